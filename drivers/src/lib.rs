@@ -1,0 +1,184 @@
+//! Petrary's drivers: memory, load, submit and fence for each kind of device.
+//!
+//! This crate is internal to Petrary and has no stable interface. Drivers neither validate nor track: the runtime
+//! checks every size and range, and keeps memory and kernels alive while submitted work uses them.
+//!
+//! # The contract of a [`Device`]
+//!
+//! - Commands run in the order of their submission, and each sees all that those before it wrote.
+//! - Every submission gets the next [`Fence`], counting up from 1. When a fence has completed, so have all lower ones,
+//!   and what their commands wrote is visible to [`Memory::read`].
+//! - Submitted work makes progress without any further call.
+//! - Every method may be called from any thread, also while another thread waits.
+//! - Memory and kernels keep what they need of their device alive, so anything may be dropped first.
+
+mod info;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+pub use info::{DeviceInfo, DeviceKind, Format, Limits, VulkanFeatures};
+
+/// A family of devices, such as `cuda`.
+pub struct Driver {
+    pub name: &'static str,
+    /// Loads the vendor's library and lists its devices, without opening one. The error says why there are none.
+    /// Never panics, whatever is missing or broken.
+    pub discover: fn() -> Result<Discovery>,
+}
+
+/// The drivers in this build, best first.
+pub const DRIVERS: &[Driver] = &[];
+
+#[derive(Default)]
+pub struct Discovery {
+    pub adapters: Vec<Box<dyn Adapter>>,
+    /// For each device that was seen but cannot be used, its name and the reason.
+    pub refused: Vec<String>,
+}
+
+/// A device that has been found and not yet opened.
+pub trait Adapter: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+    fn open(&self) -> Result<Box<dyn Device>>;
+}
+
+/// Counts a device's submissions.
+pub type Fence = u64;
+
+pub trait Device: Send + Sync {
+    /// At least one byte of memory with unspecified contents, aligned to 128 bytes.
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>>;
+
+    /// Makes a kernel ready to launch, so that no dispatch compiles anything.
+    ///
+    /// # Safety
+    /// The code is valid for this device, and `binary` came from [`Loaded::binary`] for the same code and device.
+    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded>;
+
+    /// Starts the commands, and returns without waiting for them.
+    ///
+    /// # Safety
+    /// All that the commands name belongs to this device, and lives until the fence completes. Ranges are in bounds,
+    /// sizes are within the device's limits, and the kernels reach only memory that their dispatches name.
+    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence>;
+
+    /// The highest fence that has completed. Does not block.
+    fn completed(&self) -> Result<Fence>;
+
+    /// Blocks until a fence that [`Device::submit`] returned has completed.
+    fn wait(&self, fence: Fence) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Where kernels reach it fastest.
+    Device,
+    /// Where the host reaches it fastest: staging, and small records. Kernels can use it too, atomics included.
+    Host,
+}
+
+/// Freed when dropped.
+pub trait Memory: Any + Send + Sync {
+    /// What a kernel's pointer to the first byte holds; `None` on drivers that bind memory instead.
+    fn address(&self) -> Option<u64>;
+
+    /// Copies to the host, and blocks until that is done. Not ordered with submitted commands.
+    ///
+    /// # Safety
+    /// The range is in bounds and not empty, and nothing writes it meanwhile.
+    unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()>;
+
+    /// Copies from the host, and blocks until later submissions would see it. Not ordered with submitted commands.
+    ///
+    /// # Safety
+    /// The range is in bounds and not empty, and nothing else uses it meanwhile.
+    unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()>;
+}
+
+pub struct Code<'a> {
+    /// In the device's [`Format`]. Text has no trailing NUL.
+    pub bytes: &'a [u8],
+    pub entry: &'a str,
+    /// The size of [`Dispatch::arguments`].
+    pub argument_bytes: u32,
+    /// The shape of every dispatch of this kernel, exactly when [`DeviceInfo::loads_per_shape`].
+    pub shape: Option<GroupShape>,
+    /// What an earlier load made of the same code. If the driver refuses it, `load` starts from `bytes` instead.
+    pub binary: Option<&'a [u8]>,
+    /// Whether the caller has a use for [`Loaded::binary`], which can be costly to get.
+    pub wants_binary: bool,
+}
+
+pub struct Loaded {
+    pub kernel: Arc<dyn Kernel>,
+    /// The driver's own compilation, where it takes one back. `None` when [`Code::binary`] served.
+    pub binary: Option<Vec<u8>>,
+}
+
+/// Unloaded when dropped.
+pub trait Kernel: Any + Send + Sync {
+    /// The most work-items in a group of this kernel, which its registers can push below the device's limit.
+    fn max_group_items(&self) -> u32;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GroupShape {
+    pub size: [u32; 3],
+    /// Local memory beyond what the code declares. Not zero if the code has a variable of dynamic size.
+    pub dynamic_local_bytes: u32,
+}
+
+/// No range or count in a command is empty.
+pub enum Command<'a> {
+    Dispatch(Dispatch<'a>),
+    /// The two ranges do not overlap.
+    Copy {
+        from: &'a dyn Memory,
+        from_offset: u64,
+        to: &'a dyn Memory,
+        to_offset: u64,
+        bytes: u64,
+    },
+    /// `offset` and `bytes` are multiples of 4.
+    Fill {
+        memory: &'a dyn Memory,
+        offset: u64,
+        bytes: u64,
+        word: u32,
+    },
+}
+
+pub struct Dispatch<'a> {
+    pub kernel: &'a dyn Kernel,
+    pub groups: [u32; 3],
+    pub shape: GroupShape,
+    /// The argument block, a multiple of 8 bytes and maybe empty. It is copied before `submit` returns.
+    pub arguments: &'a [u8],
+    /// The memory behind the kernel's bindings, in their order. Empty on drivers whose memory has addresses.
+    pub bindings: &'a [&'a dyn Memory],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    OutOfMemory(String),
+    /// The device can do no more work, after a fault or a reset.
+    Lost(String),
+    /// Anything else, in words for the user: the call that failed, and the driver's reason.
+    Failed(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfMemory(reason) => write!(f, "out of memory: {reason}"),
+            Self::Lost(reason) => write!(f, "the device is lost: {reason}"),
+            Self::Failed(reason) => f.write_str(reason),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+pub type Result<T> = std::result::Result<T, Error>;

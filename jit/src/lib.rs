@@ -1,0 +1,7 @@
+//! Petrary's compiler: source and a target description in; code, argument layout and diagnostics out.
+//!
+//! This crate is internal to Petrary and has no stable interface. It knows no device, cache or file system.
+
+pub mod diagnostic;
+pub mod front;
+pub mod target;
