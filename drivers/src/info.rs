@@ -42,7 +42,18 @@ pub enum Format {
 
 /// The optional features that code for a Vulkan device may use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct VulkanFeatures {}
+pub struct VulkanFeatures {
+    /// `storageBuffer8BitAccess`
+    pub storage8: bool,
+    /// `storageBuffer16BitAccess`
+    pub storage16: bool,
+    /// `shaderBufferInt64Atomics`
+    pub global_atomics64: bool,
+    /// `shaderSignedZeroInfNanPreserveFloat32`
+    pub preserve_specials32: bool,
+    /// `shaderSignedZeroInfNanPreserveFloat64`
+    pub preserve_specials64: bool,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

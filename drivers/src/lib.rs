@@ -13,6 +13,8 @@
 //! - Memory and kernels keep what they need of their device alive, so anything may be dropped first.
 
 mod info;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 
 use std::any::Any;
 use std::fmt;
@@ -29,7 +31,10 @@ pub struct Driver {
 }
 
 /// The drivers in this build, best first.
-pub const DRIVERS: &[Driver] = &[];
+pub const DRIVERS: &[Driver] = &[
+    #[cfg(feature = "vulkan")]
+    Driver { name: "vulkan", discover: vulkan::discover },
+];
 
 #[derive(Default)]
 pub struct Discovery {

@@ -1,0 +1,310 @@
+//! Finds the devices, and what each can do.
+
+use std::ffi::{CStr, FromBytesUntilNulError};
+use std::sync::OnceLock;
+
+use ash::vk;
+
+use super::context::Context;
+use super::{VulkanDevice, failed};
+use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, VulkanFeatures};
+
+/// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its widest subgroup.
+const PRIVATE_BYTES: u64 = 64 << 10;
+/// Some drivers offer kilobytes of push constants, which are then no quicker than a buffer.
+const MOST_ARGUMENT_BYTES: u32 = 256;
+/// For GPUs that do not say.
+const USUAL_COMPUTE_UNITS: u32 = 16;
+/// The first major version of lavapipe that is known to run loops to their end.
+const FIRST_EXACT_LAVAPIPE: u32 = 26;
+
+pub(crate) fn discover() -> Result<Discovery> {
+    let instance = instance()?;
+    // SAFETY: the instance is never destroyed.
+    let devices = match unsafe { instance.enumerate_physical_devices() } {
+        // The loader's answer when none of the installed drivers finds its hardware.
+        Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
+        other => other.map_err(failed("vkEnumeratePhysicalDevices"))?,
+    };
+    if devices.is_empty() {
+        return Err(Error::Failed("no installed Vulkan driver found a device".into()));
+    }
+    let mut found = Discovery::default();
+    for physical in devices {
+        // SAFETY: the device belongs to the instance.
+        let properties = unsafe { instance.get_physical_device_properties(physical) };
+        match VulkanAdapter::new(instance, physical, properties) {
+            Ok(adapter) => found.adapters.push(Box::new(adapter)),
+            Err(reason) => found.refused.push(format!("{}: {reason}", text(properties.device_name_as_c_str()))),
+        }
+    }
+    found.adapters.sort_by_key(|adapter| rank(adapter.info()));
+    Ok(found)
+}
+
+fn rank(info: &DeviceInfo) -> (bool, u8) {
+    let kind = match info.kind {
+        DeviceKind::DiscreteGpu => 0,
+        DeviceKind::IntegratedGpu => 1,
+        DeviceKind::Other => 2,
+        DeviceKind::Cpu | DeviceKind::SoftwareGpu => 3,
+    };
+    (info.warning.is_some(), kind)
+}
+
+/// The process's one instance. It is kept for good, since drivers do not all survive being unloaded.
+fn instance() -> Result<&'static ash::Instance> {
+    static LOADED: OnceLock<Result<(ash::Entry, ash::Instance)>> = OnceLock::new();
+    LOADED.get_or_init(create_instance).as_ref().map(|(_, instance)| instance).map_err(Error::clone)
+}
+
+fn create_instance() -> Result<(ash::Entry, ash::Instance)> {
+    // SAFETY: this runs the initialisers of the system's Vulkan loader, which is trusted.
+    let entry = unsafe { ash::Entry::load() }
+        .map_err(|error| Error::Failed(format!("the Vulkan loader could not be opened: {error}")))?;
+    // SAFETY: the loader is open.
+    let version = unsafe { entry.try_enumerate_instance_version() }.map_err(failed("vkEnumerateInstanceVersion"))?;
+    if version.is_none_or(|version| version < vk::API_VERSION_1_2) {
+        return Err(Error::Failed("the Vulkan loader is older than version 1.2".into()));
+    }
+    // SAFETY: the loader is open.
+    let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
+        .map_err(failed("vkEnumerateInstanceExtensionProperties"))?;
+
+    let application = vk::ApplicationInfo::default().engine_name(c"Petrary").api_version(vk::API_VERSION_1_2);
+    let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+    // Drivers that are layered on another API are listed only on request.
+    let portability = [ash::khr::portability_enumeration::NAME.as_ptr()];
+    if offers(&offered, ash::khr::portability_enumeration::NAME) {
+        info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR).enabled_extension_names(&portability);
+    }
+    // SAFETY: all that `info` points to outlives the call.
+    match unsafe { entry.create_instance(&info, None) } {
+        Ok(instance) => Ok((entry, instance)),
+        Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(Error::Failed("no Vulkan driver is installed".into())),
+        Err(other) => Err(failed("vkCreateInstance")(other)),
+    }
+}
+
+pub(super) struct VulkanAdapter {
+    pub instance: &'static ash::Instance,
+    pub physical: vk::PhysicalDevice,
+    pub properties: vk::PhysicalDeviceProperties,
+    pub queue_family: u32,
+    /// Whether the device is layered on another API, which whoever opens it must acknowledge.
+    pub portability_subset: bool,
+    pub features: VulkanFeatures,
+    pub info: DeviceInfo,
+}
+
+impl Adapter for VulkanAdapter {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Box<dyn Device>> {
+        Ok(Box::new(VulkanDevice::new(Context::new(self)?)?))
+    }
+}
+
+impl VulkanAdapter {
+    /// The error says why the device cannot be used.
+    pub fn new(
+        instance: &'static ash::Instance,
+        physical: vk::PhysicalDevice,
+        properties: vk::PhysicalDeviceProperties,
+    ) -> Result<Self> {
+        let version = properties.api_version;
+        if version < vk::API_VERSION_1_2 {
+            let (major, minor) = (vk::api_version_major(version), vk::api_version_minor(version));
+            return Err(Error::Failed(format!("its driver has Vulkan {major}.{minor}, and 1.2 is needed")));
+        }
+        let report = Report::new(instance, physical)?;
+        let missing = report.missing_features();
+        if !missing.is_empty() {
+            return Err(Error::Failed(format!("it lacks {}", missing.join(", "))));
+        }
+        // SAFETY: the device belongs to the instance.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
+        let queue_family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let queue_family = queue_family.ok_or_else(|| Error::Failed("it has no compute queue".into()))? as u32;
+
+        let features = report.optional_features();
+        let driver = &report.properties12;
+        let cache_uuid = u128::from_be_bytes(properties.pipeline_cache_uuid);
+        let info = DeviceInfo {
+            name: text(properties.device_name_as_c_str()),
+            kind: match properties.device_type {
+                vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
+                vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
+                vk::PhysicalDeviceType::CPU => DeviceKind::SoftwareGpu,
+                _ => DeviceKind::Other,
+            },
+            driver_version: format!(
+                "{} {} ({:x}-{cache_uuid:032x})",
+                text(driver.driver_name_as_c_str()),
+                text(driver.driver_info_as_c_str()),
+                properties.driver_version,
+            ),
+            format: Format::SpirV(features.clone()),
+            limits: report.limits(&properties),
+            f64: report.features.shader_float64 == vk::TRUE,
+            loads_per_shape: true,
+            warning: warning(driver.driver_id, properties.driver_version),
+        };
+        let portability_subset = offers(&report.extensions, ash::khr::portability_subset::NAME);
+        Ok(Self { instance, physical, properties, queue_family, portability_subset, features, info })
+    }
+}
+
+fn warning(driver: vk::DriverId, version: u32) -> Option<String> {
+    (driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < FIRST_EXACT_LAVAPIPE).then(|| {
+        format!(
+            "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total; \
+             use `cpu`, or Mesa {FIRST_EXACT_LAVAPIPE} or later"
+        )
+    })
+}
+
+/// What a device of Vulkan 1.2 or later says of itself.
+#[derive(Default)]
+struct Report {
+    extensions: Vec<vk::ExtensionProperties>,
+    memory: vk::PhysicalDeviceMemoryProperties,
+    features: vk::PhysicalDeviceFeatures,
+    features11: vk::PhysicalDeviceVulkan11Features<'static>,
+    features12: vk::PhysicalDeviceVulkan12Features<'static>,
+    properties11: vk::PhysicalDeviceVulkan11Properties<'static>,
+    properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
+    // These stay zero where the device lacks their extension.
+    maintenance4: vk::PhysicalDeviceMaintenance4Properties<'static>,
+    nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
+    amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
+}
+
+impl Report {
+    fn new(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<Self> {
+        let mut report = Self {
+            // SAFETY: the device belongs to the instance.
+            extensions: unsafe { instance.enumerate_device_extension_properties(physical) }
+                .map_err(failed("vkEnumerateDeviceExtensionProperties"))?,
+            // SAFETY: the same.
+            memory: unsafe { instance.get_physical_device_memory_properties(physical) },
+            ..Self::default()
+        };
+        let mut features =
+            vk::PhysicalDeviceFeatures2::default().push_next(&mut report.features11).push_next(&mut report.features12);
+        let mut properties = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut report.properties11)
+            .push_next(&mut report.properties12);
+        if offers(&report.extensions, ash::khr::maintenance4::NAME) {
+            properties = properties.push_next(&mut report.maintenance4);
+        }
+        if offers(&report.extensions, ash::nv::shader_sm_builtins::NAME) {
+            properties = properties.push_next(&mut report.nvidia);
+        }
+        if offers(&report.extensions, ash::amd::shader_core_properties2::NAME) {
+            properties = properties.push_next(&mut report.amd);
+        }
+        // SAFETY: the device knows every structure in the chains, whose links nothing follows afterwards.
+        unsafe {
+            instance.get_physical_device_features2(physical, &mut features);
+            instance.get_physical_device_properties2(physical, &mut properties);
+        }
+        report.features = features.features;
+        Ok(report)
+    }
+
+    fn missing_features(&self) -> Vec<&'static str> {
+        let needed = [
+            ("bufferDeviceAddress", self.features12.buffer_device_address),
+            ("shaderInt64", self.features.shader_int64),
+            ("timelineSemaphore", self.features12.timeline_semaphore),
+            ("vulkanMemoryModel", self.features12.vulkan_memory_model),
+        ];
+        needed.into_iter().filter(|&(_, present)| present == vk::FALSE).map(|(name, _)| name).collect()
+    }
+
+    fn optional_features(&self) -> VulkanFeatures {
+        let floats = &self.properties12;
+        VulkanFeatures {
+            storage8: self.features12.storage_buffer8_bit_access == vk::TRUE,
+            storage16: self.features11.storage_buffer16_bit_access == vk::TRUE,
+            global_atomics64: self.features12.shader_buffer_int64_atomics == vk::TRUE,
+            preserve_specials32: floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
+            preserve_specials64: floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
+        }
+    }
+
+    fn limits(&self, properties: &vk::PhysicalDeviceProperties) -> Limits {
+        let limits = &properties.limits;
+        let heaps = self.memory.memory_heaps_as_slice().iter();
+        let local_heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let memory_bytes = local_heaps.map(|heap| heap.size).max().unwrap_or(0);
+        let bounds = [memory_bytes, self.properties11.max_memory_allocation_size, self.maintenance4.max_buffer_size];
+        let stated_units = self.nvidia.shader_sm_count.max(self.amd.active_compute_unit_count);
+        Limits {
+            memory_bytes,
+            // Rounded down, so that a buffer's padding cannot take it past the bound.
+            allocation_bytes: bounds.into_iter().filter(|&bytes| bytes != 0).min().unwrap_or(0) & !0xffff,
+            local_bytes: limits.max_compute_shared_memory_size.into(),
+            private_bytes: PRIVATE_BYTES,
+            argument_bytes: limits.max_push_constants_size.min(MOST_ARGUMENT_BYTES),
+            group_items: limits.max_compute_work_group_invocations,
+            group_size: limits.max_compute_work_group_size,
+            groups: limits.max_compute_work_group_count,
+            compute_units: match (stated_units, properties.device_type) {
+                (0, vk::PhysicalDeviceType::CPU) => std::thread::available_parallelism().map_or(1, |n| n.get() as u32),
+                (0, _) => USUAL_COMPUTE_UNITS,
+                (stated, _) => stated,
+            },
+        }
+    }
+}
+
+fn offers(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+}
+
+fn text(name: std::result::Result<&CStr, FromBytesUntilNulError>) -> String {
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// The devices that can be used, for tests that look inside the driver.
+    pub fn adapters() -> Vec<VulkanAdapter> {
+        let mut adapters = Vec::new();
+        if let Ok(instance) = instance() {
+            // SAFETY: the instance is never destroyed.
+            for physical in unsafe { instance.enumerate_physical_devices() }.unwrap_or_default() {
+                // SAFETY: the device belongs to the instance.
+                let properties = unsafe { instance.get_physical_device_properties(physical) };
+                adapters.extend(VulkanAdapter::new(instance, physical, properties));
+            }
+        }
+        if adapters.is_empty() {
+            assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no Vulkan device");
+            println!("skipped: there is no Vulkan device");
+        }
+        adapters
+    }
+
+    #[test]
+    fn only_old_lavapipe_has_a_warning() {
+        let mesa = |major| vk::make_api_version(0, major, 0, 1);
+        assert!(warning(vk::DriverId::MESA_LLVMPIPE, mesa(0)).is_some(), "22.3 calls itself 0.0.1");
+        assert!(warning(vk::DriverId::MESA_LLVMPIPE, mesa(24)).is_some());
+        assert!(warning(vk::DriverId::MESA_LLVMPIPE, mesa(26)).is_none());
+        assert!(warning(vk::DriverId::MESA_RADV, mesa(22)).is_none());
+    }
+
+    #[test]
+    fn missing_features_are_named() {
+        let mut report = Report::default();
+        report.features12 = report.features12.timeline_semaphore(true).vulkan_memory_model(true);
+        assert_eq!(report.missing_features(), ["bufferDeviceAddress", "shaderInt64"]);
+    }
+}

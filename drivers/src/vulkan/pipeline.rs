@@ -1,0 +1,162 @@
+//! Compute pipelines, and the driver's own compilations of them.
+
+use std::ffi::CString;
+use std::io::Cursor;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::context::Context;
+use super::failed;
+use crate::{Code, Dispatch, Error, GroupShape, Kernel, Loaded, Result};
+
+const CACHE_HEADER_BYTES: usize = 32;
+
+pub(super) struct Pipeline {
+    context: Arc<Context>,
+    layout: vk::PipelineLayout,
+    handle: vk::Pipeline,
+}
+
+/// # Safety
+/// As for [`Device::load`](crate::Device::load).
+pub(super) unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
+    let binary = code.binary.filter(|binary| is_from(&context.properties, binary));
+    let cache = (binary.is_some() || code.wants_binary).then(|| Cache::new(context, binary)).transpose()?;
+    // SAFETY: the caller vouches for the code.
+    let pipeline = unsafe { Pipeline::new(context, code, cache.as_ref().map(|cache| cache.handle)) }?;
+    let binary = cache.filter(|_| binary.is_none()).and_then(|cache| cache.data());
+    Ok(Loaded { kernel: Arc::new(pipeline), binary })
+}
+
+impl Pipeline {
+    /// # Safety
+    /// The code is valid for the device, in its shape.
+    unsafe fn new(context: &Arc<Context>, code: &Code<'_>, cache: Option<vk::PipelineCache>) -> Result<Self> {
+        let device = &context.device;
+        let invalid = |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
+        let words = ash::util::read_spv(&mut Cursor::new(code.bytes)).map_err(|_| invalid("its code is not SPIR-V"))?;
+        let entry = CString::new(code.entry).map_err(|_| invalid("its name holds a NUL"))?;
+        let GroupShape { size: [x, y, z], dynamic_local_bytes } =
+            code.shape.ok_or_else(|| invalid("its group size was not given"))?;
+
+        let arguments = vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE);
+        let arguments = (code.argument_bytes != 0).then_some(arguments.size(code.argument_bytes));
+        let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(arguments.as_slice());
+        // SAFETY: the argument block is within the device's limit.
+        let layout = unsafe { device.create_pipeline_layout(&info, None) }.map_err(failed("vkCreatePipelineLayout"))?;
+        let mut pipeline = Self { context: context.clone(), layout, handle: vk::Pipeline::null() };
+
+        let constants = [x, y, z, dynamic_local_bytes].map(u32::to_ne_bytes);
+        let entries = [0, 1, 2, 3].map(|id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 });
+        let shape = vk::SpecializationInfo::default().map_entries(&entries).data(constants.as_flattened());
+        // SAFETY: the code is valid, and a pipeline does not need the module that it was made from.
+        let created = unsafe {
+            let module = device
+                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
+                .map_err(failed("vkCreateShaderModule"))?;
+            let stage = vk::PipelineShaderStageCreateInfo::default()
+                .stage(vk::ShaderStageFlags::COMPUTE)
+                .module(module)
+                .name(&entry)
+                .specialization_info(&shape);
+            let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+            let created = device.create_compute_pipelines(cache.unwrap_or_default(), &[info], None);
+            device.destroy_shader_module(module, None);
+            created
+        };
+        pipeline.handle = created.map_err(|(_, result)| failed("vkCreateComputePipelines")(result))?[0];
+        Ok(pipeline)
+    }
+
+    /// # Safety
+    /// `to` is recording, and the dispatch is valid for this pipeline.
+    pub unsafe fn record(&self, to: vk::CommandBuffer, dispatch: &Dispatch<'_>) {
+        let device = &self.context.device;
+        let [x, y, z] = dispatch.groups;
+        // SAFETY: the caller vouches for all of it.
+        unsafe {
+            device.cmd_bind_pipeline(to, vk::PipelineBindPoint::COMPUTE, self.handle);
+            if !dispatch.arguments.is_empty() {
+                device.cmd_push_constants(to, self.layout, vk::ShaderStageFlags::COMPUTE, 0, dispatch.arguments);
+            }
+            device.cmd_dispatch(to, x, y, z);
+        }
+    }
+}
+
+impl Kernel for Pipeline {
+    /// Vulkan's drivers spill registers rather than lower the limit.
+    fn max_group_items(&self) -> u32 {
+        self.context.limits.group_items
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // SAFETY: a kernel outlives the work that uses it. A null pipeline is allowed.
+        unsafe {
+            self.context.device.destroy_pipeline(self.handle, None);
+            self.context.device.destroy_pipeline_layout(self.layout, None);
+        }
+    }
+}
+
+/// A pipeline cache for one pipeline.
+struct Cache<'a> {
+    context: &'a Context,
+    handle: vk::PipelineCache,
+}
+
+impl<'a> Cache<'a> {
+    fn new(context: &'a Context, binary: Option<&[u8]>) -> Result<Self> {
+        let info =
+            binary.map_or_else(Default::default, |data| vk::PipelineCacheCreateInfo::default().initial_data(data));
+        // SAFETY: the data came from this driver.
+        match unsafe { context.device.create_pipeline_cache(&info, None) } {
+            Err(_) if binary.is_some() => Self::new(context, None),
+            created => Ok(Self { context, handle: created.map_err(failed("vkCreatePipelineCache"))? }),
+        }
+    }
+
+    /// `None` from drivers that keep nothing but the header.
+    fn data(&self) -> Option<Vec<u8>> {
+        // SAFETY: the cache is this device's.
+        let data = unsafe { self.context.device.get_pipeline_cache_data(self.handle) };
+        data.ok().filter(|data| data.len() > CACHE_HEADER_BYTES)
+    }
+}
+
+impl Drop for Cache<'_> {
+    fn drop(&mut self) {
+        // SAFETY: pipelines do not need the cache that they were made with.
+        unsafe { self.context.device.destroy_pipeline_cache(self.handle, None) }
+    }
+}
+
+/// Whether cache data has this driver's header. Drivers ignore other data without a word, and it would never be renewed.
+fn is_from(device: &vk::PhysicalDeviceProperties, data: &[u8]) -> bool {
+    let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
+    let fields = [CACHE_HEADER_BYTES as u32, version, device.vendor_id, device.device_id].map(u32::to_le_bytes);
+    data.strip_prefix(fields.as_flattened()).is_some_and(|rest| rest.starts_with(&device.pipeline_cache_uuid))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vulkan::adapter::tests::adapters;
+
+    #[test]
+    fn only_the_drivers_own_cache_data_is_taken_back() {
+        for adapter in adapters() {
+            let context = Context::new(&adapter).unwrap();
+            let cache = Cache::new(&context, None).unwrap();
+            // SAFETY: the cache is this device's.
+            let mut data = unsafe { context.device.get_pipeline_cache_data(cache.handle) }.unwrap();
+            assert!(is_from(&adapter.properties, &data));
+            assert!(!is_from(&adapter.properties, &data[..CACHE_HEADER_BYTES - 1]));
+            data[CACHE_HEADER_BYTES - 1] ^= 1;
+            assert!(!is_from(&adapter.properties, &data));
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! What the crate's documentation promises of memory, commands and fences, on every device of every driver.
+
+use std::sync::{Arc, LazyLock};
+use std::thread;
+use std::time::Duration;
+
+use petrary_drivers::{Adapter, Command, DRIVERS, Device, Error, Fence, Memory, Placement};
+
+const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
+
+static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
+    let mut adapters = Vec::new();
+    for driver in DRIVERS {
+        let reason = match (driver.discover)() {
+            Ok(found) if found.adapters.is_empty() => found.refused.join("; "),
+            Ok(found) => {
+                adapters.extend(found.adapters);
+                continue;
+            }
+            Err(error) => error.to_string(),
+        };
+        assert!(!reason.is_empty(), "`{}` has no device, and does not say why", driver.name);
+        assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "`{}` has no device: {reason}", driver.name);
+        println!("skipped: `{}` has no device: {reason}", driver.name);
+    }
+    adapters
+});
+
+fn on_every_device(test: impl Fn(&dyn Adapter, Box<dyn Device>)) {
+    for adapter in ADAPTERS.iter() {
+        println!("on {}", adapter.info().name);
+        test(&**adapter, adapter.open().unwrap());
+    }
+}
+
+/// Bytes that differ from seed to seed, and repeat at no power of two.
+fn pattern(bytes: usize, seed: usize) -> Vec<u8> {
+    (0..bytes).map(|i| ((i + 37 * seed) % 251) as u8).collect()
+}
+
+fn holding(device: &dyn Device, placement: Placement, data: &[u8]) -> Arc<dyn Memory> {
+    let memory = device.allocate(data.len() as u64, placement).unwrap();
+    write(&*memory, 0, data);
+    memory
+}
+
+fn write(memory: &dyn Memory, offset: u64, data: &[u8]) {
+    // SAFETY: the tests stay in bounds, and wait for the commands that use the range.
+    unsafe { memory.write(offset, data) }.unwrap();
+}
+
+fn read(memory: &dyn Memory, offset: u64, bytes: usize) -> Vec<u8> {
+    let mut data = vec![0xa5; bytes];
+    // SAFETY: the tests stay in bounds, and wait for the commands that write the range.
+    unsafe { memory.read(offset, &mut data) }.unwrap();
+    data
+}
+
+fn submit(device: &dyn Device, commands: &[Command<'_>]) -> Fence {
+    // SAFETY: the tests stay in bounds, and keep their memory until they have waited.
+    unsafe { device.submit(commands) }.unwrap()
+}
+
+fn run(device: &dyn Device, commands: &[Command<'_>]) {
+    device.wait(submit(device, commands)).unwrap();
+}
+
+fn copy<'a>(from: &'a dyn Memory, from_offset: u64, to: &'a dyn Memory, to_offset: u64, bytes: u64) -> Command<'a> {
+    Command::Copy { from, from_offset, to, to_offset, bytes }
+}
+
+fn fill(memory: &dyn Memory, offset: u64, bytes: u64, word: u32) -> Command<'_> {
+    Command::Fill { memory, offset, bytes, word }
+}
+
+#[test]
+fn descriptions_are_usable() {
+    on_every_device(|adapter, _| {
+        let info = adapter.info();
+        let limits = info.limits;
+        assert!(!info.name.is_empty() && !info.driver_version.is_empty());
+        assert!(limits.allocation_bytes >= 1 << 20 && limits.allocation_bytes <= limits.memory_bytes);
+        assert!(limits.local_bytes > 0 && limits.private_bytes > 0 && limits.argument_bytes >= 64);
+        assert!(limits.group_items > 0 && limits.compute_units > 0);
+        assert!(!limits.group_size.contains(&0) && !limits.groups.contains(&0));
+    });
+}
+
+#[test]
+fn memory_keeps_what_is_written_at_any_offset() {
+    on_every_device(|_, device| {
+        for placement in PLACEMENTS {
+            for bytes in [1, 3, 130, (1 << 20) + 1] {
+                let mut expected = pattern(bytes, 1);
+                let memory = holding(&*device, placement, &expected);
+                let (start, part) = (bytes / 3, pattern(bytes.div_ceil(2), 2));
+                write(&*memory, start as u64, &part);
+                expected[start..start + part.len()].copy_from_slice(&part);
+                assert!(read(&*memory, 0, bytes) == expected, "{bytes} bytes in {placement:?}");
+                assert_eq!(read(&*memory, bytes as u64 - 1, 1), [expected[bytes - 1]]);
+            }
+        }
+    });
+}
+
+#[test]
+fn allocations_are_aligned_and_apart() {
+    on_every_device(|_, device| {
+        // More than the 4,096 allocations that some Vulkan drivers allow.
+        let data = |i: usize| pattern(1 + i % 200, i);
+        let all: Vec<_> = (0..5000).map(|i| holding(&*device, PLACEMENTS[i % 2], &data(i))).collect();
+        for (i, memory) in all.iter().enumerate() {
+            assert!(memory.address().is_none_or(|address| address != 0 && address % 128 == 0));
+            assert_eq!(read(&**memory, 0, data(i).len()), data(i));
+        }
+    });
+}
+
+#[test]
+fn too_much_memory_is_an_error_that_the_device_survives() {
+    on_every_device(|_, device| {
+        for placement in PLACEMENTS {
+            let refused = device.allocate(1 << 60, placement).err();
+            assert!(matches!(refused, Some(Error::OutOfMemory(_))), "{refused:?}");
+            assert_eq!(read(&*holding(&*device, placement, &[7]), 0, 1), [7]);
+        }
+    });
+}
+
+#[test]
+fn copies_touch_their_range_alone() {
+    on_every_device(|_, device| {
+        for (from, to) in PLACEMENTS.into_iter().flat_map(|from| PLACEMENTS.map(|to| (from, to))) {
+            let (source, mut expected) = (pattern(1000, 1), pattern(1000, 2));
+            let (from, to) = (holding(&*device, from, &source), holding(&*device, to, &expected));
+            run(&*device, &[copy(&*from, 3, &*to, 10, 301), copy(&*to, 9, &*to, 997, 3)]);
+            expected[10..311].copy_from_slice(&source[3..304]);
+            expected.copy_within(9..12, 997);
+            assert_eq!(read(&*to, 0, 1000), expected);
+            assert_eq!(read(&*from, 0, 1000), source);
+        }
+    });
+}
+
+#[test]
+fn fills_touch_their_range_alone() {
+    on_every_device(|_, device| {
+        for placement in PLACEMENTS {
+            let mut expected = pattern(1001, 1);
+            let memory = holding(&*device, placement, &expected);
+            run(&*device, &[fill(&*memory, 12, 400, 0x0403_0201), fill(&*memory, 996, 4, 0)]);
+            expected[12..412].copy_from_slice(&[1, 2, 3, 4].repeat(100));
+            expected[996..1000].fill(0);
+            assert_eq!(read(&*memory, 0, 1001), expected);
+        }
+    });
+}
+
+#[test]
+fn commands_see_what_earlier_ones_wrote() {
+    const BYTES: u64 = 1 << 16;
+    on_every_device(|_, device| {
+        let chain: Vec<_> = (0..24).map(|i| device.allocate(BYTES, PLACEMENTS[i % 3 / 2]).unwrap()).collect();
+        for (word, per_submission) in [(1, usize::MAX), (2, 1), (3, 5)] {
+            let mut commands = vec![fill(&*chain[0], 0, BYTES, word)];
+            for pair in chain.windows(2) {
+                commands.extend([copy(&*pair[0], 0, &*pair[1], 0, BYTES), fill(&*pair[0], 0, BYTES, 0)]);
+            }
+            let fences: Vec<_> = commands.chunks(per_submission).map(|some| submit(&*device, some)).collect();
+            device.wait(*fences.last().unwrap()).unwrap();
+            assert!(read(&*chain[23], 0, BYTES as usize) == word.to_le_bytes().repeat(BYTES as usize / 4));
+            assert!(read(&*chain[22], 0, BYTES as usize).iter().all(|&byte| byte == 0));
+        }
+    });
+}
+
+#[test]
+fn fences_count_submissions_and_nothing_else() {
+    on_every_device(|_, device| {
+        let (busy, other) = (holding(&*device, Placement::Device, &[0; 4]), holding(&*device, Placement::Device, &[0]));
+        assert_eq!(device.completed(), Ok(0));
+        for fence in 1..=100 {
+            assert_eq!(submit(&*device, &[fill(&*busy, 0, 4, fence as u32)]), fence);
+            write(&*other, 0, &[1]);
+            assert!(device.completed().unwrap() <= fence);
+        }
+        device.wait(50).unwrap();
+        assert!(device.completed().unwrap() >= 50);
+        assert_eq!(submit(&*device, &[]), 101);
+        device.wait(101).unwrap();
+        device.wait(1).unwrap();
+        assert_eq!(device.completed(), Ok(101));
+        assert_eq!(read(&*busy, 0, 4), [100, 0, 0, 0]);
+    });
+}
+
+#[test]
+fn work_completes_without_a_wait() {
+    on_every_device(|_, device| {
+        let memory = holding(&*device, Placement::Host, &[0; 4]);
+        let fence = submit(&*device, &[fill(&*memory, 0, 4, 9)]);
+        while device.completed().unwrap() < fence {
+            thread::sleep(Duration::from_millis(1));
+        }
+        assert_eq!(read(&*memory, 0, 4), [9, 0, 0, 0]);
+    });
+}
+
+#[test]
+fn threads_share_a_device() {
+    const THREADS: usize = 4;
+    const ROUNDS: usize = 50;
+    on_every_device(|_, device| {
+        let device = &*device;
+        let round = |seed: usize| {
+            let data = pattern(4096, seed);
+            let from = holding(device, PLACEMENTS[seed % 2], &data);
+            let to = device.allocate(4096, Placement::Device).unwrap();
+            let fence = submit(device, &[copy(&*from, 0, &*to, 0, 4096)]);
+            device.wait(fence).unwrap();
+            assert!(device.completed().unwrap() >= fence);
+            assert!(read(&*to, 0, 4096) == data);
+            fence
+        };
+        let mut fences: Vec<Fence> = thread::scope(|scope| {
+            let rounds = |thread: usize| (0..ROUNDS).map(|i| round(thread * ROUNDS + i)).collect::<Vec<_>>();
+            let threads: Vec<_> = (0..THREADS).map(|thread| scope.spawn(move || rounds(thread))).collect();
+            threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+        });
+        fences.sort_unstable();
+        assert!(fences.into_iter().eq(1..=(THREADS * ROUNDS) as Fence));
+    });
+}
+
+#[test]
+fn memory_outlives_its_device_on_any_thread() {
+    on_every_device(|_, device| {
+        let all = PLACEMENTS.map(|placement| holding(&*device, placement, &[1; 8]));
+        run(&*device, &[fill(&*all[0], 0, 4, 0), fill(&*all[1], 0, 4, 0)]);
+        drop(device);
+        for memory in all {
+            let elsewhere = thread::spawn(move || {
+                write(&*memory, 7, &[2]);
+                read(&*memory, 0, 8)
+            });
+            assert_eq!(elsewhere.join().unwrap(), [0, 0, 0, 0, 1, 1, 1, 2]);
+        }
+    });
+}
+
+#[test]
+fn a_device_opened_twice_counts_twice() {
+    on_every_device(|adapter, first| {
+        let second = adapter.open().unwrap();
+        run(&*first, &[]);
+        drop(first);
+        let memory = holding(&*second, Placement::Device, &[0; 4]);
+        assert_eq!(submit(&*second, &[fill(&*memory, 0, 4, 5)]), 1);
+        second.wait(1).unwrap();
+        assert_eq!(read(&*memory, 0, 4), [5, 0, 0, 0]);
+    });
+}
