@@ -2,6 +2,10 @@
 //!
 //! This crate is internal to Petrary and has no stable interface. It knows no device, cache or file system.
 
+pub mod analysis;
+pub mod back;
 pub mod diagnostic;
 pub mod front;
+pub mod ir;
+pub mod layout;
 pub mod target;

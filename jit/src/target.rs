@@ -15,6 +15,13 @@ pub struct Target {
     pub argument_bytes: u32,
 }
 
+impl Target {
+    /// Whether buffers reach a kernel as numbered bindings, and not as addresses.
+    pub fn binds_memory(&self) -> bool {
+        matches!(self.format, Format::OpenClC)
+    }
+}
+
 /// The kind of code, with what only its back end needs to know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {

@@ -1,0 +1,195 @@
+//! Which objects, and so which address spaces, each pointer may lead to.
+//!
+//! The analysis follows values through the whole module, whatever the path or the caller. It does not follow them through
+//! memory or integers: an object whose pointer is stored or turned into an integer has *escaped*, and a pointer that is
+//! loaded or made from an integer may lead to any escaped object of its space.
+
+use smallvec::SmallVec;
+
+use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
+
+/// Where a pointer comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Root {
+    /// The result of a `slot` instruction.
+    Slot(FuncId, Value),
+    Variable(VarId),
+    /// A parameter of the kernel with this function.
+    Param(FuncId, u32),
+    /// Any escaped object of the space; for global and constant pointers, also memory that the module knows nothing of.
+    Escaped,
+}
+
+/// A root, and the space in which it lies, which is never generic.
+pub type Target = (Root, Space);
+
+type Targets = SmallVec<[Target; 2]>;
+
+pub struct Pointers {
+    /// Where each function's values start among the nodes. Its results follow them.
+    first_node: Vec<usize>,
+    /// Sorted. The last node holds what has escaped.
+    targets: Vec<Targets>,
+}
+
+impl Pointers {
+    pub fn of(module: &Module) -> Self {
+        let mut first_node = Vec::with_capacity(module.functions.len());
+        let mut nodes = 0;
+        for function in &module.functions {
+            first_node.push(nodes);
+            nodes += function.value_count() + function.results.len();
+        }
+        let pointers = Self { first_node, targets: vec![Targets::new(); nodes + 1] };
+        let mut graph = Graph { module, pointers, flows: Vec::new(), escaped: nodes };
+        graph.collect();
+        graph.solve()
+    }
+
+    /// Empty for a pointer that can only be null.
+    pub fn targets(&self, function: FuncId, pointer: Value) -> &[Target] {
+        &self.targets[self.first_node[function.index()] + pointer.index()]
+    }
+
+    /// The same for a function's result.
+    pub fn result_targets(&self, module: &Module, function: FuncId, result: usize) -> &[Target] {
+        self.targets(function, Value::new(module[function].value_count() + result))
+    }
+
+    /// What [`Root::Escaped`] stands for.
+    pub fn escaped(&self) -> impl Iterator<Item = Target> {
+        self.targets.last().into_iter().flatten().copied().filter(|&(root, _)| root != Root::Escaped)
+    }
+
+    /// The objects behind a pointer, with the escaped ones in place of [`Root::Escaped`].
+    pub fn objects(&self, function: FuncId, pointer: Value) -> impl Iterator<Item = Root> {
+        let targets = self.targets(function, pointer);
+        let loaded = targets.iter().filter(|(root, _)| *root == Root::Escaped);
+        let escaped = loaded.flat_map(|&(_, space)| self.escaped().filter(move |&(_, other)| other == space));
+        targets.iter().copied().chain(escaped).map(|(root, _)| root).filter(|&root| root != Root::Escaped)
+    }
+}
+
+/// Targets pass from one node to another; only those of one space, if that is given.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Flow {
+    from: usize,
+    to: usize,
+    only: Option<Space>,
+}
+
+struct Graph<'a> {
+    module: &'a Module,
+    pointers: Pointers,
+    flows: Vec<Flow>,
+    escaped: usize,
+}
+
+impl Graph<'_> {
+    fn collect(&mut self) {
+        let module = self.module;
+        for (index, function) in module.functions.iter().enumerate() {
+            let mut constructs = vec![None; function.label_count()];
+            function.body.walk(&mut |inst| {
+                if let Some(label) = inst.op.label() {
+                    constructs[label.index()] = Some(inst);
+                }
+                self.inst(FuncId::new(index), inst, &constructs);
+            });
+        }
+        for kernel in &module.kernels {
+            for (index, &param) in module[kernel.function].params().iter().enumerate() {
+                self.seed(kernel.function, param, Root::Param(kernel.function, index as u32));
+            }
+        }
+        for pointer in module.variables.iter().flat_map(|variable| &variable.pointers) {
+            let target = (Root::Variable(pointer.target), module[pointer.target].space);
+            insert(&mut self.pointers.targets[self.escaped], target);
+        }
+    }
+
+    fn inst(&mut self, id: FuncId, inst: &Inst, constructs: &[Option<&Inst>]) {
+        let construct = |label: crate::ir::Label| constructs[label.index()].expect("labels enclose their jumps");
+        match inst.op {
+            Op::Slot { .. } => self.seed(id, inst.result(), Root::Slot(id, inst.result())),
+            Op::Address(variable) => self.seed(id, inst.result(), Root::Variable(variable)),
+            Op::Load(_) | Op::Convert(Conversion::IntToPtr) | Op::Argument(_) | Op::Binding(_) => {
+                self.seed(id, inst.result(), Root::Escaped);
+            }
+            Op::Store(_) => self.flow(id, inst.args[1], self.escaped, None),
+            Op::Convert(Conversion::PtrToInt) => self.flow(id, inst.args[0], self.escaped, None),
+            Op::Convert(Conversion::Space) => {
+                let only = self.module[id].ty(inst.result()).space().filter(|&space| space != Space::Generic);
+                self.flow(id, inst.args[0], self.node(id, inst.result()), only);
+            }
+            Op::Offset => self.pass(id, &inst.args, id, &inst.results),
+            Op::Select => (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results)),
+            Op::Loop(label) | Op::Continue(label) => self.pass(id, &inst.args, id, &construct(label).regions[0].params),
+            Op::Break(label) => self.pass(id, &inst.args, id, &construct(label).results),
+            Op::Call(callee) => {
+                self.pass(id, &inst.args, callee, self.module[callee].params());
+                for (index, &result) in inst.results.iter().enumerate() {
+                    let (from, to) = (self.result_node(callee, index), self.node(id, result));
+                    self.flows.push(Flow { from, to, only: None });
+                }
+            }
+            Op::Return => {
+                for (index, &value) in inst.args.iter().enumerate() {
+                    self.flow(id, value, self.result_node(id, index), None);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn node(&self, function: FuncId, value: Value) -> usize {
+        self.pointers.first_node[function.index()] + value.index()
+    }
+
+    fn result_node(&self, function: FuncId, index: usize) -> usize {
+        self.pointers.first_node[function.index()] + self.module[function].value_count() + index
+    }
+
+    fn seed(&mut self, function: FuncId, value: Value, root: Root) {
+        let spaces = match self.module[function].ty(value) {
+            Type::Ptr(Space::Generic) => &[Space::Private, Space::Local, Space::Global][..],
+            Type::Ptr(space) => &[space],
+            _ => return,
+        };
+        let node = self.node(function, value);
+        spaces.iter().for_each(|&space| _ = insert(&mut self.pointers.targets[node], (root, space)));
+    }
+
+    fn flow(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
+        if self.module[function].ty(value).is_ptr() {
+            self.flows.push(Flow { from: self.node(function, value), to, only });
+        }
+    }
+
+    fn pass(&mut self, from: FuncId, values: &[Value], to: FuncId, receivers: &[Value]) {
+        for (&value, &receiver) in values.iter().zip(receivers) {
+            self.flow(from, value, self.node(to, receiver), None);
+        }
+    }
+
+    fn solve(mut self) -> Pointers {
+        self.flows.sort_unstable();
+        let targets = &mut self.pointers.targets;
+        let seeds = targets.iter().enumerate().flat_map(|(node, set)| set.iter().map(move |&target| (node, target)));
+        let mut work: Vec<_> = seeds.rev().collect();
+        while let Some((node, target)) = work.pop() {
+            let first = self.flows.partition_point(|flow| flow.from < node);
+            for flow in self.flows[first..].iter().take_while(|flow| flow.from == node) {
+                if flow.only.is_none_or(|space| space == target.1) && insert(&mut targets[flow.to], target) {
+                    work.push((flow.to, target));
+                }
+            }
+        }
+        self.pointers
+    }
+}
+
+/// Whether the target is new.
+fn insert(targets: &mut Targets, target: Target) -> bool {
+    targets.binary_search(&target).map_err(|index| targets.insert(index, target)).is_err()
+}

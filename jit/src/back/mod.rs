@@ -1,0 +1,36 @@
+//! Back ends: lowered IR in, device code out.
+//!
+//! Each is a folder with one entry, `generate`, which first runs the lowerings that only it needs, and then hands the
+//! verified result to its writer.
+//!
+//! # What a back end is given
+//!
+//! - `module.kernels[i]` is launched by `layouts[i]`. Its function has no parameters, and nothing calls it. Every other
+//!   function is reachable from a kernel, and comes before its callers.
+//! - `argument`, `binding`, `hardware.*` and `address` stand only in kernels' functions, which pass on what callees need.
+//!   `binding` is used exactly if [`Target::binds_memory`], and then no `argument` is a pointer.
+//! - All variables are local. At most one has a dynamic size, aligned to [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its
+//!   kernels have [`Layout::dynamic_local`]. Constant memory is global memory that does not change during the launch.
+//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault` or [`crate::ir::Op::Range`]; no
+//!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
+//! - The integer of a local or private pointer may be anything below 2^56 but zero.
+//! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::Module;
+use crate::layout::Layout;
+use crate::target::{Format, Target};
+
+/// Takes the module, to lower it further.
+pub fn generate(_module: Module, _layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
+    let absent = |name: &str| Err(Diagnostic::error(format!("this build of Petrary has no back end for {name}")));
+    match &target.format {
+        Format::Cpu(_) => absent("the CPU"),
+
+        Format::OpenClC => absent("OpenCL C"),
+
+        Format::Ptx { .. } => absent("PTX"),
+
+        Format::SpirV(_) => absent("SPIR-V"),
+    }
+}

@@ -1,0 +1,396 @@
+//! Writes instructions through flat begin and end calls, for front ends and for lowerings.
+
+use std::mem::take;
+
+use super::{
+    Access, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label, Op, Pos, Region, Space, Type, Unary,
+    Value, ValueMap, Values,
+};
+
+/// Code after a terminator is dropped until its region ends, so a caller need not know what is reachable.
+pub struct Builder {
+    pub function: Function,
+    /// Given to the instructions that follow.
+    pub pos: Pos,
+    /// The function's body, then the current region of each open construct.
+    regions: Vec<OpenRegion>,
+    constructs: Vec<OpenConstruct>,
+}
+
+/// A region that is still open, to put slots in.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope(usize);
+
+struct OpenRegion {
+    region: Region,
+    reachable: bool,
+}
+
+struct OpenConstruct {
+    inst: Inst,
+    /// Taken from the first `break`, reachable or not.
+    result_types: Option<Vec<Type>>,
+    is_left: bool,
+    cases: Vec<(u64, u32)>,
+    default: Option<usize>,
+}
+
+impl Builder {
+    pub fn new(name: impl Into<String>, params: &[Type], results: &[Type]) -> Self {
+        let mut function = Function::new(name);
+        function.results = results.to_vec();
+        let params = params.iter().map(|&ty| function.new_value(ty)).collect();
+        Self::around(function, params)
+    }
+
+    fn around(function: Function, params: Values) -> Self {
+        let body = OpenRegion { region: Region { params, insts: Vec::new() }, reachable: true };
+        Self { function, pos: Pos::default(), regions: vec![body], constructs: Vec::new() }
+    }
+
+    /// Ends the function. If its end is reachable, it returns there, with zeros for any results.
+    pub fn finish(mut self) -> Function {
+        assert!(self.constructs.is_empty(), "a construct is still open");
+        let zeros: Values = self.function.results.clone().into_iter().map(|ty| self.constant(ty, 0)).collect();
+        self.ret(&zeros);
+        self.function.body = take(&mut self.regions[0].region);
+        self.function
+    }
+
+    /// The frame of a lowering: offers every instruction, in order and with its operands already replaced, to `lower`.
+    /// That may write code, which lands before the instruction, and change the instruction. If it returns values, they
+    /// replace the results, and the instruction goes. A construct is offered before its contents.
+    pub fn rewrite(function: &mut Function, lower: &mut impl FnMut(&mut Builder, &mut Inst) -> Option<Values>) {
+        let mut body = take(&mut function.body);
+        let mut builder = Self::around(std::mem::replace(function, Function::new("")), body.params.clone());
+        builder.rewrite_region(&mut body, &mut ValueMap::default(), lower);
+        *function = builder.function;
+        function.body = body;
+    }
+
+    fn rewrite_region(
+        &mut self,
+        region: &mut Region,
+        map: &mut ValueMap,
+        lower: &mut impl FnMut(&mut Builder, &mut Inst) -> Option<Values>,
+    ) {
+        self.open(Values::new(), true);
+        self.current().insts.reserve(region.insts.len());
+        for mut inst in take(&mut region.insts) {
+            map.apply(&mut inst.args);
+            self.pos = inst.pos;
+            if let Some(values) = lower(self, &mut inst) {
+                inst.results.iter().zip(values).for_each(|(&result, value)| map.insert(result, value));
+            } else {
+                inst.regions.iter_mut().for_each(|region| self.rewrite_region(region, map, lower));
+                self.push(inst);
+            }
+        }
+        region.insts = self.close().insts;
+    }
+
+    pub fn param(&self, index: usize) -> Value {
+        self.regions[0].region.params[index]
+    }
+
+    /// Gives the function one more parameter.
+    pub fn add_param(&mut self, ty: Type) -> Value {
+        let value = self.function.new_value(ty);
+        self.regions[0].region.params.push(value);
+        value
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.function.ty(value)
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.regions.last().is_some_and(|open| open.reachable)
+    }
+
+    /// How many constructs are open.
+    pub fn depth(&self) -> usize {
+        self.constructs.len()
+    }
+
+    fn current(&mut self) -> &mut Region {
+        &mut self.regions.last_mut().expect("the body is open").region
+    }
+
+    /// Appends a whole instruction.
+    pub fn push(&mut self, inst: Inst) {
+        let open = self.regions.last_mut().expect("the body is open");
+        if open.reachable {
+            open.reachable = inst.op.effect() != Effect::Terminator;
+            open.region.insts.push(inst);
+        }
+    }
+
+    /// Appends an instruction with one result.
+    pub fn value(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        let result = self.function.new_value(ty);
+        self.push(Inst::new(op, args, &[result], self.pos));
+        result
+    }
+
+    /// Appends an instruction with no result.
+    pub fn effect(&mut self, op: Op, args: &[Value]) {
+        self.push(Inst::new(op, args, &[], self.pos));
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.function.constant(ty, bits)
+    }
+
+    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+        self.constant(ty, value as u64)
+    }
+
+    /// The nearest f32 or f64.
+    pub fn float(&mut self, ty: Type, value: f64) -> Value {
+        self.constant(ty, if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() })
+    }
+
+    pub fn bool(&mut self, value: bool) -> Value {
+        self.constant(Type::Bool, u64::from(value))
+    }
+
+    pub fn unary(&mut self, op: Unary, a: Value) -> Value {
+        self.value(Op::Unary(op), &[a], self.ty(a))
+    }
+
+    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        self.value(Op::binary(op), &[a, b], self.ty(a))
+    }
+
+    /// With a constant of `a`'s type on the right.
+    pub fn binary_imm(&mut self, op: Binary, a: Value, bits: u64) -> Value {
+        let b = self.constant(self.ty(a), bits);
+        self.binary(op, a, b)
+    }
+
+    pub fn compare(&mut self, op: Compare, a: Value, b: Value) -> Value {
+        self.value(Op::Compare(op), &[a, b], Type::Bool)
+    }
+
+    /// With a constant of `a`'s type on the right.
+    pub fn compare_imm(&mut self, op: Compare, a: Value, bits: u64) -> Value {
+        let b = self.constant(self.ty(a), bits);
+        self.compare(op, a, b)
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.value(Op::Select, &[condition, if_true, if_false], self.ty(if_true))
+    }
+
+    /// Nothing, if the value has that type already.
+    pub fn convert(&mut self, conversion: Conversion, value: Value, to: Type) -> Value {
+        if self.ty(value) == to { value } else { self.value(Op::Convert(conversion), &[value], to) }
+    }
+
+    /// Truncates or extends an integer, or extends a bool with zeros.
+    pub fn resize(&mut self, value: Value, to: Type, signed: bool) -> Value {
+        let conversion = match self.ty(value) {
+            from if from.bits() > to.bits() => Conversion::Truncate,
+            from if signed && from != Type::Bool => Conversion::SignExtend,
+            _ => Conversion::ZeroExtend,
+        };
+        self.convert(conversion, value, to)
+    }
+
+    /// What storing the value and loading another type of the same size would give.
+    pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
+        let from = self.ty(value);
+        if from == to {
+            return value;
+        }
+        let bits =
+            self.convert(if from.is_ptr() { Conversion::PtrToInt } else { Conversion::Bits }, value, to.as_int());
+        self.convert(if to.is_ptr() { Conversion::IntToPtr } else { Conversion::Bits }, bits, to)
+    }
+
+    pub fn offset(&mut self, pointer: Value, bytes: Value) -> Value {
+        self.value(Op::Offset, &[pointer, bytes], self.ty(pointer))
+    }
+
+    pub fn offset_imm(&mut self, pointer: Value, bytes: i64) -> Value {
+        if bytes == 0 {
+            return pointer;
+        }
+        let bytes = self.int(Type::I64, bytes);
+        self.offset(pointer, bytes)
+    }
+
+    /// A naturally aligned load.
+    pub fn load(&mut self, pointer: Value, ty: Type) -> Value {
+        self.value(Op::Load(Access::aligned(ty.bytes())), &[pointer], ty)
+    }
+
+    /// A naturally aligned store.
+    pub fn store(&mut self, pointer: Value, value: Value) {
+        self.effect(Op::Store(Access::aligned(self.ty(value).bytes())), &[pointer, value]);
+    }
+
+    /// The current region.
+    pub fn scope(&self) -> Scope {
+        Scope(self.regions.len() - 1)
+    }
+
+    pub fn slot(&mut self, size: u64, align: u32) -> Value {
+        self.slot_in(self.scope(), size, align)
+    }
+
+    /// A slot that lives as long as an enclosing region. The narrower the region, the less work for the passes.
+    pub fn slot_in(&mut self, scope: Scope, size: u64, align: u32) -> Value {
+        let result = self.function.new_value(Type::Ptr(Space::Private));
+        let open = &mut self.regions[scope.0];
+        if open.reachable {
+            open.region.insts.push(Inst::new(Op::Slot { size, align }, &[], &[result], self.pos));
+        }
+        result
+    }
+
+    pub fn call(&mut self, callee: FuncId, args: &[Value], results: &[Type]) -> Values {
+        let results: Values = results.iter().map(|&ty| self.function.new_value(ty)).collect();
+        self.push(Inst::new(Op::Call(callee), args, &results, self.pos));
+        results
+    }
+
+    pub fn ret(&mut self, values: &[Value]) {
+        self.effect(Op::Return, values);
+    }
+
+    /// Leaves a construct that this builder has open.
+    pub fn break_to(&mut self, label: Label, values: &[Value]) {
+        let reachable = self.is_reachable();
+        let construct = self.constructs.iter_mut().rfind(|open| open.inst.op.label() == Some(label));
+        let construct = construct.expect("the label is open");
+        construct.is_left |= reachable;
+        // An unreachable end of a region often has no values to give.
+        if construct.result_types.as_ref().is_none_or(Vec::is_empty) {
+            construct.result_types = Some(values.iter().map(|&value| self.function.ty(value)).collect());
+        }
+        self.effect(Op::Break(label), values);
+    }
+
+    pub fn continue_to(&mut self, label: Label, values: &[Value]) {
+        self.effect(Op::Continue(label), values);
+    }
+
+    /// Closed by [`Builder::end`], after a [`Builder::begin_else`] if it has results.
+    pub fn begin_if(&mut self, condition: Value) -> Label {
+        let label = self.begin(Op::If, &[condition]);
+        self.open(Values::new(), self.is_reachable());
+        label
+    }
+
+    /// Ends the first region of an `if`, with `values` as the results.
+    pub fn begin_else(&mut self, values: &[Value]) {
+        self.leave_region(values);
+        self.open(Values::new(), self.is_reachable());
+    }
+
+    /// Closed by [`Builder::end`].
+    pub fn begin_block(&mut self) -> Label {
+        let label = self.begin(Op::Block, &[]);
+        self.open(Values::new(), self.is_reachable());
+        label
+    }
+
+    /// Returns the loop's parameters too. Closed by [`Builder::end_loop`].
+    pub fn begin_loop(&mut self, first: &[Value]) -> (Label, Values) {
+        let label = self.begin(Op::Loop, first);
+        let params: Values = first.iter().map(|&value| self.function.new_value(self.function.ty(value))).collect();
+        self.open(params.clone(), self.is_reachable());
+        (label, params)
+    }
+
+    /// Goes round again with `next`, and returns the loop's results.
+    pub fn end_loop(&mut self, next: &[Value]) -> Values {
+        let label = self.innermost_label();
+        self.continue_to(label, next);
+        self.end(&[])
+    }
+
+    /// Opens a switch and its first region; `None` makes that the default one. Closed by [`Builder::end`].
+    pub fn begin_switch(&mut self, selector: Value, first: Option<&[u64]>) -> Label {
+        let label = self.begin(|label| Op::Switch { label, cases: Box::default() }, &[selector]);
+        self.open_case(first);
+        label
+    }
+
+    /// Ends a region of a switch, with `values` as the results, and opens the next. A switch without results needs no
+    /// default region.
+    pub fn begin_case(&mut self, values: &[Value], cases: Option<&[u64]>) {
+        self.leave_region(values);
+        self.open_case(cases);
+    }
+
+    /// Ends the innermost construct, with `values` as the results of its last region, and returns its results.
+    pub fn end(&mut self, values: &[Value]) -> Values {
+        self.leave_region(values);
+        let open = self.innermost();
+        let lacks_region = match open.inst.op {
+            Op::If(_) => open.inst.regions.len() == 1,
+            Op::Switch { .. } => open.default.is_none(),
+            _ => false,
+        };
+        if lacks_region {
+            self.open_case(None);
+            self.leave_region(&[]);
+        }
+        let mut open = self.constructs.pop().expect("a construct is open");
+        if let (Op::Switch { cases, .. }, Some(default)) = (&mut open.inst.op, open.default) {
+            open.inst.regions[default..].rotate_left(1);
+            *cases = open.cases.iter().map(|&(value, arm)| (value, arm - u32::from(arm as usize > default))).collect();
+        }
+        let results: Values = open.result_types.iter().flatten().map(|&ty| self.function.new_value(ty)).collect();
+        open.inst.results = results.clone();
+        self.push(open.inst);
+        if !open.is_left {
+            self.effect(Op::Unreachable, &[]);
+        }
+        results
+    }
+
+    fn begin(&mut self, op: impl FnOnce(Label) -> Op, args: &[Value]) -> Label {
+        let label = self.function.new_label();
+        let inst = Inst::new(op(label), args, &[], self.pos);
+        let construct = OpenConstruct { inst, result_types: None, is_left: false, cases: Vec::new(), default: None };
+        self.constructs.push(construct);
+        label
+    }
+
+    fn innermost(&mut self) -> &mut OpenConstruct {
+        self.constructs.last_mut().expect("a construct is open")
+    }
+
+    fn innermost_label(&mut self) -> Label {
+        self.innermost().inst.op.label().expect("constructs have labels")
+    }
+
+    fn open(&mut self, params: Values, reachable: bool) {
+        self.regions.push(OpenRegion { region: Region { params, insts: Vec::new() }, reachable });
+    }
+
+    fn close(&mut self) -> Region {
+        self.regions.pop().expect("a region is open").region
+    }
+
+    fn open_case(&mut self, cases: Option<&[u64]>) {
+        let open = self.constructs.last_mut().expect("a construct is open");
+        let (arm, mask) = (open.inst.regions.len(), self.function.ty(open.inst.args[0]).mask());
+        match cases {
+            Some(cases) => open.cases.extend(cases.iter().map(|value| (value & mask, arm as u32))),
+            None => open.default = Some(arm),
+        }
+        self.open(Values::new(), self.is_reachable());
+    }
+
+    fn leave_region(&mut self, values: &[Value]) {
+        let label = self.innermost_label();
+        self.break_to(label, values);
+        let region = self.close();
+        self.innermost().inst.regions.push(region);
+    }
+}

@@ -1,0 +1,119 @@
+//! The meaning of arithmetic, on bits. The interpreter and constant folding share it, so they cannot disagree.
+
+use super::{Binary, Compare, Conversion, Op, Type, Unary};
+
+/// The result of an arithmetic instruction whose first operand has type `from`; `None` for any other instruction, and
+/// for conversions between spaces. Pointers count as their integers.
+pub fn evaluate(op: &Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
+    let bits = match (op, args) {
+        (&Op::Unary(op), &[a]) => unary(op, from, a),
+        (&Op::Binary { op, .. }, &[a, b]) => binary(op, from, a, b),
+        (&Op::Compare(op), &[a, b]) => u64::from(compare(op, from, a, b)),
+        (&Op::Convert(conversion), &[a]) => convert(conversion, from, to, a)?,
+        (Op::Fma | Op::MulAdd, &[a, b, c]) if from == Type::F32 => {
+            let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
+            u64::from(a.mul_add(b, c).to_bits())
+        }
+        (Op::Fma | Op::MulAdd, &[a, b, c]) => float(from, a).mul_add(float(from, b), float(from, c)).to_bits(),
+        (Op::Select, &[condition, a, b]) => [b, a][condition as usize],
+        _ => return None,
+    };
+    Some(bits & to.mask())
+}
+
+/// An f32 or f64 constant as a number.
+pub fn float(ty: Type, bits: u64) -> f64 {
+    if ty == Type::F32 { f64::from(f32::from_bits(bits as u32)) } else { f64::from_bits(bits) }
+}
+
+/// An f64 has more than twice the digits of an f32, so one basic operation rounded through it is rounded correctly.
+fn float_bits(ty: Type, value: f64) -> u64 {
+    if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() }
+}
+
+fn unary(op: Unary, ty: Type, a: u64) -> u64 {
+    let sign = 1 << (ty.bits() - 1);
+    let through = |function: fn(f64) -> f64| float_bits(ty, function(float(ty, a)));
+    match op {
+        Unary::Not => !a,
+        Unary::LeadingZeros => u64::from(a.leading_zeros() - (64 - ty.bits())),
+        Unary::TrailingZeros => u64::from(a.trailing_zeros().min(ty.bits())),
+        Unary::CountOnes => u64::from(a.count_ones()),
+        Unary::FNeg => a ^ sign,
+        Unary::FAbs => a & !sign,
+        Unary::Sqrt => through(f64::sqrt),
+        Unary::Floor => through(f64::floor),
+        Unary::Ceil => through(f64::ceil),
+        Unary::RoundToZero => through(f64::trunc),
+        Unary::RoundToEven => through(f64::round_ties_even),
+    }
+}
+
+/// The result may have bits beyond the type's.
+pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
+    let (signed_a, signed_b) = (ty.signed(a), ty.signed(b));
+    let count = b % u64::from(ty.bits());
+    let through = |function: fn(f64, f64) -> f64| float_bits(ty, function(float(ty, a), float(ty, b)));
+    match op {
+        Binary::Add => a.wrapping_add(b),
+        Binary::Sub => a.wrapping_sub(b),
+        Binary::Mul => a.wrapping_mul(b),
+        Binary::UMulHigh => ((u128::from(a) * u128::from(b)) >> ty.bits()) as u64,
+        Binary::SMulHigh => ((i128::from(signed_a) * i128::from(signed_b)) >> ty.bits()) as u64,
+        Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem if b == 0 => 0,
+        Binary::UDiv => a / b,
+        Binary::SDiv => signed_a.wrapping_div(signed_b) as u64,
+        Binary::URem => a % b,
+        Binary::SRem => signed_a.wrapping_rem(signed_b) as u64,
+        Binary::And => a & b,
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::Shl => a << count,
+        Binary::UShr => a >> count,
+        Binary::SShr => (signed_a >> count) as u64,
+        Binary::UMin => a.min(b),
+        Binary::UMax => a.max(b),
+        Binary::SMin => signed_a.min(signed_b) as u64,
+        Binary::SMax => signed_a.max(signed_b) as u64,
+        Binary::FAdd => through(|a, b| a + b),
+        Binary::FSub => through(|a, b| a - b),
+        Binary::FMul => through(|a, b| a * b),
+        Binary::FDiv => through(|a, b| a / b),
+        // Spelled out, because `f64::min` may differ by platform on signalling NaNs.
+        Binary::FMin => through(|a, b| if b < a || a.is_nan() { b } else { a }),
+        Binary::FMax => through(|a, b| if b > a || a.is_nan() { b } else { a }),
+    }
+}
+
+fn compare(op: Compare, ty: Type, a: u64, b: u64) -> bool {
+    match op {
+        Compare::Eq => a == b,
+        Compare::Ne => a != b,
+        Compare::ULt => a < b,
+        Compare::ULe => a <= b,
+        Compare::SLt => ty.signed(a) < ty.signed(b),
+        Compare::SLe => ty.signed(a) <= ty.signed(b),
+        Compare::FEq => float(ty, a) == float(ty, b),
+        Compare::FNe => float(ty, a) != float(ty, b),
+        Compare::FLt => float(ty, a) < float(ty, b),
+        Compare::FLe => float(ty, a) <= float(ty, b),
+    }
+}
+
+fn convert(conversion: Conversion, from: Type, to: Type, a: u64) -> Option<u64> {
+    use Conversion::*;
+    let highest = (to.mask() >> 1) as i64;
+    Some(match conversion {
+        Truncate | ZeroExtend | Bits | PtrToInt | IntToPtr => a,
+        SignExtend => from.signed(a) as u64,
+        FloatToSigned => (float(from, a) as i64).clamp(-highest - 1, highest) as u64,
+        FloatToUnsigned => (float(from, a) as u64).min(to.mask()),
+        // Straight to f32: through an f64, 64-bit integers would round twice.
+        SignedToFloat if to == Type::F32 => u64::from((from.signed(a) as f32).to_bits()),
+        UnsignedToFloat if to == Type::F32 => u64::from((a as f32).to_bits()),
+        SignedToFloat => (from.signed(a) as f64).to_bits(),
+        UnsignedToFloat => (a as f64).to_bits(),
+        FloatResize => float_bits(to, float(from, a)),
+        Space => return None,
+    })
+}

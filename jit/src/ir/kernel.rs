@@ -1,0 +1,107 @@
+//! Kernels: the functions that a host launches, and what it must know to pass them arguments.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FuncId, Space, Type, named};
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub signature: Signature,
+    /// It has one parameter of [`ParamKind::ty`] for each of the signature's, and no results.
+    pub function: FuncId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signature {
+    pub name: String,
+    pub params: Vec<Param>,
+    pub required_group_size: Option<[u32; 3]>,
+    /// Whether the last group in a dimension may be smaller than the others.
+    pub non_uniform_groups: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Param {
+    pub name: String,
+    /// The type as the source's language writes it, for messages: `global const float *`.
+    pub type_name: String,
+    pub kind: ParamKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ParamKind {
+    /// A pointer to global or constant memory.
+    Buffer(Space, Element),
+    /// A pointer to local memory, of a size that the launch chooses.
+    Local(Element),
+    Value(Element),
+}
+
+impl ParamKind {
+    /// The type of the function's parameter. A vector or struct arrives as a constant pointer to its bytes.
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Buffer(space, _) => Type::Ptr(space),
+            Self::Local(_) => Type::Ptr(Space::Local),
+            Self::Value(Element::Numbers(number, 1)) => number.ty(),
+            Self::Value(_) => Type::Ptr(Space::Constant),
+        }
+    }
+}
+
+/// The type of a value in memory, as far as a host can check it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Element {
+    /// A scalar, or a vector with that many lanes.
+    Numbers(Number, u8),
+    /// A struct, a union or anything else. `void` has size 0.
+    Opaque { size: u64, align: u32 },
+}
+
+impl Element {
+    pub fn size(self) -> u64 {
+        match self {
+            // A vector of three takes the room of four.
+            Self::Numbers(number, lanes) => u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two()),
+            Self::Opaque { size, .. } => size,
+        }
+    }
+
+    pub fn align(self) -> u32 {
+        match self {
+            Self::Numbers(..) => self.size() as u32,
+            Self::Opaque { align, .. } => align,
+        }
+    }
+}
+
+named! {
+    /// A scalar type with its sign.
+    Number {
+        I8 = "i8",
+        U8 = "u8",
+        I16 = "i16",
+        U16 = "u16",
+        I32 = "i32",
+        U32 = "u32",
+        I64 = "i64",
+        U64 = "u64",
+        /// Held as its 16 bits.
+        F16 = "f16",
+        F32 = "f32",
+        F64 = "f64",
+    }
+}
+
+impl Number {
+    pub fn ty(self) -> Type {
+        match self {
+            Self::I8 | Self::U8 => Type::I8,
+            Self::I16 | Self::U16 | Self::F16 => Type::I16,
+            Self::I32 | Self::U32 => Type::I32,
+            Self::I64 | Self::U64 => Type::I64,
+            Self::F32 => Type::F32,
+            Self::F64 => Type::F64,
+        }
+    }
+}

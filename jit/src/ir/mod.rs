@@ -1,0 +1,190 @@
+//! The intermediate representation: structured SSA over scalars, with address spaces.
+//!
+//! # Rules
+//!
+//! - **Structure.** A function's body is a [`Region`]: a list of instructions whose last, and only whose last, is a
+//!   terminator. `if`, `switch`, `loop` and `block` hold regions and carry a [`Label`]. Nothing falls through: `break`
+//!   leaves any enclosing construct and gives it its results, and `continue` restarts any enclosing loop with new
+//!   parameters. A loop with no exit is valid and is never deleted.
+//! - **Scope.** A value is defined once, and is visible to the rest of its region and the regions within. So a value
+//!   leaves a loop only as the loop's result. Constants are values without an instruction, visible everywhere.
+//! - **Scalars only.** Front ends split vectors, and keep aggregates in memory. Integers have no sign; operations do.
+//! - **Pointers** have an address space and nothing else, offsets are bytes, and a pointer in memory takes 64 bits, of
+//!   which null's are zero. Only [`Conversion::Space`] changes the space. An offset never leads to another object.
+//! - **Arithmetic is fully defined**, and never traps: see each operation. Memory is little-endian.
+//! - **Calls** are real, and never recursive.
+//! - **Work-items meet** at a barrier when all of a group reach it in the same round of every enclosing loop and through
+//!   the same calls. No pass changes who meets.
+//!
+//! [`verify`] checks these rules, [`text`] is the form to read and write, and [`crate::interp`] is the reference for
+//! what they mean.
+
+mod builder;
+pub mod eval;
+mod function;
+mod kernel;
+mod op;
+pub mod text;
+mod types;
+mod verify;
+
+pub use builder::{Builder, Scope};
+pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
+pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
+pub use op::{
+    Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope, Op, Order, Range,
+    Unary,
+};
+use serde::{Deserialize, Serialize};
+pub use types::{Space, Type};
+pub use verify::{Invalid, Verified, verify};
+
+use crate::diagnostic::Location;
+
+/// Defines a 32-bit index into a table.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            #[inline]
+            pub fn new(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+use handle;
+
+/// Defines an enum whose variants have names in the text form.
+macro_rules! named {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($text => Some(Self::$variant),)* _ => None }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    };
+}
+use named;
+
+handle! {
+    /// An index into [`Module::functions`].
+    FuncId
+}
+
+handle! {
+    /// An index into [`Module::variables`].
+    VarId
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// The names of the source files, for [`Pos::file`].
+    pub files: Vec<String>,
+    pub variables: Vec<Variable>,
+    pub functions: Vec<Function>,
+    pub kernels: Vec<Kernel>,
+}
+
+/// Memory outside any function: one object per group if `local`, one per program if `constant` or `global`.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub space: Space,
+    /// `None` is for the one local variable, made by lowering, whose size each launch chooses.
+    pub size: Option<u64>,
+    pub align: u32,
+    /// The first bytes; the rest are zero. Local variables have none, and start with unspecified contents.
+    pub bytes: Vec<u8>,
+    /// Pointers that stand in place of eight of the bytes.
+    pub pointers: Vec<StoredPointer>,
+    pub pos: Pos,
+}
+
+/// The initial value at `offset` is the address of `target`, a constant or global variable, plus `addend`.
+#[derive(Clone, Copy, Debug)]
+pub struct StoredPointer {
+    pub offset: u64,
+    pub target: VarId,
+    pub addend: i64,
+}
+
+/// A place in the source. Line 0, the default, is no place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pos {
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Module {
+    pub fn add_function(&mut self, function: Function) -> FuncId {
+        self.functions.push(function);
+        FuncId::new(self.functions.len() - 1)
+    }
+
+    pub fn add_variable(&mut self, variable: Variable) -> VarId {
+        self.variables.push(variable);
+        VarId::new(self.variables.len() - 1)
+    }
+
+    /// The number of a source file, which is added if it is new.
+    pub fn file(&mut self, name: &str) -> u32 {
+        let index = self.files.iter().position(|file| file == name).unwrap_or_else(|| {
+            self.files.push(name.to_owned());
+            self.files.len() - 1
+        });
+        index as u32
+    }
+
+    pub fn location(&self, pos: Pos) -> Option<Location> {
+        let file = self.files.get(pos.file as usize).filter(|_| pos.line != 0)?;
+        Some(Location { file: file.clone(), line: pos.line, column: pos.column, excerpt: None, width: 1 })
+    }
+}
+
+impl std::ops::Index<FuncId> for Module {
+    type Output = Function;
+
+    fn index(&self, id: FuncId) -> &Function {
+        &self.functions[id.index()]
+    }
+}
+
+impl std::ops::IndexMut<FuncId> for Module {
+    fn index_mut(&mut self, id: FuncId) -> &mut Function {
+        &mut self.functions[id.index()]
+    }
+}
+
+impl std::ops::Index<VarId> for Module {
+    type Output = Variable;
+
+    fn index(&self, id: VarId) -> &Variable {
+        &self.variables[id.index()]
+    }
+}

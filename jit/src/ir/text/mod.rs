@@ -1,0 +1,41 @@
+//! The text form of the IR, which parses back to the same module.
+//!
+//! ```
+//! let source = r#"
+//!     petrary-ir 1
+//!     file "sum.cl"
+//!     variable @table constant size 8 align 4 bytes "0100000002000000"
+//!     function $sum(%out: ptr.global, %n: i32) {
+//!         %total: i32 = loop[^again](0:i32, 0:i32) { |%i: i32, %sum: i32|   // the loop's parameters
+//!             %done: bool = sle(%n, %i) !0:3:9                              // file, line and column
+//!             if[^test](%done) { break[^again](%sum) } { break[^test]() }
+//!             %more: i32 = add(%sum, %i)
+//!             %next: i32 = add[no_wrap](%i, 1:i32)
+//!             continue[^again](%next, %more)
+//!         }
+//!         store[4](%out, %total)
+//!         return()
+//!     }
+//!     kernel "sum" $sum("out" "global int *" global i32, "n" "int" value i32)
+//! "#;
+//! let module = petrary_jit::ir::text::parse("sum.ir", source).unwrap();
+//! assert!(petrary_jit::ir::verify(&module).is_ok());
+//! ```
+//!
+//! Every instruction is `results = name[attributes](operands) {regions} !position`. Names after `%`, `^`, `$` and `@` are
+//! free; the printer numbers them in order, so equal modules print equally. A constant is `true`, `false`, or a number,
+//! `0x` and bits, or `null`, with its type.
+
+mod lex;
+mod parse;
+mod print;
+
+pub use parse::parse;
+pub(super) use print::mnemonic;
+pub use print::{print, print_without_positions};
+
+/// The first word of the text form.
+pub const MAGIC: &str = "petrary-ir";
+
+/// The version that is printed. Older ones must go on parsing, since users keep this text.
+const VERSION: u32 = 1;

@@ -1,0 +1,263 @@
+//! Writes the text form.
+
+use std::fmt::{self, Write};
+
+use super::{MAGIC, VERSION};
+use crate::ir::{
+    Element, Function, Inlining, Inst, Kernel, Label, Module, Op, ParamKind, Pos, Region, Type, Value, Variable, eval,
+};
+
+pub fn print(module: &Module) -> String {
+    Printer::run(module, true)
+}
+
+/// The same for every module that differs only in where its source stands.
+pub fn print_without_positions(module: &Module) -> String {
+    Printer::run(module, false)
+}
+
+pub fn mnemonic(op: &Op) -> &'static str {
+    match op {
+        Op::Unary(op) => op.name(),
+        Op::Binary { op, .. } => op.name(),
+        Op::Compare(op) => op.name(),
+        Op::Convert(conversion) => conversion.name(),
+        Op::Range(range, _) => range.name(),
+        Op::Hardware(hardware, _) => hardware.name(),
+        Op::Fma => "fma",
+        Op::MulAdd => "mul_add",
+        Op::Select => "select",
+        Op::Offset => "offset",
+        Op::Slot { .. } => "slot",
+        Op::Address(_) => "address",
+        Op::Load(_) => "load",
+        Op::Store(_) => "store",
+        Op::Copy { .. } => "copy",
+        Op::Zero { .. } => "zero",
+        Op::Atomic { .. } => "atomic",
+        Op::Fence(_) => "fence",
+        Op::Barrier(_) => "barrier",
+        Op::BufferSize(_) => "buffer_size",
+        Op::Fault { .. } => "fault",
+        Op::Argument(_) => "argument",
+        Op::Binding(_) => "binding",
+        Op::Call(_) => "call",
+        Op::If(_) => "if",
+        Op::Switch { .. } => "switch",
+        Op::Loop(_) => "loop",
+        Op::Block(_) => "block",
+        Op::Break(_) => "break",
+        Op::Continue(_) => "continue",
+        Op::Return => "return",
+        Op::Unreachable => "unreachable",
+    }
+}
+
+/// Text in quotes, with `\` before a quote or backslash and `\n` for a newline.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.0.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+    }
+}
+
+/// Numbers things in the order in which they first appear.
+#[derive(Default)]
+struct Numbering {
+    numbers: rustc_hash::FxHashMap<u32, usize>,
+}
+
+impl Numbering {
+    fn of(&mut self, handle: u32) -> usize {
+        let next = self.numbers.len();
+        *self.numbers.entry(handle).or_insert(next)
+    }
+}
+
+struct Printer {
+    out: String,
+    positions: bool,
+    values: Numbering,
+    labels: Numbering,
+}
+
+impl Printer {
+    fn run(module: &Module, positions: bool) -> String {
+        let mut printer =
+            Self { out: String::new(), positions, values: Numbering::default(), labels: Numbering::default() };
+        printer.module(module).expect("writing to a string cannot fail");
+        printer.out
+    }
+
+    fn module(&mut self, module: &Module) -> fmt::Result {
+        writeln!(self.out, "{MAGIC} {VERSION}")?;
+        if self.positions {
+            module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
+        }
+        module.variables.iter().enumerate().try_for_each(|(index, variable)| self.variable(index, variable))?;
+        module.functions.iter().enumerate().try_for_each(|(index, function)| self.function(index, function))?;
+        module.kernels.iter().try_for_each(|kernel| self.kernel(kernel))
+    }
+
+    fn variable(&mut self, index: usize, variable: &Variable) -> fmt::Result {
+        let size = variable.size.map_or("dynamic".into(), |size| size.to_string());
+        let Variable { name, space, align, .. } = variable;
+        write!(self.out, "variable @{index} {} {space} size {size} align {align}", Quoted(name))?;
+        if !variable.bytes.is_empty() {
+            self.out.push_str(" bytes \"");
+            variable.bytes.iter().try_for_each(|byte| write!(self.out, "{byte:02x}"))?;
+            self.out.push('"');
+        }
+        for pointer in &variable.pointers {
+            write!(self.out, " pointer {} @{} {}", pointer.offset, pointer.target.0, pointer.addend)?;
+        }
+        self.pos(variable.pos)?;
+        writeln!(self.out)
+    }
+
+    fn kernel(&mut self, Kernel { signature, function }: &Kernel) -> fmt::Result {
+        write!(self.out, "\nkernel {} ${}(", Quoted(&signature.name), function.0)?;
+        self.list(&signature.params, |this, param| {
+            let (kind, element) = match param.kind {
+                ParamKind::Buffer(space, element) => (space.name(), element),
+                ParamKind::Local(element) => ("local", element),
+                ParamKind::Value(element) => ("value", element),
+            };
+            write!(this.out, "{} {} {kind} ", Quoted(&param.name), Quoted(&param.type_name))?;
+            match element {
+                Element::Numbers(number, 1) => write!(this.out, "{number}"),
+                Element::Numbers(number, lanes) => write!(this.out, "{number}[{lanes}]"),
+                Element::Opaque { size, align } => write!(this.out, "opaque[{size} {align}]"),
+            }
+        })?;
+        self.out.push(')');
+        if let Some([x, y, z]) = signature.required_group_size {
+            write!(self.out, " group_size {x} {y} {z}")?;
+        }
+        writeln!(self.out, "{}", if signature.non_uniform_groups { " non_uniform" } else { "" })
+    }
+
+    fn function(&mut self, index: usize, function: &Function) -> fmt::Result {
+        (self.values, self.labels) = Default::default();
+        write!(self.out, "\nfunction ${index} {}(", Quoted(&function.name))?;
+        self.definitions(function, function.params())?;
+        self.out.push(')');
+        if !function.results.is_empty() {
+            self.out.push_str(" -> (");
+            self.list(&function.results, |this, ty| write!(this.out, "{ty}"))?;
+            self.out.push(')');
+        }
+        if function.inlining != Inlining::Auto {
+            write!(self.out, " {}", function.inlining)?;
+        }
+        self.pos(function.pos)?;
+        self.out.push_str(" {\n");
+        self.insts(function, &function.body, 1)?;
+        writeln!(self.out, "}}")
+    }
+
+    fn insts(&mut self, function: &Function, region: &Region, depth: usize) -> fmt::Result {
+        for inst in &region.insts {
+            write!(self.out, "{:1$}", "", depth * 2)?;
+            self.head(function, inst)?;
+            for region in &inst.regions {
+                self.out.push_str(" {");
+                if !region.params.is_empty() {
+                    self.out.push_str(" |");
+                    self.definitions(function, &region.params)?;
+                    self.out.push('|');
+                }
+                self.out.push('\n');
+                self.insts(function, region, depth + 1)?;
+                write!(self.out, "{:1$}}}", "", depth * 2)?;
+            }
+            self.pos(inst.pos)?;
+            self.out.push('\n');
+        }
+        Ok(())
+    }
+
+    fn head(&mut self, function: &Function, inst: &Inst) -> fmt::Result {
+        if !inst.results.is_empty() {
+            self.definitions(function, &inst.results)?;
+            self.out.push_str(" = ");
+        }
+        self.out.push_str(mnemonic(&inst.op));
+        self.attributes(&inst.op)?;
+        self.out.push('(');
+        self.list(&inst.args, |this, &arg| this.operand(function, arg))?;
+        self.out.write_char(')')
+    }
+
+    fn attributes(&mut self, op: &Op) -> fmt::Result {
+        let flag = |is_set, word| if is_set { word } else { "" };
+        let mut label = |label: &Label| self.labels.of(label.0);
+        let out = &mut self.out;
+        match op {
+            Op::Binary { no_wrap: true, .. } => write!(out, "[no_wrap]"),
+            Op::Slot { size, align } | Op::Copy { size, align } | Op::Zero { size, align } => {
+                write!(out, "[{size} {align}]")
+            }
+            Op::Address(variable) => write!(out, "[@{}]", variable.0),
+            Op::Load(access) | Op::Store(access) => {
+                write!(out, "[{}{}]", access.align, flag(access.volatile, " volatile"))
+            }
+            Op::Atomic { op, order, scope } => write!(out, "[{op} {order} {scope}]"),
+            Op::Fence(fence) | Op::Barrier(fence) => {
+                write!(
+                    out,
+                    "[{} {}{}{}]",
+                    fence.order,
+                    fence.scope,
+                    flag(fence.local, " local"),
+                    flag(fence.global, " global")
+                )
+            }
+            Op::Range(_, dimension) | Op::Hardware(_, dimension) => write!(out, "[{dimension}]"),
+            Op::BufferSize(number) | Op::Argument(number) | Op::Binding(number) => write!(out, "[{number}]"),
+            Op::Fault { kind, site } => write!(out, "[{kind} {site}]"),
+            Op::Call(callee) => write!(out, "[${}]", callee.0),
+            Op::If(name) | Op::Loop(name) | Op::Block(name) | Op::Break(name) | Op::Continue(name) => {
+                write!(out, "[^{}]", label(name))
+            }
+            Op::Switch { label: name, cases } => {
+                write!(out, "[^{}", label(name))?;
+                cases.iter().try_for_each(|(value, arm)| write!(out, " {value}:{arm}"))?;
+                out.write_char(']')
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn operand(&mut self, function: &Function, value: Value) -> fmt::Result {
+        let ty = function.ty(value);
+        match function.as_constant(value) {
+            None => write!(self.out, "%{}", self.values.of(value.0)),
+            Some(bits) if ty == Type::Bool => write!(self.out, "{}", bits != 0),
+            Some(0) if ty.is_ptr() => write!(self.out, "null:{ty}"),
+            Some(bits) if ty.is_int() => write!(self.out, "{}:{ty}", ty.signed(bits)),
+            Some(bits) if ty.is_ptr() || !eval::float(ty, bits).is_finite() => write!(self.out, "{bits:#x}:{ty}"),
+            Some(bits) if ty == Type::F32 => write!(self.out, "{:?}:{ty}", f32::from_bits(bits as u32)),
+            Some(bits) => write!(self.out, "{:?}:{ty}", f64::from_bits(bits)),
+        }
+    }
+
+    fn definitions(&mut self, function: &Function, values: &[Value]) -> fmt::Result {
+        self.list(values, |this, &value| write!(this.out, "%{}: {}", this.values.of(value.0), function.ty(value)))
+    }
+
+    fn list<T>(&mut self, items: &[T], mut each: impl FnMut(&mut Self, &T) -> fmt::Result) -> fmt::Result {
+        for (index, item) in items.iter().enumerate() {
+            if index > 0 {
+                self.out.push_str(", ");
+            }
+            each(self, item)?;
+        }
+        Ok(())
+    }
+
+    fn pos(&mut self, Pos { file, line, column }: Pos) -> fmt::Result {
+        if self.positions && line != 0 { write!(self.out, " !{file}:{line}:{column}") } else { Ok(()) }
+    }
+}

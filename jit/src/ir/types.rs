@@ -1,0 +1,116 @@
+//! The types of values.
+
+use std::fmt;
+
+use super::named;
+
+named! {
+    /// Where a pointer leads.
+    Space {
+        Private = "private",
+        Local = "local",
+        Global = "global",
+        /// Memory that nothing writes while the kernel runs. It does not convert to or from generic.
+        Constant = "constant",
+        /// Private, local or global.
+        Generic = "generic",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Type {
+    /// Has no form in memory.
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    F32,
+    F64,
+    Ptr(Space),
+}
+
+impl Type {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Bool => 1,
+            Self::I8 => 8,
+            Self::I16 => 16,
+            Self::I32 | Self::F32 => 32,
+            Self::I64 | Self::F64 | Self::Ptr(_) => 64,
+        }
+    }
+
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    /// The integer type of 1, 2, 4 or 8 bytes.
+    pub fn int_of_bytes(bytes: u32) -> Option<Self> {
+        [Self::I8, Self::I16, Self::I32, Self::I64].into_iter().find(|ty| ty.bytes() == bytes)
+    }
+
+    /// The integer type that takes as much memory.
+    pub fn as_int(self) -> Self {
+        match self {
+            Self::Bool => Self::I8,
+            Self::F32 => Self::I32,
+            Self::F64 | Self::Ptr(_) => Self::I64,
+            int => int,
+        }
+    }
+
+    pub fn is_int(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub fn is_ptr(self) -> bool {
+        matches!(self, Self::Ptr(_))
+    }
+
+    pub fn space(self) -> Option<Space> {
+        match self {
+            Self::Ptr(space) => Some(space),
+            _ => None,
+        }
+    }
+
+    /// All of the type's bits set. A constant has no others.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    /// A constant's bits, read as a signed number.
+    pub fn signed(self, bits: u64) -> i64 {
+        let unused = 64 - self.bits();
+        (bits << unused) as i64 >> unused
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "bool" => Self::Bool,
+            "i8" => Self::I8,
+            "i16" => Self::I16,
+            "i32" => Self::I32,
+            "i64" => Self::I64,
+            "f32" => Self::F32,
+            "f64" => Self::F64,
+            _ => Self::Ptr(Space::from_name(name.strip_prefix("ptr.")?)?),
+        })
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool => f.write_str("bool"),
+            Self::F32 | Self::F64 => write!(f, "f{}", self.bits()),
+            Self::Ptr(space) => write!(f, "ptr.{space}"),
+            _ => write!(f, "i{}", self.bits()),
+        }
+    }
+}
