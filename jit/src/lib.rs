@@ -6,6 +6,7 @@ pub mod analysis;
 pub mod back;
 pub mod diagnostic;
 pub mod front;
+pub mod interp;
 pub mod ir;
 pub mod layout;
 pub mod target;

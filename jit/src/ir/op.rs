@@ -359,3 +359,20 @@ impl Compare {
         matches!(self, Self::FEq | Self::FNe | Self::FLt | Self::FLe)
     }
 }
+
+impl AtomicOp {
+    /// The arithmetic that it applies, if any.
+    pub fn binary(self) -> Option<Binary> {
+        Some(match self {
+            Self::Load | Self::Store | Self::Exchange | Self::CompareExchange => return None,
+            Self::Add => Binary::Add,
+            Self::And => Binary::And,
+            Self::Or => Binary::Or,
+            Self::Xor => Binary::Xor,
+            Self::UMin => Binary::UMin,
+            Self::UMax => Binary::UMax,
+            Self::SMin => Binary::SMin,
+            Self::SMax => Binary::SMax,
+        })
+    }
+}

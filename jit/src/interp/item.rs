@@ -1,0 +1,199 @@
+//! One work-item, which runs from barrier to barrier on a stack of its own.
+
+use smallvec::SmallVec;
+
+use super::memory::from_bytes;
+use super::{Fault, Machine};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{AtomicOp, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value, eval};
+
+type Bits = SmallVec<[u64; 8]>;
+
+pub enum Stop {
+    Barrier(Pos),
+    Finished,
+}
+
+pub struct Item<'a> {
+    group: [u64; 3],
+    local_id: [u64; 3],
+    calls: Vec<Call<'a>>,
+    /// The regions that are running, of all calls.
+    places: Vec<Place<'a>>,
+    slots: Vec<u64>,
+}
+
+struct Call<'a> {
+    function: &'a Function,
+    values: Vec<u64>,
+}
+
+struct Place<'a> {
+    /// The construct or call that entered the region; `None` for the kernel's body.
+    owner: Option<&'a Inst>,
+    region: &'a Region,
+    next: usize,
+    first_slot: usize,
+}
+
+impl<'a> Item<'a> {
+    pub fn new(kernel: &'a Function, params: &[u64], group: [u64; 3], local_id: [u64; 3]) -> Self {
+        let mut item = Self { group, local_id, calls: Vec::new(), places: Vec::new(), slots: Vec::new() };
+        item.call(None, kernel, params);
+        item
+    }
+
+    /// Whether both wait at the same instruction, through the same calls.
+    pub fn stands_with(&self, other: &Self) -> bool {
+        let spot = |place: &Place<'_>| (std::ptr::from_ref(place.region), place.next);
+        self.places.iter().map(spot).eq(other.places.iter().map(spot))
+    }
+
+    pub fn resume(&mut self, machine: &mut Machine<'a>) -> Result<Stop, Diagnostic> {
+        while let Some(place) = self.places.last_mut() {
+            let inst = &place.region.insts[place.next];
+            place.next += 1;
+            if let Op::Barrier(_) = inst.op {
+                return Ok(Stop::Barrier(inst.pos));
+            }
+            self.step(machine, inst).map_err(|message| {
+                let message = format!("{message}, in work-item {:?} of group {:?}", self.local_id, self.group);
+                Diagnostic::error(message).at(machine.module.location(inst.pos))
+            })?;
+        }
+        Ok(Stop::Finished)
+    }
+
+    fn step(&mut self, machine: &mut Machine<'a>, inst: &'a Inst) -> Result<(), String> {
+        machine.launch.fuel = machine.launch.fuel.checked_sub(1).ok_or("the launch ran out of fuel")?;
+        let call = self.calls.last().expect("a call is running");
+        let read = |&arg: &Value| call.function.as_constant(arg).unwrap_or_else(|| call.values[arg.index()]);
+        let args: Bits = inst.args.iter().map(read).collect();
+        match inst.op {
+            Op::If(_) => self.enter(Some(inst), &inst.regions[usize::from(args[0] == 0)], &[]),
+            Op::Switch { ref cases, .. } => {
+                let case = cases.iter().find(|&&(value, _)| value == args[0]);
+                self.enter(Some(inst), &inst.regions[case.map_or(inst.regions.len() - 1, |case| case.1 as usize)], &[]);
+            }
+            Op::Loop(_) | Op::Block(_) => self.enter(Some(inst), &inst.regions[0], &args),
+            Op::Call(callee) => self.call(Some(inst), &machine.module[callee], &args),
+            Op::Break(label) => {
+                let construct = self.leave_construct(machine, label);
+                self.assign(&construct.results, &args);
+            }
+            Op::Continue(label) => {
+                let construct = self.leave_construct(machine, label);
+                self.enter(Some(construct), &construct.regions[0], &args);
+            }
+            Op::Return => {
+                let call = self.leave(machine, None);
+                self.calls.pop();
+                call.inspect(|call| self.assign(&call.results, &args));
+            }
+            Op::Unreachable => return Err("`unreachable` was reached".into()),
+            _ => {
+                let result = self.compute(machine, inst, &args)?;
+                self.assign(&inst.results, &[result]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs an instruction that is no control flow, and gives its result, if it has one.
+    fn compute(&mut self, machine: &mut Machine<'a>, inst: &Inst, args: &[u64]) -> Result<u64, String> {
+        let function = self.calls.last().expect("a call is running").function;
+        let arg_type = |index: usize| function.ty(inst.args[index]);
+        let space = |index| arg_type(index).space().expect("verified to be a pointer");
+        let result_type = || function.ty(inst.result());
+        let memory = &mut machine.memory;
+        Ok(match inst.op {
+            Op::Offset => args[0].wrapping_add(args[1]),
+            Op::Convert(Conversion::Space) => {
+                let to = result_type().space();
+                if to == Some(Space::Generic) || to == memory.space(args[0]) { args[0] } else { 0 }
+            }
+            Op::Slot { size, .. } => *self.slots.push_mut(memory.allocate(Space::Private, size)?),
+            Op::Address(variable) => machine.variables[variable.index()],
+            Op::Load(access) => {
+                from_bytes(memory.access(args[0], space(0), result_type().bytes().into(), access.align)?)
+            }
+            Op::Store(access) => {
+                write(memory.access(args[0], space(0), arg_type(1).bytes().into(), access.align)?, args[1])
+            }
+            Op::Copy { size, align } => {
+                let bytes = memory.access(args[1], space(1), size, align)?.to_vec();
+                memory.access(args[0], space(0), size, align)?.copy_from_slice(&bytes);
+                0
+            }
+            Op::Zero { size, align } => write(memory.access(args[0], space(0), size, align)?, 0),
+            Op::Atomic { op, .. } => {
+                let ty = if op == AtomicOp::Store { arg_type(1) } else { result_type() };
+                let bytes = memory.access(args[0], space(0), ty.bytes().into(), ty.bytes())?;
+                let before = from_bytes(bytes);
+                write(bytes, atomic(op, ty, before, &args[1..]));
+                before
+            }
+            Op::Fence(_) => 0,
+            Op::Range(range, dimension) => machine.launch.answer(range, dimension.into(), self.group, self.local_id),
+            Op::BufferSize(param) => {
+                let pointer = machine.params.get(param as usize).ok_or("the kernel has no such parameter")?;
+                memory.object(*pointer).len() as u64
+            }
+            Op::Fault { kind, site } => {
+                machine.fault.get_or_insert(Fault { kind, site, operands: [args[0], args[1]] });
+                0
+            }
+            Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => {
+                return Err("lowered code cannot be interpreted".into());
+            }
+            ref op => eval::evaluate(op, arg_type(0), result_type(), args).expect("what remains is arithmetic"),
+        })
+    }
+
+    fn call(&mut self, owner: Option<&'a Inst>, function: &'a Function, args: &[u64]) {
+        self.calls.push(Call { function, values: vec![0; function.value_count()] });
+        self.enter(owner, &function.body, args);
+    }
+
+    fn enter(&mut self, owner: Option<&'a Inst>, region: &'a Region, args: &[u64]) {
+        self.places.push(Place { owner, region, next: 0, first_slot: self.slots.len() });
+        self.assign(&region.params, args);
+    }
+
+    fn leave_construct(&mut self, machine: &mut Machine<'a>, label: Label) -> &'a Inst {
+        self.leave(machine, Some(label)).expect("verified to be enclosed")
+    }
+
+    /// Leaves regions up to the one with this label, or else the function's body, and returns its owner.
+    fn leave(&mut self, machine: &mut Machine<'a>, label: Option<Label>) -> Option<&'a Inst> {
+        loop {
+            let place = self.places.pop()?;
+            self.slots.drain(place.first_slot..).for_each(|slot| machine.memory.free(slot));
+            if place.owner.and_then(|owner| owner.op.label()) == label {
+                return place.owner;
+            }
+        }
+    }
+
+    fn assign(&mut self, values: &[Value], bits: &[u64]) {
+        let call = self.calls.last_mut().expect("a call is running");
+        values.iter().zip(bits).for_each(|(value, &bits)| call.values[value.index()] = bits);
+    }
+}
+
+/// Fills the bytes with the value, then zeros, and gives the result of an instruction that has none.
+fn write(bytes: &mut [u8], bits: u64) -> u64 {
+    let value = bits.to_le_bytes().into_iter().chain(std::iter::repeat(0));
+    bytes.iter_mut().zip(value).for_each(|(byte, value)| *byte = value);
+    0
+}
+
+/// What memory holds after an atomic operation.
+fn atomic(op: AtomicOp, ty: Type, before: u64, operands: &[u64]) -> u64 {
+    match (op.binary(), operands) {
+        (Some(binary), _) => eval::binary(binary, ty, before, operands[0]),
+        (None, &[new]) => new,
+        (None, &[expected, new]) if before == expected => new,
+        (None, _) => before,
+    }
+}

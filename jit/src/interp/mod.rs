@@ -1,0 +1,170 @@
+//! The interpreter: the reference for what IR means, before the lowering of launches.
+//!
+//! It is strict where devices forgive. An access that is out of range, misaligned or in the wrong space is an error, as
+//! is a barrier that not all of a group reach. Memory that starts unspecified holds a pattern, and never zeros.
+
+mod item;
+mod memory;
+
+use item::{Item, Stop};
+use memory::Memory;
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Element, FaultKind, Kernel, Module, ParamKind, Range, Space, Verified};
+
+pub enum Argument {
+    /// Holds what the kernel left there, once it has run.
+    Buffer(Vec<u8>),
+    /// The buffer of an earlier argument, again.
+    SameAs(usize),
+    Value(Vec<u8>),
+    /// This many bytes of local memory.
+    Local(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub dimensions: u8,
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    /// The last group of a dimension is smaller if this does not divide `global`.
+    pub local: [u64; 3],
+    /// The instructions that may run before the launch counts as endless.
+    pub fuel: u64,
+}
+
+impl Launch {
+    /// From one to three sizes each.
+    pub fn new(global: &[u64], local: &[u64]) -> Self {
+        let pad = |sizes: &[u64]| [0, 1, 2].map(|dimension| sizes.get(dimension).copied().unwrap_or(1));
+        Self { dimensions: global.len() as u8, offset: [0; 3], global: pad(global), local: pad(local), fuel: 1 << 30 }
+    }
+
+    fn groups(&self) -> [u64; 3] {
+        [0, 1, 2].map(|dimension| self.global[dimension].div_ceil(self.local[dimension]))
+    }
+
+    fn size_of(&self, group: [u64; 3]) -> [u64; 3] {
+        [0, 1, 2].map(|d| self.local[d].min(self.global[d] - group[d] * self.local[d]))
+    }
+
+    fn answer(&self, range: Range, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
+        match range {
+            Range::GlobalId => self.offset[d] + group[d] * self.local[d] + local_id[d],
+            Range::LocalId => local_id[d],
+            Range::GroupId => group[d],
+            Range::GlobalSize => self.global[d],
+            Range::LocalSize => self.size_of(group)[d],
+            Range::EnqueuedLocalSize => self.local[d],
+            Range::GroupCount => self.groups()[d],
+            Range::GlobalOffset => self.offset[d],
+            Range::Dimensions => u64::from(self.dimensions),
+        }
+    }
+}
+
+/// What the first `fault` instruction of a launch reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub site: u32,
+    pub operands: [u64; 2],
+}
+
+/// What the work-items of a launch share.
+struct Machine<'a> {
+    module: &'a Module,
+    launch: Launch,
+    memory: Memory,
+    /// The address of each variable.
+    variables: Vec<u64>,
+    /// The value of each of the kernel's parameters.
+    params: Vec<u64>,
+    fault: Option<Fault>,
+}
+
+/// Runs a launch to its end, with the program's variables at their initial values.
+pub fn run(
+    module: Verified<'_>,
+    kernel: &str,
+    launch: Launch,
+    arguments: &mut [Argument],
+) -> Result<Option<Fault>, Diagnostic> {
+    let module = module.module();
+    let found = module.kernels.iter().find(|candidate| candidate.signature.name == kernel);
+    let kernel = found.ok_or_else(|| Diagnostic::error(format!("there is no kernel `{kernel}`")))?;
+    let mut machine =
+        Machine { module, launch, memory: Memory::new(), variables: Vec::new(), params: Vec::new(), fault: None };
+    machine.place_variables().and_then(|()| machine.place_arguments(kernel, arguments)).map_err(Diagnostic::error)?;
+    points(launch.groups()).try_for_each(|group| machine.run_group(kernel, group))?;
+    for (argument, &pointer) in arguments.iter_mut().zip(&machine.params) {
+        if let Argument::Buffer(bytes) = argument {
+            bytes.copy_from_slice(machine.memory.object(pointer));
+        }
+    }
+    Ok(machine.fault)
+}
+
+fn points([x, y, z]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
+    (0..x * y * z).map(move |index| [index % x, index / x % y, index / x / y])
+}
+
+impl Machine<'_> {
+    fn place_variables(&mut self) -> Result<(), String> {
+        for variable in &self.module.variables {
+            let size = variable.size.ok_or("a variable of dynamic size exists only in lowered code")?;
+            let pointer = self.memory.allocate(variable.space, size)?;
+            let object = self.memory.object(pointer);
+            object.fill(0);
+            object[..variable.bytes.len()].copy_from_slice(&variable.bytes);
+            self.variables.push(pointer);
+        }
+        for (variable, &base) in self.module.variables.iter().zip(&self.variables) {
+            for stored in &variable.pointers {
+                let address = self.variables[stored.target.index()].wrapping_add_signed(stored.addend);
+                self.memory.object(base)[stored.offset as usize..][..8].copy_from_slice(&address.to_le_bytes());
+            }
+        }
+        Ok(())
+    }
+
+    fn place_arguments(&mut self, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
+        let params = &kernel.signature.params;
+        if params.len() != arguments.len() {
+            return Err(format!("the kernel takes {} arguments, and got {}", params.len(), arguments.len()));
+        }
+        for (param, argument) in params.iter().zip(arguments) {
+            let value = match (param.kind, argument) {
+                (ParamKind::Buffer(..), Argument::Buffer(bytes)) => self.memory.holding(Space::Global, bytes)?,
+                (ParamKind::Buffer(..), &Argument::SameAs(index)) if index < self.params.len() => self.params[index],
+                (ParamKind::Local(_), &Argument::Local(size)) => self.memory.allocate(Space::Local, size as u64)?,
+                (ParamKind::Value(element), Argument::Value(bytes)) if bytes.len() as u64 == element.size() => {
+                    match element {
+                        Element::Numbers(_, 1) => memory::from_bytes(bytes),
+                        _ => self.memory.holding(Space::Constant, bytes)?,
+                    }
+                }
+                _ => return Err(format!("the argument for `{}` does not fit `{}`", param.name, param.type_name)),
+            };
+            self.params.push(value);
+        }
+        Ok(())
+    }
+
+    fn run_group(&mut self, kernel: &Kernel, group: [u64; 3]) -> Result<(), Diagnostic> {
+        self.memory.forget_local();
+        let function = &self.module[kernel.function];
+        let mut items: Vec<_> =
+            points(self.launch.size_of(group)).map(|id| Item::new(function, &self.params, group, id)).collect();
+        loop {
+            let stops = items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
+            let Some(waiting) = stops.iter().position(|stop| matches!(stop, Stop::Barrier(_))) else { return Ok(()) };
+            if let Stop::Barrier(pos) = stops[waiting]
+                && !items.iter().all(|item| item.stands_with(&items[waiting]))
+            {
+                let message = format!("not all work-items of group {group:?} reach this barrier together");
+                return Err(Diagnostic::error(message).at(self.module.location(pos)));
+            }
+        }
+    }
+}
