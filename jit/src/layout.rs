@@ -9,6 +9,10 @@ pub const DYNAMIC_LOCAL_ALIGN: u32 = 128;
 /// of its kind, 32 bits each, and its two operands.
 pub const FAULT_RECORD_BYTES: usize = 24;
 
+/// On targets that bind memory, the integer of a global or constant pointer is its offset within its binding, plus the
+/// binding's number plus one shifted left by this much. [`Memory::Data`] is binding 0 of every kernel that uses it.
+pub const BINDING_SHIFT: u32 = 44;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     /// The name in the code. It is a plain identifier that is reserved in no output language.
