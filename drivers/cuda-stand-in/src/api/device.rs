@@ -1,0 +1,157 @@
+//! Initialisation, the device and its primary context.
+
+use std::ffi::{CStr, c_char};
+
+use super::{DEPTH, DRIVER, Out, PRIMARY, give, give_text, report, with_context, with_driver};
+use crate::context::{Context, Handle};
+use crate::error::{Code, Result, describe, require};
+use crate::machine::limits;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuInit(flags: u32) -> Code {
+    let initialise = || {
+        require!(flags == 0, InvalidValue, "cuInit takes no flags");
+        let hidden = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty() || list == "-1");
+        require!(!hidden, NoDevice, "CUDA_VISIBLE_DEVICES hides the device");
+        DRIVER.lock().initialised = true;
+        Ok(())
+    };
+    report(initialise())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDriverGetVersion(version: Out<'_, i32>) -> Code {
+    report(give(version, 13000))
+}
+
+fn give_description(out: Out<'_, *const c_char>, text: Option<&'static CStr>) -> Result<()> {
+    give(out, text.map_or(std::ptr::null(), CStr::as_ptr))?;
+    require!(text.is_some(), InvalidValue, "unknown result code");
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuGetErrorName(code: u32, out: Out<'_, *const c_char>) -> Code {
+    report(give_description(out, describe(code).map(|(name, _)| name)))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuGetErrorString(code: u32, out: Out<'_, *const c_char>) -> Code {
+    report(give_description(out, describe(code).map(|(_, text)| text)))
+}
+
+fn with_device(device: i32, call: impl FnOnce(&mut super::Driver) -> Result<()>) -> Code {
+    with_driver(|driver| {
+        require!(device == 0, InvalidDevice, "there is no device {device}");
+        call(driver)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGetCount(count: Out<'_, i32>) -> Code {
+    with_driver(|_| give(count, 1))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGet(device: Out<'_, i32>, ordinal: i32) -> Code {
+    with_device(ordinal, |_| give(device, 0))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: i32, device: i32) -> Code {
+    with_device(device, |_| {
+        require!(!name.is_null() && room > 0, InvalidValue, "no room for the name");
+        // SAFETY: the caller has `room` bytes there.
+        unsafe { give_text(name.cast(), room as usize, "CUDA stand-in (no GPU)") };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceTotalMem_v2(bytes: Out<'_, usize>, device: i32) -> Code {
+    with_device(device, |_| give(bytes, limits::MEMORY_BYTES as usize))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGetAttribute(value: Out<'_, i32>, attribute: u32, device: i32) -> Code {
+    with_device(device, |_| {
+        let answer = match attribute {
+            1 => limits::BLOCK_THREADS,
+            2..=4 => limits::BLOCK[attribute as usize - 2].into(),
+            5..=7 => limits::GRID[attribute as usize - 5].into(),
+            8 => limits::STATIC_SHARED_BYTES,
+            9 => limits::CONSTANT_BYTES,
+            10 => 32, // WARP_SIZE
+            16 => 4,  // MULTIPROCESSOR_COUNT
+            18 => 0,  // INTEGRATED
+            19 => 1,  // CAN_MAP_HOST_MEMORY
+            20 => 0,  // COMPUTE_MODE
+            41 => 1,  // UNIFIED_ADDRESSING
+            75 => limits::SM / 10,
+            76 => limits::SM % 10,
+            97 => limits::SHARED_BYTES,
+            _ => return Err(Code::InvalidValue.because(format!("unknown device attribute {attribute}"))),
+        };
+        give(value, answer as i32)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<'_, Handle>, device: i32) -> Code {
+    with_device(device, |driver| {
+        give(context, PRIMARY)?;
+        driver.retained += 1;
+        driver.primary.get_or_insert_with(Context::default);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Code {
+    with_device(device, |driver| {
+        require!(driver.retained > 0, InvalidContext, "the primary context is not retained");
+        driver.retained -= 1;
+        if driver.retained == 0 {
+            driver.primary = None;
+        }
+        Ok(())
+    })
+}
+
+fn make_current(context: Handle) -> Result<()> {
+    require!(context == PRIMARY, InvalidContext, "the handle names no context");
+    DEPTH.set(DEPTH.get() + 1);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxPushCurrent_v2(context: Handle) -> Code {
+    with_driver(|_| make_current(context))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxPopCurrent_v2(context: Out<'_, Handle>) -> Code {
+    with_driver(|_| {
+        require!(DEPTH.get() > 0, InvalidContext, "no context is current");
+        DEPTH.set(DEPTH.get() - 1);
+        context.map_or(Ok(()), |out| give(Some(out), PRIMARY))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxSetCurrent(context: Handle) -> Code {
+    with_driver(|_| {
+        DEPTH.set(DEPTH.get().saturating_sub(1));
+        if context == 0 { Ok(()) } else { make_current(context) }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxGetCurrent(context: Out<'_, Handle>) -> Code {
+    with_driver(|_| give(context, if DEPTH.get() > 0 { PRIMARY } else { 0 }))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxSynchronize() -> Code {
+    with_context(|context| context.streams.ends().into_iter().try_for_each(|end| context.reach(end)))
+}

@@ -1,0 +1,74 @@
+//! Streams and events.
+
+use super::{Out, give, with_context};
+use crate::context::{Event, Handle};
+use crate::error::{Code, require};
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamCreate(stream: Out<'_, Handle>, flags: u32) -> Code {
+    const NON_BLOCKING: u32 = 1;
+    with_context(|context| {
+        require!(flags <= NON_BLOCKING, InvalidValue, "unknown stream flags {flags:#x}");
+        give(stream, context.streams.create(flags == NON_BLOCKING))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Code {
+    with_context(|context| context.streams.destroy(stream))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Code {
+    with_context(|context| {
+        let end = context.streams.end(stream)?;
+        context.reach(end)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Code {
+    with_context(|context| {
+        require!(flags == 0, InvalidValue, "unknown wait flags {flags:#x}");
+        context.events.get(event)?.recorded.map_or(Ok(()), |point| context.streams.enqueue_wait(stream, point))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuEventCreate(event: Out<'_, Handle>, flags: u32) -> Code {
+    const BLOCKING_SYNC_AND_DISABLE_TIMING: u32 = 3;
+    with_context(|context| {
+        require!(flags & !BLOCKING_SYNC_AND_DISABLE_TIMING == 0, InvalidValue, "unknown event flags {flags:#x}");
+        give(event, context.events.insert(Event::default()))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuEventDestroy_v2(event: Handle) -> Code {
+    with_context(|context| context.events.remove(event).map(drop))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
+    with_context(|context| {
+        *context.events.get(event)? = Event { recorded: Some(context.streams.end(stream)?), queried: false };
+        Ok(())
+    })
+}
+
+/// The first query of unfinished work says so, and the next one runs it.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuEventQuery(event: Handle) -> Code {
+    with_context(|context| {
+        let event = context.events.get(event)?;
+        let Some(point) = event.recorded else { return Ok(()) };
+        let queried = std::mem::replace(&mut event.queried, true);
+        require!(queried || context.streams.reached(point), NotReady, "the work is not finished");
+        context.reach(point)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuEventSynchronize(event: Handle) -> Code {
+    with_context(|context| context.events.get(event)?.recorded.map_or(Ok(()), |point| context.reach(point)))
+}

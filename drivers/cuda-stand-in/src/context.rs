@@ -1,0 +1,87 @@
+//! The device's primary context: all that exists between its first retain and its last release.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustc_hash::FxHashMap;
+
+use crate::error::{Code, Error, Result};
+use crate::machine::Heap;
+use crate::ptx::Module;
+use crate::streams::{Point, Streams};
+
+/// Any of the API's opaque pointers.
+pub type Handle = usize;
+
+#[derive(Default)]
+pub struct Context {
+    pub heap: Heap,
+    pub streams: Streams,
+    pub events: Table<Event>,
+    pub modules: Table<Arc<Module>>,
+    pub kernels: Table<Kernel>,
+    pub links: Table<Link>,
+    /// The fault that ended all work.
+    pub fault: Option<Error>,
+}
+
+#[derive(Default)]
+pub struct Event {
+    pub recorded: Option<Point>,
+    pub queried: bool,
+}
+
+pub struct Kernel {
+    pub module: Handle,
+    pub function: usize,
+    pub max_dynamic_shared_bytes: u64,
+}
+
+pub struct Link {
+    pub log: Log,
+    pub image: Option<Vec<u8>>,
+}
+
+/// Where the caller wants the errors of a compilation.
+#[derive(Clone, Copy, Default)]
+pub struct Log {
+    pub address: usize,
+    pub bytes: usize,
+}
+
+/// Objects by handle. No handle is ever used twice, not even for another kind of object.
+pub struct Table<T>(FxHashMap<Handle, T>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn insert(&mut self, object: T) -> Handle {
+        static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
+        let handle = NEXT.fetch_add(16, Ordering::Relaxed);
+        self.0.insert(handle, object);
+        handle
+    }
+
+    pub fn get(&mut self, handle: Handle) -> Result<&mut T> {
+        self.0.get_mut(&handle).ok_or_else(Self::unknown)
+    }
+
+    pub fn remove(&mut self, handle: Handle) -> Result<T> {
+        self.0.remove(&handle).ok_or_else(Self::unknown)
+    }
+
+    fn unknown() -> Error {
+        Code::InvalidHandle.because(format!("the handle names no live {}", std::any::type_name::<T>()))
+    }
+}
+
+impl Context {
+    /// Runs the work up to a point, and all that it waits for.
+    pub fn reach(&mut self, point: Point) -> Result<()> {
+        self.streams.run_to(point, &mut self.heap).inspect_err(|fault| self.fault = Some(fault.clone()))
+    }
+}

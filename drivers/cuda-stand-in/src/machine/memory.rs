@@ -1,0 +1,186 @@
+//! The state spaces, with a check on every access.
+
+use std::alloc::Layout;
+use std::ops::Range;
+
+use super::limits;
+use crate::error::{Code, Result, require};
+use crate::ptx::{Space, Span};
+
+/// What memory holds before anything is written to it: neither zero, nor small, nor a valid address.
+const GARBAGE: u8 = 0xd5;
+
+/// A state space other than the global one: variables in the order of their addresses, with nothing between them.
+#[derive(Clone, Default)]
+pub struct Window {
+    /// Each with its start in `bytes`.
+    variables: Vec<(Span, usize)>,
+    bytes: Vec<u8>,
+}
+
+impl Window {
+    /// Adds a variable above all others, and returns its contents.
+    pub fn add(&mut self, span: Span) -> &mut [u8] {
+        let start = self.bytes.len();
+        self.variables.push((span, start));
+        self.bytes.resize(start + span.bytes as usize, GARBAGE);
+        &mut self.bytes[start..]
+    }
+
+    /// Removes the variables from an address on.
+    pub fn truncate(&mut self, address: u64) {
+        while let Some((_, start)) = self.variables.pop_if(|(span, _)| span.address >= address) {
+            self.bytes.truncate(start);
+        }
+    }
+
+    pub fn total_bytes(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    pub fn forget_contents(&mut self) {
+        self.bytes.fill(GARBAGE);
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, address: u64, length: u64) -> Option<&mut [u8]> {
+        let index = self.variables.partition_point(|(span, _)| span.address <= address).checked_sub(1)?;
+        let (span, start) = self.variables[index];
+        let offset = span.offset_of(address, length)?;
+        Some(&mut self.bytes[start + offset..][..length as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Device,
+    /// Pinned memory, whose device address is its host address.
+    Host,
+    Module,
+}
+
+struct Allocation {
+    span: Span,
+    owner: Owner,
+    data: *mut u8,
+    layout: Layout,
+}
+
+// SAFETY: the allocation owns `data`.
+unsafe impl Send for Allocation {}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: allocated with this layout.
+        unsafe { std::alloc::dealloc(self.data, self.layout) };
+    }
+}
+
+/// Linux maps nothing here unasked, so the host crashes if it follows a device pointer.
+const DEVICE_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x3000_0000_0000;
+const ALIGNMENT: u64 = 256;
+const GAP: u64 = 1 << 20;
+
+/// The global state space.
+#[derive(Default)]
+pub struct Heap {
+    /// In the order of their addresses.
+    allocations: Vec<Allocation>,
+    used_bytes: u64,
+    /// Device addresses are never used again.
+    used_addresses: u64,
+}
+
+impl Heap {
+    pub fn is_device_address(address: u64) -> bool {
+        DEVICE_ADDRESSES.contains(&address)
+    }
+
+    pub fn allocate(&mut self, bytes: u64, owner: Owner) -> Result<u64> {
+        require!(bytes > 0, InvalidValue, "an allocation cannot be empty");
+        require!(bytes <= limits::MEMORY_BYTES - self.used_bytes, OutOfMemory, "no room for {bytes} bytes");
+        let layout = Layout::from_size_align(bytes as usize, ALIGNMENT as usize).expect("the size is bounded");
+        // SAFETY: the layout is not empty.
+        let data = unsafe { std::alloc::alloc(layout) };
+        require!(!data.is_null(), OutOfMemory, "the host has no room for {bytes} bytes");
+        // SAFETY: just allocated.
+        unsafe { data.write_bytes(GARBAGE, layout.size()) };
+        let address = if owner == Owner::Host { data as u64 } else { DEVICE_ADDRESSES.start + self.used_addresses };
+        self.used_addresses += bytes.next_multiple_of(ALIGNMENT) + GAP;
+        self.used_bytes += bytes;
+        let index = self.allocations.partition_point(|other| other.span.address < address);
+        self.allocations.insert(index, Allocation { span: Span { address, bytes }, owner, data, layout });
+        Ok(address)
+    }
+
+    pub fn free(&mut self, address: u64, owner: Owner) -> Result<()> {
+        let index = self.allocations.binary_search_by_key(&address, |allocation| allocation.span.address).ok();
+        let Some(index) = index.filter(|&index| self.allocations[index].owner == owner) else {
+            return Err(Code::InvalidValue.because(format!("{address:#x} starts no {owner:?} allocation")));
+        };
+        self.used_bytes -= self.allocations.remove(index).span.bytes;
+        Ok(())
+    }
+
+    #[inline]
+    fn find(&self, address: u64, length: u64) -> Option<(&Allocation, usize)> {
+        let index = self.allocations.partition_point(|other| other.span.address <= address).checked_sub(1)?;
+        let allocation = &self.allocations[index];
+        Some((allocation, allocation.span.offset_of(address, length)?))
+    }
+
+    pub fn is_pinned(&self, address: u64) -> bool {
+        self.find(address, 1).is_some_and(|(allocation, _)| allocation.owner == Owner::Host)
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, address: u64, length: u64) -> Option<&mut [u8]> {
+        let (allocation, offset) = self.find(address, length)?;
+        // SAFETY: the range lies in the allocation, which `self` lends out only once.
+        Some(unsafe { std::slice::from_raw_parts_mut(allocation.data.add(offset), length as usize) })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Load,
+    Store,
+    Atomic,
+}
+
+/// All memory but each thread's own.
+pub struct Spaces<'a> {
+    pub global: &'a mut Heap,
+    pub shared: Window,
+    pub constant: Window,
+    pub parameters: Window,
+}
+
+impl Spaces<'_> {
+    #[inline]
+    pub fn access<'a>(
+        &'a mut self,
+        local: &'a mut Window,
+        access: Access,
+        space: Space,
+        address: u64,
+        length: u64,
+    ) -> Result<&'a mut [u8]> {
+        let (space, address) = if space == Space::Generic { Space::resolve(address) } else { (space, address) };
+        let fault = move |code: Code, what: &str| {
+            code.because(format!("{access:?} of {length} bytes at {space:?} address {address:#x} is {what}"))
+        };
+        if address & (length - 1) != 0 {
+            return Err(fault(Code::MisalignedAddress, "misaligned"));
+        }
+        let found = match (space, access) {
+            (Space::Global, _) => self.global.bytes(address, length),
+            (Space::Shared, _) => self.shared.bytes(address, length),
+            (Space::Local, Access::Load | Access::Store) => local.bytes(address, length),
+            (Space::Const, Access::Load) => self.constant.bytes(address, length),
+            (Space::Param, Access::Load) => self.parameters.bytes(address, length),
+            _ => return Err(fault(Code::InvalidAddressSpace, "not possible in that space")),
+        };
+        found.ok_or_else(|| fault(Code::IllegalAddress, "out of range"))
+    }
+}

@@ -1,0 +1,220 @@
+//! One thread: its registers, its calls, and the loop that executes instructions.
+
+use super::memory::{Access, Spaces, Window};
+use super::{Ids, limits};
+use crate::error::{Code, Result, require};
+use crate::ptx::{Address, Function, Module, Op, Passed};
+
+/// Backward branches after which another thread gets a turn, since this one may be spinning on it.
+const TURN: u32 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Ready,
+    /// At a barrier. All threads of the block must be at the very same one if it is aligned.
+    Waiting {
+        aligned: bool,
+    },
+    Exited,
+}
+
+#[derive(Clone, Copy)]
+struct Frame<'a> {
+    function: &'a Function,
+    /// The next instruction.
+    next: usize,
+    first_register: usize,
+    first_local: u64,
+}
+
+pub struct Thread<'a> {
+    pub state: State,
+    module: &'a Module,
+    ids: Ids,
+    frames: Vec<Frame<'a>>,
+    registers: Vec<u64>,
+    local: Window,
+}
+
+/// Why execution left the innermost frame.
+enum Exit {
+    Call,
+    Return,
+    Pause(State),
+}
+
+fn read(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+fn write(bytes: &mut [u8], value: u64) {
+    bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(to, byte)| *to = byte);
+}
+
+impl<'a> Thread<'a> {
+    pub fn new(module: &'a Module) -> Self {
+        let (frames, registers) = (Vec::new(), Vec::new());
+        Self { state: State::Exited, module, ids: Ids::default(), frames, registers, local: Window::default() }
+    }
+
+    pub fn start(&mut self, entry: usize, ids: Ids) -> Result<()> {
+        (self.state, self.ids) = (State::Ready, ids);
+        self.frames.clear();
+        self.registers.clear();
+        self.local.truncate(0);
+        self.enter(&self.module.functions[entry]).map(drop)
+    }
+
+    pub fn is_at_same_place(&self, other: &Self) -> bool {
+        let place = |frame: &Frame<'a>| (std::ptr::from_ref(frame.function), frame.next);
+        self.frames.iter().map(place).eq(other.frames.iter().map(place))
+    }
+
+    pub fn place(&self) -> String {
+        let [thread, _, block, _] = self.ids;
+        let place = match self.frames.iter().rfind(|frame| frame.next > 0) {
+            Some(frame) => format!("line {} in `{}`", frame.function.code[frame.next - 1].line, frame.function.name),
+            None => "its end".to_owned(),
+        };
+        format!("thread {thread:?} of block {block:?} at {place}")
+    }
+
+    /// Runs up to a barrier, the thread's end, or the end of its turn.
+    pub fn run(&mut self, spaces: &mut Spaces<'_>) -> Result<()> {
+        self.run_frames(spaces).map_err(|error| error.code.because(format!("{}: {}", self.place(), error.reason)))
+    }
+
+    fn run_frames(&mut self, spaces: &mut Spaces<'_>) -> Result<()> {
+        let mut turn = TURN;
+        while let Some(frame) = self.frames.last_mut() {
+            match execute(frame, &mut self.registers[frame.first_register..], &mut self.local, spaces, &mut turn)? {
+                Exit::Call => self.call()?,
+                Exit::Return => self.leave(),
+                Exit::Pause(state) => {
+                    self.state = state;
+                    return Ok(());
+                }
+            }
+        }
+        self.state = State::Exited;
+        Ok(())
+    }
+
+    fn enter(&mut self, function: &'a Function) -> Result<Frame<'a>> {
+        require!(self.frames.len() < limits::CALL_DEPTH, IllegalAddress, "the call stack overflows");
+        let above = |caller: &Frame<'_>| (caller.first_local + caller.function.frame_bytes).next_multiple_of(1 << 12);
+        let first_local = self.frames.last().map_or(0, above);
+        let frame = Frame { function, next: 0, first_register: self.registers.len(), first_local };
+        self.frames.push(frame);
+        self.registers.extend_from_slice(&function.registers);
+        let registers = &mut self.registers[frame.first_register..];
+        for &(register, id, dimension) in &function.special_registers {
+            registers[register as usize] = self.ids[id][dimension].into();
+        }
+        for &(register, mut span) in &function.locals {
+            span.address += first_local;
+            registers[register as usize] = span.address;
+            self.local.add(span);
+        }
+        require!(self.local.total_bytes() <= limits::LOCAL_BYTES, IllegalAddress, "local memory overflows");
+        Ok(frame)
+    }
+
+    /// The innermost frame, and the callee, arguments and results of the call that it is at.
+    fn call_site(&self) -> Option<(Frame<'a>, &'a Function, &'a [Passed], &'a [Passed])> {
+        let frame = *self.frames.last()?;
+        let Op::Call { callee, arguments, results } = &frame.function.code[frame.next - 1].op else { return None };
+        Some((frame, &self.module.functions[*callee], arguments, results))
+    }
+
+    fn call(&mut self) -> Result<()> {
+        let (caller, function, arguments, _) = self.call_site().expect("execution stopped at a call");
+        let callee = self.enter(function)?;
+        self.pass(caller, arguments, callee, &function.parameters);
+        Ok(())
+    }
+
+    fn leave(&mut self) {
+        let callee = self.frames.pop().expect("a frame returned");
+        if let Some((caller, function, _, results)) = self.call_site() {
+            self.pass(callee, &function.results, caller, results);
+        }
+        self.registers.truncate(callee.first_register);
+        self.local.truncate(callee.first_local);
+    }
+
+    fn pass(&mut self, from: Frame<'_>, values: &[Passed], to: Frame<'_>, places: &[Passed]) {
+        const DECLARED: &str = "parameters lie in their frames";
+        for (value, place) in values.iter().zip(places) {
+            let source = self.registers[from.first_register + value.register as usize];
+            let target = &mut self.registers[to.first_register + place.register as usize];
+            let data = match value.in_memory {
+                true => self.local.bytes(source, value.bytes).expect(DECLARED).to_vec(),
+                false => source.to_le_bytes()[..value.bytes as usize].to_vec(),
+            };
+            match place.in_memory {
+                true => self.local.bytes(*target, place.bytes).expect(DECLARED).copy_from_slice(&data),
+                false => *target = read(&data),
+            }
+        }
+    }
+}
+
+fn execute(
+    frame: &mut Frame<'_>,
+    registers: &mut [u64],
+    local: &mut Window,
+    spaces: &mut Spaces<'_>,
+    turn: &mut u32,
+) -> Result<Exit> {
+    let locate = |registers: &[u64], at: &Address| registers[at.base as usize].wrapping_add(at.offset) & at.mask;
+    let function = frame.function;
+    while let Some(instruction) = function.code.get(frame.next) {
+        frame.next += 1;
+        if instruction.guard.is_some_and(|(register, wanted)| (registers[register as usize] != 0) != wanted) {
+            continue;
+        }
+        match &instruction.op {
+            Op::Compute { to, from, mask, function } => {
+                registers[to.register as usize] = to.widen(function(from.map(|it| registers[it as usize])) & mask);
+            }
+            Op::Load { address, size, to } => {
+                let (at, length) = (locate(registers, address), size * to.len());
+                let bytes = spaces.access(local, Access::Load, address.space, at, length as u64)?;
+                for (index, to) in to.iter().enumerate() {
+                    registers[to.register as usize] = to.widen(read(&bytes[index * size..][..*size]));
+                }
+            }
+            Op::Store { address, size, from } => {
+                let (at, length) = (locate(registers, address), size * from.len());
+                let bytes = spaces.access(local, Access::Store, address.space, at, length as u64)?;
+                for (index, &from) in from.iter().enumerate() {
+                    write(&mut bytes[index * size..][..*size], registers[from as usize]);
+                }
+            }
+            Op::Atomic { address, size, to, from, function } => {
+                let at = locate(registers, address);
+                let bytes = spaces.access(local, Access::Atomic, address.space, at, *size as u64)?;
+                let old = read(bytes);
+                write(bytes, function([old, registers[from[0] as usize], registers[from[1] as usize], 0]));
+                registers[*to as usize] = old;
+            }
+            Op::Branch { index, labels } => {
+                let label = labels.get(registers[*index as usize] as usize);
+                let label = label.ok_or_else(|| Code::IllegalInstruction.because("the index is beyond the targets"))?;
+                let target = function.labels[*label];
+                *turn -= u32::from(target < frame.next);
+                frame.next = target;
+                if *turn == 0 {
+                    return Ok(Exit::Pause(State::Ready));
+                }
+            }
+            Op::Barrier { aligned } => return Ok(Exit::Pause(State::Waiting { aligned: *aligned })),
+            Op::Call { .. } => return Ok(Exit::Call),
+            Op::Return => return Ok(Exit::Return),
+            Op::Exit => return Ok(Exit::Pause(State::Exited)),
+            Op::Trap => return Err(Code::LaunchFailed.because("trap")),
+        }
+    }
+    Ok(Exit::Return)
+}

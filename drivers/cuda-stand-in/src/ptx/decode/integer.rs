@@ -1,0 +1,136 @@
+//! Integer arithmetic, logic and shifts.
+
+use super::Decoder;
+use crate::error::Result;
+use crate::ptx::types::{Kind, Type};
+use crate::ptx::{check, invalid};
+
+const INTEGERS: &str = "u16 u32 u64 s16 s32 s64";
+const BITS: &str = "b16 b32 b64";
+
+/// The lowest `count` bits.
+fn low_bits(count: u64) -> u64 {
+    ((1u128 << count.min(64)) - 1) as u64
+}
+
+impl Decoder<'_, '_, '_> {
+    pub(super) fn integer(&mut self) -> Result<()> {
+        match self.name {
+            "add" => self.binary(|a, b| a + b),
+            "sub" => self.binary(|a, b| a - b),
+            "min" => self.binary(i128::min),
+            "max" => self.binary(i128::max),
+            // Division by zero gives an unspecified value.
+            "div" => self.binary(|a, b| a.checked_div(b).unwrap_or(-1)),
+            "rem" => self.binary(|a, b| a.checked_rem(b).unwrap_or(-1)),
+            "mul" | "mad" => self.multiply(),
+            "neg" | "abs" => {
+                let (ty, negate) = (self.ty("s16 s32 s64")?, self.name == "neg");
+                self.compute(ty, &[ty], move |[a, ..]| if negate || ty.integer(a) < 0 { a.wrapping_neg() } else { a })
+            }
+            "and" => self.logic(2, |a, b| a & b),
+            "or" => self.logic(2, |a, b| a | b),
+            "xor" => self.logic(2, |a, b| a ^ b),
+            "not" => self.logic(1, |a, _| !a),
+            // Shift counts are clamped to the width.
+            "shl" => {
+                let ty = self.ty(BITS)?;
+                self.compute(ty, &[ty, Type::U32], |[a, count, ..]| a.unbounded_shl(count as u32))
+            }
+            "shr" => {
+                let ty = self.ty("b16 b32 b64 u16 u32 u64 s16 s32 s64")?;
+                self.compute(ty, &[ty, Type::U32], move |[a, count, ..]| (ty.integer(a) >> count.min(64)) as u64)
+            }
+            "shf" => self.funnel_shift(),
+            "popc" => {
+                let ty = self.ty("b32 b64")?;
+                self.compute(Type::U32, &[ty], |[a, ..]| a.count_ones().into())
+            }
+            "clz" => {
+                let ty = self.ty("b32 b64")?;
+                self.compute(Type::U32, &[ty], move |[a, ..]| (a.leading_zeros() - (64 - ty.bits)).into())
+            }
+            "brev" => {
+                let ty = self.ty("b32 b64")?;
+                self.compute(ty, &[ty], move |[a, ..]| a.reverse_bits() >> (64 - ty.bits))
+            }
+            "bfind" => self.find_bit(),
+            "bfe" => self.extract_field(),
+            "bfi" => {
+                let ty = self.ty("b32 b64")?;
+                self.compute(ty, &[ty, ty, Type::U32, Type::U32], |[field, base, start, length]| {
+                    let start = start as u32 & 0xff;
+                    let mask = low_bits(length & 0xff).unbounded_shl(start);
+                    base & !mask | field.unbounded_shl(start) & mask
+                })
+            }
+            "prmt" => {
+                let ty = self.ty("b32")?;
+                self.compute(ty, &[ty; 3], |[a, b, selectors, _]| {
+                    let byte = |index: usize| {
+                        let selector = selectors >> (4 * index);
+                        let byte = (b << 32 | a).to_le_bytes()[selector as usize & 7];
+                        if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+                    };
+                    u32::from_le_bytes(std::array::from_fn(byte)).into()
+                })
+            }
+            _ => invalid("unknown instruction"),
+        }
+    }
+
+    fn binary(&mut self, function: impl Fn(i128, i128) -> i128 + Send + Sync + 'static) -> Result<()> {
+        let ty = self.ty(INTEGERS)?;
+        self.compute(ty, &[ty; 2], move |[a, b, ..]| function(ty.integer(a), ty.integer(b)) as u64)
+    }
+
+    fn logic(&mut self, sources: usize, function: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Result<()> {
+        let ty = self.ty("pred b16 b32 b64")?;
+        self.compute(ty, &[ty; 2][..sources], move |[a, b, ..]| function(a, b))
+    }
+
+    fn multiply(&mut self) -> Result<()> {
+        let ty = self.ty(INTEGERS)?;
+        let (result, shift) = match self.required(&["lo", "hi", "wide"])? {
+            "lo" => (ty, 0),
+            "hi" => (ty, ty.bits),
+            _ => (Type { bits: 2 * ty.bits, ..ty }, 0),
+        };
+        check!(result.bits <= 64, "there is no wider type");
+        let product = move |a, b| (ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64;
+        if self.name == "mad" {
+            self.compute(result, &[ty, ty, result], move |[a, b, c, _]| product(a, b).wrapping_add(c))
+        } else {
+            self.compute(result, &[ty, ty], move |[a, b, ..]| product(a, b))
+        }
+    }
+
+    fn funnel_shift(&mut self) -> Result<()> {
+        let ty = self.ty("b32")?;
+        let left = self.required(&["l", "r"])? == "l";
+        let clamp = self.required(&["clamp", "wrap"])? == "clamp";
+        self.compute(ty, &[ty, ty, Type::U32], move |[low, high, count, _]| {
+            let (both, count) = (high << 32 | low, if clamp { count.min(32) } else { count & 31 });
+            if left { both << count >> 32 } else { both >> count }
+        })
+    }
+
+    fn find_bit(&mut self) -> Result<()> {
+        let ty = self.ty("u32 u64 s32 s64")?;
+        let as_shift = self.flag("shiftamt");
+        self.compute(Type::U32, &[ty], move |[a, ..]| {
+            let value = ty.integer(a);
+            let highest = (if value < 0 { !value } else { value }).checked_ilog2();
+            highest.map_or(u32::MAX, |bit| if as_shift { ty.bits - 1 - bit } else { bit }).into()
+        })
+    }
+
+    fn extract_field(&mut self) -> Result<()> {
+        let ty = self.ty("u32 u64 s32 s64")?;
+        self.compute(ty, &[ty, Type::U32, Type::U32], move |[a, start, length, _]| {
+            let (shifted, length) = ((ty.integer(a) >> (start & 0xff).min(64)) as u64, (length & 0xff).min(64));
+            let negative = ty.kind == Kind::Signed && length > 0 && shifted >> (length - 1) & 1 != 0;
+            if negative { shifted | !low_bits(length) } else { shifted & low_bits(length) }
+        })
+    }
+}

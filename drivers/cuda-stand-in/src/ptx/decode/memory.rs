@@ -1,0 +1,161 @@
+//! Loads, stores, atomics, and conversions of addresses.
+
+use super::Decoder;
+use super::soft_float::{Arithmetic, Format};
+use crate::error::Result;
+use crate::ptx::body::Symbol;
+use crate::ptx::tokens::Operand;
+use crate::ptx::types::{Kind, Type};
+use crate::ptx::{Address, Compute, Op, Space, Span, check, invalid};
+
+const STORED: &str = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
+pub const SCOPES: [&str; 3] = ["cta", "gpu", "sys"];
+
+/// What becomes of an address that is converted to a space that it does not lie in.
+const WILD_ADDRESS: u64 = 0x0bad_0000_fbad_0000;
+
+impl<'a> Decoder<'a, '_, '_> {
+    fn space(&mut self) -> Space {
+        Space::NAMES.into_iter().find(|(name, _)| self.flag(name)).map_or(Space::Generic, |(_, space)| space)
+    }
+
+    fn named_space(&mut self) -> Result<Space> {
+        let space = self.space();
+        check!(space != Space::Generic, "a state space is required");
+        Ok(space)
+    }
+
+    fn address(&mut self, operand: &Operand<'_>, mut space: Space, bytes: u64) -> Result<Address> {
+        let Operand::Address(inner) = operand else { return invalid("expected an address in brackets") };
+        let Operand::Name(name, offset) = **inner else { return invalid("an address starts with a name") };
+        check!(i32::try_from(offset as i64).is_ok(), "an offset has 32 bits");
+        let is_wide = matches!(space, Space::Global | Space::Generic);
+        let (base, mask) = match self.body.symbol(name)? {
+            Symbol::Register(register, ty) => {
+                let fits = ty.kind != Kind::Float && (ty.bits == 64 || (ty.bits == 32 && !is_wide));
+                check!(fits, "`{name}` has type {ty}, which is no {space:?} address");
+                (register, ty.mask())
+            }
+            Symbol::Variable(register, declared) if declared == space => (register, u64::MAX),
+            Symbol::Parameter(parameter) if space == Space::Param => {
+                let span = Span { address: 0, bytes: parameter.bytes };
+                check!(span.offset_of(offset, bytes).is_some(), "the access leaves `{name}`");
+                space = Space::Local;
+                (parameter.register, u64::MAX)
+            }
+            _ => return invalid(format!("`{name}` is not in the {space:?} space")),
+        };
+        Ok(Address { space, base, offset, mask })
+    }
+
+    /// Takes the modifiers that order an access. One thread runs at a time, so all accesses are in order anyway.
+    fn ordering(&mut self, space: Space, strongest: &str) -> Result<bool> {
+        let scoped = self.one_of(&["relaxed", strongest]).is_some();
+        if scoped {
+            self.required(&SCOPES)?;
+        }
+        let ordered = scoped || self.flag("volatile");
+        check!(!ordered || matches!(space, Space::Global | Space::Shared | Space::Generic), "{space:?} has no ordering");
+        Ok(ordered)
+    }
+
+    fn elements(&mut self, operand: Operand<'a>, ty: Type) -> Result<Vec<Operand<'a>>> {
+        let count = self.one_of(&["v2", "v4"]).map_or(1, |width| if width == "v2" { 2 } else { 4 });
+        let elements = if let Operand::Vector(elements) = operand { elements } else { vec![operand] };
+        check!(elements.len() == count, "expected {count} elements");
+        check!(count as u32 * ty.bits <= 128, "a vector has at most 128 bits");
+        Ok(elements)
+    }
+
+    pub(super) fn load(&mut self) -> Result<()> {
+        let (ty, space) = (self.ty(STORED)?, self.space());
+        if !self.ordering(space, "acquire")? && space == Space::Global {
+            self.flag("nc");
+        }
+        let [to, address] = self.operands()?;
+        let to = self.elements(to, ty)?.iter().map(|to| self.destination(to, ty)).collect::<Result<Vec<_>>>()?;
+        let address = self.address(&address, space, ty.bytes() * to.len() as u64)?;
+        self.emit(Op::Load { address, size: ty.bytes() as usize, to })
+    }
+
+    pub(super) fn store(&mut self) -> Result<()> {
+        let (ty, space) = (self.ty(STORED)?, self.space());
+        self.ordering(space, "release")?;
+        let [address, from] = self.operands()?;
+        let from = self.elements(from, ty)?.iter().map(|from| self.source(from, ty)).collect::<Result<Vec<_>>>()?;
+        let address = self.address(&address, space, ty.bytes() * from.len() as u64)?;
+        check!(!matches!(address.space, Space::Const | Space::Param), "the {space:?} space is read-only");
+        self.emit(Op::Store { address, size: ty.bytes() as usize, from })
+    }
+
+    fn atomic_function(&mut self, name: &str, space: Space) -> Result<(Type, Compute)> {
+        let ty = self.ty(match name {
+            "add" => "u32 s32 u64 f32 f64",
+            "min" | "max" => "u32 s32 u64 s64",
+            "inc" | "dec" => "u32",
+            _ => "b32 b64",
+        })?;
+        let format = Format { flush: ty.bits == 32 && space != Space::Shared, ..Format::plain(ty.bits) };
+        let function: Compute = match name {
+            "add" if ty.kind == Kind::Float => Box::new(move |[a, b, ..]| format.arithmetic(Arithmetic::Add, [a, b, 0])),
+            "add" => Box::new(|[old, b, ..]| old.wrapping_add(b)),
+            "min" => Box::new(move |[old, b, ..]| ty.integer(old).min(ty.integer(b)) as u64),
+            "max" => Box::new(move |[old, b, ..]| ty.integer(old).max(ty.integer(b)) as u64),
+            "inc" => Box::new(|[old, limit, ..]| if old >= limit { 0 } else { old + 1 }),
+            "dec" => Box::new(|[old, limit, ..]| if old == 0 || old > limit { limit } else { old - 1 }),
+            "and" => Box::new(|[old, b, ..]| old & b),
+            "or" => Box::new(|[old, b, ..]| old | b),
+            "xor" => Box::new(|[old, b, ..]| old ^ b),
+            "exch" => Box::new(|[_, new, ..]| new),
+            _ => Box::new(|[old, expected, new, _]| if old == expected { new } else { old }),
+        };
+        Ok((ty, function))
+    }
+
+    pub(super) fn atomic(&mut self) -> Result<()> {
+        const ORDERS: [&str; 4] = ["relaxed", "release", "acquire", "acq_rel"];
+        const NAMES: [&str; 10] = ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
+        let space = self.space();
+        check!(matches!(space, Space::Global | Space::Shared | Space::Generic), "{space:?} has no atomics");
+        // `red` is `atom` without a result, and so without the orders and operations that need one.
+        let left_out = if self.name == "red" { 2 } else { 0 };
+        if self.name == "red" {
+            self.operands.insert(0, Operand::Name("_", 0));
+        }
+        self.one_of(&ORDERS[..ORDERS.len() - left_out]);
+        self.one_of(&SCOPES);
+        let name = self.required(&NAMES[..NAMES.len() - left_out])?;
+        let (ty, function) = self.atomic_function(name, space)?;
+        if name != "cas" {
+            self.operands.extend(self.operands.last().cloned());
+        }
+        let [to, address, first, second] = self.operands()?;
+        let (to, from) = (self.destination(&to, ty)?.register, [self.source(&first, ty)?, self.source(&second, ty)?]);
+        let address = self.address(&address, space, ty.bytes())?;
+        self.emit(Op::Atomic { address, size: ty.bytes() as usize, to, from, function })
+    }
+
+    pub(super) fn convert_address(&mut self) -> Result<()> {
+        let (ty, space) = (self.ty("u64")?, self.named_space()?);
+        if self.flag("to") {
+            return self.compute(ty, &[ty], move |[generic, ..]| match Space::resolve(generic) {
+                (found, address) if found == space => address,
+                _ => WILD_ADDRESS,
+            });
+        }
+        let [to, from] = self.operands()?;
+        let (from, offset) = match from {
+            Operand::Name(name, offset) if let Symbol::Variable(address, declared) = self.body.symbol(name)? => {
+                check!(declared == space, "`{name}` is not in the {space:?} space");
+                (address, offset)
+            }
+            _ => (self.source(&from, ty)?, 0),
+        };
+        self.assign(&to, ty, &[from], move |[address, ..]| address.wrapping_add(offset).wrapping_add(space.window()))
+    }
+
+    pub(super) fn is_in_space(&mut self) -> Result<()> {
+        let space = self.named_space()?;
+        self.compute(Type::PREDICATE, &[Type::U64], move |[generic, ..]| (Space::resolve(generic).0 == space).into())
+    }
+}

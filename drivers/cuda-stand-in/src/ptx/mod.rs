@@ -1,0 +1,206 @@
+//! PTX, decoded for execution.
+//!
+//! Every operand becomes an index into its function's registers: constants, special registers and the addresses of
+//! variables have registers of their own, which are filled when the function is entered. A register holds its bits
+//! zero-extended. All arithmetic becomes a closure over such bits.
+
+mod body;
+mod decode;
+mod module;
+mod tokens;
+mod types;
+
+use std::collections::BTreeSet;
+
+pub use module::parse;
+
+use crate::error::Result;
+use crate::machine::{Heap, Owner, Window};
+
+pub const DYNAMIC_SHARED_ADDRESS: u64 = 0x80_0010;
+
+#[derive(Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+    pub constants: Window,
+    shared: Vec<SharedVariable>,
+    globals: Vec<u64>,
+}
+
+pub struct SharedVariable {
+    pub span: Span,
+    alignment: u64,
+}
+
+impl Module {
+    /// The shared variables that an entry or its callees name, in the order of their addresses.
+    pub fn shared_variables(&self, entry: usize) -> impl Iterator<Item = &SharedVariable> {
+        let (mut seen, mut pending, mut used) = (BTreeSet::from([entry]), vec![entry], BTreeSet::<usize>::new());
+        while let Some(function) = pending.pop() {
+            used.extend(&self.functions[function].shared_variables);
+            pending.extend(self.functions[function].callees.iter().filter(|&&callee| seen.insert(callee)));
+        }
+        used.into_iter().map(|index| &self.shared[index])
+    }
+
+    pub fn static_shared_bytes(&self, entry: usize) -> u64 {
+        self.shared_variables(entry).fold(0, |end, it| end.next_multiple_of(it.alignment) + it.span.bytes)
+    }
+
+    pub fn free_globals(&self, heap: &mut Heap) -> Result<()> {
+        self.globals.iter().try_for_each(|&address| heap.free(address, Owner::Module))
+    }
+}
+
+pub type Register = u32;
+
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
+    pub is_entry: bool,
+    pub max_threads: u64,
+    pub required_block: Option<[u32; 3]>,
+    /// An entry's parameters, in the parameter space.
+    pub entry_parameters: Vec<Span>,
+    /// Any other function's parameters.
+    pub parameters: Vec<Passed>,
+    pub results: Vec<Passed>,
+    pub code: Vec<Instruction>,
+    /// Indices into `code`.
+    pub labels: Vec<usize>,
+    /// What the registers hold on entry.
+    pub registers: Vec<u64>,
+    /// Each with its kind (`%tid`, `%ntid`, `%ctaid`, `%nctaid`) and its dimension.
+    pub special_registers: Vec<(Register, usize, usize)>,
+    /// Variables in the frame, each with the register that holds its address.
+    pub locals: Vec<(Register, Span)>,
+    pub frame_bytes: u64,
+    is_defined: bool,
+    callees: Vec<usize>,
+    shared_variables: Vec<usize>,
+}
+
+/// An argument, parameter or result: a register, or a `.param` variable whose address is in the register.
+#[derive(Clone, Copy)]
+pub struct Passed {
+    pub register: Register,
+    pub bytes: u64,
+    pub in_memory: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub address: u64,
+    pub bytes: u64,
+}
+
+impl Span {
+    pub fn end(self) -> u64 {
+        self.address + self.bytes
+    }
+
+    /// Where a range starts in this span, if all of it lies inside.
+    #[inline]
+    pub fn offset_of(self, address: u64, length: u64) -> Option<usize> {
+        let offset = address.checked_sub(self.address)?;
+        (offset.checked_add(length)? <= self.bytes).then_some(offset as usize)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Generic,
+    Global,
+    Shared,
+    Local,
+    Const,
+    Param,
+}
+
+impl Space {
+    const NAMES: [(&str, Self); 5] = [
+        ("global", Self::Global),
+        ("shared", Self::Shared),
+        ("local", Self::Local),
+        ("const", Self::Const),
+        ("param", Self::Param),
+    ];
+
+    /// The generic address of this space's address zero.
+    fn window(self) -> u64 {
+        match self {
+            Self::Generic | Self::Global => 0,
+            Self::Shared => 0x3100_0000_0000,
+            Self::Local => 0x3200_0000_0000,
+            Self::Const => 0x3300_0000_0000,
+            Self::Param => 0x3400_0000_0000,
+        }
+    }
+
+    /// The space that a generic address lies in, and the address there.
+    pub fn resolve(generic: u64) -> (Self, u64) {
+        let mut windows = [Self::Shared, Self::Local, Self::Const, Self::Param].into_iter();
+        let space = windows.find(|space| generic >> 32 == space.window() >> 32).unwrap_or(Self::Global);
+        (space, generic - space.window())
+    }
+}
+
+pub struct Instruction {
+    /// A predicate, and the value that it must have.
+    pub guard: Option<(Register, bool)>,
+    pub line: u32,
+    pub op: Op,
+}
+
+pub type Compute = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;
+
+pub enum Op {
+    Compute { to: Destination, from: [Register; 4], mask: u64, function: Compute },
+    Load { address: Address, size: usize, to: Vec<Destination> },
+    Store { address: Address, size: usize, from: Vec<Register> },
+    /// The function takes the old value, then the operands.
+    Atomic { address: Address, size: usize, to: Register, from: [Register; 2], function: Compute },
+    Branch { index: Register, labels: Vec<usize> },
+    Barrier { aligned: bool },
+    Call { callee: usize, arguments: Vec<Passed>, results: Vec<Passed> },
+    Return,
+    Exit,
+    Trap,
+}
+
+pub struct Address {
+    pub space: Space,
+    pub base: Register,
+    pub offset: u64,
+    /// The bits of an address in that space.
+    pub mask: u64,
+}
+
+/// A register, which may be wider than the value that goes into it.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub register: Register,
+    /// The value's sign bit, if it has one.
+    sign: u64,
+    /// The register's bits above the value.
+    above: u64,
+}
+
+impl Destination {
+    #[inline]
+    pub fn widen(self, value: u64) -> u64 {
+        if value & self.sign != 0 { value | self.above } else { value }
+    }
+}
+
+/// Like `require!`, for mistakes in the text.
+macro_rules! check {
+    ($condition:expr, $($reason:tt)+) => {
+        $crate::error::require!($condition, InvalidPtx, $($reason)+)
+    };
+}
+use check;
+
+fn invalid<T>(reason: impl Into<String>) -> Result<T> {
+    Err(crate::error::Code::InvalidPtx.because(reason))
+}

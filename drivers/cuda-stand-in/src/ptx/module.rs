@@ -1,0 +1,177 @@
+//! The top level of a module: its header, variables and functions.
+
+use rustc_hash::FxHashMap;
+
+use super::body::Body;
+use super::tokens::{Declaration, Operand, Tokens};
+use super::{DYNAMIC_SHARED_ADDRESS, Function, Module, Passed, SharedVariable, Space, Span, check, invalid};
+use crate::error::Result;
+use crate::machine::{Heap, Owner, limits};
+
+#[derive(Clone, Copy)]
+pub struct Variable {
+    pub space: Space,
+    pub address: u64,
+    /// Which of the module's static shared variables it is.
+    pub shared: Option<usize>,
+}
+
+/// The module as far as it has been read.
+#[derive(Default)]
+pub struct Globals<'a> {
+    pub module: Module,
+    pub variables: FxHashMap<&'a str, Variable>,
+    pub functions: FxHashMap<&'a str, usize>,
+    constants_end: u64,
+}
+
+/// Decodes a module, and allocates its global variables.
+pub fn parse(text: &str, heap: &mut Heap) -> Result<Module> {
+    let mut tokens = Tokens::new(text);
+    let mut globals = Globals::default();
+    match header(&mut tokens).and_then(|()| globals.items(&mut tokens, heap)) {
+        Ok(()) => Ok(globals.module),
+        Err(error) => {
+            globals.module.free_globals(heap)?;
+            Err(error.code.because(format!("line {}: {}", tokens.line, error.reason)))
+        }
+    }
+}
+
+fn header(tokens: &mut Tokens<'_>) -> Result<()> {
+    tokens.expect(".version")?;
+    let version = tokens.take();
+    check!(version.parse().is_ok_and(|it: f32| (3.0..10.0).contains(&it)), "unknown version `{version}`");
+    tokens.expect(".target")?;
+    let target = tokens.take();
+    let sm = target.strip_prefix("sm_").and_then(|sm| sm.parse::<u64>().ok());
+    check!(sm.is_some_and(|sm| sm <= limits::SM), "this device cannot run code for `{target}`");
+    tokens.expect(".address_size")?;
+    tokens.expect("64")
+}
+
+impl<'a> Globals<'a> {
+    fn items(&mut self, tokens: &mut Tokens<'a>, heap: &mut Heap) -> Result<()> {
+        while !tokens.peek().is_empty() {
+            let external = tokens.eat(".extern");
+            let _ = external || tokens.eat(".visible") || tokens.eat(".weak");
+            match tokens.take() {
+                ".entry" => self.function(tokens, true)?,
+                ".func" => self.function(tokens, false)?,
+                ".shared" => {
+                    let declaration = tokens.declaration()?;
+                    let variable = self.shared_variable(&declaration, external)?;
+                    self.define(declaration.name, variable)?;
+                    tokens.expect(";")?;
+                }
+                ".global" if !external => self.data(tokens, Space::Global, heap)?,
+                ".const" if !external => self.data(tokens, Space::Const, heap)?,
+                other => return invalid(format!("unknown directive `{other}`")),
+            }
+        }
+        for (index, function) in self.module.functions.iter().enumerate() {
+            for callee in function.callees.iter().map(|&callee| &self.module.functions[callee]) {
+                check!(callee.is_defined, "`{}` is called but never defined", callee.name);
+            }
+            let bytes = if function.is_entry { self.module.static_shared_bytes(index) } else { 0 };
+            check!(bytes <= limits::STATIC_SHARED_BYTES, "`{}` uses too much shared data: {bytes}", function.name);
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, name: &'a str, variable: Variable) -> Result<()> {
+        let is_new = !self.functions.contains_key(name) && self.variables.insert(name, variable).is_none();
+        check!(is_new, "`{name}` is defined twice");
+        Ok(())
+    }
+
+    pub fn shared_variable(&mut self, declaration: &Declaration<'_>, external: bool) -> Result<Variable> {
+        if external {
+            check!(declaration.elements.is_none(), "dynamic shared memory has no size");
+            let address = DYNAMIC_SHARED_ADDRESS.next_multiple_of(declaration.alignment);
+            return Ok(Variable { space: Space::Shared, address, shared: None });
+        }
+        let shared = &mut self.module.shared;
+        let address = declaration.place_after(shared.last().map_or(0, |last| last.span.end()));
+        let span = Span { address, bytes: declaration.bytes()? };
+        check!(span.end() < DYNAMIC_SHARED_ADDRESS, "the module has too much shared data");
+        shared.push(SharedVariable { span, alignment: declaration.alignment });
+        Ok(Variable { space: Space::Shared, address, shared: Some(shared.len() - 1) })
+    }
+
+    fn data(&mut self, tokens: &mut Tokens<'a>, space: Space, heap: &mut Heap) -> Result<()> {
+        let mut declaration = tokens.declaration()?;
+        let values = match tokens.eat("=").then(|| tokens.operand()).transpose()? {
+            None => Vec::new(),
+            Some(Operand::Vector(values)) => values,
+            Some(value) => vec![value],
+        };
+        tokens.expect(";")?;
+        let elements = *declaration.elements.get_or_insert(values.len() as u64);
+        check!(values.len() as u64 <= elements, "`{}` has too many initialisers", declaration.name);
+        let bytes = declaration.bytes()?;
+        let mut contents = Vec::new();
+        for value in &values {
+            contents.extend(&self.initialiser(value, &declaration)?.to_le_bytes()[..declaration.ty.bytes() as usize]);
+        }
+        let (address, memory) = if space == Space::Const {
+            check!(self.module.constants.total_bytes() + bytes <= limits::CONSTANT_BYTES, "too much constant data");
+            let span = Span { address: declaration.place_after(self.constants_end), bytes };
+            self.constants_end = span.end();
+            (span.address, self.module.constants.add(span))
+        } else {
+            let address = heap.allocate(bytes, Owner::Module)?;
+            self.module.globals.push(address);
+            (address, heap.bytes(address, bytes).expect("just allocated"))
+        };
+        memory.fill(0);
+        memory[..contents.len()].copy_from_slice(&contents);
+        self.define(declaration.name, Variable { space, address, shared: None })
+    }
+
+    fn initialiser(&self, value: &Operand<'_>, declaration: &Declaration<'_>) -> Result<u64> {
+        let (Operand::Name(name, offset) | Operand::Generic(name, offset)) = *value else {
+            return value.literal(declaration.ty);
+        };
+        check!(declaration.ty.bits == 64, "an address has 64 bits");
+        let Some(variable) = self.variables.get(name).filter(|variable| variable.space != Space::Shared) else {
+            return invalid(format!("`{name}` is no global or constant variable"));
+        };
+        let window = if matches!(value, Operand::Generic(..)) { variable.space.window() } else { 0 };
+        Ok((window + variable.address).wrapping_add(offset))
+    }
+
+    fn function(&mut self, tokens: &mut Tokens<'a>, is_entry: bool) -> Result<()> {
+        let mut body = Body::new(self, is_entry);
+        let name = body.signature(tokens)?;
+        let Function { parameters, results, .. } = &body.function;
+        let (parameters, results) = (parameters.clone(), results.clone());
+        let prototype = Function { name: name.to_owned(), is_entry, parameters, results, ..Function::default() };
+        let index = body.globals.declare(name, prototype)?;
+        if !tokens.eat(";") {
+            let function = body.finish(tokens)?;
+            check!(!self.module.functions[index].is_defined, "`{name}` is defined twice");
+            self.module.functions[index] = function;
+        }
+        Ok(())
+    }
+
+    fn declare(&mut self, name: &'a str, prototype: Function) -> Result<usize> {
+        check!(!self.variables.contains_key(name), "`{name}` is defined twice");
+        let functions = &mut self.module.functions;
+        let index = *self.functions.entry(name).or_insert(functions.len());
+        match functions.get(index) {
+            Some(earlier) => check!(
+                same_sizes(&earlier.parameters, &prototype.parameters)
+                    && same_sizes(&earlier.results, &prototype.results),
+                "`{name}` does not match its declaration"
+            ),
+            None => functions.push(prototype),
+        }
+        Ok(index)
+    }
+}
+
+pub fn same_sizes(a: &[Passed], b: &[Passed]) -> bool {
+    a.iter().map(|passed| passed.bytes).eq(b.iter().map(|passed| passed.bytes))
+}

@@ -1,0 +1,86 @@
+//! PTX's fundamental types, and which registers may hold them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Predicate,
+    Bits,
+    Unsigned,
+    Signed,
+    Float,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub kind: Kind,
+    pub bits: u32,
+}
+
+impl Type {
+    pub const PREDICATE: Self = Self { kind: Kind::Predicate, bits: 1 };
+    pub const U32: Self = Self { kind: Kind::Unsigned, bits: 32 };
+    pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
+
+    pub fn named(name: &str) -> Option<Self> {
+        if name == "pred" {
+            return Some(Self::PREDICATE);
+        }
+        let (kind, bits) = name.split_at_checked(1)?;
+        let kind = match kind {
+            "b" => Kind::Bits,
+            "u" => Kind::Unsigned,
+            "s" => Kind::Signed,
+            "f" if bits != "8" => Kind::Float,
+            _ => return None,
+        };
+        matches!(bits, "8" | "16" | "32" | "64").then_some(Self { kind, bits: bits.parse().ok()? })
+    }
+
+    pub fn bytes(self) -> u64 {
+        u64::from(self.bits / 8)
+    }
+
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits)
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self.kind, Kind::Signed | Kind::Unsigned)
+    }
+
+    /// The number that these bits stand for in an integer type.
+    #[inline]
+    pub fn integer(self, bits: u64) -> i128 {
+        let unused = 64 - self.bits;
+        if self.kind == Kind::Signed { ((bits << unused) as i64 >> unused).into() } else { (bits & self.mask()).into() }
+    }
+
+    /// The least and the greatest number of an integer type.
+    pub fn range(self) -> (i128, i128) {
+        let least = if self.kind == Kind::Signed { -1 << (self.bits - 1) } else { 0 };
+        (least, least + i128::from(self.mask()))
+    }
+
+    /// Whether an operand of this type may be a register of that one. `ld`, `st` and `cvt` allow a wider register.
+    pub fn fits(self, register: Self, may_be_wider: bool) -> bool {
+        let wider = may_be_wider && register.bits > self.bits;
+        match (self.kind, register.kind) {
+            (Kind::Predicate, _) | (_, Kind::Predicate) | (Kind::Float, Kind::Float) => self == register,
+            (Kind::Bits, _) | (_, Kind::Bits) => self.bits == register.bits || wider,
+            (Kind::Float, _) | (_, Kind::Float) => false,
+            _ => self.bits == register.bits || wider,
+        }
+    }
+}
+
+impl std::fmt::Display for Type {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let letter = match self.kind {
+            Kind::Predicate => return f.write_str(".pred"),
+            Kind::Bits => 'b',
+            Kind::Unsigned => 'u',
+            Kind::Signed => 's',
+            Kind::Float => 'f',
+        };
+        write!(f, ".{letter}{}", self.bits)
+    }
+}
