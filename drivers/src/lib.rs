@@ -12,7 +12,13 @@
 //! - Every method may be called from any thread, also while another thread waits.
 //! - Memory and kernels keep what they need of their device alive, so anything may be dropped first.
 
+#[cfg(feature = "cuda")]
+mod cuda;
 mod info;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod markers;
+#[cfg(feature = "opencl")]
+mod opencl;
 #[cfg(feature = "vulkan")]
 mod vulkan;
 
@@ -32,8 +38,12 @@ pub struct Driver {
 
 /// The drivers in this build, best first.
 pub const DRIVERS: &[Driver] = &[
+    #[cfg(feature = "cuda")]
+    Driver { name: "cuda", discover: cuda::discover },
     #[cfg(feature = "vulkan")]
     Driver { name: "vulkan", discover: vulkan::discover },
+    #[cfg(feature = "opencl")]
+    Driver { name: "opencl", discover: opencl::discover },
 ];
 
 #[derive(Default)]
@@ -187,3 +197,9 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// A driver's own type behind memory or a kernel.
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "vulkan"))]
+fn own<T: Any>(object: &dyn Any) -> &T {
+    object.downcast_ref().expect("commands name only objects of their own device")
+}

@@ -13,7 +13,6 @@ mod memory;
 mod pipeline;
 mod timeline;
 
-use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk;
@@ -24,7 +23,7 @@ use memory::{Buffer, Heap};
 use pipeline::Pipeline;
 use timeline::Timeline;
 
-use crate::{Code, Command, Device, Error, Fence, Loaded, Memory, Placement, Result};
+use crate::{Code, Command, Device, Error, Fence, Loaded, Memory, Placement, Result, own};
 
 struct VulkanDevice {
     context: Arc<Context>,
@@ -81,10 +80,6 @@ impl Device for VulkanDevice {
     fn wait(&self, fence: Fence) -> Result<()> {
         self.timeline.wait(fence)
     }
-}
-
-fn own<T: Any>(object: &dyn Any) -> &T {
-    object.downcast_ref().expect("commands name only objects of their own device")
 }
 
 /// For `map_err`: says which call failed, and why.

@@ -57,7 +57,8 @@ fn with_driver(call: impl FnOnce(&mut Driver) -> Result<()>) -> Code {
 fn with_context(call: impl FnOnce(&mut Context) -> Result<()>) -> Code {
     with_driver(|driver| {
         require!(DEPTH.get() > 0, InvalidContext, "no context is current");
-        let context = driver.primary.as_mut().ok_or_else(|| Code::InvalidContext.because("the context was released"))?;
+        let context =
+            driver.primary.as_mut().ok_or_else(|| Code::InvalidContext.because("the context was released"))?;
         context.fault.clone().map_or_else(|| call(context), Err)
     })
 }

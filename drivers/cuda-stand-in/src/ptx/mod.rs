@@ -155,14 +155,42 @@ pub struct Instruction {
 pub type Compute = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;
 
 pub enum Op {
-    Compute { to: Destination, from: [Register; 4], mask: u64, function: Compute },
-    Load { address: Address, size: usize, to: Vec<Destination> },
-    Store { address: Address, size: usize, from: Vec<Register> },
+    Compute {
+        to: Destination,
+        from: [Register; 4],
+        mask: u64,
+        function: Compute,
+    },
+    Load {
+        address: Address,
+        size: usize,
+        to: Vec<Destination>,
+    },
+    Store {
+        address: Address,
+        size: usize,
+        from: Vec<Register>,
+    },
     /// The function takes the old value, then the operands.
-    Atomic { address: Address, size: usize, to: Register, from: [Register; 2], function: Compute },
-    Branch { index: Register, labels: Vec<usize> },
-    Barrier { aligned: bool },
-    Call { callee: usize, arguments: Vec<Passed>, results: Vec<Passed> },
+    Atomic {
+        address: Address,
+        size: usize,
+        to: Register,
+        from: [Register; 2],
+        function: Compute,
+    },
+    Branch {
+        index: Register,
+        labels: Vec<usize>,
+    },
+    Barrier {
+        aligned: bool,
+    },
+    Call {
+        callee: usize,
+        arguments: Vec<Passed>,
+        results: Vec<Passed>,
+    },
     Return,
     Exit,
     Trap,

@@ -55,7 +55,10 @@ impl<'a> Decoder<'a, '_, '_> {
             self.required(&SCOPES)?;
         }
         let ordered = scoped || self.flag("volatile");
-        check!(!ordered || matches!(space, Space::Global | Space::Shared | Space::Generic), "{space:?} has no ordering");
+        check!(
+            !ordered || matches!(space, Space::Global | Space::Shared | Space::Generic),
+            "{space:?} has no ordering"
+        );
         Ok(ordered)
     }
 
@@ -97,7 +100,9 @@ impl<'a> Decoder<'a, '_, '_> {
         })?;
         let format = Format { flush: ty.bits == 32 && space != Space::Shared, ..Format::plain(ty.bits) };
         let function: Compute = match name {
-            "add" if ty.kind == Kind::Float => Box::new(move |[a, b, ..]| format.arithmetic(Arithmetic::Add, [a, b, 0])),
+            "add" if ty.kind == Kind::Float => {
+                Box::new(move |[a, b, ..]| format.arithmetic(Arithmetic::Add, [a, b, 0]))
+            }
             "add" => Box::new(|[old, b, ..]| old.wrapping_add(b)),
             "min" => Box::new(move |[old, b, ..]| ty.integer(old).min(ty.integer(b)) as u64),
             "max" => Box::new(move |[old, b, ..]| ty.integer(old).max(ty.integer(b)) as u64),

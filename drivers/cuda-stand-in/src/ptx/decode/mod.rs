@@ -42,7 +42,8 @@ impl<'a> Decoder<'a, '_, '_> {
         if let Some((name, wanted)) = guard {
             self.guard = Some((self.source(&Operand::Name(name, 0), Type::PREDICATE)?, wanted));
         }
-        let is_float = self.modifiers.last().and_then(|last| Type::named(last)).is_some_and(|it| it.kind == Kind::Float);
+        let is_float =
+            self.modifiers.last().and_then(|last| Type::named(last)).is_some_and(|it| it.kind == Kind::Float);
         match self.name {
             "ld" => self.load(),
             "st" => self.store(),

@@ -1,0 +1,109 @@
+//! Finds the devices, and describes them.
+
+use std::ffi::CStr;
+
+use cudarc::driver::sys::CUdevice;
+use cudarc::driver::sys::CUdevice_attribute_enum::*;
+
+use super::CudaDevice;
+use super::api::{Api, api, output};
+use super::context::Context;
+use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result};
+
+/// The oldest compute capability that PTX is written for.
+const OLDEST_SM: u32 = 50;
+
+struct CudaAdapter {
+    api: &'static Api,
+    device: CUdevice,
+    info: DeviceInfo,
+}
+
+impl Adapter for CudaAdapter {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Box<dyn Device>> {
+        Ok(Box::new(CudaDevice::new(Context::retain(self.api, self.device)?)?))
+    }
+}
+
+pub fn discover() -> Result<Discovery> {
+    let api = api()?;
+    // SAFETY: the call writes its output.
+    let count = unsafe { output(|count| api.cuDeviceGetCount(count)) }?;
+    if count == 0 {
+        return Err(Error::Failed("the CUDA driver shows no device".into()));
+    }
+    let mut found = Discovery::default();
+    for ordinal in 0..count {
+        match describe(api, ordinal) {
+            Ok(adapter) => found.adapters.push(Box::new(adapter)),
+            Err(error) => found.refused.push(format!("device {ordinal}: {error}")),
+        }
+    }
+    Ok(found)
+}
+
+fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
+    const PROHIBITED: u32 = 2;
+    let mut name = [0u8; 256];
+    // SAFETY: each call writes its output, and the name's last byte is left alone.
+    let (device, memory_bytes, version) = unsafe {
+        let device = output(|device| api.cuDeviceGet(device, ordinal))?;
+        api.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device).check()?;
+        let memory_bytes = output(|bytes| api.cuDeviceTotalMem_v2(bytes, device))?;
+        (device, memory_bytes as u64, output(|version| api.cuDriverGetVersion(version))?)
+    };
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    // SAFETY: the call writes its output.
+    let get = |attribute| unsafe { output(|to| api.cuDeviceGetAttribute(to, attribute, device)) }.map(|it| it as u32);
+    let each = |[x, y, z]: [_; 3]| Ok([get(x)?, get(y)?, get(z)?]);
+
+    let sm =
+        get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10 + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let faults = [
+        (sm < OLDEST_SM, "has a compute capability below 5.0"),
+        (get(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? == 0, "has no unified addressing"),
+        (get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == PROHIBITED, "is in the compute mode `prohibited`"),
+    ];
+    if let Some((_, fault)) = faults.into_iter().find(|&(applies, _)| applies) {
+        return Err(Error::Failed(format!("{name} {fault}")));
+    }
+
+    // Devices without the opt-in report zero for it.
+    let opt_in = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    let limits = Limits {
+        memory_bytes,
+        allocation_bytes: memory_bytes,
+        local_bytes: opt_in.max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?).into(),
+        // 512 KiB, less what the driver keeps for itself.
+        private_bytes: 510 << 10,
+        argument_bytes: 4096,
+        group_items: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        group_size: each([
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+        ])?,
+        groups: each([
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+        ])?,
+        compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+    };
+    let integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
+    let info = DeviceInfo {
+        name,
+        kind: if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::DiscreteGpu },
+        driver_version: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+        format: Format::Ptx { sm },
+        limits,
+        f64: true,
+        loads_per_shape: false,
+        warning: None,
+    };
+    Ok(CudaAdapter { api, device, info })
+}

@@ -1,0 +1,191 @@
+//! The functions of the driver library that are used, all found before any is called.
+//!
+//! `cudarc` opens the library and supplies the types. Its own wrappers panic on a missing symbol, and return a Rust enum
+//! that a newer driver's result codes do not fit, so the calls go through this table instead.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::LazyLock;
+
+use cudarc::driver::sys::{self, *};
+
+use crate::{Error, Result};
+
+macro_rules! functions {
+    ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub struct Api {
+            $($name: unsafe extern "C" fn($($ty),*) -> u32,)*
+            cuGetErrorName: unsafe extern "C" fn(u32, *mut *const c_char) -> u32,
+        }
+
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        impl Api {
+            /// # Safety
+            /// The library is present.
+            unsafe fn find() -> Result<Self> {
+                // SAFETY: passed on to the caller; the signatures are checked below.
+                unsafe { Ok(Self { $($name: symbol(stringify!($name))?,)* cuGetErrorName: symbol("cuGetErrorName")? }) }
+            }
+
+            $(
+                /// # Safety
+                /// As in the driver's manual.
+                pub unsafe fn $name(&self, $($argument: $ty),*) -> Outcome<'_> {
+                    const _: unsafe fn($($ty),*) -> CUresult = sys::$name;
+                    // SAFETY: passed on to the caller.
+                    Outcome { api: self, call: stringify!($name), code: unsafe { (self.$name)($($argument),*) } }
+                }
+            )*
+        }
+    };
+}
+
+functions! {
+    cuInit(flags: u32);
+    cuDriverGetVersion(version: *mut i32);
+    cuDeviceGetCount(count: *mut i32);
+    cuDeviceGet(device: *mut CUdevice, ordinal: i32);
+    cuDeviceGetName(name: *mut c_char, room: i32, device: CUdevice);
+    cuDeviceGetAttribute(value: *mut i32, attribute: CUdevice_attribute, device: CUdevice);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    cuCtxGetCurrent(context: *mut CUcontext);
+    cuCtxPushCurrent_v2(context: CUcontext);
+    cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuStreamCreate(stream: *mut CUstream, flags: u32);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuStreamSynchronize(stream: CUstream);
+    cuEventCreate(event: *mut CUevent, flags: u32);
+    cuEventDestroy_v2(event: CUevent);
+    cuEventRecord(event: CUevent, stream: CUstream);
+    cuEventQuery(event: CUevent);
+    cuEventSynchronize(event: CUevent);
+    cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
+    cuMemFree_v2(address: CUdeviceptr);
+    cuMemHostAlloc(pointer: *mut *mut c_void, bytes: usize, flags: u32);
+    cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, pointer: *mut c_void, flags: u32);
+    cuMemFreeHost(pointer: *mut c_void);
+    cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
+    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemsetD32Async(to: CUdeviceptr, word: u32, count: usize, stream: CUstream);
+    cuLinkCreate_v2(count: u32, options: *mut CUjit_option, values: *mut *mut c_void, link: *mut CUlinkState);
+    cuLinkAddData_v2(link: CUlinkState, kind: CUjitInputType, data: *mut c_void, bytes: usize, name: *const c_char,
+        count: u32, options: *mut CUjit_option, values: *mut *mut c_void);
+    cuLinkComplete(link: CUlinkState, cubin: *mut *mut c_void, bytes: *mut usize);
+    cuLinkDestroy(link: CUlinkState);
+    cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
+    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: u32, options: *mut CUjit_option,
+        values: *mut *mut c_void);
+    cuModuleUnload(module: CUmodule);
+    cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuFuncGetAttribute(value: *mut i32, attribute: CUfunction_attribute, function: CUfunction);
+    cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: i32);
+    cuLaunchKernel(function: CUfunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
+        block_z: u32, shared_bytes: u32, stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
+}
+
+/// # Safety
+/// The library is present, and `F` is the type of that function.
+unsafe fn symbol<F: Copy>(name: &str) -> Result<F> {
+    // SAFETY: passed on to the caller. The library is never unloaded.
+    let found = unsafe { culib().get::<F>(name.as_bytes()) };
+    found.map(|symbol| *symbol).map_err(|_| Error::Failed(format!("the CUDA driver lacks {name}: update it")))
+}
+
+/// The library, initialised.
+pub fn api() -> Result<&'static Api> {
+    static API: LazyLock<Result<Api>> = LazyLock::new(|| {
+        // SAFETY: loading the driver's library is sound, and nothing else happens unless it is there.
+        unsafe {
+            if !is_culib_present() {
+                return Err(Error::Failed("NVIDIA's driver library (libcuda, nvcuda) is not installed".into()));
+            }
+            let api = Api::find()?;
+            let outcome = api.cuInit(0);
+            if outcome.is(CUresult::CUDA_ERROR_STUB_LIBRARY) {
+                let reason = "the CUDA library that was found is a toolkit's stub: take `stubs` off the library path";
+                return Err(Error::Failed(reason.into()));
+            }
+            outcome.check()?;
+            Ok(api)
+        }
+    });
+    API.as_ref().map_err(Error::clone)
+}
+
+/// What a call returned.
+#[must_use]
+pub struct Outcome<'a> {
+    api: &'a Api,
+    call: &'static str,
+    code: u32,
+}
+
+impl Outcome<'_> {
+    pub fn is(&self, result: CUresult) -> bool {
+        self.code == result as u32
+    }
+
+    #[inline]
+    pub fn check(self) -> Result<()> {
+        if self.is(CUresult::CUDA_SUCCESS) { Ok(()) } else { Err(self.error()) }
+    }
+
+    /// For calls whose failure leaves nothing to be done.
+    pub fn ignore(self) {}
+
+    #[cold]
+    fn error(self) -> Error {
+        use sys::cudaError_enum::*;
+        /// After these, every call on the context fails.
+        const FATAL: [CUresult; 10] = [
+            CUDA_ERROR_ECC_UNCORRECTABLE,
+            CUDA_ERROR_ILLEGAL_ADDRESS,
+            CUDA_ERROR_LAUNCH_TIMEOUT,
+            CUDA_ERROR_CONTEXT_IS_DESTROYED,
+            CUDA_ERROR_HARDWARE_STACK_ERROR,
+            CUDA_ERROR_ILLEGAL_INSTRUCTION,
+            CUDA_ERROR_MISALIGNED_ADDRESS,
+            CUDA_ERROR_INVALID_ADDRESS_SPACE,
+            CUDA_ERROR_INVALID_PC,
+            CUDA_ERROR_LAUNCH_FAILED,
+        ];
+        let mut name = std::ptr::null();
+        // SAFETY: the call leaves null or a static C string.
+        let name = unsafe {
+            (self.api.cuGetErrorName)(self.code, &mut name);
+            if name.is_null() { format!("code {}", self.code) } else { CStr::from_ptr(name).to_string_lossy().into() }
+        };
+        let reason = format!("{} failed with {name}", self.call);
+        if self.is(CUDA_ERROR_OUT_OF_MEMORY) {
+            Error::OutOfMemory(reason)
+        } else if FATAL.iter().any(|&fatal| self.is(fatal)) {
+            Error::Lost(reason)
+        } else {
+            Error::Failed(reason)
+        }
+    }
+}
+
+/// The value that a call writes through a pointer.
+///
+/// # Safety
+/// The call writes it whenever it succeeds.
+#[inline]
+pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> Outcome<'a>) -> Result<T> {
+    let mut value = MaybeUninit::uninit();
+    call(value.as_mut_ptr()).check()?;
+    // SAFETY: the call succeeded.
+    Ok(unsafe { value.assume_init() })
+}
+
+/// One of the driver's objects.
+pub struct Handle<T>(pub *mut T);
+
+// SAFETY: the driver API is thread-safe, and any thread may use an object while its context is current there.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}

@@ -1,0 +1,108 @@
+//! The device's primary context, and the streams and events in it.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUctx_st, CUdevice, CUevent_flags, CUevent_st, CUresult, CUstream_flags, CUstream_st};
+
+use super::api::{Api, Handle, Outcome, output};
+use crate::Result;
+use crate::markers::Marker;
+
+pub struct Context {
+    api: &'static Api,
+    device: CUdevice,
+    handle: Handle<CUctx_st>,
+}
+
+impl Context {
+    pub fn retain(api: &'static Api, device: CUdevice) -> Result<Arc<Self>> {
+        // SAFETY: the call writes its output.
+        let handle = Handle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
+        Ok(Arc::new(Self { api, device, handle }))
+    }
+
+    /// Runs `work` with this context current. The thread gets its own back, as the program may use CUDA itself.
+    #[inline]
+    pub fn enter<T>(&self, work: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
+        // SAFETY: the context is retained, and what is pushed is popped.
+        unsafe {
+            if output(|current| self.api.cuCtxGetCurrent(current))? == self.handle.0 {
+                return work(self.api);
+            }
+            self.api.cuCtxPushCurrent_v2(self.handle.0).check()?;
+            let result = work(self.api);
+            self.api.cuCtxPopCurrent_v2(&mut std::ptr::null_mut()).ignore();
+            result
+        }
+    }
+
+    /// Makes the call that destroys an object. It fails only when the device is lost or the process is ending.
+    pub fn clean_up(&self, call: impl FnOnce(&Api) -> Outcome<'_>) {
+        let _ = self.enter(|api| call(api).check());
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: it was retained once, and every object in it holds `self`.
+        unsafe { self.api.cuDevicePrimaryCtxRelease_v2(self.device) }.ignore();
+    }
+}
+
+/// It neither waits for the program's default stream nor holds it up.
+pub struct Stream {
+    pub context: Arc<Context>,
+    pub handle: Handle<CUstream_st>,
+}
+
+impl Stream {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the call writes its output.
+        let handle = context.enter(|api| unsafe { output(|stream| api.cuStreamCreate(stream, flags)) })?;
+        Ok(Self { context: context.clone(), handle: Handle(handle) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours. Its work still completes.
+        self.context.clean_up(|api| unsafe { api.cuStreamDestroy_v2(self.handle.0) });
+    }
+}
+
+pub struct Event {
+    context: Arc<Context>,
+    pub handle: Handle<CUevent_st>,
+}
+
+impl Event {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the call writes its output.
+        let handle = context.enter(|api| unsafe { output(|event| api.cuEventCreate(event, flags)) })?;
+        Ok(Self { context: context.clone(), handle: Handle(handle) })
+    }
+}
+
+impl Marker for Event {
+    fn is_reached(&self) -> Result<bool> {
+        self.context.enter(|api| {
+            // SAFETY: the event is alive.
+            let outcome = unsafe { api.cuEventQuery(self.handle.0) };
+            if outcome.is(CUresult::CUDA_ERROR_NOT_READY) { Ok(false) } else { outcome.check().map(|()| true) }
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        self.context.enter(|api| unsafe { api.cuEventSynchronize(self.handle.0) }.check())
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and need not have completed.
+        self.context.clean_up(|api| unsafe { api.cuEventDestroy_v2(self.handle.0) });
+    }
+}

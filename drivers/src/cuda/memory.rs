@@ -1,0 +1,91 @@
+//! Device memory, and pinned host memory that kernels reach over the bus.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUstream};
+
+use super::api::{Api, Handle, Outcome, output};
+use super::context::Stream;
+use crate::{Error, Memory, Placement, Result};
+
+pub struct Allocation {
+    /// For copies to and from the host.
+    transfers: Arc<Stream>,
+    pub address: u64,
+    pinned: Option<Handle<c_void>>,
+}
+
+impl Allocation {
+    pub fn new(transfers: &Arc<Stream>, bytes: u64, placement: Placement) -> Result<Self> {
+        // The driver calls a size beyond the address space invalid.
+        if bytes >= 1 << 47 {
+            return Err(Error::OutOfMemory(format!("no device has {bytes} bytes")));
+        }
+        let holding = |address, pinned| Self { transfers: transfers.clone(), address, pinned };
+        // SAFETY: each call writes its output.
+        transfers.context.enter(|api| unsafe {
+            if placement == Placement::Device {
+                return Ok(holding(output(|address| api.cuMemAlloc_v2(address, bytes as usize))?, None));
+            }
+            let pointer = output(|pointer| api.cuMemHostAlloc(pointer, bytes as usize, CU_MEMHOSTALLOC_DEVICEMAP))?;
+            let mut allocation = holding(0, Some(Handle(pointer)));
+            allocation.address = output(|address| api.cuMemHostGetDevicePointer_v2(address, pointer, 0))?;
+            Ok(allocation)
+        })
+    }
+
+    /// The plain copy functions would do, but that they wait for the program's default stream, and may return before
+    /// the bytes have reached the device.
+    fn transfer(&self, start: impl FnOnce(&Api, CUstream) -> Outcome<'_>) -> Result<()> {
+        let stream = self.transfers.handle.0;
+        self.transfers.context.enter(|api| {
+            start(api, stream).check()?;
+            // SAFETY: the stream is alive.
+            unsafe { api.cuStreamSynchronize(stream) }.check()
+        })
+    }
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+
+    unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
+        let (bytes, to) = (to.len(), to.as_mut_ptr().cast::<c_void>());
+        // SAFETY: the caller vouches for the range, and the copy ends before the slice's borrow.
+        unsafe {
+            let Some(pinned) = &self.pinned else {
+                return self.transfer(|api, stream| api.cuMemcpyDtoHAsync_v2(to, self.address + offset, bytes, stream));
+            };
+            to.copy_from_nonoverlapping(pinned.0.byte_add(offset as usize), bytes);
+        }
+        Ok(())
+    }
+
+    unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
+        let (bytes, from) = (from.len(), from.as_ptr().cast::<c_void>());
+        // SAFETY: as in `read`.
+        unsafe {
+            let Some(pinned) = &self.pinned else {
+                return self
+                    .transfer(|api, stream| api.cuMemcpyHtoDAsync_v2(self.address + offset, from, bytes, stream));
+            };
+            from.copy_to_nonoverlapping(pinned.0.byte_add(offset as usize), bytes);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours, and no submitted work uses it any more.
+        self.transfers.context.clean_up(|api| unsafe {
+            match &self.pinned {
+                Some(pinned) => api.cuMemFreeHost(pinned.0),
+                None => api.cuMemFree_v2(self.address),
+            }
+        });
+    }
+}

@@ -1,0 +1,77 @@
+//! Fences for APIs that have only events: each submission leaves a marker in an ordered queue.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::{Fence, Result};
+
+/// An event that completes after all the work before it.
+pub(crate) trait Marker {
+    fn is_reached(&self) -> Result<bool>;
+    fn wait(&self) -> Result<()>;
+}
+
+/// Markers are looked at during a submission only beyond this many, since each look is a call into the driver.
+const UNWATCHED: usize = 64;
+
+pub(crate) struct Markers<M>(Mutex<State<M>>);
+
+struct State<M> {
+    completed: Fence,
+    /// One for each fence after `completed`. Waiting threads hold clones.
+    pending: VecDeque<Arc<M>>,
+    /// Reached, and held by nobody else.
+    spare: Vec<Arc<M>>,
+}
+
+impl<M: Marker> Markers<M> {
+    pub fn new() -> Self {
+        Self(Mutex::new(State { completed: 0, pending: VecDeque::new(), spare: Vec::new() }))
+    }
+
+    /// `enqueue` starts the work and returns the marker behind it. It is offered an old marker to use again, and runs
+    /// on one thread at a time.
+    pub fn submit(&self, enqueue: impl FnOnce(Option<Arc<M>>) -> Result<Arc<M>>) -> Result<Fence> {
+        let mut state = self.0.lock();
+        if state.spare.is_empty() && state.pending.len() >= UNWATCHED {
+            state.poll()?;
+        }
+        let marker = enqueue(state.spare.pop())?;
+        state.pending.push_back(marker);
+        Ok(state.completed + state.pending.len() as Fence)
+    }
+
+    pub fn completed(&self) -> Result<Fence> {
+        let mut state = self.0.lock();
+        state.poll()?;
+        Ok(state.completed)
+    }
+
+    pub fn wait(&self, fence: Fence) -> Result<()> {
+        let state = self.0.lock();
+        let Some(index) = fence.checked_sub(state.completed + 1) else { return Ok(()) };
+        let marker = state.pending[index as usize].clone();
+        drop(state);
+        marker.wait()?;
+        drop(marker);
+        self.0.lock().retire(fence);
+        Ok(())
+    }
+}
+
+impl<M: Marker> State<M> {
+    fn poll(&mut self) -> Result<()> {
+        while self.pending.front().map_or(Ok(false), |marker| marker.is_reached())? {
+            self.retire(self.completed + 1);
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, fence: Fence) {
+        let count = fence.saturating_sub(self.completed);
+        self.completed += count;
+        self.spare.extend(self.pending.drain(..count as usize).filter(|marker| Arc::strong_count(marker) == 1));
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds the devices of every platform, and describes them.
+
+use opencl3::device::{self as cl, Device as ClDevice};
+use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::platform::{Platform, get_platforms};
+
+use super::{OpenClDevice, failed};
+use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result};
+
+pub struct OpenClAdapter {
+    pub device: ClDevice,
+    pub build_options: &'static str,
+    pub info: DeviceInfo,
+}
+
+impl Adapter for OpenClAdapter {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Box<dyn Device>> {
+        Ok(Box::new(OpenClDevice::new(self)?))
+    }
+}
+
+pub fn discover() -> Result<Discovery> {
+    let platforms = match get_platforms() {
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
+            return Err(Error::Failed("the OpenCL loader (libOpenCL, OpenCL.dll) is not installed".into()));
+        }
+        Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Vec::new(),
+        other => other.map_err(failed("clGetPlatformIDs"))?,
+    };
+    let mut found = Discovery::default();
+    for (index, platform) in platforms.iter().enumerate() {
+        if let Err(error) = search(platform, &mut found) {
+            found.refused.push(format!("platform {index}: {error}"));
+        }
+    }
+    if found.adapters.is_empty() && found.refused.is_empty() {
+        return Err(Error::Failed("no OpenCL platform with a device is installed".into()));
+    }
+    Ok(found)
+}
+
+fn search(platform: &Platform, found: &mut Discovery) -> Result<()> {
+    // Our own platform would lead back here.
+    if platform.name().map_err(failed("clGetPlatformInfo"))?.contains("Petrary") {
+        return Ok(());
+    }
+    let version = platform.version().map_err(failed("clGetPlatformInfo"))?;
+    let devices = match platform.get_devices(cl::CL_DEVICE_TYPE_ALL) {
+        Err(ClError(CL_DEVICE_NOT_FOUND)) => Vec::new(),
+        other => other.map_err(failed("clGetDeviceIDs"))?,
+    };
+    for device in devices.into_iter().map(ClDevice::new) {
+        let adapter = match fault(device) {
+            Ok(Some(fault)) => Err(fault.to_owned()),
+            other => {
+                other.and_then(|_| describe(device, &version)).map_err(|it| failed("clGetDeviceInfo")(it).to_string())
+            }
+        };
+        match adapter {
+            Ok(adapter) => found.adapters.push(Box::new(adapter)),
+            Err(reason) => found.refused.push(format!("{}: {reason}", device.name().unwrap_or_default().trim())),
+        }
+    }
+    Ok(())
+}
+
+/// Why the device cannot run our code.
+fn fault(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
+    let version = device.version()?;
+    if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
+        return Ok(Some("it is older than OpenCL 1.2"));
+    }
+    let has_long = device.profile()? == "FULL_PROFILE" || device.extensions()?.contains("cles_khr_int64");
+    let faults = [
+        (!device.available()?, "it is not available"),
+        (!device.compiler_available()?, "it has no compiler"),
+        (!device.endian_little()?, "it is big-endian"),
+        (!has_long, "it has no 64-bit integers"),
+    ];
+    Ok(faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault)))
+}
+
+fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClAdapter> {
+    let narrow = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
+    let sizes = device.max_work_item_sizes()?;
+    let group_size = [0, 1, 2].map(|dimension| sizes.get(dimension).map_or(1, |&size| narrow(size)));
+    let kind = match device.dev_type()? {
+        bits if bits & cl::CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        bits if bits & cl::CL_DEVICE_TYPE_GPU == 0 => DeviceKind::Other,
+        _ if device.host_unified_memory().unwrap_or(false) => DeviceKind::IntegratedGpu,
+        _ => DeviceKind::DiscreteGpu,
+    };
+    let limits = Limits {
+        memory_bytes: device.global_mem_size()?,
+        allocation_bytes: device.max_mem_alloc_size()?,
+        local_bytes: device.local_mem_size()?,
+        // OpenCL has no query for this.
+        private_bytes: 128 << 10,
+        // Less the pointer to dynamic local memory.
+        argument_bytes: narrow(device.max_parameter_size()?).min(4096).saturating_sub(8),
+        group_items: narrow(device.max_work_group_size()?),
+        group_size,
+        // Nor for this. Many drivers count work-items in 32 bits, and GPUs count groups in y and z in 16.
+        groups: [i32::MAX as u32 / group_size[0].max(1), 65535, 65535],
+        compute_units: device.max_compute_units()?,
+    };
+    let info = DeviceInfo {
+        name: device.name()?.trim().to_owned(),
+        kind,
+        driver_version: format!("{} ({})", device.driver_version()?, platform_version.trim()),
+        format: Format::OpenClC,
+        limits,
+        f64: device.extensions()?.split(' ').any(|name| name == "cl_khr_fp64"),
+        loads_per_shape: false,
+        warning: None,
+    };
+    // Warnings about generated code help nobody, and some drivers print them.
+    let build_options = match device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT {
+        0 => "-cl-std=CL1.2 -w",
+        _ => "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt",
+    };
+    Ok(OpenClAdapter { device, build_options, info })
+}

@@ -1,0 +1,86 @@
+//! Builds programs, and launches their kernels.
+
+use std::ptr::null;
+use std::sync::Arc;
+
+use opencl3::event::Event;
+use opencl3::kernel::{self as cl, set_kernel_arg};
+use opencl3::program::Program;
+use parking_lot::Mutex;
+
+use super::memory::Buffer;
+use super::{Shared, failed};
+use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
+
+pub struct Entry {
+    /// Setting arguments is the one thing in OpenCL that is not thread-safe.
+    kernel: Mutex<cl::Kernel>,
+    max_group_items: u32,
+    _shared: Arc<Shared>,
+}
+
+impl Kernel for Entry {
+    fn max_group_items(&self) -> u32 {
+        self.max_group_items
+    }
+}
+
+/// # Safety
+/// As for [`crate::Device::load`].
+pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
+    let context = &shared.context;
+    if let Some(binary) = code.binary
+        // SAFETY: the caller vouches for the binary.
+        && let Ok(mut program) = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) }
+        && let Ok(kernel) = build(shared, &mut program, code.entry)
+    {
+        return Ok(Loaded { kernel, binary: None });
+    }
+    let source = str::from_utf8(code.bytes).map_err(|_| Error::Failed("OpenCL C must be UTF-8".into()))?;
+    let mut program = Program::create_from_source(context, source).map_err(failed("clCreateProgramWithSource"))?;
+    let kernel = build(shared, &mut program, code.entry)?;
+    // A driver that keeps its binary to itself costs a compilation next time, and no more.
+    let binary = code.wants_binary.then(|| program.get_binaries().ok()?.pop()).flatten();
+    Ok(Loaded { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
+}
+
+fn build(shared: &Arc<Shared>, program: &mut Program, entry: &str) -> Result<Arc<Entry>> {
+    let device = shared.context.default_device();
+    program.build(&[device], shared.build_options).map_err(|error| {
+        let log = program.get_build_log(device).unwrap_or_default();
+        Error::Failed(format!("{}:\n{}", failed("clBuildProgram")(error), log.trim_end()))
+    })?;
+    let kernel = cl::Kernel::create(program, entry).map_err(failed("clCreateKernel"))?;
+    let items = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
+    let max_group_items = u32::try_from(items).unwrap_or(u32::MAX);
+    Ok(Arc::new(Entry { kernel: Mutex::new(kernel), max_group_items, _shared: shared.clone() }))
+}
+
+impl Entry {
+    /// # Safety
+    /// As for [`crate::Device::submit`].
+    pub unsafe fn launch(&self, shared: &Shared, dispatch: &Dispatch<'_>) -> Result<Event> {
+        let kernel = self.kernel.lock();
+        let mut index = 0;
+        let mut pass = |bytes: usize, value: *const u8| {
+            index += 1;
+            // SAFETY: below, the value is null or has that many bytes, and the parameters come in this order.
+            unsafe { set_kernel_arg(kernel.get(), index - 1, bytes, value.cast()) }.map_err(failed("clSetKernelArg"))
+        };
+        for &memory in dispatch.bindings {
+            let handle = own::<Buffer>(memory).handle();
+            pass(size_of_val(&handle), (&raw const handle).cast())?;
+        }
+        if !dispatch.arguments.is_empty() {
+            pass(dispatch.arguments.len(), dispatch.arguments.as_ptr())?;
+        }
+        if dispatch.shape.dynamic_local_bytes != 0 {
+            pass(dispatch.shape.dynamic_local_bytes as usize, null())?;
+        }
+        let local = dispatch.shape.size.map(|size| size as usize);
+        let global = [0, 1, 2].map(|dimension| dispatch.groups[dimension] as usize * local[dimension]);
+        // SAFETY: the caller vouches for the launch, and both sizes have three dimensions.
+        unsafe { shared.queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[]) }
+            .map_err(failed("clEnqueueNDRangeKernel"))
+    }
+}

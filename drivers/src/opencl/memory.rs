@@ -1,0 +1,56 @@
+//! Buffers.
+
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use opencl3::command_queue::enqueue_write_buffer;
+use opencl3::event::Event;
+use opencl3::memory::{self as cl, ClMem};
+use opencl3::types::{CL_BLOCKING, cl_mem};
+
+use super::{Shared, failed};
+use crate::{Error, Memory, Placement, Result};
+
+pub struct Buffer {
+    buffer: cl::Buffer<u8>,
+    shared: Arc<Shared>,
+}
+
+impl Buffer {
+    pub fn new(shared: &Arc<Shared>, bytes: u64, placement: Placement) -> Result<Self> {
+        let limit = shared.allocation_bytes;
+        let Some(bytes) = usize::try_from(bytes).ok().filter(|_| bytes <= limit) else {
+            return Err(Error::OutOfMemory(format!("{bytes} bytes exceed the device's largest buffer, of {limit}")));
+        };
+        let flags = cl::CL_MEM_READ_WRITE | if placement == Placement::Host { cl::CL_MEM_ALLOC_HOST_PTR } else { 0 };
+        // SAFETY: the flags ask for no host pointer.
+        let buffer = unsafe { cl::Buffer::create(&shared.context, flags, bytes, null_mut()) };
+        Ok(Self { buffer: buffer.map_err(failed("clCreateBuffer"))?, shared: shared.clone() })
+    }
+
+    pub fn handle(&self) -> cl_mem {
+        self.buffer.get()
+    }
+}
+
+impl Memory for Buffer {
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and the call blocks.
+        let event =
+            unsafe { self.shared.queue.enqueue_read_buffer(&self.buffer, CL_BLOCKING, offset as usize, to, &[]) };
+        event.map(drop).map_err(failed("clEnqueueReadBuffer"))
+    }
+
+    unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
+        let (queue, offset, bytes) = (self.shared.queue.get(), offset as usize, from.len());
+        // SAFETY: the caller vouches for the range, and the call blocks until the bytes have been taken.
+        let event = unsafe {
+            enqueue_write_buffer(queue, self.handle(), CL_BLOCKING, offset, bytes, from.as_ptr().cast(), 0, null())
+        };
+        event.map(Event::new).map(drop).map_err(failed("clEnqueueWriteBuffer"))
+    }
+}
