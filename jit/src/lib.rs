@@ -4,6 +4,7 @@
 
 pub mod analysis;
 pub mod back;
+pub mod builtins;
 pub mod diagnostic;
 pub mod front;
 pub mod interp;

@@ -1,1 +1,3 @@
 //! Front ends: source text in, IR out.
+
+pub mod opencl;

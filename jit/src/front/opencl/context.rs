@@ -1,0 +1,98 @@
+//! What every stage of one translation shares: the sources, the names, the options and the diagnostics.
+
+use std::borrow::Cow;
+
+use super::options::{Options, Warnings};
+use super::source::{Sources, Span, readable};
+use super::symbol::{Symbol, Symbols};
+use crate::diagnostic::{Diagnostic, Severity};
+
+/// How deeply statements, expressions, declarators, macro arguments and includes may nest.
+pub const MAX_NESTING: u32 = 256;
+const MAX_ERRORS: usize = 50;
+const MAX_WARNINGS: usize = 100;
+
+/// An error that is already among the diagnostics.
+#[derive(Clone, Copy, Debug)]
+pub struct Reported;
+
+pub type Result<T> = std::result::Result<T, Reported>;
+
+pub struct Context {
+    pub options: Options,
+    pub sources: Sources,
+    pub symbols: Symbols,
+    pub diagnostics: Vec<Diagnostic>,
+    errors: usize,
+    warnings: usize,
+    stopped: bool,
+}
+
+impl Context {
+    pub fn new(options: Options) -> Self {
+        let (sources, symbols) = (Sources::default(), Symbols::new());
+        Self { options, sources, symbols, diagnostics: Vec::new(), errors: 0, warnings: 0, stopped: false }
+    }
+
+    pub fn name(&self, symbol: Symbol) -> Cow<'_, str> {
+        readable(self.symbols.text(symbol))
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.errors > 0
+    }
+
+    /// Whether an error has made it pointless to read on.
+    pub fn is_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    #[cold]
+    pub fn report(&mut self, span: Span, diagnostic: Diagnostic) -> Reported {
+        if self.stopped {
+            return Reported;
+        }
+        self.errors += usize::from(diagnostic.severity == Severity::Error);
+        if self.errors > MAX_ERRORS {
+            self.stopped = true;
+            self.diagnostics.push(Diagnostic::error(format!("stopping after {MAX_ERRORS} errors")));
+        } else {
+            self.diagnostics.push(diagnostic.at(Some(self.sources.locate(span))));
+        }
+        Reported
+    }
+
+    pub fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {
+        self.report(span, Diagnostic::error(message))
+    }
+
+    pub fn error_with_help(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Reported {
+        self.report(span, Diagnostic::error(message).with_help(help))
+    }
+
+    /// An error after which nothing more is read.
+    pub fn fatal(&mut self, span: Span, message: impl Into<String>) -> Reported {
+        self.error(span, message);
+        self.stopped = true;
+        Reported
+    }
+
+    pub fn too_deep(&mut self, span: Span, what: &str) -> Reported {
+        self.fatal(span, format!("{what} exceed the nesting limit of {MAX_NESTING} levels"))
+    }
+
+    /// Adds to the error just reported.
+    pub fn note(&mut self, span: Span, message: impl Into<String>) -> Reported {
+        self.report(span, Diagnostic { severity: Severity::Note, ..Diagnostic::error(message) })
+    }
+
+    pub fn warn(&mut self, span: Span, message: impl Into<String>) {
+        self.warnings += 1;
+        let severity = match self.options.warnings {
+            Warnings::AreErrors => Severity::Error,
+            Warnings::Shown if self.warnings <= MAX_WARNINGS => Severity::Warning,
+            _ => return,
+        };
+        self.report(span, Diagnostic { severity, ..Diagnostic::error(message) });
+    }
+}

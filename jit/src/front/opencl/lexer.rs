@@ -1,0 +1,229 @@
+//! Text to preprocessing tokens.
+
+use std::rc::Rc;
+
+use super::context::Context;
+use super::source::Span;
+use super::symbol::Symbol;
+use super::token::{Kind, Token};
+
+const IS_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
+        byte += 1;
+    }
+    table
+};
+
+pub struct Lexer {
+    text: Rc<[u8]>,
+    base: u32,
+    at: usize,
+    starts_line: bool,
+}
+
+impl Lexer {
+    /// `base` is the position of the first byte.
+    pub fn new(text: Rc<[u8]>, base: u32) -> Self {
+        Self { text, base, at: 0, starts_line: true }
+    }
+
+    pub fn position(&self) -> u32 {
+        self.base + self.at.min(self.text.len().saturating_sub(1)) as u32
+    }
+
+    /// The next token. With `within_line` a line's end gives [`Kind::End`], and is not passed.
+    pub fn next(&mut self, cx: &mut Context, within_line: bool) -> Token {
+        let mut flags = self.skip_space(cx, within_line);
+        let position = self.position();
+        let rest = &self.text[self.at..];
+        let (kind, len) = scan(rest);
+        if kind != Kind::End && std::mem::take(&mut self.starts_line) {
+            flags |= Token::STARTS_LINE;
+        }
+        let symbol = match kind {
+            Kind::Identifier | Kind::Number | Kind::Character | Kind::String | Kind::Stray => {
+                cx.symbols.intern(&rest[..len])
+            }
+            _ => Symbol::NONE,
+        };
+        self.at += len;
+        Token { kind, flags, len: len.min(255) as u8, symbol, position }
+    }
+
+    /// Reads `<name>` or `"name"`, in which neither comments nor escapes exist, and tells whether it was quoted.
+    pub fn header_name(&mut self, cx: &mut Context) -> Option<(Vec<u8>, bool, Span)> {
+        self.skip_space(cx, true);
+        let (&open, rest) = self.text[self.at..].split_first()?;
+        let close = match open {
+            b'<' => b'>',
+            b'"' => b'"',
+            _ => return None,
+        };
+        let len = memchr::memchr2(close, b'\n', rest).filter(|&len| rest[len] == close)?;
+        let span = Span { start: self.position(), len: len as u32 + 2 };
+        self.at += len + 2;
+        Some((rest[..len].to_vec(), open == b'"', span))
+    }
+
+    /// Passes what is left of the line without making tokens, and returns it.
+    pub fn rest_of_line(&mut self, cx: &mut Context) -> &[u8] {
+        let start = self.at;
+        loop {
+            match self.text[self.at..] {
+                [] | [b'\n', ..] => return &self.text[start..self.at],
+                [b'/', b'/' | b'*', ..] => _ = self.skip_space(cx, true),
+                [b'"' | b'\'', ..] => self.at += quoted_len(&self.text[self.at..]).unwrap_or(1),
+                _ => self.at += 1,
+            }
+        }
+    }
+
+    /// Passes lines up to the `#` of the next directive. Returns false at the end of the file.
+    pub fn skip_to_directive(&mut self, cx: &mut Context) -> bool {
+        loop {
+            self.rest_of_line(cx);
+            self.skip_space(cx, false);
+            match scan(&self.text[self.at..]) {
+                (Kind::End, _) => return false,
+                (Kind::Hash, len) => {
+                    self.at += len;
+                    self.starts_line = false;
+                    return true;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn skip_space(&mut self, cx: &mut Context, within_line: bool) -> u8 {
+        let start = self.at;
+        loop {
+            match &self.text[self.at..] {
+                [b' ' | b'\t' | 0x0b | 0x0c | 0, ..] => self.at += 1,
+                [b'\n', ..] if !within_line => {
+                    self.starts_line = true;
+                    self.at += 1;
+                }
+                [b'/', b'/', rest @ ..] => self.at += 2 + memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+                [b'/', b'*', rest @ ..] => {
+                    let end = memchr::memchr_iter(b'/', rest).find(|&slash| slash > 0 && rest[slash - 1] == b'*');
+                    if end.is_none() {
+                        cx.fatal(Span { start: self.position(), len: 2 }, "this comment is never closed");
+                    }
+                    self.at += 2 + end.map_or(rest.len(), |slash| slash + 1);
+                }
+                // Joining files leaves byte-order marks in the middle.
+                [0xef, 0xbb, 0xbf, ..] => self.at += 3,
+                _ => return if self.at > start { Token::AFTER_SPACE } else { 0 },
+            }
+        }
+    }
+}
+
+/// The kind and length of the token that starts `text`.
+pub fn scan(text: &[u8]) -> (Kind, usize) {
+    match text {
+        [] | [b'\n', ..] => (Kind::End, 0),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_len(text)),
+        [b'L', b'\'', ..] if let Some(len) = quoted_len(&text[1..]) => (Kind::Character, len + 1),
+        [first, ..] if IS_WORD[*first as usize] => (Kind::Identifier, word_len(text)),
+        [b'"', ..] => quoted_len(text).map_or((Kind::Stray, 1), |len| (Kind::String, len)),
+        [b'\'', ..] => quoted_len(text).map_or((Kind::Stray, 1), |len| (Kind::Character, len)),
+        [0x80.., ..] => match first_character(text) {
+            Some(letter) if letter.is_alphabetic() => (Kind::Identifier, word_len(text)),
+            other => (Kind::Stray, other.map_or(1, char::len_utf8)),
+        },
+        _ => punctuation(text),
+    }
+}
+
+fn punctuation(text: &[u8]) -> (Kind, usize) {
+    let or_assignment = |plain, assignment, len| match text.get(len) {
+        Some(b'=') => (assignment, len + 1),
+        _ => (plain, len),
+    };
+    match text {
+        [b'(', ..] => (Kind::OpenParen, 1),
+        [b')', ..] => (Kind::CloseParen, 1),
+        [b'[', ..] => (Kind::OpenBracket, 1),
+        [b']', ..] => (Kind::CloseBracket, 1),
+        [b'{', ..] => (Kind::OpenBrace, 1),
+        [b'}', ..] => (Kind::CloseBrace, 1),
+        [b',', ..] => (Kind::Comma, 1),
+        [b';', ..] => (Kind::Semicolon, 1),
+        [b'?', ..] => (Kind::Question, 1),
+        [b'~', ..] => (Kind::Tilde, 1),
+        [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
+        [b'.', ..] => (Kind::Dot, 1),
+        [b'#', b'#', ..] => (Kind::HashHash, 2),
+        [b'#', ..] => (Kind::Hash, 1),
+        [b'<', b':', ..] => (Kind::OpenBracket, 2),
+        [b':', b'>', ..] => (Kind::CloseBracket, 2),
+        [b'<', b'%', ..] => (Kind::OpenBrace, 2),
+        [b'%', b'>', ..] => (Kind::CloseBrace, 2),
+        [b'%', b':', b'%', b':', ..] => (Kind::HashHash, 4),
+        [b'%', b':', ..] => (Kind::Hash, 2),
+        [b':', ..] => (Kind::Colon, 1),
+        [b'-', b'>', ..] => (Kind::Arrow, 2),
+        [b'+', b'+', ..] => (Kind::PlusPlus, 2),
+        [b'-', b'-', ..] => (Kind::MinusMinus, 2),
+        [b'&', b'&', ..] => (Kind::AmpAmp, 2),
+        [b'|', b'|', ..] => (Kind::PipePipe, 2),
+        [b'<', b'<', ..] => or_assignment(Kind::Shl, Kind::ShlEq, 2),
+        [b'>', b'>', ..] => or_assignment(Kind::Shr, Kind::ShrEq, 2),
+        [b'+', ..] => or_assignment(Kind::Plus, Kind::PlusEq, 1),
+        [b'-', ..] => or_assignment(Kind::Minus, Kind::MinusEq, 1),
+        [b'*', ..] => or_assignment(Kind::Star, Kind::StarEq, 1),
+        [b'/', ..] => or_assignment(Kind::Slash, Kind::SlashEq, 1),
+        [b'%', ..] => or_assignment(Kind::Percent, Kind::PercentEq, 1),
+        [b'&', ..] => or_assignment(Kind::Amp, Kind::AmpEq, 1),
+        [b'|', ..] => or_assignment(Kind::Pipe, Kind::PipeEq, 1),
+        [b'^', ..] => or_assignment(Kind::Caret, Kind::CaretEq, 1),
+        [b'<', ..] => or_assignment(Kind::Less, Kind::LessEq, 1),
+        [b'>', ..] => or_assignment(Kind::Greater, Kind::GreaterEq, 1),
+        [b'=', ..] => or_assignment(Kind::Assign, Kind::EqEq, 1),
+        [b'!', ..] => or_assignment(Kind::Bang, Kind::BangEq, 1),
+        _ => (Kind::Stray, 1),
+    }
+}
+
+fn first_character(text: &[u8]) -> Option<char> {
+    text[..text.len().min(4)].utf8_chunks().next()?.valid().chars().next()
+}
+
+fn word_len(text: &[u8]) -> usize {
+    let mut len = 0;
+    loop {
+        len += match text.get(len) {
+            Some(&byte) if IS_WORD[byte as usize] => 1,
+            Some(0x80..) if let Some(letter) = first_character(&text[len..]).filter(|c| c.is_alphabetic()) => {
+                letter.len_utf8()
+            }
+            _ => return len,
+        };
+    }
+}
+
+fn number_len(text: &[u8]) -> usize {
+    let continues = |pair: &[u8]| match *pair {
+        [b'e' | b'E' | b'p' | b'P', b'+' | b'-'] => true,
+        _ => pair[1] == b'.' || IS_WORD[pair[1] as usize],
+    };
+    1 + text.windows(2).take_while(|pair| continues(pair)).count()
+}
+
+/// The length of a character or string literal, if it is closed on its line.
+fn quoted_len(text: &[u8]) -> Option<usize> {
+    let mut len = 1;
+    loop {
+        match *text.get(len)? {
+            b'\n' => return None,
+            b'\\' => len += 2,
+            byte if byte == text[0] => return Some(len + 1),
+            _ => len += 1,
+        }
+    }
+}

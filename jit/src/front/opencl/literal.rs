@@ -1,0 +1,141 @@
+//! The values of number, character and string literals.
+
+use super::source::readable;
+use crate::builtins::Scalar;
+
+pub enum Number {
+    Integer(u64, Scalar),
+    Float(f64, Scalar),
+}
+
+/// Reads a number. `unsuffixed` is the type of a floating literal that names none.
+pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
+    let text = readable(text);
+    let (radix, digits) = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &text[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &text[2..]),
+        [b'0', ..] => (8, &text[..]),
+        _ => (10, &text[..]),
+    };
+    let is_float = digits.contains(if radix == 16 { ['.', 'p', 'P'] } else { ['.', 'e', 'E'] });
+    let invalid = || format!("`{text}` is not a valid number");
+    if is_float {
+        return float(digits, radix == 16, unsuffixed).ok_or_else(invalid);
+    }
+    let (digits, suffix) = digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
+    let (unsigned, long) = match suffix.strip_prefix(['u', 'U']).or(suffix.strip_suffix(['u', 'U'])) {
+        Some(rest) => (true, rest),
+        None => (false, suffix),
+    };
+    if digits.is_empty() || !matches!(long, "" | "l" | "L" | "ll" | "LL") {
+        return Err(invalid());
+    }
+    let value = u64::from_str_radix(digits, radix).map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
+    let ty = if long.is_empty() && !unsigned && i32::try_from(value).is_ok() {
+        Scalar::Int
+    } else if long.is_empty() && (unsigned || radix != 10) && u32::try_from(value).is_ok() {
+        Scalar::Uint
+    } else if !unsigned && i64::try_from(value).is_ok() {
+        Scalar::Long
+    } else {
+        Scalar::Ulong
+    };
+    Ok(Number::Integer(value, ty))
+}
+
+fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
+    let (digits, ty) = match text.as_bytes().last()? {
+        b'f' | b'F' => (&text[..text.len() - 1], Scalar::Float),
+        b'h' | b'H' => (&text[..text.len() - 1], Scalar::Half),
+        b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
+        _ => (text, unsuffixed),
+    };
+    let value = match (is_hex, ty) {
+        (true, Scalar::Double) => hex_float(digits, 53, -1074)?,
+        (true, _) => (hex_float(digits, 24, -149)? as f32).into(),
+        (false, Scalar::Double) => digits.parse().ok()?,
+        // Straight to the narrow type, or it would be rounded twice.
+        (false, _) => digits.parse::<f32>().ok()?.into(),
+    };
+    Some(Number::Float(value, ty))
+}
+
+/// Rounds to `precision` bits, none of which is worth less than two to the power `least`.
+fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
+    let (digits, exponent) = text.split_once(['p', 'P'])?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    let mut mantissa = 0u128;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u128::from(digit.to_digit(16)?);
+        if mantissa >> 100 == 0 {
+            mantissa = mantissa << 4 | digit;
+        } else {
+            mantissa |= u128::from(digit != 0);
+            exponent += 4;
+        }
+    }
+    let dropped = (i64::from(128 - mantissa.leading_zeros()) - precision).max(least - exponent);
+    if dropped > 120 || mantissa == 0 {
+        return Some(0.0);
+    }
+    if dropped > 0 {
+        let is_odd = mantissa >> dropped & 1;
+        mantissa = (mantissa + (1 << (dropped - 1)) - 1 + is_odd) >> dropped;
+        exponent += dropped;
+    }
+    let power = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52);
+    let exponent = exponent.min(2000);
+    Some(mantissa as f64 * power(exponent / 2) * power(exponent - exponent / 2))
+}
+
+/// The `int` that a character literal stands for.
+pub fn character(text: &[u8]) -> Result<i32, String> {
+    let wide = text.strip_prefix(b"L");
+    match string(wide.unwrap_or(text))?[..] {
+        [] => Err("this character literal is empty".into()),
+        ref bytes if wide.is_some() => Ok(readable(bytes).chars().next().map_or(0, |first| first as i32)),
+        [byte] => Ok((byte as i8).into()),
+        ref bytes => Ok(bytes.iter().fold(0, |value, &byte| value << 8 | i32::from(byte))),
+    }
+}
+
+/// The bytes between the quotes, with escapes replaced.
+pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
+    let mut rest = &text[1..text.len() - 1];
+    let mut bytes = Vec::with_capacity(rest.len());
+    while let [first, tail @ ..] = rest {
+        rest = tail;
+        let (b'\\', [escape, tail @ ..]) = (first, rest) else {
+            bytes.push(*first);
+            continue;
+        };
+        if !matches!(escape, b'0'..=b'7') {
+            rest = tail;
+        }
+        let mut digits = |radix: u32, most: usize| {
+            let len = rest.iter().take(most).take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+            let value = u32::from_str_radix(&readable(&rest[..len]), radix).ok();
+            rest = &rest[len..];
+            value
+        };
+        let invalid = || "an escape sequence is incomplete or out of range".to_owned();
+        let byte = |value: Option<u32>| value.and_then(|value| u8::try_from(value).ok()).ok_or_else(invalid);
+        match escape {
+            b'0'..=b'7' => bytes.push(byte(digits(8, 3))?),
+            b'x' => bytes.push(byte(digits(16, usize::MAX))?),
+            b'u' | b'U' => {
+                let code = digits(16, if *escape == b'u' { 4 } else { 8 });
+                bytes.extend(code.and_then(char::from_u32).ok_or_else(invalid)?.encode_utf8(&mut [0; 4]).bytes());
+            }
+            _ => {
+                let known = b"abefnrtv".iter().position(|known| known == escape);
+                bytes.push(known.map_or(*escape, |index| b"\x07\x08\x1b\x0c\n\r\t\x0b"[index]));
+            }
+        }
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,263 @@
+//! Directives: conditionals, includes, pragmas and the rest.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::expand::Meaning;
+use super::{Pragma, Preprocessor, TOKENS_PER_SOURCE_BYTE, predefined};
+use crate::front::opencl::context::{MAX_NESTING, Result};
+use crate::front::opencl::literal;
+use crate::front::opencl::source::{FileId, Span, readable};
+use crate::front::opencl::token::{Kind, Token};
+
+pub struct Conditional {
+    pub span: Span,
+    was_taken: bool,
+    has_else: bool,
+}
+
+impl Preprocessor<'_> {
+    /// Carries out the directive after `hash`, and leaves the lexer at the end of a line or in another file.
+    pub(super) fn directive(&mut self, hash: Token) -> Result<()> {
+        let name = self.file.lexer.next(self.cx, true);
+        match self.spelling(name) {
+            b"" => Ok(()),
+            b"define" => self.with_line(|this, line| {
+                let macro_name = this.macro_name(name, line)?;
+                this.define(macro_name, &line[1..])
+            }),
+            b"undef" => self.with_line(|this, line| {
+                let macro_name = this.macro_name(name, line)?;
+                this.macros.undefine(macro_name.symbol);
+                Ok(())
+            }),
+            b"if" | b"ifdef" | b"ifndef" => {
+                let was_taken = self.test(name);
+                self.file.conditionals.push(Conditional { span: name.span(), was_taken, has_else: false });
+                if was_taken { Ok(()) } else { self.skip_groups() }
+            }
+            b"elif" | b"elifdef" | b"elifndef" | b"else" | b"endif" => {
+                if self.next_group(name)? { Ok(()) } else { self.skip_groups() }
+            }
+            b"include" => self.include(name),
+            b"pragma" => self.with_line(|this, line| this.pragma(line)),
+            b"line" => self.with_line(|this, line| this.renumber(name, line)),
+            _ if name.kind == Kind::Number => self.with_line(|this, line| this.renumber(name, &[&[name], line].concat())),
+            word => {
+                let word = readable(word).into_owned();
+                let text = readable(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
+                let span = Span { start: hash.position, len: name.position - hash.position + u32::from(name.len) };
+                match word.as_str() {
+                    "error" => return Err(self.cx.error(span, format!("#error {text}"))),
+                    "warning" => self.cx.warn(span, format!("#warning {text}")),
+                    _ => return Err(self.cx.error(span, format!("unknown directive `#{word}`"))),
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn with_line<T>(&mut self, use_line: impl FnOnce(&mut Self, &[Token]) -> Result<T>) -> Result<T> {
+        let mut line = self.buffer();
+        line.extend(std::iter::repeat_with(|| self.file.lexer.next(self.cx, true)).take_while(|t| t.kind != Kind::End));
+        let result = use_line(self, &line);
+        self.recycle(line);
+        result
+    }
+
+    fn macro_name(&mut self, directive: Token, line: &[Token]) -> Result<Token> {
+        match line.first() {
+            Some(&name) if name.kind == Kind::Identifier && self.spelling(name) != b"defined" => Ok(name),
+            other => Err(self.cx.error(other.unwrap_or(&directive).span(), "expected the name of a macro")),
+        }
+    }
+
+    pub(super) fn is_defined(&mut self, name: Token) -> bool {
+        !matches!(self.meaning(name), Meaning::Undefined)
+    }
+
+    /// The condition of any kind of `#if` or `#elif`. One that has an error counts as false.
+    fn test(&mut self, directive: Token) -> bool {
+        let word = self.spelling(directive);
+        let (asks_defined, is_negated) = (word.ends_with(b"def"), word.ends_with(b"ndef"));
+        let outcome = self.with_line(|this, line| {
+            if !asks_defined {
+                return this.condition(line);
+            }
+            let name = this.macro_name(directive, line)?;
+            Ok(this.is_defined(name) != is_negated)
+        });
+        outcome.unwrap_or(false)
+    }
+
+    /// Handles `#elif`, `#else` or `#endif`, and tells whether the text after it counts.
+    fn next_group(&mut self, directive: Token) -> Result<bool> {
+        let word = self.spelling(directive);
+        let (is_else, is_end) = (word == b"else", word == b"endif");
+        let Some(mut open) = self.file.conditionals.pop().filter(|open| is_end || !open.has_else) else {
+            let message = format!("`#{}` has no `#if` to continue", self.cx.name(directive.symbol));
+            return Err(self.cx.fatal(directive.span(), message));
+        };
+        let is_taken = is_end || !open.was_taken && (is_else || self.test(directive));
+        self.file.lexer.rest_of_line(self.cx);
+        if !is_end {
+            open.was_taken |= is_taken;
+            open.has_else = is_else;
+            self.file.conditionals.push(open);
+        }
+        Ok(is_taken)
+    }
+
+    fn skip_groups(&mut self) -> Result<()> {
+        let mut depth = 0usize;
+        while self.file.lexer.skip_to_directive(self.cx) {
+            let name = self.file.lexer.next(self.cx, true);
+            match self.spelling(name) {
+                b"if" | b"ifdef" | b"ifndef" => depth += 1,
+                b"endif" if depth > 0 => depth -= 1,
+                b"elif" | b"elifdef" | b"elifndef" | b"else" | b"endif" if depth == 0 => {
+                    if self.next_group(name)? {
+                        break;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn renumber(&mut self, directive: Token, line: &[Token]) -> Result<()> {
+        let mut tokens = Vec::new();
+        self.expand_into(line, &mut tokens)?;
+        let Some(number) = tokens.first().and_then(|&first| readable(self.spelling(first)).parse().ok()) else {
+            return Err(self.cx.error(directive.span(), "expected a line number"));
+        };
+        let name = tokens.get(1).filter(|name| name.kind == Kind::String).map(|&name| {
+            let text = self.spelling(name);
+            readable(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec())).into_owned()
+        });
+        self.cx.sources.renumber(self.file.lexer.position(), number, name.as_deref());
+        Ok(())
+    }
+
+    fn include(&mut self, directive: Token) -> Result<()> {
+        let (name, is_quoted, span) = match self.file.lexer.header_name(self.cx) {
+            Some(header) => header,
+            None => self.with_line(|this, line| {
+                let (name, is_quoted) = this.computed_header_name(directive, line)?;
+                Ok((name, is_quoted, line[0].span()))
+            })?,
+        };
+        self.file.lexer.rest_of_line(self.cx);
+        let Some(id) = self.find_header(&name, is_quoted) else {
+            let message = format!("cannot find the included file `{}`; name its folder with -I", readable(&name));
+            return Err(self.cx.fatal(span, message));
+        };
+        if self.included_once.contains(&self.identity(id)) {
+            return Ok(());
+        }
+        if self.including_files.len() >= MAX_NESTING as usize {
+            return Err(self.cx.too_deep(span, "includes, which may form a cycle,"));
+        }
+        self.spend(self.cx.sources.file(id).text.len() / 16 + 64, directive)?;
+        self.enter(id);
+        Ok(())
+    }
+
+    /// The file that `tokens` name after expansion, and whether they name it in quotes.
+    pub(super) fn computed_header_name(&mut self, at: Token, tokens: &[Token]) -> Result<(Vec<u8>, bool)> {
+        let mut expanded = tokens.to_vec();
+        if tokens.first().is_some_and(|first| first.kind == Kind::Identifier) {
+            expanded.clear();
+            self.expand_into(tokens, &mut expanded)?;
+        }
+        let text: Vec<u8> = expanded.iter().flat_map(|&token| self.spelling(token)).copied().collect();
+        match &text[..] {
+            [b'"', name @ .., b'"'] => Ok((name.to_vec(), true)),
+            [b'<', name @ .., b'>'] => Ok((name.to_vec(), false)),
+            _ => Err(self.cx.fatal(at.span(), "expected a file name, as \"name\" or <name>")),
+        }
+    }
+
+    pub(super) fn find_header(&mut self, name: &[u8], is_quoted: bool) -> Option<FileId> {
+        let name = readable(name).replace('\\', "/");
+        let including = Path::new(&*self.cx.sources.file(self.file.id).name);
+        let beside = is_quoted.then(|| including.parent().unwrap_or(Path::new("")));
+        let folders = beside.into_iter().chain(self.cx.options.include_folders.iter().map(PathBuf::as_path));
+        let mut candidates: Vec<PathBuf> = folders.map(|folder| folder.join(&name)).collect();
+        if Path::new(&name).is_absolute() {
+            candidates = vec![name.into()];
+        }
+        candidates.into_iter().find_map(|path| {
+            *self.known_paths.entry(path).or_insert_with_key(|path| {
+                let bytes = self.includes.read(path)?;
+                self.budget += bytes.len() * TOKENS_PER_SOURCE_BYTE;
+                self.cx.sources.add(&path.to_string_lossy(), &bytes)
+            })
+        })
+    }
+
+    /// A file's path without detours, by which `#pragma once` knows it.
+    fn identity(&self, id: FileId) -> PathBuf {
+        let mut path = PathBuf::new();
+        for component in Path::new(&*self.cx.sources.file(id).name).components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir if path.file_name().is_some() => _ = path.pop(),
+                _ => path.push(component),
+            }
+        }
+        path
+    }
+
+    pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {
+        let tokens = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
+        if tokens.map(|token| token.kind) != [Kind::OpenParen, Kind::String, Kind::CloseParen] {
+            return Err(self.cx.error(operator.span(), "`_Pragma` takes one string in parentheses"));
+        }
+        let mut text = literal::string(self.spelling(tokens[1])).map_err(|m| self.cx.error(operator.span(), m))?;
+        // No pragma that we act on holds a slash, and an open comment would have no place in the source.
+        text.retain(|&byte| byte != b'/');
+        let line = self.tokens_of(&text, operator);
+        self.pragma(&line)
+    }
+
+    fn pragma(&mut self, line: &[Token]) -> Result<()> {
+        let words: Vec<String> = line.iter().map(|&token| readable(self.spelling(token)).into_owned()).collect();
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        match words[..] {
+            ["once"] => _ = self.included_once.insert(self.identity(self.file.id)),
+            ["OPENCL" | "STDC", "FP_CONTRACT", state @ ("ON" | "OFF" | "DEFAULT")] => {
+                self.record(Pragma::Contract(state != "OFF"));
+            }
+            ["clang", "fp", "contract", "(", state, ")"] => self.record(Pragma::Contract(state != "off")),
+            ["OPENCL", "EXTENSION", name, ":", state, ..] => {
+                if state != "disable" && name != "all" && !predefined::has_extension(name, &self.cx.options) {
+                    self.cx.warn(line[2].span(), format!("the extension `{name}` is not supported"));
+                }
+            }
+            ["pack", "(", ref arguments @ .., ")"] => self.pack(line[0], arguments)?,
+            [] | ["unroll" | "nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion" | "message", ..] => {}
+            [first, ..] => self.cx.warn(line[0].span(), format!("unknown pragma `{first}` is ignored")),
+        }
+        Ok(())
+    }
+
+    fn pack(&mut self, at: Token, arguments: &[&str]) -> Result<()> {
+        if arguments.first() == Some(&"push") {
+            self.pack_stack.push(self.pack);
+        }
+        self.pack = match *arguments {
+            [] => None,
+            ["push"] => self.pack,
+            ["pop"] => self.pack_stack.pop().flatten(),
+            [bytes] | ["push", ",", bytes] if let Ok(bytes @ (1 | 2 | 4 | 8 | 16)) = bytes.parse() => Some(bytes),
+            _ => return Err(self.cx.error(at.span(), "`#pragma pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16")),
+        };
+        self.record(Pragma::Pack(self.pack));
+        Ok(())
+    }
+
+    fn record(&mut self, pragma: Pragma) {
+        self.output.pragmas.push((self.output.tokens.len(), pragma));
+    }
+}

@@ -1,0 +1,162 @@
+//! The macros that the language defines. Each is looked up when its name is first met.
+
+use std::borrow::Cow;
+use std::f64::consts;
+
+use crate::front::opencl::options::Options;
+
+/// A name whose meaning depends on where it stands.
+#[derive(Clone, Copy)]
+pub enum Dynamic {
+    Line,
+    File,
+    Counter,
+    Pragma,
+    /// `__has_include` and its like.
+    Query,
+}
+
+impl Dynamic {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "__LINE__" => Self::Line,
+            "__FILE__" => Self::File,
+            "__COUNTER__" => Self::Counter,
+            "_Pragma" => Self::Pragma,
+            "__has_include" | "__has_builtin" | "__has_attribute" | "__has_feature" | "__has_extension" => Self::Query,
+            _ => return None,
+        })
+    }
+}
+
+pub fn has_extension(name: &str, options: &Options) -> bool {
+    match name {
+        "cl_khr_byte_addressable_store"
+        | "cl_khr_global_int32_base_atomics"
+        | "cl_khr_global_int32_extended_atomics"
+        | "cl_khr_local_int32_base_atomics"
+        | "cl_khr_local_int32_extended_atomics" => true,
+        "cl_khr_fp64" => options.has_double,
+        _ => false,
+    }
+}
+
+fn has_feature(name: &str, options: &Options) -> bool {
+    match name {
+        "int64" => true,
+        "fp64" => options.has_double,
+        "generic_address_space"
+        | "program_scope_global_variables"
+        | "atomic_order_acq_rel"
+        | "atomic_order_seq_cst"
+        | "atomic_scope_device"
+        | "work_group_collective_functions" => options.is_version_2(),
+        _ => false,
+    }
+}
+
+/// What would follow the name in a `#define`.
+pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
+    if name.starts_with(|first: char| first.is_ascii_lowercase()) && !name.starts_with("cl_") && name != "kernel_exec" {
+        return None;
+    }
+    let text = match name {
+        "__OPENCL_C_VERSION__" => return Some(options.version.to_string().into()),
+        "__OPENCL_VERSION__" => "300",
+        "CL_VERSION_1_0" => "100",
+        "CL_VERSION_1_1" => "110",
+        "CL_VERSION_1_2" => "120",
+        "CL_VERSION_2_0" => "200",
+        "CL_VERSION_3_0" => "300",
+        "__PETRARY__" | "__ENDIAN_LITTLE__" | "__STDC__" => "1",
+        "__STDC_VERSION__" => "199901L",
+        // Equal source must give equal code.
+        "__DATE__" => "\"Jan  1 1970\"",
+        "__TIME__" => "\"00:00:00\"",
+        "__FAST_RELAXED_MATH__" if options.fast_relaxed_math => "1",
+        "__FINITE_MATH_ONLY__" => return Some(u8::from(options.finite_math).to_string().into()),
+        "__kernel_exec" | "kernel_exec" => {
+            "(X, T) __kernel __attribute__((work_group_size_hint(X, 1, 1), vec_type_hint(T)))"
+        }
+        "NULL" => " ((void *)0)",
+        "ATOMIC_VAR_INIT" if options.is_version_2() => "(value) (value)",
+        "ATOMIC_FLAG_INIT" if options.is_version_2() => "0",
+        "CLK_LOCAL_MEM_FENCE" => "1",
+        "CLK_GLOBAL_MEM_FENCE" => "2",
+        "CLK_IMAGE_MEM_FENCE" => "4",
+        _ if has_extension(name, options) => "1",
+        _ if name.strip_prefix("__opencl_c_").is_some_and(|feature| has_feature(feature, options)) => "1",
+        _ if let Some(constant) = name.strip_prefix("M_") => return mathematical(constant, options).map(Cow::Owned),
+        _ => limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))?,
+    };
+    Some(text.into())
+}
+
+fn limit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "CHAR_BIT" => "8",
+        "CHAR_MAX" | "SCHAR_MAX" => "127",
+        "CHAR_MIN" | "SCHAR_MIN" => " (-128)",
+        "UCHAR_MAX" => "255",
+        "SHRT_MAX" => "32767",
+        "SHRT_MIN" => " (-32768)",
+        "USHRT_MAX" => "65535",
+        "INT_MAX" | "FP_ILOGBNAN" => "2147483647",
+        "INT_MIN" | "FP_ILOGB0" => " (-2147483647 - 1)",
+        "UINT_MAX" => "0xffffffffU",
+        "LONG_MAX" => "0x7fffffffffffffffL",
+        "LONG_MIN" => " (-0x7fffffffffffffffL - 1)",
+        "ULONG_MAX" => "0xffffffffffffffffUL",
+        "FLT_DIG" => "6",
+        "FLT_MANT_DIG" => "24",
+        "FLT_MAX_10_EXP" => "38",
+        "FLT_MAX_EXP" => "128",
+        "FLT_MIN_10_EXP" => " (-37)",
+        "FLT_MIN_EXP" => " (-125)",
+        "FLT_RADIX" => "2",
+        "FLT_MAX" | "MAXFLOAT" => "0x1.fffffep127f",
+        "FLT_MIN" => "0x1p-126f",
+        "FLT_EPSILON" => "0x1p-23f",
+        "INFINITY" | "HUGE_VALF" => "__builtin_inff()",
+        "NAN" => "__builtin_nanf(\"\")",
+        _ => return None,
+    })
+}
+
+fn double_limit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "DBL_DIG" => "15",
+        "DBL_MANT_DIG" => "53",
+        "DBL_MAX_10_EXP" => "308",
+        "DBL_MAX_EXP" => "1024",
+        "DBL_MIN_10_EXP" => " (-307)",
+        "DBL_MIN_EXP" => " (-1021)",
+        "DBL_RADIX" => "2",
+        "DBL_MAX" => "0x1.fffffffffffffp1023",
+        "DBL_MIN" => "0x1p-1022",
+        "DBL_EPSILON" => "0x1p-52",
+        "HUGE_VAL" => "__builtin_inf()",
+        _ => return None,
+    })
+}
+
+fn mathematical(name: &str, options: &Options) -> Option<String> {
+    let single = name.strip_suffix("_F");
+    let value = match single.unwrap_or(name) {
+        "E" => consts::E,
+        "LOG2E" => consts::LOG2_E,
+        "LOG10E" => consts::LOG10_E,
+        "LN2" => consts::LN_2,
+        "LN10" => consts::LN_10,
+        "PI" => consts::PI,
+        "PI_2" => consts::FRAC_PI_2,
+        "PI_4" => consts::FRAC_PI_4,
+        "1_PI" => consts::FRAC_1_PI,
+        "2_PI" => consts::FRAC_2_PI,
+        "2_SQRTPI" => consts::FRAC_2_SQRT_PI,
+        "SQRT2" => consts::SQRT_2,
+        "SQRT1_2" => consts::FRAC_1_SQRT_2,
+        _ => return None,
+    };
+    Some(format!("{value}{}", if single.is_some() || !options.has_double { "f" } else { "" }))
+}

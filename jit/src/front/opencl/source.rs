@@ -1,0 +1,170 @@
+//! Source files as people save them, and the way from a position back to a file, a line and a column.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use crate::diagnostic::Location;
+
+/// Bytes of source. All the files of a program share one range of positions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub len: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileId(usize);
+
+pub struct File {
+    pub name: Rc<str>,
+    /// The text with `\n` for every line end, trigraphs replaced and continued lines joined. It ends in `\n`.
+    pub text: Rc<[u8]>,
+    /// The position of the first byte.
+    pub base: u32,
+    /// Where each line of the file as saved starts in `text`.
+    line_starts: Vec<u32>,
+    /// The `#line` directives, in order.
+    renumberings: Vec<Renumbering>,
+}
+
+struct Renumbering {
+    first_line: usize,
+    number: u32,
+    name: Rc<str>,
+}
+
+/// A position as people count it.
+pub struct Place<'a> {
+    pub file: &'a Rc<str>,
+    pub line: u32,
+    /// In bytes, from 1.
+    pub column: u32,
+}
+
+#[derive(Default)]
+pub struct Sources {
+    files: Vec<File>,
+}
+
+impl Sources {
+    /// Adds a file, unless the program would outgrow the range of positions.
+    pub fn add(&mut self, name: &str, bytes: &[u8]) -> Option<FileId> {
+        let base = self.files.last().map_or(0, |file| file.base + file.text.len() as u32);
+        let bytes = decode(bytes);
+        i32::try_from(base as usize + bytes.len()).ok()?;
+        let (text, line_starts) = join_lines(&bytes);
+        self.files.push(File { name: name.into(), text: text.into(), base, line_starts, renumberings: Vec::new() });
+        Some(FileId(self.files.len() - 1))
+    }
+
+    pub fn file(&self, id: FileId) -> &File {
+        &self.files[id.0]
+    }
+
+    /// Gives the line after the one that holds `position` a number, and perhaps a file name.
+    pub fn renumber(&mut self, position: u32, number: u32, name: Option<&str>) {
+        let name = name.map_or_else(|| self.place(position).file.clone(), Rc::from);
+        let (file, line) = self.find(position);
+        let renumberings = &mut self.files[file].renumberings;
+        // A file that is included again repeats its directives.
+        if renumberings.last().is_none_or(|last| last.first_line <= line) {
+            renumberings.push(Renumbering { first_line: line + 1, number, name });
+        }
+    }
+
+    pub fn place(&self, position: u32) -> Place<'_> {
+        let (file, line) = self.find(position);
+        let file = &self.files[file];
+        let column = position - file.base - file.line_starts[line] + 1;
+        match file.renumberings[..file.renumberings.partition_point(|r| r.first_line <= line)].last() {
+            Some(r) => Place { file: &r.name, line: r.number.saturating_add((line - r.first_line) as u32), column },
+            None => Place { file: &file.name, line: line as u32 + 1, column },
+        }
+    }
+
+    pub fn locate(&self, span: Span) -> Location {
+        let place = self.place(span.start);
+        let (file, line) = self.find(span.start);
+        let file = &self.files[file];
+        let end = file.line_starts.get(line + 1).map_or(file.text.len(), |&next| next as usize);
+        let text = &file.text[file.line_starts[line] as usize..end];
+        let (before, after) = text.split_at(text.len().min(place.column as usize - 1));
+        let marked = &after[..after.len().min(span.len as usize)];
+        Location {
+            file: place.file.to_string(),
+            line: place.line,
+            column: readable(before).chars().count() as u32 + 1,
+            excerpt: Some(readable(text).trim_end().to_owned()),
+            width: readable(marked).chars().count().max(1) as u32,
+        }
+    }
+
+    /// The indices of the file and of the line.
+    fn find(&self, position: u32) -> (usize, usize) {
+        let index = self.files.partition_point(|file| file.base <= position) - 1;
+        let file = &self.files[index];
+        (index, file.line_starts.partition_point(|&start| start <= position - file.base) - 1)
+    }
+}
+
+/// Reads bytes as UTF-8, or else as Latin-1.
+pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
+}
+
+/// Drops a byte-order mark and what some tools leave at the end, and turns UTF-16 into UTF-8.
+fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let is_padding = |byte: u8| byte == 0 || byte == 0x1a;
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        Cow::Owned(String::from_utf16_lossy(&units).trim_end_matches(['\0', '\x1a']).as_bytes().to_vec())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [1..=127, 0, 1..=127, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0, 1..=127, 0, 1..=127, ..] => utf16(bytes, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            Cow::Borrowed(&rest[..rest.iter().rposition(|&byte| !is_padding(byte)).map_or(0, |last| last + 1)])
+        }
+    }
+}
+
+/// The first two phases of translation. Also returns where each saved line starts.
+fn join_lines(mut rest: &[u8]) -> (Vec<u8>, Vec<u32>) {
+    let mut text = Vec::with_capacity(rest.len() + 1);
+    let mut line_starts = vec![0];
+    while !rest.is_empty() {
+        let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        let start = text.len();
+        push_line(&mut text, &rest[..end]);
+        let kept = start + text[start..].trim_ascii_end().len();
+        if kept > start && text[kept - 1] == b'\\' {
+            text.truncate(kept - 1);
+        } else {
+            text.push(b'\n');
+        }
+        rest = &rest[end..];
+        rest = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
+        if !rest.is_empty() {
+            line_starts.push(text.len() as u32);
+        }
+    }
+    if text.last() != Some(&b'\n') {
+        text.push(b'\n');
+    }
+    (text, line_starts)
+}
+
+fn push_line(text: &mut Vec<u8>, mut line: &[u8]) {
+    while let Some(mark) = memchr::memchr(b'?', line) {
+        text.extend_from_slice(&line[..mark]);
+        let trigraph = match line[mark..] {
+            [_, b'?', third, ..] => b"=(/)'<!>-".iter().position(|&known| known == third),
+            _ => None,
+        };
+        text.push(trigraph.map_or(b'?', |index| b"#[\\]^{|}~"[index]));
+        line = &line[mark + if trigraph.is_some() { 3 } else { 1 }..];
+    }
+    text.extend_from_slice(line);
+}
