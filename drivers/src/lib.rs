@@ -12,6 +12,8 @@
 //! - Every method may be called from any thread, also while another thread waits.
 //! - Memory and kernels keep what they need of their device alive, so anything may be dropped first.
 
+#[cfg(feature = "cpu")]
+mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod info;
@@ -44,6 +46,8 @@ pub const DRIVERS: &[Driver] = &[
     Driver { name: "vulkan", discover: vulkan::discover },
     #[cfg(feature = "opencl")]
     Driver { name: "opencl", discover: opencl::discover },
+    #[cfg(feature = "cpu")]
+    Driver { name: "cpu", discover: cpu::discover },
 ];
 
 #[derive(Default)]

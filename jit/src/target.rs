@@ -35,10 +35,31 @@ pub enum Format {
     SpirV(SpirVTarget),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CpuTarget {
-    /// Work-items that run side by side; `None` lets the back end choose.
+    /// The architecture and the operating system, which decides how the code is called: `x86_64-linux`.
+    pub platform: String,
+    /// The instruction set extensions that the code may use.
+    pub extensions: Vec<String>,
+    /// Work-items that run side by side: 1, 4, 8 or 16. `None` lets the back end choose.
     pub lanes: Option<u32>,
+}
+
+impl CpuTarget {
+    /// Every machine of this one's architecture and operating system.
+    pub fn baseline() -> Self {
+        let platform = format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS);
+        Self { platform, extensions: Vec::new(), lanes: None }
+    }
+
+    /// This machine.
+    pub fn host() -> Self {
+        Self {
+            #[cfg(feature = "cpu")]
+            extensions: crate::back::cpu::host_extensions(),
+            ..Self::baseline()
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,6 +16,9 @@
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
 
+#[cfg(feature = "cpu")]
+pub(crate) mod cpu;
+
 use crate::diagnostic::Diagnostic;
 use crate::ir::Module;
 use crate::layout::Layout;
@@ -25,6 +28,9 @@ use crate::target::{Format, Target};
 pub fn generate(_module: Module, _layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     let absent = |name: &str| Err(Diagnostic::error(format!("this build of Petrary has no back end for {name}")));
     match &target.format {
+        #[cfg(feature = "cpu")]
+        Format::Cpu(cpu) => cpu::generate(_module, _layouts, cpu),
+        #[cfg(not(feature = "cpu"))]
         Format::Cpu(_) => absent("the CPU"),
 
         Format::OpenClC => absent("OpenCL C"),

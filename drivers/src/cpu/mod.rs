@@ -1,0 +1,103 @@
+//! The processor itself: machine code from Petrary's own compiler, run by a pool of threads.
+
+mod kernel;
+mod memory;
+mod pool;
+mod task;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sysinfo::{CpuRefreshKind, System};
+
+use crate::{
+    Adapter, Code, Command, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded, Memory,
+    Placement, Result,
+};
+
+const GROUP_ITEMS: u32 = 4096;
+
+pub fn discover() -> Result<Discovery> {
+    let mut system = System::new();
+    system.refresh_cpu_list(CpuRefreshKind::nothing());
+    system.refresh_memory();
+    let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
+    // A system that does not tell its memory gets the benefit of the doubt.
+    let memory_bytes = Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(memory::MAX_BUFFER_BYTES);
+    let info = DeviceInfo {
+        name: brand.unwrap_or(std::env::consts::ARCH).to_owned(),
+        kind: DeviceKind::Cpu,
+        driver_version: env!("CARGO_PKG_VERSION").to_owned(),
+        format: Format::Cpu,
+        limits: Limits {
+            memory_bytes,
+            allocation_bytes: memory_bytes.min(memory::MAX_BUFFER_BYTES),
+            local_bytes: 16 << 20,
+            private_bytes: 16 << 20,
+            argument_bytes: 1 << 16,
+            group_items: GROUP_ITEMS,
+            group_size: [GROUP_ITEMS; 3],
+            groups: [i32::MAX as u32, 1 << 16, 1 << 16],
+            compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+        },
+        f64: true,
+        loads_per_shape: false,
+        warning: None,
+    };
+    Ok(Discovery { adapters: vec![Box::new(CpuAdapter(info))], refused: Vec::new() })
+}
+
+struct CpuAdapter(DeviceInfo);
+
+impl Adapter for CpuAdapter {
+    fn info(&self) -> &DeviceInfo {
+        &self.0
+    }
+
+    fn open(&self) -> Result<Box<dyn Device>> {
+        let cores = self.0.limits.compute_units as usize;
+        Ok(Box::new(CpuDevice { pool: pool::Pool::new(cores)?, scratch: Mutex::new(None), cores }))
+    }
+}
+
+struct CpuDevice {
+    pool: pool::Pool,
+    /// The largest so far. Dispatches share it, since they run one after another.
+    scratch: Mutex<Option<Arc<memory::Scratch>>>,
+    cores: usize,
+}
+
+impl CpuDevice {
+    fn scratch(&self, bytes_per_core: usize) -> Result<Arc<memory::Scratch>> {
+        let mut current = self.scratch.lock();
+        match &*current {
+            Some(scratch) if scratch.bytes_per_seat() >= bytes_per_core => Ok(scratch.clone()),
+            _ => Ok(current.insert(Arc::new(memory::Scratch::new(bytes_per_core, self.cores)?)).clone()),
+        }
+    }
+}
+
+impl Device for CpuDevice {
+    fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn Memory>> {
+        Ok(Arc::new(memory::Buffer::new(bytes)?))
+    }
+
+    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
+        Ok(Loaded { kernel: Arc::new(kernel::CpuKernel::load(code.bytes, code.entry)?), binary: None })
+    }
+
+    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence> {
+        // SAFETY: the caller's promises last until the fence completes, which is after the tasks have run.
+        let tasks = commands.iter().map(|command| unsafe { task::Task::new(command, |bytes| self.scratch(bytes)) });
+        Ok(self.pool.submit(tasks.collect::<Result<_>>()?))
+    }
+
+    fn completed(&self) -> Result<Fence> {
+        Ok(self.pool.completed())
+    }
+
+    fn wait(&self, fence: Fence) -> Result<()> {
+        self.pool.wait(fence);
+        Ok(())
+    }
+}

@@ -1,0 +1,131 @@
+//! A command, cut into parts that threads claim.
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::kernel::{Call, CpuKernel, Entry};
+use super::memory::Scratch;
+use crate::{Command, Dispatch, Memory, Result};
+
+/// The part of a copy or fill.
+const PIECE_BYTES: u64 = 1 << 18;
+
+pub struct Task {
+    work: Work,
+    parts: u64,
+    claimed: AtomicU64,
+}
+
+enum Work {
+    Groups(Groups),
+    Copy { from: u64, to: u64, bytes: u64 },
+    Fill { to: u64, bytes: u64, word: u32 },
+}
+
+struct Groups {
+    entry: Entry,
+    counts: [u32; 3],
+    size: [u32; 3],
+    arguments: Box<[u8]>,
+    scratch: Arc<Scratch>,
+    /// Where the frames start in a seat's scratch memory.
+    local_bytes: usize,
+}
+
+impl Task {
+    /// `scratch` gives memory of at least so many bytes for each seat.
+    ///
+    /// # Safety
+    /// What [`crate::Device::submit`] demands holds for as long as the task runs.
+    pub unsafe fn new(command: &Command<'_>, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
+        let at = |memory: &dyn Memory, offset| memory.address().expect("the memory is this driver's") + offset;
+        let (work, parts) = match *command {
+            Command::Dispatch(ref dispatch) => {
+                (Work::Groups(Groups::new(dispatch, scratch)?), dispatch.groups.map(u64::from).iter().product())
+            }
+            Command::Copy { from, from_offset, to, to_offset, bytes } => {
+                (Work::Copy { from: at(from, from_offset), to: at(to, to_offset), bytes }, bytes.div_ceil(PIECE_BYTES))
+            }
+            Command::Fill { memory, offset, bytes, word } => {
+                (Work::Fill { to: at(memory, offset), bytes, word }, bytes.div_ceil(PIECE_BYTES))
+            }
+        };
+        Ok(Self { work, parts, claimed: AtomicU64::new(0) })
+    }
+
+    pub fn unclaimed(&self) -> u64 {
+        self.parts - self.claimed.load(Ordering::Relaxed)
+    }
+
+    pub fn stack_bytes(&self) -> usize {
+        if let Work::Groups(groups) = &self.work { groups.entry.stack_bytes } else { 0 }
+    }
+
+    /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads finish together.
+    ///
+    /// # Safety
+    /// No other thread has this seat, and no other task of the device runs.
+    pub unsafe fn run(&self, seat: usize, seats: usize) {
+        let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * seats as u64);
+        let claim = |start| (start < self.parts).then(|| end_of(start));
+        let pointer = |address: u64| ptr::with_exposed_provenance_mut::<u8>(address as usize);
+        while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
+            let (parts, skipped) = (start..end_of(start), start.wrapping_mul(PIECE_BYTES));
+            let length = |bytes: u64| (bytes.min(parts.end * PIECE_BYTES) - skipped) as usize;
+            // SAFETY: the maker of the task vouches for its code and ranges, and this thread alone has claimed the parts.
+            unsafe {
+                match self.work {
+                    Work::Groups(ref groups) => groups.run(parts, seat),
+                    Work::Copy { from, to, bytes } => {
+                        ptr::copy_nonoverlapping(pointer(from + skipped), pointer(to + skipped), length(bytes));
+                    }
+                    Work::Fill { to, bytes, word } => {
+                        let words = pointer(to + skipped).cast::<u32>();
+                        (0..length(bytes) / 4).for_each(|index| words.add(index).write(word));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Groups {
+    fn new(dispatch: &Dispatch<'_>, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
+        let kernel: &CpuKernel = (dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
+        let (entry, size) = (kernel.entry, dispatch.shape.size);
+        let frames =
+            if entry.items_per_frame == 0 { 1 } else { size[0].div_ceil(entry.items_per_frame) * size[1] * size[2] };
+        let local_bytes = (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
+        let scratch = scratch(local_bytes + frames as usize * entry.frame_bytes)?;
+        Ok(Self { entry, counts: dispatch.groups, size, arguments: dispatch.arguments.into(), scratch, local_bytes })
+    }
+
+    /// # Safety
+    /// As for [`Task::run`].
+    unsafe fn run(&self, groups: Range<u64>, seat: usize) {
+        let (local, [width, height, _]) = (self.scratch.of_seat(seat), self.counts.map(u64::from));
+        let mut call = Call {
+            arguments: self.arguments.as_ptr(),
+            local,
+            frames: local.wrapping_add(self.local_bytes),
+            frame_bytes: self.entry.frame_bytes as u64,
+            group_size: self.size,
+            group_id: [groups.start % width, groups.start / width % height, groups.start / width / height]
+                .map(|id| id as u32),
+        };
+        for _ in groups {
+            // SAFETY: the scratch memory is as large as the kernel's image asks, and this thread's alone.
+            unsafe { (self.entry.run)(&call) };
+            for (id, count) in call.group_id.iter_mut().zip(self.counts) {
+                *id += 1;
+                if *id < count {
+                    break;
+                }
+                *id = 0;
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! One function: its blocks, variables and calls, and how values are held.
+//!
+//! A scalar bool is a byte that holds 0 or 1. In a vector every lane takes at least 32 bits: a bool fills them, and a
+//! narrow integer is extended with zeros.
+
+use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlot, TrapCode, Value, types};
+use cranelift_codegen::isa::{CallConv, TargetIsa};
+use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Switch, Variable};
+use smallvec::{SmallVec, smallvec};
+
+use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg};
+use crate::ir::{FuncId, Type};
+
+/// One scalar, or the vectors of a wide value.
+pub type Parts = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    pub isa: &'a dyn TargetIsa,
+    pub lanes: usize,
+    /// Whether x86's selection by a mask exists.
+    pub has_blend: bool,
+    pub has_fma: bool,
+}
+
+pub struct Emitter<'a> {
+    pub machine: Machine<'a>,
+    pub function: &'a Function,
+    pub out: FunctionBuilder<'a>,
+    /// Room to take wide values apart in.
+    pub buffers: Vec<StackSlot>,
+    functions: &'a [Function],
+    regs: Vec<Parts>,
+    vars: Vec<SmallVec<[Variable; 4]>>,
+    /// `None` for a block that nothing reaches.
+    blocks: Vec<Option<clif::Block>>,
+}
+
+pub fn scalar_type(ty: Type) -> clif::Type {
+    match ty {
+        Type::Bool | Type::I8 => types::I8,
+        Type::I16 => types::I16,
+        Type::I32 => types::I32,
+        Type::I64 | Type::Ptr(_) => types::I64,
+        Type::F32 => types::F32,
+        Type::F64 => types::F64,
+    }
+}
+
+pub fn vector_type(ty: Type) -> clif::Type {
+    match ty {
+        Type::Bool | Type::I8 | Type::I16 | Type::I32 => types::I32X4,
+        Type::I64 | Type::Ptr(_) => types::I64X2,
+        Type::F32 => types::F32X4,
+        Type::F64 => types::F64X2,
+    }
+}
+
+pub fn lanes_per_vector(ty: Type) -> usize {
+    vector_type(ty).lane_count() as usize
+}
+
+impl Machine<'_> {
+    pub fn part_types(self, kind: Kind) -> std::iter::RepeatN<clif::Type> {
+        if kind.wide {
+            std::iter::repeat_n(vector_type(kind.ty), self.lanes / lanes_per_vector(kind.ty))
+        } else {
+            std::iter::repeat_n(scalar_type(kind.ty), 1)
+        }
+    }
+
+    fn signature(self, function: &Function) -> clif::Signature {
+        let convention = if function.is_kernel { self.isa.default_call_conv() } else { CallConv::Tail };
+        let parts = |kind| self.part_types(kind).map(clif::AbiParam::new);
+        let mut signature = clif::Signature::new(convention);
+        signature.params.extend(function.params.iter().flat_map(|&param| parts(function.kind(param))));
+        signature.returns.extend(function.results.iter().flat_map(|&kind| parts(kind)));
+        signature
+    }
+}
+
+pub fn translate(
+    machine: Machine<'_>,
+    functions: &[Function],
+    function: &Function,
+    into: &mut clif::Function,
+    context: &mut FunctionBuilderContext,
+) {
+    into.signature = machine.signature(function);
+    let mut out = FunctionBuilder::new(into, context);
+    let mut blocks = vec![None; function.blocks.len()];
+    let mut pending = vec![BlockId(0)];
+    while let Some(id) = pending.pop() {
+        if blocks[id.0].is_none() {
+            blocks[id.0] = Some(out.create_block());
+            pending.extend(function.blocks[id.0].exit.successors());
+        }
+    }
+    let (regs, vars) = (vec![Parts::new(); function.regs.len()], vec![SmallVec::new(); function.vars.len()]);
+    let mut this = Emitter { machine, function, out, buffers: Vec::new(), functions, regs, vars, blocks };
+    let entry = this.block(BlockId(0));
+    this.out.append_block_params_for_function_params(entry);
+    this.distribute(&function.params, Parts::from_slice(this.out.block_params(entry)));
+    for &id in &function.order {
+        if let Some(block) = this.blocks[id.0] {
+            this.out.switch_to_block(block);
+            if function.blocks[id.0].is_cold {
+                this.out.set_cold_block(block);
+            }
+            function.blocks[id.0].insts.iter().for_each(|inst| this.inst(inst));
+            this.exit(&function.blocks[id.0].exit);
+        }
+    }
+    this.out.seal_all_blocks();
+    this.out.finalize(machine.isa.frontend_config());
+}
+
+impl<'a> Emitter<'a> {
+    pub fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
+        self.out.ins()
+    }
+
+    pub fn type_of(&self, value: Value) -> clif::Type {
+        self.out.func.dfg.value_type(value)
+    }
+
+    fn block(&self, id: BlockId) -> clif::Block {
+        self.blocks[id.0].expect("the block is reached")
+    }
+
+    /// Constants are made where they are used, so that they take no register meanwhile.
+    pub fn parts(&mut self, reg: Reg) -> Parts {
+        let (kind, Some(Constant { first, step })) = self.function.regs[reg.0] else {
+            return self.regs[reg.0].clone();
+        };
+        let (ty, count) = (vector_type(kind.ty), self.machine.part_types(kind).len());
+        match (kind.wide, kind.ty) {
+            (false, Type::F32) => smallvec![self.ins().f32const(clif::immediates::Ieee32::with_bits(first as u32))],
+            (false, Type::F64) => smallvec![self.ins().f64const(clif::immediates::Ieee64::with_bits(first))],
+            (false, _) => smallvec![self.int(scalar_type(kind.ty), first as i64)],
+            (true, Type::Bool) => smallvec![self.int(ty, -(first as i64)); count],
+            (true, _) if step == 0 => smallvec![self.vector_of(ty, |_| first); count],
+            (true, _) => {
+                let at = |lane: usize| first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask();
+                let each = lanes_per_vector(kind.ty);
+                (0..count).map(|part| self.vector_of(ty, |lane| at(part * each + lane))).collect()
+            }
+        }
+    }
+
+    pub fn one(&mut self, reg: Reg) -> Value {
+        self.parts(reg)[0]
+    }
+
+    /// A scalar, or a vector with this in every lane.
+    pub fn int(&mut self, ty: clif::Type, value: i64) -> Value {
+        if ty.is_vector() {
+            self.vector_of(ty, |_| value as u64)
+        } else {
+            self.ins().iconst(ty, value & (u64::MAX >> (64 - ty.bits())) as i64)
+        }
+    }
+
+    pub fn vector_of(&mut self, ty: clif::Type, lane: impl Fn(usize) -> u64) -> Value {
+        let mut bytes = [0; 16];
+        for (index, chunk) in bytes.chunks_mut(ty.lane_type().bytes() as usize).enumerate() {
+            chunk.copy_from_slice(&lane(index).to_le_bytes()[..chunk.len()]);
+        }
+        let constant = self.out.func.dfg.constants.insert(bytes[..].into());
+        self.ins().vconst(ty, constant)
+    }
+
+    fn flattened(&mut self, regs: &[Reg]) -> Parts {
+        regs.iter().flat_map(|&reg| self.parts(reg)).collect()
+    }
+
+    fn distribute(&mut self, regs: &[Reg], values: Parts) {
+        let mut values = values.into_iter();
+        for &reg in regs {
+            self.regs[reg.0] = values.by_ref().take(self.machine.part_types(self.function.kind(reg)).len()).collect();
+        }
+    }
+
+    fn variables(&mut self, index: usize) -> SmallVec<[Variable; 4]> {
+        if self.vars[index].is_empty() {
+            let types = self.machine.part_types(self.function.vars[index]);
+            self.vars[index] = types.map(|ty| self.out.declare_var(ty)).collect();
+        }
+        self.vars[index].clone()
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        let (function, args) = (self.function, &inst.args[..]);
+        let kind = || function.kind(inst.results[0]);
+        let results = match inst.op {
+            Op::Arithmetic(ref op) if kind().wide => self.wide_arithmetic(op, args, kind().ty),
+            Op::Arithmetic(ref op) => {
+                let operands = self.flattened(args);
+                smallvec![self.scalar_arithmetic(op, args, &operands, kind().ty)]
+            }
+            Op::Splat => {
+                let value = self.one(args[0]);
+                self.splat(value, kind().ty)
+            }
+            Op::First => {
+                let parts = self.parts(args[0]);
+                smallvec![self.lane(&parts, kind().ty, 0)]
+            }
+            Op::ToBits => smallvec![self.pack_mask(args[0])],
+            Op::FromBits => self.spread_mask(args[0]),
+            Op::Get(var) => self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect(),
+            Op::Set(var) => {
+                for (part, value) in self.variables(var.0).into_iter().zip(self.parts(args[0])) {
+                    self.out.def_var(part, value);
+                }
+                return;
+            }
+            Op::Call(callee) => self.call(callee, args),
+            _ => self.access(inst),
+        };
+        self.distribute(&inst.results, results);
+    }
+
+    fn call(&mut self, callee: FuncId, args: &[Reg]) -> Parts {
+        let signature = self.out.import_signature(self.machine.signature(&self.functions[callee.index()]));
+        let name = self.out.func.declare_imported_user_function(clif::UserExternalName::new(0, callee.0));
+        let name = clif::ExternalName::user(name);
+        let callee = self.out.import_function(clif::ExtFuncData { name, signature, colocated: true, patchable: false });
+        let args = self.flattened(args);
+        let call = self.ins().call(callee, &args);
+        Parts::from_slice(self.out.inst_results(call))
+    }
+
+    fn exit(&mut self, exit: &Exit) {
+        match *exit {
+            Exit::Jump(to) => {
+                let to = self.block(to);
+                self.ins().jump(to, &[]);
+            }
+            Exit::Branch(condition, [yes, no]) => {
+                let (condition, yes, no) = (self.one(condition), self.block(yes), self.block(no));
+                self.ins().brif(condition, yes, &[], no, &[]);
+            }
+            Exit::Switch(selector, ref cases, default) => {
+                let mut switch = Switch::new();
+                cases.iter().for_each(|&(value, to)| switch.set_entry(value.into(), self.block(to)));
+                let (selector, default) = (self.one(selector), self.block(default));
+                switch.emit(&mut self.out, selector, default);
+            }
+            Exit::Return(ref regs) => {
+                let values = self.flattened(regs);
+                self.ins().return_(&values);
+            }
+            Exit::Unreachable => {
+                self.ins().trap(TrapCode::unwrap_user(1));
+            }
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! Arithmetic on wide values. What has no vector form is done lane by lane.
+
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+use smallvec::{SmallVec, smallvec};
+
+use super::function::{Emitter, Parts, lanes_per_vector, scalar_type, vector_type};
+use crate::back::cpu::lane::{Kind, Reg, is_shift};
+use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary};
+
+impl Emitter<'_> {
+    pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], ty: Type) -> Parts {
+        let function = self.function;
+        let from = function.kind(args[0]).ty;
+        let operands: SmallVec<[Parts; 3]> = args.iter().map(|&arg| self.parts(arg)).collect();
+        let in_vectors = match (op, &operands[..]) {
+            (&Op::Unary(op), [a]) => (op.is_float() || op == Unary::Not).then(|| {
+                self.map(a, |this, a| {
+                    let result = this.unary(op, a);
+                    this.trim(result, ty)
+                })
+            }),
+            (&Op::Binary { op, .. }, [a, count]) if is_shift(op) => {
+                (!function.kind(args[1]).wide).then(|| self.shift(op, a, count[0], ty))
+            }
+            (&Op::Binary { op, .. }, [a, b]) => self.wide_binary(op, args, a, b, ty),
+            (&Op::Compare(op), [a, b]) => Some(self.wide_compare(op, a, b, from)),
+            (&Op::Convert(conversion), [a]) => self.wide_convert(conversion, a, from, ty),
+            (Op::Select, [condition, a, b]) => {
+                let masks = if ty.bytes() == 8 { self.doubled(condition) } else { condition.clone() };
+                Some((0..a.len()).map(|part| self.blend(masks[part], a[part], b[part])).collect())
+            }
+            (_, [a, b, c]) => Some((0..a.len()).map(|part| self.multiply_add(op, a[part], b[part], c[part])).collect()),
+            _ => None,
+        };
+        in_vectors.unwrap_or_else(|| {
+            self.assemble(ty, |this, lane| {
+                let values: Parts = operands.iter().map(|parts| this.lane(parts, from, lane)).collect();
+                this.scalar_arithmetic(op, args, &values, ty)
+            })
+        })
+    }
+
+    fn map(&mut self, a: &[Value], each: impl Fn(&mut Self, Value) -> Value) -> Parts {
+        a.iter().map(|&a| each(self, a)).collect()
+    }
+
+    fn zip(&mut self, a: &[Value], b: &[Value], each: impl Fn(&mut Self, Value, Value) -> Value) -> Parts {
+        a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
+    }
+
+    /// One lane of a value that is no bool.
+    pub fn lane(&mut self, parts: &[Value], ty: Type, lane: usize) -> Value {
+        let each = lanes_per_vector(ty);
+        let held = self.ins().extractlane(parts[lane / each], (lane % each) as u8);
+        self.resize(held, scalar_type(ty), false)
+    }
+
+    /// Makes a wide value that is no bool from a scalar for each lane.
+    pub fn assemble(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, usize) -> Value) -> Parts {
+        let (vector, each) = (vector_type(ty), lanes_per_vector(ty));
+        let mut parts = Parts::new();
+        for index in 0..self.machine.lanes {
+            let value = lane(self, index);
+            let value = self.resize(value, vector.lane_type(), false);
+            match parts.last_mut().filter(|_| index % each != 0) {
+                Some(part) => *part = self.ins().insertlane(*part, value, (index % each) as u8),
+                None => parts.push(self.ins().scalar_to_vector(vector, value)),
+            }
+        }
+        parts
+    }
+
+    pub fn splat(&mut self, value: Value, ty: Type) -> Parts {
+        let mut held = self.resize(value, vector_type(ty).lane_type(), false);
+        if ty == Type::Bool {
+            held = self.ins().ineg(held);
+        }
+        smallvec![self.ins().splat(vector_type(ty), held); self.machine.part_types(Kind::wide(ty)).len()]
+    }
+
+    pub fn pack_mask(&mut self, condition: Reg) -> Value {
+        let parts = self.parts(condition);
+        if let [only] = parts[..] {
+            return self.ins().vhigh_bits(types::I32, only);
+        }
+        let halves: Parts = parts.chunks(2).map(|pair| self.ins().snarrow(pair[0], pair[1])).collect();
+        let upper = halves.get(1).copied().unwrap_or_else(|| self.int(types::I16X8, 0));
+        let bytes = self.ins().snarrow(halves[0], upper);
+        self.ins().vhigh_bits(types::I32, bytes)
+    }
+
+    pub fn spread_mask(&mut self, mask: Reg) -> Parts {
+        let mask = self.one(mask);
+        let everywhere = self.ins().splat(types::I32X4, mask);
+        let count = self.machine.lanes / 4;
+        let part = |part: usize| {
+            let own = self.vector_of(types::I32X4, |lane| 1 << (4 * part + lane));
+            let set = self.ins().band(everywhere, own);
+            self.compare(Compare::Eq, set, own)
+        };
+        (0..count).map(part).collect()
+    }
+
+    fn blend(&mut self, mask: Value, a: Value, b: Value) -> Value {
+        let ty = self.type_of(a);
+        let [mask, a, b] = [mask, a, b].map(|value| self.cast(value, types::I32X4));
+        let blended =
+            if self.machine.has_blend { self.ins().blendv(mask, a, b) } else { self.ins().bitselect(mask, a, b) };
+        self.cast(blended, ty)
+    }
+
+    /// Picks four of the eight words of two vectors.
+    fn words(&mut self, a: Value, b: Value, picks: [u8; 4]) -> Value {
+        let bytes: [u8; 16] = std::array::from_fn(|byte| 4 * picks[byte / 4] + byte as u8 % 4);
+        let picks = self.out.func.dfg.immediates.push(bytes[..].into());
+        let [a, b] = [a, b].map(|value| self.cast(value, types::I8X16));
+        let picked = self.ins().shuffle(a, b, picks);
+        self.cast(picked, types::I32X4)
+    }
+
+    /// Masks of 32 bits a lane, as masks of 64.
+    fn doubled(&mut self, masks: &[Value]) -> Parts {
+        masks.iter().flat_map(|&mask| [[0, 0, 1, 1], [2, 2, 3, 3]].map(|picks| self.words(mask, mask, picks))).collect()
+    }
+
+    /// The low words of 64-bit lanes.
+    fn halved(&mut self, parts: &[Value]) -> Parts {
+        parts.chunks(2).map(|pair| self.words(pair[0], pair[1], [0, 2, 4, 6])).collect()
+    }
+
+    fn widen(&mut self, a: Value, signed: bool) -> [Value; 2] {
+        if signed {
+            [self.ins().swiden_low(a), self.ins().swiden_high(a)]
+        } else {
+            [self.ins().uwiden_low(a), self.ins().uwiden_high(a)]
+        }
+    }
+
+    /// Clears what lies above a narrow integer.
+    fn trim(&mut self, a: Value, ty: Type) -> Value {
+        if let Type::I8 | Type::I16 = ty { self.binary_imm(Binary::And, a, ty.mask() as i64) } else { a }
+    }
+
+    /// Fills the 32 bits of a narrow integer, with its sign if it has one.
+    fn extend(&mut self, a: Value, ty: Type, signed: bool) -> Value {
+        if !signed || !matches!(ty, Type::I8 | Type::I16) {
+            return a;
+        }
+        let at_top = self.binary_imm(Binary::Shl, a, (32 - ty.bits()).into());
+        self.binary_imm(Binary::SShr, at_top, (32 - ty.bits()).into())
+    }
+
+    fn shift(&mut self, op: Binary, a: &[Value], mut count: Value, ty: Type) -> Parts {
+        if ty.bytes() < 4 {
+            count = self.binary_imm(Binary::And, count, (ty.bits() - 1).into());
+        }
+        self.map(a, |this, a| {
+            let a = this.extend(a, ty, op == Binary::SShr);
+            let shifted = this.binary(op, a, count);
+            this.trim(shifted, ty)
+        })
+    }
+
+    fn wide_binary(&mut self, op: Binary, args: &[Reg], a: &[Value], b: &[Value], ty: Type) -> Option<Parts> {
+        use Binary::*;
+        if ty == Type::I64 && matches!(op, UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem) {
+            return None;
+        }
+        Some(self.zip(a, b, |this, a, b| {
+            let signed = matches!(op, SMulHigh | SDiv | SRem | SMin | SMax);
+            let [a, b] = [a, b].map(|value| this.extend(value, ty, signed));
+            let result = match op {
+                And | Or | Xor => return this.binary(op, a, b),
+                FMin | FMax => this.extreme(op, args, a, b),
+                UMulHigh | SMulHigh => this.multiply_high(a, b, ty, signed),
+                UDiv | SDiv => this.quotient(a, b, signed),
+                URem | SRem => {
+                    let quotient = this.quotient(a, b, signed);
+                    let multiple = this.ins().imul(quotient, b);
+                    this.ins().isub(a, multiple)
+                }
+                _ => this.binary(op, a, b),
+            };
+            this.trim(result, ty)
+        }))
+    }
+
+    fn multiply_high(&mut self, a: Value, b: Value, ty: Type, signed: bool) -> Value {
+        if ty.bytes() < 4 {
+            let product = self.ins().imul(a, b);
+            return self.binary_imm(Binary::UShr, product, ty.bits().into());
+        }
+        let (a, b) = (self.widen(a, signed), self.widen(b, signed));
+        let [low, high] = [0, 1].map(|half| self.ins().imul(a[half], b[half]));
+        self.words(low, high, [1, 3, 5, 7])
+    }
+
+    /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it.
+    fn quotient(&mut self, a: Value, b: Value, signed: bool) -> Value {
+        let (dividend, divisor) = (self.words_to_doubles(a, signed), self.words_to_doubles(b, signed));
+        let exact = [0, 1].map(|half| self.ins().fdiv(dividend[half], divisor[half]));
+        let quotient = self.doubles_to_words(&exact, signed);
+        if !signed {
+            return quotient;
+        }
+        // The lowest value divided by -1 has saturated, and must wrap.
+        let minus_one = self.int(types::I32X4, -1);
+        let (negates, negated) = (self.compare(Compare::Eq, b, minus_one), self.ins().ineg(a));
+        self.blend(negates, negated, quotient)
+    }
+
+    fn words_to_doubles(&mut self, a: Value, signed: bool) -> [Value; 2] {
+        [a, self.words(a, a, [2, 3, 2, 3])].map(|half| {
+            if signed {
+                let long = self.ins().swiden_low(half);
+                self.ins().fcvt_from_sint(types::F64X2, long)
+            } else {
+                let long = self.ins().uwiden_low(half);
+                self.ins().fcvt_from_uint(types::F64X2, long)
+            }
+        })
+    }
+
+    /// On x86, Cranelift knows this conversion in no other spelling.
+    fn doubles_to_words(&mut self, pair: &[Value], signed: bool) -> Value {
+        let [low, high] = [pair[0], pair[1]].map(|half| {
+            let (long, zero) = (self.saturate(half, types::I64X2, Type::I64, signed), self.int(types::I64X2, 0));
+            if signed { self.ins().snarrow(long, zero) } else { self.ins().uunarrow(long, zero) }
+        });
+        self.words(low, high, [0, 1, 4, 5])
+    }
+
+    fn wide_compare(&mut self, op: Compare, a: &[Value], b: &[Value], ty: Type) -> Parts {
+        let masks = self.zip(a, b, |this, a, b| {
+            let [a, b] = [a, b].map(|value| this.extend(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
+            this.compare(op, a, b)
+        });
+        if ty.bytes() == 8 { self.halved(&masks) } else { masks }
+    }
+
+    fn wide_convert(&mut self, conversion: Conversion, a: &[Value], from: Type, to: Type) -> Option<Parts> {
+        use Conversion::*;
+        let signed = matches!(conversion, SignExtend | SignedToFloat | FloatToSigned);
+        let a = self.map(a, |this, a| match from {
+            Type::Bool => this.binary_imm(Binary::UShr, a, 31),
+            _ => this.extend(a, from, signed),
+        });
+        let parts = match (conversion, from, to) {
+            (Bits, ..) => self.map(&a, |this, a| this.cast(a, vector_type(to))),
+            (SignedToFloat | UnsignedToFloat, Type::I64, _) => return None,
+            (SignedToFloat | UnsignedToFloat, _, Type::F64) => {
+                a.iter().flat_map(|&a| self.words_to_doubles(a, signed)).collect()
+            }
+            (UnsignedToFloat, Type::I32, _) => self.map(&a, |this, a| this.ins().fcvt_from_uint(types::F32X4, a)),
+            (SignedToFloat | UnsignedToFloat, ..) => self.map(&a, |this, a| this.ins().fcvt_from_sint(types::F32X4, a)),
+            (FloatToSigned | FloatToUnsigned, Type::F64, Type::I32) => {
+                a.chunks(2).map(|pair| self.doubles_to_words(pair, signed)).collect()
+            }
+            (FloatToSigned | FloatToUnsigned, Type::F64, _) | (FloatToSigned | FloatToUnsigned, _, Type::I64) => {
+                return None;
+            }
+            (FloatToSigned | FloatToUnsigned, ..) => self.map(&a, |this, a| this.saturate(a, types::I32X4, to, signed)),
+            (FloatResize, _, Type::F64) => a.iter().flat_map(|&a| self.promote(a)).collect(),
+            (FloatResize, ..) => a.chunks(2).map(|pair| self.demote(pair)).collect(),
+            (_, Type::I64, _) => self.halved(&a),
+            (_, _, Type::I64) => a.iter().flat_map(|&a| self.widen(a, signed)).collect(),
+            _ => a,
+        };
+        Some(self.map(&parts, |this, part| this.trim(part, to)))
+    }
+
+    fn promote(&mut self, a: Value) -> [Value; 2] {
+        let upper = self.words(a, a, [2, 3, 2, 3]);
+        [a, self.cast(upper, types::F32X4)].map(|half| self.ins().fvpromote_low(half))
+    }
+
+    fn demote(&mut self, pair: &[Value]) -> Value {
+        let [low, high] = [pair[0], pair[1]].map(|half| self.ins().fvdemote(half));
+        let joined = self.words(low, high, [0, 1, 4, 5]);
+        self.cast(joined, types::F32X4)
+    }
+}

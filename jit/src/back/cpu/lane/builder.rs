@@ -1,0 +1,231 @@
+//! Writes lane IR. Pure instructions are folded, moved out of the loops that do not change them, and merged.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Block, BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, Regs, Var};
+use crate::ir::{self, Binary, Compare, Conversion, Type, eval};
+
+pub struct Builder {
+    pub function: Function,
+    current: BlockId,
+    /// For each open loop, the block that enters it.
+    preheaders: Vec<BlockId>,
+    /// For each register, how many loops were open around its definition.
+    depths: Vec<usize>,
+    constants: FxHashMap<(Kind, Constant), Reg>,
+    computed: FxHashMap<(BlockId, Op, Regs, Kind), Reg>,
+    sums: FxHashMap<Reg, (Reg, i64)>,
+}
+
+impl Builder {
+    pub fn new() -> Self {
+        let function = Function { blocks: vec![Block::default()], order: vec![BlockId(0)], ..Function::default() };
+        let (constants, computed, sums) = Default::default();
+        Self { function, current: BlockId(0), preheaders: Vec::new(), depths: Vec::new(), constants, computed, sums }
+    }
+
+    pub fn kind(&self, reg: Reg) -> Kind {
+        self.function.kind(reg)
+    }
+
+    fn reg(&mut self, kind: Kind, depth: usize) -> Reg {
+        self.depths.push(depth);
+        self.function.new_reg(kind)
+    }
+
+    pub fn param(&mut self, kind: Kind) -> Reg {
+        let reg = self.reg(kind, 0);
+        self.function.params.push(reg);
+        reg
+    }
+
+    pub fn block(&mut self) -> BlockId {
+        self.function.blocks.push(Block::default());
+        BlockId(self.function.blocks.len() - 1)
+    }
+
+    pub fn current(&self) -> BlockId {
+        self.current
+    }
+
+    pub fn start(&mut self, block: BlockId) {
+        self.function.order.push(block);
+        self.current = block;
+    }
+
+    pub fn exit(&mut self, exit: Exit) {
+        self.function.blocks[self.current.0].exit = exit;
+    }
+
+    /// Goes on in a new block if the scalar is not zero.
+    pub fn unless_zero(&mut self, condition: Reg, otherwise: BlockId) {
+        let next = self.block();
+        self.exit(Exit::Branch(condition, [next, otherwise]));
+        self.start(next);
+    }
+
+    /// Goes on in a new block, which is returned.
+    pub fn follow(&mut self) -> BlockId {
+        let next = self.block();
+        self.exit(Exit::Jump(next));
+        self.start(next);
+        next
+    }
+
+    /// Goes on in the header of a new loop, which is returned. No register from within may be used after the loop.
+    pub fn begin_loop(&mut self) -> BlockId {
+        self.preheaders.push(self.current);
+        self.follow()
+    }
+
+    pub fn end_loop(&mut self) {
+        self.preheaders.pop();
+    }
+
+    pub fn var(&mut self, kind: Kind) -> Var {
+        self.function.vars.push(kind);
+        Var(self.function.vars.len() - 1)
+    }
+
+    pub fn get(&mut self, var: Var) -> Reg {
+        self.value(Op::Get(var), &[], self.function.vars[var.0])
+    }
+
+    pub fn set(&mut self, var: Var, value: Reg) {
+        debug_assert_eq!(self.function.vars[var.0], self.kind(value));
+        self.effect(Op::Set(var), &[value]);
+    }
+
+    /// Appends an instruction that stays where it is.
+    pub fn push(&mut self, op: Op, args: &[Reg], results: impl IntoIterator<Item = Kind>) -> Regs {
+        let results: Regs = results.into_iter().map(|kind| self.reg(kind, self.preheaders.len())).collect();
+        self.function.blocks[self.current.0].insts.push(Inst { op, args: args.into(), results: results.clone() });
+        results
+    }
+
+    pub fn value(&mut self, op: Op, args: &[Reg], kind: Kind) -> Reg {
+        self.push(op, args, [kind])[0]
+    }
+
+    pub fn effect(&mut self, op: Op, args: &[Reg]) {
+        self.push(op, args, []);
+    }
+
+    pub fn pure(&mut self, op: Op, args: &[Reg], kind: Kind) -> Reg {
+        let depth = args.iter().map(|arg| self.depths[arg.0]).max().unwrap_or(0);
+        let block = self.preheaders.get(depth).copied().unwrap_or(self.current);
+        let key = (block, op, Regs::from(args), kind);
+        if let Some(&known) = self.computed.get(&key) {
+            return known;
+        }
+        let result = self.reg(kind, depth);
+        let inst = Inst { op: key.1.clone(), args: key.2.clone(), results: Regs::from_slice(&[result]) };
+        self.function.blocks[block.0].insts.push(inst);
+        self.computed.insert(key, result);
+        result
+    }
+
+    fn sequence(&mut self, kind: Kind, first: u64, step: i64) -> Reg {
+        let constant = Constant { first: first & kind.ty.mask(), step };
+        *self.constants.entry((kind, constant)).or_insert_with(|| {
+            self.depths.push(0);
+            self.function.regs.push((kind, Some(constant)));
+            Reg(self.function.regs.len() - 1)
+        })
+    }
+
+    pub fn constant(&mut self, kind: Kind, bits: u64) -> Reg {
+        self.sequence(kind, bits, 0)
+    }
+
+    pub fn int(&mut self, ty: Type, value: i64) -> Reg {
+        self.constant(Kind::scalar(ty), value as u64)
+    }
+
+    /// Adds `k * step` to lane `k`.
+    pub fn ramp(&mut self, base: Reg, step: i64) -> Reg {
+        let steps = self.sequence(Kind::wide(self.kind(base).ty), 0, step);
+        self.binary(Binary::Add, base, steps)
+    }
+
+    /// Nothing, if the value is wide already.
+    pub fn splat(&mut self, value: Reg) -> Reg {
+        let kind = Kind::wide(self.kind(value).ty);
+        match self.function.as_constant(value) {
+            _ if self.kind(value).wide => value,
+            Some(bits) => self.constant(kind, bits),
+            None => self.pure(Op::Splat, &[value], kind),
+        }
+    }
+
+    /// The result is wide if any operand is.
+    pub fn arithmetic(&mut self, op: ir::Op, args: &[Reg], ty: Type) -> Reg {
+        let kind = Kind { ty, wide: args.iter().any(|&arg| self.kind(arg).wide) };
+        let constants: Option<SmallVec<[u64; 3]>> = args.iter().map(|&arg| self.function.as_constant(arg)).collect();
+        if let Some(bits) = constants.and_then(|bits| eval::evaluate(&op, self.kind(args[0]).ty, ty, &bits)) {
+            return self.constant(kind, bits);
+        }
+        let is_shift = matches!(op, ir::Op::Binary { op, .. } if super::is_shift(op));
+        let mut args = Regs::from(args);
+        for (index, arg) in args.iter_mut().enumerate() {
+            if kind.wide && !(is_shift && index == 1) {
+                *arg = self.splat(*arg);
+            }
+        }
+        let is_sum = op == ir::Op::binary(Binary::Add) && !kind.wide;
+        let result = self.pure(Op::Arithmetic(op), &args, kind);
+        if is_sum && let Some(term) = self.function.as_constant(args[1]) {
+            self.sums.insert(result, (args[0], ty.signed(term)));
+        }
+        result
+    }
+
+    /// A scalar as the sum of another and a constant.
+    pub fn split(&self, value: Reg) -> (Reg, i64) {
+        self.sums.get(&value).copied().unwrap_or((value, 0))
+    }
+
+    pub fn compare(&mut self, op: Compare, a: Reg, b: Reg) -> Reg {
+        self.arithmetic(ir::Op::Compare(op), &[a, b], Type::Bool)
+    }
+
+    pub fn compare_imm(&mut self, op: Compare, a: Reg, b: i64) -> Reg {
+        let b = self.int(self.kind(a).ty, b);
+        self.compare(op, a, b)
+    }
+
+    pub fn select(&mut self, condition: Reg, a: Reg, b: Reg) -> Reg {
+        match self.function.as_constant(condition) {
+            Some(bit) if self.kind(a) == self.kind(b) && !self.kind(condition).wide => [b, a][bit as usize],
+            _ => self.arithmetic(ir::Op::Select, &[condition, a, b], self.kind(a).ty),
+        }
+    }
+
+    /// Cuts or extends an integer.
+    pub fn resize(&mut self, value: Reg, to: Type, signed: bool) -> Reg {
+        let conversion = match self.kind(value).ty {
+            from if from == to => return value,
+            from if from.bits() > to.bits() => match self.split(value) {
+                (_, 0) => Conversion::Truncate,
+                (rest, term) => {
+                    let rest = self.resize(rest, to, signed);
+                    return self.binary_imm(Binary::Add, rest, term);
+                }
+            },
+            _ if signed => Conversion::SignExtend,
+            _ => Conversion::ZeroExtend,
+        };
+        self.arithmetic(ir::Op::Convert(conversion), &[value], to)
+    }
+
+    /// Between an integer and a float of its width, unless the value has that type already.
+    pub fn bitcast(&mut self, value: Reg, to: Type) -> Reg {
+        if self.kind(value).ty == to { value } else { self.arithmetic(ir::Op::Convert(Conversion::Bits), &[value], to) }
+    }
+
+    pub fn bits_of(&mut self, condition: Reg) -> Reg {
+        let condition = self.splat(condition);
+        self.pure(Op::ToBits, &[condition], Kind::scalar(Type::I32))
+    }
+}

@@ -1,0 +1,252 @@
+//! Control flow. A jump that all lanes take together is a plain jump. Otherwise the lanes add themselves to the mask of
+//! the place where they will wait, and the thread goes on with the next lanes that have something to do.
+
+use smallvec::SmallVec;
+
+use super::Lowering;
+use crate::back::cpu::lane::{BlockId, Exit, Kind, Reg, Regs, Var};
+use crate::back::cpu::shapes::{Place, Shape, Traffic, held};
+use crate::ir::{Binary, Compare, Effect, Inst, Label, Op, Region, Type, Value};
+
+/// The most instructions in both arms of a divergent `if` that are cheaper to run than to test for.
+const FLATTEN_LIMIT: usize = 16;
+
+/// A place that jumps can lead to.
+pub struct Open<'a> {
+    place: Place,
+    traffic: Traffic,
+    /// The values that the jumps define; none for a function's results.
+    receivers: &'a [Value],
+    values: SmallVec<[Var; 4]>,
+    /// The lanes that have arrived.
+    arrived: Var,
+    /// The lanes that set out.
+    entered: Reg,
+    /// Where the thread goes after a plain jump, or when no lane is left in the current region.
+    next: BlockId,
+    is_reached: bool,
+    /// Whether lanes may jump past it to a place that gathers, so that none arrives.
+    is_passed: bool,
+}
+
+impl<'a> Lowering<'a> {
+    /// Lowers the function's body, and returns its results.
+    pub(super) fn body(&mut self) -> Regs {
+        let kinds: Vec<Kind> = self.function.results.iter().map(|&ty| self.each(held(ty))).collect();
+        let values = kinds.into_iter().map(|kind| self.var(kind)).collect();
+        self.begin(Place::Return, &[], values);
+        self.region(&self.function.body);
+        let open = self.end();
+        open.values.iter().map(|&var| self.out.get(var)).collect()
+    }
+
+    fn region(&mut self, region: &'a Region) {
+        for inst in &region.insts {
+            match inst.op {
+                Op::If(label) if self.is_worth_flattening(label, inst) => self.flatten(inst),
+                Op::If(label) | Op::Switch { label, .. } | Op::Block(label) | Op::Loop(label) => {
+                    self.construct(label, inst);
+                }
+                Op::Break(label) => self.jump(Place::End(label), &inst.args),
+                Op::Continue(label) => self.jump(Place::NextRound(label), &inst.args),
+                Op::Return => self.jump(Place::Return, &inst.args),
+                Op::Unreachable => self.out.exit(Exit::Unreachable),
+                _ => self.simple(inst),
+            }
+        }
+    }
+
+    fn construct(&mut self, label: Label, inst: &'a Inst) {
+        let values = self.vars_for(&inst.results);
+        self.begin(Place::End(label), &inst.results, values);
+        match inst.op {
+            Op::Block(_) => self.region(&inst.regions[0]),
+            Op::Loop(_) => self.repeat(label, inst),
+            _ if self.shapes.of(inst.args[0]) == Shape::Uniform => self.choose(inst),
+            _ => self.part(inst),
+        }
+        let open = self.end();
+        self.receive(&inst.results, &open.values);
+        self.release(&open);
+    }
+
+    fn var(&mut self, kind: Kind) -> Var {
+        self.spare_vars.get_mut(&kind).and_then(Vec::pop).unwrap_or_else(|| self.out.var(kind))
+    }
+
+    fn vars_for(&mut self, receivers: &[Value]) -> SmallVec<[Var; 4]> {
+        receivers.iter().map(|&receiver| self.var(self.kind(receiver))).collect()
+    }
+
+    fn release(&mut self, open: &Open<'_>) {
+        // A variable that crosses one barrier lives in memory everywhere.
+        if !self.has_barriers() {
+            for &var in &open.values {
+                self.spare_vars.entry(self.out.function.vars[var.0]).or_default().push(var);
+            }
+        }
+    }
+
+    fn receive(&mut self, receivers: &[Value], values: &[Var]) {
+        for (&receiver, &var) in receivers.iter().zip(values) {
+            let reg = self.out.get(var);
+            self.define(receiver, reg);
+        }
+    }
+
+    fn begin(&mut self, place: Place, receivers: &'a [Value], values: SmallVec<[Var; 4]>) {
+        let (traffic, arrived) = (self.shapes.traffic(place), self.out.var(Kind::scalar(Type::I32)));
+        if traffic.gathers {
+            let unset = if matches!(place, Place::NextRound(_)) { &[] } else { &values[..] };
+            for &var in unset.iter().chain([&arrived]) {
+                let zero = self.out.constant(self.out.function.vars[var.0], 0);
+                self.out.set(var, zero);
+            }
+        }
+        let (entered, next) = (self.live.mask, self.out.block());
+        let (is_reached, is_passed) = (false, false);
+        self.open.push(Open { place, traffic, receivers, values, arrived, entered, next, is_reached, is_passed });
+    }
+
+    /// Goes on at the innermost place, with the lanes that have arrived there.
+    fn end(&mut self) -> Open<'a> {
+        let open = self.open.pop().expect("a place is open");
+        self.out.start(open.next);
+        let arrived = self.out.get(open.arrived);
+        if open.traffic.gathers && open.is_passed {
+            self.out.unless_zero(arrived, self.next_with_lanes());
+        }
+        self.live.mask = if open.traffic.leaks { arrived } else { open.entered };
+        open
+    }
+
+    fn next_with_lanes(&self) -> BlockId {
+        self.open.iter().rfind(|open| open.traffic.gathers).expect("lanes wait at some place").next
+    }
+
+    fn jump(&mut self, to: Place, args: &[Value]) {
+        let depth = self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
+        let Open { traffic, arrived, next, receivers, is_reached, .. } = self.open[depth];
+        let in_loop = self.open[depth + 1..].iter().any(|open| matches!(open.place, Place::NextRound(_)));
+        let follows_others = traffic.gathers && (is_reached || in_loop);
+        for (index, &arg) in args.iter().enumerate() {
+            let var = self.open[depth].values[index];
+            let mut value = self.passed(arg, self.out.function.vars[var.0]);
+            if follows_others && receivers.get(index).is_none_or(|&receiver| self.shapes.is_mixed(receiver)) {
+                let others = self.out.get(var);
+                value = self.for_live_lanes(value, others);
+            }
+            self.out.set(var, value);
+        }
+        let mut lanes = self.live.mask;
+        if follows_others {
+            let others = self.out.get(arrived);
+            lanes = self.out.binary(Binary::Or, lanes, others);
+        }
+        self.out.set(arrived, lanes);
+        self.open[depth].is_reached = true;
+        if traffic.gathers {
+            self.open[depth + 1..].iter_mut().for_each(|open| open.is_passed = true);
+        }
+        self.out.exit(Exit::Jump(if traffic.gathers { self.next_with_lanes() } else { next }));
+    }
+
+    fn repeat(&mut self, label: Label, inst: &'a Inst) {
+        let body = &inst.regions[0];
+        let values = self.vars_for(&body.params);
+        for (&first, &var) in inst.args.iter().zip(&values) {
+            let first = self.passed(first, self.out.function.vars[var.0]);
+            self.out.set(var, first);
+        }
+        let remaining = self.out.var(Kind::scalar(Type::I32));
+        self.out.set(remaining, self.live.mask);
+        let header = self.out.begin_loop();
+        if self.shapes.traffic(Place::NextRound(label)).leaks {
+            self.live.mask = self.out.get(remaining);
+        }
+        self.receive(&body.params, &values);
+        self.begin(Place::NextRound(label), &body.params, values);
+        self.region(body);
+        let open = self.end();
+        self.out.set(remaining, self.live.mask);
+        self.out.exit(Exit::Jump(header));
+        self.out.end_loop();
+        self.release(&open);
+    }
+
+    /// An `if` or `switch` on which all lanes agree.
+    fn choose(&mut self, inst: &'a Inst) {
+        let (selector, mask) = (self.whole(inst.args[0]), self.live.mask);
+        let arms: SmallVec<[BlockId; 2]> = inst.regions.iter().map(|_| self.out.block()).collect();
+        self.out.exit(match &inst.op {
+            Op::Switch { cases, .. } => {
+                let cases = cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
+                Exit::Switch(selector, cases, arms[arms.len() - 1])
+            }
+            _ => Exit::Branch(selector, [arms[0], arms[1]]),
+        });
+        for (region, block) in inst.regions.iter().zip(arms) {
+            self.out.start(block);
+            self.live.mask = mask;
+            self.region(region);
+        }
+    }
+
+    /// An `if` or `switch` whose regions run one after another, each with its own lanes.
+    fn part(&mut self, inst: &'a Inst) {
+        let selector = self.whole(inst.args[0]);
+        let mut cases = vec![SmallVec::<[u64; 2]>::new(); inst.regions.len()];
+        if let Op::Switch { cases: all, .. } = &inst.op {
+            all.iter().for_each(|&(value, arm)| cases[arm as usize].push(value));
+        }
+        let (depth, mut remaining) = (self.open.len() - 1, self.live.mask);
+        for (index, region) in inst.regions.iter().enumerate() {
+            let is_last = index + 1 == inst.regions.len();
+            self.live.mask = remaining;
+            if !is_last {
+                let mut chosen = if let Op::If(_) = inst.op { selector } else { self.out.int(Type::Bool, 0) };
+                for &value in &cases[index] {
+                    let matches = self.out.compare_imm(Compare::Eq, selector, value as i64);
+                    chosen = self.out.binary(Binary::Or, chosen, matches);
+                }
+                let chosen = self.out.bits_of(chosen);
+                self.live.mask = self.out.binary(Binary::And, remaining, chosen);
+                remaining = self.out.binary(Binary::Xor, remaining, self.live.mask);
+            }
+            // A bare jump does no harm without lanes.
+            if !matches!(&region.insts[..], [jump] if jump.args.is_empty() && jump.op != Op::Unreachable) {
+                self.out.unless_zero(self.live.mask, self.open[depth].next);
+            }
+            self.region(region);
+            if !is_last {
+                let next = self.out.block();
+                self.out.start(std::mem::replace(&mut self.open[depth].next, next));
+            }
+        }
+    }
+
+    fn is_worth_flattening(&self, label: Label, inst: &Inst) -> bool {
+        let is_cheap = |inst: &Inst| match inst.op {
+            Op::Binary { op: Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, .. } => false,
+            _ => inst.op.effect() == Effect::Pure || inst.op == Op::Break(label),
+        };
+        self.shapes.of(inst.args[0]) != Shape::Uniform
+            && inst.regions[0].insts.len() + inst.regions[1].insts.len() <= FLATTEN_LIMIT
+            && inst.regions.iter().flat_map(|region| &region.insts).all(is_cheap)
+    }
+
+    /// Runs both arms of an `if` that only compute, and selects.
+    fn flatten(&mut self, inst: &'a Inst) {
+        let [yes, no] = [0, 1].map(|arm| {
+            let (jump, work) = inst.regions[arm].insts.split_last().expect("verified to have a terminator");
+            work.iter().for_each(|inst| self.simple(inst));
+            &jump.args
+        });
+        let condition = self.whole(inst.args[0]);
+        for ((&result, &yes), &no) in inst.results.iter().zip(yes).zip(no) {
+            let [a, b] = [yes, no].map(|value| self.passed(value, self.kind(result)));
+            let reg = if yes == no { a } else { self.out.select(condition, a, b) };
+            self.define(result, reg);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A kernel's entry, which runs one group: a loop over its lane groups, in one round for each barrier that they meet.
+
+use super::{Lanes, Lowering, Plan};
+use crate::back::cpu::image::{Entry, MARGIN, call};
+use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
+use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
+
+/// Where a lane group resumes before it has started, and after it has returned. Barriers count on from there.
+const AT_START: i64 = 0;
+const AT_END: i64 = 1;
+
+pub struct Group<'a> {
+    /// The offset of each local variable.
+    locals: &'a [u64],
+    /// Of lane 0.
+    local_id: [Reg; 3],
+    /// Whether a lane group has stopped at a barrier in this round; `None` if there are no barriers.
+    has_paused: Option<Var>,
+}
+
+pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
+    let id = plan.module.kernels[index].function;
+    let mut out = Builder::new();
+    let record = out.param(Kind::scalar(Type::I64));
+    let load = |out: &mut Builder, base, offset, ty| out.value(lane::Op::Load(offset), &[base], Kind::scalar(ty));
+    let [arguments, local, frames, frame_bytes] = [call::ARGUMENTS, call::LOCAL, call::FRAMES, call::FRAME_BYTES]
+        .map(|offset| load(&mut out, record, offset, Type::I64));
+    let size = [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32));
+    // What the driver passes is loaded ahead of the loops.
+    let (mut launch_values, mut has_barriers) = (Vec::new(), false);
+    plan.module[id].body.walk(&mut |inst| {
+        let reg = match inst.op {
+            Op::Argument(offset) => {
+                load(&mut out, arguments, offset as i32, super::held(plan.module[id].ty(inst.result())))
+            }
+            Op::Hardware(Hardware::GroupSize, dimension) => size[usize::from(dimension)],
+            Op::Hardware(Hardware::GroupId, dimension) => {
+                load(&mut out, record, call::GROUP_ID + 4 * i32::from(dimension), Type::I32)
+            }
+            _ => return has_barriers |= matches!(inst.op, Op::Barrier(_)),
+        };
+        launch_values.push((inst.result(), reg));
+    });
+
+    let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(Kind::scalar(Type::I32)));
+    let (position, next_frame) = ([x, y, z], out.var(Kind::scalar(Type::I64)));
+    let zero = out.int(Type::I32, 0);
+    [x, y, z, started, has_paused].into_iter().for_each(|var| out.set(var, zero));
+    out.set(next_frame, frames);
+
+    let header = out.begin_loop();
+    let local_id = position.map(|var| out.get(var));
+    let frame = if has_barriers { out.get(next_frame) } else { frames };
+    let mask = first_lanes(&mut out, local_id[0], size[0], plan.lanes);
+    let resume_at = has_barriers.then(|| {
+        let (stored, started) = (load(&mut out, frame, 0, Type::I32), out.get(started));
+        out.binary(Binary::And, stored, started)
+    });
+    let body = out.follow();
+
+    let mut this = Lowering::new(plan, id, out, Lanes { mask, local, frame });
+    launch_values.into_iter().for_each(|(value, reg)| this.define(value, reg));
+    let locals = &plan.scratch.locals[index];
+    this.group = Some(Group { locals, local_id, has_paused: has_barriers.then_some(has_paused) });
+    this.body();
+    if has_barriers {
+        this.resume_at(AT_END);
+    }
+    let Lowering { mut out, pauses, .. } = this;
+
+    let latch = out.follow();
+    if has_barriers {
+        let following = out.binary(Binary::Add, frame, frame_bytes);
+        out.set(next_frame, following);
+    }
+    for (dimension, step) in [plan.lanes, 1, 1].into_iter().enumerate() {
+        let moved = out.binary_imm(Binary::Add, local_id[dimension], step.into());
+        out.set(position[dimension], moved);
+        let is_inside = out.compare(Compare::ULt, moved, size[dimension]);
+        again_if(&mut out, is_inside, header);
+        out.set(position[dimension], zero);
+    }
+    if has_barriers {
+        let (another_round, all_bits) = (out.get(has_paused), out.int(Type::I32, -1));
+        out.set(has_paused, zero);
+        out.set(started, all_bits);
+        out.set(next_frame, frames);
+        again_if(&mut out, another_round, header);
+    }
+    out.exit(Exit::Return(Regs::new()));
+
+    let mut function = lane::Function { is_kernel: true, ..out.function };
+    let mut frame_bytes = (plan.scratch.private_bytes * u64::from(plan.lanes)) as u32;
+    if let Some(resume_at) = resume_at {
+        function.blocks[header.0].exit = Exit::Switch(resume_at, Vec::new(), body);
+        lane::remove_dead(&mut function);
+        frame_bytes = lane::save_across(&mut function, &pauses, body, frame, frame_bytes, plan.lanes);
+        let resumes = (AT_END as u64 + 1..).zip(pauses.iter().map(|pause| pause.resume));
+        let cases = [(AT_START as u64, body)].into_iter().chain(resumes).collect();
+        function.blocks[header.0].exit = Exit::Switch(resume_at, cases, latch);
+        pauses.iter().for_each(|pause| function.blocks[pause.from.0].exit = Exit::Jump(latch));
+    } else {
+        lane::remove_dead(&mut function);
+    }
+    let entry = Entry {
+        function: id,
+        local_bytes: (plan.scratch.local_bytes[index] + MARGIN) as u32,
+        frame_bytes: frame_bytes.next_multiple_of(64),
+        items_per_frame: if has_barriers { plan.lanes } else { 0 },
+    };
+    (function, entry)
+}
+
+/// The mask of the lanes from `first` on that lie within a row of `size`.
+fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
+    let all = out.int(Type::I32, (1 << lanes) - 1);
+    if lanes == 1 {
+        return all;
+    }
+    let last_whole = out.binary_imm(Binary::Sub, size, lanes.into());
+    let is_whole = out.compare(Compare::SLe, first, last_whole);
+    let (one, rest) = (out.int(Type::I32, 1), out.binary_imm(Binary::URem, size, lanes.into()));
+    let beyond = out.binary(Binary::Shl, one, rest);
+    let some = out.binary(Binary::Sub, beyond, one);
+    out.select(is_whole, all, some)
+}
+
+fn again_if(out: &mut Builder, condition: Reg, header: BlockId) {
+    let otherwise = out.block();
+    out.exit(Exit::Branch(condition, [header, otherwise]));
+    out.start(otherwise);
+}
+
+impl Lowering<'_> {
+    pub(super) fn has_barriers(&self) -> bool {
+        self.group.as_ref().is_some_and(|group| group.has_paused.is_some())
+    }
+
+    pub(super) fn launch_value(&mut self, inst: &Inst) -> Reg {
+        let group = self.group.as_ref().expect("only kernels' functions ask about the launch");
+        match inst.op {
+            Op::Address(variable) => self.out.int(Type::I32, group.locals[variable.index()] as i64),
+            Op::Hardware(Hardware::LocalId, dimension) => group.local_id[usize::from(dimension)],
+            _ => self.form(inst.result()).reg,
+        }
+    }
+
+    pub(super) fn pause(&mut self) {
+        let has_paused = self.group.as_ref().and_then(|group| group.has_paused).expect("only kernels hold barriers");
+        let one = self.out.int(Type::I32, 1);
+        self.out.set(has_paused, one);
+        self.resume_at(AT_END + 1 + self.pauses.len() as i64);
+        let from = self.out.current();
+        self.pauses.push(Pause { from, resume: self.out.follow() });
+    }
+
+    fn resume_at(&mut self, point: i64) {
+        let point = self.out.int(Type::I32, point);
+        self.out.effect(lane::Op::Store(0), &[self.live.frame, point]);
+    }
+}

@@ -1,0 +1,234 @@
+//! From the IR to the lane IR: values, by their shapes.
+
+mod control;
+mod group;
+mod memory;
+
+use control::Open;
+pub use group::lower_kernel;
+use rustc_hash::FxHashMap;
+
+use super::lane::{self, Builder, Exit, Kind, Pause, Reg, Regs, Var};
+use super::scratch::Scratch;
+use super::shapes::{Shape, Shapes, held, resizes};
+use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Value};
+
+/// What is known of a module before any function is lowered.
+#[derive(Clone, Copy)]
+pub struct Plan<'a> {
+    pub module: &'a Module,
+    pub shapes: &'a [Shapes],
+    pub scratch: &'a Scratch,
+    pub lanes: u32,
+}
+
+/// A value in lanes. The register is wide if the shape is varying, and otherwise holds the base.
+#[derive(Clone, Copy)]
+struct Form {
+    shape: Shape,
+    reg: Reg,
+}
+
+/// What a lane group hands to the functions that it calls.
+#[derive(Clone, Copy)]
+struct Lanes {
+    /// The lanes that are live at this point.
+    mask: Reg,
+    /// The address of the group's local memory.
+    local: Reg,
+    /// The address of the lane group's frame, which starts with its private memory.
+    frame: Reg,
+}
+
+struct Lowering<'a> {
+    plan: Plan<'a>,
+    function: &'a Function,
+    shapes: &'a Shapes,
+    slots: &'a [u64],
+    out: Builder,
+    regs: Vec<Option<Reg>>,
+    live: Lanes,
+    open: Vec<Open<'a>>,
+    /// Variables that no open construct uses. Reusing them keeps the emitter's tables small.
+    spare_vars: FxHashMap<Kind, Vec<Var>>,
+    /// In a kernel's own function.
+    group: Option<group::Group<'a>>,
+    pauses: Vec<Pause>,
+}
+
+/// Lowers a function that is no kernel's. It takes [`Lanes`] before its own parameters.
+pub fn lower_function(plan: Plan<'_>, id: FuncId) -> lane::Function {
+    let mut out = Builder::new();
+    let [mask, local, frame] = [Type::I32, Type::I64, Type::I64].map(|ty| out.param(Kind::scalar(ty)));
+    let mut this = Lowering::new(plan, id, out, Lanes { mask, local, frame });
+    for &param in this.function.params() {
+        this.regs[param.index()] = Some(this.out.param(this.kind(param)));
+    }
+    let results = this.body();
+    this.out.function.results = results.iter().map(|&reg| this.out.kind(reg)).collect();
+    this.out.exit(Exit::Return(results));
+    lane::remove_dead(&mut this.out.function);
+    this.out.function
+}
+
+impl<'a> Lowering<'a> {
+    fn new(plan: Plan<'a>, id: FuncId, out: Builder, live: Lanes) -> Self {
+        let function = &plan.module[id];
+        Self {
+            plan,
+            function,
+            shapes: &plan.shapes[id.index()],
+            slots: &plan.scratch.slots[id.index()],
+            out,
+            regs: vec![None; function.value_count()],
+            live,
+            open: Vec::new(),
+            spare_vars: FxHashMap::default(),
+            group: None,
+            pauses: Vec::new(),
+        }
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        held(self.function.ty(value))
+    }
+
+    fn kind(&self, value: Value) -> Kind {
+        Kind { ty: self.ty(value), wide: self.shapes.of(value) == Shape::Varying }
+    }
+
+    /// For what differs between work-items in no way that is known.
+    fn each(&self, ty: Type) -> Kind {
+        Kind { ty, wide: self.plan.lanes > 1 }
+    }
+
+    fn all_lanes(&self) -> i64 {
+        (1 << self.plan.lanes) - 1
+    }
+
+    /// The first value in the live lanes, and the second in the others.
+    fn for_live_lanes(&mut self, value: Reg, others: Reg) -> Reg {
+        let live = self.out.pure(lane::Op::FromBits, &[self.live.mask], Kind::wide(Type::Bool));
+        self.out.select(live, value, others)
+    }
+
+    fn form(&mut self, value: Value) -> Form {
+        let reg = match self.function.as_constant(value) {
+            Some(bits) => self.out.constant(Kind::scalar(self.ty(value)), bits),
+            None => self.regs[value.index()].expect("verified to be in scope"),
+        };
+        Form { shape: self.shapes.of(value), reg }
+    }
+
+    /// The value itself: scalar if it is uniform, and otherwise wide.
+    fn whole(&mut self, value: Value) -> Reg {
+        let form = self.form(value);
+        self.expand(form)
+    }
+
+    fn expand(&mut self, Form { shape, reg }: Form) -> Reg {
+        match shape {
+            Shape::Uniform | Shape::Varying => reg,
+            Shape::Strided(stride) => self.out.ramp(reg, stride),
+            Shape::Indexed { index, signed, scale } => {
+                let index = self.whole(index);
+                self.scaled_sum(reg, index, signed, scale)
+            }
+        }
+    }
+
+    /// `base + scale * index`, in the type of the base.
+    fn scaled_sum(&mut self, base: Reg, index: Reg, signed: bool, scale: i64) -> Reg {
+        let index = self.out.resize(index, self.out.kind(base).ty, signed);
+        let scaled = self.out.binary_imm(Binary::Mul, index, scale);
+        self.out.binary(Binary::Add, base, scaled)
+    }
+
+    /// The value for a parameter or result of this kind, whose shape is either varying or the value's own.
+    fn passed(&mut self, value: Value, kind: Kind) -> Reg {
+        if kind.wide {
+            let whole = self.whole(value);
+            self.out.splat(whole)
+        } else {
+            self.form(value).reg
+        }
+    }
+
+    /// The low bits of a value.
+    fn cut(&mut self, value: Value, to: Type) -> Form {
+        let (form, shape) = (self.form(value), self.shapes.cut(self.function, value, to));
+        let mut reg = self.out.resize(form.reg, to, false);
+        if let Shape::Indexed { index, signed, scale } = form.shape {
+            let index = if shape == Shape::Varying { self.whole(index) } else { self.form(index).reg };
+            reg = self.scaled_sum(reg, index, signed, scale);
+        }
+        Form { shape, reg }
+    }
+
+    fn define(&mut self, value: Value, reg: Reg) {
+        let reg = if self.shapes.of(value) == Shape::Varying { self.out.splat(reg) } else { reg };
+        debug_assert_eq!(self.out.kind(reg), self.kind(value));
+        self.regs[value.index()] = Some(reg);
+    }
+
+    /// Lowers an instruction that is no construct and no terminator.
+    fn simple(&mut self, inst: &Inst) {
+        let reg = match inst.op {
+            Op::Slot { .. } => self.out.int(Type::I32, self.slots[inst.result().index()] as i64),
+            Op::Address(_) | Op::Argument(_) | Op::Hardware(..) => self.launch_value(inst),
+            Op::Load(_) => self.load(inst.args[0], inst.result()),
+            Op::Store(_) => return self.store(inst.args[0], inst.args[1]),
+            Op::Atomic { op, .. } => return self.atomic(op, inst),
+            Op::Fence(fence) | Op::Barrier(fence) => {
+                // One thread runs all of a group, in order.
+                if fence.scope == MemoryScope::Device && fence.global {
+                    self.out.effect(lane::Op::Fence, &[]);
+                }
+                if let Op::Barrier(_) = inst.op {
+                    self.pause();
+                }
+                return;
+            }
+            Op::Call(callee) => return self.call(callee, inst),
+            _ => self.arithmetic(inst),
+        };
+        self.define(inst.result(), reg);
+    }
+
+    fn arithmetic(&mut self, inst: &Inst) -> Reg {
+        let (ty, shape) = (self.ty(inst.result()), self.shapes.of(inst.result()));
+        let resize = match inst.op {
+            Op::Convert(conversion) => resizes(conversion, self.function.ty(inst.args[0])),
+            _ => None,
+        };
+        let mut args = Regs::new();
+        for &arg in &inst.args {
+            let is_cut = (resize.is_some() || inst.op == Op::Offset) && self.ty(arg).bits() > ty.bits();
+            let form = if is_cut { self.cut(arg, ty) } else { self.form(arg) };
+            args.push(match (shape, form.shape) {
+                (Shape::Varying, _) => self.expand(form),
+                // An operand that becomes the index has no part in the base.
+                (Shape::Indexed { index, .. }, _) if index == arg => self.out.int(self.ty(arg), 0),
+                _ => form.reg,
+            });
+        }
+        match (&inst.op, resize) {
+            (_, Some(signed)) => self.out.resize(args[0], ty, signed),
+            (Op::Offset, _) => self.out.binary(Binary::Add, args[0], args[1]),
+            (&Op::Binary { op, .. }, _) => self.out.binary(op, args[0], args[1]),
+            (op, _) => self.out.arithmetic(op.clone(), &args, ty),
+        }
+    }
+
+    fn call(&mut self, callee: FuncId, inst: &Inst) {
+        let mut args = vec![self.live.mask, self.live.local, self.live.frame];
+        for (&arg, &param) in inst.args.iter().zip(self.plan.module[callee].params()) {
+            let wide = self.plan.shapes[callee.index()].of(param) == Shape::Varying;
+            args.push(self.passed(arg, Kind { ty: self.ty(arg), wide }));
+        }
+        let kinds: Vec<Kind> = inst.results.iter().map(|&result| self.kind(result)).collect();
+        for (&result, reg) in inst.results.iter().zip(self.out.push(lane::Op::Call(callee), &args, kinds)) {
+            self.define(result, reg);
+        }
+    }
+}

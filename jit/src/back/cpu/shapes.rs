@@ -1,0 +1,309 @@
+//! How values differ from lane to lane, and where lanes part and meet.
+//!
+//! A shape speaks only of the lanes that are live where the value is defined. So the counter of a loop that lanes leave
+//! one by one is still uniform, though what they take out of the loop is not.
+
+use crate::ir::{Binary, Conversion, Function, Hardware, Inst, Label, Module, Op, Region, Space, Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Uniform,
+    /// Lane `k` holds a uniform base plus `k` times this, wrapped to the type.
+    Strided(i64),
+    /// 64 bits: a uniform base plus `scale` times `index`, which is extended first. This is how addresses stay out of
+    /// vector registers.
+    Indexed {
+        index: Value,
+        signed: bool,
+        scale: i64,
+    },
+    Varying,
+}
+
+/// Where a jump leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    End(Label),
+    NextRound(Label),
+    Return,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    /// Lanes may arrive at different times, and wait for each other.
+    pub gathers: bool,
+    /// Some of the lanes that set out for it may jump past it, while others arrive.
+    pub leaks: bool,
+}
+
+/// What jumps have given to a loop's parameter or a construct's result.
+#[derive(Clone, Copy, PartialEq)]
+enum Given {
+    Nothing,
+    Once(Value),
+    Several,
+}
+
+pub struct Shapes {
+    values: Vec<Option<Shape>>,
+    given: Vec<Given>,
+    traffic: Vec<Traffic>,
+}
+
+/// The type that holds a value. Local and private pointers are offsets into a worker's scratch memory.
+pub fn held(ty: Type) -> Type {
+    match ty {
+        Type::Ptr(Space::Local | Space::Private) => Type::I32,
+        Type::Ptr(_) => Type::I64,
+        other => other,
+    }
+}
+
+/// Whether a conversion only cuts or extends an integer or pointer, and if so whether it extends the sign.
+pub fn resizes(conversion: Conversion, from: Type) -> Option<bool> {
+    use Conversion::*;
+    let is_resize = matches!(conversion, Truncate | ZeroExtend | SignExtend | PtrToInt | IntToPtr);
+    (is_resize && from != Type::Bool).then_some(conversion == SignExtend)
+}
+
+/// The shapes of each function. With one lane, all is uniform.
+pub fn analyse(module: &Module, lanes: u32) -> Vec<Shapes> {
+    let blank = |function: &Function| Shapes {
+        values: vec![None; function.value_count()],
+        given: vec![Given::Nothing; function.value_count()],
+        traffic: vec![Traffic::default(); 2 * function.label_count() + 1],
+    };
+    let mut all: Vec<_> = module.functions.iter().map(blank).collect();
+    if lanes > 1 {
+        for (index, function) in module.functions.iter().enumerate().rev() {
+            let (callees, rest) = all.split_at_mut(index);
+            let shapes = &mut rest[0];
+            let open = vec![Open { place: Place::Return, receivers: &[], has_waiting: false }];
+            Walker { function, shapes, open, local_ids: Vec::new(), changes: 0 }.region(&function.body);
+            function.body.walk(&mut |inst| {
+                if let Op::Call(callee) = inst.op {
+                    for (&param, &arg) in module[callee].params().iter().zip(&inst.args) {
+                        callees[callee.index()].join(param, shapes.of(arg).out_of_scope());
+                    }
+                }
+            });
+        }
+    }
+    all
+}
+
+impl Shape {
+    fn strided(stride: i64, ty: Type) -> Self {
+        match ty.signed(stride as u64) {
+            0 => Self::Uniform,
+            stride => Self::Strided(stride),
+        }
+    }
+
+    fn plus(self, other: Self, ty: Type) -> Self {
+        match (self, other) {
+            (Self::Uniform, shape) | (shape, Self::Uniform) => shape,
+            (Self::Strided(a), Self::Strided(b)) => Self::strided(a.wrapping_add(b), ty),
+            _ => Self::Varying,
+        }
+    }
+
+    fn times(self, factor: i64, ty: Type) -> Self {
+        match self {
+            Self::Strided(stride) => Self::strided(stride.wrapping_mul(factor), ty),
+            Self::Indexed { index, signed, scale } => {
+                Self::Indexed { index, signed, scale: scale.wrapping_mul(factor) }
+            }
+            other => other,
+        }
+    }
+
+    /// The shape where an index may no longer be visible.
+    fn out_of_scope(self) -> Self {
+        if matches!(self, Self::Indexed { .. }) { Self::Varying } else { self }
+    }
+}
+
+impl Place {
+    fn index(self) -> usize {
+        match self {
+            Self::Return => 0,
+            Self::End(label) => 2 * label.index() + 1,
+            Self::NextRound(label) => 2 * label.index() + 2,
+        }
+    }
+}
+
+impl Shapes {
+    pub fn of(&self, value: Value) -> Shape {
+        self.values[value.index()].unwrap_or(Shape::Uniform)
+    }
+
+    pub fn traffic(&self, place: Place) -> Traffic {
+        self.traffic[place.index()]
+    }
+
+    /// Whether lanes that gather may bring different values, or one value from different times, for this receiver.
+    pub fn is_mixed(&self, receiver: Value) -> bool {
+        self.given[receiver.index()] == Given::Several
+    }
+
+    /// The shape of a value's low bits.
+    pub fn cut(&self, function: &Function, value: Value, to: Type) -> Shape {
+        match self.of(value) {
+            Shape::Strided(stride) => Shape::strided(stride, to),
+            Shape::Indexed { index, scale, .. } => match self.of(index) {
+                Shape::Strided(stride) if held(function.ty(index)).bits() >= to.bits() => {
+                    Shape::strided(stride.wrapping_mul(scale), to)
+                }
+                _ => Shape::Varying,
+            },
+            other => other,
+        }
+    }
+
+    /// Returns whether the shape was known, and has changed.
+    fn join(&mut self, value: Value, shape: Shape) -> bool {
+        let known = self.values[value.index()].get_or_insert(shape);
+        *known != shape && std::mem::replace(known, Shape::Varying) != Shape::Varying
+    }
+}
+
+struct Open<'a> {
+    place: Place,
+    receivers: &'a [Value],
+    /// Whether lanes may be waiting here, or for another region of this construct, at this point of the walk.
+    has_waiting: bool,
+}
+
+struct Walker<'a> {
+    function: &'a Function,
+    shapes: &'a mut Shapes,
+    open: Vec<Open<'a>>,
+    local_ids: Vec<Value>,
+    /// Counts the findings that oblige a loop to be walked again.
+    changes: usize,
+}
+
+impl<'a> Walker<'a> {
+    fn region(&mut self, region: &'a Region) {
+        for inst in &region.insts {
+            match inst.op {
+                Op::If(label) | Op::Switch { label, .. } | Op::Block(label) => {
+                    let parts = inst.args.first().is_some_and(|&selector| self.shapes.of(selector) != Shape::Uniform);
+                    self.shapes.traffic[Place::End(label).index()].gathers |= parts;
+                    self.open.push(Open { place: Place::End(label), receivers: &inst.results, has_waiting: parts });
+                    inst.regions.iter().for_each(|region| self.region(region));
+                    self.close();
+                }
+                Op::Loop(label) => self.repeat(label, inst),
+                Op::Break(label) => self.jump(Place::End(label), &inst.args),
+                Op::Continue(label) => self.jump(Place::NextRound(label), &inst.args),
+                Op::Return => self.jump(Place::Return, &[]),
+                _ => {
+                    for result in &inst.results {
+                        self.shapes.values[result.index()] = Some(self.result(inst));
+                    }
+                }
+            }
+        }
+    }
+
+    fn repeat(&mut self, label: Label, inst: &'a Inst) {
+        let body = &inst.regions[0];
+        for (&param, &first) in body.params.iter().zip(&inst.args) {
+            self.shapes.join(param, self.shapes.of(first));
+        }
+        loop {
+            let before = self.changes;
+            let has_waiting = self.shapes.traffic(Place::NextRound(label)).leaks;
+            self.open.push(Open { place: Place::End(label), receivers: &inst.results, has_waiting });
+            self.open.push(Open { place: Place::NextRound(label), receivers: &body.params, has_waiting: false });
+            self.region(body);
+            self.close();
+            self.close();
+            if self.changes == before {
+                break;
+            }
+        }
+    }
+
+    fn close(&mut self) {
+        let Open { place, receivers, .. } = self.open.pop().expect("a place is open");
+        if self.shapes.traffic(place).gathers {
+            for &receiver in receivers {
+                if self.shapes.is_mixed(receiver) {
+                    let before = self.shapes.values[receiver.index()].replace(Shape::Varying);
+                    self.changes += usize::from(matches!(place, Place::NextRound(_)) && before != Some(Shape::Varying));
+                }
+            }
+        }
+    }
+
+    fn jump(&mut self, to: Place, args: &[Value]) {
+        let depth = self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
+        let (mut leaves_others, mut repeats) = (false, false);
+        for passed in self.open[depth + 1..].iter().rev() {
+            leaves_others |= passed.has_waiting;
+            let traffic = &mut self.shapes.traffic[passed.place.index()];
+            let is_loop = matches!(passed.place, Place::NextRound(_));
+            self.changes += usize::from(is_loop && leaves_others && !traffic.leaks);
+            traffic.leaks |= leaves_others;
+            repeats |= is_loop && traffic.leaks;
+        }
+        self.open[depth].has_waiting |= leaves_others;
+        self.shapes.traffic[to.index()].gathers |= leaves_others;
+        for (&receiver, &arg) in self.open[depth].receivers.iter().zip(args) {
+            let given = &mut self.shapes.given[receiver.index()];
+            let is_same = !repeats && [Given::Nothing, Given::Once(arg)].contains(given);
+            *given = if is_same { Given::Once(arg) } else { Given::Several };
+            let shape = self.shapes.of(arg);
+            if let Place::NextRound(_) = to {
+                self.changes += usize::from(self.shapes.join(receiver, shape));
+            } else {
+                self.shapes.join(receiver, shape.out_of_scope());
+            }
+        }
+    }
+
+    fn result(&mut self, inst: &Inst) -> Shape {
+        let (function, args) = (self.function, &inst.args[..]);
+        let ty = held(function.ty(inst.result()));
+        match inst.op {
+            Op::Hardware(Hardware::LocalId, 0) => {
+                self.local_ids.push(inst.result());
+                Shape::Strided(1)
+            }
+            Op::Atomic { .. } | Op::Call(_) => Shape::Varying,
+            Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => Shape::Varying,
+            _ if args.iter().all(|&arg| self.shapes.of(arg) == Shape::Uniform) => Shape::Uniform,
+            Op::Offset if ty == Type::I32 => self.shapes.of(args[0]).plus(self.shapes.cut(function, args[1], ty), ty),
+            Op::Offset | Op::Binary { op: Binary::Add, .. } => self.term(args[0]).plus(self.term(args[1]), ty),
+            Op::Binary { op: Binary::Sub, .. } => self.term(args[0]).plus(self.term(args[1]).times(-1, ty), ty),
+            Op::Binary { op, .. } => match (op, function.as_constant(args[0]), function.as_constant(args[1])) {
+                (Binary::Mul, Some(factor), _) => self.term(args[1]).times(factor as i64, ty),
+                (Binary::Mul, _, Some(factor)) => self.term(args[0]).times(factor as i64, ty),
+                (Binary::Shl, _, Some(count)) => self.term(args[0]).times(1 << (count % u64::from(ty.bits())), ty),
+                _ => Shape::Varying,
+            },
+            Op::Convert(conversion) => match (resizes(conversion, function.ty(args[0])), held(function.ty(args[0]))) {
+                (Some(_), from) if from == ty => self.shapes.of(args[0]),
+                (Some(_), from) if from.bits() > ty.bits() => self.shapes.cut(function, args[0], ty),
+                (Some(_), _) if self.local_ids.contains(&args[0]) => Shape::Strided(1),
+                (Some(signed), _) if ty == Type::I64 => Shape::Indexed { index: args[0], signed, scale: 1 },
+                _ => Shape::Varying,
+            },
+            _ => Shape::Varying,
+        }
+    }
+
+    /// The shape of a value within a sum, where any 64 bits can serve as an index.
+    fn term(&self, value: Value) -> Shape {
+        match self.shapes.of(value) {
+            Shape::Varying if held(self.function.ty(value)) == Type::I64 => {
+                Shape::Indexed { index: value, signed: false, scale: 1 }
+            }
+            shape => shape,
+        }
+    }
+}
