@@ -5,9 +5,18 @@
 pub mod analysis;
 pub mod back;
 pub mod builtins;
+mod compile;
+pub mod data;
 pub mod diagnostic;
 pub mod front;
 pub mod interp;
 pub mod ir;
 pub mod layout;
+pub mod lower;
+pub mod passes;
 pub mod target;
+
+pub use compile::{Compiled, compile, lower_for, with_stack_for};
+
+/// Changes with any of this crate's source, and with nothing else.
+pub const BUILD: &str = env!("PETRARY_JIT_BUILD");

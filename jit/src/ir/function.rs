@@ -158,6 +158,11 @@ impl Region {
         }
     }
 
+    /// How deep its constructs nest.
+    pub fn depth(&self) -> usize {
+        self.insts.iter().flat_map(|inst| &inst.regions).map(|region| 1 + region.depth()).max().unwrap_or(0)
+    }
+
     /// Whether any instruction, at any depth, passes the test.
     pub fn any(&self, test: &mut impl FnMut(&Inst) -> bool) -> bool {
         self.insts.iter().any(|inst| test(inst) || inst.regions.iter().any(|region| region.any(test)))

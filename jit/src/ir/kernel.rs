@@ -11,7 +11,7 @@ pub struct Kernel {
     pub function: FuncId,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub name: String,
     pub params: Vec<Param>,
@@ -20,7 +20,7 @@ pub struct Signature {
     pub non_uniform_groups: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Param {
     pub name: String,
     /// The type as the source's language writes it, for messages: `global const float *`.
@@ -28,7 +28,7 @@ pub struct Param {
     pub kind: ParamKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ParamKind {
     /// A pointer to global or constant memory.
     Buffer(Space, Element),
@@ -50,7 +50,7 @@ impl ParamKind {
 }
 
 /// The type of a value in memory, as far as a host can check it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Element {
     /// A scalar, or a vector with that many lanes.
     Numbers(Number, u8),

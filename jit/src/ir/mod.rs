@@ -21,6 +21,7 @@
 
 mod builder;
 pub mod eval;
+mod fingerprint;
 mod function;
 mod kernel;
 mod op;
@@ -29,6 +30,7 @@ mod types;
 mod verify;
 
 pub use builder::{Builder, Scope};
+pub use fingerprint::fingerprint;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{

@@ -283,6 +283,9 @@ named! {
         DivisionByZero = "division_by_zero",
         /// The lowest value divided by -1.
         DivisionOverflow = "division_overflow",
+        ZeroStep = "zero_step",
+        /// A lower bound is above its upper one, or either is NaN.
+        CrossedBounds = "crossed_bounds",
     }
 }
 

@@ -31,6 +31,8 @@ pub enum Type {
 }
 
 impl Type {
+    pub const GENERIC: Self = Self::Ptr(Space::Generic);
+
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,

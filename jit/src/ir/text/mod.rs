@@ -39,3 +39,9 @@ pub const MAGIC: &str = "petrary-ir";
 
 /// The version that is printed. Older ones must go on parsing, since users keep this text.
 const VERSION: u32 = 1;
+
+/// Whether the first word, after any lines of comment, is [`MAGIC`].
+pub fn is_ir(text: &[u8]) -> bool {
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    lines.find(|line| !line.is_empty() && !line.starts_with(b"//")).is_some_and(|line| line.starts_with(MAGIC.as_bytes()))
+}

@@ -1,0 +1,23 @@
+//! Hashes the compiler's source, for the cache's keys.
+
+use std::path::Path;
+use std::{fs, io};
+
+fn main() -> io::Result<()> {
+    let mut hasher = blake3::Hasher::new();
+    hash(Path::new("Cargo.toml"), &mut hasher)?;
+    hash(Path::new("src"), &mut hasher)?;
+    println!("cargo::rerun-if-changed=Cargo.toml\ncargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=PETRARY_JIT_BUILD={}", hasher.finalize());
+    Ok(())
+}
+
+fn hash(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
+    if !path.is_dir() {
+        hasher.update(blake3::hash(&fs::read(path)?).as_bytes());
+        return Ok(());
+    }
+    let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    entries.sort();
+    entries.iter().try_for_each(|entry| hash(entry, hasher))
+}

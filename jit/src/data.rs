@@ -1,0 +1,74 @@
+//! A program's constant and global variables, as the one image that all its kernels share.
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Module, Space, Variable};
+
+/// More than any device holds, and less than an offset within a binding can say.
+const MAX_BYTES: u64 = 1 << 40;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Data {
+    pub size: u64,
+    pub align: u32,
+    /// The bytes at these offsets; the rest are zero.
+    pub pieces: Vec<(u64, Vec<u8>)>,
+    /// At each first offset stands the pointer to the second.
+    pub pointers: Vec<(u64, i64)>,
+}
+
+impl Data {
+    pub fn of(module: &Module) -> Result<Self, Diagnostic> {
+        let offsets = Self::offsets(module)?;
+        let mut data = Self { align: 1, ..Self::default() };
+        for (variable, &offset) in module.variables.iter().zip(&offsets).filter(|(variable, _)| is_data(variable)) {
+            data.size = offset + bytes(variable);
+            data.align = data.align.max(variable.align);
+            if !variable.bytes.is_empty() {
+                data.pieces.push((offset, variable.bytes.clone()));
+            }
+            for pointer in &variable.pointers {
+                let target = pointer.addend.wrapping_add_unsigned(offsets[pointer.target.index()]);
+                data.pointers.push((offset + pointer.offset, target));
+            }
+        }
+        Ok(data)
+    }
+
+    /// Where each variable starts; zero for a local one.
+    pub fn offsets(module: &Module) -> Result<Vec<u64>, Diagnostic> {
+        let mut end = 0u64;
+        let place = |variable: &Variable| {
+            if !is_data(variable) {
+                return Ok(0);
+            }
+            let offset = end.next_multiple_of(variable.align.into());
+            end = offset.saturating_add(bytes(variable));
+            if end > MAX_BYTES {
+                let message = format!("the program's variables need {end} bytes, and the limit is {MAX_BYTES}");
+                return Err(Diagnostic::error(message).at(module.location(variable.pos)));
+            }
+            Ok(offset)
+        };
+        module.variables.iter().map(place).collect()
+    }
+
+    /// The image, where a pointer to its first byte is the integer `base`.
+    pub fn image(&self, base: u64) -> Vec<u8> {
+        let mut image = vec![0; self.size as usize];
+        let mut put = |offset: u64, bytes: &[u8]| image[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        self.pieces.iter().for_each(|(offset, bytes)| put(*offset, bytes));
+        self.pointers.iter().for_each(|&(offset, target)| put(offset, &base.wrapping_add_signed(target).to_le_bytes()));
+        image
+    }
+}
+
+fn is_data(variable: &Variable) -> bool {
+    variable.space != Space::Local
+}
+
+/// Whole words, so that a store into one variable never shares a word with another.
+fn bytes(variable: &Variable) -> u64 {
+    variable.size.unwrap_or(0).clamp(1, MAX_BYTES + 1).next_multiple_of(4)
+}

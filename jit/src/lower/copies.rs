@@ -1,0 +1,46 @@
+//! Writes `copy` and `zero` as loads and stores: in a row if they are few, and else in a loop.
+
+use crate::ir::{Binary, Builder, Compare, Function, Inst, Op, Type, Values};
+use crate::passes::split_copies::{copy_pieces, pieces};
+
+const MAX_UNROLLED: u64 = 32;
+/// The pieces of one round of a loop.
+const ROUND: u64 = 4;
+
+pub fn run(function: &mut Function) {
+    if !function.body.any(&mut |inst| matches!(inst.op, Op::Copy { .. } | Op::Zero { .. })) {
+        return;
+    }
+    Builder::rewrite(function, &mut |builder, inst| {
+        let (Op::Copy { size, align } | Op::Zero { size, align }) = inst.op else { return None };
+        let piece = u64::from(align.min(4));
+        if size > piece * MAX_UNROLLED {
+            let step = piece * ROUND;
+            let (rest, align) = (size % step, align.min(step as u32));
+            copy_in_loop(builder, inst, size - rest, step, align);
+            inst.args.iter_mut().for_each(|pointer| *pointer = builder.offset_imm(*pointer, (size - rest) as i64));
+            copy_bytes(builder, inst, rest, align);
+        } else {
+            copy_bytes(builder, inst, size, align);
+        }
+        Some(Values::new())
+    });
+}
+
+fn copy_bytes(builder: &mut Builder, inst: &Inst, size: u64, align: u32) {
+    copy_pieces(builder, inst, align, &pieces(&vec![None; size as usize], align));
+}
+
+fn copy_in_loop(builder: &mut Builder, inst: &Inst, size: u64, step: u64, align: u32) {
+    let start = builder.int(Type::I64, 0);
+    let (label, done) = builder.begin_loop(&[start]);
+    let mut round = inst.clone();
+    round.args.iter_mut().for_each(|pointer| *pointer = builder.offset(*pointer, done[0]));
+    copy_bytes(builder, &round, step, align);
+    let next = builder.binary_imm(Binary::Add, done[0], step);
+    let is_last = builder.compare_imm(Compare::Eq, next, size);
+    builder.begin_if(is_last);
+    builder.break_to(label, &[]);
+    builder.end(&[]);
+    builder.end_loop(&[next]);
+}

@@ -1,0 +1,86 @@
+//! Makes parameters of all that a function takes from its launch, and has callers pass them down. Only kernels'
+//! functions are then left to know the launch ABI.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ir::{
+    AtomicOp, Builder, Compare, FaultKind, Inst, MemoryScope, Module, Op, Order, Range, Space, Type, Value, Values,
+    VarId,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Input {
+    Range(Range, u8),
+    BufferSize(u32),
+    Local(VarId),
+    /// The start of the program's data, as a constant or a global pointer.
+    Data(Space),
+    Faults,
+}
+
+impl Input {
+    fn of(inst: &Inst, spaces: &[Space]) -> Option<Self> {
+        Some(match inst.op {
+            Op::Range(range, dimension) => Self::Range(range, dimension),
+            Op::BufferSize(param) => Self::BufferSize(param),
+            Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
+            Op::Address(id) => Self::Data(spaces[id.index()]),
+            Op::Fault { .. } => Self::Faults,
+            _ => return None,
+        })
+    }
+
+    fn ty(self) -> Type {
+        match self {
+            Self::Range(..) | Self::BufferSize(_) => Type::I64,
+            Self::Local(_) => Type::Ptr(Space::Local),
+            Self::Data(space) => Type::Ptr(space),
+            Self::Faults => Type::Ptr(Space::Global),
+        }
+    }
+}
+
+/// Returns each function's new parameters, which follow its old ones. `offsets` places each variable in the data.
+pub fn pass_down(module: &mut Module, offsets: &[u64]) -> Vec<Vec<Input>> {
+    let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
+    let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());
+    for function in &mut module.functions {
+        let mut own = BTreeSet::new();
+        function.body.walk(&mut |inst| match inst.op {
+            Op::Call(callee) => own.extend(&needs[callee.index()]),
+            _ => own.extend(Input::of(inst, &spaces)),
+        });
+        if !own.is_empty() {
+            let params: BTreeMap<_, _> = own.iter().map(|&input| (input, function.new_value(input.ty()))).collect();
+            function.body.params.extend(params.values().copied());
+            Builder::rewrite(function, &mut |builder, inst| {
+                if let Op::Call(callee) = inst.op {
+                    inst.args.extend(needs[callee.index()].iter().map(|input| params[input]));
+                }
+                let value = params[&Input::of(inst, &spaces)?];
+                Some(match inst.op {
+                    Op::Fault { kind, site } => record_fault(builder, value, kind, site, &inst.args),
+                    Op::Address(id) => Values::from_slice(&[builder.offset_imm(value, offsets[id.index()] as i64)]),
+                    _ => Values::from_slice(&[value]),
+                })
+            });
+        }
+        needs.push(own.into_iter().collect());
+    }
+    needs
+}
+
+/// The first work-item to claim the record fills it; see [`crate::layout::FAULT_RECORD_BYTES`].
+fn record_fault(builder: &mut Builder, record: Value, kind: FaultKind, site: u32, operands: &[Value]) -> Values {
+    let (free, claimed) = (builder.int(Type::I32, 0), builder.int(Type::I32, i64::from(site) + 1));
+    let claim = Op::Atomic { op: AtomicOp::CompareExchange, order: Order::Relaxed, scope: MemoryScope::Device };
+    let before = builder.value(claim, &[record, free, claimed], Type::I32);
+    let is_first = builder.compare(Compare::Eq, before, free);
+    builder.begin_if(is_first);
+    let kind = builder.int(Type::I32, kind as i64);
+    for (offset, value) in [(4, kind), (8, operands[0]), (16, operands[1])] {
+        let field = builder.offset_imm(record, offset);
+        builder.store(field, value);
+    }
+    builder.end(&[])
+}

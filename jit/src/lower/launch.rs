@@ -1,0 +1,231 @@
+//! Gives each kernel's function a prologue that computes its parameters from the hardware's ids and from arguments.
+//!
+//! Arguments have no place yet: `argument` names an entry of a list of [`Wanted`], and [`super::arguments`] places those
+//! that are still there once dead code has gone.
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+use super::inputs::Input;
+use crate::ir::{
+    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Signature, Space, Type, Value,
+    ValueMap, Values, VarId, Variable,
+};
+use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory, Source};
+use crate::target::{Format, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Wanted {
+    Field(Source),
+    /// A pointer to all the bytes of the parameter's value.
+    Whole(u32),
+}
+
+/// What the offsets of unplaced arguments count in.
+pub const STRIDE: u32 = 8;
+
+pub fn write_prologues(
+    module: &mut Module,
+    needs: &[Vec<Input>],
+    layouts: &mut [Layout],
+    target: &Target,
+) -> Vec<IndexSet<Wanted>> {
+    let dynamic_local = module.add_variable(Variable {
+        name: "dynamic".into(),
+        space: Space::Local,
+        size: None,
+        align: DYNAMIC_LOCAL_ALIGN,
+        bytes: Vec::new(),
+        pointers: Vec::new(),
+        pos: Default::default(),
+    });
+    let is_cpu = matches!(target.format, Format::Cpu(_));
+    let kernels = module.kernels.iter().zip(layouts).map(|(kernel, layout)| {
+        // The CPU device masks the lanes of a group of any size, and a guard would hide that the rest are all live.
+        layout.guarded = !layout.observes_groups && !is_cpu;
+        let function = &mut module.functions[kernel.function.index()];
+        let mut params = Some(std::mem::take(&mut function.body.params));
+        let mut prologue = Prologue {
+            signature: &kernel.signature,
+            dynamic_local,
+            is_cpu,
+            wanted: IndexSet::new(),
+            values: ValueMap::default(),
+            within_values: FxHashMap::default(),
+        };
+        Builder::rewrite(function, &mut |builder, inst| {
+            if let Some(params) = params.take() {
+                prologue.write(builder, &params, &needs[kernel.function.index()], layout.guarded);
+            }
+            prologue.values.apply(&mut inst.args);
+            prologue.read_from_value(builder, inst)
+        });
+        prologue.wanted
+    });
+    kernels.collect()
+}
+
+struct Prologue<'a> {
+    signature: &'a Signature,
+    dynamic_local: VarId,
+    is_cpu: bool,
+    wanted: IndexSet<Wanted>,
+    /// What stands for each parameter.
+    values: ValueMap,
+    /// Pointers into vectors and structs that are passed by value: the parameter, and the offset.
+    within_values: FxHashMap<Value, (u32, u64)>,
+}
+
+impl Prologue<'_> {
+    fn write(&mut self, builder: &mut Builder, params: &[Value], inputs: &[Input], guarded: bool) {
+        if guarded {
+            let (item, items) = (self.item(builder, 0), self.number(builder, Source::DispatchItems));
+            let items = builder.resize(items, Type::I32, false);
+            let is_beyond = builder.compare(Compare::ULe, items, item);
+            builder.begin_if(is_beyond);
+            builder.ret(&[]);
+            builder.end(&[]);
+        }
+        let (declared, hidden) = params.split_at(self.signature.params.len());
+        for (index, &param) in declared.iter().enumerate() {
+            let value = self.param(builder, index as u32);
+            self.values.insert(param, value);
+        }
+        for (&param, &input) in hidden.iter().zip(inputs) {
+            let ty = builder.ty(param);
+            let value = match input {
+                Input::Range(range, dimension) => self.range(builder, range, dimension),
+                Input::BufferSize(index) => self.number(builder, Source::BufferSize(index)),
+                Input::Local(id) => builder.value(Op::Address(id), &[], ty),
+                Input::Data(_) => self.field(builder, Source::Address(Memory::Data), ty),
+                Input::Faults => self.field(builder, Source::Address(Memory::Faults), ty),
+            };
+            self.values.insert(param, value);
+        }
+    }
+
+    fn param(&mut self, builder: &mut Builder, index: u32) -> Value {
+        let kind = self.signature.params[index as usize].kind;
+        match kind {
+            ParamKind::Buffer(..) => self.field(builder, Source::Address(Memory::Param(index)), kind.ty()),
+            ParamKind::Local(_) => {
+                let start = builder.value(Op::Address(self.dynamic_local), &[], kind.ty());
+                let offset = self.number(builder, Source::LocalOffset(index));
+                builder.offset(start, offset)
+            }
+            ParamKind::Value(Element::Numbers(_, 1)) => self.scalar(builder, index, 0, kind.ty()),
+            ParamKind::Value(_) => {
+                let pointer = self.want(builder, Wanted::Whole(index), kind.ty());
+                self.within_values.insert(pointer, (index, 0));
+                pointer
+            }
+        }
+    }
+
+    /// Makes an argument of its own of each scalar that is loaded from a fixed place in a value.
+    fn read_from_value(&mut self, builder: &mut Builder, inst: &Inst) -> Option<Values> {
+        let &(param, offset) = self.within_values.get(inst.args.first()?)?;
+        let ParamKind::Value(element) = self.signature.params[param as usize].kind else { return None };
+        match inst.op {
+            Op::Offset => {
+                let offset = offset.wrapping_add(builder.function.as_constant(inst.args[1])?);
+                self.within_values.insert(inst.result(), (param, offset));
+                None
+            }
+            Op::Load(_) => {
+                let (ty, offset) = (builder.ty(inst.result()), u32::try_from(offset).ok()?);
+                let is_inside = u64::from(offset) + u64::from(ty.bytes()) <= element.size();
+                is_inside.then(|| Values::from_slice(&[self.scalar(builder, param, offset, ty)]))
+            }
+            _ => None,
+        }
+    }
+
+    fn scalar(&mut self, builder: &mut Builder, param: u32, offset: u32, ty: Type) -> Value {
+        let source = Source::Bytes { param, offset, size: ty.bytes() };
+        if ty.bytes() < 4 {
+            let word = self.field(builder, source, Type::I32);
+            return builder.resize(word, ty, false);
+        }
+        let value = self.field(builder, source, if ty.is_ptr() { Type::I64 } else { ty });
+        builder.reinterpret(value, ty)
+    }
+
+    fn range(&mut self, builder: &mut Builder, range: Range, d: u8) -> Value {
+        let (first, within_dispatch) = match range {
+            Range::GlobalId => (Some(Source::FirstItem(d)), self.item(builder, d)),
+            Range::GroupId => (Some(Source::FirstGroup(d)), hardware(builder, Hardware::GroupId, d)),
+            Range::LocalId => (None, self.local_id(builder, d)),
+            Range::LocalSize => (None, self.group_size(builder, d)),
+            Range::EnqueuedLocalSize if let Some(size) = self.required(d) => {
+                return builder.int(Type::I64, size.into());
+            }
+            Range::EnqueuedLocalSize => return self.number(builder, Source::EnqueuedLocalSize(d)),
+            Range::GlobalSize => return self.number(builder, Source::GlobalSize(d)),
+            Range::GroupCount => return self.number(builder, Source::GroupCount(d)),
+            Range::GlobalOffset => return self.number(builder, Source::GlobalOffset(d)),
+            Range::Dimensions => return self.number(builder, Source::Dimensions),
+        };
+        // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into addresses.
+        let wide = builder.resize(within_dispatch, Type::I64, self.is_cpu);
+        let Some(first) = first else { return wide };
+        let first = self.number(builder, first);
+        builder.binary(Binary::Add, first, wide)
+    }
+
+    /// The work-item's number within the dispatch, which has fewer than 2^31 in each dimension.
+    fn item(&mut self, builder: &mut Builder, d: u8) -> Value {
+        let (group, size) = (hardware(builder, Hardware::GroupId, d), self.group_size(builder, d));
+        let first = builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[group, size], Type::I32);
+        let local_id = self.local_id(builder, d);
+        builder.value(Op::Binary { op: Binary::Add, no_wrap: true }, &[first, local_id], Type::I32)
+    }
+
+    fn required(&self, d: u8) -> Option<u32> {
+        self.signature.required_group_size.map(|size| size[usize::from(d)])
+    }
+
+    fn local_id(&self, builder: &mut Builder, d: u8) -> Value {
+        if self.required(d) == Some(1) { builder.int(Type::I32, 0) } else { hardware(builder, Hardware::LocalId, d) }
+    }
+
+    fn group_size(&self, builder: &mut Builder, d: u8) -> Value {
+        match self.required(d).filter(|&size| size == 1 || !self.signature.non_uniform_groups) {
+            Some(size) => builder.int(Type::I32, size.into()),
+            None => hardware(builder, Hardware::GroupSize, d),
+        }
+    }
+
+    fn number(&mut self, builder: &mut Builder, source: Source) -> Value {
+        self.field(builder, source, Type::I64)
+    }
+
+    fn field(&mut self, builder: &mut Builder, source: Source, ty: Type) -> Value {
+        self.want(builder, Wanted::Field(source), ty)
+    }
+
+    fn want(&mut self, builder: &mut Builder, wanted: Wanted, ty: Type) -> Value {
+        let (index, _) = self.wanted.insert_full(wanted);
+        builder.value(Op::Argument(index as u32 * STRIDE), &[], ty)
+    }
+}
+
+fn hardware(builder: &mut Builder, what: Hardware, dimension: u8) -> Value {
+    builder.value(Op::Hardware(what, dimension), &[], Type::I32)
+}
+
+/// Deletes the variables whose address nothing takes, which are all that lie in the data.
+pub fn keep_used_variables(module: &mut Module, layouts: &mut [Layout]) {
+    let all = std::mem::take(&mut module.variables);
+    let mut used = IndexSet::new();
+    for (kernel, layout) in module.kernels.iter().zip(layouts) {
+        module.functions[kernel.function.index()].body.walk_mut(&mut |inst| {
+            if let Op::Address(id) = &mut inst.op {
+                layout.dynamic_local |= all[id.index()].size.is_none();
+                *id = VarId::new(used.insert_full(*id).0);
+            }
+        });
+    }
+    let keep = |id: VarId| Variable { size: all[id.index()].size.map(|size| size.max(1)), ..all[id.index()].clone() };
+    module.variables = used.into_iter().map(keep).collect();
+}

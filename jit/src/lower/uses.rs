@@ -1,0 +1,87 @@
+//! Begins each kernel's layout with what only the code before lowering can tell: what it reads, writes and observes.
+
+use std::collections::BTreeMap;
+
+use crate::analysis::calls::reachable;
+use crate::analysis::pointers::{Pointers, Root};
+use crate::ir::{AtomicOp, Inst, Kernel, Module, Op, ParamKind, Range, Space, Type};
+use crate::layout::{Layout, Memory, Use};
+
+const READ: Use = Use { reads: true, writes: false };
+const WRITE: Use = Use { reads: false, writes: true };
+const BOTH: Use = Use { reads: true, writes: true };
+
+pub fn layouts(module: &Module) -> Vec<Layout> {
+    let pointers = Pointers::of(module);
+    let mut layouts: Vec<Layout> = Vec::new();
+    for (index, kernel) in module.kernels.iter().enumerate() {
+        let mut layout = layout(module, kernel, &pointers);
+        if layouts.iter().any(|other| other.entry == layout.entry) {
+            layout.entry += &index.to_string();
+        }
+        layouts.push(layout);
+    }
+    layouts
+}
+
+fn layout(module: &Module, kernel: &Kernel, pointers: &Pointers) -> Layout {
+    let signature = &kernel.signature;
+    let mut uses = BTreeMap::<Memory, Use>::new();
+    let mut observes_groups = signature.required_group_size.is_some();
+    let memory = |root| match root {
+        Root::Variable(id) if module[id].space != Space::Local => Some(Memory::Data),
+        Root::Param(function, index) if function == kernel.function => {
+            matches!(signature.params[index as usize].kind, ParamKind::Buffer(..)).then_some(Memory::Param(index))
+        }
+        _ => None,
+    };
+    for id in reachable(module, [kernel.function]).expect("verified modules have no recursion") {
+        module[id].body.walk(&mut |inst| {
+            let is_local = |&value| module[id].ty(value) == Type::Ptr(Space::Local);
+            observes_groups |= tells_groups(inst) || inst.args.iter().any(is_local);
+            for (&pointer, how) in inst.args.iter().zip(operand_uses(&inst.op)) {
+                for memory in pointers.objects(id, pointer).filter_map(memory) {
+                    let all = uses.entry(memory).or_default();
+                    *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
+                }
+            }
+            if let Op::Fault { .. } = inst.op {
+                uses.insert(Memory::Faults, BOTH);
+            }
+        });
+    }
+    Layout {
+        entry: entry_name(&signature.name),
+        uses: uses.into_iter().collect(),
+        required_group_size: signature.required_group_size,
+        observes_groups,
+        ..Layout::default()
+    }
+}
+
+fn operand_uses(op: &Op) -> &'static [Use] {
+    match op {
+        Op::Load(_) | Op::Atomic { op: AtomicOp::Load, .. } => &[READ],
+        Op::Store(_) | Op::Zero { .. } | Op::Atomic { op: AtomicOp::Store, .. } => &[WRITE],
+        Op::Copy { .. } => &[WRITE, READ],
+        Op::Atomic { .. } => &[BOTH],
+        _ => &[],
+    }
+}
+
+fn tells_groups(inst: &Inst) -> bool {
+    use Range::{EnqueuedLocalSize, GroupCount, GroupId, LocalId, LocalSize};
+    matches!(inst.op, Op::Barrier(_) | Op::Range(LocalId | GroupId | LocalSize | EnqueuedLocalSize | GroupCount, _))
+}
+
+/// Keeps the kernel's name readable in profilers. The suffix avoids every language's reserved words.
+fn entry_name(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut entry: String = words.flat_map(|word| word.chars().chain(['_'])).take(100).collect();
+    // OpenCL C has built-in functions of these shapes.
+    let is_taken = entry == "enqueue_" || entry.starts_with("gl_");
+    if is_taken || entry.starts_with(|c: char| c.is_ascii_digit()) || entry.is_empty() {
+        entry.insert_str(0, "a_");
+    }
+    entry + "kernel"
+}

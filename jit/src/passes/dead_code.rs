@@ -1,0 +1,157 @@
+//! Deletes instructions, results and loop parameters on which nothing observable depends. Loops stay, as they may not end.
+
+use crate::ir::{Effect, Function, Inst, Label, Op, Region, Value, Values};
+
+pub fn run(function: &mut Function) {
+    let mut marker = Marker {
+        origins: vec![Origin::Given; function.value_count()],
+        constructs: (0..function.label_count()).map(|_| Construct::default()).collect(),
+        live: Live { values: vec![false; function.value_count()], labels: vec![false; function.label_count()] },
+        work: Vec::new(),
+    };
+    marker.region(&function.body, None);
+    let live = marker.propagate();
+    Sweeper { live, receivers: vec![Default::default(); function.label_count()] }.region(&mut function.body);
+}
+
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    /// A constant, or a parameter of the function.
+    Given,
+    Inst(&'a Inst),
+    Result(Label, usize),
+    LoopParam(Label, usize),
+}
+
+#[derive(Default)]
+struct Construct<'a> {
+    /// The value that chooses among its regions.
+    selector: Option<Value>,
+    parent: Option<Label>,
+    breaks: Vec<&'a [Value]>,
+    /// The first parameters, and those of each `continue`.
+    rounds: Vec<&'a [Value]>,
+}
+
+struct Live {
+    values: Vec<bool>,
+    labels: Vec<bool>,
+}
+
+struct Marker<'a> {
+    origins: Vec<Origin<'a>>,
+    constructs: Vec<Construct<'a>>,
+    live: Live,
+    work: Vec<Value>,
+}
+
+impl<'a> Marker<'a> {
+    fn region(&mut self, region: &'a Region, parent: Option<Label>) {
+        for inst in &region.insts {
+            match inst.op {
+                _ if let Some(label) = inst.op.label() => self.construct(inst, label, parent),
+                Op::Break(label) => {
+                    self.constructs[label.index()].breaks.push(&inst.args);
+                    if parent != Some(label) {
+                        self.keep(parent);
+                    }
+                }
+                Op::Continue(label) => {
+                    self.constructs[label.index()].rounds.push(&inst.args);
+                    self.keep(parent);
+                }
+                _ if is_removable(inst) => self.origins[inst.result().index()] = Origin::Inst(inst),
+                _ => {
+                    self.work.extend(&inst.args);
+                    self.keep(parent);
+                }
+            }
+        }
+    }
+
+    fn construct(&mut self, inst: &'a Inst, label: Label, parent: Option<Label>) {
+        let construct = &mut self.constructs[label.index()];
+        construct.parent = parent;
+        if let Op::Loop(_) = inst.op {
+            construct.rounds.push(&inst.args);
+        } else {
+            construct.selector = inst.args.first().copied();
+        }
+        for (index, result) in inst.results.iter().enumerate() {
+            self.origins[result.index()] = Origin::Result(label, index);
+        }
+        for region in &inst.regions {
+            for (index, param) in region.params.iter().enumerate() {
+                self.origins[param.index()] = Origin::LoopParam(label, index);
+            }
+            self.region(region, Some(label));
+        }
+    }
+
+    /// Keeps a construct and those around it.
+    fn keep(&mut self, mut label: Option<Label>) {
+        while let Some(index) = label.map(Label::index).filter(|&index| !self.live.labels[index]) {
+            self.live.labels[index] = true;
+            self.work.extend(self.constructs[index].selector);
+            label = self.constructs[index].parent;
+        }
+    }
+
+    fn propagate(mut self) -> Live {
+        while let Some(value) = self.work.pop() {
+            if std::mem::replace(&mut self.live.values[value.index()], true) {
+                continue;
+            }
+            match self.origins[value.index()] {
+                Origin::Given => {}
+                Origin::Inst(inst) => self.work.extend(&inst.args),
+                Origin::Result(label, index) => {
+                    self.work.extend(self.constructs[label.index()].breaks.iter().map(|values| values[index]));
+                    self.keep(Some(label));
+                }
+                Origin::LoopParam(label, index) => {
+                    self.work.extend(self.constructs[label.index()].rounds.iter().map(|values| values[index]));
+                }
+            }
+        }
+        self.live
+    }
+}
+
+fn is_removable(inst: &Inst) -> bool {
+    matches!(inst.op.effect(), Effect::Pure | Effect::Removable)
+}
+
+struct Sweeper {
+    live: Live,
+    /// The results and the parameters that each construct had.
+    receivers: Vec<(Values, Values)>,
+}
+
+impl Sweeper {
+    fn region(&mut self, region: &mut Region) {
+        region.insts.retain_mut(|inst| self.keeps(inst));
+    }
+
+    fn keeps(&mut self, inst: &mut Inst) -> bool {
+        if let Some(label) = inst.op.label() {
+            if !self.live.labels[label.index()] {
+                return false;
+            }
+            self.receivers[label.index()] = (inst.results.clone(), inst.regions[0].params.clone());
+            inst.results.retain(|result| self.live.values[result.index()]);
+            for region in &mut inst.regions {
+                region.params.retain(|param| self.live.values[param.index()]);
+                self.region(region);
+            }
+        }
+        let receivers = match inst.op {
+            Op::Break(label) => &self.receivers[label.index()].0,
+            Op::Loop(label) | Op::Continue(label) => &self.receivers[label.index()].1,
+            _ => return !is_removable(inst) || self.live.values[inst.result().index()],
+        };
+        let mut receivers = receivers.iter();
+        inst.args.retain(|_| receivers.next().is_some_and(|receiver| self.live.values[receiver.index()]));
+        true
+    }
+}

@@ -1,0 +1,157 @@
+//! Puts callees' bodies in place of calls, as far as the code stays linear in its source.
+
+use crate::analysis::calls::{callees, reaches};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{FuncId, Function, Inlining, Inst, Label, Module, Op, Region, Value, Values};
+
+/// A body of this many instructions costs little more than its call.
+const SMALL: usize = 24;
+/// The instructions that all copies of one function may add.
+const GROWTH: usize = 3000;
+/// The largest body that is copied more than once, unasked.
+const LARGE: usize = 600;
+/// The largest body that is inlined at all, unless it must be.
+const HUGE: usize = 20_000;
+/// Output languages limit nesting, so a call in code this deep stays a call.
+const DEEP: usize = 64;
+/// Where inlining that is not optional gives up.
+const MAX_SIZE: usize = 1 << 20;
+pub const MAX_DEPTH: usize = 1100;
+
+/// What becomes of functions that hold a barrier.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Barriers {
+    MayBeCalled,
+    Inlined,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    calls: usize,
+    size: usize,
+    depth: usize,
+    must_inline: bool,
+}
+
+pub struct Inliner {
+    facts: Vec<Facts>,
+}
+
+impl Inliner {
+    pub fn new(module: &Module, barriers: Barriers) -> Self {
+        let mut facts = vec![Facts::default(); module.functions.len()];
+        module.functions.iter().flat_map(callees).for_each(|callee| facts[callee.index()].calls += 1);
+        if barriers == Barriers::Inlined {
+            let holds_barrier = reaches(module, |inst| matches!(inst.op, Op::Barrier(_)));
+            facts.iter_mut().zip(holds_barrier).for_each(|(facts, holds)| facts.must_inline = holds);
+        }
+        Self { facts }
+    }
+
+    /// Takes note of a function in its final form, before its callers are offered.
+    pub fn measure(&mut self, module: &Module, id: FuncId) {
+        let facts = &mut self.facts[id.index()];
+        facts.depth = module[id].body.depth();
+        module[id].body.walk(&mut |_| facts.size += 1);
+    }
+
+    /// The function's callees come before it in the module.
+    pub fn inline_into(&self, module: &mut Module, id: FuncId) -> Result<(), Diagnostic> {
+        let (callees, rest) = module.functions.split_at_mut(id.index());
+        let caller = &mut rest[0];
+        let mut body = std::mem::take(&mut caller.body);
+        let outcome = self.region(&mut body, caller, callees, 0, &mut 0);
+        caller.body = body;
+        outcome.map_err(|callee| {
+            let message = format!("`{}` holds a barrier, and is too large once its calls are inlined", module[id].name);
+            Diagnostic::error(message).at(module.location(module[callee].pos)).with_help(format!(
+                "this device inlines such functions, up to {MAX_SIZE} instructions and {MAX_DEPTH} levels of nesting"
+            ))
+        })
+    }
+
+    /// Fails with a callee that must be inlined and cannot be.
+    fn region(
+        &self,
+        region: &mut Region,
+        caller: &mut Function,
+        callees: &[Function],
+        depth: usize,
+        added: &mut usize,
+    ) -> Result<(), FuncId> {
+        for inst in &mut region.insts {
+            for region in &mut inst.regions {
+                self.region(region, caller, callees, depth + 1, added)?;
+            }
+            let Op::Call(id) = inst.op else { continue };
+            let (callee, facts) = (&callees[id.index()], self.facts[id.index()]);
+            let fits = *added + facts.size <= MAX_SIZE && depth + facts.depth < MAX_DEPTH;
+            if facts.must_inline && !fits {
+                return Err(id);
+            }
+            if facts.must_inline || (fits && is_worthwhile(callee.inlining, facts, depth)) {
+                *added += facts.size;
+                replace_call(inst, caller, callee);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {
+    let is_shallow = facts.depth == 0 || depth + facts.depth < DEEP;
+    is_shallow
+        && match wish {
+            Inlining::Never => false,
+            Inlining::Always => facts.size <= HUGE / facts.calls.clamp(1, 8),
+            Inlining::Auto if facts.calls == 1 => facts.size <= HUGE,
+            Inlining::Auto => facts.size <= SMALL || (facts.size <= LARGE && facts.size * (facts.calls - 1) <= GROWTH),
+        }
+}
+
+/// Turns the call into a block, which returns leave.
+fn replace_call(call: &mut Inst, caller: &mut Function, callee: &Function) {
+    let exit = caller.new_label();
+    let mut values = vec![None; callee.value_count()];
+    callee.params().iter().zip(&call.args).for_each(|(param, &arg)| values[param.index()] = Some(arg));
+    let mut copier = Copier { caller, callee, values, labels: vec![None; callee.label_count()], exit };
+    call.regions = vec![Region::of(copier.insts(&callee.body))];
+    call.op = Op::Block(exit);
+    call.args.clear();
+}
+
+struct Copier<'a> {
+    caller: &'a mut Function,
+    callee: &'a Function,
+    values: Vec<Option<Value>>,
+    labels: Vec<Option<Label>>,
+    exit: Label,
+}
+
+impl Copier<'_> {
+    fn insts(&mut self, region: &Region) -> Vec<Inst> {
+        region.insts.iter().map(|inst| self.inst(inst)).collect()
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Inst {
+        let mut op = inst.op.clone();
+        if let Some(label) = op.label_mut() {
+            *label = *self.labels[label.index()].get_or_insert_with(|| self.caller.new_label());
+        } else if op == Op::Return {
+            op = Op::Break(self.exit);
+        }
+        let (args, results) = (self.values(&inst.args), self.values(&inst.results));
+        let copy = |region: &Region| Region { params: self.values(&region.params), insts: self.insts(region) };
+        Inst { op, args, results, regions: inst.regions.iter().map(copy).collect(), pos: inst.pos }
+    }
+
+    fn values(&mut self, values: &[Value]) -> Values {
+        let copy = |&value: &Value| {
+            *self.values[value.index()].get_or_insert_with(|| match self.callee.as_constant(value) {
+                Some(bits) => self.caller.constant(self.callee.ty(value), bits),
+                None => self.caller.new_value(self.callee.ty(value)),
+            })
+        };
+        values.iter().map(copy).collect()
+    }
+}

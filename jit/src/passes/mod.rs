@@ -1,0 +1,62 @@
+//! Passes that keep a module's meaning and make it smaller or quicker, on every target.
+
+pub mod dead_code;
+pub mod extract;
+pub mod infer_spaces;
+pub mod inline;
+pub mod promote;
+pub mod simplify;
+pub mod split_copies;
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{FuncId, Function, Module, Variable};
+use inline::{Barriers, Inliner};
+
+/// A slot that holds a pointer to another hides it until the next round.
+const PROMOTION_ROUNDS: usize = 6;
+
+/// Returns a module with these kernels alone, by their indices, in the order of [`extract::extract`].
+pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Result<Module, Diagnostic> {
+    let mut module = extract::extract(module, kernels);
+    let mut inliner = Inliner::new(&module, barriers);
+    for id in (0..module.functions.len()).map(FuncId::new) {
+        inliner.inline_into(&mut module, id)?;
+        check(&module, "inlining");
+        optimise_function(&mut module.functions[id.index()], &module.variables);
+        check(&module, "simplifying");
+        inliner.measure(&module, id);
+    }
+    extract::drop_unreachable(&mut module);
+    if infer_spaces::run(&mut module) {
+        check(&module, "inferring spaces");
+        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables));
+    }
+    Ok(module)
+}
+
+fn optimise_function(function: &mut Function, variables: &[Variable]) {
+    for round in 0..PROMOTION_ROUNDS {
+        split_copies::run(function);
+        if !promote::run(function) && round > 0 {
+            break;
+        }
+        dead_code::run(function);
+        tidy(function, variables);
+    }
+}
+
+/// Folds, merges and deletes.
+pub fn tidy(function: &mut Function, variables: &[Variable]) {
+    simplify::run(function, variables);
+    dead_code::run(function);
+}
+
+/// Verifies between passes in debug builds, where the module is small enough for that to stay quick.
+pub fn check(module: &Module, after: &str) {
+    if cfg!(debug_assertions)
+        && module.functions.len() < 32
+        && let Err(invalid) = crate::ir::verify(module)
+    {
+        panic!("invalid IR after {after}: {invalid}\n{}", crate::ir::text::print(module));
+    }
+}

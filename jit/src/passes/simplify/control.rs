@@ -1,0 +1,140 @@
+//! Constructs that choose nothing, repeat nothing or do little become blocks, plain instructions or selects.
+
+use smallvec::SmallVec;
+
+use super::Simplifier;
+use crate::ir::{Binary, Effect, Inst, Label, Op, Region, Unary, Value};
+
+/// The most instructions, and the most results, of an `if` that is computed both ways.
+const MAX_SPECULATED: usize = 6;
+
+/// How a construct ends.
+#[derive(Clone, Default)]
+pub struct Exits {
+    repeats: bool,
+    /// The reachable breaks so far.
+    breaks: usize,
+    /// For each result, the value that all of them give.
+    common: SmallVec<[Option<Value>; 2]>,
+}
+
+impl Exits {
+    pub fn of(body: &Region, labels: usize) -> Vec<Self> {
+        let mut exits = vec![Self::default(); labels];
+        body.walk(&mut |inst| {
+            if let Op::Continue(label) = inst.op {
+                exits[label.index()].repeats = true;
+            }
+        });
+        exits
+    }
+
+    pub fn note_break(&mut self, values: &[Value]) {
+        if self.breaks == 0 {
+            self.common = values.iter().copied().map(Some).collect();
+        }
+        self.common.iter_mut().zip(values).for_each(|(common, &value)| *common = common.filter(|&old| old == value));
+        self.breaks += 1;
+    }
+}
+
+impl Simplifier<'_> {
+    pub(super) fn construct(&mut self, mut inst: Inst) {
+        let label = inst.op.label().expect("constructs have labels");
+        self.settle_choice(&mut inst, label);
+        self.define(&[]);
+        let began = self.clock;
+        let mut first_region_breaks = 0;
+        for (index, region) in inst.regions.iter_mut().enumerate() {
+            self.define(&region.params);
+            self.region(region, matches!(inst.op, Op::If(_)).then(|| (inst.args[0], index == 0)));
+            if index == 0 {
+                first_region_breaks = self.exits[label.index()].breaks;
+            }
+        }
+        self.finish_construct(inst, label, began, first_region_breaks);
+    }
+
+    /// Makes a block of a construct whose path is known.
+    #[inline(never)]
+    fn settle_choice(&mut self, inst: &mut Inst, label: Label) {
+        if let (Op::If(_), Some((Op::Unary(Unary::Not), [opposite, ..]))) =
+            (&inst.op, inst.args.first().and_then(|&condition| self.expression(condition)))
+        {
+            inst.args[0] = self.resolve(opposite);
+            inst.regions.swap(0, 1);
+        }
+        let selector = inst.args.first().and_then(|&selector| self.function.as_constant(selector));
+        let taken = match (&inst.op, selector) {
+            (Op::If(_), Some(truth)) => usize::from(truth == 0),
+            (Op::Switch { cases, .. }, Some(value)) => {
+                cases.iter().find(|case| case.0 == value).map_or(inst.regions.len() - 1, |case| case.1 as usize)
+            }
+            (Op::Switch { .. }, _) if inst.regions.len() == 1 => 0,
+            (Op::Loop(_), _) if !self.exits[label.index()].repeats => {
+                let params = std::mem::take(&mut inst.regions[0].params);
+                params.iter().zip(&inst.args).for_each(|(&param, &first)| self.map.insert(param, first));
+                0
+            }
+            _ => return,
+        };
+        inst.regions = vec![inst.regions.swap_remove(taken)];
+        inst.op = Op::Block(label);
+        inst.args.clear();
+    }
+
+    #[inline(never)]
+    fn finish_construct(&mut self, mut inst: Inst, label: Label, began: u32, first_region_breaks: usize) {
+        self.pos = inst.pos;
+        let exits = std::mem::take(&mut self.exits[label.index()]);
+        let ends_in_break = |region: &Region| region.insts.last().is_some_and(|last| last.op == Op::Break(label));
+        match inst.op {
+            Op::Block(_) if exits.breaks == usize::from(ends_in_break(&inst.regions[0])) => {
+                self.out.append(&mut inst.regions[0].insts);
+                if let Some(exit) = self.out.pop_if(|last| last.op == Op::Break(label)) {
+                    inst.results.iter().zip(exit.args).for_each(|(&result, value)| self.map.insert(result, value));
+                }
+                return;
+            }
+            Op::If(_) if inst.regions.iter().all(ends_in_break) && is_cheap(&inst) => return self.speculate(inst),
+            // What follows is reached through one region alone.
+            Op::If(_) if first_region_breaks == 0 || first_region_breaks == exits.breaks => {
+                self.learn(inst.args[0], first_region_breaks > 0);
+            }
+            _ => {}
+        }
+        self.define(&inst.results);
+        for (&result, common) in inst.results.iter().zip(exits.common) {
+            if let Some(value) = common.filter(|&value| self.born(value) < began) {
+                self.map.insert(result, value);
+            }
+        }
+        self.out.push(inst);
+        if exits.breaks == 0 {
+            self.out.push(Inst::new(Op::Unreachable, &[], &[], self.pos));
+        }
+    }
+
+    /// Computes both regions of an `if`, and selects.
+    fn speculate(&mut self, mut inst: Inst) {
+        let [if_true, if_false] = [0, 1].map(|index| {
+            self.out.append(&mut inst.regions[index].insts);
+            self.out.pop().expect("a region has its terminator").args
+        });
+        for (index, &result) in inst.results.iter().enumerate() {
+            let args = [inst.args[0], if_true[index], if_false[index]];
+            let value = self.emit(Op::Select, &args, self.function.ty(result));
+            self.map.insert(result, value);
+        }
+    }
+}
+
+fn is_cheap(construct: &Inst) -> bool {
+    use Binary::{FDiv, SDiv, SRem, UDiv, URem};
+    let is_cheap = |inst: &Inst| match inst.op {
+        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => false,
+        ref op => matches!(op.effect(), Effect::Pure | Effect::Terminator),
+    };
+    let insts = || construct.regions.iter().flat_map(|region| &region.insts);
+    construct.results.len() <= MAX_SPECULATED && insts().count() <= MAX_SPECULATED + 2 && insts().all(is_cheap)
+}

@@ -1,0 +1,256 @@
+//! The algebraic rules. Each gives the same bits as the instruction that it replaces, for all operands.
+
+use super::Simplifier;
+use crate::ir::{Binary, Compare, Conversion, Inst, Op, Space, Type, Unary, Value, eval};
+
+impl Simplifier<'_> {
+    /// A constant operand of a commutative operation is on the right.
+    pub(super) fn fold(&mut self, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
+        if let Some(value) = self.evaluate(op, args, ty) {
+            return Some(value);
+        }
+        match (op, args) {
+            (&Op::Unary(op), &[a]) => self.fold_unary(op, a),
+            (&Op::Binary { op, no_wrap }, &[a, b]) => match self.function.as_constant(b) {
+                Some(bits) => self.fold_with_constant(op, no_wrap, a, bits),
+                None => self.fold_with_itself(op, a).filter(|_| a == b),
+            },
+            (&Op::Compare(op), &[a, b]) => self.fold_compare(op, a, b),
+            (&Op::Convert(conversion), &[a]) => self.fold_conversion(conversion, a, ty),
+            (Op::Select, &[condition, a, b]) => self.fold_select(condition, a, b),
+            (Op::Offset, &[pointer, bytes]) => self.fold_offset(pointer, bytes),
+            _ => None,
+        }
+    }
+
+    fn evaluate(&mut self, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
+        let mut bits = [0; 3];
+        for (bits, &arg) in bits.iter_mut().zip(args) {
+            *bits = self.function.as_constant(arg)?;
+        }
+        let result = match op {
+            Op::Convert(Conversion::Space) => 0,
+            _ => eval::evaluate(op, self.function.ty(*args.first()?), ty, &bits[..args.len()])?,
+        };
+        (result == 0 || !ty.is_ptr()).then(|| self.function.constant(ty, result))
+    }
+
+    /// What a load from a constant variable gives.
+    pub(super) fn constant_load(&mut self, load: &Inst) -> Option<Value> {
+        let (base, offset) = self.with_constant(load.args[0], |op| *op == Op::Offset).unwrap_or((load.args[0], 0));
+        let (&Op::Address(id), _) = self.expression(base)? else { return None };
+        let (variable, ty) = (&self.variables[id.index()], self.function.ty(load.result()));
+        let end = offset.checked_add(ty.bytes().into())?;
+        let is_plain = variable.space == Space::Constant && variable.pointers.is_empty() && !ty.is_ptr();
+        (is_plain && Some(end) <= variable.size).then(|| {
+            let byte = |at: u64| u64::from(variable.bytes.get(at as usize).copied().unwrap_or(0));
+            self.function.constant(ty, (offset..end).rev().fold(0, |bits, at| bits << 8 | byte(at)))
+        })
+    }
+
+    /// The left operand and the constant right one of a value whose operation passes the test.
+    fn with_constant(&self, value: Value, test: impl Fn(&Op) -> bool) -> Option<(Value, u64)> {
+        let (_, [left, right, _]) = self.expression(value).filter(|(op, _)| test(op))?;
+        Some((left, self.function.as_constant(right)?))
+    }
+
+    fn emit_imm(&mut self, op: Binary, no_wrap: bool, a: Value, bits: u64) -> Value {
+        let ty = self.function.ty(a);
+        let b = self.function.constant(ty, bits);
+        self.emit(Op::Binary { op, no_wrap }, &[a, b], ty)
+    }
+
+    fn not(&mut self, a: Value) -> Value {
+        self.emit(Op::Unary(Unary::Not), &[a], self.function.ty(a))
+    }
+
+    fn fold_unary(&mut self, op: Unary, a: Value) -> Option<Value> {
+        let (inner, [x, y, _]) = self.expression(a)?;
+        match (op, inner) {
+            (Unary::Not, Op::Unary(Unary::Not)) | (Unary::FNeg, Op::Unary(Unary::FNeg)) => Some(x),
+            (Unary::Not, &Op::Compare(compare)) => {
+                let opposite = match compare {
+                    Compare::Eq => Compare::Ne,
+                    Compare::Ne => Compare::Eq,
+                    Compare::ULt => Compare::ULe,
+                    Compare::ULe => Compare::ULt,
+                    Compare::SLt => Compare::SLe,
+                    Compare::SLe => Compare::SLt,
+                    Compare::FEq => Compare::FNe,
+                    Compare::FNe => Compare::FEq,
+                    Compare::FLt | Compare::FLe => return None,
+                };
+                Some(self.emit(Op::Compare(opposite), &[y, x], Type::Bool))
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_with_itself(&mut self, op: Binary, a: Value) -> Option<Value> {
+        use Binary::*;
+        match op {
+            And | Or | UMin | UMax | SMin | SMax => Some(a),
+            Sub | Xor => Some(self.function.constant(self.function.ty(a), 0)),
+            _ => None,
+        }
+    }
+
+    fn fold_with_constant(&mut self, op: Binary, no_wrap: bool, a: Value, bits: u64) -> Option<Value> {
+        use Binary::*;
+        let ty = self.function.ty(a);
+        let lowest = 1 << (ty.bits() - 1);
+        Some(match (op, bits) {
+            (Add | Sub | Or | Xor | Shl | UShr | SShr, 0) | (Mul | UDiv | SDiv, 1) => a,
+            (Mul | And, 0) | (URem | SRem, 1) => self.function.constant(ty, 0),
+            (And, _) if bits == ty.mask() => a,
+            (Or, _) if bits == ty.mask() => self.function.constant(ty, bits),
+            (Xor, _) if bits == ty.mask() => self.not(a),
+            (Sub, _) => self.emit_imm(Add, no_wrap && bits != lowest, a, bits.wrapping_neg()),
+            (Mul, _) if bits.is_power_of_two() => self.emit_imm(Shl, no_wrap && bits != lowest, a, bits.ilog2().into()),
+            (UDiv, _) if bits.is_power_of_two() => self.emit_imm(UShr, false, a, bits.ilog2().into()),
+            (URem, _) if bits.is_power_of_two() => self.emit_imm(And, false, a, bits - 1),
+            (Shl | UShr | SShr, _) if bits >= ty.bits().into() => {
+                self.emit_imm(op, false, a, bits % u64::from(ty.bits()))
+            }
+            (FMul | FDiv, _) if eval::float(ty, bits) == 1.0 => a,
+            (FDiv, _) => self.emit_imm(FMul, false, a, exact_reciprocal(ty, bits)?),
+            (Add | And | Or | Xor, _) => {
+                let (x, first) =
+                    self.with_constant(a, |inner| matches!(inner, Op::Binary { op: same, .. } if *same == op))?;
+                let both = eval::binary(op, ty, first, bits) & ty.mask();
+                let sum_fits = ty.signed(first).checked_add(ty.signed(bits)) == Some(ty.signed(both));
+                let no_wrap = no_wrap && sum_fits && *self.expression(a)?.0 == Op::Binary { op, no_wrap };
+                self.emit_imm(op, no_wrap, x, both)
+            }
+            _ => return None,
+        })
+    }
+
+    fn fold_compare(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
+        use Compare::*;
+        if a == b && !op.is_float() {
+            return Some(self.function.constant(Type::Bool, u64::from(matches!(op, Eq | ULe | SLe))));
+        }
+        // C keeps truth values in integers, and tests them against a constant.
+        let (is_swapped, ty) = (self.function.as_constant(a).is_some(), self.function.ty(a));
+        let (tested, bits) = if is_swapped { (b, a) } else { (a, b) };
+        let bits = self.function.as_constant(bits)?;
+        if bits == 0 && matches!(op, Eq | Ne) && matches!(self.expression(tested), Some((Op::Address(_), _))) {
+            return Some(self.function.constant(Type::Bool, u64::from(op == Ne)));
+        }
+        let (condition, choices) = self.as_choice(tested)?;
+        let [if_true, if_false] = choices.map(|choice| {
+            let operands = if is_swapped { [bits, choice] } else { [choice, bits] };
+            let truth = eval::evaluate(&Op::Compare(op), ty, Type::Bool, &operands).expect("comparisons evaluate");
+            self.function.constant(Type::Bool, truth)
+        });
+        Some(self.emit(Op::Select, &[condition, if_true, if_false], Type::Bool))
+    }
+
+    /// A value that is one of two constants: the bool that chooses, and the constants for true and false.
+    fn as_choice(&self, value: Value) -> Option<(Value, [u64; 2])> {
+        if self.function.ty(value) == Type::Bool {
+            return Some((value, [1, 0]));
+        }
+        let (op, [a, b, c]) = self.expression(value)?;
+        match op {
+            Op::Convert(Conversion::ZeroExtend) if self.function.ty(a) == Type::Bool => Some((a, [1, 0])),
+            Op::Select => Some((a, [self.function.as_constant(b)?, self.function.as_constant(c)?])),
+            _ => None,
+        }
+    }
+
+    fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
+        let ty = self.function.ty(a);
+        if let Some(truth) = self.function.as_constant(condition) {
+            return Some(if truth == 0 { b } else { a });
+        }
+        if let Some((Op::Unary(Unary::Not), [opposite, ..])) = self.expression(condition) {
+            return Some(self.emit(Op::Select, &[opposite, b, a], ty));
+        }
+        Some(match (ty, self.function.as_constant(a), self.function.as_constant(b)) {
+            _ if a == b => a,
+            (Type::Bool, Some(1), _) => self.emit(Op::binary(Binary::Or), &[condition, b], ty),
+            (Type::Bool, _, Some(0)) => self.emit(Op::binary(Binary::And), &[condition, a], ty),
+            (Type::Bool, Some(_), _) => {
+                let opposite = self.not(condition);
+                self.emit(Op::binary(Binary::And), &[opposite, b], ty)
+            }
+            (Type::Bool, _, Some(_)) => {
+                let opposite = self.not(condition);
+                self.emit(Op::binary(Binary::Or), &[opposite, a], ty)
+            }
+            (_, Some(1), Some(0)) if ty.is_int() => self.emit(Op::Convert(Conversion::ZeroExtend), &[condition], ty),
+            _ => return None,
+        })
+    }
+
+    fn fold_conversion(&mut self, conversion: Conversion, a: Value, to: Type) -> Option<Value> {
+        use Conversion::*;
+        let (inner, [x, y, _]) = self.expression(a)?;
+        let inner = match *inner {
+            Op::Convert(inner) => inner,
+            Op::Binary { op, .. } if conversion == Truncate => return self.narrow(op, x, y, to),
+            _ => return None,
+        };
+        let from = self.function.ty(x);
+        let direct = match (inner, conversion) {
+            (Bits, Bits) | (PtrToInt, IntToPtr) | (ZeroExtend | SignExtend, Truncate) if from == to => return Some(x),
+            (Space, Space) if to != Type::GENERIC => {
+                return Some(if from == to { x } else { self.function.constant(to, 0) });
+            }
+            (ZeroExtend | SignExtend, Truncate) if from.bits() < to.bits() => inner,
+            (ZeroExtend | SignExtend | Truncate, Truncate) => Truncate,
+            (ZeroExtend, ZeroExtend | SignExtend) | (SignExtend, SignExtend) => inner,
+            _ => return None,
+        };
+        Some(self.emit(Op::Convert(direct), &[x], to))
+    }
+
+    /// Does 64-bit arithmetic on a widened value in the 32 bits that are wanted: GPUs take two steps for the wide kind.
+    fn narrow(&mut self, op: Binary, x: Value, y: Value, to: Type) -> Option<Value> {
+        use Binary::*;
+        let is_widened = |value| {
+            let narrow =
+                self.converted(value, Conversion::ZeroExtend).or(self.converted(value, Conversion::SignExtend));
+            narrow.is_some() || self.function.as_constant(value).is_some()
+        };
+        let keeps_low_bits = matches!(op, Add | Sub | Mul | And | Or | Xor)
+            || (op == Shl && self.function.as_constant(y).is_some_and(|count| count < 32));
+        (to == Type::I32 && keeps_low_bits && (is_widened(x) || is_widened(y))).then(|| {
+            let args = [x, y].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], to));
+            self.emit(Op::binary(op), &args, to)
+        })
+    }
+
+    /// Moves constants to the outside, where loads and stores can take them in, and casts to generic further out still.
+    fn fold_offset(&mut self, pointer: Value, bytes: Value) -> Option<Value> {
+        let (ty, constant) = (self.function.ty(pointer), self.function.as_constant(bytes));
+        if constant == Some(0) {
+            return Some(pointer);
+        }
+        let specific = self.specific(pointer);
+        if specific != pointer {
+            let moved = self.emit(Op::Offset, &[specific, bytes], self.function.ty(specific));
+            return Some(self.emit(Op::Convert(Conversion::Space), &[moved], ty));
+        }
+        let (base, outer) = match (self.with_constant(pointer, |op| *op == Op::Offset), constant) {
+            (Some((base, first)), Some(second)) => (base, first.wrapping_add(second)),
+            (Some((base, first)), None) => (self.emit(Op::Offset, &[base, bytes], ty), first),
+            (None, _) => {
+                let (rest, last) = self.with_constant(bytes, |op| matches!(op, Op::Binary { op: Binary::Add, .. }))?;
+                (self.emit(Op::Offset, &[pointer, rest], ty), last)
+            }
+        };
+        let outer = self.function.constant(Type::I64, outer);
+        Some(self.emit(Op::Offset, &[base, outer], ty))
+    }
+}
+
+/// Of a power of two whose reciprocal is normal.
+fn exact_reciprocal(ty: Type, bits: u64) -> Option<u64> {
+    let value = eval::float(ty, bits);
+    let is_power_of_two = value.to_bits() << 12 == 0 && (1e-30..1e30).contains(&value.abs());
+    is_power_of_two
+        .then(|| if ty == Type::F32 { u64::from((value.recip() as f32).to_bits()) } else { value.recip().to_bits() })
+}

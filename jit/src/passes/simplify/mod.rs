@@ -1,0 +1,202 @@
+//! Constant folding and value numbering, in one walk, and the shrinking of constructs that they allow.
+
+mod control;
+mod fold;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable};
+use control::Exits;
+
+/// How far one rule may lead to the next, so that a long chain of instructions costs no deep recursion.
+const MAX_FOLD_DEPTH: u32 = 8;
+
+pub fn run(function: &mut Function, variables: &[Variable]) {
+    let mut body = std::mem::take(&mut function.body);
+    let mut simplifier = Simplifier {
+        facts: vec![Facts::default(); function.value_count()],
+        exits: Exits::of(&body, function.label_count()),
+        function,
+        variables,
+        map: ValueMap::default(),
+        numbers: FxHashMap::default(),
+        is_open: Vec::new(),
+        scope: 0,
+        out: Vec::new(),
+        pos: Pos::default(),
+        clock: 0,
+        fold_depth: 0,
+    };
+    simplifier.region(&mut body, None);
+    function.body = body;
+}
+
+/// A pure instruction. Operands that it lacks are [`ABSENT`].
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Expression {
+    op: Op,
+    args: [Value; 3],
+    ty: Type,
+}
+
+const ABSENT: Value = Value(u32::MAX);
+
+/// Counts regions in the order in which they open.
+type Scope = usize;
+
+#[derive(Clone, Default)]
+struct Facts {
+    expression: Option<Expression>,
+    /// When it was defined; zero for constants and the function's parameters.
+    born: u32,
+    /// What a bool is known to be while that scope is open.
+    truth: Option<(Scope, bool)>,
+}
+
+struct Simplifier<'a> {
+    function: &'a mut Function,
+    variables: &'a [Variable],
+    map: ValueMap,
+    facts: Vec<Facts>,
+    numbers: FxHashMap<Expression, (Scope, Value)>,
+    exits: Vec<Exits>,
+    is_open: Vec<bool>,
+    scope: Scope,
+    /// The current region so far.
+    out: Vec<Inst>,
+    pos: Pos,
+    clock: u32,
+    fold_depth: u32,
+}
+
+impl Simplifier<'_> {
+    /// `given` is a bool, and what it is within the region.
+    fn region(&mut self, region: &mut Region, given: Option<(Value, bool)>) {
+        let outer_insts = std::mem::replace(&mut self.out, Vec::with_capacity(region.insts.len()));
+        let outer_scope = std::mem::replace(&mut self.scope, self.is_open.len());
+        self.is_open.push(true);
+        given.inspect(|&(value, truth)| self.learn(value, truth));
+        for mut inst in std::mem::take(&mut region.insts) {
+            self.pos = inst.pos;
+            inst.args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+            if inst.regions.is_empty() {
+                self.plain(inst);
+            } else {
+                self.construct(inst);
+            }
+            if self.out.last().is_some_and(|last| last.op.effect() == Effect::Terminator) {
+                break;
+            }
+        }
+        self.is_open[self.scope] = false;
+        self.scope = outer_scope;
+        region.insts = std::mem::replace(&mut self.out, outer_insts);
+    }
+
+    #[inline(never)]
+    fn plain(&mut self, mut inst: Inst) {
+        match inst.op {
+            _ if inst.op.effect() == Effect::Pure => {
+                let result = inst.result();
+                let value = self.number(inst.op, &inst.args, self.function.ty(result), Some(result));
+                return self.map.insert(result, value);
+            }
+            Op::Load(_) if let Some(value) = self.constant_load(&inst) => return self.map.insert(inst.result(), value),
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Zero { .. } => {
+                inst.args[0] = self.specific(inst.args[0])
+            }
+            Op::Copy { .. } => inst.args.iter_mut().for_each(|arg| *arg = self.specific(*arg)),
+            Op::Break(label) => self.exits[label.index()].note_break(&inst.args),
+            _ => {}
+        }
+        self.define(&inst.results);
+        self.out.push(inst);
+    }
+
+    /// The pointer behind a cast to generic.
+    fn specific(&self, pointer: Value) -> Value {
+        let is_generic = self.function.ty(pointer) == Type::GENERIC;
+        self.converted(pointer, Conversion::Space).filter(|_| is_generic).unwrap_or(pointer)
+    }
+
+    fn resolve(&mut self, value: Value) -> Value {
+        let value = self.map.get(value);
+        match self.facts.get(value.index()).and_then(|facts| facts.truth) {
+            Some((scope, truth)) if self.is_open[scope] => self.function.constant(Type::Bool, u64::from(truth)),
+            _ => value,
+        }
+    }
+
+    fn facts_mut(&mut self, value: Value) -> &mut Facts {
+        if value.index() >= self.facts.len() {
+            self.facts.resize(value.index() + 1, Facts::default());
+        }
+        &mut self.facts[value.index()]
+    }
+
+    fn learn(&mut self, value: Value, truth: bool) {
+        self.facts_mut(value).truth = Some((self.scope, truth));
+    }
+
+    fn define(&mut self, values: &[Value]) {
+        self.clock += 1;
+        values.iter().for_each(|&value| self.facts_mut(value).born = self.clock);
+    }
+
+    /// The operation and operands that give a value, if it is pure.
+    fn expression(&self, value: Value) -> Option<(&Op, [Value; 3])> {
+        self.facts.get(value.index())?.expression.as_ref().map(|expression| (&expression.op, expression.args))
+    }
+
+    fn converted(&self, value: Value, conversion: Conversion) -> Option<Value> {
+        self.expression(value).filter(|(op, _)| **op == Op::Convert(conversion)).map(|(_, args)| args[0])
+    }
+
+    /// The value of a pure instruction, which is written only if nothing simpler or older serves.
+    fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        self.number(op, args, ty, None)
+    }
+
+    fn number(&mut self, op: Op, args: &[Value], ty: Type, result: Option<Value>) -> Value {
+        let mut expression = Expression { op, args: [ABSENT; 3], ty };
+        expression.args[..args.len()].copy_from_slice(args);
+        self.order_operands(&mut expression);
+        let args = expression.args;
+        let args = &args[..args.iter().take_while(|&&arg| arg != ABSENT).count()];
+        if self.fold_depth < MAX_FOLD_DEPTH {
+            self.fold_depth += 1;
+            let folded = self.fold(&expression.op, args, ty);
+            self.fold_depth -= 1;
+            if let Some(value) = folded {
+                return value;
+            }
+        }
+        if let Some(&(_, value)) = self.numbers.get(&expression).filter(|(scope, _)| self.is_open[*scope]) {
+            return value;
+        }
+        let result = result.unwrap_or_else(|| self.function.new_value(ty));
+        self.out.push(Inst::new(expression.op.clone(), args, &[result], self.pos));
+        self.define(&[result]);
+        self.facts_mut(result).expression = Some(expression.clone());
+        self.numbers.insert(expression, (self.scope, result));
+        result
+    }
+
+    /// Puts a constant on the right, and else the older value on the left, where the order is free.
+    fn order_operands(&self, expression: &mut Expression) {
+        use crate::ir::Compare::{Eq, FEq, FNe, Ne};
+        let commutes = match expression.op {
+            Op::Binary { op, .. } => op.is_commutative(),
+            Op::Compare(Eq | Ne | FEq | FNe) | Op::Fma | Op::MulAdd => true,
+            _ => false,
+        };
+        let rank = |value: Value| (self.function.as_constant(value).is_some(), self.born(value), value);
+        if commutes && rank(expression.args[0]) > rank(expression.args[1]) {
+            expression.args.swap(0, 1);
+        }
+    }
+
+    fn born(&self, value: Value) -> u32 {
+        self.facts.get(value.index()).map_or(0, |facts| facts.born)
+    }
+}

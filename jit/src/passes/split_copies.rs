@@ -1,0 +1,79 @@
+//! Splits each copy or zeroing of a promotable slot into loads and stores of the scalars that the slot holds.
+
+use crate::analysis::slots::{Place, Slots, align_at};
+use crate::ir::{Access, Builder, Function, Inst, Op, Type, Values};
+
+/// For each byte of each slot, the type of a scalar that starts there.
+type Shapes = Vec<Vec<Option<Type>>>;
+
+pub fn run(function: &mut Function) {
+    if !function.body.any(&mut |inst| matches!(inst.op, Op::Copy { .. } | Op::Zero { .. })) {
+        return;
+    }
+    let slots = Slots::of(function);
+    let shapes = shapes(function, &slots);
+    Builder::rewrite(function, &mut |builder, inst| {
+        let (Op::Copy { size, align } | Op::Zero { size, align }) = inst.op else { return None };
+        let place = inst.args.iter().find_map(|&pointer| slots.place(pointer))?;
+        let shape = &shapes[place.slot][place.offset as usize..][..size as usize];
+        copy_pieces(builder, inst, align, &pieces(shape, align));
+        Some(Values::new())
+    });
+}
+
+/// Writes a `copy` or `zero` as the scalars at these offsets. All loads come first, so that back ends can merge them.
+pub fn copy_pieces(builder: &mut Builder, inst: &Inst, align: u32, pieces: &[(u64, Type)]) {
+    let access = |offset| Access::aligned(align_at(align, offset));
+    let read = |&(offset, ty): &(u64, Type)| match inst.args.get(1) {
+        Some(&from) => {
+            let pointer = builder.offset_imm(from, offset as i64);
+            builder.value(Op::Load(access(offset)), &[pointer], ty)
+        }
+        None => builder.constant(ty, 0),
+    };
+    let values: Vec<_> = pieces.iter().map(read).collect();
+    for (&(offset, _), value) in pieces.iter().zip(values) {
+        let pointer = builder.offset_imm(inst.args[0], offset as i64);
+        builder.effect(Op::Store(access(offset)), &[pointer, value]);
+    }
+}
+
+/// Covers the bytes with the scalars that are known, and integers between them.
+pub fn pieces(shape: &[Option<Type>], align: u32) -> Vec<(u64, Type)> {
+    let mut pieces = Vec::new();
+    let mut offset = 0;
+    while offset < shape.len() {
+        let rest = &shape[offset..];
+        let ty = rest[0].filter(|ty| ty.bytes() as usize <= rest.len()).unwrap_or_else(|| {
+            let gap = 1 + rest[1..].iter().take(3).take_while(|ty| ty.is_none()).count() as u32;
+            Type::int_of_bytes(align_at(align, offset as u64).min(1 << gap.ilog2())).expect("at most four bytes")
+        });
+        pieces.push((offset as u64, ty));
+        offset += ty.bytes() as usize;
+    }
+    pieces
+}
+
+fn shapes(function: &Function, slots: &Slots) -> Shapes {
+    let mut shapes: Shapes = slots.sizes().map(|size| vec![None; size]).collect();
+    let mut copies = Vec::new();
+    function.body.walk(&mut |inst| {
+        let Some(place) = inst.args.first().and_then(|&pointer| slots.place(pointer)) else { return };
+        let scalar = match inst.op {
+            Op::Load(_) => inst.result(),
+            Op::Store(_) => inst.args[1],
+            Op::Copy { size, .. } => return copies.extend(slots.place(inst.args[1]).map(|from| (place, from, size))),
+            _ => return,
+        };
+        shapes[place.slot][place.offset as usize].get_or_insert(function.ty(scalar));
+    });
+    // Values flow forwards through a chain of copies, and their uses backwards. What two sweeps miss is only slower.
+    for &(to, from, size) in copies.iter().chain(copies.iter().rev()) {
+        let at = |place: Place, byte: usize| (place.slot, place.offset as usize + byte);
+        for (to, from) in (0..size as usize).map(|byte| (at(to, byte), at(from, byte))) {
+            let (here, there) = (shapes[to.0][to.1], shapes[from.0][from.1]);
+            (shapes[to.0][to.1], shapes[from.0][from.1]) = (here.or(there), there.or(here));
+        }
+    }
+    shapes
+}
