@@ -30,6 +30,8 @@ pub struct Function {
     max_group_items: u32,
     /// The dynamic shared memory that a launch may have without opting in to more.
     dynamic_bytes: AtomicU32,
+    /// The dynamic shared memory that holds variables which PTX cannot declare.
+    variable_bytes: u32,
 }
 
 impl Kernel for Function {
@@ -45,7 +47,8 @@ pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
     let entry = text(code.entry.as_bytes())?;
     // SAFETY: the caller vouches for the code and the binary, and the context is current.
     context.enter(|api| unsafe {
-        let find = |module| Function::new(api, Module { context: context.clone(), handle: Handle(module) }, &entry);
+        let holding = |module| Module { context: context.clone(), handle: Handle(module) };
+        let find = |module| Function::new(api, holding(module), &entry, variable_bytes(code).unwrap_or(0));
         if let Some(Ok(kernel)) = code.binary.map(|cubin| load_cubin(api, cubin).and_then(find)) {
             return Ok(Loaded { kernel, binary: None });
         }
@@ -59,6 +62,13 @@ pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
         })?;
         Ok(Loaded { kernel: find(module)?, binary: None })
     })
+}
+
+/// PTX declares at most 48 KiB of shared memory. Code that has more asks for it in a comment.
+fn variable_bytes(code: &Code<'_>) -> Option<u32> {
+    let request = format!("// Dynamic shared bytes for the variables of {}: ", code.entry);
+    let (_, after) = str::from_utf8(code.bytes).ok()?.split_once(&request)?;
+    after.lines().next()?.parse().ok()
 }
 
 /// Gives a compilation the options that collect its errors, and adds these to its failure.
@@ -112,7 +122,7 @@ unsafe fn load_cubin(api: &Api, cubin: &[u8]) -> Result<*mut CUmod_st> {
 impl Function {
     /// # Safety
     /// The module's context is current.
-    unsafe fn new(api: &Api, module: Module, entry: &CStr) -> Result<Arc<Self>> {
+    unsafe fn new(api: &Api, module: Module, entry: &CStr, variable_bytes: u32) -> Result<Arc<Self>> {
         // SAFETY: each call writes its output.
         unsafe {
             let function = output(|function| api.cuModuleGetFunction(function, module.handle.0, entry.as_ptr()))?;
@@ -122,6 +132,7 @@ impl Function {
                 handle: Handle(function),
                 max_group_items: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
                 dynamic_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
+                variable_bytes,
             }))
         }
     }
@@ -130,7 +141,7 @@ impl Function {
     /// As for [`crate::Device::submit`]. The context is current, and no other thread launches this function meanwhile.
     pub unsafe fn launch(&self, api: &Api, stream: CUstream, dispatch: &Dispatch<'_>) -> Result<()> {
         let ([gx, gy, gz], [x, y, z]) = (dispatch.groups, dispatch.shape.size);
-        let (function, shared) = (self.handle.0, dispatch.shape.dynamic_local_bytes);
+        let (function, shared) = (self.handle.0, self.variable_bytes + dispatch.shape.dynamic_local_bytes);
         let mut block = dispatch.arguments.as_ptr().cast_mut().cast::<c_void>();
         let parameters = if dispatch.arguments.is_empty() { null_mut() } else { &raw mut block };
         // SAFETY: the entry's one parameter has the block's size, and the driver only copies it.

@@ -18,25 +18,44 @@
 
 #[cfg(feature = "cpu")]
 pub(crate) mod cpu;
+mod opencl;
+mod plain;
+mod ptx;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::Module;
+use crate::ir::{Module, Verified, verify};
 use crate::layout::Layout;
 use crate::target::{Format, Target};
 
 /// Takes the module, to lower it further.
-pub fn generate(_module: Module, _layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     let absent = |name: &str| Err(Diagnostic::error(format!("this build of Petrary has no back end for {name}")));
     match &target.format {
         #[cfg(feature = "cpu")]
-        Format::Cpu(cpu) => cpu::generate(_module, _layouts, cpu),
+        Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),
         #[cfg(not(feature = "cpu"))]
         Format::Cpu(_) => absent("the CPU"),
 
-        Format::OpenClC => absent("OpenCL C"),
+        Format::OpenClC => opencl::generate(module, layouts),
 
-        Format::Ptx { .. } => absent("PTX"),
+        &Format::Ptx { sm } => ptx::generate(module, layouts, sm),
 
         Format::SpirV(_) => absent("SPIR-V"),
     }
+}
+
+fn verified(module: &Module) -> Result<Verified<'_>, Diagnostic> {
+    verify(module).map_err(|invalid| {
+        Diagnostic::error(format!("internal error: lowering made invalid IR: {invalid}"))
+            .at(module.location(invalid.pos))
+    })
+}
+
+/// For each function, the layout of its kernel.
+fn entries<'a>(module: &Module, layouts: &'a [Layout]) -> Vec<Option<&'a Layout>> {
+    let mut entries = vec![None; module.functions.len()];
+    for (kernel, layout) in module.kernels.iter().zip(layouts) {
+        entries[kernel.function.index()] = Some(layout);
+    }
+    entries
 }

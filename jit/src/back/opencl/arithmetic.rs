@@ -1,0 +1,132 @@
+//! Instructions that neither branch nor touch memory.
+
+use super::function::{Writer, native_type, signed_type};
+use super::prelude::{SHORT_MASK, SHORT_NULL};
+use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Type, Unary, Value};
+
+impl Writer<'_> {
+    /// Any instruction that is not control flow.
+    pub fn simple(&mut self, inst: &Inst) {
+        let arg = |index: usize| self.name(inst.args[index]);
+        let expression = match inst.op {
+            Op::Unary(op) => self.unary(op, inst.args[0]),
+            Op::Binary { op, .. } => self.binary(op, inst.args[0], inst.args[1]),
+            Op::Compare(op) => self.compare(op, inst.args[0], inst.args[1]),
+            Op::Convert(conversion) => self.convert(conversion, inst.args[0], self.ty(inst.result())),
+            Op::Fma => format!("fma({}, {}, {})", arg(0), arg(1), arg(2)),
+            Op::MulAdd => {
+                format!("_mul_add_{}({}, {}, {})", native_type(self.ty(inst.result())), arg(0), arg(1), arg(2))
+            }
+            Op::Select => format!("{} ? {} : {}", arg(0), arg(1), arg(2)),
+            Op::Offset if self.carries_bits(self.ty(inst.result())) => {
+                format!("_point({0}.at + (long){1}, {0}.bits + {1})", arg(0), arg(1))
+            }
+            Op::Offset => format!("{} + (long){}", arg(0), arg(1)),
+            Op::Hardware(Hardware::LocalId, dimension) => format!("get_local_id({dimension})"),
+            Op::Hardware(Hardware::GroupId, dimension) => format!("get_group_id({dimension})"),
+            Op::Hardware(Hardware::GroupSize, dimension) => format!("get_local_size({dimension})"),
+            _ => return self.memory(inst),
+        };
+        self.define(inst.result(), format_args!("{expression}"));
+    }
+
+    fn unary(&self, op: Unary, value: Value) -> String {
+        let a = self.name(value);
+        let function = match op {
+            Unary::Not if self.ty(value) == Type::Bool => return format!("!{a}"),
+            Unary::Not => return format!("~{a}"),
+            Unary::FNeg => return format!("-{a}"),
+            Unary::TrailingZeros => return format!("popcount(~{a} & ({a} - 1))"),
+            Unary::LeadingZeros => "clz",
+            Unary::CountOnes => "popcount",
+            Unary::FAbs => "fabs",
+            Unary::Sqrt => "sqrt",
+            Unary::Floor => "floor",
+            Unary::Ceil => "ceil",
+            Unary::RoundToZero => "trunc",
+            Unary::RoundToEven => "rint",
+        };
+        format!("{function}({a})")
+    }
+
+    /// OpenCL C takes the count of a shift modulo the width, as the IR does.
+    fn binary(&self, op: Binary, left: Value, right: Value) -> String {
+        use Binary::*;
+        let (ty, a, b) = (self.ty(left), self.name(left), self.name(right));
+        let signed = signed_type(ty);
+        let infix = |symbol: &str| format!("{a} {symbol} {b}");
+        let call = |function: &str| format!("{function}({a}, {b})");
+        let signed_call = |function: &str| format!("{function}(({signed}){a}, ({signed}){b})");
+        match op {
+            Add | FAdd => infix("+"),
+            Sub | FSub => infix("-"),
+            // It would be promoted to `int`, and could overflow.
+            Mul if ty == Type::I16 => format!("(uint){a} * {b}"),
+            Mul | FMul => infix("*"),
+            FDiv => infix("/"),
+            And => infix("&"),
+            Or => infix("|"),
+            Xor => infix("^"),
+            Shl => infix("<<"),
+            UShr => infix(">>"),
+            SShr => format!("({signed}){a} >> {b}"),
+            UDiv | URem | SDiv | SRem => self.divide(op, left, right),
+            UMulHigh => call("mul_hi"),
+            SMulHigh => signed_call("mul_hi"),
+            UMin => call("min"),
+            UMax => call("max"),
+            SMin => signed_call("min"),
+            SMax => signed_call("max"),
+            FMin => call("fmin"),
+            FMax => call("fmax"),
+        }
+    }
+
+    /// Never by zero, nor a signed number by -1: both can trap.
+    fn divide(&self, op: Binary, left: Value, right: Value) -> String {
+        let (ty, a, b) = (self.ty(left), self.name(left), self.name(right));
+        let is_safe = self.function.as_constant(right).is_some_and(|divisor| divisor != 0 && divisor != ty.mask());
+        let symbol = if matches!(op, Binary::UDiv | Binary::SDiv) { '/' } else { '%' };
+        let (signed, unsigned) = (signed_type(ty), native_type(ty));
+        match op {
+            Binary::UDiv | Binary::URem if is_safe => format!("{a} {symbol} {b}"),
+            Binary::UDiv | Binary::URem => format!("{a} {symbol} ({b} == 0 ? 1 : {b})"),
+            _ if is_safe => format!("({signed}){a} {symbol} ({signed}){b}"),
+            Binary::SDiv => format!("{b} + 1 <= 1 ? -{a} : ({unsigned})(({signed}){a} / ({signed}){b})"),
+            _ => format!("({signed}){a} % ({signed})({b} + 1 <= 1 ? 1 : {b})"),
+        }
+    }
+
+    fn compare(&self, op: Compare, left: Value, right: Value) -> String {
+        let (ty, a, b) = (self.ty(left), self.name(left), self.name(right));
+        let symbol = match op {
+            Compare::Eq | Compare::FEq => "==",
+            Compare::Ne | Compare::FNe => "!=",
+            Compare::ULt | Compare::SLt | Compare::FLt => "<",
+            Compare::ULe | Compare::SLe | Compare::FLe => "<=",
+        };
+        match op {
+            Compare::SLt | Compare::SLe => format!("({0}){a} {symbol} ({0}){b}", signed_type(ty)),
+            _ if self.carries_bits(ty) => format!("{a}.at {symbol} {b}.at"),
+            _ => format!("{a} {symbol} {b}"),
+        }
+    }
+
+    fn convert(&self, conversion: Conversion, value: Value, to: Type) -> String {
+        let (from, a) = (self.ty(value), self.name(value));
+        match conversion {
+            Conversion::Truncate | Conversion::ZeroExtend | Conversion::UnsignedToFloat | Conversion::FloatResize => {
+                format!("({}){a}", native_type(to))
+            }
+            Conversion::SignExtend | Conversion::SignedToFloat => format!("({}){a}", signed_type(from)),
+            Conversion::FloatToSigned => format!("convert_{}_sat({a})", signed_type(to)),
+            Conversion::FloatToUnsigned => format!("convert_{}_sat({a})", native_type(to)),
+            Conversion::Bits => format!("as_{}({a})", native_type(to)),
+            Conversion::PtrToInt if self.carries_bits(from) => format!("{a}.bits"),
+            Conversion::IntToPtr if self.carries_bits(to) => format!("_from_bits({}, {a})", self.bindings()),
+            Conversion::PtrToInt => format!("((size_t){a} - {SHORT_NULL}) & {SHORT_MASK}"),
+            Conversion::IntToPtr => format!("({})(size_t)(({a} + {SHORT_NULL}) & {SHORT_MASK})", native_type(to)),
+            Conversion::Space => unreachable!("generic pointers have been lowered"),
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Regions and constructs, as C's statements.
+//!
+//! C leaves one statement at a time. A jump that goes further notes its target in `jump` and breaks, and each statement
+//! on the way is followed by a test. Only constructs that are nested too deeply for a C compiler are written with `goto`.
+
+use super::function::Writer;
+use super::jumps::{Facts, facts};
+use crate::ir::{Function, Inst, Label, Op, Region, Value};
+
+/// C promises 127 levels of blocks. A construct opens up to three.
+const MOST_BRACES: usize = 120;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Jump {
+    label: Label,
+    continues: bool,
+}
+
+impl Jump {
+    /// Its value in `jump`, which is zero otherwise, and its name as a target of `goto`.
+    fn number(self) -> u32 {
+        2 * self.label.0 + 1 + u32::from(self.continues)
+    }
+}
+
+/// A loop or switch of C.
+struct Breakable {
+    label: Label,
+    is_loop: bool,
+    /// The jumps that break from it in order to go further.
+    passing: Vec<Jump>,
+}
+
+pub struct Flow<'a> {
+    facts: Vec<Facts>,
+    constructs: Vec<Option<&'a Inst>>,
+    breakables: Vec<Breakable>,
+    /// Whether a `goto` leads to the end of each construct.
+    has_goto: Vec<bool>,
+}
+
+impl Flow<'_> {
+    pub fn of(function: &Function) -> Self {
+        let labels = function.label_count();
+        Self {
+            facts: facts(function),
+            constructs: vec![None; labels],
+            breakables: Vec::new(),
+            has_goto: vec![false; labels],
+        }
+    }
+
+    /// The statement that makes the jump, if one can.
+    fn statement(&self, jump: Jump) -> Option<&'static str> {
+        let innermost = self.breakables.iter().rfind(|breakable| breakable.is_loop || !jump.continues)?;
+        (innermost.label == jump.label).then_some(if jump.continues { "continue" } else { "break" })
+    }
+
+    /// Notes that the jump breaks from the innermost statement.
+    fn pass(&mut self, jump: Jump) {
+        let passing = &mut self.breakables.last_mut().expect("a statement encloses the jump").passing;
+        if !passing.contains(&jump) {
+            passing.push(jump);
+        }
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub fn body(&mut self) {
+        if self.function.label_count() > 0 {
+            emit!(self, "uint jump = 0;");
+        }
+        self.region(&self.function.body, None, false);
+    }
+
+    /// `falls_to` is the jump that reaching the end of the region's code makes. `is_flat` asks for `goto`.
+    fn region(&mut self, region: &'a Region, falls_to: Option<Jump>, is_flat: bool) {
+        for inst in &region.insts {
+            match inst.op {
+                Op::If(label) | Op::Switch { label, .. } | Op::Loop(label) | Op::Block(label) => {
+                    self.construct(label, inst);
+                }
+                Op::Break(label) | Op::Continue(label) => {
+                    let jump = Jump { label, continues: matches!(inst.op, Op::Continue(_)) };
+                    let construct = self.flow.constructs[label.index()].expect("labels enclose their jumps");
+                    self.assign(
+                        if jump.continues { &construct.regions[0].params } else { &construct.results },
+                        &inst.args,
+                    );
+                    if falls_to != Some(jump) {
+                        self.jump(jump, is_flat);
+                    }
+                }
+                Op::Call(callee) => self.call(callee, inst),
+                Op::Return => self.ret(&inst.args),
+                Op::Unreachable => {}
+                _ => self.simple(inst),
+            }
+        }
+    }
+
+    fn jump(&mut self, jump: Jump, is_flat: bool) {
+        if is_flat {
+            self.flow.has_goto[jump.label.index()] = true;
+            emit!(self, "goto place{};", jump.number());
+        } else if let Some(statement) = self.flow.statement(jump) {
+            emit!(self, "{statement};");
+        } else {
+            self.flow.pass(jump);
+            emit!(self, "jump = {}; break;", jump.number());
+        }
+    }
+
+    /// Assigns all values at once.
+    fn assign(&mut self, to: &[Value], from: &[Value]) {
+        let overlap = from.iter().enumerate().any(|(index, source)| to[..index].contains(source));
+        let moves = to.iter().zip(from).filter(|(to, from)| to != from);
+        if !overlap {
+            return moves.for_each(|(&to, &from)| emit!(self, "{} = {};", self.name(to), self.name(from)));
+        }
+        let saved = |(&to, &from): (&Value, &Value)| {
+            format!("{} t{} = {}; ", self.type_name(self.ty(to)), to.0, self.name(from))
+        };
+        let restored = |(to, _): (&Value, _)| format!("{} = t{}; ", self.name(*to), to.0);
+        let text: String = moves.clone().map(saved).chain(moves.map(restored)).collect();
+        emit!(self, "{{ {text}}}");
+    }
+
+    fn construct(&mut self, label: Label, inst: &'a Inst) {
+        self.flow.constructs[label.index()] = Some(inst);
+        for &result in &inst.results {
+            emit!(self, "{} {};", self.type_name(self.ty(result)), self.name(result));
+        }
+        for (&param, &first) in inst.regions[0].params.iter().zip(&inst.args) {
+            self.define(param, format_args!("{}", self.name(first)));
+        }
+        let end = Jump { label, continues: false };
+        if self.depth >= MOST_BRACES {
+            self.flat(end, inst);
+        } else {
+            self.structured(end, inst);
+        }
+        if self.flow.has_goto[label.index()] {
+            emit!(self, "place{}:;", end.number());
+        }
+    }
+
+    fn structured(&mut self, end: Jump, inst: &'a Inst) {
+        let Facts { is_broken_from_within, is_endless } = self.flow.facts[end.label.index()];
+        let is_loop = matches!(inst.op, Op::Loop(_));
+        let is_breakable = is_broken_from_within || is_loop || matches!(inst.op, Op::Switch { .. });
+        if is_breakable {
+            self.flow.breakables.push(Breakable { label: end.label, is_loop, passing: Vec::new() });
+        }
+        match &inst.op {
+            Op::Loop(_) => self.repeat(end.label, &inst.regions[0], is_endless),
+            Op::Switch { cases, .. } => self.switch(end, inst, cases),
+            // Unlike `do ... while (0)`, this lets `continue` through.
+            _ if is_breakable => {
+                self.open(format_args!("switch (0) default:"));
+                self.choose(end, inst);
+                self.close();
+            }
+            _ => self.choose(end, inst),
+        }
+        if is_breakable {
+            self.pass_on();
+        }
+    }
+
+    /// An `if`, or a block.
+    fn choose(&mut self, end: Jump, inst: &'a Inst) {
+        let [then, otherwise] = &inst.regions[..] else { return self.region(&inst.regions[0], Some(end), false) };
+        let is_empty = |region: &Region| inst.results.is_empty() && region.insts[0].op == Op::Break(end.label);
+        let condition = self.name(inst.args[0]);
+        let (not, first, second) = if is_empty(then) { ("!", otherwise, then) } else { ("", then, otherwise) };
+        self.arm(format_args!("if ({not}{condition})"), first, end);
+        if !is_empty(second) {
+            self.arm(format_args!("else"), second, end);
+        }
+    }
+
+    fn arm(&mut self, head: std::fmt::Arguments<'_>, region: &'a Region, end: Jump) {
+        self.open(head);
+        self.region(region, Some(end), false);
+        self.close();
+    }
+
+    fn repeat(&mut self, label: Label, body: &'a Region, is_endless: bool) {
+        let again = Jump { label, continues: true };
+        // Compilers delete a loop that has no exit, or crash on it, so it gets one that they cannot see through.
+        if is_endless {
+            emit!(self, "volatile uint forever{} = 1;", label.0);
+            self.open(format_args!("while (forever{})", label.0));
+        } else {
+            self.open(format_args!("for (;;)"));
+        }
+        self.region(body, Some(again), false);
+        if self.flow.has_goto[label.index()] {
+            emit!(self, "place{}:;", again.number());
+        }
+        self.close();
+        if is_endless {
+            self.abandon();
+        }
+    }
+
+    fn case_labels(&self, inst: &Inst, cases: &[(u64, u32)]) -> Vec<String> {
+        let suffix = if self.ty(inst.args[0]).bits() == 64 { "UL" } else { "U" };
+        let mut labels = vec![String::new(); inst.regions.len()];
+        cases.iter().for_each(|&(value, arm)| labels[arm as usize] += &format!("case {value}{suffix}: "));
+        labels[inst.regions.len() - 1] = "default: ".into();
+        labels
+    }
+
+    fn switch(&mut self, end: Jump, inst: &'a Inst, cases: &[(u64, u32)]) {
+        self.open(format_args!("switch ({})", self.name(inst.args[0])));
+        for (labels, region) in self.case_labels(inst, cases).iter().zip(&inst.regions) {
+            self.arm(format_args!("{}", labels.trim_end()), region, end);
+            emit!(self, "break;");
+        }
+        self.close();
+    }
+
+    /// Ends the innermost loop or switch, and carries on with the jumps that broke from it.
+    fn pass_on(&mut self) {
+        let mut go_further = false;
+        for jump in self.flow.breakables.pop().expect("a statement is open").passing {
+            if let Some(statement) = self.flow.statement(jump) {
+                emit!(self, "if (jump == {}) {{ jump = 0; {statement}; }}", jump.number());
+            } else {
+                self.flow.pass(jump);
+                go_further = true;
+            }
+        }
+        if go_further {
+            emit!(self, "if (jump) break;");
+        }
+    }
+
+    fn flat(&mut self, end: Jump, inst: &'a Inst) {
+        let label = end.label.0;
+        match &inst.op {
+            Op::Loop(_) => emit!(self, "place{}:;", Jump { continues: true, ..end }.number()),
+            Op::If(_) => emit!(self, "if (!{}) goto arm{label}_1;", self.name(inst.args[0])),
+            Op::Switch { cases, .. } => {
+                self.open(format_args!("switch ({})", self.name(inst.args[0])));
+                for (arm, labels) in self.case_labels(inst, cases).iter().enumerate() {
+                    emit!(self, "{labels}goto arm{label}_{arm};");
+                }
+                self.close();
+            }
+            _ => {}
+        }
+        for (arm, region) in inst.regions.iter().enumerate() {
+            emit!(self, "arm{label}_{arm}:;");
+            self.region(region, None, true);
+        }
+    }
+}

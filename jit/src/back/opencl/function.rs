@@ -1,0 +1,227 @@
+//! One function: its signature, the names and types of its values, and calls.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+
+use super::flow::Flow;
+use super::prelude::{Needs, SHORT_NULL, is_global};
+use crate::ir::{FuncId, Function, Inst, Module, Op, Space, Type, Value};
+use crate::layout::Layout;
+
+pub struct Writer<'a> {
+    pub module: &'a Module,
+    pub function: &'a Function,
+    pub needs: Needs,
+    pub flow: Flow<'a>,
+    /// The braces that are open.
+    pub depth: usize,
+    id: FuncId,
+    is_kernel: bool,
+    out: &'a mut String,
+}
+
+/// A value as an operand.
+#[derive(Clone, Copy)]
+pub struct Name {
+    value: Value,
+    ty: Type,
+    constant: Option<u64>,
+    pointer_integers: bool,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(bits) = self.constant else { return write!(f, "v{}", self.value.0) };
+        match self.ty {
+            Type::Bool => write!(f, "{}", bits != 0),
+            Type::I8 | Type::I16 | Type::I32 => write!(f, "{bits}U"),
+            Type::I64 => write!(f, "{bits}UL"),
+            Type::F32 => write!(f, "as_float({bits:#x}U)"),
+            Type::F64 => write!(f, "as_double({bits:#x}UL)"),
+            ty if is_global(ty) && self.pointer_integers => f.write_str("_point(0, 0)"),
+            ty if is_global(ty) => f.write_str("((global uchar *)0)"),
+            ty => write!(f, "(({})(size_t){SHORT_NULL})", native_type(ty)),
+        }
+    }
+}
+
+pub fn qualifier(space: Space) -> &'static str {
+    match space {
+        Space::Private => "private",
+        Space::Local => "local",
+        Space::Global | Space::Constant => "global",
+        Space::Generic => unreachable!("generic pointers have been lowered"),
+    }
+}
+
+pub fn native_type(ty: Type) -> &'static str {
+    match ty {
+        Type::Bool => "bool",
+        Type::I8 => "uchar",
+        Type::I16 => "ushort",
+        Type::I32 => "uint",
+        Type::I64 => "ulong",
+        Type::F32 => "float",
+        Type::F64 => "double",
+        Type::Ptr(Space::Private) => "private uchar *",
+        Type::Ptr(Space::Local) => "local uchar *",
+        Type::Ptr(_) => "global uchar *",
+    }
+}
+
+/// The signed type of an integer's width.
+pub fn signed_type(ty: Type) -> &'static str {
+    &native_type(ty)[1..]
+}
+
+/// `layout` is there for a kernel's function.
+pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, needs: Needs) {
+    let function = &module[id];
+    out.push('\n');
+    let (flow, is_kernel) = (Flow::of(function), layout.is_some());
+    let mut writer = Writer { module, function, needs, flow, depth: 0, id, is_kernel, out };
+    match layout {
+        Some(layout) => writer.open_kernel(layout),
+        None => writer.open_function(),
+    }
+    writer.body();
+    writer.close();
+}
+
+impl Writer<'_> {
+    pub fn line(&mut self, text: fmt::Arguments<'_>) {
+        self.out.extend(std::iter::repeat_n(' ', self.depth));
+        _ = writeln!(self.out, "{text}");
+    }
+
+    pub fn open(&mut self, head: fmt::Arguments<'_>) {
+        emit!(self, "{head} {{");
+        self.depth += 1;
+    }
+
+    pub fn close(&mut self) {
+        self.depth -= 1;
+        emit!(self, "}}");
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.function.ty(value)
+    }
+
+    /// Whether values of the type are `_pointer`s.
+    pub fn carries_bits(&self, ty: Type) -> bool {
+        self.needs.pointer_integers && is_global(ty)
+    }
+
+    pub fn type_name(&self, ty: Type) -> &'static str {
+        if self.carries_bits(ty) { "_pointer" } else { native_type(ty) }
+    }
+
+    pub fn name(&self, value: Value) -> Name {
+        let (ty, constant) = (self.ty(value), self.function.as_constant(value));
+        Name { value, ty, constant, pointer_integers: self.needs.pointer_integers }
+    }
+
+    pub fn define(&mut self, value: Value, expression: fmt::Arguments<'_>) {
+        emit!(self, "{} {} = {expression};", self.type_name(self.ty(value)), self.name(value));
+    }
+
+    /// The table of bindings, as an argument.
+    pub fn bindings(&self) -> &'static str {
+        if self.is_kernel { "&bindings" } else { "bindings" }
+    }
+
+    fn open_kernel(&mut self, layout: &Layout) {
+        let mut params: Vec<_> = (0..layout.bindings.len()).map(|index| format!("global uchar *b{index}")).collect();
+        if layout.argument_bytes > 0 {
+            let ty = format!("_arguments{}", self.id.0);
+            emit!(self, "typedef struct {{ ulong words[{}]; }} {ty};", layout.argument_bytes / 8);
+            params.push(format!("{ty} arguments"));
+        }
+        if layout.dynamic_local {
+            // Drivers align local memory for the type that it is declared with.
+            params.push("local ulong16 *dynamic".into());
+        }
+        self.open(format_args!("kernel void {}({})", layout.entry, parameter_list(&params)));
+        let mut variables = BTreeSet::new();
+        self.function.body.walk(&mut |inst| {
+            if let Op::Address(id) = inst.op {
+                variables.insert(id);
+            }
+        });
+        for id in variables {
+            if let (Some(size), align) = (self.module[id].size, self.module[id].align) {
+                emit!(self, "local uchar l{}[{}] __attribute__((aligned({align})));", id.0, size.max(1));
+            }
+        }
+        if self.needs.pointer_integers {
+            let all: String = (0..layout.bindings.len()).map(|index| format!(", b{index}")).collect();
+            emit!(self, "_bindings bindings = {{{{0{all}}}}};");
+        }
+    }
+
+    fn open_function(&mut self) {
+        if self.function.results.len() > 1 {
+            let field = |(index, &ty)| format!(" {} r{index};", self.type_name(ty));
+            let fields: String = self.function.results.iter().enumerate().map(field).collect();
+            emit!(self, "typedef struct {{{fields} }} {};", self.result_type(self.id));
+        }
+        let declared = |&param| format!("{} {}", self.type_name(self.ty(param)), self.name(param));
+        let mut params: Vec<_> = self.function.params().iter().map(declared).collect();
+        params.extend(self.needs.pointer_integers.then(|| "const _bindings *bindings".into()));
+        let (result, number) = (self.result_type(self.id), self.id.0);
+        self.open(format_args!("static {result} _function{number}({})", parameter_list(&params)));
+    }
+
+    fn result_type(&self, id: FuncId) -> String {
+        match self.module[id].results[..] {
+            [] => "void".into(),
+            [ty] => self.type_name(ty).into(),
+            _ => format!("_results{}", id.0),
+        }
+    }
+
+    fn names(&self, values: &[Value]) -> Vec<String> {
+        values.iter().map(|&value| self.name(value).to_string()).collect()
+    }
+
+    pub fn call(&mut self, callee: FuncId, inst: &Inst) {
+        let mut args = self.names(&inst.args);
+        args.extend(self.needs.pointer_integers.then(|| self.bindings().into()));
+        let call = format!("_function{}({})", callee.0, args.join(", "));
+        match inst.results[..] {
+            [] => emit!(self, "{call};"),
+            [result] => self.define(result, format_args!("{call}")),
+            [Value(first), ..] => {
+                emit!(self, "{} results{first} = {call};", self.result_type(callee));
+                for (index, &result) in inst.results.iter().enumerate() {
+                    self.define(result, format_args!("results{first}.r{index}"));
+                }
+            }
+        }
+    }
+
+    pub fn ret(&mut self, values: &[Value]) {
+        match *values {
+            [] => emit!(self, "return;"),
+            [value] => emit!(self, "return {};", self.name(value)),
+            _ => {
+                let (ty, values) = (self.result_type(self.id), self.names(values).join(", "));
+                emit!(self, "{{ {ty} results = {{{values}}}; return results; }}");
+            }
+        }
+    }
+
+    /// Leaves the function from a place that nothing reaches.
+    pub fn abandon(&mut self) {
+        if self.function.results.is_empty() {
+            return self.ret(&[]);
+        }
+        let ty = self.result_type(self.id);
+        emit!(self, "{{ {ty} results = {{0}}; return results; }}");
+    }
+}
+
+fn parameter_list(params: &[String]) -> String {
+    if params.is_empty() { "void".into() } else { params.join(", ") }
+}

@@ -1,0 +1,93 @@
+//! Objects, arguments, loads, stores, atomics and fences.
+
+use super::function::{Writer, native_type, qualifier, signed_type};
+use crate::ir::{AtomicOp, Fence, Inst, Op, Order, Type, Value};
+use crate::layout::BINDING_SHIFT;
+
+const ALL_MEMORY: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
+
+fn flags(fence: Fence) -> &'static str {
+    match (fence.local, fence.global) {
+        (true, true) => ALL_MEMORY,
+        (true, false) => "CLK_LOCAL_MEM_FENCE",
+        (false, true) => "CLK_GLOBAL_MEM_FENCE",
+        (false, false) => "0",
+    }
+}
+
+impl Writer<'_> {
+    pub fn memory(&mut self, inst: &Inst) {
+        let expression = match inst.op {
+            Op::Slot { size, align } => {
+                let name = format!("s{}", inst.result().0);
+                emit!(self, "uchar {name}[{}] __attribute__((aligned({align})));", size.max(1));
+                name
+            }
+            Op::Address(id) if self.module[id].size.is_none() => "(local uchar *)dynamic".into(),
+            Op::Address(id) => format!("l{}", id.0),
+            Op::Binding(number) if self.needs.pointer_integers => {
+                format!("_point(b{number}, {:#x}UL)", (u64::from(number) + 1) << BINDING_SHIFT)
+            }
+            Op::Binding(number) => format!("b{number}"),
+            Op::Argument(offset) => {
+                let ty = self.ty(inst.result());
+                let (to, int) = (native_type(ty), native_type(ty.as_int()));
+                format!("as_{to}(({int})(arguments.words[{}] >> {}))", offset / 8, offset % 8 * 8)
+            }
+            Op::Load(access) => self.object(inst.args[0], self.ty(inst.result()), access.volatile),
+            Op::Store(access) => {
+                let object = self.object(inst.args[0], self.ty(inst.args[1]), access.volatile);
+                return emit!(self, "{object} = {};", self.name(inst.args[1]));
+            }
+            Op::Atomic { op, order, .. } => return self.atomic(op, order, inst),
+            Op::Fence(fence) => return emit!(self, "mem_fence({});", flags(fence)),
+            Op::Barrier(fence) => return emit!(self, "barrier({});", flags(fence)),
+            _ => unreachable!("{:?} has been lowered", inst.op),
+        };
+        self.define(inst.result(), format_args!("{expression}"));
+    }
+
+    /// The pointer, cast to lead to `target`.
+    fn cast(&self, pointer: Value, target: std::fmt::Arguments<'_>) -> String {
+        let ty = self.ty(pointer);
+        let space = qualifier(ty.space().expect("an access has a pointer"));
+        format!("({space} {target} *){}{}", self.name(pointer), if self.carries_bits(ty) { ".at" } else { "" })
+    }
+
+    fn object(&self, pointer: Value, ty: Type, volatile: bool) -> String {
+        let volatile = if volatile { "volatile " } else { "" };
+        format!("*{}", self.cast(pointer, format_args!("{volatile}_{}", native_type(ty))))
+    }
+
+    /// The atomics of OpenCL 1.2 are relaxed, reach the whole device, and all read and write.
+    fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) {
+        let name = match op {
+            AtomicOp::Load | AtomicOp::Add => "add",
+            AtomicOp::Store | AtomicOp::Exchange => "xchg",
+            AtomicOp::CompareExchange => "cmpxchg",
+            AtomicOp::And => "and",
+            AtomicOp::Or => "or",
+            AtomicOp::Xor => "xor",
+            AtomicOp::UMin | AtomicOp::SMin => "min",
+            AtomicOp::UMax | AtomicOp::SMax => "max",
+        };
+        let ty = self.ty(inst.results.first().copied().unwrap_or_else(|| inst.args[1]));
+        let family = if ty == Type::I64 { "atom" } else { "atomic" };
+        let ty = if matches!(op, AtomicOp::SMin | AtomicOp::SMax) { signed_type(ty) } else { native_type(ty) };
+        let operands: String = match op {
+            AtomicOp::Load => format!(", ({ty})0"),
+            _ => inst.args[1..].iter().map(|&arg| format!(", ({ty}){}", self.name(arg))).collect(),
+        };
+        let call = format!("{family}_{name}({}{operands})", self.cast(inst.args[0], format_args!("volatile {ty}")));
+        if !matches!(order, Order::Relaxed | Order::Acquire) {
+            emit!(self, "mem_fence({ALL_MEMORY});");
+        }
+        match inst.results.first() {
+            Some(&result) => self.define(result, format_args!("{call}")),
+            None => emit!(self, "{call};"),
+        }
+        if !matches!(order, Order::Relaxed | Order::Release) {
+            emit!(self, "mem_fence({ALL_MEMORY});");
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The pragmas, types and helpers that stand before a module's functions.
+
+use std::fmt::Write;
+
+use crate::ir::{AtomicOp, Conversion, Module, Op, Space, Type};
+use crate::layout::{BINDING_SHIFT, Layout};
+
+/// The address that stands for null in local and private memory, where zero is a valid one on some devices. A pointer's
+/// integer is its distance from here, cut to [`SHORT_MASK`].
+pub const SHORT_NULL: &str = "0xc0000000UL";
+pub const SHORT_MASK: &str = "0xffffffffffffffUL";
+
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    f64: bool,
+    long_atomics: bool,
+    extended_long_atomics: bool,
+    /// Whether a global pointer meets its integer anywhere. If so, each is a `_pointer` that carries both, since an address
+    /// does not tell its binding, and every function is given the table of bindings.
+    pub pointer_integers: bool,
+    /// The most of any kernel.
+    pub bindings: usize,
+}
+
+pub fn is_global(ty: Type) -> bool {
+    matches!(ty, Type::Ptr(Space::Global | Space::Constant))
+}
+
+impl Needs {
+    pub fn of(module: &Module, layouts: &[Layout]) -> Self {
+        let bindings = layouts.iter().map(|layout| layout.bindings.len()).max().unwrap_or(0);
+        let mut needs = Self { bindings, ..Self::default() };
+        for function in &module.functions {
+            let params = function.params().iter().map(|&param| function.ty(param));
+            needs.f64 |= params.chain(function.results.iter().copied()).any(|ty| ty == Type::F64);
+            function.body.walk(&mut |inst| {
+                let types = || inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
+                needs.f64 |= types().any(|ty| ty == Type::F64);
+                match inst.op {
+                    Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) => {
+                        needs.pointer_integers |= types().any(is_global);
+                    }
+                    Op::Atomic { op, .. } if types().any(|ty| ty == Type::I64) => {
+                        needs.long_atomics = true;
+                        needs.extended_long_atomics |= op != AtomicOp::Add && op.binary().is_some();
+                    }
+                    _ => {}
+                }
+            });
+        }
+        needs
+    }
+
+    pub fn prelude(self) -> String {
+        let mut out = String::new();
+        let extensions = [
+            (self.f64, "cl_khr_fp64"),
+            (self.long_atomics, "cl_khr_int64_base_atomics"),
+            (self.extended_long_atomics, "cl_khr_int64_extended_atomics"),
+        ];
+        for (_, name) in extensions.into_iter().filter(|&(needed, _)| needed) {
+            _ = writeln!(out, "#ifndef {name}\n#error the kernel needs {name}, which this device lacks\n#endif");
+            _ = writeln!(out, "#pragma OPENCL EXTENSION {name} : enable");
+        }
+        let floats = &["float", "double"][..1 + usize::from(self.f64)];
+        for ty in ["uchar", "ushort", "uint", "ulong"].iter().chain(floats) {
+            _ = writeln!(out, "typedef {ty} __attribute__((may_alias)) _{ty};");
+        }
+        // `mad` may be less exact than two roundings.
+        out += "#pragma OPENCL FP_CONTRACT ON\n";
+        for ty in floats {
+            _ = writeln!(out, "static inline {ty} _mul_add_{ty}({ty} a, {ty} b, {ty} c) {{ return a * b + c; }}");
+        }
+        out += "#pragma OPENCL FP_CONTRACT OFF\n";
+        if self.pointer_integers {
+            self.write_pointer_helpers(&mut out);
+        }
+        out
+    }
+
+    /// The nearest binding is taken, so that a pointer to just before one comes back as it was.
+    fn write_pointer_helpers(self, out: &mut String) {
+        let (bindings, half) = (self.bindings, 1u64 << (BINDING_SHIFT - 1));
+        _ = write!(
+            out,
+            "\
+typedef struct {{ global uchar *at; ulong bits; }} _pointer;
+typedef struct {{ global uchar *at[{bindings} + 1]; }} _bindings;
+static inline _pointer _point(global uchar *at, ulong bits) {{ _pointer p; p.at = at; p.bits = bits; return p; }}
+static inline _pointer _from_bits(const _bindings *bindings, ulong bits) {{
+ ulong index = (bits + {half:#x}UL) >> {BINDING_SHIFT};
+ if (index - 1 >= {bindings}) return _point((global uchar *)(size_t)bits, bits);
+ return _point(bindings->at[index] + (long)(bits - (index << {BINDING_SHIFT})), bits);
+}}
+"
+        );
+    }
+}

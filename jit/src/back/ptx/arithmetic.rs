@@ -1,0 +1,255 @@
+//! Instructions that neither branch nor touch memory.
+//!
+//! Floating-point instructions name their rounding, which keeps the assembler from contracting them.
+
+use super::function::Writer;
+use super::registers::{Class, Operand, Register, SHORT_NULL, moved_as};
+use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Type, Unary, Value};
+
+impl Writer<'_> {
+    /// Any instruction that is not control flow.
+    pub fn simple(&mut self, inst: &Inst) {
+        match inst.op {
+            Op::Unary(op) => self.unary(op, inst),
+            Op::Binary { op, .. } => self.binary(op, inst),
+            Op::Compare(op) => self.compare(op, inst),
+            Op::Convert(conversion) => self.convert(conversion, inst.result(), inst.args[0]),
+            Op::Fma | Op::MulAdd => self.apply("fma.rn.f", inst),
+            Op::Select => self.select(inst),
+            Op::Offset if self.class(inst.result()) == Class::Double => self.apply("add.s", inst),
+            Op::Offset => {
+                let (to, pointer) = (self.register(inst.result()), self.operand(inst.args[0]));
+                let bytes = self.low_word(inst.args[1]);
+                emit!(self, "add.s32 {to}, {pointer}, {bytes}");
+            }
+            Op::Hardware(what, dimension) => {
+                let name = match what {
+                    Hardware::LocalId => "tid",
+                    Hardware::GroupId => "ctaid",
+                    Hardware::GroupSize => "ntid",
+                };
+                let to = self.register(inst.result());
+                emit!(self, "mov.u32 {to}, %{name}.{}", ["x", "y", "z"][usize::from(dimension)]);
+            }
+            _ => self.memory(inst),
+        }
+    }
+
+    fn class(&self, value: Value) -> Class {
+        Class::of(self.ty(value))
+    }
+
+    /// Writes an instruction with the operands of `inst`. Its name ends in their width.
+    fn apply(&mut self, name: &str, inst: &Inst) {
+        let (to, bits) = (self.register(inst.result()), self.class(inst.args[0]).bits());
+        let a = self.operand(inst.args[0]);
+        match [1, 2].map(|index| inst.args.get(index).map(|&arg| self.operand(arg))) {
+            [Some(b), Some(c)] => emit!(self, "{name}{bits} {to}, {a}, {b}, {c}"),
+            [Some(b), None] => emit!(self, "{name}{bits} {to}, {a}, {b}"),
+            _ => emit!(self, "{name}{bits} {to}, {a}"),
+        }
+    }
+
+    fn unary(&mut self, op: Unary, inst: &Inst) {
+        let (to, a) = (self.register(inst.result()), self.register(inst.args[0]));
+        let bits = a.class.bits();
+        let sign = 1u64 << (bits - 1);
+        let shows_bits = self.shows_bits[inst.result().index()];
+        match op {
+            Unary::Not => emit!(self, "not.{} {to}, {a}", a.class.type_name()),
+            Unary::LeadingZeros => self.count("clz", to, a),
+            Unary::CountOnes => self.count("popc", to, a),
+            Unary::TrailingZeros => {
+                let reversed = self.temporary(a.class);
+                emit!(self, "brev.b{bits} {reversed}, {a}");
+                self.count("clz", to, reversed);
+            }
+            // `neg` and `abs` cost nothing as the operands of arithmetic, but turn a NaN into any other.
+            Unary::FNeg if shows_bits => emit!(self, "xor.b{bits} {to}, {a}, {sign:#x}"),
+            Unary::FAbs if shows_bits => emit!(self, "and.b{bits} {to}, {a}, {:#x}", sign - 1),
+            Unary::FNeg => emit!(self, "neg.f{bits} {to}, {a}"),
+            Unary::FAbs => emit!(self, "abs.f{bits} {to}, {a}"),
+            Unary::Sqrt => emit!(self, "sqrt.rn.f{bits} {to}, {a}"),
+            Unary::Floor => emit!(self, "cvt.rmi.f{bits}.f{bits} {to}, {a}"),
+            Unary::Ceil => emit!(self, "cvt.rpi.f{bits}.f{bits} {to}, {a}"),
+            Unary::RoundToZero => emit!(self, "cvt.rzi.f{bits}.f{bits} {to}, {a}"),
+            Unary::RoundToEven => emit!(self, "cvt.rni.f{bits}.f{bits} {to}, {a}"),
+        }
+    }
+
+    /// Counts are words, whatever was counted.
+    fn count(&mut self, name: &str, to: Register, a: Register) {
+        if a.class == Class::Word {
+            return emit!(self, "{name}.b32 {to}, {a}");
+        }
+        let count = self.temporary(Class::Word);
+        emit!(self, "{name}.b64 {count}, {a}");
+        emit!(self, "cvt.u64.u32 {to}, {count}");
+    }
+
+    fn binary(&mut self, op: Binary, inst: &Inst) {
+        if self.ty(inst.result()) == Type::Bool {
+            let [to, a, b] = [inst.result(), inst.args[0], inst.args[1]].map(|value| self.register(value));
+            return emit!(self, "{op}.pred {to}, {a}, {b}");
+        }
+        if let Some((kind, a, b)) = [true, false].into_iter().find_map(|signed| self.wide_product(op, inst, signed)) {
+            let to = self.register(inst.result());
+            return emit!(self, "mul.wide.{kind}32 {to}, {a}, {b}");
+        }
+        let name = match op {
+            Binary::Shl => return self.shift("shl.b", inst),
+            Binary::UShr => return self.shift("shr.u", inst),
+            Binary::SShr => return self.shift("shr.s", inst),
+            Binary::Add => "add.s",
+            Binary::Sub => "sub.s",
+            Binary::Mul => "mul.lo.s",
+            Binary::UMulHigh => "mul.hi.u",
+            Binary::SMulHigh => "mul.hi.s",
+            Binary::UDiv => "div.u",
+            Binary::SDiv => "div.s",
+            Binary::URem => "rem.u",
+            Binary::SRem => "rem.s",
+            Binary::And => "and.b",
+            Binary::Or => "or.b",
+            Binary::Xor => "xor.b",
+            Binary::UMin => "min.u",
+            Binary::UMax => "max.u",
+            Binary::SMin => "min.s",
+            Binary::SMax => "max.s",
+            Binary::FAdd => "add.rn.f",
+            Binary::FSub => "sub.rn.f",
+            Binary::FMul => "mul.rn.f",
+            Binary::FDiv => "div.rn.f",
+            Binary::FMin => "min.f",
+            Binary::FMax => "max.f",
+        };
+        self.apply(name, inst);
+    }
+
+    /// The factors of a 64-bit product, if both are words.
+    fn wide_product(&mut self, op: Binary, inst: &Inst, signed: bool) -> Option<(char, Operand, Operand)> {
+        let word = |bits: u64| {
+            let fits = if signed { i32::try_from(bits as i64).is_ok() } else { u32::try_from(bits).is_ok() };
+            fits.then_some(Operand::Literal(Type::I32, bits))
+        };
+        let extension = if signed { Conversion::SignExtend } else { Conversion::ZeroExtend };
+        let a = self.extended_word(inst.args[0], extension)?;
+        let b = match (op, self.function.as_constant(inst.args[1])) {
+            (Binary::Shl, Some(count)) => word(1 << (count % 64))?,
+            (Binary::Mul, Some(factor)) => word(factor)?,
+            (Binary::Mul, None) => self.operand(self.extended_word(inst.args[1], extension)?),
+            _ => return None,
+        };
+        Some((if signed { 's' } else { 'u' }, self.operand(a), b))
+    }
+
+    /// The i32 of which a value is this extension.
+    fn extended_word(&self, value: Value, extension: Conversion) -> Option<Value> {
+        let inst = self.definitions[value.index()].filter(|inst| inst.op == Op::Convert(extension))?;
+        Some(inst.args[0]).filter(|&word| self.ty(word) == Type::I32)
+    }
+
+    fn low_word(&mut self, value: Value) -> Operand {
+        match self.operand(value) {
+            Operand::Literal(_, bits) => Operand::Literal(Type::I32, bits),
+            Operand::Register(register) if register.class == Class::Double => {
+                let word = self.temporary(Class::Word);
+                emit!(self, "cvt.u32.u64 {word}, {register}");
+                Operand::Register(word)
+            }
+            word => word,
+        }
+    }
+
+    /// PTX clamps the count, and the IR wraps it.
+    fn shift(&mut self, name: &str, inst: &Inst) {
+        let (to, a) = (self.register(inst.result()), self.operand(inst.args[0]));
+        let bits = to.class.bits();
+        let count = match self.low_word(inst.args[1]) {
+            Operand::Literal(ty, count) => Operand::Literal(ty, count % u64::from(bits)),
+            count => {
+                let wrapped = self.temporary(Class::Word);
+                emit!(self, "and.b32 {wrapped}, {count}, {}", bits - 1);
+                Operand::Register(wrapped)
+            }
+        };
+        emit!(self, "{name}{bits} {to}, {a}, {count}");
+    }
+
+    fn compare(&mut self, op: Compare, inst: &Inst) {
+        let ty = self.ty(inst.args[0]);
+        if ty == Type::Bool {
+            let [to, a, b] = [inst.result(), inst.args[0], inst.args[1]].map(|value| self.register(value));
+            emit!(self, "xor.pred {to}, {a}, {b}");
+            if op == Compare::Eq {
+                emit!(self, "not.pred {to}, {to}");
+            }
+            return;
+        }
+        // Signed addresses are in the order of their integers, even just before an object at address zero.
+        let is_short_pointer = ty.is_ptr() && Class::of(ty) == Class::Word;
+        let name = match op {
+            Compare::Eq => "setp.eq.s",
+            Compare::Ne => "setp.ne.s",
+            Compare::ULt if !is_short_pointer => "setp.lt.u",
+            Compare::ULe if !is_short_pointer => "setp.le.u",
+            Compare::ULt | Compare::SLt => "setp.lt.s",
+            Compare::ULe | Compare::SLe => "setp.le.s",
+            Compare::FEq => "setp.eq.f",
+            Compare::FNe => "setp.neu.f",
+            Compare::FLt => "setp.lt.f",
+            Compare::FLe => "setp.le.f",
+        };
+        self.apply(name, inst);
+    }
+
+    fn select(&mut self, inst: &Inst) {
+        let (to, condition) = (self.register(inst.result()), self.register(inst.args[0]));
+        let (a, b) = (self.operand(inst.args[1]), self.operand(inst.args[2]));
+        if to.class == Class::Predicate {
+            emit!(self, "mov.pred {to}, {b}");
+            emit!(self, "@{condition} mov.pred {to}, {a}");
+        } else {
+            emit!(self, "selp.{} {to}, {a}, {b}, {condition}", moved_as(self.ty(inst.result())));
+        }
+    }
+
+    fn convert(&mut self, conversion: Conversion, result: Value, value: Value) {
+        use Conversion::*;
+        if matches!(conversion, Truncate | Bits | PtrToInt | IntToPtr) && self.class(result) == self.class(value) {
+            return self.alias(result, value);
+        }
+        let (to, a) = (self.register(result), self.register(value));
+        let (wide, from) = (to.class.bits(), self.ty(value).bits());
+        match conversion {
+            Truncate => emit!(self, "cvt.u32.u64 {to}, {a}"),
+            ZeroExtend if a.class == Class::Predicate => emit!(self, "selp.b{wide} {to}, 1, 0, {a}"),
+            ZeroExtend => emit!(self, "cvt.u{wide}.u{from} {to}, {a}"),
+            SignExtend => emit!(self, "cvt.s{wide}.s{from} {to}, {a}"),
+            SignedToFloat => emit!(self, "cvt.rn.f{wide}.s{from} {to}, {a}"),
+            UnsignedToFloat => emit!(self, "cvt.rn.f{wide}.u{from} {to}, {a}"),
+            FloatResize if wide == 64 => emit!(self, "cvt.f64.f32 {to}, {a}"),
+            FloatResize => emit!(self, "cvt.rn.f32.f64 {to}, {a}"),
+            FloatToSigned | FloatToUnsigned => {
+                let kind = if conversion == FloatToSigned { 's' } else { 'u' };
+                emit!(self, "cvt.rzi.{kind}{wide}.f{from} {to}, {a}");
+                // NaN becomes zero only between 32-bit types.
+                if wide == 64 || from == 64 {
+                    let is_nan = self.temporary(Class::Predicate);
+                    emit!(self, "setp.nan.f{from} {is_nan}, {a}, {a}");
+                    emit!(self, "selp.b{wide} {to}, 0, {to}, {is_nan}");
+                }
+            }
+            PtrToInt => {
+                let flipped = self.temporary(Class::Word);
+                emit!(self, "xor.b32 {flipped}, {a}, {SHORT_NULL:#x}");
+                emit!(self, "cvt.u64.u32 {to}, {flipped}");
+            }
+            IntToPtr => {
+                let word = self.low_word(value);
+                emit!(self, "xor.b32 {to}, {word}, {SHORT_NULL:#x}");
+            }
+            Bits | Space => unreachable!("`{conversion}` needs no instruction, or has been lowered"),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Regions and constructs, as branches.
+
+use std::fmt::{self, Write};
+
+use super::function::Writer;
+use super::registers::{Class, Operand, Register, moved_as};
+use super::vectors::{Step, steps};
+use crate::ir::{Inst, Label, Op, Region, Type, Value};
+
+/// Up to this many cases are tested one by one.
+const FEW_CASES: usize = 4;
+
+/// The first architecture whose version of PTX has tables of branch targets.
+const SM_WITH_TABLES: u32 = 70;
+
+/// A place in the code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place(usize);
+
+impl Place {
+    fn start_of(label: Label) -> Self {
+        Self(2 * label.index())
+    }
+
+    fn end_of(label: Label) -> Self {
+        Self(2 * label.index() + 1)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "$L{}", self.0)
+    }
+}
+
+/// Where a region leads, if it is no more than a jump without values.
+fn bare_jump(region: &Region) -> Option<Place> {
+    match &region.insts[..] {
+        [Inst { op: Op::Break(label), args, .. }] if args.is_empty() => Some(Place::end_of(*label)),
+        [Inst { op: Op::Continue(label), args, .. }] if args.is_empty() => Some(Place::start_of(*label)),
+        _ => None,
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// `next` is the place that follows the region's code.
+    pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
+        for (inst, step) in region.insts.iter().zip(steps(self, region)) {
+            match step {
+                Step::Alone => self.inst(inst, next),
+                Step::Merged => {}
+                Step::Vector(members) => self.access(&members),
+            }
+        }
+    }
+
+    fn inst(&mut self, inst: &'a Inst, next: Option<Place>) {
+        match inst.op {
+            Op::If(label) | Op::Switch { label, .. } | Op::Loop(label) | Op::Block(label) => {
+                self.construct(label, inst);
+            }
+            Op::Break(label) => {
+                self.assign(&self.opened(label).results, &inst.args);
+                if next != Some(Place::end_of(label)) {
+                    emit!(self, "bra {}", Place::end_of(label));
+                }
+            }
+            Op::Continue(label) => {
+                self.assign(&self.opened(label).regions[0].params, &inst.args);
+                emit!(self, "bra {}", Place::start_of(label));
+            }
+            Op::Call(callee) => self.call(callee, inst),
+            Op::Return => self.ret(&inst.args),
+            Op::Unreachable => emit!(self, "trap"),
+            _ => self.simple(inst),
+        }
+    }
+
+    fn opened(&self, label: Label) -> &'a Inst {
+        self.constructs[label.index()].expect("labels enclose their jumps")
+    }
+
+    fn new_place(&mut self) -> Place {
+        self.places += 1;
+        Place(self.places - 1)
+    }
+
+    fn mark(&mut self, place: Place) {
+        _ = writeln!(self.code, "{place}:");
+    }
+
+    fn construct(&mut self, label: Label, inst: &'a Inst) {
+        self.constructs[label.index()] = Some(inst);
+        let end = Place::end_of(label);
+        match &inst.op {
+            Op::If(_) => self.branch(inst, end),
+            Op::Switch { cases, .. } => self.switch(inst, cases, end),
+            Op::Loop(_) => {
+                self.assign(&inst.regions[0].params, &inst.args);
+                self.mark(Place::start_of(label));
+                self.region(&inst.regions[0], Some(end));
+            }
+            _ => self.region(&inst.regions[0], Some(end)),
+        }
+        self.mark(end);
+    }
+
+    fn branch(&mut self, inst: &'a Inst, end: Place) {
+        let (condition, then, otherwise) = (self.register(inst.args[0]), &inst.regions[0], &inst.regions[1]);
+        if let Some(target) = bare_jump(then) {
+            emit!(self, "@{condition} bra {target}");
+            return self.region(otherwise, Some(end));
+        }
+        if let Some(target) = bare_jump(otherwise) {
+            emit!(self, "@!{condition} bra {target}");
+            return self.region(then, Some(end));
+        }
+        let second = self.new_place();
+        emit!(self, "@!{condition} bra {second}");
+        self.region(then, None);
+        self.mark(second);
+        self.region(otherwise, Some(end));
+    }
+
+    fn switch(&mut self, inst: &'a Inst, cases: &[(u64, u32)], end: Place) {
+        let arms: Vec<_> = inst.regions.iter().map(|_| self.new_place()).collect();
+        let mut cases: Vec<_> = cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
+        cases.sort_unstable_by_key(|&(value, _)| value);
+        let (selector, default) = (self.register(inst.args[0]), arms[arms.len() - 1]);
+        self.search(selector, &cases, default);
+        for (region, arm) in inst.regions.iter().zip(arms) {
+            self.mark(arm);
+            self.region(region, (arm == default).then_some(end));
+        }
+    }
+
+    /// Branches to the right one of the sorted cases.
+    fn search(&mut self, selector: Register, cases: &[(u64, Place)], default: Place) {
+        let bits = selector.class.bits();
+        let literal = |value| Operand::Literal(if bits == 64 { Type::I64 } else { Type::I32 }, value);
+        let test = self.temporary(Class::Predicate);
+        if cases.len() <= FEW_CASES {
+            for &(value, arm) in cases {
+                emit!(self, "setp.eq.b{bits} {test}, {selector}, {}", literal(value));
+                emit!(self, "@{test} bra {arm}");
+            }
+            return emit!(self, "bra {default}");
+        }
+        let (first, last) = (cases[0].0, cases[cases.len() - 1].0);
+        if bits == 32 && self.sm >= SM_WITH_TABLES && last - first < 2 * cases.len() as u64 {
+            let mut targets = vec![default.to_string(); (last - first) as usize + 1];
+            cases.iter().for_each(|&(value, arm)| targets[(value - first) as usize] = arm.to_string());
+            let (index, table) = (self.temporary(Class::Word), self.new_place());
+            emit!(self, "sub.s32 {index}, {selector}, {}", literal(first));
+            emit!(self, "setp.gt.u32 {test}, {index}, {}", last - first);
+            emit!(self, "@{test} bra {default}");
+            emit!(self, "{table}: .branchtargets {}", targets.join(", "));
+            return emit!(self, "brx.idx {index}, {table}");
+        }
+        let ((low, high), upper_half) = (cases.split_at(cases.len() / 2), self.new_place());
+        emit!(self, "setp.ge.u{bits} {test}, {selector}, {}", literal(high[0].0));
+        emit!(self, "@{test} bra {upper_half}");
+        self.search(selector, low, default);
+        self.mark(upper_half);
+        self.search(selector, high, default);
+    }
+
+    /// Moves all values at once.
+    fn assign(&mut self, to: &[Value], from: &[Value]) {
+        let targets: Vec<_> = to.iter().map(|&value| self.register(value)).collect();
+        let mut sources: Vec<_> = from.iter().map(|&value| self.operand(value)).collect();
+        for (index, source) in sources.iter_mut().enumerate() {
+            if let Operand::Register(register) = *source
+                && targets[..index].contains(&register)
+            {
+                let saved = self.temporary(register.class);
+                emit!(self, "mov.{} {saved}, {register}", register.class.type_name());
+                *source = Operand::Register(saved);
+            }
+        }
+        for ((target, source), &value) in targets.into_iter().zip(sources).zip(to) {
+            if source != Operand::Register(target) {
+                emit!(self, "mov.{} {target}, {source}", moved_as(self.ty(value)));
+            }
+        }
+    }
+}

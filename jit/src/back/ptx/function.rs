@@ -1,0 +1,216 @@
+//! One function: its signature, its registers, and calls.
+
+use std::fmt::{self, Write};
+
+use super::registers::{Class, Operand, Register, moved_as};
+use super::shared::SharedMemory;
+use crate::ir::{Conversion, FuncId, Function, Inst, Module, Op, Type, Unary, Value};
+use crate::layout::Layout;
+
+const MAX_BLOCK_THREADS: u64 = 1024;
+
+/// A function has at most one result, so all of ours go into one array, this far apart.
+const RESULT_STRIDE: usize = 8;
+
+pub struct Writer<'a> {
+    pub function: &'a Function,
+    pub sm: u32,
+    pub shared: SharedMemory,
+    pub declarations: String,
+    pub code: String,
+    /// The instruction behind each value.
+    pub definitions: Vec<Option<&'a Inst>>,
+    /// Whether anything but floating-point arithmetic uses the value, and so could tell one NaN from another.
+    pub shows_bits: Vec<bool>,
+    /// The construct of each label that has been opened.
+    pub constructs: Vec<Option<&'a Inst>>,
+    /// How many places in the code have been given a name.
+    pub places: usize,
+    registers: Vec<Option<Register>>,
+    register_counts: [u32; 3],
+}
+
+/// `layout` is there for a kernel's function.
+pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, sm: u32) {
+    let function = &module[id];
+    let mut writer = Writer::new(module, function, sm);
+    let signature = match layout {
+        Some(layout) => writer.entry_signature(layout),
+        None => writer.signature(id),
+    };
+    writer.region(&function.body, None);
+    _ = write!(out, "\n{signature}\n{{\n");
+    for (class, count) in Class::ALL.into_iter().zip(writer.register_counts).filter(|&(_, count)| count > 0) {
+        _ = writeln!(out, "\t.reg .{} {}<{count}>;", class.type_name(), class.prefix());
+    }
+    out.extend([&writer.shared.declarations, &writer.declarations, &writer.code, "}\n"]);
+}
+
+fn only_computes_with_floats(op: &Op) -> bool {
+    match *op {
+        Op::Unary(op) => op.is_float() && !matches!(op, Unary::FNeg | Unary::FAbs),
+        Op::Binary { op, .. } => op.is_float(),
+        Op::Compare(op) => op.is_float(),
+        Op::Convert(conversion) => conversion != Conversion::Bits,
+        Op::Fma | Op::MulAdd => true,
+        _ => false,
+    }
+}
+
+/// The type of a parameter. A bool is passed as a word.
+fn passed_as(ty: Type) -> &'static str {
+    if Class::of(ty) == Class::Double { "b64" } else { "b32" }
+}
+
+fn results_declaration(name: &str, count: usize) -> String {
+    format!(".param .align {RESULT_STRIDE} .b8 {name}[{}]", count * RESULT_STRIDE)
+}
+
+impl<'a> Writer<'a> {
+    fn new(module: &Module, function: &'a Function, sm: u32) -> Self {
+        let mut definitions = vec![None; function.value_count()];
+        let mut shows_bits = vec![false; function.value_count()];
+        function.body.walk(&mut |inst| {
+            inst.results.iter().for_each(|result| definitions[result.index()] = Some(inst));
+            if !only_computes_with_floats(&inst.op) {
+                inst.args.iter().for_each(|arg| shows_bits[arg.index()] = true);
+            }
+        });
+        Self {
+            function,
+            sm,
+            shared: SharedMemory::of(module, function),
+            declarations: String::new(),
+            code: String::new(),
+            definitions,
+            shows_bits,
+            constructs: vec![None; function.label_count()],
+            places: 2 * function.label_count(),
+            registers: vec![None; function.value_count()],
+            register_counts: [0; 3],
+        }
+    }
+
+    fn entry_signature(&self, layout: &Layout) -> String {
+        let mut text = self.shared.request(&layout.entry);
+        _ = write!(text, ".visible .entry {}(", layout.entry);
+        if layout.argument_bytes > 0 {
+            _ = write!(text, ".param .align 8 .b8 $arguments[{}]", layout.argument_bytes);
+        }
+        text.push(')');
+        // Not `.reqntid`, since a last group may be smaller.
+        if let Some([x, y, z]) = layout.required_group_size
+            && (u64::from(x) * u64::from(y)).saturating_mul(z.into()) <= MAX_BLOCK_THREADS
+        {
+            _ = write!(text, "\n.maxntid {x}, {y}, {z}");
+        }
+        text
+    }
+
+    fn signature(&mut self, id: FuncId) -> String {
+        let mut params = Vec::new();
+        for (index, &param) in self.function.params().iter().enumerate() {
+            params.push(format!(".param .{} $parameter{index}", passed_as(self.ty(param))));
+        }
+        self.receive(self.function.params(), |index| format!("$parameter{index}"));
+        let results = match self.function.results.len() {
+            0 => String::new(),
+            count => format!("({}) ", results_declaration("$results", count)),
+        };
+        format!(".func {results}$function{}({})", id.0, params.join(", "))
+    }
+
+    pub fn statement(&mut self, text: fmt::Arguments<'_>) {
+        _ = writeln!(self.code, "\t{text};");
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.function.ty(value)
+    }
+
+    pub fn temporary(&mut self, class: Class) -> Register {
+        let count = &mut self.register_counts[class as usize];
+        *count += 1;
+        Register { class, number: *count - 1 }
+    }
+
+    /// The register that holds a value. A constant is put into a new one.
+    pub fn register(&mut self, value: Value) -> Register {
+        if let Some(register) = self.registers[value.index()] {
+            return register;
+        }
+        let ty = self.ty(value);
+        let register = self.temporary(Class::of(ty));
+        match self.function.as_constant(value) {
+            Some(bits) => emit!(self, "mov.{} {register}, {}", moved_as(ty), Operand::Literal(ty, bits)),
+            None => self.registers[value.index()] = Some(register),
+        }
+        register
+    }
+
+    pub fn operand(&mut self, value: Value) -> Operand {
+        match self.function.as_constant(value) {
+            Some(bits) if self.ty(value) != Type::Bool => Operand::Literal(self.ty(value), bits),
+            _ => Operand::Register(self.register(value)),
+        }
+    }
+
+    /// Defines a value by the register of another.
+    pub fn alias(&mut self, value: Value, of: Value) {
+        self.registers[value.index()] = Some(self.register(of));
+    }
+
+    fn passable(&mut self, value: Value) -> Register {
+        let register = self.register(value);
+        if register.class != Class::Predicate {
+            return register;
+        }
+        let word = self.temporary(Class::Word);
+        emit!(self, "selp.b32 {word}, 1, 0, {register}");
+        word
+    }
+
+    /// Loads parameters or results. All the loads come first, as they must after a call.
+    fn receive(&mut self, values: &[Value], place: impl Fn(usize) -> String) {
+        let mut bools = Vec::new();
+        for (index, &value) in values.iter().enumerate() {
+            let mut register = self.register(value);
+            if register.class == Class::Predicate {
+                let word = self.temporary(Class::Word);
+                bools.push((std::mem::replace(&mut register, word), word));
+            }
+            emit!(self, "ld.param.{} {register}, [{}]", register.class.type_name(), place(index));
+        }
+        for (predicate, word) in bools {
+            emit!(self, "setp.ne.b32 {predicate}, {word}, 0");
+        }
+    }
+
+    pub fn call(&mut self, callee: FuncId, inst: &Inst) {
+        // Nothing but the stores of the arguments may stand between the first of them and the call.
+        let args: Vec<_> = inst.args.iter().map(|&arg| self.passable(arg)).collect();
+        self.code.push_str("\t{\n");
+        let mut names = Vec::new();
+        for (index, arg) in args.into_iter().enumerate() {
+            emit!(self, ".param .{} $argument{index}", arg.class.type_name());
+            emit!(self, "st.param.{} [$argument{index}], {arg}", arg.class.type_name());
+            names.push(format!("$argument{index}"));
+        }
+        let mut results = "";
+        if !inst.results.is_empty() {
+            emit!(self, "{}", results_declaration("$returned", inst.results.len()));
+            results = "($returned), ";
+        }
+        emit!(self, "call {results}$function{}, ({})", callee.0, names.join(", "));
+        self.receive(&inst.results, |index| format!("$returned+{}", index * RESULT_STRIDE));
+        self.code.push_str("\t}\n");
+    }
+
+    pub fn ret(&mut self, values: &[Value]) {
+        let registers: Vec<_> = values.iter().map(|&value| self.passable(value)).collect();
+        for (index, register) in registers.into_iter().enumerate() {
+            emit!(self, "st.param.{} [$results+{}], {register}", register.class.type_name(), index * RESULT_STRIDE);
+        }
+        emit!(self, "ret");
+    }
+}

@@ -1,0 +1,172 @@
+//! Loads, stores, atomics and fences.
+
+use std::fmt::{self, Write};
+
+use smallvec::SmallVec;
+
+use super::function::Writer;
+use super::registers::{Elements, Register};
+use crate::ir::{AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Value};
+
+/// The first architecture whose accesses state their order and scope. Earlier ones have only `membar` and `volatile`.
+const SM_WITH_ORDERS: u32 = 70;
+
+struct Address {
+    base: Register,
+    offset: i32,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.offset {
+            0 => write!(f, "[{}]", self.base),
+            offset => write!(f, "[{}+{offset}]", self.base),
+        }
+    }
+}
+
+fn state_space(space: Space) -> &'static str {
+    match space {
+        Space::Private => "local",
+        Space::Local => "shared",
+        Space::Global | Space::Constant => "global",
+        Space::Generic => unreachable!("generic pointers have been lowered"),
+    }
+}
+
+fn scope_name(scope: MemoryScope) -> &'static str {
+    if scope == MemoryScope::Group { "cta" } else { "gpu" }
+}
+
+impl Writer<'_> {
+    pub fn memory(&mut self, inst: &Inst) {
+        match inst.op {
+            Op::Slot { size, align } => {
+                let (to, number) = (self.register(inst.result()), inst.result().0);
+                _ = writeln!(self.declarations, "\t.local .align {align} .b8 $slot{number}[{}];", size.max(1));
+                emit!(self, "mov.u32 {to}, $slot{number}");
+            }
+            Op::Address(variable) => {
+                let to = self.register(inst.result());
+                emit!(self, "mov.u32 {to}, {}", self.shared.address(variable));
+            }
+            Op::Argument(offset) => {
+                let to = self.register(inst.result());
+                emit!(self, "ld.param.{} {to}, [$arguments+{offset}]", to.class.type_name());
+            }
+            Op::Load(_) | Op::Store(_) => self.access(&[inst]),
+            Op::Atomic { op, order, scope } => self.atomic(op, order, scope, inst),
+            Op::Fence(Fence { order, scope, local, global }) => {
+                if local || global {
+                    self.fence(order, if global { scope } else { MemoryScope::Group });
+                }
+            }
+            Op::Barrier(Fence { order, scope, global, .. }) => {
+                // The barrier itself orders all memory within the group.
+                let beyond_group = if global && scope == MemoryScope::Device { order } else { Order::Relaxed };
+                self.fence(beyond_group, scope);
+                emit!(self, "bar.sync 0");
+                self.fence(beyond_group, scope);
+            }
+            _ => unreachable!("{:?} has been lowered", inst.op),
+        }
+    }
+
+    pub fn space(&self, pointer: Value) -> Space {
+        self.ty(pointer).space().expect("an access has a pointer")
+    }
+
+    /// A pointer as another, and the constant offset that an instruction can add to that.
+    pub fn base_and_offset(&self, pointer: Value) -> (Value, i32) {
+        let step = |&(base, offset): &(Value, i32)| {
+            let inst = self.definitions[base.index()].filter(|inst| inst.op == Op::Offset)?;
+            let more = i32::try_from(self.function.as_constant(inst.args[1])? as i64).ok()?;
+            Some((inst.args[0], offset.checked_add(more)?))
+        };
+        std::iter::successors(Some((pointer, 0)), step).last().unwrap_or((pointer, 0))
+    }
+
+    fn address(&mut self, pointer: Value) -> Address {
+        let (base, offset) = self.base_and_offset(pointer);
+        Address { base: self.register(base), offset }
+    }
+
+    /// One load or store, or the adjacent ones that make a vector, lowest first.
+    pub fn access(&mut self, members: &[&Inst]) {
+        let moved = |inst: &Inst| inst.results.first().copied().unwrap_or_else(|| inst.args[1]);
+        let first = members[0];
+        let (Op::Load(access) | Op::Store(access)) = first.op else { unreachable!("only accesses make vectors") };
+        let (space, address) = (self.space(first.args[0]), self.address(first.args[0]));
+        let registers: SmallVec<[_; 4]> = members.iter().map(|inst| self.register(moved(inst))).collect();
+        let (before, after) = match space {
+            Space::Local | Space::Global | Space::Constant if access.volatile => (".volatile", ""),
+            Space::Constant => ("", ".nc"),
+            _ => ("", ""),
+        };
+        let (space, bits, elements) = (state_space(space), self.ty(moved(first)).bits(), Elements(&registers));
+        let vector = ["", ".v2", ".v4"][members.len() / 2];
+        if matches!(first.op, Op::Load(_)) {
+            emit!(self, "ld{before}.{space}{after}{vector}.b{bits} {elements}, {address}");
+        } else {
+            emit!(self, "st{before}.{space}{vector}.b{bits} {address}, {elements}");
+        }
+    }
+
+    fn fence(&mut self, order: Order, scope: MemoryScope) {
+        match order {
+            Order::Relaxed => {}
+            _ if self.sm < SM_WITH_ORDERS => {
+                emit!(self, "membar.{}", if scope == MemoryScope::Group { "cta" } else { "gl" });
+            }
+            Order::Sequential => emit!(self, "fence.sc.{}", scope_name(scope)),
+            _ => emit!(self, "fence.acq_rel.{}", scope_name(scope)),
+        }
+    }
+
+    fn atomic(&mut self, op: AtomicOp, order: Order, scope: MemoryScope, inst: &Inst) {
+        let acquires = op != AtomicOp::Store && !matches!(order, Order::Relaxed | Order::Release);
+        let releases = op != AtomicOp::Load && !matches!(order, Order::Relaxed | Order::Acquire);
+        let has_orders = self.sm >= SM_WITH_ORDERS;
+        let space = self.space(inst.args[0]);
+        // Nobody beyond the group can see local memory.
+        let scope = if space == Space::Local { MemoryScope::Group } else { scope };
+        let ordering = if has_orders {
+            let name = [["relaxed", "release"], ["acquire", "acq_rel"]][usize::from(acquires)][usize::from(releases)];
+            format!(".{name}.{}", scope_name(scope))
+        } else {
+            if matches!(op, AtomicOp::Load | AtomicOp::Store) { ".volatile" } else { "" }.to_owned()
+        };
+        if order == Order::Sequential || (releases && !has_orders) {
+            self.fence(order, scope);
+        }
+        self.atomic_access(op, &format!("{ordering}.{}", state_space(space)), inst);
+        if acquires && !has_orders {
+            self.fence(order, scope);
+        }
+    }
+
+    fn atomic_access(&mut self, op: AtomicOp, modifiers: &str, inst: &Inst) {
+        let address = self.address(inst.args[0]);
+        let values = inst.results.iter().chain(&inst.args[1..]);
+        let registers: SmallVec<[_; 3]> = values.map(|&value| self.register(value)).collect();
+        let (first, bits) = (registers[0], registers[0].class.bits());
+        let name = match op {
+            AtomicOp::Load => return emit!(self, "ld{modifiers}.b{bits} {first}, {address}"),
+            AtomicOp::Store => return emit!(self, "st{modifiers}.b{bits} {address}, {first}"),
+            AtomicOp::CompareExchange => {
+                let (expected, new) = (registers[1], registers[2]);
+                return emit!(self, "atom{modifiers}.cas.b{bits} {first}, {address}, {expected}, {new}");
+            }
+            AtomicOp::Exchange => "exch.b",
+            AtomicOp::Add => "add.u",
+            AtomicOp::And => "and.b",
+            AtomicOp::Or => "or.b",
+            AtomicOp::Xor => "xor.b",
+            AtomicOp::UMin => "min.u",
+            AtomicOp::UMax => "max.u",
+            AtomicOp::SMin => "min.s",
+            AtomicOp::SMax => "max.s",
+        };
+        emit!(self, "atom{modifiers}.{name}{bits} {first}, {address}, {}", registers[1]);
+    }
+}

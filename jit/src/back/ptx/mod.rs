@@ -1,0 +1,69 @@
+//! PTX, for NVIDIA's driver, which schedules it and allocates its registers.
+//!
+//! - An i8 or i16 lives in a 32-bit register whose upper bits mean nothing.
+//! - Local and private pointers are 32-bit addresses in `.shared` and `.local`. Zero is a valid one, so null is not zero.
+//! - The argument block is the entry's one parameter.
+//! - Every name that is made up starts with `$` or `%`, so none meets an entry's.
+
+/// Writes one instruction.
+macro_rules! emit {
+    ($writer:expr, $($format:tt)*) => {
+        $writer.statement(format_args!($($format)*))
+    };
+}
+
+mod arithmetic;
+mod divide;
+mod flow;
+mod function;
+mod memory;
+mod registers;
+mod shared;
+mod vectors;
+
+use super::plain::make_plain;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{FuncId, Module, Verified};
+use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
+
+/// Each architecture with the first version of PTX that knows it, both times ten. Code for one runs on all later ones.
+const ARCHITECTURES: [(u32, u32); 16] = [
+    (50, 40),
+    (52, 41),
+    (53, 42),
+    (60, 50),
+    (61, 50),
+    (62, 50),
+    (70, 60),
+    (72, 61),
+    (75, 63),
+    (80, 70),
+    (86, 71),
+    (87, 74),
+    (89, 78),
+    (90, 78),
+    (100, 86),
+    (120, 87),
+];
+
+pub fn generate(mut module: Module, layouts: &[Layout], sm: u32) -> Result<Vec<u8>, Diagnostic> {
+    let Some(&(sm, version)) = ARCHITECTURES.iter().rfind(|&&(known, _)| known <= sm) else {
+        return Err(Diagnostic::error(format!("PTX is written for sm_{} and later, not sm_{sm}", ARCHITECTURES[0].0)));
+    };
+    for function in &mut module.functions {
+        make_plain(function);
+        divide::shorten_divisions(function);
+    }
+    Ok(write(super::verified(&module)?, layouts, sm, version).into_bytes())
+}
+
+fn write(module: Verified<'_>, layouts: &[Layout], sm: u32, version: u32) -> String {
+    let mut out = format!(".version {}.{}\n.target sm_{sm}\n.address_size 64\n", version / 10, version % 10);
+    if let Some(align) = module.variables.iter().map(|variable| variable.align.max(DYNAMIC_LOCAL_ALIGN)).max() {
+        out += &format!("\n.extern .shared .align {align} .b8 {}[];\n", shared::DYNAMIC);
+    }
+    for (index, layout) in super::entries(&module, layouts).into_iter().enumerate() {
+        function::write(&mut out, module.module(), FuncId::new(index), layout, sm);
+    }
+    out
+}

@@ -1,0 +1,95 @@
+//! Registers and literals.
+
+use std::fmt;
+
+use crate::ir::{Space, Type};
+
+/// Null as a 32-bit address. With this bit flipped, such an address is the pointer's integer.
+pub const SHORT_NULL: u32 = 1 << 31;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Predicate,
+    Word,
+    Double,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::Predicate, Self::Word, Self::Double];
+
+    pub fn of(ty: Type) -> Self {
+        match ty {
+            Type::Bool => Self::Predicate,
+            Type::I8 | Type::I16 | Type::I32 | Type::F32 | Type::Ptr(Space::Local | Space::Private) => Self::Word,
+            Type::I64 | Type::F64 | Type::Ptr(_) => Self::Double,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        [1, 32, 64][self as usize]
+    }
+
+    pub fn type_name(self) -> &'static str {
+        ["pred", "b32", "b64"][self as usize]
+    }
+
+    pub fn prefix(self) -> &'static str {
+        ["%p", "%r", "%rd"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Register {
+    pub class: Class,
+    pub number: u32,
+}
+
+impl fmt::Display for Register {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.class.prefix())?;
+        self.number.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operand {
+    Register(Register),
+    Literal(Type, u64),
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Register(register) => register.fmt(f),
+            Self::Literal(Type::F32, bits) => write!(f, "0f{bits:08X}"),
+            Self::Literal(Type::F64, bits) => write!(f, "0d{bits:016X}"),
+            Self::Literal(Type::Ptr(Space::Local | Space::Private), _) => write!(f, "{SHORT_NULL:#x}"),
+            Self::Literal(Type::Bool, bits) => bits.fmt(f),
+            Self::Literal(ty, bits) => ty.signed(bits).fmt(f),
+        }
+    }
+}
+
+/// The type for an instruction that only moves a value.
+pub fn moved_as(ty: Type) -> &'static str {
+    match ty {
+        Type::F32 => "f32",
+        Type::F64 => "f64",
+        _ => Class::of(ty).type_name(),
+    }
+}
+
+/// A vector operand, or its one element.
+pub struct Elements<'a>(pub &'a [Register]);
+
+impl fmt::Display for Elements<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let [only] = self.0 {
+            return only.fmt(f);
+        }
+        for (index, register) in self.0.iter().enumerate() {
+            write!(f, "{}{register}", if index == 0 { "{" } else { ", " })?;
+        }
+        f.write_str("}")
+    }
+}

@@ -1,0 +1,114 @@
+//! Finds adjacent loads and stores that one aligned vector access can do.
+//!
+//! Loads move up to the first of them, and stores down to the last, but never past an access that may touch the same
+//! bytes and writes them, or reads what they write.
+
+use super::function::Writer;
+use crate::ir::{Effect, Inst, Op, Region, Space, Value};
+
+const VECTOR_BYTES: u32 = 16;
+
+/// Bounds the search for overlapping stores.
+const MOST_PENDING_STORES: usize = 64;
+
+/// What to write for one instruction.
+#[derive(Clone)]
+pub enum Step<'a> {
+    Alone,
+    /// Nothing, since it is part of a vector elsewhere.
+    Merged,
+    /// These accesses, lowest first.
+    Vector(Vec<&'a Inst>),
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    index: usize,
+    space: Space,
+    base: Value,
+    offset: i64,
+    bytes: u32,
+    align: u32,
+}
+
+impl Candidate {
+    fn end(&self) -> i64 {
+        self.offset + i64::from(self.bytes)
+    }
+
+    fn is_followed_by(&self, next: &Self) -> bool {
+        (self.base, self.bytes, self.end()) == (next.base, next.bytes, next.offset)
+    }
+
+    fn is_apart_from(&self, other: &Self) -> bool {
+        self.space != other.space
+            || self.base == other.base && (self.end() <= other.offset || other.end() <= self.offset)
+    }
+}
+
+/// One step for each instruction of the region.
+pub fn steps<'a>(writer: &Writer<'a>, region: &'a Region) -> Vec<Step<'a>> {
+    let mut steps = vec![Step::Alone; region.insts.len()];
+    let (mut loads, mut stores) = (Vec::new(), Vec::<Candidate>::new());
+    for (index, inst) in region.insts.iter().enumerate() {
+        let candidate = |value: Value, align| {
+            let (base, offset) = writer.base_and_offset(inst.args[0]);
+            Candidate {
+                index,
+                space: writer.space(base),
+                base,
+                offset: offset.into(),
+                bytes: writer.ty(value).bytes(),
+                align,
+            }
+        };
+        let mut settle = |pending: &mut Vec<Candidate>, space: Option<Space>| {
+            let settled = pending.extract_if(.., |other| space.is_none_or(|space| space == other.space));
+            merge(settled.collect(), region, &mut steps);
+        };
+        match inst.op {
+            Op::Load(access) if !access.volatile => {
+                let load = candidate(inst.result(), access.align);
+                settle(&mut stores, Some(load.space));
+                loads.push(load);
+            }
+            Op::Store(access) if !access.volatile => {
+                let store = candidate(inst.args[1], access.align);
+                settle(&mut loads, Some(store.space));
+                if stores.len() >= MOST_PENDING_STORES {
+                    settle(&mut stores, None);
+                } else if !stores.iter().all(|other| other.is_apart_from(&store)) {
+                    settle(&mut stores, Some(store.space));
+                }
+                stores.push(store);
+            }
+            _ if matches!(inst.op.effect(), Effect::Pure | Effect::Removable) => {}
+            _ => {
+                settle(&mut loads, None);
+                settle(&mut stores, None);
+            }
+        }
+    }
+    steps
+}
+
+/// The candidates are all loads or all stores, and free to move past each other.
+fn merge<'a>(mut candidates: Vec<Candidate>, region: &'a Region, steps: &mut [Step<'a>]) {
+    candidates.sort_by_key(|candidate| (candidate.base, candidate.bytes, candidate.offset));
+    let mut rest = &candidates[..];
+    while let Some(first) = rest.first() {
+        let fits = |&count: &usize| {
+            count as u32 * first.bytes <= first.align.min(VECTOR_BYTES)
+                && rest.get(..count).is_some_and(|run| run.windows(2).all(|pair| pair[0].is_followed_by(&pair[1])))
+        };
+        let (run, after) = rest.split_at([4, 2].into_iter().find(fits).unwrap_or(1));
+        rest = after;
+        if run.len() > 1 {
+            let indices = run.iter().map(|member| member.index);
+            indices.clone().for_each(|index| steps[index] = Step::Merged);
+            let is_load = matches!(region.insts[first.index].op, Op::Load(_));
+            let place = indices.clone().fold(first.index, if is_load { usize::min } else { usize::max });
+            steps[place] = Step::Vector(indices.map(|index| &region.insts[index]).collect());
+        }
+    }
+}
