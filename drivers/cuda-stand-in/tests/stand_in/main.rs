@@ -1,0 +1,65 @@
+//! The stand-in is itself tested: it gets NVIDIA's own PTX right, and refuses what a GPU would not forgive.
+
+mod nvrtc;
+mod refusals;
+
+use std::ffi::{CString, c_void};
+use std::mem::MaybeUninit;
+
+use cuda_stand_in::api::*;
+use cuda_stand_in::error::Code;
+use parking_lot::{Mutex, MutexGuard};
+
+/// A failed call's code and explanation.
+type Outcome<T> = Result<T, (Code, String)>;
+
+fn check(code: Code) -> Outcome<()> {
+    if code == Code::Success { Ok(()) } else { Err((code, last_refusal())) }
+}
+
+fn output<T>(call: impl FnOnce(Out<'_, T>) -> Code) -> Outcome<T> {
+    let mut value = MaybeUninit::uninit();
+    check(call(Some(&mut value)))?;
+    // SAFETY: a call that succeeds writes its output.
+    Ok(unsafe { value.assume_init() })
+}
+
+/// A fresh context. A fault ends all work in it, so tests take turns.
+struct Gpu {
+    stream: usize,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Gpu {
+    fn new() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = TURN.lock();
+        check(cuInit(0)).unwrap();
+        check(cuCtxPushCurrent_v2(output(|context| cuDevicePrimaryCtxRetain(context, 0)).unwrap())).unwrap();
+        Self { stream: output(|stream| cuStreamCreate(stream, 1)).unwrap(), _turn: turn }
+    }
+
+    /// Runs the entry `k`, whose one parameter points to `data`.
+    fn run<T: Copy>(&self, ptx: &str, blocks: u32, threads: u32, data: &mut [T]) -> Outcome<()> {
+        let (ptx, bytes, stream) = (CString::new(ptx).unwrap(), size_of_val(data), self.stream);
+        let address = output(|address| cuMemAlloc_v2(address, bytes))?;
+        let parameters = [(&raw const address).cast::<c_void>()];
+        // SAFETY: the strings end in NUL, and `data` outlives the wait.
+        unsafe {
+            let module = output(|module| cuModuleLoadData(module, ptx.as_ptr().cast()))?;
+            let kernel = output(|kernel| cuModuleGetFunction(kernel, module, c"k".as_ptr()))?;
+            check(cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), bytes, stream))?;
+            let (parameters, extra) = (parameters.as_ptr(), std::ptr::null());
+            check(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, extra))?;
+            check(cuMemcpyDtoHAsync_v2(data.as_mut_ptr().cast(), address, bytes, stream))?;
+        }
+        check(cuStreamSynchronize(stream))
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        cuCtxPopCurrent_v2(None);
+        cuDevicePrimaryCtxRelease_v2(0);
+    }
+}

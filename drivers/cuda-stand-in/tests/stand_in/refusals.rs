@@ -1,0 +1,93 @@
+//! Mistakes that the stand-in must expose.
+
+use std::ffi::c_void;
+
+use cuda_stand_in::api::*;
+use cuda_stand_in::error::Code;
+
+use crate::{Gpu, Outcome, check, output};
+
+/// Runs two threads on four words, whose address is in `%rd0`. `%r0` holds the thread's id.
+fn run(body: &str) -> Outcome<[u32; 4]> {
+    let ptx = format!(
+        ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry k(.param .u64 data) {{
+            .reg .b32 %r<4>; .reg .b64 %rd<4>; .reg .f32 %f<2>; .reg .pred %p;
+            .shared .align 4 .b8 tile[8]; .local .align 4 .b8 own[8];
+            ld.param.u64 %rd0, [data]; mov.u32 %r0, %tid.x;
+            {body}
+            ret;
+        }}"
+    );
+    let mut data = [0; 4];
+    Gpu::new().run(&ptx, 1, 2, &mut data).map(|()| data)
+}
+
+#[test]
+fn wrong_kernels_are_refused_with_their_reason() {
+    assert_eq!(run("st.global.u32 [%rd0+12], 7;"), Ok([0, 0, 0, 7]));
+    for (body, code, reason) in [
+        ("frobnicate.u32 %r1, %r0;", Code::InvalidPtx, "unknown instruction"),
+        ("add.fast.u32 %r1, %r0, 1;", Code::InvalidPtx, "unknown modifier"),
+        ("add.u32 %r1, %rd0, 1;", Code::InvalidPtx, "does not match"),
+        ("add.u32 %r1, %f0, 1;", Code::InvalidPtx, "does not match"),
+        ("div.f32 %f0, %f1, %f1;", Code::InvalidPtx, "is required"),
+        ("add.u32 %r4, %r0, 1;", Code::InvalidPtx, "unknown name"),
+        ("bra nowhere;", Code::InvalidPtx, "unknown label"),
+        ("ld.global.u32 %r1, [%rd0+2];", Code::MisalignedAddress, "misaligned"),
+        ("ld.global.v2.u32 {%r1, %r2}, [%rd0+4];", Code::MisalignedAddress, "misaligned"),
+        ("st.global.u32 [%rd0+16], %r0;", Code::IllegalAddress, "out of range"),
+        ("ld.global.u32 %r1, [%rd0+-4];", Code::IllegalAddress, "out of range"),
+        ("st.shared.u32 [tile+8], %r0;", Code::IllegalAddress, "out of range"),
+        ("st.local.u32 [own+8], %r0;", Code::IllegalAddress, "out of range"),
+        ("st.shared.u32 [%rd0], %r0;", Code::IllegalAddress, "out of range"),
+        ("setp.eq.u32 %p, %r0, 0; @%p bra past; bar.sync 0; past:", Code::IllegalInstruction, "divergent barrier"),
+        ("trap;", Code::LaunchFailed, "trap"),
+    ] {
+        let refusal = run(body).expect_err(body);
+        assert!(refusal.0 == code && refusal.1.contains(reason), "{body}: {refusal:?}");
+    }
+}
+
+#[test]
+fn what_was_never_written_is_not_zero() {
+    let body = "ld.shared.u32 %r1, [tile]; ld.local.u32 %r2, [own]; st.global.v4.u32 [%rd0], {%r1, %r2, %r3, %r3};";
+    assert!(!run(body).unwrap().contains(&0));
+}
+
+#[test]
+fn calls_need_a_current_context() {
+    let _gpu = Gpu::new();
+    let elsewhere = std::thread::spawn(|| output(|address| cuMemAlloc_v2(address, 4)));
+    assert_eq!(elsewhere.join().unwrap().unwrap_err().0, Code::InvalidContext);
+}
+
+#[test]
+fn device_pointers_are_not_for_the_host() {
+    let gpu = Gpu::new();
+    let address = output(|address| cuMemAlloc_v2(address, 8)).unwrap();
+    // SAFETY: the stand-in checks the host pointer before it follows it.
+    let code = unsafe { cuMemcpyHtoDAsync_v2(address, (address + 4) as *const c_void, 4, gpu.stream) };
+    assert_eq!(code, Code::InvalidValue);
+}
+
+#[test]
+fn work_is_held_back_until_something_waits() {
+    let gpu = Gpu::new();
+    let word = output(|pointer| cuMemHostAlloc(pointer, 4, 0)).unwrap().cast::<u32>();
+    check(cuMemsetD32Async(word as u64, 9, 1, gpu.stream)).unwrap();
+    // SAFETY: the word is allocated, and starts with some value.
+    let read = || unsafe { word.read() };
+    assert_ne!(read(), 9);
+    check(cuStreamSynchronize(gpu.stream)).unwrap();
+    assert_eq!(read(), 9);
+}
+
+#[test]
+fn memory_that_is_freed_too_early_ends_all_work() {
+    let gpu = Gpu::new();
+    let address = output(|address| cuMemAlloc_v2(address, 4)).unwrap();
+    check(cuMemsetD32Async(address, 0, 1, gpu.stream)).unwrap();
+    check(cuMemFree_v2(address)).unwrap();
+    assert_eq!(cuStreamSynchronize(gpu.stream), Code::IllegalAddress);
+    assert_eq!(output(|address| cuMemAlloc_v2(address, 4)).unwrap_err().0, Code::IllegalAddress);
+}
