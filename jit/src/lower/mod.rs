@@ -29,6 +29,7 @@ pub fn run(module: &mut Module, target: &Target) -> Result<Vec<Layout>, Diagnost
     for ((kernel, layout), wanted) in module.kernels.iter().zip(&mut layouts).zip(wanted) {
         arguments::place(&mut module.functions[kernel.function.index()], &kernel.signature, &wanted, layout, target)?;
     }
+    module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
     check(module, "lowering launches");
     Ok(layouts)
