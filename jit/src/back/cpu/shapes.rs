@@ -79,7 +79,8 @@ pub fn analyse(module: &Module, lanes: u32) -> Vec<Shapes> {
             let (callees, rest) = all.split_at_mut(index);
             let shapes = &mut rest[0];
             let open = vec![Open { place: Place::Return, receivers: &[], has_waiting: false }];
-            Walker { function, shapes, open, local_ids: Vec::new(), changes: 0 }.region(&function.body);
+            Walker { function, shapes, open, ids: Vec::new(), group_starts: Vec::new(), changes: 0 }
+                .region(&function.body);
             function.body.walk(&mut |inst| {
                 if let Op::Call(callee) = inst.op {
                     for (&param, &arg) in module[callee].params().iter().zip(&inst.args) {
@@ -180,7 +181,9 @@ struct Walker<'a> {
     function: &'a Function,
     shapes: &'a mut Shapes,
     open: Vec<Open<'a>>,
-    local_ids: Vec<Value>,
+    /// A work-item's numbers within its group and its dispatch, which never wrap.
+    ids: Vec<Value>,
+    group_starts: Vec<Value>,
     /// Counts the findings that oblige a loop to be walked again.
     changes: usize,
 }
@@ -269,11 +272,9 @@ impl<'a> Walker<'a> {
     fn result(&mut self, inst: &Inst) -> Shape {
         let (function, args) = (self.function, &inst.args[..]);
         let ty = held(function.ty(inst.result()));
+        self.note_id(inst);
         match inst.op {
-            Op::Hardware(Hardware::LocalId, 0) => {
-                self.local_ids.push(inst.result());
-                Shape::Strided(1)
-            }
+            Op::Hardware(Hardware::LocalId, 0) => Shape::Strided(1),
             Op::Atomic { .. } | Op::Call(_) => Shape::Varying,
             Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => Shape::Varying,
             _ if args.iter().all(|&arg| self.shapes.of(arg) == Shape::Uniform) => Shape::Uniform,
@@ -289,11 +290,30 @@ impl<'a> Walker<'a> {
             Op::Convert(conversion) => match (resizes(conversion, function.ty(args[0])), held(function.ty(args[0]))) {
                 (Some(_), from) if from == ty => self.shapes.of(args[0]),
                 (Some(_), from) if from.bits() > ty.bits() => self.shapes.cut(function, args[0], ty),
-                (Some(_), _) if self.local_ids.contains(&args[0]) => Shape::Strided(1),
+                (Some(_), _) if self.ids.contains(&args[0]) => Shape::Strided(1),
                 (Some(signed), _) if ty == Type::I64 => Shape::Indexed { index: args[0], signed, scale: 1 },
                 _ => Shape::Varying,
             },
             _ => Shape::Varying,
+        }
+    }
+
+    /// Finds `group_id * size + local_id`, so that a global id is strided in 64 bits too.
+    fn note_id(&mut self, inst: &Inst) {
+        let is_among = |ids: &[Value]| inst.args.iter().any(|arg| ids.contains(arg));
+        match inst.op {
+            Op::Hardware(Hardware::LocalId, 0) => self.ids.push(inst.result()),
+            Op::Hardware(Hardware::GroupId, 0) => self.group_starts.push(inst.result()),
+            Op::Binary { op: Binary::Mul | Binary::Shl, no_wrap: true }
+                if is_among(&self.group_starts)
+                    && inst.args.iter().all(|&arg| self.shapes.of(arg) == Shape::Uniform) =>
+            {
+                self.group_starts.push(inst.result());
+            }
+            Op::Binary { op: Binary::Add, no_wrap: true } if is_among(&self.group_starts) && is_among(&self.ids) => {
+                self.ids.push(inst.result());
+            }
+            _ => {}
         }
     }
 
