@@ -13,7 +13,7 @@ mod shapes;
 pub(crate) use cranelift::host_extensions;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Module, Verified, verify};
+use crate::ir::{FuncId, Module, Verified};
 use crate::layout::Layout;
 use crate::target::CpuTarget;
 
@@ -25,8 +25,7 @@ pub fn generate(module: Module, layouts: &[Layout], target: &CpuTarget) -> Resul
     if ![1, 4, 8, 16].contains(&lanes) {
         return Err(Diagnostic::error(format!("the CPU device runs 1, 4, 8 or 16 lanes side by side, not {lanes}")));
     }
-    let module = verify(&module).map_err(|invalid| Diagnostic::error(format!("invalid IR {invalid}")))?;
-    write(module, layouts, target, lanes)
+    write(super::verified(&module)?, layouts, target, lanes)
 }
 
 fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget, lanes: u32) -> Result<Vec<u8>, Diagnostic> {
