@@ -31,8 +31,6 @@ pub fn run(module: &mut Module, target: &Target) -> Result<Vec<Layout>, Diagnost
     }
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
-    // The layouts now say what the parameters were, and the functions have none.
-    module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     check(module, "lowering launches");
     Ok(layouts)
 }
