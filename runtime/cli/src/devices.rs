@@ -1,0 +1,59 @@
+//! `petrary devices`
+
+use petrary::Device;
+use serde_json::json;
+
+use crate::output::{self, Refusal};
+
+#[derive(clap::Args)]
+pub struct Devices {
+    /// Prints an array of objects; notes on drivers go to the error stream
+    #[arg(long)]
+    json: bool,
+}
+
+impl Devices {
+    pub fn run(self) -> Result<(), Refusal> {
+        let (devices, default) = (Device::all(), Device::best());
+        let is_default = |device: &Device| default.as_ref().is_ok_and(|default| default == device);
+        let mut notes: Vec<_> =
+            Device::driver_notes().iter().map(|note| format!("{}: {}", note.driver, note.message)).collect();
+        notes.extend(default.as_ref().err().map(|error| format!("no default device: {error}")));
+        if self.json {
+            output::note(&notes.join("\n"));
+            let objects = devices.iter().map(|device| describe(device, is_default(device))).collect();
+            return output::print(format!("{:#}\n", serde_json::Value::Array(objects)));
+        }
+        let mut text = String::new();
+        let width = devices.iter().map(|device| device.name().chars().count()).max().unwrap_or(0);
+        for device in &devices {
+            let (id, name, kind) = (device.id(), device.name(), device.kind());
+            let gibibytes = device.limits().memory_bytes as f64 / f64::from(1 << 30);
+            let mark = if is_default(device) { "  (default)" } else { "" };
+            text += &format!("{id:<9} {name:<width$}  {kind:<14} {gibibytes:>6.1} GiB{mark}\n");
+            text.extend(device.warning().map(|warning| format!("{:<9} warning: {warning}\n", "")));
+        }
+        if !notes.is_empty() {
+            text += &format!("\n{}\n", notes.join("\n"));
+        }
+        output::print(text)
+    }
+}
+
+fn describe(device: &Device, is_default: bool) -> serde_json::Value {
+    let limits = device.limits();
+    json!({
+        "id": device.id(),
+        "name": device.name(),
+        "kind": device.kind().to_string(),
+        "default": is_default,
+        "driver_version": device.driver_version(),
+        "warning": device.warning(),
+        "memory_bytes": limits.memory_bytes,
+        "buffer_bytes": limits.buffer_bytes,
+        "local_bytes": limits.local_bytes,
+        "group_items": limits.group_items,
+        "compute_units": limits.compute_units,
+        "f64": limits.f64,
+    })
+}

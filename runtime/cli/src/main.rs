@@ -1,0 +1,79 @@
+//! The `petrary` command.
+
+mod arguments;
+mod compile;
+mod devices;
+mod npy;
+mod output;
+mod run;
+mod warm;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+use output::Refusal;
+use petrary::{Device, Source};
+
+/// Compiles and runs kernels on CUDA, Vulkan, OpenCL and the CPU.
+#[derive(Parser)]
+#[command(name = "petrary", version, after_help = "Exit status: 0 done, 1 refused, 2 wrong usage.")]
+enum Command {
+    /// Lists the devices, and says why a driver shows none
+    Devices(devices::Devices),
+    /// Compiles OpenCL C for a target, with no device
+    Compile(compile::Compile),
+    /// Runs one kernel, with its buffers in .npy files
+    Run(run::Run),
+    /// Puts kernels into the cache, so that no program has to compile them
+    Warm(warm::Warm),
+}
+
+#[derive(Args)]
+struct BuildOptions {
+    /// OpenCL build options
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    options: Vec<String>,
+    /// Defines a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Adds a folder to look for includes in
+    #[arg(short = 'I', value_name = "FOLDER")]
+    folders: Vec<PathBuf>,
+}
+
+impl BuildOptions {
+    fn source(&self, path: &Path) -> Result<Source, Refusal> {
+        let mut source = self.options.iter().fold(Source::from_file(path)?, |source, text| source.options(text));
+        for define in &self.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            source = source.define(name, value);
+        }
+        Ok(self.folders.iter().fold(source, Source::include_folder))
+    }
+}
+
+/// The device that was named, or the default one.
+fn open(id: Option<&str>) -> Result<Device, Refusal> {
+    let device = id.map_or_else(Device::best, Device::open)?;
+    if let Some(warning) = device.warning() {
+        output::note(&format!("warning: {}: {warning}", device.id()));
+    }
+    Ok(device)
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Devices(command) => command.run(),
+        Command::Compile(command) => command.run(),
+        Command::Run(command) => command.run(),
+        Command::Warm(command) => command.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(refusal) => {
+            refusal.print();
+            ExitCode::FAILURE
+        }
+    }
+}

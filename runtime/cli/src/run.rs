@@ -1,0 +1,91 @@
+//! `petrary run`
+
+use std::path::PathBuf;
+
+use petrary::{Kernel, ParamKind, Program, Range};
+
+use crate::BuildOptions;
+use crate::arguments::{self, Given};
+use crate::output::{self, Refusal};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// OpenCL C, or the text form of the IR
+    file: PathBuf,
+    /// [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// [default: the best one]
+    #[arg(long, value_name = "ID")]
+    device: Option<String>,
+    #[command(flatten)]
+    build: BuildOptions,
+    /// The work-items
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    global: Range,
+    /// The work-items of a group [default: chosen for the device]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    local: Option<Range>,
+    /// One for each parameter. A buffer is FILE.npy, zeros:COUNT, or same:NAME for another parameter's buffer. A value
+    /// is numbers with commas between them, or FILE.npy. A local pointer takes its size in bytes
+    #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment)]
+    arguments: Vec<(String, String)>,
+    /// Writes a buffer to a file, once the kernel has run
+    #[arg(long = "save", value_name = "NAME=FILE.npy", value_parser = assignment)]
+    saves: Vec<(String, String)>,
+}
+
+fn sizes(text: &str) -> Result<Range, String> {
+    let sizes: Result<Vec<usize>, _> = text.split(',').map(|size| size.trim().parse()).collect();
+    match sizes.as_deref() {
+        Ok(&[x]) => Ok(x.into()),
+        Ok(&[x, y]) => Ok([x, y].into()),
+        Ok(&[x, y, z]) => Ok([x, y, z].into()),
+        _ => Err("expected one to three whole numbers, with commas between them".into()),
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), String> {
+    let parts = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
+    parts.map(|(name, value)| (name.into(), value.into())).ok_or_else(|| "expected NAME=VALUE".into())
+}
+
+impl Run {
+    pub fn run(self) -> Result<(), Refusal> {
+        let source = self.build.source(&self.file)?;
+        let device = crate::open(self.device.as_deref())?;
+        let program = device.build(&source)?;
+        output::note(program.warnings());
+        let kernel = self.kernel(&program)?;
+        let saved = self.saves.iter().map(|(name, _)| buffer_index(&kernel, name)).collect::<Result<Vec<_>, _>>()?;
+        let given = arguments::gather(&device, &kernel, &self.arguments)?;
+
+        let queue = device.queue()?;
+        let range = self.local.map_or(self.global, |local| self.global.in_groups_of(local));
+        let arguments: Vec<_> = given.iter().map(Given::argument).collect();
+        // SAFETY: whoever runs a kernel from the command line answers for it, as for any program of their own.
+        unsafe { queue.launch(range, &kernel, &arguments) }?.wait()?;
+        for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
+            if let Given::Buffer(buffer) = &given[index] {
+                output::save(path.as_ref(), &buffer.read(&queue)?.to_file())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn kernel(&self, program: &Program) -> Result<Kernel, Refusal> {
+        let (names, file): (Vec<_>, _) = (program.kernel_names().collect(), self.file.display());
+        match (self.kernel.as_deref(), &names[..]) {
+            (Some(name), _) | (None, &[name]) => Ok(program.kernel(name)?),
+            (None, []) => Err(Refusal::new(format!("{file} has no kernel"))),
+            (None, _) => {
+                Err(Refusal::new(format!("{file} has several kernels; name one with --kernel: {}", names.join(", "))))
+            }
+        }
+    }
+}
+
+fn buffer_index(kernel: &Kernel, name: &str) -> Result<usize, Refusal> {
+    let index = kernel.params().iter().position(|param| param.name == name && param.kind == ParamKind::Buffer);
+    index.ok_or_else(|| Refusal::new(format!("cannot save `{name}`: kernel `{}` has no such buffer", kernel.name())))
+}

@@ -1,0 +1,150 @@
+//! Finds devices. Each driver is asked once in a process, and only when one of its devices may be wanted.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+use petrary_drivers::{Adapter, DRIVERS, DeviceInfo};
+
+use super::{Device, DeviceKind, Shared, target};
+use crate::error::{Error, Result};
+
+/// Why a driver shows no device, or leaves one out.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DriverNote {
+    /// Such as `cuda`.
+    pub driver: &'static str,
+    /// Such as that its library is missing.
+    pub message: String,
+}
+
+pub(super) struct Found {
+    pub id: String,
+    pub adapter: Box<dyn Adapter>,
+    pub target: petrary_jit::target::Target,
+    shared: Mutex<Weak<Shared>>,
+}
+
+struct Findings {
+    devices: Vec<Found>,
+    notes: Vec<String>,
+}
+
+fn findings(driver: usize) -> &'static Findings {
+    static ALL: [OnceLock<Findings>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
+    ALL[driver].get_or_init(|| {
+        let name = DRIVERS[driver].name;
+        let (adapters, mut notes) = match (DRIVERS[driver].discover)() {
+            Ok(found) => (found.adapters, found.refused),
+            Err(error) => (Vec::new(), vec![error.to_string()]),
+        };
+        if adapters.is_empty() && notes.is_empty() {
+            notes.push("the driver lists no device".into());
+        }
+        let found = |(index, adapter): (usize, Box<dyn Adapter>)| Found {
+            id: if name == "cpu" { name.into() } else { format!("{name}:{index}") },
+            target: target::of_device(adapter.info()),
+            adapter,
+            shared: Mutex::default(),
+        };
+        Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes }
+    })
+}
+
+impl Found {
+    fn device(&'static self) -> Device {
+        let mut weak = self.shared.lock();
+        Device(weak.upgrade().unwrap_or_else(|| {
+            let shared = Arc::new(Shared { found: self, stream: OnceLock::new(), loader: Default::default() });
+            *weak = Arc::downgrade(&shared);
+            shared
+        }))
+    }
+
+    pub fn kind(&self) -> DeviceKind {
+        use petrary_drivers::DeviceKind as Kind;
+        match self.adapter.info().kind {
+            Kind::DiscreteGpu => DeviceKind::DiscreteGpu,
+            Kind::IntegratedGpu => DeviceKind::IntegratedGpu,
+            Kind::Cpu => DeviceKind::Cpu,
+            Kind::SoftwareGpu => DeviceKind::SoftwareGpu,
+            Kind::Other => DeviceKind::Other,
+        }
+    }
+}
+
+fn every() -> impl Iterator<Item = &'static Found> {
+    (0..DRIVERS.len()).flat_map(|driver| &findings(driver).devices)
+}
+
+pub fn all() -> Vec<Device> {
+    every().map(Found::device).collect()
+}
+
+pub fn notes() -> Vec<DriverNote> {
+    let of_driver = |driver: usize| {
+        findings(driver)
+            .notes
+            .iter()
+            .map(move |note| DriverNote { driver: DRIVERS[driver].name, message: note.clone() })
+    };
+    (0..DRIVERS.len()).flat_map(of_driver).collect()
+}
+
+pub fn by_id(id: &str) -> Result<Device> {
+    let missing = |why: String| Error::NoDevice { message: format!("there is no device `{id}`: {why}") };
+    let (name, index) = id.split_once(':').unwrap_or((id, "0"));
+    let Some(driver) = DRIVERS.iter().position(|driver| driver.name == name) else {
+        let names: Vec<_> = DRIVERS.iter().map(|driver| driver.name).collect();
+        return Err(missing(format!("the drivers in this build are {}", names.join(", "))));
+    };
+    let index: usize = index.parse().map_err(|_| missing(format!("an id looks like `{name}:0`")))?;
+    let Findings { devices, notes } = findings(driver);
+    devices.get(index).map(Found::device).ok_or_else(|| {
+        let others = devices.iter().map(|other| format!("there is `{}`", other.id));
+        missing(others.chain(notes.iter().cloned()).collect::<Vec<_>>().join("; "))
+    })
+}
+
+pub fn best() -> Result<Device> {
+    if let Some(id) = std::env::var_os("PETRARY_DEVICE").filter(|id| !id.is_empty()) {
+        return Device::open(&id.to_string_lossy()).map_err(|error| match error {
+            Error::NoDevice { message } => Error::NoDevice { message: format!("PETRARY_DEVICE is set, and {message}") },
+            other => other,
+        });
+    }
+    let ranked = (0..RANKS).flat_map(|wanted| every().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
+    ranked.map(Found::device).find(|device| device.stream().is_ok()).ok_or_else(|| Error::NoDevice {
+        message: "no GPU was found, and this build has no `cpu` device that works here".into(),
+    })
+}
+
+const RANKS: u8 = 3;
+
+/// Lower is better; `None` is never chosen.
+fn rank(info: &DeviceInfo) -> Option<u8> {
+    use petrary_drivers::{DeviceKind::*, Format};
+    match (info.kind, &info.format) {
+        _ if info.warning.is_some() => None,
+        (DiscreteGpu, _) => Some(0),
+        (IntegratedGpu, _) => Some(1),
+        (_, Format::Cpu) => Some(2),
+        _ => None,
+    }
+}
+
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use petrary_drivers::{DeviceKind::*, Format};
+
+    use super::*;
+
+    #[test]
+    fn gpus_rank_before_the_cpu_and_emulations_not_at_all() {
+        let cpu = by_id("cpu").unwrap().info().clone();
+        let other = |kind| DeviceInfo { kind, format: Format::OpenClC, ..cpu.clone() };
+        let ranks = [DiscreteGpu, IntegratedGpu, Cpu, SoftwareGpu, Other].map(|kind| rank(&other(kind)));
+        assert_eq!((ranks, rank(&cpu)), ([Some(0), Some(1), None, None, None], Some(2)));
+        assert_eq!(rank(&DeviceInfo { warning: Some("wrong".into()), ..other(DiscreteGpu) }), None);
+    }
+}

@@ -1,0 +1,199 @@
+//! Devices: what they are, and what is made on them.
+
+mod discovery;
+mod target;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+pub use discovery::DriverNote;
+use discovery::Found;
+use petrary_drivers::DeviceInfo;
+pub use target::Target;
+
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::plain::Plain;
+use crate::program::{Loader, Program, Source};
+use crate::queue::Queue;
+use crate::scheduler::Stream;
+
+/// A GPU or a processor that runs kernels. All handles with one id are the same device.
+///
+/// It is opened by the first thing that is made on it, and closed, after its work has ended, when the last is dropped.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    found: &'static Found,
+    stream: OnceLock<Result<Stream>>,
+    loader: Loader,
+}
+
+/// What sort of hardware a device is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with memory of its own.
+    DiscreteGpu,
+    /// A GPU that shares the host's memory.
+    IntegratedGpu,
+    /// A processor, through Petrary's own driver or through OpenCL.
+    Cpu,
+    /// A GPU's interface, emulated on the processor.
+    SoftwareGpu,
+    /// Anything else.
+    Other,
+}
+
+/// What a device can hold.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// All its memory.
+    pub memory_bytes: u64,
+    /// The largest buffer.
+    pub buffer_bytes: u64,
+    /// The local memory of one group.
+    pub local_bytes: u64,
+    /// The work-items of one group.
+    pub group_items: u32,
+    /// The groups that it works on side by side, at the least.
+    pub compute_units: u32,
+    /// Whether it computes with `f64` and `double`.
+    pub f64: bool,
+}
+
+impl Device {
+    /// The device that `PETRARY_DEVICE` names. Without that: a discrete GPU, else an integrated one, else `cpu`; never a
+    /// software GPU, or a device with a [warning](Device::warning).
+    pub fn best() -> Result<Self> {
+        discovery::best()
+    }
+
+    /// The device `cpu`, `cuda:N`, `vulkan:N` or `opencl:N`. A driver's name alone means its first device. Only that
+    /// driver's library is loaded.
+    pub fn open(id: &str) -> Result<Self> {
+        let device = discovery::by_id(id)?;
+        device.stream()?;
+        Ok(device)
+    }
+
+    /// Every device of every driver that works.
+    pub fn all() -> Vec<Self> {
+        discovery::all()
+    }
+
+    /// Why drivers show no device, or leave one out.
+    pub fn driver_notes() -> Vec<DriverNote> {
+        discovery::notes()
+    }
+
+    /// What [`Device::open`] takes.
+    pub fn id(&self) -> &str {
+        &self.0.found.id
+    }
+
+    /// The maker's name for it.
+    pub fn name(&self) -> &str {
+        &self.info().name
+    }
+
+    /// What sort of hardware it is.
+    pub fn kind(&self) -> DeviceKind {
+        self.0.found.kind()
+    }
+
+    /// The version of the vendor's driver, in the vendor's words.
+    pub fn driver_version(&self) -> &str {
+        &self.info().driver_version
+    }
+
+    /// A known fault of the vendor's driver that gives wrong results.
+    pub fn warning(&self) -> Option<&str> {
+        self.info().warning.as_deref()
+    }
+
+    /// What it can hold.
+    pub fn limits(&self) -> Limits {
+        let DeviceInfo { limits, f64, .. } = *self.info();
+        Limits {
+            memory_bytes: limits.memory_bytes,
+            buffer_bytes: limits.allocation_bytes / 4 * 4,
+            local_bytes: limits.local_bytes,
+            group_items: limits.group_items,
+            compute_units: limits.compute_units,
+            f64,
+        }
+    }
+
+    /// A new queue.
+    pub fn queue(&self) -> Result<Queue> {
+        Queue::new(self)
+    }
+
+    /// A buffer that holds a copy of the values.
+    pub fn buffer<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
+        Buffer::holding(self, values)
+    }
+
+    /// A buffer of `len` values whose bytes are zero.
+    pub fn zeros<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::zeros(self, len)
+    }
+
+    /// Checks a source for this device, or finds it in the cache. Each kernel is compiled when it is asked for.
+    pub fn build(&self, source: &Source) -> Result<Program> {
+        Program::new(self, source)
+    }
+
+    pub(crate) fn info(&self) -> &DeviceInfo {
+        self.0.found.adapter.info()
+    }
+
+    pub(crate) fn target(&self) -> &petrary_jit::target::Target {
+        &self.0.found.target
+    }
+
+    pub(crate) fn stream(&self) -> Result<&Stream> {
+        let found = self.0.found;
+        self.0.stream.get_or_init(|| Stream::open(&found.id, &*found.adapter)).as_ref().map_err(Clone::clone)
+    }
+
+    pub(crate) fn loader(&self) -> &Loader {
+        &self.0.loader
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}
+
+/// The id and the name.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{} ({})", self.id(), self.name()))
+    }
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::DiscreteGpu => "discrete GPU",
+            Self::IntegratedGpu => "integrated GPU",
+            Self::Cpu => "CPU",
+            Self::SoftwareGpu => "software GPU",
+            Self::Other => "other",
+        })
+    }
+}

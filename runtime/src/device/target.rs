@@ -1,0 +1,87 @@
+//! What the compiler is told of a device, and of a device that is not there.
+
+use std::str::FromStr;
+
+use petrary_drivers::DeviceInfo;
+use petrary_jit::target::{self as jit, CpuTarget, Format, SpirVTarget};
+
+use crate::error::{Error, Result};
+
+/// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the like, `spirv` or
+/// `opencl-c`.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub(crate) description: jit::Target,
+    /// Whether to stop at the optimised IR.
+    pub(crate) is_ir: bool,
+}
+
+impl Target {
+    /// Whether its code is text.
+    pub fn is_text(&self) -> bool {
+        self.is_ir || !matches!(self.description.format, Format::SpirV(_))
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        // What OpenCL 1.2 promises, and what GPUs give Vulkan.
+        let common = |format, argument_bytes| jit::Target {
+            format,
+            f64: true,
+            local_bytes: 32 << 10,
+            private_bytes: 256 << 10,
+            argument_bytes,
+        };
+        let description = match name {
+            "ir" | "opencl-c" => common(Format::OpenClC, 1024),
+            "spirv" => common(Format::SpirV(SpirVTarget::default()), 128),
+            _ if let Some(sm) = name.strip_prefix("ptx:sm_").and_then(|sm| sm.parse().ok()).and_then(ptx) => sm,
+            _ => {
+                let known = "`ir`, `ptx:sm_50` to `ptx:sm_121`, `spirv` and `opencl-c`";
+                return Err(Error::invalid(format!("there is no target `{name}`; there are {known}")));
+            }
+        };
+        Ok(Self { description, is_ir: name == "ir" })
+    }
+}
+
+/// The limits that devices of this compute capability report, so that both share cache entries.
+fn ptx(sm: u32) -> Option<jit::Target> {
+    let local_kib = match sm {
+        50 | 52 | 53 | 60..=62 => 48,
+        70 | 72 => 96,
+        75 => 64,
+        80 | 87 => 163,
+        86 | 88 | 89 | 120 | 121 => 99,
+        90 | 100 | 103 | 110 => 227,
+        _ => return None,
+    };
+    let format = Format::Ptx { sm };
+    Some(jit::Target {
+        format,
+        f64: true,
+        local_bytes: local_kib << 10,
+        private_bytes: 510 << 10,
+        argument_bytes: 4096,
+    })
+}
+
+pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
+    let format = match &info.format {
+        petrary_drivers::Format::Cpu => Format::Cpu(cpu()),
+        petrary_drivers::Format::OpenClC => Format::OpenClC,
+        &petrary_drivers::Format::Ptx { sm } => Format::Ptx { sm },
+        petrary_drivers::Format::SpirV(_) => Format::SpirV(SpirVTarget::default()),
+    };
+    let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
+    jit::Target { format, f64: info.f64, local_bytes, private_bytes, argument_bytes }
+}
+
+/// `PETRARY_CPU_LANES` is for measuring and testing the back end, and no part of the interface.
+fn cpu() -> CpuTarget {
+    let lanes = std::env::var("PETRARY_CPU_LANES").ok().and_then(|lanes| lanes.parse().ok());
+    CpuTarget { lanes, ..CpuTarget::host() }
+}

@@ -1,0 +1,90 @@
+//! The one error type.
+
+use std::fmt;
+
+use petrary_jit::diagnostic::Diagnostic;
+
+/// A result whose error is Petrary's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Both `Display` and `Debug` give the message, which is meant for the person who wrote the kernel.
+#[derive(Clone)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each field's name says all")]
+pub enum Error {
+    /// There is no such device.
+    #[non_exhaustive]
+    NoDevice { message: String },
+    /// A file cannot be read.
+    #[non_exhaustive]
+    File { message: String },
+    /// A kernel does not compile for the device. The message holds all diagnostics, as a compiler prints them.
+    #[non_exhaustive]
+    Build { message: String },
+    /// `PETRARY_CACHE` is `required`, and a kernel is not in the cache.
+    #[non_exhaustive]
+    NotCached { message: String },
+    /// A name, an argument, a size or a setting is wrong. Nothing was done.
+    #[non_exhaustive]
+    Invalid { message: String },
+    /// A block did what would panic on the host, such as an index out of range. That step was skipped, and the rest ran.
+    #[non_exhaustive]
+    Fault { message: String, file: String, line: u32, column: u32 },
+    /// The device has too little memory.
+    #[non_exhaustive]
+    OutOfMemory { message: String },
+    /// The device can do no more work.
+    #[non_exhaustive]
+    DeviceLost { message: String },
+    /// The vendor's driver refused something else.
+    #[non_exhaustive]
+    Driver { message: String },
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid { message: message.into() }
+    }
+
+    pub(crate) fn build(diagnostics: &[Diagnostic]) -> Self {
+        Self::Build { message: render(diagnostics) }
+    }
+
+    pub(crate) fn of_driver(device: &str, error: petrary_drivers::Error) -> Self {
+        let message = format!("{device}: {error}");
+        match error {
+            petrary_drivers::Error::OutOfMemory(_) => Self::OutOfMemory { message },
+            petrary_drivers::Error::Lost(_) => Self::DeviceLost { message },
+            petrary_drivers::Error::Failed(_) => Self::Driver { message },
+        }
+    }
+}
+
+pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n")
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fault { message, file, line, column } => write!(f, "{message}, at {file}:{line}:{column}"),
+            Self::NoDevice { message }
+            | Self::File { message }
+            | Self::Build { message }
+            | Self::NotCached { message }
+            | Self::Invalid { message }
+            | Self::OutOfMemory { message }
+            | Self::DeviceLost { message }
+            | Self::Driver { message } => f.write_str(message),
+        }
+    }
+}
+
+/// `unwrap` and a failing `main` print this, and diagnostics are unreadable once escaped.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

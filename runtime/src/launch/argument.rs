@@ -1,0 +1,171 @@
+//! Arguments, and whether they suit their parameters.
+
+use std::marker::PhantomData;
+
+use petrary_jit::ir::{Element, Number, Param, ParamKind, Signature};
+use smallvec::SmallVec;
+
+use crate::buffer::{Buffer, RawBuffer};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::plain::{Plain, as_bytes};
+
+/// What [`Queue::launch`](crate::Queue::launch) can pass: a [`Buffer`], a [`Local`], or a [`Plain`] value. A `Vec` is one
+/// value too, for a vector or struct whose size is known only at run time.
+///
+/// Signed and unsigned integers of one size pass for each other in buffers, and as values where the number fits.
+#[diagnostic::on_unimplemented(note = "a kernel takes buffers, `Local`s, numbers, arrays and `Plain` structs")]
+pub trait Argument {
+    #[doc(hidden)]
+    fn pass(&self) -> Pass<'_>;
+}
+
+/// The argument for a `local` pointer: room for some values in each group's local memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Local<T> {
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Plain> Local<T> {
+    /// Room for `len` values. `Local<u8>` counts bytes, for a pointer of any type.
+    pub fn new(len: usize) -> Self {
+        Self { len, element: PhantomData }
+    }
+}
+
+/// An argument, whatever its type.
+pub struct Pass<'a> {
+    pub(crate) what: What<'a>,
+    /// The type of its elements.
+    number: Option<Number>,
+    size: usize,
+    type_name: fn() -> &'static str,
+}
+
+pub(crate) enum What<'a> {
+    Buffer(&'a RawBuffer),
+    Local { bytes: u64 },
+    Value(SmallVec<[u8; 16]>),
+}
+
+pub(crate) type Passed<'a> = SmallVec<[Pass<'a>; 8]>;
+
+impl<'a> Pass<'a> {
+    fn of<T: Plain>(what: What<'a>) -> Self {
+        Self { what, number: T::NUMBER, size: size_of::<T>(), type_name: std::any::type_name::<T> }
+    }
+
+    pub(crate) fn value<T: Plain>(values: &[T]) -> Self {
+        Self::of::<T>(What::Value(SmallVec::from_slice(as_bytes(values))))
+    }
+}
+
+impl<T: Plain> Argument for T {
+    fn pass(&self) -> Pass<'_> {
+        Pass::value(std::slice::from_ref(self))
+    }
+}
+
+impl<T: Plain> Argument for Vec<T> {
+    fn pass(&self) -> Pass<'_> {
+        Pass::value(self)
+    }
+}
+
+impl<T: Plain> Argument for Buffer<T> {
+    fn pass(&self) -> Pass<'_> {
+        Pass::of::<T>(What::Buffer(&self.raw))
+    }
+}
+
+/// So that `&x` serves whether `x` is a buffer or borrows one.
+impl<T: Plain> Argument for &Buffer<T> {
+    fn pass(&self) -> Pass<'_> {
+        Buffer::pass(self)
+    }
+}
+
+impl<T: Plain> Argument for &mut Buffer<T> {
+    fn pass(&self) -> Pass<'_> {
+        Buffer::pass(self)
+    }
+}
+
+impl<T: Plain> Argument for Local<T> {
+    fn pass(&self) -> Pass<'_> {
+        Pass::of::<T>(What::Local { bytes: self.len.saturating_mul(size_of::<T>()) as u64 })
+    }
+}
+
+pub fn check(device: &Device, signature: &Signature, arguments: &[Pass<'_>]) -> Result<()> {
+    let (kernel, params) = (&signature.name, &signature.params);
+    if params.len() != arguments.len() {
+        let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
+        let lack = names.get(arguments.len()).map(|name| format!(": there is none for {name}")).unwrap_or_default();
+        let (wanted, names, given) = (params.len(), names.join(", "), arguments.len());
+        let plural = if wanted == 1 { "" } else { "s" };
+        return Err(Error::invalid(format!(
+            "kernel `{kernel}` takes {wanted} argument{plural} ({names}), and got {given}{lack}"
+        )));
+    }
+    params.iter().zip(arguments).try_for_each(|(param, argument)| match mismatch(device, param, argument) {
+        None => Ok(()),
+        Some(given) => Err(Error::invalid(format!(
+            "parameter `{}` of kernel `{kernel}` is `{}`, and got {given}",
+            param.name, param.type_name
+        ))),
+    })
+}
+
+/// What was given, unless it suits.
+fn mismatch(device: &Device, param: &Param, argument: &Pass<'_>) -> Option<String> {
+    let name = argument.type_name;
+    match (param.kind, &argument.what) {
+        (ParamKind::Buffer(..), What::Buffer(buffer)) if buffer.device != *device => {
+            Some(format!("a buffer of {}, where the queue is of {}", buffer.device.id(), device.id()))
+        }
+        (ParamKind::Buffer(_, element), What::Buffer(_)) if points_to(element, argument) => None,
+        (ParamKind::Local(_), What::Local { bytes: 0 }) => Some("no local memory at all".into()),
+        (ParamKind::Local(element), What::Local { .. }) if argument.size == 1 || points_to(element, argument) => None,
+        (ParamKind::Value(element), What::Value(bytes)) if is_value(element, argument.number, bytes) => None,
+        (_, What::Buffer(_)) => Some(format!("a buffer of `{}`", name())),
+        (_, What::Local { .. }) => Some(format!("local memory for `{}`", name())),
+        (ParamKind::Value(element), What::Value(bytes)) if bytes.len() as u64 != element.size() => {
+            Some(format!("{} bytes of `{}`, where it takes {}", bytes.len(), name(), element.size()))
+        }
+        (ParamKind::Value(Element::Numbers(wanted, _)), What::Value(_))
+            if argument.number.is_some_and(|given| same_bits(wanted, given)) =>
+        {
+            Some(format!("a value of type `{}` that does not fit it", name()))
+        }
+        (_, What::Value(_)) => Some(format!("a value of type `{}`", name())),
+    }
+}
+
+fn same_bits(a: Number, b: Number) -> bool {
+    a.ty() == b.ty()
+}
+
+fn points_to(element: Element, argument: &Pass<'_>) -> bool {
+    match (element, argument.number) {
+        (Element::Numbers(wanted, _), Some(given)) => same_bits(wanted, given),
+        (Element::Numbers(wanted, _), None) => argument.size.is_multiple_of(wanted.ty().bytes() as usize),
+        // Numbers are the only way to give structs whose type the host does not have.
+        (Element::Opaque { .. }, Some(_)) | (Element::Opaque { size: 0, .. }, None) => true,
+        (Element::Opaque { size, .. }, None) => (argument.size as u64).is_multiple_of(size),
+    }
+}
+
+fn is_value(element: Element, given: Option<Number>, bytes: &[u8]) -> bool {
+    let Element::Numbers(wanted, lanes) = element else { return bytes.len() as u64 == element.size() };
+    let width = wanted.ty().bytes() as usize;
+    let has_size = bytes.len() as u64 == element.size() || bytes.len() == width * usize::from(lanes);
+    let fits_either_sign = || bytes.chunks(width).all(|number| number[width - 1] < 0x80);
+    has_size
+        && match given {
+            Some(Number::U16) if wanted == Number::F16 => true,
+            Some(given) => given == wanted || (same_bits(wanted, given) && wanted != Number::F16 && fits_either_sign()),
+            None => true,
+        }
+}

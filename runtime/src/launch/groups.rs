@@ -1,0 +1,108 @@
+//! Checks a range, and chooses the size of its groups if it has none.
+
+use petrary_drivers::{DeviceInfo, Format};
+use petrary_jit::ir::Signature;
+use petrary_jit::layout::Layout;
+
+use crate::error::{Error, Result};
+use crate::range::{Extent, Range};
+
+/// A group size that fills any GPU, and that kernels are written to expect.
+const USUAL_ITEMS: u64 = 256;
+/// The widest group of a picture: whole cache lines in each row, and some rows for neighbours to share.
+const USUAL_WIDTH: u64 = 64;
+
+/// A range in full.
+pub struct Grid {
+    pub dimensions: usize,
+    pub offset: [u64; 3],
+    pub size: [u64; 3],
+    pub group: [u32; 3],
+}
+
+pub struct Grouping<'a> {
+    pub info: &'a DeviceInfo,
+    pub signature: &'a Signature,
+    pub layout: &'a Layout,
+    /// The most work-items in a group of this kernel.
+    pub max_items: u32,
+}
+
+impl Grouping<'_> {
+    pub fn grid(&self, range: Range) -> Result<Grid> {
+        let Extent { dimensions, sizes: size } = range.size;
+        for (what, extent) in [("group size", range.group), ("offset", range.offset)] {
+            if let Some(extent) = extent.filter(|extent| extent.dimensions != dimensions) {
+                return Err(
+                    self.error(format!("the range {} and its {what} {extent} differ in dimensions", range.size))
+                );
+            }
+        }
+        let offset = [0, 1, 2].map(|d| range.offset.filter(|_| d < dimensions).map_or(0, |offset| offset.sizes[d]));
+        if (0..3).any(|d| offset[d].checked_add(size[d]).is_none()) {
+            return Err(self.error(format!("the ids of the range {} do not fit 64 bits", range.size)));
+        }
+        let required = self.signature.required_group_size.map(|size| size.map(u64::from));
+        let group = match (range.group, required) {
+            (Some(given), Some(sizes)) if given.sizes != sizes => {
+                let required = Extent { dimensions: 3, sizes };
+                return Err(self.error(format!("the source requires groups of {required}, and they are {given}")));
+            }
+            (Some(given), _) => self.checked(given, range.size)?,
+            (None, Some(sizes)) => self.checked(Extent { dimensions: 3, sizes }, range.size)?,
+            (None, None) => self.choose(size.map(|size| size.max(1))),
+        };
+        Ok(Grid { dimensions, offset, size, group: group.map(|size| size as u32) })
+    }
+
+    fn error(&self, message: String) -> Error {
+        Error::invalid(format!("cannot launch kernel `{}`: {message}", self.signature.name))
+    }
+
+    fn checked(&self, group: Extent, range: Extent) -> Result<[u64; 3]> {
+        let items = group.sizes.iter().fold(1u64, |items, &size| items.saturating_mul(size));
+        let limits = Extent { dimensions: 3, sizes: self.info.limits.group_size.map(u64::from) };
+        let divides = || (0..3).all(|d| range.sizes[d].is_multiple_of(group.sizes[d]));
+        let fault = if items == 0 {
+            "is empty".into()
+        } else if items > self.max_items.into() {
+            format!("has {items} work-items, and the device allows this kernel {}", self.max_items)
+        } else if (0..3).any(|d| group.sizes[d] > limits.sizes[d]) {
+            format!("exceeds the device's limit of {limits}")
+        } else if !self.signature.non_uniform_groups && !divides() {
+            format!("does not divide the range {range}; round the range up, or leave the group size out")
+        } else {
+            return Ok(group.sizes);
+        };
+        Err(self.error(format!("the group size {group} {fault}")))
+    }
+
+    /// Few sizes come out of this, because some drivers compile anew for each.
+    fn choose(&self, size: [u64; 3]) -> [u64; 3] {
+        let is_cpu = self.info.format == Format::Cpu;
+        let mut items = USUAL_ITEMS;
+        if is_cpu && !self.layout.observes_groups {
+            // Enough groups to even out the cores, each long enough to forget its start.
+            let all = size.iter().fold(1u64, |all, &size| all.saturating_mul(size));
+            items = (all / (16 * u64::from(self.info.limits.compute_units))).clamp(16, 4096);
+        }
+        items = items.min(self.max_items.into());
+        let must_divide = self.layout.observes_groups && !self.signature.non_uniform_groups;
+        let fit = |d: usize, room: u64| {
+            let room = room.min(self.info.limits.group_size[d].into()).max(1);
+            if must_divide {
+                (1..=room).rfind(|&group| size[d].is_multiple_of(group)).unwrap_or(1)
+            } else if is_cpu && size[d] <= room {
+                size[d]
+            } else if d == 0 && self.layout.guarded {
+                size[d].min(1 << room.ilog2()).next_power_of_two()
+            } else {
+                1 << size[d].min(room).ilog2()
+            }
+        };
+        let x = fit(0, if is_cpu { items } else { items.min(USUAL_WIDTH) });
+        let y = fit(1, items / x);
+        let z = fit(2, items / x / y);
+        [fit(0, items / y / z), y, z]
+    }
+}

@@ -1,0 +1,60 @@
+//! The types that travel between host and device as their bytes.
+
+use petrary_jit::ir::Number;
+
+/// A type that a buffer can hold, and that a kernel can take by value: a number, an array of them, or a struct of yours.
+///
+/// A vector is an array: `[f32; 4]` is `float4`, and also `float3`, which takes as much room. `half` is `u16`.
+///
+/// ```
+/// #[derive(Clone, Copy)]
+/// #[repr(C)]
+/// struct Particle {
+///     position: [f32; 2],
+///     charge: i32,
+/// }
+///
+/// // SAFETY: it has no padding, and any bits are a value.
+/// unsafe impl petrary::Plain for Particle {}
+/// ```
+///
+/// # Safety
+/// The type has no padding, and every pattern of bits is a valid value.
+pub unsafe trait Plain: Copy + Send + Sync + 'static {
+    /// The one type of number that it consists of, if that is known.
+    #[doc(hidden)]
+    const NUMBER: Option<Number> = None;
+}
+
+macro_rules! numbers {
+    ($($ty:ty = $number:ident),*) => {$(
+        // SAFETY: a number has no padding, and no invalid bits.
+        unsafe impl Plain for $ty {
+            const NUMBER: Option<Number> = Some(Number::$number);
+        }
+    )*};
+}
+numbers!(i8 = I8, u8 = U8, i16 = I16, u16 = U16, i32 = I32, u32 = U32, i64 = I64, u64 = U64, f32 = F32, f64 = F64);
+numbers!(isize = I64, usize = U64);
+
+const _: () = assert!(usize::BITS == 64 && cfg!(target_endian = "little"), "Petrary needs a 64-bit little-endian host");
+
+// SAFETY: an array adds no padding to its elements.
+unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
+    const NUMBER: Option<Number> = T::NUMBER;
+}
+
+pub(crate) fn as_bytes<T: Plain>(values: &[T]) -> &[u8] {
+    // SAFETY: plain values have no padding, so all their bytes are initialised.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+}
+
+pub(crate) fn as_bytes_mut<T: Plain>(values: &mut [T]) -> &mut [u8] {
+    // SAFETY: as above, and any bytes that are written make valid values.
+    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
+}
+
+pub(crate) fn zeroed<T: Plain>(len: usize) -> Vec<T> {
+    // SAFETY: any bits, so also zeros, are a plain value.
+    vec![unsafe { std::mem::zeroed() }; len]
+}

@@ -1,0 +1,73 @@
+//! Hands code to a driver, through the cache's second tier, and keeps what one device has loaded.
+
+use std::any::TypeId;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use petrary_drivers::{GroupShape, Kernel};
+
+use super::Built;
+use super::unit::Code;
+use crate::cache::{Cache, Key};
+use crate::device::Device;
+use crate::error::Result;
+
+const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+type Lru<K, V> = Mutex<LruCache<K, Arc<V>, rustc_hash::FxBuildHasher>>;
+
+pub struct Loader {
+    kernels: Lru<(Key, Option<GroupShape>), dyn Kernel>,
+    blocks: Lru<TypeId, Built>,
+}
+
+impl Default for Loader {
+    fn default() -> Self {
+        Self { kernels: lru(), blocks: lru() }
+    }
+}
+
+/// It takes memory only as it fills.
+fn lru<K: std::hash::Hash + Eq, V: ?Sized>() -> Lru<K, V> {
+    let mut cache = LruCache::unbounded_with_hasher(Default::default());
+    cache.resize(CAPACITY);
+    Mutex::new(cache)
+}
+
+impl Loader {
+    /// `shape` is given exactly on devices that load for each shape.
+    pub fn load(&self, device: &Device, code: &Code, shape: Option<GroupShape>) -> Result<Arc<dyn Kernel>> {
+        if let Some(kernel) = self.kernels.lock().get(&(code.key, shape)) {
+            return Ok(kernel.clone());
+        }
+        let (cache, info) = (Cache::get()?, device.info());
+        let sizes = shape.map(|shape| (shape.size, shape.dynamic_local_bytes));
+        let key = Key::of_entry("binary", &(code.key, &info.name, &info.driver_version, sizes));
+        let binary = cache.read(key);
+        let code_for_driver = petrary_drivers::Code {
+            bytes: &code.bytes,
+            entry: &code.layout.entry,
+            argument_bytes: code.layout.argument_bytes,
+            shape,
+            binary: binary.as_deref(),
+            wants_binary: cache.writes(),
+        };
+        // SAFETY: the code was compiled for this device's target, and the binary's key holds the code and the device.
+        let loaded = unsafe { device.stream()?.load(&code_for_driver) }?;
+        loaded.binary.iter().for_each(|binary| cache.write(key, binary));
+        self.kernels.lock().put((code.key, shape), loaded.kernel.clone());
+        Ok(loaded.kernel)
+    }
+
+    /// The kernel of the block that has this type.
+    pub fn block(&self, id: TypeId, build: impl FnOnce() -> Result<Arc<Built>>) -> Result<Arc<Built>> {
+        if let Some(built) = self.blocks.lock().get(&id) {
+            return Ok(built.clone());
+        }
+        let built = build()?;
+        self.blocks.lock().put(id, built.clone());
+        Ok(built)
+    }
+}

@@ -1,0 +1,85 @@
+//! What a kernel says of its parameters, for programs that pass arguments which they did not know when they were built.
+
+use petrary_jit::ir::{self, Element, Number};
+
+/// A parameter of a kernel.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Param {
+    /// Its name in the source.
+    pub name: String,
+    /// Its type as the source writes it, such as `global const float *`.
+    pub type_name: String,
+    /// What it takes.
+    pub kind: ParamKind,
+    /// What its value, or each value behind its pointer, consists of; `None` for a struct, a union or `void`.
+    pub number: Option<NumberType>,
+    /// The numbers in one value: more than 1 for a vector.
+    pub lanes: usize,
+    /// The size of one value.
+    pub bytes: usize,
+}
+
+/// What a parameter takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParamKind {
+    /// A [`Buffer`](crate::Buffer).
+    Buffer,
+    /// A [`Local`](crate::Local).
+    Local,
+    /// A [`Plain`](crate::Plain) value.
+    Value,
+}
+
+/// A type of number, by its name in Rust.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names say all")]
+pub enum NumberType {
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Param {
+    pub(super) fn of(param: &ir::Param) -> Self {
+        let (kind, element) = match param.kind {
+            ir::ParamKind::Buffer(_, element) => (ParamKind::Buffer, element),
+            ir::ParamKind::Local(element) => (ParamKind::Local, element),
+            ir::ParamKind::Value(element) => (ParamKind::Value, element),
+        };
+        let (number, lanes) = match element {
+            Element::Numbers(number, lanes) => (Some(NumberType::of(number)), lanes.into()),
+            Element::Opaque { .. } => (None, 1),
+        };
+        let (name, type_name) = (param.name.clone(), param.type_name.clone());
+        Self { name, type_name, kind, number, lanes, bytes: element.size() as usize }
+    }
+}
+
+impl NumberType {
+    fn of(number: Number) -> Self {
+        match number {
+            Number::I8 => Self::I8,
+            Number::U8 => Self::U8,
+            Number::I16 => Self::I16,
+            Number::U16 => Self::U16,
+            Number::I32 => Self::I32,
+            Number::U32 => Self::U32,
+            Number::I64 => Self::I64,
+            Number::U64 => Self::U64,
+            Number::F16 => Self::F16,
+            Number::F32 => Self::F32,
+            Number::F64 => Self::F64,
+        }
+    }
+}
