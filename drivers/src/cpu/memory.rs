@@ -9,7 +9,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use crate::{Error, Memory, Result};
 
 /// Compiled code may read this far before and after a buffer, for work-items whose results it drops.
-const MARGIN: usize = 128;
+const MARGIN: usize = 512;
 
 /// Compiled code relies on no buffer being larger.
 pub const MAX_BUFFER_BYTES: u64 = 15 << 30;

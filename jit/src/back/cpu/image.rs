@@ -12,9 +12,9 @@
 
 use crate::ir::FuncId;
 
-/// The bytes before and after every buffer, and local memory, that can be read. With them, a row of adjacent lanes can
+/// The bytes before and after every buffer, and local memory, that can be read. With them, a row of nearby lanes can
 /// be loaded whole if any one of them is in range.
-pub const MARGIN: u64 = 128;
+pub const MARGIN: u64 = 512;
 
 /// No buffer is larger. So a 32-bit index of words cannot wrap between two lanes that are both in range.
 pub const MAX_BUFFER_BYTES: u64 = 15 << 30;

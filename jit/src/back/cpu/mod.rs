@@ -9,6 +9,7 @@ mod lane;
 mod lower;
 mod scratch;
 mod shapes;
+mod width;
 
 pub(crate) use cranelift::host_extensions;
 
@@ -17,19 +18,18 @@ use crate::ir::{FuncId, Module, Verified};
 use crate::layout::Layout;
 use crate::target::CpuTarget;
 
-/// Two vectors of 32-bit values: enough to hide latencies, and few enough to stay in registers.
-const DEFAULT_LANES: u32 = 8;
-
 pub fn generate(module: Module, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
-    let lanes = target.lanes.unwrap_or(DEFAULT_LANES);
-    if ![1, 4, 8, 16].contains(&lanes) {
+    if let Some(lanes) = target.lanes.filter(|lanes| !width::CHOICES.contains(lanes)) {
         return Err(Diagnostic::error(format!("the CPU device runs 1, 4, 8 or 16 lanes side by side, not {lanes}")));
     }
-    write(super::verified(&module)?, layouts, target, lanes)
+    write(super::verified(&module)?, layouts, target)
 }
 
-fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget, lanes: u32) -> Result<Vec<u8>, Diagnostic> {
-    let (shapes, scratch) = (shapes::analyse(&module, lanes), scratch::Scratch::new(&module));
+fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
+    let shapes = shapes::analyse(&module);
+    let lanes = target.lanes.unwrap_or_else(|| width::choose(&module, &shapes));
+    let shapes = if lanes == 1 { shapes::all_uniform(&module) } else { shapes };
+    let scratch = scratch::Scratch::new(&module);
     let plan = lower::Plan { module: &module, shapes: &shapes, scratch: &scratch, lanes };
     let mut functions = Vec::new();
     let mut entries = Vec::new();

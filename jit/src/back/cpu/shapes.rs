@@ -66,29 +66,31 @@ pub fn resizes(conversion: Conversion, from: Type) -> Option<bool> {
     (is_resize && from != Type::Bool).then_some(conversion == SignExtend)
 }
 
-/// The shapes of each function. With one lane, all is uniform.
-pub fn analyse(module: &Module, lanes: u32) -> Vec<Shapes> {
+/// The shapes of each function, with one lane.
+pub fn all_uniform(module: &Module) -> Vec<Shapes> {
     let blank = |function: &Function| Shapes {
         values: vec![None; function.value_count()],
         given: vec![Given::Nothing; function.value_count()],
         traffic: vec![Traffic::default(); 2 * function.label_count() + 1],
     };
-    let mut all: Vec<_> = module.functions.iter().map(blank).collect();
-    if lanes > 1 {
-        for (index, function) in module.functions.iter().enumerate().rev() {
-            let (callees, rest) = all.split_at_mut(index);
-            let shapes = &mut rest[0];
-            let open = vec![Open { place: Place::Return, receivers: &[], has_waiting: false }];
-            Walker { function, shapes, open, ids: Vec::new(), group_starts: Vec::new(), changes: 0 }
-                .region(&function.body);
-            function.body.walk(&mut |inst| {
-                if let Op::Call(callee) = inst.op {
-                    for (&param, &arg) in module[callee].params().iter().zip(&inst.args) {
-                        callees[callee.index()].join(param, shapes.of(arg).out_of_scope());
-                    }
+    module.functions.iter().map(blank).collect()
+}
+
+/// The shapes of each function, with more than one lane.
+pub fn analyse(module: &Module) -> Vec<Shapes> {
+    let mut all = all_uniform(module);
+    for (index, function) in module.functions.iter().enumerate().rev() {
+        let (callees, rest) = all.split_at_mut(index);
+        let shapes = &mut rest[0];
+        let open = vec![Open { place: Place::Return, receivers: &[], has_waiting: false }];
+        Walker { function, shapes, open, ids: Vec::new(), group_starts: Vec::new(), changes: 0 }.region(&function.body);
+        function.body.walk(&mut |inst| {
+            if let Op::Call(callee) = inst.op {
+                for (&param, &arg) in module[callee].params().iter().zip(&inst.args) {
+                    callees[callee.index()].join(param, shapes.of(arg).out_of_scope());
                 }
-            });
-        }
+            }
+        });
     }
     all
 }

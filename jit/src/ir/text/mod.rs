@@ -43,5 +43,7 @@ const VERSION: u32 = 1;
 /// Whether the first word, after any lines of comment, is [`MAGIC`].
 pub fn is_ir(text: &[u8]) -> bool {
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    lines.find(|line| !line.is_empty() && !line.starts_with(b"//")).is_some_and(|line| line.starts_with(MAGIC.as_bytes()))
+    lines
+        .find(|line| !line.is_empty() && !line.starts_with(b"//"))
+        .is_some_and(|line| line.starts_with(MAGIC.as_bytes()))
 }

@@ -104,9 +104,6 @@ pub fn translate(
     for &id in &function.order {
         if let Some(block) = this.blocks[id.0] {
             this.out.switch_to_block(block);
-            if function.blocks[id.0].is_cold {
-                this.out.set_cold_block(block);
-            }
             function.blocks[id.0].insts.iter().for_each(|inst| this.inst(inst));
             this.exit(&function.blocks[id.0].exit);
         }

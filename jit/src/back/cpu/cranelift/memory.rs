@@ -27,9 +27,9 @@ impl<'a> Emitter<'a> {
                 let (address, parts) = (self.one(args[0]), self.parts(args[1]));
                 self.store_image(address, offset, &parts);
             }
-            (&Op::LoadRow(offset), Some(kind)) => {
+            (&Op::LoadRow { offset, stride }, Some(kind)) => {
                 let first = self.one(args[0]);
-                return self.load_row(first, offset, kind.ty);
+                return self.load_row(first, offset, stride, kind.ty);
             }
             (&Op::StoreRow(offset), _) => {
                 let first = self.one(args[0]);
@@ -62,7 +62,11 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn load_row(&mut self, first: Value, offset: i32, ty: Type) -> Parts {
+    fn load_row(&mut self, first: Value, offset: i32, stride: i32, ty: Type) -> Parts {
+        if stride != ty.bytes() as i32 {
+            let at = |lane: usize| offset + lane as i32 * stride;
+            return self.assemble(ty, |this, lane| this.ins().load(scalar_type(ty), FLAGS, first, at(lane)));
+        }
         if ty.bytes() >= 4 {
             return self.load_image(first, offset, Kind::wide(ty));
         }
@@ -94,22 +98,17 @@ impl<'a> Emitter<'a> {
     }
 
     fn gather(&mut self, args: &[Reg], addresses: Addresses, stride: i32, ty: Type) -> Parts {
-        let load = |this: &mut Self, address, offset: i32| this.ins().load(scalar_type(ty), FLAGS, address, offset);
-        let regular = |this: &mut Self, first| {
-            if stride == ty.bytes() as i32 {
-                return this.load_row(first, 0, ty);
-            }
-            this.assemble(ty, |this, lane| load(this, first, lane as i32 * stride))
-        };
+        let load = |this: &mut Self, address| this.ins().load(scalar_type(ty), FLAGS, address, 0);
+        let regular = |this: &mut Self, first| this.load_row(first, 0, stride, ty);
         self.either(args, regular, |this| {
             if !this.function.kind(args[2]).wide {
-                let each = |this: &mut Self, address, _: &[Value]| Some(load(this, address, 0));
+                let each = |this: &mut Self, address, _: &[Value]| Some(load(this, address));
                 return this.each_live_lane(args, addresses, &[], Some(Kind::wide(ty)), &each);
             }
             let mut address_of = this.harmless_addresses(args, addresses);
             this.assemble(ty, |this, lane| {
                 let address = address_of(this, lane);
-                load(this, address, 0)
+                load(this, address)
             })
         })
     }
@@ -151,8 +150,9 @@ impl<'a> Emitter<'a> {
         regular: impl FnOnce(&mut Self, Value) -> Parts,
         otherwise: impl FnOnce(&mut Self) -> Parts,
     ) -> Parts {
-        if self.function.as_constant(args[3]) == Some(0) {
-            return otherwise(self);
+        if let Some(is_regular) = self.function.as_constant(args[3]) {
+            let first = self.one(args[4]);
+            return if is_regular != 0 { regular(self, first) } else { otherwise(self) };
         }
         let [quick, slow, after] = [(); 3].map(|()| self.out.create_block());
         let leave = |this: &mut Self, parts: &[Value]| {

@@ -74,9 +74,12 @@ pub enum Op {
     Load(i32),
     /// `(address, value)`
     Store(i32),
-    /// `(address) -> wide`: the values of all lanes, side by side from this offset on.
-    LoadRow(i32),
-    /// `(address, wide)`
+    /// `(address) -> wide`: the values of all lanes, `stride` bytes apart from this offset on.
+    LoadRow {
+        offset: i32,
+        stride: i32,
+    },
+    /// `(address, wide)`, side by side.
     StoreRow(i32),
     /// `(mask, base, index, regular, first) -> wide`. If the bool `regular` is true, the values of all lanes may be
     /// accessed, and lie `stride` bytes apart from the address `first` on.
@@ -155,8 +158,6 @@ impl Exit {
 pub struct Block {
     pub insts: Vec<Inst>,
     pub exit: Exit,
-    /// Whether it seldom runs.
-    pub is_cold: bool,
 }
 
 #[derive(Default)]

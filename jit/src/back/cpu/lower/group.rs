@@ -3,6 +3,7 @@
 use super::{Lanes, Lowering, Plan};
 use crate::back::cpu::image::{Entry, MARGIN, call};
 use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
+use crate::back::cpu::width;
 use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
 
 /// Where a lane group resumes before it has started, and after it has returned. Barriers count on from there.
@@ -25,7 +26,10 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let load = |out: &mut Builder, base, offset, ty| out.value(lane::Op::Load(offset), &[base], Kind::scalar(ty));
     let [arguments, local, frames, frame_bytes] = [call::ARGUMENTS, call::LOCAL, call::FRAMES, call::FRAME_BYTES]
         .map(|offset| load(&mut out, record, offset, Type::I64));
-    let size = [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32));
+    let mut size = [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32));
+    if let Some(row) = width::row_of(&plan.module.kernels[index]) {
+        size[0] = out.int(Type::I32, row.into());
+    }
     // What the driver passes is loaded ahead of the loops.
     let (mut launch_values, mut has_barriers) = (Vec::new(), false);
     plan.module[id].body.walk(&mut |inst| {
@@ -45,11 +49,17 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(Kind::scalar(Type::I32)));
     let (position, next_frame) = ([x, y, z], out.var(Kind::scalar(Type::I64)));
     let zero = out.int(Type::I32, 0);
-    [x, y, z, started, has_paused].into_iter().for_each(|var| out.set(var, zero));
+    out.set(started, zero);
+    let round = out.follow();
+    out.set(has_paused, zero);
     out.set(next_frame, frames);
-
-    let header = out.begin_loop();
-    let local_id = position.map(|var| out.get(var));
+    let (mut local_id, mut headers) = ([zero; 3], [round; 3]);
+    for dimension in [2, 1, 0] {
+        out.set(position[dimension], zero);
+        headers[dimension] = out.begin_loop();
+        local_id[dimension] = out.get(position[dimension]);
+    }
+    let header = headers[0];
     let frame = if has_barriers { out.get(next_frame) } else { frames };
     let mask = first_lanes(&mut out, local_id[0], size[0], plan.lanes);
     let resume_at = has_barriers.then(|| {
@@ -77,15 +87,13 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
         let moved = out.binary_imm(Binary::Add, local_id[dimension], step.into());
         out.set(position[dimension], moved);
         let is_inside = out.compare(Compare::ULt, moved, size[dimension]);
-        again_if(&mut out, is_inside, header);
-        out.set(position[dimension], zero);
+        again_if(&mut out, is_inside, headers[dimension]);
+        out.end_loop();
     }
     if has_barriers {
         let (another_round, all_bits) = (out.get(has_paused), out.int(Type::I32, -1));
-        out.set(has_paused, zero);
         out.set(started, all_bits);
-        out.set(next_frame, frames);
-        again_if(&mut out, another_round, header);
+        again_if(&mut out, another_round, round);
     }
     out.exit(Exit::Return(Regs::new()));
 
@@ -114,7 +122,7 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
 /// The mask of the lanes from `first` on that lie within a row of `size`.
 fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
     let all = out.int(Type::I32, (1 << lanes) - 1);
-    if lanes == 1 {
+    if lanes == 1 || out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0) {
         return all;
     }
     let last_whole = out.binary_imm(Binary::Sub, size, lanes.into());

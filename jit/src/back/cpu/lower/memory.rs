@@ -4,7 +4,7 @@
 //! an access through a uniform one is a row of adjacent words.
 
 use super::{Form, Lowering};
-use crate::back::cpu::image::MAX_BUFFER_BYTES;
+use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES};
 use crate::back::cpu::lane::{Addresses, Kind, Op, Reg};
 use crate::back::cpu::shapes::Shape;
 use crate::ir::{self, AtomicOp, Binary, Compare, Inst, Space, Type, Unary, Value};
@@ -129,23 +129,27 @@ impl Lowering<'_> {
         if is_small(term) { (base, term as i32) } else { (address, 0) }
     }
 
-    /// The address of lane 0, if the live lanes are certain to lie side by side.
-    fn certain_row(&mut self, located: Located, bytes: u32) -> Option<Reg> {
+    /// The address of lane 0 and the stride, if the live lanes are certain to lie evenly apart.
+    fn certain_row(&mut self, located: Located) -> Option<(Reg, i32)> {
         let Located { base, index, addresses: Addresses { scale, step, signed }, .. } = located;
-        let ty = self.out.kind(index).ty;
-        if step != 1 || scale != i64::from(bytes) {
-            return None;
-        }
+        let (ty, stride) =
+            (self.out.kind(index).ty, step.checked_mul(scale).filter(|&stride| stride != 0 && is_small(stride))?);
         if ty == Type::I64 {
-            return Some(self.scaled_sum(base, index, signed, scale));
+            return Some((self.scaled_sum(base, index, signed, scale), stride as i32));
         }
         // The index may wrap between a dead lane and a live one, but two live ones would be too far apart.
-        (u64::from(bytes) * (ty.mask() - u64::from(self.plan.lanes)) > MAX_BUFFER_BYTES).then(|| {
+        let wrapped_steps = ty.mask().saturating_sub(step.unsigned_abs() * u64::from(self.plan.lanes));
+        (scale.unsigned_abs() * wrapped_steps > MAX_BUFFER_BYTES).then(|| {
             let lane = self.out.arithmetic(ir::Op::Unary(Unary::TrailingZeros), &[self.live.mask], Type::I32);
             let (before, live_index) =
-                (self.scaled_sum(base, lane, false, -scale), self.out.binary(Binary::Add, index, lane));
-            self.scaled_sum(before, live_index, signed, scale)
+                (self.scaled_sum(base, lane, false, -stride), self.scaled_sum(index, lane, false, step));
+            (self.scaled_sum(before, live_index, signed, scale), stride as i32)
         })
+    }
+
+    /// Whether all lanes can be loaded if one is in range.
+    fn is_within_margins(&self, stride: i64) -> bool {
+        stride.unsigned_abs() * u64::from(self.plan.lanes) <= MARGIN
     }
 
     /// The stride of a gather or scatter, and the operands that they share.
@@ -155,9 +159,11 @@ impl Lowering<'_> {
         // An index that was clamped or taken modulo something mostly still counts up.
         let may_count_up = kind == Kind::wide(Type::I32) && scale > 0 && i64::from(bytes) % scale == 0;
         let step = if may_count_up { i64::from(bytes) / scale } else { step };
-        let stride = step.checked_mul(scale).filter(|&stride| stride != 0 && step > 0 && is_small(stride));
+        let row = self.certain_row(located);
+        let stride =
+            step.checked_mul(scale).filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
         let Some(stride) = stride else { return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]) };
-        let is_in_margins = is_load && stride == i64::from(bytes);
+        let is_in_margins = is_load && self.is_within_margins(stride);
         let (mut first, mut in_line) = (index, self.out.int(Type::I32, all));
         let needed = if is_in_margins { mask } else { in_line };
         if kind.wide {
@@ -168,7 +174,7 @@ impl Lowering<'_> {
         }
         let usable = self.out.binary(Binary::And, mask, in_line);
         let mut regular = self.out.compare(Compare::Eq, usable, needed);
-        if let Some(first) = self.certain_row(located, bytes) {
+        if let Some((first, _)) = row {
             return (stride as i32, [mask, base, index, regular, first]);
         }
         if kind.ty != Type::I64 {
@@ -183,9 +189,11 @@ impl Lowering<'_> {
     }
 
     fn gather(&mut self, located: Located, ty: Type) -> Reg {
-        if let Some(first) = self.certain_row(located, ty.bytes()) {
+        if let Some((first, stride)) = self.certain_row(located)
+            && self.is_within_margins(stride.into())
+        {
             let (base, offset) = self.displaced(first);
-            return self.out.value(Op::LoadRow(offset), &[base], Kind::wide(ty));
+            return self.out.value(Op::LoadRow { offset, stride }, &[base], Kind::wide(ty));
         }
         let (stride, args) = self.access(located, ty.bytes(), true);
         self.out.value(Op::Gather { addresses: located.addresses, stride }, &args, Kind::wide(ty))
@@ -193,8 +201,10 @@ impl Lowering<'_> {
 
     fn scatter(&mut self, located: Located, value: Reg) {
         let (ty, value) = (self.out.kind(value).ty, self.out.splat(value));
-        if located.is_own
-            && let Some(first) = self.certain_row(located, ty.bytes())
+        let is_whole = self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64);
+        if (located.is_own || is_whole)
+            && let Some((first, stride)) = self.certain_row(located)
+            && stride == ty.bytes() as i32
         {
             let (before, (base, offset)) = (self.gather(located, ty), self.displaced(first));
             let after = self.for_live_lanes(value, before);

@@ -108,6 +108,9 @@ impl<'a> Lowering<'a> {
 
     /// The first value in the live lanes, and the second in the others.
     fn for_live_lanes(&mut self, value: Reg, others: Reg) -> Reg {
+        if self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64) {
+            return self.out.splat(value);
+        }
         let live = self.out.pure(lane::Op::FromBits, &[self.live.mask], Kind::wide(Type::Bool));
         self.out.select(live, value, others)
     }

@@ -1,0 +1,71 @@
+//! How many lanes suit a module.
+
+use rustc_hash::FxHashSet;
+
+use super::shapes::{Shape, Shapes, held};
+use crate::ir::{Function, Inst, Kernel, Module, Op, Value};
+
+pub const CHOICES: [u32; 4] = [1, 4, 8, 16];
+
+/// For 16 and for 8 lanes, the most [`Demand::work`] and [`Demand::registers`].
+const LIMITS: [(usize, usize); 2] = [(120, 4), (2000, 40)];
+
+/// What an access that goes lane by lane counts as.
+const SCATTERED_WORK: usize = 12;
+
+/// Both count vectors for every four lanes.
+#[derive(Default)]
+struct Demand {
+    /// Instructions.
+    work: usize,
+    /// The most that stay live throughout an innermost loop.
+    registers: usize,
+}
+
+/// The work-items in dimension 0 of every group, if that is known.
+pub fn row_of(kernel: &Kernel) -> Option<u32> {
+    kernel.signature.required_group_size.filter(|_| !kernel.signature.non_uniform_groups).map(|size| size[0])
+}
+
+/// More lanes hide latencies and share the scalar work, but the code grows with them, and its values move to the stack.
+pub fn choose(module: &Module, shapes: &[Shapes]) -> u32 {
+    let mut demand = Demand::default();
+    for (function, shapes) in module.functions.iter().zip(shapes) {
+        function.body.walk(&mut |inst| demand.add(function, shapes, inst));
+    }
+    let most =
+        16 >> LIMITS.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers).count();
+    let row =
+        module.kernels.iter().map(|kernel| kernel.signature.required_group_size.map_or(most, |size| size[0])).max();
+    CHOICES.into_iter().find(|&lanes| Some(lanes.min(most)) >= row).unwrap_or(most)
+}
+
+impl Demand {
+    fn add(&mut self, function: &Function, shapes: &Shapes, inst: &Inst) {
+        let vectors = |&value: &Value| match shapes.of(value) {
+            Shape::Varying => held(function.ty(value)).bytes().div_ceil(4) as usize,
+            _ => 0,
+        };
+        self.work += inst.results.iter().map(vectors).sum::<usize>();
+        match inst.op {
+            Op::Load(_) | Op::Store(_) => {
+                let bytes = i64::from(function.ty(*inst.args.get(1).unwrap_or_else(|| &inst.results[0])).bytes());
+                let is_row = match shapes.of(inst.args[0]) {
+                    Shape::Uniform => true,
+                    Shape::Strided(stride) => stride == bytes,
+                    Shape::Indexed { index, scale, .. } => (shapes.of(index), scale) == (Shape::Strided(1), bytes),
+                    Shape::Varying => false,
+                };
+                self.work += if is_row { 1 } else { SCATTERED_WORK };
+            }
+            Op::Loop(_) if !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_))) => {
+                let mut from_outside = FxHashSet::default();
+                inst.regions[0].walk(&mut |inner| from_outside.extend(&inner.args));
+                inst.regions[0]
+                    .walk(&mut |inner| inner.results.iter().for_each(|result| _ = from_outside.remove(result)));
+                self.registers = self.registers.max(from_outside.iter().map(vectors).sum());
+            }
+            _ => {}
+        }
+    }
+}
