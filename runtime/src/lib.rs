@@ -1,7 +1,26 @@
-//! Petrary runs one kernel on whatever device a machine has.
+//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL or its processor.
+//!
+//! ```
+//! use petrary::{block, Device};
+//!
+//! let device = Device::best()?;                 // or Device::open("vulkan:0")?, Device::all()
+//! let queue = device.queue()?;
+//! let x = device.buffer(&[1.0f32, 2.0, 3.0])?;
+//! let mut y = device.zeros::<f32>(3)?;
+//! let a = 2.0f32;
+//! queue.enqueue(3, block!(|i| y[i] += a * x[i]))?;   // returns an event at once
+//! let result: Vec<f32> = queue.read(&y)?;            // waits for what wrote y
+//! assert_eq!(result, [2.0, 4.0, 6.0]);
+//! # petrary::Result::Ok(())
+//! ```
+//!
+//! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`], [`Queue::launch`]). Compiled code is
+//! kept in a [`cache`]. Each driver is a cargo feature (`cpu`, `cuda`, `opencl`, `vulkan`; all by default), and loads its
+//! vendor's library at run time, so one program starts on every machine.
 
 #![deny(missing_docs)]
 
+mod block;
 mod buffer;
 pub mod cache;
 mod device;
@@ -13,10 +32,75 @@ mod queue;
 mod range;
 mod scheduler;
 
+#[doc(hidden)]
+pub use block::expansion as __expansion;
+pub use block::{Block, Scalar};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
 pub use launch::{Argument, Local};
+/// Makes a [`Block`] of a closure, which runs once for each work-item.
+///
+/// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or `|x, y, z|`. It captures
+/// numbers and `bool`s by copy, also through references and fields (`self.dt`), and buffers by borrow. A buffer that it
+/// assigns to must be mutable.
+///
+/// ```
+/// # use petrary::{block, Device};
+/// # let device = Device::open("cpu")?;
+/// # let queue = device.queue()?;
+/// let (width, limit) = (64, 100);
+/// let mut steps = device.zeros::<u32>(width * 48)?;
+/// queue.enqueue([width, 48], block!(|x, y| {
+///     let (cr, ci) = (x as f32 / 24.0 - 2.0, y as f32 / 24.0 - 1.0);
+///     let (mut r, mut i, mut n) = (0.0, 0.0, 0);
+///     while n < limit && r * r + i * i < 4.0 {
+///         let next = r * r - i * i + cr;
+///         i = 2.0 * r * i + ci;
+///         r = next;
+///         n += 1;
+///     }
+///     steps[y * width + x] = n;
+/// }))?;
+/// assert_eq!(queue.read(&steps)?[24 * width + 48], limit);
+/// # petrary::Result::Ok(())
+/// ```
+///
+/// The body may use `let`, tuples, `if`, `loop`, `while`, `for` over ranges (with `rev` and `step_by`), labels, `break`,
+/// `continue`, `return`, operators, casts, constants, the usual methods of numbers, a buffer's `len`, and
+/// [`#[device]`](device) functions. All of it means what it does in a release build; anything else does not compile.
+///
+/// What would panic on the host, such as an index out of range or a division by zero, is skipped, and comes back as an
+/// [`Error::Fault`] with its line. Work-items that race get unspecified values, but cannot reach other memory.
+pub use petrary_macros::block;
+/// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays callable on the host.
+///
+/// Parameters and results are numbers, `bool`s, tuples, `&[T]` and `&mut [T]`; a block passes a buffer as `&x` or
+/// `&mut y`. Bodies are as in [`block!`]. A trait and each of its impls need the attribute.
+///
+/// ```
+/// use std::ops::{Add, Mul};
+///
+/// #[petrary::device]
+/// fn dot<T: Copy + Add<Output = T> + Mul<Output = T>>(a: &[T], b: &[T], zero: T) -> T {
+///     let mut sum = zero;
+///     for k in 0..a.len() {
+///         sum = sum + a[k] * b[k];
+///     }
+///     sum
+/// }
+///
+/// # let device = petrary::Device::open("cpu")?;
+/// # let queue = device.queue()?;
+/// let x = device.buffer(&[1, 2, 3])?;
+/// let mut out = device.zeros::<i32>(1)?;
+/// queue.enqueue(1, petrary::block!(|i| out[i] = dot(&x, &x, 0)))?;
+/// assert_eq!(queue.read(&out)?, [dot(&[1, 2, 3], &[1, 2, 3], 0)]);
+/// # petrary::Result::Ok(())
+/// ```
+///
+/// An error about a missing `..._on_device` means that the function which is called lacks this attribute.
+pub use petrary_macros::device;
 pub use plain::Plain;
 pub use program::{Compilation, Kernel, NumberType, Param, ParamKind, Program, Source};
 pub use queue::Queue;

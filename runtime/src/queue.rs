@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::block::Block;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -31,6 +32,15 @@ impl Queue {
     /// The device that it works on.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Starts a block for each work-item of the range, and returns without waiting for it. The first launch of a block
+    /// on a device compiles it, or finds it in the cache; other captured values never do.
+    pub fn enqueue(&self, range: impl Into<Range>, block: Block<'_>) -> Result<Event> {
+        let range = range.into();
+        let kernel = block.kernel(&self.device, range)?;
+        // SAFETY: a block tests every index, has no barrier, and borrows as mutable each buffer that it writes.
+        unsafe { launch::start(&self.device, &self.state, &kernel, range, &block.arguments) }
     }
 
     /// Starts an OpenCL C kernel, and returns without waiting for it.

@@ -56,7 +56,18 @@ impl<'a> Pass<'a> {
         Self { what, number: T::NUMBER, size: size_of::<T>(), type_name: std::any::type_name::<T> }
     }
 
-    pub(crate) fn value<T: Plain>(values: &[T]) -> Self {
+    /// A scalar, from the low bits.
+    pub(crate) fn number(number: Number, bits: u64, type_name: fn() -> &'static str) -> Self {
+        let size = number.ty().bytes() as usize;
+        Self {
+            what: What::Value(SmallVec::from_slice(&bits.to_le_bytes()[..size])),
+            number: Some(number),
+            size,
+            type_name,
+        }
+    }
+
+    fn value<T: Plain>(values: &[T]) -> Self {
         Self::of::<T>(What::Value(SmallVec::from_slice(as_bytes(values))))
     }
 }

@@ -1,0 +1,33 @@
+//! `block!` and `#[device]`. This crate is internal to Petrary: use them through the `petrary` crate.
+//!
+//! The macros know no types. They turn each expression into a call of `petrary`'s `block` module, and rustc types that.
+
+/// `quote!`, located at the user's tokens for errors, but with the macro's own names and free of the user's lints.
+macro_rules! emit {
+    ($at:expr => $($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site().located_at($at)=> $($tokens)*)
+    };
+}
+
+mod block;
+mod body;
+mod device;
+
+use proc_macro::TokenStream;
+
+#[proc_macro]
+pub fn block(input: TokenStream) -> TokenStream {
+    syn::parse(input).and_then(block::expand).unwrap_or_else(|error| as_expression(&error)).into()
+}
+
+#[proc_macro_attribute]
+pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let expanded = syn::parse::<syn::parse::Nothing>(arguments).and_then(|_| device::expand(syn::parse(item.clone())?));
+    // The host's item stays, so that one mistake gives one error.
+    expanded.map_or_else(|error| TokenStream::from_iter([error.into_compile_error().into(), item]), Into::into)
+}
+
+fn as_expression(error: &syn::Error) -> proc_macro2::TokenStream {
+    let error = error.to_compile_error();
+    quote::quote!({ #error })
+}

@@ -1,0 +1,55 @@
+//! Device functions that the tests call from another crate.
+
+pub use polynomials::horner;
+
+pub mod polynomials {
+    use std::ops::{Add, Mul};
+
+    /// The first coefficient is that of the highest power.
+    #[petrary::device]
+    pub fn horner<T: Copy + Add<Output = T> + Mul<Output = T>>(coefficients: &[T], x: T) -> T {
+        let mut sum = coefficients[0];
+        for k in 1..coefficients.len() {
+            sum = sum * x + coefficients[k];
+        }
+        sum
+    }
+}
+
+#[petrary::device]
+pub trait Halve: Copy {
+    const ONE: Self;
+
+    fn halve(self) -> Self;
+
+    fn quarter(&self) -> Self {
+        self.halve().halve()
+    }
+
+    fn one() -> Self {
+        Self::ONE
+    }
+}
+
+#[petrary::device]
+impl Halve for f32 {
+    const ONE: Self = 1.0;
+
+    fn halve(self) -> Self {
+        self * 0.5
+    }
+}
+
+#[petrary::device]
+impl Halve for i32 {
+    const ONE: Self = 1;
+
+    fn halve(self) -> i32 {
+        self >> 1
+    }
+
+    /// Unlike the default, this rounds towards zero.
+    fn quarter(&self) -> Self {
+        *self / 4
+    }
+}

@@ -1,0 +1,88 @@
+//! What would panic on the host is skipped on a device, and reaches all that depends on it.
+
+use petrary::{Error, block};
+
+use crate::support::{assert_mentions, on_every_device, refusal};
+
+#[test]
+fn an_index_out_of_range_is_an_error_with_its_line() {
+    on_every_device(|device, queue| {
+        let x = device.buffer(&[1, 2, 3])?;
+        let mut y = device.zeros::<i32>(4)?;
+        let (block, expected_line) = (block!(|i| y[i] = x[i] + 10), line!());
+        let Err(Error::Fault { message, file, line, .. }) = queue.enqueue(4, block)?.wait() else { panic!("no fault") };
+        assert_eq!((&*file, line), (file!(), expected_line));
+        assert_mentions(&message, &["length is 3", "index is 3"]);
+        assert_mentions(&refusal(queue.read(&y)), &[&format!("faults.rs:{line}")]);
+        assert_eq!(queue.read(&y)?, [11, 12, 13, 10]);
+        Ok(())
+    });
+}
+
+#[test]
+fn equal_blocks_on_different_lines_name_their_own() {
+    on_every_device(|device, queue| {
+        let mut y = device.zeros::<u8>(0)?;
+        let first = (refusal(queue.enqueue(1, block!(|i| y[i] = 1))?.wait()), line!());
+        queue.write(&mut y, &[])?;
+        let second = (refusal(queue.enqueue(1, block!(|i| y[i] = 1))?.wait()), line!());
+        [first, second].iter().for_each(|(message, line)| assert_mentions(message, &[&format!(":{line}:")]));
+        Ok(())
+    });
+}
+
+#[test]
+fn wild_indices_reach_no_other_memory() {
+    on_every_device(|device, queue| {
+        let wild = device.buffer(&[5, 6, 64, 1 << 32, (1 << 62) + 1, 1 << 63, usize::MAX])?;
+        let (before, mut y, after) = (device.zeros::<u32>(64)?, device.zeros::<u32>(5)?, device.zeros::<u32>(64)?);
+        queue.enqueue(wild.len(), block!(|i| y[wild[i]] += y[wild[i]] + 1))?;
+        assert_mentions(&refusal(queue.read(&y)), &["out of range"]);
+        assert_eq!([queue.read(&before)?, queue.read(&y)?, queue.read(&after)?].concat(), [0; 133]);
+        Ok(())
+    });
+}
+
+#[test]
+fn other_panics_are_faults_too() {
+    on_every_device(|device, queue| {
+        let x = device.buffer(&[0, -1, i32::MIN])?;
+        let out = || device.zeros::<i32>(1);
+        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let blocks = [
+            (block!(|i| a[i] = 1 % x[0]), "by zero"),
+            (block!(|i| b[i] = x[2] / x[1]), "by -1"),
+            (block!(|i| c[i] = x[2].clamp(x[0], x[1])), "clamp"),
+            (
+                block!(|i| for k in (0..9).step_by(x[0] as usize) {
+                    d[i] = k
+                }),
+                "step_by",
+            ),
+        ];
+        for (block, word) in blocks {
+            assert_mentions(&refusal(queue.enqueue(1, block)?.wait()), &[word]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_failure_reaches_what_depends_on_it_and_nothing_else() {
+    on_every_device(|device, queue| {
+        let other_queue = device.queue()?;
+        let (mut x, mut y, mut apart) = (device.zeros::<i32>(1)?, device.zeros::<i32>(1)?, device.zeros::<i32>(1)?);
+        queue.enqueue(2, block!(|i| x[i] = 1))?;
+        let dependent = other_queue.enqueue(1, block!(|i| y[i] = x[i]))?;
+        queue.enqueue(1, block!(|i| apart[i] = 3))?.wait()?;
+        assert_eq!(queue.read(&apart)?, [3]);
+        assert_mentions(&refusal(queue.finish()), &["out of range"]);
+        assert_mentions(&refusal(dependent.wait()), &["out of range"]);
+        assert_mentions(&refusal(queue.read(&y)), &["out of range"]);
+        // New contents depend on nothing.
+        queue.write(&mut x, &[7])?;
+        queue.enqueue(1, block!(|i| y[i] = x[i]))?;
+        assert_eq!(queue.read(&y)?, [7]);
+        queue.finish().and(other_queue.finish())
+    });
+}

@@ -1,0 +1,74 @@
+//! The devices to test on.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use petrary::{Device, Queue};
+
+/// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which would hide it.
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {reason}");
+    writeln!(std::io::stderr(), "skipped: {reason}").unwrap();
+}
+
+/// They stay open from test to test.
+pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+    if std::env::var_os("PETRARY_DEVICE").is_some() {
+        return vec![Device::best().unwrap()];
+    }
+    let devices = Device::all();
+    for note in Device::driver_notes() {
+        if !devices.iter().any(|device| device.id().starts_with(note.driver)) {
+            skip(&format!("`{}` has no device: {}", note.driver, note.message));
+        }
+    }
+    assert!(!devices.is_empty());
+    devices
+});
+
+pub fn on_every_device(test: impl Fn(&Device, &Queue) -> petrary::Result<()>) {
+    for device in DEVICES.iter() {
+        println!("on {device}");
+        device.queue().and_then(|queue| test(device, &queue)).unwrap_or_else(|error| panic!("on {device}: {error}"));
+    }
+}
+
+/// Runs an expression of `x` and `y` in a block and on the host, for each pair of the values, and returns both results.
+macro_rules! both_ways {
+    ($device:expr, $queue:expr, $values:expr, |$x:ident: $ty:ty, $y:ident| -> $result:ty $body:block) => {{
+        let values: &[$ty] = &$values;
+        let (inputs, count) = ($device.buffer(values)?, values.len());
+        let mut out = $device.zeros::<$result>(count * count)?;
+        let block = petrary::block!(|column, row| {
+            #[allow(unused_variables)]
+            let ($x, $y) = (inputs[row], inputs[column]);
+            out[row * count + column] = $body;
+        });
+        $queue.enqueue([count, count], block)?;
+        #[allow(unused_variables)]
+        let on_host = |$x: $ty, $y: $ty| -> $result { $body };
+        let expected: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| on_host(x, y))).collect();
+        ($queue.read(&out)?, expected)
+    }};
+}
+pub(crate) use both_ways;
+
+/// As [`both_ways`], where the results must be equal. NaN equals NaN, and the zeros differ.
+macro_rules! assert_agree {
+    ($($arguments:tt)*) => {{
+        let (on_device, on_host) = $crate::support::both_ways!($($arguments)*);
+        assert_eq!(format!("{on_device:?}"), format!("{on_host:?}"), "{}", stringify!($($arguments)*));
+    }};
+}
+pub(crate) use assert_agree;
+
+/// The message of an error that must come.
+#[track_caller]
+pub fn refusal<T>(outcome: petrary::Result<T>) -> String {
+    outcome.err().expect("this must be refused").to_string()
+}
+
+#[track_caller]
+pub fn assert_mentions(message: &str, words: &[&str]) {
+    words.iter().for_each(|word| assert!(message.contains(word), "`{word}` is not in: {message}"));
+}
