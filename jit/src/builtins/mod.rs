@@ -1,9 +1,180 @@
-//! The built-in functions of OpenCL C, written as IR builders.
+//! The built-in functions of OpenCL C, written once as IR builders and only when a program calls them.
+//!
+//! Each family is a file with a table: to add a function, add a row there. A row gives the name, the types that `T` may
+//! be, the [`Shape`]s of the parameters and the result, and a body in the notation of [`Num`].
 
-use crate::ir::{FuncId, Module, Type};
+mod atomic;
+mod common;
+mod convert;
+mod geometric;
+mod group;
+mod integer;
+mod math;
+mod memory;
+mod name;
+mod num;
+mod relational;
+mod scalar;
+mod signature;
+mod work_item;
 
-/// Adds the scalar library function of this OpenCL C name and these parameter types to a module, unless it is there.
+use smallvec::SmallVec;
+
+pub(crate) use self::name::numbers_named;
+use self::name::Suffix;
+use self::num::{Num, Nums, Writer};
+pub(crate) use self::scalar::{Scalar, half_value};
+pub(crate) use self::signature::Form;
+use self::signature::{Shape, Types};
+use crate::ir::{Builder, FuncId, Module, Type, Value, Values};
+
+const FAMILIES: &[&[Builtin]] = &[
+    work_item::BUILTINS,
+    integer::BUILTINS,
+    common::BUILTINS,
+    convert::BUILTINS,
+    memory::BUILTINS,
+    math::exact::BUILTINS,
+    math::exponential::BUILTINS,
+    math::power::BUILTINS,
+    math::circular::BUILTINS,
+    math::inverse::BUILTINS,
+    math::special::BUILTINS,
+    geometric::BUILTINS,
+    relational::BUILTINS,
+    atomic::BUILTINS,
+    group::BUILTINS,
+];
+
+struct Builtin {
+    name: &'static str,
+    types: Types,
+    params: &'static [Shape],
+    result: Shape,
+    body: Body,
+}
+
+#[derive(Clone, Copy)]
+enum Body {
+    /// Written in place, for each lane. A bool becomes what a relation gives: 1, or -1 in a vector.
+    Inline(for<'a> fn(&[Num<'a>]) -> Num<'a>),
+    /// A function of the module, called for each lane.
+    Function(for<'a> fn(&[Num<'a>]) -> Num<'a>),
+    /// The same, with a second result that is stored through the last argument.
+    TwoResults(for<'a> fn(&[Num<'a>]) -> [Num<'a>; 2]),
+    /// Written in place, for all lanes at once.
+    Whole(for<'a> fn(&Call<'a>) -> Nums<'a>),
+}
+
+const fn row(name: &'static str, types: Types, params: &'static [Shape], result: Shape, body: Body) -> Builtin {
+    Builtin { name, types, params, result, body }
+}
+
+/// A built-in function with its types chosen.
+pub(crate) struct Overload {
+    builtin: &'static Builtin,
+    suffix: Suffix,
+    /// `T`, or the type of its lanes.
+    element: Scalar,
+    /// What the arguments must be converted to. Pointers stay as they are.
+    pub params: SmallVec<[Form; 4]>,
+    pub result: Form,
+}
+
+/// One use of an [`Overload`].
+struct Call<'a> {
+    writer: &'a Writer,
+    overload: &'a Overload,
+    args: SmallVec<[Nums<'a>; 4]>,
+}
+
+impl<'a> Call<'a> {
+    /// An argument that is no vector.
+    fn arg(&self, index: usize) -> Num<'a> {
+        self.args[index][0]
+    }
+}
+
+fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
+    let (stem, suffix) = name::split(name);
+    let named = move |name| FAMILIES.iter().copied().flatten().filter(move |builtin| builtin.name == name);
+    let exact = name::exact_counterpart(stem).into_iter().flat_map(named);
+    named(stem).chain(exact).map(move |builtin| (builtin, suffix))
+}
+
+pub(crate) fn exists(name: &str) -> bool {
+    rows(name).next().is_some()
+}
+
+/// The overload of `name` that takes these arguments.
+pub(crate) fn resolve(name: &str, args: &[Form]) -> Option<Overload> {
+    rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args))
+}
+
+/// Adds the scalar function of this OpenCL C name and these parameter types to a module, unless it is there already.
+/// Integers count as signed.
 pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId> {
-    let name = types.iter().fold(format!("builtin.{name}"), |name, ty| format!("{name}.{ty}"));
-    module.functions.iter().position(|function| function.name == name).map(FuncId::new)
+    let full_name = types.iter().fold(format!("builtin.{name}"), |name, ty| format!("{name}.{ty}"));
+    if let Some(index) = module.functions.iter().position(|function| function.name == full_name) {
+        return Some(FuncId::new(index));
+    }
+    let forms = types.iter().map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1))).collect::<Option<Vec<_>>>()?;
+    let overload = resolve(name, &forms)?;
+    let is_exact = overload.params.iter().map(|form| form.scalar().map(Scalar::ty)).eq(types.iter().copied().map(Some));
+    let result = overload.result.scalar().filter(|_| is_exact)?;
+    let mut builder = Builder::new(full_name, types, &[result.ty()]);
+    let args: Vec<Values> = (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
+    let results = overload.write(module, &mut builder, &args);
+    builder.ret(&results);
+    Some(module.add_function(builder.finish()))
+}
+
+/// Converts as a C cast does, to or from `half` too.
+pub(crate) fn cast(module: &mut Module, builder: &mut Builder, value: Value, from: Scalar, to: Scalar) -> Value {
+    match from.conversion(to) {
+        Some(conversion) => builder.convert(conversion, value, to.ty()),
+        None => Writer::lend(module, builder, |writer| writer.num(value, from).to(to).value),
+    }
+}
+
+impl Overload {
+    /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is the result.
+    pub fn write(&self, module: &mut Module, builder: &mut Builder, args: &[Values]) -> Values {
+        Writer::lend(module, builder, |writer| {
+            let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
+            let nums = |(lanes, form): (&Values, &Form)| {
+                let nums = lanes.iter().map(|&value| writer.num(value, form.element().unwrap_or(Scalar::Ulong)));
+                nums.map(|num| if widens && num.ty == Scalar::Half { num.to(Scalar::Float) } else { num }).collect()
+            };
+            let call = Call { writer, overload: self, args: args.iter().zip(&self.params).map(nums).collect() };
+            let results = match self.builtin.body {
+                Body::Whole(body) => body(&call),
+                _ => (0..call.args[0].len()).map(|lane| self.write_lane(&call, lane)).collect(),
+            };
+            results.into_iter().map(|result| self.fit(result).value).collect()
+        })
+    }
+
+    fn write_lane<'a>(&self, call: &Call<'a>, lane: usize) -> Num<'a> {
+        let args: Nums<'a> = call.args.iter().map(|lanes| lanes[lane.min(lanes.len() - 1)]).collect();
+        match (self.builtin.body, self.params.last()) {
+            (Body::Inline(body), _) => body(&args),
+            (Body::Function(body), _) => call.writer.call(self.builtin.name, &args, |args| [body(args)])[0],
+            (Body::TwoResults(body), Some(&Form::Pointer { to: Some((stored, _)), .. })) => {
+                let (inputs, pointer) = (&args[..args.len() - 1], args[args.len() - 1]);
+                let [result, second] = call.writer.call(self.builtin.name, inputs, body);
+                pointer.advance(lane as i64, stored.bytes()).store(second.to(stored));
+                result
+            }
+            _ => unreachable!("`{}` has no body for one lane", self.builtin.name),
+        }
+    }
+
+    fn fit<'a>(&self, result: Num<'a>) -> Num<'a> {
+        match self.result {
+            Form::Numbers(ty, 2..) if result.ty == Scalar::Bool => -result.to(ty),
+            Form::Numbers(ty, _) => result.to(ty),
+            _ => result,
+        }
+    }
 }

@@ -132,7 +132,7 @@ pub fn scan(text: &[u8]) -> (Kind, usize) {
         [first, ..] if IS_WORD[*first as usize] => (Kind::Identifier, word_len(text)),
         [b'"', ..] => quoted_len(text).map_or((Kind::Stray, 1), |len| (Kind::String, len)),
         [b'\'', ..] => quoted_len(text).map_or((Kind::Stray, 1), |len| (Kind::Character, len)),
-        [0x80.., ..] => match first_character(text) {
+        [0x80..=0xff, ..] => match first_character(text) {
             Some(letter) if letter.is_alphabetic() => (Kind::Identifier, word_len(text)),
             other => (Kind::Stray, other.map_or(1, char::len_utf8)),
         },

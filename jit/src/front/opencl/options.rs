@@ -20,6 +20,7 @@ pub struct Options {
     pub include_folders: Vec<PathBuf>,
     pub warnings: Warnings,
     pub single_precision_constants: bool,
+    pub uniform_groups: bool,
     pub finite_math: bool,
     pub fast_relaxed_math: bool,
 }
@@ -34,7 +35,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
-    "-cl-uniform-work-group-size",
     "-cl-unsafe-math-optimizations",
     "-g",
 ];
@@ -48,6 +48,7 @@ impl Options {
             include_folders: Vec::new(),
             warnings: Warnings::Shown,
             single_precision_constants: false,
+            uniform_groups: false,
             finite_math: false,
             fast_relaxed_math: false,
         }
@@ -62,6 +63,7 @@ impl Options {
                 "-Werror" if options.warnings == Warnings::Hidden => {}
                 "-Werror" => options.warnings = Warnings::AreErrors,
                 "-cl-single-precision-constant" => options.single_precision_constants = true,
+                "-cl-uniform-work-group-size" => options.uniform_groups = true,
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-fast-relaxed-math" => (options.fast_relaxed_math, options.finite_math) = (true, true),
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}

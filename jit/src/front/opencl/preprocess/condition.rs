@@ -4,7 +4,7 @@ use super::Preprocessor;
 use super::expand::Meaning;
 use super::predefined::Dynamic;
 use crate::builtins::Scalar;
-use crate::front::opencl::context::{Context, MAX_NESTING, Result};
+use crate::front::opencl::context::{Context, MAX_NESTING, Result, with_stack};
 use crate::front::opencl::literal::{self, Number};
 use crate::front::opencl::parse;
 use crate::front::opencl::source::readable;
@@ -133,7 +133,7 @@ impl Evaluator<'_> {
             return Err(self.cx.too_deep(self.peek().span(), "the parts of this condition"));
         }
         self.depth += 1;
-        let value = read(self);
+        let value = with_stack(|| read(self));
         self.depth -= 1;
         value
     }

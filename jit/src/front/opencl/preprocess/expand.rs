@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Preprocessor;
 use super::predefined::{self, Dynamic};
-use crate::front::opencl::context::{MAX_NESTING, Result};
+use crate::front::opencl::context::{MAX_NESTING, Result, with_stack};
 use crate::front::opencl::lexer::scan;
 use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Kind, Token};
@@ -225,7 +225,7 @@ impl Preprocessor<'_> {
         self.nesting += 1;
         let outcome = self.reading(tokens, |this| {
             loop {
-                match this.next_expanded()? {
+                match with_stack(|| this.next_expanded())? {
                     Token { kind: Kind::End, .. } => return Ok(()),
                     token => output.push(token),
                 }

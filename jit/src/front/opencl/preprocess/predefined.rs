@@ -32,6 +32,7 @@ impl Dynamic {
 pub fn has_extension(name: &str, options: &Options) -> bool {
     match name {
         "cl_khr_byte_addressable_store"
+        | "cl_khr_fp16"
         | "cl_khr_global_int32_base_atomics"
         | "cl_khr_global_int32_extended_atomics"
         | "cl_khr_local_int32_base_atomics"
@@ -117,6 +118,16 @@ fn limit(name: &str) -> Option<&'static str> {
         "FLT_MAX" | "MAXFLOAT" => "0x1.fffffep127f",
         "FLT_MIN" => "0x1p-126f",
         "FLT_EPSILON" => "0x1p-23f",
+        "HALF_DIG" => "3",
+        "HALF_MANT_DIG" => "11",
+        "HALF_MAX_10_EXP" => "4",
+        "HALF_MAX_EXP" => "16",
+        "HALF_MIN_10_EXP" => " (-4)",
+        "HALF_MIN_EXP" => " (-13)",
+        "HALF_RADIX" => "2",
+        "HALF_MAX" => "0x1.ffcp15h",
+        "HALF_MIN" => "0x1p-14h",
+        "HALF_EPSILON" => "0x1p-10h",
         "INFINITY" | "HUGE_VALF" => "__builtin_inff()",
         "NAN" => "__builtin_nanf(\"\")",
         _ => return None,
@@ -141,8 +152,9 @@ fn double_limit(name: &str) -> Option<&'static str> {
 }
 
 fn mathematical(name: &str, options: &Options) -> Option<String> {
-    let single = name.strip_suffix("_F");
-    let value = match single.unwrap_or(name) {
+    let suffixed = [("_F", "f"), ("_H", "h")].into_iter().find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));
+    let (name, suffix) = suffixed.unwrap_or((name, if options.has_double { "" } else { "f" }));
+    let value = match name {
         "E" => consts::E,
         "LOG2E" => consts::LOG2_E,
         "LOG10E" => consts::LOG10_E,
@@ -158,5 +170,5 @@ fn mathematical(name: &str, options: &Options) -> Option<String> {
         "SQRT1_2" => consts::FRAC_1_SQRT_2,
         _ => return None,
     };
-    Some(format!("{value}{}", if single.is_some() || !options.has_double { "f" } else { "" }))
+    Some(format!("{value}{suffix}"))
 }

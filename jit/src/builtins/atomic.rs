@@ -1,0 +1,131 @@
+//! Atomics: those of OpenCL C 1.x, which order nothing, and those of C11.
+
+use smallvec::smallvec;
+
+use super::Body::Whole;
+use super::Shape::{One, Optional, Shared, T, Void, Writes};
+use super::work_item::{fence, scope};
+use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
+use crate::ir::AtomicOp::{self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor};
+use crate::ir::{MemoryScope, Op, Order, Space};
+
+const WORDS: Types = Types::between(Scalar::Int, Scalar::Ulong).up_to_lanes(1);
+const ANY: Types = WORDS.and(Types::between(Scalar::Float, Scalar::Double));
+const INT: Shape = One(Scalar::Int);
+const BOOL: Shape = One(Scalar::Bool);
+
+/// Rows for functions that have a second name; with `explicit`, that one takes orders and a scope too.
+macro_rules! rows {
+    (
+        twice { $($old:literal $types:ident [$($param:expr),*] $body:expr;)* }
+        explicit { $($new:literal $new_types:ident [$($new_param:expr),*] $result:expr, $new_body:expr;)* }
+        $($other:expr,)*
+    ) => {&[
+        $(
+            row(concat!("atomic_", $old), $types, &[$($param),*], T, Whole($body)),
+            row(concat!("atom_", $old), $types, &[$($param),*], T, Whole($body)),
+        )*
+        $(
+            row(concat!("atomic_", $new), $new_types, &[$($new_param),*], $result, Whole($new_body)),
+            row(
+                concat!("atomic_", $new, "_explicit"),
+                $new_types,
+                &[$($new_param,)* INT, Optional, Optional],
+                $result,
+                Whole($new_body),
+            ),
+        )*
+        $($other,)*
+    ]};
+}
+
+pub const BUILTINS: &[Builtin] = rows! {
+    twice {
+        "add" WORDS [Shared, T] |c| relaxed(c, Add, &[c.arg(1)]);
+        "sub" WORDS [Shared, T] |c| relaxed(c, Add, &[-c.arg(1)]);
+        "inc" WORDS [Shared] |c| relaxed(c, Add, &[number(c, 1)]);
+        "dec" WORDS [Shared] |c| relaxed(c, Add, &[number(c, -1)]);
+        "xchg" ANY [Shared, T] |c| relaxed(c, Exchange, &[c.arg(1)]);
+        "cmpxchg" WORDS [Shared, T, T] |c| relaxed(c, CompareExchange, &[c.arg(1), c.arg(2)]);
+        "min" WORDS [Shared, T] |c| relaxed(c, SMin, &[c.arg(1)]);
+        "max" WORDS [Shared, T] |c| relaxed(c, SMax, &[c.arg(1)]);
+        "and" WORDS [Shared, T] |c| relaxed(c, And, &[c.arg(1)]);
+        "or" WORDS [Shared, T] |c| relaxed(c, Or, &[c.arg(1)]);
+        "xor" WORDS [Shared, T] |c| relaxed(c, Xor, &[c.arg(1)]);
+    }
+    explicit {
+        "load" ANY [Shared] T, |c| ordered(c, 1, Load, &[]);
+        "store" ANY [Shared, T] Void, |c| ordered(c, 2, Store, &[c.arg(1)]);
+        "exchange" ANY [Shared, T] T, |c| ordered(c, 2, Exchange, &[c.arg(1)]);
+        "fetch_add" WORDS [Shared, T] T, |c| ordered(c, 2, Add, &[c.arg(1)]);
+        "fetch_sub" WORDS [Shared, T] T, |c| ordered(c, 2, Add, &[-c.arg(1)]);
+        "fetch_min" WORDS [Shared, T] T, |c| ordered(c, 2, SMin, &[c.arg(1)]);
+        "fetch_max" WORDS [Shared, T] T, |c| ordered(c, 2, SMax, &[c.arg(1)]);
+        "fetch_and" WORDS [Shared, T] T, |c| ordered(c, 2, And, &[c.arg(1)]);
+        "fetch_or" WORDS [Shared, T] T, |c| ordered(c, 2, Or, &[c.arg(1)]);
+        "fetch_xor" WORDS [Shared, T] T, |c| ordered(c, 2, Xor, &[c.arg(1)]);
+        "compare_exchange_strong" ANY [Shared, Writes(&T), T] BOOL, compare_exchange;
+        "compare_exchange_weak" ANY [Shared, Writes(&T), T] BOOL, compare_exchange;
+        "flag_test_and_set" WORDS [Shared] BOOL, |c| ordered(c, 1, Exchange, &[number(c, 1)]);
+        "flag_clear" WORDS [Shared] Void, |c| ordered(c, 1, Store, &[number(c, 0)]);
+    }
+    row("atomic_init", ANY, &[Writes(&T), T], Void, Whole(init)),
+    row("atomic_work_item_fence", Types::NONE, &[INT, INT, INT], Void, Whole(|c| fence(c, order(c.arg(1)), scope(c.arg(2))))),
+};
+
+fn number<'a>(call: &Call<'a>, value: i64) -> Num<'a> {
+    call.writer.constant(call.overload.element, value as u64)
+}
+
+/// What a `memory_order` argument asks for. One that is not known yet gets the strongest.
+fn order(argument: Num<'_>) -> Order {
+    match argument.known() {
+        Some(0) => Order::Relaxed,
+        Some(2) => Order::Acquire,
+        Some(3) => Order::Release,
+        Some(4) => Order::AcquireRelease,
+        _ => Order::Sequential,
+    }
+}
+
+fn relaxed<'a>(call: &Call<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
+    atomic(call, op, Order::Relaxed, MemoryScope::Device, operands)
+}
+
+/// The order, if there is one, is the argument at `order_index`.
+fn ordered<'a>(call: &Call<'a>, order_index: usize, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
+    let order = call.args.get(order_index).map_or(Order::Sequential, |argument| order(argument[0]));
+    let scope_index = order_index + if op == CompareExchange { 2 } else { 1 };
+    let scope = call.args.get(scope_index).map_or(MemoryScope::Device, |argument| scope(argument[0]));
+    atomic(call, op, order, scope, operands)
+}
+
+fn atomic<'a>(call: &Call<'a>, op: AtomicOp, order: Order, scope: MemoryScope, operands: &[Num<'a>]) -> Nums<'a> {
+    let ty = call.overload.element;
+    let op = match op {
+        SMin if !ty.is_signed() => UMin,
+        SMax if !ty.is_signed() => UMax,
+        _ => op,
+    };
+    let is_local = matches!(call.overload.params[0], Form::Pointer { space: Space::Local, .. });
+    let instruction = Op::Atomic { op, order, scope: if is_local { MemoryScope::Group } else { scope } };
+    let args: Nums<'a> = [call.arg(0)].into_iter().chain(operands.iter().map(|operand| operand.bits())).collect();
+    if op == Store {
+        call.writer.effect(instruction, &args);
+        return Nums::new();
+    }
+    smallvec![call.writer.apply(instruction, &args, ty.unsigned()).reinterpret(ty)]
+}
+
+fn compare_exchange<'a>(call: &Call<'a>) -> Nums<'a> {
+    let expected = call.arg(1).load(call.overload.element);
+    let found = ordered(call, 3, CompareExchange, &[expected, call.arg(2)])[0];
+    let succeeded = found.bits().eq(expected.bits());
+    (!succeeded).then(|| call.arg(1).store(found));
+    smallvec![succeeded]
+}
+
+fn init<'a>(call: &Call<'a>) -> Nums<'a> {
+    call.arg(0).store(call.arg(1));
+    Nums::new()
+}

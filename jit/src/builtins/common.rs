@@ -1,0 +1,30 @@
+//! The common functions.
+
+use std::f64::consts::PI;
+
+use super::Body::Inline;
+use super::Shape::T;
+use super::{Builtin, Num, Types, row};
+
+const FLOATS: Types = Types::FLOATS;
+
+pub const BUILTINS: &[Builtin] = &[
+    row("min", Types::NUMBERS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
+    row("max", Types::NUMBERS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
+    row("clamp", Types::NUMBERS, &[T, T, T], T, Inline(|a| a[0].max(a[1]).min(a[2]))),
+    row("degrees", FLOATS, &[T], T, Inline(|a| a[0] * (180.0 / PI))),
+    row("radians", FLOATS, &[T], T, Inline(|a| a[0] * (PI / 180.0))),
+    row("mix", FLOATS, &[T, T, T], T, Inline(|a| (a[1] - a[0]).mad(a[2], a[0]))),
+    row("step", FLOATS, &[T, T], T, Inline(|a| a[0].like(1.0).unless(a[1].lt(a[0]), 0.0))),
+    row("smoothstep", FLOATS, &[T, T, T], T, Inline(|a| smoothstep(a[0], a[1], a[2]))),
+    row("sign", FLOATS, &[T], T, Inline(|a| sign(a[0]))),
+];
+
+fn smoothstep<'a>(from: Num<'a>, to: Num<'a>, x: Num<'a>) -> Num<'a> {
+    let t = ((x - from) / (to - from)).max(0.0).min(1.0);
+    t * t * t.mad(-2.0, 3.0)
+}
+
+fn sign(x: Num<'_>) -> Num<'_> {
+    x.unless(x.gt(0.0), 1.0).unless(x.lt(0.0), -1.0).unless(x.not_a_number(), 0.0)
+}

@@ -1,0 +1,107 @@
+//! Conversions with saturation and rounding, reinterpretation, and `half`.
+
+use super::Body::Whole;
+use super::Shape::{Converted, Reinterpreted, T};
+use super::integer::upsample;
+use super::name::{Rounding, Suffix};
+use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use crate::ir::Unary;
+
+pub const BUILTINS: &[Builtin] = &[
+    row("convert_*", Types::BITS, &[T], Converted, Whole(convert_all)),
+    row("as_*", Types::BITS, &[T], Reinterpreted, Whole(reinterpret)),
+];
+
+fn convert_all<'a>(call: &Call<'a>) -> Nums<'a> {
+    let suffix = call.overload.suffix;
+    call.args[0].iter().cycle().take(suffix.lanes.into()).map(|&x| convert(x, suffix)).collect()
+}
+
+fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_> {
+    let x = if x.ty == Scalar::Half { widen_half(x) } else { x };
+    match (x.ty.is_float(), rounding) {
+        _ if ty.is_float() => rounded(x, ty, rounding.unwrap_or(Rounding::ToEven)),
+        (false, _) if saturates => saturated(x, ty),
+        (true, Some(Rounding::ToEven)) => x.unary(Unary::RoundToEven).to(ty),
+        (true, Some(Rounding::Up)) => x.unary(Unary::Ceil).to(ty),
+        (true, Some(Rounding::Down)) => x.unary(Unary::Floor).to(ty),
+        _ => x.to(ty),
+    }
+}
+
+/// From one integer type to another.
+pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
+    let ((least, greatest), (from_least, from_greatest)) = (ty.range(), x.ty.range());
+    let x = if from_least < least { x.max(least) } else { x };
+    if from_greatest > greatest { x.min(greatest) } else { x }.to(ty)
+}
+
+/// To a floating type, from anything but `half`.
+pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
+    if ty == Scalar::Half {
+        // An integer that `float` rounds is far beyond the range of `half`.
+        let x = if x.ty.is_float() { x } else { x.to(Scalar::Float) };
+        let name = ["half_rte", "half_rtz", "half_rtp", "half_rtn"][rounding as usize];
+        return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0].reinterpret(ty);
+    }
+    let nearest = x.to(ty);
+    if rounding == Rounding::ToEven || x.ty == ty || x.ty.bytes() < ty.bytes() {
+        return nearest;
+    }
+    let back = nearest.to(x.ty);
+    // The way back saturates, which would hide that the greatest integers were rounded up.
+    let is_above = if x.ty.is_float() { back.gt(x) } else { back.gt(x) | nearest.ge((x.ty.range().1 + 1) as f64) };
+    let (is_below, is_negative, bits) = (back.lt(x), nearest.has_sign(), nearest.bits());
+    let upwards = bits.like(1).unless(is_negative, -1);
+    match rounding {
+        Rounding::Up => bits.unless(is_below, bits + upwards),
+        Rounding::Down => bits.unless(is_above, bits - upwards),
+        _ => bits.unless(is_above.unless(is_negative, is_below), bits - 1),
+    }
+    .reinterpret(ty)
+}
+
+fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
+    let (word, digits) = (x.ty.signed(), x.fraction_bits());
+    let field = x.exponent_field().to(word);
+    let significand = (x.bits().to(word) & ((1i64 << digits) - 1)) | (field.min(1) << digits);
+    let exponent = field - (x.bias() - 15);
+    let dropped = (exponent.like(digits - 9) - exponent).max(digits - 10).min(digits + 2);
+    let unit = dropped.like(1) << dropped;
+    let overflows = exponent.gt(30);
+    let truncated = (((exponent.max(1) - 1) << 10) + (significand >> dropped)).unless(overflows, 0x7bff);
+    let rest = significand.unless(overflows, -1) & (unit - 1);
+    let grows = match rounding {
+        Rounding::ToEven => (rest + (truncated & 1)).gt(unit >> 1),
+        Rounding::ToZero => x.writer.constant(Scalar::Bool, 0),
+        Rounding::Up => rest.ne(0) & !x.has_sign(),
+        Rounding::Down => rest.ne(0) & x.has_sign(),
+    };
+    let size = (truncated + grows.to(word)).unless(x.infinite(), 0x7c00).unless(x.not_a_number(), 0x7e00);
+    size.unless(x.has_sign(), size | 0x8000).to(Scalar::Ushort)
+}
+
+pub fn widen_half(half: Num<'_>) -> Num<'_> {
+    half.writer.call("widen", &[half], |args| {
+        let bits = args[0].bits().to(Scalar::Uint);
+        let size = bits & 0x7fff;
+        let normal = (size << 13) + size.like(112 << 23).unless(size.ge(0x7c00), 224 << 23);
+        let subnormal = (size.to(Scalar::Float) * 2f64.powi(-24)).bits();
+        [(normal.unless(size.lt(0x400), subnormal) | ((bits & 0x8000) << 16)).reinterpret(Scalar::Float)]
+    })[0]
+}
+
+fn reinterpret<'a>(call: &Call<'a>) -> Nums<'a> {
+    let Suffix { ty, lanes, .. } = call.overload.suffix;
+    let mut parts: Nums<'a> = call.args[0].iter().map(|lane| lane.bits()).collect();
+    if parts.len() == 3 {
+        parts.push(parts[0].like(0));
+    }
+    while parts[0].ty.bytes() < ty.bytes() {
+        parts = parts.chunks(2).map(|pair| upsample(pair[1], pair[0])).collect();
+    }
+    let (narrow, count) = (ty.unsigned(), parts[0].ty.bytes() / ty.bytes());
+    let piece = |part: Num<'a>, index: u32| if index == 0 { part } else { part >> (index * ty.bits()) }.to(narrow);
+    let pieces = parts.into_iter().flat_map(|part| (0..count).map(move |index| piece(part, index)));
+    pieces.take(lanes.into()).map(|piece| piece.reinterpret(ty)).collect()
+}

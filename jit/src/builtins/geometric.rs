@@ -1,0 +1,56 @@
+//! The geometric functions.
+
+use smallvec::smallvec;
+
+use super::Body::Whole;
+use super::Shape::{Element, T};
+use super::math::exact::{length, unit_for};
+use super::{Builtin, Call, Num, Nums, Types, row};
+
+const POINTS: Types = Types::FLOATS.up_to_lanes(4);
+
+pub const BUILTINS: &[Builtin] = &[
+    row("dot", POINTS, &[T, T], Element, Whole(|c| smallvec![dot(&c.args[0], &c.args[1])])),
+    row("cross", POINTS.at_least_lanes(3), &[T, T], T, Whole(|c| cross(&c.args[0], &c.args[1]))),
+    row("length", POINTS, &[T], Element, Whole(|c| shared_length(&c.args[0]))),
+    row("distance", POINTS, &[T, T], Element, Whole(|c| shared_length(&difference(c)))),
+    row("normalize", POINTS, &[T], T, Whole(|c| normalize(&c.args[0]))),
+    row("fast_length", POINTS, &[T], Element, Whole(|c| smallvec![fast_length(&c.args[0])])),
+    row("fast_distance", POINTS, &[T, T], Element, Whole(|c| smallvec![fast_length(&difference(c))])),
+    row("fast_normalize", POINTS, &[T], T, Whole(|c| fast_normalize(&c.args[0]))),
+];
+
+pub fn dot<'a>(a: &[Num<'a>], b: &[Num<'a>]) -> Num<'a> {
+    a.iter().zip(b).skip(1).fold(a[0] * b[0], |sum, (&a, &b)| a.mad(b, sum))
+}
+
+fn cross<'a>(a: &[Num<'a>], b: &[Num<'a>]) -> Nums<'a> {
+    let lane = |i: usize, j: usize| a[i] * b[j] - a[j] * b[i];
+    [lane(1, 2), lane(2, 0), lane(0, 1), a[0].like(0.0)].into_iter().take(a.len()).collect()
+}
+
+fn difference<'a>(call: &Call<'a>) -> Nums<'a> {
+    call.args[0].iter().zip(&call.args[1]).map(|(&a, &b)| a - b).collect()
+}
+
+fn shared_length<'a>(point: &[Num<'a>]) -> Nums<'a> {
+    Nums::from_slice(&point[0].writer.call("length", point, |point| [length(point)]))
+}
+
+fn fast_length<'a>(point: &[Num<'a>]) -> Num<'a> {
+    dot(point, point).sqrt()
+}
+
+fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
+    let (largest, unit, _) = unit_for(point);
+    let is_infinite = largest.infinite();
+    // Beside an infinite lane, the finite ones count for nothing.
+    let scaled = |&x: &Num<'a>| (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x));
+    fast_normalize(&point.iter().map(scaled).collect::<Nums<'a>>())
+}
+
+fn fast_normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
+    let length = fast_length(point);
+    let factor = (1.0 / length).unless(length.eq(0.0), 1.0);
+    point.iter().map(|&x| x * factor).collect()
+}

@@ -1,0 +1,116 @@
+//! The functions that all work-items of a group call together.
+
+use smallvec::smallvec;
+
+use super::Body::Whole;
+use super::Shape::{One, T};
+use super::work_item::{group_size, linear, local_linear_id, meet};
+use super::{Builtin, Call, Num, Nums, Scalar, Shape, Types, Writer, row};
+use crate::ir::Binary::{self, Add, SMax, SMin};
+use crate::ir::{Op, Pos, Range, Space, Type, VarId, Variable};
+
+const NUMBERS: Types = Types::between(Scalar::Int, Scalar::Double).up_to_lanes(1);
+const INT: Shape = One(Scalar::Int);
+const SIZE: Shape = One(Scalar::Ulong);
+
+/// Larger groups take turns, so that the local memory does not depend on the group's size.
+const SCRATCH_ITEMS: u32 = 256;
+
+pub const BUILTINS: &[Builtin] = &[
+    row("work_group_all", Types::NONE, &[INT], INT, Whole(|c| scan(truth(c), SMin, Part::Total))),
+    row("work_group_any", Types::NONE, &[INT], INT, Whole(|c| scan(truth(c), SMax, Part::Total))),
+    row("work_group_broadcast", NUMBERS, &[T, SIZE], T, Whole(broadcast)),
+    row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE], T, Whole(broadcast)),
+    row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE, SIZE], T, Whole(broadcast)),
+    row("work_group_reduce_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Total))),
+    row("work_group_reduce_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Total))),
+    row("work_group_reduce_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Total))),
+    row("work_group_scan_inclusive_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Inclusive))),
+    row("work_group_scan_inclusive_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Inclusive))),
+    row("work_group_scan_inclusive_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Inclusive))),
+    row("work_group_scan_exclusive_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Exclusive))),
+    row("work_group_scan_exclusive_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Exclusive))),
+    row("work_group_scan_exclusive_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Exclusive))),
+];
+
+enum Part {
+    Total,
+    Inclusive,
+    Exclusive,
+}
+
+fn truth<'a>(call: &Call<'a>) -> Num<'a> {
+    call.arg(0).ne(0).to(Scalar::Int)
+}
+
+/// The local memory through which values of one type are exchanged. It is free between calls.
+fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
+    let (name, mut module) = (format!("builtin.scratch.{}", ty.ty()), writer.module());
+    let id = module.variables.iter().position(|variable| variable.name == name).map(VarId::new).unwrap_or_else(|| {
+        let (size, align) = (Some(u64::from(SCRATCH_ITEMS * ty.bytes())), ty.bytes());
+        let (bytes, pointers) = (Vec::new(), Vec::new());
+        module.add_variable(Variable { name, space: Space::Local, size, align, bytes, pointers, pos: Pos::default() })
+    });
+    writer.num(writer.builder().value(Op::Address(id), &[], Type::Ptr(Space::Local)), Scalar::Ulong)
+}
+
+fn broadcast<'a>(call: &Call<'a>) -> Nums<'a> {
+    let (writer, x) = (call.writer, call.arg(0));
+    let id = |d: u8| call.args.get(usize::from(d) + 1).map_or(writer.constant(Scalar::Ulong, 0), |id| id[0]);
+    let cell = scratch(writer, x.ty);
+    local_linear_id(writer).eq(linear(writer, Range::LocalSize, id)).then(|| cell.store(x));
+    meet(writer, false);
+    let result = cell.load(x.ty);
+    meet(writer, false);
+    smallvec![result]
+}
+
+fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
+    match op {
+        Add => x.like(0),
+        SMin if x.ty.is_float() => x.like(f64::INFINITY),
+        _ if x.ty.is_float() => x.like(f64::NEG_INFINITY),
+        SMin => x.like(x.ty.range().1),
+        _ => x.like(x.ty.range().0),
+    }
+}
+
+fn scan(x: Num<'_>, op: Binary, part: Part) -> Nums<'_> {
+    let [total, before] = x.writer.call(&format!("scan.{op}"), &[x], |args| total_and_prefix(args[0], op));
+    smallvec![match part {
+        Part::Total => total,
+        Part::Exclusive => before,
+        Part::Inclusive => x.binary(op, before),
+    }]
+}
+
+/// What all work-items give together, and what those before this one give.
+fn total_and_prefix<'a>(x: Num<'a>, op: Binary) -> [Num<'a>; 2] {
+    let writer = x.writer;
+    let (me, size) = (local_linear_id(writer).to(Scalar::Uint), group_size(writer).to(Scalar::Uint));
+    let cells = scratch(writer, x.ty);
+    let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
+    let turn = |[first, total, before]: [Num<'a>; 3]| {
+        let (index, count) = (me - first, (size - first).min(SCRATCH_ITEMS));
+        let takes_part = index.lt(count);
+        takes_part.then(|| cell(index).store(x));
+        meet(writer, false);
+        let double_reach = |[reach, sum]: [Num<'a>; 2]| {
+            let adds = takes_part & index.ge(reach);
+            let [sum] = adds.replacing([sum], || [cell(index - reach).load(x.ty).binary(op, sum)]);
+            meet(writer, false);
+            adds.then(|| cell(index).store(sum));
+            meet(writer, false);
+            [reach * 2, sum]
+        };
+        writer.repeat([me.like(1), x], |[reach, _]| reach.lt(count), double_reach);
+        let [before] = (takes_part & index.ne(0))
+            .replacing([before.unless(takes_part, total)], || [total.binary(op, cell(index - 1).load(x.ty))]);
+        let total = total.binary(op, cell(count - 1).load(x.ty));
+        meet(writer, false);
+        [first + SCRATCH_ITEMS, total, before]
+    };
+    let nothing = identity(x, op);
+    let [_, total, before] = writer.repeat([me.like(0), nothing, nothing], |[first, ..]| first.lt(size), turn);
+    [total, before]
+}

@@ -1,0 +1,82 @@
+//! The integer functions.
+
+use super::Body::Inline;
+use super::Shape::{Doubled, T, Unsigned};
+use super::{Builtin, Num, Scalar, Types, convert, row};
+use crate::ir::{Binary, Op, Unary};
+
+const INTEGERS: Types = Types::INTEGERS;
+const WORDS: Types = Types::between(Scalar::Int, Scalar::Uint);
+
+pub const BUILTINS: &[Builtin] = &[
+    row("abs", INTEGERS, &[T], Unsigned, Inline(|a| if a[0].ty.is_signed() { a[0].max(-a[0]) } else { a[0] })),
+    row("abs_diff", INTEGERS, &[T, T], Unsigned, Inline(|a| a[0].max(a[1]) - a[0].min(a[1]))),
+    row("add_sat", INTEGERS, &[T, T], T, Inline(|a| add_sat(a[0], a[1]))),
+    row("sub_sat", INTEGERS, &[T, T], T, Inline(|a| sub_sat(a[0], a[1]))),
+    row("mad_sat", INTEGERS, &[T, T, T], T, Inline(|a| mad_sat(a[0], a[1], a[2]))),
+    row("hadd", INTEGERS, &[T, T], T, Inline(|a| (a[0] & a[1]) + ((a[0] ^ a[1]) >> 1))),
+    row("rhadd", INTEGERS, &[T, T], T, Inline(|a| (a[0] | a[1]) - ((a[0] ^ a[1]) >> 1))),
+    row("clz", INTEGERS, &[T], T, Inline(|a| a[0].unary(Unary::LeadingZeros))),
+    row("ctz", INTEGERS, &[T], T, Inline(|a| a[0].unary(Unary::TrailingZeros))),
+    row("popcount", INTEGERS, &[T], T, Inline(|a| a[0].unary(Unary::CountOnes))),
+    row("mul_hi", INTEGERS, &[T, T], T, Inline(|a| mul_hi(a[0], a[1]))),
+    row("mad_hi", INTEGERS, &[T, T, T], T, Inline(|a| mul_hi(a[0], a[1]) + a[2])),
+    row("rotate", INTEGERS, &[T, T], T, Inline(|a| rotate(a[0].bits(), a[1]))),
+    row("upsample", INTEGERS, &[T, Unsigned], Doubled, Inline(|a| upsample(a[0], a[1]))),
+    row("mul24", WORDS, &[T, T], T, Inline(|a| for_index(Binary::Mul, a[0], a[1]))),
+    row("mad24", WORDS, &[T, T, T], T, Inline(|a| for_index(Binary::Add, for_index(Binary::Mul, a[0], a[1]), a[2]))),
+];
+
+pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::Operand<'a>) -> Num<'a> {
+    a.binary(Binary::SMulHigh, b)
+}
+
+fn for_index<'a>(op: Binary, a: Num<'a>, b: Num<'a>) -> Num<'a> {
+    a.writer.apply(Op::Binary { op, no_wrap: a.ty.is_signed() }, &[a, b], a.ty)
+}
+
+fn rotate<'a>(bits: Num<'a>, count: Num<'a>) -> Num<'a> {
+    let Some(known) = count.known() else { return (bits << count) | (bits >> -count) };
+    let width = u64::from(bits.ty.bits());
+    (bits << (known % width)) | (bits >> (known.wrapping_neg() % width))
+}
+
+/// The least value of a signed type for a negative number, and else the greatest.
+fn limit_towards(sign: Num<'_>) -> Num<'_> {
+    (sign >> (sign.ty.bits() - 1)) ^ sign.ty.range().1
+}
+
+fn add_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
+    if !a.ty.is_signed() {
+        return a.min(!b) + b;
+    }
+    let sum = a + b;
+    sum.unless(((sum ^ a) & (sum ^ b)).has_sign(), limit_towards(a))
+}
+
+fn sub_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
+    if !a.ty.is_signed() {
+        return a.max(b) - b;
+    }
+    let difference = a - b;
+    difference.unless(((a ^ b) & (a ^ difference)).has_sign(), limit_towards(a))
+}
+
+fn mad_sat<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
+    if a.ty < Scalar::Long {
+        let wide = Scalar::integer(a.ty.bytes() * 2, a.ty.is_signed());
+        return convert::saturated(a.to(wide) * b.to(wide) + c.to(wide), a.ty);
+    }
+    let low = a * b + c;
+    let high = mul_hi(a, b) + low.bits().lt(c).to(a.ty);
+    if !a.ty.is_signed() {
+        return low.unless(high.ne(0), u64::MAX);
+    }
+    let high = high + (c >> 63);
+    low.unless(high.ne(low >> 63), limit_towards(high))
+}
+
+pub fn upsample<'a>(high: Num<'a>, low: Num<'a>) -> Num<'a> {
+    let wide = Scalar::integer(high.ty.bytes() * 2, false);
+    (high.to(wide) << high.ty.bits()) | low.to(wide)
+}

@@ -1,0 +1,134 @@
+//! Sine, cosine and tangent.
+
+use std::f64::consts::{FRAC_2_PI, PI};
+
+use super::coefficients::{COS, HALF_PI_PARTS, QUARTER_PI_BITS, SIN, TWO_OVER_PI_BITS};
+use super::{FLOATS, INFINITY, NAN, two_to};
+use crate::builtins::Body::{Function, TwoResults};
+use crate::builtins::Shape::{T, Writes};
+use crate::builtins::integer::mul_hi;
+use crate::builtins::{Builtin, Num, Scalar, row};
+use crate::ir::Unary;
+
+pub const BUILTINS: &[Builtin] = &[
+    row("sin", FLOATS, &[T], T, Function(|a| Angle::of(a[0]).sin())),
+    row("cos", FLOATS, &[T], T, Function(|a| Angle::of(a[0]).cos())),
+    row("tan", FLOATS, &[T], T, Function(|a| Angle::of(a[0]).tan())),
+    row("sincos", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| Angle::of(a[0]).both())),
+    row("sinpi", FLOATS, &[T], T, Function(|a| sinpi(a[0]))),
+    row("cospi", FLOATS, &[T], T, Function(|a| cospi(a[0]))),
+    row("tanpi", FLOATS, &[T], T, Function(|a| tanpi(a[0]))),
+    row("native_sin", FLOATS, &[T], T, Function(|a| Angle::of_moderate(a[0]).sin())),
+    row("native_cos", FLOATS, &[T], T, Function(|a| Angle::of_moderate(a[0]).cos())),
+    row("native_tan", FLOATS, &[T], T, Function(|a| Angle::of_moderate(a[0]).tan())),
+];
+
+/// The size of an angle as quarter turns and a rest of up to an eighth of a turn, with the rest's sine and cosine.
+struct Angle<'a> {
+    is_negative: Num<'a>,
+    quarters: Num<'a>,
+    sine: Num<'a>,
+    cosine: Num<'a>,
+}
+
+impl<'a> Angle<'a> {
+    fn new(x: Num<'a>, [rest, quarters]: [Num<'a>; 2]) -> Self {
+        let square = rest * rest;
+        let sine = (rest * square).mad(SIN.at(square), rest);
+        Self { is_negative: x.has_sign(), quarters, sine, cosine: square.mad(square.mad(COS.at(square), -0.5), 1.0) }
+    }
+
+    fn of(x: Num<'a>) -> Self {
+        let a = x.abs();
+        let is_large = a.gt(x.by_precision(6400.0, 1.6e6));
+        Self::new(x, is_large.replacing(reduce(a), || x.writer.call("reduce", &[a], |args| reduce_large(args[0]))))
+    }
+
+    fn of_moderate(x: Num<'a>) -> Self {
+        let [rest, quarters] = reduce(x.abs());
+        Self::new(x, [rest.limited(-1.0, 1.0), quarters])
+    }
+
+    fn of_half_turns(x: Num<'a>) -> Self {
+        // Numbers this large are even.
+        let a = x.abs().unless(x.abs().ge(two_to(x.fraction_bits() + 1)), 0.0);
+        let quarters = (a * 2.0).rint();
+        let rest = (quarters.mad(-0.5, a) * PI).unless(!x.finite(), NAN);
+        Self::new(x, [rest, quarters.to(x.ty.signed()).to(Scalar::Int)])
+    }
+
+    fn is_odd(&self) -> Num<'a> {
+        (self.quarters & 1).ne(0)
+    }
+
+    fn sin(&self) -> Num<'a> {
+        self.sine.unless(self.is_odd(), self.cosine).negated_if((self.quarters & 2).ne(0) ^ self.is_negative)
+    }
+
+    fn cos(&self) -> Num<'a> {
+        self.cosine.unless(self.is_odd(), self.sine).negated_if(((self.quarters + 1) & 2).ne(0))
+    }
+
+    fn both(&self) -> [Num<'a>; 2] {
+        [self.sin(), self.cos()]
+    }
+
+    fn tan(&self) -> Num<'a> {
+        self.sin() / self.cos()
+    }
+}
+
+fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
+    let quarters = (a * FRAC_2_PI).rint();
+    [HALF_PI_PARTS.subtract(quarters, a), quarters.to(Scalar::Int)]
+}
+
+/// Payne and Hanek's reduction: of the bits of 2/pi, only those near the number's own exponent matter.
+fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
+    let digits = a.fraction_bits();
+    let significand = (a.bits().to(Scalar::Ulong) & ((1u64 << digits) - 1)) | (1u64 << digits);
+    let first_bit = (a.exponent_field() - (a.bias() + digits - 62)).to(Scalar::Ulong);
+    let window = bits_of_two_over_pi(first_bit, a.by_precision(3, 17), a.by_precision(2, 3));
+
+    // The product's first two bits count quarter turns.
+    let carried = mul_hi(significand, window[1]);
+    let middle = significand * window[1];
+    let low = window.get(2).map_or(middle, |&last| middle + mul_hi(significand, last));
+    let high = significand * window[0] + carried + low.lt(middle).to(Scalar::Ulong);
+    let quarters = ((high + (1u64 << 61)) >> 62).to(Scalar::Int);
+
+    let (high, low) = ((high << 2) | (low >> 62), low << 2);
+    let is_negative = high.has_sign();
+    let (high, low) = (high.unless(is_negative, !high), low.unless(is_negative, !low));
+    let zeros = high.unary(Unary::LeadingZeros);
+    let leading = (high << zeros) | (low >> -zeros);
+    let size = mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(Scalar::Int) - 63);
+    [size.negated_if(is_negative).unless(a.infinite(), NAN), quarters]
+}
+
+/// `count` words from a bit in one of the first `starts` words. Choosing among constants spares a table in memory.
+fn bits_of_two_over_pi(first_bit: Num<'_>, starts: usize, count: usize) -> Vec<Num<'_>> {
+    let mut words: Vec<_> = TWO_OVER_PI_BITS[..starts + count].iter().map(|&word| first_bit.like(word)).collect();
+    for step in (0..starts.next_power_of_two().ilog2()).rev().map(|power| 1 << power) {
+        let skips = (first_bit & (step as u64 * 64)).ne(0);
+        let moved = |index: usize| words.get(index + step).map_or(words[index], |&far| words[index].unless(skips, far));
+        words = (0..words.len().min(step + count)).map(moved).collect();
+    }
+    (0..count).map(|index| (words[index] << first_bit) | ((words[index + 1] >> 1) >> !first_bit)).collect()
+}
+
+pub fn sinpi(x: Num<'_>) -> Num<'_> {
+    let sine = Angle::of_half_turns(x).sin();
+    sine.unless(sine.eq(0.0), x.like(0.0).with_sign_of(x))
+}
+
+fn cospi(x: Num<'_>) -> Num<'_> {
+    let cosine = Angle::of_half_turns(x).cos();
+    cosine.unless(cosine.eq(0.0), 0.0)
+}
+
+fn tanpi(x: Num<'_>) -> Num<'_> {
+    let angle = Angle::of_half_turns(x);
+    let exact = x.like(0.0).unless(angle.is_odd(), INFINITY).negated_if((angle.quarters & 2).ne(0) ^ angle.is_negative);
+    angle.tan().unless(angle.sine.eq(0.0), exact)
+}

@@ -1,0 +1,150 @@
+//! Rounding, remainders, the parts of a number, and the functions that are one or two operations.
+
+use super::{FLOATS, INFINITY, NAN, two_to};
+use crate::builtins::Body::{Function, Inline, TwoResults};
+use crate::builtins::Shape::{Floating, Many, T, Writes};
+use crate::builtins::geometric::dot;
+use crate::builtins::{Builtin, Num, Nums, Scalar, Shape, Types, row};
+use crate::ir::Unary;
+
+const INTS: Shape = Many(Scalar::Int);
+
+pub const BUILTINS: &[Builtin] = &[
+    row("sqrt", FLOATS, &[T], T, Inline(|a| a[0].sqrt())),
+    row("rsqrt", FLOATS, &[T], T, Inline(|a| 1.0 / a[0].sqrt())),
+    row("fabs", FLOATS, &[T], T, Inline(|a| a[0].abs())),
+    row("fmin", FLOATS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
+    row("fmax", FLOATS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
+    row("fma", FLOATS, &[T, T, T], T, Inline(|a| a[0].fma(a[1], a[2]))),
+    row("mad", FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
+    row("floor", FLOATS, &[T], T, Inline(|a| a[0].unary(Unary::Floor))),
+    row("ceil", FLOATS, &[T], T, Inline(|a| a[0].unary(Unary::Ceil))),
+    row("trunc", FLOATS, &[T], T, Inline(|a| a[0].trunc())),
+    row("rint", FLOATS, &[T], T, Inline(|a| a[0].rint())),
+    row("round", FLOATS, &[T], T, Inline(|a| round(a[0]))),
+    row("copysign", FLOATS, &[T, T], T, Inline(|a| a[0].with_sign_of(a[1]))),
+    row("fdim", FLOATS, &[T, T], T, Inline(|a| (a[0] - a[1]).unless(a[0].le(a[1]), 0.0))),
+    row("maxmag", FLOATS, &[T, T], T, Inline(|a| by_size(a[0], a[1], a[0].max(a[1]), true))),
+    row("minmag", FLOATS, &[T, T], T, Inline(|a| by_size(a[0], a[1], a[0].min(a[1]), false))),
+    row("hypot", FLOATS, &[T, T], T, Function(|a| length(a).unless(a[0].infinite() | a[1].infinite(), INFINITY))),
+    row("fract", FLOATS.keeping_half(), &[T, Writes(&T)], T, TwoResults(|a| fract(a[0]))),
+    row("modf", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| modf(a[0]))),
+    row("frexp", FLOATS, &[T, Writes(&INTS)], T, TwoResults(|a| frexp(a[0]))),
+    row("ldexp", FLOATS, &[T, INTS], T, Function(|a| ldexp(a[0], a[1]))),
+    row("ilogb", FLOATS, &[T], INTS, Function(|a| ilogb(a[0]))),
+    row("logb", FLOATS, &[T], T, Function(|a| logb(a[0]))),
+    row("nextafter", FLOATS.keeping_half(), &[T, T], T, Inline(|a| nextafter(a[0], a[1]))),
+    row("nan", Types::between(Scalar::Short, Scalar::Ulong), &[T], Floating, Inline(|a| nan(a[0]))),
+    row("fmod", FLOATS, &[T, T], T, Function(|a| fmod(a[0], a[1]))),
+    row("remainder", FLOATS, &[T, T], T, Function(|a| remquo(a[0], a[1])[0])),
+    row("remquo", FLOATS, &[T, T, Writes(&INTS)], T, TwoResults(|a| remquo(a[0], a[1]))),
+    row("native_recip", FLOATS, &[T], T, Inline(|a| 1.0 / a[0])),
+    row("native_divide", FLOATS, &[T, T], T, Inline(|a| a[0] / a[1])),
+    row("half_recip", FLOATS, &[T], T, Inline(|a| 1.0 / a[0])),
+    row("half_divide", FLOATS, &[T, T], T, Inline(|a| a[0] / a[1])),
+];
+
+fn round(x: Num<'_>) -> Num<'_> {
+    let whole = x.trunc();
+    whole.unless((x - whole).abs().ge(0.5), whole + x.like(1.0).with_sign_of(x))
+}
+
+fn by_size<'a>(x: Num<'a>, y: Num<'a>, tied: Num<'a>, wants_larger: bool) -> Num<'a> {
+    let (if_larger, if_smaller) = if wants_larger { (x, y) } else { (y, x) };
+    tied.unless(x.abs().gt(y.abs()), if_larger).unless(x.abs().lt(y.abs()), if_smaller)
+}
+
+/// The largest size among the lanes, a power of two that keeps their squares in range, and its inverse.
+pub fn unit_for<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
+    let largest = lanes[1..].iter().fold(lanes[0].abs(), |largest, lane| largest.max(lane.abs()));
+    let (limit, step) = largest.by_precision((50, 90), (480, 600));
+    let (is_large, is_small) = (largest.gt(two_to(limit)), largest.lt(two_to(-limit)));
+    let factor = |step: i32| largest.like(1.0).unless(is_large, two_to(-step)).unless(is_small, two_to(step));
+    (largest, factor(step), factor(-step))
+}
+
+pub fn length<'a>(lanes: &[Num<'a>]) -> Num<'a> {
+    let (_, unit, inverse) = unit_for(lanes);
+    let scaled: Nums<'a> = lanes.iter().map(|&lane| lane * unit).collect();
+    dot(&scaled, &scaled).sqrt() * inverse
+}
+
+fn fract(x: Num<'_>) -> [Num<'_>; 2] {
+    let below_one = 1.0 - two_to(-x.fraction_bits() - 1);
+    let x = x.to(x.ty.max(Scalar::Float));
+    let whole = x.unary(Unary::Floor);
+    let special = x.like(0.0).with_sign_of(x).unless(x.not_a_number(), x);
+    [(x - whole).min(below_one).unless(x.special(), special), whole]
+}
+
+fn modf(x: Num<'_>) -> [Num<'_>; 2] {
+    [(x - x.trunc()).unless(x.infinite(), 0.0).with_sign_of(x), x.trunc()]
+}
+
+fn frexp(x: Num<'_>) -> [Num<'_>; 2] {
+    let [fraction, exponent] = x.abs().split(0.5);
+    [fraction.with_sign_of(x).unless(x.special(), x), exponent.unless(x.special(), 0)]
+}
+
+fn ldexp<'a>(x: Num<'a>, more: Num<'a>) -> Num<'a> {
+    let [fraction, exponent] = frexp(x);
+    let limit = x.bias() * 3 / 2;
+    fraction.scaled((exponent + more.max(-4 * limit).min(4 * limit)).max(-limit).min(limit))
+}
+
+fn ilogb(x: Num<'_>) -> Num<'_> {
+    x.abs().split(1.0)[1].unless(x.eq(0.0), i32::MIN).unless(!x.finite(), i32::MAX)
+}
+
+fn logb(x: Num<'_>) -> Num<'_> {
+    x.abs().split(1.0)[1].to(x.ty).unless(x.eq(0.0), -INFINITY).unless(!x.finite(), x.abs())
+}
+
+fn nextafter<'a>(x: Num<'a>, towards: Num<'a>) -> Num<'a> {
+    // Numbers in their order, as integers that count from zero.
+    let rank = |x: Num<'a>| x.size_bits().to(x.ty.signed()).negated_if(x.has_sign());
+    let (from, to) = (rank(x), rank(towards));
+    let next = (from + 1).unless(to.lt(from), from - 1);
+    let stepped = next.max(-next).reinterpret(x.ty).with_sign_of(x.unless(from.eq(0), towards));
+    stepped.unless(from.eq(to), towards).unless(x.not_a_number() | towards.not_a_number(), NAN)
+}
+
+fn nan(code: Num<'_>) -> Num<'_> {
+    let ty = [Scalar::Half, Scalar::Float, Scalar::Double][code.ty.bytes().ilog2() as usize - 1];
+    (code | (ty.encode(NAN) & (ty.ty().mask() >> 1))).reinterpret(ty)
+}
+
+/// The remainder of the sizes and the low bits of their quotient, by long division.
+fn divide<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
+    let (word, digits) = (x.ty.unsigned(), x.fraction_bits());
+    let (a, b) = (x.abs(), y.abs());
+    let integer = |x: Num<'a>| {
+        let [significand, exponent] = x.split(1.0);
+        ((significand.bits() & ((1u64 << digits) - 1)) | (1u64 << digits), exponent)
+    };
+    let [rest, quotient] = (a.ge(b) & a.finite() & b.gt(0.0)).replacing([a, x.writer.constant(word, 0)], || {
+        let ((dividend, high), (divisor, low)) = (integer(a), integer(b));
+        let fits_once = dividend.ge(divisor);
+        let first = [dividend.unless(fits_once, dividend - divisor), fits_once.to(word), (high - low).to(word)];
+        let step = |[rest, quotient, left]: [Num<'a>; 3]| {
+            let count = left.min(word.bits() as i32 - digits - 1);
+            let more = (rest << count) / divisor;
+            [(rest << count) - more * divisor, (quotient << count) + more, left - count]
+        };
+        let [rest, quotient, _] = x.writer.repeat(first, |[.., left]| left.ne(0), step);
+        [(rest.to(x.ty) * two_to(-digits)).scaled(low), quotient]
+    });
+    [rest.unless(!a.finite() | !b.gt(0.0), NAN), quotient]
+}
+
+fn fmod<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    divide(x, y)[0].with_sign_of(x)
+}
+
+fn remquo<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
+    let [rest, quotient] = divide(x, y);
+    let lack = y.abs() - rest;
+    let rounds_up = rest.gt(lack) | (rest.eq(lack) & (quotient & 1).ne(0));
+    let quotient = (quotient.to(Scalar::Int) + rounds_up.to(Scalar::Int)) & 127;
+    [rest.unless(rounds_up, -lack).negated_if(x.has_sign()), quotient.negated_if(x.has_sign() ^ y.has_sign())]
+}

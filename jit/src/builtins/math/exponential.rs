@@ -1,0 +1,144 @@
+//! Exponentials, logarithms and the hyperbolic functions.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LN_10, LOG2_10, LOG2_E, LOG10_2, LOG10_E};
+
+use super::coefficients::{EXP, LN_2_PARTS, LOG, LOG10_2_PARTS, SINH, TANH};
+use super::{FLOATS, INFINITY, NAN, two_to};
+use crate::builtins::Body::Function;
+use crate::builtins::Shape::T;
+use crate::builtins::{Builtin, Num, Scalar, row};
+
+pub const BUILTINS: &[Builtin] = &[
+    row("exp", FLOATS, &[T], T, Function(|a| exp_times(a[0], 0))),
+    row("exp2", FLOATS, &[T], T, Function(|a| exp2(a[0]))),
+    row("exp10", FLOATS, &[T], T, Function(|a| exp10(a[0]))),
+    row("expm1", FLOATS, &[T], T, Function(|a| expm1(a[0]))),
+    row("log", FLOATS, &[T], T, Function(|a| log(a[0]))),
+    row("log2", FLOATS, &[T], T, Function(|a| log2(a[0]))),
+    row("log10", FLOATS, &[T], T, Function(|a| log10(a[0]))),
+    row("log1p", FLOATS, &[T], T, Function(|a| log1p(a[0]))),
+    row("sinh", FLOATS, &[T], T, Function(|a| sinh(a[0]))),
+    row("cosh", FLOATS, &[T], T, Function(|a| cosh(a[0]))),
+    row("tanh", FLOATS, &[T], T, Function(|a| tanh(a[0]))),
+    row("asinh", FLOATS, &[T], T, Function(|a| asinh(a[0]))),
+    row("acosh", FLOATS, &[T], T, Function(|a| acosh(a[0]))),
+    row("atanh", FLOATS, &[T], T, Function(|a| atanh(a[0]))),
+];
+
+/// A power of two that overflows, and whose inverse underflows to zero.
+pub fn exponent_limit(x: Num<'_>) -> f64 {
+    f64::from(x.bias() + x.fraction_bits() + 8)
+}
+
+/// `exp(r) - 1`, for `r` up to half of `log(2)`.
+fn small_expm1(r: Num<'_>) -> Num<'_> {
+    (r * r).mad(EXP.at(r), r)
+}
+
+/// `exp(x)` times a small power of two, which may save it from overflowing.
+fn exp_times(x: Num<'_>, power: i32) -> Num<'_> {
+    let limit = exponent_limit(x) * LN_2;
+    let x = x.limited(-limit, limit);
+    let count = (x * LOG2_E).rint();
+    (small_expm1(LN_2_PARTS.subtract(count, x)) + 1.0).scaled(count.to(Scalar::Int) + power)
+}
+
+pub fn exp2(x: Num<'_>) -> Num<'_> {
+    let x = x.limited(-exponent_limit(x), exponent_limit(x));
+    let count = x.rint();
+    (small_expm1((x - count) * LN_2) + 1.0).scaled(count.to(Scalar::Int))
+}
+
+fn exp10(x: Num<'_>) -> Num<'_> {
+    let limit = exponent_limit(x) * LOG10_2;
+    let x = x.limited(-limit, limit);
+    let count = (x * LOG2_10).rint();
+    (small_expm1(LOG10_2_PARTS.subtract(count, x) * LN_10) + 1.0).scaled(count.to(Scalar::Int))
+}
+
+fn expm1(x: Num<'_>) -> Num<'_> {
+    let limited = x.limited(-50.0, (f64::from(x.bias()) + 1.4) * LN_2);
+    let count = (limited * LOG2_E).rint();
+    let small = small_expm1(LN_2_PARTS.subtract(count, limited));
+    let half = x.power_of_two(count.to(Scalar::Int) - 1);
+    (half.mad(small, half - 0.5) * 2.0).unless(count.eq(0.0), small.with_sign_of(x))
+}
+
+/// `[e, f, c]` such that `log(x) = e * log(2) + f + c`, of which `f` is exact and `c` is small.
+fn log_parts(x: Num<'_>) -> [Num<'_>; 3] {
+    let [significand, exponent] = x.split(FRAC_1_SQRT_2);
+    let f = significand - 1.0;
+    let s = f / (f + 2.0);
+    let (square, half_f_squared) = (s * s, f * f * 0.5);
+    [exponent.to(x.ty), f, s.mad(square.mad(LOG.at(square), half_f_squared), -half_f_squared)]
+}
+
+/// Mends a logarithm where `x` is not positive and finite.
+fn at_edges<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
+    logarithm.unless(!x.finite(), x).unless(x.lt(0.0), NAN).unless(x.eq(0.0), -INFINITY)
+}
+
+/// `log(x)` plus a little.
+fn log_plus<'a>(x: Num<'a>, little: Option<Num<'a>>) -> Num<'a> {
+    let ([exponent, f, small], ln_2) = (log_parts(x), LN_2_PARTS.beside(x));
+    let small = little.map_or(small, |little| small + little);
+    at_edges(x, exponent.mad(ln_2[0], exponent.mad(ln_2[1], small) + f))
+}
+
+pub fn log(x: Num<'_>) -> Num<'_> {
+    log_plus(x, None)
+}
+
+pub fn log2(x: Num<'_>) -> Num<'_> {
+    let [exponent, f, small] = log_parts(x);
+    at_edges(x, f.mad(LOG2_E, small * LOG2_E) + exponent)
+}
+
+fn log10(x: Num<'_>) -> Num<'_> {
+    let ([exponent, f, small], log10_2) = (log_parts(x), LOG10_2_PARTS.beside(x));
+    at_edges(x, exponent.mad(log10_2[0], f.mad(LOG10_E, small.mad(LOG10_E, exponent * log10_2[1]))))
+}
+
+fn log1p(x: Num<'_>) -> Num<'_> {
+    let sum = x + 1.0;
+    log_plus(sum, Some((x - (sum - 1.0)) / sum)).unless(sum.eq(1.0), x)
+}
+
+fn sinh(x: Num<'_>) -> Num<'_> {
+    let (a, square) = (x.abs(), x * x);
+    let half = exp_times(a, -1);
+    (half - 0.25 / half).unless(a.lt(1.0), (a * square).mad(SINH.at(square), a)).with_sign_of(x)
+}
+
+fn cosh(x: Num<'_>) -> Num<'_> {
+    let half = exp_times(x.abs(), -1);
+    half + 0.25 / half
+}
+
+fn tanh(x: Num<'_>) -> Num<'_> {
+    let (a, square) = (x.abs().limited(0.0, 20.0), x * x);
+    let large = 1.0 - 2.0 / (exp_times(a * 2.0, 0) + 1.0);
+    large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
+}
+
+/// `log1p(usual)`; or `log(2 * x)` where `x` is so large that the two agree, and `usual` may have overflowed.
+fn log_of_sum<'a>(x: Num<'a>, usual: Num<'a>) -> Num<'a> {
+    let is_huge = x.gt(two_to(x.fraction_bits() + 2));
+    log1p(usual.unless(is_huge, x)) + x.like(0.0).unless(is_huge, LN_2)
+}
+
+fn asinh(x: Num<'_>) -> Num<'_> {
+    let (a, square) = (x.abs(), x * x);
+    log_of_sum(a, a + square / ((square + 1.0).sqrt() + 1.0)).with_sign_of(x)
+}
+
+fn acosh(x: Num<'_>) -> Num<'_> {
+    let t = x - 1.0;
+    log_of_sum(x, t + t.mad(t, t * 2.0).sqrt()).unless(x.lt(1.0), NAN)
+}
+
+fn atanh(x: Num<'_>) -> Num<'_> {
+    let a = x.abs();
+    let ratio = (a + a) / (1.0 - a);
+    (log1p(ratio.unless(a.lt(0.5), ratio.mad(a, a + a))) * 0.5).with_sign_of(x)
+}

@@ -1,0 +1,68 @@
+//! The inverses of sine, cosine and tangent.
+
+use std::f64::consts::PI;
+
+use super::coefficients::{ASIN, ATAN, HALF_PI_PAIR};
+use super::pair::Pair;
+use super::{FLOATS, NAN};
+use crate::builtins::Body::Function;
+use crate::builtins::Shape::T;
+use crate::builtins::{Builtin, Num, row};
+
+pub const BUILTINS: &[Builtin] = &[
+    row("asin", FLOATS, &[T], T, Function(|a| asin(a[0]))),
+    row("acos", FLOATS, &[T], T, Function(|a| acos(a[0]))),
+    row("atan", FLOATS, &[T], T, Function(|a| atan(a[0]))),
+    row("atan2", FLOATS, &[T, T], T, Function(|a| atan2(a[0], a[1]))),
+    row("asinpi", FLOATS, &[T], T, Function(|a| asin(a[0]) / PI)),
+    row("acospi", FLOATS, &[T], T, Function(|a| acos(a[0]) / PI)),
+    row("atanpi", FLOATS, &[T], T, Function(|a| atan(a[0]) / PI)),
+    row("atan2pi", FLOATS, &[T, T], T, Function(|a| atan2(a[0], a[1]) / PI)),
+];
+
+fn complement(angle: Num<'_>) -> Num<'_> {
+    let quarter_turn = Pair::constant(&HALF_PI_PAIR, angle);
+    quarter_turn.high - (angle - quarter_turn.low)
+}
+
+fn supplement(angle: Num<'_>) -> Num<'_> {
+    complement(angle * 0.5) * 2.0
+}
+
+/// Whether `|x|` is above one half; and then `acos(|x|)`, or else `asin(|x|)`.
+fn arc(x: Num<'_>) -> (Num<'_>, Num<'_>) {
+    let a = x.abs();
+    let is_large = a.gt(0.5);
+    let square = (a * a).unless(is_large, a.mad(-0.5, 0.5));
+    let sine = a.unless(is_large, square.sqrt() * 2.0);
+    (is_large, (sine * square).mad(ASIN.at(square), sine))
+}
+
+fn asin(x: Num<'_>) -> Num<'_> {
+    let (is_large, angle) = arc(x);
+    angle.unless(is_large, complement(angle)).with_sign_of(x)
+}
+
+fn acos(x: Num<'_>) -> Num<'_> {
+    let (is_large, angle) = arc(x);
+    complement(angle.with_sign_of(x)).unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
+}
+
+/// The arc tangent of a slope up to 1, or of its inverse.
+fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
+    let square = slope * slope;
+    let angle = (slope * square).mad(ATAN.at(square), slope);
+    angle.unless(is_steep, complement(angle))
+}
+
+fn atan(x: Num<'_>) -> Num<'_> {
+    let a = x.abs();
+    first_quadrant(a.unless(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
+}
+
+fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
+    let (rise, run) = (y.abs(), x.abs());
+    let slope = (rise.min(run) / rise.max(run)).unless(rise.eq(run), 1.0).unless(rise.eq(0.0), 0.0);
+    let angle = first_quadrant(slope, rise.gt(run));
+    angle.unless(x.has_sign(), supplement(angle)).with_sign_of(y).unless(x.not_a_number() | y.not_a_number(), NAN)
+}

@@ -1,0 +1,142 @@
+//! The maths functions, written once for `float` and `double`, and nearly free of branches.
+//!
+//! They trust a device for the basic operations alone. `coefficients.py` makes their polynomials and constants.
+
+pub mod circular;
+mod coefficients;
+pub mod exact;
+pub mod exponential;
+pub mod inverse;
+mod pair;
+pub mod power;
+pub mod special;
+
+use super::{Num, Scalar, Types};
+use crate::ir::Unary;
+
+const FLOATS: Types = Types::FLOATS;
+const INFINITY: f64 = f64::INFINITY;
+const NAN: f64 = f64::NAN;
+
+/// Numbers for each precision: a polynomial's coefficients from the lowest power up, or a constant in parts.
+struct Table {
+    single: &'static [f32],
+    double: &'static [f64],
+}
+
+impl Table {
+    fn beside<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
+        match x.ty {
+            Scalar::Double => self.double.iter().map(|&number| x.like(number)).collect(),
+            _ => self.single.iter().map(|&number| x.like(f64::from(number))).collect(),
+        }
+    }
+
+    fn at<'a>(&self, x: Num<'a>) -> Num<'a> {
+        self.beside(x).into_iter().rev().reduce(|sum, coefficient| sum.mad(x, coefficient)).unwrap_or(x)
+    }
+
+    /// `x` less `count` times this constant, whose parts but the last are short enough to multiply exactly.
+    fn subtract<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
+        let count = -count;
+        self.beside(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
+    }
+}
+
+fn two_to(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// The parts of a floating-point number. Its class is told from its bits, as some devices assume that there is no NaN.
+impl<'a> Num<'a> {
+    pub fn fraction_bits(self) -> i32 {
+        if self.ty == Scalar::Half { 10 } else { self.by_precision(23, 52) }
+    }
+
+    pub fn bias(self) -> i32 {
+        if self.ty == Scalar::Half { 15 } else { self.by_precision(127, 1023) }
+    }
+
+    fn by_precision<T>(self, single: T, double: T) -> T {
+        if self.ty == Scalar::Double { double } else { single }
+    }
+
+    fn sign_mask(self) -> u64 {
+        1 << (self.ty.bits() - 1)
+    }
+
+    fn size_bits(self) -> Self {
+        self.bits() & (self.sign_mask() - 1)
+    }
+
+    pub fn exponent_field(self) -> Self {
+        (self.size_bits() >> self.fraction_bits()).to(Scalar::Int)
+    }
+
+    pub fn finite(self) -> Self {
+        self.size_bits().lt(self.ty.encode(INFINITY))
+    }
+
+    pub fn infinite(self) -> Self {
+        self.size_bits().eq(self.ty.encode(INFINITY))
+    }
+
+    pub fn not_a_number(self) -> Self {
+        self.size_bits().gt(self.ty.encode(INFINITY))
+    }
+
+    pub fn with_sign_of(self, other: Self) -> Self {
+        (self.size_bits() | (other.bits() & self.sign_mask())).reinterpret(self.ty)
+    }
+
+    pub fn sqrt(self) -> Self {
+        self.unary(Unary::Sqrt)
+    }
+
+    fn abs(self) -> Self {
+        self.unary(Unary::FAbs)
+    }
+
+    fn rint(self) -> Self {
+        self.unary(Unary::RoundToEven)
+    }
+
+    fn trunc(self) -> Self {
+        self.unary(Unary::RoundToZero)
+    }
+
+    fn negated_if(self, condition: Self) -> Self {
+        self.unless(condition, -self)
+    }
+
+    /// Within the bounds, or NaN still.
+    fn limited(self, least: f64, greatest: f64) -> Self {
+        self.unless(self.lt(least), least).unless(self.gt(greatest), greatest)
+    }
+
+    /// Two to the power of an `int`, in this one's type. The result must be normal.
+    fn power_of_two(self, exponent: Self) -> Self {
+        ((exponent + self.bias()).to(self.ty.signed()) << self.fraction_bits()).reinterpret(self.ty)
+    }
+
+    /// A number near 1 times two to the power of an `int` of up to nearly twice the bias, rounded once.
+    fn scaled(self, exponent: Self) -> Self {
+        let half = exponent >> 1;
+        self * self.power_of_two(half) * self.power_of_two(exponent - half)
+    }
+
+    /// A positive finite number as `m` times two to the power of an `int`, with `least <= m < 2 * least`.
+    fn split(self, least: f64) -> [Self; 2] {
+        let digits = self.fraction_bits();
+        let is_subnormal = self.lt(two_to(1 - self.bias()));
+        let bits = self.unless(is_subnormal, self * two_to(digits)).reinterpret(self.ty.signed());
+        let steps = (bits - self.ty.encode(least)) >> digits;
+        let exponent = steps.to(Scalar::Int);
+        [(bits - (steps << digits)).reinterpret(self.ty), exponent.unless(is_subnormal, exponent - digits)]
+    }
+
+    /// Whether it is zero, infinite or NaN.
+    fn special(self) -> Self {
+        self.eq(0.0) | !self.finite()
+    }
+}

@@ -1,0 +1,83 @@
+//! Numbers of nearly twice the precision, as the sum of two floats.
+
+use std::ops::{Add, Div, Mul, Neg};
+
+use super::Table;
+use crate::builtins::Num;
+
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub high: Num<'a>,
+    pub low: Num<'a>,
+}
+
+impl<'a> From<Num<'a>> for Pair<'a> {
+    fn from(high: Num<'a>) -> Self {
+        Self { high, low: high.like(0.0) }
+    }
+}
+
+impl<'a> Pair<'a> {
+    pub(super) fn constant(table: &Table, like: Num<'a>) -> Self {
+        let parts = table.beside(like);
+        Self { high: parts[0], low: parts[1] }
+    }
+
+    pub fn sum(a: Num<'a>, b: Num<'a>) -> Self {
+        let high = a + b;
+        let from_b = high - a;
+        Self { high, low: (a - (high - from_b)) + (b - from_b) }
+    }
+
+    /// Quicker, where `a` is zero or no smaller than `b`.
+    pub fn ordered_sum(a: Num<'a>, b: Num<'a>) -> Self {
+        let high = a + b;
+        Self { high, low: b - (high - a) }
+    }
+
+    pub fn product(a: Num<'a>, b: Num<'a>) -> Self {
+        let high = a * b;
+        Self { high, low: a.fma(b, -high) }
+    }
+
+    pub fn unless(self, condition: Num<'a>, other: Self) -> Self {
+        Self { high: self.high.unless(condition, other.high), low: self.low.unless(condition, other.low) }
+    }
+}
+
+impl Neg for Pair<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { high: -self.high, low: -self.low }
+    }
+}
+
+impl Add for Pair<'_> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let sum = Self::sum(self.high, other.high);
+        Self::ordered_sum(sum.high, sum.low + (self.low + other.low))
+    }
+}
+
+impl Mul for Pair<'_> {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let Self { high, low } = Self::product(self.high, other.high);
+        Self { high, low: self.high.mad(other.low, self.low.mad(other.high, low)) }
+    }
+}
+
+impl Div for Pair<'_> {
+    type Output = Self;
+
+    fn div(self, divisor: Self) -> Self {
+        let inverse = 1.0 / divisor.high;
+        let high = self.high * inverse;
+        let rest = (-high).mad(divisor.low, (-high).fma(divisor.high, self.high) + self.low);
+        Self { high, low: rest * inverse }
+    }
+}

@@ -1,0 +1,92 @@
+//! Powers and roots. They go through a logarithm of doubled precision, so that results which can be exact are.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use super::coefficients::{EXP, LN_2_PAIR, LN_2_PARTS, LOG_TAIL, TWO_THIRDS_PAIR};
+use super::exponential::{exp2, exponent_limit, log2};
+use super::pair::Pair;
+use super::{FLOATS, INFINITY, NAN};
+use crate::builtins::Body::{Function, Inline};
+use crate::builtins::Shape::{Many, T};
+use crate::builtins::{Builtin, Num, Scalar, row};
+
+pub const BUILTINS: &[Builtin] = &[
+    row("pow", FLOATS, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "pow", pow))),
+    row("pown", FLOATS, &[T, Many(Scalar::Int)], T, Inline(|a| unless_square(a, 2, "pown", pown))),
+    row("powr", FLOATS, &[T, T], T, Function(|a| powr(a[0], a[1]))),
+    row("rootn", FLOATS, &[T, Many(Scalar::Int)], T, Function(|a| rootn(a[0], a[1]))),
+    row("cbrt", FLOATS, &[T], T, Function(|a| cbrt(a[0]))),
+    row("native_powr", FLOATS, &[T, T], T, Function(|a| exp2(log2(a[0]) * a[1]))),
+];
+
+fn unless_square<'a>(args: &[Num<'a>], two: u64, name: &str, general: fn(Num<'a>, Num<'a>) -> Num<'a>) -> Num<'a> {
+    if args[1].known() == Some(two) {
+        return args[0] * args[0];
+    }
+    args[0].writer.call(name, args, |args| [general(args[0], args[1])])[0]
+}
+
+/// The logarithm of a positive finite number.
+pub fn log_pair(x: Num<'_>) -> Pair<'_> {
+    let [high, low] = x.writer.call("log_pair", &[x], |args| {
+        let [significand, exponent] = args[0].split(FRAC_1_SQRT_2);
+        let f = significand - 1.0;
+        let s = Pair::from(f) / Pair::ordered_sum(f.like(2.0), f);
+        let (square, two_thirds) = (s * s, Pair::constant(&TWO_THIRDS_PAIR, f));
+        let series = Pair::ordered_sum(two_thirds.high, square.high.mad(LOG_TAIL.at(square.high), two_thirds.low));
+        let small = Pair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
+        let whole = Pair::from(exponent.to(f.ty)) * Pair::constant(&LN_2_PAIR, f) + small;
+        [whole.high, whole.low]
+    });
+    Pair { high, low }
+}
+
+pub fn exp_pair(x: Pair<'_>) -> Num<'_> {
+    let limit = exponent_limit(x.high) * LN_2;
+    let (high, low) = (x.high.limited(-limit, limit), x.low.unless(x.high.abs().gt(limit), 0.0));
+    let (count, ln_2) = ((high * LOG2_E).rint(), LN_2_PARTS.beside(high));
+    let r = Pair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
+    let start = Pair::ordered_sum(high.like(1.0), r.high);
+    let rest = (r.high * r.high).mad(EXP.at(r.high), r.low.mad(start.high, start.low));
+    (start.high + rest).scaled(count.to(Scalar::Int))
+}
+
+/// `|x|` to the power that `scale` multiplies a logarithm by, and that has the sign of `y`.
+fn power_of_size<'a>(x: Num<'a>, y: Num<'a>, scale: impl FnOnce(Pair<'a>) -> Pair<'a>) -> Num<'a> {
+    let edge = x.like(0.0).unless(x.eq(0.0) ^ y.gt(0), INFINITY).unless(x.not_a_number(), NAN);
+    exp_pair(scale(log_pair(x.abs()))).unless(x.special(), edge).unless(x.abs().eq(1.0), 1.0)
+}
+
+fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    let is_whole = y.trunc().eq(y);
+    let is_odd = is_whole & (y * 0.5).trunc().ne(y * 0.5);
+    let size = power_of_size(x, y, |logarithm| logarithm * y.into());
+    let is_undefined = y.not_a_number() | (x.lt(0.0) & x.finite() & !is_whole);
+    size.negated_if(is_odd & x.has_sign()).unless(is_undefined, NAN).unless(y.eq(0.0) | x.eq(1.0), 1.0)
+}
+
+fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    let is_undefined = x.lt(0.0) | y.not_a_number() | (x.special() & y.eq(0.0)) | (x.eq(1.0) & y.infinite());
+    power_of_size(x, y, |logarithm| logarithm * y.into()).unless(is_undefined, NAN)
+}
+
+/// An `int`, which one `float` may not hold.
+fn exactly(n: Num<'_>, ty: Scalar) -> Pair<'_> {
+    Pair::sum((n & !0xff).to(ty), (n & 0xff).to(ty))
+}
+
+fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
+    let size = power_of_size(x, n, |logarithm| logarithm * exactly(n, x.ty));
+    size.negated_if((n & 1).ne(0) & x.has_sign()).unless(n.eq(0), 1.0)
+}
+
+fn rootn<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
+    let is_odd = (n & 1).ne(0);
+    let size = power_of_size(x, n, |logarithm| logarithm / exactly(n, x.ty));
+    size.negated_if(is_odd & x.has_sign()).unless(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
+}
+
+fn cbrt(x: Num<'_>) -> Num<'_> {
+    let guess = exp2(log2(x.abs()) * (1.0 / 3.0));
+    (x.abs() / (guess * guess) - guess).mad(1.0 / 3.0, guess).with_sign_of(x).unless(x.special(), x)
+}

@@ -1,0 +1,86 @@
+//! The error and gamma functions.
+
+use super::circular::sinpi;
+use super::coefficients::{ERF, ERFC, HALF_LOG_TWO_PI_PAIR, LOG_GAMMA, LOG_PI_PAIR, STIRLING};
+use super::exponential::log;
+use super::pair::Pair;
+use super::power::{exp_pair, log_pair};
+use super::{FLOATS, INFINITY, NAN, two_to};
+use crate::builtins::Body::{Function, TwoResults};
+use crate::builtins::Shape::{Many, T, Writes};
+use crate::builtins::{Builtin, Num, Scalar, row};
+
+pub const BUILTINS: &[Builtin] = &[
+    row("erf", FLOATS, &[T], T, Function(|a| erf(a[0]))),
+    row("erfc", FLOATS, &[T], T, Function(|a| erfc(a[0]))),
+    row("tgamma", FLOATS, &[T], T, Function(|a| tgamma(a[0]))),
+    row("lgamma", FLOATS, &[T], T, Function(|a| lgamma(a[0])[0])),
+    row("lgamma_r", FLOATS, &[T, Writes(&Many(Scalar::Int))], T, TwoResults(|a| lgamma(a[0]))),
+];
+
+/// Where Stirling's series starts to serve.
+const STIRLING_FROM: f64 = 8.0;
+
+/// `erfc(|x|)`.
+fn tail(x: Num<'_>) -> Num<'_> {
+    let a = x.abs().limited(0.0, 30.0);
+    exp_pair(Pair::product(a, -a)) * (ERFC.at((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
+}
+
+fn erf(x: Num<'_>) -> Num<'_> {
+    (1.0 - tail(x)).with_sign_of(x).unless(x.abs().lt(1.0), x * ERF.at(x * x))
+}
+
+fn erfc(x: Num<'_>) -> Num<'_> {
+    let tail = tail(x);
+    tail.unless(x.has_sign(), 2.0 - tail).unless(x.eq(0.0), 1.0)
+}
+
+fn log_of_pair(x: Pair<'_>) -> Pair<'_> {
+    log_pair(x.high) + (x.low / x.high).into()
+}
+
+/// The logarithm of gamma's size, and whether gamma is negative, for an `x` that is neither tiny, huge nor a pole.
+fn log_gamma<'a>(x: Num<'a>) -> (Pair<'a>, Num<'a>) {
+    let a = x.abs();
+    let step_up = |[steps, high, low]: [Num<'a>; 3]| {
+        let product = Pair { high, low } * Pair::sum(a, steps);
+        [steps + 1.0, product.high, product.low]
+    };
+    let start = [0.0, 1.0, 0.0].map(|number| x.like(number));
+    let [steps, high, low] = x.writer.repeat(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
+    let z = Pair::sum(a, steps);
+    let inverse = 1.0 / z.high;
+    let series = Pair::constant(&HALF_LOG_TWO_PI_PAIR, x) + (inverse * STIRLING.at(inverse * inverse)).into();
+    let of_size = (z + x.like(-0.5).into()) * log_of_pair(z) + -z + series + -log_of_pair(Pair { high, low });
+
+    let sine = sinpi(x);
+    let reflected = Pair::constant(&LOG_PI_PAIR, x) + -(log_of_pair(Pair::product(sine.abs(), a)) + of_size);
+    (of_size.unless(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
+}
+
+/// Whether gamma is `1 / x` to the last bit.
+fn is_tiny(x: Num<'_>) -> Num<'_> {
+    x.abs().lt(two_to(-x.fraction_bits() - 2))
+}
+
+fn is_pole(x: Num<'_>) -> Num<'_> {
+    x.le(0.0) & x.trunc().eq(x)
+}
+
+fn tgamma(x: Num<'_>) -> Num<'_> {
+    let (logarithm, is_negative) = log_gamma(x);
+    let usual = exp_pair(logarithm).negated_if(is_negative);
+    usual.unless(x.gt(200.0), INFINITY).unless(is_pole(x), NAN).unless(is_tiny(x), 1.0 / x)
+}
+
+fn lgamma(x: Num<'_>) -> [Num<'_>; 2] {
+    let ((logarithm, is_negative), log_of_size) = (log_gamma(x), log(x.abs()));
+    // The zeros at 1 and 2 need a form that does not cancel.
+    let near_zeros = (x - 1.0) * (x - 2.0) * LOG_GAMMA.at(x - 1.5) + 0.0;
+    let result = (logarithm.high.unless((x - 1.5).abs().lt(0.7), near_zeros))
+        .unless(is_tiny(x), -log_of_size)
+        .unless(x.gt(two_to(x.fraction_bits() + 8)), x * (log_of_size - 1.0))
+        .unless(is_pole(x), INFINITY);
+    [result, x.writer.constant(Scalar::Int, 1).unless(is_negative, -1).unless(is_pole(x), 0)]
+}

@@ -1,0 +1,73 @@
+//! Names that carry types, lane counts and modes, such as `convert_int4_sat_rte` and `vstore_half8_rtz`.
+
+use super::Scalar;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rounding {
+    ToEven,
+    ToZero,
+    Up,
+    Down,
+}
+
+#[derive(Clone, Copy)]
+pub struct Suffix {
+    pub ty: Scalar,
+    pub lanes: u8,
+    pub saturates: bool,
+    pub rounding: Option<Rounding>,
+}
+
+const PLAIN: Suffix = Suffix { ty: Scalar::Int, lanes: 1, saturates: false, rounding: None };
+
+/// The name of the row, in which `*` stands for what the suffix holds.
+pub fn split(name: &str) -> (&str, Suffix) {
+    pattern(name).unwrap_or((name, PLAIN))
+}
+
+fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
+    let modes = [("_rte", Rounding::ToEven), ("_rtz", Rounding::ToZero), ("_rtp", Rounding::Up), ("_rtn", Rounding::Down)];
+    let rounded = modes.into_iter().find_map(|(text, mode)| Some((name.strip_suffix(text)?, Some(mode))));
+    let (stem, rounding) = rounded.unwrap_or((name, None));
+    if let Some(rest) = stem.strip_prefix("convert_") {
+        let saturated = rest.strip_suffix("_sat");
+        let (ty, lanes) = numbers_named(saturated.unwrap_or(rest))?;
+        let suffix = Suffix { ty, lanes, saturates: saturated.is_some(), rounding };
+        return Some(("convert_*", suffix)).filter(|_| !(suffix.saturates && ty.is_float()));
+    }
+    if let Some(rest) = name.strip_prefix("as_") {
+        let (ty, lanes) = numbers_named(rest)?;
+        return Some(("as_*", Suffix { ty, lanes, ..PLAIN }));
+    }
+    let rows = ["vload_half*", "vloada_half*", "vstore_half*", "vstorea_half*", "vload*", "vstore*"];
+    rows.into_iter().find_map(|row| {
+        let rounds = row.starts_with("vstore") && row.ends_with("half*");
+        let count = if rounds { stem } else { name }.strip_prefix(&row[..row.len() - 1])?;
+        Some((row, Suffix { lanes: lane_count(count)?, rounding, ..PLAIN }))
+    })
+}
+
+/// The function that serves for a rough one with no row of its own: `exp` for `half_exp`.
+pub fn exact_counterpart(name: &str) -> Option<&str> {
+    let exact = name.strip_prefix("native_").or(name.strip_prefix("half_"))?;
+    ["cos", "exp", "exp2", "exp10", "log", "log2", "log10", "powr", "rsqrt", "sin", "sqrt", "tan"]
+        .contains(&exact)
+        .then_some(exact)
+}
+
+/// The scalar or vector type that one word names, `bool` aside.
+pub fn numbers_named(name: &str) -> Option<(Scalar, u8)> {
+    match name {
+        "size_t" | "uintptr_t" => Some((Scalar::Ulong, 1)),
+        "ptrdiff_t" | "intptr_t" => Some((Scalar::Long, 1)),
+        _ => Scalar::ALL[1..].iter().find_map(|&ty| Some((ty, lane_count(name.strip_prefix(ty.name())?)?))),
+    }
+}
+
+fn lane_count(text: &str) -> Option<u8> {
+    match text {
+        "" => Some(1),
+        "2" | "3" | "4" | "8" | "16" => text.parse().ok(),
+        _ => None,
+    }
+}

@@ -1,0 +1,319 @@
+//! The notation of built-in functions: values that know their C type, and write IR when Rust's operators meet them.
+
+use std::cell::{RefCell, RefMut};
+use std::mem::{replace, take};
+use std::ops;
+
+use smallvec::SmallVec;
+
+use super::{Scalar, convert};
+use crate::ir::{Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values};
+
+pub struct Writer {
+    module: RefCell<Module>,
+    builder: RefCell<Builder>,
+}
+
+/// A scalar, or a pointer, whose `ty` means nothing.
+#[derive(Clone, Copy)]
+pub struct Num<'a> {
+    pub writer: &'a Writer,
+    pub value: Value,
+    pub ty: Scalar,
+}
+
+pub type Nums<'a> = SmallVec<[Num<'a>; 4]>;
+
+fn values(nums: &[Num<'_>]) -> Values {
+    nums.iter().map(|num| num.value).collect()
+}
+
+/// New values with the types of others.
+fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>; N] {
+    std::array::from_fn(|index| Num { value: values[index], ..like[index] })
+}
+
+impl Writer {
+    pub fn lend<T>(module: &mut Module, builder: &mut Builder, write: impl FnOnce(&Self) -> T) -> T {
+        let writer = Self { module: take(module).into(), builder: replace(builder, Builder::new("", &[], &[])).into() };
+        let result = write(&writer);
+        (*module, *builder) = (writer.module.into_inner(), writer.builder.into_inner());
+        result
+    }
+
+    pub fn builder(&self) -> RefMut<'_, Builder> {
+        self.builder.borrow_mut()
+    }
+
+    pub fn module(&self) -> RefMut<'_, Module> {
+        self.module.borrow_mut()
+    }
+
+    pub fn num(&self, value: Value, ty: Scalar) -> Num<'_> {
+        Num { writer: self, value, ty }
+    }
+
+    pub fn constant(&self, ty: Scalar, bits: u64) -> Num<'_> {
+        self.num(self.builder().constant(ty.ty(), bits), ty)
+    }
+
+    pub fn apply(&self, op: Op, args: &[Num<'_>], ty: Scalar) -> Num<'_> {
+        self.num(self.builder().value(op, &values(args), ty.ty()), ty)
+    }
+
+    pub fn effect(&self, op: Op, args: &[Num<'_>]) {
+        self.builder().effect(op, &values(args));
+    }
+
+    /// Calls the module's function of this name and these types, which `body` writes the first time. Its integer
+    /// results count as signed.
+    pub fn call<'a, const N: usize>(
+        &'a self,
+        name: &str,
+        args: &[Num<'a>],
+        body: impl FnOnce(&[Num<'a>]) -> [Num<'a>; N],
+    ) -> [Num<'a>; N] {
+        let name = args.iter().fold(format!("builtin.{name}"), |name, arg| name + "." + arg.ty.name());
+        let known = self.module().functions.iter().rposition(|function| function.name == name);
+        let id = known.map(FuncId::new).unwrap_or_else(|| {
+            let caller = self.builder.replace(Builder::new(name, &[], &[]));
+            let params: Nums<'a> = args.iter().map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty)).collect();
+            let results = body(&params);
+            let mut builder = self.builder.replace(caller);
+            builder.function.results = results.iter().map(|result| result.ty.ty()).collect();
+            builder.ret(&values(&results));
+            self.module().add_function(builder.finish())
+        });
+        let types = &self.module()[id].results;
+        let results = self.builder().call(id, &values(args), types);
+        std::array::from_fn(|index| self.num(results[index], Scalar::of(types[index]).expect("results are scalars")))
+    }
+
+    /// Applies `step` to `state` for as long as `test` holds.
+    pub fn repeat<'a, const N: usize>(
+        &'a self,
+        state: [Num<'a>; N],
+        test: impl FnOnce([Num<'a>; N]) -> Num<'a>,
+        step: impl FnOnce([Num<'a>; N]) -> [Num<'a>; N],
+    ) -> [Num<'a>; N] {
+        let (label, params) = self.builder().begin_loop(&values(&state));
+        let state = retake(state, &params);
+        (!test(state)).then(|| self.builder().break_to(label, &params));
+        let next = step(state);
+        retake(state, &self.builder().end_loop(&values(&next)))
+    }
+}
+
+/// A value, or a Rust number that takes the type of the value that it meets.
+pub trait Operand<'a>: Copy {
+    fn beside(self, other: Num<'a>) -> Num<'a>;
+}
+
+impl<'a> Operand<'a> for Num<'a> {
+    fn beside(self, _: Num<'a>) -> Num<'a> {
+        self
+    }
+}
+
+impl<'a> Operand<'a> for f64 {
+    fn beside(self, other: Num<'a>) -> Num<'a> {
+        other.writer.constant(other.ty, other.ty.encode(self))
+    }
+}
+
+macro_rules! integer_operands {
+    ($($ty:ty)*) => {$(
+        impl<'a> Operand<'a> for $ty {
+            fn beside(self, other: Num<'a>) -> Num<'a> {
+                other.writer.constant(other.ty, self as u64)
+            }
+        }
+    )*};
+}
+integer_operands!(i32 u32 i64 u64 i128);
+
+macro_rules! operators {
+    ($($trait:ident $method:ident $op:ident,)*) => {$(
+        impl<'a, O: Operand<'a>> ops::$trait<O> for Num<'a> {
+            type Output = Self;
+
+            fn $method(self, other: O) -> Self {
+                self.binary(Binary::$op, other)
+            }
+        }
+    )*};
+}
+operators! {
+    Add add Add, Sub sub Sub, Mul mul Mul, Div div SDiv, Rem rem SRem,
+    BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr SShr,
+}
+
+impl<'a> ops::Sub<Num<'a>> for f64 {
+    type Output = Num<'a>;
+
+    fn sub(self, other: Num<'a>) -> Num<'a> {
+        other.like(self) - other
+    }
+}
+
+impl<'a> ops::Div<Num<'a>> for f64 {
+    type Output = Num<'a>;
+
+    fn div(self, other: Num<'a>) -> Num<'a> {
+        other.like(self) / other
+    }
+}
+
+impl ops::Neg for Num<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        if self.ty.is_float() { self.unary(Unary::FNeg) } else { self.like(0) - self }
+    }
+}
+
+impl ops::Not for Num<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.unary(Unary::Not)
+    }
+}
+
+impl<'a> Num<'a> {
+    /// A number of this one's type.
+    pub fn like(self, value: impl Operand<'a>) -> Self {
+        value.beside(self)
+    }
+
+    /// Its bits, if they are known already.
+    pub fn known(self) -> Option<u64> {
+        self.writer.builder().function.as_constant(self.value)
+    }
+
+    pub fn unary(self, op: Unary) -> Self {
+        self.writer.apply(Op::Unary(op), &[self], self.ty)
+    }
+
+    /// `op` is the operation for signed integers.
+    pub fn binary(self, op: Binary, other: impl Operand<'a>) -> Self {
+        self.writer.apply(Op::binary(self.ty.binary(op)), &[self, self.like(other)], self.ty)
+    }
+
+    fn compare(self, op: Compare, other: impl Operand<'a>) -> Self {
+        self.writer.apply(Op::Compare(self.ty.compare(op)), &[self, self.like(other)], Scalar::Bool)
+    }
+
+    pub fn eq(self, other: impl Operand<'a>) -> Self {
+        self.compare(Compare::Eq, other)
+    }
+
+    pub fn ne(self, other: impl Operand<'a>) -> Self {
+        self.compare(Compare::Ne, other)
+    }
+
+    pub fn lt(self, other: impl Operand<'a>) -> Self {
+        self.compare(Compare::SLt, other)
+    }
+
+    pub fn le(self, other: impl Operand<'a>) -> Self {
+        self.compare(Compare::SLe, other)
+    }
+
+    pub fn gt(self, other: impl Operand<'a>) -> Self {
+        self.like(other).lt(self)
+    }
+
+    pub fn ge(self, other: impl Operand<'a>) -> Self {
+        self.like(other).le(self)
+    }
+
+    pub fn min(self, other: impl Operand<'a>) -> Self {
+        self.binary(Binary::SMin, other)
+    }
+
+    pub fn max(self, other: impl Operand<'a>) -> Self {
+        self.binary(Binary::SMax, other)
+    }
+
+    /// `self * factor + addend`, fused or not.
+    pub fn mad(self, factor: impl Operand<'a>, addend: impl Operand<'a>) -> Self {
+        self.writer.apply(Op::MulAdd, &[self, self.like(factor), self.like(addend)], self.ty)
+    }
+
+    pub fn fma(self, factor: Self, addend: Self) -> Self {
+        self.writer.apply(Op::Fma, &[self, factor, addend], self.ty)
+    }
+
+    /// `self`, or `other` where the condition holds.
+    pub fn unless(self, condition: Self, other: impl Operand<'a>) -> Self {
+        let other = self.like(other);
+        Self { value: self.writer.builder().select(condition.value, other.value, self.value), ..self }
+    }
+
+    /// Runs `body` only where this condition holds.
+    pub fn then(self, body: impl FnOnce()) {
+        self.replacing([], || {
+            body();
+            []
+        });
+    }
+
+    /// What `body` gives where this condition holds, and `usual` elsewhere.
+    pub fn replacing<const N: usize>(self, usual: [Self; N], body: impl FnOnce() -> [Self; N]) -> [Self; N] {
+        self.writer.builder().begin_if(self.value);
+        let replaced = body();
+        let mut builder = self.writer.builder();
+        builder.begin_else(&values(&replaced));
+        retake(usual, &builder.end(&values(&usual)))
+    }
+
+    /// Converts as a C cast does.
+    pub fn to(self, ty: Scalar) -> Self {
+        match self.ty.conversion(ty) {
+            Some(conversion) => self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty),
+            None if self.ty == Scalar::Half => convert::widen_half(self).to(ty),
+            None if ty == Scalar::Bool => self.ne(0),
+            None if self.ty == Scalar::Bool => self.writer.constant(ty, 0).unless(self, 1.0),
+            None => convert::rounded(self, ty, super::name::Rounding::ToEven),
+        }
+    }
+
+    /// The same bits, as another type of this size.
+    pub fn reinterpret(self, ty: Scalar) -> Self {
+        self.writer.num(self.writer.builder().convert(Conversion::Bits, self.value, ty.ty()), ty)
+    }
+
+    /// The bits, as an unsigned integer.
+    pub fn bits(self) -> Self {
+        self.reinterpret(self.ty.unsigned())
+    }
+
+    /// Whether the highest bit is set.
+    pub fn has_sign(self) -> Self {
+        self.reinterpret(self.ty.signed()).lt(0)
+    }
+
+    /// This pointer, moved by `count` things of `size` bytes.
+    pub fn advance(self, count: impl Operand<'a>, size: u32) -> Self {
+        let count = self.like(count);
+        let mut builder = self.writer.builder();
+        let value = match builder.function.as_constant(count.value) {
+            Some(count) => builder.offset_imm(self.value, (count as i64).wrapping_mul(size.into())),
+            None => {
+                let size = builder.int(Type::I64, size.into());
+                let bytes = builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[count.value, size], Type::I64);
+                builder.offset(self.value, bytes)
+            }
+        };
+        Self { value, ..self }
+    }
+
+    pub fn load(self, ty: Scalar) -> Self {
+        self.writer.apply(Op::Load(Access::aligned(ty.bytes())), &[self], ty)
+    }
+
+    pub fn store(self, value: Self) {
+        self.writer.builder().store(self.value, value.value);
+    }
+}

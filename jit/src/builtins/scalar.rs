@@ -1,0 +1,170 @@
+//! The scalar types of OpenCL C, and the operations that suit each.
+
+use crate::ir::{Binary, Compare, Conversion, Number, Type};
+
+/// In order of rank: the usual arithmetic conversions give the greater of two promoted types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scalar {
+    Bool,
+    Char,
+    Uchar,
+    Short,
+    Ushort,
+    Int,
+    Uint,
+    Long,
+    Ulong,
+    /// Held as its 16 bits, and computed with as `float`.
+    Half,
+    Float,
+    Double,
+}
+
+use Scalar::*;
+
+impl Scalar {
+    pub const ALL: [Self; 12] = [Bool, Char, Uchar, Short, Ushort, Int, Uint, Long, Ulong, Half, Float, Double];
+
+    pub fn name(self) -> &'static str {
+        ["bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"]
+            [self as usize]
+    }
+
+    /// Signed, for an integer.
+    pub fn of(ty: Type) -> Option<Self> {
+        Self::ALL.into_iter().find(|scalar| scalar.ty() == ty)
+    }
+
+    pub fn ty(self) -> Type {
+        if self == Bool { Type::Bool } else { self.number().ty() }
+    }
+
+    /// The type in memory.
+    pub fn number(self) -> Number {
+        use Number::*;
+        [U8, I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64][self as usize]
+    }
+
+    pub fn bytes(self) -> u32 {
+        self.ty().bytes()
+    }
+
+    pub fn bits(self) -> u32 {
+        self.bytes() * 8
+    }
+
+    pub fn is_float(self) -> bool {
+        self >= Half
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Char | Short | Int | Long)
+    }
+
+    /// The integer type of 1, 2, 4 or 8 bytes.
+    pub fn integer(bytes: u32, is_signed: bool) -> Self {
+        Self::ALL[bytes.ilog2() as usize * 2 + if is_signed { 1 } else { 2 }]
+    }
+
+    pub fn signed(self) -> Self {
+        Self::integer(self.bytes(), true)
+    }
+
+    pub fn unsigned(self) -> Self {
+        Self::integer(self.bytes(), false)
+    }
+
+    pub fn promoted(self) -> Self {
+        self.max(Int)
+    }
+
+    /// The least and the greatest value of an integer type.
+    pub fn range(self) -> (i128, i128) {
+        let count = 1 << self.ty().bits();
+        if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+    }
+
+    /// The bits of the `half`, `float` or `double` nearest to a number.
+    pub fn encode(self, value: f64) -> u64 {
+        match self {
+            Half => half_bits(value).into(),
+            Float => (value as f32).to_bits().into(),
+            _ => value.to_bits(),
+        }
+    }
+
+    /// What does for this type that which `op` does for signed integers.
+    pub fn binary(self, op: Binary) -> Binary {
+        use Binary::*;
+        let (unsigned, float) = match op {
+            Add => (Add, FAdd),
+            Sub => (Sub, FSub),
+            Mul => (Mul, FMul),
+            SDiv => (UDiv, FDiv),
+            SMin => (UMin, FMin),
+            SMax => (UMax, FMax),
+            SRem => (URem, op),
+            SShr => (UShr, op),
+            SMulHigh => (UMulHigh, op),
+            _ => (op, op),
+        };
+        self.choose(op, unsigned, float)
+    }
+
+    /// As [`Scalar::binary`].
+    pub fn compare(self, op: Compare) -> Compare {
+        use Compare::*;
+        match op {
+            Eq => self.choose(Eq, Eq, FEq),
+            Ne => self.choose(Ne, Ne, FNe),
+            SLt => self.choose(SLt, ULt, FLt),
+            SLe => self.choose(SLe, ULe, FLe),
+            _ => op,
+        }
+    }
+
+    /// The one instruction that makes a cast, unless it takes more. It is needless between types that share an IR type.
+    pub fn conversion(self, to: Self) -> Option<Conversion> {
+        use Conversion::*;
+        Some(match (self.is_float(), to.is_float()) {
+            _ if self == to => Bits,
+            _ if self == Half || to == Half || to == Bool || self == Bool && to.is_float() => return None,
+            (true, true) => FloatResize,
+            (true, false) => to.choose(FloatToSigned, FloatToUnsigned, FloatResize),
+            (false, true) => self.choose(SignedToFloat, UnsignedToFloat, FloatResize),
+            (false, false) if to.bytes() < self.bytes() => Truncate,
+            (false, false) => self.choose(SignExtend, ZeroExtend, FloatResize),
+        })
+    }
+
+    fn choose<T>(self, signed: T, unsigned: T, float: T) -> T {
+        match self {
+            _ if self.is_float() => float,
+            _ if self.is_signed() => signed,
+            _ => unsigned,
+        }
+    }
+}
+
+/// The nearest `half`.
+fn half_bits(value: f64) -> u16 {
+    let sign = u16::from(value.is_sign_negative()) << 15;
+    if value.is_nan() {
+        return sign | 0x7e00;
+    }
+    let size = value.abs().min(65536.0);
+    let exponent = ((size.to_bits() >> 52) as i32 - 1023).max(-14);
+    let steps = (size * 2f64.powi(10 - exponent)).round_ties_even() as u16;
+    sign | (((exponent + 14) as u16) * 1024 + steps)
+}
+
+pub fn half_value(bits: u16) -> f64 {
+    let fraction = f64::from(bits & 1023);
+    let size = match i32::from(bits >> 10 & 31) {
+        0 => fraction * 2f64.powi(-24),
+        31 if fraction == 0.0 => f64::INFINITY,
+        31 => f64::NAN,
+        exponent => (1024.0 + fraction) * 2f64.powi(exponent - 25),
+    };
+    if bits >> 15 == 0 { size } else { -size }
+}

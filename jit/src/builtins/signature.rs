@@ -1,0 +1,218 @@
+//! Which overload of a built-in function a call means.
+
+use super::name::Suffix;
+use super::{Builtin, Overload, Scalar};
+use crate::ir::Space;
+
+/// As much of a C type as built-in functions care about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Void,
+    /// A scalar, or a vector with that many lanes.
+    Numbers(Scalar, u8),
+    /// `to` is `None` unless it points to numbers.
+    Pointer { space: Space, to: Option<(Scalar, u8)>, is_const: bool },
+    Other,
+}
+
+impl Form {
+    pub fn element(self) -> Option<Scalar> {
+        self.numbers().map(|(element, _)| element)
+    }
+
+    pub fn scalar(self) -> Option<Scalar> {
+        self.numbers().filter(|&(_, lanes)| lanes == 1).map(|(scalar, _)| scalar)
+    }
+
+    fn numbers(self) -> Option<(Scalar, u8)> {
+        match self {
+            Self::Numbers(element, lanes) => Some((element, lanes)),
+            _ => None,
+        }
+    }
+}
+
+/// The type of a parameter or result, in terms of the function's `T`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Void,
+    /// A scalar argument is spread over all lanes.
+    T,
+    /// One lane of `T`.
+    Element,
+    One(Scalar),
+    /// As many of these as `T` has lanes.
+    Many(Scalar),
+    /// Unsigned integers as large as `T`'s lanes.
+    Unsigned,
+    /// Integers twice as large as `T`'s lanes.
+    Doubled,
+    /// Floats as large as `T`'s lanes.
+    Floating,
+    /// What a relation between `T`s gives.
+    Truth,
+    /// Integers as many and as large as `T`'s lanes, or any integer if `T` is a scalar.
+    Selector,
+    /// A vector of integers.
+    Indices,
+    /// As many of `T`'s lanes as the last argument has.
+    Picked,
+    /// As many of `T`'s lanes as the name says.
+    Counted,
+    /// As many floats as the name says.
+    CountedFloats,
+    /// The type in the name, with as many lanes as `T`.
+    Converted,
+    /// The type in the name, as large as `T`.
+    Reinterpreted,
+    Reads(&'static Shape),
+    Writes(&'static Shape),
+    /// Points to a `T` in memory that work-items share.
+    Shared,
+    AnyPointer,
+    /// The first argument, as a pointer into this space.
+    PointerIn(Space),
+    /// An `int` that may be left out.
+    Optional,
+}
+
+/// What `T` may be.
+#[derive(Clone, Copy)]
+pub struct Types {
+    elements: u16,
+    fewest_lanes: u8,
+    most_lanes: u8,
+    /// Whether the body sees `half` as `float`.
+    pub widens_half: bool,
+}
+
+impl Types {
+    pub const FLOATS: Self = Self::between(Scalar::Half, Scalar::Double);
+    pub const INTEGERS: Self = Self::between(Scalar::Char, Scalar::Ulong);
+    pub const NUMBERS: Self = Self::between(Scalar::Char, Scalar::Double);
+    /// Any numbers, as they lie in memory.
+    pub const BITS: Self = Self::NUMBERS.keeping_half();
+    /// For functions with no `T`.
+    pub const NONE: Self = Self::between(Scalar::Int, Scalar::Int);
+
+    pub const fn between(first: Scalar, last: Scalar) -> Self {
+        Self { elements: (2 << last as u16) - (1 << first as u16), fewest_lanes: 1, most_lanes: 16, widens_half: true }
+    }
+
+    pub const fn up_to_lanes(self, most_lanes: u8) -> Self {
+        Self { most_lanes, ..self }
+    }
+
+    pub const fn at_least_lanes(self, fewest_lanes: u8) -> Self {
+        Self { fewest_lanes, ..self }
+    }
+
+    pub const fn and(self, more: Self) -> Self {
+        Self { elements: self.elements | more.elements, ..self }
+    }
+
+    pub const fn keeping_half(self) -> Self {
+        Self { widens_half: false, ..self }
+    }
+
+    fn has(self, element: Scalar) -> bool {
+        self.elements >> element as u16 & 1 != 0
+    }
+
+    /// `T` for scalar arguments. Where other compilers find a call ambiguous, this follows the rules of arithmetic.
+    fn common(self, args: impl Iterator<Item = Scalar> + Clone) -> Option<Scalar> {
+        let Some(greatest) = args.clone().max() else { return Some(Scalar::Int) };
+        if self.has(greatest) && args.clone().all(|arg| arg == greatest) {
+            return Some(greatest);
+        }
+        let fitting = args.map(Scalar::promoted).filter(|&arg| self.has(arg)).max();
+        let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
+        // An integer function silently applied to a float is nearly always a slip.
+        fitting.or([Scalar::Float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
+    }
+}
+
+pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form]) -> Option<Overload> {
+    if builtin.params.get(args.len()..)?.iter().any(|&shape| shape != Shape::Optional) {
+        return None;
+    }
+    let (element, lanes) = infer(builtin, suffix, args)?;
+    let choice = Choice { element, lanes, suffix, args };
+    let params = builtin.params.iter().zip(args).map(|(&shape, &arg)| choice.param(shape, arg));
+    let (params, result) = (params.collect::<Option<_>>()?, choice.form(builtin.result)?);
+    let is_allowed = builtin.types.has(element) && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
+    is_allowed.then_some(Overload { builtin, suffix, element, params, result })
+}
+
+/// Finds `T`: from a pointer if there is one, else from a vector, else from all the scalars.
+fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form]) -> Option<(Scalar, u8)> {
+    use Shape::*;
+    let pairs = builtin.params.iter().copied().zip(args.iter().copied());
+    let pointee = pairs.clone().find_map(|pair| match pair {
+        (Shared | Reads(T | Element) | Writes(T | Element), Form::Pointer { to, .. }) => to,
+        _ => None,
+    });
+    let generic = pairs.filter(|(shape, _)| matches!(shape, T | Counted)).filter_map(|(_, arg)| arg.numbers());
+    let decided = pointee.or(generic.clone().find(|&(_, lanes)| lanes > 1));
+    let (element, lanes) = decided.or_else(|| Some((builtin.types.common(generic.map(|(element, _)| element))?, 1)))?;
+    Some((element, if builtin.params.contains(&Counted) { suffix.lanes } else { lanes }))
+}
+
+struct Choice<'a> {
+    element: Scalar,
+    lanes: u8,
+    suffix: Suffix,
+    args: &'a [Form],
+}
+
+impl Choice<'_> {
+    /// What `arg` must become, if it fits the shape.
+    fn param(&self, shape: Shape, arg: Form) -> Option<Form> {
+        let fits = match (shape, arg) {
+            (Shape::AnyPointer, Form::Pointer { .. }) => true,
+            (Shape::Reads(&inner), Form::Pointer { to, .. }) => to == self.form(inner)?.numbers(),
+            (Shape::Writes(&inner), Form::Pointer { to, space, is_const }) => {
+                to == self.form(inner)?.numbers() && !is_const && space != Space::Constant
+            }
+            (Shape::Shared, Form::Pointer { to, space, .. }) => {
+                to.is_some() && !matches!(space, Space::Constant | Space::Private)
+            }
+            (Shape::Indices, Form::Numbers(element, lanes)) => !element.is_float() && lanes > 1,
+            (Shape::Selector, Form::Numbers(element, lanes)) => {
+                !element.is_float() && lanes == self.lanes && (lanes == 1 || element.bytes() == self.element.bytes())
+            }
+            (_, Form::Numbers(_, lanes)) => {
+                return self.form(shape).filter(|&form| form.element().is_some() && (lanes == 1 || form == arg));
+            }
+            _ => false,
+        };
+        fits.then_some(arg)
+    }
+
+    fn form(&self, shape: Shape) -> Option<Form> {
+        let Self { element, lanes, suffix, .. } = *self;
+        let size = |element: Scalar, lanes: u8| element.bytes() * u32::from(lanes).next_power_of_two();
+        let (element, lanes) = match shape {
+            Shape::Void => return Some(Form::Void),
+            Shape::T => (element, lanes),
+            Shape::Element => (element, 1),
+            Shape::One(scalar) => (scalar, 1),
+            Shape::Optional => (Scalar::Int, 1),
+            Shape::Many(scalar) => (scalar, lanes),
+            Shape::Unsigned => (element.unsigned(), lanes),
+            Shape::Doubled if element < Scalar::Long => (Scalar::integer(element.bytes() * 2, element.is_signed()), lanes),
+            Shape::Floating => (*Scalar::ALL.iter().rfind(|ty| ty.bytes() == element.bytes())?, lanes),
+            Shape::Truth => (if lanes == 1 { Scalar::Int } else { element.signed() }, lanes),
+            Shape::Picked => (element, self.args.last()?.numbers()?.1),
+            Shape::Counted => (element, suffix.lanes),
+            Shape::CountedFloats => (Scalar::Float, suffix.lanes),
+            Shape::Converted if suffix.lanes == lanes || lanes == 1 => (suffix.ty, suffix.lanes),
+            Shape::Reinterpreted if size(suffix.ty, suffix.lanes) == size(element, lanes) => (suffix.ty, suffix.lanes),
+            Shape::PointerIn(space) if let Some(&Form::Pointer { to, is_const, .. }) = self.args.first() => {
+                return Some(Form::Pointer { space, to, is_const });
+            }
+            _ => return None,
+        };
+        Some(Form::Numbers(element, lanes))
+    }
+}

@@ -1,0 +1,94 @@
+//! What a work-item can ask about its launch, barriers and fences.
+
+use smallvec::smallvec;
+
+use super::Body::Whole;
+use super::Shape::{One, Optional, Void};
+use super::{Builtin, Call, Num, Nums, Scalar, Shape, Types, Writer, row};
+use crate::ir::{Fence, MemoryScope, Op, Order, Range};
+
+const SIZE: Shape = One(Scalar::Ulong);
+const UINT: Shape = One(Scalar::Uint);
+const NONE: Types = Types::NONE;
+
+pub const BUILTINS: &[Builtin] = &[
+    row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalId, 0))),
+    row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::LocalId, 0))),
+    row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GroupId, 0))),
+    row("get_global_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalSize, 1))),
+    row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::LocalSize, 1))),
+    row("get_enqueued_local_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::EnqueuedLocalSize, 1))),
+    row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GroupCount, 1))),
+    row("get_global_offset", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalOffset, 0))),
+    row("get_work_dim", NONE, &[], UINT, Whole(|c| smallvec![range(c.writer, Range::Dimensions, 0)])),
+    row("get_local_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![local_linear_id(c.writer)])),
+    row("get_global_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![global_linear_id(c.writer)])),
+    row("barrier", NONE, &[UINT], Void, Whole(barrier)),
+    row("work_group_barrier", NONE, &[UINT, Optional], Void, Whole(barrier)),
+    row("mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::AcquireRelease, MemoryScope::Device))),
+    row("read_mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::Acquire, MemoryScope::Device))),
+    row("write_mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::Release, MemoryScope::Device))),
+];
+
+fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
+    writer.apply(Op::Range(range, dimension), &[], Scalar::Ulong)
+}
+
+/// `beyond` is the answer for a dimension that does not exist.
+fn ask<'a>(call: &Call<'a>, question: Range, beyond: u64) -> Nums<'a> {
+    let (dimension, beyond) = (call.arg(0), call.writer.constant(Scalar::Ulong, beyond));
+    smallvec![match dimension.known() {
+        Some(known @ 0..3) => range(call.writer, question, known as u8),
+        Some(_) => beyond,
+        None => (0..3).fold(beyond, |rest, d| rest.unless(dimension.eq(u32::from(d)), range(call.writer, question, d))),
+    }]
+}
+
+/// Counts through the dimensions, the first fastest.
+pub fn linear<'a>(writer: &'a Writer, sizes: Range, id: impl Fn(u8) -> Num<'a>) -> Num<'a> {
+    (id(2) * range(writer, sizes, 1) + id(1)) * range(writer, sizes, 0) + id(0)
+}
+
+pub fn local_linear_id(writer: &Writer) -> Num<'_> {
+    linear(writer, Range::LocalSize, |d| range(writer, Range::LocalId, d))
+}
+
+fn global_linear_id(writer: &Writer) -> Num<'_> {
+    linear(writer, Range::GlobalSize, |d| range(writer, Range::GlobalId, d) - range(writer, Range::GlobalOffset, d))
+}
+
+pub fn group_size(writer: &Writer) -> Num<'_> {
+    range(writer, Range::LocalSize, 0) * range(writer, Range::LocalSize, 1) * range(writer, Range::LocalSize, 2)
+}
+
+/// What a `memory_scope` argument asks for. One that is not known yet gets the widest.
+pub fn scope(argument: Num<'_>) -> MemoryScope {
+    if matches!(argument.known(), Some(0 | 1 | 4)) { MemoryScope::Group } else { MemoryScope::Device }
+}
+
+/// The fence for the flags in the first argument.
+fn flagged(call: &Call<'_>, order: Order, scope: MemoryScope) -> Fence {
+    let flags = call.arg(0).known().unwrap_or(3);
+    let global = flags & 2 != 0;
+    Fence { order, scope: if global { scope } else { MemoryScope::Group }, local: flags & 1 != 0, global }
+}
+
+fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
+    let scope = call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0]));
+    call.writer.effect(Op::Barrier(flagged(call, Order::AcquireRelease, scope)), &[]);
+    Nums::new()
+}
+
+pub fn fence<'a>(call: &Call<'a>, order: Order, scope: MemoryScope) -> Nums<'a> {
+    let fence = flagged(call, order, scope);
+    if order != Order::Relaxed && (fence.local || fence.global) {
+        call.writer.effect(Op::Fence(fence), &[]);
+    }
+    Nums::new()
+}
+
+/// Waits for the group, and orders local memory and perhaps global memory.
+pub fn meet(writer: &Writer, global: bool) {
+    let fence = Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };
+    writer.effect(Op::Barrier(fence), &[]);
+}

@@ -1,0 +1,208 @@
+//! What can be worked out while compiling: constant expressions, and the contents of variables outside functions.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::ast::{Data, ExprId, ExprKind, Initializer, Operation, Program, VariableId};
+use super::context::with_stack;
+use super::types::Ty;
+use crate::builtins::{Overload, Scalar, half_value};
+use crate::ir::{self, Builder, Module, Op, Values, eval};
+
+/// The most bytes of initial data that a program may have.
+pub const MAX_DATA_BYTES: u64 = 1 << 29;
+
+/// A scalar; or an address, as a number of bytes from the start of a variable.
+#[derive(Clone, Copy, Default)]
+pub struct Constant {
+    pub bits: u64,
+    pub base: Option<VariableId>,
+}
+
+type Lanes = SmallVec<[Constant; 4]>;
+
+impl Constant {
+    fn number(bits: u64) -> Self {
+        Self { bits, base: None }
+    }
+
+    pub fn plain(self) -> Option<u64> {
+        self.base.is_none().then_some(self.bits)
+    }
+}
+
+/// What a cast makes of a scalar.
+pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
+    let through = |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
+    from.conversion(to).and_then(through).unwrap_or_else(|| {
+        let value = match from {
+            Scalar::Half => half_value(bits as u16),
+            _ => f64::from_bits(if from == Scalar::Bool { (bits as f64).to_bits() } else { convert(bits, from, Scalar::Double) }),
+        };
+        match to {
+            Scalar::Bool => u64::from(value != 0.0),
+            _ if to.is_float() => to.encode(value),
+            _ => convert(value.to_bits(), Scalar::Double, to),
+        }
+    })
+}
+
+pub fn apply(operation: Operation, from: ir::Type, to: ir::Type, args: &[u64]) -> Option<u64> {
+    match operation {
+        Operation::Offset => Some(args[0].wrapping_add(args[1])),
+        Operation::CompareSwapped(_) => eval::evaluate(&operation.op(), from, to, &[args[1], args[0]]),
+        _ => eval::evaluate(&operation.op(), from, to, args),
+    }
+}
+
+pub enum Failure {
+    NotConstant(ExprId),
+    TooLarge,
+}
+
+impl Program {
+    /// The lanes of a value, if it is constant.
+    pub fn evaluate(&self, id: ExprId) -> Option<Lanes> {
+        match self.known(id) {
+            Some(bits) => Some(smallvec![Constant::number(bits)]),
+            None => with_stack(|| self.evaluate_operation(id)),
+        }
+    }
+
+    fn evaluate_operation(&self, id: ExprId) -> Option<Lanes> {
+        let ty = self.ty(id);
+        Some(match self[id].kind {
+            ExprKind::Address(place) => smallvec![self.address(place)?],
+            ExprKind::Read(place) => self.contents(place)?,
+            ExprKind::Splat(scalar) => smallvec![self.evaluate(scalar)?[0]; ty.lanes()],
+            ExprKind::Vector(ref parts) => {
+                parts.iter().map(|&part| self.evaluate(part)).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()
+            }
+            ExprKind::Swizzle(vector, picks) => pick(&self.evaluate(vector)?, &picks[..ty.lanes()]),
+            ExprKind::Convert(operand) if ty != Ty::Void => match (self.ty(operand), ty, self.evaluate(operand)?) {
+                (Ty::Numbers(from, _), Ty::Numbers(to, _), lanes) => {
+                    lanes.iter().map(|lane| Some(Constant::number(convert(lane.plain()?, from, to)))).collect::<Option<_>>()?
+                }
+                (.., lanes) => lanes,
+            },
+            ExprKind::Apply(Operation::Offset, [pointer, bytes, _]) => smallvec![self.moved(self.evaluate(pointer)?[0], bytes)?],
+            ExprKind::Apply(operation, ref operands) => {
+                let operands = &operands[..operation.arity()];
+                let values = operands.iter().map(|&operand| self.evaluate(operand)).collect::<Option<Vec<_>>>()?;
+                let (from, to) = (self.types.lane_type(self.ty(operands[0])), self.types.lane_type(ty));
+                let lane = |lane: usize| {
+                    let args = values.iter().map(|value| value[lane].plain()).collect::<Option<Vec<_>>>()?;
+                    apply(operation, from, to, &args).map(Constant::number)
+                };
+                (0..ty.lanes()).map(lane).collect::<Option<_>>()?
+            }
+            ExprKind::Conditional([test, then, otherwise]) => {
+                self.evaluate(if self.evaluate(test)?[0].plain()? != 0 { then } else { otherwise })?
+            }
+            ExprKind::Builtin(ref overload, ref args) => self.evaluate_builtin(overload, args)?,
+            _ => return None,
+        })
+    }
+
+    /// Runs the IR of a built-in function, if that is nothing but arithmetic.
+    fn evaluate_builtin(&self, overload: &Overload, args: &[ExprId]) -> Option<Lanes> {
+        let mut builder = Builder::new("", &[], &[]);
+        let mut constants = |&arg: &ExprId| {
+            let ty = self.ty(arg).numbers()?.0.ty();
+            self.evaluate(arg)?.iter().map(|lane| Some(builder.constant(ty, lane.plain()?))).collect::<Option<Values>>()
+        };
+        let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
+        let results = overload.write(&mut Module::default(), &mut builder, &args);
+        let function = builder.finish();
+        let mut bits: Vec<_> = (0..function.value_count()).map(|index| function.as_constant(ir::Value::new(index))).collect();
+        for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
+            let (&first, &result) = inst.args.first().zip(inst.results.first())?;
+            let args = inst.args.iter().map(|arg| bits[arg.index()]).collect::<Option<Vec<_>>>()?;
+            bits[result.index()] = eval::evaluate(&inst.op, function.ty(first), function.ty(result), &args);
+        }
+        results.iter().map(|result| bits[result.index()].map(Constant::number)).collect()
+    }
+
+    fn moved(&self, address: Constant, bytes: ExprId) -> Option<Constant> {
+        Some(Constant { bits: address.bits.wrapping_add(self.evaluate(bytes)?[0].plain()?), ..address })
+    }
+
+    fn address(&self, place: ExprId) -> Option<Constant> {
+        match self[place].kind {
+            ExprKind::Variable(id) if matches!(self[id].ty.space, Some(ir::Space::Constant | ir::Space::Global)) => {
+                Some(Constant { bits: 0, base: Some(id) })
+            }
+            ExprKind::Deref(pointer) => Some(self.evaluate(pointer)?[0]),
+            ExprKind::Part { whole, bytes, .. } => self.moved(self.address(whole)?, bytes),
+            _ => None,
+        }
+    }
+
+    /// The data of the read-only variable that holds all of a place, and the place's offset.
+    fn data_at(&self, place: ExprId) -> Option<(&Data, u64)> {
+        let address = self.address(place)?;
+        let variable = &self[address.base?];
+        let end = address.bits.checked_add(self.types.size(self.ty(place))?)?;
+        let is_fixed = variable.ty.is_read_only() && !variable.ty.is_volatile && end <= self.types.size(variable.ty.ty)?;
+        Some((variable.data.as_ref().filter(|_| is_fixed)?, address.bits))
+    }
+
+    fn contents(&self, place: ExprId) -> Option<Lanes> {
+        let ty = self.ty(place);
+        if let ExprKind::Swizzle(vector, picks) = self[place].kind {
+            return Some(pick(&self.contents(vector)?, &picks[..ty.lanes()]));
+        }
+        let ((data, start), size) = (self.data_at(place)?, u64::from(self.types.lane_type(ty).bytes()));
+        let lane = |offset: u64| {
+            let byte = |index: u64| u64::from(data.bytes.get(index as usize).copied().unwrap_or(0));
+            let bits = (offset..offset + size).rev().fold(0, |bits, index| bits << 8 | byte(index));
+            let base = data.bases.range(offset.saturating_sub(7)..offset + size).next();
+            let is_whole = base.is_none_or(|(&at, _)| at == offset && size == 8);
+            let bits = if ty == Ty::BOOL { bits.min(1) } else { bits };
+            is_whole.then_some(Constant { bits, base: base.map(|(_, &base)| base) })
+        };
+        (0..ty.lanes() as u64).map(|index| lane(start + index * size)).collect()
+    }
+
+    /// What an initializer leaves in memory, which must take at most `room` bytes.
+    pub fn data(&self, initializer: &Initializer, room: u64) -> Result<Data, Failure> {
+        let mut data = Data::default();
+        self.write(initializer, 0, room, &mut data).map(|()| data)
+    }
+
+    fn write(&self, initializer: &Initializer, start: u64, room: u64, data: &mut Data) -> Result<(), Failure> {
+        for &(offset, part) in &initializer.parts {
+            let (ty, start) = (self.ty(part), start + offset);
+            let end = start + self.types.size(ty).unwrap_or(0);
+            if end > room {
+                return Err(Failure::TooLarge);
+            }
+            data.bytes.resize(data.bytes.len().max(end as usize), 0);
+            data.bytes[start as usize..end as usize].fill(0);
+            data.bases.extract_if(start.saturating_sub(7)..end, |_, _| true).for_each(drop);
+            match self[part].kind {
+                ExprKind::Zeros => {}
+                ExprKind::Read(place) if let ExprKind::Temporary(id) = self[place].kind && let Some(inner) = &self[id].initializer => {
+                    with_stack(|| self.write(inner, start, room, data))?;
+                }
+                ExprKind::Read(place) if ty.is_aggregate() && let Some((source, from)) = self.data_at(place) => {
+                    let bytes = source.bytes.iter().skip(from as usize);
+                    data.bytes[start as usize..end as usize].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+                    data.bases.extend(source.bases.range(from..from + end - start).map(|(at, &base)| (at - from + start, base)));
+                }
+                _ => {
+                    let lanes = self.evaluate(part).filter(|_| !ty.is_aggregate()).ok_or(Failure::NotConstant(part))?;
+                    let size = self.types.lane_type(ty).bytes() as usize;
+                    for (lane, at) in lanes.iter().zip((start as usize..).step_by(size)) {
+                        data.bytes[at..at + size].copy_from_slice(&lane.bits.to_le_bytes()[..size]);
+                        data.bases.extend(lane.base.map(|base| (at as u64, base)));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn pick(lanes: &[Constant], picks: &[u8]) -> Lanes {
+    picks.iter().map(|&pick| lanes.get(usize::from(pick)).copied().unwrap_or_default()).collect()
+}

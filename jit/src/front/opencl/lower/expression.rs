@@ -1,0 +1,174 @@
+//! The values of expressions.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Writer;
+use super::place::{Place, pick};
+use crate::builtins;
+use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
+use crate::front::opencl::context::with_stack;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::types::Ty;
+use crate::ir::{Conversion, Type, Value, Values};
+
+impl Writer<'_, '_> {
+    /// Gives the instructions that follow a place in the source.
+    pub(super) fn locate(&mut self, span: Span) {
+        self.builder.pos = self.unit.pos(span);
+    }
+
+    /// Of a scalar or a pointer.
+    pub(super) fn value(&mut self, id: ExprId) -> Value {
+        self.values(id)[0]
+    }
+
+    /// Evaluates an expression of any type for what it does.
+    pub(super) fn discard(&mut self, id: ExprId) {
+        if self.program.ty(id).is_aggregate() {
+            self.place(id);
+        } else {
+            self.values(id);
+        }
+    }
+
+    /// The lanes of a value that is no aggregate; `void` has none.
+    pub(super) fn values(&mut self, id: ExprId) -> Values {
+        let Some(bits) = self.program.known(id) else { return with_stack(|| self.compute(id)) };
+        smallvec![match self.program.types.lane_type(self.program.ty(id)) {
+            pointer @ Type::Ptr(_) if bits != 0 => {
+                let address = self.builder.constant(Type::I64, bits);
+                self.builder.convert(Conversion::IntToPtr, address, pointer)
+            }
+            ty => self.builder.constant(ty, bits),
+        }]
+    }
+
+    fn compute(&mut self, id: ExprId) -> Values {
+        let expr = &self.program[id];
+        let ty = expr.ty.ty;
+        match expr.kind {
+            ExprKind::Read(place) => self.read(place),
+            ExprKind::Address(place) => smallvec![self.place(place).pointer],
+            ExprKind::Swizzle(vector, picks) => pick(&self.values(vector), &picks[..ty.lanes()]),
+            ExprKind::Splat(lane) => smallvec![self.value(lane); ty.lanes()],
+            ExprKind::Vector(ref parts) => parts.iter().flat_map(|&part| self.values(part)).collect(),
+            ExprKind::Convert(operand) => self.convert(operand, ty),
+            ExprKind::Apply(operation, ref operands) => self.apply(operation, &operands[..operation.arity()], ty, expr.span),
+            ExprKind::Conditional(_) => self.choose(id, None),
+            ExprKind::Assign { place, value } => {
+                let (values, lanes) = (self.values(value), self.lanes(place));
+                self.locate(self.program[place].span);
+                self.store(&lanes, &values);
+                values
+            }
+            ExprKind::Update { place, value, gives_previous } => {
+                let lanes = self.lanes(place);
+                self.locate(self.program[place].span);
+                // The value has no effects, so no other update comes between.
+                self.previous = self.load(&lanes);
+                let values = self.values(value);
+                self.store(&lanes, &values);
+                if gives_previous { self.previous.clone() } else { values }
+            }
+            ExprKind::Previous => self.previous.clone(),
+            ExprKind::Comma([first, second]) => {
+                self.discard(first);
+                self.values(second)
+            }
+            ExprKind::Call(callee, ref args) => self.call(callee, None, args, expr.span),
+            ExprKind::Builtin(ref overload, ref args) => {
+                let args: SmallVec<[Values; 4]> = args.iter().map(|&arg| self.values(arg)).collect();
+                self.locate(expr.span);
+                overload.write(&mut self.unit.module, &mut self.builder, &args)
+            }
+            ExprKind::Statements { body, result } => self.statements(body, result, Self::values).unwrap_or_default(),
+            ExprKind::Unsupported(name) => {
+                self.unit.cx.error(expr.span, format!("`{}` is not supported", self.unit.cx.name(name)));
+                smallvec![self.builder.constant(Type::I32, 0)]
+            }
+            _ => unreachable!("the parser reads every place whose value it needs"),
+        }
+    }
+
+    fn convert(&mut self, operand: ExprId, to: Ty) -> Values {
+        if to == Ty::Void {
+            self.discard(operand);
+            return Values::new();
+        }
+        let (from, mut values) = (self.program.ty(operand), self.values(operand));
+        for value in &mut values {
+            let conversion = match (from, to) {
+                (Ty::Numbers(from, _), Ty::Numbers(to, _)) => {
+                    *value = builtins::cast(&mut self.unit.module, &mut self.builder, *value, from, to);
+                    continue;
+                }
+                (Ty::Numbers(..), _) => Conversion::IntToPtr,
+                (_, Ty::Numbers(..)) => Conversion::PtrToInt,
+                _ => Conversion::Space,
+            };
+            *value = self.builder.convert(conversion, *value, self.program.types.lane_type(to));
+        }
+        values
+    }
+
+    fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> Values {
+        let mut operands: SmallVec<[Values; 3]> = operands.iter().map(|&operand| self.values(operand)).collect();
+        if let Operation::CompareSwapped(_) = operation {
+            operands.swap(0, 1);
+        }
+        self.locate(span);
+        let lane = |lane: usize| {
+            let args: Values = operands.iter().map(|operand| operand[lane]).collect();
+            self.builder.value(operation.op(), &args, self.program.types.lane_type(ty))
+        };
+        (0..ty.lanes()).map(lane).collect()
+    }
+
+    /// A chain of conditionals, as one flat block. An aggregate is written to `into`.
+    pub(super) fn choose(&mut self, mut id: ExprId, into: Option<Place>) -> Values {
+        let arm = |this: &mut Self, value: ExprId| match into {
+            Some(place) => {
+                this.write(place, value);
+                Values::new()
+            }
+            None => this.values(value),
+        };
+        let program = self.program;
+        let operands = |id: ExprId| if let ExprKind::Conditional(operands) = program[id].kind { Some(operands) } else { None };
+        if let Some([test, then, otherwise]) = operands(id).filter(|&[.., otherwise]| operands(otherwise).is_none()) {
+            let test = self.value(test);
+            self.builder.begin_if(test);
+            let values = arm(self, then);
+            self.builder.begin_else(&values);
+            let values = arm(self, otherwise);
+            return self.builder.end(&values);
+        }
+        let chain = self.builder.begin_block();
+        while let Some([test, then, otherwise]) = operands(id) {
+            let test = self.value(test);
+            self.builder.begin_if(test);
+            let values = arm(self, then);
+            self.builder.break_to(chain, &values);
+            self.builder.end(&[]);
+            id = otherwise;
+        }
+        let values = arm(self, id);
+        self.builder.end(&values)
+    }
+
+    pub(super) fn call(&mut self, callee: FunctionId, result: Option<Place>, args: &[ExprId], span: Span) -> Values {
+        let mut values: Values = result.iter().map(|place| place.pointer).collect();
+        for &arg in args {
+            if self.program.ty(arg).is_aggregate() {
+                let copy = self.slot(self.program.ty(arg));
+                self.write(copy, arg);
+                values.push(copy.pointer);
+            } else {
+                values.extend(self.values(arg));
+            }
+        }
+        self.locate(span);
+        let id = self.unit.callee(self.function, callee, span);
+        self.builder.call(id, &values, &self.unit.results(callee))
+    }
+}

@@ -1,0 +1,227 @@
+//! The typed tree to IR, for the kernels and what they reach.
+//!
+//! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to a private copy of
+//! each, and returns one through a pointer that comes first.
+
+mod expression;
+mod graph;
+mod place;
+mod statement;
+mod structure;
+mod switch;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use self::place::{Place, Storage};
+use self::statement::Target;
+use super::ast::{Data, FunctionId, LabelId, Program, VariableId};
+use super::context::Context;
+use super::source::Span;
+use super::types::{Parameter, Ty};
+use crate::ir::{self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values, VarId};
+
+/// What the functions of a program share.
+struct Unit<'a> {
+    cx: &'a mut Context,
+    program: &'a Program,
+    module: Module,
+    functions: FxHashMap<FunctionId, FuncId>,
+    variables: FxHashMap<VariableId, VarId>,
+    /// For each function of the source that was reached, its calls.
+    calls: FxHashMap<FunctionId, Vec<(FunctionId, Span)>>,
+    unwritten_functions: Vec<FunctionId>,
+    unwritten_variables: Vec<VariableId>,
+    /// The file of the last position, with its number in the module.
+    file: Option<(Rc<str>, u32)>,
+}
+
+/// Writes one function.
+struct Writer<'a, 'b> {
+    unit: &'b mut Unit<'a>,
+    program: &'a Program,
+    function: FunctionId,
+    builder: Builder,
+    storage: FxHashMap<VariableId, Storage>,
+    targets: FxHashMap<LabelId, Target>,
+    label_count: u32,
+    /// The region that lasts as long as the current block of C.
+    scope: Scope,
+    /// Where an aggregate is returned.
+    result: Option<Place>,
+    /// What the place of the innermost compound assignment held.
+    previous: Values,
+}
+
+/// The module is whole only if the context has no errors.
+pub fn run(cx: &mut Context, program: &Program) -> Module {
+    let mut unit = Unit {
+        cx,
+        program,
+        module: Module::default(),
+        functions: FxHashMap::default(),
+        variables: FxHashMap::default(),
+        calls: FxHashMap::default(),
+        unwritten_functions: Vec::new(),
+        unwritten_variables: Vec::new(),
+        file: None,
+    };
+    let all = (0..program.functions.len() as u32).map(FunctionId);
+    let kernels: Vec<_> = all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
+    kernels.iter().for_each(|&id| unit.kernel(id));
+    while let Some(id) = unit.unwritten_functions.pop() {
+        let (function, index) = (unit.write(id, None), unit.functions[&id]);
+        unit.module[index] = function;
+    }
+    while let Some(id) = unit.unwritten_variables.pop() {
+        let data = program[id].data.clone().unwrap_or_default();
+        unit.fill(unit.variables[&id], data);
+    }
+    unit.refuse_recursion(&kernels);
+    unit.module
+}
+
+impl Unit<'_> {
+    fn pos(&mut self, span: Span) -> Pos {
+        let place = self.cx.sources.place(span.start);
+        let file = match &self.file {
+            Some((name, number)) if Rc::ptr_eq(name, place.file) => *number,
+            _ => self.file.insert((place.file.clone(), self.module.file(place.file))).1,
+        };
+        Pos { file, line: place.line, column: place.column }
+    }
+
+    fn kernel(&mut self, id: FunctionId) {
+        let source = &self.program[id];
+        let signature = ir::Signature {
+            name: self.cx.name(source.name).into_owned(),
+            params: self.program.types[source.signature].params.iter().map(|param| self.kernel_param(param)).collect(),
+            required_group_size: source.group_size,
+            non_uniform_groups: self.cx.options.is_version_2() && !self.cx.options.uniform_groups,
+        };
+        let function = self.write(id, Some(&signature));
+        let function = self.module.add_function(function);
+        self.module.kernels.push(Kernel { signature, function });
+    }
+
+    fn kernel_param(&self, param: &Parameter) -> ir::Param {
+        let types = &self.program.types;
+        let element = |ty: Ty| match ty {
+            Ty::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
+            _ => Element::Opaque { size: types.size(ty).unwrap_or(0), align: types.align(ty) },
+        };
+        let kind = match types.pointee(param.ty.ty) {
+            None => ParamKind::Value(element(param.ty.ty)),
+            Some(pointee) => {
+                let innermost = std::iter::successors(Some(pointee.ty), |&ty| Some(types.array(ty)?.0.ty)).last();
+                match (pointee.space, element(innermost.unwrap_or(pointee.ty))) {
+                    (Some(space @ (Space::Global | Space::Constant)), element) => ParamKind::Buffer(space, element),
+                    (_, element) => ParamKind::Local(element),
+                }
+            }
+        };
+        ir::Param { name: self.cx.name(param.name).into_owned(), type_name: types.name(self.cx, param.ty.ty), kind }
+    }
+
+    /// The types of a function's results.
+    fn results(&self, id: FunctionId) -> smallvec::SmallVec<[Type; 4]> {
+        let result = self.program.types[self.program[id].signature].result;
+        smallvec::smallvec![self.program.types.lane_type(result); result.lanes()]
+    }
+
+    /// Writes a function for calls, or with a signature as a kernel's entry.
+    fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
+        let (program, source) = (self.program, &self.program[id]);
+        let name = Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("block".into());
+        let mut builder = Builder::new(name, &[], &self.results(id));
+        builder.pos = self.pos(source.span);
+        (builder.function.pos, builder.function.inlining) = (builder.pos, source.inlining);
+        let result = program.types[source.signature].result;
+        let result = result.is_aggregate().then(|| Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result)));
+        let mut writer = Writer {
+            unit: self,
+            program,
+            function: id,
+            scope: builder.scope(),
+            builder,
+            storage: FxHashMap::default(),
+            targets: FxHashMap::default(),
+            label_count: program.label_count,
+            result,
+            previous: Values::new(),
+        };
+        for (index, &param) in source.params.iter().enumerate() {
+            writer.receive(param, entry.map(|signature| signature.params[index].kind));
+        }
+        source.body.inspect(|&body| writer.statement(body));
+        writer.builder.finish()
+    }
+
+    fn callee(&mut self, caller: FunctionId, id: FunctionId, span: Span) -> FuncId {
+        self.calls.entry(caller).or_default().push((id, span));
+        *self.functions.entry(id).or_insert_with(|| {
+            match self.program[id].body {
+                Some(_) => self.unwritten_functions.push(id),
+                None => _ = self.cx.error(span, format!("`{}` is declared, but never defined", self.cx.name(self.program[id].name))),
+            }
+            self.module.add_function(ir::Function::new(""))
+        })
+    }
+
+    /// The variable of the module for one that lives outside calls.
+    fn variable(&mut self, id: VariableId) -> VarId {
+        if let Some(&known) = self.variables.get(&id) {
+            return known;
+        }
+        let source = &self.program[id];
+        if source.data.is_none() {
+            self.cx.error(source.span, format!("`{}` is declared, but never defined", self.cx.name(source.name)));
+        }
+        let variable = self.new_variable(id, source.ty.space.unwrap_or(Space::Constant));
+        self.variables.insert(id, variable);
+        self.unwritten_variables.push(id);
+        variable
+    }
+
+    fn new_variable(&mut self, like: VariableId, space: Space) -> VarId {
+        let (source, types) = (&self.program[like], &self.program.types);
+        let name = Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("literal".into()).into_owned();
+        let (size, align) = (Some(types.size(source.ty.ty).unwrap_or(0).max(1)), types.align(source.ty).max(types.align(source.ty.ty)));
+        let pos = self.pos(source.span);
+        self.module.add_variable(ir::Variable { name, space, size, align, bytes: Vec::new(), pointers: Vec::new(), pos })
+    }
+
+    fn fill(&mut self, variable: VarId, Data { mut bytes, bases }: Data) {
+        let stored = |(offset, base): (u64, VariableId)| {
+            let addend = bytes[offset as usize..].first_chunk_mut().map_or(0, |word| i64::from_le_bytes(std::mem::take(word)));
+            ir::StoredPointer { offset, target: self.variable(base), addend }
+        };
+        let pointers = bases.into_iter().map(stored).collect();
+        let variable = &mut self.module.variables[variable.index()];
+        (variable.bytes, variable.pointers) = (bytes, pointers);
+    }
+
+    fn refuse_recursion(&mut self, kernels: &[FunctionId]) {
+        // Whether each function that was met is still on the path.
+        let mut is_open = FxHashMap::default();
+        for &kernel in kernels {
+            let mut path = vec![(kernel, 0)];
+            while let Some((caller, next)) = path.pop() {
+                let call = self.calls.get(&caller).and_then(|calls| calls.get(next));
+                is_open.insert(caller, call.is_some());
+                let Some(&(callee, span)) = call else { continue };
+                path.push((caller, next + 1));
+                match is_open.get(&callee) {
+                    None => path.push((callee, 0)),
+                    Some(false) => {}
+                    Some(true) => {
+                        let message = format!("this call makes `{}` recursive", self.cx.name(self.program[callee].name));
+                        self.cx.error_with_help(span, message, "OpenCL C has no recursion; use a loop, with a stack of your own if need be");
+                        return;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Statements whose jumps all lead outwards, which the IR can say as they stand.
+
+use super::Writer;
+use crate::front::opencl::ast::{ExprId, LabelId, Loop, StmtId, StmtKind};
+use crate::front::opencl::context::with_stack;
+use crate::ir::{Label, Type, Value};
+
+/// What nested statements, expressions and jumps may add up to.
+const MAX_DEPTH: usize = 900;
+
+/// How to reach a label from the code that is being written.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub way: Way,
+    /// A slot that must be set to the label's number first.
+    pub selector: Option<Value>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Way {
+    Break(Label),
+    Continue(Label),
+    /// It comes next.
+    Onwards,
+}
+
+impl Writer<'_, '_> {
+    pub(super) fn aim(&mut self, label: LabelId, way: Way) {
+        self.targets.entry(label).and_modify(|target| target.way = way).or_insert(Target { way, selector: None });
+    }
+
+    pub(super) fn jump(&mut self, label: LabelId) {
+        // A label without a target is in a statement expression, which has its own error.
+        let Some(&Target { way, selector }) = self.targets.get(&label) else { return };
+        if let Some(selector) = selector {
+            let number = self.builder.constant(Type::I32, label.0.into());
+            self.builder.store(selector, number);
+        }
+        match way {
+            Way::Break(label) => self.builder.break_to(label, &[]),
+            Way::Continue(label) => self.builder.continue_to(label, &[]),
+            Way::Onwards => {}
+        }
+    }
+
+    pub(super) fn jump_unless(&mut self, test: ExprId, label: LabelId) {
+        match self.program.known(test) {
+            Some(0) => self.jump(label),
+            Some(_) => {}
+            None => {
+                let test = self.value(test);
+                self.builder.begin_if(test);
+                self.builder.begin_else(&[]);
+                self.jump(label);
+                self.builder.end(&[]);
+            }
+        }
+    }
+
+    /// Lets the slots of what `write` declares last only as long as the current region.
+    pub(super) fn in_region<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.scope, self.builder.scope());
+        let result = write(self);
+        self.scope = outer;
+        result
+    }
+
+    pub(super) fn statement(&mut self, id: StmtId) {
+        let statement = &self.program[id];
+        self.locate(statement.span);
+        if self.builder.depth() > MAX_DEPTH {
+            self.unit.cx.too_deep(statement.span, "statements and jumps");
+            return;
+        }
+        match &statement.kind {
+            &StmtKind::Expr(expr) => self.discard(expr),
+            &StmtKind::Declare(variable) => self.declare(variable),
+            &StmtKind::Goto(label) => self.jump(label),
+            &StmtKind::Return(value) => self.leave(value),
+            StmtKind::Label(_) | StmtKind::Case(_) => {}
+            _ => with_stack(|| self.in_region(|this| this.compound(id))),
+        }
+    }
+
+    fn compound(&mut self, id: StmtId) {
+        match &self.program[id].kind {
+            _ if self.has_inner_jumps(id) => self.graph(&[id]),
+            StmtKind::Block(statements) => statements.iter().for_each(|&statement| self.statement(statement)),
+            StmtKind::If { arms, otherwise } => self.if_chain(arms, *otherwise),
+            StmtKind::Loop(repeated) => self.repeat(repeated),
+            StmtKind::Switch(switch) => self.switch(switch),
+            _ => unreachable!("the others hold no statements"),
+        }
+    }
+
+    /// Whether a jump leads into one of a statement's parts, other than from a switch to a case directly in it.
+    pub(super) fn has_inner_jumps(&self, id: StmtId) -> bool {
+        let program = self.program;
+        let is_entered = |&part: &StmtId| program[part].is_entered;
+        match &program[id].kind {
+            StmtKind::Block(statements) => statements.iter().any(is_entered),
+            StmtKind::Switch(switch) => {
+                let parts = program[switch.body].kind.children();
+                parts.iter().filter(|&&part| !matches!(program[part].kind, StmtKind::Case(_))).any(is_entered)
+            }
+            kind => kind.children().iter().any(is_entered),
+        }
+    }
+
+    /// A statement expression, whose result `finish` evaluates.
+    pub(super) fn statements<T>(&mut self, body: StmtId, result: Option<ExprId>, finish: fn(&mut Self, ExprId) -> T) -> Option<T> {
+        if self.program[body].is_entered {
+            self.unit.cx.error(self.program[body].span, "a jump cannot lead into a statement expression");
+        }
+        let statements = self.program[body].kind.children();
+        let before = &statements[..statements.len() - usize::from(result.is_some())];
+        if self.has_inner_jumps(body) {
+            self.graph(before);
+        } else {
+            before.iter().for_each(|&statement| self.statement(statement));
+        }
+        result.map(|result| finish(self, result))
+    }
+
+    fn leave(&mut self, value: Option<ExprId>) {
+        let mut values = Default::default();
+        match (value, self.result) {
+            (Some(value), Some(place)) => self.write(place, value),
+            (Some(value), None) => values = self.values(value),
+            (None, _) => {}
+        }
+        self.builder.ret(&values);
+    }
+
+    /// A long chain stays flat: each arm leaves a block around them all.
+    fn if_chain(&mut self, arms: &[(ExprId, StmtId)], mut otherwise: Option<StmtId>) {
+        let mut live: smallvec::SmallVec<[_; 4]> = arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
+        if let Some(certain) = live.iter().position(|&&(test, _)| self.program.known(test).is_some()) {
+            otherwise = Some(live[certain].1);
+            live.truncate(certain);
+        }
+        let chain = (live.len() > 1).then(|| self.builder.begin_block());
+        for (index, &&(test, arm)) in live.iter().enumerate() {
+            let test = self.value(test);
+            self.builder.begin_if(test);
+            self.statement(arm);
+            match chain.filter(|_| index + 1 < live.len()) {
+                Some(chain) => self.builder.break_to(chain, &[]),
+                None => {
+                    self.builder.begin_else(&[]);
+                    otherwise.take().inspect(|&otherwise| self.statement(otherwise));
+                }
+            }
+            self.builder.end(&[]);
+        }
+        otherwise.inspect(|&otherwise| self.statement(otherwise));
+        chain.inspect(|_| _ = self.builder.end(&[]));
+    }
+
+    fn repeat(&mut self, &Loop { test_before, body, next, step, test_after, exit }: &Loop) {
+        // Macros wrap their statements in `do ... while (0)`.
+        if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
+            let label = self.builder.begin_block();
+            next.into_iter().chain([exit]).for_each(|target| self.aim(target, Way::Break(label)));
+            self.statement(body);
+            self.builder.end(&[]);
+            return;
+        }
+        let (label, _) = self.builder.begin_loop(&[]);
+        self.aim(exit, Way::Break(label));
+        test_before.inspect(|&test| self.jump_unless(test, exit));
+        let round = next.filter(|_| step.or(test_after).is_some()).map(|_| self.builder.begin_block());
+        next.inspect(|&next| self.aim(next, round.map_or(Way::Continue(label), Way::Break)));
+        self.statement(body);
+        round.inspect(|_| _ = self.builder.end(&[]));
+        step.inspect(|&step| self.discard(step));
+        test_after.inspect(|&test| self.jump_unless(test, exit));
+        self.builder.end_loop(&[]);
+    }
+}

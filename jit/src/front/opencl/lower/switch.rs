@@ -1,0 +1,115 @@
+//! A `switch` whose cases all stand directly in its body.
+//!
+//! Cases that fall into one another share a region of the IR's switch, in which each tests whether it has been reached.
+
+use rustc_hash::FxHashMap;
+
+use super::Writer;
+use super::statement::Way;
+use crate::front::opencl::ast::{LabelId, StmtId, StmtKind, Switch};
+use crate::ir::{Binary, Compare, Value};
+
+/// The statements from some labels up to the next.
+#[derive(Default)]
+struct Section {
+    values: Vec<u64>,
+    is_default: bool,
+    statements: Vec<StmtId>,
+}
+
+impl Writer<'_, '_> {
+    pub(super) fn switch(&mut self, switch: &Switch) {
+        let (selector, sections) = (self.value(switch.selector), self.sections(switch));
+        let chains: Vec<_> = sections.split_inclusive(|section| section.statements.last().is_some_and(|&last| self.never_ends(last))).collect();
+        for (index, &chain) in chains.iter().enumerate() {
+            let values: Vec<u64> = chain.iter().flat_map(|section| &section.values).copied().collect();
+            self.open_case(index, selector, Some(&values[..]).filter(|_| !chain.iter().any(|section| section.is_default)), switch.exit);
+            self.chain(selector, chain);
+        }
+        if !chains.is_empty() {
+            self.builder.end(&[]);
+        }
+    }
+
+    fn open_case(&mut self, index: usize, selector: Value, values: Option<&[u64]>, exit: LabelId) {
+        if index == 0 {
+            let label = self.builder.begin_switch(selector, values);
+            self.aim(exit, Way::Break(label));
+        } else {
+            self.builder.begin_case(&[], values);
+        }
+    }
+
+    /// Also gives the body's variables their memory, since every case sees them.
+    fn sections(&mut self, switch: &Switch) -> Vec<Section> {
+        let mut values = values_by_label(switch);
+        let mut sections: Vec<Section> = Vec::new();
+        for id in self.program[switch.body].kind.children() {
+            if let StmtKind::Declare(variable) = self.program[id].kind {
+                self.allocate(variable);
+            }
+            let StmtKind::Case(label) = self.program[id].kind else {
+                sections.last_mut().into_iter().for_each(|section| section.statements.push(id));
+                continue;
+            };
+            let mut section = sections.pop_if(|last| last.statements.is_empty()).unwrap_or_default();
+            section.values.extend(values.remove(&label).unwrap_or_default());
+            section.is_default |= switch.default == Some(label);
+            sections.push(section);
+        }
+        sections
+    }
+
+    /// Whether control surely does not leave a statement at its end.
+    fn never_ends(&self, id: StmtId) -> bool {
+        match &self.program[id].kind {
+            StmtKind::Goto(_) | StmtKind::Return(_) => true,
+            StmtKind::Block(statements) => statements.last().is_some_and(|&last| self.never_ends(last)),
+            _ => false,
+        }
+    }
+
+    fn chain(&mut self, selector: Value, chain: &[Section]) {
+        // A section runs if the selector names it or an earlier one; after a default, unless it names a later one.
+        let guarded = chain.len() - 1;
+        let default = chain.iter().position(|section| section.is_default).unwrap_or(guarded);
+        let mut tests = vec![selector; guarded];
+        let mut named = None;
+        for index in 0..default {
+            tests[index] = *named.insert(self.extend_test(named, selector, &chain[index], Compare::Eq, Binary::Or));
+        }
+        let mut unnamed = None;
+        for index in (default..guarded).rev() {
+            tests[index] = *unnamed.insert(self.extend_test(unnamed, selector, &chain[index + 1], Compare::Ne, Binary::And));
+        }
+        for (index, section) in chain.iter().enumerate() {
+            let guard = tests.get(index).map(|&test| self.builder.begin_if(test));
+            section.statements.iter().for_each(|&statement| self.statement(statement));
+            guard.inspect(|_| _ = self.builder.end(&[]));
+        }
+    }
+
+    fn extend_test(&mut self, mut test: Option<Value>, selector: Value, section: &Section, compare: Compare, join: Binary) -> Value {
+        for &value in &section.values {
+            let outcome = self.builder.compare_imm(compare, selector, value);
+            test = Some(test.map_or(outcome, |test| self.builder.binary(join, test, outcome)));
+        }
+        test.unwrap_or_else(|| self.builder.bool(join == Binary::And))
+    }
+
+    /// Jumps to the case that the selector names.
+    pub(super) fn dispatch(&mut self, switch: &Switch) {
+        let selector = self.value(switch.selector);
+        self.builder.begin_switch(selector, None);
+        self.jump(switch.default.unwrap_or(switch.exit));
+        for cases in switch.cases.chunk_by(|a, b| a.1 == b.1) {
+            self.builder.begin_case(&[], Some(&cases.iter().map(|case| case.0).collect::<Vec<_>>()));
+            self.jump(cases[0].1);
+        }
+        self.builder.end(&[]);
+    }
+}
+
+fn values_by_label(switch: &Switch) -> FxHashMap<LabelId, Vec<u64>> {
+    switch.cases.chunk_by(|a, b| a.1 == b.1).map(|cases| (cases[0].1, cases.iter().map(|case| case.0).collect())).collect()
+}

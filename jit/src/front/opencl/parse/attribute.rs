@@ -1,0 +1,126 @@
+//! `__attribute__((...))`.
+
+use super::Parser;
+use crate::front::opencl::context::Result;
+use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::ir::Inlining;
+
+const MAX_ALIGN: u64 = 1 << 16;
+/// That of the largest vector.
+const DEFAULT_ALIGN: u32 = 128;
+
+const ACTED_ON: &[&str] =
+    &["aligned", "always_inline", "ext_vector_type", "noinline", "overloadable", "packed", "reqd_work_group_size"];
+
+/// Hints and promises that no result depends on.
+const IGNORED: &[&str] = &[
+    "amdgpu_flat_work_group_size", "artificial", "cold", "const", "convergent", "deprecated", "fallthrough", "flatten",
+    "gnu_inline", "hot", "may_alias", "maybe_unused", "nodebug", "noduplicate", "nonnull", "noreturn", "nosvm", "nothrow",
+    "opencl_unroll_hint", "optnone", "pure", "unused", "used", "vec_type_hint", "visibility", "warn_unused_result",
+    "weak", "work_group_size_hint",
+];
+
+/// Those that would change a result, and so cannot be passed over.
+const REFUSED: &[&str] = &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
+
+#[derive(Clone, Copy, Default)]
+pub struct Attributes {
+    pub align: Option<u32>,
+    pub is_packed: bool,
+    pub is_overloadable: bool,
+    pub inlining: Option<Inlining>,
+    pub group_size: Option<[u32; 3]>,
+    pub vector_lanes: Option<u8>,
+}
+
+fn bare(name: &str) -> &str {
+    name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).unwrap_or(name)
+}
+
+pub fn is_known_attribute(name: &str) -> bool {
+    ACTED_ON.contains(&bare(name)) || IGNORED.contains(&bare(name))
+}
+
+impl Parser<'_> {
+    /// Reads any attributes that stand here.
+    pub(super) fn attributes(&mut self, into: &mut Attributes) -> Result<()> {
+        while self.eat_keyword(Keyword::Attribute) {
+            self.expect(Kind::OpenParen)?;
+            self.parenthesized(|this| {
+                loop {
+                    if matches!(this.peek().kind, Kind::Identifier | Kind::Keyword(_)) {
+                        this.attribute(into)?;
+                    }
+                    if !this.eat(Kind::Comma) {
+                        return Ok(());
+                    }
+                }
+            })?;
+            self.expect(Kind::CloseParen)?;
+        }
+        Ok(())
+    }
+
+    fn attribute(&mut self, into: &mut Attributes) -> Result<()> {
+        let token = self.advance();
+        let name = self.cx.name(token.symbol).into_owned();
+        match bare(&name) {
+            "aligned" => {
+                let align = if self.is(Kind::OpenParen) { self.parenthesized(Self::alignment)? } else { DEFAULT_ALIGN };
+                into.align = into.align.max(Some(align));
+            }
+            "packed" => into.is_packed = true,
+            "overloadable" => into.is_overloadable = true,
+            "always_inline" => into.inlining = Some(Inlining::Always),
+            "noinline" => into.inlining = Some(Inlining::Never),
+            "reqd_work_group_size" => into.group_size = Some(self.parenthesized(|this| this.group_size(token))?),
+            "ext_vector_type" => match self.parenthesized(Self::integer_constant)? {
+                lanes @ (2 | 3 | 4 | 8 | 16) => into.vector_lanes = Some(lanes as u8),
+                _ => return self.fail(token.span(), "a vector has 2, 3, 4, 8 or 16 lanes"),
+            },
+            "endian" if self.cx.symbols.text(self.ahead(1).symbol) == b"big" => return self.fail(token.span(), "memory is little-endian"),
+            name if REFUSED.contains(&name) => return self.fail_at(token, "the attribute {} is not supported"),
+            name => {
+                if !IGNORED.contains(&name) && name != "endian" {
+                    self.cx.warn(token.span(), format!("unknown attribute `{name}` is ignored"));
+                }
+                self.skip_arguments();
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn alignment(&mut self) -> Result<u32> {
+        let start = self.peek().span();
+        match u64::try_from(self.integer_constant()?) {
+            Ok(align @ ..=MAX_ALIGN) if align.is_power_of_two() => Ok(align as u32),
+            _ => self.fail(self.span_from(start), format!("an alignment must be a power of two, up to {MAX_ALIGN}")),
+        }
+    }
+
+    fn group_size(&mut self, attribute: Token) -> Result<[u32; 3]> {
+        let mut sizes = [0; 3];
+        for (index, size) in sizes.iter_mut().enumerate() {
+            if index > 0 {
+                self.expect(Kind::Comma)?;
+            }
+            *size = u32::try_from(self.integer_constant()?).unwrap_or(0);
+        }
+        if sizes.contains(&0) {
+            return self.fail_at(attribute, "{} takes three positive sizes");
+        }
+        Ok(sizes)
+    }
+
+    /// Passes the parentheses that start here, if any do.
+    pub(super) fn skip_arguments(&mut self) {
+        let mut depth = usize::from(self.eat(Kind::OpenParen));
+        while depth > 0 {
+            match self.advance().kind {
+                Kind::OpenParen => depth += 1,
+                Kind::CloseParen | Kind::End => depth -= 1,
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Blocks. Each becomes a function, and a record of copies of the variables that it names.
+
+use rustc_hash::FxHashMap;
+
+use super::function::Body;
+use super::scope::Meaning;
+use super::{Nest, Parser};
+use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::types::{Qualified, RecordId, SignatureId, Ty};
+use crate::ir::Space;
+
+pub struct Captures {
+    record: RecordId,
+    /// The block's parameter that points to the record.
+    pointer: VariableId,
+    offsets: FxHashMap<VariableId, u64>,
+    size: u64,
+    /// What the code around the block copies into the record.
+    initializer: Initializer,
+}
+
+impl Parser<'_> {
+    pub(super) fn require_blocks(&mut self, span: Span) -> Result<()> {
+        if self.cx.options.is_version_2() { Ok(()) } else { self.fail(span, "blocks need -cl-std=CL2.0") }
+    }
+
+    pub(super) fn block_literal(&mut self) -> Result<ExprId> {
+        let span = self.advance().span();
+        self.require_blocks(span)?;
+        let (result, params) = match self.peek().kind {
+            Kind::OpenBrace => (None, Vec::new()),
+            Kind::OpenParen => (None, self.parameters()?),
+            _ => match self.abstract_type()?.ty {
+                Ty::Function(id) => (Some(self.program.types[id].result), self.program.types[id].params.clone()),
+                result => (Some(result), Vec::new()),
+            },
+        };
+        if let Some(result) = result.filter(|&result| result != Ty::Void) {
+            self.size_of(result, span)?;
+        }
+        let signature = self.signature(Ty::Void, params);
+        let function = self.new_function(Symbol::NONE, span, signature);
+        let record = self.program.types.new_record(Symbol::NONE, false);
+        self.program.types[record].block = Some(function);
+        let ty = Qualified::from(Ty::Record(record)).within(Space::Private);
+        let pointer_type = Qualified::from(self.pointer_to(ty)).within(Space::Private);
+        let pointer = self.new_variable(Symbol::NONE, span, pointer_type);
+        self.program[pointer].owner = Some(function);
+        self.program[function].params.push(pointer);
+
+        let captures = Captures { record, pointer, offsets: FxHashMap::default(), size: 0, initializer: Initializer::default() };
+        let body = Body { captures: Some(captures), ..Body::new(function, result) };
+        let body = self.nested(Nest::Statements, |this| this.body(body))?;
+        self.program.types.signatures[signature.0 as usize].result = body.result.unwrap_or(Ty::Void);
+        let captures = body.captures.expect("a block has captures");
+        let record = &mut self.program.types[record];
+        record.size = Some(captures.size.max(1).next_multiple_of(record.align.into()));
+        self.check_limits(ty.ty, span)?;
+        let (_, place) = self.temporary(Qualified { is_const: true, ..ty }, captures.initializer, span);
+        Ok(self.add(ExprKind::Read(place), ty.ty, span))
+    }
+
+    /// A variable that is declared as a block takes the type of the one block that it is initialized with.
+    pub(super) fn block_variable(&mut self, name: Token, ty: Qualified, declared: SignatureId) -> Result<VariableId> {
+        if !self.eat(Kind::Assign) {
+            return self.fail_at(name, "the block {} needs an initializer, as it cannot be assigned later");
+        }
+        let value = self.value(Self::assignment)?;
+        let types = &self.program.types;
+        let signature = types.block(self.ty(value)).map(|function| self.program[function].signature);
+        if !signature.is_some_and(|id| types.takes_the_same(id, declared) && types[id].result == types[declared].result) {
+            return self.fail(self.span(value), "expected a block with the declared parameters and result");
+        }
+        let id = self.new_variable(name.symbol, name.span(), Qualified { ty: self.ty(value), is_const: true, ..ty });
+        self.declare(name, Meaning::Variable(id))?;
+        self.initialize(id, Initializer { parts: vec![(0, value)], has_gaps: false }).map(|()| id)
+    }
+
+    /// The place of a variable, as seen from the innermost of the first `level` bodies.
+    pub(super) fn variable_place(&mut self, id: VariableId, level: usize, span: Span) -> Result<ExprId> {
+        let (name, ty, owner) = (self.program[id].name, self.program[id].ty, self.program[id].owner);
+        let body = self.bodies[..level].last().filter(|body| owner.is_some_and(|owner| owner != body.function));
+        let Some(captures) = body.and_then(|body| body.captures.as_ref()) else {
+            return Ok(self.add(ExprKind::Variable(id), ty, span));
+        };
+        let (pointer, offset) = (captures.pointer, captures.offsets.get(&id).copied());
+        let offset = offset.map_or_else(|| self.capture(id, level, span), Ok)?;
+        let pointer = self.variable_place(pointer, level, span)?;
+        let pointer = self.read(pointer)?;
+        // The record is not complete yet, but no part of it is less aligned than its type.
+        let bytes = self.constant(offset, Ty::LONG, span);
+        let pointer_type = self.pointer_to(ty);
+        let address = self.offset(pointer, bytes, pointer_type, span);
+        let place = self.add(ExprKind::Deref(address), ty, span);
+        Ok(self.add(ExprKind::Captured(place, name), ty, span))
+    }
+
+    fn capture(&mut self, id: VariableId, level: usize, span: Span) -> Result<u64> {
+        let ty = self.program[id].ty;
+        if matches!(ty.ty, Ty::Array(_)) {
+            return self.fail(span, "a block cannot capture an array; put it in a struct, or capture a pointer");
+        }
+        let outer = self.variable_place(id, level - 1, span)?;
+        let (value, size) = (self.read(outer)?, self.size_of(ty.ty, span)?);
+        let (align, captures) = (self.program.types.align(ty), self.bodies[level - 1].captures.as_mut().expect("it is a block"));
+        let offset = captures.size.next_multiple_of(align.into());
+        captures.size = offset + size;
+        captures.offsets.insert(id, offset);
+        captures.initializer.parts.push((offset, value));
+        let record = &mut self.program.types[captures.record];
+        record.align = record.align.max(align);
+        Ok(offset)
+    }
+}

@@ -1,0 +1,134 @@
+//! Conversions, implicit and cast.
+
+use super::Parser;
+use crate::builtins::Scalar;
+use crate::front::opencl::ast::{ExprId, ExprKind, Operation};
+use crate::front::opencl::constant;
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::{Compare, Space};
+
+/// Whether a pointer into one space may stand for a pointer into another.
+pub fn widens(from: Option<Space>, to: Option<Space>) -> bool {
+    from == to || to == Some(Space::Generic) && from != Some(Space::Constant)
+}
+
+impl Parser<'_> {
+    pub(super) fn constant(&mut self, bits: u64, ty: Ty, span: Span) -> ExprId {
+        self.add(ExprKind::Constant(bits & self.program.types.lane_type(ty).mask()), ty, span)
+    }
+
+    /// A conversion that is known to be allowed.
+    pub(super) fn convert(&mut self, value: ExprId, to: Ty) -> ExprId {
+        let (from, span) = (self.ty(value), self.span(value));
+        match (from, to, self.program.known(value)) {
+            _ if from == to => value,
+            (Ty::Numbers(_, 1), Ty::Numbers(element, 2..), _) => {
+                let lane = self.convert(value, Ty::scalar(element));
+                self.add(ExprKind::Splat(lane), to, span)
+            }
+            (Ty::Numbers(from, _), Ty::Numbers(scalar, _), Some(bits)) => self.constant(constant::convert(bits, from, scalar), to, span),
+            (Ty::Pointer(_), Ty::BOOL, _) => {
+                let null = self.constant(0, from, span);
+                self.apply(Operation::Compare(Compare::Ne), &[value, null], to, span)
+            }
+            (Ty::Pointer(_), Ty::Numbers(..), _) | (Ty::Numbers(..), Ty::Pointer(_), _) if from != Ty::LONG && to != Ty::LONG => {
+                let number = self.convert(value, Ty::LONG);
+                self.convert(number, to)
+            }
+            (_, _, Some(bits)) if to != Ty::Void => self.constant(bits, to, span),
+            (_, Ty::BOOL, _) if let ExprKind::Convert(inner) = self.program[value].kind && self.ty(inner) == to => inner,
+            _ => self.add(ExprKind::Convert(value), to, span),
+        }
+    }
+
+    /// The integer promotions.
+    pub(super) fn promote(&mut self, value: ExprId) -> ExprId {
+        match self.ty(value) {
+            Ty::Numbers(scalar, 1) => self.convert(value, Ty::scalar(scalar.promoted())),
+            _ => value,
+        }
+    }
+
+    /// Whether a scalar or pointer is not zero, as a `bool`.
+    pub(super) fn truth(&mut self, value: ExprId) -> Result<ExprId> {
+        match self.ty(value) {
+            Ty::Numbers(_, 1) | Ty::Pointer(_) => Ok(self.convert(value, Ty::BOOL)),
+            ty if ty.is_vector() => self.fail_about(self.span(value), "{} is no condition; reduce it with `any` or `all`", ty),
+            ty => self.fail_about(self.span(value), "{} is no condition", ty),
+        }
+    }
+
+    pub(super) fn is_null(&self, value: ExprId) -> bool {
+        let ty = self.ty(value);
+        let is_untyped = ty.is_integer() || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == Ty::Void);
+        is_untyped && self.program.known(value) == Some(0)
+    }
+
+    /// Why a value does not convert by itself, if it does not.
+    pub(super) fn obstacle(&self, value: ExprId, to: Ty) -> Option<&'static str> {
+        let (from, types) = (self.ty(value), &self.program.types);
+        match (from, to) {
+            _ if from == to => None,
+            (Ty::Numbers(_, 1), Ty::Numbers(..)) | (Ty::Pointer(_), Ty::BOOL) => None,
+            (_, Ty::Pointer(_)) if self.is_null(value) => None,
+            _ if let Some((from, to)) = types.pointee(from).zip(types.pointee(to)) => {
+                let mut inner = std::iter::successors(Some((from, to)), |(a, b)| types.pointee(a.ty).zip(types.pointee(b.ty))).skip(1);
+                (!widens(from.space, to.space) || inner.any(|(a, b)| a.space != b.space)).then_some(": that changes the address space")
+            }
+            (Ty::Numbers(_, a), Ty::Numbers(_, b)) if a == b => Some(": vectors need `convert_` or `as_` with the name of the type"),
+            (Ty::Pointer(_), _) | (_, Ty::Pointer(_)) if from.is_integer() || to.is_integer() => Some(" without a cast"),
+            _ => Some(""),
+        }
+    }
+
+    fn refuse(&mut self, value: ExprId, to: Ty, span: Span, reason: &str) -> Result<ExprId> {
+        self.fail(span, format!("cannot convert `{}` to `{}`{reason}", self.type_name(self.ty(value)), self.type_name(to)))
+    }
+
+    /// Converts as an assignment does.
+    pub(super) fn coerce(&mut self, value: ExprId, to: Ty) -> Result<ExprId> {
+        if let Some(reason) = self.obstacle(value, to) {
+            return self.refuse(value, to, self.span(value), reason);
+        }
+        let types = &self.program.types;
+        if let Some((a, b)) = types.pointee(self.ty(value)).zip(types.pointee(to)) {
+            let signless = |ty: Qualified| ty.ty.numbers().filter(|(element, _)| !element.is_float()).map(|(element, lanes)| (element.bytes(), lanes));
+            let agrees = a.ty == b.ty || a.ty == Ty::Void || b.ty == Ty::Void || signless(a).is_some_and(|a| Some(a) == signless(b));
+            if !agrees || a.is_const && !b.is_read_only() {
+                let problem = if agrees { "drops `const`" } else { "changes what it points to" };
+                let message = format!("converting `{}` to `{}` {problem}", self.type_name(self.ty(value)), self.type_name(to));
+                self.cx.warn(self.span(value), message);
+            }
+        }
+        Ok(self.convert(value, to))
+    }
+
+    pub(super) fn cast(&mut self, value: ExprId, to: Ty, span: Span) -> Result<ExprId> {
+        let (from, types) = (self.ty(value), &self.program.types);
+        let is_allowed = match types.pointee(from).zip(types.pointee(to)) {
+            Some((a, b)) => widens(a.space, b.space) || widens(b.space, a.space),
+            None => to == Ty::Void || from.is_pointer() && to.is_integer() || from.is_integer() && to.is_pointer(),
+        };
+        match (self.obstacle(value, to), to) {
+            (Some(reason), _) if !is_allowed => self.refuse(value, to, span, reason),
+            (_, Ty::Numbers(element, 2..)) if from == Ty::BOOL && !element.is_float() => {
+                let lane = self.mask(value, Ty::scalar(element));
+                Ok(self.convert(lane, to))
+            }
+            _ => Ok(self.convert(value, to)),
+        }
+    }
+
+    /// A vector from scalars and shorter vectors.
+    pub(super) fn vector(&mut self, ty: Ty, parts: &[ExprId], span: Span) -> Result<ExprId> {
+        let (element, lanes) = ty.numbers().unwrap_or((Scalar::Int, 0));
+        let fit = |&part: &ExprId| self.coerce(part, Ty::Numbers(element, self.ty(part).lanes().max(1) as u8));
+        let parts = parts.iter().map(fit).collect::<Result<Box<[_]>>>()?;
+        match parts.iter().map(|&part| self.ty(part).lanes()).sum::<usize>() {
+            given if given == lanes.into() => Ok(self.add(ExprKind::Vector(parts), ty, span)),
+            given => self.fail_about(span, &format!("{{}} has {lanes} lanes, but this gives {given}"), ty),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Declarations of types and variables.
+
+use super::Parser;
+use super::declarator::Declarator;
+use super::scope::{Meaning, Namespace};
+use super::specifier::Specifiers;
+use crate::front::opencl::ast::{Data, ExprId, ExprKind, Initializer, StmtId, StmtKind, Variable, VariableId};
+use crate::front::opencl::constant::{Failure, MAX_DATA_BYTES};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::{Span, readable};
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Keyword, Kind};
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Space;
+
+impl Parser<'_> {
+    pub(super) fn external_declaration(&mut self) -> Result<()> {
+        if self.eat(Kind::Semicolon) { Ok(()) } else { self.declaration(&mut Vec::new()) }
+    }
+
+    /// Adds a statement for each variable that lives in a call.
+    pub(super) fn declaration(&mut self, statements: &mut Vec<StmtId>) -> Result<()> {
+        if self.static_assertion()? {
+            return Ok(());
+        }
+        let specifiers = self.specifiers()?;
+        while !self.eat(Kind::Semicolon) {
+            let start = self.statement_start();
+            let declarator = self.named_declarator(&specifiers)?;
+            match declarator.ty.ty {
+                _ if specifiers.storage == Some(Keyword::Typedef) => self.typedef(&declarator)?,
+                Ty::Function(signature) => {
+                    let function = self.declare_function(&specifiers, &declarator, signature)?;
+                    if self.is(Kind::OpenBrace) {
+                        return self.define_function(function, declarator.name, signature);
+                    }
+                }
+                _ if specifiers.is_kernel => return self.fail_at(declarator.name, "{} is no function, so it cannot be a kernel"),
+                _ => {
+                    let variable = self.variable(&specifiers, &declarator)?;
+                    if self.program[variable].owner.is_some() {
+                        statements.push(self.add_statement(StmtKind::Declare(variable), start));
+                    }
+                }
+            }
+            if !self.eat(Kind::Comma) {
+                return self.expect(Kind::Semicolon).map(drop);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a `_Static_assert`, if one stands here.
+    pub(super) fn static_assertion(&mut self) -> Result<bool> {
+        let keyword = self.peek();
+        if !self.eat_keyword(Keyword::StaticAssert) {
+            return Ok(false);
+        }
+        let (holds, message) = self.parenthesized(|this| {
+            Ok((this.integer_constant()? != 0, if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() }))
+        })?;
+        if !holds {
+            self.cx.error(self.span_from(keyword.span()), format!("static assertion failed: {}", readable(&message)));
+        }
+        self.expect(Kind::Semicolon).map(|_| true)
+    }
+
+    fn typedef(&mut self, &Declarator { name, mut ty, attributes }: &Declarator) -> Result<()> {
+        ty.align = attributes.align.map(|align| align.ilog2() as u8).or(ty.align);
+        if let Ty::Record(id) = ty.ty
+            && self.program.types[id].name == Symbol::NONE
+        {
+            self.program.types[id].name = name.symbol;
+        }
+        match self.scopes.innermost(name.symbol, Namespace::Ordinary) {
+            Some(Meaning::Type(earlier)) if earlier == ty => Ok(()),
+            _ => self.declare(name, Meaning::Type(ty)),
+        }
+    }
+
+    fn space_of(&mut self, specifiers: &Specifiers, &Declarator { name, ty, .. }: &Declarator) -> Result<Space> {
+        let is_lasting = self.bodies.is_empty() || specifiers.storage.is_some();
+        let has_globals = self.cx.options.is_version_2();
+        let in_kernel = self.bodies.first().is_some_and(|body| self.program[body.function].is_kernel);
+        match ty.space {
+            None | Some(Space::Private) if !is_lasting => Ok(Space::Private),
+            None | Some(Space::Global) if is_lasting && has_globals => Ok(Space::Global),
+            None if ty.is_const => Ok(Space::Constant),
+            Some(Space::Constant) => Ok(Space::Constant),
+            Some(Space::Local) if in_kernel => Ok(Space::Local),
+            Some(Space::Local) => self.fail_at(name, "{} is in the local address space, so it must be declared in a kernel"),
+            _ if !is_lasting => self.fail_at(name, "{} is a function's variable: its address space can be private, local or constant"),
+            _ if has_globals => self.fail_at(name, "{} outlives calls, so it must be in the global or constant address space"),
+            _ => self.fail_at(name, "{} outlives calls, so it must be in the constant address space (or global, with -cl-std=CL2.0)"),
+        }
+    }
+
+    fn variable(&mut self, specifiers: &Specifiers, declarator: &Declarator) -> Result<VariableId> {
+        let (name, space) = (declarator.name, self.space_of(specifiers, declarator)?);
+        let mut ty = declarator.ty.within(space);
+        if let Some(align) = declarator.attributes.align {
+            ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
+        }
+        if let Ty::Block(signature) = ty.ty {
+            return self.block_variable(name, ty, signature);
+        }
+        let is_extern = specifiers.storage == Some(Keyword::Extern);
+        let has_initializer = self.eat(Kind::Assign);
+        let id = match self.meaning(name.symbol) {
+            Meaning::Variable(id) if (is_extern || self.bodies.is_empty()) && self.redeclares(id, ty, has_initializer) => id,
+            _ => {
+                let id = self.new_variable(name.symbol, name.span(), ty);
+                self.declare(name, Meaning::Variable(id))?;
+                id
+            }
+        };
+        if self.program.types.size(self.program[id].ty.ty).is_none() {
+            self.program[id].ty = ty;
+        }
+        match space {
+            Space::Local if has_initializer => return self.fail_at(name, "{} is in local memory, so it cannot have an initializer"),
+            _ if has_initializer => {
+                let (initializer, ty) = self.initializer(self.program[id].ty, name.span())?;
+                self.program[id].ty = ty;
+                self.initialize(id, initializer)?;
+            }
+            _ if is_extern => {}
+            Space::Constant if self.program[id].data.is_none() => return self.fail_at(name, "the constant {} needs an initializer"),
+            _ => {
+                self.size_of(self.program[id].ty.ty, name.span())?;
+                self.program[id].data.get_or_insert_default();
+            }
+        }
+        Ok(id)
+    }
+
+    /// Whether a declaration with this type speaks of an earlier variable outside functions.
+    fn redeclares(&self, id: VariableId, ty: Qualified, has_initializer: bool) -> bool {
+        let (earlier, types) = (&self.program[id], &self.program.types);
+        let agrees = match (types.array(earlier.ty.ty), types.array(ty.ty)) {
+            (Some((a, first)), Some((b, second))) if first.and(second).is_none() => a == b,
+            _ => earlier.ty.ty == ty.ty,
+        };
+        let is_initialized = earlier.data.as_ref().is_some_and(|data| !data.bytes.is_empty());
+        agrees && earlier.ty.space == ty.space && !(has_initializer && is_initialized)
+    }
+
+    pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
+        let owner = self.bodies.last().filter(|_| ty.space == Some(Space::Private)).map(|body| body.function);
+        Variable { name, span, ty, owner, is_mutable: false, initializer: None, data: None, constant: None }.add_to(&mut self.program)
+    }
+
+    pub(super) fn initialize(&mut self, id: VariableId, initializer: Initializer) -> Result<()> {
+        let ty = self.program[id].ty;
+        if let [(_, value)] = initializer.parts[..]
+            && ty.is_read_only()
+            && !ty.is_volatile
+            && matches!(ty.ty, Ty::Numbers(_, 1))
+        {
+            self.program[id].constant = self.program.known(value);
+        }
+        if ty.space == Some(Space::Private) {
+            self.program[id].initializer = Some(initializer);
+            return Ok(());
+        }
+        let data = match self.program.data(&initializer, self.data_room) {
+            Ok(data) => data,
+            Err(Failure::NotConstant(part)) => return self.fail(self.span(part), "this initializer must be constant, as its variable outlives calls"),
+            Err(Failure::TooLarge) => {
+                return self.fail(self.program[id].span, format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"));
+            }
+        };
+        self.data_room -= data.bytes.len() as u64;
+        self.program[id].data = Some(data);
+        Ok(())
+    }
+
+    /// The place of a new private variable.
+    pub(super) fn temporary(&mut self, ty: Qualified, initializer: Initializer, span: Span) -> (VariableId, ExprId) {
+        let ty = ty.within(Space::Private);
+        let id = self.new_variable(Symbol::NONE, span, ty);
+        let depth = initializer.parts.iter().map(|&(_, part)| self.program[part].depth + 1).max();
+        self.program[id].initializer = Some(initializer);
+        let place = self.add(ExprKind::Temporary(id), ty, span);
+        self.program[place].depth = depth.unwrap_or(0);
+        (id, place)
+    }
+
+    /// A read-only temporary that holds a value.
+    pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
+        let ty = Qualified { is_const: true, ..self.ty(value).into() };
+        self.temporary(ty, Initializer { parts: vec![(0, value)], has_gaps: false }, self.span(value))
+    }
+
+    /// The place of a string in constant memory.
+    pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: Span) -> ExprId {
+        bytes.push(0);
+        let character = Qualified::from(Ty::scalar(crate::builtins::Scalar::Char)).within(Space::Constant);
+        let ty = self.program.types.array_of(character, Some(bytes.len() as u64));
+        let id = self.new_variable(Symbol::NONE, span, ty);
+        self.program[id].data = Some(Data { bytes, ..Data::default() });
+        self.add(ExprKind::Variable(id), ty, span)
+    }
+}

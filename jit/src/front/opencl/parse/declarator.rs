@@ -1,0 +1,197 @@
+//! Declarators: the pointers, arrays, parameters and name that follow the specifiers.
+
+use smallvec::SmallVec;
+
+use super::attribute::Attributes;
+use super::specifier::Specifiers;
+use super::{Nest, Parser};
+use crate::builtins::Scalar;
+use crate::front::opencl::context::{MAX_NESTING, Result};
+use crate::front::opencl::source::Span;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::types::{Parameter, Qualified, Signature, SignatureId, Ty};
+use crate::ir::Space;
+
+const MAX_OBJECT_BYTES: u64 = 1 << 40;
+
+pub struct Declarator {
+    /// Without a name, its symbol is [`Symbol::NONE`].
+    pub name: Token,
+    pub ty: Qualified,
+    /// With those of the specifiers.
+    pub attributes: Attributes,
+}
+
+/// A step from one type to the next. The pointer's own qualifiers stand on a `void`.
+enum Derivation {
+    Pointer(Qualified),
+    Block,
+    Array(Option<u64>),
+    Function(Vec<Parameter>),
+}
+
+type Derivations = SmallVec<[Derivation; 2]>;
+
+impl Parser<'_> {
+    pub(super) fn named_declarator(&mut self, specifiers: &Specifiers) -> Result<Declarator> {
+        let declarator = self.declarator(specifiers)?;
+        if declarator.name.symbol == Symbol::NONE {
+            return Err(self.expected("a name"));
+        }
+        Ok(declarator)
+    }
+
+    /// A type as a cast names it.
+    pub(super) fn abstract_type(&mut self) -> Result<Qualified> {
+        let specifiers = self.specifiers()?;
+        let declarator = self.declarator(&specifiers)?;
+        if declarator.name.symbol != Symbol::NONE {
+            return self.fail_at(declarator.name, "expected the end of the type, found {}");
+        }
+        Ok(declarator.ty)
+    }
+
+    pub(super) fn declarator(&mut self, specifiers: &Specifiers) -> Result<Declarator> {
+        let name = Token { symbol: Symbol::NONE, ..self.peek() };
+        let mut declarator = Declarator { name, ty: specifiers.ty, attributes: specifiers.attributes };
+        let derivations = self.derivations(&mut declarator)?;
+        let span = declarator.name.span();
+        if let Some(lanes) = declarator.attributes.vector_lanes {
+            declarator.ty.ty = match declarator.ty.ty {
+                Ty::Numbers(element, 1) if element != Scalar::Bool => Ty::Numbers(element, lanes),
+                ty => return self.fail_about(span, "there are no vectors of {}", ty),
+            };
+        }
+        for derivation in derivations {
+            declarator.ty = self.derive(declarator.ty, derivation, span)?;
+        }
+        if specifiers.borrows_space && declarator.ty.space == specifiers.ty.space {
+            declarator.ty.space = None;
+        }
+        Ok(declarator)
+    }
+
+    /// In the order in which they apply to the base type.
+    fn derivations(&mut self, declarator: &mut Declarator) -> Result<Derivations> {
+        let mut derivations = Derivations::new();
+        self.attributes(&mut declarator.attributes)?;
+        while matches!(self.peek().kind, Kind::Star | Kind::Caret) {
+            let (mark, mut own) = (self.advance(), Ty::Void.into());
+            self.qualifiers(&mut own, &mut declarator.attributes)?;
+            derivations.push(if mark.kind == Kind::Star { Derivation::Pointer(own) } else { Derivation::Block });
+        }
+        let mut inner = Derivations::new();
+        if self.is(Kind::Identifier) {
+            declarator.name = self.advance();
+        } else if self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::CloseParen && !self.starts_type(self.ahead(1)) {
+            inner = self.enclosed(Kind::OpenParen, Nest::Declarations, |this| this.derivations(declarator))?;
+        }
+        let pointers = derivations.len();
+        loop {
+            derivations.push(match self.peek().kind {
+                Kind::OpenBracket => Derivation::Array(self.enclosed(Kind::OpenBracket, Nest::Declarations, Self::array_length)?),
+                Kind::OpenParen => Derivation::Function(self.parameters()?),
+                _ => break,
+            });
+        }
+        derivations[pointers..].reverse();
+        derivations.extend(inner);
+        self.attributes(&mut declarator.attributes)?;
+        Ok(derivations)
+    }
+
+    fn array_length(&mut self) -> Result<Option<u64>> {
+        while matches!(self.peek().kind, Kind::Keyword(Keyword::Static | Keyword::Const | Keyword::Restrict | Keyword::Volatile)) {
+            self.advance();
+        }
+        if self.is(Kind::CloseBracket) {
+            return Ok(None);
+        }
+        let length = self.value(Self::assignment)?;
+        match self.integer_value(length).map(u64::try_from) {
+            Some(Ok(length)) => Ok(Some(length)),
+            Some(Err(_)) => self.fail(self.span(length), "the length of an array cannot be negative"),
+            None => {
+                let help = "OpenCL C has no variable-length arrays; define the length with a macro or -D";
+                Err(self.cx.error_with_help(self.span(length), "the length of an array must be a constant integer", help))
+            }
+        }
+    }
+
+    pub(super) fn parameters(&mut self) -> Result<Vec<Parameter>> {
+        self.enclosed(Kind::OpenParen, Nest::Declarations, |this| {
+            let mut params = Vec::new();
+            while !this.is(Kind::CloseParen) && (params.is_empty() || this.eat(Kind::Comma)) {
+                let param = this.parameter()?;
+                if param.ty.ty == Ty::Void && param.name == Symbol::NONE && params.is_empty() {
+                    break;
+                }
+                params.push(param);
+            }
+            Ok(params)
+        })
+    }
+
+    fn parameter(&mut self) -> Result<Parameter> {
+        if self.is(Kind::Ellipsis) {
+            return self.fail(self.peek().span(), "OpenCL C has no variadic functions");
+        }
+        let specifiers = self.specifiers()?;
+        let Declarator { name, mut ty, .. } = self.declarator(&specifiers)?;
+        let span = if name.symbol == Symbol::NONE { specifiers.span } else { name.span() };
+        if let Some((element, _)) = self.program.types.array(ty.ty) {
+            ty = self.pointer_to(ty.part(element)).into();
+        }
+        match ty.ty {
+            Ty::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
+            Ty::Block(_) => self.fail(span, "a block cannot be a parameter"),
+            _ if ty.space.is_some_and(|space| space != Space::Private) => {
+                self.fail(span, "a parameter is private; only what a pointer leads to can have another address space")
+            }
+            _ => Ok(Parameter { name: name.symbol, span, ty: ty.within(Space::Private) }),
+        }
+    }
+
+    pub(super) fn pointer_to(&mut self, pointee: Qualified) -> Ty {
+        let unnamed = if self.cx.options.is_version_2() { Space::Generic } else { Space::Private };
+        self.program.types.pointer_to(pointee.within(pointee.space.unwrap_or(unnamed)))
+    }
+
+    pub(super) fn signature(&mut self, result: Ty, params: Vec<Parameter>) -> SignatureId {
+        self.program.types.signatures.push(Signature { result, params });
+        SignatureId(self.program.types.signatures.len() as u32 - 1)
+    }
+
+    fn derive(&mut self, base: Qualified, derivation: Derivation, span: Span) -> Result<Qualified> {
+        let derived = match (derivation, base.ty) {
+            (Derivation::Block, Ty::Function(signature)) => {
+                self.require_blocks(span)?;
+                Ty::Block(signature).into()
+            }
+            (Derivation::Block, _) => return self.fail(span, "a block type needs parameters, as in `int (^name)(void)`"),
+            (_, Ty::Function(_)) => return self.fail(span, "OpenCL C has no function pointers"),
+            (_, Ty::Block(_)) => return self.fail(span, "a block cannot be pointed to, returned or put in an array"),
+            (Derivation::Pointer(own), _) => Qualified { ty: self.pointer_to(base), ..own },
+            (Derivation::Array(length), _) => {
+                if !self.size_of(base.ty, span)?.is_multiple_of(self.program.types.align(base).into()) {
+                    return self.fail_about(span, "the size of {} is no multiple of its alignment, so it forms no arrays", base);
+                }
+                self.program.types.array_of(base, length)
+            }
+            (Derivation::Function(_), Ty::Array(_)) => return self.fail(span, "a function cannot return an array"),
+            (Derivation::Function(params), result) => Ty::Function(self.signature(result, params)).into(),
+        };
+        self.check_limits(derived.ty, span).map(|()| derived)
+    }
+
+    pub(super) fn check_limits(&mut self, ty: Ty, span: Span) -> Result<()> {
+        if self.program.types.depth(ty) > MAX_NESTING {
+            return Err(self.cx.too_deep(span, "types"));
+        }
+        if self.program.types.size(ty).is_some_and(|size| size > MAX_OBJECT_BYTES) {
+            return Err(self.cx.fatal(span, format!("this type exceeds the size limit of {MAX_OBJECT_BYTES} bytes")));
+        }
+        Ok(())
+    }
+}

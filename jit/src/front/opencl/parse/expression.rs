@@ -1,0 +1,286 @@
+//! The grammar of expressions.
+
+use super::scope::Meaning;
+use super::{Nest, Parser};
+use crate::builtins::Scalar;
+use crate::front::opencl::ast::{ExprId, ExprKind};
+use crate::front::opencl::context::{Reported, Result};
+use crate::front::opencl::literal::{self, Number};
+use crate::front::opencl::source::Span;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Space;
+
+impl Parser<'_> {
+    /// Reads an expression for its value, and not as a place.
+    pub(super) fn value(&mut self, read: impl FnOnce(&mut Self) -> Result<ExprId>) -> Result<ExprId> {
+        let expr = read(self)?;
+        self.read(expr)
+    }
+
+    pub(super) fn integer_constant(&mut self) -> Result<i128> {
+        let expr = self.value(Self::conditional)?;
+        self.integer_value(expr).map_or_else(|| self.fail(self.span(expr), "expected a constant integer"), Ok)
+    }
+
+    pub(super) fn integer_value(&self, expr: ExprId) -> Option<i128> {
+        let (scalar, _) = self.ty(expr).numbers().filter(|_| self.ty(expr).is_integer() && !self.cx.is_stopped())?;
+        let bits = self.program.evaluate(expr)?[0].plain()?;
+        Some(if scalar.is_signed() { scalar.ty().signed(bits).into() } else { bits.into() })
+    }
+
+    pub(super) fn expression(&mut self) -> Result<ExprId> {
+        let mut expr = self.assignment()?;
+        while self.eat(Kind::Comma) {
+            let pair = [self.read(expr)?, self.value(Self::assignment)?];
+            expr = self.add(ExprKind::Comma(pair), self.ty(pair[1]), self.span(pair[1]));
+        }
+        Ok(expr)
+    }
+
+    pub(super) fn assignment(&mut self) -> Result<ExprId> {
+        let place = self.conditional()?;
+        let kind = match self.peek().kind {
+            Kind::Assign => Kind::Assign,
+            Kind::PlusEq => Kind::Plus,
+            Kind::MinusEq => Kind::Minus,
+            Kind::StarEq => Kind::Star,
+            Kind::SlashEq => Kind::Slash,
+            Kind::PercentEq => Kind::Percent,
+            Kind::AmpEq => Kind::Amp,
+            Kind::PipeEq => Kind::Pipe,
+            Kind::CaretEq => Kind::Caret,
+            Kind::ShlEq => Kind::Shl,
+            Kind::ShrEq => Kind::Shr,
+            _ => return Ok(place),
+        };
+        let operator = Token { kind, ..self.advance() };
+        let value = self.chained(|this| this.value(Self::assignment))?;
+        if kind == Kind::Assign { self.assign(place, value, operator.span()) } else { self.update(place, operator, value, false) }
+    }
+
+    fn conditional(&mut self) -> Result<ExprId> {
+        let test = self.binary_expression(1)?;
+        if !self.is(Kind::Question) {
+            return Ok(test);
+        }
+        let (span, test) = (self.advance().span(), self.read(test)?);
+        let (test, then) = if self.is(Kind::Colon) {
+            // GNU's `a ?: b`.
+            let (variable, held) = self.hold(test);
+            let again = self.variable_place(variable, self.bodies.len(), span)?;
+            (self.read(held)?, self.read(again)?)
+        } else {
+            (test, self.nested(Nest::Expressions, |this| this.value(Self::expression))?)
+        };
+        self.expect(Kind::Colon)?;
+        let otherwise = self.chained(|this| this.value(Self::conditional))?;
+        self.choice(test, then, otherwise, span)
+    }
+
+    fn binary_expression(&mut self, least: u8) -> Result<ExprId> {
+        let mut left = self.unary()?;
+        while let Some(precedence) = self.peek().kind.precedence().filter(|&precedence| precedence >= least) {
+            let (operator, value) = (self.advance(), self.read(left)?);
+            let right = self.value(|this| this.binary_expression(precedence + 1))?;
+            left = self.binary(operator, value, right)?;
+        }
+        Ok(left)
+    }
+
+    fn unary(&mut self) -> Result<ExprId> {
+        let token = self.peek();
+        match token.kind {
+            Kind::OpenParen if self.starts_type(self.ahead(1)) => {
+                let ty = self.parenthesized(Self::abstract_type)?;
+                self.after_type(ty, self.span_from(token.span()))
+            }
+            Kind::Keyword(keyword @ (Keyword::Sizeof | Keyword::Alignof | Keyword::VecStep)) => self.measure(keyword),
+            Kind::Keyword(Keyword::Extension)
+            | Kind::Plus
+            | Kind::Minus
+            | Kind::Tilde
+            | Kind::Bang
+            | Kind::Star
+            | Kind::Amp
+            | Kind::PlusPlus
+            | Kind::MinusMinus => {
+                self.advance();
+                let operand = self.chained(Self::unary)?;
+                match token.kind {
+                    Kind::Keyword(_) => Ok(operand),
+                    Kind::Amp => self.address_of(operand, token.span()),
+                    Kind::PlusPlus | Kind::MinusMinus => self.step(operand, token, false),
+                    Kind::Star => self.read(operand).and_then(|pointer| self.deref(pointer, token.span())),
+                    _ => self.read(operand).and_then(|operand| self.prefix(token, operand)),
+                }
+            }
+            _ => self.primary().and_then(|primary| self.postfix(primary)),
+        }
+    }
+
+    /// What follows a type in parentheses: a compound literal, a vector literal, or the operand of a cast.
+    fn after_type(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
+        if self.is(Kind::OpenBrace) {
+            return self.compound_literal(ty, span).and_then(|literal| self.postfix(literal));
+        }
+        let is_list = self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::OpenBrace && !self.starts_type(self.ahead(1));
+        if !(ty.ty.is_vector() && is_list) {
+            let operand = self.chained(|this| this.value(Self::unary))?;
+            return self.cast(operand, ty.ty, span);
+        }
+        let parts = self.arguments()?;
+        let vector = match parts[..] {
+            [only] if self.ty(only) == ty.ty || matches!(self.ty(only), Ty::Numbers(_, 1)) => self.cast(only, ty.ty, span)?,
+            [only] => return self.value(|this| this.postfix(only)).and_then(|operand| self.cast(operand, ty.ty, span)),
+            _ => self.vector(ty.ty, &parts, self.span_from(span))?,
+        };
+        self.postfix(vector)
+    }
+
+    fn compound_literal(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
+        let (initializer, ty) = self.initializer(ty, span)?;
+        if !self.bodies.is_empty() && ty.space != Some(Space::Constant) {
+            return Ok(self.temporary(ty, initializer, span).1);
+        }
+        let ty = ty.within(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));
+        let id = self.new_variable(Symbol::NONE, span, ty);
+        self.initialize(id, initializer)?;
+        Ok(self.add(ExprKind::Variable(id), ty, span))
+    }
+
+    /// `sizeof` and its like.
+    fn measure(&mut self, keyword: Keyword) -> Result<ExprId> {
+        let start = self.advance().span();
+        let mut ty = None;
+        if self.is(Kind::OpenParen) && self.starts_type(self.ahead(1)) {
+            ty = Some(self.parenthesized(Self::abstract_type)?);
+        }
+        let ty = match ty {
+            Some(ty) if !self.is(Kind::OpenBrace) && !self.is(Kind::OpenParen) => ty,
+            Some(ty) => self.after_type(ty, start).map(|operand| self.program[operand].ty)?,
+            None => self.chained(Self::unary).map(|operand| self.program[operand].ty)?,
+        };
+        let span = self.span_from(start);
+        let size = if ty.ty == Ty::Void { 1 } else { self.size_of(ty.ty, span)? };
+        Ok(match keyword {
+            Keyword::Sizeof => self.constant(size, Ty::scalar(Scalar::Ulong), span),
+            Keyword::Alignof => self.constant(self.program.types.align(ty).into(), Ty::scalar(Scalar::Ulong), span),
+            _ => self.constant(ty.ty.lanes().next_power_of_two() as u64, Ty::INT, span),
+        })
+    }
+
+    fn postfix(&mut self, mut expr: ExprId) -> Result<ExprId> {
+        loop {
+            let token = self.peek();
+            expr = match token.kind {
+                Kind::OpenBracket => {
+                    let index = self.enclosed(token.kind, Nest::Expressions, |this| this.value(Self::expression))?;
+                    self.index(expr, index, self.span_from(self.span(expr)))?
+                }
+                Kind::OpenParen => self.call_block(expr)?,
+                Kind::Dot => self.expect(token.kind).and_then(|_| self.member(expr))?,
+                Kind::Arrow => {
+                    self.advance();
+                    let whole = self.read(expr).and_then(|pointer| self.deref(pointer, token.span()))?;
+                    self.member(whole)?
+                }
+                Kind::PlusPlus | Kind::MinusMinus => self.expect(token.kind).and_then(|_| self.step(expr, token, true))?,
+                _ => return Ok(expr),
+            };
+        }
+    }
+
+    /// Values in parentheses.
+    pub(super) fn arguments(&mut self) -> Result<Vec<ExprId>> {
+        self.parenthesized(|this| {
+            let mut values = Vec::new();
+            while !this.is(Kind::CloseParen) && (values.is_empty() || this.eat(Kind::Comma)) {
+                values.push(this.value(Self::assignment)?);
+            }
+            Ok(values)
+        })
+    }
+
+    fn primary(&mut self) -> Result<ExprId> {
+        let token = self.peek();
+        let (span, text) = (token.span(), self.cx.symbols.text(token.symbol));
+        let (bits, scalar) = match token.kind {
+            Kind::Identifier => return self.expect(token.kind).and_then(|name| self.name(name)),
+            // A function's name in parentheses escapes a macro.
+            Kind::OpenParen if [1, 2, 3].map(|count| self.ahead(count).kind) == [Kind::Identifier, Kind::CloseParen, token.kind] => {
+                let name = self.parenthesized(|this| Ok(this.advance()))?;
+                return self.name(name);
+            }
+            Kind::OpenParen if self.ahead(1).kind == Kind::OpenBrace => return self.parenthesized(Self::statement_expression),
+            Kind::OpenParen => return self.parenthesized(Self::expression),
+            Kind::String => return self.string_bytes().map(|bytes| self.string(bytes, span)),
+            Kind::Caret => return self.block_literal(),
+            Kind::Keyword(Keyword::GenericSelection) => return self.expect(token.kind).and_then(|_| self.parenthesized(Self::selection)),
+            Kind::Keyword(Keyword::True) => (1, Scalar::Int),
+            Kind::Keyword(Keyword::False) => (0, Scalar::Int),
+            Kind::Character => (literal::character(text).map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int),
+            Kind::Number => {
+                let is_double = self.cx.options.has_double && !self.cx.options.single_precision_constants;
+                match literal::number(text, if is_double { Scalar::Double } else { Scalar::Float }) {
+                    Ok(Number::Integer(bits, scalar)) => (bits, scalar),
+                    Ok(Number::Float(value, scalar)) => (scalar.encode(value), scalar),
+                    Err(message) => return self.fail(span, message),
+                }
+            }
+            _ => return Err(self.expected("an expression")),
+        };
+        self.advance();
+        Ok(self.constant(bits, Ty::scalar(scalar), span))
+    }
+
+    /// One string, or several that join.
+    pub(super) fn string_bytes(&mut self) -> Result<Vec<u8>> {
+        if !self.is(Kind::String) {
+            return Err(self.expected("a string"));
+        }
+        let mut bytes = Vec::new();
+        while self.is(Kind::String) {
+            let token = self.advance();
+            bytes.extend(literal::string(self.cx.symbols.text(token.symbol)).map_err(|message| self.cx.error(token.span(), message))?);
+        }
+        Ok(bytes)
+    }
+
+    fn name(&mut self, name: Token) -> Result<ExprId> {
+        let is_call = self.is(Kind::OpenParen);
+        match self.meaning(name.symbol) {
+            Meaning::Variable(id) => self.variable_place(id, self.bodies.len(), name.span()),
+            Meaning::Enumerator(bits, scalar) => Ok(self.constant(bits, Ty::scalar(scalar), name.span())),
+            Meaning::Function(last) if is_call => self.call(name, Some(last)),
+            Meaning::Function(_) => self.fail_at(name, "the function {} can only be called: OpenCL C has no function pointers"),
+            Meaning::Type(_) | Meaning::MissingType(_) => self.fail_at(name, "expected an expression, found the type {}"),
+            Meaning::Excused => Err(Reported),
+            _ if is_call => self.call(name, None),
+            _ => match (self.cx.symbols.text(name.symbol), self.bodies.first()) {
+                (b"__func__" | b"__FUNCTION__", Some(body)) => {
+                    Ok(self.string(self.cx.symbols.text(self.program[body.function].name).to_vec(), name.span()))
+                }
+                _ => self.fail_at(name, "{} is not declared"),
+            },
+        }
+    }
+
+    /// The inside of `_Generic(...)`.
+    fn selection(&mut self) -> Result<ExprId> {
+        let control = self.value(Self::assignment)?;
+        let (mut matching, mut default) = (None, None);
+        while self.eat(Kind::Comma) {
+            let ty = if self.eat_keyword(Keyword::Default) { None } else { Some(self.abstract_type()?) };
+            self.expect(Kind::Colon)?;
+            let expr = Some(self.assignment()?);
+            match ty {
+                None => default = expr,
+                Some(ty) if ty == self.ty(control).into() => matching = expr,
+                Some(_) => {}
+            }
+        }
+        matching.or(default).map_or_else(|| self.fail_about(self.span(control), "`_Generic` has no case for {}", self.ty(control)), Ok)
+    }
+}

@@ -1,0 +1,188 @@
+//! Declarations and definitions of functions.
+
+use rustc_hash::FxHashMap;
+
+use super::Parser;
+use super::block::Captures;
+use super::declarator::Declarator;
+use super::scope::{Meaning, Namespace};
+use super::specifier::Specifiers;
+use super::statement::Breakable;
+use crate::front::opencl::ast::{Function, FunctionId, LabelId, StmtId, StmtKind};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::types::{SignatureId, Ty};
+use crate::ir::{Inlining, Space};
+
+/// What is known about a function or block while its body is read.
+pub struct Body {
+    pub function: FunctionId,
+    /// `None` in a block, until its first `return` tells.
+    pub result: Option<Ty>,
+    pub breakables: Vec<Breakable>,
+    /// Each with its first mention, and whether it is defined.
+    pub labels: FxHashMap<Symbol, (LabelId, Token, bool)>,
+    /// Whether it has a `goto`, or a case within another statement.
+    pub is_unstructured: bool,
+    pub captures: Option<Captures>,
+}
+
+impl Body {
+    pub fn new(function: FunctionId, result: Option<Ty>) -> Self {
+        Self { function, result, breakables: Vec::new(), labels: FxHashMap::default(), is_unstructured: false, captures: None }
+    }
+}
+
+impl Parser<'_> {
+    pub(super) fn new_function(&mut self, name: Symbol, span: Span, signature: SignatureId) -> FunctionId {
+        let function = Function {
+            name,
+            span,
+            signature,
+            params: Vec::new(),
+            body: None,
+            is_kernel: false,
+            inlining: Inlining::Auto,
+            group_size: None,
+            is_overloadable: false,
+            earlier_overload: None,
+        };
+        function.add_to(&mut self.program)
+    }
+
+    pub(super) fn overloads(&self, last: Option<FunctionId>) -> impl Iterator<Item = FunctionId> {
+        std::iter::successors(last, |&id| self.program[id].earlier_overload)
+    }
+
+    pub(super) fn declare_function(&mut self, specifiers: &Specifiers, declarator: &Declarator, signature: SignatureId) -> Result<FunctionId> {
+        let &Declarator { name, attributes, .. } = declarator;
+        let last = match self.meaning(name.symbol) {
+            Meaning::Function(id) => Some(id),
+            _ => None,
+        };
+        let types = &self.program.types;
+        let same = self.overloads(last).find(|&id| types.takes_the_same(self.program[id].signature, signature));
+        let id = match (same, last) {
+            (Some(id), _) if types[self.program[id].signature].result == types[signature].result => id,
+            (None, Some(last)) if attributes.is_overloadable || self.program[last].is_overloadable => {
+                let id = self.new_function(name.symbol, name.span(), signature);
+                self.program[id].earlier_overload = Some(last);
+                self.scopes.bind(name.symbol, Namespace::Ordinary, Meaning::Function(id));
+                id
+            }
+            (_, Some(last)) => {
+                _ = self.fail_at::<()>(name, "{} was declared with other types before");
+                return Err(self.cx.note(self.program[last].span, "it was declared here"));
+            }
+            (_, None) => {
+                let id = self.new_function(name.symbol, name.span(), signature);
+                // A prototype in a body speaks of a function that is defined after it.
+                if self.bodies.is_empty() { self.declare(name, Meaning::Function(id))? } else { self.scopes.bind_for_good(name.symbol, Meaning::Function(id)) }
+                id
+            }
+        };
+        let function = &mut self.program[id];
+        function.is_kernel |= specifiers.is_kernel;
+        function.is_overloadable |= attributes.is_overloadable;
+        function.inlining = attributes.inlining.unwrap_or(function.inlining);
+        function.group_size = attributes.group_size.or(function.group_size);
+        Ok(id)
+    }
+
+    pub(super) fn define_function(&mut self, id: FunctionId, name: Token, signature: SignatureId) -> Result<()> {
+        if !self.bodies.is_empty() {
+            return self.fail_at(name, "{} is defined inside another function; is a `}` missing before it?");
+        }
+        if self.program[id].body.is_some() {
+            _ = self.fail_at::<()>(name, "{} is already defined");
+            return Err(self.cx.note(self.program[id].span, "it was defined here"));
+        }
+        (self.program[id].span, self.program[id].signature) = (name.span(), signature);
+        let result = self.program.types[signature].result;
+        if result != Ty::Void {
+            self.size_of(result, name.span())?;
+        }
+        if self.program[id].is_kernel {
+            self.check_kernel(id);
+        }
+        self.body(Body::new(id, Some(result))).map(drop)
+    }
+
+    fn check_kernel(&mut self, id: FunctionId) {
+        let (function, types) = (&self.program[id], &self.program.types);
+        if types[function.signature].result != Ty::Void {
+            self.cx.error(function.span, "a kernel must return `void`");
+        }
+        if self.overloads(function.earlier_overload).any(|other| self.program[other].is_kernel) {
+            self.cx.error(function.span, "two kernels cannot share a name");
+        }
+        for param in &types[function.signature].params {
+            if param.ty.ty == Ty::BOOL {
+                self.cx.error_with_help(param.span, "a kernel cannot take a `bool`", "pass an `int` or a `char`");
+            }
+            if matches!(types.pointee(param.ty.ty).and_then(|pointee| pointee.space), Some(Space::Private | Space::Generic)) {
+                self.cx.error(param.span, "a kernel's pointer must lead to the global, constant or local address space");
+            }
+        }
+    }
+
+    /// Declares the parameters and reads the braces.
+    pub(super) fn body(&mut self, body: Body) -> Result<Body> {
+        let id = body.function;
+        self.bodies.push(body);
+        let outcome = self.scoped(|this| {
+            for param in this.program.types[this.program[id].signature].params.clone() {
+                this.size_of(param.ty.ty, param.span)?;
+                let variable = this.new_variable(param.name, param.span, param.ty);
+                this.program[id].params.push(variable);
+                if param.name != Symbol::NONE {
+                    let name = Token { kind: Kind::Identifier, flags: 0, len: param.span.len as u8, symbol: param.name, position: param.span.start };
+                    this.declare(name, Meaning::Variable(variable))?;
+                }
+            }
+            this.braces()
+        });
+        let body = self.bodies.pop().expect("it was pushed above");
+        let statement = outcome?;
+        self.program[id].body = Some(statement);
+        let mut missing: Vec<Token> = body.labels.values().filter(|label| !label.2).map(|label| label.1).collect();
+        missing.sort_by_key(|name| name.position);
+        // A label may have been skipped with an error.
+        if !self.cx.has_errors() {
+            missing.into_iter().for_each(|name| _ = self.fail_at::<()>(name, "there is no label {} in this function"));
+            if body.is_unstructured {
+                self.mark_entered(statement);
+            }
+        }
+        Ok(body)
+    }
+
+    /// Finds the statements that jumps lead into.
+    fn mark_entered(&mut self, body: StmtId) {
+        const NOWHERE: (u32, u32) = (u32::MAX, 0);
+        let join = |a: (u32, u32), b: (u32, u32)| (a.0.min(b.0), a.1.max(b.1));
+        let all = self.program[body].first..=body.0;
+        // The first and the last statement that jumps to each label, and then into each statement.
+        let mut sources = FxHashMap::default();
+        for index in all.clone() {
+            let mut mention = |label: LabelId| _ = sources.entry(label).and_modify(|(_, last)| *last = index).or_insert((index, index));
+            match &self.program[StmtId(index)].kind {
+                &StmtKind::Goto(label) => mention(label),
+                StmtKind::Switch(switch) => switch.cases.iter().map(|case| case.1).chain(switch.default).for_each(mention),
+                _ => {}
+            }
+        }
+        let mut into = Vec::new();
+        for index in all.clone() {
+            let statement = &mut self.program[StmtId(index)];
+            let (first, last) = match &statement.kind {
+                StmtKind::Label(label) | StmtKind::Case(label) => sources.get(label).copied().unwrap_or(NOWHERE),
+                kind => kind.children().iter().map(|child| into[(child.0 - all.start()) as usize]).fold(NOWHERE, join),
+            };
+            statement.is_entered = first < statement.first || last > index;
+            into.push((first, last));
+        }
+    }
+}

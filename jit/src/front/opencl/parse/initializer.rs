@@ -1,0 +1,237 @@
+//! Initializers, with designators and with the braces that C lets one leave out.
+
+use super::{Nest, Parser};
+use crate::builtins::Scalar;
+use crate::front::opencl::ast::{ExprId, ExprKind, Initializer};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::types::{Qualified, Ty};
+
+/// An object, or a part of one.
+#[derive(Clone, Copy)]
+struct Object {
+    ty: Ty,
+    offset: u64,
+}
+
+/// An aggregate that is being filled, and which of its parts comes next.
+struct Level {
+    object: Object,
+    next: u64,
+}
+
+#[derive(Default)]
+struct Progress {
+    initializer: Initializer,
+    /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps another.
+    end: u64,
+    covered: u64,
+}
+
+impl Parser<'_> {
+    /// Also returns the type, in which an array has its length.
+    pub(super) fn initializer(&mut self, ty: Qualified, span: Span) -> Result<(Initializer, Qualified)> {
+        let unsized_element = self.program.types.array(ty.ty).filter(|(_, length)| length.is_none());
+        if unsized_element.is_none() {
+            self.size_of(ty.ty, span)?;
+        }
+        let (object, mut progress) = (Object { ty: ty.ty, offset: 0 }, Progress::default());
+        let length = if self.is(Kind::OpenBrace) {
+            self.list(object, &mut progress)?
+        } else if self.takes_string(ty.ty) {
+            self.characters(object, &mut progress)?
+        } else if matches!(ty.ty, Ty::Array(_)) {
+            return Err(self.expected("`{`, to initialize an array"));
+        } else {
+            let value = self.value(Self::assignment)?;
+            self.put(object, value, &mut progress).map(|()| 1)?
+        };
+        let ty = match unsized_element {
+            Some((element, _)) => Qualified { ty: self.program.types.array_of(element, Some(length)).ty, ..ty },
+            None => ty,
+        };
+        self.check_limits(ty.ty, span)?;
+        progress.initializer.has_gaps |= Some(progress.covered) != self.program.types.size(ty.ty);
+        Ok((progress.initializer, ty))
+    }
+
+    fn put(&mut self, object: Object, value: ExprId, progress: &mut Progress) -> Result<()> {
+        let (value, size) = (self.coerce(value, object.ty)?, self.program.types.size(object.ty).unwrap_or(0));
+        progress.initializer.parts.push((object.offset, value));
+        progress.initializer.has_gaps |= object.offset < progress.end;
+        (progress.end, progress.covered) = (progress.end.max(object.offset + size), progress.covered.wrapping_add(size));
+        Ok(())
+    }
+
+    /// Makes an object zero again if an earlier designator may have set a part of it.
+    fn reset(&mut self, object: Object, progress: &mut Progress) {
+        if object.offset < progress.end {
+            let zeros = self.add(ExprKind::Zeros, object.ty, self.peek().span());
+            progress.initializer.parts.push((object.offset, zeros));
+            progress.initializer.has_gaps = true;
+        }
+    }
+
+    fn takes_string(&self, ty: Ty) -> bool {
+        let element = self.program.types.array(ty).map(|(element, _)| element.ty);
+        let is_text = self.is(Kind::String) && matches!(element, Some(Ty::Numbers(Scalar::Char | Scalar::Uchar, 1)));
+        is_text && self.ahead(1).kind != Kind::OpenBracket
+    }
+
+    /// Fills an array from a string, and returns the string's size.
+    fn characters(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
+        let (span, mut bytes) = (self.peek().span(), self.string_bytes()?);
+        bytes.push(0);
+        if self.part(object, bytes.len().saturating_sub(2) as u64).is_none() {
+            self.cx.warn(span, "this string is longer than the array that it initializes");
+        }
+        self.reset(object, progress);
+        for (index, &byte) in bytes.iter().enumerate() {
+            let Some(element) = self.part(object, index as u64) else { break };
+            let value = self.constant(byte.into(), element.ty, span);
+            self.put(element, value, progress)?;
+        }
+        Ok(bytes.len() as u64)
+    }
+
+    fn part(&self, Object { ty, offset }: Object, index: u64) -> Option<Object> {
+        let types = &self.program.types;
+        let (ty, within) = match (ty, types.array(ty)) {
+            (Ty::Record(id), _) => types[id].fields.get(index as usize).map(|field| (field.ty.ty, field.offset))?,
+            (_, Some((element, length))) if index < length.unwrap_or(u64::MAX) => (element.ty, types.size(element.ty)?.checked_mul(index)?),
+            _ => return None,
+        };
+        // A flexible array member has no room.
+        types.size(ty).filter(|_| within < 1 << 60).map(|_| Object { ty, offset: offset + within })
+    }
+
+    /// Takes the next part of an aggregate.
+    fn take_part(&self, level: &mut Level) -> Option<Object> {
+        let part = self.part(level.object, level.next)?;
+        let is_union = matches!(level.object.ty, Ty::Record(id) if self.program.types[id].is_union);
+        level.next = if is_union { u64::MAX } else { level.next + 1 };
+        Some(part)
+    }
+
+    /// Reads braces, and returns how many of the object's parts they reach.
+    fn list(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
+        self.enclosed(Kind::OpenBrace, Nest::Declarations, |this| {
+            if !object.ty.is_aggregate() {
+                return this.scalar_list(object, progress).map(|()| 1);
+            }
+            if this.takes_string(object.ty) {
+                let length = this.characters(object, progress);
+                this.eat(Kind::Comma);
+                return length;
+            }
+            this.reset(object, progress);
+            let (mut levels, mut length) = (vec![Level { object, next: 0 }], 0);
+            while !this.is(Kind::CloseBrace) {
+                this.designation(&mut levels)?;
+                this.element(&mut levels, progress)?;
+                length = length.max(levels[0].next);
+                if !this.eat(Kind::Comma) {
+                    break;
+                }
+            }
+            Ok(length)
+        })
+    }
+
+    /// The inside of braces around a scalar, a pointer or a vector.
+    fn scalar_list(&mut self, object: Object, progress: &mut Progress) -> Result<()> {
+        let (span, mut values) = (self.peek().span(), Vec::new());
+        if self.is(Kind::OpenBrace) {
+            self.list(object, progress)?;
+            self.eat(Kind::Comma);
+            return Ok(());
+        }
+        while !self.is(Kind::CloseBrace) {
+            values.push(self.value(Self::assignment)?);
+            if !self.eat(Kind::Comma) {
+                break;
+            }
+        }
+        let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
+        values.extend((given..object.ty.lanes()).map(|_| self.constant(0, Ty::INT, span)));
+        let value = match values[..] {
+            _ if object.ty.is_vector() => self.vector(object.ty, &values, span)?,
+            [value] => value,
+            _ => return self.fail_about(span, "too many initializers for {}", object.ty),
+        };
+        self.put(object, value, progress)
+    }
+
+    /// Moves to the part that any designators name.
+    fn designation(&mut self, levels: &mut Vec<Level>) -> Result<()> {
+        let mut is_first = true;
+        while let token @ Token { kind: Kind::Dot | Kind::OpenBracket, .. } = self.peek() {
+            if std::mem::take(&mut is_first) {
+                levels.truncate(1);
+            } else {
+                self.descend(levels, token.span())?;
+            }
+            let ty = levels[levels.len() - 1].object.ty;
+            let path = if self.eat(Kind::Dot) {
+                self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
+            } else if matches!(ty, Ty::Array(_)) {
+                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, Self::integer_constant)?.try_into().unwrap_or(u64::MAX)]
+            } else {
+                return self.fail_about(token.span(), "{} is no array", ty);
+            };
+            for (step, index) in path.into_iter().enumerate() {
+                if step > 0 {
+                    self.descend(levels, token.span())?;
+                }
+                let level = levels.last_mut().expect("the braces' own level stays");
+                level.next = index;
+                if self.part(level.object, index).is_none() {
+                    return self.fail_about(self.span_from(token.span()), "this designator lies outside {}", ty);
+                }
+            }
+        }
+        if is_first { Ok(()) } else { self.expect(Kind::Assign).map(drop) }
+    }
+
+    fn descend(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<()> {
+        let object = self.next_part(levels, span)?;
+        levels.push(Level { object, next: 0 });
+        Ok(())
+    }
+
+    fn next_part(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<Object> {
+        loop {
+            let level = levels.last_mut().expect("the braces' own level stays");
+            match self.take_part(level) {
+                Some(part) => return Ok(part),
+                None if levels.len() > 1 => _ = levels.pop(),
+                None => return self.fail_about(span, "too many initializers for {}", levels[0].object.ty),
+            }
+        }
+    }
+
+    fn element(&mut self, levels: &mut Vec<Level>, progress: &mut Progress) -> Result<()> {
+        let span = self.peek().span();
+        let mut object = self.next_part(levels, span)?;
+        if self.is(Kind::OpenBrace) {
+            return self.list(object, progress).map(drop);
+        }
+        // A value goes to the first thing within that can take it; a string waits to see whether that is an array.
+        let mut value = None;
+        loop {
+            if value.is_none() && self.takes_string(object.ty) {
+                return self.characters(object, progress).map(drop);
+            }
+            if value.is_none() && !(self.is(Kind::String) && object.ty.is_aggregate()) {
+                value = Some(self.value(Self::assignment)?);
+            }
+            if let Some(value) = value.filter(|&value| !object.ty.is_aggregate() || self.ty(value) == object.ty) {
+                return self.put(object, value, progress);
+            }
+            let mut level = Level { object, next: 0 };
+            object = self.take_part(&mut level).map_or_else(|| self.fail_about(span, "{} has nothing to initialize", level.object.ty), Ok)?;
+            levels.push(level);
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! Tokens to the typed tree, in one pass. After an error it skips to the next statement or declaration.
+
+mod attribute;
+mod block;
+mod call;
+mod convert;
+mod declaration;
+mod declarator;
+mod expression;
+mod function;
+mod initializer;
+mod operator;
+mod place;
+mod record;
+mod scope;
+mod specifier;
+mod statement;
+
+pub use self::attribute::is_known_attribute;
+pub use self::call::is_compiler_builtin;
+use self::function::Body;
+use self::scope::Scopes;
+use super::ast::{Expr, ExprId, ExprKind, Program};
+use super::constant::MAX_DATA_BYTES;
+use super::context::{Context, MAX_NESTING, Reported, Result, with_stack};
+use super::preprocess::{Pragma, Preprocessed};
+use super::source::{Span, readable};
+use super::token::{Keyword, Kind, Token};
+use super::types::{Qualified, Ty};
+
+/// How long a chain of operators may be, such as a sum.
+const MAX_CHAIN: u32 = 250_000;
+
+/// What is counted against [`MAX_NESTING`], each on its own.
+#[derive(Clone, Copy)]
+enum Nest {
+    Statements,
+    Expressions,
+    Declarations,
+}
+
+struct Parser<'a> {
+    cx: &'a mut Context,
+    tokens: Vec<Token>,
+    at: usize,
+    pragmas: std::iter::Peekable<std::vec::IntoIter<(usize, Pragma)>>,
+    contracts: bool,
+    pack: Option<u32>,
+    nesting: [u32; 3],
+    chain: u32,
+    data_room: u64,
+    scopes: Scopes,
+    /// The function that is being read, and then the blocks within it.
+    bodies: Vec<Body>,
+    program: Program,
+}
+
+/// The program is whole only if the context has no errors.
+pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed) -> Program {
+    let mut parser = Parser {
+        scopes: Scopes::new(cx.symbols.len()),
+        cx,
+        at: 0,
+        pragmas: pragmas.into_iter().peekable(),
+        contracts: true,
+        pack: None,
+        nesting: [0; 3],
+        chain: 0,
+        data_room: MAX_DATA_BYTES,
+        bodies: Vec::new(),
+        program: Program { exprs: Vec::with_capacity(tokens.len().min(4096)), ..Program::default() },
+        tokens,
+    };
+    while !parser.is(Kind::End) && parser.recovering(Parser::external_declaration).is_ok() {}
+    parser.program
+}
+
+impl Parser<'_> {
+    fn peek(&self) -> Token {
+        self.tokens[self.at]
+    }
+
+    fn ahead(&self, count: usize) -> Token {
+        self.tokens[(self.at + count).min(self.tokens.len() - 1)]
+    }
+
+    fn advance(&mut self) -> Token {
+        let token = self.peek();
+        self.at += usize::from(token.kind != Kind::End);
+        token
+    }
+
+    fn is(&self, kind: Kind) -> bool {
+        self.peek().kind == kind
+    }
+
+    fn eat(&mut self, kind: Kind) -> bool {
+        let is_there = self.is(kind);
+        self.at += usize::from(is_there);
+        is_there
+    }
+
+    fn eat_keyword(&mut self, keyword: Keyword) -> bool {
+        self.eat(Kind::Keyword(keyword))
+    }
+
+    fn expect(&mut self, kind: Kind) -> Result<Token> {
+        if self.is(kind) {
+            return Ok(self.advance());
+        }
+        if kind == Kind::Semicolon && !self.is(Kind::Stray) && self.peek().has(Token::STARTS_LINE) {
+            return Err(self.cx.error(self.tokens[self.at - 1].span(), "expected `;` after this"));
+        }
+        Err(self.expected(&kind.punctuation().map_or("a name".into(), |text| format!("`{text}`"))))
+    }
+
+    #[cold]
+    fn expected(&mut self, what: &str) -> Reported {
+        let token = self.peek();
+        let found = readable(token.spelling(&self.cx.symbols));
+        let message = match (token.kind, found.chars().next()) {
+            (Kind::Stray, Some(quote @ ('"' | '\''))) => format!("this quote ({quote}) is not closed on its line"),
+            (Kind::Stray, Some(stray)) => format!("{} cannot stand in code", describe(stray)),
+            (Kind::End, _) => format!("expected {what}, found the end of the file"),
+            _ => format!("expected {what}, found `{found}`"),
+        };
+        self.cx.error(token.span(), message)
+    }
+
+    /// From the start of `first` to the end of the last token read, if they are in order.
+    fn span_from(&self, first: Span) -> Span {
+        let last = self.tokens[self.at.saturating_sub(1)].span();
+        Span { len: (last.start + last.len).saturating_sub(first.start).max(first.len), ..first }
+    }
+
+    /// Reads what `open` starts, and its end.
+    fn enclosed<T>(&mut self, open: Kind, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.expect(open)?;
+        let inside = self.nested(nest, read)?;
+        self.expect(match open {
+            Kind::OpenParen => Kind::CloseParen,
+            Kind::OpenBracket => Kind::CloseBracket,
+            _ => Kind::CloseBrace,
+        })?;
+        Ok(inside)
+    }
+
+    fn parenthesized<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.enclosed(Kind::OpenParen, Nest::Expressions, read)
+    }
+
+    fn nested<T>(&mut self, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.nesting[nest as usize] > MAX_NESTING {
+            return Err(self.cx.too_deep(self.peek().span(), ["statements", "expressions", "declarations"][nest as usize]));
+        }
+        self.nesting[nest as usize] += 1;
+        let result = with_stack(|| read(self));
+        self.nesting[nest as usize] -= 1;
+        result
+    }
+
+    /// Reads the rest of a chain of operators that bind to the right.
+    fn chained<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.check_chain(self.chain * 10, self.peek().span())?;
+        self.chain += 1;
+        let result = with_stack(|| read(self));
+        self.chain -= 1;
+        result
+    }
+
+    fn check_chain(&mut self, length: u32, span: Span) -> Result<()> {
+        if length > MAX_CHAIN {
+            return Err(self.cx.fatal(span, "this expression exceeds the limit on chained operators; split it"));
+        }
+        Ok(())
+    }
+
+    /// Reads a statement or a declaration, or skips it if it has an error. Fails only if that was fatal.
+    fn recovering(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let start = self.at;
+        self.apply_pragmas();
+        let outcome = read(self);
+        if self.cx.is_stopped() {
+            return Err(Reported);
+        }
+        if outcome.is_err() {
+            self.skip_from(start);
+        }
+        Ok(())
+    }
+
+    fn skip_from(&mut self, start: usize) {
+        let failed_at = std::mem::replace(&mut self.at, start);
+        // Parentheses hide the semicolons of a `for`, but may be what was left open.
+        let (mut braces, mut parentheses) = (0usize, 0usize);
+        let is_for = self.is(Kind::Keyword(Keyword::For));
+        while !(self.is(Kind::End) || self.is(Kind::CloseBrace) && braces == 0 && self.at > start) {
+            let token = self.advance();
+            match token.kind {
+                Kind::OpenBrace => (braces, parentheses) = (braces + 1, 0),
+                Kind::CloseBrace => braces = braces.saturating_sub(1),
+                Kind::OpenParen if braces == 0 => parentheses += 1,
+                Kind::CloseParen => parentheses = parentheses.saturating_sub(1),
+                Kind::Identifier if braces == 0 => self.excuse(token.symbol),
+                _ => {}
+            }
+            let ends = match token.kind {
+                Kind::Semicolon => !is_for || parentheses == 0,
+                Kind::CloseBrace => self.peek().has(Token::STARTS_LINE) || self.peek().kind.punctuation().is_none() && !self.is(Kind::Identifier),
+                _ => false,
+            };
+            if ends && braces == 0 && self.at >= failed_at && !self.is(Kind::Keyword(Keyword::Else)) {
+                return;
+            }
+        }
+    }
+
+    fn apply_pragmas(&mut self) {
+        while let Some((_, pragma)) = self.pragmas.next_if(|&(index, _)| index <= self.at) {
+            match pragma {
+                Pragma::Contract(contracts) => self.contracts = contracts,
+                Pragma::Pack(pack) => self.pack = pack,
+            }
+        }
+    }
+
+    fn add(&mut self, kind: ExprKind, ty: impl Into<Qualified>, span: Span) -> ExprId {
+        use ExprKind::*;
+        let ty = ty.into();
+        let mut cost = match kind {
+            Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Unsupported(_) => Expr::ACTS,
+            _ if ty.is_volatile => Expr::ACTS,
+            Deref(_) | Part { .. } => Expr::MAY_FAULT,
+            Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,
+            Apply(..) | Conditional(_) => ty.ty.lanes() as u8,
+            _ => 0,
+        };
+        let mut depth = 0;
+        kind.for_each_operand(|operand| {
+            let operand = &self.program[operand];
+            cost = cost.saturating_add(operand.cost).min(Expr::MAY_FAULT).max(cost).max(operand.cost);
+            depth = depth.max(operand.depth + 1);
+        });
+        // The parser stops at the end of the statement.
+        _ = self.check_chain(depth, span);
+        Expr { kind, ty, span, cost, depth }.add_to(&mut self.program)
+    }
+
+    fn ty(&self, expr: ExprId) -> Ty {
+        self.program.ty(expr)
+    }
+
+    fn span(&self, expr: ExprId) -> Span {
+        self.program[expr].span
+    }
+
+    fn type_name(&self, ty: impl Into<Qualified>) -> String {
+        self.program.types.name(self.cx, ty)
+    }
+
+    #[cold]
+    fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Result<T> {
+        Err(self.cx.error(span, message))
+    }
+
+    /// An error whose message has the name of a type in place of `{}`.
+    #[cold]
+    fn fail_about<T>(&mut self, span: Span, message: &str, ty: impl Into<Qualified>) -> Result<T> {
+        self.fail(span, message.replacen("{}", &format!("`{}`", self.type_name(ty)), 1))
+    }
+
+    /// An error whose message has the spelling of a token in place of `{}`.
+    #[cold]
+    fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
+        self.fail(token.span(), message.replacen("{}", &format!("`{}`", readable(token.spelling(&self.cx.symbols))), 1))
+    }
+}
+
+/// Names the characters that editors and web pages put in place of plain ones.
+fn describe(character: char) -> String {
+    let name = match character {
+        '\u{a0}' | '\u{202f}' => "a no-break space",
+        '\u{200b}'..='\u{200d}' | '\u{2060}' => "a zero-width space",
+        '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' | '\u{91}'..='\u{94}' => "a curly quote",
+        '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{96}' | '\u{97}' => "a typographic dash",
+        _ if character.is_whitespace() => "a typographic space",
+        _ if character.is_control() => "a control character",
+        _ => return format!("the character `{character}` (U+{:04X})", u32::from(character)),
+    };
+    format!("{name} (U+{:04X})", u32::from(character))
+}

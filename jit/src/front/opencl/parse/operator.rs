@@ -1,0 +1,328 @@
+//! What operators mean for each type. Those on constant scalars are worked out at once.
+
+use smallvec::SmallVec;
+
+use super::Parser;
+use super::convert::widens;
+use crate::builtins::Scalar;
+use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Operation};
+use crate::front::opencl::constant;
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::{Binary, Compare, Unary};
+
+/// The most work that is done needlessly rather than branched around.
+const CHEAP: u8 = 8;
+
+fn exact(op: Binary) -> Operation {
+    Operation::Binary { op, no_wrap: false }
+}
+
+/// The comparison of signed integers that a token stands for, and whether it takes the operands the other way round.
+fn comparison(kind: Kind) -> Option<(Compare, bool)> {
+    Some(match kind {
+        Kind::EqEq => (Compare::Eq, false),
+        Kind::BangEq => (Compare::Ne, false),
+        Kind::Less | Kind::Greater => (Compare::SLt, kind == Kind::Greater),
+        Kind::LessEq | Kind::GreaterEq => (Compare::SLe, kind == Kind::GreaterEq),
+        _ => return None,
+    })
+}
+
+/// The type in which arithmetic on this one is done.
+fn working(element: Scalar) -> Scalar {
+    if element == Scalar::Half { Scalar::Float } else { element }
+}
+
+impl Parser<'_> {
+    pub(super) fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> ExprId {
+        let known: Option<SmallVec<[u64; 3]>> = operands.iter().map(|&operand| self.program.known(operand)).collect();
+        let lane_type = |ty| self.program.types.lane_type(ty);
+        match known.and_then(|args| constant::apply(operation, lane_type(self.ty(operands[0])), lane_type(ty), &args)) {
+            Some(bits) => self.constant(bits, ty, span),
+            None => self.add(ExprKind::Apply(operation, [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)])), ty, span),
+        }
+    }
+
+    fn zero(&mut self, ty: Ty, span: Span) -> ExprId {
+        let zero = self.constant(0, Ty::INT, span);
+        self.convert(zero, ty)
+    }
+
+    /// All bits set where a bool is true.
+    pub(super) fn mask(&mut self, truths: ExprId, ty: Ty) -> ExprId {
+        let span = self.span(truths);
+        let operands = [self.zero(ty, span), self.convert(truths, ty)];
+        self.apply(exact(Binary::Sub), &operands, ty, span)
+    }
+
+    /// What a relation between values of this type gives.
+    fn relation(&mut self, truths: ExprId, compared: Ty) -> ExprId {
+        match compared {
+            Ty::Numbers(element, lanes @ 2..) => self.mask(truths, Ty::Numbers(element.signed(), lanes)),
+            _ => self.convert(truths, Ty::INT),
+        }
+    }
+
+    /// For each lane, whether it is not zero.
+    fn truths(&mut self, value: ExprId) -> Result<ExprId> {
+        match self.ty(value) {
+            Ty::Numbers(_, lanes @ 2..) => Ok(self.convert(value, Ty::Numbers(Scalar::Bool, lanes))),
+            _ => self.truth(value),
+        }
+    }
+
+    pub(super) fn prefix(&mut self, operator: Token, operand: ExprId) -> Result<ExprId> {
+        let span = operator.span();
+        if operator.kind == Kind::Bang {
+            let truths = self.truths(operand)?;
+            let negated = self.apply(Operation::Unary(Unary::Not), &[truths], self.ty(truths), span);
+            return Ok(self.relation(negated, self.ty(operand)));
+        }
+        let operand = self.promote(operand);
+        let ty = self.ty(operand);
+        match (operator.kind, ty.numbers()) {
+            (Kind::Plus, Some(_)) => Ok(operand),
+            (Kind::Tilde, Some((element, _))) if !element.is_float() => Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span)),
+            (Kind::Minus, Some((element, lanes))) if element.is_float() => {
+                let operand = self.convert(operand, Ty::Numbers(working(element), lanes));
+                let negated = self.negated(operand);
+                Ok(self.convert(negated, ty))
+            }
+            (Kind::Minus, Some(_)) => {
+                let zero = self.zero(ty, span);
+                self.binary(operator, zero, operand)
+            }
+            _ => self.fail_at(operator, &format!("{{}} cannot take `{}`", self.type_name(ty))),
+        }
+    }
+
+    fn negated(&mut self, float: ExprId) -> ExprId {
+        self.apply(Operation::Unary(Unary::FNeg), &[float], self.ty(float), self.span(float))
+    }
+
+    /// The usual arithmetic conversions, and the spreading of a scalar over a vector.
+    fn common_type(&self, left: ExprId, right: ExprId) -> Option<(Scalar, u8)> {
+        match (self.ty(left).numbers()?, self.ty(right).numbers()?) {
+            ((a, 1), (b, 1)) => Some((a.max(b).promoted(), 1)),
+            ((scalar, 1), vector) | (vector, (scalar, 1)) => (vector.0.is_float() || !scalar.is_float()).then_some(vector),
+            (a, b) => (a == b).then_some(a),
+        }
+    }
+
+    fn mismatch(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+        let [left, right] = [left, right].map(|operand| self.type_name(self.ty(operand)));
+        self.fail_at(operator, &format!("{{}} cannot take `{left}` and `{right}`"))
+    }
+
+    pub(super) fn binary(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+        let (kind, span) = (operator.kind, operator.span());
+        match kind {
+            Kind::AmpAmp | Kind::PipePipe => return self.logical(operator, left, right),
+            Kind::Shl | Kind::Shr => return self.shift(operator, left, right),
+            _ if self.ty(left).is_pointer() || self.ty(right).is_pointer() => return self.with_pointer(operator, left, right),
+            _ => {}
+        }
+        let Some((element, lanes)) = self.common_type(left, right) else { return self.mismatch(operator, left, right) };
+        let (ty, inner) = (Ty::Numbers(element, lanes), working(element));
+        let operands = [left, right].map(|operand| {
+            let operand = self.convert(operand, ty);
+            self.convert(operand, Ty::Numbers(inner, lanes))
+        });
+        let op = match kind {
+            _ if let Some((compare, is_swapped)) = comparison(kind) => {
+                let truths = self.compare(inner.compare(compare), is_swapped, operands, span);
+                return Ok(self.relation(truths, ty));
+            }
+            Kind::Plus => Binary::Add,
+            Kind::Minus => Binary::Sub,
+            Kind::Star => Binary::Mul,
+            Kind::Slash => Binary::SDiv,
+            _ if element.is_float() => return self.mismatch(operator, left, right),
+            Kind::Percent => Binary::SRem,
+            Kind::Amp => Binary::And,
+            Kind::Pipe => Binary::Or,
+            _ => Binary::Xor,
+        };
+        if matches!(op, Binary::SDiv | Binary::SRem) && !element.is_float() && self.program.known(operands[1]) == Some(0) {
+            self.cx.warn(span, "this divides by zero");
+        }
+        let no_wrap = lanes == 1 && element.is_signed() && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
+        let op = inner.binary(op);
+        let result = self.contracted(op, operands, span);
+        let result = result.unwrap_or_else(|| self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span));
+        Ok(self.convert(result, ty))
+    }
+
+    fn compare(&mut self, compare: Compare, is_swapped: bool, [left, right]: [ExprId; 2], span: Span) -> ExprId {
+        let ty = Ty::Numbers(Scalar::Bool, self.ty(left).lanes() as u8);
+        let operation = if is_swapped { Operation::CompareSwapped(compare) } else { Operation::Compare(compare) };
+        self.apply(operation, &[left, right], ty, span)
+    }
+
+    /// A sum or difference with a product, as one operation.
+    fn contracted(&mut self, op: Binary, [left, right]: [ExprId; 2], span: Span) -> Option<ExprId> {
+        let factors = |operand: ExprId| match self.program[operand].kind {
+            ExprKind::Apply(Operation::Binary { op: Binary::FMul, .. }, [a, b, _]) if self.contracts => Some((a, b)),
+            _ => None,
+        };
+        let operands = match (op, factors(left), factors(right)) {
+            (Binary::FAdd, Some((a, b)), _) => [a, b, right],
+            (Binary::FSub, Some((a, b)), _) => [a, b, self.negated(right)],
+            // The product is evaluated first, which must not show.
+            _ if self.both_act(left, right) => return None,
+            (Binary::FAdd, _, Some((a, b))) => [a, b, left],
+            (Binary::FSub, _, Some((a, b))) => [self.negated(a), b, left],
+            _ => return None,
+        };
+        Some(self.apply(Operation::MulAdd, &operands, self.ty(left), span))
+    }
+
+    fn both_act(&self, a: ExprId, b: ExprId) -> bool {
+        [a, b].iter().all(|&expr| self.program[expr].cost == Expr::ACTS)
+    }
+
+    fn shift(&mut self, operator: Token, left: ExprId, count: ExprId) -> Result<ExprId> {
+        let value = self.promote(left);
+        match (self.ty(value), self.ty(count)) {
+            (ty @ Ty::Numbers(a, lanes), Ty::Numbers(b, counts)) if !a.is_float() && !b.is_float() && (counts == 1 || counts == lanes) => {
+                let op = if operator.kind == Kind::Shl { Binary::Shl } else { a.binary(Binary::SShr) };
+                let operands = [value, self.convert(count, ty)];
+                Ok(self.apply(exact(op), &operands, ty, operator.span()))
+            }
+            _ => self.mismatch(operator, left, count),
+        }
+    }
+
+    fn logical(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+        let (is_and, span) = (operator.kind == Kind::AmpAmp, operator.span());
+        let both = exact(if is_and { Binary::And } else { Binary::Or });
+        if self.ty(left).is_vector() || self.ty(right).is_vector() {
+            let Some((element, lanes)) = self.common_type(left, right) else { return self.mismatch(operator, left, right) };
+            let operands = [left, right].map(|operand| self.convert(operand, Ty::Numbers(Scalar::Bool, lanes)));
+            let truths = self.apply(both, &operands, self.ty(operands[0]), span);
+            return Ok(self.relation(truths, Ty::Numbers(element, lanes)));
+        }
+        let (left, right) = (self.truth(left)?, self.truth(right)?);
+        let truth = if self.program[right].cost <= CHEAP && self.program.known(left).is_none() {
+            self.apply(both, &[left, right], Ty::BOOL, span)
+        } else {
+            let decided = self.constant(u64::from(!is_and), Ty::BOOL, span);
+            self.branch(if is_and { [left, right, decided] } else { [left, decided, right] }, span)
+        };
+        Ok(self.convert(truth, Ty::INT))
+    }
+
+    fn branch(&mut self, operands @ [test, then, otherwise]: [ExprId; 3], span: Span) -> ExprId {
+        let ty = self.ty(then);
+        match self.program.known(test) {
+            Some(0) => otherwise,
+            Some(_) => then,
+            None if ty.lanes() > 0 && self.program[then].cost.max(self.program[otherwise].cost) <= CHEAP => {
+                let test = self.convert(test, Ty::Numbers(Scalar::Bool, ty.lanes() as u8));
+                self.apply(Operation::Select, &[test, then, otherwise], ty, span)
+            }
+            None => self.add(ExprKind::Conditional(operands), ty, span),
+        }
+    }
+
+    /// `?:`.
+    pub(super) fn choice(&mut self, test: ExprId, then: ExprId, otherwise: ExprId, span: Span) -> Result<ExprId> {
+        let (a, b) = (self.ty(then), self.ty(otherwise));
+        if [a, b].iter().any(|&ty| self.program.types.block(ty).is_some()) {
+            return self.fail(span, "which block this is must be known when compiling; call one or the other instead");
+        }
+        let ty = match self.common_type(then, otherwise) {
+            Some((element, lanes)) => Some(Ty::Numbers(element, lanes)),
+            None if a == b => Some(a),
+            None if a == Ty::Void || b == Ty::Void => Some(Ty::Void),
+            None => self.common_pointer(then, otherwise, span)?,
+        };
+        let Some(ty) = ty else {
+            return self.fail(span, format!("the results of `?:` do not match: `{}` and `{}`", self.type_name(a), self.type_name(b)));
+        };
+        let Ty::Numbers(selector, lanes @ 2..) = self.ty(test) else {
+            let operands = [self.truth(test)?, self.convert(then, ty), self.convert(otherwise, ty)];
+            return Ok(self.branch(operands, span));
+        };
+        let ty = match ty {
+            Ty::Numbers(element, count) if !selector.is_float() && (count == 1 || count == lanes) => {
+                Ty::Numbers(if a == b && count == 1 { a.numbers().map_or(element, |own| own.0.max(Scalar::Char)) } else { element }, lanes)
+            }
+            _ => return self.fail(span, format!("`{}` cannot choose lanes of `{}`", self.type_name(self.ty(test)), self.type_name(ty))),
+        };
+        let signed = Ty::Numbers(selector.signed(), lanes);
+        let sign = [self.convert(test, signed), self.zero(signed, span)];
+        let operands = [self.compare(Compare::SLt, false, sign, span), self.convert(then, ty), self.convert(otherwise, ty)];
+        Ok(self.apply(Operation::Select, &operands, ty, span))
+    }
+
+    /// The type that two pointers, or a pointer and a null, both convert to.
+    fn common_pointer(&mut self, left: ExprId, right: ExprId, span: Span) -> Result<Option<Ty>> {
+        let (a, b) = (self.ty(left), self.ty(right));
+        Ok(Some(match (self.program.types.pointee(a), self.program.types.pointee(b)) {
+            (Some(_), _) if self.is_null(right) => a,
+            (_, Some(_)) if self.is_null(left) => b,
+            (Some(p), Some(q)) if widens(p.space, q.space) || widens(q.space, p.space) => {
+                let space = if widens(p.space, q.space) { q.space } else { p.space };
+                self.pointer_to(Qualified { ty: if p.ty == q.ty { p.ty } else { Ty::Void }, space, ..p.part(q) })
+            }
+            (Some(_), Some(_)) => {
+                return self.fail(span, format!("`{}` and `{}` lead to different address spaces", self.type_name(a), self.type_name(b)));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn with_pointer(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+        let span = operator.span();
+        match (operator.kind, self.ty(left).is_pointer(), self.ty(right).is_pointer()) {
+            (Kind::Plus | Kind::Minus, true, false) => return self.advance_pointer(left, right, operator.kind == Kind::Minus, span),
+            (Kind::Plus, false, true) => return self.advance_pointer(right, left, false, span),
+            _ => {}
+        }
+        let Some(ty) = self.common_pointer(left, right, span)? else { return self.mismatch(operator, left, right) };
+        let operands = [left, right].map(|operand| self.convert(operand, ty));
+        if let Some((compare, is_swapped)) = comparison(operator.kind) {
+            let truth = self.compare(Scalar::Ulong.compare(compare), is_swapped, operands, span);
+            return Ok(self.convert(truth, Ty::INT));
+        }
+        if operator.kind != Kind::Minus || !self.ty(left).is_pointer() {
+            return self.mismatch(operator, left, right);
+        }
+        let (addresses, size) = (operands.map(|operand| self.convert(operand, Ty::LONG)), self.stride(left, span)?);
+        let (op, by) = if size.is_power_of_two() { (Binary::SShr, size.ilog2().into()) } else { (Binary::SDiv, size) };
+        let operands = [self.apply(exact(Binary::Sub), &addresses, Ty::LONG, span), self.constant(by, Ty::LONG, span)];
+        Ok(self.apply(exact(op), &operands, Ty::LONG, span))
+    }
+
+    fn stride(&mut self, pointer: ExprId, span: Span) -> Result<u64> {
+        match self.program.types.pointee(self.ty(pointer)) {
+            Some(pointee) if pointee.ty != Ty::Void => self.size_of(pointee.ty, span),
+            _ => Ok(1),
+        }
+    }
+
+    pub(super) fn advance_pointer(&mut self, pointer: ExprId, count: ExprId, is_backwards: bool, span: Span) -> Result<ExprId> {
+        let size = self.stride(pointer, span)? as i64;
+        let bytes = self.bytes_of(count, if is_backwards { -size } else { size })?;
+        Ok(self.offset(pointer, bytes, self.ty(pointer), span))
+    }
+
+    pub(super) fn offset(&mut self, pointer: ExprId, bytes: ExprId, ty: Ty, span: Span) -> ExprId {
+        self.apply(Operation::Offset, &[pointer, bytes], ty, span)
+    }
+
+    /// How far `count` things of `size` bytes reach.
+    pub(super) fn bytes_of(&mut self, count: ExprId, size: i64) -> Result<ExprId> {
+        let span = self.span(count);
+        if !self.ty(count).is_integer() {
+            return self.fail_about(span, "an index must be an integer, not {}", self.ty(count));
+        }
+        let operands = [self.convert(count, Ty::LONG), self.constant(size as u64, Ty::LONG, span)];
+        let scale = Operation::Binary { op: Binary::Mul, no_wrap: true };
+        Ok(if size == 1 { operands[0] } else { self.apply(scale, &operands, Ty::LONG, span) })
+    }
+}

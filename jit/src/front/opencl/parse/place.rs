@@ -1,0 +1,215 @@
+//! Places: reading and writing them, taking their addresses, and finding their parts.
+
+use super::Parser;
+use crate::front::opencl::ast::{Expr, ExprId, ExprKind};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::types::{Qualified, Ty};
+
+/// The greatest power of two, up to any alignment, that divides a number.
+fn alignment_of(bytes: u64) -> u32 {
+    1 << bytes.trailing_zeros().min(30)
+}
+
+impl Parser<'_> {
+    /// The value of an expression. That of an array is a pointer to its first element.
+    pub(super) fn read(&mut self, expr: ExprId) -> Result<ExprId> {
+        let Expr { ty, span, .. } = self.program[expr];
+        if !self.program[expr].is_place() {
+            return Ok(expr);
+        }
+        if let Some((element, _)) = self.program.types.array(ty.ty) {
+            return Ok(self.address(expr, ty.part(element), span));
+        }
+        match self.program[expr].kind {
+            ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => Ok(self.constant(bits, ty.ty, span)),
+            ExprKind::Deref(pointer) if ty.ty == Ty::Void => Ok(self.add(ExprKind::Convert(pointer), Ty::Void, span)),
+            _ => self.size_of(ty.ty, span).map(|_| self.add(ExprKind::Read(expr), ty.ty, span)),
+        }
+    }
+
+    /// What a place is a part of.
+    fn root(&self, mut place: ExprId) -> &ExprKind {
+        while let ExprKind::Part { whole, .. } | ExprKind::Swizzle(whole, _) = self.program[place].kind {
+            place = whole;
+        }
+        &self.program[place].kind
+    }
+
+    fn keep_in_memory(&mut self, place: ExprId) {
+        if let ExprKind::Variable(id) | ExprKind::Temporary(id) = *self.root(place) {
+            self.program[id].is_mutable = true;
+        }
+    }
+
+    pub(super) fn address(&mut self, place: ExprId, pointee: Qualified, span: Span) -> ExprId {
+        self.keep_in_memory(place);
+        let ty = self.pointer_to(Qualified { align: None, ..pointee });
+        self.add(ExprKind::Address(place), ty, span)
+    }
+
+    pub(super) fn address_of(&mut self, place: ExprId, span: Span) -> Result<ExprId> {
+        match self.program[place].kind {
+            _ if !self.program[place].is_place() => self.fail(span, "this value has no address; store it in a variable first"),
+            ExprKind::Swizzle(..) => self.fail(span, "the lanes of a vector have no address"),
+            ExprKind::Captured(_, name) => {
+                let message = format!("the block captures a copy of `{}`, which has no address", self.cx.name(name));
+                Err(self.cx.error_with_help(span, message, "copy the capture to a variable of the block, and take that one's address"))
+            }
+            _ if self.program.types.block(self.ty(place)).is_some() => self.fail(span, "a block has no address"),
+            _ => Ok(self.address(place, self.program[place].ty, span)),
+        }
+    }
+
+    pub(super) fn deref(&mut self, pointer: ExprId, span: Span) -> Result<ExprId> {
+        match self.program.types.pointee(self.ty(pointer)) {
+            Some(pointee) => Ok(self.add(ExprKind::Deref(pointer), pointee, span)),
+            None => self.fail_about(span, "expected a pointer, found {}", self.ty(pointer)),
+        }
+    }
+
+    fn as_place(&mut self, expr: ExprId) -> ExprId {
+        match self.program[expr].kind {
+            _ if !self.program[expr].is_place() => self.hold(expr).1,
+            ExprKind::Swizzle(..) => {
+                let value = self.add(ExprKind::Read(expr), self.ty(expr), self.span(expr));
+                self.hold(value).1
+            }
+            _ => expr,
+        }
+    }
+
+    pub(super) fn index(&mut self, base: ExprId, index: ExprId, span: Span) -> Result<ExprId> {
+        let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
+            (Ty::Numbers(element, lanes @ 2..), _) => match self.program.known(index).filter(|_| self.ty(index).is_integer()) {
+                Some(lane) if lane < lanes.into() => return Ok(self.swizzle(base, &[lane as u8], span)),
+                _ => Ty::scalar(element).into(),
+            },
+            (_, Some((element, _))) => element,
+            _ => {
+                let base = self.read(base)?;
+                let (pointer, index) = if self.ty(index).is_pointer() { (index, base) } else { (base, index) };
+                if !self.ty(pointer).is_pointer() {
+                    return self.fail_about(span, "{} cannot be indexed", self.ty(pointer));
+                }
+                let pointer = self.advance_pointer(pointer, index, false, span)?;
+                return self.deref(pointer, span);
+            }
+        };
+        let (whole, size) = (self.as_place(base), self.size_of(element.ty, span)?);
+        if self.ty(whole).is_vector() {
+            self.keep_in_memory(whole);
+        }
+        let bytes = self.bytes_of(index, size as i64)?;
+        Ok(self.add(ExprKind::Part { whole, bytes, align: alignment_of(size) }, self.program[whole].ty.part(element), span))
+    }
+
+    /// Reads the name of a member, and finds it.
+    pub(super) fn member_path(&mut self, ty: Ty) -> Result<Vec<usize>> {
+        let name = self.expect(Kind::Identifier)?;
+        let message = match ty {
+            Ty::Record(id) if let Some(path) = self.program.types.member_path(id, name.symbol) => return Ok(path),
+            Ty::Record(id) if self.program.types[id].size.is_none() => "is not defined, so it has no member {}",
+            Ty::Pointer(_) => "is a pointer; reach {} with `->`",
+            _ => "has no member {}",
+        };
+        self.fail_at(name, &format!("`{}` {message}", self.type_name(ty)))
+    }
+
+    /// Reads the name after a `.`.
+    pub(super) fn member(&mut self, whole: ExprId) -> Result<ExprId> {
+        if self.ty(whole).is_vector() {
+            let name = self.expect(Kind::Identifier)?;
+            return match lanes_named(self.cx.symbols.text(name.symbol), self.ty(whole).lanes() as u8) {
+                Some(lanes) => Ok(self.swizzle(whole, &lanes, self.span_from(self.span(whole)))),
+                None => self.fail_at(name, &format!("`{}` has no lanes {{}}", self.type_name(self.ty(whole)))),
+            };
+        }
+        let path = self.member_path(self.ty(whole))?;
+        let (span, whole) = (self.span_from(self.span(whole)), self.as_place(whole));
+        let (mut ty, mut offset) = (self.program[whole].ty, 0);
+        for index in path {
+            let Ty::Record(id) = ty.ty else { unreachable!("a path leads through records") };
+            let field = self.program.types[id].fields[index];
+            (ty, offset) = (ty.part(field.ty), offset + field.offset);
+        }
+        let bytes = self.constant(offset, Ty::LONG, span);
+        Ok(self.add(ExprKind::Part { whole, bytes, align: alignment_of(offset) }, ty, span))
+    }
+
+    fn swizzle(&mut self, vector: ExprId, lanes: &[u8], span: Span) -> ExprId {
+        let (whole, inner) = match self.program[vector].kind {
+            ExprKind::Swizzle(whole, inner) => (whole, inner),
+            _ => (vector, std::array::from_fn(|lane| lane as u8)),
+        };
+        let picks = std::array::from_fn(|index| lanes.get(index).map_or(u8::MAX, |&lane| inner[usize::from(lane)]));
+        let ty = self.program[vector].ty;
+        let (element, _) = ty.ty.numbers().expect("it is a vector");
+        self.add(ExprKind::Swizzle(whole, picks), Qualified { ty: Ty::Numbers(element, lanes.len() as u8), align: None, ..ty }, span)
+    }
+
+    fn check_writable(&mut self, place: ExprId) -> Result<()> {
+        let Expr { ty, span, .. } = self.program[place];
+        let repeats = |picks: &[u8]| (1..picks.len()).any(|index| picks[..index].contains(&picks[index]));
+        match (&self.program[place].kind, self.root(place)) {
+            _ if ty.space.is_none() => self.fail(span, "this is a value, not a place that can be assigned to"),
+            (_, &ExprKind::Captured(_, name)) => {
+                let message = format!("the block captures a copy of `{}`, which cannot be written", self.cx.name(name));
+                Err(self.cx.error_with_help(span, message, "return the value, or capture a pointer to the variable"))
+            }
+            _ if ty.is_read_only() => self.fail_about(span, "this is read-only: its type is {}", ty),
+            _ if matches!(ty.ty, Ty::Array(_)) => self.fail(span, "an array cannot be assigned to; assign its elements"),
+            (ExprKind::Swizzle(_, picks), _) if repeats(&picks[..ty.ty.lanes()]) => self.fail(span, "this assigns to one lane twice"),
+            _ => self.size_of(ty.ty, span).map(|_| self.keep_in_memory(place)),
+        }
+    }
+
+    pub(super) fn assign(&mut self, place: ExprId, value: ExprId, span: Span) -> Result<ExprId> {
+        self.check_writable(place)?;
+        let value = self.coerce(value, self.ty(place))?;
+        Ok(self.add(ExprKind::Assign { place, value }, self.ty(place), span))
+    }
+
+    /// A compound assignment. As in clang, whatever the operand does happens before the place is read.
+    pub(super) fn update(&mut self, place: ExprId, operator: Token, operand: ExprId, gives_previous: bool) -> Result<ExprId> {
+        self.check_writable(place)?;
+        let (ty, span) = (self.ty(place), operator.span());
+        let (first, operand) = match self.program[operand].cost {
+            Expr::ACTS if self.ty(operand).lanes() > 0 => {
+                let (variable, held) = self.hold(operand);
+                let again = self.variable_place(variable, self.bodies.len(), span)?;
+                (Some(self.read(held)?), self.read(again)?)
+            }
+            _ => (None, operand),
+        };
+        let previous = self.add(ExprKind::Previous, ty, span);
+        let value = self.binary(operator, previous, operand).and_then(|value| self.coerce(value, ty))?;
+        let update = self.add(ExprKind::Update { place, value, gives_previous }, ty, span);
+        Ok(first.map_or(update, |first| self.add(ExprKind::Comma([first, update]), ty, span)))
+    }
+
+    /// `++` or `--`.
+    pub(super) fn step(&mut self, place: ExprId, operator: Token, gives_previous: bool) -> Result<ExprId> {
+        let kind = if operator.kind == Kind::PlusPlus { Kind::Plus } else { Kind::Minus };
+        let one = self.constant(1, Ty::INT, operator.span());
+        self.update(place, Token { kind, ..operator }, one, gives_previous)
+    }
+}
+
+/// The lanes that a name such as `xy`, `s07` or `odd` picks from `count` of them.
+fn lanes_named(name: &[u8], count: u8) -> Option<Vec<u8>> {
+    let half = count.div_ceil(2);
+    let letters = |alphabet: &[u8], name: &[u8]| -> Option<Vec<u8>> {
+        name.iter().map(|letter| alphabet.iter().position(|known| known == letter).map(|lane| lane as u8)).collect()
+    };
+    let lanes = match name {
+        b"lo" => return Some((0..half).collect()),
+        b"hi" => return Some((half..2 * half).collect()),
+        b"even" => return Some((0..2 * half).step_by(2).collect()),
+        b"odd" => return Some((1..2 * half).step_by(2).collect()),
+        [b's' | b'S', digits @ ..] => letters(b"0123456789abcdef", &digits.to_ascii_lowercase())?,
+        _ => letters(b"xyzw", name).or_else(|| letters(b"rgba", name))?,
+    };
+    (matches!(lanes.len(), 1..=4 | 8 | 16) && lanes.iter().all(|&lane| lane < count)).then_some(lanes)
+}

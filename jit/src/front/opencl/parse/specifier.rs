@@ -1,0 +1,187 @@
+//! The words that start a declaration: its base type, qualifiers and storage.
+
+use super::attribute::Attributes;
+use super::scope::Meaning;
+use super::{Nest, Parser};
+use crate::builtins::Scalar;
+use crate::front::opencl::context::{Reported, Result};
+use crate::front::opencl::source::Span;
+use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Space;
+
+#[derive(Clone, Copy)]
+pub struct Specifiers {
+    pub ty: Qualified,
+    /// `typedef`, `static` or `extern`.
+    pub storage: Option<Keyword>,
+    pub is_kernel: bool,
+    /// Whether the address space is only that of what `typeof` looked at, which a variable does not take over.
+    pub borrows_space: bool,
+    pub attributes: Attributes,
+    pub span: Span,
+}
+
+/// The words that make up a type.
+#[derive(Default)]
+struct Words {
+    base: Option<Qualified>,
+    is_signed: Option<bool>,
+    /// What `short` or `long` asks for.
+    size: Option<Scalar>,
+}
+
+impl Parser<'_> {
+    /// Whether this token starts a declaration or the name of a type.
+    pub(super) fn starts_type(&mut self, token: Token) -> bool {
+        use Keyword::*;
+        match token.kind {
+            Kind::Identifier => matches!(self.meaning(token.symbol), Meaning::Type(_) | Meaning::MissingType(_)),
+            Kind::Keyword(keyword) => !matches!(
+                keyword,
+                Alignof | Asm | Break | Case | Continue | Default | Do | Else | Extension | False | For | GenericSelection
+                    | Goto | If | Return | Sizeof | StaticAssert | Switch | True | VecStep | While
+            ),
+            _ => false,
+        }
+    }
+
+    pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
+        let span = self.peek().span();
+        let attributes = Attributes::default();
+        let mut found = Specifiers { ty: Ty::Void.into(), storage: None, is_kernel: false, borrows_space: false, attributes, span };
+        let mut words = Words::default();
+        loop {
+            self.qualifiers(&mut found.ty, &mut found.attributes)?;
+            let token = self.peek();
+            match token.kind {
+                Kind::Keyword(keyword @ (Keyword::Typedef | Keyword::Static | Keyword::Extern)) => {
+                    if found.storage.replace(keyword).is_some_and(|earlier| earlier != keyword) {
+                        return self.fail_at(token, "{} conflicts with an earlier storage class");
+                    }
+                }
+                Kind::Keyword(Keyword::Auto | Keyword::Inline | Keyword::Extension | Keyword::Access) => {}
+                Kind::Keyword(Keyword::Kernel) => found.is_kernel = true,
+                Kind::Keyword(Keyword::Pipe) => return self.fail(token.span(), "pipes are not supported"),
+                Kind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
+                Kind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
+                Kind::Keyword(Keyword::Short) if words.size.is_none() => words.size = Some(Scalar::Short),
+                Kind::Keyword(Keyword::Long) if words.size != Some(Scalar::Short) => words.size = Some(Scalar::Long),
+                Kind::Identifier if words.is_signed.is_some() || words.size.is_some() => break,
+                _ if words.base.is_some() => break,
+                _ => {
+                    found.borrows_space = token.kind == Kind::Keyword(Keyword::Typeof);
+                    words.base = self.base_type()?;
+                    if words.base.is_none() {
+                        break;
+                    }
+                    continue;
+                }
+            }
+            self.advance();
+        }
+        found.span = self.span_from(span);
+        let base = self.combine(&words, found.span)?;
+        if found.ty.space.zip(base.space).is_some_and(|(a, b)| a != b) && !found.borrows_space {
+            return self.fail(found.span, "a type can have only one address space");
+        }
+        found.borrows_space &= found.ty.space.is_none();
+        found.ty = Qualified { space: found.ty.space.or(base.space), ..found.ty.part(base) };
+        Ok(found)
+    }
+
+    /// Reads any qualifiers and attributes that stand here.
+    pub(super) fn qualifiers(&mut self, ty: &mut Qualified, attributes: &mut Attributes) -> Result<()> {
+        while let token @ Token { kind: Kind::Keyword(keyword), .. } = self.peek() {
+            let space = match keyword {
+                Keyword::Private => Some(Space::Private),
+                Keyword::Local => Some(Space::Local),
+                Keyword::Global => Some(Space::Global),
+                Keyword::Constant => Some(Space::Constant),
+                Keyword::Generic => Some(Space::Generic),
+                Keyword::Const | Keyword::Volatile | Keyword::Restrict => None,
+                Keyword::Attribute => {
+                    self.attributes(attributes)?;
+                    continue;
+                }
+                Keyword::Alignas => {
+                    self.advance();
+                    let align = self.parenthesized(|this| match this.starts_type(this.peek()) {
+                        true => this.abstract_type().map(|ty| this.program.types.align(ty)),
+                        false => this.alignment(),
+                    })?;
+                    attributes.align = attributes.align.max(Some(align));
+                    continue;
+                }
+                _ => break,
+            };
+            if space.zip(ty.space).is_some_and(|(a, b)| a != b) {
+                return self.fail(token.span(), "a type can have only one address space");
+            }
+            ty.space = ty.space.or(space);
+            ty.is_const |= keyword == Keyword::Const;
+            ty.is_volatile |= keyword == Keyword::Volatile;
+            self.advance();
+        }
+        Ok(())
+    }
+
+    fn base_type(&mut self) -> Result<Option<Qualified>> {
+        let token = self.peek();
+        let ty = match token.kind {
+            Kind::Keyword(Keyword::Struct | Keyword::Union) => return Ok(Some(self.record()?.into())),
+            Kind::Keyword(Keyword::Enum) => return Ok(Some(self.enumeration()?.into())),
+            Kind::Keyword(Keyword::Typeof) => {
+                self.advance();
+                return self.enclosed(Kind::OpenParen, Nest::Declarations, Self::type_or_expression).map(Some);
+            }
+            Kind::Keyword(Keyword::Void) => Ty::Void.into(),
+            Kind::Keyword(Keyword::Bool) => Ty::BOOL.into(),
+            Kind::Keyword(Keyword::Char) => Ty::scalar(Scalar::Char).into(),
+            Kind::Keyword(Keyword::Int) => Ty::INT.into(),
+            Kind::Keyword(Keyword::Half) => Ty::scalar(Scalar::Half).into(),
+            Kind::Keyword(Keyword::Float) => Ty::scalar(Scalar::Float).into(),
+            Kind::Keyword(Keyword::Double) => Ty::scalar(Scalar::Double).into(),
+            Kind::Identifier => match self.meaning(token.symbol) {
+                Meaning::Type(ty) => ty,
+                Meaning::MissingType(feature) => return self.fail_at(token, &format!("{{}} is not supported: there is no support for {feature}")),
+                Meaning::Excused => return Err(Reported),
+                _ if self.cx.symbols.text(token.symbol) == b"__block" => {
+                    return self.fail(token.span(), "OpenCL C has no `__block` variables: blocks capture copies");
+                }
+                _ => return self.fail_at(token, "unknown type name {}"),
+            },
+            _ => return Ok(None),
+        };
+        self.require_type(ty.ty, token.span())?;
+        self.advance();
+        Ok(Some(ty))
+    }
+
+    /// Refuses what the target lacks.
+    pub(super) fn require_type(&mut self, ty: Ty, span: Span) -> Result<()> {
+        if matches!(ty, Ty::Numbers(Scalar::Double, _)) && !self.cx.options.has_double {
+            return self.fail(span, "this device has no `double` (cl_khr_fp64)");
+        }
+        Ok(())
+    }
+
+    fn combine(&mut self, words: &Words, span: Span) -> Result<Qualified> {
+        let scalar = match (words.base.map(|base| base.ty), words.size) {
+            (_, None) if words.is_signed.is_none() => return words.base.ok_or_else(|| self.expected("a type")),
+            (None | Some(Ty::INT), size) => size.unwrap_or(Scalar::Int),
+            (Some(Ty::Numbers(Scalar::Char, 1)), None) => Scalar::Char,
+            _ => return self.fail(span, "these words do not make a type"),
+        };
+        Ok(Ty::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar }).into())
+    }
+
+    pub(super) fn type_or_expression(&mut self) -> Result<Qualified> {
+        if self.starts_type(self.peek()) {
+            return self.abstract_type();
+        }
+        let expr = self.expression()?;
+        let ty = self.program[expr].ty;
+        Ok(Qualified { space: ty.space.filter(|&space| space != Space::Private), ..ty })
+    }
+}

@@ -1,0 +1,289 @@
+//! Statements.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::attribute::Attributes;
+use super::function::Body;
+use super::scope::Meaning;
+use super::{Nest, Parser};
+use crate::front::opencl::ast::{ExprId, ExprKind, LabelId, Loop, Stmt, StmtId, StmtKind, Switch};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::types::Ty;
+
+const MAX_CASE_RANGE: i128 = 4096;
+
+pub enum Breakable {
+    Loop { exit: LabelId, next: Option<LabelId> },
+    Switch { switch: Switch, values: FxHashSet<u64>, label_count: usize },
+}
+
+/// The place in the source, and in the table of statements.
+#[derive(Clone, Copy)]
+pub struct Start(Span, u32);
+
+impl Parser<'_> {
+    pub(super) fn statement_start(&self) -> Start {
+        Start(self.peek().span(), self.program.stmts.len() as u32)
+    }
+
+    pub(super) fn add_statement(&mut self, kind: StmtKind, Start(span, first): Start) -> StmtId {
+        Stmt { kind, span, first, is_entered: false }.add_to(&mut self.program)
+    }
+
+    fn current(&mut self) -> &mut Body {
+        self.bodies.last_mut().expect("statements stand in bodies")
+    }
+
+    fn new_label(&mut self) -> LabelId {
+        self.program.label_count += 1;
+        LabelId(self.program.label_count - 1)
+    }
+
+    /// A block, in the current scope.
+    pub(super) fn braces(&mut self) -> Result<StmtId> {
+        let start = self.statement_start();
+        let open = self.expect(Kind::OpenBrace)?;
+        let mut statements = Vec::new();
+        while !self.is(Kind::CloseBrace) {
+            if self.is(Kind::End) {
+                return Err(self.cx.fatal(open.span(), "this `{` is never closed"));
+            }
+            self.recovering(|this| this.statement(&mut statements))?;
+        }
+        self.apply_pragmas();
+        self.advance();
+        Ok(self.add_statement(StmtKind::Block(statements), start))
+    }
+
+    /// The statement that another one governs.
+    fn substatement(&mut self) -> Result<StmtId> {
+        let read = |this: &mut Self| {
+            if this.is(Kind::OpenBrace) {
+                return this.braces();
+            }
+            let (start, mut statements) = (this.statement_start(), Vec::new());
+            this.statement(&mut statements)?;
+            Ok(this.add_statement(StmtKind::Block(statements), start))
+        };
+        self.nested(Nest::Statements, |this| this.scoped(read))
+    }
+
+    /// A statement or declaration, with its labels.
+    fn statement(&mut self, into: &mut Vec<StmtId>) -> Result<()> {
+        while let Some(label) = self.label()? {
+            into.push(label);
+            if self.is(Kind::CloseBrace) {
+                return Ok(());
+            }
+        }
+        let after_labels = self.at;
+        self.attributes(&mut Attributes::default())?;
+        if self.starts_declaration() {
+            self.at = after_labels;
+            return self.declaration(into);
+        }
+        let start = self.statement_start();
+        let kind = match self.peek().kind {
+            Kind::OpenBrace => return self.substatement().map(|block| into.push(block)),
+            Kind::Semicolon => return self.expect(Kind::Semicolon).map(drop),
+            Kind::Keyword(Keyword::If) => self.if_chain()?,
+            Kind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
+            Kind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
+            Kind::Keyword(Keyword::Switch) => self.switch()?,
+            Kind::Keyword(Keyword::Asm) => return self.fail(start.0, "inline assembly is not supported"),
+            _ => {
+                let kind = self.simple_statement()?;
+                self.expect(Kind::Semicolon)?;
+                kind
+            }
+        };
+        into.push(self.add_statement(kind, start));
+        Ok(())
+    }
+
+    fn starts_declaration(&mut self) -> bool {
+        let token = self.ahead(usize::from(self.is(Kind::Keyword(Keyword::Extension))));
+        let is_misspelt_type = token.kind == Kind::Identifier
+            && (self.ahead(1).kind == Kind::Identifier || self.starts_type(self.ahead(1)))
+            && matches!(self.meaning(token.symbol), Meaning::Undeclared);
+        self.starts_type(token) || token.kind == Kind::Keyword(Keyword::StaticAssert) || is_misspelt_type
+    }
+
+    fn simple_statement(&mut self) -> Result<StmtKind> {
+        let Kind::Keyword(keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return)) = self.peek().kind else {
+            return self.value(Self::expression).map(StmtKind::Expr);
+        };
+        let (token, fresh) = (self.advance(), self.new_label());
+        let target = match keyword {
+            Keyword::Return => return self.returned(token).map(StmtKind::Return),
+            Keyword::Goto => {
+                let name = self.expect(Kind::Identifier)?;
+                self.current().is_unstructured = true;
+                Some(self.current().labels.entry(name.symbol).or_insert((fresh, name, false)).0)
+            }
+            _ => self.current().breakables.iter_mut().rev().find_map(|breakable| match (keyword, breakable) {
+                (Keyword::Break, &mut (Breakable::Loop { exit, .. } | Breakable::Switch { switch: Switch { exit, .. }, .. })) => Some(exit),
+                (_, Breakable::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
+                _ => None,
+            }),
+        };
+        target.map_or_else(|| self.fail_at(token, "{} stands outside any loop"), |target| Ok(StmtKind::Goto(target)))
+    }
+
+    fn returned(&mut self, keyword: Token) -> Result<Option<ExprId>> {
+        let value = if self.is(Kind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
+        let given = value.map_or(Ty::Void, |value| self.ty(value));
+        if self.program.types.block(given).is_some() {
+            return self.fail(keyword.span(), "a block cannot be returned");
+        }
+        match (*self.current().result.get_or_insert(given), value) {
+            (Ty::Void, _) if given != Ty::Void => self.fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
+            (Ty::Void, _) => Ok(value),
+            (result, Some(value)) => self.coerce(value, result).map(Some),
+            (result, None) => self.fail_about(keyword.span(), "this function must return a value of type {}", result),
+        }
+    }
+
+    fn label(&mut self) -> Result<Option<StmtId>> {
+        let (token, start) = (self.peek(), self.statement_start());
+        let kind = match token.kind {
+            Kind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
+            Kind::Identifier if self.ahead(1).kind == Kind::Colon => {
+                let (name, fresh) = (self.advance(), self.new_label());
+                let (label, _, is_defined) = self.current().labels.entry(name.symbol).or_insert((fresh, name, false));
+                if std::mem::replace(is_defined, true) {
+                    return self.fail_at(name, "the label {} is already defined");
+                }
+                StmtKind::Label(*label)
+            }
+            _ => return Ok(None),
+        };
+        self.expect(Kind::Colon)?;
+        Ok(Some(self.add_statement(kind, start)))
+    }
+
+    fn case(&mut self) -> Result<LabelId> {
+        let (keyword, label) = (self.advance(), self.new_label());
+        let mut range = None;
+        if keyword.kind == Kind::Keyword(Keyword::Case) {
+            let first = self.integer_constant()?;
+            range = Some(first..=if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first });
+        }
+        let span = self.span_from(keyword.span());
+        if range.as_ref().is_some_and(|range| range.end() - range.start() >= MAX_CASE_RANGE) {
+            return self.fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
+        }
+        let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
+        let Some(Breakable::Switch { switch, values, label_count }) = breakables.rev().find(|open| matches!(open, Breakable::Switch { .. })) else {
+            return self.fail_at(keyword, "{} stands outside any `switch`");
+        };
+        *label_count += 1;
+        let mask = self.program.types.lane_type(self.program.ty(switch.selector)).mask();
+        let is_new = match range {
+            None => switch.default.replace(label).is_none(),
+            Some(range) => range.map(|value| value as u64 & mask).all(|value| {
+                switch.cases.push((value, label));
+                values.insert(value)
+            }),
+        };
+        if is_new { Ok(label) } else { self.fail(span, "this `switch` already has that case") }
+    }
+
+    fn switch(&mut self) -> Result<StmtKind> {
+        self.advance();
+        let selector = self.parenthesized(|this| this.value(Self::expression))?;
+        if !self.ty(selector).is_integer() {
+            return self.fail_about(self.span(selector), "a `switch` takes an integer, not {}", self.ty(selector));
+        }
+        let switch = Switch { selector: self.promote(selector), body: StmtId(0), cases: Vec::new(), default: None, exit: self.new_label() };
+        let (body, breakable) = self.governed(Breakable::Switch { switch, values: FxHashSet::default(), label_count: 0 })?;
+        let Breakable::Switch { switch, label_count, .. } = breakable else { unreachable!("it was given as a switch") };
+        let children = self.program[body].kind.children();
+        let direct = children.iter().filter(|&&child| matches!(self.program[child].kind, StmtKind::Case(_))).count();
+        self.current().is_unstructured |= direct < label_count;
+        Ok(StmtKind::Switch(Box::new(Switch { body, ..switch })))
+    }
+
+    fn governed(&mut self, breakable: Breakable) -> Result<(StmtId, Breakable)> {
+        self.current().breakables.push(breakable);
+        let body = self.substatement();
+        let breakable = self.current().breakables.pop().expect("it was pushed above");
+        Ok((body?, breakable))
+    }
+
+    fn condition(&mut self) -> Result<ExprId> {
+        let value = self.value(Self::expression)?;
+        self.truth(value)
+    }
+
+    fn if_chain(&mut self) -> Result<StmtKind> {
+        let mut arms = SmallVec::new();
+        while self.eat_keyword(Keyword::If) {
+            arms.push((self.parenthesized(Self::condition)?, self.substatement()?));
+            if !self.eat_keyword(Keyword::Else) {
+                return Ok(StmtKind::If { arms, otherwise: None });
+            }
+        }
+        Ok(StmtKind::If { arms, otherwise: Some(self.substatement()?) })
+    }
+
+    fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<Loop> {
+        let exit = self.new_label();
+        let (body, breakable) = self.governed(Breakable::Loop { exit, next: None })?;
+        let Breakable::Loop { next, .. } = breakable else { unreachable!("it was given as a loop") };
+        Ok(Loop { test_before, body, next, step, test_after: None, exit })
+    }
+
+    fn while_loop(&mut self) -> Result<StmtKind> {
+        if self.advance().kind == Kind::Keyword(Keyword::While) {
+            let test = self.parenthesized(Self::condition)?;
+            return self.loop_body(Some(test), None).map(StmtKind::Loop);
+        }
+        let repeated = self.loop_body(None, None)?;
+        if !self.eat_keyword(Keyword::While) {
+            return Err(self.expected("`while`"));
+        }
+        let test_after = Some(self.parenthesized(Self::condition)?);
+        self.expect(Kind::Semicolon)?;
+        Ok(StmtKind::Loop(Loop { test_after, ..repeated }))
+    }
+
+    /// A block of the first clause and the loop.
+    fn for_loop(&mut self) -> Result<StmtKind> {
+        self.advance();
+        self.expect(Kind::OpenParen)?;
+        let mut statements = Vec::new();
+        if self.starts_declaration() {
+            self.declaration(&mut statements)?;
+        } else if !self.eat(Kind::Semicolon) {
+            let start = self.statement_start();
+            let first = self.value(Self::expression)?;
+            statements.push(self.add_statement(StmtKind::Expr(first), start));
+            self.expect(Kind::Semicolon)?;
+        }
+        let start = self.statement_start();
+        let test = if self.is(Kind::Semicolon) { None } else { Some(self.condition()?) };
+        self.expect(Kind::Semicolon)?;
+        let step = if self.is(Kind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
+        self.expect(Kind::CloseParen)?;
+        let repeated = self.loop_body(test, step)?;
+        statements.push(self.add_statement(StmtKind::Loop(repeated), start));
+        Ok(StmtKind::Block(statements))
+    }
+
+    /// The braces of `({ ... })`, whose value is that of a last expression.
+    pub(super) fn statement_expression(&mut self) -> Result<ExprId> {
+        let span = self.peek().span();
+        if self.bodies.is_empty() {
+            return self.fail(span, "statements can stand only in a function");
+        }
+        let body = self.substatement()?;
+        // The last statement stays in place, so that jumps within it are seen.
+        let last = self.program[body].kind.children().last().map(|&last| &self.program[last].kind);
+        let result = if let Some(&StmtKind::Expr(result)) = last { Some(result) } else { None };
+        Ok(self.add(ExprKind::Statements { body, result }, result.map_or(Ty::Void, |result| self.ty(result)), span))
+    }
+}
