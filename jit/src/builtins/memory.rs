@@ -28,9 +28,21 @@ pub const BUILTINS: &[Builtin] = &[
     row("async_work_group_strided_copy", BITS, &[Writes(&T), Reads(&T), SIZE, SIZE, EVENT], EVENT, Whole(copy)),
     row("wait_group_events", Types::NONE, &[One(Scalar::Int), AnyPointer], Void, Whole(wait)),
     row("prefetch", Types::NONE, &[AnyPointer, SIZE], Void, Whole(|_| Nums::new())),
-    row("to_global", Types::NONE, &[AnyPointer], PointerIn(Space::Global), Whole(|c| smallvec![narrow(c, Space::Global)])),
+    row(
+        "to_global",
+        Types::NONE,
+        &[AnyPointer],
+        PointerIn(Space::Global),
+        Whole(|c| smallvec![narrow(c, Space::Global)]),
+    ),
     row("to_local", Types::NONE, &[AnyPointer], PointerIn(Space::Local), Whole(|c| smallvec![narrow(c, Space::Local)])),
-    row("to_private", Types::NONE, &[AnyPointer], PointerIn(Space::Private), Whole(|c| smallvec![narrow(c, Space::Private)])),
+    row(
+        "to_private",
+        Types::NONE,
+        &[AnyPointer],
+        PointerIn(Space::Private),
+        Whole(|c| smallvec![narrow(c, Space::Private)]),
+    ),
     row("get_fence", Types::NONE, &[AnyPointer], One(Scalar::Uint), Whole(fence_flags)),
 ];
 

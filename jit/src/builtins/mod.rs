@@ -20,8 +20,8 @@ mod work_item;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::name::numbers_named;
 use self::name::Suffix;
+pub(crate) use self::name::numbers_named;
 use self::num::{Num, Nums, Writer};
 pub(crate) use self::scalar::{Scalar, half_value};
 pub(crate) use self::signature::Form;

@@ -26,7 +26,8 @@ pub fn split(name: &str) -> (&str, Suffix) {
 }
 
 fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
-    let modes = [("_rte", Rounding::ToEven), ("_rtz", Rounding::ToZero), ("_rtp", Rounding::Up), ("_rtn", Rounding::Down)];
+    let modes =
+        [("_rte", Rounding::ToEven), ("_rtz", Rounding::ToZero), ("_rtp", Rounding::Up), ("_rtn", Rounding::Down)];
     let rounded = modes.into_iter().find_map(|(text, mode)| Some((name.strip_suffix(text)?, Some(mode))));
     let (stem, rounding) = rounded.unwrap_or((name, None));
     if let Some(rest) = stem.strip_prefix("convert_") {

@@ -77,7 +77,8 @@ impl Writer {
         let known = self.module().functions.iter().rposition(|function| function.name == name);
         let id = known.map(FuncId::new).unwrap_or_else(|| {
             let caller = self.builder.replace(Builder::new(name, &[], &[]));
-            let params: Nums<'a> = args.iter().map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty)).collect();
+            let params: Nums<'a> =
+                args.iter().map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty)).collect();
             let results = body(&params);
             let mut builder = self.builder.replace(caller);
             builder.function.results = results.iter().map(|result| result.ty.ty()).collect();
@@ -302,7 +303,8 @@ impl<'a> Num<'a> {
             Some(count) => builder.offset_imm(self.value, (count as i64).wrapping_mul(size.into())),
             None => {
                 let size = builder.int(Type::I64, size.into());
-                let bytes = builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[count.value, size], Type::I64);
+                let bytes =
+                    builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[count.value, size], Type::I64);
                 builder.offset(self.value, bytes)
             }
         };

@@ -11,7 +11,11 @@ pub enum Form {
     /// A scalar, or a vector with that many lanes.
     Numbers(Scalar, u8),
     /// `to` is `None` unless it points to numbers.
-    Pointer { space: Space, to: Option<(Scalar, u8)>, is_const: bool },
+    Pointer {
+        space: Space,
+        to: Option<(Scalar, u8)>,
+        is_const: bool,
+    },
     Other,
 }
 
@@ -140,7 +144,8 @@ pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form]) -> Opti
     let choice = Choice { element, lanes, suffix, args };
     let params = builtin.params.iter().zip(args).map(|(&shape, &arg)| choice.param(shape, arg));
     let (params, result) = (params.collect::<Option<_>>()?, choice.form(builtin.result)?);
-    let is_allowed = builtin.types.has(element) && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
+    let is_allowed =
+        builtin.types.has(element) && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
     is_allowed.then_some(Overload { builtin, suffix, element, params, result })
 }
 
@@ -200,7 +205,9 @@ impl Choice<'_> {
             Shape::Optional => (Scalar::Int, 1),
             Shape::Many(scalar) => (scalar, lanes),
             Shape::Unsigned => (element.unsigned(), lanes),
-            Shape::Doubled if element < Scalar::Long => (Scalar::integer(element.bytes() * 2, element.is_signed()), lanes),
+            Shape::Doubled if element < Scalar::Long => {
+                (Scalar::integer(element.bytes() * 2, element.is_signed()), lanes)
+            }
             Shape::Floating => (*Scalar::ALL.iter().rfind(|ty| ty.bytes() == element.bytes())?, lanes),
             Shape::Truth => (if lanes == 1 { Scalar::Int } else { element.signed() }, lanes),
             Shape::Picked => (element, self.args.last()?.numbers()?.1),

@@ -122,7 +122,11 @@ pub enum ExprKind {
     Temporary(VariableId),
     Deref(ExprId),
     /// The place `bytes` into another. `align` divides `bytes`.
-    Part { whole: ExprId, bytes: ExprId, align: u32 },
+    Part {
+        whole: ExprId,
+        bytes: ExprId,
+        align: u32,
+    },
     /// A block's copy of a variable.
     Captured(ExprId, Symbol),
     /// Lanes of a place or of a value. The fourth lane of a vector of three is nothing.
@@ -143,14 +147,24 @@ pub enum ExprKind {
     Apply(Operation, [ExprId; 3]),
     /// Every `?:`, and `&&` and `||` too.
     Conditional([ExprId; 3]),
-    Assign { place: ExprId, value: ExprId },
+    Assign {
+        place: ExprId,
+        value: ExprId,
+    },
     /// Assigns a value that is made from [`ExprKind::Previous`].
-    Update { place: ExprId, value: ExprId, gives_previous: bool },
+    Update {
+        place: ExprId,
+        value: ExprId,
+        gives_previous: bool,
+    },
     Previous,
     Comma([ExprId; 2]),
     Call(FunctionId, Box<[ExprId]>),
     Builtin(Box<Overload>, Box<[ExprId]>),
-    Statements { body: StmtId, result: Option<ExprId> },
+    Statements {
+        body: StmtId,
+        result: Option<ExprId>,
+    },
     /// A call that is an error only if a kernel reaches it.
     Unsupported(Symbol),
 }
@@ -158,7 +172,10 @@ pub enum ExprKind {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
     Unary(Unary),
-    Binary { op: Binary, no_wrap: bool },
+    Binary {
+        op: Binary,
+        no_wrap: bool,
+    },
     Compare(Compare),
     /// Evaluates its operands in order, and compares the second with the first.
     CompareSwapped(Compare),
@@ -194,7 +211,9 @@ impl ExprKind {
         let operands = match self {
             Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous | Unsupported(_) => &[][..],
             Deref(a) | Captured(a, _) | Swizzle(a, _) | Read(a) | Address(a) | Convert(a) | Splat(a) => &[*a],
-            Part { whole: a, bytes: b, .. } | Assign { place: a, value: b } | Update { place: a, value: b, .. } => &[*a, *b],
+            Part { whole: a, bytes: b, .. } | Assign { place: a, value: b } | Update { place: a, value: b, .. } => {
+                &[*a, *b]
+            }
             Vector(all) | Call(_, all) | Builtin(_, all) => all,
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
@@ -219,7 +238,10 @@ pub enum StmtKind {
     Declare(VariableId),
     Block(Vec<StmtId>),
     /// A whole chain of `else if`s.
-    If { arms: SmallVec<[(ExprId, StmtId); 1]>, otherwise: Option<StmtId> },
+    If {
+        arms: SmallVec<[(ExprId, StmtId); 1]>,
+        otherwise: Option<StmtId>,
+    },
     Loop(Loop),
     Switch(Box<Switch>),
     /// Labels stand on their own among the statements of a block.

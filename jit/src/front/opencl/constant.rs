@@ -36,7 +36,11 @@ pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
     from.conversion(to).and_then(through).unwrap_or_else(|| {
         let value = match from {
             Scalar::Half => half_value(bits as u16),
-            _ => f64::from_bits(if from == Scalar::Bool { (bits as f64).to_bits() } else { convert(bits, from, Scalar::Double) }),
+            _ => f64::from_bits(if from == Scalar::Bool {
+                (bits as f64).to_bits()
+            } else {
+                convert(bits, from, Scalar::Double)
+            }),
         };
         match to {
             Scalar::Bool => u64::from(value != 0.0),
@@ -74,17 +78,24 @@ impl Program {
             ExprKind::Address(place) => smallvec![self.address(place)?],
             ExprKind::Read(place) => self.contents(place)?,
             ExprKind::Splat(scalar) => smallvec![self.evaluate(scalar)?[0]; ty.lanes()],
-            ExprKind::Vector(ref parts) => {
-                parts.iter().map(|&part| self.evaluate(part)).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()
-            }
+            ExprKind::Vector(ref parts) => parts
+                .iter()
+                .map(|&part| self.evaluate(part))
+                .collect::<Option<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .collect(),
             ExprKind::Swizzle(vector, picks) => pick(&self.evaluate(vector)?, &picks[..ty.lanes()]),
             ExprKind::Convert(operand) if ty != Ty::Void => match (self.ty(operand), ty, self.evaluate(operand)?) {
-                (Ty::Numbers(from, _), Ty::Numbers(to, _), lanes) => {
-                    lanes.iter().map(|lane| Some(Constant::number(convert(lane.plain()?, from, to)))).collect::<Option<_>>()?
-                }
+                (Ty::Numbers(from, _), Ty::Numbers(to, _), lanes) => lanes
+                    .iter()
+                    .map(|lane| Some(Constant::number(convert(lane.plain()?, from, to))))
+                    .collect::<Option<_>>()?,
                 (.., lanes) => lanes,
             },
-            ExprKind::Apply(Operation::Offset, [pointer, bytes, _]) => smallvec![self.moved(self.evaluate(pointer)?[0], bytes)?],
+            ExprKind::Apply(Operation::Offset, [pointer, bytes, _]) => {
+                smallvec![self.moved(self.evaluate(pointer)?[0], bytes)?]
+            }
             ExprKind::Apply(operation, ref operands) => {
                 let operands = &operands[..operation.arity()];
                 let values = operands.iter().map(|&operand| self.evaluate(operand)).collect::<Option<Vec<_>>>()?;
@@ -113,7 +124,8 @@ impl Program {
         let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
         let results = overload.write(&mut Module::default(), &mut builder, &args);
         let function = builder.finish();
-        let mut bits: Vec<_> = (0..function.value_count()).map(|index| function.as_constant(ir::Value::new(index))).collect();
+        let mut bits: Vec<_> =
+            (0..function.value_count()).map(|index| function.as_constant(ir::Value::new(index))).collect();
         for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
             let (&first, &result) = inst.args.first().zip(inst.results.first())?;
             let args = inst.args.iter().map(|arg| bits[arg.index()]).collect::<Option<Vec<_>>>()?;
@@ -142,7 +154,8 @@ impl Program {
         let address = self.address(place)?;
         let variable = &self[address.base?];
         let end = address.bits.checked_add(self.types.size(self.ty(place))?)?;
-        let is_fixed = variable.ty.is_read_only() && !variable.ty.is_volatile && end <= self.types.size(variable.ty.ty)?;
+        let is_fixed =
+            variable.ty.is_read_only() && !variable.ty.is_volatile && end <= self.types.size(variable.ty.ty)?;
         Some((variable.data.as_ref().filter(|_| is_fixed)?, address.bits))
     }
 
@@ -181,13 +194,21 @@ impl Program {
             data.bases.extract_if(start.saturating_sub(7)..end, |_, _| true).for_each(drop);
             match self[part].kind {
                 ExprKind::Zeros => {}
-                ExprKind::Read(place) if let ExprKind::Temporary(id) = self[place].kind && let Some(inner) = &self[id].initializer => {
+                ExprKind::Read(place)
+                    if let ExprKind::Temporary(id) = self[place].kind
+                        && let Some(inner) = &self[id].initializer =>
+                {
                     with_stack(|| self.write(inner, start, room, data))?;
                 }
-                ExprKind::Read(place) if ty.is_aggregate() && let Some((source, from)) = self.data_at(place) => {
+                ExprKind::Read(place)
+                    if ty.is_aggregate()
+                        && let Some((source, from)) = self.data_at(place) =>
+                {
                     let bytes = source.bytes.iter().skip(from as usize);
                     data.bytes[start as usize..end as usize].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
-                    data.bases.extend(source.bases.range(from..from + end - start).map(|(at, &base)| (at - from + start, base)));
+                    data.bases.extend(
+                        source.bases.range(from..from + end - start).map(|(at, &base)| (at - from + start, base)),
+                    );
                 }
                 _ => {
                     let lanes = self.evaluate(part).filter(|_| !ty.is_aggregate()).ok_or(Failure::NotConstant(part))?;

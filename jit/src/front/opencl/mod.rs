@@ -60,7 +60,12 @@ pub fn translate(
     }
 }
 
-fn run(cx: &mut Context, main: FileId, prelude: Option<FileId>, includes: &mut dyn Includes) -> context::Result<ir::Module> {
+fn run(
+    cx: &mut Context,
+    main: FileId,
+    prelude: Option<FileId>,
+    includes: &mut dyn Includes,
+) -> context::Result<ir::Module> {
     let input = preprocess::run(cx, main, prelude, includes)?;
     let program = parse::run(cx, input);
     if cx.has_errors() {

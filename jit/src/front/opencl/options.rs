@@ -94,7 +94,8 @@ impl Options {
         let value = value.replace(['\n', '\r'], " ");
         let (name, body) = value.split_once('=').unwrap_or((&value, "1"));
         // The comment keeps a final backslash from joining two lines.
-        self.directives += &if flag == "-D" { format!("#define {name} {body} //\n") } else { format!("#undef {name}\n") };
+        self.directives +=
+            &if flag == "-D" { format!("#define {name} {body} //\n") } else { format!("#undef {name}\n") };
     }
 }
 
@@ -119,7 +120,9 @@ fn split(text: &str) -> Result<Vec<String>, Diagnostic> {
     while let Some(character) = characters.next() {
         let is_escapable = |&next: &char| next == '"' || quote.is_none() && matches!(next, '\'' | ' ');
         match character {
-            '\\' if quote != Some('\'') && let Some(escaped) = characters.next_if(is_escapable) => {
+            '\\' if quote != Some('\'')
+                && let Some(escaped) = characters.next_if(is_escapable) =>
+            {
                 word.get_or_insert_default().push(escaped);
             }
             _ if quote == Some(character) => quote = None,

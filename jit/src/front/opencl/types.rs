@@ -101,7 +101,12 @@ impl Qualified {
 
     /// The type of a part of an object of this type.
     pub fn part(self, part: Self) -> Self {
-        Self { space: self.space, is_const: self.is_const | part.is_const, is_volatile: self.is_volatile | part.is_volatile, ..part }
+        Self {
+            space: self.space,
+            is_const: self.is_const | part.is_const,
+            is_volatile: self.is_volatile | part.is_volatile,
+            ..part
+        }
     }
 
     pub fn is_read_only(self) -> bool {
@@ -204,7 +209,9 @@ impl Types {
     pub fn member_path(&self, record: RecordId, name: Symbol) -> Option<Vec<usize>> {
         self[record].fields.iter().enumerate().find_map(|(index, field)| match field.ty.ty {
             _ if field.name == name => Some(vec![index]),
-            Ty::Record(inner) if field.name == Symbol::NONE => Some([vec![index], self.member_path(inner, name)?].concat()),
+            Ty::Record(inner) if field.name == Symbol::NONE => {
+                Some([vec![index], self.member_path(inner, name)?].concat())
+            }
             _ => None,
         })
     }
@@ -248,7 +255,9 @@ impl Types {
     pub fn form(&self, ty: Ty) -> Form {
         match (ty, self.pointee(ty)) {
             (Ty::Numbers(element, lanes), _) => Form::Numbers(element, lanes),
-            (_, Some(Qualified { ty, space: Some(space), is_const, .. })) => Form::Pointer { space, to: ty.numbers(), is_const },
+            (_, Some(Qualified { ty, space: Some(space), is_const, .. })) => {
+                Form::Pointer { space, to: ty.numbers(), is_const }
+            }
             _ => Form::Other,
         }
     }
@@ -268,7 +277,9 @@ impl Types {
         let words = [space, qualified.is_const.then_some("const"), qualified.is_volatile.then_some("volatile")];
         let qualifiers: String = words.into_iter().flatten().flat_map(|word| [word, " "]).collect();
         let base = match qualified.ty {
-            Ty::Pointer(id) => return self.name_around(cx, self.derived[id.0 as usize].of, format!("*{qualifiers}{inner}")),
+            Ty::Pointer(id) => {
+                return self.name_around(cx, self.derived[id.0 as usize].of, format!("*{qualifiers}{inner}"));
+            }
             Ty::Array(id) => {
                 let Derived { of, length, .. } = self.derived[id.0 as usize];
                 let inner = if inner.starts_with('*') { format!("({inner})") } else { inner };

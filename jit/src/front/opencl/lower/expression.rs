@@ -53,7 +53,9 @@ impl Writer<'_, '_> {
             ExprKind::Splat(lane) => smallvec![self.value(lane); ty.lanes()],
             ExprKind::Vector(ref parts) => parts.iter().flat_map(|&part| self.values(part)).collect(),
             ExprKind::Convert(operand) => self.convert(operand, ty),
-            ExprKind::Apply(operation, ref operands) => self.apply(operation, &operands[..operation.arity()], ty, expr.span),
+            ExprKind::Apply(operation, ref operands) => {
+                self.apply(operation, &operands[..operation.arity()], ty, expr.span)
+            }
             ExprKind::Conditional(_) => self.choose(id, None),
             ExprKind::Assign { place, value } => {
                 let (values, lanes) = (self.values(value), self.lanes(place));
@@ -134,7 +136,8 @@ impl Writer<'_, '_> {
             None => this.values(value),
         };
         let program = self.program;
-        let operands = |id: ExprId| if let ExprKind::Conditional(operands) = program[id].kind { Some(operands) } else { None };
+        let operands =
+            |id: ExprId| if let ExprKind::Conditional(operands) = program[id].kind { Some(operands) } else { None };
         if let Some([test, then, otherwise]) = operands(id).filter(|&[.., otherwise]| operands(otherwise).is_none()) {
             let test = self.value(test);
             self.builder.begin_if(test);

@@ -62,9 +62,13 @@ impl<'a> Writer<'a, '_> {
         statements.iter().for_each(|&statement| self.open(&mut graph, statement, statements.len() == 1));
         graph.nodes.last_mut().expect("a node is open").next = Some(exit);
 
-        let indices: FxHashMap<LabelId, usize> = graph.nodes.iter().enumerate().map(|(index, node)| (node.label, index)).collect();
+        let indices: FxHashMap<LabelId, usize> =
+            graph.nodes.iter().enumerate().map(|(index, node)| (node.label, index)).collect();
         let inside = |label: &LabelId| indices.get(label).copied();
-        let edges = |node: &Node<'_>| Edges { jumps: node.jumps.iter().filter_map(inside).collect(), next: node.next.as_ref().and_then(inside) };
+        let edges = |node: &Node<'_>| Edges {
+            jumps: node.jumps.iter().filter_map(inside).collect(),
+            next: node.next.as_ref().and_then(inside),
+        };
         let (sequence, selected) = structure::nest(&graph.nodes.iter().map(edges).collect::<Vec<_>>());
         graph.selector = (!selected.is_empty()).then(|| self.builder.slot_in(self.scope, 4, 4));
         for node in selected {
@@ -119,7 +123,8 @@ impl<'a> Writer<'a, '_> {
                     StmtKind::If { arms, otherwise } => self.open_if(graph, arms, *otherwise, &own),
                     StmtKind::Loop(repeated) => self.open_loop(graph, repeated, &own),
                     StmtKind::Switch(switch) => {
-                        let cases = switch.cases.iter().map(|case| case.1).chain([switch.default.unwrap_or(switch.exit)]);
+                        let cases =
+                            switch.cases.iter().map(|case| case.1).chain([switch.default.unwrap_or(switch.exit)]);
                         self.step(graph, Step::Dispatch(switch), cases.collect(), &own);
                         self.open(graph, switch.body, false);
                         graph.fall_into(switch.exit);
@@ -158,7 +163,9 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn sequence(&mut self, graph: &Graph<'a>, sequence: &Sequence) {
-        let aim_all = |this: &mut Self, nodes: &[usize], way| nodes.iter().for_each(|&node| this.aim(graph.nodes[node].label, way));
+        let aim_all = |this: &mut Self, nodes: &[usize], way| {
+            nodes.iter().for_each(|&node| this.aim(graph.nodes[node].label, way))
+        };
         for unit in &sequence.units {
             if let Some(selector) = graph.selector.filter(|_| sequence.is_guarded) {
                 let selected = self.builder.load(selector, Type::I32);
@@ -179,7 +186,9 @@ impl<'a> Writer<'a, '_> {
                 }
             }
             match &unit.shape {
-                &Shape::Node { node, falls_through } => self.node(&graph.nodes[node], falls_through && !sequence.is_guarded),
+                &Shape::Node { node, falls_through } => {
+                    self.node(&graph.nodes[node], falls_through && !sequence.is_guarded)
+                }
                 Shape::Loop { headers, body } => {
                     let (label, _) = self.builder.begin_loop(&[]);
                     aim_all(self, headers, Way::Continue(label));

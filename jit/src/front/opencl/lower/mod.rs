@@ -138,7 +138,9 @@ impl Unit<'_> {
         builder.pos = self.pos(source.span);
         (builder.function.pos, builder.function.inlining) = (builder.pos, source.inlining);
         let result = program.types[source.signature].result;
-        let result = result.is_aggregate().then(|| Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result)));
+        let result = result
+            .is_aggregate()
+            .then(|| Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result)));
         let mut writer = Writer {
             unit: self,
             program,
@@ -163,7 +165,12 @@ impl Unit<'_> {
         *self.functions.entry(id).or_insert_with(|| {
             match self.program[id].body {
                 Some(_) => self.unwritten_functions.push(id),
-                None => _ = self.cx.error(span, format!("`{}` is declared, but never defined", self.cx.name(self.program[id].name))),
+                None => {
+                    _ = self.cx.error(
+                        span,
+                        format!("`{}` is declared, but never defined", self.cx.name(self.program[id].name)),
+                    )
+                }
             }
             self.module.add_function(ir::Function::new(""))
         })
@@ -186,15 +193,26 @@ impl Unit<'_> {
 
     fn new_variable(&mut self, like: VariableId, space: Space) -> VarId {
         let (source, types) = (&self.program[like], &self.program.types);
-        let name = Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("literal".into()).into_owned();
-        let (size, align) = (Some(types.size(source.ty.ty).unwrap_or(0).max(1)), types.align(source.ty).max(types.align(source.ty.ty)));
+        let name =
+            Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("literal".into()).into_owned();
+        let (size, align) =
+            (Some(types.size(source.ty.ty).unwrap_or(0).max(1)), types.align(source.ty).max(types.align(source.ty.ty)));
         let pos = self.pos(source.span);
-        self.module.add_variable(ir::Variable { name, space, size, align, bytes: Vec::new(), pointers: Vec::new(), pos })
+        self.module.add_variable(ir::Variable {
+            name,
+            space,
+            size,
+            align,
+            bytes: Vec::new(),
+            pointers: Vec::new(),
+            pos,
+        })
     }
 
     fn fill(&mut self, variable: VarId, Data { mut bytes, bases }: Data) {
         let stored = |(offset, base): (u64, VariableId)| {
-            let addend = bytes[offset as usize..].first_chunk_mut().map_or(0, |word| i64::from_le_bytes(std::mem::take(word)));
+            let addend =
+                bytes[offset as usize..].first_chunk_mut().map_or(0, |word| i64::from_le_bytes(std::mem::take(word)));
             ir::StoredPointer { offset, target: self.variable(base), addend }
         };
         let pointers = bases.into_iter().map(stored).collect();
@@ -216,8 +234,13 @@ impl Unit<'_> {
                     None => path.push((callee, 0)),
                     Some(false) => {}
                     Some(true) => {
-                        let message = format!("this call makes `{}` recursive", self.cx.name(self.program[callee].name));
-                        self.cx.error_with_help(span, message, "OpenCL C has no recursion; use a loop, with a stack of your own if need be");
+                        let message =
+                            format!("this call makes `{}` recursive", self.cx.name(self.program[callee].name));
+                        self.cx.error_with_help(
+                            span,
+                            message,
+                            "OpenCL C has no recursion; use a loop, with a stack of your own if need be",
+                        );
                         return;
                     }
                 }

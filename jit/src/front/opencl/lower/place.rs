@@ -203,7 +203,9 @@ impl Writer<'_, '_> {
                 self.discard(first);
                 self.place(second)
             }
-            ExprKind::Statements { body, result } => self.statements(body, result, Self::place).expect("it has a result"),
+            ExprKind::Statements { body, result } => {
+                self.statements(body, result, Self::place).expect("it has a result")
+            }
             _ => {
                 let place = self.slot(expr.ty.ty);
                 match expr.kind {
@@ -230,7 +232,9 @@ impl Writer<'_, '_> {
             _ => (id, None),
         };
         let lanes = match self.program[whole].kind {
-            ExprKind::Variable(variable) | ExprKind::Temporary(variable) if self.program[variable].ty.space == Some(Space::Private) => {
+            ExprKind::Variable(variable) | ExprKind::Temporary(variable)
+                if self.program[variable].ty.space == Some(Space::Private) =>
+            {
                 if let ExprKind::Temporary(_) = self.program[whole].kind {
                     self.declare(variable);
                 }
@@ -249,7 +253,8 @@ impl Writer<'_, '_> {
     /// The address of a lane and how to access it, unless it is the one that a vector of three lacks.
     fn lane(&mut self, lanes: &Lanes, pick: u8) -> Option<(Value, Access)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
-        let place = (usize::from(pick) < lanes.ty.lanes()).then(|| self.moved(lanes.place, u64::from(u32::from(pick) * size)))?;
+        let place = (usize::from(pick) < lanes.ty.lanes())
+            .then(|| self.moved(lanes.place, u64::from(u32::from(pick) * size)))?;
         Some((place.pointer, Access { align: place.align, volatile: place.is_volatile }))
     }
 

@@ -108,7 +108,12 @@ impl Writer<'_, '_> {
     }
 
     /// A statement expression, whose result `finish` evaluates.
-    pub(super) fn statements<T>(&mut self, body: StmtId, result: Option<ExprId>, finish: fn(&mut Self, ExprId) -> T) -> Option<T> {
+    pub(super) fn statements<T>(
+        &mut self,
+        body: StmtId,
+        result: Option<ExprId>,
+        finish: fn(&mut Self, ExprId) -> T,
+    ) -> Option<T> {
         if self.program[body].is_entered {
             self.unit.cx.error(self.program[body].span, "a jump cannot lead into a statement expression");
         }
@@ -134,7 +139,8 @@ impl Writer<'_, '_> {
 
     /// A long chain stays flat: each arm leaves a block around them all.
     fn if_chain(&mut self, arms: &[(ExprId, StmtId)], mut otherwise: Option<StmtId>) {
-        let mut live: smallvec::SmallVec<[_; 4]> = arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
+        let mut live: smallvec::SmallVec<[_; 4]> =
+            arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
         if let Some(certain) = live.iter().position(|&&(test, _)| self.program.known(test).is_some()) {
             otherwise = Some(live[certain].1);
             live.truncate(certain);

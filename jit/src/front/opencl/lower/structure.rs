@@ -55,7 +55,12 @@ pub enum Shape {
 
 /// Nests what node 0 reaches, which nothing leads back to. Also returns the nodes that the selector must name.
 pub fn nest(graph: &[Edges]) -> (Sequence, Vec<usize>) {
-    let mut nesting = Nesting { graph, sources: vec![Vec::new(); graph.len()], is_header: vec![false; graph.len()], selected: Vec::new() };
+    let mut nesting = Nesting {
+        graph,
+        sources: vec![Vec::new(); graph.len()],
+        is_header: vec![false; graph.len()],
+        selected: Vec::new(),
+    };
     let mut reached = vec![0];
     let mut next = 0;
     while let Some(&node) = reached.get(next) {
@@ -98,7 +103,10 @@ impl Nesting<'_> {
             let first = component[0];
             let (entries, shape) = if component.len() == 1 && !self.onwards(first).any(|target| target == first) {
                 let next = self.graph[first].next.filter(|next| exits.contains(next));
-                (vec![first], Shape::Node { node: first, falls_through: next.is_some_and(|next| unit_of[&next] == index + 1) })
+                (
+                    vec![first],
+                    Shape::Node { node: first, falls_through: next.is_some_and(|next| unit_of[&next] == index + 1) },
+                )
             } else {
                 let entries: Vec<usize> = component.iter().copied().filter(is_entry).collect();
                 let shape = self.cycle(component, &entries, depth);
@@ -135,8 +143,10 @@ impl Nesting<'_> {
         let targets: Vec<Vec<usize>> = components.iter().enumerate().map(targets_of).collect();
         let mut waiting = vec![0usize; components.len()];
         targets.iter().flatten().for_each(|&target| waiting[target] += 1);
-        let mut ready: BinaryHeap<_> =
-            (0..components.len()).filter(|&index| waiting[index] == 0).map(|index| Reverse((components[index][0], index))).collect();
+        let mut ready: BinaryHeap<_> = (0..components.len())
+            .filter(|&index| waiting[index] == 0)
+            .map(|index| Reverse((components[index][0], index)))
+            .collect();
         let mut ordered = Vec::with_capacity(components.len());
         while let Some(Reverse((_, index))) = ready.pop() {
             ordered.push(std::mem::take(&mut components[index]));
@@ -158,7 +168,9 @@ impl Nesting<'_> {
                 Shape::Node { node, falls_through: true } => &self.graph[node].jumps,
                 _ => &unit.exits,
             };
-            for target in jumps.iter().filter(|&&target| !self.is_header[target]).filter_map(|target| unit_of.get(target)) {
+            for target in
+                jumps.iter().filter(|&&target| !self.is_header[target]).filter_map(|target| unit_of.get(target))
+            {
                 first_jump[*target].get_or_insert(index);
             }
         }
@@ -167,7 +179,8 @@ impl Nesting<'_> {
         for (end, first_jump) in first_jump.into_iter().enumerate() {
             let Some(mut start) = first_jump else { continue };
             let mut depth = 1;
-            while let Some((inner_start, _, inner_depth)) = outermost.pop_if(|&mut (_, inner_end, _)| inner_end > start) {
+            while let Some((inner_start, _, inner_depth)) = outermost.pop_if(|&mut (_, inner_end, _)| inner_end > start)
+            {
                 (start, depth) = (start.min(inner_start), depth.max(inner_depth + 1));
             }
             outermost.push((start, end, depth));
@@ -208,7 +221,8 @@ impl Components {
         let height = self.stack.len();
         self.stack.push(node);
         self.heights.insert(node, height);
-        let lowest = with_stack(|| nesting.onwards(node).fold(height, |lowest, target| lowest.min(self.visit(nesting, target))));
+        let lowest =
+            with_stack(|| nesting.onwards(node).fold(height, |lowest, target| lowest.min(self.visit(nesting, target))));
         if lowest == height {
             let mut component = self.stack.split_off(height);
             component.iter().for_each(|node| _ = self.heights.remove(node));

@@ -20,10 +20,17 @@ struct Section {
 impl Writer<'_, '_> {
     pub(super) fn switch(&mut self, switch: &Switch) {
         let (selector, sections) = (self.value(switch.selector), self.sections(switch));
-        let chains: Vec<_> = sections.split_inclusive(|section| section.statements.last().is_some_and(|&last| self.never_ends(last))).collect();
+        let chains: Vec<_> = sections
+            .split_inclusive(|section| section.statements.last().is_some_and(|&last| self.never_ends(last)))
+            .collect();
         for (index, &chain) in chains.iter().enumerate() {
             let values: Vec<u64> = chain.iter().flat_map(|section| &section.values).copied().collect();
-            self.open_case(index, selector, Some(&values[..]).filter(|_| !chain.iter().any(|section| section.is_default)), switch.exit);
+            self.open_case(
+                index,
+                selector,
+                Some(&values[..]).filter(|_| !chain.iter().any(|section| section.is_default)),
+                switch.exit,
+            );
             self.chain(selector, chain);
         }
         if !chains.is_empty() {
@@ -80,7 +87,8 @@ impl Writer<'_, '_> {
         }
         let mut unnamed = None;
         for index in (default..guarded).rev() {
-            tests[index] = *unnamed.insert(self.extend_test(unnamed, selector, &chain[index + 1], Compare::Ne, Binary::And));
+            tests[index] =
+                *unnamed.insert(self.extend_test(unnamed, selector, &chain[index + 1], Compare::Ne, Binary::And));
         }
         for (index, section) in chain.iter().enumerate() {
             let guard = tests.get(index).map(|&test| self.builder.begin_if(test));
@@ -89,7 +97,14 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn extend_test(&mut self, mut test: Option<Value>, selector: Value, section: &Section, compare: Compare, join: Binary) -> Value {
+    fn extend_test(
+        &mut self,
+        mut test: Option<Value>,
+        selector: Value,
+        section: &Section,
+        compare: Compare,
+        join: Binary,
+    ) -> Value {
         for &value in &section.values {
             let outcome = self.builder.compare_imm(compare, selector, value);
             test = Some(test.map_or(outcome, |test| self.builder.binary(join, test, outcome)));
@@ -111,5 +126,9 @@ impl Writer<'_, '_> {
 }
 
 fn values_by_label(switch: &Switch) -> FxHashMap<LabelId, Vec<u64>> {
-    switch.cases.chunk_by(|a, b| a.1 == b.1).map(|cases| (cases[0].1, cases.iter().map(|case| case.0).collect())).collect()
+    switch
+        .cases
+        .chunk_by(|a, b| a.1 == b.1)
+        .map(|cases| (cases[0].1, cases.iter().map(|case| case.0).collect()))
+        .collect()
 }

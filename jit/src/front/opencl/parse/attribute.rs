@@ -14,10 +14,34 @@ const ACTED_ON: &[&str] =
 
 /// Hints and promises that no result depends on.
 const IGNORED: &[&str] = &[
-    "amdgpu_flat_work_group_size", "artificial", "cold", "const", "convergent", "deprecated", "fallthrough", "flatten",
-    "gnu_inline", "hot", "may_alias", "maybe_unused", "nodebug", "noduplicate", "nonnull", "noreturn", "nosvm", "nothrow",
-    "opencl_unroll_hint", "optnone", "pure", "unused", "used", "vec_type_hint", "visibility", "warn_unused_result",
-    "weak", "work_group_size_hint",
+    "amdgpu_flat_work_group_size",
+    "artificial",
+    "cold",
+    "const",
+    "convergent",
+    "deprecated",
+    "fallthrough",
+    "flatten",
+    "gnu_inline",
+    "hot",
+    "may_alias",
+    "maybe_unused",
+    "nodebug",
+    "noduplicate",
+    "nonnull",
+    "noreturn",
+    "nosvm",
+    "nothrow",
+    "opencl_unroll_hint",
+    "optnone",
+    "pure",
+    "unused",
+    "used",
+    "vec_type_hint",
+    "visibility",
+    "warn_unused_result",
+    "weak",
+    "work_group_size_hint",
 ];
 
 /// Those that would change a result, and so cannot be passed over.
@@ -78,7 +102,9 @@ impl Parser<'_> {
                 lanes @ (2 | 3 | 4 | 8 | 16) => into.vector_lanes = Some(lanes as u8),
                 _ => return self.fail(token.span(), "a vector has 2, 3, 4, 8 or 16 lanes"),
             },
-            "endian" if self.cx.symbols.text(self.ahead(1).symbol) == b"big" => return self.fail(token.span(), "memory is little-endian"),
+            "endian" if self.cx.symbols.text(self.ahead(1).symbol) == b"big" => {
+                return self.fail(token.span(), "memory is little-endian");
+            }
             name if REFUSED.contains(&name) => return self.fail_at(token, "the attribute {} is not supported"),
             name => {
                 if !IGNORED.contains(&name) && name != "endian" {

@@ -52,7 +52,8 @@ impl Parser<'_> {
         self.program[pointer].owner = Some(function);
         self.program[function].params.push(pointer);
 
-        let captures = Captures { record, pointer, offsets: FxHashMap::default(), size: 0, initializer: Initializer::default() };
+        let captures =
+            Captures { record, pointer, offsets: FxHashMap::default(), size: 0, initializer: Initializer::default() };
         let body = Body { captures: Some(captures), ..Body::new(function, result) };
         let body = self.nested(Nest::Statements, |this| this.body(body))?;
         self.program.types.signatures[signature.0 as usize].result = body.result.unwrap_or(Ty::Void);
@@ -72,7 +73,8 @@ impl Parser<'_> {
         let value = self.value(Self::assignment)?;
         let types = &self.program.types;
         let signature = types.block(self.ty(value)).map(|function| self.program[function].signature);
-        if !signature.is_some_and(|id| types.takes_the_same(id, declared) && types[id].result == types[declared].result) {
+        if !signature.is_some_and(|id| types.takes_the_same(id, declared) && types[id].result == types[declared].result)
+        {
             return self.fail(self.span(value), "expected a block with the declared parameters and result");
         }
         let id = self.new_variable(name.symbol, name.span(), Qualified { ty: self.ty(value), is_const: true, ..ty });
@@ -106,7 +108,8 @@ impl Parser<'_> {
         }
         let outer = self.variable_place(id, level - 1, span)?;
         let (value, size) = (self.read(outer)?, self.size_of(ty.ty, span)?);
-        let (align, captures) = (self.program.types.align(ty), self.bodies[level - 1].captures.as_mut().expect("it is a block"));
+        let (align, captures) =
+            (self.program.types.align(ty), self.bodies[level - 1].captures.as_mut().expect("it is a block"));
         let offset = captures.size.next_multiple_of(align.into());
         captures.size = offset + size;
         captures.offsets.insert(id, offset);

@@ -13,8 +13,21 @@ use crate::ir::Space;
 
 /// What follows `__builtin_` in the names that are no functions of OpenCL C.
 const INTRINSICS: &[&str] = &[
-    "assume", "astype", "choose_expr", "constant_p", "convertvector", "expect", "huge_val", "huge_valf", "inf", "inff",
-    "nan", "nanf", "offsetof", "types_compatible_p", "unreachable",
+    "assume",
+    "astype",
+    "choose_expr",
+    "constant_p",
+    "convertvector",
+    "expect",
+    "huge_val",
+    "huge_valf",
+    "inf",
+    "inff",
+    "nan",
+    "nanf",
+    "offsetof",
+    "types_compatible_p",
+    "unreachable",
 ];
 
 pub fn is_compiler_builtin(name: &str) -> bool {
@@ -51,28 +64,38 @@ impl Parser<'_> {
         if last.is_none() {
             let text = self.cx.name(name.symbol);
             if let Some(intrinsic) = text.strip_prefix("__builtin_").filter(|_| is_compiler_builtin(&text)) {
-                return self.compiler_builtin(name, &intrinsic.to_owned());
+                let intrinsic = intrinsic.to_owned();
+                return self.compiler_builtin(name, &intrinsic);
             }
             if let Some(feature) = missing_feature(&text) {
-                return self.fail_at(name, &format!("{{}} is not supported: there is no support for {feature}"));
+                return self.fail_at(name, &format!("{{}} is for {feature}, which Petrary does not support"));
             }
         }
         let args = self.arguments()?;
         let span = self.span_from(name.span());
-        let costs: SmallVec<[_; 4]> = self.overloads(last).filter_map(|id| Some((self.call_cost(id, &args)?, id))).collect();
+        let costs: SmallVec<[_; 4]> =
+            self.overloads(last).filter_map(|id| Some((self.call_cost(id, &args)?, id))).collect();
         let best = costs.iter().copied().min_by_key(|&(cost, _)| cost);
         // The program's function hides a built-in one, unless it is an overload that fits less well.
         let yields = best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
         let builtin = yields.then(|| self.resolve(&self.cx.name(name.symbol), &args)).flatten();
         match (builtin, best, last) {
-            (Some(overload), ..) if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) => self.builtin(overload, &args, span),
+            (Some(overload), ..) if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) => {
+                self.builtin(overload, &args, span)
+            }
             (_, Some((cost, _)), _) if costs.iter().filter(|other| other.0 == cost).count() > 1 => {
                 self.fail_at(name, &format!("more than one overload of {{}} fits ({})", self.list_types(&args)))
             }
             (_, Some((_, id)), _) => self.call_function(id, None, &args, span),
-            (.., Some(only)) if self.program[only].earlier_overload.is_none() => self.call_function(only, None, &args, span),
-            _ if self.cx.symbols.text(name.symbol) == b"printf" => Ok(self.add(ExprKind::Unsupported(name.symbol), Ty::INT, span)),
-            (.., None) if !builtins::exists(&self.cx.name(name.symbol)) => self.fail_at(name, "the function {} is not declared"),
+            (.., Some(only)) if self.program[only].earlier_overload.is_none() => {
+                self.call_function(only, None, &args, span)
+            }
+            _ if self.cx.symbols.text(name.symbol) == b"printf" => {
+                Ok(self.add(ExprKind::Unsupported(name.symbol), Ty::INT, span))
+            }
+            (.., None) if !builtins::exists(&self.cx.name(name.symbol)) => {
+                self.fail_at(name, "the function {} is not declared")
+            }
             _ => self.fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
         }
     }
@@ -88,7 +111,9 @@ impl Parser<'_> {
             _ if from == to => 0,
             _ if let Some((a, b)) = types.pointee(from).zip(types.pointee(to)) => {
                 let other_type = if b.ty == Ty::Void { 16 } else { 1024 };
-                1 + u32::from(a.space != b.space) * 2 + u32::from(a.is_const && !b.is_const) * 512 + u32::from(a.ty != b.ty) * other_type
+                1 + u32::from(a.space != b.space) * 2
+                    + u32::from(a.is_const && !b.is_const) * 512
+                    + u32::from(a.ty != b.ty) * other_type
             }
             (Ty::Numbers(narrow, 1), Ty::INT) if narrow < Scalar::Int => 4,
             (Ty::Numbers(Scalar::Half | Scalar::Float, 1), Ty::Numbers(Scalar::Float | Scalar::Double, 1)) => 4,
@@ -99,7 +124,8 @@ impl Parser<'_> {
 
     fn call_cost(&self, id: FunctionId, args: &[ExprId]) -> Option<u32> {
         let params = &self.program.types[self.program[id].signature].params;
-        (params.len() == args.len()).then(|| args.iter().zip(params).map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty)).sum())?
+        (params.len() == args.len())
+            .then(|| args.iter().zip(params).map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty)).sum())?
     }
 
     fn builtin_cost(&self, overload: &Overload, args: &[ExprId]) -> u32 {
@@ -110,7 +136,13 @@ impl Parser<'_> {
         args.iter().zip(&overload.params).filter_map(cost).sum()
     }
 
-    fn call_function(&mut self, id: FunctionId, captures: Option<ExprId>, args: &[ExprId], span: Span) -> Result<ExprId> {
+    fn call_function(
+        &mut self,
+        id: FunctionId,
+        captures: Option<ExprId>,
+        args: &[ExprId],
+        span: Span,
+    ) -> Result<ExprId> {
         let signature = self.program[id].signature;
         let (count, result) = (self.program.types[signature].params.len(), self.program.types[signature].result);
         if count != args.len() {
@@ -176,17 +208,24 @@ impl Parser<'_> {
         let is_single = name.ends_with("ff") || name.ends_with("lf") || name == "nanf" || !self.cx.options.has_double;
         let float = if is_single { Scalar::Float } else { Scalar::Double };
         Ok(match (name, &args[..]) {
-            ("inf" | "inff" | "huge_val" | "huge_valf", []) => self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span),
+            ("inf" | "inff" | "huge_val" | "huge_valf", []) => {
+                self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span)
+            }
             ("nan" | "nanf", [_]) => self.constant(float.encode(f64::NAN), Ty::scalar(float), span),
             ("expect", &[value, _]) => self.coerce(value, Ty::LONG)?,
             ("constant_p", &[value]) => self.constant(self.program.known(value).is_some().into(), Ty::INT, span),
-            ("choose_expr", &[test, then, otherwise]) if let Some(test) = self.integer_value(test) => [then, otherwise][usize::from(test == 0)],
+            ("choose_expr", &[test, then, otherwise]) if let Some(test) = self.integer_value(test) => {
+                [then, otherwise][usize::from(test == 0)]
+            }
             ("assume", [_]) | ("unreachable", []) => {
                 let nothing = self.constant(0, Ty::INT, span);
                 self.convert(nothing, Ty::Void)
             }
-            _ if !INTRINSICS.contains(&name) && let Some((stem, scalar)) = library_function(name) => {
-                let keeps_type = |ty: Ty| scalar == Scalar::Double && ty.numbers().is_some_and(|(element, _)| element.is_float());
+            _ if !INTRINSICS.contains(&name)
+                && let Some((stem, scalar)) = library_function(name) =>
+            {
+                let keeps_type =
+                    |ty: Ty| scalar == Scalar::Double && ty.numbers().is_some_and(|(element, _)| element.is_float());
                 if let Some(first) = args.first_mut().filter(|first| !keeps_type(self.ty(**first))) {
                     *first = self.coerce(*first, Ty::scalar(scalar))?;
                 }

@@ -28,17 +28,26 @@ impl Parser<'_> {
                 let lane = self.convert(value, Ty::scalar(element));
                 self.add(ExprKind::Splat(lane), to, span)
             }
-            (Ty::Numbers(from, _), Ty::Numbers(scalar, _), Some(bits)) => self.constant(constant::convert(bits, from, scalar), to, span),
+            (Ty::Numbers(from, _), Ty::Numbers(scalar, _), Some(bits)) => {
+                self.constant(constant::convert(bits, from, scalar), to, span)
+            }
             (Ty::Pointer(_), Ty::BOOL, _) => {
                 let null = self.constant(0, from, span);
                 self.apply(Operation::Compare(Compare::Ne), &[value, null], to, span)
             }
-            (Ty::Pointer(_), Ty::Numbers(..), _) | (Ty::Numbers(..), Ty::Pointer(_), _) if from != Ty::LONG && to != Ty::LONG => {
+            (Ty::Pointer(_), Ty::Numbers(..), _) | (Ty::Numbers(..), Ty::Pointer(_), _)
+                if from != Ty::LONG && to != Ty::LONG =>
+            {
                 let number = self.convert(value, Ty::LONG);
                 self.convert(number, to)
             }
             (_, _, Some(bits)) if to != Ty::Void => self.constant(bits, to, span),
-            (_, Ty::BOOL, _) if let ExprKind::Convert(inner) = self.program[value].kind && self.ty(inner) == to => inner,
+            (_, Ty::BOOL, _)
+                if let ExprKind::Convert(inner) = self.program[value].kind
+                    && self.ty(inner) == to =>
+            {
+                inner
+            }
             _ => self.add(ExprKind::Convert(value), to, span),
         }
     }
@@ -55,14 +64,17 @@ impl Parser<'_> {
     pub(super) fn truth(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             Ty::Numbers(_, 1) | Ty::Pointer(_) => Ok(self.convert(value, Ty::BOOL)),
-            ty if ty.is_vector() => self.fail_about(self.span(value), "{} is no condition; reduce it with `any` or `all`", ty),
+            ty if ty.is_vector() => {
+                self.fail_about(self.span(value), "{} is no condition; reduce it with `any` or `all`", ty)
+            }
             ty => self.fail_about(self.span(value), "{} is no condition", ty),
         }
     }
 
     pub(super) fn is_null(&self, value: ExprId) -> bool {
         let ty = self.ty(value);
-        let is_untyped = ty.is_integer() || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == Ty::Void);
+        let is_untyped =
+            ty.is_integer() || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == Ty::Void);
         is_untyped && self.program.known(value) == Some(0)
     }
 
@@ -74,17 +86,27 @@ impl Parser<'_> {
             (Ty::Numbers(_, 1), Ty::Numbers(..)) | (Ty::Pointer(_), Ty::BOOL) => None,
             (_, Ty::Pointer(_)) if self.is_null(value) => None,
             _ if let Some((from, to)) = types.pointee(from).zip(types.pointee(to)) => {
-                let mut inner = std::iter::successors(Some((from, to)), |(a, b)| types.pointee(a.ty).zip(types.pointee(b.ty))).skip(1);
-                (!widens(from.space, to.space) || inner.any(|(a, b)| a.space != b.space)).then_some(": that changes the address space")
+                let mut inner =
+                    std::iter::successors(Some((from, to)), |(a, b)| types.pointee(a.ty).zip(types.pointee(b.ty)))
+                        .skip(1);
+                (!widens(from.space, to.space) || inner.any(|(a, b)| a.space != b.space))
+                    .then_some(": that changes the address space")
             }
-            (Ty::Numbers(_, a), Ty::Numbers(_, b)) if a == b => Some(": vectors need `convert_` or `as_` with the name of the type"),
-            (Ty::Pointer(_), _) | (_, Ty::Pointer(_)) if from.is_integer() || to.is_integer() => Some(" without a cast"),
+            (Ty::Numbers(_, a), Ty::Numbers(_, b)) if a == b => {
+                Some(": vectors need `convert_` or `as_` with the name of the type")
+            }
+            (Ty::Pointer(_), _) | (_, Ty::Pointer(_)) if from.is_integer() || to.is_integer() => {
+                Some(" without a cast")
+            }
             _ => Some(""),
         }
     }
 
     fn refuse(&mut self, value: ExprId, to: Ty, span: Span, reason: &str) -> Result<ExprId> {
-        self.fail(span, format!("cannot convert `{}` to `{}`{reason}", self.type_name(self.ty(value)), self.type_name(to)))
+        self.fail(
+            span,
+            format!("cannot convert `{}` to `{}`{reason}", self.type_name(self.ty(value)), self.type_name(to)),
+        )
     }
 
     /// Converts as an assignment does.
@@ -94,11 +116,20 @@ impl Parser<'_> {
         }
         let types = &self.program.types;
         if let Some((a, b)) = types.pointee(self.ty(value)).zip(types.pointee(to)) {
-            let signless = |ty: Qualified| ty.ty.numbers().filter(|(element, _)| !element.is_float()).map(|(element, lanes)| (element.bytes(), lanes));
-            let agrees = a.ty == b.ty || a.ty == Ty::Void || b.ty == Ty::Void || signless(a).is_some_and(|a| Some(a) == signless(b));
+            let signless = |ty: Qualified| {
+                ty.ty
+                    .numbers()
+                    .filter(|(element, _)| !element.is_float())
+                    .map(|(element, lanes)| (element.bytes(), lanes))
+            };
+            let agrees = a.ty == b.ty
+                || a.ty == Ty::Void
+                || b.ty == Ty::Void
+                || signless(a).is_some_and(|a| Some(a) == signless(b));
             if !agrees || a.is_const && !b.is_read_only() {
                 let problem = if agrees { "drops `const`" } else { "changes what it points to" };
-                let message = format!("converting `{}` to `{}` {problem}", self.type_name(self.ty(value)), self.type_name(to));
+                let message =
+                    format!("converting `{}` to `{}` {problem}", self.type_name(self.ty(value)), self.type_name(to));
                 self.cx.warn(self.span(value), message);
             }
         }

@@ -35,7 +35,9 @@ impl Parser<'_> {
                         return self.define_function(function, declarator.name, signature);
                     }
                 }
-                _ if specifiers.is_kernel => return self.fail_at(declarator.name, "{} is no function, so it cannot be a kernel"),
+                _ if specifiers.is_kernel => {
+                    return self.fail_at(declarator.name, "{} is no function, so it cannot be a kernel");
+                }
                 _ => {
                     let variable = self.variable(&specifiers, &declarator)?;
                     if self.program[variable].owner.is_some() {
@@ -88,10 +90,19 @@ impl Parser<'_> {
             None if ty.is_const => Ok(Space::Constant),
             Some(Space::Constant) => Ok(Space::Constant),
             Some(Space::Local) if in_kernel => Ok(Space::Local),
-            Some(Space::Local) => self.fail_at(name, "{} is in the local address space, so it must be declared in a kernel"),
-            _ if !is_lasting => self.fail_at(name, "{} is a function's variable: its address space can be private, local or constant"),
-            _ if has_globals => self.fail_at(name, "{} outlives calls, so it must be in the global or constant address space"),
-            _ => self.fail_at(name, "{} outlives calls, so it must be in the constant address space (or global, with -cl-std=CL2.0)"),
+            Some(Space::Local) => {
+                self.fail_at(name, "{} is in the local address space, so it must be declared in a kernel")
+            }
+            _ if !is_lasting => {
+                self.fail_at(name, "{} is a function's variable: its address space can be private, local or constant")
+            }
+            _ if has_globals => {
+                self.fail_at(name, "{} outlives calls, so it must be in the global or constant address space")
+            }
+            _ => self.fail_at(
+                name,
+                "{} outlives calls, so it must be in the constant address space (or global, with -cl-std=CL2.0)",
+            ),
         }
     }
 
@@ -107,7 +118,11 @@ impl Parser<'_> {
         let is_extern = specifiers.storage == Some(Keyword::Extern);
         let has_initializer = self.eat(Kind::Assign);
         let id = match self.meaning(name.symbol) {
-            Meaning::Variable(id) if (is_extern || self.bodies.is_empty()) && self.redeclares(id, ty, has_initializer) => id,
+            Meaning::Variable(id)
+                if (is_extern || self.bodies.is_empty()) && self.redeclares(id, ty, has_initializer) =>
+            {
+                id
+            }
             _ => {
                 let id = self.new_variable(name.symbol, name.span(), ty);
                 self.declare(name, Meaning::Variable(id))?;
@@ -118,14 +133,18 @@ impl Parser<'_> {
             self.program[id].ty = ty;
         }
         match space {
-            Space::Local if has_initializer => return self.fail_at(name, "{} is in local memory, so it cannot have an initializer"),
+            Space::Local if has_initializer => {
+                return self.fail_at(name, "{} is in local memory, so it cannot have an initializer");
+            }
             _ if has_initializer => {
                 let (initializer, ty) = self.initializer(self.program[id].ty, name.span())?;
                 self.program[id].ty = ty;
                 self.initialize(id, initializer)?;
             }
             _ if is_extern => {}
-            Space::Constant if self.program[id].data.is_none() => return self.fail_at(name, "the constant {} needs an initializer"),
+            Space::Constant if self.program[id].data.is_none() => {
+                return self.fail_at(name, "the constant {} needs an initializer");
+            }
             _ => {
                 self.size_of(self.program[id].ty.ty, name.span())?;
                 self.program[id].data.get_or_insert_default();
@@ -147,7 +166,8 @@ impl Parser<'_> {
 
     pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
         let owner = self.bodies.last().filter(|_| ty.space == Some(Space::Private)).map(|body| body.function);
-        Variable { name, span, ty, owner, is_mutable: false, initializer: None, data: None, constant: None }.add_to(&mut self.program)
+        Variable { name, span, ty, owner, is_mutable: false, initializer: None, data: None, constant: None }
+            .add_to(&mut self.program)
     }
 
     pub(super) fn initialize(&mut self, id: VariableId, initializer: Initializer) -> Result<()> {
@@ -165,9 +185,12 @@ impl Parser<'_> {
         }
         let data = match self.program.data(&initializer, self.data_room) {
             Ok(data) => data,
-            Err(Failure::NotConstant(part)) => return self.fail(self.span(part), "this initializer must be constant, as its variable outlives calls"),
+            Err(Failure::NotConstant(part)) => {
+                return self.fail(self.span(part), "this initializer must be constant, as its variable outlives calls");
+            }
             Err(Failure::TooLarge) => {
-                return self.fail(self.program[id].span, format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"));
+                return self
+                    .fail(self.program[id].span, format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"));
             }
         };
         self.data_room -= data.bytes.len() as u64;

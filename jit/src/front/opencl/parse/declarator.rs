@@ -84,13 +84,16 @@ impl Parser<'_> {
         let mut inner = Derivations::new();
         if self.is(Kind::Identifier) {
             declarator.name = self.advance();
-        } else if self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::CloseParen && !self.starts_type(self.ahead(1)) {
+        } else if self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::CloseParen && !self.starts_type(self.ahead(1))
+        {
             inner = self.enclosed(Kind::OpenParen, Nest::Declarations, |this| this.derivations(declarator))?;
         }
         let pointers = derivations.len();
         loop {
             derivations.push(match self.peek().kind {
-                Kind::OpenBracket => Derivation::Array(self.enclosed(Kind::OpenBracket, Nest::Declarations, Self::array_length)?),
+                Kind::OpenBracket => {
+                    Derivation::Array(self.enclosed(Kind::OpenBracket, Nest::Declarations, Self::array_length)?)
+                }
                 Kind::OpenParen => Derivation::Function(self.parameters()?),
                 _ => break,
             });
@@ -102,7 +105,10 @@ impl Parser<'_> {
     }
 
     fn array_length(&mut self) -> Result<Option<u64>> {
-        while matches!(self.peek().kind, Kind::Keyword(Keyword::Static | Keyword::Const | Keyword::Restrict | Keyword::Volatile)) {
+        while matches!(
+            self.peek().kind,
+            Kind::Keyword(Keyword::Static | Keyword::Const | Keyword::Restrict | Keyword::Volatile)
+        ) {
             self.advance();
         }
         if self.is(Kind::CloseBracket) {
@@ -114,7 +120,11 @@ impl Parser<'_> {
             Some(Err(_)) => self.fail(self.span(length), "the length of an array cannot be negative"),
             None => {
                 let help = "OpenCL C has no variable-length arrays; define the length with a macro or -D";
-                Err(self.cx.error_with_help(self.span(length), "the length of an array must be a constant integer", help))
+                Err(self.cx.error_with_help(
+                    self.span(length),
+                    "the length of an array must be a constant integer",
+                    help,
+                ))
             }
         }
     }
@@ -169,13 +179,19 @@ impl Parser<'_> {
                 self.require_blocks(span)?;
                 Ty::Block(signature).into()
             }
-            (Derivation::Block, _) => return self.fail(span, "a block type needs parameters, as in `int (^name)(void)`"),
+            (Derivation::Block, _) => {
+                return self.fail(span, "a block type needs parameters, as in `int (^name)(void)`");
+            }
             (_, Ty::Function(_)) => return self.fail(span, "OpenCL C has no function pointers"),
             (_, Ty::Block(_)) => return self.fail(span, "a block cannot be pointed to, returned or put in an array"),
             (Derivation::Pointer(own), _) => Qualified { ty: self.pointer_to(base), ..own },
             (Derivation::Array(length), _) => {
                 if !self.size_of(base.ty, span)?.is_multiple_of(self.program.types.align(base).into()) {
-                    return self.fail_about(span, "the size of {} is no multiple of its alignment, so it forms no arrays", base);
+                    return self.fail_about(
+                        span,
+                        "the size of {} is no multiple of its alignment, so it forms no arrays",
+                        base,
+                    );
                 }
                 self.program.types.array_of(base, length)
             }

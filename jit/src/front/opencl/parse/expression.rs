@@ -57,7 +57,11 @@ impl Parser<'_> {
         };
         let operator = Token { kind, ..self.advance() };
         let value = self.chained(|this| this.value(Self::assignment))?;
-        if kind == Kind::Assign { self.assign(place, value, operator.span()) } else { self.update(place, operator, value, false) }
+        if kind == Kind::Assign {
+            self.assign(place, value, operator.span())
+        } else {
+            self.update(place, operator, value, false)
+        }
     }
 
     fn conditional(&mut self) -> Result<ExprId> {
@@ -125,14 +129,17 @@ impl Parser<'_> {
         if self.is(Kind::OpenBrace) {
             return self.compound_literal(ty, span).and_then(|literal| self.postfix(literal));
         }
-        let is_list = self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::OpenBrace && !self.starts_type(self.ahead(1));
+        let is_list =
+            self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::OpenBrace && !self.starts_type(self.ahead(1));
         if !(ty.ty.is_vector() && is_list) {
             let operand = self.chained(|this| this.value(Self::unary))?;
             return self.cast(operand, ty.ty, span);
         }
         let parts = self.arguments()?;
         let vector = match parts[..] {
-            [only] if self.ty(only) == ty.ty || matches!(self.ty(only), Ty::Numbers(_, 1)) => self.cast(only, ty.ty, span)?,
+            [only] if self.ty(only) == ty.ty || matches!(self.ty(only), Ty::Numbers(_, 1)) => {
+                self.cast(only, ty.ty, span)?
+            }
             [only] => return self.value(|this| this.postfix(only)).and_then(|operand| self.cast(operand, ty.ty, span)),
             _ => self.vector(ty.ty, &parts, self.span_from(span))?,
         };
@@ -186,7 +193,9 @@ impl Parser<'_> {
                     let whole = self.read(expr).and_then(|pointer| self.deref(pointer, token.span()))?;
                     self.member(whole)?
                 }
-                Kind::PlusPlus | Kind::MinusMinus => self.expect(token.kind).and_then(|_| self.step(expr, token, true))?,
+                Kind::PlusPlus | Kind::MinusMinus => {
+                    self.expect(token.kind).and_then(|_| self.step(expr, token, true))?
+                }
                 _ => return Ok(expr),
             };
         }
@@ -209,18 +218,27 @@ impl Parser<'_> {
         let (bits, scalar) = match token.kind {
             Kind::Identifier => return self.expect(token.kind).and_then(|name| self.name(name)),
             // A function's name in parentheses escapes a macro.
-            Kind::OpenParen if [1, 2, 3].map(|count| self.ahead(count).kind) == [Kind::Identifier, Kind::CloseParen, token.kind] => {
+            Kind::OpenParen
+                if [1, 2, 3].map(|count| self.ahead(count).kind)
+                    == [Kind::Identifier, Kind::CloseParen, token.kind] =>
+            {
                 let name = self.parenthesized(|this| Ok(this.advance()))?;
                 return self.name(name);
             }
-            Kind::OpenParen if self.ahead(1).kind == Kind::OpenBrace => return self.parenthesized(Self::statement_expression),
+            Kind::OpenParen if self.ahead(1).kind == Kind::OpenBrace => {
+                return self.parenthesized(Self::statement_expression);
+            }
             Kind::OpenParen => return self.parenthesized(Self::expression),
             Kind::String => return self.string_bytes().map(|bytes| self.string(bytes, span)),
             Kind::Caret => return self.block_literal(),
-            Kind::Keyword(Keyword::GenericSelection) => return self.expect(token.kind).and_then(|_| self.parenthesized(Self::selection)),
+            Kind::Keyword(Keyword::GenericSelection) => {
+                return self.expect(token.kind).and_then(|_| self.parenthesized(Self::selection));
+            }
             Kind::Keyword(Keyword::True) => (1, Scalar::Int),
             Kind::Keyword(Keyword::False) => (0, Scalar::Int),
-            Kind::Character => (literal::character(text).map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int),
+            Kind::Character => {
+                (literal::character(text).map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int)
+            }
             Kind::Number => {
                 let is_double = self.cx.options.has_double && !self.cx.options.single_precision_constants;
                 match literal::number(text, if is_double { Scalar::Double } else { Scalar::Float }) {
@@ -243,7 +261,10 @@ impl Parser<'_> {
         let mut bytes = Vec::new();
         while self.is(Kind::String) {
             let token = self.advance();
-            bytes.extend(literal::string(self.cx.symbols.text(token.symbol)).map_err(|message| self.cx.error(token.span(), message))?);
+            bytes.extend(
+                literal::string(self.cx.symbols.text(token.symbol))
+                    .map_err(|message| self.cx.error(token.span(), message))?,
+            );
         }
         Ok(bytes)
     }
@@ -254,8 +275,12 @@ impl Parser<'_> {
             Meaning::Variable(id) => self.variable_place(id, self.bodies.len(), name.span()),
             Meaning::Enumerator(bits, scalar) => Ok(self.constant(bits, Ty::scalar(scalar), name.span())),
             Meaning::Function(last) if is_call => self.call(name, Some(last)),
-            Meaning::Function(_) => self.fail_at(name, "the function {} can only be called: OpenCL C has no function pointers"),
-            Meaning::Type(_) | Meaning::MissingType(_) => self.fail_at(name, "expected an expression, found the type {}"),
+            Meaning::Function(_) => {
+                self.fail_at(name, "the function {} can only be called: OpenCL C has no function pointers")
+            }
+            Meaning::Type(_) | Meaning::MissingType(_) => {
+                self.fail_at(name, "expected an expression, found the type {}")
+            }
             Meaning::Excused => Err(Reported),
             _ if is_call => self.call(name, None),
             _ => match (self.cx.symbols.text(name.symbol), self.bodies.first()) {
@@ -281,6 +306,8 @@ impl Parser<'_> {
                 Some(_) => {}
             }
         }
-        matching.or(default).map_or_else(|| self.fail_about(self.span(control), "`_Generic` has no case for {}", self.ty(control)), Ok)
+        matching
+            .or(default)
+            .map_or_else(|| self.fail_about(self.span(control), "`_Generic` has no case for {}", self.ty(control)), Ok)
     }
 }

@@ -31,7 +31,14 @@ pub struct Body {
 
 impl Body {
     pub fn new(function: FunctionId, result: Option<Ty>) -> Self {
-        Self { function, result, breakables: Vec::new(), labels: FxHashMap::default(), is_unstructured: false, captures: None }
+        Self {
+            function,
+            result,
+            breakables: Vec::new(),
+            labels: FxHashMap::default(),
+            is_unstructured: false,
+            captures: None,
+        }
     }
 }
 
@@ -56,7 +63,12 @@ impl Parser<'_> {
         std::iter::successors(last, |&id| self.program[id].earlier_overload)
     }
 
-    pub(super) fn declare_function(&mut self, specifiers: &Specifiers, declarator: &Declarator, signature: SignatureId) -> Result<FunctionId> {
+    pub(super) fn declare_function(
+        &mut self,
+        specifiers: &Specifiers,
+        declarator: &Declarator,
+        signature: SignatureId,
+    ) -> Result<FunctionId> {
         let &Declarator { name, attributes, .. } = declarator;
         let last = match self.meaning(name.symbol) {
             Meaning::Function(id) => Some(id),
@@ -79,7 +91,11 @@ impl Parser<'_> {
             (_, None) => {
                 let id = self.new_function(name.symbol, name.span(), signature);
                 // A prototype in a body speaks of a function that is defined after it.
-                if self.bodies.is_empty() { self.declare(name, Meaning::Function(id))? } else { self.scopes.bind_for_good(name.symbol, Meaning::Function(id)) }
+                if self.bodies.is_empty() {
+                    self.declare(name, Meaning::Function(id))?
+                } else {
+                    self.scopes.bind_for_good(name.symbol, Meaning::Function(id))
+                }
                 id
             }
         };
@@ -122,8 +138,12 @@ impl Parser<'_> {
             if param.ty.ty == Ty::BOOL {
                 self.cx.error_with_help(param.span, "a kernel cannot take a `bool`", "pass an `int` or a `char`");
             }
-            if matches!(types.pointee(param.ty.ty).and_then(|pointee| pointee.space), Some(Space::Private | Space::Generic)) {
-                self.cx.error(param.span, "a kernel's pointer must lead to the global, constant or local address space");
+            if matches!(
+                types.pointee(param.ty.ty).and_then(|pointee| pointee.space),
+                Some(Space::Private | Space::Generic)
+            ) {
+                self.cx
+                    .error(param.span, "a kernel's pointer must lead to the global, constant or local address space");
             }
         }
     }
@@ -138,7 +158,13 @@ impl Parser<'_> {
                 let variable = this.new_variable(param.name, param.span, param.ty);
                 this.program[id].params.push(variable);
                 if param.name != Symbol::NONE {
-                    let name = Token { kind: Kind::Identifier, flags: 0, len: param.span.len as u8, symbol: param.name, position: param.span.start };
+                    let name = Token {
+                        kind: Kind::Identifier,
+                        flags: 0,
+                        len: param.span.len as u8,
+                        symbol: param.name,
+                        position: param.span.start,
+                    };
                     this.declare(name, Meaning::Variable(variable))?;
                 }
             }
@@ -167,10 +193,14 @@ impl Parser<'_> {
         // The first and the last statement that jumps to each label, and then into each statement.
         let mut sources = FxHashMap::default();
         for index in all.clone() {
-            let mut mention = |label: LabelId| _ = sources.entry(label).and_modify(|(_, last)| *last = index).or_insert((index, index));
+            let mut mention = |label: LabelId| {
+                _ = sources.entry(label).and_modify(|(_, last)| *last = index).or_insert((index, index))
+            };
             match &self.program[StmtId(index)].kind {
                 &StmtKind::Goto(label) => mention(label),
-                StmtKind::Switch(switch) => switch.cases.iter().map(|case| case.1).chain(switch.default).for_each(mention),
+                StmtKind::Switch(switch) => {
+                    switch.cases.iter().map(|case| case.1).chain(switch.default).for_each(mention)
+                }
                 _ => {}
             }
         }

@@ -60,7 +60,8 @@ impl Parser<'_> {
         let (value, size) = (self.coerce(value, object.ty)?, self.program.types.size(object.ty).unwrap_or(0));
         progress.initializer.parts.push((object.offset, value));
         progress.initializer.has_gaps |= object.offset < progress.end;
-        (progress.end, progress.covered) = (progress.end.max(object.offset + size), progress.covered.wrapping_add(size));
+        (progress.end, progress.covered) =
+            (progress.end.max(object.offset + size), progress.covered.wrapping_add(size));
         Ok(())
     }
 
@@ -99,7 +100,9 @@ impl Parser<'_> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
             (Ty::Record(id), _) => types[id].fields.get(index as usize).map(|field| (field.ty.ty, field.offset))?,
-            (_, Some((element, length))) if index < length.unwrap_or(u64::MAX) => (element.ty, types.size(element.ty)?.checked_mul(index)?),
+            (_, Some((element, length))) if index < length.unwrap_or(u64::MAX) => {
+                (element.ty, types.size(element.ty)?.checked_mul(index)?)
+            }
             _ => return None,
         };
         // A flexible array member has no room.
@@ -176,7 +179,11 @@ impl Parser<'_> {
             let path = if self.eat(Kind::Dot) {
                 self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
             } else if matches!(ty, Ty::Array(_)) {
-                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, Self::integer_constant)?.try_into().unwrap_or(u64::MAX)]
+                vec![
+                    self.enclosed(Kind::OpenBracket, Nest::Expressions, Self::integer_constant)?
+                        .try_into()
+                        .unwrap_or(u64::MAX),
+                ]
             } else {
                 return self.fail_about(token.span(), "{} is no array", ty);
             };
@@ -230,7 +237,9 @@ impl Parser<'_> {
                 return self.put(object, value, progress);
             }
             let mut level = Level { object, next: 0 };
-            object = self.take_part(&mut level).map_or_else(|| self.fail_about(span, "{} has nothing to initialize", level.object.ty), Ok)?;
+            object = self
+                .take_part(&mut level)
+                .map_or_else(|| self.fail_about(span, "{} has nothing to initialize", level.object.ty), Ok)?;
             levels.push(level);
         }
     }

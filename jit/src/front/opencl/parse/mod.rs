@@ -151,7 +151,9 @@ impl Parser<'_> {
 
     fn nested<T>(&mut self, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting[nest as usize] > MAX_NESTING {
-            return Err(self.cx.too_deep(self.peek().span(), ["statements", "expressions", "declarations"][nest as usize]));
+            return Err(self
+                .cx
+                .too_deep(self.peek().span(), ["statements", "expressions", "declarations"][nest as usize]));
         }
         self.nesting[nest as usize] += 1;
         let result = with_stack(|| read(self));
@@ -206,7 +208,10 @@ impl Parser<'_> {
             }
             let ends = match token.kind {
                 Kind::Semicolon => !is_for || parentheses == 0,
-                Kind::CloseBrace => self.peek().has(Token::STARTS_LINE) || self.peek().kind.punctuation().is_none() && !self.is(Kind::Identifier),
+                Kind::CloseBrace => {
+                    self.peek().has(Token::STARTS_LINE)
+                        || self.peek().kind.punctuation().is_none() && !self.is(Kind::Identifier)
+                }
                 _ => false,
             };
             if ends && braces == 0 && self.at >= failed_at && !self.is(Kind::Keyword(Keyword::Else)) {
@@ -228,7 +233,13 @@ impl Parser<'_> {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
-            Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Unsupported(_) => Expr::ACTS,
+            Temporary(_)
+            | Assign { .. }
+            | Update { .. }
+            | Call(..)
+            | Builtin(..)
+            | Statements { .. }
+            | Unsupported(_) => Expr::ACTS,
             _ if ty.is_volatile => Expr::ACTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
             Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,

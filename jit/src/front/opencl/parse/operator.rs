@@ -42,7 +42,11 @@ impl Parser<'_> {
         let lane_type = |ty| self.program.types.lane_type(ty);
         match known.and_then(|args| constant::apply(operation, lane_type(self.ty(operands[0])), lane_type(ty), &args)) {
             Some(bits) => self.constant(bits, ty, span),
-            None => self.add(ExprKind::Apply(operation, [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)])), ty, span),
+            None => self.add(
+                ExprKind::Apply(operation, [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)])),
+                ty,
+                span,
+            ),
         }
     }
 
@@ -85,7 +89,9 @@ impl Parser<'_> {
         let ty = self.ty(operand);
         match (operator.kind, ty.numbers()) {
             (Kind::Plus, Some(_)) => Ok(operand),
-            (Kind::Tilde, Some((element, _))) if !element.is_float() => Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span)),
+            (Kind::Tilde, Some((element, _))) if !element.is_float() => {
+                Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span))
+            }
             (Kind::Minus, Some((element, lanes))) if element.is_float() => {
                 let operand = self.convert(operand, Ty::Numbers(working(element), lanes));
                 let negated = self.negated(operand);
@@ -107,7 +113,9 @@ impl Parser<'_> {
     fn common_type(&self, left: ExprId, right: ExprId) -> Option<(Scalar, u8)> {
         match (self.ty(left).numbers()?, self.ty(right).numbers()?) {
             ((a, 1), (b, 1)) => Some((a.max(b).promoted(), 1)),
-            ((scalar, 1), vector) | (vector, (scalar, 1)) => (vector.0.is_float() || !scalar.is_float()).then_some(vector),
+            ((scalar, 1), vector) | (vector, (scalar, 1)) => {
+                (vector.0.is_float() || !scalar.is_float()).then_some(vector)
+            }
             (a, b) => (a == b).then_some(a),
         }
     }
@@ -122,7 +130,9 @@ impl Parser<'_> {
         match kind {
             Kind::AmpAmp | Kind::PipePipe => return self.logical(operator, left, right),
             Kind::Shl | Kind::Shr => return self.shift(operator, left, right),
-            _ if self.ty(left).is_pointer() || self.ty(right).is_pointer() => return self.with_pointer(operator, left, right),
+            _ if self.ty(left).is_pointer() || self.ty(right).is_pointer() => {
+                return self.with_pointer(operator, left, right);
+            }
             _ => {}
         }
         let Some((element, lanes)) = self.common_type(left, right) else { return self.mismatch(operator, left, right) };
@@ -146,13 +156,17 @@ impl Parser<'_> {
             Kind::Pipe => Binary::Or,
             _ => Binary::Xor,
         };
-        if matches!(op, Binary::SDiv | Binary::SRem) && !element.is_float() && self.program.known(operands[1]) == Some(0) {
+        if matches!(op, Binary::SDiv | Binary::SRem)
+            && !element.is_float()
+            && self.program.known(operands[1]) == Some(0)
+        {
             self.cx.warn(span, "this divides by zero");
         }
         let no_wrap = lanes == 1 && element.is_signed() && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
         let op = inner.binary(op);
         let result = self.contracted(op, operands, span);
-        let result = result.unwrap_or_else(|| self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span));
+        let result = result
+            .unwrap_or_else(|| self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span));
         Ok(self.convert(result, ty))
     }
 
@@ -187,7 +201,9 @@ impl Parser<'_> {
     fn shift(&mut self, operator: Token, left: ExprId, count: ExprId) -> Result<ExprId> {
         let value = self.promote(left);
         match (self.ty(value), self.ty(count)) {
-            (ty @ Ty::Numbers(a, lanes), Ty::Numbers(b, counts)) if !a.is_float() && !b.is_float() && (counts == 1 || counts == lanes) => {
+            (ty @ Ty::Numbers(a, lanes), Ty::Numbers(b, counts))
+                if !a.is_float() && !b.is_float() && (counts == 1 || counts == lanes) =>
+            {
                 let op = if operator.kind == Kind::Shl { Binary::Shl } else { a.binary(Binary::SShr) };
                 let operands = [value, self.convert(count, ty)];
                 Ok(self.apply(exact(op), &operands, ty, operator.span()))
@@ -200,7 +216,9 @@ impl Parser<'_> {
         let (is_and, span) = (operator.kind == Kind::AmpAmp, operator.span());
         let both = exact(if is_and { Binary::And } else { Binary::Or });
         if self.ty(left).is_vector() || self.ty(right).is_vector() {
-            let Some((element, lanes)) = self.common_type(left, right) else { return self.mismatch(operator, left, right) };
+            let Some((element, lanes)) = self.common_type(left, right) else {
+                return self.mismatch(operator, left, right);
+            };
             let operands = [left, right].map(|operand| self.convert(operand, Ty::Numbers(Scalar::Bool, lanes)));
             let truths = self.apply(both, &operands, self.ty(operands[0]), span);
             return Ok(self.relation(truths, Ty::Numbers(element, lanes)));
@@ -241,21 +259,31 @@ impl Parser<'_> {
             None => self.common_pointer(then, otherwise, span)?,
         };
         let Some(ty) = ty else {
-            return self.fail(span, format!("the results of `?:` do not match: `{}` and `{}`", self.type_name(a), self.type_name(b)));
+            return self.fail(
+                span,
+                format!("the results of `?:` do not match: `{}` and `{}`", self.type_name(a), self.type_name(b)),
+            );
         };
         let Ty::Numbers(selector, lanes @ 2..) = self.ty(test) else {
             let operands = [self.truth(test)?, self.convert(then, ty), self.convert(otherwise, ty)];
             return Ok(self.branch(operands, span));
         };
         let ty = match ty {
-            Ty::Numbers(element, count) if !selector.is_float() && (count == 1 || count == lanes) => {
-                Ty::Numbers(if a == b && count == 1 { a.numbers().map_or(element, |own| own.0.max(Scalar::Char)) } else { element }, lanes)
+            Ty::Numbers(element, count) if !selector.is_float() && (count == 1 || count == lanes) => Ty::Numbers(
+                if a == b && count == 1 { a.numbers().map_or(element, |own| own.0.max(Scalar::Char)) } else { element },
+                lanes,
+            ),
+            _ => {
+                return self.fail(
+                    span,
+                    format!("`{}` cannot choose lanes of `{}`", self.type_name(self.ty(test)), self.type_name(ty)),
+                );
             }
-            _ => return self.fail(span, format!("`{}` cannot choose lanes of `{}`", self.type_name(self.ty(test)), self.type_name(ty))),
         };
         let signed = Ty::Numbers(selector.signed(), lanes);
         let sign = [self.convert(test, signed), self.zero(signed, span)];
-        let operands = [self.compare(Compare::SLt, false, sign, span), self.convert(then, ty), self.convert(otherwise, ty)];
+        let operands =
+            [self.compare(Compare::SLt, false, sign, span), self.convert(then, ty), self.convert(otherwise, ty)];
         Ok(self.apply(Operation::Select, &operands, ty, span))
     }
 
@@ -270,7 +298,10 @@ impl Parser<'_> {
                 self.pointer_to(Qualified { ty: if p.ty == q.ty { p.ty } else { Ty::Void }, space, ..p.part(q) })
             }
             (Some(_), Some(_)) => {
-                return self.fail(span, format!("`{}` and `{}` lead to different address spaces", self.type_name(a), self.type_name(b)));
+                return self.fail(
+                    span,
+                    format!("`{}` and `{}` lead to different address spaces", self.type_name(a), self.type_name(b)),
+                );
             }
             _ => return Ok(None),
         }))
@@ -279,7 +310,9 @@ impl Parser<'_> {
     fn with_pointer(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
         let span = operator.span();
         match (operator.kind, self.ty(left).is_pointer(), self.ty(right).is_pointer()) {
-            (Kind::Plus | Kind::Minus, true, false) => return self.advance_pointer(left, right, operator.kind == Kind::Minus, span),
+            (Kind::Plus | Kind::Minus, true, false) => {
+                return self.advance_pointer(left, right, operator.kind == Kind::Minus, span);
+            }
             (Kind::Plus, false, true) => return self.advance_pointer(right, left, false, span),
             _ => {}
         }
@@ -305,7 +338,13 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn advance_pointer(&mut self, pointer: ExprId, count: ExprId, is_backwards: bool, span: Span) -> Result<ExprId> {
+    pub(super) fn advance_pointer(
+        &mut self,
+        pointer: ExprId,
+        count: ExprId,
+        is_backwards: bool,
+        span: Span,
+    ) -> Result<ExprId> {
         let size = self.stride(pointer, span)? as i64;
         let bytes = self.bytes_of(count, if is_backwards { -size } else { size })?;
         Ok(self.offset(pointer, bytes, self.ty(pointer), span))

@@ -23,7 +23,9 @@ impl Parser<'_> {
             return Ok(self.address(expr, ty.part(element), span));
         }
         match self.program[expr].kind {
-            ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => Ok(self.constant(bits, ty.ty, span)),
+            ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => {
+                Ok(self.constant(bits, ty.ty, span))
+            }
             ExprKind::Deref(pointer) if ty.ty == Ty::Void => Ok(self.add(ExprKind::Convert(pointer), Ty::Void, span)),
             _ => self.size_of(ty.ty, span).map(|_| self.add(ExprKind::Read(expr), ty.ty, span)),
         }
@@ -51,11 +53,17 @@ impl Parser<'_> {
 
     pub(super) fn address_of(&mut self, place: ExprId, span: Span) -> Result<ExprId> {
         match self.program[place].kind {
-            _ if !self.program[place].is_place() => self.fail(span, "this value has no address; store it in a variable first"),
+            _ if !self.program[place].is_place() => {
+                self.fail(span, "this value has no address; store it in a variable first")
+            }
             ExprKind::Swizzle(..) => self.fail(span, "the lanes of a vector have no address"),
             ExprKind::Captured(_, name) => {
                 let message = format!("the block captures a copy of `{}`, which has no address", self.cx.name(name));
-                Err(self.cx.error_with_help(span, message, "copy the capture to a variable of the block, and take that one's address"))
+                Err(self.cx.error_with_help(
+                    span,
+                    message,
+                    "copy the capture to a variable of the block, and take that one's address",
+                ))
             }
             _ if self.program.types.block(self.ty(place)).is_some() => self.fail(span, "a block has no address"),
             _ => Ok(self.address(place, self.program[place].ty, span)),
@@ -82,10 +90,12 @@ impl Parser<'_> {
 
     pub(super) fn index(&mut self, base: ExprId, index: ExprId, span: Span) -> Result<ExprId> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
-            (Ty::Numbers(element, lanes @ 2..), _) => match self.program.known(index).filter(|_| self.ty(index).is_integer()) {
-                Some(lane) if lane < lanes.into() => return Ok(self.swizzle(base, &[lane as u8], span)),
-                _ => Ty::scalar(element).into(),
-            },
+            (Ty::Numbers(element, lanes @ 2..), _) => {
+                match self.program.known(index).filter(|_| self.ty(index).is_integer()) {
+                    Some(lane) if lane < lanes.into() => return Ok(self.swizzle(base, &[lane as u8], span)),
+                    _ => Ty::scalar(element).into(),
+                }
+            }
             (_, Some((element, _))) => element,
             _ => {
                 let base = self.read(base)?;
@@ -102,7 +112,11 @@ impl Parser<'_> {
             self.keep_in_memory(whole);
         }
         let bytes = self.bytes_of(index, size as i64)?;
-        Ok(self.add(ExprKind::Part { whole, bytes, align: alignment_of(size) }, self.program[whole].ty.part(element), span))
+        Ok(self.add(
+            ExprKind::Part { whole, bytes, align: alignment_of(size) },
+            self.program[whole].ty.part(element),
+            span,
+        ))
     }
 
     /// Reads the name of a member, and finds it.
@@ -146,7 +160,11 @@ impl Parser<'_> {
         let picks = std::array::from_fn(|index| lanes.get(index).map_or(u8::MAX, |&lane| inner[usize::from(lane)]));
         let ty = self.program[vector].ty;
         let (element, _) = ty.ty.numbers().expect("it is a vector");
-        self.add(ExprKind::Swizzle(whole, picks), Qualified { ty: Ty::Numbers(element, lanes.len() as u8), align: None, ..ty }, span)
+        self.add(
+            ExprKind::Swizzle(whole, picks),
+            Qualified { ty: Ty::Numbers(element, lanes.len() as u8), align: None, ..ty },
+            span,
+        )
     }
 
     fn check_writable(&mut self, place: ExprId) -> Result<()> {
@@ -159,8 +177,12 @@ impl Parser<'_> {
                 Err(self.cx.error_with_help(span, message, "return the value, or capture a pointer to the variable"))
             }
             _ if ty.is_read_only() => self.fail_about(span, "this is read-only: its type is {}", ty),
-            _ if matches!(ty.ty, Ty::Array(_)) => self.fail(span, "an array cannot be assigned to; assign its elements"),
-            (ExprKind::Swizzle(_, picks), _) if repeats(&picks[..ty.ty.lanes()]) => self.fail(span, "this assigns to one lane twice"),
+            _ if matches!(ty.ty, Ty::Array(_)) => {
+                self.fail(span, "an array cannot be assigned to; assign its elements")
+            }
+            (ExprKind::Swizzle(_, picks), _) if repeats(&picks[..ty.ty.lanes()]) => {
+                self.fail(span, "this assigns to one lane twice")
+            }
             _ => self.size_of(ty.ty, span).map(|_| self.keep_in_memory(place)),
         }
     }
@@ -172,7 +194,13 @@ impl Parser<'_> {
     }
 
     /// A compound assignment. As in clang, whatever the operand does happens before the place is read.
-    pub(super) fn update(&mut self, place: ExprId, operator: Token, operand: ExprId, gives_previous: bool) -> Result<ExprId> {
+    pub(super) fn update(
+        &mut self,
+        place: ExprId,
+        operator: Token,
+        operand: ExprId,
+        gives_previous: bool,
+    ) -> Result<ExprId> {
         self.check_writable(place)?;
         let (ty, span) = (self.ty(place), operator.span());
         let (first, operand) = match self.program[operand].cost {

@@ -70,7 +70,8 @@ impl Parser<'_> {
             let (first, records) = (self.peek(), self.program.types.records.len());
             let specifiers = self.specifiers()?;
             if self.eat(Kind::Semicolon) {
-                if matches!(specifiers.ty.ty, Ty::Record(id) if id.0 as usize >= records && self.program.types[id].name == Symbol::NONE) {
+                if matches!(specifiers.ty.ty, Ty::Record(id) if id.0 as usize >= records && self.program.types[id].name == Symbol::NONE)
+                {
                     let name = Token { symbol: Symbol::NONE, ..first };
                     members.push(Member { name, ty: specifiers.ty, attributes: specifiers.attributes });
                 }
@@ -140,7 +141,8 @@ impl Parser<'_> {
         let (least, greatest) = self.enclosed(Kind::OpenBrace, Nest::Declarations, Self::enumerators)?;
         self.attributes(&mut attributes)?;
         let sizes = [1, 2, 4, 8].into_iter().filter(|&bytes| bytes >= 4 || attributes.is_packed);
-        let holding = sizes.map(|bytes| Scalar::integer(bytes, least < 0)).find(|&ty| holds(ty, least) && holds(ty, greatest));
+        let holding =
+            sizes.map(|bytes| Scalar::integer(bytes, least < 0)).find(|&ty| holds(ty, least) && holds(ty, greatest));
         let ty = Ty::scalar(holding.unwrap_or(Scalar::Long));
         self.scopes.bind(name.symbol, Namespace::Tags, Meaning::Tag(ty));
         Ok(ty)

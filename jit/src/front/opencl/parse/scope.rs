@@ -48,7 +48,11 @@ pub struct Scopes {
 
 impl Scopes {
     pub fn new(symbols: usize) -> Self {
-        Self { bindings: vec![[Binding { meaning: Meaning::Unasked, depth: 0 }; 2]; symbols], hidden: Vec::new(), depth: 1 }
+        Self {
+            bindings: vec![[Binding { meaning: Meaning::Unasked, depth: 0 }; 2]; symbols],
+            hidden: Vec::new(),
+            depth: 1,
+        }
     }
 
     fn binding(&mut self, name: Symbol, namespace: Namespace) -> &mut Binding {
@@ -140,7 +144,9 @@ fn predeclared(name: &str, is_version_2: bool) -> Meaning {
         }
         _ if !is_version_2 => Meaning::Undeclared,
         "reserve_id_t" => Meaning::MissingType("pipes"),
-        "queue_t" | "clk_event_t" | "ndrange_t" | "kernel_enqueue_flags_t" => Meaning::MissingType("enqueueing from the device"),
+        "queue_t" | "clk_event_t" | "ndrange_t" | "kernel_enqueue_flags_t" => {
+            Meaning::MissingType("enqueueing from the device")
+        }
         "atomic_flag" | "memory_order" | "memory_scope" => scalar(Scalar::Int),
         "memory_order_relaxed" | "memory_scope_work_item" => enumerator(0),
         "memory_scope_work_group" => enumerator(1),

@@ -39,8 +39,27 @@ impl Parser<'_> {
             Kind::Identifier => matches!(self.meaning(token.symbol), Meaning::Type(_) | Meaning::MissingType(_)),
             Kind::Keyword(keyword) => !matches!(
                 keyword,
-                Alignof | Asm | Break | Case | Continue | Default | Do | Else | Extension | False | For | GenericSelection
-                    | Goto | If | Return | Sizeof | StaticAssert | Switch | True | VecStep | While
+                Alignof
+                    | Asm
+                    | Break
+                    | Case
+                    | Continue
+                    | Default
+                    | Do
+                    | Else
+                    | Extension
+                    | False
+                    | For
+                    | GenericSelection
+                    | Goto
+                    | If
+                    | Return
+                    | Sizeof
+                    | StaticAssert
+                    | Switch
+                    | True
+                    | VecStep
+                    | While
             ),
             _ => false,
         }
@@ -49,7 +68,8 @@ impl Parser<'_> {
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
         let span = self.peek().span();
         let attributes = Attributes::default();
-        let mut found = Specifiers { ty: Ty::Void.into(), storage: None, is_kernel: false, borrows_space: false, attributes, span };
+        let mut found =
+            Specifiers { ty: Ty::Void.into(), storage: None, is_kernel: false, borrows_space: false, attributes, span };
         let mut words = Words::default();
         loop {
             self.qualifiers(&mut found.ty, &mut found.attributes)?;
@@ -144,7 +164,9 @@ impl Parser<'_> {
             Kind::Keyword(Keyword::Double) => Ty::scalar(Scalar::Double).into(),
             Kind::Identifier => match self.meaning(token.symbol) {
                 Meaning::Type(ty) => ty,
-                Meaning::MissingType(feature) => return self.fail_at(token, &format!("{{}} is not supported: there is no support for {feature}")),
+                Meaning::MissingType(feature) => {
+                    return self.fail_at(token, &format!("{{}} is for {feature}, which Petrary does not support"));
+                }
                 Meaning::Excused => return Err(Reported),
                 _ if self.cx.symbols.text(token.symbol) == b"__block" => {
                     return self.fail(token.span(), "OpenCL C has no `__block` variables: blocks capture copies");

@@ -113,7 +113,9 @@ impl Parser<'_> {
     }
 
     fn simple_statement(&mut self) -> Result<StmtKind> {
-        let Kind::Keyword(keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return)) = self.peek().kind else {
+        let Kind::Keyword(keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return)) =
+            self.peek().kind
+        else {
             return self.value(Self::expression).map(StmtKind::Expr);
         };
         let (token, fresh) = (self.advance(), self.new_label());
@@ -125,7 +127,10 @@ impl Parser<'_> {
                 Some(self.current().labels.entry(name.symbol).or_insert((fresh, name, false)).0)
             }
             _ => self.current().breakables.iter_mut().rev().find_map(|breakable| match (keyword, breakable) {
-                (Keyword::Break, &mut (Breakable::Loop { exit, .. } | Breakable::Switch { switch: Switch { exit, .. }, .. })) => Some(exit),
+                (
+                    Keyword::Break,
+                    &mut (Breakable::Loop { exit, .. } | Breakable::Switch { switch: Switch { exit, .. }, .. }),
+                ) => Some(exit),
                 (_, Breakable::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
                 _ => None,
             }),
@@ -140,7 +145,9 @@ impl Parser<'_> {
             return self.fail(keyword.span(), "a block cannot be returned");
         }
         match (*self.current().result.get_or_insert(given), value) {
-            (Ty::Void, _) if given != Ty::Void => self.fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
+            (Ty::Void, _) if given != Ty::Void => {
+                self.fail(keyword.span(), "this function returns `void`, so it cannot return a value")
+            }
             (Ty::Void, _) => Ok(value),
             (result, Some(value)) => self.coerce(value, result).map(Some),
             (result, None) => self.fail_about(keyword.span(), "this function must return a value of type {}", result),
@@ -177,7 +184,9 @@ impl Parser<'_> {
             return self.fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
         }
         let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
-        let Some(Breakable::Switch { switch, values, label_count }) = breakables.rev().find(|open| matches!(open, Breakable::Switch { .. })) else {
+        let Some(Breakable::Switch { switch, values, label_count }) =
+            breakables.rev().find(|open| matches!(open, Breakable::Switch { .. }))
+        else {
             return self.fail_at(keyword, "{} stands outside any `switch`");
         };
         *label_count += 1;
@@ -198,8 +207,15 @@ impl Parser<'_> {
         if !self.ty(selector).is_integer() {
             return self.fail_about(self.span(selector), "a `switch` takes an integer, not {}", self.ty(selector));
         }
-        let switch = Switch { selector: self.promote(selector), body: StmtId(0), cases: Vec::new(), default: None, exit: self.new_label() };
-        let (body, breakable) = self.governed(Breakable::Switch { switch, values: FxHashSet::default(), label_count: 0 })?;
+        let switch = Switch {
+            selector: self.promote(selector),
+            body: StmtId(0),
+            cases: Vec::new(),
+            default: None,
+            exit: self.new_label(),
+        };
+        let (body, breakable) =
+            self.governed(Breakable::Switch { switch, values: FxHashSet::default(), label_count: 0 })?;
         let Breakable::Switch { switch, label_count, .. } = breakable else { unreachable!("it was given as a switch") };
         let children = self.program[body].kind.children();
         let direct = children.iter().filter(|&&child| matches!(self.program[child].kind, StmtKind::Case(_))).count();

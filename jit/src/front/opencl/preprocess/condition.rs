@@ -67,7 +67,9 @@ impl Preprocessor<'_> {
     fn defined(&mut self, operator: Token) -> Result<bool> {
         let first = self.next_unexpanded()?;
         let name = if first.kind == Kind::OpenParen { self.next_unexpanded()? } else { first };
-        if name.kind != Kind::Identifier || first.kind == Kind::OpenParen && self.next_unexpanded()?.kind != Kind::CloseParen {
+        if name.kind != Kind::Identifier
+            || first.kind == Kind::OpenParen && self.next_unexpanded()?.kind != Kind::CloseParen
+        {
             return Err(self.cx.error(operator.span(), "`defined` takes the name of a macro"));
         }
         Ok(self.is_defined(name))

@@ -36,12 +36,18 @@ impl Preprocessor<'_> {
                 if was_taken { Ok(()) } else { self.skip_groups() }
             }
             b"elif" | b"elifdef" | b"elifndef" | b"else" | b"endif" => {
-                if self.next_group(name)? { Ok(()) } else { self.skip_groups() }
+                if self.next_group(name)? {
+                    Ok(())
+                } else {
+                    self.skip_groups()
+                }
             }
             b"include" => self.include(name),
             b"pragma" => self.with_line(|this, line| this.pragma(line)),
             b"line" => self.with_line(|this, line| this.renumber(name, line)),
-            _ if name.kind == Kind::Number => self.with_line(|this, line| this.renumber(name, &[&[name], line].concat())),
+            _ if name.kind == Kind::Number => {
+                self.with_line(|this, line| this.renumber(name, &[&[name], line].concat()))
+            }
             word => {
                 let word = readable(word).into_owned();
                 let text = readable(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
@@ -108,16 +114,14 @@ impl Preprocessor<'_> {
     }
 
     fn skip_groups(&mut self) -> Result<()> {
-        let mut depth = 0usize;
-        while self.file.lexer.skip_to_directive(self.cx) {
+        let (mut depth, mut is_taken) = (0usize, false);
+        while !is_taken && self.file.lexer.skip_to_directive(self.cx) {
             let name = self.file.lexer.next(self.cx, true);
             match self.spelling(name) {
                 b"if" | b"ifdef" | b"ifndef" => depth += 1,
                 b"endif" if depth > 0 => depth -= 1,
                 b"elif" | b"elifdef" | b"elifndef" | b"else" | b"endif" if depth == 0 => {
-                    if self.next_group(name)? {
-                        break;
-                    }
+                    is_taken = self.next_group(name)?
                 }
                 _ => {}
             }

@@ -320,7 +320,10 @@ impl Preprocessor<'_> {
             let placed = Token { position: name.position, len: name.len, ..token };
             let index = token.symbol.index();
             match token.kind {
-                Kind::Hash if definition.parameters.is_some() && let Some(parameter) = body.next() => {
+                Kind::Hash
+                    if definition.parameters.is_some()
+                        && let Some(parameter) = body.next() =>
+                {
                     let text = self.stringify(arguments.get(parameter.symbol.index()));
                     output.push(Token { kind: Kind::String, symbol: self.intern_made(&text, name)?, ..placed });
                 }
@@ -347,7 +350,8 @@ impl Preprocessor<'_> {
             if !std::mem::take(&mut is_pasted) {
                 left_start = start;
             } else if left_start < start {
-                let is_rest = definition.is_variadic && token.kind == Kind::Parameter && index + 1 == arguments.ends.len();
+                let is_rest =
+                    definition.is_variadic && token.kind == Kind::Parameter && index + 1 == arguments.ends.len();
                 match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
                     // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma before nothing.
                     (true, false) => _ = output.pop(),

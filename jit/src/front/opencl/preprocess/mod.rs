@@ -69,7 +69,12 @@ struct Preprocessor<'a> {
 }
 
 /// Preprocesses `main`, after `prelude`. Fails only if an error leaves nothing worth parsing.
-pub fn run(cx: &mut Context, main: FileId, prelude: Option<FileId>, includes: &mut dyn Includes) -> Result<Preprocessed> {
+pub fn run(
+    cx: &mut Context,
+    main: FileId,
+    prelude: Option<FileId>,
+    includes: &mut dyn Includes,
+) -> Result<Preprocessed> {
     let size = cx.sources.file(main).text.len();
     let mut preprocessor = Preprocessor {
         file: OpenFile::new(cx, main),

@@ -152,7 +152,8 @@ fn double_limit(name: &str) -> Option<&'static str> {
 }
 
 fn mathematical(name: &str, options: &Options) -> Option<String> {
-    let suffixed = [("_F", "f"), ("_H", "h")].into_iter().find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));
+    let suffixed =
+        [("_F", "f"), ("_H", "h")].into_iter().find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));
     let (name, suffix) = suffixed.unwrap_or((name, if options.has_double { "" } else { "f" }));
     let value = match name {
         "E" => consts::E,
