@@ -8,7 +8,7 @@ use crate::ir::{Function, Inst, Kernel, Module, Op, Value};
 pub const CHOICES: [u32; 4] = [1, 4, 8, 16];
 
 /// For 16 and for 8 lanes, the most [`Demand::work`] and [`Demand::registers`].
-const LIMITS: [(usize, usize); 2] = [(120, 4), (2000, 40)];
+const LIMITS: [(usize, usize); 2] = [(120, 3), (2000, 11)];
 
 /// What an access that goes lane by lane counts as.
 const SCATTERED_WORK: usize = 12;
