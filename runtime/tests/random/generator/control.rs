@@ -1,0 +1,124 @@
+//! Constructs, and jumps out of any number of them.
+
+use petrary_jit::ir::{Binary, Compare, Label, Type, Value};
+
+use super::{Generator, INTS, Known};
+
+/// An open construct.
+#[derive(Clone)]
+pub struct Target {
+    label: Label,
+    results: Vec<Type>,
+    /// Of a loop: its counter in the next round, and the types of its other parameters.
+    next_round: Option<(Value, Vec<Type>)>,
+    /// Whether the whole group goes through it together, so that it may hold barriers.
+    is_together: bool,
+}
+
+impl Generator<'_> {
+    /// Whether a barrier may stand here.
+    pub fn may_meet(&self) -> bool {
+        self.group.is_some() && self.targets.iter().all(|target| target.is_together)
+    }
+
+    pub fn construct(&mut self) {
+        let is_together = self.may_meet() && self.rng.bool();
+        let (is_uniform, results) = (is_together || self.one_in(3), self.some_types(3));
+        let target = |label| Target { label, results: results.clone(), next_round: None, is_together };
+        let last = match self.rng.u32(..8) {
+            0 => {
+                let label = self.out.begin_block();
+                self.region(target(label))
+            }
+            1 => self.switch(is_uniform, target),
+            2..4 => self.repeat(is_uniform, target),
+            _ => {
+                let condition = self.condition(is_uniform);
+                let label = self.out.begin_if(condition.value);
+                let first = self.region(target(label));
+                self.out.begin_else(&first);
+                self.region(target(label))
+            }
+        };
+        for value in self.out.end(&last) {
+            self.keep(Known { value, is_uniform: false });
+        }
+    }
+
+    fn switch(&mut self, is_uniform: bool, target: impl Fn(Label) -> Target) -> Vec<Value> {
+        let ty = self.pick(&INTS);
+        let selector = self.operand(ty, is_uniform).value;
+        let selector = self.out.binary_imm(Binary::SRem, selector, 6);
+        let mut cases: Vec<u64> = (-3..6).map(|case| case as u64).collect();
+        self.rng.shuffle(&mut cases);
+        let label = self.out.begin_switch(selector, None);
+        let mut results = self.region(target(label));
+        for cases in cases.chunks(self.rng.usize(1..4)).take(self.rng.usize(1..4)) {
+            self.out.begin_case(&results, Some(cases));
+            results = self.region(target(label));
+        }
+        results
+    }
+
+    fn repeat(&mut self, is_uniform: bool, target: impl Fn(Label) -> Target) -> Vec<Value> {
+        let (limit, types) = (self.operand(Type::I32, is_uniform).value, self.some_types(3));
+        let limit = self.out.binary_imm(Binary::And, limit, 3);
+        let mut first = vec![self.out.int(Type::I32, -1)];
+        first.extend(self.operands(&types));
+        let ((label, params), scope) = (self.out.begin_loop(&first), self.known.len());
+        let (target, counter) = (target(label), self.out.binary_imm(Binary::Add, params[0], 1));
+        self.known.extend(params.iter().map(|&value| Known { value, is_uniform: false }));
+        self.known.push(Known { value: counter, is_uniform: target.is_together });
+
+        let is_done = self.out.compare(Compare::SLt, limit, counter);
+        self.out.begin_if(is_done);
+        let results = self.operands(&target.results);
+        self.out.break_to(label, &results);
+        self.out.end(&[]);
+        let results = self.region(Target { next_round: Some((counter, types)), ..target });
+        self.known.truncate(scope);
+        results
+    }
+
+    /// Writes statements, and returns the results for the region's end.
+    fn region(&mut self, target: Target) -> Vec<Value> {
+        let (scope, is_loop) = (self.known.len(), target.next_round.is_some());
+        self.targets.push(target.clone());
+        for _ in 0..self.rng.u32(..4) + u32::from(is_loop) {
+            if self.budget > 0 {
+                self.statement();
+            }
+        }
+        if is_loop && !self.one_in(8) {
+            self.jump_to(target.clone(), true);
+        } else if self.targets.len() > 1 && self.one_in(3) || self.one_in(12) {
+            self.jump();
+        }
+        let results = self.operands(&target.results);
+        self.targets.pop();
+        self.known.truncate(scope);
+        results
+    }
+
+    fn jump(&mut self) {
+        // Work-items that have parted must not miss a barrier.
+        let is_free = self.group.is_none() || self.may_meet();
+        if is_free && self.one_in(6) {
+            let results = self.operands(&self.out.function.results.clone());
+            return self.out.ret(&results);
+        }
+        let allowed: Vec<&Target> = self.targets.iter().filter(|target| is_free || !target.is_together).collect();
+        let (target, goes_round) = (allowed[self.rng.usize(..allowed.len())].clone(), self.rng.bool());
+        self.jump_to(target, goes_round);
+    }
+
+    fn jump_to(&mut self, target: Target, goes_round: bool) {
+        if let Some((counter, types)) = target.next_round.filter(|_| goes_round) {
+            let values = [vec![counter], self.operands(&types)].concat();
+            self.out.continue_to(target.label, &values);
+        } else {
+            let values = self.operands(&target.results);
+            self.out.break_to(target.label, &values);
+        }
+    }
+}

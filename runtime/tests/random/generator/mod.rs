@@ -1,0 +1,236 @@
+//! Random kernels that end, have no races, and mean the same on every device.
+
+mod arithmetic;
+mod control;
+mod memory;
+
+use control::Target;
+use fastrand::Rng;
+use petrary_jit::ir::{
+    Binary, Builder, Element, FuncId, Function, Inlining, Kernel, Module, Number, Op, Param, ParamKind, Pos, Range,
+    Signature, Space, Type, Value, VarId, Variable,
+};
+
+pub const KERNEL: &str = "random";
+
+const INTS: [Type; 6] = [Type::I8, Type::I16, Type::I32, Type::I32, Type::I32, Type::I64];
+
+/// What not every device has.
+#[derive(Clone, Copy)]
+pub struct Features {
+    pub f64: bool,
+    pub atomics64: bool,
+    /// Whether `fma`, division and square roots are rounded correctly.
+    pub exact_floats: bool,
+}
+
+/// The kernel takes the three buffers and then the number.
+pub struct Case {
+    pub seed: u64,
+    pub module: Module,
+    pub global: [u64; 3],
+    pub local: [u64; 3],
+    pub buffers: [Vec<u8>; 3],
+    pub number: u32,
+}
+
+/// A value that is in scope.
+#[derive(Clone, Copy)]
+struct Known {
+    value: Value,
+    /// Whether all of a group agree on it.
+    is_uniform: bool,
+}
+
+/// What every function is given.
+#[derive(Clone, Copy)]
+struct Context {
+    /// Counts the work-items of the launch.
+    item: Value,
+    /// An i64 of this work-item's, which everything that is computed ends up in.
+    digest: Value,
+    private: Value,
+    input: Value,
+    /// Rows with a place for each work-item.
+    rows: Value,
+    counters: Value,
+}
+
+struct Generator<'a> {
+    rng: &'a mut Rng,
+    module: &'a Module,
+    features: Features,
+    items: u64,
+    out: Builder,
+    context: Context,
+    known: Vec<Known>,
+    targets: Vec<Target>,
+    /// In a kernel with barriers.
+    group: Option<memory::Group>,
+    /// The statements that may still be written.
+    budget: u32,
+}
+
+pub fn generate(seed: u64, features: Features) -> Case {
+    let rng = &mut Rng::with_seed(seed);
+    let width = if rng.bool() { 4 << rng.u32(..4) } else { rng.u64(1..=21) };
+    let local = [width, rng.u64(1..=2), 1 + u64::from(rng.u32(..8) == 0)];
+    let global = [local[0] * rng.u64(1..=2), local[1] * (1 + u64::from(rng.u32(..4) == 0)), local[2]];
+    let items = global.iter().product();
+
+    let mut module = Module::default();
+    let mut variable = |name: &str, space, size, bytes| {
+        let (name, pointers, pos) = (name.to_owned(), Vec::new(), Pos::default());
+        module.add_variable(Variable { name, space, size: Some(size), align: 8, bytes, pointers, pos })
+    };
+    variable("table", Space::Constant, memory::TABLE_BYTES, noise(rng, memory::TABLE_BYTES));
+    variable("shared", Space::Local, 8 * local.iter().product::<u64>(), Vec::new());
+    for _ in 0..rng.u32(..3) {
+        let function = callee(rng, &module, features, items);
+        module.add_function(function);
+    }
+    let function = kernel(rng, &module, features, global, local);
+    let function = module.add_function(function);
+
+    let param = |name: &str, kind| Param { name: name.to_owned(), type_name: name.to_owned(), kind };
+    let buffer = ParamKind::Buffer(Space::Global, Element::Numbers(Number::U8, 1));
+    let mut params = ["input", "rows", "counters"].map(|name| param(name, buffer)).to_vec();
+    params.push(param("number", ParamKind::Value(Element::Numbers(Number::U32, 1))));
+    let required_group_size = (rng.u32(..3) == 0).then(|| local.map(|size| size as u32));
+    module.kernels.push(Kernel {
+        signature: Signature { name: KERNEL.to_owned(), params, required_group_size, non_uniform_groups: false },
+        function,
+    });
+    let sizes = [memory::input_bytes(items), memory::rows_bytes(items), memory::COUNTER_BYTES];
+    Case { seed, module, global, local, buffers: sizes.map(|bytes| noise(rng, bytes)), number: rng.u32(..40) }
+}
+
+const TABLE: VarId = VarId(0);
+const SHARED: VarId = VarId(1);
+
+fn noise(rng: &mut Rng, bytes: u64) -> Vec<u8> {
+    (0..bytes).map(|_| rng.u8(..)).collect()
+}
+
+fn some_type(rng: &mut Rng, features: Features) -> Type {
+    match rng.u32(..10) {
+        0 => Type::Bool,
+        1 if features.f64 => Type::F64,
+        1..4 => Type::F32,
+        _ => INTS[rng.usize(..INTS.len())],
+    }
+}
+
+fn callee(rng: &mut Rng, module: &Module, features: Features, items: u64) -> Function {
+    let [private, global] = [Space::Private, Space::Global].map(Type::Ptr);
+    let mut params = vec![Type::I32, Type::Ptr(Space::Generic), private, global, global, global];
+    let given = params.len();
+    params.extend((0..rng.u32(..6)).map(|_| some_type(rng, features)));
+    let results: Vec<Type> = (0..rng.u32(..4)).map(|_| some_type(rng, features)).collect();
+    let mut out = Builder::new("callee", &params, &results);
+    out.function.inlining = if rng.bool() { Inlining::Never } else { Inlining::Auto };
+    let [item, digest, private, input, rows, counters] = std::array::from_fn(|index| out.param(index));
+    let context = Context { item, digest, private, input, rows, counters };
+    let known =
+        (given..params.len()).chain([0]).map(|index| Known { value: out.param(index), is_uniform: false }).collect();
+    let budget = rng.u32(2..12);
+    Generator { rng, module, features, items, out, context, known, targets: Vec::new(), group: None, budget }.body()
+}
+
+fn kernel(rng: &mut Rng, module: &Module, features: Features, global: [u64; 3], local: [u64; 3]) -> Function {
+    let pointer = Type::Ptr(Space::Global);
+    let mut out = Builder::new(KERNEL, &[pointer, pointer, pointer, Type::I32], &[]);
+    let [input, rows, counters, number] = std::array::from_fn(|index| out.param(index));
+    let (item, local_item) = (linear(&mut out, Range::GlobalId, global), linear(&mut out, Range::LocalId, local));
+    let private = out.slot(memory::PRIVATE_BYTES, 8);
+    out.effect(Op::Zero { size: memory::PRIVATE_BYTES, align: 8 }, &[private]);
+    let digest = memory::element(&mut out, rows, item, 8, false);
+    let context = Context { item, digest, private, input, rows, counters };
+
+    let mut known = vec![Known { value: number, is_uniform: true }];
+    known.extend([item, local_item].map(|value| Known { value, is_uniform: false }));
+    for &range in Range::ALL.iter().filter(|&&range| range != Range::Dimensions && rng.bool()).collect::<Vec<_>>() {
+        let value = out.value(Op::Range(range, rng.u8(..3) / 2 * rng.u8(1..3)), &[], Type::I64);
+        known.push(Known { value, is_uniform: !matches!(range, Range::GlobalId | Range::LocalId) });
+    }
+    let group = rng.bool().then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
+    let (items, budget) = (global.iter().product(), rng.u32(5..50));
+    Generator { rng, module, features, items, out, context, known, targets: Vec::new(), group, budget }.body()
+}
+
+/// An id in three dimensions as one i32.
+fn linear(out: &mut Builder, id: Range, sizes: [u64; 3]) -> Value {
+    let mut sum = out.int(Type::I64, 0);
+    for dimension in [2, 1, 0] {
+        let scaled = out.binary_imm(Binary::Mul, sum, sizes[usize::from(dimension)]);
+        let id = out.value(Op::Range(id, dimension), &[], Type::I64);
+        sum = out.binary(Binary::Add, scaled, id);
+    }
+    out.resize(sum, Type::I32, false)
+}
+
+impl Generator<'_> {
+    fn body(mut self) -> Function {
+        while self.budget > 0 && self.out.is_reachable() {
+            self.statement();
+        }
+        let results = self.operands(&self.out.function.results.clone());
+        self.out.ret(&results);
+        self.out.finish()
+    }
+
+    fn statement(&mut self) {
+        self.budget = self.budget.saturating_sub(1);
+        match self.rng.u32(..20) {
+            0..5 if self.out.depth() < 5 => self.construct(),
+            5 if !self.module.functions.is_empty() => self.call(),
+            6..8 if self.may_meet() => self.exchange(),
+            8..13 => self.access(),
+            _ => {
+                let result = self.arithmetic();
+                self.keep(result);
+            }
+        }
+    }
+
+    fn call(&mut self) {
+        let id = FuncId::new(self.rng.usize(..self.module.functions.len()));
+        let (callee, Context { item, digest, private, input, rows, counters }) = (&self.module[id], self.context);
+        let mut args = vec![item, self.generic(digest), private, input, rows, counters];
+        let types: Vec<Type> = callee.params()[args.len()..].iter().map(|&param| callee.ty(param)).collect();
+        args.extend(self.operands(&types));
+        for value in self.out.call(id, &args, &callee.results) {
+            self.keep(Known { value, is_uniform: false });
+        }
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn one_in(&mut self, times: u32) -> bool {
+        self.rng.u32(..times) == 0
+    }
+
+    fn some_type(&mut self) -> Type {
+        some_type(self.rng, self.features)
+    }
+
+    fn some_types(&mut self, most: u32) -> Vec<Type> {
+        (0..self.rng.u32(..=most)).map(|_| self.some_type()).collect()
+    }
+
+    /// Puts a value in scope, and mostly into the digest.
+    fn keep(&mut self, known: Known) {
+        self.known.push(known);
+        if self.one_in(3) {
+            return;
+        }
+        let ty = self.out.ty(known.value);
+        let bits = if ty.is_float() { self.out.reinterpret(known.value, ty.as_int()) } else { known.value };
+        let (bits, before) = (self.out.resize(bits, Type::I64, false), self.out.load(self.context.digest, Type::I64));
+        let scaled = self.out.binary_imm(Binary::Mul, before, 33);
+        let after = self.out.binary(Binary::Add, scaled, bits);
+        self.out.store(self.context.digest, after);
+    }
+}

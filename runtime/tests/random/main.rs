@@ -1,0 +1,84 @@
+//! Random kernels give the interpreter's results after each stage of the compiler, and on every device.
+//!
+//! `PETRARY_TEST_SEEDS=FROM..TO` chooses other kernels, and `PETRARY_DEVICE` one device.
+
+#[cfg(feature = "cpu")]
+mod cpu;
+mod generator;
+
+use std::ops::Range;
+
+use generator::{Case, Features, KERNEL, generate};
+use petrary::{Device, Source};
+use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::ir::{Module, text, verify};
+use petrary_jit::passes::inline::Barriers;
+use petrary_jit::{lower, passes};
+
+const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
+
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(given) = std::env::var("PETRARY_TEST_SEEDS") else { return usual };
+    let (from, to) = given.split_once("..").expect("PETRARY_TEST_SEEDS is FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+/// What the buffers hold after this form of the case's kernel.
+fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
+    let mut arguments: Vec<_> = case.buffers.iter().cloned().map(Argument::Buffer).collect();
+    arguments.push(Argument::Value(case.number.to_le_bytes().into()));
+    let outcome = interp::run(verify(module).unwrap(), KERNEL, Launch::new(&case.global, &case.local), &mut arguments);
+    outcome.unwrap_or_else(|error| panic!("seed {}: {error}\n{}", case.seed, text::print(module)));
+    let buffer = |argument| if let Argument::Buffer(bytes) = argument { Some(bytes) } else { None };
+    arguments.into_iter().filter_map(buffer).collect()
+}
+
+#[track_caller]
+fn assert_same(case: &Case, place: &str, found: &[Vec<u8>], expected: &[Vec<u8>]) {
+    for (buffer, (found, expected)) in found.iter().zip(expected).enumerate() {
+        if let Some(byte) = found.iter().zip(expected).position(|(found, expected)| found != expected) {
+            let Case { seed, global, local, module, .. } = case;
+            let module = text::print(module);
+            panic!(
+                "{module}\nseed {seed} ({global:?} in groups of {local:?}) {place}: byte {byte} of buffer {buffer} differs"
+            );
+        }
+    }
+}
+
+#[test]
+fn passes_keep_the_results() {
+    for case in seeds(0..150).map(|seed| generate(seed, EVERYTHING)) {
+        let expected = interpret(&case, &case.module);
+        let mut module = passes::optimise(&case.module, &[0], Barriers::MayBeCalled).unwrap();
+        assert_same(&case, "after optimising", &interpret(&case, &module), &expected);
+        lower::memory(&mut module);
+        assert_same(&case, "after lowering memory", &interpret(&case, &module), &expected);
+    }
+}
+
+fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
+    let kernel = device.build(&Source::new("random.ir", text::print(&case.module)))?.kernel(KERNEL)?;
+    let buffers = case.buffers.iter().map(|bytes| device.buffer(bytes)).collect::<petrary::Result<Vec<_>>>()?;
+    let [global, local] = [case.global, case.local].map(|sizes| sizes.map(|size| size as usize));
+    let (queue, range) = (device.queue()?, petrary::Range::from(global).in_groups_of(local));
+    // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
+    unsafe { queue.launch(range, &kernel, &[&buffers[0], &buffers[1], &buffers[2], &case.number]) }?;
+    buffers.iter().map(|buffer| queue.read(buffer)).collect()
+}
+
+#[test]
+fn devices_give_the_interpreters_results() {
+    let is_chosen = std::env::var_os("PETRARY_DEVICE").is_some();
+    let devices = if is_chosen { vec![Device::best().unwrap()] } else { Device::all() };
+    assert!(!devices.is_empty());
+    for device in devices {
+        let is_exact = device.id() == "cpu" || device.id().starts_with("cuda");
+        let features = Features { f64: device.limits().f64, atomics64: is_exact, exact_floats: is_exact };
+        for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
+            let (expected, place) = (interpret(&case, &case.module), format!("on {}", device.id()));
+            let found = launch(&case, &device).unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
+            assert_same(&case, &place, &found, &expected);
+        }
+    }
+}
