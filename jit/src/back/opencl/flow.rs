@@ -1,7 +1,8 @@
 //! Regions and constructs, as C's statements.
 //!
 //! C leaves one statement at a time. A jump that goes further notes its target in `jump` and breaks, and each statement
-//! on the way is followed by a test. Only constructs that are nested too deeply for a C compiler are written with `goto`.
+//! on the way is followed by a test. `goto` is left for jumps that go very far, and for constructs that are nested too
+//! deeply for a C compiler.
 
 use super::function::Writer;
 use super::jumps::{Facts, facts};
@@ -9,6 +10,9 @@ use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
 /// C promises 127 levels of blocks. A construct opens up to three.
 const MOST_BRACES: usize = 120;
+
+/// The statements that a jump may break from on its way. Each adds a test, which the compiler must see through.
+const MOST_PASSED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Jump {
@@ -67,8 +71,12 @@ impl Flow<'_> {
 
 impl<'a> Writer<'a> {
     pub fn body(&mut self) {
+        self.function.body.walk(&mut |inst| self.declare(inst));
         if self.function.label_count() > 0 {
             emit!(self, "uint jump = 0;");
+        }
+        if self.flow.facts.iter().any(|facts| facts.is_endless) {
+            emit!(self, "volatile uint forever = 1;");
         }
         self.region(&self.function.body, None, false);
     }
@@ -100,7 +108,8 @@ impl<'a> Writer<'a> {
     }
 
     fn jump(&mut self, jump: Jump, is_flat: bool) {
-        if is_flat {
+        let passed = self.flow.breakables.iter().rev().take_while(|breakable| breakable.label != jump.label);
+        if is_flat || passed.filter(|breakable| breakable.is_loop || !jump.continues).count() > MOST_PASSED {
             self.flow.has_goto[jump.label.index()] = true;
             emit!(self, "goto place{};", jump.number());
         } else if let Some(statement) = self.flow.statement(jump) {
@@ -128,9 +137,6 @@ impl<'a> Writer<'a> {
 
     fn construct(&mut self, label: Label, inst: &'a Inst) {
         self.flow.constructs[label.index()] = Some(inst);
-        for &result in &inst.results {
-            emit!(self, "{} {};", self.type_name(self.ty(result)), self.name(result));
-        }
         for (&param, &first) in inst.regions[0].params.iter().zip(&inst.args) {
             self.define(param, format_args!("{}", self.name(first)));
         }
@@ -190,8 +196,7 @@ impl<'a> Writer<'a> {
         let again = Jump { label, continues: true };
         // Compilers delete a loop that has no exit, or crash on it, so it gets one that they cannot see through.
         if is_endless {
-            emit!(self, "volatile uint forever{} = 1;", label.0);
-            self.open(format_args!("while (forever{})", label.0));
+            self.open(format_args!("while (forever)"));
         } else {
             self.open(format_args!("for (;;)"));
         }

@@ -123,7 +123,23 @@ impl Writer<'_> {
     }
 
     pub fn define(&mut self, value: Value, expression: fmt::Arguments<'_>) {
-        emit!(self, "{} {} = {expression};", self.type_name(self.ty(value)), self.name(value));
+        emit!(self, "{} = {expression};", self.name(value));
+    }
+
+    /// All variables are declared at the top. Clang leads a jump out of a block that has its own through a switch, and
+    /// a nest of those costs minutes to compile.
+    pub fn declare(&mut self, inst: &Inst) {
+        let params = inst.regions.iter().flat_map(|region| &region.params);
+        for &value in inst.results.iter().chain(params) {
+            emit!(self, "{} {};", self.type_name(self.ty(value)), self.name(value));
+        }
+        match (&inst.op, &inst.results[..]) {
+            (&Op::Slot { size, align }, [Value(number)]) => {
+                emit!(self, "uchar s{number}[{}] __attribute__((aligned({align})));", size.max(1));
+            }
+            (&Op::Call(callee), [Value(first), _, ..]) => emit!(self, "{} results{first};", self.result_type(callee)),
+            _ => {}
+        }
     }
 
     /// The table of bindings, as an argument.
@@ -193,7 +209,7 @@ impl Writer<'_> {
             [] => emit!(self, "{call};"),
             [result] => self.define(result, format_args!("{call}")),
             [Value(first), ..] => {
-                emit!(self, "{} results{first} = {call};", self.result_type(callee));
+                emit!(self, "results{first} = {call};");
                 for (index, &result) in inst.results.iter().enumerate() {
                     self.define(result, format_args!("results{first}.r{index}"));
                 }
@@ -207,7 +223,7 @@ impl Writer<'_> {
             [value] => emit!(self, "return {};", self.name(value)),
             _ => {
                 let (ty, values) = (self.result_type(self.id), self.names(values).join(", "));
-                emit!(self, "{{ {ty} results = {{{values}}}; return results; }}");
+                emit!(self, "return ({ty}){{{values}}};");
             }
         }
     }
@@ -218,7 +234,7 @@ impl Writer<'_> {
             return self.ret(&[]);
         }
         let ty = self.result_type(self.id);
-        emit!(self, "{{ {ty} results = {{0}}; return results; }}");
+        emit!(self, "return ({ty}){{0}};");
     }
 }
 

@@ -6,7 +6,7 @@ use crate::ir::{Function, Inst, Label, Op, Region};
 pub struct Facts {
     /// A `break` leaves it from elsewhere than the end of one of its regions, so C needs a statement to break from.
     pub is_broken_from_within: bool,
-    /// No jump leaves it.
+    /// It is a loop that no jump leaves.
     pub is_endless: bool,
 }
 
@@ -35,7 +35,7 @@ impl Finder {
                 self.depths[label.index()] = depth + 1;
                 let regions = inst.regions.iter().map(|region| self.region(region, Some(label), depth + 1));
                 let least = regions.min().unwrap_or(depth);
-                self.facts[label.index()].is_endless = least > depth;
+                self.facts[label.index()].is_endless = least > depth && matches!(inst.op, Op::Loop(_));
                 least
             }
             (&Op::Break(label), _) => {

@@ -18,11 +18,7 @@ fn flags(fence: Fence) -> &'static str {
 impl Writer<'_> {
     pub fn memory(&mut self, inst: &Inst) {
         let expression = match inst.op {
-            Op::Slot { size, align } => {
-                let name = format!("s{}", inst.result().0);
-                emit!(self, "uchar {name}[{}] __attribute__((aligned({align})));", size.max(1));
-                name
-            }
+            Op::Slot { .. } => format!("s{}", inst.result().0),
             Op::Address(id) if self.module[id].size.is_none() => "(local uchar *)dynamic".into(),
             Op::Address(id) => format!("l{}", id.0),
             Op::Binding(number) if self.needs.pointer_integers => {
