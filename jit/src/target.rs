@@ -62,5 +62,14 @@ impl CpuTarget {
     }
 }
 
+/// The optional features of Vulkan that code may use; by default none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SpirVTarget {}
+pub struct SpirVTarget {
+    /// Loads and stores of bytes in global memory. Without them, a store takes two atomics on the word.
+    pub storage8: bool,
+    pub storage16: bool,
+    pub global_atomics64: bool,
+    /// The mode that keeps signed zeros, infinities and NaN in f32.
+    pub preserve_specials32: bool,
+    pub preserve_specials64: bool,
+}

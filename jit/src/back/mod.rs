@@ -18,9 +18,11 @@
 
 #[cfg(feature = "cpu")]
 pub(crate) mod cpu;
+mod jumps;
 mod opencl;
 mod plain;
 mod ptx;
+mod spirv;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified, verify};
@@ -29,18 +31,14 @@ use crate::target::{Format, Target};
 
 /// Takes the module, to lower it further.
 pub fn generate(module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
-    let absent = |name: &str| Err(Diagnostic::error(format!("this build of Petrary has no back end for {name}")));
     match &target.format {
         #[cfg(feature = "cpu")]
         Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),
         #[cfg(not(feature = "cpu"))]
-        Format::Cpu(_) => absent("the CPU"),
-
+        Format::Cpu(_) => Err(Diagnostic::error("this build of Petrary has no back end for the CPU")),
         Format::OpenClC => opencl::generate(module, layouts),
-
         &Format::Ptx { sm } => ptx::generate(module, layouts, sm),
-
-        Format::SpirV(_) => absent("SPIR-V"),
+        Format::SpirV(features) => spirv::generate(module, layouts, features),
     }
 }
 

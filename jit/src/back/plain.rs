@@ -1,4 +1,4 @@
-//! Leaves the writers of PTX and OpenCL C fewer cases: narrow integers only wrap, and memory holds only numbers.
+//! Leaves the writers for GPUs fewer cases: narrow integers only wrap, and memory holds only numbers.
 
 use smallvec::smallvec;
 

@@ -37,7 +37,13 @@ impl FromStr for Target {
         };
         let description = match name {
             "ir" | "opencl-c" => common(Format::OpenClC, 1024),
-            "spirv" => common(Format::SpirV(SpirVTarget::default()), 128),
+            "spirv" => {
+                let (preserve_specials32, preserve_specials64) = (true, true);
+                common(
+                    Format::SpirV(SpirVTarget { preserve_specials32, preserve_specials64, ..Default::default() }),
+                    128,
+                )
+            }
             _ if let Some(sm) = name.strip_prefix("ptx:sm_").and_then(|sm| sm.parse().ok()).and_then(ptx) => sm,
             _ => {
                 let known = "`ir`, `ptx:sm_50` to `ptx:sm_121`, `spirv` and `opencl-c`";
@@ -74,7 +80,13 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
         petrary_drivers::Format::Cpu => Format::Cpu(cpu()),
         petrary_drivers::Format::OpenClC => Format::OpenClC,
         &petrary_drivers::Format::Ptx { sm } => Format::Ptx { sm },
-        petrary_drivers::Format::SpirV(_) => Format::SpirV(SpirVTarget::default()),
+        petrary_drivers::Format::SpirV(features) => Format::SpirV(SpirVTarget {
+            storage8: features.storage8,
+            storage16: features.storage16,
+            global_atomics64: features.global_atomics64,
+            preserve_specials32: features.preserve_specials32,
+            preserve_specials64: features.preserve_specials64,
+        }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
     jit::Target { format, f64: info.f64, local_bytes, private_bytes, argument_bytes }

@@ -5,7 +5,7 @@
 //! deeply for a C compiler.
 
 use super::function::Writer;
-use super::jumps::{Facts, facts};
+use crate::back::jumps::{Facts, facts};
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
 /// C promises 127 levels of blocks. A construct opens up to three.

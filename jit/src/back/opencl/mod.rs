@@ -14,7 +14,6 @@ macro_rules! emit {
 mod arithmetic;
 mod flow;
 mod function;
-mod jumps;
 mod memory;
 mod prelude;
 

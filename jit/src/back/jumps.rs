@@ -4,7 +4,7 @@ use crate::ir::{Function, Inst, Label, Op, Region};
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
-    /// A `break` leaves it from elsewhere than the end of one of its regions, so C needs a statement to break from.
+    /// A `break` leaves it from elsewhere than the end of one of its regions, so it must be something that can be broken from.
     pub is_broken_from_within: bool,
     /// It is a loop that no jump leaves.
     pub is_endless: bool,

@@ -1,0 +1,167 @@
+//! Instructions that only compute.
+
+use spirv::{Decoration, GlslStd450Op as Glsl, Op as S};
+
+use super::assembler::{GLSL, Id, held};
+use super::function::{Ids, Writer};
+use crate::ir::{Binary, Compare, Conversion, Inst, Op, Type, Unary};
+
+impl Writer<'_> {
+    /// `None` for any other instruction, and for those that [`super::undefined`] removes.
+    pub fn arithmetic(&mut self, inst: &Inst) -> Option<Id> {
+        let (from, ty) = (self.function.ty(*inst.args.first()?), self.function.ty(inst.result()));
+        let args = self.all(&inst.args);
+        Some(match inst.op {
+            Op::Unary(op) => self.unary(op, ty, args[0]),
+            Op::Binary { op, .. } => self.binary(op, ty, &args)?,
+            Op::Compare(op) => self.op(comparison(op, from), ty, &args),
+            Op::Convert(conversion) => self.convert(conversion, from, ty, args[0])?,
+            Op::Fma => {
+                let id = self.extended(Glsl::Fma, ty, &args);
+                self.exactly(id)
+            }
+            Op::MulAdd => self.extended(Glsl::Fma, ty, &args),
+            Op::Select => self.op(S::Select, ty, &args),
+            Op::Offset => {
+                let bytes = self.resize(args[1], Type::I64, ty);
+                self.op(S::IAdd, ty, &[args[0], bytes])
+            }
+            _ => return None,
+        })
+    }
+
+    fn extended(&mut self, op: Glsl, ty: Type, args: &[Id]) -> Id {
+        let operands: Ids = [GLSL, op as u32].iter().chain(args).copied().collect();
+        self.op(S::ExtInst, ty, &operands)
+    }
+
+    /// Forbids contracting and reordering it.
+    fn exactly(&mut self, id: Id) -> Id {
+        self.out.decorate(id, Decoration::NoContraction, &[]);
+        id
+    }
+
+    /// Clears the bits above a narrow integer.
+    pub fn wrapped(&mut self, id: Id, ty: Type) -> Id {
+        if matches!(ty, Type::I8 | Type::I16) { self.op_imm(S::BitwiseAnd, ty, id, ty.mask()) } else { id }
+    }
+
+    /// Between the types that hold two integers or pointers.
+    pub fn resize(&mut self, id: Id, from: Type, to: Type) -> Id {
+        if held(from) == held(to) { id } else { self.op(S::UConvert, to, &[id]) }
+    }
+
+    pub fn reinterpret(&mut self, id: Id, from: Type, to: Type) -> Id {
+        if held(from) == held(to) { id } else { self.op(S::Bitcast, to, &[id]) }
+    }
+
+    fn unary(&mut self, op: Unary, ty: Type, a: Id) -> Id {
+        match op {
+            Unary::Not if ty == Type::Bool => self.op(S::LogicalNot, ty, &[a]),
+            Unary::Not => self.op_imm(S::BitwiseXor, ty, a, ty.mask()),
+            // Both searches give -1 for zero.
+            Unary::LeadingZeros => {
+                let operands = [self.out.word(31), self.extended(Glsl::FindUMsb, ty, &[a])];
+                self.op(S::ISub, ty, &operands)
+            }
+            Unary::TrailingZeros => {
+                let operands = [self.out.word(32), self.extended(Glsl::FindILsb, ty, &[a])];
+                self.extended(Glsl::UMin, ty, &operands)
+            }
+            Unary::CountOnes => self.op(S::BitCount, ty, &[a]),
+            Unary::FNeg => {
+                let id = self.op(S::FNegate, ty, &[a]);
+                self.exactly(id)
+            }
+            Unary::FAbs => self.extended(Glsl::FAbs, ty, &[a]),
+            Unary::Sqrt => self.extended(Glsl::Sqrt, ty, &[a]),
+            Unary::Floor => self.extended(Glsl::Floor, ty, &[a]),
+            Unary::Ceil => self.extended(Glsl::Ceil, ty, &[a]),
+            Unary::RoundToZero => self.extended(Glsl::Trunc, ty, &[a]),
+            Unary::RoundToEven => self.extended(Glsl::RoundEven, ty, &[a]),
+        }
+    }
+
+    fn binary(&mut self, op: Binary, ty: Type, args: &[Id]) -> Option<Id> {
+        use Binary::*;
+        let extreme = |writer: &mut Self, op| Some(writer.extended(op, ty, args));
+        let instruction = match (op, ty == Type::Bool) {
+            (Add, _) => S::IAdd,
+            (Sub, _) => S::ISub,
+            (Mul, _) => S::IMul,
+            (UDiv, _) => S::UDiv,
+            (SDiv, _) => S::SDiv,
+            (URem, _) => S::UMod,
+            (And, true) => S::LogicalAnd,
+            (Or, true) => S::LogicalOr,
+            (Xor, true) => S::LogicalNotEqual,
+            (And, _) => S::BitwiseAnd,
+            (Or, _) => S::BitwiseOr,
+            (Xor, _) => S::BitwiseXor,
+            (Shl, _) => S::ShiftLeftLogical,
+            (UShr, _) => S::ShiftRightLogical,
+            (SShr, _) => S::ShiftRightArithmetic,
+            (FAdd, _) => S::FAdd,
+            (FSub, _) => S::FSub,
+            (FMul, _) => S::FMul,
+            (FDiv, _) => S::FDiv,
+            (UMin, _) => return extreme(self, Glsl::UMin),
+            (UMax, _) => return extreme(self, Glsl::UMax),
+            (SMin, _) => return extreme(self, Glsl::SMin),
+            (SMax, _) => return extreme(self, Glsl::SMax),
+            (FMin, _) => return extreme(self, Glsl::NMin),
+            (FMax, _) => return extreme(self, Glsl::NMax),
+            (UMulHigh | SMulHigh | SRem, _) => return None,
+        };
+        let id = self.op(instruction, ty, args);
+        Some(match op {
+            Add | Sub | Mul => self.wrapped(id, ty),
+            _ if op.is_float() => self.exactly(id),
+            _ => id,
+        })
+    }
+
+    fn convert(&mut self, conversion: Conversion, from: Type, to: Type, a: Id) -> Option<Id> {
+        use Conversion::*;
+        Some(match conversion {
+            ZeroExtend if from == Type::Bool => {
+                let operands = [a, self.out.constant(to, 1), self.out.constant(to, 0)];
+                self.op(S::Select, to, &operands)
+            }
+            ZeroExtend | PtrToInt | IntToPtr => self.resize(a, from, to),
+            Truncate => {
+                let low = self.resize(a, from, to);
+                self.wrapped(low, to)
+            }
+            SignExtend => {
+                let field = [a, self.out.word(0), self.out.word(from.bits())];
+                let word = if from == Type::I32 { a } else { self.op(S::BitFieldSExtract, Type::I32, &field) };
+                if to == Type::I64 { self.op(S::SConvert, to, &[word]) } else { self.wrapped(word, to) }
+            }
+            FloatToSigned => self.op(S::ConvertFToS, to, &[a]),
+            FloatToUnsigned => self.op(S::ConvertFToU, to, &[a]),
+            SignedToFloat => self.op(S::ConvertSToF, to, &[a]),
+            UnsignedToFloat => self.op(S::ConvertUToF, to, &[a]),
+            FloatResize => self.op(S::FConvert, to, &[a]),
+            Bits => self.op(S::Bitcast, to, &[a]),
+            Space => return None,
+        })
+    }
+}
+
+fn comparison(op: Compare, ty: Type) -> S {
+    match op {
+        Compare::Eq if ty == Type::Bool => S::LogicalEqual,
+        Compare::Ne if ty == Type::Bool => S::LogicalNotEqual,
+        Compare::Eq => S::IEqual,
+        Compare::Ne => S::INotEqual,
+        Compare::ULt => S::ULessThan,
+        Compare::ULe => S::ULessThanEqual,
+        Compare::SLt => S::SLessThan,
+        Compare::SLe => S::SLessThanEqual,
+        Compare::FEq => S::FOrdEqual,
+        Compare::FNe => S::FUnordNotEqual,
+        Compare::FLt => S::FOrdLessThan,
+        Compare::FLe => S::FOrdLessThanEqual,
+    }
+}

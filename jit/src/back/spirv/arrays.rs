@@ -1,0 +1,224 @@
+//! Local and private memory as SPIR-V's typed arrays.
+//!
+//! Objects share an array if any one pointer may lead to more than one of them, so each access knows its array. An
+//! array's elements have the type of all its accesses where those agree, and else are words.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use spirv::{Op as S, StorageClass};
+
+use super::assembler::{Assembler, Id, Section};
+use crate::analysis::pointers::{Pointers, Root, Target};
+use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
+
+/// The specialisation constant that holds the bytes of dynamic local memory.
+const DYNAMIC_BYTES: u32 = 3;
+/// Bases are multiples of this, which keeps the alignment of any object.
+const BASE_ALIGN: u64 = 1 << 16;
+
+#[derive(Clone)]
+pub struct Array {
+    pub space: Space,
+    /// The pointer to its first byte. Zero, unless pointers into it are compared or turned into integers.
+    pub base: u32,
+    /// Whether part of a word is ever stored.
+    pub has_narrow_stores: bool,
+    /// `None` if it is declared within the one function that uses it.
+    pub id: Option<Id>,
+    element: Option<Type>,
+    bytes: u64,
+    is_dynamic: bool,
+    is_observed: bool,
+    users: Users,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Users {
+    None,
+    One(FuncId),
+    Several,
+}
+
+pub struct Arrays {
+    pointers: Pointers,
+    targets: IndexSet<Target, FxBuildHasher>,
+    /// For each target another that shares its array, or itself.
+    leaders: Vec<usize>,
+    /// By leader.
+    arrays: Vec<Array>,
+    offsets: FxHashMap<Root, u64>,
+}
+
+fn in_array(ty: Type) -> bool {
+    matches!(ty, Type::Ptr(Space::Local | Space::Private))
+}
+
+impl Arrays {
+    pub fn of(module: &Module) -> Self {
+        let (targets, leaders, arrays, offsets) = Default::default();
+        let mut all = Self { pointers: Pointers::of(module), targets, leaders, arrays, offsets };
+        each_inst(module, |id, inst| {
+            for &pointer in inst.args.iter().chain(&inst.results).filter(|&&value| in_array(module[id].ty(value))) {
+                all.unite(id, pointer);
+            }
+        });
+        for index in 0..all.leaders.len() {
+            all.leaders[index] = all.leader(index);
+        }
+        each_inst(module, |id, inst| all.note(module, id, inst));
+        for (index, variable) in module.variables.iter().enumerate() {
+            let root = (Root::Variable(VarId::new(index)), Space::Local);
+            variable.size.iter().for_each(|&size| all.place(root, size, variable.align));
+        }
+        for (index, variable) in module.variables.iter().enumerate().filter(|(_, variable)| variable.size.is_none()) {
+            let root = (Root::Variable(VarId::new(index)), Space::Local);
+            all.place(root, 0, variable.align);
+            all.index_of(root).iter().for_each(|&array| all.arrays[array].is_dynamic = true);
+        }
+        all.choose_bases();
+        all
+    }
+
+    fn unite(&mut self, function: FuncId, pointer: Value) {
+        let own = self.pointers.targets(function, pointer);
+        let mut targets: smallvec::SmallVec<[Target; 4]> = own.into();
+        if let Some(&escaped) = own.iter().find(|target| target.0 == Root::Escaped)
+            && !self.targets.contains(&escaped)
+        {
+            targets.extend(self.pointers.escaped().filter(|target| target.1 == escaped.1));
+        }
+        let mut first = None;
+        for target in targets {
+            let (index, is_new) = self.targets.insert_full(target);
+            if is_new {
+                self.leaders.push(index);
+                self.arrays.push(Array::new(target.1));
+            }
+            let leader = self.leader(index);
+            self.leaders[leader] = *first.get_or_insert(leader);
+            self.leaders[index] = self.leaders[leader];
+        }
+    }
+
+    fn leader(&self, mut index: usize) -> usize {
+        while self.leaders[index] != index {
+            index = self.leaders[index];
+        }
+        index
+    }
+
+    fn index_of(&self, target: Target) -> Option<usize> {
+        self.targets.get_index_of(&target).map(|index| self.leaders[index])
+    }
+
+    /// The number of the array behind a pointer; `None` if that can only be null.
+    pub fn behind(&self, function: FuncId, pointer: Value) -> Option<usize> {
+        self.index_of(*self.pointers.targets(function, pointer).first()?)
+    }
+
+    fn note(&mut self, module: &Module, id: FuncId, inst: &Inst) {
+        let function = &module[id];
+        match inst.op {
+            Op::Slot { size, align } => {
+                self.place((Root::Slot(id, inst.result()), Space::Private), size.max(1), align);
+                self.behind(id, inst.result()).iter().for_each(|&index| self.arrays[index].add_user(id));
+            }
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } if let Some(index) = self.behind(id, inst.args[0]) => {
+                let (array, ty) =
+                    (&mut self.arrays[index], function.ty(*inst.args.get(1).unwrap_or_else(|| &inst.results[0])));
+                array.has_narrow_stores |= ty.bytes() < 4 && inst.results.is_empty();
+                array.element = Some(match array.element.unwrap_or(ty) {
+                    other if other == ty && ty.bytes() >= 4 => ty,
+                    other if other.bytes() == 8 && ty.bytes() == 8 => Type::I64,
+                    _ => Type::I32,
+                });
+                array.add_user(id);
+            }
+            Op::Compare(_) | Op::Convert(Conversion::PtrToInt) => {
+                for &pointer in &inst.args {
+                    self.behind(id, pointer).iter().for_each(|&index| self.arrays[index].is_observed = true);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn place(&mut self, target: Target, size: u64, align: u32) {
+        if let Some(index) = self.index_of(target) {
+            let offset = self.arrays[index].bytes.next_multiple_of(align.into());
+            self.arrays[index].bytes = offset + size;
+            self.offsets.insert(target.0, offset);
+        }
+    }
+
+    /// Keeps the arrays whose addresses can be told apart away from each other, and from null.
+    fn choose_bases(&mut self) {
+        let mut observed: Vec<_> = self.arrays.iter_mut().filter(|array| array.is_observed).collect();
+        observed.sort_by_key(|array| array.is_dynamic);
+        observed.into_iter().fold(BASE_ALIGN, |base, array| {
+            array.base = base as u32;
+            (base + array.bytes + 1).next_multiple_of(BASE_ALIGN)
+        });
+    }
+
+    /// The pointer to an object.
+    pub fn address(&self, root: Root, space: Space) -> u32 {
+        self.index_of((root, space)).map_or(0, |index| self.arrays[index].base + self.offsets[&root] as u32)
+    }
+
+    pub fn get(&self, index: usize) -> &Array {
+        &self.arrays[index]
+    }
+
+    /// Declares the arrays that live outside functions, and returns them.
+    pub fn declare_shared(&mut self, out: &mut Assembler) -> Vec<Id> {
+        let is_shared = |array: &&mut Array| array.element.is_some() && array.class() != StorageClass::Function;
+        let declare = |array: &mut Array| *array.id.insert(array.declare(out, Section::Declarations));
+        self.arrays.iter_mut().filter(is_shared).map(declare).collect()
+    }
+}
+
+fn each_inst(module: &Module, mut visit: impl FnMut(FuncId, &Inst)) {
+    for (index, function) in module.functions.iter().enumerate() {
+        function.body.walk(&mut |inst| visit(FuncId::new(index), inst));
+    }
+}
+
+impl Array {
+    fn new(space: Space) -> Self {
+        let (base, has_narrow_stores, id, element, bytes, is_dynamic, is_observed) = Default::default();
+        Self { space, base, has_narrow_stores, id, element, bytes, is_dynamic, is_observed, users: Users::None }
+    }
+
+    /// A function that owns or accesses any of it.
+    fn add_user(&mut self, function: FuncId) {
+        let is_alone = self.users == Users::None || self.users == Users::One(function);
+        self.users = if is_alone { Users::One(function) } else { Users::Several };
+    }
+
+    pub fn element(&self) -> Type {
+        self.element.unwrap_or(Type::I32)
+    }
+
+    pub fn class(&self) -> StorageClass {
+        match (self.space, self.users) {
+            (Space::Local, _) => StorageClass::Workgroup,
+            (_, Users::One(_)) => StorageClass::Function,
+            _ => StorageClass::Private,
+        }
+    }
+
+    pub fn declare(&self, out: &mut Assembler, section: Section) -> Id {
+        let element_bytes = self.element().bytes();
+        let mut length = out.word(self.bytes.div_ceil(element_bytes.into()).max(1) as u32);
+        if self.is_dynamic {
+            let (word, dynamic) = (out.scalar(Type::I32), out.specialisable(DYNAMIC_BYTES, 4));
+            let (fixed, divisor) = (out.word(self.bytes as u32 + element_bytes - 1), out.word(element_bytes));
+            let bytes = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::IAdd as u32, fixed, dynamic]);
+            length = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::UDiv as u32, bytes, divisor]);
+        }
+        let element = out.scalar(self.element());
+        let ty = out.declare_type(S::TypeArray, &[element, length]);
+        out.variable(section, self.class(), ty)
+    }
+}

@@ -1,0 +1,189 @@
+//! The words of a module, by section, with each type and constant declared once.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op as S, StorageClass};
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Space, Type};
+
+pub type Id = u32;
+
+const VERSION: u32 = 0x0001_0500;
+/// The specification's limit for ids.
+const MAX_BOUND: u32 = 4_194_303;
+/// The id of the `GLSL.std.450` instructions.
+pub const GLSL: Id = 1;
+
+#[derive(Clone, Copy)]
+pub enum Section {
+    EntryPoints,
+    Modes,
+    Decorations,
+    Declarations,
+    /// The finished functions, and the start of the current one up to its variables.
+    Functions,
+    /// The rest of the current function.
+    Body,
+}
+
+pub struct Assembler {
+    sections: [Vec<u32>; 6],
+    capabilities: BTreeSet<Capability>,
+    declared: FxHashMap<(S, SmallVec<[u32; 4]>), Id>,
+    bound: Id,
+    has_oversized_instruction: bool,
+}
+
+impl Assembler {
+    pub fn new() -> Self {
+        use Capability::{Int64, PhysicalStorageBufferAddresses, Shader, VulkanMemoryModel};
+        Self {
+            sections: Default::default(),
+            capabilities: [Shader, Int64, PhysicalStorageBufferAddresses, VulkanMemoryModel].into(),
+            declared: FxHashMap::default(),
+            bound: GLSL + 1,
+            has_oversized_instruction: false,
+        }
+    }
+
+    pub fn id(&mut self) -> Id {
+        self.bound += 1;
+        self.bound - 1
+    }
+
+    pub fn require(&mut self, capability: Capability) {
+        self.capabilities.insert(capability);
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    pub fn emit(&mut self, section: Section, op: S, operands: &[u32]) {
+        self.emit_parts(section, op, &[], operands);
+    }
+
+    fn emit_parts(&mut self, section: Section, op: S, head: &[u32], operands: &[u32]) {
+        self.has_oversized_instruction |= head.len() + operands.len() >= usize::from(u16::MAX);
+        encode(&mut self.sections[section as usize], op, head, operands);
+    }
+
+    /// An instruction with a type and a result.
+    pub fn define(&mut self, section: Section, op: S, ty: Id, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.emit_parts(section, op, &[ty, id], operands);
+        id
+    }
+
+    pub fn decorate(&mut self, id: Id, decoration: Decoration, operands: &[u32]) {
+        self.emit_parts(Section::Decorations, S::Decorate, &[id, decoration as u32], operands);
+    }
+
+    /// Puts the current function's body after its variables.
+    pub fn end_function(&mut self) {
+        let [.., functions, body] = &mut self.sections;
+        functions.append(body);
+        encode(functions, S::FunctionEnd, &[], &[]);
+    }
+
+    pub fn declare_type(&mut self, op: S, operands: &[u32]) -> Id {
+        self.once(op, operands, |out| out.new_type(op, operands))
+    }
+
+    /// One of its own, to be decorated.
+    pub fn new_type(&mut self, op: S, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.emit_parts(Section::Declarations, op, &[id], operands);
+        id
+    }
+
+    fn once(&mut self, op: S, operands: &[u32], declare: impl FnOnce(&mut Self) -> Id) -> Id {
+        let key = (op, SmallVec::from_slice(operands));
+        self.declared.get(&key).copied().unwrap_or_else(|| {
+            let id = declare(self);
+            self.declared.insert(key, id);
+            id
+        })
+    }
+
+    /// The type that holds a value.
+    pub fn scalar(&mut self, ty: Type) -> Id {
+        match held(ty) {
+            Type::Bool => self.declare_type(S::TypeBool, &[]),
+            Type::F32 => self.declare_type(S::TypeFloat, &[32]),
+            Type::F64 => {
+                self.require(Capability::Float64);
+                self.declare_type(S::TypeFloat, &[64])
+            }
+            int => self.declare_type(S::TypeInt, &[int.bits(), 0]),
+        }
+    }
+
+    pub fn pointer(&mut self, class: StorageClass, to: Id) -> Id {
+        self.declare_type(S::TypePointer, &[class as u32, to])
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
+        let operands = [self.scalar(ty), bits as u32, (bits >> 32) as u32];
+        let (op, operands) = match held(ty) {
+            Type::Bool => (if bits == 0 { S::ConstantFalse } else { S::ConstantTrue }, &operands[..1]),
+            ty => (S::Constant, &operands[..=ty.bytes() as usize / 4]),
+        };
+        self.once(op, operands, |out| out.define(Section::Declarations, op, operands[0], &operands[1..]))
+    }
+
+    pub fn word(&mut self, value: u32) -> Id {
+        self.constant(Type::I32, value.into())
+    }
+
+    pub fn specialisable(&mut self, number: u32, default: u32) -> Id {
+        let word = self.scalar(Type::I32);
+        let id = self.define(Section::Declarations, S::SpecConstant, word, &[default]);
+        self.decorate(id, Decoration::SpecId, &[number]);
+        id
+    }
+
+    pub fn variable(&mut self, section: Section, class: StorageClass, ty: Id) -> Id {
+        let pointer = self.pointer(class, ty);
+        self.define(section, S::Variable, pointer, &[class as u32])
+    }
+
+    pub fn finish(self) -> Result<Vec<u32>, Diagnostic> {
+        if self.bound > MAX_BOUND || self.has_oversized_instruction {
+            let limits = format!("{MAX_BOUND} values in a module, and {} words in an instruction", u16::MAX);
+            return Err(Diagnostic::error(format!("the kernel is too large for SPIR-V, whose limits are {limits}")));
+        }
+        let mut words = vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0];
+        self.capabilities.iter().for_each(|&capability| encode(&mut words, S::Capability, &[capability as u32], &[]));
+        encode(&mut words, S::ExtInstImport, &[GLSL], &string("GLSL.std.450"));
+        let model = [AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::Vulkan as u32];
+        encode(&mut words, S::MemoryModel, &model, &[]);
+        words.extend(self.sections.concat());
+        Ok(words)
+    }
+}
+
+fn encode(words: &mut Vec<u32>, op: S, head: &[u32], operands: &[u32]) {
+    words.push(((1 + head.len() + operands.len()) as u32) << 16 | op as u32);
+    words.extend_from_slice(head);
+    words.extend_from_slice(operands);
+}
+
+/// With its terminating zero.
+pub fn string(text: &str) -> Vec<u32> {
+    let mut bytes = text.as_bytes().to_vec();
+    bytes.resize(text.len() / 4 * 4 + 4, 0);
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+/// The type of number in which a value is held.
+pub fn held(ty: Type) -> Type {
+    match ty {
+        Type::I8 | Type::I16 | Type::Ptr(Space::Local | Space::Private) => Type::I32,
+        Type::Ptr(_) => Type::I64,
+        other => other,
+    }
+}

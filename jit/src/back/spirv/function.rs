@@ -1,0 +1,213 @@
+//! One function: its values, its calls and what it takes from its launch.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
+
+use super::Shared;
+use super::assembler::{Assembler, Id, Section};
+use super::flow::Flow;
+use crate::analysis::pointers::Root;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Effect, FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value};
+use crate::layout::{Layout, Source};
+
+/// The specification's limit.
+const MAX_PARAMS: usize = 255;
+
+pub type Ids = SmallVec<[Id; 8]>;
+
+pub struct Writer<'a> {
+    pub out: &'a mut Assembler,
+    pub shared: &'a Shared<'a>,
+    pub id: FuncId,
+    pub function: &'a Function,
+    pub flow: Flow,
+    /// The arrays that are this function's alone, by their numbers.
+    pub own_arrays: FxHashMap<usize, Id>,
+    values: Vec<Id>,
+    /// The push constants, and the offset of each member.
+    arguments: Option<(Id, Vec<u32>)>,
+}
+
+/// Returns the variable of a kernel's argument block, if it has one.
+pub fn write(
+    out: &mut Assembler,
+    shared: &Shared<'_>,
+    id: FuncId,
+    layout: Option<&Layout>,
+) -> Result<Option<Id>, Diagnostic> {
+    let function = &shared.module[id];
+    let arguments = layout.filter(|layout| !layout.fields.is_empty()).map(|layout| declare_arguments(out, layout));
+    let (flow, values) = (Flow::new(function), vec![0; function.value_count()]);
+    let mut writer = Writer { out, shared, id, function, flow, own_arrays: FxHashMap::default(), values, arguments };
+    writer.begin()?;
+    writer.region(&function.body)?;
+    writer.out.end_function();
+    Ok(writer.arguments.map(|(variable, _)| variable))
+}
+
+fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
+    let is_word = |source| matches!(source, Source::Bytes { size: ..=4, .. });
+    let types = layout.fields.iter().map(|field| out.scalar(if is_word(field.source) { Type::I32 } else { Type::I64 }));
+    let types: Vec<_> = types.collect();
+    let block = out.new_type(S::TypeStruct, &types);
+    out.decorate(block, Decoration::Block, &[]);
+    for (member, field) in layout.fields.iter().enumerate() {
+        out.emit(
+            Section::Decorations,
+            S::MemberDecorate,
+            &[block, member as u32, Decoration::Offset as u32, field.offset],
+        );
+    }
+    let variable = out.variable(Section::Declarations, StorageClass::PushConstant, block);
+    (variable, layout.fields.iter().map(|field| field.offset).collect())
+}
+
+impl<'a> Writer<'a> {
+    fn begin(&mut self) -> Result<(), Diagnostic> {
+        let (function, params) = (self.function, self.function.params());
+        if params.len() > MAX_PARAMS {
+            let (name, count) = (&function.name, params.len());
+            let message = format!("`{name}` needs {count} scalar parameters, and SPIR-V allows {MAX_PARAMS}");
+            return Err(Diagnostic::error(message).at(self.shared.module.location(function.pos)));
+        }
+        let mut types = vec![self.result_type(&function.results)];
+        types.extend(params.iter().map(|&param| self.out.scalar(function.ty(param))));
+        let ty = self.out.declare_type(S::TypeFunction, &types);
+        let control =
+            if function.inlining == Inlining::Never { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
+        self.out.emit(
+            Section::Functions,
+            S::Function,
+            &[types[0], self.shared.functions[self.id.index()], control.bits(), ty],
+        );
+        for (param, &ty) in params.iter().zip(&types[1..]) {
+            self.values[param.index()] = self.out.define(Section::Functions, S::FunctionParameter, ty, &[]);
+        }
+        let entry = self.out.id();
+        self.out.emit(Section::Functions, S::Label, &[entry]);
+        Ok(())
+    }
+
+    /// Several results are a struct.
+    fn result_type(&mut self, results: &[Type]) -> Id {
+        let types: Ids = results.iter().map(|&ty| self.out.scalar(ty)).collect();
+        match types[..] {
+            [] => self.out.declare_type(S::TypeVoid, &[]),
+            [only] => only,
+            _ => self.out.declare_type(S::TypeStruct, &types),
+        }
+    }
+
+    pub fn get(&mut self, value: Value) -> Id {
+        match self.function.as_constant(value) {
+            Some(bits) => self.out.constant(self.function.ty(value), bits),
+            None => self.values[value.index()],
+        }
+    }
+
+    pub fn all(&mut self, values: &[Value]) -> Ids {
+        values.iter().map(|&value| self.get(value)).collect()
+    }
+
+    pub fn set(&mut self, value: Value, id: Id) {
+        self.values[value.index()] = id;
+    }
+
+    /// An instruction with a scalar result.
+    pub fn op(&mut self, op: S, ty: Type, operands: &[u32]) -> Id {
+        let ty = self.out.scalar(ty);
+        self.out.define(Section::Body, op, ty, operands)
+    }
+
+    /// With a constant of the result's type on the right.
+    pub fn op_imm(&mut self, op: S, ty: Type, a: Id, bits: u64) -> Id {
+        let b = self.out.constant(ty, bits);
+        self.op(op, ty, &[a, b])
+    }
+
+    pub fn act(&mut self, op: S, operands: &[u32]) {
+        self.out.emit(Section::Body, op, operands);
+    }
+
+    /// A pointer to a member or element.
+    pub fn access(&mut self, class: StorageClass, ty: Type, composite: Id, index: Id) -> Id {
+        let ty = self.out.scalar(ty);
+        let pointer = self.out.pointer(class, ty);
+        self.out.define(Section::Body, S::AccessChain, pointer, &[composite, index])
+    }
+
+    pub fn refuse(&self, inst: &Inst, message: String) -> Diagnostic {
+        Diagnostic::error(message).at(self.shared.module.location(inst.pos))
+    }
+
+    pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
+        match inst.op {
+            Op::Return => self.ret(inst),
+            _ if matches!(inst.op.effect(), Effect::Construct | Effect::Terminator) => return self.control(inst),
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => return self.memory(inst),
+            Op::Call(callee) => self.call(callee, inst),
+            _ => {
+                let id = self.input(inst).or_else(|| self.arithmetic(inst));
+                let unknown = || self.refuse(inst, format!("internal error: {:?} reached the SPIR-V writer", inst.op));
+                self.set(inst.result(), id.ok_or_else(unknown)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, inst: &Inst) -> Option<Id> {
+        let (shared, ty) = (self.shared, self.function.ty(inst.result()));
+        Some(match inst.op {
+            Op::Slot { .. } => self.out.word(shared.arrays.address(Root::Slot(self.id, inst.result()), Space::Private)),
+            Op::Address(variable) => self.out.word(shared.arrays.address(Root::Variable(variable), Space::Local)),
+            Op::Hardware(Hardware::GroupSize, dimension) => shared.group_size[usize::from(dimension)],
+            Op::Hardware(what, dimension) => {
+                let vector = if what == Hardware::LocalId { shared.local_id } else { shared.group_id };
+                let index = self.out.word(dimension.into());
+                let pointer = self.access(StorageClass::Input, ty, vector, index);
+                self.op(S::Load, ty, &[pointer])
+            }
+            Op::Argument(offset) => {
+                let (block, member) = self
+                    .arguments
+                    .as_ref()
+                    .and_then(|(block, offsets)| Some((*block, offsets.binary_search(&offset).ok()?)))?;
+                let index = self.out.word(member as u32);
+                let pointer = self.access(StorageClass::PushConstant, ty.as_int(), block, index);
+                let bits = self.op(S::Load, ty.as_int(), &[pointer]);
+                self.reinterpret(bits, ty.as_int(), ty)
+            }
+            _ => return None,
+        })
+    }
+
+    fn call(&mut self, callee: FuncId, inst: &Inst) {
+        let mut operands = self.all(&inst.args);
+        operands.insert(0, self.shared.functions[callee.index()]);
+        let ty = self.result_type(&self.shared.module[callee].results);
+        let returned = self.out.define(Section::Body, S::FunctionCall, ty, &operands);
+        for (index, &result) in inst.results.iter().enumerate() {
+            let ty = self.function.ty(result);
+            let id = if inst.results.len() == 1 {
+                returned
+            } else {
+                self.op(S::CompositeExtract, ty, &[returned, index as u32])
+            };
+            self.set(result, id);
+        }
+    }
+
+    fn ret(&mut self, inst: &Inst) {
+        match &self.all(&inst.args)[..] {
+            [] => self.act(S::Return, &[]),
+            &[only] => self.act(S::ReturnValue, &[only]),
+            several => {
+                let ty = self.result_type(&self.function.results);
+                let all = self.out.define(Section::Body, S::CompositeConstruct, ty, several);
+                self.act(S::ReturnValue, &[all]);
+            }
+        }
+    }
+}

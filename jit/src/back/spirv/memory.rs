@@ -1,0 +1,280 @@
+//! Loads, stores, atomics and barriers.
+
+use smallvec::smallvec;
+use spirv::{Capability, MemoryAccess, MemorySemantics as Semantics, Op as S, Scope, StorageClass};
+
+use super::assembler::{Id, Section};
+use super::function::{Ids, Writer};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Access, AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Type};
+
+/// Where an access goes.
+#[derive(Clone, Copy)]
+struct Place {
+    space: Space,
+    /// The address, or the offset within the array.
+    bytes: Id,
+    /// The array's variable and class.
+    array: Option<(Id, StorageClass)>,
+    /// What one load or store there moves. Narrower values are parts of it, and wider ones take two.
+    unit: Type,
+    /// Whether other work-items may be storing to other parts of the same unit.
+    is_contended: bool,
+    access: Access,
+}
+
+impl Writer<'_> {
+    pub fn memory(&mut self, inst: &Inst) -> Result<(), Diagnostic> {
+        let access = match inst.op {
+            Op::Load(access) | Op::Store(access) => access,
+            Op::Barrier(fence) | Op::Fence(fence) => {
+                self.fence(fence, matches!(inst.op, Op::Barrier(_)));
+                return Ok(());
+            }
+            _ => Access::aligned(4),
+        };
+        let ty = self.function.ty(inst.args.get(1).copied().unwrap_or_else(|| inst.result()));
+        let result = match (self.place(inst, ty, access), &inst.op) {
+            // Only null leads nowhere.
+            (None, _) => self.out.constant(ty, 0),
+            (Some(place), &Op::Atomic { op, order, scope }) => self.atomic(inst, place, ty, op, order, scope)?,
+            (Some(place), Op::Load(_)) => self.load(place, ty),
+            (Some(place), _) => {
+                let value = self.get(inst.args[1]);
+                self.store(place, ty, value);
+                value
+            }
+        };
+        inst.results.iter().for_each(|&value| self.set(value, result));
+        Ok(())
+    }
+
+    fn place(&mut self, inst: &Inst, ty: Type, access: Access) -> Option<Place> {
+        let (space, pointer) = (self.function.ty(inst.args[0]).space()?, self.get(inst.args[0]));
+        if matches!(space, Space::Global | Space::Constant) {
+            let target = self.shared.target;
+            let lacks_type = (ty == Type::I8 && !target.storage8) || (ty == Type::I16 && !target.storage16);
+            let (unit, is_contended) = (if lacks_type { Type::I32 } else { ty }, space == Space::Global);
+            return Some(Place { space, bytes: pointer, array: None, unit, is_contended, access });
+        }
+        let number = self.shared.arrays.behind(self.id, inst.args[0])?;
+        let array = self.shared.arrays.get(number);
+        let declare = || array.declare(self.out, Section::Functions);
+        let variable = array.id.unwrap_or_else(|| *self.own_arrays.entry(number).or_insert_with(declare));
+        let bytes = if array.base == 0 { pointer } else { self.op_imm(S::ISub, Type::I32, pointer, array.base.into()) };
+        let is_contended = space == Space::Local && array.has_narrow_stores;
+        Some(Place {
+            space,
+            bytes,
+            array: Some((variable, array.class())),
+            unit: array.element(),
+            is_contended,
+            access,
+        })
+    }
+
+    /// The pointer to the unit that holds the place's first byte.
+    fn unit_pointer(&mut self, place: Place, ty: Type) -> Id {
+        if let Some((variable, class)) = place.array {
+            let index = self.op_imm(S::ShiftRightLogical, Type::I32, place.bytes, place.unit.bytes().ilog2().into());
+            return self.access(class, place.unit, variable, index);
+        }
+        let address =
+            if place.unit == ty { place.bytes } else { self.op_imm(S::BitwiseAnd, Type::I64, place.bytes, !3) };
+        let unit = self.unit_type(place.unit);
+        let pointer = self.out.pointer(StorageClass::PhysicalStorageBuffer, unit);
+        self.out.define(Section::Body, S::ConvertUToPtr, pointer, &[address])
+    }
+
+    fn unit_type(&mut self, unit: Type) -> Id {
+        match unit {
+            Type::I8 => self.out.require(Capability::StorageBuffer8BitAccess),
+            Type::I16 => self.out.require(Capability::StorageBuffer16BitAccess),
+            _ => return self.out.scalar(unit),
+        }
+        self.out.declare_type(S::TypeInt, &[unit.bits(), 0])
+    }
+
+    /// What follows the pointer, or the value, of a load or store.
+    fn access_operands(&mut self, place: Place, ty: Type, publishing: MemoryAccess) -> Ids {
+        let mut operands: Ids = smallvec![0];
+        let mut flags = MemoryAccess::empty();
+        if place.array.is_none() {
+            flags |= MemoryAccess::ALIGNED;
+            operands.push(if place.unit == ty { place.access.align.min(16) } else { 4 });
+        }
+        let is_volatile = place.access.volatile && matches!(place.space, Space::Local | Space::Global);
+        if is_volatile {
+            flags |= MemoryAccess::VOLATILE | publishing;
+            operands.push(self.scope(MemoryScope::Device, place.space));
+        }
+        if is_volatile || place.space == Space::Local || (place.space == Space::Global && self.shared.orders_global) {
+            flags |= MemoryAccess::NON_PRIVATE_POINTER;
+        }
+        operands[0] = flags.bits();
+        operands
+    }
+
+    fn load_unit(&mut self, place: Place, ty: Type) -> Id {
+        let (pointer, unit) = (self.unit_pointer(place, ty), self.unit_type(place.unit));
+        let mut operands = self.access_operands(place, ty, MemoryAccess::MAKE_POINTER_VISIBLE);
+        operands.insert(0, pointer);
+        let loaded = self.out.define(Section::Body, S::Load, unit, &operands);
+        if place.unit.bytes() < 4 { self.op(S::UConvert, Type::I32, &[loaded]) } else { loaded }
+    }
+
+    fn store_unit(&mut self, place: Place, ty: Type, mut value: Id) {
+        let (pointer, unit) = (self.unit_pointer(place, ty), self.unit_type(place.unit));
+        if place.unit.bytes() < 4 {
+            value = self.out.define(Section::Body, S::UConvert, unit, &[value]);
+        }
+        let mut operands = self.access_operands(place, ty, MemoryAccess::MAKE_POINTER_AVAILABLE);
+        operands.insert_from_slice(0, &[pointer, value]);
+        self.act(S::Store, &operands);
+    }
+
+    /// A relaxed atomic on the word that holds the place.
+    fn on_word(&mut self, op: S, place: Place, ty: Type, operand: Option<Id>) -> Id {
+        let mut operands: Ids =
+            smallvec![self.unit_pointer(place, ty), self.scope(MemoryScope::Device, place.space), self.out.word(0)];
+        operands.extend(operand);
+        self.op(op, Type::I32, &operands)
+    }
+
+    /// Where in its word a narrow value starts, in bits.
+    fn shift(&mut self, place: Place) -> Id {
+        let low = self.resize(place.bytes, Type::Ptr(place.space), Type::I32);
+        let byte = self.op_imm(S::BitwiseAnd, Type::I32, low, 3);
+        self.op_imm(S::ShiftLeftLogical, Type::I32, byte, 3)
+    }
+
+    fn next_word(&mut self, place: Place) -> Place {
+        Place { bytes: self.op_imm(S::IAdd, Type::I32, place.bytes, 4), ..place }
+    }
+
+    fn load(&mut self, place: Place, ty: Type) -> Id {
+        if ty.bytes() < place.unit.bytes() {
+            let word = if place.is_contended {
+                self.on_word(S::AtomicLoad, place, ty, None)
+            } else {
+                self.load_unit(place, ty)
+            };
+            let field = [word, self.shift(place), self.out.word(ty.bits())];
+            return self.op(S::BitFieldUExtract, ty, &field);
+        }
+        if ty.bytes() == place.unit.bytes() {
+            let unit = self.load_unit(place, ty);
+            return self.reinterpret(unit, place.unit, ty);
+        }
+        let [low, high] = [place, self.next_word(place)].map(|place| {
+            let word = self.load_unit(place, ty);
+            self.resize(word, Type::I32, Type::I64)
+        });
+        let high = self.op_imm(S::ShiftLeftLogical, Type::I64, high, 32);
+        let bits = self.op(S::BitwiseOr, Type::I64, &[low, high]);
+        self.reinterpret(bits, Type::I64, ty)
+    }
+
+    fn store(&mut self, place: Place, ty: Type, value: Id) {
+        if ty.bytes() == place.unit.bytes() {
+            let unit = self.reinterpret(value, ty, place.unit);
+            self.store_unit(place, ty, unit);
+        } else if ty.bytes() > place.unit.bytes() {
+            let bits = self.reinterpret(value, ty, Type::I64);
+            let high = self.op_imm(S::ShiftRightLogical, Type::I64, bits, 32);
+            for (place, half) in [(place, bits), (self.next_word(place), high)] {
+                let word = self.resize(half, Type::I64, Type::I32);
+                self.store_unit(place, ty, word);
+            }
+        } else if place.is_contended {
+            let shift = self.shift(place);
+            let [mask, bits] = [self.out.word(ty.mask() as u32), value]
+                .map(|bits| self.op(S::ShiftLeftLogical, Type::I32, &[bits, shift]));
+            let others = self.op(S::Not, Type::I32, &[mask]);
+            self.on_word(S::AtomicAnd, place, ty, Some(others));
+            self.on_word(S::AtomicOr, place, ty, Some(bits));
+        } else {
+            let field = [self.load_unit(place, ty), value, self.shift(place), self.out.word(ty.bits())];
+            let word = self.op(S::BitFieldInsert, Type::I32, &field);
+            self.store_unit(place, ty, word);
+        }
+    }
+
+    fn atomic(
+        &mut self,
+        inst: &Inst,
+        place: Place,
+        ty: Type,
+        op: AtomicOp,
+        order: Order,
+        scope: MemoryScope,
+    ) -> Result<Id, Diagnostic> {
+        if ty == Type::I64 {
+            if place.space == Space::Local || !self.shared.target.global_atomics64 {
+                return Err(self.refuse(inst, format!("the device has no 64-bit atomics on {} memory", place.space)));
+            }
+            self.out.require(Capability::Int64Atomics);
+        }
+        let (acquires, releases) = (op != AtomicOp::Store, op != AtomicOp::Load);
+        let both = Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY;
+        let mut operands: Ids = smallvec![self.unit_pointer(place, ty), self.scope(scope, place.space)];
+        operands.push(self.out.word(semantics(order, acquires, releases, both).bits()));
+        if op == AtomicOp::CompareExchange {
+            operands.push(self.out.word(semantics(order, true, false, both).bits()));
+        }
+        // SPIR-V takes the new value before the expected one.
+        operands.extend(self.all(&inst.args[1..]).into_iter().rev());
+        let instruction = match op {
+            AtomicOp::Store => {
+                self.act(S::AtomicStore, &operands);
+                return Ok(operands[0]);
+            }
+            AtomicOp::Load => S::AtomicLoad,
+            AtomicOp::Exchange => S::AtomicExchange,
+            AtomicOp::CompareExchange => S::AtomicCompareExchange,
+            AtomicOp::Add => S::AtomicIAdd,
+            AtomicOp::And => S::AtomicAnd,
+            AtomicOp::Or => S::AtomicOr,
+            AtomicOp::Xor => S::AtomicXor,
+            AtomicOp::UMin => S::AtomicUMin,
+            AtomicOp::UMax => S::AtomicUMax,
+            AtomicOp::SMin => S::AtomicSMin,
+            AtomicOp::SMax => S::AtomicSMax,
+        };
+        Ok(self.op(instruction, ty, &operands))
+    }
+
+    fn fence(&mut self, fence: Fence, waits: bool) {
+        let mut classes = Semantics::empty();
+        // Kernels count on a barrier for local memory whatever its flags, as GPUs forgive that.
+        classes.set(Semantics::WORKGROUP_MEMORY, fence.local || waits);
+        classes.set(Semantics::UNIFORM_MEMORY, fence.global);
+        let semantics = semantics(if waits { Order::AcquireRelease } else { fence.order }, true, true, classes);
+        let scope = self.scope(fence.scope, if fence.global { Space::Global } else { Space::Local });
+        let operands = [self.out.word(Scope::Workgroup as u32), scope, self.out.word(semantics.bits())];
+        if waits {
+            self.act(S::ControlBarrier, &operands);
+        } else if !semantics.is_empty() {
+            self.act(S::MemoryBarrier, &operands[1..]);
+        }
+    }
+
+    /// All of a device's work goes through one queue, so its family is as wide as the device, and needs no feature.
+    fn scope(&mut self, scope: MemoryScope, space: Space) -> Id {
+        let is_group = scope == MemoryScope::Group || space == Space::Local;
+        self.out.word(if is_group { Scope::Workgroup } else { Scope::QueueFamily } as u32)
+    }
+}
+
+/// Vulkan's strongest order is to acquire and release.
+fn semantics(order: Order, can_acquire: bool, can_release: bool, classes: Semantics) -> Semantics {
+    let acquires = can_acquire && !matches!(order, Order::Relaxed | Order::Release);
+    let releases = can_release && !matches!(order, Order::Relaxed | Order::Acquire);
+    match (acquires, releases) {
+        _ if classes.is_empty() => Semantics::empty(),
+        (true, true) => classes | Semantics::ACQUIRE_RELEASE | Semantics::MAKE_VISIBLE | Semantics::MAKE_AVAILABLE,
+        (true, false) => classes | Semantics::ACQUIRE | Semantics::MAKE_VISIBLE,
+        (false, true) => classes | Semantics::RELEASE | Semantics::MAKE_AVAILABLE,
+        (false, false) => Semantics::empty(),
+    }
+}

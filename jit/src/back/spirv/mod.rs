@@ -1,0 +1,99 @@
+//! SPIR-V 1.5 for Vulkan 1.2, under the Vulkan memory model.
+//!
+//! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets into [`arrays`].
+//! - An i8 or i16 is held in 32 bits, with zeros above it.
+//! - The argument block is the push constants. Specialisation constants 0 to 2 are the group size, and 3 is the bytes of
+//!   dynamic local memory.
+
+mod arithmetic;
+mod arrays;
+mod assembler;
+mod flow;
+mod function;
+mod memory;
+mod undefined;
+
+use arrays::Arrays;
+use assembler::{Assembler, Id, Section};
+use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass};
+
+use super::plain::make_plain;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{FuncId, Module, Op, Order, Type, Verified};
+use crate::layout::Layout;
+use crate::target::SpirVTarget;
+
+pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u8>, Diagnostic> {
+    for function in &mut module.functions {
+        make_plain(function);
+        undefined::avoid(function);
+    }
+    let words = write(super::verified(&module)?, layouts, target)?;
+    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
+/// What all functions of a module share.
+struct Shared<'a> {
+    module: &'a Module,
+    target: &'a SpirVTarget,
+    arrays: Arrays,
+    functions: Vec<Id>,
+    local_id: Id,
+    group_id: Id,
+    group_size: [Id; 3],
+    /// Whether work-items may pass values to each other through global memory. If not, the driver may cache it freely.
+    orders_global: bool,
+}
+
+fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u32>, Diagnostic> {
+    let module = module.module();
+    let mut out = Assembler::new();
+    let usual_size = layouts.first().and_then(|layout| layout.required_group_size).unwrap_or([1; 3]);
+    let group_size = [0, 1, 2].map(|dimension| out.specialisable(dimension as u32, usual_size[dimension]));
+    let word = out.scalar(Type::I32);
+    let triple = out.declare_type(S::TypeVector, &[word, 3]);
+    let size = out.define(Section::Declarations, S::SpecConstantComposite, triple, &group_size);
+    out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
+    let [local_id, group_id] = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId].map(|built_in| {
+        let variable = out.variable(Section::Declarations, StorageClass::Input, triple);
+        out.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+        variable
+    });
+    let mut arrays = Arrays::of(module);
+    let mut interface = vec![local_id, group_id];
+    interface.extend(arrays.declare_shared(&mut out));
+    let functions = module.functions.iter().map(|_| out.id()).collect();
+    let orders_global = module.functions.iter().any(|function| {
+        function.body.any(&mut |inst| match inst.op {
+            Op::Barrier(fence) | Op::Fence(fence) => fence.global,
+            Op::Atomic { order, .. } => order != Order::Relaxed,
+            _ => false,
+        })
+    });
+    let shared = Shared { module, target, arrays, functions, local_id, group_id, group_size, orders_global };
+
+    let mut entries = Vec::new();
+    for (index, layout) in super::entries(module, layouts).into_iter().enumerate() {
+        let arguments = function::write(&mut out, &shared, FuncId::new(index), layout)?;
+        entries.extend(layout.map(|layout| (shared.functions[index], layout, arguments)));
+    }
+    for (id, layout, arguments) in entries {
+        let mut operands = vec![ExecutionModel::GLCompute as u32, id];
+        operands.extend(assembler::string(&layout.entry).into_iter().chain(interface.iter().copied()).chain(arguments));
+        out.emit(Section::EntryPoints, S::EntryPoint, &operands);
+        let [x, y, z] = layout.required_group_size.unwrap_or([1; 3]);
+        out.emit(Section::Modes, S::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
+        let has_f64 = out.has(spirv::Capability::Float64);
+        for (width, preserves) in [(32, target.preserve_specials32), (64, target.preserve_specials64 && has_f64)] {
+            if preserves {
+                out.require(spirv::Capability::SignedZeroInfNanPreserve);
+                out.emit(
+                    Section::Modes,
+                    S::ExecutionMode,
+                    &[id, ExecutionMode::SignedZeroInfNanPreserve as u32, width],
+                );
+            }
+        }
+    }
+    out.finish()
+}

@@ -1,0 +1,112 @@
+//! Rewrites the arithmetic that Vulkan lacks, or leaves undefined for some operands, where the IR defines it for all.
+
+use smallvec::smallvec;
+
+use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, Unary, Value};
+
+/// Takes a function that has been made plain.
+pub fn avoid(function: &mut Function) {
+    Builder::rewrite(function, &mut |b, inst| rewrite(b, inst).map(|value| smallvec![value]));
+}
+
+fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {
+    use Binary::*;
+    let &x = inst.args.first()?;
+    Some(match inst.op {
+        Op::Binary { op: op @ (Shl | UShr | SShr), .. } => {
+            let mask = u64::from(b.ty(x).bits() - 1);
+            let count = match b.function.as_constant(inst.args[1]) {
+                Some(count) => b.constant(b.ty(x), count & mask),
+                None => b.binary_imm(And, inst.args[1], mask),
+            };
+            b.binary(op, x, count)
+        }
+        Op::Binary { op: op @ (UDiv | URem | SDiv | SRem), .. } => divide(b, op, x, inst.args[1]),
+        Op::Binary { op: op @ (UMulHigh | SMulHigh), .. } => high_product(b, op == SMulHigh, x, inst.args[1]),
+        Op::Unary(op @ (Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes)) if b.ty(x) == Type::I64 => {
+            count_by_halves(b, op, x)
+        }
+        Op::Convert(conversion @ (Conversion::FloatToSigned | Conversion::FloatToUnsigned)) => {
+            saturate(b, conversion, x, b.ty(inst.result()))
+        }
+        _ => return None,
+    })
+}
+
+/// Divides by one in place of zero, and of -1 where that would overflow. `OpSRem` takes no negative operands.
+fn divide(b: &mut Builder, op: Binary, x: Value, mut divisor: Value) -> Value {
+    let ty = b.ty(x);
+    if b.function.as_constant(divisor).is_none_or(|bits| bits == 0 || bits == ty.mask()) {
+        let mut is_undefined = b.compare_imm(Compare::Eq, divisor, 0);
+        if matches!(op, Binary::SDiv | Binary::SRem) {
+            let is_lowest = b.compare_imm(Compare::Eq, x, 1 << (ty.bits() - 1));
+            let is_minus_one = b.compare_imm(Compare::Eq, divisor, ty.mask());
+            let overflows = b.binary(Binary::And, is_lowest, is_minus_one);
+            is_undefined = b.binary(Binary::Or, is_undefined, overflows);
+        }
+        let one = b.int(ty, 1);
+        divisor = b.select(is_undefined, one, divisor);
+    }
+    if op != Binary::SRem {
+        return b.binary(op, x, divisor);
+    }
+    let quotient = b.binary(Binary::SDiv, x, divisor);
+    let multiple = b.binary(Binary::Mul, quotient, divisor);
+    b.binary(Binary::Sub, x, multiple)
+}
+
+fn high_product(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {
+    use Binary::{Add, And, Mul, SShr, Sub, UShr};
+    if b.ty(x) == Type::I32 {
+        let [x, y] = [x, y].map(|value| b.resize(value, Type::I64, signed));
+        let product = b.binary(Mul, x, y);
+        return halves(b, product)[1];
+    }
+    let wide_halves =
+        |b: &mut Builder, value| [b.binary_imm(And, value, u32::MAX.into()), b.binary_imm(UShr, value, 32)];
+    let ([x0, x1], [y0, y1]) = (wide_halves(b, x), wide_halves(b, y));
+    let [low, first, second, high] = [(x0, y0), (x1, y0), (x0, y1), (x1, y1)].map(|(x, y)| b.binary(Mul, x, y));
+    let carry = b.binary_imm(UShr, low, 32);
+    let first = b.binary(Add, first, carry);
+    let [first_low, first_high] = wide_halves(b, first);
+    let second = b.binary(Add, second, first_low);
+    let second_high = b.binary_imm(UShr, second, 32);
+    let mut sum = [first_high, second_high].into_iter().fold(high, |sum, part| b.binary(Add, sum, part));
+    for (negative, other) in [(x, y), (y, x)].into_iter().filter(|_| signed) {
+        let sign = b.binary_imm(SShr, negative, 63);
+        let excess = b.binary(And, sign, other);
+        sum = b.binary(Sub, sum, excess);
+    }
+    sum
+}
+
+/// The low one first.
+fn halves(b: &mut Builder, wide: Value) -> [Value; 2] {
+    [wide, b.binary_imm(Binary::UShr, wide, 32)].map(|half| b.resize(half, Type::I32, false))
+}
+
+/// Vulkan counts bits only in 32.
+fn count_by_halves(b: &mut Builder, op: Unary, x: Value) -> Value {
+    let [low, high] = halves(b, x).map(|half| b.unary(op, half));
+    let mut count = b.binary(Binary::Add, low, high);
+    if op != Unary::CountOnes {
+        let first = if op == Unary::LeadingZeros { high } else { low };
+        let goes_on = b.compare_imm(Compare::Eq, first, 32);
+        count = b.select(goes_on, count, first);
+    }
+    b.resize(count, Type::I64, false)
+}
+
+fn saturate(b: &mut Builder, conversion: Conversion, x: Value, to: Type) -> Value {
+    let (from, signed) = (b.ty(x), conversion == Conversion::FloatToSigned);
+    let (highest, limit) = (to.mask() >> u32::from(signed), 2f64.powi((to.bits() - u32::from(signed)) as i32));
+    let [least, limit, zero] = [if signed { -limit } else { 0.0 }, limit, 0.0].map(|value| b.float(from, value));
+    let (is_above, is_below) = (b.compare(Compare::FLe, limit, x), b.compare(Compare::FLt, x, least));
+    let (from_least, to_limit) = (b.compare(Compare::FLe, least, x), b.compare(Compare::FLt, x, limit));
+    let fits = b.binary(Binary::And, from_least, to_limit);
+    let safe = b.select(fits, x, zero);
+    let converted = b.convert(conversion, safe, to);
+    let (lowest, highest) = (b.constant(to, !highest), b.constant(to, highest));
+    let raised = b.select(is_below, lowest, converted);
+    b.select(is_above, highest, raised)
+}
