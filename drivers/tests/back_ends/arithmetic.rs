@@ -109,6 +109,23 @@ fn integers() {
 }
 
 #[test]
+fn divisions_by_constants() {
+    for ty in [Type::I32, Type::I64] {
+        let lowest = 1 << (ty.bits() - 1);
+        let values = [0, 6, 7, 640, !6, !8, lowest - 2, lowest - 1, lowest, lowest + 1, !3, !1, !0];
+        check_table(ty, &values, |table, x, y| {
+            let dividend = table.b.binary(Binary::Add, x, y);
+            for bits in [2, 3, 6, 7, 8, 10, 641, 1_000_000_007, lowest - 1, lowest + 1, !1, !2, !6, !7] {
+                for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem] {
+                    let value = table.b.binary_imm(op, dividend, bits);
+                    table.record(format!("{op} of the sum by {bits:#x}"), value);
+                }
+            }
+        });
+    }
+}
+
+#[test]
 fn bools() {
     check_table(Type::I32, &[0, 1, 2, 3], |table, x, y| {
         let b = &mut table.b;

@@ -129,6 +129,44 @@ fn adjacent_accesses_keep_their_order() {
 }
 
 #[test]
+fn indices_in_loops() {
+    // Each leads to a word of `%b` from the counter `%k`, which goes 9, 7, ... 1, and from `%x`, the local id.
+    let indices = [
+        "%n: i32 = add[no_wrap](%k, 3:i32)",
+        "%m: i32 = mul[no_wrap](%x, %x) %s: i32 = add[no_wrap](%m, %k) %n: i32 = add[no_wrap](%s, -1:i32)",
+        "%m: i32 = mul[no_wrap](%k, -3:i32) %s: i32 = sub[no_wrap](%m, %x) %n: i32 = add[no_wrap](%s, 40:i32)",
+        "%m: i32 = add[no_wrap](%k, 2:i32) %s: i32 = shl[no_wrap](%m, 2:i32) %n: i32 = sub[no_wrap](%s, %k)",
+        "%m: i32 = mul[no_wrap](%k, %x) %n: i32 = add[no_wrap](%m, %k)",
+        "%n: i32 = add[no_wrap](%uneven, %k)",
+        "%m: i32 = or(%x, 0x7ffffffc:i32) %s: i32 = add(%m, %k) %n: i32 = add(%s, 0x80000004:i32)",
+    ];
+    for index in indices {
+        let body = format!(
+            "%x: i32 = trunc(%me)
+            %total: i64 = loop[^again](9:i32, 0:i32, 0:i64) {{ |%k: i32, %uneven: i32, %sum: i64|
+                %done: bool = slt(%k, 0:i32)
+                if[^test](%done) {{ break[^again](%sum) }} {{ break[^test]() }}
+                %next: i32 = add[no_wrap](%k, -2:i32)
+                %skip: bool = eq(%k, %x)
+                if[^skipping](%skip) {{
+                    %far: i32 = add[no_wrap](%uneven, 5:i32)
+                    continue[^again](%next, %far, %sum)
+                }} {{ break[^skipping]() }}
+                {index}
+                %wide: i64 = sext(%n)
+                %bytes: i64 = mul(%wide, 8:i64)
+                %p: ptr.global = offset(%b, %bytes)
+                %word: i64 = load[8](%p)
+                %more: i64 = xor(%sum, %word)
+                %near: i32 = add[no_wrap](%uneven, 1:i32)
+                continue[^again](%next, %near, %more)
+            }}"
+        );
+        check_body("", &(body + &results(&["%total"])));
+    }
+}
+
+#[test]
 fn every_atomic_in_every_order() {
     for (ty, space, base) in
         [("i32", "global", "out"), ("i64", "global", "out"), ("i32", "local", "own"), ("i64", "local", "own")]
