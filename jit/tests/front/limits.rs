@@ -1,0 +1,97 @@
+//! Large input works, runaway input gets an error, and nothing panics. Tests run on threads of 2 MiB.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::*;
+
+fn kernel(body: &str) -> String {
+    format!("kernel void k(global int *out) {{ int x = out[7], r = 0; {body}; out[0] = r; }}")
+}
+
+fn joined(count: usize, piece: impl Fn(usize) -> String) -> String {
+    (0..count).map(piece).collect()
+}
+
+#[test]
+fn ordinary_large_input_works() {
+    let table = format!("constant int t[] = {{{}}};", joined(200_000, |i| format!("{i},")));
+    let helpers = joined(5000, |i| format!("int f{}(int x) {{ return x ? f{i}(x - 1) + 1 : f{i}(0) * 0; }}\n", i + 1));
+    let sources = [
+        (kernel(&(joined(5000, |i| format!("if (x == {}) r = {i}; else ", 4999 - i)) + "r = -1")), 4992),
+        (kernel(&format!("r = {} -1", joined(5000, |i| format!("out[7] == {} ? {i} : ", 4999 - i)))), 4992),
+        (kernel(&format!("r = x{}", " + x".repeat(19_999))), 140_000),
+        (kernel(&format!("r = x{}", " && out[1]".repeat(20_000))), 1),
+        (kernel(&format!("switch (x) {{ {} }}", joined(5000, |i| format!("case {i}: r++;")))), 4993),
+        (kernel(&format!("{} l5000: l5001:", joined(5000, |i| format!("l{i}: r++; if (x) goto l{};", i + 2)))), 2500),
+        (kernel(&joined(2000, |i| format!("l{i}: if (++r < 0) goto l{};", i * 7 % 2000))), 2000),
+        (kernel(&format!("{} r = 5; {}", "if (x) {".repeat(250), "}".repeat(250))), 5),
+        (kernel(&format!("r = {}x{}", "-(".repeat(250), ")".repeat(250))), 7),
+        (table + &kernel("r = t[x * 20000]"), 140_000),
+        (format!("int f0(int x) {{ return x; }} {helpers}") + &kernel("r = f5000(x)"), 7),
+    ];
+    for (source, expected) in sources {
+        assert_eq!(first_word(&build(&source)), expected, "{}", &source[..200]);
+    }
+}
+
+#[test]
+fn runaway_input_names_the_limit() {
+    let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(30_000), close.repeat(30_000));
+    let sources = [
+        kernel(&deep("(", ")")),
+        kernel(&deep("out[", "]")),
+        kernel(&deep("abs(", ")")),
+        kernel(&deep("{", ";}")),
+        kernel(&deep("if (x) ", "")),
+        kernel(&deep("({", ";})")),
+        kernel(&deep("x ? ", " : 0")),
+        kernel(&deep("!", "")),
+        kernel(&deep("(int)", "")),
+        kernel(&format!("int a = {}", deep("{", "}"))),
+        kernel(&format!("int {}p", "*".repeat(30_000))),
+        deep("struct {", "} a;"),
+        deep("typeof(", ")"),
+        format!("#if {}\n#endif", deep("(", ")")),
+        format!("#define F(x) x\n{}1{}", "F(".repeat(1000), ")".repeat(1000)),
+        format!("typedef char T0[2]; {}", joined(70, |i| format!("typedef struct {{ T{i} a, b; }} T{};", i + 1))),
+        "constant char far[] = {[1000000000] = 1};".into(),
+        format!("#define M0 {}\n{}M40", "x ".repeat(2000), joined(40, |i| format!("#define M{} M{i} M{i}\n", i + 1))),
+    ];
+    for source in sources {
+        assert!(errors(&source, "").lines().next().unwrap().contains("limit"), "{}", &source[..40]);
+    }
+    let cycle = translate("#include \"a.h\"", "", &[("src/a.h", "#include \"a.h\"")]);
+    assert!(cycle.err().unwrap().contains("cycle"));
+}
+
+/// Swaps, drops and copies words of the cases. Whatever still translates is verified.
+#[test]
+fn damaged_source_never_panics() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/cases");
+    let mut texts: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
+    texts.sort();
+    let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(1000, |count| count.parse().unwrap());
+    let (mut random, mut accepted) = (Random(5), 0);
+    for _ in 0..rounds {
+        let text = texts[random.below(texts.len())].as_bytes();
+        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let mut words: Vec<&[u8]> = text.chunk_by(|a, b| is_word(a) && is_word(b)).collect();
+        for _ in 0..=random.below(2) {
+            let (to, mut from) = (random.below(words.len()), random.below(words.len()));
+            while random.below(50) > 0 && (is_word(&words[to][0]) != is_word(&words[from][0]) || words[from] == b" ") {
+                from = random.below(words.len());
+            }
+            match random.below(6) {
+                0 => _ = words.remove(to),
+                1 => words.insert(to, words[from]),
+                _ => words[to] = words[from],
+            }
+        }
+        let header =
+            [("src/check.h", "#define CHECK(...) out[0] += (__VA_ARGS__)\n#define SAME(a, b) CHECK(all((a) == (b)))")];
+        accepted += usize::from(translate(words.concat(), ["", "-cl-std=CL2.0"][random.below(2)], &header).is_ok());
+    }
+    assert!(accepted > 0);
+}

@@ -1,0 +1,11 @@
+//! The OpenCL C front end and the built-in functions, run on the interpreter.
+
+mod cases;
+mod conversions;
+mod diagnostics;
+mod flow;
+mod integers;
+mod limits;
+mod maths;
+mod source;
+mod support;

@@ -1,0 +1,67 @@
+//! Files as people save them, includes and build options.
+
+use crate::support::*;
+
+const KERNEL: &str =
+    "// caf\u{e9}\n#define TWICE(x) \\\n  (2 * (x))\nkernel void k(global int *out) {\n  out[0] = TWICE(__LINE__);\n}";
+
+#[test]
+fn every_encoding_and_line_end_reads_the_same() {
+    let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
+        format!("{mark}{KERNEL}").encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+    };
+    let texts = [
+        KERNEL.replace('\n', "\r\n"),
+        KERNEL.replace('\n', "\r"),
+        format!("\u{feff}{KERNEL}"),
+        format!("{KERNEL}\0"),
+        KERNEL.replace("\\\n", "\\ \n"),
+    ];
+    let others = [
+        KERNEL.chars().map(|c| c as u8).collect(),
+        utf16("\u{feff}", u16::to_le_bytes),
+        utf16("\u{feff}", u16::to_be_bytes),
+        utf16("", u16::to_le_bytes),
+    ];
+    for source in texts.map(String::into_bytes).into_iter().chain(others) {
+        assert_eq!(first_word(&translate(&source, "", &[]).unwrap().module), 10, "{source:?}");
+    }
+}
+
+#[test]
+fn includes_are_sought_beside_the_file_and_then_in_order() {
+    let files = [
+        ("src/a.h", "#pragma once\nenum { A = 1 };\n#include \"sub/b.h\""),
+        ("src/sub/b.h", "#include \"c.h\""),
+        ("src/sub/c.h", "#define B 20"),
+        ("my dir/a.h", "#define C 300"),
+        ("my dir/d.h", "#define D 4000"),
+        ("it's/d.h", "#error too late"),
+        ("it's/e.h", "#define E 50000"),
+    ];
+    let source =
+        "#include \"a.h\"\n#include \"a.h\"\n#include <a.h>\n#include \"d.h\"\n#define NAME <e.h>\n#include NAME
+        #if __has_include(\"none.h\") || !__has_include(<d.h>)\n#error\n#endif
+        kernel void k(global int *out) { out[0] = A + B + C + D + E; }";
+    assert_eq!(first_word(&translate(source, "-I \"my dir\" -Iit\\'s", &files).unwrap().module), 54321);
+}
+
+#[test]
+fn options_define_and_undefine() {
+    let source = "#ifdef GONE\n#error\n#endif\nkernel void k(global int *out) { out[0] = ON + SUM(2, 3) + sizeof(TEXT) + sizeof(1.0) * 100; }";
+    let options =
+        r#"-DON -D GONE -UGONE -D'SUM(a, b)=(a + b)' -DTEXT=\"abc\" -cl-single-precision-constant -cl-mad-enable"#;
+    assert_eq!(first_word(&translate(source, options, &[]).unwrap().module), 410);
+    assert!(errors("", "-cl-std=CL9").contains("unknown language version"));
+    assert!(errors("", "--fast").contains("unknown build option `--fast`"));
+}
+
+#[test]
+fn a_target_without_double_has_float_literals_and_refuses_the_type() {
+    let target = petrary_jit::target::Target { f64: false, ..target() };
+    let translate =
+        |source: &str| petrary_jit::front::opencl::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
+    let source = "#ifndef cl_khr_fp64\nkernel void k(global int *out) { out[0] = sizeof(1.0 * M_PI); }\n#endif";
+    assert_eq!(first_word(&translate(source).unwrap().module), 4);
+    assert!(render(&translate("void f() { double2 x; }").err().unwrap()).contains("no `double`"));
+}

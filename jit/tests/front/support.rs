@@ -1,0 +1,156 @@
+//! Translating and running.
+
+use std::path::Path;
+
+use petrary_jit::diagnostic::Diagnostic;
+use petrary_jit::front::opencl::{self, Includes, Translation};
+use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::ir::{self, Module};
+use petrary_jit::target::{Format, Target};
+
+/// Paths and their contents.
+pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
+
+impl Includes for Files<'_> {
+    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
+        self.0.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| text.as_bytes().to_vec())
+    }
+}
+
+pub fn target() -> Target {
+    Target {
+        format: Format::Ptx { sm: 90 },
+        f64: true,
+        local_bytes: 1 << 15,
+        private_bytes: 1 << 19,
+        argument_bytes: 4096,
+    }
+}
+
+pub fn render(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect()
+}
+
+/// Whatever translates must also verify.
+pub fn translate(source: impl AsRef<[u8]>, options: &str, files: &[(&str, &str)]) -> Result<Translation, String> {
+    let source = source.as_ref();
+    let translation = opencl::translate("src/main.cl", source, options, &target(), &mut Files(files))
+        .map_err(|errors| render(&errors))?;
+    if let Err(invalid) = ir::verify(&translation.module) {
+        panic!("{invalid}, at {:?} of\n{}", invalid.pos, String::from_utf8_lossy(source));
+    }
+    Ok(translation)
+}
+
+pub fn build(source: &str) -> Module {
+    translate(source, "", &[]).unwrap_or_else(|errors| panic!("{errors}")).module
+}
+
+pub fn errors(source: impl AsRef<[u8]>, options: &str) -> String {
+    let source = source.as_ref();
+    translate(source, options, &[])
+        .err()
+        .unwrap_or_else(|| panic!("this was accepted:\n{}", String::from_utf8_lossy(source)))
+}
+
+pub fn launch(module: &Module, launch: Launch, arguments: &mut [Argument]) {
+    interp::run(ir::verify(module).unwrap(), "k", launch, arguments).unwrap_or_else(|error| panic!("{error}"));
+}
+
+/// Numbers of `size` bytes each.
+pub fn buffer(numbers: impl IntoIterator<Item = u64>, size: usize) -> Argument {
+    Argument::Buffer(numbers.into_iter().flat_map(|number| number.to_le_bytes().into_iter().take(size)).collect())
+}
+
+pub fn numbers(argument: &Argument, size: usize) -> Vec<u64> {
+    let Argument::Buffer(bytes) = argument else { panic!("this is no buffer") };
+    bytes.chunks(size).map(|bytes| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))).collect()
+}
+
+/// Runs `k(global int *out)`, where `out[i]` starts as `i`.
+pub fn run(module: &Module, range: Launch, words: u64) -> Vec<i32> {
+    let mut arguments = [buffer(0..words, 4)];
+    launch(module, range, &mut arguments);
+    numbers(&arguments[0], 4).into_iter().map(|word| word as i32).collect()
+}
+
+/// What one work-item leaves in the first word.
+pub fn first_word(module: &Module) -> i32 {
+    run(module, Launch::new(&[1], &[1]), 8)[0]
+}
+
+/// Evaluates a statement on the bits of `a`, `b` and `c` of one type, and returns the bits that it leaves in `r`.
+pub struct Formula {
+    pub module: Module,
+    sizes: [usize; 2],
+}
+
+impl Formula {
+    pub fn new(from: &str, to: &str, statement: &str) -> Self {
+        let source = format!(
+            "kernel void k(global {from} *in, global {to} *out) {{
+                size_t i = get_global_id(0);
+                {from} a = in[3 * i], b = in[3 * i + 1], c = in[3 * i + 2];
+                {to} r;
+                {statement};
+                out[i] = r;
+            }}"
+        );
+        Self { module: build(&source), sizes: [size_of_type(from), size_of_type(to)] }
+    }
+
+    pub fn apply(&self, inputs: &[[u64; 3]]) -> Vec<u64> {
+        let mut arguments = [buffer(inputs.concat(), self.sizes[0]), buffer(vec![0; inputs.len()], self.sizes[1])];
+        launch(&self.module, Launch::new(&[inputs.len() as u64], &[64]), &mut arguments);
+        numbers(&arguments[1], self.sizes[1])
+    }
+}
+
+pub fn size_of_type(name: &str) -> usize {
+    match name.trim_start_matches('u') {
+        "char" => 1,
+        "short" | "half" => 2,
+        "int" | "float" => 4,
+        _ => 8,
+    }
+}
+
+pub const INTEGERS: [&str; 8] = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"];
+
+pub fn range_of(name: &str) -> (i128, i128) {
+    let count = 1i128 << (8 * size_of_type(name));
+    if name.starts_with('u') { (0, count - 1) } else { (-count / 2, count / 2 - 1) }
+}
+
+/// The value of an integer type that has these low bits.
+pub fn wrap(name: &str, value: i128) -> i128 {
+    let (least, greatest) = range_of(name);
+    (value.wrapping_sub(least) & (greatest - least)) + least
+}
+
+/// SplitMix64.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    pub fn below(&mut self, count: usize) -> usize {
+        self.bits() as usize % count
+    }
+
+    /// Often at or near a power of two.
+    pub fn integer(&mut self, name: &str) -> i128 {
+        let width = 8 * size_of_type(name);
+        let size = match self.below(3) {
+            0 => (1 << [0, width - 1, self.below(width)][self.below(3)]) + self.below(3) as i128 - 1,
+            1 => i128::from(self.bits() >> (63 - self.below(width))),
+            _ => self.bits().into(),
+        };
+        wrap(name, if self.below(2) == 0 { size } else { -size })
+    }
+}
