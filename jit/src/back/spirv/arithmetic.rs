@@ -41,6 +41,12 @@ impl Writer<'_> {
         id
     }
 
+    /// Unless told not to, Mesa drops a conversion together with the one that leads back.
+    fn rounding(&mut self, op: S, to: Type, a: Id) -> Id {
+        let id = self.op(op, to, &[a]);
+        self.exactly(id)
+    }
+
     /// Clears the bits above a narrow integer.
     pub fn wrapped(&mut self, id: Id, ty: Type) -> Id {
         if matches!(ty, Type::I8 | Type::I16) { self.op_imm(S::BitwiseAnd, ty, id, ty.mask()) } else { id }
@@ -138,11 +144,11 @@ impl Writer<'_> {
                 let word = if from == Type::I32 { a } else { self.op(S::BitFieldSExtract, Type::I32, &field) };
                 if to == Type::I64 { self.op(S::SConvert, to, &[word]) } else { self.wrapped(word, to) }
             }
-            FloatToSigned => self.op(S::ConvertFToS, to, &[a]),
-            FloatToUnsigned => self.op(S::ConvertFToU, to, &[a]),
-            SignedToFloat => self.op(S::ConvertSToF, to, &[a]),
-            UnsignedToFloat => self.op(S::ConvertUToF, to, &[a]),
-            FloatResize => self.op(S::FConvert, to, &[a]),
+            FloatToSigned => self.rounding(S::ConvertFToS, to, a),
+            FloatToUnsigned => self.rounding(S::ConvertFToU, to, a),
+            SignedToFloat => self.rounding(S::ConvertSToF, to, a),
+            UnsignedToFloat => self.rounding(S::ConvertUToF, to, a),
+            FloatResize => self.rounding(S::FConvert, to, a),
             Bits => self.op(S::Bitcast, to, &[a]),
             Space => return None,
         })

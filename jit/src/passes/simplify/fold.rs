@@ -131,6 +131,31 @@ impl Simplifier<'_> {
         if a == b && !op.is_float() {
             return Some(self.function.constant(Type::Bool, u64::from(matches!(op, Eq | ULe | SLe))));
         }
+        self.compare_with_constant(op, a, b).or_else(|| self.compare_narrow(op, a, b))
+    }
+
+    /// Compares 64-bit values that both fit 32 bits in those. It is quicker, and Mesa 22 gets the wide kind wrong.
+    fn compare_narrow(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
+        let is_within = |value: Value, extension: Conversion| match self.function.as_constant(value) {
+            Some(bits) if extension == Conversion::SignExtend => i32::try_from(bits as i64).is_ok(),
+            Some(bits) => u32::try_from(bits).is_ok(),
+            None => self.converted(value, extension).is_some(),
+        };
+        let both = |extension| self.function.ty(a) == Type::I64 && is_within(a, extension) && is_within(b, extension);
+        let op = match op {
+            // Extending the sign keeps the unsigned order too.
+            _ if both(Conversion::SignExtend) => op,
+            _ if !both(Conversion::ZeroExtend) => return None,
+            Compare::SLt => Compare::ULt,
+            Compare::SLe => Compare::ULe,
+            _ => op,
+        };
+        let args = [a, b].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], Type::I32));
+        Some(self.emit(Op::Compare(op), &args, Type::Bool))
+    }
+
+    fn compare_with_constant(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
+        use Compare::{Eq, Ne};
         // C keeps truth values in integers, and tests them against a constant.
         let (is_swapped, ty) = (self.function.as_constant(a).is_some(), self.function.ty(a));
         let (tested, bits) = if is_swapped { (b, a) } else { (a, b) };
