@@ -1,0 +1,6 @@
+// Bound by memory.
+kernel void NAME(global const float *a, global const float *b, global float *out, int n) {
+    int i = get_global_id(0);
+    if (i < n)
+        out[i] = a[i] + 3.0f * b[i];
+}
