@@ -75,7 +75,7 @@ impl Generator<'_> {
 
     pub fn access(&mut self) {
         let ty = self.stored_type();
-        match self.rng.u32(..12) {
+        match self.rng.u32(..13) {
             0 => {
                 let table = self.out.value(Op::Address(TABLE), &[], Type::Ptr(Space::Constant));
                 let pointer = self.within(table, TABLE_BYTES, ty);
@@ -87,6 +87,7 @@ impl Generator<'_> {
             }
             4 => self.count(),
             5 => self.own_atomic(),
+            7 => self.guarded(ty),
             6 => {
                 let [to, from] = [(); 2].map(|()| self.own_place(ty));
                 self.out.effect(Op::Copy { size: ty.bytes().into(), align: ty.bytes() }, &[to, from]);
@@ -99,16 +100,46 @@ impl Generator<'_> {
         }
     }
 
+    /// An access that work-items skip if their index is out of range, however far.
+    fn guarded(&mut self, ty: Type) {
+        let (size, index_type) = (u64::from(ty.bytes()), self.pick(&[Type::I32, Type::I64]));
+        let (base, bytes, is_own) = match (self.rng.u32(..4), self.group) {
+            (0, _) => (self.context.private, PRIVATE_BYTES, true),
+            (1, Some(group)) => (group.own, 8, true),
+            (2, _) => (self.in_rows(ty), size, true),
+            _ => (self.context.input, 256, false),
+        };
+        let index = if self.rng.bool() {
+            self.operand(index_type, false).value
+        } else {
+            let item = self.out.resize(self.context.item, index_type, false);
+            let (first, step) = (self.rng.u64(..8), self.pick(&[1, 2, 1 << 10, 1 << 28]));
+            let moved = self.out.binary_imm(Binary::Sub, item, first);
+            self.out.binary_imm(Binary::Mul, moved, step)
+        };
+        let (is_inside, scope) = (self.out.compare_imm(Compare::ULt, index, bytes / size), self.known.len());
+        self.out.begin_if(is_inside);
+        let (pointer, value) =
+            (element(&mut self.out, base, index, size, self.rng.bool()), self.operand(ty, false).value);
+        if is_own && self.rng.bool() {
+            self.out.store(pointer, value)
+        } else {
+            self.load(pointer, ty)
+        }
+        self.known.truncate(scope);
+        self.out.end(&[]);
+    }
+
     fn in_input(&mut self, ty: Type) -> Value {
         let (size, item, signed) = (u64::from(ty.bytes()), self.context.item, self.rng.bool());
         let middle = self.out.offset_imm(self.context.input, 128 * size as i64);
         let shift = self.operand(Type::I32, true).value;
         let shift = self.out.binary_imm(Binary::And, shift, 15);
-        let (index, signed) = match self.rng.u32(..8) {
+        let (index, signed) = match self.rng.u32(..7) {
             0 => return self.within(middle, 128, ty),
             1 => (self.out.binary_imm(Binary::Mul, item, self.rng.u64(2..4)), signed),
             2 => (self.out.binary(Binary::Sub, item, shift), true),
-            6 => {
+            5 => {
                 let last = self.out.int(Type::I32, self.items as i64);
                 (self.out.binary(Binary::Sub, last, item), signed)
             }
@@ -118,17 +149,6 @@ impl Generator<'_> {
                 let moved = self.out.binary_imm(Binary::Add, item, self.rng.u64(..2) * 128 + 120);
                 let narrow = self.out.resize(moved, Type::I8, false);
                 return element(&mut self.out, middle, narrow, size, signed);
-            }
-            5 => {
-                // The index wraps in the work-items that skip the access.
-                let (index, is_inside) =
-                    (self.out.binary(Binary::Sub, item, shift), self.out.compare(Compare::ULe, shift, item));
-                self.out.begin_if(is_inside);
-                let pointer = element(&mut self.out, self.context.input, index, size, false);
-                self.load(pointer, ty);
-                self.known.pop();
-                self.out.end(&[]);
-                (item, signed)
             }
             _ => (self.out.binary(Binary::Add, item, shift), signed),
         };

@@ -6,11 +6,15 @@ use smallvec::SmallVec;
 use super::{Block, BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, Regs, Var};
 use crate::ir::{self, Binary, Compare, Conversion, Type, eval};
 
+/// The most instructions that move in front of one loop. Their results would not stay in registers anyway, and the time
+/// that allocating registers takes grows with the square of their number.
+const HOISTED_LIMIT: usize = 96;
+
 pub struct Builder {
     pub function: Function,
     current: BlockId,
-    /// For each open loop, the block that enters it.
-    preheaders: Vec<BlockId>,
+    /// For each open loop, the block that enters it, and how many instructions have moved there.
+    preheaders: Vec<(BlockId, usize)>,
     /// For each register, how many loops were open around its definition.
     depths: Vec<usize>,
     constants: FxHashMap<(Kind, Constant), Reg>,
@@ -75,7 +79,7 @@ impl Builder {
 
     /// Goes on in the header of a new loop, which is returned. No register from within may be used after the loop.
     pub fn begin_loop(&mut self) -> BlockId {
-        self.preheaders.push(self.current);
+        self.preheaders.push((self.current, 0));
         self.follow()
     }
 
@@ -113,15 +117,22 @@ impl Builder {
     }
 
     pub fn pure(&mut self, op: Op, args: &[Reg], kind: Kind) -> Reg {
-        let depth = args.iter().map(|arg| self.depths[arg.0]).max().unwrap_or(0);
-        let block = self.preheaders.get(depth).copied().unwrap_or(self.current);
-        let key = (block, op, Regs::from(args), kind);
-        if let Some(&known) = self.computed.get(&key) {
-            return known;
+        let mut depth = args.iter().map(|arg| self.depths[arg.0]).max().unwrap_or(0);
+        let mut key = (self.current, op, Regs::from(args), kind);
+        loop {
+            key.0 = self.preheaders.get(depth).map_or(self.current, |preheader| preheader.0);
+            if let Some(&known) = self.computed.get(&key) {
+                return known;
+            }
+            match self.preheaders.get_mut(depth) {
+                Some((_, HOISTED_LIMIT)) => depth += 1,
+                Some((_, hoisted)) => break *hoisted += 1,
+                None => break,
+            }
         }
         let result = self.reg(kind, depth);
         let inst = Inst { op: key.1.clone(), args: key.2.clone(), results: Regs::from_slice(&[result]) };
-        self.function.blocks[block.0].insts.push(inst);
+        self.function.blocks[key.0.0].insts.push(inst);
         self.computed.insert(key, result);
         result
     }

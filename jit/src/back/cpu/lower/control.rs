@@ -67,7 +67,7 @@ impl<'a> Lowering<'a> {
         }
         let open = self.end();
         self.receive(&inst.results, &open.values);
-        self.release(&open);
+        self.release(&open, None);
     }
 
     fn var(&mut self, kind: Kind) -> Var {
@@ -78,10 +78,10 @@ impl<'a> Lowering<'a> {
         receivers.iter().map(|&receiver| self.var(self.kind(receiver))).collect()
     }
 
-    fn release(&mut self, open: &Open<'_>) {
+    fn release(&mut self, open: &Open<'_>, extra: Option<Var>) {
         // A variable that crosses one barrier lives in memory everywhere.
         if !self.has_barriers() {
-            for &var in &open.values {
+            for var in open.values.iter().copied().chain([open.arrived]).chain(extra) {
                 self.spare_vars.entry(self.out.function.vars[var.0]).or_default().push(var);
             }
         }
@@ -95,7 +95,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn begin(&mut self, place: Place, receivers: &'a [Value], values: SmallVec<[Var; 4]>) {
-        let (traffic, arrived) = (self.shapes.traffic(place), self.out.var(Kind::scalar(Type::I32)));
+        let (traffic, arrived) = (self.shapes.traffic(place), self.var(Kind::scalar(Type::I32)));
         if traffic.gathers {
             let unset = if matches!(place, Place::NextRound(_)) { &[] } else { &values[..] };
             for &var in unset.iter().chain([&arrived]) {
@@ -158,7 +158,7 @@ impl<'a> Lowering<'a> {
             let first = self.passed(first, self.out.function.vars[var.0]);
             self.out.set(var, first);
         }
-        let remaining = self.out.var(Kind::scalar(Type::I32));
+        let remaining = self.var(Kind::scalar(Type::I32));
         self.out.set(remaining, self.live.mask);
         let header = self.out.begin_loop();
         if self.shapes.traffic(Place::NextRound(label)).leaks {
@@ -171,7 +171,7 @@ impl<'a> Lowering<'a> {
         self.out.set(remaining, self.live.mask);
         self.out.exit(Exit::Jump(header));
         self.out.end_loop();
-        self.release(&open);
+        self.release(&open, Some(remaining));
     }
 
     /// An `if` or `switch` on which all lanes agree.
