@@ -2,6 +2,20 @@
 
 use crate::ir::{Function, Inst, Label, Op, Region};
 
+/// A `break` or a `continue`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Jump {
+    pub label: Label,
+    pub continues: bool,
+}
+
+impl Jump {
+    /// Tells the jumps of a function apart, and is never zero.
+    pub fn number(self) -> u32 {
+        2 * self.label.0 + 1 + u32::from(self.continues)
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     /// A `break` leaves it from elsewhere than the end of one of its regions, so it must be something that can be broken from.

@@ -5,7 +5,7 @@
 //! deeply for a C compiler.
 
 use super::function::Writer;
-use crate::back::jumps::{Facts, facts};
+use crate::back::jumps::{Facts, Jump, facts};
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
 /// C promises 127 levels of blocks. A construct opens up to three.
@@ -13,19 +13,6 @@ const MOST_BRACES: usize = 120;
 
 /// The statements that a jump may break from on its way. Each adds a test, which the compiler must see through.
 const MOST_PASSED: usize = 3;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Jump {
-    label: Label,
-    continues: bool,
-}
-
-impl Jump {
-    /// Its value in `jump`, which is zero otherwise, and its name as a target of `goto`.
-    fn number(self) -> u32 {
-        2 * self.label.0 + 1 + u32::from(self.continues)
-    }
-}
 
 /// A loop or switch of C.
 struct Breakable {

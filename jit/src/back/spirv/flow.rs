@@ -8,26 +8,13 @@ use spirv::{LoopControl, Op as S, SelectionControl, StorageClass};
 
 use super::assembler::{Id, Section};
 use super::function::{Ids, Writer};
-use crate::back::jumps::{Facts, facts};
+use crate::back::jumps::{Facts, Jump, facts};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Label, Op, Region, Type, Value};
 
 /// The specification allows 1,023 levels, and the tests after a construct take two.
 const MAX_DEPTH: usize = 1021;
 const MAX_CASES: usize = 16_383;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Jump {
-    label: Label,
-    continues: bool,
-}
-
-impl Jump {
-    /// Its value in the variable, which is zero otherwise.
-    fn number(self) -> u32 {
-        2 * self.label.0 + 1 + u32::from(self.continues)
-    }
-}
 
 /// A switch or a loop.
 struct Breakable {
