@@ -157,6 +157,29 @@ fn fills_touch_their_range_alone() {
 }
 
 #[test]
+fn large_commands_from_several_threads_touch_their_range_alone() {
+    const BYTES: usize = (5 << 20) + 3;
+    on_every_device(|_, device| {
+        let device = &*device;
+        let rounds = |seed: usize| {
+            let mut expected = pattern(BYTES, seed);
+            let memory = holding(device, Placement::Device, &expected);
+            for round in 1..=6 {
+                let (bytes, word) = (round * 400_004, round as u32);
+                run(
+                    device,
+                    &[fill(&*memory, 8, bytes as u64, word), copy(&*memory, 5, &*memory, 2_600_001, bytes as u64 + 9)],
+                );
+                expected[8..8 + bytes].copy_from_slice(&word.to_le_bytes().repeat(bytes / 4));
+                expected.copy_within(5..bytes + 14, 2_600_001);
+                assert!(read(&*memory, 0, BYTES) == expected, "round {round}");
+            }
+        };
+        thread::scope(|scope| (0..3).for_each(|seed| drop(scope.spawn(move || rounds(seed)))));
+    });
+}
+
+#[test]
 fn commands_see_what_earlier_ones_wrote() {
     const BYTES: u64 = 1 << 16;
     on_every_device(|_, device| {
