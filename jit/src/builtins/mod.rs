@@ -106,9 +106,9 @@ pub(crate) fn exists(name: &str) -> bool {
     rows(name).next().is_some()
 }
 
-/// The overload of `name` that takes these arguments.
-pub(crate) fn resolve(name: &str, args: &[Form]) -> Option<Overload> {
-    rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args))
+/// The overload of `name` that takes these arguments. Integers alone, where floats are wanted, become the type `float` names.
+pub(crate) fn resolve(name: &str, args: &[Form], float: Scalar) -> Option<Overload> {
+    rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
 }
 
 /// Adds the scalar function of this OpenCL C name and these parameter types to a module, unless it is there already.
@@ -119,7 +119,7 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
         return Some(FuncId::new(index));
     }
     let forms = types.iter().map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1))).collect::<Option<Vec<_>>>()?;
-    let overload = resolve(name, &forms)?;
+    let overload = resolve(name, &forms, Scalar::Float)?;
     let is_exact = overload.params.iter().map(|form| form.scalar().map(Scalar::ty)).eq(types.iter().copied().map(Some));
     let result = overload.result.scalar().filter(|_| is_exact)?;
     let mut builder = Builder::new(full_name, types, &[result.ty()]);

@@ -124,7 +124,7 @@ impl Types {
     }
 
     /// `T` for scalar arguments. Where other compilers find a call ambiguous, this follows the rules of arithmetic.
-    fn common(self, args: impl Iterator<Item = Scalar> + Clone) -> Option<Scalar> {
+    fn common(self, args: impl Iterator<Item = Scalar> + Clone, float: Scalar) -> Option<Scalar> {
         let Some(greatest) = args.clone().max() else { return Some(Scalar::Int) };
         if self.has(greatest) && args.clone().all(|arg| arg == greatest) {
             return Some(greatest);
@@ -132,15 +132,15 @@ impl Types {
         let fitting = args.map(Scalar::promoted).filter(|&arg| self.has(arg)).max();
         let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
         // An integer function silently applied to a float is nearly always a slip.
-        fitting.or([Scalar::Float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
+        fitting.or([float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
     }
 }
 
-pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form]) -> Option<Overload> {
+pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Option<Overload> {
     if builtin.params.get(args.len()..)?.iter().any(|&shape| shape != Shape::Optional) {
         return None;
     }
-    let (element, lanes) = infer(builtin, suffix, args)?;
+    let (element, lanes) = infer(builtin, suffix, args, float)?;
     let choice = Choice { element, lanes, suffix, args };
     let params = builtin.params.iter().zip(args).map(|(&shape, &arg)| choice.param(shape, arg));
     let (params, result) = (params.collect::<Option<_>>()?, choice.form(builtin.result)?);
@@ -150,7 +150,7 @@ pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form]) -> Opti
 }
 
 /// Finds `T`: from a pointer if there is one, else from a vector, else from all the scalars.
-fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form]) -> Option<(Scalar, u8)> {
+fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Option<(Scalar, u8)> {
     use Shape::*;
     let pairs = builtin.params.iter().copied().zip(args.iter().copied());
     let pointee = pairs.clone().find_map(|pair| match pair {
@@ -159,7 +159,8 @@ fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form]) -> Option<(Scalar, u8
     });
     let generic = pairs.filter(|(shape, _)| matches!(shape, T | Counted)).filter_map(|(_, arg)| arg.numbers());
     let decided = pointee.or(generic.clone().find(|&(_, lanes)| lanes > 1));
-    let (element, lanes) = decided.or_else(|| Some((builtin.types.common(generic.map(|(element, _)| element))?, 1)))?;
+    let (element, lanes) =
+        decided.or_else(|| Some((builtin.types.common(generic.map(|(element, _)| element), float)?, 1)))?;
     Some((element, if builtin.params.contains(&Counted) { suffix.lanes } else { lanes }))
 }
 
@@ -221,5 +222,53 @@ impl Choice<'_> {
             _ => return None,
         };
         Some(Form::Numbers(element, lanes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Builder, Module, Type, Values, verify};
+
+    fn example(choice: &Choice<'_>, shape: Shape) -> Option<Form> {
+        let pointer = |to: Form| Form::Pointer { space: Space::Generic, to: to.numbers(), is_const: false };
+        match shape {
+            Shape::Reads(&inner) | Shape::Writes(&inner) => choice.form(inner).map(pointer),
+            Shape::Shared | Shape::AnyPointer => choice.form(Shape::T).map(pointer),
+            Shape::Selector | Shape::Indices => choice.form(Shape::Unsigned),
+            _ => choice.form(shape),
+        }
+    }
+
+    fn lane_types(form: Form) -> Vec<Type> {
+        match form {
+            Form::Numbers(element, lanes) => vec![element.ty(); lanes.into()],
+            Form::Pointer { space, .. } => vec![Type::Ptr(space)],
+            _ => Vec::new(),
+        }
+    }
+
+    #[test]
+    fn every_row_writes_valid_ir_for_every_type() {
+        let types = || Scalar::ALL.into_iter().flat_map(|element| [1, 2, 3, 16].map(|lanes| (element, lanes)));
+        for builtin in super::super::FAMILIES.iter().copied().flatten() {
+            let mut module = Module::default();
+            for (element, lanes) in types().filter(|&(element, _)| builtin.types.has(element)) {
+                let suffix = Suffix { ty: element.signed(), lanes, saturates: false, rounding: None };
+                let choice = Choice { element, lanes, suffix, args: &[] };
+                let args: Option<Vec<_>> = builtin.params.iter().map(|&shape| example(&choice, shape)).collect();
+                let Some(overload) = args.and_then(|args| resolve(builtin, suffix, &args, Scalar::Float)) else {
+                    continue;
+                };
+                let mut builder = Builder::new(builtin.name, &[], &lane_types(overload.result));
+                let params = |&form: &Form| lane_types(form).into_iter().map(|ty| builder.add_param(ty)).collect();
+                let args: Vec<Values> = overload.params.iter().map(params).collect();
+                let results = overload.write(&mut module, &mut builder, &args);
+                builder.ret(&results);
+                module.add_function(builder.finish());
+            }
+            assert!(!module.functions.is_empty(), "`{}` takes nothing", builtin.name);
+            verify(&module).unwrap_or_else(|invalid| panic!("{invalid}"));
+        }
     }
 }

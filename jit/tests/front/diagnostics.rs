@@ -74,6 +74,7 @@ const OUTSIDE: &[(&str, &str)] = &[
     ("kernel int k() { return 1; }", "must return `void`"),
     ("kernel void k(int *p) {}", "global, constant or local"),
     ("kernel void k(bool b) {}", "`bool`"),
+    ("void k(bool b) {} kernel void k(bool b);", "`bool`"),
     ("void f() { local int t; }", "must be declared in a kernel"),
     ("void f(int a); void f(float a);", "declared with other types"),
     ("void f() {} void f() {}", "already defined"),

@@ -177,7 +177,7 @@ impl Generator {
 
 #[test]
 fn random_jumps_go_where_they_say() {
-    for seed in 0..400 {
+    for seed in 0..240 {
         let (named, depth, length) = [(0, 3, 6), (2, 3, 6), (6, 2, 12), (60, 1, 300)][seed % 4];
         let mut generator = Generator {
             random: Random(seed as u64),

@@ -47,6 +47,7 @@ fn runaway_input_names_the_limit() {
         kernel(&deep("({", ";})")),
         kernel(&deep("x ? ", " : 0")),
         kernel(&deep("!", "")),
+        kernel(&deep("__attribute__((aligned(({", ";})))) int a")),
         kernel(&deep("(int)", "")),
         kernel(&format!("int a = {}", deep("{", "}"))),
         kernel(&format!("int {}p", "*".repeat(30_000))),

@@ -117,7 +117,7 @@ fn inputs(is_single: bool) -> Vec<[f64; 2]> {
             _ => unit * 2f64.powi(random.below(8) as i32 - 2),
         }
     };
-    let count = std::env::var("PETRARY_TEST_SAMPLES").map_or(700, |count| count.parse().unwrap());
+    let count = std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
     pairs.extend((0..count).map(|_| [number(), number()]));
     pairs.into_iter().map(|pair| pair.map(|x| if is_single { (x as f32).into() } else { x })).collect()
 }

@@ -165,8 +165,8 @@ pub enum ExprKind {
         body: StmtId,
         result: Option<ExprId>,
     },
-    /// A call that is an error only if a kernel reaches it.
-    Unsupported(Symbol),
+    /// A call of `printf`, which is an error only if a kernel reaches it.
+    Print,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -209,7 +209,7 @@ impl ExprKind {
     pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
         use ExprKind::*;
         let operands = match self {
-            Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous | Unsupported(_) => &[][..],
+            Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous | Print => &[][..],
             Deref(a) | Captured(a, _) | Swizzle(a, _) | Read(a) | Address(a) | Convert(a) | Splat(a) => &[*a],
             Part { whole: a, bytes: b, .. } | Assign { place: a, value: b } | Update { place: a, value: b, .. } => {
                 &[*a, *b]

@@ -47,7 +47,7 @@ pub fn translate(
     target: &Target,
     includes: &mut dyn Includes,
 ) -> Result<Translation, Vec<Diagnostic>> {
-    let mut cx = Context::new(Options::parse(options, target.f64).map_err(|error| vec![error])?);
+    let mut cx = Context::new(Options::parse(options, target).map_err(|error| vec![error])?);
     let too_large = || vec![Diagnostic::error(format!("`{name}` exceeds the limit of 2 GiB of source"))];
     let main = cx.sources.add(name, source).ok_or_else(too_large)?;
     let prelude = match cx.options.directives.as_bytes() {

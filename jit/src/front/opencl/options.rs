@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::diagnostic::Diagnostic;
+use crate::target::{Format, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Warnings {
@@ -15,6 +16,7 @@ pub struct Options {
     /// As `__OPENCL_C_VERSION__` has it: 120 for 1.2.
     pub version: u32,
     pub has_double: bool,
+    pub has_long_atomics: bool,
     /// `-D` and `-U`, as lines of source.
     pub directives: String,
     pub include_folders: Vec<PathBuf>,
@@ -40,10 +42,16 @@ const WITHOUT_EFFECT: &[&str] = &[
 ];
 
 impl Options {
-    pub fn new(has_double: bool) -> Self {
+    fn new(target: &Target) -> Self {
+        let has_long_atomics = match &target.format {
+            Format::Cpu(_) | Format::Ptx { .. } => true,
+            Format::SpirV(spirv) => spirv.global_atomics64,
+            Format::OpenClC => false,
+        };
         Self {
             version: 120,
-            has_double,
+            has_double: target.f64,
+            has_long_atomics,
             directives: String::new(),
             include_folders: Vec::new(),
             warnings: Warnings::Shown,
@@ -54,8 +62,8 @@ impl Options {
         }
     }
 
-    pub fn parse(text: &str, has_double: bool) -> Result<Self, Diagnostic> {
-        let mut options = Self::new(has_double);
+    pub fn parse(text: &str, target: &Target) -> Result<Self, Diagnostic> {
+        let mut options = Self::new(target);
         let mut words = split(text)?.into_iter();
         while let Some(word) = words.next() {
             match word.as_str() {

@@ -51,6 +51,10 @@ kernel void k(global int *out) {
     Tight tight = {1, -2L * one};
     CHECK(packed[1].v.y == 5 && packed[1].i == 2 && tight.l == -2);
 
+    Loose *loose = (Loose *)&packed[0].i;
+    *&loose[0] = 1.0f;
+    CHECK(packed[0].i == 0x3f800000);
+
     const int length = 4;
     int sized[length * 2], braced = {3};
     const short table[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, [30] = 5};

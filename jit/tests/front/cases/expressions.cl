@@ -13,6 +13,8 @@ kernel void k(global int *out) {
     CHECK((-one < (uint)one) == 0 && (-one < (long)one) == 1 && -one / 2u == 0x7fffffff && (ulong)-one >> 63 == 1);
     CHECK(sizeof(2147483648) == 8 && sizeof(0x80000000) == 4 && sizeof('a') == 4 && sizeof(one ? byte : small) == 4);
     CHECK('\377' == -1 && '\x41' == 'A' && 017 == 15 && 0x1.8p1f == 3 && 1e-1f == .1f);
+    int pipe = sizeof(true);
+    CHECK(pipe == 1 && ((int2)true).x == -1 && true + true == 2);
     bool flag = 256 * one;
     CHECK(flag == 1 && (flag += 2) == 1 && (bool)(0.5f * one) && !(bool)(-0.0f * one) && is_odd(3) + is_odd(5) == 2);
     int whole = 7;

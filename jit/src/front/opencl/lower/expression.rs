@@ -84,8 +84,9 @@ impl Writer<'_, '_> {
                 overload.write(&mut self.unit.module, &mut self.builder, &args)
             }
             ExprKind::Statements { body, result } => self.statements(body, result, Self::values).unwrap_or_default(),
-            ExprKind::Unsupported(name) => {
-                self.unit.cx.error(expr.span, format!("`{}` is not supported", self.unit.cx.name(name)));
+            ExprKind::Print => {
+                let help = "to build without its output, pass the option -D'printf(...)=0'";
+                self.unit.cx.error_with_help(expr.span, "`printf` is not supported", help);
                 smallvec![self.builder.constant(Type::I32, 0)]
             }
             _ => unreachable!("the parser reads every place whose value it needs"),

@@ -90,9 +90,7 @@ impl Parser<'_> {
             (.., Some(only)) if self.program[only].earlier_overload.is_none() => {
                 self.call_function(only, None, &args, span)
             }
-            _ if self.cx.symbols.text(name.symbol) == b"printf" => {
-                Ok(self.add(ExprKind::Unsupported(name.symbol), Ty::INT, span))
-            }
+            _ if self.cx.symbols.text(name.symbol) == b"printf" => Ok(self.add(ExprKind::Print, Ty::INT, span)),
             (.., None) if !builtins::exists(&self.cx.name(name.symbol)) => {
                 self.fail_at(name, "the function {} is not declared")
             }
@@ -175,7 +173,14 @@ impl Parser<'_> {
         let is_quick = self.cx.options.fast_relaxed_math
             && matches!(name, "sin" | "cos" | "tan")
             && matches!(forms[..], [Form::Numbers(Scalar::Float, _)]);
-        if is_quick { builtins::resolve(&format!("native_{name}"), &forms) } else { builtins::resolve(name, &forms) }
+        let name = if is_quick { &format!("native_{name}") } else { name };
+        // As in C, `sqrt(2)` is a `double`; the rough functions exist only for `float`.
+        let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
+        builtins::resolve(
+            name,
+            &forms,
+            if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float },
+        )
     }
 
     fn builtin(&mut self, overload: Overload, args: &[ExprId], span: Span) -> Result<ExprId> {

@@ -133,7 +133,7 @@ impl Parser<'_> {
                 self.cx.warn(self.span(value), message);
             }
         }
-        Ok(self.convert(value, to))
+        Ok(self.convert_whole(value, to))
     }
 
     pub(super) fn cast(&mut self, value: ExprId, to: Ty, span: Span) -> Result<ExprId> {
@@ -142,14 +142,21 @@ impl Parser<'_> {
             Some((a, b)) => widens(a.space, b.space) || widens(b.space, a.space),
             None => to == Ty::Void || from.is_pointer() && to.is_integer() || from.is_integer() && to.is_pointer(),
         };
-        match (self.obstacle(value, to), to) {
-            (Some(reason), _) if !is_allowed => self.refuse(value, to, span, reason),
-            (_, Ty::Numbers(element, 2..)) if from == Ty::BOOL && !element.is_float() => {
-                let lane = self.mask(value, Ty::scalar(element));
-                Ok(self.convert(lane, to))
-            }
-            _ => Ok(self.convert(value, to)),
+        match self.obstacle(value, to) {
+            Some(reason) if !is_allowed => self.refuse(value, to, span, reason),
+            _ => Ok(self.convert_whole(value, to)),
         }
+    }
+
+    /// Outside arithmetic, `true` fills a vector of integers with -1.
+    fn convert_whole(&mut self, value: ExprId, to: Ty) -> ExprId {
+        let value = match to {
+            Ty::Numbers(element, 2..) if self.ty(value) == Ty::BOOL && !element.is_float() => {
+                self.mask(value, Ty::scalar(element))
+            }
+            _ => value,
+        };
+        self.convert(value, to)
     }
 
     /// A vector from scalars and shorter vectors.

@@ -234,8 +234,8 @@ impl Parser<'_> {
             Kind::Keyword(Keyword::GenericSelection) => {
                 return self.expect(token.kind).and_then(|_| self.parenthesized(Self::selection));
             }
-            Kind::Keyword(Keyword::True) => (1, Scalar::Int),
-            Kind::Keyword(Keyword::False) => (0, Scalar::Int),
+            Kind::Keyword(Keyword::True) => (1, Scalar::Bool),
+            Kind::Keyword(Keyword::False) => (0, Scalar::Bool),
             Kind::Character => {
                 (literal::character(text).map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int)
             }

@@ -120,14 +120,16 @@ impl Parser<'_> {
         if result != Ty::Void {
             self.size_of(result, name.span())?;
         }
-        if self.program[id].is_kernel {
-            self.check_kernel(id);
-        }
+
         self.body(Body::new(id, Some(result))).map(drop)
     }
 
-    fn check_kernel(&mut self, id: FunctionId) {
+    /// Any declaration may make a function a kernel, even one after its definition.
+    pub(super) fn check_if_kernel(&mut self, id: FunctionId) {
         let (function, types) = (&self.program[id], &self.program.types);
+        if !function.is_kernel {
+            return;
+        }
         if types[function.signature].result != Ty::Void {
             self.cx.error(function.span, "a kernel must return `void`");
         }

@@ -20,7 +20,7 @@ pub use self::attribute::is_known_attribute;
 pub use self::call::is_compiler_builtin;
 use self::function::Body;
 use self::scope::Scopes;
-use super::ast::{Expr, ExprId, ExprKind, Program};
+use super::ast::{Expr, ExprId, ExprKind, FunctionId, Program};
 use super::constant::MAX_DATA_BYTES;
 use super::context::{Context, MAX_NESTING, Reported, Result, with_stack};
 use super::preprocess::{Pragma, Preprocessed};
@@ -72,6 +72,7 @@ pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed) -> 
         tokens,
     };
     while !parser.is(Kind::End) && parser.recovering(Parser::external_declaration).is_ok() {}
+    (0..parser.program.functions.len() as u32).for_each(|index| parser.check_if_kernel(FunctionId(index)));
     parser.program
 }
 
@@ -233,13 +234,9 @@ impl Parser<'_> {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
-            Temporary(_)
-            | Assign { .. }
-            | Update { .. }
-            | Call(..)
-            | Builtin(..)
-            | Statements { .. }
-            | Unsupported(_) => Expr::ACTS,
+            Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Print => {
+                Expr::ACTS
+            }
             _ if ty.is_volatile => Expr::ACTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
             Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,

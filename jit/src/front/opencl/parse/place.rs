@@ -47,7 +47,9 @@ impl Parser<'_> {
 
     pub(super) fn address(&mut self, place: ExprId, pointee: Qualified, span: Span) -> ExprId {
         self.keep_in_memory(place);
-        let ty = self.pointer_to(Qualified { align: None, ..pointee });
+        // A variable's own alignment is no part of the pointer's type, but a type's lack of one is.
+        let natural = self.program.types.align(pointee.ty);
+        let ty = self.pointer_to(Qualified { align: pointee.align.filter(|power| 1 << power < natural), ..pointee });
         self.add(ExprKind::Address(place), ty, span)
     }
 

@@ -79,12 +79,10 @@ impl Parser<'_> {
                 return Ok(());
             }
         }
-        let after_labels = self.at;
-        self.attributes(&mut Attributes::default())?;
         if self.starts_declaration() {
-            self.at = after_labels;
             return self.declaration(into);
         }
+        self.attributes(&mut Attributes::default())?;
         let start = self.statement_start();
         let kind = match self.peek().kind {
             Kind::OpenBrace => return self.substatement().map(|block| into.push(block)),
@@ -105,9 +103,15 @@ impl Parser<'_> {
     }
 
     fn starts_declaration(&mut self) -> bool {
-        let token = self.ahead(usize::from(self.is(Kind::Keyword(Keyword::Extension))));
+        let start = self.at;
+        self.eat_keyword(Keyword::Extension);
+        while self.eat_keyword(Keyword::Attribute) {
+            self.skip_arguments();
+        }
+        let (token, next) = (self.peek(), self.ahead(1));
+        self.at = start;
         let is_misspelt_type = token.kind == Kind::Identifier
-            && (self.ahead(1).kind == Kind::Identifier || self.starts_type(self.ahead(1)))
+            && (next.kind == Kind::Identifier || self.starts_type(next))
             && matches!(self.meaning(token.symbol), Meaning::Undeclared);
         self.starts_type(token) || token.kind == Kind::Keyword(Keyword::StaticAssert) || is_misspelt_type
     }

@@ -96,6 +96,7 @@ impl Preprocessor<'_> {
             }
             b"__has_builtin" => parse::is_compiler_builtin(&name),
             b"__has_attribute" => parse::is_known_attribute(&name),
+            _ if name == "blocks" => self.cx.options.is_version_2(),
             _ => matches!(&*name, "attribute_overloadable" | "c_static_assert" | "c_alignas" | "c_generic_selections"),
         })
     }

@@ -12,6 +12,7 @@ use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Kind, Token};
 
 const MAX_TOKEN_BYTES: usize = 1 << 20;
+const MAX_PARAMETERS: usize = 4096;
 
 pub struct Macro {
     /// `None` for a macro that is used without parentheses.
@@ -116,6 +117,11 @@ impl Preprocessor<'_> {
             let Some(close) = rest.iter().position(|token| token.kind == Kind::CloseParen) else {
                 return Err(self.cx.error(name.span(), "the parameters of this macro have no closing `)`"));
             };
+            if close > 2 * MAX_PARAMETERS + 1 {
+                return Err(self
+                    .cx
+                    .error(name.span(), format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters")));
+            }
             for parameter in rest[1..close].split(|token| token.kind == Kind::Comma).filter(|_| close > 1) {
                 let symbol = match parameter {
                     _ if is_variadic => None,

@@ -17,7 +17,7 @@ use super::Includes;
 use super::context::{Context, Result};
 use super::lexer::Lexer;
 use super::source::FileId;
-use super::token::{Kind, Token};
+use super::token::{Keyword, Kind, Token};
 
 /// How many tokens macros and repeated includes may produce, besides an allowance for each byte of source.
 const TOKEN_BUDGET: usize = 1 << 24;
@@ -118,7 +118,10 @@ impl Preprocessor<'_> {
                     self.recover(outcome)?;
                     continue;
                 }
-                Kind::Identifier if let Some(keyword) = self.cx.symbols.keyword(token.symbol) => {
+                Kind::Identifier
+                    if let Some(keyword) = self.cx.symbols.keyword(token.symbol)
+                        && (keyword != Keyword::Pipe || self.cx.options.is_version_2()) =>
+                {
                     token.kind = Kind::Keyword(keyword);
                 }
                 Kind::End => {
