@@ -1,6 +1,10 @@
 //! One suite for every device that the machine has. `PETRARY_DEVICE` narrows it to one.
 
+mod arguments;
 mod blocks;
+mod buffers;
+mod cases;
 mod device_functions;
 mod faults;
+mod ranges;
 mod support;

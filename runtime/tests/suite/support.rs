@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
-use petrary::{Device, Queue};
+use petrary::{Device, Kernel, Queue, Source};
 
 /// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which would hide it.
 pub fn skip(reason: &str) {
@@ -31,6 +31,11 @@ pub fn on_every_device(test: impl Fn(&Device, &Queue) -> petrary::Result<()>) {
         println!("on {device}");
         device.queue().and_then(|queue| test(device, &queue)).unwrap_or_else(|error| panic!("on {device}: {error}"));
     }
+}
+
+/// The kernel `k` of some OpenCL C.
+pub fn kernel(device: &Device, options: &str, text: &str) -> petrary::Result<Kernel> {
+    device.build(&Source::new("test.cl", text).options(options))?.kernel("k")
 }
 
 /// Runs an expression of `x` and `y` in a block and on the host, for each pair of the values, and returns both results.

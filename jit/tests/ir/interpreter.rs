@@ -1,0 +1,28 @@
+//! The interpreter refuses what devices forgive.
+
+use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::ir::verify;
+
+use crate::module;
+
+#[test]
+fn undefined_behaviour_is_an_error() {
+    let cases = [
+        ("%p: ptr.global = offset(%out, 8:i64) store[4](%p, 1:i32)", "outside"),
+        ("%p: ptr.global = offset(%out, 2:i64) store[4](%p, 1:i32)", "align"),
+        ("store[4](null:ptr.global, 1:i32)", "null"),
+        ("%n: i64 = ptr_to_int(%out) %p: ptr.local = int_to_ptr(%n) store[4](%p, 1:i32)", "local"),
+        ("loop[^l]() { continue[^l]() }", "instructions"),
+        (
+            "%i: i64 = local_id[0]() %first: bool = eq(%i, 0:i64)
+             if[^i](%first) { barrier[acq_rel group local]() break[^i]() } { break[^i]() }",
+            "barrier",
+        ),
+    ];
+    for (body, words) in cases {
+        let (module, launch) = (module("", body), Launch { fuel: 1000, ..Launch::new(&[2], &[2]) });
+        let outcome = interp::run(verify(&module).unwrap(), "k", launch, &mut [Argument::Buffer(vec![0; 8])]);
+        let message = outcome.expect_err(body).message;
+        assert!(message.contains(words), "{body}: {message}");
+    }
+}

@@ -1,0 +1,60 @@
+//! The command as its users run it, and with it what only a new process shows: discovery and the disk cache.
+
+mod cache;
+mod devices;
+mod run;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// A folder to work in, with a cache of its own.
+struct Folder(tempfile::TempDir);
+
+#[derive(Debug)]
+struct Outcome {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Words are split at spaces. Those before `petrary` set variables, as in a shell.
+    fn run(&self, line: &str) -> Outcome {
+        let (variables, arguments) = line.split_once("petrary").unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
+        command.current_dir(&self.0).args(arguments.split_whitespace());
+        command.envs([("PETRARY_CACHE", "on"), ("PETRARY_CACHE_DIR", "cache"), ("PETRARY_DEVICE", "cpu")]);
+        let output = command.envs(variables.split_whitespace().filter_map(|word| word.split_once('='))).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Outcome { status: output.status.code(), stdout, stderr }
+    }
+
+    /// The command ends with this status, and has printed these words.
+    #[track_caller]
+    fn expect(&self, line: &str, status: i32, words: &[&str]) {
+        let outcome = self.run(line);
+        let says = |word: &&str| outcome.stdout.contains(word) || outcome.stderr.contains(word);
+        assert!(outcome.status == Some(status) && words.iter().all(says), "`{line}` should say {words:?}: {outcome:#?}");
+    }
+
+    fn numbers<T: npyz::Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
+        let file = npyz::NpyFile::new(fs::File::open(self.path(name)).unwrap()).unwrap();
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
+}

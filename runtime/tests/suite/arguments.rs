@@ -1,0 +1,153 @@
+//! Arguments of every kind arrive, and wrong ones are refused by their parameter's name.
+
+use petrary::{Argument, Local, Plain, Source};
+
+use crate::support::{DEVICES, assert_mentions, kernel, on_every_device, refusal};
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Settings {
+    bytes: [i8; 2],
+    half: u16,
+    scale: f32,
+    list: [i64; 3],
+}
+
+// SAFETY: it has no padding, and any bits are a value.
+unsafe impl Plain for Settings {}
+
+#[test]
+fn values_of_every_kind_arrive() {
+    let text = "typedef struct { char bytes[2]; ushort half_word; float scale; long list[3]; } Settings;
+        __attribute__((noinline)) long pick(Settings s, int at) { return s.list[at]; }
+        kernel void k(char c, global long *out, Settings s, ushort h, int3 v, constant Settings *more, uchar4 b, long w) {
+            int i = get_global_id(0);
+            out[i] = (long[]){c, h, v.x + v.z, b.w, w, s.bytes[1], s.half_word, s.scale, more[1].list[2]}[i] + pick(s, i % 3);
+        }";
+    let settings = Settings { bytes: [1, -2], half: 40_000, scale: 8.5, list: [0, 1 << 50, -1000] };
+    let plain = [-7, 65_000, 13, 200, i64::MIN / 2, -2, 40_000, 8, -1000];
+    on_every_device(|device, queue| {
+        let (out, more) = (device.zeros::<i64>(9)?, device.buffer(&[settings; 2])?);
+        let arguments: [&dyn Argument; 8] = [&-7i8, &out, &settings, &65_000u16, &[3, 0, 10], &more, &[0u8, 0, 0, 200], &(i64::MIN / 2)];
+        // SAFETY: it writes nine values, and reads two structs.
+        unsafe { queue.launch(9, &kernel(device, "", text)?, &arguments) }?;
+        assert_eq!(queue.read(&out)?, Vec::from_iter((0..9).map(|i| plain[i] + settings.list[i % 3])));
+        Ok(())
+    });
+}
+
+#[test]
+fn arguments_beyond_the_argument_block_arrive() {
+    let params: String = (0..40).map(|index| format!(", long16 v{index}")).collect();
+    let sum: String = (0..40).map(|index| format!(" + {index} * v{index}")).collect();
+    let text = format!(
+        "typedef struct {{ int words[3000]; }} Table;
+        kernel void k(global long16 *out, Table table{params}) {{
+            size_t i = get_global_id(1);
+            if (i % 66000 < 2) out[i % 66000 + i / 66000 * 2] = table.words[i % 2999]{sum};
+        }}"
+    );
+    let table = Vec::from_iter(0..3000);
+    let vectors: Vec<[i64; 16]> = (0..40).map(|index| std::array::from_fn(|lane| index * 100 + lane as i64)).collect();
+    let sum = |lane: usize| (0..).zip(&vectors).map(|(index, vector)| index * vector[lane]).sum::<i64>();
+    on_every_device(|device, queue| {
+        let out = device.zeros::<[i64; 16]>(4)?;
+        let mut arguments: Vec<&dyn Argument> = vec![&out, &table];
+        arguments.extend(vectors.iter().map(|vector| vector as &dyn Argument));
+        // More groups than GPUs take in one dispatch, each of which has its own spilled arguments.
+        let range = petrary::Range::from([1, 66_002]).in_groups_of([1, 1]);
+        // SAFETY: it writes four vectors.
+        unsafe { queue.launch(range, &kernel(device, "", &text)?, &arguments) }?;
+        let expected = [0, 1, 66_000, 66_001].map(|item| std::array::from_fn(|lane| item % 2999 + sum(lane)));
+        assert_eq!(queue.read(&out)?, expected);
+        Ok(())
+    });
+}
+
+#[test]
+fn local_pointers_get_memory_of_their_own() {
+    let text = "kernel void k(global int *out, local char *bytes, local int *words) {
+        local int fixed[5];
+        int i = get_local_id(0);
+        bytes[i] = i, words[i] = 100 * i + get_group_id(0), fixed[i] = 10000 * i;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = 10 * bytes[4 - i] + words[4 - i] + fixed[4 - i];
+    }";
+    on_every_device(|device, queue| {
+        let (kernel, out) = (kernel(device, "", text)?, device.zeros::<i32>(10)?);
+        let range = petrary::Range::from(10).in_groups_of(5);
+        // SAFETY: each array holds at least a value for each work-item of a group.
+        let launch = |bytes: usize| unsafe { queue.launch(range, &kernel, &[&out, &Local::<i8>::new(bytes), &Local::<i32>::new(5)]) };
+        let limit = device.limits().local_bytes as usize;
+        for bytes in [5, limit - 1024] {
+            launch(bytes)?;
+            assert_eq!(queue.read(&out)?, Vec::from_iter((0..10).map(|i| 10_110 * (4 - i % 5) + i / 5)));
+        }
+        assert_mentions(&refusal(launch(limit)), &["local memory", &limit.to_string()]);
+        assert_mentions(&refusal(launch(usize::MAX)), &["local memory"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn one_buffer_may_be_passed_twice() {
+    let text = "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; to[2] = from == to; }";
+    on_every_device(|device, queue| {
+        let both = device.zeros::<i32>(3)?;
+        // SAFETY: it uses three words.
+        unsafe { queue.launch(1, &kernel(device, "", text)?, &[&both, &both]) }?;
+        assert_eq!(queue.read(&both)?, [5, 6, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wrong_argument_names_its_parameter() {
+    let text = "kernel void k(global float *data, uint count, local float *scratch) { data[0] = count; }";
+    on_every_device(|device, queue| {
+        let (kernel, floats, ints) = (kernel(device, "", text)?, device.zeros::<f32>(1)?, device.zeros::<i32>(1)?);
+        // SAFETY: it writes one value.
+        let launch = |arguments: &[&dyn Argument]| unsafe { queue.launch(1, &kernel, arguments) };
+        let scratch = Local::<f32>::new(1);
+        for (arguments, words) in [
+            (&[&floats as &dyn Argument, &1u32][..], ["takes 3", "none for `scratch`"]),
+            (&[&floats, &1u32, &scratch, &1u32], ["takes 3", "got 4"]),
+            (&[&ints, &1u32, &scratch], ["`data`", "a buffer of `i32`"]),
+            (&[&1.0f32, &1u32, &scratch], ["`data`", "global float *"]),
+            (&[&floats, &1.0f32, &scratch], ["`count`", "`f32`"]),
+            (&[&floats, &1usize, &scratch], ["`count`", "`usize`"]),
+            (&[&floats, &-1, &scratch], ["`count`", "does not fit"]),
+            (&[&floats, &1u32, &floats], ["`scratch`", "a buffer"]),
+            (&[&floats, &1u32, &Local::<f32>::new(0)], ["`scratch`", "no local memory"]),
+        ] {
+            assert_mentions(&refusal(launch(arguments)), &words);
+        }
+        for other in DEVICES.iter().filter(|other| *other != device) {
+            assert_mentions(&refusal(launch(&[&other.zeros::<f32>(1)?, &1u32, &scratch])), &["`data`", other.id()]);
+        }
+        launch(&[&floats, &7, &scratch])?;
+        assert_eq!(queue.read(&floats)?, [7.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn kernels_share_the_variables_of_their_own_program() {
+    let text = "global int count = 10; global int *global where = &count;
+        kernel void add(int n) { *where += n; }
+        kernel void get(global int *out) { *out = count; }";
+    on_every_device(|device, queue| {
+        let (source, out) = (Source::new("count.cl", text).options("-cl-std=CL2.0"), device.zeros::<i32>(1)?);
+        let programs = [device.build(&source)?, device.build(&source)?];
+        assert_mentions(&refusal(programs[0].kernel("put")), &["`put`", "`add`, `get`"]);
+        for (program, amount, expected) in [(0, 1, 11), (1, 5, 15), (0, 2, 13)] {
+            // SAFETY: they write one word.
+            unsafe {
+                queue.launch(1, &programs[program].kernel("add")?, &[&amount])?;
+                queue.launch(1, &programs[program].kernel("get")?, &[&out])?;
+            }
+            assert_eq!(queue.read(&out)?, [expected]);
+        }
+        Ok(())
+    });
+}
