@@ -1,5 +1,6 @@
 //! What the crate's documentation promises of memory, commands and fences, on every device of every driver.
 
+use std::io::Write;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
@@ -21,7 +22,8 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
         };
         assert!(!reason.is_empty(), "`{}` has no device, and does not say why", driver.name);
         assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "`{}` has no device: {reason}", driver.name);
-        println!("skipped: `{}` has no device: {reason}", driver.name);
+        // Past the test harness, which would hide it.
+        writeln!(std::io::stderr(), "skipped: `{}` has no device: {reason}", driver.name).unwrap();
     }
     adapters
 });

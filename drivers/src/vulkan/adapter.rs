@@ -272,6 +272,8 @@ fn text(name: std::result::Result<&CStr, FromBytesUntilNulError>) -> String {
 
 #[cfg(test)]
 pub(super) mod tests {
+    use std::io::Write;
+
     use super::*;
 
     /// The devices that can be used, for tests that look inside the driver.
@@ -287,7 +289,8 @@ pub(super) mod tests {
         }
         if adapters.is_empty() {
             assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no Vulkan device");
-            println!("skipped: there is no Vulkan device");
+            // Past the test harness, which would hide it.
+            writeln!(std::io::stderr(), "skipped: there is no Vulkan device").unwrap();
         }
         adapters
     }

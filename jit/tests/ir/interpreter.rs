@@ -12,7 +12,7 @@ fn undefined_behaviour_is_an_error() {
         ("%p: ptr.global = offset(%out, 2:i64) store[4](%p, 1:i32)", "align"),
         ("store[4](null:ptr.global, 1:i32)", "null"),
         ("%n: i64 = ptr_to_int(%out) %p: ptr.local = int_to_ptr(%n) store[4](%p, 1:i32)", "local"),
-        ("loop[^l]() { continue[^l]() }", "instructions"),
+        ("loop[^l]() { continue[^l]() }", "fuel"),
         (
             "%i: i64 = local_id[0]() %first: bool = eq(%i, 0:i64)
              if[^i](%first) { barrier[acq_rel group local]() break[^i]() } { break[^i]() }",

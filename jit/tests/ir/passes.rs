@@ -88,7 +88,8 @@ fn spaces_are_inferred_through_real_calls_where_one_is_possible() {
 fn inlining_stays_linear_in_the_source() {
     let mut functions = "function $f0(%p: ptr.global) { %x: i32 = load[4 volatile](%p) return() }".to_owned();
     for level in 1..=30 {
-        functions += &format!("function $f{level}(%p: ptr.global) {{ call[$f{0}](%p) call[$f{0}](%p) return() }}", level - 1);
+        functions +=
+            &format!("function $f{level}(%p: ptr.global) {{ call[$f{0}](%p) call[$f{0}](%p) return() }}", level - 1);
     }
     let text = optimised(&module(&functions, "call[$f30](%out)"), Barriers::MayBeCalled);
     assert!(text.lines().count() < 30 * 200 && (2..20).contains(&text.matches("function").count()), "{text}");
@@ -96,18 +97,26 @@ fn inlining_stays_linear_in_the_source() {
 
 #[test]
 fn a_barrier_is_inlined_where_the_target_asks() {
-    let module = module("function $wait noinline() { barrier[acq_rel group local]() return() }", "call[$wait]() call[$wait]()");
+    let module =
+        module("function $wait noinline() { barrier[acq_rel group local]() return() }", "call[$wait]() call[$wait]()");
     let barriers = |wish| optimised(&module, wish).matches("barrier").count();
     assert_eq!([Barriers::MayBeCalled, Barriers::Inlined].map(barriers), [1, 2]);
 }
 
 #[test]
 fn a_layout_tells_what_is_read_and_written_even_through_memory() {
-    let target = Target { format: Format::Ptx { sm: 90 }, f64: false, local_bytes: 0, private_bytes: 64, argument_bytes: 64 };
-    let uses = |body| petrary_jit::lower_for(verify(&module("", body)).unwrap(), &[0], &target).map(|(_, layouts)| layouts[0].uses.clone());
+    let target =
+        Target { format: Format::Ptx { sm: 90 }, f64: false, local_bytes: 0, private_bytes: 64, argument_bytes: 64 };
+    let uses = |body| {
+        petrary_jit::lower_for(verify(&module("", body)).unwrap(), &[0], &target)
+            .map(|(_, layouts)| layouts[0].uses.clone())
+    };
     let through_memory = "%s: ptr.private = slot[16 8]() %i: i64 = global_id[0]() %q: ptr.private = offset(%s, %i)
         store[8](%q, %out) %p: ptr.global = load[8](%s) store[4](%p, 1:i32)";
     assert_eq!(uses(through_memory).unwrap(), [(Memory::Param(0), Use { reads: false, writes: true })]);
-    assert_eq!(uses("%x: i32 = load[4 volatile](%out)").unwrap(), [(Memory::Param(0), Use { reads: true, writes: false })]);
+    assert_eq!(
+        uses("%x: i32 = load[4 volatile](%out)").unwrap(),
+        [(Memory::Param(0), Use { reads: true, writes: false })]
+    );
     assert!(uses("store[8](%out, 1.0:f64)").unwrap_err().message.contains("double"));
 }

@@ -11,8 +11,16 @@ fn the_verifier_refuses_each_broken_rule() {
         ("", "%p: ptr.local = space_cast(%out)", "space_cast"),
         ("", "%p: ptr.local = offset(%out, 4:i64)", "offset"),
         ("", "%p: ptr.local = select(true, %out, %out)", "select"),
-        ("variable @c constant size 4 align 4", "%p: ptr.constant = address[@c]() %g: ptr.generic = space_cast(%p)", "space_cast"),
-        ("variable @c constant size 4 align 4", "%p: ptr.constant = address[@c]() store[4](%p, 1:i32)", "cannot be written"),
+        (
+            "variable @c constant size 4 align 4",
+            "%p: ptr.constant = address[@c]() %g: ptr.generic = space_cast(%p)",
+            "space_cast",
+        ),
+        (
+            "variable @c constant size 4 align 4",
+            "%p: ptr.constant = address[@c]() store[4](%p, 1:i32)",
+            "cannot be written",
+        ),
         ("", "block[^b]() { %x: i32 = load[4](%out) break[^b]() } store[4](%out, %x)", "not in scope"),
         ("", "%x: i32 = block[^b]() { break[^b]() }", "break"),
         ("", "block[^b]() { continue[^b]() }", "no loop's"),
@@ -45,6 +53,7 @@ fn no_damaged_text_panics() {
     );
     assert!(verify(&text::parse("test.ir", &whole).unwrap()).is_ok());
     let is_valid = |text: &str| text::parse("test.ir", text).is_ok_and(|module| verify(&module).is_ok());
-    let damaged = (0..whole.len()).flat_map(|at| ["", "9", "\"", "{", "é"].map(|new| [&whole[..at], new, &whole[at + 1..]].concat()));
+    let damaged = (0..whole.len())
+        .flat_map(|at| ["", "9", "\"", "{", "é"].map(|new| [&whole[..at], new, &whole[at + 1..]].concat()));
     assert!(damaged.filter(|text| !is_valid(text)).count() > whole.len());
 }

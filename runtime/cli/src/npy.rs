@@ -105,7 +105,7 @@ impl Array {
     }
 }
 
-/// The parser trusts a header's length, and takes time and stack for each level of brackets.
+/// The parser trusts a header's length and shape, and takes time and stack for each level of brackets.
 fn check_header(file: &[u8]) -> Result<(), &'static str> {
     let (length, rest) = match file.strip_prefix(b"\x93NUMPY") {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
@@ -113,8 +113,19 @@ fn check_header(file: &[u8]) -> Result<(), &'static str> {
         _ => return Err("it is no .npy file"),
     };
     let header = rest.get(..length as usize).filter(|header| header.len() <= MAX_HEADER_BYTES);
+    let header = header.ok_or("its header is cut short, or too long")?;
+    let product = |tuple: &str| {
+        // Python also reads `1_000` and `0xff`, which NumPy never writes.
+        let mut sizes = tuple
+            .split(|c: char| !c.is_alphanumeric() && !"_'\"<>|=".contains(c))
+            .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        sizes.try_fold(1u64, |product, size| product.checked_mul(size.parse::<u64>().ok()?.max(1)))
+    };
+    if String::from_utf8_lossy(header).split(['(', '[']).any(|tuple| product(tuple).is_none()) {
+        return Err("its shape is impossible");
+    }
     let mut depth = 0;
-    let is_shallow = header.ok_or("its header is cut short, or too long")?.iter().all(|byte| {
+    let is_shallow = header.iter().all(|byte| {
         depth = (depth + i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte))).max(0);
         depth <= 10
     });

@@ -28,7 +28,8 @@ fn values_of_every_kind_arrive() {
     let plain = [-7, 65_000, 13, 200, i64::MIN / 2, -2, 40_000, 8, -1000];
     on_every_device(|device, queue| {
         let (out, more) = (device.zeros::<i64>(9)?, device.buffer(&[settings; 2])?);
-        let arguments: [&dyn Argument; 8] = [&-7i8, &out, &settings, &65_000u16, &[3, 0, 10], &more, &[0u8, 0, 0, 200], &(i64::MIN / 2)];
+        let arguments: [&dyn Argument; 8] =
+            [&-7i8, &out, &settings, &65_000u16, &[3, 0, 10], &more, &[0u8, 0, 0, 200], &(i64::MIN / 2)];
         // SAFETY: it writes nine values, and reads two structs.
         unsafe { queue.launch(9, &kernel(device, "", text)?, &arguments) }?;
         assert_eq!(queue.read(&out)?, Vec::from_iter((0..9).map(|i| plain[i] + settings.list[i % 3])));
@@ -77,7 +78,9 @@ fn local_pointers_get_memory_of_their_own() {
         let (kernel, out) = (kernel(device, "", text)?, device.zeros::<i32>(10)?);
         let range = petrary::Range::from(10).in_groups_of(5);
         // SAFETY: each array holds at least a value for each work-item of a group.
-        let launch = |bytes: usize| unsafe { queue.launch(range, &kernel, &[&out, &Local::<i8>::new(bytes), &Local::<i32>::new(5)]) };
+        let launch = |bytes: usize| unsafe {
+            queue.launch(range, &kernel, &[&out, &Local::<i8>::new(bytes), &Local::<i32>::new(5)])
+        };
         let limit = device.limits().local_bytes as usize;
         for bytes in [5, limit - 1024] {
             launch(bytes)?;
@@ -91,7 +94,8 @@ fn local_pointers_get_memory_of_their_own() {
 
 #[test]
 fn one_buffer_may_be_passed_twice() {
-    let text = "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; to[2] = from == to; }";
+    let text =
+        "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; to[2] = from == to; }";
     on_every_device(|device, queue| {
         let both = device.zeros::<i32>(3)?;
         // SAFETY: it uses three words.

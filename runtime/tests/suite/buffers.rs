@@ -53,7 +53,12 @@ fn a_dropped_buffer_lives_until_the_device_is_done() {
 fn a_write_waits_for_the_launches_that_read() {
     on_every_device(|device, queue| {
         let (mut input, mut sums) = (device.buffer(&[1u32; 2000])?, device.zeros::<u32>(64)?);
-        let event = queue.enqueue(64, block!(|i| for k in 0..input.len() { sums[i] += input[k] }))?;
+        let event = queue.enqueue(
+            64,
+            block!(|i| for k in 0..input.len() {
+                sums[i] += input[k]
+            }),
+        )?;
         queue.write(&mut input, &[9; 2000])?;
         assert!(event.is_done());
         assert_eq!(queue.read(&sums)?, [2000; 64]);
@@ -82,7 +87,9 @@ fn threads_share_a_device_with_more_launches_than_stay_in_flight() {
             (0..1500).try_for_each(|_| queue.enqueue(1, block!(|i| total[i] += step)).map(drop))?;
             queue.finish().and_then(|()| queue.read(&total))
         };
-        let totals = thread::scope(|scope| [1, 2, 3].map(|step| scope.spawn(move || count(step))).map(|thread| thread.join().unwrap()));
+        let totals = thread::scope(|scope| {
+            [1, 2, 3].map(|step| scope.spawn(move || count(step))).map(|thread| thread.join().unwrap())
+        });
         assert_eq!(totals.into_iter().collect::<petrary::Result<Vec<_>>>()?, [[1500], [3000], [4500]]);
         Ok(())
     });

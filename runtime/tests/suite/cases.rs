@@ -75,7 +75,9 @@ impl Case {
         let fault = match (self.header("expect"), outcome) {
             (Some(expect), Err(message)) if let Some((place, topic)) = expect.split_once(" about ") => {
                 let place = place.strip_prefix("error at ").unwrap_or_default();
-                let explains = message.lines().any(|line| line.starts_with("error") && line.to_lowercase().contains(&topic.to_lowercase()));
+                let explains = message
+                    .lines()
+                    .any(|line| line.starts_with("error") && line.to_lowercase().contains(&topic.to_lowercase()));
                 (!message.contains(place) || !explains).then_some(message)
             }
             (_, Err(message)) => Some(message),
@@ -120,7 +122,9 @@ fn every_device_gives_the_known_results() {
             !is_known_to_fail
         };
         let fault = |case: Case| case.fault(on_device(&case, device).map_err(|error| error.to_string()));
-        assert_none(Case::all().into_iter().filter(runs).filter_map(fault).map(|fault| format!("on {device}: {fault}")));
+        assert_none(
+            Case::all().into_iter().filter(runs).filter_map(fault).map(|fault| format!("on {device}: {fault}")),
+        );
     }
 }
 
@@ -143,9 +147,16 @@ fn interpret(case: &Case, module: &ir::Module, [range, group]: &[Vec<usize>; 2])
 
 #[test]
 fn the_interpreter_gives_them_at_each_stage() {
-    let target = Target { format: Format::OpenClC, f64: true, local_bytes: 1 << 15, private_bytes: 1 << 18, argument_bytes: 1024 };
+    let target = Target {
+        format: Format::OpenClC,
+        f64: true,
+        local_bytes: 1 << 15,
+        private_bytes: 1 << 18,
+        argument_bytes: 1024,
+    };
     for (sizes, case) in Case::all().into_iter().filter_map(|case| Some((case.sizes()?, case))) {
-        let translation = translate(case.path.to_str().unwrap(), case.text.as_bytes(), case.options(), &target, &mut Disk);
+        let translation =
+            translate(case.path.to_str().unwrap(), case.text.as_bytes(), case.options(), &target, &mut Disk);
         let first = translation.unwrap().module;
         let kernel = first.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
         let optimised = optimise(&first, &[kernel], Barriers::MayBeCalled).unwrap();
@@ -154,7 +165,9 @@ fn the_interpreter_gives_them_at_each_stage() {
         assert_eq!(ir::text::print(&lowered), text);
         lower::memory(&mut lowered);
         let fault = |(stage, module)| Some(format!("{stage}: {}", case.fault(interpret(&case, module, &sizes))?));
-        assert_none([("translated", &first), ("optimised", &optimised), ("lowered", &lowered)].into_iter().filter_map(fault));
+        assert_none(
+            [("translated", &first), ("optimised", &optimised), ("lowered", &lowered)].into_iter().filter_map(fault),
+        );
     }
 }
 

@@ -6,5 +6,7 @@ mod buffers;
 mod cases;
 mod device_functions;
 mod faults;
+mod operations;
+mod random;
 mod ranges;
 mod support;

@@ -4,7 +4,8 @@ use petrary::{Range, block};
 
 use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 
-const SIZES: [[usize; 3]; 8] = [[1, 1, 1], [257, 1, 1], [1, 1031, 1], [1, 1, 70], [33, 7, 5], [640, 9, 1], [3, 70_001, 1], [0, 5, 5]];
+const SIZES: [[usize; 3]; 8] =
+    [[1, 1, 1], [257, 1, 1], [1, 1031, 1], [1, 1, 70], [33, 7, 5], [640, 9, 1], [3, 70_001, 1], [0, 5, 5]];
 
 #[test]
 fn each_item_runs_once_with_no_group_size_given() {
@@ -50,12 +51,22 @@ fn work_item_functions_see_one_launch_across_uneven_groups() {
         let size = |d: usize| group[d].min(range[d] - item[d] / group[d] * group[d]);
         for d in 0..2 {
             let groups = usize::div_ceil(range[d], group[d]);
-            expected.extend([first[d] + item[d], item[d] % group[d], item[d] / group[d], range[d], size(d), group[d], groups, 2]);
+            expected.extend([
+                first[d] + item[d],
+                item[d] % group[d],
+                item[d] / group[d],
+                range[d],
+                size(d),
+                group[d],
+                groups,
+                2,
+            ]);
         }
         expected.push(size(0) * size(1));
     }
     on_every_device(|device, queue| {
-        let (out, range) = (device.zeros::<usize>(expected.len())?, Range::from(range).in_groups_of(group).starting_at(first));
+        let (out, range) =
+            (device.zeros::<usize>(expected.len())?, Range::from(range).in_groups_of(group).starting_at(first));
         // SAFETY: there are 17 words for each work-item.
         unsafe { queue.launch(range, &kernel(device, "-cl-std=CL2.0", text)?, &[&out]) }?;
         assert_eq!(queue.read(&out)?, expected);

@@ -87,8 +87,8 @@ pub extern "C" fn cuDeviceGetAttribute(value: Out<'_, i32>, attribute: u32, devi
             19 => 1,  // CAN_MAP_HOST_MEMORY
             20 => 0,  // COMPUTE_MODE
             41 => 1,  // UNIFIED_ADDRESSING
-            75 => limits::SM / 10,
-            76 => limits::SM % 10,
+            75 => limits::sm() / 10,
+            76 => limits::sm() % 10,
             97 => limits::SHARED_BYTES,
             _ => return Err(Code::InvalidValue.because(format!("unknown device attribute {attribute}"))),
         };

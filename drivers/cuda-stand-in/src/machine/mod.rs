@@ -8,11 +8,15 @@ pub use memory::{Heap, Owner, Window};
 use self::memory::Spaces;
 use self::thread::{State, Thread};
 use crate::error::{Result, require};
-use crate::ptx::{DYNAMIC_SHARED_ADDRESS, Module, Span};
+use crate::ptx::{Module, Span};
 
 /// The limits of compute capability 9.0, and a modest amount of memory.
 pub mod limits {
-    pub const SM: u64 = 90;
+    /// The compute capability times ten. `CUDA_STAND_IN_SM` sets another, and changes nothing else.
+    pub fn sm() -> u64 {
+        std::env::var("CUDA_STAND_IN_SM").map_or(90, |sm| sm.parse().expect("CUDA_STAND_IN_SM is a number"))
+    }
+
     pub const MEMORY_BYTES: u64 = 2 << 30;
     pub const GRID: [u32; 3] = [0x7fff_ffff, 65535, 65535];
     pub const BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -47,7 +51,7 @@ pub fn run(module: &Module, launch: Launch, global: &mut Heap) -> Result<()> {
     for variable in module.shared_variables(entry) {
         shared.add(variable.span);
     }
-    shared.add(Span { address: DYNAMIC_SHARED_ADDRESS, bytes: dynamic_shared_bytes });
+    shared.add(Span { address: module.dynamic_shared_address(), bytes: dynamic_shared_bytes });
     let mut spaces = Spaces { global, shared, constant: module.constants.clone(), parameters };
     let mut threads: Vec<_> = (0..block.iter().product::<u32>()).map(|_| Thread::new(module)).collect();
     let mut order = Order::new(threads.len());

@@ -17,13 +17,15 @@ pub use module::parse;
 use crate::error::Result;
 use crate::machine::{Heap, Owner, Window};
 
-pub const DYNAMIC_SHARED_ADDRESS: u64 = 0x80_0010;
+const DYNAMIC_SHARED_ADDRESS: u64 = 0x80_0010;
 
 #[derive(Default)]
 pub struct Module {
     pub functions: Vec<Function>,
     pub constants: Window,
     shared: Vec<SharedVariable>,
+    /// The largest alignment that dynamic shared memory is declared with, if it is.
+    dynamic_alignment: u64,
     globals: Vec<u64>,
 }
 
@@ -44,7 +46,12 @@ impl Module {
     }
 
     pub fn static_shared_bytes(&self, entry: usize) -> u64 {
-        self.shared_variables(entry).fold(0, |end, it| end.next_multiple_of(it.alignment) + it.span.bytes)
+        let end = self.shared_variables(entry).fold(0u64, |end, it| end.next_multiple_of(it.alignment) + it.span.bytes);
+        end.next_multiple_of(self.dynamic_alignment.max(1))
+    }
+
+    pub fn dynamic_shared_address(&self) -> u64 {
+        DYNAMIC_SHARED_ADDRESS.next_multiple_of(self.dynamic_alignment.max(1))
     }
 
     pub fn free_globals(&self, heap: &mut Heap) -> Result<()> {

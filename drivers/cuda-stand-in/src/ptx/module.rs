@@ -45,7 +45,7 @@ fn header(tokens: &mut Tokens<'_>) -> Result<()> {
     tokens.expect(".target")?;
     let target = tokens.take();
     let sm = target.strip_prefix("sm_").and_then(|sm| sm.parse::<u64>().ok());
-    check!(sm.is_some_and(|sm| sm <= limits::SM), "this device cannot run code for `{target}`");
+    check!(sm.is_some_and(|sm| sm <= limits::sm()), "this device cannot run code for `{target}`");
     tokens.expect(".address_size")?;
     tokens.expect("64")
 }
@@ -88,7 +88,8 @@ impl<'a> Globals<'a> {
     pub fn shared_variable(&mut self, declaration: &Declaration<'_>, external: bool) -> Result<Variable> {
         if external {
             check!(declaration.elements.is_none(), "dynamic shared memory has no size");
-            let address = DYNAMIC_SHARED_ADDRESS.next_multiple_of(declaration.alignment);
+            self.module.dynamic_alignment = self.module.dynamic_alignment.max(declaration.alignment);
+            let address = self.module.dynamic_shared_address();
             return Ok(Variable { space: Space::Shared, address, shared: None });
         }
         let shared = &mut self.module.shared;

@@ -3,6 +3,7 @@
 //! `PETRARY_TEST_NVRTC` holds the path of NVRTC's library.
 
 use std::ffi::{CStr, CString, c_char};
+use std::io::Write;
 use std::path::PathBuf;
 use std::ptr::null;
 use std::sync::LazyLock;
@@ -14,7 +15,8 @@ use crate::Gpu;
 static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
     let Some(path) = std::env::var_os("PETRARY_TEST_NVRTC").map(PathBuf::from) else {
         assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "PETRARY_TEST_NVRTC is not set");
-        println!("skipped: PETRARY_TEST_NVRTC does not name NVRTC's library");
+        // Past the test harness, which would hide it.
+        writeln!(std::io::stderr(), "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library").unwrap();
         return None;
     };
     // NVRTC opens its built-ins by name alone, which finds them only if they are already loaded or on the library path.

@@ -51,8 +51,12 @@ fn every_change_that_matters_is_a_miss() {
 #[test]
 fn damaged_entries_are_replaced() {
     let folder = project();
-    let damages: [fn(&mut Vec<u8>); 4] =
-        [Vec::clear, |bytes| bytes.truncate(60), |bytes| bytes.fill(0), |bytes| *bytes.iter_mut().nth_back(40).unwrap() ^= 1];
+    let damages: [fn(&mut Vec<u8>); 4] = [
+        Vec::clear,
+        |bytes| bytes.truncate(60),
+        |bytes| bytes.fill(0),
+        |bytes| *bytes.iter_mut().nth_back(40).unwrap() ^= 1,
+    ];
     assert_eq!(result(&folder, RUN), 1);
     for damage in damages {
         for path in entries(&folder) {
@@ -78,6 +82,11 @@ fn a_cache_that_cannot_be_written_costs_only_a_compilation() {
 
 #[test]
 fn warming_goes_on_past_a_bad_file() {
-    let folder = Folder::with(&[("bad.cl", "kernel void k() { x; }"), ("good.cl", "kernel void a() {} kernel void b() {}")]);
-    folder.expect("petrary warm bad.cl gone.cl good.cl", 1, &["bad.cl:1:19", "cannot read gone.cl", "2 built", "2 of 3"]);
+    let folder =
+        Folder::with(&[("bad.cl", "kernel void k() { x; }"), ("good.cl", "kernel void a() {} kernel void b() {}")]);
+    folder.expect(
+        "petrary warm bad.cl gone.cl good.cl",
+        1,
+        &["bad.cl:1:19", "cannot read gone.cl", "2 built", "2 of 3"],
+    );
 }

@@ -23,7 +23,11 @@ fn broken_drivers_say_why_and_leave_the_cpu() {
     libraries.iter().for_each(|name| folder.write(&format!("broken/{name}"), "no library"));
     folder.expect(&format!("{BROKEN} petrary devices"), 0, &["(default)", "\ncuda: ", "\nvulkan: ", "\nopencl: "]);
     folder.expect(&format!("{BROKEN} petrary run k.cl --global 1"), 0, &[]);
-    folder.expect(&format!("{BROKEN} petrary run k.cl --global 1 --device vulkan"), 1, &["no device `vulkan`", "Vulkan"]);
+    folder.expect(
+        &format!("{BROKEN} petrary run k.cl --global 1 --device vulkan"),
+        1,
+        &["no device `vulkan`", "Vulkan"],
+    );
 }
 
 #[test]

@@ -40,7 +40,8 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
         command.current_dir(&self.0).args(arguments.split_whitespace());
         command.envs([("PETRARY_CACHE", "on"), ("PETRARY_CACHE_DIR", "cache"), ("PETRARY_DEVICE", "cpu")]);
-        let output = command.envs(variables.split_whitespace().filter_map(|word| word.split_once('='))).output().unwrap();
+        let output =
+            command.envs(variables.split_whitespace().filter_map(|word| word.split_once('='))).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Outcome { status: output.status.code(), stdout, stderr }
     }
@@ -50,7 +51,10 @@ impl Folder {
     fn expect(&self, line: &str, status: i32, words: &[&str]) {
         let outcome = self.run(line);
         let says = |word: &&str| outcome.stdout.contains(word) || outcome.stderr.contains(word);
-        assert!(outcome.status == Some(status) && words.iter().all(says), "`{line}` should say {words:?}: {outcome:#?}");
+        assert!(
+            outcome.status == Some(status) && words.iter().all(says),
+            "`{line}` should say {words:?}: {outcome:#?}"
+        );
     }
 
     fn numbers<T: npyz::Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {

@@ -88,14 +88,23 @@ fn a_bad_launch_is_refused_and_leaves_the_files() {
 
 #[test]
 fn wrong_usage_has_its_own_status() {
-    let lines = ["", "fly", "run k.cl", "run k.cl --global 1,2,3,4", "run k.cl --global 1 --arg x", "compile k.cl --target ptx:sm_1"];
+    let lines = [
+        "",
+        "fly",
+        "run k.cl",
+        "run k.cl --global 1,2,3,4",
+        "run k.cl --global 1 --arg x",
+        "compile k.cl --target ptx:sm_1",
+    ];
     lines.iter().for_each(|line| folder().expect(&format!("petrary {line}"), 2, &[]));
 }
 
 #[test]
 fn each_target_has_all_kernels_or_the_one_that_is_named() {
     let folder = folder();
-    for (target, mark) in [("ir", "petrary-ir"), ("ptx:sm_90", ".target sm_90"), ("spirv", "GLSL.std.450"), ("opencl-c", "kernel")] {
+    for (target, mark) in
+        [("ir", "petrary-ir"), ("ptx:sm_90", ".target sm_90"), ("spirv", "GLSL.std.450"), ("opencl-c", "kernel")]
+    {
         folder.expect(&format!("petrary compile k.cl --target {target} --options="), 0, &[mark, "scale", "weigh"]);
         folder.expect(&format!("petrary compile k.cl --target {target} --kernel weigh -o out"), 0, &[]);
         let code = String::from_utf8_lossy(&fs::read(folder.path("out")).unwrap()).into_owned();
@@ -108,6 +117,9 @@ fn each_target_has_all_kernels_or_the_one_that_is_named() {
 
 #[test]
 fn limits_are_diagnostics_with_an_excerpt() {
-    let folder = Folder::with(&[("k.cl", "kernel void k(global int *p) {\n  int all[1 << 28];\n  all[p[0]] = 1; p[1] = all[p[2]];\n}")]);
+    let folder = Folder::with(&[(
+        "k.cl",
+        "kernel void k(global int *p) {\n  int all[1 << 28];\n  all[p[0]] = 1; p[1] = all[p[2]];\n}",
+    )]);
     folder.expect("petrary compile k.cl --target spirv", 1, &["private memory", "k.cl:2:", "int all[1 << 28];"]);
 }

@@ -1,12 +1,17 @@
 //! Pointers, vectors, atomics and calls, in kernels that are written as text.
 
+use petrary::Device;
 use petrary_jit::ir::{AtomicOp, Order, text};
 
-use crate::check;
+use super::check_on;
 
 /// Runs two groups of four on the buffers `%a` and `%b` of 64 words each, with the local memory `%scratch`. `%i` and `%me`
 /// are the global and the local id, and `%out` leads to the work-item's eight words of `%a`.
 fn check_body(before: &str, body: &str) {
+    check_body_on(|_| true, before, body);
+}
+
+fn check_body_on(can_run: impl Fn(&Device) -> bool, before: &str, body: &str) {
     let source = format!(
         r#"petrary-ir 1
         {before}
@@ -22,7 +27,7 @@ fn check_body(before: &str, body: &str) {
     );
     let module = text::parse("test.ir", &source).unwrap_or_else(|error| panic!("{error}"));
     let words = |seed: u64| (1..=64u64).map(|index| (index + seed).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect();
-    check(&module, [2, 4], &[words(0), words(100)], |at| format!("word {at}"));
+    check_on(can_run, &module, [2, 4], &[words(0), words(100)], |at| format!("word {at}"));
 }
 
 /// Stores values in the work-item's words.
@@ -194,7 +199,12 @@ fn every_atomic_in_every_order() {
             );
             sum += 1;
         }
-        check_body("", &format!("{body} %last: ptr.global = offset(%out, 8:i64) store[8](%last, %sum{sum})"));
+        let can_run = |device: &Device| (ty, space) != ("i64", "local") || !device.id().starts_with("vulkan");
+        check_body_on(
+            can_run,
+            "",
+            &format!("{body} %last: ptr.global = offset(%out, 8:i64) store[8](%last, %sum{sum})"),
+        );
     }
 }
 
@@ -217,7 +227,8 @@ fn more_local_memory_than_ptx_can_declare() {
         %y: i64 = load[8](%small)
         %z: i64 = load[8](%third)";
     let before = "variable @large local size 50000 align 8 variable @small local size 32 align 16";
-    check_body(before, &(body.to_owned() + &results(&["%x", "%y", "%z"])));
+    let has_room = |device: &Device| device.limits().local_bytes >= 51_000;
+    check_body_on(has_room, before, &(body.to_owned() + &results(&["%x", "%y", "%z"])));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use petrary_jit::ir::{Binary, Builder, Compare, Conversion, Module, Op, Range, Space, Type, Unary, Value};
 
-use crate::{add_kernel, check};
+use super::{add_kernel, check};
 
 const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 

@@ -5,7 +5,7 @@ use petrary_jit::ir::{
     Value, VarId, Variable,
 };
 
-use crate::{add_kernel, check};
+use super::{add_kernel, check};
 
 const GROUP: u64 = 4;
 

@@ -10,8 +10,8 @@ use petrary_jit::passes::extract::extract;
 use petrary_jit::target::{CpuTarget, Format, Target};
 use petrary_jit::{Compiled, back, compile, lower, with_stack_for};
 
-use crate::generator::{Case, generate};
-use crate::{EVERYTHING, assert_same, interpret, seeds};
+use super::generator::{Case, generate};
+use super::{EVERYTHING, assert_same, interpret, seeds};
 
 fn target(cpu: CpuTarget, lanes: u32) -> Target {
     let format = Format::Cpu(CpuTarget { lanes: Some(lanes), ..cpu });

@@ -1,6 +1,6 @@
 //! Random kernels give the interpreter's results after each stage of the compiler, and on every device.
 //!
-//! `PETRARY_TEST_SEEDS=FROM..TO` chooses other kernels, and `PETRARY_DEVICE` one device.
+//! `PETRARY_TEST_SEEDS=FROM..TO` chooses other kernels.
 
 #[cfg(feature = "cpu")]
 mod cpu;
@@ -14,6 +14,8 @@ use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{Module, text, verify};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::{lower, passes};
+
+use crate::support::DEVICES;
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
 
@@ -69,15 +71,12 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
 
 #[test]
 fn devices_give_the_interpreters_results() {
-    let is_chosen = std::env::var_os("PETRARY_DEVICE").is_some();
-    let devices = if is_chosen { vec![Device::best().unwrap()] } else { Device::all() };
-    assert!(!devices.is_empty());
-    for device in devices {
+    for device in DEVICES.iter() {
         let is_exact = device.id() == "cpu" || device.id().starts_with("cuda");
         let features = Features { f64: device.limits().f64, atomics64: is_exact, exact_floats: is_exact };
         for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
             let (expected, place) = (interpret(&case, &case.module), format!("on {}", device.id()));
-            let found = launch(&case, &device).unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
+            let found = launch(&case, device).unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
             assert_same(&case, &place, &found, &expected);
         }
     }
