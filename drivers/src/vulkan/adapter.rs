@@ -160,7 +160,7 @@ impl VulkanAdapter {
 fn warning(driver: vk::DriverId, version: u32) -> Option<String> {
     (driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < FIRST_EXACT_LAVAPIPE).then(|| {
         format!(
-            "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total; \
+            "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total, and does not fuse `fma`; \
              use `cpu`, or Mesa {FIRST_EXACT_LAVAPIPE} or later"
         )
     })

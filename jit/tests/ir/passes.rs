@@ -77,7 +77,7 @@ fn an_indexed_array_stays_in_memory() {
 #[test]
 fn spaces_are_inferred_through_real_calls_where_one_is_possible() {
     let callee = "variable @l local size 4 align 4
-        function $set noinline(%p: ptr.generic) { store[4](%p, 1:i32) return() }";
+        function $set(%p: ptr.generic) noinline { store[4](%p, 1:i32) return() }";
     let global = "%g: ptr.generic = space_cast(%out) call[$set](%g)";
     assert_counts(callee, global, &[("generic", 0), ("call", 1)]);
     let both = format!("{global} %l: ptr.local = address[@l]() %h: ptr.generic = space_cast(%l) call[$set](%h)");
@@ -98,7 +98,7 @@ fn inlining_stays_linear_in_the_source() {
 #[test]
 fn a_barrier_is_inlined_where_the_target_asks() {
     let module =
-        module("function $wait noinline() { barrier[acq_rel group local]() return() }", "call[$wait]() call[$wait]()");
+        module("function $wait() noinline { barrier[acq_rel group local]() return() }", "call[$wait]() call[$wait]()");
     let barriers = |wish| optimised(&module, wish).matches("barrier").count();
     assert_eq!([Barriers::MayBeCalled, Barriers::Inlined].map(barriers), [1, 2]);
 }
