@@ -15,6 +15,7 @@ const SIZE: Shape = One(Scalar::Ulong);
 
 /// Larger groups take turns, so that the local memory does not depend on the group's size.
 const SCRATCH_ITEMS: u32 = 256;
+const RUN_ITEMS: u32 = 16;
 
 pub const BUILTINS: &[Builtin] = &[
     row("work_group_all", Types::NONE, &[INT], INT, Whole(|c| scan(truth(c), SMin, Part::Total))),
@@ -95,18 +96,23 @@ fn total_and_prefix<'a>(x: Num<'a>, op: Binary) -> [Num<'a>; 2] {
         let takes_part = index.lt(count);
         takes_part.then(|| cell(index).store(x));
         meet(writer, false);
-        let double_reach = |[reach, sum]: [Num<'a>; 2]| {
-            let adds = takes_part & index.ge(reach);
-            let [sum] = adds.replacing([sum], || [cell(index - reach).load(x.ty).binary(op, sum)]);
-            meet(writer, false);
-            adds.then(|| cell(index).store(sum));
-            meet(writer, false);
-            [reach * 2, sum]
+        let load = |index: Num<'a>| cell(index).load(x.ty);
+        let end_of = |start: Num<'a>| (start + RUN_ITEMS).min(count);
+
+        // The first work-items each scan one run in place; then all pass over the runs' totals.
+        let scan_one = |[at]: [Num<'a>; 1]| {
+            cell(at).store(load(at - 1).binary(op, load(at)));
+            [at + 1]
         };
-        writer.repeat([me.like(1), x], |[reach, _]| reach.lt(count), double_reach);
-        let [before] = (takes_part & index.ne(0))
-            .replacing([before.unless(takes_part, total)], || [total.binary(op, cell(index - 1).load(x.ty))]);
-        let total = total.binary(op, cell(count - 1).load(x.ty));
+        writer.repeat([me * RUN_ITEMS + 1], |[at]| at.lt(end_of(me * RUN_ITEMS)), scan_one);
+        meet(writer, false);
+        let add_run = |[start, total, before]: [Num<'a>; 3]| {
+            let is_mine = takes_part & (index - start).lt(RUN_ITEMS);
+            [start + RUN_ITEMS, total.binary(op, load(end_of(start) - 1)), before.unless(is_mine, total)]
+        };
+        let [_, total, before] = writer.repeat([me.like(0), total, before], |[start, ..]| start.lt(count), add_run);
+        let follows = takes_part & (index % RUN_ITEMS).ne(0);
+        let [before] = follows.replacing([before], || [before.binary(op, load(index - 1))]);
         meet(writer, false);
         [first + SCRATCH_ITEMS, total, before]
     };

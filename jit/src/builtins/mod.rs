@@ -22,6 +22,7 @@ use smallvec::SmallVec;
 
 use self::name::Suffix;
 pub(crate) use self::name::numbers_named;
+pub(crate) use self::num::{Destination, Library};
 use self::num::{Num, Nums, Writer};
 pub(crate) use self::scalar::{Scalar, half_value};
 pub(crate) use self::signature::Form;
@@ -115,8 +116,9 @@ pub(crate) fn resolve(name: &str, args: &[Form], float: Scalar) -> Option<Overlo
 /// Integers count as signed.
 pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId> {
     let full_name = types.iter().fold(format!("builtin.{name}"), |name, ty| format!("{name}.{ty}"));
-    if let Some(index) = module.functions.iter().position(|function| function.name == full_name) {
-        return Some(FuncId::new(index));
+    let library = &mut Library::of(module);
+    if let Some(id) = library.find(&full_name) {
+        return Some(id);
     }
     let forms = types.iter().map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1))).collect::<Option<Vec<_>>>()?;
     let overload = resolve(name, &forms, Scalar::Float)?;
@@ -124,23 +126,23 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     let result = overload.result.scalar().filter(|_| is_exact)?;
     let mut builder = Builder::new(full_name, types, &[result.ty()]);
     let args: Vec<Values> = (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
-    let results = overload.write(module, &mut builder, &args);
+    let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
     builder.ret(&results);
     Some(module.add_function(builder.finish()))
 }
 
 /// Converts as a C cast does, to or from `half` too.
-pub(crate) fn cast(module: &mut Module, builder: &mut Builder, value: Value, from: Scalar, to: Scalar) -> Value {
+pub(crate) fn cast(destination: Destination<'_>, value: Value, from: Scalar, to: Scalar) -> Value {
     match from.conversion(to) {
-        Some(conversion) => builder.convert(conversion, value, to.ty()),
-        None => Writer::lend(module, builder, |writer| writer.num(value, from).to(to).value),
+        Some(conversion) => destination.builder.convert(conversion, value, to.ty()),
+        None => Writer::lend(destination, |writer| writer.num(value, from).to(to).value),
     }
 }
 
 impl Overload {
     /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is the result.
-    pub fn write(&self, module: &mut Module, builder: &mut Builder, args: &[Values]) -> Values {
-        Writer::lend(module, builder, |writer| {
+    pub fn write(&self, destination: Destination<'_>, args: &[Values]) -> Values {
+        Writer::lend(destination, |writer| {
             let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
             let nums = |(lanes, form): (&Values, &Form)| {
                 let nums = lanes.iter().map(|&value| writer.num(value, form.element().unwrap_or(Scalar::Ulong)));

@@ -4,13 +4,39 @@ use std::cell::{RefCell, RefMut};
 use std::mem::{replace, take};
 use std::ops;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Scalar, convert};
 use crate::ir::{Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values};
 
+/// Which of a module's functions are the library's.
+#[derive(Default)]
+pub struct Library(FxHashMap<String, FuncId>);
+
+impl Library {
+    pub fn of(module: &Module) -> Self {
+        let functions =
+            module.functions.iter().enumerate().filter(|(_, function)| function.name.starts_with("builtin."));
+        Self(functions.map(|(index, function)| (function.name.clone(), FuncId::new(index))).collect())
+    }
+
+    pub fn find(&self, name: &str) -> Option<FuncId> {
+        self.0.get(name).copied()
+    }
+}
+
+/// Where a built-in function is written.
+pub struct Destination<'a> {
+    pub module: &'a mut Module,
+    pub library: &'a mut Library,
+    pub builder: &'a mut Builder,
+}
+
+/// Holds a [`Destination`]'s parts for a while, so that every [`Num`] can reach them.
 pub struct Writer {
     module: RefCell<Module>,
+    library: RefCell<Library>,
     builder: RefCell<Builder>,
 }
 
@@ -34,10 +60,15 @@ fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>;
 }
 
 impl Writer {
-    pub fn lend<T>(module: &mut Module, builder: &mut Builder, write: impl FnOnce(&Self) -> T) -> T {
-        let writer = Self { module: take(module).into(), builder: replace(builder, Builder::new("", &[], &[])).into() };
+    pub fn lend<T>(Destination { module, library, builder }: Destination<'_>, write: impl FnOnce(&Self) -> T) -> T {
+        let writer = Self {
+            module: take(module).into(),
+            library: take(library).into(),
+            builder: replace(builder, Builder::new("", &[], &[])).into(),
+        };
         let result = write(&writer);
-        (*module, *builder) = (writer.module.into_inner(), writer.builder.into_inner());
+        (*module, *library, *builder) =
+            (writer.module.into_inner(), writer.library.into_inner(), writer.builder.into_inner());
         result
     }
 
@@ -74,16 +105,18 @@ impl Writer {
         body: impl FnOnce(&[Num<'a>]) -> [Num<'a>; N],
     ) -> [Num<'a>; N] {
         let name = args.iter().fold(format!("builtin.{name}"), |name, arg| name + "." + arg.ty.name());
-        let known = self.module().functions.iter().rposition(|function| function.name == name);
-        let id = known.map(FuncId::new).unwrap_or_else(|| {
-            let caller = self.builder.replace(Builder::new(name, &[], &[]));
+        let known = self.library.borrow().find(&name);
+        let id = known.unwrap_or_else(|| {
+            let caller = self.builder.replace(Builder::new(&name, &[], &[]));
             let params: Nums<'a> =
                 args.iter().map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty)).collect();
             let results = body(&params);
             let mut builder = self.builder.replace(caller);
             builder.function.results = results.iter().map(|result| result.ty.ty()).collect();
             builder.ret(&values(&results));
-            self.module().add_function(builder.finish())
+            let id = self.module().add_function(builder.finish());
+            self.library.borrow_mut().0.insert(name, id);
+            id
         });
         let types = &self.module()[id].results;
         let results = self.builder().call(id, &values(args), types);

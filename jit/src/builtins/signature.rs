@@ -228,6 +228,7 @@ impl Choice<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::builtins::{Destination, Library};
     use crate::ir::{Builder, Module, Type, Values, verify};
 
     fn example(choice: &Choice<'_>, shape: Shape) -> Option<Form> {
@@ -263,7 +264,9 @@ mod tests {
                 let mut builder = Builder::new(builtin.name, &[], &lane_types(overload.result));
                 let params = |&form: &Form| lane_types(form).into_iter().map(|ty| builder.add_param(ty)).collect();
                 let args: Vec<Values> = overload.params.iter().map(params).collect();
-                let results = overload.write(&mut module, &mut builder, &args);
+                let library = &mut Library::of(&module);
+                let results =
+                    overload.write(Destination { module: &mut module, library, builder: &mut builder }, &args);
                 builder.ret(&results);
                 module.add_function(builder.finish());
             }

@@ -33,6 +33,7 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("struct S *p; p->a = 1;", "is not defined"),
     ("struct S { int a : 3; };", "bit-fields"),
     ("struct S { struct S inner; };", "size of `struct S` is not known"),
+    ("struct { int a; union { int a; }; } s;", "already a member named `a`"),
     ("break;", "outside any loop"),
     ("case 1: ;", "outside any `switch`"),
     ("switch (out[0]) { case 1: case 1: ; }", "already has that case"),

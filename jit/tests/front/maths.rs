@@ -141,7 +141,8 @@ fn ulps(result: f64, exact: f64, is_single: bool) -> f64 {
 fn unfuse(formula: &mut Formula) {
     for function in &mut formula.module.functions {
         Builder::rewrite(function, &mut |builder, inst| {
-            let product = (inst.op == Op::MulAdd).then(|| builder.binary(Binary::FMul, inst.args[0], inst.args[1]))?;
+            let product = matches!(inst.op, Op::MulAdd | Op::Fma)
+                .then(|| builder.binary(Binary::FMul, inst.args[0], inst.args[1]))?;
             Some([builder.binary(Binary::FAdd, product, inst.args[2])].into_iter().collect())
         });
     }

@@ -35,9 +35,14 @@ impl<'a> Pair<'a> {
         Self { high, low: b - (high - a) }
     }
 
+    /// From halves whose products are exact, because a device's `fma` may not be fused.
     pub fn product(a: Num<'a>, b: Num<'a>) -> Self {
+        let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
+            let high = (x.bits() & (u64::MAX << x.by_precision(12, 27))).reinterpret(x.ty);
+            (high, x - high)
+        });
         let high = a * b;
-        Self { high, low: a.fma(b, -high) }
+        Self { high, low: a_low.mad(b_low, a_low.mad(b_high, a_high.mad(b_low, a_high.mad(b_high, -high)))) }
     }
 
     pub fn unless(self, condition: Num<'a>, other: Self) -> Self {
@@ -77,7 +82,8 @@ impl Div for Pair<'_> {
     fn div(self, divisor: Self) -> Self {
         let inverse = 1.0 / divisor.high;
         let high = self.high * inverse;
-        let rest = (-high).mad(divisor.low, (-high).fma(divisor.high, self.high) + self.low);
+        let back = Self::product(high, divisor.high);
+        let rest = (-high).mad(divisor.low, self.high - back.high - back.low + self.low);
         Self { high, low: rest * inverse }
     }
 }

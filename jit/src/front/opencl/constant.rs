@@ -5,8 +5,8 @@ use smallvec::{SmallVec, smallvec};
 use super::ast::{Data, ExprId, ExprKind, Initializer, Operation, Program, VariableId};
 use super::context::with_stack;
 use super::types::Ty;
-use crate::builtins::{Overload, Scalar, half_value};
-use crate::ir::{self, Builder, Module, Op, Values, eval};
+use crate::builtins::{Destination, Overload, Scalar, half_value};
+use crate::ir::{self, Builder, Op, Values, eval};
 
 /// The most bytes of initial data that a program may have.
 pub const MAX_DATA_BYTES: u64 = 1 << 29;
@@ -122,7 +122,8 @@ impl Program {
             self.evaluate(arg)?.iter().map(|lane| Some(builder.constant(ty, lane.plain()?))).collect::<Option<Values>>()
         };
         let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
-        let results = overload.write(&mut Module::default(), &mut builder, &args);
+        let (module, library) = &mut Default::default();
+        let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
         let function = builder.finish();
         let mut bits: Vec<_> =
             (0..function.value_count()).map(|index| function.as_constant(ir::Value::new(index))).collect();

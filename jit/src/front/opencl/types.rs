@@ -124,6 +124,8 @@ pub struct Record {
     pub name: Symbol,
     pub is_union: bool,
     pub fields: Vec<Field>,
+    /// By name, the field that is a member or holds it.
+    pub members: FxHashMap<Symbol, usize>,
     /// `None` until it is defined.
     pub size: Option<u64>,
     pub align: u32,
@@ -193,7 +195,16 @@ impl Types {
     }
 
     pub fn new_record(&mut self, name: Symbol, is_union: bool) -> RecordId {
-        self.records.push(Record { name, is_union, fields: Vec::new(), size: None, align: 1, depth: 1, block: None });
+        self.records.push(Record {
+            name,
+            is_union,
+            fields: Vec::new(),
+            members: FxHashMap::default(),
+            size: None,
+            align: 1,
+            depth: 1,
+            block: None,
+        });
         RecordId(self.records.len() as u32 - 1)
     }
 
@@ -207,13 +218,13 @@ impl Types {
 
     /// The indices of the fields that lead to a member, through any anonymous ones.
     pub fn member_path(&self, record: RecordId, name: Symbol) -> Option<Vec<usize>> {
-        self[record].fields.iter().enumerate().find_map(|(index, field)| match field.ty.ty {
-            _ if field.name == name => Some(vec![index]),
-            Ty::Record(inner) if field.name == Symbol::NONE => {
+        let index = *self[record].members.get(&name)?;
+        match self[record].fields[index] {
+            Field { name: Symbol::NONE, ty: Qualified { ty: Ty::Record(inner), .. }, .. } => {
                 Some([vec![index], self.member_path(inner, name)?].concat())
             }
-            _ => None,
-        })
+            _ => Some(vec![index]),
+        }
     }
 
     /// How deeply other types nest in this one.

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Writer;
 use super::place::{Place, pick};
-use crate::builtins;
+use crate::builtins::{self, Destination};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
 use crate::front::opencl::context::with_stack;
 use crate::front::opencl::source::Span;
@@ -15,6 +15,10 @@ impl Writer<'_, '_> {
     /// Gives the instructions that follow a place in the source.
     pub(super) fn locate(&mut self, span: Span) {
         self.builder.pos = self.unit.pos(span);
+    }
+
+    fn destination(&mut self) -> Destination<'_> {
+        Destination { module: &mut self.unit.module, library: &mut self.unit.library, builder: &mut self.builder }
     }
 
     /// Of a scalar or a pointer.
@@ -81,7 +85,7 @@ impl Writer<'_, '_> {
             ExprKind::Builtin(ref overload, ref args) => {
                 let args: SmallVec<[Values; 4]> = args.iter().map(|&arg| self.values(arg)).collect();
                 self.locate(expr.span);
-                overload.write(&mut self.unit.module, &mut self.builder, &args)
+                overload.write(self.destination(), &args)
             }
             ExprKind::Statements { body, result } => self.statements(body, result, Self::values).unwrap_or_default(),
             ExprKind::Print => {
@@ -102,7 +106,7 @@ impl Writer<'_, '_> {
         for value in &mut values {
             let conversion = match (from, to) {
                 (Ty::Numbers(from, _), Ty::Numbers(to, _)) => {
-                    *value = builtins::cast(&mut self.unit.module, &mut self.builder, *value, from, to);
+                    *value = builtins::cast(self.destination(), *value, from, to);
                     continue;
                 }
                 (Ty::Numbers(..), _) => Conversion::IntToPtr,

@@ -20,6 +20,7 @@ use super::ast::{Data, FunctionId, LabelId, Program, VariableId};
 use super::context::Context;
 use super::source::Span;
 use super::types::{Parameter, Ty};
+use crate::builtins::Library;
 use crate::ir::{self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values, VarId};
 
 /// What the functions of a program share.
@@ -27,6 +28,7 @@ struct Unit<'a> {
     cx: &'a mut Context,
     program: &'a Program,
     module: Module,
+    library: Library,
     functions: FxHashMap<FunctionId, FuncId>,
     variables: FxHashMap<VariableId, VarId>,
     /// For each function of the source that was reached, its calls.
@@ -60,6 +62,7 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
         cx,
         program,
         module: Module::default(),
+        library: Library::default(),
         functions: FxHashMap::default(),
         variables: FxHashMap::default(),
         calls: FxHashMap::default(),

@@ -1,6 +1,6 @@
 //! Structs, unions and enums.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::attribute::Attributes;
 use super::scope::{Meaning, Namespace};
@@ -98,10 +98,16 @@ impl Parser<'_> {
     }
 
     fn lay_out(&mut self, id: RecordId, members: &[Member], whole: Attributes, pack: Option<u32>) -> Result<()> {
-        let (mut end, mut names) = (0u64, FxHashSet::default());
+        let (mut end, mut fields, mut names) = (0u64, Vec::new(), FxHashMap::default());
         for (index, &Member { name, ty, attributes }) in members.iter().enumerate() {
-            if name.symbol != Symbol::NONE && !names.insert(name.symbol) {
-                return self.fail_at(name, "there is already a member named {}");
+            let own: Vec<Symbol> = match ty.ty {
+                Ty::Record(inner) if name.symbol == Symbol::NONE => {
+                    self.program.types[inner].members.keys().copied().collect()
+                }
+                _ => vec![name.symbol],
+            };
+            if let Some(symbol) = own.into_iter().find(|&symbol| names.insert(symbol, index).is_some()) {
+                return self.fail(name.span(), format!("there is already a member named `{}`", self.cx.name(symbol)));
             }
             let is_flexible = index + 1 == members.len() && matches!(self.program.types.array(ty.ty), Some((_, None)));
             let size = if is_flexible { 0 } else { self.size_of(ty.ty, name.span())? };
@@ -112,10 +118,11 @@ impl Parser<'_> {
             let record = &mut types[id];
             let offset = if record.is_union { 0 } else { end.next_multiple_of(align.into()) };
             end = end.max(offset + size).min(1 << 62);
-            record.fields.push(Field { name: name.symbol, ty, offset });
+            fields.push(Field { name: name.symbol, ty, offset });
             (record.align, record.depth) = (record.align.max(align), record.depth.max(depth));
         }
         let record = &mut self.program.types[id];
+        (record.fields, record.members) = (fields, names);
         record.align = record.align.max(whole.align.unwrap_or(1));
         record.size = Some(end.next_multiple_of(record.align.into()));
         Ok(())
