@@ -40,7 +40,9 @@ def polynomial(name: str, meaning: str, function: Function, start: float, end: f
         grid = m.linspace(start + 1e-12, end, 97)
         values = [function(x) for x in grid]
         for terms in range(2, 40):
-            nodes = [(start + end + (end - start) * m.cospi((k + m.mpf(0.5)) / terms)) / 2 + 1e-20 for k in range(terms)]
+            nodes = [
+                (start + end + (end - start) * m.cospi((k + m.mpf(0.5)) / terms)) / 2 + 1e-20 for k in range(terms)
+            ]
             powers = m.matrix([[x**power for power in range(terms)] for x in nodes])
             found = list(m.lu_solve(powers, m.matrix([function(x) for x in nodes])))
             error = max(abs(sum(c * x**power for power, c in enumerate(found)) - y) for x, y in zip(grid, values))
@@ -109,7 +111,9 @@ def main() -> None:
         odd_tail("TANH", m.tanh, 0.625),
         polynomial("ERF", "`erf(x) / x` in `x^2`, up to 1.", of_square(lambda x: m.erf(x) / x), 0, 1, 1),
         polynomial("ERFC", "`erfc(x) exp(x^2) (1 + 2x)` in `(x - 3) / (x + 3)`.", scaled_erfc, -1, 0.82, 0.5),
-        polynomial("STIRLING", "`x` times the rest of Stirling's series, in `1 / x^2`.", of_square(stirling), 0, 1 / 63, 1),
+        polynomial(
+            "STIRLING", "`x` times the rest of Stirling's series, in `1 / x^2`.", of_square(stirling), 0, 1 / 63, 1
+        ),
         polynomial(
             "LOG_GAMMA",
             "`lgamma(x) / ((x - 1) (x - 2))` in `x - 1.5`.",
