@@ -1,5 +1,8 @@
 //! Files as people save them, includes and build options.
 
+use petrary_jit::front::opencl;
+use petrary_jit::target::{Format, Target};
+
 use crate::support::*;
 
 const KERNEL: &str =
@@ -57,10 +60,17 @@ fn options_define_and_undefine() {
 }
 
 #[test]
+fn exact_division_is_promised_only_where_the_target_has_it() {
+    let option = "-cl-fp32-correctly-rounded-divide-sqrt";
+    assert!(translate("", option, &[]).is_ok());
+    let target = Target { format: Format::OpenClC, ..target() };
+    assert!(opencl::translate("a.cl", b"", option, &target, &mut Files(&[])).is_err());
+}
+
+#[test]
 fn a_target_without_double_has_float_literals_and_refuses_the_type() {
-    let target = petrary_jit::target::Target { f64: false, ..target() };
-    let translate =
-        |source: &str| petrary_jit::front::opencl::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
+    let target = Target { f64: false, ..target() };
+    let translate = |source: &str| opencl::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
     let source = "#ifndef cl_khr_fp64\nkernel void k(global int *out) { out[0] = sizeof(1.0 * M_PI); }\n#endif";
     assert_eq!(first_word(&translate(source).unwrap().module), 4);
     assert!(render(&translate("void f() { double2 x; }").err().unwrap()).contains("no `double`"));

@@ -34,7 +34,7 @@ def table(name: str, meaning: str, numbers: Callable[[int], list[Real]]) -> str:
 
 
 def polynomial(name: str, meaning: str, function: Function, start: float, end: float, weight: float) -> str:
-    """The shortest Chebyshev fit whose error, times the most that it weighs in a result, is an eighth of a last place."""
+    """The shortest Chebyshev fit whose error, times its greatest weight in a result, is an eighth of an ulp."""
 
     def fit(bits: int) -> list[Real]:
         grid = m.linspace(start + 1e-12, end, 97)

@@ -30,7 +30,6 @@ pub struct Options {
 /// Options that allow what we need not do, or ask for what we always do.
 const WITHOUT_EFFECT: &[&str] = &[
     "-cl-denorms-are-zero",
-    "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-mad-enable",
     "-cl-no-signed-zeros",
@@ -72,6 +71,10 @@ impl Options {
                 "-Werror" => options.warnings = Warnings::AreErrors,
                 "-cl-single-precision-constant" => options.single_precision_constants = true,
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
+                "-cl-fp32-correctly-rounded-divide-sqrt" => match target.format {
+                    Format::Cpu(_) | Format::Ptx { .. } => {}
+                    _ => return Err(Diagnostic::error(format!("this device cannot promise what `{word}` asks for"))),
+                },
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-fast-relaxed-math" => (options.fast_relaxed_math, options.finite_math) = (true, true),
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}
