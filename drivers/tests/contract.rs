@@ -23,7 +23,7 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
         assert!(!reason.is_empty(), "`{}` has no device, and does not say why", driver.name);
         assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "`{}` has no device: {reason}", driver.name);
         // Past the test harness, which would hide it.
-        writeln!(std::io::stderr(), "skipped: `{}` has no device: {reason}", driver.name).unwrap();
+        _ = writeln!(std::io::stderr(), "skipped: `{}` has no device: {reason}", driver.name);
     }
     adapters
 });

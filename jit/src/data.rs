@@ -54,6 +54,13 @@ impl Data {
         module.variables.iter().map(place).collect()
     }
 
+    /// The rest of the variable at an offset, less any zeros at its end.
+    pub fn bytes_at(&self, offset: u64) -> Option<&[u8]> {
+        let piece = self.pieces[..self.pieces.partition_point(|piece| piece.0 <= offset)].last();
+        let bytes = piece.and_then(|(start, bytes)| bytes.get((offset - start) as usize..));
+        (offset < self.size).then(|| bytes.unwrap_or_default())
+    }
+
     /// The image, where a pointer to its first byte is the integer `base`.
     pub fn image(&self, base: u64) -> Vec<u8> {
         let mut image = vec![0; self.size as usize];

@@ -82,6 +82,8 @@ pub enum Memory {
     /// The program's constant and global variables.
     Data,
     Faults,
+    /// What [`crate::print`] describes.
+    Output,
     Spill,
 }
 

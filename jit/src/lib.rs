@@ -14,6 +14,7 @@ pub mod ir;
 pub mod layout;
 pub mod lower;
 pub mod passes;
+pub mod print;
 pub mod target;
 
 pub use compile::{Compiled, compile, lower_for, with_stack_for};

@@ -290,7 +290,7 @@ pub(super) mod tests {
         if adapters.is_empty() {
             assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no Vulkan device");
             // Past the test harness, which would hide it.
-            writeln!(std::io::stderr(), "skipped: there is no Vulkan device").unwrap();
+            _ = writeln!(std::io::stderr(), "skipped: there is no Vulkan device");
         }
         adapters
     }

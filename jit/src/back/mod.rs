@@ -11,7 +11,7 @@
 //!   `binding` is used exactly if [`Target::binds_memory`], and then no `argument` is a pointer.
 //! - All variables are local. At most one has a dynamic size, aligned to [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its
 //!   kernels have [`Layout::dynamic_local`]. Constant memory is global memory that does not change during the launch.
-//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault` or [`crate::ir::Op::Range`]; no
+//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault`, `print` or [`crate::ir::Op::Range`]; no
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.

@@ -6,6 +6,7 @@ use super::memory::from_bytes;
 use super::{Fault, Machine};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{AtomicOp, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value, eval};
+use crate::print::{self, Kind};
 
 type Bits = SmallVec<[u64; 8]>;
 
@@ -140,7 +141,13 @@ impl<'a> Item<'a> {
                 memory.object(*pointer).len() as u64
             }
             Op::Fault { kind, site } => {
-                machine.fault.get_or_insert(Fault { kind, site, operands: [args[0], args[1]] });
+                machine.outcome.fault.get_or_insert(Fault { kind, site, operands: [args[0], args[1]] });
+                0
+            }
+            Op::Print => {
+                let kind = |index| Kind::of(arg_type(index)).expect("verified to be printable");
+                let read = |(index, &bits)| kind(index).read(bits, |pointer| memory.constant_bytes(pointer));
+                print::format(&args.iter().enumerate().map(read).collect::<Vec<_>>(), &mut machine.outcome.printed);
                 0
             }
             Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => {

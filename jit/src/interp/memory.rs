@@ -67,6 +67,12 @@ impl Memory {
         self.objects.get_mut(number(pointer)).and_then(Option::as_mut).map_or(&mut [], |(_, bytes)| bytes)
     }
 
+    /// The rest of the constant object that a pointer leads into.
+    pub fn constant_bytes(&self, pointer: u64) -> Option<&[u8]> {
+        let (_, bytes) = self.objects.get(number(pointer))?.as_ref().filter(|(space, _)| *space == Space::Constant)?;
+        bytes.get((pointer % (1 << OFFSET_BITS)).checked_sub(START)? as usize..)
+    }
+
     /// The bytes behind a pointer whose type names the space `typed`.
     pub fn access(&mut self, pointer: u64, typed: Space, size: u64, align: u32) -> Result<&mut [u8], String> {
         let space = self.space(pointer).ok_or("an access through a null or dangling pointer")?;

@@ -71,6 +71,13 @@ pub struct Fault {
     pub operands: [u64; 2],
 }
 
+/// What a launch tells the host, besides its buffers.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub fault: Option<Fault>,
+    pub printed: Vec<u8>,
+}
+
 /// What the work-items of a launch share.
 struct Machine<'a> {
     module: &'a Module,
@@ -80,7 +87,7 @@ struct Machine<'a> {
     variables: Vec<u64>,
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
-    fault: Option<Fault>,
+    outcome: Outcome,
 }
 
 /// Runs a launch to its end, with the program's variables at their initial values.
@@ -89,12 +96,18 @@ pub fn run(
     kernel: &str,
     launch: Launch,
     arguments: &mut [Argument],
-) -> Result<Option<Fault>, Diagnostic> {
+) -> Result<Outcome, Diagnostic> {
     let module = module.module();
     let found = module.kernels.iter().find(|candidate| candidate.signature.name == kernel);
     let kernel = found.ok_or_else(|| Diagnostic::error(format!("there is no kernel `{kernel}`")))?;
-    let mut machine =
-        Machine { module, launch, memory: Memory::new(), variables: Vec::new(), params: Vec::new(), fault: None };
+    let mut machine = Machine {
+        module,
+        launch,
+        memory: Memory::new(),
+        variables: Vec::new(),
+        params: Vec::new(),
+        outcome: Outcome::default(),
+    };
     machine.place_variables().and_then(|()| machine.place_arguments(kernel, arguments)).map_err(Diagnostic::error)?;
     points(launch.groups()).try_for_each(|group| machine.run_group(kernel, group))?;
     for (argument, &pointer) in arguments.iter_mut().zip(&machine.params) {
@@ -102,7 +115,7 @@ pub fn run(
             bytes.copy_from_slice(machine.memory.object(pointer));
         }
     }
-    Ok(machine.fault)
+    Ok(machine.outcome)
 }
 
 fn points([x, y, z]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {

@@ -48,6 +48,9 @@ pub enum Op {
     /// `(i64, i64)`: makes the launch end in an error, and carries on. Only one fault of a launch is kept. `site` tells
     /// the host where it was, as positions are no part of a block's cache key.
     Fault { kind: FaultKind, site: u32 },
+    /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value is that too, or an
+    /// i64, f32 or f64. It gives 0, or -1 if there is no more room for output.
+    Print,
 
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
     Hardware(Hardware, u8),
@@ -316,7 +319,7 @@ impl Op {
             Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) => Effect::Pure,
             Slot { .. } | Load(Access { volatile: false, .. }) => Effect::Removable,
             Load(_) | Store(_) | Copy { .. } | Zero { .. } | Atomic { .. } => Effect::Acts,
-            Fence(_) | Barrier(_) | Fault { .. } | Call(_) => Effect::Acts,
+            Fence(_) | Barrier(_) | Fault { .. } | Print | Call(_) => Effect::Acts,
             If(_) | Switch { .. } | Loop(_) | Block(_) => Effect::Construct,
             Break(_) | Continue(_) | Return | Unreachable => Effect::Terminator,
         }

@@ -9,6 +9,7 @@ use super::{
     Type, Unary, Value, Variable,
 };
 use crate::analysis::calls::callees_first;
+use crate::print::Kind;
 
 /// A module that keeps the rules.
 #[derive(Clone, Copy)]
@@ -228,6 +229,7 @@ impl<'a> Checker<'a> {
                 _ => false,
             },
             (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) | (Op::Fault { .. }, [I64, I64], []) => true,
+            (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => values.iter().all(|&ty| Kind::of(ty).is_some()),
             (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64]) | (Op::Hardware(_, 0..3), [], [I32]) => true,
             (Op::Argument(offset), [], &[ty @ (I32 | I64 | F32 | F64 | Ptr(Space::Global | Space::Constant))]) => {
                 offset % ty.bytes() == 0

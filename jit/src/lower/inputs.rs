@@ -3,10 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ir::{
-    AtomicOp, Builder, Compare, FaultKind, Inst, MemoryScope, Module, Op, Order, Range, Space, Type, Value, Values,
-    VarId,
-};
+use super::records;
+use crate::ir::{Builder, Inst, Module, Op, Range, Space, Type, Values, VarId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
@@ -16,6 +14,7 @@ pub enum Input {
     /// The start of the program's data, as a constant or a global pointer.
     Data(Space),
     Faults,
+    Output,
 }
 
 impl Input {
@@ -26,6 +25,7 @@ impl Input {
             Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
             Op::Address(id) => Self::Data(spaces[id.index()]),
             Op::Fault { .. } => Self::Faults,
+            Op::Print => Self::Output,
             _ => return None,
         })
     }
@@ -35,7 +35,7 @@ impl Input {
             Self::Range(..) | Self::BufferSize(_) => Type::I64,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::Data(space) => Type::Ptr(space),
-            Self::Faults => Type::Ptr(Space::Global),
+            Self::Faults | Self::Output => Type::Ptr(Space::Global),
         }
     }
 }
@@ -59,7 +59,8 @@ pub fn pass_down(module: &mut Module, offsets: &[u64]) -> Vec<Vec<Input>> {
                 }
                 let value = params[&Input::of(inst, &spaces)?];
                 Some(match inst.op {
-                    Op::Fault { kind, site } => record_fault(builder, value, kind, site, &inst.args),
+                    Op::Fault { kind, site } => records::fault(builder, value, kind, site, &inst.args),
+                    Op::Print => records::print(builder, value, &inst.args),
                     Op::Address(id) => Values::from_slice(&[builder.offset_imm(value, offsets[id.index()] as i64)]),
                     _ => Values::from_slice(&[value]),
                 })
@@ -68,19 +69,4 @@ pub fn pass_down(module: &mut Module, offsets: &[u64]) -> Vec<Vec<Input>> {
         needs.push(own.into_iter().collect());
     }
     needs
-}
-
-/// The first work-item to claim the record fills it; see [`crate::layout::FAULT_RECORD_BYTES`].
-fn record_fault(builder: &mut Builder, record: Value, kind: FaultKind, site: u32, operands: &[Value]) -> Values {
-    let (free, claimed) = (builder.int(Type::I32, 0), builder.int(Type::I32, i64::from(site) + 1));
-    let claim = Op::Atomic { op: AtomicOp::CompareExchange, order: Order::Relaxed, scope: MemoryScope::Device };
-    let before = builder.value(claim, &[record, free, claimed], Type::I32);
-    let is_first = builder.compare(Compare::Eq, before, free);
-    builder.begin_if(is_first);
-    let kind = builder.int(Type::I32, kind as i64);
-    for (offset, value) in [(4, kind), (8, operands[0]), (16, operands[1])] {
-        let field = builder.offset_imm(record, offset);
-        builder.store(field, value);
-    }
-    builder.end(&[])
 }

@@ -99,6 +99,7 @@ impl Prologue<'_> {
                 Input::Local(id) => builder.value(Op::Address(id), &[], ty),
                 Input::Data(_) => self.field(builder, Source::Address(Memory::Data), ty),
                 Input::Faults => self.field(builder, Source::Address(Memory::Faults), ty),
+                Input::Output => self.field(builder, Source::Address(Memory::Output), ty),
             };
             self.values.insert(param, value);
         }

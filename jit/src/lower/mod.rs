@@ -7,6 +7,7 @@ mod inputs;
 mod launch;
 mod limits;
 mod private_atomics;
+mod records;
 mod unaligned;
 mod uses;
 

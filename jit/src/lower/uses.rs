@@ -45,8 +45,10 @@ fn layout(module: &Module, kernel: &Kernel, pointers: &Pointers) -> Layout {
                     *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
                 }
             }
-            if let Op::Fault { .. } = inst.op {
-                uses.insert(Memory::Faults, BOTH);
+            match inst.op {
+                Op::Fault { .. } => _ = uses.insert(Memory::Faults, BOTH),
+                Op::Print => _ = uses.insert(Memory::Output, BOTH),
+                _ => {}
             }
         });
     }

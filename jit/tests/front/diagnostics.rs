@@ -50,7 +50,8 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("out[0] = 'a;", "not closed"),
     ("out[0] = 08;", "not a valid number"),
     ("image2d_t picture;", "images"),
-    ("printf(\"%d\", 1);", "`printf` is not supported"),
+    ("printf(1);", "the format of `printf`"),
+    ("struct { int a; } s; printf(\"%d\", s);", "`printf` cannot print"),
     ("^{ }();", "-cl-std=CL2.0"),
 ];
 

@@ -139,6 +139,12 @@ impl Encoder<'_> {
                     submission.faults = Some((record, kernel.outline().clone()));
                     continue;
                 }
+                Memory::Output => {
+                    let (piece, (data, start)) = (device.stream()?.output()?, kernel.data(device)?);
+                    self.memories.push((memory, piece.memory.clone(), piece.offset));
+                    submission.output = Some((piece, kernel.outline().clone(), data.data_integer() + start));
+                    continue;
+                }
                 Memory::Param(_) | Memory::Spill => continue,
             };
             self.memories.push((memory, storage.memory.clone(), offset));

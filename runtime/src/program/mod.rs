@@ -14,7 +14,7 @@ pub use params::{NumberType, Param, ParamKind};
 use parking_lot::Mutex;
 use petrary_drivers::{GroupShape, Placement};
 use petrary_jit::ir::{Module, Signature};
-use petrary_jit::layout::{BINDING_SHIFT, Layout};
+use petrary_jit::layout::Layout;
 pub use source::{Compilation, Source};
 pub(crate) use unit::Outline;
 use unit::{Code, Unit};
@@ -148,7 +148,7 @@ impl Built {
             return Err(Error::OutOfMemory { message });
         }
         let storage = Storage::new(stream.allocate(bytes, Placement::Device)?);
-        let address = storage.memory.address().unwrap_or(1 << BINDING_SHIFT);
+        let address = storage.data_integer();
         let start = address.next_multiple_of(data.align.into()) - address;
         let mut image = data.image(address + start);
         image.splice(..0, std::iter::repeat_n(0, start as usize));

@@ -4,6 +4,7 @@
 
 mod event;
 mod faults;
+mod output;
 mod scratch;
 
 use std::collections::VecDeque;
@@ -24,6 +25,8 @@ use crate::program::Outline;
 
 /// Beyond this many commands in flight, a submission waits, so that memory stays bounded.
 const MAX_PENDING: usize = 4096;
+/// The same for launches that print, whose memory is large.
+const MAX_PRINTING: usize = 8;
 /// The failures that a queue keeps for [`Stream::finish`].
 const MAX_FAILURES: usize = 64;
 
@@ -49,6 +52,8 @@ pub(crate) struct Submission {
     pub kernels: SmallVec<[Arc<dyn Kernel>; 1]>,
     /// The fault record, and the program whose sites it names.
     pub faults: Option<(Piece, Arc<Outline>)>,
+    /// The memory for `printf`, the program whose strings it names, and the integer of that program's data.
+    pub output: Option<(Piece, Arc<Outline>, u64)>,
     pub spills: Vec<Piece>,
     pub queue: Option<Arc<QueueState>>,
 }
@@ -66,12 +71,18 @@ pub(crate) struct Stream {
     binds_memory: bool,
     pending: Mutex<VecDeque<Pending>>,
     fault_records: Scratch,
+    outputs: Scratch,
     spills: Scratch,
 }
 
 impl Storage {
     pub fn new(memory: Arc<dyn Memory>) -> Arc<Self> {
         Arc::new(Self { memory, last_use: AtomicU64::new(0), last_write: Mutex::default() })
+    }
+
+    /// What a kernel's pointer to its first byte is as an integer, if it holds the program's data.
+    pub fn data_integer(&self) -> u64 {
+        self.memory.address().unwrap_or(1 << petrary_jit::layout::BINDING_SHIFT)
     }
 }
 
@@ -84,9 +95,9 @@ impl Submission {
 impl Stream {
     pub fn open(id: &'static str, adapter: &dyn Adapter) -> Result<Self> {
         let driver = adapter.open().map_err(|error| Error::of_driver(id, error))?;
-        let (fault_records, spills) = Default::default();
+        let (fault_records, outputs, spills) = Default::default();
         let binds_memory = adapter.info().format == petrary_drivers::Format::OpenClC;
-        Ok(Self { id, driver, binds_memory, pending: Mutex::default(), fault_records, spills })
+        Ok(Self { id, driver, binds_memory, pending: Mutex::default(), fault_records, outputs, spills })
     }
 
     fn error(&self, error: petrary_drivers::Error) -> Error {
@@ -113,6 +124,14 @@ impl Stream {
     /// A record of zeros.
     pub fn fault_record(&self) -> Result<Piece> {
         self.fault_records.take(self, petrary_jit::layout::FAULT_RECORD_BYTES)
+    }
+
+    /// Memory for `printf`, with no records.
+    pub fn output(&self) -> Result<Piece> {
+        let prints = |pending: &Pending| pending.submission.output.as_ref().map(|_| pending.progress.fence);
+        let oldest = self.pending.lock().iter().rev().filter_map(prints).nth(MAX_PRINTING - 1);
+        self.wait(oldest.unwrap_or(0))?;
+        self.outputs.take(self, petrary_jit::print::OUTPUT_BYTES)
     }
 
     pub fn spill(&self, bytes: &[u8]) -> Result<Piece> {
@@ -171,9 +190,14 @@ impl Stream {
     fn retire(&self, completed: Fence) {
         let mut pending = self.pending.lock();
         while let Some(done) = pending.pop_front_if(|first| first.progress.fence <= completed) {
-            let Submission { faults, spills, queue, .. } = done.submission;
+            let Submission { faults, output, spills, queue, .. } = done.submission;
             spills.into_iter().for_each(|piece| self.spills.give_back(piece));
-            let own = faults.and_then(|(record, outline)| self.collect_fault(record, &outline)).map(Failure::new);
+            let unprinted = output.and_then(|(piece, outline, base)| {
+                // SAFETY: its launch has completed.
+                unsafe { output::flush(&piece, &outline, base) }.map(|()| self.outputs.give_back(piece)).err()
+            });
+            let fault = faults.and_then(|(record, outline)| self.collect_fault(record, &outline));
+            let own = fault.or(unprinted.map(|error| self.error(error))).map(Failure::new);
             let failure = done.after.iter().find_map(|earlier| earlier.failure()).or(own);
             if let (Some(failure), Some(queue)) = (&failure, queue) {
                 queue.note(failure);

@@ -8,13 +8,13 @@ use petrary::{Device, Kernel, Queue, Source};
 /// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which would hide it.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {reason}");
-    writeln!(std::io::stderr(), "skipped: {reason}").unwrap();
+    _ = writeln!(std::io::stderr(), "skipped: {reason}");
 }
 
 /// Whether a test of exact floats can run. Old lavapipe does not fuse `fma`, and drops additions of zero.
 pub fn has_exact_floats(device: &Device, test: &str) -> bool {
     if device.warning().is_some() {
-        writeln!(std::io::stderr(), "skipped: {test}, since {device} has known faults").unwrap();
+        _ = writeln!(std::io::stderr(), "skipped: {test}, since {device} has known faults");
     }
     device.warning().is_none()
 }

@@ -16,7 +16,7 @@ static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
     let Some(path) = std::env::var_os("PETRARY_TEST_NVRTC").map(PathBuf::from) else {
         assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "PETRARY_TEST_NVRTC is not set");
         // Past the test harness, which would hide it.
-        writeln!(std::io::stderr(), "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library").unwrap();
+        _ = writeln!(std::io::stderr(), "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library");
         return None;
     };
     // NVRTC opens its built-ins by name alone, which finds them only if they are already loaded or on the library path.

@@ -165,8 +165,8 @@ pub enum ExprKind {
         body: StmtId,
         result: Option<ExprId>,
     },
-    /// A call of `printf`, which is an error only if a kernel reaches it.
-    Print,
+    /// A call of `printf`, whose arguments have the types that the IR prints.
+    Print(Box<[ExprId]>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -209,12 +209,12 @@ impl ExprKind {
     pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
         use ExprKind::*;
         let operands = match self {
-            Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous | Print => &[][..],
+            Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous => &[][..],
             Deref(a) | Captured(a, _) | Swizzle(a, _) | Read(a) | Address(a) | Convert(a) | Splat(a) => &[*a],
             Part { whole: a, bytes: b, .. } | Assign { place: a, value: b } | Update { place: a, value: b, .. } => {
                 &[*a, *b]
             }
-            Vector(all) | Call(_, all) | Builtin(_, all) => all,
+            Vector(all) | Call(_, all) | Builtin(_, all) | Print(all) => all,
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
             Comma(all) => all,

@@ -213,6 +213,7 @@ impl<'a> Parser<'a> {
             "fault" => {
                 Op::Fault { kind: self.lexer.take("a fault", FaultKind::from_name)?, site: self.lexer.number()? }
             }
+            "print" => Op::Print,
             "argument" => Op::Argument(self.lexer.number()?),
             "binding" => Op::Binding(self.lexer.number()?),
             "call" => Op::Call(FuncId(self.symbol('$', "a function")?)),

@@ -39,6 +39,7 @@ pub fn mnemonic(op: &Op) -> &'static str {
         Op::Barrier(_) => "barrier",
         Op::BufferSize(_) => "buffer_size",
         Op::Fault { .. } => "fault",
+        Op::Print => "print",
         Op::Argument(_) => "argument",
         Op::Binding(_) => "binding",
         Op::Call(_) => "call",

@@ -2,6 +2,7 @@
 
 mod cache;
 mod devices;
+mod printf;
 mod run;
 
 use std::fs;

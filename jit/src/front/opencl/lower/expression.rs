@@ -88,10 +88,10 @@ impl Writer<'_, '_> {
                 overload.write(self.destination(), &args)
             }
             ExprKind::Statements { body, result } => self.statements(body, result, Self::values).unwrap_or_default(),
-            ExprKind::Print => {
-                let help = "to build without its output, pass the option -D'printf(...)=0'";
-                self.unit.cx.error_with_help(expr.span, "`printf` is not supported", help);
-                smallvec![self.builder.constant(Type::I32, 0)]
+            ExprKind::Print(ref args) => {
+                let args: Values = args.iter().flat_map(|&arg| self.values(arg)).collect();
+                self.locate(expr.span);
+                smallvec![self.builder.value(crate::ir::Op::Print, &args, Type::I32)]
             }
             _ => unreachable!("the parser reads every place whose value it needs"),
         }

@@ -90,12 +90,31 @@ impl Parser<'_> {
             (.., Some(only)) if self.program[only].earlier_overload.is_none() => {
                 self.call_function(only, None, &args, span)
             }
-            _ if self.cx.symbols.text(name.symbol) == b"printf" => Ok(self.add(ExprKind::Print, Ty::INT, span)),
+            _ if self.cx.symbols.text(name.symbol) == b"printf" => self.print(&args, span),
             (.., None) if !builtins::exists(&self.cx.name(name.symbol)) => {
                 self.fail_at(name, "the function {} is not declared")
             }
             _ => self.fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
         }
+    }
+
+    fn print(&mut self, args: &[ExprId], span: Span) -> Result<ExprId> {
+        let is_text = |parser: &Self, arg| {
+            parser.program.types.pointee(parser.ty(arg)).is_some_and(|to| to.space == Some(crate::ir::Space::Constant))
+        };
+        if !args.first().is_some_and(|&format| is_text(self, format)) {
+            return self.fail(span, "the format of `printf` must be a string in `constant` memory");
+        }
+        let printable = |&arg: &ExprId| match self.ty(arg) {
+            _ if is_text(self, arg) => Ok(arg),
+            Ty::Numbers(Scalar::Float | Scalar::Double, _) => Ok(arg),
+            Ty::Numbers(Scalar::Half, lanes) => Ok(self.convert(arg, Ty::Numbers(Scalar::Float, lanes))),
+            Ty::Numbers(_, lanes) => Ok(self.convert(arg, Ty::Numbers(Scalar::Long, lanes))),
+            Ty::Pointer(_) => Ok(self.convert(arg, Ty::LONG)),
+            other => self.fail_about(self.span(arg), "`printf` cannot print {}", other),
+        };
+        let args = args.iter().map(printable).collect::<Result<_>>()?;
+        Ok(self.add(ExprKind::Print(args), Ty::INT, span))
     }
 
     fn list_types(&self, args: &[ExprId]) -> String {

@@ -234,7 +234,7 @@ impl Parser<'_> {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
-            Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Print => {
+            Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Print(_) => {
                 Expr::ACTS
             }
             _ if ty.is_volatile => Expr::ACTS,

@@ -1,0 +1,62 @@
+//! How a kernel writes to the host: its one fault, and its printed values.
+
+use crate::ir::{AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values};
+use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
+
+fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
+    builder.value(Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device }, args, Type::I32)
+}
+
+/// The first work-item to claim the record fills it; see [`crate::layout::FAULT_RECORD_BYTES`].
+pub fn fault(builder: &mut Builder, record: Value, kind: FaultKind, site: u32, operands: &[Value]) -> Values {
+    let (free, claimed) = (builder.int(Type::I32, 0), builder.int(Type::I32, i64::from(site) + 1));
+    let before = atomic(builder, AtomicOp::CompareExchange, &[record, free, claimed]);
+    let is_first = builder.compare(Compare::Eq, before, free);
+    builder.begin_if(is_first);
+    let kind = builder.int(Type::I32, kind as i64);
+    for (offset, value) in [(4, kind), (8, operands[0]), (16, operands[1])] {
+        let field = builder.offset_imm(record, offset);
+        builder.store(field, value);
+    }
+    builder.end(&[])
+}
+
+/// Appends a record as [`crate::print`] describes it, and gives what `printf` returns.
+pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
+    let mut words = vec![builder.int(Type::I64, values.len() as i64)];
+    for values in values.chunks(KINDS_PER_WORD) {
+        let kind = |&value| Kind::of(builder.ty(value)).expect("verified to be printable") as u64;
+        let kinds = values.iter().map(kind).rfold(0, |later, kind| later << 2 | kind);
+        words.push(builder.constant(Type::I64, kinds));
+    }
+    for &value in values {
+        let bits = builder.reinterpret(value, builder.ty(value).as_int());
+        words.push(builder.resize(bits, Type::I64, false));
+    }
+    let [printed, dropped, count] = [0, -1, words.len() as i64].map(|number| builder.int(Type::I32, number));
+    let exit = builder.begin_block();
+    let drop_if_beyond = |builder: &mut Builder, claimed: Value| {
+        let has_room = builder.compare_imm(Compare::ULe, claimed, CAPACITY);
+        builder.begin_if(has_room);
+        builder.begin_else(&[]);
+        builder.break_to(exit, &[dropped]);
+        builder.end(&[]);
+    };
+    // Looking first keeps the count from wrapping.
+    let claimed = atomic(builder, AtomicOp::Load, &[output]);
+    drop_if_beyond(builder, claimed);
+    let start = atomic(builder, AtomicOp::Add, &[output, count]);
+    drop_if_beyond(builder, start);
+    let index = builder.resize(start, Type::I64, false);
+    let bytes = builder.binary_imm(Binary::Mul, index, 8);
+    let record = builder.offset(output, bytes);
+    let store = |builder: &mut Builder, (index, word): (i64, Value)| {
+        let place = builder.offset_imm(record, 8 * index);
+        builder.store(place, word);
+    };
+    let (end_of_list, end) = (builder.int(Type::I64, 0), builder.binary(Binary::Add, start, count));
+    store(builder, (1, end_of_list));
+    drop_if_beyond(builder, end);
+    (1..).zip(words).for_each(|word| store(builder, word));
+    builder.end(&[printed])
+}

@@ -1,0 +1,121 @@
+//! The formats of OpenCL C's `printf`.
+
+use std::slice::Iter;
+
+use fish_printf::{Arg, printf_c_locale};
+
+use super::Printed;
+
+/// C promises this many characters from one conversion.
+const MAX_WIDTH: u64 = 4095;
+
+/// Appends the text of a format, the first of the values, for the others. A conversion that is unknown, or whose value
+/// is missing or of another kind, stands as it was written.
+pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
+    let mut values = values.iter();
+    let Some(&Printed::Pointer(_, Some(mut rest))) = values.next() else {
+        return out.extend(b"(a format that is not in the program's source)\n");
+    };
+    while let Some(start) = memchr::memchr(b'%', rest) {
+        out.extend(&rest[..start]);
+        let mut reader = Reader(&rest[start + 1..]);
+        let text = Conversion::read(&mut reader, &mut values).and_then(|conversion| conversion.text(&mut values));
+        out.extend(text.as_deref().unwrap_or(&rest[start..rest.len() - reader.0.len()]));
+        rest = reader.0;
+    }
+    out.extend(rest);
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn run_of(&mut self, bytes: &[u8]) -> &'a str {
+        let run;
+        (run, self.0) = self.0.split_at(self.0.iter().take_while(|byte| bytes.contains(byte)).count());
+        str::from_utf8(run).unwrap_or_default()
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// Zero, if there are no digits.
+    fn number(&mut self, values: &mut Iter<'_, Printed<'_>>) -> Option<i64> {
+        let number = match (self.eat(b'*').then(|| values.next()), self.run_of(b"0123456789")) {
+            (None, "") => 0,
+            (None, digits) => digits.parse().ok()?,
+            (Some(Some(&Printed::Integer(bits))), "") => i64::from(bits as i32),
+            _ => return None,
+        };
+        (number.unsigned_abs() <= MAX_WIDTH).then_some(number)
+    }
+}
+
+struct Conversion {
+    flags: String,
+    width: usize,
+    precision: Option<usize>,
+    lanes: usize,
+    /// Of an integer.
+    bits: u32,
+    letter: u8,
+}
+
+impl Conversion {
+    fn read(reader: &mut Reader<'_>, values: &mut Iter<'_, Printed<'_>>) -> Option<Self> {
+        let (flags, width) = (reader.run_of(b"-+ #0"), reader.number(values)?);
+        let precision = if reader.eat(b'.') { reader.number(values)?.try_into().ok() } else { None };
+        let lanes = if reader.eat(b'v') { reader.run_of(b"0123456789").parse().ok()? } else { 1 };
+        let bits = match reader.run_of(b"hlzjt") {
+            "hh" => 8,
+            "h" => 16,
+            "" | "hl" => 32,
+            _ => 64,
+        };
+        let flags = if width < 0 { format!("-{flags}") } else { flags.into() };
+        Some(Self {
+            flags,
+            width: width.unsigned_abs() as usize,
+            precision,
+            lanes,
+            bits,
+            letter: *reader.0.split_off_first()?,
+        })
+    }
+
+    fn text(&self, values: &mut Iter<'_, Printed<'_>>) -> Option<Vec<u8>> {
+        if self.letter == b'%' {
+            return Some(b"%".into());
+        }
+        let lanes: Option<Vec<_>> = (0..self.lanes).map(|_| self.lane(*values.next()?)).collect();
+        Some(lanes?.join(&b','))
+    }
+
+    fn lane(&self, value: Printed<'_>) -> Option<Vec<u8>> {
+        let unused = 64 - self.bits;
+        let number = match (self.letter, value) {
+            (b'd' | b'i', Printed::Integer(bits)) => Arg::SInt((bits << unused) as i64 >> unused, 64),
+            (b'o' | b'u' | b'x' | b'X', Printed::Integer(bits)) => Arg::UInt(bits << unused >> unused),
+            (b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G', Printed::Float(number)) => Arg::Float(number),
+            (b'c', Printed::Integer(bits)) => return Some(self.padded(&[bits as u8])),
+            (b'p', Printed::Integer(bits) | Printed::Pointer(bits, _)) => {
+                return Some(self.padded(format!("{bits:#x}").as_bytes()));
+            }
+            (b's', Printed::Pointer(_, Some(text))) => {
+                return Some(self.padded(&text[..text.len().min(self.precision.unwrap_or(usize::MAX))]));
+            }
+            _ => return None,
+        };
+        let width = if self.width == 0 { String::new() } else { self.width.to_string() };
+        let precision = self.precision.map(|digits| format!(".{digits}")).unwrap_or_default();
+        let (mut text, scalar) =
+            (String::new(), format!("%{}{width}{precision}{}", self.flags, char::from(self.letter)));
+        printf_c_locale(&mut text, &*scalar, &mut [number]).ok()?;
+        Some(text.into())
+    }
+
+    fn padded(&self, text: &[u8]) -> Vec<u8> {
+        let spaces = vec![b' '; self.width.saturating_sub(text.len())];
+        if self.flags.contains('-') { [text, &spaces].concat() } else { [&spaces, text].concat() }
+    }
+}

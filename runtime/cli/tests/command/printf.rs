@@ -1,0 +1,57 @@
+//! `printf`, on every device.
+
+use crate::Folder;
+
+fn devices(folder: &Folder) -> Vec<String> {
+    let devices: Vec<serde_json::Value> = serde_json::from_str(&folder.run("petrary devices --json").stdout).unwrap();
+    devices.iter().map(|device| device["id"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn conversions_are_those_of_c_with_vectors() {
+    let lines = [
+        (r#""%d|%5u|%-5x|%+i|%#o|%05d|%.3d|%%", -n, n, 255, n, 8, -n, n"#, "-3|    3|ff   |+3|010|-0003|003|%"),
+        (
+            r#""%hhd %hu %lu %ld %x", 200 + n, -n, -1L, 1L << 40, -n"#,
+            "-53 65533 18446744073709551615 1099511627776 fffffffd",
+        ),
+        (
+            r#""%f %.2e %g %G %a %8.3f", n / 2.0f, 1234.5f, 1e-5f, INFINITY, 0.75f, -(float)n"#,
+            "1.500000 1.23e+03 1e-05 INF 0x1.8p-1   -3.000",
+        ),
+        (r#""%c%3s|%-4s|%.2s|%*d|%s", 'a' + n, "b", n > 1 ? "yes" : "no", "héh" + 3, -n, 7, """#, "d  b|yes |h|7  |"),
+        (
+            r#""%v4hhu %#v2hlx %.1v3hlf", (uchar4)(1, 2, 254, 255), (int2)(-n), (float3)(n)"#,
+            "1,2,254,255 0xfffffffd,0xfffffffd 3.0,3.0,3.0",
+        ),
+        (
+            r#""%v16d;%v16d;%.0v2f", (int16)(n), (int16)(1), (float2)(2)"#,
+            "3,3,3,3,3,3,3,3,3,3,3,3,3,3,3,3;1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1;2,2",
+        ),
+        (r#""%y %f %99999d %d %", n"#, "%y %f %99999d %d %"),
+    ];
+    let calls: String = lines.iter().map(|(arguments, _)| format!("printf({arguments}); line();\n")).collect();
+    let source =
+        format!("__attribute__((noinline)) void line() {{ printf(\"\\n\"); }}\nkernel void k(int n) {{ {calls} }}");
+    let folder = Folder::with(&[("k.cl", &source)]);
+    for device in devices(&folder) {
+        let outcome = folder.run(&format!("petrary run k.cl --global 1 --arg n=3 --device {device}"));
+        assert_eq!(Vec::from_iter(outcome.stdout.lines()), lines.map(|line| line.1), "on {device}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn what_does_not_fit_is_dropped_whole_and_says_so() {
+    let source = r#"kernel void k(global int *dropped) { atomic_sub(dropped, printf("%d%v16d\n", (int)get_global_id(0), (int16)(0))); }"#;
+    let folder = Folder::with(&[("k.cl", source)]);
+    for device in devices(&folder) {
+        let outcome = folder.run(&format!(
+            "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device {device}"
+        ));
+        let lines: std::collections::BTreeSet<_> =
+            outcome.stdout.lines().filter(|line| line.matches(",0").count() == 15).collect();
+        let dropped = folder.numbers::<i32>("d.npy").1[0] as usize;
+        assert!(dropped > 0 && outcome.stderr.contains("dropped"), "on {device}: {}", outcome.stderr);
+        assert_eq!([lines.len(), outcome.stdout.lines().count()], [30_000 - dropped; 2], "on {device}");
+    }
+}
