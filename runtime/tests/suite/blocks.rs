@@ -1,5 +1,7 @@
 //! Rust in a block means what it means on the host.
 
+#![allow(clippy::bool_comparison, clippy::needless_late_init, clippy::unnecessary_cast, reason = "they are tested")]
+
 use std::ops::Mul;
 use std::sync::Arc;
 

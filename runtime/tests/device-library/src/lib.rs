@@ -7,6 +7,7 @@ pub mod polynomials {
 
     /// The first coefficient is that of the highest power.
     #[petrary::device]
+    #[allow(clippy::needless_range_loop, reason = "device code has no iterators")]
     pub fn horner<T: Copy + Add<Output = T> + Mul<Output = T>>(coefficients: &[T], x: T) -> T {
         let mut sum = coefficients[0];
         for k in 1..coefficients.len() {
