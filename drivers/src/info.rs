@@ -53,6 +53,8 @@ pub struct VulkanFeatures {
     pub preserve_specials32: bool,
     /// `shaderSignedZeroInfNanPreserveFloat64`
     pub preserve_specials64: bool,
+    /// Whether the driver is known to round `Fma` once, which Vulkan does not promise.
+    pub fused_fma: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

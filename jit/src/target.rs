@@ -72,4 +72,6 @@ pub struct SpirVTarget {
     /// The mode that keeps signed zeros, infinities and NaN in f32.
     pub preserve_specials32: bool,
     pub preserve_specials64: bool,
+    /// Whether the driver rounds `Fma` once, which Vulkan does not promise. If not, it is done in integers.
+    pub fused_fma: bool,
 }

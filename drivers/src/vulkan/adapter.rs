@@ -129,7 +129,7 @@ impl VulkanAdapter {
         let queue_family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let queue_family = queue_family.ok_or_else(|| Error::Failed("it has no compute queue".into()))? as u32;
 
-        let features = report.optional_features();
+        let features = report.optional_features(properties.driver_version);
         let driver = &report.properties12;
         let cache_uuid = u128::from_be_bytes(properties.pipeline_cache_uuid);
         let info = DeviceInfo {
@@ -160,7 +160,7 @@ impl VulkanAdapter {
 fn warning(driver: vk::DriverId, version: u32) -> Option<String> {
     (driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < FIRST_EXACT_LAVAPIPE).then(|| {
         format!(
-            "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total, and does not fuse `fma`; \
+            "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total; \
              use `cpu`, or Mesa {FIRST_EXACT_LAVAPIPE} or later"
         )
     })
@@ -225,7 +225,7 @@ impl Report {
         needed.into_iter().filter(|&(_, present)| present == vk::FALSE).map(|(name, _)| name).collect()
     }
 
-    fn optional_features(&self) -> VulkanFeatures {
+    fn optional_features(&self, driver_version: u32) -> VulkanFeatures {
         let floats = &self.properties12;
         VulkanFeatures {
             storage8: self.features12.storage_buffer8_bit_access == vk::TRUE,
@@ -233,6 +233,10 @@ impl Report {
             global_atomics64: self.features12.shader_buffer_int64_atomics == vk::TRUE,
             preserve_specials32: floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
             preserve_specials64: floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
+            fused_fma: match floats.driver_id {
+                vk::DriverId::MESA_LLVMPIPE => vk::api_version_major(driver_version) >= FIRST_EXACT_LAVAPIPE,
+                other => other == vk::DriverId::NVIDIA_PROPRIETARY,
+            },
         }
     }
 

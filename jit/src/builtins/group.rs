@@ -9,7 +9,7 @@ use super::{Builtin, Call, Num, Nums, Scalar, Shape, Types, Writer, row};
 use crate::ir::Binary::{self, Add, SMax, SMin};
 use crate::ir::{Op, Pos, Range, Space, Type, VarId, Variable};
 
-const NUMBERS: Types = Types::between(Scalar::Int, Scalar::Double).up_to_lanes(1);
+pub const NUMBERS: Types = Types::between(Scalar::Int, Scalar::Double).up_to_lanes(1);
 const INT: Shape = One(Scalar::Int);
 const SIZE: Shape = One(Scalar::Ulong);
 
@@ -66,7 +66,7 @@ fn broadcast<'a>(call: &Call<'a>) -> Nums<'a> {
     smallvec![result]
 }
 
-fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
+pub fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
     match op {
         Add => x.like(0),
         SMin if x.ty.is_float() => x.like(f64::INFINITY),

@@ -16,6 +16,7 @@ mod num;
 mod relational;
 mod scalar;
 mod signature;
+mod sub_group;
 mod work_item;
 
 use smallvec::SmallVec;
@@ -45,6 +46,7 @@ const FAMILIES: &[&[Builtin]] = &[
     relational::BUILTINS,
     atomic::BUILTINS,
     group::BUILTINS,
+    sub_group::BUILTINS,
 ];
 
 struct Builtin {
@@ -129,6 +131,15 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
     builder.ret(&results);
     Some(module.add_function(builder.finish()))
+}
+
+/// Writes an `fma` of three operands without that instruction.
+pub fn write_fma(builder: &mut Builder, operands: &[Value]) -> Value {
+    let ty = if builder.ty(operands[0]) == Type::F32 { Scalar::Float } else { Scalar::Double };
+    Writer::lend(Destination { module: &mut Module::default(), library: &mut Library::default(), builder }, |writer| {
+        let [a, b, c] = [0, 1, 2].map(|index| writer.num(operands[index], ty));
+        math::fused::fma(a, b, c).value
+    })
 }
 
 /// Converts as a C cast does, to or from `half` too.

@@ -30,7 +30,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("write_mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::Release, MemoryScope::Device))),
 ];
 
-fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
+pub fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
     writer.apply(Op::Range(range, dimension), &[], Scalar::Ulong)
 }
 

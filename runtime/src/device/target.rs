@@ -86,6 +86,7 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
             global_atomics64: features.global_atomics64,
             preserve_specials32: features.preserve_specials32,
             preserve_specials64: features.preserve_specials64,
+            fused_fma: features.fused_fma,
         }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;

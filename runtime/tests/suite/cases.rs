@@ -23,7 +23,7 @@ use petrary_jit::passes::{inline::Barriers, optimise};
 use petrary_jit::target::{Format, Target};
 use petrary_jit::{ir, lower};
 
-use crate::support::{DEVICES, has_exact_floats, skip};
+use crate::support::{DEVICES, skip};
 
 /// From the package's folder, where tests run.
 const FOLDERS: [&str; 2] = ["tests/cases", "../jit/tests/front/cases"];
@@ -114,11 +114,8 @@ fn on_device(case: &Case, device: &Device) -> petrary::Result<Vec<i32>> {
 #[test]
 fn every_device_gives_the_known_results() {
     for device in DEVICES.iter() {
-        let runs = |case: &Case| !case.path.ends_with("lang-hard-math.cl") || has_exact_floats(device, "hard maths");
         let fault = |case: Case| case.fault(on_device(&case, device).map_err(|error| error.to_string()));
-        assert_none(
-            Case::all().into_iter().filter(runs).filter_map(fault).map(|fault| format!("on {device}: {fault}")),
-        );
+        assert_none(Case::all().into_iter().filter_map(fault).map(|fault| format!("on {device}: {fault}")));
     }
 }
 

@@ -6,6 +6,7 @@ mod buffers;
 mod cases;
 mod device_functions;
 mod faults;
+mod maths;
 mod operations;
 mod random;
 mod ranges;

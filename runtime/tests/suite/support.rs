@@ -11,14 +11,6 @@ pub fn skip(reason: &str) {
     _ = writeln!(std::io::stderr(), "skipped: {reason}");
 }
 
-/// Whether a test of exact floats can run. Old lavapipe does not fuse `fma`, and drops additions of zero.
-pub fn has_exact_floats(device: &Device, test: &str) -> bool {
-    if device.warning().is_some() {
-        _ = writeln!(std::io::stderr(), "skipped: {test}, since {device} has known faults");
-    }
-    device.warning().is_none()
-}
-
 /// They stay open from test to test.
 pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
     if std::env::var_os("PETRARY_DEVICE").is_some() {

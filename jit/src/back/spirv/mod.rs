@@ -8,6 +8,7 @@
 mod arithmetic;
 mod arrays;
 mod assembler;
+mod distrust;
 mod flow;
 mod function;
 mod memory;
@@ -26,6 +27,7 @@ use crate::target::SpirVTarget;
 pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u8>, Diagnostic> {
     for function in &mut module.functions {
         make_plain(function);
+        distrust::rewrite(function, target);
         undefined::avoid(function);
     }
     let words = write(super::verified(&module)?, layouts, target)?;

@@ -6,6 +6,7 @@ pub mod circular;
 mod coefficients;
 pub mod exact;
 pub mod exponential;
+pub mod fused;
 pub mod inverse;
 mod pair;
 pub mod power;

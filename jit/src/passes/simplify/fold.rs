@@ -134,7 +134,7 @@ impl Simplifier<'_> {
         self.compare_with_constant(op, a, b).or_else(|| self.compare_narrow(op, a, b))
     }
 
-    /// Compares 64-bit values that both fit 32 bits in those. It is quicker, and Mesa 22 gets the wide kind wrong.
+    /// Compares 64-bit values that both fit 32 bits in those. GPUs take two steps for the wide kind.
     fn compare_narrow(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
         let is_within = |value: Value, extension: Conversion| match self.function.as_constant(value) {
             Some(bits) if extension == Conversion::SignExtend => i32::try_from(bits as i64).is_ok(),

@@ -2,8 +2,7 @@
 
 use petrary_jit::ir::{Binary, Builder, Compare, Conversion, Module, Op, Range, Space, Type, Unary, Value};
 
-use super::{add_kernel, check_on};
-use crate::support::has_exact_floats;
+use super::{add_kernel, check};
 
 const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 
@@ -57,8 +56,7 @@ fn check_table(ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)
     let noise = 0xa5c3_96e1_5a3c_691e & !ty.mask();
     let words = pairs.iter().flat_map(|pair| pair.iter().map(|bits| bits & ty.mask() | noise).chain([0; ROW - 2]));
     let describe = |at: usize| format!("{ty} {} of {:#x?}", table.names[at % ROW], pairs[at / ROW]).replace('\n', "");
-    let can_run = |device: &_| !ty.is_float() || has_exact_floats(device, "the table of float operations");
-    check_on(can_run, &module, [values.len() as u32; 2], &[words.collect()], describe);
+    check(&module, [values.len() as u32; 2], &[words.collect()], describe);
 }
 
 fn integer_operation(table: &mut Table, op: Binary, x: Value, y: Value, name: String) {

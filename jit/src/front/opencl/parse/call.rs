@@ -51,7 +51,7 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     Some(match name {
         _ if has(&["read_image", "write_image", "get_image_"]) => "images",
         _ if name.ends_with("_pipe") || has(&["get_pipe_"]) => "pipes",
-        _ if name.contains("sub_group") => "sub-groups",
+        _ if name.contains("sub_group") && !builtins::exists(name) => "an extension of sub-groups",
         "get_default_queue" | "create_user_event" => "enqueueing from the device",
         _ if has(&["enqueue_", "ndrange_", "get_kernel_"]) => "enqueueing from the device",
         _ => return None,

@@ -37,6 +37,7 @@ pub fn has_extension(name: &str, options: &Options) -> bool {
         | "cl_khr_global_int32_extended_atomics"
         | "cl_khr_local_int32_base_atomics"
         | "cl_khr_local_int32_extended_atomics" => true,
+        "cl_khr_subgroups" => options.is_version_2(),
         "cl_khr_fp64" => options.has_double,
         "cl_khr_int64_base_atomics" | "cl_khr_int64_extended_atomics" => options.has_long_atomics,
         _ => false,
@@ -52,6 +53,7 @@ fn has_feature(name: &str, options: &Options) -> bool {
         | "atomic_order_acq_rel"
         | "atomic_order_seq_cst"
         | "atomic_scope_device"
+        | "subgroups"
         | "work_group_collective_functions" => options.is_version_2(),
         _ => false,
     }

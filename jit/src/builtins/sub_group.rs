@@ -1,0 +1,47 @@
+//! Sub-groups. Each is one work-item, which the specification allows, and which gives one answer on every device.
+
+use smallvec::smallvec;
+
+use super::Body::{Inline, Whole};
+use super::Shape::{One, Optional, T, Void};
+use super::group::{NUMBERS, identity};
+use super::work_item::{fence, group_size, local_linear_id, range, scope};
+use super::{Builtin, Call, Nums, Scalar, Shape, Types, row};
+use crate::ir::Binary::{Add, SMax, SMin};
+use crate::ir::{MemoryScope, Order, Range};
+
+const INT: Shape = One(Scalar::Int);
+const UINT: Shape = One(Scalar::Uint);
+const NONE: Types = Types::NONE;
+
+pub const BUILTINS: &[Builtin] = &[
+    row("get_sub_group_size", NONE, &[], UINT, Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)])),
+    row("get_max_sub_group_size", NONE, &[], UINT, Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)])),
+    row("get_sub_group_local_id", NONE, &[], UINT, Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 0)])),
+    row("get_sub_group_id", NONE, &[], UINT, Whole(|c| smallvec![local_linear_id(c.writer)])),
+    row("get_num_sub_groups", NONE, &[], UINT, Whole(|c| smallvec![group_size(c.writer)])),
+    row("get_enqueued_num_sub_groups", NONE, &[], UINT, Whole(enqueued_count)),
+    row("sub_group_barrier", NONE, &[UINT, Optional], Void, Whole(barrier)),
+    row("sub_group_all", NONE, &[INT], INT, Inline(|a| a[0].ne(0))),
+    row("sub_group_any", NONE, &[INT], INT, Inline(|a| a[0].ne(0))),
+    row("sub_group_broadcast", NUMBERS, &[T, UINT], T, Inline(|a| a[0])),
+    row("sub_group_reduce_add", NUMBERS, &[T], T, Inline(|a| a[0])),
+    row("sub_group_reduce_min", NUMBERS, &[T], T, Inline(|a| a[0])),
+    row("sub_group_reduce_max", NUMBERS, &[T], T, Inline(|a| a[0])),
+    row("sub_group_scan_inclusive_add", NUMBERS, &[T], T, Inline(|a| a[0])),
+    row("sub_group_scan_inclusive_min", NUMBERS, &[T], T, Inline(|a| a[0])),
+    row("sub_group_scan_inclusive_max", NUMBERS, &[T], T, Inline(|a| a[0])),
+    row("sub_group_scan_exclusive_add", NUMBERS, &[T], T, Inline(|a| identity(a[0], Add))),
+    row("sub_group_scan_exclusive_min", NUMBERS, &[T], T, Inline(|a| identity(a[0], SMin))),
+    row("sub_group_scan_exclusive_max", NUMBERS, &[T], T, Inline(|a| identity(a[0], SMax))),
+];
+
+fn enqueued_count<'a>(call: &Call<'a>) -> Nums<'a> {
+    let [x, y, z] = [0, 1, 2].map(|dimension| range(call.writer, Range::EnqueuedLocalSize, dimension));
+    smallvec![x * y * z]
+}
+
+/// There is nobody to wait for, but a wider scope still orders memory.
+fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
+    fence(call, Order::AcquireRelease, call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0])))
+}
