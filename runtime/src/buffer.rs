@@ -25,6 +25,12 @@ pub struct RawBuffer {
     pub(crate) bytes: u64,
 }
 
+impl Drop for RawBuffer {
+    fn drop(&mut self) {
+        self.device.stream().iter().for_each(|stream| stream.note_dropped(&self.storage, self.bytes));
+    }
+}
+
 impl<T> Buffer<T> {
     /// The number of values.
     pub fn len(&self) -> usize {

@@ -11,7 +11,7 @@
 //! queue.enqueue(3, block!(|i| y[i] += a * x[i]))?;   // returns an event at once
 //! let result: Vec<f32> = queue.read(&y)?;            // waits for what wrote y
 //! assert_eq!(result, [2.0, 4.0, 6.0]);
-//! # petrary::Result::Ok(())
+//! # Ok::<(), petrary::Error>(())
 //! ```
 //!
 //! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`], [`Queue::launch`]). Compiled code is
@@ -42,8 +42,8 @@ pub use launch::{Argument, Local};
 /// Makes a [`Block`] of a closure, which runs once for each work-item.
 ///
 /// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or `|x, y, z|`. It captures
-/// numbers and `bool`s by copy, also through references and fields (`self.dt`), and buffers by borrow. A buffer that it
-/// assigns to must be mutable.
+/// numbers, `bool`s and tuples of them by copy, also through references and fields (`self.dt`), and buffers by borrow. A
+/// buffer that it assigns to must be mutable.
 ///
 /// ```
 /// # use petrary::{block, Device};
@@ -55,20 +55,19 @@ pub use launch::{Argument, Local};
 ///     let (cr, ci) = (x as f32 / 24.0 - 2.0, y as f32 / 24.0 - 1.0);
 ///     let (mut r, mut i, mut n) = (0.0, 0.0, 0);
 ///     while n < limit && r * r + i * i < 4.0 {
-///         let next = r * r - i * i + cr;
-///         i = 2.0 * r * i + ci;
-///         r = next;
+///         (r, i) = (r * r - i * i + cr, 2.0 * r * i + ci);
 ///         n += 1;
 ///     }
 ///     steps[y * width + x] = n;
 /// }))?;
 /// assert_eq!(queue.read(&steps)?[24 * width + 48], limit);
-/// # petrary::Result::Ok(())
+/// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// The body may use `let`, tuples, `if`, `loop`, `while`, `for` over ranges (with `rev` and `step_by`), labels, `break`,
-/// `continue`, `return`, operators, casts, constants, the usual methods of numbers, a buffer's `len`, and
-/// [`#[device]`](device) functions. All of it means what it does in a release build; anything else does not compile.
+/// The body may use `let`, tuples, `if`, `loop`, `while`, `for` over ranges (with `rev` and `step_by`) and over buffers
+/// (with `iter` and `enumerate`), labels, `break`, `continue`, `return`, operators, casts, constants, a buffer's `len`, a
+/// range's `contains`, [`#[device]`](device) functions, and the usual methods of numbers, but for those that give an
+/// `Option` or an array. All of it means what it does in a release build; anything else does not compile.
 ///
 /// What would panic on the host, such as an index out of range or a division by zero, is skipped, and comes back as an
 /// [`Error::Fault`] with its line. Work-items that race get unspecified values, but cannot reach other memory.
@@ -96,10 +95,11 @@ pub use petrary_macros::block;
 /// let mut out = device.zeros::<i32>(1)?;
 /// queue.enqueue(1, petrary::block!(|i| out[i] = dot(&x, &x, 0)))?;
 /// assert_eq!(queue.read(&out)?, [dot(&[1, 2, 3], &[1, 2, 3], 0)]);
-/// # petrary::Result::Ok(())
+/// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// An error about a missing `..._on_device` means that the function which is called lacks this attribute.
+/// An error that a function is not a module, or that `..._on_device` is missing, means that what is called lacks this
+/// attribute. It gives a function a hidden type of the same name, so no module beside the function can have that name.
 pub use petrary_macros::device;
 pub use plain::Plain;
 pub use program::{Compilation, Kernel, NumberType, Param, ParamKind, Program, Source};

@@ -55,7 +55,7 @@ impl Queue {
     /// // SAFETY: each work-item stays within `x`.
     /// unsafe { queue.launch(x.len(), &scale, &[&x, &3.0f32]) }?;
     /// assert_eq!(queue.read(&x)?, [3.0, 6.0]);
-    /// # petrary::Result::Ok(())
+    /// # Ok::<(), petrary::Error>(())
     /// ```
     ///
     /// # Safety

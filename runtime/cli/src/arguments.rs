@@ -91,6 +91,9 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
         ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => zeros(device, param, count),
         ParamKind::Buffer if is_file => {
             let Array { form, bytes } = Array::read(text.as_ref())?;
+            if param.lanes == 3 && form.number.is_some() && form.columns() == Some(3) {
+                return Err("a vector of three takes the room of four, so the file needs a fourth column".into());
+            }
             with_type!(number_for(param, &form)?, {
                 let buffer =
                     device.buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes)).map_err(|error| error.to_string())?;

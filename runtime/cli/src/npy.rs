@@ -49,6 +49,11 @@ impl Form {
     pub fn item_bytes(&self) -> usize {
         self.item_bytes
     }
+
+    /// The size of the last dimension, if there are several.
+    pub fn columns(&self) -> Option<usize> {
+        self.shape.get(1..)?.last().copied()
+    }
 }
 
 fn width(number: NumberType) -> usize {
@@ -68,7 +73,9 @@ impl Array {
 
     fn parse(mut file: &[u8]) -> Result<Self, String> {
         check_header(file)?;
-        let header = NpyHeader::from_reader(&mut file).map_err(|error| format!("its header is damaged: {error}"))?;
+        let header = NpyHeader::from_reader(&mut file).map_err(|error| {
+            format!("its header is damaged, or its type is not of plain numbers with ASCII names: {error}")
+        })?;
         let dtype = header.dtype();
         let item_bytes = dtype.num_bytes().filter(|&bytes| bytes > 0).ok_or("it holds no numbers")?;
         let shape: Vec<_> = header.shape().iter().map(|&size| size as usize).collect();

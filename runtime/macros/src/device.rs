@@ -11,7 +11,7 @@ use syn::{
     ReturnType, Signature, TraitItem, Type, Visibility, parse_quote,
 };
 
-use crate::body::{Body, builder_name, method_builder_name, nested_pairs, staged_type};
+use crate::body::{Body, allowed_lints, builder_name, method_builder_name, nested_pairs, staged_type};
 
 pub fn expand(item: Item) -> Result<TokenStream> {
     match item {
@@ -97,8 +97,10 @@ impl<'a> Staged<'a> {
         if let Some(span) = host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span)) {
             return Err(Error::new(span, "a device function is neither `async` nor `unsafe`"));
         }
+        let type_names: Vec<_> =
+            outer.type_params().chain(host.generics.type_params()).map(|param| param.ident.clone()).collect();
         let mut scalars = Vec::new();
-        let mut stage = |ty: &Type| staged_type(ty, &mut scalars);
+        let mut stage = |ty: &Type| staged_type(ty, &type_names, &mut scalars);
         let types = host.inputs.iter().map(|input| match input {
             FnArg::Receiver(receiver) => stage(&receiver.ty),
             FnArg::Typed(typed) => stage(&typed.ty),
@@ -114,19 +116,18 @@ impl<'a> Staged<'a> {
         generics.make_where_clause().predicates.extend(scalars.iter().map(bound));
         let names =
             (0..types.len()).map(|index| format_ident!("argument_{index}", span = proc_macro2::Span::mixed_site()));
-        let type_names =
-            outer.type_params().chain(host.generics.type_params()).map(|param| param.ident.clone()).collect();
         Ok(Self { attributes, visibility, host, type_names, generics, names: names.collect(), types, result })
     }
 
     fn header(&self, name: &Ident, receiver: &TokenStream) -> TokenStream {
         let Self { visibility, generics, names, types, result, .. } = self;
         let conditions = self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        let where_clause = &generics.where_clause;
+        let (where_clause, allowed) = (&generics.where_clause, allowed_lints(self.attributes));
         emit! {name.span()=>
             #(#conditions)*
+            #allowed
             #[doc(hidden)]
-            #[allow(unused, non_snake_case, clippy::all, clippy::pedantic)]
+            #[allow(unused, unused_lifetimes, non_snake_case, clippy::all, clippy::pedantic, clippy::nursery)]
             #visibility fn #name #generics(#receiver cx: &::petrary::__expansion::Context, #(#names: #types),*) -> #result
             #where_clause
         }

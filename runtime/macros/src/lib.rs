@@ -17,7 +17,10 @@ use proc_macro::TokenStream;
 
 #[proc_macro]
 pub fn block(input: TokenStream) -> TokenStream {
-    syn::parse(input).and_then(block::expand).unwrap_or_else(|error| as_expression(&error)).into()
+    let expected = |error: syn::Error| {
+        syn::Error::new(error.span(), format!("{error}; a block is one closure, such as `|i| y[i] = x[i]`"))
+    };
+    syn::parse(input).map_err(expected).and_then(block::expand).unwrap_or_else(|error| as_expression(&error)).into()
 }
 
 #[proc_macro_attribute]

@@ -4,10 +4,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use petrary_jit::ir::{Binary, Compare, Element, Op, ParamKind, Space, Type};
+use smallvec::{SmallVec, smallvec};
 
 use super::context::Context;
+use super::data::Data;
 use super::place::{Slice, SliceMut};
-use super::value::{Scalar, Val};
+use super::value::{Scalar, Val, for_tuples};
 use crate::buffer::Buffer;
 use crate::launch::{Argument, Pass, Passed};
 use crate::plain::Plain;
@@ -27,13 +29,21 @@ impl fmt::Display for Spec {
     }
 }
 
-/// An argument, and what the block sees it as.
-pub struct Captured<'a, S>(Pass<'a>, PhantomData<S>);
+/// Arguments, and what the block sees them as.
+pub struct Captured<'a, S>(SmallVec<[Pass<'a>; 1]>, PhantomData<S>);
+
+impl<S> Captured<'_, S> {
+    fn copy_of(data: impl Data<Staged = S>) -> Self {
+        let mut numbers = SmallVec::new();
+        data.pass(&mut numbers);
+        Self(numbers, PhantomData)
+    }
+}
 
 /// The macro calls the method with a dot, so that references and smart pointers are looked through.
 #[diagnostic::on_unimplemented(
     message = "a block cannot capture `{Self}`",
-    note = "it captures numbers, `bool` and buffers"
+    note = "it captures numbers, `bool`, tuples of them, and buffers"
 )]
 pub trait Capture<'a> {
     type Staged;
@@ -52,7 +62,7 @@ impl<'a, T: Scalar> Capture<'a> for T {
     type Staged = Val<T>;
 
     fn capture_number_or_buffer(self) -> Captured<'a, Val<T>> {
-        Captured(Pass::number(T::DEVICE_NUMBER, self.device_bits(), std::any::type_name::<T>), PhantomData)
+        Captured::copy_of(self)
     }
 }
 
@@ -60,7 +70,7 @@ impl<'a, T: Scalar + Plain> Capture<'a> for &'a Buffer<T> {
     type Staged = Slice<T>;
 
     fn capture_number_or_buffer(self) -> Captured<'a, Slice<T>> {
-        Captured(Buffer::pass(self), PhantomData)
+        Captured(smallvec![Buffer::pass(self)], PhantomData)
     }
 }
 
@@ -68,9 +78,38 @@ impl<'a, T: Scalar + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
     type Staged = SliceMut<T>;
 
     fn capture_buffer_to_write(self) -> Captured<'a, SliceMut<T>> {
-        Captured(Buffer::pass(self), PhantomData)
+        Captured(smallvec![Buffer::pass(self)], PhantomData)
     }
 }
+
+/// Nothing has it. Its error says more than that of a missing method.
+#[diagnostic::on_unimplemented(
+    message = "a block cannot reach the host's memory",
+    label = "this is a `{Self}` on the host",
+    note = "copy it to the device with `device.buffer(&values)`, and use that buffer"
+)]
+pub trait OnDevice {
+    fn captured<'a, S>(&self) -> Captured<'a, S>;
+}
+
+/// Where a method call ends up for a `Vec`, an array or a slice.
+pub trait HostSlice<T> {
+    fn capture_number_or_buffer<'a>(&self) -> Captured<'a, Slice<T>>
+    where
+        Self: OnDevice,
+    {
+        self.captured()
+    }
+
+    fn capture_buffer_to_write<'a>(&self) -> Captured<'a, SliceMut<T>>
+    where
+        Self: OnDevice,
+    {
+        self.captured()
+    }
+}
+
+impl<T> HostSlice<T> for [T] {}
 
 pub trait Parameter {
     /// Adds it to the kernel.
@@ -101,6 +140,25 @@ impl<T: Scalar> Parameter for SliceMut<T> {
     }
 }
 
+macro_rules! tuples {
+    ($(($($part:ident $index:tt),*))*) => {$(
+        impl<'a, $($part: Data),*> Capture<'a> for ($($part,)*) {
+            type Staged = ($($part::Staged,)*);
+
+            fn capture_number_or_buffer(self) -> Captured<'a, Self::Staged> {
+                Captured::copy_of(self)
+            }
+        }
+
+        impl<$($part: Parameter),*> Parameter for ($($part,)*) {
+            fn declare(cx: &Context, name: &str) -> Self {
+                ($($part::declare(cx, &format!("{name}.{}", $index)),)*)
+            }
+        }
+    )*};
+}
+for_tuples!(tuples);
+
 /// A list of captures: `()`, or a pair of one and the rest.
 pub trait Captures<'a> {
     type Staged;
@@ -121,7 +179,7 @@ impl<'a, S: Parameter, Rest: Captures<'a>> Captures<'a> for (Captured<'a, S>, Re
     type Staged = (S, Rest::Staged);
 
     fn pass(self, to: &mut Passed<'a>) {
-        to.push(self.0.0);
+        to.extend(self.0.0);
         self.1.pass(to);
     }
 

@@ -1,10 +1,10 @@
 //! The methods of `f32` and `f64`.
 
-use petrary_jit::ir::{Binary, Compare, FaultKind, Op, Unary, Value};
+use petrary_jit::ir::{Binary, Compare, FaultKind, Op, Type, Unary, Value};
 
 use super::context::Context;
-use super::operators::{lt, negated, remainder};
-use super::value::{Scalar, Val};
+use super::operators::{lt, negated, quotient, remainder};
+use super::value::{Scalar, Val, by_kind};
 
 /// Gives a trait the two forms in which expanded code calls a method: by its path, and with a dot on a witness. The
 /// witness is taken by value here and by reference in users' traits, so these come first, as inherent methods do.
@@ -44,7 +44,7 @@ pub trait FloatMethods: Scalar + PartialOrd {
         asinh() = "asinh", acosh() = "acosh", atanh() = "atanh",
         exp() = "exp", exp2() = "exp2", exp_m1() = "expm1",
         ln() = "log", log2() = "log2", log10() = "log10", ln_1p() = "log1p",
-        powf(y: Self) = "pow", powi(n: i32) = "pown", cbrt() = "cbrt", hypot(y: Self) = "hypot",
+        powf(y: Self) = "pow", cbrt() = "cbrt", hypot(y: Self) = "hypot",
         round() = "round",
     }
 
@@ -88,6 +88,17 @@ pub trait FloatMethods: Scalar + PartialOrd {
             let is_nan = cx.ir().compare(Compare::FNe, x, x);
             cx.ir().select(is_nan, x, sign)
         };
+        fn powi(x, n: i32) -> Self = {
+            let known = cx.ir().function.as_constant(n);
+            let size = match known {
+                Some(bits) => cx.ir().int(Type::I32, (bits as i32).unsigned_abs().into()),
+                None => magnitude::<i32>(cx, n),
+            };
+            let (power, is_negative) = (power::<Self>(cx, x, size), is_below_zero::<i32>(cx, n));
+            let inverse = Self::recip_on_device(cx, Val::new(power)).value;
+            cx.ir().select(is_negative, inverse, power)
+        };
+        fn div_euclid(x, y: Self) -> Self = euclidean_quotient::<Self>(cx, x, y);
         fn rem_euclid(x, y: Self) -> Self = euclidean_remainder::<Self>(cx, x, y);
         fn clamp(x, low: Self, high: Self) -> Self = clamped::<Self>(cx, x, low, high);
     }
@@ -96,8 +107,12 @@ pub trait FloatMethods: Scalar + PartialOrd {
         Val::new(cx.ir().reinterpret(bits.value, Self::DEVICE_TYPE))
     }
 
-    fn sin_cos_method_on_device(self, cx: &Context, x: Val<Self>) -> (Val<Self>, Val<Self>) {
+    fn sin_cos_on_device(cx: &Context, x: Val<Self>) -> (Val<Self>, Val<Self>) {
         (Self::sin_on_device(cx, x), Self::cos_on_device(cx, x))
+    }
+
+    fn sin_cos_method_on_device(self, cx: &Context, x: Val<Self>) -> (Val<Self>, Val<Self>) {
+        Self::sin_cos_on_device(cx, x)
     }
 }
 
@@ -157,6 +172,50 @@ pub(super) fn euclidean_remainder<T: Scalar + PartialOrd>(cx: &Context, x: Value
     let mut ir = cx.ir();
     let raised = ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, rest, size);
     ir.select(is_negative, raised, rest)
+}
+
+pub(super) fn euclidean_quotient<T: Scalar + PartialOrd>(cx: &Context, x: Value, y: Value) -> Value {
+    let [whole, rest] = [quotient::<T>, remainder::<T>].map(|divide| divide(Val::new(x), Val::new(y), cx));
+    let [has_rest_below, is_by_negative] = [rest, y].map(|value| is_below_zero::<T>(cx, value));
+    let one = one::<T>(cx);
+    let minus_one = negated(one, cx);
+    let mut ir = cx.ir();
+    let whole = if T::DEVICE_TYPE.is_float() { ir.unary(Unary::RoundToZero, whole) } else { whole };
+    let step = ir.select(is_by_negative, one, minus_one);
+    let moved = ir.binary(by_kind::<T, _>(Binary::Add, Binary::Add, Binary::FAdd), whole, step);
+    ir.select(has_rest_below, moved, whole)
+}
+
+fn one<T: Scalar>(cx: &Context) -> Value {
+    let ty = T::DEVICE_TYPE;
+    if ty.is_float() { cx.ir().float(ty, 1.0) } else { cx.ir().int(ty, 1) }
+}
+
+/// By squaring, in the order that the host takes; in a row if the exponent is a constant.
+pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value {
+    let (one, times) = (one::<T>(cx), by_kind::<T, _>(Binary::Mul, Binary::Mul, Binary::FMul));
+    let mut ir = cx.ir();
+    if let Some(exponent) = ir.function.as_constant(exponent) {
+        let (mut result, mut base) = (None, x);
+        for bit in 0..u64::BITS - exponent.leading_zeros() {
+            if exponent >> bit & 1 == 1 {
+                result = Some(result.map_or(base, |result| ir.binary(times, result, base)));
+            }
+            base = ir.binary(times, base, base);
+        }
+        return result.unwrap_or(one);
+    }
+    let (label, state) = ir.begin_loop(&[one, x, exponent]);
+    let (result, base, exponent) = (state[0], state[1], state[2]);
+    let is_done = ir.compare_imm(Compare::Eq, exponent, 0);
+    ir.begin_if(is_done);
+    ir.break_to(label, &[result]);
+    ir.end(&[]);
+    let bit = ir.binary_imm(Binary::And, exponent, 1);
+    let (is_odd, product) = (ir.compare_imm(Compare::Ne, bit, 0), ir.binary(times, result, base));
+    let next =
+        [ir.select(is_odd, product, result), ir.binary(times, base, base), ir.binary_imm(Binary::UShr, exponent, 1)];
+    ir.end_loop(&next)[0]
 }
 
 /// NaN stays NaN.

@@ -3,9 +3,11 @@
 use petrary_jit::ir::{Binary, Compare, Type, Unary, Value};
 
 use super::context::Context;
-use super::float_methods::{clamped, euclidean_remainder, magnitude, methods};
-use super::operators::{convert, lt, negated, shift};
-use super::value::{Scalar, Val, is_signed};
+use super::float_methods::{
+    clamped, euclidean_quotient, euclidean_remainder, is_below_zero, magnitude, methods, power,
+};
+use super::operators::{convert, lt, negated, quotient, shift};
+use super::value::{Scalar, Val, by_kind, is_signed};
 
 pub trait OrdMethods: Scalar + Ord {
     methods! { cx;
@@ -34,10 +36,17 @@ pub trait IntMethods: Scalar + Ord {
         fn wrapping_shr(x, count: u32) -> Self = shift::<Self>(Binary::UShr, Binary::SShr, x, count, cx);
         fn saturating_add(x, y: Self) -> Self = saturating::<Self>(cx, Binary::Add, x, y);
         fn saturating_sub(x, y: Self) -> Self = saturating::<Self>(cx, Binary::Sub, x, y);
-        fn abs(x) -> Self = magnitude::<Self>(cx, x);
-        fn unsigned_abs(x) -> Self::DeviceUnsigned = magnitude::<Self>(cx, x);
+        fn saturating_mul(x, y: Self) -> Self = saturating_product::<Self>(cx, x, y);
+        fn div_euclid(x, y: Self) -> Self = euclidean_quotient::<Self>(cx, x, y);
+        fn midpoint(x, y: Self) -> Self = midpoint::<Self>(cx, x, y);
         fn rem_euclid(x, y: Self) -> Self = euclidean_remainder::<Self>(cx, x, y);
-        fn pow(x, exponent: u32) -> Self = power(cx, x, exponent);
+        fn pow(x, exponent: u32) -> Self = power::<Self>(cx, x, exponent);
+        fn wrapping_pow(x, exponent: u32) -> Self = power::<Self>(cx, x, exponent);
+        fn swap_bytes(x) -> Self = reversed::<Self>(cx, x, 8);
+        fn reverse_bits(x) -> Self = reversed::<Self>(cx, x, 1);
+        fn count_zeros(x) -> u32 = count(cx, Unary::CountOnes, inverted(cx, x));
+        fn leading_ones(x) -> u32 = count(cx, Unary::LeadingZeros, inverted(cx, x));
+        fn trailing_ones(x) -> u32 = count(cx, Unary::TrailingZeros, inverted(cx, x));
         fn count_ones(x) -> u32 = count(cx, Unary::CountOnes, x);
         fn leading_zeros(x) -> u32 = count(cx, Unary::LeadingZeros, x);
         fn trailing_zeros(x) -> u32 = count(cx, Unary::TrailingZeros, x);
@@ -46,6 +55,53 @@ pub trait IntMethods: Scalar + Ord {
         fn abs_diff(x, y: Self) -> Self::DeviceUnsigned = {
             let [low, high] = [Self::min_on_device, Self::max_on_device].map(|pick| pick(cx, Val::new(x), Val::new(y)));
             cx.ir().binary(Binary::Sub, high.value, low.value)
+        };
+    }
+}
+
+#[allow(clippy::wrong_self_convention, reason = "the names are the standard library's")]
+pub trait SignedMethods: IntMethods {
+    methods! { cx;
+        fn abs(x) -> Self = magnitude::<Self>(cx, x);
+        fn wrapping_abs(x) -> Self = magnitude::<Self>(cx, x);
+        fn unsigned_abs(x) -> Self::DeviceUnsigned = magnitude::<Self>(cx, x);
+        fn is_negative(x) -> bool = is_below_zero::<Self>(cx, x);
+        fn is_positive(x) -> bool = {
+            let zero = cx.ir().int(Self::DEVICE_TYPE, 0);
+            cx.ir().compare(Compare::SLt, zero, x)
+        };
+        fn signum(x) -> Self = {
+            let at_most_one = cx.ir().binary_imm(Binary::SMin, x, 1);
+            cx.ir().binary_imm(Binary::SMax, at_most_one, u64::MAX)
+        };
+    }
+}
+
+#[allow(clippy::wrong_self_convention, reason = "the names are the standard library's")]
+pub trait UnsignedMethods: IntMethods {
+    methods! { cx;
+        fn div_ceil(x, y: Self) -> Self = rounded_up::<Self>(cx, x, y);
+        fn next_multiple_of(x, y: Self) -> Self = {
+            let times = rounded_up::<Self>(cx, x, y);
+            cx.ir().binary(Binary::Mul, times, y)
+        };
+        fn is_multiple_of(x, y: Self) -> bool = {
+            let mut ir = cx.ir();
+            let (is_zero, rest) = (ir.compare_imm(Compare::Eq, y, 0), ir.binary(Binary::URem, x, y));
+            let rest = ir.select(is_zero, x, rest);
+            ir.compare_imm(Compare::Eq, rest, 0)
+        };
+        fn is_power_of_two(x) -> bool = {
+            let ones = count(cx, Unary::CountOnes, x);
+            cx.ir().compare_imm(Compare::Eq, ones, 1)
+        };
+        fn next_power_of_two(x) -> Self = {
+            let mut ir = cx.ir();
+            let (is_small, below) = (ir.compare_imm(Compare::ULe, x, 1), ir.binary_imm(Binary::Sub, x, 1));
+            let (ones, zeros) = (ir.int(Self::DEVICE_TYPE, -1), ir.unary(Unary::LeadingZeros, below));
+            let filled = ir.binary(Binary::UShr, ones, zeros);
+            let (one, next) = (ir.int(Self::DEVICE_TYPE, 1), ir.binary_imm(Binary::Add, filled, 1));
+            ir.select(is_small, one, next)
         };
     }
 }
@@ -59,6 +115,10 @@ macro_rules! integers {
         impl IntMethods for $unsigned {
             type DeviceUnsigned = Self;
         }
+
+        impl SignedMethods for $signed {}
+
+        impl UnsignedMethods for $unsigned {}
     )*};
 }
 integers!(i8, u8; i16, u16; i32, u32; i64, u64; isize, usize;);
@@ -87,31 +147,55 @@ fn saturating<T: Scalar + Ord>(cx: &Context, op: Binary, x: Value, y: Value) -> 
     ir.select(has_wrapped, limit, wrapped)
 }
 
-/// By squaring; in a row if the exponent is a constant.
-fn power(cx: &Context, x: Value, exponent: Value) -> Value {
+fn saturating_product<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
+    let (mut ir, ty) = (cx.ir(), T::DEVICE_TYPE);
+    let low = ir.binary(Binary::Mul, x, y);
+    let (high, fitting, limit) = if is_signed::<T>() {
+        let high = ir.binary(Binary::SMulHigh, x, y);
+        let [low_sign, sign] = [low, high].map(|half| ir.binary_imm(Binary::SShr, half, u64::from(ty.bits() - 1)));
+        (high, low_sign, ir.binary_imm(Binary::Xor, sign, ty.mask() >> 1))
+    } else {
+        (ir.binary(Binary::UMulHigh, x, y), ir.int(ty, 0), ir.int(ty, -1))
+    };
+    let fits = ir.compare(Compare::Eq, high, fitting);
+    ir.select(fits, low, limit)
+}
+
+/// Rounds towards zero, and never overflows.
+fn midpoint<T: Scalar + Ord>(cx: &Context, x: Value, y: Value) -> Value {
+    let (common, different) = [Binary::And, Binary::Xor].map(|op| cx.ir().binary(op, x, y)).into();
+    let half = cx.ir().binary_imm(by_kind::<T, _>(Binary::UShr, Binary::SShr, Binary::SShr), different, 1);
+    let floor = cx.ir().binary(Binary::Add, common, half);
+    let is_negative = is_below_zero::<T>(cx, floor);
     let mut ir = cx.ir();
-    let ty = ir.ty(x);
-    let one = ir.int(ty, 1);
-    if let Some(exponent) = ir.function.as_constant(exponent) {
-        return (0..u64::BITS - exponent.leading_zeros()).rev().fold(one, |result, bit| {
-            let square = ir.binary(Binary::Mul, result, result);
-            if exponent >> bit & 1 == 1 { ir.binary(Binary::Mul, square, x) } else { square }
-        });
-    }
-    let (label, state) = ir.begin_loop(&[one, x, exponent]);
-    let (result, base, exponent) = (state[0], state[1], state[2]);
-    let is_done = ir.compare_imm(Compare::Eq, exponent, 0);
-    ir.begin_if(is_done);
-    ir.break_to(label, &[result]);
-    ir.end(&[]);
-    let bit = ir.binary_imm(Binary::And, exponent, 1);
-    let (is_odd, product) = (ir.compare_imm(Compare::Ne, bit, 0), ir.binary(Binary::Mul, result, base));
-    let next = [
-        ir.select(is_odd, product, result),
-        ir.binary(Binary::Mul, base, base),
-        ir.binary_imm(Binary::UShr, exponent, 1),
-    ];
-    ir.end_loop(&next)[0]
+    let one_if_negative = ir.resize(is_negative, T::DEVICE_TYPE, false);
+    let lost = ir.binary(Binary::And, one_if_negative, different);
+    ir.binary(Binary::Add, floor, lost)
+}
+
+/// The quotient of unsigned integers.
+fn rounded_up<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
+    let floor = quotient::<T>(Val::new(x), Val::new(y), cx);
+    let mut ir = cx.ir();
+    let covered = ir.binary(Binary::Mul, floor, y);
+    let has_rest = ir.compare(Compare::Ne, covered, x);
+    let one_more = ir.resize(has_rest, T::DEVICE_TYPE, false);
+    ir.binary(Binary::Add, floor, one_more)
+}
+
+fn inverted(cx: &Context, x: Value) -> Value {
+    cx.ir().unary(Unary::Not, x)
+}
+
+/// With its pieces of so many bits in the opposite order: neighbours change places, then pairs of them, and so on.
+fn reversed<T: Scalar>(cx: &Context, x: Value, piece: u32) -> Value {
+    let (mut ir, ty) = (cx.ir(), T::DEVICE_TYPE);
+    (piece.ilog2()..ty.bits().ilog2()).map(|level| 1 << level).fold(x, |x, width: u64| {
+        let lower_pieces = ty.mask() / ((1 << width) + 1);
+        let (low, down) = (ir.binary_imm(Binary::And, x, lower_pieces), ir.binary_imm(Binary::UShr, x, width));
+        let (up, high) = (ir.binary_imm(Binary::Shl, low, width), ir.binary_imm(Binary::And, down, lower_pieces));
+        ir.binary(Binary::Or, up, high)
+    })
 }
 
 /// Between scalars, `From` is there only where it is a cast that loses nothing.

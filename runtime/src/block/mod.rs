@@ -9,10 +9,14 @@
 mod capture;
 mod context;
 mod control;
+mod data;
+mod elements;
 mod float_methods;
 mod int_methods;
 mod operators;
 mod place;
+#[cfg(doctest)]
+mod refusals;
 mod steps;
 mod value;
 
@@ -36,17 +40,20 @@ pub mod expansion {
     pub use super::capture::Spec;
     pub use super::context::Context;
     pub use super::control::Exit;
+    pub use super::data::{StagedOf, constant};
     pub use super::operators::*;
     pub use super::place::{Slice, SliceMut, Variable, element, element_mut, shared, unique};
-    pub use super::steps::{Steps, steps};
+    pub use super::steps::{Iterate, contains, steps};
     pub use super::value::{Scalar, Val, coerce, literal};
     pub use petrary_jit::ir::Inlining;
 
     /// The traits whose methods it calls.
     pub mod prelude {
-        pub use super::super::capture::{Capture as _, CaptureMut as _};
+        pub use super::super::capture::{Capture as _, CaptureMut as _, HostSlice as _};
         pub use super::super::float_methods::FloatMethods as _;
-        pub use super::super::int_methods::{Conversions as _, IntMethods as _, OrdMethods as _};
+        pub use super::super::int_methods::{
+            Conversions as _, IntMethods as _, OrdMethods as _, SignedMethods as _, UnsignedMethods as _,
+        };
     }
 }
 

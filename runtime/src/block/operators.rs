@@ -122,8 +122,17 @@ pub fn not<T: Scalar + Not<Output = T>>(a: Val<T>, cx: &Context) -> Val<T> {
     Val::new(cx.ir().unary(Unary::Not, a.value))
 }
 
-/// `a as To`. The bound leaves out `bool`.
-pub fn cast<From: Scalar, To: Scalar + Add>(a: Val<From>, cx: &Context) -> Val<To> {
+#[diagnostic::on_unimplemented(
+    message = "a device cannot cast to `{Self}`",
+    note = "it casts to floats and to integers of up to 64 bits; for a `bool`, compare with zero"
+)]
+pub trait CastTarget: Scalar {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar + Add> CastTarget for T {}
+
+/// `a as To`
+pub fn cast<From: Scalar, To: CastTarget>(a: Val<From>, cx: &Context) -> Val<To> {
     convert(a, cx)
 }
 

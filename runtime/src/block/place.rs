@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use petrary_jit::ir::{Binary, Compare, FaultKind, Space, Type, Value, Values};
 
 use super::context::Context;
-use super::value::{Coerce, Scalar, Staged, Val};
+use super::elements::Elements;
+use super::value::{Coerce, Scalar, Staged, Val, for_tuples};
 
 /// A `let mut`. It lives in slots, which the passes turn into values.
 pub struct Variable<S> {
@@ -19,13 +20,15 @@ fn stored(ty: Type) -> Type {
 }
 
 impl<S: Staged> Variable<S> {
+    /// The macro refuses to read it. It holds zeros all the same, so that no mistake there can make up a slice.
     pub fn uninitialised(cx: &Context) -> Self {
-        let slot = |ty: Type| cx.ir().slot(stored(ty).bytes().into(), stored(ty).bytes());
-        Self { slots: S::types().into_iter().map(slot).collect(), staged: PhantomData }
+        let zeros = S::zeros(&mut cx.ir());
+        Self::new(cx, zeros)
     }
 
     pub fn new(cx: &Context, value: S) -> Self {
-        let variable = Self::uninitialised(cx);
+        let slot = |ty: Type| cx.ir().slot(stored(ty).bytes().into(), stored(ty).bytes());
+        let variable = Self { slots: S::types().into_iter().map(slot).collect(), staged: PhantomData };
         variable.set(cx, value);
         variable
     }
@@ -107,6 +110,10 @@ macro_rules! slices {
                 Val::new(this.slice().len)
             }
 
+            pub fn iter_method_on_device(self, _: &Context, this: Self) -> Elements<T> {
+                Elements(this.slice())
+            }
+
             pub fn is_empty_method_on_device(self, cx: &Context, this: Self) -> Val<bool> {
                 Val::new(cx.ir().compare_imm(Compare::Eq, this.slice().len, 0))
             }
@@ -155,6 +162,7 @@ pub trait Unique: Indexed {}
 
 impl<T> Unique for SliceMut<T> {}
 
+#[diagnostic::on_unimplemented(message = "a device cannot borrow this")]
 pub trait Share {
     type Shared;
 
@@ -168,6 +176,19 @@ impl<T> Share for Val<T> {
         self
     }
 }
+
+macro_rules! tuples {
+    ($(($($part:ident $index:tt),*))*) => {$(
+        impl<$($part),*> Share for ($($part,)*) {
+            type Shared = Self;
+
+            fn share(self) -> Self {
+                self
+            }
+        }
+    )*};
+}
+for_tuples!(tuples);
 
 impl<S: Indexed> Share for S {
     type Shared = Slice<S::Element>;

@@ -7,6 +7,7 @@ use petrary_jit::ir::{Binary, Compare, FaultKind, Type, Unary, Value};
 
 use super::context::Context;
 use super::control::Exit;
+use super::operators::{le, lt};
 use super::value::{Scalar, Val, by_kind};
 
 /// The values of a range. The loop ends *at* the last of them, so its counter never overflows.
@@ -21,11 +22,34 @@ pub struct Steps<T> {
     item: PhantomData<T>,
 }
 
+#[diagnostic::on_unimplemented(message = "a range of `{Self}` has no steps; count with integers")]
+pub trait Countable: Scalar {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> Countable for T where Range<T>: Iterator {}
+
+#[diagnostic::on_unimplemented(message = "`for` on a device goes through a range, or reads the elements of a buffer")]
+pub trait Iterate {
+    type Item;
+
+    /// Returns where `break` leads, and the item. The loop is closed by [`Counter::end`].
+    fn begin(self, cx: &Context) -> (Exit<()>, Self::Item, Counter);
+}
+
+/// `(start..end).contains(&item)`
+pub fn contains<T: Scalar + PartialOrd>(
+    start: Val<T>,
+    end: Val<T>,
+    is_inclusive: bool,
+    item: Val<T>,
+    cx: &Context,
+) -> Val<bool> {
+    let (has_begun, goes_on) = (le(start, item, cx), if is_inclusive { le(item, end, cx) } else { lt(item, end, cx) });
+    Val::new(cx.ir().binary(Binary::And, has_begun.value, goes_on.value))
+}
+
 /// `start..end` or `start..=end`
-pub fn steps<T: Scalar>(start: Val<T>, end: Val<T>, is_inclusive: bool, cx: &Context) -> Steps<T>
-where
-    Range<T>: Iterator,
-{
+pub fn steps<T: Countable>(start: Val<T>, end: Val<T>, is_inclusive: bool, cx: &Context) -> Steps<T> {
     let mut ir = cx.ir();
     let before = by_kind::<T, _>(Compare::ULt, Compare::SLt, Compare::FLt);
     let not_after = by_kind::<T, _>(Compare::ULe, Compare::SLe, Compare::FLe);
@@ -66,9 +90,12 @@ impl<T: Scalar> Steps<T> {
         let distance = ir.binary(Binary::Mul, more, self.step);
         ir.binary(Binary::Add, self.first, distance)
     }
+}
 
-    /// Returns where `break` leads, and the item. The loop is closed by [`Counter::end`].
-    pub fn begin(self, cx: &Context) -> (Exit<()>, Val<T>, Counter) {
+impl<T: Scalar> Iterate for Steps<T> {
+    type Item = Val<T>;
+
+    fn begin(self, cx: &Context) -> (Exit<()>, Val<T>, Counter) {
         let last = self.last(cx);
         let mut ir = cx.ir();
         let has_items = ir.unary(Unary::Not, self.is_empty);

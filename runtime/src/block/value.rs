@@ -109,6 +109,10 @@ pub fn literal<T: Scalar>(cx: &Context, value: T) -> Val<T> {
 }
 
 /// Anything that an expression gives: a fixed list of IR values.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot keep this in a variable, pass it on or choose it",
+    note = "it can do so with numbers, `bool`, slices, and tuples of up to eight of them"
+)]
 pub trait Staged: Copy {
     fn types() -> Vec<Type>;
     fn values(self) -> Values;
@@ -135,7 +139,10 @@ impl<T: Scalar> Staged for Val<T> {
 }
 
 /// The coercions that Rust makes of an argument.
-#[diagnostic::on_unimplemented(message = "mismatched types: expected `{To}`, found `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "mismatched types: expected `{To}`, found `{Self}`",
+    note = "`Val<T>` stands for `T`, `Slice<T>` for `&[T]`, and `SliceMut<T>` for `&mut [T]`; pass a buffer as `&x` or `&mut x`"
+)]
 pub trait Coerce<To> {
     fn coerce(self) -> To;
 }
@@ -149,6 +156,17 @@ impl<T> Coerce<Val<T>> for Val<T> {
 pub fn coerce<To>(value: impl Coerce<To>) -> To {
     value.coerce()
 }
+
+/// Calls a macro with the parts of each tuple that device code has, but the empty one.
+macro_rules! for_tuples {
+    ($call:ident) => {
+        $call! {
+            (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
+            (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+        }
+    };
+}
+pub(super) use for_tuples;
 
 macro_rules! tuples {
     ($(($($part:ident $index:tt),*))*) => {$(
@@ -174,4 +192,5 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples! { () (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5) }
+tuples! { () }
+for_tuples!(tuples);

@@ -136,6 +136,12 @@ fn mismatch(device: &Device, param: &Param, argument: &Pass<'_>) -> Option<Strin
         (ParamKind::Buffer(..), What::Buffer(buffer)) if buffer.device != *device => {
             Some(format!("a buffer of {}, where the queue is of {}", buffer.device.id(), device.id()))
         }
+        (ParamKind::Buffer(_, Element::Numbers(wanted, 3)), What::Buffer(_))
+        | (ParamKind::Local(Element::Numbers(wanted, 3)), What::Local { .. })
+            if argument.size == 3 * wanted.ty().bytes() as usize =>
+        {
+            Some(format!("values of `{}`, where a vector of three takes the room of four", name()))
+        }
         (ParamKind::Buffer(_, element), What::Buffer(_)) if points_to(element, argument) => None,
         (ParamKind::Local(_), What::Local { bytes: 0 }) => Some("no local memory at all".into()),
         (ParamKind::Local(element), What::Local { .. }) if argument.size == 1 || points_to(element, argument) => None,

@@ -27,6 +27,8 @@ use crate::program::Outline;
 const MAX_PENDING: usize = 4096;
 /// The same for launches that print, whose memory is large.
 const MAX_PRINTING: usize = 8;
+/// Beyond this many bytes of dropped buffers that commands still hold, an allocation waits for those commands.
+const MAX_DROPPED_BYTES: u64 = 256 << 20;
 /// The failures that a queue keeps for [`Stream::finish`].
 const MAX_FAILURES: usize = 64;
 
@@ -70,6 +72,8 @@ pub(crate) struct Stream {
     driver: Box<dyn petrary_drivers::Device>,
     binds_memory: bool,
     pending: Mutex<VecDeque<Pending>>,
+    /// At least the size of the dropped buffers that `pending` holds.
+    dropped_bytes: AtomicU64,
     fault_records: Scratch,
     outputs: Scratch,
     spills: Scratch,
@@ -95,9 +99,9 @@ impl Submission {
 impl Stream {
     pub fn open(id: &'static str, adapter: &dyn Adapter) -> Result<Self> {
         let driver = adapter.open().map_err(|error| Error::of_driver(id, error))?;
-        let (fault_records, outputs, spills) = Default::default();
+        let (pending, dropped_bytes, fault_records, outputs, spills) = Default::default();
         let binds_memory = adapter.info().format == petrary_drivers::Format::OpenClC;
-        Ok(Self { id, driver, binds_memory, pending: Mutex::default(), fault_records, outputs, spills })
+        Ok(Self { id, driver, binds_memory, pending, dropped_bytes, fault_records, outputs, spills })
     }
 
     fn error(&self, error: petrary_drivers::Error) -> Error {
@@ -105,6 +109,10 @@ impl Stream {
     }
 
     pub fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
+        // Where memory is overcommitted, no allocation fails before the process is killed.
+        if placement == Placement::Device && self.dropped_bytes.load(Relaxed) > MAX_DROPPED_BYTES {
+            self.wait(self.last_fence())?;
+        }
         let mut outcome = self.driver.allocate(bytes, placement);
         if let Err(petrary_drivers::Error::OutOfMemory(_)) = outcome {
             // Commands in flight may be all that holds some buffers.
@@ -112,6 +120,13 @@ impl Stream {
             outcome = self.driver.allocate(bytes, placement);
         }
         outcome.map_err(|error| self.error(error))
+    }
+
+    /// The host has let go of a buffer.
+    pub fn note_dropped(&self, storage: &Storage, bytes: u64) {
+        if self.pending.lock().front().is_some_and(|first| first.progress.fence <= storage.last_use.load(Relaxed)) {
+            self.dropped_bytes.fetch_add(bytes, Relaxed);
+        }
     }
 
     /// # Safety
@@ -198,11 +213,16 @@ impl Stream {
             });
             let fault = faults.and_then(|(record, outline)| self.collect_fault(record, &outline));
             let own = fault.or(unprinted.map(|error| self.error(error))).map(Failure::new);
-            let failure = done.after.iter().find_map(|earlier| earlier.failure()).or(own);
+            // The cause comes first, unless the user has heard of it and would then miss a new failure.
+            let failures = done.after.iter().filter_map(|earlier| earlier.failure()).chain(own);
+            let failure = failures.min_by_key(|failure| failure.is_reported());
             if let (Some(failure), Some(queue)) = (&failure, queue) {
                 queue.note(failure);
             }
             done.progress.settle(failure);
+        }
+        if pending.is_empty() {
+            self.dropped_bytes.store(0, Relaxed);
         }
     }
 
@@ -223,7 +243,7 @@ impl Stream {
 
     pub fn finish(&self, queue: &QueueState) -> Result<()> {
         self.wait(queue.last.load(Relaxed))?;
-        let failures = std::mem::take(&mut *queue.failures.lock());
+        let failures = queue.failures.lock();
         failures.iter().find(|failure| !failure.is_reported()).map_or(Ok(()), |failure| Err(failure.report()))
     }
 

@@ -155,3 +155,17 @@ fn kernels_share_the_variables_of_their_own_program() {
         Ok(())
     });
 }
+
+#[test]
+fn a_vector_of_three_takes_the_room_of_four() {
+    on_every_device(|device, queue| {
+        let k = kernel(device, "", "kernel void k(global int3 *x) { x[get_global_id(0)].z = 1; }")?;
+        let (packed, padded) = (device.zeros::<[i32; 3]>(4)?, device.zeros::<[i32; 4]>(2)?);
+        // SAFETY: either buffer has room for two vectors.
+        let launch = |x: &dyn petrary::Argument| unsafe { queue.launch(2, &k, &[x]) };
+        assert_mentions(&refusal(launch(&packed)), &["`x`", "[i32; 3]", "four"]);
+        launch(&padded)?;
+        assert_eq!(queue.read(&padded)?, [[0, 0, 1, 0]; 2]);
+        Ok(())
+    });
+}

@@ -298,3 +298,112 @@ fn a_block_returns_early_and_runs_operands_in_order() {
         Ok(())
     });
 }
+
+#[test]
+fn further_integer_methods_agree() {
+    on_every_device(|device, queue| {
+        assert_agree!(device, queue, INTS, |x: i32, y| -> i32 {
+            x.saturating_mul(y) ^ x.midpoint(y).rotate_left(5) ^ (x.div_euclid(-7) + y.div_euclid(8)) ^ x.signum() << 9
+        });
+        assert_agree!(device, queue, [i8::MIN, -3, -1, 0, 2, 64, i8::MAX], |x: i8, y| -> i8 {
+            x.saturating_mul(y) ^ x.reverse_bits() ^ y.wrapping_abs() ^ i8::from(x.is_positive() == y.is_negative())
+        });
+        assert_agree!(device, queue, [0, 1, 2, 3, 8, 1000, 1 << 40, u64::MAX - 9], |x: u64, y| -> u64 {
+            let counts = x.count_zeros() + 99 * x.leading_ones() + 9999 * y.trailing_ones();
+            let facts = u64::from(x.is_multiple_of(y)) + 2 * u64::from(x.is_power_of_two());
+            let rounded = x.div_ceil(y.max(1)) ^ (x / 2).next_power_of_two() ^ y.next_multiple_of(7);
+            x.saturating_mul(y) ^ x.midpoint(y) ^ x.swap_bytes() ^ y.reverse_bits() ^ rounded ^ facts ^ counts as u64
+        });
+        Ok(())
+    });
+}
+
+#[test]
+fn whole_powers_and_quotients_of_floats_are_exact() {
+    on_every_device(|device, queue| {
+        assert_agree!(device, queue, [-7.0, -2.0, 1.0, 3.0], |x: f32, y| -> f32 {
+            x.powi(2) + x.powi(0) + (y + 0.5).powi(x.abs() as i32) + x.div_euclid(4.0f32.copysign(y))
+        });
+        assert_agree!(device, queue, FLOATS, |x: f32, y| -> u8 {
+            (-1.5..y).contains(&x) as u8 + 2 * (y..=2.5).contains(&x) as u8
+        });
+        Ok(())
+    });
+}
+
+#[test]
+fn tuples_are_assigned_captured_and_constant() {
+    #[derive(Clone, Copy)]
+    enum Mode {
+        Seven = 7,
+    }
+    impl Mode {
+        const BOTH: (u32, (bool, u8)) = (Self::Seven as u32, (true, 3));
+    }
+    on_every_device(|device, queue| {
+        let size = (5u32, (false, 2u8));
+        assert_agree!(device, queue, [0, 1, 6], |x: u32, y| -> u32 {
+            let (mut a, mut b, mut nest) = (x, 1, if x > y { size } else { Mode::BOTH });
+            for _ in 0..y {
+                (a, b) = (b, a + b);
+                (_, (nest.1.0, nest.0)) = (a, (!nest.1.0, nest.0 + a));
+                nest.1.1 += Mode::BOTH.1.1;
+            }
+            let (first, ..) = nest;
+            a + 100 * first + nest.1.0 as u32 + nest.1.1 as u32 * Mode::Seven as u32 + 'é' as u32
+        });
+        Ok(())
+    });
+}
+
+#[test]
+fn a_variable_may_get_its_value_later_on_every_way() {
+    on_every_device(|device, queue| {
+        let (even, odd, mut out) = (device.buffer(&[1, 2])?, device.buffer(&[10, 20, 30])?, device.zeros::<usize>(4)?);
+        let block = block!(|i| {
+            let (slice, mut sum): (&[usize], _) = (&even, 0);
+            let chosen;
+            'choice: {
+                if i == 3 {
+                    return;
+                } else if i == 1 {
+                    chosen = &odd;
+                    break 'choice;
+                }
+                loop {
+                    if sum >= i {
+                        chosen = slice;
+                        break;
+                    }
+                    sum += 1;
+                }
+            }
+            for (k, &value) in chosen.iter().enumerate() {
+                sum += k * value;
+            }
+            for value in chosen {
+                sum += 100 * *value;
+            }
+            out[i] = sum;
+        });
+        queue.enqueue(4, block)?;
+        assert_eq!(queue.read(&out)?, [302, 6080, 304, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+#[deny(warnings)]
+fn lints_can_be_allowed_within_a_block() {
+    on_every_device(|device, queue| {
+        let mut out = device.zeros::<i8>(1)?;
+        let block = block!(|i| {
+            #[expect(unused_variables, overflowing_literals)]
+            let (wrapped, spare) = (0xff, 1);
+            out[i] = wrapped;
+        });
+        queue.enqueue(1, block)?;
+        assert_eq!(queue.read(&out)?, [-1]);
+        Ok(())
+    });
+}

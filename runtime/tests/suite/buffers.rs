@@ -94,3 +94,14 @@ fn threads_share_a_device_with_more_launches_than_stay_in_flight() {
         Ok(())
     });
 }
+
+#[test]
+fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> petrary::Result<()> {
+    let device = petrary::Device::open("cpu")?;
+    let (queue, mut large) = (device.queue()?, device.zeros::<u8>(257 << 20)?);
+    let event = queue.enqueue(large.len() / 4096, block!(|i| large[4096 * i] = 1))?;
+    drop(large);
+    device.zeros::<u8>(1)?;
+    assert!(event.is_done());
+    Ok(())
+}

@@ -123,3 +123,38 @@ fn recursion_is_refused() {
         Ok(())
     });
 }
+
+type Point = (f32, f32);
+
+const ORIGIN: Point = (1.0, -2.0);
+
+#[device]
+fn moved(from: &Point, by: Point) -> Point {
+    let mut to: Point = *from;
+    to.0 += by.0;
+    to.1 += by.1;
+    to
+}
+
+#[device]
+trait Distance {
+    fn abs(self) -> Self;
+}
+
+#[device]
+impl Distance for u32 {
+    fn abs(self) -> Self {
+        self.abs_diff(10)
+    }
+}
+
+#[test]
+fn an_alias_may_name_a_tuple_and_a_trait_may_have_a_method_that_the_type_lacks() {
+    on_every_device(|device, queue| {
+        assert_agree!(device, queue, [1, 4, 16], |x: u32, y| -> f32 {
+            let (right, down) = moved(&ORIGIN, (x.abs() as f32, y as f32));
+            100.0 * right + down
+        });
+        Ok(())
+    });
+}

@@ -86,3 +86,17 @@ fn a_failure_reaches_what_depends_on_it_and_nothing_else() {
         queue.finish().and(other_queue.finish())
     });
 }
+
+#[test]
+fn a_failure_that_was_returned_hides_no_other() {
+    on_every_device(|device, queue| {
+        let (mut x, mut apart) = (device.zeros::<i32>(1)?, device.zeros::<i32>(1)?);
+        queue.enqueue(2, block!(|i| x[i] = 0))?;
+        assert_mentions(&refusal(queue.finish()), &["out of range"]);
+        queue.enqueue(1, block!(|i| x[i] = 1 / x[i]))?;
+        queue.enqueue(1, block!(|i| apart[i + 7] = 1))?;
+        assert_mentions(&refusal(queue.finish()), &["by zero"]);
+        assert_mentions(&refusal(queue.finish()), &["index is 7"]);
+        queue.finish()
+    });
+}

@@ -39,6 +39,13 @@ fn buffers_keep_their_shape_whatever_the_files_order() {
 }
 
 #[test]
+fn three_columns_are_not_vectors_of_three() {
+    let folder = folder();
+    folder.write("three.cl", "kernel void k(global float3 *x) { x[get_global_id(0)] += 1; }");
+    folder.expect("petrary run three.cl --global 2 --arg x=x.npy", 1, &["`x`", "fourth column"]);
+}
+
+#[test]
 fn records_are_structs() {
     let (folder, ty) = (folder(), "[('count', '<i4'), ('weight', '<f4')]");
     let pair = |count: i32, weight: f32| [count.to_le_bytes(), weight.to_le_bytes()].concat();

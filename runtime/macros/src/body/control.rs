@@ -1,5 +1,7 @@
 //! Statements, and expressions that branch, loop or jump.
 
+use std::mem::{replace, take};
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::format_ident;
 use syn::spanned::Spanned;
@@ -7,13 +9,14 @@ use syn::{BinOp, Block, Error, Expr, ExprBinary, ExprIf, Item, Label, Lifetime, 
 
 use super::expression::NO_MACROS;
 use super::names::Binding;
-use super::{Body, Code, context_at};
+use super::{Body, Code, allowed_lints, context_at};
 
 /// A loop or a labelled block.
 pub struct Target {
     label: Option<Lifetime>,
     is_loop: bool,
-    is_left: bool,
+    /// If a `break` leaves it: the variables that may have no value there.
+    left_with: Option<Vec<usize>>,
 }
 
 fn own_name(prefix: &str, depth: usize) -> Ident {
@@ -34,7 +37,9 @@ impl Body {
             Expr::If(branch) => self.branch(branch)?,
             Expr::Binary(binary) if matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) => self.short_circuit(binary)?,
             Expr::Loop(repeat) => {
-                let (exit, round, is_left) = self.round(repeat.label.as_ref(), &repeat.body)?;
+                let (exit, round, left_with) = self.round(repeat.label.as_ref(), &repeat.body)?;
+                let is_left = left_with.is_some();
+                self.unassigned = left_with.unwrap_or_default();
                 let (result, cx) = (result_type(!is_left, span), context_at(repeat.loop_token.span));
                 let tokens =
                     emit!(span=> { let #exit = __petrary::Exit::<#result>::of_loop(#cx); #round #exit.end_loop(cx) });
@@ -44,7 +49,7 @@ impl Body {
                 self.targets.push(Target {
                     label: repeat.label.clone().map(|label| label.name),
                     is_loop: false,
-                    is_left: true,
+                    left_with: None,
                 });
                 let condition = self.value(&repeat.cond);
                 self.targets.pop();
@@ -63,7 +68,7 @@ impl Body {
                 let (exit, round, _) = self.round(repeat.label.as_ref(), &repeat.body)?;
                 self.bindings.truncate(outer);
                 Code::from(emit! {repeat.expr.span()=> {
-                    let (#exit, item, counter) = __petrary::Steps::begin(#steps, cx);
+                    let (#exit, item, counter) = __petrary::Iterate::begin(#steps, cx);
                     #binding
                     #round
                     counter.end(cx, &#exit);
@@ -71,14 +76,15 @@ impl Body {
             }
             Expr::Break(jump) => {
                 let depth = self.target(jump.label.as_ref(), false, jump.break_token.span)?;
-                self.targets[depth].is_left = true;
-                self.jump(&own_name("break", depth), jump.expr.as_deref(), span)?
+                let (code, unassigned) = self.jump(&own_name("break", depth), jump.expr.as_deref(), span)?;
+                self.targets[depth].left_with.get_or_insert_default().extend(unassigned);
+                code
             }
             Expr::Continue(jump) => {
                 let depth = self.target(jump.label.as_ref(), true, span)?;
-                self.jump(&own_name("continue", depth), None, span)?
+                self.jump(&own_name("continue", depth), None, span)?.0
             }
-            Expr::Return(jump) => self.jump(&function_exit(), jump.expr.as_deref(), span)?,
+            Expr::Return(jump) => self.jump(&function_exit(), jump.expr.as_deref(), span)?.0,
             _ => return Ok(None),
         }))
     }
@@ -88,10 +94,11 @@ impl Body {
         Ok(leave(exit, self.code(expr)?, expr.span()))
     }
 
-    fn jump(&mut self, exit: &Ident, value: Option<&Expr>, span: Span) -> Result<Code> {
+    /// Also returns the variables that may have no value where it leads.
+    fn jump(&mut self, exit: &Ident, value: Option<&Expr>, span: Span) -> Result<(Code, Vec<usize>)> {
         let value = value.map_or(Ok(emit!(span=> ()).into()), |value| self.code(value))?;
         let statement = leave(exit, value, span).tokens;
-        Ok(Code { tokens: emit!(span=> { #statement }), diverges: true })
+        Ok((Code { tokens: emit!(span=> { #statement }), diverges: true }, take(&mut self.unassigned)))
     }
 
     fn target(&self, label: Option<&Lifetime>, needs_loop: bool, span: Span) -> Result<usize> {
@@ -103,41 +110,56 @@ impl Body {
         found.ok_or_else(|| Error::new(span, "there is no such loop to jump to, within the device code"))
     }
 
-    /// The exit of a loop, the statements of one round, and whether a `break` leaves it.
-    fn round(&mut self, label: Option<&Label>, body: &Block) -> Result<(Ident, TokenStream, bool)> {
+    /// The exit of a loop, the statements of one round, and what a `break` leaves it with.
+    fn round(&mut self, label: Option<&Label>, body: &Block) -> Result<(Ident, TokenStream, Option<Vec<usize>>)> {
         let (depth, span) = (self.targets.len(), body.span());
-        let (code, is_left) = self.within(label, true, body)?;
+        // There may be no round at all.
+        let before = self.unassigned.clone();
+        let (code, left_with) = self.within(label, true, body)?;
+        self.unassigned = before;
         let next = own_name("continue", depth);
         let statement = leave(&next, code, span).tokens;
         let round = emit!(span=> let #next = __petrary::Exit::<()>::of_block(cx); #statement #next.end(cx););
-        Ok((own_name("break", depth), round, is_left))
+        Ok((own_name("break", depth), round, left_with))
     }
 
     fn labelled_block(&mut self, label: Option<&Label>, block: &Block) -> Result<Code> {
         let (exit, span) = (own_name("break", self.targets.len()), block.span());
-        let (code, is_left) = self.within(label, false, block)?;
-        let diverges = code.diverges && !is_left;
+        let (code, left_with) = self.within(label, false, block)?;
+        let diverges = code.diverges && left_with.is_none();
+        self.join(left_with.unwrap_or_default());
         let (result, statement) = (result_type(diverges, span), leave(&exit, code, span).tokens);
         let tokens = emit!(span=> { let #exit = __petrary::Exit::<#result>::of_block(cx); #statement #exit.end(cx) });
         Ok(Code { tokens, diverges })
     }
 
-    fn within(&mut self, label: Option<&Label>, is_loop: bool, block: &Block) -> Result<(Code, bool)> {
-        self.targets.push(Target { label: label.map(|label| label.name.clone()), is_loop, is_left: false });
+    fn within(&mut self, label: Option<&Label>, is_loop: bool, block: &Block) -> Result<(Code, Option<Vec<usize>>)> {
+        self.targets.push(Target { label: label.map(|label| label.name.clone()), is_loop, left_with: None });
         let code = self.block(block)?;
-        Ok((code, self.targets.pop().is_some_and(|target| target.is_left)))
+        Ok((code, self.targets.pop().and_then(|target| target.left_with)))
+    }
+
+    /// Another way leads here too, on which these variables may have no value.
+    fn join(&mut self, unassigned: Vec<usize>) {
+        self.unassigned.retain(|position| !unassigned.contains(position));
+        self.unassigned.extend(unassigned);
     }
 
     fn branch(&mut self, branch: &ExprIf) -> Result<Code> {
         let (condition, span) = (self.value(&branch.cond)?, branch.if_token.span);
+        let before = self.unassigned.clone();
         let if_true = self.block(&branch.then_branch)?;
+        let after_true = replace(&mut self.unassigned, before);
         let if_false =
             branch.else_branch.as_ref().map_or(Ok(emit!(span=> ()).into()), |(_, other)| self.code(other))?;
+        self.join(after_true);
         Ok(choice(&condition, if_true, if_false, span))
     }
 
     fn short_circuit(&mut self, binary: &ExprBinary) -> Result<Code> {
-        let (left, right, span) = (self.value(&binary.left)?, self.code(&binary.right)?, binary.op.span());
+        let (left, before) = (self.value(&binary.left)?, self.unassigned.clone());
+        let (right, span) = (self.code(&binary.right)?, binary.op.span());
+        self.unassigned = before;
         let known = |truth: bool| Code::from(emit!(span=> __petrary::literal(cx, #truth)));
         Ok(match binary.op {
             BinOp::And(_) => choice(&left, right, known(false), span),
@@ -155,7 +177,7 @@ impl Body {
         let (mut tokens, mut diverges) = (TokenStream::new(), false);
         for (index, statement) in block.stmts.iter().enumerate() {
             tokens.extend(match statement {
-                Stmt::Local(local) => self.local(local)?,
+                Stmt::Local(local) => TokenStream::from_iter([allowed_lints(&local.attrs), self.local(local)?]),
                 Stmt::Item(Item::Const(constant)) => emit!(constant.span()=> #constant),
                 Stmt::Item(item) => {
                     return Err(Error::new_spanned(item, "only `const` items can stand within device code"));

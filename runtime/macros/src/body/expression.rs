@@ -28,12 +28,17 @@ impl Body {
         let tokens = match expr {
             _ if is_literal(expr) => emit!(span=> __petrary::literal(cx, #expr)),
             _ if let Some(name) = as_name(expr) => match (self.binding(name), spelled(name)) {
-                (Some(Binding::Variable), name) => emit!(span=> #name.get(cx)),
+                (Some(Binding::Variable), variable) => {
+                    self.check_assigned(name)?;
+                    emit!(span=> #variable.get(cx))
+                }
                 (_, name) => name.into_token_stream(),
             },
-            Expr::Path(_) | Expr::Const(_) => emit!(span=> __petrary::literal(cx, #expr)),
-            // A literal takes the type that it is cast to, if it can.
-            Expr::Cast(cast) if is_literal(&cast.expr) => emit!(span=> __petrary::literal(cx, #expr)),
+            Expr::Const(_) => emit!(span=> __petrary::literal(cx, #expr)),
+            // A literal takes the type that it is cast to, if it can; a `char` or a variant is a number only after its cast.
+            Expr::Cast(cast) if is_literal(&cast.expr) || is_long_path(&cast.expr) => {
+                emit!(span=> __petrary::literal(cx, #expr))
+            }
             Expr::Cast(cast) => {
                 let (value, ty, cx) = (self.value(&cast.expr)?, &cast.ty, context_at(cast.as_token.span));
                 emit!(span=> __petrary::cast::<_, #ty>(#value, #cx))
@@ -49,16 +54,13 @@ impl Body {
             Expr::Binary(binary) => {
                 let (operator, cx) = (operator(binary.op)?, context_at(binary.op.span()));
                 if operator.to_string().ends_with("_assign") {
-                    let change = emit!(span=> |old| __petrary::#operator(old, value, #cx));
-                    self.assignment(&binary.left, &binary.right, &emit!(span=> update), &change)?
+                    self.assignment(&binary.left, &binary.right, Some(&operator))?
                 } else {
                     let (left, right) = (self.value(&binary.left)?, self.value(&binary.right)?);
                     emit!(span=> __petrary::#operator(#left, #right, #cx))
                 }
             }
-            Expr::Assign(assign) => {
-                self.assignment(&assign.left, &assign.right, &emit!(span=> set), &emit!(span=> value))?
-            }
+            Expr::Assign(assign) => self.assignment(&assign.left, &assign.right, None)?,
             Expr::Index(index) if is_whole(&index.index) => self.value(&index.expr)?,
             Expr::Index(index) => {
                 let (slice, at, cx) = (self.value(&index.expr)?, self.index(&index.index)?, context_at(span));
@@ -80,7 +82,20 @@ impl Body {
                 let (base, member) = (self.value(&field.base)?, &field.member);
                 emit!(span=> (#base).#member)
             }
-            Expr::Range(range) => self.range(range)?,
+            Expr::Range(range) => {
+                let (cx, range) = (context_at(range.limits.span()), self.range(range)?);
+                emit!(span=> __petrary::steps(#range, #cx))
+            }
+            // The method is inherent, so it can be no other. Unlike steps, it is there for floats too.
+            Expr::MethodCall(call)
+                if call.method == "contains"
+                    && call.args.len() == 1
+                    && let Expr::Range(range) = bare(&call.receiver) =>
+            {
+                let (range, item, cx) =
+                    (self.range(range)?, self.value(&call.args[0])?, context_at(call.method.span()));
+                emit!(span=> __petrary::contains(#range, #item, #cx))
+            }
             Expr::Call(call) => self.call(call)?,
             Expr::MethodCall(call) => self.method_call(call)?,
             _ => return Err(Error::new_spanned(expr, refusal(expr))),
@@ -88,7 +103,7 @@ impl Body {
         Ok(tokens.into())
     }
 
-    fn index(&mut self, index: &Expr) -> Result<TokenStream> {
+    pub(super) fn index(&mut self, index: &Expr) -> Result<TokenStream> {
         match bare(index) {
             Expr::Range(_) => Err(Error::new_spanned(index, "device code cannot take a part of a buffer; index it")),
             _ => self.value(index),
@@ -96,62 +111,21 @@ impl Body {
     }
 
     /// A slice that is written through.
-    fn written(&mut self, slice: &Expr) -> Result<TokenStream> {
+    pub(super) fn written(&mut self, slice: &Expr) -> Result<TokenStream> {
         match bare(slice) {
             Expr::Index(index) if is_whole(&index.index) => self.written(&index.expr),
             slice => self.outside(slice, true).map_or_else(|| self.value(slice), Ok),
         }
     }
 
-    /// Calls a method of the place, with `value` in scope. As in Rust, the right side runs first.
-    fn assignment(
-        &mut self,
-        place: &Expr,
-        right: &Expr,
-        method: &TokenStream,
-        argument: &TokenStream,
-    ) -> Result<TokenStream> {
-        let (value, span) = (self.value(right)?, place.span());
-        let target = match bare(place) {
-            Expr::Infer(_) => return Ok(emit!(span=> { let _ = #value; })),
-            Expr::Index(index) => {
-                let (slice, at) = (self.written(&index.expr)?, self.index(&index.index)?);
-                emit!(span=> __petrary::element_mut(#slice, #at))
-            }
-            _ if self.is_outside(place) => {
-                let reason = "each work-item has its own copy of a captured value, so it cannot be assigned to";
-                return Err(Error::new_spanned(
-                    place,
-                    format!("{reason}; write to a buffer, or declare it with `let mut` here"),
-                ));
-            }
-            _ if let Some(name) = as_name(place) => match self.binding(name) {
-                Some(Binding::Variable) => spelled(name).into_token_stream(),
-                _ => {
-                    return Err(Error::new_spanned(
-                        name,
-                        format!("cannot assign to `{name}`, which is not declared `mut`"),
-                    ));
-                }
-            },
-            _ => {
-                return Err(Error::new_spanned(
-                    place,
-                    "device code assigns to a variable, or to an element of a buffer",
-                ));
-            }
-        };
-        let cx = context_at(span);
-        Ok(emit!(span=> { let value = #value; #target.#method(#cx, #argument); }))
-    }
-
+    /// The arguments that describe it: its ends, and whether it holds the last.
     fn range(&mut self, range: &ExprRange) -> Result<TokenStream> {
         let (Some(start), Some(end)) = (&range.start, &range.end) else {
             return Err(Error::new_spanned(range, "a range in device code needs both of its ends"));
         };
-        let (start, end, cx) = (self.value(start)?, self.value(end)?, context_at(range.limits.span()));
+        let (start, end) = (self.value(start)?, self.value(end)?);
         let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
-        Ok(emit!(range.span()=> __petrary::steps(#start, #end, #is_inclusive, #cx)))
+        Ok(emit!(range.span()=> #start, #end, #is_inclusive))
     }
 
     /// Statements that compute the arguments, and the expressions that pass them. The call's position is set after them.
@@ -215,10 +189,17 @@ impl Body {
 
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
-        Expr::Lit(literal) => matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_)),
+        Expr::Lit(literal) => {
+            matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::Char(_))
+        }
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
         _ => false,
     }
+}
+
+/// `a::b`, which is no local name.
+fn is_long_path(expr: &Expr) -> bool {
+    matches!(bare(expr), Expr::Path(_)) && as_name(expr).is_none()
 }
 
 /// `..`

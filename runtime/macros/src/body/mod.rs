@@ -1,5 +1,6 @@
 //! Translates the body of a block or device function. In the code that comes out, `cx` is the context.
 
+mod assignment;
 mod control;
 mod expression;
 mod names;
@@ -10,12 +11,14 @@ pub use names::Capture;
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
-use syn::{Error, Expr, Result};
+use syn::{Attribute, Error, Expr, Meta, Result};
 pub use types::staged_type;
 
 pub struct Body {
     /// The names in scope, innermost last.
     bindings: Vec<(String, Binding)>,
+    /// The positions in `bindings` of the variables that may have no value yet, at the current code.
+    unassigned: Vec<usize>,
     /// `None` in a device function, whose free names are constants.
     captures: Option<Vec<Capture>>,
     /// The type parameters in scope.
@@ -43,7 +46,7 @@ impl Body {
     }
 
     pub fn of_function(type_names: Vec<Ident>) -> Self {
-        Self { bindings: Vec::new(), captures: None, type_names, targets: Vec::new() }
+        Self { bindings: Vec::new(), unassigned: Vec::new(), captures: None, type_names, targets: Vec::new() }
     }
 
     pub fn into_captures(self) -> Vec<Capture> {
@@ -83,6 +86,15 @@ fn refuse_conditions(tokens: TokenStream) -> Result<()> {
         follows_hash = matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '#' | '!'));
     }
     Ok(())
+}
+
+/// The lints that the user allows or expects there, all as allowed: they need not fire in the code that comes out.
+pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
+    let lists = attributes.iter().filter_map(|attribute| match &attribute.meta {
+        Meta::List(list) if list.path.is_ident("allow") || list.path.is_ident("expect") => Some(&list.tokens),
+        _ => None,
+    });
+    quote::quote!(#(#[allow(#lists)])*)
 }
 
 /// The context, set to the position of the user's token.

@@ -40,12 +40,12 @@ pub fn as_name(expr: &Expr) -> Option<&Ident> {
     if let Expr::Path(path) = bare(expr) { path.path.get_ident().filter(|_| path.qself.is_none()) } else { None }
 }
 
-/// The name that a chain of fields and dereferences starts from.
-fn root(expr: &Expr) -> Option<&Ident> {
+/// What a chain of fields and dereferences starts from.
+fn root(expr: &Expr) -> &Expr {
     match bare(expr) {
         Expr::Field(field) => root(&field.base),
         Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => root(&unary.expr),
-        other => as_name(other),
+        other => other,
     }
 }
 
@@ -56,22 +56,27 @@ pub fn spelled(name: &Ident) -> Ident {
 
 impl Body {
     pub(super) fn binding(&self, name: &Ident) -> Option<Binding> {
+        self.position(name).map(|position| self.bindings[position].1)
+    }
+
+    pub(super) fn position(&self, name: &Ident) -> Option<usize> {
         let name = name.unraw().to_string();
-        self.bindings.iter().rfind(|(known, _)| *known == name).map(|&(_, binding)| binding)
+        self.bindings.iter().rposition(|(known, _)| *known == name)
     }
 
     pub(super) fn declare(&mut self, name: &Ident, binding: Binding) {
+        self.unassigned.retain(|&position| position < self.bindings.len());
         self.bindings.push((name.unraw().to_string(), binding));
     }
 
     /// What stands for a name from outside, with any fields after it. In a device function that can only be a constant.
     pub(super) fn outside(&mut self, expr: &Expr, is_written: bool) -> Option<TokenStream> {
-        let root = root(expr)?;
-        let binding = self.binding(root);
-        let captures = match (binding, &mut self.captures) {
-            (None, Some(captures)) => captures,
-            (None | Some(Binding::Constant), _) => return Some(emit!(expr.span()=> __petrary::literal(cx, #expr))),
-            _ => return None,
+        if !self.is_outside(expr) {
+            return None;
+        }
+        let free = as_name(root(expr)).filter(|root| self.binding(root).is_none());
+        let (Some(root), Some(captures)) = (free, &mut self.captures) else {
+            return Some(emit!(expr.span()=> __petrary::constant(cx, #expr)));
         };
         // A method call looks through references by itself.
         let mut place = bare(expr);
@@ -90,13 +95,14 @@ impl Body {
     }
 
     pub(super) fn is_outside(&self, expr: &Expr) -> bool {
-        root(expr).is_some_and(|root| self.binding(root).is_none_or(|binding| binding == Binding::Constant))
+        let binding = as_name(root(expr)).and_then(|root| self.binding(root));
+        matches!(root(expr), Expr::Path(_)) && binding.is_none_or(|binding| binding == Binding::Constant)
     }
 
     /// The statements of `let pattern = value;`.
     pub fn bind(&mut self, pattern: &Pat, value: TokenStream) -> Result<TokenStream> {
         let span = pattern.span();
-        let (pattern, ty) = split_type(pattern)?;
+        let (pattern, ty) = self.split_type(pattern)?;
         let mut variables = Vec::new();
         let pattern = self.pattern(pattern, &mut variables)?;
         Ok(emit! {span=>
@@ -107,10 +113,11 @@ impl Body {
 
     /// The statement of `let name;`.
     pub(super) fn bind_later(&mut self, pattern: &Pat) -> Result<TokenStream> {
-        let (Pat::Ident(syn::PatIdent { ident, .. }), ty) = split_type(pattern)? else {
+        let (Pat::Ident(syn::PatIdent { ident, .. }), ty) = self.split_type(pattern)? else {
             return Err(Error::new_spanned(pattern, "this pattern needs its value at once"));
         };
         self.declare(ident, Binding::Variable);
+        self.unassigned.extend(self.position(ident));
         Ok(emit!(ident.span()=> let #ident = __petrary::Variable::<#ty>::uninitialised(cx);))
     }
 
@@ -128,7 +135,7 @@ impl Body {
     /// Declares its names, and returns it without `mut`.
     fn pattern(&mut self, pattern: &Pat, variables: &mut Vec<Ident>) -> Result<TokenStream> {
         match pattern {
-            Pat::Wild(_) => Ok(pattern.to_token_stream()),
+            Pat::Wild(_) | Pat::Rest(_) => Ok(pattern.to_token_stream()),
             Pat::Paren(inner) => self.pattern(&inner.pat, variables),
             Pat::Reference(inner) if inner.mutability.is_none() => self.pattern(&inner.pat, variables),
             Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
@@ -143,11 +150,11 @@ impl Body {
             _ => Err(Error::new_spanned(pattern, "a pattern in device code is a name, `_`, or a tuple of them")),
         }
     }
-}
 
-fn split_type(pattern: &Pat) -> Result<(&Pat, TokenStream)> {
-    match pattern {
-        Pat::Type(typed) => Ok((&typed.pat, staged_type(&typed.ty, &mut Vec::new())?)),
-        _ => Ok((pattern, emit!(pattern.span()=> _))),
+    fn split_type<'a>(&self, pattern: &'a Pat) -> Result<(&'a Pat, TokenStream)> {
+        match pattern {
+            Pat::Type(typed) => Ok((&typed.pat, staged_type(&typed.ty, &self.type_names, &mut Vec::new())?)),
+            _ => Ok((pattern, emit!(pattern.span()=> _))),
+        }
     }
 }
