@@ -6,9 +6,11 @@ use std::cell::{Cell, RefCell, RefMut};
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
     Builder, FaultKind, FuncId, Inlining, Kernel, Module, Op, Param, ParamKind, Pos, Range, Signature, Type, Value,
+    Values,
 };
 use rustc_hash::FxHashMap;
 
+use super::runaway::Faults;
 use super::value::{Staged, Val};
 
 /// It is shared, so that the calls which write operands can nest as the user's expressions do.
@@ -17,10 +19,17 @@ pub struct Context {
     /// Of the function that is being written.
     builder: RefCell<Builder>,
     params: RefCell<Vec<Param>>,
-    /// The instances of device functions; `None` while one is being written.
-    functions: RefCell<FxHashMap<TypeId, Option<FuncId>>>,
+    /// Device functions, by their type and whether they count faults; `None` while one is being written.
+    functions: RefCell<FxHashMap<(TypeId, bool), Option<Instance>>>,
+    pub(super) faults: Faults,
     sites: Cell<u32>,
     error: RefCell<Option<Diagnostic>>,
+}
+
+#[derive(Clone, Copy)]
+struct Instance {
+    function: FuncId,
+    adds_faults: bool,
 }
 
 impl Context {
@@ -30,6 +39,7 @@ impl Context {
             builder: RefCell::new(Builder::new("block", &[], &[])),
             params: RefCell::default(),
             functions: RefCell::default(),
+            faults: Faults::default(),
             sites: Cell::new(0),
             error: RefCell::default(),
         }
@@ -70,6 +80,7 @@ impl Context {
 
     pub(super) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
         self.ir().effect(Op::Fault { kind, site: self.sites.replace(self.sites.get() + 1) }, &operands);
+        self.faults.add(&mut self.ir(), None);
     }
 
     pub(super) fn fault_if(&self, condition: Value, kind: FaultKind) {
@@ -103,10 +114,12 @@ impl Context {
         args: A,
         body: F,
     ) -> R {
-        let (id, results) = (typeid::of::<F>(), R::types());
+        let is_counting = self.faults.is_counting();
+        let id = (typeid::of::<F>(), is_counting);
+        let results = [R::types(), Vec::from_iter(is_counting.then_some(Type::I32))].concat();
         let known = self.functions.borrow().get(&id).copied();
-        let function = match known {
-            Some(Some(function)) => function,
+        let instance = match known {
+            Some(Some(instance)) => instance,
             Some(None) => {
                 self.refuse(format!("`{name}` calls itself, and devices have no recursion"));
                 return R::zeros(&mut self.ir());
@@ -116,14 +129,29 @@ impl Context {
                 let mut builder = Builder::new(name, &A::types(), &results);
                 let params = A::from_values(&mut (0..).map(|index| builder.param(index)));
                 builder.function.inlining = inlining;
-                let caller = self.builder.replace(builder);
-                let result = body(self, params);
-                self.ir().ret(&result.values());
-                let function = self.module.borrow_mut().add_function(self.builder.replace(caller).finish());
-                self.functions.borrow_mut().insert(id, Some(function));
-                function
+                let instance = self.write_function(builder, is_counting, || body(self, params).values());
+                self.functions.borrow_mut().insert(id, Some(instance));
+                instance
             }
         };
-        R::from_values(&mut self.ir().call(function, &args.values(), &results).into_iter())
+        let mut results = self.ir().call(instance.function, &args.values(), &results).into_iter();
+        let result = R::from_values(&mut results);
+        if instance.adds_faults {
+            self.faults.add(&mut self.ir(), results.next());
+        }
+        result
+    }
+
+    /// One that is counting returns the count of its faults last.
+    fn write_function(&self, builder: Builder, is_counting: bool, body: impl FnOnce() -> Values) -> Instance {
+        let (caller, callers_faults) = (self.builder.replace(builder), self.faults.replace(Faults::default()));
+        let watch = is_counting.then(|| self.faults.watch(&mut self.ir()));
+        let mut results = body();
+        let count = watch.and_then(|watch| self.faults.count(&mut self.ir(), watch));
+        results.extend(is_counting.then(|| count.unwrap_or_else(|| self.ir().int(Type::I32, 0))));
+        self.ir().ret(&results);
+        self.faults.replace(callers_faults);
+        let function = self.module.borrow_mut().add_function(self.builder.replace(caller).finish());
+        Instance { function, adds_faults: count.is_some() }
     }
 }

@@ -5,17 +5,20 @@ use std::marker::PhantomData;
 use petrary_jit::ir::Label;
 
 use super::context::Context;
+use super::runaway::Watch;
 use super::value::{Staged, Val};
 
 /// The end of an open construct that gives an `S`.
 pub struct Exit<S> {
     label: Label,
+    /// Of a `while` or `loop`.
+    watch: Option<Watch>,
     result: PhantomData<S>,
 }
 
 impl<S: Staged> Exit<S> {
     pub(super) fn new(label: Label) -> Self {
-        Self { label, result: PhantomData }
+        Self { label, watch: None, result: PhantomData }
     }
 
     pub fn of_if(condition: Val<bool>, cx: &Context) -> Self {
@@ -27,6 +30,12 @@ impl<S: Staged> Exit<S> {
     }
 
     pub fn of_loop(cx: &Context) -> Self {
+        let watch = Some(cx.faults.watch(&mut cx.ir()));
+        Self { watch, ..Self::of_counted_loop(cx) }
+    }
+
+    /// One that cannot run away, and so is spared the cost of counting its faults.
+    pub fn of_counted_loop(cx: &Context) -> Self {
         Self::new(cx.ir().begin_loop(&[]).0)
     }
 
@@ -48,6 +57,13 @@ impl<S: Staged> Exit<S> {
     }
 
     pub fn end_loop(&self, cx: &Context) -> S {
+        if let Some(has_run_away) = self.watch.and_then(|watch| cx.faults.are_too_many(&mut cx.ir(), watch)) {
+            let mut ir = cx.ir();
+            ir.begin_if(has_run_away);
+            let zeros = S::zeros(&mut ir).values();
+            ir.break_to(self.label, &zeros);
+            ir.end(&[]);
+        }
         cx.ir().continue_to(self.label, &[]);
         self.end(cx)
     }

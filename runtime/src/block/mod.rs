@@ -17,6 +17,7 @@ mod operators;
 mod place;
 #[cfg(doctest)]
 mod refusals;
+mod runaway;
 mod steps;
 mod value;
 

@@ -50,11 +50,12 @@ pub(super) fn remainder<T: Scalar>(a: Val<T>, b: Val<T>, cx: &Context) -> Value 
 /// Where Rust panics in any build, this faults.
 fn divide<T: Scalar>(op: Binary, a: Val<T>, b: Val<T>, cx: &Context) -> Value {
     let ty = T::DEVICE_TYPE;
-    if ty.is_int() {
+    let known = cx.ir().function.as_constant(b.value);
+    if ty.is_int() && known.is_none_or(|bits| bits == 0) {
         let is_zero = cx.ir().compare_imm(Compare::Eq, b.value, 0);
         cx.fault_if(is_zero, FaultKind::DivisionByZero);
     }
-    if is_signed::<T>() {
+    if is_signed::<T>() && known.is_none_or(|bits| bits == ty.mask()) {
         let is_lowest = cx.ir().compare_imm(Compare::Eq, a.value, 1 << (ty.bits() - 1));
         let is_minus_one = cx.ir().compare_imm(Compare::Eq, b.value, u64::MAX);
         let overflows = cx.ir().binary(Binary::And, is_lowest, is_minus_one);

@@ -100,3 +100,34 @@ fn a_failure_that_was_returned_hides_no_other() {
         queue.finish()
     });
 }
+
+#[petrary::device]
+#[inline(never)]
+fn is_at(values: &[u32], index: usize, wanted: u32) -> bool {
+    values[index] == wanted
+}
+
+#[test]
+fn a_search_that_runs_off_the_end_is_an_error_and_ends() {
+    on_every_device(|device, queue| {
+        let (x, mut found) = (device.buffer(&[3, 2, 1])?, device.zeros::<usize>(4)?);
+        let block = block!(|i| {
+            let mut k = 0;
+            while x[k] != i as u32 + 1 {
+                k += 1;
+            }
+            let mut again = is_at(&x, 0, 0) as usize;
+            found[i] = 10 * k
+                + loop {
+                    if is_at(&x, again, i as u32 + 1) {
+                        break again;
+                    }
+                    again += 1;
+                };
+        });
+        queue.enqueue(4, block)?;
+        assert_mentions(&refusal(queue.read(&found)), &["out of range"]);
+        assert_eq!(queue.read(&found)?[..3], [22, 11, 0]);
+        Ok(())
+    });
+}

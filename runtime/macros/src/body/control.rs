@@ -5,10 +5,10 @@ use std::mem::{replace, take};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::format_ident;
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Error, Expr, ExprBinary, ExprIf, Item, Label, Lifetime, Local, Result, Stmt};
+use syn::{BinOp, Block, Error, Expr, ExprBinary, ExprIf, ExprWhile, Item, Label, Lifetime, Local, Result, Stmt};
 
 use super::expression::NO_MACROS;
-use super::names::Binding;
+use super::names::{Binding, as_name, bare};
 use super::{Body, Code, allowed_lints, context_at};
 
 /// A loop or a labelled block.
@@ -55,8 +55,9 @@ impl Body {
                 self.targets.pop();
                 let (condition, cx) = (condition?, context_at(repeat.while_token.span));
                 let (exit, round, _) = self.round(repeat.label.as_ref(), &repeat.body)?;
+                let begin = if is_counted(repeat) { emit!(span=> of_counted_loop) } else { emit!(span=> of_loop) };
                 Code::from(emit! {span=> {
-                    let #exit = __petrary::Exit::<()>::of_loop(#cx);
+                    let #exit = __petrary::Exit::<()>::#begin(#cx);
                     #exit.leave_unless(cx, #condition);
                     #round
                     #exit.end_loop(cx)
@@ -203,6 +204,19 @@ impl Body {
         let value = self.value(&init.expr)?;
         self.bind(&local.pat, value)
     }
+}
+
+/// `while k < n { ...; k += step }`, which ends whatever a fault skips.
+fn is_counted(repeat: &ExprWhile) -> bool {
+    let (Expr::Binary(test), Some(Stmt::Expr(Expr::Binary(step), _))) = (bare(&repeat.cond), repeat.body.stmts.last())
+    else {
+        return false;
+    };
+    matches!(
+        (test.op, step.op),
+        (BinOp::Lt(_) | BinOp::Le(_), BinOp::AddAssign(_)) | (BinOp::Gt(_), BinOp::SubAssign(_))
+    ) && as_name(&test.left).is_some_and(|counter| as_name(&step.left) == Some(counter))
+        && matches!(bare(&step.right), Expr::Lit(_) | Expr::Path(_) | Expr::Field(_))
 }
 
 /// What nothing gives a value to has no type to infer.
