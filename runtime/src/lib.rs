@@ -65,13 +65,13 @@ pub use launch::{Argument, Local};
 /// ```
 ///
 /// The body may use `let`, tuples, `if`, `loop`, `while`, `for` over ranges (with `rev` and `step_by`) and over buffers
-/// (with `iter` and `enumerate`), labels, `break`, `continue`, `return`, operators, casts, constants, a buffer's `len`, a
-/// range's `contains`, [`#[device]`](device) functions, and the usual methods of numbers, but for those that give an
-/// `Option` or an array, and `ilog` and `isqrt`. All of it means what it does in a release build; anything else does not compile.
+/// (with `iter` and `enumerate`), labels, `break`, `continue`, `return`, operators, casts, constants, a buffer's `len`,
+/// a range's `contains`, [`#[device]`](device) functions, and the usual methods of numbers, among which are none that
+/// give an `Option` or an array. All of it means what it does in a release build; anything else does not compile.
 ///
 /// What would panic on the host, such as an index out of range or a division by zero, is skipped, and comes back as an
-/// [`Error::Fault`] with its line. A `while` or `loop` that might otherwise never end does so after a thousand such steps.
-/// Work-items that race get unspecified values, but cannot reach other memory.
+/// [`Error::Fault`] with its line. A `while` or `loop` that might otherwise never end does so after a thousand such
+/// steps. Work-items that race get unspecified values, but cannot reach other memory.
 pub use petrary_macros::block;
 /// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays callable on the host.
 ///
