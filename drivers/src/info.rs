@@ -55,6 +55,10 @@ pub struct VulkanFeatures {
     pub preserve_specials64: bool,
     /// Whether the driver is known to round `Fma` once, which Vulkan does not promise.
     pub fused_fma: bool,
+    /// Whether the driver is lavapipe, whose faults the code must avoid.
+    pub lavapipe: bool,
+    /// Whether it is one before version 26, which has more.
+    pub old_lavapipe: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -74,4 +74,8 @@ pub struct SpirVTarget {
     pub preserve_specials64: bool,
     /// Whether the driver rounds `Fma` once, which Vulkan does not promise. If not, it is done in integers.
     pub fused_fma: bool,
+    /// Whether the driver is lavapipe, whose faults the code must avoid.
+    pub lavapipe: bool,
+    /// Whether it is one before version 26, which has more.
+    pub old_lavapipe: bool,
 }

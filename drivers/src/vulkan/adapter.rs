@@ -157,8 +157,12 @@ impl VulkanAdapter {
     }
 }
 
+fn is_old_lavapipe(driver: vk::DriverId, version: u32) -> bool {
+    driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < FIRST_EXACT_LAVAPIPE
+}
+
 fn warning(driver: vk::DriverId, version: u32) -> Option<String> {
-    (driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < FIRST_EXACT_LAVAPIPE).then(|| {
+    is_old_lavapipe(driver, version).then(|| {
         format!(
             "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total; \
              use `cpu`, or Mesa {FIRST_EXACT_LAVAPIPE} or later"
@@ -237,6 +241,8 @@ impl Report {
                 vk::DriverId::MESA_LLVMPIPE => vk::api_version_major(driver_version) >= FIRST_EXACT_LAVAPIPE,
                 other => other == vk::DriverId::NVIDIA_PROPRIETARY,
             },
+            lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,
+            old_lavapipe: is_old_lavapipe(self.properties12.driver_id, driver_version),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which slots are only ever loaded, stored and copied at constant offsets, and so need no memory.
 
-use crate::ir::{Function, Inst, Op, Value};
+use crate::ir::{Function, Inst, Op, Type, Value};
 
 /// A larger slot stays in memory: it would not fit any device's registers.
 const MAX_BYTES: u64 = 2048;
@@ -17,11 +17,22 @@ pub struct Slots {
     places: Vec<Option<Place>>,
     /// The size of each slot; `None` once its address is needed.
     sizes: Vec<Option<u64>>,
+    /// Where each slot starts among the words.
+    first_words: Vec<usize>,
+    /// For each eight bytes, by [`Direction`], the pointer type of all accesses; i64 if there is no such type.
+    words: Vec<[Option<Type>; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Read,
+    Write,
 }
 
 impl Slots {
     pub fn of(function: &Function) -> Self {
-        let mut slots = Self { places: vec![None; function.value_count()], sizes: Vec::new() };
+        let (sizes, first_words, words) = Default::default();
+        let mut slots = Self { places: vec![None; function.value_count()], sizes, first_words, words };
         function.body.walk(&mut |inst| slots.note(function, inst));
         slots
     }
@@ -40,34 +51,62 @@ impl Slots {
         self.sizes.iter().all(Option::is_none)
     }
 
+    /// Whether all accesses to the place in that direction have this pointer type. Other bits, such as another member
+    /// of a union, may not survive as a pointer.
+    pub fn is_only_pointer(&self, place: Place, direction: Direction, ty: Type) -> bool {
+        let word = self.words[self.first_words[place.slot] + place.offset as usize / 8];
+        place.offset % 8 == 0 && word[direction as usize].is_none_or(|only| only == ty)
+    }
+
     fn note(&mut self, function: &Function, inst: &Inst) {
-        let bytes = |value: Value| u64::from(function.ty(value).bytes());
         match inst.op {
             Op::Slot { size, .. } if size <= MAX_BYTES => {
                 self.places[inst.result().index()] = Some(Place { slot: self.sizes.len(), offset: 0 });
                 self.sizes.push(Some(size));
+                self.first_words.push(self.words.len());
+                self.words.resize(self.words.len() + size.div_ceil(8) as usize, [None; 2]);
             }
             Op::Offset if let Some(bits) = function.as_constant(inst.args[1]) => {
                 let moved = |place: Place| Place { offset: place.offset.wrapping_add(bits as i64), ..place };
                 self.places[inst.result().index()] = self.places[inst.args[0].index()].map(moved);
             }
-            Op::Load(_) => self.access(inst.args[0], bytes(inst.result())),
+            Op::Load(_) => self.scalar(inst.args[0], Direction::Read, function.ty(inst.result())),
             Op::Store(_) => {
-                self.access(inst.args[0], bytes(inst.args[1]));
+                self.scalar(inst.args[0], Direction::Write, function.ty(inst.args[1]));
                 self.pin(inst.args[1]);
             }
-            Op::Copy { size, .. } | Op::Zero { size, .. } => inst.args.iter().for_each(|&arg| self.access(arg, size)),
+            Op::Copy { size, .. } => {
+                self.bytes(inst.args[0], Direction::Write, size, Type::I64);
+                self.bytes(inst.args[1], Direction::Read, size, Type::I64);
+            }
+            // Zeros are a pointer of any type.
+            Op::Zero { size, .. } => _ = self.access(inst.args[0], size),
             _ => inst.args.iter().for_each(|&arg| self.pin(arg)),
         }
     }
 
-    fn access(&mut self, pointer: Value, bytes: u64) {
-        if let Some(place) = self.place(pointer) {
-            let end = u64::try_from(place.offset).ok().and_then(|offset| offset.checked_add(bytes));
-            if end.is_none() || end > self.sizes[place.slot] {
-                self.pin(pointer);
-            }
+    fn scalar(&mut self, pointer: Value, direction: Direction, ty: Type) {
+        self.bytes(pointer, direction, ty.bytes().into(), ty);
+    }
+
+    fn bytes(&mut self, pointer: Value, direction: Direction, bytes: u64, ty: Type) {
+        let Some(Place { slot, offset }) = self.access(pointer, bytes) else { return };
+        let (start, end) = (offset as usize, offset as usize + bytes as usize);
+        let ty = if ty.is_ptr() && start % 8 == 0 { ty } else { Type::I64 };
+        for word in &mut self.words[self.first_words[slot]..][start / 8..end.div_ceil(8)] {
+            let only = &mut word[direction as usize];
+            *only = Some(if only.is_none_or(|other| other == ty) { ty } else { Type::I64 });
         }
+    }
+
+    /// The place, unless the access leaves its slot.
+    fn access(&mut self, pointer: Value, bytes: u64) -> Option<Place> {
+        let place = self.place(pointer)?;
+        let end = u64::try_from(place.offset).ok().and_then(|offset| offset.checked_add(bytes));
+        if end.is_none() || end > self.sizes[place.slot] {
+            self.pin(pointer);
+        }
+        self.place(pointer)
     }
 
     fn pin(&mut self, pointer: Value) {

@@ -6,7 +6,7 @@ use crate::analysis::calls::reachable;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Space, Type};
 use crate::layout::Layout;
-use crate::target::Target;
+use crate::target::{Format, Target};
 
 /// Also notes each kernel's local memory in its layout.
 pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result<(), Diagnostic> {
@@ -37,7 +37,10 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
             Err(Diagnostic::error(message).at(module.location(pos)).with_help("use smaller arrays, or a buffer"))
         };
         let locals = || locals.iter().map(|&id| &module[id]);
-        layout.local_bytes = locals().fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align));
+        // SPIR-V keeps bytes in arrays of words.
+        let unit = if matches!(target.format, Format::SpirV(_)) { 4 } else { 1 };
+        let end = locals().fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
+        layout.local_bytes = end.checked_next_multiple_of(unit.into()).unwrap_or(end);
         if let Some(largest) =
             locals().max_by_key(|local| local.size).filter(|_| layout.local_bytes > target.local_bytes)
         {

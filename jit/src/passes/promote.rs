@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::analysis::slots::{Place, Slots};
+use crate::analysis::slots::{Direction, Place, Slots};
 use crate::ir::{Binary, Builder, Function, Inst, Label, Op, Region, Type, Value, ValueMap, Values};
 
 /// Returns whether any slot went. Slots that are copied must have been through [`super::split_copies`].
@@ -69,7 +69,7 @@ impl Cells {
                 cells.extend(accesses.iter().map(|&(_, offset, ty)| Cell { offset, ty }));
             } else {
                 has_mixed_accesses = true;
-                cut_overlapping(accesses, &mut cells);
+                cut_overlapping(&slots, accesses, &mut cells);
             }
             of_slot[accesses[0].0] = first..cells.len();
         }
@@ -84,7 +84,7 @@ impl Cells {
 }
 
 /// The accesses are those of one slot, in order.
-fn cut_overlapping(accesses: &[(usize, usize, Type)], cells: &mut Vec<Cell>) {
+fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut Vec<Cell>) {
     let edges = accesses.iter().flat_map(|&(_, offset, ty)| [offset, offset + ty.bytes() as usize]);
     let mut edges: Vec<_> = edges.collect();
     edges.sort_unstable();
@@ -96,7 +96,12 @@ fn cut_overlapping(accesses: &[(usize, usize, Type)], cells: &mut Vec<Cell>) {
         started += starting.len();
         covered = starting.iter().map(|access| offset + access.2.bytes() as usize).fold(covered, usize::max);
         // Types sort with pointers last and floats before them: the kinds that are best kept.
-        if let Some(&(.., ty)) = starting.iter().rfind(|access| access.2.bytes() as usize == end - offset) {
+        let fits = |&&(slot, _, ty): &&(usize, usize, Type)| {
+            let is_only = |direction| slots.is_only_pointer(Place { slot, offset: offset as i64 }, direction, ty);
+            ty.bytes() as usize == end - offset
+                && (!ty.is_ptr() || is_only(Direction::Read) || is_only(Direction::Write))
+        };
+        if let Some(&(.., ty)) = starting.iter().rfind(fits) {
             cells.push(Cell { offset, ty });
             continue;
         }

@@ -1,6 +1,6 @@
 //! Splits each copy or zeroing of a promotable slot into loads and stores of the scalars that the slot holds.
 
-use crate::analysis::slots::{Place, Slots, align_at};
+use crate::analysis::slots::{Direction, Place, Slots, align_at};
 use crate::ir::{Access, Builder, Function, Inst, Op, Type, Values};
 
 /// For each byte of each slot, the type of a scalar that starts there.
@@ -16,9 +16,24 @@ pub fn run(function: &mut Function) {
         let (Op::Copy { size, align } | Op::Zero { size, align }) = inst.op else { return None };
         let place = inst.args.iter().find_map(|&pointer| slots.place(pointer))?;
         let shape = &shapes[place.slot][place.offset as usize..][..size as usize];
-        copy_pieces(builder, inst, align, &pieces(shape, align));
+        let mut pieces = pieces(shape, align);
+        for (offset, ty) in &mut pieces {
+            if ty.is_ptr() && !moves_pointer(&slots, inst, *offset, *ty) {
+                *ty = Type::I64;
+            }
+        }
+        copy_pieces(builder, inst, align, &pieces);
         Some(Values::new())
     });
+}
+
+/// Whether the bytes at the offset can only have been written as such a pointer, or will only be read as one.
+fn moves_pointer(slots: &Slots, inst: &Inst, offset: u64, ty: Type) -> bool {
+    let is_only = |pointer, direction| {
+        let at = |place: Place| Place { offset: place.offset + offset as i64, ..place };
+        slots.place(pointer).is_some_and(|place| slots.is_only_pointer(at(place), direction, ty))
+    };
+    is_only(inst.args[0], Direction::Read) || inst.args.get(1).is_none_or(|&from| is_only(from, Direction::Write))
 }
 
 /// Writes a `copy` or `zero` as the scalars at these offsets. All loads come first, so that back ends can merge them.

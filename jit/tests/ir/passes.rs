@@ -120,3 +120,16 @@ fn a_layout_tells_what_is_read_and_written_even_through_memory() {
     );
     assert!(uses("store[8](%out, 1.0:f64)").unwrap_err().message.contains("double"));
 }
+
+#[test]
+fn local_memory_is_counted_in_whole_words_for_spirv() {
+    let module = module(
+        "variable @a local size 5 align 1 variable @b local size 1 align 1",
+        "%a: ptr.local = address[@a]() %b: ptr.local = address[@b]() store[1](%a, 1:i8) store[1](%b, 2:i8)",
+    );
+    let bytes = |format| {
+        let target = Target { format, f64: false, local_bytes: 64, private_bytes: 0, argument_bytes: 64 };
+        petrary_jit::lower_for(verify(&module).unwrap(), &[0], &target).unwrap().1[0].local_bytes
+    };
+    assert_eq!([Format::OpenClC, Format::SpirV(Default::default())].map(bytes), [6, 12]);
+}

@@ -87,6 +87,8 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
             preserve_specials32: features.preserve_specials32,
             preserve_specials64: features.preserve_specials64,
             fused_fma: features.fused_fma,
+            lavapipe: features.lavapipe,
+            old_lavapipe: features.old_lavapipe,
         }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;

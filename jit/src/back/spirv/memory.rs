@@ -115,7 +115,20 @@ impl Writer<'_> {
         operands
     }
 
+    /// The same place, in a way that seems to differ between work-items. Lavapipe 26 loads from an address that they all
+    /// share even in code that none of them runs, such as the round of a loop in which a list has ended.
+    fn seemingly_varying(&mut self, place: Place) -> Place {
+        let Some(lane) = self.shared.lane.filter(|_| place.array.is_none()) else { return place };
+        let lane = self.op(S::Load, Type::I32, &[lane]);
+        let lane = self.resize(lane, Type::I32, Type::I64);
+        // No address on such a device has its top bit set.
+        let top = self.op_imm(S::ShiftRightLogical, Type::I64, place.bytes, 63);
+        let zero = self.op(S::BitwiseAnd, Type::I64, &[lane, top]);
+        Place { bytes: self.op(S::IAdd, Type::I64, &[place.bytes, zero]), ..place }
+    }
+
     fn load_unit(&mut self, place: Place, ty: Type) -> Id {
+        let place = self.seemingly_varying(place);
         let (pointer, unit) = (self.unit_pointer(place, ty), self.unit_type(place.unit));
         let mut operands = self.access_operands(place, ty, MemoryAccess::MAKE_POINTER_VISIBLE);
         operands.insert(0, pointer);
@@ -190,8 +203,10 @@ impl Writer<'_> {
             let shift = self.shift(place);
             let [mask, bits] = [self.out.word(ty.mask() as u32), value]
                 .map(|bits| self.op(S::ShiftLeftLogical, Type::I32, &[bits, shift]));
+            // Only bits that change are cleared, so that setting a flag again never hides it from those who read it.
             let others = self.op(S::Not, Type::I32, &[mask]);
-            self.on_word(S::AtomicAnd, place, ty, Some(others));
+            let kept = self.op(S::BitwiseOr, Type::I32, &[others, bits]);
+            self.on_word(S::AtomicAnd, place, ty, Some(kept));
             self.on_word(S::AtomicOr, place, ty, Some(bits));
         } else {
             let field = [self.load_unit(place, ty), value, self.shift(place), self.out.word(ty.bits())];

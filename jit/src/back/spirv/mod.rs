@@ -11,7 +11,9 @@ mod assembler;
 mod distrust;
 mod flow;
 mod function;
+mod lavapipe;
 mod memory;
+mod shallow;
 mod undefined;
 
 use arrays::Arrays;
@@ -25,10 +27,15 @@ use crate::layout::Layout;
 use crate::target::SpirVTarget;
 
 pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u8>, Diagnostic> {
-    for function in &mut module.functions {
+    let entries = super::entries(&module, layouts);
+    for (function, entry) in module.functions.iter_mut().zip(entries) {
         make_plain(function);
         distrust::rewrite(function, target);
         undefined::avoid(function);
+        shallow::make_shallow(function);
+        if target.lavapipe {
+            lavapipe::avoid_faults(function, entry.is_some(), target);
+        }
     }
     let words = write(super::verified(&module)?, layouts, target)?;
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
@@ -42,9 +49,17 @@ struct Shared<'a> {
     functions: Vec<Id>,
     local_id: Id,
     group_id: Id,
+    /// The work-item's number in its subgroup, on lavapipe.
+    lane: Option<Id>,
     group_size: [Id; 3],
     /// Whether work-items may pass values to each other through global memory. If not, the driver may cache it freely.
     orders_global: bool,
+}
+
+fn input(out: &mut Assembler, built_in: BuiltIn, ty: Id) -> Id {
+    let variable = out.variable(Section::Declarations, StorageClass::Input, ty);
+    out.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+    variable
 }
 
 fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u32>, Diagnostic> {
@@ -56,13 +71,14 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
     let triple = out.declare_type(S::TypeVector, &[word, 3]);
     let size = out.define(Section::Declarations, S::SpecConstantComposite, triple, &group_size);
     out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
-    let [local_id, group_id] = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId].map(|built_in| {
-        let variable = out.variable(Section::Declarations, StorageClass::Input, triple);
-        out.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
-        variable
+    let [local_id, group_id] =
+        [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId].map(|built_in| input(&mut out, built_in, triple));
+    let lane = target.lavapipe.then(|| {
+        out.require(spirv::Capability::GroupNonUniform);
+        input(&mut out, BuiltIn::SubgroupLocalInvocationId, word)
     });
     let mut arrays = Arrays::of(module);
-    let mut interface = vec![local_id, group_id];
+    let mut interface: Vec<_> = [local_id, group_id].into_iter().chain(lane).collect();
     interface.extend(arrays.declare_shared(&mut out));
     let functions = module.functions.iter().map(|_| out.id()).collect();
     let orders_global = module.functions.iter().any(|function| {
@@ -72,7 +88,7 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
             _ => false,
         })
     });
-    let shared = Shared { module, target, arrays, functions, local_id, group_id, group_size, orders_global };
+    let shared = Shared { module, target, arrays, functions, local_id, group_id, lane, group_size, orders_global };
 
     let mut entries = Vec::new();
     for (index, layout) in super::entries(module, layouts).into_iter().enumerate() {

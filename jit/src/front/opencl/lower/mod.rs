@@ -198,13 +198,13 @@ impl Unit<'_> {
         let (source, types) = (&self.program[like], &self.program.types);
         let name =
             Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("literal".into()).into_owned();
-        let (size, align) =
-            (Some(types.size(source.ty.ty).unwrap_or(0).max(1)), types.align(source.ty).max(types.align(source.ty.ty)));
+        let size = types.size(source.ty.ty).unwrap_or(0).max(1);
+        let align = place::object_align(space, size, types.align(source.ty).max(types.align(source.ty.ty)));
         let pos = self.pos(source.span);
         self.module.add_variable(ir::Variable {
             name,
             space,
-            size,
+            size: Some(size),
             align,
             bytes: Vec::new(),
             pointers: Vec::new(),

@@ -45,11 +45,19 @@ impl Lanes {
     }
 }
 
+/// Kernels read arrays of bytes as words and vectors, since other compilers happen to align them for that.
+pub(super) fn object_align(space: Space, size: u64, needed: u32) -> u32 {
+    // Local memory is too scarce to pad beyond a word.
+    let most = if space == Space::Local { size.trailing_zeros().max(2) } else { u32::MAX };
+    needed.max(1 << size.ilog2().min(most).min(4))
+}
+
 impl Writer<'_, '_> {
     pub(super) fn slot(&mut self, ty: impl Into<Qualified>) -> Place {
         let (ty, types) = (ty.into(), &self.program.types);
         let align = types.align(ty).max(types.align(ty.ty));
-        Place::new(self.builder.slot_in(self.scope, types.size(ty.ty).unwrap_or(0).max(1), align), align)
+        let size = types.size(ty.ty).unwrap_or(0).max(1);
+        Place::new(self.builder.slot_in(self.scope, size, object_align(Space::Private, size, align)), align)
     }
 
     /// Gives a variable memory, unless it has some.
