@@ -165,10 +165,14 @@ impl Writer<'_> {
                 variables.insert(id);
             }
         });
-        for id in variables {
+        for &id in &variables {
             if let (Some(size), align) = (self.module[id].size, self.module[id].align) {
                 emit!(self, "local uchar l{}[{}] __attribute__((aligned({align})));", id.0, size.max(1));
             }
+        }
+        // PoCL carries what a work-item stored in a local variable past barriers, unless the address seems to escape.
+        for id in variables.into_iter().filter(|&id| self.module[id].size.is_some()) {
+            emit!(self, "if (get_work_dim() == 0) *(volatile local uchar *)l{0} = (size_t)l{0};", id.0);
         }
         if self.needs.pointer_integers {
             let all: String = (0..layout.bindings.len()).map(|index| format!(", b{index}")).collect();
