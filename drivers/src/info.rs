@@ -16,6 +16,19 @@ pub struct DeviceInfo {
     pub warning: Option<String>,
 }
 
+impl DeviceInfo {
+    /// The order in which a driver lists its devices.
+    pub fn rank(&self) -> (bool, u8) {
+        let kind = match self.kind {
+            DeviceKind::DiscreteGpu => 0,
+            DeviceKind::IntegratedGpu => 1,
+            DeviceKind::Other => 2,
+            DeviceKind::Cpu | DeviceKind::SoftwareGpu => 3,
+        };
+        (self.warning.is_some(), kind)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {
     DiscreteGpu,
@@ -38,6 +51,13 @@ pub enum Format {
         sm: u32,
     },
     SpirV(VulkanFeatures),
+    Wgsl {
+        /// A kernel may have this many, no two of which are one memory.
+        bindings: u32,
+        /// As in [`VulkanFeatures`].
+        lavapipe: bool,
+        old_lavapipe: bool,
+    },
 }
 
 /// The optional features that code for a Vulkan device may use.

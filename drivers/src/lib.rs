@@ -17,12 +17,16 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod info;
-#[cfg(any(feature = "cuda", feature = "opencl"))]
+#[cfg(any(feature = "vulkan", feature = "wgpu"))]
+mod lavapipe;
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
 mod markers;
 #[cfg(feature = "opencl")]
 mod opencl;
 #[cfg(feature = "vulkan")]
 mod vulkan;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use std::any::Any;
 use std::fmt;
@@ -36,18 +40,22 @@ pub struct Driver {
     /// Loads the vendor's library and lists its devices, without opening one. The error says why there are none.
     /// Never panics, whatever is missing or broken.
     pub discover: fn() -> Result<Discovery>,
+    /// The driver whose hardware it reaches here, and no other.
+    pub layered_on: Option<&'static str>,
 }
 
 /// The drivers in this build, best first.
 pub const DRIVERS: &[Driver] = &[
     #[cfg(feature = "cuda")]
-    Driver { name: "cuda", discover: cuda::discover },
+    Driver { name: "cuda", discover: cuda::discover, layered_on: None },
     #[cfg(feature = "vulkan")]
-    Driver { name: "vulkan", discover: vulkan::discover },
+    Driver { name: "vulkan", discover: vulkan::discover, layered_on: None },
     #[cfg(feature = "opencl")]
-    Driver { name: "opencl", discover: opencl::discover },
+    Driver { name: "opencl", discover: opencl::discover, layered_on: None },
+    #[cfg(feature = "wgpu")]
+    Driver { name: "wgpu", discover: wgpu::discover, layered_on: wgpu::LAYERED_ON },
     #[cfg(feature = "cpu")]
-    Driver { name: "cpu", discover: cpu::discover },
+    Driver { name: "cpu", discover: cpu::discover, layered_on: None },
 ];
 
 #[derive(Default)]
@@ -122,6 +130,8 @@ pub struct Code<'a> {
     pub entry: &'a str,
     /// The size of [`Dispatch::arguments`].
     pub argument_bytes: u32,
+    /// The length of [`Dispatch::bindings`].
+    pub bindings: u32,
     /// The shape of every dispatch of this kernel, exactly when [`DeviceInfo::loads_per_shape`].
     pub shape: Option<GroupShape>,
     /// What an earlier load made of the same code. If the driver refuses it, `load` starts from `bytes` instead.
@@ -203,7 +213,7 @@ impl std::error::Error for Error {}
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A driver's own type behind memory or a kernel.
-#[cfg(any(feature = "cuda", feature = "opencl", feature = "vulkan"))]
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "vulkan", feature = "wgpu"))]
 fn own<T: Any>(object: &dyn Any) -> &T {
     object.downcast_ref().expect("commands name only objects of their own device")
 }

@@ -18,7 +18,7 @@ pub struct Target {
 impl Target {
     /// Whether buffers reach a kernel as numbered bindings, and not as addresses.
     pub fn binds_memory(&self) -> bool {
-        matches!(self.format, Format::OpenClC)
+        matches!(self.format, Format::OpenClC | Format::Wgsl(_))
     }
 }
 
@@ -33,6 +33,7 @@ pub enum Format {
         sm: u32,
     },
     SpirV(SpirVTarget),
+    Wgsl(WgslTarget),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,5 +78,14 @@ pub struct SpirVTarget {
     /// Whether the driver is lavapipe, whose faults the code must avoid.
     pub lavapipe: bool,
     /// Whether it is one before version 26, which has more.
+    pub old_lavapipe: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WgslTarget {
+    /// For each of a layout's bindings, the one that it has in the code, where some share. Empty if each has its own.
+    pub slots: Vec<u32>,
+    /// As in [`SpirVTarget`].
+    pub lavapipe: bool,
     pub old_lavapipe: bool,
 }

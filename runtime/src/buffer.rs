@@ -96,7 +96,7 @@ impl<T: Plain> Buffer<T> {
 }
 
 /// Whole words, since some devices store a byte by changing its word.
-fn padded(bytes: u64) -> u64 {
+pub(crate) fn padded(bytes: u64) -> u64 {
     bytes.max(1).next_multiple_of(4)
 }
 

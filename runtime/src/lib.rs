@@ -1,4 +1,4 @@
-//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL or its processor.
+//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL, wgpu or its processor.
 //!
 //! ```
 //! use petrary::{block, Device};
@@ -15,7 +15,7 @@
 //! ```
 //!
 //! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`], [`Queue::launch`]). Compiled code is
-//! kept in a [`cache`]. Each driver is a cargo feature (`cpu`, `cuda`, `opencl`, `vulkan`; all by default), and loads its
+//! kept in a [`cache`]. Each driver is a cargo feature (`cpu`, `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its
 //! vendor's library at run time, so one program starts on every machine.
 
 #![deny(missing_docs)]

@@ -7,7 +7,9 @@ use ash::vk;
 
 use super::context::Context;
 use super::{VulkanDevice, failed};
-use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, VulkanFeatures};
+use crate::{
+    Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, VulkanFeatures, lavapipe,
+};
 
 /// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its widest subgroup.
 const PRIVATE_BYTES: u64 = 64 << 10;
@@ -15,8 +17,6 @@ const PRIVATE_BYTES: u64 = 64 << 10;
 const MOST_ARGUMENT_BYTES: u32 = 256;
 /// For GPUs that do not say.
 const USUAL_COMPUTE_UNITS: u32 = 16;
-/// The first major version of lavapipe that is known to run loops to their end.
-const FIRST_EXACT_LAVAPIPE: u32 = 26;
 
 pub(crate) fn discover() -> Result<Discovery> {
     let instance = instance()?;
@@ -38,18 +38,8 @@ pub(crate) fn discover() -> Result<Discovery> {
             Err(reason) => found.refused.push(format!("{}: {reason}", text(properties.device_name_as_c_str()))),
         }
     }
-    found.adapters.sort_by_key(|adapter| rank(adapter.info()));
+    found.adapters.sort_by_key(|adapter| adapter.info().rank());
     Ok(found)
-}
-
-fn rank(info: &DeviceInfo) -> (bool, u8) {
-    let kind = match info.kind {
-        DeviceKind::DiscreteGpu => 0,
-        DeviceKind::IntegratedGpu => 1,
-        DeviceKind::Other => 2,
-        DeviceKind::Cpu | DeviceKind::SoftwareGpu => 3,
-    };
-    (info.warning.is_some(), kind)
 }
 
 /// The process's one instance. It is kept for good, since drivers do not all survive being unloaded.
@@ -158,16 +148,11 @@ impl VulkanAdapter {
 }
 
 fn is_old_lavapipe(driver: vk::DriverId, version: u32) -> bool {
-    driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < FIRST_EXACT_LAVAPIPE
+    driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < lavapipe::FIRST_EXACT
 }
 
 fn warning(driver: vk::DriverId, version: u32) -> Option<String> {
-    is_old_lavapipe(driver, version).then(|| {
-        format!(
-            "this version of lavapipe may silently end a kernel's loops after 65,535 rounds in total; \
-             use `cpu`, or Mesa {FIRST_EXACT_LAVAPIPE} or later"
-        )
-    })
+    is_old_lavapipe(driver, version).then(lavapipe::warning)
 }
 
 /// What a device of Vulkan 1.2 or later says of itself.
@@ -238,7 +223,7 @@ impl Report {
             preserve_specials32: floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
             preserve_specials64: floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
             fused_fma: match floats.driver_id {
-                vk::DriverId::MESA_LLVMPIPE => vk::api_version_major(driver_version) >= FIRST_EXACT_LAVAPIPE,
+                vk::DriverId::MESA_LLVMPIPE => vk::api_version_major(driver_version) >= lavapipe::FIRST_EXACT,
                 other => other == vk::DriverId::NVIDIA_PROPRIETARY,
             },
             lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,

@@ -16,6 +16,8 @@ pub enum Root {
     Variable(VarId),
     /// A parameter of the kernel with this function.
     Param(FuncId, u32),
+    /// The memory behind a `binding`.
+    Binding(u32),
     /// Any escaped object of the space; for global and constant pointers, also memory that the module knows nothing of.
     Escaped,
 }
@@ -113,7 +115,8 @@ impl Graph<'_> {
         match inst.op {
             Op::Slot { .. } => self.seed(id, inst.result(), Root::Slot(id, inst.result())),
             Op::Address(variable) => self.seed(id, inst.result(), Root::Variable(variable)),
-            Op::Load(_) | Op::Convert(Conversion::IntToPtr) | Op::Argument(_) | Op::Binding(_) => {
+            Op::Binding(number) => self.seed(id, inst.result(), Root::Binding(number)),
+            Op::Load(_) | Op::Convert(Conversion::IntToPtr) | Op::Argument(_) => {
                 self.seed(id, inst.result(), Root::Escaped);
             }
             Op::Store(_) => self.flow(id, inst.args[1], self.escaped, None),

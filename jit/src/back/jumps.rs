@@ -16,6 +16,61 @@ impl Jump {
     }
 }
 
+/// The open loops and switches of C or WGSL, which are left one at a time. A jump that goes further notes its number in
+/// the variable `jump` and breaks, and each statement on the way is followed by a test.
+#[derive(Default)]
+pub struct Statements(Vec<Statement>);
+
+struct Statement {
+    label: Label,
+    is_loop: bool,
+    /// The jumps that break from it in order to go further.
+    passing: Vec<Jump>,
+}
+
+impl Statements {
+    pub fn open(&mut self, label: Label, is_loop: bool) {
+        self.0.push(Statement { label, is_loop, passing: Vec::new() });
+    }
+
+    /// Ends the innermost, and returns the lines that carry on with the jumps that broke from it.
+    pub fn close(&mut self) -> Vec<String> {
+        let (mut tests, mut go_further) = (Vec::new(), false);
+        for jump in self.0.pop().expect("a statement is open").passing {
+            match self.direct_or_pass(jump) {
+                Some(keyword) => tests.push(format!("if (jump == {}u) {{ jump = 0u; {keyword}; }}", jump.number())),
+                None => go_further = true,
+            }
+        }
+        tests.extend(go_further.then(|| "if (jump != 0u) { break; }".into()));
+        tests
+    }
+
+    /// The line that makes a jump.
+    pub fn jump(&mut self, jump: Jump) -> String {
+        self.direct_or_pass(jump)
+            .map_or_else(|| format!("jump = {}u; break;", jump.number()), |keyword| format!("{keyword};"))
+    }
+
+    /// How many statements are in a jump's way.
+    pub fn passed(&self, jump: Jump) -> usize {
+        let inner = self.0.iter().rev().take_while(|statement| statement.label != jump.label);
+        inner.filter(|statement| statement.is_loop || !jump.continues).count()
+    }
+
+    /// The keyword that makes the jump. If none can, notes that it breaks from the innermost statement.
+    fn direct_or_pass(&mut self, jump: Jump) -> Option<&'static str> {
+        if self.passed(jump) == 0 {
+            return Some(if jump.continues { "continue" } else { "break" });
+        }
+        let passing = &mut self.0.last_mut()?.passing;
+        if !passing.contains(&jump) {
+            passing.push(jump);
+        }
+        None
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     /// A `break` leaves it from elsewhere than the end of one of its regions, so it must be something that can be broken from.

@@ -16,13 +16,18 @@
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
 
+mod arrays;
 #[cfg(feature = "cpu")]
 pub(crate) mod cpu;
 mod jumps;
+mod lavapipe;
 mod opencl;
 mod plain;
 mod ptx;
+mod shallow;
 mod spirv;
+mod undefined;
+mod wgsl;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified, verify};
@@ -39,6 +44,7 @@ pub fn generate(module: Module, layouts: &[Layout], target: &Target) -> Result<V
         Format::OpenClC => opencl::generate(module, layouts),
         &Format::Ptx { sm } => ptx::generate(module, layouts, sm),
         Format::SpirV(features) => spirv::generate(module, layouts, features),
+        Format::Wgsl(wgsl) => wgsl::generate(module, layouts, wgsl),
     }
 }
 

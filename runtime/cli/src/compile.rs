@@ -12,7 +12,7 @@ use crate::output::{self, Refusal};
 pub struct Compile {
     /// OpenCL C, or the text form of the IR
     file: PathBuf,
-    /// ir, ptx:sm_90 and the like, spirv or opencl-c
+    /// ir, ptx:sm_90 and the like, spirv, wgsl or opencl-c
     #[arg(long)]
     target: Target,
     /// Only this kernel [default: all]

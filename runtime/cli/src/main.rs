@@ -15,7 +15,7 @@ use clap::{Args, Parser};
 use output::Refusal;
 use petrary::{Device, Source};
 
-/// Compiles and runs kernels on CUDA, Vulkan, OpenCL and the CPU.
+/// Compiles and runs kernels on CUDA, Vulkan, OpenCL, wgpu and the CPU.
 #[derive(Parser)]
 #[command(name = "petrary", version, after_help = "Exit status: 0 done, 1 refused, 2 wrong usage.")]
 enum Command {

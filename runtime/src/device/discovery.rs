@@ -28,13 +28,17 @@ pub(super) struct Found {
 struct Findings {
     devices: Vec<Found>,
     notes: Vec<String>,
+    /// Whether the driver has seen a device that it cannot use.
+    has_refused: bool,
 }
 
 fn findings(driver: usize) -> &'static Findings {
     static ALL: [OnceLock<Findings>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
     ALL[driver].get_or_init(|| {
         let name = DRIVERS[driver].name;
-        let (adapters, mut notes) = match (DRIVERS[driver].discover)() {
+        let discovery = (DRIVERS[driver].discover)();
+        let has_refused = discovery.as_ref().is_ok_and(|found| !found.refused.is_empty());
+        let (adapters, mut notes) = match discovery {
             Ok(found) => (found.adapters, found.refused),
             Err(error) => (Vec::new(), vec![error.to_string()]),
         };
@@ -47,7 +51,7 @@ fn findings(driver: usize) -> &'static Findings {
             adapter,
             shared: Mutex::default(),
         };
-        Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes }
+        Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes, has_refused }
     })
 }
 
@@ -73,12 +77,17 @@ impl Found {
     }
 }
 
-fn every() -> impl Iterator<Item = &'static Found> {
-    (0..DRIVERS.len()).flat_map(|driver| &findings(driver).devices)
+/// Leaves a driver unloaded if it could only find again what a better one has.
+fn candidates() -> impl Iterator<Item = &'static Found> {
+    let adds_any = |&driver: &usize| {
+        let base = DRIVERS.iter().position(|base| Some(base.name) == DRIVERS[driver].layered_on);
+        base.is_none_or(|base| findings(base).has_refused)
+    };
+    (0..DRIVERS.len()).filter(adds_any).flat_map(|driver| &findings(driver).devices)
 }
 
 pub fn all() -> Vec<Device> {
-    every().map(Found::device).collect()
+    (0..DRIVERS.len()).flat_map(|driver| &findings(driver).devices).map(Found::device).collect()
 }
 
 pub fn notes() -> Vec<DriverNote> {
@@ -99,7 +108,7 @@ pub fn by_id(id: &str) -> Result<Device> {
         return Err(missing(format!("the drivers in this build are {}", names.join(", "))));
     };
     let index: usize = index.parse().map_err(|_| missing(format!("an id looks like `{name}:0`")))?;
-    let Findings { devices, notes } = findings(driver);
+    let Findings { devices, notes, .. } = findings(driver);
     devices.get(index).map(Found::device).ok_or_else(|| {
         let others = devices.iter().map(|other| format!("there is `{}`", other.id));
         missing(others.chain(notes.iter().cloned()).collect::<Vec<_>>().join("; "))
@@ -113,7 +122,7 @@ pub fn best() -> Result<Device> {
             other => other,
         });
     }
-    let ranked = (0..RANKS).flat_map(|wanted| every().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
+    let ranked = (0..RANKS).flat_map(|wanted| candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
     ranked.map(Found::device).find(|device| device.stream().is_ok()).ok_or_else(|| Error::NoDevice {
         message: "no GPU was found, and this build has no `cpu` device that works here".into(),
     })

@@ -71,7 +71,7 @@ impl Device {
         discovery::best()
     }
 
-    /// The device `cpu`, `cuda:N`, `vulkan:N` or `opencl:N`. A driver's name alone means its first device. Only that
+    /// The device `cpu`, `cuda:N`, `vulkan:N`, `opencl:N` or `wgpu:N`. A driver's name alone means its first device. Only that
     /// driver's library is loaded.
     pub fn open(id: &str) -> Result<Self> {
         let device = discovery::by_id(id)?;

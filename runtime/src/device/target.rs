@@ -3,12 +3,12 @@
 use std::str::FromStr;
 
 use petrary_drivers::DeviceInfo;
-use petrary_jit::target::{self as jit, CpuTarget, Format, SpirVTarget};
+use petrary_jit::target::{self as jit, CpuTarget, Format, SpirVTarget, WgslTarget};
 
 use crate::error::{Error, Result};
 
-/// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the like, `spirv` or
-/// `opencl-c`.
+/// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the like, `spirv`,
+/// `wgsl` or `opencl-c`.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub(crate) description: jit::Target,
@@ -37,6 +37,7 @@ impl FromStr for Target {
         };
         let description = match name {
             "ir" | "opencl-c" => common(Format::OpenClC, 1024),
+            "wgsl" => common(Format::Wgsl(WgslTarget::default()), 4096),
             "spirv" => {
                 let (preserve_specials32, preserve_specials64) = (true, true);
                 common(
@@ -46,7 +47,7 @@ impl FromStr for Target {
             }
             _ if let Some(sm) = name.strip_prefix("ptx:sm_").and_then(|sm| sm.parse().ok()).and_then(ptx) => sm,
             _ => {
-                let known = "`ir`, `ptx:sm_50` to `ptx:sm_121`, `spirv` and `opencl-c`";
+                let known = "`ir`, `ptx:sm_50` to `ptx:sm_121`, `spirv`, `wgsl` and `opencl-c`";
                 return Err(Error::invalid(format!("there is no target `{name}`; there are {known}")));
             }
         };
@@ -78,6 +79,7 @@ fn ptx(sm: u32) -> Option<jit::Target> {
 pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     let format = match &info.format {
         petrary_drivers::Format::Cpu => Format::Cpu(cpu()),
+        &petrary_drivers::Format::Wgsl { lavapipe, old_lavapipe, .. } => Format::Wgsl(WgslTarget { slots: Vec::new(), lavapipe, old_lavapipe }),
         petrary_drivers::Format::OpenClC => Format::OpenClC,
         &petrary_drivers::Format::Ptx { sm } => Format::Ptx { sm },
         petrary_drivers::Format::SpirV(features) => Format::SpirV(SpirVTarget {

@@ -1,6 +1,7 @@
 //! Turns a kernel, a range and arguments into a submission, by the kernel's layout.
 
 mod argument;
+mod bindings;
 mod groups;
 mod split;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 pub(crate) use argument::Passed;
 use argument::What;
 pub use argument::{Argument, Local, Pass};
+use bindings::Shared;
 use groups::{Grid, Grouping};
 use petrary_drivers::{Command, Dispatch, GroupShape};
 use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Field, Memory, Source};
@@ -43,12 +45,18 @@ pub(crate) unsafe fn start(
         return Ok(Event { device: device.clone(), progress: Progress::done() });
     }
     let shape = |spans: &[Span; 3]| GroupShape { size: spans.map(|span| span.group_size), dynamic_local_bytes };
+    let slots = bindings::slots(device, layout, arguments);
     let kernels: SmallVec<_> =
-        dispatches.iter().map(|spans| kernel.loaded(device, shape(spans))).collect::<Result<_>>()?;
+        dispatches.iter().map(|spans| kernel.loaded(device, shape(spans), &slots)).collect::<Result<_>>()?;
 
     let mut submission = Submission { kernels: kernels.clone(), queue: Some(queue.clone()), ..Submission::default() };
     let mut encoder = Encoder { grid, arguments, local_offsets, memories: SmallVec::new() };
     encoder.gather_memories(device, kernel, &mut submission)?;
+    let shared = Shared::of(device, layout, &slots, arguments)?;
+    if let Some(shared) = &shared {
+        encoder.move_into(shared);
+        submission.storages.push((shared.storage.clone(), false));
+    }
     let mut encoded = SmallVec::<[_; 1]>::new();
     for spans in &dispatches {
         if layout.spilled_bytes > 0 {
@@ -57,7 +65,9 @@ pub(crate) unsafe fn start(
             encoder.memories.push((Memory::Spill, piece.memory.clone(), piece.offset));
             submission.spills.push(piece);
         }
-        let bindings: Vec<_> = layout.bindings.iter().map(|&memory| encoder.memory(memory).0.clone()).collect();
+        let is_first_of_slot = |index: usize| slots.get(index).is_none_or(|slot| !slots[..index].contains(slot));
+        let bound = (0..layout.bindings.len()).filter(|&index| is_first_of_slot(index));
+        let bindings: Vec<_> = bound.map(|index| encoder.memory(layout.bindings[index]).0.clone()).collect();
         encoded.push((encoder.encode(&layout.fields, layout.argument_bytes, spans), bindings));
     }
     let bindings: SmallVec<[Vec<_>; 1]> =
@@ -71,19 +81,22 @@ pub(crate) unsafe fn start(
             bindings: &bindings[index],
         })
     };
-    let commands: SmallVec<[_; 1]> = dispatches.iter().enumerate().map(command).collect();
+    let copies = |back| shared.iter().flat_map(move |shared| shared.copies(back));
+    let commands: SmallVec<[_; 1]> =
+        copies(false).chain(dispatches.iter().enumerate().map(command)).chain(copies(true)).collect();
     // SAFETY: sizes and owners were checked above, the submission holds all that the commands name, and the caller
     // answers for what the kernel reaches.
     let progress = unsafe { stream.submit(&commands, submission) }?;
     Ok(Event { device: device.clone(), progress })
 }
 
-/// The shape that a long range of one dimension would get.
-pub(crate) fn likely_shape(device: &Device, kernel: &Built) -> Result<GroupShape> {
+/// Loads the kernel as a long range of one dimension would, with a buffer of its own for each parameter.
+pub(crate) fn load_likely_form(device: &Device, kernel: &Built) -> Result<()> {
     let required = kernel.signature().required_group_size;
     let range = required.map_or(Range::from(1 << 20), |size| size.map(|size| size as usize).into());
     let size = grouping(device, kernel).grid(range)?.group;
-    Ok(GroupShape { size, dynamic_local_bytes: if kernel.layout().dynamic_local { 4 } else { 0 } })
+    let shape = GroupShape { size, dynamic_local_bytes: if kernel.layout().dynamic_local { 4 } else { 0 } };
+    kernel.loaded(device, shape, &bindings::slots(device, kernel.layout(), &[])).map(drop)
 }
 
 fn grouping<'a>(device: &'a Device, kernel: &'a Built) -> Grouping<'a> {
@@ -152,6 +165,14 @@ impl Encoder<'_> {
             submission.storages.push((storage, usage.writes && memory != Memory::Data));
         }
         Ok(())
+    }
+
+    fn move_into(&mut self, shared: &Shared<'_>) {
+        for (memory, place, start) in &mut self.memories {
+            if let Some(offset) = shared.offset(*memory, self.arguments) {
+                (*place, *start) = (shared.storage.memory.clone(), offset);
+            }
+        }
     }
 
     fn memory(&self, wanted: Memory) -> (&DeviceMemory, u64) {

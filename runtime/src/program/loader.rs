@@ -38,7 +38,13 @@ fn lru<K: std::hash::Hash + Eq, V: ?Sized>() -> Lru<K, V> {
 
 impl Loader {
     /// `shape` is given exactly on devices that load for each shape.
-    pub fn load(&self, device: &Device, code: &Code, shape: Option<GroupShape>) -> Result<Arc<dyn Kernel>> {
+    pub fn load(
+        &self,
+        device: &Device,
+        code: &Code,
+        bindings: usize,
+        shape: Option<GroupShape>,
+    ) -> Result<Arc<dyn Kernel>> {
         if let Some(kernel) = self.kernels.lock().get(&(code.key, shape)) {
             return Ok(kernel.clone());
         }
@@ -50,6 +56,7 @@ impl Loader {
             bytes: &code.bytes,
             entry: &code.layout.entry,
             argument_bytes: code.layout.argument_bytes,
+            bindings: bindings as u32,
             shape,
             binary: binary.as_deref(),
             wants_binary: cache.writes(),

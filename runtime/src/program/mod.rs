@@ -79,7 +79,7 @@ impl Program {
     pub fn warm(&self) -> Result<()> {
         self.instance.unit.all_kernels()?.try_for_each(|index| {
             let built = Built::new(&self.device, &self.instance, index)?;
-            built.loaded(&self.device, launch::likely_shape(&self.device, &built)?).map(drop)
+            launch::load_likely_form(&self.device, &built)
         })
     }
 }
@@ -110,7 +110,9 @@ impl Built {
 
     fn new(device: &Device, instance: &Arc<Instance>, index: usize) -> Result<Arc<Self>> {
         let code = instance.unit.code(index)?;
-        let loaded = (!device.info().loads_per_shape).then(|| device.loader().load(device, &code, None)).transpose()?;
+        let loaded = (!device.info().loads_per_shape)
+            .then(|| device.loader().load(device, &code, code.layout.bindings.len(), None))
+            .transpose()?;
         Ok(Arc::new(Self { instance: instance.clone(), index, code, loaded }))
     }
 
@@ -131,8 +133,19 @@ impl Built {
         self.loaded.as_ref().map_or(limit, |kernel| kernel.max_group_items().min(limit))
     }
 
-    pub fn loaded(&self, device: &Device, shape: GroupShape) -> Result<Arc<dyn petrary_drivers::Kernel>> {
-        self.loaded.clone().map_or_else(|| device.loader().load(device, &self.code, Some(shape)), Ok)
+    /// `slots` is empty, or says which memories share a binding.
+    pub fn loaded(
+        &self,
+        device: &Device,
+        shape: GroupShape,
+        slots: &[u32],
+    ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+        let load = |code: &Code, bindings| device.loader().load(device, code, bindings, Some(shape));
+        match (&self.loaded, slots.iter().max()) {
+            (Some(loaded), _) => Ok(loaded.clone()),
+            (_, None) => load(&self.code, self.layout().bindings.len()),
+            (_, Some(&last)) => load(&*self.instance.unit.code_sharing(self.index, slots)?, last as usize + 1),
+        }
     }
 
     /// The memory of the program's variables, and where in it they start.

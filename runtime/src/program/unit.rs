@@ -12,7 +12,7 @@ use petrary_jit::front::opencl::{Translation, translate};
 use petrary_jit::ir::{self, Module, Op, Signature, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
-use petrary_jit::target::Target;
+use petrary_jit::target::{Format, Target};
 use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
 
@@ -105,8 +105,21 @@ impl Unit {
     }
 
     pub fn code(&self, kernel: usize) -> Result<Arc<Code>> {
+        self.code_for(kernel, &self.target)
+    }
+
+    /// The variant in which memories share WGSL's bindings like this.
+    pub fn code_sharing(&self, kernel: usize, slots: &[u32]) -> Result<Arc<Code>> {
+        let mut target = self.target.clone();
+        if let Format::Wgsl(wgsl) = &mut target.format {
+            wgsl.slots = slots.into();
+        }
+        self.code_for(kernel, &target)
+    }
+
+    fn code_for(&self, kernel: usize, target: &Target) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
-        let key = Key::of_entry("code", &(self.outline.fingerprint, kernel, &self.target));
+        let key = Key::of_entry("code", &(self.outline.fingerprint, kernel, target));
         let (code, origin) = match cache.find(key) {
             Some(found) => found,
             None if cache.is_required => {
@@ -116,7 +129,8 @@ impl Unit {
                 return Err(Error::NotCached { message });
             }
             None => {
-                let Compiled { code, mut layouts } = self.compile(&[kernel])?;
+                let Compiled { code, mut layouts } =
+                    self.with_module(|module| petrary_jit::compile(module, &[kernel], target))?;
                 (cache.insert(key, Code { key, bytes: code, layout: layouts.swap_remove(0) }), Origin::Compiled)
             }
         };

@@ -15,7 +15,7 @@ pub use event::Event;
 use event::Failure;
 pub(crate) use event::Progress;
 use parking_lot::Mutex;
-use petrary_drivers::{Adapter, Code, Command, Fence, Kernel, Loaded, Memory, Placement};
+use petrary_drivers::{Adapter, Code, Command, Fence, Format, Kernel, Loaded, Memory, Placement};
 pub(crate) use scratch::Piece;
 use scratch::Scratch;
 use smallvec::SmallVec;
@@ -100,7 +100,7 @@ impl Stream {
     pub fn open(id: &'static str, adapter: &dyn Adapter) -> Result<Self> {
         let driver = adapter.open().map_err(|error| Error::of_driver(id, error))?;
         let (pending, dropped_bytes, fault_records, outputs, spills) = Default::default();
-        let binds_memory = adapter.info().format == petrary_drivers::Format::OpenClC;
+        let binds_memory = matches!(adapter.info().format, Format::OpenClC | Format::Wgsl { .. });
         Ok(Self { id, driver, binds_memory, pending, dropped_bytes, fault_records, outputs, spills })
     }
 

@@ -106,6 +106,31 @@ fn one_buffer_may_be_passed_twice() {
 }
 
 #[test]
+fn more_buffers_than_webgpu_binds_arrive_even_twice() {
+    let params: String = (0..20).map(|index| format!("global uchar *p{index}, ")).collect();
+    let body: String = (1..20).map(|index| format!("p{index}[i] += p{}[i] + table[n];", index - 1)).collect();
+    let text = format!(
+        "constant uchar table[] = {{0, 1}}; kernel void k({params}int n) {{ size_t i = get_global_id(0); {body} }}"
+    );
+    on_every_device(|device, queue| {
+        let mut expected = Vec::from_iter((0..17).map(|index| [index, 2 * index, 100]));
+        let buffers =
+            expected.iter().map(|bytes: &[u8; 3]| device.buffer(bytes)).collect::<petrary::Result<Vec<_>>>()?;
+        let order = [0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 0, 12, 13, 14, 10, 15, 16];
+        let mut arguments = Vec::from_iter(order.map(|index| &buffers[index] as &dyn Argument));
+        arguments.push(&1);
+        // SAFETY: each buffer has three bytes.
+        unsafe { queue.launch(3, &kernel(device, "", &text)?, &arguments) }?;
+        for pair in order.windows(2) {
+            expected[pair[1]] =
+                [0, 1, 2].map(|i| expected[pair[1]][i].wrapping_add(expected[pair[0]][i]).wrapping_add(1));
+        }
+        assert_eq!(buffers.iter().map(|buffer| queue.read(buffer)).collect::<petrary::Result<Vec<_>>>()?, expected);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_wrong_argument_names_its_parameter() {
     let text = "kernel void k(global float *data, uint count, local float *scratch) { data[0] = count; }";
     on_every_device(|device, queue| {

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `options:` | Build options |
 //! | `launch: G / L` | The range and the group size; by default `1 / 1` |
+//! | `needs: double` | It is left out on devices without that type, as it is where its group is too large |
 //! | `words: N` | The length of `out`; by default one for each work-item |
 //! | `expect: 1 2 3` | `out` after the launch |
 //! | `expect: builds` | It compiles, and is not launched |
@@ -65,6 +66,11 @@ impl Case {
         (self.header("expect") != Some("builds") && !self.is_refused()).then_some(sizes)
     }
 
+    fn fits(&self, device: &Device) -> bool {
+        let items = self.sizes().map_or(1, |[_, group]| group.iter().product());
+        items <= device.limits().group_items as usize && (device.limits().f64 || self.header("needs") != Some("double"))
+    }
+
     fn words(&self, range: &[usize]) -> Vec<i32> {
         let usual = if self.header("expect").is_some() { range.iter().product() } else { 8 };
         (0..self.header("words").map_or(usual, |words| words.parse().unwrap()) as i32).collect()
@@ -115,7 +121,7 @@ fn on_device(case: &Case, device: &Device) -> petrary::Result<Vec<i32>> {
 fn every_device_gives_the_known_results() {
     for device in DEVICES.iter() {
         let fault = |case: Case| case.fault(on_device(&case, device).map_err(|error| error.to_string()));
-        assert_none(Case::all().into_iter().filter_map(fault).map(|fault| format!("on {device}: {fault}")));
+        assert_none(Case::all().into_iter().filter(|case| case.fits(device)).filter_map(fault).map(|fault| format!("on {device}: {fault}")));
     }
 }
 

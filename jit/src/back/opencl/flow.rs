@@ -1,11 +1,9 @@
 //! Regions and constructs, as C's statements.
 //!
-//! C leaves one statement at a time. A jump that goes further notes its target in `jump` and breaks, and each statement
-//! on the way is followed by a test. `goto` is left for jumps that go very far, and for constructs that are nested too
-//! deeply for a C compiler.
+//! `goto` is left for jumps that go very far, and for constructs that are nested too deeply for a C compiler.
 
 use super::function::Writer;
-use crate::back::jumps::{Facts, Jump, facts};
+use crate::back::jumps::{Facts, Jump, Statements, facts};
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
 /// C promises 127 levels of blocks. A construct opens up to three.
@@ -14,18 +12,10 @@ const MOST_BRACES: usize = 120;
 /// The statements that a jump may break from on its way. Each adds a test, which the compiler must see through.
 const MOST_PASSED: usize = 3;
 
-/// A loop or switch of C.
-struct Breakable {
-    label: Label,
-    is_loop: bool,
-    /// The jumps that break from it in order to go further.
-    passing: Vec<Jump>,
-}
-
 pub struct Flow<'a> {
     facts: Vec<Facts>,
     constructs: Vec<Option<&'a Inst>>,
-    breakables: Vec<Breakable>,
+    statements: Statements,
     /// Whether a `goto` leads to the end of each construct.
     has_goto: Vec<bool>,
 }
@@ -36,22 +26,8 @@ impl Flow<'_> {
         Self {
             facts: facts(function),
             constructs: vec![None; labels],
-            breakables: Vec::new(),
+            statements: Statements::default(),
             has_goto: vec![false; labels],
-        }
-    }
-
-    /// The statement that makes the jump, if one can.
-    fn statement(&self, jump: Jump) -> Option<&'static str> {
-        let innermost = self.breakables.iter().rfind(|breakable| breakable.is_loop || !jump.continues)?;
-        (innermost.label == jump.label).then_some(if jump.continues { "continue" } else { "break" })
-    }
-
-    /// Notes that the jump breaks from the innermost statement.
-    fn pass(&mut self, jump: Jump) {
-        let passing = &mut self.breakables.last_mut().expect("a statement encloses the jump").passing;
-        if !passing.contains(&jump) {
-            passing.push(jump);
         }
     }
 }
@@ -95,15 +71,12 @@ impl<'a> Writer<'a> {
     }
 
     fn jump(&mut self, jump: Jump, is_flat: bool) {
-        let passed = self.flow.breakables.iter().rev().take_while(|breakable| breakable.label != jump.label);
-        if is_flat || passed.filter(|breakable| breakable.is_loop || !jump.continues).count() > MOST_PASSED {
+        if is_flat || self.flow.statements.passed(jump) > MOST_PASSED {
             self.flow.has_goto[jump.label.index()] = true;
             emit!(self, "goto place{};", jump.number());
-        } else if let Some(statement) = self.flow.statement(jump) {
-            emit!(self, "{statement};");
         } else {
-            self.flow.pass(jump);
-            emit!(self, "jump = {}; break;", jump.number());
+            let line = self.flow.statements.jump(jump);
+            emit!(self, "{line}");
         }
     }
 
@@ -143,7 +116,7 @@ impl<'a> Writer<'a> {
         let is_loop = matches!(inst.op, Op::Loop(_));
         let is_breakable = is_broken_from_within || is_loop || matches!(inst.op, Op::Switch { .. });
         if is_breakable {
-            self.flow.breakables.push(Breakable { label: end.label, is_loop, passing: Vec::new() });
+            self.flow.statements.open(end.label, is_loop);
         }
         match &inst.op {
             Op::Loop(_) => self.repeat(end.label, &inst.regions[0], is_endless),
@@ -157,7 +130,7 @@ impl<'a> Writer<'a> {
             _ => self.choose(end, inst),
         }
         if is_breakable {
-            self.pass_on();
+            self.flow.statements.close().iter().for_each(|test| emit!(self, "{test}"));
         }
     }
 
@@ -212,22 +185,6 @@ impl<'a> Writer<'a> {
             emit!(self, "break;");
         }
         self.close();
-    }
-
-    /// Ends the innermost loop or switch, and carries on with the jumps that broke from it.
-    fn pass_on(&mut self) {
-        let mut go_further = false;
-        for jump in self.flow.breakables.pop().expect("a statement is open").passing {
-            if let Some(statement) = self.flow.statement(jump) {
-                emit!(self, "if (jump == {}) {{ jump = 0; {statement}; }}", jump.number());
-            } else {
-                self.flow.pass(jump);
-                go_further = true;
-            }
-        }
-        if go_further {
-            emit!(self, "if (jump) break;");
-        }
     }
 
     fn flat(&mut self, end: Jump, inst: &'a Inst) {

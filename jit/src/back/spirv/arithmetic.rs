@@ -7,7 +7,7 @@ use super::function::{Ids, Writer};
 use crate::ir::{Binary, Compare, Conversion, Inst, Op, Type, Unary};
 
 impl Writer<'_> {
-    /// `None` for any other instruction, and for those that [`super::undefined`] removes.
+    /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
     pub fn arithmetic(&mut self, inst: &Inst) -> Option<Id> {
         let (from, ty) = (self.function.ty(*inst.args.first()?), self.function.ty(inst.result()));
         let args = self.all(&inst.args);

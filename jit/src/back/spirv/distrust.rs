@@ -2,13 +2,13 @@
 
 use smallvec::smallvec;
 
-use crate::builtins::write_fma;
+use crate::back::undefined::fuse_in_software;
 use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, Value};
 use crate::target::SpirVTarget;
 
 pub fn rewrite(function: &mut Function, target: &SpirVTarget) {
     if !target.fused_fma {
-        Builder::rewrite(function, &mut |b, inst| (inst.op == Op::Fma).then(|| smallvec![write_fma(b, &inst.args)]));
+        fuse_in_software(function);
     }
     let mut is_examined = vec![false; function.value_count()];
     function.body.walk(&mut |inst| {

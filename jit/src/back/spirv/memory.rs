@@ -3,10 +3,36 @@
 use smallvec::smallvec;
 use spirv::{Capability, MemoryAccess, MemorySemantics as Semantics, Op as S, Scope, StorageClass};
 
-use super::assembler::{Id, Section};
+use super::assembler::{Assembler, Id, Section};
 use super::function::{Ids, Writer};
+use crate::back::arrays::Array;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Access, AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Type};
+
+/// The specialisation constant that holds the bytes of dynamic local memory.
+const DYNAMIC_BYTES: u32 = 3;
+
+fn class(array: &Array) -> StorageClass {
+    match (array.space, array.owner()) {
+        (Space::Local, _) => StorageClass::Workgroup,
+        (_, Some(_)) => StorageClass::Function,
+        _ => StorageClass::Private,
+    }
+}
+
+pub fn declare_array(out: &mut Assembler, array: &Array) -> Id {
+    let element_bytes = array.element().bytes();
+    let mut length = out.word(array.bytes.div_ceil(element_bytes.into()).max(1) as u32);
+    if array.is_dynamic {
+        let (word, dynamic) = (out.scalar(Type::I32), out.specialisable(DYNAMIC_BYTES, 4));
+        let (fixed, divisor) = (out.word(array.bytes as u32 + element_bytes - 1), out.word(element_bytes));
+        let bytes = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::IAdd as u32, fixed, dynamic]);
+        length = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::UDiv as u32, bytes, divisor]);
+    }
+    let element = out.scalar(array.element());
+    let ty = out.declare_type(S::TypeArray, &[element, length]);
+    out.variable(if array.owner().is_some() { Section::Functions } else { Section::Declarations }, class(array), ty)
+}
 
 /// Where an access goes.
 #[derive(Clone, Copy)]
@@ -59,18 +85,12 @@ impl Writer<'_> {
         }
         let number = self.shared.arrays.behind(self.id, inst.args[0])?;
         let array = self.shared.arrays.get(number);
-        let declare = || array.declare(self.out, Section::Functions);
-        let variable = array.id.unwrap_or_else(|| *self.own_arrays.entry(number).or_insert_with(declare));
+        let declare = || declare_array(self.out, array);
+        let shared = self.shared.array_variables.get(&number).copied();
+        let variable = shared.unwrap_or_else(|| *self.own_arrays.entry(number).or_insert_with(declare));
         let bytes = if array.base == 0 { pointer } else { self.op_imm(S::ISub, Type::I32, pointer, array.base.into()) };
         let is_contended = space == Space::Local && array.has_narrow_stores;
-        Some(Place {
-            space,
-            bytes,
-            array: Some((variable, array.class())),
-            unit: array.element(),
-            is_contended,
-            access,
-        })
+        Some(Place { space, bytes, array: Some((variable, class(array))), unit: array.element(), is_contended, access })
     }
 
     /// The pointer to the unit that holds the place's first byte.

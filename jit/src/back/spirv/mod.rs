@@ -1,26 +1,25 @@
 //! SPIR-V 1.5 for Vulkan 1.2, under the Vulkan memory model.
 //!
-//! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets into [`arrays`].
+//! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets into [`Arrays`].
 //! - An i8 or i16 is held in 32 bits, with zeros above it.
 //! - The argument block is the push constants. Specialisation constants 0 to 2 are the group size, and 3 is the bytes of
 //!   dynamic local memory.
 
 mod arithmetic;
-mod arrays;
 mod assembler;
 mod distrust;
 mod flow;
 mod function;
-mod lavapipe;
 mod memory;
-mod shallow;
-mod undefined;
 
-use arrays::Arrays;
+use std::collections::BTreeMap;
+
 use assembler::{Assembler, Id, Section};
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass};
 
+use super::arrays::Arrays;
 use super::plain::make_plain;
+use super::{lavapipe, shallow, undefined};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module, Op, Order, Type, Verified};
 use crate::layout::Layout;
@@ -34,7 +33,7 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) ->
         undefined::avoid(function);
         shallow::make_shallow(function);
         if target.lavapipe {
-            lavapipe::avoid_faults(function, entry.is_some(), target);
+            lavapipe::avoid_faults(function, entry.is_some(), target.old_lavapipe);
         }
     }
     let words = write(super::verified(&module)?, layouts, target)?;
@@ -46,6 +45,8 @@ struct Shared<'a> {
     module: &'a Module,
     target: &'a SpirVTarget,
     arrays: Arrays,
+    /// Of the arrays that live outside functions, by their numbers.
+    array_variables: BTreeMap<usize, Id>,
     functions: Vec<Id>,
     local_id: Id,
     group_id: Id,
@@ -77,9 +78,10 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
         out.require(spirv::Capability::GroupNonUniform);
         input(&mut out, BuiltIn::SubgroupLocalInvocationId, word)
     });
-    let mut arrays = Arrays::of(module);
-    let mut interface: Vec<_> = [local_id, group_id].into_iter().chain(lane).collect();
-    interface.extend(arrays.declare_shared(&mut out));
+    let arrays = Arrays::of(module);
+    let outside = arrays.accessed().filter(|(_, array)| array.owner().is_none());
+    let array_variables: BTreeMap<_, _> = outside.map(|(number, array)| (number, memory::declare_array(&mut out, array))).collect();
+    let interface: Vec<_> = [local_id, group_id].into_iter().chain(lane).chain(array_variables.values().copied()).collect();
     let functions = module.functions.iter().map(|_| out.id()).collect();
     let orders_global = module.functions.iter().any(|function| {
         function.body.any(&mut |inst| match inst.op {
@@ -88,7 +90,7 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
             _ => false,
         })
     });
-    let shared = Shared { module, target, arrays, functions, local_id, group_id, lane, group_size, orders_global };
+    let shared = Shared { module, target, arrays, array_variables, functions, local_id, group_id, lane, group_size, orders_global };
 
     let mut entries = Vec::new();
     for (index, layout) in super::entries(module, layouts).into_iter().enumerate() {

@@ -45,7 +45,7 @@ impl Options {
         let has_long_atomics = match &target.format {
             Format::Cpu(_) | Format::Ptx { .. } => true,
             Format::SpirV(spirv) => spirv.global_atomics64,
-            Format::OpenClC => false,
+            Format::OpenClC | Format::Wgsl(_) => false,
         };
         Self {
             version: 120,

@@ -1,4 +1,5 @@
 // Calls that other compilers may find ambiguous follow the rules of arithmetic.
+// needs: double
 #include "check.h"
 const int steps[2] = {3, 4};
 kernel void k(global int *out) {

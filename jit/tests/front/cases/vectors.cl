@@ -1,5 +1,6 @@
 // Literals, lanes and operators of vectors, and the functions that move and compare them.
 // words: 32
+// needs: double
 #include "check.h"
 kernel void k(global int *out) {
     int one = out[1];

@@ -109,9 +109,13 @@ fn wrong_usage_has_its_own_status() {
 #[test]
 fn each_target_has_all_kernels_or_the_one_that_is_named() {
     let folder = folder();
-    for (target, mark) in
-        [("ir", "petrary-ir"), ("ptx:sm_90", ".target sm_90"), ("spirv", "GLSL.std.450"), ("opencl-c", "kernel")]
-    {
+    for (target, mark) in [
+        ("ir", "petrary-ir"),
+        ("ptx:sm_90", ".target sm_90"),
+        ("spirv", "GLSL.std.450"),
+        ("wgsl", "@compute"),
+        ("opencl-c", "kernel"),
+    ] {
         folder.expect(&format!("petrary compile k.cl --target {target} --options="), 0, &[mark, "scale", "weigh"]);
         folder.expect(&format!("petrary compile k.cl --target {target} --kernel weigh -o out"), 0, &[]);
         let code = String::from_utf8_lossy(&fs::read(folder.path("out")).unwrap()).into_owned();

@@ -5,7 +5,7 @@ use petrary_jit::ir::{
     Value, VarId, Variable,
 };
 
-use super::{add_kernel, check};
+use super::{add_kernel, check_on};
 
 const GROUP: u64 = 4;
 
@@ -204,7 +204,11 @@ fn check_program(seed: u64, with_barriers: bool, body: impl FnOnce(&mut Generato
         b.store(place, value);
     }
     add_kernel(&mut module, b.finish());
-    check(&module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| format!("word {at} with seed {seed}"));
+    // WGSL allows 127 levels of braces, and has no `goto`.
+    let can_run = |device: &petrary::Device| module[program].body.depth() < 100 || !device.id().starts_with("wgpu");
+    check_on(can_run, &module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| {
+        format!("word {at} with seed {seed}")
+    });
 }
 
 #[test]

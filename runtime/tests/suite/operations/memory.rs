@@ -199,7 +199,9 @@ fn every_atomic_in_every_order() {
             );
             sum += 1;
         }
-        let can_run = |device: &Device| (ty, space) != ("i64", "local") || !device.id().starts_with("vulkan");
+        let can_run = |device: &Device| {
+            ty == "i32" || !(device.id().starts_with("wgpu") || space == "local" && device.id().starts_with("vulkan"))
+        };
         check_body_on(
             can_run,
             "",

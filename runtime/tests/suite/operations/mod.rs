@@ -44,7 +44,7 @@ fn check_on(
         ir::text::print(module)
     });
     let range = Range::from((groups * size) as usize).in_groups_of(size as usize);
-    for device in DEVICES.iter().filter(|device| can_run(device)) {
+    for device in DEVICES.iter().filter(|device| can_run(device) && (device.limits().f64 || !text.contains("f64"))) {
         let results = run(device, &text, range, buffers).unwrap_or_else(|error| panic!("on {device}: {error}"));
         let mut wrong = Vec::new();
         for (result, argument) in results.into_iter().zip(&arguments) {

@@ -53,7 +53,15 @@ fn run(device: &dyn Device, case: &Case, compiled: &Compiled) -> petrary_drivers
     let buffers = case.buffers.iter().map(|bytes| allocate(bytes.len())).collect::<Result<Vec<_>, _>>()?;
     let (variables, mut results) = (allocate(data.size as usize)?, case.buffers.to_vec());
     let (entry, argument_bytes) = (&layout.entry[..], layout.argument_bytes);
-    let code = Code { bytes: &compiled.code, entry, argument_bytes, shape: None, binary: None, wants_binary: false };
+    let code = Code {
+        bytes: &compiled.code,
+        entry,
+        argument_bytes,
+        bindings: 0,
+        shape: None,
+        binary: None,
+        wants_binary: false,
+    };
     // SAFETY: the code was made for this machine, the interpreter has found the kernel to stay in range, and all memory
     // has the size of what is copied and lives until the wait has ended.
     unsafe {

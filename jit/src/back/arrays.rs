@@ -1,18 +1,14 @@
-//! Local and private memory as SPIR-V's typed arrays.
+//! Local and private memory as typed arrays, for targets that have no pointers to it.
 //!
 //! Objects share an array if any one pointer may lead to more than one of them, so each access knows its array. An
 //! array's elements have the type of all its accesses where those agree, and else are words.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use spirv::{Op as S, StorageClass};
 
-use super::assembler::{Assembler, Id, Section};
 use crate::analysis::pointers::{Pointers, Root, Target};
 use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
 
-/// The specialisation constant that holds the bytes of dynamic local memory.
-const DYNAMIC_BYTES: u32 = 3;
 /// Bases are multiples of this, which keeps the alignment of any object.
 const BASE_ALIGN: u64 = 1 << 16;
 
@@ -23,11 +19,11 @@ pub struct Array {
     pub base: u32,
     /// Whether part of a word is ever stored.
     pub has_narrow_stores: bool,
-    /// `None` if it is declared within the one function that uses it.
-    pub id: Option<Id>,
+    pub has_atomics: bool,
+    /// Less the dynamic local memory, which follows them if it `is_dynamic`.
+    pub bytes: u64,
+    pub is_dynamic: bool,
     element: Option<Type>,
-    bytes: u64,
-    is_dynamic: bool,
     is_observed: bool,
     users: Users,
 }
@@ -127,6 +123,7 @@ impl Arrays {
                 let (array, ty) =
                     (&mut self.arrays[index], function.ty(*inst.args.get(1).unwrap_or_else(|| &inst.results[0])));
                 array.has_narrow_stores |= ty.bytes() < 4 && inst.results.is_empty();
+                array.has_atomics |= matches!(inst.op, Op::Atomic { .. });
                 array.element = Some(match array.element.unwrap_or(ty) {
                     other if other == ty && ty.bytes() >= 4 => ty,
                     other if other.bytes() == 8 && ty.bytes() == 8 => Type::I64,
@@ -170,11 +167,13 @@ impl Arrays {
         &self.arrays[index]
     }
 
-    /// Declares the arrays that live outside functions, and returns them.
-    pub fn declare_shared(&mut self, out: &mut Assembler) -> Vec<Id> {
-        let is_shared = |array: &&mut Array| array.element.is_some() && array.class() != StorageClass::Function;
-        let declare = |array: &mut Array| *array.id.insert(array.declare(out, Section::Declarations));
-        self.arrays.iter_mut().filter(is_shared).map(declare).collect()
+    /// Those that need declaring, with their numbers.
+    pub fn accessed(&self) -> impl Iterator<Item = (usize, &Array)> {
+        self.arrays.iter().enumerate().filter(|(_, array)| array.element.is_some())
+    }
+
+    pub fn pointers(&self) -> &Pointers {
+        &self.pointers
     }
 }
 
@@ -186,8 +185,18 @@ fn each_inst(module: &Module, mut visit: impl FnMut(FuncId, &Inst)) {
 
 impl Array {
     fn new(space: Space) -> Self {
-        let (base, has_narrow_stores, id, element, bytes, is_dynamic, is_observed) = Default::default();
-        Self { space, base, has_narrow_stores, id, element, bytes, is_dynamic, is_observed, users: Users::None }
+        let (base, has_narrow_stores, has_atomics, element, bytes, is_dynamic, is_observed) = Default::default();
+        Self {
+            space,
+            base,
+            has_narrow_stores,
+            has_atomics,
+            element,
+            bytes,
+            is_dynamic,
+            is_observed,
+            users: Users::None,
+        }
     }
 
     /// A function that owns or accesses any of it.
@@ -200,25 +209,8 @@ impl Array {
         self.element.unwrap_or(Type::I32)
     }
 
-    pub fn class(&self) -> StorageClass {
-        match (self.space, self.users) {
-            (Space::Local, _) => StorageClass::Workgroup,
-            (_, Users::One(_)) => StorageClass::Function,
-            _ => StorageClass::Private,
-        }
-    }
-
-    pub fn declare(&self, out: &mut Assembler, section: Section) -> Id {
-        let element_bytes = self.element().bytes();
-        let mut length = out.word(self.bytes.div_ceil(element_bytes.into()).max(1) as u32);
-        if self.is_dynamic {
-            let (word, dynamic) = (out.scalar(Type::I32), out.specialisable(DYNAMIC_BYTES, 4));
-            let (fixed, divisor) = (out.word(self.bytes as u32 + element_bytes - 1), out.word(element_bytes));
-            let bytes = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::IAdd as u32, fixed, dynamic]);
-            length = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::UDiv as u32, bytes, divisor]);
-        }
-        let element = out.scalar(self.element());
-        let ty = out.declare_type(S::TypeArray, &[element, length]);
-        out.variable(section, self.class(), ty)
+    /// The function that can declare it, if it is private and no other uses it.
+    pub fn owner(&self) -> Option<FuncId> {
+        if let (Space::Private, Users::One(function)) = (self.space, self.users) { Some(function) } else { None }
     }
 }

@@ -1,4 +1,4 @@
-//! Turns long chains of `else if` into rows: SPIR-V limits nesting, and drivers limit it further.
+//! Turns long chains of `else if` into rows: SPIR-V and WGSL limit nesting, and drivers limit it further.
 
 use std::mem::{replace, take};
 

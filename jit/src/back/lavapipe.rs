@@ -4,13 +4,12 @@ use std::mem::take;
 
 use super::shallow::{MOST_LEVELS, block};
 use crate::ir::{Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Value, Values};
-use crate::target::SpirVTarget;
 
-pub fn avoid_faults(function: &mut Function, is_kernel: bool, target: &SpirVTarget) {
+pub fn avoid_faults(function: &mut Function, is_kernel: bool, is_old: bool) {
     let mut body = take(&mut function.body);
     return_once(function, &mut body);
     keep_rows(function, &mut body);
-    if target.old_lavapipe {
+    if is_old {
         let (levels, labels) = (vec![0; function.value_count()], vec![0; function.label_count()]);
         Results { function, levels, labels, open: Vec::new() }.region(&mut body);
         if is_kernel {

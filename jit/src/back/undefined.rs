@@ -1,12 +1,18 @@
-//! Rewrites the arithmetic that Vulkan lacks, or leaves undefined for some operands, where the IR defines it for all.
+//! Rewrites the arithmetic that Vulkan and WGSL lack, or leave undefined for some operands, where the IR defines it for all.
 
 use smallvec::smallvec;
 
+use crate::builtins::write_fma;
 use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, Unary, Value};
 
 /// Takes a function that has been made plain.
 pub fn avoid(function: &mut Function) {
     Builder::rewrite(function, &mut |b, inst| rewrite(b, inst).map(|value| smallvec![value]));
+}
+
+/// Neither promises that its `fma` rounds once. This comes before [`avoid`].
+pub fn fuse_in_software(function: &mut Function) {
+    Builder::rewrite(function, &mut |b, inst| (inst.op == Op::Fma).then(|| smallvec![write_fma(b, &inst.args)]));
 }
 
 fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {

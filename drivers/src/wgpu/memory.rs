@@ -1,0 +1,100 @@
+//! Buffers, which the host reaches through copies of whole words.
+
+use std::sync::{Arc, mpsc};
+
+use wgpu::{BufferDescriptor, BufferUsages};
+
+use super::context::Context;
+use crate::markers::Marker;
+use crate::{Error, Memory, Result};
+
+/// Bounds the memory that staging takes.
+const STAGING_BYTES: usize = 64 << 20;
+
+pub(super) struct Buffer {
+    pub handle: wgpu::Buffer,
+    context: Arc<Context>,
+}
+
+fn create(context: &Context, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
+    context.checked(|| {
+        context.device.create_buffer(&BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    })
+}
+
+impl Buffer {
+    pub fn new(context: &Arc<Context>, bytes: u64) -> Result<Self> {
+        let limit = context.device.limits().max_buffer_size;
+        if bytes > limit {
+            return Err(Error::OutOfMemory(format!("a buffer of {bytes} bytes is beyond the limit of {limit}")));
+        }
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        Ok(Self { handle: create(context, bytes.max(1).next_multiple_of(4), usage)?, context: context.clone() })
+    }
+
+    /// Waits for all that has been submitted.
+    pub fn download(&self, offset: u64, to: &mut [u8]) -> Result<()> {
+        let context = &self.context;
+        for (offset, to) in (offset..).step_by(STAGING_BYTES).zip(to.chunks_mut(STAGING_BYTES)) {
+            let (start, skipped) = (offset / 4 * 4, offset as usize % 4);
+            let size = (skipped + to.len()).next_multiple_of(4) as u64;
+            let staging = create(context, size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+            let (sender, mapped) = mpsc::channel();
+            let submission = context.checked(|| {
+                let mut encoder = context.encoder();
+                encoder.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
+                encoder
+                    .map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| _ = sender.send(outcome));
+                context.submit(encoder)
+            })?;
+            submission.wait()?;
+            let failed = |reason: &dyn std::fmt::Display| Error::Failed(format!("a buffer cannot be mapped: {reason}"));
+            // Another thread's poll may be the one that reports it.
+            mapped.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+            to.copy_from_slice(&staging.get_mapped_range(..).map_err(|error| failed(&error))?[skipped..][..to.len()]);
+        }
+        Ok(())
+    }
+
+    /// Takes effect after all that has been submitted.
+    pub fn upload(&self, offset: u64, from: &[u8]) -> Result<()> {
+        let (head, rest) = from.split_at((offset.wrapping_neg() as usize % 4).min(from.len()));
+        let (words, tail) = rest.split_at(rest.len() / 4 * 4);
+        let start = offset + head.len() as u64;
+        for (offset, part) in
+            [(offset, head), (start + words.len() as u64, tail)].into_iter().filter(|(_, part)| !part.is_empty())
+        {
+            let mut word = [0; 4];
+            self.download(offset / 4 * 4, &mut word)?;
+            word[offset as usize % 4..][..part.len()].copy_from_slice(part);
+            self.upload_words(offset / 4 * 4, &word)?;
+        }
+        (start..)
+            .step_by(STAGING_BYTES)
+            .zip(words.chunks(STAGING_BYTES))
+            .try_for_each(|(offset, words)| self.upload_words(offset, words))
+    }
+
+    fn upload_words(&self, offset: u64, words: &[u8]) -> Result<()> {
+        let context = &self.context;
+        let submission = context.checked(|| {
+            context.queue.write_buffer(&self.handle, offset, words);
+            context.submit(context.encoder())
+        })?;
+        if words.len() == STAGING_BYTES { submission.wait() } else { Ok(()) }
+    }
+}
+
+impl Memory for Buffer {
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
+        self.download(offset, to)
+    }
+
+    unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
+        self.upload(offset, from)
+    }
+}
