@@ -16,7 +16,8 @@ use wgpu::util::{BufferInitDescriptor, DeviceExt};
 use crate::markers::Markers;
 use crate::{Code, Command, Device, Fence, Loaded, Memory, Placement, Result, own};
 
-pub(crate) const LAYERED_ON: Option<&str> = if cfg!(any(windows, target_vendor = "apple")) { None } else { Some("vulkan") };
+pub(crate) const LAYERED_ON: Option<&str> =
+    if cfg!(any(windows, target_vendor = "apple")) { None } else { Some("vulkan") };
 
 struct WgpuDevice {
     context: Arc<Context>,

@@ -122,7 +122,8 @@ pub fn best() -> Result<Device> {
             other => other,
         });
     }
-    let ranked = (0..RANKS).flat_map(|wanted| candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
+    let ranked =
+        (0..RANKS).flat_map(|wanted| candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
     ranked.map(Found::device).find(|device| device.stream().is_ok()).ok_or_else(|| Error::NoDevice {
         message: "no GPU was found, and this build has no `cpu` device that works here".into(),
     })

@@ -79,7 +79,9 @@ fn ptx(sm: u32) -> Option<jit::Target> {
 pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     let format = match &info.format {
         petrary_drivers::Format::Cpu => Format::Cpu(cpu()),
-        &petrary_drivers::Format::Wgsl { lavapipe, old_lavapipe, .. } => Format::Wgsl(WgslTarget { slots: Vec::new(), lavapipe, old_lavapipe }),
+        &petrary_drivers::Format::Wgsl { lavapipe, old_lavapipe, .. } => {
+            Format::Wgsl(WgslTarget { slots: Vec::new(), lavapipe, old_lavapipe })
+        }
         petrary_drivers::Format::OpenClC => Format::OpenClC,
         &petrary_drivers::Format::Ptx { sm } => Format::Ptx { sm },
         petrary_drivers::Format::SpirV(features) => Format::SpirV(SpirVTarget {

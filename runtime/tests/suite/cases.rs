@@ -121,7 +121,13 @@ fn on_device(case: &Case, device: &Device) -> petrary::Result<Vec<i32>> {
 fn every_device_gives_the_known_results() {
     for device in DEVICES.iter() {
         let fault = |case: Case| case.fault(on_device(&case, device).map_err(|error| error.to_string()));
-        assert_none(Case::all().into_iter().filter(|case| case.fits(device)).filter_map(fault).map(|fault| format!("on {device}: {fault}")));
+        assert_none(
+            Case::all()
+                .into_iter()
+                .filter(|case| case.fits(device))
+                .filter_map(fault)
+                .map(|fault| format!("on {device}: {fault}")),
+        );
     }
 }
 

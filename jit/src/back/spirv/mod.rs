@@ -80,8 +80,10 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
     });
     let arrays = Arrays::of(module);
     let outside = arrays.accessed().filter(|(_, array)| array.owner().is_none());
-    let array_variables: BTreeMap<_, _> = outside.map(|(number, array)| (number, memory::declare_array(&mut out, array))).collect();
-    let interface: Vec<_> = [local_id, group_id].into_iter().chain(lane).chain(array_variables.values().copied()).collect();
+    let array_variables: BTreeMap<_, _> =
+        outside.map(|(number, array)| (number, memory::declare_array(&mut out, array))).collect();
+    let interface: Vec<_> =
+        [local_id, group_id].into_iter().chain(lane).chain(array_variables.values().copied()).collect();
     let functions = module.functions.iter().map(|_| out.id()).collect();
     let orders_global = module.functions.iter().any(|function| {
         function.body.any(&mut |inst| match inst.op {
@@ -90,7 +92,18 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
             _ => false,
         })
     });
-    let shared = Shared { module, target, arrays, array_variables, functions, local_id, group_id, lane, group_size, orders_global };
+    let shared = Shared {
+        module,
+        target,
+        arrays,
+        array_variables,
+        functions,
+        local_id,
+        group_id,
+        lane,
+        group_size,
+        orders_global,
+    };
 
     let mut entries = Vec::new();
     for (index, layout) in super::entries(module, layouts).into_iter().enumerate() {

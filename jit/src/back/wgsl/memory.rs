@@ -159,7 +159,9 @@ impl Place {
         match ty.bytes() {
             _ if ty == self.unit => self.store_unit(0, value),
             // Only bits that change are cleared, so that setting a flag again never hides it.
-            ..4 if self.is_atomic => format!("atomicAnd(&{unit}, {others} | ({value} << {shift})); atomicOr(&{unit}, {value} << {shift});"),
+            ..4 if self.is_atomic => {
+                format!("atomicAnd(&{unit}, {others} | ({value} << {shift})); atomicOr(&{unit}, {value} << {shift});")
+            }
             ..4 => self.store_unit(0, &format!("({unit} & {others}) | ({value} << {shift})")),
             bytes if bytes == self.unit.bytes() => self.store_unit(0, &words),
             _ => self.store_unit(0, &format!("{words}.x")) + " " + &self.store_unit(1, &format!("{words}.y")),
