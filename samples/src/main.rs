@@ -54,7 +54,10 @@ fn run(options: &Options) -> Result<()> {
             Device::all()
         }
     };
-    devices.iter().for_each(|device| println!("{:<9} {} ({})", device.id(), device.name(), device.kind()));
+    for device in &devices {
+        println!("{:<9} {} ({})", device.id(), device.name(), device.kind());
+        device.warning().iter().for_each(|warning| println!("{:<9} warning: {warning}", ""));
+    }
 
     println!("\n{:<9} {:<8} {}", "device", "work", Times::HEADING);
     let (expected, mut blurred, mut failures) = (blur::on_host(&picture), None, 0);
