@@ -114,15 +114,19 @@ fn nan(code: Num<'_>) -> Num<'_> {
     (code | (ty.encode(NAN) & (ty.ty().mask() >> 1))).reinterpret(ty)
 }
 
-/// The remainder of the sizes and the low bits of their quotient, by long division.
-fn divide<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
+/// The remainder of the sizes and the low bits of their quotient, by long division. A quotient that is rounded to the
+/// nearest may leave a negative remainder.
+fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
     let (word, digits) = (x.ty.unsigned(), x.fraction_bits());
     let (a, b) = (x.abs(), y.abs());
     let integer = |x: Num<'a>| {
         let [significand, exponent] = x.split(1.0);
         ((significand.bits() & ((1u64 << digits) - 1)) | (1u64 << digits), exponent)
     };
-    let [rest, quotient] = (a.ge(b) & a.finite() & b.gt(0.0)).replacing([a, x.writer.constant(word, 0)], || {
+    let may_round = x.writer.constant(Scalar::Bool, to_nearest.into());
+    let rounds_to_one = may_round & a.lt(b) & a.gt(b - a);
+    let below_one = [a.unless(rounds_to_one, a - b), rounds_to_one.to(word)];
+    let [rest, quotient] = (a.ge(b) & a.finite() & b.gt(0.0)).replacing(below_one, || {
         let ((dividend, high), (divisor, low)) = (integer(a), integer(b));
         let fits_once = dividend.ge(divisor);
         let first = [dividend.unless(fits_once, dividend - divisor), fits_once.to(word), (high - low).to(word)];
@@ -132,19 +136,19 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
             [(rest << count) - more * divisor, (quotient << count) + more, left - count]
         };
         let [rest, quotient, _] = x.writer.repeat(first, |[.., left]| left.ne(0), step);
-        [(rest.to(x.ty) * two_to(-digits)).scaled(low), quotient]
+        // In integers, as the remainder may be a subnormal number that the device flushes.
+        let rounds_up = may_round & (rest << 1 | quotient & 1).gt(divisor);
+        let size = (rest.unless(rounds_up, divisor - rest).to(x.ty) * two_to(-digits)).scaled(low);
+        [size.negated_if(rounds_up), quotient + rounds_up.to(word)]
     });
     [rest.unless(!a.finite() | !b.gt(0.0), NAN), quotient]
 }
 
 fn fmod<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    divide(x, y)[0].with_sign_of(x)
+    divide(x, y, false)[0].with_sign_of(x)
 }
 
 fn remquo<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
-    let [rest, quotient] = divide(x, y);
-    let lack = y.abs() - rest;
-    let rounds_up = rest.gt(lack) | (rest.eq(lack) & (quotient & 1).ne(0));
-    let quotient = (quotient.to(Scalar::Int) + rounds_up.to(Scalar::Int)) & 127;
-    [rest.unless(rounds_up, -lack).negated_if(x.has_sign()), quotient.negated_if(x.has_sign() ^ y.has_sign())]
+    let [rest, quotient] = divide(x, y, true);
+    [rest.negated_if(x.has_sign()), (quotient.to(Scalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign())]
 }

@@ -20,6 +20,11 @@ fn inputs(is_single: bool) -> Vec<[f64; 2]> {
     let edges =
         [0.0, 0.5, 1.0, 2.0, 3.0, tiny, huge, f64::INFINITY].into_iter().flat_map(|x| [x, -x]).chain([f64::NAN]);
     let mut pairs: Vec<_> = edges.clone().flat_map(|x| edges.clone().map(move |y| [x, y])).collect();
+    // Their remainders are subnormal, and their quotients are not.
+    pairs.extend([
+        [-61.125_995_635_986_33, -1.505_450_953_594_684e-38],
+        [1.334_019_152_318_047_4, -2.329_939_099_822_834e-308],
+    ]);
     let mut random = fastrand::Rng::with_seed(4);
     let mut number = || {
         let (bits, unit) = (random.u64(..), random.u64(..) as i64 as f64 / 2f64.powi(63));
