@@ -29,6 +29,9 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
 });
 
 fn on_every_device(test: impl Fn(&dyn Adapter, Box<dyn Device>)) {
+    // The Vulkan validation layer loses track of objects if a device opens or closes while another is in use.
+    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _turn = TURN.lock();
     for adapter in ADAPTERS.iter() {
         println!("on {}", adapter.info().name);
         test(&**adapter, adapter.open().unwrap());

@@ -198,11 +198,12 @@ impl Drop for Buffer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vulkan::adapter::tests::adapters;
+    use crate::vulkan::adapter::tests::{TURN, adapters};
 
     /// Software devices map all their memory, so only this test takes the way of a discrete GPU on them.
     #[test]
     fn staging_moves_ranges_of_several_pieces() {
+        let _turn = TURN.lock();
         for adapter in adapters() {
             let heap = Arc::new(Heap::new(&Arc::new(Context::new(&adapter).unwrap())).unwrap());
             let mut expected: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(2 * STAGING_BYTES / 251 + 9);

@@ -144,10 +144,11 @@ fn is_from(device: &vk::PhysicalDeviceProperties, data: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vulkan::adapter::tests::adapters;
+    use crate::vulkan::adapter::tests::{TURN, adapters};
 
     #[test]
     fn only_the_drivers_own_cache_data_is_taken_back() {
+        let _turn = TURN.lock();
         for adapter in adapters() {
             let context = Context::new(&adapter).unwrap();
             let cache = Cache::new(&context, None).unwrap();

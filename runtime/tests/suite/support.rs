@@ -23,6 +23,8 @@ pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
         }
     }
     assert!(!devices.is_empty());
+    // All open now: the Vulkan validation layer loses track of objects if one opens while another is in use.
+    devices.iter().for_each(|device| drop(device.queue().unwrap()));
     devices
 });
 
