@@ -19,7 +19,7 @@ pub fn callees_first(module: &Module) -> Result<Vec<FuncId>, FuncId> {
 }
 
 /// As [`callees_first`], for the roots and what they reach.
-pub fn reachable(module: &Module, roots: impl IntoIterator<Item = FuncId>) -> Result<Vec<FuncId>, FuncId> {
+fn reachable(module: &Module, roots: impl IntoIterator<Item = FuncId>) -> Result<Vec<FuncId>, FuncId> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
         New,
@@ -51,7 +51,12 @@ pub fn reachable(module: &Module, roots: impl IntoIterator<Item = FuncId>) -> Re
 
 /// The order of [`callees_first`], for a module that has been verified.
 pub fn bottom_up(module: &Module) -> Vec<FuncId> {
-    callees_first(module).expect("verified modules have no recursion")
+    reached_from(module, (0..module.functions.len()).map(FuncId::new))
+}
+
+/// As [`bottom_up`], for the roots and what they reach.
+pub fn reached_from(module: &Module, roots: impl IntoIterator<Item = FuncId>) -> Vec<FuncId> {
+    reachable(module, roots).expect("verified modules have no recursion")
 }
 
 /// For each function, whether it or anything that it calls has an instruction that passes the test.

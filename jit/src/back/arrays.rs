@@ -120,8 +120,7 @@ impl Arrays {
                 self.behind(id, inst.result()).iter().for_each(|&index| self.arrays[index].add_user(id));
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } if let Some(index) = self.behind(id, inst.args[0]) => {
-                let (array, ty) =
-                    (&mut self.arrays[index], function.ty(*inst.args.get(1).unwrap_or_else(|| &inst.results[0])));
+                let (array, ty) = (&mut self.arrays[index], function.accessed_type(inst));
                 array.has_narrow_stores |= ty.bytes() < 4 && inst.results.is_empty();
                 array.has_atomics |= matches!(inst.op, Op::Atomic { .. });
                 array.element = Some(match array.element.unwrap_or(ty) {

@@ -100,6 +100,11 @@ impl Function {
         self.values[value.index()].0
     }
 
+    /// What a load, a store or an atomic moves.
+    pub fn accessed_type(&self, inst: &Inst) -> Type {
+        self.ty(inst.args.get(1).copied().unwrap_or_else(|| inst.result()))
+    }
+
     /// Changes the type of a value that is no constant.
     pub fn retype(&mut self, value: Value, ty: Type) {
         debug_assert!(self.as_constant(value).is_none());

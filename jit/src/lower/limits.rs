@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::calls::reachable;
+use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Space, Type};
 use crate::layout::Layout;
@@ -17,7 +17,7 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
     for (kernel, layout) in module.kernels.iter().zip(layouts) {
         let name = &kernel.signature.name;
         let mut locals = BTreeSet::new();
-        for id in reachable(module, [kernel.function]).expect("verified modules have no recursion") {
+        for id in reached_from(module, [kernel.function]) {
             let mut refusal = None;
             module[id].body.walk(&mut |inst| {
                 match inst.op {

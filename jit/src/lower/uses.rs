@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::calls::reachable;
+use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{AtomicOp, Inst, Kernel, Module, Op, ParamKind, Range, Space, Type};
 use crate::layout::{Layout, Memory, Use};
@@ -35,7 +35,7 @@ fn layout(module: &Module, kernel: &Kernel, pointers: &Pointers) -> Layout {
         }
         _ => None,
     };
-    for id in reachable(module, [kernel.function]).expect("verified modules have no recursion") {
+    for id in reached_from(module, [kernel.function]) {
         module[id].body.walk(&mut |inst| {
             let is_local = |&value| module[id].ty(value) == Type::Ptr(Space::Local);
             observes_groups |= tells_groups(inst) || inst.args.iter().any(is_local);

@@ -1,6 +1,6 @@
 //! Cuts a module down to what some kernels need.
 
-use crate::analysis::calls::reachable;
+use crate::analysis::calls::reached_from;
 use crate::ir::{FuncId, Function, Kernel, Module, Op};
 
 /// A module with these kernels, in which callees come before their callers, and nothing calls a kernel's function. All
@@ -34,7 +34,7 @@ pub fn drop_unreachable(module: &mut Module) {
 }
 
 fn needed(module: &Module, kernels: &[Kernel]) -> Vec<FuncId> {
-    reachable(module, kernels.iter().map(|kernel| kernel.function)).expect("verified modules have no recursion")
+    reached_from(module, kernels.iter().map(|kernel| kernel.function))
 }
 
 /// `order` gives the old number of each function.

@@ -1,6 +1,5 @@
 //! Kernels' text, and compiling it with no device.
 
-use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -59,7 +58,7 @@ impl Source {
     /// Adds a folder to look for includes in.
     #[must_use]
     pub fn include_folder(self, folder: impl AsRef<Path>) -> Self {
-        self.quoted_option("-I", &OsStr::to_string_lossy(folder.as_ref().as_os_str()))
+        self.quoted_option("-I", &folder.as_ref().to_string_lossy())
     }
 
     fn quoted_option(self, flag: &str, value: &str) -> Self {

@@ -49,7 +49,7 @@ impl Demand {
         self.work += inst.results.iter().map(vectors).sum::<usize>();
         match inst.op {
             Op::Load(_) | Op::Store(_) => {
-                let bytes = i64::from(function.ty(*inst.args.get(1).unwrap_or_else(|| &inst.results[0])).bytes());
+                let bytes = i64::from(function.accessed_type(inst).bytes());
                 let is_row = match shapes.of(inst.args[0]) {
                     Shape::Uniform => true,
                     Shape::Strided(stride) => stride == bytes,

@@ -59,7 +59,7 @@ impl Writer<'_> {
             }
             _ => Access::aligned(4),
         };
-        let ty = self.function.ty(inst.args.get(1).copied().unwrap_or_else(|| inst.result()));
+        let ty = self.function.accessed_type(inst);
         let result = match (self.place(inst, ty, access), &inst.op) {
             // Only null leads nowhere.
             (None, _) => self.out.constant(ty, 0),

@@ -7,7 +7,7 @@ use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::back::arrays::{Array, Arrays};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{AtomicOp, FuncId, Function, Inst, Module, Op, Order, Space, Type, Value};
+use crate::ir::{AtomicOp, FuncId, Inst, Module, Op, Order, Space, Type, Value};
 use crate::layout::BINDING_SHIFT;
 
 pub struct Storage {
@@ -42,10 +42,6 @@ pub fn from_words(ty: Type, words: &str) -> String {
     }
 }
 
-fn accessed_type(function: &Function, inst: &Inst) -> Type {
-    function.ty(inst.args.get(1).copied().unwrap_or_else(|| inst.result()))
-}
-
 fn is_atomic(array: &Array) -> bool {
     array.space == Space::Local && (array.has_narrow_stores || array.has_atomics) && array.element() == Type::I32
 }
@@ -67,7 +63,7 @@ impl Storage {
                 // WGSL has no fence. Atomic accesses at least keep their order in the code, and bypass private caches.
                 let needs_atomics = match inst.op {
                     Op::Load(access) => access.volatile,
-                    Op::Store(access) => access.volatile || is_ordered || accessed_type(function, inst).bytes() < 4,
+                    Op::Store(access) => access.volatile || is_ordered || function.accessed_type(inst).bytes() < 4,
                     Op::Atomic { .. } => true,
                     _ => false,
                 };
@@ -210,7 +206,7 @@ impl Writer<'_> {
             self.line(if fence.global { "storageBarrier(); workgroupBarrier();" } else { "workgroupBarrier();" });
         }
         let Some(&pointer) = inst.args.first() else { return Ok(()) };
-        let (ty, places) = (accessed_type(self.function, inst), self.places(pointer));
+        let (ty, places) = (self.function.accessed_type(inst), self.places(pointer));
         let operands: Vec<_> = inst.args[1..].iter().copied().map(name).collect();
         let result = inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
         let statement = |place: &Place| match inst.op {

@@ -8,12 +8,7 @@ use crate::ir::{
 };
 
 pub fn print(module: &Module) -> String {
-    Printer::run(module, true)
-}
-
-/// The same for every module that differs only in where its source stands.
-pub fn print_without_positions(module: &Module) -> String {
-    Printer::run(module, false)
+    Printer::run(module)
 }
 
 pub fn mnemonic(op: &Op) -> &'static str {
@@ -78,24 +73,20 @@ impl Numbering {
 
 struct Printer {
     out: String,
-    positions: bool,
     values: Numbering,
     labels: Numbering,
 }
 
 impl Printer {
-    fn run(module: &Module, positions: bool) -> String {
-        let mut printer =
-            Self { out: String::new(), positions, values: Numbering::default(), labels: Numbering::default() };
+    fn run(module: &Module) -> String {
+        let mut printer = Self { out: String::new(), values: Numbering::default(), labels: Numbering::default() };
         printer.module(module).expect("writing to a string cannot fail");
         printer.out
     }
 
     fn module(&mut self, module: &Module) -> fmt::Result {
         writeln!(self.out, "{MAGIC} {VERSION}")?;
-        if self.positions {
-            module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
-        }
+        module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
         module.variables.iter().enumerate().try_for_each(|(index, variable)| self.variable(index, variable))?;
         module.functions.iter().enumerate().try_for_each(|(index, function)| self.function(index, function))?;
         module.kernels.iter().try_for_each(|kernel| self.kernel(kernel))
@@ -259,6 +250,6 @@ impl Printer {
     }
 
     fn pos(&mut self, Pos { file, line, column }: Pos) -> fmt::Result {
-        if self.positions && line != 0 { write!(self.out, " !{file}:{line}:{column}") } else { Ok(()) }
+        if line != 0 { write!(self.out, " !{file}:{line}:{column}") } else { Ok(()) }
     }
 }
