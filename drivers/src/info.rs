@@ -10,6 +10,8 @@ pub struct DeviceInfo {
     pub limits: Limits,
     /// Whether the device computes with `double`.
     pub f64: bool,
+    pub global_atomics64: bool,
+    pub local_atomics64: bool,
     /// Whether a kernel is loaded anew for each [`GroupShape`](crate::GroupShape).
     pub loads_per_shape: bool,
     /// A known fault that gives wrong results. Such a device is never chosen by default.
@@ -67,8 +69,6 @@ pub struct VulkanFeatures {
     pub storage8: bool,
     /// `storageBuffer16BitAccess`
     pub storage16: bool,
-    /// `shaderBufferInt64Atomics`
-    pub global_atomics64: bool,
     /// `shaderSignedZeroInfNanPreserveFloat32`
     pub preserve_specials32: bool,
     /// `shaderSignedZeroInfNanPreserveFloat64`

@@ -7,6 +7,7 @@ pub struct Target {
     pub format: Format,
     /// Whether `double` exists.
     pub f64: bool,
+    pub atomics64: Atomics64,
     /// The most local memory that one group may use, in bytes.
     pub local_bytes: u64,
     /// The most private memory that one work-item may use, in bytes.
@@ -20,6 +21,17 @@ impl Target {
     pub fn binds_memory(&self) -> bool {
         matches!(self.format, Format::OpenClC | Format::Wgsl(_))
     }
+}
+
+/// The memory that has 64-bit atomics.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Atomics64 {
+    pub global: bool,
+    pub local: bool,
+}
+
+impl Atomics64 {
+    pub const ALL: Self = Self { global: true, local: true };
 }
 
 /// The kind of code, with what only its back end needs to know.
@@ -69,7 +81,6 @@ pub struct SpirVTarget {
     /// Loads and stores of bytes in global memory. Without them, a store takes two atomics on the word.
     pub storage8: bool,
     pub storage16: bool,
-    pub global_atomics64: bool,
     /// The mode that keeps signed zeros, infinities and NaN in f32.
     pub preserve_specials32: bool,
     pub preserve_specials64: bool,

@@ -41,6 +41,8 @@ pub fn discover() -> Result<Discovery> {
             compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
         },
         f64: true,
+        global_atomics64: true,
+        local_atomics64: true,
         loads_per_shape: false,
         warning: None,
     };

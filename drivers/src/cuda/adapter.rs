@@ -102,6 +102,8 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
         format: Format::Ptx { sm },
         limits,
         f64: true,
+        global_atomics64: true,
+        local_atomics64: true,
         loads_per_shape: false,
         warning: None,
     };

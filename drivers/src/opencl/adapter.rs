@@ -108,13 +108,18 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         groups: [i32::MAX as u32 / group_size[0].max(1), 65535, 65535],
         compute_units: device.max_compute_units()?,
     };
+    let extensions = device.extensions()?;
+    let has = |extension| extensions.split(' ').any(|name| name == extension);
+    let atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     let info = DeviceInfo {
         name: device.name()?.trim().to_owned(),
         kind,
         driver_version: format!("{} ({})", device.driver_version()?, platform_version.trim()),
         format: Format::OpenClC,
         limits,
-        f64: device.extensions()?.split(' ').any(|name| name == "cl_khr_fp64"),
+        f64: has("cl_khr_fp64"),
+        global_atomics64: atomics64,
+        local_atomics64: atomics64,
         loads_per_shape: false,
         warning: None,
     };

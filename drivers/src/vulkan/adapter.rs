@@ -139,6 +139,8 @@ impl VulkanAdapter {
             format: Format::SpirV(features.clone()),
             limits: report.limits(&properties),
             f64: report.features.shader_float64 == vk::TRUE,
+            global_atomics64: report.features12.shader_buffer_int64_atomics == vk::TRUE,
+            local_atomics64: report.features12.shader_shared_int64_atomics == vk::TRUE,
             loads_per_shape: true,
             warning: warning(driver.driver_id, properties.driver_version),
         };
@@ -216,10 +218,11 @@ impl Report {
 
     fn optional_features(&self, driver_version: u32) -> VulkanFeatures {
         let floats = &self.properties12;
+        // For testing what the weakest devices give; no part of the interface.
+        let is_narrow = std::env::var_os("PETRARY_TEST_VULKAN_WORDS").is_none();
         VulkanFeatures {
-            storage8: self.features12.storage_buffer8_bit_access == vk::TRUE,
-            storage16: self.features11.storage_buffer16_bit_access == vk::TRUE,
-            global_atomics64: self.features12.shader_buffer_int64_atomics == vk::TRUE,
+            storage8: is_narrow && self.features12.storage_buffer8_bit_access == vk::TRUE,
+            storage16: is_narrow && self.features11.storage_buffer16_bit_access == vk::TRUE,
             preserve_specials32: floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
             preserve_specials64: floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
             fused_fma: match floats.driver_id {

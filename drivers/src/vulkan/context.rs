@@ -29,7 +29,8 @@ impl Context {
             .timeline_semaphore(true)
             .vulkan_memory_model(true)
             .storage_buffer8_bit_access(features.storage8)
-            .shader_buffer_int64_atomics(features.global_atomics64);
+            .shader_buffer_int64_atomics(info.global_atomics64)
+            .shader_shared_int64_atomics(info.local_atomics64);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
         let portability = adapter.portability_subset.then_some(ash::khr::portability_subset::NAME.as_ptr());
         let create = vk::DeviceCreateInfo::default()

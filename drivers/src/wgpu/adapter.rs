@@ -79,6 +79,8 @@ impl WgpuAdapter {
                 compute_units: USUAL_COMPUTE_UNITS,
             },
             f64: !is_plain && handle.features().contains(F64),
+            global_atomics64: false,
+            local_atomics64: false,
             loads_per_shape: true,
             warning: old_lavapipe.then(lavapipe::warning),
         };

@@ -1,7 +1,8 @@
 //! Local and private memory as typed arrays, for targets that have no pointers to it.
 //!
 //! Objects share an array if any one pointer may lead to more than one of them, so each access knows its array. An
-//! array's elements have the type of all its accesses where those agree, and else are words.
+//! array's elements have the type of all its accesses where those agree, and else are words. Those have 64
+//! bits if an atomic needs that.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -17,13 +18,14 @@ pub struct Array {
     pub space: Space,
     /// The pointer to its first byte. Zero, unless pointers into it are compared or turned into integers.
     pub base: u32,
-    /// Whether part of a word is ever stored.
-    pub has_narrow_stores: bool,
     pub has_atomics: bool,
+    pub has_volatile_accesses: bool,
     /// Less the dynamic local memory, which follows them if it `is_dynamic`.
     pub bytes: u64,
     pub is_dynamic: bool,
     element: Option<Type>,
+    narrowest_store: Option<u32>,
+    has_long_atomics: bool,
     is_observed: bool,
     users: Users,
 }
@@ -121,8 +123,15 @@ impl Arrays {
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } if let Some(index) = self.behind(id, inst.args[0]) => {
                 let (array, ty) = (&mut self.arrays[index], function.accessed_type(inst));
-                array.has_narrow_stores |= ty.bytes() < 4 && inst.results.is_empty();
-                array.has_atomics |= matches!(inst.op, Op::Atomic { .. });
+                if inst.results.is_empty() {
+                    array.narrowest_store = Some(array.narrowest_store.unwrap_or(8).min(ty.bytes()));
+                }
+                match inst.op {
+                    Op::Load(access) | Op::Store(access) => array.has_volatile_accesses |= access.volatile,
+                    _ => {
+                        (array.has_atomics, array.has_long_atomics) = (true, array.has_long_atomics || ty == Type::I64)
+                    }
+                }
                 array.element = Some(match array.element.unwrap_or(ty) {
                     other if other == ty && ty.bytes() >= 4 => ty,
                     other if other.bytes() == 8 && ty.bytes() == 8 => Type::I64,
@@ -171,6 +180,13 @@ impl Arrays {
         self.arrays.iter().enumerate().filter(|(_, array)| array.element.is_some())
     }
 
+    /// Makes atomic words of the local arrays that are chosen.
+    pub fn make_atomic(&mut self, is_chosen: impl Fn(&Array) -> bool) {
+        for array in self.arrays.iter_mut().filter(|array| array.space == Space::Local && is_chosen(array)) {
+            (array.has_atomics, array.element) = (true, array.element.and(Some(Type::I32)));
+        }
+    }
+
     pub fn pointers(&self) -> &Pointers {
         &self.pointers
     }
@@ -184,16 +200,17 @@ fn each_inst(module: &Module, mut visit: impl FnMut(FuncId, &Inst)) {
 
 impl Array {
     fn new(space: Space) -> Self {
-        let (base, has_narrow_stores, has_atomics, element, bytes, is_dynamic, is_observed) = Default::default();
         Self {
             space,
-            base,
-            has_narrow_stores,
-            has_atomics,
-            element,
-            bytes,
-            is_dynamic,
-            is_observed,
+            base: 0,
+            has_atomics: false,
+            has_volatile_accesses: false,
+            bytes: 0,
+            is_dynamic: false,
+            element: None,
+            narrowest_store: None,
+            has_long_atomics: false,
+            is_observed: false,
             users: Users::None,
         }
     }
@@ -205,7 +222,12 @@ impl Array {
     }
 
     pub fn element(&self) -> Type {
-        self.element.unwrap_or(Type::I32)
+        if self.has_long_atomics { Type::I64 } else { self.element.unwrap_or(Type::I32) }
+    }
+
+    /// Whether part of an element is ever stored.
+    pub fn has_narrow_stores(&self) -> bool {
+        self.narrowest_store.is_some_and(|bytes| bytes < self.element().bytes())
     }
 
     /// The function that can declare it, if it is private and no other uses it.

@@ -15,13 +15,16 @@
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
+//! - 64-bit atomics are only where the target has them, and the CPU gets no [`crate::ir::Op::Quick`].
 
 mod arrays;
 #[cfg(feature = "cpu")]
 pub(crate) mod cpu;
 mod jumps;
+mod lacking;
 mod lavapipe;
 mod opencl;
+mod parameters;
 mod plain;
 mod ptx;
 mod shallow;
@@ -35,7 +38,11 @@ use crate::layout::Layout;
 use crate::target::{Format, Target};
 
 /// Takes the module, to lower it further.
-pub fn generate(module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
+    lacking::check_atomics(&module, target)?;
+    if matches!(target.format, Format::Cpu(_)) {
+        lacking::expand_quick_operations(&mut module);
+    }
     match &target.format {
         #[cfg(feature = "cpu")]
         Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),

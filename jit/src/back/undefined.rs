@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use crate::builtins::write_fma;
+use crate::builtins::{write_division, write_fma};
 use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, Unary, Value};
 
 /// Takes a function that has been made plain.
@@ -28,6 +28,7 @@ fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {
             b.binary(op, x, count)
         }
         Op::Binary { op: op @ (UDiv | URem | SDiv | SRem), .. } => divide(b, op, x, inst.args[1]),
+        Op::Binary { op: FDiv, .. } if b.ty(x) == Type::F32 => write_division(b, &inst.args),
         Op::Binary { op: op @ (UMulHigh | SMulHigh), .. } => high_product(b, op == SMulHigh, x, inst.args[1]),
         Op::Unary(op @ (Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes)) if b.ty(x) == Type::I64 => {
             count_by_halves(b, op, x)

@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::Body::Whole;
 use super::Shape::{Element, T};
 use super::math::exact::{length, unit_for};
-use super::{Builtin, Call, Num, Nums, Types, row};
+use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use crate::ir::Quick;
 
 const POINTS: Types = Types::FLOATS.up_to_lanes(4);
 
@@ -38,7 +39,8 @@ fn shared_length<'a>(point: &[Num<'a>]) -> Nums<'a> {
 }
 
 fn fast_length<'a>(point: &[Num<'a>]) -> Num<'a> {
-    dot(point, point).sqrt()
+    let square = dot(point, point);
+    if square.ty == Scalar::Float { square.quick(Quick::Sqrt) } else { square.sqrt() }
 }
 
 fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
@@ -46,11 +48,20 @@ fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
     let is_infinite = largest.infinite();
     // Beside an infinite lane, the finite ones count for nothing.
     let scaled = |&x: &Num<'a>| (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x));
-    fast_normalize(&point.iter().map(scaled).collect::<Nums<'a>>())
+    divided(&point.iter().map(scaled).collect::<Nums<'a>>(), |square| 1.0 / square.sqrt())
 }
 
 fn fast_normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
-    let length = fast_length(point);
-    let factor = (1.0 / length).unless(length.eq(0.0), 1.0);
+    if point[0].ty == Scalar::Float {
+        divided(point, |square| square.quick(Quick::InverseSqrt))
+    } else {
+        normalize(point)
+    }
+}
+
+/// By its length, unless that is zero.
+fn divided<'a>(point: &[Num<'a>], inverse_root: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
+    let square = dot(point, point);
+    let factor = inverse_root(square).unless(square.eq(0.0), 1.0);
     point.iter().map(|&x| x * factor).collect()
 }

@@ -28,7 +28,7 @@ use self::num::{Num, Nums, Writer};
 pub(crate) use self::scalar::{Scalar, half_value};
 pub(crate) use self::signature::Form;
 use self::signature::{Shape, Types};
-use crate::ir::{Builder, FuncId, Module, Type, Value, Values};
+use crate::ir::{Builder, FuncId, Module, Quick, Type, Value, Values};
 
 const FAMILIES: &[&[Builtin]] = &[
     work_item::BUILTINS,
@@ -42,6 +42,7 @@ const FAMILIES: &[&[Builtin]] = &[
     math::circular::BUILTINS,
     math::inverse::BUILTINS,
     math::special::BUILTINS,
+    math::rough::BUILTINS,
     geometric::BUILTINS,
     relational::BUILTINS,
     atomic::BUILTINS,
@@ -100,9 +101,7 @@ impl<'a> Call<'a> {
 
 fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
     let (stem, suffix) = name::split(name);
-    let named = move |name| FAMILIES.iter().copied().flatten().filter(move |builtin| builtin.name == name);
-    let exact = name::exact_counterpart(stem).into_iter().flat_map(named);
-    named(stem).chain(exact).map(move |builtin| (builtin, suffix))
+    FAMILIES.iter().copied().flatten().filter(move |builtin| builtin.name == stem).map(move |builtin| (builtin, suffix))
 }
 
 pub(crate) fn exists(name: &str) -> bool {
@@ -133,13 +132,31 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     Some(module.add_function(builder.finish()))
 }
 
-/// Writes an `fma` of three operands without that instruction.
-pub fn write_fma(builder: &mut Builder, operands: &[Value]) -> Value {
+/// Writes arithmetic on floats for a back end. It may call no function.
+fn write_in_place(
+    builder: &mut Builder,
+    operands: &[Value],
+    body: impl for<'a> FnOnce(&[Num<'a>]) -> Num<'a>,
+) -> Value {
     let ty = if builder.ty(operands[0]) == Type::F32 { Scalar::Float } else { Scalar::Double };
     Writer::lend(Destination { module: &mut Module::default(), library: &mut Library::default(), builder }, |writer| {
-        let [a, b, c] = [0, 1, 2].map(|index| writer.num(operands[index], ty));
-        math::fused::fma(a, b, c).value
+        body(&operands.iter().map(|&operand| writer.num(operand, ty)).collect::<Nums<'_>>()).value
     })
+}
+
+/// Writes an `fma` of three operands without that instruction.
+pub fn write_fma(builder: &mut Builder, operands: &[Value]) -> Value {
+    write_in_place(builder, operands, |a| math::fused::fma(a[0], a[1], a[2]))
+}
+
+/// Writes a division of any two f32s, for devices whose own is only the quick one.
+pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value {
+    write_in_place(builder, operands, |a| math::quick::divide_any(a[0], a[1]))
+}
+
+/// Writes a quick operation for devices that lack the instruction.
+pub(crate) fn write_quick(builder: &mut Builder, op: Quick, operands: &[Value]) -> Value {
+    write_in_place(builder, operands, |a| math::quick::in_software(op, a))
 }
 
 /// Converts as a C cast does, to or from `half` too.
@@ -151,6 +168,13 @@ pub(crate) fn cast(destination: Destination<'_>, value: Value, from: Scalar, to:
 }
 
 impl Overload {
+    /// The form for relaxed maths, if the function has one.
+    pub fn relaxed(self) -> Self {
+        let is_twin = |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
+        let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| self.element == Scalar::Float);
+        Self { builtin: twin.unwrap_or(self.builtin), ..self }
+    }
+
     /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is the result.
     pub fn write(&self, destination: Destination<'_>, args: &[Values]) -> Values {
         Writer::lend(destination, |writer| {

@@ -48,14 +48,6 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
     })
 }
 
-/// The function that serves for a rough one with no row of its own: `exp` for `half_exp`.
-pub fn exact_counterpart(name: &str) -> Option<&str> {
-    let exact = name.strip_prefix("native_").or(name.strip_prefix("half_"))?;
-    ["cos", "exp", "exp2", "exp10", "log", "log2", "log10", "powr", "rsqrt", "sin", "sqrt", "tan"]
-        .contains(&exact)
-        .then_some(exact)
-}
-
 /// The scalar or vector type that one word names, `bool` aside.
 pub fn numbers_named(name: &str) -> Option<(Scalar, u8)> {
     match name {

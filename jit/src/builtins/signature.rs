@@ -131,6 +131,7 @@ impl Types {
         }
         let fitting = args.map(Scalar::promoted).filter(|&arg| self.has(arg)).max();
         let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
+        let fitting = fitting.or(Some(Scalar::Float).filter(|&float| greatest.is_float() && self.has(float)));
         // An integer function silently applied to a float is nearly always a slip.
         fitting.or([float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
     }

@@ -1,6 +1,6 @@
 //! The meaning of arithmetic, on bits. The interpreter and constant folding share it, so they cannot disagree.
 
-use super::{Binary, Compare, Conversion, Op, Type, Unary};
+use super::{Binary, Compare, Conversion, Op, Quick, Type, Unary};
 
 /// The result of an arithmetic instruction whose first operand has type `from`; `None` for any other instruction, and
 /// for conversions between spaces. Pointers count as their integers.
@@ -15,6 +15,7 @@ pub fn evaluate(op: &Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
             u64::from(a.mul_add(b, c).to_bits())
         }
         (Op::Fma | Op::MulAdd, &[a, b, c]) => float(from, a).mul_add(float(from, b), float(from, c)).to_bits(),
+        (&Op::Quick(op), &[a, ref more @ ..]) => quick(op, a, more.first().copied().unwrap_or(0)),
         (Op::Select, &[condition, a, b]) => [b, a][condition as usize],
         _ => return None,
     };
@@ -47,6 +48,20 @@ fn unary(op: Unary, ty: Type, a: u64) -> u64 {
         Unary::RoundToZero => through(f64::trunc),
         Unary::RoundToEven => through(f64::round_ties_even),
     }
+}
+
+fn quick(op: Quick, a: u64, b: u64) -> u64 {
+    let [a, b] = [a, b].map(|bits| float(Type::F32, bits));
+    let exact = match op {
+        Quick::Divide => a / b,
+        Quick::Sqrt => a.sqrt(),
+        Quick::InverseSqrt => a.sqrt().recip(),
+        Quick::Exp2 => a.exp2(),
+        Quick::Log2 => a.log2(),
+        Quick::Sin => a.sin(),
+        Quick::Cos => a.cos(),
+    };
+    float_bits(Type::F32, exact)
 }
 
 /// The result may have bits beyond the type's.

@@ -34,8 +34,8 @@ pub use fingerprint::fingerprint;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{
-    Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope, Op, Order, Range,
-    Unary,
+    Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope, Op, Order, Quick,
+    Range, Unary,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};

@@ -17,6 +17,8 @@ pub enum Op {
     Fma,
     /// `(a, b, c) -> a * b + c`, rounded once or twice, whichever is quicker. Nothing else is ever contracted.
     MulAdd,
+    /// On f32 alone.
+    Quick(Quick),
     /// `(bool, a, b) -> a if true, else b`
     Select,
     /// `(pointer, i64) -> pointer`, moved by a signed count of bytes.
@@ -141,6 +143,26 @@ named! {
         /// If one operand is NaN, the other. Either zero, of two zeros.
         FMin = "fmin",
         FMax = "fmax",
+    }
+}
+
+named! {
+    /// What GPUs have an instruction for, as exact as Vulkan and WGSL promise. Subnormal numbers may be flushed. What
+    /// comes of infinity, NaN and other operands outside a function's domain is up to the device.
+    Quick {
+        /// `(a, b)`, within 2.5 ulp if the size of `b` is from 2^-126 to 2^126. The others take one operand.
+        Divide = "quick_divide",
+        /// Within 3 ulp.
+        Sqrt = "quick_sqrt",
+        /// Within 2 ulp.
+        InverseSqrt = "quick_inverse_sqrt",
+        /// Within 3 + 2|a| ulp.
+        Exp2 = "quick_exp2",
+        /// Within 2^-21 from 0.5 to 2, and within 3 ulp elsewhere.
+        Log2 = "quick_log2",
+        /// Within 2^-11 from -pi to pi, and rougher beyond, as is the next.
+        Sin = "quick_sin",
+        Cos = "quick_cos",
     }
 }
 
@@ -315,7 +337,9 @@ impl Op {
     pub fn effect(&self) -> Effect {
         use Op::*;
         match self {
-            Unary(_) | Binary { .. } | Compare(_) | Convert(_) | Fma | MulAdd | Select | Offset => Effect::Pure,
+            Unary(_) | Binary { .. } | Compare(_) | Convert(_) | Fma | MulAdd | Quick(_) | Select | Offset => {
+                Effect::Pure
+            }
             Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) => Effect::Pure,
             Slot { .. } | Load(Access { volatile: false, .. }) => Effect::Removable,
             Load(_) | Store(_) | Copy { .. } | Zero { .. } | Atomic { .. } => Effect::Acts,

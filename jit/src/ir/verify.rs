@@ -211,6 +211,7 @@ impl<'a> Checker<'a> {
             },
             (&Op::Convert(conversion), &[from], &[to]) => converts(conversion, from, to),
             (Op::Fma | Op::MulAdd, &[a, b, c], &[r]) => r.is_float() && [a, b, c] == [r; 3],
+            (&Op::Quick(op), args, [F32]) => args == &[F32; 2][..1 + usize::from(op == super::Quick::Divide)],
             (Op::Select, &[Bool, a, b], &[r]) => a == r && b == r,
             (Op::Offset, &[a @ Ptr(_), I64], &[r]) => a == r,
             (Op::Slot { .. }, [], [Ptr(Space::Private)]) => true,

@@ -37,8 +37,12 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
             Err(Diagnostic::error(message).at(module.location(pos)).with_help("use smaller arrays, or a buffer"))
         };
         let locals = || locals.iter().map(|&id| &module[id]);
-        // SPIR-V keeps bytes in arrays of words.
-        let unit = if matches!(target.format, Format::SpirV(_)) { 4 } else { 1 };
+        // SPIR-V keeps bytes in arrays of words, and WebGPU rounds each such array up to 16 bytes.
+        let unit = match target.format {
+            Format::SpirV(_) => 4,
+            Format::Wgsl(_) => 16,
+            _ => 1,
+        };
         let end = locals().fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
         layout.local_bytes = end.checked_next_multiple_of(unit.into()).unwrap_or(end);
         if let Some(largest) =

@@ -6,7 +6,7 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::{self, Includes, Translation};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Module};
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::{Atomics64, Format, Target};
 
 /// Paths and their contents.
 pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
@@ -21,6 +21,7 @@ pub fn target() -> Target {
     Target {
         format: Format::Ptx { sm: 90 },
         f64: true,
+        atomics64: Atomics64::ALL,
         local_bytes: 1 << 15,
         private_bytes: 1 << 19,
         argument_bytes: 4096,

@@ -4,7 +4,7 @@ use petrary_jit::ir::{Module, text, verify};
 use petrary_jit::layout::{Memory, Use};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::optimise;
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::{Atomics64, Format, Target};
 
 use crate::module;
 
@@ -105,8 +105,14 @@ fn a_barrier_is_inlined_where_the_target_asks() {
 
 #[test]
 fn a_layout_tells_what_is_read_and_written_even_through_memory() {
-    let target =
-        Target { format: Format::Ptx { sm: 90 }, f64: false, local_bytes: 0, private_bytes: 64, argument_bytes: 64 };
+    let target = Target {
+        format: Format::Ptx { sm: 90 },
+        f64: false,
+        atomics64: Atomics64::ALL,
+        local_bytes: 0,
+        private_bytes: 64,
+        argument_bytes: 64,
+    };
     let uses = |body| {
         petrary_jit::lower_for(verify(&module("", body)).unwrap(), &[0], &target)
             .map(|(_, layouts)| layouts[0].uses.clone())
@@ -122,14 +128,24 @@ fn a_layout_tells_what_is_read_and_written_even_through_memory() {
 }
 
 #[test]
-fn local_memory_is_counted_in_whole_words_for_spirv() {
+fn local_memory_is_counted_as_each_target_pads_it() {
     let module = module(
         "variable @a local size 5 align 1 variable @b local size 1 align 1",
         "%a: ptr.local = address[@a]() %b: ptr.local = address[@b]() store[1](%a, 1:i8) store[1](%b, 2:i8)",
     );
     let bytes = |format| {
-        let target = Target { format, f64: false, local_bytes: 64, private_bytes: 0, argument_bytes: 64 };
+        let target = Target {
+            format,
+            f64: false,
+            atomics64: Atomics64::ALL,
+            local_bytes: 64,
+            private_bytes: 0,
+            argument_bytes: 64,
+        };
         petrary_jit::lower_for(verify(&module).unwrap(), &[0], &target).unwrap().1[0].local_bytes
     };
-    assert_eq!([Format::OpenClC, Format::SpirV(Default::default())].map(bytes), [6, 12]);
+    assert_eq!(
+        [Format::OpenClC, Format::SpirV(Default::default()), Format::Wgsl(Default::default())].map(bytes),
+        [6, 12, 32]
+    );
 }

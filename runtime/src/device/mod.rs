@@ -62,6 +62,8 @@ pub struct Limits {
     pub compute_units: u32,
     /// Whether it computes with `f64` and `double`.
     pub f64: bool,
+    /// Whether it has 64-bit atomics, on both global and local memory.
+    pub atomics64: bool,
 }
 
 impl Device {
@@ -116,7 +118,7 @@ impl Device {
 
     /// What it can hold.
     pub fn limits(&self) -> Limits {
-        let DeviceInfo { limits, f64, .. } = *self.info();
+        let DeviceInfo { limits, f64, global_atomics64, local_atomics64, .. } = *self.info();
         Limits {
             memory_bytes: limits.memory_bytes,
             buffer_bytes: limits.allocation_bytes / 4 * 4,
@@ -124,6 +126,7 @@ impl Device {
             group_items: limits.group_items,
             compute_units: limits.compute_units,
             f64,
+            atomics64: global_atomics64 && local_atomics64,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use petrary_drivers::DeviceInfo;
-use petrary_jit::target::{self as jit, CpuTarget, Format, SpirVTarget, WgslTarget};
+use petrary_jit::target::{self as jit, Atomics64, CpuTarget, Format, SpirVTarget, WgslTarget};
 
 use crate::error::{Error, Result};
 
@@ -29,6 +29,7 @@ impl FromStr for Target {
     fn from_str(name: &str) -> Result<Self> {
         // What OpenCL 1.2 promises, and what GPUs give Vulkan.
         let common = |format, argument_bytes| jit::Target {
+            atomics64: if matches!(format, Format::Wgsl(_)) { Atomics64::default() } else { Atomics64::ALL },
             format,
             f64: true,
             local_bytes: 32 << 10,
@@ -70,6 +71,7 @@ fn ptx(sm: u32) -> Option<jit::Target> {
     Some(jit::Target {
         format,
         f64: true,
+        atomics64: Atomics64::ALL,
         local_bytes: local_kib << 10,
         private_bytes: 510 << 10,
         argument_bytes: 4096,
@@ -87,7 +89,6 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
         petrary_drivers::Format::SpirV(features) => Format::SpirV(SpirVTarget {
             storage8: features.storage8,
             storage16: features.storage16,
-            global_atomics64: features.global_atomics64,
             preserve_specials32: features.preserve_specials32,
             preserve_specials64: features.preserve_specials64,
             fused_fma: features.fused_fma,
@@ -96,7 +97,8 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
         }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
-    jit::Target { format, f64: info.f64, local_bytes, private_bytes, argument_bytes }
+    let atomics64 = Atomics64 { global: info.global_atomics64, local: info.local_atomics64 };
+    jit::Target { format, f64: info.f64, atomics64, local_bytes, private_bytes, argument_bytes }
 }
 
 /// `PETRARY_CPU_LANES` is for measuring and testing the back end, and no part of the interface.

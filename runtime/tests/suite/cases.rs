@@ -21,7 +21,7 @@ use petrary::{Device, Range, Source};
 use petrary_jit::front::opencl::{Includes, translate};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::passes::{inline::Barriers, optimise};
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::{Atomics64, Format, Target};
 use petrary_jit::{ir, lower};
 
 use crate::support::{DEVICES, skip};
@@ -153,6 +153,7 @@ fn the_interpreter_gives_them_at_each_stage() {
     let target = Target {
         format: Format::OpenClC,
         f64: true,
+        atomics64: Atomics64::ALL,
         local_bytes: 1 << 15,
         private_bytes: 1 << 18,
         argument_bytes: 1024,

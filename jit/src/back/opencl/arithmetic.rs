@@ -2,7 +2,7 @@
 
 use super::function::{Writer, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
-use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Type, Unary, Value};
+use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Quick, Type, Unary, Value};
 
 impl Writer<'_> {
     /// Any instruction that is not control flow.
@@ -17,6 +17,8 @@ impl Writer<'_> {
             Op::MulAdd => {
                 format!("_mul_add_{}({}, {}, {})", native_type(self.ty(inst.result())), arg(0), arg(1), arg(2))
             }
+            Op::Quick(op @ Quick::Divide) => format!("native_{}({}, {})", quick(op), arg(0), arg(1)),
+            Op::Quick(op) => format!("native_{}({})", quick(op), arg(0)),
             Op::Select => format!("{} ? {} : {}", arg(0), arg(1), arg(2)),
             Op::Offset if self.carries_bits(self.ty(inst.result())) => {
                 format!("_point({0}.at + (long){1}, {0}.bits + {1})", arg(0), arg(1))
@@ -128,5 +130,17 @@ impl Writer<'_> {
             Conversion::IntToPtr => format!("({})(size_t)(({a} + {SHORT_NULL}) & {SHORT_MASK})", native_type(to)),
             Conversion::Space => unreachable!("generic pointers have been lowered"),
         }
+    }
+}
+
+fn quick(op: Quick) -> &'static str {
+    match op {
+        Quick::Divide => "divide",
+        Quick::Sqrt => "sqrt",
+        Quick::InverseSqrt => "rsqrt",
+        Quick::Exp2 => "exp2",
+        Quick::Log2 => "log2",
+        Quick::Sin => "sin",
+        Quick::Cos => "cos",
     }
 }

@@ -4,7 +4,7 @@
 
 use super::function::Writer;
 use super::registers::{Class, Operand, Register, SHORT_NULL, moved_as};
-use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Type, Unary, Value};
+use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Quick, Type, Unary, Value};
 
 impl Writer<'_> {
     /// Any instruction that is not control flow.
@@ -15,6 +15,7 @@ impl Writer<'_> {
             Op::Compare(op) => self.compare(op, inst),
             Op::Convert(conversion) => self.convert(conversion, inst.result(), inst.args[0]),
             Op::Fma | Op::MulAdd => self.apply("fma.rn.f", inst),
+            Op::Quick(op) => self.apply(&format!("{}.approx.ftz.f", quick(op)), inst),
             Op::Select => self.select(inst),
             Op::Offset if self.class(inst.result()) == Class::Double => self.apply("add.s", inst),
             Op::Offset => {
@@ -251,5 +252,17 @@ impl Writer<'_> {
             }
             Bits | Space => unreachable!("`{conversion}` needs no instruction, or has been lowered"),
         }
+    }
+}
+
+fn quick(op: Quick) -> &'static str {
+    match op {
+        Quick::Divide => "div",
+        Quick::Sqrt => "sqrt",
+        Quick::InverseSqrt => "rsqrt",
+        Quick::Exp2 => "ex2",
+        Quick::Log2 => "lg2",
+        Quick::Sin => "sin",
+        Quick::Cos => "cos",
     }
 }

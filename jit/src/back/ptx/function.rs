@@ -52,7 +52,7 @@ fn only_computes_with_floats(op: &Op) -> bool {
         Op::Binary { op, .. } => op.is_float(),
         Op::Compare(op) => op.is_float(),
         Op::Convert(conversion) => conversion != Conversion::Bits,
-        Op::Fma | Op::MulAdd => true,
+        Op::Fma | Op::MulAdd | Op::Quick(_) => true,
         _ => false,
     }
 }

@@ -4,7 +4,7 @@ use spirv::{Decoration, GlslStd450Op as Glsl, Op as S};
 
 use super::assembler::{GLSL, Id, held};
 use super::function::{Ids, Writer};
-use crate::ir::{Binary, Compare, Conversion, Inst, Op, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 
 impl Writer<'_> {
     /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
@@ -21,6 +21,7 @@ impl Writer<'_> {
                 self.exactly(id)
             }
             Op::MulAdd => self.extended(Glsl::Fma, ty, &args),
+            Op::Quick(op) => self.quick(op, &args)?,
             Op::Select => self.op(S::Select, ty, &args),
             Op::Offset => {
                 let bytes = self.resize(args[1], Type::I64, ty);
@@ -86,6 +87,19 @@ impl Writer<'_> {
             Unary::RoundToZero => self.extended(Glsl::Trunc, ty, &[a]),
             Unary::RoundToEven => self.extended(Glsl::RoundEven, ty, &[a]),
         }
+    }
+
+    fn quick(&mut self, op: Quick, args: &[Id]) -> Option<Id> {
+        let function = match op {
+            Quick::Divide => return self.binary(Binary::FDiv, Type::F32, args),
+            Quick::Sqrt => Glsl::Sqrt,
+            Quick::InverseSqrt => Glsl::InverseSqrt,
+            Quick::Exp2 => Glsl::Exp2,
+            Quick::Log2 => Glsl::Log2,
+            Quick::Sin => Glsl::Sin,
+            Quick::Cos => Glsl::Cos,
+        };
+        Some(self.extended(function, Type::F32, args))
     }
 
     fn binary(&mut self, op: Binary, ty: Type, args: &[Id]) -> Option<Id> {

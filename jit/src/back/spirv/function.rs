@@ -12,9 +12,6 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Effect, FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value};
 use crate::layout::{Layout, Source};
 
-/// The specification's limit.
-const MAX_PARAMS: usize = 255;
-
 pub type Ids = SmallVec<[Id; 8]>;
 
 pub struct Writer<'a> {
@@ -41,7 +38,7 @@ pub fn write(
     let arguments = layout.filter(|layout| !layout.fields.is_empty()).map(|layout| declare_arguments(out, layout));
     let (flow, values) = (Flow::new(function), vec![0; function.value_count()]);
     let mut writer = Writer { out, shared, id, function, flow, own_arrays: FxHashMap::default(), values, arguments };
-    writer.begin()?;
+    writer.begin();
     writer.region(&function.body)?;
     writer.out.end_function();
     Ok(writer.arguments.map(|(variable, _)| variable))
@@ -65,13 +62,8 @@ fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
 }
 
 impl<'a> Writer<'a> {
-    fn begin(&mut self) -> Result<(), Diagnostic> {
+    fn begin(&mut self) {
         let (function, params) = (self.function, self.function.params());
-        if params.len() > MAX_PARAMS {
-            let (name, count) = (&function.name, params.len());
-            let message = format!("`{name}` needs {count} scalar parameters, and SPIR-V allows {MAX_PARAMS}");
-            return Err(Diagnostic::error(message).at(self.shared.module.location(function.pos)));
-        }
         let mut types = vec![self.result_type(&function.results)];
         types.extend(params.iter().map(|&param| self.out.scalar(function.ty(param))));
         let ty = self.out.declare_type(S::TypeFunction, &types);
@@ -87,7 +79,6 @@ impl<'a> Writer<'a> {
         }
         let entry = self.out.id();
         self.out.emit(Section::Functions, S::Label, &[entry]);
-        Ok(())
     }
 
     /// Several results are a struct.

@@ -89,7 +89,7 @@ impl Writer<'_> {
         let shared = self.shared.array_variables.get(&number).copied();
         let variable = shared.unwrap_or_else(|| *self.own_arrays.entry(number).or_insert_with(declare));
         let bytes = if array.base == 0 { pointer } else { self.op_imm(S::ISub, Type::I32, pointer, array.base.into()) };
-        let is_contended = space == Space::Local && array.has_narrow_stores;
+        let is_contended = space == Space::Local && array.has_narrow_stores();
         Some(Place { space, bytes, array: Some((variable, class(array))), unit: array.element(), is_contended, access })
     }
 
@@ -174,13 +174,13 @@ impl Writer<'_> {
         let mut operands: Ids =
             smallvec![self.unit_pointer(place, ty), self.scope(MemoryScope::Device, place.space), self.out.word(0)];
         operands.extend(operand);
-        self.op(op, Type::I32, &operands)
+        self.op(op, place.unit, &operands)
     }
 
     /// Where in its word a narrow value starts, in bits.
     fn shift(&mut self, place: Place) -> Id {
         let low = self.resize(place.bytes, Type::Ptr(place.space), Type::I32);
-        let byte = self.op_imm(S::BitwiseAnd, Type::I32, low, 3);
+        let byte = self.op_imm(S::BitwiseAnd, Type::I32, low, u64::from(place.unit.bytes() - 1));
         self.op_imm(S::ShiftLeftLogical, Type::I32, byte, 3)
     }
 
@@ -195,8 +195,11 @@ impl Writer<'_> {
             } else {
                 self.load_unit(place, ty)
             };
-            let field = [word, self.shift(place), self.out.word(ty.bits())];
-            return self.op(S::BitFieldUExtract, ty, &field);
+            let operands = [word, self.shift(place)];
+            let shifted = self.op(S::ShiftRightLogical, place.unit, &operands);
+            let low = self.resize(shifted, place.unit, Type::I32);
+            let bits = self.wrapped(low, ty);
+            return self.reinterpret(bits, Type::I32, ty);
         }
         if ty.bytes() == place.unit.bytes() {
             let unit = self.load_unit(place, ty);
@@ -224,11 +227,13 @@ impl Writer<'_> {
             }
         } else if place.is_contended {
             let shift = self.shift(place);
-            let [mask, bits] = [self.out.word(ty.mask() as u32), value]
-                .map(|bits| self.op(S::ShiftLeftLogical, Type::I32, &[bits, shift]));
+            let [mask, bits] = [self.out.word(ty.mask() as u32), self.reinterpret(value, ty, Type::I32)].map(|bits| {
+                let bits = self.resize(bits, Type::I32, place.unit);
+                self.op(S::ShiftLeftLogical, place.unit, &[bits, shift])
+            });
             // Only bits that change are cleared, so that setting a flag again never hides it from those who read it.
-            let others = self.op(S::Not, Type::I32, &[mask]);
-            let kept = self.op(S::BitwiseOr, Type::I32, &[others, bits]);
+            let others = self.op(S::Not, place.unit, &[mask]);
+            let kept = self.op(S::BitwiseOr, place.unit, &[others, bits]);
             self.on_word(S::AtomicAnd, place, ty, Some(kept));
             self.on_word(S::AtomicOr, place, ty, Some(bits));
         } else {
@@ -247,10 +252,11 @@ impl Writer<'_> {
         order: Order,
         scope: MemoryScope,
     ) -> Result<Id, Diagnostic> {
+        if ty != place.unit {
+            let message = "Vulkan cannot mix 32-bit and 64-bit atomics in one local object, or among `local` arguments";
+            return Err(self.refuse(inst, message.into()));
+        }
         if ty == Type::I64 {
-            if place.space == Space::Local || !self.shared.target.global_atomics64 {
-                return Err(self.refuse(inst, format!("the device has no 64-bit atomics on {} memory", place.space)));
-            }
             self.out.require(Capability::Int64Atomics);
         }
         let (acquires, releases) = (op != AtomicOp::Store, op != AtomicOp::Load);

@@ -26,6 +26,7 @@ use crate::layout::Layout;
 use crate::target::SpirVTarget;
 
 pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u8>, Diagnostic> {
+    super::parameters::limit(&mut module);
     let entries = super::entries(&module, layouts);
     for (function, entry) in module.functions.iter_mut().zip(entries) {
         make_plain(function);

@@ -3,7 +3,7 @@
 use super::function::{Writer, name};
 use super::is_wide;
 use super::memory::{from_words, to_words};
-use crate::ir::{Binary, Compare, Conversion, Inst, Op, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 
 impl Writer<'_> {
     /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
@@ -18,6 +18,7 @@ impl Writer<'_> {
             Op::Compare(op) => compare(op, from, &a, &b),
             Op::Convert(conversion) => convert(conversion, from, ty, &a)?,
             Op::MulAdd => format!("keep_{ty}(fma({a}, {b}, {c}))"),
+            Op::Quick(op) => format!("keep_f32({})", quick(op, &a, &b)),
             Op::Select => format!("select({c}, {b}, {a})"),
             Op::Offset if is_wide(ty) => format!("wide_add({a}, {b})"),
             Op::Offset => format!("{a} + {b}.x"),
@@ -54,6 +55,19 @@ fn unary(op: Unary, ty: Type, a: &str) -> String {
         Unary::RoundToZero => format!("keep_{ty}(trunc({a}))"),
         Unary::RoundToEven => format!("keep_{ty}(round({a}))"),
     }
+}
+
+fn quick(op: Quick, a: &str, b: &str) -> String {
+    let function = match op {
+        Quick::Divide => return format!("{a} / {b}"),
+        Quick::Sqrt => "sqrt",
+        Quick::InverseSqrt => "inverseSqrt",
+        Quick::Exp2 => "exp2",
+        Quick::Log2 => "log2",
+        Quick::Sin => "sin",
+        Quick::Cos => "cos",
+    };
+    format!("{function}({a})")
 }
 
 fn symbol(op: Binary) -> Option<&'static str> {

@@ -110,8 +110,9 @@ impl<'a> Writer<'a> {
         let body = &inst.regions[0];
         self.declare(&body.params);
         self.assign(&body.params, &inst.args);
-        // WGSL refuses a loop that has no exit, so it gets one that is never taken.
-        self.open(if is_endless { "while arguments[0].x == 0u" } else { "loop" });
+        // WGSL refuses a loop that has no exit, so it gets one that is never taken. It tests a zero of its own,
+        // as the driver knows that one within the loop.
+        self.open(if is_endless { "while arguments[0].w == 0u" } else { "loop" });
         self.receive(&body.params);
         self.region(body, Some(Jump { label, continues: true }))?;
         self.close();

@@ -97,7 +97,7 @@ impl<'a> Writer<'a> {
 
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => return self.memory(inst),
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => self.memory(inst),
             Op::Call(callee) => self.call(callee, inst),
             Op::Return if inst.args.len() > 1 => emit!(self, "return {}({});", self.result_type(), list(&inst.args)),
             Op::Return => emit!(self, "return {};", list(&inst.args)),

@@ -71,6 +71,11 @@ fn wide_sdiv(a: vec2u, b: vec2u) -> vec2u {
     return wide_with_sign(size, wide_sign(a ^ b));
 }
 
+fn noted(word: u32) -> u32 {
+    results |= word;
+    return word;
+}
+
 fn keep_f32(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) ^ arguments[0].x);
 }

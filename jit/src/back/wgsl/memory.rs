@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::function::{Writer, name};
+use super::order::{self, Ordered};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::back::arrays::{Array, Arrays};
-use crate::diagnostic::Diagnostic;
 use crate::ir::{AtomicOp, FuncId, Inst, Module, Op, Order, Space, Type, Value};
 use crate::layout::BINDING_SHIFT;
 
@@ -14,6 +14,7 @@ pub struct Storage {
     pub arrays: Arrays,
     /// For each binding, whether its words are atomic.
     bindings: BTreeMap<u32, bool>,
+    ordered: Ordered,
 }
 
 /// One array that an access may go to.
@@ -23,6 +24,8 @@ struct Place {
     bytes: String,
     unit: Type,
     is_atomic: bool,
+    /// Whether it takes part in [`order`].
+    is_ordered: bool,
 }
 
 /// A value as one word, or as two.
@@ -42,28 +45,23 @@ pub fn from_words(ty: Type, words: &str) -> String {
     }
 }
 
-fn is_atomic(array: &Array) -> bool {
-    array.space == Space::Local && (array.has_narrow_stores || array.has_atomics) && array.element() == Type::I32
-}
-
 impl Storage {
     pub fn of(module: &Module) -> Self {
-        let mut storage = Self { arrays: Arrays::of(module), bindings: BTreeMap::new() };
-        let mut is_ordered = false;
+        let (mut arrays, ordered) = (Arrays::of(module), Ordered::of(module));
+        arrays.make_atomic(|array| ordered.local || array.has_volatile_accesses || array.has_narrow_stores());
+        let mut storage = Self { arrays, bindings: BTreeMap::new(), ordered };
         for function in &module.functions {
-            function.body.walk(&mut |inst| match inst.op {
-                Op::Binding(number) => _ = storage.bindings.insert(number, false),
-                Op::Fence(fence) => is_ordered |= fence.global,
-                Op::Atomic { order, .. } => is_ordered |= order != Order::Relaxed,
-                _ => {}
+            function.body.walk(&mut |inst| {
+                if let Op::Binding(number) = inst.op {
+                    storage.bindings.insert(number, false);
+                }
             });
         }
         for (index, function) in module.functions.iter().enumerate() {
             function.body.walk(&mut |inst| {
-                // WGSL has no fence. Atomic accesses at least keep their order in the code, and bypass private caches.
                 let needs_atomics = match inst.op {
                     Op::Load(access) => access.volatile,
-                    Op::Store(access) => access.volatile || is_ordered || function.accessed_type(inst).bytes() < 4,
+                    Op::Store(access) => access.volatile || ordered.global || function.accessed_type(inst).bytes() < 4,
                     Op::Atomic { .. } => true,
                     _ => false,
                 };
@@ -94,7 +92,18 @@ impl Storage {
             format!("@group(0) @binding({}) var<storage, read_write> memory{number}: array<{word}>;\n", number + 1)
         };
         let shared = self.arrays.accessed().filter(|(_, array)| array.owner().is_none());
-        self.bindings.iter().map(binding).chain(shared.map(|array| declaration(array) + "\n")).collect()
+        let order = self.ordered.any().then(|| order::DECLARATIONS.into());
+        self.bindings.iter().map(binding).chain(shared.map(|array| declaration(array) + "\n")).chain(order).collect()
+    }
+
+    /// Others may pass on what a work-item did before a barrier, so its ordered accesses must have ended by then. The
+    /// branch, which is never taken, waits for them.
+    fn barrier(&self, orders_global: bool) -> String {
+        let written = self.bindings.iter().find(|&(_, &is_atomic)| is_atomic && self.ordered.global);
+        let wait = written
+            .map(|(number, _)| format!("{} if delay != 0u {{ atomicOr(&memory{number}[0], delay); }} ", order::FENCE));
+        let storage = if orders_global || wait.is_some() { "storageBarrier(); " } else { "" };
+        format!("{}{storage}workgroupBarrier();", wait.unwrap_or_default())
     }
 
     pub fn own_arrays(&self, function: FuncId) -> impl Iterator<Item = String> {
@@ -109,7 +118,7 @@ fn declaration((number, array): (usize, &Array)) -> String {
         _ => "",
     };
     let (element, size) =
-        (if is_atomic(array) { "atomic<u32>" } else { type_name(array.element()) }, array.element().bytes());
+        (if array.has_atomics { "atomic<u32>" } else { type_name(array.element()) }, array.element().bytes());
     let fixed = array.bytes.max(u64::from(!array.is_dynamic)) + u64::from(size) - 1;
     let length = if array.is_dynamic {
         format!("({fixed} + dynamic_bytes) / {size}")
@@ -123,16 +132,26 @@ impl Place {
     /// The unit that holds the first byte, or one after it.
     fn unit(&self, further: u32) -> String {
         let step = if further == 0 { String::new() } else { format!(" + {further}u") };
-        format!("{}[({} >> {}u){step}]", self.variable, self.bytes, self.unit.bytes().ilog2())
+        let delay = if self.is_ordered { " + delay" } else { "" };
+        format!("{}[({} >> {}u){step}{delay}]", self.variable, self.bytes, self.unit.bytes().ilog2())
+    }
+
+    /// Lets fences wait for the result of an atomic.
+    fn noted(&self, result: String) -> String {
+        if self.is_ordered { format!("noted({result})") } else { result }
     }
 
     fn load_unit(&self, further: u32) -> String {
-        if self.is_atomic { format!("atomicLoad(&{})", self.unit(further)) } else { self.unit(further) }
+        if self.is_atomic { self.noted(format!("atomicLoad(&{})", self.unit(further))) } else { self.unit(further) }
     }
 
     fn store_unit(&self, further: u32, value: &str) -> String {
         let unit = self.unit(further);
-        if self.is_atomic { format!("atomicStore(&{unit}, {value});") } else { format!("{unit} = {value};") }
+        match (self.is_atomic, self.is_ordered) {
+            (_, true) => format!("noted(atomicExchange(&{unit}, {value}));"),
+            (true, _) => format!("atomicStore(&{unit}, {value});"),
+            _ => format!("{unit} = {value};"),
+        }
     }
 
     /// Where in its word a narrow value starts.
@@ -156,7 +175,8 @@ impl Place {
             _ if ty == self.unit => self.store_unit(0, value),
             // Only bits that change are cleared, so that setting a flag again never hides it.
             ..4 if self.is_atomic => {
-                format!("atomicAnd(&{unit}, {others} | ({value} << {shift})); atomicOr(&{unit}, {value} << {shift});")
+                let set = self.noted(format!("atomicOr(&{unit}, {value} << {shift})"));
+                format!("atomicAnd(&{unit}, {others} | ({value} << {shift})); {set};")
             }
             ..4 => self.store_unit(0, &format!("({unit} & {others}) | ({value} << {shift})")),
             bytes if bytes == self.unit.bytes() => self.store_unit(0, &words),
@@ -167,23 +187,23 @@ impl Place {
     /// Statements that leave the value before in the variable `result`.
     fn atomic(&self, op: AtomicOp, operands: &[String], result: &str) -> String {
         let word = format!("&{}", self.unit(0));
-        let exchange =
-            |expected: &str, new: &str| format!("let outcome = atomicCompareExchangeWeak({word}, {expected}, {new});");
+        let exchange = |expected: &str, new: &str| {
+            let before = self.noted("outcome.old_value".into());
+            format!("let outcome = atomicCompareExchangeWeak({word}, {expected}, {new}); {result} = {before};")
+        };
         let function = match op {
             AtomicOp::Load => return format!("{result} = {};", self.load_unit(0)),
             AtomicOp::Store => return self.store_unit(0, &operands[0]),
             AtomicOp::CompareExchange => {
                 let (exchange, expected) = (exchange(&operands[0], &operands[1]), &operands[0]);
-                return format!(
-                    "loop {{ {exchange} {result} = outcome.old_value; if outcome.exchanged | ({result} != {expected}) {{ break; }} }}"
-                );
+                return format!("loop {{ {exchange} if outcome.exchanged | ({result} != {expected}) {{ break; }} }}");
             }
             // The words are unsigned.
             AtomicOp::SMin | AtomicOp::SMax => {
                 let new =
                     format!("bitcast<u32>({}(bitcast<i32>({result}), bitcast<i32>({})))", &op.name()[1..], operands[0]);
                 return format!(
-                    "loop {{ {result} = {}; {} if outcome.exchanged {{ break; }} }}",
+                    "{result} = {}; loop {{ {} if outcome.exchanged {{ break; }} }}",
                     self.load_unit(0),
                     exchange(result, &new)
                 );
@@ -196,16 +216,32 @@ impl Place {
             AtomicOp::UMin => "Min",
             AtomicOp::UMax => "Max",
         };
-        format!("{result} = atomic{function}({word}, {});", operands[0])
+        format!("{result} = {};", self.noted(format!("atomic{function}({word}, {})", operands[0])))
     }
 }
 
 impl Writer<'_> {
-    pub fn memory(&mut self, inst: &Inst) -> Result<(), Diagnostic> {
-        if let Op::Barrier(fence) = inst.op {
-            self.line(if fence.global { "storageBarrier(); workgroupBarrier();" } else { "workgroupBarrier();" });
+    pub fn memory(&mut self, inst: &Inst) {
+        match inst.op {
+            Op::Barrier(fence) => self.line(&self.storage.barrier(fence.global)),
+            Op::Fence(_) => self.fence(),
+            Op::Atomic { order, .. } if order != Order::Relaxed => {
+                self.fence();
+                self.access(inst);
+                self.fence();
+            }
+            _ => self.access(inst),
         }
-        let Some(&pointer) = inst.args.first() else { return Ok(()) };
+    }
+
+    fn fence(&mut self) {
+        if self.storage.ordered.any() {
+            self.line(order::FENCE);
+        }
+    }
+
+    fn access(&mut self, inst: &Inst) {
+        let pointer = inst.args[0];
         let (ty, places) = (self.function.accessed_type(inst), self.places(pointer));
         let operands: Vec<_> = inst.args[1..].iter().copied().map(name).collect();
         let result = inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
@@ -215,7 +251,6 @@ impl Writer<'_> {
             _ => place.store(ty, &operands[0]),
         };
         match (&inst.op, &places[..]) {
-            (Op::Atomic { .. }, _) if ty == Type::I64 => return Err(self.refuse(inst, "WGSL has no 64-bit atomics")),
             (Op::Load(_), [(_, only)]) => self.define(inst.result(), &only.load(ty)),
             _ => {
                 self.declare(&inst.results);
@@ -235,7 +270,6 @@ impl Writer<'_> {
                 self.receive(&inst.results);
             }
         }
-        Ok(())
     }
 
     /// Each with its binding's number. A pointer that can only be null has none.
@@ -244,14 +278,17 @@ impl Writer<'_> {
         if is_wide(self.function.ty(pointer)) {
             let place = |number: u32| {
                 let (variable, bytes) = (format!("memory{number}"), format!("{}.x", name(pointer)));
-                (number, Place { variable, bytes, unit: Type::I32, is_atomic: storage.bindings[&number] })
+                let is_atomic = storage.bindings[&number];
+                let is_ordered = is_atomic && storage.ordered.global;
+                (number, Place { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
             };
             return storage.bindings_behind(self.id, pointer).into_iter().map(place).collect();
         }
         let place = |number: usize| {
             let array = storage.arrays.get(number);
             let bytes = if array.base == 0 { name(pointer) } else { format!("({} - {}u)", name(pointer), array.base) };
-            (0, Place { variable: format!("array{number}"), bytes, unit: array.element(), is_atomic: is_atomic(array) })
+            let (is_atomic, is_ordered) = (array.has_atomics, array.has_atomics && storage.ordered.local);
+            (0, Place { variable: format!("array{number}"), bytes, unit: array.element(), is_atomic, is_ordered })
         };
         storage.arrays.behind(self.id, pointer).map(place).into_iter().collect()
     }

@@ -19,6 +19,7 @@ mod arithmetic;
 mod flow;
 mod function;
 mod memory;
+mod order;
 mod prelude;
 
 use memory::Storage;
@@ -30,6 +31,7 @@ use crate::layout::Layout;
 use crate::target::WgslTarget;
 
 pub fn generate(mut module: Module, layouts: &[Layout], target: &WgslTarget) -> Result<Vec<u8>, Diagnostic> {
+    super::parameters::limit(&mut module);
     let entries = super::entries(&module, layouts);
     for (function, entry) in module.functions.iter_mut().zip(entries) {
         make_plain(function);

@@ -18,13 +18,10 @@ pub const BUILTINS: &[Builtin] = &[
     row("sinpi", FLOATS, &[T], T, Function(|a| sinpi(a[0]))),
     row("cospi", FLOATS, &[T], T, Function(|a| cospi(a[0]))),
     row("tanpi", FLOATS, &[T], T, Function(|a| tanpi(a[0]))),
-    row("native_sin", FLOATS, &[T], T, Function(|a| Angle::of_moderate(a[0]).sin())),
-    row("native_cos", FLOATS, &[T], T, Function(|a| Angle::of_moderate(a[0]).cos())),
-    row("native_tan", FLOATS, &[T], T, Function(|a| Angle::of_moderate(a[0]).tan())),
 ];
 
 /// The size of an angle as quarter turns and a rest of up to an eighth of a turn, with the rest's sine and cosine.
-struct Angle<'a> {
+pub struct Angle<'a> {
     is_negative: Num<'a>,
     quarters: Num<'a>,
     sine: Num<'a>,
@@ -38,15 +35,10 @@ impl<'a> Angle<'a> {
         Self { is_negative: x.has_sign(), quarters, sine, cosine: square.mad(square.mad(COS.at(square), -0.5), 1.0) }
     }
 
-    fn of(x: Num<'a>) -> Self {
+    pub fn of(x: Num<'a>) -> Self {
         let a = x.abs();
         let is_large = a.gt(x.by_precision(6400.0, 1.6e6));
         Self::new(x, is_large.replacing(reduce(a), || x.writer.call("reduce", &[a], |args| reduce_large(args[0]))))
-    }
-
-    fn of_moderate(x: Num<'a>) -> Self {
-        let [rest, quarters] = reduce(x.abs());
-        Self::new(x, [rest.limited(-1.0, 1.0), quarters])
     }
 
     fn of_half_turns(x: Num<'a>) -> Self {
@@ -61,11 +53,11 @@ impl<'a> Angle<'a> {
         (self.quarters & 1).ne(0)
     }
 
-    fn sin(&self) -> Num<'a> {
+    pub fn sin(&self) -> Num<'a> {
         self.sine.unless(self.is_odd(), self.cosine).negated_if((self.quarters & 2).ne(0) ^ self.is_negative)
     }
 
-    fn cos(&self) -> Num<'a> {
+    pub fn cos(&self) -> Num<'a> {
         self.cosine.unless(self.is_odd(), self.sine).negated_if(((self.quarters + 1) & 2).ne(0))
     }
 
@@ -73,7 +65,7 @@ impl<'a> Angle<'a> {
         [self.sin(), self.cos()]
     }
 
-    fn tan(&self) -> Num<'a> {
+    pub fn tan(&self) -> Num<'a> {
         self.sin() / self.cos()
     }
 }

@@ -1,5 +1,6 @@
 //! Rounding, remainders, the parts of a number, and the functions that are one or two operations.
 
+use super::pair::Pair;
 use super::{FLOATS, INFINITY, NAN, two_to};
 use crate::builtins::Body::{Function, Inline, TwoResults};
 use crate::builtins::Shape::{Floating, Many, T, Writes};
@@ -15,7 +16,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("fabs", FLOATS, &[T], T, Inline(|a| a[0].abs())),
     row("fmin", FLOATS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
     row("fmax", FLOATS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
-    row("fma", FLOATS, &[T, T, T], T, Inline(|a| a[0].fma(a[1], a[2]))),
+    row("fma", FLOATS.keeping_half(), &[T, T, T], T, Inline(fma)),
     row("mad", FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("floor", FLOATS, &[T], T, Inline(|a| a[0].unary(Unary::Floor))),
     row("ceil", FLOATS, &[T], T, Inline(|a| a[0].unary(Unary::Ceil))),
@@ -38,11 +39,18 @@ pub const BUILTINS: &[Builtin] = &[
     row("fmod", FLOATS, &[T, T], T, Function(|a| fmod(a[0], a[1]))),
     row("remainder", FLOATS, &[T, T], T, Function(|a| remquo(a[0], a[1])[0])),
     row("remquo", FLOATS, &[T, T, Writes(&INTS)], T, TwoResults(|a| remquo(a[0], a[1]))),
-    row("native_recip", FLOATS, &[T], T, Inline(|a| 1.0 / a[0])),
-    row("native_divide", FLOATS, &[T, T], T, Inline(|a| a[0] / a[1])),
-    row("half_recip", FLOATS, &[T], T, Inline(|a| 1.0 / a[0])),
-    row("half_divide", FLOATS, &[T, T], T, Inline(|a| a[0] / a[1])),
 ];
+
+fn fma<'a>(args: &[Num<'a>]) -> Num<'a> {
+    if args[0].ty != Scalar::Half {
+        return args[0].fma(args[1], args[2]);
+    }
+    // The product is exact. The sum is rounded to odd, which a second rounding cannot spoil.
+    let [a, b, c] = [0, 1, 2].map(|index| args[index].to(Scalar::Float));
+    let Pair { high, low } = Pair::sum(a * b, c);
+    let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).to(Scalar::Uint);
+    high.unless(!low.special(), (truncated | 1).reinterpret(Scalar::Float))
+}
 
 fn round(x: Num<'_>) -> Num<'_> {
     let whole = x.trunc();

@@ -74,7 +74,7 @@ fn log_parts(x: Num<'_>) -> [Num<'_>; 3] {
 }
 
 /// Mends a logarithm where `x` is not positive and finite.
-fn at_edges<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
+pub fn at_edges<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
     logarithm.unless(!x.finite(), x).unless(x.lt(0.0), NAN).unless(x.eq(0.0), -INFINITY)
 }
 

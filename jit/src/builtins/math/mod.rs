@@ -10,6 +10,8 @@ pub mod fused;
 pub mod inverse;
 mod pair;
 pub mod power;
+pub mod quick;
+pub mod rough;
 pub mod special;
 
 use super::{Num, Scalar, Types};

@@ -16,10 +16,9 @@ pub const BUILTINS: &[Builtin] = &[
     row("powr", FLOATS, &[T, T], T, Function(|a| powr(a[0], a[1]))),
     row("rootn", FLOATS, &[T, Many(Scalar::Int)], T, Function(|a| rootn(a[0], a[1]))),
     row("cbrt", FLOATS, &[T], T, Function(|a| cbrt(a[0]))),
-    row("native_powr", FLOATS, &[T, T], T, Function(|a| exp2(log2(a[0]) * a[1]))),
 ];
 
-fn unless_square<'a>(args: &[Num<'a>], two: u64, name: &str, general: fn(Num<'a>, Num<'a>) -> Num<'a>) -> Num<'a> {
+pub fn unless_square<'a>(args: &[Num<'a>], two: u64, name: &str, general: fn(Num<'a>, Num<'a>) -> Num<'a>) -> Num<'a> {
     if args[1].known() == Some(two) {
         return args[0] * args[0];
     }
@@ -53,8 +52,13 @@ pub fn exp_pair(x: Pair<'_>) -> Num<'_> {
 
 /// `|x|` to the power that `scale` multiplies a logarithm by, and that has the sign of `y`.
 fn power_of_size<'a>(x: Num<'a>, y: Num<'a>, scale: impl FnOnce(Pair<'a>) -> Pair<'a>) -> Num<'a> {
+    size_at_edges(x, y, exp_pair(scale(log_pair(x.abs()))))
+}
+
+/// Mends a power of `|x|` where that is zero, one or not finite.
+pub fn size_at_edges<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
     let edge = x.like(0.0).unless(x.eq(0.0) ^ y.gt(0), INFINITY).unless(x.not_a_number(), NAN);
-    exp_pair(scale(log_pair(x.abs()))).unless(x.special(), edge).unless(x.abs().eq(1.0), 1.0)
+    power.unless(x.special(), edge).unless(x.abs().eq(1.0), 1.0)
 }
 
 fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
@@ -65,9 +69,12 @@ fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     size.negated_if(is_odd & x.has_sign()).unless(is_undefined, NAN).unless(y.eq(0.0) | x.eq(1.0), 1.0)
 }
 
+pub fn powr_is_undefined<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    x.lt(0.0) | y.not_a_number() | (x.special() & y.eq(0.0)) | (x.eq(1.0) & y.infinite())
+}
+
 fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    let is_undefined = x.lt(0.0) | y.not_a_number() | (x.special() & y.eq(0.0)) | (x.eq(1.0) & y.infinite());
-    power_of_size(x, y, |logarithm| logarithm * y.into()).unless(is_undefined, NAN)
+    power_of_size(x, y, |logarithm| logarithm * y.into()).unless(powr_is_undefined(x, y), NAN)
 }
 
 /// An `int`, which one `float` may not hold.

@@ -17,6 +17,7 @@ pub struct Options {
     pub version: u32,
     pub has_double: bool,
     pub has_long_atomics: bool,
+    pub has_sequential_order: bool,
     /// `-D` and `-U`, as lines of source.
     pub directives: String,
     pub include_folders: Vec<PathBuf>,
@@ -25,6 +26,8 @@ pub struct Options {
     pub uniform_groups: bool,
     pub finite_math: bool,
     pub fast_relaxed_math: bool,
+    /// Whether `float` division and functions have only the relaxed bounds.
+    pub unsafe_math: bool,
 }
 
 /// Options that allow what we need not do, or ask for what we always do.
@@ -36,21 +39,16 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
-    "-cl-unsafe-math-optimizations",
     "-g",
 ];
 
 impl Options {
     fn new(target: &Target) -> Self {
-        let has_long_atomics = match &target.format {
-            Format::Cpu(_) | Format::Ptx { .. } => true,
-            Format::SpirV(spirv) => spirv.global_atomics64,
-            Format::OpenClC | Format::Wgsl(_) => false,
-        };
         Self {
             version: 120,
             has_double: target.f64,
-            has_long_atomics,
+            has_long_atomics: target.atomics64.global && target.atomics64.local,
+            has_sequential_order: matches!(target.format, Format::Cpu(_) | Format::Ptx { .. }),
             directives: String::new(),
             include_folders: Vec::new(),
             warnings: Warnings::Shown,
@@ -58,6 +56,7 @@ impl Options {
             uniform_groups: false,
             finite_math: false,
             fast_relaxed_math: false,
+            unsafe_math: false,
         }
     }
 
@@ -76,7 +75,10 @@ impl Options {
                     _ => return Err(Diagnostic::error(format!("this device cannot promise what `{word}` asks for"))),
                 },
                 "-cl-finite-math-only" => options.finite_math = true,
-                "-cl-fast-relaxed-math" => (options.fast_relaxed_math, options.finite_math) = (true, true),
+                "-cl-unsafe-math-optimizations" => options.unsafe_math = true,
+                "-cl-fast-relaxed-math" => {
+                    (options.fast_relaxed_math, options.finite_math, options.unsafe_math) = (true, true, true);
+                }
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}
                 _ if let Some(version) = word.strip_prefix("-cl-std=") => options.version = language(version)?,
                 _ if let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) => {

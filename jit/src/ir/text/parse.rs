@@ -194,6 +194,7 @@ impl<'a> Parser<'a> {
         let op = match name {
             "fma" => Op::Fma,
             "mul_add" => Op::MulAdd,
+            _ if let Some(op) = crate::ir::Quick::from_name(name) => Op::Quick(op),
             "select" => Op::Select,
             "offset" => Op::Offset,
             "slot" => Op::Slot { size: self.lexer.number()?, align: self.lexer.number()? },

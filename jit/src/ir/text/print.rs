@@ -16,6 +16,7 @@ pub fn mnemonic(op: &Op) -> &'static str {
         Op::Unary(op) => op.name(),
         Op::Binary { op, .. } => op.name(),
         Op::Compare(op) => op.name(),
+        Op::Quick(op) => op.name(),
         Op::Convert(conversion) => conversion.name(),
         Op::Range(range, _) => range.name(),
         Op::Hardware(hardware, _) => hardware.name(),

@@ -132,7 +132,7 @@ impl Simplifier<'_> {
 fn is_cheap(construct: &Inst) -> bool {
     use Binary::{FDiv, SDiv, SRem, UDiv, URem};
     let is_cheap = |inst: &Inst| match inst.op {
-        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => false,
+        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) | Op::Quick(_) => false,
         ref op => matches!(op.effect(), Effect::Pure | Effect::Terminator),
     };
     let insts = || construct.regions.iter().flat_map(|region| &region.insts);

@@ -199,9 +199,7 @@ fn every_atomic_in_every_order() {
             );
             sum += 1;
         }
-        let can_run = |device: &Device| {
-            ty == "i32" || !(device.id().starts_with("wgpu") || space == "local" && device.id().starts_with("vulkan"))
-        };
+        let can_run = |device: &Device| ty == "i32" || device.limits().atomics64;
         check_body_on(
             can_run,
             "",

@@ -7,7 +7,7 @@ use petrary_jit::data::Data;
 use petrary_jit::ir::verify;
 use petrary_jit::layout::{self, Layout, Source};
 use petrary_jit::passes::extract::extract;
-use petrary_jit::target::{CpuTarget, Format, Target};
+use petrary_jit::target::{Atomics64, CpuTarget, Format, Target};
 use petrary_jit::{Compiled, back, compile, lower, with_stack_for};
 
 use super::generator::{Case, generate};
@@ -15,7 +15,14 @@ use super::{EVERYTHING, assert_same, interpret, seeds};
 
 fn target(cpu: CpuTarget, lanes: u32) -> Target {
     let format = Format::Cpu(CpuTarget { lanes: Some(lanes), ..cpu });
-    Target { format, f64: true, local_bytes: 1 << 20, private_bytes: 1 << 20, argument_bytes: 4096 }
+    Target {
+        format,
+        f64: true,
+        atomics64: Atomics64::ALL,
+        local_bytes: 1 << 20,
+        private_bytes: 1 << 20,
+        argument_bytes: 4096,
+    }
 }
 
 fn optimised(case: &Case, target: &Target) -> Compiled {

@@ -73,7 +73,8 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
 fn devices_give_the_interpreters_results() {
     for device in DEVICES.iter() {
         let is_exact = device.id() == "cpu" || device.id().starts_with("cuda");
-        let features = Features { f64: device.limits().f64, atomics64: is_exact, exact_floats: is_exact };
+        let features =
+            Features { f64: device.limits().f64, atomics64: device.limits().atomics64, exact_floats: is_exact };
         for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
             let (expected, place) = (interpret(&case, &case.module), format!("on {}", device.id()));
             let found = launch(&case, device).unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));

@@ -25,10 +25,11 @@ impl Decoder<'_, '_, '_> {
             "testp" => return self.test(ty),
             _ => {}
         }
-        let approximate = self.flag("approx") || (self.name == "div" && self.flag("full"));
+        let is_full = self.name == "div" && self.flag("full");
+        let approximate = is_full || self.flag("approx");
         let format = Format { flush: (ty.bits < 64 || approximate) && self.flag("ftz"), ..Format::plain(ty.bits) };
         if approximate {
-            return self.approximate(ty, format);
+            return self.approximate(ty, format, is_full);
         }
         match self.name {
             "add" => self.arithmetic(ty, format, Arithmetic::Add),
@@ -70,17 +71,19 @@ impl Decoder<'_, '_, '_> {
         self.compute(ty, &[ty; 3][..sources], move |[a, b, c, _]| format.arithmetic(operation, [a, b, c]))
     }
 
-    fn approximate(&mut self, ty: Type, format: Format) -> Result<()> {
+    fn approximate(&mut self, ty: Type, format: Format, is_full: bool) -> Result<()> {
         let takes_double = self.name == "rsqrt" || (self.name == "rcp" && format.flush);
         check!(ty.bits == 32 || takes_double, "there is no such approximation for {ty}");
         let function: fn(f64, f64) -> f64 = match self.name {
-            "div" => |a, b| a / b,
+            "div" if is_full => |a, b| a / b,
+            // The reciprocal of a large divisor is flushed.
+            "div" => |a, b| if b.abs() > 2f64.powi(126) { a * 0f64.copysign(b) } else { a / b },
             "rcp" => |a, _| a.recip(),
             "sqrt" => |a, _| a.sqrt(),
             "rsqrt" => |a, _| a.sqrt().recip(),
             "ex2" => |a, _| a.exp2(),
             "tanh" => |a, _| a.tanh(),
-            "lg2" => |a, _| coarse(a.log2()),
+            "lg2" => |a, _| coarse(2.0 * a.log2()) / 2.0,
             "sin" => |a, _| coarse(a.sin()),
             "cos" => |a, _| coarse(a.cos()),
             _ => return invalid("unknown instruction"),

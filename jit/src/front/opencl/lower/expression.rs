@@ -9,7 +9,7 @@ use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
 use crate::front::opencl::context::with_stack;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::types::Ty;
-use crate::ir::{Conversion, Type, Value, Values};
+use crate::ir::{Binary, Conversion, Op, Quick, Type, Value, Values};
 
 impl Writer<'_, '_> {
     /// Gives the instructions that follow a place in the source.
@@ -91,7 +91,7 @@ impl Writer<'_, '_> {
             ExprKind::Print(ref args) => {
                 let args: Values = args.iter().flat_map(|&arg| self.values(arg)).collect();
                 self.locate(expr.span);
-                smallvec![self.builder.value(crate::ir::Op::Print, &args, Type::I32)]
+                smallvec![self.builder.value(Op::Print, &args, Type::I32)]
             }
             _ => unreachable!("the parser reads every place whose value it needs"),
         }
@@ -124,9 +124,12 @@ impl Writer<'_, '_> {
             operands.swap(0, 1);
         }
         self.locate(span);
+        let (op, lane_type) = (operation.op(), self.program.types.lane_type(ty));
+        let is_quick = self.unit.cx.options.unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
+        let op = if is_quick { Op::Quick(Quick::Divide) } else { op };
         let lane = |lane: usize| {
             let args: Values = operands.iter().map(|operand| operand[lane]).collect();
-            self.builder.value(operation.op(), &args, self.program.types.lane_type(ty))
+            self.builder.value(op.clone(), &args, lane_type)
         };
         (0..ty.lanes()).map(lane).collect()
     }

@@ -189,17 +189,11 @@ impl Parser<'_> {
 
     fn resolve(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
         let forms: SmallVec<[Form; 4]> = args.iter().map(|&arg| self.program.types.form(self.ty(arg))).collect();
-        let is_quick = self.cx.options.fast_relaxed_math
-            && matches!(name, "sin" | "cos" | "tan")
-            && matches!(forms[..], [Form::Numbers(Scalar::Float, _)]);
-        let name = if is_quick { &format!("native_{name}") } else { name };
         // As in C, `sqrt(2)` is a `double`; the rough functions exist only for `float`.
         let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
-        builtins::resolve(
-            name,
-            &forms,
-            if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float },
-        )
+        let float = if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
+        let overload = builtins::resolve(name, &forms, float)?;
+        Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
     }
 
     fn builtin(&mut self, overload: Overload, args: &[ExprId], span: Span) -> Result<ExprId> {

@@ -48,10 +48,10 @@ fn has_feature(name: &str, options: &Options) -> bool {
     match name {
         "int64" => true,
         "fp64" => options.has_double,
+        "atomic_order_seq_cst" => options.is_version_2() && options.has_sequential_order,
         "generic_address_space"
         | "program_scope_global_variables"
         | "atomic_order_acq_rel"
-        | "atomic_order_seq_cst"
         | "atomic_scope_device"
         | "subgroups"
         | "work_group_collective_functions" => options.is_version_2(),

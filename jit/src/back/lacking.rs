@@ -1,0 +1,46 @@
+//! The instructions that a target may lack: some are done without, and others refused.
+
+use smallvec::smallvec;
+
+use crate::builtins::write_quick;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Builder, Module, Op, Space, Type};
+use crate::passes::tidy;
+use crate::target::{Format, Target};
+
+pub fn expand_quick_operations(module: &mut Module) {
+    for function in &mut module.functions {
+        if function.body.any(&mut |inst| matches!(inst.op, Op::Quick(_))) {
+            Builder::rewrite(function, &mut |b, inst| match inst.op {
+                Op::Quick(op) => Some(smallvec![write_quick(b, op, &inst.args)]),
+                _ => None,
+            });
+            tidy(function, &module.variables);
+        }
+    }
+}
+
+pub fn check_atomics(module: &Module, target: &Target) -> Result<(), Diagnostic> {
+    let mut refused = None;
+    for function in &module.functions {
+        function.body.walk(&mut |inst| {
+            if matches!(inst.op, Op::Atomic { .. }) && function.accessed_type(inst) == Type::I64 {
+                let is_local = function.ty(inst.args[0]) == Type::Ptr(Space::Local);
+                if !if is_local { target.atomics64.local } else { target.atomics64.global } {
+                    refused.get_or_insert((is_local, inst.pos));
+                }
+            }
+        });
+    }
+    let Some((is_local, pos)) = refused else { return Ok(()) };
+    let reason = match target.format {
+        Format::Wgsl(_) => "WGSL has only 32-bit atomics",
+        Format::SpirV(_) if is_local => "they need Vulkan's feature `shaderSharedInt64Atomics`",
+        Format::SpirV(_) => "they need Vulkan's feature `shaderBufferInt64Atomics`",
+        _ => "they need `cl_khr_int64_base_atomics` and `cl_khr_int64_extended_atomics`",
+    };
+    let space = if is_local { Space::Local } else { Space::Global };
+    Err(Diagnostic::error(format!("the device has no 64-bit atomics on {space} memory: {reason}"))
+        .at(module.location(pos))
+        .with_help("`#ifdef cl_khr_int64_base_atomics` tells whether a device has them"))
+}

@@ -1,0 +1,49 @@
+//! Fences and ordered atomics, which WGSL lacks.
+//!
+//! Where a kernel has them, all memory that it shares is accessed atomically, which passes by private caches, and each
+//! store is an exchange. So every access gives a result once it has taken effect. A fence makes a zero out of all results
+//! so far, in a way that the driver cannot see through, and later accesses add that to their addresses. They therefore
+//! cannot start before the earlier ones have ended.
+
+use crate::ir::{Module, Op, Order, Space, Type};
+
+pub const DECLARATIONS: &str = "var<private> results: u32;\nvar<private> delay: u32;\n";
+pub const FENCE: &str = "delay = results & arguments[0].z;";
+
+/// The memory whose accesses are kept in order.
+#[derive(Clone, Copy, Default)]
+pub struct Ordered {
+    pub global: bool,
+    pub local: bool,
+}
+
+impl Ordered {
+    pub fn of(module: &Module) -> Self {
+        let (mut ordered, mut signals_locally) = (Self::default(), false);
+        for function in &module.functions {
+            function.body.walk(&mut |inst| {
+                let signals = match inst.op {
+                    Op::Fence(fence) => {
+                        ordered = Self { global: ordered.global || fence.global, local: ordered.local || fence.local };
+                        false
+                    }
+                    Op::Atomic { order, .. } => {
+                        if order != Order::Relaxed {
+                            ordered = Self { global: true, local: true };
+                        }
+                        true
+                    }
+                    Op::Load(access) | Op::Store(access) => access.volatile,
+                    _ => false,
+                };
+                signals_locally |= signals && function.ty(inst.args[0]) == Type::Ptr(Space::Local);
+            });
+        }
+        // Otherwise only barriers can tell a work-item that local memory is ready.
+        Self { local: ordered.local && signals_locally, ..ordered }
+    }
+
+    pub fn any(self) -> bool {
+        self.global || self.local
+    }
+}

@@ -1,0 +1,79 @@
+//! The IR's quick operations: how the library asks for them, and what a device without them does.
+
+use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
+
+use super::coefficients::{EXP2, HALF_PI_PARTS, LOG, WIDE_SIN};
+use super::exponential::at_edges;
+use super::{INFINITY, two_to};
+use crate::builtins::{Num, Scalar};
+use crate::ir::{Op, Quick, Unary};
+
+/// Adding this to a `float` rounds it, and leaves the integer in the low bits.
+const ROUNDER: f64 = (3 << 22) as f64;
+
+impl Num<'_> {
+    pub fn quick(self, op: Quick) -> Self {
+        self.writer.apply(Op::Quick(op), &[self], self.ty)
+    }
+
+    pub fn quickly_over(self, divisor: Self) -> Self {
+        self.writer.apply(Op::Quick(Quick::Divide), &[self, divisor], self.ty)
+    }
+
+    /// Whether it is a constant whose reciprocal is a normal number.
+    fn is_plain_divisor(self) -> bool {
+        self.known().map(|bits| f32::from_bits(bits as u32)).is_some_and(|x| x.is_normal() && x.recip().is_normal())
+    }
+}
+
+/// Scales both operands where the divisor's reciprocal would be out of range.
+pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    if y.is_plain_divisor() || x.known() == Some(x.ty.encode(1.0)) {
+        return x.quickly_over(y);
+    }
+    let (size, bits_of) = (y.size_bits(), |power| y.ty.encode(two_to(power)));
+    let scale = y.like(1.0).unless(size.gt(bits_of(126)), 0.25).unless(size.lt(bits_of(-126)), two_to(24));
+    (x * scale).quickly_over(y * scale)
+}
+
+pub fn in_software<'a>(op: Quick, args: &[Num<'a>]) -> Num<'a> {
+    let x = args[0];
+    match op {
+        Quick::Divide if args[1].is_plain_divisor() => x * (1.0 / args[1]),
+        Quick::Divide => x / args[1],
+        Quick::Sqrt => x.sqrt(),
+        Quick::InverseSqrt => 1.0 / x.sqrt(),
+        Quick::Exp2 => exp2(x),
+        Quick::Log2 => log2(x),
+        Quick::Sin => sin_after(x, false),
+        Quick::Cos => sin_after(x, true),
+    }
+}
+
+fn exp2(x: Num<'_>) -> Num<'_> {
+    // At these ends, the exponent's field is that of zero and that of infinity.
+    let x = x.limited(-127.0, 128.0);
+    let whole = x.unary(Unary::Floor);
+    let (rest, power) = (x - whole, (whole + (ROUNDER + 127.0)).bits() << 23);
+    rest.mad(EXP2.at(rest), 1.0) * power.reinterpret(x.ty)
+}
+
+fn log2(x: Num<'_>) -> Num<'_> {
+    let bits = x.reinterpret(Scalar::Int);
+    let exponent = (bits - x.ty.encode(FRAC_1_SQRT_2)) >> 23;
+    let significand = (bits - (exponent << 23)).reinterpret(x.ty);
+    let s = (significand - 1.0) / (significand + 1.0);
+    let square = s * s;
+    let logarithm = (s * LOG2_E).mad(square.mad(LOG.at(square), 2.0), exponent.to(x.ty));
+    at_edges(x, logarithm.unless(x.lt(two_to(-126)), -INFINITY))
+}
+
+/// The sine of `x`, or of a quarter turn more.
+fn sin_after(x: Num<'_>, adds_quarter: bool) -> Num<'_> {
+    let rounded = if adds_quarter { x.mad(FRAC_1_PI, 0.5) + ROUNDER } else { x.mad(FRAC_1_PI, ROUNDER) };
+    let quarters = (rounded - ROUNDER).mad(2.0, -f64::from(u8::from(adds_quarter)));
+    let rest = HALF_PI_PARTS.subtract(quarters, x).limited(-FRAC_PI_2, FRAC_PI_2);
+    let square = rest * rest;
+    let sine = (rest * square).mad(WIDE_SIN.at(square), rest);
+    (sine.bits() ^ (rounded.bits() << 31)).reinterpret(x.ty)
+}

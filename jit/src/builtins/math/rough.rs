@@ -1,0 +1,112 @@
+//! The functions that give up accuracy for the quick instructions.
+//!
+//! `native_*` promise nothing. `half_*` keep 8,192 ulps and all special values. A row named `relaxed.*` stands in for
+//! the `float` function under relaxed maths, within the specification's bounds for that.
+
+use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
+
+use super::circular::Angle;
+use super::coefficients::TANH;
+use super::exponential::at_edges;
+use super::power::{powr_is_undefined, size_at_edges, unless_square};
+use super::quick::divide_any;
+use super::{INFINITY, NAN};
+use crate::builtins::Body::{Function, Inline, TwoResults};
+use crate::builtins::Shape::{Many, T, Writes};
+use crate::builtins::{Builtin, Num, Scalar, Types, row};
+use crate::ir::Quick::{Cos, Exp2, InverseSqrt, Log2, Sin, Sqrt};
+
+const SHORT: Types = Types::between(Scalar::Half, Scalar::Float);
+
+/// Rows in which the native function serves for relaxed maths too.
+macro_rules! rows {
+    (native { $($name:literal [$($param:expr),*] $body:expr;)* } $($other:expr,)*) => {&[
+        $(
+            row(concat!("native_", $name), SHORT, &[$($param),*], T, Inline($body)),
+            row(concat!("relaxed.", $name), SHORT, &[$($param),*], T, Inline($body)),
+        )*
+        $($other,)*
+    ]};
+}
+
+pub const BUILTINS: &[Builtin] = rows! {
+    native {
+        "sqrt" [T] |a| a[0].quick(Sqrt);
+        "rsqrt" [T] |a| a[0].quick(InverseSqrt);
+        "exp" [T] |a| (a[0] * LOG2_E).quick(Exp2);
+        "exp2" [T] |a| a[0].quick(Exp2);
+        "exp10" [T] |a| (a[0] * LOG2_10).quick(Exp2);
+        "log" [T] |a| a[0].quick(Log2) * LN_2;
+        "log2" [T] |a| a[0].quick(Log2);
+        "log10" [T] |a| a[0].quick(Log2) * LOG10_2;
+        "sin" [T] |a| a[0].quick(Sin);
+        "cos" [T] |a| a[0].quick(Cos);
+        "tan" [T] |a| a[0].quick(Sin).quickly_over(a[0].quick(Cos));
+        "powr" [T, T] |a| power(a[0], a[1]);
+    }
+    row("native_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
+    row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quickly_over(a[1]))),
+    row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| [a[0].quick(Sin), a[0].quick(Cos)])),
+    row("relaxed.tanh", SHORT, &[T], T, Inline(|a| tanh(a[0]))),
+    row("relaxed.pow", SHORT, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "relaxed.pow", pow))),
+    row("relaxed.pown", SHORT, &[T, Many(Scalar::Int)], T, Inline(|a| unless_square(a, 2, "relaxed.pown", pown))),
+    row("half_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
+    row("half_divide", SHORT, &[T, T], T, Inline(|a| divide_any(a[0], a[1]))),
+    row("half_sqrt", SHORT, &[T], T, Inline(|a| a[0].quick(Sqrt))),
+    row("half_rsqrt", SHORT, &[T], T, Inline(|a| a[0].quick(InverseSqrt))),
+    row("half_exp", SHORT, &[T], T, Inline(|a| half_exp2(a[0] * LOG2_E))),
+    row("half_exp2", SHORT, &[T], T, Inline(|a| half_exp2(a[0]))),
+    row("half_exp10", SHORT, &[T], T, Inline(|a| half_exp2(a[0] * LOG2_10))),
+    row("half_log", SHORT, &[T], T, Inline(|a| half_log2(a[0]) * LN_2)),
+    row("half_log2", SHORT, &[T], T, Inline(|a| half_log2(a[0]))),
+    row("half_log10", SHORT, &[T], T, Inline(|a| half_log2(a[0]) * LOG10_2)),
+    row("half_powr", SHORT, &[T, T], T, Function(|a| half_powr(a[0], a[1]))),
+    // The instructions' error is absolute, and so too large near each zero.
+    row("half_sin", SHORT, &[T], T, Function(|a| Angle::of(a[0]).sin())),
+    row("half_cos", SHORT, &[T], T, Function(|a| Angle::of(a[0]).cos())),
+    row("half_tan", SHORT, &[T], T, Function(|a| Angle::of(a[0]).tan())),
+};
+
+/// Of a number that is not negative. Vulkan and WGSL leave the logarithm of zero undefined.
+fn power<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    (x.quick(Log2) * y).quick(Exp2).unless(x.eq(0.0), x.like(0.0).unless(y.has_sign(), INFINITY))
+}
+
+fn signed_power<'a>(x: Num<'a>, y: Num<'a>, is_odd: Num<'a>) -> Num<'a> {
+    power(x.abs(), y).negated_if(is_odd & x.has_sign()).unless(y.eq(0.0), 1.0)
+}
+
+fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    signed_power(x, y, (y * 0.5).trunc().ne(y * 0.5))
+}
+
+fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
+    signed_power(x, n.to(x.ty), (n & 1).ne(0))
+}
+
+fn tanh(x: Num<'_>) -> Num<'_> {
+    let (a, square) = (x.abs().limited(0.0, 20.0), x * x);
+    let large = 1.0 - x.like(2.0).quickly_over((a * (2.0 * LOG2_E)).quick(Exp2) + 1.0);
+    large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
+}
+
+fn half_exp2(x: Num<'_>) -> Num<'_> {
+    x.quick(Exp2).unless(x.ge(128.0), INFINITY).unless(x.lt(-126.0), 0.0).unless(x.not_a_number(), x)
+}
+
+/// Near 1, where the instruction's error is absolute, it takes Taylor's series.
+fn fine_log2(x: Num<'_>, terms: i32, reach: f64) -> Num<'_> {
+    let f = x - 1.0;
+    let coefficient = |power: i32| x.like(LOG2_E / f64::from(if power % 2 == 0 { -power } else { power }));
+    let series = (1..terms).rev().fold(coefficient(terms), |sum, power| sum.mad(f, coefficient(power)));
+    x.quick(Log2).unless(f.abs().lt(reach), f * series)
+}
+
+fn half_log2(x: Num<'_>) -> Num<'_> {
+    at_edges(x, fine_log2(x, 2, 1.0 / 128.0))
+}
+
+/// The exponent multiplies the logarithm's error by up to 128.
+fn half_powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    size_at_edges(x, y, half_exp2(fine_log2(x, 6, 0.125) * y)).unless(powr_is_undefined(x, y), NAN)
+}
