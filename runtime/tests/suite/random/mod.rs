@@ -5,6 +5,7 @@
 #[cfg(feature = "cpu")]
 mod cpu;
 mod generator;
+mod opencl;
 
 use std::ops::Range;
 
