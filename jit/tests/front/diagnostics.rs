@@ -16,6 +16,8 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("int a[out[0]];", "must be a constant integer"),
     ("int a[2] = {1, 2, 3};", "too many initializers"),
     ("int a[2] = {[2] = 1};", "lies outside"),
+    ("int a[2] = {[0 ... 2] = 1};", "lies outside"),
+    ("int a[2] = {[1 ... 0] = 1};", "range is empty"),
     ("int4 v = (int4)(1, 2, 3);", "has 4 lanes, but this gives 3"),
     ("int4 v = 0; float4 w = v;", "`convert_`"),
     ("int2 v = 0; v.z = 1;", "has no lanes `z`"),

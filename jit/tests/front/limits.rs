@@ -3,14 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use petrary_jit::{compile, ir};
+
+use crate::large::{INPUTS, joined, targets};
 use crate::support::*;
 
 fn kernel(body: &str) -> String {
     format!("kernel void k(global int *out) {{ int x = out[7], r = 0; {body}; out[0] = r; }}")
-}
-
-fn joined(count: usize, piece: impl Fn(usize) -> String) -> String {
-    (0..count).map(piece).collect()
 }
 
 #[test]
@@ -36,6 +35,20 @@ fn ordinary_large_input_works() {
 }
 
 #[test]
+fn ordinary_large_input_compiles_for_every_target() {
+    for input in INPUTS {
+        let source = (input.source)(input.size);
+        let module = build(&source);
+        for (name, target) in targets() {
+            let compiled =
+                petrary_jit::with_stack_for(&module, || compile(ir::verify(&module).unwrap(), &[0], &target));
+            let code = compiled.unwrap_or_else(|error| panic!("{} for {name}: {error}", input.name)).code;
+            assert!(code.len() < 1000 * source.len(), "{} for {name}: {} bytes", input.name, code.len());
+        }
+    }
+}
+
+#[test]
 fn runaway_input_names_the_limit() {
     let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(30_000), close.repeat(30_000));
     let sources = [
@@ -57,6 +70,7 @@ fn runaway_input_names_the_limit() {
         format!("#define F(x) x\n{}1{}", "F(".repeat(1000), ")".repeat(1000)),
         format!("typedef char T0[2]; {}", joined(70, |i| format!("typedef struct {{ T{i} a, b; }} T{};", i + 1))),
         "constant char far[] = {[1000000000] = 1};".into(),
+        "constant char full[] = {[0 ... 1000000000] = 1};".into(),
         format!("#define M0 {}\n{}M40", "x ".repeat(2000), joined(40, |i| format!("#define M{} M{i} M{i}\n", i + 1))),
     ];
     for source in sources {

@@ -5,6 +5,7 @@ mod conversions;
 mod diagnostics;
 mod flow;
 mod integers;
+mod large;
 mod limits;
 mod maths;
 mod source;

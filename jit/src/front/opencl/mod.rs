@@ -21,7 +21,7 @@ use std::path::Path;
 
 use self::context::{Context, Reported};
 use self::options::Options;
-use self::source::FileId;
+use self::preprocess::Preprocessed;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::target::Target;
@@ -30,6 +30,15 @@ use crate::target::Target;
 pub trait Includes {
     /// The contents of a file, if it exists. A quoted name is tried beside the including file, then in each `-I` folder.
     fn read(&mut self, path: &Path) -> Option<Vec<u8>>;
+}
+
+/// For source that includes nothing.
+pub struct NoFiles;
+
+impl Includes for NoFiles {
+    fn read(&mut self, _: &Path) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 pub struct Translation {
@@ -47,6 +56,33 @@ pub fn translate(
     target: &Target,
     includes: &mut dyn Includes,
 ) -> Result<Translation, Vec<Diagnostic>> {
+    let (module, warnings) = with_tokens(name, source, options, target, includes, |cx, input| {
+        let program = parse::run(cx, input);
+        if cx.has_errors() { Err(Reported) } else { Ok(lower::run(cx, &program)) }
+    })?;
+    Ok(Translation { module, warnings })
+}
+
+/// Runs the first stage of [`translate`] alone, and counts the tokens.
+pub fn preprocess(
+    name: &str,
+    source: &[u8],
+    options: &str,
+    target: &Target,
+    includes: &mut dyn Includes,
+) -> Result<usize, Vec<Diagnostic>> {
+    with_tokens(name, source, options, target, includes, |_, input| Ok(input.tokens.len())).map(|(count, _)| count)
+}
+
+/// Returns what `finish` makes of them, and the warnings.
+fn with_tokens<T>(
+    name: &str,
+    source: &[u8],
+    options: &str,
+    target: &Target,
+    includes: &mut dyn Includes,
+    finish: impl FnOnce(&mut Context, Preprocessed) -> context::Result<T>,
+) -> Result<(T, Vec<Diagnostic>), Vec<Diagnostic>> {
     let mut cx = Context::new(Options::parse(options, target).map_err(|error| vec![error])?);
     let too_large = || vec![Diagnostic::error(format!("`{name}` exceeds the limit of 2 GiB of source"))];
     let main = cx.sources.add(name, source).ok_or_else(too_large)?;
@@ -54,22 +90,8 @@ pub fn translate(
         [] => None,
         directives => Some(cx.sources.add("<build options>", directives).ok_or_else(too_large)?),
     };
-    match run(&mut cx, main, prelude, includes) {
-        Ok(module) if !cx.has_errors() => Ok(Translation { module, warnings: cx.diagnostics }),
+    match preprocess::run(&mut cx, main, prelude, includes).and_then(|input| finish(&mut cx, input)) {
+        Ok(made) if !cx.has_errors() => Ok((made, cx.diagnostics)),
         _ => Err(cx.diagnostics),
     }
-}
-
-fn run(
-    cx: &mut Context,
-    main: FileId,
-    prelude: Option<FileId>,
-    includes: &mut dyn Includes,
-) -> context::Result<ir::Module> {
-    let input = preprocess::run(cx, main, prelude, includes)?;
-    let program = parse::run(cx, input);
-    if cx.has_errors() {
-        return Err(Reported);
-    }
-    Ok(lower::run(cx, &program))
 }

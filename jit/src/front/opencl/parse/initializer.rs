@@ -2,11 +2,15 @@
 
 use super::{Nest, Parser};
 use crate::builtins::Scalar;
-use crate::front::opencl::ast::{ExprId, ExprKind, Initializer};
+use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Initializer};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Space;
+
+/// How many values the range designators of a program may add.
+pub(super) const MAX_REPEATS: u64 = 1 << 24;
 
 /// An object, or a part of one.
 #[derive(Clone, Copy)]
@@ -21,9 +25,20 @@ struct Level {
     next: u64,
 }
 
+/// GNU's `[first ... last]`. The first element is filled as usual, and the others like it.
+struct Run {
+    /// Which level is the array's.
+    level: usize,
+    others: u64,
+    stride: u64,
+    span: Span,
+}
+
 #[derive(Default)]
 struct Progress {
     initializer: Initializer,
+    /// Whether the values are worked out while compiling.
+    is_static: bool,
     /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps another.
     end: u64,
     covered: u64,
@@ -36,7 +51,8 @@ impl Parser<'_> {
         if unsized_element.is_none() {
             self.size_of(ty.ty, span)?;
         }
-        let (object, mut progress) = (Object { ty: ty.ty, offset: 0 }, Progress::default());
+        let is_static = self.bodies.is_empty() || matches!(ty.space, Some(Space::Constant | Space::Global));
+        let (object, mut progress) = (Object { ty: ty.ty, offset: 0 }, Progress { is_static, ..Progress::default() });
         let length = if self.is(Kind::OpenBrace) {
             self.list(object, &mut progress)?
         } else if self.takes_string(ty.ty) {
@@ -57,12 +73,14 @@ impl Parser<'_> {
     }
 
     fn put(&mut self, object: Object, value: ExprId, progress: &mut Progress) -> Result<()> {
-        let (value, size) = (self.coerce(value, object.ty)?, self.program.types.size(object.ty).unwrap_or(0));
-        progress.initializer.parts.push((object.offset, value));
-        progress.initializer.has_gaps |= object.offset < progress.end;
-        (progress.end, progress.covered) =
-            (progress.end.max(object.offset + size), progress.covered.wrapping_add(size));
-        Ok(())
+        self.coerce(value, object.ty).map(|value| self.add_part(object.offset, value, progress))
+    }
+
+    fn add_part(&self, offset: u64, value: ExprId, progress: &mut Progress) {
+        let size = self.program.types.size(self.ty(value)).unwrap_or(0);
+        progress.initializer.parts.push((offset, value));
+        progress.initializer.has_gaps |= offset < progress.end;
+        (progress.end, progress.covered) = (progress.end.max(offset + size), progress.covered.wrapping_add(size));
     }
 
     /// Makes an object zero again if an earlier designator may have set a part of it.
@@ -131,8 +149,9 @@ impl Parser<'_> {
             this.reset(object, progress);
             let (mut levels, mut length) = (vec![Level { object, next: 0 }], 0);
             while !this.is(Kind::CloseBrace) {
-                this.designation(&mut levels)?;
+                let (runs, first) = (this.designation(&mut levels)?, progress.initializer.parts.len());
                 this.element(&mut levels, progress)?;
+                runs.iter().rev().try_for_each(|run| this.repeat_parts(run, first, &mut levels, progress))?;
                 length = length.max(levels[0].next);
                 if !this.eat(Kind::Comma) {
                     break;
@@ -167,8 +186,8 @@ impl Parser<'_> {
     }
 
     /// Moves to the part that any designators name.
-    fn designation(&mut self, levels: &mut Vec<Level>) -> Result<()> {
-        let mut is_first = true;
+    fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
+        let (mut is_first, mut runs) = (true, Vec::new());
         while let token @ Token { kind: Kind::Dot | Kind::OpenBracket, .. } = self.peek() {
             if std::mem::take(&mut is_first) {
                 levels.truncate(1);
@@ -179,11 +198,7 @@ impl Parser<'_> {
             let path = if self.eat(Kind::Dot) {
                 self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
             } else if matches!(ty, Ty::Array(_)) {
-                vec![
-                    self.enclosed(Kind::OpenBracket, Nest::Expressions, Self::integer_constant)?
-                        .try_into()
-                        .unwrap_or(u64::MAX),
-                ]
+                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| this.indices(levels, &mut runs))?]
             } else {
                 return self.fail_about(token.span(), "{} is no array", ty);
             };
@@ -198,7 +213,48 @@ impl Parser<'_> {
                 }
             }
         }
-        if is_first { Ok(()) } else { self.expect(Kind::Assign).map(drop) }
+        if is_first { Ok(runs) } else { self.expect(Kind::Assign).map(|_| runs) }
+    }
+
+    /// Reads an index, or a range, into the innermost level. Returns the first.
+    fn indices(&mut self, levels: &[Level], runs: &mut Vec<Run>) -> Result<u64> {
+        let (start, level) = (self.peek().span(), levels.len() - 1);
+        let index = |this: &mut Self| Ok(this.integer_constant()?.try_into().unwrap_or(u64::MAX));
+        let first = index(self)?;
+        if self.eat(Kind::Ellipsis) {
+            let (last, span, array) = (index(self)?, self.span_from(start), levels[level].object);
+            let Some(element) = self.part(array, first).and(self.part(array, last)) else {
+                return self.fail_about(span, "this designator lies outside {}", array.ty);
+            };
+            let Some(others) = last.checked_sub(first) else { return self.fail(span, "this range is empty") };
+            runs.push(Run { level, others, stride: self.program.types.size(element.ty).unwrap_or(0), span });
+        }
+        Ok(first)
+    }
+
+    /// Gives the rest of a run the parts from `first` on, and moves to its last element.
+    fn repeat_parts(&mut self, run: &Run, first: usize, levels: &mut [Level], progress: &mut Progress) -> Result<()> {
+        let mut parts = progress.initializer.parts[first..].to_vec();
+        let Some(room) = self.repeat_room.checked_sub(run.others.saturating_mul(parts.len().max(1) as u64)) else {
+            return self.fail(run.span, format!("range designators exceed the limit of {MAX_REPEATS} values"));
+        };
+        self.repeat_room = room;
+        // A value's effects happen once.
+        for ((_, original), (_, copy)) in progress.initializer.parts[first..].iter_mut().zip(&mut parts) {
+            if self.program[*original].cost == Expr::ACTS && !progress.is_static {
+                let (variable, held) = self.hold(*original);
+                let again = self.variable_place(variable, self.bodies.len(), run.span)?;
+                (*original, *copy) = (self.read(held)?, self.read(again)?);
+            }
+        }
+        for step in 1..=run.others {
+            for &(offset, value) in &parts {
+                self.add_part(offset + step * run.stride, value, progress);
+            }
+        }
+        levels[run.level].next += run.others;
+        levels[run.level + 1..].iter_mut().for_each(|level| level.object.offset += run.others * run.stride);
+        Ok(())
     }
 
     fn descend(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<()> {

@@ -49,6 +49,7 @@ struct Parser<'a> {
     nesting: [u32; 3],
     chain: u32,
     data_room: u64,
+    repeat_room: u64,
     scopes: Scopes,
     /// The function that is being read, and then the blocks within it.
     bodies: Vec<Body>,
@@ -67,6 +68,7 @@ pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed) -> 
         nesting: [0; 3],
         chain: 0,
         data_room: MAX_DATA_BYTES,
+        repeat_room: initializer::MAX_REPEATS,
         bodies: Vec::new(),
         program: Program { exprs: Vec::with_capacity(tokens.len().min(4096)), ..Program::default() },
         tokens,

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use batch::Batch;
 use judge::Judge;
 use petrary::{Device, Range, Source};
-use petrary_jit::front::opencl::{Includes, translate};
+use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{Module, verify};
 use petrary_jit::passes::inline::Barriers;
@@ -24,14 +24,6 @@ use crate::support::{DEVICES, skip};
 
 /// What the slabs hold afterwards.
 type Outcome = Result<Vec<u8>, Box<dyn Error>>;
-
-struct NoFiles;
-
-impl Includes for NoFiles {
-    fn read(&mut self, _: &Path) -> Option<Vec<u8>> {
-        None
-    }
-}
 
 fn translated(batch: &Batch) -> Result<Module, Box<dyn Error>> {
     let target = Target {

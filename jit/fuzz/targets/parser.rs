@@ -1,0 +1,27 @@
+//! The whole front end. Whatever it accepts must be valid IR.
+
+#![no_main]
+
+use std::path::Path;
+
+use petrary_fuzz::{check_valid, target};
+use petrary_jit::front::opencl::{Includes, translate};
+
+/// So that the front end's own cases can be the first inputs.
+struct Header;
+
+impl Includes for Header {
+    fn read(&mut self, _: &Path) -> Option<Vec<u8>> {
+        Some(include_bytes!("../../tests/front/cases/check.h").into())
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|source: &[u8]| {
+    let target = target(source);
+    for options in ["-cl-std=CL2.0", ""] {
+        match translate("fuzz.cl", source, options, &target, &mut Header) {
+            Ok(translation) => return check_valid(&translation.module, &target),
+            Err(errors) => assert!(!errors[0].to_string().is_empty()),
+        }
+    }
+});

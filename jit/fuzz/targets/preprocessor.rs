@@ -1,0 +1,26 @@
+//! The preprocessor and the build options. An input is the source, a header and options, with a form feed between them.
+
+#![no_main]
+
+use std::path::Path;
+
+use petrary_fuzz::target;
+use petrary_jit::front::opencl::{Includes, preprocess};
+
+/// It is every file that ends in `.h`.
+struct Header<'a>(&'a [u8]);
+
+impl Includes for Header<'_> {
+    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
+        (path.extension()? == "h").then(|| self.0.into())
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let mut parts = input.splitn(3, |&byte| byte == b'\x0c');
+    let [source, header, options] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    let options = String::from_utf8_lossy(options);
+    if let Err(errors) = preprocess("fuzz.cl", source, &options, &target(input), &mut Header(header)) {
+        assert!(!errors.is_empty() && errors.iter().all(|error| !error.to_string().is_empty()));
+    }
+});
