@@ -17,6 +17,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// Every optional type and little memory, for tests and tools that have no device.
+    pub fn modest(format: Format) -> Self {
+        let atomics64 = Atomics64::ALL;
+        Self { format, f64: true, atomics64, local_bytes: 32 << 10, private_bytes: 256 << 10, argument_bytes: 128 }
+    }
+
     /// Whether buffers reach a kernel as numbered bindings, and not as addresses.
     pub fn binds_memory(&self) -> bool {
         matches!(self.format, Format::OpenClC | Format::Wgsl(_))

@@ -12,7 +12,7 @@ pub fn target(input: &[u8]) -> Target {
         2 => Format::Wgsl(WgslTarget::default()),
         _ => Format::OpenClC,
     };
-    Target { format, f64: true, local_bytes: 1 << 15, private_bytes: 1 << 16, argument_bytes: 128 }
+    Target::modest(format)
 }
 
 /// A valid module's text reads back as the same, and it compiles or is refused.

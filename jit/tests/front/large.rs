@@ -27,9 +27,8 @@ pub fn targets() -> Vec<(&'static str, Target)> {
         ("OpenCL C", Format::OpenClC),
         ("WGSL", Format::Wgsl(WgslTarget::default())),
     ];
-    let target =
-        |format| Target { format, f64: true, local_bytes: 1 << 15, private_bytes: 1 << 18, argument_bytes: 128 };
-    formats.map(|(name, format)| (name, target(format))).into()
+
+    formats.map(|(name, format)| (name, Target::modest(format))).into()
 }
 
 pub fn joined(count: usize, piece: impl Fn(usize) -> String) -> String {

@@ -26,13 +26,7 @@ use crate::support::{DEVICES, skip};
 type Outcome = Result<Vec<u8>, Box<dyn Error>>;
 
 fn translated(batch: &Batch) -> Result<Module, Box<dyn Error>> {
-    let target = Target {
-        format: Format::OpenClC,
-        f64: true,
-        local_bytes: 1 << 15,
-        private_bytes: 1 << 16,
-        argument_bytes: 256,
-    };
+    let target = Target::modest(Format::OpenClC);
     let translation = translate("random.cl", batch.text.as_bytes(), batch.options(), &target, &mut NoFiles);
     Ok(translation.map_err(|errors| errors[0].to_string())?.module)
 }
