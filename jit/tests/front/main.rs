@@ -1,11 +1,10 @@
 //! The OpenCL C front end and the built-in functions, run on the interpreter.
 
 mod cases;
-mod conversions;
 mod diagnostics;
 mod flow;
-mod integers;
 mod large;
+mod library;
 mod limits;
 mod maths;
 mod source;

@@ -116,19 +116,6 @@ pub fn size_of_type(name: &str) -> usize {
     }
 }
 
-pub const INTEGERS: [&str; 8] = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"];
-
-pub fn range_of(name: &str) -> (i128, i128) {
-    let count = 1i128 << (8 * size_of_type(name));
-    if name.starts_with('u') { (0, count - 1) } else { (-count / 2, count / 2 - 1) }
-}
-
-/// The value of an integer type that has these low bits.
-pub fn wrap(name: &str, value: i128) -> i128 {
-    let (least, greatest) = range_of(name);
-    (value.wrapping_sub(least) & (greatest - least)) + least
-}
-
 /// SplitMix64.
 pub struct Random(pub u64);
 
@@ -142,16 +129,5 @@ impl Random {
 
     pub fn below(&mut self, count: usize) -> usize {
         self.bits() as usize % count
-    }
-
-    /// Often at or near a power of two.
-    pub fn integer(&mut self, name: &str) -> i128 {
-        let width = 8 * size_of_type(name);
-        let size = match self.below(3) {
-            0 => (1 << [0, width - 1, self.below(width)][self.below(3)]) + self.below(3) as i128 - 1,
-            1 => i128::from(self.bits() >> (63 - self.below(width))),
-            _ => self.bits().into(),
-        };
-        wrap(name, if self.below(2) == 0 { size } else { -size })
     }
 }

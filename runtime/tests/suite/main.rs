@@ -3,6 +3,7 @@
 mod arguments;
 mod blocks;
 mod buffers;
+mod builtins;
 mod cases;
 mod device_functions;
 mod faults;

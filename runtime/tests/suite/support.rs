@@ -4,6 +4,8 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use petrary::{Device, Kernel, Queue, Source};
+use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::ir;
 
 /// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which would hide it.
 pub fn skip(reason: &str) {
@@ -38,6 +40,31 @@ pub fn on_every_device(test: impl Fn(&Device, &Queue) -> petrary::Result<()>) {
 /// The kernel `k` of some OpenCL C.
 pub fn kernel(device: &Device, options: &str, text: &str) -> petrary::Result<Kernel> {
     device.build(&Source::new("test.cl", text).options(options))?.kernel("k")
+}
+
+pub fn optimised(source: &Source) -> ir::Module {
+    let text = source.compile(&"ir".parse().unwrap(), None).unwrap_or_else(|error| panic!("{error}")).code;
+    ir::text::parse("test.ir", str::from_utf8(&text).unwrap()).unwrap()
+}
+
+/// Runs `k(in, out)`, and returns the `length` words of `out`. [`interpret_rows`] must have passed the same launch.
+pub fn run_rows(device: &Device, source: &Source, items: usize, input: &[u64], length: usize) -> Vec<u64> {
+    let run = || {
+        let (queue, kernel, out) = (device.queue()?, device.build(source)?.kernel("k")?, device.zeros(length)?);
+        // SAFETY: the interpreter has found every access in range.
+        unsafe { queue.launch(items, &kernel, &[&device.buffer(input)?, &out]) }?;
+        queue.read(&out)
+    };
+    run().unwrap_or_else(|error| panic!("on {device}: {error}"))
+}
+
+pub fn interpret_rows(module: &ir::Module, items: usize, input: &[u64], length: usize) -> Vec<u64> {
+    let input = input.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let mut arguments = [input, vec![0; 8 * length]].map(Argument::Buffer);
+    let launch = Launch { fuel: u64::MAX, ..Launch::new(&[items as u64], &[1]) };
+    interp::run(ir::verify(module).unwrap(), "k", launch, &mut arguments).unwrap();
+    let [_, Argument::Buffer(out)] = arguments else { unreachable!("it was a buffer") };
+    out.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
 }
 
 /// Runs an expression of `x` and `y` in a block and on the host, for each pair of the values, and returns both results.

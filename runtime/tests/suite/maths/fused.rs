@@ -52,7 +52,7 @@ check!(for_f64, f64, u64);
 fn in_software(ty: &str, operands: Vec<u8>, count: usize) -> Vec<u8> {
     let ty = if ty == "f32" { "float" } else { "double" };
     let text = format!("kernel void k(global {ty} *x) {{ x += 3 * get_global_id(0); x[0] = fma(x[0], x[1], x[2]); }}");
-    let mut module = super::optimised(&petrary::Source::new("fma.cl", text));
+    let mut module = crate::support::optimised(&petrary::Source::new("fma.cl", text));
     Builder::rewrite(&mut module.functions[0], &mut |builder, inst| {
         (inst.op == Op::Fma).then(|| [petrary_jit::builtins::write_fma(builder, &inst.args)].into_iter().collect())
     });

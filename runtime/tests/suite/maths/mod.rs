@@ -1,168 +1,206 @@
 //! The maths functions keep the specification's bounds, on the interpreter and on every device.
 //!
-//! For `double` the reference has an error of its own, of up to an ulp or so, which counts against the bound. With
-//! `--nocapture` the worst errors are printed as a table; `PETRARY_TEST_SAMPLES` sets the count of random inputs.
+//! The reference is `libm` in `double`; for that type, mpmath tells how far off the reference itself is. With
+//! `--nocapture` the worst errors are printed as tables; `PETRARY_TEST_SAMPLES` sets the count of random inputs.
 
+mod finer;
 mod fused;
 mod references;
+mod rough;
 
 use std::f64::consts::FRAC_PI_2;
 
-use petrary::{Device, Source};
-use petrary_jit::interp::{self, Argument, Launch};
-use petrary_jit::ir::{self, Binary, Builder, Op};
+use half::f16;
+use petrary::Source;
+use petrary_jit::ir::{Binary, Builder, Op};
 use references::FUNCTIONS;
 
-use crate::support::DEVICES;
+use crate::support::{DEVICES, interpret_rows, optimised, run_rows};
 
-fn inputs(is_single: bool) -> Vec<[f64; 2]> {
-    let (tiny, huge) = if is_single { (1e-45, f32::MAX.into()) } else { (5e-324, f64::MAX) };
-    let edges =
-        [0.0, 0.5, 1.0, 2.0, 3.0, tiny, huge, f64::INFINITY].into_iter().flat_map(|x| [x, -x]).chain([f64::NAN]);
-    let mut pairs: Vec<_> = edges.clone().flat_map(|x| edges.clone().map(move |y| [x, y])).collect();
-    // Their remainders are subnormal, and their quotients are not.
-    pairs.extend([
-        [-61.125_995_635_986_33, -1.505_450_953_594_684e-38],
-        [1.334_019_152_318_047_4, -2.329_939_099_822_834e-308],
-    ]);
-    let mut random = fastrand::Rng::with_seed(4);
-    let mut number = || {
-        let (bits, unit) = (random.u64(..), random.u64(..) as i64 as f64 / 2f64.powi(63));
-        match random.usize(..8) {
-            0 | 1 if is_single => f32::from_bits(bits as u32).into(),
-            0 | 1 => f64::from_bits(bits),
-            2 => 1.0 + unit * 2f64.powi(-(random.i32(0..30))),
-            3 => (unit * 2f64.powi(random.i32(0..24))).round() * FRAC_PI_2,
-            4 => unit * [90.0, 180.0, 750.0][random.usize(..3)],
-            _ => unit * 2f64.powi(random.i32(-2..6)),
-        }
-    };
-    let count = std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
-    pairs.extend((0..count).map(|_| [number(), number()]));
-    pairs.into_iter().map(|pair| pair.map(|x| if is_single { (x as f32).into() } else { x })).collect()
+struct Precision {
+    name: &'static str,
+    digits: i32,
+    /// The exponent of the least subnormal number.
+    least: i32,
+    largest: f64,
+    round: fn(f64) -> f64,
 }
 
-fn ulps(result: f64, exact: f64, is_single: bool) -> f64 {
-    let (digits, least, beyond) = if is_single { (24, -149, 2f64.powi(128)) } else { (53, -1074, f64::MAX) };
-    match (result, exact) {
-        _ if result.is_nan() && exact.is_nan() => 0.0,
-        _ if result.is_nan() || exact.is_nan() || result.is_sign_negative() != exact.is_sign_negative() => {
-            f64::INFINITY
-        }
-        _ if (exact == 0.0 || exact.is_infinite()) && result != exact && is_single => f64::INFINITY,
-        _ => {
-            let [result, exact] = [result, exact].map(|x| x.clamp(-beyond, beyond));
-            let exponent = if exact == 0.0 { least } else { (libm::frexp(exact).1 - digits).max(least) };
-            libm::ldexp((result - exact).abs(), -exponent)
-        }
+const HALF: Precision =
+    Precision { name: "half", digits: 11, least: -24, largest: 65504.0, round: |x| f16::from_f64(x).into() };
+const FLOAT: Precision =
+    Precision { name: "float", digits: 24, least: -149, largest: f32::MAX as f64, round: |x| (x as f32).into() };
+const DOUBLE: Precision = Precision { name: "double", digits: 53, least: -1074, largest: f64::MAX, round: |x| x };
+
+/// One result of a function, and what `libm` gives.
+#[derive(Clone, Copy)]
+struct Sample {
+    index: usize,
+    operands: [f64; 2],
+    exact: f64,
+    result: f64,
+}
+
+/// An expression of `a`, `b` and the `int` `n`, which holds `b`.
+struct Row<'a> {
+    call: &'a str,
+    bound: f64,
+    reference: references::Reference,
+    /// In the unit of the bound.
+    error: Box<dyn Fn(Sample) -> f64 + 'a>,
+}
+
+impl Precision {
+    fn is_double(&self) -> bool {
+        self.digits == 53
     }
-}
 
-/// Leaves each function's results in a row, and after them whether the device keeps subnormal numbers.
-fn source(ty: &str) -> Source {
-    let least = if ty == "float" { "FLT_MIN" } else { "DBL_MIN" };
-    let mut text = format!(
-        "kernel void k(global {ty} *in, global {ty} *out) {{
-            size_t i = get_global_id(0), count = get_global_size(0);
-            {ty} a = in[2 * i], b = in[2 * i + 1], c;
-            int n;\n"
-    );
-    for (row, (call, ..)) in FUNCTIONS.iter().enumerate() {
-        text += &format!("n = b; out[{row} * count + i] = {call};\n");
+    fn least_normal(&self) -> f64 {
+        libm::ldexp(1.0, self.least + self.digits - 1)
     }
-    Source::new("maths.cl", format!("{text} out[{} * count] = (in[0] + {least}) / (in[0] + 4); }}", FUNCTIONS.len()))
-}
 
-fn on_device(device: &Device, source: &Source, inputs: &[u8], items: usize) -> petrary::Result<Vec<u8>> {
-    fn run<T: petrary::Plain>(device: &Device, source: &Source, inputs: Vec<T>) -> petrary::Result<Vec<T>> {
-        let (queue, kernel, items) = (device.queue()?, device.build(source)?.kernel("k")?, inputs.len() / 2);
-        let out = device.zeros(items * FUNCTIONS.len() + 1)?;
-        // SAFETY: the buffers have the sizes that `source` goes by.
-        unsafe { queue.launch(items, &kernel, &[&device.buffer(&inputs)?, &out]) }?;
-        queue.read(&out)
-    }
-    Ok(if inputs.len() == 8 * items {
-        let inputs = inputs.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-        run(device, source, inputs)?.into_iter().flat_map(f32::to_le_bytes).collect()
-    } else {
-        let inputs = inputs.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect();
-        run(device, source, inputs)?.into_iter().flat_map(f64::to_le_bytes).collect()
-    })
-}
-
-fn optimised(source: &Source) -> ir::Module {
-    let text = source.compile(&"ir".parse().unwrap(), None).unwrap().code;
-    ir::text::parse("maths.ir", str::from_utf8(&text).unwrap()).unwrap()
-}
-
-/// With every multiplication and addition rounded apart, as a device without `fma` would.
-fn on_interpreter(source: &Source, inputs: &[u8], items: usize) -> Vec<u8> {
-    let mut module = optimised(source);
-    for function in &mut module.functions {
-        Builder::rewrite(function, &mut |builder, inst| {
-            let product = matches!(inst.op, Op::MulAdd | Op::Fma)
-                .then(|| builder.binary(Binary::FMul, inst.args[0], inst.args[1]))?;
-            Some([builder.binary(Binary::FAdd, product, inst.args[2])].into_iter().collect())
-        });
-    }
-    let out = vec![0; (items * FUNCTIONS.len() + 1) * (inputs.len() / items / 2)];
-    let mut arguments = [inputs.to_vec(), out].map(Argument::Buffer);
-    let launch = Launch { fuel: u64::MAX, ..Launch::new(&[items as u64], &[1]) };
-    interp::run(ir::verify(&module).unwrap(), "k", launch, &mut arguments).unwrap();
-    let [_, Argument::Buffer(out)] = arguments else { unreachable!("it was a buffer") };
-    out
-}
-
-fn check(ty: &str) {
-    let is_single = ty == "float";
-    let (source, pairs) = (source(ty), inputs(is_single));
-    let encode = |&x: &f64| if is_single { (x as f32).to_le_bytes().to_vec() } else { x.to_le_bytes().to_vec() };
-    let decode = |bytes: &[u8]| {
-        bytes.try_into().map_or_else(|_| f32::from_le_bytes(bytes.try_into().unwrap()).into(), f64::from_le_bytes)
-    };
-    let bytes: Vec<_> = pairs.as_flattened().iter().flat_map(encode).collect();
-    let mut runs = vec![("unfused".to_owned(), on_interpreter(&source, &bytes, pairs.len()))];
-    for device in DEVICES.iter().filter(|device| is_single || device.limits().f64) {
-        runs.push((device.id().into(), on_device(device, &source, &bytes, pairs.len()).unwrap()));
-    }
-    let (mut failures, mut table) = (String::new(), vec![String::new(); FUNCTIONS.len()]);
-    for (place, results) in &runs {
-        let results: Vec<f64> = results.chunks(if is_single { 4 } else { 8 }).map(decode).collect();
-        // Where subnormal numbers are flushed, the specification allows many results near them.
-        let least = if results.last() == Some(&0.0) {
-            if is_single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
-        } else {
-            0.0
+    fn inputs(&self) -> Vec<[f64; 2]> {
+        let sizes = [0.0, 0.5, 1.0, 2.0, 3.0, libm::ldexp(1.0, self.least), self.largest, f64::INFINITY];
+        let edges = sizes.into_iter().flat_map(|x| [x, -x]).chain([f64::NAN]);
+        let mut pairs: Vec<_> = edges.clone().flat_map(|x| edges.clone().map(move |y| [x, y])).collect();
+        // Their remainders are subnormal, and their quotients are not.
+        pairs.extend([
+            [-61.125_995_635_986_33, -1.505_450_953_594_684e-38],
+            [1.334_019_152_318_047_4, -2.329_939_099_822_834e-308],
+        ]);
+        let mut random = fastrand::Rng::with_seed(4);
+        let mut number = || {
+            let (bits, unit) = (random.u64(..), random.u64(..) as i64 as f64 / 2f64.powi(63));
+            match (random.usize(..8), self.name) {
+                (0..4, "half") => f16::from_bits(bits as u16).into(),
+                (0 | 1, "float") => f32::from_bits(bits as u32).into(),
+                (0 | 1, _) => f64::from_bits(bits),
+                (2, _) => 1.0 + unit * 2f64.powi(-(random.i32(0..30))),
+                (3, _) => (unit * 2f64.powi(random.i32(0..24))).round() * FRAC_PI_2,
+                (4, _) => unit * [90.0, 180.0, 750.0][random.usize(..3)],
+                _ => unit * 2f64.powi(random.i32(-2..6)),
+            }
         };
-        for ((&(call, bound, reference), results), row) in
-            FUNCTIONS.iter().zip(results.chunks(pairs.len())).zip(&mut table)
-        {
-            let cases = pairs.iter().zip(results).map(|(&[x, y], &result)| ([x, y, reference(x, y)], result));
-            let counted = cases.filter(|(numbers, _)| {
-                numbers.iter().all(|number| *number == 0.0 || number.is_nan() || number.abs() >= least)
-            });
-            let errors = counted.map(|([x, y, exact], result)| (ulps(result, exact, is_single), x, y, exact, result));
-            let (error, x, y, exact, result) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-            *row += &format!(" {error:.2} |");
-            if error > bound {
-                failures +=
-                    &format!("on {place}: {call} of {x:e}, {y:e} gives {result:e}, {error} ulps from {exact:e}\n");
+        let count = std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
+        pairs.extend((0..count).map(|_| [number(), number()]));
+        pairs.into_iter().map(|pair| pair.map(self.round)).collect()
+    }
+
+    /// The exponent of a number's last place.
+    fn last_place(&self, x: f64) -> i32 {
+        if x == 0.0 { self.least } else { (libm::frexp(x).1 - self.digits).max(self.least) }
+    }
+
+    /// By how many ulps the result is too large.
+    fn excess(&self, Sample { result, exact, .. }: Sample) -> f64 {
+        let beyond = (self.largest + libm::ldexp(1.0, self.last_place(self.largest))).min(f64::MAX);
+        match (result, exact) {
+            _ if result.is_nan() && exact.is_nan() => 0.0,
+            _ if result.is_nan() || exact.is_nan() || result.is_sign_negative() != exact.is_sign_negative() => {
+                f64::INFINITY
+            }
+            _ if (exact == 0.0 || exact.is_infinite()) && result != exact && !self.is_double() => f64::INFINITY,
+            _ => {
+                let [result, exact] = [result, exact].map(|x| x.clamp(-beyond, beyond));
+                libm::ldexp(result - exact, -self.last_place(exact))
             }
         }
     }
-    let names: Vec<_> = runs.iter().map(|run| &*run.0).collect();
-    let rows: String =
-        FUNCTIONS.iter().zip(table).map(|((call, bound, _), row)| format!("| `{call}` | {bound} |{row}\n")).collect();
-    println!("| `{ty}` | Bound | {} |\n{rows}", names.join(" | "));
-    assert!(failures.is_empty(), "{failures}");
+
+    /// Leaves each function's results in a row, and after them whether the device keeps subnormal numbers. Each number
+    /// in memory has a word of its own, and a `half` is there as a `float`.
+    fn source(&self, rows: &[Row<'_>]) -> Source {
+        let (ty, [held, bits]) = (self.name, if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] });
+        let mut text = format!(
+            "#define IN(i) as_{held}(({bits})in[i])
+            kernel void k(global ulong *in, global ulong *out) {{
+                size_t i = get_global_id(0), count = get_global_size(0);
+                {ty} a = IN(2 * i), b = IN(2 * i + 1), c;
+                int n;\n"
+        );
+        for (index, Row { call, .. }) in rows.iter().enumerate() {
+            text += &format!("n = b; out[{index} * count + i] = as_{bits}(({held})({call}));\n");
+        }
+        let least = if self.is_double() { "DBL_MIN" } else { "FLT_MIN" };
+        text += &format!("out[{} * count] = as_{bits}((IN(0) + {least}) * (IN(0) + 0.25f)); }}", rows.len());
+        Source::new("maths.cl", text)
+    }
+
+    /// The results of each device, after those of one without `fma`.
+    fn run(&self, source: &Source, pairs: &[[f64; 2]], length: usize) -> Vec<(&'static str, Vec<f64>)> {
+        let encode = |&x: &f64| if self.is_double() { x.to_bits() } else { (x as f32).to_bits().into() };
+        let decode =
+            |bits: u64| if self.is_double() { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+        let words: Vec<_> = pairs.as_flattened().iter().map(encode).collect();
+        let mut module = optimised(source);
+        for function in &mut module.functions {
+            Builder::rewrite(function, &mut |builder, inst| {
+                let product = matches!(inst.op, Op::MulAdd | Op::Fma)
+                    .then(|| builder.binary(Binary::FMul, inst.args[0], inst.args[1]))?;
+                Some([builder.binary(Binary::FAdd, product, inst.args[2])].into_iter().collect())
+            });
+        }
+        let mut runs = vec![("unfused", interpret_rows(&module, pairs.len(), &words, length))];
+        for device in DEVICES.iter().filter(|device| !self.is_double() || device.limits().f64) {
+            runs.push((device.id(), run_rows(device, source, pairs.len(), &words, length)));
+        }
+        runs.into_iter().map(|(place, words)| (place, words.into_iter().map(decode).collect())).collect()
+    }
+
+    fn check(&self, options: &str, pairs: &[[f64; 2]], rows: &[Row<'_>]) {
+        let runs = self.run(&self.source(rows).options(options), pairs, pairs.len() * rows.len() + 1);
+        let names: Vec<_> = runs.iter().map(|run| run.0).collect();
+        let (mut failures, mut table) = (String::new(), format!("| `{}` | Bound | {} |", self.name, names.join(" | ")));
+        for (at, Row { call, bound, reference, error }) in rows.iter().enumerate() {
+            table += &format!("\n| `{call}` | {bound} |");
+            let exact: Vec<_> = pairs.iter().map(|&[x, y]| reference(x, y)).collect();
+            for (place, results) in &runs {
+                // Where subnormal numbers are flushed, the specification allows many results near them.
+                let flushes = results.last() == Some(&0.0) && self.name != "half";
+                let is_kept = |x: f64| !flushes || x == 0.0 || x.is_nan() || x.abs() >= self.least_normal();
+                let samples = results[at * pairs.len()..].iter().zip(pairs).zip(&exact).enumerate();
+                let errors = samples
+                    .map(|(index, ((&result, &operands), &exact))| Sample { index, operands, exact, result })
+                    .filter(|sample| sample.operands.into_iter().all(is_kept) && is_kept(sample.exact))
+                    .map(|sample| (error(sample), sample));
+                let (worst, Sample { operands, exact, result, .. }) =
+                    errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+                table += &format!(" {worst:.2} |");
+                if worst > *bound || worst.is_nan() {
+                    failures +=
+                        &format!("on {place}: {call} of {operands:?} gives {result:e}, {worst} from {exact:e}\n");
+                }
+            }
+        }
+        println!("{table}\n");
+        assert!(failures.is_empty(), "{failures}");
+    }
+
+    fn check_functions(&self, bound_for: fn(&str, f64) -> f64) {
+        let pairs = self.inputs();
+        let shortfalls = if self.is_double() { finer::shortfalls(&pairs) } else { None };
+        let row = |(at, &(call, bound, reference)): (usize, &(&'static str, f64, _))| {
+            let shortfalls = shortfalls.as_ref().map(|all| &all[at * pairs.len()..]);
+            let error =
+                move |sample: Sample| (self.excess(sample) - shortfalls.map_or(0.0, |all| all[sample.index])).abs();
+            Row { call, bound: bound_for(call, bound), reference, error: Box::new(error) }
+        };
+        self.check("", &pairs, &FUNCTIONS.iter().enumerate().map(row).collect::<Vec<_>>());
+    }
+}
+
+/// The specification allows some functions 2 to 4 ulps, which computing in `float` does not need.
+#[test]
+fn half_keeps_its_bounds() {
+    HALF.check_functions(|call, bound| bound.min(if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { 1.0 }));
 }
 
 #[test]
 fn float_keeps_its_bounds() {
-    check("float");
+    FLOAT.check_functions(|_, bound| bound);
 }
 
 #[test]
 fn double_keeps_its_bounds() {
-    check("double");
+    DOUBLE.check_functions(|call, bound| if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { bound });
 }

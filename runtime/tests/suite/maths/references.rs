@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-type Reference = fn(f64, f64) -> f64;
+pub type Reference = fn(f64, f64) -> f64;
 
 /// `sin(pi x)` and `cos(pi x)`, with the zeros that the specification asks for.
 fn turned(x: f64) -> (f64, f64) {
@@ -12,7 +12,7 @@ fn turned(x: f64) -> (f64, f64) {
     ((sine + 0.0) * 1f64.copysign(x), cosine + 0.0)
 }
 
-fn powr(x: f64, y: f64) -> f64 {
+pub fn powr(x: f64, y: f64) -> f64 {
     let is_undefined =
         x < 0.0 || x.is_nan() || y.is_nan() || (x == 0.0 || x.is_infinite()) && y == 0.0 || x == 1.0 && y.is_infinite();
     if is_undefined { f64::NAN } else { libm::pow(x.abs(), y) }

@@ -1,0 +1,148 @@
+//! The built-in functions outside maths, on the interpreter and on every device, against arithmetic on the host.
+//!
+//! Vendors' compilers are slow, so all checks of a test make one kernel; those with `double` make a second.
+
+mod conversions;
+mod floats;
+mod integers;
+mod memory;
+mod numbers;
+
+use std::fmt::Write;
+
+use numbers::{Number, Ty};
+use petrary::Source;
+
+use crate::support::{DEVICES, interpret_rows, optimised, run_rows};
+
+const ITEMS: usize = 160;
+const WIDTHS: [usize; 6] = [1, 2, 3, 4, 8, 16];
+/// The words of global memory that each work-item has as `own`.
+const OWN_WORDS: usize = 64;
+
+/// What one lane of a result must be.
+#[derive(Clone, Copy, Debug)]
+enum Due {
+    Any,
+    /// As far as it fits the type.
+    Int(i128),
+    /// With the sign of a zero.
+    Float(f64),
+    /// A number, and how far from it a result may be.
+    Near(f64, f64),
+}
+
+/// From the lanes of `a`, `b` and `c`.
+type Reference = Box<dyn Fn([&[Number]; 3]) -> Vec<Due>>;
+
+/// An expression of `a`, `b` and `c`, which have one type, with the lanes of that and of the result.
+struct Check {
+    expression: String,
+    from: (Ty, usize),
+    to: (Ty, usize),
+    reference: Reference,
+}
+
+impl Check {
+    /// Each lane of the result comes from the same lane of the operands.
+    fn by_lane(
+        expression: impl Into<String>,
+        [from, to]: [Ty; 2],
+        lanes: usize,
+        reference: impl Fn([Number; 3]) -> Due + 'static,
+    ) -> Self {
+        let each = move |operands: [&[Number]; 3]| (0..lanes).map(|at| reference(operands.map(|x| x[at]))).collect();
+        Self { expression: expression.into(), from: (from, lanes), to: (to, lanes), reference: Box::new(each) }
+    }
+
+    fn needs_double(&self) -> bool {
+        self.from.0 == Ty::DOUBLE || self.to.0 == Ty::DOUBLE
+    }
+
+    /// Where an operand's lanes start among all inputs.
+    fn operand(&self, item: usize, index: usize) -> usize {
+        ((self.from.0.index() * ITEMS + item) * 3 + index) * 16
+    }
+}
+
+impl Due {
+    fn admits(self, result: Number) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Int(value) => result.int() == result.ty.wrap(value),
+            Self::Float(value) | Self::Near(value, _) if value.is_nan() => result.float().is_nan(),
+            Self::Float(value) | Self::Near(value, _) if result.ty.may_flush(value) => true,
+            Self::Float(value) => result.float().to_bits() == value.to_bits(),
+            Self::Near(value, distance) => {
+                let [result, value] = [result.float(), value].map(|x| x.clamp(-result.ty.beyond(), result.ty.beyond()));
+                (result - value).abs() <= distance
+            }
+        }
+    }
+}
+
+/// Each work-item leaves the bits of all its results in a row.
+fn source(checks: &[Check], row: usize) -> Source {
+    let mut text = format!(
+        "kernel void k(global ulong *in, global ulong *out) {{
+            size_t i = get_global_id(0);
+            in += i * 48;
+            out += i * {};
+            global void *own = out + {row};
+            ulong results[{row}];\n",
+        row + OWN_WORDS
+    );
+    let mut next = 0..;
+    for group in checks.chunk_by(|a, b| a.from == b.from) {
+        let ((ty, lanes), start) = (group[0].from, |index| group[0].operand(0, index));
+        let lane = |at| format!("as_{ty}(({})in[{at}])", ty.unsigned());
+        let [a, b, c] = [0, 1, 2].map(|index| (start(index)..).take(lanes).map(lane).collect::<Vec<_>>().join(", "));
+        _ = writeln!(text, "{{ typedef {} T; T a = (T)({a}), b = (T)({b}), c = (T)({c});", ty.vector(lanes));
+        for &Check { ref expression, to: (ty, lanes), .. } in group {
+            _ = write!(text, "{{ {} r = {expression};", ty.vector(lanes));
+            for (lane, at) in (0..lanes).zip(&mut next) {
+                let pick = if lanes == 1 { String::new() } else { format!(".s{lane:x}") };
+                _ = write!(text, " results[{at}] = as_{}(r{pick});", ty.unsigned());
+            }
+            text += " }\n";
+        }
+        text += "}\n";
+    }
+    Source::new("builtins.cl", format!("{text} for (int n = 0; n < {row}; n++) out[n] = results[n]; }}"))
+}
+
+fn check_all(checks: impl IntoIterator<Item = Check>) {
+    let inputs: Vec<Number> = Ty::ALL.into_iter().flat_map(|ty| ty.samples(ITEMS * 48)).collect();
+    let words: Vec<u64> = inputs.iter().map(|number| number.bits).collect();
+    let (with_double, others): (Vec<_>, Vec<_>) = checks.into_iter().partition(Check::needs_double);
+    let mut failures = String::new();
+    for checks in [others, with_double].into_iter().filter(|checks| !checks.is_empty()) {
+        let row = checks.iter().map(|check| check.to.1).sum();
+        let (source, length) = (source(&checks, row), ITEMS * (row + OWN_WORDS));
+        let mut runs = vec![("the interpreter", interpret_rows(&optimised(&source), ITEMS, &words, length))];
+        for device in DEVICES.iter().filter(|device| device.limits().f64 || !checks[0].needs_double()) {
+            runs.push((device.id(), run_rows(device, &source, ITEMS, &words, length)));
+        }
+        let mut start = 0;
+        for check in &checks {
+            let operands = |item| [0, 1, 2].map(|index| &inputs[check.operand(item, index)..][..check.from.1]);
+            let dues: Vec<_> = (0..ITEMS).map(|item| (check.reference)(operands(item))).collect();
+            assert!(dues.iter().all(|lanes| lanes.len() == check.to.1), "{}", check.expression);
+            assert!(dues.iter().flatten().any(|due| !matches!(due, Due::Any)), "{}", check.expression);
+            for (place, results) in &runs {
+                let lanes = |item: usize| {
+                    let bits = &results[item * (row + OWN_WORDS) + start..][..check.to.1];
+                    bits.iter().map(|&bits| Number { ty: check.to.0, bits }).collect::<Vec<_>>()
+                };
+                let is_wrong = |&item: &usize| !dues[item].iter().zip(lanes(item)).all(|(due, lane)| due.admits(lane));
+                if let Some(item) = (0..ITEMS).find(is_wrong) {
+                    let (call, ty, due) = (&check.expression, check.from.0, &dues[item]);
+                    let (operands, result) = (operands(item), lanes(item));
+                    _ = writeln!(failures, "on {place}: {call} of {ty} {operands:?} gives {result:?}, not {due:?}");
+                }
+            }
+            start += check.to.1;
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
