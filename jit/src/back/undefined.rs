@@ -117,3 +117,41 @@ fn saturate(b: &mut Builder, conversion: Conversion, x: Value, to: Type) -> Valu
     let raised = b.select(is_below, lowest, converted);
     b.select(is_above, highest, raised)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Quick, eval};
+
+    /// On a device that multiplies by a reciprocal, and flushes that if it is subnormal.
+    fn divide_as_gpus_do(x: f32, y: f32) -> f32 {
+        let mut b = Builder::new("divide", &[Type::F32; 2], &[Type::F32]);
+        let quotient = b.binary(Binary::FDiv, b.param(0), b.param(1));
+        b.ret(&[quotient]);
+        let mut function = b.finish();
+        avoid(&mut function);
+        let mut values = vec![0; function.value_count()];
+        function.params().iter().zip([x, y]).for_each(|(param, x)| values[param.index()] = x.to_bits().into());
+        let mut last = 0;
+        for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
+            let args: Vec<_> =
+                inst.args.iter().map(|&arg| function.as_constant(arg).unwrap_or(values[arg.index()])).collect();
+            last = if matches!(inst.op, Op::Quick(Quick::Divide) | Op::Binary { op: Binary::FDiv, .. }) {
+                let [x, y] = [args[0], args[1]].map(|bits| f32::from_bits(bits as u32));
+                (x * if y.recip().is_subnormal() { 0.0 } else { y.recip() }).to_bits().into()
+            } else {
+                eval::evaluate(&inst.op, function.ty(inst.args[0]), function.ty(inst.result()), &args).unwrap()
+            };
+            values[inst.result().index()] = last;
+        }
+        f32::from_bits(last as u32)
+    }
+
+    #[test]
+    fn division_keeps_its_bound_at_the_ends_of_the_range() {
+        for (x, y) in [(f32::MAX, f32::MAX), (3e38, -1e38), (1e10, 2e38), (1e-40, 3e-41), (1e-10, 1e-44), (6.0, 3.0)] {
+            let result = divide_as_gpus_do(x, y);
+            assert!(result.to_bits().abs_diff((x / y).to_bits()) <= 2, "{x:e} / {y:e} gives {result:e}");
+        }
+    }
+}

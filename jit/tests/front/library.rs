@@ -228,6 +228,12 @@ fn the_functions_of_versions_2_and_3() {
 }
 
 #[test]
+#[should_panic(expected = "assert")]
+fn a_wrong_result_is_noticed() {
+    calls(&[("int", ONE, "T", "T", "abs")]).check("");
+}
+
+#[test]
 fn the_conversions() {
     let mut calls = Calls::default();
     for from in NUMBERS.split(' ').map(|ty| format!("{ty}#")) {

@@ -131,6 +131,18 @@ fn every_device_gives_the_known_results() {
     }
 }
 
+/// Drivers read the variable once, so this runs other tests in a process of their own.
+#[test]
+fn vulkan_does_without_narrow_storage() {
+    let Some(device) = DEVICES.iter().find(|device| device.id().starts_with("vulkan")) else { return };
+    let mut suite = Command::new(std::env::current_exe().unwrap());
+    suite.env("PETRARY_DEVICE", device.id()).env("PETRARY_TEST_VULKAN_WORDS", "1");
+    let tests = ["cases::every_device_gives_the_known_results", "builtins::memory::vectors_are_stored"];
+    let output = suite.args(tests).output().unwrap();
+    let [report, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(report.contains("ok. 2 passed"), "{report}{errors}");
+}
+
 struct Disk;
 
 impl Includes for Disk {

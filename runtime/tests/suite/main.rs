@@ -7,6 +7,7 @@ mod builtins;
 mod cases;
 mod device_functions;
 mod faults;
+mod features;
 mod maths;
 mod operations;
 mod random;

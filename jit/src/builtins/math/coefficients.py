@@ -106,9 +106,7 @@ def main() -> None:
             0.55,
         ),
         polynomial("EXP2", "`(2^x - 1) / x`, from 0 to 1.", lambda x: (2**x - 1) / x, 0, 1, 0.25),
-        polynomial(
-            "WIDE_SIN", "As `SIN`, up to `pi / 2`.", of_square(lambda x: (m.sin(x) - x) / x**3), 0, 2.47, 0.5
-        ),
+        polynomial("WIDE_SIN", "As `SIN`, up to `pi / 2`.", of_square(lambda x: (m.sin(x) - x) / x**3), 0, 2.47, 0.5),
         odd_tail("ASIN", m.asin, 0.5),
         odd_tail("ATAN", m.atan, 1),
         odd_tail("SINH", m.sinh, 1),

@@ -81,15 +81,17 @@ impl Due {
     }
 }
 
-/// Each work-item leaves the bits of all its results in a row.
+/// Each work-item leaves the bits of all its results in a row. They are stored eight at a time by a loop, as lavapipe's
+/// compiler is slow on many stores, and on large arrays.
 fn source(checks: &[Check], row: usize) -> Source {
     let mut text = format!(
-        "kernel void k(global ulong *in, global ulong *out) {{
+        "#define FLUSH for (ulong n = 0; n < 8 * get_work_dim(); n++) *out++ = shuffle(results, (ulong2)n).x;
+        kernel void k(global ulong *in, global ulong *out) {{
             size_t i = get_global_id(0);
             in += i * 48;
             out += i * {};
             global void *own = out + {row};
-            ulong results[{row}];\n",
+            ulong8 results = 0;\n",
         row + OWN_WORDS
     );
     let mut next = 0..;
@@ -102,13 +104,14 @@ fn source(checks: &[Check], row: usize) -> Source {
             _ = write!(text, "{{ {} r = {expression};", ty.vector(lanes));
             for (lane, at) in (0..lanes).zip(&mut next) {
                 let pick = if lanes == 1 { String::new() } else { format!(".s{lane:x}") };
-                _ = write!(text, " results[{at}] = as_{}(r{pick});", ty.unsigned());
+                let flush = if at % 8 == 7 { "FLUSH" } else { "" };
+                _ = write!(text, " results.s{} = as_{}(r{pick}); {flush}", at % 8, ty.unsigned());
             }
             text += " }\n";
         }
         text += "}\n";
     }
-    Source::new("builtins.cl", format!("{text} for (int n = 0; n < {row}; n++) out[n] = results[n]; }}"))
+    Source::new("builtins.cl", format!("{text} FLUSH }}"))
 }
 
 fn check_all(checks: impl IntoIterator<Item = Check>) {
@@ -117,7 +120,7 @@ fn check_all(checks: impl IntoIterator<Item = Check>) {
     let (with_double, others): (Vec<_>, Vec<_>) = checks.into_iter().partition(Check::needs_double);
     let mut failures = String::new();
     for checks in [others, with_double].into_iter().filter(|checks| !checks.is_empty()) {
-        let row = checks.iter().map(|check| check.to.1).sum();
+        let row = checks.iter().map(|check| check.to.1).sum::<usize>() / 8 * 8 + 8;
         let (source, length) = (source(&checks, row), ITEMS * (row + OWN_WORDS));
         let mut runs = vec![("the interpreter", interpret_rows(&optimised(&source), ITEMS, &words, length))];
         for device in DEVICES.iter().filter(|device| device.limits().f64 || !checks[0].needs_double()) {

@@ -1,0 +1,66 @@
+//! What a device lacks is refused by name, and what the code must do in its place is there.
+
+use petrary::Source;
+
+use crate::support::{assert_mentions, kernel, on_every_device, refusal};
+
+fn wgsl(text: &str) -> petrary::Result<String> {
+    let code = Source::new("test.cl", text).options("-cl-std=CL2.0").compile(&"wgsl".parse()?, None)?.code;
+    Ok(String::from_utf8(code).unwrap())
+}
+
+#[test]
+fn the_macros_tell_what_the_device_has() {
+    let text = "kernel void k(global int *out) {
+        #ifdef cl_khr_fp64
+            out[0] = 1;
+        #endif
+        #if defined cl_khr_int64_base_atomics && defined cl_khr_int64_extended_atomics
+            out[1] = 1;
+        #endif
+    }";
+    on_every_device(|device, queue| {
+        let out = device.zeros::<i32>(2)?;
+        // SAFETY: the kernel writes these two words.
+        unsafe { queue.launch(1, &kernel(device, "", text)?, &[&out]) }?;
+        assert_eq!(queue.read(&out)?, [device.limits().f64, device.limits().atomics64].map(i32::from));
+        Ok(())
+    });
+}
+
+#[test]
+fn long_atomics_are_refused_where_they_are_lacking() {
+    let text = "kernel void k(global long *out, local long *sum) {\n out[0] = atom_add(sum, out[1]); atom_inc(out); }";
+    assert_mentions(&refusal(wgsl(text)), &["64-bit atomics on local memory", "WGSL", "test.cl:2"]);
+    on_every_device(|device, _| {
+        let outcome = device.build(&Source::new("test.cl", text)).and_then(|program| program.warm());
+        if device.limits().atomics64 {
+            outcome?
+        } else {
+            assert_mentions(&refusal(outcome), &["no 64-bit atomics"])
+        }
+        Ok(())
+    });
+}
+
+/// Software devices keep order anyway, so only the code can show this.
+#[test]
+fn wgsl_makes_later_accesses_wait_for_earlier_ones() {
+    let code = |between: &str| {
+        let text = format!(
+            "kernel void k(global int *data, global atomic_int *flag) {{
+                data[get_global_id(0)] = 1;
+                {between};
+                atomic_store_explicit(flag, 1, memory_order_relaxed);
+            }}"
+        );
+        wgsl(&text).unwrap()
+    };
+    for between in ["mem_fence(CLK_GLOBAL_MEM_FENCE)", "atomic_load(flag)"] {
+        let code = code(between);
+        let (before, after) = code.split_once("delay = results").unwrap();
+        assert_mentions(before, &["noted(atomicExchange(&memory0"]);
+        assert_mentions(after, &["atomicExchange(&memory1", "+ delay]"]);
+    }
+    assert!(!code("").contains("delay"));
+}
