@@ -5,6 +5,8 @@ use super::numbers::{Number, Ty, suffix};
 use super::{Check, Due, check_all};
 
 type Reference = fn([f64; 3], Ty) -> Due;
+/// From two points, for one lane of the result.
+type Geometric = Box<dyn Fn(&[f64], &[f64], usize) -> Due>;
 type Relation = fn(f64, f64, Ty) -> bool;
 
 fn near(value: f64, ulps: f64, ty: Ty) -> Due {
@@ -130,10 +132,10 @@ fn length(point: impl Iterator<Item = f64>) -> f64 {
     point.fold(0.0, f64::hypot)
 }
 
-/// The bounds are those of the conformance tests, with the reference's own error.
+/// The bounds leave room for the reference's own error.
 fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
     let count = lanes as f64;
-    let check = |call: &str, results, is_moderate: bool, due: Box<dyn Fn(&[f64], &[f64], usize) -> Due>| Check {
+    let check = |call: &str, results, is_moderate: bool, due: Geometric| Check {
         expression: call.into(),
         from: (ty, lanes),
         to: (ty, results),

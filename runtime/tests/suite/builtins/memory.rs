@@ -58,7 +58,7 @@ fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
     if ty == ty.signed() {
         whole("any(a) + 2 * all(a)".into(), (Ty::INT, 1), Box::new(signs));
     }
-    for (call, sources) in [("shuffle(a", 1), ("shuffle2(a, b", 2)].into_iter().filter(|_| lanes % 2 == 0) {
+    for (call, sources) in [("shuffle(a", 1), ("shuffle2(a, b", 2)].into_iter().filter(|_| lanes.is_multiple_of(2)) {
         let pick = move |[a, b, c]: [&[Number]; 3]| {
             c[..2].iter().map(|index| [a, b].concat()[index.bits as usize % (sources * lanes)].due()).collect()
         };
