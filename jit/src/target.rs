@@ -8,6 +8,8 @@ pub struct Target {
     /// Whether `double` exists.
     pub f64: bool,
     pub atomics64: Atomics64,
+    /// Whether the target's own quick instructions keep the bounds of [`crate::ir::Quick`].
+    pub quick_maths: bool,
     /// The most local memory that one group may use, in bytes.
     pub local_bytes: u64,
     /// The most private memory that one work-item may use, in bytes.
@@ -20,7 +22,15 @@ impl Target {
     /// Every optional type and little memory, for tests and tools that have no device.
     pub fn modest(format: Format) -> Self {
         let atomics64 = Atomics64::ALL;
-        Self { format, f64: true, atomics64, local_bytes: 32 << 10, private_bytes: 256 << 10, argument_bytes: 128 }
+        Self {
+            format,
+            f64: true,
+            atomics64,
+            quick_maths: true,
+            local_bytes: 32 << 10,
+            private_bytes: 256 << 10,
+            argument_bytes: 128,
+        }
     }
 
     /// Whether buffers reach a kernel as numbered bindings, and not as addresses.

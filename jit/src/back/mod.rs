@@ -15,7 +15,7 @@
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
-//! - 64-bit atomics are only where the target has them, and the CPU gets no [`crate::ir::Op::Quick`].
+//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. The CPU never gets the latter.
 
 mod arrays;
 #[cfg(feature = "cpu")]
@@ -40,7 +40,7 @@ use crate::target::{Format, Target};
 /// Takes the module, to lower it further.
 pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
-    if matches!(target.format, Format::Cpu(_)) {
+    if !target.quick_maths || matches!(target.format, Format::Cpu(_)) {
         lacking::expand_quick_operations(&mut module);
     }
     match &target.format {

@@ -22,6 +22,7 @@ pub fn target() -> Target {
         format: Format::Ptx { sm: 90 },
         f64: true,
         atomics64: Atomics64::ALL,
+        quick_maths: true,
         local_bytes: 1 << 15,
         private_bytes: 1 << 19,
         argument_bytes: 4096,

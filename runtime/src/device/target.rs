@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use petrary_drivers::DeviceInfo;
+use petrary_drivers::{DeviceInfo, DeviceKind};
 use petrary_jit::target::{self as jit, Atomics64, CpuTarget, Format, SpirVTarget, WgslTarget};
 
 use crate::error::{Error, Result};
@@ -30,6 +30,7 @@ impl FromStr for Target {
         // What OpenCL 1.2 promises, and what GPUs give Vulkan.
         let common = |format, argument_bytes| jit::Target {
             atomics64: if matches!(format, Format::Wgsl(_)) { Atomics64::default() } else { Atomics64::ALL },
+            quick_maths: true,
             format,
             f64: true,
             local_bytes: 32 << 10,
@@ -72,6 +73,7 @@ fn ptx(sm: u32) -> Option<jit::Target> {
         format,
         f64: true,
         atomics64: Atomics64::ALL,
+        quick_maths: true,
         local_bytes: local_kib << 10,
         private_bytes: 510 << 10,
         argument_bytes: 4096,
@@ -98,7 +100,10 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
     let atomics64 = Atomics64 { global: info.global_atomics64, local: info.local_atomics64 };
-    jit::Target { format, f64: info.f64, atomics64, local_bytes, private_bytes, argument_bytes }
+    // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds; Intel's processors keep 12 bits.
+    let is_gpu = matches!(info.kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu);
+    let quick_maths = is_gpu || format != Format::OpenClC;
+    jit::Target { format, f64: info.f64, quick_maths, atomics64, local_bytes, private_bytes, argument_bytes }
 }
 
 /// `PETRARY_CPU_LANES` is for measuring and testing the back end, and no part of the interface.

@@ -166,6 +166,7 @@ fn the_interpreter_gives_them_at_each_stage() {
         format: Format::OpenClC,
         f64: true,
         atomics64: Atomics64::ALL,
+        quick_maths: true,
         local_bytes: 1 << 15,
         private_bytes: 1 << 18,
         argument_bytes: 1024,

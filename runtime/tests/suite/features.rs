@@ -64,3 +64,14 @@ fn wgsl_makes_later_accesses_wait_for_earlier_ones() {
     }
     assert!(!code("").contains("delay"));
 }
+
+#[test]
+fn opencl_passes_by_caches_where_groups_meet() {
+    let code = |fence: &str| {
+        let text = format!("kernel void k(global int *data) {{ data[1] = data[2]; {fence}; atomic_inc(data); }}");
+        String::from_utf8(Source::new("test.cl", text).compile(&"opencl-c".parse().unwrap(), None).unwrap().code)
+            .unwrap()
+    };
+    assert_mentions(&code("mem_fence(CLK_GLOBAL_MEM_FENCE)"), &["volatile _uint", "write_mem_fence"]);
+    assert!(!code("barrier(CLK_GLOBAL_MEM_FENCE)").contains("volatile _uint"));
+}

@@ -1,7 +1,8 @@
 //! Objects, arguments, loads, stores, atomics and fences.
 
 use super::function::{Writer, native_type, qualifier, signed_type};
-use crate::ir::{AtomicOp, Fence, Inst, Op, Order, Type, Value};
+use super::prelude::orders_device;
+use crate::ir::{AtomicOp, Fence, Inst, Op, Order, Space, Type, Value};
 use crate::layout::BINDING_SHIFT;
 
 const ALL_MEMORY: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
@@ -36,11 +37,19 @@ impl Writer<'_> {
                 return emit!(self, "{object} = {};", self.name(inst.args[1]));
             }
             Op::Atomic { op, order, .. } => return self.atomic(op, order, inst),
-            Op::Fence(fence) => return emit!(self, "mem_fence({});", flags(fence)),
+            Op::Fence(fence) => return self.fence(flags(fence), inst),
             Op::Barrier(fence) => return emit!(self, "barrier({});", flags(fence)),
             _ => unreachable!("{:?} has been lowered", inst.op),
         };
         self.define(inst.result(), format_args!("{expression}"));
+    }
+
+    /// Drivers differ in which of the three fences reach beyond the group.
+    fn fence(&mut self, flags: &str, inst: &Inst) {
+        emit!(self, "mem_fence({flags});");
+        if orders_device(&inst.op) {
+            emit!(self, "write_mem_fence({flags}); read_mem_fence({flags});");
+        }
     }
 
     /// The pointer, cast to lead to `target`.
@@ -51,7 +60,8 @@ impl Writer<'_> {
     }
 
     fn object(&self, pointer: Value, ty: Type, volatile: bool) -> String {
-        let volatile = if volatile { "volatile " } else { "" };
+        let is_shared = self.needs.orders_device && self.ty(pointer) == Type::Ptr(Space::Global);
+        let volatile = if volatile || is_shared { "volatile " } else { "" };
         format!("*{}", self.cast(pointer, format_args!("{volatile}_{}", native_type(ty))))
     }
 
@@ -76,14 +86,14 @@ impl Writer<'_> {
         };
         let call = format!("{family}_{name}({}{operands})", self.cast(inst.args[0], format_args!("volatile {ty}")));
         if !matches!(order, Order::Relaxed | Order::Acquire) {
-            emit!(self, "mem_fence({ALL_MEMORY});");
+            self.fence(ALL_MEMORY, inst);
         }
         match inst.results.first() {
             Some(&result) => self.define(result, format_args!("{call}")),
             None => emit!(self, "{call};"),
         }
         if !matches!(order, Order::Relaxed | Order::Release) {
-            emit!(self, "mem_fence({ALL_MEMORY});");
+            self.fence(ALL_MEMORY, inst);
         }
     }
 }

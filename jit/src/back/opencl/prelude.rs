@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::ir::{AtomicOp, Conversion, Module, Op, Space, Type};
+use crate::ir::{AtomicOp, Conversion, MemoryScope, Module, Op, Order, Space, Type};
 use crate::layout::{BINDING_SHIFT, Layout};
 
 /// The address that stands for null in local and private memory, where zero is a valid one on some devices. A pointer's
@@ -18,12 +18,23 @@ pub struct Needs {
     /// Whether a global pointer meets its integer anywhere. If so, each is a `_pointer` that carries both, since an address
     /// does not tell its binding, and every function is given the table of bindings.
     pub pointer_integers: bool,
+    /// Whether groups may pass values to each other. OpenCL 1.2's fences need not reach that far, so global accesses are
+    /// then volatile, which takes them past private caches.
+    pub orders_device: bool,
     /// The most of any kernel.
     pub bindings: usize,
 }
 
 pub fn is_global(ty: Type) -> bool {
     matches!(ty, Type::Ptr(Space::Global | Space::Constant))
+}
+
+pub fn orders_device(op: &Op) -> bool {
+    match *op {
+        Op::Fence(fence) | Op::Barrier(fence) => fence.global && fence.scope == MemoryScope::Device,
+        Op::Atomic { order, scope, .. } => order != Order::Relaxed && scope == MemoryScope::Device,
+        _ => false,
+    }
 }
 
 impl Needs {
@@ -36,6 +47,7 @@ impl Needs {
             function.body.walk(&mut |inst| {
                 let types = || inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
                 needs.f64 |= types().any(|ty| ty == Type::F64);
+                needs.orders_device |= orders_device(&inst.op);
                 match inst.op {
                     Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) => {
                         needs.pointer_integers |= types().any(is_global);

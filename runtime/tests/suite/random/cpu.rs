@@ -19,6 +19,7 @@ fn target(cpu: CpuTarget, lanes: u32) -> Target {
         format,
         f64: true,
         atomics64: Atomics64::ALL,
+        quick_maths: true,
         local_bytes: 1 << 20,
         private_bytes: 1 << 20,
         argument_bytes: 4096,
