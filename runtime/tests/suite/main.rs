@@ -8,6 +8,8 @@ mod cases;
 mod device_functions;
 mod faults;
 mod features;
+#[cfg(feature = "cpu")]
+mod large;
 mod maths;
 mod operations;
 mod random;

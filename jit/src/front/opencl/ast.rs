@@ -83,6 +83,8 @@ pub struct Variable {
 
 #[derive(Default)]
 pub struct Initializer {
+    /// What comes before the parts. Only a variable with no owner has any, so that a long table takes no tree.
+    pub bytes: Vec<u8>,
     /// Byte offsets and values. A later one overrides an earlier one.
     pub parts: Vec<(u64, ExprId)>,
     /// Whether the parts leave something out, which is then zero.

@@ -179,7 +179,7 @@ impl Program {
 
     /// What an initializer leaves in memory, which must take at most `room` bytes.
     pub fn data(&self, initializer: &Initializer, room: u64) -> Result<Data, Failure> {
-        let mut data = Data::default();
+        let mut data = Data { bytes: initializer.bytes.clone(), ..Data::default() };
         self.write(initializer, 0, room, &mut data).map(|()| data)
     }
 

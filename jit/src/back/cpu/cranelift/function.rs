@@ -3,7 +3,9 @@
 //! A scalar bool is a byte that holds 0 or 1. In a vector every lane takes at least 32 bits: a bool fills them, and a
 //! narrow integer is extended with zeros.
 
-use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlot, TrapCode, Value, types};
+use cranelift_codegen::ir::{
+    self as clif, InstBuilder, StackSlot, StackSlotData, StackSlotKind, TrapCode, Value, types,
+};
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Switch, Variable};
 use smallvec::{SmallVec, smallvec};
@@ -13,6 +15,8 @@ use crate::ir::{FuncId, Type};
 
 /// One scalar, or the vectors of a wide value.
 pub type Parts = SmallVec<[Value; 4]>;
+
+const PART_BYTES: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Machine<'a> {
@@ -31,6 +35,8 @@ pub struct Emitter<'a> {
     pub buffers: Vec<StackSlot>,
     functions: &'a [Function],
     regs: Vec<Parts>,
+    /// Where those lie that [`super::far`] keeps on the stack.
+    homes: Vec<Option<StackSlot>>,
     vars: Vec<SmallVec<[Variable; 4]>>,
     /// `None` for a block that nothing reaches.
     blocks: Vec<Option<clif::Block>>,
@@ -97,7 +103,12 @@ pub fn translate(
         }
     }
     let (regs, vars) = (vec![Parts::new(); function.regs.len()], vec![SmallVec::new(); function.vars.len()]);
-    let mut this = Emitter { machine, function, out, buffers: Vec::new(), functions, regs, vars, blocks };
+    let home = |(index, is_far): (usize, bool)| {
+        let bytes = || PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
+        is_far.then(|| out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes(), 4)))
+    };
+    let homes = super::far::values(function).into_iter().enumerate().map(home).collect();
+    let mut this = Emitter { machine, function, out, buffers: Vec::new(), functions, regs, homes, vars, blocks };
     let entry = this.block(BlockId(0));
     this.out.append_block_params_for_function_params(entry);
     this.distribute(&function.params, Parts::from_slice(this.out.block_params(entry)));
@@ -127,6 +138,10 @@ impl<'a> Emitter<'a> {
 
     /// Constants are made where they are used, so that they take no register meanwhile.
     pub fn parts(&mut self, reg: Reg) -> Parts {
+        if let Some(home) = self.homes[reg.0] {
+            let types = self.machine.part_types(self.function.kind(reg)).zip((0..).step_by(PART_BYTES as usize));
+            return types.map(|(ty, offset)| self.ins().stack_load(types::I64, ty, home, offset)).collect();
+        }
         let (kind, Some(Constant { first, step })) = self.function.regs[reg.0] else {
             return self.regs[reg.0].clone();
         };
@@ -175,6 +190,13 @@ impl<'a> Emitter<'a> {
         let mut values = values.into_iter();
         for &reg in regs {
             self.regs[reg.0] = values.by_ref().take(self.machine.part_types(self.function.kind(reg)).len()).collect();
+            if let Some(home) = self.homes[reg.0] {
+                for (part, offset) in
+                    std::mem::take(&mut self.regs[reg.0]).into_iter().zip((0..).step_by(PART_BYTES as usize))
+                {
+                    self.ins().stack_store(types::I64, part, home, offset);
+                }
+            }
         }
     }
 

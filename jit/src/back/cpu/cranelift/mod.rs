@@ -2,6 +2,7 @@
 //!
 //! Cranelift's own optimiser stays off: the lane IR is already folded and hoisted, and compile time counts.
 
+mod far;
 mod function;
 mod memory;
 mod scalar;

@@ -79,7 +79,7 @@ impl Parser<'_> {
         }
         let id = self.new_variable(name.symbol, name.span(), Qualified { ty: self.ty(value), is_const: true, ..ty });
         self.declare(name, Meaning::Variable(id))?;
-        self.initialize(id, Initializer { parts: vec![(0, value)], has_gaps: false }).map(|()| id)
+        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() }).map(|()| id)
     }
 
     /// The place of a variable, as seen from the innermost of the first `level` bodies.

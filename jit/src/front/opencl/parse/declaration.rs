@@ -212,7 +212,7 @@ impl Parser<'_> {
     /// A read-only temporary that holds a value.
     pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
         let ty = Qualified { is_const: true, ..self.ty(value).into() };
-        self.temporary(ty, Initializer { parts: vec![(0, value)], has_gaps: false }, self.span(value))
+        self.temporary(ty, Initializer { parts: vec![(0, value)], ..Initializer::default() }, self.span(value))
     }
 
     /// The place of a string in constant memory.

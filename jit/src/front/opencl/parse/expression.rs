@@ -147,8 +147,9 @@ impl Parser<'_> {
     }
 
     fn compound_literal(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
-        let (initializer, ty) = self.initializer(ty, span)?;
-        if !self.bodies.is_empty() && ty.space != Some(Space::Constant) {
+        let is_temporary = !self.bodies.is_empty() && ty.space != Some(Space::Constant);
+        let (initializer, ty) = self.initializer(if is_temporary { ty.within(Space::Private) } else { ty }, span)?;
+        if is_temporary {
             return Ok(self.temporary(ty, initializer, span).1);
         }
         let ty = ty.within(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));

@@ -39,6 +39,8 @@ struct Progress {
     initializer: Initializer,
     /// Whether the values are worked out while compiling.
     is_static: bool,
+    /// Whether a range designator has been met, which needs the parts.
+    has_runs: bool,
     /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps another.
     end: u64,
     covered: u64,
@@ -150,7 +152,10 @@ impl Parser<'_> {
             let (mut levels, mut length) = (vec![Level { object, next: 0 }], 0);
             while !this.is(Kind::CloseBrace) {
                 let (runs, first) = (this.designation(&mut levels)?, progress.initializer.parts.len());
+                progress.has_runs |= !runs.is_empty();
+                let before = this.tree_size();
                 this.element(&mut levels, progress)?;
+                this.keep_bytes_only(before, progress);
                 runs.iter().rev().try_for_each(|run| this.repeat_parts(run, first, &mut levels, progress))?;
                 length = length.max(levels[0].next);
                 if !this.eat(Kind::Comma) {
@@ -159,6 +164,31 @@ impl Parser<'_> {
             }
             Ok(length)
         })
+    }
+
+    /// The expressions so far, and all that may refer to one.
+    fn tree_size(&self) -> (usize, usize) {
+        (self.program.exprs.len(), self.program.stmts.len() + self.program.variables.len())
+    }
+
+    /// Forgets the tree of an element that has come to be a number.
+    fn keep_bytes_only(&mut self, (exprs, others): (usize, usize), progress: &mut Progress) {
+        let Initializer { bytes, parts, .. } = &mut progress.initializer;
+        if let [(offset, value)] = parts[..]
+            && progress.is_static
+            && !progress.has_runs
+            && self.tree_size().1 == others
+            // A block's captures may refer to it too.
+            && self.bodies.len() < 2
+            && let Some((bits, size)) = self.program.known(value).zip(self.program.types.size(self.ty(value)))
+            && offset + size <= self.data_room
+        {
+            let (start, size) = (offset as usize, size as usize);
+            bytes.resize(bytes.len().max(start + size), 0);
+            bytes[start..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+            parts.clear();
+            self.program.exprs.truncate(exprs);
+        }
     }
 
     /// The inside of braces around a scalar, a pointer or a vector.
