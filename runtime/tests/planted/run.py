@@ -42,7 +42,7 @@ def plant(copy: Path, faults: dict[str, Fault]) -> None:
         text = path.read_text()
         if text.count(after + right) != 1:
             sys.exit(f"{name}: `{after}{right}` must stand once in {fault['file']}")
-        choice = f'(if crate::is_planted("{name}") {{ {fault["wrong"]} }} else {{ {right} }})'
+        choice = f'std::convert::identity(if crate::is_planted("{name}") {{ {fault["wrong"]} }} else {{ {right} }})'
         path.write_text(text.replace(after + right, after + choice))
 
 
