@@ -1,4 +1,4 @@
-//! The OpenCL C front end and the built-in functions, run on the interpreter.
+//! The OpenCL C front end, run on the interpreter, and the forms of the built-in functions.
 
 mod cases;
 mod diagnostics;

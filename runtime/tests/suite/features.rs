@@ -43,6 +43,13 @@ fn long_atomics_are_refused_where_they_are_lacking() {
     });
 }
 
+#[test]
+fn vulkan_refuses_atomics_of_two_sizes_in_one_local_object() {
+    let text = "kernel void k(global long *out, local long *a, local int *b) { out[0] = atom_inc(a) + atomic_inc(b); }";
+    let outcome = Source::new("test.cl", text).compile(&"spirv".parse().unwrap(), None);
+    assert_mentions(&refusal(outcome), &["32-bit and 64-bit atomics", "test.cl:1"]);
+}
+
 /// Software devices keep order anyway, so only the code can show this.
 #[test]
 fn wgsl_makes_later_accesses_wait_for_earlier_ones() {
@@ -56,13 +63,17 @@ fn wgsl_makes_later_accesses_wait_for_earlier_ones() {
         );
         wgsl(&text).unwrap()
     };
-    for between in ["mem_fence(CLK_GLOBAL_MEM_FENCE)", "atomic_load(flag)"] {
+    for between in [
+        "mem_fence(CLK_GLOBAL_MEM_FENCE)",
+        "atomic_load(flag)",
+        "work_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_device)",
+    ] {
         let code = code(between);
         let (before, after) = code.split_once("delay = results").unwrap();
         assert_mentions(before, &["noted(atomicExchange(&memory0"]);
         assert_mentions(after, &["atomicExchange(&memory1", "+ delay]"]);
     }
-    assert!(!code("").contains("delay"));
+    assert!(!code("barrier(CLK_GLOBAL_MEM_FENCE)").contains("delay"));
 }
 
 #[test]

@@ -5,7 +5,7 @@
 //! so far, in a way that the driver cannot see through, and later accesses add that to their addresses. They therefore
 //! cannot start before the earlier ones have ended.
 
-use crate::ir::{Module, Op, Order, Space, Type};
+use crate::ir::{MemoryScope, Module, Op, Order, Space, Type};
 
 pub const DECLARATIONS: &str = "var<private> results: u32;\nvar<private> delay: u32;\n";
 pub const FENCE: &str = "delay = results & arguments[0].z;";
@@ -25,6 +25,10 @@ impl Ordered {
                 let signals = match inst.op {
                     Op::Fence(fence) => {
                         ordered = Self { global: ordered.global || fence.global, local: ordered.local || fence.local };
+                        false
+                    }
+                    Op::Barrier(fence) => {
+                        ordered.global |= fence.global && fence.scope == MemoryScope::Device;
                         false
                     }
                     Op::Atomic { order, .. } => {

@@ -10,7 +10,7 @@ use super::{FLOAT, Row, Sample};
 #[derive(Clone, Copy)]
 enum Bound {
     Ulps(f64),
-    /// In units of `3 + 2|x|` ulps.
+    /// In units of `3 + floor(2|x|)` ulps.
     Exponential,
     /// In units of 2^-21 from 0.5 to 2, and of 3 ulps elsewhere.
     Logarithm,
@@ -82,6 +82,8 @@ fn check_relaxed(options: &str, functions: &[(String, Bound, Reference)]) {
         bound: match bound {
             Ulps(ulps) => ulps,
             Tangent => 8192.0,
+            // Vulkan's bound is not rounded down, and lavapipe's `exp2` has been seen to err by 3.02 ulps.
+            Exponential => 1.05,
             _ => 1.0,
         },
         reference,
