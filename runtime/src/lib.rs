@@ -34,7 +34,8 @@ mod scheduler;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;
-pub use block::{Block, Scalar};
+pub use block::library::{atomic, group, sub_group};
+pub use block::{Block, Constant, Data, Index, Scalar, Word};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
@@ -42,8 +43,8 @@ pub use launch::{Argument, Local};
 /// Makes a [`Block`] of a closure, which runs once for each work-item.
 ///
 /// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or `|x, y, z|`. It captures
-/// numbers, `bool`s and tuples of them by copy, also through references and fields (`self.dt`), and buffers by borrow. A
-/// buffer that it assigns to must be mutable.
+/// [`Data`] by copy, also through references and fields (`self.dt`), and buffers by borrow, which it sees as slices. A
+/// buffer that it assigns to, or borrows with `&mut`, must be mutable.
 ///
 /// ```
 /// # use petrary::{block, Device};
@@ -64,10 +65,8 @@ pub use launch::{Argument, Local};
 /// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// The body may use `let`, tuples, `if`, `loop`, `while`, `for` over ranges (with `rev` and `step_by`) and over buffers
-/// (with `iter` and `enumerate`), labels, `break`, `continue`, `return`, operators, casts, constants, a buffer's `len`,
-/// a range's `contains`, [`#[device]`](device) functions, and the usual methods of numbers, among which are none that
-/// give an `Option` or an array. All of it means what it does in a release build; anything else does not compile.
+/// The body is ordinary Rust, and means what it does in a release build; what a device cannot do does not compile.
+/// `docs/rust-kernels.md` lists what there is. See also [`group`], [`atomic`] and [`Constant`].
 ///
 /// What would panic on the host, such as an index out of range or a division by zero, is skipped, and comes back as an
 /// [`Error::Fault`] with its line. A `while` or `loop` that might otherwise never end does so after a thousand such
@@ -75,8 +74,11 @@ pub use launch::{Argument, Local};
 pub use petrary_macros::block;
 /// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays callable on the host.
 ///
-/// Parameters and results are numbers, `bool`s, tuples, `&[T]` and `&mut [T]`; a block passes a buffer as `&x` or
-/// `&mut y`. Bodies are as in [`block!`]. A trait and each of its impls need the attribute.
+/// Parameters and results are [`Data`], references and slices; a block passes a buffer as `&x` or `&mut y`. Bodies are as
+/// in [`block!`]. A trait and each of its impls need the attribute, and so does the impl of an operator.
+///
+/// On a struct, or an enum without fields, it lets device code hold that type. A `#[derive(PartialEq)]` after it gives
+/// device code `==`.
 ///
 /// ```
 /// use std::ops::{Add, Mul};
@@ -102,6 +104,23 @@ pub use petrary_macros::block;
 /// An error that a function is not a module, or that `..._on_device` is missing, means that what is called lacks this
 /// attribute. It gives a function a hidden type of the same name, so no module beside the function can have that name.
 pub use petrary_macros::device;
+/// Makes a [`Source`] of a [`#[device]`](device) function, which compiles for any [`Target`] with no device at hand.
+///
+/// Its first parameter is the work-item's [`Index`], and the others are the kernel's: slices for buffers, and [`Data`].
+///
+/// ```
+/// #[petrary::device]
+/// fn saxpy(i: usize, a: f32, x: &[f32], y: &mut [f32]) {
+///     y[i] += a * x[i];
+/// }
+///
+/// let ptx = petrary::kernel!(saxpy)?.compile(&"ptx:sm_90".parse()?, None)?;
+/// # Ok::<(), petrary::Error>(())
+/// ```
+pub use petrary_macros::kernel;
+/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
+/// device code can hold it. A struct with padding does not compile.
+pub use petrary_macros::Plain;
 pub use plain::Plain;
 pub use program::{Compilation, Kernel, NumberType, Param, ParamKind, Program, Source};
 pub use queue::Queue;

@@ -7,21 +7,22 @@ use petrary_jit::ir::Number;
 /// A vector is an array: `[f32; 4]` is `float4`, and also `float3`, which takes as much room. `half` is `u16`.
 ///
 /// ```
-/// #[derive(Clone, Copy)]
+/// #[derive(Clone, Copy, petrary::Plain)]
 /// #[repr(C)]
 /// struct Particle {
 ///     position: [f32; 2],
 ///     charge: i32,
 /// }
-///
-/// // SAFETY: it has no padding, and any bits are a value.
-/// unsafe impl petrary::Plain for Particle {}
 /// ```
 ///
 /// # Safety
 /// The type has no padding, and every pattern of bits is a valid value.
+#[diagnostic::on_unimplemented(
+    message = "a buffer or a `Plain` struct cannot hold `{Self}`",
+    note = "they hold numbers, arrays, and structs with `#[derive(Plain)]`: types for which any bytes are a value"
+)]
 pub unsafe trait Plain: Copy + Send + Sync + 'static {
-    /// The one type of number that it consists of, if that is known.
+    /// The one type of number that it consists of, if that is known. The derive checks for padding here.
     #[doc(hidden)]
     const NUMBER: Option<Number> = None;
 }
@@ -45,11 +46,13 @@ unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
 }
 
 pub(crate) fn as_bytes<T: Plain>(values: &[T]) -> &[u8] {
+    _ = T::NUMBER;
     // SAFETY: plain values have no padding, so all their bytes are initialised.
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
 pub(crate) fn as_bytes_mut<T: Plain>(values: &mut [T]) -> &mut [u8] {
+    _ = T::NUMBER;
     // SAFETY: as above, and any bytes that are written make valid values.
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }

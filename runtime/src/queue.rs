@@ -40,7 +40,7 @@ impl Queue {
         let range = range.into();
         let kernel = block.kernel(&self.device, range)?;
         // SAFETY: a block tests every index, has no barrier, and borrows as mutable each buffer that it writes.
-        unsafe { launch::start(&self.device, &self.state, &kernel, range, &block.arguments) }
+        unsafe { launch::start(&self.device, &self.state, &kernel, range, block.arguments()) }
     }
 
     /// Starts an OpenCL C kernel, and returns without waiting for it.

@@ -311,6 +311,15 @@ named! {
         ZeroStep = "zero_step",
         /// A lower bound is above its upper one, or either is NaN.
         CrossedBounds = "crossed_bounds",
+        /// The operands are the range's end and the length.
+        RangeTooLong = "range_too_long",
+        /// The operands are its start and its end.
+        RangeReversed = "range_reversed",
+        /// The operands are the lengths of the destination and the source.
+        LengthsDiffer = "lengths_differ",
+        OutOfDomain = "out_of_domain",
+        NoValue = "no_value",
+        Panic = "panic",
     }
 }
 

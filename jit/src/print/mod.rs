@@ -55,8 +55,8 @@ pub enum Printed<'a> {
     Pointer(u64, Option<&'a [u8]>),
 }
 
-/// The text of the records, in a program whose data is at the integer `base`.
-pub fn decode(mut words: &[u64], data: &Data, base: u64) -> Vec<u8> {
+/// The text of the records, in a program whose data is at the integer `base`. `format` is [`format()`], or its like.
+pub fn decode(mut words: &[u64], data: &Data, base: u64, format: fn(&[Printed<'_>], &mut Vec<u8>)) -> Vec<u8> {
     let mut text = Vec::new();
     while let Some((&count @ 1..=CAPACITY, rest)) = words.split_first()
         && let Some((kinds, rest)) = rest.split_at_checked((count as usize).div_ceil(KINDS_PER_WORD))

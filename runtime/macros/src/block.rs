@@ -1,24 +1,24 @@
-//! `block!`: a closure becomes its captures, and code that writes its IR.
+//! `block!`: a closure becomes its captures, a copy for rustc to check, and code that writes its IR.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use syn::spanned::Spanned;
-use syn::{Error, ExprClosure, Pat, Result, ReturnType};
+use syn::{Error, ExprClosure, ExprPath, Pat, Result, ReturnType};
 
-use crate::body::{Body, nested_pairs};
+use crate::body::{Body, builder_path, imports, nested_pairs, no_lints};
 
-pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
+pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     if let Some(span) = closure.asyncness.map(|token| token.span) {
         return Err(Error::new(span, "a block cannot be `async`"));
     }
     if let ReturnType::Type(_, ty) = &closure.output {
         return Err(Error::new_spanned(ty, "a block returns nothing; write its results to a buffer"));
     }
-    let indices = indices(&closure)?;
+    let (indices, span) = (indices(&closure)?, closure.or1_token.span());
+    let ids: Vec<_> = ["x", "y", "z"].map(|name| syn::Ident::new(name, Span::mixed_site())).into();
     let mut body = Body::of_block();
-    let bind = |(dimension, pattern): (usize, &&Pat)| body.bind(pattern, emit!(pattern.span()=> ids[#dimension]));
-    let bindings = indices.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
-    let span = closure.or1_token.span();
-    let code = body.function(&closure.body, &emit!(span=> ()))?;
+    let bind = |(pattern, id)| body.bind(pattern, emit!(span=> #id));
+    let bindings = indices.iter().zip(&ids).map(bind).collect::<Result<Vec<_>>>()?;
+    let code = body.function(&mut closure.body, &emit!(span=> ()))?;
 
     let captures = body.into_captures();
     let names = captures.iter().map(|capture| &capture.name);
@@ -28,17 +28,23 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
         if capture.is_written {
             emit!(place.span()=> #place.capture_buffer_to_write())
         } else {
-            emit!(place.span()=> #place.capture_number_or_buffer())
+            emit!(place.span()=> #place.capture_number_or_buffer().named_by(|| _ = &#place))
         }
     }));
-    let (file, line, indices) = (span.unwrap().file(), span.unwrap().line() as u32, indices.len());
+    let (file, line, count) = (span.unwrap().file(), span.unwrap().line() as u32, indices.len());
+    let (imports, no_lints, on_host, used_ids) = (imports(), no_lints(), &closure.body, &ids[..count]);
     Ok(emit! {span=> {
-        #[allow(unused_imports)]
-        use ::petrary::__expansion::{self as __petrary, prelude::*};
+        #imports
         ::petrary::Block::new(
-            &__petrary::Spec { file: #file, line: #line, indices: #indices, captures: &[#(#names),*] },
-            #values,
-            |cx, #patterns, ids| {
+            &__petrary::Spec { file: #file, line: #line, indices: #count, captures: &[#(#names),*] },
+            #no_lints #values,
+            #[allow(unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
+            |#patterns, [#(#used_ids,)* ..]| {
+                #(let #indices = #used_ids;)*
+                #on_host
+            },
+            #no_lints
+            |cx, #patterns, [#(#ids),*]| {
                 #(#bindings)*
                 #code
             },
@@ -47,7 +53,7 @@ pub fn expand(closure: ExprClosure) -> Result<TokenStream> {
 }
 
 /// The pattern for each dimension, of `|x, y|`, `|(x, y)|` or `|[x, y]|`.
-fn indices(closure: &ExprClosure) -> Result<Vec<&Pat>> {
+fn indices(closure: &ExprClosure) -> Result<Vec<Pat>> {
     let mut patterns: Vec<_> = closure.inputs.iter().collect();
     match patterns[..] {
         [Pat::Tuple(tuple)] => patterns = tuple.elems.iter().collect(),
@@ -56,6 +62,13 @@ fn indices(closure: &ExprClosure) -> Result<Vec<&Pat>> {
     }
     match patterns.get(3) {
         Some(fourth) => Err(Error::new_spanned(fourth, "a range has at most three dimensions")),
-        None => Ok(patterns),
+        None => Ok(patterns.into_iter().cloned().collect()),
     }
+}
+
+/// `kernel!`
+pub fn expand_named(function: ExprPath) -> TokenStream {
+    let name = function.path.segments.last().map(|last| syn::ext::IdentExt::unraw(&last.ident).to_string());
+    let builder = builder_path(&function, &[]);
+    emit!(function.span()=> ::petrary::__expansion::source(#name, #builder(&())))
 }

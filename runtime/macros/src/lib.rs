@@ -1,4 +1,4 @@
-//! `block!` and `#[device]`. This crate is internal to Petrary: use them through the `petrary` crate.
+//! `block!`, `#[device]` and their kin. This crate is internal to Petrary: use them through the `petrary` crate.
 //!
 //! The macros know no types. They turn each expression into a call of `petrary`'s `block` module, and rustc types that.
 
@@ -28,6 +28,16 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = syn::parse::<syn::parse::Nothing>(arguments).and_then(|_| device::expand(syn::parse(item.clone())?));
     // The host's item stays, so that one mistake gives one error.
     expanded.map_or_else(|error| TokenStream::from_iter([error.into_compile_error().into(), item]), Into::into)
+}
+
+#[proc_macro_derive(Plain)]
+pub fn plain(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(|item| device::derive_plain(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[proc_macro]
+pub fn kernel(input: TokenStream) -> TokenStream {
+    syn::parse(input).map(block::expand_named).unwrap_or_else(|error| as_expression(&error)).into()
 }
 
 fn as_expression(error: &syn::Error) -> proc_macro2::TokenStream {

@@ -1,15 +1,18 @@
 //! How a block's free names become the parameters of its kernel.
 
+use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Deref;
 
 use petrary_jit::ir::{Binary, Compare, Element, Op, ParamKind, Space, Type};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::context::Context;
-use super::data::Data;
-use super::place::{Slice, SliceMut};
-use super::value::{Scalar, Val, for_tuples};
+use super::shape::{Kind, Shape};
+use super::spot::Spot;
+use super::types::{Atoms, Data, Staged};
+use super::value::{Place, Val, never};
 use crate::buffer::Buffer;
 use crate::launch::{Argument, Pass, Passed};
 use crate::plain::Plain;
@@ -29,21 +32,78 @@ impl fmt::Display for Spec {
     }
 }
 
-/// Arguments, and what the block sees them as.
-pub struct Captured<'a, S>(SmallVec<[Pass<'a>; 1]>, PhantomData<S>);
+/// A value that is compiled into each block that captures it, where it is seen as the `T` itself.
+///
+/// The code can be quicker, and each new value costs a compilation. `const` items and const generics need no marking.
+///
+/// ```
+/// # let device = petrary::Device::open("cpu")?;
+/// # let queue = device.queue()?;
+/// let mut x = device.buffer(&[17u32, 18])?;
+/// let divisor = petrary::Constant::new(7);
+/// queue.enqueue(2, petrary::block!(|i| x[i] %= divisor))?;
+/// assert_eq!(queue.read(&x)?, [3, 4]);
+/// # Ok::<(), petrary::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Constant<T>(T);
 
-impl<S> Captured<'_, S> {
-    fn copy_of(data: impl Data<Staged = S>) -> Self {
-        let mut numbers = SmallVec::new();
-        data.pass(&mut numbers);
-        Self(numbers, PhantomData)
+impl<T: Data> Constant<T> {
+    /// Marks the value.
+    pub const fn new(value: T) -> Self {
+        Self(value)
+    }
+
+    /// The value.
+    pub const fn get(&self) -> &T {
+        &self.0
+    }
+}
+
+/// One capture. The block sees the place that a reference of type `R` leads to.
+pub struct Captured<'a, R>(Source<'a>, PhantomData<R>);
+
+pub type Slice<T> = &'static [T];
+pub type SliceMut<T> = &'static mut [T];
+
+enum Source<'a> {
+    Buffer(Pass<'a>, Declare),
+    Value { atoms: Atoms, shape: fn() -> Shape, type_name: fn() -> &'static str, is_compiled_in: bool },
+}
+
+/// Adds a parameter of this name to the kernel.
+type Declare = fn(&Context, &str) -> Spot;
+
+impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
+    /// One buffer argument, which the block sees as a [`Slice`] or a [`SliceMut`].
+    pub(crate) fn buffer(argument: Pass<'a>) -> Self {
+        Self(Source::Buffer(argument, declare_buffer::<T>), PhantomData)
+    }
+}
+
+impl<T: Data> Captured<'_, &'static T> {
+    fn value(value: &T, is_compiled_in: bool) -> Self {
+        let mut atoms = Atoms::new();
+        value.device_write(&mut atoms);
+        Self(Source::Value { atoms, shape: T::device_shape, type_name: type_name::<T>, is_compiled_in }, PhantomData)
+    }
+}
+
+impl<R> Captured<'_, R> {
+    /// The closure names what was captured. If it captures nothing itself, that is a constant.
+    pub fn named_by<F: FnOnce()>(mut self, _: F) -> Self {
+        if let Source::Value { is_compiled_in, .. } = &mut self.0 {
+            *is_compiled_in |= size_of::<F>() == 0;
+        }
+        self
     }
 }
 
 /// The macro calls the method with a dot, so that references and smart pointers are looked through.
 #[diagnostic::on_unimplemented(
     message = "a block cannot capture `{Self}`",
-    note = "it captures numbers, `bool`, tuples of them, and buffers"
+    note = "it captures buffers, numbers, `bool`, tuples, arrays, `Option`, and types that have `#[derive(Plain)]` or \
+        `#[device]`; of any other struct it can capture such fields"
 )]
 pub trait Capture<'a> {
     type Staged;
@@ -58,132 +118,237 @@ pub trait CaptureMut<'a> {
     fn capture_buffer_to_write(self) -> Captured<'a, Self::Staged>;
 }
 
-impl<'a, T: Scalar> Capture<'a> for T {
-    type Staged = Val<T>;
+impl<'a, T: Data> Capture<'a> for &T {
+    type Staged = &'static T;
 
-    fn capture_number_or_buffer(self) -> Captured<'a, Val<T>> {
-        Captured::copy_of(self)
+    fn capture_number_or_buffer(self) -> Captured<'a, &'static T> {
+        Captured::value(self, false)
     }
 }
 
-impl<'a, T: Scalar + Plain> Capture<'a> for &'a Buffer<T> {
+impl<'a, T: Data> Capture<'a> for &Constant<T> {
+    type Staged = &'static T;
+
+    fn capture_number_or_buffer(self) -> Captured<'a, &'static T> {
+        Captured::value(self.get(), true)
+    }
+}
+
+impl<'a, T: Data + Plain> Capture<'a> for &'a Buffer<T> {
     type Staged = Slice<T>;
 
     fn capture_number_or_buffer(self) -> Captured<'a, Slice<T>> {
-        Captured(smallvec![Buffer::pass(self)], PhantomData)
+        Captured::buffer(Buffer::pass(self))
     }
 }
 
-impl<'a, T: Scalar + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
+impl<'a, T: Data + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
     type Staged = SliceMut<T>;
 
     fn capture_buffer_to_write(self) -> Captured<'a, SliceMut<T>> {
-        Captured(smallvec![Buffer::pass(self)], PhantomData)
+        Captured::buffer(Buffer::pass(self))
     }
 }
 
-/// Nothing has it. Its error says more than that of a missing method.
+/// Nothing has these. Their errors say more than that of a missing method.
 #[diagnostic::on_unimplemented(
     message = "a block cannot reach the host's memory",
     label = "this is a `{Self}` on the host",
     note = "copy it to the device with `device.buffer(&values)`, and use that buffer"
 )]
-pub trait OnDevice {
-    fn captured<'a, S>(&self) -> Captured<'a, S>;
-}
+pub trait OnDevice {}
 
-/// Where a method call ends up for a `Vec`, an array or a slice.
+#[diagnostic::on_unimplemented(
+    message = "a block cannot change a captured `{Self}`, since each work-item has its own copy",
+    note = "write to a buffer, or copy it into a variable of the block with `let mut`"
+)]
+pub trait Changeable {}
+
+#[diagnostic::on_unimplemented(message = "a device has no text", label = "this is a `{Self}`")]
+pub trait NoText {}
+
+/// Where a method call ends up for a `Vec` or a slice.
 pub trait HostSlice<T> {
     fn capture_number_or_buffer<'a>(&self) -> Captured<'a, Slice<T>>
     where
         Self: OnDevice,
     {
-        self.captured()
+        never()
     }
 
     fn capture_buffer_to_write<'a>(&self) -> Captured<'a, SliceMut<T>>
     where
         Self: OnDevice,
     {
-        self.captured()
+        never()
     }
 }
 
 impl<T> HostSlice<T> for [T] {}
 
-pub trait Parameter {
-    /// Adds it to the kernel.
-    fn declare(cx: &Context, name: &str) -> Self;
-}
-
-impl<T: Scalar> Parameter for Val<T> {
-    fn declare(cx: &Context, name: &str) -> Self {
-        let kind = ParamKind::Value(Element::Numbers(T::DEVICE_NUMBER, 1));
-        let (_, value) = cx.add_param(name, std::any::type_name::<T>().into(), kind);
-        Self::new(if T::DEVICE_TYPE == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value })
+pub trait HostText {
+    fn capture_number_or_buffer<'a>(&self) -> Captured<'a, &'static str>
+    where
+        Self: NoText,
+    {
+        never()
     }
 }
 
-impl<T: Scalar> Parameter for Slice<T> {
-    fn declare(cx: &Context, name: &str) -> Self {
-        let kind = ParamKind::Buffer(Space::Global, Element::Numbers(T::DEVICE_NUMBER, 1));
-        let (index, start) = cx.add_param(name, format!("Buffer<{}>", std::any::type_name::<T>()), kind);
-        let mut ir = cx.ir();
-        let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
-        Self::new(start, ir.binary_imm(Binary::UDiv, bytes, size_of::<T>() as u64))
+impl HostText for str {}
+
+pub trait HostValue: Data {
+    fn capture_buffer_to_write<'a>(&self) -> Captured<'a, &'static mut Self>
+    where
+        Self: Changeable,
+    {
+        never()
     }
 }
 
-impl<T: Scalar> Parameter for SliceMut<T> {
-    fn declare(cx: &Context, name: &str) -> Self {
-        Self(Slice::declare(cx, name))
+impl<T: Data> HostValue for T {}
+
+/// What a captured name gives as a value: a copy, or for a buffer a slice.
+pub trait Seen {
+    type Value<'a>
+    where
+        Self: 'a;
+
+    fn value<'a>(place: Place<Self>, cx: &Context) -> Val<Self::Value<'a>>;
+}
+
+impl<T: Data> Seen for T {
+    type Value<'a> = T;
+
+    fn value<'a>(place: Place<T>, cx: &Context) -> Val<Self::Value<'a>> {
+        place.get(cx)
     }
 }
 
-macro_rules! tuples {
-    ($(($($part:ident $index:tt),*))*) => {$(
-        impl<'a, $($part: Data),*> Capture<'a> for ($($part,)*) {
-            type Staged = ($($part::Staged,)*);
+impl<T: Data> Seen for [T] {
+    type Value<'a> = &'a [T];
 
-            fn capture_number_or_buffer(self) -> Captured<'a, Self::Staged> {
-                Captured::copy_of(self)
-            }
+    fn value<'a>(place: Place<Self>, cx: &Context) -> Val<Self::Value<'a>> {
+        place.borrow(cx)
+    }
+}
+
+/// [`Seen::value`], in the host's copy of a block.
+pub fn seen<T: Seen + ?Sized>(_: &T) -> T::Value<'_> {
+    never()
+}
+
+pub(super) fn declare_buffer<T: Plain + Data>(cx: &Context, name: &str) -> Spot {
+    let shape = T::device_shape();
+    if !shape.is_native {
+        cx.refuse(format!("a device cannot lay out `{}` as the host does, so no buffer can hold it", type_name::<T>()));
+    }
+    let element = T::NUMBER.map_or(opaque(&shape), |number| Element::Numbers(number, 1));
+    let (index, start) = cx.add_param(name, format!("Buffer<{}>", type_name::<T>()), ParamKind::Buffer(Space::Global, element));
+    let mut ir = cx.ir();
+    let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
+    Spot::of_slice(<[T]>::device_shape(), start, ir.binary_imm(Binary::UDiv, bytes, shape.size.max(1)))
+}
+
+fn opaque(shape: &Shape) -> Element {
+    Element::Opaque { size: shape.size, align: shape.align }
+}
+
+pub(super) fn declare_value(cx: &Context, name: &str, type_name: &str, shape: Shape) -> Spot {
+    let spot = match shape.kind {
+        Kind::Number(ty, number) => {
+            let (_, value) = cx.add_param(name, type_name.into(), ParamKind::Value(Element::Numbers(number, 1)));
+            let value = if ty == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value };
+            Spot::of_atoms(cx, shape, &[value])
         }
-
-        impl<$($part: Parameter),*> Parameter for ($($part,)*) {
-            fn declare(cx: &Context, name: &str) -> Self {
-                ($($part::declare(cx, &format!("{name}.{}", $index)),)*)
-            }
+        _ if shape.size == 0 => Spot::constant(cx, shape, &[]),
+        _ => {
+            let (_, bytes) = cx.add_param(name, type_name.into(), ParamKind::Value(opaque(&shape)));
+            let spot = Spot::in_memory(shape, bytes);
+            if spot.shape.holds_array() && !cx.copies_captures.get() { spot } else { Spot::temporary(cx, spot.load(cx)) }
         }
-    )*};
+    };
+    spot.fixed()
 }
-for_tuples!(tuples);
+
+/// A block's captures, whatever their types.
+#[derive(Default)]
+pub struct Captures<'a> {
+    pub(crate) arguments: Passed<'a>,
+    /// Of those that are compiled in.
+    pub(crate) constants: Atoms,
+    kinds: SmallVec<[Declared; 8]>,
+}
+
+enum Declared {
+    Buffer(Declare),
+    Value(fn() -> Shape, fn() -> &'static str),
+    /// With the number of its atoms.
+    CompiledIn(fn() -> Shape, usize),
+}
+
+impl<'a> Captures<'a> {
+    fn add(&mut self, source: Source<'a>) {
+        self.kinds.push(match source {
+            Source::Buffer(argument, declare) => {
+                self.arguments.push(argument);
+                Declared::Buffer(declare)
+            }
+            Source::Value { atoms, shape, is_compiled_in: true, .. } => {
+                self.constants.extend_from_slice(&atoms);
+                Declared::CompiledIn(shape, atoms.len())
+            }
+            Source::Value { atoms, shape, type_name, .. } => {
+                self.arguments.extend(match shape() {
+                    Shape { kind: Kind::Number(_, number), .. } => Some(Pass::number(number, atoms[0], type_name)),
+                    Shape { size: 0, .. } => None,
+                    shape => Some(Pass::bytes(&shape.bytes(&atoms), type_name)),
+                });
+                Declared::Value(shape, type_name)
+            }
+        });
+    }
+
+    pub(super) fn declare(&self, cx: &Context, names: &[&str]) -> Vec<Spot> {
+        let mut constants = &self.constants[..];
+        let declare = |(kind, name): (&Declared, &&str)| match *kind {
+            Declared::Buffer(declare) => declare(cx, name),
+            Declared::Value(shape, type_name) => declare_value(cx, name, type_name(), shape()),
+            Declared::CompiledIn(shape, len) => Spot::constant(cx, shape(), constants.split_off(..len).unwrap_or_default()),
+        };
+        self.kinds.iter().zip(names).map(declare).collect()
+    }
+}
 
 /// A list of captures: `()`, or a pair of one and the rest.
-pub trait Captures<'a> {
-    type Staged;
+pub trait List<'a> {
+    /// What the host's copy of the block has.
+    type References;
+    type Places;
 
-    fn pass(self, to: &mut Passed<'a>);
-    fn declare(cx: &Context, names: &[&str]) -> Self::Staged;
+    fn add_to(self, captures: &mut Captures<'a>);
+    fn places(spots: &mut dyn Iterator<Item = Spot>) -> Self::Places;
 }
 
-impl<'a> Captures<'a> for () {
-    type Staged = ();
+impl<'a> List<'a> for () {
+    type References = ();
+    type Places = ();
 
-    fn pass(self, _: &mut Passed<'a>) {}
+    fn add_to(self, _: &mut Captures<'a>) {}
 
-    fn declare(_: &Context, _: &[&str]) {}
+    fn places(_: &mut dyn Iterator<Item = Spot>) {}
 }
 
-impl<'a, S: Parameter, Rest: Captures<'a>> Captures<'a> for (Captured<'a, S>, Rest) {
-    type Staged = (S, Rest::Staged);
+impl<'a, R: Deref, Rest: List<'a>> List<'a> for (Captured<'a, R>, Rest) {
+    type References = (R, Rest::References);
+    type Places = (Place<R::Target>, Rest::Places);
 
-    fn pass(self, to: &mut Passed<'a>) {
-        to.extend(self.0.0);
-        self.1.pass(to);
+    fn add_to(self, captures: &mut Captures<'a>) {
+        captures.add(self.0.0);
+        self.1.add_to(captures);
     }
 
-    fn declare(cx: &Context, names: &[&str]) -> Self::Staged {
-        (S::declare(cx, names[0]), Rest::declare(cx, &names[1..]))
+    fn places(spots: &mut dyn Iterator<Item = Spot>) -> Self::Places {
+        (Place::new(spots.next().expect("each capture was declared")), Rest::places(spots))
     }
 }

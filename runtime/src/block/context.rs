@@ -5,23 +5,38 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
-    Builder, FaultKind, FuncId, Inlining, Kernel, Module, Op, Param, ParamKind, Pos, Range, Signature, Type, Value,
-    Values,
+    Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op, Order, Param, ParamKind,
+    Pos, Range, Scope, Signature, Space, Type, Unary, Value, Values, VarId, Variable,
 };
 use rustc_hash::FxHashMap;
 
+use super::function::Arguments;
+use super::item::{Item, zeros};
 use super::runaway::Faults;
-use super::value::{Staged, Val};
+use super::shape::{Leaf, Shape};
+use super::types::Staged;
+use super::uniformity;
+use super::value::Val;
 
 /// It is shared, so that the calls which write operands can nest as the user's expressions do.
 pub struct Context {
     module: RefCell<Module>,
     /// Of the function that is being written.
     builder: RefCell<Builder>,
+    /// The body of any function.
+    outermost: Scope,
     params: RefCell<Vec<Param>>,
-    /// Device functions, by their type and whether they count faults; `None` while one is being written.
-    functions: RefCell<FxHashMap<(TypeId, bool), Option<Instance>>>,
+    /// Device functions, by their type, their arguments' spaces and whether they count faults.
+    functions: RefCell<FxHashMap<(TypeId, Vec<Type>, bool), Instance>>,
+    /// Those that are being written.
+    open: RefCell<Vec<TypeId>>,
     pub(super) faults: Faults,
+    /// How many loops of the current function are open.
+    pub(super) loops: Cell<u32>,
+    /// Counts the places that wait for the group.
+    pub(super) barriers: Cell<u32>,
+    /// Whether long arrays that were captured are copied to private memory, where a reference can lead.
+    pub(super) copies_captures: Cell<bool>,
     sites: Cell<u32>,
     error: RefCell<Option<Diagnostic>>,
 }
@@ -30,31 +45,53 @@ pub struct Context {
 struct Instance {
     function: FuncId,
     adds_faults: bool,
+    has_barrier: bool,
 }
 
 impl Context {
-    pub(super) fn for_kernel() -> Self {
+    /// The module whose first kernel `write` writes.
+    pub(super) fn module(name: &str, write: &dyn Fn(&Self)) -> Result<Module, Diagnostic> {
+        let mut cx = Self::new(name, false);
+        write(&cx);
+        if cx.copies_captures.get() {
+            cx = Self::new(name, true);
+            write(&cx);
+        }
+        cx.end_kernel(name);
+        if let Some(error) = cx.error.into_inner() {
+            return Err(error);
+        }
+        let module = cx.module.into_inner();
+        if cx.barriers.get() > 0 {
+            uniformity::check(&module)?;
+        }
+        Ok(module)
+    }
+
+    fn new(name: &str, copies_captures: bool) -> Self {
+        let builder = Builder::new(name, &[], &[]);
         Self {
             module: RefCell::default(),
-            builder: RefCell::new(Builder::new("block", &[], &[])),
+            outermost: builder.scope(),
+            builder: builder.into(),
             params: RefCell::default(),
             functions: RefCell::default(),
+            open: RefCell::default(),
             faults: Faults::default(),
+            loops: Cell::new(0),
+            barriers: Cell::new(0),
+            copies_captures: copies_captures.into(),
             sites: Cell::new(0),
             error: RefCell::default(),
         }
     }
 
-    pub(super) fn finish(self) -> Result<Module, Diagnostic> {
-        if let Some(error) = self.error.into_inner() {
-            return Err(error);
-        }
-        let mut module = self.module.into_inner();
-        let function = module.add_function(self.builder.into_inner().finish());
-        let params = self.params.into_inner();
-        let signature = Signature { name: "block".into(), params, required_group_size: None, non_uniform_groups: true };
+    fn end_kernel(&self, name: &str) {
+        let mut module = self.module.borrow_mut();
+        let function = module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
+        let params = self.params.take();
+        let signature = Signature { name: name.into(), params, required_group_size: None, non_uniform_groups: true };
         module.kernels.push(Kernel { signature, function });
-        Ok(module)
     }
 
     pub(super) fn ir(&self) -> RefMut<'_, Builder> {
@@ -74,8 +111,79 @@ impl Context {
         (params.len() as u32 - 1, self.ir().add_param(kind.ty()))
     }
 
-    pub(super) fn global_id(&self) -> [Val<usize>; 3] {
-        [0, 1, 2].map(|dimension| Val::new(self.ir().value(Op::Range(Range::GlobalId, dimension), &[], Type::I64)))
+    pub(super) fn range(&self, what: Range) -> [Value; 3] {
+        [0, 1, 2].map(|dimension| self.ir().value(Op::Range(what, dimension), &[], Type::I64))
+    }
+
+    pub(super) fn known(&self, value: Value) -> Option<u64> {
+        self.ir().function.as_constant(value)
+    }
+
+    /// A `usize`.
+    pub(super) fn size(&self, size: u64) -> Value {
+        self.ir().constant(Type::I64, size)
+    }
+
+    /// Of unsigned integers.
+    pub(super) fn less(&self, a: Value, b: Value) -> Value {
+        self.ir().compare(Compare::ULt, a, b)
+    }
+
+    pub(super) fn not(&self, a: Value) -> Value {
+        self.ir().unary(Unary::Not, a)
+    }
+
+    /// A slot that lives as long as the function.
+    pub(super) fn temporary(&self, size: u64, align: u32) -> Value {
+        self.ir().slot_in(self.outermost, size.max(1), align)
+    }
+
+    /// A pointer to these bytes, which nothing changes.
+    pub(super) fn data(&self, space: Space, bytes: Vec<u8>, align: u32) -> Value {
+        let (size, is_same) = (bytes.len() as u64, |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes));
+        let found = self.module.borrow().variables.iter().position(is_same);
+        match found {
+            Some(index) => self.ir().value(Op::Address(VarId::new(index)), &[], Type::Ptr(space)),
+            None => self.variable("constant", space, size, align, bytes),
+        }
+    }
+
+    /// A pointer to a new one.
+    pub(super) fn variable(&self, name: &str, space: Space, size: u64, align: u32, bytes: Vec<u8>) -> Value {
+        let (name, size, pos) = (name.into(), Some(size.max(1)), self.ir().pos);
+        let variable = Variable { name, space, size, align, bytes, pointers: Vec::new(), pos };
+        let id = self.module.borrow_mut().add_variable(variable);
+        self.ir().value(Op::Address(id), &[], Type::Ptr(space))
+    }
+
+    /// Has the kernel written anew with private copies, and gives a pointer that will do until then.
+    pub(super) fn borrows_capture(&self) -> Value {
+        self.copies_captures.set(true);
+        self.ir().constant(Type::GENERIC, 0)
+    }
+
+    pub(super) fn barrier(&self) {
+        let fence = Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: true };
+        self.ir().effect(Op::Barrier(fence), &[]);
+        self.barriers.update(|count| count + 1);
+    }
+
+    pub(super) fn when(&self, condition: Value, then: impl FnOnce()) {
+        self.ir().begin_if(condition);
+        then();
+        self.ir().end(&[]);
+    }
+
+    pub(super) fn count_to(&self, end: Value, round: impl FnOnce(Value)) {
+        self.count(self.size(0), end, self.size(1), round);
+    }
+
+    pub(super) fn count(&self, start: Value, end: Value, step: Value, round: impl FnOnce(Value)) {
+        let (label, index) = self.ir().begin_loop(&[start]);
+        self.when(self.not(self.less(index[0], end)), || self.ir().break_to(label, &[]));
+        round(index[0]);
+        let next = self.ir().binary(Binary::Add, index[0], step);
+        self.ir().end_loop(&[next]);
     }
 
     pub(super) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
@@ -84,74 +192,110 @@ impl Context {
     }
 
     pub(super) fn fault_if(&self, condition: Value, kind: FaultKind) {
-        self.ir().begin_if(condition);
-        let zero = self.ir().int(Type::I64, 0);
-        self.fault(kind, [zero; 2]);
-        self.ir().end(&[]);
+        self.when(condition, || self.fault(kind, [self.size(0); 2]));
     }
 
-    fn refuse(&self, message: String) {
+    pub fn panic(&self) {
+        self.fault(FaultKind::Panic, [self.size(0); 2]);
+    }
+
+    pub fn assert(&self, condition: Val<bool>) {
+        self.fault_if(self.not(condition.values[0]), FaultKind::Panic);
+    }
+
+    pub(super) fn refuse(&self, message: impl Into<String>) {
         let location = self.module.borrow().location(self.ir().pos);
-        self.error.borrow_mut().get_or_insert(Diagnostic::error(message).at(location));
+        self.error.borrow_mut().get_or_insert(Diagnostic::error(message.into()).at(location));
     }
 
-    /// Calls a function of the built-in library, whose result has the type of its first operand.
+    /// Calls a function of the built-in library, whose result has the type of its first operand, or is an `i32`.
     pub(super) fn call_builtin(&self, name: &str, operands: &[Value]) -> Value {
         let types: Vec<_> = operands.iter().map(|&operand| self.ir().ty(operand)).collect();
+        let result = types.first().copied().unwrap_or(Type::I32);
         let function = petrary_jit::builtins::import(&mut self.module.borrow_mut(), name, &types);
         let Some(function) = function else {
-            self.refuse(format!("the built-in library has no `{name}` for {}", types[0]));
-            return operands[0];
+            self.refuse(format!("the built-in library has no `{name}` for {result}"));
+            return self.ir().constant(result, 0);
         };
-        self.ir().call(function, operands, &types[..1])[0]
+        self.ir().call(function, operands, &[result])[0]
+    }
+
+    /// Whether the code that is being written may run more than once, for all that its function can tell.
+    pub(super) fn may_repeat(&self) -> bool {
+        !self.open.borrow().is_empty()
     }
 
     /// Calls a device function, which `body` writes unless this instance of it is there already.
-    pub fn call<A: Staged, R: Staged, F: Fn(&Self, A) -> R>(
+    pub fn call<R: Staged, F: Fn(&Self, Arguments) -> Val<R>>(
         &self,
         name: &str,
         inlining: Inlining,
-        args: A,
+        arguments: Arguments,
         body: F,
-    ) -> R {
-        let is_counting = self.faults.is_counting();
-        let id = (typeid::of::<F>(), is_counting);
-        let results = [R::types(), Vec::from_iter(is_counting.then_some(Type::I32))].concat();
-        let known = self.functions.borrow().get(&id).copied();
-        let instance = match known {
-            Some(Some(instance)) => instance,
-            Some(None) => {
-                self.refuse(format!("`{name}` calls itself, and devices have no recursion"));
-                return R::zeros(&mut self.ir());
-            }
-            None => {
-                self.functions.borrow_mut().insert(id, None);
-                let mut builder = Builder::new(name, &A::types(), &results);
-                let params = A::from_values(&mut (0..).map(|index| builder.param(index)));
-                builder.function.inlining = inlining;
-                let instance = self.write_function(builder, is_counting, || body(self, params).values());
-                self.functions.borrow_mut().insert(id, Some(instance));
-                instance
-            }
-        };
-        let mut results = self.ir().call(instance.function, &args.values(), &results).into_iter();
-        let result = R::from_values(&mut results);
-        if instance.adds_faults {
-            self.faults.add(&mut self.ir(), results.next());
+    ) -> Values {
+        let body = |items| body(self, Arguments::of(items)).values;
+        self.call_any(typeid::of::<F>(), name, inlining, arguments.0.collect(), &R::device_shape(), &body)
+    }
+
+    fn call_any(
+        &self,
+        id: TypeId,
+        name: &str,
+        inlining: Inlining,
+        arguments: Vec<Item>,
+        result: &Shape,
+        body: &dyn Fn(Vec<Item>) -> Values,
+    ) -> Values {
+        if self.open.borrow().contains(&id) {
+            self.refuse(format!("`{name}` calls itself, and devices have no recursion"));
+            return zeros(self, result);
         }
-        result
+        let body = |arguments| {
+            self.open.borrow_mut().push(id);
+            let results = body(arguments);
+            self.open.borrow_mut().pop();
+            results
+        };
+        // A pointer may lead to the function's own slots, which a real call would end.
+        if result.leaves().iter().any(|(_, leaf)| !matches!(leaf, Leaf::Number(_))) {
+            return body(arguments);
+        }
+        let values: Values = arguments.iter().flat_map(|item| &item.values).copied().collect();
+        let key = (id, Vec::from_iter(values.iter().map(|&value| self.ir().ty(value))), self.faults.is_counting());
+        let (_, params, is_counting) = &key;
+        let results = result.leaves().into_iter().map(|(_, leaf)| leaf.ty()).chain(is_counting.then_some(Type::I32));
+        let results = Vec::from_iter(results);
+        let known = self.functions.borrow().get(&key).copied();
+        let instance = known.unwrap_or_else(|| {
+            let mut builder = Builder::new(name, params, &results);
+            builder.function.inlining = inlining;
+            let mut params = (0..).map(|index| builder.param(index));
+            let as_param = |item: Item| Item { values: params.by_ref().take(item.values.len()).collect(), ..item };
+            let arguments = arguments.into_iter().map(as_param).collect();
+            self.write_function(builder, *is_counting, || body(arguments))
+        });
+        let mut results = self.ir().call(instance.function, &values, &results);
+        let faults = if *is_counting { results.pop() } else { None };
+        if instance.adds_faults {
+            self.faults.add(&mut self.ir(), faults);
+        }
+        self.barriers.update(|count| count + u32::from(instance.has_barrier));
+        self.functions.borrow_mut().insert(key, instance);
+        results
     }
 
     /// One that is counting returns the count of its faults last.
     fn write_function(&self, builder: Builder, is_counting: bool, body: impl FnOnce() -> Values) -> Instance {
         let (caller, callers_faults) = (self.builder.replace(builder), self.faults.replace(Faults::default()));
+        let (loops, barriers) = (self.loops.take(), self.barriers.get());
         let watch = is_counting.then(|| self.faults.watch(&mut self.ir()));
         let mut results = body();
         let count = watch.and_then(|watch| self.faults.count(&mut self.ir(), watch));
         results.extend(is_counting.then(|| count.unwrap_or_else(|| self.ir().int(Type::I32, 0))));
         self.ir().ret(&results);
         self.faults.replace(callers_faults);
+        self.loops.set(loops);
         let function = self.module.borrow_mut().add_function(self.builder.replace(caller).finish());
-        Instance { function, adds_faults: count.is_some() }
+        Instance { function, adds_faults: count.is_some(), has_barrier: self.barriers.get() != barriers }
     }
 }

@@ -1,46 +1,59 @@
 //! `if`, loops and labelled blocks, as flat begin and end calls, so that any of them can be left from within.
 
-use std::marker::PhantomData;
-
 use petrary_jit::ir::Label;
 
 use super::context::Context;
-use super::runaway::Watch;
-use super::value::{Staged, Val};
+use super::item::{joinable, zeros};
+use super::runaway::Guard;
+use super::types::Staged;
+use super::value::{Ty, Val};
 
-/// The end of an open construct that gives an `S`.
-pub struct Exit<S> {
+/// The end of an open construct that gives a `T`.
+pub struct Exit<T> {
     label: Label,
     /// Of a `while` or `loop`.
-    watch: Option<Watch>,
-    result: PhantomData<S>,
+    guard: Option<Guard>,
+    result: Ty<T>,
 }
 
-impl<S: Staged> Exit<S> {
-    pub(super) fn new(label: Label) -> Self {
-        Self { label, watch: None, result: PhantomData }
+impl<T: Staged> Exit<T> {
+    pub(super) fn new(label: Label, result: Ty<T>) -> Self {
+        Self { label, guard: None, result }
     }
 
-    pub fn of_if(condition: Val<bool>, cx: &Context) -> Self {
-        Self::new(cx.ir().begin_if(condition.value))
+    pub fn of_if(result: Ty<T>, condition: Val<bool>, cx: &Context) -> Self {
+        Self::new(cx.ir().begin_if(condition.values[0]), result)
     }
 
-    pub fn of_block(cx: &Context) -> Self {
-        Self::new(cx.ir().begin_block())
+    pub fn of_block(result: Ty<T>, cx: &Context) -> Self {
+        Self::new(cx.ir().begin_block(), result)
     }
 
-    pub fn of_loop(cx: &Context) -> Self {
-        let watch = Some(cx.faults.watch(&mut cx.ir()));
-        Self { watch, ..Self::of_counted_loop(cx) }
+    pub fn of_loop(result: Ty<T>, cx: &Context) -> Self {
+        let guard = Some(Guard::new(cx));
+        Self { guard, ..Self::of_counted_loop(result, cx) }
     }
 
     /// One that cannot run away, and so is spared the cost of counting its faults.
-    pub fn of_counted_loop(cx: &Context) -> Self {
-        Self::new(cx.ir().begin_loop(&[]).0)
+    pub fn of_counted_loop(result: Ty<T>, cx: &Context) -> Self {
+        cx.loops.update(|loops| loops + 1);
+        Self::new(cx.ir().begin_loop(&[]).0, result)
     }
 
-    pub fn leave(&self, cx: &Context, result: S) {
-        cx.ir().break_to(self.label, &result.values());
+    pub fn leave(&self, result: Val<T>, cx: &Context) {
+        let values = joinable(cx, &T::device_shape(), &result.values);
+        cx.ir().break_to(self.label, &values);
+    }
+
+    pub fn leave_with_zeros(&self, cx: &Context) {
+        self.leave(self.result.zeros(cx), cx);
+    }
+
+    pub fn leave_unless(&self, condition: Val<bool>, cx: &Context) {
+        cx.ir().begin_if(condition.values[0]);
+        cx.ir().begin_else(&[]);
+        self.leave_with_zeros(cx);
+        cx.ir().end(&[]);
     }
 
     /// Once the first region of an `if` has been left.
@@ -48,33 +61,16 @@ impl<S: Staged> Exit<S> {
         cx.ir().begin_else(&[]);
     }
 
-    /// Once the last region has been left.
-    pub fn end(&self, cx: &Context) -> S {
-        let mut ir = cx.ir();
-        // This never runs, but gives the construct its types even if nothing else leaves it.
-        let zeros = S::zeros(&mut ir).values();
-        S::from_values(&mut ir.end(&zeros).into_iter())
+    /// Where the last region has not been left, it gives zeros.
+    pub fn end(&self, cx: &Context) -> Val<T> {
+        let zeros = zeros(cx, &T::device_shape());
+        Val::new(cx.ir().end(&zeros))
     }
 
-    pub fn end_loop(&self, cx: &Context) -> S {
-        if let Some(has_run_away) = self.watch.and_then(|watch| cx.faults.are_too_many(&mut cx.ir(), watch)) {
-            let mut ir = cx.ir();
-            ir.begin_if(has_run_away);
-            let zeros = S::zeros(&mut ir).values();
-            ir.break_to(self.label, &zeros);
-            ir.end(&[]);
-        }
+    pub fn end_loop(&self, cx: &Context) -> Val<T> {
+        self.guard.iter().for_each(|guard| guard.end_round(cx, || self.leave_with_zeros(cx)));
         cx.ir().continue_to(self.label, &[]);
+        cx.loops.update(|loops| loops - 1);
         self.end(cx)
-    }
-}
-
-impl Exit<()> {
-    pub fn leave_unless(&self, cx: &Context, condition: Val<bool>) {
-        let mut ir = cx.ir();
-        ir.begin_if(condition.value);
-        ir.begin_else(&[]);
-        ir.break_to(self.label, &[]);
-        ir.end(&[]);
     }
 }

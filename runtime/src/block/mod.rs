@@ -1,33 +1,40 @@
 //! Rust blocks: what `block!` and `#[device]` expand to.
 //!
 //! The macros keep the shape of the user's code, and turn each expression into a call that writes IR. A value of type `T`
-//! becomes a [`Val<T>`], so rustc infers and checks the same types as it would on the host. That code runs once for each
-//! instance of a block and device, at its first launch.
+//! becomes a [`value::Val<T>`], for which rustc infers the same `T` as on the host; the work is done on [`shape::Shape`]s,
+//! which describe those types. That code runs once for each instance of a block and device, at its first launch.
 
-#![allow(missing_docs, reason = "all but `Block` and `Scalar` is hidden")]
+#![allow(missing_docs, reason = "what the crate does not export is hidden")]
 
-mod capture;
+pub(crate) mod capture;
 mod context;
 mod control;
-mod data;
-mod elements;
-mod float_methods;
-mod int_methods;
+mod function;
+mod item;
+pub mod library;
+mod methods;
+mod named;
 mod operators;
-mod place;
-#[cfg(doctest)]
-mod refusals;
+mod pattern;
+pub(crate) mod print;
 mod runaway;
+mod shape;
+mod spot;
 mod steps;
+mod types;
+mod uniformity;
 mod value;
 
 use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
-use capture::Captures;
+pub use capture::Constant;
+use capture::{Captures, List, Spec};
 use context::Context;
-pub use value::Scalar;
+use spot::Spot;
+pub(crate) use types::Atoms;
+pub use types::{Data, Index, Scalar, Word};
 use value::Val;
 
 use crate::device::Device;
@@ -38,46 +45,60 @@ use crate::range::Range;
 
 /// What expanded code names. It is no part of the interface.
 pub mod expansion {
-    pub use super::capture::Spec;
+    pub use petrary_jit::ir::{Inlining, Number, Values};
+
+    pub use super::capture::{Seen, Spec, seen};
     pub use super::context::Context;
     pub use super::control::Exit;
-    pub use super::data::{StagedOf, constant};
-    pub use super::operators::*;
-    pub use super::place::{Slice, SliceMut, Variable, element, element_mut, shared, unique};
-    pub use super::steps::{Iterate, contains, steps};
-    pub use super::value::{Scalar, Val, coerce, literal};
-    pub use petrary_jit::ir::Inlining;
+    pub use super::function::{Finder, Function, Method, method};
+    pub use super::item::Item;
+    pub use super::named::source;
+    pub use super::operators::{Operator, Structural, assign, cast, invert, op, operate};
+    pub use super::pattern::{Bound, Mode, Pattern};
+    pub use super::print::print;
+    pub use super::shape::Shape;
+    pub use super::spot::Spot;
+    pub use super::steps::begin_for;
+    pub use super::types::{Atoms, Staged};
+    pub use super::value::{Ty, array, constant, element_of, literal, never, pair, repeat, unit};
 
     /// The traits whose methods it calls.
     pub mod prelude {
-        pub use super::super::capture::{Capture as _, CaptureMut as _, HostSlice as _};
-        pub use super::super::float_methods::FloatMethods as _;
-        pub use super::super::int_methods::{
-            Conversions as _, IntMethods as _, OrdMethods as _, SignedMethods as _, UnsignedMethods as _,
-        };
+        pub use super::super::capture::{Capture as _, CaptureMut as _, HostSlice as _, HostText as _, HostValue as _};
+        pub use super::super::methods::*;
+        pub use super::super::print::Printable as _;
     }
 }
+
+type Write<'a> = dyn Fn(&Context, Vec<Spot>) + 'a;
 
 /// Code for each work-item, with the values and buffers that it captured. [`block!`](crate::block!) makes one.
 #[must_use = "a block runs only when it is enqueued"]
 pub struct Block<'a> {
     /// The type of the closure that writes the code. It differs for each instance of a generic function.
     id: TypeId,
-    spec: &'static capture::Spec,
-    write: Box<dyn Fn(&Context) + 'a>,
-    pub(crate) arguments: Passed<'a>,
+    spec: &'static Spec,
+    write: Box<Write<'a>>,
+    captures: Captures<'a>,
 }
 
 impl<'a> Block<'a> {
+    /// The first closure never runs: it is the block as the user wrote it, for rustc to check.
     #[doc(hidden)]
-    pub fn new<C: Captures<'a>, F>(spec: &'static capture::Spec, captures: C, body: F) -> Self
+    pub fn new<C: List<'a>, F>(spec: &'static Spec, list: C, _: impl FnOnce(C::References, [usize; 3]), body: F) -> Self
     where
-        F: Fn(&Context, C::Staged, [Val<usize>; 3]) + 'a,
+        F: Fn(&Context, C::Places, [Val<usize>; 3]) -> Val<()> + 'a,
     {
-        let mut arguments = Passed::new();
-        captures.pass(&mut arguments);
-        let write = Box::new(move |cx: &Context| body(cx, C::declare(cx, spec.captures), cx.global_id()));
-        Self { id: typeid::of::<F>(), spec, write, arguments }
+        let mut captures = Captures::default();
+        list.add_to(&mut captures);
+        let write = Box::new(move |cx: &Context, spots: Vec<Spot>| {
+            body(cx, C::places(&mut spots.into_iter()), cx.range(petrary_jit::ir::Range::GlobalId).map(Val::new));
+        });
+        Self { id: typeid::of::<F>(), spec, write, captures }
+    }
+
+    pub(crate) fn arguments(&self) -> &Passed<'a> {
+        &self.captures.arguments
     }
 
     pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<Built>> {
@@ -86,10 +107,12 @@ impl<'a> Block<'a> {
             let (block, range) = (self.spec, range.size);
             return Err(Error::invalid(format!("{block} is for a {indices}-D range, and {range} is {dimensions}-D")));
         }
-        device.loader().block(self.id, || {
-            let cx = Context::for_kernel();
-            (self.write)(&cx);
-            Built::of_block(device, self.spec.to_string(), cx.finish().map_err(|error| Error::build(&[error]))?)
+        device.loader().block((self.id, self.captures.constants.clone()), || {
+            let write = |cx: &Context| {
+                (self.write)(cx, self.captures.declare(cx.at(self.spec.file, self.spec.line, 1), self.spec.captures));
+            };
+            let module = Context::module("block", &write).map_err(|error| Error::build(&[error]))?;
+            Built::of_block(device, self.spec.to_string(), module)
         })
     }
 }

@@ -1,151 +1,274 @@
 //! Rust's operators and casts, with the meaning that they have in a release build.
-//!
-//! Each has the bound that Rust gives the operator, so it takes the same types. The context comes last, since it carries
-//! the operator's position, which writing the operands would change.
 
-use std::ops::*;
-
-use petrary_jit::ir::{Binary, Compare, Conversion, FaultKind, Type, Unary, Value};
+use petrary_jit::ir::{Binary, Compare, Conversion, FaultKind, Type, Unary, Value, Values};
 
 use super::context::Context;
-use super::value::{Scalar, Val, by_kind, is_signed};
+use super::item::{IntoValues, Item, all};
+use super::shape::Kind;
+use super::spot::Spot;
+use super::types::{Scalar, Staged};
+use super::value::{Place, Ty, Val, coerce};
 
-macro_rules! arithmetic {
-    ($($name:ident: $bound:ident, $assign:ident: $assign_bound:ident = $write:expr;)*) => {$(
-        pub fn $name<T: Scalar + $bound<Output = T>>(a: Val<T>, b: Val<T>, cx: &Context) -> Val<T> {
-            Val::new($write(a, b, cx))
-        }
-
-        pub fn $assign<T: Scalar + $assign_bound>(a: Val<T>, b: Val<T>, cx: &Context) -> Val<T> {
-            Val::new($write(a, b, cx))
-        }
-    )*};
-}
-arithmetic! {
-    add: Add, add_assign: AddAssign = plain(Binary::Add, Binary::FAdd);
-    sub: Sub, sub_assign: SubAssign = plain(Binary::Sub, Binary::FSub);
-    mul: Mul, mul_assign: MulAssign = plain(Binary::Mul, Binary::FMul);
-    div: Div, div_assign: DivAssign = quotient;
-    rem: Rem, rem_assign: RemAssign = remainder;
-    bitand: BitAnd, bitand_assign: BitAndAssign = plain(Binary::And, Binary::And);
-    bitor: BitOr, bitor_assign: BitOrAssign = plain(Binary::Or, Binary::Or);
-    bitxor: BitXor, bitxor_assign: BitXorAssign = plain(Binary::Xor, Binary::Xor);
+/// The operator `O`, which rustc has found for these types.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot apply this operator to `{Self}`",
+    note = "put `#[device]` on the operator's impl; for `==`, or before the type's `#[derive(PartialEq)]`. A type \
+        parameter may need the bound `petrary::Scalar`"
+)]
+pub trait Operator<O, Right> {
+    fn write(cx: &Context, left: Spot, right: Item) -> Values;
 }
 
-fn plain<T: Scalar>(int: Binary, float: Binary) -> impl Fn(Val<T>, Val<T>, &Context) -> Value {
-    move |a, b, cx| cx.ir().binary(by_kind::<T, _>(int, int, float), a.value, b.value)
+/// A number, or a reference to one.
+pub trait Operand: Structural + Staged {}
+
+impl<T: Operand> Operand for &T {}
+
+impl<T: Operand> Operand for &mut T {}
+
+/// Two are equal if all their parts are.
+pub trait Structural {}
+
+impl<T: Structural + ?Sized> Structural for &T {}
+
+impl<T: Structural + ?Sized> Structural for &mut T {}
+
+impl<T: Structural, const N: usize> Structural for [T; N] {}
+
+impl<T: Structural> Structural for [T] {}
+
+impl<T: Structural> Structural for Option<T> {}
+
+/// The context comes last, since it carries the operator's position, which writing the operands would change.
+pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(_: O, ty: Ty<R>, a: Val<A>, b: Val<B>, cx: &Context) -> Val<R> {
+    ty.of(A::write(cx, Spot::temporary(cx, a.into_item()), b.into_item()))
 }
 
-pub(super) fn quotient<T: Scalar>(a: Val<T>, b: Val<T>, cx: &Context) -> Value {
-    divide(by_kind::<T, _>(Binary::UDiv, Binary::SDiv, Binary::FDiv), a, b, cx)
+/// `place += value` and the like. Rust computes the right side first for numbers, and else the left.
+pub fn assign<'a, O, A: Operator<O, B> + Staged, B: Staged>(
+    _: O,
+    place: impl FnOnce() -> Place<A>,
+    value: impl FnOnce() -> Val<B>,
+    cx: impl FnOnce() -> &'a Context,
+) -> (Ty<A>, Ty<B>) {
+    let are_numbers = [A::device_shape(), B::device_shape()].iter().all(|shape| matches!(shape.kind, Kind::Number(..)));
+    let (place, value) = if are_numbers {
+        let value = value();
+        (place(), value)
+    } else {
+        (place(), value())
+    };
+    A::write(cx(), place.spot, value.into_item());
+    Default::default()
 }
 
-pub(super) fn remainder<T: Scalar>(a: Val<T>, b: Val<T>, cx: &Context) -> Value {
-    match by_kind::<T, _>(Some(Binary::URem), Some(Binary::SRem), None) {
-        Some(op) => divide(op, a, b, cx),
-        None => cx.call_builtin("fmod", &[a.value, b.value]),
+pub fn invert(value: Val<bool>, cx: &Context) -> Val<bool> {
+    Val::new(cx.not(value.values[0]))
+}
+
+/// Both operands, and whether the first is signed.
+fn numbers(cx: &Context, left: Spot, right: Item) -> (bool, Value, Value) {
+    let [left, right] = [left, Spot::temporary(cx, right)].map(|operand| operand.peeled(cx).load(cx));
+    (left.shape.is_signed(), left.one(), right.one())
+}
+
+/// Each has the name of its trait, or of its method.
+pub mod op {
+    use super::*;
+
+    macro_rules! operator {
+        ($name:ident for $bound:ident, [$($right:ident)?] $ty:ty, |$cx:ident, $a:ident, $b:pat_param| $write:expr) => {
+            pub struct $name;
+
+            #[diagnostic::do_not_recommend]
+            impl<A: $bound $(, $right: $bound)?> Operator<$name, $ty> for A {
+                fn write($cx: &Context, $a: Spot, $b: Item) -> Values {
+                    IntoValues::into_values($write)
+                }
+            }
+        };
+    }
+
+    macro_rules! binary {
+        ($($name:ident $(, $assign:ident)? = $write:expr;)*) => {$(
+            operator!($name for Operand, [B] B, |cx, a, b| {
+                let (is_signed, a, b) = numbers(cx, a, b);
+                $write(cx, is_signed, a, b)
+            });
+            binary!(@assign $($assign)? = $write);
+        )*};
+        (@assign = $write:expr) => {};
+        (@assign $name:ident = $write:expr) => {
+            operator!($name for Operand, [B] B, |cx, a, b| {
+                let b = Spot::temporary(cx, b).peeled(cx).load(cx).one();
+                a.update(cx, |old| $write(cx, a.shape.is_signed(), old, b))
+            });
+        };
+    }
+    binary! {
+        Add, AddAssign = plain(Binary::Add, Binary::FAdd);
+        Sub, SubAssign = plain(Binary::Sub, Binary::FSub);
+        Mul, MulAssign = plain(Binary::Mul, Binary::FMul);
+        Div, DivAssign = quotient;
+        Rem, RemAssign = remainder;
+        BitAnd, BitAndAssign = plain(Binary::And, Binary::And);
+        BitOr, BitOrAssign = plain(Binary::Or, Binary::Or);
+        BitXor, BitXorAssign = plain(Binary::Xor, Binary::Xor);
+        Shl, ShlAssign = |cx, _, a, b| shift(cx, Binary::Shl, a, b);
+        Shr, ShrAssign = shift_right;
+        Lt = below;
+        Le = at_most;
+        Gt = |cx, is_signed, a, b| below(cx, is_signed, b, a);
+        Ge = |cx, is_signed, a, b| at_most(cx, is_signed, b, a);
+    }
+    operator!(PartialEq for Structural, [B] B, |cx, a, b| equal(cx, a, Spot::temporary(cx, b)));
+    operator!(Neg for Operand, [] (), |cx, a, _| negated(cx, a.peeled(cx).load(cx).one()));
+    operator!(Not for Operand, [] (), |cx, a, _| cx.not(a.peeled(cx).load(cx).one()));
+}
+
+fn is_float(cx: &Context, value: Value) -> bool {
+    cx.ir().ty(value).is_float()
+}
+
+/// The choice for an unsigned integer or `bool`, for a signed integer, or for a float.
+fn by_kind<Choice: Copy>(cx: &Context, is_signed: bool, value: Value, choices: [Choice; 3]) -> Choice {
+    choices[if is_float(cx, value) { 2 } else { is_signed.into() }]
+}
+
+fn plain(int: Binary, float: Binary) -> impl Fn(&Context, bool, Value, Value) -> Value {
+    move |cx, is_signed, a, b| {
+        let op = by_kind(cx, is_signed, a, [int, int, float]);
+        cx.ir().binary(op, a, b)
+    }
+}
+
+pub(super) fn quotient(cx: &Context, is_signed: bool, a: Value, b: Value) -> Value {
+    divide(cx, by_kind(cx, is_signed, a, [Binary::UDiv, Binary::SDiv, Binary::FDiv]), a, b)
+}
+
+pub(super) fn remainder(cx: &Context, is_signed: bool, a: Value, b: Value) -> Value {
+    match by_kind(cx, is_signed, a, [Some(Binary::URem), Some(Binary::SRem), None]) {
+        Some(op) => divide(cx, op, a, b),
+        None => cx.call_builtin("fmod", &[a, b]),
     }
 }
 
 /// Where Rust panics in any build, this faults.
-fn divide<T: Scalar>(op: Binary, a: Val<T>, b: Val<T>, cx: &Context) -> Value {
-    let ty = T::DEVICE_TYPE;
-    let known = cx.ir().function.as_constant(b.value);
+fn divide(cx: &Context, op: Binary, a: Value, b: Value) -> Value {
+    let (known, ty) = (cx.known(b), cx.ir().ty(a));
     if ty.is_int() && known.is_none_or(|bits| bits == 0) {
-        let is_zero = cx.ir().compare_imm(Compare::Eq, b.value, 0);
+        let is_zero = cx.ir().compare_imm(Compare::Eq, b, 0);
         cx.fault_if(is_zero, FaultKind::DivisionByZero);
     }
-    if is_signed::<T>() && known.is_none_or(|bits| bits == ty.mask()) {
-        let is_lowest = cx.ir().compare_imm(Compare::Eq, a.value, 1 << (ty.bits() - 1));
-        let is_minus_one = cx.ir().compare_imm(Compare::Eq, b.value, u64::MAX);
-        let overflows = cx.ir().binary(Binary::And, is_lowest, is_minus_one);
-        cx.fault_if(overflows, FaultKind::DivisionOverflow);
+    if matches!(op, Binary::SDiv | Binary::SRem) && known.is_none_or(|bits| bits == ty.mask()) {
+        cx.fault_if(division_overflows(cx, a, b), FaultKind::DivisionOverflow);
     }
-    cx.ir().binary(op, a.value, b.value)
+    cx.ir().binary(op, a, b)
 }
 
-macro_rules! shifts {
-    ($($name:ident: [$($bound:tt)*] = $unsigned:ident, $signed:ident;)*) => {$(
-        pub fn $name<T: Scalar + $($bound)*, U: Scalar>(a: Val<T>, count: Val<U>, cx: &Context) -> Val<T> {
-            Val::new(shift::<T>(Binary::$unsigned, Binary::$signed, a.value, count.value, cx))
-        }
-    )*};
-}
-shifts! {
-    shl: [Shl<U>] = Shl, Shl;
-    shl_assign: [ShlAssign<U>] = Shl, Shl;
-    shr: [Shr<U>] = UShr, SShr;
-    shr_assign: [ShrAssign<U>] = UShr, SShr;
+/// Of signed integers.
+pub(super) fn division_overflows(cx: &Context, a: Value, b: Value) -> Value {
+    let lowest = 1 << (cx.ir().ty(a).bits() - 1);
+    all(cx, [(a, lowest), (b, u64::MAX)].map(|(value, bits)| cx.ir().compare_imm(Compare::Eq, value, bits)))
 }
 
-pub(super) fn shift<T: Scalar>(unsigned: Binary, signed: Binary, a: Value, count: Value, cx: &Context) -> Value {
+pub(super) fn shift(cx: &Context, op: Binary, a: Value, count: Value) -> Value {
     let mut ir = cx.ir();
-    let count = ir.resize(count, T::DEVICE_TYPE, false);
-    ir.binary(if is_signed::<T>() { signed } else { unsigned }, a, count)
+    let ty = ir.ty(a);
+    let count = ir.resize(count, ty, false);
+    ir.binary(op, a, count)
 }
 
-macro_rules! comparisons {
-    ($($name:ident: $bound:ident = |$a:ident, $b:ident| $left:ident [$unsigned:ident, $signed:ident, $float:ident] $right:ident;)*) => {$(
-        pub fn $name<T: Scalar + $bound>($a: Val<T>, $b: Val<T>, cx: &Context) -> Val<bool> {
-            compare(by_kind::<T, _>(Compare::$unsigned, Compare::$signed, Compare::$float), $left, $right, cx)
-        }
-    )*};
-}
-comparisons! {
-    eq: PartialEq = |a, b| a [Eq, Eq, FEq] b;
-    ne: PartialEq = |a, b| a [Ne, Ne, FNe] b;
-    lt: PartialOrd = |a, b| a [ULt, SLt, FLt] b;
-    le: PartialOrd = |a, b| a [ULe, SLe, FLe] b;
-    gt: PartialOrd = |a, b| b [ULt, SLt, FLt] a;
-    ge: PartialOrd = |a, b| b [ULe, SLe, FLe] a;
+pub(super) fn shift_right(cx: &Context, is_signed: bool, a: Value, count: Value) -> Value {
+    shift(cx, if is_signed { Binary::SShr } else { Binary::UShr }, a, count)
 }
 
-fn compare<T: Scalar>(op: Compare, a: Val<T>, b: Val<T>, cx: &Context) -> Val<bool> {
+pub(super) fn below(cx: &Context, is_signed: bool, a: Value, b: Value) -> Value {
+    compare(cx, by_kind(cx, is_signed, a, [Compare::ULt, Compare::SLt, Compare::FLt]), a, b)
+}
+
+pub(super) fn at_most(cx: &Context, is_signed: bool, a: Value, b: Value) -> Value {
+    compare(cx, by_kind(cx, is_signed, a, [Compare::ULe, Compare::SLe, Compare::FLe]), a, b)
+}
+
+fn compare(cx: &Context, op: Compare, a: Value, b: Value) -> Value {
     let mut ir = cx.ir();
     // The IR gives bools no order.
-    let ty = if T::DEVICE_TYPE == Type::Bool { Type::I32 } else { T::DEVICE_TYPE };
-    let [a, b] = [a, b].map(|operand| ir.resize(operand.value, ty, false));
-    Val::new(ir.compare(op, a, b))
+    let ty = if ir.ty(a) == Type::Bool { Type::I32 } else { ir.ty(a) };
+    let [a, b] = [a, b].map(|operand| ir.resize(operand, ty, false));
+    ir.compare(op, a, b)
 }
 
-pub fn neg<T: Scalar + Neg<Output = T>>(a: Val<T>, cx: &Context) -> Val<T> {
-    Val::new(negated(a.value, cx))
+/// Part by part, through any references.
+pub(super) fn equal(cx: &Context, a: Spot, b: Spot) -> Value {
+    let [a, b] = [a, b].map(|spot| spot.peeled(cx));
+    if a.shape.id != b.shape.id && (a.shape.element().is_none() || b.shape.element().is_none()) {
+        cx.refuse("a device cannot run the impl of `PartialEq` that compares these two types");
+        return all(cx, []);
+    }
+    let at = |index| equal(cx, a.element(cx, index, false), b.element(cx, index, false));
+    match &a.shape.kind {
+        Kind::Number(ty, _) => {
+            compare(cx, if ty.is_float() { Compare::FEq } else { Compare::Eq }, a.load(cx).one(), b.load(cx).one())
+        }
+        Kind::Record(fields) => {
+            let parts = fields.iter().filter_map(|field| a.field(cx, field.name).zip(b.field(cx, field.name)));
+            all(cx, parts.map(|(a, b)| equal(cx, a, b)))
+        }
+        Kind::Array(_, len) if !a.shape.is_bulk() && a.shape.id == b.shape.id => {
+            all(cx, (0..*len).map(|index| at(cx.size(index))))
+        }
+        _ => {
+            let exit = cx.ir().begin_block();
+            let [no, yes] = [false, true].map(|truth| cx.ir().bool(truth));
+            let demand = |holds| cx.when(cx.not(holds), || cx.ir().break_to(exit, &[no]));
+            demand(compare(cx, Compare::Eq, a.len(cx), b.len(cx)));
+            cx.count_to(a.len(cx), |index| demand(at(index)));
+            cx.ir().end(&[yes])[0]
+        }
+    }
 }
 
-pub(super) fn negated(a: Value, cx: &Context) -> Value {
+pub(super) fn negated(cx: &Context, a: Value) -> Value {
     let mut ir = cx.ir();
     let ty = ir.ty(a);
     let zero = ir.constant(ty, 0);
     if ty.is_float() { ir.unary(Unary::FNeg, a) } else { ir.binary(Binary::Sub, zero, a) }
 }
 
-pub fn not<T: Scalar + Not<Output = T>>(a: Val<T>, cx: &Context) -> Val<T> {
-    Val::new(cx.ir().unary(Unary::Not, a.value))
-}
-
 #[diagnostic::on_unimplemented(
     message = "a device cannot cast to `{Self}`",
-    note = "it casts to floats and to integers of up to 64 bits; for a `bool`, compare with zero"
+    note = "it casts to floats and to integers of up to 64 bits, and has no raw pointers"
 )]
-pub trait CastTarget: Scalar {}
+pub trait CastTarget: Staged {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Scalar + Add> CastTarget for T {}
+impl<T: Scalar> CastTarget for T {}
 
-/// `a as To`
-pub fn cast<From: Scalar, To: CastTarget>(a: Val<From>, cx: &Context) -> Val<To> {
-    convert(a, cx)
+impl<T: Staged> CastTarget for &[T] {}
+
+impl<T: Staged> CastTarget for &mut [T] {}
+
+/// `value as To`
+pub fn cast<From: Staged, To: CastTarget>(ty: Ty<To>, value: Val<From>, cx: &Context) -> Val<To> {
+    let (value, to) = (value.into_item(), To::device_shape());
+    match to.kind {
+        Kind::Number(number, _) => Val::new(convert(cx, value, number, to.is_signed())),
+        _ => ty.of(coerce(cx, value, &to)),
+    }
 }
 
-pub(super) fn convert<From: Scalar, To: Scalar>(a: Val<From>, cx: &Context) -> Val<To> {
+pub(super) fn convert(cx: &Context, value: Item, to: Type, to_signed: bool) -> Value {
     use Conversion::*;
-    let (mut ir, from, to) = (cx.ir(), From::DEVICE_TYPE, To::DEVICE_TYPE);
-    Val::new(match (from.is_float(), to.is_float()) {
-        (true, _) => ir.convert(by_kind::<To, _>(FloatToUnsigned, FloatToSigned, FloatResize), a.value, to),
-        (false, false) => ir.resize(a.value, to, is_signed::<From>()),
+    let (is_signed, value, mut ir) = (value.shape.is_signed(), value.one(), cx.ir());
+    let from = ir.ty(value);
+    match (from.is_float(), to.is_float()) {
+        (true, true) => ir.convert(FloatResize, value, to),
+        (true, false) => ir.convert(if to_signed { FloatToSigned } else { FloatToUnsigned }, value, to),
+        (false, false) => ir.resize(value, to, is_signed),
         (false, true) => {
-            let int = ir.resize(a.value, from.as_int(), false);
-            ir.convert(if is_signed::<From>() { SignedToFloat } else { UnsignedToFloat }, int, to)
+            let int = ir.resize(value, from.as_int(), false);
+            ir.convert(if is_signed { SignedToFloat } else { UnsignedToFloat }, int, to)
         }
-    })
+    }
 }

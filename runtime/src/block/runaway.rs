@@ -7,7 +7,46 @@ use std::cell::Cell;
 
 use petrary_jit::ir::{Binary, Builder, Compare, Type, Value};
 
+use super::context::Context;
+use super::library::group::any_of;
+
 const MAX_FAULTS: u64 = 1000;
+
+/// Watches one loop.
+pub struct Guard {
+    watch: Watch,
+    /// A slot that counts them.
+    rounds: Value,
+    barriers_before: u32,
+}
+
+impl Guard {
+    pub fn new(cx: &Context) -> Self {
+        let mut ir = cx.ir();
+        let (rounds, zero) = (ir.slot(4, 4), ir.int(Type::I32, 0));
+        ir.store(rounds, zero);
+        Self { watch: cx.faults.watch(&mut ir), rounds, barriers_before: cx.barriers.get() }
+    }
+
+    pub fn end_round(&self, cx: &Context, leave: impl FnOnce()) {
+        let Some(count) = cx.faults.count(&mut cx.ir(), self.watch) else { return };
+        let is_bearable = cx.ir().compare_imm(Compare::ULt, count, MAX_FAULTS);
+        let has_run_away = cx.not(is_bearable);
+        if cx.barriers.get() == self.barriers_before {
+            return cx.when(has_run_away, leave);
+        }
+        // A group leaves a loop with a barrier together. It takes barriers to agree on that, so it seldom tries.
+        let is_due = {
+            let mut ir = cx.ir();
+            let before = ir.load(self.rounds, Type::I32);
+            let rounds = ir.binary_imm(Binary::Add, before, 1);
+            ir.store(self.rounds, rounds);
+            let phase = ir.binary_imm(Binary::And, rounds, MAX_FAULTS.next_power_of_two() - 1);
+            ir.compare_imm(Compare::Eq, phase, 0)
+        };
+        cx.when(is_due, || cx.when(any_of(cx, has_run_away), leave));
+    }
+}
 
 /// The count in the function that is being written.
 #[derive(Default)]
@@ -53,12 +92,6 @@ impl Faults {
     pub fn count(&self, ir: &mut Builder, watch: Watch) -> Option<Value> {
         let slot = self.slot.replace(watch.slot).filter(|_| self.additions.get() != watch.additions)?;
         Some(ir.load(slot, Type::I32))
-    }
-
-    /// As [`Faults::count`], but returns whether they are too many.
-    pub fn are_too_many(&self, ir: &mut Builder, watch: Watch) -> Option<Value> {
-        let (count, limit) = (self.count(ir, watch)?, ir.constant(Type::I32, MAX_FAULTS));
-        Some(ir.compare(Compare::ULe, limit, count))
     }
 
     /// Hides the count from another function, until it is put back.

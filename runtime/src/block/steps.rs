@@ -1,123 +1,258 @@
-//! `for` over ranges.
+//! `for`. Each iterator that a device has knows its length at the start, and is a few counters that move in step.
 
-use std::marker::PhantomData;
-use std::ops::Range;
+use std::iter::{Cloned, Copied, Enumerate, Rev, Skip, StepBy, Take, Zip};
+use std::ops::{Range, RangeInclusive};
+use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, Windows};
 
-use petrary_jit::ir::{Binary, Compare, FaultKind, Type, Unary, Value};
+use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
 use super::context::Context;
 use super::control::Exit;
-use super::operators::{le, lt};
-use super::value::{Scalar, Val, by_kind};
+use super::item::{IntoValues, Item};
+use super::operators::{at_most, below, negated};
+use super::shape::Shape;
+use super::spot::Spot;
+use super::types::Staged;
+use super::value::{Ty, Val, coerce};
 
-/// The values of a range. The loop ends *at* the last of them, so its counter never overflows.
-#[derive(Clone, Copy)]
-pub struct Steps<T> {
+type MakeItem = Box<dyn Fn(&Context, &[Value]) -> Values>;
+
+pub struct Steps {
     is_empty: Value,
-    first: Value,
-    /// Wraps, to go backwards.
-    step: Value,
-    /// How many follow the first, as a u64.
+    /// How many follow the first, as a u64. The loop ends *at* the last, so no counter overflows.
     more: Value,
-    item: PhantomData<T>,
+    /// The first value of each, and its step, which wraps to go backwards.
+    counters: Vec<(Value, Value)>,
+    /// From the counters.
+    item: MakeItem,
 }
 
-#[diagnostic::on_unimplemented(message = "a range of `{Self}` has no steps; count with integers")]
-pub trait Countable: Scalar {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Scalar> Countable for T where Range<T>: Iterator {}
-
-#[diagnostic::on_unimplemented(message = "`for` on a device goes through a range, or reads the elements of a buffer")]
-pub trait Iterate {
-    type Item;
-
-    /// Returns where `break` leads, and the item. The loop is closed by [`Counter::end`].
-    fn begin(self, cx: &Context) -> (Exit<()>, Self::Item, Counter);
+#[diagnostic::on_unimplemented(
+    message = "a device cannot step through a `{Self}`",
+    note = "`for` takes a range of integers with both its ends, an array or a slice; and `rev`, `step_by`, `enumerate`, \
+        `zip`, `skip`, `take` and `copied` of those"
+)]
+pub trait Sequence: Staged {
+    fn steps(cx: &Context, this: Spot) -> Steps;
 }
 
-/// `(start..end).contains(&item)`
-pub fn contains<T: Scalar + PartialOrd>(
-    start: Val<T>,
-    end: Val<T>,
-    is_inclusive: bool,
-    item: Val<T>,
-    cx: &Context,
-) -> Val<bool> {
-    let (has_begun, goes_on) = (le(start, item, cx), if is_inclusive { le(item, end, cx) } else { lt(item, end, cx) });
-    Val::new(cx.ir().binary(Binary::And, has_begun.value, goes_on.value))
-}
-
-/// `start..end` or `start..=end`
-pub fn steps<T: Countable>(start: Val<T>, end: Val<T>, is_inclusive: bool, cx: &Context) -> Steps<T> {
-    let mut ir = cx.ir();
-    let before = by_kind::<T, _>(Compare::ULt, Compare::SLt, Compare::FLt);
-    let not_after = by_kind::<T, _>(Compare::ULe, Compare::SLe, Compare::FLe);
-    let is_empty = ir.compare(if is_inclusive { before } else { not_after }, end.value, start.value);
-    let distance = ir.binary(Binary::Sub, end.value, start.value);
-    let more = ir.binary_imm(Binary::Sub, distance, u64::from(!is_inclusive));
-    let (more, step) = (ir.resize(more, Type::I64, false), ir.int(T::DEVICE_TYPE, 1));
-    Steps { is_empty, first: start.value, step, more, item: PhantomData }
-}
-
-impl<T: Scalar> Steps<T> {
-    pub fn witness(self) -> Self {
-        self
-    }
-
-    pub fn rev_method_on_device(self, cx: &Context, this: Self) -> Self {
-        let (first, zero) = (this.last(cx), cx.ir().int(T::DEVICE_TYPE, 0));
-        Self { first, step: cx.ir().binary(Binary::Sub, zero, this.step), ..this }
-    }
-
-    /// A step of zero is a fault, and gives no values.
-    pub fn step_by_method_on_device(self, cx: &Context, this: Self, stride: Val<usize>) -> Self {
-        let is_zero = cx.ir().compare_imm(Compare::Eq, stride.value, 0);
-        cx.fault_if(is_zero, FaultKind::ZeroStep);
+impl Steps {
+    fn between(cx: &Context, is_signed: bool, start: Value, end: Value, includes_end: bool) -> Self {
+        let is_empty = if includes_end { below } else { at_most }(cx, is_signed, end, start);
         let mut ir = cx.ir();
-        let narrow = ir.resize(stride.value, T::DEVICE_TYPE, false);
+        let (ty, distance) = (ir.ty(start), ir.binary(Binary::Sub, end, start));
+        let more = ir.binary_imm(Binary::Sub, distance, u64::from(!includes_end));
+        let (more, step) = (ir.resize(more, Type::I64, false), ir.int(ty, 1));
+        Self { is_empty, more, counters: vec![(start, step)], item: Box::new(|_, counters| counters.into()) }
+    }
+
+    fn indexed(cx: &Context, len: Value, item: impl Fn(&Context, Value) -> Values + 'static) -> Self {
+        let item = Box::new(move |cx: &Context, counters: &[Value]| item(cx, counters[0]));
+        Self { item, ..Self::between(cx, false, cx.size(0), len, false) }
+    }
+
+    /// The counters, so many steps on.
+    fn after(&self, cx: &Context, steps: Value) -> Vec<(Value, Value)> {
+        let moved = |&(first, step): &(Value, Value)| {
+            let distance = times(cx, step, steps);
+            (cx.ir().binary(Binary::Add, first, distance), step)
+        };
+        self.counters.iter().map(moved).collect()
+    }
+
+    fn zip(self, cx: &Context, other: Self) -> Self {
+        let (mut ir, split) = (cx.ir(), self.counters.len());
         Self {
-            is_empty: ir.binary(Binary::Or, this.is_empty, is_zero),
-            step: ir.binary(Binary::Mul, this.step, narrow),
-            more: ir.binary(Binary::UDiv, this.more, stride.value),
-            ..this
+            is_empty: ir.binary(Binary::Or, self.is_empty, other.is_empty),
+            more: ir.binary(Binary::UMin, self.more, other.more),
+            counters: [self.counters, other.counters].concat(),
+            item: Box::new(move |cx, all| [(self.item)(cx, &all[..split]), (other.item)(cx, &all[split..])].into_values()),
         }
     }
 
-    fn last(self, cx: &Context) -> Value {
-        let mut ir = cx.ir();
-        let more = ir.resize(self.more, T::DEVICE_TYPE, false);
-        let distance = ir.binary(Binary::Mul, more, self.step);
-        ir.binary(Binary::Add, self.first, distance)
+    /// Opens the loop, and returns the item too.
+    fn begin(self, cx: &Context) -> (Counter, Values) {
+        let (last, has_items) = (self.after(cx, self.more)[0].0, cx.not(self.is_empty));
+        let (first, steps): (Values, Values) = self.counters.into_iter().unzip();
+        cx.ir().begin_if(has_items);
+        let (label, counters) = cx.ir().begin_loop(&first);
+        cx.loops.update(|loops| loops + 1);
+        let item = (self.item)(cx, &counters);
+        (Counter { exit: Exit::new(label, Ty::default()), counters, steps, last }, item)
     }
 }
 
-impl<T: Scalar> Iterate for Steps<T> {
-    type Item = Val<T>;
-
-    fn begin(self, cx: &Context) -> (Exit<()>, Val<T>, Counter) {
-        let last = self.last(cx);
-        let mut ir = cx.ir();
-        let has_items = ir.unary(Unary::Not, self.is_empty);
-        ir.begin_if(has_items);
-        let (label, item) = ir.begin_loop(&[self.first]);
-        (Exit::new(label), Val::new(item[0]), Counter { item: item[0], last, step: self.step })
-    }
+/// The count is a u64.
+fn times(cx: &Context, step: Value, count: Value) -> Value {
+    let mut ir = cx.ir();
+    let ty = ir.ty(step);
+    let count = ir.resize(count, ty, false);
+    ir.binary(Binary::Mul, step, count)
 }
 
+/// An open `for`.
 pub struct Counter {
-    item: Value,
+    pub exit: Exit<()>,
+    counters: Values,
+    steps: Values,
+    /// Of the first counter, which takes no value twice.
     last: Value,
-    step: Value,
 }
 
 impl Counter {
-    pub fn end(self, cx: &Context, exit: &Exit<()>) {
-        let has_more = cx.ir().compare(Compare::Ne, self.item, self.last);
-        exit.leave_unless(cx, Val::new(has_more));
+    pub fn end(self, cx: &Context) {
+        let has_more = cx.ir().compare(Compare::Ne, self.counters[0], self.last);
+        self.exit.leave_unless(Val::new(has_more), cx);
         let mut ir = cx.ir();
-        let next = ir.binary(Binary::Add, self.item, self.step);
-        ir.end_loop(&[next]);
+        let next: Values = self.counters.iter().zip(self.steps).map(|(&at, step)| ir.binary(Binary::Add, at, step)).collect();
+        ir.end_loop(&next);
         ir.end(&[]);
+        cx.loops.update(|loops| loops - 1);
     }
+}
+
+pub fn begin_for<I: IntoIterator<IntoIter: Sequence> + Staged>(items: Val<I>, cx: &Context) -> (Counter, Val<I::Item>) {
+    let (counter, item) = open::<I::IntoIter>(cx, items.into_item()).begin(cx);
+    (counter, Val::new(item))
+}
+
+/// Goes through an iterator, or through what turns into it.
+pub(super) fn for_each<I: Sequence>(cx: &Context, items: Item, round: impl FnOnce(Values)) {
+    let (counter, item) = open::<I>(cx, items).begin(cx);
+    round(item);
+    counter.end(cx);
+}
+
+fn open<I: Sequence>(cx: &Context, items: Item) -> Steps {
+    let shape = I::device_shape();
+    I::steps(cx, Spot::temporary(cx, Item { values: coerce(cx, items, &shape), shape }))
+}
+
+fn part(cx: &Context, this: &Spot, name: &str) -> Spot {
+    this.field(cx, name).expect("the shape has it")
+}
+
+fn range(cx: &Context, this: &Spot, includes_end: bool) -> Steps {
+    let [start, end] = ["start", "end"].map(|name| part(cx, this, name).load(cx));
+    Steps::between(cx, start.shape.is_signed(), start.one(), end.one(), includes_end)
+}
+
+impl<T: Staged> Sequence for Range<T> {
+    fn steps(cx: &Context, this: Spot) -> Steps {
+        range(cx, &this, false)
+    }
+}
+
+impl<T: Staged> Sequence for RangeInclusive<T> {
+    fn steps(cx: &Context, this: Spot) -> Steps {
+        range(cx, &this, true)
+    }
+}
+
+/// Each line has the type, its shape, and its steps.
+macro_rules! sequences {
+    ($cx:ident, $this:ident; $([$($generics:tt)*] $ty:ty = $shape:expr, $steps:expr;)*) => {$(
+        impl<$($generics)*> Staged for $ty {
+            fn device_shape() -> Shape {
+                $shape
+            }
+        }
+
+        impl<$($generics)*> Sequence for $ty {
+            fn steps($cx: &Context, $this: Spot) -> Steps {
+                $steps
+            }
+        }
+    )*};
+}
+sequences! { cx, this;
+    [T: Staged] Iter<'_, T> = Shape::reference::<Self>(<[T]>::device_shape, false), references(cx, this);
+    [T: Staged] IterMut<'_, T> = Shape::reference::<Self>(<[T]>::device_shape, true), references(cx, this);
+    [T: Staged, const N: usize] std::array::IntoIter<T, N> = Shape::array::<Self>(T::device_shape(), N as u64),
+        Steps::indexed(cx, this.len(cx), move |cx, index| this.element_within(cx, index).load(cx).values);
+    [T: Staged] Chunks<'_, T> = adapter::<Self, &[T], usize>(), pieces(cx, &this, Pieces::Chunks);
+    [T: Staged] ChunksMut<'_, T> = adapter::<Self, &[T], usize>(), pieces(cx, &this, Pieces::Chunks);
+    [T: Staged] ChunksExact<'_, T> = adapter::<Self, &[T], usize>(), pieces(cx, &this, Pieces::Exact);
+    [T: Staged] ChunksExactMut<'_, T> = adapter::<Self, &[T], usize>(), pieces(cx, &this, Pieces::Exact);
+    [T: Staged] Windows<'_, T> = adapter::<Self, &[T], usize>(), pieces(cx, &this, Pieces::Windows);
+    [I: Sequence] Rev<I> = adapter::<Self, I, ()>(), {
+        let steps = inner::<I>(cx, &this);
+        let counters = steps.after(cx, steps.more).into_iter().map(|(last, step)| (last, negated(cx, step))).collect();
+        Steps { counters, ..steps }
+    };
+    [I: Sequence] StepBy<I> = adapter::<Self, I, usize>(), {
+        let (steps, stride) = (inner::<I>(cx, &this), amount(cx, &this));
+        let counters = steps.counters.iter().map(|&(first, step)| (first, times(cx, step, stride))).collect();
+        let mut ir = cx.ir();
+        let is_zero = ir.compare_imm(Compare::Eq, stride, 0);
+        let (is_empty, more) = (ir.binary(Binary::Or, steps.is_empty, is_zero), ir.binary(Binary::UDiv, steps.more, stride));
+        Steps { is_empty, more, counters, ..steps }
+    };
+    [I: Sequence] Skip<I> = adapter::<Self, I, usize>(), {
+        let (steps, count) = (inner::<I>(cx, &this), amount(cx, &this));
+        let (counters, are_all) = (steps.after(cx, count), cx.less(steps.more, count));
+        let mut ir = cx.ir();
+        let (is_empty, more) = (ir.binary(Binary::Or, steps.is_empty, are_all), ir.binary(Binary::Sub, steps.more, count));
+        Steps { is_empty, more, counters, ..steps }
+    };
+    [I: Sequence] Take<I> = adapter::<Self, I, usize>(),
+        inner::<I>(cx, &this).zip(cx, Steps::indexed(cx, amount(cx, &this), |_, _| Values::new()));
+    [I: Sequence] Enumerate<I> = adapter::<Self, I, ()>(),
+        Steps::between(cx, false, cx.size(0), cx.size(u64::MAX), true).zip(cx, inner::<I>(cx, &this));
+    [A: Sequence, B: Sequence] Zip<A, B> = adapter::<Self, A, B>(),
+        inner::<A>(cx, &this).zip(cx, B::steps(cx, part(cx, &this, "other")));
+    [I: Sequence + Iterator<Item: Staged>] Copied<I> = adapter::<Self, I, ()>(), copies::<I>(cx, &this);
+    [I: Sequence + Iterator<Item: Staged>] Cloned<I> = adapter::<Self, I, ()>(), copies::<I>(cx, &this);
+}
+
+/// The arguments of the method that made it.
+fn adapter<T, Inner: Staged, Other: Staged>() -> Shape {
+    Shape::record::<T>([("inner", Inner::device_shape()), ("other", Other::device_shape())])
+}
+
+fn inner<I: Sequence>(cx: &Context, this: &Spot) -> Steps {
+    I::steps(cx, part(cx, this, "inner"))
+}
+
+fn amount(cx: &Context, this: &Spot) -> Value {
+    part(cx, this, "other").load(cx).one()
+}
+
+fn references(cx: &Context, this: Spot) -> Steps {
+    let slice = this.peeled(cx);
+    Steps::indexed(cx, slice.len(cx), move |cx, index| slice.element_within(cx, index).borrow(cx, false))
+}
+
+fn copies<I: Sequence + Iterator<Item: Staged>>(cx: &Context, this: &Spot) -> Steps {
+    let (steps, shape) = (inner::<I>(cx, this), I::Item::device_shape());
+    let item = move |cx: &Context, counters: &[Value]| {
+        let reference = Spot::temporary(cx, Item { shape: shape.clone(), values: (steps.item)(cx, counters) });
+        reference.target(cx).expect("only references are copied").0.load(cx).values
+    };
+    Steps { item: Box::new(item), is_empty: steps.is_empty, more: steps.more, counters: steps.counters }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pieces {
+    Chunks,
+    Exact,
+    Windows,
+}
+
+fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
+    let (slice, size) = (part(cx, this, "inner").peeled(cx), amount(cx, this));
+    let (len, one) = (slice.len(cx), cx.size(1));
+    let (least, stride) = (if kind == Pieces::Chunks { one } else { size }, if kind == Pieces::Windows { one } else { size });
+    let [is_short, is_zero] = [(len, least), (size, one)].map(|(a, b)| cx.less(a, b));
+    let item = move |cx: &Context, counters: &[Value]| {
+        let (start, mut ir) = (counters[0], cx.ir());
+        let left = ir.binary(Binary::Sub, len, start);
+        let count = if kind == Pieces::Chunks { ir.binary(Binary::UMin, left, size) } else { size };
+        drop(ir);
+        [slice.element_within(cx, start).borrow(cx, false)[0], count].into_values()
+    };
+    let (zero, mut ir) = (cx.size(0), cx.ir());
+    let spare = ir.binary(Binary::Sub, len, least);
+    let (is_empty, more) = (ir.binary(Binary::Or, is_short, is_zero), ir.binary(Binary::UDiv, spare, stride));
+    Steps { is_empty, more, counters: vec![(zero, stride)], item: Box::new(item) }
 }

@@ -1,196 +1,360 @@
-//! What stands for a value while a block is being written.
+//! Values and places with their Rust types, as expanded code handles them.
+//!
+//! Each expression stands once more in code that never runs, among `host` calls. There rustc types it just as on the host,
+//! and a [`Ty`] carries the type out. It does not check borrows in such code; the host's copy of the body serves for that.
 
 use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 
-use petrary_jit::ir::{Builder, Number, Type, Value, Values};
+use petrary_jit::ir::{Binary, Compare, Op, Value, Values};
 
 use super::context::Context;
+use super::item::{IntoValues, Item, zeros};
+use super::shape::{Kind, Shape};
+use super::spot::Spot;
+use super::types::{Atoms, Data, Interval, Scalar, Staged};
 
-mod sealed {
-    pub trait Sealed {}
+pub fn never() -> ! {
+    unreachable!("this code only gives types")
 }
 
-/// A type that blocks compute with: an integer of up to 64 bits, a float or `bool`.
-///
-/// `#[device]` demands it of the types in a function's signature by itself. Name it as a bound where a type parameter is
-/// used only in the body, or in a block.
-#[diagnostic::on_unimplemented(
-    message = "a device cannot compute with `{Self}`",
-    note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the bound `petrary::Scalar`"
-)]
-pub trait Scalar: Copy + 'static + sealed::Sealed {
-    #[doc(hidden)]
-    const DEVICE_TYPE: Type;
-    /// How it is passed.
-    #[doc(hidden)]
-    const DEVICE_NUMBER: Number;
-    #[doc(hidden)]
-    const DEVICE_WITNESS: Self;
-
-    #[doc(hidden)]
-    fn device_bits(self) -> u64;
+/// A closure that captures nothing, from its type alone.
+pub(super) fn conjure<F: Copy>() -> F {
+    const { assert!(size_of::<F>() == 0) };
+    // SAFETY: the type has no bytes, and callers bound it by `Fn`, which no type without a value has.
+    unsafe { std::mem::zeroed() }
 }
 
-macro_rules! scalars {
-    ($($ty:ty = $number:ident as $device:ident, $zero:literal, |$value:ident| $bits:expr;)*) => {$(
-        impl sealed::Sealed for $ty {}
+/// A type, for rustc to infer.
+pub struct Ty<T: ?Sized>(PhantomData<T>);
 
-        impl Scalar for $ty {
-            const DEVICE_TYPE: Type = Type::$device;
-            const DEVICE_NUMBER: Number = Number::$number;
-            const DEVICE_WITNESS: Self = $zero;
-
-            fn device_bits(self) -> u64 {
-                let $value = self;
-                $bits
-            }
-        }
-    )*};
-}
-scalars! {
-    bool = U8 as Bool, false, |value| value.into();
-    i8 = I8 as I8, 0, |value| value as u64;
-    u8 = U8 as I8, 0, |value| value.into();
-    i16 = I16 as I16, 0, |value| value as u64;
-    u16 = U16 as I16, 0, |value| value.into();
-    i32 = I32 as I32, 0, |value| value as u64;
-    u32 = U32 as I32, 0, |value| value.into();
-    i64 = I64 as I64, 0, |value| value as u64;
-    u64 = U64 as I64, 0, |value| value;
-    isize = I64 as I64, 0, |value| value as u64;
-    usize = U64 as I64, 0, |value| value as u64;
-    f32 = F32 as F32, 0.0, |value| value.to_bits().into();
-    f64 = F64 as F64, 0.0, |value| value.to_bits();
-}
-
-pub(super) fn is_signed<T: Scalar>() -> bool {
-    matches!(T::DEVICE_NUMBER, Number::I8 | Number::I16 | Number::I32 | Number::I64)
-}
-
-/// The choice for an unsigned integer or `bool`, for a signed integer, or for a float.
-pub(super) fn by_kind<T: Scalar, Choice>(unsigned: Choice, signed: Choice, float: Choice) -> Choice {
-    match (T::DEVICE_TYPE.is_float(), is_signed::<T>()) {
-        (true, _) => float,
-        (_, true) => signed,
-        _ => unsigned,
-    }
-}
-
-/// A `T` on the device. A shared reference to one is the same.
-pub struct Val<T> {
-    pub(super) value: Value,
-    ty: PhantomData<T>,
-}
-
-impl<T> Clone for Val<T> {
+impl<T: ?Sized> Clone for Ty<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Val<T> {}
+impl<T: ?Sized> Copy for Ty<T> {}
+
+impl<T: ?Sized> Default for Ty<T> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T: ?Sized> Ty<T> {
+    pub fn is_place(self, _: *const T) {}
+}
+
+impl<T> Ty<T> {
+    pub fn is(self, _: T) {}
+
+    pub fn host(self) -> T {
+        never()
+    }
+
+    pub fn same(self, value: Val<T>) -> Val<T> {
+        value
+    }
+
+    pub fn of(self, values: Values) -> Val<T> {
+        Val::new(values)
+    }
+
+    pub fn zeros(self, cx: &Context) -> Val<T>
+    where
+        T: Staged,
+    {
+        Val::new(zeros(cx, &T::device_shape()))
+    }
+
+    /// rustc has found that the value coerces to this.
+    pub fn coerce<S: Staged>(self, value: Val<S>, cx: &Context) -> Val<T>
+    where
+        T: Staged,
+    {
+        Val::new(coerce(cx, value.into_item(), &T::device_shape()))
+    }
+
+    /// The `self` of a method that was called on the place.
+    pub fn receive<S: ?Sized>(self, place: Place<S>, cx: &Context) -> Val<T>
+    where
+        T: Staged,
+    {
+        Val::new(place.spot.adjusted(cx, &T::device_shape()))
+    }
+
+    /// A struct, tuple or range of these fields. The others are those of the one named `..`.
+    pub fn record(self, parts: &[(&str, Item)]) -> Val<T>
+    where
+        T: Staged,
+    {
+        Val::new(record(&T::device_shape(), parts))
+    }
+}
+
+impl<T: Staged> Ty<Option<T>> {
+    pub fn none(self, cx: &Context) -> Val<Option<T>> {
+        self.zeros(cx)
+    }
+
+    pub fn some(self, value: Val<T>, cx: &Context) -> Val<Option<T>> {
+        Val::new([cx.ir().bool(true).into_values(), value.values].into_values())
+    }
+}
+
+pub fn element_of<T, const N: usize>(_: Ty<[T; N]>) -> Ty<T> {
+    Ty::default()
+}
+
+/// `[a, b, c]`
+pub fn array<T: Staged, const N: usize>(ty: Ty<[T; N]>, elements: [Val<T>; N], cx: &Context) -> Val<[T; N]> {
+    ty.of(array_of(cx, <[T; N]>::device_shape(), elements.into_iter().map(|element| element.values).collect()))
+}
+
+/// `[value; N]`
+pub fn repeat<T: Staged, const N: usize>(ty: Ty<[T; N]>, value: Val<T>, cx: &Context) -> Val<[T; N]> {
+    ty.of(repeated(cx, <[T; N]>::device_shape(), N, &value.values))
+}
+
+pub(super) fn coerce(cx: &Context, item: Item, to: &Shape) -> Values {
+    match item.shape.kind {
+        Kind::Reference { .. } if item.shape.id != to.id => Spot::temporary(cx, item).adjusted(cx, to),
+        _ => item.values,
+    }
+}
+
+fn record(shape: &Shape, parts: &[(&str, Item)]) -> Values {
+    let find = |name: &str| parts.iter().find(|part| part.0 == name).map(|part| &part.1.values[..]);
+    let mut values = Values::new();
+    for field in shape.fields() {
+        let from_base = || &find("..").expect("rustc saw every field")[values.len()..][..field.shape.leaves().len()];
+        let part = find(field.name).unwrap_or_else(from_base);
+        values.extend_from_slice(part);
+    }
+    values
+}
+
+fn array_of(cx: &Context, shape: Shape, elements: Vec<Values>) -> Values {
+    if !shape.is_bulk() {
+        return elements.into_iter().flatten().collect();
+    }
+    let slot = cx.temporary(shape.size, shape.align);
+    let array = Spot::in_memory(shape, slot);
+    (0..).zip(elements).for_each(|(index, values)| array.element_within(cx, cx.size(index)).store(cx, &values));
+    slot.into_values()
+}
+
+fn repeated(cx: &Context, shape: Shape, len: usize, values: &[Value]) -> Values {
+    if !shape.is_bulk() {
+        return values.repeat(len).into();
+    }
+    let slot = cx.temporary(shape.size, shape.align);
+    if values.iter().all(|&value| cx.known(value) == Some(0)) {
+        cx.ir().effect(Op::Zero { size: shape.size, align: shape.align }, &[slot]);
+    } else {
+        let array = Spot::in_memory(shape, slot);
+        cx.count_to(cx.size(len as u64), |index| array.element_within(cx, index).store(cx, values));
+    }
+    slot.into_values()
+}
+
+/// A `T` on the device.
+pub struct Val<T> {
+    pub(super) values: Values,
+    ty: PhantomData<T>,
+}
 
 impl<T> Val<T> {
-    pub(super) fn new(value: Value) -> Self {
-        Self { value, ty: PhantomData }
+    pub(super) fn new(values: impl IntoValues) -> Self {
+        Self { values: values.into_values(), ty: PhantomData }
     }
 
-    /// Some `T`, on which rustc looks up a method as it would on the host.
-    pub fn witness(self) -> T
-    where
-        T: Scalar,
-    {
-        T::DEVICE_WITNESS
+    pub fn host(&self) -> T {
+        never()
     }
+
+    pub fn into_item(self) -> Item
+    where
+        T: Staged,
+    {
+        Item { shape: T::device_shape(), values: self.values }
+    }
+
+    pub fn temporary(self, cx: &Context) -> Place<T>
+    where
+        T: Staged,
+    {
+        Place::new(Spot::temporary(cx, self.into_item()))
+    }
+
+    pub fn bind(self, cx: &Context, is_mutable: bool) -> Place<T>
+    where
+        T: Staged,
+    {
+        Place::new(if is_mutable { Spot::variable } else { Spot::immutable }(cx, self.into_item()))
+    }
+}
+
+pub fn unit() -> Val<()> {
+    Val::new(())
+}
+
+pub fn pair<A, B>(first: Val<A>, second: Val<B>) -> Val<(A, B)> {
+    Val::new([first.values, second.values])
 }
 
 pub fn literal<T: Scalar>(cx: &Context, value: T) -> Val<T> {
     Val::new(cx.ir().constant(T::DEVICE_TYPE, value.device_bits()))
 }
 
-/// Anything that an expression gives: a fixed list of IR values.
 #[diagnostic::on_unimplemented(
-    message = "a device cannot keep this in a variable, pass it on or choose it",
-    note = "it can do so with numbers, `bool`, slices, and tuples of up to eight of them"
+    message = "a device cannot take a constant of type `{Self}`",
+    note = "it takes numbers, `bool`, tuples, arrays, `Option`, types that have `#[derive(Plain)]` or `#[device]`, and \
+        slices of those"
 )]
-pub trait Staged: Copy {
-    fn types() -> Vec<Type>;
-    fn values(self) -> Values;
-    fn from_values(values: &mut impl Iterator<Item = Value>) -> Self;
+pub trait Fixed {
+    fn spot(&self, cx: &Context) -> Spot;
+}
 
-    /// For code that never runs.
-    fn zeros(ir: &mut Builder) -> Self {
-        Self::from_values(&mut Self::types().into_iter().map(|ty| ir.constant(ty, 0)))
+#[diagnostic::do_not_recommend]
+impl<T: Data> Fixed for T {
+    fn spot(&self, cx: &Context) -> Spot {
+        let mut atoms = Atoms::new();
+        self.device_write(&mut atoms);
+        Spot::constant(cx, T::device_shape(), &atoms)
     }
 }
 
-impl<T: Scalar> Staged for Val<T> {
-    fn types() -> Vec<Type> {
-        vec![T::DEVICE_TYPE]
-    }
-
-    fn values(self) -> Values {
-        Values::from_slice(&[self.value])
-    }
-
-    fn from_values(values: &mut impl Iterator<Item = Value>) -> Self {
-        Self::new(values.next().expect("there is a value for each type"))
+impl<T: Data> Fixed for &[T] {
+    fn spot(&self, cx: &Context) -> Spot {
+        let (mut atoms, len) = (Atoms::new(), self.len() as u64);
+        self.iter().for_each(|element| element.device_write(&mut atoms));
+        let whole = Shape::array::<()>(T::device_shape(), len);
+        let values = [cx.data(petrary_jit::ir::Space::Global, whole.bytes(&atoms), whole.align), cx.size(len)];
+        Spot::temporary(cx, Val::<Self>::new(values).into_item())
     }
 }
 
-/// The coercions that Rust makes of an argument.
-#[diagnostic::on_unimplemented(
-    message = "mismatched types: expected `{To}`, found `{Self}`",
-    note = "`Val<T>` stands for `T`, `Slice<T>` for `&[T]`, and `SliceMut<T>` for `&mut [T]`; pass a buffer as `&x` or `&mut x`"
-)]
-pub trait Coerce<To> {
-    fn coerce(self) -> To;
+pub fn constant<T: Fixed>(cx: &Context, value: &T) -> Place<T> {
+    Place::new(value.spot(cx))
 }
 
-impl<T> Coerce<Val<T>> for Val<T> {
-    fn coerce(self) -> Self {
-        self
+/// A place that holds a `T`.
+pub struct Place<T: ?Sized> {
+    pub(super) spot: Spot,
+    ty: PhantomData<T>,
+}
+
+impl<T: ?Sized> Place<T> {
+    pub(super) fn new(spot: Spot) -> Self {
+        Self { spot, ty: PhantomData }
+    }
+
+    pub fn again(&self) -> Self {
+        Self::new(self.spot.clone())
+    }
+
+    #[allow(clippy::mut_from_ref, reason = "it never returns")]
+    pub fn host(&self) -> &mut T {
+        never()
+    }
+
+    pub fn probe(&self) -> Probe<T> {
+        never()
+    }
+
+    pub fn settled(self, cx: &Context) -> Self {
+        Self::new(self.spot.settled(cx))
+    }
+
+    pub fn borrow<'a>(self, cx: &Context) -> Val<&'a T> {
+        Val::new(self.spot.borrow(cx, false))
+    }
+
+    pub fn borrow_mut<'a>(self, cx: &Context) -> Val<&'a mut T> {
+        Val::new(self.spot.borrow(cx, true))
+    }
+
+    pub fn target<R: Staged + ?Sized>(self, _: Ty<R>, cx: &Context) -> Place<R> {
+        Place::found(cx, self.spot.target(cx).map(|(target, _)| target))
+    }
+
+    pub fn field<R: Staged + ?Sized>(self, _: Ty<R>, name: &str, cx: &Context) -> Place<R> {
+        Place::found(cx, self.spot.peeled(cx).field(cx, name))
+    }
+
+    pub fn index<R: Staged + ?Sized, I: Subscript>(self, _: Ty<R>, index: Val<I>, cx: &Context) -> Place<R> {
+        let sequence = Some(self.spot.peeled(cx)).filter(|spot| spot.shape.element().is_some());
+        Place::found(cx, sequence.map(|spot| I::part(cx, spot, index.into_item(), R::device_shape(), true).0))
+    }
+
+    fn found(cx: &Context, spot: Option<Spot>) -> Self
+    where
+        T: Staged,
+    {
+        let spot = spot.filter(|spot| spot.shape.id == typeid::of::<T>());
+        Self::new(spot.unwrap_or_else(|| Spot::unreachable(cx, T::device_shape())))
     }
 }
 
-pub fn coerce<To>(value: impl Coerce<To>) -> To {
-    value.coerce()
+impl<T> Place<T> {
+    pub fn ty(&self) -> Ty<T> {
+        Ty::default()
+    }
+
+    pub fn get(self, cx: &Context) -> Val<T> {
+        Val::new(self.spot.load(cx).values)
+    }
+
+    pub fn set(self, value: Val<T>, cx: &Context) {
+        self.spot.store(cx, &value.values);
+    }
 }
 
-/// Calls a macro with the parts of each tuple that device code has, but the empty one.
-macro_rules! for_tuples {
-    ($call:ident) => {
-        $call! {
-            (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
-            (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+/// What a method is looked up on. The methods of numbers are found on the probe itself, and so come before those of
+/// users' traits, as inherent methods do.
+pub struct Probe<T: ?Sized>(PhantomData<T>);
+
+impl<T: ?Sized> Deref for Probe<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        never()
+    }
+}
+
+impl<T: ?Sized> DerefMut for Probe<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        never()
+    }
+}
+
+#[diagnostic::on_unimplemented(message = "a device indexes by a `usize` or a range, and this is `{Self}`")]
+pub trait Subscript: Staged {
+    /// The part of an array or a slice, which has that shape, and whether there is such a part.
+    fn part(cx: &Context, whole: Spot, index: Item, shape: Shape, is_reported: bool) -> (Spot, Value);
+}
+
+impl Subscript for usize {
+    fn part(cx: &Context, whole: Spot, index: Item, _: Shape, is_reported: bool) -> (Spot, Value) {
+        let index = index.one();
+        (whole.element(cx, index, is_reported), cx.less(index, whole.len(cx)))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: Interval> Subscript for I {
+    fn part(cx: &Context, whole: Spot, range: Item, shape: Shape, is_reported: bool) -> (Spot, Value) {
+        let (whole, range) = (whole.unsized_to(cx, shape), Spot::temporary(cx, range));
+        let [low, high] = ["start", "end"].map(|name| range.field(cx, name).map(|end| end.load(cx).one()));
+        let (low, mut high) = (low.unwrap_or_else(|| cx.size(0)), high.unwrap_or_else(|| whole.len(cx)));
+        if I::INCLUDES_END {
+            let mut ir = cx.ir();
+            let has_room = ir.compare_imm(Compare::Ne, high, u64::MAX);
+            let one = ir.resize(has_room, usize::DEVICE_TYPE, false);
+            high = ir.binary(Binary::Add, high, one);
         }
-    };
+        if is_reported { (whole.range_or_fault(cx, low, high), cx.ir().bool(true)) } else { whole.range(cx, low, high) }
+    }
 }
-pub(super) use for_tuples;
-
-macro_rules! tuples {
-    ($(($($part:ident $index:tt),*))*) => {$(
-        #[allow(unused_variables, clippy::unused_unit, reason = "for the empty tuple")]
-        impl<$($part: Staged),*> Staged for ($($part,)*) {
-            fn types() -> Vec<Type> {
-                [Vec::new(), $($part::types()),*].concat()
-            }
-
-            fn values(self) -> Values {
-                [Values::new(), $(self.$index.values()),*].into_iter().flatten().collect()
-            }
-
-            fn from_values(values: &mut impl Iterator<Item = Value>) -> Self {
-                ($($part::from_values(values),)*)
-            }
-        }
-
-        impl<$($part),*> Coerce<Self> for ($($part,)*) {
-            fn coerce(self) -> Self {
-                self
-            }
-        }
-    )*};
-}
-tuples! { () }
-for_tuples!(tuples);

@@ -67,6 +67,11 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// A struct.
+    pub(crate) fn bytes(bytes: &[u8], type_name: fn() -> &'static str) -> Self {
+        Self { what: What::Value(SmallVec::from_slice(bytes)), number: None, size: bytes.len(), type_name }
+    }
+
     fn value<T: Plain>(values: &[T]) -> Self {
         Self::of::<T>(What::Value(SmallVec::from_slice(as_bytes(values))))
     }

@@ -10,6 +10,7 @@ use petrary_drivers::{GroupShape, Kernel};
 
 use super::Built;
 use super::unit::Code;
+use crate::block::Atoms;
 use crate::cache::{Cache, Key};
 use crate::device::Device;
 use crate::error::Result;
@@ -20,7 +21,7 @@ type Lru<K, V> = Mutex<LruCache<K, Arc<V>, rustc_hash::FxBuildHasher>>;
 
 pub struct Loader {
     kernels: Lru<(Key, Option<GroupShape>), dyn Kernel>,
-    blocks: Lru<TypeId, Built>,
+    blocks: Lru<(TypeId, Atoms), Built>,
 }
 
 impl Default for Loader {
@@ -68,8 +69,8 @@ impl Loader {
         Ok(loaded.kernel)
     }
 
-    /// The kernel of the block that has this type.
-    pub fn block(&self, id: TypeId, build: impl FnOnce() -> Result<Arc<Built>>) -> Result<Arc<Built>> {
+    /// The kernel of the block that has this type, and these values compiled in.
+    pub fn block(&self, id: (TypeId, Atoms), build: impl FnOnce() -> Result<Arc<Built>>) -> Result<Arc<Built>> {
         if let Some(built) = self.blocks.lock().get(&id) {
             return Ok(built.clone());
         }

@@ -15,7 +15,13 @@ pub fn decode(record: &[u8; FAULT_RECORD_BYTES], outline: &Outline) -> Option<Er
         }
         Some(FaultKind::DivisionByZero) => "division by zero".into(),
         Some(FaultKind::DivisionOverflow) => "division of the lowest value by -1".into(),
-        Some(FaultKind::ZeroStep) => "`step_by` with a step of zero".into(),
+        Some(FaultKind::ZeroStep) => "`step_by`, `chunks` or `windows` with a size of zero".into(),
+        Some(FaultKind::RangeTooLong) => format!("a range ends at {first}, and the length is {second}"),
+        Some(FaultKind::RangeReversed) => format!("a range starts at {first}, and ends at {second}"),
+        Some(FaultKind::LengthsDiffer) => format!("a slice of length {second} is copied to one of length {first}"),
+        Some(FaultKind::OutOfDomain) => "an integer's logarithm or root of a number that has none".into(),
+        Some(FaultKind::NoValue) => "`unwrap` of `None`".into(),
+        Some(FaultKind::Panic) => "device code panicked, or an assertion failed".into(),
         Some(FaultKind::CrossedBounds) => "`clamp` with a minimum above its maximum, or with NaN for either".into(),
         None => "the kernel overwrote its fault record".into(),
     };

@@ -14,4 +14,5 @@ mod maths;
 mod operations;
 mod random;
 mod ranges;
+mod rust;
 mod support;

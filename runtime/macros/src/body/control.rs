@@ -1,105 +1,106 @@
 //! Statements, and expressions that branch, loop or jump.
 
-use std::mem::{replace, take};
-
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::format_ident;
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Error, Expr, ExprBinary, ExprIf, ExprWhile, Item, Label, Lifetime, Local, Result, Stmt};
+use syn::{
+    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Item, Label, Lifetime, Result, Stmt,
+};
 
-use super::expression::NO_MACROS;
-use super::names::{Binding, as_name, bare};
-use super::{Body, Code, allowed_lints, context_at};
+use super::names::{Binding, as_name, bare, bare_mut};
+use super::pattern::{Pattern, Test};
+use super::{Body, Code, allowed_lints, context_at, type_or_new};
+
+/// The names of an `Exit`, and of the `Ty` that it gives.
+#[derive(Clone)]
+pub struct Exit {
+    pub name: Ident,
+    pub ty: Ident,
+}
+
+impl Exit {
+    pub fn of_function() -> Self {
+        Self { name: Ident::new("function", Span::mixed_site()), ty: Ident::new("result", Span::mixed_site()) }
+    }
+
+    /// Declares the type. What nothing gives a value to has none to infer.
+    fn typed(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
+        let (name, ty) = (&self.ty, if is_unit { emit!(span=> __petrary::Ty::<()>::default()) } else { type_or_new(span, expected) });
+        emit!(span=> let #name = #ty;)
+    }
+
+    /// An expression: a block of these statements.
+    fn around(&self, span: Span, expected: Option<&Ident>, is_unit: bool, statements: &TokenStream) -> TokenStream {
+        let (typed, Self { name, ty }) = (self.typed(span, expected, is_unit), self);
+        emit!(span=> { #typed let #name = __petrary::Exit::of_block(#ty, cx); #statements #name.end(cx) })
+    }
+
+    fn leave(&self, Code { tokens, diverges }: Code, span: Span) -> Code {
+        let name = &self.name;
+        let tokens = if diverges { emit!(span=> let _ = #tokens;) } else { emit!(span=> #name.leave(#tokens, cx);) };
+        Code { tokens, diverges }
+    }
+}
 
 /// A loop or a labelled block.
 pub struct Target {
     label: Option<Lifetime>,
-    is_loop: bool,
-    /// If a `break` leaves it: the variables that may have no value there.
-    left_with: Option<Vec<usize>>,
-}
-
-fn own_name(prefix: &str, depth: usize) -> Ident {
-    format_ident!("{prefix}_{depth}", span = Span::mixed_site())
-}
-
-pub fn function_exit() -> Ident {
-    own_name("return", 0)
+    exit: Exit,
+    /// Of a loop's round.
+    next: Option<Exit>,
+    is_left: bool,
 }
 
 impl Body {
-    /// `None` for any other kind of expression.
-    pub(super) fn control(&mut self, expr: &Expr) -> Result<Option<Code>> {
+    /// `None` for any other kind of expression. It has the type that is expected, unless it diverges.
+    pub(super) fn control(&mut self, expr: &mut Expr, expected: Option<&Ident>) -> Result<Option<Code>> {
         let span = expr.span();
         Ok(Some(match expr {
-            Expr::Block(block) if block.label.is_some() => self.labelled_block(block.label.as_ref(), &block.block)?,
-            Expr::Block(block) => self.block(&block.block)?,
-            Expr::If(branch) => self.branch(branch)?,
-            Expr::Binary(binary) if matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) => self.short_circuit(binary)?,
+            Expr::Block(block) if let Some(label) = block.label.clone() => {
+                let exit = self.exit();
+                let (code, is_left) = self.within(Some(&label), &exit, None, &mut block.block)?;
+                let diverges = code.diverges && !is_left;
+                Code { tokens: exit.around(span, expected, diverges, &code.tokens), diverges }
+            }
+            Expr::Block(block) => self.block(&mut block.block, expected)?,
+            Expr::If(branch) => self.branch(branch, expected)?,
+            Expr::Match(choice) => self.choice(&mut choice.expr, &mut choice.arms, expected)?,
             Expr::Loop(repeat) => {
-                let (exit, round, left_with) = self.round(repeat.label.as_ref(), &repeat.body)?;
-                let is_left = left_with.is_some();
-                self.unassigned = left_with.unwrap_or_default();
-                let (result, cx) = (result_type(!is_left, span), context_at(repeat.loop_token.span));
-                let tokens =
-                    emit!(span=> { let #exit = __petrary::Exit::<#result>::of_loop(#cx); #round #exit.end_loop(cx) });
+                let exit = self.exit();
+                let (round, is_left) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+                let (typed, Exit { name, ty }) = (exit.typed(span, expected, !is_left), &exit);
+                let cx = context_at(repeat.loop_token.span);
+                let tokens = emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
                 Code { tokens, diverges: !is_left }
-            }
-            Expr::While(repeat) => {
-                self.targets.push(Target {
-                    label: repeat.label.clone().map(|label| label.name),
-                    is_loop: false,
-                    left_with: None,
-                });
-                let condition = self.value(&repeat.cond);
-                self.targets.pop();
-                let (condition, cx) = (condition?, context_at(repeat.while_token.span));
-                let (exit, round, _) = self.round(repeat.label.as_ref(), &repeat.body)?;
-                let begin = if is_counted(repeat) { emit!(span=> of_counted_loop) } else { emit!(span=> of_loop) };
-                Code::from(emit! {span=> {
-                    let #exit = __petrary::Exit::<()>::#begin(#cx);
-                    #exit.leave_unless(cx, #condition);
-                    #round
-                    #exit.end_loop(cx)
-                }})
-            }
-            Expr::ForLoop(repeat) => {
-                let (steps, outer) = (self.value(&repeat.expr)?, self.bindings.len());
-                let binding = self.bind(&repeat.pat, emit!(span=> item))?;
-                let (exit, round, _) = self.round(repeat.label.as_ref(), &repeat.body)?;
-                self.bindings.truncate(outer);
-                Code::from(emit! {repeat.expr.span()=> {
-                    let (#exit, item, counter) = __petrary::Iterate::begin(#steps, cx);
-                    #binding
-                    #round
-                    counter.end(cx, &#exit);
-                }})
             }
             Expr::Break(jump) => {
                 let depth = self.target(jump.label.as_ref(), false, jump.break_token.span)?;
-                let (code, unassigned) = self.jump(&own_name("break", depth), jump.expr.as_deref(), span)?;
-                self.targets[depth].left_with.get_or_insert_default().extend(unassigned);
-                code
+                self.targets[depth].is_left = true;
+                self.jump(&self.targets[depth].exit.clone(), jump.expr.as_deref_mut(), span)?
             }
             Expr::Continue(jump) => {
                 let depth = self.target(jump.label.as_ref(), true, span)?;
-                self.jump(&own_name("continue", depth), None, span)?.0
+                self.jump(&self.targets[depth].next.clone().expect("it is a loop"), None, span)?
             }
-            Expr::Return(jump) => self.jump(&function_exit(), jump.expr.as_deref(), span)?.0,
+            Expr::Return(jump) => self.jump(&Exit::of_function(), jump.expr.as_deref_mut(), span)?,
             _ => return Ok(None),
         }))
     }
 
-    /// A statement that leaves a construct with the expression's value.
-    pub(super) fn leaving(&mut self, exit: &Ident, expr: &Expr) -> Result<Code> {
-        Ok(leave(exit, self.code(expr)?, expr.span()))
+    fn exit(&mut self) -> Exit {
+        Exit { name: self.own_name("exit"), ty: self.own_name("ty") }
     }
 
-    /// Also returns the variables that may have no value where it leads.
-    fn jump(&mut self, exit: &Ident, value: Option<&Expr>, span: Span) -> Result<(Code, Vec<usize>)> {
-        let value = value.map_or(Ok(emit!(span=> ()).into()), |value| self.code(value))?;
-        let statement = leave(exit, value, span).tokens;
-        Ok((Code { tokens: emit!(span=> { #statement }), diverges: true }, take(&mut self.unassigned)))
+    /// A statement that leaves a construct with the expression's value.
+    pub(super) fn leaving(&mut self, exit: &Exit, expr: &mut Expr) -> Result<Code> {
+        Ok(exit.leave(self.code(expr, Some(&exit.ty))?, expr.span()))
+    }
+
+    fn jump(&mut self, exit: &Exit, value: Option<&mut Expr>, span: Span) -> Result<Code> {
+        let statement = match value {
+            Some(value) => self.leaving(exit, value)?.tokens,
+            None => exit.leave(unit(span), span).tokens,
+        };
+        Ok(Code { tokens: emit!(span=> { #statement __petrary::unit() }), diverges: true })
     }
 
     fn target(&self, label: Option<&Lifetime>, needs_loop: bool, span: Span) -> Result<usize> {
@@ -107,106 +108,200 @@ impl Body {
             label.is_none() || target.label.as_ref().map(|own| &own.ident) == label.map(|label| &label.ident)
         };
         let found = self.targets.iter().rposition(is_named);
-        let found = found.filter(|&depth| self.targets[depth].is_loop || (label.is_some() && !needs_loop));
+        let found = found.filter(|&depth| self.targets[depth].next.is_some() || (label.is_some() && !needs_loop));
         found.ok_or_else(|| Error::new(span, "there is no such loop to jump to, within the device code"))
     }
 
-    /// The exit of a loop, the statements of one round, and what a `break` leaves it with.
-    fn round(&mut self, label: Option<&Label>, body: &Block) -> Result<(Ident, TokenStream, Option<Vec<usize>>)> {
-        let (depth, span) = (self.targets.len(), body.span());
-        // There may be no round at all.
-        let before = self.unassigned.clone();
-        let (code, left_with) = self.within(label, true, body)?;
-        self.unassigned = before;
-        let next = own_name("continue", depth);
-        let statement = leave(&next, code, span).tokens;
-        let round = emit!(span=> let #next = __petrary::Exit::<()>::of_block(cx); #statement #next.end(cx););
-        Ok((own_name("break", depth), round, left_with))
+    pub(super) fn while_loop(&mut self, repeat: &mut ExprWhile) -> Result<TokenStream> {
+        let (span, exit, outer) = (repeat.span(), self.exit(), self.bindings.len());
+        let begin = if is_counted(repeat) { emit!(span=> of_counted_loop) } else { emit!(span=> of_loop) };
+        let label = repeat.label.clone().map(|label| label.name);
+        self.targets.push(Target { label, exit: exit.clone(), next: None, is_left: false });
+        let condition = self.condition(&mut repeat.cond, &exit.name)?;
+        self.targets.pop();
+        let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+        self.bindings.truncate(outer);
+        let (typed, Exit { name, ty }, cx) = (exit.typed(span, None, true), &exit, context_at(repeat.while_token.span));
+        Ok(emit!(span=> { #typed let #name = __petrary::Exit::#begin(#ty, #cx); #condition #round #name.end_loop(cx) }))
     }
 
-    fn labelled_block(&mut self, label: Option<&Label>, block: &Block) -> Result<Code> {
-        let (exit, span) = (own_name("break", self.targets.len()), block.span());
-        let (code, left_with) = self.within(label, false, block)?;
-        let diverges = code.diverges && left_with.is_none();
-        self.join(left_with.unwrap_or_default());
-        let (result, statement) = (result_type(diverges, span), leave(&exit, code, span).tokens);
-        let tokens = emit!(span=> { let #exit = __petrary::Exit::<#result>::of_block(cx); #statement #exit.end(cx) });
+    pub(super) fn for_loop(&mut self, repeat: &mut ExprForLoop) -> Result<TokenStream> {
+        let (span, exit, outer) = (repeat.expr.span(), self.exit(), self.bindings.len());
+        let (items, counter) = (self.value(&mut repeat.expr)?, self.own_name("counter"));
+        let binding = self.bind(&repeat.pat, emit!(span=> item))?;
+        let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+        self.bindings.truncate(outer);
+        let (typed, name) = (exit.typed(span, None, true), &exit.name);
+        Ok(emit! {span=> {
+            let (#counter, item) = __petrary::begin_for(#items, cx);
+            #typed
+            let #name = &#counter.exit;
+            #binding
+            #round
+            #counter.end(cx);
+            __petrary::unit()
+        }})
+    }
+
+    /// The statements of one round of a loop, and whether a `break` leaves it.
+    fn round(&mut self, label: Option<&Label>, exit: &Exit, body: &mut Block) -> Result<(TokenStream, bool)> {
+        let next = self.exit();
+        let (code, is_left) = self.within(label, exit, Some(&next), body)?;
+        let round = next.around(body.span(), None, true, &code.tokens);
+        Ok((emit!(body.span()=> let _ = #round;), is_left))
+    }
+
+    /// The statement that leaves the round, or else the construct, with the block's value.
+    fn within(&mut self, label: Option<&Label>, exit: &Exit, next: Option<&Exit>, block: &mut Block) -> Result<(Code, bool)> {
+        let label = label.map(|label| label.name.clone());
+        self.targets.push(Target { label, exit: exit.clone(), next: next.cloned(), is_left: false });
+        let end = next.unwrap_or(exit);
+        let code = end.leave(self.block(block, Some(&end.ty))?, block.span());
+        Ok((code, self.targets.pop().is_some_and(|target| target.is_left)))
+    }
+
+    /// Statements that leave a construct unless it holds, and put the names of any `let` in scope.
+    fn condition(&mut self, condition: &mut Expr, exit: &Ident) -> Result<TokenStream> {
+        let (span, binds) = (condition.span(), has_let(condition));
+        match bare_mut(condition) {
+            Expr::Binary(both) if binds => {
+                Ok([self.condition(&mut both.left, exit)?, self.condition(&mut both.right, exit)?].into_iter().collect())
+            }
+            Expr::Let(test) => {
+                let pattern = Pattern::of(&test.pat, true)?;
+                let (scrutinee, place) = self.scrutinee(&mut test.expr, pattern.borrows_mutably)?;
+                let Test { statements, holds, bindings } = self.test(&pattern, &place);
+                Ok(emit!(span=> #scrutinee #statements #exit.leave_unless(#holds, cx); #bindings))
+            }
+            condition => {
+                let holds = self.value(condition)?;
+                Ok(emit!(span=> #exit.leave_unless(#holds, cx);))
+            }
+        }
+    }
+
+    fn branch(&mut self, branch: &mut ExprIf, expected: Option<&Ident>) -> Result<Code> {
+        let (span, exit, outer) = (branch.if_token.span, self.exit(), self.bindings.len());
+        let attempt = has_let(&branch.cond).then(|| self.exit());
+        let condition = match &attempt {
+            Some(attempt) => self.condition(&mut branch.cond, &attempt.name)?,
+            None => self.value(&mut branch.cond)?,
+        };
+        let if_true = exit.leave(self.block(&mut branch.then_branch, Some(&exit.ty))?, span);
+        self.bindings.truncate(outer);
+        let if_false = match &mut branch.else_branch {
+            Some((_, other)) => self.leaving(&exit, other)?,
+            None => exit.leave(unit(span), span),
+        };
+        let diverges = if_true.diverges && if_false.diverges;
+        let (if_true, if_false) = (if_true.tokens, if_false.tokens);
+        let tokens = match attempt {
+            Some(attempt) => {
+                let attempt = attempt.around(span, None, true, &emit!(span=> #condition #if_true));
+                exit.around(span, expected, diverges, &emit!(span=> let _ = #attempt; #if_false))
+            }
+            None => either(&exit, &exit.typed(span, expected, diverges), &condition, [if_true, if_false], span),
+        };
         Ok(Code { tokens, diverges })
     }
 
-    fn within(&mut self, label: Option<&Label>, is_loop: bool, block: &Block) -> Result<(Code, Option<Vec<usize>>)> {
-        self.targets.push(Target { label: label.map(|label| label.name.clone()), is_loop, left_with: None });
-        let code = self.block(block)?;
-        Ok((code, self.targets.pop().and_then(|target| target.left_with)))
+    /// rustc has checked that some arm matches, so the last needs no test.
+    pub(super) fn choice(&mut self, tested: &mut Expr, arms: &mut [Arm], expected: Option<&Ident>) -> Result<Code> {
+        let (span, exit, count) = (tested.span(), self.exit(), arms.len());
+        let patterns = arms.iter().map(|arm| Pattern::of(&arm.pat, true)).collect::<Result<Vec<_>>>()?;
+        let (scrutinee, place) = self.scrutinee(tested, patterns.iter().any(|pattern| pattern.borrows_mutably))?;
+        let (mut attempts, mut diverges) = (TokenStream::new(), true);
+        for (index, (arm, pattern)) in arms.iter_mut().zip(patterns).enumerate() {
+            if pattern.has_choice && arm.guard.is_some() {
+                let reason = "a device cannot try a guard with each of these alternatives; give each an arm of its own";
+                return Err(Error::new_spanned(&arm.pat, reason));
+            }
+            let (attempt, outer) = (self.exit(), self.bindings.len());
+            let (Test { statements, holds, bindings }, name) = (self.test(&pattern, &place), &attempt.name);
+            let test = (index + 1 < count).then(|| emit!(span=> #name.leave_unless(#holds, cx);));
+            let guard = arm.guard.as_mut().map(|(_, guard)| self.condition(guard, name)).transpose()?;
+            let Code { tokens: body, diverges: ends } = self.leaving(&exit, &mut arm.body)?;
+            self.bindings.truncate(outer);
+            diverges &= ends;
+            let attempt = attempt.around(span, None, true, &emit!(span=> #statements #test #bindings #guard #body));
+            attempts.extend(emit!(span=> let _ = #attempt;));
+        }
+        Ok(Code { tokens: exit.around(span, expected, diverges, &emit!(span=> #scrutinee #attempts)), diverges })
     }
 
-    /// Another way leads here too, on which these variables may have no value.
-    fn join(&mut self, unassigned: Vec<usize>) {
-        self.unassigned.retain(|position| !unassigned.contains(position));
-        self.unassigned.extend(unassigned);
+    pub(super) fn short_circuit(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
+        let (span, exit, is_and) = (binary.op.span(), self.exit(), matches!(binary.op, BinOp::And(_)));
+        let (left, right) = (self.value(&mut binary.left)?, self.leaving(&exit, &mut binary.right)?.tokens);
+        let known = exit.leave(emit!(span=> __petrary::literal(cx, !#is_and)).into(), span).tokens;
+        let (ty, arms) = (&exit.ty, if is_and { [right, known] } else { [known, right] });
+        Ok(either(&exit, &emit!(span=> let #ty = __petrary::Ty::<bool>::default();), &left, arms, span))
     }
 
-    fn branch(&mut self, branch: &ExprIf) -> Result<Code> {
-        let (condition, span) = (self.value(&branch.cond)?, branch.if_token.span);
-        let before = self.unassigned.clone();
-        let if_true = self.block(&branch.then_branch)?;
-        let after_true = replace(&mut self.unassigned, before);
-        let if_false =
-            branch.else_branch.as_ref().map_or(Ok(emit!(span=> ()).into()), |(_, other)| self.code(other))?;
-        self.join(after_true);
-        Ok(choice(&condition, if_true, if_false, span))
+    /// `value?`. The zeros of an `Option` are `None`.
+    pub(super) fn attempt(&mut self, attempt: &mut ExprTry) -> Result<TokenStream> {
+        let (span, outer, function) = (attempt.question_token.span, self.bindings.len(), Exit::of_function().name);
+        let (scrutinee, place) = self.scrutinee(&mut attempt.expr, false)?;
+        let name = self.own_name("some");
+        let pattern = Pattern::of(&syn::parse_quote!(::core::option::Option::Some(#name)), true)?;
+        let Test { statements, holds, bindings } = self.test(&pattern, &place);
+        self.bindings.truncate(outer);
+        Ok(emit!(span=> { #scrutinee #statements #function.leave_unless(#holds, cx); #bindings #name.get(cx) }))
     }
 
-    fn short_circuit(&mut self, binary: &ExprBinary) -> Result<Code> {
-        let (left, before) = (self.value(&binary.left)?, self.unassigned.clone());
-        let (right, span) = (self.code(&binary.right)?, binary.op.span());
-        self.unassigned = before;
-        let known = |truth: bool| Code::from(emit!(span=> __petrary::literal(cx, #truth)));
-        Ok(match binary.op {
-            BinOp::And(_) => choice(&left, right, known(false), span),
-            _ => choice(&left, known(true), right, span),
-        })
-    }
-
-    fn block(&mut self, block: &Block) -> Result<Code> {
-        let outer = self.bindings.len();
+    fn block(&mut self, block: &mut Block, expected: Option<&Ident>) -> Result<Code> {
+        let (span, outer, count) = (block.span(), self.bindings.len(), block.stmts.len());
         for statement in &block.stmts {
             if let Stmt::Item(Item::Const(constant)) = statement {
                 self.declare(&constant.ident, Binding::Constant);
             }
         }
-        let (mut tokens, mut diverges) = (TokenStream::new(), false);
-        for (index, statement) in block.stmts.iter().enumerate() {
-            tokens.extend(match statement {
-                Stmt::Local(local) => TokenStream::from_iter([allowed_lints(&local.attrs), self.local(local)?]),
-                Stmt::Item(Item::Const(constant)) => emit!(constant.span()=> #constant),
-                Stmt::Item(item) => {
-                    return Err(Error::new_spanned(item, "only `const` items can stand within device code"));
+        let (mut statements, mut last, mut diverges) = (TokenStream::new(), None, false);
+        for (index, statement) in block.stmts.iter_mut().enumerate() {
+            let is_last = index + 1 == count && !diverges;
+            let (code, is_value) = match statement {
+                Stmt::Local(local) => {
+                    let (allowed, local) = (allowed_lints(&local.attrs), self.local(local)?);
+                    statements.extend(with_attributes(&allowed, local));
+                    continue;
                 }
-                Stmt::Macro(call) => return Err(Error::new_spanned(call, NO_MACROS)),
-                Stmt::Expr(expr, semicolon) => {
-                    let Code { tokens, diverges: ends } = self.code(expr)?;
-                    diverges |= ends;
-                    let is_value = semicolon.is_none() && index + 1 == block.stmts.len() && !diverges;
-                    if is_value { tokens } else { emit!(expr.span()=> let _ = #tokens;) }
+                Stmt::Item(Item::Const(constant)) => {
+                    statements.extend(emit!(constant.span()=> #constant));
+                    continue;
                 }
-            });
+                Stmt::Item(item) => return Err(Error::new_spanned(item, "only `const` items can stand within device code")),
+                Stmt::Macro(call) => (self.call_macro(&mut call.mac)?, is_last && call.semi_token.is_none()),
+                Stmt::Expr(expr, None) if is_last => (self.code(expr, expected)?, true),
+                Stmt::Expr(expr, _) => (self.code(expr, None)?, false),
+            };
+            diverges |= code.diverges;
+            let tokens = code.tokens;
+            if is_value { last = Some(tokens) } else { statements.extend(emit!(span=> let _ = #tokens;)) }
         }
         self.bindings.truncate(outer);
-        Ok(Code { tokens: emit!(block.span()=> { #tokens }), diverges })
-    }
-
-    fn local(&mut self, local: &Local) -> Result<TokenStream> {
-        let Some(init) = &local.init else { return self.bind_later(&local.pat) };
-        if let Some((token, _)) = &init.diverge {
-            return Err(Error::new(token.span, "device code cannot match patterns; use `if`"));
-        }
-        let value = self.value(&init.expr)?;
-        self.bind(&local.pat, value)
+        let last = last.unwrap_or_else(|| unit(span).tokens);
+        Ok(Code { tokens: emit!(span=> { #statements #last }), diverges })
     }
 }
 
-/// `while k < n { ...; k += step }`, which ends whatever a fault skips.
+/// Puts them on each `let`.
+fn with_attributes(attributes: &TokenStream, statements: TokenStream) -> TokenStream {
+    let is_let = |token: &proc_macro2::TokenTree| matches!(token, proc_macro2::TokenTree::Ident(word) if word == "let");
+    let prefixed = |token| is_let(&token).then(|| attributes.clone()).into_iter().flatten().chain([token]);
+    statements.into_iter().flat_map(prefixed).collect()
+}
+
+fn unit(span: Span) -> Code {
+    emit!(span=> __petrary::unit()).into()
+}
+
+fn has_let(condition: &Expr) -> bool {
+    match bare(condition) {
+        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => has_let(&both.left) || has_let(&both.right),
+        condition => matches!(condition, Expr::Let(_)),
+    }
+}
+
+/// `while k < n { ...; k += step }` and the like, which end whatever a fault skips.
 fn is_counted(repeat: &ExprWhile) -> bool {
     let (Expr::Binary(test), Some(Stmt::Expr(Expr::Binary(step), _))) = (bare(&repeat.cond), repeat.body.stmts.last())
     else {
@@ -214,31 +309,20 @@ fn is_counted(repeat: &ExprWhile) -> bool {
     };
     matches!(
         (test.op, step.op),
-        (BinOp::Lt(_) | BinOp::Le(_), BinOp::AddAssign(_)) | (BinOp::Gt(_), BinOp::SubAssign(_))
+        (BinOp::Lt(_) | BinOp::Le(_), BinOp::AddAssign(_))
+            | (BinOp::Gt(_), BinOp::SubAssign(_) | BinOp::DivAssign(_) | BinOp::ShrAssign(_))
     ) && as_name(&test.left).is_some_and(|counter| as_name(&step.left) == Some(counter))
         && matches!(bare(&step.right), Expr::Lit(_) | Expr::Path(_) | Expr::Field(_))
 }
 
-/// What nothing gives a value to has no type to infer.
-fn result_type(diverges: bool, span: Span) -> TokenStream {
-    if diverges { emit!(span=> ()) } else { emit!(span=> _) }
-}
-
-fn leave(exit: &Ident, Code { tokens, diverges }: Code, span: Span) -> Code {
-    let tokens = if diverges { emit!(span=> let _ = #tokens;) } else { emit!(span=> #exit.leave(cx, #tokens);) };
-    Code { tokens, diverges }
-}
-
-fn choice(condition: &TokenStream, if_true: Code, if_false: Code, span: Span) -> Code {
-    let (exit, diverges) = (own_name("end", 0), if_true.diverges && if_false.diverges);
-    let [if_true, if_false] = [if_true, if_false].map(|arm| leave(&exit, arm, span).tokens);
-    let (result, cx) = (result_type(diverges, span), context_at(span));
-    let tokens = emit! {span=> {
-        let #exit = __petrary::Exit::<#result>::of_if(#condition, #cx);
+fn either(exit: &Exit, typed: &TokenStream, condition: &TokenStream, [if_true, if_false]: [TokenStream; 2], span: Span) -> TokenStream {
+    let (Exit { name, ty }, cx) = (exit, context_at(span));
+    emit! {span=> {
+        #typed
+        let #name = __petrary::Exit::of_if(#ty, #condition, #cx);
         #if_true
-        #exit.begin_else(cx);
+        #name.begin_else(cx);
         #if_false
-        #exit.end(cx)
-    }};
-    Code { tokens, diverges }
+        #name.end(cx)
+    }}
 }

@@ -1,190 +1,195 @@
 //! Expressions that run from left to right.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident};
+use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::{BinOp, Error, Expr, ExprCall, ExprMethodCall, ExprRange, Lit, PathArguments, RangeLimits, Result, UnOp};
+use syn::{BinOp, Error, Expr, ExprBinary, ExprStruct, Lit, Result, Type, UnOp};
 
-use super::names::{Binding, as_name, bare, spelled};
-use super::{Body, Code, builder_name, context_at, method_builder_name};
+use super::names::{as_name, bare, bare_mut, is_variant};
+use super::place::member_name;
+use super::{Body, Code, OPERATORS, context_at, type_or_new, typed};
 
-const PRIMITIVES: [&str; 13] =
-    ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "isize", "usize", "f32", "f64"];
+pub const NO_TEXT: &str = "a device has no text: a literal is a number or a `bool`";
+const NO_POINTERS: &str = "device code is safe code, without raw pointers";
 
 impl Body {
-    pub(super) fn value(&mut self, expr: &Expr) -> Result<TokenStream> {
-        Ok(self.code(expr)?.tokens)
+    pub(super) fn value(&mut self, expr: &mut Expr) -> Result<TokenStream> {
+        Ok(self.code(expr, None)?.tokens)
     }
 
-    pub(super) fn code(&mut self, expr: &Expr) -> Result<Code> {
-        let expr = bare(expr);
-        if let Some(tokens) = self.outside(expr, false) {
-            return Ok(tokens.into());
-        }
-        if let Some(code) = self.control(expr)? {
+    /// A value of the type that `ty` names.
+    pub(super) fn coerced(&mut self, expr: &mut Expr, ty: &Ident) -> Result<TokenStream> {
+        let (span, Code { tokens, diverges }) = (expr.span(), self.code(expr, Some(ty))?);
+        Ok(if diverges { emit!(span=> { let _ = #tokens; #ty.zeros(cx) }) } else { emit!(span=> #ty.same(#tokens)) })
+    }
+
+    /// If a type is expected, it is coerced to that.
+    pub(super) fn code(&mut self, expr: &mut Expr, expected: Option<&Ident>) -> Result<Code> {
+        let expr = bare_mut(expr);
+        let span = expr.span();
+        if let Some(code) = self.control(expr, expected)? {
             return Ok(code);
         }
+        if let Expr::Macro(call) = expr {
+            return self.call_macro(&mut call.mac);
+        }
+        if let Some(tokens) = self.aggregate(expr, &type_or_new(span, expected))? {
+            return Ok(tokens.into());
+        }
+        let (is_literal, value) = (is_literal(expr), self.uncoerced(expr)?);
+        let Some(ty) = expected.filter(|_| !is_literal) else { return Ok(value.into()) };
+        let (typing, cx) = (typed(span, ty, &emit!(span=> value.host())), context_at(span));
+        Ok(emit!(span=> { let value = #value; #typing #ty.coerce(value, #cx) }).into())
+    }
+
+    fn uncoerced(&mut self, expr: &mut Expr) -> Result<TokenStream> {
         let span = expr.span();
-        let tokens = match expr {
+        if let Some(binding) = self.capture(expr, false) {
+            *expr = Expr::Verbatim(emit!(span=> __petrary::seen(&*#binding)));
+            return Ok(emit!(span=> __petrary::Seen::value(#binding.again(), cx)));
+        }
+        if self.is_place(expr) {
+            let place = self.place(expr, false)?;
+            return Ok(emit!(span=> { let place = #place; place.get(cx) }));
+        }
+        Ok(match expr {
             _ if is_literal(expr) => emit!(span=> __petrary::literal(cx, #expr)),
-            _ if let Some(name) = as_name(expr) => match (self.binding(name), spelled(name)) {
-                (Some(Binding::Variable), variable) => {
-                    self.check_assigned(name)?;
-                    emit!(span=> #variable.get(cx))
-                }
-                (_, name) => name.into_token_stream(),
-            },
-            Expr::Const(_) => emit!(span=> __petrary::literal(cx, #expr)),
+            Expr::Const(_) => emit!(span=> __petrary::constant(cx, &#expr).get(cx)),
+            Expr::Cast(cast) if matches!(*cast.ty, Type::Ptr(_)) => return Err(Error::new_spanned(cast, NO_POINTERS)),
             // A literal takes the type that it is cast to, if it can; a `char` or a variant is a number only after its cast.
             Expr::Cast(cast) if is_literal(&cast.expr) || is_long_path(&cast.expr) => {
-                emit!(span=> __petrary::literal(cx, #expr))
+                emit!(span=> __petrary::literal(cx, #cast))
             }
             Expr::Cast(cast) => {
-                let (value, ty, cx) = (self.value(&cast.expr)?, &cast.ty, context_at(cast.as_token.span));
-                emit!(span=> __petrary::cast::<_, #ty>(#value, #cx))
+                let (value, ty, cx) = (self.value(&mut cast.expr)?, &cast.ty, context_at(cast.as_token.span));
+                let typing = typed(span, &emit!(span=> ty), &emit!(span=> value.host() as #ty));
+                emit!(span=> { let (value, ty) = (#value, __petrary::Ty::default()); #typing __petrary::cast(ty, value, #cx) })
             }
             Expr::Unary(unary) => {
-                let (value, cx) = (self.value(&unary.expr)?, context_at(unary.op.span()));
-                match unary.op {
-                    UnOp::Neg(_) => emit!(span=> __petrary::neg(#value, #cx)),
-                    UnOp::Not(_) => emit!(span=> __petrary::not(#value, #cx)),
-                    _ => value,
-                }
+                let (op, value) = (unary.op, self.value(&mut unary.expr)?);
+                let name = Ident::new(if matches!(op, UnOp::Neg(_)) { "Neg" } else { "Not" }, op.span());
+                operation(&name, &value, &emit!(span=> __petrary::unit()), &emit!(op.span()=> #op left.host()))
             }
-            Expr::Binary(binary) => {
-                let (operator, cx) = (operator(binary.op)?, context_at(binary.op.span()));
-                if operator.to_string().ends_with("_assign") {
-                    self.assignment(&binary.left, &binary.right, Some(&operator))?
-                } else {
-                    let (left, right) = (self.value(&binary.left)?, self.value(&binary.right)?);
-                    emit!(span=> __petrary::#operator(#left, #right, #cx))
-                }
-            }
-            Expr::Assign(assign) => self.assignment(&assign.left, &assign.right, None)?,
-            Expr::Index(index) if is_whole(&index.index) => self.value(&index.expr)?,
-            Expr::Index(index) => {
-                let (slice, at, cx) = (self.value(&index.expr)?, self.index(&index.index)?, context_at(span));
-                emit!(span=> __petrary::element(#slice, #at, #cx))
-            }
-            Expr::Reference(borrow) if borrow.mutability.is_some() => {
-                let slice = self.written(&borrow.expr)?;
-                emit!(span=> __petrary::unique(#slice))
-            }
+            Expr::Binary(binary) => self.binary(binary)?,
+            Expr::Assign(assign) => self.assignment(&mut assign.left, &mut assign.right)?,
             Expr::Reference(borrow) => {
-                let value = self.value(&borrow.expr)?;
-                emit!(span=> __petrary::shared(#value))
+                let place = self.place(&mut borrow.expr, borrow.mutability.is_some())?;
+                let method = if borrow.mutability.is_some() { emit!(span=> borrow_mut) } else { emit!(span=> borrow) };
+                let cx = context_at(span);
+                emit!(span=> { let place = #place; place.#method(#cx) })
             }
-            Expr::Tuple(tuple) => {
-                let parts = tuple.elems.iter().map(|part| self.value(part)).collect::<Result<Vec<_>>>()?;
-                emit!(span=> (#(#parts,)*))
-            }
-            Expr::Field(field) => {
-                let (base, member) = (self.value(&field.base)?, &field.member);
-                emit!(span=> (#base).#member)
-            }
-            Expr::Range(range) => {
-                let (cx, range) = (context_at(range.limits.span()), self.range(range)?);
-                emit!(span=> __petrary::steps(#range, #cx))
-            }
-            // The method is inherent, so it can be no other. Unlike steps, it is there for floats too.
-            Expr::MethodCall(call)
-                if call.method == "contains"
-                    && call.args.len() == 1
-                    && let Expr::Range(range) = bare(&call.receiver) =>
-            {
-                let (range, item, cx) =
-                    (self.range(range)?, self.value(&call.args[0])?, context_at(call.method.span()));
-                emit!(span=> __petrary::contains(#range, #item, #cx))
-            }
+            Expr::While(repeat) => self.while_loop(repeat)?,
+            Expr::ForLoop(repeat) => self.for_loop(repeat)?,
+            Expr::Try(attempt) => self.attempt(attempt)?,
             Expr::Call(call) => self.call(call)?,
             Expr::MethodCall(call) => self.method_call(call)?,
-            _ => return Err(Error::new_spanned(expr, refusal(expr))),
-        };
-        Ok(tokens.into())
+            _ => return Err(Error::new_spanned(&*expr, refusal(expr))),
+        })
     }
 
-    pub(super) fn index(&mut self, index: &Expr) -> Result<TokenStream> {
-        match bare(index) {
-            Expr::Range(_) => Err(Error::new_spanned(index, "device code cannot take a part of a buffer; index it")),
-            _ => self.value(index),
+    fn binary(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
+        let (op, span) = (binary.op, binary.op.span());
+        if matches!(op, BinOp::And(_) | BinOp::Or(_)) {
+            return self.short_circuit(binary);
         }
-    }
-
-    /// A slice that is written through.
-    pub(super) fn written(&mut self, slice: &Expr) -> Result<TokenStream> {
-        match bare(slice) {
-            Expr::Index(index) if is_whole(&index.index) => self.written(&index.expr),
-            slice => self.outside(slice, true).map_or_else(|| self.value(slice), Ok),
+        let text = op.to_token_stream().to_string();
+        let mut names = OPERATORS.iter().chain(&[("PartialEq", "!="), ("Lt", "<"), ("Le", "<="), ("Gt", ">"), ("Ge", ">=")]);
+        let (name, _) = names.find(|known| known.1 == text).ok_or_else(|| Error::new(span, "device code has no such operator"))?;
+        if name.ends_with("Assign") {
+            return self.update(&mut binary.left, op, &Ident::new(name, span), &mut binary.right);
         }
+        let (left, right) = (self.value(&mut binary.left)?, self.value(&mut binary.right)?);
+        let result = operation(&Ident::new(name, span), &left, &right, &emit!(span=> left.host() #op right.host()));
+        Ok(if matches!(op, BinOp::Ne(_)) { emit!(span=> __petrary::invert(#result, cx)) } else { result })
     }
 
-    /// The arguments that describe it: its ends, and whether it holds the last.
-    fn range(&mut self, range: &ExprRange) -> Result<TokenStream> {
-        let (Some(start), Some(end)) = (&range.start, &range.end) else {
-            return Err(Error::new_spanned(range, "a range in device code needs both of its ends"));
+    /// `None` unless it puts values together. `ty` gives the type of the whole.
+    fn aggregate(&mut self, expr: &mut Expr, ty: &TokenStream) -> Result<Option<TokenStream>> {
+        let (span, whole) = (expr.span(), self.own_name("ty"));
+        let statements = match expr {
+            Expr::Path(none) if is_variant(&none.path, "None") => {
+                let typing = typed(span, &whole, &none.to_token_stream());
+                emit!(span=> #typing #whole.none(cx))
+            }
+            Expr::Call(call) if call.args.len() == 1 && matches!(bare(&call.func), Expr::Path(some) if is_variant(&some.path, "Some")) => {
+                let (part, some) = (self.own_name("ty"), &call.func);
+                let typing = typed(span, &whole, &emit!(span=> #some(#part.host())));
+                let value = self.coerced(&mut call.args[0], &part)?;
+                emit!(span=> let #part = __petrary::Ty::default(); #typing #whole.some(#value, cx))
+            }
+            Expr::Array(array) => {
+                let part = self.own_name("ty");
+                let elements = array.elems.iter_mut().map(|element| self.coerced(element, &part)).collect::<Result<Vec<_>>>()?;
+                emit!(span=> let #part = __petrary::element_of(#whole); __petrary::array(#whole, [#(#elements),*], cx))
+            }
+            Expr::Repeat(repeat) => {
+                let (part, len) = (self.own_name("ty"), &repeat.len);
+                let typing = typed(span, &whole, &emit!(span=> [const { __petrary::never() }; #len]));
+                let value = self.coerced(&mut repeat.expr, &part)?;
+                emit!(span=> let #part = __petrary::element_of(#whole); #typing __petrary::repeat(#whole, #value, cx))
+            }
+            Expr::Tuple(tuple) => {
+                let parts = tuple.elems.iter_mut().enumerate().map(|(index, part)| (index.to_string(), part));
+                self.record(span, &whole, parts.collect(), |hosts| emit!(span=> (#(#hosts,)*)))?
+            }
+            Expr::Range(range) => {
+                let (limits, has_start) = (range.limits, range.start.is_some());
+                let ends = [("start", &mut range.start), ("end", &mut range.end)];
+                let parts = ends.into_iter().filter_map(|(name, end)| Some((name.into(), end.as_deref_mut()?)));
+                self.record(span, &whole, parts.collect(), |hosts| {
+                    let (start, end) = hosts.split_at(has_start.into());
+                    emit!(span=> #(#start)* #limits #(#end)*)
+                })?
+            }
+            Expr::Struct(record) => self.structure(record, &whole)?,
+            _ => return Ok(None),
         };
-        let (start, end) = (self.value(start)?, self.value(end)?);
-        let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
-        Ok(emit!(range.span()=> #start, #end, #is_inclusive))
+        Ok(Some(emit!(span=> { let #whole = #ty; #statements })))
     }
 
-    /// Statements that compute the arguments, and the expressions that pass them. The call's position is set after them.
-    fn arguments<'a>(
+    fn structure(&mut self, record: &mut ExprStruct, whole: &Ident) -> Result<TokenStream> {
+        let (span, path) = (record.span(), &record.path);
+        let members: Vec<_> = record.fields.iter().map(|field| field.member.clone()).collect();
+        // A capture has another name in the host's copy.
+        for field in record.fields.iter_mut().filter(|field| field.colon_token.is_none()) {
+            field.colon_token = Some(syn::Token![:](Span::mixed_site().located_at(field.span())));
+        }
+        let fields = record.fields.iter_mut().map(|field| (member_name(&field.member), &mut field.expr));
+        let parts = fields.chain(record.rest.as_deref_mut().map(|rest| ("..".into(), rest))).collect();
+        self.record(span, whole, parts, |hosts| {
+            let (fields, rest) = hosts.split_at(members.len());
+            emit!(span=> #path { #(#members: #fields,)* #(..#rest)* })
+        })
+    }
+
+    /// Statements, the last of which gives the whole. `host` writes it of the host's values of the parts.
+    fn record(
         &mut self,
-        arguments: impl IntoIterator<Item = &'a Expr>,
-    ) -> Result<(Vec<TokenStream>, Vec<TokenStream>)> {
-        let argument = |(index, argument): (usize, &Expr)| {
-            let span = argument.span();
-            let name = format_ident!("value_{index}", span = Span::mixed_site().located_at(span));
-            let value = self.value(argument)?;
-            Ok((emit!(span=> let #name = #value;), emit!(span=> __petrary::coerce(#name))))
+        span: Span,
+        whole: &Ident,
+        parts: Vec<(String, &mut Expr)>,
+        host: impl FnOnce(&[TokenStream]) -> TokenStream,
+    ) -> Result<TokenStream> {
+        let types: Vec<_> = parts.iter().map(|_| self.own_name("ty")).collect();
+        let typing = typed(span, whole, &host(&Vec::from_iter(types.iter().map(|ty| emit!(span=> #ty.host())))));
+        let part = |((name, expr), ty): ((String, &mut Expr), _)| {
+            let (span, value) = (expr.span(), self.coerced(expr, ty)?);
+            Ok(emit!(span=> (#name, #value.into_item())))
         };
-        arguments.into_iter().enumerate().map(argument).collect()
+        let parts = parts.into_iter().zip(&types).map(part).collect::<Result<Vec<_>>>()?;
+        Ok(emit!(span=> #(let #types = __petrary::Ty::default();)* #typing #whole.record(&[#(#parts),*])))
     }
+}
 
-    fn method_call(&mut self, call: &ExprMethodCall) -> Result<TokenStream> {
-        let receiver = self.value(&call.receiver)?;
-        let (statements, arguments) = self.arguments(&call.args)?;
-        let (method, turbofish, cx) =
-            (method_builder_name(&call.method), &call.turbofish, context_at(call.method.span()));
-        Ok(emit! {call.method.span()=> {
-            let receiver = #receiver;
-            #(#statements)*
-            receiver.witness().#method #turbofish(#cx, receiver, #(#arguments),*)
-        }})
-    }
-
-    fn call(&mut self, call: &ExprCall) -> Result<TokenStream> {
-        let Expr::Path(function) = bare(&call.func) else {
-            return Err(Error::new_spanned(&call.func, "device code calls functions by their names"));
-        };
-        if as_name(&call.func).is_some_and(|name| self.binding(name).is_some()) {
-            return Err(Error::new_spanned(function, "this is a variable, and device code calls only functions"));
-        }
-        let mut function = function.clone();
-        let has_owner = function.qself.is_some()
-            || function.path.segments.iter().nth_back(1).is_some_and(|owner| self.may_be_type(owner));
-        let last = function.path.segments.last_mut().expect("a path has a segment");
-        if has_owner {
-            last.ident = builder_name(&last.ident);
-        } else {
-            let arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
-            let ident = Ident::new("on_device", last.ident.span());
-            function.path.segments.push(syn::PathSegment { ident, arguments });
-        }
-        let ((statements, arguments), cx) = (self.arguments(&call.args)?, context_at(call.func.span()));
-        Ok(emit!(call.span()=> { #(#statements)* #function(#cx, #(#arguments),*) }))
-    }
-
-    /// `a::f` has a builder beside it whether `a` is a type or the module that defines it, but only a module's leads on
-    /// through imports. So this chooses between two names for one function, and a wrong choice fails to compile.
-    fn may_be_type(&self, owner: &syn::PathSegment) -> bool {
-        let name = owner.ident.to_string();
-        !owner.arguments.is_none()
-            || self.type_names.contains(&owner.ident)
-            || PRIMITIVES.contains(&&*name)
-            || name.starts_with(char::is_uppercase)
-    }
+/// `host` applies the operator to `left` and `right`.
+fn operation(name: &Ident, left: &TokenStream, right: &TokenStream, host: &TokenStream) -> TokenStream {
+    let span = name.span();
+    let (typing, cx) = (typed(span, &emit!(span=> ty), host), context_at(span));
+    emit! {span=> {
+        let (left, right, ty) = (#left, #right, __petrary::Ty::default());
+        #typing
+        __petrary::operate(__petrary::op::#name, ty, left, right, #cx)
+    }}
 }
 
 fn is_literal(expr: &Expr) -> bool {
@@ -202,49 +207,11 @@ fn is_long_path(expr: &Expr) -> bool {
     matches!(bare(expr), Expr::Path(_)) && as_name(expr).is_none()
 }
 
-/// `..`
-fn is_whole(index: &Expr) -> bool {
-    matches!(bare(index), Expr::Range(ExprRange { start: None, end: None, .. }))
-}
-
-/// The function that writes it.
-fn operator(op: BinOp) -> Result<Ident> {
-    const NAMES: [(&str, &str); 16] = [
-        ("==", "eq"),
-        ("!=", "ne"),
-        ("<", "lt"),
-        ("<=", "le"),
-        (">", "gt"),
-        (">=", "ge"),
-        ("+", "add"),
-        ("-", "sub"),
-        ("*", "mul"),
-        ("/", "div"),
-        ("%", "rem"),
-        ("&", "bitand"),
-        ("|", "bitor"),
-        ("^", "bitxor"),
-        ("<<", "shl"),
-        (">>", "shr"),
-    ];
-    let text = op.to_token_stream().to_string();
-    let find = |text: &str| NAMES.iter().find(|(symbol, _)| *symbol == text).map(|(_, name)| name);
-    let name =
-        find(&text).map(ToString::to_string).or_else(|| Some(format!("{}_assign", find(text.strip_suffix('=')?)?)));
-    Ok(Ident::new(&name.ok_or_else(|| Error::new_spanned(op, "device code has no such operator"))?, op.span()))
-}
-
-pub(super) const NO_MACROS: &str = "device code cannot use macros";
-
 fn refusal(expr: &Expr) -> &'static str {
     match expr {
-        Expr::Lit(_) => "a device has no text: a literal is a number or a `bool`",
-        Expr::Macro(_) => NO_MACROS,
-        Expr::Match(_) | Expr::Let(_) => "device code cannot match patterns; use `if`",
-        Expr::Array(_) | Expr::Repeat(_) => "device code has no arrays; use a buffer or a tuple",
-        Expr::Struct(_) => "device code has no structs; use a tuple",
-        Expr::Closure(_) => "device code has no closures; use a `#[device]` function",
-        Expr::Unsafe(_) | Expr::RawAddr(_) => "device code is safe code, without raw pointers",
+        Expr::Lit(_) => NO_TEXT,
+        Expr::Closure(_) => "device code has no closures; use a loop, or a `#[device]` function",
+        Expr::Unsafe(_) | Expr::RawAddr(_) => NO_POINTERS,
         _ => "a device cannot run this kind of expression",
     }
 }

@@ -1,36 +1,41 @@
 //! Translates the body of a block or device function. In the code that comes out, `cx` is the context.
+//!
+//! The body itself is changed to name its captures as the host's copy of a block does.
 
-mod assignment;
+mod calls;
 mod control;
 mod expression;
+mod macros;
 mod names;
-mod types;
+mod pattern;
+mod place;
 
+pub use calls::builder_path;
 use names::Binding;
 pub use names::Capture;
+pub use place::member_name;
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
 use syn::{Attribute, Error, Expr, Meta, Result};
-pub use types::staged_type;
 
 pub struct Body {
     /// The names in scope, innermost last.
     bindings: Vec<(String, Binding)>,
-    /// The positions in `bindings` of the variables that may have no value yet, at the current code.
-    unassigned: Vec<usize>,
     /// `None` in a device function, whose free names are constants.
     captures: Option<Vec<Capture>>,
     /// The type parameters in scope.
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
     targets: Vec<control::Target>,
+    /// How many names it has made up.
+    own_names: usize,
 }
 
-/// An expression's translation.
+/// An expression's translation, which gives a `Val`.
 struct Code {
     tokens: TokenStream,
-    /// Whether it never gives a value, as after `return`. The tokens then have the type `()`.
+    /// Whether it never gives a value, as after `return`. The tokens then give one of `()`.
     diverges: bool,
 }
 
@@ -46,7 +51,7 @@ impl Body {
     }
 
     pub fn of_function(type_names: Vec<Ident>) -> Self {
-        Self { bindings: Vec::new(), unassigned: Vec::new(), captures: None, type_names, targets: Vec::new() }
+        Self { bindings: Vec::new(), captures: None, type_names, targets: Vec::new(), own_names: 0 }
     }
 
     pub fn into_captures(self) -> Vec<Capture> {
@@ -54,16 +59,37 @@ impl Body {
     }
 
     /// The whole body, inside the construct that `return` leaves.
-    pub fn function(&mut self, body: &Expr, result: &TokenStream) -> Result<TokenStream> {
+    pub fn function(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
         refuse_conditions(body.to_token_stream())?;
-        let exit = control::function_exit();
-        let code = self.leaving(&exit, body)?.tokens;
+        let exit = control::Exit::of_function();
+        let (code, control::Exit { name, ty }) = (self.leaving(&exit, body)?.tokens, &exit);
         Ok(emit! {Span::call_site()=>
-            let #exit = __petrary::Exit::<#result>::of_block(cx);
+            let #ty = __petrary::Ty::<#result>::default();
+            let #name = __petrary::Exit::of_block(#ty, cx);
             #code
-            #exit.end(cx)
+            #name.end(cx)
         })
     }
+
+    /// One that nested code cannot hide.
+    fn own_name(&mut self, prefix: &str) -> Ident {
+        self.own_names += 1;
+        format_ident!("{prefix}_{}", self.own_names, span = Span::mixed_site())
+    }
+}
+
+/// A statement that never runs, and makes `ty` the type of the host's expression, or coerces that to it.
+fn typed(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
+    unreached(span, &emit!(span=> #ty.is(#host);))
+}
+
+fn unreached(span: Span, statements: &TokenStream) -> TokenStream {
+    emit!(span=> if false { __petrary::never(); #statements })
+}
+
+/// The type that is expected, or one to infer.
+fn type_or_new(span: Span, expected: Option<&Ident>) -> TokenStream {
+    expected.map_or_else(|| emit!(span=> __petrary::Ty::default()), ToTokens::to_token_stream)
 }
 
 /// Attributes are dropped, which would change the meaning of these.
@@ -97,6 +123,20 @@ pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
     quote::quote!(#(#[allow(#lists)])*)
 }
 
+/// For the code that comes out. The user hears of them from the host's copy.
+pub fn no_lints() -> TokenStream {
+    quote::quote! {
+        #[allow(warnings, unused, nonstandard_style, unused_lifetimes, clippy::all, clippy::pedantic, clippy::nursery)]
+    }
+}
+
+pub fn imports() -> TokenStream {
+    emit! {Span::call_site()=>
+        #[allow(unused_imports)]
+        use ::petrary::__expansion::{self as __petrary, prelude::*};
+    }
+}
+
 /// The context, set to the position of the user's token.
 fn context_at(span: Span) -> TokenStream {
     let place = span.unwrap();
@@ -110,9 +150,36 @@ pub fn nested_pairs(items: impl IntoIterator<Item: ToTokens, IntoIter: DoubleEnd
 }
 
 pub fn builder_name(function: &Ident) -> Ident {
-    format_ident!("{}_on_device", function.unraw(), span = function.span())
+    format_ident!("{}_fn_on_device", function.unraw(), span = function.span())
 }
 
 pub fn method_builder_name(method: &Ident) -> Ident {
-    format_ident!("{}_method_on_device", method.unraw(), span = method.span())
+    format_ident!("{}_on_device", method.unraw(), span = method.span())
 }
+
+/// Each trait of the standard library's that `#[device]` takes, with its operator.
+pub const OPERATORS: [(&str, &str); 23] = [
+    ("Add", "+"),
+    ("Sub", "-"),
+    ("Mul", "*"),
+    ("Div", "/"),
+    ("Rem", "%"),
+    ("BitAnd", "&"),
+    ("BitOr", "|"),
+    ("BitXor", "^"),
+    ("Shl", "<<"),
+    ("Shr", ">>"),
+    ("AddAssign", "+="),
+    ("SubAssign", "-="),
+    ("MulAssign", "*="),
+    ("DivAssign", "/="),
+    ("RemAssign", "%="),
+    ("BitAndAssign", "&="),
+    ("BitOrAssign", "|="),
+    ("BitXorAssign", "^="),
+    ("ShlAssign", "<<="),
+    ("ShrAssign", ">>="),
+    ("PartialEq", "=="),
+    ("Neg", ""),
+    ("Not", ""),
+];

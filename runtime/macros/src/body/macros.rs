@@ -1,0 +1,147 @@
+//! The standard library's macros that device code has.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::parse::ParseStream;
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Arm, Error, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote, parse_quote_spanned};
+
+use super::calls::{NO_HEAP, NO_IO};
+use super::control::Exit;
+use super::expression::NO_TEXT;
+use super::names::{as_name, bare};
+use super::{Body, Code, context_at, nested_pairs, typed};
+
+impl Body {
+    pub(super) fn call_macro(&mut self, call: &mut Macro) -> Result<Code> {
+        let (span, name) = (call.path.span(), call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default());
+        let (cx, unit) = (context_at(span), emit!(span=> __petrary::unit()));
+        let refusal = match name.strip_prefix("debug_").unwrap_or(&name) {
+            "matches" => return self.matches(call),
+            "print" | "println" => {
+                let (tokens, printing) = self.format(arguments(call)?, if name == "println" { "\n" } else { "" })?;
+                call.tokens = tokens;
+                return Ok(emit!(span=> { #printing #unit }).into());
+            }
+            // The message would be the host's; a fault has the line.
+            "panic" | "unreachable" | "unimplemented" | "todo" => {
+                call.tokens = self.format(arguments(call)?, "")?.0;
+                let function = Exit::of_function().name;
+                return Ok(Code { tokens: emit!(span=> { #cx.panic(); #function.leave_with_zeros(cx); #unit }), diverges: true });
+            }
+            kind @ ("assert" | "assert_eq" | "assert_ne") => {
+                let holds = self.assertion(call, kind)?;
+                // As in a release build, the `debug_` ones do not run.
+                let runs = name == kind;
+                return Ok(emit!(span=> { if #runs { let holds = #holds; #cx.assert(holds); } #unit }).into());
+            }
+            "vec" => NO_HEAP,
+            "format" | "concat" | "stringify" => NO_TEXT,
+            "eprint" | "eprintln" | "write" | "writeln" | "dbg" => NO_IO,
+            "block" => "within device code, `enqueue` takes a closure: `enqueue(n, |i| ...)`",
+            _ => "device code cannot use this macro; it has `println!`, `print!`, `matches!`, `assert!`, `panic!` and their kin",
+        };
+        Err(Error::new_spanned(&call.path, refusal))
+    }
+
+    fn matches(&mut self, call: &mut Macro) -> Result<Code> {
+        let (mut tested, pattern, guard): (Expr, _, Option<Expr>) = call.parse_body_with(|input: ParseStream<'_>| {
+            let (tested, _) = (input.parse()?, input.parse::<Token![,]>()?);
+            let pattern = Pat::parse_multi_with_leading_vert(input)?;
+            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+            input.parse::<Option<Token![,]>>()?;
+            Ok((tested, pattern, guard))
+        })?;
+        let guard = guard.iter();
+        let mut arms: [Arm; 2] = [parse_quote!(#pattern #(if #guard)* => true), parse_quote!(_ => false)];
+        let code = self.choice(&mut tested, &mut arms, None)?;
+        let guard = arms[0].guard.iter().map(|(_, guard)| guard);
+        call.tokens = quote!(#tested, #pattern #(if #guard)*);
+        Ok(code)
+    }
+
+    /// Its condition.
+    fn assertion(&mut self, call: &mut Macro, kind: &str) -> Result<TokenStream> {
+        let (span, mut operands) = (call.path.span(), arguments(call)?);
+        let message = operands.split_off(operands.len().min(if kind == "assert" { 1 } else { 2 }));
+        let mut condition: Expr = match (&operands[..], kind) {
+            ([condition], "assert") => condition.clone(),
+            ([left, right], "assert_eq") => parse_quote_spanned!(span=> (#left) == (#right)),
+            ([left, right], _) => parse_quote_spanned!(span=> (#left) != (#right)),
+            _ => return Err(Error::new(span, "this assertion lacks an operand")),
+        };
+        let (holds, message) = (self.value(&mut condition)?, self.format(message, "")?.0);
+        call.tokens = match &condition {
+            Expr::Binary(both) if kind != "assert" => {
+                let [left, right] = [&both.left, &both.right].map(|operand| bare(operand));
+                quote!(#left, #right, #message)
+            }
+            _ => quote!(#condition, #message),
+        };
+        Ok(holds)
+    }
+
+    /// The arguments for the host's copy, and a statement that prints them.
+    fn format(&mut self, arguments: Vec<Expr>, end: &str) -> Result<(TokenStream, TokenStream)> {
+        let (is_empty, mut arguments) = (arguments.is_empty(), arguments.into_iter());
+        let template = match arguments.next().as_ref().map(bare) {
+            None => LitStr::new("", proc_macro2::Span::call_site()),
+            Some(Expr::Lit(ExprLit { lit: Lit::Str(template), .. })) => template.clone(),
+            Some(other) => return Err(Error::new_spanned(other, "a format in device code is a string literal")),
+        };
+        let span = template.span();
+        let named = |argument: Expr| match &argument {
+            Expr::Assign(named) if let Some(name) = as_name(&named.left) => (Some(name.clone()), *named.right.clone()),
+            _ => (None, argument),
+        };
+        let mut arguments: Vec<_> = arguments.map(named).collect();
+        for name in implicit_names(&template.value()).into_iter().map(|name| Ident::new(&name, span)) {
+            if arguments.iter().all(|(given, _)| given.as_ref() != Some(&name)) {
+                arguments.push((Some(name.clone()), parse_quote!(#name)));
+            }
+        }
+        let (mut on_host, mut shown, mut names, mut values) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (name, argument) in &mut arguments {
+            let (span, prefix) = (argument.span(), name.as_ref().map(|name| quote!(#name =)));
+            if matches!(bare(argument), Expr::Lit(ExprLit { lit: Lit::Str(_) | Lit::Char(_), .. })) {
+                shown.push(quote!(#prefix #argument));
+            } else {
+                let (place, own) = (self.place(argument, false)?, self.own_name("shown"));
+                let typing = typed(span, &emit!(span=> ty), &emit!(span=> (*place.host()).value_to_print()));
+                values.push(emit!(span=> { let (place, ty) = (#place, __petrary::Ty::default()); #typing ty.receive(place, cx) }));
+                shown.push(quote!(#prefix #own));
+                names.push(own);
+            }
+            on_host.push(quote!(#prefix #argument));
+        }
+        let values = values.iter().rfold(emit!(span=> __petrary::unit()), |rest, value| emit!(span=> __petrary::pair(#value, #rest)));
+        let (call, names) = (emit!(span=> ::std::format!(#template, #(#shown),*) + #end), nested_pairs(&names));
+        let text = call.to_token_stream().to_string();
+        let printing = emit!(span=> __petrary::print(#text, #values, |#names| #call, cx););
+        Ok((if is_empty { quote!() } else { quote!(#template, #(#on_host),*) }, printing))
+    }
+}
+
+fn arguments(call: &Macro) -> Result<Vec<Expr>> {
+    Ok(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect())
+}
+
+/// Those in `{name}` and `{:name$}`.
+fn implicit_names(template: &str) -> Vec<String> {
+    let (mut names, mut rest) = (Vec::new(), template);
+    while let Some((_, after)) = rest.split_once('{') {
+        if let Some(after) = after.strip_prefix('{') {
+            rest = after;
+            continue;
+        }
+        let inside;
+        (inside, rest) = after.split_once('}').unwrap_or_default();
+        let (value, spec) = inside.split_once(':').unwrap_or((inside, ""));
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+        let counts = spec.match_indices('$').filter_map(|(at, _)| spec[..at].rsplit(|c| !is_in_name(c)).next());
+        let words = counts.map(|count| count.trim_start_matches('0')).chain([value.trim()]);
+        names.extend(words.filter(|&word| word == "self" || syn::parse_str::<Ident>(word).is_ok()).map(String::from));
+    }
+    names
+}

@@ -1,0 +1,109 @@
+//! The bounds that a device's version of a function needs beyond those that were written.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{
+    Error, GenericArgument, Generics, ItemImpl, Path, PathArguments, Result, Type, TypeParamBound, WherePredicate, parse_quote,
+    parse_quote_spanned,
+};
+
+use crate::body::OPERATORS;
+
+/// What stands around a function.
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// All type parameters.
+    pub type_names: Vec<Ident>,
+    /// Those that the function may put bounds on.
+    boundable: Vec<Ident>,
+    self_type: Option<Type>,
+    pub bounds: Vec<WherePredicate>,
+}
+
+impl Scope {
+    pub fn of_trait(generics: &Generics) -> Self {
+        let mut scope = Self::default().with(generics);
+        scope.boundable.push(Ident::new("Self", proc_macro2::Span::call_site()));
+        scope
+    }
+
+    /// A method of a trait may ask no more than the trait does.
+    pub fn of_impl(implementation: &ItemImpl, may_ask_more: bool) -> Self {
+        let scope = Self::default().with(&implementation.generics);
+        if may_ask_more {
+            return Self { self_type: Some((*implementation.self_ty).clone()), ..scope };
+        }
+        Self { type_names: scope.type_names, ..Self::default() }
+    }
+
+    pub fn with(mut self, generics: &Generics) -> Self {
+        let names = || generics.type_params().map(|param| param.ident.clone());
+        self.type_names.extend(names());
+        self.boundable.extend(names());
+        let inline = generics.type_params().map(|param| (param.ident.to_token_stream(), &param.bounds));
+        let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|predicate| match predicate {
+            WherePredicate::Type(typed) if typed.lifetimes.is_none() => Some((typed.bounded_ty.to_token_stream(), &typed.bounds)),
+            _ => None,
+        });
+        for (ty, bounds) in inline.chain(clauses) {
+            let implied = bounds.iter().filter_map(|bound| implied(bound, &ty));
+            self.bounds.extend(implied.map(|bound| -> WherePredicate { parse_quote!(#ty: #bound) }));
+        }
+        self
+    }
+
+    /// Demands that a device can hold the type parameters in it.
+    pub fn hold(&mut self, ty: &Type) -> Result<()> {
+        match ty {
+            Type::Array(array) => self.hold(&array.elem),
+            Type::Slice(slice) => self.hold(&slice.elem),
+            Type::Reference(reference) => self.hold(&reference.elem),
+            Type::Paren(inner) => self.hold(&inner.elem),
+            Type::Group(inner) => self.hold(&inner.elem),
+            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.hold(part)),
+            Type::Path(named) if let Some(own) = self.self_type.clone().filter(|_| named.path.is_ident("Self")) => self.hold(&own),
+            Type::Path(named) => {
+                let owner = named.qself.as_ref().map_or(&named.path, |qself| match &*qself.ty {
+                    Type::Path(owner) => &owner.path,
+                    _ => &named.path,
+                });
+                if owner.segments.first().is_some_and(|first| self.boundable.contains(&first.ident)) {
+                    self.bounds.push(parse_quote_spanned!(ty.span()=> #ty: ::petrary::Data));
+                    return Ok(());
+                }
+                named.path.segments.iter().flat_map(|segment| type_arguments(&segment.arguments)).try_for_each(|ty| self.hold(ty))
+            }
+            Type::ImplTrait(_) => Err(Error::new_spanned(ty, "a device function takes no `impl Trait`; name a type parameter")),
+            Type::TraitObject(_) => Err(Error::new_spanned(ty, "a device has no `dyn`; use a type parameter, or an enum")),
+            Type::Ptr(_) => Err(Error::new_spanned(ty, "device code is safe code, without raw pointers")),
+            Type::BareFn(_) | Type::Never(_) => Err(Error::new_spanned(ty, "a device cannot hold a value of this type")),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
+    let arguments = if let PathArguments::AngleBracketed(list) = arguments { Some(&list.args) } else { None };
+    arguments.into_iter().flatten().filter_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
+}
+
+/// What a device needs to do what the bound allows. It goes by the spelling, and a wrong choice fails to compile.
+pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBound> {
+    let TypeParamBound::Trait(bound) = bound else { return None };
+    let implied = match &*bound.path.segments.last()?.ident.to_string() {
+        "PartialOrd" | "Ord" | "Into" | "From" => quote!(::petrary::Scalar),
+        "Eq" => operator_bound(&parse_quote!(PartialEq), ty)?,
+        _ => operator_bound(&bound.path, ty)?,
+    };
+    Some(parse_quote!(#implied))
+}
+
+/// The device's counterpart of an operator's trait, for that type.
+pub fn operator_bound(path: &Path, ty: &TokenStream) -> Option<TokenStream> {
+    let last = path.segments.last()?;
+    let (name, (_, symbol)) = (&last.ident, OPERATORS.iter().find(|known| last.ident == known.0)?);
+    let unstated = if symbol.is_empty() { quote!(()) } else { ty.clone() };
+    let right = type_arguments(&last.arguments).next().map_or(unstated, ToTokens::to_token_stream);
+    Some(quote_spanned!(name.span()=> ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>))
+}

@@ -1,0 +1,159 @@
+//! Structs and enums on a device: `#[device]` and `#[derive(Plain)]`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Data, DataEnum, DeriveInput, Error, Fields, Meta, Result, Token, parse_quote};
+
+use super::function::param_list;
+use crate::body::{member_name, no_lints};
+
+pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
+    let derives = listed(item, "derive");
+    let mut added = match &item.data {
+        _ if derives.iter().any(|name| name == "Plain") => quote!(),
+        Data::Struct(record) => structure(item, &record.fields),
+        Data::Enum(choice) => enumeration(item, choice)?,
+        Data::Union(_) => return Err(Error::new_spanned(&item.ident, "a device has no unions")),
+    };
+    if derives.iter().any(|name| name == "PartialEq") {
+        let header = header(item, &quote!(::petrary::__expansion::Structural), Bounded::FieldsIfTheyCan);
+        added.extend(quote!(#header {}));
+    }
+    Ok(added)
+}
+
+pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
+    let (name, layout) = (&item.ident, listed(item, "repr"));
+    let Data::Struct(record) = &item.data else {
+        return Err(Error::new_spanned(name, "only a struct can be `Plain`; for an enum in device code, use `#[device]`"));
+    };
+    if !layout.iter().any(|it| it == "C" || it == "transparent") || layout.iter().any(|it| it == "packed") {
+        return Err(Error::new_spanned(name, "a `Plain` struct needs `#[repr(C)]`, and cannot be packed"));
+    }
+    let types: Vec<_> = record.fields.iter().map(|field| &field.ty).collect();
+    let (header, staged) = (header(item, &quote!(::petrary::Plain), Bounded::Fields), structure(item, &record.fields));
+    let message = format!("`{name}` has padding between or after its fields; reorder them, or fill it with fields of your own");
+    let size = quote!(0 #(+ ::core::mem::size_of::<#types>())*);
+    let check = quote_spanned!(name.span()=> ::core::assert!(::core::mem::size_of::<Self>() == #size, #message));
+    let at_once = item.generics.params.is_empty().then(|| quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };));
+    // The impl is sound, as all fields are plain, and the constant is evaluated wherever the bytes are taken.
+    Ok(quote! {
+        #header {
+            const NUMBER: ::core::option::Option<::petrary::__expansion::Number> = {
+                #(let _ = <#types as ::petrary::Plain>::NUMBER;)*
+                #check;
+                ::core::option::Option::None
+            };
+        }
+        #at_once
+        #staged
+    })
+}
+
+/// The last names of the entries of such attributes.
+fn listed(item: &DeriveInput, attribute: &str) -> Vec<String> {
+    let lists = item.attrs.iter().filter(|it| it.path().is_ident(attribute));
+    let entries = lists.filter_map(|it| it.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()).flatten();
+    entries.filter_map(|entry| Some(entry.path().segments.last()?.ident.to_string())).collect()
+}
+
+#[derive(PartialEq)]
+enum Bounded {
+    Params,
+    /// And the type parameters. If a field lacks the trait, that is an error.
+    Fields,
+    /// If a field lacks the trait, so does the type.
+    FieldsIfTheyCan,
+}
+
+/// Of an impl of that trait.
+fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStream {
+    let mut generics = item.generics.clone();
+    let predicates = &mut generics.make_where_clause().predicates;
+    let params = item.generics.type_params().map(|param| &param.ident);
+    predicates.extend(params.map(|param| -> syn::WherePredicate { parse_quote!(#param: #name) }));
+    if let (Data::Struct(record), false) = (&item.data, bounded == Bounded::Params) {
+        let binder = (bounded == Bounded::FieldsIfTheyCan).then(|| quote!(for<'any>));
+        let types = record.fields.iter().map(|field| &field.ty);
+        predicates.extend(types.map(|ty| -> syn::WherePredicate { syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name) }));
+    }
+    let (ty, (params, arguments, where_clause)) = (&item.ident, generics.split_for_impl());
+    let safety = (bounded == Bounded::Fields).then(|| quote!(unsafe));
+    quote!(#[automatically_derived] #safety impl #params #name for #ty #arguments #where_clause)
+}
+
+fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
+    let members: Vec<_> = fields.members().collect();
+    let (names, types) = (members.iter().map(member_name), || fields.iter().map(|field| &field.ty));
+    let shapes = types().map(|ty| quote_spanned!(ty.span()=> <#ty as ::petrary::__expansion::Staged>::device_shape()));
+    let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
+    let mut added = quote! {
+        #staged {
+            fn device_shape() -> ::petrary::__expansion::Shape {
+                ::petrary::__expansion::Shape::structure::<Self>(&[#((#names, #shapes, ::core::mem::offset_of!(Self, #members))),*])
+            }
+        }
+    };
+    let no_lints = no_lints();
+    if item.generics.lifetimes().next().is_none() {
+        let data = header(item, &quote!(::petrary::Data), Bounded::FieldsIfTheyCan);
+        added.extend(quote! {
+            #no_lints
+            #data {
+                fn device_write(&self, atoms_to_write: &mut ::petrary::__expansion::Atoms) {
+                    #(::petrary::Data::device_write(&self.#members, atoms_to_write);)*
+                }
+
+                fn device_read(atoms_to_read: &mut dyn FnMut() -> u64) -> Self {
+                    Self { #(#members: ::petrary::Data::device_read(atoms_to_read)),* }
+                }
+            }
+        });
+    }
+    if let Fields::Unnamed(_) = fields {
+        let (name, params, (generics, arguments, where_clause)) = (&item.ident, param_list(types()), item.generics.split_for_impl());
+        added.extend(quote! {
+            impl #generics #name #arguments #where_clause {
+                #[doc(hidden)]
+                #no_lints
+                pub fn on_device(_: &()) -> ::petrary::__expansion::Function<#params, Self> {
+                    ::petrary::__expansion::Function::constructor()
+                }
+            }
+        });
+    }
+    added
+}
+
+fn enumeration(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
+    if let Some(variant) = choice.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
+        return Err(Error::new_spanned(variant, "a device has enums without fields alone, and `Option`; use a struct"));
+    }
+    let variants: Vec<_> = choice.variants.iter().map(|variant| &variant.ident).collect();
+    let first = variants.first().ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
+    let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
+    let (data, no_lints) = (header(item, &quote!(::petrary::Data), Bounded::Params), no_lints());
+    Ok(quote! {
+        #no_lints
+        #staged {
+            fn device_shape() -> ::petrary::__expansion::Shape {
+                ::petrary::__expansion::Shape::enumeration::<Self>(&[#(Self::#variants as i64),*])
+            }
+        }
+
+        #no_lints
+        #data {
+            fn device_write(&self, atoms_to_write: &mut ::petrary::__expansion::Atoms) {
+                atoms_to_write.push(match self { #(Self::#variants => Self::#variants as u64,)* });
+            }
+
+            fn device_read(atoms_to_read: &mut dyn FnMut() -> u64) -> Self {
+                let discriminant_read = <Self as ::petrary::__expansion::Staged>::device_shape().signed(atoms_to_read());
+                #(if discriminant_read == Self::#variants as i64 { return Self::#variants; })*
+                Self::#first
+            }
+        }
+    })
+}

@@ -1,0 +1,139 @@
+//! The device's version of one function.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::spanned::Spanned;
+use syn::{
+    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Type, Visibility, WherePredicate,
+    parse_quote,
+};
+
+use super::bounds::Scope;
+use crate::body::{Body, allowed_lints, builder_name, imports, method_builder_name, nested_pairs, no_lints};
+
+pub struct Staged<'a> {
+    attributes: &'a [Attribute],
+    visibility: &'a Visibility,
+    host: &'a Signature,
+    scope: Scope,
+    generics: Generics,
+    params: Vec<&'a Type>,
+    result: TokenStream,
+}
+
+/// The parameters of a `Function`.
+pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> TokenStream {
+    nested_pairs(types.map(|ty| quote!(::petrary::__expansion::Ty<#ty>)))
+}
+
+impl<'a> Staged<'a> {
+    pub fn of(attributes: &'a [Attribute], visibility: &'a Visibility, host: &'a Signature, outer: &Scope) -> Result<Self> {
+        if let Some(span) = host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span)) {
+            return Err(Error::new(span, "a device function is neither `async` nor `unsafe`"));
+        }
+        let mut scope = outer.clone().with(&host.generics);
+        let params = host.inputs.iter().map(|input| match input {
+            FnArg::Receiver(receiver) => &*receiver.ty,
+            FnArg::Typed(typed) => &*typed.ty,
+        });
+        let params: Vec<_> = params.collect();
+        params.iter().try_for_each(|ty| scope.hold(ty))?;
+        let result = match &host.output {
+            ReturnType::Default => quote!(()),
+            ReturnType::Type(_, ty) => scope.hold(ty).map(|()| ty.to_token_stream())?,
+        };
+        let mut generics = host.generics.clone();
+        generics.make_where_clause().predicates.extend(scope.bounds.clone());
+        Ok(Self { attributes, visibility, host, scope, generics, params, result })
+    }
+
+    pub fn bounds(&self) -> impl Iterator<Item = &WherePredicate> {
+        self.scope.bounds.iter()
+    }
+
+    /// `kind` is the start of its result's type, up to the parameters.
+    fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
+        let Self { visibility, generics, result, .. } = self;
+        let conditions = self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        let (where_clause, allowed, no_lints) = (&generics.where_clause, allowed_lints(self.attributes), no_lints());
+        let params = param_list(self.params.iter().copied());
+        emit! {name.span()=>
+            #(#conditions)*
+            #allowed
+            #[doc(hidden)]
+            #no_lints
+            #visibility fn #name #generics(#receiver _: &()) -> ::petrary::__expansion::#kind #params, #result> #where_clause
+        }
+    }
+
+    fn turbofish(&self) -> TokenStream {
+        let arguments = self.generics.params.iter().filter_map(|param| match param {
+            syn::GenericParam::Type(param) => Some(&param.ident),
+            syn::GenericParam::Const(param) => Some(&param.ident),
+            syn::GenericParam::Lifetime(_) => None,
+        });
+        quote!(::<#(#arguments),*>)
+    }
+
+    pub fn forwarder(&self, name: &Ident, to: &TokenStream) -> TokenStream {
+        let (header, arguments) = (self.header(name, &quote!(), &quote!(Function<)), self.turbofish());
+        emit!(name.span()=> #header { #to #arguments(&()) })
+    }
+
+    /// Nothing, if it has no `self`.
+    pub fn dotted(&self, owner: &TokenStream) -> TokenStream {
+        let Some(receiver) = self.host.receiver() else { return TokenStream::new() };
+        let (ty, kind) = (&receiver.ty, quote!(Method<impl ::petrary::__expansion::Finder,));
+        let header = self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
+        let (name, arguments) = (builder_name(&self.host.ident), self.turbofish());
+        emit!(name.span()=> #header { ::petrary::__expansion::Method::new(|| #owner::#name #arguments(&()).write) })
+    }
+
+    pub fn builder(&self, block: Option<&Block>) -> Result<TokenStream> {
+        let header = self.header(&builder_name(&self.host.ident), &quote!(), &quote!(Function<));
+        let body = block.map_or(Ok(quote!(;)), |block| self.function(block))?;
+        Ok(quote!(#header #body))
+    }
+
+    /// A block that gives its `Function`.
+    pub fn function(&self, block: &Block) -> Result<TokenStream> {
+        let mut body = Body::of_function(self.scope.type_names.clone());
+        let bindings = self.host.inputs.iter().zip(&self.params).map(|(input, ty)| {
+            let value = emit!(ty.span()=> arguments.take::<#ty>());
+            match input {
+                FnArg::Typed(typed) => body.bind(&typed.pat, value),
+                FnArg::Receiver(receiver) => Ok(body.bind_self(receiver, &value)),
+            }
+        });
+        let bindings = bindings.collect::<Result<Vec<_>>>()?;
+        let mut block = Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: block.clone() });
+        let code = body.function(&mut block, &self.result)?;
+        let names = self.host.inputs.iter().map(|input| match input {
+            FnArg::Typed(typed) if let syn::Pat::Ident(name) = &*typed.pat => name.ident.to_string(),
+            _ => "_".into(),
+        });
+        let (name, inlining, imports) = (self.host.ident.to_string(), self.inlining(), imports());
+        let (params, result) = (param_list(self.params.iter().copied()), &self.result);
+        Ok(emit! {self.host.ident.span()=> {
+            #imports
+            __petrary::Function::<#params, #result>::new(&[#(#names),*], |cx, arguments| {
+                cx.call(#name, __petrary::Inlining::#inlining, arguments, |cx, mut arguments| {
+                    #(#bindings)*
+                    #code
+                })
+            })
+        }})
+    }
+
+    fn inlining(&self) -> Ident {
+        let has = |wish: Attribute| {
+            let text = |attribute: &Attribute| attribute.meta.to_token_stream().to_string();
+            self.attributes.iter().any(|attribute| text(attribute) == text(&wish))
+        };
+        match (has(parse_quote!(#[inline(always)])), has(parse_quote!(#[inline(never)]))) {
+            (true, _) => format_ident!("Always"),
+            (_, true) => format_ident!("Never"),
+            _ => format_ident!("Auto"),
+        }
+    }
+}

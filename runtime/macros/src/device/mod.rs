@@ -1,0 +1,140 @@
+//! `#[device]`: an item stays as it is for the host, and gains what a device needs of it.
+//!
+//! A function `f` gains `f_fn_on_device`, and an empty type named `f` that leads there, so that any import of `f` brings
+//! it. A method gains `f_on_device` too, which rustc looks up with a dot as it would `f`.
+
+mod bounds;
+mod data;
+mod function;
+
+use bounds::{Scope, operator_bound};
+pub use data::derive_plain;
+use function::Staged;
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility};
+
+use crate::body::{builder_name, no_lints};
+
+pub fn expand(item: Item) -> Result<TokenStream> {
+    match item {
+        Item::Fn(function) => expand_function(&function),
+        Item::Trait(definition) => expand_trait(definition),
+        Item::Impl(implementation) => expand_impl(implementation),
+        Item::Struct(_) | Item::Enum(_) => {
+            let added = data::expand(&syn::parse2(item.to_token_stream())?)?;
+            Ok(quote!(#item #added))
+        }
+        other => Err(Error::new_spanned(other, "`#[device]` goes on a function, a trait, an impl, a struct or an enum")),
+    }
+}
+
+fn expand_function(function: &ItemFn) -> Result<TokenStream> {
+    let (visibility, name) = (&function.vis, &function.sig.ident);
+    let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::default())?;
+    let builder = staged.builder(Some(&function.block))?;
+    let forwarder = staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
+    Ok(quote! {
+        #[allow(dead_code)]
+        #function
+        #builder
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code)]
+        #visibility enum #name {}
+        impl #name { #forwarder }
+    })
+}
+
+/// An impl without the attribute could override a method for the host alone, so each must provide this.
+fn marker() -> TokenStream {
+    quote!(#[doc(hidden)] fn this_impl_needs_the_device_attribute() where Self: Sized)
+}
+
+fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
+    let (marker, scope) = (marker(), Scope::of_trait(&definition.generics));
+    let mut added = quote!(#marker;);
+    let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
+    for item in &definition.items {
+        if let TraitItem::Fn(method) = item {
+            let staged = Staged::of(&method.attrs, &Visibility::Inherited, &method.sig, &scope)?;
+            added.extend([staged.builder(method.default.as_ref())?, staged.dotted(&quote!(<Self as #name #arguments>))]);
+        }
+    }
+    definition.items.push(TraitItem::Verbatim(added));
+    let implied: Vec<_> = definition.supertraits.iter().filter_map(|bound| bounds::implied(bound, &quote!(Self))).collect();
+    definition.supertraits.extend(implied);
+    Ok(quote!(#[allow(dead_code)] #definition))
+}
+
+fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
+    let self_type = implementation.self_ty.to_token_stream();
+    if let Some(operator) = implementation.trait_.as_ref().and_then(|(_, path, _)| operator_bound(path, &self_type)) {
+        let added = expand_operator(&implementation, &operator)?;
+        return Ok(quote!(#implementation #added));
+    }
+    let (marker, is_inherent) = (marker(), implementation.trait_.is_none());
+    let scope = Scope::of_impl(&implementation, is_inherent);
+    let mut added = if is_inherent { quote!() } else { quote!(#marker {}) };
+    for item in &implementation.items {
+        if let ImplItem::Fn(method) = item {
+            let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
+            added.extend(staged.builder(Some(&method.block))?);
+            added.extend(is_inherent.then(|| staged.dotted(&quote!(Self))));
+        }
+    }
+    implementation.items.push(ImplItem::Verbatim(added));
+    Ok(quote!(#[allow(dead_code)] #implementation))
+}
+
+/// The standard library's traits can gain no methods, so this is an impl of another.
+fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<TokenStream> {
+    let (mut method, mut output) = (None, None);
+    for item in &implementation.items {
+        match item {
+            ImplItem::Type(assigned) => output = Some(assigned.ty.to_token_stream()),
+            ImplItem::Fn(only) if method.is_none() => method = Some(only),
+            other => return Err(Error::new_spanned(other, "an operator's impl for a device has its one method alone")),
+        }
+    }
+    let method = method.ok_or_else(|| Error::new_spanned(implementation, "this impl lacks its method"))?;
+    let method: ImplItemFn = syn::parse2(with_output(method.to_token_stream(), &output.unwrap_or_default()))?;
+    let scope = Scope::of_impl(implementation, true);
+    let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
+    let (function, mut generics) = (staged.function(&method.block)?, implementation.generics.clone());
+    generics.make_where_clause().predicates.extend(staged.bounds().cloned());
+    let (self_type, where_clause, no_lints) = (&implementation.self_ty, &generics.where_clause, no_lints());
+    Ok(quote! {
+        #no_lints
+        impl #generics #operator for #self_type #where_clause {
+            fn write(
+                context: &::petrary::__expansion::Context,
+                left: ::petrary::__expansion::Spot,
+                right: ::petrary::__expansion::Item,
+            ) -> ::petrary::__expansion::Values {
+                let function = #function;
+                function.operate(context, left, right)
+            }
+        }
+    })
+}
+
+/// Puts the type in place of each `Self::Output`.
+fn with_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
+    let mut done = Vec::<TokenTree>::new();
+    for token in tokens {
+        let follows_self = done.len() >= 3 && done[done.len() - 3..].iter().map(ToString::to_string).eq(["Self", ":", ":"]);
+        match token {
+            TokenTree::Ident(name) if follows_self && name == "Output" => {
+                done.truncate(done.len() - 3);
+                done.extend(output.clone());
+            }
+            TokenTree::Group(group) => {
+                let mut new = Group::new(group.delimiter(), with_output(group.stream(), output));
+                new.set_span(group.span());
+                done.push(new.into());
+            }
+            other => done.push(other),
+        }
+    }
+    done.into_iter().collect()
+}

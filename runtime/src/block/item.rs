@@ -1,0 +1,95 @@
+//! A value of any type, as the IR values that stand for it.
+
+use petrary_jit::ir::{Binary, Conversion, Op, Type, Value, Values};
+
+use super::context::Context;
+use super::shape::{Leaf, Shape};
+
+#[derive(Clone)]
+pub struct Item {
+    pub(super) shape: Shape,
+    /// One for each leaf.
+    pub(super) values: Values,
+}
+
+impl Item {
+    /// Of a number.
+    pub(super) fn one(self) -> Value {
+        self.values[0]
+    }
+}
+
+/// What a skipped step gives. A reference among them leads nowhere.
+pub fn zeros(cx: &Context, shape: &Shape) -> Values {
+    let zero = |(_, leaf): (_, Leaf)| match leaf {
+        Leaf::Bulk { size, align } => {
+            let slot = cx.temporary(size, align);
+            cx.ir().effect(Op::Zero { size, align }, &[slot]);
+            slot
+        }
+        _ => cx.ir().constant(leaf.ty(), 0),
+    };
+    shape.leaves().into_iter().map(zero).collect()
+}
+
+/// With the types that are the same on every way to a place.
+pub fn joinable(cx: &Context, shape: &Shape, values: &[Value]) -> Values {
+    let widen = |((_, leaf), &value): ((_, Leaf), _)| cx.ir().convert(Conversion::Space, value, leaf.ty());
+    shape.leaves().into_iter().zip(values).map(widen).collect()
+}
+
+pub fn select(cx: &Context, condition: Value, if_true: &[Value], if_false: &[Value]) -> Values {
+    let mut ir = cx.ir();
+    let choose = |(&a, &b): (&Value, &Value)| {
+        let ty = if ir.ty(a) == ir.ty(b) { ir.ty(a) } else { Type::GENERIC };
+        let [a, b] = [a, b].map(|value| ir.convert(Conversion::Space, value, ty));
+        ir.select(condition, a, b)
+    };
+    if_true.iter().zip(if_false).map(choose).collect()
+}
+
+/// An `Option`, of a value that holds no long array.
+pub fn optional(cx: &Context, is_some: Value, value: &[Value]) -> Values {
+    let mut ir = cx.ir();
+    let or_zero = |&value: &Value| match ir.ty(value) {
+        Type::Ptr(_) => value,
+        ty => {
+            let zero = ir.constant(ty, 0);
+            ir.select(is_some, value, zero)
+        }
+    };
+    std::iter::once(is_some).chain(value.iter().map(or_zero)).collect()
+}
+
+pub fn all(cx: &Context, conditions: impl IntoIterator<Item = Value>) -> Value {
+    conditions.into_iter().reduce(|a, b| cx.ir().binary(Binary::And, a, b)).unwrap_or_else(|| cx.ir().bool(true))
+}
+
+/// What a method's body may give.
+pub trait IntoValues {
+    fn into_values(self) -> Values;
+}
+
+impl IntoValues for Values {
+    fn into_values(self) -> Values {
+        self
+    }
+}
+
+impl IntoValues for Value {
+    fn into_values(self) -> Values {
+        Values::from_slice(&[self])
+    }
+}
+
+impl IntoValues for () {
+    fn into_values(self) -> Values {
+        Values::new()
+    }
+}
+
+impl<T: IntoValues, const N: usize> IntoValues for [T; N] {
+    fn into_values(self) -> Values {
+        self.into_iter().flat_map(T::into_values).collect()
+    }
+}

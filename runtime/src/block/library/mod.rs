@@ -1,0 +1,31 @@
+//! The functions that device code has beyond Rust's own. On the host they act as for a launch of one work-item.
+
+pub mod atomic;
+pub mod group;
+pub mod sub_group;
+
+/// Defines functions as `#[device]` would: each with its body for the host, and then what writes it for a device.
+macro_rules! library {
+    ($cx:ident; $(
+        $(#[$doc:meta])*
+        fn $name:ident $([$($generics:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty $host:block $device:expr;
+    )*) => {$(
+        $(#[$doc])*
+        #[allow(clippy::unused_unit, reason = "each row names its result")]
+        pub fn $name $(<$($generics)*>)? ($($param: $ty),*) -> $result $host
+
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        pub enum $name {}
+
+        impl $name {
+            #[doc(hidden)]
+            #[allow(clippy::type_complexity, reason = "it mirrors the function")]
+            pub fn on_device $(<$($generics)*>)? (_: &())
+            -> $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result> {
+                $crate::block::methods::function!($cx, [$($param)*] $device)
+            }
+        }
+    )*};
+}
+use library;

@@ -1,0 +1,243 @@
+//! The methods of `f32` and `f64`.
+
+use petrary_jit::ir::{Binary, Compare, FaultKind, Op, Type, Unary, Value};
+
+use super::int::{from_bytes, reversed, to_bytes};
+use super::number_methods;
+use crate::block::context::Context;
+use crate::block::operators::{at_most, below, negated, quotient, remainder};
+use crate::block::types::Scalar;
+
+pub trait Float: Scalar {
+    type DeviceBits: Scalar;
+    type DeviceBytes;
+    /// The factors of `to_degrees` and `to_radians`.
+    const DEVICE_ANGLES: [Self; 2];
+}
+
+impl Float for f32 {
+    type DeviceBits = u32;
+    type DeviceBytes = [u8; 4];
+    const DEVICE_ANGLES: [Self; 2] = [1f32.to_degrees(), 1f32.to_radians()];
+}
+
+impl Float for f64 {
+    type DeviceBits = u64;
+    type DeviceBytes = [u8; 8];
+    const DEVICE_ANGLES: [Self; 2] = [1f64.to_degrees(), 1f64.to_radians()];
+}
+
+number_methods! { FloatMethods for [Float]; cx;
+    fn sin(x: T) -> T = cx.call_builtin("sin", &[x]);
+    fn cos(x: T) -> T = cx.call_builtin("cos", &[x]);
+    fn tan(x: T) -> T = cx.call_builtin("tan", &[x]);
+    fn asin(x: T) -> T = cx.call_builtin("asin", &[x]);
+    fn acos(x: T) -> T = cx.call_builtin("acos", &[x]);
+    fn atan(x: T) -> T = cx.call_builtin("atan", &[x]);
+    fn atan2(x: T, y: T) -> T = cx.call_builtin("atan2", &[x, y]);
+    fn sinh(x: T) -> T = cx.call_builtin("sinh", &[x]);
+    fn cosh(x: T) -> T = cx.call_builtin("cosh", &[x]);
+    fn tanh(x: T) -> T = cx.call_builtin("tanh", &[x]);
+    fn asinh(x: T) -> T = cx.call_builtin("asinh", &[x]);
+    fn acosh(x: T) -> T = cx.call_builtin("acosh", &[x]);
+    fn atanh(x: T) -> T = cx.call_builtin("atanh", &[x]);
+    fn exp(x: T) -> T = cx.call_builtin("exp", &[x]);
+    fn exp2(x: T) -> T = cx.call_builtin("exp2", &[x]);
+    fn exp_m1(x: T) -> T = cx.call_builtin("expm1", &[x]);
+    fn ln(x: T) -> T = cx.call_builtin("log", &[x]);
+    fn log2(x: T) -> T = cx.call_builtin("log2", &[x]);
+    fn log10(x: T) -> T = cx.call_builtin("log10", &[x]);
+    fn ln_1p(x: T) -> T = cx.call_builtin("log1p", &[x]);
+    fn powf(x: T, y: T) -> T = cx.call_builtin("pow", &[x, y]);
+    fn cbrt(x: T) -> T = cx.call_builtin("cbrt", &[x]);
+    fn hypot(x: T, y: T) -> T = cx.call_builtin("hypot", &[x, y]);
+    fn round(x: T) -> T = cx.call_builtin("round", &[x]);
+    fn abs(x: T) -> T = cx.ir().unary(Unary::FAbs, x);
+    fn sqrt(x: T) -> T = cx.ir().unary(Unary::Sqrt, x);
+    fn floor(x: T) -> T = cx.ir().unary(Unary::Floor, x);
+    fn ceil(x: T) -> T = cx.ir().unary(Unary::Ceil, x);
+    fn trunc(x: T) -> T = cx.ir().unary(Unary::RoundToZero, x);
+    fn round_ties_even(x: T) -> T = cx.ir().unary(Unary::RoundToEven, x);
+    fn min(x: T, y: T) -> T = cx.ir().binary(Binary::FMin, x, y);
+    fn max(x: T, y: T) -> T = cx.ir().binary(Binary::FMax, x, y);
+    fn mul_add(x: T, y: T, z: T) -> T = cx.ir().value(Op::Fma, &[x, y, z], T::DEVICE_TYPE);
+    fn to_bits(x: T) -> T::DeviceBits = bits(cx, x);
+    fn to_degrees(x: T) -> T = cx.ir().binary_imm(Binary::FMul, x, T::DEVICE_ANGLES[0].device_bits());
+    fn to_radians(x: T) -> T = cx.ir().binary_imm(Binary::FMul, x, T::DEVICE_ANGLES[1].device_bits());
+    fn copysign(x: T, sign: T) -> T = with_sign(cx, x, sign);
+    fn is_nan(x: T) -> bool = cx.ir().compare(Compare::FNe, x, x);
+    fn is_finite(x: T) -> bool = compare_with_infinity(cx, Compare::ULt, x);
+    fn is_infinite(x: T) -> bool = compare_with_infinity(cx, Compare::Eq, x);
+    fn is_sign_negative(x: T) -> bool = is_negative(cx, x);
+    fn is_sign_positive(x: T) -> bool = {
+        let opposite = is_negative(cx, x);
+        cx.ir().unary(Unary::Not, opposite)
+    };
+    fn recip(x: T) -> T = inverse::<T>(cx, x);
+    fn fract(x: T) -> T = {
+        let whole = cx.ir().unary(Unary::RoundToZero, x);
+        cx.ir().binary(Binary::FSub, x, whole)
+    };
+    fn log(x: T, base: T) -> T = {
+        let [x, base] = [x, base].map(|operand| cx.call_builtin("log", &[operand]));
+        cx.ir().binary(Binary::FDiv, x, base)
+    };
+    fn signum(x: T) -> T = {
+        let one = cx.ir().float(T::DEVICE_TYPE, 1.0);
+        let sign = with_sign(cx, one, x);
+        let is_nan = cx.ir().compare(Compare::FNe, x, x);
+        cx.ir().select(is_nan, x, sign)
+    };
+    fn powi(x: T, n: i32) -> T = {
+        let known = cx.known(n);
+        let size = match known {
+            Some(bits) => cx.ir().int(Type::I32, (bits as i32).unsigned_abs().into()),
+            None => magnitude::<i32>(cx, n),
+        };
+        let (power, is_negative) = (power::<T>(cx, x, size), is_below_zero::<i32>(cx, n));
+        let inverse = inverse::<T>(cx, power);
+        cx.ir().select(is_negative, inverse, power)
+    };
+    fn div_euclid(x: T, y: T) -> T = euclidean_quotient::<T>(cx, x, y);
+    fn rem_euclid(x: T, y: T) -> T = euclidean_remainder::<T>(cx, x, y);
+    fn clamp(x: T, low: T, high: T) -> T = clamped::<T>(cx, x, low, high);
+    fn sin_cos(x: T) -> (T, T) = ["sin", "cos"].map(|name| cx.call_builtin(name, &[x]));
+    fn midpoint(x: T, y: T) -> T = midpoint::<T>(cx, x, y);
+    fn is_normal(x: T) -> bool = {
+        let (size, least) = (size_bits(cx, x), 1 << if T::DEVICE_TYPE == Type::F32 { 23 } else { 52 });
+        let is_tiny = cx.ir().compare_imm(Compare::ULt, size, least);
+        let [is_large, is_finite] = [cx.not(is_tiny), compare_with_infinity(cx, Compare::ULt, x)];
+        cx.ir().binary(Binary::And, is_large, is_finite)
+    };
+    fn to_le_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, bits(cx, x));
+    fn to_ne_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, bits(cx, x));
+    fn to_be_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, reversed(cx, bits(cx, x), 8));
+    ;
+    fn from_bits(x: T::DeviceBits) -> T = cx.ir().reinterpret(x.one(), T::DEVICE_TYPE);
+    fn from_le_bytes(bytes: T::DeviceBytes) -> T = from_bytes::<T>(cx, bytes.values);
+    fn from_ne_bytes(bytes: T::DeviceBytes) -> T = from_bytes::<T>(cx, bytes.values);
+    fn from_be_bytes(bytes: T::DeviceBytes) -> T = from_bytes::<T>(cx, bytes.values.into_iter().rev());
+}
+
+fn inverse<T: Scalar>(cx: &Context, x: Value) -> Value {
+    let one = one::<T>(cx);
+    cx.ir().binary(Binary::FDiv, one, x)
+}
+
+/// Half the sum, unless that overflows.
+fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
+    let sum = cx.ir().binary(Binary::FAdd, x, y);
+    let (fits, mut ir) = (compare_with_infinity(cx, Compare::ULt, sum), cx.ir());
+    let half = ir.float(T::DEVICE_TYPE, 0.5);
+    let [x, y, sum] = [x, y, sum].map(|value| ir.binary(Binary::FMul, value, half));
+    let halves = ir.binary(Binary::FAdd, x, y);
+    ir.select(fits, sum, halves)
+}
+
+fn size_bits(cx: &Context, x: Value) -> Value {
+    let (bits, mut ir) = (bits(cx, x), cx.ir());
+    let mask = ir.ty(bits).mask() >> 1;
+    ir.binary_imm(Binary::And, bits, mask)
+}
+
+fn bits(cx: &Context, x: Value) -> Value {
+    let mut ir = cx.ir();
+    let ty = ir.ty(x).as_int();
+    ir.reinterpret(x, ty)
+}
+
+fn is_negative(cx: &Context, x: Value) -> Value {
+    let bits = bits(cx, x);
+    cx.ir().compare_imm(Compare::SLt, bits, 0)
+}
+
+fn with_sign(cx: &Context, x: Value, sign: Value) -> Value {
+    let ty = cx.ir().ty(x);
+    let [x, sign] = [x, sign].map(|operand| bits(cx, operand));
+    let mut ir = cx.ir();
+    let (size, sign) =
+        (ir.binary_imm(Binary::And, x, ty.mask() >> 1), ir.binary_imm(Binary::And, sign, !(ty.mask() >> 1)));
+    let both = ir.binary(Binary::Or, size, sign);
+    ir.reinterpret(both, ty)
+}
+
+/// By the bits of its size, which no device can assume anything about.
+fn compare_with_infinity(cx: &Context, op: Compare, x: Value) -> Value {
+    let ty = cx.ir().ty(x);
+    let infinity = cx.ir().float(ty, f64::INFINITY);
+    let [size, infinity] = [x, infinity].map(|operand| size_bits(cx, operand));
+    cx.ir().compare(op, size, infinity)
+}
+
+pub(super) fn is_below_zero<T: Scalar>(cx: &Context, x: Value) -> Value {
+    let zero = cx.ir().constant(T::DEVICE_TYPE, 0);
+    below(cx, T::DEVICE_SIGNED, x, zero)
+}
+
+pub(super) fn magnitude<T: Scalar>(cx: &Context, x: Value) -> Value {
+    let (is_negative, opposite) = (is_below_zero::<T>(cx, x), negated(cx, x));
+    cx.ir().select(is_negative, opposite, x)
+}
+
+pub(super) fn euclidean_remainder<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
+    let rest = remainder(cx, T::DEVICE_SIGNED, x, y);
+    let (is_negative, size) = (is_below_zero::<T>(cx, rest), magnitude::<T>(cx, y));
+    let mut ir = cx.ir();
+    let raised = ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, rest, size);
+    ir.select(is_negative, raised, rest)
+}
+
+pub(super) fn euclidean_quotient<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
+    let [whole, rest] = [quotient, remainder].map(|divide| divide(cx, T::DEVICE_SIGNED, x, y));
+    let [has_rest_below, is_by_negative] = [rest, y].map(|value| is_below_zero::<T>(cx, value));
+    let one = one::<T>(cx);
+    let minus_one = negated(cx, one);
+    let mut ir = cx.ir();
+    let whole = if T::DEVICE_TYPE.is_float() { ir.unary(Unary::RoundToZero, whole) } else { whole };
+    let step = ir.select(is_by_negative, one, minus_one);
+    let moved = ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, whole, step);
+    ir.select(has_rest_below, moved, whole)
+}
+
+fn one<T: Scalar>(cx: &Context) -> Value {
+    let ty = T::DEVICE_TYPE;
+    if ty.is_float() { cx.ir().float(ty, 1.0) } else { cx.ir().int(ty, 1) }
+}
+
+/// By squaring, in the order that the host takes; in a row if the exponent is a constant.
+pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value {
+    let (one, times) = (one::<T>(cx), if T::DEVICE_TYPE.is_float() { Binary::FMul } else { Binary::Mul });
+    let mut ir = cx.ir();
+    if let Some(exponent) = ir.function.as_constant(exponent) {
+        let (mut result, mut base) = (None, x);
+        for bit in 0..u64::BITS - exponent.leading_zeros() {
+            if exponent >> bit & 1 == 1 {
+                result = Some(result.map_or(base, |result| ir.binary(times, result, base)));
+            }
+            base = ir.binary(times, base, base);
+        }
+        return result.unwrap_or(one);
+    }
+    let (label, state) = ir.begin_loop(&[one, x, exponent]);
+    let (result, base, exponent) = (state[0], state[1], state[2]);
+    let is_done = ir.compare_imm(Compare::Eq, exponent, 0);
+    ir.begin_if(is_done);
+    ir.break_to(label, &[result]);
+    ir.end(&[]);
+    let bit = ir.binary_imm(Binary::And, exponent, 1);
+    let (is_odd, product) = (ir.compare_imm(Compare::Ne, bit, 0), ir.binary(times, result, base));
+    let next =
+        [ir.select(is_odd, product, result), ir.binary(times, base, base), ir.binary_imm(Binary::UShr, exponent, 1)];
+    ir.end_loop(&next)[0]
+}
+
+/// NaN stays NaN.
+pub(super) fn clamped<T: Scalar>(cx: &Context, x: Value, low: Value, high: Value) -> Value {
+    let is_ordered = at_most(cx, T::DEVICE_SIGNED, low, high);
+    let is_crossed = cx.ir().unary(Unary::Not, is_ordered);
+    cx.fault_if(is_crossed, FaultKind::CrossedBounds);
+    let [is_below, is_above] = [(x, low), (high, x)].map(|(a, b)| below(cx, T::DEVICE_SIGNED, a, b));
+    let mut ir = cx.ir();
+    let raised = ir.select(is_below, low, x);
+    ir.select(is_above, high, raised)
+}

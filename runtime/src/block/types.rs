@@ -1,0 +1,277 @@
+//! The types that device code can hold.
+
+use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+
+use petrary_jit::ir::{Number, Type};
+use smallvec::SmallVec;
+
+use super::operators::{Operand, Structural};
+use super::shape::Shape;
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// The bits of each number in a value, in the order of [`Shape::atoms`].
+pub type Atoms = SmallVec<[u64; 4]>;
+
+/// [`Data`], and also references, ranges and iterators.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot hold a `{Self}`",
+    label = "this needs the host",
+    note = "it has no heap, text or `dyn`. It holds numbers, `bool`, tuples, arrays, `Option`, references, and types that \
+        have `#[derive(Plain)]` or `#[device]`; a type parameter needs the bound `petrary::Data`"
+)]
+pub trait Staged {
+    fn device_shape() -> Shape;
+}
+
+/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array or `Option` of such types; or a
+/// struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain) or [`#[device]`](crate::device).
+///
+/// `#[device]` demands it of the type parameters in a function's signature by itself. Name it as a bound elsewhere.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot take a `{Self}` from the host",
+    note = "it takes numbers, `bool`, tuples, arrays, `Option`, and types that have `#[derive(Plain)]` or `#[device]`; a \
+        type parameter needs the bound `petrary::Data`"
+)]
+pub trait Data: Staged + Sized + 'static {
+    #[doc(hidden)]
+    fn device_write(&self, to: &mut Atoms);
+    /// Any bits give some value.
+    #[doc(hidden)]
+    fn device_read(from: &mut dyn FnMut() -> u64) -> Self;
+}
+
+/// An integer of up to 64 bits, a float or `bool`. As a bound, it lets device code cast and compare a type parameter.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot compute with `{Self}`",
+    note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the bound `petrary::Scalar`"
+)]
+pub trait Scalar: Copy + Data + Operand + sealed::Sealed {
+    #[doc(hidden)]
+    const DEVICE_TYPE: Type;
+    #[doc(hidden)]
+    const DEVICE_SIGNED: bool;
+
+    #[doc(hidden)]
+    fn device_bits(self) -> u64;
+}
+
+/// An integer or float of 32 or 64 bits: what [atomics](crate::atomic) and [groups](crate::group) work on.
+#[diagnostic::on_unimplemented(message = "`{Self}` is no number of 32 or 64 bits, which this needs")]
+pub trait Word: Scalar + Default + PartialOrd {
+    /// Integers wrap.
+    #[doc(hidden)]
+    fn host_add(self, other: Self, is_subtracted: bool) -> Self;
+    #[doc(hidden)]
+    fn host_extreme(self, other: Self, is_greatest: bool) -> Self;
+}
+
+/// A work-item's index, or the size of a range: `usize`, or an array or tuple of two or three.
+#[diagnostic::on_unimplemented(message = "`{Self}` is no index; that is a `usize`, or an array or tuple of two or three")]
+pub trait Index: Data + Copy + sealed::Sealed {
+    #[doc(hidden)]
+    const DIMENSIONS: usize;
+}
+
+impl Index for usize {
+    const DIMENSIONS: usize = 1;
+}
+
+macro_rules! indices {
+    ($($ty:ty = $dimensions:literal),*) => {$(
+        impl sealed::Sealed for $ty {}
+
+        impl Index for $ty {
+            const DIMENSIONS: usize = $dimensions;
+        }
+    )*};
+}
+indices!([usize; 1] = 1, [usize; 2] = 2, [usize; 3] = 3, (usize, usize) = 2, (usize, usize, usize) = 3);
+
+macro_rules! scalars {
+    ($($ty:ty = $number:ident as $device:ident, |$value:ident| $to_bits:expr, $from_bits:expr;)*) => {$(
+        impl sealed::Sealed for $ty {}
+
+        impl Operand for $ty {}
+
+        impl Structural for $ty {}
+
+        impl Staged for $ty {
+            fn device_shape() -> Shape {
+                Shape::number::<Self>(Type::$device, Number::$number)
+            }
+        }
+
+        impl Data for $ty {
+            fn device_write(&self, to: &mut Atoms) {
+                to.push(self.device_bits());
+            }
+
+            fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
+                let $value = from();
+                $from_bits
+            }
+        }
+
+        impl Scalar for $ty {
+            const DEVICE_TYPE: Type = Type::$device;
+            const DEVICE_SIGNED: bool = matches!(Number::$number, Number::I8 | Number::I16 | Number::I32 | Number::I64);
+
+            fn device_bits(self) -> u64 {
+                let $value = self;
+                $to_bits
+            }
+        }
+    )*};
+}
+scalars! {
+    bool = U8 as Bool, |it| it.into(), it != 0;
+    i8 = I8 as I8, |it| it as u64, it as _;
+    u8 = U8 as I8, |it| it.into(), it as _;
+    i16 = I16 as I16, |it| it as u64, it as _;
+    u16 = U16 as I16, |it| it.into(), it as _;
+    i32 = I32 as I32, |it| it as u64, it as _;
+    u32 = U32 as I32, |it| it.into(), it as _;
+    i64 = I64 as I64, |it| it as u64, it as _;
+    u64 = U64 as I64, |it| it, it;
+    isize = I64 as I64, |it| it as u64, it as _;
+    usize = U64 as I64, |it| it as u64, it as _;
+    f32 = F32 as F32, |it| it.to_bits().into(), f32::from_bits(it as u32);
+    f64 = F64 as F64, |it| it.to_bits(), f64::from_bits(it);
+}
+
+macro_rules! words {
+    ($($ty:ty),*; $add:ident, $sub:ident) => {$(
+        impl Word for $ty {
+            fn host_add(self, other: Self, is_subtracted: bool) -> Self {
+                if is_subtracted { self.$sub(other) } else { self.$add(other) }
+            }
+
+            fn host_extreme(self, other: Self, is_greatest: bool) -> Self {
+                if is_greatest { self.max(other) } else { self.min(other) }
+            }
+        }
+    )*};
+}
+words!(i32, u32, i64, u64, isize, usize; wrapping_add, wrapping_sub);
+const _: () = {
+    use std::ops::{Add, Sub};
+    words!(f32, f64; add, sub);
+};
+
+impl<T: Staged> Staged for [T] {
+    fn device_shape() -> Shape {
+        Shape::slice::<Self>(T::device_shape())
+    }
+}
+
+impl<T: Staged + ?Sized> Staged for &T {
+    fn device_shape() -> Shape {
+        Shape::reference::<Self>(T::device_shape, false)
+    }
+}
+
+impl<T: Staged + ?Sized> Staged for &mut T {
+    fn device_shape() -> Shape {
+        Shape::reference::<Self>(T::device_shape, true)
+    }
+}
+
+impl<T: Staged, const N: usize> Staged for [T; N] {
+    fn device_shape() -> Shape {
+        Shape::array::<Self>(T::device_shape(), N as u64)
+    }
+}
+
+impl<T: Data, const N: usize> Data for [T; N] {
+    fn device_write(&self, to: &mut Atoms) {
+        self.iter().for_each(|element| element.device_write(to));
+    }
+
+    fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
+        std::array::from_fn(|_| T::device_read(from))
+    }
+}
+
+/// The value of `None` is zeros, so that it can be compared, and a reference in it leads nowhere.
+impl<T: Staged> Staged for Option<T> {
+    fn device_shape() -> Shape {
+        Shape::record::<Self>([(IS_SOME, bool::device_shape()), (SOME, T::device_shape())])
+    }
+}
+
+/// No field of a struct can have these names.
+pub const IS_SOME: &str = "is some";
+pub const SOME: &str = "some value";
+
+impl<T: Data> Data for Option<T> {
+    fn device_write(&self, to: &mut Atoms) {
+        to.push(self.is_some().into());
+        match self {
+            Some(value) => value.device_write(to),
+            None => to.extend((0..T::device_shape().numbers()).map(|_| 0)),
+        }
+    }
+
+    fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
+        (from() != 0).then_some(T::device_read(from))
+    }
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $index:tt)*))*) => {$(
+        impl<$($part: Staged),*> Staged for ($($part,)*) {
+            fn device_shape() -> Shape {
+                Shape::record::<Self>([$((stringify!($index), $part::device_shape())),*])
+            }
+        }
+
+        #[allow(unused_variables, clippy::unused_unit, reason = "for the empty tuple")]
+        impl<$($part: Data),*> Data for ($($part,)*) {
+            fn device_write(&self, to: &mut Atoms) {
+                $(self.$index.device_write(to);)*
+            }
+
+            fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
+                ($($part::device_read(from),)*)
+            }
+        }
+
+        impl<$($part: Structural),*> Structural for ($($part,)*) {}
+    )*};
+}
+tuples! {
+    () (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11)
+}
+
+/// A range, whose fields are `start` and `end` as far as it has them.
+pub trait Interval: Staged {
+    const INCLUDES_END: bool;
+}
+
+macro_rules! intervals {
+    ($([$($param:ident)?] $ty:ty = [$($end:ident)*], $includes_end:literal;)*) => {$(
+        impl<$($param: Staged)?> Staged for $ty {
+            fn device_shape() -> Shape {
+                Shape::record::<Self>([$((stringify!($end), T::device_shape())),*])
+            }
+        }
+
+        impl<$($param: Staged)?> Interval for $ty {
+            const INCLUDES_END: bool = $includes_end;
+        }
+    )*};
+}
+intervals! {
+    [T] Range<T> = [start end], false;
+    [T] RangeInclusive<T> = [start end], true;
+    [T] RangeFrom<T> = [start], false;
+    [T] RangeTo<T> = [end], false;
+    [T] RangeToInclusive<T> = [end], true;
+    [] RangeFull = [], false;
+}

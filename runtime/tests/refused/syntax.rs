@@ -1,0 +1,46 @@
+//! What the macros refuse by themselves.
+
+use petrary::{Buffer, Plain, block, device};
+
+fn blocks(y: &mut Buffer<u32>, mut n: u32) {
+    _ = block!(y[0] = 1); //~ a block is one closure
+    _ = block!(async |i| y[i] = 1); //~ cannot be `async`
+    _ = block!(|i| -> u32 { y[i] }); //~ returns nothing
+    _ = block!(|a, b, c, d| y[a] = 1); //~ at most three dimensions
+    _ = block!(|i| n += 1); //~ each work-item has its own copy
+    _ = block!(|i| _ = "text"); //~ a device has no text
+    _ = block!(|i| _ = format!("{i}")); //~ a device has no text
+    _ = block!(|i| if let 'a' = y[i] {}); //~ a device has no text
+    _ = block!(|i| _ = vec![i]); //~ a device has no heap
+    _ = block!(|i| _ = Box::new(i)); //~ a device has no heap
+    _ = block!(|i| eprintln!("{i}")); //~ no files or streams
+    _ = block!(|i| _ = std::io::stdin()); //~ no files or streams
+    _ = block!(|i| _ = &raw const n); //~ without raw pointers
+    _ = block!(|i| _ = &n as *const u32); //~ without raw pointers
+    _ = block!(|i| unsafe { y[i] = 1 }); //~ safe code
+    _ = block!(|i| _ = || i); //~ no closures
+    _ = block!(|i| _ = async { i }); //~ cannot run this kind of expression
+    _ = block!(|i| _ = line!()); //~ cannot use this macro
+    _ = block!(|i| println!(concat!("a"))); //~ is a string literal
+    _ = block!(|i| assert_eq!(i)); //~ lacks an operand
+    _ = block!(|i| { #[cfg(any())] let a = 1; }); //~ `cfg` cannot stand within device code
+    _ = block!(|i| { fn inner() {} }); //~ only `const` items
+    _ = block!(|i| { let (a, b); }); //~ needs its value at once
+    _ = block!(|i| if let some!() = i {}); //~ cannot match this kind of pattern
+    _ = block!(|i| match (i, i) { (a, 0) | (_, a) if a > 1 => {} _ => {} }); //~ an arm of its own
+    _ = block!(|i| break); //~ no such loop
+    _ = block!(|i| i(1)); //~ calls only functions
+    _ = block!(|i| y[i](1)); //~ by their names
+}
+
+#[device] unsafe fn a() {} //~ neither `async` nor `unsafe`
+#[device] fn b(_: &dyn Send) {} //~ a device has no `dyn`
+#[device] fn c(_: impl Copy) {} //~ name a type parameter
+#[device] fn d(_: *const u8) {} //~ without raw pointers
+#[device] fn e(_: fn()) {} //~ cannot hold a value of this type
+#[device] const F: u8 = 1; //~ goes on a function, a trait
+#[device] enum G { A(u8) } //~ enums without fields
+#[device] enum H {} //~ needs a variant
+#[derive(Clone, Copy, Plain)] struct I(u8); //~ needs `#[repr(C)]`
+#[derive(Clone, Copy, Plain)] enum J { A } //~ only a struct can be `Plain`
+#[device] impl PartialEq for I { fn eq(&self, _: &I) -> bool { true } fn ne(&self, _: &I) -> bool { true } } //~ its one method alone

@@ -1,0 +1,42 @@
+//! What rustc refuses, mostly in Petrary's words.
+
+use petrary::{Buffer, Plain, atomic, block, device, kernel};
+
+fn on_host(x: u32) -> u32 { x }
+
+#[derive(Clone, Copy, Plain)] #[repr(C)] struct Metres(f32);
+impl std::ops::Add for Metres { type Output = Self; fn add(self, _: Self) -> Self { self } }
+impl Metres { fn host_only(self) {} }
+
+struct Settings;
+
+fn a(y: &mut Buffer<u32>, v: Vec<u32>) { _ = block!(|i| y[i] = v[i]); } //~ cannot reach the host's memory
+fn b(mut v: Vec<u32>) { _ = block!(|i| v[i] = 1); } //~ cannot reach the host's memory
+fn c(text: String) { _ = block!(|i| _ = text.len()); } //~ a device has no text
+fn d(settings: Settings) { _ = block!(|i| _ = settings); } //~ a block cannot capture `Settings`
+fn e(any: &dyn Send) { _ = block!(|i| _ = any); } //~ a block cannot capture
+fn f(mut table: [u8; 4]) { _ = block!(|i| table[i] = 1); } //~ each work-item has its own copy
+fn g(mut n: u32) { _ = block!(|i| *&mut n = 1); } //~ each work-item has its own copy
+fn h(y: &mut Buffer<u32>) { _ = block!(|i| y[i] = on_host(1)); } //~ function `on_host` is not a crate or module
+fn i(m: Metres) { _ = block!(|i| m.host_only()); } //~ no method named `host_only_on_device`
+fn j(m: Metres) { _ = block!(|i| _ = m + m); } //~ a device cannot apply this operator to `Metres`
+fn k() { _ = block!(|i| _ = i as u128); } //~ a device cannot cast to `u128`
+fn l() { _ = block!(|i| _ = 1u128); } //~ a device cannot compute with `u128`
+fn m() { _ = block!(|i| for _ in i.. {}); } //~ a device cannot step through
+fn n(y: &mut Buffer<u8>) { _ = block!(|i| _ = atomic::load(&y[i])); } //~ no number of 32 or 64 bits
+fn o(y: &mut Buffer<u8>) { _ = block!(|i| println!("{:?}", &y[..])); } //~ a device cannot print
+fn p(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[n] = 1); } //~ cannot be indexed by `u32`
+fn q(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[i] = n.abs()); } //~ no method named `abs`
+fn r<T: Copy>(x: T) { _ = block!(|i| _ = x); } //~ a block cannot capture `T`
+#[device] fn s(_: String) {} //~ a device cannot hold a `String`
+#[device] struct T(Vec<u8>); //~ a device cannot hold a `Vec<u8>`
+const NAME: &str = "";
+#[device] fn u() { _ = NAME; } //~ cannot take a constant of type `&str`
+#[derive(Clone, Copy, Plain)] #[repr(C)] struct V(bool); //~ cannot hold `bool`
+#[derive(Clone, Copy, Plain)] #[repr(C)] struct W(u8, u32); //~ `W` has padding
+#[device] fn by_float(_: f32) {}
+#[device] fn by_reference(_: usize, _: &u8) {}
+fn x() { _ = kernel!(by_float); } //~ `f32` is no index
+fn y() { _ = kernel!(by_reference); } //~ a kernel cannot take a `&u8`
+#[device] trait Z {}
+impl Z for u8 {} //~ this_impl_needs_the_device_attribute

@@ -1,0 +1,37 @@
+//! Whole kernels in Rust. Most tests run one `#[device]` function on random inputs, on a device and on the host.
+
+mod aggregates;
+mod groups;
+mod methods;
+mod patterns;
+mod programs;
+
+/// Runs `fn(u64, u64) -> u64` for pairs of random and special inputs on every device, and compares with the host.
+macro_rules! assert_same {
+    ($function:path) => {
+        $crate::support::on_every_device(|device, queue| {
+            let pairs = $crate::rust::inputs();
+            let (inputs, mut out) = (device.buffer(&pairs)?, device.zeros::<u64>(pairs.len())?);
+            queue.enqueue(pairs.len(), petrary::block!(|i| out[i] = $function(inputs[i][0], inputs[i][1])))?;
+            for (found, [a, b]) in queue.read(&out)?.into_iter().zip(pairs) {
+                assert_eq!(found, $function(a, b), "{} of {a:#x} and {b:#x}", stringify!($function));
+            }
+            Ok(())
+        })
+    };
+}
+use assert_same;
+
+fn inputs() -> Vec<[u64; 2]> {
+    let special = [0, 1, 2, 3, 7, 10, 0x7f, 0x80, 0xff, 0x7fff_ffff, 1 << 31, u32::MAX.into(), 1 << 63, u64::MAX];
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut any = || random.u64(..) >> random.u32(..64);
+    let pairs = special.iter().flat_map(|&a| special.map(|b| [a, b]));
+    pairs.chain((0..100).map(|_| [any(), any()])).collect()
+}
+
+/// Adds a value to a hash.
+#[petrary::device]
+fn mix(hash: &mut u64, value: u64) {
+    *hash = (hash.rotate_left(7) ^ value).wrapping_mul(0x9e37_79b9).wrapping_add(1);
+}

@@ -1,0 +1,141 @@
+//! What takes a whole program to see: errors from rustc, printed text, and counts of compilations.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use petrary::{Constant, Plain, block, cache, device, kernel};
+
+use crate::support::{DEVICES, on_every_device};
+
+/// Checks a file against the library that these tests were built with, and returns each line of errors.
+fn errors_of(file: &Path) -> Vec<String> {
+    let tests = std::env::current_exe().unwrap();
+    let folder = tests.parent().unwrap();
+    let is_library = |path: &PathBuf| {
+        path.file_name().unwrap().to_str().is_some_and(|name| name.starts_with("libpetrary-") && name.ends_with(".rlib"))
+    };
+    let libraries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(is_library);
+    let library = libraries.max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
+    let out = tempfile::tempdir().unwrap();
+    let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--error-format=short", "-Awarnings"]);
+    rustc.arg("-L").arg(folder).arg(format!("--extern=petrary={}", library.display())).arg("--out-dir").arg(out.path());
+    let text = String::from_utf8(rustc.arg(file).output().unwrap().stderr).unwrap();
+    text.lines().filter(|line| !line.contains("aborting due to") && line.contains("error")).map(String::from).collect()
+}
+
+/// Each line that ends in `//~ WORDS` has an error with those words, and no other line has any.
+#[test]
+fn what_a_device_cannot_do_is_refused_where_it_stands() {
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/refused").read_dir().unwrap();
+    let mut wrong = Vec::new();
+    for file in files.map(|entry| entry.unwrap().path()) {
+        let (text, mut errors) = (std::fs::read_to_string(&file).unwrap(), errors_of(&file));
+        for (number, line) in (1..).zip(text.lines()) {
+            let Some((_, words)) = line.split_once("//~ ") else { continue };
+            let place = format!("{}:{number}:", file.display());
+            let here = Vec::from_iter(errors.extract_if(.., |error| error.starts_with(&place)));
+            if !here.iter().any(|error| error.contains(words)) {
+                wrong.push(format!("{place} lacks `{words}`, and has {here:#?}"));
+            }
+        }
+        wrong.extend(errors);
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// What the calling test prints in a process of its own. Within that process, `None`, once `work` has run.
+fn output_alone(work: impl FnOnce()) -> Option<String> {
+    const INSIDE: &str = "PETRARY_TEST_ALONE";
+    if std::env::var_os(INSIDE).is_some() {
+        work();
+        return None;
+    }
+    let mut test = Command::new(std::env::current_exe().unwrap());
+    test.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
+    let output = test.env(INSIDE, "1").env("PETRARY_CACHE", "off").output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success() && text.contains("1 passed"), "{text}");
+    Some(text)
+}
+
+#[derive(Clone, Copy, Debug, Plain)]
+#[repr(C)]
+struct Cell {
+    heat: f32,
+    walls: [i8; 4],
+}
+
+#[device]
+#[derive(Debug)]
+enum Side {
+    North = -4,
+    South,
+}
+
+#[device]
+fn report(cell: &Cell, n: u64) {
+    let (width, side) = (9, if n > 1 { Side::North } else { Side::South });
+    print!("<{n:#x} {:+08.2} {:e} {} {{}} %d ", cell.heat, cell.heat * 1e20, cell.heat / 3.0);
+    println!("{0:*^width$} {0:b} {cell:?} {side:?} {:?} {name}>", cell.walls[0], name = "é");
+    println!("<{:?}>", (n.checked_sub(2), n == 1, [n as u8; 33]));
+}
+
+#[test]
+fn printing_gives_what_the_host_prints() {
+    let cell = Cell { heat: -0.75, walls: [-128, 1, 2, 3] };
+    let printed = output_alone(|| {
+        [1, u64::MAX].into_iter().for_each(|n| report(&cell, n));
+        on_every_device(|_, queue| {
+            [1, u64::MAX].into_iter().try_for_each(|n| queue.enqueue(1, block!(|| report(&cell, n)))?.wait())
+        });
+    });
+    let Some(printed) = printed else { return };
+    let lines = Vec::from_iter(printed.lines().filter_map(|line| Some(line.split_once('<')?.1)));
+    assert_eq!(lines, lines[..4].repeat(1 + DEVICES.len()));
+}
+
+#[test]
+fn only_a_value_that_is_compiled_in_compiles_anew() {
+    output_alone(|| {
+        on_every_device(|device, queue| {
+            let mut out = device.zeros::<u32>(1)?;
+            let mut run = |plain: u32, marked: (u32, [u32; 2])| {
+                let (before, marked) = (cache::statistics().compiled, Constant::new(marked));
+                let block = block!(|i| {
+                    let (factor, terms) = marked;
+                    out[i] = plain * factor + terms[i + 1];
+                });
+                queue.enqueue(1, block)?;
+                Ok((queue.read(&out)?[0], cache::statistics().compiled - before))
+            };
+            // Devices may share code, so each has values of its own.
+            let own = DEVICES.iter().position(|other| other == device).unwrap() as u32;
+            let runs = [run(1, (10, [own, 1]))?, run(2, (10, [own, 1]))?, run(2, (10, [own, 5]))?, run(3, (10, [own, 1]))?];
+            assert_eq!(runs, [(11, 1), (21, 0), (25, 1), (31, 0)]);
+            Ok(())
+        });
+    });
+}
+
+#[device]
+fn warm<const BY: usize>([x, y]: [usize; 2], source: Cell, width: usize, cells: &mut [Cell]) {
+    cells[y * width + x].heat += source.heat * source.walls[x * BY] as f32;
+}
+
+#[test]
+fn a_named_kernel_compiles_for_any_target_and_launches() {
+    let source = kernel!(warm::<2>).unwrap();
+    for target in ["ir", "ptx:sm_90", "spirv", "wgsl", "opencl-c"] {
+        let compiled = source.compile(&target.parse().unwrap(), None).unwrap();
+        assert!(compiled.code.windows(4).any(|name| name == b"warm"), "{target}");
+    }
+    on_every_device(|device, queue| {
+        let cell = Cell { heat: 0.5, walls: [1, 2, 3, 4] };
+        let (kernel, cells) = (device.build(&source)?.kernel("warm")?, device.buffer(&[cell; 4])?);
+        // SAFETY: it is safe code, and nothing else uses the buffer.
+        unsafe { queue.launch([2, 2], &kernel, &[&cell, &2usize, &cells]) }?;
+        assert_eq!(Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)), [1.0, 2.0, 1.0, 2.0]);
+        Ok(())
+    });
+}
