@@ -40,6 +40,9 @@ pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
 pub use launch::{Argument, Local};
+/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
+/// device code can hold it. A struct with padding does not compile.
+pub use petrary_macros::Plain;
 /// Makes a [`Block`] of a closure, which runs once for each work-item.
 ///
 /// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or `|x, y, z|`. It captures
@@ -118,9 +121,6 @@ pub use petrary_macros::device;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 pub use petrary_macros::kernel;
-/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
-/// device code can hold it. A struct with padding does not compile.
-pub use petrary_macros::Plain;
 pub use plain::Plain;
 pub use program::{Compilation, Kernel, NumberType, Param, ParamKind, Program, Source};
 pub use queue::Queue;

@@ -28,21 +28,31 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
         if capture.is_written {
             emit!(place.span()=> #place.capture_buffer_to_write())
         } else {
-            emit!(place.span()=> #place.capture_number_or_buffer().named_by(|| _ = &#place))
+            emit!(place.span()=> #place.blocks_capture_only_data_and_buffers().named_by(|| _ = &#place))
         }
     }));
     let (file, line, count) = (span.unwrap().file(), span.unwrap().line() as u32, indices.len());
     let (imports, no_lints, on_host, used_ids) = (imports(), no_lints(), &closure.body, &ids[..count]);
     Ok(emit! {span=> {
         #imports
-        ::petrary::Block::new(
-            &__petrary::Spec { file: #file, line: #line, indices: #count, captures: &[#(#names),*] },
-            #no_lints #values,
-            #[allow(unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
+        let list = __petrary::Ty::default();
+        #no_lints
+        let () = if false {
+            __petrary::never();
+            list.is(#values);
+        };
+        __petrary::check(
+            list,
+            #[allow(unused_braces, unused_parens, clippy::all, clippy::pedantic, clippy::nursery)]
             |#patterns, [#(#used_ids,)* ..]| {
                 #(let #indices = #used_ids;)*
                 #on_host
             },
+        );
+        ::petrary::Block::new(
+            &__petrary::Spec { file: #file, line: #line, indices: #count, captures: &[#(#names),*] },
+            list,
+            #no_lints #values,
             #no_lints
             |cx, #patterns, [#(#ids),*]| {
                 #(#bindings)*

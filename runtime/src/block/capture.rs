@@ -12,7 +12,7 @@ use super::context::Context;
 use super::shape::{Kind, Shape};
 use super::spot::Spot;
 use super::types::{Atoms, Data, Staged};
-use super::value::{Place, Val, never};
+use super::value::{Place, Ty, Val, never};
 use crate::buffer::Buffer;
 use crate::launch::{Argument, Pass, Passed};
 use crate::plain::Plain;
@@ -99,19 +99,14 @@ impl<R> Captured<'_, R> {
     }
 }
 
-/// The macro calls the method with a dot, so that references and smart pointers are looked through.
-#[diagnostic::on_unimplemented(
-    message = "a block cannot capture `{Self}`",
-    note = "it captures buffers, numbers, `bool`, tuples, arrays, `Option`, and types that have `#[derive(Plain)]` or \
-        `#[device]`; of any other struct it can capture such fields"
-)]
+/// The macro calls the method with a dot, so that references and smart pointers are looked through. Its name is what
+/// rustc's error shows where there is no such method.
 pub trait Capture<'a> {
     type Staged;
 
-    fn capture_number_or_buffer(self) -> Captured<'a, Self::Staged>;
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Self::Staged>;
 }
 
-#[diagnostic::on_unimplemented(message = "a block cannot write to `{Self}`", note = "it writes to buffers alone")]
 pub trait CaptureMut<'a> {
     type Staged;
 
@@ -121,7 +116,7 @@ pub trait CaptureMut<'a> {
 impl<'a, T: Data> Capture<'a> for &T {
     type Staged = &'static T;
 
-    fn capture_number_or_buffer(self) -> Captured<'a, &'static T> {
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, &'static T> {
         Captured::value(self, false)
     }
 }
@@ -129,7 +124,7 @@ impl<'a, T: Data> Capture<'a> for &T {
 impl<'a, T: Data> Capture<'a> for &Constant<T> {
     type Staged = &'static T;
 
-    fn capture_number_or_buffer(self) -> Captured<'a, &'static T> {
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, &'static T> {
         Captured::value(self.get(), true)
     }
 }
@@ -137,7 +132,7 @@ impl<'a, T: Data> Capture<'a> for &Constant<T> {
 impl<'a, T: Data + Plain> Capture<'a> for &'a Buffer<T> {
     type Staged = Slice<T>;
 
-    fn capture_number_or_buffer(self) -> Captured<'a, Slice<T>> {
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
         Captured::buffer(Buffer::pass(self))
     }
 }
@@ -169,7 +164,7 @@ pub trait NoText {}
 
 /// Where a method call ends up for a `Vec` or a slice.
 pub trait HostSlice<T> {
-    fn capture_number_or_buffer<'a>(&self) -> Captured<'a, Slice<T>>
+    fn blocks_capture_only_data_and_buffers<'a>(&self) -> Captured<'a, Slice<T>>
     where
         Self: OnDevice,
     {
@@ -187,7 +182,7 @@ pub trait HostSlice<T> {
 impl<T> HostSlice<T> for [T] {}
 
 pub trait HostText {
-    fn capture_number_or_buffer<'a>(&self) -> Captured<'a, &'static str>
+    fn blocks_capture_only_data_and_buffers<'a>(&self) -> Captured<'a, &'static str>
     where
         Self: NoText,
     {
@@ -207,6 +202,54 @@ pub trait HostValue: Data {
 }
 
 impl<T: Data> HostValue for T {}
+
+/// An index with which the host's copy of a block sees what it captured as a slice, so that rustc borrows that as mutable
+/// just if a method of an element needs it.
+pub struct Elements;
+
+#[diagnostic::on_unimplemented(message = "the host cannot index this; a buffer's values come from `queue.read`")]
+pub trait WithinBlock {}
+
+impl WithinBlock for Elements {}
+
+/// For each type that a block sees as a slice of `T`; with `mut` if it can write to that.
+macro_rules! seen_as_slice {
+    ([$($generics:tt)*] $ty:ty) => {
+        #[doc(hidden)]
+        impl<I: $crate::block::capture::WithinBlock, $($generics)*> std::ops::Index<I> for $ty {
+            type Output = [T];
+
+            fn index(&self, _: I) -> &[T] {
+                $crate::block::expansion::never()
+            }
+        }
+    };
+    (mut [$($generics:tt)*] $ty:ty) => {
+        $crate::block::capture::seen_as_slice!([$($generics)*] $ty);
+
+        #[doc(hidden)]
+        impl<I: $crate::block::capture::WithinBlock, $($generics)*> std::ops::IndexMut<I> for $ty {
+            fn index_mut(&mut self, _: I) -> &mut [T] {
+                $crate::block::expansion::never()
+            }
+        }
+    };
+}
+pub(crate) use seen_as_slice;
+
+seen_as_slice!(mut [T] Buffer<T>);
+seen_as_slice!([T, const N: usize] Constant<[T; N]>);
+
+impl<T, const N: usize> std::ops::Index<Elements> for [T; N] {
+    type Output = [T];
+
+    fn index(&self, _: Elements) -> &[T] {
+        self
+    }
+}
+
+/// The closure never runs: it is the block as the user wrote it, for rustc to check.
+pub fn check<'a, C: List<'a>>(_: Ty<C>, _: impl FnOnce(C::References, [usize; 3])) {}
 
 /// What a captured name gives as a value: a copy, or for a buffer a slice.
 pub trait Seen {
@@ -244,7 +287,8 @@ pub(super) fn declare_buffer<T: Plain + Data>(cx: &Context, name: &str) -> Spot 
         cx.refuse(format!("a device cannot lay out `{}` as the host does, so no buffer can hold it", type_name::<T>()));
     }
     let element = T::NUMBER.map_or(opaque(&shape), |number| Element::Numbers(number, 1));
-    let (index, start) = cx.add_param(name, format!("Buffer<{}>", type_name::<T>()), ParamKind::Buffer(Space::Global, element));
+    let (index, start) =
+        cx.add_param(name, format!("Buffer<{}>", type_name::<T>()), ParamKind::Buffer(Space::Global, element));
     let mut ir = cx.ir();
     let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
     Spot::of_slice(<[T]>::device_shape(), start, ir.binary_imm(Binary::UDiv, bytes, shape.size.max(1)))
@@ -265,7 +309,11 @@ pub(super) fn declare_value(cx: &Context, name: &str, type_name: &str, shape: Sh
         _ => {
             let (_, bytes) = cx.add_param(name, type_name.into(), ParamKind::Value(opaque(&shape)));
             let spot = Spot::in_memory(shape, bytes);
-            if spot.shape.holds_array() && !cx.copies_captures.get() { spot } else { Spot::temporary(cx, spot.load(cx)) }
+            if spot.shape.holds_array() && !cx.copies_captures.get() {
+                spot
+            } else {
+                Spot::temporary(cx, spot.load(cx))
+            }
         }
     };
     spot.fixed()
@@ -314,7 +362,9 @@ impl<'a> Captures<'a> {
         let declare = |(kind, name): (&Declared, &&str)| match *kind {
             Declared::Buffer(declare) => declare(cx, name),
             Declared::Value(shape, type_name) => declare_value(cx, name, type_name(), shape()),
-            Declared::CompiledIn(shape, len) => Spot::constant(cx, shape(), constants.split_off(..len).unwrap_or_default()),
+            Declared::CompiledIn(shape, len) => {
+                Spot::constant(cx, shape(), constants.split_off(..len).unwrap_or_default())
+            }
         };
         self.kinds.iter().zip(names).map(declare).collect()
     }

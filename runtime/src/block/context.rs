@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
-    Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op, Order, Param, ParamKind,
-    Pos, Range, Scope, Signature, Space, Type, Unary, Value, Values, VarId, Variable,
+    Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op, Order, Param,
+    ParamKind, Pos, Range, Scope, Signature, Space, Type, Unary, Value, Values, VarId, Variable,
 };
 use rustc_hash::FxHashMap;
 
@@ -140,7 +140,8 @@ impl Context {
 
     /// A pointer to these bytes, which nothing changes.
     pub(super) fn data(&self, space: Space, bytes: Vec<u8>, align: u32) -> Value {
-        let (size, is_same) = (bytes.len() as u64, |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes));
+        let (size, is_same) =
+            (bytes.len() as u64, |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes));
         let found = self.module.borrow().variables.iter().position(is_same);
         match found {
             Some(index) => self.ir().value(Op::Address(VarId::new(index)), &[], Type::Ptr(space)),

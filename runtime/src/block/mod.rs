@@ -35,7 +35,7 @@ use context::Context;
 use spot::Spot;
 pub(crate) use types::Atoms;
 pub use types::{Data, Index, Scalar, Word};
-use value::Val;
+use value::{Ty, Val};
 
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -47,7 +47,7 @@ use crate::range::Range;
 pub mod expansion {
     pub use petrary_jit::ir::{Inlining, Number, Values};
 
-    pub use super::capture::{Seen, Spec, seen};
+    pub use super::capture::{Elements, Seen, Spec, check, seen};
     pub use super::context::Context;
     pub use super::control::Exit;
     pub use super::function::{Finder, Function, Method, method};
@@ -83,9 +83,8 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// The first closure never runs: it is the block as the user wrote it, for rustc to check.
     #[doc(hidden)]
-    pub fn new<C: List<'a>, F>(spec: &'static Spec, list: C, _: impl FnOnce(C::References, [usize; 3]), body: F) -> Self
+    pub fn new<C: List<'a>, F>(spec: &'static Spec, _: Ty<C>, list: C, body: F) -> Self
     where
         F: Fn(&Context, C::Places, [Val<usize>; 3]) -> Val<()> + 'a,
     {

@@ -15,7 +15,10 @@ use crate::error::{Error, Result};
 use crate::plain::Plain;
 use crate::program::Source;
 
-pub fn source<I: Index, Rest: Parameters + Default>(name: &str, function: Function<(Ty<I>, Rest), ()>) -> Result<Source> {
+pub fn source<I: Index, Rest: Parameters + Default>(
+    name: &str,
+    function: Function<(Ty<I>, Rest), ()>,
+) -> Result<Source> {
     let write = |cx: &Context| {
         let index = cx.range(Range::GlobalId);
         let mut arguments = vec![Item { shape: I::device_shape(), values: index[..I::DIMENSIONS].into() }];
@@ -27,7 +30,9 @@ pub fn source<I: Index, Rest: Parameters + Default>(name: &str, function: Functi
 }
 
 /// A parameter of a named kernel.
-#[diagnostic::on_unimplemented(message = "a kernel cannot take a `{Self}`; it takes slices, and what a block can capture")]
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take a `{Self}`; it takes slices, and what a block can capture"
+)]
 pub trait Parameter: Staged {
     fn declare(cx: &Context, name: &str) -> Spot;
 }

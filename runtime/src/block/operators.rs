@@ -40,7 +40,13 @@ impl<T: Structural> Structural for [T] {}
 impl<T: Structural> Structural for Option<T> {}
 
 /// The context comes last, since it carries the operator's position, which writing the operands would change.
-pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(_: O, ty: Ty<R>, a: Val<A>, b: Val<B>, cx: &Context) -> Val<R> {
+pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(
+    _: O,
+    ty: Ty<R>,
+    a: Val<A>,
+    b: Val<B>,
+    cx: &Context,
+) -> Val<R> {
     ty.of(A::write(cx, Spot::temporary(cx, a.into_item()), b.into_item()))
 }
 

@@ -69,7 +69,12 @@ impl Pattern<'_> {
     fn test(&self, cx: &Context, spot: Spot, mode: Mode, bound: &mut [Values]) -> Value {
         let looks_through = !matches!(self, Self::Any | Self::Bind(..) | Self::Target(_) | Self::Or(_));
         if looks_through && let Some((target, is_mutable)) = spot.target(cx) {
-            return self.test(cx, target, if is_mutable && mode != Mode::Ref { Mode::RefMut } else { Mode::Ref }, bound);
+            return self.test(
+                cx,
+                target,
+                if is_mutable && mode != Mode::Ref { Mode::RefMut } else { Mode::Ref },
+                bound,
+            );
         }
         let field = |name: &str| spot.field(cx, name).expect("rustc found the field");
         match self {
@@ -82,7 +87,9 @@ impl Pattern<'_> {
                 inner.test(cx, spot, mode, bound)
             }
             Self::Target(inner) => inner.test(cx, spot.target(cx).expect("it is a reference").0, Mode::Move, bound),
-            Self::Fields(fields) => all(cx, fields.iter().map(|(name, inner)| inner.test(cx, field(name), mode, bound))),
+            Self::Fields(fields) => {
+                all(cx, fields.iter().map(|(name, inner)| inner.test(cx, field(name), mode, bound)))
+            }
             Self::Sequence(front, rest, back) if spot.shape.element().is_some() => {
                 elements(cx, &spot, (front, *rest, back), mode, bound)
             }
@@ -98,7 +105,10 @@ impl Pattern<'_> {
                 let (value, is_signed) = (spot.load(cx).one(), spot.shape.is_signed());
                 let [low, high] = [low, high].map(|end| end.as_ref().map(|end| end.item(cx, &spot.shape).one()));
                 let within = if *includes_end { at_most } else { below };
-                let ends = [low.map(|low| at_most(cx, is_signed, low, value)), high.map(|high| within(cx, is_signed, value, high))];
+                let ends = [
+                    low.map(|low| at_most(cx, is_signed, low, value)),
+                    high.map(|high| within(cx, is_signed, value, high)),
+                ];
                 all(cx, ends.into_iter().flatten())
             }
             Self::Or(cases) => {

@@ -18,9 +18,8 @@ type Show = fn(&mut dyn FnMut() -> u64) -> String;
 static FORMATS: Mutex<BTreeMap<Vec<u8>, Show>> = Mutex::new(BTreeMap::new());
 
 /// Its method is found through any references.
-#[diagnostic::on_unimplemented(message = "a device cannot print a `{Self}`", note = "it prints what a block can capture")]
 pub trait Printable: Sized {
-    fn value_to_print(self) -> Self {
+    fn devices_print_only_data(self) -> Self {
         self
     }
 }
@@ -44,7 +43,8 @@ pub fn print<T: Data, F: Copy + Fn(T) -> String>(format: &str, values: Val<T>, _
 
 /// Appends the text of one record, from either language.
 pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
-    let show = if let [Printed::Pointer(_, Some(name)), ..] = values { FORMATS.lock().get(*name).copied() } else { None };
+    let show =
+        if let [Printed::Pointer(_, Some(name)), ..] = values { FORMATS.lock().get(*name).copied() } else { None };
     let Some(show) = show else { return petrary_jit::print::format(values, out) };
     let mut words = values[1..].iter().map(|value| if let Printed::Integer(bits) = value { *bits } else { 0 });
     // A user's `Display` may panic, and this is no thread of theirs.

@@ -176,7 +176,9 @@ impl Shape {
             Kind::Number(ty, _) => to.push((at, Leaf::Number(*ty))),
             Kind::Record(fields) => fields.iter().for_each(|it| it.shape.add_leaves(at + it.offset, keeps_bulk, to)),
             _ if keeps_bulk && self.is_bulk() => to.push((at, Leaf::Bulk { size: self.size, align: self.align })),
-            Kind::Array(element, len) => (0..*len).for_each(|k| element.add_leaves(at + k * element.size, keeps_bulk, to)),
+            Kind::Array(element, len) => {
+                (0..*len).for_each(|k| element.add_leaves(at + k * element.size, keeps_bulk, to))
+            }
             Kind::Slice(_) => {}
             Kind::Reference { target, .. } => {
                 let second = if matches!(target().kind, Kind::Slice(_)) { Type::I64 } else { Type::Bool };

@@ -77,7 +77,8 @@ impl Spot {
             let pointer = cx.data(Space::Global, shape.bytes(atoms), shape.align);
             return Self::in_memory(shape, pointer).fixed();
         }
-        let values = shape.leaves().iter().zip(atoms).map(|((_, leaf), &bits)| cx.ir().constant(leaf.ty(), bits)).collect();
+        let values =
+            shape.leaves().iter().zip(atoms).map(|((_, leaf), &bits)| cx.ir().constant(leaf.ty(), bits)).collect();
         Self { shape, at: At::Values(values), is_fixed: true }
     }
 
@@ -174,7 +175,9 @@ impl Spot {
 
     fn demand_changeable(&self, cx: &Context) {
         if self.is_fixed {
-            cx.refuse("a constant or a captured value cannot be changed; copy it into a variable, or write to a buffer");
+            cx.refuse(
+                "a constant or a captured value cannot be changed; copy it into a variable, or write to a buffer",
+            );
         }
     }
 
@@ -361,7 +364,11 @@ impl Spot {
     pub(super) fn unreachable(cx: &Context, shape: Shape) -> Self {
         cx.refuse("this goes through an impl of `Deref` or `Index`, which a device cannot run");
         let (zero, null) = (cx.size(0), cx.ir().constant(Type::GENERIC, 0));
-        if matches!(shape.kind, Kind::Slice(_)) { Self::of_slice(shape, null, zero) } else { Self::in_memory(shape, null) }
+        if matches!(shape.kind, Kind::Slice(_)) {
+            Self::of_slice(shape, null, zero)
+        } else {
+            Self::in_memory(shape, null)
+        }
     }
 }
 

@@ -66,7 +66,9 @@ impl Steps {
             is_empty: ir.binary(Binary::Or, self.is_empty, other.is_empty),
             more: ir.binary(Binary::UMin, self.more, other.more),
             counters: [self.counters, other.counters].concat(),
-            item: Box::new(move |cx, all| [(self.item)(cx, &all[..split]), (other.item)(cx, &all[split..])].into_values()),
+            item: Box::new(move |cx, all| {
+                [(self.item)(cx, &all[..split]), (other.item)(cx, &all[split..])].into_values()
+            }),
         }
     }
 
@@ -104,7 +106,8 @@ impl Counter {
         let has_more = cx.ir().compare(Compare::Ne, self.counters[0], self.last);
         self.exit.leave_unless(Val::new(has_more), cx);
         let mut ir = cx.ir();
-        let next: Values = self.counters.iter().zip(self.steps).map(|(&at, step)| ir.binary(Binary::Add, at, step)).collect();
+        let next: Values =
+            self.counters.iter().zip(self.steps).map(|(&at, step)| ir.binary(Binary::Add, at, step)).collect();
         ir.end_loop(&next);
         ir.end(&[]);
         cx.loops.update(|loops| loops - 1);
@@ -242,7 +245,8 @@ enum Pieces {
 fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
     let (slice, size) = (part(cx, this, "inner").peeled(cx), amount(cx, this));
     let (len, one) = (slice.len(cx), cx.size(1));
-    let (least, stride) = (if kind == Pieces::Chunks { one } else { size }, if kind == Pieces::Windows { one } else { size });
+    let (least, stride) =
+        (if kind == Pieces::Chunks { one } else { size }, if kind == Pieces::Windows { one } else { size });
     let [is_short, is_zero] = [(len, least), (size, one)].map(|(a, b)| cx.less(a, b));
     let item = move |cx: &Context, counters: &[Value]| {
         let (start, mut ir) = (counters[0], cx.ir());

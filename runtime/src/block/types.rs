@@ -69,7 +69,9 @@ pub trait Word: Scalar + Default + PartialOrd {
 }
 
 /// A work-item's index, or the size of a range: `usize`, or an array or tuple of two or three.
-#[diagnostic::on_unimplemented(message = "`{Self}` is no index; that is a `usize`, or an array or tuple of two or three")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no index; that is a `usize`, or an array or tuple of two or three"
+)]
 pub trait Index: Data + Copy + sealed::Sealed {
     #[doc(hidden)]
     const DIMENSIONS: usize;

@@ -24,7 +24,8 @@ pub fn check(module: &Module) -> Result<(), Diagnostic> {
 
 fn check_kernel(module: &Module, trusts_buffers: bool) -> Result<(), Diagnostic> {
     let pointers = Pointers::of(module);
-    let mut facts = Facts { module, pointers: &pointers, written: FxHashSet::default(), trusts_buffers, varies: Vec::new() };
+    let mut facts =
+        Facts { module, pointers: &pointers, written: FxHashSet::default(), trusts_buffers, varies: Vec::new() };
     let ids = || (0..module.functions.len()).map(FuncId::new);
     for id in ids() {
         module[id].body.walk(&mut |inst| match inst.op {
@@ -80,7 +81,8 @@ impl Facts<'_> {
             Root::Variable(_) => true,
             Root::Param(..) => {
                 let is_value = self.module[function].ty(inst.args[0]).space() == Some(Space::Constant);
-                is_value || (self.trusts_buffers && !self.written.contains(&root) && !self.written.contains(&Root::Escaped))
+                is_value
+                    || (self.trusts_buffers && !self.written.contains(&root) && !self.written.contains(&Root::Escaped))
             }
             _ => false,
         };

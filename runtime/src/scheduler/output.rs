@@ -27,7 +27,9 @@ pub unsafe fn flush(piece: &Piece, outline: &Outline, base: u64) -> petrary_driv
     }
     // As in C, a closed stream is no error of the kernel's.
     let mut stdout = io::stdout().lock();
-    _ = stdout.write_all(&print::decode(&words, &outline.data, base, crate::block::print::format)).and_then(|()| stdout.flush());
+    _ = stdout
+        .write_all(&print::decode(&words, &outline.data, base, crate::block::print::format))
+        .and_then(|()| stdout.flush());
     if claimed[0] > CAPACITY {
         let limit = OUTPUT_BYTES >> 20;
         _ = writeln!(io::stderr(), "warning: a launch's `printf` values passed {limit} MiB, and the rest were dropped");

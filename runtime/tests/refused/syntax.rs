@@ -25,7 +25,6 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| assert_eq!(i)); //~ lacks an operand
     _ = block!(|i| { #[cfg(any())] let a = 1; }); //~ `cfg` cannot stand within device code
     _ = block!(|i| { fn inner() {} }); //~ only `const` items
-    _ = block!(|i| { let (a, b); }); //~ needs its value at once
     _ = block!(|i| if let some!() = i {}); //~ cannot match this kind of pattern
     _ = block!(|i| match (i, i) { (a, 0) | (_, a) if a > 1 => {} _ => {} }); //~ an arm of its own
     _ = block!(|i| break); //~ no such loop

@@ -13,8 +13,8 @@ struct Settings;
 fn a(y: &mut Buffer<u32>, v: Vec<u32>) { _ = block!(|i| y[i] = v[i]); } //~ cannot reach the host's memory
 fn b(mut v: Vec<u32>) { _ = block!(|i| v[i] = 1); } //~ cannot reach the host's memory
 fn c(text: String) { _ = block!(|i| _ = text.len()); } //~ a device has no text
-fn d(settings: Settings) { _ = block!(|i| _ = settings); } //~ a block cannot capture `Settings`
-fn e(any: &dyn Send) { _ = block!(|i| _ = any); } //~ a block cannot capture
+fn d(settings: Settings) { _ = block!(|i| _ = settings); } //~ a device cannot take a `Settings` from the host
+fn e(any: &dyn Send) { _ = block!(|i| _ = any); } //~ blocks_capture_only_data_and_buffers
 fn f(mut table: [u8; 4]) { _ = block!(|i| table[i] = 1); } //~ each work-item has its own copy
 fn g(mut n: u32) { _ = block!(|i| *&mut n = 1); } //~ each work-item has its own copy
 fn h(y: &mut Buffer<u32>) { _ = block!(|i| y[i] = on_host(1)); } //~ function `on_host` is not a crate or module
@@ -24,10 +24,10 @@ fn k() { _ = block!(|i| _ = i as u128); } //~ a device cannot cast to `u128`
 fn l() { _ = block!(|i| _ = 1u128); } //~ a device cannot compute with `u128`
 fn m() { _ = block!(|i| for _ in i.. {}); } //~ a device cannot step through
 fn n(y: &mut Buffer<u8>) { _ = block!(|i| _ = atomic::load(&y[i])); } //~ no number of 32 or 64 bits
-fn o(y: &mut Buffer<u8>) { _ = block!(|i| println!("{:?}", &y[..])); } //~ a device cannot print
+fn o(y: &mut Buffer<u8>) { _ = block!(|i| println!("{:?}", &y[..])); } //~ devices_print_only_data
 fn p(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[n] = 1); } //~ cannot be indexed by `u32`
 fn q(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[i] = n.abs()); } //~ no method named `abs`
-fn r<T: Copy>(x: T) { _ = block!(|i| _ = x); } //~ a block cannot capture `T`
+fn r<T: Copy>(x: T) { _ = block!(|i| _ = x); } //~ blocks_capture_only_data_and_buffers
 #[device] fn s(_: String) {} //~ a device cannot hold a `String`
 #[device] struct T(Vec<u8>); //~ a device cannot hold a `Vec<u8>`
 const NAME: &str = "";

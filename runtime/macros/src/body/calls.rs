@@ -5,7 +5,7 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, PathSegment, Result, Token};
 
-use super::names::{as_name, bare};
+use super::names::{as_name, bare, bare_mut};
 use super::{Body, builder_name, context_at, method_builder_name, nested_pairs, typed};
 
 const PRIMITIVES: [&str; 13] =
@@ -44,7 +44,26 @@ pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
     function
 }
 
+/// The `x` of `x[i].a[j]`.
+fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
+    match bare_mut(place) {
+        Expr::Field(field) => innermost_indexed(&mut field.base),
+        Expr::Index(index) => {
+            if innermost_indexed(&mut index.expr).is_some() {
+                innermost_indexed(&mut index.expr)
+            } else {
+                Some(&mut index.expr)
+            }
+        }
+        _ => None,
+    }
+}
+
 impl Body {
+    fn indexed_capture<'a>(&mut self, place: &'a mut Expr) -> Option<&'a Expr> {
+        innermost_indexed(place).map(|indexed| &*indexed).filter(|indexed| self.capture(indexed, false).is_some())
+    }
+
     pub(super) fn call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
         let Expr::Path(function) = bare(&call.func) else {
             return Err(Error::new_spanned(&call.func, "device code calls functions by their names"));
@@ -66,8 +85,14 @@ impl Body {
 
     pub(super) fn method_call(&mut self, call: &mut ExprMethodCall) -> Result<TokenStream> {
         let (span, name) = (call.method.span(), call.method.to_string());
+        let indexed = self.indexed_capture(&mut call.receiver).cloned();
         let place = self.place(&mut call.receiver, name.ends_with("_mut") || CHANGING_METHODS.contains(&&*name))?;
-        let (method, turbofish, receiver) = (method_builder_name(&call.method), &call.turbofish, self.own_name("receiver"));
+        // It may take `&mut self`, which only rustc knows. So the host's copy names the buffer itself here.
+        if let (Some(indexed), Some(replaced)) = (indexed, innermost_indexed(&mut call.receiver)) {
+            *replaced = Expr::Verbatim(emit!(span=> (#indexed)[__petrary::Elements]));
+        }
+        let (method, turbofish, receiver) =
+            (method_builder_name(&call.method), &call.turbofish, self.own_name("receiver"));
         let typing = typed(span, &emit!(span=> ty), &emit!(span=> #receiver.probe().#method #turbofish(&())));
         let function = emit!(span=> { let ty = __petrary::Ty::default(); #typing __petrary::method(ty) });
         let call = self.finish_call(span, &function, Some(&receiver), &mut call.args)?;

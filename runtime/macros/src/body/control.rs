@@ -3,7 +3,8 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::spanned::Spanned;
 use syn::{
-    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Item, Label, Lifetime, Result, Stmt,
+    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Item, Label, Lifetime, Result,
+    Stmt,
 };
 
 use super::names::{Binding, as_name, bare, bare_mut};
@@ -24,7 +25,10 @@ impl Exit {
 
     /// Declares the type. What nothing gives a value to has none to infer.
     fn typed(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
-        let (name, ty) = (&self.ty, if is_unit { emit!(span=> __petrary::Ty::<()>::default()) } else { type_or_new(span, expected) });
+        let (name, ty) = (
+            &self.ty,
+            if is_unit { emit!(span=> __petrary::Ty::<()>::default()) } else { type_or_new(span, expected) },
+        );
         emit!(span=> let #name = #ty;)
     }
 
@@ -69,7 +73,8 @@ impl Body {
                 let (round, is_left) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
                 let (typed, Exit { name, ty }) = (exit.typed(span, expected, !is_left), &exit);
                 let cx = context_at(repeat.loop_token.span);
-                let tokens = emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
+                let tokens =
+                    emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
                 Code { tokens, diverges: !is_left }
             }
             Expr::Break(jump) => {
@@ -152,7 +157,13 @@ impl Body {
     }
 
     /// The statement that leaves the round, or else the construct, with the block's value.
-    fn within(&mut self, label: Option<&Label>, exit: &Exit, next: Option<&Exit>, block: &mut Block) -> Result<(Code, bool)> {
+    fn within(
+        &mut self,
+        label: Option<&Label>,
+        exit: &Exit,
+        next: Option<&Exit>,
+        block: &mut Block,
+    ) -> Result<(Code, bool)> {
         let label = label.map(|label| label.name.clone());
         self.targets.push(Target { label, exit: exit.clone(), next: next.cloned(), is_left: false });
         let end = next.unwrap_or(exit);
@@ -165,7 +176,9 @@ impl Body {
         let (span, binds) = (condition.span(), has_let(condition));
         match bare_mut(condition) {
             Expr::Binary(both) if binds => {
-                Ok([self.condition(&mut both.left, exit)?, self.condition(&mut both.right, exit)?].into_iter().collect())
+                Ok([self.condition(&mut both.left, exit)?, self.condition(&mut both.right, exit)?]
+                    .into_iter()
+                    .collect())
             }
             Expr::Let(test) => {
                 let pattern = Pattern::of(&test.pat, true)?;
@@ -268,7 +281,9 @@ impl Body {
                     statements.extend(emit!(constant.span()=> #constant));
                     continue;
                 }
-                Stmt::Item(item) => return Err(Error::new_spanned(item, "only `const` items can stand within device code")),
+                Stmt::Item(item) => {
+                    return Err(Error::new_spanned(item, "only `const` items can stand within device code"));
+                }
                 Stmt::Macro(call) => (self.call_macro(&mut call.mac)?, is_last && call.semi_token.is_none()),
                 Stmt::Expr(expr, None) if is_last => (self.code(expr, expected)?, true),
                 Stmt::Expr(expr, _) => (self.code(expr, None)?, false),
@@ -315,7 +330,13 @@ fn is_counted(repeat: &ExprWhile) -> bool {
         && matches!(bare(&step.right), Expr::Lit(_) | Expr::Path(_) | Expr::Field(_))
 }
 
-fn either(exit: &Exit, typed: &TokenStream, condition: &TokenStream, [if_true, if_false]: [TokenStream; 2], span: Span) -> TokenStream {
+fn either(
+    exit: &Exit,
+    typed: &TokenStream,
+    condition: &TokenStream,
+    [if_true, if_false]: [TokenStream; 2],
+    span: Span,
+) -> TokenStream {
     let (Exit { name, ty }, cx) = (exit, context_at(span));
     emit! {span=> {
         #typed

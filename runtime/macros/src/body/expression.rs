@@ -72,12 +72,7 @@ impl Body {
             }
             Expr::Binary(binary) => self.binary(binary)?,
             Expr::Assign(assign) => self.assignment(&mut assign.left, &mut assign.right)?,
-            Expr::Reference(borrow) => {
-                let place = self.place(&mut borrow.expr, borrow.mutability.is_some())?;
-                let method = if borrow.mutability.is_some() { emit!(span=> borrow_mut) } else { emit!(span=> borrow) };
-                let cx = context_at(span);
-                emit!(span=> { let place = #place; place.#method(#cx) })
-            }
+            Expr::Reference(borrow) => self.borrow(&mut borrow.expr, borrow.mutability.is_some())?,
             Expr::While(repeat) => self.while_loop(repeat)?,
             Expr::ForLoop(repeat) => self.for_loop(repeat)?,
             Expr::Try(attempt) => self.attempt(attempt)?,
@@ -93,12 +88,19 @@ impl Body {
             return self.short_circuit(binary);
         }
         let text = op.to_token_stream().to_string();
-        let mut names = OPERATORS.iter().chain(&[("PartialEq", "!="), ("Lt", "<"), ("Le", "<="), ("Gt", ">"), ("Ge", ">=")]);
-        let (name, _) = names.find(|known| known.1 == text).ok_or_else(|| Error::new(span, "device code has no such operator"))?;
+        let mut names =
+            OPERATORS.iter().chain(&[("PartialEq", "!="), ("Lt", "<"), ("Le", "<="), ("Gt", ">"), ("Ge", ">=")]);
+        let (name, _) =
+            names.find(|known| known.1 == text).ok_or_else(|| Error::new(span, "device code has no such operator"))?;
         if name.ends_with("Assign") {
             return self.update(&mut binary.left, op, &Ident::new(name, span), &mut binary.right);
         }
-        let (left, right) = (self.value(&mut binary.left)?, self.value(&mut binary.right)?);
+        // A part of a slice is no value, but can be compared.
+        let is_part =
+            |operand: &Expr| matches!(bare(operand), Expr::Index(part) if matches!(bare(&part.index), Expr::Range(_)));
+        let borrows = *name == "PartialEq" && (is_part(&binary.left) || is_part(&binary.right));
+        let mut operand = |operand| if borrows { self.borrow(operand, false) } else { self.value(operand) };
+        let (left, right) = (operand(&mut binary.left)?, operand(&mut binary.right)?);
         let result = operation(&Ident::new(name, span), &left, &right, &emit!(span=> left.host() #op right.host()));
         Ok(if matches!(op, BinOp::Ne(_)) { emit!(span=> __petrary::invert(#result, cx)) } else { result })
     }
@@ -111,7 +113,10 @@ impl Body {
                 let typing = typed(span, &whole, &none.to_token_stream());
                 emit!(span=> #typing #whole.none(cx))
             }
-            Expr::Call(call) if call.args.len() == 1 && matches!(bare(&call.func), Expr::Path(some) if is_variant(&some.path, "Some")) => {
+            Expr::Call(call)
+                if call.args.len() == 1
+                    && matches!(bare(&call.func), Expr::Path(some) if is_variant(&some.path, "Some")) =>
+            {
                 let (part, some) = (self.own_name("ty"), &call.func);
                 let typing = typed(span, &whole, &emit!(span=> #some(#part.host())));
                 let value = self.coerced(&mut call.args[0], &part)?;
@@ -119,12 +124,13 @@ impl Body {
             }
             Expr::Array(array) => {
                 let part = self.own_name("ty");
-                let elements = array.elems.iter_mut().map(|element| self.coerced(element, &part)).collect::<Result<Vec<_>>>()?;
+                let elements =
+                    array.elems.iter_mut().map(|element| self.coerced(element, &part)).collect::<Result<Vec<_>>>()?;
                 emit!(span=> let #part = __petrary::element_of(#whole); __petrary::array(#whole, [#(#elements),*], cx))
             }
             Expr::Repeat(repeat) => {
                 let (part, len) = (self.own_name("ty"), &repeat.len);
-                let typing = typed(span, &whole, &emit!(span=> [const { __petrary::never() }; #len]));
+                let typing = typed(span, &whole, &emit!(span=> [#part.host(); #len]));
                 let value = self.coerced(&mut repeat.expr, &part)?;
                 emit!(span=> let #part = __petrary::element_of(#whole); #typing __petrary::repeat(#whole, #value, cx))
             }

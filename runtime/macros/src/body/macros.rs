@@ -15,7 +15,8 @@ use super::{Body, Code, context_at, nested_pairs, typed};
 
 impl Body {
     pub(super) fn call_macro(&mut self, call: &mut Macro) -> Result<Code> {
-        let (span, name) = (call.path.span(), call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default());
+        let (span, name) =
+            (call.path.span(), call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default());
         let (cx, unit) = (context_at(span), emit!(span=> __petrary::unit()));
         let refusal = match name.strip_prefix("debug_").unwrap_or(&name) {
             "matches" => return self.matches(call),
@@ -28,7 +29,10 @@ impl Body {
             "panic" | "unreachable" | "unimplemented" | "todo" => {
                 call.tokens = self.format(arguments(call)?, "")?.0;
                 let function = Exit::of_function().name;
-                return Ok(Code { tokens: emit!(span=> { #cx.panic(); #function.leave_with_zeros(cx); #unit }), diverges: true });
+                return Ok(Code {
+                    tokens: emit!(span=> { #cx.panic(); #function.leave_with_zeros(cx); #unit }),
+                    diverges: true,
+                });
             }
             kind @ ("assert" | "assert_eq" | "assert_ne") => {
                 let holds = self.assertion(call, kind)?;
@@ -40,19 +44,22 @@ impl Body {
             "format" | "concat" | "stringify" => NO_TEXT,
             "eprint" | "eprintln" | "write" | "writeln" | "dbg" => NO_IO,
             "block" => "within device code, `enqueue` takes a closure: `enqueue(n, |i| ...)`",
-            _ => "device code cannot use this macro; it has `println!`, `print!`, `matches!`, `assert!`, `panic!` and their kin",
+            _ => {
+                "device code cannot use this macro; it has `println!`, `print!`, `matches!`, `assert!`, `panic!` and their kin"
+            }
         };
         Err(Error::new_spanned(&call.path, refusal))
     }
 
     fn matches(&mut self, call: &mut Macro) -> Result<Code> {
-        let (mut tested, pattern, guard): (Expr, _, Option<Expr>) = call.parse_body_with(|input: ParseStream<'_>| {
-            let (tested, _) = (input.parse()?, input.parse::<Token![,]>()?);
-            let pattern = Pat::parse_multi_with_leading_vert(input)?;
-            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
-            input.parse::<Option<Token![,]>>()?;
-            Ok((tested, pattern, guard))
-        })?;
+        let (mut tested, pattern, guard): (Expr, _, Option<Expr>) =
+            call.parse_body_with(|input: ParseStream<'_>| {
+                let (tested, _) = (input.parse()?, input.parse::<Token![,]>()?);
+                let pattern = Pat::parse_multi_with_leading_vert(input)?;
+                let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+                input.parse::<Option<Token![,]>>()?;
+                Ok((tested, pattern, guard))
+            })?;
         let guard = guard.iter();
         let mut arms: [Arm; 2] = [parse_quote!(#pattern #(if #guard)* => true), parse_quote!(_ => false)];
         let code = self.choice(&mut tested, &mut arms, None)?;
@@ -108,14 +115,16 @@ impl Body {
                 shown.push(quote!(#prefix #argument));
             } else {
                 let (place, own) = (self.place(argument, false)?, self.own_name("shown"));
-                let typing = typed(span, &emit!(span=> ty), &emit!(span=> (*place.host()).value_to_print()));
+                let typing = typed(span, &emit!(span=> ty), &emit!(span=> (*place.host()).devices_print_only_data()));
                 values.push(emit!(span=> { let (place, ty) = (#place, __petrary::Ty::default()); #typing ty.receive(place, cx) }));
                 shown.push(quote!(#prefix #own));
                 names.push(own);
             }
             on_host.push(quote!(#prefix #argument));
         }
-        let values = values.iter().rfold(emit!(span=> __petrary::unit()), |rest, value| emit!(span=> __petrary::pair(#value, #rest)));
+        let values = values
+            .iter()
+            .rfold(emit!(span=> __petrary::unit()), |rest, value| emit!(span=> __petrary::pair(#value, #rest)));
         let (call, names) = (emit!(span=> ::std::format!(#template, #(#shown),*) + #end), nested_pairs(&names));
         let text = call.to_token_stream().to_string();
         let printing = emit!(span=> __petrary::print(#text, #values, |#names| #call, cx););

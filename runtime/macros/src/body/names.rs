@@ -49,7 +49,8 @@ pub fn as_name(expr: &Expr) -> Option<&Ident> {
 /// Whether it is spelled as this variant of `Option`. rustc checks that it is one.
 pub fn is_variant(path: &Path, variant: &str) -> bool {
     let mut segments = path.segments.iter().rev();
-    segments.next().is_some_and(|last| last.ident == variant) && segments.next().is_none_or(|owner| owner.ident == "Option")
+    segments.next().is_some_and(|last| last.ident == variant)
+        && segments.next().is_none_or(|owner| owner.ident == "Option")
 }
 
 /// What a chain of fields and dereferences starts from.
@@ -101,7 +102,7 @@ impl Body {
         // With the user's hygiene: if a macro brings in another name of this spelling, that is an error and no mix-up.
         let words = name.to_lowercase();
         let words: Vec<_> = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let binding = format_ident!("captured_{index}_{}", words.join("_"), span = root.span());
+        let binding = format_ident!("_captured_{index}_{}", words.join("_"), span = root.span());
         if index == captures.len() {
             captures.push(Capture { name, place: place.to_token_stream(), binding: binding.clone(), is_written });
         }
@@ -118,7 +119,9 @@ impl Body {
     /// The place of what [`Body::is_outside`].
     pub(super) fn outside(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
         let span = expr.span();
-        let Some(binding) = self.capture(expr, is_written) else { return emit!(span=> __petrary::constant(cx, &#expr)) };
+        let Some(binding) = self.capture(expr, is_written) else {
+            return emit!(span=> __petrary::constant(cx, &#expr));
+        };
         *expr = Expr::Verbatim(emit!(span=> (*#binding)));
         emit!(span=> #binding.again())
     }

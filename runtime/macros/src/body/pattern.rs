@@ -80,7 +80,8 @@ impl Pattern {
                     Some(end) => bound(end).map(|end| emit!(span=> ::core::option::Option::Some(#end))),
                     None => Ok(emit!(span=> ::core::option::Option::None)),
                 };
-                let (low, high, includes_end) = (end(&range.start)?, end(&range.end)?, matches!(range.limits, RangeLimits::Closed(_)));
+                let (low, high, includes_end) =
+                    (end(&range.start)?, end(&range.end)?, matches!(range.limits, RangeLimits::Closed(_)));
                 emit!(span=> Range(#low, #high, #includes_end))
             }
             Pat::Or(choice) => {
@@ -107,7 +108,8 @@ impl Pattern {
             (Some(_), None) => emit!(span=> Some(__petrary::Mode::Ref)),
             (Some(_), Some(_)) => emit!(span=> Some(__petrary::Mode::RefMut)),
         };
-        let inner = name.subpat.as_ref().map_or(Ok(emit!(span=> __petrary::Pattern::Any)), |inner| self.describe(&inner.1))?;
+        let inner =
+            name.subpat.as_ref().map_or(Ok(emit!(span=> __petrary::Pattern::Any)), |inner| self.describe(&inner.1))?;
         Ok(emit!(span=> Bind(#index, ::core::option::Option::#mode, &#inner)))
     }
 
@@ -137,7 +139,9 @@ fn constant(span: Span, path: &dyn ToTokens) -> TokenStream {
 fn bound(end: &Expr) -> Result<TokenStream> {
     match bare(end) {
         Expr::Lit(literal) => number(&literal.lit, false),
-        Expr::Unary(minus) if let (UnOp::Neg(_), Expr::Lit(literal)) = (minus.op, bare(&minus.expr)) => number(&literal.lit, true),
+        Expr::Unary(minus) if let (UnOp::Neg(_), Expr::Lit(literal)) = (minus.op, bare(&minus.expr)) => {
+            number(&literal.lit, true)
+        }
         path => Ok(constant(path.span(), path)),
     }
 }
@@ -179,7 +183,8 @@ impl Body {
         let types: Vec<_> = names.iter().map(|_| self.own_name("ty")).collect();
         let (names, are_mutable): (Vec<_>, Vec<_>) = names.iter().cloned().unzip();
         names.iter().for_each(|name| self.declare(name, Binding::Variable));
-        let typing = unreached(span, &emit!(span=> match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }));
+        let typing =
+            unreached(span, &emit!(span=> match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }));
         let indices = 0..count;
         Test {
             statements: emit! {span=>
@@ -233,9 +238,11 @@ impl Body {
         let argument = written_type.iter();
         let mut statements = emit!(span=> let #ty = __petrary::Ty #(::<#argument>)* ::default(););
         let Some(init) = &mut local.init else {
-            let name = plain_name(pattern).ok_or_else(|| Error::new_spanned(pattern, "this pattern needs its value at once"))?;
-            statements.extend(self.bind_name(&name.ident, true, &emit!(span=> #ty.zeros(cx))));
-            return Ok(statements);
+            let mut pattern = Pattern::of(pattern, false)?;
+            pattern.names.iter_mut().for_each(|(_, is_mutable)| *is_mutable = true);
+            let place = self.own_name("tested");
+            let Test { statements: test, bindings, .. } = self.test(&pattern, &place);
+            return Ok(emit!(span=> #statements let #place = #ty.zeros(cx).temporary(cx); #test #bindings));
         };
         if plain_name(pattern).is_some() && init.diverge.is_none() {
             let value = self.coerced(&mut init.expr, &ty)?;

@@ -41,7 +41,12 @@ impl Body {
         let (base, more, host, step) = match expr {
             Expr::Field(field) => {
                 let (member, name) = (&field.member, member_name(&field.member));
-                (self.place(&mut field.base, is_written)?, None, emit!(span=> (*base.host()).#member), emit!(span=> field(ty, #name, #cx)))
+                (
+                    self.place(&mut field.base, is_written)?,
+                    None,
+                    emit!(span=> (*base.host()).#member),
+                    emit!(span=> field(ty, #name, #cx)),
+                )
             }
             Expr::Index(index) => (
                 self.place(&mut index.expr, is_written)?,
@@ -49,9 +54,12 @@ impl Body {
                 emit!(span=> (*base.host())[index.host()]),
                 emit!(span=> index(ty, index, #cx)),
             ),
-            Expr::Unary(unary) => {
-                (self.place(&mut unary.expr, is_written)?, None, emit!(span=> **base.host()), emit!(span=> target(ty, #cx)))
-            }
+            Expr::Unary(unary) => (
+                self.place(&mut unary.expr, is_written)?,
+                None,
+                emit!(span=> **base.host()),
+                emit!(span=> target(ty, #cx)),
+            ),
             _ => return Ok(self.variable(as_name(expr).expect("any other place is a name"))),
         };
         let (more, typing) = (more.iter(), unreached(span, &emit!(span=> ty.is_place(&raw const #host);)));
@@ -62,6 +70,12 @@ impl Body {
             #typing
             base.#step
         }})
+    }
+
+    pub(super) fn borrow(&mut self, place: &mut Expr, is_mutable: bool) -> Result<TokenStream> {
+        let (span, place) = (place.span(), self.place(place, is_mutable)?);
+        let (method, cx) = (if is_mutable { emit!(span=> borrow_mut) } else { emit!(span=> borrow) }, context_at(span));
+        Ok(emit!(span=> { let place = #place; place.#method(#cx) }))
     }
 
     fn assigned(&mut self, place: &mut Expr) -> Result<TokenStream> {
@@ -88,16 +102,21 @@ impl Body {
             Expr::Tuple(tuple) => &mut tuple.elems,
             Expr::Array(array) => &mut array.elems,
             place => {
-                let (place, typing) = (self.assigned(place)?, typed(from, &emit!(from=> ty), &emit!(from=> value.host())));
+                let (place, typing) =
+                    (self.assigned(place)?, typed(from, &emit!(from=> ty), &emit!(from=> value.host())));
                 let cx = context_at(span);
-                return Ok(emit!(span=> let place = #place; let ty = place.ty(); #typing place.set(ty.coerce(value, cx), #cx);));
+                return Ok(
+                    emit!(span=> let place = #place; let ty = place.ty(); #typing place.set(ty.coerce(value, cx), #cx);),
+                );
             }
         };
         // As in Rust, it is a `let` of names, and an assignment from each.
-        let names: Vec<_> = parts.iter().map(|part| (!matches!(part, Expr::Range(_))).then(|| self.own_name("part"))).collect();
+        let names: Vec<_> =
+            parts.iter().map(|part| (!matches!(part, Expr::Range(_))).then(|| self.own_name("part"))).collect();
         let written = names.iter().map(|name| name.as_ref().map_or(emit!(span=> ..), Ident::to_token_stream));
         let pattern = if is_array { emit!(span=> [#(#written),*]) } else { emit!(span=> (#(#written,)*)) };
-        let mut statements = self.bind(&syn::parse::Parser::parse2(syn::Pat::parse_single, pattern)?, emit!(span=> value))?;
+        let mut statements =
+            self.bind(&syn::parse::Parser::parse2(syn::Pat::parse_single, pattern)?, emit!(span=> value))?;
         for (part, name) in parts.iter_mut().zip(names).filter(|(_, name)| name.is_some()) {
             let store = self.store(part, from)?;
             statements.extend(emit!(span=> { let value = #name.get(cx); #store }));
@@ -106,9 +125,16 @@ impl Body {
     }
 
     /// `place += right` and the like; `name` is the operator's trait.
-    pub(super) fn update(&mut self, place: &mut Expr, op: BinOp, name: &Ident, right: &mut Expr) -> Result<TokenStream> {
+    pub(super) fn update(
+        &mut self,
+        place: &mut Expr,
+        op: BinOp,
+        name: &Ident,
+        right: &mut Expr,
+    ) -> Result<TokenStream> {
         let (place, value, span) = (self.assigned(place)?, self.value(right)?, op.span());
-        let (cx, typing) = (context_at(span), unreached(span, &emit!(span=> let mut left = left.host(); left #op right.host();)));
+        let (cx, typing) =
+            (context_at(span), unreached(span, &emit!(span=> let mut left = left.host(); left #op right.host();)));
         Ok(emit! {span=> {
             let (left, right) = __petrary::assign(__petrary::op::#name, || #place, || #value, || #cx);
             #typing

@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{
-    Error, GenericArgument, Generics, ItemImpl, Path, PathArguments, Result, Type, TypeParamBound, WherePredicate, parse_quote,
-    parse_quote_spanned,
+    Error, GenericArgument, Generics, ItemImpl, Path, PathArguments, Result, Type, TypeParamBound, WherePredicate,
+    parse_quote, parse_quote_spanned,
 };
 
 use crate::body::OPERATORS;
@@ -42,10 +42,15 @@ impl Scope {
         self.type_names.extend(names());
         self.boundable.extend(names());
         let inline = generics.type_params().map(|param| (param.ident.to_token_stream(), &param.bounds));
-        let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|predicate| match predicate {
-            WherePredicate::Type(typed) if typed.lifetimes.is_none() => Some((typed.bounded_ty.to_token_stream(), &typed.bounds)),
-            _ => None,
-        });
+        let clauses =
+            generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(
+                |predicate| match predicate {
+                    WherePredicate::Type(typed) if typed.lifetimes.is_none() => {
+                        Some((typed.bounded_ty.to_token_stream(), &typed.bounds))
+                    }
+                    _ => None,
+                },
+            );
         for (ty, bounds) in inline.chain(clauses) {
             let implied = bounds.iter().filter_map(|bound| implied(bound, &ty));
             self.bounds.extend(implied.map(|bound| -> WherePredicate { parse_quote!(#ty: #bound) }));
@@ -62,7 +67,9 @@ impl Scope {
             Type::Paren(inner) => self.hold(&inner.elem),
             Type::Group(inner) => self.hold(&inner.elem),
             Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.hold(part)),
-            Type::Path(named) if let Some(own) = self.self_type.clone().filter(|_| named.path.is_ident("Self")) => self.hold(&own),
+            Type::Path(named) if let Some(own) = self.self_type.clone().filter(|_| named.path.is_ident("Self")) => {
+                self.hold(&own)
+            }
             Type::Path(named) => {
                 let owner = named.qself.as_ref().map_or(&named.path, |qself| match &*qself.ty {
                     Type::Path(owner) => &owner.path,
@@ -72,12 +79,23 @@ impl Scope {
                     self.bounds.push(parse_quote_spanned!(ty.span()=> #ty: ::petrary::Data));
                     return Ok(());
                 }
-                named.path.segments.iter().flat_map(|segment| type_arguments(&segment.arguments)).try_for_each(|ty| self.hold(ty))
+                named
+                    .path
+                    .segments
+                    .iter()
+                    .flat_map(|segment| type_arguments(&segment.arguments))
+                    .try_for_each(|ty| self.hold(ty))
             }
-            Type::ImplTrait(_) => Err(Error::new_spanned(ty, "a device function takes no `impl Trait`; name a type parameter")),
-            Type::TraitObject(_) => Err(Error::new_spanned(ty, "a device has no `dyn`; use a type parameter, or an enum")),
+            Type::ImplTrait(_) => {
+                Err(Error::new_spanned(ty, "a device function takes no `impl Trait`; name a type parameter"))
+            }
+            Type::TraitObject(_) => {
+                Err(Error::new_spanned(ty, "a device has no `dyn`; use a type parameter, or an enum"))
+            }
             Type::Ptr(_) => Err(Error::new_spanned(ty, "device code is safe code, without raw pointers")),
-            Type::BareFn(_) | Type::Never(_) => Err(Error::new_spanned(ty, "a device cannot hold a value of this type")),
+            Type::BareFn(_) | Type::Never(_) => {
+                Err(Error::new_spanned(ty, "a device cannot hold a value of this type"))
+            }
             _ => Ok(()),
         }
     }
@@ -85,7 +103,10 @@ impl Scope {
 
 fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
     let arguments = if let PathArguments::AngleBracketed(list) = arguments { Some(&list.args) } else { None };
-    arguments.into_iter().flatten().filter_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
+    arguments
+        .into_iter()
+        .flatten()
+        .filter_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
 }
 
 /// What a device needs to do what the bound allows. It goes by the spelling, and a wrong choice fails to compile.

@@ -27,17 +27,25 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
     let (name, layout) = (&item.ident, listed(item, "repr"));
     let Data::Struct(record) = &item.data else {
-        return Err(Error::new_spanned(name, "only a struct can be `Plain`; for an enum in device code, use `#[device]`"));
+        return Err(Error::new_spanned(
+            name,
+            "only a struct can be `Plain`; for an enum in device code, use `#[device]`",
+        ));
     };
     if !layout.iter().any(|it| it == "C" || it == "transparent") || layout.iter().any(|it| it == "packed") {
         return Err(Error::new_spanned(name, "a `Plain` struct needs `#[repr(C)]`, and cannot be packed"));
     }
     let types: Vec<_> = record.fields.iter().map(|field| &field.ty).collect();
     let (header, staged) = (header(item, &quote!(::petrary::Plain), Bounded::Fields), structure(item, &record.fields));
-    let message = format!("`{name}` has padding between or after its fields; reorder them, or fill it with fields of your own");
+    let message =
+        format!("`{name}` has padding between or after its fields; reorder them, or fill it with fields of your own");
     let size = quote!(0 #(+ ::core::mem::size_of::<#types>())*);
     let check = quote_spanned!(name.span()=> ::core::assert!(::core::mem::size_of::<Self>() == #size, #message));
-    let at_once = item.generics.params.is_empty().then(|| quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };));
+    let at_once = item
+        .generics
+        .params
+        .is_empty()
+        .then(|| quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };));
     // The impl is sound, as all fields are plain, and the constant is evaluated wherever the bytes are taken.
     Ok(quote! {
         #header {
@@ -55,7 +63,8 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
 /// The last names of the entries of such attributes.
 fn listed(item: &DeriveInput, attribute: &str) -> Vec<String> {
     let lists = item.attrs.iter().filter(|it| it.path().is_ident(attribute));
-    let entries = lists.filter_map(|it| it.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()).flatten();
+    let entries =
+        lists.filter_map(|it| it.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()).flatten();
     entries.filter_map(|entry| Some(entry.path().segments.last()?.ident.to_string())).collect()
 }
 
@@ -77,7 +86,9 @@ fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStre
     if let (Data::Struct(record), false) = (&item.data, bounded == Bounded::Params) {
         let binder = (bounded == Bounded::FieldsIfTheyCan).then(|| quote!(for<'any>));
         let types = record.fields.iter().map(|field| &field.ty);
-        predicates.extend(types.map(|ty| -> syn::WherePredicate { syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name) }));
+        predicates.extend(
+            types.map(|ty| -> syn::WherePredicate { syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name) }),
+        );
     }
     let (ty, (params, arguments, where_clause)) = (&item.ident, generics.split_for_impl());
     let safety = (bounded == Bounded::Fields).then(|| quote!(unsafe));
@@ -113,7 +124,8 @@ fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
         });
     }
     if let Fields::Unnamed(_) = fields {
-        let (name, params, (generics, arguments, where_clause)) = (&item.ident, param_list(types()), item.generics.split_for_impl());
+        let (name, params, (generics, arguments, where_clause)) =
+            (&item.ident, param_list(types()), item.generics.split_for_impl());
         added.extend(quote! {
             impl #generics #name #arguments #where_clause {
                 #[doc(hidden)]
@@ -132,7 +144,8 @@ fn enumeration(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
         return Err(Error::new_spanned(variant, "a device has enums without fields alone, and `Option`; use a struct"));
     }
     let variants: Vec<_> = choice.variants.iter().map(|variant| &variant.ident).collect();
-    let first = variants.first().ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
+    let first =
+        variants.first().ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
     let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
     let (data, no_lints) = (header(item, &quote!(::petrary::Data), Bounded::Params), no_lints());
     Ok(quote! {

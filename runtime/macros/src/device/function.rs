@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Type, Visibility, WherePredicate,
-    parse_quote,
+    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Type, Visibility,
+    WherePredicate, parse_quote,
 };
 
 use super::bounds::Scope;
@@ -27,7 +27,12 @@ pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> Token
 }
 
 impl<'a> Staged<'a> {
-    pub fn of(attributes: &'a [Attribute], visibility: &'a Visibility, host: &'a Signature, outer: &Scope) -> Result<Self> {
+    pub fn of(
+        attributes: &'a [Attribute],
+        visibility: &'a Visibility,
+        host: &'a Signature,
+        outer: &Scope,
+    ) -> Result<Self> {
         if let Some(span) = host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span)) {
             return Err(Error::new(span, "a device function is neither `async` nor `unsafe`"));
         }

@@ -25,7 +25,9 @@ pub fn expand(item: Item) -> Result<TokenStream> {
             let added = data::expand(&syn::parse2(item.to_token_stream())?)?;
             Ok(quote!(#item #added))
         }
-        other => Err(Error::new_spanned(other, "`#[device]` goes on a function, a trait, an impl, a struct or an enum")),
+        other => {
+            Err(Error::new_spanned(other, "`#[device]` goes on a function, a trait, an impl, a struct or an enum"))
+        }
     }
 }
 
@@ -57,11 +59,13 @@ fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
     for item in &definition.items {
         if let TraitItem::Fn(method) = item {
             let staged = Staged::of(&method.attrs, &Visibility::Inherited, &method.sig, &scope)?;
-            added.extend([staged.builder(method.default.as_ref())?, staged.dotted(&quote!(<Self as #name #arguments>))]);
+            added
+                .extend([staged.builder(method.default.as_ref())?, staged.dotted(&quote!(<Self as #name #arguments>))]);
         }
     }
     definition.items.push(TraitItem::Verbatim(added));
-    let implied: Vec<_> = definition.supertraits.iter().filter_map(|bound| bounds::implied(bound, &quote!(Self))).collect();
+    let implied: Vec<_> =
+        definition.supertraits.iter().filter_map(|bound| bounds::implied(bound, &quote!(Self))).collect();
     definition.supertraits.extend(implied);
     Ok(quote!(#[allow(dead_code)] #definition))
 }
@@ -122,7 +126,8 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
 fn with_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
     let mut done = Vec::<TokenTree>::new();
     for token in tokens {
-        let follows_self = done.len() >= 3 && done[done.len() - 3..].iter().map(ToString::to_string).eq(["Self", ":", ":"]);
+        let follows_self =
+            done.len() >= 3 && done[done.len() - 3..].iter().map(ToString::to_string).eq(["Self", ":", ":"]);
         match token {
             TokenTree::Ident(name) if follows_self && name == "Output" => {
                 done.truncate(done.len() - 3);

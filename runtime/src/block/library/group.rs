@@ -139,7 +139,9 @@ fn place_in_group(cx: &Context) -> (Value, Value) {
 
 fn zeroed(cx: &Context, shape: &Shape) -> Values {
     if cx.loops.get() > 0 {
-        cx.refuse("`group::shared` cannot stand within a loop, where each round would get the same memory; call it before");
+        cx.refuse(
+            "`group::shared` cannot stand within a loop, where each round would get the same memory; call it before",
+        );
     }
     let start = cx.variable("shared", Space::Local, shape.size, shape.align, Vec::new());
     if cx.may_repeat() {

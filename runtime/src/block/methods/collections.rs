@@ -86,7 +86,8 @@ fn get<I: Subscript>(cx: &Context, slice: Item, index: Item) -> Values {
 
 fn split(cx: &Context, slice: Item, middle: Value) -> [Values; 2] {
     let slice = target(cx, slice);
-    [slice.range_or_fault(cx, cx.size(0), middle), slice.range(cx, middle, slice.len(cx)).0].map(|part| part.borrow(cx, false))
+    [slice.range_or_fault(cx, cx.size(0), middle), slice.range(cx, middle, slice.len(cx)).0]
+        .map(|part| part.borrow(cx, false))
 }
 
 fn swap(cx: &Context, [a, b]: [Spot; 2]) {
@@ -99,7 +100,9 @@ fn copy(cx: &Context, to: Spot, from: Spot) {
     let lens = [&to, &from].map(|slice| slice.len(cx));
     let fits = cx.ir().compare(Compare::Eq, lens[0], lens[1]);
     cx.ir().begin_if(fits);
-    cx.count_to(lens[0], |index| to.element_within(cx, index).store(cx, &from.element_within(cx, index).load(cx).values));
+    cx.count_to(lens[0], |index| {
+        to.element_within(cx, index).store(cx, &from.element_within(cx, index).load(cx).values)
+    });
     cx.ir().begin_else(&[]);
     cx.fault(FaultKind::LengthsDiffer, lens);
     cx.ir().end(&[]);

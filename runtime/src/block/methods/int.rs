@@ -263,7 +263,8 @@ fn checked_power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Values {
     let mut ir = cx.ir();
     let (bit, rest) = (ir.binary_imm(Binary::And, exponent, 1), ir.binary_imm(Binary::UShr, exponent, 1));
     let [is_odd, goes_on] = [bit, rest].map(|value| ir.compare_imm(Compare::Ne, value, 0));
-    let wraps = [(is_odd, product[1]), (goes_on, square[1])].map(|(is_used, wraps)| ir.binary(Binary::And, is_used, wraps));
+    let wraps =
+        [(is_odd, product[1]), (goes_on, square[1])].map(|(is_used, wraps)| ir.binary(Binary::And, is_used, wraps));
     let has_wrapped = wraps.into_iter().fold(has_wrapped, |a, b| ir.binary(Binary::Or, a, b));
     let result = ir.select(is_odd, product[0], result);
     let last = ir.end_loop(&[result, square[0], rest, has_wrapped]);

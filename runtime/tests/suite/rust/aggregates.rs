@@ -249,8 +249,9 @@ fn a_reference_or_slice_out_of_range_leads_nowhere() {
         let (wild, mut out) = (device.buffer(&[2, 9, usize::MAX])?, device.buffer(&[[1u8; 2]; 2])?);
         macro_rules! assert_fault {
             ($words:literal, |$i:ident| $body:expr) => {
-                queue.enqueue(3, block!(|$i| $body))?;
-                assert_mentions(&refusal(queue.read(&out)), &[$words, "aggregates.rs"]);
+                assert_mentions(&refusal(queue.enqueue(3, block!(|$i| $body))?.wait()), &[$words, "aggregates.rs"]);
+                // A failure is returned once.
+                _ = queue.read(&out);
                 assert_eq!(queue.read(&out)?, [[1; 2]; 2]);
             };
         }

@@ -48,8 +48,14 @@ fn a_work_item_knows_its_group() {
     on_every_device(|device, queue| {
         let mut out = device.zeros::<[[usize; 3]; 6]>(15)?;
         let block = block!(|x, y| {
-            out[y * 5 + x] =
-                [group::global_id(), group::global_size(), group::local_id(), group::size(), group::id(), group::count()];
+            out[y * 5 + x] = [
+                group::global_id(),
+                group::global_size(),
+                group::local_id(),
+                group::size(),
+                group::id(),
+                group::count(),
+            ];
         });
         queue.enqueue(Range::from([5, 3]).in_groups_of([2, 3]), block)?;
         let expected = |(x, y)| [[x, y, 0], [5, 3, 1], [x % 2, y, 0], [2 - x / 4, 3, 1], [x / 2, 0, 0], [3, 1, 1]];
@@ -71,13 +77,15 @@ fn a_group_combines_its_values_and_decides_together() {
             let (third, _) = group::broadcast((x[i], i), 2);
             let least = if group::max(x[i]) > third { group::min(x[i]) } else { 0 };
             let all = group::all(x[i] > 1 << 27) as u32;
-            out[i] = [rounds, third, least, all, group::sum(x[i]), group::prefix_sum(x[i]), group::max(i as f32) as u32];
+            out[i] =
+                [rounds, third, least, all, group::sum(x[i]), group::prefix_sum(x[i]), group::max(i as f32) as u32];
         });
         queue.enqueue(Range::from(50).in_groups_of(20), block)?;
         let expected = |i: usize| {
             let own = &values[i / 20 * 20..(i / 20 * 20 + 20).min(50)];
             let (least, greatest) = (*own.iter().min().unwrap(), *own.iter().max().unwrap());
-            let [sum, before] = [own.len(), i % 20].map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
+            let [sum, before] =
+                [own.len(), i % 20].map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
             let (rounds, last) = (32 - (greatest >> 24).leading_zeros(), (i / 20 * 20 + own.len() - 1) as u32);
             [rounds, own[2], if greatest > own[2] { least } else { 0 }, (least > 1 << 27).into(), sum, before, last]
         };
@@ -100,7 +108,9 @@ fn a_barrier_that_only_some_may_reach_is_refused() {
                 assert_mentions(&refusal(queue.enqueue(8, block!(|$i| $body))), &["only some work-items", "groups.rs"]);
             };
         }
-        assert_refused!(|i| if i < n { wait() });
+        assert_refused!(|i| if i < n {
+            wait()
+        });
         assert_refused!(|i| {
             if i >= n {
                 return;
@@ -132,8 +142,12 @@ fn a_barrier_that_only_some_may_reach_is_refused() {
                 group::barrier();
             }
         });
-        assert_refused!(|_i| if atomic::fetch_add(&mut flags[0], 1) == 0 { wait() });
-        assert_refused!(|i| if group::prefix_sum(1) == 0 || counts[i] == 0 { wait() });
+        assert_refused!(|_i| if atomic::fetch_add(&mut flags[0], 1) == 0 {
+            wait()
+        });
+        assert_refused!(|i| if group::prefix_sum(1) == 0 || counts[i] == 0 {
+            wait()
+        });
 
         let block = block!(|i| {
             for _ in 0..counts[group::id()[0]] {

@@ -21,7 +21,7 @@ fn numbers(a: u64, b: u64) -> u64 {
     };
     let second = match (b as i8, a > b) {
         (i8::MIN, _) | (-1, true) => 1,
-        (..0, false) => 2,
+        (..=0, false) => 2,
         (n @ (1 | 3), _) => n as u64 + 2,
         (10.., is_above) => 6 + is_above as u64,
         _ => return first,

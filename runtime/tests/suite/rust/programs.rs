@@ -12,7 +12,10 @@ fn errors_of(file: &Path) -> Vec<String> {
     let tests = std::env::current_exe().unwrap();
     let folder = tests.parent().unwrap();
     let is_library = |path: &PathBuf| {
-        path.file_name().unwrap().to_str().is_some_and(|name| name.starts_with("libpetrary-") && name.ends_with(".rlib"))
+        path.file_name()
+            .unwrap()
+            .to_str()
+            .is_some_and(|name| name.starts_with("libpetrary-") && name.ends_with(".rlib"))
     };
     let libraries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(is_library);
     let library = libraries.max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
@@ -111,7 +114,8 @@ fn only_a_value_that_is_compiled_in_compiles_anew() {
             };
             // Devices may share code, so each has values of its own.
             let own = DEVICES.iter().position(|other| other == device).unwrap() as u32;
-            let runs = [run(1, (10, [own, 1]))?, run(2, (10, [own, 1]))?, run(2, (10, [own, 5]))?, run(3, (10, [own, 1]))?];
+            let runs =
+                [run(1, (10, [own, 1]))?, run(2, (10, [own, 1]))?, run(2, (10, [own, 5]))?, run(3, (10, [own, 1]))?];
             assert_eq!(runs, [(11, 1), (21, 0), (25, 1), (31, 0)]);
             Ok(())
         });
