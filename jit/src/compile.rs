@@ -16,12 +16,14 @@ pub struct Compiled {
 /// Compiles the kernels with these indices. Their code expects the module's [`crate::data::Data`].
 pub fn compile(module: Verified<'_>, kernels: &[usize], target: &Target) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
-        let (lowered, layouts) = lower_for(module, kernels, target)?;
-        Ok(Compiled { code: back::generate(lowered, &layouts, target)?, layouts })
+        let (lowered, mut layouts) = lower_for(module, kernels, target)?;
+        let code = back::generate(lowered, &layouts, target)?;
+        layouts.truncate(kernels.len());
+        Ok(Compiled { code, layouts })
     })
 }
 
-/// What [`compile`] hands to the back end.
+/// What [`compile`] hands to the back end. The children follow the kernels.
 pub fn lower_for(
     module: Verified<'_>,
     kernels: &[usize],

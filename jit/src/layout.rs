@@ -38,8 +38,10 @@ pub struct Layout {
     /// Whether the kernel can tell how its work-items are grouped.
     pub observes_groups: bool,
     /// Whether work-items beyond [`Source::DispatchItems`] return at once, so that a dispatch may be rounded up to whole
-    /// groups in dimension 0.
+    /// groups in dimension 0. In a child, those beyond its range do.
     pub guarded: bool,
+    /// The kernels of the same code that [`Memory::Queue`]'s records name. `uses` and `bindings` are the whole family's.
+    pub children: Vec<crate::family::Child>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +75,10 @@ pub enum Source {
     GroupCount(u8),
     EnqueuedLocalSize(u8),
     Dimensions,
+    /// For a child: the offset of the dispatch's table in the queue's memory.
+    Table,
+    /// For a child: all ones if each group in dimension 0 has an entry in the table, and zero if they share one.
+    TableMask,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -85,6 +91,8 @@ pub enum Memory {
     /// What [`crate::print`] describes.
     Output,
     Spill,
+    /// What [`crate::family`] describes.
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

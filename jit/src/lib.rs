@@ -8,6 +8,7 @@ pub mod builtins;
 mod compile;
 pub mod data;
 pub mod diagnostic;
+pub mod family;
 pub mod front;
 pub mod interp;
 pub mod ir;

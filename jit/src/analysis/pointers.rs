@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
+use crate::ir::{Conversion, FuncId, Inst, Module, Op, Request, Space, Type, Value, VarId};
 
 /// Where a pointer comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +18,8 @@ pub enum Root {
     Param(FuncId, u32),
     /// The memory behind a `binding`.
     Binding(u32),
+    /// The queue of children.
+    Queue,
     /// Any escaped object of the space; for global and constant pointers, also memory that the module knows nothing of.
     Escaped,
 }
@@ -99,7 +101,7 @@ impl Graph<'_> {
                 self.inst(FuncId::new(index), inst, &constructs);
             });
         }
-        for kernel in &module.kernels {
+        for kernel in module.entries() {
             for (index, &param) in module[kernel.function].params().iter().enumerate() {
                 self.seed(kernel.function, param, Root::Param(kernel.function, index as u32));
             }
@@ -125,6 +127,7 @@ impl Graph<'_> {
                 let only = self.module[id].ty(inst.result()).space().filter(|&space| space != Space::Generic);
                 self.flow(id, inst.args[0], self.node(id, inst.result()), only);
             }
+            Op::Queue(Request::Memory | Request::Record) => self.seed(id, inst.result(), Root::Queue),
             Op::Offset => self.pass(id, &inst.args, id, &inst.results),
             Op::Select => (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results)),
             Op::Loop(label) | Op::Continue(label) => self.pass(id, &inst.args, id, &construct(label).regions[0].params),

@@ -5,13 +5,13 @@
 //!
 //! # What a back end is given
 //!
-//! - `module.kernels[i]` is launched by `layouts[i]`. Its function has no parameters, and nothing calls it. Every other
+//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. Its function has no parameters, and nothing calls it. Every other
 //!   function is reachable from a kernel, and comes before its callers.
 //! - `argument`, `binding`, `hardware.*` and `address` stand only in kernels' functions, which pass on what callees need.
 //!   `binding` is used exactly if [`Target::binds_memory`], and then no `argument` is a pointer.
 //! - All variables are local. At most one has a dynamic size, aligned to [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its
 //!   kernels have [`Layout::dynamic_local`]. Constant memory is global memory that does not change during the launch.
-//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault`, `print` or [`crate::ir::Op::Range`]; no
+//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault`, `print`, `enqueue`, `queue.*` or [`crate::ir::Op::Range`]; no
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.

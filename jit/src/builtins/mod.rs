@@ -6,6 +6,7 @@
 mod atomic;
 mod common;
 mod convert;
+mod enqueue;
 mod geometric;
 mod group;
 mod integer;
@@ -48,6 +49,7 @@ const FAMILIES: &[&[Builtin]] = &[
     atomic::BUILTINS,
     group::BUILTINS,
     sub_group::BUILTINS,
+    enqueue::BUILTINS,
 ];
 
 struct Builtin {

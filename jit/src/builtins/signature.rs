@@ -45,6 +45,7 @@ pub enum Shape {
     /// One lane of `T`.
     Element,
     One(Scalar),
+    Sixteen(Scalar),
     /// As many of these as `T` has lanes.
     Many(Scalar),
     /// Unsigned integers as large as `T`'s lanes.
@@ -204,6 +205,7 @@ impl Choice<'_> {
             Shape::T => (element, lanes),
             Shape::Element => (element, 1),
             Shape::One(scalar) => (scalar, 1),
+            Shape::Sixteen(scalar) => (scalar, 16),
             Shape::Optional => (Scalar::Int, 1),
             Shape::Many(scalar) => (scalar, lanes),
             Shape::Unsigned => (element.unsigned(), lanes),

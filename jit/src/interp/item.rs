@@ -150,6 +150,8 @@ impl<'a> Item<'a> {
                 print::format(&args.iter().enumerate().map(read).collect::<Vec<_>>(), &mut machine.outcome.printed);
                 0
             }
+            Op::Enqueue(child) => machine.enqueue(child, args, space(crate::family::operand::WAIT_LIST))?,
+            Op::Queue(request) => machine.request(request, args)?,
             Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => {
                 return Err("lowered code cannot be interpreted".into());
             }

@@ -3,6 +3,7 @@
 //! It is strict where devices forgive. An access that is out of range, misaligned or in the wrong space is an error, as
 //! is a barrier that not all of a group reach. Memory that starts unspecified holds a pattern, and never zeros.
 
+mod family;
 mod item;
 mod memory;
 
@@ -88,6 +89,7 @@ struct Machine<'a> {
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
     outcome: Outcome,
+    family: family::Family,
 }
 
 /// Runs a launch to its end, with the program's variables at their initial values.
@@ -107,9 +109,11 @@ pub fn run(
         variables: Vec::new(),
         params: Vec::new(),
         outcome: Outcome::default(),
+        family: Default::default(),
     };
     machine.place_variables().and_then(|()| machine.place_arguments(kernel, arguments)).map_err(Diagnostic::error)?;
-    points(launch.groups()).try_for_each(|group| machine.run_group(kernel, group))?;
+    machine.run_groups(kernel, &machine.params.clone())?;
+    machine.run_children()?;
     for (argument, &pointer) in arguments.iter_mut().zip(&machine.params) {
         if let Argument::Buffer(bytes) = argument {
             bytes.copy_from_slice(machine.memory.object(pointer));
@@ -164,11 +168,15 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn run_group(&mut self, kernel: &Kernel, group: [u64; 3]) -> Result<(), Diagnostic> {
+    fn run_groups(&mut self, kernel: &Kernel, params: &[u64]) -> Result<(), Diagnostic> {
+        points(self.launch.groups()).try_for_each(|group| self.run_group(kernel, params, group))
+    }
+
+    fn run_group(&mut self, kernel: &Kernel, params: &[u64], group: [u64; 3]) -> Result<(), Diagnostic> {
         self.memory.forget_local();
         let function = &self.module[kernel.function];
         let mut items: Vec<_> =
-            points(self.launch.size_of(group)).map(|id| Item::new(function, &self.params, group, id)).collect();
+            points(self.launch.size_of(group)).map(|id| Item::new(function, params, group, id)).collect();
         loop {
             let stops = items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
             let Some(waiting) = stops.iter().position(|stop| matches!(stop, Stop::Barrier(_))) else { return Ok(()) };

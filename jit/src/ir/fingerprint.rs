@@ -17,7 +17,7 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
         write_region(function, &function.body, &mut bytes);
     }
-    module.kernels.iter().for_each(|kernel| (&kernel.signature, kernel.function).hash(&mut bytes));
+    module.entries().for_each(|kernel| (&kernel.signature, kernel.function).hash(&mut bytes));
     bytes.0
 }
 

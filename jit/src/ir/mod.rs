@@ -35,7 +35,7 @@ pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Val
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{
     Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope, Op, Order, Quick,
-    Range, Unary,
+    Range, Request, Unary,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};
@@ -110,6 +110,9 @@ pub struct Module {
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub kernels: Vec<Kernel>,
+    /// What [`Op::Enqueue`] launches. A child's parameters are scalars, pointers to global or constant memory, which
+    /// stay within the arguments and variables that the host's launch has, and local memory.
+    pub children: Vec<Kernel>,
 }
 
 /// Memory outside any function: one object per group if `local`, one per program if `constant` or `global`.
@@ -144,6 +147,15 @@ pub struct Pos {
 }
 
 impl Module {
+    /// The kernels, and then the children.
+    pub fn entries(&self) -> impl Iterator<Item = &Kernel> {
+        self.kernels.iter().chain(&self.children)
+    }
+
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
+        self.kernels.iter_mut().chain(&mut self.children)
+    }
+
     pub fn add_function(&mut self, function: Function) -> FuncId {
         self.functions.push(function);
         FuncId::new(self.functions.len() - 1)

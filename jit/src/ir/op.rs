@@ -45,7 +45,7 @@ pub enum Op {
 
     /// `() -> i64`, for dimension 0, 1 or 2.
     Range(Range, u8),
-    /// `() -> i64`: the bytes of the buffer that was passed for this parameter of the kernel.
+    /// `() -> i64`: the bytes of the buffer that was passed for this parameter of the kernel that the host launched.
     BufferSize(u32),
     /// `(i64, i64)`: makes the launch end in an error, and carries on. Only one fault of a launch is kept. `site` tells
     /// the host where it was, as positions are no part of a block's cache key.
@@ -53,6 +53,12 @@ pub enum Op {
     /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value is that too, or an
     /// i64, f32 or f64. It gives 0, or -1 if there is no more room for output.
     Print,
+    /// `(operands) -> i32`: has the child with this index in [`super::Module::children`] run over a range, after this
+    /// dispatch. It is no call. See [`crate::family::operand`], and [`crate::family::status`] for the result. The operand
+    /// for a pointer to global memory may have another space but constant; compiling fails if it leads elsewhere.
+    Enqueue(u32),
+    /// See [`Request`].
+    Queue(Request),
 
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
     Hardware(Hardware, u8),
@@ -302,7 +308,30 @@ named! {
 }
 
 named! {
+    /// What else a kernel asks of the queue of its children. An event is an i64, and 0 is none.
+    Request {
+        /// `() -> event`
+        NewEvent = "queue.new_event",
+        /// `(event, i32)`: completes an event that is no child's. A status below 0 cancels those that wait for it.
+        SetStatus = "queue.set_status",
+        /// `(event, ptr.global)`: once the event has completed, two i64s there hold the nanoseconds that its child took
+        /// alone, and with its descendants.
+        Profile = "queue.profile",
+        /// `() -> i64`: the most work-items in a group of a child.
+        GroupItems = "queue.group_items",
+        /// `() -> ptr.global`. Made by lowering, as are the next two.
+        Memory = "queue.memory",
+        /// `() -> ptr.global` to the record of this child.
+        Record = "queue.record",
+        /// `() -> event`: see [`crate::family::Order`].
+        Scope = "queue.scope",
+    }
+}
+
+named! {
     FaultKind {
+        /// A child could not be enqueued. The first operand is what `enqueue` gave, extended with its sign.
+        NotEnqueued = "not_enqueued",
         /// The operands are the index and the length.
         IndexOutOfRange = "index_out_of_range",
         DivisionByZero = "division_by_zero",
@@ -350,6 +379,8 @@ impl Op {
                 Effect::Pure
             }
             Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) => Effect::Pure,
+            Queue(Request::GroupItems | Request::Memory | Request::Record | Request::Scope) => Effect::Pure,
+            Enqueue(_) | Queue(_) => Effect::Acts,
             Slot { .. } | Load(Access { volatile: false, .. }) => Effect::Removable,
             Load(_) | Store(_) | Copy { .. } | Zero { .. } | Atomic { .. } => Effect::Acts,
             Fence(_) | Barrier(_) | Fault { .. } | Print | Call(_) => Effect::Acts,

@@ -5,10 +5,11 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 
 use super::{
-    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind, Pos, Region, Space,
-    Type, Unary, Value, Variable,
+    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind, Pos, Region, Request,
+    Space, Type, Unary, Value, Variable,
 };
 use crate::analysis::calls::callees_first;
+use crate::family::operand;
 use crate::print::Kind;
 
 /// A module that keeps the rules.
@@ -68,7 +69,7 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
     if let Err(function) = callees_first(module) {
         return Err(within(&module[function].name, module[function].pos, "the function is recursive".into()));
     }
-    for kernel in &module.kernels {
+    for kernel in module.entries() {
         check_kernel(module, kernel).map_err(|message| within(&kernel.signature.name, Pos::default(), message))?;
     }
     Ok(Verified(module))
@@ -231,6 +232,13 @@ impl<'a> Checker<'a> {
             },
             (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) | (Op::Fault { .. }, [I64, I64], []) => true,
             (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => values.iter().all(|&ty| Kind::of(ty).is_some()),
+            (&Op::Enqueue(child), args, [I32]) => {
+                self.module.children.get(child as usize).is_some_and(|child| enqueues(&child.signature, args))
+            }
+            (Op::Queue(Request::NewEvent | Request::GroupItems | Request::Scope), [], [I64])
+            | (Op::Queue(Request::Memory | Request::Record), [], [Ptr(Space::Global)])
+            | (Op::Queue(Request::SetStatus), [I64, I32], [])
+            | (Op::Queue(Request::Profile), [I64, Ptr(Space::Global)], []) => true,
             (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64]) | (Op::Hardware(_, 0..3), [], [I32]) => true,
             (Op::Argument(offset), [], &[ty @ (I32 | I64 | F32 | F64 | Ptr(Space::Global | Space::Constant))]) => {
                 offset % ty.bytes() == 0
@@ -262,6 +270,22 @@ impl<'a> Checker<'a> {
         require!(fits, "cannot take ({}) and give ({}) here", list(&args), list(&results));
         Ok(())
     }
+}
+
+fn enqueues(child: &super::Signature, args: &[Type]) -> bool {
+    let Some(([range @ .., Type::I32, Type::Ptr(_)], captures)) = args.split_at_checked(operand::ARGUMENTS) else {
+        return false;
+    };
+    let fits = |(param, &ty): (&super::Param, &Type)| match param.kind {
+        ParamKind::Local(_) => ty == Type::I64,
+        ParamKind::Buffer(Space::Global, _) => ty.space().is_some_and(|space| space != Space::Constant),
+        kind @ ParamKind::Value(_) => ty == kind.ty() && !ty.is_ptr(),
+        kind => ty == kind.ty(),
+    };
+    range.iter().all(|&ty| ty == Type::I64)
+        && child.params.len() == captures.len()
+        && child.params.iter().zip(captures).all(fits)
+        && child.required_group_size.is_none()
 }
 
 fn is_kind(ty: Type, float: bool) -> bool {

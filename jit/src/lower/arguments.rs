@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
+use super::family::Family;
 use super::launch::{STRIDE, Wanted};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Function, Op, ParamKind, Signature, Space, Type, Value, Values};
+use crate::ir::{Builder, Kernel, Module, Op, ParamKind, Signature, Space, Type, Value, Values};
 use crate::layout::{Field, Layout, Memory, Source, Use};
 use crate::target::Target;
 
@@ -23,26 +24,65 @@ enum Place {
 }
 
 pub fn place(
-    function: &mut Function,
-    signature: &Signature,
-    wanted: &IndexSet<Wanted>,
-    layout: &mut Layout,
+    module: &mut Module,
+    wanted: &[IndexSet<Wanted>],
+    families: &[Family],
+    layouts: &mut [Layout],
     target: &Target,
 ) -> Result<(), Diagnostic> {
-    let mut used = BTreeSet::new();
-    function.body.walk(&mut |inst| {
-        if let Op::Argument(offset) = inst.op {
-            used.insert((offset / STRIDE) as usize);
-        }
-    });
-    let used: Vec<_> = used.into_iter().map(|index| wanted[index]).collect();
-    let places = plan(&used, signature, layout, target)?;
-    Builder::rewrite(function, &mut |builder, inst| {
-        let Op::Argument(offset) = inst.op else { return None };
-        let (wanted, ty) = (wanted[(offset / STRIDE) as usize], builder.ty(inst.result()));
-        Some(Values::from_slice(&[fetch(builder, wanted, ty, &places, &layout.bindings)]))
-    });
+    let used = |(kernel, wanted): (&Kernel, &IndexSet<Wanted>)| {
+        let mut used = BTreeSet::new();
+        module[kernel.function].body.walk(&mut |inst| {
+            if let Op::Argument(offset) = inst.op {
+                used.insert((offset / STRIDE) as usize);
+            }
+        });
+        used.into_iter().map(|index| wanted[index]).collect::<Vec<_>>()
+    };
+    let mut used: Vec<_> = module.kernels.iter().zip(wanted).map(used).collect();
+    if target.binds_memory() {
+        families.iter().for_each(|family| share_memories(family, &mut used));
+    }
+    let mut places = Vec::new();
+    for ((kernel, used), layout) in module.kernels.iter().zip(&used).zip(&mut *layouts) {
+        places.push(plan(used, &kernel.signature, layout, target)?);
+    }
+    families.iter().for_each(|family| share_uses(family, layouts, target));
+    for (index, kernel) in module.kernels.iter().enumerate() {
+        Builder::rewrite(&mut module.functions[kernel.function.index()], &mut |builder, inst| {
+            let Op::Argument(offset) = inst.op else { return None };
+            let (wanted, ty) = (wanted[index][(offset / STRIDE) as usize], builder.ty(inst.result()));
+            Some(Values::from_slice(&[fetch(builder, wanted, ty, &places[index], &layouts[index].bindings)]))
+        });
+    }
     Ok(())
+}
+
+/// A captured pointer holds the number of its binding, so each of a family leaves room for the bindings of all.
+fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
+    let is_address = |wanted: &&Wanted| matches!(wanted, Wanted::Field(Source::Address(_)));
+    let all: IndexSet<_> =
+        family.members().flat_map(|member| used[member].iter().filter(is_address).copied()).collect();
+    for member in family.members() {
+        used[member] = all.iter().chain(used[member].iter().filter(|wanted| !is_address(wanted))).copied().collect();
+    }
+}
+
+fn share_uses(family: &Family, layouts: &mut [Layout], target: &Target) {
+    let (mut uses, mut bindings) = (BTreeMap::<Memory, Use>::new(), BTreeSet::new());
+    for member in family.members() {
+        bindings.extend(layouts[member].bindings.iter().map(|&memory| (memory != Memory::Data, memory)));
+        for &(memory, how) in &layouts[member].uses {
+            let all = uses.entry(memory).or_default();
+            *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
+        }
+    }
+    for member in family.members() {
+        layouts[member].uses = uses.clone().into_iter().collect();
+        if target.binds_memory() {
+            layouts[member].bindings = bindings.iter().map(|&(_, memory)| memory).collect();
+        }
+    }
 }
 
 type Places = rustc_hash::FxHashMap<Wanted, Place>;

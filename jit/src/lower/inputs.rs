@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::records;
-use crate::ir::{Builder, Inst, Module, Op, Range, Space, Type, Values, VarId};
+use crate::ir::{Builder, Inst, Module, Op, Range, Request, Space, Type, Values, VarId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
@@ -15,6 +15,7 @@ pub enum Input {
     Data(Space),
     Faults,
     Output,
+    Queue(Request),
 }
 
 impl Input {
@@ -26,16 +27,17 @@ impl Input {
             Op::Address(id) => Self::Data(spaces[id.index()]),
             Op::Fault { .. } => Self::Faults,
             Op::Print => Self::Output,
+            Op::Queue(request) => Self::Queue(request),
             _ => return None,
         })
     }
 
     fn ty(self) -> Type {
         match self {
-            Self::Range(..) | Self::BufferSize(_) => Type::I64,
+            Self::Range(..) | Self::BufferSize(_) | Self::Queue(Request::Scope) => Type::I64,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::Data(space) => Type::Ptr(space),
-            Self::Faults | Self::Output => Type::Ptr(Space::Global),
+            Self::Faults | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),
         }
     }
 }

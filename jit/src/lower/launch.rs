@@ -6,10 +6,12 @@
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use super::family::{ChildRanges, Family};
 use super::inputs::Input;
+use crate::family::{Record, Slot};
 use crate::ir::{
-    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Signature, Space, Type, Value,
-    ValueMap, Values, VarId, Variable,
+    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request, Signature, Space, Type,
+    Value, ValueMap, Values, VarId, Variable,
 };
 use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory, Source};
 use crate::target::{Format, Target};
@@ -27,6 +29,7 @@ pub const STRIDE: u32 = 8;
 pub fn write_prologues(
     module: &mut Module,
     needs: &[Vec<Input>],
+    families: &[Family],
     layouts: &mut [Layout],
     target: &Target,
 ) -> Vec<IndexSet<Wanted>> {
@@ -40,21 +43,29 @@ pub fn write_prologues(
         pos: Default::default(),
     });
     let is_cpu = matches!(target.format, Format::Cpu(_));
-    let kernels = module.kernels.iter().zip(layouts).map(|(kernel, layout)| {
-        // The CPU device masks the lanes of a group of any size, and a guard would hide that the rest are all live.
-        layout.guarded = !layout.observes_groups && !is_cpu;
+    let kernels = module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
+        let record = families.iter().find_map(|family| family.records.get(index.checked_sub(family.children.start)?));
+        // The CPU device masks the lanes of a group of any size, and a guard would hide that the rest are all live. But
+        // children of different sizes merge only with one.
+        layout.guarded = !layout.observes_groups && (!is_cpu || record.is_some());
+        if let Some(size) = record.and_then(one_group).filter(|_| layout.guarded) {
+            (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) = (Some(size), false);
+            (layout.required_group_size, layout.guarded) = (Some(size), false);
+        }
         let function = &mut module.functions[kernel.function.index()];
         let mut params = Some(std::mem::take(&mut function.body.params));
         let mut prologue = Prologue {
             signature: &kernel.signature,
             dynamic_local,
             is_cpu,
+            child: None,
             wanted: IndexSet::new(),
             values: ValueMap::default(),
             within_values: FxHashMap::default(),
         };
         Builder::rewrite(function, &mut |builder, inst| {
             if let Some(params) = params.take() {
+                record.inspect(|record| prologue.find_record(builder, record));
                 prologue.write(builder, &params, &needs[kernel.function.index()], layout.guarded);
             }
             prologue.values.apply(&mut inst.args);
@@ -65,10 +76,17 @@ pub fn write_prologues(
     kernels.collect()
 }
 
+/// The size of a child, if it is known and fits a group of every device.
+fn one_group(record: &Record) -> Option<[u32; 3]> {
+    let [Slot::Known(items @ 1..=128), Slot::Known(1), Slot::Known(1)] = record.size else { return None };
+    Some([items as u32, 1, 1])
+}
+
 struct Prologue<'a> {
     signature: &'a Signature,
     dynamic_local: VarId,
     is_cpu: bool,
+    child: Option<ChildRanges<'a>>,
     wanted: IndexSet<Wanted>,
     /// What stands for each parameter.
     values: ValueMap,
@@ -76,12 +94,16 @@ struct Prologue<'a> {
     within_values: FxHashMap<Value, (u32, u64)>,
 }
 
-impl Prologue<'_> {
+impl<'a> Prologue<'a> {
+    fn find_record(&mut self, builder: &mut Builder, form: &'a Record) {
+        let queue = self.field(builder, Source::Address(Memory::Queue), Type::Ptr(Space::Global));
+        let [table, mask] = [Source::Table, Source::TableMask].map(|source| self.number(builder, source));
+        self.child = Some(ChildRanges::new(builder, form, queue, table, mask));
+    }
+
     fn write(&mut self, builder: &mut Builder, params: &[Value], inputs: &[Input], guarded: bool) {
         if guarded {
-            let (item, items) = (self.item(builder, 0), self.number(builder, Source::DispatchItems));
-            let items = builder.resize(items, Type::I32, false);
-            let is_beyond = builder.compare(Compare::ULe, items, item);
+            let is_beyond = self.is_beyond(builder);
             builder.begin_if(is_beyond);
             builder.ret(&[]);
             builder.end(&[]);
@@ -100,9 +122,71 @@ impl Prologue<'_> {
                 Input::Data(_) => self.field(builder, Source::Address(Memory::Data), ty),
                 Input::Faults => self.field(builder, Source::Address(Memory::Faults), ty),
                 Input::Output => self.field(builder, Source::Address(Memory::Output), ty),
+                Input::Queue(Request::Record) if let Some(child) = &self.child => child.record,
+                Input::Queue(Request::Scope) => self.scope(builder),
+                Input::Queue(_) => self.field(builder, Source::Address(Memory::Queue), ty),
             };
             self.values.insert(param, value);
         }
+    }
+
+    fn is_beyond(&mut self, builder: &mut Builder) -> Value {
+        if self.child.is_none() {
+            let (item, items) = (self.item(builder, 0), self.number(builder, Source::DispatchItems));
+            let items = builder.resize(items, Type::I32, false);
+            return builder.compare(Compare::ULe, items, item);
+        }
+        // All but the last comparison is the same for a whole group.
+        let (size, before) = (self.range(builder, Range::GlobalSize, 0), self.items_before_group(builder, 0));
+        let left = builder.binary(Binary::Sub, size, before);
+        let left = builder.binary_imm(Binary::UMin, left, i32::MAX as u64);
+        let (left, local_id) = (builder.resize(left, Type::I32, false), self.local_id(builder, 0));
+        builder.compare(Compare::SLe, left, local_id)
+    }
+
+    fn scope(&self, builder: &mut Builder) -> Value {
+        let Some(child) = &self.child else { return builder.int(Type::I64, 0) };
+        let [own, inherited] = [child.form.event, child.form.scope].map(|slot| child.read(builder, slot));
+        let has_none = builder.compare_imm(Compare::Eq, own, 0);
+        builder.select(has_none, inherited, own)
+    }
+
+    fn items_before_group(&mut self, builder: &mut Builder, d: u8) -> Value {
+        let [group, size] = [Range::GroupId, Range::EnqueuedLocalSize].map(|range| self.range(builder, range, d));
+        builder.binary(Binary::Mul, group, size)
+    }
+
+    /// `None` where a child is like any kernel.
+    fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
+        let (child, index) = (self.child.as_ref()?, usize::from(d));
+        let is_flat = child.form.size[index] == Slot::Known(1);
+        Some(match range {
+            Range::Dimensions => child.read(builder, child.form.dimensions),
+            Range::GlobalSize => child.read(builder, child.form.size[index]),
+            Range::GlobalOffset => child.read(builder, child.form.offset[index]),
+            Range::GroupId if is_flat || self.required(d).is_some() => builder.int(Type::I64, 0),
+            Range::LocalId if is_flat && d > 0 => builder.int(Type::I64, 0),
+            Range::GroupId => {
+                let within_dispatch = builder.resize(child.groups[index], Type::I64, false);
+                let first = self.number(builder, Source::FirstGroup(d));
+                builder.binary(Binary::Add, first, within_dispatch)
+            }
+            Range::GlobalId => {
+                let (offset, before) =
+                    (child.read(builder, child.form.offset[index]), self.items_before_group(builder, d));
+                let (first, local_id) =
+                    (builder.binary(Binary::Add, offset, before), self.range(builder, Range::LocalId, d));
+                builder.binary(Binary::Add, first, local_id)
+            }
+            Range::GroupCount => {
+                let [size, group] =
+                    [Range::GlobalSize, Range::EnqueuedLocalSize].map(|range| self.range(builder, range, d));
+                let last = builder.binary_imm(Binary::Sub, size, 1);
+                let last = builder.binary(Binary::UDiv, last, group);
+                builder.binary_imm(Binary::Add, last, 1)
+            }
+            Range::LocalId | Range::LocalSize | Range::EnqueuedLocalSize => return None,
+        })
     }
 
     fn param(&mut self, builder: &mut Builder, index: u32) -> Value {
@@ -153,6 +237,9 @@ impl Prologue<'_> {
     }
 
     fn range(&mut self, builder: &mut Builder, range: Range, d: u8) -> Value {
+        if let Some(value) = self.range_of_child(builder, range, d) {
+            return value;
+        }
         let (first, within_dispatch) = match range {
             Range::GlobalId => (Some(Source::FirstItem(d)), self.item(builder, d)),
             Range::GroupId => (Some(Source::FirstGroup(d)), hardware(builder, Hardware::GroupId, d)),

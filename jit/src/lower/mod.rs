@@ -2,6 +2,7 @@
 
 mod arguments;
 mod copies;
+mod family;
 mod generic;
 mod inputs;
 mod launch;
@@ -13,6 +14,7 @@ mod uses;
 
 use crate::data::Data;
 use crate::diagnostic::Diagnostic;
+use crate::family::Child;
 use crate::ir::Module;
 use crate::layout::Layout;
 use crate::passes::{check, tidy};
@@ -21,17 +23,23 @@ use crate::target::Target;
 /// Takes what [`crate::passes::optimise`] gave, and returns the layout of each kernel.
 pub fn run(module: &mut Module, target: &Target) -> Result<Vec<Layout>, Diagnostic> {
     let offsets = Data::offsets(module)?;
-    let mut layouts = uses::layouts(module);
+    let families = family::run(module)?;
+    let mut layouts = uses::layouts(module, &families);
     limits::check(module, &mut layouts, target)?;
+    if !families.is_empty() {
+        family::lower_requests(module);
+    }
     memory(module);
     let needs = inputs::pass_down(module, &offsets);
-    let wanted = launch::write_prologues(module, &needs, &mut layouts, target);
+    let wanted = launch::write_prologues(module, &needs, &families, &mut layouts, target);
     module.functions.iter_mut().for_each(|function| tidy(function, &module.variables));
-    for ((kernel, layout), wanted) in module.kernels.iter().zip(&mut layouts).zip(wanted) {
-        arguments::place(&mut module.functions[kernel.function.index()], &kernel.signature, &wanted, layout, target)?;
-    }
+    arguments::place(module, &wanted, &families, &mut layouts, target)?;
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
+    for family in families {
+        let child = |(index, record): (usize, _)| Child { layout: layouts[index].clone(), record };
+        layouts[family.kernel].children = family.children.zip(family.records).map(child).collect();
+    }
     check(module, "lowering launches");
     Ok(layouts)
 }

@@ -3,7 +3,7 @@
 use crate::ir::{AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values};
 use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
 
-fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
+pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
     builder.value(Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device }, args, Type::I32)
 }
 

@@ -2,20 +2,25 @@
 
 use std::collections::BTreeMap;
 
+use super::family::Family;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::ir::{AtomicOp, Inst, Kernel, Module, Op, ParamKind, Range, Space, Type};
+use crate::ir::{AtomicOp, FuncId, Inst, Kernel, Module, Op, ParamKind, Range, Request, Space, Type};
 use crate::layout::{Layout, Memory, Use};
 
+const UNUSED: Use = Use { reads: false, writes: false };
 const READ: Use = Use { reads: true, writes: false };
 const WRITE: Use = Use { reads: false, writes: true };
 const BOTH: Use = Use { reads: true, writes: true };
 
-pub fn layouts(module: &Module) -> Vec<Layout> {
+pub fn layouts(module: &Module, families: &[Family]) -> Vec<Layout> {
     let pointers = Pointers::of(module);
     let mut layouts: Vec<Layout> = Vec::new();
     for (index, kernel) in module.kernels.iter().enumerate() {
-        let mut layout = layout(module, kernel, &pointers);
+        let family = families.iter().find(|family| family.members().any(|member| member == index));
+        let kin: Vec<_> =
+            family.into_iter().flat_map(Family::members).map(|member| module.kernels[member].function).collect();
+        let mut layout = layout(module, kernel, &kin, &pointers);
         if layouts.iter().any(|other| other.entry == layout.entry) {
             layout.entry += &index.to_string();
         }
@@ -24,14 +29,15 @@ pub fn layouts(module: &Module) -> Vec<Layout> {
     layouts
 }
 
-fn layout(module: &Module, kernel: &Kernel, pointers: &Pointers) -> Layout {
+/// `kin` are the functions of the kernel's family, which share its parameters.
+fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers) -> Layout {
     let signature = &kernel.signature;
     let mut uses = BTreeMap::<Memory, Use>::new();
     let mut observes_groups = signature.required_group_size.is_some();
     let memory = |root| match root {
         Root::Variable(id) if module[id].space != Space::Local => Some(Memory::Data),
-        Root::Param(function, index) if function == kernel.function => {
-            matches!(signature.params[index as usize].kind, ParamKind::Buffer(..)).then_some(Memory::Param(index))
+        Root::Param(function, index) if function == kernel.function || kin.contains(&function) => {
+            matches!(signature.params.get(index as usize)?.kind, ParamKind::Buffer(..)).then_some(Memory::Param(index))
         }
         _ => None,
     };
@@ -47,6 +53,7 @@ fn layout(module: &Module, kernel: &Kernel, pointers: &Pointers) -> Layout {
             }
             match inst.op {
                 Op::Fault { .. } => _ = uses.insert(Memory::Faults, BOTH),
+                Op::Queue(Request::Memory | Request::Record | Request::Profile) => _ = uses.insert(Memory::Queue, BOTH),
                 Op::Print => _ = uses.insert(Memory::Output, BOTH),
                 _ => {}
             }
@@ -67,6 +74,7 @@ fn operand_uses(op: &Op) -> &'static [Use] {
         Op::Store(_) | Op::Zero { .. } | Op::Atomic { op: AtomicOp::Store, .. } => &[WRITE],
         Op::Copy { .. } => &[WRITE, READ],
         Op::Atomic { .. } => &[BOTH],
+        Op::Queue(Request::Profile) => &[UNUSED, WRITE],
         _ => &[],
     }
 }

@@ -1,52 +1,74 @@
 //! Cuts a module down to what some kernels need.
 
+use indexmap::IndexSet;
+
 use crate::analysis::calls::reached_from;
 use crate::ir::{FuncId, Function, Kernel, Module, Op};
 
-/// A module with these kernels, in which callees come before their callers, and nothing calls a kernel's function. All
-/// variables stay, since their places in memory are the same for every kernel.
+/// A module with these kernels and their children, in which callees come before their callers, and nothing calls the
+/// function of either. All variables stay, since their places in memory are the same for every kernel.
 pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let kernels: Vec<_> = kernels.iter().map(|&index| module.kernels[index].clone()).collect();
-    let order = needed(module, &kernels);
+    let (order, children) = needed(module, &kernels);
     let functions = order.iter().map(|&id| module[id].clone()).collect();
-    let mut extracted = Module { files: module.files.clone(), variables: module.variables.clone(), functions, kernels };
-    renumber(&mut extracted, &order, module.functions.len());
+    let (files, variables) = (module.files.clone(), module.variables.clone());
+    let mut extracted = Module { files, variables, functions, kernels, children: module.children.clone() };
+    renumber(&mut extracted, &order, module.functions.len(), &children);
 
     let mut is_taken = vec![false; order.len()];
     for callee in extracted.functions.iter().flat_map(crate::analysis::calls::callees) {
         is_taken[callee.index()] = true;
     }
-    for index in 0..extracted.kernels.len() {
-        let id = extracted.kernels[index].function;
-        if std::mem::replace(&mut is_taken[id.index()], true) {
-            extracted.kernels[index].function = extracted.add_function(extracted[id].clone());
+    let Module { functions, kernels, children, .. } = &mut extracted;
+    for entry in kernels.iter_mut().chain(children) {
+        if std::mem::replace(&mut is_taken[entry.function.index()], true) {
+            functions.push(functions[entry.function.index()].clone());
+            entry.function = FuncId::new(functions.len() - 1);
         }
     }
     extracted
 }
 
-/// Deletes the functions that no kernel reaches.
+/// Deletes the functions and children that no kernel reaches.
 pub fn drop_unreachable(module: &mut Module) {
-    let order = needed(module, &module.kernels);
+    let (order, children) = needed(module, &module.kernels);
     let mut old = std::mem::take(&mut module.functions);
     module.functions = order.iter().map(|id| std::mem::replace(&mut old[id.index()], Function::new(""))).collect();
-    renumber(module, &order, old.len());
+    renumber(module, &order, old.len(), &children);
 }
 
-fn needed(module: &Module, kernels: &[Kernel]) -> Vec<FuncId> {
-    reached_from(module, kernels.iter().map(|kernel| kernel.function))
+/// The functions, and the indices of the children.
+fn needed(module: &Module, kernels: &[Kernel]) -> (Vec<FuncId>, IndexSet<u32>) {
+    let mut roots: Vec<_> = kernels.iter().map(|kernel| kernel.function).collect();
+    let mut children = IndexSet::new();
+    let mut unread = if module.children.is_empty() { Vec::new() } else { roots.clone() };
+    let mut is_read = vec![false; module.functions.len()];
+    while let Some(id) = unread.pop() {
+        if std::mem::replace(&mut is_read[id.index()], true) {
+            continue;
+        }
+        module[id].body.walk(&mut |inst| match inst.op {
+            Op::Call(callee) => unread.push(callee),
+            Op::Enqueue(child) if children.insert(child) => {
+                unread.push(*roots.push_mut(module.children[child as usize].function));
+            }
+            _ => {}
+        });
+    }
+    (reached_from(module, roots), children)
 }
 
-/// `order` gives the old number of each function.
-fn renumber(module: &mut Module, order: &[FuncId], old_count: usize) {
+/// `order` gives the old number of each function, and `children` that of each child that stays.
+fn renumber(module: &mut Module, order: &[FuncId], old_count: usize, children: &IndexSet<u32>) {
     let mut numbers = vec![FuncId(0); old_count];
     order.iter().enumerate().for_each(|(new, old)| numbers[old.index()] = FuncId::new(new));
     for function in &mut module.functions {
-        function.body.walk_mut(&mut |inst| {
-            if let Op::Call(callee) = &mut inst.op {
-                *callee = numbers[callee.index()];
-            }
+        function.body.walk_mut(&mut |inst| match &mut inst.op {
+            Op::Call(callee) => *callee = numbers[callee.index()],
+            Op::Enqueue(child) => *child = children.get_index_of(child).expect("it was reached") as u32,
+            _ => {}
         });
     }
-    module.kernels.iter_mut().for_each(|kernel| kernel.function = numbers[kernel.function.index()]);
+    module.children = children.iter().map(|&old| module.children[old as usize].clone()).collect();
+    module.entries_mut().for_each(|entry| entry.function = numbers[entry.function.index()]);
 }

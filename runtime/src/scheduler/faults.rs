@@ -23,6 +23,10 @@ pub fn decode(record: &[u8; FAULT_RECORD_BYTES], outline: &Outline) -> Option<Er
         Some(FaultKind::NoValue) => "`unwrap` of `None`".into(),
         Some(FaultKind::Panic) => "device code panicked, or an assertion failed".into(),
         Some(FaultKind::CrossedBounds) => "`clamp` with a minimum above its maximum, or with NaN for either".into(),
+        Some(FaultKind::NotEnqueued) if first as i64 == petrary_jit::family::status::QUEUE_FULL => {
+            "the queue of children is full; `Queue::with_room_for_children` sets its size".into()
+        }
+        Some(FaultKind::NotEnqueued) => "the child's groups do not suit its range or the device".into(),
         None => "the kernel overwrote its fault record".into(),
     };
     let location = outline.sites.iter().find(|known| known.0 == site).map(|known| &known.1);

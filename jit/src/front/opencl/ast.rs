@@ -169,6 +169,11 @@ pub enum ExprKind {
     },
     /// A call of `printf`, whose arguments have the types that the IR prints.
     Print(Box<[ExprId]>),
+    /// The queue, the count and list of events to wait for, and the place for an event. Unless it is a marker, then the
+    /// range, the block and the sizes of its local memory.
+    Enqueue(Box<[ExprId]>),
+    /// The work-items in a group of a child's range; without one, the most that there may be.
+    GroupItems(Option<ExprId>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -216,11 +221,11 @@ impl ExprKind {
             Part { whole: a, bytes: b, .. } | Assign { place: a, value: b } | Update { place: a, value: b, .. } => {
                 &[*a, *b]
             }
-            Vector(all) | Call(_, all) | Builtin(_, all) | Print(all) => all,
+            Vector(all) | Call(_, all) | Builtin(_, all) | Print(all) | Enqueue(all) => all,
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
             Comma(all) => all,
-            Statements { result, .. } => result.as_slice(),
+            Statements { result: one, .. } | GroupItems(one) => one.as_slice(),
         };
         operands.iter().for_each(|&operand| visit(operand));
     }

@@ -24,6 +24,7 @@ pub struct Options {
     pub warnings: Warnings,
     pub single_precision_constants: bool,
     pub uniform_groups: bool,
+    pub debug: bool,
     pub finite_math: bool,
     pub fast_relaxed_math: bool,
     /// Whether `float` division and functions have only the relaxed bounds.
@@ -39,7 +40,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
-    "-g",
 ];
 
 impl Options {
@@ -54,6 +54,7 @@ impl Options {
             warnings: Warnings::Shown,
             single_precision_constants: false,
             uniform_groups: false,
+            debug: false,
             finite_math: false,
             fast_relaxed_math: false,
             unsafe_math: false,
@@ -74,6 +75,7 @@ impl Options {
                     Format::Cpu(_) | Format::Ptx { .. } => {}
                     _ => return Err(Diagnostic::error(format!("this device cannot promise what `{word}` asks for"))),
                 },
+                "-g" => options.debug = true,
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-unsafe-math-optimizations" => options.unsafe_math = true,
                 "-cl-fast-relaxed-math" => {

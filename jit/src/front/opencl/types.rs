@@ -132,6 +132,8 @@ pub struct Record {
     pub depth: u32,
     /// The block whose captures it holds.
     pub block: Option<FunctionId>,
+    /// A variable in local memory that the block names.
+    pub local_variable: Option<Symbol>,
 }
 
 #[derive(Clone, Copy)]
@@ -204,6 +206,7 @@ impl Types {
             align: 1,
             depth: 1,
             block: None,
+            local_variable: None,
         });
         RecordId(self.records.len() as u32 - 1)
     }

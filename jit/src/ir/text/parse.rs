@@ -7,8 +7,8 @@ use super::{MAGIC, VERSION};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Access, AtomicOp, Binary, Compare, Conversion, Element, FaultKind, Fence, FuncId, Function, Hardware, Inlining,
-    Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order, Param, ParamKind, Pos, Range, Region, Signature,
-    Space, StoredPointer, Type, Unary, Value, Values, VarId, Variable,
+    Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order, Param, ParamKind, Pos, Range, Region, Request,
+    Signature, Space, StoredPointer, Type, Unary, Value, Values, VarId, Variable,
 };
 
 /// Passes recurse over regions, so their depth is bounded where untrusted text comes in.
@@ -68,8 +68,10 @@ impl<'a> Parser<'a> {
                 module.functions.push(self.function()?);
             } else if self.lexer.accept("kernel") {
                 module.kernels.push(self.kernel()?);
+            } else if self.lexer.accept("child") {
+                module.children.push(self.kernel()?);
             } else {
-                return Err(self.lexer.expected("`file`, `variable`, `function` or `kernel`"));
+                return Err(self.lexer.expected("`file`, `variable`, `function`, `kernel` or `child`"));
             }
         }
         Ok(module)
@@ -215,6 +217,7 @@ impl<'a> Parser<'a> {
                 Op::Fault { kind: self.lexer.take("a fault", FaultKind::from_name)?, site: self.lexer.number()? }
             }
             "print" => Op::Print,
+            "enqueue" => Op::Enqueue(self.lexer.number()?),
             "argument" => Op::Argument(self.lexer.number()?),
             "binding" => Op::Binding(self.lexer.number()?),
             "call" => Op::Call(FuncId(self.symbol('$', "a function")?)),
@@ -230,6 +233,7 @@ impl<'a> Parser<'a> {
             _ if let Some(op) = Binary::from_name(name) => Op::Binary { op, no_wrap: self.lexer.accept("no_wrap") },
             _ if let Some(op) = Compare::from_name(name) => Op::Compare(op),
             _ if let Some(conversion) = Conversion::from_name(name) => Op::Convert(conversion),
+            _ if let Some(request) = Request::from_name(name) => Op::Queue(request),
             _ if let Some(range) = Range::from_name(name) => Op::Range(range, self.lexer.number()?),
             _ if let Some(hardware) = Hardware::from_name(name) => Op::Hardware(hardware, self.lexer.number()?),
             _ => return Err(at_name.expected("an instruction")),

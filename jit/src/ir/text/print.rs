@@ -36,6 +36,8 @@ pub fn mnemonic(op: &Op) -> &'static str {
         Op::BufferSize(_) => "buffer_size",
         Op::Fault { .. } => "fault",
         Op::Print => "print",
+        Op::Enqueue(_) => "enqueue",
+        Op::Queue(request) => request.name(),
         Op::Argument(_) => "argument",
         Op::Binding(_) => "binding",
         Op::Call(_) => "call",
@@ -90,7 +92,8 @@ impl Printer {
         module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
         module.variables.iter().enumerate().try_for_each(|(index, variable)| self.variable(index, variable))?;
         module.functions.iter().enumerate().try_for_each(|(index, function)| self.function(index, function))?;
-        module.kernels.iter().try_for_each(|kernel| self.kernel(kernel))
+        module.kernels.iter().try_for_each(|kernel| self.kernel("kernel", kernel))?;
+        module.children.iter().try_for_each(|child| self.kernel("child", child))
     }
 
     fn variable(&mut self, index: usize, variable: &Variable) -> fmt::Result {
@@ -109,8 +112,8 @@ impl Printer {
         writeln!(self.out)
     }
 
-    fn kernel(&mut self, Kernel { signature, function }: &Kernel) -> fmt::Result {
-        write!(self.out, "\nkernel {} ${}(", Quoted(&signature.name), function.0)?;
+    fn kernel(&mut self, word: &str, Kernel { signature, function }: &Kernel) -> fmt::Result {
+        write!(self.out, "\n{word} {} ${}(", Quoted(&signature.name), function.0)?;
         self.list(&signature.params, |this, param| {
             let (kind, element) = match param.kind {
                 ParamKind::Buffer(space, element) => (space.name(), element),
@@ -208,7 +211,9 @@ impl Printer {
                 )
             }
             Op::Range(_, dimension) | Op::Hardware(_, dimension) => write!(out, "[{dimension}]"),
-            Op::BufferSize(number) | Op::Argument(number) | Op::Binding(number) => write!(out, "[{number}]"),
+            Op::Enqueue(number) | Op::BufferSize(number) | Op::Argument(number) | Op::Binding(number) => {
+                write!(out, "[{number}]")
+            }
             Op::Fault { kind, site } => write!(out, "[{kind} {site}]"),
             Op::Call(callee) => write!(out, "[${}]", callee.0),
             Op::If(name) | Op::Loop(name) | Op::Block(name) | Op::Break(name) | Op::Continue(name) => {

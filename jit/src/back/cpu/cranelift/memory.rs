@@ -37,6 +37,11 @@ impl<'a> Emitter<'a> {
             }
             (&Op::Gather { addresses, stride }, Some(kind)) => return self.gather(args, addresses, stride, kind.ty),
             (&Op::Scatter { addresses, stride }, _) => self.scatter(args, addresses, stride),
+            (&Op::Atomic { op: AtomicOp::Add, addresses, shared: true }, Some(kind))
+                if self.machine.lanes > 1 && addresses.step == 0 && !function.kind(args[2]).wide =>
+            {
+                return self.add_for_all_lanes(args, addresses, kind);
+            }
             (&Op::Atomic { op, addresses, shared }, _) => {
                 let ty = result.unwrap_or_else(|| function.kind(args[3])).ty;
                 return self.each_live_lane(args, addresses, &args[3..], result, &|this, address, operands| {
@@ -274,6 +279,25 @@ impl<'a> Emitter<'a> {
         result.map_or_else(Parts::new, |kind| {
             let buffer = self.buffer(0);
             self.load_image(buffer, 0, kind)
+        })
+    }
+
+    /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
+    fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, kind: Kind) -> Parts {
+        let ty = scalar_type(kind.ty);
+        let slot = self.out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
+        let (sum, zero) = (self.ins().stack_addr(types::I64, slot, 0), self.ins().iconst(ty, 0));
+        self.ins().store(FLAGS, zero, sum, 0);
+        self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
+            this.ins().store(FLAGS, address, sum, 8);
+            this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty);
+            None
+        });
+        let (total, counter) = (self.ins().load(ty, FLAGS, sum, 0), self.ins().load(types::I64, FLAGS, sum, 8));
+        let before = self.ins().atomic_rmw(ty, FLAGS, AtomicRmwOp::Add, counter, total);
+        self.ins().store(FLAGS, before, sum, 0);
+        self.each_live_lane(args, addresses, &args[3..], Some(kind), &|this, _, operands| {
+            this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty)
         })
     }
 

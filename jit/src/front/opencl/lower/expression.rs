@@ -93,6 +93,8 @@ impl Writer<'_, '_> {
                 self.locate(expr.span);
                 smallvec![self.builder.value(Op::Print, &args, Type::I32)]
             }
+            ExprKind::Enqueue(ref args) => smallvec![self.enqueue(args, expr.span)],
+            ExprKind::GroupItems(range) => smallvec![self.group_items(range)],
             _ => unreachable!("the parser reads every place whose value it needs"),
         }
     }

@@ -3,6 +3,7 @@
 //! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to a private copy of
 //! each, and returns one through a pointer that comes first.
 
+mod enqueue;
 mod expression;
 mod graph;
 mod place;
@@ -33,6 +34,8 @@ struct Unit<'a> {
     variables: FxHashMap<VariableId, VarId>,
     /// For each function of the source that was reached, its calls.
     calls: FxHashMap<FunctionId, Vec<(FunctionId, Span)>>,
+    /// The block of each of the module's children.
+    children: Vec<Option<FunctionId>>,
     unwritten_functions: Vec<FunctionId>,
     unwritten_variables: Vec<VariableId>,
     /// The file of the last position, with its number in the module.
@@ -66,6 +69,7 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
         functions: FxHashMap::default(),
         variables: FxHashMap::default(),
         calls: FxHashMap::default(),
+        children: Vec::new(),
         unwritten_functions: Vec::new(),
         unwritten_variables: Vec::new(),
         file: None,
@@ -81,7 +85,8 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
         let data = program[id].data.clone().unwrap_or_default();
         unit.fill(unit.variables[&id], data);
     }
-    unit.refuse_recursion(&kernels);
+    let entries: Vec<_> = kernels.into_iter().chain(unit.children.iter().flatten().copied()).collect();
+    unit.refuse_recursion(&entries);
     unit.module
 }
 
@@ -165,6 +170,11 @@ impl Unit<'_> {
 
     fn callee(&mut self, caller: FunctionId, id: FunctionId, span: Span) -> FuncId {
         self.calls.entry(caller).or_default().push((id, span));
+        self.function(id, span)
+    }
+
+    /// The function of the module, which is written later.
+    fn function(&mut self, id: FunctionId, span: Span) -> FuncId {
         *self.functions.entry(id).or_insert_with(|| {
             match self.program[id].body {
                 Some(_) => self.unwritten_functions.push(id),

@@ -10,7 +10,7 @@ use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Qualified, RecordId, SignatureId, Ty};
+use crate::front::opencl::types::{Field, Qualified, RecordId, SignatureId, Ty};
 use crate::ir::Space;
 
 pub struct Captures {
@@ -85,6 +85,11 @@ impl Parser<'_> {
     /// The place of a variable, as seen from the innermost of the first `level` bodies.
     pub(super) fn variable_place(&mut self, id: VariableId, level: usize, span: Span) -> Result<ExprId> {
         let (name, ty, owner) = (self.program[id].name, self.program[id].ty, self.program[id].owner);
+        if ty.space == Some(Space::Local) {
+            for captures in self.bodies[..level].iter().filter_map(|body| body.captures.as_ref()) {
+                self.program.types[captures.record].local_variable = Some(name);
+            }
+        }
         let body = self.bodies[..level].last().filter(|body| owner.is_some_and(|owner| owner != body.function));
         let Some(captures) = body.and_then(|body| body.captures.as_ref()) else {
             return Ok(self.add(ExprKind::Variable(id), ty, span));
@@ -114,8 +119,10 @@ impl Parser<'_> {
         captures.size = offset + size;
         captures.offsets.insert(id, offset);
         captures.initializer.parts.push((offset, value));
+        let field = Field { name: self.program[id].name, ty, offset };
         let record = &mut self.program.types[captures.record];
         record.align = record.align.max(align);
+        record.fields.push(field);
         Ok(offset)
     }
 }

@@ -52,8 +52,6 @@ fn missing_feature(name: &str) -> Option<&'static str> {
         _ if has(&["read_image", "write_image", "get_image_"]) => "images",
         _ if name.ends_with("_pipe") || has(&["get_pipe_"]) => "pipes",
         _ if name.contains("sub_group") && !builtins::exists(name) => "an extension of sub-groups",
-        "get_default_queue" | "create_user_event" => "enqueueing from the device",
-        _ if has(&["enqueue_", "ndrange_", "get_kernel_"]) => "enqueueing from the device",
         _ => return None,
     })
 }
@@ -66,6 +64,9 @@ impl Parser<'_> {
             if let Some(intrinsic) = text.strip_prefix("__builtin_").filter(|_| is_compiler_builtin(&text)) {
                 let intrinsic = intrinsic.to_owned();
                 return self.compiler_builtin(name, &intrinsic);
+            }
+            if super::enqueue::is_for_blocks(&text) {
+                return self.call_for_blocks(name);
             }
             if let Some(feature) = missing_feature(&text) {
                 return self.fail_at(name, &format!("{{}} is for {feature}, which Petrary does not support"));
@@ -117,7 +118,7 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Print(args), Ty::INT, span))
     }
 
-    fn list_types(&self, args: &[ExprId]) -> String {
+    pub(super) fn list_types(&self, args: &[ExprId]) -> String {
         args.iter().map(|&arg| format!("`{}`", self.type_name(self.ty(arg)))).collect::<Vec<_>>().join(", ")
     }
 

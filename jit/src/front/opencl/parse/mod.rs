@@ -6,6 +6,7 @@ mod call;
 mod convert;
 mod declaration;
 mod declarator;
+mod enqueue;
 mod expression;
 mod function;
 mod initializer;
@@ -239,6 +240,7 @@ impl Parser<'_> {
             Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Print(_) => {
                 Expr::ACTS
             }
+            Enqueue(_) | GroupItems(_) => Expr::ACTS,
             _ if ty.is_volatile => Expr::ACTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
             Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,

@@ -144,9 +144,9 @@ fn predeclared(name: &str, is_version_2: bool) -> Meaning {
         }
         _ if !is_version_2 => Meaning::Undeclared,
         "reserve_id_t" => Meaning::MissingType("pipes"),
-        "queue_t" | "clk_event_t" | "ndrange_t" | "kernel_enqueue_flags_t" => {
-            Meaning::MissingType("enqueueing from the device")
-        }
+        "queue_t" | "clk_event_t" => scalar(Scalar::Ulong),
+        "ndrange_t" => Meaning::Type(super::enqueue::RANGE.into()),
+        "kernel_enqueue_flags_t" | "clk_profiling_info" => scalar(Scalar::Int),
         "atomic_flag" | "memory_order" | "memory_scope" => scalar(Scalar::Int),
         "memory_order_relaxed" | "memory_scope_work_item" => enumerator(0),
         "memory_scope_work_group" => enumerator(1),

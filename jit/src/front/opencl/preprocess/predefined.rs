@@ -53,6 +53,7 @@ fn has_feature(name: &str, options: &Options) -> bool {
         | "program_scope_global_variables"
         | "atomic_order_acq_rel"
         | "atomic_scope_device"
+        | "device_enqueue"
         | "subgroups"
         | "work_group_collective_functions" => options.is_version_2(),
         _ => false,
@@ -88,12 +89,32 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "CLK_LOCAL_MEM_FENCE" => "1",
         "CLK_GLOBAL_MEM_FENCE" => "2",
         "CLK_IMAGE_MEM_FENCE" => "4",
+        _ if let Some(text) = for_enqueue(name).filter(|_| options.is_version_2()) => text,
         _ if has_extension(name, options) => "1",
         _ if name.strip_prefix("__opencl_c_").is_some_and(|feature| has_feature(feature, options)) => "1",
         _ if let Some(constant) = name.strip_prefix("M_") => return mathematical(constant, options).map(Cow::Owned),
         _ => limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))?,
     };
     Some(text.into())
+}
+
+fn for_enqueue(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "CLK_SUCCESS" | "CL_COMPLETE" | "CLK_ENQUEUE_FLAGS_NO_WAIT" => "0",
+        "CL_RUNNING" | "CLK_ENQUEUE_FLAGS_WAIT_KERNEL" | "CLK_PROFILING_COMMAND_EXEC_TIME" => "1",
+        "CL_SUBMITTED" | "CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP" => "2",
+        "CL_QUEUED" | "MAX_WORK_DIM" => "3",
+        "CLK_NULL_QUEUE" | "CLK_NULL_EVENT" => "0UL",
+        "CLK_OUT_OF_RESOURCES" => " (-5)",
+        "CLK_INVALID_ARG_SIZE" => " (-51)",
+        "CLK_INVALID_EVENT_WAIT_LIST" => " (-57)",
+        "CLK_EVENT_ALLOCATION_FAILURE" => " (-100)",
+        "CLK_ENQUEUE_FAILURE" => " (-101)",
+        "CLK_INVALID_QUEUE" => " (-102)",
+        "CLK_INVALID_NDRANGE" => " (-160)",
+        "CLK_DEVICE_QUEUE_FULL" => " (-161)",
+        _ => return None,
+    })
 }
 
 fn limit(name: &str) -> Option<&'static str> {

@@ -1,0 +1,72 @@
+//! Ranges, queues and events for `enqueue_kernel`, which the front end writes itself.
+//!
+//! A queue or an event is a `ulong`, of which 0 is null. A range is a `ulong16` whose first lanes are the first operands
+//! of [`Op::Enqueue`]. Events last as long as the host's launch, so nothing counts their references.
+
+use smallvec::smallvec;
+
+use super::Body::Whole;
+use super::Shape::{AnyPointer, One, Reads, Sixteen, Void};
+use super::{Builtin, Call, Nums, Scalar, Shape, Types, row};
+use crate::family::operand::{DIMENSIONS, GROUP, OFFSET, SIZE};
+use crate::ir::{Conversion, Op, Request, Space, Type};
+
+const NONE: Types = Types::NONE;
+const LONG: Shape = One(Scalar::Ulong);
+const LONGS: Shape = Reads(&LONG);
+const INT: Shape = One(Scalar::Int);
+const RANGE: Shape = Sixteen(Scalar::Ulong);
+
+pub const BUILTINS: &[Builtin] = &[
+    row("ndrange_1D", NONE, &[LONG], RANGE, Whole(range::<1>)),
+    row("ndrange_1D", NONE, &[LONG, LONG], RANGE, Whole(range::<1>)),
+    row("ndrange_1D", NONE, &[LONG, LONG, LONG], RANGE, Whole(range::<1>)),
+    row("ndrange_2D", NONE, &[LONGS], RANGE, Whole(range::<2>)),
+    row("ndrange_2D", NONE, &[LONGS, LONGS], RANGE, Whole(range::<2>)),
+    row("ndrange_2D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(range::<2>)),
+    row("ndrange_3D", NONE, &[LONGS], RANGE, Whole(range::<3>)),
+    row("ndrange_3D", NONE, &[LONGS, LONGS], RANGE, Whole(range::<3>)),
+    row("ndrange_3D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(range::<3>)),
+    row("get_default_queue", NONE, &[], LONG, Whole(|c| smallvec![c.writer.constant(Scalar::Ulong, 1)])),
+    row("create_user_event", NONE, &[], LONG, Whole(new_event)),
+    row("is_valid_event", NONE, &[LONG], One(Scalar::Bool), Whole(|c| smallvec![c.arg(0).ne(0)])),
+    row("retain_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
+    row("release_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
+    row("set_user_event_status", NONE, &[LONG, INT], Void, Whole(set_status)),
+    row("capture_event_profiling_info", NONE, &[LONG, INT, AnyPointer], Void, Whole(profile)),
+];
+
+fn range<'a, const N: usize>(call: &Call<'a>) -> Nums<'a> {
+    let number = |bits| call.writer.constant(Scalar::Ulong, bits);
+    let mut lanes: Nums<'a> = smallvec![number(0); 16];
+    lanes[DIMENSIONS] = number(N as u64);
+    lanes[SIZE..][..3].fill(number(1));
+    lanes[GROUP..][..3].fill(number((call.args.len() > 1).into()));
+    let parts: &[usize] = if call.args.len() == 3 { &[OFFSET, SIZE, GROUP] } else { &[SIZE, GROUP] };
+    for (&first, arg) in parts.iter().zip(&call.args) {
+        for d in 0..N {
+            lanes[first + d] = if N == 1 { arg[0] } else { arg[0].advance(d as u64, 8).load(Scalar::Ulong) };
+        }
+    }
+    lanes
+}
+
+fn new_event<'a>(call: &Call<'a>) -> Nums<'a> {
+    smallvec![call.writer.apply(Op::Queue(Request::NewEvent), &[], Scalar::Ulong)]
+}
+
+fn set_status<'a>(call: &Call<'a>) -> Nums<'a> {
+    call.writer.effect(Op::Queue(Request::SetStatus), &[call.arg(0), call.arg(1)]);
+    Nums::new()
+}
+
+fn profile<'a>(call: &Call<'a>) -> Nums<'a> {
+    let (mut builder, mut pointer) = (call.writer.builder(), call.arg(2).value);
+    if builder.ty(pointer) == Type::GENERIC {
+        pointer = builder.convert(Conversion::Space, pointer, Type::Ptr(Space::Global));
+    }
+    if builder.ty(pointer) == Type::Ptr(Space::Global) {
+        builder.effect(Op::Queue(Request::Profile), &[call.arg(0).value, pointer]);
+    }
+    Nums::new()
+}

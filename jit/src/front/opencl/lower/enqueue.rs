@@ -1,0 +1,168 @@
+//! Enqueued blocks: each gets a child kernel, whose parameters are the scalars of its captures.
+
+use smallvec::smallvec;
+
+use super::{Unit, Writer};
+use crate::family::{operand, status};
+use crate::front::opencl::ast::{ExprId, FunctionId};
+use crate::front::opencl::source::Span;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::types::{Ty, Types};
+use crate::ir::{
+    Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind, Request, Signature,
+    Space, Type, Value, Values,
+};
+
+const MAX_CAPTURED_BYTES: u64 = 1 << 14;
+
+/// A scalar within a record of captures, with the name of the variable that it belongs to.
+struct Leaf {
+    name: Symbol,
+    offset: u64,
+    ty: Type,
+}
+
+fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf>) {
+    let mut row = |ty: Type, count: u64| {
+        found.extend((0..count).map(|index| Leaf { name, offset: offset + index * u64::from(ty.bytes()), ty }));
+    };
+    match ty {
+        Ty::Record(id) if types[id].is_union => {
+            let word = Type::int_of_bytes(types[id].align).unwrap_or(Type::I64);
+            row(word, types[id].size.unwrap_or(0) / u64::from(word.bytes()));
+        }
+        Ty::Record(id) => types[id].fields.iter().for_each(|field| {
+            let name = if types[id].block.is_some() { field.name } else { name };
+            leaves(types, field.ty.ty, name, offset + field.offset, found);
+        }),
+        _ if let Some((element, length)) = types.array(ty) => {
+            let size = types.size(element.ty).unwrap_or(0);
+            let length = length.filter(|_| size > 0).unwrap_or(0);
+            (0..length).for_each(|index| leaves(types, element.ty, name, offset + index * size, found));
+        }
+        _ if ty == Ty::BOOL => row(Type::I8, 1),
+        _ => row(types.lane_type(ty), ty.lanes() as u64),
+    }
+}
+
+impl Leaf {
+    fn locate(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
+        let align = align.min(1 << self.offset.trailing_zeros().min(30));
+        (builder.offset_imm(record, self.offset as i64), Access::aligned(align))
+    }
+
+    fn kind(&self) -> ParamKind {
+        let number = |ty| Number::ALL.iter().find(|number| number.ty() == ty);
+        match number(self.ty) {
+            Some(&number) => ParamKind::Value(Element::Numbers(number, 1)),
+            None if self.ty == Type::Ptr(Space::Constant) => ParamKind::Buffer(Space::Constant, BYTES),
+            None => ParamKind::Buffer(Space::Global, BYTES),
+        }
+    }
+}
+
+const BYTES: Element = Element::Opaque { size: 0, align: 1 };
+
+impl Unit<'_> {
+    /// A marker is a child with no block.
+    fn child(&mut self, block: Option<(FunctionId, Ty)>, leaves: &[Leaf], span: Span) -> u32 {
+        let function = block.map(|(function, _)| function);
+        if let Some(known) = self.children.iter().position(|&known| known == function) {
+            return known as u32;
+        }
+        let (mut builder, mut params) = (Builder::new("child", &[], &[]), Vec::new());
+        builder.pos = self.pos(span);
+        builder.function.pos = builder.pos;
+        if let Some((function, captures)) = block {
+            let types = &self.program.types;
+            let align = types.align(captures);
+            let mut args: Values = smallvec![builder.slot(types.size(captures).unwrap_or(1), align)];
+            let mut add = |builder: &mut Builder, name: Symbol, kind: ParamKind| {
+                params.push(Param { name: self.cx.name(name).into_owned(), type_name: kind.ty().to_string(), kind });
+                builder.add_param(kind.ty())
+            };
+            for leaf in leaves {
+                let mut value = add(&mut builder, leaf.name, leaf.kind());
+                if leaf.ty == Type::GENERIC {
+                    value = builder.convert(Conversion::Space, value, leaf.ty);
+                }
+                let (place, access) = leaf.locate(&mut builder, args[0], align);
+                builder.effect(Op::Store(access), &[place, value]);
+            }
+            let locals = &types[self.program[function].signature].params;
+            args.extend(locals.iter().map(|local| add(&mut builder, local.name, ParamKind::Local(BYTES))));
+            builder.call(self.function(function, span), &args, &[]);
+        }
+        let (name, non_uniform_groups) = (format!("child {}", self.children.len()), !self.cx.options.uniform_groups);
+        let signature = Signature { name, params, required_group_size: None, non_uniform_groups };
+        let child = Kernel { signature, function: self.module.add_function(builder.finish()) };
+        self.module.children.push(child);
+        self.children.push(function);
+        self.children.len() as u32 - 1
+    }
+}
+
+impl Writer<'_, '_> {
+    pub(super) fn enqueue(&mut self, args: &[ExprId], span: Span) -> Value {
+        let [queue, count, list, returned] = [0, 1, 2, 3].map(|index| self.value(args[index]));
+        let none = self.builder.int(Type::I64, 0);
+        let (mut operands, mut captures): (Values, _) = (smallvec![none; operand::ARGUMENTS], Vec::new());
+        let mut block = None;
+        if let [range, value, ref sizes @ ..] = args[4..] {
+            operands[..operand::EVENT].copy_from_slice(&self.values(range)[..operand::EVENT]);
+            let (ty, types, place) = (self.program.ty(value), &self.program.types, self.place(value));
+            match types.size(ty).unwrap_or(0) {
+                0..=MAX_CAPTURED_BYTES => leaves(types, ty, Symbol::NONE, 0, &mut captures),
+                size => {
+                    let limit = MAX_CAPTURED_BYTES;
+                    self.unit
+                        .cx
+                        .error(span, format!("the enqueued block captures {size} bytes, and the limit is {limit}"));
+                }
+            }
+            for leaf in &captures {
+                let (place, access) = leaf.locate(&mut self.builder, place.pointer, place.align);
+                operands.push(self.builder.value(Op::Load(access), &[place], leaf.ty));
+            }
+            operands.extend(sizes.iter().map(|&size| self.value(size)));
+            block = types.block(ty).map(|function| (function, ty));
+        }
+        let child = self.unit.child(block, &captures, span);
+        self.locate(span);
+
+        let b = &mut self.builder;
+        let wants_event = b.function.as_constant(returned) != Some(0);
+        let event = if wants_event { b.value(Op::Queue(Request::NewEvent), &[], Type::I64) } else { none };
+        operands[operand::EVENT..operand::ARGUMENTS].copy_from_slice(&[event, count, list]);
+        let (has_queue, no_queue) = (b.compare(Compare::Ne, queue, none), b.int(Type::I32, status::INVALID_QUEUE));
+        b.begin_if(has_queue);
+        let outcome = b.value(Op::Enqueue(child), &operands, Type::I32);
+        b.begin_else(&[outcome]);
+        let outcome = b.end(&[no_queue])[0];
+        let has_succeeded = b.compare_imm(Compare::Eq, outcome, 0);
+        if wants_event {
+            let has_place = b.compare_imm(Compare::Ne, returned, 0);
+            let is_returned = b.binary(Binary::And, has_succeeded, has_place);
+            b.begin_if(is_returned);
+            b.store(returned, event);
+            b.end(&[]);
+        }
+        // The specification gives the reason for a failure only under `-g`.
+        let failure = if self.unit.cx.options.debug { outcome } else { b.int(Type::I32, status::FAILURE) };
+        b.select(has_succeeded, outcome, failure)
+    }
+
+    /// The work-items of a group of this range, or the most that any may have.
+    pub(super) fn group_items(&mut self, range: Option<ExprId>) -> Value {
+        let range = range.map(|range| self.values(range));
+        let b = &mut self.builder;
+        let mut items = b.value(Op::Queue(Request::GroupItems), &[], Type::I64);
+        if let Some(range) = range {
+            let [x, y, z] = [0, 1, 2].map(|d| range[operand::GROUP + d]);
+            let area = b.binary(Binary::Mul, x, y);
+            let (given, is_free) = (b.binary(Binary::Mul, area, z), b.compare_imm(Compare::Eq, x, 0));
+            items = b.select(is_free, items, given);
+        }
+        b.resize(items, Type::I32, false)
+    }
+}

@@ -1,0 +1,142 @@
+//! `enqueue_kernel`, `enqueue_marker` and the queries about a block, whose arguments no table can describe.
+
+use super::Parser;
+use crate::builtins::Scalar;
+use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::token::Token;
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Space;
+
+const HANDLE: Ty = Ty::scalar(Scalar::Ulong);
+const UINT: Ty = Ty::scalar(Scalar::Uint);
+pub const RANGE: Ty = Ty::Numbers(Scalar::Ulong, 16);
+
+pub fn is_for_blocks(name: &str) -> bool {
+    let queries = [
+        "work_group_size",
+        "preferred_work_group_size_multiple",
+        "sub_group_count_for_ndrange",
+        "max_sub_group_size_for_ndrange",
+    ];
+    matches!(name, "enqueue_kernel" | "enqueue_marker")
+        || name.strip_prefix("get_kernel_").is_some_and(|query| queries.contains(&query))
+}
+
+impl Parser<'_> {
+    pub(super) fn call_for_blocks(&mut self, token: Token) -> Result<ExprId> {
+        if !self.cx.options.is_version_2() {
+            return self.fail_at(token, "{} needs -cl-std=CL2.0");
+        }
+        let args = self.arguments()?;
+        let (name, span) = (self.cx.name(token.symbol).into_owned(), self.span_from(token.span()));
+        let is_block = |&arg: &ExprId| self.program.types.block(self.ty(arg)).is_some();
+        match (name.trim_start_matches("get_kernel_"), &args[..]) {
+            ("enqueue_marker", &[queue, count, list, event]) => self.enqueue(queue, [count, list, event], None, span),
+            ("enqueue_kernel", &[queue, flags, range, ref rest @ ..])
+                if let Some(at @ (0 | 3)) = rest.iter().position(is_block) =>
+            {
+                let (flags, none) = (self.coerce(flags, Ty::INT)?, self.constant(0, Ty::INT, span));
+                let events = rest[..at].try_into().unwrap_or([none; 3]);
+                let call = self.enqueue(queue, events, Some((range, &rest[at..])), span)?;
+                // Children start after their parent has ended, which suits every flag.
+                Ok(self.add(ExprKind::Comma([flags, call]), Ty::INT, span))
+            }
+            ("work_group_size", &[block]) => {
+                self.enqueued_block(block)?;
+                Ok(self.add(ExprKind::GroupItems(None), UINT, span))
+            }
+            ("preferred_work_group_size_multiple", &[block]) => {
+                self.enqueued_block(block).map(|_| self.constant(32, UINT, span))
+            }
+            // A sub-group is one work-item.
+            ("max_sub_group_size_for_ndrange", &[range, block]) => {
+                self.range(range)?;
+                self.enqueued_block(block).map(|_| self.constant(1, UINT, span))
+            }
+            ("sub_group_count_for_ndrange", &[range, block]) => {
+                let (range, _) = (self.range(range)?, self.enqueued_block(block)?);
+                Ok(self.add(ExprKind::GroupItems(Some(range)), UINT, span))
+            }
+            ("enqueue_kernel", _) => self.fail_at(
+                token,
+                "{} takes a queue, flags, a range, perhaps a count, a list and a place for events, and then a block",
+            ),
+            _ => self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(&args))),
+        }
+    }
+
+    /// `child` has the range, and the block with the sizes of its local memory.
+    fn enqueue(
+        &mut self,
+        queue: ExprId,
+        [count, list, event]: [ExprId; 3],
+        child: Option<(ExprId, &[ExprId])>,
+        span: Span,
+    ) -> Result<ExprId> {
+        let handle = Qualified::from(HANDLE).within(Space::Generic);
+        let (list_type, event_type) =
+            (self.pointer_to(Qualified { is_const: true, ..handle }), self.pointer_to(handle));
+        let typed = [(queue, HANDLE), (count, UINT), (list, list_type), (event, event_type)];
+        let mut args = typed.into_iter().map(|(arg, ty)| self.coerce(arg, ty)).collect::<Result<Vec<_>>>()?;
+        if let Some((range, &[block, ref sizes @ ..])) = child {
+            let function = self.enqueued_block(block)?;
+            let wanted = self.program.types[self.program[function].signature].params.len();
+            if wanted != sizes.len() {
+                let given = sizes.len();
+                return self.fail(span, format!("the block has {wanted} local pointer(s), and gets {given} size(s)"));
+            }
+            self.check_captures(self.ty(block), span)?;
+            args.extend([self.range(range)?, block]);
+            for &size in sizes {
+                if !self.ty(size).is_integer() {
+                    return self.fail_about(self.span(size), "a size of local memory cannot be {}", self.ty(size));
+                }
+                args.push(self.convert(size, HANDLE));
+            }
+        }
+        Ok(self.add(ExprKind::Enqueue(args.into()), Ty::INT, span))
+    }
+
+    fn range(&mut self, range: ExprId) -> Result<ExprId> {
+        if self.ty(range) == RANGE {
+            return Ok(range);
+        }
+        self.fail_about(self.span(range), "expected an `ndrange_t`, such as `ndrange_1D(n)`, found {}", self.ty(range))
+    }
+
+    fn enqueued_block(&mut self, block: ExprId) -> Result<FunctionId> {
+        let (types, span) = (&self.program.types, self.span(block));
+        let Some(function) = types.block(self.ty(block)) else {
+            return self.fail_about(span, "expected a block, found {}", self.ty(block));
+        };
+        let signature = &types[self.program[function].signature];
+        let is_local = |ty| types.pointee(ty).is_some_and(|to| to.space == Some(Space::Local));
+        if signature.result != Ty::Void || !signature.params.iter().all(|param| is_local(param.ty.ty)) {
+            return self.fail(span, "an enqueued block returns nothing, and takes only `local void *` parameters");
+        }
+        Ok(function)
+    }
+
+    /// Generic pointers are looked at later, once it is known where they lead.
+    fn check_captures(&mut self, block: Ty, span: Span) -> Result<()> {
+        let Ty::Record(id) = block else { return Ok(()) };
+        let types = &self.program.types;
+        let lost = types[id].fields.iter().find_map(|field| match types.pointee(field.ty.ty)?.space {
+            Some(space @ (Space::Local | Space::Private)) => {
+                Some(format!("captures `{}`, which points to {space} memory", self.cx.name(field.name)))
+            }
+            _ => None,
+        });
+        let named =
+            types[id].local_variable.map(|name| format!("uses `{}`, which is in local memory", self.cx.name(name)));
+        let Some(problem) = lost.or(named) else {
+            let blocks: Vec<_> =
+                types[id].fields.iter().map(|field| field.ty.ty).filter(|&ty| types.block(ty).is_some()).collect();
+            return blocks.into_iter().try_for_each(|inner| self.check_captures(inner, span));
+        };
+        let help = "a child cannot reach its parent's memory; capture the values, or keep them in a buffer";
+        Err(self.cx.error_with_help(span, format!("the enqueued block {problem}"), help))
+    }
+}

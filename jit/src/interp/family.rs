@@ -1,0 +1,79 @@
+//! The children of a launch, which run one after another once it has ended.
+
+use super::{Launch, Machine};
+use crate::diagnostic::Diagnostic;
+use crate::family::{Order, operand, status};
+use crate::ir::{ParamKind, Request, Space};
+
+const GROUP_ITEMS: u64 = 1024;
+
+#[derive(Default)]
+pub struct Family {
+    order: Order<Child>,
+    events: u64,
+    /// Of the child that is running.
+    scope: u64,
+}
+
+struct Child {
+    index: usize,
+    operands: Vec<u64>,
+    scope: u64,
+}
+
+impl Machine<'_> {
+    pub(super) fn enqueue(&mut self, child: u32, operands: &[u64], list_space: Space) -> Result<u64, String> {
+        let (count, list) = (operands[operand::WAIT_COUNT], operands[operand::WAIT_LIST]);
+        let items = operands[operand::GROUP..][..3].iter().fold(1, |items, &size| size.saturating_mul(items));
+        if operands[operand::GROUP] != 0 && !(1..=GROUP_ITEMS).contains(&items) {
+            return Ok(u64::from(status::INVALID_RANGE as u32));
+        }
+        let bytes =
+            if count == 0 || list == 0 { &[][..] } else { self.memory.access(list, list_space, 8 * count, 8)? };
+        let waits: Vec<_> = bytes.chunks(8).map(super::memory::from_bytes).collect();
+        if (count == 0) != (list == 0) || waits.contains(&0) {
+            return Ok(u64::from(status::INVALID_WAIT_LIST as u32));
+        }
+        let make = |scope| Child { index: child as usize, operands: operands.into(), scope };
+        self.family.order.add(operands[operand::EVENT], self.family.scope, &waits, make);
+        Ok(0)
+    }
+
+    pub(super) fn request(&mut self, request: Request, operands: &[u64]) -> Result<u64, String> {
+        match request {
+            Request::GroupItems => return Ok(GROUP_ITEMS),
+            Request::NewEvent => self.family.events += 1,
+            Request::SetStatus => self.family.order.set_status(operands[0], (operands[1] as i32).min(0)),
+            // Nothing takes time here.
+            Request::Profile => self.memory.access(operands[1], Space::Global, 16, 8)?.fill(0),
+            Request::Memory | Request::Record | Request::Scope => {
+                return Err("lowered code cannot be interpreted".into());
+            }
+        }
+        Ok(self.family.events)
+    }
+
+    pub(super) fn run_children(&mut self) -> Result<(), Diagnostic> {
+        while let ready @ [_, ..] = &std::mem::take(self.family.order.ready())[..] {
+            ready.iter().try_for_each(|child| self.run_child(child))?;
+        }
+        self.family.order.outcome().map_err(|stuck| Diagnostic::error(stuck.to_string()))
+    }
+
+    fn run_child(&mut self, Child { index, operands, scope }: &Child) -> Result<(), Diagnostic> {
+        let (kernel, three) = (&self.module.children[*index], |first: usize| [0, 1, 2].map(|d| operands[first + d]));
+        let (offset, global) = (three(operand::OFFSET), three(operand::SIZE));
+        let local = three(operand::GROUP).map(|size| size.max(1));
+        self.launch = Launch { dimensions: operands[operand::DIMENSIONS] as u8, offset, global, local, ..self.launch };
+        let pass = |(param, &operand): (&crate::ir::Param, &u64)| match param.kind {
+            ParamKind::Local(_) => self.memory.allocate(Space::Local, operand).map_err(Diagnostic::error),
+            _ => Ok(operand),
+        };
+        let params = kernel.signature.params.iter().zip(&operands[operand::ARGUMENTS..]).map(pass);
+        let params = params.collect::<Result<Vec<_>, _>>()?;
+        self.family.scope = *scope;
+        self.run_groups(kernel, &params)?;
+        self.family.order.end(*scope);
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! The code that appends records and notes to the queue.
+
+use super::{Form, Held, held_type};
+use crate::family::{
+    Header, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, RECORDS_START, Slot, UNIT, operand, status,
+};
+use crate::ir::{AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values};
+use crate::lower::records::atomic;
+
+fn memory(builder: &mut Builder) -> Value {
+    builder.value(Op::Queue(Request::Memory), &[], Type::Ptr(Space::Global))
+}
+
+fn header(builder: &mut Builder, word: Header) -> Value {
+    let memory = memory(builder);
+    builder.offset_imm(memory, 4 * word as i64)
+}
+
+fn count(builder: &mut Builder, word: Header, amount: Value) -> Value {
+    let counter = header(builder, word);
+    atomic(builder, AtomicOp::Add, &[counter, amount])
+}
+
+/// The `index`th thing of `size` bytes from `start` on.
+pub fn element(builder: &mut Builder, start: Value, index: Value, size: u32) -> Value {
+    let index = builder.resize(index, Type::I64, false);
+    let bytes = builder.binary_imm(Binary::Mul, index, size.into());
+    builder.offset(start, bytes)
+}
+
+fn store_at(builder: &mut Builder, start: Value, offset: u32, value: Value) {
+    let place = builder.offset_imm(start, offset.into());
+    builder.store(place, value);
+}
+
+fn fail_if(builder: &mut Builder, condition: Value, exit: Label, status: i64) {
+    let status = builder.int(Type::I32, status);
+    builder.begin_if(condition);
+    builder.break_to(exit, &[status]);
+    builder.end(&[]);
+}
+
+pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> Values {
+    let (exit, record) = (builder.begin_block(), &form.record);
+    let is_local = |held: &(&Value, &Held)| matches!(held.1, Held::LocalSize);
+    let local_sizes: Values =
+        args[operand::ARGUMENTS..].iter().zip(&form.params).filter(is_local).map(|(&size, _)| size).collect();
+    validate(builder, exit, form, args, &local_sizes);
+    let waits = args[operand::WAIT_COUNT];
+    let units = builder.binary_imm(Binary::Add, waits, record.units.into());
+    let start = claim(builder, exit, units);
+
+    let head = builder.binary_imm(Binary::Shl, waits, 16);
+    let head = builder.binary_imm(Binary::Or, head, child.into());
+    builder.store(start, head);
+    let scope = builder.value(Op::Queue(Request::Scope), &[], Type::I64);
+    let slots = [record.dimensions].into_iter().chain(record.offset).chain(record.size).chain(record.group);
+    let numbers = slots.chain([record.event]).zip(args.iter().copied()).chain([(record.scope, scope)]);
+    for (slot, value) in numbers.chain(record.local_bytes.iter().copied().zip(local_sizes)) {
+        if let Slot::Stored(unit) = slot {
+            store_at(builder, start, unit * UNIT, value);
+        }
+    }
+    for (&capture, held) in args[operand::ARGUMENTS..].iter().zip(&form.params) {
+        if let Held::At(offset) = *held {
+            let capture = builder.resize(capture, held_type(builder.ty(capture)), false);
+            store_at(builder, start, offset, capture);
+        }
+    }
+    if builder.function.as_constant(waits) != Some(0) {
+        let list = builder.offset_imm(start, (record.units * UNIT).into());
+        each_awaited(builder, args, |builder, index, event| {
+            let place = element(builder, list, index, UNIT);
+            builder.store(place, event);
+        });
+    }
+    let success = builder.int(Type::I32, status::SUCCESS);
+    builder.end(&[success])
+}
+
+fn each_awaited(builder: &mut Builder, args: &[Value], mut visit: impl FnMut(&mut Builder, Value, Value)) {
+    let zero = builder.int(Type::I32, 0);
+    let (label, index) = builder.begin_loop(&[zero]);
+    let is_past = builder.compare(Compare::ULe, args[operand::WAIT_COUNT], index[0]);
+    builder.begin_if(is_past);
+    builder.break_to(label, &[]);
+    builder.end(&[]);
+    let place = element(builder, args[operand::WAIT_LIST], index[0], UNIT);
+    let event = builder.load(place, Type::I64);
+    visit(builder, index[0], event);
+    let next = builder.binary_imm(Binary::Add, index[0], 1);
+    builder.end_loop(&[next]);
+}
+
+fn validate(builder: &mut Builder, exit: Label, form: &Form, args: &[Value], local_sizes: &[Value]) {
+    let (sizes, group) = (&args[operand::SIZE..][..3], &args[operand::GROUP..][..3]);
+    if builder.function.as_constant(group[0]) != Some(0) {
+        let is_given = builder.compare_imm(Compare::Ne, group[0], 0);
+        builder.begin_if(is_given);
+        let mut items = builder.int(Type::I64, 1);
+        for (&size, &extent) in sizes.iter().zip(group) {
+            // The product of three such numbers cannot wrap.
+            let bounded = builder.binary_imm(Binary::UMin, extent, 1 << 20);
+            items = builder.binary(Binary::Mul, items, bounded);
+            if !form.record.non_uniform_groups {
+                let rest = builder.binary(Binary::URem, size, extent);
+                let is_uneven = builder.compare_imm(Compare::Ne, rest, 0);
+                fail_if(builder, is_uneven, exit, status::INVALID_RANGE);
+            }
+        }
+        let (last, limit) = (builder.binary_imm(Binary::Sub, items, 1), group_items(builder));
+        let is_unfit = builder.compare(Compare::ULe, limit, last);
+        fail_if(builder, is_unfit, exit, status::INVALID_RANGE);
+        builder.end(&[]);
+    }
+    for &size in local_sizes {
+        let is_empty = builder.compare_imm(Compare::Eq, size, 0);
+        fail_if(builder, is_empty, exit, status::INVALID_LOCAL_SIZE);
+    }
+    let waits = args[operand::WAIT_COUNT];
+    let (has_list, has_count) =
+        (builder.compare_imm(Compare::Ne, args[operand::WAIT_LIST], 0), builder.compare_imm(Compare::Ne, waits, 0));
+    let (disagree, most) = (builder.binary(Binary::Xor, has_list, has_count), builder.constant(Type::I32, MAX_WAITS));
+    let are_too_many = builder.compare(Compare::ULt, most, waits);
+    let is_invalid = builder.binary(Binary::Or, disagree, are_too_many);
+    fail_if(builder, is_invalid, exit, status::INVALID_WAIT_LIST);
+    if builder.function.as_constant(waits) != Some(0) {
+        each_awaited(builder, args, |builder, _, event| {
+            let is_null = builder.compare_imm(Compare::Eq, event, 0);
+            fail_if(builder, is_null, exit, status::INVALID_WAIT_LIST);
+        });
+    }
+}
+
+/// Returns the start of room for so many units.
+fn claim(builder: &mut Builder, exit: Label, units: Value) -> Value {
+    let limit = header(builder, Header::Limit);
+    let (limit, start) = (builder.load(limit, Type::I32), count(builder, Header::Claimed, units));
+    let end = builder.binary(Binary::Add, start, units);
+    let is_full = builder.compare(Compare::ULt, limit, end);
+    builder.begin_if(is_full);
+    // Pulling the count back to just beyond the limit keeps it from wrapping.
+    let beyond = builder.binary_imm(Binary::Add, limit, 1);
+    for (word, most) in [(Header::End, start), (Header::Claimed, beyond)] {
+        let word = header(builder, word);
+        atomic(builder, AtomicOp::UMin, &[word, most]);
+    }
+    let full = builder.int(Type::I32, status::QUEUE_FULL);
+    builder.break_to(exit, &[full]);
+    builder.end(&[]);
+    let memory = memory(builder);
+    let records = builder.offset_imm(memory, RECORDS_START.into());
+    element(builder, records, start, UNIT)
+}
+
+fn group_items(builder: &mut Builder) -> Value {
+    let word = header(builder, Header::GroupItems);
+    let items = builder.load(word, Type::I32);
+    builder.resize(items, Type::I64, false)
+}
+
+pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Option<Values> {
+    let one = builder.int(Type::I32, 1);
+    let (status, pointer) = match request {
+        Request::GroupItems => return Some(Values::from_slice(&[group_items(builder)])),
+        Request::NewEvent => {
+            let made = count(builder, Header::Events, one);
+            let made = builder.resize(made, Type::I64, false);
+            return Some(Values::from_slice(&[builder.binary_imm(Binary::Add, made, 1)]));
+        }
+        Request::SetStatus => (builder.binary_imm(Binary::SMin, args[1], 0), None),
+        Request::Profile => (builder.int(Type::I32, PROFILE.into()), Some(args[1])),
+        Request::Memory | Request::Record | Request::Scope => return None,
+    };
+    let (index, most) = (count(builder, Header::Notes, one), builder.constant(Type::I32, MAX_NOTES.into()));
+    let has_room = builder.compare(Compare::ULt, index, most);
+    builder.begin_if(has_room);
+    let memory = memory(builder);
+    let notes = builder.offset_imm(memory, NOTES_START.into());
+    let (note, event) = (element(builder, notes, index, NOTE_BYTES), builder.resize(args[0], Type::I32, false));
+    builder.store(note, event);
+    store_at(builder, note, 4, status);
+    pointer.inspect(|&pointer| store_at(builder, note, 8, pointer));
+    Some(builder.end(&[]))
+}

@@ -1,0 +1,240 @@
+//! Makes kernels of children, and records of `enqueue`s, as [`crate::family`] describes them.
+
+mod agreement;
+mod append;
+mod ranges;
+
+use std::ops::Range;
+
+use agreement::Agreed;
+pub use ranges::ChildRanges;
+
+use crate::analysis::calls::reached_from;
+use crate::analysis::pointers::{Pointers, Root};
+use crate::diagnostic::Diagnostic;
+use crate::family::{MAX_CHILDREN, Record, Slot, UNIT, operand};
+use crate::ir::{Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, ValueMap};
+use crate::passes::extract::extract;
+
+const MAX_RECORD_BYTES: u32 = 1 << 16;
+
+/// A kernel that uses the queue, and its children, as indices of kernels.
+pub struct Family {
+    pub kernel: usize,
+    pub children: Range<usize>,
+    pub records: Vec<Record>,
+}
+
+impl Family {
+    pub fn members(&self) -> impl Iterator<Item = usize> + use<> {
+        std::iter::once(self.kernel).chain(self.children.clone())
+    }
+}
+
+/// What a record holds of one operand.
+#[derive(Clone, Copy)]
+enum Held {
+    Agreed(Agreed),
+    /// At this byte.
+    At(u32),
+    /// In [`Record::local_bytes`].
+    LocalSize,
+}
+
+/// A child's records in full.
+struct Form {
+    record: Record,
+    /// For each of the child's parameters.
+    params: Vec<Held>,
+}
+
+/// Moves the children to the end of the kernels.
+pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
+    let uses_queue = |inst: &crate::ir::Inst| matches!(inst.op, Op::Enqueue(_) | Op::Queue(_));
+    let mut has_queue = |function: &crate::ir::Function| function.body.any(&mut |inst| uses_queue(inst));
+    if !module.functions.iter().any(&mut has_queue) {
+        return Ok(Vec::new());
+    }
+    // A child takes on its family's parameters, so each family gets functions of its own.
+    let parts: Vec<_> = (0..module.kernels.len()).map(|kernel| extract(module, &[kernel])).collect();
+    let (mut families, mut children) = (Vec::new(), Vec::new());
+    (module.functions, module.children) = Default::default();
+    for (index, mut part) in parts.into_iter().enumerate() {
+        if part.functions.iter().any(&mut has_queue) {
+            let (records, first) = (lower(&mut part)?, module.kernels.len() + children.len());
+            families.push(Family { kernel: index, children: first..first + records.len(), records });
+        }
+        let first = module.functions.len() as u32;
+        for function in &mut part.functions {
+            function.body.walk_mut(&mut |inst| {
+                if let Op::Call(callee) = &mut inst.op {
+                    callee.0 += first;
+                }
+            });
+        }
+        let moved = |kernel: Kernel| Kernel { function: FuncId(kernel.function.0 + first), ..kernel };
+        module.kernels[index] = moved(part.kernels.remove(0));
+        children.extend(part.children.into_iter().map(moved));
+        module.functions.extend(part.functions);
+    }
+    module.kernels.extend(children);
+    Ok(families)
+}
+
+/// Follows the search for what kernels write, which has to see where profiles go.
+pub fn lower_requests(module: &mut Module) {
+    for function in &mut module.functions {
+        Builder::rewrite(function, &mut |builder, inst| {
+            let Op::Queue(request) = inst.op else { return None };
+            append::request(builder, request, &inst.args)
+        });
+    }
+}
+
+/// For a module with one kernel.
+fn lower(module: &mut Module) -> Result<Vec<Record>, Diagnostic> {
+    if module.children.len() > MAX_CHILDREN {
+        return Err(Diagnostic::error(format!("a kernel may enqueue at most {MAX_CHILDREN} different blocks")));
+    }
+    make_captures_global(module)?;
+    let agreed = agreement::of(module);
+    let has_events = agreed.iter().any(|agreed| agreed[operand::EVENT] != Some(Agreed::Constant(0)));
+    let form = |(child, agreed): (&Kernel, &Vec<_>)| Form::of(module, child, agreed, has_events);
+    let forms = module.children.iter().zip(&agreed).map(form).collect::<Result<Vec<_>, _>>()?;
+    for function in &mut module.functions {
+        Builder::rewrite(function, &mut |builder, inst| {
+            let Op::Enqueue(child) = inst.op else { return None };
+            Some(append::child(builder, child, &forms[child as usize], &inst.args))
+        });
+    }
+    forms.iter().enumerate().for_each(|(index, form)| receive(module, index, form));
+    Ok(forms.into_iter().map(|form| form.record).collect())
+}
+
+/// A child runs after its parent's private and local memory has gone.
+fn make_captures_global(module: &mut Module) -> Result<(), Diagnostic> {
+    let pointers = Pointers::of(module);
+    for id in reached_from(module, module.entries().map(|entry| entry.function)) {
+        let mut refusal = None;
+        module[id].body.walk(&mut |inst| {
+            let Op::Enqueue(child) = inst.op else { return };
+            let params = &module.children[child as usize].signature.params;
+            for (&capture, param) in inst.args[operand::ARGUMENTS..].iter().zip(params) {
+                let is_typed = module[id].ty(capture) != Type::GENERIC;
+                let is_lost = |&&(root, space): &&(Root, Space)| {
+                    matches!(space, Space::Private | Space::Local) && (is_typed || root != Root::Escaped)
+                };
+                if let Some((_, space)) = pointers.targets(id, capture).iter().find(is_lost) {
+                    refusal.get_or_insert((param.name.clone(), *space, inst.pos));
+                }
+            }
+        });
+        if let Some((name, space, pos)) = refusal {
+            let message = format!("the enqueued block captures `{name}`, which points to {space} memory");
+            let help = "a child cannot reach its parent's memory; capture the values, or keep them in a buffer";
+            return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
+        }
+        Builder::rewrite(&mut module[id], &mut |builder, inst| {
+            let Op::Enqueue(_) = inst.op else { return None };
+            for capture in &mut inst.args[operand::ARGUMENTS..] {
+                *capture = match builder.ty(*capture).space() {
+                    Some(Space::Generic) => builder.convert(Conversion::Space, *capture, Type::Ptr(Space::Global)),
+                    Some(Space::Private | Space::Local) => builder.constant(Type::Ptr(Space::Global), 0),
+                    _ => *capture,
+                };
+            }
+            None
+        });
+    }
+    Ok(())
+}
+
+/// Narrow values take a word, which every device stores plainly.
+fn held_type(ty: Type) -> Type {
+    if ty.bytes() < 4 { Type::I32 } else { ty }
+}
+
+impl Form {
+    fn of(module: &Module, child: &Kernel, agreed: &[Option<Agreed>], has_events: bool) -> Result<Self, Diagnostic> {
+        let mut units = 1;
+        let mut slot = |agreed: Option<Agreed>| match agreed {
+            Some(Agreed::Constant(bits)) => Slot::Known(bits),
+            _ => {
+                units += 1;
+                Slot::Stored(units - 1)
+            }
+        };
+        let mut three = |first: usize| [0, 1, 2].map(|d| slot(agreed[first + d]));
+        let [offset, size, group] = [operand::OFFSET, operand::SIZE, operand::GROUP].map(&mut three);
+        let (dimensions, event) = (slot(agreed[operand::DIMENSIONS]), slot(agreed[operand::EVENT]));
+        let scope = slot((!has_events).then_some(Agreed::Constant(0)));
+        let params = || child.signature.params.iter().zip(&agreed[operand::ARGUMENTS..]);
+        let is_local = |kind| matches!(kind, ParamKind::Local(_));
+        let local_bytes = params().filter(|(param, _)| is_local(param.kind)).map(|(_, &agreed)| slot(agreed)).collect();
+
+        // The first unit has a word to spare.
+        let (mut spare_word, mut end) = (Some(4), units * UNIT);
+        let hold = |(param, agreed): (&crate::ir::Param, &Option<Agreed>)| match *agreed {
+            _ if is_local(param.kind) => Held::LocalSize,
+            Some(agreed) => Held::Agreed(agreed),
+            None if held_type(param.kind.ty()).bytes() == 4
+                && let Some(word) = spare_word.take() =>
+            {
+                Held::At(word)
+            }
+            None => {
+                if held_type(param.kind.ty()).bytes() == 4 {
+                    spare_word = Some(end + 4);
+                }
+                end += UNIT;
+                Held::At(end - UNIT)
+            }
+        };
+        let params = params().map(hold).collect();
+        if end > MAX_RECORD_BYTES {
+            let message = format!("the enqueued block captures {end} bytes, and the limit is {MAX_RECORD_BYTES}");
+            return Err(Diagnostic::error(message).at(module.location(module[child.function].pos)));
+        }
+        let (units, non_uniform_groups) = (end / UNIT, child.signature.non_uniform_groups);
+        let record = Record { units, dimensions, offset, size, group, event, scope, local_bytes, non_uniform_groups };
+        Ok(Self { record, params })
+    }
+}
+
+/// Gives a child its family's parameters, and has it take its captures from those and from its record.
+fn receive(module: &mut Module, index: usize, form: &Form) {
+    let Kernel { signature, function } = &mut module.children[index];
+    let function = &mut module.functions[function.index()];
+    let own = std::mem::replace(&mut signature.params, module.kernels[0].signature.params.clone());
+    let inherited = signature.params.iter().map(|param| function.new_value(param.kind.ty())).collect();
+    let captures = std::mem::replace(&mut function.body.params, inherited);
+    let mut pending = Vec::new();
+    for ((param, &value), &held) in own.into_iter().zip(&captures).zip(&form.params) {
+        if let ParamKind::Local(_) = param.kind {
+            signature.params.push(param);
+            function.body.params.push(value);
+        } else {
+            pending.push((value, held));
+        }
+    }
+    let mut values = ValueMap::default();
+    Builder::rewrite(function, &mut |builder, inst| {
+        for (capture, held) in pending.drain(..) {
+            let ty = builder.ty(capture);
+            let value = match held {
+                Held::Agreed(Agreed::Constant(bits)) => builder.constant(ty, bits),
+                Held::Agreed(Agreed::Param(index)) => builder.param(index),
+                Held::LocalSize => capture,
+                Held::At(offset) => {
+                    let record = builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
+                    let place = builder.offset_imm(record, offset.into());
+                    let loaded = builder.load(place, held_type(ty));
+                    builder.resize(loaded, ty, false)
+                }
+            };
+            values.insert(capture, value);
+        }
+        values.apply(&mut inst.args);
+        None
+    });
+}
