@@ -5,9 +5,11 @@
 //!
 //! # The contract of a [`Device`]
 //!
-//! - Commands run in the order of their submission, and each sees all that those before it wrote.
-//! - Every submission gets the next [`Fence`], counting up from 1. When a fence has completed, so have all lower ones,
-//!   and what their commands wrote is visible to [`Memory::read`].
+//! - It has up to [`MAX_STREAMS`] streams. A stream's commands run in the order of their submission, and each sees all
+//!   that those before it wrote. Streams overlap, but for what a submission says that it follows.
+//! - Every submission gets its stream's next [`Fence`], counting up from 1. When a fence has completed, so have all
+//!   lower ones, and what their commands wrote is visible to [`Memory::read`] and to later submissions.
+//! - On devices that bind memory, using any part of a memory counts as using all of it.
 //! - Submitted work makes progress without any further call.
 //! - Every method may be called from any thread, also while another thread waits.
 //! - Memory and kernels keep what they need of their device alive, so anything may be dropped first.
@@ -27,12 +29,18 @@ mod opencl;
 mod vulkan;
 #[cfg(feature = "wgpu")]
 mod wgpu;
+mod work;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 pub use info::{DeviceInfo, DeviceKind, Format, Limits, VulkanFeatures};
+#[cfg(feature = "wgpu")]
+pub use wgpu::around_wgpu;
+pub use work::{
+    Binding, Command, Dispatch, Fence, Fences, GroupShape, MAX_STREAMS, Recording, Submission, Submitted, Timer,
+};
 
 /// A family of devices, such as `cuda`.
 pub struct Driver {
@@ -71,12 +79,16 @@ pub trait Adapter: Send + Sync {
     fn open(&self) -> Result<Box<dyn Device>>;
 }
 
-/// Counts a device's submissions.
-pub type Fence = u64;
-
 pub trait Device: Send + Sync {
+    fn streams(&self) -> usize;
+
     /// At least one byte of memory with unspecified contents, aligned to 128 bytes.
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>>;
+
+    /// Another library's memory, which is not freed. `None` if it is not of this device.
+    fn import(&self, _memory: &Import) -> Option<Arc<dyn Memory>> {
+        None
+    }
 
     /// Makes a kernel ready to launch, so that no dispatch compiles anything.
     ///
@@ -89,13 +101,20 @@ pub trait Device: Send + Sync {
     /// # Safety
     /// All that the commands name belongs to this device, and lives until the fence completes. Ranges are in bounds,
     /// sizes are within the device's limits, and the kernels reach only memory that their dispatches name.
-    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence>;
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted>;
 
-    /// The highest fence that has completed. Does not block.
-    fn completed(&self) -> Result<Fence>;
+    /// The highest fence of a stream that has completed. Does not block.
+    fn completed(&self, stream: usize) -> Result<Fence>;
 
     /// Blocks until a fence that [`Device::submit`] returned has completed.
-    fn wait(&self, fence: Fence) -> Result<()>;
+    fn wait(&self, stream: usize, fence: Fence) -> Result<()>;
+}
+
+pub enum Import {
+    /// In the primary context.
+    CudaAddress(u64),
+    #[cfg(feature = "wgpu")]
+    Wgpu(::wgpu::Buffer),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +143,7 @@ pub trait Memory: Any + Send + Sync {
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()>;
 }
 
+#[derive(Clone, Copy, Default)]
 pub struct Code<'a> {
     /// In the device's [`Format`]. Text has no trailing NUL.
     pub bytes: &'a [u8],
@@ -138,6 +158,26 @@ pub struct Code<'a> {
     pub binary: Option<&'a [u8]>,
     /// Whether the caller has a use for [`Loaded::binary`], which can be costly to get.
     pub wants_binary: bool,
+    /// For code from another compiler.
+    pub foreign: Option<&'a Foreign>,
+}
+
+/// How code that keeps to none of our conventions takes its arguments.
+#[derive(Clone, Debug, Default)]
+pub struct Foreign {
+    /// PTX: where each parameter stands in the argument block.
+    pub parameter_offsets: Vec<u32>,
+    /// SPIR-V: one for each binding. The argument block is the push constants.
+    pub descriptors: Vec<Descriptor>,
+    /// SPIR-V: the specialisation constants that give the size of a group.
+    pub group_size_ids: [Option<u32>; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Descriptor {
+    pub set: u32,
+    pub binding: u32,
+    pub is_uniform: bool,
 }
 
 pub struct Loaded {
@@ -150,43 +190,6 @@ pub struct Loaded {
 pub trait Kernel: Any + Send + Sync {
     /// The most work-items in a group of this kernel, which its registers can push below the device's limit.
     fn max_group_items(&self) -> u32;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct GroupShape {
-    pub size: [u32; 3],
-    /// Local memory beyond what the code declares. Not zero if the code has a variable of dynamic size.
-    pub dynamic_local_bytes: u32,
-}
-
-/// No range or count in a command is empty.
-pub enum Command<'a> {
-    Dispatch(Dispatch<'a>),
-    /// The two ranges do not overlap.
-    Copy {
-        from: &'a dyn Memory,
-        from_offset: u64,
-        to: &'a dyn Memory,
-        to_offset: u64,
-        bytes: u64,
-    },
-    /// `offset` and `bytes` are multiples of 4.
-    Fill {
-        memory: &'a dyn Memory,
-        offset: u64,
-        bytes: u64,
-        word: u32,
-    },
-}
-
-pub struct Dispatch<'a> {
-    pub kernel: &'a dyn Kernel,
-    pub groups: [u32; 3],
-    pub shape: GroupShape,
-    /// The argument block, a multiple of 8 bytes and maybe empty. It is copied before `submit` returns.
-    pub arguments: &'a [u8],
-    /// The memory behind the kernel's bindings, in their order. Empty on drivers whose memory has addresses.
-    pub bindings: &'a [&'a dyn Memory],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

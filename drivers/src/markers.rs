@@ -49,11 +49,14 @@ impl<M: Marker> Markers<M> {
         Ok(state.completed)
     }
 
-    pub fn wait(&self, fence: Fence) -> Result<()> {
+    /// `None` if the fence is known to have completed.
+    pub fn pending(&self, fence: Fence) -> Option<Arc<M>> {
         let state = self.0.lock();
-        let Some(index) = fence.checked_sub(state.completed + 1) else { return Ok(()) };
-        let marker = state.pending[index as usize].clone();
-        drop(state);
+        Some(state.pending[fence.checked_sub(state.completed + 1)? as usize].clone())
+    }
+
+    pub fn wait(&self, fence: Fence) -> Result<()> {
+        let Some(marker) = self.pending(fence) else { return Ok(()) };
         marker.wait()?;
         drop(marker);
         self.0.lock().retire(fence);
@@ -74,4 +77,17 @@ impl<M: Marker> State<M> {
         self.completed += count;
         self.spare.extend(self.pending.drain(..count as usize).filter(|marker| Arc::strong_count(marker) == 1));
     }
+}
+
+/// The markers of other streams that a submission has to wait for.
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub(crate) fn awaited<'a, M: Marker + 'a>(
+    streams: impl Iterator<Item = &'a Markers<M>>,
+    submission: &crate::Submission<'_>,
+) -> smallvec::SmallVec<[Arc<M>; crate::MAX_STREAMS]> {
+    let others = streams
+        .zip(submission.after)
+        .enumerate()
+        .filter(|&(index, (_, fence))| index != submission.stream && fence > 0);
+    others.filter_map(|(_, (markers, fence))| markers.pending(fence)).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use petrary_drivers::{Adapter, Command, DRIVERS, Device, Error, Fence, Memory, Placement};
+use petrary_drivers::{Adapter, Command, DRIVERS, Device, Error, Fence, Memory, Placement, Submission};
 
 const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
 
@@ -61,21 +61,25 @@ fn read(memory: &dyn Memory, offset: u64, bytes: usize) -> Vec<u8> {
     data
 }
 
-fn submit(device: &dyn Device, commands: &[Command<'_>]) -> Fence {
+fn submit_all(device: &dyn Device, submission: Submission<'_>) -> petrary_drivers::Submitted {
     // SAFETY: the tests stay in bounds, and keep their memory until they have waited.
-    unsafe { device.submit(commands) }.unwrap()
+    unsafe { device.submit(&submission) }.unwrap()
 }
 
-fn run(device: &dyn Device, commands: &[Command<'_>]) {
-    device.wait(submit(device, commands)).unwrap();
+fn submit(device: &dyn Device, commands: &[Command]) -> Fence {
+    submit_all(device, Submission { commands, ..Submission::default() }).fence
 }
 
-fn copy<'a>(from: &'a dyn Memory, from_offset: u64, to: &'a dyn Memory, to_offset: u64, bytes: u64) -> Command<'a> {
-    Command::Copy { from, from_offset, to, to_offset, bytes }
+fn run(device: &dyn Device, commands: &[Command]) {
+    device.wait(0, submit(device, commands)).unwrap();
 }
 
-fn fill(memory: &dyn Memory, offset: u64, bytes: u64, word: u32) -> Command<'_> {
-    Command::Fill { memory, offset, bytes, word }
+fn copy(from: &Arc<dyn Memory>, from_offset: u64, to: &Arc<dyn Memory>, to_offset: u64, bytes: u64) -> Command {
+    Command::Copy { from: from.clone(), from_offset, to: to.clone(), to_offset, bytes }
+}
+
+fn fill(memory: &Arc<dyn Memory>, offset: u64, bytes: u64, word: u32) -> Command {
+    Command::Fill { memory: memory.clone(), offset, bytes, word }
 }
 
 #[test]
@@ -138,7 +142,7 @@ fn copies_touch_their_range_alone() {
         for (from, to) in PLACEMENTS.into_iter().flat_map(|from| PLACEMENTS.map(|to| (from, to))) {
             let (source, mut expected) = (pattern(1000, 1), pattern(1000, 2));
             let (from, to) = (holding(&*device, from, &source), holding(&*device, to, &expected));
-            run(&*device, &[copy(&*from, 3, &*to, 10, 301), copy(&*to, 9, &*to, 997, 3)]);
+            run(&*device, &[copy(&from, 3, &to, 10, 301), copy(&to, 9, &to, 997, 3)]);
             expected[10..311].copy_from_slice(&source[3..304]);
             expected.copy_within(9..12, 997);
             assert_eq!(read(&*to, 0, 1000), expected);
@@ -153,7 +157,7 @@ fn fills_touch_their_range_alone() {
         for placement in PLACEMENTS {
             let mut expected = pattern(1001, 1);
             let memory = holding(&*device, placement, &expected);
-            run(&*device, &[fill(&*memory, 12, 400, 0x0403_0201), fill(&*memory, 996, 4, 0)]);
+            run(&*device, &[fill(&memory, 12, 400, 0x0403_0201), fill(&memory, 996, 4, 0)]);
             expected[12..412].copy_from_slice(&[1, 2, 3, 4].repeat(100));
             expected[996..1000].fill(0);
             assert_eq!(read(&*memory, 0, 1001), expected);
@@ -173,7 +177,7 @@ fn large_commands_from_several_threads_touch_their_range_alone() {
                 let (bytes, word) = (round * 400_004, round as u32);
                 run(
                     device,
-                    &[fill(&*memory, 8, bytes as u64, word), copy(&*memory, 5, &*memory, 2_600_001, bytes as u64 + 9)],
+                    &[fill(&memory, 8, bytes as u64, word), copy(&memory, 5, &memory, 2_600_001, bytes as u64 + 9)],
                 );
                 expected[8..8 + bytes].copy_from_slice(&word.to_le_bytes().repeat(bytes / 4));
                 expected.copy_within(5..bytes + 14, 2_600_001);
@@ -190,12 +194,12 @@ fn commands_see_what_earlier_ones_wrote() {
     on_every_device(|_, device| {
         let chain: Vec<_> = (0..24).map(|i| device.allocate(BYTES, PLACEMENTS[i % 3 / 2]).unwrap()).collect();
         for (word, per_submission) in [(1, usize::MAX), (2, 1), (3, 5)] {
-            let mut commands = vec![fill(&*chain[0], 0, BYTES, word)];
+            let mut commands = vec![fill(&chain[0], 0, BYTES, word)];
             for pair in chain.windows(2) {
-                commands.extend([copy(&*pair[0], 0, &*pair[1], 0, BYTES), fill(&*pair[0], 0, BYTES, 0)]);
+                commands.extend([copy(&pair[0], 0, &pair[1], 0, BYTES), fill(&pair[0], 0, BYTES, 0)]);
             }
             let fences: Vec<_> = commands.chunks(per_submission).map(|some| submit(&*device, some)).collect();
-            device.wait(*fences.last().unwrap()).unwrap();
+            device.wait(0, *fences.last().unwrap()).unwrap();
             assert!(read(&*chain[23], 0, BYTES as usize) == word.to_le_bytes().repeat(BYTES as usize / 4));
             assert!(read(&*chain[22], 0, BYTES as usize).iter().all(|&byte| byte == 0));
         }
@@ -206,18 +210,18 @@ fn commands_see_what_earlier_ones_wrote() {
 fn fences_count_submissions_and_nothing_else() {
     on_every_device(|_, device| {
         let (busy, other) = (holding(&*device, Placement::Device, &[0; 4]), holding(&*device, Placement::Device, &[0]));
-        assert_eq!(device.completed(), Ok(0));
+        assert_eq!(device.completed(0), Ok(0));
         for fence in 1..=100 {
-            assert_eq!(submit(&*device, &[fill(&*busy, 0, 4, fence as u32)]), fence);
+            assert_eq!(submit(&*device, &[fill(&busy, 0, 4, fence as u32)]), fence);
             write(&*other, 0, &[1]);
-            assert!(device.completed().unwrap() <= fence);
+            assert!(device.completed(0).unwrap() <= fence);
         }
-        device.wait(50).unwrap();
-        assert!(device.completed().unwrap() >= 50);
+        device.wait(0, 50).unwrap();
+        assert!(device.completed(0).unwrap() >= 50);
         assert_eq!(submit(&*device, &[]), 101);
-        device.wait(101).unwrap();
-        device.wait(1).unwrap();
-        assert_eq!(device.completed(), Ok(101));
+        device.wait(0, 101).unwrap();
+        device.wait(0, 1).unwrap();
+        assert_eq!(device.completed(0), Ok(101));
         assert_eq!(read(&*busy, 0, 4), [100, 0, 0, 0]);
     });
 }
@@ -226,8 +230,8 @@ fn fences_count_submissions_and_nothing_else() {
 fn work_completes_without_a_wait() {
     on_every_device(|_, device| {
         let memory = holding(&*device, Placement::Host, &[0; 4]);
-        let fence = submit(&*device, &[fill(&*memory, 0, 4, 9)]);
-        while device.completed().unwrap() < fence {
+        let fence = submit(&*device, &[fill(&memory, 0, 4, 9)]);
+        while device.completed(0).unwrap() < fence {
             thread::sleep(Duration::from_millis(1));
         }
         assert_eq!(read(&*memory, 0, 4), [9, 0, 0, 0]);
@@ -244,9 +248,9 @@ fn threads_share_a_device() {
             let data = pattern(4096, seed);
             let from = holding(device, PLACEMENTS[seed % 2], &data);
             let to = device.allocate(4096, Placement::Device).unwrap();
-            let fence = submit(device, &[copy(&*from, 0, &*to, 0, 4096)]);
-            device.wait(fence).unwrap();
-            assert!(device.completed().unwrap() >= fence);
+            let fence = submit(device, &[copy(&from, 0, &to, 0, 4096)]);
+            device.wait(0, fence).unwrap();
+            assert!(device.completed(0).unwrap() >= fence);
             assert!(read(&*to, 0, 4096) == data);
             fence
         };
@@ -264,7 +268,7 @@ fn threads_share_a_device() {
 fn memory_outlives_its_device_on_any_thread() {
     on_every_device(|_, device| {
         let all = PLACEMENTS.map(|placement| holding(&*device, placement, &[1; 8]));
-        run(&*device, &[fill(&*all[0], 0, 4, 0), fill(&*all[1], 0, 4, 0)]);
+        run(&*device, &[fill(&all[0], 0, 4, 0), fill(&all[1], 0, 4, 0)]);
         drop(device);
         for memory in all {
             let elsewhere = thread::spawn(move || {
@@ -283,8 +287,38 @@ fn a_device_opened_twice_counts_twice() {
         run(&*first, &[]);
         drop(first);
         let memory = holding(&*second, Placement::Device, &[0; 4]);
-        assert_eq!(submit(&*second, &[fill(&*memory, 0, 4, 5)]), 1);
-        second.wait(1).unwrap();
+        assert_eq!(submit(&*second, &[fill(&memory, 0, 4, 5)]), 1);
+        second.wait(0, 1).unwrap();
         assert_eq!(read(&*memory, 0, 4), [5, 0, 0, 0]);
+    });
+}
+
+#[test]
+fn a_submission_follows_the_fences_of_other_streams() {
+    const BYTES: u64 = 1 << 20;
+    on_every_device(|_, device| {
+        let chain: Vec<_> = (0..13).map(|_| holding(&*device, Placement::Device, &[0; BYTES as usize])).collect();
+        let mut last = (0, submit(&*device, &[fill(&chain[0], 0, BYTES, 0x0707_0707)]));
+        for (index, pair) in chain.windows(2).enumerate() {
+            let commands = &[copy(&pair[0], 0, &pair[1], 0, BYTES)];
+            let mut submission =
+                Submission { stream: (index + 1) % device.streams(), commands, ..Submission::default() };
+            submission.after[last.0] = last.1;
+            last = (submission.stream, submit_all(&*device, submission).fence);
+        }
+        device.wait(last.0, last.1).unwrap();
+        assert!(read(&*chain[12], 0, BYTES as usize).iter().all(|&byte| byte == 7));
+    });
+}
+
+#[test]
+fn a_timer_lies_within_what_the_host_saw() {
+    on_every_device(|_, device| {
+        let (memory, start) = (device.allocate(4 << 20, Placement::Device).unwrap(), std::time::Instant::now());
+        let commands = &[fill(&memory, 0, 4 << 20, 1)];
+        let submitted = submit_all(&*device, Submission { commands, is_timed: true, ..Submission::default() });
+        device.wait(0, submitted.fence).unwrap();
+        let elapsed = submitted.timer.expect("the device has a clock").elapsed().unwrap();
+        assert!(!elapsed.is_zero() && elapsed <= start.elapsed(), "{elapsed:?}");
     });
 }

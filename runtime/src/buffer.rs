@@ -2,32 +2,44 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
-
-use petrary_drivers::{Command, Placement};
 
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::plain::{Plain, as_bytes, as_bytes_mut};
-use crate::scheduler::{Storage, Submission};
+use crate::plain::{Plain, as_bytes};
+use crate::scheduler::{Access, Accesses, Allocation, Engine, Mode, Ordering, Storage, Work};
+use crate::transfer;
 
 /// Values in a device's memory. They stay there until the device is done with them, even if the buffer is dropped.
+///
+/// Any device's queue can use a buffer, which then moves there.
 pub struct Buffer<T> {
     pub(crate) raw: RawBuffer,
+    device: Device,
     len: usize,
     element: PhantomData<T>,
 }
 
 /// A buffer, whatever its type.
+#[derive(Clone)]
 pub struct RawBuffer {
     pub(crate) storage: Arc<Storage>,
-    pub(crate) device: Device,
-    pub(crate) bytes: u64,
+    pub(crate) range: Range<u64>,
 }
 
-impl Drop for RawBuffer {
-    fn drop(&mut self) {
-        self.device.stream().iter().for_each(|stream| stream.note_dropped(&self.storage, self.bytes));
+impl RawBuffer {
+    pub(crate) fn whole(allocation: Arc<Allocation>, bytes: u64) -> Self {
+        Self { storage: Storage::new(allocation, bytes, true), range: 0..bytes }
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// Notes a command's use of it, and returns the memory that it starts in at `range.start`.
+    pub(crate) fn access(&self, engine: &Arc<Engine>, accesses: &mut Accesses, mode: Mode) -> Result<Arc<Allocation>> {
+        accesses.add(engine, &self.storage, self.range.clone(), mode).cloned()
     }
 }
 
@@ -42,56 +54,98 @@ impl<T> Buffer<T> {
         self.len == 0
     }
 
-    /// The device that holds it.
+    /// The device that it was made on.
     pub fn device(&self) -> &Device {
-        &self.raw.device
+        &self.device
+    }
+
+    /// A buffer that is part of this one, and shares its values. Commands on parts that do not overlap can run at once.
+    ///
+    /// ```
+    /// # let device = petrary::Device::open("cpu")?;
+    /// # let queue = device.queue()?;
+    /// let all = device.buffer(&[1, 2, 3, 4])?;
+    /// let (front, mut back) = (all.slice(..2)?, all.slice(2..)?);
+    /// queue.enqueue(2, petrary::block!(|i| back[i] += front[i]))?;
+    /// assert_eq!(queue.read(&all)?, [1, 2, 4, 6]);
+    /// # Ok::<(), petrary::Error>(())
+    /// ```
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(&first) => first,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        if start > end || end > self.len {
+            return Err(Error::invalid(format!("{start}..{end} is no part of a buffer of {} values", self.len)));
+        }
+        let at = |index: usize| self.raw.range.start + (index * size_of::<T>()) as u64;
+        Ok(Self::around(
+            &self.device,
+            RawBuffer { storage: self.raw.storage.clone(), range: at(start)..at(end) },
+            end - start,
+        ))
+    }
+
+    pub(crate) fn around(device: &Device, raw: RawBuffer, len: usize) -> Self {
+        Self { raw, device: device.clone(), len, element: PhantomData }
+    }
+
+    pub(crate) fn check_len(&self, len: usize, other: &str) -> Result<()> {
+        if len == self.len {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the buffer holds {} values, and {other} {len}", self.len)))
     }
 }
 
 impl<T: Plain> Buffer<T> {
+    /// A buffer that shares this one's bytes, as values of another type.
+    pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
+        let (bytes, size, name) = (self.raw.bytes(), size_of::<U>() as u64, std::any::type_name::<U>());
+        if size == 0 || !bytes.is_multiple_of(size) || !self.raw.range.start.is_multiple_of(align_of::<U>() as u64) {
+            return Err(Error::invalid(format!(
+                "{bytes} bytes from byte {} on are no whole, aligned values of `{name}`",
+                self.raw.range.start
+            )));
+        }
+        Ok(Buffer::around(&self.device, self.raw.clone(), (bytes / size) as usize))
+    }
+
     pub(crate) fn holding(device: &Device, values: &[T]) -> Result<Self> {
-        let mut buffer = Self::allocate(device, values.len())?;
-        buffer.write(values)?;
+        let (buffer, allocation) = Self::allocate(device, values.len())?;
+        if buffer.raw.bytes() > 0 {
+            // SAFETY: the memory is new, and that large.
+            unsafe { allocation.memory.write(0, as_bytes(values)) }.map_err(|error| allocation.error(error))?;
+        }
         Ok(buffer)
     }
 
     pub(crate) fn zeros(device: &Device, len: usize) -> Result<Self> {
-        let buffer = Self::allocate(device, len)?;
-        let storage = &buffer.raw.storage;
-        let fill = Command::Fill { memory: &*storage.memory, offset: 0, bytes: padded(buffer.raw.bytes), word: 0 };
-        // SAFETY: the range is the memory's own, which the submission holds.
-        unsafe { device.stream()?.submit(&[fill], Submission::writing(storage)) }?;
+        let (buffer, allocation) = Self::allocate(device, len)?;
+        let RawBuffer { storage, range } = buffer.raw.clone();
+        if !range.is_empty() {
+            let job = transfer::fill_words(&allocation, 0..padded(range.end), 0);
+            let accesses = Accesses(smallvec::smallvec![Access { storage, allocation, range, mode: Mode::Initialise }]);
+            // SAFETY: the words are the memory's own.
+            unsafe { device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job)) }?;
+        }
         Ok(buffer)
     }
 
-    fn allocate(device: &Device, len: usize) -> Result<Self> {
+    fn allocate(device: &Device, len: usize) -> Result<(Self, Arc<Allocation>)> {
         let (bytes, limit) = (len as u128 * size_of::<T>() as u128, device.limits().buffer_bytes);
         if bytes > limit.into() {
             let message = format!("a buffer of {bytes} bytes is more than {} allows, which is {limit}", device.id());
             return Err(Error::OutOfMemory { message });
         }
-        let memory = device.stream()?.allocate(padded(bytes as u64), Placement::Device)?;
-        let raw = RawBuffer { storage: Storage::new(memory), device: device.clone(), bytes: bytes as u64 };
-        Ok(Self { raw, len, element: PhantomData })
-    }
-
-    pub(crate) fn write(&mut self, values: &[T]) -> Result<()> {
-        self.check_len(values.len())?;
-        // SAFETY: the buffer holds that many bytes, and `&mut self` keeps new commands away from it.
-        unsafe { self.raw.device.stream()?.write(&self.raw.storage, as_bytes(values)) }
-    }
-
-    pub(crate) fn read(&self, values: &mut [T]) -> Result<()> {
-        self.check_len(values.len())?;
-        // SAFETY: the buffer holds that many bytes. A new command that writes it needs `&mut self`, or is `unsafe`.
-        unsafe { self.raw.device.stream()?.read(&self.raw.storage, as_bytes_mut(values)) }
-    }
-
-    fn check_len(&self, len: usize) -> Result<()> {
-        if len == self.len {
-            return Ok(());
-        }
-        Err(Error::invalid(format!("the buffer holds {} values, and the slice {len}", self.len)))
+        let allocation = device.engine()?.allocate(padded(bytes as u64))?;
+        Ok((Self::around(device, RawBuffer::whole(allocation.clone(), bytes as u64), len), allocation))
     }
 }
 
@@ -102,6 +156,6 @@ pub(crate) fn padded(bytes: u64) -> u64 {
 
 impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer<{}>({} on {})", std::any::type_name::<T>(), self.len, self.raw.device.id())
+        write!(f, "Buffer<{}>({} on {})", std::any::type_name::<T>(), self.len, self.device.id())
     }
 }

@@ -30,6 +30,10 @@ pub enum Error {
     /// A block did what would panic on the host, such as an index out of range. That step was skipped, and the rest ran.
     #[non_exhaustive]
     Fault { message: String, file: String, line: u32, column: u32 },
+    /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped; or a kernel's children
+    /// did not, because of their events.
+    #[non_exhaustive]
+    Cancelled { message: String },
     /// The device has too little memory.
     #[non_exhaustive]
     OutOfMemory { message: String },
@@ -73,6 +77,7 @@ impl fmt::Display for Error {
             | Self::Build { message }
             | Self::NotCached { message }
             | Self::Invalid { message }
+            | Self::Cancelled { message }
             | Self::OutOfMemory { message }
             | Self::DeviceLost { message }
             | Self::Driver { message } => f.write_str(message),

@@ -25,12 +25,15 @@ mod buffer;
 pub mod cache;
 mod device;
 mod error;
+mod interop;
 mod launch;
 mod plain;
 mod program;
 mod queue;
 mod range;
 mod scheduler;
+mod sequence;
+mod transfer;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;
@@ -39,7 +42,7 @@ pub use block::{Block, Constant, Data, Index, Scalar, Word};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
-pub use launch::{Argument, Local};
+pub use launch::{Argument, Local, Named};
 /// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
 /// device code can hold it. A struct with padding does not compile.
 pub use petrary_macros::Plain;
@@ -125,4 +128,5 @@ pub use plain::Plain;
 pub use program::{Compilation, Kernel, NumberType, Param, ParamKind, Program, Source};
 pub use queue::Queue;
 pub use range::Range;
-pub use scheduler::Event;
+pub use scheduler::{Event, Signal, Times};
+pub use sequence::{Sequence, Step};

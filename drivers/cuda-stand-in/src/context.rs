@@ -1,10 +1,12 @@
 //! The device's primary context: all that exists between its first retain and its last release.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
+use crate::api::Node;
 use crate::error::{Code, Error, Result};
 use crate::machine::Heap;
 use crate::ptx::Module;
@@ -20,6 +22,8 @@ pub struct Context {
     pub events: Table<Event>,
     pub modules: Table<Arc<Module>>,
     pub kernels: Table<Kernel>,
+    pub graphs: Table<Vec<Node>>,
+    pub instances: Table<Vec<Node>>,
     pub links: Table<Link>,
     /// The fault that ended all work.
     pub fault: Option<Error>,
@@ -29,6 +33,8 @@ pub struct Context {
 pub struct Event {
     pub recorded: Option<Point>,
     pub queried: bool,
+    /// When its stream got to it; `None` if it keeps no time.
+    pub time: Option<Arc<OnceLock<Instant>>>,
 }
 
 pub struct Kernel {

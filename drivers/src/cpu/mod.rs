@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use sysinfo::{CpuRefreshKind, System};
 
 use crate::{
-    Adapter, Code, Command, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded, Memory,
-    Placement, Result,
+    Adapter, Code, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded, MAX_STREAMS, Memory,
+    Placement, Result, Submission, Submitted,
 };
 
 const GROUP_ITEMS: u32 = 4096;
@@ -64,7 +64,7 @@ impl Adapter for CpuAdapter {
 
 struct CpuDevice {
     pool: pool::Pool,
-    /// The largest so far. Dispatches share it, since they run one after another.
+    /// The largest so far. Dispatches share it, since a seat runs one at a time.
     scratch: Mutex<Option<Arc<memory::Scratch>>>,
     cores: usize,
 }
@@ -88,18 +88,27 @@ impl Device for CpuDevice {
         Ok(Loaded { kernel: Arc::new(kernel::CpuKernel::load(code.bytes, code.entry)?), binary: None })
     }
 
-    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence> {
-        // SAFETY: the caller's promises last until the fence completes, which is after the tasks have run.
-        let tasks = commands.iter().map(|command| unsafe { task::Task::new(command, |bytes| self.scratch(bytes)) });
-        Ok(self.pool.submit(tasks.collect::<Result<_>>()?))
+    fn streams(&self) -> usize {
+        MAX_STREAMS
     }
 
-    fn completed(&self) -> Result<Fence> {
-        Ok(self.pool.completed())
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
+        let mut tasks = Vec::with_capacity(submission.commands.len());
+        for command in submission.commands {
+            // SAFETY: the caller's promises last until the fence completes, which is after the tasks have run.
+            unsafe { task::Task::add(&mut tasks, command, |bytes| self.scratch(bytes)) }?;
+        }
+        let clock = submission.is_timed.then(Arc::<pool::Clock>::default);
+        let fence = self.pool.submit(submission, tasks, clock.clone());
+        Ok(Submitted { fence, timer: clock.map(|clock| Box::new(clock) as _) })
     }
 
-    fn wait(&self, fence: Fence) -> Result<()> {
-        self.pool.wait(fence);
+    fn completed(&self, stream: usize) -> Result<Fence> {
+        Ok(self.pool.completed(stream))
+    }
+
+    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+        self.pool.wait(stream, fence);
         Ok(())
     }
 }

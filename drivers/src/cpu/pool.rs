@@ -1,18 +1,18 @@
-//! Runs tasks one after another, each on all cores.
+//! Runs each stream's tasks one after another, on all the cores that other streams leave free.
 //!
 //! There is a seat for each core, and a thread takes one to work. A thread that waits for a fence works too, so that a
 //! small launch is done before a sleeping worker would have woken.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::task::Task;
-use crate::{Error, Fence, Result};
+use crate::{Error, Fence, Fences, MAX_STREAMS, Result, Submission, Timer};
 
 /// Of each worker.
 pub const STACK_BYTES: usize = 32 << 20;
@@ -32,7 +32,7 @@ pub struct Pool {
 struct Shared {
     seats: usize,
     state: Mutex<State>,
-    completed: AtomicU64,
+    completed: [AtomicU64; MAX_STREAMS],
     /// Counts the times that there was new work.
     news: AtomicU64,
     has_work: Condvar,
@@ -41,13 +41,40 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// Each task with the fence of its submission. Only the first may run.
-    queue: VecDeque<(Arc<Task>, Fence)>,
-    submitted: Fence,
+    streams: [Stream; MAX_STREAMS],
     free_seats: Vec<usize>,
     /// Workers that will see news without being woken.
     watchers: usize,
     is_closing: bool,
+}
+
+#[derive(Default)]
+struct Stream {
+    /// Only the first may run.
+    queue: VecDeque<Entry>,
+    submitted: Fence,
+}
+
+struct Entry {
+    after: Fences,
+    tasks: Vec<Arc<Task>>,
+    /// The tasks that have ended.
+    done: usize,
+    /// The threads within the next.
+    workers: usize,
+    clock: Option<Arc<Clock>>,
+}
+
+#[derive(Default)]
+pub struct Clock {
+    start: OnceLock<Instant>,
+    elapsed: OnceLock<Duration>,
+}
+
+impl Timer for Arc<Clock> {
+    fn elapsed(&self) -> Result<Duration> {
+        Ok(self.elapsed.get().copied().unwrap_or_default())
+    }
 }
 
 impl Pool {
@@ -64,35 +91,37 @@ impl Pool {
         Ok(pool)
     }
 
-    pub fn submit(&self, tasks: Vec<Task>) -> Fence {
-        let mut state = self.shared.state.lock();
-        state.submitted += 1;
-        let (fence, was_idle) = (state.submitted, state.queue.is_empty());
-        state.queue.extend(tasks.into_iter().map(|task| (Arc::new(task), fence)));
+    pub fn submit(&self, submission: &Submission<'_>, tasks: Vec<Arc<Task>>, clock: Option<Arc<Clock>>) -> Fence {
+        let (mut state, mut after) = (self.shared.state.lock(), submission.after);
+        after[submission.stream] = 0;
+        let stream = &mut state.streams[submission.stream];
+        stream.submitted += 1;
+        stream.queue.push_back(Entry { after, tasks, done: 0, workers: 0, clock });
+        let (fence, was_idle) = (stream.submitted, stream.queue.len() == 1);
         if was_idle {
-            self.shared.advance(&state);
+            self.shared.advance(&mut state);
             self.shared.call(&state, 1);
         }
         fence
     }
 
-    pub fn completed(&self) -> Fence {
-        self.shared.completed.load(Ordering::Acquire)
+    pub fn completed(&self, stream: usize) -> Fence {
+        self.shared.completed[stream].load(Ordering::Acquire)
     }
 
-    pub fn wait(&self, fence: Fence) {
-        let shared = &*self.shared;
-        if self.completed() >= fence {
+    pub fn wait(&self, stream: usize, fence: Fence) {
+        let (shared, is_over) = (&*self.shared, || self.completed(stream) >= fence);
+        if is_over() {
             return;
         }
         let mut state = shared.state.lock();
-        while self.completed() < fence {
-            if shared.work(&mut state, GUEST_STACK_BYTES) {
+        while !is_over() {
+            // Another stream's task might keep it for long.
+            if shared.work(&mut state, stream, GUEST_STACK_BYTES) {
                 continue;
             }
             shared.call(&state, 1);
-            let has_news = shared.watch(&mut state, || self.completed() >= fence);
-            if !has_news {
+            if !shared.watch(&mut state, is_over) {
                 shared.has_completed.wait(&mut state);
             }
         }
@@ -118,7 +147,9 @@ impl Shared {
     fn serve(&self) {
         let mut state = self.state.lock();
         loop {
-            if self.work(&mut state, STACK_BYTES) {
+            let open = (0..MAX_STREAMS).filter(|&stream| self.open_task(&state, stream).is_some());
+            let neglected = open.min_by_key(|&stream| state.streams[stream].queue[0].workers);
+            if neglected.is_some_and(|stream| self.work(&mut state, stream, STACK_BYTES)) {
                 continue;
             }
             // Whoever ends a task goes on with the next, so the queue is never left behind.
@@ -139,33 +170,58 @@ impl Shared {
         }
     }
 
-    /// Joins in the first task if it has parts left, and returns whether it did.
-    fn work(&self, state: &mut MutexGuard<'_, State>, stack_bytes: usize) -> bool {
-        let first = state.queue.front().filter(|(task, _)| task.unclaimed() > 0 && task.stack_bytes() <= stack_bytes);
-        let Some(task) = first.map(|(task, _)| task.clone()) else { return false };
+    fn may_start(&self, entry: &Entry) -> bool {
+        entry.after.iter().zip(&self.completed).all(|(&fence, completed)| fence <= completed.load(Ordering::Relaxed))
+    }
+
+    /// A stream's first task, if it may run and has parts left.
+    fn open_task<'a>(&self, state: &'a State, stream: usize) -> Option<&'a Arc<Task>> {
+        let entry = state.streams[stream].queue.front().filter(|entry| self.may_start(entry))?;
+        entry.tasks.get(entry.done).filter(|task| task.unclaimed() > 0)
+    }
+
+    /// Joins in a stream's open task, and returns whether it did.
+    fn work(&self, state: &mut MutexGuard<'_, State>, stream: usize, stack_bytes: usize) -> bool {
+        let task = self.open_task(state, stream).filter(|task| task.stack_bytes() <= stack_bytes);
+        let Some(task) = task.cloned() else { return false };
         let Some(seat) = state.free_seats.pop() else { return false };
-        self.call(state, task.unclaimed().saturating_sub(1));
-        // SAFETY: the seat is taken, and the task stays first until all seats are free again.
+        let entry = &mut state.streams[stream].queue[0];
+        entry.workers += 1;
+        entry.clock.iter().for_each(|clock| _ = clock.start.get_or_init(Instant::now));
+        self.call(state, self.open_parts(state).saturating_sub(1));
+        // SAFETY: the seat is taken, and the task stays first until its workers have left it.
         MutexGuard::unlocked(state, || unsafe { task.run(seat, self.seats) });
         state.free_seats.push(seat);
-        if state.free_seats.len() == self.seats {
-            state.queue.pop_front();
+        let entry = &mut state.streams[stream].queue[0];
+        entry.workers -= 1;
+        if entry.workers == 0 {
+            entry.done += 1;
             self.advance(state);
         }
         true
     }
 
     /// Completes the fences that no task is left of.
-    fn advance(&self, state: &State) {
-        let completed = state.queue.front().map_or(state.submitted, |&(_, fence)| fence - 1);
-        if self.completed.swap(completed, Ordering::Release) != completed {
+    fn advance(&self, state: &mut State) {
+        let is_over = |entry: &mut Entry| entry.done == entry.tasks.len() && self.may_start(entry);
+        let mut pop =
+            || (0..MAX_STREAMS).find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)));
+        while let Some((stream, entry)) = pop() {
+            if let Some(clock) = entry.clock {
+                _ = clock.elapsed.set(clock.start.get().map_or(Duration::ZERO, Instant::elapsed));
+            }
+            self.completed[stream].fetch_add(1, Ordering::Release);
             self.has_completed.notify_all();
         }
     }
 
-    /// Calls up to so many workers to the first task, as far as it has parts and seats for them.
+    fn open_parts(&self, state: &State) -> u64 {
+        (0..MAX_STREAMS).filter_map(|stream| self.open_task(state, stream)).map(|task| task.unclaimed()).sum()
+    }
+
+    /// Calls up to so many workers to the open tasks, as far as there are parts and seats for them.
     fn call(&self, state: &State, workers: u64) {
-        let parts = state.queue.front().map_or(0, |(task, _)| task.unclaimed());
+        let parts = self.open_parts(state);
         let wanted = workers.min(parts).min(state.free_seats.len() as u64) as usize;
         if wanted > 0 {
             self.news.fetch_add(1, Ordering::Relaxed);

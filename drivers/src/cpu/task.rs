@@ -6,6 +6,8 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use smallvec::SmallVec;
+
 use super::kernel::{Call, CpuKernel, Entry};
 use super::memory::Scratch;
 use crate::{Command, Dispatch, Memory, Result};
@@ -29,31 +31,44 @@ struct Groups {
     entry: Entry,
     counts: [u32; 3],
     size: [u32; 3],
-    arguments: Box<[u8]>,
+    arguments: SmallVec<[u64; 16]>,
     scratch: Arc<Scratch>,
     /// Where the frames start in a seat's scratch memory.
     local_bytes: usize,
 }
 
 impl Task {
-    /// `scratch` gives memory of at least so many bytes for each seat.
+    /// Appends a command's tasks. `scratch` gives memory of at least so many bytes for each seat.
     ///
     /// # Safety
-    /// What [`crate::Device::submit`] demands holds for as long as the task runs.
-    pub unsafe fn new(command: &Command<'_>, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
-        let at = |memory: &dyn Memory, offset| memory.address().expect("the memory is this driver's") + offset;
-        let (work, parts) = match *command {
-            Command::Dispatch(ref dispatch) => {
-                (Work::Groups(Groups::new(dispatch, scratch)?), dispatch.groups.map(u64::from).iter().product())
+    /// What [`crate::Device::submit`] demands holds for as long as they run.
+    pub unsafe fn add(
+        tasks: &mut Vec<Arc<Self>>,
+        command: &Command,
+        scratch: impl Fn(usize) -> Result<Arc<Scratch>>,
+    ) -> Result<()> {
+        let at = |memory: &Arc<dyn Memory>, offset| memory.address().expect("the memory is this driver's") + offset;
+        let mut add = |work, parts| tasks.push(Arc::new(Self { work, parts, claimed: AtomicU64::new(0) }));
+        match *command {
+            Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
+                add(
+                    Work::Copy { from: at(from, from_offset), to: at(to, to_offset), bytes },
+                    bytes.div_ceil(PIECE_BYTES),
+                );
             }
-            Command::Copy { from, from_offset, to, to_offset, bytes } => {
-                (Work::Copy { from: at(from, from_offset), to: at(to, to_offset), bytes }, bytes.div_ceil(PIECE_BYTES))
+            Command::Fill { ref memory, offset, bytes, word } => {
+                add(Work::Fill { to: at(memory, offset), bytes, word }, bytes.div_ceil(PIECE_BYTES));
             }
-            Command::Fill { memory, offset, bytes, word } => {
-                (Work::Fill { to: at(memory, offset), bytes, word }, bytes.div_ceil(PIECE_BYTES))
+            _ => {
+                for dispatch in command.dispatches() {
+                    add(
+                        Work::Groups(Groups::new(dispatch, &scratch)?),
+                        dispatch.groups.map(u64::from).iter().product(),
+                    );
+                }
             }
-        };
-        Ok(Self { work, parts, claimed: AtomicU64::new(0) })
+        }
+        Ok(())
     }
 
     pub fn unclaimed(&self) -> u64 {
@@ -67,7 +82,7 @@ impl Task {
     /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads finish together.
     ///
     /// # Safety
-    /// No other thread has this seat, and no other task of the device runs.
+    /// No other thread has this seat, and all that the task follows has ended.
     pub unsafe fn run(&self, seat: usize, seats: usize) {
         let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * seats as u64);
         let claim = |start| (start < self.parts).then(|| end_of(start));
@@ -93,14 +108,15 @@ impl Task {
 }
 
 impl Groups {
-    fn new(dispatch: &Dispatch<'_>, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
-        let kernel: &CpuKernel = (dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
+    fn new(dispatch: &Dispatch, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
+        let kernel: &CpuKernel = (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
         let (entry, size) = (kernel.entry, dispatch.shape.size);
         let frames =
             if entry.items_per_frame == 0 { 1 } else { size[0].div_ceil(entry.items_per_frame) * size[1] * size[2] };
         let local_bytes = (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
         let scratch = scratch(local_bytes + frames as usize * entry.frame_bytes)?;
-        Ok(Self { entry, counts: dispatch.groups, size, arguments: dispatch.arguments.into(), scratch, local_bytes })
+        let arguments = dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
+        Ok(Self { entry, counts: dispatch.groups, size, arguments, scratch, local_bytes })
     }
 
     /// # Safety
@@ -108,7 +124,7 @@ impl Groups {
     unsafe fn run(&self, groups: Range<u64>, seat: usize) {
         let (local, [width, height, _]) = (self.scratch.of_seat(seat), self.counts.map(u64::from));
         let mut call = Call {
-            arguments: self.arguments.as_ptr(),
+            arguments: self.arguments.as_ptr().cast(),
             local,
             frames: local.wrapping_add(self.local_bytes),
             frame_bytes: self.entry.frame_bytes as u64,

@@ -62,6 +62,17 @@ functions! {
     cuEventRecord(event: CUevent, stream: CUstream);
     cuEventQuery(event: CUevent);
     cuEventSynchronize(event: CUevent);
+    cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+    cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32);
+    cuGraphCreate(graph: *mut CUgraph, flags: u32);
+    cuGraphDestroy(graph: CUgraph);
+    cuGraphAddKernelNode_v2(node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize,
+        launch: *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphInstantiateWithFlags(instance: *mut CUgraphExec, graph: CUgraph, flags: u64);
+    cuGraphExecKernelNodeSetParams_v2(instance: CUgraphExec, node: CUgraphNode, launch: *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphExecDestroy(instance: CUgraphExec);
+    cuGraphLaunch(instance: CUgraphExec, stream: CUstream);
+    cuPointerGetAttribute(value: *mut c_void, attribute: CUpointer_attribute, address: CUdeviceptr);
     cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
     cuMemFree_v2(address: CUdeviceptr);
     cuMemHostAlloc(pointer: *mut *mut c_void, bytes: usize, flags: u32);

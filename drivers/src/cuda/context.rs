@@ -1,16 +1,17 @@
 //! The device's primary context, and the streams and events in it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use cudarc::driver::sys::{CUctx_st, CUdevice, CUevent_flags, CUevent_st, CUresult, CUstream_flags, CUstream_st};
 
 use super::api::{Api, Handle, Outcome, output};
-use crate::Result;
 use crate::markers::Marker;
+use crate::{Result, Timer};
 
 pub struct Context {
     api: &'static Api,
-    device: CUdevice,
+    pub device: CUdevice,
     handle: Handle<CUctx_st>,
 }
 
@@ -77,8 +78,8 @@ pub struct Event {
 }
 
 impl Event {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+    pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
+        let flags = if is_timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
         // SAFETY: the call writes its output.
         let handle = context.enter(|api| unsafe { output(|event| api.cuEventCreate(event, flags)) })?;
         Ok(Self { context: context.clone(), handle: Handle(handle) })
@@ -104,5 +105,26 @@ impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is ours, and need not have completed.
         self.context.clean_up(|api| unsafe { api.cuEventDestroy_v2(self.handle.0) });
+    }
+}
+
+pub struct Stopwatch {
+    pub start: Event,
+    pub end: Event,
+}
+
+impl Stopwatch {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(Self { start: Event::new(context, true)?, end: Event::new(context, true)? })
+    }
+}
+
+impl Timer for Stopwatch {
+    fn elapsed(&self) -> Result<Duration> {
+        let (start, end) = (self.start.handle.0, self.end.handle.0);
+        // SAFETY: both events are alive, and the call writes its output.
+        let milliseconds =
+            self.end.context.enter(|api| unsafe { output(|time| api.cuEventElapsedTime(time, start, end)) })?;
+        Ok(Duration::from_nanos((f64::from(milliseconds) * 1e6) as u64))
     }
 }

@@ -3,10 +3,11 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys::CUfunction_attribute_enum::*;
-use cudarc::driver::sys::{CUfunc_st, CUjit_option, CUjitInputType, CUmod_st, CUstream};
+use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUjit_option, CUjitInputType, CUmod_st, CUstream};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::api::{Api, Handle, output};
 use super::context::Context;
@@ -29,9 +30,11 @@ pub struct Function {
     handle: Handle<CUfunc_st>,
     max_group_items: u32,
     /// The dynamic shared memory that a launch may have without opting in to more.
-    dynamic_bytes: AtomicU32,
+    dynamic_bytes: Mutex<u32>,
     /// The dynamic shared memory that holds variables which PTX cannot declare.
     variable_bytes: u32,
+    /// Where each parameter stands in the argument block.
+    offsets: Vec<u32>,
 }
 
 impl Kernel for Function {
@@ -48,7 +51,7 @@ pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
     // SAFETY: the caller vouches for the code and the binary, and the context is current.
     context.enter(|api| unsafe {
         let holding = |module| Module { context: context.clone(), handle: Handle(module) };
-        let find = |module| Function::new(api, holding(module), &entry, variable_bytes(code).unwrap_or(0));
+        let find = |module| Function::new(api, holding(module), &entry, code);
         if let Some(Ok(kernel)) = code.binary.map(|cubin| load_cubin(api, cubin).and_then(find)) {
             return Ok(Loaded { kernel, binary: None });
         }
@@ -122,7 +125,7 @@ unsafe fn load_cubin(api: &Api, cubin: &[u8]) -> Result<*mut CUmod_st> {
 impl Function {
     /// # Safety
     /// The module's context is current.
-    unsafe fn new(api: &Api, module: Module, entry: &CStr, variable_bytes: u32) -> Result<Arc<Self>> {
+    unsafe fn new(api: &Api, module: Module, entry: &CStr, code: &Code<'_>) -> Result<Arc<Self>> {
         // SAFETY: each call writes its output.
         unsafe {
             let function = output(|function| api.cuModuleGetFunction(function, module.handle.0, entry.as_ptr()))?;
@@ -132,26 +135,65 @@ impl Function {
                 handle: Handle(function),
                 max_group_items: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
                 dynamic_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
-                variable_bytes,
+                variable_bytes: variable_bytes(code).unwrap_or(0),
+                offsets: match code.foreign {
+                    Some(foreign) => foreign.parameter_offsets.clone(),
+                    None => Vec::from_iter((code.argument_bytes > 0).then_some(0)),
+                },
             }))
         }
     }
 
+    /// Lends a description of the dispatch, as graphs take it.
+    ///
     /// # Safety
-    /// As for [`crate::Device::submit`]. The context is current, and no other thread launches this function meanwhile.
-    pub unsafe fn launch(&self, api: &Api, stream: CUstream, dispatch: &Dispatch<'_>) -> Result<()> {
+    /// As for [`crate::Device::submit`], and the context is current.
+    pub unsafe fn describe<T>(
+        &self,
+        api: &Api,
+        dispatch: &Dispatch,
+        take: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> Result<T>,
+    ) -> Result<T> {
         let ([gx, gy, gz], [x, y, z]) = (dispatch.groups, dispatch.shape.size);
         let (function, shared) = (self.handle.0, self.variable_bytes + dispatch.shape.dynamic_local_bytes);
-        let mut block = dispatch.arguments.as_ptr().cast_mut().cast::<c_void>();
-        let parameters = if dispatch.arguments.is_empty() { null_mut() } else { &raw mut block };
-        // SAFETY: the entry's one parameter has the block's size, and the driver only copies it.
+        if shared > 0
+            && let allowed = &mut *self.dynamic_bytes.lock()
+            && shared > *allowed
+        {
+            let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is loaded.
+            unsafe { api.cuFuncSetAttribute(function, attribute, shared as i32) }.check()?;
+            *allowed = shared;
+        }
+        // The driver only copies what these point to.
+        let parameter = |&offset: &u32| dispatch.arguments[offset as usize..].as_ptr().cast_mut().cast::<c_void>();
+        let mut parameters: SmallVec<[_; 8]> = self.offsets.iter().map(parameter).collect();
+        take(&CUDA_KERNEL_NODE_PARAMS {
+            func: function,
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: x,
+            blockDimY: y,
+            blockDimZ: z,
+            sharedMemBytes: shared,
+            kernelParams: if parameters.is_empty() { null_mut() } else { parameters.as_mut_ptr() },
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::describe`].
+    pub unsafe fn launch(&self, api: &Api, stream: CUstream, dispatch: &Dispatch) -> Result<()> {
+        let ([gx, gy, gz], [x, y, z]) = (dispatch.groups, dispatch.shape.size);
+        // SAFETY: the caller's.
         unsafe {
-            if shared > self.dynamic_bytes.load(Ordering::Relaxed) {
-                let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                api.cuFuncSetAttribute(function, attribute, shared as i32).check()?;
-                self.dynamic_bytes.store(shared, Ordering::Relaxed);
-            }
-            api.cuLaunchKernel(function, gx, gy, gz, x, y, z, shared, stream, parameters, null_mut()).check()
+            self.describe(api, dispatch, |launch| {
+                let (shared, parameters) = (launch.sharedMemBytes, launch.kernelParams);
+                api.cuLaunchKernel(launch.func, gx, gy, gz, x, y, z, shared, stream, parameters, null_mut()).check()
+            })
         }
     }
 }

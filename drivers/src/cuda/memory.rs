@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUstream};
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute, CUstream};
 
 use super::api::{Api, Handle, Outcome, output};
 use super::context::Stream;
@@ -14,6 +14,7 @@ pub struct Allocation {
     transfers: Arc<Stream>,
     pub address: u64,
     pinned: Option<Handle<c_void>>,
+    is_borrowed: bool,
 }
 
 impl Allocation {
@@ -22,7 +23,7 @@ impl Allocation {
         if bytes >= 1 << 47 {
             return Err(Error::OutOfMemory(format!("no device has {bytes} bytes")));
         }
-        let holding = |address, pinned| Self { transfers: transfers.clone(), address, pinned };
+        let holding = |address, pinned| Self { transfers: transfers.clone(), address, pinned, is_borrowed: false };
         // SAFETY: each call writes its output.
         transfers.context.enter(|api| unsafe {
             if placement == Placement::Device {
@@ -33,6 +34,18 @@ impl Allocation {
             allocation.address = output(|address| api.cuMemHostGetDevicePointer_v2(address, pointer, 0))?;
             Ok(allocation)
         })
+    }
+
+    /// `None` unless the address lies in this device's memory.
+    pub fn borrowed(transfers: &Arc<Stream>, address: u64) -> Option<Self> {
+        let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        // SAFETY: the call writes an integer for this attribute.
+        let owner = transfers.context.enter(|api| unsafe {
+            let ordinal = output(|ordinal: *mut i32| api.cuPointerGetAttribute(ordinal.cast(), attribute, address))?;
+            output(|device| api.cuDeviceGet(device, ordinal))
+        });
+        let borrowed = || Self { transfers: transfers.clone(), address, pinned: None, is_borrowed: true };
+        (owner == Ok(transfers.context.device)).then(borrowed)
     }
 
     /// The plain copy functions would do, but that they wait for the program's default stream, and may return before
@@ -80,6 +93,9 @@ impl Memory for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if self.is_borrowed {
+            return;
+        }
         // SAFETY: the memory is ours, and no submitted work uses it any more.
         self.transfers.context.clean_up(|api| unsafe {
             match &self.pinned {

@@ -3,6 +3,7 @@
 use std::ptr::null;
 use std::sync::Arc;
 
+use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 use opencl3::kernel::{self as cl, set_kernel_arg};
 use opencl3::program::Program;
@@ -59,7 +60,7 @@ fn build(shared: &Arc<Shared>, program: &mut Program, entry: &str) -> Result<Arc
 impl Entry {
     /// # Safety
     /// As for [`crate::Device::submit`].
-    pub unsafe fn launch(&self, shared: &Shared, dispatch: &Dispatch<'_>) -> Result<Event> {
+    pub unsafe fn launch(&self, queue: &CommandQueue, dispatch: &Dispatch) -> Result<Event> {
         let kernel = self.kernel.lock();
         let mut index = 0;
         let mut pass = |bytes: usize, value: *const u8| {
@@ -67,8 +68,8 @@ impl Entry {
             // SAFETY: below, the value is null or has that many bytes, and the parameters come in this order.
             unsafe { set_kernel_arg(kernel.get(), index - 1, bytes, value.cast()) }.map_err(failed("clSetKernelArg"))
         };
-        for &memory in dispatch.bindings {
-            let handle = own::<Buffer>(memory).handle();
+        for binding in &dispatch.bindings {
+            let handle = own::<Buffer>(&*binding.memory).handle();
             pass(size_of_val(&handle), (&raw const handle).cast())?;
         }
         if !dispatch.arguments.is_empty() {
@@ -80,7 +81,7 @@ impl Entry {
         let local = dispatch.shape.size.map(|size| size as usize);
         let global = [0, 1, 2].map(|dimension| dispatch.groups[dimension] as usize * local[dimension]);
         // SAFETY: the caller vouches for the launch, and both sizes have three dimensions.
-        unsafe { shared.queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[]) }
+        unsafe { queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[]) }
             .map_err(failed("clEnqueueNDRangeKernel"))
     }
 }

@@ -41,16 +41,17 @@ impl Memory for Buffer {
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the range, and the call blocks.
         let event =
-            unsafe { self.shared.queue.enqueue_read_buffer(&self.buffer, CL_BLOCKING, offset as usize, to, &[]) };
+            unsafe { self.shared.transfers.enqueue_read_buffer(&self.buffer, CL_BLOCKING, offset as usize, to, &[]) };
         event.map(drop).map_err(failed("clEnqueueReadBuffer"))
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
-        let (queue, offset, bytes) = (self.shared.queue.get(), offset as usize, from.len());
+        let (queue, offset, bytes) = (self.shared.transfers.get(), offset as usize, from.len());
         // SAFETY: the caller vouches for the range, and the call blocks until the bytes have been taken.
         let event = unsafe {
             enqueue_write_buffer(queue, self.handle(), CL_BLOCKING, offset, bytes, from.as_ptr().cast(), 0, null())
         };
-        event.map(Event::new).map(drop).map_err(failed("clEnqueueWriteBuffer"))
+        // Only then do other queues see the bytes.
+        Event::new(event.map_err(failed("clEnqueueWriteBuffer"))?).wait().map_err(failed("clWaitForEvents"))
     }
 }

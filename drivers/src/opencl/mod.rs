@@ -2,9 +2,8 @@
 //!
 //! - A kernel's parameters are its bindings, then the argument block as a struct unless it is empty, then a `local`
 //!   pointer if the shape has dynamic local memory.
-//! - All work goes to one in-order queue, and a fence is the event of a submission's last command. The copies behind
-//!   [`Memory::read`] and [`Memory::write`] use that queue too, and so wait for earlier work: OpenCL leaves it undefined
-//!   to change a buffer through one queue while another uses any part of it.
+//! - A stream is an in-order queue, and a fence is the event of a submission's last command. The copies behind
+//!   [`Memory::read`] and [`Memory::write`] have a queue of their own.
 
 mod adapter;
 mod kernel;
@@ -12,8 +11,9 @@ mod memory;
 
 use std::ptr::null;
 use std::sync::Arc;
+use std::time::Duration;
 
-use opencl3::command_queue::{CommandQueue, enqueue_copy_buffer, enqueue_fill_buffer};
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue, enqueue_copy_buffer, enqueue_fill_buffer};
 use opencl3::context::Context;
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, ClError};
 use opencl3::event::{CL_COMPLETE, Event};
@@ -23,56 +23,89 @@ pub(crate) use adapter::discover;
 use kernel::Entry;
 use memory::Buffer;
 
-use crate::markers::{Marker, Markers};
-use crate::{Code, Command, Device, Error, Fence, Loaded, Memory, Placement, Result, own};
+use crate::markers::{Marker, Markers, awaited};
+use crate::{
+    Code, Command, Device, Error, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result, Submission, Submitted, Timer,
+    own,
+};
 
 /// What memory and kernels need of their device.
 struct Shared {
-    queue: CommandQueue,
+    transfers: CommandQueue,
     context: Context,
     build_options: &'static str,
     allocation_bytes: u64,
 }
 
 struct OpenClDevice {
-    markers: Markers<Event>,
+    streams: Vec<(CommandQueue, Markers<Event>)>,
     shared: Arc<Shared>,
 }
 
 impl OpenClDevice {
     fn new(OpenClAdapter { device, build_options, info }: &OpenClAdapter) -> Result<Self> {
         let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
-        let queue = CommandQueue::create_default(&context, 0).map_err(failed("clCreateCommandQueue"))?;
-        let shared = Shared { queue, context, build_options, allocation_bytes: info.limits.allocation_bytes };
-        Ok(Self { markers: Markers::new(), shared: Arc::new(shared) })
+        let queue = |flags| CommandQueue::create_default(&context, flags).map_err(failed("clCreateCommandQueue"));
+        let stream = |_| Ok((queue(CL_QUEUE_PROFILING_ENABLE)?, Markers::new()));
+        let (streams, transfers) = ((0..MAX_STREAMS).map(stream).collect::<Result<_>>()?, queue(0)?);
+        let shared = Shared { transfers, context, build_options, allocation_bytes: info.limits.allocation_bytes };
+        Ok(Self { streams, shared: Arc::new(shared) })
     }
+}
 
-    /// # Safety
-    /// As for [`Device::submit`].
-    unsafe fn enqueue(&self, command: &Command<'_>) -> Result<Event> {
-        let queue = self.shared.queue.get();
-        let buffer = |memory: &dyn Memory| own::<Buffer>(memory).handle();
-        // SAFETY: the caller vouches for the objects and the ranges. The pattern of a fill is copied at once.
-        unsafe {
-            match *command {
-                Command::Dispatch(ref dispatch) => own::<Entry>(dispatch.kernel).launch(&self.shared, dispatch),
-                Command::Copy { from, from_offset, to, to_offset, bytes } => {
-                    let [from_offset, to_offset, bytes] = [from_offset, to_offset, bytes].map(|it| it as usize);
-                    let event =
-                        enqueue_copy_buffer(queue, buffer(from), buffer(to), from_offset, to_offset, bytes, 0, null());
-                    event.map(Event::new).map_err(failed("clEnqueueCopyBuffer"))
-                }
-                Command::Fill { memory, offset, bytes, word } => {
-                    let (pattern, offset, bytes) = ((&raw const word).cast(), offset as usize, bytes as usize);
-                    let event = enqueue_fill_buffer(queue, buffer(memory), pattern, 4, offset, bytes, 0, null());
-                    event.map(Event::new).map_err(failed("clEnqueueFillBuffer"))
+/// # Safety
+/// As for [`Device::submit`].
+unsafe fn enqueue(queue: &CommandQueue, command: &Command, events: &mut Events) -> Result<()> {
+    let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
+    // SAFETY: the caller vouches for the objects and the ranges. The pattern of a fill is copied at once.
+    unsafe {
+        match *command {
+            Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
+                let [from_offset, to_offset, bytes] = [from_offset, to_offset, bytes].map(|it| it as usize);
+                let event = enqueue_copy_buffer(
+                    queue.get(),
+                    buffer(from),
+                    buffer(to),
+                    from_offset,
+                    to_offset,
+                    bytes,
+                    0,
+                    null(),
+                );
+                events.push(Arc::new(Event::new(event.map_err(failed("clEnqueueCopyBuffer"))?)));
+            }
+            Command::Fill { ref memory, offset, bytes, word } => {
+                let (pattern, offset, bytes) = ((&raw const word).cast(), offset as usize, bytes as usize);
+                let event = enqueue_fill_buffer(queue.get(), buffer(memory), pattern, 4, offset, bytes, 0, null());
+                events.push(Arc::new(Event::new(event.map_err(failed("clEnqueueFillBuffer"))?)));
+            }
+            _ => {
+                for dispatch in command.dispatches() {
+                    events.push(Arc::new(own::<Entry>(&*dispatch.kernel).launch(queue, dispatch)?));
                 }
             }
         }
     }
+    Ok(())
+}
+
+/// Those of a submission's commands.
+type Events = Vec<Arc<Event>>;
+
+impl Timer for Events {
+    fn elapsed(&self) -> Result<Duration> {
+        let (Some(first), Some(last)) = (self.first(), self.last()) else { return Ok(Duration::ZERO) };
+        let start = first.profiling_command_start().map_err(failed("clGetEventProfilingInfo"))?;
+        let end = last.profiling_command_end().map_err(failed("clGetEventProfilingInfo"))?;
+        Ok(Duration::from_nanos(end.saturating_sub(start)))
+    }
 }
 
 impl Device for OpenClDevice {
+    fn streams(&self) -> usize {
+        self.streams.len()
+    }
+
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
         Ok(Arc::new(Buffer::new(&self.shared, bytes, placement)?))
     }
@@ -82,26 +115,32 @@ impl Device for OpenClDevice {
         unsafe { kernel::load(&self.shared, code) }
     }
 
-    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence> {
-        let queue = &self.shared.queue;
-        // SAFETY: the caller vouches for the commands, and the marker names no events.
-        let start = || unsafe {
-            let last = commands.iter().try_fold(None, |_, command| self.enqueue(command).map(Some))?;
-            let last = last.map_or_else(|| queue.enqueue_marker_with_wait_list(&[]), Ok);
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
+        let ((queue, markers), mut events) = (&self.streams[submission.stream], Events::new());
+        let awaited = awaited(self.streams.iter().map(|(_, markers)| markers), submission);
+        // SAFETY: the caller vouches for the commands, and the events that are named are held.
+        let mut start = || unsafe {
+            if !awaited.is_empty() {
+                let handles: Vec<_> = awaited.iter().map(|event| event.get()).collect();
+                queue.enqueue_barrier_with_wait_list(&handles).map_err(failed("clEnqueueBarrierWithWaitList"))?;
+            }
+            submission.commands.iter().try_for_each(|command| enqueue(queue, command, &mut events))?;
+            let last =
+                events.last().cloned().map_or_else(|| queue.enqueue_marker_with_wait_list(&[]).map(Arc::new), Ok);
             let last = last.map_err(failed("clEnqueueMarkerWithWaitList"))?;
-            queue.flush().map_err(failed("clFlush"))?;
-            Ok(Arc::new(last))
+            queue.flush().map_err(failed("clFlush")).map(|()| last)
         };
         // After a failure no fence guards the commands that did start.
-        self.markers.submit(|_| start().inspect_err(|_| _ = queue.finish()))
+        let fence = markers.submit(|_| start().inspect_err(|_| _ = queue.finish()))?;
+        Ok(Submitted { fence, timer: submission.is_timed.then(|| Box::new(events) as _) })
     }
 
-    fn completed(&self) -> Result<Fence> {
-        self.markers.completed()
+    fn completed(&self, stream: usize) -> Result<Fence> {
+        self.streams[stream].1.completed()
     }
 
-    fn wait(&self, fence: Fence) -> Result<()> {
-        self.markers.wait(fence)
+    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+        self.streams[stream].1.wait(fence)
     }
 }
 

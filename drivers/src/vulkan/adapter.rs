@@ -76,14 +76,21 @@ fn create_instance() -> Result<(ash::Entry, ash::Instance)> {
     }
 }
 
+type Enabled = (
+    vk::PhysicalDeviceFeatures,
+    vk::PhysicalDeviceVulkan11Features<'static>,
+    vk::PhysicalDeviceVulkan12Features<'static>,
+);
+
 pub(super) struct VulkanAdapter {
     pub instance: &'static ash::Instance,
     pub physical: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
     pub queue_family: u32,
+    pub family: vk::QueueFamilyProperties,
     /// Whether the device is layered on another API, which whoever opens it must acknowledge.
     pub portability_subset: bool,
-    pub features: VulkanFeatures,
+    pub enabled: Enabled,
     pub info: DeviceInfo,
 }
 
@@ -116,8 +123,9 @@ impl VulkanAdapter {
         }
         // SAFETY: the device belongs to the instance.
         let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
-        let queue_family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
-        let queue_family = queue_family.ok_or_else(|| Error::Failed("it has no compute queue".into()))? as u32;
+        let computing = (0..).zip(families).filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let fullest = computing.min_by_key(|(_, family)| std::cmp::Reverse(family.queue_count));
+        let (queue_family, family) = fullest.ok_or_else(|| Error::Failed("it has no compute queue".into()))?;
 
         let features = report.optional_features(properties.driver_version);
         let driver = &report.properties12;
@@ -145,7 +153,8 @@ impl VulkanAdapter {
             warning: warning(driver.driver_id, properties.driver_version),
         };
         let portability_subset = offers(&report.extensions, ash::khr::portability_subset::NAME);
-        Ok(Self { instance, physical, properties, queue_family, portability_subset, features, info })
+        let enabled = report.enabled(&features);
+        Ok(Self { instance, physical, properties, queue_family, family, portability_subset, enabled, info })
     }
 }
 
@@ -204,6 +213,28 @@ impl Report {
         }
         report.features = features.features;
         Ok(report)
+    }
+
+    /// What our code may use, and what other compilers' usually does.
+    fn enabled(&self, ours: &VulkanFeatures) -> Enabled {
+        macro_rules! offered {
+            ($from:expr, $ty:ident: $($field:ident)*) => {
+                vk::$ty { $($field: $from.$field,)* ..Default::default() }
+            };
+        }
+        let features11 = offered!(self.features11, PhysicalDeviceVulkan11Features:
+            uniform_and_storage_buffer16_bit_access storage_push_constant16 variable_pointers
+            variable_pointers_storage_buffer);
+        let features12 = offered!(self.features12, PhysicalDeviceVulkan12Features:
+            buffer_device_address timeline_semaphore vulkan_memory_model vulkan_memory_model_device_scope
+            shader_buffer_int64_atomics shader_shared_int64_atomics shader_int8 shader_float16 scalar_block_layout
+            uniform_buffer_standard_layout uniform_and_storage_buffer8_bit_access storage_push_constant8
+            shader_subgroup_extended_types);
+        (
+            offered!(self.features, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64),
+            features11.storage_buffer16_bit_access(ours.storage16),
+            features12.storage_buffer8_bit_access(ours.storage8),
+        )
     }
 
     fn missing_features(&self) -> Vec<&'static str> {

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::adapter::VulkanAdapter;
 use super::failed;
-use crate::{Limits, Result};
+use crate::{Limits, MAX_STREAMS, Result};
 
 pub(super) struct Context {
     pub instance: &'static ash::Instance,
@@ -14,24 +14,19 @@ pub(super) struct Context {
     pub limits: Limits,
     pub device: ash::Device,
     pub queue_family: u32,
-    pub queue: Mutex<vk::Queue>,
+    pub queues: Vec<Mutex<vk::Queue>>,
+    /// Zero if the queues have no timestamps.
+    pub timestamp_bits: u32,
 }
 
 impl Context {
-    /// Enables every feature that the adapter's description lets code use.
     pub fn new(adapter: &VulkanAdapter) -> Result<Self> {
-        let &VulkanAdapter { instance, physical, properties, queue_family, ref features, ref info, .. } = adapter;
-        let features10 = vk::PhysicalDeviceFeatures::default().shader_int64(true).shader_float64(info.f64);
-        let mut features11 =
-            vk::PhysicalDeviceVulkan11Features::default().storage_buffer16_bit_access(features.storage16);
-        let mut features12 = vk::PhysicalDeviceVulkan12Features::default()
-            .buffer_device_address(true)
-            .timeline_semaphore(true)
-            .vulkan_memory_model(true)
-            .storage_buffer8_bit_access(features.storage8)
-            .shader_buffer_int64_atomics(info.global_atomics64)
-            .shader_shared_int64_atomics(info.local_atomics64);
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
+        let &VulkanAdapter { instance, physical, properties, queue_family, family, ref enabled, ref info, .. } =
+            adapter;
+        let (features10, mut features11, mut features12) = *enabled;
+        let priorities = &[1.0; MAX_STREAMS + 1][..(family.queue_count as usize).min(MAX_STREAMS + 1)];
+        let queues =
+            [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(priorities)];
         let portability = adapter.portability_subset.then_some(ash::khr::portability_subset::NAME.as_ptr());
         let create = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
@@ -41,9 +36,10 @@ impl Context {
             .push_next(&mut features12);
         // SAFETY: the device has all that is asked for, and all that `create` points to outlives the call.
         let device = unsafe { instance.create_device(physical, &create, None) }.map_err(failed("vkCreateDevice"))?;
-        // SAFETY: this queue was just created.
-        let queue = Mutex::new(unsafe { device.get_device_queue(queue_family, 0) });
-        Ok(Self { instance, physical, properties, limits: info.limits, device, queue_family, queue })
+        // SAFETY: these queues were just created.
+        let queue = |index| Mutex::new(unsafe { device.get_device_queue(queue_family, index) });
+        let (queues, timestamp_bits) = ((0..priorities.len() as u32).map(queue).collect(), family.timestamp_valid_bits);
+        Ok(Self { instance, physical, properties, limits: info.limits, device, queue_family, queues, timestamp_bits })
     }
 }
 

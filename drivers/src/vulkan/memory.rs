@@ -41,7 +41,11 @@ impl Heap {
                 .with_max_host_memblock_size(LARGEST_BLOCK_BYTES),
         });
         let allocator = allocator.map_err(|error| Error::Failed(format!("the Vulkan allocator failed: {error}")))?;
-        Ok(Self { allocator: Mutex::new(allocator), transfers: Timeline::new(context)?, context: context.clone() })
+        Ok(Self {
+            allocator: Mutex::new(allocator),
+            transfers: Timeline::new(context, context.queues.len() - 1)?,
+            context: context.clone(),
+        })
     }
 
     fn allocate(&self, requirements: vk::MemoryRequirements, placement: Placement) -> Result<Allocation> {
@@ -83,6 +87,7 @@ impl Buffer {
         // Without 8-bit storage, kernels reach the last byte through the word that holds it.
         let info = vk::BufferCreateInfo::default().size(bytes.max(1).next_multiple_of(4)).usage(
             vk::BufferUsageFlags::STORAGE_BUFFER
+                | vk::BufferUsageFlags::UNIFORM_BUFFER
                 | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS
                 | vk::BufferUsageFlags::TRANSFER_SRC
                 | vk::BufferUsageFlags::TRANSFER_DST,
@@ -154,8 +159,10 @@ impl Buffer {
         let Heap { transfers, context, .. } = &*self.heap;
         // SAFETY: both buffers are borrowed until the copy is done.
         let fence = unsafe {
-            transfers.submit(&[region], |commands, &region| {
-                context.device.cmd_copy_buffer(commands, self.handle, to.handle, &[region]);
+            transfers.submit(std::iter::empty(), |commands| {
+                commands.wait_for_earlier();
+                context.device.cmd_copy_buffer(commands.buffer, self.handle, to.handle, &[region]);
+                Ok(())
             })
         };
         transfers.wait(fence?)

@@ -1,17 +1,21 @@
 //! The `vulkan` driver, for Vulkan 1.2 and later. The loader is opened at run time.
 //!
-//! - Kernels reach memory through buffer device addresses, so there are no descriptors. The argument block is the push
+//! - Kernels reach memory through buffer device addresses, so only other compilers' code has descriptors. The argument block is the push
 //!   constants.
 //! - A pipeline is made for each group shape. Specialisation constants 0 to 2 are the group size, and 3 is the dynamic
 //!   local memory in bytes.
-//! - All work goes to one queue. Fences are the values of a timeline semaphore; the copies behind [`Memory::read`] and
-//!   [`Memory::write`] count on a second one.
+//! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies behind [`Memory::read`] and
+//!   [`Memory::write`] count on one of their own, and have a queue of their own if the device has several.
 
 mod adapter;
+mod commands;
 mod context;
+mod descriptors;
 mod memory;
 mod pipeline;
+mod recorded;
 mod timeline;
+mod timer;
 
 use std::sync::Arc;
 
@@ -20,45 +24,30 @@ use ash::vk;
 pub(crate) use adapter::discover;
 use context::Context;
 use memory::{Buffer, Heap};
-use pipeline::Pipeline;
 use timeline::Timeline;
+use timer::Timestamps;
 
-use crate::{Code, Command, Device, Error, Fence, Loaded, Memory, Placement, Result, own};
+use crate::{Code, Device, Error, Fence, Loaded, Memory, Placement, Result, Submission, Submitted};
 
 struct VulkanDevice {
     context: Arc<Context>,
     heap: Arc<Heap>,
-    timeline: Timeline,
+    streams: Vec<Timeline>,
 }
 
 impl VulkanDevice {
     fn new(context: Context) -> Result<Self> {
         let context = Arc::new(context);
-        Ok(Self { heap: Arc::new(Heap::new(&context)?), timeline: Timeline::new(&context)?, context })
-    }
-
-    /// # Safety
-    /// As for [`Device::submit`], and `to` is recording.
-    unsafe fn record(&self, to: vk::CommandBuffer, command: &Command<'_>) {
-        let device = &self.context.device;
-        let buffer = |memory: &dyn Memory| own::<Buffer>(memory).handle();
-        // SAFETY: the caller vouches for the objects and the ranges.
-        unsafe {
-            match *command {
-                Command::Dispatch(ref dispatch) => own::<Pipeline>(dispatch.kernel).record(to, dispatch),
-                Command::Copy { from, from_offset, to: target, to_offset, bytes } => {
-                    let region = vk::BufferCopy { src_offset: from_offset, dst_offset: to_offset, size: bytes };
-                    device.cmd_copy_buffer(to, buffer(from), buffer(target), &[region]);
-                }
-                Command::Fill { memory, offset, bytes, word } => {
-                    device.cmd_fill_buffer(to, buffer(memory), offset, bytes, word);
-                }
-            }
-        }
+        let streams = (0..(context.queues.len() - 1).max(1)).map(|queue| Timeline::new(&context, queue));
+        Ok(Self { heap: Arc::new(Heap::new(&context)?), streams: streams.collect::<Result<_>>()?, context })
     }
 }
 
 impl Device for VulkanDevice {
+    fn streams(&self) -> usize {
+        self.streams.len()
+    }
+
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
         Ok(Arc::new(Buffer::new(&self.heap, bytes, placement)?))
     }
@@ -68,17 +57,36 @@ impl Device for VulkanDevice {
         unsafe { pipeline::load(&self.context, code) }
     }
 
-    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence> {
-        // SAFETY: the caller vouches for the commands, and the timeline passes a buffer that is recording.
-        unsafe { self.timeline.submit(commands, |to, command| self.record(to, command)) }
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
+        let is_timed = submission.is_timed && self.context.timestamp_bits > 0;
+        let timer = is_timed.then(|| Timestamps::new(&self.context)).transpose()?;
+        let waits = self.streams.iter().zip(submission.after).enumerate();
+        let waits = waits.filter(|&(index, (_, fence))| index != submission.stream && fence > 0).map(|(_, wait)| wait);
+        // SAFETY: the caller vouches for the commands.
+        let fence = unsafe {
+            self.streams[submission.stream].submit(waits, |to| {
+                timer.iter().for_each(|timer| timer.write(to, 0));
+                submission.commands.iter().try_for_each(|command| to.command(command))?;
+                timer.iter().for_each(|timer| timer.write(to, 1));
+                Ok(())
+            })
+        }?;
+        Ok(Submitted { fence, timer: timer.map(|timer| Box::new(timer) as _) })
     }
 
-    fn completed(&self) -> Result<Fence> {
-        self.timeline.completed()
+    fn completed(&self, stream: usize) -> Result<Fence> {
+        self.streams[stream].completed()
     }
 
-    fn wait(&self, fence: Fence) -> Result<()> {
-        self.timeline.wait(fence)
+    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+        self.streams[stream].wait(fence)
+    }
+}
+
+impl Drop for VulkanDevice {
+    /// One stream may be waiting on another's semaphore.
+    fn drop(&mut self) {
+        self.streams.iter().for_each(Timeline::finish);
     }
 }
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use ash::vk;
 
+use super::commands::Writer;
 use super::context::Context;
+use super::descriptors::SetLayouts;
 use super::failed;
 use crate::{Code, Dispatch, Error, GroupShape, Kernel, Loaded, Result};
 
@@ -14,6 +16,7 @@ const CACHE_HEADER_BYTES: usize = 32;
 
 pub(super) struct Pipeline {
     context: Arc<Context>,
+    sets: SetLayouts,
     layout: vk::PipelineLayout,
     handle: vk::Pipeline,
 }
@@ -42,13 +45,20 @@ impl Pipeline {
 
         let arguments = vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE);
         let arguments = (code.argument_bytes != 0).then_some(arguments.size(code.argument_bytes));
-        let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(arguments.as_slice());
+        let sets = SetLayouts::new(context, code.foreign.map_or(&[], |foreign| &foreign.descriptors))?;
+        let info = vk::PipelineLayoutCreateInfo::default()
+            .push_constant_ranges(arguments.as_slice())
+            .set_layouts(&sets.handles);
         // SAFETY: the argument block is within the device's limit.
         let layout = unsafe { device.create_pipeline_layout(&info, None) }.map_err(failed("vkCreatePipelineLayout"))?;
-        let mut pipeline = Self { context: context.clone(), layout, handle: vk::Pipeline::null() };
+        let mut pipeline = Self { context: context.clone(), sets, layout, handle: vk::Pipeline::null() };
 
         let constants = [x, y, z, dynamic_local_bytes].map(u32::to_ne_bytes);
-        let entries = [0, 1, 2, 3].map(|id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 });
+        let ids = code.foreign.map_or(&[Some(0), Some(1), Some(2), Some(3)][..], |foreign| &foreign.group_size_ids);
+        let entry_of = |(index, id): (u32, &Option<u32>)| {
+            Some(vk::SpecializationMapEntry { constant_id: (*id)?, offset: 4 * index, size: 4 })
+        };
+        let entries: Vec<_> = (0..).zip(ids).filter_map(entry_of).collect();
         let shape = vk::SpecializationInfo::default().map_entries(&entries).data(constants.as_flattened());
         // SAFETY: the code is valid, and a pipeline does not need the module that it was made from.
         let created = unsafe {
@@ -70,18 +80,19 @@ impl Pipeline {
     }
 
     /// # Safety
-    /// `to` is recording, and the dispatch is valid for this pipeline.
-    pub unsafe fn record(&self, to: vk::CommandBuffer, dispatch: &Dispatch<'_>) {
-        let device = &self.context.device;
-        let [x, y, z] = dispatch.groups;
+    /// The dispatch is valid for this pipeline.
+    pub unsafe fn record(&self, to: &mut Writer<'_>, dispatch: &Dispatch) -> Result<()> {
+        let (device, buffer, [x, y, z]) = (&self.context.device, to.buffer, dispatch.groups);
         // SAFETY: the caller vouches for all of it.
         unsafe {
-            device.cmd_bind_pipeline(to, vk::PipelineBindPoint::COMPUTE, self.handle);
+            device.cmd_bind_pipeline(buffer, vk::PipelineBindPoint::COMPUTE, self.handle);
+            self.sets.bind(to, self.layout, &dispatch.bindings)?;
             if !dispatch.arguments.is_empty() {
-                device.cmd_push_constants(to, self.layout, vk::ShaderStageFlags::COMPUTE, 0, dispatch.arguments);
+                device.cmd_push_constants(buffer, self.layout, vk::ShaderStageFlags::COMPUTE, 0, &dispatch.arguments);
             }
-            device.cmd_dispatch(to, x, y, z);
+            device.cmd_dispatch(buffer, x, y, z);
         }
+        Ok(())
     }
 }
 

@@ -3,15 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
+use ash::vk;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
+use super::commands::{Kept, Writer};
 use super::context::Context;
 use super::failed;
-use crate::{Fence, Result};
+use crate::{Fence, MAX_STREAMS, Result};
 
 pub(super) struct Timeline {
     context: Arc<Context>,
+    queue: usize,
     semaphore: vk::Semaphore,
     recorder: Mutex<Recorder>,
 }
@@ -22,16 +25,16 @@ struct Recorder {
     pool: vk::CommandPool,
     submitted: Fence,
     /// Each with the fence after which it can be used again, oldest first.
-    buffers: VecDeque<(Fence, vk::CommandBuffer)>,
+    buffers: VecDeque<(Fence, vk::CommandBuffer, Kept)>,
 }
 
 impl Timeline {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, queue: usize) -> Result<Self> {
         let mut counting = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut counting);
         // SAFETY: the device has timeline semaphores enabled.
         let semaphore = unsafe { context.device.create_semaphore(&info, None) }.map_err(failed("vkCreateSemaphore"))?;
-        let mut timeline = Self { context: context.clone(), semaphore, recorder: Mutex::default() };
+        let mut timeline = Self { context: context.clone(), queue, semaphore, recorder: Mutex::default() };
         let info = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::TRANSIENT | vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
             .queue_family_index(context.queue_family);
@@ -41,52 +44,55 @@ impl Timeline {
         Ok(timeline)
     }
 
-    /// Submits one command for each item, with the barriers that order it after all earlier ones and before the host.
+    /// Submits what `write` writes, to run after some fences of other timelines.
     ///
     /// # Safety
-    /// `record` adds a valid dispatch or transfer, whose objects live until the fence completes.
-    pub unsafe fn submit<T>(&self, items: &[T], record: impl Fn(vk::CommandBuffer, &T)) -> Result<Fence> {
+    /// `write` adds valid commands, whose objects live until the fence completes.
+    pub unsafe fn submit<'a>(
+        &self,
+        after: impl Iterator<Item = (&'a Self, Fence)>,
+        write: impl FnOnce(&mut Writer<'_>) -> Result<()>,
+    ) -> Result<Fence> {
         let device = &self.context.device;
         let mut recorder = self.recorder.lock();
         let buffer = self.idle_buffer(&mut recorder)?;
         let fence = recorder.submitted + 1;
 
-        let stages = Stage::COMPUTE_SHADER | Stage::TRANSFER;
-        let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
-        let barrier = |before: Stage, access: Access| {
-            let memory = [vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(access)];
-            // SAFETY: only called while the buffer records.
-            unsafe { device.cmd_pipeline_barrier(buffer, stages, before, Default::default(), &memory, &[], &[]) }
-        };
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is not pending, and its pool is locked. Beginning resets it.
         unsafe { device.begin_command_buffer(buffer, &begin) }.map_err(failed("vkBeginCommandBuffer"))?;
-        for item in items {
-            // The first barrier reaches back into earlier submissions, since they went to the same queue.
-            barrier(stages, writes | Access::SHADER_READ | Access::TRANSFER_READ);
-            record(buffer, item);
-        }
-        // Waiting for the semaphore does not by itself make writes visible to the host.
-        barrier(Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
+        let mut writer = Writer { context: &self.context, buffer, kept: &mut recorder.buffers[0].2 };
+        writer.kept.clear();
+        let written = write(&mut writer);
+        writer.show_to_host();
         // SAFETY: the buffer records.
         unsafe { device.end_command_buffer(buffer) }.map_err(failed("vkEndCommandBuffer"))?;
+        written?;
 
         let (buffers, semaphores, values) = ([buffer], [self.semaphore], [fence]);
-        let mut signal = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
-        let submit =
-            vk::SubmitInfo::default().command_buffers(&buffers).signal_semaphores(&semaphores).push_next(&mut signal);
-        let queue = self.context.queue.lock();
+        let (awaited, awaited_values): (SmallVec<[_; MAX_STREAMS]>, SmallVec<[_; MAX_STREAMS]>) =
+            after.map(|(other, fence)| (other.semaphore, fence)).unzip();
+        let mut counts = vk::TimelineSemaphoreSubmitInfo::default()
+            .signal_semaphore_values(&values)
+            .wait_semaphore_values(&awaited_values);
+        let submit = vk::SubmitInfo::default()
+            .command_buffers(&buffers)
+            .signal_semaphores(&semaphores)
+            .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS; MAX_STREAMS])
+            .wait_semaphores(&awaited)
+            .push_next(&mut counts);
+        let queue = self.context.queues[self.queue].lock();
         // SAFETY: the queue is locked, the value is above all earlier ones, and the caller vouches for the commands.
         unsafe { device.queue_submit(*queue, &[submit], vk::Fence::null()) }.map_err(failed("vkQueueSubmit"))?;
         recorder.submitted = fence;
-        recorder.buffers.pop_front();
-        recorder.buffers.push_back((fence, buffer));
+        recorder.buffers[0].0 = fence;
+        recorder.buffers.rotate_left(1);
         Ok(fence)
     }
 
     /// Sees to it that the first of the buffers is idle, and returns it.
     fn idle_buffer(&self, recorder: &mut Recorder) -> Result<vk::CommandBuffer> {
-        if let Some(&(fence, buffer)) = recorder.buffers.front()
+        if let Some(&(fence, buffer, _)) = recorder.buffers.front()
             && fence <= self.completed()?
         {
             return Ok(buffer);
@@ -95,8 +101,13 @@ impl Timeline {
         // SAFETY: the pool is locked.
         let buffers = unsafe { self.context.device.allocate_command_buffers(&info) };
         let buffer = buffers.map_err(failed("vkAllocateCommandBuffers"))?[0];
-        recorder.buffers.push_front((0, buffer));
+        recorder.buffers.push_front((0, buffer, Kept::new()));
         Ok(buffer)
+    }
+
+    /// A wait fails when the device is lost, and then nothing is pending either.
+    pub fn finish(&self) {
+        _ = self.wait(self.recorder.lock().submitted);
     }
 
     pub fn completed(&self) -> Result<Fence> {
@@ -120,9 +131,8 @@ impl Timeline {
 
 impl Drop for Timeline {
     fn drop(&mut self) {
-        let &mut Recorder { pool, submitted, .. } = self.recorder.get_mut();
-        // A wait fails when the device is lost, and then nothing is pending either.
-        let _ = self.wait(submitted);
+        self.finish();
+        let pool = self.recorder.get_mut().pool;
         // SAFETY: no submission uses these any more. A null pool is allowed.
         unsafe {
             self.context.device.destroy_command_pool(pool, None);

@@ -17,8 +17,13 @@ const USUAL_COMPUTE_UNITS: u32 = 16;
 /// A `double` reaches memory through its bits.
 const F64: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
 
+enum Origin {
+    Adapter(wgpu::Adapter),
+    Borrowed(wgpu::Device, wgpu::Queue),
+}
+
 struct WgpuAdapter {
-    handle: wgpu::Adapter,
+    origin: Origin,
     limits: wgpu::Limits,
     info: DeviceInfo,
 }
@@ -43,12 +48,21 @@ pub(crate) fn discover() -> Result<Discovery> {
     })
 }
 
+/// A device that the program has opened itself.
+pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapter> {
+    let origin = Origin::Borrowed(device.clone(), queue.clone());
+    Box::new(WgpuAdapter::described(origin, device.adapter_info(), device.limits(), device.features()))
+}
+
 impl WgpuAdapter {
     fn new(handle: wgpu::Adapter) -> Self {
         // For testing what the weakest adapters give; no part of the interface.
         let is_plain = std::env::var_os("PETRARY_TEST_WEBGPU_LIMITS").is_some();
-        let limits = if is_plain { wgpu::Limits::default() } else { handle.limits() };
-        let about = handle.get_info();
+        let (limits, features) = if is_plain { Default::default() } else { (handle.limits(), handle.features()) };
+        Self::described(Origin::Adapter(handle.clone()), handle.get_info(), limits, features)
+    }
+
+    fn described(origin: Origin, about: wgpu::AdapterInfo, limits: wgpu::Limits, features: Features) -> Self {
         let buffer_bytes = limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(MOST_BUFFER_BYTES);
         let mesa = about.driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse().ok());
         let lavapipe = about.driver == "llvmpipe";
@@ -78,13 +92,13 @@ impl WgpuAdapter {
                 groups: [limits.max_compute_workgroups_per_dimension; 3],
                 compute_units: USUAL_COMPUTE_UNITS,
             },
-            f64: !is_plain && handle.features().contains(F64),
+            f64: features.contains(F64),
             global_atomics64: false,
             local_atomics64: false,
             loads_per_shape: true,
             warning: old_lavapipe.then(lavapipe::warning),
         };
-        Self { handle, limits, info }
+        Self { origin, limits, info }
     }
 }
 
@@ -94,11 +108,19 @@ impl Adapter for WgpuAdapter {
     }
 
     fn open(&self) -> Result<Box<dyn Device>> {
-        let required_features = if self.info.f64 { F64 } else { Features::empty() };
+        let handle = match &self.origin {
+            Origin::Adapter(handle) => handle,
+            Origin::Borrowed(device, queue) => {
+                let context = Context::borrowed(device.clone(), queue.clone());
+                return Ok(Box::new(WgpuDevice { context, markers: Markers::new() }));
+            }
+        };
+        let f64 = if self.info.f64 { F64 } else { Features::empty() };
+        let required_features = f64 | handle.features() & Features::TIMESTAMP_QUERY;
         let wish =
             wgpu::DeviceDescriptor { required_features, required_limits: self.limits.clone(), ..Default::default() };
         let (device, queue) =
-            pollster::block_on(self.handle.request_device(&wish)).map_err(|error| Error::Failed(error.to_string()))?;
+            pollster::block_on(handle.request_device(&wish)).map_err(|error| Error::Failed(error.to_string()))?;
         Ok(Box::new(WgpuDevice { context: Context::new(device, queue), markers: Markers::new() }))
     }
 }

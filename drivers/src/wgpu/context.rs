@@ -32,6 +32,11 @@ impl Context {
         Arc::new(Self { device, queue, lost })
     }
 
+    /// For a device whose handlers are its owner's.
+    pub fn borrowed(device: wgpu::Device, queue: wgpu::Queue) -> Arc<Self> {
+        Arc::new(Self { device, queue, lost: Arc::default() })
+    }
+
     /// wgpu's calls return no errors; this collects those that `work` causes.
     pub fn checked<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Validation, ErrorFilter::Internal];

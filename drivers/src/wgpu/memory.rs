@@ -29,7 +29,11 @@ impl Buffer {
             return Err(Error::OutOfMemory(format!("a buffer of {bytes} bytes is beyond the limit of {limit}")));
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        Ok(Self { handle: create(context, bytes.max(1).next_multiple_of(4), usage)?, context: context.clone() })
+        Ok(Self::around(context, create(context, bytes.max(1).next_multiple_of(4), usage)?))
+    }
+
+    pub fn around(context: &Arc<Context>, handle: wgpu::Buffer) -> Self {
+        Self { handle, context: context.clone() }
     }
 
     /// Waits for all that has been submitted.

@@ -4,17 +4,20 @@ mod adapter;
 mod context;
 mod memory;
 mod pipeline;
+mod timer;
 
 use std::sync::Arc;
 
+pub use adapter::around_wgpu;
 pub(crate) use adapter::discover;
 use context::{Context, Submission};
 use memory::Buffer;
 use pipeline::Pipeline;
+use timer::Timestamps;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use crate::markers::Markers;
-use crate::{Code, Command, Device, Fence, Loaded, Memory, Placement, Result, own};
+use crate::{Code, Command, Device, Fence, Import, Loaded, Memory, Placement, Result, Submitted, own};
 
 pub(crate) const LAYERED_ON: Option<&str> =
     if cfg!(any(windows, target_vendor = "apple")) { None } else { Some("vulkan") };
@@ -25,6 +28,15 @@ struct WgpuDevice {
 }
 
 impl Device for WgpuDevice {
+    fn streams(&self) -> usize {
+        1
+    }
+
+    fn import(&self, memory: &Import) -> Option<Arc<dyn Memory>> {
+        let Import::Wgpu(handle) = memory else { return None };
+        Some(Arc::new(Buffer::around(&self.context, handle.clone())))
+    }
+
     /// Kernels cannot use memory that the host maps, so both placements are the device's.
     fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn Memory>> {
         Ok(Arc::new(Buffer::new(&self.context, bytes)?))
@@ -35,35 +47,45 @@ impl Device for WgpuDevice {
         Ok(Loaded { kernel: Arc::new(unsafe { Pipeline::new(&self.context, code) }?), binary: None })
     }
 
-    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<Fence> {
-        let context = &self.context;
-        self.markers.submit(|_| {
+    unsafe fn submit(&self, submission: &crate::Submission<'_>) -> Result<Submitted> {
+        let (context, mut timer) = (&self.context, None);
+        let fence = self.markers.submit(|_| {
             context.checked(|| {
                 let mut encoder = context.encoder();
-                commands.iter().try_for_each(|command| self.record(&mut encoder, command))?;
+                if submission.is_timed && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+                    timer.insert(Timestamps::new(context)).write(&mut encoder, 0);
+                }
+                submission.commands.iter().try_for_each(|command| self.record(&mut encoder, command))?;
+                timer.iter().for_each(|timer| timer.write(&mut encoder, 1));
                 Ok(Arc::new(context.submit(encoder)))
             })?
-        })
+        })?;
+        Ok(Submitted { fence, timer: timer.map(|timer| Box::new(timer) as _) })
     }
 
-    fn completed(&self) -> Result<Fence> {
+    fn completed(&self, _: usize) -> Result<Fence> {
         self.markers.completed()
     }
 
-    fn wait(&self, fence: Fence) -> Result<()> {
+    fn wait(&self, _: usize, fence: Fence) -> Result<()> {
         self.markers.wait(fence)
     }
 }
 
 impl WgpuDevice {
-    fn record(&self, encoder: &mut wgpu::CommandEncoder, command: &Command<'_>) -> Result<()> {
+    fn record(&self, encoder: &mut wgpu::CommandEncoder, command: &Command) -> Result<()> {
         let context = &self.context;
         match *command {
-            Command::Dispatch(ref dispatch) => own::<Pipeline>(dispatch.kernel).record(context, encoder, dispatch),
-            Command::Fill { memory, offset, bytes, word: 0 } => {
-                encoder.clear_buffer(&own::<Buffer>(memory).handle, offset, Some(bytes))
+            Command::Dispatch(_) | Command::Recorded { .. } => {
+                command
+                    .dispatches()
+                    .iter()
+                    .for_each(|dispatch| own::<Pipeline>(&*dispatch.kernel).record(context, encoder, dispatch));
             }
-            Command::Fill { memory, offset, bytes, word } => {
+            Command::Fill { ref memory, offset, bytes, word: 0 } => {
+                encoder.clear_buffer(&own::<Buffer>(&**memory).handle, offset, Some(bytes))
+            }
+            Command::Fill { ref memory, offset, bytes, word } => {
                 const MOST_BYTES: u64 = 1 << 20;
                 let contents = &word.to_le_bytes().repeat(bytes.min(MOST_BYTES) as usize / 4);
                 let usage = wgpu::BufferUsages::COPY_SRC;
@@ -72,14 +94,14 @@ impl WgpuDevice {
                     encoder.copy_buffer_to_buffer(
                         &pattern,
                         0,
-                        &own::<Buffer>(memory).handle,
+                        &own::<Buffer>(&**memory).handle,
                         offset + done,
                         (bytes - done).min(MOST_BYTES),
                     );
                 }
             }
-            Command::Copy { from, from_offset, to, to_offset, bytes } => {
-                let (from, to) = (own::<Buffer>(from), own::<Buffer>(to));
+            Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
+                let (from, to) = (own::<Buffer>(&**from), own::<Buffer>(&**to));
                 if (from_offset | to_offset | bytes) % 4 == 0 && from.handle != to.handle {
                     encoder.copy_buffer_to_buffer(&from.handle, from_offset, &to.handle, to_offset, bytes);
                     return Ok(());

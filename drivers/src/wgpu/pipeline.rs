@@ -53,14 +53,15 @@ impl Pipeline {
         })
     }
 
-    pub fn record(&self, context: &Context, encoder: &mut wgpu::CommandEncoder, dispatch: &Dispatch<'_>) {
-        let mut contents = [&[0; ROW_BYTES], dispatch.arguments].concat();
+    pub fn record(&self, context: &Context, encoder: &mut wgpu::CommandEncoder, dispatch: &Dispatch) {
+        let mut contents = [&[0; ROW_BYTES], &dispatch.arguments[..]].concat();
         contents.resize(contents.len().next_multiple_of(ROW_BYTES), 0);
         let usage = wgpu::BufferUsages::UNIFORM;
         let arguments =
             context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &contents, usage });
-        let buffers =
-            [&arguments].into_iter().chain(dispatch.bindings.iter().map(|&memory| &own::<Buffer>(memory).handle));
+        let buffers = [&arguments]
+            .into_iter()
+            .chain(dispatch.bindings.iter().map(|binding| &own::<Buffer>(&*binding.memory).handle));
         let entry =
             |(binding, buffer): (u32, _)| BindGroupEntry { binding, resource: wgpu::Buffer::as_entire_binding(buffer) };
         let entries = &Vec::from_iter((0..).zip(buffers).map(entry));

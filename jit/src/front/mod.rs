@@ -1,3 +1,4 @@
 //! Front ends: source text in, IR out.
 
+pub mod foreign;
 pub mod opencl;

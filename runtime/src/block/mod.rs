@@ -106,7 +106,7 @@ impl<'a> Block<'a> {
             let (block, range) = (self.spec, range.size);
             return Err(Error::invalid(format!("{block} is for a {indices}-D range, and {range} is {dimensions}-D")));
         }
-        device.loader().block((self.id, self.captures.constants.clone()), || {
+        device.blocks().block((self.id, self.captures.constants.clone()), || {
             let write = |cx: &Context| {
                 (self.write)(cx, self.captures.declare(cx.at(self.spec.file, self.spec.line, 1), self.spec.captures));
             };

@@ -22,11 +22,12 @@ pub(super) struct Found {
     pub id: String,
     pub adapter: Box<dyn Adapter>,
     pub target: petrary_jit::target::Target,
+    pub is_borrowed: bool,
     shared: Mutex<Weak<Shared>>,
 }
 
 struct Findings {
-    devices: Vec<Found>,
+    devices: Vec<Arc<Found>>,
     notes: Vec<String>,
     /// Whether the driver has seen a device that it cannot use.
     has_refused: bool,
@@ -45,21 +46,23 @@ fn findings(driver: usize) -> &'static Findings {
         if adapters.is_empty() && notes.is_empty() {
             notes.push("the driver lists no device".into());
         }
-        let found = |(index, adapter): (usize, Box<dyn Adapter>)| Found {
-            id: if name == "cpu" { name.into() } else { format!("{name}:{index}") },
-            target: target::of_device(adapter.info()),
-            adapter,
-            shared: Mutex::default(),
+        let found = |(index, adapter)| {
+            Found::new(if name == "cpu" { name.into() } else { format!("{name}:{index}") }, adapter, false)
         };
         Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes, has_refused }
     })
 }
 
 impl Found {
-    fn device(&'static self) -> Device {
+    pub fn new(id: String, adapter: Box<dyn Adapter>, is_borrowed: bool) -> Arc<Self> {
+        Arc::new(Self { id, target: target::of_device(adapter.info()), adapter, is_borrowed, shared: Mutex::default() })
+    }
+
+    pub fn device(self: &Arc<Self>) -> Device {
         let mut weak = self.shared.lock();
         Device(weak.upgrade().unwrap_or_else(|| {
-            let shared = Arc::new(Shared { found: self, stream: OnceLock::new(), loader: Default::default() });
+            let shared =
+                Arc::new(Shared { found: self.clone(), scheduler: OnceLock::new(), blocks: Default::default() });
             *weak = Arc::downgrade(&shared);
             shared
         }))
@@ -78,7 +81,7 @@ impl Found {
 }
 
 /// Leaves a driver unloaded if it could only find again what a better one has.
-fn candidates() -> impl Iterator<Item = &'static Found> {
+fn candidates() -> impl Iterator<Item = &'static Arc<Found>> {
     let adds_any = |&driver: &usize| {
         let base = DRIVERS.iter().position(|base| Some(base.name) == DRIVERS[driver].layered_on);
         base.is_none_or(|base| findings(base).has_refused)
@@ -124,7 +127,7 @@ pub fn best() -> Result<Device> {
     }
     let ranked =
         (0..RANKS).flat_map(|wanted| candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
-    ranked.map(Found::device).find(|device| device.stream().is_ok()).ok_or_else(|| Error::NoDevice {
+    ranked.map(Found::device).find(|device| device.engine().is_ok()).ok_or_else(|| Error::NoDevice {
         message: "no GPU was found, and this build has no `cpu` device that works here".into(),
     })
 }

@@ -14,9 +14,9 @@ pub use target::Target;
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::plain::Plain;
-use crate::program::{Loader, Program, Source};
+use crate::program::{Blocks, Program, Source};
 use crate::queue::Queue;
-use crate::scheduler::Stream;
+use crate::scheduler::{Engine, Scheduler};
 
 /// A GPU or a processor that runs kernels. All handles with one id are the same device.
 ///
@@ -25,9 +25,9 @@ use crate::scheduler::Stream;
 pub struct Device(Arc<Shared>);
 
 struct Shared {
-    found: &'static Found,
-    stream: OnceLock<Result<Stream>>,
-    loader: Loader,
+    found: Arc<Found>,
+    scheduler: OnceLock<Result<Scheduler>>,
+    blocks: Blocks,
 }
 
 /// What sort of hardware a device is.
@@ -77,7 +77,7 @@ impl Device {
     /// driver's library is loaded.
     pub fn open(id: &str) -> Result<Self> {
         let device = discovery::by_id(id)?;
-        device.stream()?;
+        device.engine()?;
         Ok(device)
     }
 
@@ -158,13 +158,24 @@ impl Device {
         &self.0.found.target
     }
 
-    pub(crate) fn stream(&self) -> Result<&Stream> {
-        let found = self.0.found;
-        self.0.stream.get_or_init(|| Stream::open(&found.id, &*found.adapter)).as_ref().map_err(Clone::clone)
+    pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
+        let Found { id, adapter, is_borrowed, .. } = &*self.0.found;
+        let open = || Engine::open(id, &**adapter, *is_borrowed).map(Scheduler::new);
+        self.0.scheduler.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
-    pub(crate) fn loader(&self) -> &Loader {
-        &self.0.loader
+    pub(crate) fn engine(&self) -> Result<&Arc<Engine>> {
+        Ok(&self.scheduler()?.engine)
+    }
+
+    pub(crate) fn blocks(&self) -> &Blocks {
+        &self.0.blocks
+    }
+
+    /// For a device that the program has opened through another library.
+    #[cfg(feature = "wgpu")]
+    pub(crate) fn borrowed(driver: &str, adapter: Box<dyn petrary_drivers::Adapter>) -> Self {
+        Found::new(format!("{driver}:borrowed"), adapter, true).device()
     }
 }
 

@@ -1,14 +1,22 @@
 //! Arguments, and whether they suit their parameters.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+use petrary_drivers::Import;
+use petrary_jit::front::foreign::takes_buffers;
 use petrary_jit::ir::{Element, Number, Param, ParamKind, Signature};
 use smallvec::SmallVec;
 
 use crate::buffer::{Buffer, RawBuffer};
-use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::plain::{Plain, as_bytes};
+use crate::program::Built;
+use crate::scheduler::Engine;
+
+/// No Vulkan device asks more of where a descriptor starts.
+const DESCRIPTOR_ALIGN: u64 = 256;
 
 /// What [`Queue::launch`](crate::Queue::launch) can pass: a [`Buffer`], a [`Local`], or a [`Plain`] value. A `Vec` is one
 /// value too, for a vector or struct whose size is known only at run time.
@@ -18,6 +26,25 @@ use crate::plain::{Plain, as_bytes};
 pub trait Argument {
     #[doc(hidden)]
     fn pass(&self) -> Pass<'_>;
+
+    #[doc(hidden)]
+    fn parameter(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// The argument for the parameter of this name.
+#[derive(Clone, Copy)]
+pub struct Named<'a>(pub &'a str, pub &'a dyn Argument);
+
+impl Argument for Named<'_> {
+    fn pass(&self) -> Pass<'_> {
+        self.1.pass()
+    }
+
+    fn parameter(&self) -> Option<&str> {
+        Some(self.0)
+    }
 }
 
 /// The argument for a `local` pointer: room for some values in each group's local memory.
@@ -35,6 +62,7 @@ impl<T: Plain> Local<T> {
 }
 
 /// An argument, whatever its type.
+#[derive(Clone)]
 pub struct Pass<'a> {
     pub(crate) what: What<'a>,
     /// The type of its elements.
@@ -43,9 +71,17 @@ pub struct Pass<'a> {
     type_name: fn() -> &'static str,
 }
 
+#[derive(Clone)]
 pub(crate) enum What<'a> {
-    Buffer(&'a RawBuffer),
-    Local { bytes: u64 },
+    Buffer(Cow<'a, RawBuffer>),
+    #[cfg_attr(not(feature = "cust"), expect(dead_code))]
+    CudaMemory {
+        address: u64,
+        bytes: u64,
+    },
+    Local {
+        bytes: u64,
+    },
     Value(SmallVec<[u8; 16]>),
 }
 
@@ -54,6 +90,40 @@ pub(crate) type Passed<'a> = SmallVec<[Pass<'a>; 8]>;
 impl<'a> Pass<'a> {
     fn of<T: Plain>(what: What<'a>) -> Self {
         Self { what, number: T::NUMBER, size: size_of::<T>(), type_name: std::any::type_name::<T> }
+    }
+
+    pub(crate) fn to_owned(&self) -> Pass<'static> {
+        let what = match self.what.clone() {
+            What::Buffer(buffer) => What::Buffer(Cow::Owned(buffer.into_owned())),
+            What::CudaMemory { address, bytes } => What::CudaMemory { address, bytes },
+            What::Local { bytes } => What::Local { bytes },
+            What::Value(bytes) => What::Value(bytes),
+        };
+        Pass { what, number: self.number, size: self.size, type_name: self.type_name }
+    }
+
+    pub(crate) fn is_value(&self) -> bool {
+        matches!(self.what, What::Value(_))
+    }
+
+    #[cfg(feature = "cust")]
+    pub(crate) fn cuda_memory<T: Plain>(address: u64, len: usize) -> Self {
+        Self::of::<T>(What::CudaMemory { address, bytes: (len * size_of::<T>()) as u64 })
+    }
+
+    pub(crate) fn is_cuda_memory(&self) -> bool {
+        matches!(self.what, What::CudaMemory { .. })
+    }
+
+    /// With a buffer in place of another library's memory.
+    pub(crate) fn imported(&self, engine: &Arc<Engine>) -> Result<Self> {
+        let What::CudaMemory { address, bytes } = self.what else { return Ok(self.clone()) };
+        let allocation = match bytes {
+            0 => engine.allocate(0)?,
+            _ if let Some(memory) = engine.driver.import(&Import::CudaAddress(address)) => engine.holding(memory, 0),
+            _ => return Err(Error::invalid(format!("a `cust` buffer is not in the memory of {}", engine.id))),
+        };
+        Ok(Self { what: What::Buffer(Cow::Owned(RawBuffer::whole(allocation, bytes))), ..*self })
     }
 
     /// A scalar, from the low bits.
@@ -91,7 +161,7 @@ impl<T: Plain> Argument for Vec<T> {
 
 impl<T: Plain> Argument for Buffer<T> {
     fn pass(&self) -> Pass<'_> {
-        Pass::of::<T>(What::Buffer(&self.raw))
+        Pass::of::<T>(What::Buffer(Cow::Borrowed(&self.raw)))
     }
 }
 
@@ -114,8 +184,39 @@ impl<T: Plain> Argument for Local<T> {
     }
 }
 
-pub fn check(device: &Device, signature: &Signature, arguments: &[Pass<'_>]) -> Result<()> {
-    let (kernel, params) = (&signature.name, &signature.params);
+pub(crate) fn index_of(signature: &Signature, name: &str) -> Result<usize> {
+    signature.params.iter().position(|param| param.name == name).ok_or_else(|| {
+        let names: Vec<_> = signature.params.iter().map(|param| format!("`{}`", param.name)).collect();
+        Error::invalid(format!("kernel `{}` has no parameter `{name}`; it has {}", signature.name, names.join(", ")))
+    })
+}
+
+/// Puts the arguments that have names in their places.
+pub(crate) fn in_order<'a>(signature: &Signature, arguments: &[&'a dyn Argument]) -> Result<Passed<'a>> {
+    let (placed, named) =
+        arguments.split_at(arguments.iter().take_while(|argument| argument.parameter().is_none()).count());
+    let (placed, kernel) = (placed.iter().map(|&argument| argument.pass()), &signature.name);
+    if named.is_empty() {
+        return Ok(placed.collect());
+    }
+    let mut all: SmallVec<[_; 8]> = placed.map(Some).collect();
+    all.resize(all.len().max(signature.params.len()), None);
+    for &argument in named {
+        let name = argument
+            .parameter()
+            .ok_or_else(|| Error::invalid("arguments without a name must come before those with one"))?;
+        if all[index_of(signature, name)?].replace(argument.pass()).is_some() {
+            return Err(Error::invalid(format!("parameter `{name}` of kernel `{kernel}` got two arguments")));
+        }
+    }
+    let lack = |index: usize| {
+        Error::invalid(format!("kernel `{kernel}` got no argument for `{}`", signature.params[index].name))
+    };
+    all.into_iter().enumerate().map(|(index, argument)| argument.ok_or_else(|| lack(index))).collect()
+}
+
+pub fn check(built: &Built, arguments: &[Pass<'_>]) -> Result<()> {
+    let Signature { name: kernel, params, .. } = built.signature();
     if params.len() != arguments.len() {
         let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
         let lack = names.get(arguments.len()).map(|name| format!(": there is none for {name}")).unwrap_or_default();
@@ -125,21 +226,47 @@ pub fn check(device: &Device, signature: &Signature, arguments: &[Pass<'_>]) -> 
             "kernel `{kernel}` takes {wanted} argument{plural} ({names}), and got {given}{lack}"
         )));
     }
-    params.iter().zip(arguments).try_for_each(|(param, argument)| match mismatch(device, param, argument) {
-        None => Ok(()),
-        Some(given) => Err(Error::invalid(format!(
-            "parameter `{}` of kernel `{kernel}` is `{}`, and got {given}",
-            param.name, param.type_name
-        ))),
+    let descriptors = built.foreign().map(|interface| interface.descriptors.len());
+    let mismatch = |index: usize, param: &Param, argument: &Pass<'_>| match (descriptors, param.kind, &argument.what) {
+        (Some(count), _, What::Buffer(buffer))
+            if index < count && (buffer.range.start % DESCRIPTOR_ALIGN != 0 || buffer.range.is_empty()) =>
+        {
+            Some(format!(
+                "a buffer that is empty, or a part that does not start at a multiple of {DESCRIPTOR_ALIGN} bytes"
+            ))
+        }
+        (Some(_), kind @ ParamKind::Value(_), What::Buffer(_)) if takes_buffers(kind) => None,
+        // PTX has only unsigned parameters for C's `int` and its like.
+        (Some(0), ParamKind::Value(Element::Numbers(wanted, 1)), What::Value(bytes))
+            if argument.number.is_some_and(|given| same_bits(wanted, given)) && bytes.len() == argument.size =>
+        {
+            None
+        }
+        _ => mismatch(param, argument),
+    };
+    params.iter().zip(arguments).enumerate().try_for_each(|(index, (param, argument))| {
+        match mismatch(index, param, argument) {
+            None => Ok(()),
+            Some(given) => Err(Error::invalid(format!(
+                "parameter `{}` of kernel `{kernel}` is `{}`, and got {given}",
+                param.name, param.type_name
+            ))),
+        }
     })
 }
 
 /// What was given, unless it suits.
-fn mismatch(device: &Device, param: &Param, argument: &Pass<'_>) -> Option<String> {
+fn mismatch(param: &Param, argument: &Pass<'_>) -> Option<String> {
     let name = argument.type_name;
     match (param.kind, &argument.what) {
-        (ParamKind::Buffer(..), What::Buffer(buffer)) if buffer.device != *device => {
-            Some(format!("a buffer of {}, where the queue is of {}", buffer.device.id(), device.id()))
+        (ParamKind::Buffer(_, element), What::Buffer(buffer))
+            if buffer.range.start % u64::from(element.align()) != 0 =>
+        {
+            Some(format!(
+                "a part of a buffer from byte {} on, where it needs a multiple of {}",
+                buffer.range.start,
+                element.align()
+            ))
         }
         (ParamKind::Buffer(_, Element::Numbers(wanted, 3)), What::Buffer(_))
         | (ParamKind::Local(Element::Numbers(wanted, 3)), What::Local { .. })
@@ -151,7 +278,7 @@ fn mismatch(device: &Device, param: &Param, argument: &Pass<'_>) -> Option<Strin
         (ParamKind::Local(_), What::Local { bytes: 0 }) => Some("no local memory at all".into()),
         (ParamKind::Local(element), What::Local { .. }) if argument.size == 1 || points_to(element, argument) => None,
         (ParamKind::Value(element), What::Value(bytes)) if is_value(element, argument.number, bytes) => None,
-        (_, What::Buffer(_)) => Some(format!("a buffer of `{}`", name())),
+        (_, What::Buffer(_) | What::CudaMemory { .. }) => Some(format!("a buffer of `{}`", name())),
         (_, What::Local { .. }) => Some(format!("local memory for `{}`", name())),
         (ParamKind::Value(element), What::Value(bytes)) if bytes.len() as u64 != element.size() => {
             Some(format!("{} bytes of `{}`, where it takes {}", bytes.len(), name(), element.size()))

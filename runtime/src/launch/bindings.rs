@@ -1,35 +1,39 @@
-//! WGSL lets no two bindings share a buffer, and has few. So memories share a binding if they are one buffer, and those
-//! that find no binding are copied into one for the launch.
+//! WGSL lets no two bindings share a buffer, and has few. So memories share a binding if they are parts of one buffer,
+//! and those that find no binding are copied into one for the launch.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use petrary_drivers::{Command, Placement};
+use petrary_drivers::{Binding, Command};
 use petrary_jit::layout::{Layout, Memory};
 
+use super::Memories;
 use super::argument::{Pass, What};
-use crate::buffer::{RawBuffer, padded};
-use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::scheduler::Storage;
+use crate::scheduler::{Accesses, Engine, Mode, Storage};
 
 /// As buffers are aligned.
 const ALIGN: u64 = 128;
 
-fn buffer<'a>(memory: Memory, arguments: &[Pass<'a>]) -> Option<&'a RawBuffer> {
-    let Memory::Param(index) = memory else { return None };
-    if let What::Buffer(buffer) = arguments.get(index as usize)?.what { Some(buffer) } else { None }
-}
+type DeviceMemory = Arc<dyn petrary_drivers::Memory>;
 
 /// The binding of each of the layout's memories; empty if each keeps its own. Without arguments, all count as distinct.
-pub fn slots(device: &Device, layout: &Layout, arguments: &[Pass<'_>]) -> Vec<u32> {
-    let petrary_drivers::Format::Wgsl { bindings: limit, .. } = device.info().format else { return Vec::new() };
+pub fn slots(engine: &Engine, layout: &Layout, arguments: &[Pass<'_>]) -> Vec<u32> {
+    let petrary_drivers::Format::Wgsl { bindings: limit, .. } = engine.info.format else { return Vec::new() };
+    let storage = |memory: Memory| {
+        let Memory::Param(index) = memory else { return None };
+        if let What::Buffer(buffer) = &arguments.get(index as usize)?.what {
+            Some(Arc::as_ptr(&buffer.storage))
+        } else {
+            None
+        }
+    };
     let is_param = |memory: &Memory| matches!(memory, Memory::Param(_));
     let mut free =
         limit.saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32).max(1);
     let (mut slots, mut next) = (Vec::<u32>::new(), 0);
     for memory in &layout.bindings {
-        let own = buffer(*memory, arguments);
-        let is_same = |&other: &Memory| own.zip(buffer(other, arguments)).is_some_and(|(a, b)| std::ptr::eq(a, b));
+        let is_same = |&other: &Memory| storage(*memory).is_some_and(|own| storage(other) == Some(own));
         // Parameters stand together, so the last binding that was given out is a parameter's.
         slots.push(match layout.bindings[..slots.len()].iter().position(is_same) {
             Some(earlier) => slots[earlier],
@@ -45,55 +49,75 @@ pub fn slots(device: &Device, layout: &Layout, arguments: &[Pass<'_>]) -> Vec<u3
 }
 
 /// The memory of a binding that several buffers share.
-pub struct Shared<'a> {
-    pub storage: Arc<Storage>,
-    /// Each with its offset, and whether it is written.
-    parts: Vec<(&'a RawBuffer, u64, bool)>,
+pub struct Shared {
+    memory: DeviceMemory,
+    parts: Vec<Part>,
 }
 
-impl<'a> Shared<'a> {
-    pub fn of(device: &Device, layout: &Layout, slots: &[u32], arguments: &[Pass<'a>]) -> Result<Option<Self>> {
-        let bound = || {
-            layout
-                .bindings
-                .iter()
-                .zip(slots)
-                .filter_map(|(&memory, &slot)| Some((memory, slot, buffer(memory, arguments)?)))
-        };
-        let last = bound().map(|(_, slot, _)| slot).max();
-        let (mut parts, mut bytes) = (Vec::<(&RawBuffer, u64, bool)>::new(), 0u64);
-        for (memory, _, buffer) in bound().filter(|&(_, slot, _)| Some(slot) == last) {
-            let is_written = layout.uses.iter().any(|(used, usage)| *used == memory && usage.writes);
-            if let Some(part) = parts.iter_mut().find(|part| std::ptr::eq(part.0, buffer)) {
-                part.2 |= is_written;
-            } else {
-                parts.push((buffer, bytes.next_multiple_of(ALIGN), is_written));
-                bytes = bytes.next_multiple_of(ALIGN) + padded(buffer.bytes);
+struct Part {
+    memory: DeviceMemory,
+    /// All that the launch has of that memory, out to where it is aligned.
+    range: Range<u64>,
+    offset: u64,
+    is_written: bool,
+}
+
+impl Shared {
+    /// Moves the memories of the last parameters' binding into one, if they are several.
+    pub fn of(
+        engine: &Arc<Engine>,
+        layout: &Layout,
+        slots: &[u32],
+        memories: &mut Memories,
+        accesses: &mut Accesses,
+    ) -> Result<Option<Self>> {
+        let params = || layout.bindings.iter().zip(slots).filter(|(memory, _)| matches!(memory, Memory::Param(_)));
+        let Some(last) = params().map(|(_, slot)| slot).max() else { return Ok(None) };
+        let is_in_last = |name: &Memory| params().any(|bound| bound == (name, last));
+        let mut parts = Vec::<Part>::new();
+        for (name, Binding { memory, range }) in memories.0.iter().filter(|(name, _)| is_in_last(name)) {
+            let is_written = layout.uses.iter().any(|(used, usage)| used == name && usage.writes);
+            let range = range.start / ALIGN * ALIGN..range.end.max(1).next_multiple_of(4);
+            match parts.iter_mut().find(|part| Arc::ptr_eq(&part.memory, memory)) {
+                Some(part) => {
+                    part.range = part.range.start.min(range.start)..part.range.end.max(range.end);
+                    part.is_written |= is_written;
+                }
+                None => parts.push(Part { memory: memory.clone(), range, offset: 0, is_written }),
             }
         }
-        let limit = device.limits().buffer_bytes;
-        match parts.len() {
-            0 | 1 => Ok(None),
-            count if bytes > limit => Err(Error::invalid(format!(
-                "{} has too few bindings for this kernel, and its last {count} buffers, of {bytes} bytes, do not fit one of {limit}",
-                device.id()
-            ))),
-            _ => Ok(Some(Self { storage: Storage::new(device.stream()?.allocate(bytes, Placement::Device)?), parts })),
+        if parts.len() < 2 {
+            return Ok(None);
         }
-    }
-
-    /// Where a memory lies within it, if it does.
-    pub fn offset(&self, memory: Memory, arguments: &[Pass<'_>]) -> Option<u64> {
-        let buffer = buffer(memory, arguments)?;
-        self.parts.iter().find(|part| std::ptr::eq(part.0, buffer)).map(|part| part.1)
+        let bytes = parts.iter_mut().fold(0, |end: u64, part| {
+            part.offset = end.next_multiple_of(ALIGN);
+            part.offset + part.range.end - part.range.start
+        });
+        let (count, limit) = (parts.len(), engine.info.limits.allocation_bytes);
+        if bytes > limit {
+            return Err(Error::invalid(format!(
+                "{} has too few bindings for this kernel, and its last {count} buffers, of {bytes} bytes, do not fit one of {limit}",
+                engine.id
+            )));
+        }
+        let storage = Storage::new(engine.allocate(bytes)?, bytes, false);
+        let memory = accesses.add(engine, &storage, 0..bytes, Mode::Update)?.memory.clone();
+        for (_, binding) in memories.0.iter_mut().filter(|(name, _)| is_in_last(name)) {
+            let Some(part) = parts.iter().find(|part| Arc::ptr_eq(&part.memory, &binding.memory)) else { continue };
+            let moved = |at: u64| at - part.range.start + part.offset;
+            *binding = Binding { memory: memory.clone(), range: moved(binding.range.start)..moved(binding.range.end) };
+        }
+        Ok(Some(Self { memory, parts }))
     }
 
     /// The commands before a launch, or those after it.
-    pub fn copies(&self, back: bool) -> impl Iterator<Item = Command<'_>> {
-        self.parts.iter().filter(move |part| !back || part.2).map(move |&(buffer, offset, _)| {
-            let ends = [(&*buffer.storage.memory, 0), (&*self.storage.memory, offset)];
-            let ((from, from_offset), (to, to_offset)) = (ends[usize::from(back)], ends[usize::from(!back)]);
-            Command::Copy { from, from_offset, to, to_offset, bytes: padded(buffer.bytes) }
+    pub fn copies(&self, back: bool) -> impl Iterator<Item = Command> {
+        let moves = move |part: &&Part| (!back || part.is_written) && !part.range.is_empty();
+        self.parts.iter().filter(moves).map(move |part| {
+            let mut ends = [(part.memory.clone(), part.range.start), (self.memory.clone(), part.offset)];
+            ends.swap(0, usize::from(back));
+            let [(from, from_offset), (to, to_offset)] = ends;
+            Command::Copy { from, from_offset, to, to_offset, bytes: part.range.end - part.range.start }
         })
     }
 }

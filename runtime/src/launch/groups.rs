@@ -5,6 +5,7 @@ use petrary_jit::ir::Signature;
 use petrary_jit::layout::Layout;
 
 use crate::error::{Error, Result};
+use crate::program::Built;
 use crate::range::{Extent, Range};
 
 /// A group size that fills any GPU, and that kernels are written to expect.
@@ -26,6 +27,20 @@ pub struct Grouping<'a> {
     pub layout: &'a Layout,
     /// The most work-items in a group of this kernel.
     pub max_items: u32,
+}
+
+/// Another compiler's SPIR-V states its group size, which a launch can change only where that is a specialisation.
+pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
+    let Some(declared) = kernel.foreign().and_then(|interface| interface.group_size) else { return Ok(range) };
+    let usual = Extent { sizes: declared.map(|(size, _)| size.into()), ..range.size };
+    let group = range.group.unwrap_or(usual);
+    if (0..3).any(|d| declared[d].1.is_none() && group.sizes[d] != usual.sizes[d]) {
+        let (name, usual) = (&kernel.signature().name, Extent { dimensions: 3, ..usual });
+        return Err(Error::invalid(format!(
+            "cannot launch kernel `{name}`: its code has groups of {usual}, and they are {group}"
+        )));
+    }
+    Ok(Range { group: Some(group), ..range })
 }
 
 impl Grouping<'_> {

@@ -9,20 +9,22 @@ mod unit;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use loader::Loader;
+pub(crate) use loader::{Blocks, Loader};
 pub use params::{NumberType, Param, ParamKind};
 use parking_lot::Mutex;
-use petrary_drivers::{GroupShape, Placement};
+use petrary_drivers::{Descriptor, Foreign, GroupShape};
+use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
 pub use source::{Compilation, Source};
 pub(crate) use unit::Outline;
 use unit::{Code, Unit};
 
+use crate::buffer::RawBuffer;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::launch;
-use crate::scheduler::Storage;
+use crate::scheduler::{Engine, Storage};
 
 /// A source that has been checked for a device. Its kernels share its program-scope variables.
 #[derive(Clone)]
@@ -41,8 +43,8 @@ pub struct Kernel {
 /// It does not hold its device, because a device holds those of its blocks.
 struct Instance {
     unit: Unit,
-    /// The memory of the program's variables, and where in it they start, once a launch has needed them.
-    data: Mutex<Option<(Arc<Storage>, u64)>>,
+    /// The program's variables, and the integer of a kernel's pointer to them, once a launch has needed them.
+    data: Mutex<Option<(RawBuffer, u64)>>,
 }
 
 /// A kernel with its code.
@@ -50,8 +52,8 @@ pub(crate) struct Built {
     instance: Arc<Instance>,
     index: usize,
     code: Arc<Code>,
-    /// On devices that load once for all shapes.
-    loaded: Option<Arc<dyn petrary_drivers::Kernel>>,
+    /// On devices that load once for all shapes: the kernel, and then its children.
+    loaded: Vec<Arc<dyn petrary_drivers::Kernel>>,
 }
 
 impl Program {
@@ -79,7 +81,7 @@ impl Program {
     pub fn warm(&self) -> Result<()> {
         self.instance.unit.all_kernels()?.try_for_each(|index| {
             let built = Built::new(&self.device, &self.instance, index)?;
-            launch::load_likely_form(&self.device, &built)
+            launch::load_likely_form(self.device.engine()?, &built)
         })
     }
 }
@@ -109,11 +111,14 @@ impl Built {
     }
 
     fn new(device: &Device, instance: &Arc<Instance>, index: usize) -> Result<Arc<Self>> {
-        let code = instance.unit.code(index)?;
-        let loaded = (!device.info().loads_per_shape)
-            .then(|| device.loader().load(device, &code, code.layout.bindings.len(), None))
-            .transpose()?;
-        Ok(Arc::new(Self { instance: instance.clone(), index, code, loaded }))
+        let (code, engine) = (instance.unit.code(index)?, device.engine()?);
+        let mut built = Self { instance: instance.clone(), index, code, loaded: Vec::new() };
+        if !engine.info.loads_per_shape {
+            let entries = std::iter::once(None).chain((0..built.layout().children.len()).map(Some));
+            let load = |child| built.load(engine, &built.code, child, built.layout().bindings.len(), None);
+            built.loaded = entries.map(load).collect::<Result<_>>()?;
+        }
+        Ok(Arc::new(built))
     }
 
     pub fn outline(&self) -> &Arc<Outline> {
@@ -128,46 +133,86 @@ impl Built {
         &self.code.layout
     }
 
-    pub fn max_group_items(&self, device: &Device) -> u32 {
-        let limit = device.info().limits.group_items;
-        self.loaded.as_ref().map_or(limit, |kernel| kernel.max_group_items().min(limit))
+    pub fn layout_of(&self, child: Option<usize>) -> &Layout {
+        self.code.layout_of(child)
+    }
+
+    pub fn foreign(&self) -> Option<&Interface> {
+        self.instance.unit.interfaces.get(self.index)
+    }
+
+    fn loaded_once(&self, child: Option<usize>) -> Option<&Arc<dyn petrary_drivers::Kernel>> {
+        self.loaded.get(child.map_or(0, |child| child + 1))
+    }
+
+    pub fn max_group_items(&self, engine: &Engine, child: Option<usize>) -> u32 {
+        let limit = engine.info.limits.group_items;
+        self.loaded_once(child).map_or(limit, |kernel| kernel.max_group_items().min(limit))
     }
 
     /// `slots` is empty, or says which memories share a binding.
     pub fn loaded(
         &self,
-        device: &Device,
+        engine: &Engine,
+        child: Option<usize>,
         shape: GroupShape,
         slots: &[u32],
     ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
-        let load = |code: &Code, bindings| device.loader().load(device, code, bindings, Some(shape));
-        match (&self.loaded, slots.iter().max()) {
+        match (self.loaded_once(child), slots.iter().max()) {
             (Some(loaded), _) => Ok(loaded.clone()),
-            (_, None) => load(&self.code, self.layout().bindings.len()),
-            (_, Some(&last)) => load(&*self.instance.unit.code_sharing(self.index, slots)?, last as usize + 1),
+            (_, None) => self.load(engine, &self.code, child, self.layout().bindings.len(), Some(shape)),
+            (_, Some(&last)) => self.load(
+                engine,
+                &*self.instance.unit.code_sharing(self.index, slots)?,
+                child,
+                last as usize + 1,
+                Some(shape),
+            ),
         }
     }
 
-    /// The memory of the program's variables, and where in it they start.
-    pub fn data(&self, device: &Device) -> Result<(Arc<Storage>, u64)> {
+    fn load(
+        &self,
+        engine: &Engine,
+        code: &Code,
+        child: Option<usize>,
+        bindings: usize,
+        shape: Option<GroupShape>,
+    ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+        let foreign = |Interface { layout, descriptors, group_size, .. }: &Interface| Foreign {
+            parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
+            descriptors: descriptors
+                .iter()
+                .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
+                .collect(),
+            group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
+        };
+        Loader::load(engine, code, child, bindings, shape, || self.foreign().map(foreign))
+    }
+
+    /// The program's variables, and the integer of a kernel's pointer to them.
+    pub fn data(&self, engine: &Arc<Engine>) -> Result<(RawBuffer, u64)> {
         let mut placed = self.instance.data.lock();
         if let Some(placed) = &*placed {
             return Ok(placed.clone());
         }
-        let (data, stream) = (&self.outline().data, device.stream()?);
-        let (bytes, limit) = (data.size + u64::from(data.align.next_multiple_of(4)), device.limits().buffer_bytes);
+        let data = &self.outline().data;
+        let (bytes, limit) =
+            (data.size + u64::from(data.align.next_multiple_of(4)), engine.info.limits.allocation_bytes);
         if bytes > limit {
-            let message = format!("the program's variables need {bytes} bytes, and {} allows {limit}", device.id());
+            let message = format!("the program's variables need {bytes} bytes, and {} allows {limit}", engine.id);
             return Err(Error::OutOfMemory { message });
         }
-        let storage = Storage::new(stream.allocate(bytes, Placement::Device)?);
-        let address = storage.data_integer();
+        let allocation = engine.allocate(bytes)?;
+        let address = allocation.memory.address().unwrap_or(1 << petrary_jit::layout::BINDING_SHIFT);
         let start = address.next_multiple_of(data.align.into()) - address;
-        let mut image = data.image(address + start);
-        image.splice(..0, std::iter::repeat_n(0, start as usize));
-        // SAFETY: the memory is new, and has room for the image after any start below its alignment.
-        unsafe { stream.write(&storage, &image) }?;
-        Ok(placed.insert((storage, start)).clone())
+        let image = data.image(address + start);
+        if !image.is_empty() {
+            // SAFETY: the memory is new, and has room for the image after any start below its alignment.
+            unsafe { allocation.memory.write(start, &image) }.map_err(|error| engine.error(error))?;
+        }
+        let buffer = RawBuffer { storage: Storage::new(allocation, bytes, false), range: start..bytes };
+        Ok(placed.insert((buffer, address + start)).clone())
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use petrary_jit::data::Data;
 use petrary_jit::diagnostic::{Diagnostic, Location};
+use petrary_jit::front::foreign::{self, Interface};
 use petrary_jit::front::opencl::{Translation, translate};
 use petrary_jit::ir::{self, Module, Op, Signature, Verified};
 use petrary_jit::layout::Layout;
@@ -40,8 +41,16 @@ pub struct Code {
     pub layout: Layout,
 }
 
+impl Code {
+    pub fn layout_of(&self, child: Option<usize>) -> &Layout {
+        child.map_or(&self.layout, |child| &self.layout.children[child].layout)
+    }
+}
+
 pub struct Unit {
     pub outline: Arc<Outline>,
+    /// For each kernel, if the source is another compiler's code.
+    pub interfaces: Vec<Interface>,
     name: String,
     target: Target,
     /// A block has none.
@@ -52,6 +61,9 @@ pub struct Unit {
 
 impl Unit {
     pub fn of_source(source: &Source, target: &Target) -> Result<Self> {
+        if let Some(interfaces) = foreign::read(&source.name, &source.text, target) {
+            return Self::of_foreign(source, target, interfaces.map_err(|error| Error::build(&[error]))?);
+        }
         let cache = Cache::get()?;
         let key = Key::of_entry("outline", &(&source.name, Key::of_bytes(&source.text), &source.options, target));
         if let Some((outline, _)) = cache.find::<Outline>(key)
@@ -62,13 +74,30 @@ impl Unit {
         Self::translated(source, target, |outline| cache.insert(key, outline))
     }
 
+    fn of_foreign(source: &Source, target: &Target, interfaces: Vec<Interface>) -> Result<Self> {
+        let empty = Outline::of(&Module::default(), Vec::new(), &[]).map_err(|error| Error::build(&[error]))?;
+        let signatures = interfaces.iter().map(|interface| interface.signature.clone()).collect();
+        let outline = Arc::new(Outline { fingerprint: Key::of_bytes(&source.text), signatures, ..empty });
+        Ok(Self { interfaces, ..Self::new(outline, source, Files::default(), target, OnceLock::new()) })
+    }
+
     pub fn uncached(source: &Source, target: &Target) -> Result<Self> {
+        if foreign::read(&source.name, &source.text, target).is_some() {
+            return Err(Error::invalid(format!("{} is compiled already", source.name)));
+        }
         Self::translated(source, target, Arc::new)
     }
 
     pub fn of_block(name: String, module: Module, target: &Target) -> Result<Self> {
         let outline = Arc::new(Outline::of(&module, Vec::new(), &[]).map_err(|error| Error::build(&[error]))?);
-        Ok(Self { outline, name, target: target.clone(), source: None, module: Ok(module).into() })
+        Ok(Self {
+            outline,
+            interfaces: Vec::new(),
+            name,
+            target: target.clone(),
+            source: None,
+            module: Ok(module).into(),
+        })
     }
 
     fn translated(source: &Source, target: &Target, keep: impl FnOnce(Outline) -> Arc<Outline>) -> Result<Self> {
@@ -86,7 +115,14 @@ impl Unit {
         module: OnceLock<Result<Module>>,
     ) -> Self {
         let name = source.name.clone();
-        Self { outline, name, target: target.clone(), source: Some((source.clone(), files)), module }
+        Self {
+            outline,
+            interfaces: Vec::new(),
+            name,
+            target: target.clone(),
+            source: Some((source.clone(), files)),
+            module,
+        }
     }
 
     pub fn kernel_index(&self, name: &str) -> Result<usize> {
@@ -120,6 +156,12 @@ impl Unit {
     fn code_for(&self, kernel: usize, target: &Target) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
         let key = Key::of_entry("code", &(self.outline.fingerprint, kernel, target));
+        if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
+            let is_text = matches!(target.format, Format::Ptx { .. });
+            let mut bytes = source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
+            while bytes.pop_if(|last| is_text && *last == 0).is_some() {}
+            return Ok(Arc::new(Code { key, bytes, layout: interface.layout.clone() }));
+        }
         let (code, origin) = match cache.find(key) {
             Some(found) => found,
             None if cache.is_required => {

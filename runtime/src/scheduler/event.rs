@@ -1,92 +1,118 @@
-//! How a command is getting on.
+//! What users see of a command.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
-use petrary_drivers::Fence;
-
+use super::node::{Failure, Node, Outcome};
+use super::task::{self, Tasks};
 use crate::device::Device;
 use crate::error::{Error, Result};
 
 /// A command that has been started. Dropping the event does not stop it.
+///
+/// It is also a future, which needs no particular executor, and gives what [`Event::wait`] would.
 #[derive(Clone)]
 pub struct Event {
-    pub(crate) device: Device,
-    pub(crate) progress: Arc<Progress>,
+    pub(crate) node: Arc<Node>,
+    /// Kept open.
+    device: Option<Device>,
+}
+
+/// When a command ran. Its duration is from the device's own clock, where that has one and the command is one
+/// submission; its start is the earliest that the host knows to have been possible.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each field's name says all")]
+pub struct Times {
+    pub started: Instant,
+    pub ended: Instant,
+}
+
+impl Times {
+    /// How long it ran.
+    pub fn duration(&self) -> Duration {
+        self.ended - self.started
+    }
 }
 
 impl Event {
+    pub(crate) fn new(device: &Device, node: Arc<Node>) -> Self {
+        Self { node, device: Some(device.clone()) }
+    }
+
     /// Waits for the command. Returns its error, or that of a command which it depends on.
     pub fn wait(&self) -> Result<()> {
-        self.device.stream()?.wait(self.progress.fence)?;
-        self.progress.outcome()
+        self.node.wait();
+        self.node.result()
     }
 
     /// Whether [`Event::wait`] would return at once.
     pub fn is_done(&self) -> bool {
-        let is_settled = || self.progress.failure.get().is_some();
-        is_settled() || self.device.stream().and_then(|stream| stream.poll()).is_err() || is_settled()
+        self.node.poll(None)
+    }
+
+    /// Waits for a command of a [timed](crate::Queue::timed) queue, and returns when it ran.
+    pub fn times(&self) -> Result<Times> {
+        self.wait()?;
+        self.node.times().ok_or_else(|| Error::invalid("the command was not timed; start it through `queue.timed()`"))
+    }
+}
+
+impl Future for Event {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        if self.node.poll(Some(cx.waker())) { Poll::Ready(self.node.result()) } else { Poll::Pending }
     }
 }
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Event({} on {})", self.progress.fence, self.device.id())
+        let state = if self.node.is_settled() { "done" } else { "pending" };
+        write!(f, "Event({state} on {})", self.device.as_ref().map_or("the host", Device::id))
     }
 }
 
-pub(crate) struct Progress {
-    pub(super) fence: Fence,
-    /// Set when the command has completed.
-    failure: OnceLock<Option<Arc<Failure>>>,
-}
+/// An event that the host completes, for commands to [wait for](crate::Queue::after). Dropping it instead cancels them.
+#[derive(Debug)]
+pub struct Signal(Event);
 
-/// Shared by the command that failed and all that depend on it.
-pub(super) struct Failure {
-    error: Error,
-    is_reported: AtomicBool,
-}
-
-impl Progress {
-    pub(super) fn new(fence: Fence) -> Arc<Self> {
-        Arc::new(Self { fence, failure: OnceLock::new() })
+impl Signal {
+    /// One that has not been given.
+    pub fn new() -> Self {
+        Self(Event { node: Node::signal(), device: None })
     }
 
-    /// Of a command that has nothing to do.
-    pub fn done() -> Arc<Self> {
-        Arc::new(Self { fence: 0, failure: OnceLock::from(None) })
+    /// What to wait for.
+    pub fn event(&self) -> &Event {
+        &self.0
     }
 
-    pub(super) fn settle(&self, failure: Option<Arc<Failure>>) {
-        _ = self.failure.set(failure);
+    /// Lets the commands that wait for it run.
+    pub fn complete(self) {
+        self.settle(None);
     }
 
-    pub(super) fn has_succeeded(&self) -> bool {
-        matches!(self.failure.get(), Some(None))
-    }
-
-    pub(super) fn failure(&self) -> Option<Arc<Failure>> {
-        self.failure.get().cloned().flatten()
-    }
-
-    /// For the user, once the command has completed.
-    pub(super) fn outcome(&self) -> Result<()> {
-        self.failure().map_or(Ok(()), |failure| Err(failure.report()))
+    fn settle(&self, error: Option<Error>) {
+        let mut released = Tasks::new();
+        self.0.node.settle(Outcome { failure: error.map(Failure::new), times: None }, &mut released);
+        task::advance(released);
     }
 }
 
-impl Failure {
-    pub fn new(error: Error) -> Arc<Self> {
-        Arc::new(Self { error, is_reported: AtomicBool::new(false) })
+impl Default for Signal {
+    fn default() -> Self {
+        Self::new()
     }
+}
 
-    pub fn is_reported(&self) -> bool {
-        self.is_reported.load(Relaxed)
-    }
-
-    pub fn report(&self) -> Error {
-        self.is_reported.store(true, Relaxed);
-        self.error.clone()
+impl Drop for Signal {
+    fn drop(&mut self) {
+        if !self.0.node.is_settled() {
+            self.settle(Some(Error::Cancelled { message: "a signal that the command waited for was dropped".into() }));
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use petrary_jit::print::{self, CAPACITY, OUTPUT_BYTES};
 
-use super::Piece;
+use super::scratch::Piece;
 use crate::plain::as_bytes_mut;
 use crate::program::Outline;
 

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use petrary_drivers::{Memory, Placement};
 use rustc_hash::FxHashMap;
 
-use super::Stream;
+use super::Engine;
 use crate::error::Result;
 
 /// Also the alignment of every piece.
@@ -26,16 +26,16 @@ pub struct Scratch(Mutex<FxHashMap<usize, Vec<Piece>>>);
 
 impl Scratch {
     /// A piece holds zeros at first, and later what it was given back with.
-    pub fn take(&self, stream: &Stream, bytes: usize) -> Result<Piece> {
+    pub fn take(&self, engine: &Engine, bytes: usize) -> Result<Piece> {
         let bytes = bytes.next_power_of_two().max(SMALLEST);
         if let Some(piece) = self.0.lock().get_mut(&bytes).and_then(Vec::pop) {
             return Ok(piece);
         }
         // Memory that is bound is one object to its driver, which the host may not touch while any kernel has it.
-        let chunk = if stream.binds_memory { bytes } else { bytes.max(CHUNK) };
-        let memory = stream.allocate(chunk as u64, Placement::Host)?;
+        let chunk = if engine.binds_memory { bytes } else { bytes.max(CHUNK) };
+        let memory = engine.allocate_anew(chunk as u64, Placement::Host)?;
         // SAFETY: the memory is new, and that large.
-        unsafe { memory.write(0, &vec![0; chunk]) }.map_err(|error| stream.error(error))?;
+        unsafe { memory.write(0, &vec![0; chunk]) }.map_err(|error| engine.error(error))?;
         let piece = |offset: usize| Piece { memory: memory.clone(), offset: offset as u64, bytes };
         self.0.lock().entry(bytes).or_default().extend((bytes..chunk).step_by(bytes).map(piece));
         Ok(piece(0))

@@ -1,13 +1,13 @@
 //! Kernel launches, and the limits on them.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::with_context;
-use crate::context::Handle;
+use crate::context::{Context, Handle};
 use crate::error::{Code, Result, require};
 use crate::machine::{self, Launch, Window, limits};
-use crate::ptx::Function;
+use crate::ptx::{Function, Module};
 
 fn check_shape(function: &Function, grid: [u32; 3], block: [u32; 3]) -> Result<()> {
     let within = |size: [u32; 3], limit: [u32; 3]| size.iter().zip(limit).all(|(size, max)| (1..=max).contains(size));
@@ -85,21 +85,44 @@ pub unsafe extern "C" fn cuLaunchKernel(
     pointers: *const *const c_void,
     extra: *const *const c_void,
 ) -> Code {
+    let shape = [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]];
+    // SAFETY: passed on to the caller.
     with_context(|context| {
-        let kernel = context.kernels.get(kernel)?;
-        let module = context.modules.get(kernel.module)?;
-        let function = &module.functions[kernel.function];
-        let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
-        check_shape(function, grid, block)?;
-        let (bytes, allowed) = (u64::from(dynamic_shared_bytes), kernel.max_dynamic_shared_bytes);
-        require!(bytes <= allowed, InvalidValue, "{bytes} bytes of dynamic shared memory exceed {allowed}");
-        // SAFETY: passed on to the caller.
-        let parameters = unsafe { read_parameters(function, pointers, extra) }?;
-        let launch = Launch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
-        let module = Arc::downgrade(module);
+        unsafe { prepare(context, kernel, shape, dynamic_shared_bytes, pointers, extra) }?.enqueue(context, stream)
+    })
+}
+
+/// A launch that has been checked, with a copy of its parameters.
+#[derive(Clone)]
+pub(super) struct Prepared(Weak<Module>, Launch);
+
+/// # Safety
+/// As for [`cuLaunchKernel`].
+pub(super) unsafe fn prepare(
+    context: &mut Context,
+    kernel: Handle,
+    [grid, block]: [[u32; 3]; 2],
+    dynamic_shared_bytes: u32,
+    pointers: *const *const c_void,
+    extra: *const *const c_void,
+) -> Result<Prepared> {
+    let kernel = context.kernels.get(kernel)?;
+    let module = context.modules.get(kernel.module)?;
+    let function = &module.functions[kernel.function];
+    check_shape(function, grid, block)?;
+    let (bytes, allowed) = (u64::from(dynamic_shared_bytes), kernel.max_dynamic_shared_bytes);
+    require!(bytes <= allowed, InvalidValue, "{bytes} bytes of dynamic shared memory exceed {allowed}");
+    // SAFETY: passed on to the caller.
+    let parameters = unsafe { read_parameters(function, pointers, extra) }?;
+    let launch = Launch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
+    Ok(Prepared(Arc::downgrade(module), launch))
+}
+
+impl Prepared {
+    pub(super) fn enqueue(self, context: &mut Context, stream: Handle) -> Result<()> {
         context.streams.enqueue(stream, move |heap| {
             let unloaded = || Code::LaunchFailed.because("the module was unloaded before its kernel ran");
-            machine::run(&*module.upgrade().ok_or_else(unloaded)?, launch, heap)
+            machine::run(&*self.0.upgrade().ok_or_else(unloaded)?, self.1, heap)
         })
-    })
+    }
 }

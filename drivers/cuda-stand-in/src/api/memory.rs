@@ -131,3 +131,13 @@ pub extern "C" fn cuMemsetD32Async(to: u64, word: u32, count: usize, stream: Han
         })
     })
 }
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuPointerGetAttribute(value: Out<'_, i32>, attribute: u32, address: u64) -> Code {
+    const DEVICE_ORDINAL: u32 = 9;
+    with_context(|context| {
+        require!(attribute == DEVICE_ORDINAL, InvalidValue, "unknown pointer attribute {attribute}");
+        check_device(&mut context.heap, address, 1)?;
+        give(value, 0)
+    })
+}

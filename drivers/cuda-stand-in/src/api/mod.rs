@@ -5,6 +5,7 @@
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
 mod device;
+mod graph;
 mod launch;
 mod memory;
 mod module;
@@ -14,7 +15,7 @@ use std::cell::{Cell, RefCell};
 
 use parking_lot::Mutex;
 
-pub use self::{device::*, launch::*, memory::*, module::*, stream::*};
+pub use self::{device::*, graph::*, launch::*, memory::*, module::*, stream::*};
 use crate::context::{Context, Handle};
 use crate::error::{Code, Result, require};
 

@@ -1,5 +1,8 @@
 //! Streams and events.
 
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
 use super::{Out, give, with_context};
 use crate::context::{Event, Handle};
 use crate::error::{Code, require};
@@ -36,10 +39,14 @@ pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventCreate(event: Out<'_, Handle>, flags: u32) -> Code {
+    const DISABLE_TIMING: u32 = 2;
     const BLOCKING_SYNC_AND_DISABLE_TIMING: u32 = 3;
     with_context(|context| {
         require!(flags & !BLOCKING_SYNC_AND_DISABLE_TIMING == 0, InvalidValue, "unknown event flags {flags:#x}");
-        give(event, context.events.insert(Event::default()))
+        give(
+            event,
+            context.events.insert(Event { time: (flags & DISABLE_TIMING == 0).then(Arc::default), ..Event::default() }),
+        )
     })
 }
 
@@ -51,7 +58,14 @@ pub extern "C" fn cuEventDestroy_v2(event: Handle) -> Code {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
     with_context(|context| {
-        *context.events.get(event)? = Event { recorded: Some(context.streams.end(stream)?), queried: false };
+        let time = context.events.get(event)?.time.as_ref().map(|_| Arc::<OnceLock<_>>::default());
+        if let Some(time) = time.clone() {
+            context.streams.enqueue(stream, move |_| {
+                time.get_or_init(Instant::now);
+                Ok(())
+            })?;
+        }
+        *context.events.get(event)? = Event { recorded: Some(context.streams.end(stream)?), queried: false, time };
         Ok(())
     })
 }
@@ -71,4 +85,16 @@ pub extern "C" fn cuEventQuery(event: Handle) -> Code {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventSynchronize(event: Handle) -> Code {
     with_context(|context| context.events.get(event)?.recorded.map_or(Ok(()), |point| context.reach(point)))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuEventElapsedTime(milliseconds: Out<'_, f32>, start: Handle, end: Handle) -> Code {
+    with_context(|context| {
+        let mut time = |event| {
+            let time = context.events.get(event)?.time.clone();
+            let time = time.ok_or_else(|| Code::InvalidHandle.because("the event keeps no time"))?;
+            time.get().copied().ok_or_else(|| Code::NotReady.because("the event has not completed"))
+        };
+        give(milliseconds, time(end)?.saturating_duration_since(time(start)?).as_secs_f32() * 1e3)
+    })
 }

@@ -29,6 +29,7 @@ pub mod limits {
     pub const CALL_DEPTH: usize = 1024;
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub entry: usize,
     pub grid: [u32; 3],

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use petrary_drivers::{Code, Command, DRIVERS, Device, Dispatch, GroupShape, Memory, Placement};
+use petrary_drivers::{Code, Command, DRIVERS, Device, Dispatch, GroupShape, Memory, Placement, Submission};
 use petrary_jit::data::Data;
 use petrary_jit::ir::verify;
 use petrary_jit::layout::{self, Layout, Source};
@@ -61,28 +61,22 @@ fn run(device: &dyn Device, case: &Case, compiled: &Compiled) -> petrary_drivers
     let buffers = case.buffers.iter().map(|bytes| allocate(bytes.len())).collect::<Result<Vec<_>, _>>()?;
     let (variables, mut results) = (allocate(data.size as usize)?, case.buffers.to_vec());
     let (entry, argument_bytes) = (&layout.entry[..], layout.argument_bytes);
-    let code = Code {
-        bytes: &compiled.code,
-        entry,
-        argument_bytes,
-        bindings: 0,
-        shape: None,
-        binary: None,
-        wants_binary: false,
-    };
+    let code = Code { bytes: &compiled.code, entry, argument_bytes, ..Code::default() };
     // SAFETY: the code was made for this machine, the interpreter has found the kernel to stay in range, and all memory
     // has the size of what is copied and lives until the wait has ended.
     unsafe {
         variables.write(0, &data.image(variables.address().unwrap()))?;
         buffers.iter().zip(&case.buffers).try_for_each(|(buffer, bytes)| buffer.write(0, bytes))?;
         let kernel = device.load(&code)?.kernel;
-        device.wait(device.submit(&[Command::Dispatch(Dispatch {
-            kernel: &*kernel,
+        let commands = &[Command::Dispatch(Dispatch {
+            kernel,
             groups: [0, 1, 2].map(|d| (case.global[d] / case.local[d]) as u32),
             shape: GroupShape { size: case.local.map(|size| size as u32), dynamic_local_bytes: 0 },
-            arguments: &arguments(case, layout, &buffers, &*variables),
-            bindings: &[],
-        })])?)?;
+            arguments: arguments(case, layout, &buffers, &*variables).into(),
+            bindings: Vec::new(),
+            is_independent: false,
+        })];
+        device.wait(0, device.submit(&Submission { commands, ..Submission::default() })?.fence)?;
         buffers.iter().zip(&mut results).try_for_each(|(buffer, bytes)| buffer.read(0, bytes))?;
     }
     Ok(results)

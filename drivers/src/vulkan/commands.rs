@@ -1,0 +1,82 @@
+//! Writes commands to a command buffer, with the barriers between them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
+
+use super::context::Context;
+use super::memory::Buffer;
+use super::pipeline::Pipeline;
+use super::recorded::Recorded;
+use crate::{Command, Dispatch, Memory, Result, own};
+
+const STAGES: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
+const WRITES: Access = Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
+
+/// What must live for as long as a command buffer may run.
+pub(super) type Kept = Vec<Arc<dyn Any + Send + Sync>>;
+
+/// A command buffer that is recording, and whose pool is locked.
+pub(super) struct Writer<'a> {
+    pub context: &'a Arc<Context>,
+    pub buffer: vk::CommandBuffer,
+    pub kept: &'a mut Kept,
+}
+
+impl Writer<'_> {
+    fn barrier(&self, before: Stage, access: Access) {
+        let memory = [vk::MemoryBarrier::default().src_access_mask(WRITES).dst_access_mask(access)];
+        // SAFETY: the buffer records.
+        unsafe {
+            self.context.device.cmd_pipeline_barrier(self.buffer, STAGES, before, Default::default(), &memory, &[], &[])
+        }
+    }
+
+    /// It reaches back into earlier submissions to the same queue.
+    pub fn wait_for_earlier(&self) {
+        self.barrier(STAGES, WRITES | Access::SHADER_READ | Access::UNIFORM_READ | Access::TRANSFER_READ);
+    }
+
+    /// Waiting for a semaphore does not by itself do this.
+    pub fn show_to_host(&self) {
+        self.barrier(Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
+    }
+
+    /// # Safety
+    /// As for [`crate::Device::submit`].
+    pub unsafe fn command(&mut self, command: &Command) -> Result<()> {
+        let (device, to) = (&self.context.device, self.buffer);
+        let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
+        // SAFETY: the caller vouches for the objects and the ranges.
+        unsafe {
+            match command {
+                Command::Dispatch(dispatch) => self.dispatch(dispatch)?,
+                &Command::Copy { ref from, from_offset, to: ref target, to_offset, bytes } => {
+                    let region = vk::BufferCopy { src_offset: from_offset, dst_offset: to_offset, size: bytes };
+                    self.wait_for_earlier();
+                    device.cmd_copy_buffer(to, buffer(from), buffer(target), &[region]);
+                }
+                &Command::Fill { ref memory, offset, bytes, word } => {
+                    self.wait_for_earlier();
+                    device.cmd_fill_buffer(to, buffer(memory), offset, bytes, word);
+                }
+                Command::Recorded { recording, dispatches } => {
+                    let context = self.context;
+                    recording.with(|| Recorded::new(context), |recorded| recorded.execute(self, dispatches))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`crate::Device::submit`].
+    pub unsafe fn dispatch(&mut self, dispatch: &Dispatch) -> Result<()> {
+        if !dispatch.is_independent {
+            self.wait_for_earlier();
+        }
+        // SAFETY: the caller's.
+        unsafe { own::<Pipeline>(&*dispatch.kernel).record(self, dispatch) }
+    }
+}

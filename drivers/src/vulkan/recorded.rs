@@ -1,0 +1,103 @@
+//! Recorded dispatches, as secondary command buffers. Arguments are part of those, so one that changes costs its part.
+
+use std::sync::Arc;
+
+use ash::vk;
+use parking_lot::Mutex;
+
+use super::commands::{Kept, Writer};
+use super::context::Context;
+use super::failed;
+use crate::{Dispatch, Result};
+
+const PART_DISPATCHES: usize = 32;
+
+pub(super) struct Recorded {
+    pool: Arc<Pool>,
+    parts: Vec<Arc<Part>>,
+    /// What the parts hold.
+    dispatches: Arc<[Dispatch]>,
+}
+
+struct Pool {
+    context: Arc<Context>,
+    handle: Mutex<vk::CommandPool>,
+}
+
+struct Part {
+    pool: Arc<Pool>,
+    buffer: vk::CommandBuffer,
+    kept: Kept,
+}
+
+impl Recorded {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let info = vk::CommandPoolCreateInfo::default().queue_family_index(context.queue_family);
+        // SAFETY: the family is that of the device's queues.
+        let handle =
+            unsafe { context.device.create_command_pool(&info, None) }.map_err(failed("vkCreateCommandPool"))?;
+        let pool = Arc::new(Pool { context: context.clone(), handle: Mutex::new(handle) });
+        Ok(Self { pool, parts: Vec::new(), dispatches: Arc::new([]) })
+    }
+
+    /// # Safety
+    /// As for [`crate::Device::submit`].
+    pub unsafe fn execute(&mut self, to: &mut Writer<'_>, dispatches: &Arc<[Dispatch]>) -> Result<()> {
+        if !Arc::ptr_eq(&self.dispatches, dispatches) {
+            let mut old = self.dispatches.chunks(PART_DISPATCHES).zip(&self.parts);
+            let part = |new: &[Dispatch]| match old.next() {
+                Some((old, part)) if old.iter().zip(new).all(|(a, b)| a.arguments == b.arguments) => Ok(part.clone()),
+                // SAFETY: the caller's.
+                _ => unsafe { Part::new(&self.pool, new) }.map(Arc::new),
+            };
+            self.parts = dispatches.chunks(PART_DISPATCHES).map(part).collect::<Result<_>>()?;
+            self.dispatches = dispatches.clone();
+        }
+        let buffers: Vec<_> = self.parts.iter().map(|part| part.buffer).collect();
+        to.kept.extend(self.parts.iter().map(|part| part.clone() as _));
+        // SAFETY: the parts are whole, may be in use more than once, and are kept.
+        unsafe { to.context.device.cmd_execute_commands(to.buffer, &buffers) };
+        Ok(())
+    }
+}
+
+impl Part {
+    /// # Safety
+    /// As for [`crate::Device::submit`].
+    unsafe fn new(pool: &Arc<Pool>, dispatches: &[Dispatch]) -> Result<Self> {
+        let (context, device) = (&pool.context, &pool.context.device);
+        let inheritance = vk::CommandBufferInheritanceInfo::default();
+        let begin = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
+            .inheritance_info(&inheritance);
+        let mut part = Self { pool: pool.clone(), buffer: vk::CommandBuffer::null(), kept: Kept::new() };
+        let handle = pool.handle.lock();
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(*handle).command_buffer_count(1);
+        // SAFETY: the pool is locked, and the caller vouches for the dispatches.
+        unsafe {
+            let made = device.allocate_command_buffers(&info.level(vk::CommandBufferLevel::SECONDARY));
+            part.buffer = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
+            device.begin_command_buffer(part.buffer, &begin).map_err(failed("vkBeginCommandBuffer"))?;
+            let mut writer = Writer { context, buffer: part.buffer, kept: &mut part.kept };
+            dispatches.iter().try_for_each(|dispatch| writer.dispatch(dispatch))?;
+            device.end_command_buffer(part.buffer).map_err(failed("vkEndCommandBuffer"))?;
+        }
+        drop(handle);
+        Ok(part)
+    }
+}
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        let pool = self.pool.handle.lock();
+        // SAFETY: the pool is locked, and each submission of the buffer has kept it until its end. Null is allowed.
+        unsafe { self.pool.context.device.free_command_buffers(*pool, &[self.buffer]) }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // SAFETY: its buffers hold it, so all are gone.
+        unsafe { self.context.device.destroy_command_pool(*self.handle.get_mut(), None) }
+    }
+}

@@ -1,0 +1,74 @@
+//! Ready-made code from other compilers. It goes to its driver as it is, and only its interface is read.
+
+mod ptx;
+mod spirv;
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Element, Number, Param, ParamKind, Signature};
+use crate::layout::{Field, Layout, Memory, Source, Use};
+use crate::target::{Format, Target};
+
+/// How one of its kernels is launched.
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    pub signature: Signature,
+    pub layout: Layout,
+    /// SPIR-V: for each of the layout's bindings its set, its number, and whether it is a uniform.
+    pub descriptors: Vec<(u32, u32, bool)>,
+    /// SPIR-V: the size of a group in each dimension, and the specialisation constant that may change it.
+    pub group_size: Option<[(u32, Option<u32>); 3]>,
+}
+
+/// `None` if it is neither PTX nor SPIR-V.
+pub fn read(name: &str, code: &[u8], target: &Target) -> Option<Result<Vec<Interface>, Diagnostic>> {
+    let (language, driver, fits, outcome) = match ptx::read(code) {
+        Some(outcome) => ("PTX", "cuda", matches!(target.format, Format::Ptx { .. }), outcome),
+        None => ("SPIR-V", "vulkan", matches!(target.format, Format::SpirV(_)), spirv::read(code)?),
+    };
+    if !fits {
+        return Some(Err(Diagnostic::error(format!("{name} is {language}, which only `{driver}` devices run"))));
+    }
+    let limit = target.argument_bytes;
+    let checked = outcome.and_then(|all| match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {
+        Some(Interface { signature, layout, .. }) => Err(format!(
+            "`{}` takes {} bytes of arguments, and the device {limit}",
+            signature.name, layout.argument_bytes
+        )),
+        None => Ok(all),
+    });
+    Some(checked.map_err(|problem| Diagnostic::error(format!("cannot use the {language} of {name}: {problem}"))))
+}
+
+impl Interface {
+    fn new(name: &str) -> Self {
+        let layout = Layout { entry: name.into(), observes_groups: true, ..Layout::default() };
+        Self { signature: Signature { name: name.into(), ..Signature::default() }, layout, ..Self::default() }
+    }
+
+    /// Returns its index. A 64-bit integer may be a pointer, and so may take a buffer.
+    fn add(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
+        let index = self.signature.params.len() as u32;
+        if takes_buffers(kind) {
+            self.layout.uses.push((Memory::Param(index), Use { reads: true, writes }));
+        }
+        self.signature.params.push(Param { name: name.into(), type_name, kind });
+        index
+    }
+
+    fn add_field(&mut self, name: &str, type_name: String, kind: ParamKind, offset: u32, size: u32) {
+        let param = self.add(name, type_name, kind, true);
+        self.layout.fields.push(Field { offset, source: Source::Bytes { param, offset: 0, size } });
+        self.layout.argument_bytes =
+            self.layout.argument_bytes.max(offset.saturating_add(size).min(1 << 30).next_multiple_of(4));
+    }
+}
+
+/// For a parameter of another compiler's kernel.
+pub fn takes_buffers(kind: ParamKind) -> bool {
+    matches!(
+        kind,
+        ParamKind::Buffer(..) | ParamKind::Value(Element::Numbers(Number::U64, 1) | Element::Opaque { size: 8, .. })
+    )
+}
+
+const ANYTHING: Element = Element::Opaque { size: 0, align: 1 };

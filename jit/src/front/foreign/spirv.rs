@@ -1,0 +1,255 @@
+//! The compute shaders of a SPIR-V module. Their buffers come first, by set and binding, and then their push constants.
+
+use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
+use rustc_hash::FxHashMap;
+
+use super::{ANYTHING, Interface};
+use crate::ir::{Element, Number, ParamKind, Space};
+use crate::layout::Memory;
+
+/// From this version on, an entry lists all the variables that it uses.
+const LISTS_VARIABLES: u32 = 0x0001_0400;
+const MAX_TYPE_DEPTH: u32 = 32;
+const DAMAGED: &str = "it is damaged";
+
+/// An id, or one of its members.
+type Subject = (u32, Option<u32>);
+
+#[derive(Default)]
+struct Module<'a> {
+    /// Types, constants and variables, each with the operands after its id; for the last two, the type comes first.
+    definitions: FxHashMap<u32, (Op, Vec<u32>)>,
+    names: FxHashMap<Subject, String>,
+    decorations: FxHashMap<(Subject, u32), u32>,
+    variables: Vec<u32>,
+    entries: Vec<&'a [u32]>,
+    modes: Vec<&'a [u32]>,
+}
+
+pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
+    let (words, rest) = code.as_chunks();
+    let words: Vec<_> = words
+        .first()
+        .filter(|&&first| u32::from_le_bytes(first) == MAGIC_NUMBER)
+        .map(|_| words.iter().copied().map(u32::from_le_bytes).collect())?;
+    let interfaces = || {
+        let module = words.get(5..).filter(|_| rest.is_empty()).and_then(Module::of).ok_or(DAMAGED)?;
+        if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
+            return Err("it is for OpenCL, and not for Vulkan".into());
+        }
+        let computing = module.entries.iter().filter(|entry| entry[0] == ExecutionModel::GLCompute as u32);
+        computing.map(|entry| module.interface(entry, words[1] >= LISTS_VARIABLES)).collect()
+    };
+    Some(interfaces())
+}
+
+/// Also returns the words after it.
+fn text(words: &[u32]) -> (String, &[u32]) {
+    let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
+}
+
+impl<'a> Module<'a> {
+    fn of(mut words: &'a [u32]) -> Option<Self> {
+        let (mut module, mut last) = (Self::default(), None);
+        while let Some(&head) = words.first() {
+            let operands = words.split_off(..head as usize >> 16)?.get(1..)?;
+            last = Op::from_u32(head & 0xffff);
+            match (last, operands) {
+                (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
+                (Some(Op::ExecutionMode | Op::ExecutionModeId), _) => module.modes.push(operands),
+                (Some(Op::Name), [id, name @ ..]) => _ = module.names.insert((*id, None), text(name).0),
+                (Some(Op::MemberName), [id, member, name @ ..]) => {
+                    _ = module.names.insert((*id, Some(*member)), text(name).0)
+                }
+                (Some(Op::Decorate), [id, what, rest @ ..]) => module.decorate((*id, None), *what, rest),
+                (Some(Op::MemberDecorate), [id, member, what, rest @ ..]) => {
+                    module.decorate((*id, Some(*member)), *what, rest)
+                }
+                (
+                    Some(
+                        op @ (Op::Constant
+                        | Op::SpecConstant
+                        | Op::ConstantComposite
+                        | Op::SpecConstantComposite
+                        | Op::Variable),
+                    ),
+                    [ty, id, rest @ ..],
+                ) => {
+                    module.variables.extend((op == Op::Variable).then_some(id));
+                    module.definitions.insert(*id, (op, [&[*ty], rest].concat()));
+                }
+                (Some(op), [id, rest @ ..])
+                    if (Op::TypeVoid as u32..=Op::TypePointer as u32).contains(&(op as u32)) =>
+                {
+                    module.definitions.insert(*id, (op, rest.into()));
+                }
+                _ => {}
+            }
+        }
+        (last == Some(Op::FunctionEnd)).then_some(module)
+    }
+
+    fn decorate(&mut self, subject: Subject, what: u32, operands: &[u32]) {
+        self.decorations.insert((subject, what), operands.first().copied().unwrap_or(0));
+    }
+
+    fn decoration(&self, subject: Subject, what: Decoration) -> Option<u32> {
+        self.decorations.get(&(subject, what as u32)).copied()
+    }
+
+    fn definition(&self, id: u32) -> Option<(Op, &[u32])> {
+        self.definitions.get(&id).map(|(op, operands)| (*op, &operands[..]))
+    }
+
+    fn name(&self, subject: Subject) -> Option<&str> {
+        self.names.get(&subject).map(String::as_str).filter(|name| !name.is_empty())
+    }
+
+    fn interface(&self, entry: &[u32], lists_variables: bool) -> Result<Interface, String> {
+        let (name, listed) = text(&entry[2..]);
+        let (mut interface, mut buffers, mut constants) = (Interface::new(&name), Vec::new(), None);
+        for &id in self.variables.iter().filter(|id| !lists_variables || listed.contains(id)) {
+            let Some((_, &[pointer, class, ..])) = self.definition(id) else { return Err(DAMAGED.into()) };
+            let Some((Op::TypePointer, &[_, ty])) = self.definition(pointer) else { return Err(DAMAGED.into()) };
+            let [set, binding] =
+                [Decoration::DescriptorSet, Decoration::Binding].map(|what| self.decoration((id, None), what));
+            match (StorageClass::from_u32(class), self.definition(ty), binding) {
+                (Some(StorageClass::PushConstant), Some((Op::TypeStruct, members)), _) => {
+                    constants = Some((ty, members))
+                }
+                (
+                    Some(class @ (StorageClass::Uniform | StorageClass::StorageBuffer)),
+                    Some((Op::TypeStruct, members)),
+                    Some(binding),
+                ) => {
+                    let is_uniform = class == StorageClass::Uniform
+                        && self.decoration((ty, None), Decoration::BufferBlock).is_none();
+                    buffers.push(((set.unwrap_or(0), binding, is_uniform), id, ty, members));
+                }
+                (.., Some(binding)) => {
+                    return Err(format!(
+                        "binding {binding} is an image, a sampler or an array, and only buffers can be passed"
+                    ));
+                }
+                _ => {}
+            }
+        }
+        buffers.sort_unstable();
+        // Several variables may be views of one binding.
+        for views in buffers.chunk_by(|a, b| a.0 == b.0) {
+            let (descriptor @ (set, binding, is_uniform), id, ty, members) = views[0];
+            let is_fixed = |subject| self.decoration(subject, Decoration::NonWritable).is_some();
+            let is_read_only = |&(_, id, ty, members): &(_, u32, u32, &[u32])| {
+                is_fixed((id, None)) || (0..members.len() as u32).all(|member| is_fixed((ty, Some(member))))
+            };
+            let element = match (members, views.len()) {
+                (&[only], 1) if let Some((Op::TypeRuntimeArray, &[element])) = self.definition(only) => {
+                    self.numbers(element)
+                }
+                _ => None,
+            };
+            let only_member = self.name((ty, Some(0))).filter(|_| members.len() == 1);
+            let name = self
+                .name((id, None))
+                .or(only_member)
+                .or(self.name((ty, None)))
+                .map_or(format!("binding_{set}_{binding}"), Into::into);
+            let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(ANYTHING));
+            let writes = !is_uniform && !views.iter().all(is_read_only);
+            let index = interface.add(&name, format!("a buffer of {}", describe(element)), kind, writes);
+            interface.layout.bindings.push(Memory::Param(index));
+            interface.descriptors.push(descriptor);
+        }
+        if let Some((ty, members)) = constants {
+            (0..)
+                .zip(members)
+                .try_for_each(|(index, &member)| self.push_constant(&mut interface, (ty, Some(index)), member))
+                .ok_or(DAMAGED)?;
+        }
+        interface.group_size =
+            Some(self.group_size(entry[1]).ok_or_else(|| format!("the group size of `{name}` is not understood"))?);
+        Ok(interface)
+    }
+
+    fn push_constant(&self, interface: &mut Interface, member: Subject, ty: u32) -> Option<()> {
+        let (offset, size) = (self.decoration(member, Decoration::Offset)?, self.size(member, ty, 0)?);
+        let (kind, type_name) = match (self.definition(ty)?.0, self.numbers(ty)) {
+            (Op::TypePointer, _) => (ParamKind::Buffer(Space::Global, ANYTHING), "a buffer's address".into()),
+            (_, Some(element)) => (ParamKind::Value(element), describe(Some(element))),
+            _ => (ParamKind::Value(Element::Opaque { size: size.into(), align: 1 }), format!("{size} bytes")),
+        };
+        let name = self.name(member).map_or(format!("constant_{offset}"), Into::into);
+        interface.add_field(&name, type_name, kind, offset, size);
+        Some(())
+    }
+
+    fn numbers(&self, ty: u32) -> Option<Element> {
+        let (scalar, lanes) =
+            if let (Op::TypeVector, &[scalar, lanes]) = self.definition(ty)? { (scalar, lanes) } else { (ty, 1) };
+        let name = match self.definition(scalar)? {
+            (Op::TypeInt, [bits, 0]) => format!("u{bits}"),
+            (Op::TypeInt, [bits, _]) => format!("i{bits}"),
+            (Op::TypeFloat, [bits]) => format!("f{bits}"),
+            _ => return None,
+        };
+        Some(Element::Numbers(Number::from_name(&name)?, u8::try_from(lanes).ok().filter(|&lanes| lanes > 0)?))
+    }
+
+    /// Of the type that a member has, or is made of.
+    fn size(&self, member: Subject, ty: u32, depth: u32) -> Option<u32> {
+        if let Some(Element::Numbers(number, lanes)) = self.numbers(ty) {
+            return Some(number.ty().bytes() * u32::from(lanes));
+        }
+        match self.definition(ty).filter(|_| depth < MAX_TYPE_DEPTH)? {
+            (Op::TypePointer, _) => Some(8),
+            (Op::TypeArray, &[_, length]) => {
+                self.decoration((ty, None), Decoration::ArrayStride)?.checked_mul(self.constant(length)?.0)
+            }
+            (Op::TypeMatrix, &[column, columns]) => {
+                let Element::Numbers(_, rows) = self.numbers(column)? else { return None };
+                let lines = if self.decoration(member, Decoration::RowMajor).is_some() { rows.into() } else { columns };
+                self.decoration(member, Decoration::MatrixStride)?.checked_mul(lines)
+            }
+            (Op::TypeStruct, members) => {
+                let placed = (0..)
+                    .zip(members)
+                    .map(|(index, &inner)| (self.decoration((ty, Some(index)), Decoration::Offset), index, inner));
+                let (offset, index, last) = placed.max()?;
+                offset?.checked_add(self.size((ty, Some(index)), last, depth + 1)?)
+            }
+            _ => None,
+        }
+    }
+
+    /// Its value, and the specialisation that may change it.
+    fn constant(&self, id: u32) -> Option<(u32, Option<u32>)> {
+        let (Op::Constant | Op::SpecConstant, &[_, value, ..]) = self.definition(id)? else { return None };
+        Some((value, self.decoration((id, None), Decoration::SpecId)))
+    }
+
+    fn group_size(&self, function: u32) -> Option<[(u32, Option<u32>); 3]> {
+        let constants = |x, y, z| Some([self.constant(x)?, self.constant(y)?, self.constant(z)?]);
+        let is_size =
+            |id: &&u32| self.decoration((**id, None), Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32);
+        if let Some(&id) = self.definitions.keys().filter(is_size).min() {
+            let (_, &[_, x, y, z]) = self.definition(id)? else { return None };
+            return constants(x, y, z);
+        }
+        self.modes.iter().find_map(|mode| match **mode {
+            [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSize as u32 => {
+                Some([x, y, z].map(|size| (size, None)))
+            }
+            [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSizeId as u32 => constants(x, y, z),
+            _ => None,
+        })
+    }
+}
+
+fn describe(element: Option<Element>) -> String {
+    match element {
+        Some(Element::Numbers(number, 1)) => number.to_string(),
+        Some(Element::Numbers(number, lanes)) => format!("[{number}; {lanes}]"),
+        _ => "structs".into(),
+    }
+}

@@ -1,0 +1,67 @@
+//! `cust`'s buffers and streams, which must be of the device's primary context, as `cust::quick_init` makes them.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use cust::memory::{DeviceBuffer, DeviceCopy};
+use cust::stream::Stream;
+
+use crate::block::Data;
+use crate::block::capture::{Capture, CaptureMut, Captured, Elements, Slice, SliceMut};
+use crate::block::expansion::never;
+use crate::error::{Error, Result};
+use crate::launch::{Argument, Pass};
+use crate::plain::Plain;
+use crate::queue::Queue;
+
+/// The launch is in order with the stream given to [`Queue::in_order_with`], or else with the default stream.
+impl<T: Plain + DeviceCopy> Argument for DeviceBuffer<T> {
+    fn pass(&self) -> Pass<'_> {
+        Pass::cuda_memory::<T>(self.as_device_ptr().as_raw(), self.len())
+    }
+}
+
+impl<'a, T: Data + Plain + DeviceCopy> Capture<'a> for &'a DeviceBuffer<T> {
+    type Staged = Slice<T>;
+
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
+        Captured::buffer(DeviceBuffer::pass(self))
+    }
+}
+
+impl<'a, T: Data + Plain + DeviceCopy> CaptureMut<'a> for &'a mut DeviceBuffer<T> {
+    type Staged = SliceMut<T>;
+
+    fn capture_buffer_to_write(self) -> Captured<'a, SliceMut<T>> {
+        Captured::buffer(DeviceBuffer::pass(self))
+    }
+}
+
+#[doc(hidden)]
+impl<T: DeviceCopy> Index<Elements> for DeviceBuffer<T> {
+    type Output = [T];
+
+    fn index(&self, _: Elements) -> &[T] {
+        never()
+    }
+}
+
+#[doc(hidden)]
+impl<T: DeviceCopy> IndexMut<Elements> for DeviceBuffer<T> {
+    fn index_mut(&mut self, _: Elements) -> &mut [T] {
+        never()
+    }
+}
+
+impl Queue {
+    /// A handle whose launches, copies and fills follow the stream's work so far, and precede what it is given later.
+    pub fn in_order_with(&self, stream: Arc<Stream>) -> Result<Self> {
+        if !matches!(self.engine().info.format, petrary_drivers::Format::Ptx { .. }) {
+            return Err(Error::invalid(format!("a CUDA stream cannot be in order with {}", self.device().id())));
+        }
+        let mut queue = self.clone();
+        queue.ordering.peer = Some(stream.as_inner().expose_provenance());
+        queue.peer_owner = Some(stream);
+        Ok(queue)
+    }
+}

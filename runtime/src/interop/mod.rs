@@ -1,0 +1,6 @@
+//! Other libraries' memory, used where it is.
+
+#[cfg(feature = "cust")]
+mod cust;
+#[cfg(feature = "wgpu")]
+mod wgpu;

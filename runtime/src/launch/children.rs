@@ -1,0 +1,267 @@
+//! Drains the queue of a kernel that enqueues children: each round runs those that the last one left ready.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use petrary_drivers::Command;
+use petrary_jit::family::{HEADER_WORDS, Header, MAX_NOTES, NOTES_START, Order, PROFILE, RECORDS_START, UNIT};
+use petrary_jit::layout::Memory;
+use rustc_hash::FxHashMap;
+
+use super::merge::{Merger, ROUND_UNITS};
+use super::{Encoder, Memories, Pass};
+use crate::error::{Error, Result};
+use crate::plain::{Plain, as_bytes, as_bytes_mut};
+use crate::program::Built;
+use crate::queue::Queue;
+use crate::scheduler::{Allocation, Engine, Job, Rounds};
+
+pub struct Family {
+    engine: Arc<Engine>,
+    kernel: Arc<Built>,
+    arguments: Vec<Pass<'static>>,
+    slots: Vec<u32>,
+    memories: Memories,
+    queue: Arc<Allocation>,
+    /// In units.
+    room: u32,
+    /// The kernel itself, and what follows all its descendants.
+    first: Option<Job>,
+    last: Option<Job>,
+    /// Whether a round has run that has not been looked at.
+    has_news: bool,
+    header: [u32; HEADER_WORDS],
+    /// The records of the children that have not run, among others.
+    records: Vec<u64>,
+    /// The units of those.
+    backlog: u32,
+    order: Order<Child>,
+    /// The scopes of the children of this round.
+    running: Vec<u64>,
+    profiles: Profiles,
+}
+
+#[derive(Clone, Copy)]
+struct Child {
+    /// Its record within [`Family::records`].
+    start: u32,
+    units: u32,
+    scope: u64,
+}
+
+/// An event's child is taken to last as long as its round, as the host sees it.
+#[derive(Default)]
+struct Profiles {
+    rounds: Vec<Instant>,
+    /// The round in which each event's child ran, and that in which the event completed.
+    spans: FxHashMap<u64, (usize, Option<usize>)>,
+    /// Each event with the pointer that its times go to.
+    wanted: Vec<(u64, u64)>,
+}
+
+fn room(queue: &Queue) -> u32 {
+    (queue.child_bytes / u64::from(UNIT)) as u32
+}
+
+pub fn allocate(queue: &Queue, memories: &mut Memories) -> Result<Arc<Allocation>> {
+    let bytes = u64::from(RECORDS_START) + u64::from(room(queue) + ROUND_UNITS) * u64::from(UNIT);
+    let (id, limit) = (&queue.engine().id, queue.device().limits().buffer_bytes);
+    if bytes > limit {
+        return Err(Error::OutOfMemory {
+            message: format!("the queue of children takes {bytes} bytes, and {id} allows {limit}"),
+        });
+    }
+    let allocation = queue.engine().allocate(bytes)?;
+    memories.set(Memory::Queue, &allocation.memory, 0..bytes);
+    Ok(allocation)
+}
+
+impl Family {
+    pub fn new(queue: &Queue, encoder: Encoder<'_>, memory: Arc<Allocation>, [first, last]: [Job; 2]) -> Result<Self> {
+        let Encoder { engine, kernel, arguments, slots, memories } = encoder;
+        let mut header = [0; HEADER_WORDS];
+        let limits = (0..kernel.layout().children.len()).map(|child| kernel.max_group_items(engine, Some(child)));
+        header[Header::GroupItems as usize] = limits.min().unwrap_or(engine.info.limits.group_items);
+        Ok(Self {
+            engine: engine.clone(),
+            kernel: kernel.clone(),
+            arguments: arguments.iter().map(Pass::to_owned).collect(),
+            slots: slots.into(),
+            memories,
+            queue: memory,
+            room: room(queue),
+            first: Some(first),
+            last: Some(last).filter(|job| !job.commands.is_empty()),
+            has_news: false,
+            header,
+            records: Vec::new(),
+            backlog: 0,
+            order: Order::default(),
+            running: Vec::new(),
+            profiles: Profiles::default(),
+        })
+    }
+
+    fn read<T: Plain>(queue: &Allocation, offset: u32, to: &mut [T]) -> Result<()> {
+        if to.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: callers keep within the parts of the memory, which no kernel uses between rounds.
+        unsafe { queue.memory.read(offset.into(), as_bytes_mut(to)) }.map_err(|error| queue.error(error))
+    }
+
+    fn write<T: Plain>(&self, offset: u64, from: &[T]) -> Result<()> {
+        // SAFETY: as in `read`.
+        unsafe { self.queue.memory.write(offset, as_bytes(from)) }.map_err(|error| self.queue.error(error))
+    }
+
+    fn damaged(&self) -> Error {
+        Error::Driver { message: format!("kernel `{}` overwrote its queue of children", self.kernel.signature().name) }
+    }
+
+    /// Takes in what the last round left.
+    fn collect(&mut self) -> Result<()> {
+        let limit = self.header[Header::Limit as usize];
+        Self::read(&self.queue, 0, &mut self.header)?;
+        let [claimed, end, notes] =
+            [Header::Claimed, Header::End, Header::Notes].map(|word| self.header[word as usize]);
+        if notes > MAX_NOTES {
+            let name = &self.kernel.signature().name;
+            return Err(Error::invalid(format!(
+                "kernel `{name}` set or profiled {notes} events at once, and the limit is {MAX_NOTES}"
+            )));
+        }
+        self.drop_old_records();
+        let mut at = self.records.len();
+        self.records.resize(at + claimed.min(end).min(limit) as usize, 0);
+        Self::read(&self.queue, RECORDS_START, &mut self.records[at..])?;
+        self.backlog += (self.records.len() - at) as u32;
+        let children = &self.kernel.layout().children;
+        while let Some(&head) = self.records.get(at) {
+            let form = &children.get(usize::from(head as u16)).ok_or_else(|| self.damaged())?.record;
+            let units = form.units + (head as u32 >> 16);
+            let record = self.records.get(at..at + units as usize).ok_or_else(|| self.damaged())?;
+            let make = |scope| Child { start: at as u32, units, scope };
+            self.order.add(form.event.read(record), form.scope.read(record), &record[form.units as usize..], make);
+            at += units as usize;
+        }
+
+        let mut notes = vec![[0u64; 2]; notes as usize];
+        Self::read(&self.queue, NOTES_START, &mut notes)?;
+        for [head, pointer] in notes {
+            match (u64::from(head as u32), (head >> 32) as i32) {
+                (event, PROFILE) => self.profiles.wanted.push((event, pointer)),
+                (event, status) => self.order.set_status(event, status),
+            }
+        }
+        self.running.drain(..).for_each(|scope| self.order.end(scope));
+        Ok(())
+    }
+
+    fn drop_old_records(&mut self) {
+        if self.records.len() < 2 * self.backlog as usize {
+            return;
+        }
+        let (old, mut kept) = (&self.records, Vec::new());
+        let mut keep = |child: &mut Child| {
+            let start = std::mem::replace(&mut child.start, kept.len() as u32);
+            kept.extend_from_slice(&old[start as usize..][..child.units as usize]);
+        };
+        self.order.ready().iter_mut().for_each(&mut keep);
+        self.order.waiting().for_each(&mut keep);
+        self.backlog = kept.len() as u32;
+        self.records.clear();
+        self.records.extend(kept);
+    }
+
+    /// Makes dispatches of as many ready children as one round holds.
+    fn dispatch(&mut self, job: &mut Job) -> Result<()> {
+        let start = RECORDS_START / UNIT + self.room;
+        let mut merger = Merger::new(&self.engine, &self.kernel, start);
+        let (ready, mut taken) = (self.order.ready(), 0);
+        while let Some(&Child { start, units, scope }) = ready.get(taken).filter(|_| merger.has_room()) {
+            merger.add(&self.records[start as usize..][..units as usize])?;
+            (self.backlog, taken) = (self.backlog - units, taken + 1);
+            if scope != 0 {
+                self.running.push(scope);
+                self.profiles.spans.entry(scope).or_insert((self.profiles.rounds.len() - 1, None));
+            }
+        }
+        ready.drain(..taken);
+        let mut encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
+        let inputs = merger.finish(&mut encoder, job)?;
+        if inputs.is_empty() { Ok(()) } else { self.write(u64::from(start) * u64::from(UNIT), &inputs) }
+    }
+
+    /// Has the device write the times that are wanted and known.
+    fn write_profiles(&mut self, job: &mut Job) {
+        let Profiles { rounds, spans, wanted } = &mut self.profiles;
+        let now = rounds.len() - 1;
+        self.order
+            .take_completed()
+            .into_iter()
+            .for_each(|event| spans.entry(event).or_insert((now, None)).1 = Some(now));
+        if wanted.is_empty() {
+            return;
+        }
+        let encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
+        wanted.retain(|&(event, pointer)| {
+            let Some(&(started, Some(completed))) = spans.get(&event) else { return true };
+            let times = [(started + 1).min(completed), completed]
+                .map(|end| (rounds[end] - rounds[started]).max(Duration::from_nanos(1)));
+            let words = times.into_iter().flat_map(|time| [0, 32].map(|shift| (time.as_nanos() >> shift) as u32));
+            if let Some((memory, offset)) = encoder.resolve(pointer, 16).filter(|(_, offset)| offset % 4 == 0) {
+                let fill = |(offset, word)| Command::Fill { memory: memory.clone(), offset, bytes: 4, word };
+                job.commands.extend((offset..).step_by(4).zip(words).map(fill));
+            }
+            false
+        });
+    }
+
+    fn reset_header(&mut self) -> Result<()> {
+        let words = [
+            (Header::Claimed, 0),
+            (Header::End, u32::MAX),
+            (Header::Notes, 0),
+            (Header::Limit, self.room.saturating_sub(self.backlog)),
+        ];
+        words.into_iter().for_each(|(word, value)| self.header[word as usize] = value);
+        self.has_news = true;
+        self.write(0, &self.header)
+    }
+}
+
+impl Rounds for Family {
+    fn next(&mut self) -> Result<Option<Job>> {
+        if let Some(first) = self.first.take() {
+            return self.reset_header().map(|()| Some(first));
+        }
+        if std::mem::take(&mut self.has_news) {
+            self.collect()?;
+        }
+        if self.header[Header::Events as usize] > 0 || self.profiles.rounds.is_empty() {
+            self.profiles.rounds.push(Instant::now());
+        }
+        let mut job = Job::default();
+        // Markers and empty ranges take no dispatch, and may release others.
+        while job.commands.is_empty() {
+            self.running.drain(..).for_each(|scope| self.order.end(scope));
+            self.write_profiles(&mut job);
+            if self.order.ready().is_empty() {
+                break;
+            }
+            self.dispatch(&mut job)?;
+        }
+        if !job.commands.is_empty() {
+            return self.reset_header().map(|()| Some(job));
+        }
+        if let Some(last) = self.last.take() {
+            return Ok(Some(last));
+        }
+        let name = &self.kernel.signature().name;
+        self.order
+            .outcome()
+            .map(|()| None)
+            .map_err(|stuck| Error::Cancelled { message: format!("in kernel `{name}`, {stuck}") })
+    }
+}

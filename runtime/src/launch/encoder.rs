@@ -1,0 +1,183 @@
+//! Knows what goes into each field and binding of a dispatch.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use petrary_drivers::{Binding, Dispatch, GroupShape};
+use petrary_jit::layout::{BINDING_SHIFT, Field, Memory, Source};
+use smallvec::{SmallVec, smallvec};
+
+use super::groups::Grid;
+use super::split::Span;
+use super::{LocalMemory, Pass, What};
+use crate::error::Result;
+use crate::program::Built;
+use crate::scheduler::{Accesses, Engine, FAULT_STRIDE, Mode, Records};
+
+/// Where each memory that a kernel names lies.
+#[derive(Clone, Default)]
+pub(crate) struct Memories(pub(super) SmallVec<[(Memory, Binding); 6]>);
+
+impl Memories {
+    /// The buffers and the program's variables.
+    pub fn of_buffers(
+        engine: &Arc<Engine>,
+        kernel: &Built,
+        arguments: &[Pass<'_>],
+        accesses: &mut Accesses,
+    ) -> Result<Self> {
+        let mut memories = Self::default();
+        for &(memory, usage) in &kernel.layout().uses {
+            let data;
+            let buffer = match memory {
+                Memory::Param(index) if let What::Buffer(buffer) = &arguments[index as usize].what => &**buffer,
+                Memory::Data => {
+                    data = kernel.data(engine)?.0;
+                    &data
+                }
+                _ => continue,
+            };
+            let allocation = buffer.access(engine, accesses, if usage.writes { Mode::Update } else { Mode::Read })?;
+            memories.set(memory, &allocation.memory, buffer.range.clone());
+        }
+        Ok(memories)
+    }
+
+    pub(super) fn add_records(&mut self, engine: &Arc<Engine>, kernel: &Built, records: &mut Records) -> Result<()> {
+        for &(memory, _) in &kernel.layout().uses {
+            let (piece, bytes) = match memory {
+                Memory::Faults => (records.for_faults(engine, smallvec![kernel.outline().clone()])?, FAULT_STRIDE),
+                Memory::Output => {
+                    let (_, data) = kernel.data(engine)?;
+                    (records.for_output(engine, kernel.outline(), data)?, petrary_jit::print::OUTPUT_BYTES)
+                }
+                _ => continue,
+            };
+            self.set(memory, &piece.memory, piece.offset..piece.offset + bytes as u64);
+        }
+        Ok(())
+    }
+
+    pub fn set(&mut self, name: Memory, memory: &Arc<dyn petrary_drivers::Memory>, range: Range<u64>) {
+        self.0.retain(|known| known.0 != name);
+        self.0.push((name, Binding { memory: memory.clone(), range }));
+    }
+
+    fn get(&self, name: Memory) -> &Binding {
+        &self.0.iter().find(|known| known.0 == name).expect("a layout lists each memory that it names").1
+    }
+}
+
+pub(crate) struct Encoder<'a> {
+    pub(super) engine: &'a Arc<Engine>,
+    pub(super) kernel: &'a Arc<Built>,
+    pub(super) arguments: &'a [Pass<'a>],
+    pub(super) slots: &'a [u32],
+    pub(super) memories: Memories,
+}
+
+/// One dispatch of the kernel, or of one of its children.
+pub(super) struct Target<'a> {
+    pub child: Option<usize>,
+    pub grid: &'a Grid,
+    pub spans: &'a [Span; 3],
+    pub local: &'a LocalMemory,
+    /// See [`Source::Table`] and [`Source::TableMask`].
+    pub table: u64,
+    pub mask: u64,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(
+        engine: &'a Arc<Engine>,
+        kernel: &'a Arc<Built>,
+        arguments: &'a [Pass<'a>],
+        slots: &'a [u32],
+        memories: Memories,
+    ) -> Self {
+        Self { engine, kernel, arguments, slots, memories }
+    }
+
+    pub(super) fn dispatch(&mut self, target: &Target<'_>, records: &mut Records) -> Result<Dispatch> {
+        let layout = self.kernel.layout_of(target.child);
+        // A child binds what any of its family needs.
+        if layout.spilled_bytes > 0 || layout.bindings.contains(&Memory::Spill) {
+            let bytes = layout.spilled_bytes.max(8);
+            let piece = records.spill(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
+            self.memories.set(Memory::Spill, &piece.memory, piece.offset..piece.offset + u64::from(bytes));
+        }
+        let shape =
+            GroupShape { size: target.spans.map(|span| span.group_size), dynamic_local_bytes: target.local.bytes };
+        let is_first_of_slot =
+            |&index: &usize| self.slots.get(index).is_none_or(|slot| !self.slots[..index].contains(slot));
+        let bound = (0..layout.bindings.len()).filter(is_first_of_slot);
+        Ok(Dispatch {
+            kernel: self.kernel.loaded(self.engine, target.child, shape, self.slots)?,
+            groups: target.spans.map(|span| span.groups),
+            shape,
+            arguments: self.encode(&layout.fields, layout.argument_bytes, target),
+            bindings: bound.map(|index| self.memories.get(layout.bindings[index]).clone()).collect(),
+            is_independent: false,
+        })
+    }
+
+    /// The memory behind a kernel's pointer to so many bytes of a buffer or of the program's variables, and their offset.
+    pub(super) fn resolve(&self, pointer: u64, bytes: u64) -> Option<(Arc<dyn petrary_drivers::Memory>, u64)> {
+        let bindings = &self.kernel.layout().bindings;
+        let mut users = self.memories.0.iter().filter(|(name, _)| matches!(name, Memory::Param(_) | Memory::Data));
+        users.find_map(|(name, Binding { memory, range })| {
+            let start = memory.address().or_else(|| {
+                let index = bindings.iter().position(|bound| bound == name)?;
+                Some((u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1) << BINDING_SHIFT)
+            })?;
+            let offset = pointer.checked_sub(start)?;
+            (offset >= range.start && offset.checked_add(bytes)? <= range.end).then(|| (memory.clone(), offset))
+        })
+    }
+
+    fn address(&self, name: Memory) -> u64 {
+        let Binding { memory, range } = self.memories.get(name);
+        memory.address().unwrap_or(0) + range.start
+    }
+
+    fn encode(&self, fields: &[Field], bytes: u32, target: &Target<'_>) -> SmallVec<[u8; 128]> {
+        let mut block = smallvec![0; bytes as usize];
+        let (Grid { dimensions, offset, size, group }, spans) = (target.grid, target.spans);
+        for field in fields {
+            let mut put = |bytes: &[u8]| block[field.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+            let number = match field.source {
+                Source::Bytes { param, offset, size } => match &self.arguments[param as usize].what {
+                    What::Value(value) => {
+                        // A vector of three may come without its fourth lane.
+                        let within = |at: u32| value.len().min(at as usize);
+                        put(&value[within(offset)..within(offset + size)]);
+                        continue;
+                    }
+                    // Other compilers' code does not tell pointers from numbers.
+                    _ => self.address(Memory::Param(param)),
+                },
+                Source::Address(memory) => self.address(memory),
+                Source::BufferSize(param) => match &self.arguments[param as usize].what {
+                    What::Buffer(buffer) => buffer.bytes(),
+                    _ => 0,
+                },
+                Source::LocalOffset(param) => target.local.offsets[param as usize],
+                Source::FirstItem(d) => {
+                    let d = usize::from(d);
+                    offset[d] + spans[d].first_group * u64::from(group[d])
+                }
+                Source::FirstGroup(d) => spans[usize::from(d)].first_group,
+                Source::DispatchItems => spans[0].items,
+                Source::GlobalSize(d) => size[usize::from(d)],
+                Source::GlobalOffset(d) => offset[usize::from(d)],
+                Source::GroupCount(d) => size[usize::from(d)].div_ceil(group[usize::from(d)].into()),
+                Source::EnqueuedLocalSize(d) => group[usize::from(d)].into(),
+                Source::Dimensions => *dimensions as u64,
+                Source::Table => target.table,
+                Source::TableMask => target.mask,
+            };
+            put(&number.to_le_bytes());
+        }
+        block
+    }
+}

@@ -1,0 +1,215 @@
+//! An open device: its driver, its streams, and the threads that watch those when nobody waits.
+
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use petrary_drivers::{Adapter, DeviceInfo, Format};
+
+use super::pool::Pool;
+use super::records::Spares;
+use super::streams::{Driver, Place, Stream, Streams};
+use super::task::{self, Job, Task, Tasks};
+use crate::error::{Error, Result};
+use crate::program::Loader;
+
+/// A watcher lets this long pass first, since a thread that comes to wait gets there sooner on its own.
+const GRACE: Duration = Duration::from_micros(200);
+/// Asking a driver what has completed takes time, so it is done once in this many jobs.
+const POLL_INTERVAL: u64 = 8;
+
+pub(crate) struct Engine {
+    pub id: String,
+    pub info: DeviceInfo,
+    pub binds_memory: bool,
+    /// Whether the program submits to the same queue itself, so that no job may be left for later.
+    pub is_borrowed: bool,
+    pub loader: Loader,
+    pub(super) pool: Pool,
+    pub(super) spares: Spares,
+    pub driver: Box<dyn petrary_drivers::Device>,
+    lost: OnceLock<Error>,
+    state: Mutex<State>,
+    has_news: Condvar,
+}
+
+struct State {
+    streams: Streams,
+    watchers: Vec<JoinHandle<()>>,
+    is_closing: bool,
+}
+
+impl Engine {
+    pub fn open(id: &str, adapter: &dyn Adapter, is_borrowed: bool) -> Result<Arc<Self>> {
+        let (driver, info) = (adapter.open().map_err(|error| Error::of_driver(id, error))?, adapter.info().clone());
+        let state = State { streams: Streams::new(driver.streams()), watchers: Vec::new(), is_closing: false };
+        Ok(Arc::new(Self {
+            id: id.into(),
+            binds_memory: matches!(info.format, Format::OpenClC | Format::Wgsl { .. }),
+            is_borrowed,
+            loader: Loader::default(),
+            pool: Pool::default(),
+            spares: Spares::default(),
+            info,
+            driver,
+            lost: OnceLock::new(),
+            state: Mutex::new(state),
+            has_news: Condvar::new(),
+        }))
+    }
+
+    pub fn error(&self, error: petrary_drivers::Error) -> Error {
+        let error = Error::of_driver(&self.id, error);
+        if let Error::DeviceLost { .. } = error {
+            _ = self.lost.set(error.clone());
+        }
+        error
+    }
+
+    pub(super) fn check_alive(&self) -> Result<()> {
+        self.lost.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn with_driver<T>(&self, work: impl FnOnce(&Driver<'_>) -> T) -> T {
+        work(&Driver { device: &*self.driver, error: &|error| self.error(error) })
+    }
+
+    pub(super) fn place(self: Arc<Self>, task: Box<Task>, mut job: Job, released: &mut Tasks) {
+        // There a submission costs no more than a place in a batch.
+        job.is_small &= self.info.format != Format::Cpu;
+        let (node, prints) = (task.node.clone(), job.records.output.is_some());
+        let mut state = self.state.lock();
+        let streams = &mut state.streams;
+        let is_crowded =
+            streams.followed(&task).iter().all(|&serial| serial == 0) && !streams.all.iter().any(Stream::is_idle);
+        let must_ask = streams.placed.is_multiple_of(POLL_INTERVAL) || is_crowded && !job.is_small;
+        if must_ask {
+            self.ask(streams);
+        }
+        let done = streams.retire();
+        let stream = streams.choose(streams.followed(&task));
+        let place = self.with_driver(|driver| streams.add(driver, stream, task, job));
+        if node.note_placed(place, released) || prints || streams.all[stream].has_batch() {
+            self.watch_locked(&mut state, place);
+        }
+        drop(state);
+        self.release(done, released);
+    }
+
+    fn ask(&self, streams: &mut Streams) {
+        for index in 0..streams.all.len() {
+            if streams.all[index].is_running() {
+                self.note(streams, index, self.driver.completed(index));
+            }
+        }
+    }
+
+    fn note(&self, streams: &mut Streams, index: usize, completed: petrary_drivers::Result<u64>) {
+        match completed {
+            Ok(fence) => {
+                streams.all[index].completed = streams.all[index].completed.max(fence);
+                if !streams.all[index].is_busy() {
+                    self.with_driver(|driver| streams.flush(driver, index));
+                }
+            }
+            Err(error) => streams
+                .abandon(self.lost.get_or_init(|| Error::DeviceLost { message: format!("{}: {error}", self.id) })),
+        }
+    }
+
+    fn release(&self, done: impl IntoIterator<Item = super::streams::Entry>, released: &mut Tasks) {
+        for mut entry in done {
+            if let (Some(clock), Some(timer)) = (&mut entry.task.clock, entry.timer.take()) {
+                clock.elapsed = timer.elapsed().ok();
+            }
+            released.push_back(entry.task);
+        }
+    }
+
+    fn settle(&self, mut state: MutexGuard<'_, State>) {
+        let (done, mut tasks) = (state.streams.retire(), Tasks::new());
+        drop(state);
+        self.release(done, &mut tasks);
+        task::advance(tasks);
+    }
+
+    /// Settles the jobs that have completed.
+    pub(super) fn poll(&self) {
+        let mut state = self.state.lock();
+        self.ask(&mut state.streams);
+        self.settle(state);
+    }
+
+    /// Waits for a job to complete. It then settles, on this thread or another.
+    pub(super) fn wait(&self, place: Place) {
+        let mut state = self.state.lock();
+        if let Some(fence) = self.with_driver(|driver| state.streams.fence(driver, place)) {
+            state.streams.all[place.stream].waiters += 1;
+            let outcome = MutexGuard::unlocked(&mut state, || self.driver.wait(place.stream, fence));
+            state.streams.all[place.stream].waiters -= 1;
+            self.note(&mut state.streams, place.stream, outcome.map(|()| fence));
+        }
+        self.settle(state);
+    }
+
+    /// Waits for every job that is on a stream.
+    pub(super) fn drain(&self) {
+        let ends: Vec<_> = self.state.lock().streams.all.iter().map(Stream::last_serial).collect();
+        ends.into_iter().enumerate().for_each(|(stream, serial)| self.wait(Place { stream, serial }));
+    }
+
+    /// Sees to it that a job settles soon after it completes.
+    pub(super) fn watch(self: &Arc<Self>, place: Place) {
+        self.watch_locked(&mut self.state.lock(), place);
+    }
+
+    fn watch_locked(self: &Arc<Self>, state: &mut State, Place { stream: index, serial }: Place) {
+        let stream = &mut state.streams.all[index];
+        stream.watched = stream.watched.max(serial);
+        if stream.has_watcher {
+            self.has_news.notify_all();
+            return;
+        }
+        let (engine, builder) = (self.clone(), thread::Builder::new().name(format!("petrary-{}", self.id)));
+        // Without the thread, the job still settles once something waits.
+        let watcher = builder.spawn(move || engine.keep_watch(index)).ok();
+        stream.has_watcher = watcher.is_some();
+        state.watchers.extend(watcher);
+    }
+
+    fn keep_watch(&self, index: usize) {
+        let (mut state, mut is_alert) = (self.state.lock(), false);
+        loop {
+            let stream = &state.streams.all[index];
+            let next = Place { stream: index, serial: stream.retired + 1 };
+            let is_wanted = stream.watched >= next.serial;
+            if !is_wanted && state.is_closing {
+                state.streams.all[index].has_watcher = false;
+                return;
+            } else if !is_wanted {
+                is_alert = false;
+                self.has_news.wait(&mut state);
+            } else if std::mem::replace(&mut is_alert, stream.waiters == 0) && is_alert {
+                MutexGuard::unlocked(&mut state, || self.wait(next));
+            } else {
+                MutexGuard::unlocked(&mut state, || thread::sleep(GRACE));
+            }
+        }
+    }
+
+    /// Waits for the streams, and ends the threads.
+    pub(super) fn close(&self) {
+        self.drain();
+        let mut state = self.state.lock();
+        state.is_closing = true;
+        self.has_news.notify_all();
+        let watchers = std::mem::take(&mut state.watchers);
+        drop(state);
+        // A waker may have dropped the device. A watcher that panicked has said so already.
+        watchers
+            .into_iter()
+            .filter(|watcher| watcher.thread().id() != thread::current().id())
+            .for_each(|watcher| _ = watcher.join());
+    }
+}

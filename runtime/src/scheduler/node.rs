@@ -1,0 +1,222 @@
+//! How a command is getting on, and the ways to wait for it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+
+use parking_lot::{Condvar, Mutex};
+use smallvec::{SmallVec, smallvec};
+
+use super::streams::Place;
+use super::task::{Task, Tasks};
+use super::{Engine, QueueState, Times};
+use crate::error::{Error, Result};
+
+pub(crate) struct Node {
+    /// A signal has none, and nor has a move between devices.
+    engine: Option<Arc<Engine>>,
+    queue: Option<Arc<QueueState>>,
+    place: OnceLock<Place>,
+    outcome: OnceLock<Outcome>,
+    state: Mutex<State>,
+    has_changed: Condvar,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub failure: Option<Arc<Failure>>,
+    pub times: Option<Times>,
+}
+
+#[derive(Default)]
+struct State {
+    stage: Stage,
+    /// Counts the changes of stage.
+    version: u64,
+    /// They are held until the next change.
+    followers: Vec<Box<Task>>,
+    wakers: Vec<Waker>,
+}
+
+#[derive(Clone, Default)]
+enum Stage {
+    /// Some thread has the task in hand, or it is over.
+    #[default]
+    Busy,
+    Held(Arc<Node>),
+    Placed,
+    /// Only the user can end it.
+    Unsignalled,
+}
+
+/// Shared by the command that failed and all that depend on it.
+pub(super) struct Failure {
+    error: Error,
+    is_reported: AtomicBool,
+}
+
+impl Node {
+    pub(super) fn new(engine: Option<Arc<Engine>>, queue: Option<Arc<QueueState>>) -> Arc<Self> {
+        let (place, outcome, state, has_changed) = Default::default();
+        Arc::new(Self { engine, queue, place, outcome, state, has_changed })
+    }
+
+    pub(super) fn signal() -> Arc<Self> {
+        let node = Self::new(None, None);
+        node.state.lock().stage = Stage::Unsignalled;
+        node
+    }
+
+    pub(super) fn engine(&self) -> &Arc<Engine> {
+        self.engine.as_ref().expect("work for a device has one")
+    }
+
+    pub(super) fn is_of(&self, queue: &Arc<QueueState>) -> bool {
+        self.queue.as_ref().is_some_and(|own| Arc::ptr_eq(own, queue))
+    }
+
+    pub(super) fn place(&self) -> Option<Place> {
+        self.place.get().copied()
+    }
+
+    /// Whether the driver can have a job of this engine follow it.
+    pub(super) fn is_placed_on(&self, engine: &Arc<Engine>) -> bool {
+        self.place.get().is_some() && Arc::ptr_eq(self.engine(), engine)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.outcome.get().is_some()
+    }
+
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.outcome.get().is_some_and(|outcome| outcome.failure.is_none())
+    }
+
+    pub(super) fn failure(&self) -> Option<&Arc<Failure>> {
+        self.outcome.get()?.failure.as_ref()
+    }
+
+    pub(super) fn times(&self) -> Option<Times> {
+        self.outcome.get()?.times
+    }
+
+    /// For the user, once it has settled.
+    pub fn result(&self) -> Result<()> {
+        self.failure().map_or(Ok(()), |failure| Err(failure.report()))
+    }
+
+    fn enter(&self, state: &mut State, stage: Stage) {
+        (state.stage, state.version) = (stage, state.version + 1);
+        self.has_changed.notify_all();
+    }
+
+    /// Holds a task back until this has moved on. Gives it back if it has already.
+    pub(super) fn hold(self: &Arc<Self>, task: Box<Task>) -> Option<Box<Task>> {
+        task.node.enter(&mut task.node.state.lock(), Stage::Held(self.clone()));
+        let mut state = self.state.lock();
+        if task.may_pass(self) {
+            return Some(task);
+        }
+        state.followers.push(task);
+        drop(state);
+        self.call_for_watch();
+        None
+    }
+
+    /// Returns whether a future waits for it.
+    pub(super) fn note_placed(&self, place: Place, released: &mut Tasks) -> bool {
+        let mut state = self.state.lock();
+        _ = self.place.set(place);
+        self.enter(&mut state, Stage::Placed);
+        released.extend(state.followers.drain(..));
+        !state.wakers.is_empty()
+    }
+
+    pub(super) fn settle(&self, outcome: Outcome, released: &mut Tasks) {
+        if let (Some(failure), Some(queue)) = (&outcome.failure, &self.queue) {
+            queue.note(failure);
+        }
+        let mut state = self.state.lock();
+        _ = self.outcome.set(outcome);
+        self.enter(&mut state, Stage::Busy);
+        released.extend(std::mem::take(&mut state.followers));
+        let wakers = std::mem::take(&mut state.wakers);
+        drop(state);
+        wakers.into_iter().for_each(Waker::wake);
+    }
+
+    fn call_for_watch(&self) {
+        self.place.get().inspect(|&&place| self.engine().watch(place));
+    }
+
+    /// Returns whether it has settled. If not, the waker will be woken when it has.
+    pub(super) fn poll(&self, waker: Option<&Waker>) -> bool {
+        if !self.is_settled() && self.place.get().is_some() {
+            self.engine().poll();
+        }
+        let mut state = self.state.lock();
+        if let Some(waker) = waker.filter(|_| !self.is_settled()) {
+            if !state.wakers.iter().any(|known| known.will_wake(waker)) {
+                state.wakers.push(waker.clone());
+            }
+            drop(state);
+            self.call_for_watch();
+        }
+        self.is_settled()
+    }
+
+    pub fn wait(self: &Arc<Self>) {
+        self.drive(true);
+    }
+
+    /// Gives up on meeting a signal, which this very thread may be going to give.
+    pub(super) fn wait_unless_signalled(self: &Arc<Self>) {
+        self.drive(false);
+    }
+
+    /// Waits for whatever holds it back, and then for itself.
+    fn drive(self: &Arc<Self>, waits_for_signals: bool) {
+        // Each with the version at which this thread has done what it could for it.
+        let mut path: SmallVec<[_; 2]> = smallvec![(self.clone(), None)];
+        while let Some((node, helped)) = path.last_mut() {
+            let mut state = node.state.lock();
+            let is_new = helped.replace(state.version) != Some(state.version);
+            match state.stage.clone() {
+                _ if node.is_settled() => {
+                    drop(state);
+                    path.pop();
+                }
+                Stage::Unsignalled if !waits_for_signals => return,
+                Stage::Held(blocker) if is_new => {
+                    drop(state);
+                    path.push((blocker, None));
+                }
+                Stage::Placed if is_new => {
+                    drop(state);
+                    node.place.get().inspect(|&&place| node.engine().wait(place));
+                }
+                _ => node.has_changed.wait(&mut state),
+            }
+        }
+    }
+}
+
+impl Failure {
+    pub fn new(error: Error) -> Arc<Self> {
+        Arc::new(Self { error, is_reported: AtomicBool::new(false) })
+    }
+
+    /// A block's fault skips one step and no more, so what follows it can still run.
+    pub fn cancels(&self) -> bool {
+        !matches!(self.error, Error::Fault { .. })
+    }
+
+    pub fn is_reported(&self) -> bool {
+        self.is_reported.load(Relaxed)
+    }
+
+    pub fn report(&self) -> Error {
+        self.is_reported.store(true, Relaxed);
+        self.error.clone()
+    }
+}

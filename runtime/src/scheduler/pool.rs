@@ -1,0 +1,116 @@
+//! A device's memory, kept for the next buffer of about the same size: drivers are slow to allocate, and to free.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use petrary_drivers::{Memory, Placement};
+use rustc_hash::FxHashMap;
+
+use super::Engine;
+use crate::error::{Error, Result};
+
+/// The most that is kept, unless a sixteenth of the device's memory is less.
+const MAX_SPARE_BYTES: u64 = 1 << 30;
+/// Beyond this many bytes of dropped buffers that commands still hold, an allocation waits for those commands.
+const MAX_DROPPED_BYTES: u64 = 256 << 20;
+
+#[derive(Default)]
+pub(super) struct Pool {
+    spare: Mutex<Spare>,
+    dropped_bytes: AtomicU64,
+}
+
+#[derive(Default)]
+struct Spare {
+    by_size: FxHashMap<u64, Vec<Arc<dyn Memory>>>,
+    bytes: u64,
+}
+
+/// It returns to the pool when neither a buffer nor a command holds it.
+pub(crate) struct Allocation {
+    pub memory: Arc<dyn Memory>,
+    engine: Weak<Engine>,
+    /// Zero for another library's memory.
+    bytes: u64,
+    dropped_bytes: AtomicU64,
+}
+
+impl Engine {
+    pub fn allocate(self: &Arc<Self>, bytes: u64) -> Result<Arc<Allocation>> {
+        // At most an eighth is wasted.
+        let step = (bytes.max(1).next_power_of_two() / 16).max(256);
+        let rounded = bytes.max(1).next_multiple_of(step).min(self.info.limits.allocation_bytes / 4 * 4).max(bytes);
+        let mut memory = self.pool.take(rounded);
+        // Where memory is overcommitted, no allocation fails before the process is killed.
+        if memory.is_none() && self.pool.dropped_bytes.load(Relaxed) > MAX_DROPPED_BYTES {
+            self.drain();
+            memory = self.pool.take(rounded);
+        }
+        let memory = memory.map_or_else(|| self.allocate_anew(rounded, Placement::Device), Ok)?;
+        Ok(self.holding(memory, rounded))
+    }
+
+    pub fn holding(self: &Arc<Self>, memory: Arc<dyn Memory>, bytes: u64) -> Arc<Allocation> {
+        Arc::new(Allocation { memory, engine: Arc::downgrade(self), bytes, dropped_bytes: AtomicU64::new(0) })
+    }
+
+    pub(super) fn allocate_anew(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
+        let mut outcome = self.driver.allocate(bytes, placement);
+        if let Err(petrary_drivers::Error::OutOfMemory(_)) = outcome {
+            // Commands in flight may be all that holds some buffers.
+            self.drain();
+            drop(std::mem::take(&mut *self.pool.spare.lock()));
+            outcome = self.driver.allocate(bytes, placement);
+        }
+        outcome.map_err(|error| self.error(error))
+    }
+}
+
+impl Pool {
+    fn take(&self, bytes: u64) -> Option<Arc<dyn Memory>> {
+        let mut spare = self.spare.lock();
+        let memory = spare.by_size.get_mut(&bytes)?.pop()?;
+        spare.bytes -= bytes;
+        Some(memory)
+    }
+}
+
+impl Allocation {
+    pub fn is_on(&self, engine: &Arc<Engine>) -> bool {
+        std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine))
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        self.bytes == 0
+    }
+
+    pub fn error(&self, error: petrary_drivers::Error) -> Error {
+        match self.engine.upgrade() {
+            Some(engine) => engine.error(error),
+            None => Error::of_driver("a device that has been closed", error),
+        }
+    }
+
+    /// The buffer has let go of it.
+    pub(super) fn note_dropped(self: Arc<Self>) {
+        if let Some(engine) = self.engine.upgrade().filter(|_| Arc::strong_count(&self) > 1) {
+            engine.pool.dropped_bytes.fetch_add(self.bytes - self.dropped_bytes.swap(self.bytes, Relaxed), Relaxed);
+        }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let Some(engine) = self.engine.upgrade().filter(|_| !self.is_borrowed()) else { return };
+        engine.pool.dropped_bytes.fetch_sub(*self.dropped_bytes.get_mut(), Relaxed);
+        let limit = MAX_SPARE_BYTES.min(engine.info.limits.memory_bytes / 16);
+        if self.bytes <= limit {
+            let mut spare = engine.pool.spare.lock();
+            // Sizes that are no longer asked for must not keep out those that are.
+            let _stale = (spare.bytes + self.bytes > limit).then(|| std::mem::take(&mut *spare));
+            spare.bytes += self.bytes;
+            spare.by_size.entry(self.bytes).or_default().push(self.memory.clone());
+        }
+    }
+}

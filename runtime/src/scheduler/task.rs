@@ -1,0 +1,172 @@
+//! A command's work, which belongs to whatever it waits for, and is taken on by the thread that ends the wait.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use petrary_drivers::Command;
+use smallvec::SmallVec;
+
+use super::node::{Failure, Node, Outcome};
+use super::{Allocation, Ordering, Records, Times};
+use crate::error::{Error, Result};
+
+pub(super) type Tasks = VecDeque<Box<Task>>;
+
+/// Commands for a device.
+#[derive(Default)]
+pub(crate) struct Job {
+    pub commands: SmallVec<[Command; 1]>,
+    pub records: Records,
+    /// Whether it may wait to share a submission with others.
+    pub is_small: bool,
+}
+
+/// Jobs that run one after another, each chosen once the last has ended.
+pub(crate) trait Rounds: Send {
+    fn next(&mut self) -> Result<Option<Job>>;
+}
+
+pub(crate) enum Work {
+    Device(Job),
+    Rounds(Box<dyn Rounds>, Records),
+    Host(Box<dyn FnOnce() -> Result<()> + Send>),
+    /// As `Host`, but no failure cancels it.
+    Move(Box<dyn FnOnce() -> Result<()> + Send>),
+    /// Nothing is left but to collect what a job wrote for the host.
+    Ended(Records),
+}
+
+impl Work {
+    pub fn nothing() -> Self {
+        Self::Ended(Records::default())
+    }
+
+    pub(super) fn prints(&self) -> bool {
+        matches!(self, Self::Device(Job { records, .. }) | Self::Rounds(_, records) if records.output.is_some())
+    }
+}
+
+pub(super) struct Dependency {
+    pub node: Arc<Node>,
+    /// Whether its failure is this command's too.
+    pub inherits: bool,
+}
+
+pub(super) struct Task {
+    pub node: Arc<Node>,
+    pub work: Work,
+    pub after: SmallVec<[Dependency; 4]>,
+    /// How many of `after` no longer hold it back.
+    pub passed: usize,
+    /// The memory of its buffers, which must not return to the pool before it ends.
+    pub allocations: SmallVec<[Arc<Allocation>; 4]>,
+    pub peer: Option<usize>,
+    pub clock: Option<Clock>,
+    /// Its own.
+    pub error: Option<Error>,
+    inherited: Option<Arc<Failure>>,
+}
+
+#[derive(Default)]
+pub(super) struct Clock {
+    pub started: Option<Instant>,
+    /// On the device's own clock.
+    pub elapsed: Option<Duration>,
+}
+
+/// Takes tasks, and those that they release, as far as they can go.
+pub(super) fn advance(mut tasks: Tasks) {
+    while let Some(task) = tasks.pop_front() {
+        task.step(&mut tasks);
+    }
+}
+
+impl Task {
+    pub fn new(node: Arc<Node>, work: Work, ordering: &Ordering) -> Box<Self> {
+        let (after, allocations, error, inherited) = Default::default();
+        let (peer, clock) = (ordering.peer, ordering.is_timed.then(Clock::default));
+        Box::new(Self { node, work, after, passed: 0, allocations, peer, clock, error, inherited })
+    }
+
+    pub fn may_pass(&self, earlier: &Node) -> bool {
+        earlier.is_settled() || matches!(self.work, Work::Device(_)) && earlier.is_placed_on(self.node.engine())
+    }
+
+    fn step(mut self: Box<Self>, released: &mut Tasks) {
+        while let Some(Dependency { node, .. }) = self.after.get(self.passed) {
+            if !self.may_pass(node) {
+                let Some(unheld) = node.clone().hold(self) else { return };
+                self = unheld;
+            }
+            self.passed += 1;
+        }
+        let is_cancelled = self.inherit_failures();
+        if let Some(clock) = &mut self.clock {
+            clock.started.get_or_insert_with(Instant::now);
+        }
+        match std::mem::replace(&mut self.work, Work::nothing()) {
+            Work::Device(job) if !is_cancelled => self.node.engine().clone().place(self, job, released),
+            Work::Rounds(rounds, records) if !is_cancelled => self.next_round(rounds, records, released),
+            Work::Host(_) if is_cancelled => self.end(released),
+            Work::Host(run) | Work::Move(run) => {
+                self.error = run().err();
+                self.end(released);
+            }
+            Work::Ended(records) => {
+                self.error = self.error.take().or(records.collect(&self.node));
+                self.end(released);
+            }
+            Work::Device(Job { records, .. }) | Work::Rounds(_, records) => {
+                (self.work, self.passed) = (Work::Ended(records), 0);
+                released.push_back(self);
+            }
+        }
+    }
+
+    /// Returns whether one of them cancels the work.
+    fn inherit_failures(&mut self) -> bool {
+        let earlier = self.after.iter().filter(|earlier| earlier.inherits).filter_map(|earlier| earlier.node.failure());
+        // One that the user has heard of must not hide a new one.
+        let rank = |failure: &&Arc<Failure>| (!failure.cancels(), failure.is_reported());
+        self.inherited = self.inherited.iter().chain(earlier).min_by_key(rank).cloned();
+        self.inherited.as_ref().is_some_and(|failure| failure.cancels())
+    }
+
+    fn next_round(mut self: Box<Self>, mut rounds: Box<dyn Rounds>, records: Records, released: &mut Tasks) {
+        self.work = match rounds.next() {
+            Ok(Some(job)) => {
+                let node = Node::new(Some(self.node.engine().clone()), None);
+                released.push_back(Self::new(
+                    node.clone(),
+                    Work::Device(job),
+                    &Ordering { peer: self.peer, ..Ordering::default() },
+                ));
+                (self.after, self.passed) = (smallvec::smallvec![Dependency { node, inherits: true }], 0);
+                Work::Rounds(rounds, records)
+            }
+            outcome => {
+                self.error = outcome.err();
+                Work::Ended(records)
+            }
+        };
+        released.push_back(self);
+    }
+
+    fn end(mut self: Box<Self>, released: &mut Tasks) {
+        let (times, node) = (self.clock.as_ref().map(|clock| self.times(clock)), self.node.clone());
+        // The cause comes first, unless the user has heard of it and would then miss a new failure.
+        let failures = self.inherited.take().into_iter().chain(self.error.take().map(Failure::new));
+        let failure = failures.min_by_key(|failure| failure.is_reported());
+        drop(self);
+        node.settle(Outcome { failure, times }, released);
+    }
+
+    /// A device tells only how long a job took. It is taken to have started as soon as it could.
+    fn times(&self, clock: &Clock) -> Times {
+        let now = Instant::now();
+        let earliest = self.after.iter().filter_map(|earlier| earlier.node.times()).map(|times| times.ended);
+        let started = earliest.chain(clock.started).max().unwrap_or(now);
+        Times { started, ended: clock.elapsed.map_or(now, |elapsed| started + elapsed) }
+    }
+}
