@@ -77,9 +77,12 @@ fn share_uses(family: &Family, layouts: &mut [Layout], target: &Target) {
             *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
         }
     }
+    // WGSL declares one argument block for a whole module.
+    let argument_bytes = family.members().map(|member| layouts[member].argument_bytes).max().unwrap_or(0);
     for member in family.members() {
         layouts[member].uses = uses.clone().into_iter().collect();
         if target.binds_memory() {
+            layouts[member].argument_bytes = argument_bytes;
             layouts[member].bindings = bindings.iter().map(|&(_, memory)| memory).collect();
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use petrary_drivers::{Binding, Dispatch, GroupShape};
+use petrary_drivers::{Binding, Dispatch};
 use petrary_jit::layout::{BINDING_SHIFT, Field, Memory, Source};
 use smallvec::{SmallVec, smallvec};
 
@@ -106,8 +106,7 @@ impl<'a> Encoder<'a> {
             let piece = records.spill(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
             self.memories.set(Memory::Spill, &piece.memory, piece.offset..piece.offset + u64::from(bytes));
         }
-        let shape =
-            GroupShape { size: target.spans.map(|span| span.group_size), dynamic_local_bytes: target.local.bytes };
+        let shape = self.kernel.shape(self.engine, target.spans.map(|span| span.group_size), target.local.bytes);
         let is_first_of_slot =
             |&index: &usize| self.slots.get(index).is_none_or(|slot| !self.slots[..index].contains(slot));
         let bound = (0..layout.bindings.len()).filter(is_first_of_slot);

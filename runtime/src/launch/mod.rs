@@ -18,7 +18,7 @@ use children::Family;
 use encoder::Target;
 pub(crate) use encoder::{Encoder, Memories};
 use groups::{Grid, Grouping};
-use petrary_drivers::{Command, Dispatch, GroupShape};
+use petrary_drivers::{Command, Dispatch};
 use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory};
 use smallvec::SmallVec;
 
@@ -129,7 +129,7 @@ pub(crate) fn load_likely_form(engine: &Engine, kernel: &Built) -> Result<()> {
     let required = kernel.signature().required_group_size;
     let range = required.map_or(Range::from(1 << 20), |size| size.map(|size| size as usize).into());
     let size = grouping(engine, kernel).grid(range)?.group;
-    let shape = GroupShape { size, dynamic_local_bytes: if kernel.layout().dynamic_local { 4 } else { 0 } };
+    let shape = kernel.shape(engine, size, 0);
     kernel.loaded(engine, None, shape, &bindings::slots(engine, kernel.layout(), &[])).map(drop)
 }
 

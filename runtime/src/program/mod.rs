@@ -150,6 +150,14 @@ impl Built {
         self.loaded_once(child).map_or(limit, |kernel| kernel.max_group_items().min(limit))
     }
 
+    pub fn shape(&self, engine: &Engine, size: [u32; 3], dynamic_local_bytes: u32) -> GroupShape {
+        // There the size goes into the code, where no array may be empty, though only another kernel uses it.
+        let has_array =
+            || self.layout().dynamic_local || self.layout().children.iter().any(|child| child.layout.dynamic_local);
+        let least = if engine.info.loads_per_shape && has_array() { 4 } else { 0 };
+        GroupShape { size, dynamic_local_bytes: dynamic_local_bytes.max(least) }
+    }
+
     /// `slots` is empty, or says which memories share a binding.
     pub fn loaded(
         &self,

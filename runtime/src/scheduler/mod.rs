@@ -20,6 +20,7 @@ mod uses;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 pub(crate) use engine::Engine;
 pub use event::{Event, Signal, Times};
@@ -44,7 +45,9 @@ const MAX_FAILURES: usize = 64;
 /// What the handles of one queue share.
 #[derive(Default)]
 pub(crate) struct QueueState {
-    failures: Mutex<Vec<Arc<Failure>>>,
+    started: AtomicU64,
+    /// Each with the number of the first command that had it, in that order.
+    failures: Mutex<Vec<(u64, Arc<Failure>)>>,
 }
 
 /// How a command is ordered.
@@ -115,7 +118,7 @@ impl Scheduler {
         let open: Vec<_> = self.recent.lock().all.iter().filter(is_open).cloned().collect();
         open.iter().rev().for_each(Node::wait);
         let failures = queue.failures.lock();
-        failures.iter().find(|failure| !failure.is_reported()).map_or(Ok(()), |failure| Err(failure.report()))
+        failures.iter().find(|(_, failure)| !failure.is_reported()).map_or(Ok(()), |(_, failure)| Err(failure.report()))
     }
 }
 
@@ -146,11 +149,13 @@ impl Drop for Scheduler {
 }
 
 impl QueueState {
-    fn note(&self, failure: &Arc<Failure>) {
+    fn note(&self, command: u64, failure: &Arc<Failure>) {
         let mut failures = self.failures.lock();
-        failures.retain(|known| !known.is_reported() && !Arc::ptr_eq(known, failure));
-        if failures.len() < MAX_FAILURES {
-            failures.push(failure.clone());
+        failures.retain(|(_, known)| !known.is_reported());
+        if !failures.iter().any(|(_, known)| Arc::ptr_eq(known, failure)) {
+            let place = failures.partition_point(|&(earlier, _)| earlier < command);
+            failures.insert(place, (command, failure.clone()));
+            failures.truncate(MAX_FAILURES);
         }
     }
 }

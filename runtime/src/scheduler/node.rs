@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 pub(crate) struct Node {
     /// A signal has none, and nor has a move between devices.
     engine: Option<Arc<Engine>>,
-    queue: Option<Arc<QueueState>>,
+    /// With its number there.
+    queue: Option<(Arc<QueueState>, u64)>,
     place: OnceLock<Place>,
     outcome: OnceLock<Outcome>,
     state: Mutex<State>,
@@ -58,6 +59,8 @@ pub(super) struct Failure {
 impl Node {
     pub(super) fn new(engine: Option<Arc<Engine>>, queue: Option<Arc<QueueState>>) -> Arc<Self> {
         let (place, outcome, state, has_changed) = Default::default();
+        let queue =
+            queue.map(|queue| (queue.started.fetch_add(1, Relaxed), queue)).map(|(number, queue)| (queue, number));
         Arc::new(Self { engine, queue, place, outcome, state, has_changed })
     }
 
@@ -72,7 +75,7 @@ impl Node {
     }
 
     pub(super) fn is_of(&self, queue: &Arc<QueueState>) -> bool {
-        self.queue.as_ref().is_some_and(|own| Arc::ptr_eq(own, queue))
+        self.queue.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(own, queue))
     }
 
     pub(super) fn place(&self) -> Option<Place> {
@@ -133,8 +136,8 @@ impl Node {
     }
 
     pub(super) fn settle(&self, outcome: Outcome, released: &mut Tasks) {
-        if let (Some(failure), Some(queue)) = (&outcome.failure, &self.queue) {
-            queue.note(failure);
+        if let (Some(failure), Some((queue, number))) = (&outcome.failure, &self.queue) {
+            queue.note(*number, failure);
         }
         let mut state = self.state.lock();
         _ = self.outcome.set(outcome);

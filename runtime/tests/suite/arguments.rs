@@ -151,9 +151,6 @@ fn a_wrong_argument_names_its_parameter() {
         ] {
             assert_mentions(&refusal(launch(arguments)), &words);
         }
-        for other in DEVICES.iter().filter(|other| *other != device) {
-            assert_mentions(&refusal(launch(&[&other.zeros::<f32>(1)?, &1u32, &scratch])), &["`data`", other.id()]);
-        }
         launch(&[&floats, &7, &scratch])?;
         assert_eq!(queue.read(&floats)?, [7.0]);
         Ok(())

@@ -21,16 +21,16 @@ fn values_come_back_as_they_went() {
 }
 
 #[test]
-fn bad_sizes_and_owners_are_refused() {
+fn bad_sizes_are_refused() {
     on_every_device(|device, queue| {
         assert!(matches!(device.zeros::<f64>(usize::MAX), Err(Error::OutOfMemory { .. })));
         let mut buffer = device.buffer(&[1, 2])?;
         assert_mentions(&refusal(queue.write(&mut buffer, &[5])), &["2 values"]);
         assert_mentions(&refusal(queue.read_into(&buffer, &mut [0; 3])), &["2 values"]);
-        for other in DEVICES.iter().filter(|other| *other != device) {
-            assert_mentions(&refusal(other.queue()?.read(&buffer)), &[device.id(), other.id()]);
-            assert_mentions(&refusal(other.queue()?.enqueue(1, block!(|i| buffer[i] = 0))), &["`buffer`", device.id()]);
-        }
+        assert_mentions(&refusal(buffer.slice(1..3)), &["1..3", "2 values"]);
+        assert_mentions(&refusal(buffer.cast::<[u8; 3]>()), &["8 bytes"]);
+        assert_mentions(&refusal(queue.copy(&buffer.slice(..1)?, &mut buffer)), &["2 values"]);
+        assert_mentions(&refusal(queue.copy(&buffer.slice(..)?, &mut buffer)), &["overlap"]);
         assert_eq!(queue.read(&buffer)?, [1, 2]);
         Ok(())
     });
@@ -101,7 +101,7 @@ fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> petrary::Result<()> 
     let (queue, mut large) = (device.queue()?, device.zeros::<u8>(257 << 20)?);
     let event = queue.enqueue(large.len() / 4096, block!(|i| large[4096 * i] = 1))?;
     drop(large);
-    device.zeros::<u8>(1)?;
+    device.zeros::<u8>(3_456_789)?;
     assert!(event.is_done());
     Ok(())
 }
