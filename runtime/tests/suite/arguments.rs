@@ -2,7 +2,7 @@
 
 use petrary::{Argument, Local, Plain, Source};
 
-use crate::support::{DEVICES, assert_mentions, kernel, on_every_device, refusal};
+use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -4,7 +4,7 @@ use std::thread;
 
 use petrary::{Error, block};
 
-use crate::support::{DEVICES, assert_mentions, on_every_device, refusal};
+use crate::support::{assert_mentions, on_every_device, refusal};
 
 #[test]
 fn values_come_back_as_they_went() {
