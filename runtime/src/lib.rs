@@ -37,6 +37,7 @@ mod transfer;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;
+pub use block::library::children::{enqueue, enqueue_in_groups};
 pub use block::library::{atomic, group, sub_group};
 pub use block::{Block, Constant, Data, Index, Scalar, Word};
 pub use buffer::Buffer;

@@ -1,31 +1,63 @@
-//! Runs a Rust block and an OpenCL C filter on every device, and checks both against the host.
+//! Runs samples on every device, and checks them against the host. Each is one file.
 
 mod blur;
+mod mandelbrot;
+mod matrix;
+mod n_body;
 mod picture;
+mod pipeline;
+mod reduction;
+mod saxpy;
+mod scan;
+mod search;
 mod springs;
 mod timing;
 
 use std::error::Error;
+use std::fmt::{Debug, Display};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 use petrary::Device;
 use timing::Times;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Runs a Rust block and an OpenCL C filter on every device, and checks both against the host.
+/// Runs a sample on every device, and checks it against the host. With no name, it times a Rust block and an OpenCL C blur.
 #[derive(Parser)]
+#[command(subcommand_value_name = "SAMPLE", subcommand_help_heading = "Samples", disable_help_subcommand = true)]
 struct Options {
+    #[command(subcommand)]
+    sample: Option<Sample>,
     /// A PNG or JPEG to blur [default: a generated picture]
     picture: Option<PathBuf>,
-    /// Where to write the blurred picture, as a PNG
-    #[arg(short, long, default_value = "blurred.png")]
-    output: PathBuf,
+    /// Where to write the picture, as a PNG [default: blurred.png, or mandelbrot.png]
+    #[arg(short, long, global = true)]
+    output: Option<PathBuf>,
     /// Only this device [default: all]
-    #[arg(long, value_name = "ID", env = "PETRARY_DEVICE")]
+    #[arg(long, value_name = "ID", env = "PETRARY_DEVICE", global = true)]
     device: Option<String>,
+}
+
+#[derive(Clone, Copy, Subcommand)]
+enum Sample {
+    /// y = a * x + y
+    Saxpy,
+    /// A sum, with shared memory, barriers and an atomic
+    Reduction,
+    /// Running sums, in several launches
+    Scan,
+    /// A matrix product, tile by tile
+    Matrix,
+    /// Gravity, with structs, methods and operators
+    NBody,
+    /// Breadth-first search, in which each node enqueues its edges
+    Search,
+    /// A picture whose tiles enqueue smaller ones where it has detail
+    Mandelbrot,
+    /// Two devices, each with one stage of the work
+    Pipeline,
 }
 
 fn main() -> ExitCode {
@@ -39,14 +71,6 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let picture = options.picture.as_deref().map_or_else(|| Ok(picture::generate()), picture::read)?;
-    if options
-        .output
-        .canonicalize()
-        .is_ok_and(|output| options.picture.as_ref().and_then(|input| input.canonicalize().ok()) == Some(output))
-    {
-        return Err("the output would replace the picture itself; name another file with --output".into());
-    }
     let devices = match options.device.as_deref().filter(|id| !id.is_empty()) {
         Some(id) => vec![Device::open(id)?],
         None => {
@@ -59,9 +83,62 @@ fn run(options: &Options) -> Result<()> {
         device.warning().iter().for_each(|warning| println!("{:<9} warning: {warning}", ""));
     }
 
+    let failures = match options.sample {
+        Some(_) if options.picture.is_some() => return Err("only the blur takes a picture".into()),
+        Some(sample) => devices.iter().map(|device| report(device, "result", || run_sample(sample, device, options))).sum(),
+        None => compare_times(&devices, options)?,
+    };
+    if failures == 0 { Ok(()) } else { Err(format!("runs that failed: {failures}").into()) }
+}
+
+/// Returns a remark.
+fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<String> {
+    match sample {
+        Sample::Saxpy => saxpy::run(device)?,
+        Sample::Reduction => reduction::run(device)?,
+        Sample::Scan => scan::run(device)?,
+        Sample::Matrix => matrix::run(device)?,
+        Sample::NBody => n_body::run(device)?,
+        Sample::Search => search::run(device)?,
+        Sample::Mandelbrot => {
+            let output = options.output.clone().unwrap_or("mandelbrot.png".into());
+            picture::write(&mandelbrot::run(device)?, &output)?;
+            return Ok(format!("wrote {}", output.display()));
+        }
+        Sample::Pipeline => {
+            let other = Device::all().into_iter().find(|other| other != device).unwrap_or_else(|| device.clone());
+            pipeline::run(device, &other)?;
+            return Ok(format!("and then {}", other.id()));
+        }
+    }
+    Ok(String::new())
+}
+
+/// Fails at the first value that is not the host's.
+fn check<T: PartialEq + Debug>(found: &[T], expected: impl IntoIterator<Item = T>) -> Result<()> {
+    let mut expected = expected.into_iter();
+    for index in 0..=found.len() {
+        let (found, expected) = (found.get(index), expected.next());
+        if found != expected.as_ref() {
+            return Err(format!("value {index} is {found:?}, and on the host {expected:?}").into());
+        }
+    }
+    Ok(())
+}
+
+/// Returns how many runs failed.
+fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
+    let output = options.output.clone().unwrap_or("blurred.png".into());
+    let picture = options.picture.as_deref().map_or_else(|| Ok(picture::generate()), picture::read)?;
+    if output
+        .canonicalize()
+        .is_ok_and(|output| options.picture.as_ref().and_then(|input| input.canonicalize().ok()) == Some(output))
+    {
+        return Err("the output would replace the picture itself; name another file with --output".into());
+    }
     println!("\n{:<9} {:<8} {}", "device", "work", Times::HEADING);
     let (expected, mut blurred, mut failures) = (blur::on_host(&picture), None, 0);
-    for device in &devices {
+    for device in devices {
         let blur = || {
             let (result, times) = blur::on_device(device, &picture)?;
             if result != expected {
@@ -75,16 +152,16 @@ fn run(options: &Options) -> Result<()> {
     let counts = petrary::cache::statistics();
     println!("\nkernels: {} compiled, {} from the disk cache", counts.compiled, counts.from_disk);
     if let Some(blurred) = blurred {
-        picture::write(&blurred, &options.output)?;
-        println!("wrote {} ({}x{})", options.output.display(), blurred.width(), blurred.height());
+        picture::write(&blurred, &output)?;
+        println!("wrote {} ({}x{})", output.display(), blurred.width(), blurred.height());
     }
-    if failures == 0 { Ok(()) } else { Err(format!("runs that failed: {failures}").into()) }
+    Ok(failures)
 }
 
 /// Prints a row, and returns 1 if it is a failure.
-fn report(device: &Device, work: &str, run: impl FnOnce() -> Result<Times>) -> u32 {
+fn report<T: Display>(device: &Device, work: &str, run: impl FnOnce() -> Result<T>) -> u32 {
     let outcome = run();
-    let text = outcome.as_ref().map_or_else(|error| format!("FAILED: {error}"), |times| format!("{times}  correct"));
+    let text = outcome.as_ref().map_or_else(|error| format!("FAILED: {error}"), |found| format!("{found}  correct"));
     println!("{:<9} {work:<8} {text}", device.id());
     outcome.is_err().into()
 }

@@ -36,3 +36,13 @@ fn a_bad_picture_is_refused_and_no_input_is_replaced() {
     let (is_done, text) = run(folder.path(), &["./blurred.png"]);
     assert!(!is_done && text.contains("--output"), "{text}");
 }
+
+#[test]
+fn each_named_sample_agrees_with_the_host_on_every_device() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["saxpy", "reduction", "scan", "matrix", "n-body", "search", "mandelbrot", "pipeline"] {
+        let (is_done, text) = run(folder.path(), &[name]);
+        assert!(is_done && text.contains("correct"), "{name}: {text}");
+    }
+    assert_eq!(image::image_dimensions(folder.path().join("mandelbrot.png")).unwrap(), (512, 384));
+}

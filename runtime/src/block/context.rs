@@ -26,10 +26,11 @@ pub struct Context {
     /// The body of any function.
     outermost: Scope,
     params: RefCell<Vec<Param>>,
-    /// Device functions, by their type, their arguments' spaces and whether they count faults.
-    functions: RefCell<FxHashMap<(TypeId, Vec<Type>, bool), Instance>>,
+    functions: RefCell<FxHashMap<InstanceKey, Instance>>,
     /// Those that are being written.
     open: RefCell<Vec<TypeId>>,
+    /// Each with what writes it, until that has. They wait, as they may call the function that enqueues them.
+    children: RefCell<Vec<(TypeId, Option<WriteChild>)>>,
     pub(super) faults: Faults,
     /// How many loops of the current function are open.
     pub(super) loops: Cell<u32>,
@@ -41,6 +42,11 @@ pub struct Context {
     error: RefCell<Option<Diagnostic>>,
 }
 
+/// A device function's type, its arguments' types with their spaces, and whether it counts faults.
+type InstanceKey = (TypeId, Vec<Type>, bool);
+
+type WriteChild = Box<dyn FnOnce(&Context)>;
+
 #[derive(Clone, Copy)]
 struct Instance {
     function: FuncId,
@@ -49,7 +55,7 @@ struct Instance {
 }
 
 impl Context {
-    /// The module whose first kernel `write` writes.
+    /// The module of the kernel that `write` writes, and of its children.
     pub(super) fn module(name: &str, write: &dyn Fn(&Self)) -> Result<Module, Diagnostic> {
         let mut cx = Self::new(name, false);
         write(&cx);
@@ -57,7 +63,13 @@ impl Context {
             cx = Self::new(name, true);
             write(&cx);
         }
-        cx.end_kernel(name);
+        let kernel = cx.end_kernel(name);
+        cx.module.borrow_mut().kernels.push(kernel);
+        for write in (0..).map_while(|index| cx.children.borrow_mut().get_mut(index).and_then(|(_, write)| write.take())) {
+            write(&cx);
+            let child = cx.end_kernel("child");
+            cx.module.borrow_mut().children.push(child);
+        }
         if let Some(error) = cx.error.into_inner() {
             return Err(error);
         }
@@ -77,6 +89,7 @@ impl Context {
             params: RefCell::default(),
             functions: RefCell::default(),
             open: RefCell::default(),
+            children: RefCell::default(),
             faults: Faults::default(),
             loops: Cell::new(0),
             barriers: Cell::new(0),
@@ -86,12 +99,21 @@ impl Context {
         }
     }
 
-    fn end_kernel(&self, name: &str) {
+    fn end_kernel(&self, name: &str) -> Kernel {
         let mut module = self.module.borrow_mut();
         let function = module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
         let params = self.params.take();
         let signature = Signature { name: name.into(), params, required_group_size: None, non_uniform_groups: true };
-        module.kernels.push(Kernel { signature, function });
+        Kernel { signature, function }
+    }
+
+    /// The number of the child of this type.
+    pub(super) fn child(&self, id: TypeId, write: WriteChild) -> usize {
+        let mut children = self.children.borrow_mut();
+        children.iter().position(|(known, _)| *known == id).unwrap_or_else(|| {
+            children.push((id, Some(write)));
+            children.len() - 1
+        })
     }
 
     pub(super) fn ir(&self) -> RefMut<'_, Builder> {

@@ -52,6 +52,7 @@ pub mod expansion {
     pub use super::control::Exit;
     pub use super::function::{Finder, Function, Method, method};
     pub use super::item::Item;
+    pub use super::library::children::child;
     pub use super::named::source;
     pub use super::operators::{Operator, Structural, assign, cast, invert, op, operate};
     pub use super::pattern::{Bound, Mode, Pattern};

@@ -6,42 +6,27 @@
 
 use petrary_jit::analysis::pointers::{Pointers, Root};
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::ir::{AtomicOp, FuncId, Inst, Label, Module, Op, Pos, Range, Region, Space, Value};
+use petrary_jit::ir::{Effect, FuncId, Inst, Label, Module, Op, Pos, Range, Region, Space, Value};
 use petrary_jit::passes::inline::Barriers;
-use rustc_hash::FxHashSet;
 
 /// How the names start of local variables that are read only between barriers at which nobody writes them.
 pub const EXCHANGE: &str = "builtin.scratch";
 
 pub fn check(module: &Module) -> Result<(), Diagnostic> {
     petrary_jit::with_stack_for(module, || {
-        (0..module.kernels.len()).try_for_each(|kernel| {
-            // Other launches may be writing what a child reads.
-            check_kernel(&petrary_jit::passes::optimise(module, &[kernel], Barriers::Inlined)?, kernel == 0)
-        })
+        let module = &petrary_jit::passes::optimise(module, &[0], Barriers::Inlined)?;
+        let mut facts = Facts { module, pointers: Pointers::of(module), varies: Vec::new() };
+        // Callees come first.
+        for id in (0..module.functions.len()).map(FuncId::new) {
+            let varies = module[id].body.any(&mut |inst| facts.is_source(id, inst));
+            facts.varies.push(varies);
+        }
+        module.entries().try_for_each(|kernel| check_kernel(&facts, kernel.function))
     })
 }
 
-fn check_kernel(module: &Module, trusts_buffers: bool) -> Result<(), Diagnostic> {
-    let pointers = Pointers::of(module);
-    let mut facts =
-        Facts { module, pointers: &pointers, written: FxHashSet::default(), trusts_buffers, varies: Vec::new() };
-    let ids = || (0..module.functions.len()).map(FuncId::new);
-    for id in ids() {
-        module[id].body.walk(&mut |inst| match inst.op {
-            Op::Atomic { op: AtomicOp::Load, .. } => {}
-            Op::Store(_) | Op::Copy { .. } | Op::Zero { .. } | Op::Atomic { .. } => {
-                facts.written.extend(pointers.objects(id, inst.args[0]));
-            }
-            _ => {}
-        });
-    }
-    // Callees come first.
-    for id in ids() {
-        let varies = module[id].body.any(&mut |inst| facts.is_source(id, inst));
-        facts.varies.push(varies);
-    }
-    let function = module.kernels[0].function;
+fn check_kernel(facts: &Facts<'_>, function: FuncId) -> Result<(), Diagnostic> {
+    let module = facts.module;
     let (values, labels) = (module[function].value_count(), module[function].label_count());
     let mut walk = Walk {
         facts,
@@ -55,7 +40,7 @@ fn check_kernel(module: &Module, trusts_buffers: bool) -> Result<(), Diagnostic>
     while std::mem::take(&mut walk.has_changed) {
         walk.region(&module[function].body, false).map_err(|pos| {
             let help = "all work-items of a group must make this call, so whether they get here cannot depend on their \
-                index or on memory that the block writes; decide for the whole group with `group::any` or `group::broadcast`";
+                index or on what memory holds; decide for the whole group with `group::any` or `group::broadcast`";
             Diagnostic::error("only some work-items of a group may get here, and they would wait for the others for ever")
                 .at(module.location(pos))
                 .with_help(help)
@@ -66,9 +51,7 @@ fn check_kernel(module: &Module, trusts_buffers: bool) -> Result<(), Diagnostic>
 
 struct Facts<'a> {
     module: &'a Module,
-    pointers: &'a Pointers,
-    written: FxHashSet<Root>,
-    trusts_buffers: bool,
+    pointers: Pointers,
     /// For each function, whether it has a source.
     varies: Vec<bool>,
 }
@@ -79,25 +62,21 @@ impl Facts<'_> {
         let is_steady = |root| match root {
             Root::Variable(id) if self.module[id].space == Space::Local => self.module[id].name.starts_with(EXCHANGE),
             Root::Variable(_) => true,
-            Root::Param(..) => {
-                let is_value = self.module[function].ty(inst.args[0]).space() == Some(Space::Constant);
-                is_value
-                    || (self.trusts_buffers && !self.written.contains(&root) && !self.written.contains(&Root::Escaped))
-            }
+            // A captured value. A buffer may be changing, through another name or in another launch.
+            Root::Param(..) => self.module[function].ty(inst.args[0]).space() == Some(Space::Constant),
             _ => false,
         };
         match inst.op {
             Op::Range(range, _) => matches!(range, Range::GlobalId | Range::LocalId),
             Op::Load(_) => !self.pointers.objects(function, inst.args[0]).all(is_steady),
             Op::Call(callee) => self.varies[callee.index()],
-            Op::Slot { .. } => false,
-            _ => inst.op.effect() == petrary_jit::ir::Effect::Acts && !inst.results.is_empty(),
+            _ => inst.op.effect() == Effect::Acts && !inst.results.is_empty(),
         }
     }
 }
 
 struct Walk<'a> {
-    facts: Facts<'a>,
+    facts: &'a Facts<'a>,
     function: FuncId,
     varying: Vec<bool>,
     /// By label: some may `break` out of it without the others.

@@ -1,6 +1,6 @@
 //! What the macros refuse by themselves.
 
-use petrary::{Buffer, Plain, block, device};
+use petrary::{Buffer, Plain, block, device, enqueue, group};
 
 fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(y[0] = 1); //~ a block is one closure
@@ -27,6 +27,11 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| { fn inner() {} }); //~ only `const` items
     _ = block!(|i| if let some!() = i {}); //~ cannot match this kind of pattern
     _ = block!(|i| match (i, i) { (a, 0) | (_, a) if a > 1 => {} _ => {} }); //~ an arm of its own
+    _ = block!(|i| enqueue(1, block!(|j| y[j] = 1))); //~ `enqueue` takes a closure
+    _ = block!(|i| enqueue([1, 1], |a, b| y[a] = 1)); //~ takes one index
+    _ = block!(|i| { let mut sum = 0; enqueue(1, |j| sum += j) }); //~ each work-item has its own copy
+    _ = block!(|i| { let own = [1, 2]; let all = &own; enqueue(2, |j| y[j] = all[j]) }); //~ gone when the child runs
+    _ = block!(|i| { let tile = group::shared::<[u32; 2]>(); enqueue(2, |j| y[j] = tile[j]) }); //~ gone when the child runs
     _ = block!(|i| break); //~ no such loop
     _ = block!(|i| i(1)); //~ calls only functions
     _ = block!(|i| y[i](1)); //~ by their names

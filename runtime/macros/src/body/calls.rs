@@ -79,8 +79,10 @@ impl Body {
             }
             _ => {}
         }
+        // The types refuse a closure for any function but Petrary's own.
+        let enqueues = names.last().is_some_and(|name| name == "enqueue" || name == "enqueue_in_groups");
         let (span, builder) = (function.span(), builder_path(function, &self.type_names));
-        self.finish_call(span, &emit!(span=> #builder(&())), None, &mut call.args)
+        self.finish_call(span, &emit!(span=> #builder(&())), None, enqueues, &mut call.args)
     }
 
     pub(super) fn method_call(&mut self, call: &mut ExprMethodCall) -> Result<TokenStream> {
@@ -95,7 +97,7 @@ impl Body {
             (method_builder_name(&call.method), &call.turbofish, self.own_name("receiver"));
         let typing = typed(span, &emit!(span=> ty), &emit!(span=> #receiver.probe().#method #turbofish(&())));
         let function = emit!(span=> { let ty = __petrary::Ty::default(); #typing __petrary::method(ty) });
-        let call = self.finish_call(span, &function, Some(&receiver), &mut call.args)?;
+        let call = self.finish_call(span, &function, Some(&receiver), false, &mut call.args)?;
         Ok(emit!(span=> { let #receiver = #place; #call }))
     }
 
@@ -104,6 +106,7 @@ impl Body {
         span: proc_macro2::Span,
         function: &TokenStream,
         receiver: Option<&Ident>,
+        enqueues: bool,
         arguments: &mut Punctuated<Expr, Token![,]>,
     ) -> Result<TokenStream> {
         let (callee, cx) = (self.own_name("function"), context_at(span));
@@ -115,7 +118,10 @@ impl Body {
         }
         for argument in arguments {
             let (span, ty) = (argument.span(), self.own_name("ty"));
-            let value = self.coerced(argument, &ty)?;
+            let value = match bare_mut(argument) {
+                Expr::Closure(closure) if enqueues => self.child(closure, &ty)?,
+                argument => self.coerced(argument, &ty)?,
+            };
             values.push(emit!(span=> #value.into_item()));
             types.push(ty);
         }

@@ -216,7 +216,7 @@ fn is_long_path(expr: &Expr) -> bool {
 fn refusal(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => NO_TEXT,
-        Expr::Closure(_) => "device code has no closures; use a loop, or a `#[device]` function",
+        Expr::Closure(_) => "device code has no closures, but for `enqueue`'s; use a loop, or a `#[device]` function",
         Expr::Unsafe(_) | Expr::RawAddr(_) => NO_POINTERS,
         _ => "a device cannot run this kind of expression",
     }

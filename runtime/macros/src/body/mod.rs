@@ -3,6 +3,7 @@
 //! The body itself is changed to name its captures as the host's copy of a block does.
 
 mod calls;
+mod child;
 mod control;
 mod expression;
 mod macros;
@@ -28,6 +29,8 @@ pub struct Body {
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
     targets: Vec<control::Target>,
+    /// The enqueued closures around the current code.
+    children: Vec<child::Child>,
     /// How many names it has made up.
     own_names: usize,
 }
@@ -51,7 +54,7 @@ impl Body {
     }
 
     pub fn of_function(type_names: Vec<Ident>) -> Self {
-        Self { bindings: Vec::new(), captures: None, type_names, targets: Vec::new(), own_names: 0 }
+        Self { bindings: Vec::new(), captures: None, type_names, targets: Vec::new(), children: Vec::new(), own_names: 0 }
     }
 
     pub fn into_captures(self) -> Vec<Capture> {

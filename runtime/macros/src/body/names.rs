@@ -12,6 +12,8 @@ use super::Body;
 pub enum Binding {
     /// The name holds a `Place`.
     Variable,
+    /// A variable that plainly leads to private or shared memory.
+    OwnReference,
     /// A `const` item.
     Constant,
 }
@@ -104,15 +106,17 @@ impl Body {
         let words: Vec<_> = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let binding = format_ident!("_captured_{index}_{}", words.join("_"), span = root.span());
         if index == captures.len() {
-            captures.push(Capture { name, place: place.to_token_stream(), binding: binding.clone(), is_written });
+            captures.push(Capture { name: name.clone(), place: place.to_token_stream(), binding: binding.clone(), is_written });
         }
         captures[index].is_written |= is_written;
+        self.note_use(&binding, &name, None);
         Some(binding)
     }
 
     /// The place of a variable.
     pub(super) fn variable(&mut self, name: &Ident) -> TokenStream {
         let spelled = spelled(name);
+        self.note_use(&spelled, &name.to_string(), self.position(name));
         emit!(name.span()=> #spelled.again())
     }
 

@@ -244,9 +244,13 @@ impl Body {
             let Test { statements: test, bindings, .. } = self.test(&pattern, &place);
             return Ok(emit!(span=> #statements let #place = #ty.zeros(cx).temporary(cx); #test #bindings));
         };
-        if plain_name(pattern).is_some() && init.diverge.is_none() {
+        if let Some(name) = plain_name(pattern).filter(|_| init.diverge.is_none()) {
+            // One that is `mut` may be given a reference into a buffer later, but `Shared` is `mut` to write through.
+            let may_change = name.mutability.is_some() && matches!(bare(&init.expr), Expr::Reference(_));
+            let kind = if may_change { Binding::Variable } else { self.kind_of(&init.expr) };
             let value = self.coerced(&mut init.expr, &ty)?;
             statements.extend(self.bind(pattern, value)?);
+            self.bindings.last_mut().expect("it was bound").1 = kind;
             return Ok(statements);
         }
         let pattern = Pattern::of(pattern, init.diverge.is_some())?;

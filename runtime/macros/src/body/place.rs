@@ -79,8 +79,8 @@ impl Body {
     }
 
     fn assigned(&mut self, place: &mut Expr) -> Result<TokenStream> {
-        if self.is_outside(place) {
-            let reason = "a value from outside device code cannot be assigned to, since each work-item has its own copy; \
+        if self.is_outside(place) || self.is_parents(place) {
+            let reason = "a captured value or a constant cannot be assigned to, since each work-item has its own copy; \
                 write to a buffer, or declare a variable here with `let mut`";
             return Err(Error::new_spanned(place, reason));
         }

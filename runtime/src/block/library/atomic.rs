@@ -86,7 +86,8 @@ fn instruction(cx: &Context, op: AtomicOp, pointer: Value, operands: &[Value], t
         Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device },
     );
     if op == AtomicOp::Store {
-        return ir.effect(instruction, &args).into_values();
+        ir.effect(instruction, &args);
+        return Values::new();
     }
     ir.value(instruction, &args, ty.as_int()).into_values()
 }

@@ -27,8 +27,10 @@
 //! Conditions and loops around such a call, and any `return`, `break` or `continue` that could skip it, may depend on:
 //!
 //! - constants, captured values and lengths; [`id`], [`count`], [`size`] and [`global_size`];
-//! - what a buffer that the block does not write holds at an index that depends only on such values;
 //! - the results of [`any`], [`all`], [`broadcast`], [`sum`], [`min`] and [`max`].
+//!
+//! They may not depend on what a buffer holds, which could change between two work-items' reads. Let one of them speak
+//! for all: `for _ in 0..group::broadcast(counts[row], 0)`.
 
 use std::ops::{Deref, DerefMut};
 

@@ -1,6 +1,7 @@
 //! The functions that device code has beyond Rust's own. On the host they act as for a launch of one work-item.
 
 pub mod atomic;
+pub mod children;
 pub mod group;
 pub mod sub_group;
 

@@ -136,21 +136,17 @@ fn a_barrier_that_only_some_may_reach_is_refused() {
                 k += if i == 0 { 2 } else { 1 };
             }
         });
-        assert_refused!(|i| {
-            flags[i] = 1;
-            if flags[0] == 1 {
-                group::barrier();
-            }
-        });
+        assert_refused!(|_i| if counts[0] == 1 { wait() });
+        assert_refused!(|i| petrary::enqueue(i, |j| if j > 0 { wait() }));
         assert_refused!(|_i| if atomic::fetch_add(&mut flags[0], 1) == 0 {
             wait()
         });
-        assert_refused!(|i| if group::prefix_sum(1) == 0 || counts[i] == 0 {
+        assert_refused!(|_i| if group::prefix_sum(1) == 0 {
             wait()
         });
 
         let block = block!(|i| {
-            for _ in 0..counts[group::id()[0]] {
+            for _ in 0..group::broadcast(counts[group::id()[0]], 0) {
                 for k in 0..n {
                     if k == i {
                         break;

@@ -1,6 +1,7 @@
 //! Whole kernels in Rust. Most tests run one `#[device]` function on random inputs, on a device and on the host.
 
 mod aggregates;
+mod children;
 mod groups;
 mod methods;
 mod patterns;

@@ -77,6 +77,7 @@ enum Side {
 }
 
 #[device]
+#[allow(clippy::print_literal, reason = "it is tested")]
 fn report(cell: &Cell, n: u64) {
     let (width, side) = (9, if n > 1 { Side::North } else { Side::South });
     print!("<{n:#x} {:+08.2} {:e} {} {{}} %d ", cell.heat, cell.heat * 1e20, cell.heat / 3.0);

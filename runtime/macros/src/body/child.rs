@@ -1,0 +1,72 @@
+//! The closure that `enqueue` takes.
+
+use proc_macro2::{Ident, TokenStream};
+use syn::spanned::Spanned;
+use syn::{Error, Expr, ExprClosure, Result};
+
+use super::names::{Binding, as_name, bare};
+use super::{Body, context_at, nested_pairs};
+
+/// One that is being translated.
+pub struct Child {
+    /// How many of the names in scope are from around it.
+    outer: usize,
+    /// The places that it takes from there, each with the user's name for it.
+    captures: Vec<(Ident, String)>,
+    /// The first of them that leads to memory which is gone when it runs.
+    lost: Option<Ident>,
+}
+
+impl Body {
+    /// `ty` names its type.
+    pub(super) fn child(&mut self, closure: &mut ExprClosure, ty: &Ident) -> Result<TokenStream> {
+        let (span, outer, targets) = (closure.or1_token.span, self.bindings.len(), std::mem::take(&mut self.targets));
+        let (Some(pattern), 1) = (closure.inputs.first(), closure.inputs.len()) else {
+            return Err(Error::new(span, "an enqueued closure takes one index, of its range's type: `|i|` or `|[x, y]|`"));
+        };
+        self.children.push(Child { outer, captures: Vec::new(), lost: None });
+        let binding = self.bind(pattern, emit!(span=> index))?;
+        let code = self.function(&mut closure.body, &emit!(span=> ()))?;
+        let Child { captures, lost, .. } = self.children.pop().expect("it was pushed");
+        self.bindings.truncate(outer);
+        self.targets = targets;
+        if let Some(name) = lost {
+            let reason = "leads to memory of the work-item or its group, which is gone when the child runs";
+            return Err(Error::new(name.span(), format!("`{name}` {reason}; capture the values, or keep them in a buffer")));
+        }
+        let (places, names): (Vec<_>, Vec<_>) = captures.into_iter().unzip();
+        let (given, cx) = (nested_pairs(places.iter().map(|place| emit!(span=> #place.again()))), context_at(span));
+        let places = nested_pairs(&places);
+        Ok(emit!(span=> __petrary::child(#ty, &[#(#names),*], #given, #cx, |cx, #places, index| { #binding #code })))
+    }
+
+    /// Has each child capture the place, unless it was declared within that. What a block captures has no position.
+    pub(super) fn note_use(&mut self, place: &Ident, name: &str, position: Option<usize>) {
+        let is_lost = position.is_some_and(|position| self.bindings[position].1 == Binding::OwnReference);
+        for child in self.children.iter_mut().filter(|child| position.is_none_or(|position| position < child.outer)) {
+            if child.captures.iter().all(|(known, _)| known != place) {
+                child.captures.push((place.clone(), name.into()));
+            }
+            child.lost = child.lost.take().or(is_lost.then(|| place.clone()));
+        }
+    }
+
+    /// Whether it is a variable that the current child has a copy of.
+    pub(super) fn is_parents(&self, place: &Expr) -> bool {
+        let position = as_name(place).and_then(|name| self.position(name));
+        self.children.last().zip(position).is_some_and(|(child, position)| position < child.outer)
+    }
+
+    /// The kind of a variable that keeps this value. Whatever is not plain from the text is found at the first launch.
+    pub(super) fn kind_of(&self, value: &Expr) -> Binding {
+        let variable = |expr: &Expr| as_name(expr).and_then(|name| self.binding(name));
+        match bare(value) {
+            Expr::Reference(borrow) if variable(&borrow.expr).is_some_and(|kind| kind != Binding::Constant) => Binding::OwnReference,
+            Expr::Call(call) if let Expr::Path(function) = bare(&call.func) => {
+                let names = function.path.segments.iter().rev().take(2).map(|segment| &segment.ident);
+                if names.map(Ident::to_string).eq(["shared", "group"]) { Binding::OwnReference } else { Binding::Variable }
+            }
+            _ => Binding::Variable,
+        }
+    }
+}
