@@ -85,7 +85,9 @@ fn run(options: &Options) -> Result<()> {
 
     let failures = match options.sample {
         Some(_) if options.picture.is_some() => return Err("only the blur takes a picture".into()),
-        Some(sample) => devices.iter().map(|device| report(device, "result", || run_sample(sample, device, options))).sum(),
+        Some(sample) => {
+            devices.iter().map(|device| report(device, "result", || run_sample(sample, device, options))).sum()
+        }
         None => compare_times(&devices, options)?,
     };
     if failures == 0 { Ok(()) } else { Err(format!("runs that failed: {failures}").into()) }

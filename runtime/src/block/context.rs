@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::function::Arguments;
 use super::item::{Item, zeros};
 use super::runaway::Faults;
-use super::shape::{Leaf, Shape};
+use super::shape::Shape;
 use super::types::Staged;
 use super::uniformity;
 use super::value::Val;
@@ -34,6 +34,8 @@ pub struct Context {
     pub(super) faults: Faults,
     /// How many loops of the current function are open.
     pub(super) loops: Cell<u32>,
+    /// Of the current function: the counters of its `for` loops, each with the end of its range.
+    pub(super) limits: RefCell<FxHashMap<Value, Value>>,
     /// Counts the places that wait for the group.
     pub(super) barriers: Cell<u32>,
     /// Whether long arrays that were captured are copied to private memory, where a reference can lead.
@@ -65,7 +67,9 @@ impl Context {
         }
         let kernel = cx.end_kernel(name);
         cx.module.borrow_mut().kernels.push(kernel);
-        for write in (0..).map_while(|index| cx.children.borrow_mut().get_mut(index).and_then(|(_, write)| write.take())) {
+        for write in
+            (0..).map_while(|index| cx.children.borrow_mut().get_mut(index).and_then(|(_, write)| write.take()))
+        {
             write(&cx);
             let child = cx.end_kernel("child");
             cx.module.borrow_mut().children.push(child);
@@ -92,6 +96,7 @@ impl Context {
             children: RefCell::default(),
             faults: Faults::default(),
             loops: Cell::new(0),
+            limits: RefCell::default(),
             barriers: Cell::new(0),
             copies_captures: copies_captures.into(),
             sites: Cell::new(0),
@@ -103,6 +108,7 @@ impl Context {
         let mut module = self.module.borrow_mut();
         let function = module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
         let params = self.params.take();
+        self.limits.take();
         let signature = Signature { name: name.into(), params, required_group_size: None, non_uniform_groups: true };
         Kernel { signature, function }
     }
@@ -149,6 +155,12 @@ impl Context {
     /// Of unsigned integers.
     pub(super) fn less(&self, a: Value, b: Value) -> Value {
         self.ir().compare(Compare::ULt, a, b)
+    }
+
+    /// Of `usize`s. Such an index needs no check.
+    pub(super) fn is_surely_less(&self, a: Value, b: Value) -> bool {
+        let is_within = |&end: &Value| end == b || self.known(end).zip(self.known(b)).is_some_and(|(end, b)| end <= b);
+        self.limits.borrow().get(&a).is_some_and(is_within)
     }
 
     pub(super) fn not(&self, a: Value) -> Value {
@@ -280,7 +292,7 @@ impl Context {
             results
         };
         // A pointer may lead to the function's own slots, which a real call would end.
-        if result.leaves().iter().any(|(_, leaf)| !matches!(leaf, Leaf::Number(_))) {
+        if result.holds_reference() || result.holds_bulk() || arguments.iter().any(|it| it.shape.can_keep_reference()) {
             return body(arguments);
         }
         let values: Values = arguments.iter().flat_map(|item| &item.values).copied().collect();
@@ -310,7 +322,7 @@ impl Context {
     /// One that is counting returns the count of its faults last.
     fn write_function(&self, builder: Builder, is_counting: bool, body: impl FnOnce() -> Values) -> Instance {
         let (caller, callers_faults) = (self.builder.replace(builder), self.faults.replace(Faults::default()));
-        let (loops, barriers) = (self.loops.take(), self.barriers.get());
+        let (loops, limits, barriers) = (self.loops.take(), self.limits.take(), self.barriers.get());
         let watch = is_counting.then(|| self.faults.watch(&mut self.ir()));
         let mut results = body();
         let count = watch.and_then(|watch| self.faults.count(&mut self.ir(), watch));
@@ -318,6 +330,7 @@ impl Context {
         self.ir().ret(&results);
         self.faults.replace(callers_faults);
         self.loops.set(loops);
+        self.limits.replace(limits);
         let function = self.module.borrow_mut().add_function(self.builder.replace(caller).finish());
         Instance { function, adds_faults: count.is_some(), has_barrier: self.barriers.get() != barriers }
     }

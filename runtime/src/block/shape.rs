@@ -134,8 +134,25 @@ impl Shape {
         if let Kind::Array(element, _) | Kind::Slice(element) = &self.kind { Some(element) } else { None }
     }
 
+    /// Whether it or any of its parts passes the test.
+    pub(super) fn holds(&self, test: fn(&Self) -> bool) -> bool {
+        test(self)
+            || self.element().into_iter().chain(self.fields().iter().map(|field| &field.shape)).any(|it| it.holds(test))
+    }
+
     pub(super) fn holds_array(&self) -> bool {
-        matches!(self.kind, Kind::Array(..)) || self.fields().iter().any(|field| field.shape.holds_array())
+        self.holds(|part| matches!(part.kind, Kind::Array(..)))
+    }
+
+    pub(super) fn holds_reference(&self) -> bool {
+        self.holds(|part| matches!(part.kind, Kind::Reference { .. }))
+    }
+
+    /// Whether a reference can be stored through it.
+    pub(super) fn can_keep_reference(&self) -> bool {
+        self.holds(
+            |part| matches!(part.kind, Kind::Reference { target, is_mutable: true } if target().holds_reference()),
+        )
     }
 
     pub(super) fn is_bulk(&self) -> bool {
@@ -143,7 +160,7 @@ impl Shape {
     }
 
     pub(super) fn holds_bulk(&self) -> bool {
-        self.is_bulk() || self.fields().iter().any(|field| field.shape.holds_bulk())
+        self.holds(Self::is_bulk)
     }
 
     /// How many numbers and pointers it holds.

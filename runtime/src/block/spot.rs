@@ -33,6 +33,12 @@ struct Check {
 }
 
 impl Check {
+    fn report_unless_it_holds(self, cx: &Context) {
+        if self.fault.is_some() {
+            cx.when(cx.not(self.holds), || self.report(cx));
+        }
+    }
+
     fn report(self, cx: &Context) {
         if let Some((operands, pos)) = self.fault {
             let here = std::mem::replace(&mut cx.ir().pos, pos);
@@ -127,13 +133,19 @@ impl Spot {
     /// Does something with its address, unless an index was out of range; then the result is zeros.
     pub(super) fn access(&self, cx: &Context, result: &Shape, work: impl FnOnce(Value) -> Values) -> Values {
         let At::Memory(pointer, checks) = self.clone().addressable(cx).at else { return zeros(cx, result) };
-        checks.iter().for_each(|check| _ = cx.ir().begin_if(check.holds));
-        checks.iter().rfold(work(pointer), |values, check| {
-            cx.ir().begin_else(&values);
-            check.report(cx);
-            let zeros = zeros(cx, result);
-            cx.ir().end(&zeros)
-        })
+        if checks.is_empty() {
+            return work(pointer);
+        }
+        let is_good = all(cx, checks.iter().map(|check| check.holds));
+        cx.ir().begin_if(is_good);
+        let values = work(pointer);
+        cx.ir().begin_else(&values);
+        match checks[..] {
+            [only] => only.report(cx),
+            _ => checks.iter().for_each(|check| check.report_unless_it_holds(cx)),
+        }
+        let zeros = zeros(cx, result);
+        cx.ir().end(&zeros)
     }
 
     pub(super) fn load(&self, cx: &Context) -> Item {
@@ -184,11 +196,8 @@ impl Spot {
     /// Reports the indices that were out of range now, so that the place can be used any number of times.
     pub(super) fn settled(mut self, cx: &Context) -> Self {
         if let At::Memory(_, checks) = &mut self.at {
-            for check in checks.iter_mut().filter(|check| check.fault.is_some()) {
-                cx.ir().begin_if(check.holds);
-                cx.ir().begin_else(&[]);
-                check.report(cx);
-                cx.ir().end(&[]);
+            for check in checks {
+                check.report_unless_it_holds(cx);
                 check.fault = None;
             }
         }
@@ -278,6 +287,9 @@ impl Spot {
             && index < *len
         {
             return self.elements_from(cx, index, shape);
+        }
+        if cx.is_surely_less(index, len) {
+            return self.element_within(cx, index);
         }
         let (holds, pos) = (cx.less(index, len), cx.ir().pos);
         self.element_within(cx, index).checked(cx, holds, is_reported.then_some(([index, len], pos)))

@@ -23,6 +23,8 @@ pub struct Steps {
     more: Value,
     /// The first value of each, and its step, which wraps to go backwards.
     counters: Vec<(Value, Value)>,
+    /// For each counter, an unsigned number that it stays below, if one is known.
+    limits: Vec<Option<Value>>,
     /// From the counters.
     item: MakeItem,
 }
@@ -43,7 +45,8 @@ impl Steps {
         let (ty, distance) = (ir.ty(start), ir.binary(Binary::Sub, end, start));
         let more = ir.binary_imm(Binary::Sub, distance, u64::from(!includes_end));
         let (more, step) = (ir.resize(more, Type::I64, false), ir.int(ty, 1));
-        Self { is_empty, more, counters: vec![(start, step)], item: Box::new(|_, counters| counters.into()) }
+        let limits = vec![(!is_signed && !includes_end).then_some(end)];
+        Self { is_empty, more, counters: vec![(start, step)], limits, item: Box::new(|_, counters| counters.into()) }
     }
 
     fn indexed(cx: &Context, len: Value, item: impl Fn(&Context, Value) -> Values + 'static) -> Self {
@@ -66,6 +69,7 @@ impl Steps {
             is_empty: ir.binary(Binary::Or, self.is_empty, other.is_empty),
             more: ir.binary(Binary::UMin, self.more, other.more),
             counters: [self.counters, other.counters].concat(),
+            limits: [self.limits, other.limits].concat(),
             item: Box::new(move |cx, all| {
                 [(self.item)(cx, &all[..split]), (other.item)(cx, &all[split..])].into_values()
             }),
@@ -79,6 +83,7 @@ impl Steps {
         cx.ir().begin_if(has_items);
         let (label, counters) = cx.ir().begin_loop(&first);
         cx.loops.update(|loops| loops + 1);
+        cx.limits.borrow_mut().extend(counters.iter().zip(self.limits).filter_map(|(&at, limit)| Some((at, limit?))));
         let item = (self.item)(cx, &counters);
         (Counter { exit: Exit::new(label, Ty::default()), counters, steps, last }, item)
     }
@@ -232,7 +237,13 @@ fn copies<I: Sequence + Iterator<Item: Staged>>(cx: &Context, this: &Spot) -> St
         let reference = Spot::temporary(cx, Item { shape: shape.clone(), values: (steps.item)(cx, counters) });
         reference.target(cx).expect("only references are copied").0.load(cx).values
     };
-    Steps { item: Box::new(item), is_empty: steps.is_empty, more: steps.more, counters: steps.counters }
+    Steps {
+        item: Box::new(item),
+        is_empty: steps.is_empty,
+        more: steps.more,
+        counters: steps.counters,
+        limits: steps.limits,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -258,5 +269,5 @@ fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
     let (zero, mut ir) = (cx.size(0), cx.ir());
     let spare = ir.binary(Binary::Sub, len, least);
     let (is_empty, more) = (ir.binary(Binary::Or, is_short, is_zero), ir.binary(Binary::UDiv, spare, stride));
-    Steps { is_empty, more, counters: vec![(zero, stride)], item: Box::new(item) }
+    Steps { is_empty, more, counters: vec![(zero, stride)], limits: vec![None], item: Box::new(item) }
 }

@@ -41,9 +41,11 @@ fn check_kernel(facts: &Facts<'_>, function: FuncId) -> Result<(), Diagnostic> {
         walk.region(&module[function].body, false).map_err(|pos| {
             let help = "all work-items of a group must make this call, so whether they get here cannot depend on their \
                 index or on what memory holds; decide for the whole group with `group::any` or `group::broadcast`";
-            Diagnostic::error("only some work-items of a group may get here, and they would wait for the others for ever")
-                .at(module.location(pos))
-                .with_help(help)
+            Diagnostic::error(
+                "only some work-items of a group may get here, and they would wait for the others for ever",
+            )
+            .at(module.location(pos))
+            .with_help(help)
         })?;
     }
     Ok(())

@@ -1,7 +1,6 @@
 //! The closure that `enqueue` takes.
 
 use proc_macro2::{Ident, TokenStream};
-use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprClosure, Result};
 
 use super::names::{Binding, as_name, bare};
@@ -22,7 +21,10 @@ impl Body {
     pub(super) fn child(&mut self, closure: &mut ExprClosure, ty: &Ident) -> Result<TokenStream> {
         let (span, outer, targets) = (closure.or1_token.span, self.bindings.len(), std::mem::take(&mut self.targets));
         let (Some(pattern), 1) = (closure.inputs.first(), closure.inputs.len()) else {
-            return Err(Error::new(span, "an enqueued closure takes one index, of its range's type: `|i|` or `|[x, y]|`"));
+            return Err(Error::new(
+                span,
+                "an enqueued closure takes one index, of its range's type: `|i|` or `|[x, y]|`",
+            ));
         };
         self.children.push(Child { outer, captures: Vec::new(), lost: None });
         let binding = self.bind(pattern, emit!(span=> index))?;
@@ -32,7 +34,10 @@ impl Body {
         self.targets = targets;
         if let Some(name) = lost {
             let reason = "leads to memory of the work-item or its group, which is gone when the child runs";
-            return Err(Error::new(name.span(), format!("`{name}` {reason}; capture the values, or keep them in a buffer")));
+            return Err(Error::new(
+                name.span(),
+                format!("`{name}` {reason}; capture the values, or keep them in a buffer"),
+            ));
         }
         let (places, names): (Vec<_>, Vec<_>) = captures.into_iter().unzip();
         let (given, cx) = (nested_pairs(places.iter().map(|place| emit!(span=> #place.again()))), context_at(span));
@@ -61,10 +66,16 @@ impl Body {
     pub(super) fn kind_of(&self, value: &Expr) -> Binding {
         let variable = |expr: &Expr| as_name(expr).and_then(|name| self.binding(name));
         match bare(value) {
-            Expr::Reference(borrow) if variable(&borrow.expr).is_some_and(|kind| kind != Binding::Constant) => Binding::OwnReference,
+            Expr::Reference(borrow) if variable(&borrow.expr).is_some_and(|kind| kind != Binding::Constant) => {
+                Binding::OwnReference
+            }
             Expr::Call(call) if let Expr::Path(function) = bare(&call.func) => {
                 let names = function.path.segments.iter().rev().take(2).map(|segment| &segment.ident);
-                if names.map(Ident::to_string).eq(["shared", "group"]) { Binding::OwnReference } else { Binding::Variable }
+                if names.map(Ident::to_string).eq(["shared", "group"]) {
+                    Binding::OwnReference
+                } else {
+                    Binding::Variable
+                }
             }
             _ => Binding::Variable,
         }

@@ -203,6 +203,7 @@ fn is_literal(expr: &Expr) -> bool {
         Expr::Lit(literal) => {
             matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::Char(_))
         }
+        Expr::Block(block) if let [syn::Stmt::Expr(only, None)] = &block.block.stmts[..] => is_literal(only),
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
         _ => false,
     }

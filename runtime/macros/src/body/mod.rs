@@ -54,7 +54,14 @@ impl Body {
     }
 
     pub fn of_function(type_names: Vec<Ident>) -> Self {
-        Self { bindings: Vec::new(), captures: None, type_names, targets: Vec::new(), children: Vec::new(), own_names: 0 }
+        Self {
+            bindings: Vec::new(),
+            captures: None,
+            type_names,
+            targets: Vec::new(),
+            children: Vec::new(),
+            own_names: 0,
+        }
     }
 
     pub fn into_captures(self) -> Vec<Capture> {

@@ -106,7 +106,12 @@ impl Body {
         let words: Vec<_> = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let binding = format_ident!("_captured_{index}_{}", words.join("_"), span = root.span());
         if index == captures.len() {
-            captures.push(Capture { name: name.clone(), place: place.to_token_stream(), binding: binding.clone(), is_written });
+            captures.push(Capture {
+                name: name.clone(),
+                place: place.to_token_stream(),
+                binding: binding.clone(),
+                is_written,
+            });
         }
         captures[index].is_written |= is_written;
         self.note_use(&binding, &name, None);

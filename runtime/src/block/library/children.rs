@@ -157,14 +157,25 @@ pub fn child<I: Index, P: Places, F: Copy + Fn(&Context, P, Val<I>) -> Val<()>>(
     }))
 }
 
-fn capture(cx: &Context, id: std::any::TypeId, names: &'static [&str], spots: &[Spot], body: fn(&Context, Vec<Spot>)) -> Values {
+fn capture(
+    cx: &Context,
+    id: std::any::TypeId,
+    names: &'static [&str],
+    spots: &[Spot],
+    body: fn(&Context, Vec<Spot>),
+) -> Values {
     let shapes = Vec::from_iter(spots.iter().map(|spot| spot.shape.clone()));
-    let write = move |cx: &Context| body(cx, names.iter().zip(shapes).map(|(name, shape)| receive(cx, name, shape)).collect());
+    let write =
+        move |cx: &Context| body(cx, names.iter().zip(shapes).map(|(name, shape)| receive(cx, name, shape)).collect());
     let mut values = Values::from_slice(&[cx.size(cx.child(id, Box::new(write)) as u64)]);
     for spot in spots {
         let atoms = if is_slice(&spot.shape) { spot.clone().borrow(cx, false) } else { spot.atoms(cx) };
         let mut ir = cx.ir();
-        values.extend(atoms.into_iter().map(|atom| if ir.ty(atom) == Type::Bool { ir.resize(atom, Type::I32, false) } else { atom }));
+        values.extend(
+            atoms
+                .into_iter()
+                .map(|atom| if ir.ty(atom) == Type::Bool { ir.resize(atom, Type::I32, false) } else { atom }),
+        );
     }
     values
 }

@@ -259,6 +259,12 @@ fn a_reference_or_slice_out_of_range_leads_nowhere() {
         assert_fault!("length is 2", |i| *greater(&mut out[wild[i]][0], &mut 0) = 7);
         assert_fault!("length is 2", |i| out[wild[i]].fill(3));
         assert_fault!("length is 2", |i| out[1][0] += [0, 0][wild[i]]);
+        assert_fault!("index is 2", |i| for k in (i..3).rev() {
+            out[0][k] = 1;
+        });
+        assert_fault!("index is 2", |i| for k in i..=out.len() {
+            out[k] = [1; 2];
+        });
         assert_fault!("ends at", |i| out[..=wild[i]].fill([0; 2]));
         assert_fault!("starts at", |i| out[wild[i]..1].fill([0; 2]));
         assert_fault!("is copied to", |i| out[i / 2].copy_from_slice(&[0]));

@@ -31,7 +31,11 @@ fn a_child_has_its_own_range_and_copies_of_what_it_captured() {
             enqueue(own.ink as usize, |_| out[0][0] = 99);
         });
         queue.enqueue(3, block)?;
-        let rows = [[0, 998, 996, 0, 0, 940, 938, 936, 0, 7], [0, 0, 0, 0, 0, 0, 0, 0, 0, 7], [0, 994, 988, 982, 976, 820, 814, 808, 802, 803]];
+        let rows = [
+            [0, 998, 996, 0, 0, 940, 938, 936, 0, 7],
+            [0, 0, 0, 0, 0, 0, 0, 0, 0, 7],
+            [0, 994, 988, 982, 976, 820, 814, 808, 802, 803],
+        ];
         assert_eq!(queue.read(&out)?, rows);
         Ok(())
     });
@@ -90,7 +94,12 @@ fn what_goes_wrong_with_a_child_reaches_the_host() {
         let small = queue.with_room_for_children(256);
         let blocks = [
             (block!(|i| enqueue(1, |_| a[0] = i as u32)), "full"),
-            (block!(|i| if i == 0 { enqueue(3, |j| b[j] = 1) }), "index is 2"),
+            (
+                block!(|i| if i == 0 {
+                    enqueue(3, |j| b[j] = 1)
+                }),
+                "index is 2",
+            ),
             (block!(|i| enqueue_in_groups(1, i / 999, |j| c[j] = 1)), "groups"),
         ];
         for (block, word) in blocks {

@@ -136,8 +136,12 @@ fn a_barrier_that_only_some_may_reach_is_refused() {
                 k += if i == 0 { 2 } else { 1 };
             }
         });
-        assert_refused!(|_i| if counts[0] == 1 { wait() });
-        assert_refused!(|i| petrary::enqueue(i, |j| if j > 0 { wait() }));
+        assert_refused!(|_i| if counts[0] == 1 {
+            wait()
+        });
+        assert_refused!(|i| petrary::enqueue(i, |j| if j > 0 {
+            wait()
+        }));
         assert_refused!(|_i| if atomic::fetch_add(&mut flags[0], 1) == 0 {
             wait()
         });

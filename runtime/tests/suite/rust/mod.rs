@@ -3,6 +3,7 @@
 mod aggregates;
 mod children;
 mod groups;
+mod meaning;
 mod methods;
 mod patterns;
 mod programs;
