@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use petrary_fuzz::{check_valid, target};
+use petrary_fuzz::{check_valid, mutate, target};
 use petrary_jit::ir::{text, verify};
 use petrary_jit::with_stack_for;
 
@@ -13,3 +13,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         Err(error) => assert!(!error.to_string().is_empty()),
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) });

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use petrary_fuzz::{check_valid, target};
+use petrary_fuzz::{check_valid, mutate, target};
 use petrary_jit::front::opencl::{Includes, translate};
 
 /// So that the front end's own cases can be the first inputs.
@@ -25,3 +25,5 @@ libfuzzer_sys::fuzz_target!(|source: &[u8]| {
         }
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) });

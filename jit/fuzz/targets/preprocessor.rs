@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use petrary_fuzz::target;
+use petrary_fuzz::{mutate, target};
 use petrary_jit::front::opencl::{Includes, preprocess};
 
 /// It is every file that ends in `.h`.
@@ -24,3 +24,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert!(!errors.is_empty() && errors.iter().all(|error| !error.to_string().is_empty()));
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) });

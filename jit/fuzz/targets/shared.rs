@@ -27,3 +27,28 @@ pub fn check_valid(module: &Module, target: &Target) {
         }
     });
 }
+
+/// Half of the time, copies a word or a line to another place, which damages text less than changing its bytes does.
+pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_%^$@".contains(byte);
+    let mut pieces: Vec<&[u8]> = match rng.u32(..8) {
+        0..3 => data[..size].chunk_by(|a, b| is_word(a) && is_word(b)).collect(),
+        3 => data[..size].split_inclusive(|&byte| byte == b'\n').collect(),
+        _ => Vec::new(),
+    };
+    let Some(to) = rng.choice(0..pieces.len()) else { return libfuzzer_sys::fuzzer_mutate(data, size, most) };
+    let kind =
+        |piece: &[u8]| if piece[0].is_ascii_alphabetic() { b'a' } else { piece[0] * u8::from(is_word(&piece[0])) };
+    let alike: Vec<_> = pieces.iter().copied().filter(|piece| kind(piece) == kind(pieces[to])).collect();
+    let piece = alike[rng.usize(..alike.len())];
+    match rng.u32(..6) {
+        0 => _ = pieces.remove(to),
+        1 => pieces.insert(to, piece),
+        _ => pieces[to] = piece,
+    }
+    let text = pieces.concat();
+    let size = text.len().min(most);
+    data[..size].copy_from_slice(&text[..size]);
+    size
+}

@@ -17,7 +17,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
-STEP, MOST_KERNELS = 8, 2000
+STEP, MOST_KERNELS, MOST_SECONDS = 8, 2000, 30
 SWITCH = """
 fn is_planted(name: &str) -> bool {
     static CHOSEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
@@ -57,7 +57,10 @@ def build(copy: Path) -> str:
 def failure(suite: str, name: str, device: str, seeds: str) -> str | None:
     settings = {"PLANTED": name, "PETRARY_DEVICE": device, "PETRARY_TEST_SEEDS": seeds, "PETRARY_CACHE": "off"}
     command = [suite, "source_gives_the_same_everywhere", "--nocapture"]
-    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=False)
+    try:
+        run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"seeds {seeds} never end"
     reports = (line.split(" (")[0] for line in run.stdout.splitlines() if line.startswith("failed:"))
     return next(reports, f"status {run.returncode}") if run.returncode else None
 

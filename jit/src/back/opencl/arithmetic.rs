@@ -37,6 +37,7 @@ impl Writer<'_> {
         let function = match op {
             Unary::Not if self.ty(value) == Type::Bool => return format!("!{a}"),
             Unary::Not => return format!("~{a}"),
+            Unary::FNeg if self.needs.hides_negation => "_negated",
             Unary::FNeg => return format!("-{a}"),
             Unary::TrailingZeros => return format!("popcount(~{a} & ({a} - 1))"),
             Unary::LeadingZeros => "clz",

@@ -2,13 +2,23 @@
 
 use std::fmt::Write;
 
-use crate::ir::{AtomicOp, Conversion, MemoryScope, Module, Op, Order, Space, Type};
+use crate::ir::{AtomicOp, Conversion, MemoryScope, Module, Op, Order, Space, Type, Unary};
 use crate::layout::{BINDING_SHIFT, Layout};
 
 /// The address that stands for null in local and private memory, where zero is a valid one on some devices. A pointer's
 /// integer is its distance from here, cut to [`SHORT_MASK`].
 pub const SHORT_NULL: &str = "0xc0000000UL";
 pub const SHORT_MASK: &str = "0xffffffffffffffUL";
+
+/// Intel's driver for processors, which alone has this extension, forgets a negation's result at a barrier. There, it is a
+/// product with a -1 that only the launch knows, which always has three dimensions.
+const NEGATED: &str = "\
+#ifdef cl_intel_vec_len_hint
+#define _negated(x) ((x) * ((int)get_work_dim() - 4))
+#else
+#define _negated(x) (-(x))
+#endif
+";
 
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
@@ -21,6 +31,8 @@ pub struct Needs {
     /// Whether groups may pass values to each other. OpenCL 1.2's fences need not reach that far, so global accesses are
     /// then volatile, which takes them past private caches.
     pub orders_device: bool,
+    /// Whether there are barriers and negated floats. See [`NEGATED`].
+    pub hides_negation: bool,
     /// The most of any kernel.
     pub bindings: usize,
 }
@@ -41,6 +53,7 @@ impl Needs {
     pub fn of(module: &Module, layouts: &[Layout]) -> Self {
         let bindings = layouts.iter().map(|layout| layout.bindings.len()).max().unwrap_or(0);
         let mut needs = Self { bindings, ..Self::default() };
+        let (mut has_barrier, mut negates) = (false, false);
         for function in &module.functions {
             let params = function.params().iter().map(|&param| function.ty(param));
             needs.f64 |= params.chain(function.results.iter().copied()).any(|ty| ty == Type::F64);
@@ -49,6 +62,8 @@ impl Needs {
                 needs.f64 |= types().any(|ty| ty == Type::F64);
                 needs.orders_device |= orders_device(&inst.op);
                 match inst.op {
+                    Op::Barrier(_) => has_barrier = true,
+                    Op::Unary(Unary::FNeg) => negates = true,
                     Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) => {
                         needs.pointer_integers |= types().any(is_global);
                     }
@@ -60,7 +75,7 @@ impl Needs {
                 }
             });
         }
-        needs
+        Self { hides_negation: has_barrier && negates, ..needs }
     }
 
     pub fn prelude(self) -> String {
@@ -84,6 +99,9 @@ impl Needs {
             _ = writeln!(out, "static inline {ty} _mul_add_{ty}({ty} a, {ty} b, {ty} c) {{ return a * b + c; }}");
         }
         out += "#pragma OPENCL FP_CONTRACT OFF\n";
+        if self.hides_negation {
+            out += NEGATED;
+        }
         if self.pointer_integers {
             self.write_pointer_helpers(&mut out);
         }
