@@ -80,7 +80,11 @@ impl Family {
     pub fn new(queue: &Queue, encoder: Encoder<'_>, memory: Arc<Allocation>, [first, last]: [Job; 2]) -> Result<Self> {
         let Encoder { engine, kernel, arguments, slots, memories } = encoder;
         let mut header = [0; HEADER_WORDS];
-        let limits = (0..kernel.layout().children.len()).map(|child| kernel.max_group_items(engine, Some(child)));
+        // CUDA gives a child's fixed size as its limit, which must not bind the others.
+        let limits = (0..kernel.layout().children.len()).filter_map(|child| {
+            let fixed = kernel.layout_of(Some(child)).required_group_size.map(|size| size.iter().product::<u32>());
+            Some(kernel.max_group_items(engine, Some(child))).filter(|&limit| fixed != Some(limit))
+        });
         header[Header::GroupItems as usize] = limits.min().unwrap_or(engine.info.limits.group_items);
         Ok(Self {
             engine: engine.clone(),
