@@ -58,7 +58,9 @@ def failure(suite: str, name: str, device: str, seeds: str) -> str | None:
     settings = {"PLANTED": name, "PETRARY_DEVICE": device, "PETRARY_TEST_SEEDS": seeds, "PETRARY_CACHE": "off"}
     command = [suite, "source_gives_the_same_everywhere", "--nocapture"]
     try:
-        run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=MOST_SECONDS)
+        run = subprocess.run(
+            command, env=os.environ | settings, capture_output=True, text=True, timeout=MOST_SECONDS, check=False
+        )
     except subprocess.TimeoutExpired:
         return f"seeds {seeds} never end"
     reports = (line.split(" (")[0] for line in run.stdout.splitlines() if line.startswith("failed:"))
