@@ -85,9 +85,7 @@ fn run(options: &Options) -> Result<()> {
 
     let failures = match options.sample {
         Some(_) if options.picture.is_some() => return Err("only the blur takes a picture".into()),
-        Some(sample) => {
-            devices.iter().map(|device| report(device, "result", || run_sample(sample, device, options))).sum()
-        }
+        Some(sample) => devices.iter().map(|device| report(device, "", || run_sample(sample, device, options))).sum(),
         None => compare_times(&devices, options)?,
     };
     if failures == 0 { Ok(()) } else { Err(format!("runs that failed: {failures}").into()) }
@@ -110,7 +108,7 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
         Sample::Pipeline => {
             let other = Device::all().into_iter().find(|other| other != device).unwrap_or_else(|| device.clone());
             pipeline::run(device, &other)?;
-            return Ok(format!("and then {}", other.id()));
+            return Ok(format!("with {}", other.id()));
         }
     }
     Ok(String::new())
@@ -164,6 +162,7 @@ fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
 fn report<T: Display>(device: &Device, work: &str, run: impl FnOnce() -> Result<T>) -> u32 {
     let outcome = run();
     let text = outcome.as_ref().map_or_else(|error| format!("FAILED: {error}"), |found| format!("{found}  correct"));
-    println!("{:<9} {work:<8} {text}", device.id());
+    let row = format!("{work:<8} {text}");
+    println!("{:<9} {}", device.id(), row.trim_start());
     outcome.is_err().into()
 }

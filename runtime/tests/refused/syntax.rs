@@ -42,6 +42,7 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
 #[device] fn c(_: impl Copy) {} //~ name a type parameter
 #[device] fn d(_: *const u8) {} //~ without raw pointers
 #[device] fn e(_: fn()) {} //~ cannot hold a value of this type
+#[device] fn again(n: u32) { again(n) } //~ a device has no recursion
 #[device] const F: u8 = 1; //~ goes on a function, a trait
 #[device] enum G { A(u8) } //~ enums without fields
 #[device] enum H {} //~ needs a variant

@@ -111,7 +111,12 @@ fn slices_are_passed_to_real_calls() {
 
 #[device]
 fn factorial(n: u32) -> u32 {
-    if n == 0 { 1 } else { n * factorial(n - 1) }
+    if n == 0 { 1 } else { n * factorial_before(n) }
+}
+
+#[device]
+fn factorial_before(n: u32) -> u32 {
+    factorial(n - 1)
 }
 
 #[test]

@@ -71,6 +71,10 @@ impl Body {
         if as_name(&call.func).is_some_and(|name| self.binding(name).is_some()) {
             return Err(Error::new_spanned(function, "this is a variable, and device code calls only functions"));
         }
+        if self.children.is_empty() && as_name(&call.func).is_some_and(|name| self.function_name.as_ref() == Some(name))
+        {
+            return Err(Error::new_spanned(function, "a device has no recursion; use a loop, or `enqueue` the call"));
+        }
         let names = Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
         match &names[..] {
             [.., owner, _] if HEAP.contains(&&**owner) => return Err(Error::new_spanned(function, NO_HEAP)),

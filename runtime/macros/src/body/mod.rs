@@ -25,6 +25,8 @@ pub struct Body {
     bindings: Vec<(String, Binding)>,
     /// `None` in a device function, whose free names are constants.
     captures: Option<Vec<Capture>>,
+    /// Its own name, if it is a function for which a call by that name can only be recursion.
+    pub function_name: Option<Ident>,
     /// The type parameters in scope.
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
@@ -56,6 +58,7 @@ impl Body {
     pub fn of_function(type_names: Vec<Ident>) -> Self {
         Self {
             bindings: Vec::new(),
+            function_name: None,
             captures: None,
             type_names,
             targets: Vec::new(),

@@ -13,6 +13,8 @@ use crate::body::OPERATORS;
 /// What stands around a function.
 #[derive(Clone, Default)]
 pub struct Scope {
+    /// Whether it is no trait or impl.
+    pub is_free: bool,
     /// All type parameters.
     pub type_names: Vec<Ident>,
     /// Those that the function may put bounds on.
@@ -22,6 +24,10 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub fn free() -> Self {
+        Self { is_free: true, ..Self::default() }
+    }
+
     pub fn of_trait(generics: &Generics) -> Self {
         let mut scope = Self::default().with(generics);
         scope.boundable.push(Ident::new("Self", proc_macro2::Span::call_site()));

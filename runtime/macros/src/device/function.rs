@@ -103,6 +103,8 @@ impl<'a> Staged<'a> {
     /// A block that gives its `Function`.
     pub fn function(&self, block: &Block) -> Result<TokenStream> {
         let mut body = Body::of_function(self.scope.type_names.clone());
+        body.function_name =
+            (self.scope.is_free && self.host.generics.params.is_empty()).then(|| self.host.ident.clone());
         let bindings = self.host.inputs.iter().zip(&self.params).map(|(input, ty)| {
             let value = emit!(ty.span()=> arguments.take::<#ty>());
             match input {

@@ -33,7 +33,7 @@ pub fn expand(item: Item) -> Result<TokenStream> {
 
 fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     let (visibility, name) = (&function.vis, &function.sig.ident);
-    let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::default())?;
+    let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::free())?;
     let builder = staged.builder(Some(&function.block))?;
     let forwarder = staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
     Ok(quote! {
