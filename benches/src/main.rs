@@ -2,6 +2,7 @@
 //!
 //! Times are the host's, from launch to completion. Runners take turns, and every result is checked.
 
+mod children;
 mod runners;
 mod table;
 mod workloads;
@@ -17,6 +18,8 @@ use workloads::{Problem, Size, WORKLOADS, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const CHILDREN: &str = "children";
+
 /// Measures compile times and kernel speeds, beside every OpenCL platform on the same hardware.
 #[derive(Parser)]
 struct Options {
@@ -24,7 +27,7 @@ struct Options {
     #[arg(long, value_name = "ID")]
     device: Vec<String>,
     /// Only these workloads
-    #[arg(long, value_name = "NAME", value_parser = WORKLOADS.each_ref().map(|workload| workload.name))]
+    #[arg(long, value_name = "NAME", value_parser = workload_names())]
     workload: Vec<String>,
     /// Tiny sizes and one round, to check the benchmarks themselves
     #[arg(long)]
@@ -49,6 +52,10 @@ fn main() -> ExitCode {
     ExitCode::from(u8::from(outcome.is_err()))
 }
 
+fn workload_names() -> Vec<&'static str> {
+    WORKLOADS.iter().map(|workload| workload.name).chain([CHILDREN]).collect()
+}
+
 fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     let start = Instant::now();
     work().map(|result| (start.elapsed().as_secs_f64(), result))
@@ -65,6 +72,12 @@ impl Options {
             devices = Device::all().into_iter().filter(|device| device.id() == "cpu" || device.is_gpu()).collect();
         }
         let peers = runners::peers()?;
+        if self.workload.is_empty() || self.workload.iter().any(|name| name == CHILDREN) {
+            children::compare(&devices, &peers, self.quick)?;
+        }
+        if self.workloads().next().is_none() {
+            return Ok(());
+        }
         for is_gpu in [true, false] {
             let mut runners: Vec<&dyn Runner> = devices.iter().map(|device| device as _).collect();
             runners.retain(|runner| runner.is_gpu() == is_gpu);

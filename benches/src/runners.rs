@@ -82,9 +82,9 @@ impl Job for OwnJob {
 
 pub struct Peer {
     name: String,
-    device: opencl3::device::Device,
-    queue: CommandQueue,
-    context: Context,
+    pub device: opencl3::device::Device,
+    pub queue: CommandQueue,
+    pub context: Context,
 }
 
 /// The first device of each OpenCL platform.

@@ -5,9 +5,11 @@ mod blocks;
 mod buffers;
 mod builtins;
 mod cases;
+mod children;
 mod device_functions;
 mod faults;
 mod features;
+mod foreign;
 #[cfg(feature = "cpu")]
 mod large;
 mod maths;
@@ -15,4 +17,5 @@ mod operations;
 mod random;
 mod ranges;
 mod rust;
+mod scheduler;
 mod support;

@@ -106,3 +106,17 @@ pub fn refusal<T>(outcome: petrary::Result<T>) -> String {
 pub fn assert_mentions(message: &str, words: &[&str]) {
     words.iter().for_each(|word| assert!(message.contains(word), "`{word}` is not in: {message}"));
 }
+
+/// Returns `true` in a process that runs the calling test alone, and otherwise runs that process.
+pub fn is_isolated() -> bool {
+    const MARK: &str = "PETRARY_TEST_ISOLATED";
+    if std::env::var_os(MARK).is_some() {
+        return true;
+    }
+    let (this, test) = (std::env::current_exe().unwrap(), std::thread::current());
+    let output =
+        std::process::Command::new(this).args(["--exact", test.name().unwrap()]).env(MARK, "1").output().unwrap();
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
+    false
+}

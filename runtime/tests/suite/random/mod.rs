@@ -20,7 +20,7 @@ use crate::support::DEVICES;
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
 
-fn seeds(usual: Range<u64>) -> Range<u64> {
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(given) = std::env::var("PETRARY_TEST_SEEDS") else { return usual };
     let (from, to) = given.split_once("..").expect("PETRARY_TEST_SEEDS is FROM..TO");
     from.parse().unwrap()..to.parse().unwrap()

@@ -1,0 +1,89 @@
+//! What needs a process to itself: its memory is measured, or it loses a device.
+
+use petrary::{Device, Error, Result, block};
+
+use super::add;
+use crate::support::{DEVICES, is_isolated, kernel, skip};
+
+/// The stand-in's faults and limits are harmless, which a real GPU's are not.
+fn has_stand_in() -> bool {
+    let is_wanted = std::env::var("PETRARY_DEVICE").ok().is_none_or(|id| id.starts_with("cuda"));
+    let cuda = DEVICES.iter().find(|device| device.id().starts_with("cuda"));
+    if is_wanted && cuda.is_none() {
+        skip("there is no CUDA stand-in");
+    }
+    cuda.is_some_and(|device| device.name().contains("stand-in"))
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
+    if std::env::var("PETRARY_DEVICE").is_ok_and(|id| id != "cpu") || !is_isolated() {
+        return Ok(());
+    }
+    let peak_kib = || -> u64 {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap()
+    };
+    let device = Device::open("cpu")?;
+    let (queue, one, mut total) = (device.queue()?, device.buffer(&[1u32])?, device.zeros::<u32>(1)?);
+    let mut after_start = 0;
+    for launch in 0..1_000_000 {
+        queue.enqueue(1, block!(|i| total[i] += one[i]))?;
+        if launch % 100 == 0 {
+            queue.copy(&total, &mut device.zeros::<u32>(1 << 10)?.slice(..1)?)?;
+        }
+        if launch == 20_000 {
+            after_start = peak_kib();
+        }
+    }
+    assert_eq!(queue.read(&total)?, [1_000_000]);
+    // Sixteen bytes kept for each launch would pass this.
+    assert!(peak_kib() < after_start + 15_000, "from {after_start} to {} KiB", peak_kib());
+    Ok(())
+}
+
+#[test]
+fn a_lost_device_fails_what_depends_on_it_and_no_other_device() -> Result<()> {
+    if !has_stand_in() || !is_isolated() {
+        return Ok(());
+    }
+    let [cuda, cpu] = ["cuda", "cpu"].map(|id| Device::open(id).unwrap());
+    let (doomed, healthy) = (cuda.queue()?, cpu.queue()?);
+    let (mut x, mut y, mut apart) = (cuda.zeros::<u32>(1)?, cpu.buffer(&[5u32])?, cpu.zeros::<u32>(1)?);
+    let (stray, gate) =
+        (kernel(&cuda, "", "kernel void k(global uint *x) { x[1L << 34] = 1; }")?, petrary::Signal::new());
+    // SAFETY: the stand-in checks every access, and reports this one as a GPU would.
+    unsafe { doomed.after([gate.event()]).launch(1, &stray, &[&x]) }?;
+    let events = [add(&doomed, &mut x, 1)?, healthy.copy(&x, &mut y)?];
+    gate.complete();
+    assert!(events.iter().all(|event| matches!(event.wait(), Err(Error::DeviceLost { .. }))));
+    assert!(matches!(doomed.marker(), Err(Error::DeviceLost { .. })));
+    assert!(matches!(healthy.read(&y), Err(Error::DeviceLost { .. })));
+    add(&healthy, &mut apart, 2)?;
+    assert_eq!([healthy.read(&y)?, healthy.read(&apart)?], [[5], [2]]);
+    Ok(())
+}
+
+#[test]
+fn a_full_device_refuses_a_buffer_and_a_move_and_recovers() -> Result<()> {
+    if !has_stand_in() || !is_isolated() {
+        return Ok(());
+    }
+    let [cuda, cpu] = ["cuda", "cpu"].map(|id| Device::open(id).unwrap());
+    let (queue, mut guest) = (cuda.queue()?, cpu.zeros::<u32>(1 << 20)?);
+    let (mut held, mut bytes) = (Vec::new(), cuda.limits().memory_bytes as usize / 2);
+    while bytes >= 1 << 20 {
+        match cuda.zeros::<u8>(bytes) {
+            Ok(buffer) => held.push(buffer),
+            Err(Error::OutOfMemory { .. }) => bytes /= 2,
+            Err(other) => return Err(other),
+        }
+    }
+    assert!(matches!(queue.fill(&mut guest.slice(1..)?, 3), Err(Error::OutOfMemory { .. })));
+    drop(held);
+    add(&queue, &mut guest.slice(..2)?, 1)?;
+    queue.fill(&mut guest, 4)?;
+    assert_eq!(cpu.queue()?.read(&guest.slice(..2)?)?, [4, 4]);
+    Ok(())
+}

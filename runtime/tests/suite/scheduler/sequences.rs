@@ -1,0 +1,93 @@
+//! Recording and replaying.
+
+use petrary::{Device, Error, Named, Range, block};
+
+use super::add;
+use crate::support::{assert_mentions, kernel, on_every_device, refusal};
+
+#[test]
+fn replays_in_flight_keep_the_values_that_they_were_started_with() {
+    on_every_device(|device, queue| {
+        let (mut x, mut y, mut model) = (device.zeros::<u32>(5)?, device.zeros::<u32>(5)?, [0u32; 2]);
+        let (mut sequence, mut salts) = (queue.sequence(), [1u32; 40]);
+        let mut steps = Vec::new();
+        for salt in salts {
+            steps.push(sequence.enqueue(5, block!(|i| x[i] = x[i].wrapping_mul(3).wrapping_add(salt)))?);
+            sequence.enqueue(5, block!(|i| y[i] = y[i].wrapping_mul(5) ^ x[i]))?;
+        }
+        for round in 0..12 {
+            if round % 3 != 0 {
+                salts[round * 3] = round as u32 * 1000;
+                sequence.set(steps[round * 3], "salt", &salts[round * 3])?;
+            }
+            sequence.replay()?;
+            for salt in salts {
+                model[0] = model[0].wrapping_mul(3).wrapping_add(salt);
+                model[1] = model[1].wrapping_mul(5) ^ model[0];
+            }
+            add(queue, &mut x, 7)?;
+            model[0] = model[0].wrapping_add(7);
+        }
+        drop(sequence);
+        assert_eq!([queue.read(&x)?, queue.read(&y)?], model.map(|value| [value; 5]));
+        Ok(())
+    });
+}
+
+#[test]
+fn independent_steps_are_joined_by_the_next() {
+    on_every_device(|device, queue| {
+        let (all, mut sum, mut sequence) = (device.zeros::<u32>(3)?, device.zeros::<u32>(1)?, queue.sequence());
+        for index in 0..3 {
+            let mut part = all.slice(index..=index)?;
+            sequence.enqueue(1, block!(|i| part[i] += index as u32 + 1))?;
+        }
+        sequence.enqueue(1, block!(|i| sum[i] = sum[i] * 100 + all[0] + all[1] + all[2]))?;
+        sequence.replay()?;
+        sequence.replay()?;
+        assert_eq!(queue.read(&sum)?, [612]);
+        Ok(())
+    });
+}
+
+#[test]
+fn buffers_can_change_and_move_between_replays() {
+    on_every_device(|device, queue| {
+        let text = "kernel void k(global uint *x, uint amount) {
+            size_t i = get_global_id(0);
+            enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ x[i] += amount; });
+        }";
+        let (parent, mut sequence) = (kernel(device, "-cl-std=CL2.0", text)?, queue.sequence());
+        let (mut x, other) = (device.buffer(&[1u32; 3])?, device.buffer(&[100u32; 3])?);
+        let doubling = sequence.enqueue(Range::from(3).in_groups_of(2), block!(|i| x[i] *= 2))?;
+        // SAFETY: `x` has a value for each work-item.
+        unsafe { sequence.launch(3, &parent, &[&x, &Named("amount", &1u32)]) }?;
+        sequence.replay()?;
+        add(&Device::open("cpu")?.queue()?, &mut x, 10)?;
+        sequence.replay()?;
+        sequence.set(doubling, "x", &other)?;
+        sequence.replay()?;
+        assert_eq!([queue.read(&x)?, queue.read(&other)?], [[28; 3], [200; 3]]);
+        assert_mentions(&refusal(sequence.set(doubling, "y", &1)), &["`y`", "`x`"]);
+        assert_mentions(&refusal(sequence.set(doubling, "x", &1)), &["`x`", "a value"]);
+        sequence.replay()?.wait()
+    });
+}
+
+#[test]
+fn a_fault_belongs_to_its_replay_and_its_line() {
+    on_every_device(|device, queue| {
+        let (mut x, mut sequence, at) = (device.zeros::<u32>(2)?, queue.sequence(), 0usize);
+        sequence.enqueue(1, block!(|i| x[i] += 1))?;
+        let (step, line_of_step) = (sequence.enqueue(1, block!(|i| x[i + at] += 1))?, line!());
+        let sound = sequence.replay()?;
+        sequence.set(step, "at", &9usize)?;
+        let faulty = sequence.replay()?;
+        assert!(matches!(faulty.wait(), Err(Error::Fault { line, .. }) if line == line_of_step));
+        assert!(sound.wait().is_ok() && queue.read(&x).is_err());
+        sequence.set(step, "at", &1usize)?;
+        sequence.replay()?.wait()?;
+        assert_eq!(queue.read(&x)?, [4, 1]);
+        queue.sequence().replay()?.wait()
+    });
+}
