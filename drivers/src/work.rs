@@ -48,7 +48,6 @@ pub struct GroupShape {
 }
 
 /// No range or count in a command is empty.
-#[expect(clippy::large_enum_variant, reason = "nearly all commands are dispatches, and those must not allocate")]
 pub enum Command {
     Dispatch(Dispatch),
     /// The two ranges do not overlap.

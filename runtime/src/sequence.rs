@@ -15,6 +15,8 @@ use crate::queue::Queue;
 use crate::range::Range;
 use crate::scheduler::{Access, Accesses, Allocation, Event, FAULT_STRIDE, Job, Mode, Records, Work};
 
+type Outlines = SmallVec<[Arc<Outline>; 1]>;
+
 /// Launches that are checked and encoded once, and then replayed as a CUDA graph, as Vulkan command buffers, or as one
 /// submission. It keeps its buffers alive.
 ///
@@ -64,7 +66,7 @@ struct Encoded {
     steps: Vec<(usize, launch::Memories)>,
     accesses: Accesses,
     /// A record for each step, which a replay copies out and clears.
-    faults: Option<(Arc<Allocation>, SmallVec<[Arc<Outline>; 1]>)>,
+    faults: Option<(Arc<Allocation>, Outlines)>,
 }
 
 impl Sequence {

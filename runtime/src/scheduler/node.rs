@@ -35,7 +35,7 @@ struct State {
     /// Counts the changes of stage.
     version: u64,
     /// They are held until the next change.
-    followers: Vec<Box<Task>>,
+    followers: Tasks,
     wakers: Vec<Waker>,
 }
 
@@ -120,7 +120,7 @@ impl Node {
         if task.may_pass(self) {
             return Some(task);
         }
-        state.followers.push(task);
+        state.followers.push_back(task);
         drop(state);
         self.call_for_watch();
         None

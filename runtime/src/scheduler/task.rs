@@ -27,6 +27,7 @@ pub(crate) trait Rounds: Send {
     fn next(&mut self) -> Result<Option<Job>>;
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all work is for a device, and that must not allocate")]
 pub(crate) enum Work {
     Device(Job),
     Rounds(Box<dyn Rounds>, Records),

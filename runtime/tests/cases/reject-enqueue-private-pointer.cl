@@ -4,4 +4,4 @@
 void spawn(int *anywhere) {
     enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ *anywhere = 1; });
 }
-kernel void k(global int *out) { int mine = 0; spawn(out[0] ? out : &mine); out[0] = mine; }
+kernel void k(global int *out) { int mine = 0; spawn(out[0] ? (int *)out : &mine); out[0] = mine; }

@@ -21,7 +21,7 @@ use petrary::{Device, Range, Source};
 use petrary_jit::front::opencl::{Includes, translate};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::passes::{inline::Barriers, optimise};
-use petrary_jit::target::{Atomics64, Format, Target};
+use petrary_jit::target::{Format, Target};
 use petrary_jit::{ir, lower};
 
 use crate::support::{DEVICES, skip};
@@ -162,15 +162,7 @@ fn interpret(case: &Case, module: &ir::Module, [range, group]: &[Vec<usize>; 2])
 
 #[test]
 fn the_interpreter_gives_them_at_each_stage() {
-    let target = Target {
-        format: Format::OpenClC,
-        f64: true,
-        atomics64: Atomics64::ALL,
-        quick_maths: true,
-        local_bytes: 1 << 15,
-        private_bytes: 1 << 18,
-        argument_bytes: 1024,
-    };
+    let target = Target { argument_bytes: 1024, ..Target::modest(Format::OpenClC) };
     for (sizes, case) in Case::all().into_iter().filter_map(|case| Some((case.sizes()?, case))) {
         let translation =
             translate(case.path.to_str().unwrap(), case.text.as_bytes(), case.options(), &target, &mut Disk);
@@ -180,7 +172,10 @@ fn the_interpreter_gives_them_at_each_stage() {
         let text = ir::text::print(&optimised);
         let mut lowered = ir::text::parse("optimised.ir", &text).unwrap();
         assert_eq!(ir::text::print(&lowered), text);
-        lower::memory(&mut lowered);
+        // Children's captures would first have to become records, which the interpreter does not drain.
+        if lowered.children.is_empty() {
+            lower::memory(&mut lowered);
+        }
         let fault = |(stage, module)| Some(format!("{stage}: {}", case.fault(interpret(&case, module, &sizes))?));
         assert_none(
             [("translated", &first), ("optimised", &optimised), ("lowered", &lowered)].into_iter().filter_map(fault),

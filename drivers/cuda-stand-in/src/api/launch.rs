@@ -86,8 +86,8 @@ pub unsafe extern "C" fn cuLaunchKernel(
     extra: *const *const c_void,
 ) -> Code {
     let shape = [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]];
-    // SAFETY: passed on to the caller.
     with_context(|context| {
+        // SAFETY: passed on to the caller.
         unsafe { prepare(context, kernel, shape, dynamic_shared_bytes, pointers, extra) }?.enqueue(context, stream)
     })
 }

@@ -27,6 +27,11 @@ pub extern "C" fn cuMemHostAlloc(pointer: Out<'_, *mut c_void>, bytes: usize, fl
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn cuMemAllocHost_v2(pointer: Out<'_, *mut c_void>, bytes: usize) -> Code {
+    cuMemHostAlloc(pointer, bytes, 0)
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn cuMemFreeHost(pointer: *mut c_void) -> Code {
     with_context(|context| context.heap.free(pointer as u64, Owner::Host))
 }

@@ -17,6 +17,11 @@ pub extern "C" fn cuStreamCreate(stream: Out<'_, Handle>, flags: u32) -> Code {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn cuStreamCreateWithPriority(stream: Out<'_, Handle>, flags: u32, _priority: i32) -> Code {
+    cuStreamCreate(stream, flags)
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Code {
     with_context(|context| context.streams.destroy(stream))
 }

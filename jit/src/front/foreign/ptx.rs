@@ -17,7 +17,7 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
         let first = text.chars().next()?;
         let rest = &text[first.len_utf8()..];
         let rest = if is_word(first) || first == '.' { rest.trim_start_matches(is_word) } else { rest };
-        Some(&std::mem::replace(&mut text, rest)[..].strip_suffix(rest)?[..])
+        std::mem::replace(&mut text, rest).strip_suffix(rest)
     })
 }
 

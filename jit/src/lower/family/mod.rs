@@ -73,8 +73,9 @@ pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
             });
         }
         let moved = |kernel: Kernel| Kernel { function: FuncId(kernel.function.0 + first), ..kernel };
-        module.kernels[index] = moved(part.kernels.remove(0));
-        children.extend(part.children.into_iter().map(moved));
+        let mut entries = part.kernels.into_iter().chain(part.children).map(moved);
+        module.kernels[index] = entries.next().expect("a part has its one kernel");
+        children.extend(entries);
         module.functions.extend(part.functions);
     }
     module.kernels.extend(children);

@@ -66,6 +66,7 @@ pub enum enqueue {}
 
 impl enqueue {
     #[doc(hidden)]
+    #[expect(clippy::type_complexity, reason = "the macro writes the list")]
     pub fn on_device<I: Index>(_: &()) -> Function<params!(I, Child<I>), ()> {
         function!(cx, [range child] append(cx, &range.values, None, &child.values))
     }

@@ -87,7 +87,7 @@ fn glslangs_spirv_launches_between_blocks() {
             assert_eq!(queue.read(&y)?, [600.5, 604.5, 608.5, 612.5]);
             // No cut or damage to the module's interface brings more than an error.
             for at in (4..code.len()).step_by(4) {
-                assert!(device.build(&Source::new("cut.spv", code[..at].to_vec())).is_err());
+                assert!(device.build(&Source::new("cut.spv", &code[..at])).is_err());
                 let mut damaged = code.clone();
                 damaged[at..at + 4].fill(0xff);
                 _ = device.build(&Source::new("damaged.spv", damaged));

@@ -65,6 +65,7 @@ fn inference(a: u64, b: u64) -> u64 {
     for k in 0..3 {
         late = if k == b { Some(k + wide) } else { late };
     }
+    #[allow(clippy::unnecessary_cast, reason = "the cast gives the literal its type")]
     let chosen = (if a > b { 7 } else { -7 }) as u64 ^ { 5_000_000_000 } as u64;
     late.unwrap_or(wide) ^ u64::from(narrow) ^ u64::from(f32::to_bits(third)) ^ fallback as u64 ^ chosen
 }
