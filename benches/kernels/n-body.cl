@@ -1,13 +1,16 @@
-// Bound by arithmetic: the size of the pull on each of `n` equal bodies in a plane, from all others.
-kernel void NAME(global const float *a, global const float *b, global float *out, int n) {
+// The size of the pull on each of `n` bodies from all others. A body is a place and a mass.
+kernel void NAME(global const float4 *restrict bodies, global float *restrict out, int n) {
     int i = get_global_id(0);
-    float x = a[i], y = b[i], pull_x = 0.0f, pull_y = 0.0f;
+    float4 own = bodies[i];
+    float x = 0.0f, y = 0.0f, z = 0.0f;
     for (int j = 0; j < n; j++) {
-        float dx = a[j] - x, dy = b[j] - y;
-        float square = dx * dx + dy * dy + 0.01f;
-        float strength = 1.0f / (square * sqrt(square));
-        pull_x += dx * strength;
-        pull_y += dy * strength;
+        float4 other = bodies[j];
+        float dx = other.x - own.x, dy = other.y - own.y, dz = other.z - own.z;
+        float nearness = rsqrt(dx * dx + dy * dy + dz * dz + 0.01f);
+        float strength = other.w * nearness * nearness * nearness;
+        x += dx * strength;
+        y += dy * strength;
+        z += dz * strength;
     }
-    out[i] = sqrt(pull_x * pull_x + pull_y * pull_y);
+    out[i] = sqrt(x * x + y * y + z * z);
 }

@@ -1,5 +1,5 @@
 // One step of heat flow on a square, whose edge is fixed. `b` is the heat that is added.
-kernel void NAME(global const float *a, global const float *b, global float *out, int n) {
+kernel void NAME(global const float *restrict a, global const float *restrict b, global float *restrict out, int n) {
     int x = get_global_id(0), y = get_global_id(1);
     int i = y * n + x;
     float value = a[i];

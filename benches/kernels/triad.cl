@@ -1,5 +1,5 @@
 // Bound by memory.
-kernel void NAME(global const float *a, global const float *b, global float *out, int n) {
+kernel void NAME(global const float *restrict a, global const float *restrict b, global float *restrict out, int n) {
     int i = get_global_id(0);
     if (i < n)
         out[i] = a[i] + 3.0f * b[i];

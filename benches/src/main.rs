@@ -1,40 +1,88 @@
-//! Petrary's compile times and kernel speeds, beside every OpenCL platform on the same hardware.
-//!
-//! Times are the host's, from launch to completion. Runners take turns, and every result is checked.
+//! Petrary's speed on each device, beside the peers on the same hardware. `docs/performance.md` has the method.
 
+mod allocations;
 mod children;
+mod compile_times;
+mod compilers;
+mod contest;
+mod library;
+mod report;
 mod runners;
+mod sass;
 mod table;
 mod workloads;
 
-use std::process::{Command, ExitCode};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::Parser;
-use petrary::Device;
-use runners::Runner;
-use table::{Rows, median};
-use workloads::{Problem, Size, WORKLOADS, Workload};
+use clap::{Parser, ValueEnum};
+use contest::Contest;
+use petrary::{Device, DeviceKind};
+use report::Report;
+use runners::{Field, Own, Peer};
+use workloads::{Size, WORKLOADS, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const CHILDREN: &str = "children";
-
-/// Measures compile times and kernel speeds, beside every OpenCL platform on the same hardware.
+/// Measures Petrary on each device, beside its peers there, with every cache off.
 #[derive(Parser)]
 struct Options {
-    /// Only these devices [default: `cpu`, and every real GPU]
-    #[arg(long, value_name = "ID")]
+    /// Only these devices [default: all that have no known fault]
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
     device: Vec<String>,
     /// Only these workloads
-    #[arg(long, value_name = "NAME", value_parser = workload_names())]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = WORKLOADS.each_ref().map(|it| it.name))]
     workload: Vec<String>,
-    /// Tiny sizes and one round, to check the benchmarks themselves
+    /// Only these measurements [default: all but lanes]
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    measure: Vec<Measure>,
+    /// The size of the inputs [default: what suits each device]
     #[arg(long)]
+    size: Option<Size>,
+    /// The rounds that count, after one to warm up
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Tiny sizes and one round, to check the benchmarks themselves
+    #[arg(long, conflicts_with_all = ["size", "rounds"])]
     quick: bool,
-    /// Prints the seconds of each workload on `cpu`, for the process that compares lane widths
-    #[arg(long, hide = true)]
-    seconds: bool,
+    /// Leaves the peers on each device out
+    #[arg(long)]
+    without_peers: bool,
+    /// Saves the figures
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Draws the ratios
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Lists Petrary's figures that are worse than in this saved run, and fails if there are any
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+    /// Only saves the peers' PTX and SPIR-V. A folder `peer-code` beside this program stands in for their compilers
+    #[arg(long, value_name = "FOLDER", exclusive = true)]
+    save_peer_code: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Measure {
+    /// Kernel speed
+    Kernels,
+    /// From source to the first result
+    FirstResult,
+    /// The cost of a launch
+    Launches,
+    /// From the host to the device
+    Copies,
+    /// Many small launches from the device
+    Children,
+    /// From source to PTX, beside NVRTC
+    Ptx,
+    /// A long source, beside clang
+    FrontEnd,
+    /// Registers and instructions for sm_90, beside NVRTC's
+    Sass,
+    /// What `cpu` gains from SIMD
+    Lanes,
 }
 
 fn main() -> ExitCode {
@@ -48,12 +96,12 @@ fn main() -> ExitCode {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var(name, value) };
     }
-    let outcome = Options::parse().run().inspect_err(|error| eprintln!("error: {error}"));
+    let mut options = Options::parse();
+    if options.quick {
+        (options.size, options.rounds) = (Some(Size::Tiny), 1);
+    }
+    let outcome = options.run().inspect_err(|error| eprintln!("error: {error}"));
     ExitCode::from(u8::from(outcome.is_err()))
-}
-
-fn workload_names() -> Vec<&'static str> {
-    WORKLOADS.iter().map(|workload| workload.name).chain([CHILDREN]).collect()
 }
 
 fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
@@ -61,117 +109,114 @@ fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     work().map(|result| (start.elapsed().as_secs_f64(), result))
 }
 
+fn save(path: Option<&Path>, text: String) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    Ok(std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+}
+
 impl Options {
     fn run(&self) -> Result<()> {
-        if self.seconds {
-            self.speeds(&[&Device::open("cpu")?])?.iter().for_each(|(_, seconds)| println!("{}", seconds[0]));
-            return Ok(());
+        if let Some(folder) = &self.save_peer_code {
+            return compilers::save(folder);
         }
-        let mut devices = self.device.iter().map(|id| Device::open(id)).collect::<petrary::Result<Vec<_>>>()?;
-        if devices.is_empty() {
-            devices = Device::all().into_iter().filter(|device| device.id() == "cpu" || device.is_gpu()).collect();
+        let (old, mut report) = (self.compare.as_deref().map(Report::read).transpose()?, Report::default());
+        let measured = self.measure_all(&mut report);
+        if measured.is_ok() || !report.tables.is_empty() {
+            save(self.json.as_deref(), report.json()).and(save(self.svg.as_deref(), report.svg()))?;
         }
-        let peers = runners::peers()?;
-        if self.workload.is_empty() || self.workload.iter().any(|name| name == CHILDREN) {
-            children::compare(&devices, &peers, self.quick)?;
-        }
-        if self.workloads().next().is_none() {
-            return Ok(());
-        }
-        for is_gpu in [true, false] {
-            let mut runners: Vec<&dyn Runner> = devices.iter().map(|device| device as _).collect();
-            runners.retain(|runner| runner.is_gpu() == is_gpu);
-            let own = runners.len();
-            runners.extend(peers.iter().map(|peer| peer as &dyn Runner).filter(|peer| peer.is_gpu() == is_gpu));
-            if own > 0 {
-                self.compare(&runners, own)?;
+        measured?;
+        if let Some((compared, regressions)) = old.map(|old| report.regressions_from(&old)) {
+            println!("{} of {compared} figures are worse than before", regressions.len());
+            regressions.iter().for_each(|regression| println!("  {regression}"));
+            if compared == 0 || !regressions.is_empty() {
+                return Err(if compared == 0 { "the two runs share no figure" } else { "there are regressions" }.into());
             }
         }
-        if devices.iter().any(|device| device.id() == "cpu") {
-            table::print("SIMD lanes on cpu", &["SIMD".into(), "lane width 1".into()], &self.lane_widths()?);
+        match report.failures.len() {
+            0 => Ok(()),
+            count => Err(format!("{count} of the measurements failed").into()),
+        }
+    }
+
+    fn wants(&self, measure: Measure) -> bool {
+        self.measure.contains(&measure) || self.measure.is_empty() && measure != Measure::Lanes
+    }
+
+    fn measure_all(&self, report: &mut Report) -> Result<()> {
+        let is_chosen = |it: &&Workload| self.workload.is_empty() || self.workload.iter().any(|name| name == it.name);
+        let (workloads, rounds) = (Vec::from_iter(WORKLOADS.iter().filter(is_chosen)), self.rounds.into());
+        let on_devices = [Measure::Kernels, Measure::FirstResult, Measure::Launches, Measure::Copies, Measure::Lanes];
+        let has_contests = on_devices.into_iter().any(|measure| self.wants(measure));
+        if has_contests || self.wants(Measure::Children) {
+            // In this order, since lavapipe crashes if it is loaded after Intel's OpenCL.
+            let devices = self.devices(report)?;
+            let platforms = if self.without_peers { Vec::new() } else { runners::peers()? };
+            for device in devices.iter().filter(|_| has_contests) {
+                self.contest(device, &platforms, &workloads, report)
+                    .unwrap_or_else(|error| report.fail(format!("{device}: {error}")));
+            }
+            if self.wants(Measure::Children) {
+                children::compare(&devices, &platforms, self.size == Some(Size::Tiny))?;
+            }
+        }
+        if self.wants(Measure::Ptx) {
+            compile_times::to_ptx(&workloads, rounds, report)?;
+        }
+        if self.wants(Measure::FrontEnd) {
+            compile_times::front_end(if self.size == Some(Size::Tiny) { 200 } else { 40_000 }, rounds, report)?;
+        }
+        if self.wants(Measure::Sass) {
+            sass::compare(&workloads, report)?;
         }
         Ok(())
     }
 
-    fn compare(&self, runners: &[&dyn Runner], own: usize) -> Result<()> {
-        println!();
-        for runner in runners {
-            println!("{}: {}", runner.name(), runner.description()?);
+    fn devices(&self, report: &mut Report) -> Result<Vec<Device>> {
+        if !self.device.is_empty() {
+            return Ok(self.device.iter().map(|id| Device::open(id)).collect::<petrary::Result<_>>()?);
         }
-        if runners.len() == own {
-            println!("skipped: there is no OpenCL platform for this hardware, such as PoCL, to compare with");
-        }
-        let names: Vec<_> = runners.iter().map(|runner| runner.name()).collect();
-        table::print("Source to first result, with no cache", &names, &self.first_results(runners)?);
-        table::print("Kernel speed", &names, &self.speeds(runners)?);
-        Ok(())
+        let mut devices = Device::all();
+        devices.retain(|device| {
+            device.warning().map(|fault| report.note(format!("left out: {device}: {fault}"))).is_none()
+        });
+        Ok(devices)
     }
 
-    fn workloads(&self) -> impl Iterator<Item = &'static Workload> {
-        WORKLOADS
-            .iter()
-            .filter(|workload| self.workload.is_empty() || self.workload.iter().any(|name| name == workload.name))
-    }
-
-    /// The medians of rounds in which each column has its turn. The first round warms up, and does not count.
-    fn medians(
+    fn contest(
         &self,
-        columns: usize,
-        rounds: usize,
-        mut turn: impl FnMut(usize, usize) -> Result<f64>,
-    ) -> Result<Vec<f64>> {
-        let mut times = vec![Vec::new(); columns];
-        for round in 0..=if self.quick { 1 } else { rounds } {
-            for (column, times) in times.iter_mut().enumerate() {
-                times.extend(Some(turn(column, round)?).filter(|_| round > 0));
-            }
+        device: &Device,
+        platforms: &[Peer],
+        workloads: &[&'static Workload],
+        report: &mut Report,
+    ) -> Result<()> {
+        let mut field = Field::of(device, platforms)?;
+        if self.without_peers {
+            field.runners.truncate(Own::NAMES.len());
+            field.absent.clear();
         }
-        Ok(times.into_iter().map(median).collect())
-    }
-
-    /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so that no cache knows it.
-    fn first_results(&self, runners: &[&dyn Runner]) -> Result<Rows> {
-        let row = |workload: &'static Workload| {
-            let problem = Problem::new(workload, Size::Tiny);
-            let medians = self.medians(runners.len(), 7, |column, round| {
-                let (time, results) = seconds(|| {
-                    let job = runners[column].prepare(&problem, &format!("first_{column}_{round}"))?;
-                    job.run().and_then(|()| job.results())
-                })?;
-                Ok(problem.check(&results).map(|()| time)?)
-            });
-            Ok((workload.name, medians?))
-        };
-        self.workloads().map(row).collect()
-    }
-
-    fn speeds(&self, runners: &[&dyn Runner]) -> Result<Rows> {
-        let size = if runners[0].is_gpu() { Size::Gpu } else { Size::Processor };
-        let row = |workload: &'static Workload| {
-            let problem = Problem::new(workload, if self.quick { Size::Tiny } else { size });
-            let jobs = runners.iter().map(|runner| runner.prepare(&problem, "speed")).collect::<Result<Vec<_>>>()?;
-            let medians = self.medians(jobs.len(), 9, |column, _| Ok(seconds(|| jobs[column].run())?.0))?;
-            for (runner, job) in runners.iter().zip(jobs) {
-                problem.check(&job.results()?).map_err(|error| format!("on {}: {error}", runner.name()))?;
-            }
-            Ok((workload.name, medians))
-        };
-        self.workloads().map(row).collect()
-    }
-
-    /// A process has one lane width, so each turn is a process.
-    fn lane_widths(&self) -> Result<Rows> {
-        let row = |workload: &'static Workload| {
-            let mut times = [Vec::new(), Vec::new()];
-            for (column, lanes) in ["", "1"].into_iter().enumerate().cycle().take(if self.quick { 2 } else { 6 }) {
-                let mut command = Command::new(std::env::current_exe()?);
-                command.args(["--seconds", "--workload", workload.name]).args(self.quick.then_some("--quick"));
-                let output = command.env("PETRARY_CPU_LANES", lanes).output()?;
-                let time = String::from_utf8(output.stdout)?.trim().parse();
-                times[column].push(time.map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())?);
-            }
-            Ok((workload.name, times.map(median).into()))
-        };
-        self.workloads().map(row).collect()
+        let (kind, units) = (device.kind(), device.limits().compute_units);
+        report.note(format!("{device}: {kind}, {units} compute units, {}", device.driver_version()));
+        field.runners.iter().for_each(|runner| report.note(format!("  {}: {}", runner.name(), runner.description())));
+        field.absent.iter().for_each(|peer| report.absent(peer));
+        let size = self.size.unwrap_or(match kind {
+            DeviceKind::DiscreteGpu => Size::Gpu,
+            DeviceKind::SoftwareGpu => Size::Small,
+            _ => Size::Processor,
+        });
+        let mut contest =
+            Contest { device, runners: &field.runners, workloads, size, rounds: self.rounds.into(), report };
+        if self.wants(Measure::Kernels) {
+            contest.kernels();
+        }
+        if self.wants(Measure::FirstResult) {
+            contest.first_results();
+        }
+        if self.wants(Measure::Launches) {
+            contest.launches();
+        }
+        if self.wants(Measure::Copies) {
+            contest.copies();
+        }
+        if self.wants(Measure::Lanes) && device.id() == "cpu" { contest.lanes() } else { Ok(()) }
     }
 }

@@ -1,26 +1,125 @@
-//! Times side by side, each with its ratio to the first.
+//! Figures side by side, each with its ratio to the first in its row. Less is better in every table.
 
-/// For each workload and column, the median in seconds.
-pub type Rows = Vec<(&'static str, Vec<f64>)>;
+use std::fmt;
 
-pub fn median(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds[seconds.len() / 2]
+use serde::{Deserialize, Serialize};
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
-pub fn print(title: &str, columns: &[String], rows: &Rows) {
-    let line = |name: &str, cells: Vec<String>| {
-        let cells: String = cells.iter().map(|cell| format!("{cell:>22}")).collect();
-        println!("{name:<14}{cells}");
-    };
-    println!("\n{title}: median ms (ratio to {})", columns[0]);
-    line("", columns.to_vec());
-    for (name, seconds) in rows {
-        line(name, seconds.iter().map(|time| format!("{:.3} ({:.2})", time * 1e3, time / seconds[0])).collect());
+#[derive(Serialize, Deserialize)]
+pub struct Table {
+    pub title: String,
+    /// The id of a device, or the target of a compiler.
+    pub subject: String,
+    pub unit: String,
+    /// The first is Petrary's.
+    pub columns: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    pub name: String,
+    pub cells: Vec<Option<Cell>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cell {
+    pub median: f64,
+    /// Half of the rounds lie between these.
+    pub quartiles: [f64; 2],
+    /// Of the best bandwidth or arithmetic that was measured on the device.
+    pub share_of_peak: Option<f64>,
+}
+
+impl Cell {
+    pub fn of(mut values: Vec<f64>) -> Option<Self> {
+        values.sort_by(f64::total_cmp);
+        let quarter = values.len() / 4;
+        let quartiles = [*values.get(quarter)?, values[values.len() - 1 - quarter]];
+        Some(Self { median: median(values), quartiles, share_of_peak: None })
     }
-    let mean = |column: usize| {
-        let logarithms = rows.iter().map(|(_, seconds)| (seconds[column] / seconds[0]).ln());
-        format!("({:.2})", (logarithms.sum::<f64>() / rows.len() as f64).exp())
-    };
-    line("geometric mean", (0..columns.len()).map(mean).collect());
+}
+
+impl Row {
+    /// Above 1 where the first column is better than this one.
+    pub fn ratio(&self, column: usize) -> Option<f64> {
+        Some((*self.cells.get(column)?)?.median / (*self.cells.first()?)?.median).filter(|ratio| ratio.is_normal())
+    }
+}
+
+impl Table {
+    pub fn new(title: &str, subject: &str, unit: &str, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        let columns = columns.into_iter().map(Into::into).collect();
+        Self { title: title.into(), subject: subject.into(), unit: unit.into(), columns, rows: Vec::new() }
+    }
+
+    pub fn push(&mut self, name: &str, cells: Vec<Option<Cell>>) {
+        self.rows.push(Row { name: name.into(), cells });
+    }
+
+    pub fn drop_empty_columns(&mut self) {
+        for column in (1..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row.cells[column].is_none()) {
+                self.columns.remove(column);
+                self.rows.iter_mut().for_each(|row| _ = row.cells.remove(column));
+            }
+        }
+    }
+
+    pub fn heading(&self) -> String {
+        format!("{}, {}", self.title, self.subject)
+    }
+
+    fn geometric_mean(&self, column: usize) -> Option<f64> {
+        let logarithms = Vec::from_iter(self.rows.iter().filter_map(|row| Some(row.ratio(column)?.ln())));
+        (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+    }
+}
+
+/// Three significant digits, or a whole number.
+pub fn figure(value: f64) -> String {
+    let decimals = if value.fract() == 0.0 { 0.0 } else { (2.0 - value.log10().floor()).clamp(0.0, 6.0) };
+    format!("{value:.*}", decimals as usize)
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells = || self.rows.iter().flat_map(|row| &row.cells).flatten();
+        let has_spread = cells().any(|cell| cell.quartiles[0] != cell.quartiles[1]);
+        let has_share = cells().any(|cell| cell.share_of_peak.is_some());
+        let line = |f: &mut fmt::Formatter<'_>, name: &str, parts: &dyn Fn(usize) -> [String; 4]| {
+            let mut text = format!("{name:<22}");
+            for column in 0..self.columns.len() {
+                let [value, spread, share, ratio] = parts(column);
+                text += &format!("{value:>12}");
+                for (is_shown, part, width) in [(has_spread, spread, 6), (has_share, share, 6), (column > 0, ratio, 7)]
+                {
+                    text += &if is_shown { format!("{part:>width$}") } else { String::new() };
+                }
+            }
+            writeln!(f, "{}", text.trim_end())
+        };
+        let ratio = |ratio: Option<f64>| ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        writeln!(f, "{}: {}", self.heading(), self.unit)?;
+        line(f, "", &|column| [&self.columns[column], "", "peak", "ratio"].map(String::from))?;
+        for row in &self.rows {
+            line(f, &row.name, &|column| match row.cells[column] {
+                None => ["-", "", "", ""].map(String::from),
+                Some(Cell { median, quartiles: [low, high], share_of_peak }) => [
+                    figure(median),
+                    if median > 0.0 { format!("±{:.0}%", 50.0 * (high - low) / median) } else { String::new() },
+                    share_of_peak.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default(),
+                    ratio(row.ratio(column)),
+                ],
+            })?;
+        }
+        if self.rows.len() > 2 && self.columns.len() > 1 {
+            line(f, "geometric mean", &|column| ["".into(), "".into(), "".into(), ratio(self.geometric_mean(column))])?;
+        }
+        Ok(())
+    }
 }

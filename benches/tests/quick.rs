@@ -1,10 +1,56 @@
 //! The benchmarks run, and their results check out. No time is judged.
 
-use std::process::Command;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+fn benches(arguments: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_benches"));
+    command.arg("--quick").args(arguments.split(' ')).current_dir(env!("CARGO_TARGET_TMPDIR")).output().unwrap()
+}
+
+fn file(name: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+/// The tables of a run in which every result was right.
+fn tables(name: &str, arguments: &str) -> Vec<Value> {
+    let output = benches(&format!("--json {name} {arguments}"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let report: Value = serde_json::from_slice(&std::fs::read(file(name)).unwrap()).unwrap();
+    report["tables"].as_array().unwrap().clone()
+}
 
 #[test]
 fn every_workload_gives_its_checked_result() {
-    let output = Command::new(env!("CARGO_BIN_EXE_benches")).args(["--quick", "--device", "cpu"]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert_eq!(String::from_utf8_lossy(&output.stdout).matches("n-body").count(), 3);
+    let tables = tables("own.json", "--device cpu --without-peers --measure kernels,children");
+    let rows = tables[0]["rows"].as_array().unwrap();
+    let measured = |column: usize| rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count();
+    assert_eq!([measured(0), measured(1)], [17, 9]);
+}
+
+#[test]
+fn the_peers_that_are_here_give_it_too() {
+    for device in petrary::Device::all() {
+        let arguments = format!("--device {} --workload histogram --measure kernels,copies", device.id());
+        assert_eq!(tables("peers.json", &arguments).len(), 2, "{device}");
+    }
+}
+
+#[test]
+fn a_run_is_drawn_and_compared() {
+    let arguments =
+        "--device cpu --without-peers --workload triad --measure kernels,first-result,launches,ptx,front-end";
+    let mut tables = tables("now.json", &format!("{arguments} --svg now.svg"));
+    assert!(std::fs::read_to_string(file("now.svg")).unwrap().contains(">Rust block</text>"));
+
+    tables.truncate(1);
+    tables[0]["rows"][0]["cells"] = serde_json::json!([{ "median": 0, "quartiles": [0, 0] }]);
+    let old = serde_json::json!({ "notes": [], "tables": tables, "failures": [] });
+    std::fs::write(file("old.json"), old.to_string()).unwrap();
+    let output = benches("--device cpu --without-peers --workload triad --measure kernels --compare old.json");
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 of 1 figures are worse"));
+
+    let output = benches("--compare now.svg");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot read the report now.svg"));
 }

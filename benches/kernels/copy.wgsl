@@ -1,0 +1,11 @@
+@group(0) @binding(0) var<uniform> n: u32;
+@group(0) @binding(1) var<storage> a: array<vec4f>;
+@group(0) @binding(2) var<storage, read_write> out: array<vec4f>;
+
+@compute @workgroup_size(256)
+fn NAME(@builtin(global_invocation_id) id: vec3u) {
+    let i = (id.y << 23) | id.x;
+    if i < n {
+        out[i] = a[i];
+    }
+}

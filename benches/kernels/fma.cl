@@ -1,0 +1,11 @@
+// The device's arithmetic: eight chains of `n` multiplications and additions.
+kernel void NAME(global const float *restrict a, global float *restrict out, int n) {
+    int i = get_global_id(0);
+    float x = a[i], sums[8];
+    for (int k = 0; k < 8; k++)
+        sums[k] = x * k;
+    for (int round = 0; round < n; round++)
+        for (int k = 0; k < 8; k++)
+            sums[k] = sums[k] * 0.999f + x;
+    out[i] = sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
+}

@@ -1,0 +1,12 @@
+#version 450
+layout(local_size_x = 256) in;
+layout(binding = 0) restrict readonly buffer B0 { float a[]; };
+layout(binding = 1) restrict readonly buffer B1 { float b[]; };
+layout(binding = 2) restrict buffer B2 { float results[]; };
+layout(push_constant) uniform Size { int n; };
+
+void main() {
+    int i = int(gl_GlobalInvocationID.y << 23 | gl_GlobalInvocationID.x);
+    if (i < n)
+        results[i] = a[i] + 3.0 * b[i];
+}

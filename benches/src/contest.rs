@@ -1,0 +1,185 @@
+//! One device beside its peers. Runners take turns, and a figure counts only if its result was right.
+
+use std::process::Command;
+
+use petrary::Device;
+
+use crate::report::Report;
+use crate::runners::{Job, Runner, Task};
+use crate::table::{Cell, Table};
+use crate::workloads::{Problem, SMALLEST, Size, Work, Workload};
+use crate::{Result, allocations, compilers, seconds};
+
+pub struct Contest<'a> {
+    pub device: &'a Device,
+    pub runners: &'a [Box<dyn Runner + 'a>],
+    pub workloads: &'a [&'static Workload],
+    pub size: Size,
+    pub rounds: usize,
+    pub report: &'a mut Report,
+}
+
+fn check(job: &mut dyn Job, problem: &Problem) -> Result<()> {
+    Ok(problem.check(&job.output()?)?)
+}
+
+impl Contest<'_> {
+    fn table(&self, title: &str, unit: &str) -> Table {
+        Table::new(title, self.device.id(), unit, self.runners.iter().map(|runner| runner.name()))
+    }
+
+    /// Each runner has a turn in each round, until it gives `None` or fails. Round 0 warms up, and does not count.
+    fn rounds(&mut self, name: &str, mut turn: impl FnMut(usize, usize) -> Result<Option<f64>>) -> Vec<Option<Cell>> {
+        let mut columns = vec![Some(Vec::new()); self.runners.len()];
+        for round in 0..=self.rounds {
+            for (column, figures) in columns.iter_mut().enumerate() {
+                let Some(so_far) = figures else { continue };
+                match turn(column, round) {
+                    Ok(Some(figure)) => so_far.extend((round > 0).then_some(figure)),
+                    Ok(None) => *figures = None,
+                    Err(error) => {
+                        let (runner, device) = (self.runners[column].name(), self.device.id());
+                        self.report.fail(format!("{name} with {runner} on {device}: {error}"));
+                        *figures = None;
+                    }
+                }
+            }
+        }
+        columns.into_iter().map(|figures| Cell::of(figures?)).collect()
+    }
+
+    /// Prepares a job for each runner, and checks its output after the first round and the last.
+    fn race(
+        &mut self,
+        workload: &Workload,
+        problem: &Problem,
+        mut measure: impl FnMut(&mut dyn Job) -> Result<f64>,
+    ) -> Vec<Option<Cell>> {
+        let (runners, last) = (self.runners, self.rounds);
+        let mut jobs = Vec::from_iter(runners.iter().map(|_| None));
+        self.rounds(workload.name, |column, round| {
+            if round == 0 {
+                jobs[column] = runners[column].prepare(Task { workload, problem, kernel: "measured" })?;
+            }
+            let Some(job) = jobs[column].as_deref_mut() else { return Ok(None) };
+            if problem.reads_output {
+                job.reset()?;
+            }
+            let figure = measure(job)?;
+            if round == 0 || round == last {
+                check(job, problem)?;
+            }
+            Ok(Some(figure))
+        })
+    }
+
+    pub fn kernels(&mut self) {
+        let (mut table, mut works) = (self.table(&format!("Kernels of {} size", self.size_name()), "ms"), Vec::new());
+        for workload in self.workloads {
+            let problem = workload.problem(self.size);
+            table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
+            works.push(problem.work);
+        }
+        let bytes = |work| if let Work::Bytes(amount) = work { Some(amount) } else { None };
+        let operations = |work| if let Work::FloatOperations(amount) = work { Some(amount) } else { None };
+        let peaks = [("copy", "GB/s", bytes as fn(Work) -> Option<f64>), ("fma", "GFLOP/s", operations)];
+        for (_, unit, amount) in peaks.into_iter().filter(|peak| self.workloads.iter().any(|it| it.name == peak.0)) {
+            let bound = table.rows.iter_mut().zip(&works).filter_map(|(row, &work)| Some((row, amount(work)?)));
+            let rates =
+                bound.flat_map(|(row, all)| row.cells.iter_mut().flatten().map(move |cell| (all / cell.median, cell)));
+            let rates = Vec::from_iter(rates.filter(|(rate, _)| rate.is_finite()));
+            let peak = rates.iter().map(|&(rate, _)| rate).fold(0.0, f64::max);
+            rates.into_iter().for_each(|(rate, cell)| cell.share_of_peak = Some(rate / peak));
+            self.report.note(format!("{}: the peak is {:.1} {unit}", self.device.id(), peak * 1e-6));
+        }
+        self.report.add(table);
+    }
+
+    /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so that no cache knows it.
+    pub fn first_results(&mut self) {
+        let (mut table, runners) = (self.table("Source to first result", "ms"), self.runners);
+        for workload in self.workloads {
+            let problem = &workload.problem(Size::Tiny);
+            let cells = self.rounds(workload.name, |column, round| {
+                let (runner, kernel) = (&runners[column], &format!("first_{column}_{round}"));
+                if !runner.compiles() {
+                    return Ok(None);
+                }
+                let (time, done) = seconds(|| {
+                    let Some(mut job) = runner.prepare(Task { workload, problem, kernel })? else { return Ok(None) };
+                    job.run(1)?;
+                    Ok(Some((job.output()?, job)))
+                })?;
+                Ok(done.map(|(output, _)| problem.check(&output).map(|()| time * 1e3)).transpose()?)
+            });
+            table.push(workload.name, cells);
+        }
+        self.report.add(table);
+    }
+
+    pub fn launches(&mut self) {
+        let (problem, repeats) = (SMALLEST.problem_of(1), if self.size == Size::Tiny { 2usize } else { 200 });
+        let (mut times, mut counts) = (self.table("Launches", "µs each"), self.table("Allocations", "for each launch"));
+        for (name, launches, repeats) in
+            [("launch and wait", 1, repeats), ("1,000 in a row", 1000, repeats.div_ceil(50))]
+        {
+            let all = (launches * repeats) as f64;
+            let run = |job: &mut dyn Job| (0..repeats).try_for_each(|_| job.run(launches));
+            // The first launches take the processor back from the last runner's threads.
+            let time = |job: &mut dyn Job| run(job).and_then(|()| Ok(seconds(|| run(job))?.0 * 1e6 / all));
+            times.push(name, self.race(&SMALLEST, &problem, time));
+            let (runners, own) = (self.runners, &self.runners[..1]);
+            self.runners = own;
+            let mut cells = self.race(&SMALLEST, &problem, |job| {
+                let before = allocations::so_far();
+                run(job).map(|()| allocations::so_far().wrapping_sub(before) as f64 / all)
+            });
+            self.runners = runners;
+            cells.resize(runners.len(), None);
+            counts.push(name, cells);
+        }
+        self.report.add(times);
+        self.report.add(counts);
+    }
+
+    /// The smallest kernel follows each copy, so that the bytes have arrived.
+    pub fn copies(&mut self) {
+        let (mut table, problem) = (self.table("Copies to the device", "ms"), SMALLEST.problem(self.size));
+        let cells =
+            self.race(&SMALLEST, &problem, |job| Ok(seconds(|| job.reset().and_then(|()| job.run(1)))?.0 * 1e3));
+        table.push(&format!("{} KiB", problem.output.bytes().len() >> 10), cells);
+        self.report.add(table);
+    }
+
+    /// A process has one lane width, so each width is measured by a process of its own.
+    pub fn lanes(&mut self) -> Result<()> {
+        let file = tempfile::NamedTempFile::new()?;
+        let mut table = Table::new("SIMD lanes", self.device.id(), "ms", ["Petrary", "one lane"]);
+        for workload in self.workloads {
+            let measure = |lanes: &str| -> Result<_> {
+                let mut command = Command::new(std::env::current_exe()?);
+                command.args([
+                    "--device",
+                    self.device.id(),
+                    "--measure",
+                    "kernels",
+                    "--without-peers",
+                    "--workload",
+                    workload.name,
+                ]);
+                command
+                    .args(["--size", &self.size_name(), "--rounds", &self.rounds.to_string(), "--json"])
+                    .arg(file.path());
+                compilers::output_of(command.env("PETRARY_CPU_LANES", lanes))?;
+                Ok(Report::read(file.path())?.tables[0].rows[0].cells[0])
+            };
+            table.push(workload.name, vec![measure("")?, measure("1")?]);
+        }
+        self.report.add(table);
+        Ok(())
+    }
+
+    fn size_name(&self) -> String {
+        clap::ValueEnum::to_possible_value(&self.size).map(|value| value.get_name().into()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,91 @@
+//! What runs a problem: a Petrary device, or a peer through the same hardware's own interface.
+
+mod cuda;
+mod opencl;
+mod own;
+mod vulkan;
+mod wgpu;
+
+pub use opencl::{Peer, peers};
+pub use own::Own;
+use petrary::Device;
+
+use crate::Result;
+use crate::workloads::{Problem, Workload};
+
+pub trait Runner {
+    fn name(&self) -> String;
+    /// What drives the device.
+    fn description(&self) -> String;
+    /// Compiles the kernel under this name, and copies the buffers. `None` if the workload is not one of its own.
+    fn prepare<'a>(&'a self, task: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>>;
+
+    /// Whether `prepare` starts from source, in this process.
+    fn compiles(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub workload: &'a Workload,
+    pub problem: &'a Problem,
+    pub kernel: &'a str,
+}
+
+/// Each method waits for the device, but `reset` need not.
+pub trait Job {
+    /// Launches the kernel so many times in a row.
+    fn run(&mut self, launches: usize) -> Result<()>;
+    /// Launches it once, and returns the seconds on the device's clock.
+    fn timed(&mut self) -> Result<f64>;
+    /// Copies the output's first values from the host, in the quickest way that the interface has.
+    fn reset(&mut self) -> Result<()>;
+    fn output(&mut self) -> Result<Vec<u32>>;
+}
+
+/// A device, and all that is measured beside it.
+pub struct Field<'a> {
+    /// Petrary's own come first: OpenCL C, and then Rust blocks.
+    pub runners: Vec<Box<dyn Runner + 'a>>,
+    /// Each peer that is missing, with the reason.
+    pub absent: Vec<String>,
+}
+
+impl<'a> Field<'a> {
+    pub fn of(device: &Device, platforms: &'a [Peer]) -> Result<Self> {
+        let runners: Vec<Box<dyn Runner>> = vec![Box::new(Own::opencl_c(device)?), Box::new(Own::rust(device)?)];
+        let mut field = Self { runners, absent: Vec::new() };
+        let (driver, index) = device.id().split_once(':').unwrap_or((device.id(), "0"));
+        match driver {
+            "cuda" => {
+                field.add("NVRTC", cuda::Cuda::open(index.parse()?));
+                field.add("cuBLAS", cuda::Cublas::open(index.parse()?));
+            }
+            "vulkan" => field.add("GLSL", vulkan::Vulkan::open(device.name())),
+            "wgpu" => field.add("WGSL", wgpu::Wgpu::open(device.name())),
+            "opencl" => {
+                let same = platforms.iter().find(|peer| peer.drives(device));
+                field.add("OpenCL", same.ok_or_else(|| "no platform has this device".into()));
+            }
+            _ => {
+                for peer in platforms.iter().filter(|peer| peer.is_processor()) {
+                    field.runners.push(Box::new(peer));
+                }
+                for name in ["PoCL", "Intel"] {
+                    if !field.runners.iter().any(|runner| runner.name() == name) {
+                        field.absent.push(format!("{name}: its OpenCL platform is not installed"));
+                    }
+                }
+            }
+        }
+        Ok(field)
+    }
+
+    fn add(&mut self, name: &str, peer: Result<impl Runner + 'a>) {
+        match peer {
+            Ok(peer) => self.runners.push(Box::new(peer)),
+            Err(reason) => self.absent.push(format!("{name}: {reason}")),
+        }
+    }
+}

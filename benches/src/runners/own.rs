@@ -1,0 +1,120 @@
+//! Petrary, through its public interface.
+
+use petrary::{Argument, Buffer, Device, Event, Kernel, Queue, Range, Source};
+
+use super::{Job, Runner, Task};
+use crate::workloads::{Array, Problem, blocks};
+use crate::{Result, seconds};
+
+pub struct Own {
+    queue: Queue,
+    is_rust: bool,
+}
+
+impl Own {
+    pub const NAMES: [&str; 2] = ["Petrary", "Rust block"];
+
+    pub fn opencl_c(device: &Device) -> Result<Self> {
+        Ok(Self { queue: device.queue()?, is_rust: false })
+    }
+
+    pub fn rust(device: &Device) -> Result<Self> {
+        Ok(Self { queue: device.queue()?, is_rust: true })
+    }
+
+    /// GLSL and WGSL have only the accuracy that OpenCL calls relaxed.
+    fn options(&self) -> &'static str {
+        let is_shader = ["vulkan", "wgpu"].iter().any(|driver| self.queue.device().id().starts_with(driver));
+        if is_shader { "-cl-fast-relaxed-math" } else { "" }
+    }
+}
+
+impl Runner for Own {
+    fn name(&self) -> String {
+        Self::NAMES[usize::from(self.is_rust)].into()
+    }
+
+    fn description(&self) -> String {
+        if self.is_rust { "with bounds checks".into() } else { format!("OpenCL C {}", self.options()).trim().into() }
+    }
+
+    fn compiles(&self) -> bool {
+        !self.is_rust
+    }
+
+    fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+        let (device, queue) = (self.queue.device(), &self.queue);
+        if self.is_rust && workload.block.is_none() {
+            return Ok(None);
+        }
+        let buffers =
+            problem.arrays().map(|array| device.buffer(array.words())).collect::<petrary::Result<Vec<_>>>()?;
+        let code = match workload.block {
+            Some(block) if self.is_rust => Code::Block(block),
+            _ => {
+                let source = Source::new(workload.name, workload.opencl).options(self.options()).define("NAME", kernel);
+                let source = source.options(if workload.enqueues() { "-cl-std=CL2.0" } else { "" });
+                let typed = problem.arrays().zip(&buffers).map(|(array, buffer)| match array {
+                    Array::Floats(_) => Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>),
+                    Array::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),
+                });
+                let arguments = typed.chain([Ok(Box::new(problem.n) as _)]).collect::<petrary::Result<_>>()?;
+                Code::Kernel(device.build(&source)?.kernel(kernel)?, arguments)
+            }
+        };
+        let range = match (problem.range, problem.group) {
+            ([items, 1], [group, 1]) => Range::from(items).in_groups_of(group),
+            (items, group) => Range::from(items).in_groups_of(group),
+        };
+        Ok(Some(Box::new(OwnJob { queue, problem, code, range, buffers, has_children: workload.enqueues() })))
+    }
+}
+
+enum Code {
+    Kernel(Kernel, Vec<Box<dyn Argument>>),
+    Block(blocks::Launch),
+}
+
+struct OwnJob<'a> {
+    queue: &'a Queue,
+    problem: &'a Problem,
+    code: Code,
+    range: Range,
+    buffers: Vec<Buffer<u32>>,
+    has_children: bool,
+}
+
+impl OwnJob<'_> {
+    fn launch(&self, queue: &Queue) -> petrary::Result<Event> {
+        match &self.code {
+            Code::Block(launch) => launch(queue, self.range, &self.buffers, self.problem.n as usize),
+            Code::Kernel(kernel, arguments) => {
+                let arguments: smallvec::SmallVec<[_; 8]> = arguments.iter().map(|argument| &**argument).collect();
+                // SAFETY: each kernel keeps to the sizes of its problem.
+                unsafe { queue.launch(self.range, kernel, &arguments) }
+            }
+        }
+    }
+}
+
+impl Job for OwnJob<'_> {
+    fn run(&mut self, launches: usize) -> Result<()> {
+        (1..launches).try_for_each(|_| self.launch(self.queue).map(drop))?;
+        Ok(self.launch(self.queue)?.wait()?)
+    }
+
+    fn timed(&mut self) -> Result<f64> {
+        if self.has_children {
+            return Ok(seconds(|| self.run(1))?.0);
+        }
+        Ok(self.launch(&self.queue.timed())?.times()?.duration().as_secs_f64())
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        Ok(self.queue.write(&mut self.buffers[self.problem.inputs.len()], self.problem.output.words())?)
+    }
+
+    fn output(&mut self) -> Result<Vec<u32>> {
+        Ok(self.queue.read(&self.buffers[self.problem.inputs.len()])?)
+    }
+}

@@ -1,0 +1,118 @@
+//! What `ptxas` makes of Petrary's PTX and of NVRTC's, for sm_90. These are counts, and no times.
+
+use std::collections::HashMap;
+
+use petrary::Source;
+
+use crate::Result;
+use crate::compilers::{Nvrtc, cuda_tool, output_of};
+use crate::report::Report;
+use crate::table::{Cell, Table};
+use crate::workloads::Workload;
+
+const FIGURES: [(&str, &str); 4] = [
+    ("Registers", "for each work-item"),
+    ("Spills and stack", "bytes"),
+    ("Whole kernel", "instructions"),
+    ("Main loop", "instructions for each unit of work"),
+];
+
+pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
+    let tools = ["ptxas", "nvdisasm"].iter().try_for_each(|name| output_of(cuda_tool(name).arg("--version")).map(drop));
+    let nvrtc = match tools.and_then(|()| Nvrtc::get()) {
+        Ok(nvrtc) => nvrtc,
+        Err(reason) => {
+            report.absent(format!("the CUDA toolkit: {reason}"));
+            return Ok(());
+        }
+    };
+    let mut tables = FIGURES.map(|(title, unit)| Table::new(title, "sm_90", unit, ["Petrary", "NVRTC"]));
+    for (workload, ports) in workloads.iter().filter_map(|workload| Some((workload, workload.ports?))) {
+        let own = Source::new(workload.name, workload.opencl).compile(&"ptx:sm_90".parse()?, None)?.code;
+        let both = [figures(&own, workload)?, figures(nvrtc.ptx(ports.cuda, "NAME", 90)?.as_bytes(), workload)?];
+        for (index, table) in
+            tables.iter_mut().enumerate().filter(|&(index, _)| both.iter().any(|it| it[index].is_some()))
+        {
+            table.push(workload.name, both.iter().map(|figures| Cell::of(vec![figures[index]?])).collect());
+        }
+    }
+    tables.into_iter().for_each(|table| report.add(table));
+    Ok(())
+}
+
+/// In the order of [`FIGURES`].
+fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("kernel.ptx"), ptx)?;
+    let run = |tool, arguments: &[&str]| output_of(cuda_tool(tool).args(arguments).current_dir(&folder));
+    let summary = run("ptxas", &["-v", "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin"])?;
+    let sum_before = |words: &str| {
+        let numbers =
+            summary.match_indices(words).map(|(at, _)| summary[..at].split_whitespace().last()?.parse::<f64>().ok());
+        numbers.flatten().reduce(|a, b| a + b).ok_or_else(|| format!("ptxas did not report `{words}`"))
+    };
+    let listing = run("nvdisasm", &["--print-code", "kernel.cubin"])?;
+    let code = Code::read(&listing);
+    Ok([
+        Some(sum_before(" registers")?),
+        Some(sum_before("bytes stack frame")? + sum_before("bytes spill stores")?),
+        Some(code.instructions.len() as f64),
+        workload.unit_of_work.and_then(|unit| code.leanest_loop(unit)),
+    ])
+}
+
+/// Without the padding.
+struct Code<'a> {
+    instructions: Vec<&'a str>,
+    /// From a label to a jump back to it.
+    loops: Vec<std::ops::Range<usize>>,
+}
+
+impl<'a> Code<'a> {
+    fn read(listing: &'a str) -> Self {
+        let (mut code, mut labels) = (Self { instructions: Vec::new(), loops: Vec::new() }, HashMap::new());
+        for line in listing.lines().map(str::trim) {
+            if let Some(label) = line.strip_suffix(':') {
+                labels.insert(label, code.instructions.len());
+            } else if let Some((_, text)) = line.strip_prefix("/*").and_then(|line| line.split_once("*/"))
+                && let Some(name) = text.split([' ', ';']).find(|word| !word.is_empty() && !word.starts_with('@'))
+                && name != "NOP"
+            {
+                code.instructions.push(name);
+                let target = text.split(['(', ')']).nth(1).filter(|_| name.starts_with("BRA"));
+                code.loops.extend(target.and_then(|label| Some(*labels.get(label)?..code.instructions.len())));
+            }
+        }
+        code
+    }
+
+    /// The fewest instructions for each unit of work that any loop has.
+    fn leanest_loop(&self, unit: &str) -> Option<f64> {
+        let costs = self.loops.iter().map(|body| {
+            body.len() as f64
+                / self.instructions[body.clone()].iter().filter(|name| name.starts_with(unit)).count() as f64
+        });
+        costs.filter(|cost| cost.is_finite()).reduce(f64::min)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_loop_is_counted_from_its_label_to_its_jump() {
+        let code = super::Code::read(
+            "/*0000*/ @P0 BRA `(.L_x_1) ;
+            .L_x_0:
+            /*0010*/ FFMA R0, R1, R2, R0 ;
+            /*0020*/ FFMA.FTZ R0, R1, R2, R0 ;
+            /*0030*/ @!P1 BRA `(.L_x_0) ;
+            .L_x_1:
+            /*0040*/ EXIT ;
+            /*0050*/ NOP;",
+        );
+        assert_eq!(
+            (code.instructions.len(), code.leanest_loop("FFMA"), code.leanest_loop("LDG")),
+            (5, Some(1.5), None)
+        );
+    }
+}

@@ -1,0 +1,119 @@
+//! A workload at one size: its buffers, its range, and what its output must be.
+
+/// The most values of an output that are checked.
+const SAMPLES: usize = 1 << 14;
+/// The host's arithmetic for them, at the most.
+const REFERENCE_OPERATIONS: f64 = 5e7;
+/// Vulkan and WebGPU promise 65,535 groups in a dimension, so shaders take a longer range as rows of this many.
+const GROUPS_IN_A_ROW: usize = 1 << 15;
+
+pub enum Array {
+    Floats(Vec<f32>),
+    Words(Vec<u32>),
+}
+
+impl Array {
+    pub fn words(&self) -> &[u32] {
+        match self {
+            Self::Floats(floats) => bytemuck::cast_slice(floats),
+            Self::Words(words) => words,
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self.words())
+    }
+
+    fn read(&self, word: u32) -> f64 {
+        if matches!(self, Self::Floats(_)) { f32::from_bits(word).into() } else { word.into() }
+    }
+}
+
+/// What bounds a kernel, and how much of it one launch takes at the least.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    Bytes(f64),
+    FloatOperations(f64),
+    Other,
+}
+
+pub struct Problem {
+    pub inputs: Vec<Array>,
+    /// As it is before a launch.
+    pub output: Array,
+    /// Whether a launch depends on that.
+    pub reads_output: bool,
+    pub n: i32,
+    pub range: [usize; 2],
+    pub group: [usize; 2],
+    pub work: Work,
+    /// Places in the output, from first to last, and their values.
+    pub(super) expected: Vec<(usize, f64)>,
+    /// The error that is allowed, as a share of `1 + |expected|`.
+    pub(super) tolerance: f64,
+    /// The share of values that may be beyond that, where one rounding can change a value wholly.
+    pub(super) chaotic_share: f64,
+}
+
+impl Problem {
+    /// With no inputs so far. `expected` gives each value of the output.
+    pub(super) fn new(n: usize, output: Array, work: Work, expected: impl Fn(usize) -> f64) -> Self {
+        let len = output.words().len();
+        let cost = if let Work::FloatOperations(all) = work { all / len as f64 } else { 1.0 };
+        let samples = SAMPLES.min((REFERENCE_OPERATIONS / cost) as usize).max(64);
+        let places = (0..len).step_by((len / samples) | 1).chain([len - 1]);
+        Self {
+            inputs: Vec::new(),
+            tolerance: if matches!(output, Array::Floats(_)) { 1e-5 } else { 0.0 },
+            output,
+            reads_output: false,
+            n: n as i32,
+            range: [len, 1],
+            group: [256, 1],
+            work,
+            expected: places.map(|place| (place, expected(place))).collect(),
+            chaotic_share: 0.0,
+        }
+    }
+
+    /// The inputs, and then the output.
+    pub fn arrays(&self) -> impl Iterator<Item = &Array> {
+        self.inputs.iter().chain([&self.output])
+    }
+
+    pub fn groups(&self) -> [u32; 2] {
+        [0, 1].map(|dimension| (self.range[dimension] / self.group[dimension]) as u32)
+    }
+
+    pub fn groups_for_shaders(&self) -> [u32; 2] {
+        let row = GROUPS_IN_A_ROW as u32;
+        match self.groups() {
+            [all, 1] if all > row => [row, all / row],
+            groups => groups,
+        }
+    }
+
+    pub fn check(&self, output: &[u32]) -> Result<(), String> {
+        let found = |place: usize| self.output.read(output[place]);
+        let is_right =
+            |place, expected: f64| (found(place) - expected).abs() <= self.tolerance * (1.0 + expected.abs());
+        let mut wrong = self.expected.iter().filter(|&&(place, expected)| !is_right(place, expected));
+        match wrong.nth((self.chaotic_share * self.expected.len() as f64) as usize) {
+            Some(&(place, expected)) => Err(format!("value {place} is {}, not {expected}", found(place))),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::workloads::{SMALLEST, Size, WORKLOADS};
+
+    #[test]
+    fn an_output_that_no_kernel_wrote_is_wrong() {
+        for workload in WORKLOADS.iter().chain([&SMALLEST]) {
+            let problem = workload.problem(Size::Tiny);
+            assert!(problem.check(problem.output.words()).is_err(), "{}", workload.name);
+        }
+    }
+}
