@@ -22,3 +22,12 @@ pub use compile::{Compiled, compile, lower_for, with_stack_for};
 
 /// Changes with any of this crate's source, and with nothing else.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");
+
+/// The version of the other compiler that writes this target's code, if there is one.
+pub fn emitter_version(target: &target::Target) -> &'static str {
+    match target.format {
+        #[cfg(feature = "cpu")]
+        target::Format::Cpu(_) => cranelift_codegen::VERSION,
+        _ => "",
+    }
+}

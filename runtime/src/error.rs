@@ -15,10 +15,11 @@ pub enum Error {
     /// There is no such device.
     #[non_exhaustive]
     NoDevice { message: String },
-    /// A file cannot be read.
+    /// A file cannot be read or written.
     #[non_exhaustive]
     File { message: String },
-    /// A kernel does not compile for the device. The message holds all diagnostics, as a compiler prints them.
+    /// A kernel does not compile for the device, or a manifest is wrong. The message holds all diagnostics, as a
+    /// compiler prints them.
     #[non_exhaustive]
     Build { message: String },
     /// `PETRARY_CACHE` is `required`, and a kernel is not in the cache.
@@ -48,6 +49,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid { message: message.into() }
+    }
+
+    pub(crate) fn file(action: &str, path: &std::path::Path, error: &std::io::Error) -> Self {
+        Self::File { message: format!("cannot {action} {}: {error}", path.display()) }
+    }
+
+    pub(crate) fn later_version(what: &str, version: i64, known: u32) -> Self {
+        Self::invalid(format!("{what} has format version {version}, and the latest that this release reads is {known}"))
     }
 
     pub(crate) fn build(diagnostics: &[Diagnostic]) -> Self {

@@ -2,10 +2,11 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{Function, Module, Region, StoredPointer, Variable};
+use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Variable};
 
-/// Bytes that differ between any two modules that differ in more than their positions and file names. They are the same
-/// only within one build of the compiler.
+/// Bytes that differ between any two modules that differ in more than their positions, the numbers of their values and
+/// labels, and the names of their files and of their parameters' types. So the text form has its module's. They are the
+/// same only within one build of the compiler.
 pub fn fingerprint(module: &Module) -> Vec<u8> {
     let mut bytes = Bytes(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
@@ -15,24 +16,65 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
     }
     for function in &module.functions {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
-        write_region(function, &function.body, &mut bytes);
+        let (values, labels) = (Numbering::new(function.value_count()), Numbering::new(function.label_count()));
+        Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
-    module.entries().for_each(|kernel| (&kernel.signature, kernel.function).hash(&mut bytes));
+    for kernel in module.entries() {
+        let Signature { name, params, required_group_size, non_uniform_groups } = &kernel.signature;
+        (name, params.len(), required_group_size, non_uniform_groups, kernel.function).hash(&mut bytes);
+        // A Rust type's name holds that of its crate, and changes with rustc.
+        params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
+    }
     bytes.0
 }
 
-fn write_region(function: &Function, region: &Region, bytes: &mut Bytes) {
-    let write_values = |values: &[super::Value], bytes: &mut Bytes| {
-        values.len().hash(bytes);
-        values.iter().for_each(|&value| (value, function.ty(value), function.as_constant(value)).hash(bytes));
-    };
-    write_values(&region.params, bytes);
-    region.insts.len().hash(bytes);
-    for inst in &region.insts {
-        (&inst.op, inst.regions.len()).hash(bytes);
-        write_values(&inst.args, bytes);
-        write_values(&inst.results, bytes);
-        inst.regions.iter().for_each(|region| write_region(function, region, bytes));
+/// Numbers handles from 1, in the order in which they first appear.
+struct Numbering {
+    numbers: Vec<u32>,
+    count: u32,
+}
+
+impl Numbering {
+    fn new(handles: usize) -> Self {
+        Self { numbers: vec![0; handles], count: 0 }
+    }
+
+    fn of(&mut self, handle: usize) -> u32 {
+        if self.numbers[handle] == 0 {
+            self.count += 1;
+            self.numbers[handle] = self.count;
+        }
+        self.numbers[handle]
+    }
+}
+
+struct Writer<'a> {
+    function: &'a Function,
+    values: Numbering,
+    labels: Numbering,
+    bytes: &'a mut Bytes,
+}
+
+impl Writer<'_> {
+    fn region(&mut self, region: &Region) {
+        self.values(&region.params);
+        region.insts.len().hash(self.bytes);
+        for inst in &region.insts {
+            let mut op = inst.op.clone();
+            op.label_mut().into_iter().for_each(|label| label.0 = self.labels.of(label.index()));
+            (op, inst.regions.len()).hash(self.bytes);
+            self.values(&inst.args);
+            self.values(&inst.results);
+            inst.regions.iter().for_each(|region| self.region(region));
+        }
+    }
+
+    fn values(&mut self, values: &[Value]) {
+        values.len().hash(self.bytes);
+        for &value in values {
+            let bits_or_number = self.function.as_constant(value).ok_or_else(|| self.values.of(value.index()));
+            (self.function.ty(value), bits_or_number).hash(self.bytes);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `petrary` command.
 
 mod arguments;
+mod cache;
 mod compile;
 mod devices;
 mod npy;
@@ -27,6 +28,9 @@ enum Command {
     Run(run::Run),
     /// Puts kernels into the cache, so that no program has to compile them
     Warm(warm::Warm),
+    /// Looks after the cache folder, and moves it between machines
+    #[command(subcommand)]
+    Cache(cache::Cache),
 }
 
 #[derive(Args)]
@@ -44,12 +48,16 @@ struct BuildOptions {
 
 impl BuildOptions {
     fn source(&self, path: &Path) -> Result<Source, Refusal> {
-        let mut source = self.options.iter().fold(Source::from_file(path)?, |source, text| source.options(text));
+        Ok(self.add_to(Source::from_file(path)?))
+    }
+
+    fn add_to(&self, source: Source) -> Source {
+        let mut source = self.options.iter().fold(source, |source, text| source.options(text));
         for define in &self.defines {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
             source = source.define(name, value);
         }
-        Ok(self.folders.iter().fold(source, Source::include_folder))
+        self.folders.iter().fold(source, Source::include_folder)
     }
 }
 
@@ -68,6 +76,7 @@ fn main() -> ExitCode {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Warm(command) => command.run(),
+        Command::Cache(command) => command.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -15,6 +15,10 @@ impl Refusal {
     pub fn print(&self) {
         note(&self.0);
     }
+
+    pub fn into_text(self) -> String {
+        self.0
+    }
 }
 
 impl From<petrary::Error> for Refusal {
@@ -57,4 +61,15 @@ fn try_save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.as_file().set_permissions(old.permissions())?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Lines up rows. The columns from `first_number` on are set right.
+pub fn table<const N: usize>(rows: &[[String; N]], first_number: usize) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let cell = |(column, text): (usize, &String)| {
+        let (text, width) = (text.replace(char::is_control, "\u{fffd}"), widths[column]);
+        if column < first_number { format!("{text:<width$}") } else { format!("{text:>width$}") }
+    };
+    rows.iter().map(|row| Vec::from_iter(row.iter().enumerate().map(cell)).join("  ").trim_end().to_owned() + "\n").collect()
 }

@@ -1,65 +1,145 @@
 //! `petrary warm`
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use petrary::{Device, Target, cache};
+use indicatif::{ProgressBar, ProgressStyle};
+use petrary::cache::{Mode, Outcome, Settings, Status, Warming, Warmup};
+use petrary::{Source, Target};
+use serde_json::json;
 
 use crate::BuildOptions;
 use crate::output::{self, Refusal};
 
+const STATUSES: [&str; 4] = ["built", "cached", "failed", "skipped"];
+
 #[derive(clap::Args)]
 pub struct Warm {
-    /// OpenCL C files
+    /// Source files, folders of them, TOML manifests, recordings and bundles
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The device to compile for [default: the best one]
+    /// A device to compile for; may be repeated [default: a manifest's, or the best one]
     #[arg(long, value_name = "ID")]
-    device: Option<String>,
-    /// A target to compile for, in place of a device
+    device: Vec<String>,
+    /// A target to compile for in place of a device, such as ptx:sm_90; may be repeated
     #[arg(long, conflicts_with = "device")]
-    target: Option<Target>,
+    target: Vec<Target>,
     #[command(flatten)]
     build: BuildOptions,
-}
-
-enum Goal {
-    Device(Device),
-    Target(Target),
+    /// How many kernels to compile at once [default: one for each core]
+    #[arg(short, long, value_name = "COUNT")]
+    jobs: Option<NonZeroUsize>,
+    /// Prints an object with the counts, and with each kernel's outcome
+    #[arg(long)]
+    json: bool,
 }
 
 impl Warm {
     pub fn run(self) -> Result<(), Refusal> {
-        if std::env::var_os("PETRARY_CACHE").is_some_and(|mode| mode == "off" || mode == "read-only") {
+        let settings = Settings::from_environment()?;
+        settings.apply()?;
+        if matches!(settings.mode, Mode::Off | Mode::ReadOnly) {
             output::note("warning: PETRARY_CACHE forbids writing the cache, so kernels are only checked");
         }
-        let goal = match &self.target {
-            Some(target) => Goal::Target(target.clone()),
-            None => Goal::Device(crate::open(self.device.as_deref())?),
-        };
-        let refusals = self.paths.iter().filter_map(|path| self.warm(path, &goal).err());
-        let failed = refusals.inspect(Refusal::print).count();
-        let counts = cache::statistics();
-        output::print(format!(
-            "kernels: {} built, {} cached\n",
-            counts.compiled,
-            counts.from_disk + counts.from_memory
-        ))?;
-        match (failed, self.paths.len()) {
-            (0, _) => Ok(()),
-            (failed, all) => Err(Refusal::new(format!("files that failed: {failed} of {all}"))),
+        let mut warmup = Warmup::new().options(self.build.add_to(Source::new("", "")).options_text());
+        for id in &self.device {
+            warmup = warmup.device(&crate::open(Some(id))?);
+        }
+        warmup = self.target.into_iter().fold(warmup, Warmup::target);
+        warmup = self.jobs.into_iter().map(Into::into).fold(warmup, Warmup::threads);
+        let outcomes = watch(self.paths.into_iter().fold(warmup, Warmup::path).start());
+
+        let mut said = HashSet::new();
+        let messages = outcomes.iter().flat_map(|outcome| [Some(outcome.warnings.to_string()), message(outcome)]);
+        let remarks = outcomes.iter().filter_map(|outcome| remark_on(outcome.goal.as_deref()?));
+        messages.flatten().chain(remarks).filter(|text| said.insert(text.clone())).for_each(|text| output::note(&text));
+        crate::cache::warn_of_displaced(&settings);
+        output::print(if self.json { as_json(&outcomes) } else { as_table(&outcomes) })?;
+        match counts(&outcomes) {
+            [_, _, 0, _] => Ok(()),
+            [_, _, failed, _] => Err(Refusal::new(format!("{failed} of {} failed", outcomes.len()))),
         }
     }
+}
 
-    fn warm(&self, path: &Path, goal: &Goal) -> Result<(), Refusal> {
-        let source = self.build.source(path)?;
-        match goal {
-            Goal::Target(target) => output::note(&source.warm(target)?),
-            Goal::Device(device) => {
-                let program = device.build(&source)?;
-                output::note(program.warnings());
-                program.warm()?;
-            }
-        }
-        Ok(())
+/// The bar shows on a terminal alone.
+fn watch(warming: Warming) -> Vec<Outcome> {
+    let style = ProgressStyle::with_template("warming {wide_bar} {pos}/{len}").expect("the template is valid");
+    let bar = ProgressBar::new(0).with_style(style);
+    while !warming.wait_for(Duration::from_millis(50)) {
+        let (done, all) = warming.progress();
+        bar.update(|state| {
+            state.set_len(all as u64);
+            state.set_pos(done as u64);
+        });
+    }
+    bar.finish_and_clear();
+    warming.wait()
+}
+
+fn remark_on(goal: &str) -> Option<String> {
+    let remark = || format!("warning: no device has just the limits of `{goal}`; to spare one compiling, use --device");
+    ["spirv", "wgsl", "opencl-c"].contains(&goal).then(remark)
+}
+
+/// An index into [`STATUSES`].
+fn status(outcome: &Outcome) -> usize {
+    match outcome.status {
+        Status::Built => 0,
+        Status::Cached => 1,
+        Status::Failed(_) => 2,
+        Status::Skipped(_) => 3,
+    }
+}
+
+fn counts(outcomes: &[Outcome]) -> [usize; 4] {
+    std::array::from_fn(|wanted| outcomes.iter().filter(|outcome| status(outcome) == wanted).count())
+}
+
+fn message(outcome: &Outcome) -> Option<String> {
+    match &outcome.status {
+        Status::Failed(error) => Some(Refusal::from(error.clone()).into_text()),
+        Status::Skipped(reason) => Some(format!("note: {reason}")),
+        Status::Built | Status::Cached => None,
+    }
+}
+
+fn as_json(outcomes: &[Outcome]) -> String {
+    let describe = |outcome: &Outcome| {
+        json!({
+            "source": outcome.source,
+            "options": outcome.options,
+            "goal": outcome.goal,
+            "kernel": outcome.kernel,
+            "status": STATUSES[status(outcome)],
+            "driver_compiled": outcome.driver_compiled,
+            "message": message(outcome),
+            "warnings": *outcome.warnings,
+            "seconds": outcome.time.as_secs_f64(),
+        })
+    };
+    let [built, cached, failed, skipped] = counts(outcomes);
+    let kernels = Vec::from_iter(outcomes.iter().map(describe));
+    format!("{:#}\n", json!({ "built": built, "cached": cached, "failed": failed, "skipped": skipped, "kernels": kernels }))
+}
+
+fn as_table(outcomes: &[Outcome]) -> String {
+    let mut rows = vec![["source", "for", "built", "cached", "failed"].map(String::from)];
+    for group in outcomes.chunk_by(|a, b| (&a.source, &a.options, &a.goal) == (&b.source, &b.options, &b.goal)) {
+        let (Outcome { source, options, goal, .. }, [built, cached, failed, _]) = (&group[0], counts(group));
+        let [built, cached, failed] = [built, cached, failed].map(|count| count.to_string());
+        let name = format!("{source} {options}").trim_end().into();
+        rows.push([name, goal.clone().unwrap_or_default(), built, cached, failed]);
+    }
+    let [built, cached, failed, skipped] = counts(outcomes);
+    let mut text = output::table(&rows, 2) + &format!("\nkernels: {built} built, {cached} cached, {failed} failed");
+    if skipped > 0 {
+        text += &format!(", {skipped} skipped");
+    }
+    match outcomes.iter().filter(|outcome| outcome.driver_compiled).count() {
+        0 => text + "\n",
+        count => format!("{text}; drivers compiled {count}\n"),
     }
 }

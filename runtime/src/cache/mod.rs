@@ -1,138 +1,194 @@
-//! The cache of compiled kernels: in memory, then on disk.
+//! The cache of compiled kernels: in memory, then on disk. `docs/cache.md` is its manual.
 //!
-//! | Variable | Meaning |
-//! |---|---|
-//! | `PETRARY_CACHE_DIR` | The folder; by default `petrary` in the platform's cache folder |
-//! | `PETRARY_CACHE` | `on`; `off`, to leave the disk alone; `read-only`; or `required`, which makes compiling an error |
-//!
-//! Both are read once, at the first look-up. Anything wrong with the folder costs a compilation, never a result.
+//! It needs no setting up: [`Settings`] come from the environment at the first build. Anything wrong with a cache folder
+//! costs a compilation, never a result. A [`Warmup`] fills the cache ahead of need, a [`Folder`] is looked after as
+//! `petrary cache` does it, and [`statistics`] tell what the cache has spared.
 
-mod disk;
+mod bundle;
+mod claim;
+mod folder;
+mod key;
+mod manifest;
+mod miss;
+mod recent;
+mod recipe;
+mod recording;
+mod settings;
+mod statistics;
+mod trust;
+mod upkeep;
+mod warm;
 
 use std::any::Any;
-use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::io::Write;
+use std::sync::{Arc, Once, OnceLock};
 
-use disk::Disk;
-use lru::LruCache;
-use parking_lot::Mutex;
+pub use bundle::Imported;
+use claim::{Claim, Turns};
+pub use folder::Folder;
+pub(crate) use key::{Id, Key, Kind};
+pub(crate) use miss::Miss;
+pub(crate) use recent::Recent;
+pub(crate) use recipe::Recipe;
+pub(crate) use recording::{Recorded, Recorder};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+pub use settings::{Mode, Settings};
+pub(crate) use statistics::{Count, count};
+pub use statistics::{Statistics, statistics};
+pub use upkeep::{Amount, Usage, Verdict};
+pub use warm::{Outcome, Status, Warming, Warmup};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 
-const MEMORY_ENTRIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+static CACHE: OnceLock<Result<Cache>> = OnceLock::new();
 
-/// Where this process has had its kernels' code from. A block counts once for each device.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Statistics {
-    /// Kernels that were compiled.
-    pub compiled: u64,
-    /// Kernels that were found in memory.
-    pub from_memory: u64,
-    /// Kernels that were found on disk.
-    pub from_disk: u64,
-}
-
-/// Where this process has had its kernels' code from, so far.
-pub fn statistics() -> Statistics {
-    let [compiled, from_memory, from_disk] = COUNTS.each_ref().map(|count| count.load(Relaxed));
-    Statistics { compiled, from_memory, from_disk }
-}
-
-#[derive(Clone, Copy)]
+/// Where an entry was had from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
-    Compiled,
+    Made,
     Memory,
-    Disk,
-}
-
-static COUNTS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
-
-pub(crate) fn count(origin: Origin) {
-    COUNTS[origin as usize].fetch_add(1, Relaxed);
-}
-
-/// A hash of content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Key([u8; 32]);
-
-impl Key {
-    pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self(blake3::hash(bytes).into())
-    }
-
-    /// The key of an entry of some kind, which depends on the compiler's build too.
-    pub fn of_entry(kind: &str, parts: &impl Serialize) -> Self {
-        let all = (kind, env!("CARGO_PKG_VERSION"), petrary_jit::BUILD, parts);
-        Self::of_bytes(&postcard::to_stdvec(&all).expect("keys are made of plain data"))
-    }
+    Folder,
+    Layer,
 }
 
 pub(crate) struct Cache {
-    memory: Mutex<LruCache<Key, Arc<dyn Any + Send + Sync>>>,
-    disk: Option<Disk>,
-    /// Whether compiling is forbidden.
-    pub is_required: bool,
+    mode: Mode,
+    memory: Recent<Id, dyn Any + Send + Sync>,
+    /// The bound of each store in memory: this one, and a device's loaded kernels and its blocks.
+    pub store_bytes: u64,
+    folder: Option<Folder>,
+    layers: Vec<Folder>,
+    turns: Turns,
+    pub recorder: Option<Recorder>,
+    warning: Once,
 }
 
 impl Cache {
     pub fn get() -> Result<&'static Self> {
-        static CACHE: LazyLock<Result<Cache>> = LazyLock::new(Cache::from_environment);
-        CACHE.as_ref().map_err(Clone::clone)
+        CACHE.get_or_init(|| Self::new(&Settings::from_environment()?)).as_ref().map_err(Clone::clone)
     }
 
-    fn from_environment() -> Result<Self> {
-        let mode = std::env::var_os("PETRARY_CACHE").unwrap_or_default();
-        let (reads, writes, is_required) = match mode.to_str() {
-            Some("" | "on") => (true, true, false),
-            Some("off") => (false, false, false),
-            Some("read-only") => (true, false, false),
-            Some("required") => (true, true, true),
-            _ => {
-                let choices = "`on`, `off`, `read-only` or `required`";
-                return Err(Error::invalid(format!("PETRARY_CACHE is `{}`, and must be {choices}", mode.display())));
-            }
+    fn new(settings: &Settings) -> Result<Self> {
+        let reads = settings.mode != Mode::Off;
+        let cache = Self {
+            mode: settings.mode,
+            memory: Recent::default(),
+            store_bytes: settings.memory_bytes / 3,
+            folder: settings.folder.iter().find(|_| reads).map(|path| Folder::new(path, settings)),
+            layers: settings.layers.iter().filter(|_| reads).map(|path| Folder::new(path, settings)).collect(),
+            turns: Turns::default(),
+            recorder: settings.recording.as_deref().map(Recorder::open).transpose()?,
+            warning: Once::new(),
         };
-        let named = std::env::var_os("PETRARY_CACHE_DIR").filter(|folder| !folder.is_empty());
-        let folder = named.map(Into::into).or_else(|| Some(dirs::cache_dir()?.join("petrary")));
-        let disk = folder.filter(|_| reads).map(|folder| Disk::new(&folder, writes));
-        Ok(Self { memory: Mutex::new(LruCache::new(MEMORY_ENTRIES)), disk, is_required })
-    }
-
-    pub fn find<T: DeserializeOwned + Send + Sync + 'static>(&self, key: Key) -> Option<(Arc<T>, Origin)> {
-        if let Some(entry) = self.memory.lock().get(&key) {
-            return Some((entry.clone().downcast().ok()?, Origin::Memory));
+        if let Some(layer) = cache.layers.iter().find(|layer| !layer.path().is_dir()) {
+            cache.warn(format_args!("the cache layer {} is no folder", layer.path().display()));
         }
-        let entry = Arc::new(postcard::from_bytes::<T>(&self.read(key)?).ok()?);
-        self.memory.lock().put(key, entry.clone());
-        Some((entry, Origin::Disk))
+        Ok(cache)
     }
 
-    pub fn insert<T: Serialize + Send + Sync + 'static>(&self, key: Key, entry: T) -> Arc<T> {
-        if self.writes()
-            && let Ok(bytes) = postcard::to_stdvec(&entry)
-        {
-            self.write(key, &bytes);
-        }
-        let entry = Arc::new(entry);
-        self.memory.lock().put(key, entry.clone());
-        entry
-    }
-
-    /// From the disk alone.
-    pub fn read(&self, key: Key) -> Option<Vec<u8>> {
-        self.disk.as_ref()?.read(key)
-    }
-
-    /// To the disk alone.
-    pub fn write(&self, key: Key, bytes: &[u8]) {
-        self.disk.iter().for_each(|disk| disk.write(key, bytes));
+    /// Whether compiling is forbidden.
+    pub fn is_required(&self) -> bool {
+        self.mode == Mode::Required
     }
 
     pub fn writes(&self) -> bool {
-        self.disk.as_ref().is_some_and(Disk::writes)
+        self.writable().is_some()
+    }
+
+    fn writable(&self) -> Option<&Folder> {
+        self.folder.as_ref().filter(|_| self.mode != Mode::ReadOnly)
+    }
+
+    /// What `accept` makes of the first entry that it does not refuse.
+    pub fn find<T: DeserializeOwned + Send + Sync + 'static, R>(
+        &self,
+        id: Id,
+        mut accept: impl FnMut(&Arc<T>) -> Result<R, Miss>,
+    ) -> Result<(R, Origin), Miss> {
+        let remembered = self.memory.get(&id).and_then(|entry| entry.downcast().ok());
+        let miss = match remembered.as_ref().map(&mut accept) {
+            Some(Ok(found)) => return Ok((found, Origin::Memory)),
+            Some(Err(miss)) => Some(miss),
+            None => None,
+        };
+        let found = self.search(id, |bytes| {
+            let entry = Arc::new(postcard::from_bytes::<T>(&bytes).map_err(|_| Miss::OtherVersion)?);
+            accept(&entry).inspect(|_| self.remember(id, entry, bytes.len()))
+        });
+        found.map_err(|on_disk| miss.unwrap_or(on_disk))
+    }
+
+    /// From the disk alone.
+    pub fn read(&self, id: Id) -> Result<(Vec<u8>, Origin), Miss> {
+        self.search(id, Ok)
+    }
+
+    fn search<R>(&self, id: Id, mut accept: impl FnMut(Vec<u8>) -> Result<R, Miss>) -> Result<(R, Origin), Miss> {
+        let own = self.folder.iter().map(|folder| (folder, Origin::Folder));
+        let mut first = None;
+        for (folder, origin) in own.chain(self.layers.iter().map(|layer| (layer, Origin::Layer))) {
+            match folder.read(id).and_then(|entry| accept(entry.contents)) {
+                Ok(found) => {
+                    if origin == Origin::Folder && self.writes() {
+                        folder.touch(id);
+                    }
+                    return Ok((found, origin));
+                }
+                Err(Miss::Absent) => {}
+                Err(miss) => {
+                    if let Miss::Untrusted(_) | Miss::Unreadable(..) = miss {
+                        self.warn(format_args!("the cache is not used: {miss}"));
+                    }
+                    first.get_or_insert(miss);
+                }
+            }
+        }
+        Err(first.unwrap_or(if self.mode == Mode::Off { Miss::Off } else { Miss::Absent }))
+    }
+
+    /// Waits for any thread or process that is making this entry. Whoever gets a claim looks again before making it.
+    pub fn claim(&self, id: Id) -> Claim<'_> {
+        Claim::take(&self.turns, id, self.writable())
+    }
+
+    /// As [`Self::claim`], for what never goes to disk.
+    pub fn claim_among_threads(&self, id: Id) -> Claim<'_> {
+        Claim::take(&self.turns, id, None)
+    }
+
+    pub fn insert<T: Serialize + Send + Sync + 'static>(&self, id: Id, entry: T) -> Arc<T> {
+        let (bytes, entry) = (postcard::to_stdvec(&entry).expect("entries are plain data"), Arc::new(entry));
+        self.write(id, &bytes);
+        self.remember(id, entry.clone(), bytes.len());
+        entry
+    }
+
+    fn remember(&self, id: Id, entry: Arc<dyn Any + Send + Sync>, packed_bytes: usize) {
+        // Numbers and names take more room in memory than packed.
+        self.memory.put(id, entry, 512 + 2 * packed_bytes as u64, self.store_bytes);
+    }
+
+    /// To the disk alone.
+    pub fn write(&self, id: Id, contents: &[u8]) {
+        let Some(folder) = self.writable() else { return };
+        if let Err(error) = folder.write(id, *key::BUILD, contents) {
+            if matches!(id.kind, Kind::Code | Kind::Binary) {
+                count(Count::NotStored);
+            }
+            self.warn(format_args!("cannot write the cache {}: {error}", folder.path().display()));
+        }
+    }
+
+    /// Keeps what code was compiled from for as long as the code, since a bundle must hold it.
+    pub fn keep_recipe(&self, id: Id, recipe: impl FnOnce() -> Recipe) {
+        if self.writable().is_some_and(|folder| !folder.touch(id)) {
+            self.write(id, &recipe().to_json());
+        }
+    }
+
+    /// A process gives one warning, however much is wrong with its folders.
+    fn warn(&self, message: std::fmt::Arguments<'_>) {
+        self.warning.call_once(|| _ = writeln!(std::io::stderr(), "warning: {message}"));
     }
 }

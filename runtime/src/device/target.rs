@@ -14,6 +14,7 @@ pub struct Target {
     pub(crate) description: jit::Target,
     /// Whether to stop at the optimised IR.
     pub(crate) is_ir: bool,
+    name: String,
 }
 
 impl Target {
@@ -53,7 +54,13 @@ impl FromStr for Target {
                 return Err(Error::invalid(format!("there is no target `{name}`; there are {known}")));
             }
         };
-        Ok(Self { description, is_ir: name == "ir" })
+        Ok(Self { description, is_ir: name == "ir", name: name.into() })
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.name)
     }
 }
 

@@ -10,6 +10,7 @@ use petrary_jit::layout::{Layout, Memory};
 use super::Memories;
 use super::argument::{Pass, What};
 use crate::error::{Error, Result};
+use crate::program::Built;
 use crate::scheduler::{Accesses, Engine, Mode, Storage};
 
 /// As buffers are aligned.
@@ -17,23 +18,30 @@ const ALIGN: u64 = 128;
 
 type DeviceMemory = Arc<dyn petrary_drivers::Memory>;
 
-/// The binding of each of the layout's memories; empty if each keeps its own. Without arguments, all count as distinct.
-pub fn slots(engine: &Engine, layout: &Layout, arguments: &[Pass<'_>]) -> Vec<u32> {
+/// Whether two arguments are parts of one buffer.
+pub fn are_one(arguments: &[Pass<'_>], a: usize, b: usize) -> bool {
+    matches!((&arguments[a].what, &arguments[b].what), (What::Buffer(a), What::Buffer(b)) if Arc::ptr_eq(&a.storage, &b.storage))
+}
+
+/// The binding of each of the layout's memories; empty if each keeps its own. It takes which parameters are one buffer.
+pub fn usable_slots(engine: &Engine, kernel: &Built, are_one: impl Fn(usize, usize) -> bool) -> Vec<u32> {
+    let slots = slots(engine, kernel.layout(), are_one);
+    if kernel.lacks_sharing(&slots) { general_slots(engine, kernel.layout()) } else { slots }
+}
+
+/// All parameters in one binding. That variant serves any launch, at the price of copies.
+pub fn general_slots(engine: &Engine, layout: &Layout) -> Vec<u32> {
+    slots(engine, layout, |_, _| true)
+}
+
+fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> bool) -> Vec<u32> {
     let petrary_drivers::Format::Wgsl { bindings: limit, .. } = engine.info.format else { return Vec::new() };
-    let storage = |memory: Memory| {
-        let Memory::Param(index) = memory else { return None };
-        if let What::Buffer(buffer) = &arguments.get(index as usize)?.what {
-            Some(Arc::as_ptr(&buffer.storage))
-        } else {
-            None
-        }
-    };
     let is_param = |memory: &Memory| matches!(memory, Memory::Param(_));
     let mut free =
         limit.saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32).max(1);
     let (mut slots, mut next) = (Vec::<u32>::new(), 0);
     for memory in &layout.bindings {
-        let is_same = |&other: &Memory| storage(*memory).is_some_and(|own| storage(other) == Some(own));
+        let is_same = |other: &Memory| matches!((memory, other), (&Memory::Param(a), &Memory::Param(b)) if are_one(a as usize, b as usize));
         // Parameters stand together, so the last binding that was given out is a parameter's.
         slots.push(match layout.bindings[..slots.len()].iter().position(is_same) {
             Some(earlier) => slots[earlier],

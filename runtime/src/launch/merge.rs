@@ -23,7 +23,7 @@ const MAX_MERGED_GROUPS: u64 = 1 << GROUP_BITS;
 const CHILD_UNITS: usize = (1 << 13) + MAX_MERGED_GROUPS as usize;
 
 /// The groups of children that cannot tell, by whether they are small. Two sizes keep the dispatches few.
-const FREE_GROUPS: [(u64, u32); 2] = [(256, 32), (u64::MAX, 256)];
+pub const FREE_GROUPS: [(u64, u32); 2] = [(256, 32), (u64::MAX, 256)];
 
 pub struct Merger<'a> {
     engine: &'a Engine,

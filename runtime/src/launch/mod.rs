@@ -4,6 +4,7 @@ mod argument;
 mod bindings;
 mod children;
 mod encoder;
+mod forms;
 mod groups;
 mod merge;
 mod split;
@@ -17,6 +18,7 @@ use bindings::Shared;
 use children::Family;
 use encoder::Target;
 pub(crate) use encoder::{Encoder, Memories};
+pub(crate) use forms::{ChildForm, Form, Forms, prepare};
 use groups::{Grid, Grouping};
 use petrary_drivers::{Command, Dispatch};
 use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory};
@@ -106,7 +108,9 @@ impl Plan {
                 "kernel `{name}` is another compiler's, so its range must start at zero, and have at most {limits:?} groups"
             )));
         }
-        Ok(Self { grid, local, dispatches, slots: bindings::slots(engine, layout, arguments) })
+        kernel.record(|| (Some(Form::of(range, arguments)), None))?;
+        let slots = bindings::usable_slots(engine, kernel, |a, b| bindings::are_one(arguments, a, b));
+        Ok(Self { grid, local, dispatches, slots })
     }
 
     pub fn dispatches(
@@ -119,18 +123,6 @@ impl Plan {
             Ok(Dispatch { is_independent: index > 0, ..encoder.dispatch(&target, records)? })
         })
     }
-}
-
-/// Loads the kernel as a long range of one dimension would, with a buffer of its own for each parameter.
-pub(crate) fn load_likely_form(engine: &Engine, kernel: &Built) -> Result<()> {
-    if kernel.foreign().is_some() {
-        return Ok(());
-    }
-    let required = kernel.signature().required_group_size;
-    let range = required.map_or(Range::from(1 << 20), |size| size.map(|size| size as usize).into());
-    let size = grouping(engine, kernel).grid(range)?.group;
-    let shape = kernel.shape(engine, size, 0);
-    kernel.loaded(engine, None, shape, &bindings::slots(engine, kernel.layout(), &[])).map(drop)
 }
 
 fn grouping<'a>(engine: &'a Engine, kernel: &'a Built) -> Grouping<'a> {

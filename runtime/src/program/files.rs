@@ -1,35 +1,73 @@
 //! The files that one build includes. Each is read once, so that the cache's check and the compiler see the same.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use indexmap::IndexSet;
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::front::opencl::Includes;
+use petrary_jit::front::opencl::includes::{self, Includes};
+use serde::{Deserialize, Serialize};
 
 use super::Source;
-use crate::cache::Key;
+use crate::cache::{Key, Miss};
 
-/// A path that was tried, and the hash of the file if there was one.
-pub type Answer = (PathBuf, Option<Key>);
-
+/// Each path that was tried, and what was there.
 #[derive(Clone, Default)]
-pub struct Files(BTreeMap<PathBuf, Option<Vec<u8>>>);
+pub struct Files(pub(super) BTreeMap<PathBuf, Option<Arc<[u8]>>>);
+
+/// Serves the front end, and notes what it looks for.
+pub struct Reader<'a> {
+    files: &'a mut Files,
+    /// Each name, and the file beside which it was looked for.
+    searches: IndexSet<(String, Option<PathBuf>)>,
+    uses_names: bool,
+}
+
+/// What a build looked for and found, with no path in it. A build in which the same searches find the same contents
+/// gives the same program, wherever its files are.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trail {
+    searches: Vec<Search>,
+    /// Whether the program holds the files' names.
+    uses_names: bool,
+    /// The source's name, and then that of what each search found; for messages.
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Search {
+    name: String,
+    /// An index into [`Trail::names`].
+    beside: Option<usize>,
+    found: Option<Found>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Found {
+    contents: Key,
+    /// The first of the names that is the same path, and the first that `#pragma once` takes for the same file.
+    same_as: [usize; 2],
+}
+
+/// Makes the front end's searches again.
+struct Seeker<'a> {
+    files: &'a mut Files,
+    folders: &'a [PathBuf],
+    names: Vec<String>,
+    paths: HashMap<PathBuf, usize>,
+    identities: HashMap<PathBuf, usize>,
+}
 
 impl Files {
     fn get(&mut self, path: &Path) -> Option<&[u8]> {
         // A device or a pipe may never end.
-        let read = || path.is_file().then(|| std::fs::read(path).ok()).flatten();
+        let read = || path.is_file().then(|| std::fs::read(path).ok()).flatten().map(Into::into);
         self.0.entry(path.into()).or_insert_with(read).as_deref()
     }
 
-    pub fn answers(&self) -> Vec<Answer> {
-        self.0.iter().map(|(path, contents)| (path.clone(), contents.as_deref().map(Key::of_bytes))).collect()
-    }
-
-    /// The files as they are now, if they give the same answers.
-    pub fn confirming(answers: &[Answer]) -> Option<Self> {
-        let mut files = Self::default();
-        answers.iter().all(|(path, answer)| files.get(path).map(Key::of_bytes) == *answer).then_some(files)
+    pub fn reader(&mut self) -> Reader<'_> {
+        Reader { files: self, searches: IndexSet::new(), uses_names: false }
     }
 
     /// Adds the line of source to a diagnostic from after the front end.
@@ -43,8 +81,63 @@ impl Files {
     }
 }
 
-impl Includes for Files {
+impl Includes for Reader<'_> {
     fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
-        self.get(path).map(Into::into)
+        self.files.get(path).map(Into::into)
+    }
+
+    fn note_search(&mut self, name: &str, beside: Option<&Path>) {
+        self.searches.insert((name.into(), beside.map(Into::into)));
+    }
+
+    fn note_name_use(&mut self) {
+        self.uses_names = true;
+    }
+}
+
+impl Reader<'_> {
+    pub fn trail(self, source: &str, folders: &[PathBuf]) -> Trail {
+        let mut seeker = Seeker::new(self.files, source, folders);
+        let search = |(name, beside): (String, Option<PathBuf>)| {
+            // An including file is the source, or was found by an earlier search.
+            let beside = beside.map(|file| seeker.paths[&file]);
+            Search { found: seeker.seek(&name, beside), name, beside }
+        };
+        let searches = self.searches.into_iter().map(search).collect();
+        Trail { searches, uses_names: self.uses_names, names: seeker.names }
+    }
+}
+
+impl Trail {
+    /// The names as they are now, if all else is as it was.
+    pub fn follow(&self, files: &mut Files, source: &str, folders: &[PathBuf]) -> Result<Vec<String>, Miss> {
+        let mut seeker = Seeker::new(files, source, folders);
+        match self.searches.iter().find(|search| seeker.seek(&search.name, search.beside) != search.found) {
+            Some(search) => Err(Miss::IncludeChanged(search.name.clone())),
+            None if self.uses_names && seeker.names != self.names => Err(Miss::Moved),
+            None => Ok(seeker.names),
+        }
+    }
+
+    /// It is the same for trails that follow each other.
+    pub fn key(&self) -> Key {
+        Key::of(&(&self.searches, self.uses_names.then_some(&self.names)))
+    }
+}
+
+impl<'a> Seeker<'a> {
+    fn new(files: &'a mut Files, source: &str, folders: &'a [PathBuf]) -> Self {
+        let [paths, identities] = [source.into(), includes::identity(source.as_ref())].map(|path| [(path, 0)].into());
+        Self { files, folders, names: vec![source.into()], paths, identities }
+    }
+
+    fn seek(&mut self, name: &str, beside: Option<usize>) -> Option<Found> {
+        let candidates = includes::candidates(name, beside.map(|index| self.names[index].as_ref()), self.folders);
+        let found = candidates.into_iter().find_map(|path| Some((Key::of_bytes(self.files.get(&path)?), path)));
+        let index = self.names.len();
+        self.names.push(found.as_ref().map(|(_, path)| path.to_string_lossy().into()).unwrap_or_default());
+        let (contents, path) = found?;
+        let identity = *self.identities.entry(includes::identity(&path)).or_insert(index);
+        Some(Found { contents, same_as: [*self.paths.entry(path).or_insert(index), identity] })
     }
 }

@@ -1,49 +1,28 @@
 //! Hands code to a driver, through the cache's second tier, and keeps what one device has loaded.
 
 use std::any::TypeId;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use lru::LruCache;
-use parking_lot::Mutex;
-use petrary_drivers::{Foreign, GroupShape, Kernel};
+use petrary_drivers::{Foreign, Format, GroupShape, Kernel};
 
 use super::Built;
 use super::unit::Code;
 use crate::block::Atoms;
-use crate::cache::{Cache, Key};
+use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Recent};
 use crate::error::Result;
 use crate::scheduler::Engine;
 
-const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+/// A guess at what a driver keeps for a kernel besides its code.
+const DRIVERS_BYTES: u64 = 32 << 10;
 
-type Lru<K, V> = Mutex<LruCache<K, Arc<V>, rustc_hash::FxBuildHasher>>;
-
+#[derive(Default)]
 pub struct Loader {
-    kernels: Lru<(Key, Option<usize>, Option<GroupShape>), dyn Kernel>,
+    kernels: Recent<(Key, Option<usize>, Option<GroupShape>), dyn Kernel>,
 }
 
+#[derive(Default)]
 pub struct Blocks {
-    blocks: Lru<(TypeId, Atoms), Built>,
-}
-
-impl Default for Blocks {
-    fn default() -> Self {
-        Self { blocks: lru() }
-    }
-}
-
-impl Default for Loader {
-    fn default() -> Self {
-        Self { kernels: lru() }
-    }
-}
-
-/// It takes memory only as it fills.
-fn lru<K: std::hash::Hash + Eq, V: ?Sized>() -> Lru<K, V> {
-    let mut cache = LruCache::unbounded_with_hasher(Default::default());
-    cache.resize(CAPACITY);
-    Mutex::new(cache)
+    blocks: Recent<(TypeId, Atoms), Built>,
 }
 
 impl Loader {
@@ -56,28 +35,59 @@ impl Loader {
         shape: Option<GroupShape>,
         foreign: impl FnOnce() -> Option<Foreign>,
     ) -> Result<Arc<dyn Kernel>> {
-        if let Some(kernel) = engine.loader.kernels.lock().get(&(code.key, child, shape)) {
-            return Ok(kernel.clone());
+        let (kernels, key) = (&engine.loader.kernels, (code.key, child, shape));
+        if let Some(kernel) = kernels.get(&key) {
+            return Ok(kernel);
         }
         let (cache, info, layout, foreign) = (Cache::get()?, &engine.info, code.layout_of(child), foreign());
-        let sizes = shape.map(|shape| (shape.size, shape.dynamic_local_bytes));
-        let key = Key::of_entry("binary", &(code.key, child, &info.name, &info.driver_version, sizes));
-        let binary = cache.read(key);
-        let code_for_driver = petrary_drivers::Code {
-            bytes: &code.bytes,
-            entry: &layout.entry,
-            argument_bytes: layout.argument_bytes,
-            bindings: bindings as u32,
-            shape,
-            binary: binary.as_deref(),
-            wants_binary: cache.writes(),
-            foreign: foreign.as_ref(),
+        // A driver that loads once for all shapes makes one binary of all the kernels in the code.
+        let part = shape.map(|shape| (code.key, child, shape.size, shape.dynamic_local_bytes));
+        let id = Id::new(Kind::Binary, &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part));
+        let has_binaries = !matches!(info.format, Format::Cpu | Format::Wgsl { .. });
+        let read = || if has_binaries { cache.read(id) } else { Err(Miss::Absent) };
+        let mut binary = read();
+        let _claim = if has_binaries && binary.is_err() { cache.claim(id) } else { cache.claim_among_threads(id) };
+        if let Some(kernel) = kernels.get(&key) {
+            return Ok(kernel);
+        }
+        binary = binary.or_else(|_| read());
+
+        let _span = tracing::info_span!(target: "petrary::cache", "load", name = layout.entry).entered();
+        let load = |binary| {
+            let code = petrary_drivers::Code {
+                bytes: &code.bytes,
+                entry: &layout.entry,
+                argument_bytes: layout.argument_bytes,
+                bindings: bindings as u32,
+                shape,
+                binary,
+                wants_binary: cache.writes(),
+                foreign: foreign.as_ref(),
+            };
+            // SAFETY: the code was compiled for this device's target, and the binary's key holds the code and the device.
+            // Another compiler's PTX is checked by the driver, and its SPIR-V is loaded only for a launch, which is
+            // unsafe, or for the recording of one.
+            unsafe { engine.driver.load(&code) }.map_err(|error| engine.error(error))
         };
-        // SAFETY: the code was compiled for this device's target, and the binary's key holds the code and the device.
-        // Another compiler's PTX is checked by the driver, and its SPIR-V is loaded only by a launch, which is unsafe.
-        let loaded = unsafe { engine.driver.load(&code_for_driver) }.map_err(|error| engine.error(error))?;
-        loaded.binary.iter().for_each(|binary| cache.write(key, binary));
-        engine.loader.kernels.lock().put((code.key, child, shape), loaded.kernel.clone());
+        let bytes = binary.as_ref().ok().map(|(bytes, _)| &bytes[..]);
+        let (loaded, is_first_try) = match load(bytes) {
+            Err(_) if bytes.is_some() => (load(None)?, false),
+            loaded => (loaded?, true),
+        };
+        match &binary {
+            _ if info.format == Format::Cpu => {}
+            Ok((_, origin)) if is_first_try && loaded.binary.is_none() => {
+                id.report_hit(&layout.entry, *origin);
+                cache::count(Count::DriverFromDisk);
+            }
+            _ => {
+                id.report_miss(&layout.entry, binary.as_ref().err().unwrap_or(&Miss::Refused));
+                cache::count(Count::DriverCompiled);
+            }
+        }
+        loaded.binary.iter().for_each(|binary| cache.write(id, binary));
+        let bytes = code.bytes.len().max(loaded.binary.as_deref().or(bytes).map_or(0, <[u8]>::len));
+        kernels.put(key, loaded.kernel.clone(), bytes as u64 + DRIVERS_BYTES, cache.store_bytes);
         Ok(loaded.kernel)
     }
 }
@@ -85,11 +95,13 @@ impl Loader {
 impl Blocks {
     /// The kernel of the block that has this type, and these values compiled in.
     pub fn block(&self, id: (TypeId, Atoms), build: impl FnOnce() -> Result<Arc<Built>>) -> Result<Arc<Built>> {
-        if let Some(built) = self.blocks.lock().get(&id) {
-            return Ok(built.clone());
+        if let Some(built) = self.blocks.get(&id) {
+            return Ok(built);
         }
         let built = build()?;
-        self.blocks.lock().put(id, built.clone());
+        let (code, loads) = (built.code.bytes.len() as u64, built.loaded.len() as u64);
+        let bytes = built.outline().module_bytes + code + loads * (code + DRIVERS_BYTES);
+        self.blocks.put(id, built.clone(), bytes, Cache::get()?.store_bytes);
         Ok(built)
     }
 }

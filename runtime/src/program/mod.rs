@@ -2,14 +2,17 @@
 
 mod files;
 mod loader;
+mod outline;
 mod params;
 mod source;
 mod unit;
+mod warm;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use loader::{Blocks, Loader};
+pub(crate) use outline::Outline;
 pub use params::{NumberType, Param, ParamKind};
 use parking_lot::Mutex;
 use petrary_drivers::{Descriptor, Foreign, GroupShape};
@@ -17,13 +20,13 @@ use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
 pub use source::{Compilation, Source};
-pub(crate) use unit::Outline;
 use unit::{Code, Unit};
+pub(crate) use warm::Prepared;
 
 use crate::buffer::RawBuffer;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::launch;
+use crate::launch::{ChildForm, Forms};
 use crate::scheduler::{Engine, Storage};
 
 /// A source that has been checked for a device. Its kernels share its program-scope variables.
@@ -79,10 +82,8 @@ impl Program {
 
     /// Puts every kernel into the cache, with what the vendor's driver makes of it.
     pub fn warm(&self) -> Result<()> {
-        self.instance.unit.all_kernels()?.try_for_each(|index| {
-            let built = Built::new(&self.device, &self.instance, index)?;
-            launch::load_likely_form(self.device.engine()?, &built)
-        })
+        let prepared = Prepared { device: Some(self.device.clone()), instance: self.instance.clone() };
+        prepared.kernel_names()?.iter().try_for_each(|name| prepared.warm(name, &Forms::default()))
     }
 }
 
@@ -166,6 +167,9 @@ impl Built {
         shape: GroupShape,
         slots: &[u32],
     ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+        if let Some(index) = child {
+            self.record(|| (None, Some(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes })))?;
+        }
         match (self.loaded_once(child), slots.iter().max()) {
             (Some(loaded), _) => Ok(loaded.clone()),
             (_, None) => self.load(engine, &self.code, child, self.layout().bindings.len(), Some(shape)),
@@ -195,7 +199,17 @@ impl Built {
                 .collect(),
             group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
         };
-        Loader::load(engine, code, child, bindings, shape, || self.foreign().map(foreign))
+        let load = |code: &Code| {
+            if !std::ptr::eq(code, &*self.code) && code.layout != self.code.layout {
+                let name = &self.signature().name;
+                return Err(Error::invalid(format!("the cached code of `{name}` does not fit; build it again")));
+            }
+            Loader::load(engine, code, child, bindings, shape, || self.foreign().map(foreign))
+        };
+        load(code).or_else(|error| match error {
+            Error::Driver { .. } if let Some(code) = self.instance.unit.renew(self.index, code)? => load(&code),
+            _ => Err(error),
+        })
     }
 
     /// The program's variables, and the integer of a kernel's pointer to them.

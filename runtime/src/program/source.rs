@@ -4,16 +4,23 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use petrary_jit::front::opencl::preprocess;
+use petrary_jit::target::{self as jit, Atomics64, Format};
+
+use super::files::Files;
 use super::unit::Unit;
+use crate::cache::Recipe;
 use crate::device::Target;
 use crate::error::{Error, Result};
 
 /// OpenCL C with its build options. Petrary's IR, in its text form, is taken too.
 #[derive(Clone)]
 pub struct Source {
-    pub(super) name: String,
-    pub(super) text: Arc<[u8]>,
+    pub(crate) name: String,
+    pub(crate) text: Arc<[u8]>,
     pub(super) options: String,
+    /// Those that stand in for the disk's, if it comes from a recording or a bundle.
+    pub(super) files: Files,
 }
 
 /// What [`Source::compile`] made.
@@ -29,13 +36,13 @@ pub struct Compilation {
 impl Source {
     /// The name stands in messages, and quoted includes are looked up beside it first.
     pub fn new(name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
-        Self { name: name.into(), text: text.as_ref().into(), options: String::new() }
+        Self { name: name.into(), text: text.as_ref().into(), options: String::new(), files: Files::default() }
     }
 
     /// Reads a file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let unreadable = |error| Error::File { message: format!("cannot read {}: {error}", path.display()) };
+        let unreadable = |error| Error::file("read", path, &error);
         Ok(Self::new(path.to_string_lossy(), std::fs::read(path).map_err(unreadable)?))
     }
 
@@ -61,6 +68,11 @@ impl Source {
         self.quoted_option("-I", &folder.as_ref().to_string_lossy())
     }
 
+    /// All its build options, as [`Source::options`] takes them.
+    pub fn options_text(&self) -> &str {
+        self.options.trim_end()
+    }
+
     fn quoted_option(self, flag: &str, value: &str) -> Self {
         self.options(&format!("{flag} '{}'", value.replace('\'', r#"'"'"'"#)))
     }
@@ -76,14 +88,30 @@ impl Source {
         Ok(Compilation { code, warnings: unit.outline.warnings.clone() })
     }
 
-    /// Puts every kernel into the cache, for devices that have this target. Returns the warnings.
-    pub fn warm(&self, target: &Target) -> Result<String> {
-        if target.is_ir {
-            return Err(Error::invalid("no device runs `ir`, so there is nothing to warm for it"));
+    pub(crate) fn of_recipe(Recipe { name, options, text, includes }: Recipe) -> Self {
+        let files = includes.into_iter().map(|(path, contents)| (path, contents.map(Into::into)));
+        Self { name, text: text.into(), options, files: Files(files.collect()) }
+    }
+
+    pub(super) fn recipe(&self, files: &Files) -> Recipe {
+        let includes = files.0.iter().map(|(path, contents)| (path.clone(), contents.as_deref().map(Into::into)));
+        let (name, options) = (self.name.clone(), self.options.clone());
+        Recipe { name, options, text: (*self.text).into(), includes: includes.collect() }
+    }
+
+    /// Reads the files that devices with other features would include.
+    pub(super) fn include_for_any_device(&self, files: &mut Files) {
+        if petrary_jit::ir::text::is_ir(&self.text) {
+            return;
         }
-        let unit = Unit::of_source(self, &target.description)?;
-        unit.all_kernels()?.try_for_each(|index| unit.code(index).map(drop))?;
-        Ok(unit.outline.warnings.clone())
+        for format in [Format::Ptx { sm: 90 }, Format::OpenClC] {
+            for (f64, has_atomics) in [(true, true), (true, false), (false, true), (false, false)] {
+                let atomics64 = if has_atomics { Atomics64::ALL } else { Atomics64::default() };
+                let target = jit::Target { f64, atomics64, ..jit::Target::modest(format.clone()) };
+                // What it refuses there is for that device to say.
+                _ = preprocess(&self.name, &self.text, &self.options, &target, &mut files.reader());
+            }
+        }
     }
 }
 

@@ -1,16 +1,12 @@
 //! A source or a block for one target: the way through the cache and the compiler to each kernel's code.
 //!
-//! There are two kinds of entry. An [`Outline`] is keyed by a source's name, text and options, and lists what was
-//! included; a hit spares the front end. A kernel's [`Code`] is keyed by the IR less its positions, so it serves the same
-//! kernel from any file, line or program.
+//! Code is keyed by the IR less its positions, so it serves the same kernel from any file, line, program or recording.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
-use petrary_jit::data::Data;
-use petrary_jit::diagnostic::{Diagnostic, Location};
+use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::{self, Interface};
-use petrary_jit::front::opencl::{Translation, translate};
-use petrary_jit::ir::{self, Module, Op, Signature, Verified};
+use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::target::{Format, Target};
@@ -18,30 +14,30 @@ use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use super::files::{Answer, Files};
-use crate::cache::{self, Cache, Key, Origin};
-use crate::error::{Error, Result, render};
-
-/// All that is needed of a program besides its kernels' code.
-#[derive(Serialize, Deserialize)]
-pub struct Outline {
-    fingerprint: Key,
-    includes: Vec<Answer>,
-    pub warnings: String,
-    pub signatures: Vec<Signature>,
-    pub data: Data,
-    /// Where each `fault` instruction stands.
-    pub sites: Vec<(u32, Location)>,
-}
+use super::files::Files;
+use super::outline::{self, Outline, Read};
+use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Origin, Recipe, Recorded};
+use crate::error::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Code {
+    /// Of all that follows.
     pub key: Key,
     pub bytes: Vec<u8>,
     pub layout: Layout,
+    /// What it was compiled for, which may be a variant of its unit's target.
+    target: Target,
+    /// Whether this process compiled it, so that doing that again would change nothing.
+    #[serde(skip)]
+    is_fresh: bool,
 }
 
 impl Code {
+    fn new(bytes: Vec<u8>, layout: Layout, target: &Target) -> Self {
+        let key = Key::of(&(Key::of_bytes(&bytes), &layout, target));
+        Self { key, bytes, layout, target: target.clone(), is_fresh: true }
+    }
+
     pub fn layout_of(&self, child: Option<usize>) -> &Layout {
         child.map_or(&self.layout, |child| &self.layout.children[child].layout)
     }
@@ -51,77 +47,75 @@ pub struct Unit {
     pub outline: Arc<Outline>,
     /// For each kernel, if the source is another compiler's code.
     pub interfaces: Vec<Interface>,
+    /// If the program is being recorded.
+    pub recorded: Option<Recorded>,
     name: String,
     target: Target,
     /// A block has none.
     source: Option<(Source, Files)>,
-    /// After a hit, the source is translated only if some kernel's code is missing.
+    /// After a hit, the source is parsed only if some kernel's code is missing.
     module: OnceLock<Result<Module>>,
+    /// Why the source had to be parsed, which may be why its code is missing too.
+    miss: Option<Miss>,
+    recipe_key: Key,
+    has_kept_recipe: Once,
 }
 
 impl Unit {
     pub fn of_source(source: &Source, target: &Target) -> Result<Self> {
-        if let Some(interfaces) = foreign::read(&source.name, &source.text, target) {
-            return Self::of_foreign(source, target, interfaces.map_err(|error| Error::build(&[error]))?);
-        }
-        let cache = Cache::get()?;
-        let key = Key::of_entry("outline", &(&source.name, Key::of_bytes(&source.text), &source.options, target));
-        if let Some((outline, _)) = cache.find::<Outline>(key)
-            && let Some(files) = Files::confirming(&outline.includes)
-        {
-            return Ok(Self::new(outline, source, files, target, OnceLock::new()));
-        }
-        Self::translated(source, target, |outline| cache.insert(key, outline))
-    }
-
-    fn of_foreign(source: &Source, target: &Target, interfaces: Vec<Interface>) -> Result<Self> {
-        let empty = Outline::of(&Module::default(), Vec::new(), &[]).map_err(|error| Error::build(&[error]))?;
-        let signatures = interfaces.iter().map(|interface| interface.signature.clone()).collect();
-        let outline = Arc::new(Outline { fingerprint: Key::of_bytes(&source.text), signatures, ..empty });
-        Ok(Self { interfaces, ..Self::new(outline, source, Files::default(), target, OnceLock::new()) })
+        let Some(interfaces) = foreign::read(&source.name, &source.text, target) else {
+            return Self::new(&source.name, Some(source), target, Read::through_cache(source, target)?).record();
+        };
+        let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
+        let mut read = Read::of_module(Module::default())?;
+        read.key = Key::of_bytes(&source.text);
+        read.outline.signatures = interfaces.iter().map(|interface| interface.signature.clone()).collect();
+        Self { interfaces, ..Self::new(&source.name, Some(source), target, read) }.record()
     }
 
     pub fn uncached(source: &Source, target: &Target) -> Result<Self> {
         if foreign::read(&source.name, &source.text, target).is_some() {
             return Err(Error::invalid(format!("{} is compiled already", source.name)));
         }
-        Self::translated(source, target, Arc::new)
+        Ok(Self::new(&source.name, Some(source), target, Read::anew(source, target)?))
     }
 
     pub fn of_block(name: String, module: Module, target: &Target) -> Result<Self> {
-        let outline = Arc::new(Outline::of(&module, Vec::new(), &[]).map_err(|error| Error::build(&[error]))?);
-        Ok(Self {
-            outline,
-            interfaces: Vec::new(),
-            name,
-            target: target.clone(),
-            source: None,
-            module: Ok(module).into(),
-        })
+        Self::new(&name, None, target, Read::of_module(module)?).record()
     }
 
-    fn translated(source: &Source, target: &Target, keep: impl FnOnce(Outline) -> Arc<Outline>) -> Result<Self> {
-        let mut files = Files::default();
-        let Translation { module, warnings } = read(source, target, &mut files)?;
-        let outline = Outline::of(&module, files.answers(), &warnings).map_err(|error| Error::build(&[error]))?;
-        Ok(Self::new(keep(outline), source, files, target, Ok(module).into()))
-    }
-
-    fn new(
-        outline: Arc<Outline>,
-        source: &Source,
-        files: Files,
-        target: &Target,
-        module: OnceLock<Result<Module>>,
-    ) -> Self {
-        let name = source.name.clone();
+    fn new(name: &str, source: Option<&Source>, target: &Target, read: Read) -> Self {
         Self {
-            outline,
+            outline: Arc::new(read.outline),
             interfaces: Vec::new(),
-            name,
+            recorded: None,
+            name: name.into(),
             target: target.clone(),
-            source: Some((source.clone(), files)),
-            module,
+            source: source.map(|source| (source.clone(), read.files)),
+            module: read.module.map_or_else(OnceLock::new, |module| Ok(module).into()),
+            miss: read.miss,
+            recipe_key: read.key,
+            has_kept_recipe: Once::new(),
+        }
+    }
+
+    fn record(mut self) -> Result<Self> {
+        if let Some(recorder) = &Cache::get()?.recorder {
+            if let Some((source, files)) = self.source.as_mut().filter(|_| self.interfaces.is_empty()) {
+                source.include_for_any_device(files);
+            }
+            self.recorded = Some(recorder.source(self.recipe())?);
+        }
+        Ok(self)
+    }
+
+    fn recipe(&self) -> Recipe {
+        match (&self.source, self.module.get()) {
+            (Some((source, files)), _) => source.recipe(files),
+            (None, module) => {
+                let module = module.and_then(|module| module.as_ref().ok()).expect("a block has its module");
+                Source::new(&self.name, with_stack_for(module, || ir::text::print(module))).recipe(&Files::default())
+            }
         }
     }
 
@@ -141,7 +135,12 @@ impl Unit {
     }
 
     pub fn code(&self, kernel: usize) -> Result<Arc<Code>> {
-        self.code_for(kernel, &self.target)
+        let code = self.code_for(kernel, &self.target);
+        // A run under `required` records what it lacks.
+        if let (Some(recorded), Ok(_) | Err(Error::NotCached { .. })) = (&self.recorded, &code) {
+            recorded.kernel(&self.outline.signatures[kernel].name, None, None)?;
+        }
+        code
     }
 
     /// The variant in which memories share WGSL's bindings like this.
@@ -153,31 +152,68 @@ impl Unit {
         self.code_for(kernel, &target)
     }
 
+    fn code_id(&self, kernel: usize, target: &Target) -> Id {
+        Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, petrary_jit::emitter_version(target)))
+    }
+
     fn code_for(&self, kernel: usize, target: &Target) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
-        let key = Key::of_entry("code", &(self.outline.fingerprint, kernel, target));
         if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
             let is_text = matches!(target.format, Format::Ptx { .. });
             let mut bytes = source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
             while bytes.pop_if(|last| is_text && *last == 0).is_some() {}
-            return Ok(Arc::new(Code { key, bytes, layout: interface.layout.clone() }));
+            self.keep_recipe(cache);
+            return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), target)));
         }
-        let (code, origin) = match cache.find(key) {
-            Some(found) => found,
-            None if cache.is_required => {
-                let (kernel, name) = (&self.outline.signatures[kernel].name, &self.name);
-                let message =
-                    format!("kernel `{kernel}` of {name} is not in the cache, and PETRARY_CACHE is `required`");
-                return Err(Error::NotCached { message });
-            }
-            None => {
-                let Compiled { code, mut layouts } =
-                    self.with_module(|module| petrary_jit::compile(module, &[kernel], target))?;
-                (cache.insert(key, Code { key, bytes: code, layout: layouts.swap_remove(0) }), Origin::Compiled)
-            }
-        };
-        cache::count(origin);
+        let id = self.code_id(kernel, target);
+        let find = || cache.find(id, |code: &Arc<Code>| Ok(code.clone()));
+        let (code, origin) = find().or_else(|_| {
+            let _claim = cache.claim(id);
+            find().or_else(|miss| Ok::<_, Error>((self.compile_missing(kernel, target, &miss)?, Origin::Made)))
+        })?;
+        if origin != Origin::Made {
+            id.report_hit(&self.outline.signatures[kernel].name, origin);
+            cache::count(if origin == Origin::Memory { Count::FromMemory } else { Count::FromDisk });
+        }
+        if matches!(origin, Origin::Made | Origin::Folder) {
+            self.keep_recipe(cache);
+        }
         Ok(code)
+    }
+
+    fn compile_missing(&self, kernel: usize, target: &Target, miss: &Miss) -> Result<Arc<Code>> {
+        let (cache, id, name) = (Cache::get()?, self.code_id(kernel, target), &self.outline.signatures[kernel].name);
+        let miss = match (miss, &self.miss) {
+            (Miss::Absent, Some(cause @ (Miss::IncludeChanged(_) | Miss::Moved))) => cause,
+            _ => miss,
+        };
+        id.report_miss(name, miss);
+        if cache.is_required() {
+            let source = &self.name;
+            let message = format!("kernel `{name}` of {source} is not in the cache, and PETRARY_CACHE is `required`: {miss}");
+            return Err(Error::NotCached { message });
+        }
+        let _span = tracing::info_span!(target: "petrary::cache", "compile", name).entered();
+        let Compiled { code, mut layouts } = self.with_module(|module| petrary_jit::compile(module, &[kernel], target))?;
+        cache::count(Count::Compiled);
+        Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target)))
+    }
+
+    /// Other code in place of what a driver has refused, if that came from the disk.
+    pub fn renew(&self, kernel: usize, refused: &Code) -> Result<Option<Arc<Code>>> {
+        if refused.is_fresh {
+            return Ok(None);
+        }
+        let known = Cache::get()?.find(self.code_id(kernel, &refused.target), |code: &Arc<Code>| Ok(code.clone()));
+        let code = match known {
+            Ok((code, _)) if code.is_fresh => code,
+            _ => self.compile_missing(kernel, &refused.target, &Miss::Refused)?,
+        };
+        Ok(Some(code).filter(|code| code.key != refused.key))
+    }
+
+    fn keep_recipe(&self, cache: &Cache) {
+        self.has_kept_recipe.call_once(|| cache.keep_recipe(Id::new(Kind::Source, &self.recipe_key), || self.recipe()));
     }
 
     pub fn compile(&self, kernels: &[usize]) -> Result<Compiled> {
@@ -193,51 +229,12 @@ impl Unit {
     fn with_module<T>(&self, work: impl FnOnce(Verified<'_>) -> Result<T, Diagnostic>) -> Result<T> {
         let module = self.module.get_or_init(|| {
             let (source, files) = self.source.as_ref().expect("a block's module is there from the start");
-            Ok(read(source, &self.target, &mut files.clone())?.module)
+            Ok(outline::parse(source, &self.target, &mut files.clone().reader())?.module)
         });
         let module = module.as_ref().map_err(Clone::clone)?;
-        with_stack_for(module, || work(verify(module)?)).map_err(|mut diagnostic| {
+        with_stack_for(module, || work(outline::verify(module)?)).map_err(|mut diagnostic| {
             self.source.iter().for_each(|(source, files)| files.add_excerpt(source, &mut diagnostic));
             Error::build(&[diagnostic])
-        })
-    }
-}
-
-fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
-    ir::verify(module)
-        .map_err(|invalid| Diagnostic::error(format!("invalid IR {invalid}")).at(module.location(invalid.pos)))
-}
-
-fn read(source: &Source, target: &Target, files: &mut Files) -> Result<Translation> {
-    if !ir::text::is_ir(&source.text) {
-        return translate(&source.name, &source.text, &source.options, target, files).map_err(|all| Error::build(&all));
-    }
-    let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(|module| {
-        with_stack_for(&module, || verify(&module).map(drop))?;
-        Ok(Translation { module, warnings: Vec::new() })
-    });
-    parsed.map_err(|error| Error::build(&[error]))
-}
-
-impl Outline {
-    fn of(module: &Module, includes: Vec<Answer>, warnings: &[Diagnostic]) -> Result<Self, Diagnostic> {
-        with_stack_for(module, || {
-            let mut sites = Vec::new();
-            for function in &module.functions {
-                function.body.walk(&mut |inst| {
-                    if let Op::Fault { site, .. } = inst.op {
-                        sites.extend(module.location(inst.pos).map(|location| (site, location)));
-                    }
-                });
-            }
-            Ok(Self {
-                fingerprint: Key::of_bytes(&ir::fingerprint(module)),
-                includes,
-                warnings: render(warnings),
-                signatures: module.kernels.iter().map(|kernel| kernel.signature.clone()).collect(),
-                data: Data::of(module)?,
-                sites,
-            })
         })
     }
 }

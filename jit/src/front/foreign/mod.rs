@@ -19,14 +19,27 @@ pub struct Interface {
     pub group_size: Option<[(u32, Option<u32>); 3]>,
 }
 
-/// `None` if it is neither PTX nor SPIR-V.
-pub fn read(name: &str, code: &[u8], target: &Target) -> Option<Result<Vec<Interface>, Diagnostic>> {
+/// The language of the code, what was read of it, and why the target cannot run that language, if it cannot.
+type Examined = (&'static str, Result<Vec<Interface>, String>, Option<String>);
+
+fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
     let (language, driver, fits, outcome) = match ptx::read(code) {
         Some(outcome) => ("PTX", "cuda", matches!(target.format, Format::Ptx { .. }), outcome),
         None => ("SPIR-V", "vulkan", matches!(target.format, Format::SpirV(_)), spirv::read(code)?),
     };
-    if !fits {
-        return Some(Err(Diagnostic::error(format!("{name} is {language}, which only `{driver}` devices run"))));
+    Some((language, outcome, (!fits).then(|| format!("{name} is {language}, which only `{driver}` devices run"))))
+}
+
+/// Why the target cannot run it, if it is PTX or SPIR-V and the target takes other code.
+pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
+    examine(name, code, target)?.2
+}
+
+/// `None` if it is neither PTX nor SPIR-V.
+pub fn read(name: &str, code: &[u8], target: &Target) -> Option<Result<Vec<Interface>, Diagnostic>> {
+    let (language, outcome, misfit) = examine(name, code, target)?;
+    if let Some(misfit) = misfit {
+        return Some(Err(Diagnostic::error(misfit)));
     }
     let limit = target.argument_bytes;
     let checked = outcome.and_then(|all| match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {

@@ -6,6 +6,7 @@
 mod ast;
 mod constant;
 mod context;
+pub mod includes;
 mod lexer;
 mod literal;
 mod lower;
@@ -17,29 +18,13 @@ mod symbol;
 mod token;
 mod types;
 
-use std::path::Path;
-
 use self::context::{Context, Reported};
-use self::options::Options;
+pub use self::includes::{Includes, NoFiles};
+pub use self::options::Options;
 use self::preprocess::Preprocessed;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::target::Target;
-
-/// Where included files come from.
-pub trait Includes {
-    /// The contents of a file, if it exists. A quoted name is tried beside the including file, then in each `-I` folder.
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>>;
-}
-
-/// For source that includes nothing.
-pub struct NoFiles;
-
-impl Includes for NoFiles {
-    fn read(&mut self, _: &Path) -> Option<Vec<u8>> {
-        None
-    }
-}
 
 pub struct Translation {
     pub module: ir::Module,

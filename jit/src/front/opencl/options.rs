@@ -2,16 +2,20 @@
 
 use std::path::PathBuf;
 
+use serde::Serialize;
+
 use crate::diagnostic::Diagnostic;
 use crate::target::{Format, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Warnings {
     Shown,
     Hidden,
     AreErrors,
 }
 
+/// Serialised, they are part of a cache key.
+#[derive(Serialize)]
 pub struct Options {
     /// As `__OPENCL_C_VERSION__` has it: 120 for 1.2.
     pub version: u32,
@@ -20,6 +24,8 @@ pub struct Options {
     pub has_sequential_order: bool,
     /// `-D` and `-U`, as lines of source.
     pub directives: String,
+    /// What is found in them matters to a key, and not where they are.
+    #[serde(skip)]
     pub include_folders: Vec<PathBuf>,
     pub warnings: Warnings,
     pub single_precision_constants: bool,

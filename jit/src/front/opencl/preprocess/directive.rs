@@ -1,13 +1,13 @@
 //! Directives: conditionals, includes, pragmas and the rest.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::expand::Meaning;
 use super::{Pragma, Preprocessor, TOKENS_PER_SOURCE_BYTE, predefined};
 use crate::front::opencl::context::{MAX_NESTING, Result};
-use crate::front::opencl::literal;
 use crate::front::opencl::source::{FileId, Span, readable};
 use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::{includes, literal};
 
 pub struct Conditional {
     pub span: Span,
@@ -185,12 +185,9 @@ impl Preprocessor<'_> {
     pub(super) fn find_header(&mut self, name: &[u8], is_quoted: bool) -> Option<FileId> {
         let name = readable(name).replace('\\', "/");
         let including = Path::new(&*self.cx.sources.file(self.file.id).name);
-        let beside = is_quoted.then(|| including.parent().unwrap_or(Path::new("")));
-        let folders = beside.into_iter().chain(self.cx.options.include_folders.iter().map(PathBuf::as_path));
-        let mut candidates: Vec<PathBuf> = folders.map(|folder| folder.join(&name)).collect();
-        if Path::new(&name).is_absolute() {
-            candidates = vec![name.into()];
-        }
+        let beside = is_quoted.then_some(including);
+        self.includes.note_search(&name, beside);
+        let candidates = includes::candidates(&name, beside, &self.cx.options.include_folders);
         candidates.into_iter().find_map(|path| {
             *self.known_paths.entry(path).or_insert_with_key(|path| {
                 let bytes = self.includes.read(path)?;
@@ -200,17 +197,8 @@ impl Preprocessor<'_> {
         })
     }
 
-    /// A file's path without detours, by which `#pragma once` knows it.
     fn identity(&self, id: FileId) -> PathBuf {
-        let mut path = PathBuf::new();
-        for component in Path::new(&*self.cx.sources.file(id).name).components() {
-            match component {
-                Component::CurDir => {}
-                Component::ParentDir if path.file_name().is_some() => _ = path.pop(),
-                _ => path.push(component),
-            }
-        }
-        path
+        includes::identity(Path::new(&*self.cx.sources.file(id).name))
     }
 
     pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {

@@ -419,7 +419,10 @@ impl Preprocessor<'_> {
         let place = self.cx.sources.place(token.position);
         let (kind, text) = match dynamic {
             Dynamic::Line => (Kind::Number, place.line.to_string()),
-            Dynamic::File => (Kind::String, format!("\"{}\"", place.file.replace('\\', "\\\\").replace('"', "\\\""))),
+            Dynamic::File => {
+                self.includes.note_name_use();
+                (Kind::String, format!("\"{}\"", place.file.replace('\\', "\\\\").replace('"', "\\\"")))
+            }
             Dynamic::Counter => {
                 self.counter += 1;
                 (Kind::Number, (self.counter - 1).to_string())

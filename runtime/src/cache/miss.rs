@@ -1,0 +1,51 @@
+//! Why the cache did not serve, and the `tracing` events that tell of each look-up.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::{Id, Origin};
+
+#[derive(Debug)]
+pub enum Miss {
+    Off,
+    Absent,
+    Damaged,
+    OtherVersion,
+    Untrusted(PathBuf),
+    Unreadable(PathBuf, std::io::Error),
+    /// With the name that the source gives it.
+    IncludeChanged(String),
+    /// The program holds its files' names, and they are others now.
+    Moved,
+    Refused,
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Off => f.write_str("the disk cache is off"),
+            Self::Absent => f.write_str("there is no entry"),
+            Self::Damaged => f.write_str("the entry is damaged"),
+            Self::OtherVersion => f.write_str("the entry is from another version"),
+            Self::Untrusted(path) => {
+                let remedy = "make it private, or set PETRARY_CACHE_TRUST=1";
+                write!(f, "other users can write {}; {remedy}", path.display())
+            }
+            Self::Unreadable(path, error) => write!(f, "cannot read {}: {error}", path.display()),
+            Self::IncludeChanged(name) => write!(f, "the included file `{name}` has changed"),
+            Self::Moved => f.write_str("the source uses `__FILE__`, and has moved"),
+            Self::Refused => f.write_str("the driver refused the entry"),
+        }
+    }
+}
+
+impl Id {
+    /// `name` is the source's or the kernel's.
+    pub fn report_miss(self, name: &str, reason: &Miss) {
+        tracing::info!(target: "petrary::cache", entry = self.kind.name(), name, %reason, "miss");
+    }
+
+    pub fn report_hit(self, name: &str, from: Origin) {
+        tracing::debug!(target: "petrary::cache", entry = self.kind.name(), name, ?from, "hit");
+    }
+}
