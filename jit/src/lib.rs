@@ -23,7 +23,7 @@ pub use compile::{Compiled, compile, lower_for, with_stack_for};
 /// Changes with any of this crate's source, and with nothing else.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");
 
-/// The version of the other compiler that writes this target's code, if there is one.
+/// The version of the other compiler that writes this target's code, if there is one. [`BUILD`] does not cover it.
 pub fn emitter_version(target: &target::Target) -> &'static str {
     match target.format {
         #[cfg(feature = "cpu")]

@@ -77,7 +77,9 @@ fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refu
     }
     let layers: String = layers.iter().map(|layer| format!("layer   {layer}\n")).collect();
     let mut rows = vec![["", "files", "size"].map(String::from)];
-    rows.extend(kinds.map(|(kind, amount)| [kind.into(), amount.files.to_string(), ByteSize(amount.bytes).to_string()]));
+    rows.extend(
+        kinds.map(|(kind, amount)| [kind.into(), amount.files.to_string(), ByteSize(amount.bytes).to_string()]),
+    );
     output::print(format!("folder  {path}\n{layers}limit   {}\n\n{}", ByteSize(limit), output::table(&rows, 1)))
 }
 
@@ -86,7 +88,11 @@ fn verify(folder: &Folder) -> Result<(), Refusal> {
     verdict.faults.iter().for_each(|(path, reason)| output::note(&format!("{}: {reason}", path.display())));
     let (whole, others, bad) = (verdict.whole, verdict.of_other_builds, verdict.faults.len());
     output::print(format!("entries: {whole} whole, {others} from other builds, {bad} bad\n"))?;
-    if bad == 0 { Ok(()) } else { Err(Refusal::new("no bad entry is ever loaded; `petrary cache prune` deletes the damaged")) }
+    if bad == 0 {
+        Ok(())
+    } else {
+        Err(Refusal::new("no bad entry is ever loaded; `petrary cache prune` deletes the damaged"))
+    }
 }
 
 fn import(settings: &Settings, folder: &Folder, file: &Path) -> Result<(), Refusal> {

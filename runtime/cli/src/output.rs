@@ -71,5 +71,7 @@ pub fn table<const N: usize>(rows: &[[String; N]], first_number: usize) -> Strin
         let (text, width) = (text.replace(char::is_control, "\u{fffd}"), widths[column]);
         if column < first_number { format!("{text:<width$}") } else { format!("{text:>width$}") }
     };
-    rows.iter().map(|row| Vec::from_iter(row.iter().enumerate().map(cell)).join("  ").trim_end().to_owned() + "\n").collect()
+    rows.iter()
+        .map(|row| Vec::from_iter(row.iter().enumerate().map(cell)).join("  ").trim_end().to_owned() + "\n")
+        .collect()
 }

@@ -122,7 +122,11 @@ fn as_json(outcomes: &[Outcome]) -> String {
     };
     let [built, cached, failed, skipped] = counts(outcomes);
     let kernels = Vec::from_iter(outcomes.iter().map(describe));
-    format!("{:#}\n", json!({ "built": built, "cached": cached, "failed": failed, "skipped": skipped, "kernels": kernels }))
+    let parsed = petrary::cache::statistics().parsed;
+    let all = json!({
+        "built": built, "cached": cached, "failed": failed, "skipped": skipped, "parsed": parsed, "kernels": kernels,
+    });
+    format!("{all:#}\n")
 }
 
 fn as_table(outcomes: &[Outcome]) -> String {

@@ -138,7 +138,8 @@ impl Folder {
     /// Works in the folder of a file, which is made if it is not there, or has just been deleted.
     fn on_shelf<T>(&self, file: &Path, work: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         let shelf = file.parent().unwrap_or(&self.entries);
-        let attempt = || self.check_trust().map_err(|miss| io::Error::other(miss.to_string())).and_then(|()| work(shelf));
+        let attempt =
+            || self.check_trust().map_err(|miss| io::Error::other(miss.to_string())).and_then(|()| work(shelf));
         let is_gone = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists);
         let mut outcome = attempt();
         for _ in 0..5 {

@@ -163,7 +163,8 @@ impl Reader<'_> {
             Options::parse(text.get_ref(), &any).map_err(|error| self.error(text.span(), &error.message, error.help))
         };
         let named = options.map(parse).transpose()?.map(|options| options.include_folders).unwrap_or_default();
-        let source = folders.iter().chain(&named).map(|folder| self.beside(folder)).fold(source, Source::include_folder);
+        let source =
+            folders.iter().chain(&named).map(|folder| self.beside(folder)).fold(source, Source::include_folder);
         Ok(source.options(options.map_or("", |text| text.get_ref())))
     }
 

@@ -141,7 +141,8 @@ pub fn read(path: &Path, bytes: &[u8]) -> Result<Recording> {
     let (mut recording, mut places) = (Recording::default(), HashMap::new());
     for (number, line) in lines(bytes) {
         check_version(path, line)?;
-        let mut fault = |what: &str| recording.faults.push(Error::invalid(format!("{}:{number}: {what}", path.display())));
+        let mut fault =
+            |what: &str| recording.faults.push(Error::invalid(format!("{}:{number}: {what}", path.display())));
         match serde_json::from_slice(line) {
             Ok(Line::PetraryRecording(_)) => {}
             Ok(Line::Source { id, recipe }) => {

@@ -168,7 +168,9 @@ impl Built {
         slots: &[u32],
     ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
         if let Some(index) = child {
-            self.record(|| (None, Some(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes })))?;
+            self.record(|| {
+                (None, Some(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes }))
+            })?;
         }
         match (self.loaded_once(child), slots.iter().max()) {
             (Some(loaded), _) => Ok(loaded.clone()),

@@ -190,11 +190,13 @@ impl Unit {
         id.report_miss(name, miss);
         if cache.is_required() {
             let source = &self.name;
-            let message = format!("kernel `{name}` of {source} is not in the cache, and PETRARY_CACHE is `required`: {miss}");
+            let message =
+                format!("kernel `{name}` of {source} is not in the cache, and PETRARY_CACHE is `required`: {miss}");
             return Err(Error::NotCached { message });
         }
         let _span = tracing::info_span!(target: "petrary::cache", "compile", name).entered();
-        let Compiled { code, mut layouts } = self.with_module(|module| petrary_jit::compile(module, &[kernel], target))?;
+        let Compiled { code, mut layouts } =
+            self.with_module(|module| petrary_jit::compile(module, &[kernel], target))?;
         cache::count(Count::Compiled);
         Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target)))
     }
@@ -236,5 +238,24 @@ impl Unit {
             self.source.iter().for_each(|(source, files)| files.add_excerpt(source, &mut diagnostic));
             Error::build(&[diagnostic])
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use petrary_jit::target::CpuTarget;
+
+    use super::*;
+
+    #[test]
+    fn another_processor_has_other_code() {
+        let target = |platform: &str, extensions: &[&str]| {
+            let extensions = extensions.iter().map(ToString::to_string).collect();
+            Target::modest(Format::Cpu(CpuTarget { platform: platform.into(), extensions, ..CpuTarget::baseline() }))
+        };
+        let usual = target("x86_64-linux", &["has_avx2"]);
+        let unit = Unit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
+        let others = [usual.clone(), target("x86_64-linux", &[]), target("x86_64-windows", &["has_avx2"])];
+        assert_eq!(others.map(|other| unit.code_id(0, &other) == unit.code_id(0, &usual)), [true, false, false]);
     }
 }

@@ -120,3 +120,25 @@ pub fn is_isolated() -> bool {
     assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
     false
 }
+
+/// What glslang makes of a compute shader, for this version of Vulkan.
+pub fn glslang(shader: &str, version: &str) -> Option<Vec<u8>> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.comp"), shader).unwrap();
+    let mut command = std::process::Command::new("glslangValidator");
+    let Ok(output) = command.current_dir(&folder).args(["--target-env", version, "in.comp", "-o", "out.spv"]).output()
+    else {
+        skip("there is no glslangValidator");
+        return None;
+    };
+    assert!(output.status.success(), "{output:?}");
+    std::fs::read(folder.path().join("out.spv")).ok()
+}
+
+/// The `petrary` that was built last, for rustc. What it depends on lies beside it.
+pub fn library() -> std::path::PathBuf {
+    let is_library = |name: &str| name.starts_with("libpetrary-") && name.ends_with(".rlib");
+    let files = std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap().map(Result::unwrap);
+    let libraries = files.filter(|file| file.file_name().to_str().is_some_and(is_library));
+    libraries.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap().path()
+}

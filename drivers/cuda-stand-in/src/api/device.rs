@@ -21,7 +21,8 @@ pub extern "C" fn cuInit(flags: u32) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDriverGetVersion(version: Out<'_, i32>) -> Code {
-    report(give(version, 13000))
+    let named = std::env::var("CUDA_STAND_IN_VERSION").map(|text| text.parse().expect("the version is a number"));
+    report(give(version, named.unwrap_or(13000)))
 }
 
 fn give_description(out: Out<'_, *const c_char>, text: Option<&'static CStr>) -> Result<()> {

@@ -7,7 +7,7 @@ mod run;
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
 
 /// A folder to work in, with a cache of its own.
 struct Folder(tempfile::TempDir);
@@ -17,6 +17,13 @@ struct Outcome {
     status: Option<i32>,
     stdout: String,
     stderr: String,
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { status: output.status.code(), stdout, stderr }
+    }
 }
 
 impl Folder {
@@ -36,15 +43,26 @@ impl Folder {
     }
 
     /// Words are split at spaces. Those before `petrary` set variables, as in a shell.
-    fn run(&self, line: &str) -> Outcome {
+    fn command(&self, line: &str) -> Command {
         let (variables, arguments) = line.split_once("petrary").unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
         command.current_dir(&self.0).args(arguments.split_whitespace());
         command.envs([("PETRARY_CACHE", "on"), ("PETRARY_CACHE_DIR", "cache"), ("PETRARY_DEVICE", "cpu")]);
-        let output =
-            command.envs(variables.split_whitespace().filter_map(|word| word.split_once('='))).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Outcome { status: output.status.code(), stdout, stderr }
+        command
+            .envs(["CACHE_LAYERS", "CACHE_SIZE", "CACHE_TRUST", "RECORD"].map(|name| (format!("PETRARY_{name}"), "")));
+        command.envs(variables.split_whitespace().filter_map(|word| word.split_once('=')));
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, line: &str) -> Outcome {
+        self.command(line).output().unwrap().into()
+    }
+
+    /// The id and the name of each.
+    fn devices(&self) -> Vec<(String, String)> {
+        let devices: Vec<serde_json::Value> = serde_json::from_str(&self.run("petrary devices --json").stdout).unwrap();
+        devices.iter().map(|device| ["id", "name"].map(|key| device[key].as_str().unwrap().into()).into()).collect()
     }
 
     /// The command ends with this status, and has printed these words.

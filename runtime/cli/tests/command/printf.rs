@@ -2,11 +2,6 @@
 
 use crate::Folder;
 
-fn devices(folder: &Folder) -> Vec<String> {
-    let devices: Vec<serde_json::Value> = serde_json::from_str(&folder.run("petrary devices --json").stdout).unwrap();
-    devices.iter().map(|device| device["id"].as_str().unwrap().into()).collect()
-}
-
 #[test]
 fn conversions_are_those_of_c_with_vectors() {
     let lines = [
@@ -34,7 +29,7 @@ fn conversions_are_those_of_c_with_vectors() {
     let source =
         format!("__attribute__((noinline)) void line() {{ printf(\"\\n\"); }}\nkernel void k(int n) {{ {calls} }}");
     let folder = Folder::with(&[("k.cl", &source)]);
-    for device in devices(&folder) {
+    for (device, _) in folder.devices() {
         let outcome = folder.run(&format!("petrary run k.cl --global 1 --arg n=3 --device {device}"));
         assert_eq!(Vec::from_iter(outcome.stdout.lines()), lines.map(|line| line.1), "on {device}: {}", outcome.stderr);
     }
@@ -44,7 +39,7 @@ fn conversions_are_those_of_c_with_vectors() {
 fn what_does_not_fit_is_dropped_whole_and_says_so() {
     let source = r#"kernel void k(global int *dropped) { atomic_sub(dropped, printf("%d%v16d\n", (int)get_global_id(0), (int16)(0))); }"#;
     let folder = Folder::with(&[("k.cl", source)]);
-    for device in devices(&folder) {
+    for (device, _) in folder.devices() {
         let outcome = folder.run(&format!(
             "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device {device}"
         ));

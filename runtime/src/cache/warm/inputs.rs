@@ -58,11 +58,15 @@ impl Wishes {
         if recording::is_recording(&file.text) {
             let (recording, goals) = (recording::read(&path, &file.text)?, self.goals()?);
             let faults = recording.faults.into_iter().map(|error| Task::failed(path.display(), error));
-            let of_source = |(recipe, kernels)| builds(&Source::of_recipe(recipe), goals, &Kernels::Named(Arc::new(kernels)));
+            let of_source =
+                |(recipe, kernels)| builds(&Source::of_recipe(recipe), goals, &Kernels::Named(Arc::new(kernels)));
             Ok(recording.sources.into_iter().flat_map(of_source).chain(faults).collect())
         } else if bundle::is_bundle(&file.text) {
             let (recipes, goals) = (bundle::recipes(&path, &file.text)?, self.goals()?);
-            Ok(recipes.into_iter().flat_map(|recipe| builds(&Source::of_recipe(recipe), goals, &Kernels::Any)).collect())
+            Ok(recipes
+                .into_iter()
+                .flat_map(|recipe| builds(&Source::of_recipe(recipe), goals, &Kernels::Any))
+                .collect())
         } else if has_extension(&path, "toml") {
             let tables = manifest::read(&path, &file.text)?.into_iter().map(|build| self.of_manifest(&path, build));
             Ok(tables.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -86,12 +90,20 @@ impl Wishes {
         }
         let named = |names: Vec<String>| names.into_iter().map(|name| (name, Forms::default())).collect();
         let kernels = build.kernels.map(|names| Kernels::Named(Arc::new(named(names))));
-        tasks.extend(build.sources.iter().flat_map(|path| self.sources_at(path, &goals, &build.options, kernels.as_ref())));
+        tasks.extend(
+            build.sources.iter().flat_map(|path| self.sources_at(path, &goals, &build.options, kernels.as_ref())),
+        );
         Ok(tasks)
     }
 
     /// Builds a file, or those in a folder, under each of the options.
-    fn sources_at(&self, path: &Path, goals: &[Goal], options: &[impl AsRef<str>], kernels: Option<&Kernels>) -> Vec<Task> {
+    fn sources_at(
+        &self,
+        path: &Path,
+        goals: &[Goal],
+        options: &[impl AsRef<str>],
+        kernels: Option<&Kernels>,
+    ) -> Vec<Task> {
         let (files, usual) =
             if path.is_dir() { (files_in(path), Kernels::Any) } else { (vec![Ok(path.into())], Kernels::All) };
         let mut tasks = Vec::new();

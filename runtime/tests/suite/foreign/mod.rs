@@ -3,11 +3,9 @@
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
-use std::process::Command;
-
 use petrary::{Local, Named, Range, Source, block};
 
-use crate::support::{assert_mentions, on_every_device, refusal, skip};
+use crate::support::{assert_mentions, glslang, on_every_device, refusal};
 
 #[test]
 fn ptx_launches_between_blocks() {
@@ -39,24 +37,11 @@ fn ptx_launches_between_blocks() {
     });
 }
 
-/// What glslang makes of the shader, for this version of Vulkan.
-fn glsl(version: &str) -> Option<Vec<u8>> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("saxpy.comp"), include_str!("saxpy.comp")).unwrap();
-    let mut command = Command::new("glslangValidator");
-    let Ok(output) =
-        command.current_dir(&folder).args(["--target-env", version, "saxpy.comp", "-o", "out.spv"]).output()
-    else {
-        skip("there is no glslangValidator");
-        return None;
-    };
-    assert!(output.status.success(), "{output:?}");
-    std::fs::read(folder.path().join("out.spv")).ok()
-}
-
 #[test]
 fn glslangs_spirv_launches_between_blocks() {
-    for code in ["vulkan1.0", "vulkan1.2"].into_iter().filter_map(glsl) {
+    for code in
+        ["vulkan1.0", "vulkan1.2"].into_iter().filter_map(|version| glslang(include_str!("saxpy.comp"), version))
+    {
         on_every_device(|device, queue| {
             let built = device.build(&Source::new("saxpy.spv", code.clone()));
             if !device.id().starts_with("vulkan") {

@@ -1,6 +1,6 @@
 //! What takes a whole program to see: errors from rustc, printed text, and counts of compilations.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use petrary::{Constant, Plain, block, cache, device, kernel};
@@ -9,16 +9,8 @@ use crate::support::{DEVICES, on_every_device};
 
 /// Checks a file against the library that these tests were built with, and returns each line of errors.
 fn errors_of(file: &Path) -> Vec<String> {
-    let tests = std::env::current_exe().unwrap();
-    let folder = tests.parent().unwrap();
-    let is_library = |path: &PathBuf| {
-        path.file_name()
-            .unwrap()
-            .to_str()
-            .is_some_and(|name| name.starts_with("libpetrary-") && name.ends_with(".rlib"))
-    };
-    let libraries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(is_library);
-    let library = libraries.max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
+    let library = crate::support::library();
+    let folder = library.parent().unwrap();
     let out = tempfile::tempdir().unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     rustc.args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--error-format=short", "-Awarnings"]);

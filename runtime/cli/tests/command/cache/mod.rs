@@ -1,0 +1,100 @@
+//! The disk cache, from one process to the next.
+
+mod bounds;
+mod bundles;
+#[cfg(unix)]
+mod harm;
+mod manifests;
+mod recordings;
+#[cfg(unix)]
+mod sharing;
+mod staleness;
+mod warming;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::{Folder, Outcome};
+
+const KERNEL: &str = "#include \"value.h\"\n#warning mind this\nkernel void k() { printf(\"%d\", VALUE); }";
+const RUN: &str = "petrary run src/k.cl -I lib --global 1";
+const WARM: &str = "petrary warm src/k.cl -I lib";
+
+/// The line, the checksum and the compiler's build.
+const HEADER_BYTES: usize = 16 + 32 + 32;
+
+fn project() -> Folder {
+    Folder::with(&[("src/k.cl", KERNEL), ("lib/value.h", "#ifndef VALUE\n#define VALUE 1\n#endif")])
+}
+
+/// With a copy of the files that every release must open.
+fn with_samples() -> Folder {
+    let (folder, samples) = (Folder::with(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
+    for file in files_under(&samples) {
+        folder.write(file.strip_prefix(&samples).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
+    }
+    folder
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let items = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    items.filter(|item| item.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
+
+/// Gives an entry other contents, and the checksum that goes with them.
+fn forge(entry: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(entry).unwrap();
+    let mut contents = bytes.split_off(HEADER_BYTES);
+    change(&mut contents);
+    let hex = [entry.parent().unwrap().file_name(), entry.file_stem()].map(|part| part.unwrap().to_str().unwrap());
+    let kinds = ["outline", "code", "binary", "source"];
+    let kind = kinds.iter().position(|kind| entry.extension().unwrap() == *kind).unwrap() as u8 + 1;
+    let key = blake3::Hash::from_hex(hex.concat()).unwrap();
+    let sum = blake3::keyed_hash(key.as_bytes(), &[&[kind], &bytes[48..], &contents].concat());
+    bytes[16..48].copy_from_slice(sum.as_bytes());
+    fs::write(entry, [bytes, contents].concat()).unwrap();
+}
+
+impl Outcome {
+    #[track_caller]
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:#?}"))
+    }
+
+    /// What the kernel printed.
+    #[track_caller]
+    fn result(&self) -> &str {
+        assert_eq!(self.status, Some(0), "{self:#?}");
+        &self.stdout
+    }
+}
+
+impl Folder {
+    /// The files in `cache` whose names end like this.
+    fn entries(&self, ending: &str) -> Vec<PathBuf> {
+        let mut files = files_under(&self.path("cache"));
+        files.retain(|file| file.extension().is_some_and(|own| own == ending));
+        files
+    }
+
+    /// How many sources a warm-up parsed, and how many kernels it built and found cached.
+    #[track_caller]
+    fn warm(&self, line: &str) -> [u64; 3] {
+        let outcome = self.run(&format!("{line} --json"));
+        assert_eq!(outcome.status, Some(0), "{outcome:#?}");
+        ["parsed", "built", "cached"].map(|count| outcome.json()[count].as_u64().unwrap())
+    }
+
+    /// The first device whose id or name has these words. Without one, the test says that it is skipped.
+    fn device(&self, words: &str) -> Option<String> {
+        let found = self.devices().into_iter().find(|(id, name)| id.contains(words) || name.contains(words));
+        if found.is_none() {
+            assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {words}");
+            _ = writeln!(std::io::stderr(), "skipped: there is no device for `{words}`");
+        }
+        found.map(|(id, _)| id)
+    }
+}

@@ -1,0 +1,5 @@
+#include <index.h>
+
+kernel void fill(global int *x) {
+    x[INDEX] = VALUE;
+}

@@ -1,0 +1,106 @@
+//! The cache as a library's user meets it. A process has one cache, so each test runs in a process of its own.
+
+mod bounds;
+mod programs;
+#[allow(unused, reason = "it serves the suite too")]
+#[path = "../suite/support.rs"]
+mod support;
+mod warming;
+
+use std::fmt::{Debug, Write};
+use std::sync::{Barrier, Mutex};
+
+use petrary::cache::{self, Mode, Settings};
+use petrary::{Device, Kernel, Source, block};
+use tempfile::TempDir;
+use tracing::field::Field;
+use tracing::span::{Attributes, Id, Record};
+
+/// In the test's own process, the folder that holds its `cache`. Otherwise it runs that process.
+fn alone(change: impl FnOnce(&mut Settings, &TempDir)) -> Option<TempDir> {
+    let folder = support::is_isolated().then(|| tempfile::tempdir().unwrap())?;
+    let mut settings = Settings::from_environment().unwrap();
+    (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
+    change(&mut settings, &folder);
+    settings.apply().unwrap();
+    Some(folder)
+}
+
+fn storing(value: u32) -> Source {
+    Source::new("k.cl", "kernel void k(global uint *out) { *out = VALUE; }").define("VALUE", value)
+}
+
+fn kernel(device: &Device, value: u32) -> Kernel {
+    device.build(&storing(value)).unwrap().kernel("k").unwrap()
+}
+
+fn stored_by(device: &Device, kernel: &Kernel) -> u32 {
+    let (queue, out) = (device.queue().unwrap(), device.zeros::<u32>(1).unwrap());
+    // SAFETY: the kernel writes one value.
+    unsafe { queue.launch(1, kernel, &[&out]) }.unwrap();
+    queue.read(&out).unwrap()[0]
+}
+
+#[test]
+fn threads_that_want_one_kernel_compile_it_once() {
+    // With no folder, no file lock can be what keeps them apart.
+    let Some(_folder) = alone(|settings, _| settings.mode = Mode::Off) else { return };
+    let (device, start) = (Device::open("cpu").unwrap(), Barrier::new(16));
+    let work = || {
+        let (queue, mut out) = (device.queue().unwrap(), device.zeros::<u32>(1).unwrap());
+        start.wait();
+        let kernel = kernel(&device, 7);
+        start.wait();
+        queue.enqueue(1, block!(|i| out[i] = 8)).unwrap();
+        assert_eq!([stored_by(&device, &kernel), queue.read(&out).unwrap()[0]], [7, 8]);
+    };
+    std::thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(work)));
+    assert_eq!(cache::statistics().compiled, 2);
+    assert!(Settings::from_environment().unwrap().apply().is_err());
+}
+
+/// Keeps the text of each event.
+struct Listener(&'static Mutex<String>);
+
+impl tracing::Subscriber for Listener {
+    fn enabled(&self, metadata: &tracing::Metadata<'_>) -> bool {
+        metadata.target() == "petrary::cache"
+    }
+
+    fn event(&self, event: &tracing::Event<'_>) {
+        let mut text = self.0.lock().unwrap();
+        event.record(&mut |_: &Field, value: &dyn Debug| _ = write!(text, "{value:?} "));
+        text.push('\n');
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
+
+#[test]
+fn each_miss_has_an_event_with_its_reason() {
+    static HEARD: Mutex<String> = Mutex::new(String::new());
+    let Some(folder) = alone(|_, _| {}) else { return };
+    tracing::subscriber::set_global_default(Listener(&HEARD)).unwrap();
+    let source =
+        Source::new("k.cl", "#include <a.h>\nkernel void k(global int *x) { *x = A; }").include_folder(&folder);
+    for value in [1, 1, 2] {
+        std::fs::write(folder.path().join("a.h"), format!("#define A {value}")).unwrap();
+        Device::open("cpu").unwrap().build(&source).unwrap().kernel("k").unwrap();
+    }
+    let expected = [
+        r#"miss "outline" "k.cl" there is no entry "#,
+        r#"miss "code" "k" there is no entry "#,
+        r#"hit "outline" "k.cl" Memory "#,
+        r#"hit "code" "k" Memory "#,
+        r#"miss "outline" "k.cl" the included file `a.h` has changed "#,
+        r#"miss "code" "k" the included file `a.h` has changed "#,
+    ];
+    assert_eq!(Vec::from_iter(HEARD.lock().unwrap().lines()), expected);
+}
