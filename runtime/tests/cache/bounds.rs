@@ -65,14 +65,15 @@ fn evicted_code_is_freed_and_code_in_use_is_not() {
         }
         LIVE_BYTES.load(Relaxed)
     };
-    let all = Vec::from_iter((0..40).map(|n| churn(3000 + 10 * n..3010 + 10 * n)));
-    assert!(all.is_empty(), "{all:?}");
-    let [before, full, later] = [0..1, 1..50, 50..150].map(&mut churn);
+    let before = churn(0..1);
+    churn(1..20);
+    signal.complete();
+    assert_eq!([stored_by(&device, &held), gated.read(&waiting).unwrap()[0]], [1000, 2000]);
+
+    let [full, later] = [20..60, 60..160].map(churn);
     assert!(later < full + (16 << 10) && later < before + LIMIT as usize, "{before}, {full} and {later} bytes");
     #[cfg(target_os = "linux")]
     assert!((1..=12 * 4096).contains(&mapped_code_bytes()), "{} bytes of code", mapped_code_bytes());
-    signal.complete();
-    assert_eq!([stored_by(&device, &held), gated.read(&waiting).unwrap()[0]], [1000, 2000]);
 }
 
 #[test]

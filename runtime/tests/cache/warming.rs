@@ -73,8 +73,7 @@ fn after_a_warm_up_from_a_recording_neither_petrary_nor_a_driver_compiles() {
 fn another_compilers_spirv_is_loaded_as_it_was_launched() {
     let Some(folder) = alone(|settings, folder| settings.recording = Some(folder.path().join("run"))) else { return };
     let Ok(device) = Device::open("vulkan") else { return crate::support::skip("there is no Vulkan device") };
-    let shader =
-        "#version 450\nlayout(local_size_x_id = 0) in; layout(binding = 0) buffer X { uint x; }; void main() { x = gl_WorkGroupSize.x; }";
+    let shader = "#version 450\nlayout(local_size_x_id = 0) in; layout(binding = 0) buffer X { uint x; }; void main() { x = gl_WorkGroupSize.x; }";
     let Some(code) = glslang(shader, "vulkan1.2") else { return };
     let source = Source::new("size.spv", code);
     let status = |warmup: Warmup, device: &Device| warmup.device(device).start().wait().remove(0).status;

@@ -49,10 +49,7 @@ fn the_folder_keeps_to_its_size_and_drops_what_was_used_longest_ago() {
 #[test]
 fn a_warm_up_that_does_not_fit_says_so() {
     let folder = project();
-    folder.write(
-        "all.toml",
-        "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4]",
-    );
+    folder.write("all.toml", "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4]");
     folder.expect("PETRARY_CACHE_SIZE=20KiB petrary warm all.toml", 0, &["4 built", "raise PETRARY_CACHE_SIZE"]);
     assert!(!folder.run("petrary warm all.toml").stderr.contains("PETRARY_CACHE_SIZE"));
 }
