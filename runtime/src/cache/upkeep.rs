@@ -152,7 +152,11 @@ impl Folder {
         if let Ok(Err(TryLockError::WouldBlock)) = lock.as_ref().map(fs::File::try_lock) {
             return Ok(());
         }
-        let note = |used| (used >= self.opened).then(|| count(Count::Displaced)).unwrap_or_default();
+        let note = |used| {
+            if used >= self.opened {
+                count(Count::Displaced);
+            }
+        };
         // Others have gone on writing meanwhile, and have left the pruning to this process.
         for _ in 0..3 {
             self.shrink(self.limit / 10 * 9, |_| false, note)?;

@@ -134,10 +134,15 @@ fn a_read_only_folder_serves_and_costs_one_warning_for_a_miss() {
         |mode| std::process::Command::new("chmod").args(["-R", mode]).arg(folder.path("cache")).status().unwrap();
     chmod("a-w");
     let run = |line: &str| {
+        let mut command = folder.command(line);
         // SAFETY: the call takes no lock and allocates nothing. It makes root keep to permissions too.
-        let keep_to_permissions = || Ok(_ = unsafe { libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) });
-        // SAFETY: as above.
-        unsafe { folder.command(line).pre_exec(keep_to_permissions).output().unwrap().into() }
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
+                Ok(())
+            })
+        };
+        command.output().unwrap().into()
     };
     let outcomes = [run(&format!("PETRARY_CACHE=required {RUN}")), run(&format!("{RUN} -Dk=other"))];
     chmod("u+w");
