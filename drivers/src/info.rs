@@ -4,6 +4,8 @@
 pub struct DeviceInfo {
     pub name: String,
     pub kind: DeviceKind,
+    /// The maker's number on the PCI bus, or with Khronos; 0 if it is not known.
+    pub vendor_id: u32,
     /// Changes whenever the driver's compiled binaries may: part of their cache key.
     pub driver_version: String,
     pub format: Format,

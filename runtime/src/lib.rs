@@ -43,7 +43,7 @@ pub use block::{Block, Constant, Data, Index, Scalar, Word};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
-pub use launch::{Argument, Local, Named};
+pub use launch::{Argument, Local, Named, Untyped};
 /// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
 /// device code can hold it. A struct with padding does not compile.
 pub use petrary_macros::Plain;
@@ -126,7 +126,7 @@ pub use petrary_macros::device;
 /// ```
 pub use petrary_macros::kernel;
 pub use plain::Plain;
-pub use program::{Compilation, Kernel, NumberType, Param, ParamKind, Program, Source};
+pub use program::{Compilation, Kernel, KernelInfo, NumberType, Param, ParamKind, Program, Source};
 pub use queue::Queue;
 pub use range::Range;
 pub use scheduler::{Event, Signal, Times};

@@ -27,6 +27,7 @@ pub fn discover() -> Result<Discovery> {
     let info = DeviceInfo {
         name: brand.unwrap_or(std::env::consts::ARCH).to_owned(),
         kind: DeviceKind::Cpu,
+        vendor_id: 0,
         driver_version: env!("CARGO_PKG_VERSION").to_owned(),
         format: Format::Cpu,
         limits: Limits {

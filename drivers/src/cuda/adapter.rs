@@ -97,6 +97,7 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
     let integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     let info = DeviceInfo {
         name,
+        vendor_id: 0x10de,
         kind: if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::DiscreteGpu },
         driver_version: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
         format: Format::Ptx { sm },

@@ -32,6 +32,12 @@ pub fn discover() -> Result<Discovery> {
         other => other.map_err(failed("clGetPlatformIDs"))?,
     };
     let mut found = Discovery::default();
+    // Our own platform would lead back here.
+    let (own, mut platforms): (Vec<_>, Vec<_>) =
+        platforms.into_iter().partition(|platform| platform.name().is_ok_and(|name| name.contains("Petrary")));
+    if !own.is_empty() && platforms.is_empty() {
+        platforms = super::vendors::platforms(&mut found.refused);
+    }
     for (index, platform) in platforms.iter().enumerate() {
         if let Err(error) = search(platform, &mut found) {
             found.refused.push(format!("platform {index}: {error}"));
@@ -44,10 +50,6 @@ pub fn discover() -> Result<Discovery> {
 }
 
 fn search(platform: &Platform, found: &mut Discovery) -> Result<()> {
-    // Our own platform would lead back here.
-    if platform.name().map_err(failed("clGetPlatformInfo"))?.contains("Petrary") {
-        return Ok(());
-    }
     let version = platform.version().map_err(failed("clGetPlatformInfo"))?;
     let devices = match platform.get_devices(cl::CL_DEVICE_TYPE_ALL) {
         Err(ClError(CL_DEVICE_NOT_FOUND)) => Vec::new(),
@@ -114,6 +116,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     let info = DeviceInfo {
         name: device.name()?.trim().to_owned(),
         kind,
+        vendor_id: device.vendor_id()?,
         driver_version: format!("{} ({})", device.driver_version()?, platform_version.trim()),
         format: Format::OpenClC,
         limits,

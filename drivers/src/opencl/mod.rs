@@ -8,6 +8,7 @@
 mod adapter;
 mod kernel;
 mod memory;
+mod vendors;
 
 use std::ptr::null;
 use std::sync::Arc;

@@ -132,6 +132,7 @@ impl VulkanAdapter {
         let cache_uuid = u128::from_be_bytes(properties.pipeline_cache_uuid);
         let info = DeviceInfo {
             name: text(properties.device_name_as_c_str()),
+            vendor_id: properties.vendor_id,
             kind: match properties.device_type {
                 vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
                 vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,

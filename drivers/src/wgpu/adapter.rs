@@ -69,6 +69,7 @@ impl WgpuAdapter {
         let old_lavapipe = lavapipe && mesa.unwrap_or(0) < lavapipe::FIRST_EXACT;
         let info = DeviceInfo {
             name: about.name,
+            vendor_id: about.vendor,
             kind: match about.device_type {
                 DeviceType::DiscreteGpu => DeviceKind::DiscreteGpu,
                 DeviceType::IntegratedGpu => DeviceKind::IntegratedGpu,

@@ -18,6 +18,8 @@ pub struct Signature {
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the last group in a dimension may be smaller than the others.
     pub non_uniform_groups: bool,
+    /// Attributes that have no effect and that a host can ask about. The text form leaves them out.
+    pub hints: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

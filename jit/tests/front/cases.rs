@@ -54,7 +54,7 @@ fn parameters_of_every_kind_arrive() {
     let described: Vec<_> = signature.params.iter().map(|param| (param.type_name.as_str(), param.kind)).collect();
     let expected = [
         ("global int *", ParamKind::Buffer(Space::Global, Element::Numbers(Number::I32, 1))),
-        ("struct Settings", ParamKind::Value(Element::Opaque { size: 48, align: 16 })),
+        ("Settings", ParamKind::Value(Element::Opaque { size: 48, align: 16 })),
         ("short3", ParamKind::Value(Element::Numbers(Number::I16, 3))),
         ("local float *", ParamKind::Local(Element::Numbers(Number::F32, 1))),
         ("constant uchar *", ParamKind::Buffer(Space::Constant, Element::Numbers(Number::U8, 1))),

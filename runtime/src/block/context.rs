@@ -109,7 +109,7 @@ impl Context {
         let function = module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
         let params = self.params.take();
         self.limits.take();
-        let signature = Signature { name: name.into(), params, required_group_size: None, non_uniform_groups: true };
+        let signature = Signature { name: name.into(), params, non_uniform_groups: true, ..Signature::default() };
         Kernel { signature, function }
     }
 

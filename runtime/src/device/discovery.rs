@@ -93,6 +93,21 @@ pub fn all() -> Vec<Device> {
     (0..DRIVERS.len()).flat_map(|driver| &findings(driver).devices).map(Found::device).collect()
 }
 
+pub fn distinct() -> Vec<Device> {
+    let all: Vec<_> = candidates().collect();
+    let described: Vec<_> = all.iter().map(|found| found.adapter.info()).collect();
+    (0..all.len()).filter(|&index| is_distinct(&described, index)).map(|index| all[index].device()).collect()
+}
+
+/// Drivers name one card differently, so its maker is all that they can be compared by. Better drivers come first.
+fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
+    use petrary_drivers::{DeviceKind::*, Format};
+    let is_hardware = |info: &DeviceInfo| info.format == Format::Cpu || !matches!(info.kind, Cpu | SoftwareGpu);
+    let (own, driver) = (all[index], |info: &DeviceInfo| std::mem::discriminant(&info.format));
+    let first = all.iter().find(|other| is_hardware(other) && other.vendor_id == own.vendor_id);
+    own.format == Format::Cpu || is_hardware(own) && first.is_some_and(|first| driver(first) == driver(own))
+}
+
 pub fn notes() -> Vec<DriverNote> {
     let of_driver = |driver: usize| {
         findings(driver)
@@ -159,5 +174,29 @@ mod tests {
         let ranks = [DiscreteGpu, IntegratedGpu, Cpu, SoftwareGpu, Other].map(|kind| rank(&other(kind)));
         assert_eq!((ranks, rank(&cpu)), ([Some(0), Some(1), None, None, None], Some(2)));
         assert_eq!(rank(&DeviceInfo { warning: Some("wrong".into()), ..other(DiscreteGpu) }), None);
+    }
+
+    #[test]
+    fn a_card_is_distinct_under_its_best_driver_alone() {
+        let cpu = by_id("cpu").unwrap().info().clone();
+        let (cuda, vulkan) = (Format::Ptx { sm: 90 }, Format::SpirV(Default::default()));
+        let all = [
+            (&cuda, DiscreteGpu, 1, true),
+            (&cuda, DiscreteGpu, 1, true),
+            (&vulkan, DiscreteGpu, 1, false),
+            (&vulkan, IntegratedGpu, 2, true),
+            (&vulkan, SoftwareGpu, 4, false),
+            (&Format::OpenClC, Cpu, 3, false),
+            (&Format::OpenClC, IntegratedGpu, 2, false),
+            (&Format::OpenClC, DiscreteGpu, 3, true),
+            (&Format::Cpu, Cpu, 0, true),
+        ];
+        let infos = all.map(|(format, kind, vendor_id, _)| DeviceInfo {
+            format: format.clone(),
+            kind,
+            vendor_id,
+            ..cpu.clone()
+        });
+        assert_eq!(std::array::from_fn(|index| is_distinct(&infos.each_ref(), index)), all.map(|row| row.3));
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use discovery::DriverNote;
 use discovery::Found;
-use petrary_drivers::DeviceInfo;
+use petrary_drivers::{DeviceInfo, Format};
 pub use target::Target;
 
 use crate::buffer::Buffer;
@@ -58,12 +58,18 @@ pub struct Limits {
     pub local_bytes: u64,
     /// The work-items of one group.
     pub group_items: u32,
+    /// The work-items of one group along each dimension.
+    pub group_size: [u32; 3],
     /// The groups that it works on side by side, at the least.
     pub compute_units: u32,
     /// Whether it computes with `f64` and `double`.
     pub f64: bool,
     /// Whether it has 64-bit atomics, on both global and local memory.
     pub atomics64: bool,
+    /// Whether its atomics can be sequentially consistent.
+    pub sequential_order: bool,
+    /// Whether `f32` keeps subnormal numbers, and rounds division and square roots correctly.
+    pub exact_f32: bool,
 }
 
 impl Device {
@@ -86,6 +92,11 @@ impl Device {
         discovery::all()
     }
 
+    /// Each piece of hardware once: a maker's devices through the best driver that shows any, and last `cpu`.
+    pub fn distinct() -> Vec<Self> {
+        discovery::distinct()
+    }
+
     /// Why drivers show no device, or leave one out.
     pub fn driver_notes() -> Vec<DriverNote> {
         discovery::notes()
@@ -99,6 +110,11 @@ impl Device {
     /// The maker's name for it.
     pub fn name(&self) -> &str {
         &self.info().name
+    }
+
+    /// The maker's number on the PCI bus, or with Khronos; 0 if it is not known.
+    pub fn vendor_id(&self) -> u32 {
+        self.info().vendor_id
     }
 
     /// What sort of hardware it is.
@@ -119,7 +135,11 @@ impl Device {
     /// What it can hold.
     pub fn limits(&self) -> Limits {
         let DeviceInfo { limits, f64, global_atomics64, local_atomics64, .. } = *self.info();
+        let is_native = matches!(self.info().format, Format::Cpu | Format::Ptx { .. });
         Limits {
+            group_size: limits.group_size,
+            sequential_order: is_native,
+            exact_f32: is_native,
             memory_bytes: limits.memory_bytes,
             buffer_bytes: limits.allocation_bytes / 4 * 4,
             local_bytes: limits.local_bytes,

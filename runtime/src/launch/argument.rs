@@ -17,6 +17,8 @@ use crate::scheduler::Engine;
 
 /// No Vulkan device asks more of where a descriptor starts.
 const DESCRIPTOR_ALIGN: u64 = 256;
+/// As the size of an element, it is a multiple of every other.
+const UNTYPED: usize = 0;
 
 /// What [`Queue::launch`](crate::Queue::launch) can pass: a [`Buffer`], a [`Local`], or a [`Plain`] value. A `Vec` is one
 /// value too, for a vector or struct whose size is known only at run time.
@@ -44,6 +46,21 @@ impl Argument for Named<'_> {
 
     fn parameter(&self) -> Option<&str> {
         Some(self.0)
+    }
+}
+
+/// An argument whose type of number is not checked, for hosts that hold only bytes. A value must still have its
+/// parameter's size. An empty buffer is passed as a null pointer.
+#[derive(Clone, Copy)]
+pub struct Untyped<'a>(pub &'a dyn Argument);
+
+impl Argument for Untyped<'_> {
+    fn pass(&self) -> Pass<'_> {
+        Pass { number: None, size: UNTYPED, ..self.0.pass() }
+    }
+
+    fn parameter(&self) -> Option<&str> {
+        self.0.parameter()
     }
 }
 
@@ -100,6 +117,10 @@ impl<'a> Pass<'a> {
             What::Value(bytes) => What::Value(bytes),
         };
         Pass { what, number: self.number, size: self.size, type_name: self.type_name }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.size == UNTYPED && matches!(&self.what, What::Buffer(buffer) if buffer.range.is_empty())
     }
 
     pub(crate) fn is_value(&self) -> bool {

@@ -122,19 +122,24 @@ impl<'a> Encoder<'a> {
 
     /// The memory behind a kernel's pointer to so many bytes of a buffer or of the program's variables, and their offset.
     pub(super) fn resolve(&self, pointer: u64, bytes: u64) -> Option<(Arc<dyn petrary_drivers::Memory>, u64)> {
-        let bindings = &self.kernel.layout().bindings;
         let mut users = self.memories.0.iter().filter(|(name, _)| matches!(name, Memory::Param(_) | Memory::Data));
         users.find_map(|(name, Binding { memory, range })| {
-            let start = memory.address().or_else(|| {
-                let index = bindings.iter().position(|bound| bound == name)?;
-                Some((u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1) << BINDING_SHIFT)
-            })?;
+            let start = memory.address().or_else(|| self.binding_integer(*name))?;
             let offset = pointer.checked_sub(start)?;
             (offset >= range.start && offset.checked_add(bytes)? <= range.end).then(|| (memory.clone(), offset))
         })
     }
 
+    /// On devices that bind memory: what a kernel adds to the offset that it is given.
+    fn binding_integer(&self, name: Memory) -> Option<u64> {
+        let index = self.kernel.layout().bindings.iter().position(|&bound| bound == name)?;
+        Some((u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1) << BINDING_SHIFT)
+    }
+
     fn address(&self, name: Memory) -> u64 {
+        if matches!(name, Memory::Param(index) if self.arguments[index as usize].is_null()) {
+            return self.binding_integer(name).map_or(0, u64::wrapping_neg);
+        }
         let Binding { memory, range } = self.memories.get(name);
         memory.address().unwrap_or(0) + range.start
     }

@@ -12,7 +12,7 @@ mod split;
 use std::sync::Arc;
 
 use argument::What;
-pub use argument::{Argument, Local, Named, Pass};
+pub use argument::{Argument, Local, Named, Pass, Untyped};
 pub(crate) use argument::{Passed, in_order, index_of};
 use bindings::Shared;
 use children::Family;

@@ -66,6 +66,10 @@ impl Files {
         self.0.entry(path.into()).or_insert_with(read).as_deref()
     }
 
+    pub fn found(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.0.iter().filter_map(|(path, contents)| Some((path.as_path(), contents.as_deref()?)))
+    }
+
     pub fn reader(&mut self) -> Reader<'_> {
         Reader { files: self, searches: IndexSet::new(), uses_names: false }
     }

@@ -2,6 +2,7 @@
 
 mod files;
 mod loader;
+mod object;
 mod outline;
 mod params;
 mod source;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use loader::{Blocks, Loader};
 pub(crate) use outline::Outline;
-pub use params::{NumberType, Param, ParamKind};
+pub use params::{KernelInfo, NumberType, Param, ParamKind};
 use parking_lot::Mutex;
 use petrary_drivers::{Descriptor, Foreign, GroupShape};
 use petrary_jit::front::foreign::Interface;
@@ -74,6 +75,17 @@ impl Program {
         self.instance.unit.outline.signatures.iter().map(|signature| signature.name.as_str())
     }
 
+    /// The bytes that its constant and program-scope variables take.
+    pub fn variable_bytes(&self) -> u64 {
+        self.instance.unit.outline.data.size
+    }
+
+    /// For OpenCL C: as [`Source::object`], from the files as they were when it was built.
+    pub fn object(&self) -> Vec<u8> {
+        let (source, files) = self.instance.unit.source.as_ref().expect("only a block has none");
+        object::of_built(source, files.found())
+    }
+
     /// Compiles a kernel, or finds it in the cache.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let built = Built::new(&self.device, &self.instance, self.instance.unit.kernel_index(name)?)?;
@@ -96,6 +108,14 @@ impl Kernel {
     /// Its parameters, in order.
     pub fn params(&self) -> Vec<Param> {
         self.built.signature().params.iter().map(Param::of).collect()
+    }
+
+    /// What its launches must keep to.
+    pub fn info(&self) -> KernelInfo {
+        let Signature { required_group_size, non_uniform_groups, hints, .. } = self.built.signature().clone();
+        let engine = self.device.engine().expect("the device was opened to load the kernel");
+        let (group_items, local_bytes) = (self.built.max_group_items(engine, None), self.built.layout().local_bytes);
+        KernelInfo { group_items, required_group_size, non_uniform_groups, local_bytes, hints }
     }
 }
 

@@ -14,8 +14,8 @@ use petrary_jit::target::Target;
 use petrary_jit::with_stack_for;
 use serde::{Deserialize, Serialize};
 
-use super::Source;
 use super::files::{Files, Trail};
+use super::{Source, object};
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss};
 use crate::error::{Error, Result, render};
 
@@ -162,7 +162,9 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
 pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
     let _span = tracing::info_span!(target: "petrary::cache", "parse", name = source.name).entered();
     cache::count(Count::Parsed);
-    if !ir::text::is_ir(&source.text) {
+    if object::is_object(&source.text) {
+        return object::translate(source, target);
+    } else if !ir::text::is_ir(&source.text) {
         let translated = translate(&source.name, &source.text, &source.options, target, includes);
         return translated.map_err(|all| Error::build(&all));
     }

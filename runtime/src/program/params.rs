@@ -2,6 +2,22 @@
 
 use petrary_jit::ir::{self, Element, Number};
 
+/// What a kernel asks of a launch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// The most work-items in one of its groups.
+    pub group_items: u32,
+    /// From `reqd_work_group_size`.
+    pub required_group_size: Option<[u32; 3]>,
+    /// Whether the size of a group need not divide the range.
+    pub non_uniform_groups: bool,
+    /// The local memory that it declares.
+    pub local_bytes: u64,
+    /// Its attributes `work_group_size_hint` and `vec_type_hint`, without spaces.
+    pub hints: Vec<String>,
+}
+
 /// A parameter of a kernel.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -10,7 +10,7 @@ use petrary_jit::target::{self as jit, Atomics64, Format};
 use super::files::Files;
 use super::unit::Unit;
 use crate::cache::Recipe;
-use crate::device::Target;
+use crate::device::{Device, Target};
 use crate::error::{Error, Result};
 
 /// OpenCL C with its build options. Petrary's IR, in its text form, is taken too.
@@ -23,11 +23,11 @@ pub struct Source {
     pub(super) files: Files,
 }
 
-/// What [`Source::compile`] made.
+/// What [`Source::compile`] or [`Source::object`] made.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compilation {
-    /// Text, unless the target is SPIR-V.
+    /// Text, unless it is SPIR-V or an object.
     pub code: Vec<u8>,
     /// As a compiler prints them; empty if there are none.
     pub warnings: String,
@@ -88,6 +88,24 @@ impl Source {
         Ok(Compilation { code, warnings: unit.outline.warnings.clone() })
     }
 
+    /// Checks OpenCL C that others may complete, and gives an object: the source with its options and all that it
+    /// includes, which every later release takes as the text of a `Source`. Joining the bytes of objects links them.
+    ///
+    /// An include is looked up among `headers`, which are names and texts, before the disk.
+    ///
+    /// ```
+    /// # use petrary::{Device, Source};
+    /// # let device = Device::open("cpu")?;
+    /// let library = Source::new("twice.cl", "int twice(int x) { return 2 * x; }").object(&device, &[])?;
+    /// let main = Source::new("main.cl", "#include <twice.h>\n kernel void k(global int *x) { *x = twice(*x); }")
+    ///     .object(&device, &[("twice.h", b"int twice(int);")])?;
+    /// device.build(&Source::new("linked", [main.code, library.code].concat()))?.kernel("k")?;
+    /// # Ok::<(), petrary::Error>(())
+    /// ```
+    pub fn object(&self, device: &Device, headers: &[(&str, &[u8])]) -> Result<Compilation> {
+        super::object::of_source(self, device.target(), headers)
+    }
+
     pub(crate) fn of_recipe(Recipe { name, options, text, includes }: Recipe) -> Self {
         let files = includes.into_iter().map(|(path, contents)| (path, contents.map(Into::into)));
         Self { name, text: text.into(), options, files: Files(files.collect()) }
@@ -101,7 +119,7 @@ impl Source {
 
     /// Reads the files that devices with other features would include.
     pub(super) fn include_for_any_device(&self, files: &mut Files) {
-        if petrary_jit::ir::text::is_ir(&self.text) {
+        if petrary_jit::ir::text::is_ir(&self.text) || super::object::is_object(&self.text) {
             return;
         }
         for format in [Format::Ptx { sm: 90 }, Format::OpenClC] {

@@ -52,7 +52,7 @@ pub struct Unit {
     name: String,
     target: Target,
     /// A block has none.
-    source: Option<(Source, Files)>,
+    pub(super) source: Option<(Source, Files)>,
     /// After a hit, the source is parsed only if some kernel's code is missing.
     module: OnceLock<Result<Module>>,
     /// Why the source had to be parsed, which may be why its code is missing too.

@@ -67,6 +67,10 @@ impl Needs {
                     Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) => {
                         needs.pointer_integers |= types().any(is_global);
                     }
+                    // A null argument is an offset that takes its binding's integer to zero.
+                    Op::Compare(_) if inst.args.iter().any(|&arg| function.as_constant(arg).is_some()) => {
+                        needs.pointer_integers |= types().any(is_global);
+                    }
                     Op::Atomic { op, .. } if types().any(|ty| ty == Type::I64) => {
                         needs.long_atomics = true;
                         needs.extended_long_atomics |= op != AtomicOp::Add && op.binary().is_some();

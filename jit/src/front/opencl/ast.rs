@@ -51,9 +51,23 @@ tables! { ExprId exprs Expr, StmtId stmts Stmt, VariableId variables Variable, F
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelId(pub u32);
 
+/// Whether other files can name something.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Linkage {
+    Internal,
+    /// They can, and may have definitions of their own.
+    Inline,
+    External,
+}
+
 pub struct Function {
     pub name: Symbol,
     pub span: Span,
+    /// Its file, among those that are linked.
+    pub unit: usize,
+    pub linkage: Linkage,
+    /// Those that a host can ask about, besides the group size.
+    pub hints: Vec<String>,
     pub signature: SignatureId,
     /// A block's first is the pointer to its captures.
     pub params: Vec<VariableId>,
@@ -70,6 +84,7 @@ pub struct Variable {
     pub name: Symbol,
     pub span: Span,
     pub ty: Qualified,
+    pub linkage: Linkage,
     /// The function in whose calls it lives; `None` for constant, global and local variables.
     pub owner: Option<FunctionId>,
     /// Whether anything writes to it or takes its address.

@@ -25,7 +25,9 @@ pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
 }
 
 pub struct Context {
+    /// Those of the file that is being read, and those of the files that were read before it.
     pub options: Options,
+    pub earlier_options: Vec<Options>,
     pub sources: Sources,
     pub symbols: Symbols,
     pub diagnostics: Vec<Diagnostic>,
@@ -37,7 +39,12 @@ pub struct Context {
 impl Context {
     pub fn new(options: Options) -> Self {
         let (sources, symbols) = (Sources::default(), Symbols::new());
-        Self { options, sources, symbols, diagnostics: Vec::new(), errors: 0, warnings: 0, stopped: false }
+        let (earlier_options, diagnostics) = Default::default();
+        Self { options, earlier_options, sources, symbols, diagnostics, errors: 0, warnings: 0, stopped: false }
+    }
+
+    pub fn options_of(&self, unit: usize) -> &Options {
+        self.earlier_options.get(unit).unwrap_or(&self.options)
     }
 
     pub fn name(&self, symbol: Symbol) -> Cow<'_, str> {
@@ -65,6 +72,12 @@ impl Context {
         } else {
             self.diagnostics.push(diagnostic.at(Some(self.sources.locate(span))));
         }
+        Reported
+    }
+
+    /// An error that has no place in the source.
+    pub fn refuse(&mut self, diagnostic: Diagnostic) -> Reported {
+        self.diagnostics.push(diagnostic);
         Reported
     }
 

@@ -1,13 +1,15 @@
 //! The OpenCL C front end.
 //!
 //! `preprocess` turns files into tokens. `parse` checks them as it reads, and builds a typed tree in which every
-//! conversion is spelled out. `lower` writes IR for the kernels and for what they reach, and for nothing else.
+//! conversion is spelled out. `link` joins several files in that tree. `lower` writes IR for the kernels and for what
+//! they reach, and for nothing else.
 
 mod ast;
 mod constant;
 mod context;
 pub mod includes;
 mod lexer;
+mod link;
 mod literal;
 mod lower;
 mod options;
@@ -18,6 +20,7 @@ mod symbol;
 mod token;
 mod types;
 
+use self::ast::Program;
 use self::context::{Context, Reported};
 pub use self::includes::{Includes, NoFiles};
 pub use self::options::Options;
@@ -31,21 +34,40 @@ pub struct Translation {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Translates the file `name`, whose contents are `source`, under OpenCL build options.
-///
+/// A file that is compiled on its own, under its OpenCL build options.
+pub struct Input<'a> {
+    pub name: &'a str,
+    pub source: &'a [u8],
+    pub options: &'a str,
+    pub includes: &'a mut dyn Includes,
+}
+
 /// An error comes with the other errors, the warnings and the notes of the run.
+type Outcome<T> = Result<T, Vec<Diagnostic>>;
+
+/// Translates a program of one file.
 pub fn translate(
     name: &str,
     source: &[u8],
     options: &str,
     target: &Target,
     includes: &mut dyn Includes,
-) -> Result<Translation, Vec<Diagnostic>> {
-    let (module, warnings) = with_tokens(name, source, options, target, includes, |cx, input| {
-        let program = parse::run(cx, input);
-        if cx.has_errors() { Err(Reported) } else { Ok(lower::run(cx, &program)) }
+) -> Outcome<Translation> {
+    translate_linked(&mut [Input { name, source, options, includes }], target)
+}
+
+/// Translates files that may use each other's functions and variables. There is at least one.
+pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Translation> {
+    let (module, warnings) = with_context(inputs, target, |cx, inputs| {
+        let program = read(cx, inputs, target)?;
+        Ok(lower::run(cx, &program))
     })?;
     Ok(Translation { module, warnings })
+}
+
+/// As [`translate_linked`], for files that others will complete. Returns the warnings.
+pub fn check(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Vec<Diagnostic>> {
+    with_context(inputs, target, |cx, inputs| read(cx, inputs, target)).map(|(_, warnings)| warnings)
 }
 
 /// Runs the first stage of [`translate`] alone, and counts the tokens.
@@ -55,28 +77,46 @@ pub fn preprocess(
     options: &str,
     target: &Target,
     includes: &mut dyn Includes,
-) -> Result<usize, Vec<Diagnostic>> {
-    with_tokens(name, source, options, target, includes, |_, input| Ok(input.tokens.len())).map(|(count, _)| count)
+) -> Outcome<usize> {
+    let inputs = &mut [Input { name, source, options, includes }];
+    with_context(inputs, target, |cx, inputs| tokens(cx, &mut inputs[0])).map(|(input, _)| input.tokens.len())
 }
 
-/// Returns what `finish` makes of them, and the warnings.
-fn with_tokens<T>(
-    name: &str,
-    source: &[u8],
-    options: &str,
+/// Returns what the work made, and the warnings.
+fn with_context<T>(
+    inputs: &mut [Input<'_>],
     target: &Target,
-    includes: &mut dyn Includes,
-    finish: impl FnOnce(&mut Context, Preprocessed) -> context::Result<T>,
-) -> Result<(T, Vec<Diagnostic>), Vec<Diagnostic>> {
-    let mut cx = Context::new(Options::parse(options, target).map_err(|error| vec![error])?);
-    let too_large = || vec![Diagnostic::error(format!("`{name}` exceeds the limit of 2 GiB of source"))];
-    let main = cx.sources.add(name, source).ok_or_else(too_large)?;
-    let prelude = match cx.options.directives.as_bytes() {
-        [] => None,
-        directives => Some(cx.sources.add("<build options>", directives).ok_or_else(too_large)?),
-    };
-    match preprocess::run(&mut cx, main, prelude, includes).and_then(|input| finish(&mut cx, input)) {
+    work: impl FnOnce(&mut Context, &mut [Input<'_>]) -> context::Result<T>,
+) -> Outcome<(T, Vec<Diagnostic>)> {
+    let mut cx = Context::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
+    match work(&mut cx, inputs) {
         Ok(made) if !cx.has_errors() => Ok((made, cx.diagnostics)),
         _ => Err(cx.diagnostics),
     }
+}
+
+fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context::Result<Program> {
+    let mut program = Program::default();
+    for (index, input) in inputs.iter_mut().enumerate() {
+        if index > 0 {
+            let options = Options::parse(input.options, target).map_err(|error| cx.refuse(error))?;
+            cx.earlier_options.push(std::mem::replace(&mut cx.options, options));
+        }
+        let tokens = tokens(cx, input)?;
+        program = parse::run(cx, tokens, program);
+    }
+    if inputs.len() > 1 && !cx.has_errors() {
+        link::run(cx, &mut program);
+    }
+    if cx.has_errors() { Err(Reported) } else { Ok(program) }
+}
+
+fn tokens(cx: &mut Context, input: &mut Input<'_>) -> context::Result<Preprocessed> {
+    let too_large = || Diagnostic::error(format!("`{}` exceeds the limit of 2 GiB of source", input.name));
+    let main = cx.sources.add(input.name, input.source).ok_or_else(|| cx.refuse(too_large()))?;
+    let prelude = match cx.options.directives.as_bytes() {
+        [] => None,
+        directives => Some(cx.sources.add("<build options>", directives).ok_or_else(|| cx.refuse(too_large()))?),
+    };
+    preprocess::run(cx, main, prelude, input.includes)
 }

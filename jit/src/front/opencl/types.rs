@@ -109,6 +109,13 @@ impl Qualified {
         }
     }
 
+    /// Each with a space after it.
+    fn qualifiers(self) -> String {
+        let space = self.space.filter(|&space| space != Space::Private).map(Space::name);
+        let words = [space, self.is_const.then_some("const"), self.is_volatile.then_some("volatile")];
+        words.into_iter().flatten().flat_map(|word| [word, " "]).collect()
+    }
+
     pub fn is_read_only(self) -> bool {
         self.is_const || self.space == Some(Space::Constant)
     }
@@ -153,6 +160,9 @@ pub struct Parameter {
     pub name: Symbol,
     pub span: Span,
     pub ty: Qualified,
+    /// The words that the source has for its type, or for what it points to, if they are a name.
+    pub spelling: Option<[Symbol; 2]>,
+    pub is_restrict: bool,
 }
 
 #[derive(Default)]
@@ -286,10 +296,19 @@ impl Types {
         self.name_around(cx, ty.into(), String::new())
     }
 
+    /// The type of a parameter, by the name that its declaration has for it.
+    pub fn name_as_declared(&self, cx: &Context, param: &Parameter) -> String {
+        let spelled = param.spelling.map(|[tag, name]| format!("{} {}", cx.name(tag), cx.name(name)).trim().to_owned());
+        let name = match (spelled, self.pointee(param.ty.ty)) {
+            (Some(spelled), Some(pointee)) => format!("{}{spelled} *", pointee.qualifiers()),
+            (Some(spelled), None) => spelled,
+            (None, _) => self.name(cx, param.ty.ty),
+        };
+        if param.is_restrict && name.ends_with('*') { name + "restrict" } else { name }
+    }
+
     fn name_around(&self, cx: &Context, qualified: Qualified, inner: String) -> String {
-        let space = qualified.space.filter(|&space| space != Space::Private).map(Space::name);
-        let words = [space, qualified.is_const.then_some("const"), qualified.is_volatile.then_some("volatile")];
-        let qualifiers: String = words.into_iter().flatten().flat_map(|word| [word, " "]).collect();
+        let qualifiers = qualified.qualifiers();
         let base = match qualified.ty {
             Ty::Pointer(id) => {
                 return self.name_around(cx, self.derived[id.0 as usize].of, format!("*{qualifiers}{inner}"));

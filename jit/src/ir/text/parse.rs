@@ -112,7 +112,8 @@ impl<'a> Parser<'a> {
             required_group_size = Some([self.lexer.number()?, self.lexer.number()?, self.lexer.number()?]);
         }
         let non_uniform_groups = self.lexer.accept("non_uniform");
-        Ok(Kernel { signature: Signature { name, params, required_group_size, non_uniform_groups }, function })
+        let signature = Signature { name, params, required_group_size, non_uniform_groups, hints: Vec::new() };
+        Ok(Kernel { signature, function })
     }
 
     fn param(&mut self) -> Parsed<Param> {

@@ -93,8 +93,9 @@ impl Unit<'_> {
             args.extend(locals.iter().map(|local| add(&mut builder, local.name, ParamKind::Local(BYTES))));
             builder.call(self.function(function, span), &args, &[]);
         }
-        let (name, non_uniform_groups) = (format!("child {}", self.children.len()), !self.cx.options.uniform_groups);
-        let signature = Signature { name, params, required_group_size: None, non_uniform_groups };
+        let options = self.cx.options_of(function.map_or(0, |function| self.program[function].unit));
+        let (name, non_uniform_groups) = (format!("child {}", self.children.len()), !options.uniform_groups);
+        let signature = Signature { name, params, non_uniform_groups, ..Signature::default() };
         let child = Kernel { signature, function: self.module.add_function(builder.finish()) };
         self.module.children.push(child);
         self.children.push(function);
@@ -104,6 +105,7 @@ impl Unit<'_> {
 
 impl Writer<'_, '_> {
     pub(super) fn enqueue(&mut self, args: &[ExprId], span: Span) -> Value {
+        let is_debug = self.options().debug;
         let [queue, count, list, returned] = [0, 1, 2, 3].map(|index| self.value(args[index]));
         let none = self.builder.int(Type::I64, 0);
         let (mut operands, mut captures): (Values, _) = (smallvec![none; operand::ARGUMENTS], Vec::new());
@@ -148,7 +150,7 @@ impl Writer<'_, '_> {
             b.end(&[]);
         }
         // The specification gives the reason for a failure only under `-g`.
-        let failure = if self.unit.cx.options.debug { outcome } else { b.int(Type::I32, status::FAILURE) };
+        let failure = if is_debug { outcome } else { b.int(Type::I32, status::FAILURE) };
         b.select(has_succeeded, outcome, failure)
     }
 

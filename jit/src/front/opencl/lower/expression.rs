@@ -127,7 +127,7 @@ impl Writer<'_, '_> {
         }
         self.locate(span);
         let (op, lane_type) = (operation.op(), self.program.types.lane_type(ty));
-        let is_quick = self.unit.cx.options.unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
+        let is_quick = self.options().unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
         let op = if is_quick { Op::Quick(Quick::Divide) } else { op };
         let lane = |lane: usize| {
             let args: Values = operands.iter().map(|operand| operand[lane]).collect();

@@ -19,6 +19,7 @@ use self::place::{Place, Storage};
 use self::statement::Target;
 use super::ast::{Data, FunctionId, LabelId, Program, VariableId};
 use super::context::Context;
+use super::options::Options;
 use super::source::Span;
 use super::types::{Parameter, Ty};
 use crate::builtins::Library;
@@ -90,6 +91,12 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
     unit.module
 }
 
+impl Writer<'_, '_> {
+    fn options(&self) -> &Options {
+        self.unit.cx.options_of(self.program[self.function].unit)
+    }
+}
+
 impl Unit<'_> {
     fn pos(&mut self, span: Span) -> Pos {
         let place = self.cx.sources.place(span.start);
@@ -102,11 +109,13 @@ impl Unit<'_> {
 
     fn kernel(&mut self, id: FunctionId) {
         let source = &self.program[id];
+        let options = self.cx.options_of(source.unit);
         let signature = ir::Signature {
             name: self.cx.name(source.name).into_owned(),
             params: self.program.types[source.signature].params.iter().map(|param| self.kernel_param(param)).collect(),
             required_group_size: source.group_size,
-            non_uniform_groups: self.cx.options.is_version_2() && !self.cx.options.uniform_groups,
+            non_uniform_groups: options.is_version_2() && !options.uniform_groups,
+            hints: source.hints.clone(),
         };
         let function = self.write(id, Some(&signature));
         let function = self.module.add_function(function);
@@ -129,7 +138,11 @@ impl Unit<'_> {
                 }
             }
         };
-        ir::Param { name: self.cx.name(param.name).into_owned(), type_name: types.name(self.cx, param.ty.ty), kind }
+        ir::Param {
+            name: self.cx.name(param.name).into_owned(),
+            type_name: types.name_as_declared(self.cx, param),
+            kind,
+        }
     }
 
     /// The types of a function's results.

@@ -44,6 +44,9 @@ const IGNORED: &[&str] = &[
     "work_group_size_hint",
 ];
 
+/// Those among them that a host can ask about.
+const HINTS: [&str; 2] = ["work_group_size_hint", "vec_type_hint"];
+
 /// Those that would change a result, and so cannot be passed over.
 const REFUSED: &[&str] = &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
 
@@ -55,6 +58,8 @@ pub struct Attributes {
     pub inlining: Option<Inlining>,
     pub group_size: Option<[u32; 3]>,
     pub vector_lanes: Option<u8>,
+    /// The tokens of each of [`HINTS`].
+    pub hints: [Option<[u32; 2]>; 2],
 }
 
 fn bare(name: &str) -> &str {
@@ -110,7 +115,11 @@ impl Parser<'_> {
                 if !IGNORED.contains(&name) && name != "endian" {
                     self.cx.warn(token.span(), format!("unknown attribute `{name}` is ignored"));
                 }
+                let start = self.at as u32 - 1;
                 self.skip_arguments();
+                if let Some(index) = HINTS.iter().position(|&hint| hint == name) {
+                    into.hints[index] = Some([start, self.at as u32]);
+                }
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use super::Parser;
 use super::declarator::Declarator;
 use super::scope::{Meaning, Namespace};
 use super::specifier::Specifiers;
-use crate::front::opencl::ast::{Data, ExprId, ExprKind, Initializer, StmtId, StmtKind, Variable, VariableId};
+use crate::front::opencl::ast::{Data, ExprId, ExprKind, Initializer, Linkage, StmtId, StmtKind, Variable, VariableId};
 use crate::front::opencl::constant::{Failure, MAX_DATA_BYTES};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::{Span, readable};
@@ -125,6 +125,9 @@ impl Parser<'_> {
             }
             _ => {
                 let id = self.new_variable(name.symbol, name.span(), ty);
+                if is_extern || self.bodies.is_empty() && specifiers.storage.is_none() {
+                    self.program[id].linkage = Linkage::External;
+                }
                 self.declare(name, Meaning::Variable(id))?;
                 id
             }
@@ -166,7 +169,8 @@ impl Parser<'_> {
 
     pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
         let owner = self.bodies.last().filter(|_| ty.space == Some(Space::Private)).map(|body| body.function);
-        Variable { name, span, ty, owner, is_mutable: false, initializer: None, data: None, constant: None }
+        let linkage = Linkage::Internal;
+        Variable { name, span, ty, linkage, owner, is_mutable: false, initializer: None, data: None, constant: None }
             .add_to(&mut self.program)
     }
 

@@ -147,19 +147,23 @@ impl Parser<'_> {
         if self.is(Kind::Ellipsis) {
             return self.fail(self.peek().span(), "OpenCL C has no variadic functions");
         }
-        let specifiers = self.specifiers()?;
+        let (start, specifiers) = (self.at, self.specifiers()?);
         let Declarator { name, mut ty, .. } = self.declarator(&specifiers)?;
         let span = if name.symbol == Symbol::NONE { specifiers.span } else { name.span() };
         if let Some((element, _)) = self.program.types.array(ty.ty) {
             ty = self.pointer_to(ty.part(element)).into();
         }
+        let is_restrict =
+            self.tokens[start..self.at].iter().any(|token| token.kind == Kind::Keyword(Keyword::Restrict));
+        let base = self.program.types.pointee(ty.ty).map_or(ty.ty, |pointee| pointee.ty);
+        let spelling = specifiers.spelling.filter(|_| base == specifiers.ty.ty);
         match ty.ty {
             Ty::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
             Ty::Block(_) => self.fail(span, "a block cannot be a parameter"),
             _ if ty.space.is_some_and(|space| space != Space::Private) => {
                 self.fail(span, "a parameter is private; only what a pointer leads to can have another address space")
             }
-            _ => Ok(Parameter { name: name.symbol, span, ty: ty.within(Space::Private) }),
+            _ => Ok(Parameter { name: name.symbol, span, ty: ty.within(Space::Private), spelling, is_restrict }),
         }
     }
 

@@ -8,11 +8,11 @@ use super::declarator::Declarator;
 use super::scope::{Meaning, Namespace};
 use super::specifier::Specifiers;
 use super::statement::Breakable;
-use crate::front::opencl::ast::{Function, FunctionId, LabelId, StmtId, StmtKind};
+use crate::front::opencl::ast::{Function, FunctionId, LabelId, Linkage, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
+use crate::front::opencl::source::{Span, readable};
 use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::{SignatureId, Ty};
 use crate::ir::{Inlining, Space};
 
@@ -47,6 +47,9 @@ impl Parser<'_> {
         let function = Function {
             name,
             span,
+            unit: self.cx.earlier_options.len(),
+            linkage: if name == Symbol::NONE { Linkage::Internal } else { Linkage::External },
+            hints: Vec::new(),
             signature,
             params: Vec::new(),
             body: None,
@@ -99,12 +102,27 @@ impl Parser<'_> {
                 id
             }
         };
+        let hints =
+            attributes.hints.into_iter().flatten().map(|[start, end]| self.spell(start..end)).collect::<Vec<_>>();
         let function = &mut self.program[id];
         function.is_kernel |= specifiers.is_kernel;
+        function.linkage = match function.linkage {
+            _ if specifiers.storage == Some(Keyword::Static) && !function.is_kernel => Linkage::Internal,
+            Linkage::External if specifiers.is_inline && !function.is_kernel => Linkage::Inline,
+            earlier => earlier,
+        };
+        if !hints.is_empty() {
+            function.hints = hints;
+        }
         function.is_overloadable |= attributes.is_overloadable;
         function.inlining = attributes.inlining.unwrap_or(function.inlining);
         function.group_size = attributes.group_size.or(function.group_size);
         Ok(id)
+    }
+
+    fn spell(&self, tokens: std::ops::Range<u32>) -> String {
+        let tokens = &self.tokens[tokens.start as usize..tokens.end as usize];
+        tokens.iter().map(|token| readable(token.spelling(&self.cx.symbols))).collect()
     }
 
     pub(super) fn define_function(&mut self, id: FunctionId, name: Token, signature: SignatureId) -> Result<()> {

@@ -57,8 +57,10 @@ struct Parser<'a> {
     program: Program,
 }
 
-/// The program is whole only if the context has no errors.
-pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed) -> Program {
+/// Adds a file to the program, which is whole only if the context has no errors.
+pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed, mut program: Program) -> Program {
+    let first_function = program.functions.len() as u32;
+    program.exprs.reserve(tokens.len().min(4096));
     let mut parser = Parser {
         scopes: Scopes::new(cx.symbols.len()),
         cx,
@@ -71,11 +73,11 @@ pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed) -> 
         data_room: MAX_DATA_BYTES,
         repeat_room: initializer::MAX_REPEATS,
         bodies: Vec::new(),
-        program: Program { exprs: Vec::with_capacity(tokens.len().min(4096)), ..Program::default() },
+        program,
         tokens,
     };
     while !parser.is(Kind::End) && parser.recovering(Parser::external_declaration).is_ok() {}
-    (0..parser.program.functions.len() as u32).for_each(|index| parser.check_if_kernel(FunctionId(index)));
+    (first_function..parser.program.functions.len() as u32).for_each(|index| parser.check_if_kernel(FunctionId(index)));
     parser.program
 }
 

@@ -6,6 +6,7 @@ use super::{Nest, Parser};
 use crate::builtins::Scalar;
 use crate::front::opencl::context::{Reported, Result};
 use crate::front::opencl::source::Span;
+use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::{Qualified, Ty};
 use crate::ir::Space;
@@ -16,6 +17,9 @@ pub struct Specifiers {
     /// `typedef`, `static` or `extern`.
     pub storage: Option<Keyword>,
     pub is_kernel: bool,
+    pub is_inline: bool,
+    /// The name that the base type was given by, after any `struct`, `union` or `enum`.
+    pub spelling: Option<[Symbol; 2]>,
     /// Whether the address space is only that of what `typeof` looked at, which a variable does not take over.
     pub borrows_space: bool,
     pub attributes: Attributes,
@@ -67,9 +71,9 @@ impl Parser<'_> {
 
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
         let span = self.peek().span();
-        let attributes = Attributes::default();
-        let mut found =
-            Specifiers { ty: Ty::Void.into(), storage: None, is_kernel: false, borrows_space: false, attributes, span };
+        let (storage, is_kernel, is_inline, spelling, borrows_space, attributes) = Default::default();
+        let ty = Ty::Void.into();
+        let mut found = Specifiers { ty, storage, is_kernel, is_inline, spelling, borrows_space, attributes, span };
         let mut words = Words::default();
         loop {
             self.qualifiers(&mut found.ty, &mut found.attributes)?;
@@ -80,7 +84,8 @@ impl Parser<'_> {
                         return self.fail_at(token, "{} conflicts with an earlier storage class");
                     }
                 }
-                Kind::Keyword(Keyword::Auto | Keyword::Inline | Keyword::Extension | Keyword::Access) => {}
+                Kind::Keyword(Keyword::Auto | Keyword::Extension | Keyword::Access) => {}
+                Kind::Keyword(Keyword::Inline) => found.is_inline = true,
                 Kind::Keyword(Keyword::Kernel) => found.is_kernel = true,
                 Kind::Keyword(Keyword::Pipe) => return self.fail(token.span(), "pipes are not supported"),
                 Kind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
@@ -91,6 +96,13 @@ impl Parser<'_> {
                 _ if words.base.is_some() => break,
                 _ => {
                     found.borrows_space = token.kind == Kind::Keyword(Keyword::Typeof);
+                    found.spelling = match (token.kind, self.ahead(1)) {
+                        (Kind::Identifier, _) => Some([Symbol::NONE, token.symbol]),
+                        (Kind::Keyword(Keyword::Struct | Keyword::Union | Keyword::Enum), tag) => {
+                            (tag.kind == Kind::Identifier).then_some([token.symbol, tag.symbol])
+                        }
+                        _ => None,
+                    };
                     words.base = self.base_type()?;
                     if words.base.is_none() {
                         break;

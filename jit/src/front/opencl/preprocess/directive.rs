@@ -223,7 +223,11 @@ impl Preprocessor<'_> {
             }
             ["clang", "fp", "contract", "(", state, ")"] => self.record(Pragma::Contract(state != "off")),
             ["OPENCL", "EXTENSION", name, ":", state, ..] => {
-                if state != "disable" && name != "all" && !predefined::has_extension(name, &self.cx.options) {
+                // The functions of sub-groups are there, though not that extension's promise of progress.
+                if state != "disable"
+                    && !matches!(name, "all" | "cl_khr_subgroups")
+                    && !predefined::has_extension(name, &self.cx.options)
+                {
                     self.cx.warn(line[2].span(), format!("the extension `{name}` is not supported"));
                 }
             }

@@ -37,7 +37,6 @@ pub fn has_extension(name: &str, options: &Options) -> bool {
         | "cl_khr_global_int32_extended_atomics"
         | "cl_khr_local_int32_base_atomics"
         | "cl_khr_local_int32_extended_atomics" => true,
-        "cl_khr_subgroups" => options.is_version_2(),
         "cl_khr_fp64" => options.has_double,
         "cl_khr_int64_base_atomics" | "cl_khr_int64_extended_atomics" => options.has_long_atomics,
         _ => false,

@@ -98,7 +98,7 @@ pub fn generate(seed: u64, features: Features) -> Case {
     params.push(param("number", ParamKind::Value(Element::Numbers(Number::U32, 1))));
     let required_group_size = (rng.u32(..3) == 0).then(|| local.map(|size| size as u32));
     module.kernels.push(Kernel {
-        signature: Signature { name: KERNEL.to_owned(), params, required_group_size, non_uniform_groups: false },
+        signature: Signature { name: KERNEL.to_owned(), params, required_group_size, ..Signature::default() },
         function,
     });
     let sizes = [memory::input_bytes(items), memory::rows_bytes(items), memory::COUNTER_BYTES];

@@ -1,0 +1,48 @@
+//! Finds other platforms without the loader's list, which under `petrary opencl` holds ours alone.
+
+use std::ffi::{c_char, c_void};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use libloading::Library;
+use opencl3::platform::Platform;
+
+type Lookup = unsafe extern "C" fn(*const c_char) -> Option<List>;
+type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
+
+/// The first entry in the table of a platform that a loader must set up before it can be called.
+const ICD2_TAG: u64 = u64::from_be_bytes(*b"OPENCL31");
+
+/// `PETRARY_OPENCL_VENDORS` is what the loader would have been told: a folder of `.icd` files, or one of them.
+pub fn platforms(refused: &mut Vec<String>) -> Vec<Platform> {
+    let place = PathBuf::from(std::env::var_os("PETRARY_OPENCL_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()));
+    let listed = fs::read_dir(&place).map(|entries| entries.flatten().map(|entry| entry.path()).collect());
+    let mut files: Vec<_> = listed.unwrap_or_else(|_| vec![place]);
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "icd"));
+    files.sort();
+    let load = |file: &PathBuf| load(file).map_err(|reason| refused.push(format!("{}: {reason}", file.display()))).ok();
+    files.iter().filter_map(load).flatten().collect()
+}
+
+fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
+    let text = fs::read_to_string(file)?;
+    if text.contains("petrary_opencl") {
+        return Ok(Vec::new());
+    }
+    let (mut ids, mut count) = ([std::ptr::null_mut(); 16], 0);
+    // SAFETY: the file names an installable client driver, which has these functions, and whose objects start with a
+    // pointer to their table. It stays loaded for good.
+    unsafe {
+        let library = Box::leak(Box::new(Library::new(text.trim())?));
+        let lookup = library.get::<Lookup>(b"clGetExtensionFunctionAddress\0")?;
+        let list = lookup(c"clIcdGetPlatformIDsKHR".as_ptr()).ok_or("it is no installable client driver")?;
+        if list(ids.len() as u32, ids.as_mut_ptr(), &raw mut count) != 0 {
+            return Ok(Vec::new());
+        }
+        let ids = ids.into_iter().take(count as usize);
+        if ids.clone().any(|id| id.cast::<*const u64>().read().read() == ICD2_TAG) {
+            return Err("only the loader can set it up; have the loader list it beside Petrary".into());
+        }
+        Ok(ids.map(Platform::new).collect())
+    }
+}

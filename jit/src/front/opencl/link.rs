@@ -1,0 +1,111 @@
+//! Makes each name that one file only declares lead to its definition in another.
+
+use rustc_hash::FxHashMap;
+
+use super::ast::{ExprKind, FunctionId, Linkage, Program, VariableId};
+use super::context::Context;
+use super::source::Span;
+use super::symbol::Symbol;
+use super::types::{RecordId, SignatureId, Ty, Types};
+
+/// A function or a variable that other files can name.
+#[derive(Clone, Copy)]
+struct Entity {
+    index: u32,
+    name: Symbol,
+    span: Span,
+    ty: Ty,
+    linkage: Linkage,
+    is_defined: bool,
+    is_overloadable: bool,
+}
+
+pub fn run(cx: &mut Context, program: &mut Program) {
+    let functions = (0..).zip(&program.functions).map(|(index, function)| Entity {
+        index,
+        name: function.name,
+        span: function.span,
+        ty: Ty::Function(function.signature),
+        linkage: function.linkage,
+        is_defined: function.body.is_some(),
+        is_overloadable: function.is_overloadable,
+    });
+    let variables = (0..).zip(&program.variables).map(|(index, variable)| Entity {
+        index,
+        name: variable.name,
+        span: variable.span,
+        ty: variable.ty.ty,
+        linkage: variable.linkage,
+        is_defined: variable.data.is_some(),
+        is_overloadable: false,
+    });
+    let same_space = |a: u32, b: u32| program[VariableId(a)].ty.space == program[VariableId(b)].ty.space;
+    let functions = definitions(cx, &program.types, functions, |_, _| true);
+    let variables = definitions(cx, &program.types, variables, same_space);
+
+    let follow = |map: &FxHashMap<u32, u32>, index: &mut u32| *index = map.get(index).copied().unwrap_or(*index);
+    for expr in &mut program.exprs {
+        match &mut expr.kind {
+            ExprKind::Call(FunctionId(index), _) => follow(&functions, index),
+            ExprKind::Variable(VariableId(index)) => follow(&variables, index),
+            _ => {}
+        }
+    }
+    let bases = program.variables.iter_mut().flat_map(|variable| &mut variable.data).flat_map(|data| &mut data.bases);
+    bases.for_each(|(_, VariableId(index))| follow(&variables, index));
+}
+
+/// The index of the definition, for each declaration that has one elsewhere.
+fn definitions(
+    cx: &mut Context,
+    types: &Types,
+    all: impl Iterator<Item = Entity>,
+    same_space: impl Fn(u32, u32) -> bool,
+) -> FxHashMap<u32, u32> {
+    let (defined, declared): (Vec<_>, Vec<_>) =
+        all.filter(|entity| entity.linkage != Linkage::Internal).partition(|entity| entity.is_defined);
+    let are_one = |a: &Entity, b: &Entity| !(a.is_overloadable || b.is_overloadable) || agree(types, a.ty, b.ty);
+    let mut by_name = FxHashMap::<Symbol, Vec<Entity>>::default();
+    for entity in defined {
+        let known = by_name.entry(entity.name).or_default();
+        match known.iter_mut().find(|earlier| are_one(earlier, &entity)) {
+            None => known.push(entity),
+            Some(_) if entity.linkage == Linkage::Inline => {}
+            Some(earlier) if earlier.linkage == Linkage::Inline => *earlier = entity,
+            Some(earlier) => {
+                cx.error(entity.span, format!("`{}` is defined in two of the linked files", cx.name(entity.name)));
+                cx.note(earlier.span, "the other definition is here");
+            }
+        }
+    }
+    let resolve = |entity: Entity| {
+        let definition = by_name.get(&entity.name)?.iter().find(|definition| are_one(definition, &entity))?;
+        if !agree(types, entity.ty, definition.ty) || !same_space(entity.index, definition.index) {
+            cx.error(entity.span, format!("`{}` is defined with other types in another file", cx.name(entity.name)));
+            cx.note(definition.span, "it is defined here");
+        }
+        Some((entity.index, definition.index))
+    };
+    declared.into_iter().filter_map(resolve).collect()
+}
+
+/// Each file has records of its own, so those agree by their layout.
+fn agree(types: &Types, a: Ty, b: Ty) -> bool {
+    let parts = |id: SignatureId| std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty));
+    match (a, b) {
+        (Ty::Function(a), Ty::Function(b)) => {
+            parts(a).count() == parts(b).count() && parts(a).zip(parts(b)).all(|(a, b)| agree(types, a, b))
+        }
+        (Ty::Record(a), Ty::Record(b)) => {
+            let layout = |id: RecordId| Some((types[id].size?, types[id].align));
+            layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b)
+        }
+        _ if let Some((a, b)) = types.pointee(a).zip(types.pointee(b)) => {
+            a.space == b.space && agree(types, a.ty, b.ty)
+        }
+        _ if let Some(((a, first), (b, second))) = types.array(a).zip(types.array(b)) => {
+            agree(types, a.ty, b.ty) && first.zip(second).is_none_or(|(first, second)| first == second)
+        }
+        _ => a == b,
+    }
+}

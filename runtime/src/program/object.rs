@@ -1,0 +1,114 @@
+//! Objects: OpenCL C with its options and all that it includes. Joining their bytes links them.
+//!
+//! Users store them, so they hold source and no compiled code. One is [`MAGIC`], the 64-bit length and the BLAKE3 hash of
+//! its contents, and the contents: an [`Object`] in `postcard`'s format.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use petrary_jit::front::opencl::includes::identity;
+use petrary_jit::front::opencl::{self, Includes, Input, Translation};
+use petrary_jit::target::Target;
+use serde::{Deserialize, Serialize};
+
+use super::files::Files;
+use super::{Compilation, Source};
+use crate::error::{Error, Result, render};
+
+const STEM: &[u8] = b"petrary object ";
+const MAGIC: &[u8] = b"petrary object 1\n";
+
+#[derive(Serialize, Deserialize)]
+struct Object {
+    name: String,
+    text: Vec<u8>,
+    options: String,
+    includes: Included,
+}
+
+/// By the path that found each.
+#[derive(Default, Serialize, Deserialize)]
+struct Included(BTreeMap<String, Vec<u8>>);
+
+impl Includes for Included {
+    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
+        self.0.get(&*path.to_string_lossy()).cloned()
+    }
+}
+
+/// Looks among headers in memory and then on disk, and keeps what it finds.
+struct Gatherer<'a> {
+    headers: &'a [(&'a str, &'a [u8])],
+    files: Files,
+    found: Included,
+}
+
+impl Includes for Gatherer<'_> {
+    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
+        let header = self.headers.iter().find(|(name, _)| identity(name.as_ref()) == identity(path));
+        let contents = header.map(|(_, text)| text.to_vec()).or_else(|| self.files.reader().read(path))?;
+        self.found.0.insert(path.to_string_lossy().into(), contents.clone());
+        Some(contents)
+    }
+}
+
+pub fn is_object(text: &[u8]) -> bool {
+    text.starts_with(STEM)
+}
+
+fn encode(source: &Source, includes: Included) -> Vec<u8> {
+    let (name, options) = (source.name.clone(), source.options.clone());
+    let contents = postcard::to_stdvec(&Object { name, text: source.text.to_vec(), options, includes });
+    let contents = contents.expect("it is strings and bytes");
+    [MAGIC, &(contents.len() as u64).to_le_bytes(), blake3::hash(&contents).as_bytes(), &contents].concat()
+}
+
+fn decode(source: &Source) -> Result<Vec<Object>> {
+    let next = |bytes: &mut &[u8]| {
+        let (length, rest) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
+        let (hash, rest) = rest.split_first_chunk::<32>()?;
+        let (contents, rest) = rest.split_at_checked(u64::from_le_bytes(*length) as usize)?;
+        *bytes = rest;
+        postcard::from_bytes(contents).ok().filter(|_| blake3::hash(contents) == *hash)
+    };
+    let (mut rest, mut objects) = (&*source.text, Vec::new());
+    while !rest.is_empty() {
+        let damaged = || Error::invalid(format!("{} is a damaged object, or one of a later release", source.name));
+        objects.push(next(&mut rest).ok_or_else(damaged)?);
+    }
+    Ok(objects)
+}
+
+fn inputs(objects: &mut [Object]) -> Vec<Input<'_>> {
+    let all = objects.iter_mut();
+    all.map(|Object { name, text, options, includes }| Input { name, source: text, options, includes }).collect()
+}
+
+pub fn translate(source: &Source, target: &Target) -> Result<Translation> {
+    opencl::translate_linked(&mut inputs(&mut decode(source)?), target).map_err(|all| Error::build(&all))
+}
+
+/// For a source that was built from these files.
+pub fn of_built<'a>(source: &Source, files: impl Iterator<Item = (&'a Path, &'a [u8])>) -> Vec<u8> {
+    if is_object(&source.text) {
+        return source.text.to_vec();
+    }
+    encode(source, Included(files.map(|(path, text)| (path.to_string_lossy().into(), text.into())).collect()))
+}
+
+pub fn of_source(source: &Source, target: &Target, headers: &[(&str, &[u8])]) -> Result<Compilation> {
+    let (warnings, code) = if is_object(&source.text) {
+        (opencl::check(&mut inputs(&mut decode(source)?), target), source.text.to_vec())
+    } else {
+        let mut source = source.clone();
+        if !headers.is_empty() {
+            // So that `<name>` finds them too, and before any folder.
+            source.options.insert_str(0, "-I '' ");
+        }
+        let mut includes = Gatherer { headers, files: source.files.clone(), found: Included::default() };
+        let Source { name, text, options, .. } = &source;
+        let warnings = opencl::check(&mut [Input { name, source: text, options, includes: &mut includes }], target);
+        (warnings, encode(&source, includes.found))
+    };
+    Ok(Compilation { code, warnings: render(&warnings.map_err(|all| Error::build(&all))?) })
+}
