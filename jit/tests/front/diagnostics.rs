@@ -68,7 +68,6 @@ const WITH_BLOCKS: &[(&str, &str)] = &[
     ("__block int x;", "`__block`"),
     ("global int *p = out; local int **q = &p;", "address space"),
     ("constant int c = 1; const int *p = &c;", "address space"),
-    ("get_default_queue();", "enqueueing from the device"),
 ];
 
 const OUTSIDE: &[(&str, &str)] = &[

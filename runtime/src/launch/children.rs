@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use petrary_drivers::Command;
-use petrary_jit::family::{HEADER_WORDS, Header, MAX_NOTES, NOTES_START, Order, PROFILE, RECORDS_START, UNIT};
+use petrary_jit::family::{HEADER_WORDS, Header, MAX_NOTES, NOTES_START, Order, PROFILE, RECORDS_START, Slot, UNIT};
 use petrary_jit::layout::Memory;
 use rustc_hash::FxHashMap;
 
@@ -41,9 +41,10 @@ pub struct Family {
     profiles: Profiles,
 }
 
+/// Or several of one block, if they have nothing to do with events.
 #[derive(Clone, Copy)]
 struct Child {
-    /// Its record within [`Family::records`].
+    /// Its records within [`Family::records`].
     start: u32,
     units: u32,
     scope: u64,
@@ -143,10 +144,15 @@ impl Family {
         let children = &self.kernel.layout().children;
         while let Some(&head) = self.records.get(at) {
             let form = &children.get(usize::from(head as u16)).ok_or_else(|| self.damaged())?.record;
-            let units = form.units + (head as u32 >> 16);
+            let mut units = form.units + (head as u32 >> 16);
+            if units == form.units && [form.event, form.scope] == [Slot::Known(0); 2] {
+                let records = self.records[at..].chunks_exact(units as usize);
+                units *= records.take_while(|record| record[0] as u32 == head as u32).count().max(1) as u32;
+            }
             let record = self.records.get(at..at + units as usize).ok_or_else(|| self.damaged())?;
             let make = |scope| Child { start: at as u32, units, scope };
-            self.order.add(form.event.read(record), form.scope.read(record), &record[form.units as usize..], make);
+            let waits = &record[form.units as usize..][..(head as u32 >> 16) as usize];
+            self.order.add(form.event.read(record), form.scope.read(record), waits, make);
             at += units as usize;
         }
 
@@ -183,9 +189,10 @@ impl Family {
         let start = RECORDS_START / UNIT + self.room;
         let mut merger = Merger::new(&self.engine, &self.kernel, start);
         let (ready, mut taken) = (self.order.ready(), 0);
-        while let Some(&Child { start, units, scope }) = ready.get(taken).filter(|_| merger.has_room()) {
-            merger.add(&self.records[start as usize..][..units as usize])?;
-            (self.backlog, taken) = (self.backlog - units, taken + 1);
+        while let Some(Child { start, units, scope }) = ready.get_mut(taken).filter(|_| merger.has_room()) {
+            let (added, scope) = (merger.add(&self.records[*start as usize..][..*units as usize])? as u32, *scope);
+            (*start, *units, self.backlog) = (*start + added, *units - added, self.backlog - added);
+            taken += usize::from(*units == 0);
             if scope != 0 {
                 self.running.push(scope);
                 self.profiles.spans.entry(scope).or_insert((self.profiles.rounds.len() - 1, None));
@@ -193,8 +200,12 @@ impl Family {
         }
         ready.drain(..taken);
         let mut encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
-        let inputs = merger.finish(&mut encoder, job)?;
-        if inputs.is_empty() { Ok(()) } else { self.write(u64::from(start) * u64::from(UNIT), &inputs) }
+        let mut offset = u64::from(start) * u64::from(UNIT);
+        for part in merger.finish(&mut encoder, job)?.iter().filter(|part| !part.is_empty()) {
+            self.write(offset, part)?;
+            offset += size_of_val(&part[..]) as u64;
+        }
+        Ok(())
     }
 
     /// Has the device write the times that are wanted and known.

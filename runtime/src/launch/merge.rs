@@ -83,8 +83,9 @@ impl<'a> Merger<'a> {
         self.records.len() + self.table_units + CHILD_UNITS <= ROUND_UNITS as usize
     }
 
+    /// Takes the first of some records of one block, and perhaps more. Returns the units that those had.
     #[inline]
-    pub fn add(&mut self, record: &[u64]) -> Result<()> {
+    pub fn add(&mut self, record: &[u64]) -> Result<usize> {
         let child = usize::from(record[0] as u16);
         let form = &self.kernel.layout().children[child].record;
         if !self.last.as_ref().is_some_and(|(request, cut)| request.child == child && cut.is_fixed) {
@@ -100,10 +101,20 @@ impl<'a> Merger<'a> {
                 self.last = Some((request, cut));
             }
         }
-        let Some((_, Cut { entries, large, .. })) = &self.last else { return Ok(()) };
-        let unit = self.start + self.records.len() as u32;
-        record[..form.units as usize].iter().for_each(|&word| self.records.push(word));
-        entries.iter().for_each(|&(batch, entry)| self.batches[batch].table.push(entry + u64::from(unit)));
+        let (_, Cut { entries, large, is_fixed }) = self.last.as_ref().expect("it was set above");
+        let (unit, units) = (self.start + self.records.len() as u32, form.units as usize);
+        let waits = (record[0] as u32 >> 16) as usize;
+        let mut count = 1;
+        if *is_fixed && large.is_empty() && waits == 0 {
+            let room =
+                (ROUND_UNITS as usize - CHILD_UNITS - self.records.len() - self.table_units) / (units + entries.len());
+            count = room.clamp(1, record.len() / units);
+        }
+        self.records.extend_from_slice(&record[..count * units]);
+        for &(batch, entry) in entries {
+            let first = entry + u64::from(unit);
+            self.batches[batch].table.extend((0..count).map(|index| first + (index * units) as u64));
+        }
         for (likeness, spans) in large {
             self.batches.push(Batch {
                 likeness: likeness.clone(),
@@ -111,8 +122,8 @@ impl<'a> Merger<'a> {
                 spans: Some(*spans),
             });
         }
-        self.table_units += entries.len() + large.len();
-        Ok(())
+        self.table_units += count * entries.len() + large.len();
+        Ok(count * units + waits)
     }
 
     fn cut(&mut self, form: &Record, request: &Request) -> Result<Cut> {
@@ -172,9 +183,9 @@ impl<'a> Merger<'a> {
         Ok(Grouping { info: &self.engine.info, signature, layout, max_items }.grid(range)?.group)
     }
 
-    /// Adds the dispatches to a job, and returns what the queue's memory must hold for them.
-    pub fn finish(self, encoder: &mut Encoder<'_>, job: &mut Job) -> Result<Vec<u64>> {
-        let (mut inputs, first_command) = (self.records, job.commands.len());
+    /// Adds the dispatches to a job, and returns what the queue's memory must hold for them: the records, and the tables.
+    pub fn finish(self, encoder: &mut Encoder<'_>, job: &mut Job) -> Result<[Vec<u64>; 2]> {
+        let (mut end, first_command) = (u64::from(self.start) + self.records.len() as u64, job.commands.len());
         for Batch { likeness: Likeness { child, enqueued_group, group, local }, table, spans } in &self.batches {
             let grid = &Grid { dimensions: 3, offset: [0; 3], size: [0; 3], group: *enqueued_group };
             let most = u64::from(self.engine.info.limits.groups[0]).min(i32::MAX as u64 / u64::from(group[0]));
@@ -182,15 +193,18 @@ impl<'a> Merger<'a> {
                 let counts = [entries.len() as u32, 1, 1];
                 let merged =
                     [0, 1, 2].map(|d| Span { first_group: 0, groups: counts[d], group_size: group[d], items: 0 });
-                let table = (u64::from(self.start) + inputs.len() as u64) * u64::from(UNIT);
+                let table = end * u64::from(UNIT);
                 let (spans, mask) = spans.as_ref().map_or((&merged, u64::MAX), |spans| (spans, 0));
                 let mut dispatch = encoder
                     .dispatch(&Target { child: Some(*child), grid, spans, local, table, mask }, &mut job.records)?;
                 dispatch.is_independent = job.commands.len() > first_command;
                 job.commands.push(Command::Dispatch(dispatch));
-                inputs.extend_from_slice(entries);
+                end += entries.len() as u64;
             }
         }
-        Ok(inputs)
+        let mut tables = self.batches.into_iter().map(|batch| batch.table);
+        let mut all = tables.next().unwrap_or_default();
+        tables.for_each(|table| all.extend(table));
+        Ok([self.records, all])
     }
 }

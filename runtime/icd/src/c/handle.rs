@@ -1,0 +1,132 @@
+//! Handles, and the references that the program counts.
+//!
+//! A handle's memory is never freed, and is used again only after many others. So a stale one gets an error, where the
+//! loader would otherwise jump through freed memory.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::{Arc, Weak};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::{cl_int, cl_uint};
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::table::TABLE;
+
+const RESTING_SLOTS: usize = 1024;
+
+static FREE: Mutex<VecDeque<&'static Slot>> = Mutex::new(VecDeque::new());
+
+#[repr(C)]
+struct Slot {
+    /// The loader calls through this.
+    table: &'static cl_icd_dispatch,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    object: Option<Weak<dyn Any + Send + Sync>>,
+    /// The program's references, which together hold one of ours.
+    count: cl_uint,
+    held: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// An object's own end of its handle.
+pub struct Handle(&'static Slot);
+
+/// The program's end.
+#[repr(transparent)]
+pub struct Id<T>(*const Slot, PhantomData<T>);
+
+pub trait Object: Any + Send + Sync + Sized {
+    /// The error for a handle that is not one of these.
+    const INVALID: cl_int;
+
+    fn handle(&self) -> &Handle;
+
+    fn id(&self) -> Id<Self> {
+        Id(self.handle().0, PhantomData)
+    }
+
+    fn references(&self) -> cl_uint {
+        self.handle().0.state.lock().count
+    }
+
+    /// Its handle, with one more reference for the program.
+    fn retained(self: Arc<Self>) -> Id<Self> {
+        let (id, mut state) = (self.id(), self.handle().0.state.lock());
+        state.count += 1;
+        state.held = Some(self);
+        id
+    }
+}
+
+pub fn create<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
+    let mut free = FREE.lock();
+    let rested = if free.len() > RESTING_SLOTS { free.pop_front() } else { None };
+    drop(free);
+    let slot = rested.unwrap_or_else(|| Box::leak(Box::new(Slot { table: &TABLE, state: Mutex::default() })));
+    let object = Arc::new(make(Handle(slot)));
+    slot.state.lock().object = Some(Arc::downgrade(&object) as _);
+    object
+}
+
+pub fn retain<T: Object>(id: Id<T>) -> Result {
+    id.get()?.retained();
+    Ok(())
+}
+
+pub fn release<T: Object>(id: Id<T>) -> Result {
+    let object = id.get()?;
+    let mut state = object.handle().0.state.lock();
+    state.count = state.count.checked_sub(1).ok_or(T::INVALID)?;
+    if state.count == 0 {
+        state.held = None;
+    }
+    Ok(())
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.state.lock().object = None;
+        FREE.lock().push_back(self.0);
+    }
+}
+
+impl<T> Id<T> {
+    pub const NULL: Self = Self(std::ptr::null(), PhantomData);
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn address(self) -> usize {
+        self.0.expose_provenance()
+    }
+}
+
+impl<T: Object> Id<T> {
+    pub fn get(self) -> Result<Arc<T>> {
+        // SAFETY: the objects of every platform start with a pointer to their table, and ours are slots.
+        let slot = unsafe {
+            let table = self.0.cast::<*const cl_icd_dispatch>().as_ref();
+            table.filter(|&&table| std::ptr::eq(table, &*TABLE)).map(|_| &*self.0)
+        };
+        let object = slot.and_then(|slot| slot.state.lock().object.as_ref()?.upgrade());
+        object.and_then(|object| object.downcast().ok()).ok_or(T::INVALID)
+    }
+}
+
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Id<T> {}
+
+// SAFETY: a slot lives for ever, and locks its state.
+unsafe impl<T> Send for Id<T> {}

@@ -1,0 +1,123 @@
+//! What all commands share: their place in the queue, the events that they wait for, and their own.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use opencl_sys::*;
+
+use crate::c::{Id, In, Object, Out};
+use crate::event::Event;
+use crate::memory::Memory;
+use crate::queue::Queue;
+use crate::{Result, require};
+
+pub struct Command {
+    pub queue: Arc<Queue>,
+    waits: Vec<petrary::Event>,
+    event: Out<Id<Event>>,
+}
+
+/// What one command became. The last step is done only when all are.
+pub struct Steps {
+    pub first: petrary::Event,
+    pub last: petrary::Event,
+}
+
+impl From<petrary::Event> for Steps {
+    fn from(only: petrary::Event) -> Self {
+        Self { first: only.clone(), last: only }
+    }
+}
+
+impl Command {
+    pub fn new(queue: Id<Queue>, count: cl_uint, waits: In<Id<Event>>, event: Out<Id<Event>>) -> Result<Self> {
+        let queue = Queue::on_host(queue)?;
+        let own = |id: &Id<Event>| {
+            let event = id.get().or(Err(CL_INVALID_EVENT_WAIT_LIST))?;
+            queue.context.is(&event.context).map(|()| event.steps.last.clone())
+        };
+        let waits = waits.list(count).ok_or(CL_INVALID_EVENT_WAIT_LIST)?.iter().map(own).collect::<Result<_>>()?;
+        Ok(Self { queue, waits, event })
+    }
+
+    pub fn memory(&self, id: Id<Memory>) -> Result<Arc<Memory>> {
+        id.get().and_then(|memory| self.queue.context.is(&memory.context).map(|()| memory))
+    }
+
+    /// The bytes of a buffer, which may have to be allocated.
+    pub fn bytes(&self, memory: &Memory, range: std::ops::Range<usize>) -> Result<petrary::Buffer<u8>> {
+        memory.bytes(&self.queue.device.own, range).map_err(|error| self.queue.context.report(error))
+    }
+
+    /// `start` is given a queue whose commands wait for all that they must.
+    pub fn run<S: Into<Steps>>(
+        &self,
+        kind: cl_command_type,
+        start: impl FnOnce(petrary::Queue) -> petrary::Result<S>,
+    ) -> Result<petrary::Event> {
+        let (queue, context) = (&self.queue, &self.queue.context);
+        let queued = (queue.has(CL_QUEUE_PROFILING_ENABLE) && !self.event.is_null()).then(Instant::now);
+        let follows_all = matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && self.waits.is_empty();
+
+        let mut order = queue.order.lock();
+        if context.has_failures.load(Relaxed) {
+            order.gate.take_if(|gate| gate.is_done());
+        }
+        if follows_all {
+            order.open.retain(|event| !event.is_done());
+        }
+        let open = order.open.iter().take_while(|_| follows_all);
+        let own = queue.own.after(self.waits.iter().chain(&order.gate).chain(open));
+        let steps: Steps =
+            start(if queued.is_some() { own.timed() } else { own }).map_err(|error| context.report(error))?.into();
+        let last = steps.last.clone();
+        if follows_all {
+            order.open.clear();
+        }
+        if kind == CL_COMMAND_BARRIER || !queue.has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+            order.gate = Some(last.clone());
+        } else {
+            order.add_open(last.clone());
+        }
+        drop(order);
+
+        if !self.event.is_null() {
+            self.event.set(Event::of_command(queue, kind, queued, steps).retained());
+        }
+        Ok(last)
+    }
+
+    pub fn wait_if(&self, is_blocking: cl_bool, event: &petrary::Event) -> Result {
+        if is_blocking == CL_FALSE { Ok(()) } else { event.wait().map_err(|error| self.queue.context.report(error)) }
+    }
+
+    pub fn mark(&self, kind: cl_command_type) -> Result {
+        self.run(kind, |queue| queue.marker()).map(drop)
+    }
+}
+
+pub fn marker(command: Command) -> Result {
+    command.mark(CL_COMMAND_MARKER)
+}
+
+pub fn barrier(command: Command) -> Result {
+    command.mark(CL_COMMAND_BARRIER)
+}
+
+pub fn old_marker(queue: Id<Queue>, event: Out<Id<Event>>) -> Result {
+    let queue = Queue::on_host(queue)?;
+    require(!event.is_null(), CL_INVALID_VALUE)?;
+    marker(Command { queue, waits: Vec::new(), event })
+}
+
+pub fn old_barrier(queue: Id<Queue>) -> Result {
+    barrier(Command { queue: Queue::on_host(queue)?, waits: Vec::new(), event: Out::none() })
+}
+
+pub fn old_wait(queue: Id<Queue>, count: cl_uint, waits: In<Id<Event>>) -> Result {
+    Queue::on_host(queue)?;
+    require(count > 0 && !waits.is_null(), CL_INVALID_VALUE)?;
+    let older = |code| if code == CL_INVALID_EVENT_WAIT_LIST { CL_INVALID_EVENT } else { code };
+    barrier(Command::new(queue, count, waits, Out::none()).map_err(older)?)
+}

@@ -1,0 +1,149 @@
+//! Contexts, and how Petrary's errors reach the program.
+
+use std::ffi::{CString, c_char, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use petrary::Error;
+
+use crate::c::{Answer, Handle, Id, In, Object, UserData, create, pairs};
+use crate::device::{self, Device};
+use crate::later::{Destructor, Destructors};
+use crate::platform::PLATFORM;
+use crate::queue::Queue;
+use crate::{Result, later, require};
+
+type Notify = extern "C" fn(*const c_char, *const c_void, usize, UserData);
+
+pub struct Context {
+    handle: Handle,
+    pub devices: Vec<Arc<Device>>,
+    properties: Vec<u64>,
+    notify: Option<(Notify, UserData)>,
+    /// For each device.
+    default_queues: Vec<Mutex<Weak<Queue>>>,
+    /// Whether the program knows of a command or a user event that failed.
+    pub has_failures: AtomicBool,
+    last_message: Mutex<String>,
+    destructors: Destructors<Self>,
+}
+
+impl Object for Context {
+    const INVALID: cl_int = CL_INVALID_CONTEXT;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.destructors.call(self.id());
+    }
+}
+
+pub fn code_of(error: &Error) -> cl_int {
+    match error {
+        Error::Cancelled { .. } => CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+        Error::OutOfMemory { .. } => CL_MEM_OBJECT_ALLOCATION_FAILURE,
+        _ => CL_OUT_OF_RESOURCES,
+    }
+}
+
+impl Context {
+    /// No code says as much as the message, so that goes to the context's callback, or else to standard error.
+    pub fn report(&self, error: Error) -> cl_int {
+        self.has_failures.store(true, Relaxed);
+        let message = error.to_string();
+        let is_new = std::mem::replace(&mut *self.last_message.lock(), message.clone()) != message;
+        match self.notify {
+            _ if !is_new || matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal") => {}
+            Some((notify, data)) => {
+                let text = CString::new(message.replace('\0', " ")).unwrap_or_default();
+                later::call(move || notify(text.as_ptr(), std::ptr::null(), 0, data));
+            }
+            None => eprintln!("petrary: {message}"),
+        }
+        code_of(&error)
+    }
+
+    pub fn default_queue(&self, device: &Arc<Device>) -> &Mutex<Weak<Queue>> {
+        &self.default_queues[self.devices.iter().position(|own| own == device).expect("the device is the context's")]
+    }
+
+    pub fn is(&self, other: &Self) -> Result {
+        require(std::ptr::eq(self, other), CL_INVALID_CONTEXT)
+    }
+}
+
+fn make(
+    properties: In<u64>,
+    devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result<Id<Context>> {
+    let properties = properties.properties();
+    for &[name, value] in pairs(&properties).ok_or(CL_INVALID_PROPERTY)? {
+        match name as cl_context_properties {
+            CL_CONTEXT_PLATFORM => require(value == PLATFORM.id().address() as u64, CL_INVALID_PLATFORM)?,
+            CL_CONTEXT_INTEROP_USER_SYNC => require(value <= 1, CL_INVALID_PROPERTY)?,
+            _ => return Err(CL_INVALID_PROPERTY),
+        }
+    }
+    data.check_for(&notify)?;
+    let devices = devices()?;
+    let context = create(|handle| Context {
+        handle,
+        default_queues: devices.iter().map(|_| Mutex::default()).collect(),
+        devices,
+        properties,
+        notify: notify.map(|notify| (notify, data)),
+        has_failures: AtomicBool::new(false),
+        last_message: Mutex::default(),
+        destructors: Destructors::default(),
+    });
+    Ok(context.retained())
+}
+
+pub fn create_with_devices(
+    properties: In<u64>,
+    count: cl_uint,
+    ids: In<Id<Device>>,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result<Id<Context>> {
+    let devices = || {
+        let mut devices = Vec::new();
+        for id in ids.list(count).filter(|ids| !ids.is_empty()).ok_or(CL_INVALID_VALUE)? {
+            devices.extend(Some(id.get()?).filter(|device| !devices.contains(device)));
+        }
+        Ok(devices)
+    };
+    make(properties, devices, notify, data)
+}
+
+pub fn create_from_type(
+    properties: In<u64>,
+    kind: cl_device_type,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result<Id<Context>> {
+    make(properties, || device::of_type(kind), notify, data)
+}
+
+pub fn on_destruction(context: Id<Context>, callback: Option<Destructor<Context>>, data: UserData) -> Result {
+    context.get()?.destructors.add(callback, data)
+}
+
+pub fn info(context: Id<Context>, name: cl_uint) -> Result<Answer> {
+    let context = context.get()?;
+    Ok(match name {
+        CL_CONTEXT_REFERENCE_COUNT => context.references().into(),
+        CL_CONTEXT_NUM_DEVICES => (context.devices.len() as cl_uint).into(),
+        CL_CONTEXT_DEVICES => Answer::ids(context.devices.iter().map(|device| device.id())),
+        CL_CONTEXT_PROPERTIES => Answer::list(&context.properties),
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}

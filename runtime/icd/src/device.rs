@@ -1,0 +1,305 @@
+//! The devices, and what they say of themselves.
+
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use opencl_sys::*;
+use petrary::{DeviceKind, Limits};
+
+use crate::c::{Answer, Handle, Id, In, Object, Out, create, named_versions, version};
+use crate::platform::{self, PLATFORM, Platform};
+use crate::{Result, event, require};
+
+/// Where a sub-buffer may start.
+pub const BUFFER_ALIGN: usize = 128;
+pub const USUAL_QUEUE_BYTES: u32 = 16 << 20;
+pub const MAX_QUEUE_BYTES: u32 = 64 << 20;
+pub const HOST_QUEUE_FLAGS: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+pub struct Device {
+    handle: Handle,
+    pub own: petrary::Device,
+    opened: OnceLock<petrary::Result<Opened>>,
+}
+
+pub struct Opened {
+    /// All of OpenCL's queues are handles to this one.
+    pub queue: petrary::Queue,
+    /// It passes as a null pointer.
+    pub nothing: petrary::Buffer<u8>,
+}
+
+static ALL: OnceLock<Vec<Arc<Device>>> = OnceLock::new();
+
+impl Object for Device {
+    const INVALID: cl_int = CL_INVALID_DEVICE;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.own == other.own
+    }
+}
+
+impl Device {
+    pub fn open(&self) -> petrary::Result<&Opened> {
+        let open = || {
+            self.own.warning().inspect(|warning| eprintln!("petrary: warning: {}: {warning}", self.own.id()));
+            let opened = Opened { queue: self.own.queue()?.ordered_by_events(), nothing: self.own.zeros(0)? };
+            crate::exit::prepare();
+            Ok(opened)
+        };
+        self.opened.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    fn kind(&self) -> cl_device_type {
+        match self.own.kind() {
+            DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
+            DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu | DeviceKind::SoftwareGpu => CL_DEVICE_TYPE_GPU,
+            _ => CL_DEVICE_TYPE_ACCELERATOR,
+        }
+    }
+
+    /// What the size of a group should be a multiple of.
+    pub fn lanes(&self) -> usize {
+        if self.own.kind() == DeviceKind::Cpu { 16 } else { 32 }
+    }
+}
+
+fn all() -> &'static [Arc<Device>] {
+    thread_local! {
+        static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
+    }
+    // Looking for other platforms may start a second loader, which asks this one for its devices.
+    if IS_LOOKING.replace(true) {
+        return &[];
+    }
+    let all = ALL.get_or_init(|| {
+        let mut found = match std::env::var_os("PETRARY_DEVICE").filter(|id| !id.is_empty()) {
+            Some(_) => Vec::from_iter(petrary::Device::best().inspect_err(|error| eprintln!("petrary: {error}"))),
+            None => petrary::Device::distinct(),
+        };
+        let usual = [DeviceKind::DiscreteGpu, DeviceKind::IntegratedGpu, DeviceKind::Cpu];
+        found.sort_by_key(|device| usual.iter().position(|&kind| kind == device.kind()).unwrap_or(usual.len()));
+        found.into_iter().map(|own| create(|handle| Device { handle, own, opened: OnceLock::new() })).collect()
+    });
+    IS_LOOKING.set(false);
+    all
+}
+
+pub fn opened() -> impl Iterator<Item = &'static Opened> {
+    ALL.get().into_iter().flatten().filter_map(|device| device.opened.get()?.as_ref().ok())
+}
+
+pub fn of_type(wanted: cl_device_type) -> Result<Vec<Arc<Device>>> {
+    let known = (CL_DEVICE_TYPE_CUSTOM << 1) - 1;
+    require(wanted == CL_DEVICE_TYPE_ALL || wanted != 0 && wanted & !known == 0, CL_INVALID_DEVICE_TYPE)?;
+    let kind = |index: usize, device: &Device| device.kind() | if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
+    let matching = all().iter().enumerate().filter(|(index, device)| kind(*index, device) & wanted != 0);
+    Some(Vec::from_iter(matching.map(|(_, device)| device.clone())))
+        .filter(|all| !all.is_empty())
+        .ok_or(CL_DEVICE_NOT_FOUND)
+}
+
+/// The devices of a list, which must be among those given; all of those, for no list.
+pub fn chosen(among: &[Arc<Device>], count: cl_uint, list: In<Id<Device>>) -> Result<Vec<Arc<Device>>> {
+    match list.list(count).ok_or(CL_INVALID_VALUE)? {
+        [] => Ok(among.into()),
+        list => list.iter().map(|&id| one_of(among, id)).collect(),
+    }
+}
+
+pub fn one_of(among: &[Arc<Device>], id: Id<Device>) -> Result<Arc<Device>> {
+    id.get().ok().filter(|device| among.contains(device)).ok_or(CL_INVALID_DEVICE)
+}
+
+pub fn list(
+    platform: Id<Platform>,
+    kind: cl_device_type,
+    room: cl_uint,
+    ids: Out<Id<Device>>,
+    count: Out<cl_uint>,
+) -> Result {
+    if !platform.is_null() {
+        platform.get()?;
+    }
+    platform::give(|| Ok(of_type(kind)?.iter().map(|device| device.id()).collect()), room, ids, count)
+}
+
+pub fn check(device: Id<Device>) -> Result {
+    device.get().map(drop)
+}
+
+pub fn timer(device: Id<Device>, time: Out<u64>) -> Result {
+    check(device)?;
+    require(!time.is_null(), CL_INVALID_VALUE)?;
+    time.set(event::nanoseconds(Instant::now()));
+    Ok(())
+}
+
+/// Events are timed by the host's clock.
+pub fn both_timers(device: Id<Device>, on_device: Out<u64>, on_host: Out<u64>) -> Result {
+    check(device)?;
+    require(!on_device.is_null() && !on_host.is_null(), CL_INVALID_VALUE)?;
+    let now = event::nanoseconds(Instant::now());
+    [on_device, on_host].iter().for_each(|time| time.set(now));
+    Ok(())
+}
+
+fn present(all: &[(&'static str, bool)]) -> Vec<&'static str> {
+    all.iter().filter(|(_, is_there)| *is_there).map(|(name, _)| *name).collect()
+}
+
+fn extensions(limits: &Limits) -> Vec<&'static str> {
+    present(&[
+        (platform::EXTENSION, true),
+        ("cl_khr_byte_addressable_store", true),
+        ("cl_khr_global_int32_base_atomics", true),
+        ("cl_khr_global_int32_extended_atomics", true),
+        ("cl_khr_local_int32_base_atomics", true),
+        ("cl_khr_local_int32_extended_atomics", true),
+        ("cl_khr_int64_base_atomics", limits.atomics64),
+        ("cl_khr_int64_extended_atomics", limits.atomics64),
+        ("cl_khr_fp16", true),
+        ("cl_khr_fp64", limits.f64),
+    ])
+}
+
+fn features(limits: &Limits) -> Vec<&'static str> {
+    present(&[
+        ("__opencl_c_atomic_order_acq_rel", true),
+        ("__opencl_c_atomic_order_seq_cst", limits.sequential_order),
+        ("__opencl_c_atomic_scope_device", true),
+        ("__opencl_c_device_enqueue", true),
+        ("__opencl_c_fp64", limits.f64),
+        ("__opencl_c_generic_address_space", true),
+        ("__opencl_c_int64", true),
+        ("__opencl_c_program_scope_global_variables", true),
+        ("__opencl_c_subgroups", true),
+        ("__opencl_c_work_group_collective_functions", true),
+    ])
+}
+
+pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
+    let device = device.get()?;
+    let (own, limits) = (&device.own, device.own.limits());
+    let when = |holds: bool, flags: u64| if holds { flags } else { 0 };
+    let rounded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+    let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
+        | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
+        | when(limits.sequential_order, CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
+        | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
+        | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+    let languages = [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor)));
+    Ok(match name {
+        CL_DEVICE_TYPE => device.kind().into(),
+        CL_DEVICE_NAME => own.to_string().into(),
+        CL_DEVICE_VENDOR => platform::NAME.into(),
+        CL_DEVICE_VENDOR_ID => own.vendor_id().into(),
+        CL_DEVICE_PLATFORM => PLATFORM.id().into(),
+        CL_DEVICE_PROFILE => "FULL_PROFILE".into(),
+        CL_DEVICE_VERSION => platform::VERSION.into(),
+        CL_DEVICE_NUMERIC_VERSION => version(3, 0).into(),
+        CL_DRIVER_VERSION => env!("CARGO_PKG_VERSION").into(),
+        // The form for a device that has passed none.
+        CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00".into(),
+        CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Petrary".into(),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => named_versions(languages),
+        CL_DEVICE_OPENCL_C_FEATURES => named_versions(features(&limits).into_iter().map(|name| (name, version(3, 0)))),
+        CL_DEVICE_EXTENSIONS => extensions(&limits).join(" ").into(),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => {
+            named_versions(extensions(&limits).into_iter().map(|name| (name, version(1, 0))))
+        }
+
+        CL_DEVICE_MAX_COMPUTE_UNITS => limits.compute_units.into(),
+        // OpenCL leaves its meaning open, and programs multiply and divide by it.
+        CL_DEVICE_MAX_CLOCK_FREQUENCY => 1000u32.into(),
+        CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => 3u32.into(),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => Answer::list(&limits.group_size.map(|size| size as usize)),
+        CL_DEVICE_MAX_WORK_GROUP_SIZE => (limits.group_items as usize).into(),
+        CL_DEVICE_MAX_NUM_SUB_GROUPS => limits.group_items.into(),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => device.lanes().into(),
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => limits.f64.into(),
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
+        | CL_DEVICE_REFERENCE_COUNT => 1u32.into(),
+
+        CL_DEVICE_ADDRESS_BITS => 64u32.into(),
+        CL_DEVICE_GLOBAL_MEM_SIZE => limits.memory_bytes.into(),
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE => limits.buffer_bytes.into(),
+        CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE
+        | CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
+        | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => (limits.buffer_bytes / 2).min(64 << 20).into(),
+        CL_DEVICE_LOCAL_MEM_SIZE => limits.local_bytes.into(),
+        CL_DEVICE_LOCAL_MEM_TYPE => if own.kind() == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL }.into(),
+        CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => CL_NONE.into(),
+        CL_DEVICE_MEM_BASE_ADDR_ALIGN => (8 * BUFFER_ALIGN as u32).into(),
+        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE | CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => (BUFFER_ALIGN as u32).into(),
+        CL_DEVICE_MAX_PARAMETER_SIZE => 1024usize.into(),
+        CL_DEVICE_MAX_CONSTANT_ARGS => 32u32.into(),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => (4usize << 20).into(),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
+
+        CL_DEVICE_SINGLE_FP_CONFIG => {
+            (rounded | when(limits.exact_f32, CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)).into()
+        }
+        CL_DEVICE_DOUBLE_FP_CONFIG => when(limits.f64, rounded | CL_FP_DENORM).into(),
+        CL_DEVICE_HALF_FP_CONFIG => (rounded | CL_FP_DENORM).into(),
+        CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => atomics.into(),
+        CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => (atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM).into(),
+        CL_DEVICE_EXECUTION_CAPABILITIES => CL_EXEC_KERNEL.into(),
+
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => HOST_QUEUE_FLAGS.into(),
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => USUAL_QUEUE_BYTES.into(),
+        CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => MAX_QUEUE_BYTES.into(),
+        CL_DEVICE_MAX_ON_DEVICE_QUEUES => 16u32.into(),
+        CL_DEVICE_MAX_ON_DEVICE_EVENTS => 1024u32.into(),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+            (CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT).into()
+        }
+
+        CL_DEVICE_AVAILABLE
+        | CL_DEVICE_COMPILER_AVAILABLE
+        | CL_DEVICE_LINKER_AVAILABLE
+        | CL_DEVICE_ENDIAN_LITTLE
+        | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC
+        | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
+        | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
+        | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => true.into(),
+        // A buffer is never the host's own memory, so programs do best to treat every device as apart from it.
+        CL_DEVICE_HOST_UNIFIED_MEMORY
+        | CL_DEVICE_ERROR_CORRECTION_SUPPORT
+        | CL_DEVICE_IMAGE_SUPPORT
+        | CL_DEVICE_PIPE_SUPPORT
+        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => false.into(),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS
+        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_SAMPLERS
+        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
+        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
+        | CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT..=CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => 0u32.into(),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH
+        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
+        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
+        | CL_DEVICE_GLOBAL_MEM_CACHE_SIZE
+        | CL_DEVICE_SVM_CAPABILITIES
+        | CL_DEVICE_PARENT_DEVICE
+        | CL_DEVICE_PARTITION_PROPERTIES
+        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),
+        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => "".into(),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => {
+            Answer::list::<u8>(&[])
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}

@@ -1,0 +1,167 @@
+//! The events of commands and of the user.
+
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Instant;
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use petrary::Signal;
+
+use crate::c::{Answer, Handle, Id, In, Object, UserData, create};
+use crate::command::Steps;
+use crate::context::{Context, code_of};
+use crate::queue::Queue;
+use crate::{Result, later, require};
+
+pub struct Event {
+    handle: Handle,
+    pub context: Arc<Context>,
+    kind: cl_command_type,
+    pub steps: Steps,
+    origin: Origin,
+}
+
+enum Origin {
+    /// With the time at which it was enqueued, if it is profiled.
+    Command(Arc<Queue>, Option<Instant>),
+    User {
+        signal: Mutex<Option<Signal>>,
+        status: AtomicI32,
+    },
+}
+
+static USER_EVENTS: Mutex<Vec<Weak<Event>>> = Mutex::new(Vec::new());
+
+impl Object for Event {
+    const INVALID: cl_int = CL_INVALID_EVENT;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Event {
+    pub fn of_command(queue: &Arc<Queue>, kind: cl_command_type, queued: Option<Instant>, steps: Steps) -> Arc<Self> {
+        let (context, origin) = (queue.context.clone(), Origin::Command(queue.clone(), queued));
+        create(|handle| Self { handle, context, kind, steps, origin })
+    }
+
+    fn status(&self) -> cl_int {
+        match &self.origin {
+            Origin::User { status, .. } => status.load(SeqCst),
+            Origin::Command(..) if !self.steps.last.is_done() => CL_SUBMITTED,
+            Origin::Command(..) => {
+                self.steps.last.wait().map_or_else(|error| self.context.report(error), |()| CL_COMPLETE)
+            }
+        }
+    }
+
+    fn take_signal(&self) -> Result<(Signal, &AtomicI32)> {
+        let Origin::User { signal, status } = &self.origin else { return Err(CL_INVALID_EVENT) };
+        Ok((signal.lock().take().ok_or(CL_INVALID_OPERATION)?, status))
+    }
+}
+
+pub fn nanoseconds(time: Instant) -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    // Times from before the first that was asked for must stay apart too.
+    const MIDDLE: u64 = 1 << 50;
+    let [after, before] = [time - *START, *START - time].map(|span| span.as_nanos() as u64);
+    (MIDDLE + after).saturating_sub(before)
+}
+
+pub fn create_for_user(context: Id<Context>) -> Result<Id<Event>> {
+    let (context, signal) = (context.get()?, Signal::new());
+    let steps = signal.event().clone().into();
+    let origin = Origin::User { signal: Mutex::new(Some(signal)), status: AtomicI32::new(CL_SUBMITTED) };
+    let event = create(|handle| Event { handle, context, kind: CL_COMMAND_USER, steps, origin });
+    let mut all = USER_EVENTS.lock();
+    if all.len() == all.capacity() {
+        all.retain(|event| event.strong_count() > 0);
+        let kept = all.len();
+        all.reserve(kept);
+    }
+    all.push(Arc::downgrade(&event));
+    Ok(event.retained())
+}
+
+pub fn set_status(event: Id<Event>, value: cl_int) -> Result {
+    let event = event.get()?;
+    require(event.kind == CL_COMMAND_USER, CL_INVALID_EVENT)?;
+    require(value <= CL_COMPLETE, CL_INVALID_VALUE)?;
+    let (signal, status) = event.take_signal()?;
+    status.store(value, SeqCst);
+    if value == CL_COMPLETE {
+        signal.complete();
+    } else {
+        event.context.has_failures.store(true, SeqCst);
+    }
+    Ok(())
+}
+
+/// Nothing could set them any more.
+pub fn cancel_user_events() {
+    let all = std::mem::take(&mut *USER_EVENTS.lock());
+    all.iter().filter_map(Weak::upgrade).for_each(|event| drop(event.take_signal()));
+}
+
+pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
+    let ids = ids.list(count).filter(|ids| !ids.is_empty()).ok_or(CL_INVALID_VALUE)?;
+    let events = ids.iter().map(|id| id.get()).collect::<Result<Vec<_>>>()?;
+    events.iter().try_for_each(|event| event.context.is(&events[0].context))?;
+    let failures = events.iter().filter_map(|event| event.steps.last.wait().err());
+    let failure = failures.map(|error| events[0].context.report(error)).max();
+    require(failure.is_none(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+}
+
+pub fn set_callback(
+    event: Id<Event>,
+    awaited: cl_int,
+    callback: Option<extern "C" fn(Id<Event>, cl_int, UserData)>,
+    data: UserData,
+) -> Result {
+    let event = event.get()?;
+    let callback =
+        callback.filter(|_| matches!(awaited, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE)).ok_or(CL_INVALID_VALUE)?;
+    let last = event.steps.last.clone();
+    let call = move || {
+        let failure = Some(event.status()).filter(|&status| status < CL_COMPLETE);
+        callback(event.id(), failure.unwrap_or(awaited), data);
+    };
+    if awaited == CL_SUBMITTED {
+        later::call(call)
+    } else {
+        later::when_done(&last, || later::call(call))
+    }
+    Ok(())
+}
+
+pub fn info(event: Id<Event>, name: cl_uint) -> Result<Answer> {
+    let event = event.get()?;
+    Ok(match (name, &event.origin) {
+        (CL_EVENT_COMMAND_QUEUE, Origin::Command(queue, _)) => queue.id().into(),
+        (CL_EVENT_COMMAND_QUEUE, Origin::User { .. }) => Id::<Queue>::NULL.into(),
+        (CL_EVENT_CONTEXT, _) => event.context.id().into(),
+        (CL_EVENT_COMMAND_TYPE, _) => event.kind.into(),
+        (CL_EVENT_COMMAND_EXECUTION_STATUS, _) => event.status().into(),
+        (CL_EVENT_REFERENCE_COUNT, _) => event.references().into(),
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}
+
+pub fn profile(event: Id<Event>, name: cl_uint) -> Result<Answer> {
+    let event = event.get()?;
+    let (Origin::Command(_, Some(queued)), CL_COMPLETE) = (&event.origin, event.status()) else {
+        return Err(CL_PROFILING_INFO_NOT_AVAILABLE);
+    };
+    let times = |step: &petrary::Event| step.times().map_err(|error| code_of(&error));
+    let started = times(&event.steps.first)?.started.max(*queued);
+    let time = match name {
+        CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT => *queued,
+        CL_PROFILING_COMMAND_START => started,
+        CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => times(&event.steps.last)?.ended.max(started),
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    Ok(nanoseconds(time).into())
+}

@@ -1,0 +1,252 @@
+//! Kernels, their arguments, and what they say of themselves.
+
+use std::ffi::c_char;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use petrary::{KernelInfo, Param, ParamKind};
+
+use crate::c::{Answer, Handle, Id, In, Object, Out, create};
+use crate::device::Device;
+use crate::memory::Memory;
+use crate::program::{Executable, Program};
+use crate::queue::Queue;
+use crate::{Result, require};
+
+pub struct Kernel {
+    handle: Handle,
+    pub program: Arc<Program>,
+    forms: Arc<[Form]>,
+    params: Arc<[Param]>,
+    pub arguments: Mutex<Vec<Option<Argument>>>,
+}
+
+/// The kernel on one device.
+pub struct Form {
+    device: Arc<Device>,
+    pub own: petrary::Kernel,
+    pub info: KernelInfo,
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    /// A kernel keeps no buffer alive.
+    Buffer(Weak<Memory>),
+    Null,
+    Local(usize),
+    Value(Vec<u8>),
+    /// A queue on the device: its handle, and its size.
+    Queue(usize, u32),
+}
+
+impl Object for Kernel {
+    const INVALID: cl_int = CL_INVALID_KERNEL;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.kernel_count.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Kernel {
+    fn new(program: &Arc<Program>, forms: Arc<[Form]>, params: Arc<[Param]>) -> Arc<Self> {
+        program.kernel_count.fetch_add(1, SeqCst);
+        let arguments = Mutex::new(vec![None; params.len()]);
+        create(|handle| Self { handle, program: program.clone(), forms, params, arguments })
+    }
+
+    fn named(program: &Arc<Program>, executables: &[(Arc<Device>, Arc<Executable>)], name: &str) -> Result<Arc<Self>> {
+        let form = |(device, executable): &(Arc<Device>, Arc<Executable>)| {
+            let own = executable.kernels.iter().find(|kernel| kernel.name() == name)?.clone();
+            Some(Form { device: device.clone(), info: own.info(), own })
+        };
+        let forms: Arc<[_]> = executables.iter().filter_map(form).collect();
+        let params = forms.first().ok_or(CL_INVALID_KERNEL_NAME)?.own.params();
+        let shape = |params: &[Param]| Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes)));
+        let agree = forms[1..].iter().all(|form| shape(&form.own.params()) == shape(&params));
+        require(agree && forms.len() == executables.len(), CL_INVALID_KERNEL_DEFINITION)?;
+        Ok(Self::new(program, forms, params.into()))
+    }
+
+    pub fn on(&self, device: &Arc<Device>) -> Option<&Form> {
+        self.forms.iter().find(|form| form.device == *device)
+    }
+
+    /// No device need be named if there is only one.
+    fn asked_on(&self, device: Id<Device>) -> Result<&Form> {
+        match &*self.forms {
+            [only] if device.is_null() => Ok(only),
+            _ => self.on(&device.get()?).ok_or(CL_INVALID_DEVICE),
+        }
+    }
+}
+
+pub fn create_one(program: Id<Program>, name: In<c_char>) -> Result<Id<Kernel>> {
+    let program = program.get()?;
+    Kernel::named(&program, &program.executables()?, &name.text().ok_or(CL_INVALID_VALUE)?).map(Kernel::retained)
+}
+
+pub fn create_all(program: Id<Program>, room: cl_uint, ids: Out<Id<Kernel>>, count: Out<cl_uint>) -> Result {
+    let program = program.get()?;
+    let executables = program.executables()?;
+    let names = executables[0].1.kernels.iter().map(petrary::Kernel::name);
+    let all: Vec<_> = names.filter_map(|name| Kernel::named(&program, &executables, name).ok()).collect();
+    require(ids.is_null() || room as usize >= all.len(), CL_INVALID_VALUE)?;
+    count.set(all.len() as cl_uint);
+    if !ids.is_null() {
+        ids.set_all(all.into_iter().map(Kernel::retained));
+    }
+    Ok(())
+}
+
+pub fn duplicate(kernel: Id<Kernel>) -> Result<Id<Kernel>> {
+    let kernel = kernel.get()?;
+    let copy = Kernel::new(&kernel.program, kernel.forms.clone(), kernel.params.clone());
+    copy.arguments.lock().clone_from(&kernel.arguments.lock());
+    Ok(copy.retained())
+}
+
+pub fn set_argument(kernel: Id<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result {
+    let kernel = kernel.get()?;
+    let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
+    let argument = match param.kind {
+        ParamKind::Buffer => {
+            require(size == size_of::<Id<Memory>>() || size == 0 && value.is_null(), CL_INVALID_ARG_SIZE)?;
+            match value.cast::<Id<Memory>>().first().filter(|id| !id.is_null()) {
+                Some(id) => {
+                    let memory = id.get()?;
+                    kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
+                    Argument::Buffer(Arc::downgrade(&memory))
+                }
+                None => Argument::Null,
+            }
+        }
+        ParamKind::Local => {
+            require(value.is_null(), CL_INVALID_ARG_VALUE)?;
+            require(size > 0, CL_INVALID_ARG_SIZE)?;
+            Argument::Local(size)
+        }
+        _ => {
+            require(!value.is_null(), CL_INVALID_ARG_VALUE)?;
+            require(size == param.bytes, CL_INVALID_ARG_SIZE)?;
+            if param.type_name == "queue_t" {
+                let id = value.cast::<Id<Queue>>().first().unwrap_or(Id::NULL);
+                Argument::Queue(
+                    id.address(),
+                    id.get().ok().and_then(|queue| queue.bytes).ok_or(CL_INVALID_DEVICE_QUEUE)?,
+                )
+            } else {
+                Argument::Value(value.slice(size).unwrap_or_default().into())
+            }
+        }
+    };
+    kernel.arguments.lock()[index as usize] = Some(argument);
+    Ok(())
+}
+
+pub fn info(kernel: Id<Kernel>, name: cl_uint) -> Result<Answer> {
+    let kernel = kernel.get()?;
+    let Form { own, info, .. } = &kernel.forms[0];
+    Ok(match name {
+        CL_KERNEL_FUNCTION_NAME => own.name().into(),
+        CL_KERNEL_NUM_ARGS => (kernel.params.len() as cl_uint).into(),
+        CL_KERNEL_REFERENCE_COUNT => kernel.references().into(),
+        CL_KERNEL_CONTEXT => kernel.program.context.id().into(),
+        CL_KERNEL_PROGRAM => kernel.program.id().into(),
+        CL_KERNEL_ATTRIBUTES => {
+            let required = info.required_group_size.map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})"));
+            Vec::from_iter(required.into_iter().chain(info.hints.clone())).join(" ").into()
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}
+
+pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Result<Answer> {
+    const QUALIFIERS: [&str; 6] = ["global", "constant", "local", "const", "volatile", "restrict"];
+    let kernel = kernel.get()?;
+    let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
+    let spaced = param.type_name.replace('*', " * ");
+    let has = |qualifier: &str| param.kind != ParamKind::Value && spaced.split(' ').any(|word| word == qualifier);
+    Ok(match name {
+        CL_KERNEL_ARG_NAME => param.name.as_str().into(),
+        CL_KERNEL_ARG_TYPE_NAME => {
+            let words = spaced.split_whitespace().filter(|word| !QUALIFIERS.contains(word));
+            Vec::from_iter(words).join(" ").replace(" *", "*").into()
+        }
+        CL_KERNEL_ARG_ADDRESS_QUALIFIER => match param.kind {
+            ParamKind::Buffer if has("constant") => CL_KERNEL_ARG_ADDRESS_CONSTANT.into(),
+            ParamKind::Buffer => CL_KERNEL_ARG_ADDRESS_GLOBAL.into(),
+            ParamKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL.into(),
+            _ => CL_KERNEL_ARG_ADDRESS_PRIVATE.into(),
+        },
+        CL_KERNEL_ARG_ACCESS_QUALIFIER => CL_KERNEL_ARG_ACCESS_NONE.into(),
+        CL_KERNEL_ARG_TYPE_QUALIFIER => {
+            let flags = [
+                ("const", CL_KERNEL_ARG_TYPE_CONST),
+                ("constant", CL_KERNEL_ARG_TYPE_CONST),
+                ("volatile", CL_KERNEL_ARG_TYPE_VOLATILE),
+                ("restrict", CL_KERNEL_ARG_TYPE_RESTRICT),
+            ];
+            flags.into_iter().filter(|(word, _)| has(word)).fold(0, |all, (_, flag)| all | flag).into()
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}
+
+pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Result<Answer> {
+    let kernel = kernel.get()?;
+    let Form { device, info, .. } = kernel.asked_on(device)?;
+    Ok(match name {
+        CL_KERNEL_WORK_GROUP_SIZE => (info.group_items as usize).into(),
+        CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+            Answer::list(&info.required_group_size.unwrap_or_default().map(|size| size as usize))
+        }
+        CL_KERNEL_LOCAL_MEM_SIZE => {
+            let size = |argument: &Argument| if let Argument::Local(bytes) = argument { *bytes as u64 } else { 0 };
+            kernel.arguments.lock().iter().flatten().map(size).fold(info.local_bytes, u64::saturating_add).into()
+        }
+        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => device.lanes().into(),
+        // It is the least that a work-item uses.
+        CL_KERNEL_PRIVATE_MEM_SIZE => 0u64.into(),
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}
+
+/// A sub-group is one work-item.
+pub fn sub_group_info(
+    kernel: Id<Kernel>,
+    device: Id<Device>,
+    name: cl_uint,
+    input_bytes: usize,
+    input: In<usize>,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> Result {
+    let kernel = kernel.get()?;
+    let KernelInfo { group_items, required_group_size, .. } = kernel.asked_on(device)?.info;
+    let most = required_group_size.map_or(group_items, |size| size.iter().product()) as usize;
+    let dimensions = |bytes: usize| Some(bytes / 8).filter(|_| matches!(bytes, 8 | 16 | 24)).ok_or(CL_INVALID_VALUE);
+    let input = || input.slice(dimensions(input_bytes)?).ok_or(CL_INVALID_VALUE);
+    let answer: Answer = match name {
+        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => input().map(|_| 1usize)?.into(),
+        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => input()?.iter().fold(1, |all, size| size.saturating_mul(all)).into(),
+        CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+            let (count, required) = (input()?[0], required_group_size.map(|size| size.map(|size| size as usize)));
+            let group = required.unwrap_or([count, 1, 1]);
+            let group = if count <= most && group.iter().product::<usize>() == count { group } else { [0; 3] };
+            Answer::list(&group[..if value.is_null() { 3 } else { dimensions(room)? }])
+        }
+        CL_KERNEL_MAX_NUM_SUB_GROUPS => most.into(),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    answer.deliver(room, value, size)
+}

@@ -1,0 +1,108 @@
+//! Launches.
+
+use opencl_sys::*;
+use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
+
+use crate::c::{Id, In};
+use crate::command::Command;
+use crate::kernel::{Argument, Kernel};
+use crate::{Result, require};
+
+/// An argument, as Petrary takes it.
+enum Ready<'a> {
+    Buffer(Buffer<u8>),
+    Local(Local<u8>),
+    Kept(&'a dyn petrary::Argument),
+}
+
+pub fn once(command: Command, kernel: Id<Kernel>) -> Result {
+    launch(&command, CL_COMMAND_TASK, kernel, None, &[1], Some(&[1]))
+}
+
+pub fn over_range(
+    command: Command,
+    kernel: Id<Kernel>,
+    dimensions: cl_uint,
+    offset: In<usize>,
+    size: In<usize>,
+    group: In<usize>,
+) -> Result {
+    kernel.get()?;
+    require((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
+    let [offset, size, group] = [offset, size, group].map(|sizes| sizes.slice(dimensions as usize));
+    launch(&command, CL_COMMAND_NDRANGE_KERNEL, kernel, offset, size.unwrap_or(&[0; 3][..dimensions as usize]), group)
+}
+
+fn extent(sizes: &[usize]) -> Range {
+    match *sizes {
+        [x, y, z] => [x, y, z].into(),
+        [x, y] => [x, y].into(),
+        _ => sizes[0].into(),
+    }
+}
+
+fn check_group(info: &KernelInfo, limits: &Limits, size: &[usize], given: Option<&[usize]>) -> Result {
+    let whole = |sizes: &[usize]| std::array::from_fn::<_, 3, _>(|d| sizes.get(d).copied().unwrap_or(1));
+    let required = info.required_group_size.map(|size| size.map(|size| size as usize));
+    let Some(group) = given.map(whole).or(required) else { return Ok(()) };
+    require(!group.contains(&0) && required.is_none_or(|required| required == group), CL_INVALID_WORK_GROUP_SIZE)?;
+    require(group.iter().zip(limits.group_size).all(|(&size, most)| size <= most as usize), CL_INVALID_WORK_ITEM_SIZE)?;
+    let divides = whole(size).iter().zip(group).all(|(size, group)| size.is_multiple_of(group));
+    let fits = group.iter().product::<usize>() <= info.group_items as usize;
+    require(fits && (divides || info.non_uniform_groups), CL_INVALID_WORK_GROUP_SIZE)
+}
+
+fn launch(
+    command: &Command,
+    kind: cl_command_type,
+    kernel: Id<Kernel>,
+    offset: Option<&[usize]>,
+    size: &[usize],
+    group: Option<&[usize]>,
+) -> Result {
+    let (kernel, context, device) = (kernel.get()?, &command.queue.context, &command.queue.device);
+    context.is(&kernel.program.context)?;
+    let form = kernel.on(device).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+    let nothing = &device.open().map_err(|error| context.report(error))?.nothing;
+
+    let default_queue = context.default_queue(device).lock().upgrade();
+    let (arguments, mut child_bytes) = (kernel.arguments.lock(), default_queue.and_then(|queue| queue.bytes));
+    let mut ready = Vec::with_capacity(arguments.len());
+    for argument in arguments.iter() {
+        ready.push(match argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)? {
+            Argument::Buffer(memory) => {
+                let memory = memory.upgrade().ok_or(CL_INVALID_KERNEL_ARGS)?;
+                Ready::Buffer(command.bytes(&memory, 0..memory.size)?)
+            }
+            Argument::Null => Ready::Kept(nothing),
+            Argument::Local(bytes) => Ready::Local(Local::new(*bytes)),
+            Argument::Value(bytes) => Ready::Kept(bytes),
+            Argument::Queue(handle, bytes) => {
+                child_bytes = Some(child_bytes.unwrap_or(0).saturating_add(*bytes).min(crate::device::MAX_QUEUE_BYTES));
+                Ready::Kept(handle)
+            }
+        });
+    }
+
+    let ends = offset.into_iter().flatten().zip(size).map(|(offset, size)| offset.checked_add(*size));
+    require(ends.into_iter().all(|end| end.is_some()), CL_INVALID_GLOBAL_OFFSET)?;
+    if size.contains(&0) {
+        return command.mark(kind);
+    }
+    check_group(&form.info, &device.own.limits(), size, group)?;
+    let range = offset.map_or(extent(size), |offset| extent(size).starting_at(extent(offset)));
+    let range = group.map_or(range, |group| range.in_groups_of(extent(group)));
+
+    let untyped = Vec::from_iter(ready.iter().map(|ready| match ready {
+        Ready::Buffer(buffer) => Untyped(buffer),
+        Ready::Local(local) => Untyped(local),
+        Ready::Kept(argument) => Untyped(*argument),
+    }));
+    let passed = Vec::from_iter(untyped.iter().map(|argument| argument as &dyn petrary::Argument));
+    let start = |queue: petrary::Queue| {
+        let sized = child_bytes.map(|bytes| queue.with_room_for_children(bytes as usize));
+        // SAFETY: OpenCL leaves it to the program to keep its kernels in range.
+        unsafe { sized.unwrap_or(queue).launch(range, &form.own, &passed) }
+    };
+    command.run(kind, start).map(drop)
+}

@@ -1,0 +1,81 @@
+//! Mapping copies a range to the host, and unmapping copies it back if it could be written.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::Memory;
+use crate::c::{Host, Id, In, Out};
+use crate::command::Command;
+use crate::event::Event;
+use crate::queue::Queue;
+use crate::{Result, later, require};
+
+pub struct Mapping {
+    host: Host,
+    range: Range<usize>,
+    writes: bool,
+}
+
+impl Memory {
+    fn on_host(&self) -> Result<Host> {
+        let (root, origin) = self.root();
+        if root.lent.is_none() && root.shadow.get().is_none() {
+            let pages = memmap2::MmapOptions::new().len(root.size).map_anon().or(Err(CL_MAP_FAILURE))?;
+            _ = root.shadow.set(pages.into());
+        }
+        Ok(root.lent.unwrap_or_else(|| Host(root.shadow.wait().as_mut_ptr())).at(origin))
+    }
+}
+
+/// Its memory on the host must last, and its destructors wait, until the event is done.
+fn keep_until(memory: Arc<Memory>, event: &petrary::Event) {
+    if !event.is_done() {
+        later::when_done(event, || later::call(|| drop(memory)));
+    }
+}
+
+pub fn map(
+    queue: Id<Queue>,
+    memory: Id<Memory>,
+    is_blocking: cl_bool,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    count: cl_uint,
+    waits: In<Id<Event>>,
+    event: Out<Id<Event>>,
+) -> Result<Host> {
+    let command = Command::new(queue, count, waits, event)?;
+    let memory = command.memory(memory)?;
+    let (range, discards) = (memory.range(offset, size)?, flags == CL_MAP_WRITE_INVALIDATE_REGION);
+    require(size > 0 && (discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0), CL_INVALID_VALUE)?;
+    memory.allow_host(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+    let (host, bytes) = (memory.on_host()?.at(offset), command.bytes(&memory, range.clone())?);
+    let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| match discards {
+        true => queue.marker(),
+        // SAFETY: the memory is kept below, and the program leaves it alone until the command is done.
+        false => unsafe { queue.start_read(&bytes, host.bytes_mut(size)) },
+    })?;
+    command.wait_if(is_blocking, &event)?;
+    memory.mappings.lock().push(Mapping { host, range, writes: flags != CL_MAP_READ });
+    keep_until(memory, &event);
+    Ok(host)
+}
+
+pub fn unmap(command: Command, memory: Id<Memory>, host: Host) -> Result {
+    let memory = command.memory(memory)?;
+    let mut mappings = memory.mappings.lock();
+    let index = mappings.iter().rposition(|mapping| mapping.host == host).ok_or(CL_INVALID_VALUE)?;
+    let Mapping { range, writes, .. } = mappings.remove(index);
+    drop(mappings);
+    let mut bytes = command.bytes(&memory, range.clone())?;
+    let event = command.run(CL_COMMAND_UNMAP_MEM_OBJECT, |queue| match writes {
+        // SAFETY: the memory is kept below, and the program has given it up.
+        true => unsafe { queue.start_write(&mut bytes, host.bytes(range.len())) },
+        false => queue.marker(),
+    })?;
+    keep_until(memory, &event);
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Reads, writes, copies and fills of one range.
+
+use std::ops::Range;
+
+use opencl_sys::*;
+use petrary::{Buffer, Event, Queue};
+
+use super::Memory;
+use crate::c::{Host, Id, In};
+use crate::command::Command;
+use crate::{Result, require};
+
+pub fn read(
+    command: Command,
+    memory: Id<Memory>,
+    is_blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    to: Host,
+) -> Result {
+    let from = for_host(&command, memory, offset, size, to, false)?;
+    // SAFETY: the program leaves so many bytes alone until the command is done.
+    let event = command.run(CL_COMMAND_READ_BUFFER, |queue| unsafe { queue.start_read(&from, to.bytes_mut(size)) })?;
+    command.wait_if(is_blocking, &event)
+}
+
+pub fn write(
+    command: Command,
+    memory: Id<Memory>,
+    is_blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    from: Host,
+) -> Result {
+    let mut to = for_host(&command, memory, offset, size, from, true)?;
+    // SAFETY: the program keeps so many bytes as they are until the command is done.
+    let event =
+        command.run(CL_COMMAND_WRITE_BUFFER, |queue| unsafe { queue.start_write(&mut to, from.bytes(size)) })?;
+    command.wait_if(is_blocking, &event)
+}
+
+fn for_host(
+    command: &Command,
+    id: Id<Memory>,
+    offset: usize,
+    size: usize,
+    host: Host,
+    writes: bool,
+) -> Result<Buffer<u8>> {
+    let memory = command.memory(id)?;
+    let range = memory.range(offset, size)?;
+    require(!host.is_null(), CL_INVALID_VALUE)?;
+    memory.allow_host(!writes, writes)?;
+    command.bytes(&memory, range)
+}
+
+pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+pub fn copy(command: Command, from: Id<Memory>, to: Id<Memory>, source: usize, target: usize, size: usize) -> Result {
+    let (from, to) = (command.memory(from)?, command.memory(to)?);
+    let (source, target) = (from.range(source, size)?, to.range(target, size)?);
+    let ((first, a), (second, b)) = (from.root(), to.root());
+    let meet = overlap(&(a + source.start..a + source.end), &(b + target.start..b + target.end));
+    require(!(meet && std::ptr::eq(first, second)), CL_MEM_COPY_OVERLAP)?;
+    let (from, mut to) = (command.bytes(&from, source)?, command.bytes(&to, target)?);
+    command.run(CL_COMMAND_COPY_BUFFER, |queue| queue.copy(&from, &mut to)).map(drop)
+}
+
+pub fn fill(command: Command, memory: Id<Memory>, pattern: In<u8>, width: usize, offset: usize, size: usize) -> Result {
+    fn with<const N: usize>(queue: &Queue, bytes: &Buffer<u8>, pattern: &[u8]) -> petrary::Result<Event> {
+        queue.fill(&mut bytes.cast()?, std::array::from_fn::<u8, N, _>(|index| pattern[index]))
+    }
+    let by_width = [with::<1>, with::<2>, with::<4>, with::<8>, with::<16>, with::<32>, with::<64>, with::<128>];
+
+    let memory = command.memory(memory)?;
+    let fill =
+        by_width.get(width.trailing_zeros() as usize).filter(|_| width.is_power_of_two()).ok_or(CL_INVALID_VALUE)?;
+    let pattern = pattern.slice(width).filter(|_| (offset | size).is_multiple_of(width)).ok_or(CL_INVALID_VALUE)?;
+    let bytes = command.bytes(&memory, memory.range(offset, size)?)?;
+    command.run(CL_COMMAND_FILL_BUFFER, |queue| fill(&queue, &bytes, pattern)).map(drop)
+}
+
+/// A buffer moves when a command needs it, so this only keeps its place in the queue.
+pub fn migrate(command: Command, count: cl_uint, all: In<Id<Memory>>, flags: cl_mem_migration_flags) -> Result {
+    let all = all.list(count).filter(|all| !all.is_empty()).ok_or(CL_INVALID_VALUE)?;
+    all.iter().try_for_each(|&memory| command.memory(memory).map(drop))?;
+    require(flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) == 0, CL_INVALID_VALUE)?;
+    command.mark(CL_COMMAND_MIGRATE_MEM_OBJECTS)
+}

@@ -1,0 +1,221 @@
+//! Building, compiling and linking. Each is over by the time that its call returns.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use opencl_sys::*;
+use petrary::Source;
+
+use super::{Build, Executable, Origin, Product, Program};
+use crate::c::{Answer, Id, In, Object, Out, UserData};
+use crate::context::Context;
+use crate::device::{self, Device};
+use crate::{Result, require};
+
+/// It stands in messages, and has quoted includes looked up in the current folder first.
+const NAME: &str = "program.cl";
+
+/// All but the first only allow what need not be done.
+const LINK_OPTIONS: [&str; 9] = [
+    "-create-library",
+    "-enable-link-options",
+    "-cl-denorms-are-zero",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-no-signed-zeroes",
+    "-cl-no-signed-zeros",
+    "-cl-no-subgroup-ifp",
+    "-cl-unsafe-math-optimizations",
+];
+
+type Notify = extern "C" fn(Id<Program>, UserData);
+
+/// With the warnings.
+type Made = petrary::Result<(Product, String)>;
+
+/// Every kernel is compiled now, so that the log has every error.
+fn executable(device: &Device, source: &Source) -> Made {
+    device.open()?;
+    let program = device.own.build(source)?;
+    let kernels = program.kernel_names().map(|name| program.kernel(name)).collect::<petrary::Result<_>>()?;
+    let warnings = program.warnings().into();
+    Ok((Product::Executable(Arc::new(Executable { program, kernels })), warnings))
+}
+
+fn objects(kind: cl_program_binary_type, device: &Device, source: &Source, headers: &[(&str, &[u8])]) -> Made {
+    source.object(&device.own, headers).map(|made| (Product::Objects(kind, made.code.into()), made.warnings))
+}
+
+impl Program {
+    /// Returns whether each device succeeded. `make` is given what the device had before.
+    fn make(
+        &self,
+        devices: &[Arc<Device>],
+        options: &str,
+        make: impl Fn(&Arc<Device>, &Product) -> Made,
+    ) -> Result<bool> {
+        let indices = Vec::from_iter(devices.iter().filter_map(|device| self.index_of(device)));
+        let mut builds = self.builds.lock();
+        let is_busy = indices.iter().any(|&index| builds[index].status == CL_BUILD_IN_PROGRESS);
+        require(!is_busy && self.kernel_count.load(SeqCst) == 0, CL_INVALID_OPERATION)?;
+        indices.iter().for_each(|&index| builds[index].status = CL_BUILD_IN_PROGRESS);
+        let before = builds.clone();
+        drop(builds);
+
+        let mut has_succeeded = true;
+        for index in indices {
+            let earlier = &before[index].product;
+            let (status, (product, log)) = match make(&self.devices[index], earlier) {
+                Ok(made) => (CL_BUILD_SUCCESS, made),
+                Err(error) if matches!(self.origin, Origin::Binaries) => {
+                    (CL_BUILD_ERROR, (earlier.clone(), error.to_string()))
+                }
+                Err(error) => (CL_BUILD_ERROR, (Product::Nothing, error.to_string())),
+            };
+            has_succeeded &= status == CL_BUILD_SUCCESS;
+            self.builds.lock()[index] = Build { status, options: options.into(), log, product };
+        }
+        Ok(has_succeeded)
+    }
+}
+
+/// The first of two codes if the options are at fault, and else the second.
+fn failure(devices: &[Arc<Device>], options: &str, [of_options, of_source]: [cl_int; 2]) -> cl_int {
+    let empty = Source::new(NAME, "").options(options);
+    if devices.iter().all(|device| empty.object(&device.own, &[]).is_ok()) { of_source } else { of_options }
+}
+
+pub fn build(
+    id: Id<Program>,
+    count: cl_uint,
+    devices: In<Id<Device>>,
+    options: In<c_char>,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result {
+    let (program, options) = (id.get()?, options.text().unwrap_or_default());
+    let devices = device::chosen(&program.devices, count, devices)?;
+    data.check_for(&notify)?;
+    require(!matches!(program.origin, Origin::Link), CL_INVALID_OPERATION)?;
+    let has_succeeded = program.make(&devices, &options, |device, earlier| match &program.origin {
+        Origin::Source(text) => executable(device, &Source::new(NAME, text).options(&options)),
+        _ => executable(device, &Source::new(NAME, earlier.objects())),
+    })?;
+    notify.inspect(|notify| notify(id, data));
+    if has_succeeded {
+        Ok(())
+    } else {
+        Err(failure(&devices, &options, [CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE]))
+    }
+}
+
+pub fn compile(
+    id: Id<Program>,
+    count: cl_uint,
+    devices: In<Id<Device>>,
+    options: In<c_char>,
+    header_count: cl_uint,
+    headers: In<Id<Program>>,
+    names: In<In<c_char>>,
+    notify: Option<Notify>,
+    data: UserData,
+) -> Result {
+    let (program, options) = (id.get()?, options.text().unwrap_or_default());
+    let devices = device::chosen(&program.devices, count, devices)?;
+    let (headers, names) = headers.list(header_count).zip(names.list(header_count)).ok_or(CL_INVALID_VALUE)?;
+    data.check_for(&notify)?;
+    let headers = headers.iter().map(|header| header.get()).collect::<Result<Vec<_>>>()?;
+    let names = names.iter().map(|name| name.text()).collect::<Option<Vec<_>>>().ok_or(CL_INVALID_VALUE)?;
+    fn text(program: &Program) -> Result<&[u8]> {
+        if let Origin::Source(text) = &program.origin { Ok(text) } else { Err(CL_INVALID_OPERATION) }
+    }
+    let headers = names.iter().zip(&headers).map(|(name, header)| Ok((&**name, text(header)?)));
+    let (headers, source) =
+        (headers.collect::<Result<Vec<_>>>()?, Source::new(NAME, text(&program)?).options(&options));
+    let compile =
+        |device: &Arc<Device>, _: &Product| objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers);
+    let has_succeeded = program.make(&devices, &options, compile)?;
+    notify.inspect(|notify| notify(id, data));
+    let codes = [CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE];
+    if has_succeeded { Ok(()) } else { Err(failure(&devices, &options, codes)) }
+}
+
+/// A link that fails still gives a program, for its log.
+pub fn link(
+    context: Id<Context>,
+    count: cl_uint,
+    devices: In<Id<Device>>,
+    options: In<c_char>,
+    input_count: cl_uint,
+    inputs: In<Id<Program>>,
+    notify: Option<Notify>,
+    data: UserData,
+    code: Out<cl_int>,
+) -> Option<*const ()> {
+    let link = || {
+        let (context, options) = (context.get()?, options.text().unwrap_or_default());
+        let devices = device::chosen(&context.devices, count, devices)?;
+        let inputs = inputs.list(input_count).filter(|inputs| !inputs.is_empty()).ok_or(CL_INVALID_VALUE)?;
+        data.check_for(&notify)?;
+        link_for(context, devices, &options, &inputs.iter().map(|input| input.get()).collect::<Result<Vec<_>>>()?)
+    };
+    code.set(CL_OUT_OF_RESOURCES);
+    let (program, has_succeeded) = link().map_err(|failure| code.set(failure)).ok()?;
+    let id = program.retained();
+    code.set(if has_succeeded { CL_SUCCESS } else { CL_LINK_PROGRAM_FAILURE });
+    notify.inspect(|notify| notify(id, data));
+    Some(std::ptr::with_exposed_provenance(id.address()))
+}
+
+fn link_for(
+    context: Arc<Context>,
+    devices: Vec<Arc<Device>>,
+    options: &str,
+    inputs: &[Arc<Program>],
+) -> Result<(Arc<Program>, bool)> {
+    let has = |option| options.split_whitespace().any(|word| word == option);
+    let (is_known, is_library) =
+        (options.split_whitespace().all(|word| LINK_OPTIONS.contains(&word)), has(LINK_OPTIONS[0]));
+    require(is_known && (is_library || !has(LINK_OPTIONS[1])), CL_INVALID_LINKER_OPTIONS)?;
+    let mut products = Vec::new();
+    for device in devices {
+        let part = |input: &Arc<Program>| match &input.builds.lock()[input.index_of(&device)?].product {
+            Product::Objects(kind, objects) if *kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE => Some(objects.clone()),
+            _ => None,
+        };
+        let parts: Vec<_> = inputs.iter().filter_map(part).collect();
+        require(parts.is_empty() || parts.len() == inputs.len(), CL_INVALID_OPERATION)?;
+        let joined = Product::Objects(CL_PROGRAM_BINARY_TYPE_LIBRARY, parts.concat().into());
+        products.push((device, if parts.is_empty() { Product::Nothing } else { joined }));
+    }
+    let linked = products.iter().filter(|(_, product)| !matches!(product, Product::Nothing));
+    let linked: Vec<_> = linked.map(|(device, _)| device.clone()).collect();
+    require(!linked.is_empty(), CL_INVALID_OPERATION)?;
+    let program = Program::new(context, Origin::Link, products);
+    let has_succeeded = program.make(&linked, options, |device, joined| {
+        let source = Source::new(NAME, joined.objects());
+        if is_library {
+            objects(CL_PROGRAM_BINARY_TYPE_LIBRARY, device, &source, &[])
+        } else {
+            executable(device, &source)
+        }
+    })?;
+    Ok((program, has_succeeded))
+}
+
+pub fn info(program: Id<Program>, device: Id<Device>, name: cl_uint) -> Result<Answer> {
+    let program = program.get()?;
+    let build = &program.builds.lock()[program.index_of(&device.get()?).ok_or(CL_INVALID_DEVICE)?];
+    Ok(match (name, &build.product) {
+        (CL_PROGRAM_BUILD_STATUS, _) => build.status.into(),
+        (CL_PROGRAM_BUILD_OPTIONS, _) => build.options.as_str().into(),
+        (CL_PROGRAM_BUILD_LOG, _) => build.log.replace('\0', " ").into(),
+        (CL_PROGRAM_BINARY_TYPE, product) => product.kind().into(),
+        (CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, Product::Executable(made)) => {
+            made.program.variable_bytes().into()
+        }
+        (CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, _) => 0usize.into(),
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}

@@ -1,0 +1,167 @@
+//! Queues, and the order that they give their commands.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+use crate::c::{Answer, Handle, Id, In, Object, Out, create, pairs};
+use crate::context::Context;
+use crate::device::{self, Device, HOST_QUEUE_FLAGS, MAX_QUEUE_BYTES, USUAL_QUEUE_BYTES};
+use crate::{Result, require};
+
+pub struct Queue {
+    handle: Handle,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    pub own: petrary::Queue,
+    flags: AtomicU64,
+    /// Only a queue on the device has a size.
+    pub bytes: Option<u32>,
+    properties: Vec<u64>,
+    pub order: Mutex<Order>,
+}
+
+#[derive(Default)]
+pub struct Order {
+    /// What every later command waits for: the last barrier, as which each command of an in-order queue counts.
+    pub gate: Option<petrary::Event>,
+    /// The commands that may not be done when the gate is.
+    pub open: Vec<petrary::Event>,
+}
+
+impl Object for Queue {
+    const INVALID: cl_int = CL_INVALID_COMMAND_QUEUE;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Queue {
+    pub fn on_host(id: Id<Self>) -> Result<Arc<Self>> {
+        id.get().ok().filter(|queue| queue.bytes.is_none()).ok_or(CL_INVALID_COMMAND_QUEUE)
+    }
+
+    pub fn has(&self, flag: u64) -> bool {
+        self.flags.load(Relaxed) & flag != 0
+    }
+}
+
+impl Order {
+    pub fn add_open(&mut self, event: petrary::Event) {
+        if self.open.len() == self.open.capacity() {
+            self.open.retain(|event| !event.is_done());
+            self.open.reserve(self.open.len());
+        }
+        self.open.push(event);
+    }
+
+    /// A failure cancels what was enqueued behind it, but not what comes once it is over.
+    pub fn forget_what_is_done(&mut self) {
+        self.gate.take_if(|gate| gate.is_done());
+        self.open.retain(|event| !event.is_done());
+    }
+}
+
+fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &[[u64; 2]]) -> Result<Id<Queue>> {
+    let context = context.get()?;
+    let device = device::one_of(&context.devices, device)?;
+    let (mut flags, mut bytes) = (0, None);
+    for &[name, value] in given {
+        match u32::try_from(name) {
+            Ok(CL_QUEUE_PROPERTIES) => flags = value,
+            Ok(CL_QUEUE_SIZE) => bytes = Some(value),
+            _ => return Err(CL_INVALID_VALUE),
+        }
+    }
+    let has = |flag: u64| flags & flag != 0;
+    let (is_on_device, is_default) = (has(CL_QUEUE_ON_DEVICE), has(CL_QUEUE_ON_DEVICE_DEFAULT));
+    let is_whole =
+        if is_on_device { has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) } else { !is_default && bytes.is_none() };
+    require(is_whole && !has(!(HOST_QUEUE_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)), CL_INVALID_VALUE)?;
+    require(bytes.is_none_or(|bytes| bytes <= MAX_QUEUE_BYTES.into()), CL_INVALID_QUEUE_PROPERTIES)?;
+    let own = device.open().map_err(|error| context.report(error))?.queue.clone();
+
+    let mut default = context.default_queue(&device).lock();
+    if let Some(existing) = is_default.then(|| default.upgrade()).flatten() {
+        return Ok(existing.retained());
+    }
+    let queue = create(|handle| Queue {
+        handle,
+        context: context.clone(),
+        device: device.clone(),
+        own,
+        flags: flags.into(),
+        bytes: is_on_device.then(|| bytes.filter(|&bytes| bytes > 0).map_or(USUAL_QUEUE_BYTES, |bytes| bytes as u32)),
+        properties,
+        order: Mutex::default(),
+    });
+    if is_default {
+        *default = Arc::downgrade(&queue);
+    }
+    Ok(queue.retained())
+}
+
+pub fn create_with_flags(context: Id<Context>, device: Id<Device>, flags: u64) -> Result<Id<Queue>> {
+    require(flags & !HOST_QUEUE_FLAGS == 0, CL_INVALID_VALUE)?;
+    make(context, device, Vec::new(), &[[CL_QUEUE_PROPERTIES.into(), flags]])
+}
+
+pub fn create_with_properties(context: Id<Context>, device: Id<Device>, properties: In<u64>) -> Result<Id<Queue>> {
+    let properties = properties.properties();
+    make(context, device, properties.clone(), pairs(&properties).ok_or(CL_INVALID_VALUE)?)
+}
+
+pub fn set_property(id: Id<Queue>, flags: u64, enable: cl_bool, before: Out<u64>) -> Result {
+    let queue = Queue::on_host(id)?;
+    require(flags & !HOST_QUEUE_FLAGS == 0, CL_INVALID_VALUE)?;
+    if flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
+        finish(id)?;
+    }
+    before.set(if enable == 0 { queue.flags.fetch_and(!flags, Relaxed) } else { queue.flags.fetch_or(flags, Relaxed) });
+    Ok(())
+}
+
+pub fn set_default(context: Id<Context>, device: Id<Device>, queue: Id<Queue>) -> Result {
+    let context = context.get()?;
+    let (device, queue) = (device::one_of(&context.devices, device)?, queue.get()?);
+    require(queue.bytes.is_some() && queue.device == device && context.is(&queue.context).is_ok(), Queue::INVALID)?;
+    *context.default_queue(&device).lock() = Arc::downgrade(&queue);
+    Ok(())
+}
+
+/// Commands get on without it.
+pub fn flush(queue: Id<Queue>) -> Result {
+    Queue::on_host(queue).map(drop)
+}
+
+pub fn finish(queue: Id<Queue>) -> Result {
+    let queue = Queue::on_host(queue)?;
+    let order = queue.order.lock();
+    let all: Vec<_> = order.open.iter().chain(&order.gate).cloned().collect();
+    drop(order);
+    let codes = all.iter().filter_map(|event| event.wait().err()).map(|error| queue.context.report(error));
+    // Commands that were cancelled have ended too, as their events tell.
+    let failure = codes.filter(|&code| code != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST).max();
+    queue.order.lock().forget_what_is_done();
+    require(failure.is_none(), CL_OUT_OF_RESOURCES)
+}
+
+pub fn info(queue: Id<Queue>, name: cl_uint) -> Result<Answer> {
+    let queue = queue.get()?;
+    Ok(match name {
+        CL_QUEUE_CONTEXT => queue.context.id().into(),
+        CL_QUEUE_DEVICE => queue.device.id().into(),
+        CL_QUEUE_REFERENCE_COUNT => queue.references().into(),
+        CL_QUEUE_PROPERTIES => queue.flags.load(Relaxed).into(),
+        CL_QUEUE_PROPERTIES_ARRAY => Answer::list(&queue.properties),
+        CL_QUEUE_SIZE => queue.bytes.ok_or(CL_INVALID_COMMAND_QUEUE)?.into(),
+        CL_QUEUE_DEVICE_DEFAULT => {
+            let default = queue.context.default_queue(&queue.device).lock().upgrade();
+            default.map_or(Id::NULL, |default| default.id()).into()
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    })
+}

@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+"""Runs piglit's OpenCL tests on the platform that the loader finds, as in `petrary opencl -- piglit.py`.
+
+It fails on any crash, and on any test that does not pass and is not in `piglit-others.txt`.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TIME_LIMIT_S = 300
+
+
+def commands(root: Path) -> dict[str, list[Path]]:
+    tester = root / "bin/cl-program-tester"
+    found = {program.name: [program] for program in sorted(root.glob("bin/cl-*")) if program != tester}
+    for folder in root / "tests/cl/program", root / "generated_tests/cl":
+        files = sorted(file for file in folder.rglob("*") if file.suffix in (".cl", ".program_test"))
+        found |= {str(file.relative_to(folder)): [tester, file] for file in files}
+    return found
+
+
+def run(command: list[Path]) -> tuple[str, str]:
+    """Piglit's word for the outcome, and the output."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT_S)
+    except subprocess.TimeoutExpired:
+        return "timeout", ""
+    output = done.stdout + done.stderr
+    result = re.search(r'PIGLIT: {"result": "(\w+)"', output)
+    return result[1] if result and done.returncode >= 0 and "panicked at" not in output else "crash", output
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="run only the tests whose names match")
+    parser.add_argument("--piglit", type=Path, default=next(Path("/usr/lib").glob("*/piglit"), None))
+    parser.add_argument("--verbose", action="store_true", help="print the output of tests that do not pass")
+    args = parser.parse_args()
+    tests = {name: command for name, command in commands(args.piglit or Path()).items() if re.search(args.pattern, name)}
+    if not tests:
+        parser.error("found no test; is piglit installed?")
+    lines = Path(__file__).with_name("piglit-others.txt").read_text().splitlines()
+    known = {line for line in lines if line and not line.startswith("#")}
+    counts: Counter[str] = Counter()
+    surprises = 0
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for name, (result, output) in zip(tests, pool.map(run, tests.values())):
+            counts[result] += 1
+            if result != "pass" and (name not in known or result == "crash"):
+                surprises += 1
+                print(f"{result}: {name}\n{output if args.verbose else ''}".strip(), flush=True)
+    print(", ".join(f"{count} {result}" for result, count in counts.most_common()))
+    return 1 if surprises else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
