@@ -3,8 +3,8 @@
 //! A kernel that the host launches, with all the children that it may lead to, is a *family*. All of it has that kernel's
 //! arguments and bindings. A child starts after the dispatch that enqueued it has ended.
 //!
-//! The queue's memory holds a [`Header`], [`MAX_NOTES`] notes and the records. Beyond those the host puts the records of
-//! the children that it dispatches, and for each dispatch a table that has a [`table_entry`] for each group.
+//! The queue's memory holds a [`Header`], [`MAX_NOTES`] notes, a table of times and the records. Beyond those the host puts
+//! the records of the children that it dispatches, and for each dispatch a table that has a [`table_entry`] for each group.
 
 mod order;
 
@@ -57,9 +57,11 @@ pub enum Header {
     Notes,
     /// The most work-items in a group of any child.
     GroupItems,
+    /// How many entries the table of times has.
+    Times,
 }
 
-pub const HEADER_WORDS: usize = 6;
+pub const HEADER_WORDS: usize = 7;
 /// The bytes that records are counted in.
 pub const UNIT: u32 = 8;
 /// A note is an event and a status of 32 bits each, and a pointer. With the status [`PROFILE`], it asks for the event's
@@ -68,7 +70,11 @@ pub const NOTE_BYTES: u32 = 16;
 pub const PROFILE: i32 = 1;
 pub const MAX_NOTES: u32 = 1 << 16;
 pub const NOTES_START: u32 = 128;
-pub const RECORDS_START: u32 = NOTES_START + MAX_NOTES * NOTE_BYTES;
+/// The table has what [`PROFILE`] asks for, for each of the first events, or zeros until that has completed.
+pub const TIMES_START: u32 = NOTES_START + MAX_NOTES * NOTE_BYTES;
+pub const TIMES_BYTES: u32 = 16;
+pub const MAX_TIMES: u32 = 1 << 16;
+pub const RECORDS_START: u32 = TIMES_START + MAX_TIMES * TIMES_BYTES;
 /// A record starts with two 16-bit numbers: its child's, and that of the 64-bit events which follow its fixed part.
 pub const MAX_WAITS: u64 = u16::MAX as u64;
 pub const MAX_CHILDREN: usize = u16::MAX as usize;

@@ -20,7 +20,7 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
     for kernel in module.entries() {
-        let Signature { name, params, required_group_size, non_uniform_groups } = &kernel.signature;
+        let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } = &kernel.signature;
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function).hash(&mut bytes);
         // A Rust type's name holds that of its crate, and changes with rustc.
         params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));

@@ -5,6 +5,7 @@ mod cache;
 mod compile;
 mod devices;
 mod npy;
+mod opencl;
 mod output;
 mod run;
 mod warm;
@@ -26,6 +27,8 @@ enum Command {
     Compile(compile::Compile),
     /// Runs one kernel, with its buffers in .npy files
     Run(run::Run),
+    /// Runs an OpenCL program with Petrary as its only platform
+    Opencl(opencl::OpenCl),
     /// Puts kernels into the cache, so that no program has to compile them
     Warm(warm::Warm),
     /// Looks after the cache folder, and moves it between machines
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Command::Devices(command) => command.run(),
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Opencl(command) => return command.run(),
         Command::Warm(command) => command.run(),
         Command::Cache(command) => command.run(),
     };

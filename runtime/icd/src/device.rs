@@ -237,7 +237,8 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE
         | CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
         | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => (limits.buffer_bytes / 2).min(64 << 20).into(),
-        CL_DEVICE_LOCAL_MEM_SIZE => limits.local_bytes.into(),
+        // Programs size their tiles by it, and those should fit a core's cache.
+        CL_DEVICE_LOCAL_MEM_SIZE => limits.local_bytes.min(256 << 10).into(),
         CL_DEVICE_LOCAL_MEM_TYPE => if own.kind() == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL }.into(),
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => CL_NONE.into(),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => (8 * BUFFER_ALIGN as u32).into(),

@@ -90,6 +90,7 @@ impl Kernel {
 
 pub fn create_one(program: Id<Program>, name: In<c_char>) -> Result<Id<Kernel>> {
     let program = program.get()?;
+    program.build_if_executable()?;
     Kernel::named(&program, &program.executables()?, &name.text().ok_or(CL_INVALID_VALUE)?).map(Kernel::retained)
 }
 
@@ -194,7 +195,7 @@ pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Resul
                 ("volatile", CL_KERNEL_ARG_TYPE_VOLATILE),
                 ("restrict", CL_KERNEL_ARG_TYPE_RESTRICT),
             ];
-            flags.into_iter().filter(|(word, _)| has(word)).fold(0, |all, (_, flag)| all | flag).into()
+            flags.into_iter().filter(|(word, _)| has(word)).fold(0, |all, (_, flag)| all | u64::from(flag)).into()
         }
         _ => return Err(CL_INVALID_VALUE),
     })

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 TIME_LIMIT_S = 300
@@ -25,10 +26,10 @@ def commands(root: Path) -> dict[str, list[Path]]:
     return found
 
 
-def run(command: list[Path]) -> tuple[str, str]:
+def run(root: Path, command: list[Path]) -> tuple[str, str]:
     """Piglit's word for the outcome, and the output."""
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT_S)
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT_S)
     except subprocess.TimeoutExpired:
         return "timeout", ""
     output = done.stdout + done.stderr
@@ -42,7 +43,9 @@ def main() -> int:
     parser.add_argument("--piglit", type=Path, default=next(Path("/usr/lib").glob("*/piglit"), None))
     parser.add_argument("--verbose", action="store_true", help="print the output of tests that do not pass")
     args = parser.parse_args()
-    tests = {name: command for name, command in commands(args.piglit or Path()).items() if re.search(args.pattern, name)}
+    tests = {
+        name: command for name, command in commands(args.piglit or Path()).items() if re.search(args.pattern, name)
+    }
     if not tests:
         parser.error("found no test; is piglit installed?")
     lines = Path(__file__).with_name("piglit-others.txt").read_text().splitlines()
@@ -50,7 +53,7 @@ def main() -> int:
     counts: Counter[str] = Counter()
     surprises = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for name, (result, output) in zip(tests, pool.map(run, tests.values())):
+        for name, (result, output) in zip(tests, pool.map(partial(run, args.piglit), tests.values())):
             counts[result] += 1
             if result != "pass" and (name not in known or result == "crash"):
                 surprises += 1

@@ -1,10 +1,13 @@
 //! Drains the queue of a kernel that enqueues children: each round runs those that the last one left ready.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use petrary_drivers::Command;
-use petrary_jit::family::{HEADER_WORDS, Header, MAX_NOTES, NOTES_START, Order, PROFILE, RECORDS_START, Slot, UNIT};
+use petrary_jit::family::{
+    HEADER_WORDS, Header, MAX_NOTES, MAX_TIMES, NOTES_START, Order, PROFILE, RECORDS_START, Slot, TIMES_BYTES,
+    TIMES_START, UNIT,
+};
 use petrary_jit::layout::Memory;
 use rustc_hash::FxHashMap;
 
@@ -58,6 +61,12 @@ struct Profiles {
     spans: FxHashMap<u64, (usize, Option<usize>)>,
     /// Each event with the pointer that its times go to.
     wanted: Vec<(u64, u64)>,
+    /// As the queue's memory has it.
+    table: Vec<[u64; 2]>,
+}
+
+fn times(rounds: &[Instant], started: usize, completed: usize) -> [u64; 2] {
+    [(started + 1).min(completed), completed].map(|end| ((rounds[end] - rounds[started]).as_nanos() as u64).max(1))
 }
 
 fn room(queue: &Queue) -> u32 {
@@ -208,23 +217,36 @@ impl Family {
         Ok(())
     }
 
+    /// Lists the times of the events that have completed.
+    fn note_times(&mut self) -> Result<()> {
+        let Profiles { rounds, spans, table, .. } = &mut self.profiles;
+        let (now, mut changed) = (rounds.len() - 1, table.len());
+        for event in self.order.take_completed() {
+            let span = spans.entry(event).or_insert((now, None));
+            span.1 = Some(now);
+            if event < MAX_TIMES.into() {
+                table.resize(table.len().max(event as usize + 1), [0; 2]);
+                (table[event as usize], changed) = (times(rounds, span.0, now), changed.min(event as usize));
+            }
+        }
+        self.header[Header::Times as usize] = table.len() as u32;
+        match &self.profiles.table[changed..] {
+            [] => Ok(()),
+            entries => self.write((TIMES_START + changed as u32 * TIMES_BYTES).into(), entries),
+        }
+    }
+
     /// Has the device write the times that are wanted and known.
     fn write_profiles(&mut self, job: &mut Job) {
-        let Profiles { rounds, spans, wanted } = &mut self.profiles;
-        let now = rounds.len() - 1;
-        self.order
-            .take_completed()
-            .into_iter()
-            .for_each(|event| spans.entry(event).or_insert((now, None)).1 = Some(now));
+        let Profiles { rounds, spans, wanted, .. } = &mut self.profiles;
         if wanted.is_empty() {
             return;
         }
         let encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
         wanted.retain(|&(event, pointer)| {
             let Some(&(started, Some(completed))) = spans.get(&event) else { return true };
-            let times = [(started + 1).min(completed), completed]
-                .map(|end| (rounds[end] - rounds[started]).max(Duration::from_nanos(1)));
-            let words = times.into_iter().flat_map(|time| [0, 32].map(|shift| (time.as_nanos() >> shift) as u32));
+            let words =
+                times(rounds, started, completed).into_iter().flat_map(|time| [time as u32, (time >> 32) as u32]);
             if let Some((memory, offset)) = encoder.resolve(pointer, 16).filter(|(_, offset)| offset % 4 == 0) {
                 let fill = |(offset, word)| Command::Fill { memory: memory.clone(), offset, bytes: 4, word };
                 job.commands.extend((offset..).step_by(4).zip(words).map(fill));
@@ -261,6 +283,7 @@ impl Rounds for Family {
         // Markers and empty ranges take no dispatch, and may release others.
         while job.commands.is_empty() {
             self.running.drain(..).for_each(|scope| self.order.end(scope));
+            self.note_times()?;
             self.write_profiles(&mut job);
             if self.order.ready().is_empty() {
                 break;

@@ -81,10 +81,11 @@ fn a_profile_has_two_times_once_its_event_is_done() {
         capture_event_profiling_info(done, CLK_PROFILING_COMMAND_EXEC_TIME, out + 2);
         enqueue_kernel(q, NOW, ndrange_1D(1), 1, &done, NULL, ^{
             global ulong *times = (global ulong *)(out + 2);
-            out[1] = out[0] && 0 < times[0] && times[0] < times[1];
+            capture_event_profiling_info(done, CLK_PROFILING_COMMAND_EXEC_TIME, times + 2);
+            out[1] = out[0] && 0 < times[0] && times[0] < times[1] && times[2] == times[0] && times[3] == times[1];
         });";
     on_every_device(|device, queue| {
-        assert_eq!(run(device, queue, "", 1, 6, body)?[..2], [1, 1]);
+        assert_eq!(run(device, queue, "", 1, 10, body)?[..2], [1, 1]);
         Ok(())
     });
 }

@@ -2,7 +2,8 @@
 
 use super::{Form, Held, held_type};
 use crate::family::{
-    Header, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, RECORDS_START, Slot, UNIT, operand, status,
+    Header, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, RECORDS_START, Slot, TIMES_BYTES, TIMES_START,
+    UNIT, operand, status,
 };
 use crate::ir::{AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values};
 use crate::lower::records::atomic;
@@ -159,6 +160,23 @@ fn group_items(builder: &mut Builder) -> Value {
     builder.resize(items, Type::I64, false)
 }
 
+/// The times of an event that has completed are there at once.
+fn copy_times(builder: &mut Builder, event: Value, to: Value) {
+    let (length, event) = (header(builder, Header::Times), builder.resize(event, Type::I32, false));
+    let length = builder.load(length, Type::I32);
+    let is_listed = builder.compare(Compare::ULt, event, length);
+    builder.begin_if(is_listed);
+    let memory = memory(builder);
+    let table = builder.offset_imm(memory, TIMES_START.into());
+    let entry = element(builder, table, event, TIMES_BYTES);
+    for offset in [0, 8] {
+        let from = builder.offset_imm(entry, offset.into());
+        let time = builder.load(from, Type::I64);
+        store_at(builder, to, offset, time);
+    }
+    builder.end(&[]);
+}
+
 pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Option<Values> {
     let one = builder.int(Type::I32, 1);
     let (status, pointer) = match request {
@@ -169,7 +187,10 @@ pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Optio
             return Some(Values::from_slice(&[builder.binary_imm(Binary::Add, made, 1)]));
         }
         Request::SetStatus => (builder.binary_imm(Binary::SMin, args[1], 0), None),
-        Request::Profile => (builder.int(Type::I32, PROFILE.into()), Some(args[1])),
+        Request::Profile => {
+            copy_times(builder, args[0], args[1]);
+            (builder.int(Type::I32, PROFILE.into()), Some(args[1]))
+        }
         Request::Memory | Request::Record | Request::Scope => return None,
     };
     let (index, most) = (count(builder, Header::Notes, one), builder.constant(Type::I32, MAX_NOTES.into()));

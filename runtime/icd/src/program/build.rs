@@ -48,6 +48,16 @@ fn objects(kind: cl_program_binary_type, device: &Device, source: &Source, heade
 }
 
 impl Program {
+    /// OpenCL wants a binary to be built, but other platforms let programs leave that out.
+    pub fn build_if_executable(&self) -> Result {
+        let is_unbuilt =
+            |build: &Build| matches!(build.product, Product::Objects(CL_PROGRAM_BINARY_TYPE_EXECUTABLE, _));
+        if self.builds.lock().iter().all(is_unbuilt) {
+            self.make(&self.devices, "", |device, binary| executable(device, &Source::new(NAME, binary.objects())))?;
+        }
+        Ok(())
+    }
+
     /// Returns whether each device succeeded. `make` is given what the device had before.
     fn make(
         &self,

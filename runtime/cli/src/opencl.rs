@@ -1,0 +1,63 @@
+//! `petrary opencl`
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use clap::Args;
+
+use crate::output::Refusal;
+
+#[derive(Args)]
+pub struct OpenCl {
+    /// The only device to show; by default each piece of hardware once
+    #[arg(long, value_name = "ID")]
+    device: Option<String>,
+    /// The program, and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Beside this program, as cargo builds it, or in the `lib` of the prefix that it is installed under.
+fn library() -> Result<PathBuf, Refusal> {
+    let name = format!("{DLL_PREFIX}petrary_opencl{DLL_SUFFIX}");
+    let own = std::env::current_exe().unwrap_or_default();
+    let found =
+        ["", "../lib", "deps"].iter().find_map(|folder| own.with_file_name(folder).join(&name).canonicalize().ok());
+    found.ok_or_else(|| {
+        let help = "`cargo build --release` makes it, and `runtime/icd/install` installs it";
+        Refusal::new(format!("{name} is not beside {}; {help}", own.display()))
+    })
+}
+
+impl OpenCl {
+    pub fn run(self) -> ExitCode {
+        self.start().unwrap_or_else(|refusal| {
+            refusal.print();
+            ExitCode::FAILURE
+        })
+    }
+
+    fn start(&self) -> Result<ExitCode, Refusal> {
+        let (library, mut command) = (library()?, Command::new(&self.command[0]));
+        command.args(&self.command[1..]).envs(self.device.as_ref().map(|id| ("PETRARY_DEVICE", id)));
+        // Our `opencl` driver still needs the platforms that the loader would have shown.
+        let others = std::env::var_os("OCL_ICD_VENDORS").filter(|others| *others != library);
+        command.envs(others.map(|others| ("PETRARY_OPENCL_VENDORS", others)));
+        // ocl-icd takes a library in place of the folder. Khronos's loader finds no folder there, and reads the other.
+        command.env("OCL_ICD_VENDORS", &library).env("OCL_ICD_FILENAMES", &library);
+        become_program(command)
+            .map_err(|error| Refusal::new(format!("cannot run {}: {error}", self.command[0].display())))
+    }
+}
+
+#[cfg(unix)]
+fn become_program(mut command: Command) -> std::io::Result<ExitCode> {
+    Err(std::os::unix::process::CommandExt::exec(&mut command))
+}
+
+#[cfg(not(unix))]
+fn become_program(mut command: Command) -> std::io::Result<ExitCode> {
+    std::process::exit(command.status()?.code().unwrap_or(1))
+}
