@@ -10,6 +10,7 @@ mod report;
 mod runners;
 mod sass;
 mod table;
+mod warm_start;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -69,6 +70,8 @@ enum Measure {
     Kernels,
     /// From source to the first result
     FirstResult,
+    /// The same on `cpu`, in a new process with a warm disk cache
+    WarmStart,
     /// The cost of a launch
     Launches,
     /// From the host to the device
@@ -86,6 +89,7 @@ enum Measure {
 }
 
 fn main() -> ExitCode {
+    warm_start::serve();
     for (name, value) in [
         ("PETRARY_CACHE", "off"),
         ("POCL_KERNEL_CACHE", "0"),
@@ -158,6 +162,9 @@ impl Options {
             if self.wants(Measure::Children) {
                 children::compare(&devices, &platforms, self.size == Some(Size::Tiny))?;
             }
+        }
+        if self.wants(Measure::WarmStart) {
+            warm_start::compare(&workloads, rounds, !self.without_peers, report)?;
         }
         if self.wants(Measure::Ptx) {
             compile_times::to_ptx(&workloads, rounds, report)?;

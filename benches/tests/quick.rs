@@ -39,8 +39,7 @@ fn the_peers_that_are_here_give_it_too() {
 
 #[test]
 fn a_run_is_drawn_and_compared() {
-    let arguments =
-        "--device cpu --without-peers --workload triad --measure kernels,first-result,launches,ptx,front-end";
+    let arguments = "--device cpu --without-peers --workload triad --measure kernels,first-result,warm-start,launches,ptx,front-end";
     let mut tables = tables("now.json", &format!("{arguments} --svg now.svg"));
     assert!(std::fs::read_to_string(file("now.svg")).unwrap().contains(">Rust block</text>"));
 

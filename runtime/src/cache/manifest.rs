@@ -43,7 +43,7 @@ struct Manifest {
 #[serde(deny_unknown_fields)]
 struct Table {
     sources: Spanned<Vec<PathBuf>>,
-    kernels: Option<Vec<String>>,
+    kernels: Option<Spanned<Vec<String>>>,
     #[serde(default)]
     devices: Vec<String>,
     #[serde(default)]
@@ -123,6 +123,9 @@ impl Reader<'_> {
         if table.sources.get_ref().is_empty() {
             return Err(self.error(table.sources.span(), "`sources` is empty", None));
         }
+        if let Some(kernels) = table.kernels.as_ref().filter(|kernels| kernels.get_ref().is_empty()) {
+            return Err(self.error(kernels.span(), "`kernels` is empty", Some("leave it out to warm them all".into())));
+        }
         let has_own = !table.devices.is_empty() || !table.targets.is_empty();
         let (devices, targets) =
             if has_own { (&table.devices, &table.targets) } else { (&manifest.devices, &manifest.targets) };
@@ -145,7 +148,7 @@ impl Reader<'_> {
         }
         Ok(Build {
             sources: table.sources.get_ref().iter().map(|path| self.beside(path)).collect(),
-            kernels: table.kernels.clone(),
+            kernels: table.kernels.clone().map(Spanned::into_inner),
             devices: devices.clone(),
             targets: targets.iter().map(target).collect::<Result<_>>()?,
             options: all.iter().map(|source| source.options_text().into()).collect(),

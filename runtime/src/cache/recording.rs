@@ -126,7 +126,8 @@ fn check_version(path: &Path, line: &[u8]) -> Result<()> {
 }
 
 pub fn is_recording(bytes: &[u8]) -> bool {
-    lines(bytes).next().is_some_and(|(_, line)| version(line).is_some())
+    let key = |line: &[u8]| Some(line.strip_prefix(b"{")?.trim_ascii_start().starts_with(b"\"petrary-recording\""));
+    lines(bytes).next().and_then(|(_, line)| key(line)).unwrap_or(false)
 }
 
 #[derive(Default)]

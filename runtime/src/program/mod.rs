@@ -228,10 +228,7 @@ impl Built {
             }
             Loader::load(engine, code, child, bindings, shape, || self.foreign().map(foreign))
         };
-        load(code).or_else(|error| match error {
-            Error::Driver { .. } if let Some(code) = self.instance.unit.renew(self.index, code)? => load(&code),
-            _ => Err(error),
-        })
+        load(code).or_else(|refusal| load(&*self.instance.unit.renew(self.index, code, refusal)?))
     }
 
     /// The program's variables, and the integer of a kernel's pointer to them.

@@ -168,7 +168,7 @@ impl Unit {
         let id = self.code_id(kernel, target);
         let find = || cache.find(id, |code: &Arc<Code>| Ok(code.clone()));
         let (code, origin) = find().or_else(|_| {
-            let _claim = cache.claim(id);
+            let _claim = (!cache.is_required()).then(|| cache.claim(id));
             find().or_else(|miss| Ok::<_, Error>((self.compile_missing(kernel, target, &miss)?, Origin::Made)))
         })?;
         if origin != Origin::Made {
@@ -201,17 +201,20 @@ impl Unit {
         Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target)))
     }
 
-    /// Other code in place of what a driver has refused, if that came from the disk.
-    pub fn renew(&self, kernel: usize, refused: &Code) -> Result<Option<Arc<Code>>> {
-        if refused.is_fresh {
-            return Ok(None);
+    /// Other code in place of what a driver has refused, if that came from the disk. Otherwise the refusal stands.
+    pub fn renew(&self, kernel: usize, refused: &Code, refusal: Error) -> Result<Arc<Code>> {
+        if refused.is_fresh || !matches!(refusal, Error::Driver { .. }) {
+            return Err(refusal);
         }
         let known = Cache::get()?.find(self.code_id(kernel, &refused.target), |code: &Arc<Code>| Ok(code.clone()));
         let code = match known {
             Ok((code, _)) if code.is_fresh => code,
-            _ => self.compile_missing(kernel, &refused.target, &Miss::Refused)?,
+            _ => self.compile_missing(kernel, &refused.target, &Miss::Refused).map_err(|error| match error {
+                Error::NotCached { message } => Error::NotCached { message: format!("{message}: {refusal}") },
+                other => other,
+            })?,
         };
-        Ok(Some(code).filter(|code| code.key != refused.key))
+        if code.key == refused.key { Err(refusal) } else { Ok(code) }
     }
 
     fn keep_recipe(&self, cache: &Cache) {

@@ -61,7 +61,7 @@ fn code_that_the_driver_refuses_is_replaced() {
     let whole = fs::read(entry).unwrap();
     // The key and the length come first, and then the table of kernels.
     forge(entry, |contents| [0, 35, 36, 37].into_iter().for_each(|at| contents[at] ^= 0x7f));
-    folder.expect(&format!("PETRARY_CACHE=required {RUN}"), 1, &["the driver refused"]);
+    folder.expect(&format!("PETRARY_CACHE=required {RUN}"), 1, &["the driver refused", "holds no kernel"]);
     assert_costs(&folder.run(RUN), 0);
     assert_eq!(fs::read(entry).unwrap(), whole);
 }

@@ -57,6 +57,7 @@ fn mistakes_are_shown_where_they_stand() {
         (table("options = '-O3'"), &["bad.toml:4:11", "`-O3`"]),
         (table("defines.N = []"), &["bad.toml:4:13", "one or more"]),
         (table("kernels = ['other']\ninclude = ['lib']"), &["no kernel `other`"]),
+        (table("kernels = []"), &["`kernels` is empty"]),
         (table("include = 'lib'"), &["bad.toml:4:11", "sequence"]),
         (table(&many), &["more than 100000 combinations"]),
         (table("= 1"), &["bad.toml:4:1"]),

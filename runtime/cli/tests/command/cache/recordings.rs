@@ -38,6 +38,8 @@ fn runs_add_to_a_recording_and_repeat_nothing() {
     folder.write("run.jsonl", format!("\u{feff}{}{{\"source\":{{\"id", first.replace('\n', "\r\n")));
     record(2);
     folder.expect("PETRARY_CACHE_DIR=new petrary warm run.jsonl", 1, &["run.jsonl:5", "damaged", "2 built"]);
+    folder.write("headless.jsonl", first.replacen('1', "one", 1));
+    folder.expect("petrary warm headless.jsonl", 1, &["headless.jsonl:1", "damaged", "1 cached"]);
     folder.write("joined.jsonl", first.repeat(2));
     assert_eq!(folder.warm("petrary warm joined.jsonl"), [0, 0, 1]);
 }
