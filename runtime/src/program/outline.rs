@@ -59,14 +59,15 @@ impl Read {
         let Ok(options) = Options::parse(&source.options, target) else { return Self::anew(source, target) };
         let (cache, key) = (Cache::get()?, Key::of(&(Key::of_bytes(&source.text), &options)));
         let (id, folders) = (Id::new(Kind::Outline, &(key, target)), &options.include_folders);
-        let (mut files, mut others) = (source.files.clone(), None);
+        let mut others = None;
         let mut find = || {
             cache.find(id, |readings: &Arc<Vec<Reading>>| {
                 others = Some(readings.clone());
                 let mut miss = None;
                 for reading in readings.iter() {
+                    let mut files = source.files.clone();
                     match reading.trail.follow(&mut files, &source.name, folders) {
-                        Ok(names) => return Ok((reading.outline(&names), reading.trail.key())),
+                        Ok(names) => return Ok((reading.outline(&names), reading.trail.key(), files)),
                         Err(why) => _ = miss.get_or_insert(why),
                     }
                 }
@@ -78,17 +79,16 @@ impl Read {
             claim = Some(cache.claim(id));
             find()
         });
-        let ((outline, trail), module, miss) = match found {
+        let ((outline, trail, files), module, miss) = match found {
             Ok((found, origin)) => {
                 id.report_hit(&source.name, origin);
                 (found, None, None)
             }
             Err(miss) => {
                 id.report_miss(&source.name, &miss);
-                // The files that the other readings tried are no part of this one.
-                files = source.files.clone();
+                let mut files = source.files.clone();
                 let (reading, module) = Reading::of(source, target, folders, &mut files)?;
-                let found = (reading.outline(&reading.trail.names), reading.trail.key());
+                let found = (reading.outline(&reading.trail.names), reading.trail.key(), files);
                 let others = others.iter().flat_map(|others| others.iter().take(MAX_READINGS - 1).cloned());
                 cache.insert(id, Vec::from_iter(std::iter::once(reading).chain(others)));
                 (found, Some(module), Some(miss))

@@ -117,10 +117,11 @@ impl Source {
         Recipe { name, options, text: (*self.text).into(), includes: includes.collect() }
     }
 
-    /// Reads the files that devices with other features would include.
-    pub(super) fn include_for_any_device(&self, files: &mut Files) {
+    /// Those of one device, and those that devices with other features would include.
+    pub(super) fn files_for_any_device(&self, own: &Files) -> Files {
+        let mut files = own.clone();
         if petrary_jit::ir::text::is_ir(&self.text) || super::object::is_object(&self.text) {
-            return;
+            return files;
         }
         for format in [Format::Ptx { sm: 90 }, Format::OpenClC] {
             for (f64, has_atomics) in [(true, true), (true, false), (false, true), (false, false)] {
@@ -130,6 +131,7 @@ impl Source {
                 _ = preprocess(&self.name, &self.text, &self.options, &target, &mut files.reader());
             }
         }
+        files
     }
 }
 

@@ -101,10 +101,13 @@ impl Unit {
 
     fn record(mut self) -> Result<Self> {
         if let Some(recorder) = &Cache::get()?.recorder {
-            if let Some((source, files)) = self.source.as_mut().filter(|_| self.interfaces.is_empty()) {
-                source.include_for_any_device(files);
-            }
-            self.recorded = Some(recorder.source(self.recipe())?);
+            let recipe = match &self.source {
+                Some((source, files)) if self.interfaces.is_empty() => {
+                    source.recipe(&source.files_for_any_device(files))
+                }
+                _ => self.recipe(),
+            };
+            self.recorded = Some(recorder.source(recipe)?);
         }
         Ok(self)
     }
