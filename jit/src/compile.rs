@@ -4,7 +4,9 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
 use crate::layout::Layout;
 use crate::passes::inline::{Barriers, MAX_DEPTH};
+use crate::passes::tuning::Tuning;
 use crate::target::{Format, Target};
+use crate::variant::Variant;
 use crate::{back, lower, passes};
 
 pub struct Compiled {
@@ -15,8 +17,18 @@ pub struct Compiled {
 
 /// Compiles the kernels with these indices. Their code expects the module's [`crate::data::Data`].
 pub fn compile(module: Verified<'_>, kernels: &[usize], target: &Target) -> Result<Compiled, Diagnostic> {
+    compile_variant(module, kernels, target, &Variant::default())
+}
+
+/// Any variant but the default is for one kernel.
+pub fn compile_variant(
+    module: Verified<'_>,
+    kernels: &[usize],
+    target: &Target,
+    variant: &Variant,
+) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
-        let (lowered, mut layouts) = lower_for(module, kernels, target)?;
+        let (lowered, mut layouts) = lower_variant(module, kernels, target, variant)?;
         let code = back::generate(lowered, &layouts, target)?;
         layouts.truncate(kernels.len());
         Ok(Compiled { code, layouts })
@@ -29,9 +41,30 @@ pub fn lower_for(
     kernels: &[usize],
     target: &Target,
 ) -> Result<(Module, Vec<Layout>), Diagnostic> {
+    lower_variant(module, kernels, target, &Variant::default())
+}
+
+/// What all variants start from.
+pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) -> Result<Module, Diagnostic> {
     let barriers = if matches!(target.format, Format::Cpu(_)) { Barriers::Inlined } else { Barriers::MayBeCalled };
-    let mut module = passes::optimise(&module, kernels, barriers)?;
-    let layouts = lower::run(&mut module, target)?;
+    passes::optimise(module, kernels, barriers)
+}
+
+fn lower_variant(
+    module: Verified<'_>,
+    kernels: &[usize],
+    target: &Target,
+    variant: &Variant,
+) -> Result<(Module, Vec<Layout>), Diagnostic> {
+    let (mut module, tuning) = (optimise_for(&module, kernels, target)?, Tuning::of(&target.format));
+    if !kernels.is_empty() {
+        variant.fold_into(&mut module);
+        passes::drop_needless_checks(&mut module);
+        tuning.unroll(&mut module);
+        variant.mark_accesses(&mut module);
+    }
+    let layouts = lower::run(&mut module, target, variant.dispatch)?;
+    tuning.finish(&mut module);
     Ok((module, layouts))
 }
 

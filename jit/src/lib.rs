@@ -17,8 +17,9 @@ pub mod lower;
 pub mod passes;
 pub mod print;
 pub mod target;
+pub mod variant;
 
-pub use compile::{Compiled, compile, lower_for, with_stack_for};
+pub use compile::{Compiled, compile, compile_variant, lower_for, with_stack_for};
 
 /// Changes with any of this crate's source, and with nothing else.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");

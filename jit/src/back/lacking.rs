@@ -4,15 +4,20 @@ use smallvec::smallvec;
 
 use crate::builtins::write_quick;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Module, Op, Space, Type};
+use crate::ir::{Builder, Module, Op, Quick, Space, Type};
 use crate::passes::tidy;
 use crate::target::{Format, Target};
 
-pub fn expand_quick_operations(module: &mut Module) {
+pub fn expand_quick_operations(module: &mut Module, target: &Target) {
+    let lacks = |op| match (op, &target.format) {
+        (_, Format::Cpu(_)) | (Quick::FullInverseSqrt, Format::SpirV(_) | Format::Wgsl(_)) => true,
+        (Quick::FullInverseSqrt, _) => false,
+        _ => !target.quick_maths,
+    };
     for function in &mut module.functions {
-        if function.body.any(&mut |inst| matches!(inst.op, Op::Quick(_))) {
+        if function.body.any(&mut |inst| matches!(inst.op, Op::Quick(op) if lacks(op))) {
             Builder::rewrite(function, &mut |b, inst| match inst.op {
-                Op::Quick(op) => Some(smallvec![write_quick(b, op, &inst.args)]),
+                Op::Quick(op) if lacks(op) => Some(smallvec![write_quick(b, op, &inst.args)]),
                 _ => None,
             });
             tidy(function, &module.variables);

@@ -40,9 +40,7 @@ use crate::target::{Format, Target};
 /// Takes the module, to lower it further.
 pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
-    if !target.quick_maths || matches!(target.format, Format::Cpu(_)) {
-        lacking::expand_quick_operations(&mut module);
-    }
+    lacking::expand_quick_operations(&mut module, target);
     match &target.format {
         #[cfg(feature = "cpu")]
         Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),

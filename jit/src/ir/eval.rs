@@ -55,7 +55,7 @@ fn quick(op: Quick, a: u64, b: u64) -> u64 {
     let exact = match op {
         Quick::Divide => a / b,
         Quick::Sqrt => a.sqrt(),
-        Quick::InverseSqrt => a.sqrt().recip(),
+        Quick::InverseSqrt | Quick::FullInverseSqrt => a.sqrt().recip(),
         Quick::Exp2 => a.exp2(),
         Quick::Log2 => a.log2(),
         Quick::Sin => a.sin(),

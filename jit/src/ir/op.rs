@@ -169,6 +169,8 @@ named! {
         /// Within 2^-11 from -pi to pi, and rougher beyond, as is the next.
         Sin = "quick_sin",
         Cos = "quick_cos",
+        /// Within 2 ulp, and unlike the others right for subnormal numbers, zeros, infinity and NaN.
+        FullInverseSqrt = "full_inverse_sqrt",
     }
 }
 
@@ -225,11 +227,13 @@ pub struct Access {
     pub align: u32,
     /// Never merged, moved or deleted, unless the memory is private.
     pub volatile: bool,
+    /// Of a load: nothing writes these bytes during the launch.
+    pub unchanging: bool,
 }
 
 impl Access {
     pub fn aligned(align: u32) -> Self {
-        Self { align, volatile: false }
+        Self { align, volatile: false, unchanging: false }
     }
 }
 

@@ -15,6 +15,7 @@ use crate::ir::{
 };
 use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory, Source};
 use crate::target::{Format, Target};
+use crate::variant::OneDispatch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wanted {
@@ -32,6 +33,7 @@ pub fn write_prologues(
     families: &[Family],
     layouts: &mut [Layout],
     target: &Target,
+    dispatch: Option<OneDispatch>,
 ) -> Vec<IndexSet<Wanted>> {
     let dynamic_local = module.add_variable(Variable {
         name: "dynamic".into(),
@@ -52,12 +54,17 @@ pub fn write_prologues(
             (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) = (Some(size), false);
             (layout.required_group_size, layout.guarded) = (Some(size), false);
         }
+        if let Some(OneDispatch { group, has_whole_groups }) = dispatch {
+            (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) = (Some(group), false);
+            (layout.required_group_size, layout.guarded) = (Some(group), !has_whole_groups);
+        }
         let function = &mut module.functions[kernel.function.index()];
         let mut params = Some(std::mem::take(&mut function.body.params));
         let mut prologue = Prologue {
             signature: &kernel.signature,
             dynamic_local,
             is_cpu,
+            starts_at_zero: dispatch.is_some(),
             child: None,
             wanted: IndexSet::new(),
             values: ValueMap::default(),
@@ -86,6 +93,7 @@ struct Prologue<'a> {
     signature: &'a Signature,
     dynamic_local: VarId,
     is_cpu: bool,
+    starts_at_zero: bool,
     child: Option<ChildRanges<'a>>,
     wanted: IndexSet<Wanted>,
     /// What stands for each parameter.
@@ -256,7 +264,7 @@ impl<'a> Prologue<'a> {
         };
         // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into addresses.
         let wide = builder.resize(within_dispatch, Type::I64, self.is_cpu);
-        let Some(first) = first else { return wide };
+        let Some(first) = first.filter(|_| !self.starts_at_zero) else { return wide };
         let first = self.number(builder, first);
         builder.binary(Binary::Add, first, wide)
     }

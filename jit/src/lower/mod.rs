@@ -19,9 +19,10 @@ use crate::ir::Module;
 use crate::layout::Layout;
 use crate::passes::{check, tidy};
 use crate::target::Target;
+use crate::variant::OneDispatch;
 
 /// Takes what [`crate::passes::optimise`] gave, and returns the layout of each kernel.
-pub fn run(module: &mut Module, target: &Target) -> Result<Vec<Layout>, Diagnostic> {
+pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) -> Result<Vec<Layout>, Diagnostic> {
     let offsets = Data::offsets(module)?;
     let families = family::run(module)?;
     let mut layouts = uses::layouts(module, &families);
@@ -31,7 +32,7 @@ pub fn run(module: &mut Module, target: &Target) -> Result<Vec<Layout>, Diagnost
     }
     memory(module);
     let needs = inputs::pass_down(module, &offsets);
-    let wanted = launch::write_prologues(module, &needs, &families, &mut layouts, target);
+    let wanted = launch::write_prologues(module, &needs, &families, &mut layouts, target, dispatch);
     module.functions.iter_mut().for_each(|function| tidy(function, &module.variables));
     arguments::place(module, &wanted, &families, &mut layouts, target)?;
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());

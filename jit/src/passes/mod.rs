@@ -1,15 +1,23 @@
 //! Passes that keep a module's meaning and make it smaller or quicker, on every target.
 
+pub mod addresses;
+pub mod align;
 pub mod dead_code;
 pub mod extract;
+pub mod hoist;
 pub mod infer_spaces;
 pub mod inline;
 pub mod promote;
+pub mod proved;
 pub mod simplify;
 pub mod split_copies;
+pub mod tuning;
+pub mod unroll;
 
+use crate::analysis::bounds;
+use crate::analysis::definitions::Definitions;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Function, Module, Variable};
+use crate::ir::{FuncId, Function, Module, Op, Variable};
 use inline::{Barriers, Inliner};
 
 /// A slot that holds a pointer to another hides it until the next round.
@@ -22,26 +30,42 @@ pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Resul
     for id in (0..module.functions.len()).map(FuncId::new) {
         inliner.inline_into(&mut module, id)?;
         check(&module, "inlining");
-        optimise_function(&mut module.functions[id.index()], &module.variables);
+        optimise_function(&mut module.functions[id.index()], &module.variables, 0);
         check(&module, "simplifying");
         inliner.measure(&module, id);
     }
     extract::drop_unreachable(&mut module);
     if infer_spaces::run(&mut module) {
         check(&module, "inferring spaces");
-        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables));
+        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0));
     }
     Ok(module)
 }
 
-fn optimise_function(function: &mut Function, variables: &[Variable]) {
-    for round in 0..PROMOTION_ROUNDS {
+/// Round 0 tidies even if there is no slot to promote.
+fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize) {
+    for round in first_round..PROMOTION_ROUNDS {
         split_copies::run(function);
         if !promote::run(function) && round > 0 {
             break;
         }
         dead_code::run(function);
         tidy(function, variables);
+    }
+}
+
+/// Drops the checks that no launch can fail.
+pub fn drop_needless_checks(module: &mut Module) {
+    for function in &mut module.functions {
+        if function.body.any(&mut |inst| matches!(inst.op, Op::Fault { .. })) {
+            let definitions = Definitions::of(function);
+            let mut facts = bounds::facts(function, &definitions, &[]);
+            facts.iter_mut().zip(proved::wanted(function, &definitions)).for_each(|(facts, wanted)| *facts &= wanted);
+            if facts.iter().any(|facts| facts & (bounds::TRUE | bounds::FALSE) != 0) {
+                proved::apply(function, &facts);
+                tidy(function, &module.variables);
+            }
+        }
     }
 }
 

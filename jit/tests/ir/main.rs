@@ -3,6 +3,7 @@
 mod interpreter;
 mod passes;
 mod rules;
+mod tuning;
 
 use petrary_jit::ir::{Module, text};
 

@@ -34,13 +34,24 @@ fn constants_fold_through_branches_and_tables() {
 }
 
 #[test]
-fn equal_values_merge_and_loads_do_not() {
+fn equal_values_merge_and_so_do_loads_until_something_may_write() {
     assert_counts(
         "",
         "%x: i32 = load[4](%out) %a: i32 = mul(%x, 7:i32) store[4](%out, %a)
          %y: i32 = load[4](%out) %b: i32 = mul(7:i32, %x) %c: i32 = add(%b, %y) store[4](%out, %c)",
-        &[("mul(", 1), ("load", 2)],
+        &[("mul(", 1), ("load", 1)],
     );
+    for (between, loads) in [
+        ("%l: ptr.local = address[@l]() store[4](%l, %x)", 1),
+        ("%i: i64 = global_id[0]() %p: ptr.global = offset(%out, %i) store[4](%p, %x)", 2),
+        ("%c: bool = eq(%x, 0:i32) if[^i](%c) { store[1](%out, 1:i8) break[^i]() } { break[^i]() }", 2),
+        ("barrier[acq_rel group global]()", 2),
+    ] {
+        let body = format!(
+            "%x: i32 = load[4](%out) {between} %y: i32 = load[4](%out) %z: i32 = mul(%x, %y) store[4](%out, %z)"
+        );
+        assert_counts("variable @l local size 4 align 4", &body, &[("load", loads)]);
+    }
 }
 
 #[test]

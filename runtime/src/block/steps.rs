@@ -8,7 +8,7 @@ use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
 use super::context::Context;
 use super::control::Exit;
-use super::item::{IntoValues, Item};
+use super::item::{IntoValues, Item, all};
 use super::operators::{at_most, below, negated};
 use super::shape::Shape;
 use super::spot::Spot;
@@ -25,8 +25,17 @@ pub struct Steps {
     counters: Vec<(Value, Value)>,
     /// For each counter, an unsigned number that it stays below, if one is known.
     limits: Vec<Option<Value>>,
+    /// Of a range that counts upwards. A loop that tests against this needs no division, and shows the compiler its bounds.
+    end: Option<End>,
     /// From the counters.
     item: MakeItem,
+}
+
+#[derive(Clone, Copy)]
+struct End {
+    value: Value,
+    is_signed: bool,
+    is_included: bool,
 }
 
 #[diagnostic::on_unimplemented(
@@ -46,7 +55,15 @@ impl Steps {
         let more = ir.binary_imm(Binary::Sub, distance, u64::from(!includes_end));
         let (more, step) = (ir.resize(more, Type::I64, false), ir.int(ty, 1));
         let limits = vec![(!is_signed && !includes_end).then_some(end)];
-        Self { is_empty, more, counters: vec![(start, step)], limits, item: Box::new(|_, counters| counters.into()) }
+        let end = Some(End { value: end, is_signed, is_included: includes_end });
+        Self {
+            is_empty,
+            more,
+            counters: vec![(start, step)],
+            limits,
+            end,
+            item: Box::new(|_, counters| counters.into()),
+        }
     }
 
     fn indexed(cx: &Context, len: Value, item: impl Fn(&Context, Value) -> Values + 'static) -> Self {
@@ -70,6 +87,7 @@ impl Steps {
             more: ir.binary(Binary::UMin, self.more, other.more),
             counters: [self.counters, other.counters].concat(),
             limits: [self.limits, other.limits].concat(),
+            end: None,
             item: Box::new(move |cx, all| {
                 [(self.item)(cx, &all[..split]), (other.item)(cx, &all[split..])].into_values()
             }),
@@ -85,7 +103,7 @@ impl Steps {
         cx.loops.update(|loops| loops + 1);
         cx.limits.borrow_mut().extend(counters.iter().zip(self.limits).filter_map(|(&at, limit)| Some((at, limit?))));
         let item = (self.item)(cx, &counters);
-        (Counter { exit: Exit::new(label, Ty::default()), counters, steps, last }, item)
+        (Counter { exit: Exit::new(label, Ty::default()), counters, steps, last, end: self.end }, item)
     }
 }
 
@@ -104,15 +122,26 @@ pub struct Counter {
     steps: Values,
     /// Of the first counter, which takes no value twice.
     last: Value,
+    end: Option<End>,
 }
 
 impl Counter {
     pub fn end(self, cx: &Context) {
-        let has_more = cx.ir().compare(Compare::Ne, self.counters[0], self.last);
+        let advance = |(&at, &step)| cx.ir().binary(Binary::Add, at, step);
+        let next: Values = self.counters.iter().zip(&self.steps).map(advance).collect();
+        let (at, is_by_one) = (self.counters[0], cx.known(self.steps[0]) == Some(1));
+        let has_more = match self.end {
+            Some(End { value, is_signed, is_included }) if is_by_one => {
+                below(cx, is_signed, if is_included { at } else { next[0] }, value)
+            }
+            // The sum may have wrapped.
+            Some(End { value, is_signed: false, is_included: false }) => {
+                all(cx, [cx.less(at, next[0]), cx.less(next[0], value)])
+            }
+            _ => cx.ir().compare(Compare::Ne, at, self.last),
+        };
         self.exit.leave_unless(Val::new(has_more), cx);
         let mut ir = cx.ir();
-        let next: Values =
-            self.counters.iter().zip(self.steps).map(|(&at, step)| ir.binary(Binary::Add, at, step)).collect();
         ir.end_loop(&next);
         ir.end(&[]);
         cx.loops.update(|loops| loops - 1);
@@ -186,15 +215,18 @@ sequences! { cx, this;
     [I: Sequence] Rev<I> = adapter::<Self, I, ()>(), {
         let steps = inner::<I>(cx, &this);
         let counters = steps.after(cx, steps.more).into_iter().map(|(last, step)| (last, negated(cx, step))).collect();
-        Steps { counters, ..steps }
+        Steps { counters, end: None, ..steps }
     };
     [I: Sequence] StepBy<I> = adapter::<Self, I, usize>(), {
         let (steps, stride) = (inner::<I>(cx, &this), amount(cx, &this));
         let counters = steps.counters.iter().map(|&(first, step)| (first, times(cx, step, stride))).collect();
+        // The step may wrap if its type is narrower, or if it is a product of two strides.
+        let step = steps.counters[0].1;
+        let end = steps.end.filter(|_| cx.known(step) == Some(1) && cx.ir().ty(step) == Type::I64);
         let mut ir = cx.ir();
         let is_zero = ir.compare_imm(Compare::Eq, stride, 0);
         let (is_empty, more) = (ir.binary(Binary::Or, steps.is_empty, is_zero), ir.binary(Binary::UDiv, steps.more, stride));
-        Steps { is_empty, more, counters, ..steps }
+        Steps { is_empty, more, counters, end, ..steps }
     };
     [I: Sequence] Skip<I> = adapter::<Self, I, usize>(), {
         let (steps, count) = (inner::<I>(cx, &this), amount(cx, &this));
@@ -243,6 +275,7 @@ fn copies<I: Sequence + Iterator<Item: Staged>>(cx: &Context, this: &Spot) -> St
         more: steps.more,
         counters: steps.counters,
         limits: steps.limits,
+        end: steps.end,
     }
 }
 
@@ -269,5 +302,5 @@ fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
     let (zero, mut ir) = (cx.size(0), cx.ir());
     let spare = ir.binary(Binary::Sub, len, least);
     let (is_empty, more) = (ir.binary(Binary::Or, is_short, is_zero), ir.binary(Binary::UDiv, spare, stride));
-    Steps { is_empty, more, counters: vec![(zero, stride)], limits: vec![None], item: Box::new(item) }
+    Steps { is_empty, more, counters: vec![(zero, stride)], limits: vec![None], end: None, item: Box::new(item) }
 }

@@ -18,6 +18,7 @@ impl Writer<'_> {
                 format!("_mul_add_{}({}, {}, {})", native_type(self.ty(inst.result())), arg(0), arg(1), arg(2))
             }
             Op::Quick(op @ Quick::Divide) => format!("native_{}({}, {})", quick(op), arg(0), arg(1)),
+            Op::Quick(Quick::FullInverseSqrt) => format!("rsqrt({})", arg(0)),
             Op::Quick(op) => format!("native_{}({})", quick(op), arg(0)),
             Op::Select => format!("{} ? {} : {}", arg(0), arg(1), arg(2)),
             Op::Offset if self.carries_bits(self.ty(inst.result())) => {
@@ -138,7 +139,7 @@ fn quick(op: Quick) -> &'static str {
     match op {
         Quick::Divide => "divide",
         Quick::Sqrt => "sqrt",
-        Quick::InverseSqrt => "rsqrt",
+        Quick::InverseSqrt | Quick::FullInverseSqrt => "rsqrt",
         Quick::Exp2 => "exp2",
         Quick::Log2 => "log2",
         Quick::Sin => "sin",

@@ -15,6 +15,7 @@ impl Writer<'_> {
             Op::Compare(op) => self.compare(op, inst),
             Op::Convert(conversion) => self.convert(conversion, inst.result(), inst.args[0]),
             Op::Fma | Op::MulAdd => self.apply("fma.rn.f", inst),
+            Op::Quick(Quick::FullInverseSqrt) => self.apply("rsqrt.approx.f", inst),
             Op::Quick(op) => self.apply(&format!("{}.approx.ftz.f", quick(op)), inst),
             Op::Select => self.select(inst),
             Op::Offset if self.class(inst.result()) == Class::Double => self.apply("add.s", inst),
@@ -259,7 +260,7 @@ fn quick(op: Quick) -> &'static str {
     match op {
         Quick::Divide => "div",
         Quick::Sqrt => "sqrt",
-        Quick::InverseSqrt => "rsqrt",
+        Quick::InverseSqrt | Quick::FullInverseSqrt => "rsqrt",
         Quick::Exp2 => "ex2",
         Quick::Log2 => "lg2",
         Quick::Sin => "sin",

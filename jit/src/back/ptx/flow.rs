@@ -111,7 +111,13 @@ impl<'a> Writer<'a> {
             emit!(self, "@{condition} bra {target}");
             return self.region(otherwise, Some(end));
         }
-        if let Some(target) = bare_jump(otherwise) {
+        // Results that are set beforehand spare the other way its code.
+        let gives_results =
+            matches!(&otherwise.insts[..], [only] if Some(only.op.clone()) == inst.op.label().map(Op::Break));
+        if gives_results {
+            self.assign(&inst.results, &otherwise.insts[0].args);
+        }
+        if let Some(target) = gives_results.then_some(end).or(bare_jump(otherwise)) {
             emit!(self, "@!{condition} bra {target}");
             return self.region(then, Some(end));
         }

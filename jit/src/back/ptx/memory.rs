@@ -101,6 +101,7 @@ impl Writer<'_> {
         let (before, after) = match space {
             Space::Local | Space::Global | Space::Constant if access.volatile => (".volatile", ""),
             Space::Constant => ("", ".nc"),
+            Space::Global if access.unchanging => ("", ".nc"),
             _ => ("", ""),
         };
         let (space, bits, elements) = (state_space(space), self.ty(moved(first)).bits(), Elements(&registers));

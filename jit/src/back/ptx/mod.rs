@@ -12,8 +12,6 @@ macro_rules! emit {
     };
 }
 
-mod addresses;
-mod affine;
 mod arithmetic;
 mod divide;
 mod flow;
@@ -27,7 +25,6 @@ use super::plain::make_plain;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module, Verified};
 use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
-use crate::passes::tidy;
 
 /// Each architecture with the first version of PTX that knows it, both times ten. Code for one runs on all later ones.
 const ARCHITECTURES: [(u32, u32); 16] = [
@@ -54,8 +51,6 @@ pub fn generate(mut module: Module, layouts: &[Layout], sm: u32) -> Result<Vec<u
         return Err(Diagnostic::error(format!("PTX is written for sm_{} and later, not sm_{sm}", ARCHITECTURES[0].0)));
     };
     for function in &mut module.functions {
-        addresses::share_addresses(function);
-        tidy(function, &module.variables);
         make_plain(function);
         divide::shorten_divisions(function);
     }

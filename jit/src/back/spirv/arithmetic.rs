@@ -93,7 +93,7 @@ impl Writer<'_> {
         let function = match op {
             Quick::Divide => return self.binary(Binary::FDiv, Type::F32, args),
             Quick::Sqrt => Glsl::Sqrt,
-            Quick::InverseSqrt => Glsl::InverseSqrt,
+            Quick::InverseSqrt | Quick::FullInverseSqrt => Glsl::InverseSqrt,
             Quick::Exp2 => Glsl::Exp2,
             Quick::Log2 => Glsl::Log2,
             Quick::Sin => Glsl::Sin,

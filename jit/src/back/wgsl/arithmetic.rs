@@ -61,7 +61,7 @@ fn quick(op: Quick, a: &str, b: &str) -> String {
     let function = match op {
         Quick::Divide => return format!("{a} / {b}"),
         Quick::Sqrt => "sqrt",
-        Quick::InverseSqrt => "inverseSqrt",
+        Quick::InverseSqrt | Quick::FullInverseSqrt => "inverseSqrt",
         Quick::Exp2 => "exp2",
         Quick::Log2 => "log2",
         Quick::Sin => "sin",

@@ -6,13 +6,19 @@ use crate::builtins::Body::{Function, Inline, TwoResults};
 use crate::builtins::Shape::{Floating, Many, T, Writes};
 use crate::builtins::geometric::dot;
 use crate::builtins::{Builtin, Num, Nums, Scalar, Shape, Types, row};
-use crate::ir::Unary;
+use crate::ir::{Quick, Unary};
 
 const INTS: Shape = Many(Scalar::Int);
 
 pub const BUILTINS: &[Builtin] = &[
     row("sqrt", FLOATS, &[T], T, Inline(|a| a[0].sqrt())),
-    row("rsqrt", FLOATS, &[T], T, Inline(|a| 1.0 / a[0].sqrt())),
+    row(
+        "rsqrt",
+        FLOATS,
+        &[T],
+        T,
+        Inline(|a| if a[0].ty == Scalar::Float { a[0].quick(Quick::FullInverseSqrt) } else { 1.0 / a[0].sqrt() }),
+    ),
     row("fabs", FLOATS, &[T], T, Inline(|a| a[0].abs())),
     row("fmin", FLOATS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
     row("fmax", FLOATS, &[T, T], T, Inline(|a| a[0].max(a[1]))),

@@ -42,7 +42,7 @@ pub fn in_software<'a>(op: Quick, args: &[Num<'a>]) -> Num<'a> {
         Quick::Divide if args[1].is_plain_divisor() => x * (1.0 / args[1]),
         Quick::Divide => x / args[1],
         Quick::Sqrt => x.sqrt(),
-        Quick::InverseSqrt => 1.0 / x.sqrt(),
+        Quick::InverseSqrt | Quick::FullInverseSqrt => 1.0 / x.sqrt(),
         Quick::Exp2 => exp2(x),
         Quick::Log2 => log2(x),
         Quick::Sin => sin_after(x, false),

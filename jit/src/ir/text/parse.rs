@@ -246,7 +246,11 @@ impl<'a> Parser<'a> {
     }
 
     fn access(&mut self) -> Parsed<Access> {
-        Ok(Access { align: self.lexer.number()?, volatile: self.lexer.accept("volatile") })
+        Ok(Access {
+            align: self.lexer.number()?,
+            volatile: self.lexer.accept("volatile"),
+            unchanging: self.lexer.accept("unchanging"),
+        })
     }
 
     fn ordering(&mut self) -> Parsed<(Order, MemoryScope)> {

@@ -197,7 +197,13 @@ impl Printer {
             }
             Op::Address(variable) => write!(out, "[@{}]", variable.0),
             Op::Load(access) | Op::Store(access) => {
-                write!(out, "[{}{}]", access.align, flag(access.volatile, " volatile"))
+                write!(
+                    out,
+                    "[{}{}{}]",
+                    access.align,
+                    flag(access.volatile, " volatile"),
+                    flag(access.unchanging, " unchanging")
+                )
             }
             Op::Atomic { op, order, scope } => write!(out, "[{op} {order} {scope}]"),
             Op::Fence(fence) | Op::Barrier(fence) => {

@@ -42,6 +42,9 @@ impl Simplifier<'_> {
     pub(super) fn construct(&mut self, mut inst: Inst) {
         let label = inst.op.label().expect("constructs have labels");
         self.settle_choice(&mut inst, label);
+        if matches!(inst.op, Op::Loop(_)) {
+            self.contents.forget_all();
+        }
         self.define(&[]);
         let began = self.clock;
         let mut first_region_breaks = 0;

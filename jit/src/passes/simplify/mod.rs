@@ -2,11 +2,13 @@
 
 mod control;
 mod fold;
+mod memory;
 
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable};
 use control::Exits;
+use memory::Contents;
 
 /// How far one rule may lead to the next, so that a long chain of instructions costs no deep recursion.
 const MAX_FOLD_DEPTH: u32 = 8;
@@ -20,6 +22,7 @@ pub fn run(function: &mut Function, variables: &[Variable]) {
         variables,
         map: ValueMap::default(),
         numbers: FxHashMap::default(),
+        contents: Contents::default(),
         is_open: Vec::new(),
         scope: 0,
         out: Vec::new(),
@@ -59,6 +62,7 @@ struct Simplifier<'a> {
     map: ValueMap,
     facts: Vec<Facts>,
     numbers: FxHashMap<Expression, (Scope, Value)>,
+    contents: Contents,
     exits: Vec<Exits>,
     is_open: Vec<bool>,
     scope: Scope,
@@ -108,6 +112,9 @@ impl Simplifier<'_> {
             Op::Copy { .. } => inst.args.iter_mut().for_each(|arg| *arg = self.specific(*arg)),
             Op::Break(label) => self.exits[label.index()].note_break(&inst.args),
             _ => {}
+        }
+        if let Some(value) = self.note_memory(&inst) {
+            return self.map.insert(inst.result(), value);
         }
         self.define(&inst.results);
         self.out.push(inst);

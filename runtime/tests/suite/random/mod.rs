@@ -11,9 +11,13 @@ use std::ops::Range;
 
 use generator::{Case, Features, KERNEL, generate};
 use petrary::{Device, Source};
+use petrary_jit::analysis::bounds::{self, Interval};
+use petrary_jit::analysis::definitions::Definitions;
 use petrary_jit::interp::{self, Argument, Launch};
-use petrary_jit::ir::{Module, text, verify};
+use petrary_jit::ir::{self, Module, Op, text, verify};
 use petrary_jit::passes::inline::Barriers;
+use petrary_jit::passes::tuning::Tuning;
+use petrary_jit::target::Format;
 use petrary_jit::{lower, passes};
 
 use crate::support::DEVICES;
@@ -55,8 +59,31 @@ fn passes_keep_the_results() {
         let expected = interpret(&case, &case.module);
         let mut module = passes::optimise(&case.module, &[0], Barriers::MayBeCalled).unwrap();
         assert_same(&case, "after optimising", &interpret(&case, &module), &expected);
+        apply_all_facts(&case, &mut module);
+        assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
+        let tuning = Tuning::of(&Format::Ptx { sm: 90 });
+        tuning.unroll(&mut module);
+        module.functions.iter_mut().for_each(|function| passes::align::run(function, &module.variables, &[]));
+        assert_same(&case, "after unrolling", &interpret(&case, &module), &expected);
         lower::memory(&mut module);
         assert_same(&case, "after lowering memory", &interpret(&case, &module), &expected);
+        tuning.finish(&mut module);
+        assert_same(&case, "after tuning", &interpret(&case, &module), &expected);
+    }
+}
+
+/// A launch would use only those of checks and indices.
+fn apply_all_facts(case: &Case, module: &mut Module) {
+    for function in &mut module.functions {
+        let mut given = Vec::new();
+        function.body.walk(&mut |inst| {
+            if let Op::Range(range @ (ir::Range::GlobalId | ir::Range::LocalId), d) = inst.op {
+                let sizes = if range == ir::Range::GlobalId { case.global } else { case.local };
+                given.push((inst.result(), Interval::between(0, i128::from(sizes[usize::from(d)]) - 1)));
+            }
+        });
+        passes::proved::apply(function, &bounds::facts(function, &Definitions::of(function), &given));
+        passes::tidy(function, &module.variables);
     }
 }
 

@@ -263,7 +263,7 @@ impl Writer<'_, '_> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
         let place = (usize::from(pick) < lanes.ty.lanes())
             .then(|| self.moved(lanes.place, u64::from(u32::from(pick) * size)))?;
-        Some((place.pointer, Access { align: place.align, volatile: place.is_volatile }))
+        Some((place.pointer, Access { volatile: place.is_volatile, ..Access::aligned(place.align) }))
     }
 
     pub(super) fn load(&mut self, lanes: &Lanes) -> Values {

@@ -1,0 +1,259 @@
+//! Which comparisons always give the same, and which 64-bit arithmetic fits 31 bits, from the intervals of a function's
+//! integers. It trusts no `no_wrap`, so what it finds is proved.
+
+mod interval;
+
+pub use interval::Interval;
+use smallvec::SmallVec;
+
+use super::definitions::{Definition, Definitions};
+use crate::ir::{Binary, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value};
+
+/// What holds for a value wherever it is computed: a set of the following.
+pub type Facts = u8;
+pub const TRUE: Facts = 1;
+pub const FALSE: Facts = 2;
+/// It and its operands lie from 0 to `i32::MAX`, so 32 bits would give the same.
+pub const NARROW: Facts = 4;
+
+/// How far back a value is computed anew under the conditions that hold at its use.
+const MOST_LEVELS: u32 = 3;
+/// How deep a condition is taken apart.
+const MOST_CONDITIONS: u32 = 8;
+/// A loop is walked several times, so those that lie deeper are not followed from round to round.
+const MOST_LOOPS: usize = 4;
+/// The instructions that are visited, after which no loop is followed either.
+const PATIENCE: usize = 50_000;
+
+/// The facts of each value, if these parameters, loads and ids lie within their intervals.
+pub fn facts(function: &Function, definitions: &Definitions, given: &[(Value, Interval)]) -> Vec<Facts> {
+    let start = |value| function.as_constant(value).map_or(Interval::all(function.ty(value)), Interval::exactly);
+    let mut walker = Walker {
+        function,
+        definitions,
+        intervals: (0..function.value_count()).map(Value::new).map(start).collect(),
+        facts: vec![0; function.value_count()],
+        jumps: vec![Default::default(); 2 * function.label_count()],
+        assumed: Vec::new(),
+        loops: 0,
+        visited: 0,
+    };
+    given.iter().for_each(|&(value, interval)| walker.intervals[value.index()] = interval);
+    walker.region(&function.body);
+    walker.facts
+}
+
+type Intervals = SmallVec<[Interval; 2]>;
+
+/// What the jumps to one place have brought so far.
+#[derive(Clone, Default)]
+struct Jumps {
+    count: usize,
+    intervals: Intervals,
+}
+
+struct Walker<'a> {
+    function: &'a Function,
+    definitions: &'a Definitions,
+    intervals: Vec<Interval>,
+    facts: Vec<Facts>,
+    /// For each label, its breaks and then its continues.
+    jumps: Vec<Jumps>,
+    /// The values that conditions have narrowed, with what they were before.
+    assumed: Vec<(Value, Interval)>,
+    loops: usize,
+    visited: usize,
+}
+
+fn is_narrow(interval: Interval) -> bool {
+    interval.read(Type::I64, false).high <= i32::MAX.into()
+}
+
+impl Walker<'_> {
+    fn region(&mut self, region: &Region) {
+        let assumed = self.assumed.len();
+        self.visited += region.insts.len();
+        for inst in &region.insts {
+            match inst.op {
+                Op::Break(label) => self.jump(2 * label.index(), &inst.args),
+                Op::Continue(label) => self.jump(2 * label.index() + 1, &inst.args),
+                _ if let Some(label) = inst.op.label() => self.construct(label, inst),
+                _ if inst.op.effect() == Effect::Pure && !inst.args.is_empty() => self.compute(inst),
+                _ => {}
+            }
+        }
+        self.forget(assumed);
+    }
+
+    fn forget(&mut self, assumed: usize) {
+        self.assumed.drain(assumed..).rev().for_each(|(value, before)| self.intervals[value.index()] = before);
+    }
+
+    fn compute(&mut self, inst: &Inst) {
+        let (result, ty) = (inst.result(), self.function.ty(inst.result()));
+        if ty.is_float() || ty.is_ptr() {
+            return;
+        }
+        let mut operands = [Interval::all(ty); 3];
+        inst.args.iter().zip(&mut operands).for_each(|(&arg, operand)| *operand = self.interval(arg, MOST_LEVELS));
+        if inst.op == Op::Select {
+            for (index, truth) in [(1, true), (2, false)] {
+                let assumed = self.assumed.len();
+                self.assume(inst.args[0], truth, MOST_CONDITIONS);
+                operands[index] = self.interval(inst.args[index], MOST_LEVELS);
+                self.forget(assumed);
+            }
+        }
+        let interval = self.apply(&inst.op, inst.args[0], operands, ty);
+        let is_wide = self.function.ty(inst.args[0]) == Type::I64;
+        let fits = is_wide
+            && is_narrow(interval.read(ty, false))
+            && operands[..inst.args.len()].iter().all(|&it| is_narrow(it));
+        let truth =
+            interval.single(ty).filter(|_| ty == Type::Bool).map_or(0, |bit| if bit == 1 { TRUE } else { FALSE });
+        (self.intervals[result.index()], self.facts[result.index()]) =
+            (interval, truth | if fits { NARROW } else { 0 });
+    }
+
+    fn apply(&self, op: &Op, first: Value, [a, b, c]: [Interval; 3], ty: Type) -> Interval {
+        let from = self.function.ty(first);
+        match *op {
+            _ if from.is_float() || from.is_ptr() => Interval::all(ty),
+            Op::Binary { op, .. } => a.binary(op, b, ty),
+            Op::Compare(op) => {
+                a.compare(op, b, from).map_or(Interval::all(ty), |truth| Interval::exactly(truth.into()))
+            }
+            Op::Convert(conversion) => a.convert(conversion, from, ty),
+            Op::Unary(Unary::Not) => Interval::exactly(ty.mask()).binary(Binary::Sub, a, ty),
+            Op::Unary(_) => Interval::between(0, ty.bits().into()),
+            Op::Select => a.single(from).map_or(b.union(c, ty), |truth| if truth == 1 { b } else { c }),
+            _ => Interval::all(ty),
+        }
+    }
+
+    /// A condition may have narrowed an operand since the value was computed.
+    fn interval(&self, value: Value, levels: u32) -> Interval {
+        let (known, ty) = (self.intervals[value.index()], self.function.ty(value));
+        match self.definitions.get(value) {
+            Some(&Definition { op: ref op @ (Op::Binary { .. } | Op::Convert(_)), args: [a, b, _] })
+                if levels > 0 && !self.assumed.is_empty() && ty.is_int() =>
+            {
+                let second = if b == value { known } else { self.interval(b, levels - 1) };
+                known.intersection(self.apply(op, a, [self.interval(a, levels - 1), second, known], ty), ty)
+            }
+            _ => known,
+        }
+    }
+
+    fn assume(&mut self, condition: Value, truth: bool, levels: u32) {
+        let Some(&Definition { ref op, args: [a, b, _] }) = self.definitions.get(condition).filter(|_| levels > 0)
+        else {
+            return;
+        };
+        match *op {
+            Op::Unary(Unary::Not) => self.assume(a, !truth, levels - 1),
+            Op::Binary { op, .. } if op == if truth { Binary::And } else { Binary::Or } => {
+                [a, b].into_iter().for_each(|part| self.assume(part, truth, levels - 1));
+            }
+            Op::Compare(op) if self.function.ty(a).is_int() => {
+                let narrowed =
+                    self.interval(a, MOST_LEVELS).given(op, self.interval(b, MOST_LEVELS), truth, self.function.ty(a));
+                for (value, interval) in [a, b].into_iter().zip(narrowed) {
+                    self.assumed.push((value, std::mem::replace(&mut self.intervals[value.index()], interval)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn jump(&mut self, place: usize, args: &[Value]) {
+        let so_far = &self.jumps[place].intervals;
+        let joined = args.iter().enumerate().map(|(index, &arg)| {
+            let own = self.interval(arg, MOST_LEVELS);
+            so_far.get(index).map_or(own, |other| own.union(*other, self.function.ty(arg)))
+        });
+        self.jumps[place] = Jumps { count: self.jumps[place].count + 1, intervals: joined.collect() };
+    }
+
+    fn construct(&mut self, label: Label, inst: &Inst) {
+        let (end, mut reaching) = (2 * label.index(), SmallVec::<[bool; 2]>::new());
+        self.jumps[end] = Jumps::default();
+        match inst.op {
+            Op::Loop(_) => self.repeat(label, inst),
+            Op::If(_) => {
+                for (region, truth) in inst.regions.iter().zip([true, false]) {
+                    let (assumed, breaks) = (self.assumed.len(), self.jumps[end].count);
+                    self.assume(inst.args[0], truth, MOST_CONDITIONS);
+                    self.region(region);
+                    self.forget(assumed);
+                    reaching.extend((self.jumps[end].count > breaks).then_some(truth));
+                }
+            }
+            _ => inst.regions.iter().for_each(|region| self.region(region)),
+        }
+        for (index, &result) in inst.results.iter().enumerate() {
+            let brought = self.jumps[end].intervals.get(index).copied();
+            self.intervals[result.index()] = brought.unwrap_or(Interval::all(self.function.ty(result)));
+        }
+        if let [truth] = reaching[..] {
+            self.assume(inst.args[0], truth, MOST_CONDITIONS);
+        }
+    }
+
+    /// Widens the parameters until no round leaves their intervals, and then takes what the rounds really give.
+    fn repeat(&mut self, label: Label, inst: &Inst) {
+        let params = &inst.regions[0].params;
+        let first: Intervals = inst.args.iter().map(|&arg| self.interval(arg, MOST_LEVELS)).collect();
+        let mut guess: Intervals = params.iter().map(|&param| Interval::all(self.function.ty(param))).collect();
+        self.loops += 1;
+        if self.loops <= MOST_LOOPS && self.visited < PATIENCE {
+            let mut tried = first.clone();
+            for attempt in 0..4 {
+                let (reached, mut is_stable) = (self.round(label, inst, &tried, &first), true);
+                for ((tried, &reached), &param) in tried.iter_mut().zip(&reached).zip(params) {
+                    let ty = self.function.ty(param);
+                    if !reached.is_within(*tried, ty) {
+                        (*tried, is_stable) =
+                            (if attempt < 2 { widened(*tried, reached, ty) } else { Interval::all(ty) }, false);
+                    }
+                }
+                if is_stable {
+                    guess = reached;
+                    break;
+                }
+            }
+        }
+        self.round(label, inst, &guess, &first);
+        self.loops -= 1;
+    }
+
+    /// Walks the body with these parameters, and returns what they may be at first or in the next round.
+    fn round(&mut self, label: Label, inst: &Inst, params: &[Interval], first: &[Interval]) -> Intervals {
+        let body = &inst.regions[0];
+        for (&param, &interval) in body.params.iter().zip(params) {
+            let fits = self.function.ty(param) == Type::I64 && is_narrow(interval);
+            (self.intervals[param.index()], self.facts[param.index()]) = (interval, if fits { NARROW } else { 0 });
+        }
+        self.jumps[2 * label.index()] = Jumps::default();
+        self.jumps[2 * label.index() + 1] = Jumps { count: 0, intervals: first.into() };
+        self.region(body);
+        std::mem::take(&mut self.jumps[2 * label.index() + 1].intervals)
+    }
+}
+
+/// Each end that has moved goes to zero or to the end of the signed numbers.
+fn widened(before: Interval, now: Interval, ty: Type) -> Interval {
+    let ([before, now], highest) = ([before, now].map(|it| it.read(ty, true)), i128::from(ty.mask() >> 1));
+    let low = if now.low >= before.low {
+        before.low
+    } else if now.low >= 0 {
+        0
+    } else {
+        -highest - 1
+    };
+    Interval {
+        low,
+        high: if now.high <= before.high { before.high } else { highest },
+        zeros: before.zeros.min(now.zeros),
+    }
+}

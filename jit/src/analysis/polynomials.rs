@@ -1,0 +1,134 @@
+//! Addresses as a base and a sum of products, so that two of them can be subtracted.
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::definitions::{Definition, Definitions};
+use crate::ir::{Binary, Conversion, Function, Op, Type, Value};
+
+/// How far an address is taken apart.
+const MOST_LEVELS: u32 = 12;
+const MOST_TERMS: usize = 8;
+
+/// One value or two, sorted, and a factor. An i32 stands for its sign extension.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Term {
+    pub values: (Value, Option<Value>),
+    pub factor: i64,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Polynomial {
+    /// Sorted by their values.
+    pub terms: SmallVec<[Term; 3]>,
+    pub constant: i64,
+}
+
+/// How much of a number a polynomial must get right.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// All, wherever the operations that are marked `no_wrap` do not wrap.
+    Exact,
+    LowWord,
+}
+
+impl Polynomial {
+    fn of(value: Value) -> Self {
+        Self { terms: smallvec![Term { values: (value, None), factor: 1 }], constant: 0 }
+    }
+
+    /// Adds a multiple of another.
+    pub fn plus(mut self, other: &Self, by: i64) -> Self {
+        self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(by));
+        other.terms.iter().for_each(|term| self.add(term.values, term.factor.wrapping_mul(by)));
+        self
+    }
+
+    fn add(&mut self, values: (Value, Option<Value>), factor: i64) {
+        let index = self.terms.binary_search_by_key(&values, |term| term.values).unwrap_or_else(|index| {
+            self.terms.insert(index, Term { values, factor: 0 });
+            index
+        });
+        self.terms[index].factor = self.terms[index].factor.wrapping_add(factor);
+        if self.terms[index].factor == 0 {
+            self.terms.remove(index);
+        }
+    }
+
+    /// `None` if a term would have three values.
+    fn times(&self, other: &Self) -> Option<Self> {
+        let mut product = Self::default().plus(self, other.constant);
+        for theirs in &other.terms {
+            product.add(theirs.values, theirs.factor.wrapping_mul(self.constant));
+            for own in &self.terms {
+                let ((a, None), (b, None)) = (own.values, theirs.values) else { return None };
+                product.add((a.min(b), Some(a.max(b))), own.factor.wrapping_mul(theirs.factor));
+            }
+        }
+        Some(product)
+    }
+
+    /// How many of the lowest bits are always zero.
+    pub fn trailing_zeros(&self) -> u32 {
+        self.terms.iter().fold(self.constant, |bits, term| bits | term.factor).trailing_zeros()
+    }
+}
+
+pub struct Polynomials {
+    pub definitions: Definitions,
+    known: FxHashMap<(Value, Precision), Polynomial>,
+}
+
+impl Polynomials {
+    pub fn of(function: &Function) -> Self {
+        Self { definitions: Definitions::of(function), known: FxHashMap::default() }
+    }
+
+    /// The pointer that this one is moved from, and by how many bytes.
+    pub fn address(&mut self, function: &Function, mut pointer: Value, precision: Precision) -> (Value, Polynomial) {
+        let mut sum = Polynomial::default();
+        for _ in 0..MOST_LEVELS {
+            let Some(&Definition { op: Op::Offset, args: [base, bytes, _] }) = self.definitions.get(pointer) else {
+                break;
+            };
+            (pointer, sum) = (base, sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1));
+        }
+        (pointer, sum)
+    }
+
+    /// Of an i32 or an i64.
+    pub fn number(&mut self, function: &Function, value: Value, precision: Precision, levels: u32) -> Polynomial {
+        if let Some(bits) = function.as_constant(value) {
+            return Polynomial { terms: SmallVec::new(), constant: function.ty(value).signed(bits) };
+        } else if let Some(known) = self.known.get(&(value, precision)) {
+            return known.clone();
+        }
+        let expanded = levels.checked_sub(1).and_then(|levels| self.expand(function, value, precision, levels));
+        let sum = expanded.filter(|sum| sum.terms.len() <= MOST_TERMS).unwrap_or_else(|| Polynomial::of(value));
+        self.known.insert((value, precision), sum.clone());
+        sum
+    }
+
+    fn expand(&mut self, function: &Function, value: Value, precision: Precision, levels: u32) -> Option<Polynomial> {
+        let Definition { op, args: [a, b, _] } = self.definitions.get(value)?.clone();
+        let (ty, may_wrap) = (function.ty(value), precision == Precision::LowWord);
+        let mut of = |value| self.number(function, value, precision, levels);
+        match op {
+            Op::Convert(Conversion::SignExtend) if function.ty(a) == Type::I32 => Some(of(a)),
+            Op::Convert(Conversion::ZeroExtend | Conversion::Truncate) if may_wrap && function.ty(a).bits() >= 32 => {
+                Some(of(a))
+            }
+            Op::Binary { op, no_wrap } if no_wrap || may_wrap || ty == Type::I64 => match op {
+                Binary::Add => Some(of(a).plus(&of(b), 1)),
+                Binary::Sub => Some(of(a).plus(&of(b), -1)),
+                Binary::Mul => of(a).times(&of(b)),
+                Binary::Shl => {
+                    let count = function.as_constant(b).filter(|&count| count < 31)?;
+                    Some(Polynomial::default().plus(&of(a), 1 << count))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}

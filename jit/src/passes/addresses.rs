@@ -1,0 +1,220 @@
+//! Rewrites addresses so that neighbouring accesses share a register, and differ by a constant that an access adds for
+//! free. A vendor's compiler cannot do this for us: it does not know that a 32-bit index never wraps.
+//!
+//! - A local or private address is computed anew, in 32 bits, with its constant last.
+//! - A global one is taken from an earlier access, if they differ by a constant and at most one multiple of a value.
+//! - In an innermost loop, one that moves by a constant each round can become a *cursor*, a parameter of the loop.
+
+use smallvec::SmallVec;
+
+use crate::analysis::definitions::Definition;
+use crate::analysis::polynomials::{Polynomial, Polynomials, Precision, Term};
+use crate::ir::{Binary, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value};
+
+/// Each takes two registers.
+const MOST_CURSORS: usize = 8;
+/// How many earlier accesses are looked at.
+const MOST_ANCHORS: usize = 32;
+
+/// Returns whether anything changed. It leaves repeated and dead instructions behind.
+pub fn run(function: &mut Function, makes_cursors: bool) -> bool {
+    let (sums, values_before) = (Polynomials::of(function), function.value_count());
+    let mut body = std::mem::take(&mut function.body);
+    Rewriter { function, sums, makes_cursors, anchors: Vec::new(), innermost: None, pos: Pos::default() }
+        .region(&mut body);
+    function.body = body;
+    function.value_count() > values_before
+}
+
+struct Rewriter<'a> {
+    function: &'a mut Function,
+    sums: Polynomials,
+    makes_cursors: bool,
+    /// Those in scope, since the last start or end of a loop.
+    anchors: Vec<Anchor>,
+    innermost: Option<Loop>,
+    pos: Pos,
+}
+
+/// A pointer that is `base`, moved by `sum`.
+struct Anchor {
+    pointer: Value,
+    base: Value,
+    sum: Polynomial,
+}
+
+struct Loop {
+    /// Values of a lower rank come from outside.
+    rank: u32,
+    counters: Vec<Counter>,
+    /// What is to stand before the loop.
+    before: Vec<Inst>,
+    /// Each with its first value and its stride.
+    cursors: Vec<(Anchor, Value, i64)>,
+}
+
+/// A parameter that grows by a constant.
+struct Counter {
+    param: Value,
+    first: Value,
+    step: i64,
+}
+
+impl Rewriter<'_> {
+    fn region(&mut self, region: &mut Region) {
+        let (insts, anchors_before) = (std::mem::take(&mut region.insts), self.anchors.len());
+        region.insts.reserve(insts.len());
+        for mut inst in insts {
+            self.pos = inst.pos;
+            match inst.op {
+                Op::Load(_) | Op::Store(_) | Op::Atomic { .. } => {
+                    inst.args[0] = match self.function.ty(inst.args[0]) {
+                        Type::Ptr(Space::Local | Space::Private) => self.short_address(inst.args[0], &mut region.insts),
+                        _ => self.long_address(inst.args[0], &mut region.insts),
+                    }
+                }
+                Op::Loop(label) => {
+                    let outer = std::mem::take(&mut self.anchors);
+                    self.repeat(label, &mut inst, &mut region.insts);
+                    // Nothing is kept alive across a loop, but the places stay, for the regions that are open.
+                    self.anchors = outer.into_iter().map(|anchor| Anchor { base: Value(u32::MAX), ..anchor }).collect();
+                }
+                _ => inst.regions.iter_mut().for_each(|inner| self.region(inner)),
+            }
+            region.insts.push(inst);
+        }
+        self.anchors.truncate(anchors_before);
+    }
+
+    fn repeat(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
+        let is_innermost = || !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_)));
+        self.innermost = if self.makes_cursors && is_innermost() { self.survey(label, inst) } else { None };
+        self.region(&mut inst.regions[0]);
+        let Some(Loop { before, cursors, .. }) = self.innermost.take() else { return };
+        out.extend(before);
+        inst.args.extend(cursors.iter().map(|&(_, first, _)| first));
+        inst.regions[0].params.extend(cursors.iter().map(|(anchor, ..)| anchor.pointer));
+        self.advance(&mut inst.regions[0], label, &cursors);
+    }
+
+    fn survey(&mut self, label: Label, construct: &Inst) -> Option<Loop> {
+        let (body, mut jumps, mut counters) = (&construct.regions[0], Vec::new(), Vec::new());
+        body.walk(&mut |inst| jumps.extend((inst.op == Op::Continue(label)).then_some(inst)));
+        for (index, (&param, &first)) in body.params.iter().zip(&construct.args).enumerate() {
+            let ty = self.function.ty(param);
+            let mut steps = jumps.iter().map(|jump| match self.sums.definitions.get(jump.args[index])? {
+                &Definition { op: Op::Binary { op: Binary::Add, no_wrap }, args: [a, b, _] } if a == param => {
+                    Some(ty.signed(self.function.as_constant(b).filter(|_| no_wrap || ty == Type::I64)?))
+                }
+                _ => None,
+            });
+            let step = steps.next().flatten().filter(|&step| steps.all(|other| other == Some(step)));
+            counters.extend(step.map(|step| Counter { param, first, step }));
+        }
+        let rank = self.sums.definitions.rank(counters.first()?.param);
+        Some(Loop { rank, counters, before: Vec::new(), cursors: Vec::new() })
+    }
+
+    /// Gives each `continue` the next values of the cursors.
+    fn advance(&mut self, region: &mut Region, label: Label, cursors: &[(Anchor, Value, i64)]) {
+        let inner = region.insts.iter_mut().flat_map(|inst| &mut inst.regions);
+        inner.for_each(|inner| self.advance(inner, label, cursors));
+        if let Some(mut jump) = region.insts.pop_if(|last| last.op == Op::Continue(label)) {
+            jump.args.extend(
+                cursors.iter().map(|(anchor, _, stride)| self.moved(anchor.pointer, *stride, &mut region.insts)),
+            );
+            region.insts.push(jump);
+        }
+    }
+
+    fn short_address(&mut self, pointer: Value, out: &mut Vec<Inst>) -> Value {
+        let (base, Polynomial { mut terms, constant }) = self.sums.address(self.function, pointer, Precision::LowWord);
+        // With a small constant, the rest is small too, and so its low word says all.
+        if terms.is_empty() || (constant as i32).unsigned_abs() >= 1 << 30 {
+            return pointer;
+        }
+        let rank = |value| self.sums.definitions.rank(value);
+        terms.sort_by_key(|&Term { values: (a, b), .. }| rank(a).max(b.map_or(0, rank)));
+        let products: SmallVec<[_; 4]> = terms.iter().map(|term| self.product(term, Type::I32, out)).collect();
+        let add = |a, &b| self.emit(Op::binary(Binary::Add), &[a, b], Type::I32, out);
+        let bytes = products[1..].iter().fold(products[0], add);
+        let bytes = self.resized(bytes, Type::I64, out);
+        let shared = self.emit(Op::Offset, &[base, bytes], self.function.ty(base), out);
+        self.moved(shared, (constant as i32).into(), out)
+    }
+
+    fn long_address(&mut self, pointer: Value, out: &mut Vec<Inst>) -> Value {
+        let (base, sum) = self.sums.address(self.function, pointer, Precision::Exact);
+        if sum.terms.is_empty() {
+            return pointer;
+        }
+        let cursors = self.innermost.iter().flat_map(|open| &open.cursors).map(|(anchor, ..)| anchor);
+        let anchors = self.anchors.iter().rev().take(MOST_ANCHORS).chain(cursors).filter(|anchor| anchor.base == base);
+        let distances = anchors.map(|anchor| (anchor.pointer, sum.clone().plus(&anchor.sum, -1)));
+        let is_near = |distance: &Polynomial| matches!(distance.terms[..], [] | [Term { values: (_, None), .. }]);
+        let nearest =
+            distances.filter(|(_, distance)| is_near(distance)).min_by_key(|(_, distance)| distance.terms.len());
+        let pointer = match nearest {
+            Some((anchor, distance)) if distance.terms.is_empty() => return self.moved(anchor, distance.constant, out),
+            Some((anchor, distance)) => self.build(anchor, &distance, out),
+            None => self.cursor(base, &sum).unwrap_or(pointer),
+        };
+        self.anchors.push(Anchor { pointer, base, sum });
+        pointer
+    }
+
+    fn cursor(&mut self, base: Value, sum: &Polynomial) -> Option<Value> {
+        let open = self.innermost.as_ref().filter(|open| open.cursors.len() < MOST_CURSORS)?;
+        let is_fixed = |value| self.sums.definitions.rank(value) < open.rank;
+        let (mut first, mut stride) = (sum.clone(), 0i64);
+        for term in &mut first.terms {
+            match (term.values, open.counters.iter().find(|counter| counter.param == term.values.0)) {
+                ((_, None), Some(counter)) => {
+                    (term.values.0, stride) =
+                        (counter.first, stride.wrapping_add(counter.step.wrapping_mul(term.factor)))
+                }
+                ((a, b), _) if is_fixed(a) && b.is_none_or(is_fixed) => {}
+                _ => return None,
+            }
+        }
+        if stride == 0 || !is_fixed(base) {
+            return None;
+        }
+        let mut open = self.innermost.take()?;
+        let (first, pointer) =
+            (self.build(base, &first, &mut open.before), self.function.new_value(self.function.ty(base)));
+        open.cursors.push((Anchor { pointer, base, sum: sum.clone() }, first, stride));
+        self.innermost = Some(open);
+        Some(pointer)
+    }
+
+    fn build(&mut self, base: Value, sum: &Polynomial, out: &mut Vec<Inst>) -> Value {
+        let pointer = sum.terms.iter().fold(base, |pointer, term| {
+            let bytes = self.product(term, Type::I64, out);
+            self.emit(Op::Offset, &[pointer, bytes], self.function.ty(base), out)
+        });
+        self.moved(pointer, sum.constant, out)
+    }
+
+    fn product(&mut self, &Term { values: (a, b), factor }: &Term, ty: Type, out: &mut Vec<Inst>) -> Value {
+        let (first, factor) = (self.resized(a, ty, out), self.function.constant(ty, factor as u64));
+        let others = b.map(|b| self.resized(b, ty, out)).into_iter().chain([factor]);
+        others.fold(first, |product, other| self.emit(Op::binary(Binary::Mul), &[product, other], ty, out))
+    }
+
+    fn resized(&mut self, value: Value, to: Type, out: &mut Vec<Inst>) -> Value {
+        let conversion = if to == Type::I64 { Conversion::SignExtend } else { Conversion::Truncate };
+        if self.function.ty(value) == to { value } else { self.emit(Op::Convert(conversion), &[value], to, out) }
+    }
+
+    fn moved(&mut self, pointer: Value, bytes: i64, out: &mut Vec<Inst>) -> Value {
+        let bytes = self.function.constant(Type::I64, bytes as u64);
+        self.emit(Op::Offset, &[pointer, bytes], self.function.ty(pointer), out)
+    }
+
+    fn emit(&mut self, op: Op, args: &[Value], ty: Type, out: &mut Vec<Inst>) -> Value {
+        let result = self.function.new_value(ty);
+        out.push(Inst::new(op, args, &[result], self.pos));
+        result
+    }
+}

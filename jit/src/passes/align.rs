@@ -1,0 +1,35 @@
+//! Tells loads and stores the alignment that their addresses prove, so that back ends can merge neighbours.
+
+use crate::analysis::polynomials::{Polynomials, Precision};
+use crate::ir::{Function, Op, Space, Type, Value, Variable};
+
+/// No device has wider accesses.
+pub const WIDEST: u32 = 16;
+
+/// `aligned` are pointers that are known to be multiples of [`WIDEST`].
+pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
+    let may_gain = |function: &Function, pointer| match function.ty(pointer) {
+        Type::Ptr(Space::Local | Space::Private) => true,
+        _ => !aligned.is_empty(),
+    };
+    if !function.body.any(&mut |inst| matches!(inst.op, Op::Load(_) | Op::Store(_)) && may_gain(function, inst.args[0]))
+    {
+        return;
+    }
+    let (mut sums, mut body) = (Polynomials::of(function), std::mem::take(&mut function.body));
+    body.walk_mut(&mut |inst| {
+        if let Op::Load(access) | Op::Store(access) = &mut inst.op
+            && may_gain(function, inst.args[0])
+        {
+            let (base, sum) = sums.address(function, inst.args[0], Precision::LowWord);
+            let of_base = match sums.definitions.get(base).map(|definition| &definition.op) {
+                Some(&Op::Address(variable)) => variables[variable.index()].align,
+                Some(&Op::Slot { align, .. }) => align,
+                _ if aligned.contains(&base) => WIDEST,
+                _ => 1,
+            };
+            access.align = access.align.max(of_base.min(1 << sum.trailing_zeros().min(WIDEST.ilog2())));
+        }
+    });
+    function.body = body;
+}

@@ -1,0 +1,65 @@
+//! Computes before a loop what is the same in all its rounds.
+
+use crate::ir::{Binary, Effect, Function, Inst, Op, Region, Unary};
+
+/// What one loop may give up. Each may take a register for as long as the loop runs.
+const MOST_HOISTED: usize = 32;
+
+pub fn run(function: &mut Function) {
+    if function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_))) {
+        let (mut body, levels) = (std::mem::take(&mut function.body), vec![0; function.value_count()]);
+        Hoister { function, levels, before: Vec::new(), floor: 0 }.region(&mut body, false);
+        function.body = body;
+    }
+}
+
+struct Hoister<'a> {
+    function: &'a Function,
+    /// How many loops are around each value.
+    levels: Vec<usize>,
+    /// For each open loop, what is to stand before it.
+    before: Vec<Vec<Inst>>,
+    /// Nothing leaves a loop that has a barrier: the CPU would save and restore it at each.
+    floor: usize,
+}
+
+impl Hoister<'_> {
+    fn region(&mut self, region: &mut Region, is_conditional: bool) {
+        let (level, insts) = (self.before.len(), std::mem::take(&mut region.insts));
+        region.insts.reserve(insts.len());
+        for mut inst in insts {
+            let needed = inst.args.iter().map(|arg| self.levels[arg.index()]).fold(self.floor, usize::max);
+            if needed < level && self.before[needed].len() < MOST_HOISTED && self.is_worthwhile(&inst, is_conditional) {
+                self.levels[inst.result().index()] = needed;
+                self.before[needed].push(inst);
+                continue;
+            }
+            inst.results.iter().for_each(|result| self.levels[result.index()] = level);
+            if let (Op::Loop(_), [body]) = (&inst.op, &mut inst.regions[..]) {
+                let outer_floor = self.floor;
+                if body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
+                    self.floor = level + 1;
+                }
+                body.params.iter().for_each(|param| self.levels[param.index()] = level + 1);
+                self.before.push(Vec::new());
+                self.region(body, is_conditional && level > 0);
+                region.insts.extend(self.before.pop().into_iter().flatten());
+                self.floor = outer_floor;
+            } else {
+                let is_conditional = is_conditional || !inst.args.is_empty();
+                inst.regions.iter_mut().for_each(|inner| self.region(inner, is_conditional));
+            }
+            region.insts.push(inst);
+        }
+    }
+
+    fn is_worthwhile(&self, inst: &Inst, is_conditional: bool) -> bool {
+        use Binary::{FDiv, SDiv, SRem, UDiv, URem};
+        match inst.op {
+            Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => !is_conditional,
+            // An access adds that for free.
+            Op::Offset => self.function.as_constant(inst.args[1]).is_none(),
+            ref op => op.effect() == Effect::Pure,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Uses what [`crate::analysis::bounds`] has proved: drops the checks that cannot fail, and computes indices in 32 bits.
+
+use smallvec::smallvec;
+
+use crate::analysis::bounds::{FALSE, Facts, NARROW, TRUE};
+use crate::analysis::definitions::{Definition, Definitions};
+use crate::ir::{Binary, Builder, Compare, Function, Inst, Op, Type, Unary, Value, ValueMap};
+
+/// The facts that would be of use: those of checks and of indices. Others may hold for one launch by chance.
+pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
+    let (mut wanted, mut checks, mut indices) = (vec![0; function.value_count()], Vec::new(), Vec::new());
+    let (mut loops, mut feeds) = (vec![None; function.label_count()], Vec::new());
+    function.body.walk(&mut |inst| match inst.op {
+        Op::If(_)
+            if inst.regions.iter().flat_map(|region| &region.insts).any(|it| matches!(it.op, Op::Fault { .. })) =>
+        {
+            checks.push(inst.args[0]);
+        }
+        // Whether a sum has overflowed.
+        Op::Compare(Compare::ULt)
+            if definitions.binary(inst.args[1], Binary::Add).is_some_and(|sum| sum.contains(&inst.args[0])) =>
+        {
+            checks.push(inst.result());
+        }
+        // Bytes stay wide, since devices scale an index as they widen it.
+        Op::Offset => {
+            let scaled = [Binary::Mul, Binary::Shl].into_iter().find_map(|op| definitions.binary(inst.args[1], op));
+            indices.push(
+                scaled
+                    .filter(|&[_, size]| function.as_constant(size).is_some())
+                    .map_or(inst.args[1], |[index, _]| index),
+            );
+        }
+        Op::Loop(label) | Op::Continue(label) => {
+            let params = &loops[label.index()].get_or_insert(inst).regions[0].params;
+            feeds.extend(params.iter().copied().zip(inst.args.iter().copied()));
+        }
+        _ => {}
+    });
+    while let Some(check) = checks.pop() {
+        match definitions.get(check).filter(|_| wanted[check.index()] == 0) {
+            Some(&Definition { op: Op::Binary { .. } | Op::Unary(Unary::Not), args: [a, b, _] }) => {
+                checks.extend([a, b])
+            }
+            Some(_) => {}
+            None => continue,
+        }
+        wanted[check.index()] = TRUE | FALSE;
+    }
+    feeds.sort_unstable();
+    while let Some(index) = indices.pop() {
+        if function.ty(index) == Type::I64 && std::mem::replace(&mut wanted[index.index()], NARROW) == 0 {
+            indices.extend(definitions.get(index).into_iter().flat_map(|definition| definition.args));
+            let from = feeds.partition_point(|&(param, _)| param < index);
+            indices.extend(feeds[from..].iter().take_while(|&&(param, _)| param == index).map(|&(_, fed)| fed));
+        }
+    }
+    function.body.walk(&mut |inst| {
+        if matches!(inst.op, Op::Compare(_))
+            && inst.args.iter().any(|&arg| wanted[arg.index()] == NARROW && function.as_constant(arg).is_none())
+        {
+            wanted[inst.result().index()] |= NARROW;
+        }
+    });
+    wanted
+}
+
+/// Leaves conversions and dead code behind.
+pub fn apply(function: &mut Function, facts: &[Facts]) {
+    let (mut loops, mut widened) = (vec![Vec::new(); function.label_count()], ValueMap::default());
+    // The parameters that have been narrowed, until the first instruction of their loop.
+    let mut narrowed = Vec::new();
+    Builder::rewrite(function, &mut |b, inst| {
+        narrowed.drain(..).for_each(|(old, new)| widened.insert(old, b.resize(new, Type::I64, true)));
+        widened.apply(&mut inst.args);
+        if let Op::Loop(label) = inst.op {
+            for (index, param) in
+                inst.regions[0].params.iter_mut().enumerate().filter(|(_, param)| facts[param.index()] & NARROW != 0)
+            {
+                let narrow = b.function.new_value(Type::I32);
+                narrowed.push((std::mem::replace(param, narrow), narrow));
+                loops[label.index()].push(index);
+            }
+        }
+        if let Op::Loop(label) | Op::Continue(label) = inst.op {
+            loops[label.index()]
+                .iter()
+                .for_each(|&index| inst.args[index] = b.resize(inst.args[index], Type::I32, true));
+        }
+        Some(smallvec![replacement(b, inst, facts[inst.results.first()?.index()])?])
+    });
+}
+
+fn replacement(b: &mut Builder, inst: &Inst, facts: Facts) -> Option<Value> {
+    use Binary::*;
+    if facts & (TRUE | FALSE) != 0 {
+        return Some(b.bool(facts & TRUE != 0));
+    }
+    let is_small_count = || b.function.as_constant(inst.args[1]).is_some_and(|count| count < 31);
+    let (op, ty) = match inst.op {
+        _ if facts & NARROW == 0 => return None,
+        Op::Compare(_) => (inst.op.clone(), Type::Bool),
+        Op::Binary { op: UMulHigh | SMulHigh, .. } => return None,
+        Op::Binary { op: Shl | UShr | SShr, .. } if !is_small_count() => return None,
+        Op::Binary { op, .. } => (Op::Binary { op, no_wrap: matches!(op, Add | Sub | Mul | Shl) }, Type::I32),
+        _ => return None,
+    };
+    let args = [0, 1].map(|index| b.resize(inst.args[index], Type::I32, true));
+    let narrow = b.value(op, &args, ty);
+    Some(b.resize(narrow, b.ty(inst.result()), true))
+}

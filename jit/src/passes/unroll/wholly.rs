@@ -1,0 +1,115 @@
+//! Replaces a loop by all its rounds, where constants alone say that it ends soon.
+
+use rustc_hash::FxHashMap;
+
+use super::{Copier, has_loop, size_if_plain};
+use crate::ir::{Binary, Effect, Function, Inst, Op, Region, Space, Type, Value, eval};
+
+const MOST_ROUNDS: usize = 64;
+/// The instructions of a round that only count and test, and that no copy keeps.
+const OVERHEAD: usize = 6;
+
+/// The most instructions that one loop may become.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub usually: usize,
+    /// If it indexes a private array, which may then need no memory.
+    pub for_arrays: usize,
+}
+
+/// Takes one level of each nest, and what it adds from `budget`. Returns whether it took any.
+pub fn wholly(function: &mut Function, limits: Limits, budget: &mut usize) -> bool {
+    let mut body = std::mem::take(&mut function.body);
+    let has_changed = Unroller { function, limits, budget, copier: Copier::default() }.region(&mut body);
+    function.body = body;
+    has_changed
+}
+
+struct Unroller<'a> {
+    function: &'a mut Function,
+    limits: Limits,
+    budget: &'a mut usize,
+    copier: Copier,
+}
+
+impl Unroller<'_> {
+    fn region(&mut self, region: &mut Region) -> bool {
+        let mut has_changed = false;
+        for inst in &mut region.insts {
+            let changed_within = inst.regions.iter_mut().fold(false, |changed, inner| self.region(inner) | changed);
+            has_changed |= changed_within || self.unroll(inst).is_some();
+        }
+        has_changed
+    }
+
+    fn unroll(&mut self, inst: &mut Inst) -> Option<()> {
+        let Op::Loop(label) = inst.op else { return None };
+        let (function, body) = (&mut *self.function, &inst.regions[0]);
+        inst.args.iter().find(|&&first| function.as_constant(first).is_some())?;
+        let size = size_if_plain(label, body)?.saturating_sub(OVERHEAD).max(1);
+        let indexes_array = body.any(&mut |inner| {
+            let is_private = || function.ty(inner.result()) == Type::Ptr(Space::Private);
+            inner.op == Op::Offset && is_private() && function.as_constant(inner.args[1]).is_none()
+        });
+        let limit = if indexes_array { self.limits.for_arrays } else { self.limits.usually }.min(*self.budget);
+        let rounds =
+            (indexes_array || !has_loop(body)).then(|| rounds(function, inst, MOST_ROUNDS.min(limit / size)))??;
+        *self.budget -= (rounds - 1) * size;
+
+        let (mut insts, mut params) = (Vec::with_capacity(rounds * body.insts.len()), inst.args.clone());
+        for _ in 0..rounds {
+            params = self.copier.round(function, body, &params, None, &mut insts);
+        }
+        insts.push(Inst::new(Op::Unreachable, &[], &[], inst.pos));
+        (inst.op, inst.regions) = (Op::Block(label), vec![Region::of(insts)]);
+        inst.args.clear();
+        Some(())
+    }
+}
+
+/// The rounds that start, at the most, if no more than `most` of them reach their end.
+fn rounds(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
+    let body = &construct.regions[0];
+    let mut known = FxHashMap::<Value, u64>::default();
+    let mut next = &construct.args;
+    for round in 0..=most {
+        let bits = |known: &FxHashMap<_, _>, value| function.as_constant(value).or_else(|| known.get(&value).copied());
+        known = body.params.iter().zip(next).filter_map(|(&param, &arg)| Some((param, bits(&known, arg)?))).collect();
+        for inst in &body.insts {
+            let operand = |index: usize| bits(&known, inst.args[index]);
+            match inst.op {
+                Op::If(label) if let Some(truth) = operand(0) => {
+                    if !inst.regions[usize::from(truth == 0)].any(&mut |inner| inner.op == Op::Break(label)) {
+                        return Some(round + 1);
+                    }
+                }
+                _ if inst.op.effect() == Effect::Pure => {
+                    let result = evaluate(function, inst, operand);
+                    known.extend(result.map(|bits| (inst.result(), bits)));
+                }
+                _ => next = &inst.args,
+            }
+        }
+        if !known.keys().any(|value| body.params.contains(value)) {
+            break;
+        }
+    }
+    None
+}
+
+/// Of integers and bools alone, since a device may round floats in its own way.
+fn evaluate(function: &Function, inst: &Inst, operand: impl Fn(usize) -> Option<u64>) -> Option<u64> {
+    let (from, to) = (function.ty(*inst.args.first()?), function.ty(inst.result()));
+    if [from, to].iter().any(|ty| ty.is_float() || ty.is_ptr()) {
+        return None;
+    }
+    let has_operand = |bits| operand(0) == Some(bits) || operand(1) == Some(bits);
+    match inst.op {
+        Op::Binary { op: Binary::And, .. } if has_operand(0) => Some(0),
+        Op::Binary { op: Binary::Or, .. } if has_operand(to.mask()) => Some(to.mask()),
+        _ => {
+            let operands: Option<smallvec::SmallVec<[_; 3]>> = (0..inst.args.len()).map(&operand).collect();
+            eval::evaluate(&inst.op, from, to, &operands?)
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Code for some launches alone, which is quicker than the code that serves all.
+
+use serde::{Deserialize, Serialize};
+use smallvec::smallvec;
+
+use crate::analysis::bounds::{self, Facts, Interval};
+use crate::analysis::definitions::{Definition, Definitions};
+use crate::analysis::pointers::{Pointers, Root};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Builder, FuncId, Function, Module, Op, ParamKind, Range, Space, Type, Value};
+use crate::passes::{align, proved, tidy};
+use crate::target::Target;
+
+/// What the code may count on. The default is nothing. It is for one kernel, which has no children.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    pub dispatch: Option<OneDispatch>,
+    /// A bit for each parameter whose buffer no other parameter writes to either.
+    pub unchanging: u64,
+    /// Whether all buffers start at multiples of [`ALIGN`].
+    pub is_aligned: bool,
+    /// From a [`Prover`], or empty.
+    pub proofs: Vec<Facts>,
+}
+
+pub const ALIGN: u32 = align::WIDEST;
+
+/// The launch is a single dispatch, whose ids start at zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OneDispatch {
+    pub group: [u32; 3],
+    /// If not, the kernel is [guarded](crate::layout::Layout::guarded).
+    pub has_whole_groups: bool,
+}
+
+/// A launch, as far as its integers go.
+pub trait Launch {
+    fn offset(&self) -> [u64; 3];
+    fn size(&self) -> [u64; 3];
+    fn group(&self) -> [u32; 3];
+    fn buffer_bytes(&self, param: u32) -> u64;
+    /// The bytes of an argument that is passed by value.
+    fn value(&self, param: u32) -> &[u8];
+}
+
+#[derive(Clone, Copy)]
+enum Input {
+    Range(Range, u8),
+    BufferSize(u32),
+    Bytes { param: u32, offset: usize },
+}
+
+/// Finds which of a kernel's checks cannot fail in a launch, and which of its indices fit 32 bits.
+pub struct Prover {
+    function: Function,
+    definitions: Definitions,
+    inputs: Vec<(Value, Input)>,
+    wanted: Vec<Facts>,
+}
+
+/// All that the proofs for one launch depend on.
+#[derive(PartialEq)]
+pub struct Premises(smallvec::SmallVec<[(Value, Interval); 12]>);
+
+impl Prover {
+    pub fn new(module: &Module, kernel: usize, target: &Target) -> Result<Self, Diagnostic> {
+        let mut module = crate::compile::optimise_for(module, &[kernel], target)?;
+        let kernel = module.kernels.swap_remove(0);
+        let function = module.functions.swap_remove(kernel.function.index());
+        let definitions = Definitions::of(&function);
+        let by_value = |value| {
+            let param = function.params().iter().position(|&param| param == value)?;
+            matches!(kernel.signature.params[param].kind, ParamKind::Value(_)).then_some(param as u32)
+        };
+        let scalars = function
+            .params()
+            .iter()
+            .filter_map(|&value| Some((value, Input::Bytes { param: by_value(value)?, offset: 0 })));
+        let mut inputs: Vec<_> = scalars.collect();
+        function.body.walk(&mut |inst| {
+            let input = match inst.op {
+                Op::Range(range, dimension) => Some(Input::Range(range, dimension)),
+                Op::BufferSize(param) => Some(Input::BufferSize(param)),
+                Op::Load(_) => match definitions.get(inst.args[0]) {
+                    Some(&Definition { op: Op::Offset, args: [base, offset, _] }) => {
+                        by_value(base).zip(function.as_constant(offset))
+                    }
+                    _ => by_value(inst.args[0]).zip(Some(0)),
+                }
+                .map(|(param, offset)| Input::Bytes { param, offset: offset as usize }),
+                _ => None,
+            };
+            inputs.extend(input.map(|input| (inst.result(), input)));
+        });
+        inputs.retain(|&(value, _)| function.ty(value).is_int());
+        Ok(Self { wanted: proved::wanted(&function, &definitions), function, definitions, inputs })
+    }
+
+    /// The launch has at least one work-item.
+    pub fn premises(&self, launch: &impl Launch) -> Premises {
+        let interval = |&(value, input): &(Value, Input)| {
+            let interval = match input {
+                Input::Range(range, dimension) => range_of(launch, range, dimension.into()),
+                Input::BufferSize(param) => Interval::exactly(launch.buffer_bytes(param)),
+                Input::Bytes { param, offset } => {
+                    let bytes = launch.value(param).get(offset..)?.get(..self.function.ty(value).bytes() as usize)?;
+                    Interval::exactly(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+                }
+            };
+            Some((value, interval))
+        };
+        Premises(self.inputs.iter().filter_map(interval).collect())
+    }
+
+    pub fn proofs(&self, premises: &Premises) -> Vec<Facts> {
+        let mut facts = bounds::facts(&self.function, &self.definitions, &premises.0);
+        facts.iter_mut().zip(&self.wanted).for_each(|(facts, wanted)| *facts &= wanted);
+        facts
+    }
+}
+
+fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
+    let (offset, size, group) =
+        (i128::from(launch.offset()[d]), i128::from(launch.size()[d]), i128::from(launch.group()[d]));
+    let (low, high) = match range {
+        Range::GlobalId => (offset, offset + size - 1),
+        Range::LocalId => (0, group - 1),
+        Range::GroupId => (0, (size - 1) / group),
+        Range::GlobalSize => (size, size),
+        Range::LocalSize => ((size - 1) % group + 1, group),
+        Range::EnqueuedLocalSize => (group, group),
+        Range::GroupCount => ((size - 1) / group + 1, (size - 1) / group + 1),
+        Range::GlobalOffset => (offset, offset),
+        Range::Dimensions => (1, 3),
+    };
+    Interval::between(low, high)
+}
+
+impl Variant {
+    /// Whether code that counts on these proofs can serve a launch that has those.
+    pub fn follows_from(&self, proofs: &[Facts]) -> bool {
+        self.proofs.len() <= proofs.len() && self.proofs.iter().zip(proofs).all(|(needed, found)| needed & !found == 0)
+    }
+
+    /// The first step, on what the passes for all launches gave.
+    pub(crate) fn fold_into(&self, module: &mut Module) {
+        let entry = module.kernels[0].function.index();
+        if !self.proofs.is_empty() {
+            proved::apply(&mut module.functions[entry], &self.proofs);
+        }
+        for (index, function) in module.functions.iter_mut().enumerate() {
+            let mut has_changed = index == entry && !self.proofs.is_empty();
+            if let Some(OneDispatch { group, .. }) = self.dispatch {
+                Builder::rewrite(function, &mut |b, inst| {
+                    let known = match inst.op {
+                        Op::Range(Range::LocalSize | Range::EnqueuedLocalSize, d) => group[usize::from(d)],
+                        Op::Range(Range::GlobalOffset, _) => 0,
+                        _ => return None,
+                    };
+                    has_changed = true;
+                    Some(smallvec![b.constant(Type::I64, known.into())])
+                });
+            }
+            if has_changed {
+                tidy(function, &module.variables);
+            }
+        }
+    }
+
+    /// The second, once loops have been unrolled.
+    pub(crate) fn mark_accesses(&self, module: &mut Module) {
+        let kernel = &module.kernels[0];
+        let (entry, params) = (kernel.function, module[kernel.function].params().iter().zip(&kernel.signature.params));
+        let buffers = params.filter(|(_, param)| self.is_aligned && matches!(param.kind, ParamKind::Buffer(..)));
+        let aligned: Vec<_> = buffers.map(|(&pointer, _)| pointer).collect();
+        let pointers = (self.unchanging != 0).then(|| Pointers::of(module)).filter(|it| !writes_anywhere(module, it));
+        for (id, function) in (0..).map(FuncId).zip(&mut module.functions) {
+            align::run(function, &module.variables, if id == entry { &aligned } else { &[] });
+            let Some(pointers) = &pointers else { continue };
+            function.body.walk_mut(&mut |inst| {
+                if let Op::Load(access) = &mut inst.op {
+                    let is_unchanging = |&(root, _): &_| matches!(root, Root::Param(_, param) if param < 64 && self.unchanging >> param & 1 == 1);
+                    let targets = pointers.targets(id, inst.args[0]);
+                    access.unchanging |= !access.volatile && !targets.is_empty() && targets.iter().all(is_unchanging);
+                }
+            });
+        }
+    }
+}
+
+/// Whether it writes through a global pointer that came from memory or from an integer.
+fn writes_anywhere(module: &Module, pointers: &Pointers) -> bool {
+    (0..).map(FuncId).zip(&module.functions).any(|(id, function)| {
+        function.body.any(&mut |inst| {
+            matches!(inst.op, Op::Store(_) | Op::Atomic { .. } | Op::Copy { .. } | Op::Zero { .. })
+                && pointers.targets(id, inst.args[0]).contains(&(Root::Escaped, Space::Global))
+        })
+    })
+}
