@@ -8,7 +8,7 @@ use crate::Result;
 use crate::compilers::{Nvrtc, cuda_tool, output_of};
 use crate::report::Report;
 use crate::table::{Cell, Table};
-use crate::workloads::Workload;
+use crate::workloads::{Size, Workload};
 
 const FIGURES: [(&str, &str); 4] = [
     ("Registers", "for each work-item"),
@@ -26,14 +26,20 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
             return Ok(());
         }
     };
-    let mut tables = FIGURES.map(|(title, unit)| Table::new(title, "sm_90", unit, ["Petrary", "NVRTC"]));
+    let mut tables =
+        FIGURES.map(|(title, unit)| Table::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"]));
     for (workload, ports) in workloads.iter().filter_map(|workload| Some((workload, workload.ports?))) {
-        let own = Source::new(workload.name, workload.opencl).compile(&"ptx:sm_90".parse()?, None)?.code;
-        let both = [figures(&own, workload)?, figures(nvrtc.ptx(ports.cuda, "NAME", 90)?.as_bytes(), workload)?];
+        let (source, target) = (Source::new(workload.name, workload.opencl), "ptx:sm_90".parse()?);
+        let [x, y] = workload.problem(Size::Tiny).group.map(|size| size as u32);
+        let all = [
+            figures(&source.compile_for_groups(&target, "NAME", [x, y, 1])?.code, workload)?,
+            figures(&source.compile(&target, None)?.code, workload)?,
+            figures(nvrtc.ptx(ports.cuda, "NAME", 90)?.as_bytes(), workload)?,
+        ];
         for (index, table) in
-            tables.iter_mut().enumerate().filter(|&(index, _)| both.iter().any(|it| it[index].is_some()))
+            tables.iter_mut().enumerate().filter(|&(index, _)| all.iter().any(|it| it[index].is_some()))
         {
-            table.push(workload.name, both.iter().map(|figures| Cell::of(vec![figures[index]?])).collect());
+            table.push(workload.name, all.iter().map(|figures| Cell::of(vec![figures[index]?])).collect());
         }
     }
     tables.into_iter().for_each(|table| report.add(table));

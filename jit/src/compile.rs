@@ -57,6 +57,9 @@ fn lower_variant(
     variant: &Variant,
 ) -> Result<(Module, Vec<Layout>), Diagnostic> {
     let (mut module, tuning) = (optimise_for(&module, kernels, target)?, Tuning::of(&target.format));
+    if *variant != Variant::default() && (kernels.len() != 1 || !module.children.is_empty()) {
+        return Err(Diagnostic::error("a kernel that enqueues children has only its general code"));
+    }
     if !kernels.is_empty() {
         variant.fold_into(&mut module);
         passes::drop_needless_checks(&mut module);

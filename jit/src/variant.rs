@@ -1,11 +1,12 @@
 //! Code for some launches alone, which is quicker than the code that serves all.
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
 use crate::analysis::bounds::{self, Facts, Interval};
 use crate::analysis::definitions::{Definition, Definitions};
-use crate::analysis::pointers::{Pointers, Root};
+use crate::analysis::pointers::{self, Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FuncId, Function, Module, Op, ParamKind, Range, Space, Type, Value};
 use crate::passes::{align, proved, tidy};
@@ -15,8 +16,8 @@ use crate::target::Target;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     pub dispatch: Option<OneDispatch>,
-    /// A bit for each parameter whose buffer no other parameter writes to either.
-    pub unchanging: u64,
+    /// Whether no buffer that the kernel writes to overlaps another.
+    pub is_apart: bool,
     /// Whether all buffers start at multiples of [`ALIGN`].
     pub is_aligned: bool,
     /// From a [`Prover`], or empty.
@@ -137,6 +138,11 @@ fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
 }
 
 impl Variant {
+    /// Whether the two differ in their proofs at the most.
+    pub fn is_of_kind(&self, other: &Self) -> bool {
+        (self.dispatch, self.is_apart, self.is_aligned) == (other.dispatch, other.is_apart, other.is_aligned)
+    }
+
     /// Whether code that counts on these proofs can serve a launch that has those.
     pub fn follows_from(&self, proofs: &[Facts]) -> bool {
         self.proofs.len() <= proofs.len() && self.proofs.iter().zip(proofs).all(|(needed, found)| needed & !found == 0)
@@ -173,13 +179,20 @@ impl Variant {
         let (entry, params) = (kernel.function, module[kernel.function].params().iter().zip(&kernel.signature.params));
         let buffers = params.filter(|(_, param)| self.is_aligned && matches!(param.kind, ParamKind::Buffer(..)));
         let aligned: Vec<_> = buffers.map(|(&pointer, _)| pointer).collect();
-        let pointers = (self.unchanging != 0).then(|| Pointers::of(module)).filter(|it| !writes_anywhere(module, it));
+        let pointers = self.is_apart.then(|| Pointers::of(module));
+        let written = pointers.as_ref().map(|pointers| written(module, pointers));
         for (id, function) in (0..).map(FuncId).zip(&mut module.functions) {
             align::run(function, &module.variables, if id == entry { &aligned } else { &[] });
-            let Some(pointers) = &pointers else { continue };
+            let (Some(pointers), Some(written)) = (&pointers, &written) else { continue };
+            // Such a pointer came from memory or from an integer, and may lead anywhere.
+            if written.contains(&(Root::Escaped, Space::Global)) {
+                continue;
+            }
             function.body.walk_mut(&mut |inst| {
                 if let Op::Load(access) = &mut inst.op {
-                    let is_unchanging = |&(root, _): &_| matches!(root, Root::Param(_, param) if param < 64 && self.unchanging >> param & 1 == 1);
+                    let is_unchanging = |target: &pointers::Target| {
+                        matches!(target, (Root::Param(..), Space::Global)) && !written.contains(target)
+                    };
                     let targets = pointers.targets(id, inst.args[0]);
                     access.unchanging |= !access.volatile && !targets.is_empty() && targets.iter().all(is_unchanging);
                 }
@@ -188,12 +201,14 @@ impl Variant {
     }
 }
 
-/// Whether it writes through a global pointer that came from memory or from an integer.
-fn writes_anywhere(module: &Module, pointers: &Pointers) -> bool {
-    (0..).map(FuncId).zip(&module.functions).any(|(id, function)| {
-        function.body.any(&mut |inst| {
-            matches!(inst.op, Op::Store(_) | Op::Atomic { .. } | Op::Copy { .. } | Op::Zero { .. })
-                && pointers.targets(id, inst.args[0]).contains(&(Root::Escaped, Space::Global))
-        })
-    })
+fn written(module: &Module, pointers: &Pointers) -> FxHashSet<pointers::Target> {
+    let mut written = FxHashSet::default();
+    for (id, function) in (0..).map(FuncId).zip(&module.functions) {
+        function.body.walk(&mut |inst| {
+            if matches!(inst.op, Op::Store(_) | Op::Atomic { .. } | Op::Copy { .. } | Op::Zero { .. }) {
+                written.extend(pointers.targets(id, inst.args[0]));
+            }
+        });
+    }
+    written
 }

@@ -94,7 +94,7 @@ impl Device for CpuDevice {
     }
 
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
-        let mut tasks = Vec::with_capacity(submission.commands.len());
+        let mut tasks = smallvec::SmallVec::new();
         for command in submission.commands {
             // SAFETY: the caller's promises last until the fence completes, which is after the tasks have run.
             unsafe { task::Task::add(&mut tasks, command, |bytes| self.scratch(bytes)) }?;

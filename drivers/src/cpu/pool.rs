@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use smallvec::SmallVec;
 
 use super::task::Task;
 use crate::{Error, Fence, Fences, MAX_STREAMS, Result, Submission, Timer};
@@ -22,6 +23,8 @@ const GUEST_STACK_BYTES: usize = 16 << 10;
 
 /// How long an idle thread looks out for news before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(100);
+
+const MOST_SPARE: usize = 2048;
 
 pub struct Pool {
     shared: Arc<Shared>,
@@ -46,6 +49,20 @@ struct State {
     /// Workers that will see news without being woken.
     watchers: usize,
     is_closing: bool,
+    /// Tasks that have ended, so that new ones need no allocation.
+    spare: Vec<Arc<Task>>,
+}
+
+impl State {
+    fn share(&mut self, task: Task) -> Arc<Task> {
+        if let Some(mut spare) = self.spare.pop()
+            && let Some(room) = Arc::get_mut(&mut spare)
+        {
+            *room = task;
+            return spare;
+        }
+        Arc::new(task)
+    }
 }
 
 #[derive(Default)]
@@ -57,7 +74,7 @@ struct Stream {
 
 struct Entry {
     after: Fences,
-    tasks: Vec<Arc<Task>>,
+    tasks: SmallVec<[Arc<Task>; 1]>,
     /// The tasks that have ended.
     done: usize,
     /// The threads within the next.
@@ -91,9 +108,10 @@ impl Pool {
         Ok(pool)
     }
 
-    pub fn submit(&self, submission: &Submission<'_>, tasks: Vec<Arc<Task>>, clock: Option<Arc<Clock>>) -> Fence {
+    pub fn submit(&self, submission: &Submission<'_>, tasks: SmallVec<[Task; 1]>, clock: Option<Arc<Clock>>) -> Fence {
         let (mut state, mut after) = (self.shared.state.lock(), submission.after);
         after[submission.stream] = 0;
+        let tasks = tasks.into_iter().map(|task| state.share(task)).collect();
         let stream = &mut state.streams[submission.stream];
         stream.submitted += 1;
         stream.queue.push_back(Entry { after, tasks, done: 0, workers: 0, clock });
@@ -204,9 +222,11 @@ impl Shared {
     /// Completes the fences that no task is left of.
     fn advance(&self, state: &mut State) {
         let is_over = |entry: &mut Entry| entry.done == entry.tasks.len() && self.may_start(entry);
-        let mut pop =
-            || (0..MAX_STREAMS).find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)));
-        while let Some((stream, entry)) = pop() {
+        let pop = |state: &mut State| {
+            (0..MAX_STREAMS).find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)))
+        };
+        while let Some((stream, entry)) = pop(state) {
+            state.spare.extend(entry.tasks.into_iter().take(MOST_SPARE - state.spare.len()));
             if let Some(clock) = entry.clock {
                 _ = clock.elapsed.set(clock.start.get().map_or(Duration::ZERO, Instant::elapsed));
             }

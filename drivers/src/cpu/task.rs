@@ -43,12 +43,12 @@ impl Task {
     /// # Safety
     /// What [`crate::Device::submit`] demands holds for as long as they run.
     pub unsafe fn add(
-        tasks: &mut Vec<Arc<Self>>,
+        tasks: &mut SmallVec<[Self; 1]>,
         command: &Command,
         scratch: impl Fn(usize) -> Result<Arc<Scratch>>,
     ) -> Result<()> {
         let at = |memory: &Arc<dyn Memory>, offset| memory.address().expect("the memory is this driver's") + offset;
-        let mut add = |work, parts| tasks.push(Arc::new(Self { work, parts, claimed: AtomicU64::new(0) }));
+        let mut add = |work, parts| tasks.push(Self { work, parts, claimed: AtomicU64::new(0) });
         match *command {
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
                 add(

@@ -56,7 +56,7 @@ fn what_all_rounds_share_is_computed_before_them() {
 fn neighbours_share_an_address_and_merge_where_they_are_aligned() {
     assert_general(
         "out[i] = a[(i + 1) * n + 2] + a[(i + 1) * n + 3] + a[(i + 2) * n + 3];",
-        &[("mul.lo", 2), ("+4]", 1)],
+        &[("mul.lo", 2), ("+4]", 2)],
     );
     let row = "local float t[256]; t[i] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); float s = 0; for (int k = 0; k < 4; k++) s += t[";
     assert_general(&format!("{row}4 * i + k]; out[i] = s;"), &[("ld.shared.v4", 1)]);
@@ -68,7 +68,7 @@ fn a_variant_counts_on_its_launch() {
     let module = kernel("for (int k = 0; k < 4; k++) out[i] += a[4 * i + k] * get_local_size(0);");
     assert_counts(&module, &Variant::default(), &[(".nc", 0), ("%ntid", 1)]);
     let dispatch = Some(OneDispatch { group: [64, 1, 1], has_whole_groups: true });
-    let variant = Variant { dispatch, unchanging: 1, is_aligned: true, proofs: Vec::new() };
+    let variant = Variant { dispatch, is_apart: true, is_aligned: true, proofs: Vec::new() };
     assert_counts(&module, &variant, &[(".nc", 4), ("%ntid", 0), (".maxntid 64, 1, 1", 1), ("setp", 0)]);
     let module = kernel("out[i] = a[4 * i] + a[4 * i + 1] + a[4 * i + 2] + a[4 * i + 3];");
     assert_counts(&module, &variant, &[("ld.global.nc.v4", 1)]);

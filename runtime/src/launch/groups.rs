@@ -21,6 +21,12 @@ pub struct Grid {
     pub group: [u32; 3],
 }
 
+impl Grid {
+    pub fn items(&self) -> u64 {
+        self.size.iter().fold(1, |items, &size| size.saturating_mul(items))
+    }
+}
+
 pub struct Grouping<'a> {
     pub info: &'a DeviceInfo,
     pub signature: &'a Signature,

@@ -8,6 +8,7 @@ mod forms;
 mod groups;
 mod merge;
 mod split;
+mod variant;
 
 use std::sync::Arc;
 
@@ -55,7 +56,7 @@ struct LocalMemory {
 /// # Safety
 /// The kernel was built for the queue's device, and keeps to what [`Queue::launch`] demands.
 pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arguments: &[Pass<'_>]) -> Result<Event> {
-    let (engine, layout) = (queue.engine(), kernel.layout());
+    let engine = queue.engine();
     if arguments.iter().any(Pass::is_cuda_memory) {
         let (mut queue, imported) = (queue.clone(), arguments.iter().map(|argument| argument.imported(engine)));
         queue.ordering.peer.get_or_insert(DEFAULT_STREAM);
@@ -66,6 +67,9 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
     if plan.dispatches.is_empty() {
         return queue.marker();
     }
+    let variant = variant::find(queue, kernel, &plan, arguments)?;
+    let kernel = variant.as_ref().unwrap_or(kernel);
+    let layout = kernel.layout();
     let (mut accesses, mut job) = (Accesses::default(), Job::default());
     let mut memories = Memories::of_buffers(engine, kernel, arguments, &mut accesses)?;
     memories.add_records(engine, kernel, &mut job.records)?;
@@ -85,7 +89,7 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
         Work::Rounds(Box::new(Family::new(queue, encoder, memory, ends)?), records)
     } else {
         job.commands.extend(last);
-        job.is_small = plan.grid.size.iter().fold(1, |items, &size| size.saturating_mul(items)) <= SMALL_ITEMS;
+        job.is_small = plan.grid.items() <= SMALL_ITEMS;
         Work::Device(job)
     };
     // SAFETY: sizes were checked above, the accesses hold all memory, and the caller answers for what the kernel reaches.

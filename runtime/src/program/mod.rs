@@ -7,6 +7,7 @@ mod outline;
 mod params;
 mod source;
 mod unit;
+mod variants;
 mod warm;
 
 use std::fmt;
@@ -22,6 +23,7 @@ use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
 pub use source::{Compilation, Source};
 use unit::{Code, Unit};
+use variants::Variants;
 pub(crate) use warm::Prepared;
 
 use crate::buffer::RawBuffer;
@@ -58,6 +60,7 @@ pub(crate) struct Built {
     code: Arc<Code>,
     /// On devices that load once for all shapes: the kernel, and then its children.
     loaded: Vec<Arc<dyn petrary_drivers::Kernel>>,
+    variants: Variants,
 }
 
 impl Program {
@@ -132,8 +135,13 @@ impl Built {
     }
 
     fn new(device: &Device, instance: &Arc<Instance>, index: usize) -> Result<Arc<Self>> {
-        let (code, engine) = (instance.unit.code(index)?, device.engine()?);
-        let mut built = Self { instance: instance.clone(), index, code, loaded: Vec::new() };
+        let code = instance.unit.code(index)?;
+        Self::of_code(device.engine()?, instance, index, code)
+    }
+
+    fn of_code(engine: &Engine, instance: &Arc<Instance>, index: usize, code: Arc<Code>) -> Result<Arc<Self>> {
+        let mut built =
+            Self { instance: instance.clone(), index, code, loaded: Vec::new(), variants: Variants::default() };
         if !engine.info.loads_per_shape {
             let entries = std::iter::once(None).chain((0..built.layout().children.len()).map(Some));
             let load = |child| built.load(engine, &built.code, child, built.layout().bindings.len(), None);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use petrary_jit::front::opencl::preprocess;
 use petrary_jit::target::{self as jit, Atomics64, Format};
+use petrary_jit::variant::{OneDispatch, Variant};
 
 use super::files::Files;
 use super::unit::Unit;
@@ -84,7 +85,11 @@ impl Source {
             Some(name) => vec![unit.kernel_index(name)?],
             None => unit.all_kernels()?.collect(),
         };
-        let code = if target.is_ir { unit.optimised_text(&kernels)?.into() } else { unit.compile(&kernels)?.code };
+        let code = if target.is_ir {
+            unit.optimised_text(&kernels)?.into()
+        } else {
+            unit.compile(&kernels, &Variant::default())?.code
+        };
         Ok(Compilation { code, warnings: unit.outline.warnings.clone() })
     }
 
@@ -104,6 +109,20 @@ impl Source {
     /// ```
     pub fn object(&self, device: &Device, headers: &[(&str, &[u8])]) -> Result<Compilation> {
         super::object::of_source(self, device.target(), headers)
+    }
+
+    /// The code that a GPU runs for a large launch of one kernel, in whole groups of this size, on separate buffers.
+    pub fn compile_for_groups(&self, target: &Target, kernel: &str, group: [u32; 3]) -> Result<Compilation> {
+        let unit = Unit::uncached(self, &target.description)?;
+        if target.is_ir || group.iter().any(|size| !(1..=1024).contains(size)) {
+            return Err(Error::invalid(format!("there is no code for {target} in groups of {group:?}")));
+        }
+        let dispatch = Some(OneDispatch { group, has_whole_groups: true });
+        let variant = Variant { dispatch, is_apart: true, is_aligned: true, proofs: Vec::new() };
+        Ok(Compilation {
+            code: unit.compile(&[unit.kernel_index(kernel)?], &variant)?.code,
+            warnings: unit.outline.warnings.clone(),
+        })
     }
 
     pub(crate) fn of_recipe(Recipe { name, options, text, includes }: Recipe) -> Self {

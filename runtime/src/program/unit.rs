@@ -10,6 +10,7 @@ use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::target::{Format, Target};
+use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
 
@@ -27,15 +28,16 @@ pub struct Code {
     pub layout: Layout,
     /// What it was compiled for, which may be a variant of its unit's target.
     target: Target,
+    variant: Variant,
     /// Whether this process compiled it, so that doing that again would change nothing.
     #[serde(skip)]
-    is_fresh: bool,
+    pub is_fresh: bool,
 }
 
 impl Code {
-    fn new(bytes: Vec<u8>, layout: Layout, target: &Target) -> Self {
+    fn new(bytes: Vec<u8>, layout: Layout, target: &Target, variant: &Variant) -> Self {
         let key = Key::of(&(Key::of_bytes(&bytes), &layout, target));
-        Self { key, bytes, layout, target: target.clone(), is_fresh: true }
+        Self { key, bytes, layout, target: target.clone(), variant: variant.clone(), is_fresh: true }
     }
 
     pub fn layout_of(&self, child: Option<usize>) -> &Layout {
@@ -138,7 +140,7 @@ impl Unit {
     }
 
     pub fn code(&self, kernel: usize) -> Result<Arc<Code>> {
-        let code = self.code_for(kernel, &self.target);
+        let code = self.code_for(kernel, &self.target, &Variant::default());
         // A run under `required` records what it lacks.
         if let (Some(recorded), Ok(_) | Err(Error::NotCached { .. })) = (&self.recorded, &code) {
             recorded.kernel(&self.outline.signatures[kernel].name, None, None)?;
@@ -152,31 +154,44 @@ impl Unit {
         if let Format::Wgsl(wgsl) = &mut target.format {
             wgsl.slots = slots.into();
         }
-        self.code_for(kernel, &target)
+        self.code_for(kernel, &target, &Variant::default())
     }
 
-    fn code_id(&self, kernel: usize, target: &Target) -> Id {
-        Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, petrary_jit::emitter_version(target)))
+    /// `None` if it is not in the cache, and may not be compiled.
+    pub fn variant(&self, kernel: usize, variant: &Variant, may_compile: bool) -> Result<Option<Arc<Code>>> {
+        let (cache, id) = (Cache::get()?, self.code_id(kernel, &self.target, variant));
+        if may_compile {
+            return self.code_for(kernel, &self.target, variant).map(Some);
+        }
+        let found = cache.find(id, |code: &Arc<Code>| Ok(code.clone())).ok();
+        Ok(found.inspect(|(_, origin)| self.note_hit(id, kernel, *origin)).map(|(code, _)| code))
     }
 
-    fn code_for(&self, kernel: usize, target: &Target) -> Result<Arc<Code>> {
+    pub fn prover(&self, kernel: usize) -> Result<Prover> {
+        self.with_module(|module| Prover::new(&module, kernel, &self.target))
+    }
+
+    fn code_id(&self, kernel: usize, target: &Target, variant: &Variant) -> Id {
+        Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, variant, petrary_jit::emitter_version(target)))
+    }
+
+    fn code_for(&self, kernel: usize, target: &Target, variant: &Variant) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
         if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
             let is_text = matches!(target.format, Format::Ptx { .. });
             let mut bytes = source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
             while bytes.pop_if(|last| is_text && *last == 0).is_some() {}
             self.keep_recipe(cache);
-            return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), target)));
+            return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), target, variant)));
         }
-        let id = self.code_id(kernel, target);
+        let id = self.code_id(kernel, target, variant);
         let find = || cache.find(id, |code: &Arc<Code>| Ok(code.clone()));
         let (code, origin) = find().or_else(|_| {
             let _claim = (!cache.is_required()).then(|| cache.claim(id));
-            find().or_else(|miss| Ok::<_, Error>((self.compile_missing(kernel, target, &miss)?, Origin::Made)))
+            find().or_else(|miss| Ok::<_, Error>((self.compile_missing(kernel, target, variant, &miss)?, Origin::Made)))
         })?;
         if origin != Origin::Made {
-            id.report_hit(&self.outline.signatures[kernel].name, origin);
-            cache::count(if origin == Origin::Memory { Count::FromMemory } else { Count::FromDisk });
+            self.note_hit(id, kernel, origin);
         }
         if matches!(origin, Origin::Made | Origin::Folder) {
             self.keep_recipe(cache);
@@ -184,8 +199,14 @@ impl Unit {
         Ok(code)
     }
 
-    fn compile_missing(&self, kernel: usize, target: &Target, miss: &Miss) -> Result<Arc<Code>> {
-        let (cache, id, name) = (Cache::get()?, self.code_id(kernel, target), &self.outline.signatures[kernel].name);
+    fn note_hit(&self, id: Id, kernel: usize, origin: Origin) {
+        id.report_hit(&self.outline.signatures[kernel].name, origin);
+        cache::count(if origin == Origin::Memory { Count::FromMemory } else { Count::FromDisk });
+    }
+
+    fn compile_missing(&self, kernel: usize, target: &Target, variant: &Variant, miss: &Miss) -> Result<Arc<Code>> {
+        let (cache, id, name) =
+            (Cache::get()?, self.code_id(kernel, target, variant), &self.outline.signatures[kernel].name);
         let miss = match (miss, &self.miss) {
             (Miss::Absent, Some(cause @ (Miss::IncludeChanged(_) | Miss::Moved))) => cause,
             _ => miss,
@@ -199,9 +220,9 @@ impl Unit {
         }
         let _span = tracing::info_span!(target: "petrary::cache", "compile", name).entered();
         let Compiled { code, mut layouts } =
-            self.with_module(|module| petrary_jit::compile(module, &[kernel], target))?;
+            self.with_module(|module| petrary_jit::compile_variant(module, &[kernel], target, variant))?;
         cache::count(Count::Compiled);
-        Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target)))
+        Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target, variant)))
     }
 
     /// Other code in place of what a driver has refused, if that came from the disk. Otherwise the refusal stands.
@@ -209,10 +230,11 @@ impl Unit {
         if refused.is_fresh || !matches!(refusal, Error::Driver { .. }) {
             return Err(refusal);
         }
-        let known = Cache::get()?.find(self.code_id(kernel, &refused.target), |code: &Arc<Code>| Ok(code.clone()));
+        let known = Cache::get()?
+            .find(self.code_id(kernel, &refused.target, &refused.variant), |code: &Arc<Code>| Ok(code.clone()));
         let code = match known {
             Ok((code, _)) if code.is_fresh => code,
-            _ => self.compile_missing(kernel, &refused.target, &Miss::Refused).map_err(|error| match error {
+            _ => self.compile_missing(kernel, &refused.target, &refused.variant, &Miss::Refused).map_err(|error| match error {
                 Error::NotCached { message } => Error::NotCached { message: format!("{message}: {refusal}") },
                 other => other,
             })?,
@@ -224,8 +246,8 @@ impl Unit {
         self.has_kept_recipe.call_once(|| cache.keep_recipe(Id::new(Kind::Source, &self.recipe_key), || self.recipe()));
     }
 
-    pub fn compile(&self, kernels: &[usize]) -> Result<Compiled> {
-        self.with_module(|module| petrary_jit::compile(module, kernels, &self.target))
+    pub fn compile(&self, kernels: &[usize], variant: &Variant) -> Result<Compiled> {
+        self.with_module(|module| petrary_jit::compile_variant(module, kernels, &self.target, variant))
     }
 
     pub fn optimised_text(&self, kernels: &[usize]) -> Result<String> {
@@ -261,7 +283,8 @@ mod tests {
         };
         let usual = target("x86_64-linux", &["has_avx2"]);
         let unit = Unit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
+        let id = |target: &Target| unit.code_id(0, target, &Variant::default());
         let others = [usual.clone(), target("x86_64-linux", &[]), target("x86_64-windows", &["has_avx2"])];
-        assert_eq!(others.map(|other| unit.code_id(0, &other) == unit.code_id(0, &usual)), [true, false, false]);
+        assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false]);
     }
 }

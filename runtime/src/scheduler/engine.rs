@@ -118,12 +118,12 @@ impl Engine {
         }
     }
 
-    fn release(&self, done: impl IntoIterator<Item = super::streams::Entry>, released: &mut Tasks) {
-        for mut entry in done {
-            if let (Some(clock), Some(timer)) = (&mut entry.task.clock, entry.timer.take()) {
+    fn release(&self, mut done: Tasks, released: &mut Tasks) {
+        while let Some(mut task) = done.pop_front() {
+            if let (Some(timer), Some(clock)) = (task.timer.take(), &mut task.clock) {
                 clock.elapsed = timer.elapsed().ok();
             }
-            released.push_back(entry.task);
+            released.push_back(task);
         }
     }
 

@@ -98,7 +98,7 @@ impl Signal {
 
     fn settle(&self, error: Option<Error>) {
         let mut released = Tasks::new();
-        self.0.node.settle(Outcome { failure: error.map(Failure::new), times: None }, &mut released);
+        self.0.node.settle(Outcome { failure: error.map(Failure::new), times: None }, None, &mut released);
         task::advance(released);
     }
 }

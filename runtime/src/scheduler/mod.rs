@@ -16,6 +16,7 @@ mod scratch;
 mod storage;
 mod streams;
 mod task;
+mod tasks;
 mod uses;
 
 use std::collections::VecDeque;
@@ -39,6 +40,9 @@ use crate::error::Result;
 const MAX_UNSETTLED: usize = 4096;
 /// The same for launches that print or enqueue children, whose memory is large.
 const MAX_HEAVY: usize = 8;
+/// How many settled commands are kept, so that new ones need no allocation.
+const LEAST_SPARE: usize = 16;
+const MAX_SPARE: usize = 2048;
 /// The failures that a queue keeps for [`Scheduler::finish`].
 const MAX_FAILURES: usize = 64;
 
@@ -71,6 +75,8 @@ pub(crate) struct Scheduler {
 struct Recent {
     /// Among them are all that have not settled, oldest first.
     all: VecDeque<Arc<Node>>,
+    /// Settled ones, oldest first, which serve again once nothing else holds them.
+    spare: VecDeque<Arc<Node>>,
     /// The length at which the settled ones are taken out.
     sweep_at: usize,
     heavy: VecDeque<Arc<Node>>,
@@ -86,7 +92,8 @@ impl Scheduler {
     /// The work keeps to the accesses, and holds all that its commands name; those are valid for the device.
     pub unsafe fn start(&self, ordering: &Ordering, accesses: Accesses, mut work: Work) -> Result<Arc<Node>> {
         self.engine.check_alive()?;
-        let node = Node::new(Some(self.engine.clone()), ordering.queue.clone());
+        let mut recent = self.recent.lock();
+        let node = recent.new_node(&self.engine, ordering.queue.clone());
         let must_be_placed = ordering.peer.is_some() || self.engine.is_borrowed;
         let (prints, is_heavy) = (work.prints(), work.prints() || matches!(work, Work::Rounds(..)));
         if let Work::Device(job) = &mut work {
@@ -95,7 +102,6 @@ impl Scheduler {
         let mut task = Task::new(node.clone(), work, ordering);
         task.after.extend(ordering.after.iter().map(|node| Dependency { node: node.clone(), inherits: true }));
 
-        let mut recent = self.recent.lock();
         let mut tasks = storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory);
         if prints && !ordering.by_events_alone {
             task.after.extend(recent.last_print.replace(node.clone()).map(|node| Dependency { node, inherits: false }));
@@ -123,9 +129,24 @@ impl Scheduler {
 }
 
 impl Recent {
+    fn new_node(&mut self, engine: &Arc<Engine>, queue: Option<Arc<QueueState>>) -> Arc<Node> {
+        while let Some(settled) = self.all.pop_front_if(|first| first.is_settled()) {
+            self.spare.extend((self.spare.len() < MAX_SPARE).then_some(settled));
+        }
+        // A buffer holds the last command that used it, so the newest are left for a while.
+        while self.spare.len() > LEAST_SPARE
+            && let Some(mut node) = self.spare.pop_front()
+        {
+            if let Some(unused) = Arc::get_mut(&mut node) {
+                unused.renew(queue);
+                return node;
+            }
+        }
+        Node::new(Some(engine.clone()), queue)
+    }
+
     /// Returns what the caller should wait for.
     fn add(&mut self, node: &Arc<Node>, is_heavy: bool) -> [Option<Arc<Node>>; 2] {
-        while self.all.pop_front_if(|first| first.is_settled()).is_some() {}
         self.all.push_back(node.clone());
         let mut overdue = [None, None];
         if self.all.len() >= self.sweep_at.max(MAX_UNSETTLED) {

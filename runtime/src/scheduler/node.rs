@@ -1,5 +1,6 @@
 //! How a command is getting on, and the ways to wait for it.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
@@ -37,6 +38,8 @@ struct State {
     /// They are held until the next change.
     followers: Tasks,
     wakers: Vec<Waker>,
+    /// Where its task was, for that of the command which takes its place.
+    room: Option<Box<MaybeUninit<Task>>>,
 }
 
 #[derive(Clone, Default)]
@@ -56,12 +59,24 @@ pub(super) struct Failure {
     is_reported: AtomicBool,
 }
 
+fn numbered(queue: Arc<QueueState>) -> (Arc<QueueState>, u64) {
+    let number = queue.started.fetch_add(1, Relaxed);
+    (queue, number)
+}
+
 impl Node {
     pub(super) fn new(engine: Option<Arc<Engine>>, queue: Option<Arc<QueueState>>) -> Arc<Self> {
         let (place, outcome, state, has_changed) = Default::default();
-        let queue =
-            queue.map(|queue| (queue.started.fetch_add(1, Relaxed), queue)).map(|(number, queue)| (queue, number));
-        Arc::new(Self { engine, queue, place, outcome, state, has_changed })
+        Arc::new(Self { engine, queue: queue.map(numbered), place, outcome, state, has_changed })
+    }
+
+    /// Makes it a new command's, on the same engine.
+    pub(super) fn renew(&mut self, queue: Option<Arc<QueueState>>) {
+        (self.queue, self.place, self.outcome) = (queue.map(numbered), OnceLock::new(), OnceLock::new());
+    }
+
+    pub(super) fn take_room(&self) -> Option<Box<MaybeUninit<Task>>> {
+        self.state.lock().room.take()
     }
 
     pub(super) fn signal() -> Arc<Self> {
@@ -131,18 +146,18 @@ impl Node {
         let mut state = self.state.lock();
         _ = self.place.set(place);
         self.enter(&mut state, Stage::Placed);
-        released.extend(state.followers.drain(..));
+        released.append(&mut state.followers);
         !state.wakers.is_empty()
     }
 
-    pub(super) fn settle(&self, outcome: Outcome, released: &mut Tasks) {
+    pub(super) fn settle(&self, outcome: Outcome, room: Option<Box<MaybeUninit<Task>>>, released: &mut Tasks) {
         if let (Some(failure), Some((queue, number))) = (&outcome.failure, &self.queue) {
             queue.note(*number, failure);
         }
         let mut state = self.state.lock();
-        _ = self.outcome.set(outcome);
+        (_, state.room) = (self.outcome.set(outcome), room);
         self.enter(&mut state, Stage::Busy);
-        released.extend(std::mem::take(&mut state.followers));
+        released.append(&mut state.followers);
         let wakers = std::mem::take(&mut state.wakers);
         drop(state);
         wakers.into_iter().for_each(Waker::wake);

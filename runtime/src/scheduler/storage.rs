@@ -173,7 +173,7 @@ pub(super) fn order(
     for Access { storage, allocation, range, mode } in &mut accesses {
         let (mut state, is_whole) = (storage.state.lock(), *range == (0..storage.bytes));
         let is_replaced = *mode == Mode::Replace && is_whole && is_alone;
-        moves.extend(storage.bring(&mut state, allocation, is_replaced));
+        storage.bring(&mut state, allocation, is_replaced).into_iter().for_each(|task| moves.push_back(task));
         if let Some(copy) = state.copies.iter_mut().find(|copy| Arc::ptr_eq(&copy.allocation, allocation)) {
             copy.arrival.take_if(|arrival| arrival.is_settled());
             copy.arrival.iter().for_each(|arrival| task.follow(arrival, *mode != Mode::Replace));

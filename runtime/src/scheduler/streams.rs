@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use petrary_drivers::{Command, Device, Fence, Fences, MAX_STREAMS, Submission, Timer};
+use petrary_drivers::{Command, Device, Fence, Fences, MAX_STREAMS, Submission};
 use smallvec::SmallVec;
 
-use super::task::{Job, Task, Work};
+use super::task::{Job, Task, Tasks, Work};
 use crate::error::Error;
 
 /// While a stream has this many submissions to get on with, small jobs wait for each other.
@@ -43,15 +43,13 @@ pub(super) struct Stream {
     pub has_watcher: bool,
 }
 
-pub(super) struct Entry {
-    pub task: Box<Task>,
-    order: u64,
+struct Entry {
+    task: Box<Task>,
     /// `Fence::MAX` within the batch.
     fence: Fence,
     after: Fences,
-    /// The last of a submission holds the commands of all.
-    commands: SmallVec<[Command; 1]>,
-    pub timer: Option<Box<dyn Timer>>,
+    /// How many of the batch's commands are its own.
+    commands: usize,
 }
 
 impl Stream {
@@ -73,6 +71,10 @@ impl Stream {
 
     pub fn is_running(&self) -> bool {
         self.submitted > self.completed
+    }
+
+    fn pop_completed(&mut self) -> Option<Entry> {
+        self.entries.pop_front_if(|first| first.fence <= self.completed).inspect(|_| self.retired += 1)
     }
 
     fn entry(&self, serial: u64) -> Option<&Entry> {
@@ -129,12 +131,10 @@ impl Streams {
             [_] => stream.barrier = serial,
             _ => stream.barrier = 0,
         }
-        (task.work, task.passed) = (Work::Ended(job.records), 0);
+        (task.work, task.passed, task.order) = (Work::Ended(job.records), 0, self.placed);
+        stream.entries.push_back(Entry { task, fence: Fence::MAX, after, commands: job.commands.len() });
         stream.batch.extend(job.commands);
         stream.batched += 1;
-        let entry =
-            Entry { task, order: self.placed, fence: Fence::MAX, after, commands: SmallVec::new(), timer: None };
-        stream.entries.push_back(entry);
         if !may_share || !stream.is_busy() || stream.batched >= MAX_BATCHED {
             self.flush(driver, index);
         }
@@ -166,29 +166,29 @@ impl Streams {
                 (None, Some((driver.error)(error)))
             }
         };
+        let mut commands = stream.batch.drain(..);
         for entry in stream.entries.range_mut(first..) {
+            entry.task.commands.extend(commands.by_ref().take(entry.commands));
             (entry.fence, entry.task.error) = (stream.submitted, error.clone());
             if error.is_some() {
                 entry.after = Fences::default();
             }
         }
         if let Some(last) = stream.entries.back_mut() {
-            (last.commands, last.timer) = (stream.batch.drain(..).collect(), timer);
+            last.task.timer = timer;
         }
     }
 
     /// Takes out the jobs that have completed, each after those that it followed.
-    pub fn retire(&mut self) -> SmallVec<[Entry; 1]> {
-        let mut done = SmallVec::<[Entry; 1]>::new();
-        let is_done = |stream: &Stream| stream.entries.front().is_some_and(|first| first.fence <= stream.completed);
-        while let Some(stream) = self.all.iter_mut().find(|stream| is_done(stream)) {
-            stream.retired += 1;
-            done.extend(stream.entries.pop_front());
-            for (stream, fence) in self.all.iter_mut().zip(done[done.len() - 1].after) {
+    pub fn retire(&mut self) -> Tasks {
+        let mut done = Tasks::new();
+        while let Some(Entry { task, after, .. }) = self.all.iter_mut().find_map(Stream::pop_completed) {
+            done.push_back(task);
+            for (stream, fence) in self.all.iter_mut().zip(after) {
                 stream.completed = stream.completed.max(fence);
             }
         }
-        done.sort_unstable_by_key(|entry| entry.order);
+        done.sort();
         done
     }
 
@@ -198,12 +198,12 @@ impl Streams {
             (stream.batched, stream.completed) = (0, stream.submitted);
             stream.batch.clear();
             for entry in &mut stream.entries {
-                (entry.fence, entry.timer, entry.task.error) = (0, None, Some(error.clone()));
+                (entry.fence, entry.task.timer, entry.task.error) = (0, None, Some(error.clone()));
                 // A device that cannot say that it is done may still be using this memory.
                 let work = std::mem::replace(&mut entry.task.work, Work::nothing());
                 std::mem::forget((
                     work,
-                    std::mem::take(&mut entry.commands),
+                    std::mem::take(&mut entry.task.commands),
                     std::mem::take(&mut entry.task.allocations),
                 ));
             }

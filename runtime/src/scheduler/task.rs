@@ -1,17 +1,16 @@
 //! A command's work, which belongs to whatever it waits for, and is taken on by the thread that ends the wait.
 
-use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use petrary_drivers::Command;
+use petrary_drivers::{Command, Timer};
 use smallvec::SmallVec;
 
 use super::node::{Failure, Node, Outcome};
+pub(super) use super::tasks::Tasks;
 use super::{Allocation, Ordering, Records, Times};
 use crate::error::{Error, Result};
-
-pub(super) type Tasks = VecDeque<Box<Task>>;
 
 /// Commands for a device.
 #[derive(Default)]
@@ -62,6 +61,10 @@ pub(super) struct Task {
     pub passed: usize,
     /// The memory of its buffers, which must not return to the pool before it ends.
     pub allocations: SmallVec<[Arc<Allocation>; 4]>,
+    /// While it is on a stream: its place among the jobs of all streams, its commands, and their timer.
+    pub order: u64,
+    pub commands: SmallVec<[Command; 1]>,
+    pub timer: Option<Box<dyn Timer>>,
     pub peer: Option<usize>,
     pub clock: Option<Clock>,
     /// Its own.
@@ -85,9 +88,36 @@ pub(super) fn advance(mut tasks: Tasks) {
 
 impl Task {
     pub fn new(node: Arc<Node>, work: Work, ordering: &Ordering) -> Box<Self> {
-        let (after, allocations, error, inherited) = Default::default();
+        let (after, allocations, commands, timer, error, inherited) = Default::default();
         let (peer, clock) = (ordering.peer, ordering.is_timed.then(Clock::default));
-        Box::new(Self { node, work, after, passed: 0, allocations, peer, clock, error, inherited })
+        let room = node.take_room().unwrap_or_else(Box::new_uninit);
+        Box::write(
+            room,
+            Self {
+                node,
+                work,
+                after,
+                passed: 0,
+                allocations,
+                order: 0,
+                commands,
+                timer,
+                peer,
+                clock,
+                error,
+                inherited,
+            },
+        )
+    }
+
+    /// Drops it, and keeps its memory.
+    fn vacate(self: Box<Self>) -> Box<MaybeUninit<Self>> {
+        let task = Box::into_raw(self);
+        // SAFETY: the task is dropped once, and its memory stays in a box of the same layout.
+        unsafe {
+            task.drop_in_place();
+            Box::from_raw(task.cast())
+        }
     }
 
     pub fn may_pass(&self, earlier: &Node) -> bool {
@@ -159,8 +189,7 @@ impl Task {
         // The cause comes first, unless the user has heard of it and would then miss a new failure.
         let failures = self.inherited.take().into_iter().chain(self.error.take().map(Failure::new));
         let failure = failures.min_by_key(|failure| failure.is_reported());
-        drop(self);
-        node.settle(Outcome { failure, times }, released);
+        node.settle(Outcome { failure, times }, Some(self.vacate()), released);
     }
 
     /// A device tells only how long a job took. It is taken to have started as soon as it could.

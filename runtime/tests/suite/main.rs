@@ -19,3 +19,4 @@ mod ranges;
 mod rust;
 mod scheduler;
 mod support;
+mod variants;

@@ -33,7 +33,7 @@ fn optimised(case: &Case, target: &Target) -> Compiled {
 fn unoptimised(case: &Case, target: &Target) -> Compiled {
     with_stack_for(&case.module, || {
         let mut module = extract(&case.module, &[0]);
-        let layouts = lower::run(&mut module, target).unwrap();
+        let layouts = lower::run(&mut module, target, None).unwrap();
         Compiled { code: back::generate(module, &layouts, target).unwrap(), layouts }
     })
 }

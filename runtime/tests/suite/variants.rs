@@ -1,0 +1,62 @@
+//! Large launches run code that counts on them, and never code that counts on another.
+
+use petrary::{Error, Range, Source, block};
+
+use crate::support::DEVICES;
+
+/// Large enough for a variant.
+const SIDE: usize = 256;
+
+#[test]
+fn a_check_that_one_launch_could_not_fail_still_stops_the_next() {
+    for device in DEVICES.iter() {
+        let (queue, values) = (device.queue().unwrap(), Vec::from_iter(0..(SIDE * SIDE + 1) as u32));
+        let (all, mut out) = (device.buffer(&values).unwrap(), device.zeros::<u32>(SIDE * SIDE).unwrap());
+        for (len, shift, fits) in [
+            (values.len(), 1, true),
+            (values.len(), 2, false),
+            (values.len() - 1, 1, false),
+            (values.len() - 1, 0, true),
+        ] {
+            let from = all.slice(..len).unwrap();
+            let outcome = queue
+                .enqueue([SIDE, SIDE], block!(|x, y| out[y * SIDE + x] = from[y * SIDE + x + shift]))
+                .unwrap()
+                .wait();
+            assert!(
+                if fits { outcome.is_ok() } else { matches!(outcome, Err(Error::Fault { .. })) },
+                "{device}: {outcome:?}"
+            );
+            // The first read reports the fault again.
+            let found = queue.read(&out).or_else(|_| queue.read(&out)).unwrap();
+            let expected = (shift..).take(SIDE * SIDE).map(|index| values[..len].get(index).copied().unwrap_or(0));
+            assert!(found.into_iter().eq(expected), "{device}: {len}, {shift}");
+        }
+    }
+}
+
+#[test]
+fn groups_offsets_alignment_and_overlap_may_change_between_launches() {
+    let text = "kernel void k(global const uint *a, global uint *out) {
+        int i = get_global_id(0) - get_global_offset(0);
+        out[2 * i] = get_local_size(0) + get_global_offset(0);
+        out[2 * i + 1] = a[2 * i] + a[2 * i + 1];
+    }";
+    let items = SIDE * SIDE;
+    for device in DEVICES.iter() {
+        let (queue, kernel) =
+            (device.queue().unwrap(), device.build(&Source::new("k.cl", text)).unwrap().kernel("k").unwrap());
+        for (group, offset, skipped, is_in_place) in
+            [(64, 0, 0, false), (32, 0, 1, false), (64, 5, 0, false), (64, 0, 0, true)]
+        {
+            let [a, out] =
+                [(); 2].map(|()| device.buffer(&vec![1u32; 2 * items + skipped]).unwrap().slice(skipped..).unwrap());
+            let range = Range::from(items).in_groups_of(group).starting_at(offset);
+            // SAFETY: each work-item has two values of each buffer.
+            unsafe { queue.launch(range, &kernel, &[if is_in_place { &out } else { &a }, &out]) }.unwrap();
+            let first = (group + offset) as u32;
+            let expected = [first, 1 + if is_in_place { first } else { 1 }].repeat(items);
+            assert!(queue.read(&out).unwrap() == expected, "{device}: {group}, {offset}, {skipped}, {is_in_place}");
+        }
+    }
+}
