@@ -12,28 +12,15 @@ const BUDGET: usize = 6000;
 #[derive(Clone, Copy)]
 pub struct Tuning {
     unrolled: unroll::Limits,
-    unrolls_partly: bool,
-    shares_addresses: bool,
-    makes_cursors: bool,
+    /// Whether to unroll loops partly, and give them cursors. Other drivers have their own compilers for that.
+    shapes_loops: bool,
 }
 
 impl Tuning {
     pub fn of(format: &Format) -> Self {
-        let on = |name: &str, usual: usize| std::env::var(name).map_or(usual, |it| it.parse().unwrap());
         // On the CPU, the time to compile is all ours, and each instruction is several.
-        let (usually, for_arrays) = if matches!(format, Format::Cpu(_)) {
-            (on("X_U", 160), on("X_A", 800))
-        } else {
-            (on("X_U", 1200), on("X_A", 2400))
-        };
-        let is_ptx = matches!(format, Format::Ptx { .. });
-        Self {
-            unrolled: unroll::Limits { usually, for_arrays },
-            // Other drivers do that themselves.
-            unrolls_partly: on("X_P", is_ptx.into()) == 1,
-            shares_addresses: on("X_S", 1) == 1,
-            makes_cursors: on("X_C", is_ptx.into()) == 1,
-        }
+        let (usually, for_arrays) = if matches!(format, Format::Cpu(_)) { (160, 800) } else { (1200, 2400) };
+        Self { unrolled: unroll::Limits { usually, for_arrays }, shapes_loops: matches!(format, Format::Ptx { .. }) }
     }
 
     /// Before lowering, since it can free private arrays from memory.
@@ -56,10 +43,10 @@ impl Tuning {
         let mut budget = BUDGET;
         for function in &mut module.functions {
             hoist::run(function);
-            if self.unrolls_partly && unroll::partly(function, &mut budget) {
+            if self.shapes_loops && unroll::partly(function, &mut budget) {
                 tidy(function, &module.variables);
             }
-            if self.shares_addresses && addresses::run(function, self.makes_cursors) {
+            if addresses::run(function, self.shapes_loops) {
                 tidy(function, &module.variables);
                 hoist::run(function);
             }

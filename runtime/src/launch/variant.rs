@@ -35,7 +35,7 @@ pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass
     // Only what the target gains by. Another library's buffers may start anywhere, and overlap unseen.
     let is_ours = queue.ordering.peer.is_none();
     let kind = Variant {
-        dispatch: dispatch.filter(|_| *format != Format::Cpu || std::env::var_os("X_D").is_some()),
+        dispatch: dispatch.filter(|_| *format != Format::Cpu),
         is_apart: is_ours && matches!(format, Format::Ptx { .. }) && are_apart(kernel, arguments),
         is_aligned: is_ours
             && matches!(format, Format::Ptx { .. } | Format::SpirV(_))
