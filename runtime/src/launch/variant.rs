@@ -6,14 +6,14 @@ use petrary_drivers::Format;
 use petrary_jit::layout::Memory;
 use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
 
-use super::{Grid, Pass, Plan, SMALL_ITEMS, What};
+use super::{Grid, Pass, Plan, What};
 use crate::error::Result;
 use crate::program::Built;
 use crate::queue::Queue;
 
 /// The variable has all launches take variants, to test those. It is no part of the interface.
 static LEAST_ITEMS: LazyLock<u64> =
-    LazyLock::new(|| if std::env::var_os("PETRARY_TEST_VARIANTS").is_some() { 1 } else { SMALL_ITEMS });
+    LazyLock::new(|| if std::env::var_os("PETRARY_TEST_VARIANTS").is_some() { 1 } else { 1 << 14 });
 
 /// Quicker code that can follow the same plan, if there is any.
 pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass<'_>]) -> Result<Option<Arc<Built>>> {
@@ -35,7 +35,7 @@ pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass
     // Only what the target gains by. Another library's buffers may start anywhere, and overlap unseen.
     let is_ours = queue.ordering.peer.is_none();
     let kind = Variant {
-        dispatch: dispatch.filter(|_| *format != Format::Cpu),
+        dispatch: dispatch.filter(|_| *format != Format::Cpu || kernel.layout().observes_groups),
         is_apart: is_ours && matches!(format, Format::Ptx { .. }) && are_apart(kernel, arguments),
         is_aligned: is_ours
             && matches!(format, Format::Ptx { .. } | Format::SpirV(_))

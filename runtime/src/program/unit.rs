@@ -234,9 +234,11 @@ impl Unit {
             .find(self.code_id(kernel, &refused.target, &refused.variant), |code: &Arc<Code>| Ok(code.clone()));
         let code = match known {
             Ok((code, _)) if code.is_fresh => code,
-            _ => self.compile_missing(kernel, &refused.target, &refused.variant, &Miss::Refused).map_err(|error| match error {
-                Error::NotCached { message } => Error::NotCached { message: format!("{message}: {refusal}") },
-                other => other,
+            _ => self.compile_missing(kernel, &refused.target, &refused.variant, &Miss::Refused).map_err(|error| {
+                match error {
+                    Error::NotCached { message } => Error::NotCached { message: format!("{message}: {refusal}") },
+                    other => other,
+                }
             })?,
         };
         if code.key == refused.key { Err(refusal) } else { Ok(code) }

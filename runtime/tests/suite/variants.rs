@@ -5,7 +5,7 @@ use petrary::{Error, Range, Source, block};
 use crate::support::DEVICES;
 
 /// Large enough for a variant.
-const SIDE: usize = 256;
+const SIDE: usize = 128;
 
 #[test]
 fn a_check_that_one_launch_could_not_fail_still_stops_the_next() {
