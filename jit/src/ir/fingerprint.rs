@@ -4,11 +4,17 @@ use std::hash::{Hash, Hasher};
 
 use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Variable};
 
-/// Bytes that differ between any two modules that differ in more than their positions, the numbers of their values and
-/// labels, and the names of their files and of their parameters' types. So the text form has its module's. They are the
-/// same only within one build of the compiler.
-pub fn fingerprint(module: &Module) -> Vec<u8> {
-    let mut bytes = Bytes(Vec::with_capacity(4096));
+/// Both parts are the same only within one build of the compiler.
+pub struct Fingerprint {
+    /// It differs between any two modules that differ in more than their positions, the numbers of their values and
+    /// labels, and the names of their files and of their parameters' types. So the text form has its module's.
+    pub meaning: Vec<u8>,
+    /// The numbers of the values, for the key of whatever names values by them.
+    pub numbering: Vec<u8>,
+}
+
+pub fn fingerprint(module: &Module) -> Fingerprint {
+    let (mut bytes, mut numbering) = (Bytes(Vec::with_capacity(4096)), Bytes(Vec::new()));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
     for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
@@ -17,7 +23,12 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
     for function in &module.functions {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
         let (values, labels) = (Numbering::new(function.value_count()), Numbering::new(function.label_count()));
-        Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
+        let mut writer = Writer { function, values, labels, bytes: &mut bytes };
+        writer.region(&function.body);
+        writer.values.numbers.hash(&mut numbering);
+        for value in (0..function.value_count()).map(Value::new) {
+            (function.ty(value), function.as_constant(value)).hash(&mut numbering);
+        }
     }
     for kernel in module.entries() {
         let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } = &kernel.signature;
@@ -25,7 +36,7 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         // A Rust type's name holds that of its crate, and changes with rustc.
         params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
     }
-    bytes.0
+    Fingerprint { meaning: bytes.0, numbering: numbering.0 }
 }
 
 /// Numbers handles from 1, in the order in which they first appear.

@@ -30,7 +30,7 @@ mod types;
 mod verify;
 
 pub use builder::{Builder, Scope};
-pub use fingerprint::fingerprint;
+pub use fingerprint::{Fingerprint, fingerprint};
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{

@@ -172,7 +172,9 @@ impl Unit {
     }
 
     fn code_id(&self, kernel: usize, target: &Target, variant: &Variant) -> Id {
-        Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, variant, petrary_jit::emitter_version(target)))
+        // Proofs name values by their numbers, which a block and its text form do not share.
+        let module = (self.outline.fingerprint, (!variant.proofs.is_empty()).then_some(self.outline.numbering));
+        Id::new(Kind::Code, &(module, kernel, target, variant, petrary_jit::emitter_version(target)))
     }
 
     fn code_for(&self, kernel: usize, target: &Target, variant: &Variant) -> Result<Arc<Code>> {
@@ -288,5 +290,17 @@ mod tests {
         let id = |target: &Target| unit.code_id(0, target, &Variant::default());
         let others = [usual.clone(), target("x86_64-linux", &[]), target("x86_64-windows", &["has_avx2"])];
         assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false]);
+    }
+
+    #[test]
+    fn modules_that_number_their_values_otherwise_share_all_code_but_that_with_proofs() {
+        let text = "kernel void k(global int *x) { *x = *x * 3 + 1; }";
+        let (target, source) = (Target::modest(Format::OpenClC), Source::new("k.cl", text));
+        let first = Unit::uncached(&source, &target).unwrap();
+        let printed = first.with_module(|module| Ok(ir::text::print(&module))).unwrap();
+        let second = Unit::uncached(&Source::new("k.ir", printed), &target).unwrap();
+        let variants = [Variant::default(), Variant { proofs: vec![1], ..Variant::default() }];
+        let is_shared = |variant| first.code_id(0, &target, &variant) == second.code_id(0, &target, &variant);
+        assert_eq!(variants.map(is_shared), [true, false]);
     }
 }
