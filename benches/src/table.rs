@@ -95,7 +95,7 @@ impl fmt::Display for Table {
             let mut text = format!("{name:<22}");
             for column in 0..self.columns.len() {
                 let [value, spread, share, ratio] = parts(column);
-                text += &format!("{value:>12}");
+                text += &format!("{value:>13}");
                 for (is_shown, part, width) in [(has_spread, spread, 6), (has_share, share, 6), (column > 0, ratio, 7)]
                 {
                     text += &if is_shown { format!("{part:>width$}") } else { String::new() };

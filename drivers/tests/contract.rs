@@ -99,7 +99,7 @@ fn descriptions_are_usable() {
 fn memory_keeps_what_is_written_at_any_offset() {
     on_every_device(|_, device| {
         for placement in PLACEMENTS {
-            for bytes in [1, 3, 130, (1 << 20) + 1] {
+            for bytes in [1, 3, 130, (17 << 20) + 1] {
                 let mut expected = pattern(bytes, 1);
                 let memory = holding(&*device, placement, &expected);
                 let (start, part) = (bytes / 3, pattern(bytes.div_ceil(2), 2));

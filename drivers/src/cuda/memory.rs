@@ -3,29 +3,28 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute, CUstream};
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute};
 
-use super::api::{Api, Handle, Outcome, output};
-use super::context::Stream;
+use super::api::{Handle, output};
+use super::transfers::Transfers;
 use crate::{Error, Memory, Placement, Result};
 
 pub struct Allocation {
-    /// For copies to and from the host.
-    transfers: Arc<Stream>,
+    transfers: Arc<Transfers>,
     pub address: u64,
     pinned: Option<Handle<c_void>>,
     is_borrowed: bool,
 }
 
 impl Allocation {
-    pub fn new(transfers: &Arc<Stream>, bytes: u64, placement: Placement) -> Result<Self> {
+    pub fn new(transfers: &Arc<Transfers>, bytes: u64, placement: Placement) -> Result<Self> {
         // The driver calls a size beyond the address space invalid.
         if bytes >= 1 << 47 {
             return Err(Error::OutOfMemory(format!("no device has {bytes} bytes")));
         }
         let holding = |address, pinned| Self { transfers: transfers.clone(), address, pinned, is_borrowed: false };
         // SAFETY: each call writes its output.
-        transfers.context.enter(|api| unsafe {
+        transfers.stream.context.enter(|api| unsafe {
             if placement == Placement::Device {
                 return Ok(holding(output(|address| api.cuMemAlloc_v2(address, bytes as usize))?, None));
             }
@@ -37,26 +36,15 @@ impl Allocation {
     }
 
     /// `None` unless the address lies in this device's memory.
-    pub fn borrowed(transfers: &Arc<Stream>, address: u64) -> Option<Self> {
+    pub fn borrowed(transfers: &Arc<Transfers>, address: u64) -> Option<Self> {
         let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
         // SAFETY: the call writes an integer for this attribute.
-        let owner = transfers.context.enter(|api| unsafe {
+        let owner = transfers.stream.context.enter(|api| unsafe {
             let ordinal = output(|ordinal: *mut i32| api.cuPointerGetAttribute(ordinal.cast(), attribute, address))?;
             output(|device| api.cuDeviceGet(device, ordinal))
         });
         let borrowed = || Self { transfers: transfers.clone(), address, pinned: None, is_borrowed: true };
-        (owner == Ok(transfers.context.device)).then(borrowed)
-    }
-
-    /// The plain copy functions would do, but that they wait for the program's default stream, and may return before
-    /// the bytes have reached the device.
-    fn transfer(&self, start: impl FnOnce(&Api, CUstream) -> Outcome<'_>) -> Result<()> {
-        let stream = self.transfers.handle.0;
-        self.transfers.context.enter(|api| {
-            start(api, stream).check()?;
-            // SAFETY: the stream is alive.
-            unsafe { api.cuStreamSynchronize(stream) }.check()
-        })
+        (owner == Ok(transfers.stream.context.device)).then(borrowed)
     }
 }
 
@@ -66,26 +54,19 @@ impl Memory for Allocation {
     }
 
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
-        let (bytes, to) = (to.len(), to.as_mut_ptr().cast::<c_void>());
-        // SAFETY: the caller vouches for the range, and the copy ends before the slice's borrow.
+        // SAFETY: the caller vouches for the range.
         unsafe {
-            let Some(pinned) = &self.pinned else {
-                return self.transfer(|api, stream| api.cuMemcpyDtoHAsync_v2(to, self.address + offset, bytes, stream));
-            };
-            to.copy_from_nonoverlapping(pinned.0.byte_add(offset as usize), bytes);
+            let Some(pinned) = &self.pinned else { return self.transfers.read(self.address + offset, to) };
+            pinned.0.byte_add(offset as usize).copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len());
         }
         Ok(())
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
-        let (bytes, from) = (from.len(), from.as_ptr().cast::<c_void>());
         // SAFETY: as in `read`.
         unsafe {
-            let Some(pinned) = &self.pinned else {
-                return self
-                    .transfer(|api, stream| api.cuMemcpyHtoDAsync_v2(self.address + offset, from, bytes, stream));
-            };
-            from.copy_to_nonoverlapping(pinned.0.byte_add(offset as usize), bytes);
+            let Some(pinned) = &self.pinned else { return self.transfers.write(self.address + offset, from) };
+            pinned.0.byte_add(offset as usize).copy_from_nonoverlapping(from.as_ptr().cast(), from.len());
         }
         Ok(())
     }
@@ -97,7 +78,7 @@ impl Drop for Allocation {
             return;
         }
         // SAFETY: the memory is ours, and no submitted work uses it any more.
-        self.transfers.context.clean_up(|api| unsafe {
+        self.transfers.stream.context.clean_up(|api| unsafe {
             match &self.pinned {
                 Some(pinned) => api.cuMemFreeHost(pinned.0),
                 None => api.cuMemFree_v2(self.address),

@@ -2,7 +2,7 @@
 //!
 //! - It works in the device's primary context, as the CUDA runtime and most libraries do, so addresses can be shared.
 //! - The argument block is the entry's one parameter, or it has none.
-//! - There is an event behind each submission. The copies behind [`Memory::read`] and [`Memory::write`] have a stream of
+//! - There is an event behind each submission. The copies behind [`Memory::read`] and [`Memory::write`] have streams of
 //!   their own.
 
 mod adapter;
@@ -11,6 +11,7 @@ mod context;
 mod graph;
 mod kernel;
 mod memory;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use cudarc::driver::sys::CUstream;
 use graph::Graph;
 use kernel::Function;
 use memory::Allocation;
+use transfers::Transfers;
 
 use crate::markers::{Markers, awaited};
 use crate::{
@@ -30,13 +32,13 @@ use crate::{
 struct CudaDevice {
     context: Arc<Context>,
     streams: Vec<(Stream, Markers<Event>)>,
-    transfers: Arc<Stream>,
+    transfers: Arc<Transfers>,
 }
 
 impl CudaDevice {
     fn new(context: Arc<Context>) -> Result<Self> {
         let streams = (0..MAX_STREAMS).map(|_| Ok((Stream::new(&context)?, Markers::new()))).collect::<Result<_>>()?;
-        Ok(Self { streams, transfers: Arc::new(Stream::new(&context)?), context })
+        Ok(Self { streams, transfers: Arc::new(Transfers::new(&context)?), context })
     }
 
     /// # Safety

@@ -22,6 +22,8 @@ pub(super) struct Writer<'a> {
     pub context: &'a Arc<Context>,
     pub buffer: vk::CommandBuffer,
     pub kept: &'a mut Kept,
+    /// Null if that is not known.
+    pub bound: vk::Pipeline,
 }
 
 impl Writer<'_> {

@@ -85,7 +85,9 @@ impl Pipeline {
         let (device, buffer, [x, y, z]) = (&self.context.device, to.buffer, dispatch.groups);
         // SAFETY: the caller vouches for all of it.
         unsafe {
-            device.cmd_bind_pipeline(buffer, vk::PipelineBindPoint::COMPUTE, self.handle);
+            if std::mem::replace(&mut to.bound, self.handle) != self.handle {
+                device.cmd_bind_pipeline(buffer, vk::PipelineBindPoint::COMPUTE, self.handle);
+            }
             self.sets.bind(to, self.layout, &dispatch.bindings)?;
             if !dispatch.arguments.is_empty() {
                 device.cmd_push_constants(buffer, self.layout, vk::ShaderStageFlags::COMPUTE, 0, &dispatch.arguments);

@@ -57,6 +57,7 @@ impl Recorded {
         to.kept.extend(self.parts.iter().map(|part| part.clone() as _));
         // SAFETY: the parts are whole, may be in use more than once, and are kept.
         unsafe { to.context.device.cmd_execute_commands(to.buffer, &buffers) };
+        to.bound = vk::Pipeline::null();
         Ok(())
     }
 }
@@ -78,7 +79,7 @@ impl Part {
             let made = device.allocate_command_buffers(&info.level(vk::CommandBufferLevel::SECONDARY));
             part.buffer = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
             device.begin_command_buffer(part.buffer, &begin).map_err(failed("vkBeginCommandBuffer"))?;
-            let mut writer = Writer { context, buffer: part.buffer, kept: &mut part.kept };
+            let mut writer = Writer { context, buffer: part.buffer, kept: &mut part.kept, bound: vk::Pipeline::null() };
             dispatches.iter().try_for_each(|dispatch| writer.dispatch(dispatch))?;
             device.end_command_buffer(part.buffer).map_err(failed("vkEndCommandBuffer"))?;
         }

@@ -61,7 +61,8 @@ impl Timeline {
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is not pending, and its pool is locked. Beginning resets it.
         unsafe { device.begin_command_buffer(buffer, &begin) }.map_err(failed("vkBeginCommandBuffer"))?;
-        let mut writer = Writer { context: &self.context, buffer, kept: &mut recorder.buffers[0].2 };
+        let mut writer =
+            Writer { context: &self.context, buffer, kept: &mut recorder.buffers[0].2, bound: vk::Pipeline::null() };
         writer.kept.clear();
         let written = write(&mut writer);
         writer.show_to_host();

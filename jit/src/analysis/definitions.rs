@@ -41,6 +41,15 @@ impl Definitions {
         (op == wanted).then_some([a, b])
     }
 
+    /// A pointer as another, and the constant offset that an access can add to that.
+    pub fn base_and_offset(&self, function: &Function, pointer: Value) -> (Value, i32) {
+        let step = |&(base, offset): &(Value, i32)| {
+            let [base, bytes, _] = self.get(base).filter(|definition| definition.op == Op::Offset)?.args;
+            Some((base, offset.checked_add(i32::try_from(function.as_constant(bytes)? as i64).ok()?)?))
+        };
+        std::iter::successors(Some((pointer, 0)), step).last().unwrap_or((pointer, 0))
+    }
+
     /// The place of its instruction in the text. A loop's parameters have the loop's; constants and the function's have 0.
     pub fn rank(&self, value: Value) -> u32 {
         self.ranks.get(value.index()).copied().unwrap_or(0)

@@ -30,6 +30,7 @@ mod ptx;
 mod shallow;
 mod spirv;
 mod undefined;
+mod vectors;
 mod wgsl;
 
 use crate::diagnostic::Diagnostic;

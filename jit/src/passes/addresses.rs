@@ -16,12 +16,18 @@ const MOST_CURSORS: usize = 8;
 /// How many earlier accesses are looked at.
 const MOST_ANCHORS: usize = 32;
 
+#[derive(Clone, Copy)]
+pub struct Wishes {
+    /// If not, local and private addresses are treated as global ones.
+    pub short_addresses: bool,
+    pub cursors: bool,
+}
+
 /// Returns whether anything changed. It leaves repeated and dead instructions behind.
-pub fn run(function: &mut Function, makes_cursors: bool) -> bool {
+pub fn run(function: &mut Function, wishes: Wishes) -> bool {
     let (sums, values_before) = (Polynomials::of(function), function.value_count());
     let mut body = std::mem::take(&mut function.body);
-    Rewriter { function, sums, makes_cursors, anchors: Vec::new(), innermost: None, pos: Pos::default() }
-        .region(&mut body);
+    Rewriter { function, sums, wishes, anchors: Vec::new(), innermost: None, pos: Pos::default() }.region(&mut body);
     function.body = body;
     function.value_count() > values_before
 }
@@ -29,7 +35,7 @@ pub fn run(function: &mut Function, makes_cursors: bool) -> bool {
 struct Rewriter<'a> {
     function: &'a mut Function,
     sums: Polynomials,
-    makes_cursors: bool,
+    wishes: Wishes,
     /// Those in scope, since the last start or end of a loop.
     anchors: Vec<Anchor>,
     innermost: Option<Loop>,
@@ -69,7 +75,9 @@ impl Rewriter<'_> {
             match inst.op {
                 Op::Load(_) | Op::Store(_) | Op::Atomic { .. } => {
                     inst.args[0] = match self.function.ty(inst.args[0]) {
-                        Type::Ptr(Space::Local | Space::Private) => self.short_address(inst.args[0], &mut region.insts),
+                        Type::Ptr(Space::Local | Space::Private) if self.wishes.short_addresses => {
+                            self.short_address(inst.args[0], &mut region.insts)
+                        }
                         _ => self.long_address(inst.args[0], &mut region.insts),
                     }
                 }
@@ -88,7 +96,7 @@ impl Rewriter<'_> {
 
     fn repeat(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
         let is_innermost = || !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_)));
-        self.innermost = if self.makes_cursors && is_innermost() { self.survey(label, inst) } else { None };
+        self.innermost = if self.wishes.cursors && is_innermost() { self.survey(label, inst) } else { None };
         self.region(&mut inst.regions[0]);
         let Some(Loop { before, cursors, .. }) = self.innermost.take() else { return };
         out.extend(before);

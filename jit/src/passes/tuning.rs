@@ -12,15 +12,18 @@ const BUDGET: usize = 6000;
 #[derive(Clone, Copy)]
 pub struct Tuning {
     unrolled: unroll::Limits,
-    /// Whether to unroll loops partly, and give them cursors. Other drivers have their own compilers for that.
-    shapes_loops: bool,
+    unrolls_partly: bool,
+    addresses: addresses::Wishes,
 }
 
 impl Tuning {
     pub fn of(format: &Format) -> Self {
         // On the CPU, the time to compile is all ours, and each instruction is several.
         let (usually, for_arrays) = if matches!(format, Format::Cpu(_)) { (160, 800) } else { (1200, 2400) };
-        Self { unrolled: unroll::Limits { usually, for_arrays }, shapes_loops: matches!(format, Format::Ptx { .. }) }
+        // Other drivers reshape loops themselves. OpenCL's pointers may all be wide.
+        let is_ptx = matches!(format, Format::Ptx { .. });
+        let addresses = addresses::Wishes { short_addresses: *format != Format::OpenClC, cursors: is_ptx };
+        Self { unrolled: unroll::Limits { usually, for_arrays }, unrolls_partly: is_ptx, addresses }
     }
 
     /// Before lowering, since it can free private arrays from memory.
@@ -43,10 +46,10 @@ impl Tuning {
         let mut budget = BUDGET;
         for function in &mut module.functions {
             hoist::run(function);
-            if self.shapes_loops && unroll::partly(function, &mut budget) {
+            if self.unrolls_partly && unroll::partly(function, &mut budget) {
                 tidy(function, &module.variables);
             }
-            if addresses::run(function, self.shapes_loops) {
+            if addresses::run(function, self.addresses) {
                 tidy(function, &module.variables);
                 hoist::run(function);
             }

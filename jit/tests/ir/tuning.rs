@@ -126,3 +126,13 @@ fn a_check_goes_exactly_if_the_launch_cannot_fail_it() {
     assert!(ptx(&module, &variant(&short)).contains("atom"));
     assert!(variant(&short).follows_from(&enough) && !variant(&enough).follows_from(&short));
 }
+
+#[test]
+fn opencl_c_has_vectors_and_signed_indices_into_elements() {
+    let module = kernel("((global float4 *)out)[i * n] = ((global const float4 *)a)[i * n * 3 & 255];");
+    let target = Target::modest(Format::OpenClC);
+    let text = String::from_utf8(petrary_jit::compile(verify(&module).unwrap(), &[0], &target).unwrap().code).unwrap();
+    let counts =
+        ["*(global _uint4 *)", "((global uint4 *)", " * (int)", " * 3U"].map(|words| text.matches(words).count());
+    assert_eq!(counts, [2, 2, 1, 1], "{text}");
+}

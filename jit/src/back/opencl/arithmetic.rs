@@ -2,7 +2,35 @@
 
 use super::function::{Writer, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
-use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Quick, Type, Unary, Value};
+use crate::analysis::definitions::Definitions;
+use crate::ir::{Binary, Compare, Conversion, Function, Hardware, Inst, Op, Quick, Type, Unary, Value};
+
+/// Finds the 32-bit arithmetic that is written with signs. Only then can a compiler tell that neighbouring work-items
+/// have neighbouring addresses.
+pub fn indices(function: &Function, definitions: &Definitions) -> Vec<bool> {
+    let (mut is_index, mut is_seen, mut work) =
+        (vec![false; function.value_count()], vec![false; function.value_count()], Vec::new());
+    function.body.walk(&mut |inst| work.extend((inst.op == Op::Offset).then(|| inst.args[1])));
+    while let Some(value) = work.pop() {
+        let Some(definition) = definitions.get(value).filter(|_| !std::mem::replace(&mut is_seen[value.index()], true))
+        else {
+            continue;
+        };
+        let [a, b, _] = definition.args;
+        match definition.op {
+            Op::Convert(Conversion::SignExtend) => work.push(a),
+            Op::Binary { op: Binary::Shl, .. } if function.as_constant(b).is_none_or(|count| count > 30) => {}
+            Op::Binary { op: Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, no_wrap }
+                if no_wrap || function.ty(a) == Type::I64 =>
+            {
+                is_index[value.index()] = function.ty(a) == Type::I32;
+                work.extend([a, b]);
+            }
+            _ => {}
+        }
+    }
+    is_index
+}
 
 impl Writer<'_> {
     /// Any instruction that is not control flow.
@@ -10,6 +38,9 @@ impl Writer<'_> {
         let arg = |index: usize| self.name(inst.args[index]);
         let expression = match inst.op {
             Op::Unary(op) => self.unary(op, inst.args[0]),
+            Op::Binary { op, .. } if self.is_index[inst.result().index()] => {
+                self.signed(op, inst.args[0], inst.args[1])
+            }
             Op::Binary { op, .. } => self.binary(op, inst.args[0], inst.args[1]),
             Op::Compare(op) => self.compare(op, inst.args[0], inst.args[1]),
             Op::Convert(conversion) => self.convert(conversion, inst.args[0], self.ty(inst.result())),
@@ -24,7 +55,7 @@ impl Writer<'_> {
             Op::Offset if self.carries_bits(self.ty(inst.result())) => {
                 format!("_point({0}.at + (long){1}, {0}.bits + {1})", arg(0), arg(1))
             }
-            Op::Offset => format!("{} + (long){}", arg(0), arg(1)),
+            Op::Offset => self.offset(inst.args[0], inst.args[1]),
             Op::Hardware(Hardware::LocalId, dimension) => format!("get_local_id({dimension})"),
             Op::Hardware(Hardware::GroupId, dimension) => format!("get_group_id({dimension})"),
             Op::Hardware(Hardware::GroupSize, dimension) => format!("get_local_size({dimension})"),
@@ -51,6 +82,35 @@ impl Writer<'_> {
             Unary::RoundToEven => "rint",
         };
         format!("{function}({a})")
+    }
+
+    /// In elements where it can. Intel's compiler for processors sees no rows in bytes.
+    fn offset(&self, pointer: Value, bytes: Value) -> String {
+        let scaled = self.definitions.binary(bytes, Binary::Shl).and_then(|[index, count]| {
+            Some((
+                index,
+                ["uchar", "ushort", "uint", "ulong", "uint4"].get(self.function.as_constant(count)? as usize)?,
+            ))
+        });
+        let Some((index, element)) = scaled else {
+            return format!("{} + (long){}", self.name(pointer), self.name(bytes));
+        };
+        format!(
+            "({})({} + (long){})",
+            native_type(self.ty(pointer)),
+            self.cast(pointer, format_args!("{element}")),
+            self.name(index)
+        )
+    }
+
+    fn signed(&self, op: Binary, left: Value, right: Value) -> String {
+        let (a, b) = (self.name(left), self.name(right));
+        match op {
+            Binary::Add => format!("(int){a} + (int){b}"),
+            Binary::Sub => format!("(int){a} - (int){b}"),
+            Binary::Mul => format!("(int){a} * (int){b}"),
+            _ => format!("(int){a} * (1 << {b})"),
+        }
     }
 
     /// OpenCL C takes the count of a shift modulo the width, as the IR does.

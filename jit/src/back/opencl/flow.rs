@@ -4,6 +4,7 @@
 
 use super::function::Writer;
 use crate::back::jumps::{Facts, Jump, Statements, facts};
+use crate::back::vectors::{Step, steps};
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
 /// C promises 127 levels of blocks. A construct opens up to three.
@@ -46,8 +47,16 @@ impl<'a> Writer<'a> {
 
     /// `falls_to` is the jump that reaching the end of the region's code makes. `is_flat` asks for `goto`.
     fn region(&mut self, region: &'a Region, falls_to: Option<Jump>, is_flat: bool) {
-        for inst in &region.insts {
+        // Those accesses are all volatile.
+        let steps = if self.needs.orders_device {
+            vec![Step::Alone; region.insts.len()]
+        } else {
+            steps(self.function, &self.definitions, region)
+        };
+        for (inst, step) in region.insts.iter().zip(steps) {
             match inst.op {
+                _ if let Step::Vector(members) = &step => self.vector(members),
+                _ if let Step::Merged = step => {}
                 Op::If(label) | Op::Switch { label, .. } | Op::Loop(label) | Op::Block(label) => {
                     self.construct(label, inst);
                 }

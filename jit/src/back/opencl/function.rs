@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use super::flow::Flow;
 use super::prelude::{Needs, SHORT_NULL, is_global};
+use crate::analysis::definitions::Definitions;
 use crate::ir::{FuncId, Function, Inst, Module, Op, Space, Type, Value};
 use crate::layout::Layout;
 
@@ -13,6 +14,9 @@ pub struct Writer<'a> {
     pub function: &'a Function,
     pub needs: Needs,
     pub flow: Flow<'a>,
+    pub definitions: Definitions,
+    /// Whether each value is arithmetic that never wraps, and is part of an address.
+    pub is_index: Vec<bool>,
     /// The braces that are open.
     pub depth: usize,
     id: FuncId,
@@ -79,7 +83,9 @@ pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layo
     let function = &module[id];
     out.push('\n');
     let (flow, is_kernel) = (Flow::of(function), layout.is_some());
-    let mut writer = Writer { module, function, needs, flow, depth: 0, id, is_kernel, out };
+    let definitions = Definitions::of(function);
+    let is_index = super::arithmetic::indices(function, &definitions);
+    let mut writer = Writer { module, function, needs, flow, definitions, is_index, depth: 0, id, is_kernel, out };
     match layout {
         Some(layout) => writer.open_kernel(layout),
         None => writer.open_function(),

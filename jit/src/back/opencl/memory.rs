@@ -44,6 +44,34 @@ impl Writer<'_> {
         self.define(inst.result(), format_args!("{expression}"));
     }
 
+    /// Adjacent loads or stores, lowest first. A compiler could not merge them, since it is told no alignment.
+    pub fn vector(&mut self, members: &[&Inst]) {
+        let (base, offset) = self.definitions.base_and_offset(self.function, members[0].args[0]);
+        let (element, count) = (native_type(self.function.accessed_type(members[0]).as_int()), members.len());
+        let object = format!(
+            "*({} _{element}{count} *)({} + {offset})",
+            qualifier(self.space(base)),
+            self.cast(base, format_args!("uchar"))
+        );
+        let parts = members.iter().enumerate().map(|(lane, inst)| {
+            let ty = native_type(self.function.accessed_type(inst));
+            match inst.results.first() {
+                Some(&result) => format!("{} = as_{ty}(all.s{lane});", self.name(result)),
+                None => format!("as_{element}(({ty}){})", self.name(inst.args[1])),
+            }
+        });
+        let parts: Vec<_> = parts.collect();
+        if members[0].results.is_empty() {
+            emit!(self, "{object} = ({element}{count})({});", parts.join(", "));
+        } else {
+            emit!(self, "{{ {element}{count} all = {object}; {} }}", parts.join(" "));
+        }
+    }
+
+    fn space(&self, pointer: Value) -> Space {
+        self.ty(pointer).space().expect("an access has a pointer")
+    }
+
     /// Drivers differ in which of the three fences reach beyond the group.
     fn fence(&mut self, flags: &str, inst: &Inst) {
         emit!(self, "mem_fence({flags});");
@@ -53,9 +81,8 @@ impl Writer<'_> {
     }
 
     /// The pointer, cast to lead to `target`.
-    fn cast(&self, pointer: Value, target: std::fmt::Arguments<'_>) -> String {
-        let ty = self.ty(pointer);
-        let space = qualifier(ty.space().expect("an access has a pointer"));
+    pub fn cast(&self, pointer: Value, target: std::fmt::Arguments<'_>) -> String {
+        let (ty, space) = (self.ty(pointer), qualifier(self.space(pointer)));
         format!("({space} {target} *){}{}", self.name(pointer), if self.carries_bits(ty) { ".at" } else { "" })
     }
 

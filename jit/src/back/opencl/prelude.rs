@@ -97,6 +97,11 @@ impl Needs {
         for ty in ["uchar", "ushort", "uint", "ulong"].iter().chain(floats) {
             _ = writeln!(out, "typedef {ty} __attribute__((may_alias)) _{ty};");
         }
+        for (ty, lanes) in
+            [("uchar", 4), ("ushort", 4), ("uint", 4), ("uchar", 2), ("ushort", 2), ("uint", 2), ("ulong", 2)]
+        {
+            _ = writeln!(out, "typedef {ty}{lanes} __attribute__((may_alias)) _{ty}{lanes};");
+        }
         // `mad` may be less exact than two roundings.
         out += "#pragma OPENCL FP_CONTRACT ON\n";
         for ty in floats {

@@ -147,7 +147,7 @@ impl Writer<'_> {
 
     /// The i32 of which a value is this extension.
     fn extended_word(&self, value: Value, extension: Conversion) -> Option<Value> {
-        let inst = self.definitions[value.index()].filter(|inst| inst.op == Op::Convert(extension))?;
+        let inst = self.definitions.get(value).filter(|inst| inst.op == Op::Convert(extension))?;
         Some(inst.args[0]).filter(|&word| self.ty(word) == Type::I32)
     }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::function::Writer;
 use super::registers::{Class, Operand, Register, moved_as};
-use super::vectors::{Step, steps};
+use crate::back::vectors::{Step, steps};
 use crate::ir::{Inst, Label, Op, Region, Type, Value};
 
 /// Up to this many cases are tested one by one.
@@ -45,7 +45,7 @@ fn bare_jump(region: &Region) -> Option<Place> {
 impl<'a> Writer<'a> {
     /// `next` is the place that follows the region's code.
     pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
-        for (inst, step) in region.insts.iter().zip(steps(self, region)) {
+        for (inst, step) in region.insts.iter().zip(steps(self.function, &self.definitions, region)) {
             match step {
                 Step::Alone => self.inst(inst, next),
                 Step::Merged => {}

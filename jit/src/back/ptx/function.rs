@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use super::registers::{Class, Operand, Register, moved_as};
 use super::shared::SharedMemory;
+use crate::analysis::definitions::Definitions;
 use crate::ir::{Conversion, FuncId, Function, Inst, Module, Op, Type, Unary, Value};
 use crate::layout::Layout;
 
@@ -18,8 +19,7 @@ pub struct Writer<'a> {
     pub shared: SharedMemory,
     pub declarations: String,
     pub code: String,
-    /// The instruction behind each value.
-    pub definitions: Vec<Option<&'a Inst>>,
+    pub definitions: Definitions,
     /// Whether anything but floating-point arithmetic uses the value, and so could tell one NaN from another.
     pub shows_bits: Vec<bool>,
     /// The construct of each label that has been opened.
@@ -68,10 +68,8 @@ fn results_declaration(name: &str, count: usize) -> String {
 
 impl<'a> Writer<'a> {
     fn new(module: &Module, function: &'a Function, sm: u32) -> Self {
-        let mut definitions = vec![None; function.value_count()];
         let mut shows_bits = vec![false; function.value_count()];
         function.body.walk(&mut |inst| {
-            inst.results.iter().for_each(|result| definitions[result.index()] = Some(inst));
             if !only_computes_with_floats(&inst.op) {
                 inst.args.iter().for_each(|arg| shows_bits[arg.index()] = true);
             }
@@ -82,7 +80,7 @@ impl<'a> Writer<'a> {
             shared: SharedMemory::of(module, function),
             declarations: String::new(),
             code: String::new(),
-            definitions,
+            definitions: Definitions::of(function),
             shows_bits,
             constructs: vec![None; function.label_count()],
             places: 2 * function.label_count(),

@@ -76,18 +76,8 @@ impl Writer<'_> {
         self.ty(pointer).space().expect("an access has a pointer")
     }
 
-    /// A pointer as another, and the constant offset that an instruction can add to that.
-    pub fn base_and_offset(&self, pointer: Value) -> (Value, i32) {
-        let step = |&(base, offset): &(Value, i32)| {
-            let inst = self.definitions[base.index()].filter(|inst| inst.op == Op::Offset)?;
-            let more = i32::try_from(self.function.as_constant(inst.args[1])? as i64).ok()?;
-            Some((inst.args[0], offset.checked_add(more)?))
-        };
-        std::iter::successors(Some((pointer, 0)), step).last().unwrap_or((pointer, 0))
-    }
-
     fn address(&mut self, pointer: Value) -> Address {
-        let (base, offset) = self.base_and_offset(pointer);
+        let (base, offset) = self.definitions.base_and_offset(self.function, pointer);
         Address { base: self.register(base), offset }
     }
 

@@ -19,7 +19,6 @@ mod function;
 mod memory;
 mod registers;
 mod shared;
-mod vectors;
 
 use super::plain::make_plain;
 use crate::diagnostic::Diagnostic;

@@ -38,7 +38,7 @@ pub struct Flow {
     constructs: Vec<Construct>,
     breakables: Vec<Breakable>,
     jump_variable: Option<Id>,
-    depth: usize,
+    pub depth: usize,
 }
 
 impl Flow {

@@ -22,6 +22,8 @@ pub struct Writer<'a> {
     pub flow: Flow,
     /// The arrays that are this function's alone, by their numbers.
     pub own_arrays: FxHashMap<usize, Id>,
+    /// Whether all work-items may have returned by now, or none may have called the function.
+    pub may_be_deserted: bool,
     values: Vec<Id>,
     /// The push constants, and the offset of each member.
     arguments: Option<(Id, Vec<u32>)>,
@@ -37,7 +39,17 @@ pub fn write(
     let function = &shared.module[id];
     let arguments = layout.filter(|layout| !layout.fields.is_empty()).map(|layout| declare_arguments(out, layout));
     let (flow, values) = (Flow::new(function), vec![0; function.value_count()]);
-    let mut writer = Writer { out, shared, id, function, flow, own_arrays: FxHashMap::default(), values, arguments };
+    let mut writer = Writer {
+        out,
+        shared,
+        id,
+        function,
+        flow,
+        own_arrays: FxHashMap::default(),
+        may_be_deserted: layout.is_none(),
+        values,
+        arguments,
+    };
     writer.begin();
     writer.region(&function.body)?;
     writer.out.end_function();
@@ -135,7 +147,10 @@ impl<'a> Writer<'a> {
 
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
-            Op::Return => self.ret(inst),
+            Op::Return => {
+                self.may_be_deserted = true;
+                self.ret(inst);
+            }
             _ if matches!(inst.op.effect(), Effect::Construct | Effect::Terminator) => return self.control(inst),
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => return self.memory(inst),
             Op::Call(callee) => self.call(callee, inst),

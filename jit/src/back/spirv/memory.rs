@@ -141,7 +141,11 @@ impl Writer<'_> {
     /// The same place, in a way that seems to differ between work-items. Lavapipe 26 loads from an address that they all
     /// share even in code that none of them runs, such as the round of a loop in which a list has ended.
     fn seemingly_varying(&mut self, place: Place) -> Place {
-        let Some(lane) = self.shared.lane.filter(|_| place.array.is_none()) else { return place };
+        let Some(lane) =
+            self.shared.lane.filter(|_| place.array.is_none() && (self.may_be_deserted || self.flow.depth > 0))
+        else {
+            return place;
+        };
         let lane = self.op(S::Load, Type::I32, &[lane]);
         let lane = self.resize(lane, Type::I32, Type::I64);
         // No address on such a device has its top bit set.

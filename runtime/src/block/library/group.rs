@@ -157,7 +157,11 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
     }
     let ((me, count), pieces) = (place_in_group(cx), cx.size(shape.size / piece.size.max(1)));
     let whole = Spot::of_slice(Shape::slice::<()>(piece.clone()), start, pieces);
-    cx.count(me, pieces, count, |index| whole.element_within(cx, index).store(cx, &zeros(cx, piece)));
+    // All count alike, so that the loop unrolls once the group's size is known.
+    cx.count(cx.size(0), pieces, count, |first| {
+        let index = cx.ir().binary(Binary::Add, first, me);
+        cx.when(cx.less(index, pieces), || whole.element_within(cx, index).store(cx, &zeros(cx, piece)));
+    });
     cx.barrier();
     [start, cx.ir().bool(true)].into_values()
 }

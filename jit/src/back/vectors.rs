@@ -3,8 +3,8 @@
 //! Loads move up to the first of them, and stores down to the last, but never past an access that may touch the same
 //! bytes and writes them, or reads what they write.
 
-use super::function::Writer;
-use crate::ir::{Effect, Inst, Op, Region, Space, Value};
+use crate::analysis::definitions::Definitions;
+use crate::ir::{Effect, Function, Inst, Op, Region, Space, Value};
 
 const VECTOR_BYTES: u32 = 16;
 
@@ -47,18 +47,18 @@ impl Candidate {
 }
 
 /// One step for each instruction of the region.
-pub fn steps<'a>(writer: &Writer<'a>, region: &'a Region) -> Vec<Step<'a>> {
+pub fn steps<'a>(function: &Function, definitions: &Definitions, region: &'a Region) -> Vec<Step<'a>> {
     let mut steps = vec![Step::Alone; region.insts.len()];
     let (mut loads, mut stores) = (Vec::new(), Vec::<Candidate>::new());
     for (index, inst) in region.insts.iter().enumerate() {
         let candidate = |value: Value, align| {
-            let (base, offset) = writer.base_and_offset(inst.args[0]);
+            let (base, offset) = definitions.base_and_offset(function, inst.args[0]);
             Candidate {
                 index,
-                space: writer.space(base),
+                space: function.ty(base).space().expect("an access has a pointer"),
                 base,
                 offset: offset.into(),
-                bytes: writer.ty(value).bytes(),
+                bytes: function.ty(value).bytes(),
                 align,
             }
         };
