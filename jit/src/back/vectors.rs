@@ -46,8 +46,13 @@ impl Candidate {
     }
 }
 
-/// One step for each instruction of the region.
-pub fn steps<'a>(function: &Function, definitions: &Definitions, region: &'a Region) -> Vec<Step<'a>> {
+/// One step for each instruction of the region. Only accesses to the given spaces merge.
+pub fn steps<'a>(
+    function: &Function,
+    definitions: &Definitions,
+    region: &'a Region,
+    spaces: &[Space],
+) -> Vec<Step<'a>> {
     let mut steps = vec![Step::Alone; region.insts.len()];
     let (mut loads, mut stores) = (Vec::new(), Vec::<Candidate>::new());
     for (index, inst) in region.insts.iter().enumerate() {
@@ -64,7 +69,7 @@ pub fn steps<'a>(function: &Function, definitions: &Definitions, region: &'a Reg
         };
         let mut settle = |pending: &mut Vec<Candidate>, space: Option<Space>| {
             let settled = pending.extract_if(.., |other| space.is_none_or(|space| space == other.space));
-            merge(settled.collect(), region, &mut steps);
+            merge(settled.filter(|access| spaces.contains(&access.space)).collect(), region, &mut steps);
         };
         match inst.op {
             Op::Load(access) if !access.volatile => {

@@ -39,23 +39,26 @@ fn a_check_that_one_launch_could_not_fail_still_stops_the_next() {
 fn groups_offsets_alignment_and_overlap_may_change_between_launches() {
     let text = "kernel void k(global const uint *a, global uint *out) {
         int i = get_global_id(0) - get_global_offset(0);
-        out[2 * i] = get_local_size(0) + get_global_offset(0);
-        out[2 * i + 1] = a[2 * i] + a[2 * i + 1];
+        out[i] = get_local_size(0) + get_global_offset(0);
+        out[ITEMS + i] = a[i] + a[2 * (ITEMS + i)] + a[2 * (ITEMS + i) + 1];
     }";
     let items = SIDE * SIDE;
     for device in DEVICES.iter() {
-        let (queue, kernel) =
-            (device.queue().unwrap(), device.build(&Source::new("k.cl", text)).unwrap().kernel("k").unwrap());
+        let (queue, kernel) = (
+            device.queue().unwrap(),
+            device.build(&Source::new("k.cl", text).define("ITEMS", items)).unwrap().kernel("k").unwrap(),
+        );
         for (group, offset, skipped, is_in_place) in
             [(64, 0, 0, false), (32, 0, 1, false), (64, 5, 0, false), (64, 0, 0, true)]
         {
             let [a, out] =
-                [(); 2].map(|()| device.buffer(&vec![1u32; 2 * items + skipped]).unwrap().slice(skipped..).unwrap());
+                [(); 2].map(|()| device.buffer(&vec![1u32; 4 * items + skipped]).unwrap().slice(skipped..).unwrap());
             let range = Range::from(items).in_groups_of(group).starting_at(offset);
-            // SAFETY: each work-item has two values of each buffer.
+            // SAFETY: each buffer has four values for each work-item.
             unsafe { queue.launch(range, &kernel, &[if is_in_place { &out } else { &a }, &out]) }.unwrap();
             let first = (group + offset) as u32;
-            let expected = [first, 1 + if is_in_place { first } else { 1 }].repeat(items);
+            let expected =
+                [first, 2 + if is_in_place { first } else { 1 }, 1, 1].map(|value| vec![value; items]).concat();
             assert!(queue.read(&out).unwrap() == expected, "{device}: {group}, {offset}, {skipped}, {is_in_place}");
         }
     }

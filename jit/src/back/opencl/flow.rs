@@ -5,7 +5,7 @@
 use super::function::Writer;
 use crate::back::jumps::{Facts, Jump, Statements, facts};
 use crate::back::vectors::{Step, steps};
-use crate::ir::{Function, Inst, Label, Op, Region, Value};
+use crate::ir::{Function, Inst, Label, Op, Region, Space, Value};
 
 /// C promises 127 levels of blocks. A construct opens up to three.
 const MOST_BRACES: usize = 120;
@@ -47,12 +47,9 @@ impl<'a> Writer<'a> {
 
     /// `falls_to` is the jump that reaching the end of the region's code makes. `is_flat` asks for `goto`.
     fn region(&mut self, region: &'a Region, falls_to: Option<Jump>, is_flat: bool) {
-        // Those accesses are all volatile.
-        let steps = if self.needs.orders_device {
-            vec![Step::Alone; region.insts.len()]
-        } else {
-            steps(self.function, &self.definitions, region)
-        };
+        // PoCL does not align private arrays as they ask. Where groups pass values, global accesses are volatile.
+        let spaces = &[Space::Local, Space::Global, Space::Constant][..if self.needs.orders_device { 1 } else { 3 }];
+        let steps = steps(self.function, &self.definitions, region, spaces);
         for (inst, step) in region.insts.iter().zip(steps) {
             match inst.op {
                 _ if let Step::Vector(members) = &step => self.vector(members),

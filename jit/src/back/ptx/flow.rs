@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::function::Writer;
 use super::registers::{Class, Operand, Register, moved_as};
 use crate::back::vectors::{Step, steps};
-use crate::ir::{Inst, Label, Op, Region, Type, Value};
+use crate::ir::{Inst, Label, Op, Region, Space, Type, Value};
 
 /// Up to this many cases are tested one by one.
 const FEW_CASES: usize = 4;
@@ -45,7 +45,7 @@ fn bare_jump(region: &Region) -> Option<Place> {
 impl<'a> Writer<'a> {
     /// `next` is the place that follows the region's code.
     pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
-        for (inst, step) in region.insts.iter().zip(steps(self.function, &self.definitions, region)) {
+        for (inst, step) in region.insts.iter().zip(steps(self.function, &self.definitions, region, Space::ALL)) {
             match step {
                 Step::Alone => self.inst(inst, next),
                 Step::Merged => {}

@@ -15,6 +15,8 @@ pub struct Limits {
     pub usually: usize,
     /// If it indexes a private array, which may then need no memory.
     pub for_arrays: usize,
+    /// Whether a barrier may be copied.
+    pub with_barriers: bool,
 }
 
 /// Takes one level of each nest, and what it adds from `budget`. Returns whether it took any.
@@ -46,6 +48,9 @@ impl Unroller<'_> {
         let Op::Loop(label) = inst.op else { return None };
         let (function, body) = (&mut *self.function, &inst.regions[0]);
         inst.args.iter().find(|&&first| function.as_constant(first).is_some())?;
+        if !self.limits.with_barriers && body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
+            return None;
+        }
         let size = size_if_plain(label, body)?.saturating_sub(OVERHEAD).max(1);
         let indexes_array = body.any(&mut |inner| {
             let is_private = || function.ty(inner.result()) == Type::Ptr(Space::Private);
