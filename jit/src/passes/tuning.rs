@@ -18,14 +18,15 @@ pub struct Tuning {
 
 impl Tuning {
     pub fn of(format: &Format) -> Self {
-        // On the CPU, the time to compile is all ours, and each instruction is several.
-        let (usually, for_arrays) = if matches!(format, Format::Cpu(_)) { (160, 800) } else { (1200, 2400) };
-        // PoCL 3.1 gets long rows of barriers wrong, where they stand in a branch.
-        let with_barriers = *format != Format::OpenClC && std::env::var_os("X_B").is_none();
+        let unrolled = match format {
+            // There the time to compile is all ours, each instruction is several, and a barrier is a place to resume.
+            Format::Cpu(_) => unroll::Limits { usually: 160, for_arrays: 800, with_barriers: false },
+            _ => unroll::Limits { usually: 1200, for_arrays: 2400, with_barriers: true },
+        };
         // Other drivers reshape loops themselves. OpenCL's pointers may all be wide.
         let is_ptx = matches!(format, Format::Ptx { .. });
         let addresses = addresses::Wishes { short_addresses: *format != Format::OpenClC, cursors: is_ptx };
-        Self { unrolled: unroll::Limits { usually, for_arrays, with_barriers }, unrolls_partly: is_ptx, addresses }
+        Self { unrolled, unrolls_partly: is_ptx, addresses }
     }
 
     /// Before lowering, since it can free private arrays from memory.

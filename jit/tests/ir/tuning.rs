@@ -37,6 +37,8 @@ fn short_loops_go_and_free_their_arrays() {
     let triangle = "float t[4] = {0}; for (int r = 0; r < 4; r++) for (int c = 0; c <= r; c++) t[r] += a[i + c];
         for (int w = 2; w > 0; w /= 2) out[i + w] = t[w + 1];";
     assert_general(triangle, &[(".local", 0), ("ld.global", 4), ("st.global", 2), ("setp", 1)]);
+    let rounds = "for (int k = 0; k < 3; k++) barrier(CLK_GLOBAL_MEM_FENCE);";
+    assert_general(&format!("{rounds} if (n) {rounds}"), &[("bar.sync", 4)]);
     assert_general("for (int k = 0; k < 1000; k++) out[k] = k;", &[("st.global", 1)]);
 }
 

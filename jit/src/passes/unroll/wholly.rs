@@ -15,14 +15,15 @@ pub struct Limits {
     pub usually: usize,
     /// If it indexes a private array, which may then need no memory.
     pub for_arrays: usize,
-    /// Whether a barrier may be copied.
+    /// Whether a barrier may be copied. One in a branch never is: PoCL 3.1 gets long rows of those wrong.
     pub with_barriers: bool,
 }
 
 /// Takes one level of each nest, and what it adds from `budget`. Returns whether it took any.
 pub fn wholly(function: &mut Function, limits: Limits, budget: &mut usize) -> bool {
     let mut body = std::mem::take(&mut function.body);
-    let has_changed = Unroller { function, limits, budget, copier: Copier::default() }.region(&mut body);
+    let has_changed =
+        Unroller { function, limits, budget, copier: Copier::default() }.region(&mut body, limits.with_barriers);
     function.body = body;
     has_changed
 }
@@ -35,20 +36,22 @@ struct Unroller<'a> {
 }
 
 impl Unroller<'_> {
-    fn region(&mut self, region: &mut Region) -> bool {
+    fn region(&mut self, region: &mut Region, with_barriers: bool) -> bool {
         let mut has_changed = false;
         for inst in &mut region.insts {
-            let changed_within = inst.regions.iter_mut().fold(false, |changed, inner| self.region(inner) | changed);
-            has_changed |= changed_within || self.unroll(inst).is_some();
+            let within = with_barriers && !matches!(inst.op, Op::If(_) | Op::Switch { .. });
+            let changed_within =
+                inst.regions.iter_mut().fold(false, |changed, inner| self.region(inner, within) | changed);
+            has_changed |= changed_within || self.unroll(inst, with_barriers).is_some();
         }
         has_changed
     }
 
-    fn unroll(&mut self, inst: &mut Inst) -> Option<()> {
+    fn unroll(&mut self, inst: &mut Inst, with_barriers: bool) -> Option<()> {
         let Op::Loop(label) = inst.op else { return None };
         let (function, body) = (&mut *self.function, &inst.regions[0]);
         inst.args.iter().find(|&&first| function.as_constant(first).is_some())?;
-        if !self.limits.with_barriers && body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
+        if !with_barriers && body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
             return None;
         }
         let size = size_if_plain(label, body)?.saturating_sub(OVERHEAD).max(1);
