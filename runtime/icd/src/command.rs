@@ -60,6 +60,7 @@ impl Command {
         let queued = (queue.has(CL_QUEUE_PROFILING_ENABLE) && !self.event.is_null()).then(Instant::now);
         let follows_all = matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && self.waits.is_empty();
 
+        crate::exit::prepare();
         let mut order = queue.order.lock();
         if context.has_failures.load(Relaxed) {
             order.gate.take_if(|gate| gate.is_done());

@@ -1,9 +1,11 @@
 //! Ends the work that is in flight when the program exits, before vendors' libraries take themselves apart under it.
 
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::{device, event};
+
+/// Each takes memory for good.
+const MAX_HANDLERS: usize = 1 << 16;
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 
@@ -23,36 +25,31 @@ extern "C" fn drain() {
     });
 }
 
+/// The last handler to be registered runs first, and vendors' compilers register theirs as they go. A thread's variables end
+/// before any handler runs, so the one that calls `exit` can still put ours in front.
 struct AtEndOfThread;
 
 impl Drop for AtEndOfThread {
     fn drop(&mut self) {
-        drain();
+        register();
     }
 }
 
-/// For after a driver has been loaded, since the last handler to be registered runs first.
+fn register() {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    if COUNT.fetch_add(1, SeqCst) < MAX_HANDLERS {
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(drain) };
+    }
+}
+
+/// For each thread that starts work.
 pub fn prepare() {
-    static HANDLER: Once = Once::new();
-    // SAFETY: the library is never unloaded.
-    HANDLER.call_once(|| _ = unsafe { libc::atexit(drain) });
-
-    // A vendor's compiler registers handlers of its own later, and the main thread's variables end before all handlers.
     thread_local! {
-        static GUARD: AtEndOfThread = const { AtEndOfThread };
+        static GUARD: AtEndOfThread = {
+            register();
+            AtEndOfThread
+        };
     }
-    if is_main_thread() {
-        _ = GUARD.try_with(|_| ());
-    }
-}
-
-#[cfg(target_os = "linux")]
-fn is_main_thread() -> bool {
-    // SAFETY: neither call can fail.
-    unsafe { libc::gettid() == libc::getpid() }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_main_thread() -> bool {
-    false
+    _ = GUARD.try_with(|_| ());
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod devices;
+mod opencl;
 mod printf;
 mod run;
 

@@ -1,0 +1,119 @@
+//! Queues, events and callbacks.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use opencl3::command_queue::*;
+use opencl3::error_codes::*;
+use opencl3::event::*;
+use opencl3::memory::ClMem;
+use opencl3::types::{CL_BLOCKING, cl_event};
+
+use crate::{Result, Setup, code, on_every_device, on_one_device, set};
+
+pub fn user_event(cl: &Setup) -> Result<Event> {
+    Ok(Event::new(create_user_event(cl.context.get()).map_err(ClError)?))
+}
+
+#[test]
+fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
+    on_every_device(|cl| {
+        let queue = CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
+        let (gate, mut a, mut b) = (user_event(cl)?, cl.buffer(&[0; 2])?, cl.buffer(&[0; 2])?);
+        // SAFETY: the ranges are the buffers'.
+        let (held, copied) = unsafe {
+            let held = queue.enqueue_fill_buffer(&mut a, &[1], 0, 8, &[gate.get()])?;
+            queue.enqueue_fill_buffer(&mut b, &[2], 0, 8, &[])?.wait()?;
+            queue.enqueue_barrier_with_wait_list(&[])?;
+            (held, queue.enqueue_copy_buffer(&a, &mut b, 0, 4, 4, &[])?)
+        };
+        assert!([&held, &copied].iter().all(|event| event.command_execution_status().unwrap().0 > CL_COMPLETE));
+        set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
+        queue.finish()?;
+        assert_eq!(cl.read(&b, 2)?, [2, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_failed_user_event_cancels_what_waits_and_the_queue_goes_on() {
+    on_one_device(|cl| {
+        let (gate, mut buffer) = (user_event(cl)?, cl.buffer(&[5])?);
+        // SAFETY: the range is the buffer's.
+        let held = unsafe { cl.queue.enqueue_fill_buffer(&mut buffer, &[1], 0, 4, &[gate.get()]) }?;
+        set_user_event_status(gate.get(), -7).map_err(ClError)?;
+        assert_eq!(set_user_event_status(gate.get(), 0), Err(CL_INVALID_OPERATION));
+        assert_eq!(code(held.wait()), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        assert!(gate.command_execution_status()?.0 == -7 && held.command_execution_status()?.0 < 0);
+        assert_eq!(cl.read(&buffer, 1)?, [5]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order() {
+    extern "C" fn tell(event: cl_event, status: i32, sender: *mut c_void) {
+        let asked = get_event_info(event, CL_EVENT_COMMAND_EXECUTION_STATUS).unwrap().to_int();
+        // SAFETY: the test gave up this box for one call.
+        unsafe { Box::from_raw(sender.cast::<Sender<[i32; 2]>>()) }.send([status, asked]).unwrap();
+    }
+    on_every_device(|cl| {
+        let queue = CommandQueue::create_default(&cl.context, CL_QUEUE_PROFILING_ENABLE)?;
+        let (kernel, buffer) = (cl.kernel("", "kernel void k(global int *x) { atomic_inc(x); }")?, cl.buffer(&[0])?);
+        let (gate, (sender, receiver)) = (user_event(cl)?, mpsc::channel::<[i32; 2]>());
+        set(&kernel, 0, &buffer.get())?;
+        // SAFETY: the kernel has one word.
+        let launch =
+            |waits| unsafe { queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &999, null_mut(), waits) };
+        let waits = [gate.get()];
+        let (first, second) = (launch(&waits)?, launch(&[])?);
+        second.set_callback(CL_COMPLETE, tell, Box::into_raw(Box::new(sender)).cast())?;
+        assert_eq!(code(first.profiling_command_end()), CL_PROFILING_INFO_NOT_AVAILABLE);
+        set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
+        assert_eq!(receiver.recv_timeout(Duration::from_secs(120))?, [CL_COMPLETE; 2]);
+        let times =
+            [first.profiling_command_queued()?, first.profiling_command_start()?, first.profiling_command_end()?];
+        assert!(times.is_sorted() && times[1] < times[2] && times[2] <= second.profiling_command_start()?);
+        assert_eq!(cl.read(&buffer, 1)?, [1998]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_size_of_a_queue_on_the_device_limits_the_children() {
+    on_every_device(|cl| {
+        let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        let on_device = CommandQueue::create_default_with_properties(&cl.context, flags, 400)?;
+        let text = "kernel void k(global int *counts, queue_t queue) {
+            if (enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ atomic_inc(counts); })) atomic_inc(counts + 1); }";
+        let (kernel, counts) = (cl.kernel("-cl-std=CL3.0", text)?, cl.buffer(&[0; 2])?);
+        set(&kernel, 0, &counts.get())?;
+        assert_eq!(code(set(&kernel, 1, &cl.queue.get())), CL_INVALID_DEVICE_QUEUE);
+        set(&kernel, 1, &on_device.get())?;
+        cl.launch(&kernel, 80)?;
+        assert_eq!((cl.read(&counts, 2)?, code(on_device.finish())), (vec![50, 30], CL_INVALID_COMMAND_QUEUE));
+        Ok(())
+    });
+}
+
+#[test]
+fn threads_share_a_queue() {
+    on_every_device(|cl| {
+        let total = cl.buffer(&[0])?;
+        let work = |step: i32| -> Result {
+            let kernel = cl.kernel("", "kernel void k(global int *x, int step) { *x += step; }")?;
+            set(&kernel, 0, &total.get()).and(set(&kernel, 1, &step))?;
+            for _ in 0..50 {
+                cl.launch(&kernel, 1)?;
+                // SAFETY: the read blocks.
+                unsafe { cl.queue.enqueue_read_buffer(&total, CL_BLOCKING, 0, &mut [0], &[]) }?;
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| (1..=4).for_each(|step| _ = scope.spawn(move || work(step).unwrap())));
+        assert_eq!(cl.read(&total, 1)?, [500]);
+        Ok(())
+    });
+}

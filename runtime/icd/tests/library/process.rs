@@ -1,0 +1,70 @@
+//! The library among other platforms, and at the end of a process.
+
+use std::fs;
+
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
+use opencl3::memory::ClMem;
+use opencl3::platform::get_platforms;
+
+use crate::{Result, Setup, again, assert_passed, device_ids, is_inside, library, own_platform, set, skip};
+
+#[test]
+fn the_processor_is_shown_once() -> Result {
+    if !is_inside() {
+        device_ids().first().inspect(|_| assert_passed("all", &again("").output().unwrap()));
+        return Ok(());
+    }
+    let platform = own_platform()?;
+    let names = |kind| -> Result<Vec<String>> {
+        Ok(platform.get_devices(kind)?.into_iter().map(|id| Device::new(id).name()).collect::<opencl3::Result<_>>()?)
+    };
+    assert!(matches!(&names(CL_DEVICE_TYPE_CPU)?[..], [only] if only.starts_with("cpu (")));
+    assert!(!names(CL_DEVICE_TYPE_ALL)?.iter().any(|name| name.contains("llvmpipe")));
+    Ok(())
+}
+
+#[test]
+fn it_runs_beside_and_on_top_of_another_platform() -> Result {
+    if is_inside() {
+        assert_eq!(get_platforms()?.len(), 2);
+        for platform in get_platforms()? {
+            let cl = Setup::on(platform)?;
+            let (kernel, out) = (cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?, cl.buffer(&[6])?);
+            set(&kernel, 0, &out.get())?;
+            cl.launch(&kernel, 1)?;
+            assert_eq!(cl.read(&out, 1)?, [7]);
+        }
+        return Ok(());
+    }
+    let vendors = tempfile::tempdir()?;
+    if fs::copy("/etc/OpenCL/vendors/pocl.icd", vendors.path().join("pocl.icd")).is_err() {
+        skip("PoCL is not installed");
+        return Ok(());
+    }
+    fs::write(vendors.path().join("petrary.icd"), library().as_os_str().as_encoded_bytes())?;
+    for id in ["cpu", "opencl"] {
+        assert_passed(id, &again(id).env("OCL_ICD_VENDORS", vendors.path()).output()?);
+    }
+    Ok(())
+}
+
+#[test]
+fn exit_with_work_in_flight_is_clean() -> Result {
+    if !is_inside() {
+        for id in device_ids() {
+            let output = again(&id).output()?;
+            assert_eq!(output.status.code(), Some(42), "on {id}: {}", String::from_utf8_lossy(&output.stderr));
+        }
+        return Ok(());
+    }
+    let cl = Setup::new()?;
+    let rounds = if cl.device.name()?.starts_with("cpu") { "1" } else { "i < 500" };
+    let text = format!("kernel void k(volatile global int *x) {{ for (uint i = 0; {rounds}; i++) *x += i; }}");
+    let (kernel, out, never) = (cl.kernel("", &text)?, cl.buffer(&[0])?, crate::events::user_event(&cl)?);
+    set(&kernel, 0, &out.get())?;
+    (0..20).try_for_each(|_| cl.launch(&kernel, 64).map(drop))?;
+    // SAFETY: the event is valid.
+    unsafe { cl.queue.enqueue_marker_with_wait_list(&[never.get()]) }?;
+    cl.launch(&kernel, 64)?;
+    std::process::exit(42)
+}
