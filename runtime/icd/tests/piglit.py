@@ -29,7 +29,9 @@ def commands(root: Path) -> dict[str, list[Path]]:
 def run(root: Path, command: list[Path]) -> tuple[str, str]:
     """Piglit's word for the outcome, and the output."""
     try:
-        done = subprocess.run(command, cwd=root, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT_S)
+        done = subprocess.run(
+            command, check=False, cwd=root, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT_S
+        )
     except subprocess.TimeoutExpired:
         return "timeout", ""
     output = done.stdout + done.stderr

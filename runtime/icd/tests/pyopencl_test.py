@@ -24,7 +24,9 @@ class Kernels(unittest.TestCase):
             np.testing.assert_allclose((clmath.exp(x) * 2 + x * x).get(), np.exp(host) * 2 + host * host, rtol=1e-5)
         x = array.to_device(QUEUE, NUMBERS)
         np.testing.assert_array_equal(array.if_positive(x, x, -x)[5:900].get(), abs(NUMBERS)[5:900])
-        np.testing.assert_array_equal(array.take(x, array.arange(QUEUE, 0, 99, 3, dtype=np.int32)).get(), NUMBERS[:99:3])
+        np.testing.assert_array_equal(
+            array.take(x, array.arange(QUEUE, 0, 99, 3, dtype=np.int32)).get(), NUMBERS[:99:3]
+        )
 
     def test_reductions(self) -> None:
         x = array.to_device(QUEUE, NUMBERS.astype(np.int64))

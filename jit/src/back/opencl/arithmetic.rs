@@ -169,8 +169,10 @@ impl Writer<'_> {
             Compare::ULt | Compare::SLt | Compare::FLt => "<",
             Compare::ULe | Compare::SLe | Compare::FLe => "<=",
         };
+        let is_with_null = [left, right].iter().any(|&value| self.function.as_constant(value).is_some());
         match op {
             Compare::SLt | Compare::SLe => format!("({0}){a} {symbol} ({0}){b}", signed_type(ty)),
+            _ if self.carries_bits(ty) && is_with_null => format!("{a}.bits {symbol} {b}.bits"),
             _ if self.carries_bits(ty) => format!("{a}.at {symbol} {b}.at"),
             _ => format!("{a} {symbol} {b}"),
         }
