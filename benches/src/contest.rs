@@ -5,7 +5,7 @@ use std::process::Command;
 use petrary::Device;
 
 use crate::report::Report;
-use crate::runners::{Job, Runner, Task};
+use crate::runners::{Job, Own, Runner, Task};
 use crate::table::{Cell, Table};
 use crate::workloads::{Problem, SMALLEST, Size, Work, Workload};
 use crate::{Result, allocations, compilers, seconds};
@@ -128,7 +128,7 @@ impl Contest<'_> {
             // The first launches take the processor back from the last runner's threads.
             let time = |job: &mut dyn Job| run(job).and_then(|()| Ok(seconds(|| run(job))?.0 * 1e6 / all));
             times.push(name, self.race(&SMALLEST, &problem, time));
-            let (runners, own) = (self.runners, &self.runners[..1]);
+            let (runners, own) = (self.runners, &self.runners[..Own::NAMES.len()]);
             self.runners = own;
             let mut cells = self.race(&SMALLEST, &problem, |job| {
                 let before = allocations::so_far();

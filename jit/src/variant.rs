@@ -93,8 +93,11 @@ impl Prover {
             };
             inputs.extend(input.map(|input| (inst.result(), input)));
         });
-        inputs.retain(|&(value, _)| function.ty(value).is_int());
-        Ok(Self { wanted: proved::wanted(&function, &definitions), function, definitions, inputs })
+        // Otherwise a count of steps would have each launch proved anew.
+        let wanted = proved::wanted(&function, &definitions);
+        let is_relevant = proved::relevant(&function, &wanted);
+        inputs.retain(|&(value, _)| function.ty(value).is_int() && is_relevant[value.index()]);
+        Ok(Self { wanted, function, definitions, inputs })
     }
 
     /// The launch has at least one work-item.

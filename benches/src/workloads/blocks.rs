@@ -9,6 +9,11 @@ fn floats<const N: usize>(buffers: &[Buffer<u32>]) -> [Buffer<f32>; N] {
     std::array::from_fn(|index| buffers[index].cast().expect("a float is a word"))
 }
 
+pub fn smallest(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+    let mut out = buffers[0].slice(..)?;
+    queue.enqueue(range, block!(|i| out[i] = n as u32))
+}
+
 pub fn triad(queue: &Queue, range: Range, buffers: &[Buffer<u32>], _: usize) -> Result<Event> {
     let [a, b, mut out] = floats(buffers);
     queue.enqueue(range, block!(|i| out[i] = b[i].mul_add(3.0, a[i])))

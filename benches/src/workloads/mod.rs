@@ -89,7 +89,8 @@ macro_rules! workload {
 }
 
 /// For launches and copies. Its size is that of its buffer.
-pub static SMALLEST: Workload = workload!("smallest", smallest, [1 << 10, 1 << 22, 1 << 24, 1 << 26]);
+pub static SMALLEST: Workload =
+    workload!("smallest", smallest, [1 << 10, 1 << 22, 1 << 24, 1 << 26]).with_block(blocks::smallest);
 
 pub static WORKLOADS: [Workload; 17] = [
     workload!("copy", copy, [512, 1 << 19, 1 << 22, 1 << 24]),

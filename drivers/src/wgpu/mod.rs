@@ -55,7 +55,8 @@ impl Device for WgpuDevice {
                 if submission.is_timed && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
                     timer.insert(Timestamps::new(context)).write(&mut encoder, 0);
                 }
-                submission.commands.iter().try_for_each(|command| self.record(&mut encoder, command))?;
+                let dispatch = |a: &Command, b: &Command| !a.dispatches().is_empty() && !b.dispatches().is_empty();
+                submission.commands.chunk_by(dispatch).try_for_each(|commands| self.record(&mut encoder, commands))?;
                 timer.iter().for_each(|timer| timer.write(&mut encoder, 1));
                 Ok(Arc::new(context.submit(encoder)))
             })?
@@ -73,14 +74,12 @@ impl Device for WgpuDevice {
 }
 
 impl WgpuDevice {
-    fn record(&self, encoder: &mut wgpu::CommandEncoder, command: &Command) -> Result<()> {
+    /// Takes commands that all dispatch, or one that does not.
+    fn record(&self, encoder: &mut wgpu::CommandEncoder, commands: &[Command]) -> Result<()> {
         let context = &self.context;
-        match *command {
+        match commands[0] {
             Command::Dispatch(_) | Command::Recorded { .. } => {
-                command
-                    .dispatches()
-                    .iter()
-                    .for_each(|dispatch| own::<Pipeline>(&*dispatch.kernel).record(context, encoder, dispatch));
+                pipeline::record(context, encoder, commands.iter().flat_map(Command::dispatches));
             }
             Command::Fill { ref memory, offset, bytes, word: 0 } => {
                 encoder.clear_buffer(&own::<Buffer>(&**memory).handle, offset, Some(bytes))

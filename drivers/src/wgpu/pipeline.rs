@@ -1,5 +1,7 @@
 //! Compute pipelines, in the conventions that the WGSL back end describes.
 
+use std::sync::Arc;
+
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 use wgpu::{BindGroupEntry, BindGroupLayoutEntry, BufferBindingType};
 
@@ -26,7 +28,7 @@ impl Pipeline {
         let entry = |binding: u32| {
             let ty =
                 if binding == 0 { BufferBindingType::Uniform } else { BufferBindingType::Storage { read_only: false } };
-            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: None };
             BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
         };
         let device = &context.device;
@@ -53,26 +55,53 @@ impl Pipeline {
         })
     }
 
-    pub fn record(&self, context: &Context, encoder: &mut wgpu::CommandEncoder, dispatch: &Dispatch) {
-        let mut contents = [&[0; ROW_BYTES], &dispatch.arguments[..]].concat();
-        contents.resize(contents.len().next_multiple_of(ROW_BYTES), 0);
-        let usage = wgpu::BufferUsages::UNIFORM;
-        let arguments =
-            context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &contents, usage });
-        let buffers = [&arguments]
-            .into_iter()
-            .chain(dispatch.bindings.iter().map(|binding| &own::<Buffer>(&*binding.memory).handle));
-        let entry =
-            |(binding, buffer): (u32, _)| BindGroupEntry { binding, resource: wgpu::Buffer::as_entire_binding(buffer) };
-        let entries = &Vec::from_iter((0..).zip(buffers).map(entry));
-        let group = context.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.bindings,
-            entries,
-        });
-        let (mut pass, [x, y, z]) = (encoder.begin_compute_pass(&Default::default()), dispatch.groups);
-        pass.set_pipeline(&self.handle);
-        pass.set_bind_group(0, &group, &[]);
+    fn bind(&self, context: &Context, arguments: &wgpu::Buffer, dispatch: &Dispatch) -> wgpu::BindGroup {
+        let size = wgpu::BufferSize::new(uniform_bytes(dispatch) as u64);
+        let uniform = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: arguments, offset: 0, size });
+        let memories =
+            dispatch.bindings.iter().map(|binding| own::<Buffer>(&*binding.memory).handle.as_entire_binding());
+        let entry = |(binding, resource)| BindGroupEntry { binding, resource };
+        let entries = &Vec::from_iter((0..).zip([uniform].into_iter().chain(memories)).map(entry));
+        context.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &self.bindings, entries })
+    }
+}
+
+fn uniform_bytes(dispatch: &Dispatch) -> usize {
+    ROW_BYTES + dispatch.arguments.len().next_multiple_of(ROW_BYTES)
+}
+
+/// Records dispatches in a row. They share a pass and a buffer of arguments, since each of those costs more than a launch.
+pub(super) fn record<'a>(
+    context: &Context,
+    encoder: &mut wgpu::CommandEncoder,
+    dispatches: impl Iterator<Item = &'a Dispatch> + Clone,
+) {
+    let align = context.device.limits().min_uniform_buffer_offset_alignment as usize;
+    let (mut contents, mut offsets) = (Vec::new(), Vec::new());
+    for dispatch in dispatches.clone() {
+        let start = contents.len().next_multiple_of(align);
+        contents.resize(start + uniform_bytes(dispatch), 0);
+        contents[start + ROW_BYTES..][..dispatch.arguments.len()].copy_from_slice(&dispatch.arguments);
+        offsets.push(start as u32);
+    }
+    let usage = wgpu::BufferUsages::UNIFORM;
+    let arguments =
+        context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &contents, usage });
+    let (mut pass, mut last) = (encoder.begin_compute_pass(&Default::default()), None::<(&Dispatch, wgpu::BindGroup)>);
+    for (dispatch, offset) in dispatches.zip(offsets) {
+        let (pipeline, [x, y, z]) = (own::<Pipeline>(&*dispatch.kernel), dispatch.groups);
+        let binds_alike = |other: &Dispatch| {
+            Arc::ptr_eq(&other.kernel, &dispatch.kernel)
+                && other.bindings.iter().zip(&dispatch.bindings).all(|(a, b)| Arc::ptr_eq(&a.memory, &b.memory))
+        };
+        let (_, group) = match &last {
+            Some(same) if binds_alike(same.0) => same,
+            _ => {
+                pass.set_pipeline(&pipeline.handle);
+                last.insert((dispatch, pipeline.bind(context, &arguments, dispatch)))
+            }
+        };
+        pass.set_bind_group(0, group, &[offset]);
         pass.dispatch_workgroups(x, y, z);
     }
 }

@@ -3,6 +3,7 @@
 pub mod bounds;
 pub mod calls;
 pub mod definitions;
+pub mod loops;
 pub mod pointers;
 pub mod polynomials;
 pub mod slots;

@@ -27,7 +27,8 @@ pub struct Wishes {
 pub fn run(function: &mut Function, wishes: Wishes) -> bool {
     let (sums, values_before) = (Polynomials::of(function), function.value_count());
     let mut body = std::mem::take(&mut function.body);
-    Rewriter { function, sums, wishes, anchors: Vec::new(), innermost: None, pos: Pos::default() }.region(&mut body);
+    Rewriter { function, sums, wishes, anchors: Vec::new(), floor: 0, innermost: None, pos: Pos::default() }
+        .region(&mut body);
     function.body = body;
     function.value_count() > values_before
 }
@@ -36,8 +37,10 @@ struct Rewriter<'a> {
     function: &'a mut Function,
     sums: Polynomials,
     wishes: Wishes,
-    /// Those in scope, since the last start or end of a loop.
+    /// Those in scope.
     anchors: Vec<Anchor>,
+    /// How many of them stand before the start of a loop.
+    floor: usize,
     innermost: Option<Loop>,
     pos: Pos,
 }
@@ -82,16 +85,16 @@ impl Rewriter<'_> {
                     }
                 }
                 Op::Loop(label) => {
-                    let outer = std::mem::take(&mut self.anchors);
+                    // Nothing is kept alive across a loop.
+                    self.floor = self.anchors.len();
                     self.repeat(label, &mut inst, &mut region.insts);
-                    // Nothing is kept alive across a loop, but the places stay, for the regions that are open.
-                    self.anchors = outer.into_iter().map(|anchor| Anchor { base: Value(u32::MAX), ..anchor }).collect();
                 }
                 _ => inst.regions.iter_mut().for_each(|inner| self.region(inner)),
             }
             region.insts.push(inst);
         }
         self.anchors.truncate(anchors_before);
+        self.floor = self.floor.min(anchors_before);
     }
 
     fn repeat(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
@@ -157,7 +160,12 @@ impl Rewriter<'_> {
             return pointer;
         }
         let cursors = self.innermost.iter().flat_map(|open| &open.cursors).map(|(anchor, ..)| anchor);
-        let anchors = self.anchors.iter().rev().take(MOST_ANCHORS).chain(cursors).filter(|anchor| anchor.base == base);
+        let anchors = self.anchors[self.floor..]
+            .iter()
+            .rev()
+            .take(MOST_ANCHORS)
+            .chain(cursors)
+            .filter(|anchor| anchor.base == base);
         let distances = anchors.map(|anchor| (anchor.pointer, sum.clone().plus(&anchor.sum, -1)));
         let is_near = |distance: &Polynomial| matches!(distance.terms[..], [] | [Term { values: (_, None), .. }]);
         let nearest =

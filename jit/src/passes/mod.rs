@@ -2,6 +2,7 @@
 
 pub mod addresses;
 pub mod align;
+pub mod carry;
 pub mod dead_code;
 pub mod extract;
 pub mod hoist;

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::analysis::bounds::{FALSE, Facts, NARROW, TRUE};
 use crate::analysis::definitions::{Definition, Definitions};
-use crate::ir::{Binary, Builder, Compare, Function, Inst, Op, Type, Unary, Value, ValueMap};
+use crate::ir::{Binary, Builder, Compare, Effect, Function, Inst, Label, Op, Type, Unary, Value, ValueMap};
 
 /// The facts that would be of use: those of checks and of indices. Others may hold for one launch by chance.
 pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
@@ -63,6 +63,38 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
         }
     });
     wanted
+}
+
+/// The values that the wanted facts may depend on. Memory is not followed.
+pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
+    let (mut constructs, mut sources) = (vec![None; function.label_count()], vec![Vec::new(); function.value_count()]);
+    function.body.walk(&mut |inst| {
+        inst.op.label().into_iter().for_each(|label| constructs[label.index()] = Some(inst));
+        let construct = |label: Label| constructs[label.index()].expect("labels enclose their jumps");
+        let receivers = match inst.op {
+            Op::Break(label) => &construct(label).results,
+            Op::Loop(label) | Op::Continue(label) => &construct(label).regions[0].params,
+            _ if inst.op.effect() == Effect::Pure => {
+                // A comparison bounds each operand by the other.
+                let compared = inst
+                    .args
+                    .iter()
+                    .filter(|&&arg| matches!(inst.op, Op::Compare(_)) && function.as_constant(arg).is_none());
+                return compared
+                    .chain(&inst.results)
+                    .for_each(|value| sources[value.index()].extend_from_slice(&inst.args));
+            }
+            _ => return,
+        };
+        receivers.iter().zip(&inst.args).for_each(|(receiver, &arg)| sources[receiver.index()].push(arg));
+    });
+    let mut is_relevant = vec![false; function.value_count()];
+    let mut work: Vec<_> = (0..wanted.len()).filter(|&index| wanted[index] != 0).map(Value::new).collect();
+    while let Some(value) = work.pop() {
+        is_relevant[value.index()] = true;
+        work.append(&mut sources[value.index()]);
+    }
+    is_relevant
 }
 
 /// Leaves conversions and dead code behind.

@@ -1,6 +1,6 @@
 //! The passes that trade size for speed, as far as suits each target.
 
-use super::{addresses, check, hoist, optimise_function, tidy, unroll};
+use super::{addresses, carry, check, hoist, optimise_function, tidy, unroll};
 use crate::ir::Module;
 use crate::target::Format;
 
@@ -49,6 +49,7 @@ impl Tuning {
         let mut budget = BUDGET;
         for function in &mut module.functions {
             hoist::run(function);
+            carry::run(function);
             if self.unrolls_partly && unroll::partly(function, &mut budget) {
                 tidy(function, &module.variables);
             }

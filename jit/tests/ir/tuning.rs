@@ -46,6 +46,23 @@ fn short_loops_go_and_free_their_arrays() {
 fn a_counted_loop_loads_four_rounds_at_once_through_one_pointer() {
     let sum = "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k]; out[i] = s;";
     assert_general(sum, &[("ld.global", 5), ("+12]", 1)]);
+    for head in ["int k = -n; k <= n; k++", "int k = n; k >= 0; k--", "uint k = n; k > 7; k -= 2"] {
+        assert_general(&format!("float s = 0; for ({head}) if (k != i) s += a[k]; out[i] = s;"), &[("ld.global", 5)]);
+    }
+}
+
+#[test]
+fn a_place_that_a_loop_updates_is_loaded_once_unless_something_else_may_write_to_it() {
+    assert_general("for (int k = 1; k < n; k *= 2) out[i] += k; out[n] = 0;", &[("ld.global", 1), ("setp.lt.s32", 2)]);
+    assert_general(
+        "for (int k = 1; k < n; k *= 2) { out[i] += k; out[k] = 0; }",
+        &[("ld.global", 1), ("setp.lt.s32", 1)],
+    );
+}
+
+#[test]
+fn a_product_with_calls_is_still_contracted() {
+    assert_general("out[i] += a[min(i, n)] * a[max(i, n)];", &[("fma", 1)]);
 }
 
 #[test]
@@ -137,4 +154,11 @@ fn opencl_c_has_vectors_and_signed_indices_into_elements() {
     let counts =
         ["*(global _uint4 *)", "((global uint4 *)", " * (int)", " * 3U"].map(|words| text.matches(words).count());
     assert_eq!(counts, [2, 2, 1, 1], "{text}");
+}
+
+#[test]
+fn a_value_that_no_check_depends_on_needs_no_new_proof() {
+    let module = crate::module("", "%len: i64 = buffer_size[0]() store[8](%out, %len)");
+    let prover = Prover::new(&module, 0, &target()).unwrap();
+    assert!(prover.premises(&Hundred(8)) == prover.premises(&Hundred(16)));
 }

@@ -203,6 +203,8 @@ pub enum Operation {
     CompareSwapped(Compare),
     Offset,
     MulAdd,
+    /// Evaluates its operands in order, and adds the first to the product of the others.
+    AddMul,
     Select,
 }
 
@@ -210,7 +212,7 @@ impl Operation {
     pub fn arity(self) -> usize {
         match self {
             Self::Unary(_) => 1,
-            Self::MulAdd | Self::Select => 3,
+            Self::MulAdd | Self::AddMul | Self::Select => 3,
             _ => 2,
         }
     }
@@ -221,7 +223,7 @@ impl Operation {
             Self::Binary { op, no_wrap } => Op::Binary { op, no_wrap },
             Self::Compare(op) | Self::CompareSwapped(op) => Op::Compare(op),
             Self::Offset => Op::Offset,
-            Self::MulAdd => Op::MulAdd,
+            Self::MulAdd | Self::AddMul => Op::MulAdd,
             Self::Select => Op::Select,
         }
     }

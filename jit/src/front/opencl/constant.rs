@@ -54,6 +54,7 @@ pub fn apply(operation: Operation, from: ir::Type, to: ir::Type, args: &[u64]) -
     match operation {
         Operation::Offset => Some(args[0].wrapping_add(args[1])),
         Operation::CompareSwapped(_) => eval::evaluate(&operation.op(), from, to, &[args[1], args[0]]),
+        Operation::AddMul => eval::evaluate(&operation.op(), from, to, &[args[1], args[2], args[0]]),
         _ => eval::evaluate(&operation.op(), from, to, args),
     }
 }

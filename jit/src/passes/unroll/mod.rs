@@ -33,24 +33,19 @@ struct Copier {
 }
 
 impl Copier {
-    /// Appends one round with these parameters, and returns those of the next. `known` is a value of the body with what
-    /// it is in this round.
+    /// Appends one round with these parameters, and returns those of the next. The construct `skipped` is left out.
     fn round(
         &mut self,
         function: &mut Function,
         body: &Region,
         params: &[Value],
-        known: Option<(Value, Value)>,
+        skipped: Option<Label>,
         out: &mut Vec<Inst>,
     ) -> Values {
         body.params.iter().zip(params).for_each(|(&param, &value)| self.values.insert(param, value));
         let (jump, insts) = body.insts.split_last().expect("a region has its terminator");
-        for inst in insts {
-            match known {
-                Some((value, constant)) if inst.results.contains(&value) => self.values.insert(value, constant),
-                _ => out.push(self.inst(function, inst)),
-            }
-        }
+        let kept = insts.iter().filter(|inst| skipped.is_none() || inst.op.label() != skipped);
+        out.extend(kept.map(|inst| self.inst(function, inst)));
         jump.args.iter().map(|&arg| self.values.get(arg)).collect()
     }
 

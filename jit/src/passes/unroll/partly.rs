@@ -1,23 +1,24 @@
-//! Puts before a short counted loop another, which does several of its rounds with one test, so that their loads
-//! wait together.
+//! Puts before a short counted loop another, which does several of its rounds with one test, so that their loads wait
+//! together.
 
 use super::{Copier, has_loop, size_if_plain};
 use crate::analysis::definitions::Definitions;
+use crate::analysis::loops::exit_test;
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Value, Values};
 
 const ROUNDS: u64 = 4;
 const MOST_INSTRUCTIONS: usize = 40;
 
-/// A loop that goes on for as long as `counter + ahead < limit`.
+/// A loop that goes on while a parameter is short of a limit.
 struct Counted {
-    /// Which parameter.
     counter: usize,
-    step: u64,
-    ahead: u64,
     limit: Value,
-    compare: Compare,
-    /// The loop's test, and what that gives if it goes on.
-    test: (Value, bool),
+    is_signed: bool,
+    is_rising: bool,
+    /// The counter must be more than this short of the limit, for all of [`ROUNDS`] to pass the test.
+    reach: u64,
+    /// The `if` that leaves the loop.
+    exit: Label,
 }
 
 /// Takes what it adds from `budget`, and returns whether it added any.
@@ -28,7 +29,7 @@ pub fn partly(function: &mut Function, budget: &mut usize) -> bool {
     let (definitions, budget_before, mut copier) = (Definitions::of(function), *budget, Copier::default());
     Builder::rewrite(function, &mut |b, inst| {
         let Op::Loop(label) = inst.op else { return None };
-        let body = Some(&inst.regions[0]).filter(|body| !has_loop(body))?;
+        let body = Some(&inst.regions[0]).filter(|body| !has_loop(body) && gains(&b.function, body))?;
         let size = size_if_plain(label, body).filter(|&size| size <= MOST_INSTRUCTIONS)?;
         let counted = counted(&b.function, &definitions, label, body)?;
         *budget = budget.checked_sub(size * ROUNDS as usize)?;
@@ -38,65 +39,58 @@ pub fn partly(function: &mut Function, budget: &mut usize) -> bool {
     *budget < budget_before
 }
 
+fn gains(function: &Function, body: &Region) -> bool {
+    body.any(&mut |inst| matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Private))
+        && !body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)))
+}
+
 fn counted(function: &Function, definitions: &Definitions, label: Label, body: &Region) -> Option<Counted> {
-    let mut branches = body.insts.iter().filter(|inst| !inst.regions.is_empty());
-    let (exit, None) = (branches.next()?, branches.next()) else { return None };
-    let (Op::If(own), [first, second]) = (&exit.op, &exit.regions[..]) else { return None };
-    let is_only = |region: &Region, label| matches!(&region.insts[..], [only] if only.op == Op::Break(label));
-    let goes_on = [true, false].into_iter().find(|&truth| {
-        let (stays, leaves) = if truth { (first, second) } else { (second, first) };
-        is_only(stays, *own) && is_only(leaves, label)
-    })?;
-    let loads =
-        body.any(&mut |inst| matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Private));
-    if !loads || !exit.results.is_empty() || body.any(&mut |inst| matches!(inst.op, Op::Barrier(_))) {
-        return None;
-    }
+    let mut exits = 0;
+    body.walk(&mut |inst| exits += usize::from(inst.op == Op::Break(label)));
+    let (exit, goes_on) =
+        body.insts.iter().find_map(|inst| Some((inst, exit_test(inst, label)?))).filter(|_| exits == 1)?;
     let test = definitions.get(exit.args[0])?;
-    let (compare, tested, limit) = match (&test.op, goes_on, test.args) {
-        (&Op::Compare(op @ (Compare::SLt | Compare::ULt)), true, [a, b, _]) => (op, a, b),
-        (Op::Compare(Compare::SLe), false, [a, b, _]) => (Compare::SLt, b, a),
-        (Op::Compare(Compare::ULe), false, [a, b, _]) => (Compare::ULt, b, a),
-        _ => return None,
-    };
+    let Op::Compare(op @ (Compare::SLt | Compare::SLe | Compare::ULt | Compare::ULe)) = test.op else { return None };
+    let [less, more] = if goes_on { [test.args[0], test.args[1]] } else { [test.args[1], test.args[0]] };
+    let is_strict = matches!(op, Compare::SLt | Compare::ULt) == goes_on;
+
     let next = &body.insts.last()?.args;
-    let counter = (0..next.len()).find(|&index| [body.params[index], next[index]].contains(&tested))?;
-    let [param, step] = definitions.binary(next[counter], Binary::Add)?;
-    let step = function.as_constant(step).filter(|step| (1..1 << 24).contains(step))?;
-    let is_fixed = definitions.rank(limit) < definitions.rank(body.params[counter]);
-    (param == body.params[counter] && is_fixed && matches!(function.ty(limit), Type::I32 | Type::I64)).then_some(
-        Counted {
-            counter,
-            step,
-            ahead: if tested == param { 0 } else { step },
-            limit,
-            compare,
-            test: (exit.args[0], goes_on),
-        },
-    )
+    [(true, less, more), (false, more, less)].into_iter().find_map(|(is_rising, tested, limit)| {
+        let counter = (0..next.len()).find(|&index| [body.params[index], next[index]].contains(&tested))?;
+        let ([param, step], ty) = (definitions.binary(next[counter], Binary::Add)?, function.ty(limit));
+        let step = ty.signed(function.as_constant(step)?).wrapping_mul(if is_rising { 1 } else { -1 });
+        let is_fixed = definitions.rank(limit) < definitions.rank(body.params[counter]);
+        let is_plain =
+            param == body.params[counter] && matches!(ty, Type::I32 | Type::I64) && (1..1 << 24).contains(&step);
+        let reach = || (ROUNDS - u64::from(tested == param)) * step as u64 - u64::from(!is_strict);
+        let (is_signed, exit) = (matches!(op, Compare::SLt | Compare::SLe), exit.op.label()?);
+        (is_fixed && is_plain).then(|| Counted { counter, limit, is_signed, is_rising, reach: reach(), exit })
+    })
 }
 
 /// Returns the parameters with which the loop itself takes over.
 fn write_quick_loop(b: &mut Builder, copier: &mut Copier, construct: &Inst, counted: &Counted) -> Values {
-    let (reach, ty) = ((ROUNDS - 1) * counted.step + counted.ahead, b.ty(counted.limit));
-    let (larger, lowest) =
-        if counted.compare == Compare::SLt { (Binary::SMax, 1 << (ty.bits() - 1)) } else { (Binary::UMax, 0) };
-    let limit = b.binary_imm(larger, counted.limit, lowest + reach);
-    let limit = b.binary_imm(Binary::Sub, limit, reach);
-    let has_room = |b: &mut Builder, params: &[Value]| b.compare(counted.compare, params[counted.counter], limit);
+    let &Counted { counter, limit, is_signed, is_rising, reach, exit } = counted;
+    let (less, larger, smaller) =
+        if is_signed { (Compare::SLt, Binary::SMax, Binary::SMin) } else { (Compare::ULt, Binary::UMax, Binary::UMin) };
+    // Moving the limit must not wrap it.
+    let lowest = u64::from(is_signed) << (b.ty(limit).bits() - 1);
+    let (clamp, end, back) =
+        if is_rising { (larger, lowest + reach, Binary::Sub) } else { (smaller, !(lowest + reach), Binary::Add) };
+    let limit = b.binary_imm(clamp, limit, end);
+    let limit = b.binary_imm(back, limit, reach);
+    let has_room = |b: &mut Builder, params: &[Value]| {
+        if is_rising { b.compare(less, params[counter], limit) } else { b.compare(less, limit, params[counter]) }
+    };
 
     // The test stands at the end, where it is the loop's only branch.
     let enters = has_room(b, &construct.args);
     let done = b.begin_if(enters);
     let ((_, mut params), mut insts) = (b.begin_loop(&construct.args), Vec::new());
-    let known = Some((counted.test.0, b.bool(counted.test.1)));
     for _ in 0..ROUNDS {
-        params = copier.round(&mut b.function, &construct.regions[0], &params, known, &mut insts);
+        params = copier.round(&mut b.function, &construct.regions[0], &params, Some(exit), &mut insts);
     }
-    // Nothing leaves through the copies of the loop's own exit.
-    for inst in insts.into_iter().filter(|inst| inst.regions.is_empty()) {
-        b.push(inst);
-    }
+    insts.into_iter().for_each(|inst| b.push(inst));
     let goes_on = has_room(b, &params);
     b.begin_if(goes_on);
     b.begin_else(&[]);

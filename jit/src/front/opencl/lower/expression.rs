@@ -122,8 +122,8 @@ impl Writer<'_, '_> {
 
     fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> Values {
         let mut operands: SmallVec<[Values; 3]> = operands.iter().map(|&operand| self.values(operand)).collect();
-        if let Operation::CompareSwapped(_) = operation {
-            operands.swap(0, 1);
+        if let Operation::CompareSwapped(_) | Operation::AddMul = operation {
+            operands.rotate_left(1);
         }
         self.locate(span);
         let (op, lane_type) = (operation.op(), self.program.types.lane_type(ty));

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Parser;
 use super::convert::widens;
 use crate::builtins::Scalar;
-use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Operation};
+use crate::front::opencl::ast::{ExprId, ExprKind, Operation};
 use crate::front::opencl::constant;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
@@ -182,20 +182,14 @@ impl Parser<'_> {
             ExprKind::Apply(Operation::Binary { op: Binary::FMul, .. }, [a, b, _]) if self.contracts => Some((a, b)),
             _ => None,
         };
-        let operands = match (op, factors(left), factors(right)) {
-            (Binary::FAdd, Some((a, b)), _) => [a, b, right],
-            (Binary::FSub, Some((a, b)), _) => [a, b, self.negated(right)],
-            // The product is evaluated first, which must not show.
-            _ if self.both_act(left, right) => return None,
-            (Binary::FAdd, _, Some((a, b))) => [a, b, left],
-            (Binary::FSub, _, Some((a, b))) => [self.negated(a), b, left],
+        let (operation, operands) = match (op, factors(left), factors(right)) {
+            (Binary::FAdd, Some((a, b)), _) => (Operation::MulAdd, [a, b, right]),
+            (Binary::FSub, Some((a, b)), _) => (Operation::MulAdd, [a, b, self.negated(right)]),
+            (Binary::FAdd, _, Some((a, b))) => (Operation::AddMul, [left, a, b]),
+            (Binary::FSub, _, Some((a, b))) => (Operation::AddMul, [left, self.negated(a), b]),
             _ => return None,
         };
-        Some(self.apply(Operation::MulAdd, &operands, self.ty(left), span))
-    }
-
-    fn both_act(&self, a: ExprId, b: ExprId) -> bool {
-        [a, b].iter().all(|&expr| self.program[expr].cost == Expr::ACTS)
+        Some(self.apply(operation, &operands, self.ty(left), span))
     }
 
     fn shift(&mut self, operator: Token, left: ExprId, count: ExprId) -> Result<ExprId> {

@@ -1,11 +1,12 @@
 //! Places: reading and writing them, taking their addresses, and finding their parts.
 
 use super::Parser;
-use crate::front::opencl::ast::{Expr, ExprId, ExprKind};
+use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Operation};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Binary;
 
 /// The greatest power of two, up to any alignment, that divides a number.
 fn alignment_of(bytes: u64) -> u32 {
@@ -205,18 +206,26 @@ impl Parser<'_> {
     ) -> Result<ExprId> {
         self.check_writable(place)?;
         let (ty, span) = (self.ty(place), operator.span());
-        let (first, operand) = match self.program[operand].cost {
-            Expr::ACTS if self.ty(operand).lanes() > 0 => {
-                let (variable, held) = self.hold(operand);
-                let again = self.variable_place(variable, self.bodies.len(), span)?;
-                (Some(self.read(held)?), self.read(again)?)
+        let mut first = Vec::new();
+        let mut early = |this: &mut Self, value| {
+            let (variable, held) = this.hold(value);
+            first.push(this.read(held)?);
+            let again = this.variable_place(variable, this.bodies.len(), span)?;
+            this.read(again)
+        };
+        let operand = match self.program[operand].kind {
+            _ if self.program[operand].cost != Expr::ACTS || self.ty(operand).lanes() == 0 => operand,
+            // A product stays one, so that it can be contracted.
+            ExprKind::Apply(product @ Operation::Binary { op: Binary::FMul, .. }, [a, b, _]) => {
+                let factors = [early(self, a)?, early(self, b)?];
+                self.apply(product, &factors, self.ty(operand), span)
             }
-            _ => (None, operand),
+            _ => early(self, operand)?,
         };
         let previous = self.add(ExprKind::Previous, ty, span);
         let value = self.binary(operator, previous, operand).and_then(|value| self.coerce(value, ty))?;
         let update = self.add(ExprKind::Update { place, value, gives_previous }, ty, span);
-        Ok(first.map_or(update, |first| self.add(ExprKind::Comma([first, update]), ty, span)))
+        Ok(first.into_iter().rfold(update, |rest, first| self.add(ExprKind::Comma([first, rest]), ty, span)))
     }
 
     /// `++` or `--`.
