@@ -68,7 +68,7 @@ impl Queue {
     }
 
     /// A handle whose commands wait for nothing but the events given to [`Queue::after`]. Those that share bytes and have
-    /// no event between them race.
+    /// no event between them race. Only a move between devices, and a write that outdates a copy, wait for more.
     #[must_use]
     pub fn ordered_by_events(&self) -> Self {
         let mut queue = self.clone();

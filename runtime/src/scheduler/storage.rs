@@ -128,11 +128,11 @@ impl Storage {
         }
         let (from, target, bytes) = (state.copies[0].allocation.clone(), to.clone(), self.bytes);
         let task = (!is_replaced).then(|| {
-            // SAFETY: both memories are that large. The task follows every use of the one, and precedes those of the other.
+            // SAFETY: both memories are that large. The task follows all writes of the one, and precedes uses of the other.
             let work = Work::Move(Box::new(move || unsafe { move_bytes(&from, &target, bytes) }));
             let mut task = Task::new(Node::new(None, None), work, &Ordering::default());
-            self.follow(state, &mut task, 0..bytes, Mode::Update);
-            state.uses.overwrite(0..bytes, &task.node);
+            self.follow(state, &mut task, 0..bytes, Mode::Read);
+            state.uses.cover(0..bytes).iter_mut().for_each(|part| part.writers.add(&task.node, Node::is_settled));
             task
         });
         state.copies.push(Replica { allocation: to.clone(), arrival: task.as_ref().map(|task| task.node.clone()) });
@@ -169,10 +169,11 @@ pub(super) fn order(
     static TURN: Mutex<()> = Mutex::new(());
     let (_turn, mut moves) = (TURN.lock(), Tasks::new());
     accesses.retain(|access| !access.range.is_empty());
-    let is_alone = accesses.len() == 1;
+    // A command that is cancelled leaves the old bytes, so those must have come.
+    let may_skip_move = accesses.len() == 1 && task.after.iter().all(|earlier| earlier.node.has_succeeded());
     for Access { storage, allocation, range, mode } in &mut accesses {
         let (mut state, is_whole) = (storage.state.lock(), *range == (0..storage.bytes));
-        let is_replaced = *mode == Mode::Replace && is_whole && is_alone;
+        let is_replaced = *mode == Mode::Replace && is_whole && may_skip_move;
         storage.bring(&mut state, allocation, is_replaced).into_iter().for_each(|task| moves.push_back(task));
         if let Some(copy) = state.copies.iter_mut().find(|copy| Arc::ptr_eq(&copy.allocation, allocation)) {
             copy.arrival.take_if(|arrival| arrival.is_settled());
@@ -181,7 +182,12 @@ pub(super) fn order(
         if !by_events_alone {
             storage.follow(&mut state, task, range.clone(), *mode);
         }
-        if !by_events_alone && uses_whole && !is_whole {
+        let follows_whole = match by_events_alone {
+            // An earlier command has its copy already, and would miss this write if it ran later.
+            true => *mode != Mode::Read && state.copies.len() > 1,
+            false => uses_whole && !is_whole,
+        };
+        if follows_whole {
             // For order alone: failures keep to the bytes that they concern.
             for segment in state.uses.cover(0..storage.bytes) {
                 let readers = segment.readers.0.iter().filter(|_| *mode != Mode::Read);

@@ -102,6 +102,36 @@ fn a_buffer_moves_to_the_device_that_uses_it() {
 }
 
 #[test]
+fn a_reader_on_another_device_holds_back_no_reader_and_every_writer() {
+    on_every_device(|device, queue| {
+        let (other, gate) = (Device::open("cpu")?.queue()?, Signal::new());
+        let (mut shared, mut late) = (device.buffer(&[7u32])?, device.zeros::<u32>(1)?);
+        if other.device() == device {
+            return Ok(());
+        }
+        queue.after([gate.event()]).copy(&shared, &mut late)?;
+        assert_eq!(other.read(&shared)?, [7]);
+        // SAFETY: the values are a constant.
+        assert!(!unsafe { other.ordered_by_events().start_write(&mut shared, &[9]) }?.is_done());
+        gate.complete();
+        assert_eq!([queue.read(&late)?, queue.read(&shared)?], [[7], [9]]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_cancelled_fill_on_another_device_leaves_the_values() {
+    on_every_device(|device, queue| {
+        let (mut x, gate) = (Device::open("cpu")?.buffer(&[31u32, 41])?, Signal::new());
+        queue.after([gate.event()]).fill(&mut x, 0)?;
+        drop(gate);
+        assert!(matches!(queue.read(&x), Err(Error::Cancelled { .. })));
+        assert_eq!(device.queue()?.read(&x)?, [31, 41]);
+        Ok(())
+    });
+}
+
+#[test]
 fn fills_take_any_value_at_any_place() {
     on_every_device(|device, queue| {
         let (bytes, triples) = (device.zeros::<u8>(11)?, device.zeros::<[u16; 3]>(3000)?);
