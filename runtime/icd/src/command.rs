@@ -63,10 +63,10 @@ impl Command {
         crate::exit::prepare();
         let mut order = queue.order.lock();
         if context.has_failures.load(Relaxed) {
-            order.gate.take_if(|gate| gate.is_done());
+            order.forget_gate_if_done(context);
         }
         if follows_all {
-            order.open.retain(|event| !event.is_done());
+            order.forget_open_if_done(context);
         }
         let open = order.open.iter().take_while(|_| follows_all);
         let own = queue.own.after(self.waits.iter().chain(&order.gate).chain(open));
@@ -79,7 +79,7 @@ impl Command {
         if kind == CL_COMMAND_BARRIER || !queue.has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
             order.gate = Some(last.clone());
         } else {
-            order.add_open(last.clone());
+            order.add_open(context, last.clone());
         }
         drop(order);
 

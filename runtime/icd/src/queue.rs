@@ -29,6 +29,8 @@ pub struct Order {
     pub gate: Option<petrary::Event>,
     /// The commands that may not be done when the gate is.
     pub open: Vec<petrary::Event>,
+    /// Whether a command that has been forgotten failed, which the next `clFinish` tells.
+    has_failed: bool,
 }
 
 impl Object for Queue {
@@ -50,19 +52,28 @@ impl Queue {
 }
 
 impl Order {
-    pub fn add_open(&mut self, event: petrary::Event) {
+    pub fn add_open(&mut self, context: &Context, event: petrary::Event) {
         if self.open.len() == self.open.capacity() {
-            self.open.retain(|event| !event.is_done());
+            self.forget_open_if_done(context);
             self.open.reserve(self.open.len());
         }
         self.open.push(event);
     }
 
-    /// A failure cancels what was enqueued behind it, but not what comes once it is over.
-    pub fn forget_what_is_done(&mut self) {
-        self.gate.take_if(|gate| gate.is_done());
-        self.open.retain(|event| !event.is_done());
+    pub fn forget_open_if_done(&mut self, context: &Context) {
+        let done = self.open.extract_if(.., |event| event.is_done());
+        done.for_each(|event| self.has_failed |= report_failure(context, &event));
     }
+
+    /// A failure cancels what was enqueued behind it, but not what comes once it is over.
+    pub fn forget_gate_if_done(&mut self, context: &Context) {
+        self.has_failed |= self.gate.take_if(|gate| gate.is_done()).is_some_and(|gate| report_failure(context, &gate));
+    }
+}
+
+/// Waits, and returns whether the command failed. One that was cancelled has only ended, as its event tells.
+fn report_failure(context: &Context, event: &petrary::Event) -> bool {
+    event.wait().is_err_and(|error| context.report(error) != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 }
 
 fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &[[u64; 2]]) -> Result<Id<Queue>> {
@@ -142,11 +153,11 @@ pub fn finish(queue: Id<Queue>) -> Result {
     let order = queue.order.lock();
     let all: Vec<_> = order.open.iter().chain(&order.gate).cloned().collect();
     drop(order);
-    let codes = all.iter().filter_map(|event| event.wait().err()).map(|error| queue.context.report(error));
-    // Commands that were cancelled have ended too, as their events tell.
-    let failure = codes.filter(|&code| code != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST).max();
-    queue.order.lock().forget_what_is_done();
-    require(failure.is_none(), CL_OUT_OF_RESOURCES)
+    let failures = all.iter().filter(|event| report_failure(&queue.context, event)).count();
+    let mut order = queue.order.lock();
+    order.forget_gate_if_done(&queue.context);
+    order.forget_open_if_done(&queue.context);
+    require(!std::mem::take(&mut order.has_failed) && failures == 0, CL_OUT_OF_RESOURCES)
 }
 
 pub fn info(queue: Id<Queue>, name: cl_uint) -> Result<Answer> {

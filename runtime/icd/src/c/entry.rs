@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use opencl_sys::{CL_OUT_OF_RESOURCES, CL_SUCCESS, cl_int, cl_uint};
 
+use super::floats::UsualMode;
 use super::{Answer, Host, Id, In, Out};
 use crate::Result;
 use crate::command::Command;
@@ -13,6 +14,7 @@ use crate::queue::Queue;
 
 /// A panic has printed its message by now.
 fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _mode = UsualMode::enter();
     catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(CL_OUT_OF_RESOURCES))
 }
 

@@ -5,6 +5,7 @@
 
 mod answer;
 pub mod entry;
+mod floats;
 mod handle;
 
 use std::borrow::Cow;

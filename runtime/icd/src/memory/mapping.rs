@@ -1,7 +1,6 @@
 //! Mapping copies a range to the host, and unmapping copies it back if it could be written.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use opencl_sys::*;
 
@@ -10,7 +9,7 @@ use crate::c::{Host, Id, In, Out};
 use crate::command::Command;
 use crate::event::Event;
 use crate::queue::Queue;
-use crate::{Result, later, require};
+use crate::{Result, require};
 
 pub struct Mapping {
     host: Host,
@@ -26,13 +25,6 @@ impl Memory {
             _ = root.shadow.set(pages.into());
         }
         Ok(root.lent.unwrap_or_else(|| Host(root.shadow.wait().as_mut_ptr())).at(origin))
-    }
-}
-
-/// Its memory on the host must last, and its destructors wait, until the event is done.
-fn keep_until(memory: Arc<Memory>, event: &petrary::Event) {
-    if !event.is_done() {
-        later::when_done(event, || later::call(|| drop(memory)));
     }
 }
 
@@ -60,7 +52,7 @@ pub fn map(
     })?;
     command.wait_if(is_blocking, &event)?;
     memory.mappings.lock().push(Mapping { host, range, writes: flags != CL_MAP_READ });
-    keep_until(memory, &event);
+    memory.keep_until(&event);
     Ok(host)
 }
 
@@ -76,6 +68,6 @@ pub fn unmap(command: Command, memory: Id<Memory>, host: Host) -> Result {
         true => unsafe { queue.start_write(&mut bytes, host.bytes(range.len())) },
         false => queue.marker(),
     })?;
-    keep_until(memory, &event);
+    memory.keep_until(&event);
     Ok(())
 }

@@ -16,7 +16,7 @@ use petrary::Buffer;
 use crate::c::{Answer, Handle, Host, Id, In, Object, UserData, create};
 use crate::context::Context;
 use crate::device::BUFFER_ALIGN;
-use crate::later::{Destructor, Destructors};
+use crate::later::{self, Destructor, Destructors};
 use crate::{Result, require};
 
 const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
@@ -71,6 +71,13 @@ impl Memory {
             _ = root.bytes.set(device.zeros(root.size)?);
         }
         root.bytes.wait().slice(origin + range.start..origin + range.end)
+    }
+
+    /// For a command that uses the host's memory: that may be the buffer's own, or one that its destructors free.
+    fn keep_until(self: Arc<Self>, event: &petrary::Event) {
+        if !event.is_done() {
+            later::when_done(event, || later::call(|| drop(self)));
+        }
     }
 
     fn range(&self, offset: usize, size: usize) -> Result<Range<usize>> {

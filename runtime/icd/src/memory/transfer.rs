@@ -1,6 +1,7 @@
 //! Reads, writes, copies and fills of one range.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use opencl_sys::*;
 use petrary::{Buffer, Event, Queue};
@@ -18,10 +19,10 @@ pub fn read(
     size: usize,
     to: Host,
 ) -> Result {
-    let from = for_host(&command, memory, offset, size, to, false)?;
+    let (memory, from) = for_host(&command, memory, offset, size, to, false)?;
     // SAFETY: the program leaves so many bytes alone until the command is done.
     let event = command.run(CL_COMMAND_READ_BUFFER, |queue| unsafe { queue.start_read(&from, to.bytes_mut(size)) })?;
-    command.wait_if(is_blocking, &event)
+    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))
 }
 
 pub fn write(
@@ -32,11 +33,11 @@ pub fn write(
     size: usize,
     from: Host,
 ) -> Result {
-    let mut to = for_host(&command, memory, offset, size, from, true)?;
+    let (memory, mut to) = for_host(&command, memory, offset, size, from, true)?;
     // SAFETY: the program keeps so many bytes as they are until the command is done.
     let event =
         command.run(CL_COMMAND_WRITE_BUFFER, |queue| unsafe { queue.start_write(&mut to, from.bytes(size)) })?;
-    command.wait_if(is_blocking, &event)
+    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))
 }
 
 fn for_host(
@@ -46,12 +47,12 @@ fn for_host(
     size: usize,
     host: Host,
     writes: bool,
-) -> Result<Buffer<u8>> {
+) -> Result<(Arc<Memory>, Buffer<u8>)> {
     let memory = command.memory(id)?;
     let range = memory.range(offset, size)?;
     require(!host.is_null(), CL_INVALID_VALUE)?;
     memory.allow_host(!writes, writes)?;
-    command.bytes(&memory, range)
+    command.bytes(&memory, range).map(|bytes| (memory, bytes))
 }
 
 pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {

@@ -9,7 +9,7 @@ use opencl3::command_queue::*;
 use opencl3::error_codes::*;
 use opencl3::event::*;
 use opencl3::memory::ClMem;
-use opencl3::types::{CL_BLOCKING, cl_event};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 
 use crate::{Result, Setup, code, on_every_device, on_one_device, set};
 
@@ -115,5 +115,48 @@ fn threads_share_a_queue() {
         std::thread::scope(|scope| (1..=4).for_each(|step| _ = scope.spawn(move || work(step).unwrap())));
         assert_eq!(cl.read(&total, 1)?, [500]);
         Ok(())
+    });
+}
+
+#[test]
+fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
+    on_one_device(|cl| {
+        let text = "kernel void k(global ulong *times) {
+            clk_event_t event = create_user_event();
+            for (int i = 0; i < 100000; i++) capture_event_profiling_info(event, CLK_PROFILING_COMMAND_EXEC_TIME, times); }";
+        let (kernel, times) = (cl.kernel("-cl-std=CL3.0", text)?, cl.buffer(&[0u64; 2])?);
+        set(&kernel, 0, &times.get())?;
+        for queue in [&cl.queue, &CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?] {
+            // SAFETY: the kernel has its two words, and the marker waits for no list.
+            unsafe {
+                assert!(
+                    queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[])?.wait().is_err()
+                );
+                queue.enqueue_marker_with_wait_list(&[])?;
+            }
+            assert_eq!([code(queue.finish()), code(queue.finish())], [CL_OUT_OF_RESOURCES, 0]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_destructor_waits_for_a_write_from_the_host() {
+    extern "C" fn tell(_: *mut c_void, sender: *mut c_void) {
+        // SAFETY: the test gave up this box for one call.
+        unsafe { Box::from_raw(sender.cast::<Sender<()>>()) }.send(()).unwrap();
+    }
+    on_one_device(|cl| {
+        let (gate, mut buffer, (sender, receiver)) = (user_event(cl)?, cl.buffer(&[0])?, mpsc::channel::<()>());
+        // SAFETY: the values are a constant, and the callback takes the box.
+        unsafe {
+            cl.queue.enqueue_write_buffer(&mut buffer, CL_NON_BLOCKING, 0, &[1], &[gate.get()])?;
+            cl3::memory::set_mem_object_destructor_callback(buffer.get(), tell, Box::into_raw(Box::new(sender)).cast())
+                .map_err(ClError)?;
+        }
+        drop(buffer);
+        assert!(receiver.try_recv().is_err());
+        set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
+        Ok(receiver.recv_timeout(Duration::from_secs(120))?)
     });
 }

@@ -1,4 +1,4 @@
-//! The library among other platforms, and at the end of a process.
+//! The library among other platforms, in a program with its own ways, and at the end of a process.
 
 use std::fs;
 
@@ -67,4 +67,28 @@ fn exit_with_work_in_flight_is_clean() -> Result {
     unsafe { cl.queue.enqueue_marker_with_wait_list(&[never.get()]) }?;
     cl.launch(&kernel, 64)?;
     std::process::exit(42)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
+    /// Denormals are flushed, results are rounded up, and division by zero traps.
+    const MODE: u32 = 0xddc0;
+    if !is_inside() {
+        device_ids().iter().filter(|id| *id == "cpu").for_each(|id| assert_passed(id, &again(id).output().unwrap()));
+        return Ok(());
+    }
+    let mut mode = MODE;
+    // SAFETY: the test computes with no floats.
+    unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const mode) };
+    let cl = Setup::new()?;
+    let text = "kernel void k(global float *x) { x[0] *= 0.5f; x[1] += 1e-10f; x[2] = 1 / x[2]; x[3] = FLT_MIN / 2; }";
+    let (kernel, x) = (cl.kernel("", text)?, cl.buffer(&[f32::MIN_POSITIVE, 1.0, 0.0, 0.0].map(f32::to_bits))?);
+    set(&kernel, 0, &x.get())?;
+    cl.launch(&kernel, 1)?;
+    assert_eq!(cl.read(&x, 4)?, [1 << 22, 1f32.to_bits(), f32::INFINITY.to_bits(), 1 << 22]);
+    // SAFETY: it writes these four bytes.
+    unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut mode) };
+    assert_eq!(mode & !0x3f, MODE);
+    Ok(())
 }
