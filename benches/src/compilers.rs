@@ -28,6 +28,8 @@ functions!(Api {
 pub struct Nvrtc {
     api: Api,
     pub version: String,
+    /// Whether it would keep what it compiles, through the driver.
+    has_cache: bool,
 }
 
 /// The path that the tests take NVRTC from, too.
@@ -53,18 +55,20 @@ impl Nvrtc {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: it writes two numbers.
         unsafe { api.nvrtcVersion(&mut major, &mut minor) }?;
-        Ok(Self { api, version: format!("{major}.{minor}") })
+        Ok(Self { api, version: format!("{major}.{minor}"), has_cache: (major, minor) >= (12, 9) })
     }
 
     pub fn ptx(&self, source: &str, kernel: &str, sm: u32) -> Result<String> {
         let (api, source) = (&self.api, CString::new(source)?);
-        let options = [CString::new(format!("-arch=compute_{sm}"))?, CString::new(format!("-DNAME={kernel}"))?];
+        let (architecture, name) =
+            (CString::new(format!("-arch=compute_{sm}"))?, CString::new(format!("-DNAME={kernel}"))?);
+        let (options, count) =
+            ([architecture.as_ptr(), name.as_ptr(), c"--no-cache".as_ptr()], 2 + i32::from(self.has_cache));
         let (mut program, mut bytes) = (0, 0);
         // SAFETY: the strings outlive the calls, and each text gets the room that it asks for.
         unsafe {
             api.nvrtcCreateProgram(&mut program, source.as_ptr(), null(), 0, null(), null())?;
-            let is_done =
-                api.nvrtcCompileProgram(program, 2, options.each_ref().map(|it| it.as_ptr()).as_ptr()).is_ok();
+            let is_done = api.nvrtcCompileProgram(program, count, options.as_ptr()).is_ok();
             (if is_done { Api::nvrtcGetPTXSize } else { Api::nvrtcGetProgramLogSize })(api, program, &mut bytes)?;
             let mut text = vec![0; bytes];
             (if is_done { Api::nvrtcGetPTX } else { Api::nvrtcGetProgramLog })(api, program, text.as_mut_ptr())?;
