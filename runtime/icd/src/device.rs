@@ -189,7 +189,8 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
     let device = device.get()?;
     let (own, limits) = (&device.own, device.own.limits());
     let when = |holds: bool, flags: u64| if holds { flags } else { 0 };
-    let rounded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+    // Conversions are the only place where OpenCL C can ask for a directed rounding.
+    let rounded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
         | when(limits.sequential_order, CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
