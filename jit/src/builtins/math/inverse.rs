@@ -16,8 +16,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("atan2", FLOATS, &[T, T], T, Function(|a| atan2(a[0], a[1]))),
     row("asinpi", FLOATS, &[T], T, Function(|a| asin(a[0]) / PI)),
     row("acospi", FLOATS, &[T], T, Function(|a| acos(a[0]) / PI)),
-    row("atanpi", FLOATS, &[T], T, Function(|a| atan(a[0]) / PI)),
-    row("atan2pi", FLOATS, &[T, T], T, Function(|a| atan2(a[0], a[1]) / PI)),
+    row("atanpi", FLOATS, &[T], T, Function(|a| atan2pi(a[0], a[0].like(1.0)))),
+    row("atan2pi", FLOATS, &[T, T], T, Function(|a| atan2pi(a[0], a[1]))),
 ];
 
 fn complement(angle: Num<'_>) -> Num<'_> {
@@ -48,10 +48,15 @@ fn acos(x: Num<'_>) -> Num<'_> {
     complement(angle.with_sign_of(x)).unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
 }
 
-/// The arc tangent of a slope up to 1, or of its inverse.
-fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
+/// The arc tangent of a slope up to 1.
+fn first_octant(slope: Num<'_>) -> Num<'_> {
     let square = slope * slope;
-    let angle = (slope * square).mad(ATAN.at(square), slope);
+    (slope * square).mad(ATAN.at(square), slope)
+}
+
+/// The same, or that of the slope's inverse.
+fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
+    let angle = first_octant(slope);
     angle.unless(is_steep, complement(angle))
 }
 
@@ -60,9 +65,22 @@ fn atan(x: Num<'_>) -> Num<'_> {
     first_quadrant(a.unless(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
 }
 
+/// The smaller over the larger.
+fn slope<'a>(rise: Num<'a>, run: Num<'a>) -> Num<'a> {
+    (rise.min(run) / rise.max(run)).unless(rise.eq(run), 1.0).unless(rise.eq(0.0), 0.0)
+}
+
 fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let (rise, run) = (y.abs(), x.abs());
-    let slope = (rise.min(run) / rise.max(run)).unless(rise.eq(run), 1.0).unless(rise.eq(0.0), 0.0);
-    let angle = first_quadrant(slope, rise.gt(run));
+    let angle = first_quadrant(slope(rise, run), rise.gt(run));
     angle.unless(x.has_sign(), supplement(angle)).with_sign_of(y).unless(x.not_a_number() | y.not_a_number(), NAN)
+}
+
+/// It is reflected in half turns, so that the axes and the diagonals come out exact.
+fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
+    let (rise, run) = (y.abs(), x.abs());
+    let slope = slope(rise, run);
+    let angle = (first_octant(slope) / PI).unless(slope.eq(1.0), 0.25);
+    let angle = angle.unless(rise.gt(run), 0.5 - angle);
+    angle.unless(x.has_sign(), 1.0 - angle).with_sign_of(y).unless(x.not_a_number() | y.not_a_number(), NAN)
 }
