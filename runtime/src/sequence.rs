@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use petrary_drivers::{Command, Dispatch, Recording};
 use petrary_jit::layout::Memory;
@@ -35,6 +36,7 @@ type Outlines = SmallVec<[Arc<Outline>; 1]>;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 pub struct Sequence {
+    number: u64,
     queue: Queue,
     steps: Vec<Launch>,
     /// Empty after a change that takes a new recording.
@@ -43,7 +45,10 @@ pub struct Sequence {
 
 /// One launch of a [`Sequence`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step(usize);
+pub struct Step {
+    sequence: u64,
+    index: usize,
+}
 
 struct Launch {
     kernel: Arc<Built>,
@@ -71,7 +76,8 @@ struct Encoded {
 
 impl Sequence {
     pub(crate) fn new(queue: &Queue) -> Self {
-        Self { queue: queue.clone(), steps: Vec::new(), runs: Vec::new() }
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self { number: MADE.fetch_add(1, Relaxed), queue: queue.clone(), steps: Vec::new(), runs: Vec::new() }
     }
 
     /// Records what [`Queue::enqueue`] would start.
@@ -98,13 +104,14 @@ impl Sequence {
         let arguments = arguments.iter().map(Pass::to_owned).collect();
         self.steps.push(Launch { kernel, range, arguments, plan, has_changed: false });
         self.runs.clear();
-        Ok(Step(self.steps.len() - 1))
+        Ok(Step { sequence: self.number, index: self.steps.len() - 1 })
     }
 
     /// Changes what a step has captured under this name, or been passed, for the replays to come. A new value is cheap;
     /// another buffer has the sequence recorded anew.
     pub fn set(&mut self, step: Step, name: &str, value: &dyn Argument) -> Result<()> {
-        let launch = self.steps.get_mut(step.0).ok_or_else(|| Error::invalid("the step is of another sequence"))?;
+        let launch = self.steps.get_mut(step.index).filter(|_| step.sequence == self.number);
+        let launch = launch.ok_or_else(|| Error::invalid("the step is of another sequence"))?;
         let (index, mut arguments) = (launch::index_of(launch.kernel.signature(), name)?, launch.arguments.clone());
         arguments[index] = value.pass().to_owned();
         launch.plan = plan(&self.queue, &launch.kernel, launch.range, &arguments)?;

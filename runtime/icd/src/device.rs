@@ -252,7 +252,11 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_SINGLE_FP_CONFIG => {
             (rounded | when(limits.exact_f32, CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)).into()
         }
-        CL_DEVICE_DOUBLE_FP_CONFIG => when(limits.f64, rounded | CL_FP_DENORM).into(),
+        CL_DEVICE_DOUBLE_FP_CONFIG => {
+            // OpenCL promises subnormal doubles, and Vulkan does not.
+            let keeps_subnormals = limits.exact_f32 || own.id().starts_with("opencl");
+            when(limits.f64, rounded | when(keeps_subnormals, CL_FP_DENORM)).into()
+        }
         CL_DEVICE_HALF_FP_CONFIG => (rounded | CL_FP_DENORM).into(),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => atomics.into(),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => (atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM).into(),

@@ -64,7 +64,7 @@ fn definitions(
 ) -> FxHashMap<u32, u32> {
     let (defined, declared): (Vec<_>, Vec<_>) =
         all.filter(|entity| entity.linkage != Linkage::Internal).partition(|entity| entity.is_defined);
-    let are_one = |a: &Entity, b: &Entity| !(a.is_overloadable || b.is_overloadable) || agree(types, a.ty, b.ty);
+    let are_one = |a: &Entity, b: &Entity| !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty);
     let mut by_name = FxHashMap::<Symbol, Vec<Entity>>::default();
     for entity in defined {
         let known = by_name.entry(entity.name).or_default();
@@ -80,7 +80,7 @@ fn definitions(
     }
     let resolve = |entity: Entity| {
         let definition = by_name.get(&entity.name)?.iter().find(|definition| are_one(definition, &entity))?;
-        if !agree(types, entity.ty, definition.ty) || !same_space(entity.index, definition.index) {
+        if !agree(types, false, entity.ty, definition.ty) || !same_space(entity.index, definition.index) {
             cx.error(entity.span, format!("`{}` is defined with other types in another file", cx.name(entity.name)));
             cx.note(definition.span, "it is defined here");
         }
@@ -89,22 +89,22 @@ fn definitions(
     declared.into_iter().filter_map(resolve).collect()
 }
 
-/// Each file has records of its own, so those agree by their layout.
-fn agree(types: &Types, a: Ty, b: Ty) -> bool {
+/// Each file has records of its own, so those agree by their layout, and among overloads by their names too.
+fn agree(types: &Types, by_name: bool, a: Ty, b: Ty) -> bool {
     let parts = |id: SignatureId| std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty));
     match (a, b) {
         (Ty::Function(a), Ty::Function(b)) => {
-            parts(a).count() == parts(b).count() && parts(a).zip(parts(b)).all(|(a, b)| agree(types, a, b))
+            parts(a).count() == parts(b).count() && parts(a).zip(parts(b)).all(|(a, b)| agree(types, by_name, a, b))
         }
         (Ty::Record(a), Ty::Record(b)) => {
             let layout = |id: RecordId| Some((types[id].size?, types[id].align));
-            layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b)
+            layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b) && (!by_name || types[a].name == types[b].name)
         }
         _ if let Some((a, b)) = types.pointee(a).zip(types.pointee(b)) => {
-            a.space == b.space && agree(types, a.ty, b.ty)
+            a.space == b.space && agree(types, by_name, a.ty, b.ty)
         }
         _ if let Some(((a, first), (b, second))) = types.array(a).zip(types.array(b)) => {
-            agree(types, a.ty, b.ty) && first.zip(second).is_none_or(|(first, second)| first == second)
+            agree(types, by_name, a.ty, b.ty) && first.zip(second).is_none_or(|(first, second)| first == second)
         }
         _ => a == b,
     }

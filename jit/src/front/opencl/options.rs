@@ -39,6 +39,12 @@ pub struct Options {
 
 /// Options that allow what we need not do, or ask for what we always do.
 const WITHOUT_EFFECT: &[&str] = &[
+    "-O0",
+    "-O1",
+    "-O2",
+    "-O3",
+    "-Wall",
+    "-Wextra",
     "-cl-denorms-are-zero",
     "-cl-kernel-arg-info",
     "-cl-mad-enable",

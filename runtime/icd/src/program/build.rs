@@ -1,6 +1,7 @@
 //! Building, compiling and linking. Each is over by the time that its call returns.
 
 use std::ffi::c_char;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -15,6 +16,8 @@ use crate::{Result, require};
 
 /// It stands in messages, and has quoted includes looked up in the current folder first.
 const NAME: &str = "program.cl";
+
+const PANICKED: &str = "error: the compiler failed, which is a fault of Petrary's; standard error has its message";
 
 /// All but the first only allow what need not be done.
 const LINK_OPTIONS: [&str; 9] = [
@@ -76,12 +79,12 @@ impl Program {
         let mut has_succeeded = true;
         for index in indices {
             let earlier = &before[index].product;
-            let (status, (product, log)) = match make(&self.devices[index], earlier) {
+            let made = catch_unwind(AssertUnwindSafe(|| make(&self.devices[index], earlier)));
+            let made = made.map_or_else(|_| Err(PANICKED.into()), |made| made.map_err(|error| error.to_string()));
+            let (status, (product, log)) = match made {
                 Ok(made) => (CL_BUILD_SUCCESS, made),
-                Err(error) if matches!(self.origin, Origin::Binaries) => {
-                    (CL_BUILD_ERROR, (earlier.clone(), error.to_string()))
-                }
-                Err(error) => (CL_BUILD_ERROR, (Product::Nothing, error.to_string())),
+                Err(error) if matches!(self.origin, Origin::Binaries) => (CL_BUILD_ERROR, (earlier.clone(), error)),
+                Err(error) => (CL_BUILD_ERROR, (Product::Nothing, error)),
             };
             has_succeeded &= status == CL_BUILD_SUCCESS;
             self.builds.lock()[index] = Build { status, options: options.into(), log, product };

@@ -56,7 +56,9 @@ fn files_link_by_name_and_keep_their_own_options_and_statics() {
             &format!("{own} kernel void k(global int *x) {{ *x = sum((Pair){{own(), 20}}) + base[1]; }}"),
         )?;
         let sum = compiled(cl, "-DN=300", &format!("{own} int sum(Pair p) {{ return p.a + p.b + twice(own()); }}"))?;
-        let base = compiled(cl, "", "constant int base[] = {0, 4000};")?;
+        let overloads = "struct x { int a; }; struct y { int a; };
+            __attribute__((overloadable)) int f(struct x v) { return 1; } __attribute__((overloadable)) int f(struct y v) { return 2; }";
+        let base = compiled(cl, "-O3 -Wall", &format!("constant int base[] = {{0, 4000}}; {overloads}"))?;
         let (0, library) = link(cl, "-create-library", &[sum, base])? else { panic!("no library") };
         assert_eq!(first_word(cl, link(cl, "", &[main, library])?.1)?, 4621);
 

@@ -28,6 +28,10 @@ fn replays_in_flight_keep_the_values_that_they_were_started_with() {
             add(queue, &mut x, 7)?;
             model[0] = model[0].wrapping_add(7);
         }
+        let mut other = queue.sequence();
+        let salt = 0u32;
+        other.enqueue(5, block!(|i| x[i] = salt))?;
+        assert!(other.set(steps[0], "salt", &salt).is_err());
         drop(sequence);
         assert_eq!([queue.read(&x)?, queue.read(&y)?], model.map(|value| [value; 5]));
         Ok(())
