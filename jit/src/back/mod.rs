@@ -27,6 +27,7 @@ mod opencl;
 mod parameters;
 mod plain;
 mod ptx;
+mod rounding;
 mod shallow;
 mod spirv;
 mod undefined;
@@ -36,12 +37,20 @@ mod wgsl;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified, verify};
 use crate::layout::Layout;
-use crate::target::{Format, Target};
+use crate::target::{Format, SpirVTarget, Target, WgslTarget};
 
 /// Takes the module, to lower it further.
 pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
     lacking::expand_quick_operations(&mut module, target);
+    if target.f64
+        && matches!(
+            target.format,
+            Format::SpirV(SpirVTarget { lavapipe: true, .. }) | Format::Wgsl(WgslTarget { lavapipe: true, .. })
+        )
+    {
+        module.functions.iter_mut().for_each(rounding::in_integers);
+    }
     match &target.format {
         #[cfg(feature = "cpu")]
         Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),

@@ -1,0 +1,54 @@
+//! Rounds doubles to whole numbers by their bits. Lavapipe does so wrongly once a vector of them is wider than the
+//! processor's: it leaves those beyond 2^24 as they are.
+
+use smallvec::smallvec;
+
+use crate::ir::{Binary, Builder, Compare, Function, Op, Type, Unary, Value};
+
+const FRACTION_BITS: u64 = 52;
+const SIGN: u64 = 1 << 63;
+
+pub fn in_integers(function: &mut Function) {
+    Builder::rewrite(function, &mut |b, inst| match inst.op {
+        Op::Unary(op @ (Unary::Floor | Unary::Ceil | Unary::RoundToZero | Unary::RoundToEven))
+            if b.ty(inst.args[0]) == Type::F64 =>
+        {
+            Some(smallvec![round(b, op, inst.args[0])])
+        }
+        _ => None,
+    });
+}
+
+fn round(b: &mut Builder, op: Unary, x: Value) -> Value {
+    let [zero, half, one, all_whole] =
+        [0.0, 0.5, 1.0, (1u64 << FRACTION_BITS) as f64].map(|number: f64| b.constant(Type::I64, number.to_bits()));
+    let bits = b.reinterpret(x, Type::I64);
+    let (sign, size) = (b.binary_imm(Binary::And, bits, SIGN), b.binary_imm(Binary::And, bits, !SIGN));
+    let exponent = b.binary(Binary::Sub, size, one);
+    let exponent = b.binary_imm(Binary::UShr, exponent, FRACTION_BITS);
+    let unit = b.constant(Type::I64, 1 << FRACTION_BITS);
+    let unit = b.binary(Binary::UShr, unit, exponent);
+    let fraction = b.binary_imm(Binary::Sub, unit, 1);
+
+    // What is added before the fraction is cut off, and the greatest size that still gives zero.
+    let (addend, most_for_zero) = match op {
+        Unary::RoundToZero => (zero, one),
+        Unary::RoundToEven => {
+            let last = b.binary(Binary::And, size, unit);
+            let is_odd = b.compare(Compare::Ne, last, zero);
+            let (tie, below_tie) = (b.binary_imm(Binary::UShr, unit, 1), b.binary_imm(Binary::UShr, fraction, 1));
+            (b.select(is_odd, tie, below_tie), half)
+        }
+        _ => {
+            let grows = b.compare(if op == Unary::Floor { Compare::Ne } else { Compare::Eq }, sign, zero);
+            (b.select(grows, fraction, zero), b.select(grows, zero, one))
+        }
+    };
+    let (sum, kept) = (b.binary(Binary::Add, size, addend), b.binary_imm(Binary::Xor, fraction, u64::MAX));
+    let (middling, reaches_one) = (b.binary(Binary::And, sum, kept), b.compare(Compare::ULt, most_for_zero, size));
+    let (small, is_small) = (b.select(reaches_one, one, zero), b.compare(Compare::ULt, size, one));
+    let (rounded, is_whole) = (b.select(is_small, small, middling), b.compare(Compare::ULe, all_whole, size));
+    let rounded = b.select(is_whole, size, rounded);
+    let bits = b.binary(Binary::Or, rounded, sign);
+    b.reinterpret(bits, Type::F64)
+}
