@@ -30,7 +30,8 @@ static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
 fn compile(source: &str) -> Option<String> {
     type Strings = *const *const c_char;
     let (library, source) = (NVRTC.as_ref()?.last()?, CString::new(source).unwrap());
-    let options = [c"--gpu-architecture=compute_90".as_ptr(), c"--fmad=false".as_ptr()];
+    // For its cache, NVRTC would call private functions of the driver, which the stand-in lacks.
+    let options = [c"--gpu-architecture=compute_90".as_ptr(), c"--fmad=false".as_ptr(), c"--no-cache".as_ptr()];
     macro_rules! call {
         ($name:expr, $($argument:expr => $ty:ty),*) => {
             library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes()).unwrap()($($argument),*)
@@ -41,7 +42,7 @@ fn compile(source: &str) -> Option<String> {
         let mut program = 0;
         call!("nvrtcCreateProgram", &mut program => *mut usize, source.as_ptr() => *const c_char,
             null() => *const c_char, 0 => i32, null() => Strings, null() => Strings);
-        let status = call!("nvrtcCompileProgram", program => usize, 2 => i32, options.as_ptr() => Strings);
+        let status = call!("nvrtcCompileProgram", program => usize, 3 => i32, options.as_ptr() => Strings);
         let (getter, mut bytes) = (if status == 0 { "nvrtcGetPTX" } else { "nvrtcGetProgramLog" }, 0);
         call!(format!("{getter}Size"), program => usize, &mut bytes => *mut usize);
         let mut text = vec![0; bytes];
