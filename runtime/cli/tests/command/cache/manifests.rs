@@ -54,7 +54,7 @@ fn mistakes_are_shown_where_they_stand() {
         ("version = 1\n[[builds]]".into(), &["did you mean `build`?"]),
         (table("targets = ['ptx:sm_9']"), &["bad.toml:4:12", "no target `ptx:sm_9`"]),
         (table("devices = ['metal']"), &["no device `metal`"]),
-        (table("options = '-O3'"), &["bad.toml:4:11", "`-O3`"]),
+        (table("options = '-cl-quick'"), &["bad.toml:4:11", "`-cl-quick`"]),
         (table("defines.N = []"), &["bad.toml:4:13", "one or more"]),
         (table("kernels = ['other']\ninclude = ['lib']"), &["no kernel `other`"]),
         (table("kernels = []"), &["`kernels` is empty"]),
