@@ -80,7 +80,7 @@ fn update(function: &Function, definitions: &Definitions, label: Label, construc
     let test = match (before.next(), before.next()) {
         (None, _) => None,
         (Some(exit), None) => {
-            let test = definitions.get(exit.args[0]).filter(|test| matches!(test.op, Op::Compare(_)))?;
+            let test = definitions.get(*exit.args.first()?).filter(|test| matches!(test.op, Op::Compare(_)))?;
             let operands = Some([test.args[0], test.args[1]])
                 .filter(|all| all.iter().all(|value| is_outer(*value) || body.params.contains(value)))?;
             Some((test.op.clone(), operands, exit_test(exit, label)?))
