@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use petrary::{Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue};
 
-use crate::npy::{Array, Form};
+use crate::npy::{Array, Form, Item};
 use crate::output::Refusal;
 
 pub enum Given {
@@ -90,11 +90,8 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
     match param.kind {
         ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => zeros(device, param, count),
         ParamKind::Buffer if is_file => {
-            let Array { form, bytes } = Array::read(text.as_ref())?;
-            if param.lanes == 3 && form.number.is_some() && form.columns() == Some(3) {
-                return Err("a vector of three takes the room of four, so the file needs a fourth column".into());
-            }
-            with_type!(number_for(param, &form)?, {
+            let (Array { form, bytes }, number) = read(param, text)?;
+            with_type!(number, {
                 let buffer =
                     device.buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes)).map_err(|error| error.to_string())?;
                 Ok(Given::Buffer(Rc::new((buffer, form))))
@@ -109,8 +106,8 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
             (number, Ok(bytes)) => Ok(value(number, &bytes)),
             (_, Err(reason)) if !is_file => Err(reason),
             _ => {
-                let Array { form, bytes } = Array::read(text.as_ref())?;
-                Ok(value(number_for(param, &form)?, &bytes))
+                let (array, number) = read(param, text)?;
+                Ok(value(number, &array.bytes))
             }
         },
     }
@@ -120,15 +117,65 @@ fn value(number: Option<NumberType>, bytes: &[u8]) -> Given {
     with_type!(number, Given::Other(Box::new(bytemuck::pod_collect_to_vec::<u8, T>(bytes))))
 }
 
-/// The type of number as which a file's contents are passed.
-fn number_for(param: &Param, form: &Form) -> Result<Option<NumberType>, String> {
-    let record_bytes = form.item_bytes();
-    match (form.number, param.number) {
-        (None, _) if param.bytes != 0 && !record_bytes.is_multiple_of(param.bytes) => {
-            Err(format!("it takes {} bytes for each value, and the file's records have {record_bytes}", param.bytes))
-        }
-        (None, wanted) => Ok(wanted),
-        (given, _) => Ok(given),
+/// Also returns the type of number as which the file's contents are passed.
+fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String> {
+    let array = Array::read(path.as_ref())?;
+    match param.number {
+        Some(wanted) => check_numbers(param, wanted, &array),
+        None => check_structs(param, &array),
+    }
+    .map_err(|reason| format!("{path} {reason}"))?;
+    let number = array.form.item.number().or(param.number);
+    Ok((array, number))
+}
+
+fn check_numbers(param: &Param, wanted: NumberType, Array { form, bytes }: &Array) -> Result<(), String> {
+    let (item, wanted_item) = (&form.item, Item::of_number(wanted));
+    let is_other = |leaf: &&Item| !leaf.is_raw() && leaf.number().map(unsigned) != Some(unsigned(wanted));
+    if let Some(other) = item.leaves().into_iter().find(is_other) {
+        let within = if item.code().is_none() { "records with " } else { "" };
+        return Err(format!("holds {within}`{}`, where it takes `{}`", other.name(), wanted_item.name()));
+    }
+    let has_padding = item.code().is_none() && item.leaves().into_iter().any(Item::is_raw);
+    if item.number().is_none() && (!item.bytes.is_multiple_of(param.bytes) || has_padding && item.bytes != param.bytes)
+    {
+        return Err(format!("has records of {} bytes, where it takes values of {}", item.bytes, param.bytes));
+    }
+    let has_three_columns = item.bytes == wanted_item.bytes && matches!(form.shape[..], [_, .., 3]);
+    if param.kind == ParamKind::Buffer
+        && param.lanes == 3
+        && (has_three_columns || !bytes.len().is_multiple_of(param.bytes))
+    {
+        return Err("needs a fourth column, since a vector of three takes the room of four".into());
+    }
+    Ok(())
+}
+
+/// The size of a struct is all that is known of it. `void` has none, and takes anything.
+fn check_structs(param: &Param, Array { form: Form { item, shape, .. }, bytes }: &Array) -> Result<(), String> {
+    let size = param.bytes;
+    if size == 0 {
+        return Ok(());
+    } else if item.number().is_none() && item.bytes != size {
+        let hint = if item.bytes < size { "; NumPy pads a dtype as C does with `align=True`" } else { "" };
+        return Err(format!("has records of {} bytes, where the struct has {size}{hint}", item.bytes));
+    }
+    // Unless it is flat, some of its last dimensions make up one struct.
+    let row_bytes = |first: usize| shape[first..].iter().fold(item.bytes, |bytes, &count| bytes.saturating_mul(count));
+    let has_rows = shape.len() < 2 || (1..=shape.len()).any(|first| row_bytes(first) == size);
+    if has_rows && bytes.len().is_multiple_of(size) {
+        return Ok(());
+    }
+    Err(format!("holds `{}` in the shape {shape:?}, which does not make structs of {size} bytes", item.name()))
+}
+
+fn unsigned(number: NumberType) -> NumberType {
+    match number {
+        NumberType::I8 => NumberType::U8,
+        NumberType::I16 => NumberType::U16,
+        NumberType::I32 => NumberType::U32,
+        NumberType::I64 => NumberType::U64,
+        other => other,
     }
 }
 

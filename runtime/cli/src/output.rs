@@ -46,19 +46,33 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Refusal> {
     }
 }
 
-/// Replaces a file whole or not at all, as it may be the only copy of the input.
+/// Writes a file whole or not at all: half of one may pass for a result, and the old one may be the only input.
 pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Refusal> {
     try_save(path, bytes).map_err(|error| Refusal::new(format!("cannot write {}: {error}", path.display())))
 }
 
 fn try_save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let Some(old) = fs::metadata(path).ok().filter(fs::Metadata::is_file) else { return fs::write(path, bytes) };
-    let path = fs::canonicalize(path)?;
-    // Renaming would get past a file's own protection.
-    fs::OpenOptions::new().write(true).open(&path)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    file.write_all(bytes)?;
-    file.as_file().set_permissions(old.permissions())?;
+    let old = match fs::metadata(path) {
+        Ok(old) if !old.is_file() => return fs::write(path, bytes),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+        old => old.ok(),
+    };
+    // A link stays, even one whose file is yet to be made. A circle of links was refused above.
+    let mut path = std::path::absolute(path)?;
+    while let Ok(target) = fs::read_link(&path) {
+        path = path.with_file_name(target);
+    }
+    if old.is_some() {
+        // Renaming would get past a file's own protection.
+        fs::OpenOptions::new().write(true).open(&path)?;
+    }
+    // Made like any new file, so that the umask says who may read it.
+    let mut file =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), |path| fs::File::create_new(path))?;
+    old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+    file.as_file_mut().write_all(bytes)?;
+    // Some file systems tell only now that they are full.
+    file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
 }

@@ -39,6 +39,14 @@ fn buffers_keep_their_shape_whatever_the_files_order() {
 }
 
 #[test]
+fn the_headers_of_python_2_are_read() {
+    let folder = folder();
+    folder.write("old.npy", npy("[(u'a', '<f4')]", "False", "(2L, 3L)", &[0; 24]));
+    folder.expect(&format!("{SCALE} --arg x=old.npy --arg y=x.npy --save y=y.npy"), 0, &[]);
+    assert_eq!(folder.numbers("y.npy"), (vec![2, 3], vec![16.5f32; 6]));
+}
+
+#[test]
 fn three_columns_are_not_vectors_of_three() {
     let folder = folder();
     folder.write("three.cl", "kernel void k(global float3 *x) { x[get_global_id(0)] += 1; }");
@@ -69,11 +77,11 @@ fn a_bad_launch_is_refused_and_leaves_the_files() {
     folder.write("deep.npy", npy(&"[".repeat(60), "False", "(6,)", &[0; 24]));
     for (arguments, words) in [
         ("", &["`y`", "--arg y="][..]),
-        ("--arg y=ints.npy", &["`y`", "global float *", "i32"]),
+        ("--arg y=ints.npy", &["`y`", "global float *", "ints.npy holds `int32`", "`float32`"]),
         ("--arg y=5", &["`y`", "FILE.npy"]),
         ("--arg y=gone.npy", &["`y`", "gone.npy"]),
         ("--arg y=k.cl", &["`y`", "no .npy file"]),
-        ("--arg y=short.npy", &["short.npy", "23 bytes"]),
+        ("--arg y=short.npy", &["short.npy", "cut short", "23 bytes"]),
         ("--arg y=huge.npy", &["huge.npy"]),
         ("--arg y=text.npy", &["text.npy", "U1"]),
         ("--arg y=deep.npy", &["deep.npy"]),

@@ -1,0 +1,133 @@
+//! The type of an array's items, which NumPy calls its dtype.
+
+use petrary::NumberType::{self, *};
+
+use super::literal::Literal;
+
+/// Each type of number with its code in a header, and NumPy's name for it.
+const NUMBERS: [(NumberType, &str, &str); 14] = [
+    (I8, "i1", "int8"),
+    (U8, "u1", "uint8"),
+    (I16, "i2", "int16"),
+    (U16, "u2", "uint16"),
+    (I32, "i4", "int32"),
+    (U32, "u4", "uint32"),
+    (I64, "i8", "int64"),
+    (U64, "u8", "uint64"),
+    (F16, "f2", "float16"),
+    (F32, "f4", "float32"),
+    (F64, "f8", "float64"),
+    (U8, "b1", "bool"),
+    (F32, "c8", "complex64"),
+    (F64, "c16", "complex128"),
+];
+
+#[derive(Clone)]
+pub struct Item {
+    pub bytes: usize,
+    kind: Kind,
+}
+
+#[derive(Clone)]
+enum Kind {
+    /// With its code, and the size of each part whose bytes are to be reversed.
+    Plain(String, usize),
+    /// Each field, and how many of it there are.
+    Record(Vec<(Item, usize)>),
+}
+
+impl Item {
+    pub fn of_number(number: NumberType) -> Self {
+        let (_, code, _) = NUMBERS.into_iter().find(|known| known.0 == number).unwrap_or(NUMBERS[1]);
+        Self::plain('<', code).expect("the codes above are valid")
+    }
+
+    /// Adds the place in the header of each mark of big-endian order.
+    pub fn read(literal: &Literal<'_>, big_endian: &mut Vec<usize>) -> Result<Self, String> {
+        let unknown = || format!("no kernel takes its type, `{}`", literal.text.escape_debug());
+        let Some(fields) = &literal.items else {
+            let code = literal.text.strip_prefix(['<', '>', '|', '=']).unwrap_or(literal.text);
+            let order = literal.text.chars().next().ok_or_else(unknown)?;
+            big_endian.extend((order == '>').then_some(literal.start));
+            return match code {
+                "O" => Err("it holds Python objects; save an array of numbers, whose rows are of one length".into()),
+                _ => Self::plain(order, code).ok_or_else(unknown),
+            };
+        };
+        let (mut read, mut bytes) = (Vec::new(), 0usize);
+        for field in fields {
+            let (item, count) = match field.items.as_deref() {
+                Some([_name, ty]) => (Self::read(ty, big_endian)?, Some(1)),
+                Some([_name, ty, shape]) => (Self::read(ty, big_endian)?, shape.sizes().and_then(|it| product(&it))),
+                _ => return Err(unknown()),
+            };
+            let count = count.ok_or_else(unknown)?;
+            bytes = item.bytes.checked_mul(count).and_then(|more| more.checked_add(bytes)).ok_or_else(unknown)?;
+            read.extend((item.bytes * count > 0).then_some((item, count)));
+        }
+        Ok(Self { bytes, kind: Kind::Record(read) })
+    }
+
+    fn plain(order: char, code: &str) -> Option<Self> {
+        // A time has its unit in brackets.
+        let (letter, size) = code.split('[').next()?.split_at_checked(1)?;
+        let size: usize = size.parse().ok()?;
+        let (bytes, part) = match letter {
+            "i" | "u" | "f" | "m" | "M" => (size, size),
+            "c" => (size, size / 2),
+            "U" => (size.checked_mul(4)?, 4),
+            "b" | "S" | "V" => (size, 1),
+            _ => return None,
+        };
+        Some(Self { bytes, kind: Kind::Plain(code.into(), if order == '>' { part.max(1) } else { 1 }) })
+    }
+
+    /// `None` for a record.
+    pub fn code(&self) -> Option<&str> {
+        if let Kind::Plain(code, _) = &self.kind { Some(code) } else { None }
+    }
+
+    /// What it consists of, if that is one number, or the two of a complex one.
+    pub fn number(&self) -> Option<NumberType> {
+        NUMBERS.into_iter().find(|known| Some(known.1) == self.code()).map(|known| known.0)
+    }
+
+    /// Whether it is bytes of no type, as padding is.
+    pub fn is_raw(&self) -> bool {
+        self.code().is_some_and(|code| code.starts_with('V'))
+    }
+
+    /// NumPy's name for it.
+    pub fn name(&self) -> &str {
+        let known = NUMBERS.into_iter().find(|known| Some(known.1) == self.code());
+        known.map(|known| known.2).or(self.code()).unwrap_or("records")
+    }
+
+    /// Itself, or all the fields within it.
+    pub fn leaves(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Plain(..) => vec![self],
+            Kind::Record(fields) => fields.iter().flat_map(|(field, _)| field.leaves()).collect(),
+        }
+    }
+
+    /// Takes any number of items.
+    pub fn make_little_endian(&self, items: &mut [u8]) {
+        match &self.kind {
+            &Kind::Plain(_, part) => items.chunks_exact_mut(part).for_each(<[u8]>::reverse),
+            Kind::Record(fields) => {
+                for mut record in items.chunks_exact_mut(self.bytes) {
+                    for (field, count) in fields {
+                        let (own, rest) = record.split_at_mut(field.bytes * count);
+                        field.make_little_endian(own);
+                        record = rest;
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn product(sizes: &[usize]) -> Option<usize> {
+    if sizes.contains(&0) { Some(0) } else { sizes.iter().try_fold(1usize, |product, &size| product.checked_mul(size)) }
+}

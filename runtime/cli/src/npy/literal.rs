@@ -1,0 +1,97 @@
+//! The Python literal that is a header. The crates for this refuse some that NumPy writes: names that are not ASCII,
+//! and fields with titles, which PyOpenCL's vectors have.
+
+const MAX_DEPTH: usize = 64;
+
+pub struct Literal<'a> {
+    /// Its text in the header, without a string's quotes.
+    pub text: &'a str,
+    /// Where that starts.
+    pub start: usize,
+    /// Those of a tuple or a list. A dictionary's keys and values take turns.
+    pub items: Option<Vec<Self>>,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+pub fn parse(text: &str) -> Option<Literal<'_>> {
+    let mut reader = Reader { text, at: 0 };
+    reader.literal(0).filter(|_| reader.peek().is_none())
+}
+
+impl<'a> Reader<'a> {
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    /// Passes any spaces first.
+    fn peek(&mut self) -> Option<char> {
+        self.at = self.text.len() - self.rest().trim_start().len();
+        self.rest().chars().next()
+    }
+
+    fn accept(&mut self, wanted: char) -> bool {
+        let is_there = self.peek() == Some(wanted);
+        self.at += usize::from(is_there);
+        is_there
+    }
+
+    fn literal(&mut self, depth: usize) -> Option<Literal<'a>> {
+        let (first, start) = (self.peek().filter(|_| depth < MAX_DEPTH)?, self.at);
+        let items = match first {
+            '(' => Some(self.items(')', depth)?),
+            '[' => Some(self.items(']', depth)?),
+            '{' => Some(self.items('}', depth)?),
+            '\'' | '"' => return self.string(first),
+            // Python 2 marks strings so.
+            'u' => {
+                self.at += 1;
+                return self.literal(depth + 1);
+            }
+            _ => {
+                self.at += self.rest().find(|c: char| !c.is_ascii_alphanumeric()).filter(|&length| length > 0)?;
+                None
+            }
+        };
+        Some(Literal { text: &self.text[start..self.at], start, items })
+    }
+
+    fn items(&mut self, close: char, depth: usize) -> Option<Vec<Literal<'a>>> {
+        self.at += 1;
+        let (mut items, mut may_go_on) = (Vec::new(), true);
+        while !self.accept(close) {
+            items.push(self.literal(depth + 1).filter(|_| may_go_on)?);
+            may_go_on = self.accept(if close == '}' && items.len() % 2 == 1 { ':' } else { ',' });
+        }
+        Some(items)
+    }
+
+    fn string(&mut self, quote: char) -> Option<Literal<'a>> {
+        let (start, mut is_escaped) = (self.at + 1, false);
+        let is_end = |c| {
+            let was_escaped = is_escaped;
+            is_escaped = c == '\\' && !was_escaped;
+            c == quote && !was_escaped
+        };
+        let end = start + self.text[start..].find(is_end)?;
+        self.at = end + 1;
+        Some(Literal { text: &self.text[start..end], start, items: None })
+    }
+}
+
+impl Literal<'_> {
+    /// The value under a key of a dictionary.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.items.as_ref()?.chunks_exact(2).rfind(|pair| pair[0].text == key).map(|pair| &pair[1])
+    }
+
+    /// A tuple of numbers, or one number.
+    pub fn sizes(&self) -> Option<Vec<usize>> {
+        let items = self.items.as_deref().unwrap_or(std::slice::from_ref(self));
+        // Python 2 ends long numbers so.
+        items.iter().map(|item| item.text.trim_end_matches('L').parse().ok()).collect()
+    }
+}
