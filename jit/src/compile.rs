@@ -3,6 +3,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
 use crate::layout::Layout;
+use crate::observe::{module_pass, stage};
 use crate::passes::inline::{Barriers, MAX_DEPTH};
 use crate::passes::tuning::Tuning;
 use crate::target::{Format, Target};
@@ -29,7 +30,7 @@ pub fn compile_variant(
 ) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
         let (lowered, mut layouts) = lower_variant(module, kernels, target, variant)?;
-        let code = back::generate(lowered, &layouts, target)?;
+        let code = stage("generate", || back::generate(lowered, &layouts, target))?;
         layouts.truncate(kernels.len());
         Ok(Compiled { code, layouts })
     })
@@ -47,7 +48,7 @@ pub fn lower_for(
 /// What all variants start from.
 pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) -> Result<Module, Diagnostic> {
     let barriers = if matches!(target.format, Format::Cpu(_)) { Barriers::Inlined } else { Barriers::MayBeCalled };
-    passes::optimise(module, kernels, barriers)
+    stage("optimise", || passes::optimise(module, kernels, barriers))
 }
 
 fn lower_variant(
@@ -61,13 +62,15 @@ fn lower_variant(
         return Err(Diagnostic::error("a kernel that enqueues children has only its general code"));
     }
     if !kernels.is_empty() {
-        variant.fold_into(&mut module);
-        passes::drop_needless_checks(&mut module);
-        tuning.unroll(&mut module);
-        variant.mark_accesses(&mut module);
+        stage("specialise", || {
+            variant.fold_into(&mut module);
+            passes::drop_needless_checks(&mut module);
+            tuning.unroll(&mut module);
+            module_pass("align", &mut module, |module| variant.mark_accesses(module));
+        });
     }
-    let layouts = lower::run(&mut module, target, variant.dispatch)?;
-    tuning.finish(&mut module);
+    let layouts = stage("lower", || lower::run(&mut module, target, variant.dispatch))?;
+    stage("tune", || tuning.finish(&mut module));
     Ok((module, layouts))
 }
 

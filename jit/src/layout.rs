@@ -31,6 +31,8 @@ pub struct Layout {
     pub uses: Vec<(Memory, Use)>,
     /// The local variables of fixed size, with their padding.
     pub local_bytes: u64,
+    /// The private variables that stay in memory, along the deepest chain of calls.
+    pub private_bytes: u64,
     /// Whether the code has the local variable of dynamic size.
     pub dynamic_local: bool,
     /// The group size that the source demands. The last group of a dimension may still be smaller.

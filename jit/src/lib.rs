@@ -14,6 +14,7 @@ pub mod interp;
 pub mod ir;
 pub mod layout;
 pub mod lower;
+pub mod observe;
 pub mod passes;
 pub mod print;
 pub mod target;

@@ -9,6 +9,7 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::plain::{Plain, as_bytes};
 use crate::scheduler::{Access, Accesses, Allocation, Engine, Mode, Ordering, Storage, Work};
+use crate::trace::Label;
 use crate::transfer;
 
 /// Values in a device's memory. They stay there until the device is done with them, even if the buffer is dropped.
@@ -120,8 +121,10 @@ impl<T: Plain> Buffer<T> {
     pub(crate) fn holding(device: &Device, values: &[T]) -> Result<Self> {
         let (buffer, allocation) = Self::allocate(device, values.len())?;
         if buffer.raw.bytes() > 0 {
+            let label = transfer::label(device.id(), "write", buffer.raw.bytes());
             // SAFETY: the memory is new, and that large.
-            unsafe { allocation.memory.write(0, as_bytes(values)) }.map_err(|error| allocation.error(error))?;
+            let write = || unsafe { allocation.memory.write(0, as_bytes(values)) };
+            Label::around(label, || write().map_err(|error| allocation.error(error)))?;
         }
         Ok(buffer)
     }
@@ -131,9 +134,10 @@ impl<T: Plain> Buffer<T> {
         let RawBuffer { storage, range } = buffer.raw.clone();
         if !range.is_empty() {
             let job = transfer::fill_words(&allocation, 0..padded(range.end), 0);
+            let label = transfer::label(device.id(), "fill", range.end);
             let accesses = Accesses(smallvec::smallvec![Access { storage, allocation, range, mode: Mode::Initialise }]);
             // SAFETY: the words are the memory's own.
-            unsafe { device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job)) }?;
+            unsafe { device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job), label) }?;
         }
         Ok(buffer)
     }

@@ -33,6 +33,7 @@ mod queue;
 mod range;
 mod scheduler;
 mod sequence;
+mod trace;
 mod transfer;
 
 #[doc(hidden)]

@@ -11,6 +11,7 @@ use crate::program::Kernel;
 use crate::range::Range;
 use crate::scheduler::{Accesses, Engine, Event, Ordering, QueueState, Work};
 use crate::sequence::Sequence;
+use crate::trace::Label;
 
 const DEFAULT_CHILD_BYTES: u64 = 16 << 20;
 
@@ -136,7 +137,7 @@ impl Queue {
     /// A command that does nothing. Its event is done when those given to [`Queue::after`] are.
     pub fn marker(&self) -> Result<Event> {
         // SAFETY: it has no commands.
-        unsafe { self.start(Accesses::default(), Work::nothing()) }
+        unsafe { self.start(Accesses::default(), Work::nothing(), None) }
     }
 
     /// Waits for all of this queue's commands. Returns the first failure among them that nothing has returned yet.
@@ -150,9 +151,9 @@ impl Queue {
 
     /// # Safety
     /// As for [`crate::scheduler::Scheduler::start`].
-    pub(crate) unsafe fn start(&self, accesses: Accesses, work: Work) -> Result<Event> {
+    pub(crate) unsafe fn start(&self, accesses: Accesses, work: Work, label: Option<Box<Label>>) -> Result<Event> {
         // SAFETY: the caller's.
-        let node = unsafe { self.device.scheduler()?.start(&self.ordering, accesses, work) }?;
+        let node = unsafe { self.device.scheduler()?.start(&self.ordering, accesses, work, label) }?;
         Ok(Event::new(&self.device, node))
     }
 

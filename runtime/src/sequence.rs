@@ -1,5 +1,6 @@
 //! Launches that are recorded once and replayed.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -15,6 +16,7 @@ use crate::program::{Built, Kernel, Outline};
 use crate::queue::Queue;
 use crate::range::Range;
 use crate::scheduler::{Access, Accesses, Allocation, Event, FAULT_STRIDE, Job, Mode, Records, Work};
+use crate::trace::Label;
 
 type Outlines = SmallVec<[Arc<Outline>; 1]>;
 
@@ -200,8 +202,12 @@ impl Encoded {
             job.commands.insert(0, Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
             job.commands.push(Command::Copy { from: memory.clone(), from_offset: 0, to, to_offset, bytes });
         }
+        let label = Label::start(&engine.id, "launch", || {
+            let kernels = BTreeSet::from_iter(steps.iter().map(|step| step.kernel.title()));
+            ("sequence".into(), serde_json::json!({"launches": steps.len(), "kernels": kernels}))
+        });
         // SAFETY: the caller's, and the accesses hold all the memory.
-        unsafe { queue.start(accesses, Work::Device(job)) }
+        unsafe { queue.start(accesses, Work::Device(job), label) }
     }
 
     fn new(queue: &Queue, steps: &mut [Launch]) -> Result<Self> {

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::plain::{Plain, as_bytes, as_bytes_mut, zeroed};
 use crate::queue::Queue;
 use crate::scheduler::{Accesses, Allocation, Event, Job, Mode, Work};
+use crate::trace::Label;
 
 /// A copy or fill of more bytes has a submission of its own.
 const SMALL_BYTES: u64 = 1 << 18;
@@ -32,6 +33,10 @@ pub(crate) fn fill_words(allocation: &Allocation, range: Range<u64>, word: u32) 
     let bytes = range.end - range.start;
     let fill = Command::Fill { memory: allocation.memory.clone(), offset: range.start, bytes, word };
     Job { commands: smallvec::smallvec![fill], is_small: bytes <= SMALL_BYTES, ..Job::default() }
+}
+
+pub(crate) fn label(device: &str, name: &str, bytes: u64) -> Option<Box<Label>> {
+    Label::start(device, "copy", || (name.into(), serde_json::json!({"bytes": bytes})))
 }
 
 impl Queue {
@@ -89,8 +94,9 @@ impl Queue {
         let mut accesses = Accesses::default();
         let (allocation, offset) = (buffer.access(self.engine(), &mut accesses, mode)?, buffer.range.start);
         let run = move || transfer(&allocation, offset).map_err(|error| allocation.error(error));
+        let label = label(self.device().id(), if mode == Mode::Read { "read" } else { "write" }, buffer.bytes());
         // SAFETY: the work keeps to the buffer, and holds its memory.
-        unsafe { self.start(accesses, Work::Host(Box::new(run))) }
+        unsafe { self.start(accesses, Work::Host(Box::new(run)), label) }
     }
 
     /// Starts a copy between two buffers of one length, which do not overlap.
@@ -112,7 +118,7 @@ impl Queue {
         };
         let job = Job { commands: smallvec::smallvec![copy], is_small: to.bytes() <= SMALL_BYTES, ..Job::default() };
         // SAFETY: the ranges are the buffers', and apart.
-        unsafe { self.start(accesses, Work::Device(job)) }
+        unsafe { self.start(accesses, Work::Device(job), label(self.device().id(), "copy", to.bytes())) }
     }
 
     /// Starts setting all of a buffer's values to one.
@@ -144,6 +150,6 @@ impl Queue {
             }
         };
         // SAFETY: the commands keep to the buffer, and to a piece that the job holds.
-        unsafe { self.start(accesses, Work::Device(job)) }
+        unsafe { self.start(accesses, Work::Device(job), label(self.device().id(), "fill", bytes)) }
     }
 }

@@ -64,6 +64,7 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Resu
 }
 
 fn verified(module: &Module) -> Result<Verified<'_>, Diagnostic> {
+    crate::observe::show("the back end's rewrites", module);
     verify(module).map_err(|invalid| {
         Diagnostic::error(format!("internal error: lowering made invalid IR: {invalid}"))
             .at(module.location(invalid.pos))

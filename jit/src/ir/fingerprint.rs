@@ -8,6 +8,7 @@ use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Va
 pub struct Fingerprint {
     /// It differs between any two modules that differ in more than their positions, the numbers of their values and
     /// labels, and the names of their files and of their parameters' types. So the text form has its module's.
+    /// Positions and files count too where the module [keeps its lines](Module::keeps_lines).
     pub meaning: Vec<u8>,
     /// The numbers of the values, for the key of whatever names values by them.
     pub numbering: Vec<u8>,
@@ -35,6 +36,13 @@ pub fn fingerprint(module: &Module) -> Fingerprint {
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function).hash(&mut bytes);
         // A Rust type's name holds that of its crate, and changes with rustc.
         params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
+    }
+    if module.keeps_lines {
+        module.files.hash(&mut bytes);
+        for function in &module.functions {
+            function.pos.hash(&mut bytes);
+            function.body.walk(&mut |inst| inst.pos.hash(&mut bytes));
+        }
     }
     Fingerprint { meaning: bytes.0, numbering: numbering.0 }
 }

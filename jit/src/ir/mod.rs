@@ -107,6 +107,8 @@ handle! {
 pub struct Module {
     /// The names of the source files, for [`Pos::file`].
     pub files: Vec<String>,
+    /// Whether the code names the positions of its instructions. It comes from a build option, and has no text form.
+    pub keeps_lines: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub kernels: Vec<Kernel>,
@@ -139,7 +141,7 @@ pub struct StoredPointer {
 }
 
 /// A place in the source. Line 0, the default, is no place.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pos {
     pub file: u32,
     pub line: u32,

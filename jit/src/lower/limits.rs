@@ -8,7 +8,7 @@ use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Space, Type};
 use crate::layout::Layout;
 use crate::target::{Format, Target};
 
-/// Also notes each kernel's local memory in its layout.
+/// Also notes each kernel's local and private memory in its layout.
 pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result<(), Diagnostic> {
     let mut frames = Vec::<Frame>::with_capacity(module.functions.len());
     for function in &module.functions {
@@ -51,6 +51,7 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
             return too_much("local", layout.local_bytes, target.local_bytes, largest.pos);
         }
         let frame = frames[kernel.function.index()];
+        layout.private_bytes = frame.bytes;
         if frame.bytes > target.private_bytes {
             return too_much("private", frame.bytes, target.private_bytes, frame.largest.1);
         }

@@ -17,6 +17,7 @@ use crate::diagnostic::Diagnostic;
 use crate::family::Child;
 use crate::ir::Module;
 use crate::layout::Layout;
+use crate::observe::{module_pass, pass};
 use crate::passes::{check, tidy};
 use crate::target::Target;
 use crate::variant::OneDispatch;
@@ -24,17 +25,19 @@ use crate::variant::OneDispatch;
 /// Takes what [`crate::passes::optimise`] gave, and returns the layout of each kernel.
 pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) -> Result<Vec<Layout>, Diagnostic> {
     let offsets = Data::offsets(module)?;
-    let families = family::run(module)?;
+    let families = module_pass("family", module, family::run)?;
     let mut layouts = uses::layouts(module, &families);
     limits::check(module, &mut layouts, target)?;
     if !families.is_empty() {
-        family::lower_requests(module);
+        module_pass("requests", module, family::lower_requests);
     }
     memory(module);
-    let needs = inputs::pass_down(module, &offsets);
-    let wanted = launch::write_prologues(module, &needs, &families, &mut layouts, target, dispatch);
+    let needs = module_pass("inputs", module, |module| inputs::pass_down(module, &offsets));
+    let wanted = module_pass("launch", module, |module| {
+        launch::write_prologues(module, &needs, &families, &mut layouts, target, dispatch)
+    });
     module.functions.iter_mut().for_each(|function| tidy(function, &module.variables));
-    arguments::place(module, &wanted, &families, &mut layouts, target)?;
+    module_pass("arguments", module, |module| arguments::place(module, &wanted, &families, &mut layouts, target))?;
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
     for family in families {
@@ -48,10 +51,10 @@ pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) 
 /// Leaves only aligned loads, stores and atomics, each in one space. The interpreter still runs the result.
 pub fn memory(module: &mut Module) {
     for function in &mut module.functions {
-        copies::run(function);
-        unaligned::run(function);
+        pass("copies", function, copies::run);
+        pass("unaligned", function, unaligned::run);
     }
-    generic::run(module);
-    module.functions.iter_mut().for_each(private_atomics::run);
+    module_pass("generic", module, generic::run);
+    module.functions.iter_mut().for_each(|function| pass("private_atomics", function, private_atomics::run));
     check(module, "lowering memory");
 }

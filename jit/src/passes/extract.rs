@@ -12,7 +12,7 @@ pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let (order, children) = needed(module, &kernels);
     let functions = order.iter().map(|&id| module[id].clone()).collect();
     let (files, variables) = (module.files.clone(), module.variables.clone());
-    let mut extracted = Module { files, variables, functions, kernels, children: module.children.clone() };
+    let mut extracted = Module { files, variables, functions, kernels, children: module.children.clone(), ..*module };
     renumber(&mut extracted, &order, module.functions.len(), &children);
 
     let mut is_taken = vec![false; order.len()];

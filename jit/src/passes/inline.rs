@@ -2,7 +2,7 @@
 
 use crate::analysis::calls::{callees, reaches};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Function, Inlining, Inst, Label, Module, Op, Region, Value, Values};
+use crate::ir::{FuncId, Function, Inlining, Inst, Label, Module, Op, Pos, Region, Value, Values};
 
 /// A body of this many instructions costs little more than its call.
 const SMALL: usize = 24;
@@ -114,7 +114,7 @@ fn replace_call(call: &mut Inst, caller: &mut Function, callee: &Function) {
     let exit = caller.new_label();
     let mut values = vec![None; callee.value_count()];
     callee.params().iter().zip(&call.args).for_each(|(param, &arg)| values[param.index()] = Some(arg));
-    let mut copier = Copier { caller, callee, values, labels: vec![None; callee.label_count()], exit };
+    let mut copier = Copier { caller, callee, values, labels: vec![None; callee.label_count()], exit, pos: call.pos };
     call.regions = vec![Region::of(copier.insts(&callee.body))];
     call.op = Op::Block(exit);
     call.args.clear();
@@ -126,6 +126,8 @@ struct Copier<'a> {
     values: Vec<Option<Value>>,
     labels: Vec<Option<Label>>,
     exit: Label,
+    /// The call's, for a built-in function's instructions, which have none.
+    pos: Pos,
 }
 
 impl Copier<'_> {
@@ -142,7 +144,8 @@ impl Copier<'_> {
         }
         let (args, results) = (self.values(&inst.args), self.values(&inst.results));
         let copy = |region: &Region| Region { params: self.values(&region.params), insts: self.insts(region) };
-        Inst { op, args, results, regions: inst.regions.iter().map(copy).collect(), pos: inst.pos }
+        let regions = inst.regions.iter().map(copy).collect();
+        Inst { op, args, results, regions, pos: if inst.pos.line == 0 { self.pos } else { inst.pos } }
     }
 
     fn values(&mut self, values: &[Value]) -> Values {

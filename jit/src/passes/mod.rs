@@ -18,7 +18,8 @@ pub mod unroll;
 use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Function, Module, Op, Variable};
+use crate::ir::{FuncId, Function, Module, Op, Variable, text};
+use crate::observe::{self, module_pass, pass};
 use inline::{Barriers, Inliner};
 
 /// A slot that holds a pointer to another hides it until the next round.
@@ -27,16 +28,18 @@ const PROMOTION_ROUNDS: usize = 6;
 /// Returns a module with these kernels alone, by their indices, in the order of [`extract::extract`].
 pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Result<Module, Diagnostic> {
     let mut module = extract::extract(module, kernels);
+    observe::show("extract", &module);
     let mut inliner = Inliner::new(&module, barriers);
     for id in (0..module.functions.len()).map(FuncId::new) {
-        inliner.inline_into(&mut module, id)?;
+        let print = |module: &Module| text::print_function(&module[id]);
+        observe::watch("inline", &mut module, print, |module| inliner.inline_into(module, id))?;
         check(&module, "inlining");
         optimise_function(&mut module.functions[id.index()], &module.variables, 0);
         check(&module, "simplifying");
         inliner.measure(&module, id);
     }
-    extract::drop_unreachable(&mut module);
-    if infer_spaces::run(&mut module) {
+    module_pass("drop_unreachable", &mut module, extract::drop_unreachable);
+    if module_pass("infer_spaces", &mut module, infer_spaces::run) {
         check(&module, "inferring spaces");
         module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0));
     }
@@ -46,11 +49,11 @@ pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Resul
 /// Round 0 tidies even if there is no slot to promote.
 fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize) {
     for round in first_round..PROMOTION_ROUNDS {
-        split_copies::run(function);
-        if !promote::run(function) && round > 0 {
+        pass("split_copies", function, split_copies::run);
+        if !pass("promote", function, promote::run) && round > 0 {
             break;
         }
-        dead_code::run(function);
+        pass("dead_code", function, dead_code::run);
         tidy(function, variables);
     }
 }
@@ -63,7 +66,7 @@ pub fn drop_needless_checks(module: &mut Module) {
             let mut facts = bounds::facts(function, &definitions, &[]);
             facts.iter_mut().zip(proved::wanted(function, &definitions)).for_each(|(facts, wanted)| *facts &= wanted);
             if facts.iter().any(|facts| facts & (bounds::TRUE | bounds::FALSE) != 0) {
-                proved::apply(function, &facts);
+                pass("proved", function, |function| proved::apply(function, &facts));
                 tidy(function, &module.variables);
             }
         }
@@ -72,8 +75,8 @@ pub fn drop_needless_checks(module: &mut Module) {
 
 /// Folds, merges and deletes.
 pub fn tidy(function: &mut Function, variables: &[Variable]) {
-    simplify::run(function, variables);
-    dead_code::run(function);
+    pass("simplify", function, |function| simplify::run(function, variables));
+    pass("dead_code", function, dead_code::run);
 }
 
 /// Verifies between passes in debug builds, where the module is small enough for that to stay quick.

@@ -2,6 +2,7 @@
 
 use super::{addresses, carry, check, hoist, optimise_function, tidy, unroll};
 use crate::ir::Module;
+use crate::observe::pass;
 use crate::target::Format;
 
 /// The deepest nest of loops that is unrolled.
@@ -34,7 +35,7 @@ impl Tuning {
         let mut budget = BUDGET;
         for function in &mut module.functions {
             for _ in 0..UNROLLED_LEVELS {
-                if !unroll::wholly(function, self.unrolled, &mut budget) {
+                if !pass("unroll", function, |function| unroll::wholly(function, self.unrolled, &mut budget)) {
                     break;
                 }
                 tidy(function, &module.variables);
@@ -48,14 +49,14 @@ impl Tuning {
     pub fn finish(self, module: &mut Module) {
         let mut budget = BUDGET;
         for function in &mut module.functions {
-            hoist::run(function);
-            carry::run(function);
-            if self.unrolls_partly && unroll::partly(function, &mut budget) {
+            pass("hoist", function, hoist::run);
+            pass("carry", function, carry::run);
+            if self.unrolls_partly && pass("unroll", function, |function| unroll::partly(function, &mut budget)) {
                 tidy(function, &module.variables);
             }
-            if addresses::run(function, self.addresses) {
+            if pass("addresses", function, |function| addresses::run(function, self.addresses)) {
                 tidy(function, &module.variables);
-                hoist::run(function);
+                pass("hoist", function, hoist::run);
             }
         }
         check(module, "tuning");

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use petrary::Target;
 
 use crate::BuildOptions;
+use crate::log::Passes;
 use crate::output::{self, Refusal};
 
 #[derive(clap::Args)]
@@ -20,21 +21,55 @@ pub struct Compile {
     kernel: Option<String>,
     #[command(flatten)]
     build: BuildOptions,
-    /// Where to write the code [default: standard output]
+    /// What to write
+    #[arg(long, value_name = "WHAT", default_value = "code")]
+    emit: Emit,
+    /// Where to write it [default: standard output]
     #[arg(short, value_name = "OUT")]
     output: Option<PathBuf>,
+    #[arg(skip)]
+    passes: Passes,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Emit {
+    /// The target's code
+    Code,
+    /// The IR after each pass that changes it
+    Passes,
+    /// Each kernel's memory, arguments and size of code
+    Resources,
 }
 
 impl Compile {
+    /// What must listen to the compiler, if anything.
+    pub fn passes(&self) -> Option<Passes> {
+        (self.emit == Emit::Passes).then(|| self.passes.clone())
+    }
+
     pub fn run(self) -> Result<(), Refusal> {
-        let compilation = self.build.source(&self.file)?.compile(&self.target, self.kernel.as_deref())?;
+        let (source, kernel) = (self.build.source(&self.file)?, self.kernel.as_deref());
+        let compilation = match self.emit {
+            Emit::Code | Emit::Passes => source.compile(&self.target, kernel),
+            Emit::Resources => source.resources(&self.target, kernel),
+        };
+        // The passes that came before a refusal may explain it.
+        let passes = self.passes.take();
+        if !passes.is_empty() {
+            self.write(passes.as_bytes())?;
+        }
+        let compilation = compilation?;
         output::note(&compilation.warnings);
-        match self.output.filter(|path| path.as_os_str() != "-") {
-            Some(path) => output::save(&path, &compilation.code),
-            None if !self.target.is_text() && std::io::stdout().is_terminal() => {
+        if self.emit == Emit::Passes { Ok(()) } else { self.write(&compilation.code) }
+    }
+
+    fn write(&self, bytes: &[u8]) -> Result<(), Refusal> {
+        match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
+            Some(path) => output::save(path, bytes),
+            None if self.emit == Emit::Code && !self.target.is_text() && std::io::stdout().is_terminal() => {
                 Err(Refusal::new("this target's code is not text: name a file with -o"))
             }
-            None => output::print(&compilation.code),
+            None => output::print(bytes),
         }
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod cache;
 mod compile;
 mod devices;
+mod log;
 mod npy;
 mod opencl;
 mod output;
@@ -13,13 +14,23 @@ mod warm;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, Parser};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use output::Refusal;
 use petrary::{Device, Source};
 
 /// Compiles and runs kernels on CUDA, Vulkan, OpenCL, wgpu and the CPU.
 #[derive(Parser)]
 #[command(name = "petrary", version, after_help = "Exit status: 0 done, 1 refused, 2 wrong usage.")]
+struct CommandLine {
+    /// Prints what Petrary does to the error stream
+    #[arg(long, global = true, value_name = "LEVEL", display_order = 100)]
+    log: Option<log::Detail>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Lists the devices, and says why a driver shows none
     Devices(devices::Devices),
@@ -34,6 +45,8 @@ enum Command {
     /// Looks after the cache folder, and moves it between machines
     #[command(subcommand)]
     Cache(cache::Cache),
+    /// Prints a script with which a shell completes this command's words
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -73,14 +86,27 @@ fn open(id: Option<&str>) -> Result<Device, Refusal> {
     Ok(device)
 }
 
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Refusal> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut CommandLine::command(), "petrary", &mut script);
+    output::print(script)
+}
+
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let CommandLine { log, command } = CommandLine::parse();
+    log::start(log, if let Command::Compile(compile) = &command { compile.passes() } else { None });
+    let outcome = match command {
         Command::Devices(command) => command.run(),
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Opencl(_) if log.is_some() => {
+            let reason = "--log cannot see into another program; set PETRARY_TRACE=FILE for its timeline";
+            CommandLine::command().error(ErrorKind::ArgumentConflict, reason).exit()
+        }
         Command::Opencl(command) => return command.run(),
         Command::Warm(command) => command.run(),
         Command::Cache(command) => command.run(),
+        Command::Completions { shell } => print_completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

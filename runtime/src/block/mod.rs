@@ -111,8 +111,10 @@ impl<'a> Block<'a> {
             let write = |cx: &Context| {
                 (self.write)(cx, self.captures.declare(cx.at(self.spec.file, self.spec.line, 1), self.spec.captures));
             };
-            let module = Context::module("block", &write).map_err(|error| Error::build(&[error]))?;
-            Built::of_block(device, self.spec.to_string(), module)
+            let name = self.spec.to_string();
+            let _span = crate::trace::step!("build", &name);
+            let module = petrary_jit::observe::stage("write IR", || Context::module("block", &write));
+            Built::of_block(device, name, module.map_err(|error| Error::build(&[error]))?)
         })
     }
 }

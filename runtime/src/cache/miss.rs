@@ -1,9 +1,12 @@
-//! Why the cache did not serve, and the `tracing` events that tell of each look-up.
+//! Why the cache did not serve, and the events that tell of each look-up.
 
 use std::fmt;
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::{Id, Origin};
+use crate::trace;
 
 #[derive(Debug)]
 pub enum Miss {
@@ -33,7 +36,7 @@ impl fmt::Display for Miss {
             }
             Self::Unreadable(path, error) => write!(f, "cannot read {}: {error}", path.display()),
             Self::IncludeChanged(name) => write!(f, "the included file `{name}` has changed"),
-            Self::Moved => f.write_str("the source uses `__FILE__`, and has moved"),
+            Self::Moved => f.write_str("the source has moved, and its name is in the code, through `__FILE__` or `-g`"),
             Self::Refused => f.write_str("the driver refused the entry"),
         }
     }
@@ -43,9 +46,13 @@ impl Id {
     /// `name` is the source's or the kernel's.
     pub fn report_miss(self, name: &str, reason: &Miss) {
         tracing::info!(target: "petrary::cache", entry = self.kind.name(), name, %reason, "miss");
+        trace::mark("cache", || {
+            (format!("miss: {} of {name}", self.kind.name()), json!({"reason": reason.to_string()}))
+        });
     }
 
     pub fn report_hit(self, name: &str, from: Origin) {
         tracing::debug!(target: "petrary::cache", entry = self.kind.name(), name, ?from, "hit");
+        trace::mark("cache", || (format!("hit: {} of {name}", self.kind.name()), json!({"from": format!("{from:?}")})));
     }
 }

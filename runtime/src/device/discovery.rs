@@ -37,6 +37,8 @@ fn findings(driver: usize) -> &'static Findings {
     static ALL: [OnceLock<Findings>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
     ALL[driver].get_or_init(|| {
         let name = DRIVERS[driver].name;
+        let span = tracing::info_span!(target: "petrary::device", "discover", driver = name);
+        let _span = crate::trace::Span::begin("device", format_args!("discover {name}"), span);
         let discovery = (DRIVERS[driver].discover)();
         let has_refused = discovery.as_ref().is_ok_and(|found| !found.refused.is_empty());
         let (adapters, mut notes) = match discovery {
@@ -46,6 +48,7 @@ fn findings(driver: usize) -> &'static Findings {
         if adapters.is_empty() && notes.is_empty() {
             notes.push("the driver lists no device".into());
         }
+        notes.iter().for_each(|note| tracing::info!(target: "petrary::device", note));
         let found = |(index, adapter)| {
             Found::new(if name == "cpu" { name.into() } else { format!("{name}:{index}") }, adapter, false)
         };

@@ -10,6 +10,7 @@ use petrary_jit::family::{
 };
 use petrary_jit::layout::Memory;
 use rustc_hash::FxHashMap;
+use serde_json::json;
 
 use super::merge::{Merger, ROUND_UNITS};
 use super::{Encoder, Memories, Pass};
@@ -18,6 +19,7 @@ use crate::plain::{Plain, as_bytes, as_bytes_mut};
 use crate::program::Built;
 use crate::queue::Queue;
 use crate::scheduler::{Allocation, Engine, Job, Rounds};
+use crate::trace::Label;
 
 pub struct Family {
     engine: Arc<Engine>,
@@ -42,6 +44,9 @@ pub struct Family {
     /// The scopes of the children of this round.
     running: Vec<u64>,
     profiles: Profiles,
+    /// The rounds since the kernel itself, and the children of the last.
+    round: u64,
+    children: usize,
 }
 
 /// Or several of one block, if they have nothing to do with events.
@@ -113,6 +118,8 @@ impl Family {
             order: Order::default(),
             running: Vec::new(),
             profiles: Profiles::default(),
+            round: 0,
+            children: 0,
         })
     }
 
@@ -208,6 +215,7 @@ impl Family {
             }
         }
         ready.drain(..taken);
+        self.children += merger.children;
         let mut encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
         let mut offset = u64::from(start) * u64::from(UNIT);
         for part in merger.finish(&mut encoder, job)?.iter().filter(|part| !part.is_empty()) {
@@ -280,6 +288,7 @@ impl Rounds for Family {
             self.profiles.rounds.push(Instant::now());
         }
         let mut job = Job::default();
+        (self.round, self.children) = (self.round + 1, 0);
         // Markers and empty ranges take no dispatch, and may release others.
         while job.commands.is_empty() {
             self.running.drain(..).for_each(|scope| self.order.end(scope));
@@ -301,5 +310,17 @@ impl Rounds for Family {
             .outcome()
             .map(|()| None)
             .map_err(|stuck| Error::Cancelled { message: format!("in kernel `{name}`, {stuck}") })
+    }
+
+    fn label(&self, job: &Job) -> Option<Box<Label>> {
+        let (name, round, children) = (self.kernel.title(), self.round, self.children);
+        Label::start(&self.engine.id, "launch", || match (round, children) {
+            (0, _) => (name.into(), json!({"round": round})),
+            (_, 0) => (format!("copies for {name}"), json!({"round": round})),
+            _ => {
+                let dispatches = job.commands.iter().flat_map(Command::dispatches).count();
+                (format!("children of {name}"), json!({"round": round, "children": children, "dispatches": dispatches}))
+            }
+        })
     }
 }

@@ -32,6 +32,8 @@ pub struct Merger<'a> {
     start: u32,
     records: Vec<u64>,
     table_units: usize,
+    /// How many it has taken.
+    pub children: usize,
     batches: Vec<Batch>,
     merged: FxHashMap<Likeness, usize>,
     /// The last child's, which most others share.
@@ -75,7 +77,7 @@ struct Cut {
 impl<'a> Merger<'a> {
     pub fn new(engine: &'a Engine, kernel: &'a Built, start: u32) -> Self {
         let (records, batches, merged) = Default::default();
-        Self { engine, kernel, start, records, table_units: 0, batches, merged, last: None }
+        Self { engine, kernel, start, records, table_units: 0, children: 0, batches, merged, last: None }
     }
 
     #[inline]
@@ -122,6 +124,7 @@ impl<'a> Merger<'a> {
                 spans: Some(*spans),
             });
         }
+        self.children += count;
         self.table_units += count * entries.len() + large.len();
         Ok(count * units + waits)
     }

@@ -30,6 +30,7 @@ use crate::program::Built;
 use crate::queue::Queue;
 use crate::range::Range;
 use crate::scheduler::{Accesses, Engine, Event, Job, Records, Work};
+use crate::trace::Label;
 
 /// A launch of more work-items has a submission of its own.
 const SMALL_ITEMS: u64 = 1 << 16;
@@ -92,8 +93,14 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
         job.is_small = plan.grid.items() <= SMALL_ITEMS;
         Work::Device(job)
     };
+    let label = Label::start(&engine.id, "launch", || {
+        let name = format!("{}{}", kernel.title(), if has_family { " and its children" } else { "" });
+        let details =
+            serde_json::json!({"range": plan.grid.size, "group": plan.grid.group, "variant": variant.is_some()});
+        (name, details)
+    });
     // SAFETY: sizes were checked above, the accesses hold all memory, and the caller answers for what the kernel reaches.
-    unsafe { queue.start(accesses, work) }
+    unsafe { queue.start(accesses, work, label) }
 }
 
 impl Plan {

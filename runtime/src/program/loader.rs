@@ -11,6 +11,7 @@ use crate::block::Atoms;
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Recent};
 use crate::error::Result;
 use crate::scheduler::Engine;
+use crate::trace;
 
 /// A guess at what a driver keeps for a kernel besides its code.
 const DRIVERS_BYTES: u64 = 32 << 10;
@@ -52,7 +53,7 @@ impl Loader {
         }
         binary = binary.or_else(|_| read());
 
-        let _span = tracing::info_span!(target: "petrary::cache", "load", name = layout.entry).entered();
+        let _span = trace::step!("load", &layout.entry);
         let load = |binary| {
             let code = petrary_drivers::Code {
                 bytes: &code.bytes,

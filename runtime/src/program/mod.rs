@@ -5,6 +5,7 @@ mod loader;
 mod object;
 mod outline;
 mod params;
+mod resources;
 mod source;
 mod unit;
 mod variants;
@@ -156,6 +157,12 @@ impl Built {
 
     pub fn signature(&self) -> &Signature {
         &self.outline().signatures[self.index]
+    }
+
+    /// What tells it from others: a block is known by its place.
+    pub fn title(&self) -> &str {
+        let unit = &self.instance.unit;
+        if unit.source.is_some() { &self.signature().name } else { &unit.name }
     }
 
     pub fn layout(&self) -> &Layout {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use petrary_jit::data::Data;
 use petrary_jit::diagnostic::{Diagnostic, Location};
-use petrary_jit::front::opencl::{Includes, Options, Translation, translate};
+use petrary_jit::front::opencl::{Includes, Options, Translation, keeps_lines, translate};
 use petrary_jit::ir::{self, Module, Op, Signature, Verified};
 use petrary_jit::target::Target;
 use petrary_jit::with_stack_for;
@@ -18,6 +18,7 @@ use super::files::{Files, Trail};
 use super::{Source, object};
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss};
 use crate::error::{Error, Result, render};
+use crate::trace;
 
 const MAX_READINGS: usize = 8;
 
@@ -163,7 +164,7 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
 }
 
 pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
-    let _span = tracing::info_span!(target: "petrary::cache", "parse", name = source.name).entered();
+    let _span = trace::step!("parse", &source.name);
     cache::count(Count::Parsed);
     if object::is_object(&source.text) {
         return object::translate(source, target);
@@ -171,7 +172,8 @@ pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> R
         let translated = translate(&source.name, &source.text, &source.options, target, includes);
         return translated.map_err(|all| Error::build(&all));
     }
-    let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(|module| {
+    let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(|mut module| {
+        module.keeps_lines = Options::parse(&source.options, target).is_ok_and(|it| keeps_lines(&it, target));
         with_stack_for(&module, || verify(&module).map(drop))?;
         Ok(Translation { module, warnings: Vec::new() })
     });

@@ -4,11 +4,13 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use petrary_jit::Compiled;
 use petrary_jit::front::opencl::preprocess;
 use petrary_jit::target::{self as jit, Atomics64, Format};
 use petrary_jit::variant::{OneDispatch, Variant};
 
 use super::files::Files;
+use super::resources;
 use super::unit::Unit;
 use crate::cache::Recipe;
 use crate::device::{Device, Target};
@@ -24,7 +26,7 @@ pub struct Source {
     pub(super) files: Files,
 }
 
-/// What [`Source::compile`] or [`Source::object`] made.
+/// What [`Source::compile`], [`Source::resources`] or [`Source::object`] made.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compilation {
@@ -81,16 +83,29 @@ impl Source {
     /// Compiles one kernel, or all of them into one piece of code, without the cache.
     pub fn compile(&self, target: &Target, kernel: Option<&str>) -> Result<Compilation> {
         let unit = Unit::uncached(self, &target.description)?;
-        let kernels = match kernel {
-            Some(name) => vec![unit.kernel_index(name)?],
-            None => unit.all_kernels()?.collect(),
-        };
+        let kernels = unit.one_or_all(kernel)?;
         let code = if target.is_ir {
             unit.optimised_text(&kernels)?.into()
         } else {
             unit.compile(&kernels, &Variant::default())?.code
         };
         Ok(Compilation { code, warnings: unit.outline.warnings.clone() })
+    }
+
+    /// As [`Source::compile`], but in place of code it gives a text about each kernel: its memory, its arguments and the
+    /// size of its code. That is for people, and its wording may change.
+    pub fn resources(&self, target: &Target, kernel: Option<&str>) -> Result<Compilation> {
+        if target.is_ir {
+            return Err(Error::invalid("resources depend on a device, and the target `ir` stands for none"));
+        }
+        let unit = Unit::uncached(self, &target.description)?;
+        let describe = |index: usize| {
+            let Compiled { code, layouts } = unit.compile(&[index], &Variant::default())?;
+            let (signature, variable_bytes) = (&unit.outline.signatures[index], unit.outline.data.size);
+            Ok(resources::describe(signature, &layouts[0], &code, variable_bytes, &target.description))
+        };
+        let texts: Vec<_> = unit.one_or_all(kernel)?.into_iter().map(describe).collect::<Result<_>>()?;
+        Ok(Compilation { code: texts.join("\n").into(), warnings: unit.outline.warnings.clone() })
     }
 
     /// Checks OpenCL C that others may complete, and gives an object: the source with its options and all that it

@@ -1,6 +1,7 @@
 //! A source or a block for one target: the way through the cache and the compiler to each kernel's code.
 //!
 //! Code is keyed by the IR less its positions, so it serves the same kernel from any file, line, program or recording.
+//! PTX with line information is the exception.
 
 use std::sync::{Arc, Once, OnceLock};
 
@@ -19,6 +20,7 @@ use super::files::Files;
 use super::outline::{self, Outline, Read};
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Origin, Recipe, Recorded};
 use crate::error::{Error, Result};
+use crate::trace;
 
 #[derive(Serialize, Deserialize)]
 pub struct Code {
@@ -51,7 +53,7 @@ pub struct Unit {
     pub interfaces: Vec<Interface>,
     /// If the program is being recorded.
     pub recorded: Option<Recorded>,
-    name: String,
+    pub(super) name: String,
     target: Target,
     /// A block has none.
     pub(super) source: Option<(Source, Files)>,
@@ -139,6 +141,10 @@ impl Unit {
         }
     }
 
+    pub fn one_or_all(&self, kernel: Option<&str>) -> Result<Vec<usize>> {
+        kernel.map_or_else(|| Ok(self.all_kernels()?.collect()), |name| Ok(vec![self.kernel_index(name)?]))
+    }
+
     pub fn code(&self, kernel: usize) -> Result<Arc<Code>> {
         let code = self.code_for(kernel, &self.target, &Variant::default());
         // A run under `required` records what it lacks.
@@ -220,7 +226,7 @@ impl Unit {
                 format!("kernel `{name}` of {source} is not in the cache, and PETRARY_CACHE is `required`: {miss}");
             return Err(Error::NotCached { message });
         }
-        let _span = tracing::info_span!(target: "petrary::cache", "compile", name).entered();
+        let _span = trace::step!("compile", name);
         let Compiled { code, mut layouts } =
             self.with_module(|module| petrary_jit::compile_variant(module, &[kernel], target, variant))?;
         cache::count(Count::Compiled);
@@ -251,6 +257,7 @@ impl Unit {
     }
 
     pub fn compile(&self, kernels: &[usize], variant: &Variant) -> Result<Compiled> {
+        let _span = trace::step!("compile", &self.name);
         self.with_module(|module| petrary_jit::compile_variant(module, kernels, &self.target, variant))
     }
 

@@ -13,6 +13,7 @@ use super::streams::{Driver, Place, Stream, Streams};
 use super::task::{self, Job, Task, Tasks};
 use crate::error::{Error, Result};
 use crate::program::Loader;
+use crate::trace::{self, Ran, Span};
 
 /// A watcher lets this long pass first, since a thread that comes to wait gets there sooner on its own.
 const GRACE: Duration = Duration::from_micros(200);
@@ -42,6 +43,8 @@ struct State {
 
 impl Engine {
     pub fn open(id: &str, adapter: &dyn Adapter, is_borrowed: bool) -> Result<Arc<Self>> {
+        let span = tracing::info_span!(target: "petrary::device", "open", id, name = adapter.info().name);
+        let _span = Span::begin("device", format_args!("open {id}"), span);
         let (driver, info) = (adapter.open().map_err(|error| Error::of_driver(id, error))?, adapter.info().clone());
         let state = State { streams: Streams::new(driver.streams()), watchers: Vec::new(), is_closing: false };
         Ok(Arc::new(Self {
@@ -75,7 +78,7 @@ impl Engine {
         work(&Driver { device: &*self.driver, error: &|error| self.error(error) })
     }
 
-    pub(super) fn place(self: Arc<Self>, task: Box<Task>, mut job: Job, released: &mut Tasks) {
+    pub(super) fn place(self: Arc<Self>, mut task: Box<Task>, mut job: Job, released: &mut Tasks) {
         // There a submission costs no more than a place in a batch.
         job.is_small &= self.info.format != Format::Cpu;
         let (node, prints) = (task.node.clone(), job.records.output.is_some());
@@ -89,8 +92,11 @@ impl Engine {
         }
         let done = streams.retire();
         let stream = streams.choose(streams.followed(&task));
+        // The timeline must hear of a job that completes, even if the program exits without waiting for it.
+        let is_traced = task.clock.as_ref().is_some_and(|clock| clock.label.is_some());
+        task.clock.iter_mut().for_each(|clock| clock.ran = Ran::OnStream(stream));
         let place = self.with_driver(|driver| streams.add(driver, stream, task, job));
-        if node.note_placed(place, released) || prints || streams.all[stream].has_batch() {
+        if node.note_placed(place, released) || prints || is_traced || streams.all[stream].has_batch() {
             self.watch_locked(&mut state, place);
         }
         drop(state);
@@ -194,6 +200,10 @@ impl Engine {
                 MutexGuard::unlocked(&mut state, || self.wait(next));
             } else {
                 MutexGuard::unlocked(&mut state, || thread::sleep(GRACE));
+                // Another thread may be waiting for a later job, which may never end.
+                if trace::is_on() {
+                    MutexGuard::unlocked(&mut state, || self.poll());
+                }
             }
         }
     }

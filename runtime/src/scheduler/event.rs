@@ -57,7 +57,9 @@ impl Event {
     /// Waits for a command of a [timed](crate::Queue::timed) queue, and returns when it ran.
     pub fn times(&self) -> Result<Times> {
         self.wait()?;
-        self.node.times().ok_or_else(|| Error::invalid("the command was not timed; start it through `queue.timed()`"))
+        self.node
+            .shown_times()
+            .ok_or_else(|| Error::invalid("the command was not timed; start it through `queue.timed()`"))
     }
 }
 
@@ -98,7 +100,7 @@ impl Signal {
 
     fn settle(&self, error: Option<Error>) {
         let mut released = Tasks::new();
-        self.0.node.settle(Outcome { failure: error.map(Failure::new), times: None }, None, &mut released);
+        self.0.node.settle(Outcome { failure: error.map(Failure::new), ..Outcome::default() }, None, &mut released);
         task::advance(released);
     }
 }

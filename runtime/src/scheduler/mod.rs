@@ -35,6 +35,7 @@ use task::{Dependency, Task};
 pub(crate) use task::{Job, Rounds, Work};
 
 use crate::error::Result;
+use crate::trace::Label;
 
 /// Beyond this many unfinished commands a new one waits, so that memory stays bounded.
 const MAX_UNSETTLED: usize = 4096;
@@ -90,7 +91,13 @@ impl Scheduler {
 
     /// # Safety
     /// The work keeps to the accesses, and holds all that its commands name; those are valid for the device.
-    pub unsafe fn start(&self, ordering: &Ordering, accesses: Accesses, mut work: Work) -> Result<Arc<Node>> {
+    pub unsafe fn start(
+        &self,
+        ordering: &Ordering,
+        accesses: Accesses,
+        mut work: Work,
+        label: Option<Box<Label>>,
+    ) -> Result<Arc<Node>> {
         self.engine.check_alive()?;
         let mut recent = self.recent.lock();
         let node = recent.new_node(&self.engine, ordering.queue.clone());
@@ -99,7 +106,7 @@ impl Scheduler {
         if let Work::Device(job) = &mut work {
             job.is_small &= !must_be_placed;
         }
-        let mut task = Task::new(node.clone(), work, ordering);
+        let mut task = Task::new(node.clone(), work, ordering, label);
         task.after.extend(ordering.after.iter().map(|node| Dependency { node: node.clone(), inherits: true }));
 
         let mut tasks = storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory);

@@ -28,6 +28,8 @@ pub(crate) struct Node {
 pub(super) struct Outcome {
     pub failure: Option<Arc<Failure>>,
     pub times: Option<Times>,
+    /// Not so if they were taken for the timeline alone.
+    pub shows_times: bool,
 }
 
 #[derive(Default)]
@@ -116,6 +118,10 @@ impl Node {
 
     pub(super) fn times(&self) -> Option<Times> {
         self.outcome.get()?.times
+    }
+
+    pub(super) fn shown_times(&self) -> Option<Times> {
+        self.outcome.get().filter(|outcome| outcome.shows_times)?.times
     }
 
     /// For the user, once it has settled.
@@ -227,6 +233,11 @@ impl Failure {
     /// A block's fault skips one step and no more, so what follows it can still run.
     pub fn cancels(&self) -> bool {
         !matches!(self.error, Error::Fault { .. })
+    }
+
+    /// Unlike [`Failure::report`], it does not count as telling the user.
+    pub fn error(&self) -> &Error {
+        &self.error
     }
 
     pub fn is_reported(&self) -> bool {

@@ -77,6 +77,11 @@ impl Pool {
 }
 
 impl Allocation {
+    /// The id of its device, unless that has been closed.
+    pub(super) fn device(&self) -> Option<String> {
+        self.engine.upgrade().map(|engine| engine.id.clone())
+    }
+
     pub fn is_on(&self, engine: &Arc<Engine>) -> bool {
         std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine))
     }

@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde_json::json;
 use smallvec::{SmallVec, smallvec};
 
 use super::task::{Dependency, Task, Tasks};
 use super::uses::Uses;
 use super::{Allocation, Engine, Node, Ordering, Work};
 use crate::error::{Error, Result};
+use crate::trace::Label;
 
 /// The most that the host holds of a buffer that moves.
 const MOVE_BYTES: u64 = 16 << 20;
@@ -128,9 +130,11 @@ impl Storage {
         }
         let (from, target, bytes) = (state.copies[0].allocation.clone(), to.clone(), self.bytes);
         let task = (!is_replaced).then(|| {
+            let describe = || ("move".into(), json!({"bytes": bytes, "from": from.device()}));
+            let label = Label::start(&to.device().unwrap_or_default(), "copy", describe);
             // SAFETY: both memories are that large. The task follows all writes of the one, and precedes uses of the other.
             let work = Work::Move(Box::new(move || unsafe { move_bytes(&from, &target, bytes) }));
-            let mut task = Task::new(Node::new(None, None), work, &Ordering::default());
+            let mut task = Task::new(Node::new(None, None), work, &Ordering::default(), label);
             self.follow(state, &mut task, 0..bytes, Mode::Read);
             state.uses.cover(0..bytes).iter_mut().for_each(|part| part.writers.add(&task.node, Node::is_settled));
             task

@@ -11,6 +11,7 @@ use super::node::{Failure, Node, Outcome};
 pub(super) use super::tasks::Tasks;
 use super::{Allocation, Ordering, Records, Times};
 use crate::error::{Error, Result};
+use crate::trace::{Label, Ran};
 
 /// Commands for a device.
 #[derive(Default)]
@@ -24,6 +25,9 @@ pub(crate) struct Job {
 /// Jobs that run one after another, each chosen once the last has ended.
 pub(crate) trait Rounds: Send {
     fn next(&mut self) -> Result<Option<Job>>;
+
+    /// For the job that was given last.
+    fn label(&self, job: &Job) -> Option<Box<Label>>;
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly all work is for a device, and that must not allocate")]
@@ -77,6 +81,10 @@ pub(super) struct Clock {
     pub started: Option<Instant>,
     /// On the device's own clock.
     pub elapsed: Option<Duration>,
+    pub ran: Ran,
+    /// Whether the user wants the times, and not only the timeline.
+    is_asked_for: bool,
+    pub label: Option<Box<Label>>,
 }
 
 /// Takes tasks, and those that they release, as far as they can go.
@@ -87,9 +95,10 @@ pub(super) fn advance(mut tasks: Tasks) {
 }
 
 impl Task {
-    pub fn new(node: Arc<Node>, work: Work, ordering: &Ordering) -> Box<Self> {
+    pub fn new(node: Arc<Node>, work: Work, ordering: &Ordering, label: Option<Box<Label>>) -> Box<Self> {
         let (after, allocations, commands, timer, error, inherited) = Default::default();
-        let (peer, clock) = (ordering.peer, ordering.is_timed.then(Clock::default));
+        let (peer, is_asked_for) = (ordering.peer, ordering.is_timed);
+        let clock = (is_asked_for || label.is_some()).then(|| Clock { is_asked_for, label, ..Clock::default() });
         let room = node.take_room().unwrap_or_else(Box::new_uninit);
         Box::write(
             room,
@@ -165,14 +174,12 @@ impl Task {
     }
 
     fn next_round(mut self: Box<Self>, mut rounds: Box<dyn Rounds>, records: Records, released: &mut Tasks) {
+        self.clock.iter_mut().for_each(|clock| clock.ran = Ran::InRounds);
         self.work = match rounds.next() {
             Ok(Some(job)) => {
-                let node = Node::new(Some(self.node.engine().clone()), None);
-                released.push_back(Self::new(
-                    node.clone(),
-                    Work::Device(job),
-                    &Ordering { peer: self.peer, ..Ordering::default() },
-                ));
+                let (node, label) = (Node::new(Some(self.node.engine().clone()), None), rounds.label(&job));
+                let ordering = Ordering { peer: self.peer, ..Ordering::default() };
+                released.push_back(Self::new(node.clone(), Work::Device(job), &ordering, label));
                 (self.after, self.passed) = (smallvec::smallvec![Dependency { node, inherits: true }], 0);
                 Work::Rounds(rounds, records)
             }
@@ -185,17 +192,23 @@ impl Task {
     }
 
     fn end(mut self: Box<Self>, released: &mut Tasks) {
-        let (times, node) = (self.clock.as_ref().map(|clock| self.times(clock)), self.node.clone());
         // The cause comes first, unless the user has heard of it and would then miss a new failure.
         let failures = self.inherited.take().into_iter().chain(self.error.take().map(Failure::new));
         let failure = failures.min_by_key(|failure| failure.is_reported());
-        node.settle(Outcome { failure, times }, Some(self.vacate()), released);
+        let shows_times = self.clock.as_ref().is_some_and(|clock| clock.is_asked_for);
+        let times = self.clock.take().map(|clock| {
+            let (times, error) = (self.times(&clock), failure.as_deref().map(Failure::error));
+            clock.label.map_or(times, |label| label.end(clock.ran, times, clock.elapsed.is_some(), error))
+        });
+        self.node.clone().settle(Outcome { failure, times, shows_times }, Some(self.vacate()), released);
     }
 
     /// A device tells only how long a job took. It is taken to have started as soon as it could.
     fn times(&self, clock: &Clock) -> Times {
         let now = Instant::now();
-        let earliest = self.after.iter().filter_map(|earlier| earlier.node.times()).map(|times| times.ended);
+        // What rounds follow in the end is the last of their own.
+        let before = self.after.iter().filter(|_| clock.ran != Ran::InRounds);
+        let earliest = before.filter_map(|earlier| earlier.node.times()).map(|times| times.ended);
         let started = earliest.chain(clock.started).max().unwrap_or(now);
         Times { started, ended: clock.elapsed.map_or(now, |elapsed| started + elapsed) }
     }

@@ -5,6 +5,7 @@ mod programs;
 #[allow(unused, reason = "it serves the suite too")]
 #[path = "../suite/support.rs"]
 mod support;
+mod timeline;
 mod warming;
 
 use std::fmt::{Debug, Write};

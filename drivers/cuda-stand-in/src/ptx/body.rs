@@ -141,6 +141,10 @@ impl<'a, 'm> Body<'a, 'm> {
                 self.define(declaration.name, symbol)?;
                 tokens.expect(";")?;
             }
+            ".loc" => {
+                let [file, _line, _column] = [tokens.integer()?, tokens.integer()?, tokens.integer()?];
+                self.globals.named_files.insert(file);
+            }
             ".pragma" => drop(tokens.list(";", |tokens| Ok(tokens.take()))?),
             "@" => {
                 let wanted = !tokens.eat("!");

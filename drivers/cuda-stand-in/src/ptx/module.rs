@@ -1,6 +1,6 @@
 //! The top level of a module: its header, variables and functions.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::Body;
 use super::tokens::{Declaration, Operand, Tokens};
@@ -22,6 +22,9 @@ pub struct Globals<'a> {
     pub module: Module,
     pub variables: FxHashMap<&'a str, Variable>,
     pub functions: FxHashMap<&'a str, usize>,
+    /// The numbers that `.loc` has named, and those that `.file` has defined.
+    pub named_files: FxHashSet<u64>,
+    files: FxHashSet<u64>,
     constants_end: u64,
 }
 
@@ -66,9 +69,15 @@ impl<'a> Globals<'a> {
                 }
                 ".global" if !external => self.data(tokens, Space::Global, heap)?,
                 ".const" if !external => self.data(tokens, Space::Const, heap)?,
+                ".file" => {
+                    let (number, name) = (tokens.integer()?, tokens.take());
+                    check!(name.len() > 1 && name.starts_with('"'), "expected a file's name, found `{name}`");
+                    check!(self.files.insert(number), "file {number} is defined twice");
+                }
                 other => return invalid(format!("unknown directive `{other}`")),
             }
         }
+        check!(self.named_files.is_subset(&self.files), "a `.loc` names a file that is not defined");
         for (index, function) in self.module.functions.iter().enumerate() {
             for callee in function.callees.iter().map(|&callee| &self.module.functions[callee]) {
                 check!(callee.is_defined, "`{}` is called but never defined", callee.name);

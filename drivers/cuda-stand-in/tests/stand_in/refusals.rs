@@ -32,6 +32,7 @@ fn wrong_kernels_are_refused_with_their_reason() {
         ("add.u32 %r1, %f0, 1;", Code::InvalidPtx, "does not match"),
         ("div.f32 %f0, %f1, %f1;", Code::InvalidPtx, "is required"),
         ("add.u32 %r4, %r0, 1;", Code::InvalidPtx, "unknown name"),
+        (".loc 1 2 3", Code::InvalidPtx, "not defined"),
         ("bra nowhere;", Code::InvalidPtx, "unknown label"),
         ("ld.global.u32 %r1, [%rd0+2];", Code::MisalignedAddress, "misaligned"),
         ("ld.global.v2.u32 {%r1, %r2}, [%rd0+4];", Code::MisalignedAddress, "misaligned"),

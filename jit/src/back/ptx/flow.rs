@@ -46,6 +46,7 @@ impl<'a> Writer<'a> {
     /// `next` is the place that follows the region's code.
     pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
         for (inst, step) in region.insts.iter().zip(steps(self.function, &self.definitions, region, Space::ALL)) {
+            self.lines.move_to(inst.pos);
             match step {
                 Step::Alone => self.inst(inst, next),
                 Step::Merged => {}

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use super::lines::Lines;
 use super::registers::{Class, Operand, Register, moved_as};
 use super::shared::SharedMemory;
 use crate::analysis::definitions::Definitions;
@@ -19,6 +20,7 @@ pub struct Writer<'a> {
     pub shared: SharedMemory,
     pub declarations: String,
     pub code: String,
+    pub lines: Lines,
     pub definitions: Definitions,
     /// Whether anything but floating-point arithmetic uses the value, and so could tell one NaN from another.
     pub shows_bits: Vec<bool>,
@@ -34,6 +36,7 @@ pub struct Writer<'a> {
 pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, sm: u32) {
     let function = &module[id];
     let mut writer = Writer::new(module, function, sm);
+    writer.lines.move_to(function.pos);
     let signature = match layout {
         Some(layout) => writer.entry_signature(layout),
         None => writer.signature(id),
@@ -80,6 +83,7 @@ impl<'a> Writer<'a> {
             shared: SharedMemory::of(module, function),
             declarations: String::new(),
             code: String::new(),
+            lines: Lines::new(module),
             definitions: Definitions::of(function),
             shows_bits,
             constructs: vec![None; function.label_count()],
@@ -119,6 +123,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn statement(&mut self, text: fmt::Arguments<'_>) {
+        self.lines.write(&mut self.code);
         _ = writeln!(self.code, "\t{text};");
     }
 

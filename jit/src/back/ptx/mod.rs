@@ -16,6 +16,7 @@ mod arithmetic;
 mod divide;
 mod flow;
 mod function;
+mod lines;
 mod memory;
 mod registers;
 mod shared;
@@ -58,6 +59,7 @@ pub fn generate(mut module: Module, layouts: &[Layout], sm: u32) -> Result<Vec<u
 
 fn write(module: Verified<'_>, layouts: &[Layout], sm: u32, version: u32) -> String {
     let mut out = format!(".version {}.{}\n.target sm_{sm}\n.address_size 64\n", version / 10, version % 10);
+    lines::write_files(&mut out, module.module());
     if let Some(align) = module.variables.iter().map(|variable| variable.align.max(DYNAMIC_LOCAL_ALIGN)).max() {
         out += &format!("\n.extern .shared .align {align} .b8 {}[];\n", shared::DYNAMIC);
     }

@@ -9,7 +9,7 @@ pub trait Includes {
     /// Hears that the [`candidates`] for this name are about to be tried.
     fn note_search(&mut self, _name: &str, _beside: Option<&Path>) {}
 
-    /// Hears that a file's name has become part of the program, through `__FILE__`.
+    /// Hears that a file's name has become part of the program, through `__FILE__` or line information.
     fn note_name_use(&mut self) {}
 }
 

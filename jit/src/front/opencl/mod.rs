@@ -27,7 +27,8 @@ pub use self::options::Options;
 use self::preprocess::Preprocessed;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
-use crate::target::Target;
+use crate::observe::stage;
+use crate::target::{Format, Target};
 
 pub struct Translation {
     pub module: ir::Module,
@@ -60,9 +61,17 @@ pub fn translate(
 pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Translation> {
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
         let program = read(cx, inputs, target)?;
-        Ok(lower::run(cx, &program))
+        let mut module = stage("write IR", || lower::run(cx, &program));
+        module.keeps_lines = cx.earlier_options.iter().chain([&cx.options]).any(|it| keeps_lines(it, target));
+        inputs.iter_mut().filter(|_| module.keeps_lines).for_each(|input| input.includes.note_name_use());
+        Ok(module)
     })?;
     Ok(Translation { module, warnings })
+}
+
+/// Whether the code is to name its lines of source. Only PTX can.
+pub fn keeps_lines(options: &Options, target: &Target) -> bool {
+    options.debug && matches!(target.format, Format::Ptx { .. })
 }
 
 /// As [`translate_linked`], for files that others will complete. Returns the warnings.
@@ -102,11 +111,11 @@ fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context:
             let options = Options::parse(input.options, target).map_err(|error| cx.refuse(error))?;
             cx.earlier_options.push(std::mem::replace(&mut cx.options, options));
         }
-        let tokens = tokens(cx, input)?;
-        program = parse::run(cx, tokens, program);
+        let tokens = stage("preprocess", || tokens(cx, input))?;
+        program = stage("check", || parse::run(cx, tokens, program));
     }
     if inputs.len() > 1 && !cx.has_errors() {
-        link::run(cx, &mut program);
+        stage("link", || link::run(cx, &mut program));
     }
     if cx.has_errors() { Err(Reported) } else { Ok(program) }
 }

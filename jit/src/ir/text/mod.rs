@@ -32,7 +32,7 @@ mod print;
 
 pub use parse::parse;
 pub(super) use print::mnemonic;
-pub use print::print;
+pub use print::{print, print_function};
 
 /// The first word of the text form.
 pub const MAGIC: &str = "petrary-ir";

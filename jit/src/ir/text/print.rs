@@ -8,7 +8,15 @@ use crate::ir::{
 };
 
 pub fn print(module: &Module) -> String {
-    Printer::run(module)
+    Printer::run(|printer| printer.module(module))
+}
+
+/// For reading only: it lacks the number by which a module knows the function.
+pub fn print_function(function: &Function) -> String {
+    Printer::run(|printer| {
+        printer.out.push_str("function ");
+        printer.function(function)
+    })
 }
 
 pub fn mnemonic(op: &Op) -> &'static str {
@@ -81,9 +89,9 @@ struct Printer {
 }
 
 impl Printer {
-    fn run(module: &Module) -> String {
+    fn run(write: impl FnOnce(&mut Self) -> fmt::Result) -> String {
         let mut printer = Self { out: String::new(), values: Numbering::default(), labels: Numbering::default() };
-        printer.module(module).expect("writing to a string cannot fail");
+        write(&mut printer).expect("writing to a string cannot fail");
         printer.out
     }
 
@@ -91,7 +99,10 @@ impl Printer {
         writeln!(self.out, "{MAGIC} {VERSION}")?;
         module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
         module.variables.iter().enumerate().try_for_each(|(index, variable)| self.variable(index, variable))?;
-        module.functions.iter().enumerate().try_for_each(|(index, function)| self.function(index, function))?;
+        for (index, function) in module.functions.iter().enumerate() {
+            write!(self.out, "\nfunction ${index} ")?;
+            self.function(function)?;
+        }
         module.kernels.iter().try_for_each(|kernel| self.kernel("kernel", kernel))?;
         module.children.iter().try_for_each(|child| self.kernel("child", child))
     }
@@ -134,9 +145,9 @@ impl Printer {
         writeln!(self.out, "{}", if signature.non_uniform_groups { " non_uniform" } else { "" })
     }
 
-    fn function(&mut self, index: usize, function: &Function) -> fmt::Result {
+    fn function(&mut self, function: &Function) -> fmt::Result {
         (self.values, self.labels) = Default::default();
-        write!(self.out, "\nfunction ${index} {}(", Quoted(&function.name))?;
+        write!(self.out, "{}(", Quoted(&function.name))?;
         self.definitions(function, function.params())?;
         self.out.push(')');
         if !function.results.is_empty() {

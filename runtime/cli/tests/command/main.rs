@@ -2,11 +2,15 @@
 
 mod cache;
 mod devices;
+mod files;
+mod inspect;
 mod opencl;
 mod printf;
 mod run;
+mod timeline;
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
@@ -25,6 +29,11 @@ impl From<Output> for Outcome {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code(), stdout, stderr }
     }
+}
+
+fn skip(why: &str) {
+    assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and {why}");
+    _ = writeln!(std::io::stderr(), "skipped: {why}");
 }
 
 impl Folder {
@@ -49,8 +58,10 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
         command.current_dir(&self.0).args(arguments.split_whitespace());
         command.envs([("PETRARY_CACHE", "on"), ("PETRARY_CACHE_DIR", "cache"), ("PETRARY_DEVICE", "cpu")]);
-        command
-            .envs(["CACHE_LAYERS", "CACHE_SIZE", "CACHE_TRUST", "RECORD"].map(|name| (format!("PETRARY_{name}"), "")));
+        command.envs(
+            ["CACHE_LAYERS", "CACHE_SIZE", "CACHE_TRUST", "RECORD", "TRACE"]
+                .map(|name| (format!("PETRARY_{name}"), "")),
+        );
         command.envs(variables.split_whitespace().filter_map(|word| word.split_once('=')));
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -64,6 +75,15 @@ impl Folder {
     fn devices(&self) -> Vec<(String, String)> {
         let devices: Vec<serde_json::Value> = serde_json::from_str(&self.run("petrary devices --json").stdout).unwrap();
         devices.iter().map(|device| ["id", "name"].map(|key| device[key].as_str().unwrap().into()).into()).collect()
+    }
+
+    /// The first device whose id or name has these words. Without one, the test says that it is skipped.
+    fn device(&self, words: &str) -> Option<String> {
+        let found = self.devices().into_iter().find(|(id, name)| id.contains(words) || name.contains(words));
+        if found.is_none() {
+            skip(&format!("there is no device for `{words}`"));
+        }
+        found.map(|(id, _)| id)
     }
 
     /// The command ends with this status, and has printed these words.

@@ -69,6 +69,26 @@ fn exit_with_work_in_flight_is_clean() -> Result {
     std::process::exit(42)
 }
 
+#[test]
+fn a_program_that_releases_nothing_has_its_timeline() -> Result {
+    if is_inside() {
+        let cl = Setup::new()?;
+        let (kernel, out) = (cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?, cl.buffer(&[6])?);
+        set(&kernel, 0, &out.get())?;
+        cl.launch(&kernel, 1)?;
+        std::process::exit(cl.read(&out, 1)?[0]);
+    }
+    for id in device_ids() {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join("timeline.json");
+        assert_eq!(again(&id).env("PETRARY_TRACE", &file).output()?.status.code(), Some(7));
+        let text = fs::read_to_string(file)?;
+        let has_slice = |name| text.lines().any(|line| line.contains(name) && line.contains(r#""ph":"X""#));
+        assert!([r#""name":"k""#, r#""name":"read""#].into_iter().all(has_slice), "on {id}: {text}");
+    }
+    Ok(())
+}
+
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {

@@ -12,7 +12,6 @@ mod staleness;
 mod warming;
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -86,15 +85,5 @@ impl Folder {
         let outcome = self.run(&format!("{line} --json"));
         assert_eq!(outcome.status, Some(0), "{outcome:#?}");
         ["parsed", "built", "cached"].map(|count| outcome.json()[count].as_u64().unwrap())
-    }
-
-    /// The first device whose id or name has these words. Without one, the test says that it is skipped.
-    fn device(&self, words: &str) -> Option<String> {
-        let found = self.devices().into_iter().find(|(id, name)| id.contains(words) || name.contains(words));
-        if found.is_none() {
-            assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {words}");
-            _ = writeln!(std::io::stderr(), "skipped: there is no device for `{words}`");
-        }
-        found.map(|(id, _)| id)
     }
 }

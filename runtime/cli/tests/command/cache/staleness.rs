@@ -30,6 +30,22 @@ fn a_project_that_has_moved_is_a_hit_whose_warnings_name_the_new_place() {
 }
 
 #[test]
+fn line_information_follows_a_kernel_that_moves() {
+    let (folder, kernel) = (Folder::with(&[]), "kernel void k(global int *x) { *x = 1; }");
+    let built = |name: &str, blank_lines: usize, options: &str| {
+        folder.write(name, "\n".repeat(blank_lines) + kernel);
+        folder.warm(&format!("petrary warm {name} --target ptx:sm_90 --options={options}"))[1]
+    };
+    assert_eq!([built("a.cl", 0, ""), built("b.cl", 6, "")], [1, 0]);
+    for (name, blank_lines) in [("a.cl", 0), ("a.cl", 6), ("b.cl", 6)] {
+        assert_eq!([(); 2].map(|()| built(name, blank_lines, "-g")), [1, 0]);
+        let marks = [format!(".file 1 \"{name}\""), format!(".loc 1 {} ", blank_lines + 1)];
+        let mut all = folder.entries("code").into_iter().map(|entry| fs::read(entry).unwrap());
+        assert!(all.any(|code| marks.iter().all(|mark| String::from_utf8_lossy(&code).contains(mark))), "{marks:?}");
+    }
+}
+
+#[test]
 fn every_change_to_the_source_or_its_options_is_a_miss() {
     let folder = project();
     let result = |options: &str| folder.run(&format!("{RUN} {options}")).result().to_owned();

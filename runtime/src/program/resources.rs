@@ -1,0 +1,55 @@
+//! What a kernel takes of a device, in words.
+
+use std::fmt::Write;
+
+use petrary_jit::ir::{ParamKind, Signature};
+use petrary_jit::layout::{Layout, Memory, Use};
+use petrary_jit::target::Target;
+
+/// `code` holds this kernel alone, with its children.
+pub fn describe(signature: &Signature, layout: &Layout, code: &[u8], variable_bytes: u64, target: &Target) -> String {
+    let use_of = |memory| layout.uses.iter().find(|(used, _)| *used == memory).map(|&(_, how)| how);
+    let mut text = format!("kernel {}\n", signature.name);
+    let mut row = |name: &str, value: String| _ = writeln!(text, "  {name:<16} {value}");
+    row("code", format!("{} bytes", code.len()));
+    memory_rows(layout, target, &mut row);
+    if use_of(Memory::Data).is_some() {
+        row("program's data", format!("{variable_bytes} bytes"));
+    }
+    if !layout.bindings.is_empty() {
+        row("bindings", layout.bindings.len().to_string());
+    }
+    let needs = [(Memory::Faults, "checks"), (Memory::Output, "printf"), (Memory::Queue, "a queue of children")];
+    let needs = Vec::from_iter(needs.into_iter().filter_map(|(memory, name)| use_of(memory).map(|_| name)));
+    if !needs.is_empty() {
+        row("also has", needs.join(", "));
+    }
+    for (index, param) in (0..).zip(&signature.params) {
+        let how = match (param.kind, use_of(Memory::Param(index)).unwrap_or_default()) {
+            (ParamKind::Value(element), _) => format!("{} bytes", element.size()),
+            (ParamKind::Local(_), _) => "sized by the launch".into(),
+            (_, Use { reads: true, writes: true }) => "read and written".into(),
+            (_, Use { reads: true, .. }) => "read".into(),
+            (_, Use { writes: true, .. }) => "written".into(),
+            _ => "not accessed".into(),
+        };
+        row("parameter", format!("{}: {}, {how}", param.name, param.type_name));
+    }
+    for (index, child) in layout.children.iter().enumerate() {
+        _ = writeln!(text, "  child {index}");
+        memory_rows(&child.layout, target, &mut |name, value| _ = writeln!(text, "    {name:<14} {value}"));
+    }
+    text
+}
+
+fn memory_rows(layout: &Layout, target: &Target, row: &mut impl FnMut(&str, String)) {
+    let more = if layout.dynamic_local { ", and what the launch adds" } else { "" };
+    row("local memory", format!("{} of {} bytes{more}", layout.local_bytes, target.local_bytes));
+    row("private memory", format!("{} of {} bytes", layout.private_bytes, target.private_bytes));
+    let more =
+        if layout.spilled_bytes > 0 { format!(", and {} in a buffer", layout.spilled_bytes) } else { String::new() };
+    row("argument block", format!("{} of {} bytes{more}", layout.argument_bytes, target.argument_bytes));
+    if let Some([x, y, z]) = layout.required_group_size {
+        row("group size", format!("{x}x{y}x{z}"));
+    }
+}
