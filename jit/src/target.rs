@@ -72,13 +72,15 @@ pub struct CpuTarget {
     pub extensions: Vec<String>,
     /// Work-items that run side by side: 1, 4, 8 or 16. `None` lets the back end choose.
     pub lanes: Option<u32>,
+    /// What makes the machine code: `portable` or `avx2`. `None` lets the back end choose.
+    pub emitter: Option<String>,
 }
 
 impl CpuTarget {
     /// Every machine of this one's architecture and operating system.
     pub fn baseline() -> Self {
         let platform = format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS);
-        Self { platform, extensions: Vec::new(), lanes: None }
+        Self { platform, extensions: Vec::new(), lanes: None, emitter: None }
     }
 
     /// This machine.

@@ -113,8 +113,9 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     jit::Target { format, f64: info.f64, quick_maths, atomics64, local_bytes, private_bytes, argument_bytes }
 }
 
-/// `PETRARY_CPU_LANES` is for measuring and testing the back end, and no part of the interface.
+/// `PETRARY_CPU_LANES` and `PETRARY_CPU_EMITTER` are for measuring and testing the back end, and no part of the interface.
 fn cpu() -> CpuTarget {
     let lanes = std::env::var("PETRARY_CPU_LANES").ok().and_then(|lanes| lanes.parse().ok());
-    CpuTarget { lanes, ..CpuTarget::host() }
+    let emitter = std::env::var("PETRARY_CPU_EMITTER").ok().filter(|name| !name.is_empty());
+    CpuTarget { lanes, emitter, ..CpuTarget::host() }
 }

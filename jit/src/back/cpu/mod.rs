@@ -1,15 +1,18 @@
 //! Machine code for the CPU device: work-items run as masked SIMD lanes.
 //!
 //! [`shapes`] finds how values differ between lanes, [`lower`] turns each function into the [`lane`] IR, whose width is
-//! a parameter, and [`cranelift`] emits that. [`image`] is what the driver gets, and says what the code expects of it.
+//! a parameter, and an [`emitter`] makes code of that: [`x86`] or [`cranelift`]. [`image`] is what the driver gets, and
+//! says what the code expects of it.
 
 mod cranelift;
+mod emitter;
 mod image;
 mod lane;
 mod lower;
 mod scratch;
 mod shapes;
 mod width;
+mod x86;
 
 pub(crate) use cranelift::host_extensions;
 
@@ -19,15 +22,19 @@ use crate::layout::Layout;
 use crate::target::CpuTarget;
 
 pub fn generate(module: Module, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
-    if let Some(lanes) = target.lanes.filter(|lanes| !width::CHOICES.contains(lanes)) {
-        return Err(Diagnostic::error(format!("the CPU device runs 1, 4, 8 or 16 lanes side by side, not {lanes}")));
+    if target.platform != CpuTarget::baseline().platform {
+        return Err(failure(format_args!("it is not `{}`", target.platform)));
     }
     write(super::verified(&module)?, layouts, target)
 }
 
+fn failure(reason: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(format!("cannot make code for this processor: {reason}"))
+}
+
 fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
     let shapes = shapes::analyse(&module);
-    let lanes = target.lanes.unwrap_or_else(|| width::choose(&module, &shapes));
+    let (emitter, lanes) = emitter::choose(&module, &shapes, target)?;
     let shapes = if lanes == 1 { shapes::all_uniform(&module) } else { shapes };
     let scratch = scratch::Scratch::new(&module);
     let plan = lower::Plan { module: &module, shapes: &shapes, scratch: &scratch, lanes };
@@ -43,5 +50,5 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget) -> Result
             None => lower::lower_function(plan, id),
         });
     }
-    Ok(image::write(&entries, &cranelift::emit(&functions, lanes, target)?))
+    Ok(image::write(&entries, &emitter.emit(&functions, lanes, target)?))
 }

@@ -7,13 +7,13 @@ use crate::ir::{Function, Inst, Kernel, Module, Op, Value};
 
 pub const CHOICES: [u32; 4] = [1, 4, 8, 16];
 
-/// For 16 and for 8 lanes, the most [`Demand::work`] and [`Demand::registers`].
+/// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and [`Demand::registers`].
 const LIMITS: [(usize, usize); 2] = [(120, 3), (2000, 11)];
 
 /// What an access that goes lane by lane counts as.
 const SCATTERED_WORK: usize = 12;
 
-/// Both count vectors for every four lanes.
+/// Both count vectors, for as many lanes as one vector holds.
 #[derive(Default)]
 struct Demand {
     /// Instructions.
@@ -28,13 +28,13 @@ pub fn row_of(kernel: &Kernel) -> Option<u32> {
 }
 
 /// More lanes hide latencies and share the scalar work, but the code grows with them, and its values move to the stack.
-pub fn choose(module: &Module, shapes: &[Shapes]) -> u32 {
+pub fn choose(module: &Module, shapes: &[Shapes], vector_lanes: u32) -> u32 {
     let mut demand = Demand::default();
     for (function, shapes) in module.functions.iter().zip(shapes) {
         function.body.walk(&mut |inst| demand.add(function, shapes, inst));
     }
-    let most =
-        16 >> LIMITS.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers).count();
+    let exceeded = LIMITS.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers);
+    let most = ((4 * vector_lanes) >> exceeded.count()).min(16);
     let row =
         module.kernels.iter().map(|kernel| kernel.signature.required_group_size.map_or(most, |size| size[0])).max();
     CHOICES.into_iter().find(|&lanes| Some(lanes.min(most)) >= row).unwrap_or(most)

@@ -87,13 +87,26 @@ fn open() -> Box<dyn Device> {
     (driver.discover)().unwrap().adapters[0].open().unwrap()
 }
 
+/// Each emitter that the target has, at each of its widths.
+fn forms(cpu: &CpuTarget) -> Vec<(&'static str, u32)> {
+    let mut forms = [1, 4, 8, 16].map(|lanes| ("portable", lanes)).to_vec();
+    if cfg!(unix) && cpu.extensions.iter().any(|name| name == "has_avx2") {
+        forms.extend([("avx2", 8), ("avx2", 16)]);
+    }
+    forms
+}
+
+fn forced(emitter: &str, cpu: &CpuTarget) -> CpuTarget {
+    CpuTarget { emitter: Some(emitter.into()), ..cpu.clone() }
+}
+
 fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &Target) -> Compiled) {
     let device = open();
     for case in seeds(first_seed..first_seed + 30).map(|seed| generate(seed, EVERYTHING)) {
         let expected = interpret(&case, &case.module);
-        for lanes in [1, 4, 8, 16] {
-            let found = run(&*device, &case, &build(&case, &target(cpu.clone(), lanes))).unwrap();
-            assert_same(&case, &format!("with {lanes} lanes"), &found, &expected);
+        for (emitter, lanes) in forms(cpu) {
+            let found = run(&*device, &case, &build(&case, &target(forced(emitter, cpu), lanes))).unwrap();
+            assert_same(&case, &format!("from `{emitter}` with {lanes} lanes"), &found, &expected);
         }
     }
 }
@@ -123,9 +136,12 @@ fn code_is_the_same_each_time_and_refused_when_cut_short() {
 }
 
 #[test]
-fn other_widths_and_platforms_are_refused() {
+fn other_widths_emitters_and_platforms_are_refused() {
     let case = generate(1, EVERYTHING);
     let refusal = |target| compile(verify(&case.module).unwrap(), &[0], &target).err().unwrap().message;
     assert!(refusal(target(CpuTarget::host(), 3)).contains("not 3"));
+    assert!(refusal(target(forced("neon", &CpuTarget::host()), 8)).contains("not `neon`"));
+    assert!(refusal(target(forced("avx2", &CpuTarget::baseline()), 8)).contains("`avx2` cannot be used"));
+    assert!(refusal(target(forced("avx2", &CpuTarget::host()), 4)).contains("the emitter `avx2`"));
     assert!(refusal(target(CpuTarget { platform: "vax-vms".into(), ..CpuTarget::host() }, 4)).contains("vax-vms"));
 }

@@ -16,6 +16,7 @@ use cranelift_codegen::settings::{self, Configurable, SetResult};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_frontend::FunctionBuilderContext;
 
+use super::failure;
 use super::image::Text;
 use super::lane::{Function, Op};
 use crate::diagnostic::Diagnostic;
@@ -42,14 +43,7 @@ pub fn host_extensions() -> Vec<String> {
     cranelift_native::infer_native_flags(&mut names).map_or(Vec::new(), |()| names.0)
 }
 
-fn failure(reason: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(format!("cannot make code for this processor: {reason}"))
-}
-
 fn instruction_set(target: &CpuTarget) -> Result<OwnedTargetIsa, Diagnostic> {
-    if target.platform != CpuTarget::baseline().platform {
-        return Err(failure(format_args!("it is not `{}`", target.platform)));
-    }
     let mut isa = cranelift_native::builder_with_options(false).map_err(failure)?;
     target.extensions.iter().try_for_each(|name| isa.enable(name)).map_err(failure)?;
     let mut flags = settings::builder();

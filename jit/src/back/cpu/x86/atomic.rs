@@ -1,0 +1,101 @@
+//! Atomics, lane after lane. Only memory that other threads see needs the `lock` prefix.
+
+use regalloc2::{Operand, RegClass};
+
+use super::allocate::RAX;
+use super::code::{Address, Base, Condition, Prefix, Value};
+use super::form::{Form, form};
+use super::function::{Emitter, Parts, is_long};
+use super::memory::BUFFERS;
+use crate::back::cpu::lane::{Addresses, Kind, Reg};
+use crate::ir::{AtomicOp, Compare, Type};
+
+impl Emitter<'_> {
+    pub fn atomic(
+        &mut self,
+        op: AtomicOp,
+        args: &[Reg],
+        addresses: Addresses,
+        shared: bool,
+        result: Option<Kind>,
+    ) -> Parts {
+        let ty = result.unwrap_or_else(|| self.function.kind(args[3])).ty;
+        if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide {
+            return self.add_for_all_lanes(args, addresses, ty);
+        }
+        let update = if shared { Self::shared_update } else { Self::unshared_update };
+        self.each_live_lane(args, addresses, &args[3..], result.map(|_| ty), &|this, address, operands| {
+            Some(update(this, op, address, operands, ty))
+        })
+    }
+
+    /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
+    fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, ty: Type) -> Parts {
+        let sum = self.buffer(BUFFERS);
+        self.store(sum, Kind::scalar(ty), &[Value::Int(0)]);
+        self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
+            let counter = this.out.op(form!(Lea_r64_m), &[Value::At(address)]);
+            this.store(sum.plus(8), Kind::scalar(Type::I64), &[counter]);
+            Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
+        });
+        let (total, counter) = (self.load_scalar(sum, ty), self.load_scalar(sum.plus(8), Type::I64));
+        let counter = Address::of(Base::Reg(self.out.in_register(counter)), 0);
+        let before = self.shared_update(AtomicOp::Add, counter, &[total], ty);
+        self.store(sum, Kind::scalar(ty), &[before]);
+        self.each_live_lane(args, addresses, &args[3..], Some(ty), &|this, _, operands| {
+            Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
+        })
+    }
+
+    /// Returns what was there before, as does [`Self::unshared_update`].
+    fn shared_update(&mut self, op: AtomicOp, address: Address, operands: &[Value], ty: Type) -> Value {
+        let long = is_long(ty);
+        match (op, op.binary(), operands) {
+            (AtomicOp::Add, ..) => self.exchange(form!(long => Xadd_rm64_r64, Xadd_rm32_r32), address, operands[0]),
+            (_, Some(op), _) => {
+                let (again, first) = (self.out.label(), self.load_scalar(address, ty));
+                self.out.jump(again, &[first]);
+                let expected = self.out.start(again, [RegClass::Int])[0];
+                let new = self.binary(op, ty, expected, operands[0]);
+                let found = self.compare_exchange(address, expected, new, ty);
+                self.out.jump_if(Condition::NotEqual, again, &[found]);
+                found
+            }
+            (_, None, &[new]) => self.exchange(form!(long => Xchg_rm64_r64, Xchg_rm32_r32), address, new),
+            (_, None, &[expected, new]) => self.compare_exchange(address, expected, new, ty),
+            _ => self.load_scalar(address, ty),
+        }
+    }
+
+    /// An instruction that replaces its register with what was in memory.
+    fn exchange(&mut self, form: &'static Form, address: Address, operand: Value) -> Value {
+        let before = self.out.fresh(RegClass::Int);
+        self.out.push(form, None, &[Value::At(address), operand], &[Operand::reg_fixed_def(before, RAX)], Prefix::Lock);
+        self.out.fix_last_arg(RAX);
+        Value::Reg(before)
+    }
+
+    /// The flags tell whether what was found is what was expected.
+    fn compare_exchange(&mut self, address: Address, expected: Value, new: Value, ty: Type) -> Value {
+        let (expected, found) = (self.out.in_register(expected), self.out.fresh(RegClass::Int));
+        let unnamed = [Operand::reg_fixed_use(expected, RAX), Operand::reg_fixed_def(found, RAX)];
+        let form = form!(is_long(ty) => Cmpxchg_rm64_r64, Cmpxchg_rm32_r32);
+        self.out.push(form, None, &[Value::At(address), new], &unnamed, Prefix::Lock);
+        Value::Reg(found)
+    }
+
+    fn unshared_update(&mut self, op: AtomicOp, address: Address, operands: &[Value], ty: Type) -> Value {
+        let before = self.load_scalar(address, ty);
+        let after = match (op.binary(), operands) {
+            (Some(op), _) => self.binary(op, ty, before, operands[0]),
+            (None, &[new]) => new,
+            (None, &[expected, new]) => {
+                let is_expected = self.compare(Compare::Eq, ty, before, expected);
+                self.select(is_expected, new, before)
+            }
+            (None, _) => return before,
+        };
+        self.store(address, Kind::scalar(ty), &[after]);
+        before
+    }
+}

@@ -1,0 +1,280 @@
+//! Machine instructions over virtual registers, in SSA form.
+//!
+//! The flags are no operand. What sets them is written just before what reads them, and all that can come between is
+//! a move, which keeps them.
+
+use regalloc2::{Block, Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegClass, VReg};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::form::{Form, Slot, form};
+use crate::ir::FuncId;
+
+pub const VECTOR_BYTES: i32 = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Value {
+    Reg(VReg),
+    Int(i64),
+    /// Where an instruction wants a register, only a constant vector may stand.
+    At(Address),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub base: Base,
+    /// With its scale.
+    pub index: Option<(VReg, u8)>,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Base {
+    Reg(VReg),
+    /// Room on the stack, for one instruction of the lane IR: to take values apart in, or to exchange them with a callee.
+    Room,
+    CallersRoom,
+    Constants,
+}
+
+impl Address {
+    pub fn of(base: Base, offset: i32) -> Self {
+        Self { base, index: None, offset }
+    }
+
+    pub fn plus(self, bytes: i32) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
+}
+
+/// What the flags say of the operands that were compared.
+#[derive(Clone, Copy, Debug)]
+pub enum Condition {
+    Equal,
+    NotEqual,
+    Below,
+    BelowOrEqual,
+    Less,
+    LessOrEqual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prefix {
+    None,
+    Lock,
+    /// Zero the destination first.
+    Clear,
+}
+
+pub enum Action {
+    /// The registers in `args` are the instruction's first operands, in order.
+    Plain {
+        form: &'static Form,
+        args: SmallVec<[Value; 4]>,
+        prefix: Prefix,
+    },
+    /// Defines what a kernel is called with.
+    Enter,
+    /// Keeps no register.
+    Call(FuncId),
+    Jump(Vec<VReg>),
+    /// To the first successor if the condition holds.
+    Branch(Condition),
+    Return,
+    Trap,
+}
+
+pub struct Inst {
+    pub action: Action,
+    pub operands: SmallVec<[Operand; 4]>,
+}
+
+/// A block that may not have been started yet.
+#[derive(Clone, Copy)]
+pub struct Label(usize);
+
+#[derive(Default)]
+pub struct BlockData {
+    pub insts: std::ops::Range<usize>,
+    pub params: Vec<VReg>,
+    pub predecessors: SmallVec<[Block; 2]>,
+    pub successors: SmallVec<[Block; 2]>,
+    pub is_cold: bool,
+}
+
+#[derive(Default)]
+pub struct Code {
+    pub insts: Vec<Inst>,
+    pub blocks: Vec<BlockData>,
+    pub constants: Vec<[u8; 32]>,
+    pub reg_count: usize,
+    pub room_bytes: i32,
+    /// Whether the blocks that start from now on seldom run.
+    pub is_cold: bool,
+    constant_offsets: FxHashMap<[u8; 32], i32>,
+    labels: Vec<Option<Block>>,
+    edges: Vec<(Block, Label)>,
+}
+
+impl Code {
+    pub fn fresh(&mut self, class: RegClass) -> VReg {
+        self.reg_count += 1;
+        VReg::new(self.reg_count - 1, class)
+    }
+
+    /// A vector of lanes of `bytes` each.
+    pub fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> Value {
+        let vector = std::array::from_fn(|at| lane(at / bytes).to_le_bytes()[at % bytes]);
+        let offset = *self.constant_offsets.entry(vector).or_insert_with(|| {
+            self.constants.push(vector);
+            (self.constants.len() as i32 - 1) * VECTOR_BYTES
+        });
+        Value::At(Address::of(Base::Constants, offset))
+    }
+
+    /// The first eight bytes, if the value is a constant vector.
+    pub fn constant_bits(&self, value: Value) -> Option<u64> {
+        let Value::At(Address { base: Base::Constants, offset, .. }) = value else { return None };
+        self.constants[(offset / VECTOR_BYTES) as usize].first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    pub fn room(&mut self, offset: i32, bytes: i32) -> Address {
+        self.room_bytes = self.room_bytes.max(offset + bytes);
+        Address::of(Base::Room, offset)
+    }
+
+    pub fn in_register(&mut self, value: Value) -> VReg {
+        let form = match value {
+            Value::Reg(reg) => return reg,
+            Value::Int(int) => form!(u32::try_from(int).is_ok() => Mov_r32_imm32, Mov_r64_imm64),
+            Value::At(_) => form!(VEX_Vmovups_ymm_ymmm256),
+        };
+        let loaded = self.op(form, &[value]);
+        self.in_register(loaded)
+    }
+
+    fn result_of(&mut self, form: &Form) -> VReg {
+        self.fresh(if form.slots[0].is_some_and(Slot::is_vector) { RegClass::Float } else { RegClass::Int })
+    }
+
+    /// An instruction that writes its first operand, and reads `args`.
+    pub fn op(&mut self, form: &'static Form, args: &[Value]) -> Value {
+        let result = self.result_of(form);
+        self.push(form, Some(Operand::reg_def(result)), args, &[], Prefix::None);
+        Value::Reg(result)
+    }
+
+    /// An instruction that changes its first operand, which is given a copy of `first`.
+    pub fn update(&mut self, form: &'static Form, first: Value, args: &[Value]) -> Value {
+        let (first, result) = (self.in_register(first), self.result_of(form));
+        self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(first)], Prefix::None);
+        let operands = &mut self.insts.last_mut().expect("it has just been pushed").operands;
+        operands[0] = Operand::reg_reuse_def(result, operands.len() - 1);
+        Value::Reg(result)
+    }
+
+    /// An instruction that writes no register.
+    pub fn effect(&mut self, form: &'static Form, args: &[Value]) {
+        self.push(form, None, args, &[], Prefix::None);
+    }
+
+    /// `result` is written before the `args`. The `unnamed` operands come last, and have no part in the encoding.
+    pub fn push(
+        &mut self,
+        form: &'static Form,
+        result: Option<Operand>,
+        args: &[Value],
+        unnamed: &[Operand],
+        prefix: Prefix,
+    ) {
+        let mut operands: SmallVec<_> = result.into_iter().collect();
+        let mut all: SmallVec<[Value; 4]> = result.iter().map(|result| Value::Reg(result.vreg())).collect();
+        debug_assert_eq!(form.slots.iter().flatten().count(), all.len() + args.len(), "{form:?}");
+        for (&arg, &slot) in args.iter().zip(form.slots[all.len()..].iter().flatten()) {
+            all.push(match (arg, slot) {
+                (Value::Int(_), Slot::Immediate(_)) => arg,
+                (Value::At(address), Slot::Memory { .. } | Slot::Register { or_memory: true, .. }) => {
+                    if let Base::Reg(base) = address.base {
+                        operands.push(Operand::reg_use(base));
+                    }
+                    operands.extend(address.index.map(|(index, _)| Operand::reg_use(index)));
+                    arg
+                }
+                _ => {
+                    let reg = self.in_register(arg);
+                    debug_assert_eq!(reg.class() == RegClass::Float, slot.is_vector(), "{form:?}");
+                    // A vector that has been spilled can be read where it lies.
+                    let may_be_spilled =
+                        result.is_some() && slot.is_vector() && matches!(slot, Slot::Register { or_memory: true, .. });
+                    let constraint = if may_be_spilled { OperandConstraint::Any } else { OperandConstraint::Reg };
+                    operands.push(Operand::new(reg, constraint, OperandKind::Use, OperandPos::Early));
+                    Value::Reg(reg)
+                }
+            });
+        }
+        operands.extend_from_slice(unnamed);
+        self.insts.push(Inst { action: Action::Plain { form, args: all, prefix }, operands });
+    }
+
+    /// Ties the last register that the newest instruction reads to one of the machine's.
+    pub fn fix_last_arg(&mut self, place: PReg) {
+        let operands = self.insts.last_mut().into_iter().flat_map(|inst| &mut inst.operands);
+        let last = operands.rev().find(|operand| operand.kind() == OperandKind::Use).expect("it reads a register");
+        *last = Operand::reg_fixed_use(last.vreg(), place);
+    }
+
+    pub fn act(&mut self, action: Action, operands: &[Operand]) {
+        self.insts.push(Inst { action, operands: operands.into() });
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(None);
+        Label(self.labels.len() - 1)
+    }
+
+    pub fn start(&mut self, label: Label, params: impl IntoIterator<Item = RegClass>) -> Vec<Value> {
+        self.labels[label.0] = Some(Block::new(self.blocks.len()));
+        let params: Vec<VReg> = params.into_iter().map(|class| self.fresh(class)).collect();
+        let values = params.iter().copied().map(Value::Reg).collect();
+        let insts = self.insts.len()..self.insts.len();
+        self.blocks.push(BlockData { insts, params, is_cold: self.is_cold, ..BlockData::default() });
+        values
+    }
+
+    /// Ends the block. Nothing else may lead to where a branch does, since moves need a place on each edge.
+    pub fn end(&mut self, action: Action, successors: &[Label]) {
+        self.act(action, &[]);
+        let block = Block::new(self.blocks.len() - 1);
+        self.blocks[block.index()].insts.end = self.insts.len();
+        self.edges.extend(successors.iter().map(|&label| (block, label)));
+    }
+
+    pub fn jump(&mut self, to: Label, args: &[Value]) {
+        let args = args.iter().map(|&arg| self.in_register(arg)).collect();
+        self.end(Action::Jump(args), &[to]);
+    }
+
+    /// Goes on where the condition holds, and returns where it does not.
+    pub fn when(&mut self, condition: Condition) -> Label {
+        let [yes, no] = [self.label(), self.label()];
+        self.end(Action::Branch(condition), &[yes, no]);
+        self.start(yes, []);
+        no
+    }
+
+    /// Jumps if the condition holds, and otherwise goes on.
+    pub fn jump_if(&mut self, condition: Condition, to: Label, args: &[Value]) {
+        let otherwise = self.when(condition);
+        self.jump(to, args);
+        self.start(otherwise, []);
+    }
+
+    pub fn finish(mut self) -> Self {
+        for (from, label) in std::mem::take(&mut self.edges) {
+            let to = self.labels[label.0].expect("every label that is reached is started");
+            self.blocks[from.index()].successors.push(to);
+            self.blocks[to.index()].predecessors.push(from);
+        }
+        self
+    }
+}

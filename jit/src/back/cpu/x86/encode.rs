@@ -1,0 +1,237 @@
+//! Lays out a function and writes its bytes: first its constants, then its usual blocks, then the cold ones.
+//!
+//! From `rsp` up, a frame holds the room, the spill slots, padding, `rbp`, the return address and the caller's room.
+
+use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
+use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
+
+use super::allocate::SLOT_BYTES;
+use super::code::{Action, Address, Base, Code, Condition, Prefix, VECTOR_BYTES, Value};
+use super::form::{Form, Slot};
+use crate::back::cpu::image::Text;
+
+/// What a kernel must keep for the driver, besides `rbp`.
+const KEPT: [Register; 5] = [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15];
+
+/// For the return address, `rbp`, [`KEPT`] and padding.
+const FRAME_OVERHEAD: u32 = 128;
+
+const PAGE: usize = 4096;
+const TRAP: u8 = 0xcc;
+
+type Encoded = Result<(), IcedError>;
+
+struct Writer {
+    encoder: Encoder,
+    /// The offset of the next instruction in the text.
+    position: usize,
+    constants: usize,
+    spills: i32,
+    /// Where each jump ends, and the block that it leads to.
+    jumps: Vec<(usize, usize)>,
+}
+
+pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) -> Encoded {
+    let constants = text.code.len().next_multiple_of(64);
+    text.code.resize(constants, TRAP);
+    text.code.extend(code.constants.as_flattened());
+    let entry = text.code.len().next_multiple_of(64);
+    text.code.resize(entry, TRAP);
+    let spills = (code.room_bytes + VECTOR_BYTES - 1) & -VECTOR_BYTES;
+    let frame_bytes = spills + places.num_spillslots as i32 * SLOT_BYTES;
+    let mut this = Writer { encoder: Encoder::new(64), position: entry, constants, spills, jumps: Vec::new() };
+    this.enter(frame_bytes, is_kernel)?;
+
+    let targets = jump_targets(code, places);
+    let mut order: Vec<usize> = (0..code.blocks.len()).filter(|&block| targets[block] == block).collect();
+    order.sort_by_key(|&block| code.blocks[block].is_cold);
+    let (mut starts, mut callee_bytes) = (vec![0; code.blocks.len()], 0);
+    for (index, &block) in order.iter().enumerate() {
+        starts[block] = this.position;
+        let successor = |index: usize| targets[code.blocks[block].successors[index].index()];
+        let next = order.get(index + 1).copied();
+        for step in places.block_insts_and_edits(code, Block::new(block)) {
+            let inst = match step {
+                InstOrEdit::Inst(inst) => inst,
+                InstOrEdit::Edit(&Edit::Move { from, to }) => {
+                    this.copy(from, to)?;
+                    continue;
+                }
+            };
+            match code.insts[inst.index()].action {
+                Action::Plain { form, ref args, prefix } => this.plain(form, args, prefix, places.inst_allocs(inst))?,
+                Action::Enter => {}
+                Action::Call(callee) => {
+                    callee_bytes = callee_bytes.max(text.stack_bytes[callee.index()]);
+                    this.put(Instruction::with_branch(Opcode::Call_rel32_64, text.offsets[callee.index()].into())?)?;
+                }
+                Action::Jump(_) => this.go_on(successor(0), next)?,
+                Action::Branch(condition) => {
+                    let is_negated = Some(successor(0)) == next;
+                    this.jump(conditional_jumps(condition)[usize::from(is_negated)], successor(is_negated.into()))?;
+                    this.go_on(successor((!is_negated).into()), next)?;
+                }
+                Action::Return => this.leave(is_kernel)?,
+                Action::Trap => this.put(Instruction::with(Opcode::Ud2))?,
+            }
+        }
+    }
+    text.code.extend(this.encoder.take_buffer());
+    for (end, block) in this.jumps {
+        text.code[end - 4..end].copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
+    }
+    text.offsets.push(entry as u32);
+    text.stack_bytes.push(callee_bytes.saturating_add(frame_bytes as u32 + FRAME_OVERHEAD));
+    Ok(())
+}
+
+/// For each block, itself, or where it leads in the end if all that it does is jump.
+fn jump_targets(code: &Code, places: &Output) -> Vec<usize> {
+    let mut targets: Vec<usize> = (0..code.blocks.len()).collect();
+    let last = |targets: &[usize], mut block: usize| {
+        while targets[block] != block {
+            block = targets[block];
+        }
+        block
+    };
+    for (index, block) in code.blocks.iter().enumerate().skip(1).rev() {
+        if let [to] = block.successors[..]
+            && places.block_insts_and_edits(code, Block::new(index)).nth(1).is_none()
+        {
+            targets[index] = last(&targets, to.index());
+        }
+    }
+    (0..targets.len()).map(|block| last(&targets, block)).collect()
+}
+
+/// If it holds, and if it does not.
+fn conditional_jumps(condition: Condition) -> [Opcode; 2] {
+    match condition {
+        Condition::Equal => [Opcode::Je_rel32_64, Opcode::Jne_rel32_64],
+        Condition::NotEqual => [Opcode::Jne_rel32_64, Opcode::Je_rel32_64],
+        Condition::Below => [Opcode::Jb_rel32_64, Opcode::Jae_rel32_64],
+        Condition::BelowOrEqual => [Opcode::Jbe_rel32_64, Opcode::Ja_rel32_64],
+        Condition::Less => [Opcode::Jl_rel32_64, Opcode::Jge_rel32_64],
+        Condition::LessOrEqual => [Opcode::Jle_rel32_64, Opcode::Jg_rel32_64],
+    }
+}
+
+/// The allocated register, in the size of `first`.
+fn sized(first: Register, place: Allocation) -> Register {
+    let number = place.as_reg().expect("a register was asked for").hw_enc() as u32;
+    // `ah` to `bh` lie between `bl` and `spl`.
+    first + if first == Register::AL && number >= 4 { number + 4 } else { number }
+}
+
+fn on_stack(offset: i32) -> MemoryOperand {
+    MemoryOperand::with_base_displ(Register::RSP, offset.into())
+}
+
+impl Writer {
+    fn put(&mut self, instruction: Instruction) -> Encoded {
+        self.position += self.encoder.encode(&instruction, self.position as u64)?;
+        Ok(())
+    }
+
+    fn enter(&mut self, frame_bytes: i32, is_kernel: bool) -> Encoded {
+        for register in KEPT.into_iter().filter(|_| is_kernel).chain([Register::RBP]) {
+            self.put(Instruction::with1(Opcode::Push_r64, register)?)?;
+        }
+        self.put(Instruction::with2(Opcode::Mov_r64_rm64, Register::RBP, Register::RSP)?)?;
+        self.put(Instruction::with2(Opcode::And_rm64_imm8, Register::RSP, -VECTOR_BYTES)?)?;
+        let frame_bytes = (frame_bytes + VECTOR_BYTES - 1) & -VECTOR_BYTES;
+        self.put(Instruction::with2(Opcode::Sub_rm64_imm32, Register::RSP, frame_bytes)?)?;
+        // Touching each page from the top down keeps a large frame from reaching past the stack's guard page.
+        for offset in (0..frame_bytes).step_by(PAGE).rev() {
+            self.put(Instruction::with2(Opcode::Mov_rm32_r32, on_stack(offset), Register::EAX)?)?;
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self, is_kernel: bool) -> Encoded {
+        self.put(Instruction::with(Opcode::Leaveq))?;
+        if is_kernel {
+            KEPT.into_iter().rev().try_for_each(|kept| self.put(Instruction::with1(Opcode::Pop_r64, kept)?))?;
+            self.put(Instruction::with(Opcode::VEX_Vzeroupper))?;
+        }
+        self.put(Instruction::with(Opcode::Retnq))
+    }
+
+    fn jump(&mut self, opcode: Opcode, block: usize) -> Encoded {
+        self.put(Instruction::with_branch(opcode, self.position as u64)?)?;
+        self.jumps.push((self.position, block));
+        Ok(())
+    }
+
+    fn go_on(&mut self, block: usize, next: Option<usize>) -> Encoded {
+        if Some(block) == next { Ok(()) } else { self.jump(Opcode::Jmp_rel32_64, block) }
+    }
+
+    fn spilled(&self, place: Allocation) -> Option<MemoryOperand> {
+        place.as_stack().map(|slot| on_stack(self.spills + slot.index() as i32 * SLOT_BYTES))
+    }
+
+    fn copy(&mut self, from: Allocation, to: Allocation) -> Encoded {
+        let (first, load, store) = match from.as_reg().or(to.as_reg()).expect("no move is within the stack").class() {
+            RegClass::Int => (Register::RAX, Opcode::Mov_r64_rm64, Opcode::Mov_rm64_r64),
+            _ => (Register::YMM0, Opcode::VEX_Vmovaps_ymm_ymmm256, Opcode::VEX_Vmovaps_ymmm256_ymm),
+        };
+        self.put(match (self.spilled(from), self.spilled(to)) {
+            (Some(from), _) => Instruction::with2(load, sized(first, to), from),
+            (_, Some(to)) => Instruction::with2(store, to, sized(first, from)),
+            _ => Instruction::with2(load, sized(first, to), sized(first, from)),
+        }?)
+    }
+
+    fn memory(&self, address: Address, slot: Slot, next: &mut impl FnMut() -> Allocation) -> MemoryOperand {
+        let (base, start) = match address.base {
+            Base::Reg(_) => (sized(Register::RAX, next()), 0),
+            Base::Room => (Register::RSP, 0),
+            Base::CallersRoom => (Register::RBP, 16),
+            Base::Constants => (Register::RIP, self.constants as i64),
+        };
+        let first_index = if let Slot::Memory { first_index } = slot { first_index } else { Register::RAX };
+        let (index, scale) =
+            address.index.map_or((Register::None, 1), |(_, scale)| (sized(first_index, next()), scale));
+        let offset = start + i64::from(address.offset);
+        MemoryOperand::with_base_index_scale_displ_size(base, index, scale.into(), offset, (offset != 0).into())
+    }
+
+    fn plain(&mut self, form: &Form, args: &[Value], prefix: Prefix, places: &[Allocation]) -> Encoded {
+        if prefix == Prefix::Clear {
+            let result = sized(Register::XMM0, places[0]);
+            self.put(Instruction::with3(Opcode::VEX_Vpxor_xmm_xmm_xmmm128, result, result, result)?)?;
+        }
+        let mut instruction = Instruction::default();
+        instruction.set_code(form.code);
+        instruction.set_has_lock_prefix(prefix == Prefix::Lock);
+        let mut places = places.iter();
+        let mut next = || *places.next().expect("each register is an operand");
+        for ((position, &arg), &slot) in (0..).zip(args).zip(form.slots.iter().flatten()) {
+            let memory = match (arg, slot) {
+                (Value::At(address), _) => self.memory(address, slot, &mut next),
+                (Value::Int(int), Slot::Immediate(kind)) => {
+                    instruction.set_op_kind(position, kind);
+                    instruction.set_immediate_i64(position, int);
+                    continue;
+                }
+                (_, Slot::Register { first, .. }) => {
+                    let place = next();
+                    let Some(memory) = self.spilled(place) else {
+                        instruction.set_op_register(position, sized(first, place));
+                        continue;
+                    };
+                    memory
+                }
+                _ => unreachable!("{arg:?} does not fit {form:?}"),
+            };
+            instruction.set_op_kind(position, OpKind::Memory);
+            instruction.set_memory_base(memory.base);
+            instruction.set_memory_index(memory.index);
+            instruction.set_memory_index_scale(memory.scale);
+            instruction.set_memory_displacement64(memory.displacement as u64);
+            instruction.set_memory_displ_size(if memory.base == Register::RIP { 8 } else { memory.displ_size });
+        }
+        self.put(instruction)
+    }
+}

@@ -1,0 +1,82 @@
+//! An instruction and what its operands may be.
+//!
+//! The encoder's name for an instruction spells out its operands. Reading them there, while Petrary itself is compiled,
+//! spares each process the milliseconds that the encoder takes to build its table of them.
+
+use iced_x86::{Code, OpKind, Register};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Slot {
+    /// `first` is register 0 in the operand's size.
+    Register {
+        first: Register,
+        or_memory: bool,
+    },
+    /// `first_index` is register 0 in the size of the index.
+    Memory {
+        first_index: Register,
+    },
+    Immediate(OpKind),
+}
+
+#[derive(Debug)]
+pub struct Form {
+    pub code: Code,
+    pub slots: [Option<Slot>; 4],
+}
+
+/// `form!(Name)`, or `form!(condition => IfTrue, IfFalse)`.
+macro_rules! form {
+    ($name:ident) => {
+        &const { $crate::back::cpu::x86::form::Form::new(iced_x86::Code::$name, stringify!($name)) }
+    };
+    ($condition:expr => $yes:ident, $no:ident) => {
+        if $condition { form!($yes) } else { form!($no) }
+    };
+}
+pub(super) use form;
+
+impl Form {
+    pub const fn new(code: Code, name: &str) -> Self {
+        let (mut rest, mut slots, mut count) = (name.as_bytes(), [None; 4], 0);
+        while let [letter, after @ ..] = rest {
+            rest = after;
+            // The mnemonic starts with a capital.
+            if *letter == b'_' && after[0].is_ascii_lowercase() {
+                slots[count] = Some(Slot::new(after, slots[0]));
+                count += 1;
+            }
+        }
+        Self { code, slots }
+    }
+}
+
+impl Slot {
+    const fn new(name: &[u8], destination: Option<Self>) -> Self {
+        let first = match name {
+            [b'i', b'm', b'm', b'8', ..] => return Self::Immediate(OpKind::Immediate8),
+            [b'i', b'm', b'm', b'6', ..] => return Self::Immediate(OpKind::Immediate64),
+            [b'i', ..] if matches!(destination, Some(Self::Register { first: Register::RAX, .. })) => {
+                return Self::Immediate(OpKind::Immediate32to64);
+            }
+            [b'i', ..] => return Self::Immediate(OpKind::Immediate32),
+            [b'v', b'm', _, _, b'x', ..] => return Self::Memory { first_index: Register::XMM0 },
+            [b'v', b'm', _, _, b'y', ..] => return Self::Memory { first_index: Register::YMM0 },
+            [b'm', ..] => return Self::Memory { first_index: Register::RAX },
+            [b'x', ..] => Register::XMM0,
+            [b'y', ..] => Register::YMM0,
+            [b'r', b'm', size, ..] | [b'r', size, ..] => match size {
+                b'8' => Register::AL,
+                b'1' => Register::AX,
+                b'3' => Register::EAX,
+                _ => Register::RAX,
+            },
+            _ => panic!("an operand of an unknown kind"),
+        };
+        Self::Register { first, or_memory: matches!(name, [b'r', b'm', ..] | [_, b'm', b'm', b'm', ..]) }
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Register { first: Register::XMM0 | Register::YMM0, .. })
+    }
+}

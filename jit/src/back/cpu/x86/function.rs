@@ -1,0 +1,293 @@
+//! One function: its blocks, variables and calls, and how values are held.
+//!
+//! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector, so that it shares the code
+//! for wide ones. In a vector every lane takes at least 32 bits: a bool fills them, and a narrow integer is extended
+//! with zeros.
+
+use regalloc2::{Operand, RegClass};
+use smallvec::{SmallVec, smallvec};
+
+use super::allocate::RDI;
+use super::code::{Action, Address, Base, Code, Condition, Label, VECTOR_BYTES, Value};
+use super::form::form;
+use super::live::{self, Entrance};
+use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg};
+use crate::ir::{self, Compare, Type};
+
+/// One scalar, or the vectors of a wide value.
+pub type Parts = SmallVec<[Value; 4]>;
+
+#[derive(Clone)]
+enum Held {
+    Parts(Parts),
+    /// A comparison of scalar integers is made anew for each use, which mostly wants only the flags.
+    Comparison(Compare, Type, [Value; 2]),
+}
+
+pub struct Emitter<'a> {
+    pub function: &'a Function,
+    pub lanes: usize,
+    pub out: Code,
+    regs: Vec<Held>,
+    vars: Vec<Parts>,
+    entrances: Vec<Entrance>,
+    labels: Vec<Label>,
+    /// For a block whose only predecessor has been written, the values of its variables. Others have parameters.
+    inherited: Vec<Option<Parts>>,
+    is_started: Vec<bool>,
+}
+
+pub fn lane_bytes(ty: Type) -> usize {
+    ty.bytes().max(4) as usize
+}
+
+pub fn is_long(ty: Type) -> bool {
+    ty.bytes() == 8
+}
+
+pub fn translate(function: &Function, lanes: usize) -> Code {
+    let mut out = Code::default();
+    let mut this = Emitter {
+        function,
+        lanes,
+        regs: vec![Held::Parts(Parts::new()); function.regs.len()],
+        vars: vec![Parts::new(); function.vars.len()],
+        entrances: live::entrances(function),
+        labels: function.blocks.iter().map(|_| out.label()).collect(),
+        inherited: vec![None; function.blocks.len()],
+        is_started: vec![false; function.blocks.len()],
+        out,
+    };
+    this.enter();
+    for &id in &function.order {
+        if id == BlockId(0) || !this.entrances[id.0].predecessors.is_empty() {
+            this.start(id);
+            function.blocks[id.0].insts.iter().for_each(|inst| this.inst(inst));
+            this.exit(&function.blocks[id.0].exit);
+        }
+    }
+    this.out.finish()
+}
+
+impl Emitter<'_> {
+    pub fn part_count(&self, kind: Kind) -> usize {
+        if kind.wide { self.lanes * lane_bytes(kind.ty) / VECTOR_BYTES as usize } else { 1 }
+    }
+
+    pub fn classes(&self, kind: Kind) -> std::iter::RepeatN<RegClass> {
+        let class = if kind.wide || kind.ty.is_float() { RegClass::Float } else { RegClass::Int };
+        std::iter::repeat_n(class, self.part_count(kind))
+    }
+
+    /// A vector with these bits in every lane.
+    pub fn filled(&mut self, ty: Type, bits: u64) -> Value {
+        self.out.constant(lane_bytes(ty), |_| bits)
+    }
+
+    fn constant(&mut self, kind: Kind, Constant { first, step }: Constant) -> Parts {
+        if !kind.wide && !kind.ty.is_float() {
+            return smallvec![Value::Int(first as i64)];
+        }
+        let at = |lane: usize| match kind.ty {
+            Type::Bool => first.wrapping_neg(),
+            _ => first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask(),
+        };
+        let (bytes, each) = (lane_bytes(kind.ty), VECTOR_BYTES as usize / lane_bytes(kind.ty));
+        (0..self.part_count(kind)).map(|part| self.out.constant(bytes, |lane| at(part * each + lane))).collect()
+    }
+
+    pub fn parts(&mut self, reg: Reg) -> Parts {
+        match (self.function.regs[reg.0], &self.regs[reg.0]) {
+            ((kind, Some(constant)), _) => self.constant(kind, constant),
+            (_, Held::Parts(parts)) => parts.clone(),
+            (_, Held::Comparison(..)) => {
+                let condition = self.test(reg);
+                smallvec![self.flag(condition)]
+            }
+        }
+    }
+
+    pub fn one(&mut self, reg: Reg) -> Value {
+        self.parts(reg)[0]
+    }
+
+    /// Sets the flags, and returns what they say if the scalar is not zero.
+    pub fn test(&mut self, reg: Reg) -> Condition {
+        if let Held::Comparison(op, ty, [a, b]) = self.regs[reg.0] {
+            return self.compare(op, ty, a, b);
+        }
+        let value = self.one(reg);
+        self.out.effect(form!(Test_rm64_r64), &[value, value]);
+        Condition::NotEqual
+    }
+
+    fn enter(&mut self) {
+        let (function, entry) = (self.function, self.out.label());
+        self.out.start(entry, []);
+        if function.is_kernel {
+            let record = self.out.fresh(RegClass::Int);
+            self.out.act(Action::Enter, &[Operand::reg_fixed_def(record, RDI)]);
+            self.regs[function.params[0].0] = Held::Parts(smallvec![Value::Reg(record)]);
+        } else {
+            self.receive(Base::CallersRoom, &function.params);
+        }
+        // On some path, as far as the graph tells, these are read before they are set.
+        for var in self.entrances[0].vars.clone() {
+            self.vars[var.0] = self.constant(function.vars[var.0], Constant { first: 0, step: 0 });
+        }
+        self.go_to(BlockId(0));
+    }
+
+    /// Where the arguments or results of a call lie.
+    fn passed_at(&mut self, base: Base, regs: &[Reg]) -> Vec<(Reg, Address)> {
+        let mut end = 0;
+        let place = |&reg: &Reg| {
+            let address = Address::of(base, end);
+            end += self.part_count(self.function.kind(reg)) as i32 * VECTOR_BYTES;
+            (reg, address)
+        };
+        let places = regs.iter().map(place).collect();
+        if let Base::Room = base {
+            self.out.room(0, end);
+        }
+        places
+    }
+
+    fn pass(&mut self, base: Base, regs: &[Reg]) {
+        for (reg, address) in self.passed_at(base, regs) {
+            let parts = self.parts(reg);
+            self.store(address, self.function.kind(reg), &parts);
+        }
+    }
+
+    fn receive(&mut self, base: Base, regs: &[Reg]) {
+        for (reg, address) in self.passed_at(base, regs) {
+            self.regs[reg.0] = Held::Parts(self.load(address, self.function.kind(reg)));
+        }
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        let (function, args) = (self.function, &inst.args[..]);
+        let (from, kind) = (|| function.kind(args[0]).ty, || function.kind(inst.results[0]));
+        let parts = match inst.op {
+            Op::Arithmetic(ir::Op::Compare(op)) if !kind().wide && !from().is_float() => {
+                self.regs[inst.results[0].0] = Held::Comparison(op, from(), [self.one(args[0]), self.one(args[1])]);
+                return;
+            }
+            Op::Arithmetic(ir::Op::Select) if !kind().wide && !kind().ty.is_float() => {
+                let (a, b) = (self.one(args[1]), self.one(args[2]));
+                let condition = self.test(args[0]);
+                smallvec![self.select(condition, a, b)]
+            }
+            Op::Arithmetic(ref op) if kind().wide => self.wide_arithmetic(op, args, kind().ty),
+            Op::Arithmetic(ref op) => {
+                let values: Parts = args.iter().map(|&arg| self.one(arg)).collect();
+                smallvec![self.scalar_arithmetic(op, &values, from(), kind().ty)]
+            }
+            Op::Splat => {
+                let value = self.one(args[0]);
+                smallvec![self.splat(value, from()); self.part_count(kind())]
+            }
+            Op::First => {
+                let vector = self.one(args[0]);
+                smallvec![self.first_lane(vector, from())]
+            }
+            Op::ToBits => smallvec![self.pack_mask(args[0])],
+            Op::FromBits => self.spread_mask(args[0]),
+            Op::Get(var) => self.vars[var.0].clone(),
+            Op::Set(var) => return self.vars[var.0] = self.parts(args[0]),
+            Op::Call(callee) => {
+                self.pass(Base::Room, args);
+                self.out.act(Action::Call(callee), &[]);
+                return self.receive(Base::Room, &inst.results);
+            }
+            _ => self.access(inst),
+        };
+        if let [result] = inst.results[..] {
+            self.regs[result.0] = Held::Parts(parts);
+        }
+    }
+
+    fn start(&mut self, id: BlockId) {
+        self.is_started[id.0] = true;
+        let (vars, kinds) = (&self.entrances[id.0].vars, &self.function.vars);
+        let inherited = self.inherited[id.0].take();
+        let params: Vec<_> =
+            vars.iter().filter(|_| inherited.is_none()).flat_map(|var| self.classes(kinds[var.0])).collect();
+        let mut values = self.out.start(self.labels[id.0], params).into_iter().chain(inherited.into_iter().flatten());
+        for var in vars {
+            self.vars[var.0] = values.by_ref().take(self.part_count(kinds[var.0])).collect();
+        }
+    }
+
+    /// Hands the variables to a block, and returns the arguments for its parameters, if it has any.
+    fn hand_over(&mut self, to: BlockId) -> Option<Parts> {
+        let Entrance { predecessors, vars } = &self.entrances[to.0];
+        let values = vars.iter().flat_map(|var| self.vars[var.0].iter().copied()).collect();
+        if predecessors.len() > 1 || self.is_started[to.0] {
+            return Some(values);
+        }
+        self.inherited[to.0] = Some(values);
+        None
+    }
+
+    fn go_to(&mut self, to: BlockId) {
+        let args = self.hand_over(to).unwrap_or_default();
+        self.out.jump(self.labels[to.0], &args);
+    }
+
+    fn branch(&mut self, condition: Condition, both: [BlockId; 2]) {
+        let edges = both.map(|to| match self.hand_over(to) {
+            Some(args) => (self.out.label(), Some((to, args))),
+            None => (self.labels[to.0], None),
+        });
+        self.out.end(Action::Branch(condition), &[edges[0].0, edges[1].0]);
+        for (label, edge) in edges {
+            if let Some((to, args)) = edge {
+                self.out.start(label, []);
+                self.out.jump(self.labels[to.0], &args);
+            }
+        }
+    }
+
+    /// Searches the sorted cases by halves.
+    fn switch(&mut self, selector: Value, ty: Type, cases: &[(u64, BlockId)], default: Label) {
+        if cases.len() > 4 {
+            let (lower, upper) = cases.split_at(cases.len() / 2);
+            let is_lower = self.compare(Compare::ULt, ty, selector, Value::Int(upper[0].0 as i64));
+            let otherwise = self.out.when(is_lower);
+            self.switch(selector, ty, lower, default);
+            self.out.start(otherwise, []);
+            return self.switch(selector, ty, upper, default);
+        }
+        for &(value, to) in cases {
+            let matches = self.compare(Compare::Eq, ty, selector, Value::Int(value as i64));
+            let otherwise = self.out.when(matches);
+            self.go_to(to);
+            self.out.start(otherwise, []);
+        }
+        self.out.jump(default, &[]);
+    }
+
+    fn exit(&mut self, exit: &Exit) {
+        match *exit {
+            Exit::Jump(to) => self.go_to(to),
+            Exit::Branch(condition, both) => {
+                let condition = self.test(condition);
+                self.branch(condition, both);
+            }
+            Exit::Switch(selector, ref cases, default) => {
+                let (value, unmatched, mut cases) = (self.one(selector), self.out.label(), cases.clone());
+                cases.sort_unstable_by_key(|case| case.0);
+                self.switch(value, self.function.kind(selector).ty, &cases, unmatched);
+                self.out.start(unmatched, []);
+                self.go_to(default);
+            }
+            Exit::Return(ref regs) => {
+                self.pass(Base::CallersRoom, regs);
+                self.out.end(Action::Return, &[]);
+            }
+            Exit::Unreachable => self.out.end(Action::Trap, &[]),
+        }
+    }
+}
