@@ -70,7 +70,7 @@ pub struct CpuTarget {
     pub platform: String,
     /// The instruction set extensions that the code may use.
     pub extensions: Vec<String>,
-    /// Work-items that run side by side: 1, 4, 8 or 16. `None` lets the back end choose.
+    /// Work-items that run side by side: 1, 4, 8, 16 or 32, as the emitter allows. `None` lets the back end choose.
     pub lanes: Option<u32>,
     /// What makes the machine code: `portable` or `avx2`. `None` lets the back end choose.
     pub emitter: Option<String>,

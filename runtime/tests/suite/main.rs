@@ -6,6 +6,7 @@ mod buffers;
 mod builtins;
 mod cases;
 mod children;
+mod dead_lanes;
 mod device_functions;
 mod faults;
 mod features;

@@ -8,40 +8,43 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::Module;
 use crate::target::CpuTarget;
 
-#[derive(Clone, Copy)]
-pub enum Emitter {
-    Portable,
-    Avx2,
+pub struct Emitter {
+    name: &'static str,
+    /// The 32-bit lanes of one vector.
+    vector_lanes: u32,
+    widths: &'static [u32],
+    /// Why the target cannot run its code, if it cannot.
+    obstacle: fn(&CpuTarget) -> Option<String>,
+    /// Takes the lanes. Callees come before their callers.
+    pub emit: fn(&[Function], u32, &CpuTarget) -> Result<Text, Diagnostic>,
 }
+
+/// The best comes first.
+static EMITTERS: [Emitter; 2] = [
+    Emitter { name: "avx2", vector_lanes: 8, widths: &[8, 16, 32], obstacle: x86::obstacle, emit: x86::emit },
+    Emitter { name: "portable", vector_lanes: 4, widths: &[1, 4, 8, 16], obstacle: |_| None, emit: cranelift::emit },
+];
 
 /// Keeps to what the target forces, or refuses it.
-pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<(Emitter, u32), Diagnostic> {
-    let refuse = |message| Err(Diagnostic::error(message));
-    if let Some(lanes) = target.lanes.filter(|lanes| !width::CHOICES.contains(lanes)) {
-        return refuse(format!("the CPU device runs 1, 4, 8 or 16 lanes side by side, not {lanes}"));
+pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
+    let forced = target.emitter.as_deref();
+    let mut refusals = Vec::new();
+    for emitter in EMITTERS.iter().filter(|emitter| forced.is_none_or(|name| name == emitter.name)) {
+        let Emitter { name, vector_lanes, widths, .. } = *emitter;
+        // Groups that are too narrow for an emitter go to the next, unless there is no choice.
+        let fewest = if forced.is_some() { widths[0] } else { 1 };
+        let lanes = target.lanes.unwrap_or_else(|| width::choose(module, shapes, vector_lanes).max(fewest));
+        refusals.push(match (emitter.obstacle)(target) {
+            Some(obstacle) => format!("the emitter `{name}` cannot be used: {obstacle}"),
+            None if widths.contains(&lanes) => return Ok((emitter, lanes)),
+            None => format!("the emitter `{name}` runs one of {widths:?} lanes side by side, not {lanes}"),
+        });
     }
-    let lanes = |vector_lanes| target.lanes.unwrap_or_else(|| width::choose(module, shapes, vector_lanes));
-    let portable = || Ok((Emitter::Portable, lanes(4)));
-    match (target.emitter.as_deref(), x86::obstacle(target)) {
-        (Some("portable"), _) | (None, Some(_)) => portable(),
-        (None, None) => match lanes(x86::FEWEST_LANES) {
-            lanes @ x86::FEWEST_LANES.. => Ok((Emitter::Avx2, lanes)),
-            _ => portable(),
-        },
-        (Some("avx2"), Some(obstacle)) => refuse(format!("the emitter `avx2` cannot be used: {obstacle}")),
-        (Some("avx2"), None) => match target.lanes {
-            Some(lanes @ ..x86::FEWEST_LANES) => refuse(format!("the emitter `avx2` runs 8 or 16 lanes, not {lanes}")),
-            _ => Ok((Emitter::Avx2, lanes(x86::FEWEST_LANES).max(x86::FEWEST_LANES))),
-        },
-        (Some(other), _) => refuse(format!("the CPU device has the emitters `portable` and `avx2`, not `{other}`")),
-    }
-}
-
-impl Emitter {
-    pub fn emit(self, functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Text, Diagnostic> {
-        match self {
-            Self::Portable => cranelift::emit(functions, lanes, target),
-            Self::Avx2 => x86::emit(functions, lanes),
+    Err(Diagnostic::error(match forced {
+        Some(name) if refusals.is_empty() => {
+            let names = EMITTERS.each_ref().map(|emitter| emitter.name).join("` and `");
+            format!("the CPU device has the emitters `{names}`, not `{name}`")
         }
-    }
+        _ => refusals.join("; "),
+    }))
 }

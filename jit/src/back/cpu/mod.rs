@@ -50,5 +50,5 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget) -> Result
             None => lower::lower_function(plan, id),
         });
     }
-    Ok(image::write(&entries, &emitter.emit(&functions, lanes, target)?))
+    Ok(image::write(&entries, &(emitter.emit)(&functions, lanes, target)?))
 }

@@ -3,23 +3,28 @@
 use rustc_hash::FxHashSet;
 
 use super::shapes::{Shape, Shapes, held};
-use crate::ir::{Function, Inst, Kernel, Module, Op, Value};
+use crate::ir::{Function, Hardware, Inst, Kernel, Module, Op, Value};
 
-pub const CHOICES: [u32; 4] = [1, 4, 8, 16];
+const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 
 /// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and [`Demand::registers`].
 const LIMITS: [(usize, usize); 2] = [(120, 3), (2000, 11)];
 
+/// The most lanes for groups of unknown size in several dimensions, whose rows are seldom longer.
+const TILE_ROW: u32 = 16;
+
 /// What an access that goes lane by lane counts as.
 const SCATTERED_WORK: usize = 12;
 
-/// Both count vectors, for as many lanes as one vector holds.
+/// The numbers count vectors, for as many lanes as one vector holds.
 #[derive(Default)]
 struct Demand {
     /// Instructions.
     work: usize,
     /// The most that stay live throughout an innermost loop.
     registers: usize,
+    /// Whether a work-item asks where it is in dimension 1 or 2.
+    is_tiled: bool,
 }
 
 /// The work-items in dimension 0 of every group, if that is known.
@@ -34,9 +39,10 @@ pub fn choose(module: &Module, shapes: &[Shapes], vector_lanes: u32) -> u32 {
         function.body.walk(&mut |inst| demand.add(function, shapes, inst));
     }
     let exceeded = LIMITS.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers);
-    let most = ((4 * vector_lanes) >> exceeded.count()).min(16);
+    let most = (4 * vector_lanes) >> exceeded.count();
+    let likely = if demand.is_tiled { TILE_ROW } else { most };
     let row =
-        module.kernels.iter().map(|kernel| kernel.signature.required_group_size.map_or(most, |size| size[0])).max();
+        module.kernels.iter().map(|kernel| kernel.signature.required_group_size.map_or(likely, |size| size[0])).max();
     CHOICES.into_iter().find(|&lanes| Some(lanes.min(most)) >= row).unwrap_or(most)
 }
 
@@ -58,6 +64,7 @@ impl Demand {
                 };
                 self.work += if is_row { 1 } else { SCATTERED_WORK };
             }
+            Op::Hardware(Hardware::LocalId, 1..) => self.is_tiled = true,
             Op::Loop(_) if !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_))) => {
                 let mut from_outside = FxHashSet::default();
                 inst.regions[0].walk(&mut |inner| from_outside.extend(&inner.args));

@@ -91,7 +91,7 @@ fn open() -> Box<dyn Device> {
 fn forms(cpu: &CpuTarget) -> Vec<(&'static str, u32)> {
     let mut forms = [1, 4, 8, 16].map(|lanes| ("portable", lanes)).to_vec();
     if cfg!(unix) && cpu.extensions.iter().any(|name| name == "has_avx2") {
-        forms.extend([("avx2", 8), ("avx2", 16)]);
+        forms.extend([8, 16, 32].map(|lanes| ("avx2", lanes)));
     }
     forms
 }

@@ -10,7 +10,7 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Switch, Variable};
 use smallvec::{SmallVec, smallvec};
 
-use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg};
+use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, far};
 use crate::ir::{FuncId, Type};
 
 /// One scalar, or the vectors of a wide value.
@@ -35,7 +35,7 @@ pub struct Emitter<'a> {
     pub buffers: Vec<StackSlot>,
     functions: &'a [Function],
     regs: Vec<Parts>,
-    /// Where those lie that [`super::far`] keeps on the stack.
+    /// Where those lie that [`far`] keeps on the stack.
     homes: Vec<Option<StackSlot>>,
     vars: Vec<SmallVec<[Variable; 4]>>,
     /// `None` for a block that nothing reaches.
@@ -107,7 +107,7 @@ pub fn translate(
         let bytes = || PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
         is_far.then(|| out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes(), 4)))
     };
-    let homes = super::far::values(function).into_iter().enumerate().map(home).collect();
+    let homes = far::values(function).into_iter().enumerate().map(home).collect();
     let mut this = Emitter { machine, function, out, buffers: Vec::new(), functions, regs, homes, vars, blocks };
     let entry = this.block(BlockId(0));
     this.out.append_block_params_for_function_params(entry);

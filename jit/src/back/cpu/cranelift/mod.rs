@@ -2,7 +2,6 @@
 //!
 //! Cranelift's own optimiser stays off: the lane IR is already folded and hoisted, and compile time counts.
 
-mod far;
 mod function;
 mod memory;
 mod scalar;

@@ -7,6 +7,7 @@
 mod barriers;
 mod builder;
 mod dead;
+pub mod far;
 mod fold;
 
 pub use barriers::{Pause, save_across};
@@ -91,6 +92,8 @@ pub enum Op {
     Scatter {
         addresses: Addresses,
         stride: i32,
+        /// Whether the live lanes lie `stride` bytes apart from `first` on even if `regular` is false.
+        is_row: bool,
     },
     /// `(mask, base, index, operands) -> result`, lane after lane. `shared` is whether other threads see the memory.
     Atomic {

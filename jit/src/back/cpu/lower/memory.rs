@@ -211,8 +211,9 @@ impl Lowering<'_> {
             return self.out.effect(Op::StoreRow(offset), &[base, after]);
         }
         let (stride, [mask, base, index, regular, first]) = self.access(located, ty.bytes(), false);
-        self.out
-            .effect(Op::Scatter { addresses: located.addresses, stride }, &[mask, base, index, regular, first, value]);
+        let is_row = stride != 0 && self.certain_row(located).is_some();
+        let op = Op::Scatter { addresses: located.addresses, stride, is_row };
+        self.out.effect(op, &[mask, base, index, regular, first, value]);
     }
 
     /// The word that holds the byte at a private pointer, or the one after it.

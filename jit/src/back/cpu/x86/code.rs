@@ -12,6 +12,11 @@ use crate::ir::FuncId;
 
 pub const VECTOR_BYTES: i32 = 32;
 
+/// Rounds up to a multiple of a power of two.
+pub fn aligned(bytes: i32, align: i32) -> i32 {
+    (bytes + align - 1) & -align
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Value {
     Reg(VReg),
@@ -34,6 +39,8 @@ pub enum Base {
     /// Room on the stack, for one instruction of the lane IR: to take values apart in, or to exchange them with a callee.
     Room,
     CallersRoom,
+    /// Places on the stack that each hold one value for good.
+    Homes,
     Constants,
 }
 
@@ -109,6 +116,7 @@ pub struct Code {
     pub constants: Vec<[u8; 32]>,
     pub reg_count: usize,
     pub room_bytes: i32,
+    pub home_bytes: i32,
     /// Whether the blocks that start from now on seldom run.
     pub is_cold: bool,
     constant_offsets: FxHashMap<[u8; 32], i32>,
@@ -141,6 +149,12 @@ impl Code {
     pub fn room(&mut self, offset: i32, bytes: i32) -> Address {
         self.room_bytes = self.room_bytes.max(offset + bytes);
         Address::of(Base::Room, offset)
+    }
+
+    pub fn home(&mut self, bytes: i32) -> Address {
+        let offset = aligned(self.home_bytes, bytes.min(VECTOR_BYTES));
+        self.home_bytes = offset + bytes;
+        Address::of(Base::Homes, offset)
     }
 
     pub fn in_register(&mut self, value: Value) -> VReg {

@@ -1,12 +1,12 @@
 //! Lays out a function and writes its bytes: first its constants, then its usual blocks, then the cold ones.
 //!
-//! From `rsp` up, a frame holds the room, the spill slots, padding, `rbp`, the return address and the caller's room.
+//! From `rsp` up, a frame holds the room, the homes, the spill slots, padding, `rbp`, the return address and the caller's room.
 
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
 
 use super::allocate::SLOT_BYTES;
-use super::code::{Action, Address, Base, Code, Condition, Prefix, VECTOR_BYTES, Value};
+use super::code::{Action, Address, Base, Code, Condition, Prefix, VECTOR_BYTES, Value, aligned};
 use super::form::{Form, Slot};
 use crate::back::cpu::image::Text;
 
@@ -26,6 +26,7 @@ struct Writer {
     /// The offset of the next instruction in the text.
     position: usize,
     constants: usize,
+    homes: i32,
     spills: i32,
     /// Where each jump ends, and the block that it leads to.
     jumps: Vec<(usize, usize)>,
@@ -37,9 +38,10 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     text.code.extend(code.constants.as_flattened());
     let entry = text.code.len().next_multiple_of(64);
     text.code.resize(entry, TRAP);
-    let spills = (code.room_bytes + VECTOR_BYTES - 1) & -VECTOR_BYTES;
-    let frame_bytes = spills + places.num_spillslots as i32 * SLOT_BYTES;
-    let mut this = Writer { encoder: Encoder::new(64), position: entry, constants, spills, jumps: Vec::new() };
+    let homes = aligned(code.room_bytes, VECTOR_BYTES);
+    let spills = aligned(homes + code.home_bytes, VECTOR_BYTES);
+    let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, VECTOR_BYTES);
+    let mut this = Writer { encoder: Encoder::new(64), position: entry, constants, homes, spills, jumps: Vec::new() };
     this.enter(frame_bytes, is_kernel)?;
 
     let targets = jump_targets(code, places);
@@ -139,7 +141,6 @@ impl Writer {
         }
         self.put(Instruction::with2(Opcode::Mov_r64_rm64, Register::RBP, Register::RSP)?)?;
         self.put(Instruction::with2(Opcode::And_rm64_imm8, Register::RSP, -VECTOR_BYTES)?)?;
-        let frame_bytes = (frame_bytes + VECTOR_BYTES - 1) & -VECTOR_BYTES;
         self.put(Instruction::with2(Opcode::Sub_rm64_imm32, Register::RSP, frame_bytes)?)?;
         // Touching each page from the top down keeps a large frame from reaching past the stack's guard page.
         for offset in (0..frame_bytes).step_by(PAGE).rev() {
@@ -187,6 +188,7 @@ impl Writer {
         let (base, start) = match address.base {
             Base::Reg(_) => (sized(Register::RAX, next()), 0),
             Base::Room => (Register::RSP, 0),
+            Base::Homes => (Register::RSP, self.homes.into()),
             Base::CallersRoom => (Register::RBP, 16),
             Base::Constants => (Register::RIP, self.constants as i64),
         };

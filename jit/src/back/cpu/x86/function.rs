@@ -11,7 +11,7 @@ use super::allocate::RDI;
 use super::code::{Action, Address, Base, Code, Condition, Label, VECTOR_BYTES, Value};
 use super::form::form;
 use super::live::{self, Entrance};
-use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg};
+use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, far};
 use crate::ir::{self, Compare, Type};
 
 /// One scalar, or the vectors of a wide value.
@@ -20,6 +20,8 @@ pub type Parts = SmallVec<[Value; 4]>;
 #[derive(Clone)]
 enum Held {
     Parts(Parts),
+    /// On the stack, where [`far`] wants it.
+    AtHome(Address),
     /// A comparison of scalar integers is made anew for each use, which mostly wants only the flags.
     Comparison(Compare, Type, [Value; 2]),
 }
@@ -29,6 +31,7 @@ pub struct Emitter<'a> {
     pub lanes: usize,
     pub out: Code,
     regs: Vec<Held>,
+    is_far: Vec<bool>,
     vars: Vec<Parts>,
     entrances: Vec<Entrance>,
     labels: Vec<Label>,
@@ -51,6 +54,7 @@ pub fn translate(function: &Function, lanes: usize) -> Code {
         function,
         lanes,
         regs: vec![Held::Parts(Parts::new()); function.regs.len()],
+        is_far: far::values(function),
         vars: vec![Parts::new(); function.vars.len()],
         entrances: live::entrances(function),
         labels: function.blocks.iter().map(|_| out.label()).collect(),
@@ -100,11 +104,23 @@ impl Emitter<'_> {
         match (self.function.regs[reg.0], &self.regs[reg.0]) {
             ((kind, Some(constant)), _) => self.constant(kind, constant),
             (_, Held::Parts(parts)) => parts.clone(),
+            ((kind, _), &Held::AtHome(address)) => self.load(address, kind),
             (_, Held::Comparison(..)) => {
                 let condition = self.test(reg);
                 smallvec![self.flag(condition)]
             }
         }
+    }
+
+    fn define(&mut self, reg: Reg, parts: Parts) {
+        self.regs[reg.0] = if self.is_far[reg.0] {
+            let kind = self.function.kind(reg);
+            let home = self.out.home(kind.image_bytes(self.lanes as u32) as i32);
+            self.store(home, kind, &parts);
+            Held::AtHome(home)
+        } else {
+            Held::Parts(parts)
+        };
     }
 
     pub fn one(&mut self, reg: Reg) -> Value {
@@ -127,7 +143,7 @@ impl Emitter<'_> {
         if function.is_kernel {
             let record = self.out.fresh(RegClass::Int);
             self.out.act(Action::Enter, &[Operand::reg_fixed_def(record, RDI)]);
-            self.regs[function.params[0].0] = Held::Parts(smallvec![Value::Reg(record)]);
+            self.define(function.params[0], smallvec![Value::Reg(record)]);
         } else {
             self.receive(Base::CallersRoom, &function.params);
         }
@@ -162,7 +178,8 @@ impl Emitter<'_> {
 
     fn receive(&mut self, base: Base, regs: &[Reg]) {
         for (reg, address) in self.passed_at(base, regs) {
-            self.regs[reg.0] = Held::Parts(self.load(address, self.function.kind(reg)));
+            let parts = self.load(address, self.function.kind(reg));
+            self.define(reg, parts);
         }
     }
 
@@ -172,7 +189,10 @@ impl Emitter<'_> {
         let parts = match inst.op {
             Op::Arithmetic(ir::Op::Compare(op)) if !kind().wide && !from().is_float() => {
                 self.regs[inst.results[0].0] = Held::Comparison(op, from(), [self.one(args[0]), self.one(args[1])]);
-                return;
+                if !self.is_far[inst.results[0].0] {
+                    return;
+                }
+                self.parts(inst.results[0])
             }
             Op::Arithmetic(ir::Op::Select) if !kind().wide && !kind().ty.is_float() => {
                 let (a, b) = (self.one(args[1]), self.one(args[2]));
@@ -204,7 +224,7 @@ impl Emitter<'_> {
             _ => self.access(inst),
         };
         if let [result] = inst.results[..] {
-            self.regs[result.0] = Held::Parts(parts);
+            self.define(result, parts);
         }
     }
 

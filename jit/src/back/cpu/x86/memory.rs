@@ -1,4 +1,4 @@
-//! Loads and stores. AVX2 has a masked gather and no scatter, so stores that are no whole row go lane by lane.
+//! Loads and stores. AVX2 has a masked gather and no scatter, so stores that are no row go lane by lane.
 
 use regalloc2::{Operand, RegClass};
 use smallvec::smallvec;
@@ -49,12 +49,15 @@ impl<'a> Emitter<'a> {
                 let regular = |this: &mut Self, first| this.load_row(first, stride, ty);
                 return self.either(args, result, regular, |this| this.gather(args, addresses, ty));
             }
-            (&Op::Scatter { addresses, stride }, _) => {
+            (&Op::Scatter { addresses, stride, is_row }, _) => {
                 let regular = |this: &mut Self, first| {
                     this.store_row(first, stride, args[5]);
                     Parts::new()
                 };
-                self.either(args, None, regular, |this| this.scatter(args, addresses));
+                let can_mask = is_row && stride >= 4 && stride == function.kind(args[5]).ty.bytes() as i32;
+                self.either(args, None, regular, |this| {
+                    if can_mask { this.store_masked(args) } else { this.scatter(args, addresses) }
+                });
             }
             (&Op::Atomic { op, addresses, shared }, _) => return self.atomic(op, args, addresses, shared, result),
             (Op::Fence, _) => self.out.effect(form!(Mfence), &[]),
@@ -234,6 +237,19 @@ impl<'a> Emitter<'a> {
         self.out.push(form, Some(Operand::reg_def_at_start(result)), &args, &unnamed, Prefix::Clear);
         self.out.fix_last_arg(YMM15);
         Value::Reg(result)
+    }
+
+    /// The live lanes of a scatter that is a row of words or longs.
+    fn store_masked(&mut self, args: &[Reg]) -> Parts {
+        let (first, mut masks) = (self.address(args[4], 0), self.spread_mask(args[0]));
+        if is_long(self.function.kind(args[5]).ty) {
+            masks = self.words_to_longs(&masks, true);
+        }
+        for (index, (mask, part)) in (0..).zip(masks.into_iter().zip(self.parts(args[5]))) {
+            self.out
+                .effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[Value::At(first.plus(index * VECTOR_BYTES)), mask, part]);
+        }
+        Parts::new()
     }
 
     fn scatter(&mut self, args: &[Reg], addresses: Addresses) -> Parts {

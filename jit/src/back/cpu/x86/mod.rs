@@ -23,9 +23,6 @@ use crate::target::CpuTarget;
 
 const EXTENSIONS: [&str; 6] = ["has_avx2", "has_fma", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
 
-/// The 32-bit lanes of one vector.
-pub const FEWEST_LANES: u32 = 8;
-
 /// Why the target cannot run this emitter's code, if it cannot.
 pub fn obstacle(target: &CpuTarget) -> Option<String> {
     // Kernels are called in the System V convention.
@@ -37,7 +34,7 @@ pub fn obstacle(target: &CpuTarget) -> Option<String> {
 }
 
 /// Callees come before their callers.
-pub fn emit(functions: &[Function], lanes: u32) -> Result<Text, Diagnostic> {
+pub fn emit(functions: &[Function], lanes: u32, _: &CpuTarget) -> Result<Text, Diagnostic> {
     let mut text = Text::default();
     for function in functions {
         let code = function::translate(function, lanes as usize);

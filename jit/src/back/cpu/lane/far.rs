@@ -1,7 +1,7 @@
-//! Cranelift's register allocator takes time for each value in each block that it lives through. Where that would be
+//! The emitters' register allocator takes time for each value in each block that it lives through. Where that would be
 //! much, values that live far are kept on the stack from the start, as most of them would be in the end.
 
-use crate::back::cpu::lane::{Exit, Function};
+use super::{Exit, Function};
 
 /// The sum of all values' lives, in blocks, that is still quick.
 const MOST_IN_ALL: usize = 200_000;

@@ -1,0 +1,68 @@
+//! On the CPU, a work-item that skips an access touches no memory, wherever its address would lead.
+
+use petrary::{Device, Range};
+
+use crate::support::kernel;
+
+const ITEMS: u64 = 128;
+const UNTOUCHED: u64 = 0x5a5a_5a5a_5a5a_5a5a;
+
+/// The first 32 are all live, and the last 32 all dead.
+fn is_live(item: u64) -> bool {
+    item < 32 || item < 96 && item % 3 == 1
+}
+
+#[test]
+fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
+    // `SPREAD` elements make one word of 64 bits, and a dead item's index lies gigabytes away.
+    let text =
+        "kernel void k(global const ulong *places, global const ulong *from, global ulong *to, global uint *counts) {
+        ulong place = places[get_global_id(0)];
+        I at = (I)place;
+        if (place < 128) {
+            ((global T *)to)[at * SPREAD] = ((global const T *)from)[at * SPREAD];
+            atomic_inc(counts + at);
+        }
+    }";
+    let device = Device::open("cpu")?;
+    let place = |item: u64| if is_live(item) { item * 37 % ITEMS } else { 0x0123_4567_0fed_cba9 + item * 0x0100_0001 };
+    let word = |at: u64| (at + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let is_visited = |at: u64| (0..ITEMS).any(|item| place(item) == at);
+    let places = device.buffer(&(0..ITEMS).map(place).collect::<Vec<_>>())?;
+    let (from, queue) = (device.buffer(&(0..ITEMS).map(word).collect::<Vec<_>>())?, device.queue()?);
+    for (ty, bytes) in [("uchar", 1), ("ushort", 2), ("uint", 4), ("ulong", 8)] {
+        for index in ["int", "uint", "long"] {
+            let options = format!("-DT={ty} -DI={index} -DSPREAD={}", 8 / bytes);
+            let (to, counts) = (device.buffer(&[UNTOUCHED; ITEMS as usize])?, device.zeros::<u32>(ITEMS as usize)?);
+            let range = Range::from(ITEMS as usize).in_groups_of(64);
+            // SAFETY: the live items have places of their own, all in range.
+            unsafe { queue.launch(range, &kernel(&device, &options, text)?, &[&places, &from, &to, &counts]) }?;
+            let copied = |at: u64| if is_visited(at) { u64::MAX >> (64 - 8 * bytes) } else { 0 };
+            let expected: Vec<_> = (0..ITEMS).map(|at| word(at) & copied(at) | UNTOUCHED & !copied(at)).collect();
+            assert_eq!(queue.read(&to)?, expected, "{options}");
+            assert_eq!(queue.read(&counts)?, (0..ITEMS).map(|at| u32::from(is_visited(at))).collect::<Vec<_>>());
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
+    let text = "kernel void k(global const uint *lives, global uint *words, global ulong *longs) {
+        int i = get_global_id(0);
+        if (lives[i]) {
+            words[i] = i;
+            longs[i] = i;
+        }
+    }";
+    let (device, items) = (Device::open("cpu")?, ITEMS as usize);
+    let lives = device.buffer(&(0..ITEMS).map(|item| u32::from(is_live(item))).collect::<Vec<_>>())?;
+    let (words, longs) = (device.buffer(&vec![UNTOUCHED as u32; items])?, device.buffer(&vec![UNTOUCHED; items])?);
+    let queue = device.queue()?;
+    // SAFETY: each work-item keeps to its own elements.
+    unsafe { queue.launch(items, &kernel(&device, "", text)?, &[&lives, &words, &longs]) }?;
+    let expected = (0..ITEMS).map(|item| if is_live(item) { item } else { UNTOUCHED });
+    assert_eq!(queue.read(&words)?, expected.clone().map(|long| long as u32).collect::<Vec<_>>());
+    assert_eq!(queue.read(&longs)?, expected.collect::<Vec<_>>());
+    Ok(())
+}
