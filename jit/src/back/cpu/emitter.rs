@@ -3,15 +3,15 @@
 use super::image::Text;
 use super::lane::Function;
 use super::shapes::Shapes;
-use super::{cranelift, width, x86};
+use super::width::{self, Vectors};
+use super::{cranelift, x86};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Module;
 use crate::target::CpuTarget;
 
 pub struct Emitter {
     name: &'static str,
-    /// The 32-bit lanes of one vector.
-    vector_lanes: u32,
+    vectors: Vectors,
     widths: &'static [u32],
     /// Why the target cannot run its code, if it cannot.
     obstacle: fn(&CpuTarget) -> Option<String>,
@@ -21,8 +21,20 @@ pub struct Emitter {
 
 /// The best comes first.
 static EMITTERS: [Emitter; 2] = [
-    Emitter { name: "avx2", vector_lanes: 8, widths: &[8, 16, 32], obstacle: x86::obstacle, emit: x86::emit },
-    Emitter { name: "portable", vector_lanes: 4, widths: &[1, 4, 8, 16], obstacle: |_| None, emit: cranelift::emit },
+    Emitter {
+        name: "avx2",
+        vectors: Vectors { lanes: 8, limits: [(120, 3), (2000, 7)] },
+        widths: &[8, 16, 32],
+        obstacle: x86::obstacle,
+        emit: x86::emit,
+    },
+    Emitter {
+        name: "portable",
+        vectors: Vectors { lanes: 4, limits: [(120, 3), (2000, 11)] },
+        widths: &[1, 4, 8, 16],
+        obstacle: |_| None,
+        emit: cranelift::emit,
+    },
 ];
 
 /// Keeps to what the target forces, or refuses it.
@@ -30,10 +42,10 @@ pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<
     let forced = target.emitter.as_deref();
     let mut refusals = Vec::new();
     for emitter in EMITTERS.iter().filter(|emitter| forced.is_none_or(|name| name == emitter.name)) {
-        let Emitter { name, vector_lanes, widths, .. } = *emitter;
+        let Emitter { name, vectors, widths, .. } = *emitter;
         // Groups that are too narrow for an emitter go to the next, unless there is no choice.
         let fewest = if forced.is_some() { widths[0] } else { 1 };
-        let lanes = target.lanes.unwrap_or_else(|| width::choose(module, shapes, vector_lanes).max(fewest));
+        let lanes = target.lanes.unwrap_or_else(|| width::choose(module, shapes, vectors).max(fewest));
         refusals.push(match (emitter.obstacle)(target) {
             Some(obstacle) => format!("the emitter `{name}` cannot be used: {obstacle}"),
             None if widths.contains(&lanes) => return Ok((emitter, lanes)),

@@ -7,8 +7,14 @@ use crate::ir::{Function, Hardware, Inst, Kernel, Module, Op, Value};
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 
-/// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and [`Demand::registers`].
-const LIMITS: [(usize, usize); 2] = [(120, 3), (2000, 11)];
+/// What an emitter's vectors are like.
+#[derive(Clone, Copy)]
+pub struct Vectors {
+    /// Of 32 bits.
+    pub lanes: u32,
+    /// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and [`Demand::registers`].
+    pub limits: [(usize, usize); 2],
+}
 
 /// The most lanes for groups of unknown size in several dimensions, whose rows are seldom longer.
 const TILE_ROW: u32 = 16;
@@ -33,13 +39,14 @@ pub fn row_of(kernel: &Kernel) -> Option<u32> {
 }
 
 /// More lanes hide latencies and share the scalar work, but the code grows with them, and its values move to the stack.
-pub fn choose(module: &Module, shapes: &[Shapes], vector_lanes: u32) -> u32 {
+pub fn choose(module: &Module, shapes: &[Shapes], vectors: Vectors) -> u32 {
     let mut demand = Demand::default();
     for (function, shapes) in module.functions.iter().zip(shapes) {
         function.body.walk(&mut |inst| demand.add(function, shapes, inst));
     }
-    let exceeded = LIMITS.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers);
-    let most = (4 * vector_lanes) >> exceeded.count();
+    let exceeded =
+        vectors.limits.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers);
+    let most = (4 * vectors.lanes) >> exceeded.count();
     let likely = if demand.is_tiled { TILE_ROW } else { most };
     let row =
         module.kernels.iter().map(|kernel| kernel.signature.required_group_size.map_or(likely, |size| size[0])).max();

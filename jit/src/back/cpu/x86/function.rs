@@ -30,6 +30,8 @@ pub struct Emitter<'a> {
     pub function: &'a Function,
     pub lanes: usize,
     pub out: Code,
+    /// For each register, how many instructions read it.
+    pub use_counts: Vec<u32>,
     regs: Vec<Held>,
     is_far: Vec<bool>,
     vars: Vec<Parts>,
@@ -54,6 +56,7 @@ pub fn translate(function: &Function, lanes: usize) -> Code {
         function,
         lanes,
         regs: vec![Held::Parts(Parts::new()); function.regs.len()],
+        use_counts: live::use_counts(function),
         is_far: far::values(function),
         vars: vec![Parts::new(); function.vars.len()],
         entrances: live::entrances(function),

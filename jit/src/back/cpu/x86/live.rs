@@ -1,4 +1,4 @@
-//! What each block needs from those before it, to turn variables into the parameters of blocks.
+//! Where values are needed. It takes that to turn variables into the parameters of blocks.
 
 use rustc_hash::FxHashSet;
 
@@ -40,4 +40,15 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
         }
     }
     entrances
+}
+
+pub fn use_counts(function: &Function) -> Vec<u32> {
+    let mut counts = vec![0; function.regs.len()];
+    function
+        .blocks
+        .iter()
+        .flat_map(|block| &block.insts)
+        .flat_map(|inst| &inst.args)
+        .for_each(|arg| counts[arg.0] += 1);
+    counts
 }

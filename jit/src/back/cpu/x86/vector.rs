@@ -27,6 +27,11 @@ fn has_vector_form(op: &Op, from: Type, to: Type) -> bool {
     }
 }
 
+/// Only an instruction's last operand may lie in memory.
+fn constant_last(a: Value, b: Value) -> [Value; 2] {
+    if let Value::At(_) = a { [b, a] } else { [a, b] }
+}
+
 impl Emitter<'_> {
     pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], to: Type) -> Parts {
         let from = self.function.kind(args[0]).ty;
@@ -38,6 +43,11 @@ impl Emitter<'_> {
         let mut operands: Vec<Parts> = args.iter().map(|&arg| self.parts(arg)).collect();
         if matches!(*op, Op::Binary { op, .. } if is_shift(op)) {
             operands[1] = self.shift_counts(&operands[1], self.function.kind(args[1]), to);
+        }
+        if let (Op::Fma | Op::MulAdd, [a, b, c]) = (op, &operands[..])
+            && (self.use_counts[args[2].0] > 1 || matches!(c[0], Value::At(_)))
+        {
+            return (0..a.len()).map(|part| self.multiply_add_keeping_addend(to, a[part], b[part], c[part])).collect();
         }
         self.in_vectors(op, &operands, from, to)
     }
@@ -281,21 +291,24 @@ impl Emitter<'_> {
         self.blend(is_nan, b, chosen)
     }
 
-    /// The result takes the place of the addend, which is mostly a running sum, unless that is a constant.
+    /// The result takes the place of the addend, as suits a running sum.
     pub fn multiply_add(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
-        let (a, b) = if let Value::At(_) = a { (b, a) } else { (a, b) };
-        if let Value::At(_) = c {
-            return self.out.update(
-                form!(is_long(ty) => VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256),
-                b,
-                &[a, c],
-            );
+        let form = form!(is_long(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
+        self.out.update(form, c, &constant_last(a, b))
+    }
+
+    /// The result takes the place of a factor.
+    fn multiply_add_keeping_addend(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
+        match constant_last(a, b) {
+            [a, b @ Value::At(_)] => {
+                let form = form!(is_long(ty) => VEX_Vfmadd132pd_ymm_ymm_ymmm256, VEX_Vfmadd132ps_ymm_ymm_ymmm256);
+                self.out.update(form, a, &[c, b])
+            }
+            [a, b] => {
+                let form = form!(is_long(ty) => VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256);
+                self.out.update(form, a, &[b, c])
+            }
         }
-        self.out.update(
-            form!(is_long(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256),
-            c,
-            &[a, b],
-        )
     }
 
     pub fn compare_floats(&mut self, predicate: i64, ty: Type, a: Value, b: Value) -> Value {
