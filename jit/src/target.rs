@@ -91,6 +91,19 @@ impl CpuTarget {
             ..Self::baseline()
         }
     }
+
+    /// Each emitter that the processor can run, with each of its widths.
+    #[cfg(feature = "cpu")]
+    pub fn forms(&self) -> Vec<(&'static str, u32)> {
+        crate::back::cpu::forms(self)
+    }
+
+    /// Fails if no emitter can keep to what is forced.
+    pub fn check(&self) -> Result<(), String> {
+        #[cfg(feature = "cpu")]
+        crate::back::cpu::allowed(self)?;
+        Ok(())
+    }
 }
 
 /// The optional features of Vulkan that code may use; by default none.

@@ -8,7 +8,7 @@ use memmap2::{MmapOptions, MmapRaw};
 
 use crate::{Error, Memory, Result};
 
-/// Compiled code may read this far before and after a buffer, for work-items whose results it drops.
+/// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the heap.
 const MARGIN: usize = 512;
 
 /// Compiled code relies on no buffer being larger.

@@ -64,12 +64,10 @@ impl Device {
             _ => CL_DEVICE_TYPE_ACCELERATOR,
         }
     }
-
-    /// What the size of a group should be a multiple of.
-    pub fn lanes(&self) -> usize {
-        if self.own.kind() == DeviceKind::Cpu { 16 } else { 32 }
-    }
 }
+
+/// What the size of a group should be a multiple of: a warp, and the most lanes that `cpu` runs side by side.
+pub const GROUP_MULTIPLE: usize = 32;
 
 fn all() -> &'static [Arc<Device>] {
     thread_local! {
@@ -224,7 +222,7 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_MAX_WORK_ITEM_SIZES => Answer::list(&limits.group_size.map(|size| size as usize)),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => (limits.group_items as usize).into(),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => limits.group_items.into(),
-        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => device.lanes().into(),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => GROUP_MULTIPLE.into(),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => limits.f64.into(),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT

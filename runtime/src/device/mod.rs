@@ -180,7 +180,10 @@ impl Device {
 
     pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
         let Found { id, adapter, is_borrowed, .. } = &*self.0.found;
-        let open = || Engine::open(id, &**adapter, *is_borrowed).map(Scheduler::new);
+        let open = || {
+            target::check_settings(adapter.info())?;
+            Engine::open(id, &**adapter, *is_borrowed).map(Scheduler::new)
+        };
         self.0.scheduler.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 

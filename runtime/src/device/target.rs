@@ -89,7 +89,7 @@ fn ptx(sm: u32) -> Option<jit::Target> {
 
 pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     let format = match &info.format {
-        petrary_drivers::Format::Cpu => Format::Cpu(cpu()),
+        petrary_drivers::Format::Cpu => Format::Cpu(cpu().unwrap_or_else(|_| CpuTarget::host())),
         &petrary_drivers::Format::Wgsl { lavapipe, old_lavapipe, .. } => {
             Format::Wgsl(WgslTarget { slots: Vec::new(), lavapipe, old_lavapipe })
         }
@@ -113,9 +113,19 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     jit::Target { format, f64: info.f64, quick_maths, atomics64, local_bytes, private_bytes, argument_bytes }
 }
 
-/// `PETRARY_CPU_LANES` and `PETRARY_CPU_EMITTER` are for measuring and testing the back end, and no part of the interface.
-fn cpu() -> CpuTarget {
-    let lanes = std::env::var("PETRARY_CPU_LANES").ok().and_then(|lanes| lanes.parse().ok());
-    let emitter = std::env::var("PETRARY_CPU_EMITTER").ok().filter(|name| !name.is_empty());
-    CpuTarget { lanes, emitter, ..CpuTarget::host() }
+/// Keeps `cpu` from opening if its variables ask for what it cannot do.
+pub(super) fn check_settings(info: &DeviceInfo) -> Result<()> {
+    if info.format == petrary_drivers::Format::Cpu { cpu().map(drop) } else { Ok(()) }
+}
+
+fn cpu() -> Result<CpuTarget> {
+    let setting = |name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty());
+    let mut target = CpuTarget { emitter: setting("PETRARY_CPU_EMITTER"), ..CpuTarget::host() };
+    target.check().map_err(|reason| Error::invalid(format!("PETRARY_CPU_EMITTER is wrong: {reason}")))?;
+    let wrong_lanes = |reason| Error::invalid(format!("PETRARY_CPU_LANES is wrong: {reason}"));
+    if let Some(text) = setting("PETRARY_CPU_LANES") {
+        target.lanes = Some(text.parse().map_err(|_| wrong_lanes(format!("`{text}` is no number of lanes")))?);
+    }
+    target.check().map_err(wrong_lanes)?;
+    Ok(target)
 }

@@ -105,7 +105,7 @@ impl Grouping<'_> {
         if is_cpu && !self.layout.observes_groups {
             // Enough groups to even out the cores, each long enough to forget its start.
             let all = size.iter().fold(1u64, |all, &size| all.saturating_mul(size));
-            items = (all / (16 * u64::from(self.info.limits.compute_units))).clamp(16, 4096);
+            items = (all / (16 * u64::from(self.info.limits.compute_units))).clamp(32, 4096);
         }
         items = items.min(self.max_items.into());
         let must_divide = self.layout.observes_groups && !self.signature.non_uniform_groups;

@@ -295,8 +295,13 @@ mod tests {
         let usual = target("x86_64-linux", &["has_avx2"]);
         let unit = Unit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
         let id = |target: &Target| unit.code_id(0, target, &Variant::default());
-        let others = [usual.clone(), target("x86_64-linux", &[]), target("x86_64-windows", &["has_avx2"])];
-        assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false]);
+        let others = [
+            usual.clone(),
+            target("x86_64-linux", &[]),
+            target("x86_64-linux", &["has_avx2", "has_avx512f"]),
+            target("x86_64-windows", &["has_avx2"]),
+        ];
+        assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false, false]);
     }
 
     #[test]

@@ -6,7 +6,8 @@ mod buffers;
 mod builtins;
 mod cases;
 mod children;
-mod dead_lanes;
+#[cfg(all(unix, feature = "cpu"))]
+mod cpu;
 mod device_functions;
 mod faults;
 mod features;

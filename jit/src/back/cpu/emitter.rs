@@ -1,9 +1,11 @@
 //! Which emitter makes the code, and for how many lanes.
 
+use std::collections::BTreeSet;
+
 use super::image::Text;
 use super::lane::Function;
 use super::shapes::Shapes;
-use super::width::{self, Vectors};
+use super::width::{Demand, Vectors};
 use super::{cranelift, x86};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Module;
@@ -37,26 +39,41 @@ static EMITTERS: [Emitter; 2] = [
     },
 ];
 
-/// Keeps to what the target forces, or refuses it.
-pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
-    let forced = target.emitter.as_deref();
-    let mut refusals = Vec::new();
-    for emitter in EMITTERS.iter().filter(|emitter| forced.is_none_or(|name| name == emitter.name)) {
-        let Emitter { name, vectors, widths, .. } = *emitter;
-        // Groups that are too narrow for an emitter go to the next, unless there is no choice.
-        let fewest = if forced.is_some() { widths[0] } else { 1 };
-        let lanes = target.lanes.unwrap_or_else(|| width::choose(module, shapes, vectors).max(fewest));
-        refusals.push(match (emitter.obstacle)(target) {
-            Some(obstacle) => format!("the emitter `{name}` cannot be used: {obstacle}"),
-            None if widths.contains(&lanes) => return Ok((emitter, lanes)),
-            None => format!("the emitter `{name}` runs one of {widths:?} lanes side by side, not {lanes}"),
-        });
-    }
-    Err(Diagnostic::error(match forced {
-        Some(name) if refusals.is_empty() => {
-            let names = EMITTERS.each_ref().map(|emitter| emitter.name).join("` and `");
-            format!("the CPU device has the emitters `{names}`, not `{name}`")
+/// Each emitter that the target can run, with each of its widths.
+pub fn forms(target: &CpuTarget) -> Vec<(&'static str, u32)> {
+    let usable = EMITTERS.iter().filter(|emitter| (emitter.obstacle)(target).is_none());
+    usable.flat_map(|emitter| emitter.widths.iter().map(|&lanes| (emitter.name, lanes))).collect()
+}
+
+/// The emitters that keep to what the target forces, or why there is none.
+pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static Emitter>, String> {
+    let mut allowed: Vec<&Emitter> = EMITTERS.iter().collect();
+    if let Some(name) = &target.emitter {
+        allowed.retain(|emitter| emitter.name == name);
+        let [emitter] = allowed[..] else {
+            let names = EMITTERS.each_ref().map(|emitter| emitter.name).join("`, `");
+            return Err(format!("the emitter is one of `{names}`, not `{name}`"));
+        };
+        if let Some(obstacle) = (emitter.obstacle)(target) {
+            return Err(format!("the emitter `{name}` cannot be used: {obstacle}"));
         }
-        _ => refusals.join("; "),
-    }))
+    }
+    allowed.retain(|emitter| (emitter.obstacle)(target).is_none());
+    let Some(lanes) = target.lanes else { return Ok(allowed) };
+    let widths: BTreeSet<u32> = allowed.iter().flat_map(|emitter| emitter.widths).copied().collect();
+    allowed.retain(|emitter| emitter.widths.contains(&lanes));
+    if allowed.is_empty() {
+        let who = target.emitter.as_ref().map_or("this processor".into(), |name| format!("the emitter `{name}`"));
+        return Err(format!("{who} runs one of {:?} lanes side by side, not {lanes}", Vec::from_iter(widths)));
+    }
+    Ok(allowed)
+}
+
+/// Kernels that are too narrow for an emitter go to the next, unless there is no other.
+pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
+    let (allowed, demand) = (allowed(target).map_err(Diagnostic::error)?, Demand::of(module, shapes));
+    let lanes = |emitter: &Emitter| target.lanes.unwrap_or_else(|| demand.lanes(emitter.vectors));
+    let fitting = allowed.iter().find(|emitter| lanes(emitter) >= emitter.widths[0]);
+    let emitter = *fitting.or(allowed.last()).expect("some emitter is allowed");
+    Ok((emitter, lanes(emitter).max(emitter.widths[0])))
 }

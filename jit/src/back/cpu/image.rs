@@ -8,13 +8,16 @@
 //! 3. The code, to be placed at the start of a page.
 //!
 //! A kernel is a C function that runs one group, and takes the address of the record in [`call`]. It relies on
-//! [`MARGIN`] and [`MAX_BUFFER_BYTES`].
+//! [`PAGE`] and [`MAX_BUFFER_BYTES`].
 
 use crate::ir::FuncId;
 
-/// The bytes before and after every buffer, and local memory, that can be read. With them, a row of nearby lanes can
-/// be loaded whole if any one of them is in range.
+/// The bytes that local memory keeps free at both ends. With them, a row of nearby lanes can be loaded whole if any one
+/// of them is in range.
 pub const MARGIN: u64 = 512;
+
+/// No system's pages are smaller. In global memory, dead lanes are loaded only from the page of a live one.
+pub const PAGE: i64 = 4096;
 
 /// No buffer is larger. So a 32-bit index of words cannot wrap between two lanes that are both in range.
 pub const MAX_BUFFER_BYTES: u64 = 15 << 30;

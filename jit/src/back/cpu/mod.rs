@@ -15,6 +15,7 @@ mod width;
 mod x86;
 
 pub(crate) use cranelift::host_extensions;
+pub(crate) use emitter::{allowed, forms};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module, Verified};

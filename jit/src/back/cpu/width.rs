@@ -24,13 +24,16 @@ const SCATTERED_WORK: usize = 12;
 
 /// The numbers count vectors, for as many lanes as one vector holds.
 #[derive(Default)]
-struct Demand {
+pub struct Demand {
     /// Instructions.
     work: usize,
     /// The most that stay live throughout an innermost loop.
     registers: usize,
     /// Whether a work-item asks where it is in dimension 1 or 2.
     is_tiled: bool,
+    /// The most work-items in dimension 0 that a kernel requires, and whether any kernel leaves that open.
+    required_row: u32,
+    has_open_row: bool,
 }
 
 /// The work-items in dimension 0 of every group, if that is known.
@@ -38,22 +41,32 @@ pub fn row_of(kernel: &Kernel) -> Option<u32> {
     kernel.signature.required_group_size.filter(|_| !kernel.signature.non_uniform_groups).map(|size| size[0])
 }
 
-/// More lanes hide latencies and share the scalar work, but the code grows with them, and its values move to the stack.
-pub fn choose(module: &Module, shapes: &[Shapes], vectors: Vectors) -> u32 {
-    let mut demand = Demand::default();
-    for (function, shapes) in module.functions.iter().zip(shapes) {
-        function.body.walk(&mut |inst| demand.add(function, shapes, inst));
-    }
-    let exceeded =
-        vectors.limits.iter().filter(|&&(work, registers)| demand.work > work || demand.registers > registers);
-    let most = (4 * vectors.lanes) >> exceeded.count();
-    let likely = if demand.is_tiled { TILE_ROW } else { most };
-    let row =
-        module.kernels.iter().map(|kernel| kernel.signature.required_group_size.map_or(likely, |size| size[0])).max();
-    CHOICES.into_iter().find(|&lanes| Some(lanes.min(most)) >= row).unwrap_or(most)
-}
-
 impl Demand {
+    pub fn of(module: &Module, shapes: &[Shapes]) -> Self {
+        let mut demand = Self::default();
+        for (function, shapes) in module.functions.iter().zip(shapes) {
+            function.body.walk(&mut |inst| demand.add(function, shapes, inst));
+        }
+        for kernel in &module.kernels {
+            match kernel.signature.required_group_size {
+                Some([row, ..]) => demand.required_row = demand.required_row.max(row),
+                None => demand.has_open_row = true,
+            }
+        }
+        demand
+    }
+
+    /// More lanes hide latencies and share the scalar work, but the code grows with them, and its values move to the
+    /// stack.
+    pub fn lanes(&self, vectors: Vectors) -> u32 {
+        let exceeded =
+            vectors.limits.iter().filter(|&&(work, registers)| self.work > work || self.registers > registers);
+        let most = (4 * vectors.lanes) >> exceeded.count();
+        let likely = if self.is_tiled { TILE_ROW } else { most };
+        let row = self.required_row.max(if self.has_open_row { likely } else { 0 });
+        CHOICES.into_iter().find(|&lanes| lanes >= row.min(most)).unwrap_or(CHOICES[CHOICES.len() - 1])
+    }
+
     fn add(&mut self, function: &Function, shapes: &Shapes, inst: &Inst) {
         let vectors = |&value: &Value| match shapes.of(value) {
             Shape::Varying => held(function.ty(value)).bytes().div_ceil(4) as usize,

@@ -49,3 +49,16 @@ fn the_cpu_device_loads_no_vendors_library() {
     assert_eq!(looks_for_one("LD_DEBUG=files petrary run k.cl --global 1 --device cpu"), [false; 3]);
     assert_eq!(looks_for_one("LD_DEBUG=files petrary devices"), [true; 3]);
 }
+
+#[test]
+fn a_wrong_emitter_or_width_is_refused() {
+    let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
+    for (settings, words) in [
+        ("PETRARY_CPU_EMITTER=neon", ["PETRARY_CPU_EMITTER", "not `neon`"]),
+        ("PETRARY_CPU_LANES=many", ["PETRARY_CPU_LANES", "`many` is no number"]),
+        ("PETRARY_CPU_LANES=3", ["PETRARY_CPU_LANES", "not 3"]),
+        ("PETRARY_CPU_EMITTER=portable PETRARY_CPU_LANES=32", ["`portable`", "[1, 4, 8, 16]"]),
+    ] {
+        folder.expect(&format!("{settings} petrary run k.cl --global 1"), 1, &words);
+    }
+}

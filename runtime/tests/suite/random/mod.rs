@@ -2,7 +2,7 @@
 //!
 //! `PETRARY_TEST_SEEDS=FROM..TO` chooses other kernels.
 
-#[cfg(feature = "cpu")]
+#[cfg(all(unix, feature = "cpu"))]
 mod cpu;
 mod generator;
 mod opencl;

@@ -35,7 +35,9 @@ impl<'a> Emitter<'a> {
                 let first = self.one(args[0]);
                 self.store_row(first, offset, args[1]);
             }
-            (&Op::Gather { addresses, stride }, Some(kind)) => return self.gather(args, addresses, stride, kind.ty),
+            (&Op::Gather { addresses, stride, .. }, Some(kind)) => {
+                return self.gather(args, addresses, stride, kind.ty);
+            }
             (&Op::Scatter { addresses, stride, .. }, _) => self.scatter(args, addresses, stride),
             (&Op::Atomic { op: AtomicOp::Add, addresses, shared: true }, Some(kind))
                 if self.machine.lanes > 1 && addresses.step == 0 && !function.kind(args[2]).wide =>

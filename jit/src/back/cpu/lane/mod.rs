@@ -87,12 +87,13 @@ pub enum Op {
     Gather {
         addresses: Addresses,
         stride: i32,
+        /// Whether the live lanes lie `stride` bytes apart from `first` on even if `regular` is false.
+        is_row: bool,
     },
     /// `(mask, base, index, regular, first, wide)`
     Scatter {
         addresses: Addresses,
         stride: i32,
-        /// Whether the live lanes lie `stride` bytes apart from `first` on even if `regular` is false.
         is_row: bool,
     },
     /// `(mask, base, index, operands) -> result`, lane after lane. `shared` is whether other threads see the memory.

@@ -4,7 +4,7 @@
 //! an access through a uniform one is a row of adjacent words.
 
 use super::{Form, Lowering};
-use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES};
+use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES, PAGE};
 use crate::back::cpu::lane::{Addresses, Kind, Op, Reg};
 use crate::back::cpu::shapes::Shape;
 use crate::ir::{self, AtomicOp, Binary, Compare, Inst, Space, Type, Unary, Value};
@@ -20,7 +20,8 @@ struct Located {
     base: Reg,
     index: Reg,
     addresses: Addresses,
-    /// Whether no other thread sees the memory, so that dead lanes may store what they have loaded.
+    /// Whether it is a worker's scratch memory. That has margins, and no other thread sees it, so that dead lanes may
+    /// store what they have loaded.
     is_own: bool,
 }
 
@@ -112,7 +113,7 @@ impl Lowering<'_> {
             Shape::Strided(stride) if is_small(stride) => stride,
             _ => {
                 let addresses = Addresses { scale: 1, step: 0, signed: true };
-                return Located { base, index: self.expand(offset), addresses, is_own: false };
+                return Located { base, index: self.expand(offset), addresses, is_own: true };
             }
         };
         // Scratch memory is small, so that taking a small term from a valid offset does not make it wrap.
@@ -147,15 +148,15 @@ impl Lowering<'_> {
         })
     }
 
-    /// Whether all lanes can be loaded if one is in range.
-    fn is_within_margins(&self, stride: i64) -> bool {
+    /// Whether a row is no longer than a margin.
+    fn is_short(&self, stride: i64) -> bool {
         stride.unsigned_abs() * u64::from(self.plan.lanes) <= MARGIN
     }
 
     /// The stride of a gather or scatter, and the operands that they share.
     fn access(&mut self, located: Located, bytes: u32, is_load: bool) -> (i32, [Reg; 5]) {
-        let Located { base, index, addresses: Addresses { scale, step, signed }, .. } = located;
-        let (mask, all, kind) = (self.live.mask, self.all_lanes(), self.out.kind(index));
+        let Located { base, index, addresses: Addresses { scale, step, signed }, is_own } = located;
+        let (mask, all, kind) = (self.live.mask, self.out.int(Type::I32, self.all_lanes()), self.out.kind(index));
         // An index that was clamped or taken modulo something mostly still counts up.
         let may_count_up = kind == Kind::wide(Type::I32) && scale > 0 && i64::from(bytes) % scale == 0;
         let step = if may_count_up { i64::from(bytes) / scale } else { step };
@@ -163,21 +164,22 @@ impl Lowering<'_> {
         let stride =
             step.checked_mul(scale).filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
         let Some(stride) = stride else { return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]) };
-        let is_in_margins = is_load && self.is_within_margins(stride);
-        let (mut first, mut in_line) = (index, self.out.int(Type::I32, all));
-        let needed = if is_in_margins { mask } else { in_line };
+        let takes_dead_lanes = is_load && self.is_short(stride);
+        let (mut first, mut in_line) = (index, mask);
         if kind.wide {
             first = self.out.pure(Op::First, &[index], Kind::scalar(kind.ty));
             let expected = self.out.ramp(first, step);
             let as_expected = self.out.compare(Compare::Eq, index, expected);
-            in_line = self.out.bits_of(as_expected);
+            let as_expected = self.out.bits_of(as_expected);
+            in_line = self.out.binary(Binary::And, mask, as_expected);
         }
-        let usable = self.out.binary(Binary::And, mask, in_line);
-        let mut regular = self.out.compare(Compare::Eq, usable, needed);
-        if let Some((first, _)) = row {
-            return (stride as i32, [mask, base, index, regular, first]);
-        }
-        if kind.ty != Type::I64 {
+        let needed = if takes_dead_lanes { mask } else { all };
+        let mut regular = if in_line == needed {
+            self.out.int(Type::Bool, 1)
+        } else {
+            self.out.compare(Compare::Eq, in_line, needed)
+        };
+        if row.is_none() && kind.ty != Type::I64 {
             // One comparison also tells that the index does not wrap between the first lane and the last.
             let lowest = if signed { kind.ty.signed(1 << (kind.ty.bits() - 1)) } else { 0 };
             let limit = lowest + kind.ty.mask() as i64 - step * i64::from(self.plan.lanes - 1);
@@ -185,34 +187,57 @@ impl Lowering<'_> {
             let limit = self.out.select(regular, limit, lowest);
             regular = self.out.compare(if signed { Compare::SLt } else { Compare::ULt }, first, limit);
         }
-        (stride as i32, [mask, base, index, regular, self.scaled_sum(base, first, signed, scale)])
+        let first = row.map_or_else(|| self.scaled_sum(base, first, signed, scale), |row| row.0);
+        if takes_dead_lanes && !is_own {
+            regular = self.if_mapped(regular, first, stride, bytes);
+        }
+        (stride as i32, [mask, base, index, regular, first])
+    }
+
+    /// The condition, if all of a short row can be read: either each lane is live, or they all lie in one page.
+    fn if_mapped(&mut self, condition: Reg, first: Reg, stride: i64, bytes: u32) -> Reg {
+        if self.are_all_live() {
+            return condition;
+        }
+        let to_last = stride * i64::from(self.plan.lanes - 1);
+        let lowest = self.out.binary_imm(Binary::Add, first, to_last.min(0));
+        let in_page = self.out.binary_imm(Binary::And, lowest, PAGE - 1);
+        let [anywhere, early, nowhere] =
+            [PAGE, PAGE + 1 - to_last.abs() - i64::from(bytes), 0].map(|limit| self.out.int(Type::I64, limit));
+        let is_whole = self.out.compare_imm(Compare::Eq, self.live.mask, self.all_lanes());
+        let limit = self.out.select(is_whole, anywhere, early);
+        let limit = self.out.select(condition, limit, nowhere);
+        self.out.compare(Compare::ULt, in_page, limit)
     }
 
     fn gather(&mut self, located: Located, ty: Type) -> Reg {
-        if let Some((first, stride)) = self.certain_row(located)
-            && self.is_within_margins(stride.into())
+        let row = self.certain_row(located);
+        if let Some((first, stride)) = row
+            && (self.are_all_live() || located.is_own && self.is_short(stride.into()))
         {
             let (base, offset) = self.displaced(first);
             return self.out.value(Op::LoadRow { offset, stride }, &[base], Kind::wide(ty));
         }
         let (stride, args) = self.access(located, ty.bytes(), true);
-        self.out.value(Op::Gather { addresses: located.addresses, stride }, &args, Kind::wide(ty))
+        self.out.value(
+            Op::Gather { addresses: located.addresses, stride, is_row: row.is_some() },
+            &args,
+            Kind::wide(ty),
+        )
     }
 
     fn scatter(&mut self, located: Located, value: Reg) {
-        let (ty, value) = (self.out.kind(value).ty, self.out.splat(value));
-        let is_whole = self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64);
-        if (located.is_own || is_whole)
-            && let Some((first, stride)) = self.certain_row(located)
+        let (ty, value, row) = (self.out.kind(value).ty, self.out.splat(value), self.certain_row(located));
+        if let Some((first, stride)) = row
             && stride == ty.bytes() as i32
+            && (located.is_own || self.are_all_live())
         {
             let (before, (base, offset)) = (self.gather(located, ty), self.displaced(first));
             let after = self.for_live_lanes(value, before);
             return self.out.effect(Op::StoreRow(offset), &[base, after]);
         }
         let (stride, [mask, base, index, regular, first]) = self.access(located, ty.bytes(), false);
-        let is_row = stride != 0 && self.certain_row(located).is_some();
-        let op = Op::Scatter { addresses: located.addresses, stride, is_row };
+        let op = Op::Scatter { addresses: located.addresses, stride, is_row: row.is_some() };
         self.out.effect(op, &[mask, base, index, regular, first, value]);
     }
 

@@ -106,9 +106,14 @@ impl<'a> Lowering<'a> {
         (1 << self.plan.lanes) - 1
     }
 
+    /// Whether that is known before the code runs.
+    fn are_all_live(&self) -> bool {
+        self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64)
+    }
+
     /// The first value in the live lanes, and the second in the others.
     fn for_live_lanes(&mut self, value: Reg, others: Reg) -> Reg {
-        if self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64) {
+        if self.are_all_live() {
             return self.out.splat(value);
         }
         let live = self.out.pure(lane::Op::FromBits, &[self.live.mask], Kind::wide(Type::Bool));

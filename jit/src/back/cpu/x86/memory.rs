@@ -45,9 +45,12 @@ impl<'a> Emitter<'a> {
                 let first = self.address(args[0], offset);
                 self.store_row(first, function.kind(args[1]).ty.bytes() as i32, args[1]);
             }
-            (&Op::Gather { addresses, stride }, Some(Kind { ty, .. })) => {
+            (&Op::Gather { addresses, stride, is_row }, Some(Kind { ty, .. })) => {
                 let regular = |this: &mut Self, first| this.load_row(first, stride, ty);
-                return self.either(args, result, regular, |this| this.gather(args, addresses, ty));
+                let can_mask = is_row && stride >= 4 && stride == ty.bytes() as i32;
+                return self.either(args, result, regular, |this| {
+                    if can_mask { this.load_masked(args, ty) } else { this.gather(args, addresses, ty) }
+                });
             }
             (&Op::Scatter { addresses, stride, is_row }, _) => {
                 let regular = |this: &mut Self, first| {
@@ -176,10 +179,9 @@ impl<'a> Emitter<'a> {
         self.out.start(after, params.into_iter().flatten()).into()
     }
 
-    /// A narrow integer is loaded as a word, which may end in the margin.
     fn gather(&mut self, args: &[Reg], addresses: Addresses, ty: Type) -> Parts {
         let index = self.function.kind(args[2]);
-        if !index.wide {
+        if !index.wide || ty.bytes() < 4 {
             return self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| {
                 Some(this.load_scalar(address, ty))
             });
@@ -221,11 +223,8 @@ impl<'a> Emitter<'a> {
             let address = Address { base, index: Some((self.out.in_register(index), scale)), offset: 0 };
             self.gather_vector(form, address, mask)
         };
-        let mut parts: Parts = indices.iter().zip(&masks).map(gather).collect();
-        if has_long_indices && !is_long(ty) {
-            parts = parts.chunks(2).map(|pair| self.join(pair)).collect();
-        }
-        parts.iter().map(|&part| self.trim(part, ty)).collect()
+        let parts: Parts = indices.iter().zip(&masks).map(gather).collect();
+        if has_long_indices && !is_long(ty) { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
     }
 
     /// The instruction wants its three vectors in three registers, and wipes the mask.
@@ -239,15 +238,24 @@ impl<'a> Emitter<'a> {
         Value::Reg(result)
     }
 
-    /// The live lanes of a scatter that is a row of words or longs.
-    fn store_masked(&mut self, args: &[Reg]) -> Parts {
+    /// The address and the mask of each part of a row of words or longs.
+    fn masked_row(&mut self, args: &[Reg], ty: Type) -> Vec<[Value; 2]> {
         let (first, mut masks) = (self.address(args[4], 0), self.spread_mask(args[0]));
-        if is_long(self.function.kind(args[5]).ty) {
+        if is_long(ty) {
             masks = self.words_to_longs(&masks, true);
         }
-        for (index, (mask, part)) in (0..).zip(masks.into_iter().zip(self.parts(args[5]))) {
-            self.out
-                .effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[Value::At(first.plus(index * VECTOR_BYTES)), mask, part]);
+        (0..).zip(masks).map(|(index, mask)| [Value::At(first.plus(index * VECTOR_BYTES)), mask]).collect()
+    }
+
+    fn load_masked(&mut self, args: &[Reg], ty: Type) -> Parts {
+        let row = self.masked_row(args, ty);
+        row.into_iter().map(|[at, mask]| self.out.op(form!(VEX_Vpmaskmovd_ymm_ymm_m256), &[mask, at])).collect()
+    }
+
+    fn store_masked(&mut self, args: &[Reg]) -> Parts {
+        let row = self.masked_row(args, self.function.kind(args[5]).ty);
+        for ([at, mask], part) in row.into_iter().zip(self.parts(args[5])) {
+            self.out.effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[at, mask, part]);
         }
         Parts::new()
     }

@@ -115,3 +115,12 @@ fn another_device_or_version_of_its_driver_is_a_miss() {
     let runs = ["", "", "CUDA_STAND_IN_VERSION=13010", "CUDA_STAND_IN_SM=80"].map(warm);
     assert_eq!(runs, [(true, true), (false, false), (false, true), (true, true)]);
 }
+
+#[test]
+fn another_emitter_or_width_is_a_miss() {
+    let folder = project();
+    let warm = |emitter, lanes| folder.warm(&format!("PETRARY_CPU_EMITTER={emitter} PETRARY_CPU_LANES={lanes} {WARM}"));
+    let settings = [("", ""), ("portable", ""), ("portable", "4"), ("portable", "8")];
+    assert_eq!(settings.map(|(emitter, lanes)| warm(emitter, lanes)), [[1, 1, 0]; 4]);
+    assert_eq!(settings.map(|(emitter, lanes)| warm(emitter, lanes)), [[0, 0, 1]; 4]);
+}

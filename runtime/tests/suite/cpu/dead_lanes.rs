@@ -1,7 +1,12 @@
 //! On the CPU, a work-item that skips an access touches no memory, wherever its address would lead.
 
 use petrary::{Device, Range};
+use petrary_jit::compile;
+use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::ir::verify;
+use petrary_jit::target::CpuTarget;
 
+use super::bare::{self, Edge, Launch};
 use crate::support::kernel;
 
 const ITEMS: u64 = 128;
@@ -65,4 +70,59 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
     assert_eq!(queue.read(&words)?, expected.clone().map(|long| long as u32).collect::<Vec<_>>());
     assert_eq!(queue.read(&longs)?, expected.collect::<Vec<_>>());
     Ok(())
+}
+
+/// Copies elements of one type with each emitter and width, between buffers that have not a byte to spare. Dead lanes
+/// lie before them, after them and among the live ones.
+fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
+    const COUNT: usize = 83;
+    let text = "kernel void k(global const T *from, global T *to, int n) {
+        int i = get_global_id(0) - 13;
+        if (i >= 0 && i < n && i != 9 && i != n - 3)
+            to[AT] = from[AT] + (T)1;
+    }";
+    let places = [
+        ("i", (|i| i) as fn(usize) -> usize),
+        ("get_global_id(0)-13", |i| i),
+        ("min(i,1000)", |i| i),
+        ("n-1-i", |i| COUNT - 1 - i),
+        ("2*i", |i| 2 * i),
+        ("40*i", |i| 40 * i),
+        ("i*5%n", |i| i * 5 % COUNT),
+    ];
+    let (device, host) = (bare::open(), CpuTarget::host());
+    let part = bytes / ty.trim_start_matches(char::is_alphabetic).parse().unwrap_or(1);
+    for (index, place) in places {
+        let len = bytes * ((0..COUNT).map(place).max().unwrap() + 1);
+        let buffers = &[(0..len).map(|at| (at % 251) as u8).collect::<Vec<_>>(), vec![UNTOUCHED as u8; len]];
+        let mut expected = buffers[1].clone();
+        for start in (0..COUNT).filter(|&i| i != 9 && i != COUNT - 3).map(|i| bytes * place(i)) {
+            (start..start + bytes).for_each(|at| expected[at] = buffers[0][at] + u8::from(at % part == 0));
+        }
+        let (options, any) = (format!("-DT={ty} -DAT={index}"), bare::target(&host, ("portable", 1)));
+        let module = &translate("k.cl", text.as_bytes(), &options, &any, &mut NoFiles).ok().unwrap().module;
+        let launch = Launch { module, global: [ITEMS, 1, 1], local: [64, 1, 1], buffers, number: COUNT as u32 };
+        for form in host.forms() {
+            let code = compile(verify(module).unwrap(), &[0], &bare::target(&host, form)).unwrap();
+            for edge in [Edge::Start, Edge::End] {
+                // SAFETY: the code is for this machine, and each live work-item has an element of its own.
+                let found = unsafe { launch.run(&*device, &code, edge) }.unwrap();
+                assert_eq!(found[1], expected, "{options} in {form:?} at the {edge:?} of a page");
+            }
+        }
+    }
+}
+
+#[test]
+fn buffers_of_scalars_may_end_at_an_unmapped_page() {
+    for (ty, bytes) in [("uchar", 1), ("ushort", 2), ("uint", 4), ("ulong", 8)] {
+        copy_up_to_unmapped_pages(ty, bytes);
+    }
+}
+
+#[test]
+fn buffers_of_vectors_may_too() {
+    for (ty, bytes) in [("uchar4", 4), ("ushort4", 8), ("uint2", 8), ("uint4", 16), ("ulong2", 16)] {
+        copy_up_to_unmapped_pages(ty, bytes);
+    }
 }

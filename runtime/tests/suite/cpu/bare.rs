@@ -1,0 +1,80 @@
+//! Runs code of any emitter and width on the bare driver, in memory that is not the driver's and has no margin.
+
+use petrary_drivers::{Code, Command, DRIVERS, Device, Dispatch, GroupShape, Submission};
+use petrary_jit::Compiled;
+use petrary_jit::data::Data;
+use petrary_jit::ir::Module;
+use petrary_jit::layout::{self, Layout, Source};
+use petrary_jit::target::{CpuTarget, Format, Target};
+
+pub use super::guarded::Edge;
+use super::guarded::Guarded;
+
+/// Of a kernel that takes the buffers and then the number.
+pub struct Launch<'a> {
+    pub module: &'a Module,
+    pub global: [u64; 3],
+    pub local: [u64; 3],
+    pub buffers: &'a [Vec<u8>],
+    pub number: u32,
+}
+
+pub fn target(cpu: &CpuTarget, (emitter, lanes): (&str, u32)) -> Target {
+    let format = Format::Cpu(CpuTarget { emitter: Some(emitter.into()), lanes: Some(lanes), ..cpu.clone() });
+    Target { local_bytes: 1 << 20, private_bytes: 1 << 20, argument_bytes: 4096, ..Target::modest(format) }
+}
+
+pub fn open() -> Box<dyn Device> {
+    let driver = DRIVERS.iter().find(|driver| driver.name == "cpu").unwrap();
+    (driver.discover)().unwrap().adapters[0].open().unwrap()
+}
+
+impl Launch<'_> {
+    fn arguments(&self, layout: &Layout, buffers: &[Guarded], data: u64) -> Vec<u8> {
+        let mut block = vec![0; layout.argument_bytes as usize];
+        for field in &layout.fields {
+            let (number, bytes) = match field.source {
+                Source::Bytes { .. } => (self.number.into(), 4),
+                Source::Address(layout::Memory::Param(index)) => (buffers[index as usize].address(), 8),
+                Source::Address(_) => (data, 8),
+                Source::GlobalSize(d) => (self.global[usize::from(d)], 8),
+                Source::GroupCount(d) => (self.global[usize::from(d)] / self.local[usize::from(d)], 8),
+                Source::EnqueuedLocalSize(d) => (self.local[usize::from(d)], 8),
+                _ => continue,
+            };
+            block[field.offset as usize..][..bytes].copy_from_slice(&number.to_le_bytes()[..bytes]);
+        }
+        block
+    }
+
+    /// What the buffers hold afterwards.
+    ///
+    /// # Safety
+    /// The code is for this machine, and its work-items stay in range and meet at their barriers.
+    pub unsafe fn run(
+        &self,
+        device: &dyn Device,
+        code: &Compiled,
+        edge: Edge,
+    ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
+        let (layout, data) = (&code.layouts[0], Data::of(self.module).unwrap());
+        let buffers: Vec<_> = self.buffers.iter().map(|bytes| Guarded::holding(bytes, edge)).collect();
+        let variables = device.allocate(data.size, petrary_drivers::Placement::Device)?;
+        let (entry, argument_bytes, address) = (&layout.entry[..], layout.argument_bytes, variables.address().unwrap());
+        let code = Code { bytes: &code.code, entry, argument_bytes, ..Code::default() };
+        // SAFETY: the caller vouches for the code, and all memory lives until the wait has ended.
+        unsafe {
+            variables.write(0, &data.image(address))?;
+            let commands = &[Command::Dispatch(Dispatch {
+                kernel: device.load(&code)?.kernel,
+                groups: [0, 1, 2].map(|d| (self.global[d] / self.local[d]) as u32),
+                shape: GroupShape { size: self.local.map(|size| size as u32), dynamic_local_bytes: 0 },
+                arguments: self.arguments(layout, &buffers, address).into(),
+                bindings: Vec::new(),
+                is_independent: false,
+            })];
+            device.wait(0, device.submit(&Submission { commands, ..Submission::default() })?.fence)?;
+        }
+        Ok(buffers.iter().map(Guarded::to_vec).collect())
+    }
+}

@@ -1,0 +1,17 @@
+//! What only the CPU device promises.
+
+pub mod bare;
+#[cfg(target_os = "linux")]
+mod code_pages;
+mod dead_lanes;
+mod guarded;
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_processor_gets_every_emitter_that_it_can_run() {
+    use petrary_jit::target::CpuTarget;
+
+    let has = |target: CpuTarget, name| target.forms().iter().any(|form| form.0 == name);
+    assert_eq!(has(CpuTarget::host(), "avx2"), is_x86_feature_detected!("avx2"));
+    assert_eq!(["portable", "avx2"].map(|name| has(CpuTarget::baseline(), name)), [true, false]);
+}
