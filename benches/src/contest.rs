@@ -95,6 +95,15 @@ impl Contest<'_> {
         self.report.add(table);
     }
 
+    pub fn checks(&mut self) {
+        let mut table = self.table(&format!("Checked kernels of {} size", self.size_name()), "ms");
+        for workload in self.workloads {
+            let problem = workload.problem(self.size);
+            table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
+        }
+        self.report.add(table);
+    }
+
     /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so that no cache knows it.
     pub fn first_results(&mut self) {
         let (mut table, runners) = (self.table("Source to first result", "ms"), self.runners);

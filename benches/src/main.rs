@@ -35,7 +35,7 @@ struct Options {
     /// Only these workloads
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = WORKLOADS.each_ref().map(|it| it.name))]
     workload: Vec<String>,
-    /// Only these measurements [default: all but lanes]
+    /// Only these measurements [default: all but lanes and checks]
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     measure: Vec<Measure>,
     /// The size of the inputs [default: what suits each device]
@@ -86,6 +86,8 @@ enum Measure {
     Sass,
     /// What `cpu` gains from SIMD
     Lanes,
+    /// What checked kernels cost, beside Oclgrind
+    Checks,
 }
 
 fn main() -> ExitCode {
@@ -143,13 +145,21 @@ impl Options {
     }
 
     fn wants(&self, measure: Measure) -> bool {
-        self.measure.contains(&measure) || self.measure.is_empty() && measure != Measure::Lanes
+        self.measure.contains(&measure)
+            || self.measure.is_empty() && !matches!(measure, Measure::Lanes | Measure::Checks)
     }
 
     fn measure_all(&self, report: &mut Report) -> Result<()> {
         let is_chosen = |it: &&Workload| self.workload.is_empty() || self.workload.iter().any(|name| name == it.name);
         let (workloads, rounds) = (Vec::from_iter(WORKLOADS.iter().filter(is_chosen)), self.rounds.into());
-        let on_devices = [Measure::Kernels, Measure::FirstResult, Measure::Launches, Measure::Copies, Measure::Lanes];
+        let on_devices = [
+            Measure::Kernels,
+            Measure::FirstResult,
+            Measure::Launches,
+            Measure::Copies,
+            Measure::Lanes,
+            Measure::Checks,
+        ];
         let has_contests = on_devices.into_iter().any(|measure| self.wants(measure));
         if has_contests || self.wants(Measure::Children) {
             // In this order, since lavapipe crashes if it is loaded after Intel's OpenCL.
@@ -223,6 +233,11 @@ impl Options {
         }
         if self.wants(Measure::Copies) {
             contest.copies();
+        }
+        if self.wants(Measure::Checks) {
+            let Field { runners, absent } = &Field::of_checks(device, platforms)?;
+            absent.iter().for_each(|peer| contest.report.absent(peer));
+            Contest { runners, report: &mut *contest.report, ..contest }.checks();
         }
         if self.wants(Measure::Lanes) && device.id() == "cpu" { contest.lanes() } else { Ok(()) }
     }

@@ -23,7 +23,8 @@ fn tables(name: &str, arguments: &str) -> Vec<Value> {
 
 #[test]
 fn every_workload_gives_its_checked_result() {
-    let tables = tables("own.json", "--device cpu --without-peers --measure kernels,children");
+    let tables = tables("own.json", "--device cpu --without-peers --measure kernels,children,checks");
+    assert_eq!(tables[1]["columns"], serde_json::json!(["checked", "unchecked", "races"]));
     let rows = tables[0]["rows"].as_array().unwrap();
     let measured = |column: usize| rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count();
     assert_eq!([measured(0), measured(1)], [17, 9]);

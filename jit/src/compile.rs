@@ -48,7 +48,13 @@ pub fn lower_for(
 /// What all variants start from.
 pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) -> Result<Module, Diagnostic> {
     let barriers = if matches!(target.format, Format::Cpu(_)) { Barriers::Inlined } else { Barriers::MayBeCalled };
-    stage("optimise", || passes::optimise(module, kernels, barriers))
+    module.checks.suit(target)?;
+    let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
+    // Families get theirs while they are lowered.
+    if module.checks.are_on() && !lower::uses_queue(&module) {
+        stage("check", || module_pass("checks", &mut module, |module| crate::checks::add(module, target, kernels.len())));
+    }
+    Ok(module)
 }
 
 fn lower_variant(

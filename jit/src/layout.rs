@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 pub const DYNAMIC_LOCAL_ALIGN: u32 = 128;
 
 /// The size of the record that [`Memory::Faults`] holds, which starts as zeros: the fault's site plus one and the index
-/// of its kind, 32 bits each, and its two operands.
-pub const FAULT_RECORD_BYTES: usize = 24;
+/// of its kind, 32 bits each, its operands, and the word at [`CLOCK_OFFSET`].
+pub const FAULT_RECORD_BYTES: usize = 96;
+/// See [`crate::checks::Clock`].
+pub const CLOCK_OFFSET: usize = 88;
 
 /// On targets that bind memory, the integer of a global or constant pointer is its offset within its binding, plus the
 /// binding's number plus one shifted left by this much. [`Memory::Data`] is binding 0 of every kernel that uses it.
@@ -44,6 +46,8 @@ pub struct Layout {
     pub guarded: bool,
     /// The kernels of the same code that [`Memory::Queue`]'s records name. `uses` and `bindings` are the whole family's.
     pub children: Vec<crate::family::Child>,
+    /// If it was built with checks.
+    pub legend: Option<Box<crate::checks::Legend>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +99,8 @@ pub enum Memory {
     Spill,
     /// What [`crate::family`] describes.
     Queue,
+    /// What [`crate::checks::races`] describes.
+    Shadow,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 pub mod analysis;
 pub mod back;
 pub mod builtins;
+pub mod checks;
 mod compile;
 pub mod data;
 pub mod diagnostic;

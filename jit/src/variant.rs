@@ -39,6 +39,7 @@ pub trait Launch {
     fn offset(&self) -> [u64; 3];
     fn size(&self) -> [u64; 3];
     fn group(&self) -> [u32; 3];
+    /// Of a buffer or of local memory.
     fn buffer_bytes(&self, param: u32) -> u64;
     /// The bytes of an argument that is passed by value.
     fn value(&self, param: u32) -> &[u8];

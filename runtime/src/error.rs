@@ -28,7 +28,8 @@ pub enum Error {
     /// A name, an argument, a size or a setting is wrong. Nothing was done.
     #[non_exhaustive]
     Invalid { message: String },
-    /// A block did what would panic on the host, such as an index out of range. That step was skipped, and the rest ran.
+    /// A block did what would panic on the host, such as an index out of range, or a checked kernel failed a check. That
+    /// step was skipped, and the rest ran. Or a launch ran past its time limit.
     #[non_exhaustive]
     Fault { message: String, file: String, line: u32, column: u32 },
     /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped; or a kernel's children

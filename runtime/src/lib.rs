@@ -35,6 +35,7 @@ mod scheduler;
 mod sequence;
 mod trace;
 mod transfer;
+mod variables;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;

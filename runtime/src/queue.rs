@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use petrary_jit::checks::Level;
+
 use crate::block::Block;
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -127,6 +129,32 @@ impl Queue {
     ) -> Result<Event> {
         // SAFETY: the caller answers for the kernel.
         unsafe { launch::start(self, &kernel.built, range.into(), &self.pass(kernel, arguments)?) }
+    }
+
+    /// As [`Queue::launch`], for a kernel that was built with the option `-check`; any other is refused. An access that
+    /// is out of range or misaligned is skipped, and comes back as an [`Error::Fault`].
+    ///
+    /// ```
+    /// # use petrary::{Device, Source};
+    /// # let device = Device::open("cpu")?;
+    /// # let queue = device.queue()?;
+    /// let text = "kernel void count(global int *x) { x[get_global_id(0)] += 1; }";
+    /// let count = device.build(&Source::new("count.cl", text).options("-check"))?.kernel("count")?;
+    /// let fault = queue.launch_checked(5, &count, &[&device.zeros::<i32>(4)?])?.wait().unwrap_err();
+    /// assert!(fault.to_string().contains("at offset 16 of global `x`, which has 16 bytes"));
+    /// # Ok::<(), petrary::Error>(())
+    /// ```
+    pub fn launch_checked(
+        &self,
+        range: impl Into<Range>,
+        kernel: &Kernel,
+        arguments: &[&dyn Argument],
+    ) -> Result<Event> {
+        if kernel.built.checks().level == Level::Off {
+            return Err(Error::invalid(format!("kernel `{}` was not built with the option `-check`", kernel.name())));
+        }
+        // SAFETY: it tests every access. A barrier that only some reach can hang a GPU, but reaches no memory.
+        unsafe { self.launch(range, kernel, arguments) }
     }
 
     /// An empty sequence of launches, to be replayed on this queue.

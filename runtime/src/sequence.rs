@@ -7,18 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use petrary_drivers::{Command, Dispatch, Recording};
 use petrary_jit::layout::Memory;
-use smallvec::SmallVec;
 
 use crate::block::Block;
 use crate::error::{Error, Result};
 use crate::launch::{self, Argument, Encoder, Pass, Plan};
-use crate::program::{Built, Kernel, Outline};
+use crate::program::{Built, Kernel};
 use crate::queue::Queue;
 use crate::range::Range;
-use crate::scheduler::{Access, Accesses, Allocation, Event, FAULT_STRIDE, Job, Mode, Records, Work};
+use crate::scheduler::{Access, Accesses, Allocation, Event, FAULT_STRIDE, Job, Mode, Records, Reporters, Work};
 use crate::trace::Label;
-
-type Outlines = SmallVec<[Arc<Outline>; 1]>;
 
 /// Launches that are checked and encoded once, and then replayed as a CUDA graph, as Vulkan command buffers, or as one
 /// submission. It keeps its buffers alive.
@@ -73,7 +70,7 @@ struct Encoded {
     steps: Vec<(usize, launch::Memories)>,
     accesses: Accesses,
     /// A record for each step, which a replay copies out and clears.
-    faults: Option<(Arc<Allocation>, Outlines)>,
+    faults: Option<(Arc<Allocation>, Reporters)>,
 }
 
 impl Sequence {
@@ -148,10 +145,12 @@ impl Sequence {
 
     fn divide(&mut self) {
         for (index, Launch { kernel, plan, .. }) in self.steps.iter().enumerate() {
-            let is_special =
-                |(memory, _): &(Memory, _)| matches!(memory, Memory::Queue | Memory::Output | Memory::Spill);
+            let is_special = |(memory, _): &(Memory, _)| {
+                matches!(memory, Memory::Queue | Memory::Output | Memory::Spill | Memory::Shadow)
+            };
+            let has_time_limit = kernel.checks().time_limit_ms.is_some();
             match self.runs.last_mut() {
-                _ if kernel.layout().uses.iter().any(is_special) || !plan.slots.is_empty() => {
+                _ if kernel.layout().uses.iter().any(is_special) || !plan.slots.is_empty() || has_time_limit => {
                     self.runs.push(Run::Single(index))
                 }
                 Some(Run::Recorded(range, _)) => range.end += 1,
@@ -195,9 +194,9 @@ impl Encoded {
                 dispatches: encoded.dispatches.clone(),
             });
         }
-        if let Some((records, outlines)) = &encoded.faults {
-            let (memory, bytes) = (&records.memory, (outlines.len() * FAULT_STRIDE) as u64);
-            let piece = job.records.for_faults(engine, outlines.clone())?;
+        if let Some((records, reporters)) = &encoded.faults {
+            let (memory, bytes) = (&records.memory, (reporters.len() * FAULT_STRIDE) as u64);
+            let piece = job.records.for_faults(engine, reporters.clone())?;
             let (to, to_offset) = (piece.memory.clone(), piece.offset);
             job.commands.insert(0, Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
             job.commands.push(Command::Copy { from: memory.clone(), from_offset: 0, to, to_offset, bytes });
@@ -218,7 +217,7 @@ impl Encoded {
             let bytes = (steps.len() * FAULT_STRIDE) as u64;
             let records = crate::scheduler::Storage::new(engine.allocate(bytes)?, bytes, false);
             let allocation = accesses.add(engine, &records, 0..bytes, Mode::Update)?.clone();
-            faults = Some((allocation, steps.iter().map(|step| step.kernel.outline().clone()).collect()));
+            faults = Some((allocation, steps.iter().map(|step| step.kernel.reporter.clone()).collect()));
         }
         let (mut dispatches, mut encoded_steps, mut beside) = (Vec::new(), Vec::new(), 0..0);
         for (index, step) in steps.iter_mut().enumerate() {

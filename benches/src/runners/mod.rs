@@ -69,7 +69,7 @@ impl<'a> Field<'a> {
                 field.add("OpenCL", same.ok_or_else(|| "no platform has this device".into()));
             }
             _ => {
-                for peer in platforms.iter().filter(|peer| peer.is_processor()) {
+                for peer in platforms.iter().filter(|peer| peer.is_processor() && !peer.is_checker()) {
                     field.runners.push(Box::new(peer));
                 }
                 for name in ["PoCL", "Intel"] {
@@ -79,6 +79,18 @@ impl<'a> Field<'a> {
                 }
             }
         }
+        Ok(field)
+    }
+
+    /// Checked kernels come first.
+    pub fn of_checks(device: &Device, platforms: &'a [Peer]) -> Result<Self> {
+        let mut field = Self { runners: Vec::new(), absent: Vec::new() };
+        let levels = [["checked", "-check"], ["unchecked", ""], ["races", "-check=races"]];
+        for [name, option] in levels.into_iter().take(if device.id() == "cpu" { 3 } else { 2 }) {
+            field.runners.push(Box::new(Own::with_checks(device, name, option)?));
+        }
+        let checker = platforms.iter().find(|peer| peer.is_checker());
+        field.add("Oclgrind", checker.ok_or_else(|| "its OpenCL platform is not installed".into()));
         Ok(field)
     }
 

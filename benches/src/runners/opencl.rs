@@ -53,6 +53,10 @@ impl Peer {
         self.device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
     }
 
+    pub fn is_checker(&self) -> bool {
+        self.name == "Oclgrind"
+    }
+
     pub fn drives(&self, device: &petrary::Device) -> bool {
         self.device.name().is_ok_and(|name| name.trim() == device.name().trim())
             && self.device.driver_version().is_ok_and(|version| device.driver_version().contains(&version))

@@ -9,17 +9,23 @@ use crate::{Result, seconds};
 pub struct Own {
     queue: Queue,
     is_rust: bool,
+    /// The name of the column, and the build option.
+    checks: Option<[&'static str; 2]>,
 }
 
 impl Own {
     pub const NAMES: [&str; 2] = ["Petrary", "Rust block"];
 
     pub fn opencl_c(device: &Device) -> Result<Self> {
-        Ok(Self { queue: device.queue()?, is_rust: false })
+        Ok(Self { queue: device.queue()?, is_rust: false, checks: None })
     }
 
     pub fn rust(device: &Device) -> Result<Self> {
-        Ok(Self { queue: device.queue()?, is_rust: true })
+        Ok(Self { queue: device.queue()?, is_rust: true, checks: None })
+    }
+
+    pub fn with_checks(device: &Device, name: &'static str, option: &'static str) -> Result<Self> {
+        Ok(Self { checks: Some([name, option]), ..Self::opencl_c(device)? })
     }
 
     /// GLSL and WGSL have only the accuracy that OpenCL calls relaxed.
@@ -31,7 +37,7 @@ impl Own {
 
 impl Runner for Own {
     fn name(&self) -> String {
-        Self::NAMES[usize::from(self.is_rust)].into()
+        self.checks.map_or(Self::NAMES[usize::from(self.is_rust)], |[name, _]| name).into()
     }
 
     fn description(&self) -> String {
@@ -54,6 +60,7 @@ impl Runner for Own {
             _ => {
                 let source = Source::new(workload.name, workload.opencl).options(self.options()).define("NAME", kernel);
                 let source = source.options(if workload.enqueues() { "-cl-std=CL2.0" } else { "" });
+                let source = source.options(self.checks.map_or("", |[_, option]| option));
                 let typed = problem.arrays().zip(&buffers).map(|(array, buffer)| match array {
                     Array::Floats(_) => Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>),
                     Array::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),

@@ -7,3 +7,4 @@ pub mod loops;
 pub mod pointers;
 pub mod polynomials;
 pub mod slots;
+pub mod uniformity;

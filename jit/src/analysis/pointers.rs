@@ -18,8 +18,8 @@ pub enum Root {
     Param(FuncId, u32),
     /// The memory behind a `binding`.
     Binding(u32),
-    /// The queue of children.
-    Queue,
+    /// The queue of children, or a record.
+    Runtime,
     /// Any escaped object of the space; for global and constant pointers, also memory that the module knows nothing of.
     Escaped,
 }
@@ -127,7 +127,7 @@ impl Graph<'_> {
                 let only = self.module[id].ty(inst.result()).space().filter(|&space| space != Space::Generic);
                 self.flow(id, inst.args[0], self.node(id, inst.result()), only);
             }
-            Op::Queue(Request::Memory | Request::Record) => self.seed(id, inst.result(), Root::Queue),
+            Op::Queue(Request::Memory | Request::Record) | Op::Record(_) => self.seed(id, inst.result(), Root::Runtime),
             Op::Offset => self.pass(id, &inst.args, id, &inst.results),
             Op::Select => (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results)),
             Op::Loop(label) | Op::Continue(label) => self.pass(id, &inst.args, id, &construct(label).regions[0].params),

@@ -6,6 +6,7 @@ use super::Body::Whole;
 use super::Shape::{One, T};
 use super::work_item::{group_size, linear, local_linear_id, meet};
 use super::{Builtin, Call, Num, Nums, Scalar, Shape, Types, Writer, row};
+use crate::analysis::uniformity::EXCHANGE;
 use crate::ir::Binary::{self, Add, SMax, SMin};
 use crate::ir::{Op, Pos, Range, Space, Type, VarId, Variable};
 
@@ -46,7 +47,7 @@ fn truth<'a>(call: &Call<'a>) -> Num<'a> {
 
 /// The local memory through which values of one type are exchanged. It is free between calls.
 fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
-    let (name, mut module) = (format!("builtin.scratch.{}", ty.ty()), writer.module());
+    let (name, mut module) = (format!("{EXCHANGE}.{}", ty.ty()), writer.module());
     let id = module.variables.iter().position(|variable| variable.name == name).map(VarId::new).unwrap_or_else(|| {
         let (size, align) = (Some(u64::from(SCRATCH_ITEMS * ty.bytes())), ty.bytes());
         let (bytes, pointers) = (Vec::new(), Vec::new());

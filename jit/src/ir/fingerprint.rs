@@ -37,8 +37,9 @@ pub fn fingerprint(module: &Module) -> Fingerprint {
         // A Rust type's name holds that of its crate, and changes with rustc.
         params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
     }
-    if module.keeps_lines {
-        module.files.hash(&mut bytes);
+    // Such code comes with positions, for a profiler or for its own reports.
+    if module.keeps_lines || module.checks.are_on() {
+        (module.keeps_lines.then_some(&module.files), module.checks, &module.slot_names).hash(&mut bytes);
         for function in &module.functions {
             function.pos.hash(&mut bytes);
             function.body.walk(&mut |inst| inst.pos.hash(&mut bytes));

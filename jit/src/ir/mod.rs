@@ -35,12 +35,13 @@ pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Val
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{
     Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope, Op, Order, Quick,
-    Range, Request, Unary,
+    Range, Record, Request, Unary,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};
 pub use verify::{Invalid, Verified, verify};
 
+use crate::checks::{Checks, Legend};
 use crate::diagnostic::Location;
 
 /// Defines a 32-bit index into a table.
@@ -115,6 +116,12 @@ pub struct Module {
     /// What [`Op::Enqueue`] launches. A child's parameters are scalars, pointers to global or constant memory, which
     /// stay within the arguments and variables that the host's launch has, and local memory.
     pub children: Vec<Kernel>,
+    /// The text form leaves out these and what follows.
+    pub checks: Checks,
+    /// For reports: the names of the arrays and structs whose slots stand at these places.
+    pub slot_names: Vec<(Pos, String)>,
+    /// Grows as checks are added.
+    pub legend: Legend,
 }
 
 /// Memory outside any function: one object per group if `local`, one per program if `constant` or `global`.

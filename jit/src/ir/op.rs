@@ -45,9 +45,9 @@ pub enum Op {
 
     /// `() -> i64`, for dimension 0, 1 or 2.
     Range(Range, u8),
-    /// `() -> i64`: the bytes of the buffer that was passed for this parameter of the kernel that the host launched.
+    /// `() -> i64`: the bytes of the buffer or local memory that was passed for this parameter of the kernel.
     BufferSize(u32),
-    /// `(i64, i64)`: makes the launch end in an error, and carries on. Only one fault of a launch is kept. `site` tells
+    /// `(two to ten i64s)`: makes the launch end in an error, and carries on. Only one fault of a launch is kept. `site` tells
     /// the host where it was, as positions are no part of a block's cache key.
     Fault { kind: FaultKind, site: u32 },
     /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value is that too, or an
@@ -67,6 +67,8 @@ pub enum Op {
     Argument(u32),
     /// `() -> ptr.global or ptr.constant` to the start of the memory with this binding number. Made by lowering.
     Binding(u32),
+    /// `() -> ptr.global`. Made by [`crate::checks`].
+    Record(Record),
 
     /// `(arguments) -> results`
     Call(FuncId),
@@ -333,6 +335,14 @@ named! {
 }
 
 named! {
+    /// Memory that the host gives a checked launch.
+    Record {
+        Faults = "record.faults",
+        Shadow = "record.shadow",
+    }
+}
+
+named! {
     FaultKind {
         /// A child could not be enqueued. The first operand is what `enqueue` gave, extended with its sign.
         NotEnqueued = "not_enqueued",
@@ -353,6 +363,9 @@ named! {
         OutOfDomain = "out_of_domain",
         NoValue = "no_value",
         Panic = "panic",
+        /// See [`crate::checks::Legend::report`], also for the next.
+        Check = "check",
+        Race = "race",
     }
 }
 
@@ -382,7 +395,9 @@ impl Op {
             Unary(_) | Binary { .. } | Compare(_) | Convert(_) | Fma | MulAdd | Quick(_) | Select | Offset => {
                 Effect::Pure
             }
-            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) => Effect::Pure,
+            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) | Record(_) => {
+                Effect::Pure
+            }
             Queue(Request::GroupItems | Request::Memory | Request::Record | Request::Scope) => Effect::Pure,
             Enqueue(_) | Queue(_) => Effect::Acts,
             Slot { .. } | Load(Access { volatile: false, .. }) => Effect::Removable,

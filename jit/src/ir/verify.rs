@@ -230,7 +230,8 @@ impl<'a> Checker<'a> {
                 (_, &[a], &[r @ (I32 | I64)]) => a == r,
                 _ => false,
             },
-            (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) | (Op::Fault { .. }, [I64, I64], []) => true,
+            (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) => true,
+            (Op::Fault { .. }, args, []) => (2..=10).contains(&args.len()) && args.iter().all(|&ty| ty == I64),
             (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => values.iter().all(|&ty| Kind::of(ty).is_some()),
             (&Op::Enqueue(child), args, [I32]) => {
                 self.module.children.get(child as usize).is_some_and(|child| enqueues(&child.signature, args))
@@ -243,7 +244,8 @@ impl<'a> Checker<'a> {
             (Op::Argument(offset), [], &[ty @ (I32 | I64 | F32 | F64 | Ptr(Space::Global | Space::Constant))]) => {
                 offset % ty.bytes() == 0
             }
-            (Op::Binding(_), [], [Ptr(Space::Global | Space::Constant)]) => true,
+            (Op::Binding(_), [], [Ptr(Space::Global | Space::Constant)])
+            | (Op::Record(_), [], [Ptr(Space::Global)]) => true,
             (Op::Call(id), args, results) => self.module.functions.get(id.index()).is_some_and(|callee| {
                 callee.params().iter().map(|&p| callee.ty(p)).eq(args.iter().copied()) && callee.results == results
             }),

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::records;
-use crate::ir::{Builder, Inst, Module, Op, Range, Request, Space, Type, Values, VarId};
+use crate::ir::{Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
@@ -14,6 +14,7 @@ pub enum Input {
     /// The start of the program's data, as a constant or a global pointer.
     Data(Space),
     Faults,
+    Shadow,
     Output,
     Queue(Request),
 }
@@ -25,7 +26,8 @@ impl Input {
             Op::BufferSize(param) => Self::BufferSize(param),
             Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
             Op::Address(id) => Self::Data(spaces[id.index()]),
-            Op::Fault { .. } => Self::Faults,
+            Op::Fault { .. } | Op::Record(Record::Faults) => Self::Faults,
+            Op::Record(Record::Shadow) => Self::Shadow,
             Op::Print => Self::Output,
             Op::Queue(request) => Self::Queue(request),
             _ => return None,
@@ -37,7 +39,7 @@ impl Input {
             Self::Range(..) | Self::BufferSize(_) | Self::Queue(Request::Scope) => Type::I64,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::Data(space) => Type::Ptr(space),
-            Self::Faults | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),
+            Self::Faults | Self::Shadow | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),
         }
     }
 }

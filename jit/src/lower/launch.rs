@@ -129,6 +129,7 @@ impl<'a> Prologue<'a> {
                 Input::Local(id) => builder.value(Op::Address(id), &[], ty),
                 Input::Data(_) => self.field(builder, Source::Address(Memory::Data), ty),
                 Input::Faults => self.field(builder, Source::Address(Memory::Faults), ty),
+                Input::Shadow => self.field(builder, Source::Address(Memory::Shadow), ty),
                 Input::Output => self.field(builder, Source::Address(Memory::Output), ty),
                 Input::Queue(Request::Record) if let Some(child) = &self.child => child.record,
                 Input::Queue(Request::Scope) => self.scope(builder),

@@ -60,9 +60,10 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
 }
 
 fn refuse(module: &Module, kernel: &Kernel, function: &Function, inst: &Inst, target: &Target) -> Option<&'static str> {
-    let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if matches!(param.kind, crate::ir::ParamKind::Buffer(..)));
+    let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if !matches!(param.kind, crate::ir::ParamKind::Value(_)));
     match inst.op {
         Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => Some("has an instruction that only lowering may make"),
+        Op::Record(_) if !module.checks.are_on() => Some("has an instruction that only checks may make"),
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
         Op::BufferSize(index) if !is_buffer(index) => Some("asks for the size of a parameter that is no buffer"),
         _ if !target.f64 && inst.args.iter().chain(&inst.results).any(|&value| function.ty(value) == Type::F64) => {

@@ -12,6 +12,10 @@ mod records;
 mod unaligned;
 mod uses;
 
+pub(crate) use family::uses_queue;
+pub(crate) use records::atomic;
+
+use crate::checks;
 use crate::data::Data;
 use crate::diagnostic::Diagnostic;
 use crate::family::Child;
@@ -24,8 +28,14 @@ use crate::variant::OneDispatch;
 
 /// Takes what [`crate::passes::optimise`] gave, and returns the layout of each kernel.
 pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) -> Result<Vec<Layout>, Diagnostic> {
-    let offsets = Data::offsets(module)?;
+    let own_kernels = module.kernels.len();
     let families = module_pass("family", module, family::run)?;
+    if module.checks.are_on() {
+        // Only now can a child see the buffers that its pointers lead into.
+        module_pass("checks", module, |module| checks::add(module, target, own_kernels));
+        module_pass("reports", module, checks::finish);
+    }
+    let offsets = Data::offsets(module)?;
     let mut layouts = uses::layouts(module, &families);
     limits::check(module, &mut layouts, target)?;
     if !families.is_empty() {
@@ -40,6 +50,9 @@ pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) 
     module_pass("arguments", module, |module| arguments::place(module, &wanted, &families, &mut layouts, target))?;
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
+    if module.checks.are_on() {
+        layouts.iter_mut().for_each(|layout| layout.legend = Some(Box::new(module.legend.clone())));
+    }
     for family in families {
         let child = |(index, record): (usize, _)| Child { layout: layouts[index].clone(), record };
         layouts[family.kernel].children = family.children.zip(family.records).map(child).collect();

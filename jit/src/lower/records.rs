@@ -14,7 +14,7 @@ pub fn fault(builder: &mut Builder, record: Value, kind: FaultKind, site: u32, o
     let is_first = builder.compare(Compare::Eq, before, free);
     builder.begin_if(is_first);
     let kind = builder.int(Type::I32, kind as i64);
-    for (offset, value) in [(4, kind), (8, operands[0]), (16, operands[1])] {
+    for (offset, value) in [(4, kind)].into_iter().chain((8..).step_by(8).zip(operands.iter().copied())) {
         let field = builder.offset_imm(record, offset);
         builder.store(field, value);
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::family::Family;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::ir::{AtomicOp, FuncId, Inst, Kernel, Module, Op, ParamKind, Range, Request, Space, Type};
+use crate::ir::{AtomicOp, FuncId, Inst, Kernel, Module, Op, ParamKind, Range, Record, Request, Space, Type};
 use crate::layout::{Layout, Memory, Use};
 
 const UNUSED: Use = Use { reads: false, writes: false };
@@ -52,7 +52,8 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
                 }
             }
             match inst.op {
-                Op::Fault { .. } => _ = uses.insert(Memory::Faults, BOTH),
+                Op::Fault { .. } | Op::Record(Record::Faults) => _ = uses.insert(Memory::Faults, BOTH),
+                Op::Record(Record::Shadow) => _ = uses.insert(Memory::Shadow, BOTH),
                 Op::Queue(Request::Memory | Request::Record | Request::Profile) => _ = uses.insert(Memory::Queue, BOTH),
                 Op::Print => _ = uses.insert(Memory::Output, BOTH),
                 _ => {}

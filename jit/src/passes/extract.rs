@@ -9,11 +9,13 @@ use crate::ir::{FuncId, Function, Kernel, Module, Op};
 /// function of either. All variables stay, since their places in memory are the same for every kernel.
 pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let kernels: Vec<_> = kernels.iter().map(|&index| module.kernels[index].clone()).collect();
-    let (order, children) = needed(module, &kernels);
+    let (order, reached) = needed(module, &kernels);
     let functions = order.iter().map(|&id| module[id].clone()).collect();
     let (files, variables) = (module.files.clone(), module.variables.clone());
-    let mut extracted = Module { files, variables, functions, kernels, children: module.children.clone(), ..*module };
-    renumber(&mut extracted, &order, module.functions.len(), &children);
+    let (children, legend) = (module.children.clone(), module.legend.clone());
+    let slot_names = if module.checks.are_on() { module.slot_names.clone() } else { Vec::new() };
+    let mut extracted = Module { files, variables, functions, kernels, children, slot_names, legend, ..*module };
+    renumber(&mut extracted, &order, module.functions.len(), &reached);
 
     let mut is_taken = vec![false; order.len()];
     for callee in extracted.functions.iter().flat_map(crate::analysis::calls::callees) {

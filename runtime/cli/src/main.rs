@@ -3,6 +3,7 @@
 mod arguments;
 mod cache;
 mod compile;
+mod crash;
 mod devices;
 mod log;
 mod npy;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use petrary::{Kernel, ParamKind, Program, Range};
+use petrary::{Error, Kernel, ParamKind, Program, Range};
 
-use crate::BuildOptions;
 use crate::arguments::{self, Given};
 use crate::output::{self, Refusal};
+use crate::{BuildOptions, crash};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -33,6 +33,13 @@ pub struct Run {
     /// Writes a buffer to a file, once the kernel has run
     #[arg(long = "save", value_name = "NAME=FILE.npy", value_parser = assignment)]
     saves: Vec<(String, String)>,
+    /// Reports accesses that are out of range or misaligned. On `cpu` it also finds barriers that not all reach, and with
+    /// `races`, data races
+    #[arg(long, value_name = "LEVEL", value_parser = ["races"], require_equals = true)]
+    check: Option<Option<String>>,
+    /// Stops a kernel on `cpu` that runs for longer
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<f64>,
 }
 
 fn sizes(text: &str) -> Result<Range, String> {
@@ -45,6 +52,13 @@ fn sizes(text: &str) -> Result<Range, String> {
     }
 }
 
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|seconds: &f64| seconds.is_finite() && *seconds > 0.0)
+        .ok_or("expected a number above zero")
+}
+
 fn assignment(text: &str) -> Result<(String, String), String> {
     let parts = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
     parts.map(|(name, value)| (name.into(), value.into())).ok_or_else(|| "expected NAME=VALUE".into())
@@ -52,7 +66,10 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 
 impl Run {
     pub fn run(self) -> Result<(), Refusal> {
-        let source = self.build.source(&self.file)?;
+        let check =
+            self.check.iter().map(|level| level.as_ref().map_or("-check".into(), |level| format!("-check={level}")));
+        let options = check.chain(self.time_limit.map(|seconds| format!("-time-limit={seconds}")));
+        let source = options.fold(self.build.source(&self.file)?, |source, option| source.options(&option));
         let device = crate::open(self.device.as_deref())?;
         let program = device.build(&source)?;
         output::note(program.warnings());
@@ -63,8 +80,17 @@ impl Run {
         let queue = device.queue()?;
         let range = self.local.map_or(self.global, |local| self.global.in_groups_of(local));
         let arguments: Vec<_> = given.iter().map(Given::argument).collect();
+        let is_checked = kernel.info().is_checked;
+        if !is_checked {
+            crash::blame_the_kernel();
+        }
         // SAFETY: whoever runs a kernel from the command line answers for it, as for any program of their own.
-        unsafe { queue.launch(range, &kernel, &arguments) }?.wait()?;
+        unsafe { queue.launch(range, &kernel, &arguments) }?.wait().map_err(|error| match error {
+            Error::DeviceLost { .. } | Error::Driver { .. } if !is_checked => {
+                Refusal::new(format!("{error}\n{}", crash::ADVICE))
+            }
+            _ => error.into(),
+        })?;
         for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
             if let Given::Buffer(buffer) = &given[index] {
                 output::save(path.as_ref(), &buffer.read(&queue)?.to_file())?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 /// Goes up whenever a type that entries hold changes, or the way in which a driver loads code.
-const CONTENTS_VERSION: u32 = 2;
+const CONTENTS_VERSION: u32 = 3;
 
 /// Stands for all that an entry depends on in Petrary itself, and for nothing of the program around it.
 pub static BUILD: LazyLock<Key> =

@@ -1,10 +1,10 @@
 //! How the cache behaves, and the variables that say so.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::{CACHE, Cache, Folder};
 use crate::error::{Error, Result};
+use crate::variables::{parsed, variable};
 
 /// What the cache does with the disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,16 +83,4 @@ impl Settings {
         let missing = || Error::invalid("this user has no cache folder; name one in PETRARY_CACHE_DIR");
         Ok(Folder::new(self.folder.as_ref().ok_or_else(missing)?, self))
     }
-}
-
-fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
-}
-
-fn parsed<T>(name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-    let check = |value: OsString| {
-        let refusal = || Error::invalid(format!("{name} is `{}`, and must be {expected}", value.display()));
-        value.to_str().and_then(&parse).ok_or_else(refusal)
-    };
-    variable(name).map(check).transpose()
 }

@@ -46,7 +46,7 @@ impl Memories {
     pub(super) fn add_records(&mut self, engine: &Arc<Engine>, kernel: &Built, records: &mut Records) -> Result<()> {
         for &(memory, _) in &kernel.layout().uses {
             let (piece, bytes) = match memory {
-                Memory::Faults => (records.for_faults(engine, smallvec![kernel.outline().clone()])?, FAULT_STRIDE),
+                Memory::Faults => (records.for_faults(engine, smallvec![kernel.reporter.clone()])?, FAULT_STRIDE),
                 Memory::Output => {
                     let (_, data) = kernel.data(engine)?;
                     (records.for_output(engine, kernel.outline(), data)?, petrary_jit::print::OUTPUT_BYTES)
@@ -161,11 +161,11 @@ impl<'a> Encoder<'a> {
                     _ => self.address(Memory::Param(param)),
                 },
                 Source::Address(memory) => self.address(memory),
-                Source::BufferSize(param) => match &self.arguments[param as usize].what {
-                    What::Buffer(buffer) => buffer.bytes(),
-                    _ => 0,
+                Source::BufferSize(param) => match self.arguments.get(param as usize).map(|argument| &argument.what) {
+                    Some(What::Buffer(buffer)) => buffer.bytes(),
+                    _ => target.local.parts.get(param as usize).map_or(0, |part| part.end - part.start),
                 },
-                Source::LocalOffset(param) => target.local.offsets[param as usize],
+                Source::LocalOffset(param) => target.local.parts[param as usize].start,
                 Source::FirstItem(d) => {
                     let d = usize::from(d);
                     offset[d] + spans[d].first_group * u64::from(group[d])

@@ -7,6 +7,7 @@ mod encoder;
 mod forms;
 mod groups;
 mod merge;
+mod shadow;
 mod split;
 mod variant;
 
@@ -47,10 +48,10 @@ pub(crate) struct Plan {
     pub slots: Vec<u32>,
 }
 
-/// Where each argument's local memory would start, and how much they take in all.
+/// Where each argument's local memory would lie, and how much they take in all.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct LocalMemory {
-    offsets: SmallVec<[u64; 8]>,
+    parts: SmallVec<[std::ops::Range<u64>; 4]>,
     bytes: u32,
 }
 
@@ -74,6 +75,7 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
     let (mut accesses, mut job) = (Accesses::default(), Job::default());
     let mut memories = Memories::of_buffers(engine, kernel, arguments, &mut accesses)?;
     memories.add_records(engine, kernel, &mut job.records)?;
+    shadow::provide(engine, kernel, arguments, &mut memories, &mut accesses, &mut job)?;
     let has_family = layout.uses.iter().any(|&(memory, _)| memory == Memory::Queue);
     let children = has_family.then(|| children::allocate(queue, &mut memories)).transpose()?;
     let shared = Shared::of(engine, layout, &plan.slots, &mut memories, &mut accesses)?;
@@ -144,14 +146,19 @@ fn grouping<'a>(engine: &'a Engine, kernel: &'a Built) -> Grouping<'a> {
 impl LocalMemory {
     /// Takes the bytes that each parameter asks for.
     fn place(engine: &Engine, name: &str, layout: &Layout, sizes: impl Iterator<Item = u64>) -> Result<Self> {
-        let mut offsets = SmallVec::new();
         if !layout.dynamic_local {
-            return Ok(Self::default());
+            // A check may outlive the accesses that it was for.
+            return Ok(Self {
+                parts: sizes.take_while(|_| layout.legend.is_some()).map(|bytes| 0..bytes).collect(),
+                bytes: 0,
+            });
         }
+        let mut parts = SmallVec::new();
         let align = u128::from(DYNAMIC_LOCAL_ALIGN);
         let mut end = 0u128;
         for bytes in sizes {
-            offsets.push(end.next_multiple_of(align) as u64);
+            let start = end.next_multiple_of(align) as u64;
+            parts.push(start..start.saturating_add(bytes));
             if bytes > 0 {
                 end = end.next_multiple_of(align) + u128::from(bytes).next_multiple_of(4);
             }
@@ -164,6 +171,6 @@ impl LocalMemory {
                 "kernel `{name}` needs {need} bytes of local memory, and {id} has {limit}"
             )));
         }
-        Ok(Self { offsets, bytes: end as u32 })
+        Ok(Self { parts, bytes: end as u32 })
     }
 }

@@ -88,7 +88,11 @@ impl Launch for Integers<'_> {
     }
 
     fn buffer_bytes(&self, param: u32) -> u64 {
-        if let What::Buffer(buffer) = &self.arguments[param as usize].what { buffer.bytes() } else { 0 }
+        match &self.arguments[param as usize].what {
+            What::Buffer(buffer) => buffer.bytes(),
+            &What::Local { bytes } => bytes,
+            _ => 0,
+        }
     }
 
     fn value(&self, param: u32) -> &[u8] {

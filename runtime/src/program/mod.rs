@@ -1,5 +1,6 @@
 //! Programs and their kernels, on one device.
 
+mod checks;
 mod files;
 mod loader;
 mod object;
@@ -19,6 +20,7 @@ pub(crate) use outline::Outline;
 pub use params::{KernelInfo, NumberType, Param, ParamKind};
 use parking_lot::Mutex;
 use petrary_drivers::{Descriptor, Foreign, GroupShape};
+use petrary_jit::checks::{Checks, Level};
 use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
@@ -31,7 +33,7 @@ use crate::buffer::RawBuffer;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::launch::{ChildForm, Forms};
-use crate::scheduler::{Engine, Storage};
+use crate::scheduler::{Engine, Reporter, Storage};
 
 /// A source that has been checked for a device. Its kernels share its program-scope variables.
 #[derive(Clone)]
@@ -62,6 +64,7 @@ pub(crate) struct Built {
     /// On devices that load once for all shapes: the kernel, and then its children.
     loaded: Vec<Arc<dyn petrary_drivers::Kernel>>,
     variants: Variants,
+    pub reporter: Arc<Reporter>,
 }
 
 impl Program {
@@ -119,7 +122,8 @@ impl Kernel {
         let Signature { required_group_size, non_uniform_groups, hints, .. } = self.built.signature().clone();
         let engine = self.device.engine().expect("the device was opened to load the kernel");
         let (group_items, local_bytes) = (self.built.max_group_items(engine, None), self.built.layout().local_bytes);
-        KernelInfo { group_items, required_group_size, non_uniform_groups, local_bytes, hints }
+        let is_checked = self.built.checks().level != Level::Off;
+        KernelInfo { group_items, required_group_size, non_uniform_groups, local_bytes, hints, is_checked }
     }
 }
 
@@ -141,8 +145,16 @@ impl Built {
     }
 
     fn of_code(engine: &Engine, instance: &Arc<Instance>, index: usize, code: Arc<Code>) -> Result<Arc<Self>> {
-        let mut built =
-            Self { instance: instance.clone(), index, code, loaded: Vec::new(), variants: Variants::default() };
+        let (outline, legend) = (instance.unit.outline.clone(), code.layout.legend.clone());
+        let reporter = Arc::new(Reporter { outline, kernel: index, legend });
+        let mut built = Self {
+            instance: instance.clone(),
+            index,
+            code,
+            loaded: Vec::new(),
+            variants: Variants::default(),
+            reporter,
+        };
         if !engine.info.loads_per_shape {
             let entries = std::iter::once(None).chain((0..built.layout().children.len()).map(Some));
             let load = |child| built.load(engine, &built.code, child, built.layout().bindings.len(), None);
@@ -171,6 +183,10 @@ impl Built {
 
     pub fn layout_of(&self, child: Option<usize>) -> &Layout {
         self.code.layout_of(child)
+    }
+
+    pub fn checks(&self) -> Checks {
+        self.layout().legend.as_ref().map(|legend| legend.checks).unwrap_or_default()
     }
 
     pub fn foreign(&self) -> Option<&Interface> {

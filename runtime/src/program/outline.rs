@@ -15,7 +15,7 @@ use petrary_jit::with_stack_for;
 use serde::{Deserialize, Serialize};
 
 use super::files::{Files, Trail};
-use super::{Source, object};
+use super::{Source, checks, object};
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss};
 use crate::error::{Error, Result, render};
 use crate::trace;
@@ -34,6 +34,8 @@ pub struct Outline {
     pub data: Data,
     /// Where each `fault` instruction stands.
     pub sites: Vec<(u32, Location)>,
+    /// The names of the files, by the numbers that positions have.
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,7 +61,8 @@ pub struct Read {
 impl Read {
     pub fn through_cache(source: &Source, target: &Target) -> Result<Self> {
         let Ok(options) = Options::parse(&source.options, target) else { return Self::anew(source, target) };
-        let (cache, key) = (Cache::get()?, Key::of(&(Key::of_bytes(&source.text), &options)));
+        let (cache, key) =
+            (Cache::get()?, Key::of(&(Key::of_bytes(&source.text), &options, checks::for_sources(target)?)));
         let (id, folders) = (Id::new(Kind::Outline, &(key, target)), &options.include_folders);
         let mut others = None;
         let mut find = || {
@@ -123,9 +126,10 @@ impl Reading {
     fn outline(&self, names: &[String]) -> Outline {
         let (mut outline, mut warnings) = (self.outline.clone(), self.warnings.clone());
         let sites = outline.sites.iter_mut().map(|(_, location)| location);
-        for location in warnings.iter_mut().filter_map(|warning| warning.location.as_mut()).chain(sites) {
-            if let Some(index) = self.trail.names.iter().position(|name| *name == location.file) {
-                location.file.clone_from(&names[index]);
+        let locations = warnings.iter_mut().filter_map(|warning| warning.location.as_mut()).chain(sites);
+        for file in locations.map(|location| &mut location.file).chain(&mut outline.files) {
+            if let Some(index) = self.trail.names.iter().position(|name| name == file) {
+                file.clone_from(&names[index]);
             }
         }
         Outline { warnings: render(&warnings), ..outline }
@@ -153,6 +157,7 @@ impl Outline {
                 signatures: module.kernels.iter().map(|kernel| kernel.signature.clone()).collect(),
                 data: Data::of(module).map_err(|error| Error::build(&[error]))?,
                 sites,
+                files: module.files.clone(),
             })
         })
     }
@@ -166,6 +171,14 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
 pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
     let _span = trace::step!("parse", &source.name);
     cache::count(Count::Parsed);
+    let mut translation = translate_any(source, target, includes)?;
+    // Objects and IR have no other use for these options.
+    let own = Options::parse(&source.options, target).map_err(|error| Error::build(&[error]))?.checks;
+    translation.module.checks = translation.module.checks.and(own).and(checks::for_sources(target)?);
+    Ok(translation)
+}
+
+fn translate_any(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
     if object::is_object(&source.text) {
         return object::translate(source, target);
     } else if !ir::text::is_ir(&source.text) {

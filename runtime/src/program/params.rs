@@ -16,6 +16,8 @@ pub struct KernelInfo {
     pub local_bytes: u64,
     /// Its attributes `work_group_size_hint` and `vec_type_hint`, without spaces.
     pub hints: Vec<String>,
+    /// Whether it was built checked, by an option or by `PETRARY_CHECK`.
+    pub is_checked: bool,
 }
 
 /// A parameter of a kernel.

@@ -49,7 +49,8 @@ impl Source {
         Ok(Self::new(path.to_string_lossy(), std::fs::read(path).map_err(unreadable)?))
     }
 
-    /// Adds OpenCL build options, such as `-cl-std=CL1.2 -DTILE=16`.
+    /// Adds OpenCL build options, such as `-cl-std=CL1.2 -DTILE=16`, or Petrary's own: `-check`, `-check=races` and
+    /// `-time-limit=SECONDS`, which `docs/debugging.md` explains.
     #[must_use]
     pub fn options(mut self, options: &str) -> Self {
         if !options.is_empty() {

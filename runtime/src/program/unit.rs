@@ -7,6 +7,7 @@ use std::sync::{Arc, Once, OnceLock};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::{self, Interface};
+use petrary_jit::front::opencl::Options;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
@@ -15,9 +16,9 @@ use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
 
-use super::Source;
 use super::files::Files;
 use super::outline::{self, Outline, Read};
+use super::{Source, checks};
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Origin, Recipe, Recorded};
 use crate::error::{Error, Result};
 use crate::trace;
@@ -72,6 +73,11 @@ impl Unit {
         };
         let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
         let mut read = Read::of_module(Module::default())?;
+        if Options::parse(&source.options, target).is_ok_and(|options| options.checks.are_on()) {
+            return Err(Error::invalid(format!("{} is compiled already, so it cannot be checked", source.name)));
+        } else if checks::for_sources(target)?.are_on() {
+            read.outline.warnings = format!("warning: {} is compiled already, so it runs unchecked", source.name);
+        }
         read.key = Key::of_bytes(&source.text);
         read.outline.signatures = interfaces.iter().map(|interface| interface.signature.clone()).collect();
         Self { interfaces, ..Self::new(&source.name, Some(source), target, read) }.record()
@@ -85,6 +91,7 @@ impl Unit {
     }
 
     pub fn of_block(name: String, module: Module, target: &Target) -> Result<Self> {
+        let module = Module { checks: checks::for_blocks(target)?, ..module };
         Self::new(&name, None, target, Read::of_module(module)?).record()
     }
 

@@ -1,15 +1,46 @@
 //! Reads the record in which a kernel reports a fault.
 
+use std::sync::Arc;
+
+use petrary_jit::checks::{Legend, Report};
 use petrary_jit::ir::FaultKind;
 use petrary_jit::layout::FAULT_RECORD_BYTES;
 
 use crate::error::Error;
 use crate::program::Outline;
 
-pub fn decode(record: &[u8; FAULT_RECORD_BYTES], outline: &Outline) -> Option<Error> {
-    let [head, first, second] = [0, 1, 2].map(|word| u64::from_le_bytes(record.as_chunks().0[word]));
-    let site = (head as u32).checked_sub(1)?;
-    let message = match FaultKind::ALL.get((head >> 32) as usize) {
+/// What gives the numbers in one kernel's record their meaning.
+pub struct Reporter {
+    pub outline: Arc<Outline>,
+    pub kernel: usize,
+    pub legend: Option<Box<Legend>>,
+}
+
+impl Reporter {
+    pub(super) fn decode(&self, record: &[u8; FAULT_RECORD_BYTES]) -> Option<Error> {
+        let words: [u64; FAULT_RECORD_BYTES / 8] =
+            std::array::from_fn(|word| u64::from_le_bytes(record.as_chunks().0[word]));
+        let (site, kind) = ((words[0] as u32).checked_sub(1)?, FaultKind::ALL.get((words[0] >> 32) as usize));
+        let Outline { sites, files, signatures, .. } = &*self.outline;
+        let (message, place) = match (kind, &self.legend) {
+            (Some(&kind @ (FaultKind::Check | FaultKind::Race)), Some(legend))
+                if let Some(Report { message, pos }) =
+                    legend.report(&signatures[self.kernel].name, files, kind, &words[1..]) =>
+            {
+                (message, files.get(pos.file as usize).map(|file| (file, pos.line, pos.column)))
+            }
+            _ => {
+                let location = sites.iter().find(|known| known.0 == site).map(|known| &known.1);
+                (of_block(kind, words[1], words[2]), location.map(|at| (&at.file, at.line, at.column)))
+            }
+        };
+        let (file, line, column) = place.map_or(("<unknown>", 0, 0), |(file, line, column)| (file, line, column));
+        Some(Error::Fault { message, file: file.into(), line, column })
+    }
+}
+
+fn of_block(kind: Option<&FaultKind>, first: u64, second: u64) -> String {
+    match kind {
         Some(FaultKind::IndexOutOfRange) => {
             format!("index out of range: the length is {second} and the index is {first}")
         }
@@ -27,9 +58,6 @@ pub fn decode(record: &[u8; FAULT_RECORD_BYTES], outline: &Outline) -> Option<Er
             "the queue of children is full; `Queue::with_room_for_children` sets its size".into()
         }
         Some(FaultKind::NotEnqueued) => "the child's groups do not suit its range or the device".into(),
-        None => "the kernel overwrote its fault record".into(),
-    };
-    let location = outline.sites.iter().find(|known| known.0 == site).map(|known| &known.1);
-    let (file, line, column) = location.map_or(("<unknown>", 0, 0), |at| (at.file.as_str(), at.line, at.column));
-    Some(Error::Fault { message, file: file.into(), line, column })
+        Some(FaultKind::Check | FaultKind::Race) | None => "the kernel overwrote its fault record".into(),
+    }
 }

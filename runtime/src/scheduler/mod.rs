@@ -18,6 +18,7 @@ mod streams;
 mod task;
 mod tasks;
 mod uses;
+mod watchdog;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -25,11 +26,12 @@ use std::sync::atomic::AtomicU64;
 
 pub(crate) use engine::Engine;
 pub use event::{Event, Signal, Times};
+pub(crate) use faults::Reporter;
 use node::Failure;
 pub(crate) use node::Node;
 use parking_lot::Mutex;
 pub(crate) use pool::Allocation;
-pub(crate) use records::{FAULT_STRIDE, Records};
+pub(crate) use records::{FAULT_STRIDE, Records, Reporters};
 pub(crate) use storage::{Access, Accesses, Mode, Storage};
 use task::{Dependency, Task};
 pub(crate) use task::{Job, Rounds, Work};

@@ -1,22 +1,27 @@
 //! The small memories through which one launch and the host talk.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use petrary_jit::layout::FAULT_RECORD_BYTES;
 use smallvec::SmallVec;
 
 use super::scratch::{Piece, Scratch};
-use super::{Engine, Node, faults, output};
+use super::watchdog::Watch;
+use super::{Engine, Node, Reporter, output};
 use crate::error::{Error, Result};
 use crate::program::Outline;
 
 /// The distance between the fault records of several launches.
 pub(crate) const FAULT_STRIDE: usize = FAULT_RECORD_BYTES.next_power_of_two();
 
+pub(crate) type Reporters = SmallVec<[Arc<Reporter>; 1]>;
+
 #[derive(Default)]
 pub(crate) struct Records {
-    /// A fault record for each program, which names its sites.
-    faults: Option<(Piece, SmallVec<[Arc<Outline>; 1]>)>,
+    /// A fault record for each kernel.
+    faults: Option<(Piece, Reporters)>,
+    watch: Option<Box<Watch>>,
     /// The memory for `printf`, the program whose strings it names, and the integer of that program's data.
     pub(super) output: Option<(Piece, Arc<Outline>, u64)>,
     spills: Vec<Piece>,
@@ -30,9 +35,14 @@ pub(super) struct Spares {
 }
 
 impl Records {
-    /// Records of zeros.
-    pub fn for_faults(&mut self, engine: &Engine, outlines: SmallVec<[Arc<Outline>; 1]>) -> Result<&Piece> {
-        Ok(&self.faults.insert((engine.spares.faults.take(engine, outlines.len() * FAULT_STRIDE)?, outlines)).0)
+    /// Records of zeros. A kernel with a time limit has its record alone.
+    pub fn for_faults(&mut self, engine: &Engine, reporters: Reporters) -> Result<&Piece> {
+        let piece = engine.spares.faults.take(engine, reporters.len() * FAULT_STRIDE)?;
+        if let Some(limit) = reporters[0].legend.as_ref().and_then(|legend| legend.checks.time_limit_ms) {
+            // SAFETY: only code for the CPU has a time limit.
+            self.watch = Some(Box::new(unsafe { Watch::new(&piece, Duration::from_millis(limit.into())) }?));
+        }
+        Ok(&self.faults.insert((piece, reporters)).0)
     }
 
     /// Memory for `printf`, with nothing in it.
@@ -50,7 +60,8 @@ impl Records {
 
     /// For when no device uses them any more. Prints, and returns the first fault.
     pub(super) fn collect(self, node: &Node) -> Option<Error> {
-        let Self { faults, output, spills } = self;
+        let Self { faults, watch, output, spills } = self;
+        drop(watch);
         spills.into_iter().for_each(|piece| node.engine().spares.spills.give_back(piece));
         let unprinted = output.and_then(|(piece, outline, base)| {
             // SAFETY: its launch has completed.
@@ -60,24 +71,23 @@ impl Records {
                 .map_err(|error| node.engine().error(error))
                 .err()
         });
-        faults.and_then(|(piece, outlines)| first_fault(node.engine(), piece, &outlines)).or(unprinted)
+        faults.and_then(|(piece, reporters)| first_fault(node.engine(), piece, &reporters)).or(unprinted)
     }
 }
 
 /// Only records that are zero are used again.
-fn first_fault(engine: &Engine, piece: Piece, outlines: &[Arc<Outline>]) -> Option<Error> {
-    let mut bytes: SmallVec<[u8; FAULT_STRIDE]> = smallvec::smallvec![0; outlines.len() * FAULT_STRIDE];
+fn first_fault(engine: &Engine, piece: Piece, reporters: &[Arc<Reporter>]) -> Option<Error> {
+    let mut bytes: SmallVec<[u8; FAULT_STRIDE]> = smallvec::smallvec![0; reporters.len() * FAULT_STRIDE];
     // SAFETY: the piece is that large, and its command has completed.
     if let Err(error) = unsafe { piece.memory.read(piece.offset, &mut bytes) } {
         return Some(engine.error(error));
     }
-    let fault = bytes
-        .chunks(FAULT_STRIDE)
-        .zip(outlines)
-        .find_map(|(record, outline)| faults::decode(record.first_chunk()?, outline));
+    let fault =
+        bytes.chunks(FAULT_STRIDE).zip(reporters).find_map(|(record, reporter)| reporter.decode(record.first_chunk()?));
+    let is_clear = bytes.iter().fold(0, |all, byte| all | byte) == 0;
     bytes.fill(0);
     // SAFETY: as above.
-    if fault.is_none() || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok() {
+    if is_clear || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok() {
         engine.spares.faults.give_back(piece);
     }
     fault

@@ -103,8 +103,8 @@ fn assert_none(faults: impl Iterator<Item = String>) {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-fn on_device(case: &Case, device: &Device) -> petrary::Result<Vec<i32>> {
-    let program = device.build(&case.source())?;
+fn on_device(case: &Case, device: &Device, options: &str) -> petrary::Result<Vec<i32>> {
+    let program = device.build(&case.source().options(options))?;
     let Some([range, group]) = case.sizes() else { return program.warm().map(|()| Vec::new()) };
     let (queue, out) = (device.queue()?, device.buffer(&case.words(&range))?);
     let [range, group] = [range, group].map(|sizes| match sizes[..] {
@@ -117,18 +117,25 @@ fn on_device(case: &Case, device: &Device) -> petrary::Result<Vec<i32>> {
     queue.read(&out)
 }
 
+fn assert_known_results(device: &Device, options: &str) {
+    let fault = |case: Case| case.fault(on_device(&case, device, options).map_err(|error| error.to_string()));
+    let faults = Case::all().into_iter().filter(|case| case.fits(device)).filter_map(fault);
+    assert_none(faults.map(|fault| format!("on {device}: {fault}")));
+}
+
 #[test]
 fn every_device_gives_the_known_results() {
-    for device in DEVICES.iter() {
-        let fault = |case: Case| case.fault(on_device(&case, device).map_err(|error| error.to_string()));
-        assert_none(
-            Case::all()
-                .into_iter()
-                .filter(|case| case.fits(device))
-                .filter_map(fault)
-                .map(|fault| format!("on {device}: {fault}")),
-        );
-    }
+    DEVICES.iter().for_each(|device| assert_known_results(device, ""));
+}
+
+#[test]
+fn checks_report_none_of_them() {
+    DEVICES.iter().for_each(|device| assert_known_results(device, "-check"));
+}
+
+#[test]
+fn none_has_a_race_or_runs_out_of_time() {
+    assert_known_results(&Device::open("cpu").unwrap(), "-check=races -time-limit=1000");
 }
 
 /// Drivers read the variable once, so this runs other tests in a process of their own.

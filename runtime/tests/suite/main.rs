@@ -5,6 +5,7 @@ mod blocks;
 mod buffers;
 mod builtins;
 mod cases;
+mod checked;
 mod children;
 #[cfg(all(unix, feature = "cpu"))]
 mod cpu;

@@ -125,7 +125,10 @@ impl Interval {
             UShr => Self::between(0, a.high),
             UDiv | SDiv if divides => Self::between(a.low / b.high, a.high / b.low),
             URem | SRem if divides => Self::between(0, a.high.min(b.high - 1)),
-            And => Self { low: 0, high: a.high.min(b.high), zeros: self.zeros.max(other.zeros) },
+            And => {
+                let zeros = self.zeros.max(other.zeros).min(ty.bits());
+                Self { low: 0, high: a.high.min(b.high) >> zeros << zeros, zeros }
+            }
             Or | Xor => {
                 let all_ones = (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1;
                 Self { low: if op == Or { a.low.max(b.low) } else { 0 }, high: all_ones, zeros }

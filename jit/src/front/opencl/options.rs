@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::checks::{Checks, Level};
 use crate::diagnostic::Diagnostic;
 use crate::target::{Format, Target};
 
@@ -35,6 +36,7 @@ pub struct Options {
     pub fast_relaxed_math: bool,
     /// Whether `float` division and functions have only the relaxed bounds.
     pub unsafe_math: bool,
+    pub checks: Checks,
 }
 
 /// Options that allow what we need not do, or ask for what we always do.
@@ -70,6 +72,7 @@ impl Options {
             finite_math: false,
             fast_relaxed_math: false,
             unsafe_math: false,
+            checks: Checks::default(),
         }
     }
 
@@ -93,6 +96,12 @@ impl Options {
                 "-cl-fast-relaxed-math" => {
                     (options.fast_relaxed_math, options.finite_math, options.unsafe_math) = (true, true, true);
                 }
+                "-check" => options.checks.level = options.checks.level.max(Level::Accesses),
+                "-check=races" => options.checks.level = Level::Races,
+                _ if let Some(seconds) = word.strip_prefix("-time-limit=") => {
+                    let refusal = || Diagnostic::error(format!("`{word}` needs a number of seconds above zero"));
+                    options.checks.time_limit_ms = Some(Checks::parse_time_limit(seconds).ok_or_else(refusal)?);
+                }
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}
                 _ if let Some(version) = word.strip_prefix("-cl-std=") => options.version = language(version)?,
                 _ if let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) => {
@@ -101,7 +110,8 @@ impl Options {
                     options.add(flag, &value.ok_or_else(missing)?);
                 }
                 _ => {
-                    let help = "the options are OpenCL's: -D, -U, -I, -w, -Werror, -g and those that start with -cl-";
+                    let help = "the options are OpenCL's (-D, -U, -I, -w, -Werror, -g and those that start with -cl-), \
+                        -check, -check=races and -time-limit=SECONDS";
                     return Err(Diagnostic::error(format!("unknown build option `{word}`")).with_help(help));
                 }
             }

@@ -234,6 +234,7 @@ impl<'a> Parser<'a> {
             _ if let Some(op) = Binary::from_name(name) => Op::Binary { op, no_wrap: self.lexer.accept("no_wrap") },
             _ if let Some(op) = Compare::from_name(name) => Op::Compare(op),
             _ if let Some(conversion) = Conversion::from_name(name) => Op::Convert(conversion),
+            _ if let Some(record) = crate::ir::Record::from_name(name) => Op::Record(record),
             _ if let Some(request) = Request::from_name(name) => Op::Queue(request),
             _ if let Some(range) = Range::from_name(name) => Op::Range(range, self.lexer.number()?),
             _ if let Some(hardware) = Hardware::from_name(name) => Op::Hardware(hardware, self.lexer.number()?),

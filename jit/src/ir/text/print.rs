@@ -46,6 +46,7 @@ pub fn mnemonic(op: &Op) -> &'static str {
         Op::Print => "print",
         Op::Enqueue(_) => "enqueue",
         Op::Queue(request) => request.name(),
+        Op::Record(record) => record.name(),
         Op::Argument(_) => "argument",
         Op::Binding(_) => "binding",
         Op::Call(_) => "call",

@@ -48,11 +48,16 @@ struct Form {
     params: Vec<Held>,
 }
 
+pub fn uses_queue(module: &Module) -> bool {
+    module
+        .functions
+        .iter()
+        .any(|function| function.body.any(&mut |inst| matches!(inst.op, Op::Enqueue(_) | Op::Queue(_))))
+}
+
 /// Moves the children to the end of the kernels.
 pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
-    let uses_queue = |inst: &crate::ir::Inst| matches!(inst.op, Op::Enqueue(_) | Op::Queue(_));
-    let mut has_queue = |function: &crate::ir::Function| function.body.any(&mut |inst| uses_queue(inst));
-    if !module.functions.iter().any(&mut has_queue) {
+    if !uses_queue(module) {
         return Ok(Vec::new());
     }
     // A child takes on its family's parameters, so each family gets functions of its own.
@@ -60,7 +65,7 @@ pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
     let (mut families, mut children) = (Vec::new(), Vec::new());
     (module.functions, module.children) = Default::default();
     for (index, mut part) in parts.into_iter().enumerate() {
-        if part.functions.iter().any(&mut has_queue) {
+        if uses_queue(&part) {
             let (records, first) = (lower(&mut part)?, module.kernels.len() + children.len());
             families.push(Family { kernel: index, children: first..first + records.len(), records });
         }

@@ -1,6 +1,7 @@
 //! The command as its users run it, and with it what only a new process shows: discovery and the disk cache.
 
 mod cache;
+mod checks;
 mod devices;
 mod files;
 mod inspect;

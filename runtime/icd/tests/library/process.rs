@@ -112,3 +112,26 @@ fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     assert_eq!(mode & !0x3f, MODE);
     Ok(())
 }
+
+#[test]
+fn an_unchanged_program_has_its_kernels_checked() -> Result {
+    if !is_inside() {
+        for id in device_ids() {
+            let output = again(&id).env("PETRARY_CHECK", "1").output()?;
+            assert_passed(&id, &output);
+            let said = String::from_utf8_lossy(&output.stderr);
+            assert!(
+                said.contains("work-item [2, 0, 0] of kernel `k` writes 4 bytes at offset 8 of global `x`"),
+                "{said}"
+            );
+        }
+        return Ok(());
+    }
+    let cl = Setup::new()?;
+    let (kernel, x) =
+        (cl.kernel("", "kernel void k(global int *x) { x[get_global_id(0)] = 1; }")?, cl.buffer(&[0; 2])?);
+    set(&kernel, 0, &x.get())?;
+    assert!(cl.launch(&kernel, 3)?.wait().is_err());
+    assert_eq!(cl.read(&x, 2)?, [1, 1]);
+    Ok(())
+}

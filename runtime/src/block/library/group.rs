@@ -34,6 +34,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use petrary_jit::analysis::uniformity::EXCHANGE;
 use petrary_jit::ir::{Binary, Compare, FaultKind, Range, Space, Type, Value, Values};
 
 use super::library;
@@ -43,7 +44,6 @@ use crate::block::item::{IntoValues, Item, zeros};
 use crate::block::shape::Shape;
 use crate::block::spot::Spot;
 use crate::block::types::{Data, Staged, Word};
-use crate::block::uniformity::EXCHANGE;
 use crate::block::value::Val;
 
 library! { cx;

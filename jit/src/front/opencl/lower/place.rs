@@ -65,7 +65,13 @@ impl Writer<'_, '_> {
         if let Some(&Storage::Memory(place)) = self.storage.get(&id) {
             return place;
         }
-        let place = self.slot(self.program[id].ty);
+        let (variable, pos) = (&self.program[id], self.builder.pos);
+        if variable.ty.ty.is_aggregate() {
+            self.locate(variable.span);
+            self.unit.module.slot_names.push((self.builder.pos, self.unit.cx.name(variable.name).into_owned()));
+        }
+        let place = self.slot(variable.ty);
+        self.builder.pos = pos;
         self.storage.insert(id, Storage::Memory(place));
         place
     }

@@ -1,0 +1,73 @@
+//! Counts the work-items that arrive at each barrier which not all are certain to reach.
+//!
+//! This counts on the CPU device, where work-items that wait at different barriers all go on.
+
+use super::legend::Site;
+use super::{is_barrier, ranges, when};
+use crate::analysis::uniformity::Uniformity;
+use crate::ir::{
+    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, MemoryScope, Module, Op, Order, Range, Space, Type, Value,
+    Values, VarId, Variable,
+};
+
+pub const MEETING: Fence =
+    Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false };
+
+pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
+    let (name, bytes, pointers, pos) = (name.into(), Vec::new(), Vec::new(), Default::default());
+    module.add_variable(Variable { name, space: Space::Local, size: Some(size), align: 8, bytes, pointers, pos })
+}
+
+pub fn count_arrivals(module: &mut Module) {
+    if !module.functions.iter().any(|function| function.body.any(&mut is_barrier)) {
+        return;
+    }
+    let uniformity = Uniformity::of(module);
+    let kernels: Vec<_> =
+        module.kernels.iter().map(|it| (it.function, uniformity.barriers_apart(it.function))).collect();
+    for (id, barriers) in kernels {
+        let size @ 1.. = 4 * barriers.iter().flatten().count() as u64 else { continue };
+        let counters = add_local(module, "checks.arrivals", size);
+        let (mut barriers, mut counts, mut next) = (barriers.into_iter(), None, 0);
+        Builder::rewrite(&mut module.functions[id.index()], &mut |b, inst| {
+            let counts = *counts.get_or_insert_with(|| start(b, counters, size));
+            let Op::Barrier(fence) = inst.op else { return None };
+            let pos = barriers.next().flatten()?;
+            let counts = counts.map(|counts| b.offset_imm(counts, next));
+            next += 4;
+            meet(b, fence, counts, module.legend.add_site(pos, Site::Barrier));
+            Some(Values::new())
+        });
+    }
+}
+
+/// The arrivals so far at each barrier, and those that this work-item expects.
+fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
+    let counts = [b.value(Op::Address(counters), &[], Type::Ptr(Space::Local)), b.slot(size, 4)];
+    b.effect(Op::Zero { size, align: 4 }, &[counts[1]]);
+    let any_id = ranges(b, Range::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
+    let is_first = b.compare_imm(Compare::Eq, any_id.expect("there are three"), 0);
+    when(b, is_first, |b| b.effect(Op::Zero { size, align: 4 }, &[counts[0]]));
+    b.effect(Op::Barrier(MEETING), &[]);
+    counts
+}
+
+fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u32) {
+    let one = b.constant(Type::I32, 1);
+    b.value(
+        Op::Atomic { op: AtomicOp::Add, order: Order::Relaxed, scope: MemoryScope::Group },
+        &[arrived, one],
+        Type::I32,
+    );
+    b.effect(Op::Barrier(Fence { local: true, ..fence }), &[]);
+    let (now, before) = (b.load(arrived, Type::I32), b.load(expected, Type::I32));
+    b.store(expected, now);
+    let came = b.binary(Binary::Sub, now, before);
+    let came = b.resize(came, Type::I64, false);
+    let items = ranges(b, Range::LocalSize).into_iter().reduce(|all, size| b.binary(Binary::Mul, all, size));
+    let (items, nothing) = (items.expect("there are three"), b.constant(Type::I64, 0));
+    let differs = b.compare(Compare::Ne, came, items);
+    when(b, differs, |b| b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items]));
+    // Nobody counts again before all have read.
+    b.effect(Op::Barrier(MEETING), &[]);
+}

@@ -1,0 +1,158 @@
+//! Puts each access into an `if` that otherwise reports it, and leaves the condition to [`super::extents`].
+
+use rustc_hash::FxHashMap;
+
+use super::legend::{Legend, Site, Verb};
+use crate::analysis::definitions::Definitions;
+use crate::analysis::pointers::{Pointers, Root};
+use crate::ir::{
+    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request, Type, Value, Values,
+};
+
+/// By the label of the `if`.
+pub type Guards = FxHashMap<Label, Guard>;
+
+/// One access of the source. The lanes of a vector are its parts, and are skipped together.
+pub struct Guard {
+    pub site: u32,
+    pub pointer: Value,
+    pub verb: Verb,
+    pub bytes: u64,
+    pub align: u32,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// From the guard's pointer.
+    pub offset: u64,
+    pub bytes: u64,
+    pub kind: Kind,
+    pub stored: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    Volatile,
+    Atomic,
+}
+
+pub fn wrap_accesses(module: &mut Module) -> Vec<Guards> {
+    let (pointers, legend) = (Pointers::of(module), &mut module.legend);
+    let wrap = |(id, function): (FuncId, &mut Function)| {
+        let (definitions, pos) = (Definitions::of(function), function.pos);
+        let mut body = std::mem::take(&mut function.body);
+        let mut wrapper =
+            Wrapper { id, function, pointers: &pointers, definitions, legend, guards: Guards::default(), pos };
+        wrapper.region(&mut body);
+        wrapper.function.body = body;
+        wrapper.guards
+    };
+    (0..).map(FuncId).zip(&mut module.functions).map(wrap).collect()
+}
+
+struct Wrapper<'a> {
+    id: FuncId,
+    function: &'a mut Function,
+    pointers: &'a Pointers,
+    definitions: Definitions,
+    legend: &'a mut Legend,
+    guards: Guards,
+    /// The last that was seen, since the built-in library has none.
+    pos: Pos,
+}
+
+impl Wrapper<'_> {
+    fn region(&mut self, region: &mut Region) {
+        let mut rest = std::mem::take(&mut region.insts).into_iter().peekable();
+        while let Some(mut inst) = rest.next() {
+            if inst.pos.line != 0 {
+                self.pos = inst.pos;
+            }
+            inst.regions.iter_mut().for_each(|inner| self.region(inner));
+            let (mut guards, mut run) = (self.guards_of(&inst), vec![inst]);
+            while let [guard] = &mut guards[..]
+                && let Some(next) = rest.peek()
+            {
+                let is_needed_first = |arg| run.iter().any(|access| access.results.contains(arg));
+                if next.op.effect() == Effect::Pure && !next.args.iter().any(is_needed_first) {
+                    region.insts.extend(rest.next());
+                } else if self.extends(guard, &run[0], next) {
+                    run.extend(rest.next());
+                } else {
+                    break;
+                }
+            }
+            region.insts.extend(guards.into_iter().fold(run, |run, guard| vec![self.wrap(run, guard)]));
+        }
+    }
+
+    fn guards_of(&self, inst: &Inst) -> Vec<Guard> {
+        let guard = |operand: usize, verb, bytes, align, kind, stored| {
+            let parts = vec![Part { offset: 0, bytes, kind, stored }];
+            Guard { site: 0, pointer: inst.args[operand], verb, bytes, align, parts }
+        };
+        let scalar = || self.function.accessed_type(inst).bytes();
+        let mut guards = match inst.op {
+            Op::Load(access) | Op::Store(access) => {
+                let (stored, kind) =
+                    (inst.args.get(1).copied(), [Kind::Plain, Kind::Volatile][access.volatile as usize]);
+                vec![guard(0, stored.map_or(Verb::Read, |_| Verb::Write), scalar().into(), access.align, kind, stored)]
+            }
+            Op::Atomic { op, .. } => {
+                let verb = match op {
+                    AtomicOp::Load => Verb::Read,
+                    AtomicOp::Store => Verb::Write,
+                    _ => Verb::Update,
+                };
+                vec![guard(0, verb, scalar().into(), scalar(), Kind::Atomic, None)]
+            }
+            Op::Copy { size, align } | Op::Zero { size, align } => {
+                let verbs = [Verb::Write, Verb::Read].into_iter().take(inst.args.len()).enumerate();
+                verbs.map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, None)).collect()
+            }
+            Op::Queue(Request::Profile) => vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, None)],
+            _ => Vec::new(),
+        };
+        guards.retain(|guard| {
+            guard.bytes > 0 && !matches!(self.pointers.targets(self.id, guard.pointer), [(Root::Runtime, _)])
+        });
+        guards
+    }
+
+    /// Takes in the next lane of a vector.
+    fn extends(&self, guard: &mut Guard, first: &Inst, next: &Inst) -> bool {
+        let ((Op::Load(_), Op::Load(_)) | (Op::Store(_), Op::Store(_))) = (&first.op, &next.op) else { return false };
+        let Some(own) = self.guards_of(next).pop().filter(|_| next.pos == first.pos) else { return false };
+        let [(base, start), (own_base, own_start)] =
+            [guard.pointer, own.pointer].map(|pointer| self.definitions.base_and_offset(self.function, pointer));
+        let Ok(offset) = u64::try_from(i64::from(own_start) - i64::from(start)) else { return false };
+        let follows = base == own_base && (guard.bytes..128).contains(&offset);
+        let fits = follows && own.align <= guard.align && offset % u64::from(own.align) == 0;
+        if fits {
+            guard.bytes = offset + own.bytes;
+            guard.parts.push(Part { offset, ..own.parts[0] });
+        }
+        fits
+    }
+
+    /// What is skipped gives zeros.
+    fn wrap(&mut self, mut run: Vec<Inst>, guard: Guard) -> Inst {
+        let (function, pos) = (&mut *self.function, self.pos);
+        let (label, mut results, mut given, mut zeros) = (function.new_label(), Values::new(), vec![], vec![]);
+        for result in run.iter_mut().flat_map(|inst| &mut inst.results) {
+            let ty = function.ty(*result);
+            results.push(std::mem::replace(result, function.new_value(ty)));
+            given.push(*result);
+            zeros.push(function.constant(ty, 0));
+        }
+        let site = self.legend.add_site(pos, Site::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align });
+        self.guards.insert(label, Guard { site, ..guard });
+        run.push(Inst::new(Op::Break(label), &given, &[], pos));
+        let fault = Inst::new(Op::Fault { kind: FaultKind::Check, site }, &[], &[], pos);
+        let otherwise = vec![fault, Inst::new(Op::Break(label), &zeros, &[], pos)];
+        let choice = Inst::new(Op::If(label), &[function.constant(Type::Bool, 1)], &results, pos);
+        Inst { regions: vec![Region::of(run), Region::of(otherwise)], ..choice }
+    }
+}

@@ -1,0 +1,143 @@
+//! Checked kernels: code that reports what it does wrong, in the launch's fault record.
+//!
+//! The checks are ordinary IR, added to the optimised module. So they run on every target, and those that intervals prove
+//! are dropped like a Rust block's.
+
+mod barriers;
+mod extents;
+mod guards;
+mod legend;
+mod loops;
+pub mod races;
+mod search;
+
+pub use legend::{Home, Legend, Object, Report};
+pub use loops::Clock;
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Type, Value, Values};
+use crate::passes::{self, extract::drop_unreachable};
+use crate::target::{Format, Target};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Checks {
+    pub level: Level,
+    pub time_limit_ms: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Level {
+    #[default]
+    Off,
+    /// On the CPU, barriers too.
+    Accesses,
+    Races,
+}
+
+impl Checks {
+    pub fn are_on(self) -> bool {
+        self != Self::default()
+    }
+
+    /// All that either asks for.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let time_limit_ms = self.time_limit_ms.into_iter().chain(other.time_limit_ms).min();
+        Self { level: self.level.max(other.level), time_limit_ms }
+    }
+
+    /// From a positive number of seconds.
+    pub fn parse_time_limit(text: &str) -> Option<u32> {
+        let milliseconds = (text.parse::<f64>().ok()? * 1000.0).ceil();
+        (1.0..=u32::MAX.into()).contains(&milliseconds).then_some(milliseconds as u32)
+    }
+
+    pub(crate) fn suit(self, target: &Target) -> Result<(), Diagnostic> {
+        match self {
+            _ if matches!(target.format, Format::Cpu(_)) => Ok(()),
+            Self { level: Level::Races, .. } => Err(Diagnostic::error("only the device `cpu` can look for races")),
+            Self { time_limit_ms: Some(_), .. } => Err(Diagnostic::error("only the device `cpu` has a time limit")),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Adds what the module's level asks for, unless that has been done. Its kernels from `first_child` on were children, and it has no others.
+pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
+    if std::mem::replace(&mut module.legend.checks, module.checks).are_on() || module.checks.level == Level::Off {
+        return;
+    }
+    for function in &mut module.functions {
+        function.body.walk_mut(&mut |inst| {
+            if let Op::Binary { no_wrap, .. } = &mut inst.op {
+                *no_wrap = false;
+            }
+        });
+    }
+    loops::end_runaways(module);
+    let guards = guards::wrap_accesses(module);
+    extents::test_in(module, &guards, first_child);
+    drop_unreachable(module);
+    if matches!(target.format, Format::Cpu(_)) {
+        barriers::count_arrivals(module);
+    }
+    module.functions.iter_mut().for_each(|function| passes::tidy(function, &module.variables));
+    passes::drop_needless_checks(module);
+    passes::check(module, "adding checks");
+}
+
+/// The last step, once loops have been unrolled and proofs have been used.
+pub(crate) fn finish(module: &mut Module) {
+    if module.checks.time_limit_ms.is_some() {
+        loops::watch_the_clock(module);
+    }
+    share_reports(module);
+    passes::check(module, "finishing checks");
+}
+
+/// One function fills the record, so that a check adds little code.
+fn share_reports(module: &mut Module) {
+    let mut b = Builder::new("checks.report", &[Type::I64; 4], &[]);
+    let mut operands: Values = (0..4).map(|index| b.param(index)).collect();
+    operands.extend(work_item(&mut b));
+    b.effect(Op::Fault { kind: FaultKind::Check, site: 0 }, &operands);
+    let (callers, report) = (module.functions.len(), module.add_function(b.finish()));
+    for function in &mut module.functions[..callers] {
+        Builder::rewrite(function, &mut |b, inst| {
+            let Op::Fault { kind: FaultKind::Check, site } = inst.op else { return None };
+            inst.args.insert(0, b.constant(Type::I64, site.into()));
+            inst.op = Op::Call(report);
+            None
+        });
+    }
+    drop_unreachable(module);
+}
+
+fn work_item(b: &mut Builder) -> [Value; 3] {
+    ranges(b, Range::GlobalId)
+}
+
+fn ranges(b: &mut Builder, range: Range) -> [Value; 3] {
+    [0, 1, 2].map(|d| b.value(Op::Range(range, d), &[], Type::I64))
+}
+
+fn is_barrier(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Barrier(_))
+}
+
+/// Runs `then` where the condition holds.
+fn when(b: &mut Builder, condition: Value, then: impl FnOnce(&mut Builder)) {
+    b.begin_if(condition);
+    then(b);
+    b.end(&[]);
+}
+
+fn zeros(b: &mut Builder, types: impl IntoIterator<Item = Type>) -> Values {
+    types.into_iter().map(|ty| b.constant(ty, 0)).collect()
+}
+
+fn return_zeros(b: &mut Builder) {
+    let results = zeros(b, b.function.results.clone());
+    b.ret(&results);
+}

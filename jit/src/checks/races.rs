@@ -1,0 +1,349 @@
+//! Finds data races, by noting who last wrote and read each granule of global and local memory.
+//!
+//! A granule has a cell of four marks: its last write, its last read, an earlier read by another of that reader's group,
+//! and one by another group. A mark holds the access's site, a hash of what it stored, whether it was atomic, how many
+//! barriers its work-item had passed, and that one's number. Two accesses are ordered if they are of one work-item, or of
+//! one group with a barrier between them.
+//!
+//! The cells of global memory follow a header in [`crate::layout::Memory::Shadow`]; those of local memory are local.
+
+use serde::{Deserialize, Serialize};
+
+use super::barriers::{MEETING, add_local};
+use super::extents::{Extent, Objects};
+use super::guards::{Guard, Guards, Kind};
+use super::legend::{Home, Verb};
+use super::{ranges, when, work_item};
+use crate::ir::{
+    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module, Op, Order, Range,
+    Record, Space, Type, Unary, Value, VarId,
+};
+
+/// What the host needs to write the header: 64-bit words, of which the first says where the positions in local memory
+/// end. Then each object has the position of its first byte, with [`LOCAL`] added if it is local, or else [`UNWATCHED`].
+/// Positions are in bytes, and objects that overlap in memory do so in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shadow {
+    granule: u64,
+    header_bytes: u64,
+    /// Where the positions in local memory end at the latest.
+    pub local_room: u64,
+}
+
+pub const LOCAL: u64 = 1 << 62;
+pub const UNWATCHED: u64 = u64::MAX;
+/// Objects start at multiples of this, or keep their distance from one.
+pub const POSITION_ALIGN: u64 = 16;
+/// For the local memory whose size the launch chooses.
+const DYNAMIC_ROOM: u64 = 256 << 10;
+const CELL_BYTES: u64 = 32;
+
+const SITE_SHIFT: u64 = 52;
+pub(super) const UNKNOWN_SITE: u64 = u64::MAX >> SITE_SHIFT;
+const HASH_SHIFT: u64 = 45;
+const HASH: u64 = 127 << HASH_SHIFT;
+const ATOMIC: u64 = 1 << 44;
+const STAMP: u64 = ATOMIC - 1;
+
+/// The words at the start of a work-item's context. They stay zero in a child, which is not watched.
+#[derive(Clone, Copy)]
+enum Word {
+    GroupItems,
+    FirstOfGroup,
+    Item,
+    /// The bits of a work-item's number.
+    ItemBits,
+    LocalEpoch,
+    GlobalEpoch,
+}
+
+pub(super) const CONTEXT_BYTES: u64 = 48;
+
+impl Shadow {
+    /// The size of the memory, if the positions in global memory end here.
+    pub fn bytes(self, end: u64) -> u64 {
+        self.header_bytes.saturating_add(self.cell_bytes(end))
+    }
+
+    fn cell_bytes(self, end: u64) -> u64 {
+        end.div_ceil(self.granule).saturating_mul(CELL_BYTES)
+    }
+}
+
+pub(super) struct Watcher {
+    shadow: Shadow,
+    /// A cell's room for whether the group has synchronised, and then the cells of local memory.
+    local: VarId,
+    /// Whether atomics may order other accesses. That is not followed: a group that has read one is watched no further.
+    synchronises: bool,
+    note: FuncId,
+}
+
+impl Watcher {
+    pub fn new(module: &mut Module, objects: &Objects, guards: &[Guards]) -> Self {
+        let mut granule = 4;
+        for (function, guard) in
+            module.functions.iter().zip(guards).flat_map(|(it, own)| own.values().map(move |guard| (it, guard)))
+        {
+            if !matches!(function.ty(guard.pointer), Type::Ptr(Space::Private | Space::Constant)) {
+                let edges =
+                    guard.parts.iter().fold(guard.align.into(), |all: u64, part| all | part.offset | part.bytes);
+                granule = granule.min(1 << edges.trailing_zeros());
+            }
+        }
+        let locals =
+            || objects.described.iter().filter(|object| object.space == Space::Local).map(|object| object.home);
+        let fixed =
+            locals().map(|home| if let Home::Bytes(bytes) = home { bytes.next_multiple_of(POSITION_ALIGN) } else { 0 });
+        let dynamic = DYNAMIC_ROOM * u64::from(locals().any(|home| matches!(home, Home::Param(_))));
+        let header_bytes = (8 + 8 * objects.described.len() as u64).next_multiple_of(64);
+        let shadow = Shadow { granule, header_bytes, local_room: fixed.fold(dynamic, u64::saturating_add) };
+        let local = add_local(module, "checks.cells", CELL_BYTES.saturating_add(shadow.cell_bytes(shadow.local_room)));
+        let synchronises = module.functions.iter().any(|function| {
+            function.body.any(&mut |inst| match inst.op {
+                Op::Atomic { order, .. } => order != Order::Relaxed,
+                _ => matches!(inst.op, Op::Fence(_)),
+            })
+        });
+        module.legend.shadow = Some(shadow);
+        Self { shadow, local, synchronises, note: module.add_function(noter(shadow, local)) }
+    }
+
+    /// Numbers the work-item, and clears the local cells.
+    pub fn start(&self, b: &mut Builder, context: Value) {
+        let (group_items, in_group) = linear(b, Range::EnqueuedLocalSize, Range::LocalId);
+        let (groups, group) = linear(b, Range::GroupCount, Range::GroupId);
+        let (first, all) = (b.binary(Binary::Mul, group, group_items), b.binary(Binary::Mul, groups, group_items));
+        let (unused, [bits, one]) = (b.unary(Unary::LeadingZeros, all), [64, 1].map(|it| b.constant(Type::I64, it)));
+        let (item, bits) = (b.binary(Binary::Add, first, in_group), b.binary(Binary::Sub, bits, unused));
+        for (offset, value) in (0..).step_by(8).zip([group_items, first, item, bits, one, one]) {
+            let word = b.offset_imm(context, offset);
+            b.store(word, value);
+        }
+        let (header, cells) = (header(b), local_cells(b, self.local));
+        let end = b.load(header, Type::I64);
+        let count = b.binary_imm(Binary::UDiv, end, self.shadow.granule);
+        let (step, first) = linear(b, Range::LocalSize, Range::LocalId);
+        let end = b.binary_imm(Binary::Add, count, 1);
+        each_cell(b, cells, [first, end, step], |b, cell, _| {
+            b.effect(Op::Zero { size: CELL_BYTES, align: 8 }, &[cell])
+        });
+        b.effect(Op::Barrier(MEETING), &[]);
+    }
+
+    pub fn note(&self, b: &mut Builder, context: Value, guard: &Guard, extent: Extent) {
+        for part in &guard.parts {
+            // A volatile read is how OpenCL C 1.2 begins a loop of `atomic_cmpxchg`.
+            let is_atomic = part.kind == Kind::Atomic
+                || part.kind == Kind::Volatile && (self.synchronises || guard.verb == Verb::Read);
+            let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT | (ATOMIC * u64::from(is_atomic));
+            let hash = hash(b, context, part.stored);
+            let (mark, offset) =
+                (b.binary_imm(Binary::Or, hash, fixed), b.binary_imm(Binary::Add, extent.offset, part.offset));
+            let [bytes, site] = [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
+            let writes = b.bool(guard.verb != Verb::Read);
+            b.call(self.note, &[context, extent.object, offset, bytes, site, mark, writes], &[]);
+            if self.synchronises && is_atomic && guard.verb != Verb::Write {
+                let (flag, one) = (local_cells(b, self.local), b.constant(Type::I64, 1));
+                b.store(flag, one);
+            }
+        }
+    }
+}
+
+pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
+    for (epoch, is_fenced) in [(Word::LocalEpoch, fence.local), (Word::GlobalEpoch, fence.global)] {
+        let (place, before) = (b.offset_imm(context, 8 * epoch as i64), word(b, context, epoch));
+        let after = b.binary_imm(Binary::Add, before, is_fenced.into());
+        b.store(place, after);
+    }
+}
+
+fn word(b: &mut Builder, context: Value, word: Word) -> Value {
+    let place = b.offset_imm(context, 8 * word as i64);
+    b.load(place, Type::I64)
+}
+
+fn header(b: &mut Builder) -> Value {
+    b.value(Op::Record(Record::Shadow), &[], Type::Ptr(Space::Global))
+}
+
+fn local_cells(b: &mut Builder, variable: VarId) -> Value {
+    b.value(Op::Address(variable), &[], Type::Ptr(Space::Local))
+}
+
+/// The product of the sizes, and the number that the ids give among them.
+fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
+    let (sizes, ids) = (ranges(b, sizes), ranges(b, ids));
+    (1..3).fold((sizes[0], ids[0]), |(product, number), d| {
+        let part = b.binary(Binary::Mul, ids[d], product);
+        (b.binary(Binary::Mul, product, sizes[d]), b.binary(Binary::Add, number, part))
+    })
+}
+
+/// In its place within a mark. What a copy stores is taken to be the work-item's own.
+fn hash(b: &mut Builder, context: Value, stored: Option<Value>) -> Value {
+    let value = stored.unwrap_or_else(|| word(b, context, Word::Item));
+    // The integer of a pointer would make its object one that may be reached through any other.
+    let value = if b.ty(value).is_ptr() { b.constant(Type::I64, 0) } else { value };
+    let bits = b.reinterpret(value, b.ty(value).as_int());
+    let bits = b.resize(bits, Type::I64, false);
+    let mixed = b.binary_imm(Binary::Mul, bits, 0x9e37_79b9_7f4a_7c15);
+    let top = b.binary_imm(Binary::UShr, mixed, 57 - HASH_SHIFT);
+    b.binary_imm(Binary::And, top, HASH)
+}
+
+fn each_cell(
+    b: &mut Builder,
+    cells: Value,
+    [first, end, step]: [Value; 3],
+    visit: impl FnOnce(&mut Builder, Value, Value),
+) {
+    let (label, index) = b.begin_loop(&[first]);
+    let is_past = b.compare(Compare::ULe, end, index[0]);
+    when(b, is_past, |b| b.break_to(label, &[]));
+    let bytes = b.binary_imm(Binary::Mul, index[0], CELL_BYTES);
+    let cell = b.offset(cells, bytes);
+    visit(b, cell, index[0]);
+    let next = b.binary(Binary::Add, index[0], step);
+    b.end_loop(&[next]);
+}
+
+/// `(context, object, offset, bytes, site, mark without its stamp, whether it writes)`
+fn noter(shadow: Shadow, local: VarId) -> Function {
+    use Type::I64;
+    let mut builder =
+        Builder::new("checks.note", &[Type::Ptr(Space::Private), I64, I64, I64, I64, I64, Type::Bool], &[]);
+    let b = &mut builder;
+    let [context, object, offset, bytes, site, mark, writes] = [0, 1, 2, 3, 4, 5, 6].map(|index| b.param(index));
+    let [group_items, first_of_group, item, item_bits] =
+        [Word::GroupItems, Word::FirstOfGroup, Word::Item, Word::ItemBits].map(|it| word(b, context, it));
+    let return_if = |b: &mut Builder, op, value, bits| {
+        let holds = b.compare_imm(op, value, bits);
+        when(b, holds, |b| b.ret(&[]));
+    };
+    return_if(b, Compare::Eq, group_items, 0);
+    let (header, local) = (header(b), local_cells(b, local));
+    let has_synchronised = b.load(local, I64);
+    return_if(b, Compare::Ne, has_synchronised, 0);
+    let row = b.binary_imm(Binary::Mul, object, 8);
+    let (row, one) = (b.offset(header, row), b.constant(I64, 1));
+    let row = b.offset_imm(row, 8);
+    let position = b.load(row, I64);
+    return_if(b, Compare::Eq, position, UNWATCHED);
+
+    let start = b.binary_imm(Binary::And, position, LOCAL - 1);
+    let first = b.binary(Binary::Add, start, offset);
+    let end = b.binary(Binary::Add, first, bytes);
+    let [first, end] = [first, end].map(|at| b.binary_imm(Binary::UDiv, at, shadow.granule));
+    let is_global = b.compare(Compare::Eq, start, position);
+    let spaces = [(header, shadow.header_bytes, Word::GlobalEpoch), (local, CELL_BYTES, Word::LocalEpoch)];
+    b.begin_if(is_global);
+    for (index, (memory, skipped, epoch)) in spaces.into_iter().enumerate() {
+        if index > 0 {
+            b.begin_else(&[]);
+        }
+        let (cells, epoch) = (b.offset_imm(memory, skipped as i64), word(b, context, epoch));
+        let stamp = b.binary(Binary::Shl, epoch, item_bits);
+        let stamp = b.binary(Binary::Or, stamp, item);
+        let stamp = b.binary_imm(Binary::And, stamp, STAMP);
+        let me = Accessor { mark: b.binary(Binary::Or, mark, stamp), item, item_bits, first_of_group, group_items };
+        each_cell(b, cells, [first, end, one], |b, cell, index| {
+            let other = me.update(b, cell, writes);
+            let is_race = b.compare_imm(Compare::Ne, other, 0);
+            when(b, is_race, |b| {
+                let at = b.binary_imm(Binary::Mul, index, shadow.granule);
+                let (offset, other_site) =
+                    (b.binary(Binary::Sub, at, start), b.binary_imm(Binary::UShr, other, SITE_SHIFT));
+                let operands =
+                    [&[site, object, offset, other_site][..], &work_item(b), &me.global_id_of(b, other)].concat();
+                b.effect(Op::Fault { kind: FaultKind::Race, site: 0 }, &operands);
+            });
+        });
+    }
+    b.end(&[]);
+    builder.finish()
+}
+
+/// The work-item that makes an access, with the mark for that.
+struct Accessor {
+    mark: Value,
+    item: Value,
+    item_bits: Value,
+    first_of_group: Value,
+    group_items: Value,
+}
+
+impl Accessor {
+    /// Leaves the mark in the cell, and gives one that it races with, or zero.
+    fn update(&self, b: &mut Builder, cell: Value, writes: Value) -> Value {
+        // Of two threads that each leave a mark and then look for the other's, one must see it.
+        let atomic = |op| Op::Atomic { op, order: Order::Sequential, scope: MemoryScope::Device };
+        let [written, read, read_within, read_beyond] = [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
+        let none = b.constant(Type::I64, 0);
+        b.begin_if(writes);
+        let before = b.value(atomic(AtomicOp::Exchange), &[written, self.mark], Type::I64);
+        // It does no harm that several store the same.
+        let differences = b.binary(Binary::Xor, before, self.mark);
+        let differences = b.binary_imm(Binary::And, differences, HASH | ATOMIC);
+        let is_same = b.compare_imm(Compare::Eq, differences, 0);
+        let before = b.select(is_same, none, before);
+        let mut found = self.racing(b, before, none);
+        for place in [read, read_within, read_beyond] {
+            let reader = b.load(place, Type::I64);
+            found = self.racing(b, reader, found);
+        }
+        b.begin_else(&[found]);
+        let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
+        let (is_unordered, is_beyond) = self.relation(b, before);
+        let place = b.select(is_beyond, read_beyond, read_within);
+        when(b, is_unordered, |b| b.store(place, before));
+        let writer = b.load(written, Type::I64);
+        let found = self.racing(b, writer, none);
+        b.end(&[found])[0]
+    }
+
+    fn item_of(&self, b: &mut Builder, mark: Value) -> Value {
+        let all = b.constant(Type::I64, u64::MAX);
+        let above = b.binary(Binary::Shl, all, self.item_bits);
+        let below = b.unary(Unary::Not, above);
+        b.binary(Binary::And, mark, below)
+    }
+
+    /// Whether a mark is there and not ordered with this one, and whether it is another group's.
+    fn relation(&self, b: &mut Builder, mark: Value) -> (Value, Value) {
+        let item = self.item_of(b, mark);
+        let in_group = b.binary(Binary::Sub, item, self.first_of_group);
+        let is_beyond = b.compare(Compare::ULe, self.group_items, in_group);
+        let differences = b.binary(Binary::Xor, mark, self.mark);
+        let differences = b.binary_imm(Binary::And, differences, STAMP);
+        let differences = b.binary(Binary::UShr, differences, self.item_bits);
+        let has_same_epoch = b.compare_imm(Compare::Eq, differences, 0);
+        let (is_there, is_other) = (b.compare_imm(Compare::Ne, mark, 0), b.compare(Compare::Ne, item, self.item));
+        let is_apart = b.binary(Binary::Or, is_beyond, has_same_epoch);
+        ([is_there, is_other].into_iter().fold(is_apart, |all, test| b.binary(Binary::And, all, test)), is_beyond)
+    }
+
+    /// The mark if it races with this one.
+    fn racing(&self, b: &mut Builder, mark: Value, otherwise: Value) -> Value {
+        let ((is_unordered, _), common) = (self.relation(b, mark), b.binary(Binary::And, mark, self.mark));
+        let both_atomic = b.binary_imm(Binary::And, common, ATOMIC);
+        let is_plain = b.compare_imm(Compare::Eq, both_atomic, 0);
+        let races = b.binary(Binary::And, is_unordered, is_plain);
+        b.select(races, mark, otherwise)
+    }
+
+    fn global_id_of(&self, b: &mut Builder, mark: Value) -> [Value; 3] {
+        let item = self.item_of(b, mark);
+        let [mut group, mut in_group] = [Binary::UDiv, Binary::URem].map(|op| b.binary(op, item, self.group_items));
+        let [counts, sizes, offsets] =
+            [Range::GroupCount, Range::EnqueuedLocalSize, Range::GlobalOffset].map(|it| ranges(b, it));
+        [0, 1, 2].map(|d| {
+            let (group_id, local_id) =
+                (b.binary(Binary::URem, group, counts[d]), b.binary(Binary::URem, in_group, sizes[d]));
+            (group, in_group) = (b.binary(Binary::UDiv, group, counts[d]), b.binary(Binary::UDiv, in_group, sizes[d]));
+            let before = b.binary(Binary::Mul, group_id, sizes[d]);
+            [offsets[d], local_id].into_iter().fold(before, |sum, term| b.binary(Binary::Add, sum, term))
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Stops the clock of a launch on `cpu` that has run past its time limit. The kernel sees that, reports it and returns.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use petrary_jit::checks::Clock;
+use petrary_jit::layout::CLOCK_OFFSET;
+
+use super::scratch::Piece;
+use crate::error::{Error, Result};
+
+const TICK: Duration = Duration::from_millis(10);
+
+static WATCHED: Mutex<State> = Mutex::new(State { launches: Vec::new(), has_thread: false });
+
+struct State {
+    launches: Vec<Launch>,
+    has_thread: bool,
+}
+
+struct Launch {
+    clock: usize,
+    limit: Duration,
+    /// When it was first seen to run.
+    start: Option<Instant>,
+}
+
+/// The launch is watched until this is dropped.
+pub struct Watch {
+    clock: usize,
+    _record: Piece,
+}
+
+impl Watch {
+    /// # Safety
+    /// The piece is a fault record in the host's own memory.
+    pub unsafe fn new(record: &Piece, limit: Duration) -> Result<Self> {
+        let clock =
+            (record.memory.address().expect("the host's memory has one") + record.offset) as usize + CLOCK_OFFSET;
+        let mut state = WATCHED.lock();
+        if !state.has_thread {
+            let thread = std::thread::Builder::new().name("petrary-clock".into()).spawn(watch);
+            thread.map_err(|error| Error::Driver { message: format!("cannot start a thread: {error}") })?;
+            state.has_thread = true;
+        }
+        state.launches.push(Launch { clock, limit, start: None });
+        Ok(Self { clock, _record: record.clone() })
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        WATCHED.lock().launches.retain(|launch| launch.clock != self.clock);
+    }
+}
+
+fn watch() {
+    loop {
+        std::thread::sleep(TICK);
+        let mut state = WATCHED.lock();
+        if state.launches.is_empty() {
+            return state.has_thread = false;
+        }
+        for Launch { clock, limit, start } in &mut state.launches {
+            // SAFETY: a `Watch` keeps the aligned word alive while it is listed, and only the kernel uses it meanwhile.
+            let clock = unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(*clock)) };
+            if clock.load(Relaxed) == Clock::Running as u32
+                && start.get_or_insert_with(Instant::now).elapsed() >= *limit
+            {
+                clock.store(Clock::Stopped as u32, Relaxed);
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Barriers that only some reach, and data races, on `cpu`.
+
+use petrary::{Device, Range};
+
+use super::{assert_reports, run, source};
+use crate::support::{assert_mentions, kernel, refusal};
+
+const RACES: &str = "-check=races -cl-std=CL2.0";
+
+#[track_caller]
+fn assert_found(options: &str, [items, group]: [usize; 2], body: &str, words: &[&str]) {
+    let (device, text) = (&Device::open("cpu").unwrap(), source("", body));
+    assert_reports(device, run(device, options, Range::from(items).in_groups_of(group), &text).0, &text, words);
+}
+
+#[track_caller]
+fn assert_clean([items, group]: [usize; 2], body: &str) {
+    let range = Range::from(items).in_groups_of(group);
+    run(&Device::open("cpu").unwrap(), RACES, range, &source("", body))
+        .0
+        .unwrap_or_else(|error| panic!("{error}:\n{body}"));
+}
+
+#[test]
+fn barriers_that_only_some_reach_are_found() {
+    let meet = "barrier(CLK_LOCAL_MEM_FENCE); //!\n";
+    for (body, count) in [
+        (format!("if (i < 3) {meet}"), "only 3 of the 64"),
+        (format!("if (i >= 32) return;\n{meet}"), "only 32 of the 64"),
+        (format!("if (i & 32) {meet} else {meet}"), "only 32 of the 64"),
+        (format!("for (int k = 0; k < in[2] + (i == 63); k++) {meet}"), "only 1 of the 64"),
+        ("if (i) out[0] = work_group_reduce_add(i); //!".into(), "only 63 of the 64"),
+    ] {
+        assert_found("-check -cl-std=CL2.0", [64, 64], &body, &["barrier", count]);
+    }
+    assert_clean([100, 64], &format!("for (int k = 0; k < in[3]; k++) if (in[k]) {meet}"));
+}
+
+#[test]
+fn races_are_found() {
+    let lost_barrier = "tile[i] = i; //!\nout[i] = tile[7 - i]; //!";
+    assert_found(RACES, [8, 8], lost_barrier, &["data race", "local `tile`", "writes it", "reads it"]);
+    assert_found(RACES, [8, 8], "if (i < 2) out[3] = i; //!", &["byte 12 of global `out`", "[0, 0, 0]", "[1, 0, 0]"]);
+    assert_found(RACES, [128, 64], "if (i % 100 == 3) out[0] += 1; //!", &["[3, 0, 0]", "[103, 0, 0]"]);
+    let after_reads = "int sum = tile[0];\nif (i == 63) tile[0] = sum + 1; //!";
+    assert_found(RACES, [64, 64], after_reads, &["reads it at test.cl:4:", "[63, 0, 0] of kernel `k` writes it"]);
+    let across_groups = "out[i] = i; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nin[i] = out[7 - i]; //!";
+    assert_found(RACES, [8, 4], across_groups, &["global `out`"]);
+    assert_found(RACES, [8, 8], &across_groups.replace("GLOBAL", "LOCAL"), &["global `out`"]);
+    assert_found(RACES, [8, 8], "if (i == 0) out[0] = 0; //!\natomic_inc(out); //!", &["updates it"]);
+    assert_found(RACES, [8, 8], "if (i == 0) ((global char *)out)[6] = 1; //!\nin[i] = out[i]; //!", &["byte 6 of"]);
+}
+
+#[test]
+fn what_is_ordered_or_harmless_is_no_race() {
+    assert_clean([8, 8], "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); in[i] = out[7 - i];");
+    assert_clean([64, 8], "tile[i & 7] = i; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, tile[0] + in[1]);");
+    assert_clean([32, 8], "((global char *)out)[i] = i;");
+    assert_clean([64, 8], "out[0] = in[1];");
+    assert_clean(
+        [64, 8],
+        "volatile global int *p = out; int old; do old = *p; while (atomic_cmpxchg(p, old, old + 1) != old);",
+    );
+}
+
+#[test]
+fn arguments_that_overlap_race_with_each_other() -> petrary::Result<()> {
+    let device = Device::open("cpu")?;
+    let text = "kernel void k(global int *to, global int *from) { to[get_global_id(0)] = from[get_global_id(0)] + 1; }";
+    let (queue, x) = (device.queue()?, device.zeros::<i32>(64)?);
+    let kernel = kernel(&device, RACES, text)?;
+    let launch = |to, from| queue.launch_checked(16, &kernel, &[&x.slice(to)?, &x.slice(from)?])?.wait();
+    launch(5..21, 5..21)?;
+    launch(5..21, 21..37)?;
+    assert_mentions(&refusal(launch(5..21, 20..36)), &["data race", "[15, 0, 0]", "[0, 0, 0]"]);
+    Ok(())
+}
+
+#[test]
+fn both_work_items_of_a_race_have_all_their_dimensions() {
+    let body = "if (i == 5 && get_global_id(1) == 1 || i == 2 && get_global_id(1) == 4) out[0] = i; //!";
+    let (device, text) = (&Device::open("cpu").unwrap(), source("", body));
+    let outcome = run(device, RACES, Range::from([7, 5]).in_groups_of([4, 3]), &text).0;
+    assert_reports(device, outcome, &text, &["[5, 1, 0]", "[2, 4, 0]"]);
+}
