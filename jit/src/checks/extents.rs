@@ -13,6 +13,7 @@ use super::guards::{Guard, Guards};
 use super::legend::{Home, NO_OBJECT, NULL_OFFSET, Object};
 use super::races::{self, Watcher};
 use super::search::Table;
+use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{Pointers, Root, Target};
 use crate::ir::{
     Binary, Builder, Compare, Conversion, FaultKind, FuncId, Function, Inst, Module, Op, ParamKind, Space, Type, Value,
@@ -126,7 +127,9 @@ pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize) {
     for (id, guards) in (0..).map(FuncId).zip(guards) {
         let kernel = module.kernels.iter().position(|kernel| kernel.function == id);
         let (company, receivers, context) = Default::default();
-        let mut follower = Follower { plan: &plan, id, guards, company, receivers, context, open: Vec::new() };
+        let definitions = Definitions::of(&module[id]);
+        let mut follower =
+            Follower { plan: &plan, id, guards, definitions, company, receivers, context, open: Vec::new() };
         follower.function(&mut module[id], kernel.map(|index| index >= first_child));
     }
     module.legend.objects = plan.objects.described;
@@ -136,6 +139,7 @@ struct Follower<'a> {
     plan: &'a Plan,
     id: FuncId,
     guards: &'a Guards,
+    definitions: Definitions,
     company: FxHashMap<Value, Values>,
     /// By label, the widths of a loop's parameters and of a construct's results.
     receivers: FxHashMap<crate::ir::Label, [Vec<usize>; 2]>,
@@ -305,7 +309,8 @@ impl<'a> Follower<'a> {
         };
         let room = b.binary_imm(Binary::UMax, extent.size, guard.bytes - 1);
         let starts = b.binary_imm(Binary::Sub, room, guard.bytes - 1);
-        let mut tests: Values = smallvec![b.compare(Compare::ULt, extent.offset, starts)];
+        let narrow = self.test_index(b, guard.pointer, starts);
+        let mut tests: Values = smallvec![narrow.unwrap_or_else(|| b.compare(Compare::ULt, extent.offset, starts))];
         if guard.align > 1 {
             let starts_aligned = |&(root, _): &Target| objects.aligns[objects.number(root)] >= guard.align;
             let bits = if !is_lost(targets) && targets.iter().all(starts_aligned) {
@@ -317,6 +322,38 @@ impl<'a> Follower<'a> {
             tests.push(b.compare_imm(Compare::Eq, excess, 0));
         }
         (tests.into_iter().reduce(|all, test| b.binary(Binary::And, all, test)).expect("there is one"), extent)
+    }
+
+    /// Whether the offset is below `limit`, in 32 bits, if the pointer is `&object[index]` or a member of that.
+    fn test_index(&self, b: &mut Builder, pointer: Value, limit: Value) -> Option<Value> {
+        let (element, member) = self.definitions.base_and_offset(&b.function, pointer);
+        let &Definition { op: Op::Offset, args: [start, bytes, _] } = self.definitions.get(element)? else {
+            return None;
+        };
+        let (wide, shift) = match self.definitions.binary(bytes, Binary::Shl) {
+            Some([wide, shift]) => (wide, b.function.as_constant(shift).filter(|&shift| shift < 30)?),
+            None => (bytes, 0),
+        };
+        let &Definition { op: Op::Convert(extension), args: [index, ..] } = self.definitions.get(wide)? else {
+            return None;
+        };
+        let member = u64::try_from(member).ok().filter(|member| member >> shift == 0)?;
+        let is_plain = self.width(start) == 1 && !self.company.contains_key(&start) && b.ty(index) == Type::I32;
+        let most = match extension {
+            Conversion::SignExtend if is_plain => 1 << 31,
+            Conversion::ZeroExtend if is_plain => u32::MAX.into(),
+            _ => return None,
+        };
+        let rounded = b.binary_imm(Binary::Add, limit, (1 << shift) - 1 - member);
+        let count = b.binary_imm(Binary::UShr, rounded, shift);
+        let bounded = b.binary_imm(Binary::UMin, count, most);
+        let narrow = b.resize(bounded, Type::I32, false);
+        let is_below = b.compare(Compare::ULt, index, narrow);
+        if extension == Conversion::SignExtend {
+            return Some(is_below);
+        }
+        let all_are = b.compare(Compare::Ne, count, bounded);
+        Some(b.binary(Binary::Or, is_below, all_are))
     }
 }
 

@@ -32,10 +32,13 @@ impl Tuning {
 
     /// Before lowering, since it can free private arrays from memory.
     pub fn unroll(self, module: &mut Module) {
-        let mut budget = BUDGET;
+        // Checks make a loop about three times as long.
+        let scale = if module.checks.level == crate::checks::Level::Off { 1 } else { 3 };
+        let limits = unroll::Limits { for_arrays: scale * self.unrolled.for_arrays, ..self.unrolled };
+        let mut budget = scale * BUDGET;
         for function in &mut module.functions {
             for _ in 0..UNROLLED_LEVELS {
-                if !pass("unroll", function, |function| unroll::wholly(function, self.unrolled, &mut budget)) {
+                if !pass("unroll", function, |function| unroll::wholly(function, limits, &mut budget)) {
                     break;
                 }
                 tidy(function, &module.variables);

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use petrary_drivers::Format;
+use petrary_jit::checks::Level;
 use petrary_jit::layout::Memory;
 use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
 
@@ -18,7 +19,9 @@ static LEAST_ITEMS: LazyLock<u64> =
 /// Quicker code that can follow the same plan, if there is any.
 pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass<'_>]) -> Result<Option<Arc<Built>>> {
     let (engine, grid) = (queue.engine(), &plan.grid);
-    if grid.items() < *LEAST_ITEMS
+    // Checked code gains far more, from its proofs.
+    let least = if kernel.checks().level == Level::Off { *LEAST_ITEMS } else { *LEAST_ITEMS >> 6 };
+    if grid.items() < least
         || kernel.foreign().is_some()
         || !kernel.layout().children.is_empty()
         || !plan.slots.is_empty()

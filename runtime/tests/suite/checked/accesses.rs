@@ -86,6 +86,19 @@ fn vectors_and_structs_are_whole_accesses() {
 }
 
 #[test]
+fn the_last_member_that_fits_is_in_range() {
+    let pairs = "typedef struct { int head, rest[3]; } Row;";
+    for index in ["in[1]", "(uint)in[1]"] {
+        let body = format!(
+            "local int own[6]; own[i % 6] = 0; barrier(CLK_LOCAL_MEM_FENCE); local Row *rows = (local Row *)own;
+            out[i] = rows[{index}].rest[0];
+            out[i] += rows[{index}].rest[1]; //!"
+        );
+        assert_found(pairs, &body, &["offset 24 of local `own`"]);
+    }
+}
+
+#[test]
 fn misaligned_accesses_are_found() {
     assert_found(
         "",

@@ -42,8 +42,9 @@ fn interpret(batch: &Batch, module: &Module) -> Outcome {
     Ok(slabs)
 }
 
-fn launch(batch: &Batch, device: &Device) -> Outcome {
-    let kernel = device.build(&Source::new("random.cl", &batch.text).options(batch.options()))?.kernel("k")?;
+fn launch(batch: &Batch, device: &Device, options: &str) -> Outcome {
+    let kernel =
+        device.build(&Source::new("random.cl", &batch.text).options(batch.options()).options(options))?.kernel("k")?;
     let (slabs, input, queue) = (device.buffer(&batch.slabs)?, device.buffer(&batch.input)?, device.queue()?);
     let range = Range::from(batch.global).in_groups_of(batch.local);
     // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
@@ -110,7 +111,10 @@ fn source_gives_the_same_everywhere() {
             interpret(batch, &optimise(&module, &[0], Barriers::MayBeCalled).map_err(|error| error.to_string())?)
         });
         for device in DEVICES.iter() {
-            tally.compare(batch, expected, device.id(), || launch(batch, device));
+            tally.compare(batch, expected, device.id(), || launch(batch, device, ""));
+            if device.id() == "cpu" {
+                tally.compare(batch, expected, "cpu, checked", || launch(batch, device, "-check"));
+            }
         }
         if let Some(judge) = judge.as_ref().filter(|judge| judge.has_version_2 || !batch.is_version_2) {
             tally.compare(batch, expected, &judge.name, || judge.run(batch));
