@@ -283,6 +283,13 @@ impl Accessor {
         let none = b.constant(Type::I64, 0);
         b.begin_if(writes);
         let before = b.value(atomic(AtomicOp::Exchange), &[written, self.mark], Type::I64);
+        // A plain store must stay known behind the same work-item's atomic, since others' atomics race with it alone.
+        let plain = b.unary(Unary::Not, before);
+        let covers = b.binary(Binary::And, plain, self.mark);
+        let covers = b.binary_imm(Binary::And, covers, ATOMIC);
+        let [covers, is_there] = [covers, before].map(|bits| b.compare_imm(Compare::Ne, bits, 0));
+        let is_kept = b.binary(Binary::And, covers, is_there);
+        when(b, is_kept, |b| b.store(read_within, before));
         // It does no harm that several store the same.
         let differences = b.binary(Binary::Xor, before, self.mark);
         let differences = b.binary_imm(Binary::And, differences, HASH | ATOMIC);
