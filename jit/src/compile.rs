@@ -52,7 +52,9 @@ pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) 
     let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
     // Families get theirs while they are lowered.
     if module.checks.are_on() && !lower::uses_queue(&module) {
-        stage("check", || module_pass("checks", &mut module, |module| crate::checks::add(module, target, kernels.len())));
+        stage("check", || {
+            module_pass("checks", &mut module, |module| crate::checks::add(module, target, kernels.len()))
+        });
     }
     Ok(module)
 }
