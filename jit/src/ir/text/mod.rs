@@ -42,6 +42,7 @@ const VERSION: u32 = 1;
 
 /// Whether the first word, after any lines of comment, is [`MAGIC`].
 pub fn is_ir(text: &[u8]) -> bool {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     lines
         .find(|line| !line.is_empty() && !line.starts_with(b"//"))

@@ -15,6 +15,21 @@ fn what_numpy_saves_is_read_or_refused_by_name() {
     assert_eq!(status, Some(0), "{stderr}");
 }
 
+#[test]
+fn sources_and_recordings_work_as_windows_saves_them() {
+    let folder = Folder::with(&[("k.cl", "#define N 2 * \\\n 21\nkernel void k() { printf(\"got %d\", N); }\n")]);
+    folder.expect("petrary compile k.cl --target ir -o k.ir", 0, &[]);
+    folder.expect("PETRARY_RECORD=k.jsonl petrary run k.cl --global 1", 0, &[]);
+    for name in ["k.cl", "k.ir", "k.jsonl"] {
+        let text = std::fs::read_to_string(folder.path(name)).unwrap();
+        folder.write(name, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    }
+    folder.expect("PETRARY_CACHE_DIR=empty petrary warm k.jsonl", 0, &["1 built"]);
+    for name in ["k.cl", "k.ir"] {
+        folder.expect(&format!("petrary run {name} --global 1"), 0, &["got 42"]);
+    }
+}
+
 #[cfg(unix)]
 mod saving {
     use std::fs;
