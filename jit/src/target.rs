@@ -72,7 +72,7 @@ pub struct CpuTarget {
     pub extensions: Vec<String>,
     /// Work-items that run side by side: 1, 4, 8, 16 or 32, as the emitter allows. `None` lets the back end choose.
     pub lanes: Option<u32>,
-    /// What makes the machine code: `portable` or `avx2`. `None` lets the back end choose.
+    /// What makes the machine code: `portable`, `avx2` or `avx512`. `None` lets the back end choose.
     pub emitter: Option<String>,
 }
 

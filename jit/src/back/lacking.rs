@@ -2,9 +2,9 @@
 
 use smallvec::smallvec;
 
-use crate::builtins::write_quick;
+use crate::builtins::{write_half_conversion, write_quick};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Module, Op, Quick, Space, Type};
+use crate::ir::{Builder, Conversion, Inst, Module, Op, Quick, Space, Type};
 use crate::passes::tidy;
 use crate::target::{Format, Target};
 
@@ -23,6 +23,20 @@ pub fn expand_quick_operations(module: &mut Module, target: &Target) {
             tidy(function, &module.variables);
         }
     }
+}
+
+/// Returns whether there were any.
+pub fn expand_half_conversions(module: &mut Module) -> bool {
+    let converts = |inst: &Inst| matches!(inst.op, Op::Convert(Conversion::FromHalf | Conversion::ToHalf));
+    let mut has_any = false;
+    for function in module.functions.iter_mut().filter(|function| function.body.any(&mut |inst| converts(inst))) {
+        Builder::rewrite(function, &mut |b, inst| {
+            converts(inst).then(|| smallvec![write_half_conversion(b, inst.args[0])])
+        });
+        tidy(function, &module.variables);
+        has_any = true;
+    }
+    has_any
 }
 
 pub fn check_atomics(module: &Module, target: &Target) -> Result<(), Diagnostic> {

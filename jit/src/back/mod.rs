@@ -15,7 +15,8 @@
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
-//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. The CPU never gets the latter.
+//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. The CPU never gets the latter,
+//!   and it alone gets `from_half` and `to_half`.
 
 mod arrays;
 #[cfg(feature = "cpu")]
@@ -43,6 +44,9 @@ use crate::target::{Format, SpirVTarget, Target, WgslTarget};
 pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
     lacking::expand_quick_operations(&mut module, target);
+    if !matches!(target.format, Format::Cpu(_)) {
+        lacking::expand_half_conversions(&mut module);
+    }
     if target.f64
         && matches!(
             target.format,

@@ -22,12 +22,13 @@ pub enum Step<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Candidate {
-    index: usize,
-    space: Space,
+pub struct Candidate {
+    /// Of the instruction in its region.
+    pub index: usize,
+    pub space: Space,
     base: Value,
     offset: i64,
-    bytes: u32,
+    pub bytes: u32,
     align: u32,
 }
 
@@ -53,6 +54,21 @@ pub fn steps<'a>(
     region: &'a Region,
     spaces: &[Space],
 ) -> Vec<Step<'a>> {
+    let fits = |first: &Candidate, count: u32| {
+        spaces.contains(&first.space) && count <= 4 && count * first.bytes <= first.align.min(VECTOR_BYTES)
+    };
+    steps_where(function, definitions, region, &fits)
+}
+
+/// Whether so many accesses may merge, from this one on.
+pub type Fits<'a> = &'a dyn Fn(&Candidate, u32) -> bool;
+
+pub fn steps_where<'a>(
+    function: &Function,
+    definitions: &Definitions,
+    region: &'a Region,
+    fits: Fits<'_>,
+) -> Vec<Step<'a>> {
     let mut steps = vec![Step::Alone; region.insts.len()];
     let (mut loads, mut stores) = (Vec::new(), Vec::<Candidate>::new());
     for (index, inst) in region.insts.iter().enumerate() {
@@ -69,7 +85,7 @@ pub fn steps<'a>(
         };
         let mut settle = |pending: &mut Vec<Candidate>, space: Option<Space>| {
             let settled = pending.extract_if(.., |other| space.is_none_or(|space| space == other.space));
-            merge(settled.filter(|access| spaces.contains(&access.space)).collect(), region, &mut steps);
+            merge(settled.collect(), region, fits, &mut steps);
         };
         match inst.op {
             Op::Load(access) if !access.volatile => {
@@ -98,15 +114,15 @@ pub fn steps<'a>(
 }
 
 /// The candidates are all loads or all stores, and free to move past each other.
-fn merge<'a>(mut candidates: Vec<Candidate>, region: &'a Region, steps: &mut [Step<'a>]) {
+fn merge<'a>(mut candidates: Vec<Candidate>, region: &'a Region, fits: Fits<'_>, steps: &mut [Step<'a>]) {
     candidates.sort_by_key(|candidate| (candidate.base, candidate.bytes, candidate.offset));
     let mut rest = &candidates[..];
     while let Some(first) = rest.first() {
-        let fits = |&count: &usize| {
-            count as u32 * first.bytes <= first.align.min(VECTOR_BYTES)
+        let is_run = |&count: &usize| {
+            fits(first, count as u32)
                 && rest.get(..count).is_some_and(|run| run.windows(2).all(|pair| pair[0].is_followed_by(&pair[1])))
         };
-        let (run, after) = rest.split_at([4, 2].into_iter().find(fits).unwrap_or(1));
+        let (run, after) = rest.split_at([16, 8, 4, 2].into_iter().find(is_run).unwrap_or(1));
         rest = after;
         if run.len() > 1 {
             let indices = run.iter().map(|member| member.index);

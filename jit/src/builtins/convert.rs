@@ -5,7 +5,7 @@ use super::Shape::{Converted, Reinterpreted, T};
 use super::integer::upsample;
 use super::name::{Rounding, Suffix};
 use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
-use crate::ir::Unary;
+use crate::ir::{Conversion, Op, Unary};
 
 pub const BUILTINS: &[Builtin] = &[
     row("convert_*", Types::BITS, &[T], Converted, Whole(convert_all)),
@@ -41,6 +41,9 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
     if ty == Scalar::Half {
         // An integer that `float` rounds is far beyond the range of `half`.
         let x = if x.ty.is_float() { x } else { x.to(Scalar::Float) };
+        if (x.ty, rounding) == (Scalar::Float, Rounding::ToEven) {
+            return x.writer.apply(Op::Convert(Conversion::ToHalf), &[x], ty);
+        }
         let name = ["half_rte", "half_rtz", "half_rtp", "half_rtn"][rounding as usize];
         return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0].reinterpret(ty);
     }
@@ -61,7 +64,7 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
     .reinterpret(ty)
 }
 
-fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
+pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let (word, digits) = (x.ty.signed(), x.fraction_bits());
     let field = x.exponent_field().to(word);
     let significand = (x.bits().to(word) & ((1i64 << digits) - 1)) | (field.min(1) << digits);
@@ -82,13 +85,15 @@ fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
 }
 
 pub fn widen_half(half: Num<'_>) -> Num<'_> {
-    half.writer.call("widen", &[half], |args| {
-        let bits = args[0].bits().to(Scalar::Uint);
-        let size = bits & 0x7fff;
-        let normal = (size << 13) + size.like(112 << 23).unless(size.ge(0x7c00), 224 << 23);
-        let subnormal = (size.to(Scalar::Float) * 2f64.powi(-24)).bits();
-        [(normal.unless(size.lt(0x400), subnormal) | ((bits & 0x8000) << 16)).reinterpret(Scalar::Float)]
-    })[0]
+    half.writer.apply(Op::Convert(Conversion::FromHalf), &[half], Scalar::Float)
+}
+
+pub fn half_to_float(half: Num<'_>) -> Num<'_> {
+    let bits = half.bits().to(Scalar::Uint);
+    let size = bits & 0x7fff;
+    let normal = (size << 13) + size.like(112 << 23).unless(size.ge(0x7c00), 224 << 23);
+    let subnormal = (size.to(Scalar::Float) * 2f64.powi(-24)).bits();
+    (normal.unless(size.lt(0x400), subnormal) | ((bits & 0x8000) << 16)).reinterpret(Scalar::Float)
 }
 
 fn reinterpret<'a>(call: &Call<'a>) -> Nums<'a> {

@@ -26,7 +26,7 @@ use self::name::Suffix;
 pub(crate) use self::name::numbers_named;
 pub(crate) use self::num::{Destination, Library};
 use self::num::{Num, Nums, Writer};
-pub(crate) use self::scalar::{Scalar, half_value};
+pub(crate) use self::scalar::Scalar;
 pub(crate) use self::signature::Form;
 use self::signature::{Shape, Types};
 use crate::ir::{Builder, FuncId, Module, Quick, Type, Value, Values};
@@ -140,7 +140,7 @@ fn write_in_place(
     operands: &[Value],
     body: impl for<'a> FnOnce(&[Num<'a>]) -> Num<'a>,
 ) -> Value {
-    let ty = if builder.ty(operands[0]) == Type::F32 { Scalar::Float } else { Scalar::Double };
+    let ty = Scalar::of(builder.ty(operands[0])).expect("operands are numbers");
     Writer::lend(Destination { module: &mut Module::default(), library: &mut Library::default(), builder }, |writer| {
         body(&operands.iter().map(|&operand| writer.num(operand, ty)).collect::<Nums<'_>>()).value
     })
@@ -159,6 +159,14 @@ pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value
 /// Writes a quick operation for devices that lack the instruction.
 pub(crate) fn write_quick(builder: &mut Builder, op: Quick, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::quick::in_software(op, a))
+}
+
+/// Writes `from_half` or `to_half`, as the operand's type tells, for devices that lack the instruction.
+pub(crate) fn write_half_conversion(builder: &mut Builder, operand: Value) -> Value {
+    let is_half = builder.ty(operand) == Type::I16;
+    write_in_place(builder, &[operand], |a| {
+        if is_half { convert::half_to_float(a[0]) } else { convert::narrow_to_half(a[0], name::Rounding::ToEven) }
+    })
 }
 
 /// Converts as a C cast does, to or from `half` too.

@@ -87,7 +87,7 @@ impl Scalar {
     /// The bits of the `half`, `float` or `double` nearest to a number.
     pub fn encode(self, value: f64) -> u64 {
         match self {
-            Half => half_bits(value).into(),
+            Half => crate::ir::eval::half_bits(value).into(),
             Float => (value as f32).to_bits().into(),
             _ => value.to_bits(),
         }
@@ -144,27 +144,4 @@ impl Scalar {
             _ => unsigned,
         }
     }
-}
-
-/// The nearest `half`.
-fn half_bits(value: f64) -> u16 {
-    let sign = u16::from(value.is_sign_negative()) << 15;
-    if value.is_nan() {
-        return sign | 0x7e00;
-    }
-    let size = value.abs().min(65536.0);
-    let exponent = ((size.to_bits() >> 52) as i32 - 1023).max(-14);
-    let steps = (size * 2f64.powi(10 - exponent)).round_ties_even() as u16;
-    sign | (((exponent + 14) as u16) * 1024 + steps)
-}
-
-pub fn half_value(bits: u16) -> f64 {
-    let fraction = f64::from(bits & 1023);
-    let size = match i32::from(bits >> 10 & 31) {
-        0 => fraction * 2f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        exponent => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 0 { size } else { -size }
 }

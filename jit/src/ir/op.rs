@@ -211,6 +211,10 @@ named! {
         UnsignedToFloat = "unsigned_to_float",
         /// Between f32 and f64, to nearest even.
         FloatResize = "float_resize",
+        /// To f32, from an i16 that holds the bits of a 16-bit float.
+        FromHalf = "from_half",
+        /// The other way, to nearest even.
+        ToHalf = "to_half",
         /// Between an integer and a float of its width.
         Bits = "bitcast",
         /// To i64: the form in memory. It keeps the alignment, and distances within an object.

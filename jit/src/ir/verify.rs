@@ -303,6 +303,8 @@ fn converts(conversion: Conversion, from: Type, to: Type) -> bool {
         FloatToSigned | FloatToUnsigned => from.is_float() && to.is_int(),
         SignedToFloat | UnsignedToFloat => from.is_int() && to.is_float(),
         FloatResize => from.is_float() && to.is_float() && from != to,
+        FromHalf => (from, to) == (Type::I16, Type::F32),
+        ToHalf => (from, to) == (Type::F32, Type::I16),
         Bits => from.is_float() && to == from.as_int() || to.is_float() && from == to.as_int(),
         PtrToInt => from.is_ptr() && to == Type::I64,
         IntToPtr => from == Type::I64 && to.is_ptr(),

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::cranelift;
 use super::image::Text;
 use super::lane::Function;
 use super::shapes::Shapes;
 use super::width::{Demand, Vectors};
-use super::{cranelift, x86};
+use super::x86::{self, Level};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Module;
 use crate::target::CpuTarget;
@@ -15,6 +16,9 @@ pub struct Emitter {
     name: &'static str,
     vectors: Vectors,
     widths: &'static [u32],
+    /// As in [`super::lower::Plan`].
+    pub has_masks: bool,
+    pub converts_halves: bool,
     /// Why the target cannot run its code, if it cannot.
     obstacle: fn(&CpuTarget) -> Option<String>,
     /// Takes the lanes. Callees come before their callers.
@@ -22,18 +26,31 @@ pub struct Emitter {
 }
 
 /// The best comes first.
-static EMITTERS: [Emitter; 2] = [
+static EMITTERS: [Emitter; 3] = [
+    Emitter {
+        name: "avx512",
+        vectors: Vectors { lanes: 16, limits: [(0, 0), (2000, 13)] },
+        widths: &[16, 32],
+        has_masks: true,
+        converts_halves: true,
+        obstacle: |target| x86::obstacle(Level::Avx512, target),
+        emit: |functions, lanes, _| x86::emit(Level::Avx512, functions, lanes),
+    },
     Emitter {
         name: "avx2",
         vectors: Vectors { lanes: 8, limits: [(120, 3), (2000, 7)] },
         widths: &[8, 16, 32],
-        obstacle: x86::obstacle,
-        emit: x86::emit,
+        has_masks: false,
+        converts_halves: true,
+        obstacle: |target| x86::obstacle(Level::Avx2, target),
+        emit: |functions, lanes, _| x86::emit(Level::Avx2, functions, lanes),
     },
     Emitter {
         name: "portable",
         vectors: Vectors { lanes: 4, limits: [(120, 3), (2000, 11)] },
         widths: &[1, 4, 8, 16],
+        has_masks: false,
+        converts_halves: false,
         obstacle: |_| None,
         emit: cranelift::emit,
     },

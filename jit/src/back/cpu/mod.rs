@@ -14,31 +14,46 @@ mod shapes;
 mod width;
 mod x86;
 
-pub(crate) use cranelift::host_extensions;
+use emitter::Emitter;
 pub(crate) use emitter::{allowed, forms};
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Module, Verified};
+use crate::ir::{FuncId, Module};
 use crate::layout::Layout;
 use crate::target::CpuTarget;
 
-pub fn generate(module: Module, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(mut module: Module, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
     if target.platform != CpuTarget::baseline().platform {
         return Err(failure(format_args!("it is not `{}`", target.platform)));
     }
-    write(super::verified(&module)?, layouts, target)
+    let mut shapes = shapes::analyse(&*super::verified(&module)?);
+    let (emitter, lanes) = emitter::choose(&module, &shapes, target)?;
+    if !emitter.converts_halves && super::lacking::expand_half_conversions(&mut module) {
+        shapes = shapes::analyse(&*super::verified(&module)?);
+    }
+    if lanes == 1 {
+        shapes = shapes::all_uniform(&module);
+    }
+    let scratch = &scratch::Scratch::new(&module);
+    let plan = lower::Plan { module: &module, shapes: &shapes, scratch, lanes, has_masks: emitter.has_masks };
+    write(plan, layouts, emitter, target)
+}
+
+pub(crate) fn host_extensions() -> Vec<String> {
+    cranelift::host_extensions().into_iter().chain(x86::host_extensions()).collect()
 }
 
 fn failure(reason: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("cannot make code for this processor: {reason}"))
 }
 
-fn write(module: Verified<'_>, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
-    let shapes = shapes::analyse(&module);
-    let (emitter, lanes) = emitter::choose(&module, &shapes, target)?;
-    let shapes = if lanes == 1 { shapes::all_uniform(&module) } else { shapes };
-    let scratch = scratch::Scratch::new(&module);
-    let plan = lower::Plan { module: &module, shapes: &shapes, scratch: &scratch, lanes };
+fn write(
+    plan: lower::Plan<'_>,
+    layouts: &[Layout],
+    emitter: &Emitter,
+    target: &CpuTarget,
+) -> Result<Vec<u8>, Diagnostic> {
+    let lower::Plan { module, lanes, .. } = plan;
     let mut functions = Vec::new();
     let mut entries = Vec::new();
     for id in (0..module.functions.len()).map(FuncId::new) {

@@ -142,6 +142,16 @@ impl Shapes {
         self.values[value.index()].unwrap_or(Shape::Uniform)
     }
 
+    /// The bytes from one lane's pointer to the next, if they are even unless an index wraps.
+    pub fn stride(&self, pointer: Value) -> Option<i64> {
+        match self.of(pointer) {
+            Shape::Uniform => Some(0),
+            Shape::Strided(stride) => Some(stride),
+            Shape::Indexed { index, scale, .. } if let Shape::Strided(step) = self.of(index) => step.checked_mul(scale),
+            _ => None,
+        }
+    }
+
     pub fn traffic(&self, place: Place) -> Traffic {
         self.traffic[place.index()]
     }

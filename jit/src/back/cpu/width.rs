@@ -76,12 +76,7 @@ impl Demand {
         match inst.op {
             Op::Load(_) | Op::Store(_) => {
                 let bytes = i64::from(function.accessed_type(inst).bytes());
-                let is_row = match shapes.of(inst.args[0]) {
-                    Shape::Uniform => true,
-                    Shape::Strided(stride) => stride == bytes,
-                    Shape::Indexed { index, scale, .. } => (shapes.of(index), scale) == (Shape::Strided(1), bytes),
-                    Shape::Varying => false,
-                };
+                let is_row = shapes.stride(inst.args[0]).is_some_and(|stride| stride == 0 || stride == bytes);
                 self.work += if is_row { 1 } else { SCATTERED_WORK };
             }
             Op::Hardware(Hardware::LocalId, 1..) => self.is_tiled = true,

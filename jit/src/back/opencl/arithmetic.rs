@@ -192,7 +192,9 @@ impl Writer<'_> {
             Conversion::IntToPtr if self.carries_bits(to) => format!("_from_bits({}, {a})", self.bindings()),
             Conversion::PtrToInt => format!("((size_t){a} - {SHORT_NULL}) & {SHORT_MASK}"),
             Conversion::IntToPtr => format!("({})(size_t)(({a} + {SHORT_NULL}) & {SHORT_MASK})", native_type(to)),
-            Conversion::Space => unreachable!("generic pointers have been lowered"),
+            Conversion::Space | Conversion::FromHalf | Conversion::ToHalf => {
+                unreachable!("`{conversion}` has been lowered")
+            }
         }
     }
 }

@@ -251,7 +251,9 @@ impl Writer<'_> {
                 let word = self.low_word(value);
                 emit!(self, "xor.b32 {to}, {word}, {SHORT_NULL:#x}");
             }
-            Bits | Space => unreachable!("`{conversion}` needs no instruction, or has been lowered"),
+            Bits | Space | FromHalf | ToHalf => {
+                unreachable!("`{conversion}` needs no instruction, or has been lowered")
+            }
         }
     }
 }

@@ -164,7 +164,7 @@ impl Writer<'_> {
             UnsignedToFloat => self.rounding(S::ConvertUToF, to, a),
             FloatResize => self.rounding(S::FConvert, to, a),
             Bits => self.op(S::Bitcast, to, &[a]),
-            Space => return None,
+            Space | FromHalf | ToHalf => return None,
         })
     }
 }

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::ast::{Data, ExprId, ExprKind, Initializer, Operation, Program, VariableId};
 use super::context::with_stack;
 use super::types::Ty;
-use crate::builtins::{Destination, Overload, Scalar, half_value};
+use crate::builtins::{Destination, Overload, Scalar};
 use crate::ir::{self, Builder, Op, Values, eval};
 
 /// The most bytes of initial data that a program may have.
@@ -35,7 +35,7 @@ pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
     let through = |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
     from.conversion(to).and_then(through).unwrap_or_else(|| {
         let value = match from {
-            Scalar::Half => half_value(bits as u16),
+            Scalar::Half => eval::half_value(bits as u16),
             _ => f64::from_bits(if from == Scalar::Bool {
                 (bits as f64).to_bits()
             } else {

@@ -125,6 +125,50 @@ fn divisions_by_constants() {
     }
 }
 
+/// Those that all fit a word may take another way.
+#[test]
+fn divisions_of_small_longs() {
+    check_table(Type::I64, &[0, 1, 3, 640, 1 << 31, u32::MAX.into()], |table, x, y| {
+        for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem] {
+            integer_operation(table, op, x, y, op.to_string());
+        }
+    });
+}
+
+/// The sums lie on and just beside the middle between two floats.
+#[test]
+fn longs_are_rounded_once_and_come_back() {
+    let ties = [24, 53, 54, 62, 63].map(|power| 1 << power | 1 << (power - 24));
+    check_table(Type::I64, &[&ties[..], &[0, 1, !0, 1 << 9, 3 << 39, 1 << 32]].concat(), |table, x, y| {
+        for value in [table.b.binary(Binary::Add, x, y), table.b.binary(Binary::Sub, x, y)] {
+            for to in [Type::F32, Type::F64] {
+                for there in [Conversion::SignedToFloat, Conversion::UnsignedToFloat] {
+                    let float = table.b.convert(there, value, to);
+                    table.record(format!("{there} {to}"), float);
+                    for back in [Conversion::FloatToSigned, Conversion::FloatToUnsigned] {
+                        let long = table.b.convert(back, float, Type::I64);
+                        table.record(format!("{back} after {there} {to}"), long);
+                    }
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn halves() {
+    let values = [0, 1, 0x3ff, 0x400, 0x3800, 0x3c01, 0x3e00, 0x4c00, 0x7bff, 0x7c00, 0x7e00, 0x8000, 0xc248];
+    check_table(Type::I16, &values, |table, x, y| {
+        let [x, y] = [x, y].map(|half| table.b.convert(Conversion::FromHalf, half, Type::F32));
+        for op in [Binary::FAdd, Binary::FMul] {
+            let exact = table.b.binary(op, x, y);
+            let half = table.b.convert(Conversion::ToHalf, exact, Type::I16);
+            let rounded = table.b.convert(Conversion::FromHalf, half, Type::F32);
+            table.record_number(op, rounded);
+        }
+    });
+}
+
 #[test]
 fn bools() {
     check_table(Type::I32, &[0, 1, 2, 3], |table, x, y| {

@@ -115,6 +115,9 @@ pub fn translate(
     for &id in &function.order {
         if let Some(block) = this.blocks[id.0] {
             this.out.switch_to_block(block);
+            if function.blocks[id.0].is_cold {
+                this.out.set_cold_block(block);
+            }
             function.blocks[id.0].insts.iter().for_each(|inst| this.inst(inst));
             this.exit(&function.blocks[id.0].exit);
         }
@@ -227,6 +230,14 @@ impl<'a> Emitter<'a> {
             }
             Op::ToBits => smallvec![self.pack_mask(args[0])],
             Op::FromBits => self.spread_mask(args[0]),
+            Op::Unzip { odd } => {
+                let both = self.flattened(args);
+                both.chunks(2).map(|pair| self.unzip(pair, kind().ty, odd)).collect()
+            }
+            Op::Zip => {
+                let (a, b) = (self.parts(args[0]), self.parts(args[1]));
+                a.iter().zip(b).flat_map(|(&a, b)| self.take_turns(a, b, kind().ty)).collect()
+            }
             Op::Get(var) => self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect(),
             Op::Set(var) => {
                 for (part, value) in self.variables(var.0).into_iter().zip(self.parts(args[0])) {

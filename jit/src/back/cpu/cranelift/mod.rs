@@ -15,9 +15,9 @@ use cranelift_codegen::settings::{self, Configurable, SetResult};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_frontend::FunctionBuilderContext;
 
-use super::failure;
 use super::image::Text;
 use super::lane::{Function, Op};
+use super::{failure, x86};
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
@@ -44,7 +44,8 @@ pub fn host_extensions() -> Vec<String> {
 
 fn instruction_set(target: &CpuTarget) -> Result<OwnedTargetIsa, Diagnostic> {
     let mut isa = cranelift_native::builder_with_options(false).map_err(failure)?;
-    target.extensions.iter().try_for_each(|name| isa.enable(name)).map_err(failure)?;
+    let mut known = target.extensions.iter().filter(|name| !x86::OWN_EXTENSIONS.contains(&&name[..]));
+    known.try_for_each(|name| isa.enable(name)).map_err(failure)?;
     let mut flags = settings::builder();
     for (name, value) in [
         ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),

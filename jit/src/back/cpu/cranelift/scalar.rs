@@ -171,6 +171,7 @@ impl Emitter<'_> {
             FloatResize if ty == Type::F64 => self.ins().fpromote(to, a),
             FloatResize => self.ins().fdemote(to, a),
             Bits => self.cast(a, to),
+            FromHalf | ToHalf => unreachable!("`{conversion}` has been lowered"),
             Truncate | ZeroExtend | SignExtend | PtrToInt | IntToPtr | Space => {
                 self.resize(a, to, conversion == SignExtend)
             }

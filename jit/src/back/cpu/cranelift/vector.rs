@@ -118,6 +118,21 @@ impl Emitter<'_> {
         self.cast(picked, types::I32X4)
     }
 
+    /// The even lanes of two vectors, or the odd ones.
+    pub fn unzip(&mut self, pair: &[Value], ty: Type, odd: bool) -> Value {
+        let (evens, step) = if ty.bytes() == 8 { ([0, 1, 4, 5], 2) } else { ([0, 2, 4, 6], 1) };
+        let picked = self.words(pair[0], pair[1], evens.map(|word| word + step * u8::from(odd)));
+        self.cast(picked, vector_type(ty))
+    }
+
+    pub fn take_turns(&mut self, a: Value, b: Value, ty: Type) -> [Value; 2] {
+        let firsts = if ty.bytes() == 8 { [0, 1, 4, 5] } else { [0, 4, 1, 5] };
+        [0, 2].map(|start| {
+            let picked = self.words(a, b, firsts.map(|word| start + word));
+            self.cast(picked, vector_type(ty))
+        })
+    }
+
     /// Masks of 32 bits a lane, as masks of 64.
     fn doubled(&mut self, masks: &[Value]) -> Parts {
         masks.iter().flat_map(|&mask| [[0, 0, 1, 1], [2, 2, 3, 3]].map(|picks| self.words(mask, mask, picks))).collect()

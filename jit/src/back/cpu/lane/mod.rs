@@ -69,6 +69,12 @@ pub enum Op {
     ToBits,
     /// `(i32) -> wide bool`
     FromBits,
+    /// `(a, b) -> wide`: the even lanes of `a` and then of `b`, or the odd ones. They are words or longs, as in the next.
+    Unzip {
+        odd: bool,
+    },
+    /// `(a, b) -> (wide, wide)`, in which the lanes of `a` and `b` take turns.
+    Zip,
     Get(Var),
     Set(Var),
     /// `(address) -> value`, at this offset. A wide value has the form that the emitter's `Store` gave it.
@@ -162,6 +168,8 @@ impl Exit {
 pub struct Block {
     pub insts: Vec<Inst>,
     pub exit: Exit,
+    /// Whether it seldom runs.
+    pub is_cold: bool,
 }
 
 #[derive(Default)]

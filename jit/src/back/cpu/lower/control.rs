@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::Lowering;
 use crate::back::cpu::lane::{BlockId, Exit, Kind, Reg, Regs, Var};
 use crate::back::cpu::shapes::{Place, Shape, Traffic, held};
+use crate::back::vectors::Step;
 use crate::ir::{Binary, Compare, Effect, Inst, Label, Op, Region, Type, Value};
 
 /// The most instructions in both arms of a divergent `if` that are cheaper to run than to test for.
@@ -41,8 +42,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn region(&mut self, region: &'a Region) {
-        for inst in &region.insts {
+        for (inst, step) in region.insts.iter().zip(self.steps(region)) {
             match inst.op {
+                _ if let Step::Merged = step => {}
+                _ if let Step::Vector(fields) = &step => self.record(inst, fields),
                 Op::If(label) if self.is_worth_flattening(label, inst) => self.flatten(inst),
                 Op::If(label) | Op::Switch { label, .. } | Op::Block(label) | Op::Loop(label) => {
                     self.construct(label, inst);

@@ -16,13 +16,13 @@ fn is_small(bytes: i64) -> bool {
 
 /// The address of each lane, as [`Addresses`] describes it.
 #[derive(Clone, Copy)]
-struct Located {
-    base: Reg,
+pub(super) struct Located {
+    pub base: Reg,
     index: Reg,
     addresses: Addresses,
     /// Whether it is a worker's scratch memory. That has margins, and no other thread sees it, so that dead lanes may
     /// store what they have loaded.
-    is_own: bool,
+    pub is_own: bool,
 }
 
 impl Lowering<'_> {
@@ -80,7 +80,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn locate(&mut self, pointer: Value) -> Located {
+    pub(super) fn locate(&mut self, pointer: Value) -> Located {
         let form = self.form(pointer);
         match (self.space(pointer), form.shape) {
             (Space::Local, _) => self.in_scratch(self.live.local, form),
@@ -125,13 +125,13 @@ impl Lowering<'_> {
     }
 
     /// An address as a register and an offset.
-    fn displaced(&self, address: Reg) -> (Reg, i32) {
+    pub(super) fn displaced(&self, address: Reg) -> (Reg, i32) {
         let (base, term) = self.out.split(address);
         if is_small(term) { (base, term as i32) } else { (address, 0) }
     }
 
     /// The address of lane 0 and the stride, if the live lanes are certain to lie evenly apart.
-    fn certain_row(&mut self, located: Located) -> Option<(Reg, i32)> {
+    pub(super) fn certain_row(&mut self, located: Located) -> Option<(Reg, i32)> {
         let Located { base, index, addresses: Addresses { scale, step, signed }, .. } = located;
         let (ty, stride) =
             (self.out.kind(index).ty, step.checked_mul(scale).filter(|&stride| stride != 0 && is_small(stride))?);
@@ -149,7 +149,7 @@ impl Lowering<'_> {
     }
 
     /// Whether a row is no longer than a margin.
-    fn is_short(&self, stride: i64) -> bool {
+    pub(super) fn is_short(&self, stride: i64) -> bool {
         stride.unsigned_abs() * u64::from(self.plan.lanes) <= MARGIN
     }
 
@@ -164,6 +164,9 @@ impl Lowering<'_> {
         let stride =
             step.checked_mul(scale).filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
         let Some(stride) = stride else { return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]) };
+        if row.is_some() && self.plan.has_masks && (bytes >= 4 || stride == i64::from(bytes)) {
+            return (stride as i32, self.irregular(located).1);
+        }
         let takes_dead_lanes = is_load && self.is_short(stride);
         let (mut first, mut in_line) = (index, mask);
         if kind.wide {
@@ -195,7 +198,7 @@ impl Lowering<'_> {
     }
 
     /// The condition, if all of a short row can be read: either each lane is live, or they all lie in one page.
-    fn if_mapped(&mut self, condition: Reg, first: Reg, stride: i64, bytes: u32) -> Reg {
+    pub(super) fn if_mapped(&mut self, condition: Reg, first: Reg, stride: i64, bytes: u32) -> Reg {
         if self.are_all_live() {
             return condition;
         }
@@ -204,13 +207,13 @@ impl Lowering<'_> {
         let in_page = self.out.binary_imm(Binary::And, lowest, PAGE - 1);
         let [anywhere, early, nowhere] =
             [PAGE, PAGE + 1 - to_last.abs() - i64::from(bytes), 0].map(|limit| self.out.int(Type::I64, limit));
-        let is_whole = self.out.compare_imm(Compare::Eq, self.live.mask, self.all_lanes());
+        let is_whole = self.is_whole();
         let limit = self.out.select(is_whole, anywhere, early);
         let limit = self.out.select(condition, limit, nowhere);
         self.out.compare(Compare::ULt, in_page, limit)
     }
 
-    fn gather(&mut self, located: Located, ty: Type) -> Reg {
+    pub(super) fn gather(&mut self, located: Located, ty: Type) -> Reg {
         let row = self.certain_row(located);
         if let Some((first, stride)) = row
             && (self.are_all_live() || located.is_own && self.is_short(stride.into()))
@@ -226,7 +229,7 @@ impl Lowering<'_> {
         )
     }
 
-    fn scatter(&mut self, located: Located, value: Reg) {
+    pub(super) fn scatter(&mut self, located: Located, value: Reg) {
         let (ty, value, row) = (self.out.kind(value).ty, self.out.splat(value), self.certain_row(located));
         if let Some((first, stride)) = row
             && stride == ty.bytes() as i32
@@ -239,6 +242,12 @@ impl Lowering<'_> {
         let (stride, [mask, base, index, regular, first]) = self.access(located, ty.bytes(), false);
         let op = Op::Scatter { addresses: located.addresses, stride, is_row: row.is_some() };
         self.out.effect(op, &[mask, base, index, regular, first, value]);
+    }
+
+    /// The operands of a gather or scatter of a certain row, for when it is known not to be regular.
+    pub(super) fn irregular(&mut self, located: Located) -> (Addresses, [Reg; 5]) {
+        let (first, _) = self.certain_row(located).expect("it is a row");
+        (located.addresses, [self.live.mask, located.base, located.index, self.out.int(Type::Bool, 0), first])
     }
 
     /// The word that holds the byte at a private pointer, or the one after it.

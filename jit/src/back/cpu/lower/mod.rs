@@ -3,6 +3,7 @@
 mod control;
 mod group;
 mod memory;
+mod records;
 
 use control::Open;
 pub use group::lower_kernel;
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::lane::{self, Builder, Exit, Kind, Pause, Reg, Regs, Var};
 use super::scratch::Scratch;
 use super::shapes::{Shape, Shapes, held, resizes};
+use crate::analysis::definitions::Definitions;
 use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Value};
 
 /// What is known of a module before any function is lowered.
@@ -20,6 +22,8 @@ pub struct Plan<'a> {
     pub shapes: &'a [Shapes],
     pub scratch: &'a Scratch,
     pub lanes: u32,
+    /// Whether an access to a row costs no more with a mask.
+    pub has_masks: bool,
 }
 
 /// A value in lanes. The register is wide if the shape is varying, and otherwise holds the base.
@@ -43,6 +47,7 @@ struct Lanes {
 struct Lowering<'a> {
     plan: Plan<'a>,
     function: &'a Function,
+    definitions: Definitions,
     shapes: &'a Shapes,
     slots: &'a [u64],
     out: Builder,
@@ -77,6 +82,7 @@ impl<'a> Lowering<'a> {
         Self {
             plan,
             function,
+            definitions: Definitions::of(function),
             shapes: &plan.shapes[id.index()],
             slots: &plan.scratch.slots[id.index()],
             out,

@@ -1,30 +1,34 @@
-//! Describes the code and the registers to `regalloc2`. Vectors are its class `Float`.
+//! Describes the code and the registers to `regalloc2`. Vectors are its class `Float`, and mask registers its `Vector`.
 
 use regalloc2::{
     Algorithm, Block, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegAllocError, RegClass,
     RegallocOptions, VReg,
 };
 
-use super::code::{Action, Code, VECTOR_BYTES};
+use super::Level;
+use super::code::{Action, Code};
 
 pub const RAX: PReg = PReg::new(0, RegClass::Int);
 pub const RDX: PReg = PReg::new(2, RegClass::Int);
 pub const RDI: PReg = PReg::new(7, RegClass::Int);
 pub const YMM15: PReg = PReg::new(15, RegClass::Float);
+pub const K7: PReg = PReg::new(7, RegClass::Vector);
 
 pub const SLOT_BYTES: i32 = 8;
 
-/// All but `rsp` and `rbp`.
-fn registers(class: RegClass) -> PRegSet {
-    (0..16)
-        .filter(|number| class == RegClass::Float || ![4, 5].contains(number))
-        .map(|number| PReg::new(number, class))
-        .collect()
+/// For each class. `rsp` and `rbp` are taken, and `k0` cannot mask.
+fn registers(level: Level) -> [PRegSet; 3] {
+    let (vectors, masks) = if level == Level::Avx512 { (0..32, 1..8) } else { (0..16, 0..0) };
+    [
+        (0..4).chain(6..16).map(|number| PReg::new(number, RegClass::Int)).collect(),
+        vectors.map(|number| PReg::new(number, RegClass::Float)).collect(),
+        masks.map(|number| PReg::new(number, RegClass::Vector)).collect(),
+    ]
 }
 
 pub fn run(code: &Code) -> Result<Output, RegAllocError> {
     let machine = MachineEnv {
-        preferred_regs_by_class: [registers(RegClass::Int), registers(RegClass::Float), PRegSet::empty()],
+        preferred_regs_by_class: registers(code.level),
         non_preferred_regs_by_class: [PRegSet::empty(); 3],
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
@@ -82,7 +86,7 @@ impl regalloc2::Function for Code {
 
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
         match self.insts[inst.index()].action {
-            Action::Call(_) => registers(RegClass::Int) | registers(RegClass::Float),
+            Action::Call(_) => registers(self.level).into_iter().fold(PRegSet::empty(), |all, class| all | class),
             _ => PRegSet::empty(),
         }
     }
@@ -92,7 +96,7 @@ impl regalloc2::Function for Code {
     }
 
     fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == RegClass::Int { 1 } else { (VECTOR_BYTES / SLOT_BYTES) as usize }
+        if class == RegClass::Float { (self.vector_bytes() / SLOT_BYTES) as usize } else { 1 }
     }
 
     fn is_block_cold(&self, block: Block) -> bool {

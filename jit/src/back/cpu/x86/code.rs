@@ -8,9 +8,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::form::{Form, Slot, form};
+use super::{Level, twins};
 use crate::ir::FuncId;
-
-pub const VECTOR_BYTES: i32 = 32;
 
 /// Rounds up to a multiple of a power of two.
 pub fn aligned(bytes: i32, align: i32) -> i32 {
@@ -21,6 +20,8 @@ pub fn aligned(bytes: i32, align: i32) -> i32 {
 pub enum Value {
     Reg(VReg),
     Int(i64),
+    /// A constant for a mask register.
+    Mask(u16),
     /// Where an instruction wants a register, only a constant vector may stand.
     At(Address),
 }
@@ -69,8 +70,12 @@ pub enum Condition {
 pub enum Prefix {
     None,
     Lock,
-    /// Zero the destination first.
-    Clear,
+    /// Only for the lanes of a mask register, which is the first operand that has no name.
+    Masked,
+    /// As that, and the other lanes become zero.
+    Zeroing,
+    /// Zero the destination first. With AVX-512 it is masked as well.
+    Gather,
 }
 
 pub enum Action {
@@ -111,20 +116,33 @@ pub struct BlockData {
 
 #[derive(Default)]
 pub struct Code {
+    pub level: Level,
     pub insts: Vec<Inst>,
     pub blocks: Vec<BlockData>,
-    pub constants: Vec<[u8; 32]>,
+    pub constants: Vec<u8>,
     pub reg_count: usize,
     pub room_bytes: i32,
     pub home_bytes: i32,
     /// Whether the blocks that start from now on seldom run.
     pub is_cold: bool,
-    constant_offsets: FxHashMap<[u8; 32], i32>,
+    constant_offsets: FxHashMap<[u8; 64], i32>,
     labels: Vec<Option<Block>>,
     edges: Vec<(Block, Label)>,
 }
 
 impl Code {
+    pub fn new(level: Level) -> Self {
+        Self { level, ..Self::default() }
+    }
+
+    pub fn vector_bytes(&self) -> i32 {
+        if self.level == Level::Avx512 { 64 } else { 32 }
+    }
+
+    fn at_level(&self, form: &'static Form) -> &'static Form {
+        if form.is_avx2 && self.level == Level::Avx512 { twins::of(form) } else { form }
+    }
+
     pub fn fresh(&mut self, class: RegClass) -> VReg {
         self.reg_count += 1;
         VReg::new(self.reg_count - 1, class)
@@ -132,10 +150,13 @@ impl Code {
 
     /// A vector of lanes of `bytes` each.
     pub fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> Value {
-        let vector = std::array::from_fn(|at| lane(at / bytes).to_le_bytes()[at % bytes]);
+        let (mut vector, length) = ([0; 64], self.vector_bytes() as usize);
+        for (index, chunk) in vector[..length].chunks_exact_mut(bytes).enumerate() {
+            chunk.copy_from_slice(&lane(index).to_le_bytes()[..bytes]);
+        }
         let offset = *self.constant_offsets.entry(vector).or_insert_with(|| {
-            self.constants.push(vector);
-            (self.constants.len() as i32 - 1) * VECTOR_BYTES
+            self.constants.extend(&vector[..length]);
+            (self.constants.len() - length) as i32
         });
         Value::At(Address::of(Base::Constants, offset))
     }
@@ -143,7 +164,7 @@ impl Code {
     /// The first eight bytes, if the value is a constant vector.
     pub fn constant_bits(&self, value: Value) -> Option<u64> {
         let Value::At(Address { base: Base::Constants, offset, .. }) = value else { return None };
-        self.constants[(offset / VECTOR_BYTES) as usize].first_chunk().copied().map(u64::from_le_bytes)
+        self.constants[offset as usize..].first_chunk().copied().map(u64::from_le_bytes)
     }
 
     pub fn room(&mut self, offset: i32, bytes: i32) -> Address {
@@ -152,7 +173,7 @@ impl Code {
     }
 
     pub fn home(&mut self, bytes: i32) -> Address {
-        let offset = aligned(self.home_bytes, bytes.min(VECTOR_BYTES));
+        let offset = aligned(self.home_bytes, bytes.min(self.vector_bytes()));
         self.home_bytes = offset + bytes;
         Address::of(Base::Homes, offset)
     }
@@ -161,14 +182,18 @@ impl Code {
         let form = match value {
             Value::Reg(reg) => return reg,
             Value::Int(int) => form!(u32::try_from(int).is_ok() => Mov_r32_imm32, Mov_r64_imm64),
+            Value::Mask(bits) => {
+                let mask = self.op(form!(VEX_Kmovw_kr_r32), &[Value::Int(bits.into())]);
+                return self.in_register(mask);
+            }
             Value::At(_) => form!(VEX_Vmovups_ymm_ymmm256),
         };
         let loaded = self.op(form, &[value]);
         self.in_register(loaded)
     }
 
-    fn result_of(&mut self, form: &Form) -> VReg {
-        self.fresh(if form.slots[0].is_some_and(Slot::is_vector) { RegClass::Float } else { RegClass::Int })
+    fn result_of(&mut self, form: &'static Form) -> VReg {
+        self.fresh(self.at_level(form).slots[0].map_or(RegClass::Int, Slot::class))
     }
 
     /// An instruction that writes its first operand, and reads `args`.
@@ -192,6 +217,13 @@ impl Code {
         self.push(form, None, args, &[], Prefix::None);
     }
 
+    /// As [`Self::op`], under a mask register.
+    pub fn masked_op(&mut self, form: &'static Form, prefix: Prefix, mask: Value, args: &[Value]) -> Value {
+        let (mask, result) = (self.in_register(mask), self.result_of(form));
+        self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(mask)], prefix);
+        Value::Reg(result)
+    }
+
     /// `result` is written before the `args`. The `unnamed` operands come last, and have no part in the encoding.
     pub fn push(
         &mut self,
@@ -201,6 +233,7 @@ impl Code {
         unnamed: &[Operand],
         prefix: Prefix,
     ) {
+        let form = self.at_level(form);
         let mut operands: SmallVec<_> = result.into_iter().collect();
         let mut all: SmallVec<[Value; 4]> = result.iter().map(|result| Value::Reg(result.vreg())).collect();
         debug_assert_eq!(form.slots.iter().flatten().count(), all.len() + args.len(), "{form:?}");
@@ -216,10 +249,11 @@ impl Code {
                 }
                 _ => {
                     let reg = self.in_register(arg);
-                    debug_assert_eq!(reg.class() == RegClass::Float, slot.is_vector(), "{form:?}");
+                    assert_eq!(reg.class(), slot.class(), "{form:?}");
                     // A vector that has been spilled can be read where it lies.
-                    let may_be_spilled =
-                        result.is_some() && slot.is_vector() && matches!(slot, Slot::Register { or_memory: true, .. });
+                    let may_be_spilled = result.is_some()
+                        && reg.class() == RegClass::Float
+                        && matches!(slot, Slot::Register { or_memory: true, .. });
                     let constraint = if may_be_spilled { OperandConstraint::Any } else { OperandConstraint::Reg };
                     operands.push(Operand::new(reg, constraint, OperandKind::Use, OperandPos::Early));
                     Value::Reg(reg)

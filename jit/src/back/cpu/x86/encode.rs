@@ -5,8 +5,9 @@
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
 
+use super::Level;
 use super::allocate::SLOT_BYTES;
-use super::code::{Action, Address, Base, Code, Condition, Prefix, VECTOR_BYTES, Value, aligned};
+use super::code::{Action, Address, Base, Code, Condition, Prefix, Value, aligned};
 use super::form::{Form, Slot};
 use crate::back::cpu::image::Text;
 
@@ -23,6 +24,7 @@ type Encoded = Result<(), IcedError>;
 
 struct Writer {
     encoder: Encoder,
+    level: Level,
     /// The offset of the next instruction in the text.
     position: usize,
     constants: usize,
@@ -35,14 +37,16 @@ struct Writer {
 pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) -> Encoded {
     let constants = text.code.len().next_multiple_of(64);
     text.code.resize(constants, TRAP);
-    text.code.extend(code.constants.as_flattened());
+    text.code.extend(&code.constants);
     let entry = text.code.len().next_multiple_of(64);
     text.code.resize(entry, TRAP);
-    let homes = aligned(code.room_bytes, VECTOR_BYTES);
-    let spills = aligned(homes + code.home_bytes, VECTOR_BYTES);
-    let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, VECTOR_BYTES);
-    let mut this = Writer { encoder: Encoder::new(64), position: entry, constants, homes, spills, jumps: Vec::new() };
-    this.enter(frame_bytes, is_kernel)?;
+    let (level, align) = (code.level, code.vector_bytes());
+    let homes = aligned(code.room_bytes, align);
+    let spills = aligned(homes + code.home_bytes, align);
+    let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, align);
+    let mut this =
+        Writer { encoder: Encoder::new(64), level, position: entry, constants, homes, spills, jumps: Vec::new() };
+    this.enter(frame_bytes, align, is_kernel)?;
 
     let targets = jump_targets(code, places);
     let mut order: Vec<usize> = (0..code.blocks.len()).filter(|&block| targets[block] == block).collect();
@@ -135,12 +139,12 @@ impl Writer {
         Ok(())
     }
 
-    fn enter(&mut self, frame_bytes: i32, is_kernel: bool) -> Encoded {
+    fn enter(&mut self, frame_bytes: i32, align: i32, is_kernel: bool) -> Encoded {
         for register in KEPT.into_iter().filter(|_| is_kernel).chain([Register::RBP]) {
             self.put(Instruction::with1(Opcode::Push_r64, register)?)?;
         }
         self.put(Instruction::with2(Opcode::Mov_r64_rm64, Register::RBP, Register::RSP)?)?;
-        self.put(Instruction::with2(Opcode::And_rm64_imm8, Register::RSP, -VECTOR_BYTES)?)?;
+        self.put(Instruction::with2(Opcode::And_rm64_imm8, Register::RSP, -align)?)?;
         self.put(Instruction::with2(Opcode::Sub_rm64_imm32, Register::RSP, frame_bytes)?)?;
         // Touching each page from the top down keeps a large frame from reaching past the stack's guard page.
         for offset in (0..frame_bytes).step_by(PAGE).rev() {
@@ -175,7 +179,11 @@ impl Writer {
     fn copy(&mut self, from: Allocation, to: Allocation) -> Encoded {
         let (first, load, store) = match from.as_reg().or(to.as_reg()).expect("no move is within the stack").class() {
             RegClass::Int => (Register::RAX, Opcode::Mov_r64_rm64, Opcode::Mov_rm64_r64),
-            _ => (Register::YMM0, Opcode::VEX_Vmovaps_ymm_ymmm256, Opcode::VEX_Vmovaps_ymmm256_ymm),
+            RegClass::Vector => (Register::K0, Opcode::VEX_Kmovw_kr_km16, Opcode::VEX_Kmovw_m16_kr),
+            RegClass::Float if self.level == Level::Avx512 => {
+                (Register::ZMM0, Opcode::EVEX_Vmovaps_zmm_k1z_zmmm512, Opcode::EVEX_Vmovaps_zmmm512_k1z_zmm)
+            }
+            RegClass::Float => (Register::YMM0, Opcode::VEX_Vmovaps_ymm_ymmm256, Opcode::VEX_Vmovaps_ymmm256_ymm),
         };
         self.put(match (self.spilled(from), self.spilled(to)) {
             (Some(from), _) => Instruction::with2(load, sized(first, to), from),
@@ -200,9 +208,12 @@ impl Writer {
     }
 
     fn plain(&mut self, form: &Form, args: &[Value], prefix: Prefix, places: &[Allocation]) -> Encoded {
-        if prefix == Prefix::Clear {
+        let is_avx512 = self.level == Level::Avx512;
+        if prefix == Prefix::Gather {
             let result = sized(Register::XMM0, places[0]);
-            self.put(Instruction::with3(Opcode::VEX_Vpxor_xmm_xmm_xmmm128, result, result, result)?)?;
+            let xor =
+                if is_avx512 { Opcode::EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32 } else { Opcode::VEX_Vpxor_xmm_xmm_xmmm128 };
+            self.put(Instruction::with3(xor, result, result, result)?)?;
         }
         let mut instruction = Instruction::default();
         instruction.set_code(form.code);
@@ -233,6 +244,10 @@ impl Writer {
             instruction.set_memory_index_scale(memory.scale);
             instruction.set_memory_displacement64(memory.displacement as u64);
             instruction.set_memory_displ_size(if memory.base == Register::RIP { 8 } else { memory.displ_size });
+        }
+        if is_avx512 && matches!(prefix, Prefix::Masked | Prefix::Zeroing | Prefix::Gather) {
+            instruction.set_op_mask(sized(Register::K0, next()));
+            instruction.set_zeroing_masking(prefix == Prefix::Zeroing);
         }
         self.put(instruction)
     }

@@ -4,6 +4,7 @@
 //! spares each process the milliseconds that the encoder takes to build its table of them.
 
 use iced_x86::{Code, OpKind, Register};
+use regalloc2::RegClass;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Slot {
@@ -23,6 +24,8 @@ pub enum Slot {
 pub struct Form {
     pub code: Code,
     pub slots: [Option<Slot>; 4],
+    /// Whether it takes vectors in AVX2's encoding.
+    pub is_avx2: bool,
 }
 
 /// `form!(Name)`, or `form!(condition => IfTrue, IfFalse)`.
@@ -38,16 +41,19 @@ pub(super) use form;
 
 impl Form {
     pub const fn new(code: Code, name: &str) -> Self {
-        let (mut rest, mut slots, mut count) = (name.as_bytes(), [None; 4], 0);
+        let (mut rest, mut slots, mut count, mut has_vectors) = (name.as_bytes(), [None; 4], 0, false);
         while let [letter, after @ ..] = rest {
             rest = after;
-            // The mnemonic starts with a capital.
-            if *letter == b'_' && after[0].is_ascii_lowercase() {
-                slots[count] = Some(Slot::new(after, slots[0]));
+            // The mnemonic starts with a capital. What may be masked, rounded or kept from exceptions is no operand.
+            let is_remark = matches!(after, [b'k', b'1', ..] | [b'e' | b's', ..]);
+            if *letter == b'_' && after[0].is_ascii_lowercase() && !is_remark {
+                let slot = Slot::new(after, slots[0]);
+                has_vectors |= matches!(slot.class(), RegClass::Float);
+                slots[count] = Some(slot);
                 count += 1;
             }
         }
-        Self { code, slots }
+        Self { code, slots, is_avx2: has_vectors && name.as_bytes()[0] == b'V' }
     }
 }
 
@@ -62,9 +68,12 @@ impl Slot {
             [b'i', ..] => return Self::Immediate(OpKind::Immediate32),
             [b'v', b'm', _, _, b'x', ..] => return Self::Memory { first_index: Register::XMM0 },
             [b'v', b'm', _, _, b'y', ..] => return Self::Memory { first_index: Register::YMM0 },
+            [b'v', b'm', _, _, b'z', ..] => return Self::Memory { first_index: Register::ZMM0 },
             [b'm', ..] => return Self::Memory { first_index: Register::RAX },
             [b'x', ..] => Register::XMM0,
             [b'y', ..] => Register::YMM0,
+            [b'z', ..] => Register::ZMM0,
+            [b'k', ..] => Register::K0,
             [b'r', b'm', size, ..] | [b'r', size, ..] => match size {
                 b'8' => Register::AL,
                 b'1' => Register::AX,
@@ -73,10 +82,15 @@ impl Slot {
             },
             _ => panic!("an operand of an unknown kind"),
         };
-        Self::Register { first, or_memory: matches!(name, [b'r', b'm', ..] | [_, b'm', b'm', b'm', ..]) }
+        Self::Register { first, or_memory: matches!(name, [b'r' | b'k', b'm', ..] | [_, b'm', b'm', b'm', ..]) }
     }
 
-    pub fn is_vector(self) -> bool {
-        matches!(self, Self::Register { first: Register::XMM0 | Register::YMM0, .. })
+    /// Of the register that can stand there.
+    pub const fn class(self) -> RegClass {
+        match self {
+            Self::Register { first: Register::XMM0 | Register::YMM0 | Register::ZMM0, .. } => RegClass::Float,
+            Self::Register { first: Register::K0, .. } => RegClass::Vector,
+            _ => RegClass::Int,
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! One function: its blocks, variables and calls, and how values are held.
 //!
 //! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector, so that it shares the code
-//! for wide ones. In a vector every lane takes at least 32 bits: a bool fills them, and a narrow integer is extended
-//! with zeros.
+//! for wide ones. In a vector every lane takes at least 32 bits: a narrow integer is extended with zeros. For bools, see
+//! [`super::mask`].
 
 use regalloc2::{Operand, RegClass};
 use smallvec::{SmallVec, smallvec};
 
+use super::Level;
 use super::allocate::RDI;
-use super::code::{Action, Address, Base, Code, Condition, Label, VECTOR_BYTES, Value};
+use super::code::{Action, Address, Base, Code, Condition, Label, Value};
 use super::form::form;
 use super::live::{self, Entrance};
 use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, far};
@@ -50,8 +51,8 @@ pub fn is_long(ty: Type) -> bool {
     ty.bytes() == 8
 }
 
-pub fn translate(function: &Function, lanes: usize) -> Code {
-    let mut out = Code::default();
+pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
+    let mut out = Code::new(level);
     let mut this = Emitter {
         function,
         lanes,
@@ -77,12 +78,25 @@ pub fn translate(function: &Function, lanes: usize) -> Code {
 }
 
 impl Emitter<'_> {
+    pub fn is_avx512(&self) -> bool {
+        self.out.level == Level::Avx512
+    }
+
+    /// The lanes of one vector.
+    pub fn each(&self, ty: Type) -> usize {
+        self.out.vector_bytes() as usize / lane_bytes(ty)
+    }
+
     pub fn part_count(&self, kind: Kind) -> usize {
-        if kind.wide { self.lanes * lane_bytes(kind.ty) / VECTOR_BYTES as usize } else { 1 }
+        if kind.wide { self.lanes / self.each(kind.ty) } else { 1 }
     }
 
     pub fn classes(&self, kind: Kind) -> std::iter::RepeatN<RegClass> {
-        let class = if kind.wide || kind.ty.is_float() { RegClass::Float } else { RegClass::Int };
+        let class = match kind {
+            Kind { ty, wide: true } if self.is_in_mask_registers(ty) => RegClass::Vector,
+            _ if kind.wide || kind.ty.is_float() => RegClass::Float,
+            _ => RegClass::Int,
+        };
         std::iter::repeat_n(class, self.part_count(kind))
     }
 
@@ -91,15 +105,18 @@ impl Emitter<'_> {
         self.out.constant(lane_bytes(ty), |_| bits)
     }
 
-    fn constant(&mut self, kind: Kind, Constant { first, step }: Constant) -> Parts {
+    pub fn constant(&mut self, kind: Kind, Constant { first, step }: Constant) -> Parts {
         if !kind.wide && !kind.ty.is_float() {
             return smallvec![Value::Int(first as i64)];
         }
-        let at = |lane: usize| match kind.ty {
-            Type::Bool => first.wrapping_neg(),
-            _ => first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask(),
-        };
-        let (bytes, each) = (lane_bytes(kind.ty), VECTOR_BYTES as usize / lane_bytes(kind.ty));
+        if kind.ty == Type::Bool {
+            return self.spread_mask(Value::Int(-(first as i64)));
+        }
+        if step == 0 {
+            return smallvec![self.filled(kind.ty, first); self.part_count(kind)];
+        }
+        let at = |lane: usize| first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask();
+        let (bytes, each) = (lane_bytes(kind.ty), self.each(kind.ty));
         (0..self.part_count(kind)).map(|part| self.out.constant(bytes, |lane| at(part * each + lane))).collect()
     }
 
@@ -162,7 +179,7 @@ impl Emitter<'_> {
         let mut end = 0;
         let place = |&reg: &Reg| {
             let address = Address::of(base, end);
-            end += self.part_count(self.function.kind(reg)) as i32 * VECTOR_BYTES;
+            end += self.part_count(self.function.kind(reg)) as i32 * self.out.vector_bytes();
             (reg, address)
         };
         let places = regs.iter().map(place).collect();
@@ -215,8 +232,27 @@ impl Emitter<'_> {
                 let vector = self.one(args[0]);
                 smallvec![self.first_lane(vector, from())]
             }
-            Op::ToBits => smallvec![self.pack_mask(args[0])],
-            Op::FromBits => self.spread_mask(args[0]),
+            Op::ToBits => {
+                let masks = self.parts(args[0]);
+                smallvec![self.pack_mask(&masks)]
+            }
+            Op::FromBits => {
+                let bits = self.one(args[0]);
+                self.spread_mask(bits)
+            }
+            Op::Unzip { odd } => {
+                let both = [self.parts(args[0]), self.parts(args[1])].concat();
+                self.unzip(from(), &both, odd)
+            }
+            Op::Zip => {
+                let (a, b) = (self.parts(args[0]), self.parts(args[1]));
+                let both: Vec<Value> = a.iter().zip(b).flat_map(|(&a, b)| self.zip(from(), a, b)).collect();
+                return inst
+                    .results
+                    .iter()
+                    .zip(both.chunks(a.len()))
+                    .for_each(|(&reg, parts)| self.define(reg, parts.into()));
+            }
             Op::Get(var) => self.vars[var.0].clone(),
             Op::Set(var) => return self.vars[var.0] = self.parts(args[0]),
             Op::Call(callee) => {
@@ -232,7 +268,7 @@ impl Emitter<'_> {
     }
 
     fn start(&mut self, id: BlockId) {
-        self.is_started[id.0] = true;
+        (self.is_started[id.0], self.out.is_cold) = (true, self.function.blocks[id.0].is_cold);
         let (vars, kinds) = (&self.entrances[id.0].vars, &self.function.vars);
         let inherited = self.inherited[id.0].take();
         let params: Vec<_> =

@@ -1,12 +1,12 @@
-//! Loads and stores. AVX2 has a masked gather and no scatter, so stores that are no row go lane by lane.
+//! Loads and stores of scalars and rows, and the loop for what goes lane by lane.
 
 use regalloc2::{Operand, RegClass};
 use smallvec::smallvec;
 
-use super::allocate::YMM15;
-use super::code::{Address, Base, Condition, Prefix, VECTOR_BYTES, Value};
+use super::code::{Address, Base, Condition, Prefix, Value};
 use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long, lane_bytes};
+use super::gather::{scaling, small_scale};
 use crate::back::cpu::lane::{Addresses, Inst, Kind, Op, Reg};
 use crate::ir::{Binary, Type, Unary};
 
@@ -19,9 +19,22 @@ pub type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Address, &[Value]) ->
 /// The wide values that [`Emitter::each_lane`] may hold in the room: a result, an index and two operands.
 pub const BUFFERS: usize = 4;
 
-/// The scale, if an address can hold it.
-fn small_scale(addresses: Addresses) -> Option<u8> {
-    matches!(addresses.scale, 1 | 2 | 4 | 8).then_some(addresses.scale as u8)
+/// Loads one vector's share of a row whose values lie side by side.
+fn row_load(ty: Type) -> &'static Form {
+    match ty.bytes() {
+        1 => form!(VEX_Vpmovzxbd_ymm_xmmm64),
+        2 => form!(VEX_Vpmovzxwd_ymm_xmmm128),
+        _ => form!(VEX_Vmovups_ymm_ymmm256),
+    }
+}
+
+/// Stores that with AVX-512, where it can be masked.
+fn row_store(ty: Type) -> &'static Form {
+    match ty.bytes() {
+        1 => form!(EVEX_Vpmovdb_xmmm128_k1z_zmm),
+        2 => form!(EVEX_Vpmovdw_ymmm256_k1z_zmm),
+        _ => form!(is_long(ty) => EVEX_Vmovupd_zmmm512_k1z_zmm, EVEX_Vmovups_zmmm512_k1z_zmm),
+    }
 }
 
 impl<'a> Emitter<'a> {
@@ -47,9 +60,9 @@ impl<'a> Emitter<'a> {
             }
             (&Op::Gather { addresses, stride, is_row }, Some(Kind { ty, .. })) => {
                 let regular = |this: &mut Self, first| this.load_row(first, stride, ty);
-                let can_mask = is_row && stride >= 4 && stride == ty.bytes() as i32;
-                return self.either(args, result, regular, |this| {
-                    if can_mask { this.load_masked(args, ty) } else { this.gather(args, addresses, ty) }
+                return self.either(args, result, regular, |this| match stride == ty.bytes() as i32 {
+                    true if is_row && this.can_mask(ty) => this.load_masked(args, ty),
+                    _ => this.gather(args, addresses, is_row.then_some(stride), ty),
                 });
             }
             (&Op::Scatter { addresses, stride, is_row }, _) => {
@@ -57,9 +70,13 @@ impl<'a> Emitter<'a> {
                     this.store_row(first, stride, args[5]);
                     Parts::new()
                 };
-                let can_mask = is_row && stride >= 4 && stride == function.kind(args[5]).ty.bytes() as i32;
+                let ty = function.kind(args[5]).ty;
                 self.either(args, None, regular, |this| {
-                    if can_mask { this.store_masked(args) } else { this.scatter(args, addresses) }
+                    match stride == ty.bytes() as i32 {
+                        true if is_row && this.can_mask(ty) => this.store_masked(args, ty),
+                        _ => this.scatter(args, addresses, is_row.then_some(stride)),
+                    }
+                    Parts::new()
                 });
             }
             (&Op::Atomic { op, addresses, shared }, _) => return self.atomic(op, args, addresses, shared, result),
@@ -69,17 +86,16 @@ impl<'a> Emitter<'a> {
         Parts::new()
     }
 
-    fn address(&mut self, base: Reg, offset: i32) -> Address {
+    pub fn address(&mut self, base: Reg, offset: i32) -> Address {
         let base = self.one(base);
         Address::of(Base::Reg(self.out.in_register(base)), offset)
     }
 
     pub fn load(&mut self, address: Address, kind: Kind) -> Parts {
         if kind.wide {
-            let part = |part| Value::At(address.plus(part as i32 * VECTOR_BYTES));
-            return (0..self.part_count(kind))
-                .map(|at| self.out.op(form!(VEX_Vmovups_ymm_ymmm256), &[part(at)]))
-                .collect();
+            let form = form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_kr_km16, VEX_Vmovups_ymm_ymmm256);
+            let places = self.part_places(address, lane_bytes(kind.ty) as i32, kind.ty);
+            return places.into_iter().map(|place| self.out.op(form, &[place])).collect();
         }
         smallvec![self.load_scalar(address, kind.ty)]
     }
@@ -90,63 +106,127 @@ impl<'a> Emitter<'a> {
 
     pub fn store(&mut self, address: Address, kind: Kind, parts: &[Value]) {
         let form = match kind.ty.bytes() {
-            _ if kind.wide => form!(VEX_Vmovups_ymmm256_ymm),
+            _ if kind.wide => form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_m16_kr, VEX_Vmovups_ymmm256_ymm),
             _ if kind.ty.is_float() => form!(is_long(kind.ty) => VEX_Vmovsd_m64_xmm, VEX_Vmovss_m32_xmm),
             1 => form!(Mov_rm8_r8),
             2 => form!(Mov_rm16_r16),
             _ => form!(is_long(kind.ty) => Mov_rm64_r64, Mov_rm32_r32),
         };
         for (index, &part) in (0..).zip(parts) {
-            self.out.effect(form, &[Value::At(address.plus(index * VECTOR_BYTES)), part]);
+            self.out.effect(form, &[Value::At(address.plus(index * self.out.vector_bytes())), part]);
         }
     }
 
+    /// Where each part of a row starts.
+    fn part_places(&self, first: Address, stride: i32, ty: Type) -> Parts {
+        (0..self.lanes as i32).step_by(self.each(ty)).map(|lane| Value::At(first.plus(lane * stride))).collect()
+    }
+
     fn load_row(&mut self, first: Address, stride: i32, ty: Type) -> Parts {
-        let (each, parts) = (VECTOR_BYTES / lane_bytes(ty) as i32, 0..self.part_count(Kind::wide(ty)) as i32);
-        let at = |part: i32, lane: i32| Value::At(first.plus((part * each + lane) * stride));
-        let (whole, everywhere): (&Form, &Form) = match ty.bytes() {
-            1 => (form!(VEX_Vpmovzxbd_ymm_xmmm64), form!(VEX_Vpbroadcastb_ymm_xmmm8)),
-            2 => (form!(VEX_Vpmovzxwd_ymm_xmmm128), form!(VEX_Vpbroadcastw_ymm_xmmm16)),
-            _ => (
-                form!(VEX_Vmovups_ymm_ymmm256),
-                form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
-            ),
-        };
         if stride == ty.bytes() as i32 {
-            return parts.map(|part| self.out.op(whole, &[at(part, 0)])).collect();
+            return self
+                .part_places(first, stride, ty)
+                .into_iter()
+                .map(|at| self.out.op(row_load(ty), &[at]))
+                .collect();
         }
-        let part = |part| {
-            let mut vector = self.out.op(everywhere, &[at(part, 0)]);
-            for lane in 1..each {
+        if self.can_scatter(ty) {
+            let places = self.evenly(first, stride);
+            return self.gather_vectors(Value::Int(-1), places, ty);
+        }
+        if self.is_avx512() {
+            let buffer = self.buffer(0);
+            for lane in 0..self.lanes as i32 {
+                let value = self.load_scalar(first.plus(lane * stride), ty);
+                self.store(buffer.plus(4 * lane), Kind::scalar(Type::I32), &[value]);
+            }
+            return self.load(buffer, Kind::wide(ty));
+        }
+        let everywhere = match ty.bytes() {
+            1 => form!(VEX_Vpbroadcastb_ymm_xmmm8),
+            2 => form!(VEX_Vpbroadcastw_ymm_xmmm16),
+            _ => form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
+        };
+        let (each, lanes) = (self.each(ty), self.lanes as i32);
+        let part = |start: i32| {
+            let at = |lane: i32| Value::At(first.plus((start + lane) * stride));
+            let mut vector = self.out.op(everywhere, &[at(0)]);
+            for lane in 1..each as i32 {
                 let words = Value::Int(if is_long(ty) { 0b11 << (2 * lane) } else { 1 << lane });
-                let loaded = self.out.op(everywhere, &[at(part, lane)]);
+                let loaded = self.out.op(everywhere, &[at(lane)]);
                 vector = self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[vector, loaded, words]);
             }
             self.trim(vector, ty)
         };
-        parts.map(part).collect()
+        (0..lanes).step_by(each).map(part).collect()
     }
 
     fn store_row(&mut self, first: Address, stride: i32, value: Reg) {
         let (kind, parts) = (self.function.kind(value), self.parts(value));
-        if stride != kind.ty.bytes() as i32 {
+        if stride == kind.ty.bytes() as i32 {
+            for (place, part) in self.part_places(first, stride, kind.ty).into_iter().zip(parts) {
+                self.store_part(place, part, kind.ty);
+            }
+        } else if self.can_scatter(kind.ty) {
+            let places = self.evenly(first, stride);
+            self.scatter_vectors(Value::Int(-1), places, value);
+        } else {
             let (buffer, bits) = (self.buffer(0), kind.ty.as_int());
             self.store(buffer, kind, &parts);
             for lane in 0..self.lanes as i32 {
                 let value = self.load_scalar(buffer.plus(lane * lane_bytes(bits) as i32), bits);
                 self.store(first.plus(lane * stride), Kind::scalar(bits), &[value]);
             }
-        } else if stride >= 4 {
-            self.store(first, kind, &parts);
-        } else {
-            for (index, part) in (0..).zip(parts) {
-                let halves = self.halves(part);
-                let mut packed = self.out.op(form!(VEX_Vpackusdw_xmm_xmm_xmmm128), &halves);
-                if stride == 1 {
-                    packed = self.out.op(form!(VEX_Vpackuswb_xmm_xmm_xmmm128), &[packed, packed]);
+        }
+    }
+
+    fn store_part(&mut self, place: Value, mut part: Value, ty: Type) {
+        let form = match ty.bytes() {
+            _ if self.is_avx512() => row_store(ty),
+            bytes @ (1 | 2) => {
+                part = self.words_to_shorts(part);
+                if bytes == 1 {
+                    part = self.out.op(form!(VEX_Vpackuswb_xmm_xmm_xmmm128), &[part, part]);
                 }
-                let form = form!(stride == 1 => VEX_Vmovsd_m64_xmm, VEX_Vmovups_xmmm128_xmm);
-                self.out.effect(form, &[Value::At(first.plus(index * 8 * stride)), packed]);
+                form!(bytes == 1 => VEX_Vmovsd_m64_xmm, VEX_Vmovups_xmmm128_xmm)
+            }
+            _ => form!(VEX_Vmovups_ymmm256_ymm),
+        };
+        self.out.effect(form, &[place, part]);
+    }
+
+    /// Whether a row of this type can be accessed under a mask.
+    fn can_mask(&self, ty: Type) -> bool {
+        self.is_avx512() || ty.bytes() >= 4
+    }
+
+    /// The place and the mask of each part of a gather or scatter whose values lie side by side.
+    fn masked_row(&mut self, args: &[Reg], ty: Type) -> Vec<(Value, Value)> {
+        let (first, bits) = (self.address(args[4], 0), self.one(args[0]));
+        let masks = self.spread_mask(bits);
+        self.part_places(first, ty.bytes() as i32, ty).into_iter().zip(self.masks_for(ty, &masks)).collect()
+    }
+
+    fn load_masked(&mut self, args: &[Reg], ty: Type) -> Parts {
+        let row = self.masked_row(args, ty);
+        let part = |(place, mask)| {
+            if self.is_avx512() {
+                let form = if is_long(ty) { form!(EVEX_Vmovupd_zmm_k1z_zmmm512) } else { row_load(ty) };
+                self.out.masked_op(form, Prefix::Zeroing, mask, &[place])
+            } else {
+                self.out.op(form!(VEX_Vpmaskmovd_ymm_ymm_m256), &[mask, place])
+            }
+        };
+        row.into_iter().map(part).collect()
+    }
+
+    fn store_masked(&mut self, args: &[Reg], ty: Type) {
+        for ((place, mask), part) in self.masked_row(args, ty).into_iter().zip(self.parts(args[5])) {
+            if self.is_avx512() {
+                let mask = Operand::reg_use(self.out.in_register(mask));
+                self.out.push(row_store(ty), None, &[place, part], &[mask], Prefix::Masked);
+            } else {
+                self.out.effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[place, mask, part]);
             }
         }
     }
@@ -166,106 +246,28 @@ impl<'a> Emitter<'a> {
         if let Some(is_regular) = self.function.as_constant(args[3]) {
             return if is_regular != 0 { regular(self) } else { otherwise(self) };
         }
-        let (after, is_regular) = (self.out.label(), self.test(args[3]));
-        let irregular = self.out.when(is_regular);
-        let parts = regular(self);
+        let is_regular = self.test(args[3]);
+        self.usually(is_regular, result, regular, otherwise)
+    }
+
+    /// Branches on a condition that mostly holds.
+    pub fn usually(
+        &mut self,
+        condition: Condition,
+        result: Option<Kind>,
+        usual: impl FnOnce(&mut Self) -> Parts,
+        otherwise: impl FnOnce(&mut Self) -> Parts,
+    ) -> Parts {
+        let (after, unusual) = (self.out.label(), self.out.when(condition));
+        let parts = usual(self);
         self.out.jump(after, &parts);
-        self.out.is_cold = true;
-        self.out.start(irregular, []);
+        let was_cold = std::mem::replace(&mut self.out.is_cold, true);
+        self.out.start(unusual, []);
         let parts = otherwise(self);
         self.out.jump(after, &parts);
-        self.out.is_cold = false;
+        self.out.is_cold = was_cold;
         let params = result.map(|kind| self.classes(kind));
         self.out.start(after, params.into_iter().flatten()).into()
-    }
-
-    fn gather(&mut self, args: &[Reg], addresses: Addresses, ty: Type) -> Parts {
-        let index = self.function.kind(args[2]);
-        if !index.wide || ty.bytes() < 4 {
-            return self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| {
-                Some(this.load_scalar(address, ty))
-            });
-        }
-        let (mut base, mut masks) = (self.one(args[1]), self.spread_mask(args[0]));
-        let mut indices: Parts =
-            self.parts(args[2]).iter().map(|&part| self.extend(part, index.ty, addresses.signed)).collect();
-        let has_long_indices = is_long(index.ty) || small_scale(addresses).is_none();
-        if has_long_indices && !is_long(index.ty) {
-            indices = self.words_to_longs(&indices, addresses.signed);
-        } else if index.ty == Type::I32 && !addresses.signed {
-            // The instruction takes its indices as signed.
-            indices =
-                indices.iter().map(|&part| self.lanewise_imm(Binary::Xor, Type::I32, part, i32::MIN.into())).collect();
-            base = self.binary_imm(Binary::Add, Type::I64, base, addresses.scale << 31);
-        }
-        let scale = small_scale(addresses).unwrap_or_else(|| {
-            let (op, by) = scaling(addresses.scale);
-            indices = indices.iter().map(|&part| self.lanewise_imm(op, Type::I64, part, by)).collect();
-            1
-        });
-        let form = match (has_long_indices, is_long(ty)) {
-            (false, false) => form!(VEX_Vpgatherdd_ymm_vm32y_ymm),
-            (false, true) => {
-                indices = indices.iter().flat_map(|&part| self.halves(part)).collect();
-                form!(VEX_Vpgatherdq_ymm_vm32x_ymm)
-            }
-            (true, false) => {
-                masks = masks.iter().flat_map(|&part| self.halves(part)).collect();
-                form!(VEX_Vpgatherqd_xmm_vm64y_xmm)
-            }
-            (true, true) => form!(VEX_Vpgatherqq_ymm_vm64y_ymm),
-        };
-        if is_long(ty) {
-            masks = self.words_to_longs(&masks, true);
-        }
-        let base = Base::Reg(self.out.in_register(base));
-        let gather = |(&index, &mask): (&Value, &Value)| {
-            let address = Address { base, index: Some((self.out.in_register(index), scale)), offset: 0 };
-            self.gather_vector(form, address, mask)
-        };
-        let parts: Parts = indices.iter().zip(&masks).map(gather).collect();
-        if has_long_indices && !is_long(ty) { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
-    }
-
-    /// The instruction wants its three vectors in three registers, and wipes the mask.
-    fn gather_vector(&mut self, form: &'static Form, address: Address, mask: Value) -> Value {
-        // A copy cannot be the index as well.
-        let mask = self.out.op(form!(VEX_Vmovups_ymm_ymmm256), &[mask]);
-        let [result, wiped] = [(); 2].map(|()| self.out.fresh(RegClass::Float));
-        let (args, unnamed) = ([Value::At(address), mask], [Operand::reg_fixed_def(wiped, YMM15)]);
-        self.out.push(form, Some(Operand::reg_def_at_start(result)), &args, &unnamed, Prefix::Clear);
-        self.out.fix_last_arg(YMM15);
-        Value::Reg(result)
-    }
-
-    /// The address and the mask of each part of a row of words or longs.
-    fn masked_row(&mut self, args: &[Reg], ty: Type) -> Vec<[Value; 2]> {
-        let (first, mut masks) = (self.address(args[4], 0), self.spread_mask(args[0]));
-        if is_long(ty) {
-            masks = self.words_to_longs(&masks, true);
-        }
-        (0..).zip(masks).map(|(index, mask)| [Value::At(first.plus(index * VECTOR_BYTES)), mask]).collect()
-    }
-
-    fn load_masked(&mut self, args: &[Reg], ty: Type) -> Parts {
-        let row = self.masked_row(args, ty);
-        row.into_iter().map(|[at, mask]| self.out.op(form!(VEX_Vpmaskmovd_ymm_ymm_m256), &[mask, at])).collect()
-    }
-
-    fn store_masked(&mut self, args: &[Reg]) -> Parts {
-        let row = self.masked_row(args, self.function.kind(args[5]).ty);
-        for ([at, mask], part) in row.into_iter().zip(self.parts(args[5])) {
-            self.out.effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[at, mask, part]);
-        }
-        Parts::new()
-    }
-
-    fn scatter(&mut self, args: &[Reg], addresses: Addresses) -> Parts {
-        let kind = Kind::scalar(self.function.kind(args[5]).ty);
-        self.each_live_lane(args, addresses, &args[5..], None, &|this, address, operands| {
-            this.store(address, kind, operands);
-            None
-        })
     }
 
     /// Room for one wide value.
@@ -339,9 +341,4 @@ impl<'a> Emitter<'a> {
             access(this, Address { index, ..base }, &values[1..])
         })
     }
-}
-
-/// The cheapest operation that multiplies by the scale, and its operand.
-fn scaling(scale: i64) -> (Binary, i64) {
-    if scale.count_ones() == 1 { (Binary::Shl, scale.trailing_zeros().into()) } else { (Binary::Mul, scale) }
 }

@@ -1,18 +1,27 @@
-//! The emitter for x86-64 with AVX2. A wide value is as many 256-bit vectors as it takes.
+//! The emitters for x86-64 with AVX2 and with AVX-512. A wide value is as many vectors as it takes.
 //!
-//! [`function`] picks instructions, with [`scalar`], [`vector`], [`convert`], [`memory`] and [`atomic`], and writes them
-//! as [`code`] over virtual registers. [`allocate`] gives those their places, and [`encode`] makes the bytes.
+//! [`function`] picks instructions, with [`scalar`], [`vector`], [`longs`], [`bits`], [`mask`], [`shuffle`], [`convert`],
+//! [`memory`], [`gather`] and [`atomic`], and writes them as [`code`] over virtual registers. [`allocate`] gives those
+//! their places, and [`encode`] makes the bytes.
+//!
+//! Instructions are named as in AVX2. With AVX-512 each becomes its twin in [`twins`], unless there is a better way.
 
 mod allocate;
 mod atomic;
+mod bits;
 mod code;
 mod convert;
 mod encode;
 mod form;
 mod function;
+mod gather;
 mod live;
+mod longs;
+mod mask;
 mod memory;
 mod scalar;
+mod shuffle;
+mod twins;
 mod vector;
 
 use super::failure;
@@ -21,23 +30,45 @@ use super::lane::Function;
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
-const EXTENSIONS: [&str; 6] = ["has_avx2", "has_fma", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
+const AVX2: [&str; 7] = ["has_avx2", "has_fma", "f16c", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
+const AVX512: [&str; 5] = ["has_avx512f", "has_avx512dq", "has_avx512vl", "avx512bw", "avx512cd"];
 
-/// Why the target cannot run this emitter's code, if it cannot.
-pub fn obstacle(target: &CpuTarget) -> Option<String> {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Level {
+    #[default]
+    Avx2,
+    Avx512,
+}
+
+/// The extensions that Cranelift has no name for.
+pub const OWN_EXTENSIONS: [&str; 3] = ["f16c", "avx512bw", "avx512cd"];
+
+/// Those of them that this machine has.
+pub fn host_extensions() -> impl Iterator<Item = String> {
+    #[cfg(target_arch = "x86_64")]
+    let found =
+        [is_x86_feature_detected!("f16c"), is_x86_feature_detected!("avx512bw"), is_x86_feature_detected!("avx512cd")];
+    #[cfg(not(target_arch = "x86_64"))]
+    let found = [false; OWN_EXTENSIONS.len()];
+    OWN_EXTENSIONS.into_iter().zip(found).filter(|&(_, is_found)| is_found).map(|(name, _)| name.into())
+}
+
+/// Why the target cannot run code of this level, if it cannot.
+pub fn obstacle(level: Level, target: &CpuTarget) -> Option<String> {
     // Kernels are called in the System V convention.
     if !["x86_64-linux", "x86_64-macos"].contains(&&target.platform[..]) {
         return Some(format!("it makes no code for `{}`", target.platform));
     }
-    let missing = EXTENSIONS.iter().find(|&name| !target.extensions.iter().any(|extension| extension == name))?;
+    let mut needed = AVX2.iter().chain(AVX512.iter().filter(|_| level == Level::Avx512));
+    let missing = needed.find(|&name| !target.extensions.iter().any(|extension| extension == name))?;
     Some(format!("the processor lacks `{}`", missing.trim_start_matches("has_")))
 }
 
 /// Callees come before their callers.
-pub fn emit(functions: &[Function], lanes: u32, _: &CpuTarget) -> Result<Text, Diagnostic> {
+pub fn emit(level: Level, functions: &[Function], lanes: u32) -> Result<Text, Diagnostic> {
     let mut text = Text::default();
     for function in functions {
-        let code = function::translate(function, lanes as usize);
+        let code = function::translate(function, lanes as usize, level);
         let places = allocate::run(&code).map_err(failure)?;
         encode::append(&mut text, &code, &places, function.is_kernel).map_err(failure)?;
     }

@@ -18,12 +18,6 @@ impl Emitter<'_> {
         match (op, values) {
             (Op::Convert(Conversion::Bits), &[a]) if from.is_float() => self.first_lane(a, to),
             (Op::Convert(Conversion::Bits), &[a]) if to.is_float() => self.splat(a, from),
-            (&Op::Convert(conversion), &[a]) if to.is_float() && from == Type::I64 => {
-                self.long_to_float(a, to, conversion == Conversion::SignedToFloat)
-            }
-            (&Op::Convert(conversion), &[a]) if from.is_float() && to == Type::I64 => {
-                self.float_to_long(a, from, conversion == Conversion::FloatToSigned)
-            }
             _ if from.is_float() || to.is_float() => {
                 let first = self.splat(values[0], from);
                 let operands: Vec<_> =

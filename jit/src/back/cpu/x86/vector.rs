@@ -1,31 +1,11 @@
-//! Arithmetic on vectors. What has no vector form is done lane by lane.
+//! Arithmetic on vectors.
 
 use super::code::Value;
 use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
+use super::mask::predicate;
 use crate::back::cpu::lane::{Kind, Reg, is_shift};
-use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary, eval};
-
-/// The predicates of `vcmpps`.
-pub mod predicate {
-    pub const EQUAL: i64 = 0;
-    pub const LESS: i64 = 1;
-    pub const LESS_OR_EQUAL: i64 = 2;
-    pub const UNORDERED: i64 = 3;
-    pub const NOT_EQUAL: i64 = 4;
-    pub const ORDERED: i64 = 7;
-}
-
-fn has_vector_form(op: &Op, from: Type, to: Type) -> bool {
-    use Binary::*;
-    match *op {
-        Op::Unary(op) => op.is_float() || op == Unary::Not,
-        Op::Binary { op: UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem, .. } => to != Type::I64,
-        Op::Convert(Conversion::SignedToFloat | Conversion::UnsignedToFloat) => from != Type::I64,
-        Op::Convert(Conversion::FloatToSigned | Conversion::FloatToUnsigned) => to != Type::I64,
-        _ => true,
-    }
-}
+use crate::ir::{Binary, Conversion, Op, Type, Unary, eval};
 
 /// Only an instruction's last operand may lie in memory.
 fn constant_last(a: Value, b: Value) -> [Value; 2] {
@@ -35,10 +15,10 @@ fn constant_last(a: Value, b: Value) -> [Value; 2] {
 impl Emitter<'_> {
     pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], to: Type) -> Parts {
         let from = self.function.kind(args[0]).ty;
-        if !has_vector_form(op, from, to) {
-            let all = Value::Int((1 << self.lanes) - 1);
-            return self
-                .each_lane(all, args, Some(to), &|this, _, values| Some(this.scalar_arithmetic(op, values, from, to)));
+        if let (&Op::Binary { op: op @ (Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem), .. }, Type::I64) =
+            (op, to)
+        {
+            return self.divide_longs(op, args);
         }
         let mut operands: Vec<Parts> = args.iter().map(|&arg| self.parts(arg)).collect();
         if matches!(*op, Op::Binary { op, .. } if is_shift(op)) {
@@ -76,12 +56,12 @@ impl Emitter<'_> {
             (&Op::Binary { op, .. }, [a, b]) => parts.map(|part| self.lanewise(op, to, a[part], b[part])).collect(),
             (&Op::Compare(op), [a, b]) => {
                 let masks: Parts = parts.map(|part| self.lanewise_compare(op, from, a[part], b[part])).collect();
-                if is_long(from) { self.low_words(&masks) } else { masks }
+                self.masks_from(from, &masks)
             }
             (&Op::Convert(conversion), [a]) => self.convert(conversion, a, from, to),
             (Op::Select, [condition, a, b]) => {
-                let masks = if is_long(to) { self.words_to_longs(condition, true) } else { condition.clone() };
-                parts.map(|part| self.blend(masks[part], a[part], b[part])).collect()
+                let masks = self.masks_for(to, condition);
+                parts.map(|part| self.blend(to, masks[part], a[part], b[part])).collect()
             }
             (Op::Fma | Op::MulAdd, [a, b, c]) => {
                 parts.map(|part| self.multiply_add(to, a[part], b[part], c[part])).collect()
@@ -95,7 +75,12 @@ impl Emitter<'_> {
         let value = if ty == Type::Bool { self.resize(value, ty, Type::I32, true) } else { value };
         match value {
             _ if ty.is_float() => value,
+            Value::Int(bits) if self.is_in_mask_registers(ty) => Value::Mask(bits as u16),
             Value::Int(bits) => self.filled(ty, bits as u64),
+            _ if self.is_in_mask_registers(ty) => self.out.op(form!(VEX_Kmovw_kr_r32), &[value]),
+            _ if self.is_avx512() => self
+                .out
+                .op(form!(is_long(ty) => EVEX_Vpbroadcastq_zmm_k1z_r64, EVEX_Vpbroadcastd_zmm_k1z_r32), &[value]),
             _ => {
                 let low = self.out.op(form!(VEX_Vmovq_xmm_rm64), &[value]);
                 self.broadcast(low, ty)
@@ -110,41 +95,14 @@ impl Emitter<'_> {
 
     /// As a scalar. A float must fill the vector already.
     pub fn first_lane(&mut self, vector: Value, ty: Type) -> Value {
-        if ty.is_float() {
-            return vector;
+        match ty {
+            Type::F32 | Type::F64 => vector,
+            Type::Bool => {
+                let bits = self.mask_bits(vector);
+                self.binary_imm(Binary::And, Type::I32, bits, 1)
+            }
+            _ => self.out.op(form!(is_long(ty) => VEX_Vmovq_rm64_xmm, VEX_Vmovd_rm32_xmm), &[vector]),
         }
-        let lane = self.out.op(form!(is_long(ty) => VEX_Vmovq_rm64_xmm, VEX_Vmovd_rm32_xmm), &[vector]);
-        if ty == Type::Bool { self.binary_imm(Binary::And, Type::I32, lane, 1) } else { lane }
-    }
-
-    pub fn pack_mask(&mut self, condition: Reg) -> Value {
-        let parts = self.parts(condition);
-        let bits: Parts = parts.iter().map(|&part| self.out.op(form!(VEX_Vmovmskps_r32_ymm), &[part])).collect();
-        bits.into_iter()
-            .rev()
-            .reduce(|upper, lower| {
-                let upper = self.binary_imm(Binary::Shl, Type::I32, upper, 8);
-                self.binary(Binary::Or, Type::I32, upper, lower)
-            })
-            .expect("a wide value has parts")
-    }
-
-    pub fn spread_mask(&mut self, mask: Reg) -> Parts {
-        let (mask, parts) = (self.one(mask), 0..self.lanes / 8);
-        if let Value::Int(bits) = mask {
-            return parts.map(|part| self.out.constant(4, |lane| -(bits >> (8 * part + lane) & 1) as u64)).collect();
-        }
-        let everywhere = self.splat(mask, Type::I32);
-        let part = |part: usize| {
-            let own = self.out.constant(4, |lane| 1 << (8 * part + lane));
-            let set = self.lanewise(Binary::And, Type::I32, everywhere, own);
-            self.lanewise_compare(Compare::Eq, Type::I32, set, own)
-        };
-        parts.map(part).collect()
-    }
-
-    fn blend(&mut self, mask: Value, a: Value, b: Value) -> Value {
-        self.out.op(form!(VEX_Vblendvps_ymm_ymm_ymmm256_ymm), &[b, a, mask])
     }
 
     /// Clears what lies above a narrow integer.
@@ -164,9 +122,11 @@ impl Emitter<'_> {
     pub fn lanewise_unary(&mut self, op: Unary, ty: Type, a: Value) -> Value {
         let sign = 1 << (ty.bits() - 1);
         let rounding = match op {
-            Unary::Not => {
-                return self.lanewise_imm(Binary::Xor, ty, a, if ty == Type::Bool { -1 } else { ty.mask() as i64 });
-            }
+            Unary::Not if ty == Type::Bool => return self.negate(a),
+            Unary::Not => return self.lanewise_imm(Binary::Xor, ty, a, ty.mask() as i64),
+            Unary::CountOnes => return self.count_ones(ty, a),
+            Unary::LeadingZeros => return self.leading_zeros(ty, a),
+            Unary::TrailingZeros => return self.trailing_zeros(ty, a),
             Unary::FNeg => return self.lanewise_imm(Binary::Xor, ty, a, sign),
             Unary::FAbs => return self.lanewise_imm(Binary::And, ty, a, !sign),
             Unary::Sqrt => {
@@ -176,7 +136,6 @@ impl Emitter<'_> {
             Unary::Floor => 1,
             Unary::Ceil => 2,
             Unary::RoundToZero => 3,
-            _ => unreachable!("{op:?} has no vector form"),
         };
         let form = form!(is_long(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
         self.out.op(form, &[a, Value::Int(rounding)])
@@ -200,11 +159,18 @@ impl Emitter<'_> {
             };
             return self.trim(result, ty);
         }
+        if ty == Type::Bool {
+            return self.logic(op, a, b);
+        }
+        if ty == Type::I64
+            && let Some(result) = self.on_longs(op, a, b)
+        {
+            return result;
+        }
         let (long, by_constant) = (is_long(ty), matches!(b, Value::Int(_)));
         let form = match op {
             Add => form!(long => VEX_Vpaddq_ymm_ymm_ymmm256, VEX_Vpaddd_ymm_ymm_ymmm256),
             Sub => form!(long => VEX_Vpsubq_ymm_ymm_ymmm256, VEX_Vpsubd_ymm_ymm_ymmm256),
-            Mul if long => return self.multiply_longs(a, b),
             Mul => form!(VEX_Vpmulld_ymm_ymm_ymmm256),
             UMulHigh => return self.high_words_of_products(form!(VEX_Vpmuludq_ymm_ymm_ymmm256), a, b),
             SMulHigh => return self.high_words_of_products(form!(VEX_Vpmuldq_ymm_ymm_ymmm256), a, b),
@@ -221,23 +187,7 @@ impl Emitter<'_> {
             Shl => form!(long => VEX_Vpsllvq_ymm_ymm_ymmm256, VEX_Vpsllvd_ymm_ymm_ymmm256),
             UShr if by_constant => form!(long => VEX_Vpsrlq_ymm_ymm_imm8, VEX_Vpsrld_ymm_ymm_imm8),
             UShr => form!(long => VEX_Vpsrlvq_ymm_ymm_ymmm256, VEX_Vpsrlvd_ymm_ymm_ymmm256),
-            SShr if long => {
-                let zero = self.filled(ty, 0);
-                let sign = self.lanewise_compare(Compare::SLt, ty, a, zero);
-                let positive = self.lanewise(Xor, ty, a, sign);
-                let shifted = self.lanewise(UShr, ty, positive, b);
-                return self.lanewise(Xor, ty, shifted, sign);
-            }
             SShr => form!(by_constant => VEX_Vpsrad_ymm_ymm_imm8, VEX_Vpsravd_ymm_ymm_ymmm256),
-            UMin | UMax | SMin | SMax if long => {
-                let is_less = self.lanewise_compare(
-                    if matches!(op, SMin | SMax) { Compare::SLt } else { Compare::ULt },
-                    ty,
-                    a,
-                    b,
-                );
-                return if matches!(op, UMin | SMin) { self.blend(is_less, a, b) } else { self.blend(is_less, b, a) };
-            }
             UMin => form!(VEX_Vpminud_ymm_ymm_ymmm256),
             UMax => form!(VEX_Vpmaxud_ymm_ymm_ymmm256),
             SMin => form!(VEX_Vpminsd_ymm_ymm_ymmm256),
@@ -256,21 +206,12 @@ impl Emitter<'_> {
         self.out.op(form, &[a, b])
     }
 
-    fn multiply_longs(&mut self, a: Value, b: Value) -> Value {
-        let [a_high, b_high] = [a, b].map(|value| self.lanewise_imm(Binary::UShr, Type::I64, value, 32));
-        let [low, one, other] =
-            [[a, b], [a_high, b], [b_high, a]].map(|pair| self.out.op(form!(VEX_Vpmuludq_ymm_ymm_ymmm256), &pair));
-        let middle = self.lanewise(Binary::Add, Type::I64, one, other);
-        let high = self.lanewise_imm(Binary::Shl, Type::I64, middle, 32);
-        self.lanewise(Binary::Add, Type::I64, low, high)
-    }
-
     /// The instruction multiplies the even lanes into 64 bits.
     fn high_words_of_products(&mut self, form: &'static Form, a: Value, b: Value) -> Value {
         let odd = [a, b].map(|value| self.lanewise_imm(Binary::UShr, Type::I64, value, 32));
         let [even, odd] = [[a, b], odd].map(|pair| self.out.op(form, &pair));
         let even = self.lanewise_imm(Binary::UShr, Type::I64, even, 32);
-        self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[even, odd, Value::Int(0b1010_1010)])
+        self.alternate(even, odd)
     }
 
     /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it. The lowest value divided
@@ -288,7 +229,7 @@ impl Emitter<'_> {
             return self.out.op(form, &args);
         }
         let (chosen, is_nan) = (self.out.op(form, &[b, a]), self.compare_floats(predicate::UNORDERED, ty, a, a));
-        self.blend(is_nan, b, chosen)
+        self.blend(ty, is_nan, b, chosen)
     }
 
     /// The result takes the place of the addend, as suits a running sum.
@@ -309,38 +250,5 @@ impl Emitter<'_> {
                 self.out.update(form, a, &[b, c])
             }
         }
-    }
-
-    pub fn compare_floats(&mut self, predicate: i64, ty: Type, a: Value, b: Value) -> Value {
-        let form = form!(is_long(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
-        self.out.op(form, &[a, b, Value::Int(predicate)])
-    }
-
-    /// The mask's lanes are as large as the operands'.
-    fn lanewise_compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Value {
-        let (long, sign) = (is_long(ty), if is_long(ty) { i64::MIN } else { i32::MIN.into() });
-        let opposite = match op {
-            Compare::FEq => return self.compare_floats(predicate::EQUAL, ty, a, b),
-            Compare::FNe => return self.compare_floats(predicate::NOT_EQUAL, ty, a, b),
-            Compare::FLt => return self.compare_floats(predicate::LESS, ty, a, b),
-            Compare::FLe => return self.compare_floats(predicate::LESS_OR_EQUAL, ty, a, b),
-            Compare::Eq => {
-                return self.out.op(form!(long => VEX_Vpcmpeqq_ymm_ymm_ymmm256, VEX_Vpcmpeqd_ymm_ymm_ymmm256), &[a, b]);
-            }
-            Compare::SLt | Compare::ULt => {
-                let ordered = [b, a].map(|value| match op {
-                    Compare::SLt => self.extend(value, ty, true),
-                    _ => self.lanewise_imm(Binary::Xor, ty, value, sign),
-                });
-                return self
-                    .out
-                    .op(form!(long => VEX_Vpcmpgtq_ymm_ymm_ymmm256, VEX_Vpcmpgtd_ymm_ymm_ymmm256), &ordered);
-            }
-            Compare::Ne => Compare::Eq,
-            Compare::SLe => Compare::SLt,
-            Compare::ULe => Compare::ULt,
-        };
-        let fails = self.lanewise_compare(opposite, ty, b, a);
-        self.lanewise_unary(Unary::Not, Type::Bool, fails)
     }
 }

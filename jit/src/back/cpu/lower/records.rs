@@ -1,0 +1,179 @@
+//! Accesses to the adjacent fields of a record, such as a `float4` or a `uchar4`.
+//!
+//! Narrow fields are packed into words. If the lanes' records lie side by side, they are accessed as whole rows, whose
+//! words are dealt out among the fields by shuffles.
+
+use super::Lowering;
+use super::memory::Located;
+use crate::back::cpu::lane::{Exit, Kind, Op, Reg};
+use crate::back::cpu::shapes::Shape;
+use crate::back::vectors::{Candidate, Step, steps_where};
+use crate::ir::{self, Binary, Compare, Inst, Region, Space, Type};
+
+/// More would not stay in registers.
+const MOST_UNITS: u32 = 8;
+
+/// What a record is accessed in: words, or its fields if they are longer, or all of it if it is shorter.
+#[derive(Clone, Copy)]
+struct Units {
+    ty: Type,
+    count: usize,
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn steps(&self, region: &'a Region) -> Vec<Step<'a>> {
+        let fits = |first: &Candidate, count: u32| {
+            let (pointer, bytes) = (region.insts[first.index].args[0], count * first.bytes);
+            let is_row = self.shapes.stride(pointer) == Some(bytes.into()) && bytes <= MOST_UNITS * first.bytes.max(4);
+            first.space != Space::Private && self.shapes.of(pointer) != Shape::Uniform && (bytes <= 4 || is_row)
+        };
+        steps_where(self.function, &self.definitions, region, &fits)
+    }
+
+    /// Makes all the accesses in the place of one of them.
+    pub(super) fn record(&mut self, inst: &Inst, fields: &[&Inst]) {
+        let field_bytes = self.function.accessed_type(inst).bytes();
+        let position = fields.iter().position(|&field| std::ptr::eq(field, inst)).expect("it is one of them");
+        let located = self.locate(inst.args[0]);
+        let located = self.moved(located, -(position as i64) * i64::from(field_bytes));
+        let bytes = field_bytes * fields.len() as u32;
+        let [field_ty, ty] = [field_bytes, field_bytes.max(bytes.min(4))]
+            .map(|bytes| Type::int_of_bytes(bytes).expect("sizes are powers of two"));
+        let units = Units { ty, count: (bytes / ty.bytes()) as usize };
+        let shares = fields.chunks(fields.len() / units.count);
+        let shifts = (0..).step_by(field_ty.bits() as usize);
+        if let ir::Op::Load(_) = inst.op {
+            for (share, unit) in shares.zip(self.load_units(located, units)) {
+                for (field, shift) in share.iter().zip(shifts.clone()) {
+                    let (lowered, held) = (self.out.binary_imm(Binary::UShr, unit, shift), self.ty(field.result()));
+                    let bits = self.out.resize(lowered, held.as_int(), false);
+                    let value = self.out.bitcast(bits, held);
+                    self.define(field.result(), value);
+                }
+            }
+        } else {
+            let pack = |share: &[&Inst]| {
+                let zero = self.out.int(ty, 0);
+                let unit = share.iter().zip(shifts.clone()).fold(zero, |unit, (field, shift)| {
+                    let value = self.whole(field.args[1]);
+                    let bits = self.out.bitcast(value, self.ty(field.args[1]).as_int());
+                    let widened = self.out.resize(bits, ty, false);
+                    let placed = self.out.binary_imm(Binary::Shl, widened, shift);
+                    self.out.binary(Binary::Or, unit, placed)
+                });
+                self.out.splat(unit)
+            };
+            let values: Vec<Reg> = shares.map(pack).collect();
+            self.store_units(located, units, &values);
+        }
+    }
+
+    fn moved(&mut self, mut located: Located, bytes: i64) -> Located {
+        located.base = self.out.binary_imm(Binary::Add, located.base, bytes);
+        located
+    }
+
+    fn each_unit(&mut self, located: Located, units: Units) -> Vec<Located> {
+        (0..units.count as i64).map(|unit| self.moved(located, unit * i64::from(units.ty.bytes()))).collect()
+    }
+
+    /// The address of lane 0 and the stride, if there are several units and the records lie side by side.
+    fn row_of_records(&mut self, located: Located, units: Units) -> Option<(Reg, i32)> {
+        self.certain_row(located).filter(|row| units.count > 1 && row.1 == units.count as i32 * units.ty.bytes() as i32)
+    }
+
+    /// The register and the offset of each of the rows that the records fill.
+    fn rows(&self, first: Reg, units: Units) -> impl Iterator<Item = (Reg, i32)> + use<> {
+        let (base, offset) = self.displaced(first);
+        (offset..).step_by((self.plan.lanes * units.ty.bytes()) as usize).map(move |at| (base, at)).take(units.count)
+    }
+
+    fn load_units(&mut self, located: Located, units: Units) -> Vec<Reg> {
+        let (places, kind) = (self.each_unit(located, units), Kind::wide(units.ty));
+        let Some((first, stride)) = self.row_of_records(located, units) else {
+            return places.into_iter().map(|place| self.gather(place, units.ty)).collect();
+        };
+        let always = self.out.int(Type::Bool, 1);
+        let is_readable = match (self.is_short(stride.into()), located.is_own) {
+            (true, true) => always,
+            (true, false) => self.if_mapped(always, first, stride.into(), stride as u32),
+            (false, _) => self.is_whole(),
+        };
+        let in_rows = |this: &mut Self| {
+            let (stride, rows) = (units.ty.bytes() as i32, this.rows(first, units));
+            let load = |(base, offset)| this.out.value(Op::LoadRow { offset, stride }, &[base], kind);
+            let mut rows: Vec<Reg> = rows.map(load).collect();
+            for _ in 0..units.count.ilog2() {
+                let pairs = [false, true].into_iter().flat_map(|odd| rows.chunks(2).map(move |pair| (odd, pair)));
+                rows = pairs.map(|(odd, pair)| this.out.pure(Op::Unzip { odd }, pair, kind)).collect();
+            }
+            rows
+        };
+        self.usually(is_readable, in_rows, |this| {
+            let gather = |place| {
+                let (addresses, args) = this.irregular(place);
+                this.out.value(Op::Gather { addresses, stride, is_row: true }, &args, kind)
+            };
+            places.into_iter().map(gather).collect()
+        })
+    }
+
+    fn store_units(&mut self, located: Located, units: Units, values: &[Reg]) {
+        let places = self.each_unit(located, units).into_iter().zip(values.iter().copied());
+        let Some((first, stride)) = self.row_of_records(located, units) else {
+            return places.for_each(|(place, value)| self.scatter(place, value));
+        };
+        let in_rows = |this: &mut Self| {
+            let mut rows = values.to_vec();
+            for _ in 0..units.count.ilog2() {
+                let (lower, upper) = rows.split_at(units.count / 2);
+                let zip = |(&a, &b): (&Reg, &Reg)| this.out.push(Op::Zip, &[a, b], [Kind::wide(units.ty); 2]);
+                rows = lower.iter().zip(upper).flat_map(zip).collect();
+            }
+            for ((base, offset), row) in this.rows(first, units).zip(rows) {
+                this.out.effect(Op::StoreRow(offset), &[base, row]);
+            }
+            Vec::new()
+        };
+        let is_whole = self.is_whole();
+        self.usually(is_whole, in_rows, |this| {
+            for (place, value) in places {
+                let (addresses, args) = this.irregular(place);
+                this.out.effect(Op::Scatter { addresses, stride, is_row: true }, &[&args[..], &[value]].concat());
+            }
+            Vec::new()
+        });
+    }
+
+    /// Whether all lanes are live.
+    pub(super) fn is_whole(&mut self) -> Reg {
+        self.out.compare_imm(Compare::Eq, self.live.mask, self.all_lanes())
+    }
+
+    /// Branches on a condition that mostly holds.
+    fn usually(
+        &mut self,
+        condition: Reg,
+        usual: impl FnOnce(&mut Self) -> Vec<Reg>,
+        otherwise: impl FnOnce(&mut Self) -> Vec<Reg>,
+    ) -> Vec<Reg> {
+        if let Some(holds) = self.out.function.as_constant(condition) {
+            return if holds != 0 { usual(self) } else { otherwise(self) };
+        }
+        let [unusual, after] = [self.out.block(), self.out.block()];
+        self.out.unless_zero(condition, unusual);
+        let values = usual(self);
+        let vars: Vec<_> = values.iter().map(|&value| self.out.var(self.out.kind(value))).collect();
+        let leave = |this: &mut Self, values: Vec<Reg>| {
+            vars.iter().zip(values).for_each(|(&var, value)| this.out.set(var, value));
+            this.out.exit(Exit::Jump(after));
+        };
+        leave(self, values);
+        self.out.start(unusual);
+        self.out.function.blocks[unusual.0].is_cold = true;
+        let values = otherwise(self);
+        leave(self, values);
+        self.out.start(after);
+        vars.iter().map(|&var| self.out.get(var)).collect()
+    }
+}

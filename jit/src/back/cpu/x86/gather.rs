@@ -1,0 +1,148 @@
+//! Accesses at a vector of addresses. They take words and longs, and only AVX-512 can store so; the rest goes lane by lane.
+
+use regalloc2::{Operand, RegClass};
+
+use super::allocate::{K7, YMM15};
+use super::code::{Address, Base, Prefix, Value};
+use super::form::{Form, form};
+use super::function::{Emitter, Parts, is_long};
+use crate::back::cpu::lane::{Addresses, Constant, Kind, Reg};
+use crate::ir::{Binary, Type};
+
+/// A lane's address is the base and its signed index times the scale.
+pub struct Places {
+    base: Address,
+    indices: Parts,
+    are_long: bool,
+    scale: u8,
+}
+
+/// The scale, if an address can hold it.
+pub fn small_scale(addresses: Addresses) -> Option<u8> {
+    matches!(addresses.scale, 1 | 2 | 4 | 8).then_some(addresses.scale as u8)
+}
+
+/// The cheapest operation that multiplies by the scale, and its operand.
+pub fn scaling(scale: i64) -> (Binary, i64) {
+    if scale.count_ones() == 1 { (Binary::Shl, scale.trailing_zeros().into()) } else { (Binary::Mul, scale) }
+}
+
+impl Emitter<'_> {
+    pub fn can_scatter(&self, ty: Type) -> bool {
+        self.is_avx512() && ty.bytes() >= 4
+    }
+
+    /// `stride` is that of the live lanes, if they lie evenly apart.
+    pub fn gather(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>, ty: Type) -> Parts {
+        if ty.bytes() >= 4
+            && let Some(places) = self.places(args, addresses, stride)
+        {
+            let mask = self.one(args[0]);
+            return self.gather_vectors(mask, places, ty);
+        }
+        self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| Some(this.load_scalar(address, ty)))
+    }
+
+    pub fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) {
+        let kind = Kind::scalar(self.function.kind(args[5]).ty);
+        if self.can_scatter(kind.ty)
+            && let Some(places) = self.places(args, addresses, stride)
+        {
+            let mask = self.one(args[0]);
+            return self.scatter_vectors(mask, places, args[5]);
+        }
+        self.each_live_lane(args, addresses, &args[5..], None, &|this, address, operands| {
+            this.store(address, kind, operands);
+            None
+        });
+    }
+
+    pub fn evenly(&mut self, first: Address, stride: i32) -> Places {
+        let indices = self.constant(Kind::wide(Type::I32), Constant { first: 0, step: stride.into() });
+        Places { base: first, indices, are_long: false, scale: 1 }
+    }
+
+    fn places(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) -> Option<Places> {
+        if let Some(stride) = stride {
+            let first = self.address(args[4], 0);
+            return Some(self.evenly(first, stride));
+        }
+        let index = Some(self.function.kind(args[2])).filter(|index| index.wide)?.ty;
+        let mut base = self.one(args[1]);
+        let mut indices: Parts =
+            self.parts(args[2]).iter().map(|&part| self.extend(part, index, addresses.signed)).collect();
+        let are_long = is_long(index) || small_scale(addresses).is_none();
+        if are_long && !is_long(index) {
+            indices = self.words_to_longs(&indices, addresses.signed);
+        } else if index == Type::I32 && !addresses.signed {
+            indices =
+                indices.iter().map(|&part| self.lanewise_imm(Binary::Xor, index, part, i32::MIN.into())).collect();
+            base = self.binary_imm(Binary::Add, Type::I64, base, addresses.scale << 31);
+        }
+        let scale = small_scale(addresses).unwrap_or_else(|| {
+            let (op, by) = scaling(addresses.scale);
+            indices = indices.iter().map(|&part| self.lanewise_imm(op, Type::I64, part, by)).collect();
+            1
+        });
+        Some(Places { base: Address::of(Base::Reg(self.out.in_register(base)), 0), indices, are_long, scale })
+    }
+
+    /// The address and the mask of each instruction. One takes as many lanes as the larger of index and value allows.
+    fn shares(&mut self, bits: Value, places: Places, ty: Type) -> Vec<(Value, Value)> {
+        let (Places { base, mut indices, are_long, scale }, masks) = (places, self.spread_mask(bits));
+        let masks = if are_long && !is_long(ty) { self.half_masks(&masks) } else { self.masks_for(ty, &masks) };
+        if is_long(ty) && !are_long {
+            indices = indices.iter().flat_map(|&part| self.halves(part)).collect();
+        }
+        let address = |&index: &Value| Value::At(Address { index: Some((self.out.in_register(index), scale)), ..base });
+        indices.iter().map(address).zip(masks).collect()
+    }
+
+    pub fn gather_vectors(&mut self, bits: Value, places: Places, ty: Type) -> Parts {
+        let form = match places.are_long {
+            false => form!(is_long(ty) => VEX_Vpgatherdq_ymm_vm32x_ymm, VEX_Vpgatherdd_ymm_vm32y_ymm),
+            true => form!(is_long(ty) => VEX_Vpgatherqq_ymm_vm64y_ymm, VEX_Vpgatherqd_xmm_vm64y_xmm),
+        };
+        let (in_halves, shares) = (places.are_long && !is_long(ty), self.shares(bits, places, ty));
+        let parts: Parts = shares.into_iter().map(|(address, mask)| self.gather_vector(form, address, mask)).collect();
+        if in_halves { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
+    }
+
+    /// The instruction wants a register of its own for each vector.
+    fn gather_vector(&mut self, form: &'static Form, address: Value, mask: Value) -> Value {
+        let result = self.out.fresh(RegClass::Float);
+        let written = Some(Operand::reg_def_at_start(result));
+        if self.is_avx512() {
+            let mask = self.wiped(mask);
+            self.out.push(form, written, &[address], &mask, Prefix::Gather);
+        } else {
+            // A copy cannot be the index as well.
+            let mask = self.out.op(form!(VEX_Vmovups_ymm_ymmm256), &[mask]);
+            let wiped = Operand::reg_fixed_def(self.out.fresh(RegClass::Float), YMM15);
+            self.out.push(form, written, &[address, mask], &[wiped], Prefix::Gather);
+            self.out.fix_last_arg(YMM15);
+        }
+        Value::Reg(result)
+    }
+
+    pub fn scatter_vectors(&mut self, bits: Value, places: Places, value: Reg) {
+        let (ty, mut parts) = (self.function.kind(value).ty, self.parts(value));
+        let form = match places.are_long {
+            false => form!(is_long(ty) => EVEX_Vpscatterdq_vm32y_k1_zmm, EVEX_Vpscatterdd_vm32z_k1_zmm),
+            true => form!(is_long(ty) => EVEX_Vpscatterqq_vm64z_k1_zmm, EVEX_Vpscatterqd_vm64z_k1_ymm),
+        };
+        if places.are_long && !is_long(ty) {
+            parts = parts.iter().flat_map(|&part| self.halves(part)).collect();
+        }
+        for ((address, mask), part) in self.shares(bits, places, ty).into_iter().zip(parts) {
+            let mask = self.wiped(mask);
+            self.out.push(form, None, &[address, part], &mask, Prefix::Masked);
+        }
+    }
+
+    /// The operands for a mask register that the instruction wipes.
+    fn wiped(&mut self, mask: Value) -> [Operand; 2] {
+        let (before, after) = (self.out.in_register(mask), self.out.fresh(RegClass::Vector));
+        [Operand::reg_fixed_use(before, K7), Operand::reg_fixed_def(after, K7)]
+    }
+}

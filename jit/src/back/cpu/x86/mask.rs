@@ -1,0 +1,188 @@
+//! Wide bools. With AVX2 each fills its lane of a vector; with AVX-512 it is a bit of a mask register.
+//!
+//! A part has as many bools as a vector has words. Only between two instructions on longs is it half as many.
+
+use super::code::{Prefix, Value};
+use super::form::form;
+use super::function::{Emitter, Parts, is_long};
+use crate::ir::{Binary, Compare, Type};
+
+/// The predicates of `vcmpps`. Those that make sense for integers serve `vpcmpd` too.
+pub mod predicate {
+    pub const EQUAL: i64 = 0;
+    pub const LESS: i64 = 1;
+    pub const LESS_OR_EQUAL: i64 = 2;
+    pub const UNORDERED: i64 = 3;
+    pub const NOT_EQUAL: i64 = 4;
+    pub const ORDERED: i64 = 7;
+}
+
+impl Emitter<'_> {
+    pub fn is_in_mask_registers(&self, ty: Type) -> bool {
+        ty == Type::Bool && self.is_avx512()
+    }
+
+    /// A bit for each lane of a part.
+    pub fn mask_bits(&mut self, mask: Value) -> Value {
+        self.out.op(form!(self.is_avx512() => VEX_Kmovw_r32_kr, VEX_Vmovmskps_r32_ymm), &[mask])
+    }
+
+    pub fn pack_mask(&mut self, masks: &[Value]) -> Value {
+        let bits: Parts = masks.iter().map(|&mask| self.mask_bits(mask)).collect();
+        bits.into_iter()
+            .rev()
+            .reduce(|upper, lower| {
+                let upper = self.binary_imm(Binary::Shl, Type::I32, upper, self.each(Type::Bool) as i64);
+                self.binary(Binary::Or, Type::I32, upper, lower)
+            })
+            .expect("a wide value has parts")
+    }
+
+    pub fn spread_mask(&mut self, bits: Value) -> Parts {
+        let firsts = (0..self.lanes).step_by(self.each(Type::Bool));
+        match (bits, self.is_avx512()) {
+            (Value::Int(bits), true) => firsts.map(|first| Value::Mask((bits >> first) as u16)).collect(),
+            (Value::Int(bits), false) => {
+                firsts.map(|first| self.out.constant(4, |lane| -(bits >> (first + lane) & 1) as u64)).collect()
+            }
+            (_, true) => {
+                let part = |first| {
+                    let own =
+                        if first == 0 { bits } else { self.binary_imm(Binary::UShr, Type::I32, bits, first as i64) };
+                    self.out.op(form!(VEX_Kmovw_kr_r32), &[own])
+                };
+                firsts.map(part).collect()
+            }
+            (_, false) => {
+                let everywhere = self.splat(bits, Type::I32);
+                let part = |first: usize| {
+                    let own = self.out.constant(4, |lane| 1 << (first + lane));
+                    let set = self.lanewise(Binary::And, Type::I32, everywhere, own);
+                    self.lanewise_compare(Compare::Eq, Type::I32, set, own)
+                };
+                firsts.map(part).collect()
+            }
+        }
+    }
+
+    /// For instructions on words that take half a vector.
+    pub fn half_masks(&mut self, masks: &[Value]) -> Parts {
+        let halves = |&mask: &Value| match mask {
+            Value::Mask(bits) => [mask, Value::Mask(bits >> 8)],
+            _ if self.is_avx512() => [mask, self.out.op(form!(VEX_Kshiftrw_kr_kr_imm8), &[mask, Value::Int(8)])],
+            _ => self.halves(mask),
+        };
+        masks.iter().flat_map(halves).collect()
+    }
+
+    /// For instructions on this type.
+    pub fn masks_for(&mut self, ty: Type, masks: &[Value]) -> Parts {
+        match (is_long(ty), self.is_avx512()) {
+            (false, _) => masks.into(),
+            (true, false) => self.words_to_longs(masks, true),
+            (true, true) => self.half_masks(masks),
+        }
+    }
+
+    /// From comparisons of this type.
+    pub fn masks_from(&mut self, ty: Type, masks: &[Value]) -> Parts {
+        match (is_long(ty), self.is_avx512()) {
+            (false, _) => masks.into(),
+            (true, false) => self.low_words(masks),
+            (true, true) => masks
+                .chunks(2)
+                .map(|pair| self.out.op(form!(VEX_Kunpckbw_kr_kr_kr), &[pair[pair.len() - 1], pair[0]]))
+                .collect(),
+        }
+    }
+
+    /// A vector whose lanes are all ones or all zeros.
+    pub fn mask_as_vector(&mut self, ty: Type, mask: Value) -> Value {
+        if self.is_avx512() {
+            self.out.op(form!(is_long(ty) => EVEX_Vpmovm2q_zmm_kr, EVEX_Vpmovm2d_zmm_kr), &[mask])
+        } else {
+            mask
+        }
+    }
+
+    /// `a` where the mask is set, and `b` elsewhere.
+    pub fn blend(&mut self, ty: Type, mask: Value, a: Value, b: Value) -> Value {
+        if self.is_in_mask_registers(ty) {
+            let (taken, kept) = (self.logic(Binary::And, mask, a), self.out.op(form!(VEX_Kandnw_kr_kr_kr), &[mask, b]));
+            self.logic(Binary::Or, taken, kept)
+        } else if self.is_avx512() {
+            let form =
+                form!(is_long(ty) => EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32);
+            self.out.masked_op(form, Prefix::Masked, mask, &[b, a])
+        } else {
+            self.out.op(form!(VEX_Vblendvps_ymm_ymm_ymmm256_ymm), &[b, a, mask])
+        }
+    }
+
+    pub fn logic(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        let form = match op {
+            _ if !self.is_avx512() => return self.lanewise(op, Type::I32, a, b),
+            Binary::And => form!(VEX_Kandw_kr_kr_kr),
+            Binary::Or => form!(VEX_Korw_kr_kr_kr),
+            Binary::Xor => form!(VEX_Kxorw_kr_kr_kr),
+            _ => unreachable!("{op:?} takes no bools"),
+        };
+        self.out.op(form, &[a, b])
+    }
+
+    pub fn negate(&mut self, mask: Value) -> Value {
+        if self.is_avx512() {
+            self.out.op(form!(VEX_Knotw_kr_kr), &[mask])
+        } else {
+            self.lanewise_imm(Binary::Xor, Type::I32, mask, -1)
+        }
+    }
+
+    pub fn compare_floats(&mut self, predicate: i64, ty: Type, a: Value, b: Value) -> Value {
+        let form = form!(is_long(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
+        self.out.op(form, &[a, b, Value::Int(predicate)])
+    }
+
+    /// The mask is for instructions on the operands' type.
+    pub fn lanewise_compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Value {
+        use Compare::*;
+        let (long, signed) = (is_long(ty), matches!(op, SLt | SLe));
+        let predicate = match op {
+            Eq | FEq => predicate::EQUAL,
+            Ne | FNe => predicate::NOT_EQUAL,
+            ULt | SLt | FLt => predicate::LESS,
+            ULe | SLe | FLe => predicate::LESS_OR_EQUAL,
+        };
+        let opposite = match op {
+            _ if op.is_float() => return self.compare_floats(predicate, ty, a, b),
+            Ne if ty == Type::Bool => return self.logic(Binary::Xor, a, b),
+            Eq if ty == Type::Bool => Ne,
+            _ if self.is_avx512() => {
+                let form = if signed {
+                    form!(long => EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8, EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8)
+                } else {
+                    form!(long => EVEX_Vpcmpuq_kr_k1_zmm_zmmm512b64_imm8, EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8)
+                };
+                let [a, b] = [a, b].map(|value| self.extend(value, ty, signed));
+                return self.out.op(form, &[a, b, Value::Int(predicate)]);
+            }
+            Eq => {
+                return self.out.op(form!(long => VEX_Vpcmpeqq_ymm_ymm_ymmm256, VEX_Vpcmpeqd_ymm_ymm_ymmm256), &[a, b]);
+            }
+            SLt | ULt => {
+                let ordered = [b, a].map(|value| match ty {
+                    Type::I32 | Type::I64 if !signed => self.lanewise_imm(Binary::Xor, ty, value, 1 << (ty.bits() - 1)),
+                    _ => self.extend(value, ty, signed),
+                });
+                return self
+                    .out
+                    .op(form!(long => VEX_Vpcmpgtq_ymm_ymm_ymmm256, VEX_Vpcmpgtd_ymm_ymm_ymmm256), &ordered);
+            }
+            Ne => Eq,
+            _ if signed => SLt,
+            _ => ULt,
+        };
+        let fails = self.lanewise_compare(opposite, ty, b, a);
+        self.negate(fails)
+    }
+}

@@ -1,0 +1,84 @@
+//! Moves values between lanes.
+//!
+//! Where two vectors become one, a lone vector stands for both: it holds a scalar.
+
+use super::code::Value;
+use super::form::form;
+use super::function::{Emitter, Parts, is_long, lane_bytes};
+use crate::ir::Type;
+
+impl Emitter<'_> {
+    /// Each in the low half of a vector.
+    pub fn halves(&mut self, a: Value) -> [Value; 2] {
+        [a, self.out.op(form!(VEX_Vextracti128_xmmm128_ymm_imm8), &[a, Value::Int(1)])]
+    }
+
+    pub fn join(&mut self, halves: &[Value]) -> Value {
+        self.out.op(form!(VEX_Vinserti128_ymm_ymm_xmmm128_imm8), &[halves[0], halves[halves.len() - 1], Value::Int(1)])
+    }
+
+    /// With AVX-512: each lane takes the one that `source` names, counting on from `a` into `b`.
+    fn pick(&mut self, ty: Type, a: Value, b: Value, source: impl Fn(usize) -> usize) -> Value {
+        let sources = self.out.constant(lane_bytes(ty), |lane| source(lane) as u64);
+        let form = form!(is_long(ty) => EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32);
+        self.out.update(form, sources, &[a, b])
+    }
+
+    /// The even lanes of a row of vectors, or the odd ones.
+    pub fn unzip(&mut self, ty: Type, parts: &[Value], odd: bool) -> Parts {
+        let part = |pair: &[Value]| {
+            let (a, b) = (pair[0], pair[pair.len() - 1]);
+            if self.is_avx512() {
+                return self.pick(ty, a, b, |lane| 2 * lane + usize::from(odd));
+            }
+            let words = if is_long(ty) { [0b01_00_01_00, 0b11_10_11_10] } else { [0b10_00_10_00, 0b11_01_11_01] };
+            let mixed =
+                self.out.op(form!(VEX_Vshufps_ymm_ymm_ymmm256_imm8), &[a, b, Value::Int(words[usize::from(odd)])]);
+            self.out.op(form!(VEX_Vpermq_ymm_ymmm256_imm8), &[mixed, Value::Int(0b11_01_10_00)])
+        };
+        parts.chunks(2).map(part).collect()
+    }
+
+    /// Two vectors in which the lanes of `a` and `b` take turns.
+    pub fn zip(&mut self, ty: Type, a: Value, b: Value) -> [Value; 2] {
+        let each = self.each(ty);
+        if self.is_avx512() {
+            return [0, each / 2].map(|first| self.pick(ty, a, b, |lane| first + lane / 2 + lane % 2 * each));
+        }
+        let [low, high] = [
+            form!(is_long(ty) => VEX_Vpunpcklqdq_ymm_ymm_ymmm256, VEX_Vpunpckldq_ymm_ymm_ymmm256),
+            form!(is_long(ty) => VEX_Vpunpckhqdq_ymm_ymm_ymmm256, VEX_Vpunpckhdq_ymm_ymm_ymmm256),
+        ]
+        .map(|form| self.out.op(form, &[a, b]));
+        let upper = self.out.op(form!(VEX_Vperm2i128_ymm_ymm_ymmm256_imm8), &[low, high, Value::Int(0x31)]);
+        [self.join(&[low, high]), upper]
+    }
+
+    /// Of 64-bit lanes.
+    pub fn low_words(&mut self, parts: &[Value]) -> Parts {
+        self.unzip(Type::I32, parts, false)
+    }
+
+    pub fn words_to_longs(&mut self, parts: &[Value], signed: bool) -> Parts {
+        let form = form!(signed => VEX_Vpmovsxdq_ymm_xmmm128, VEX_Vpmovzxdq_ymm_xmmm128);
+        parts.iter().flat_map(|&a| self.halves(a).map(|half| self.out.op(form, &[half]))).collect()
+    }
+
+    /// Into half a vector, for words that fit.
+    pub fn words_to_shorts(&mut self, a: Value) -> Value {
+        if self.is_avx512() {
+            return self.out.op(form!(EVEX_Vpmovdw_ymmm256_k1z_zmm), &[a]);
+        }
+        let halves = self.halves(a);
+        self.out.op(form!(VEX_Vpackusdw_xmm_xmm_xmmm128), &halves)
+    }
+
+    /// The even words of the first vector, and the odd ones of the second.
+    pub fn alternate(&mut self, even: Value, odd: Value) -> Value {
+        if self.is_avx512() {
+            self.blend(Type::I32, Value::Mask(0xaaaa), odd, even)
+        } else {
+            self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[even, odd, Value::Int(0xaa)])
+        }
+    }
+}
