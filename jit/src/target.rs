@@ -98,6 +98,14 @@ impl CpuTarget {
         crate::back::cpu::forms(self)
     }
 
+    /// The bytes of a vector register, and the most work-items that run side by side; `None` if no emitter suits.
+    pub fn widest(&self) -> Option<(u32, u32)> {
+        cfg_select! {
+            feature = "cpu" => crate::back::cpu::widest(self).ok(),
+            _ => None,
+        }
+    }
+
     /// Fails if no emitter can keep to what is forced.
     pub fn check(&self) -> Result<(), String> {
         #[cfg(feature = "cpu")]

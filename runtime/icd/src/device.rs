@@ -66,9 +66,6 @@ impl Device {
     }
 }
 
-/// What the size of a group should be a multiple of: a warp, and the most lanes that `cpu` runs side by side.
-pub const GROUP_MULTIPLE: usize = 32;
-
 fn all() -> &'static [Arc<Device>] {
     thread_local! {
         static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
@@ -222,12 +219,19 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_MAX_WORK_ITEM_SIZES => Answer::list(&limits.group_size.map(|size| size as usize)),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => (limits.group_items as usize).into(),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => limits.group_items.into(),
-        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => GROUP_MULTIPLE.into(),
-        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => limits.f64.into(),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => (limits.group_multiple as usize).into(),
+        // A narrow number takes a lane of four bytes.
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => (limits.vector_bytes / 4).into(),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE if !limits.f64 => 0u32.into(),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            limits.vector_bytes.div_ceil(8).into()
+        }
+        // Work-items fill the lanes, so a kernel gains nothing by vector types.
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE => limits.f64.into(),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
-        | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
-        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
         | CL_DEVICE_REFERENCE_COUNT => 1u32.into(),
 
         CL_DEVICE_ADDRESS_BITS => 64u32.into(),

@@ -203,7 +203,7 @@ pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Resul
 
 pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Result<Answer> {
     let kernel = kernel.get()?;
-    let Form { info, .. } = kernel.asked_on(device)?;
+    let Form { info, device, .. } = kernel.asked_on(device)?;
     Ok(match name {
         CL_KERNEL_WORK_GROUP_SIZE => (info.group_items as usize).into(),
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
@@ -213,7 +213,7 @@ pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Resu
             let size = |argument: &Argument| if let Argument::Local(bytes) = argument { *bytes as u64 } else { 0 };
             kernel.arguments.lock().iter().flatten().map(size).fold(info.local_bytes, u64::saturating_add).into()
         }
-        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => crate::device::GROUP_MULTIPLE.into(),
+        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => (device.own.limits().group_multiple as usize).into(),
         // It is the least that a work-item uses.
         CL_KERNEL_PRIVATE_MEM_SIZE => 0u64.into(),
         _ => return Err(CL_INVALID_VALUE),

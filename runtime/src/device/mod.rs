@@ -62,6 +62,11 @@ pub struct Limits {
     pub group_size: [u32; 3],
     /// The groups that it works on side by side, at the least.
     pub compute_units: u32,
+    /// What a group's first dimension is best a multiple of: the most work-items that `cpu` runs side by side, and
+    /// elsewhere a warp's 32.
+    pub group_multiple: u32,
+    /// The size of the vector registers that `cpu` uses. Elsewhere it is 4, since a work-item computes with scalars.
+    pub vector_bytes: u32,
     /// Whether it computes with `f64` and `double`.
     pub f64: bool,
     /// Whether it has 64-bit atomics, on both global and local memory.
@@ -136,7 +141,14 @@ impl Device {
     pub fn limits(&self) -> Limits {
         let DeviceInfo { limits, f64, global_atomics64, local_atomics64, .. } = *self.info();
         let is_native = matches!(self.info().format, Format::Cpu | Format::Ptx { .. });
+        let widest = match &self.target().format {
+            petrary_jit::target::Format::Cpu(cpu) => cpu.widest(),
+            _ => None,
+        };
+        let (vector_bytes, group_multiple) = widest.unwrap_or((4, 32));
         Limits {
+            vector_bytes,
+            group_multiple,
             group_size: limits.group_size,
             sequential_order: is_native,
             exact_f32: is_native,

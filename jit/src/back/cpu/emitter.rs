@@ -86,6 +86,12 @@ pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static Emitter>, String> {
     Ok(allowed)
 }
 
+/// The bytes of the best emitter's vectors, and the most lanes that it may run.
+pub fn widest(target: &CpuTarget) -> Result<(u32, u32), String> {
+    let best = allowed(target)?[0];
+    Ok((4 * best.vectors.lanes, target.lanes.unwrap_or(best.widths[best.widths.len() - 1])))
+}
+
 /// Kernels that are too narrow for an emitter go to the next, unless there is no other.
 pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
     let (allowed, demand) = (allowed(target).map_err(Diagnostic::error)?, Demand::of(module, shapes));

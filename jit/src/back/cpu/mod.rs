@@ -15,7 +15,7 @@ mod width;
 mod x86;
 
 use emitter::Emitter;
-pub(crate) use emitter::{allowed, forms};
+pub(crate) use emitter::{allowed, forms, widest};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module};

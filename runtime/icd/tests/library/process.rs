@@ -24,6 +24,31 @@ fn the_processor_is_shown_once() -> Result {
 }
 
 #[test]
+fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
+    const EXPECTED: &str = "EXPECTED_WIDTH_AND_MULTIPLE";
+    if is_inside() {
+        let cl = Setup::new()?;
+        let (device, kernel) = (&cl.device, cl.kernel("", "kernel void k() {}")?);
+        let (width, multiple) = (device.native_vector_width_float()?, device.preferred_work_group_size_multiple()?);
+        assert_eq!(format!("{width} {multiple}"), std::env::var(EXPECTED)?);
+        assert_eq!((device.native_vector_width_double()?, device.max_preferred_vector_width_float()?), (width / 2, 1));
+        assert_eq!(kernel.get_work_group_size_multiple(device.id())?, multiple);
+        return Ok(());
+    }
+    let mut settings = vec![("portable", "", "4 16"), ("portable", "8", "4 8")];
+    #[cfg(target_arch = "x86_64")]
+    {
+        settings.extend(is_x86_feature_detected!("avx2").then_some(("avx2", "", "8 32")));
+        settings.extend(is_x86_feature_detected!("avx512vl").then_some(("", "", "16 32")));
+    }
+    for (emitter, lanes, expected) in settings {
+        let variables = [("PETRARY_CPU_EMITTER", emitter), ("PETRARY_CPU_LANES", lanes), (EXPECTED, expected)];
+        assert_passed(emitter, &again("cpu").envs(variables).output()?);
+    }
+    Ok(())
+}
+
+#[test]
 fn it_runs_beside_and_on_top_of_another_platform() -> Result {
     if is_inside() {
         assert_eq!(get_platforms()?.len(), 2);
