@@ -10,6 +10,7 @@ use crate::target::{Format, Target};
 
 pub fn expand_quick_operations(module: &mut Module, target: &Target) {
     let lacks = |op| match (op, &target.format) {
+        (Quick::InverseSqrt | Quick::FullInverseSqrt, Format::Cpu(_)) => false,
         (_, Format::Cpu(_)) | (Quick::FullInverseSqrt, Format::SpirV(_) | Format::Wgsl(_)) => true,
         (Quick::FullInverseSqrt, _) => false,
         _ => !target.quick_maths,

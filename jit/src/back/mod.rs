@@ -15,8 +15,8 @@
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
-//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. The CPU never gets the latter,
-//!   and it alone gets `from_half` and `to_half`.
+//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. Of the latter, the CPU gets
+//!   only inverse square roots. It alone gets `from_half` and `to_half`.
 
 mod arrays;
 #[cfg(feature = "cpu")]

@@ -16,8 +16,9 @@ pub struct Emitter {
     name: &'static str,
     vectors: Vectors,
     widths: &'static [u32],
-    /// As in [`super::lower::Plan`].
+    /// As in [`super::lower::Plan`], like the next.
     pub has_masks: bool,
+    pub has_inverse_sqrt: bool,
     pub converts_halves: bool,
     /// Why the target cannot run its code, if it cannot.
     obstacle: fn(&CpuTarget) -> Option<String>,
@@ -32,6 +33,7 @@ static EMITTERS: [Emitter; 3] = [
         vectors: Vectors { lanes: 16, limits: [(0, 0), (2000, 13)] },
         widths: &[16, 32],
         has_masks: true,
+        has_inverse_sqrt: true,
         converts_halves: true,
         obstacle: |target| x86::obstacle(Level::Avx512, target),
         emit: |functions, lanes, _| x86::emit(Level::Avx512, functions, lanes),
@@ -41,6 +43,7 @@ static EMITTERS: [Emitter; 3] = [
         vectors: Vectors { lanes: 8, limits: [(120, 3), (2000, 7)] },
         widths: &[8, 16, 32],
         has_masks: false,
+        has_inverse_sqrt: false,
         converts_halves: true,
         obstacle: |target| x86::obstacle(Level::Avx2, target),
         emit: |functions, lanes, _| x86::emit(Level::Avx2, functions, lanes),
@@ -50,6 +53,7 @@ static EMITTERS: [Emitter; 3] = [
         vectors: Vectors { lanes: 4, limits: [(120, 3), (2000, 11)] },
         widths: &[1, 4, 8, 16],
         has_masks: false,
+        has_inverse_sqrt: false,
         converts_halves: false,
         obstacle: |_| None,
         emit: cranelift::emit,

@@ -35,7 +35,8 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &CpuTarget) -> R
         shapes = shapes::all_uniform(&module);
     }
     let scratch = &scratch::Scratch::new(&module);
-    let plan = lower::Plan { module: &module, shapes: &shapes, scratch, lanes, has_masks: emitter.has_masks };
+    let Emitter { has_masks, has_inverse_sqrt, .. } = *emitter;
+    let plan = lower::Plan { module: &module, shapes: &shapes, scratch, lanes, has_masks, has_inverse_sqrt };
     write(plan, layouts, emitter, target)
 }
 

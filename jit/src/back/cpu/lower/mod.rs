@@ -13,7 +13,7 @@ use super::lane::{self, Builder, Exit, Kind, Pause, Reg, Regs, Var};
 use super::scratch::Scratch;
 use super::shapes::{Shape, Shapes, held, resizes};
 use crate::analysis::definitions::Definitions;
-use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Value};
+use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Unary, Value};
 
 /// What is known of a module before any function is lowered.
 #[derive(Clone, Copy)]
@@ -24,6 +24,8 @@ pub struct Plan<'a> {
     pub lanes: u32,
     /// Whether an access to a row costs no more with a mask.
     pub has_masks: bool,
+    /// Whether the emitter takes the quick operations of that name.
+    pub has_inverse_sqrt: bool,
 }
 
 /// A value in lanes. The register is wide if the shape is varying, and otherwise holds the base.
@@ -230,6 +232,11 @@ impl<'a> Lowering<'a> {
             (_, Some(signed)) => self.out.resize(args[0], ty, signed),
             (Op::Offset, _) => self.out.binary(Binary::Add, args[0], args[1]),
             (&Op::Binary { op, .. }, _) => self.out.binary(op, args[0], args[1]),
+            (Op::Quick(_), _) if !self.plan.has_inverse_sqrt => {
+                let one = self.out.constant(Kind::scalar(ty), 1f32.to_bits().into());
+                let root = self.out.arithmetic(Op::Unary(Unary::Sqrt), &args, ty);
+                self.out.arithmetic(Op::binary(Binary::FDiv), &[one, root], ty)
+            }
             (op, _) => self.out.arithmetic(op.clone(), &args, ty),
         }
     }

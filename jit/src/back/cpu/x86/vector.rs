@@ -5,7 +5,7 @@ use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
 use super::mask::predicate;
 use crate::back::cpu::lane::{Kind, Reg, is_shift};
-use crate::ir::{Binary, Conversion, Op, Type, Unary, eval};
+use crate::ir::{Binary, Conversion, Op, Quick, Type, Unary, eval};
 
 /// Only an instruction's last operand may lie in memory.
 fn constant_last(a: Value, b: Value) -> [Value; 2] {
@@ -54,6 +54,9 @@ impl Emitter<'_> {
         match (op, operands) {
             (&Op::Unary(op), [a]) => a.iter().map(|&a| self.lanewise_unary(op, to, a)).collect(),
             (&Op::Binary { op, .. }, [a, b]) => parts.map(|part| self.lanewise(op, to, a[part], b[part])).collect(),
+            (Op::Quick(Quick::InverseSqrt | Quick::FullInverseSqrt), [a]) => {
+                a.iter().map(|&a| self.inverse_sqrt(a)).collect()
+            }
             (&Op::Compare(op), [a, b]) => {
                 let masks: Parts = parts.map(|part| self.lanewise_compare(op, from, a[part], b[part])).collect();
                 self.masks_from(from, &masks)
@@ -139,6 +142,18 @@ impl Emitter<'_> {
         };
         let form = form!(is_long(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
         self.out.op(form, &[a, Value::Int(rounding)])
+    }
+
+    /// With AVX-512: an estimate of 14 bits, and one step of Newton's method.
+    fn inverse_sqrt(&mut self, a: Value) -> Value {
+        let ty = Type::F32;
+        let estimate = self.out.op(form!(EVEX_Vrsqrt14ps_zmm_k1z_zmmm512b32), &[a]);
+        let (root, half) = (self.lanewise(Binary::FMul, ty, estimate, a), self.number(ty, 0.5));
+        let slope = self.with_number(Binary::FMul, ty, estimate, -0.5);
+        let error = self.multiply_add_keeping_addend(ty, root, slope, half);
+        // For zero and infinity that is NaN, and any positive number in its place keeps the estimate.
+        let error = self.with_number(Binary::FMin, ty, error, 0.5);
+        self.multiply_add_keeping_addend(ty, error, estimate, estimate)
     }
 
     pub fn lanewise_imm(&mut self, op: Binary, ty: Type, a: Value, b: i64) -> Value {
