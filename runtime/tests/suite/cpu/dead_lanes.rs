@@ -87,6 +87,8 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
         ("min(i,1000)", |i| i),
         ("n-1-i", |i| COUNT - 1 - i),
         ("2*i", |i| 2 * i),
+        ("3*i", |i| 3 * i),
+        ("4*i+1", |i| 4 * i + 1),
         ("40*i", |i| 40 * i),
         ("i*5%n", |i| i * 5 % COUNT),
     ];

@@ -26,6 +26,9 @@ pub struct Var(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BlockId(pub usize);
 
+/// An emitter that has masks takes the values of a row as whole vectors, if they lie up to so many places apart.
+pub const MOST_SPACING: u32 = 4;
+
 pub type Regs = SmallVec<[Reg; 3]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

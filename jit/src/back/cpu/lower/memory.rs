@@ -5,7 +5,7 @@
 
 use super::{Form, Lowering};
 use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES, PAGE};
-use crate::back::cpu::lane::{Addresses, Kind, Op, Reg};
+use crate::back::cpu::lane::{Addresses, Kind, MOST_SPACING, Op, Reg};
 use crate::back::cpu::shapes::Shape;
 use crate::ir::{self, AtomicOp, Binary, Compare, Inst, Space, Type, Unary, Value};
 
@@ -164,7 +164,8 @@ impl Lowering<'_> {
         let stride =
             step.checked_mul(scale).filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
         let Some(stride) = stride else { return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]) };
-        if row.is_some() && self.plan.has_masks && (bytes >= 4 || stride == i64::from(bytes)) {
+        let is_dense = (1..=i64::from(MOST_SPACING * bytes)).contains(&stride);
+        if row.is_some() && self.plan.has_masks && (bytes >= 4 || is_dense) {
             return (stride as i32, self.irregular(located).1);
         }
         let takes_dead_lanes = is_load && self.is_short(stride);

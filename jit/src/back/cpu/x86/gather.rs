@@ -6,6 +6,7 @@ use super::allocate::{K7, YMM15};
 use super::code::{Address, Base, Prefix, Value};
 use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
+use super::spaced::Spaced;
 use crate::back::cpu::lane::{Addresses, Constant, Kind, Reg};
 use crate::ir::{Binary, Type};
 
@@ -34,27 +35,38 @@ impl Emitter<'_> {
 
     /// `stride` is that of the live lanes, if they lie evenly apart.
     pub fn gather(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>, ty: Type) -> Parts {
+        let mask = self.one(args[0]);
+        if let Some(row) = self.as_spaced(args, stride, ty) {
+            return self.load_spaced(row, mask);
+        }
         if ty.bytes() >= 4
             && let Some(places) = self.places(args, addresses, stride)
         {
-            let mask = self.one(args[0]);
             return self.gather_vectors(mask, places, ty);
         }
         self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| Some(this.load_scalar(address, ty)))
     }
 
     pub fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) {
-        let kind = Kind::scalar(self.function.kind(args[5]).ty);
+        let (kind, mask) = (Kind::scalar(self.function.kind(args[5]).ty), self.one(args[0]));
+        if let Some(row) = self.as_spaced(args, stride, kind.ty) {
+            let parts = self.parts(args[5]);
+            return self.store_spaced(row, mask, &parts);
+        }
         if self.can_scatter(kind.ty)
             && let Some(places) = self.places(args, addresses, stride)
         {
-            let mask = self.one(args[0]);
             return self.scatter_vectors(mask, places, args[5]);
         }
         self.each_live_lane(args, addresses, &args[5..], None, &|this, address, operands| {
             this.store(address, kind, operands);
             None
         });
+    }
+
+    fn as_spaced(&mut self, args: &[Reg], stride: Option<i32>, ty: Type) -> Option<Spaced> {
+        let (stride, first) = (stride?, self.address(args[4], 0));
+        self.spaced(first, stride, ty)
     }
 
     pub fn evenly(&mut self, first: Address, stride: i32) -> Places {

@@ -130,6 +130,9 @@ impl<'a> Emitter<'a> {
                 .map(|at| self.out.op(row_load(ty), &[at]))
                 .collect();
         }
+        if let Some(row) = self.spaced(first, stride, ty) {
+            return self.load_spaced(row, Value::Int(-1));
+        }
         if self.can_scatter(ty) {
             let places = self.evenly(first, stride);
             return self.gather_vectors(Value::Int(-1), places, ty);
@@ -167,6 +170,8 @@ impl<'a> Emitter<'a> {
             for (place, part) in self.part_places(first, stride, kind.ty).into_iter().zip(parts) {
                 self.store_part(place, part, kind.ty);
             }
+        } else if let Some(row) = self.spaced(first, stride, kind.ty) {
+            self.store_spaced(row, Value::Int(-1), &parts);
         } else if self.can_scatter(kind.ty) {
             let places = self.evenly(first, stride);
             self.scatter_vectors(Value::Int(-1), places, value);
@@ -208,26 +213,30 @@ impl<'a> Emitter<'a> {
     }
 
     fn load_masked(&mut self, args: &[Reg], ty: Type) -> Parts {
-        let row = self.masked_row(args, ty);
-        let part = |(place, mask)| {
-            if self.is_avx512() {
-                let form = if is_long(ty) { form!(EVEX_Vmovupd_zmm_k1z_zmmm512) } else { row_load(ty) };
-                self.out.masked_op(form, Prefix::Zeroing, mask, &[place])
-            } else {
-                self.out.op(form!(VEX_Vpmaskmovd_ymm_ymm_m256), &[mask, place])
-            }
-        };
-        row.into_iter().map(part).collect()
+        self.masked_row(args, ty).into_iter().map(|(place, mask)| self.load_part_masked(place, mask, ty)).collect()
+    }
+
+    pub fn load_part_masked(&mut self, place: Value, mask: Value, ty: Type) -> Value {
+        if self.is_avx512() {
+            let form = if is_long(ty) { form!(EVEX_Vmovupd_zmm_k1z_zmmm512) } else { row_load(ty) };
+            self.out.masked_op(form, Prefix::Zeroing, mask, &[place])
+        } else {
+            self.out.op(form!(VEX_Vpmaskmovd_ymm_ymm_m256), &[mask, place])
+        }
     }
 
     fn store_masked(&mut self, args: &[Reg], ty: Type) {
         for ((place, mask), part) in self.masked_row(args, ty).into_iter().zip(self.parts(args[5])) {
-            if self.is_avx512() {
-                let mask = Operand::reg_use(self.out.in_register(mask));
-                self.out.push(row_store(ty), None, &[place, part], &[mask], Prefix::Masked);
-            } else {
-                self.out.effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[place, mask, part]);
-            }
+            self.store_part_masked(place, mask, part, ty);
+        }
+    }
+
+    pub fn store_part_masked(&mut self, place: Value, mask: Value, part: Value, ty: Type) {
+        if self.is_avx512() {
+            let mask = Operand::reg_use(self.out.in_register(mask));
+            self.out.push(row_store(ty), None, &[place, part], &[mask], Prefix::Masked);
+        } else {
+            self.out.effect(form!(VEX_Vpmaskmovd_m256_ymm_ymm), &[place, mask, part]);
         }
     }
 

@@ -1,8 +1,8 @@
 //! The emitters for x86-64 with AVX2 and with AVX-512. A wide value is as many vectors as it takes.
 //!
 //! [`function`] picks instructions, with [`scalar`], [`vector`], [`longs`], [`bits`], [`mask`], [`shuffle`], [`convert`],
-//! [`memory`], [`gather`] and [`atomic`], and writes them as [`code`] over virtual registers. [`allocate`] gives those
-//! their places, and [`encode`] makes the bytes.
+//! [`memory`], [`spaced`], [`gather`] and [`atomic`], and writes them as [`code`] over virtual registers. [`allocate`]
+//! gives those their places, and [`encode`] makes the bytes.
 //!
 //! Instructions are named as in AVX2. With AVX-512 each becomes its twin in [`twins`], unless there is a better way.
 
@@ -21,6 +21,7 @@ mod mask;
 mod memory;
 mod scalar;
 mod shuffle;
+mod spaced;
 mod twins;
 mod vector;
 

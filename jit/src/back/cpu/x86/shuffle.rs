@@ -18,7 +18,7 @@ impl Emitter<'_> {
     }
 
     /// With AVX-512: each lane takes the one that `source` names, counting on from `a` into `b`.
-    fn pick(&mut self, ty: Type, a: Value, b: Value, source: impl Fn(usize) -> usize) -> Value {
+    pub fn pick(&mut self, ty: Type, a: Value, b: Value, source: impl Fn(usize) -> usize) -> Value {
         let sources = self.out.constant(lane_bytes(ty), |lane| source(lane) as u64);
         let form = form!(is_long(ty) => EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32);
         self.out.update(form, sources, &[a, b])
