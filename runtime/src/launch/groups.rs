@@ -12,6 +12,8 @@ use crate::range::{Extent, Range};
 const USUAL_ITEMS: u64 = 256;
 /// The widest group of a picture: whole cache lines in each row, and some rows for neighbours to share.
 const USUAL_WIDTH: u64 = 64;
+/// The most work-items that `cpu` runs side by side, all from one row of a group.
+const CPU_LANES: u64 = 32;
 
 /// A range in full.
 pub struct Grid {
@@ -49,6 +51,15 @@ pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
     Ok(Range { group: Some(group), ..range })
 }
 
+/// Reshapes a GPU's tile, such as 8 by 8, so that its rows fill the lanes. It gains no work-items, since whoever chose
+/// small groups may want them spread over the cores.
+fn in_long_rows(group: [u64; 3], range_width: u64) -> [u64; 3] {
+    let x = group[0].next_multiple_of(CPU_LANES).min(range_width).max(group[0]);
+    let rows = group.iter().product::<u64>() / x;
+    let y = group[1].min(rows);
+    if rows == 0 { group } else { [x, y, rows / y] }
+}
+
 impl Grouping<'_> {
     pub fn grid(&self, range: Range) -> Result<Grid> {
         let Extent { dimensions, sizes: size } = range.size;
@@ -69,11 +80,16 @@ impl Grouping<'_> {
                 let required = Extent { dimensions: 3, sizes };
                 return Err(self.error(format!("the source requires groups of {required}, and they are {given}")));
             }
+            (Some(given), None) if self.is_free_to_regroup() => in_long_rows(self.checked(given, range.size)?, size[0]),
             (Some(given), _) => self.checked(given, range.size)?,
             (None, Some(sizes)) => self.checked(Extent { dimensions: 3, sizes }, range.size)?,
             (None, None) => self.choose(size.map(|size| size.max(1))),
         };
         Ok(Grid { dimensions, offset, size, group: group.map(|size| size as u32) })
+    }
+
+    fn is_free_to_regroup(&self) -> bool {
+        self.info.format == Format::Cpu && !self.layout.observes_groups
     }
 
     fn error(&self, message: String) -> Error {
@@ -102,7 +118,7 @@ impl Grouping<'_> {
     fn choose(&self, size: [u64; 3]) -> [u64; 3] {
         let is_cpu = self.info.format == Format::Cpu;
         let mut items = USUAL_ITEMS;
-        if is_cpu && !self.layout.observes_groups {
+        if self.is_free_to_regroup() {
             // Enough groups to even out the cores, each long enough to forget its start.
             let all = size.iter().fold(1u64, |all, &size| all.saturating_mul(size));
             items = (all / (16 * u64::from(self.info.limits.compute_units))).clamp(32, 4096);
@@ -125,5 +141,18 @@ impl Grouping<'_> {
         let y = fit(1, items / x);
         let z = fit(2, items / x / y);
         [fit(0, items / y / z), y, z]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiles_get_long_rows_and_no_more_items() {
+        let groups = [[8, 8, 1], [4, 4, 8], [10, 10, 1], [64, 4, 1], [16, 1, 1], [1, 1, 1], [2, 2, 32]];
+        let expected = [[32, 2, 1], [32, 4, 1], [32, 3, 1], [64, 4, 1], [16, 1, 1], [1, 1, 1], [32, 2, 2]];
+        assert_eq!(groups.map(|group| in_long_rows(group, 640)), expected);
+        assert_eq!([24, 8, 0].map(|width| in_long_rows([8, 8, 1], width)), [[24, 2, 1], [8, 8, 1], [8, 8, 1]]);
     }
 }

@@ -29,6 +29,25 @@ fn each_item_runs_once_with_no_group_size_given() {
     });
 }
 
+/// `cpu` gives other groups to a kernel that cannot tell.
+#[test]
+fn each_item_runs_once_in_small_tiles() {
+    let text = "kernel void k(global int *visits) {
+        visits[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)]++;
+    }";
+    on_every_device(|device, queue| {
+        let kernel = kernel(device, "", text)?;
+        for (range, group) in [([72, 24, 1], [8, 8, 1]), ([20, 30, 1], [10, 10, 1]), ([36, 12, 12], [4, 4, 4])] {
+            let items: usize = range.iter().product();
+            let visits = device.zeros::<i32>(items + 300)?;
+            // SAFETY: there is a word for each work-item.
+            unsafe { queue.launch(Range::from(range).in_groups_of(group), &kernel, &[&visits]) }?;
+            assert!(queue.read(&visits)? == [vec![1; items], vec![0; 300]].concat(), "{range:?}");
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn work_item_functions_see_one_launch_across_uneven_groups() {
     let text = "kernel void k(global ulong *out) {

@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use super::cranelift;
 use super::image::Text;
 use super::lane::Function;
-use super::shapes::Shapes;
 use super::width::{Demand, Vectors};
 use super::x86::{self, Level};
 use crate::diagnostic::Diagnostic;
-use crate::ir::Module;
 use crate::target::CpuTarget;
 
 pub struct Emitter {
@@ -97,8 +95,8 @@ pub fn widest(target: &CpuTarget) -> Result<(u32, u32), String> {
 }
 
 /// Kernels that are too narrow for an emitter go to the next, unless there is no other.
-pub fn choose(module: &Module, shapes: &[Shapes], target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
-    let (allowed, demand) = (allowed(target).map_err(Diagnostic::error)?, Demand::of(module, shapes));
+pub fn choose(demand: &Demand, target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
+    let allowed = allowed(target).map_err(Diagnostic::error)?;
     let lanes = |emitter: &Emitter| target.lanes.unwrap_or_else(|| demand.lanes(emitter.vectors));
     let fitting = allowed.iter().find(|emitter| lanes(emitter) >= emitter.widths[0]);
     let emitter = *fitting.or(allowed.last()).expect("some emitter is allowed");

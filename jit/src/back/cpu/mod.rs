@@ -27,7 +27,7 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &CpuTarget) -> R
         return Err(failure(format_args!("it is not `{}`", target.platform)));
     }
     let mut shapes = shapes::analyse(&*super::verified(&module)?);
-    let (emitter, lanes) = emitter::choose(&module, &shapes, target)?;
+    let (emitter, lanes) = emitter::choose(&width::Demand::of(&module, &shapes, layouts), target)?;
     if !emitter.converts_halves && super::lacking::expand_half_conversions(&mut module) {
         shapes = shapes::analyse(&*super::verified(&module)?);
     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::shapes::{Shape, Shapes, held};
 use crate::ir::{Function, Hardware, Inst, Kernel, Module, Op, Value};
+use crate::layout::Layout;
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 
@@ -42,11 +43,13 @@ pub fn row_of(kernel: &Kernel) -> Option<u32> {
 }
 
 impl Demand {
-    pub fn of(module: &Module, shapes: &[Shapes]) -> Self {
+    pub fn of(module: &Module, shapes: &[Shapes], layouts: &[Layout]) -> Self {
         let mut demand = Self::default();
         for (function, shapes) in module.functions.iter().zip(shapes) {
             function.body.walk(&mut |inst| demand.add(function, shapes, inst));
         }
+        // The runtime gives long rows to the kernels that cannot tell, but for children.
+        demand.is_tiled &= layouts.iter().any(|layout| layout.observes_groups || layout.guarded);
         for kernel in &module.kernels {
             match kernel.signature.required_group_size {
                 Some([row, ..]) => demand.required_row = demand.required_row.max(row),
