@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -83,6 +84,8 @@ pub struct Dispatch {
     pub bindings: Vec<Binding>,
     /// Whether it may overlap the commands before it, back to and with the last one for which this is not so.
     pub is_independent: bool,
+    /// Once it is set, the driver may leave groups out, as long as it starts one after that.
+    pub is_abandoned: Option<Arc<AtomicBool>>,
 }
 
 #[derive(Clone)]

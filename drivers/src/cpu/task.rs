@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
@@ -35,6 +35,7 @@ struct Groups {
     scratch: Arc<Scratch>,
     /// Where the frames start in a seat's scratch memory.
     local_bytes: usize,
+    is_abandoned: Option<Arc<AtomicBool>>,
 }
 
 impl Task {
@@ -116,7 +117,8 @@ impl Groups {
         let local_bytes = (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
         let scratch = scratch(local_bytes + frames as usize * entry.frame_bytes)?;
         let arguments = dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
-        Ok(Self { entry, counts: dispatch.groups, size, arguments, scratch, local_bytes })
+        let is_abandoned = dispatch.is_abandoned.clone();
+        Ok(Self { entry, counts: dispatch.groups, size, arguments, scratch, local_bytes, is_abandoned })
     }
 
     /// # Safety
@@ -133,8 +135,12 @@ impl Groups {
                 .map(|id| id as u32),
         };
         for _ in groups {
+            let is_last = self.is_abandoned.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire));
             // SAFETY: the scratch memory is as large as the kernel's image asks, and this thread's alone.
             unsafe { (self.entry.run)(&call) };
+            if is_last {
+                return;
+            }
             for (id, count) in call.group_id.iter_mut().zip(self.counts) {
                 *id += 1;
                 if *id < count {

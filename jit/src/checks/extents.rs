@@ -10,7 +10,7 @@ use smallvec::smallvec;
 
 use super::Level;
 use super::guards::{Guard, Guards};
-use super::legend::{Home, NO_OBJECT, NULL_OFFSET, Object};
+use super::legend::{DANGLING_OFFSET, Home, NO_OBJECT, NULL_OFFSET, Object};
 use super::races::{self, Watcher};
 use super::search::Table;
 use crate::analysis::definitions::{Definition, Definitions};
@@ -192,7 +192,10 @@ impl<'a> Follower<'a> {
                 table.iter().for_each(|table| table.enter(b, context, objects, Root::Slot(self.id, slot), slot));
             }
             Sequel::Barrier(fence) => watcher.iter().for_each(|_| races::pass_barrier(b, context, fence)),
-            Sequel::Access(guard, extent) => watcher.iter().for_each(|watcher| watcher.note(b, context, guard, extent)),
+            Sequel::Access(guard, extent) => {
+                let place_of = |b: &mut Builder, pointer| self.place_of(b, pointer);
+                watcher.iter().for_each(|watcher| watcher.note(b, context, guard, extent, place_of));
+            }
         }
     }
 
@@ -213,7 +216,7 @@ impl<'a> Follower<'a> {
                 self.accompany(&mut b.function, &mut inst.results, results);
             }
             Op::Return => {
-                self.pass(b, &mut inst.args, &plan.interfaces[self.id.index()][1]);
+                self.hand_back(b, &mut inst.args);
                 plan.table.iter().zip(self.context).for_each(|(table, context)| table.leave(b, context, self.id));
             }
             Op::Continue(label) => self.pass(b, &mut inst.args, &self.receivers[&label][0]),
@@ -278,6 +281,31 @@ impl<'a> Follower<'a> {
                 let [offset, size, object] = [NULL_OFFSET, 0, NO_OBJECT].map(|bits| b.constant(Type::I64, bits));
                 Extent { offset, size, object }
             }
+        }
+    }
+
+    /// Its integer would not serve: taking that makes its object one that may be reached through any other.
+    fn place_of(&self, b: &mut Builder, pointer: Value) -> Value {
+        if self.width(pointer) == 0 {
+            return b.constant(Type::I64, 0);
+        }
+        let Extent { offset, object, .. } = self.extent(b, pointer);
+        let high = b.binary_imm(Binary::Shl, object, 40);
+        b.binary(Binary::Add, high, offset)
+    }
+
+    /// Adds the company of a function's results. Its own slots end with it.
+    fn hand_back(&self, b: &mut Builder, results: &mut Values) {
+        for (index, &width) in self.plan.interfaces[self.id.index()][1].iter().enumerate().filter(|(_, it)| **it > 0) {
+            let Extent { mut offset, size, object } = self.extent(b, results[index]);
+            for &(root, _) in self.targets(results[index]) {
+                if matches!(root, Root::Slot(owner, _) if owner == self.id) {
+                    let is_own = b.compare_imm(Compare::Eq, object, self.plan.objects.number(root) as u64);
+                    let moved = b.binary_imm(Binary::Add, offset, DANGLING_OFFSET);
+                    offset = b.select(is_own, moved, offset);
+                }
+            }
+            results.extend_from_slice(&[offset, size, object][..width]);
         }
     }
 

@@ -6,7 +6,8 @@ use super::legend::{Legend, Site, Verb};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
-    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request, Type, Value, Values,
+    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request, Space, Type, Value,
+    Values,
 };
 
 /// By the label of the `if`.
@@ -28,7 +29,16 @@ pub struct Part {
     pub offset: u64,
     pub bytes: u64,
     pub kind: Kind,
-    pub stored: Option<Value>,
+    pub stored: Stored,
+}
+
+/// What tells one store's value from another's.
+#[derive(Clone, Copy)]
+pub enum Stored {
+    Unknown,
+    Zeros,
+    /// The value itself, or the source of a copy.
+    Value(Value),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,7 +108,9 @@ impl Wrapper<'_> {
             Op::Load(access) | Op::Store(access) => {
                 let (stored, kind) =
                     (inst.args.get(1).copied(), [Kind::Plain, Kind::Volatile][access.volatile as usize]);
-                vec![guard(0, stored.map_or(Verb::Read, |_| Verb::Write), scalar().into(), access.align, kind, stored)]
+                let (verb, stored) =
+                    stored.map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
+                vec![guard(0, verb, scalar().into(), access.align, kind, stored)]
             }
             Op::Atomic { op, .. } => {
                 let verb = match op {
@@ -106,13 +118,18 @@ impl Wrapper<'_> {
                     AtomicOp::Store => Verb::Write,
                     _ => Verb::Update,
                 };
-                vec![guard(0, verb, scalar().into(), scalar(), Kind::Atomic, None)]
+                vec![guard(0, verb, scalar().into(), scalar(), Kind::Atomic, Stored::Unknown)]
             }
             Op::Copy { size, align } | Op::Zero { size, align } => {
+                let stored = match inst.args.get(1).map(|&source| (source, self.function.ty(source))) {
+                    None => Stored::Zeros,
+                    Some((source, Type::Ptr(Space::Global | Space::Constant))) => Stored::Value(source),
+                    Some(_) => Stored::Unknown,
+                };
                 let verbs = [Verb::Write, Verb::Read].into_iter().take(inst.args.len()).enumerate();
-                verbs.map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, None)).collect()
+                verbs.map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, stored)).collect()
             }
-            Op::Queue(Request::Profile) => vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, None)],
+            Op::Queue(Request::Profile) => vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, Stored::Unknown)],
             _ => Vec::new(),
         };
         guards.retain(|guard| {
@@ -128,7 +145,7 @@ impl Wrapper<'_> {
         let [(base, start), (own_base, own_start)] =
             [guard.pointer, own.pointer].map(|pointer| self.definitions.base_and_offset(self.function, pointer));
         let Ok(offset) = u64::try_from(i64::from(own_start) - i64::from(start)) else { return false };
-        let follows = base == own_base && (guard.bytes..128).contains(&offset);
+        let follows = base == own_base && offset == guard.bytes && offset < 128;
         let fits = follows && own.align <= guard.align && offset % u64::from(own.align) == 0;
         if fits {
             guard.bytes = offset + own.bytes;

@@ -7,6 +7,8 @@ use crate::ir::{FaultKind, Pos, Space};
 
 /// The offset of a null pointer, which no object's size comes near.
 pub const NULL_OFFSET: u64 = 1 << 62;
+/// The same for a pointer to the start of a variable whose function has returned.
+pub const DANGLING_OFFSET: u64 = 1 << 61;
 pub const NO_OBJECT: u64 = u64::MAX;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,9 +86,13 @@ impl Legend {
             }
             (Site::Access { verb, bytes, align }, object) => {
                 let deed = format!("{item} {verb} {}", count(bytes));
+                let from = |mark| Some(offset.wrapping_sub(mark) as i64).filter(|it| it.unsigned_abs() < 1 << 48);
                 match object {
-                    _ if (offset.wrapping_sub(NULL_OFFSET) as i64).unsigned_abs() < 1 << 48 => {
-                        format!("null pointer: {deed} at offset {} from it", offset.wrapping_sub(NULL_OFFSET) as i64)
+                    _ if let Some(offset) = from(NULL_OFFSET) => {
+                        format!("null pointer: {deed} at offset {offset} from it")
+                    }
+                    Some(object) if let Some(offset) = from(DANGLING_OFFSET) => {
+                        format!("dangling pointer: {deed} at offset {offset} of {object}, whose function has returned")
                     }
                     None => format!("out of range: {deed} through a pointer into none of its buffers and variables"),
                     Some(object) if offset.checked_add(bytes).is_some_and(|end| end <= detail) => {

@@ -6,7 +6,8 @@ use super::legend::Site;
 use super::{is_barrier, return_zeros, when, zeros};
 use crate::analysis::calls::reaches;
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, Effect, FaultKind, Inst, Label, Module, Op, Record, Space, Type, Value,
+    Access, AtomicOp, Binary, Builder, Compare, Effect, FaultKind, Function, Inst, Label, Module, Op, Record, Region,
+    Space, Type, Value,
 };
 use crate::layout::CLOCK_OFFSET;
 use crate::lower::atomic;
@@ -29,7 +30,8 @@ fn fault_record(b: &mut Builder) -> Value {
 /// Nothing leaves past a barrier, which would hang a GPU.
 pub fn end_runaways(module: &mut Module) {
     let has_barriers = reaches(module, is_barrier);
-    for (function, &may_meet) in module.functions.iter_mut().zip(&has_barriers) {
+    for (index, (function, &may_meet)) in module.functions.iter_mut().zip(&has_barriers).enumerate() {
+        let steady = steady_values(function, module.kernels.iter().any(|kernel| kernel.function.index() == index));
         let mut watched = vec![None; function.label_count()];
         let mut entered: Option<(Label, Value, Option<Vec<Type>>)> = None;
         Builder::rewrite(function, &mut |b, inst| {
@@ -37,7 +39,7 @@ pub fn end_runaways(module: &mut Module) {
                 leave_after_fault(b, label, round, results);
             }
             match inst.op {
-                Op::Loop(label) if depends_on_memory(inst, label) => {
+                Op::Loop(label) if !plainly_counts(inst, label, &steady) => {
                     let meets = |it: &Inst| is_barrier(it) || matches!(it.op, Op::Call(id) if has_barriers[id.index()]);
                     let has_end = inst.regions[0].any(&mut |it| it.op == Op::Break(label));
                     if !may_meet || has_end && !inst.regions[0].any(&mut |it| meets(it)) {
@@ -76,38 +78,65 @@ fn leave_after_fault(b: &mut Builder, label: Label, round: Value, results: Optio
     });
 }
 
-/// Whether the loop reads memory, and has no test in each round that would end it whatever it reads.
-fn depends_on_memory(repeat: &Inst, label: Label) -> bool {
-    let (body, reads) = (&repeat.regions[0], |inst: &Inst| {
-        inst.op.effect() != Effect::Pure && inst.regions.is_empty() && !inst.results.is_empty()
+/// The values that no skipped access can change: constants, a kernel's arguments, and what is computed from those alone.
+fn steady_values(function: &Function, is_kernel: bool) -> FxHashSet<Value> {
+    let constants = (0..function.value_count()).map(Value::new).filter(|&value| function.as_constant(value).is_some());
+    let mut steady = FxHashSet::from_iter(constants.chain(function.params().iter().copied().filter(|_| is_kernel)));
+    function.body.walk(&mut |inst| {
+        if inst.op.effect() == Effect::Pure && inst.args.iter().all(|arg| steady.contains(arg)) {
+            steady.insert(inst.result());
+        }
     });
-    if !body.any(&mut |inst| reads(inst)) {
-        return false;
-    }
-    let (mut read, mut known) = (FxHashSet::default(), usize::MAX);
-    while std::mem::replace(&mut known, read.len()) != read.len() {
+    steady
+}
+
+/// Whether a test in each round ends the loop, by a count that goes on whatever is read.
+fn plainly_counts(repeat: &Inst, label: Label, steady: &FxHashSet<Value>) -> bool {
+    let body = &repeat.regions[0];
+    let reads = |inst: &Inst| inst.op.effect() != Effect::Pure && inst.regions.is_empty() && !inst.results.is_empty();
+    let mut own = FxHashSet::from_iter(body.params.iter().copied());
+    body.walk(&mut |inst| own.extend(inst.regions.iter().flat_map(|region| &region.params).chain(&inst.results)));
+    // A bound that was read before the loop still ends it, but a step may be zero.
+    let may_be_zero =
+        |inst: &Inst| reads(inst) || inst.args.iter().any(|arg| !own.contains(arg) && !steady.contains(arg));
+    let stalled = dependents(body, label, [], may_be_zero);
+    let unsure = dependents(body, label, body.params.iter().copied().filter(|param| stalled.contains(param)), reads);
+    let moving = dependents(body, label, body.params.iter().copied(), |_| false);
+    body.insts.iter().any(|inst| {
+        let Op::If(own) = inst.op else { return false };
+        let leaves = |last: &Inst| last.op == Op::Return || matches!(last.op, Op::Break(to) if to != own);
+        let counts = moving.contains(&inst.args[0]) && !unsure.contains(&inst.args[0]);
+        counts && inst.regions.iter().filter_map(|region| region.insts.last()).any(leaves)
+    })
+}
+
+/// The values of a loop that depend on the first ones, or on the chosen instructions.
+fn dependents(
+    body: &Region,
+    label: Label,
+    first: impl IntoIterator<Item = Value>,
+    is_chosen: impl Fn(&Inst) -> bool,
+) -> FxHashSet<Value> {
+    let (mut all, mut known) = (FxHashSet::from_iter(first), usize::MAX);
+    while std::mem::replace(&mut known, all.len()) != all.len() {
         for inst in &body.insts {
-            let is_tainted = |inst: &Inst| reads(inst) || inst.args.iter().any(|arg| read.contains(arg));
-            if is_tainted(inst) || inst.regions.iter().any(|region| region.any(&mut |inner| is_tainted(inner))) {
-                read.extend(inst.results.iter().copied());
+            let depends = |inst: &Inst| is_chosen(inst) || inst.args.iter().any(|arg| all.contains(arg));
+            if depends(inst) || inst.regions.iter().any(|region| region.any(&mut |inner| depends(inner))) {
+                all.extend(inst.results.iter().copied());
                 inst.regions
                     .iter()
-                    .for_each(|region| region.walk(&mut |inner| read.extend(inner.results.iter().copied())));
+                    .for_each(|region| region.walk(&mut |inner| all.extend(inner.results.iter().copied())));
             }
         }
         body.walk(&mut |inst| {
             for (arg, &param) in inst.args.iter().zip(&body.params).filter(|_| inst.op == Op::Continue(label)) {
-                if read.contains(arg) {
-                    read.insert(param);
+                if all.contains(arg) {
+                    all.insert(param);
                 }
             }
         });
     }
-    !body.insts.iter().any(|inst| {
-        let Op::If(own) = inst.op else { return false };
-        let leaves = |last: &Inst| last.op == Op::Return || matches!(last.op, Op::Break(to) if to != own);
-        !read.contains(&inst.args[0]) && inst.regions.iter().filter_map(|region| region.insts.last()).any(leaves)
-    })
+    all
 }
 
 /// A work-item returns at the next round of a loop. It also does wherever it might use what one that has returned left

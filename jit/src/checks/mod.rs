@@ -47,10 +47,10 @@ impl Checks {
         Self { level: self.level.max(other.level), time_limit_ms }
     }
 
-    /// From a positive number of seconds.
+    /// From a positive number of seconds. The longest is 49 days.
     pub fn parse_time_limit(text: &str) -> Option<u32> {
         let milliseconds = (text.parse::<f64>().ok()? * 1000.0).ceil();
-        (1.0..=u32::MAX.into()).contains(&milliseconds).then_some(milliseconds as u32)
+        (milliseconds >= 1.0).then_some(milliseconds as u32)
     }
 
     pub(crate) fn suit(self, target: &Target) -> Result<(), Diagnostic> {

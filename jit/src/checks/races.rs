@@ -1,9 +1,9 @@
 //! Finds data races, by noting who last wrote and read each granule of global and local memory.
 //!
 //! A granule has a cell of four marks: its last write, its last read, an earlier read by another of that reader's group,
-//! and one by another group. A mark holds the access's site, a hash of what it stored, whether it was atomic, how many
-//! barriers its work-item had passed, and that one's number. Two accesses are ordered if they are of one work-item, or of
-//! one group with a barrier between them.
+//! and one by another group. The last two also take earlier writes that a later access may still race with. A mark holds
+//! the access's site, a hash of what it stored, whether it was atomic, how many barriers its work-item had passed, and that
+//! one's number. Two accesses are ordered if they are of one work-item, or of one group with a barrier between them.
 //!
 //! The cells of global memory follow a header in [`crate::layout::Memory::Shadow`]; those of local memory are local.
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::barriers::{MEETING, add_local};
 use super::extents::{Extent, Objects};
-use super::guards::{Guard, Guards, Kind};
+use super::guards::{Guard, Guards, Kind, Stored};
 use super::legend::{Home, Verb};
 use super::{ranges, when, work_item};
 use crate::ir::{
@@ -131,13 +131,27 @@ impl Watcher {
         b.effect(Op::Barrier(MEETING), &[]);
     }
 
-    pub fn note(&self, b: &mut Builder, context: Value, guard: &Guard, extent: Extent) {
+    /// `place_of` gives an integer that tells a pointer from others.
+    pub fn note(
+        &self,
+        b: &mut Builder,
+        context: Value,
+        guard: &Guard,
+        extent: Extent,
+        place_of: impl Fn(&mut Builder, Value) -> Value,
+    ) {
         for part in &guard.parts {
             // A volatile read is how OpenCL C 1.2 begins a loop of `atomic_cmpxchg`.
             let is_atomic = part.kind == Kind::Atomic
                 || part.kind == Kind::Volatile && (self.synchronises || guard.verb == Verb::Read);
             let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT | (ATOMIC * u64::from(is_atomic));
-            let hash = hash(b, context, part.stored);
+            let stored = match part.stored {
+                Stored::Unknown => word(b, context, Word::Item),
+                Stored::Zeros => b.constant(Type::I64, 0),
+                Stored::Value(pointer) if b.ty(pointer).is_ptr() => place_of(b, pointer),
+                Stored::Value(value) => value,
+            };
+            let hash = if guard.verb == Verb::Read { b.constant(Type::I64, 0) } else { hash(b, stored) };
             let (mark, offset) =
                 (b.binary_imm(Binary::Or, hash, fixed), b.binary_imm(Binary::Add, extent.offset, part.offset));
             let [bytes, site] = [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
@@ -181,16 +195,14 @@ fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
     })
 }
 
-/// In its place within a mark. What a copy stores is taken to be the work-item's own.
-fn hash(b: &mut Builder, context: Value, stored: Option<Value>) -> Value {
-    let value = stored.unwrap_or_else(|| word(b, context, Word::Item));
-    // The integer of a pointer would make its object one that may be reached through any other.
-    let value = if b.ty(value).is_ptr() { b.constant(Type::I64, 0) } else { value };
+/// In its place within a mark. Zero is left to reads.
+fn hash(b: &mut Builder, value: Value) -> Value {
     let bits = b.reinterpret(value, b.ty(value).as_int());
     let bits = b.resize(bits, Type::I64, false);
     let mixed = b.binary_imm(Binary::Mul, bits, 0x9e37_79b9_7f4a_7c15);
     let top = b.binary_imm(Binary::UShr, mixed, 57 - HASH_SHIFT);
-    b.binary_imm(Binary::And, top, HASH)
+    let hash = b.binary_imm(Binary::And, top, HASH);
+    b.binary_imm(Binary::UMax, hash, 1 << HASH_SHIFT)
 }
 
 fn each_cell(
@@ -290,16 +302,19 @@ impl Accessor {
         let [covers, is_there] = [covers, before].map(|bits| b.compare_imm(Compare::Ne, bits, 0));
         let is_kept = b.binary(Binary::And, covers, is_there);
         when(b, is_kept, |b| b.store(read_within, before));
-        // It does no harm that several store the same.
-        let differences = b.binary(Binary::Xor, before, self.mark);
-        let differences = b.binary_imm(Binary::And, differences, HASH | ATOMIC);
-        let is_same = b.compare_imm(Compare::Eq, differences, 0);
-        let before = b.select(is_same, none, before);
-        let mut found = self.racing(b, before, none);
-        for place in [read, read_within, read_beyond] {
-            let reader = b.load(place, Type::I64);
-            found = self.racing(b, reader, found);
+        let [last, within, beyond] = [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
+        let mut found = none;
+        for other in [before, last, within, beyond] {
+            // It does no harm that several store the same.
+            let is_same = self.stores_the_same(b, other);
+            let other = b.select(is_same, none, other);
+            found = self.racing(b, other, found);
         }
+        // But that one races with another value from this work-item.
+        let (is_same, (is_unordered, is_beyond)) = (self.stores_the_same(b, before), self.relation(b, before));
+        let (is_kept, place) =
+            (b.binary(Binary::And, is_same, is_unordered), b.select(is_beyond, read_beyond, read_within));
+        when(b, is_kept, |b| b.store(place, before));
         b.begin_else(&[found]);
         let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
         let (is_unordered, is_beyond) = self.relation(b, before);
@@ -308,6 +323,12 @@ impl Accessor {
         let writer = b.load(written, Type::I64);
         let found = self.racing(b, writer, none);
         b.end(&[found])[0]
+    }
+
+    fn stores_the_same(&self, b: &mut Builder, mark: Value) -> Value {
+        let differences = b.binary(Binary::Xor, mark, self.mark);
+        let differences = b.binary_imm(Binary::And, differences, HASH | ATOMIC);
+        b.compare_imm(Compare::Eq, differences, 0)
     }
 
     fn item_of(&self, b: &mut Builder, mark: Value) -> Value {

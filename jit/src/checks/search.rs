@@ -131,18 +131,18 @@ fn address_and_space(b: &mut Builder, pointer: Value) -> (Value, Value) {
     })
 }
 
-/// `(context, address, space, bytes) -> extent`, of an object that holds the bytes, or else of one that is near.
+/// `(context, address, space, bytes) -> extent`, of an object that holds the bytes, or else of the nearest.
 fn finder(rows: usize) -> crate::ir::Function {
     let mut b =
         Builder::new("checks.find", &[Type::Ptr(Space::Private), Type::I64, Type::I64, Type::I64], &[Type::I64; 3]);
     let [context, address, space, bytes] = [0, 1, 2, 3].map(|index| b.param(index));
-    let [first, no_size, no_object, null] =
-        [row_offset(0), 0, NO_OBJECT, NULL_OFFSET].map(|bits| b.constant(Type::I64, bits));
+    let [first, no_size, no_object, null, near] =
+        [row_offset(0), 0, NO_OBJECT, NULL_OFFSET, NEAR].map(|bits| b.constant(Type::I64, bits));
     let (is_null, from_null) = (b.compare_imm(Compare::ULt, address, NEAR), b.binary(Binary::Add, null, address));
     let nowhere = b.select(is_null, from_null, no_size);
-    let (_, state) = b.begin_loop(&[first, nowhere, no_size, no_object]);
+    let (_, state) = b.begin_loop(&[first, nowhere, no_size, no_object, near]);
     let is_past = b.compare_imm(Compare::Eq, state[0], row_offset(rows));
-    when(&mut b, is_past, |b| b.ret(&state[1..]));
+    when(&mut b, is_past, |b| b.ret(&state[1..4]));
     let row = b.offset(context, state[0]);
     let [start, size, its_space, object] = [0, 8, 16, 24].map(|offset| {
         let field = b.offset_imm(row, offset);
@@ -156,11 +156,16 @@ fn finder(rows: usize) -> crate::ir::Function {
     let tests = [b.compare(Compare::ULt, offset, size), b.compare(Compare::ULe, bytes, rest)];
     let holds = all(&mut b, tests);
     when(&mut b, holds, |b| b.ret(&[offset, size, object]));
-    let (from_margin, span) = (b.binary_imm(Binary::Add, offset, NEAR), b.binary_imm(Binary::Add, size, 2 * NEAR));
-    let tests = [b.compare(Compare::ULt, from_margin, span), b.compare_imm(Compare::Ne, size, 0)];
+    // Of the two, the one on the wrong side wraps round. An overrun is likelier than an underrun, and wins a tie.
+    let (end, before) = (b.binary(Binary::Add, offset, bytes), b.binary(Binary::Sub, start, address));
+    let (beyond, before) = (b.binary(Binary::Sub, end, size), b.binary(Binary::Add, before, bytes));
+    let distance = b.binary(Binary::UMin, beyond, before);
+    let tests = [b.compare(Compare::ULt, distance, state[4]), b.compare_imm(Compare::Ne, size, 0)];
     let is_near = all(&mut b, tests);
     let mut next = vec![b.binary_imm(Binary::Add, state[0], ROW_BYTES)];
-    next.extend([offset, size, object].into_iter().zip(&state[1..]).map(|(new, &old)| b.select(is_near, new, old)));
+    next.extend(
+        [offset, size, object, distance].into_iter().zip(&state[1..]).map(|(new, &old)| b.select(is_near, new, old)),
+    );
     b.end_loop(&next);
     b.finish()
 }

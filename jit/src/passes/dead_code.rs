@@ -3,7 +3,13 @@
 use crate::ir::{Effect, Function, Inst, Label, Op, Region, Value, Values};
 
 pub fn run(function: &mut Function) {
+    run_keeping_loads_if(false, function);
+}
+
+/// A load that is yet to be checked may fault, whether its value is used or not.
+pub fn run_keeping_loads_if(keeps_loads: bool, function: &mut Function) {
     let mut marker = Marker {
+        keeps_loads,
         origins: vec![Origin::Given; function.value_count()],
         constructs: (0..function.label_count()).map(|_| Construct::default()).collect(),
         live: Live { values: vec![false; function.value_count()], labels: vec![false; function.label_count()] },
@@ -39,6 +45,7 @@ struct Live {
 }
 
 struct Marker<'a> {
+    keeps_loads: bool,
     origins: Vec<Origin<'a>>,
     constructs: Vec<Construct<'a>>,
     live: Live,
@@ -58,6 +65,10 @@ impl<'a> Marker<'a> {
                 }
                 Op::Continue(label) => {
                     self.constructs[label.index()].rounds.push(&inst.args);
+                    self.keep(parent);
+                }
+                Op::Load(_) if self.keeps_loads => {
+                    self.work.extend([inst.args[0], inst.result()]);
                     self.keep(parent);
                 }
                 _ if is_removable(inst) => self.origins[inst.result().index()] = Origin::Inst(inst),

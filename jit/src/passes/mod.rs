@@ -17,6 +17,7 @@ pub mod unroll;
 
 use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
+use crate::checks::Level;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Function, Module, Op, Variable, text};
 use crate::observe::{self, module_pass, pass};
@@ -29,32 +30,34 @@ const PROMOTION_ROUNDS: usize = 6;
 pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Result<Module, Diagnostic> {
     let mut module = extract::extract(module, kernels);
     observe::show("extract", &module);
-    let mut inliner = Inliner::new(&module, barriers);
+    let (mut inliner, keeps_loads) = (Inliner::new(&module, barriers), module.checks.level != Level::Off);
     for id in (0..module.functions.len()).map(FuncId::new) {
         let print = |module: &Module| text::print_function(&module[id]);
         observe::watch("inline", &mut module, print, |module| inliner.inline_into(module, id))?;
         check(&module, "inlining");
-        optimise_function(&mut module.functions[id.index()], &module.variables, 0);
+        optimise_function(&mut module.functions[id.index()], &module.variables, 0, keeps_loads);
         check(&module, "simplifying");
         inliner.measure(&module, id);
     }
     module_pass("drop_unreachable", &mut module, extract::drop_unreachable);
     if module_pass("infer_spaces", &mut module, infer_spaces::run) {
         check(&module, "inferring spaces");
-        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0));
+        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0, keeps_loads));
     }
     Ok(module)
 }
 
 /// Round 0 tidies even if there is no slot to promote.
-fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize) {
+fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize, keeps_loads: bool) {
+    let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keeps_loads, function);
     for round in first_round..PROMOTION_ROUNDS {
         pass("split_copies", function, split_copies::run);
         if !pass("promote", function, promote::run) && round > 0 {
             break;
         }
-        pass("dead_code", function, dead_code::run);
-        tidy(function, variables);
+        pass("dead_code", function, delete);
+        pass("simplify", function, |function| simplify::run(function, variables));
+        pass("dead_code", function, delete);
     }
 }
 

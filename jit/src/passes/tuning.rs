@@ -42,7 +42,7 @@ impl Tuning {
                     break;
                 }
                 tidy(function, &module.variables);
-                optimise_function(function, &module.variables, 1);
+                optimise_function(function, &module.variables, 1, false);
             }
         }
         check(module, "unrolling");

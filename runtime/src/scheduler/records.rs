@@ -1,6 +1,7 @@
 //! The small memories through which one launch and the host talk.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use petrary_jit::layout::FAULT_RECORD_BYTES;
@@ -43,6 +44,11 @@ impl Records {
             self.watch = Some(Box::new(unsafe { Watch::new(&piece, Duration::from_millis(limit.into())) }?));
         }
         Ok(&self.faults.insert((piece, reporters)).0)
+    }
+
+    /// If the launch has a time limit.
+    pub fn time_is_up(&self) -> Option<Arc<AtomicBool>> {
+        self.watch.as_ref().map(|watch| watch.is_up.clone())
     }
 
     /// Memory for `printf`, with nothing in it.

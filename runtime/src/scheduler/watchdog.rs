@@ -1,6 +1,8 @@
 //! Stops the clock of a launch on `cpu` that has run past its time limit. The kernel sees that, reports it and returns.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -24,11 +26,14 @@ struct Launch {
     limit: Duration,
     /// When it was first seen to run.
     start: Option<Instant>,
+    is_up: Arc<AtomicBool>,
 }
 
 /// The launch is watched until this is dropped.
 pub struct Watch {
     clock: usize,
+    /// Tells the driver to leave out the groups that remain.
+    pub is_up: Arc<AtomicBool>,
     _record: Piece,
 }
 
@@ -44,8 +49,9 @@ impl Watch {
             thread.map_err(|error| Error::Driver { message: format!("cannot start a thread: {error}") })?;
             state.has_thread = true;
         }
-        state.launches.push(Launch { clock, limit, start: None });
-        Ok(Self { clock, _record: record.clone() })
+        let is_up = Arc::<AtomicBool>::default();
+        state.launches.push(Launch { clock, limit, start: None, is_up: is_up.clone() });
+        Ok(Self { clock, is_up, _record: record.clone() })
     }
 }
 
@@ -62,13 +68,14 @@ fn watch() {
         if state.launches.is_empty() {
             return state.has_thread = false;
         }
-        for Launch { clock, limit, start } in &mut state.launches {
+        for Launch { clock, limit, start, is_up } in &mut state.launches {
             // SAFETY: a `Watch` keeps the aligned word alive while it is listed, and only the kernel uses it meanwhile.
             let clock = unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(*clock)) };
             if clock.load(Relaxed) == Clock::Running as u32
                 && start.get_or_insert_with(Instant::now).elapsed() >= *limit
             {
                 clock.store(Clock::Stopped as u32, Relaxed);
+                is_up.store(true, Release);
             }
         }
     }

@@ -86,6 +86,30 @@ fn vectors_and_structs_are_whole_accesses() {
 }
 
 #[test]
+fn lanes_that_nothing_uses_are_checked_too() {
+    let beyond = "int4 row = vload4(0, in + in[5]); //!\nout[i] = row.x + row.y + row.z;";
+    assert_found("", beyond, &["reads 16 bytes at offset 20"]);
+    let askew = "int4 row = *(global int4 *)(in + in[1]); //!\nout[i] = row.y + row.w;";
+    assert_found("", askew, &["misaligned", "16 bytes at offset 4", "of 16"]);
+}
+
+#[test]
+fn stores_in_one_macro_are_apart() {
+    let before = "#define SET(p) (p)[0] = 1; (p)[8] = 3";
+    assert_found(before, "if (i == 0) { SET(out + in[1]); } //!", &["writes 4 bytes at offset 36"]);
+}
+
+#[test]
+fn a_pointer_into_a_function_that_has_returned_is_found() {
+    let before =
+        "__attribute__((noinline)) int *pick(int *given, int n) { int own[4] = {n}; return n ? own + n : given; }";
+    let body = "int mine = 7; out[i] = *pick(&mine, in[0]);\nout[i] += *pick(&mine, in[1]); //!";
+    assert_found(before, body, &["dangling pointer", "offset 4 of private `own`"]);
+    let before = "__attribute__((noinline)) int *make(int n) { int own[4] = {n}; return own; }";
+    assert_found(before, "out[i] = make(i)[in[2]]; //!", &["dangling pointer", "offset 8 of private `own`"]);
+}
+
+#[test]
 fn the_last_member_that_fits_is_in_range() {
     let pairs = "typedef struct { int head, rest[3]; } Row;";
     for index in ["in[1]", "(uint)in[1]"] {
@@ -146,6 +170,11 @@ fn children_are_checked() {
 fn a_search_that_runs_off_the_end_still_ends() {
     assert_found("", "int at = i;\nwhile (in[at] != 99) //!\nat++;\nout[i] = at;", &["of global `in`"]);
     assert_found("", "for (int at = i;; at++)\nif (in[at] == 99) { out[i] = at; return; } //!", &["of global `in`"]);
+    let never = "int at = i;\nwhile (in[at] != 99) { //!\nif (i == 99) break; at++; }\nout[i] = at;";
+    assert_found("", never, &["of global `in`"]);
+    let stalled =
+        "int step = in[8], sum = 0; //!\nfor (int at = 0; at < 9; at += step) sum += in[at & 7];\nout[i] = sum;";
+    assert_found("", stalled, &["of global `in`"]);
 }
 
 /// Large launches run code without the checks that their own sizes prove.

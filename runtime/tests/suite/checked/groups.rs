@@ -52,6 +52,28 @@ fn races_are_found() {
 }
 
 #[test]
+fn a_store_races_with_any_that_stored_the_same_as_its_last() {
+    for item in [0, 3, 7] {
+        assert_found(RACES, [8, 8], &format!("*tile = 0; //!\nif (i == {item}) *tile = 1; //!"), &["local `tile`"]);
+        let groups = format!("*out = 0; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nif (i == {item}) *out = 1; //!");
+        assert_found(RACES, [8, 4], &groups, &["global `out`"]);
+    }
+}
+
+#[test]
+fn pointers_and_structs_race_only_if_they_differ() {
+    let pointer = "global int *local p;\np = out + WHICH; //!\nbarrier(CLK_LOCAL_MEM_FENCE); p[0] = 1;";
+    let pair = "typedef struct { int a, b; } Pair; local Pair p;
+        p = ((global Pair *)in)[WHICH]; //!
+        barrier(CLK_LOCAL_MEM_FENCE); out[i] = p.a + p.b;";
+    for body in [pointer, pair] {
+        assert_found(RACES, [4, 4], &body.replace("WHICH", "i"), &["local `p`"]);
+        assert_clean([4, 4], &body.replace("WHICH", "in[1]"));
+    }
+    assert_clean([8, 8], "local int4 v; if (i == 0) v.x = 1; else out[i] = v.y;");
+}
+
+#[test]
 fn what_is_ordered_or_harmless_is_no_race() {
     assert_clean([8, 8], "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); in[i] = out[7 - i];");
     assert_clean([64, 8], "tile[i & 7] = i; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, tile[0] + in[1]);");

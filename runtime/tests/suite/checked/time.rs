@@ -3,6 +3,7 @@
 use petrary::{Device, Range};
 
 use super::{assert_reports, run, source};
+use crate::support::{assert_mentions, refusal};
 
 const LIMITED: &str = "-check -time-limit=0.05 -cl-std=CL2.0";
 
@@ -24,4 +25,11 @@ fn endless_kernels_are_stopped() {
     }
     let (outcome, out) = run(device, "-check -time-limit=1000", 8, &source("", "while (out[i] < i) out[i]++;"));
     assert_eq!((outcome.is_ok(), out), (true, vec![0, 1, 2, 3, 4, 5, 6, 7]));
+}
+
+#[test]
+fn a_range_that_would_take_days_is_stopped() {
+    let (device, range) = (&Device::open("cpu").unwrap(), Range::from([1 << 34, 1 << 18]).in_groups_of([64, 1]));
+    let outcome = run(device, LIMITED, range, &source("", "if (i == 7) out[0] = 1;")).0;
+    assert_mentions(&refusal(outcome), &["time limit"]);
 }
