@@ -76,8 +76,11 @@ pub fn gather(device: &Device, kernel: &Kernel, texts: &[(String, String)]) -> R
             given.push(make(device, param, text).map_err(|reason| refuse(param, &reason))?);
         }
     }
-    for (index, other) in aliases {
-        match params.iter().position(|param| param.name == other).map(|other| &given[other]) {
+    let position = |name: &str| params.iter().position(|param| param.name == name);
+    let follow = |&at: &usize| aliases.iter().find(|alias| alias.0 == at).and_then(|alias| position(alias.1));
+    for &(index, other) in &aliases {
+        let last = std::iter::successors(position(other), follow).take(params.len()).last();
+        match last.map(|other| &given[other]) {
             Some(Given::Buffer(buffer)) => given[index] = Given::Buffer(buffer.clone()),
             _ => return Err(refuse(&params[index], &format!("`{other}` is no buffer that was given"))),
         }
@@ -147,6 +150,8 @@ fn check_numbers(param: &Param, wanted: NumberType, Array { form, bytes }: &Arra
         && (has_three_columns || !bytes.len().is_multiple_of(param.bytes))
     {
         return Err("needs a fourth column, since a vector of three takes the room of four".into());
+    } else if param.kind == ParamKind::Buffer && param.lanes == 4 && has_three_columns {
+        return Err("has three columns, and needs a fourth for vectors of four".into());
     }
     Ok(())
 }
@@ -162,11 +167,13 @@ fn check_structs(param: &Param, Array { form: Form { item, shape, .. }, bytes }:
     }
     // Unless it is flat, some of its last dimensions make up one struct.
     let row_bytes = |first: usize| shape[first..].iter().fold(item.bytes, |bytes, &count| bytes.saturating_mul(count));
-    let has_rows = shape.len() < 2 || (1..=shape.len()).any(|first| row_bytes(first) == size);
+    // NumPy makes numbers of 64 bits unless it is told otherwise, and many structs' sizes divide theirs by chance.
+    let may_be_flat = item.bytes < 8 || item.bytes == size || bytes.len() == size;
+    let has_rows = shape.len() < 2 && may_be_flat || (1..=shape.len()).any(|first| row_bytes(first) == size);
     if has_rows && bytes.len().is_multiple_of(size) {
         return Ok(());
     }
-    Err(format!("holds `{}` in the shape {shape:?}, which does not make structs of {size} bytes", item.name()))
+    Err(format!("holds `{}` in the shape {shape:?}, whose rows are not structs of {size} bytes", item.name()))
 }
 
 fn unsigned(number: NumberType) -> NumberType {

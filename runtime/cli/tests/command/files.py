@@ -121,6 +121,8 @@ def refusals() -> None:
         (np.zeros(24, PADDED), "global Padded *", ["records of 13 bytes", "24", "align=True"]),
         (np.zeros(2, "f8,f8"), "global Point *", ["records of 16 bytes"]),
         (np.zeros((4, 2)), "global Box *", ["`float64`", "structs of 20 bytes"]),
+        (np.zeros(10), "global Box *", ["`float64`", "structs of 20 bytes"]),
+        (np.zeros((4, 3), "f4"), "global float4 *", ["three columns"]),
         (np.zeros(3, "f4"), "global Point *", ["structs of 8 bytes"]),
         (np.zeros(2, "f4,f4"), "Point ", ["16 bytes"]),
         (np.array(["text"]), "global int *", ["U4"]),
