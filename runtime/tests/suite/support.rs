@@ -1,6 +1,7 @@
 //! The devices to test on.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use petrary::{Device, Kernel, Queue, Source};
@@ -14,7 +15,9 @@ pub fn skip(reason: &str) {
 }
 
 /// They stay open from test to test.
-pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(open_devices);
+
+pub fn open_devices() -> Vec<Device> {
     if std::env::var_os("PETRARY_DEVICE").is_some() {
         return vec![Device::best().unwrap()];
     }
@@ -28,7 +31,13 @@ pub static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
     // All open now: the Vulkan validation layer loses track of objects if one opens while another is in use.
     devices.iter().for_each(|device| drop(device.queue().unwrap()));
     devices
-});
+}
+
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(given) = std::env::var("PETRARY_TEST_SEEDS") else { return usual };
+    let (from, to) = given.split_once("..").expect("PETRARY_TEST_SEEDS is FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}
 
 pub fn on_every_device(test: impl Fn(&Device, &Queue) -> petrary::Result<()>) {
     for device in DEVICES.iter() {

@@ -7,8 +7,6 @@ mod cpu;
 mod generator;
 mod opencl;
 
-use std::ops::Range;
-
 use generator::{Case, Features, KERNEL, generate};
 use petrary::{Device, Source};
 use petrary_jit::analysis::bounds::{self, Interval};
@@ -20,15 +18,9 @@ use petrary_jit::passes::tuning::Tuning;
 use petrary_jit::target::Format;
 use petrary_jit::{lower, passes};
 
-use crate::support::DEVICES;
+use crate::support::{DEVICES, seeds};
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
-
-pub fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(given) = std::env::var("PETRARY_TEST_SEEDS") else { return usual };
-    let (from, to) = given.split_once("..").expect("PETRARY_TEST_SEEDS is FROM..TO");
-    from.parse().unwrap()..to.parse().unwrap()
-}
 
 /// What the buffers hold after this form of the case's kernel.
 fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {

@@ -112,7 +112,7 @@ impl World {
 fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
     let kernels = devices.iter().map(|device| Ok((device.clone(), kernel(device, "-cl-std=CL2.0", WITH_CHILDREN)?)));
     let kernels = kernels.collect::<Result<Vec<_>>>()?;
-    crate::random::seeds(seeds).try_for_each(|seed| {
+    crate::support::seeds(seeds).try_for_each(|seed| {
         println!("seed {seed}");
         let world = Mutex::new(World::new(seed, &kernels)?);
         // The lock gives the commands an order, which the model follows.
