@@ -5,7 +5,9 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = blake3::Hasher::new();
-    hash(Path::new("Cargo.toml"), &mut hasher)?;
+    // `cargo package` rewrites the manifest, and a command from a checkout must share its cache with a packaged library.
+    let original = Path::new("Cargo.toml.orig");
+    hash(if original.exists() { original } else { Path::new("Cargo.toml") }, &mut hasher)?;
     hash(Path::new("src"), &mut hasher)?;
     println!("cargo::rerun-if-changed=Cargo.toml\ncargo::rerun-if-changed=src");
     println!("cargo::rustc-env=PETRARY_JIT_BUILD={}", hasher.finalize());

@@ -10,41 +10,76 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong. Both `Display` and `Debug` give the message, which is meant for the person who wrote the kernel.
 #[derive(Clone)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each field's name says all")]
 pub enum Error {
     /// There is no such device.
     #[non_exhaustive]
-    NoDevice { message: String },
+    NoDevice {
+        /// The id, and why there is none.
+        message: String,
+    },
     /// A file cannot be read or written.
     #[non_exhaustive]
-    File { message: String },
+    File {
+        /// The path, and the system's reason.
+        message: String,
+    },
     /// A kernel does not compile for the device, or a manifest is wrong. The message holds all diagnostics, as a
     /// compiler prints them.
     #[non_exhaustive]
-    Build { message: String },
+    Build {
+        /// The diagnostics.
+        message: String,
+    },
     /// `PETRARY_CACHE` is `required`, and a kernel is not in the cache.
     #[non_exhaustive]
-    NotCached { message: String },
+    NotCached {
+        /// The kernel, and why it was missed.
+        message: String,
+    },
     /// A name, an argument, a size or a setting is wrong. Nothing was done.
     #[non_exhaustive]
-    Invalid { message: String },
+    Invalid {
+        /// What is wrong.
+        message: String,
+    },
     /// A block did what would panic on the host, such as an index out of range, or a checked kernel failed a check. That
     /// step was skipped, and the rest ran. Or a launch ran past its time limit.
     #[non_exhaustive]
-    Fault { message: String, file: String, line: u32, column: u32 },
+    Fault {
+        /// What the step did.
+        message: String,
+        /// The source file that has the step.
+        file: String,
+        /// Its line, counting from 1.
+        line: u32,
+        /// Its column, counting from 1.
+        column: u32,
+    },
     /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped; or a kernel's children
     /// did not, because of their events.
     #[non_exhaustive]
-    Cancelled { message: String },
+    Cancelled {
+        /// What it waited for.
+        message: String,
+    },
     /// The device has too little memory.
     #[non_exhaustive]
-    OutOfMemory { message: String },
+    OutOfMemory {
+        /// What was asked for.
+        message: String,
+    },
     /// The device can do no more work.
     #[non_exhaustive]
-    DeviceLost { message: String },
+    DeviceLost {
+        /// The device, and its driver's reason.
+        message: String,
+    },
     /// The vendor's driver refused something else.
     #[non_exhaustive]
-    Driver { message: String },
+    Driver {
+        /// The device, and its driver's reason.
+        message: String,
+    },
 }
 
 impl Error {

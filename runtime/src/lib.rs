@@ -17,6 +17,9 @@
 //! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`], [`Queue::launch`]). Compiled code is
 //! kept in a [`cache`]. Each driver is a cargo feature (`cpu`, `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its
 //! vendor's library at run time, so one program starts on every machine.
+//!
+//! What this reference shows is kept in later releases. Hidden items serve Petrary's own macros and programs, and may change:
+//! so implement its traits through those macros alone.
 
 #![deny(missing_docs)]
 

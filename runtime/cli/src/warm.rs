@@ -90,7 +90,7 @@ fn status(outcome: &Outcome) -> usize {
         Status::Built => 0,
         Status::Cached => 1,
         Status::Failed(_) => 2,
-        Status::Skipped(_) => 3,
+        _ => 3,
     }
 }
 
@@ -102,7 +102,7 @@ fn message(outcome: &Outcome) -> Option<String> {
     match &outcome.status {
         Status::Failed(error) => Some(Refusal::from(error.clone()).into_text()),
         Status::Skipped(reason) => Some(format!("note: {reason}")),
-        Status::Built | Status::Cached => None,
+        _ => None,
     }
 }
 

@@ -2,5 +2,5 @@
 
 #[cfg(feature = "cust")]
 mod cust;
-#[cfg(feature = "wgpu")]
+#[cfg(feature = "wgpu-31")]
 mod wgpu;

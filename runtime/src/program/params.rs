@@ -53,18 +53,28 @@ pub enum ParamKind {
 /// A type of number, by its name in Rust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the names say all")]
 pub enum NumberType {
+    /// `char` in OpenCL C.
     I8,
+    /// `uchar` in OpenCL C.
     U8,
+    /// `short` in OpenCL C.
     I16,
+    /// `ushort` in OpenCL C.
     U16,
+    /// `int` in OpenCL C.
     I32,
+    /// `uint` in OpenCL C.
     U32,
+    /// `long` in OpenCL C.
     I64,
+    /// `ulong` in OpenCL C.
     U64,
+    /// `half` in OpenCL C.
     F16,
+    /// `float` in OpenCL C.
     F32,
+    /// `double` in OpenCL C.
     F64,
 }
 

@@ -73,6 +73,7 @@ impl Source {
     }
 
     /// All its build options, as [`Source::options`] takes them.
+    #[doc(hidden)]
     pub fn options_text(&self) -> &str {
         self.options.trim_end()
     }
@@ -128,6 +129,7 @@ impl Source {
     }
 
     /// The code that a GPU runs for a large launch of one kernel, in whole groups of this size, on separate buffers.
+    #[doc(hidden)]
     pub fn compile_for_groups(&self, target: &Target, kernel: &str, group: [u32; 3]) -> Result<Compilation> {
         let unit = Unit::uncached(self, &target.description)?;
         if target.is_ir || group.iter().any(|size| !(1..=1024).contains(size)) {

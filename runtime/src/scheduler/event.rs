@@ -25,9 +25,10 @@ pub struct Event {
 /// submission; its start is the earliest that the host knows to have been possible.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each field's name says all")]
 pub struct Times {
+    /// When it began to run.
     pub started: Instant,
+    /// When it was done.
     pub ended: Instant,
 }
 

@@ -1,5 +1,7 @@
 //! The functions that device code has beyond Rust's own. On the host they act as for a launch of one work-item.
 
+#![deny(missing_docs)]
+
 pub mod atomic;
 pub mod children;
 pub mod group;

@@ -64,6 +64,7 @@ pub struct Outcome {
 
 /// What came of warming a kernel.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Status {
     /// It had to be compiled.
     Built,

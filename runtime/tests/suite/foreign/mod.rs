@@ -1,6 +1,6 @@
 //! Other compilers' code, and other libraries' memory.
 
-#[cfg(feature = "wgpu")]
+#[cfg(feature = "wgpu-31")]
 mod wgpu;
 
 use petrary::{Local, Named, Range, Source, block};
