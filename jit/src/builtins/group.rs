@@ -19,14 +19,14 @@ const SCRATCH_ITEMS: u32 = 256;
 const RUN_ITEMS: u32 = 16;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("work_group_all", Types::NONE, &[INT], INT, Whole(|c| scan(truth(c), SMin, Part::Total))),
-    row("work_group_any", Types::NONE, &[INT], INT, Whole(|c| scan(truth(c), SMax, Part::Total))),
+    row("work_group_all", Types::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMin))),
+    row("work_group_any", Types::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMax))),
     row("work_group_broadcast", NUMBERS, &[T, SIZE], T, Whole(broadcast)),
     row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE], T, Whole(broadcast)),
     row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE, SIZE], T, Whole(broadcast)),
-    row("work_group_reduce_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Total))),
-    row("work_group_reduce_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Total))),
-    row("work_group_reduce_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Total))),
+    row("work_group_reduce_add", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), Add))),
+    row("work_group_reduce_min", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), SMin))),
+    row("work_group_reduce_max", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), SMax))),
     row("work_group_scan_inclusive_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Inclusive))),
     row("work_group_scan_inclusive_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Inclusive))),
     row("work_group_scan_inclusive_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Inclusive))),
@@ -36,7 +36,6 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 enum Part {
-    Total,
     Inclusive,
     Exclusive,
 }
@@ -78,16 +77,44 @@ pub fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
 }
 
 fn scan(x: Num<'_>, op: Binary, part: Part) -> Nums<'_> {
-    let [total, before] = x.writer.call(&format!("scan.{op}"), &[x], |args| total_and_prefix(args[0], op));
+    let [before] = x.writer.call(&format!("scan.{op}"), &[x], |args| [prefix(args[0], op)]);
     smallvec![match part {
-        Part::Total => total,
         Part::Exclusive => before,
         Part::Inclusive => x.binary(op, before),
     }]
 }
 
-/// What all work-items give together, and what those before this one give.
-fn total_and_prefix<'a>(x: Num<'a>, op: Binary) -> [Num<'a>; 2] {
+fn reduce(x: Num<'_>, op: Binary) -> Nums<'_> {
+    smallvec![x.writer.call(&format!("reduce.{op}"), &[x], |args| [total(args[0], op)])[0]]
+}
+
+/// What all work-items give together.
+fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
+    let writer = x.writer;
+    let (me, size) = (local_linear_id(writer).to(Scalar::Uint), group_size(writer).to(Scalar::Uint));
+    let cells = scratch(writer, x.ty);
+    let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
+    let fold = |so_far: Num<'a>, first: Num<'a>, end: Num<'a>, step: u32| {
+        let take = |[at, so_far]: [Num<'a>; 2]| [at + step, so_far.binary(op, cell(at).load(x.ty))];
+        writer.repeat([first, so_far], |[at, _]| at.lt(end), take)[1]
+    };
+    let turn = |[first, total]: [Num<'a>; 2]| {
+        let (index, count) = (me - first, (size - first).min(SCRATCH_ITEMS));
+        index.lt(count).then(|| cell(index).store(x));
+        meet(writer, false);
+        // The first work-items each take a column, so that neighbours read side by side; then all pass over those.
+        let columns = count.min(RUN_ITEMS);
+        me.lt(columns).then(|| cell(me).store(fold(identity(x, op), me, count, RUN_ITEMS)));
+        meet(writer, false);
+        let total = fold(total, me.like(0), columns, 1);
+        meet(writer, false);
+        [first + SCRATCH_ITEMS, total]
+    };
+    writer.repeat([me.like(0), identity(x, op)], |[first, _]| first.lt(size), turn)[1]
+}
+
+/// What the work-items before this one give together.
+fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
     let (me, size) = (local_linear_id(writer).to(Scalar::Uint), group_size(writer).to(Scalar::Uint));
     let cells = scratch(writer, x.ty);
@@ -118,6 +145,5 @@ fn total_and_prefix<'a>(x: Num<'a>, op: Binary) -> [Num<'a>; 2] {
         [first + SCRATCH_ITEMS, total, before]
     };
     let nothing = identity(x, op);
-    let [_, total, before] = writer.repeat([me.like(0), nothing, nothing], |[first, ..]| first.lt(size), turn);
-    [total, before]
+    writer.repeat([me.like(0), nothing, nothing], |[first, ..]| first.lt(size), turn)[2]
 }
