@@ -16,19 +16,24 @@ use crate::queue::Queue;
 static LEAST_ITEMS: LazyLock<u64> =
     LazyLock::new(|| if std::env::var_os("PETRARY_TEST_VARIANTS").is_some() { 1 } else { 1 << 14 });
 
+/// Shorter rows of a group leave most lanes of `cpu`'s general code idle.
+const SHORT_ROW: u32 = 16;
+
 /// Quicker code that can follow the same plan, if there is any.
 pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass<'_>]) -> Result<Option<Arc<Built>>> {
     let (engine, grid) = (queue.engine(), &plan.grid);
     // Checked code gains far more, from its proofs.
     let least = if kernel.checks().level == Level::Off { *LEAST_ITEMS } else { *LEAST_ITEMS >> 6 };
-    if grid.items() < least
+    let format = &engine.info.format;
+    // A group to each work-item is how programs that are written for processors share out long pieces of work.
+    let is_for_cores = *format == Format::Cpu && grid.group == [1; 3] && grid.items() > 1;
+    if grid.items() < least && !is_for_cores
         || kernel.foreign().is_some()
         || !kernel.layout().children.is_empty()
         || !plan.slots.is_empty()
     {
         return Ok(None);
     }
-    let format = &engine.info.format;
     let dispatch = match plan.dispatches[..] {
         [spans] if grid.offset == [0; 3] && spans.map(|span| span.group_size) == grid.group => {
             Some(OneDispatch { group: grid.group, has_whole_groups: grid.size[0].is_multiple_of(grid.group[0].into()) })
@@ -38,7 +43,8 @@ pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass
     // Only what the target gains by. Another library's buffers may start anywhere, and overlap unseen.
     let is_ours = queue.ordering.peer.is_none();
     let kind = Variant {
-        dispatch: dispatch.filter(|_| *format != Format::Cpu || kernel.layout().observes_groups),
+        dispatch: dispatch
+            .filter(|_| *format != Format::Cpu || kernel.layout().observes_groups || grid.group[0] < SHORT_ROW),
         is_apart: is_ours && matches!(format, Format::Ptx { .. }) && are_apart(kernel, arguments),
         is_aligned: is_ours
             && matches!(format, Format::Ptx { .. } | Format::SpirV(_))
