@@ -90,6 +90,8 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
         ("3*i", |i| 3 * i),
         ("4*i+1", |i| 4 * i + 1),
         ("40*i", |i| 40 * i),
+        ("(uint)i*5%n*2+1", |i| i * 5 % COUNT * 2 + 1),
+        ("(long)(i*5%n)*4+3", |i| i * 5 % COUNT * 4 + 3),
         ("i*5%n", |i| i * 5 % COUNT),
     ];
     let (device, host) = (bare::open(), CpuTarget::host());

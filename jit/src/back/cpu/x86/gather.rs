@@ -1,4 +1,5 @@
-//! Accesses at a vector of addresses. They take words and longs, and only AVX-512 can store so; the rest goes lane by lane.
+//! Accesses at a vector of addresses. They take words and longs. Only AVX-512 stores so, or loads bytes;
+//! the rest goes lane by lane.
 
 use regalloc2::{Operand, RegClass};
 
@@ -43,6 +44,12 @@ impl Emitter<'_> {
             && let Some(places) = self.places(args, addresses, stride)
         {
             return self.gather_vectors(mask, places, ty);
+        }
+        if self.is_avx512()
+            && ty == Type::I8
+            && let Some(places) = self.places(args, addresses, stride).filter(|places| !places.are_long)
+        {
+            return self.gather_bytes(mask, places);
         }
         self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| Some(this.load_scalar(address, ty)))
     }
@@ -118,6 +125,37 @@ impl Emitter<'_> {
         let (in_halves, shares) = (places.are_long && !is_long(ty), self.shares(bits, places, ty));
         let parts: Parts = shares.into_iter().map(|(address, mask)| self.gather_vector(form, address, mask)).collect();
         if in_halves { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
+    }
+
+    /// Takes them out of the aligned words that hold them, which never reach into another page. That would not do for
+    /// shorts: one that stands for two bytes may lie in two words.
+    fn gather_bytes(&mut self, bits: Value, places: Places) -> Parts {
+        use Binary::{Add, And, SShr, Shl, UShr};
+        let (word, power) = (Type::I32, i64::from(places.scale.ilog2()));
+        let start = self.out.op(form!(Lea_r64_m), &[Value::At(places.base)]);
+        let (aligned, excess) = (self.binary_imm(And, Type::I64, start, -4), self.binary_imm(And, word, start, 3));
+        let excess = self.splat(excess, word);
+        let split = |&index: &Value| {
+            if power >= 2 {
+                return (index, excess);
+            }
+            let bytes = self.lanewise_imm(Shl, word, index, power);
+            let within = self.lanewise_imm(And, word, bytes, 3);
+            let byte = self.lanewise(Add, word, within, excess);
+            let (words, carry) =
+                (self.lanewise_imm(SShr, word, index, 2 - power), self.lanewise_imm(UShr, word, byte, 2));
+            (self.lanewise(Add, word, words, carry), self.lanewise_imm(And, word, byte, 3))
+        };
+        let (indices, bytes): (Parts, Parts) = places.indices.iter().map(split).unzip();
+        let base = Address::of(Base::Reg(self.out.in_register(aligned)), 0);
+        let words =
+            self.gather_vectors(bits, Places { base, indices, are_long: false, scale: places.scale.max(4) }, word);
+        let field = |(words, byte)| {
+            let count = self.lanewise_imm(Shl, word, byte, 3);
+            let lowered = self.lanewise(UShr, word, words, count);
+            self.trim(lowered, Type::I8)
+        };
+        words.into_iter().zip(bytes).map(field).collect()
     }
 
     /// The instruction wants a register of its own for each vector.
