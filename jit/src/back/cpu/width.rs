@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::shapes::{Shape, Shapes, held};
-use crate::ir::{Function, Hardware, Inst, Kernel, Module, Op, Value};
+use crate::ir::{Function, Hardware, Inst, Module, Op, Value};
 use crate::layout::Layout;
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
@@ -35,11 +35,6 @@ pub struct Demand {
     /// The most work-items in dimension 0 that a kernel requires, and whether any kernel leaves that open.
     required_row: u32,
     has_open_row: bool,
-}
-
-/// The work-items in dimension 0 of every group, if that is known.
-pub fn row_of(kernel: &Kernel) -> Option<u32> {
-    kernel.signature.required_group_size.filter(|_| !kernel.signature.non_uniform_groups).map(|size| size[0])
 }
 
 impl Demand {

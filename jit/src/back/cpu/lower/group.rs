@@ -3,7 +3,6 @@
 use super::{Lanes, Lowering, Plan};
 use crate::back::cpu::image::{Entry, MARGIN, call};
 use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
-use crate::back::cpu::width;
 use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
 
 /// Where a lane group resumes before it has started, and after it has returned. Barriers count on from there.
@@ -26,10 +25,14 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let load = |out: &mut Builder, base, offset, ty| out.value(lane::Op::Load(offset), &[base], Kind::scalar(ty));
     let [arguments, local, frames, frame_bytes] = [call::ARGUMENTS, call::LOCAL, call::FRAMES, call::FRAME_BYTES]
         .map(|offset| load(&mut out, record, offset, Type::I64));
-    let mut size = [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32));
-    if let Some(row) = width::row_of(&plan.module.kernels[index]) {
-        size[0] = out.int(Type::I32, row.into());
-    }
+    let signature = &plan.module.kernels[index].signature;
+    let known_size = signature.required_group_size.filter(|_| !signature.non_uniform_groups);
+    let size = match known_size {
+        Some(known) => known.map(|items| out.int(Type::I32, items.into())),
+        None => [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32)),
+    };
+    let steps = [plan.lanes, 1, 1];
+    let repeats = [0, 1, 2].map(|dimension| known_size.is_none_or(|known| known[dimension] > steps[dimension]));
     // What the driver passes is loaded ahead of the loops.
     let (mut launch_values, mut has_barriers) = (Vec::new(), false);
     plan.module[id].body.walk(&mut |inst| {
@@ -57,7 +60,9 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     for dimension in [2, 1, 0] {
         out.set(position[dimension], zero);
         headers[dimension] = out.begin_loop();
-        local_id[dimension] = out.get(position[dimension]);
+        if repeats[dimension] {
+            local_id[dimension] = out.get(position[dimension]);
+        }
     }
     let header = headers[0];
     let frame = if has_barriers { out.get(next_frame) } else { frames };
@@ -83,11 +88,13 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
         let following = out.binary(Binary::Add, frame, frame_bytes);
         out.set(next_frame, following);
     }
-    for (dimension, step) in [plan.lanes, 1, 1].into_iter().enumerate() {
-        let moved = out.binary_imm(Binary::Add, local_id[dimension], step.into());
-        out.set(position[dimension], moved);
-        let is_inside = out.compare(Compare::ULt, moved, size[dimension]);
-        again_if(&mut out, is_inside, headers[dimension]);
+    for (dimension, step) in steps.into_iter().enumerate() {
+        if repeats[dimension] {
+            let moved = out.binary_imm(Binary::Add, local_id[dimension], step.into());
+            out.set(position[dimension], moved);
+            let is_inside = out.compare(Compare::ULt, moved, size[dimension]);
+            again_if(&mut out, is_inside, headers[dimension]);
+        }
         out.end_loop();
     }
     if has_barriers {
