@@ -41,6 +41,11 @@ impl Builder {
             And if bits == ty.mask() => a,
             Sub => self.binary_imm(Add, a, (bits as i64).wrapping_neg()),
             Mul if bits.is_power_of_two() => self.binary_imm(Shl, a, bits.ilog2().into()),
+            // A product of vectors takes up to ten cycles, and these two steps take one each.
+            Mul if self.kind(a).wide && bits > 2 && (bits - 1).is_power_of_two() => {
+                let most = self.binary_imm(Shl, a, bits.ilog2().into());
+                self.binary(Add, most, a)
+            }
             URem if bits.is_power_of_two() => self.binary_imm(And, a, (bits - 1) as i64),
             UDiv if bits != 0 => self.unsigned_quotient(a, bits, ty.bits()),
             SDiv if bits != 0 => self.signed_quotient(a, ty.signed(bits), ty.bits()),
