@@ -51,6 +51,7 @@ impl<'a> Emitter<'a> {
                     before(this, op, address, operands, ty)
                 });
             }
+            (Op::Prefetch(_), _) => {}
             _ => {
                 self.ins().fence();
             }

@@ -12,6 +12,7 @@ pub fn remove_dead(function: &mut Function) {
     let made = |op: &Op, results: &[Reg]| match op {
         Op::Set(var) => Some(first_var + var.0),
         Op::Store(_) | Op::StoreRow(_) | Op::Scatter { .. } | Op::Atomic { .. } | Op::Fence | Op::Call(_) => None,
+        Op::Prefetch(_) => None,
         // Its results are always on their way to memory.
         Op::Zip => None,
         _ => Some(results[0].0),

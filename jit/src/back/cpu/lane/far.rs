@@ -1,7 +1,7 @@
 //! The emitters' register allocator takes time for each value in each block that it lives through. Where that would be
 //! much, values that live far are kept on the stack from the start, as most of them would be in the end.
 
-use super::{Exit, Function};
+use super::Function;
 
 /// The sum of all values' lives, in blocks, that is still quick.
 const MOST_IN_ALL: usize = 200_000;
@@ -35,12 +35,7 @@ fn lives(function: &Function) -> Vec<usize> {
         loops.extend((last_jumps[position] >= position).then_some((position, last_jumps[position])));
         let block = &function.blocks[id.0];
         block.insts.iter().flat_map(|inst| &inst.results).for_each(|result| births[result.0] = position);
-        let passed = match &block.exit {
-            Exit::Branch(reg, _) | Exit::Switch(reg, ..) => std::slice::from_ref(reg),
-            Exit::Return(regs) => regs,
-            Exit::Jump(_) | Exit::Unreachable => &[],
-        };
-        for reg in block.insts.iter().flat_map(|inst| &inst.args).chain(passed) {
+        for reg in block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.args()) {
             let (birth, is_constant) = (births[reg.0], function.regs[reg.0].1.is_some());
             let around = loops.get(loops.partition_point(|&(start, _)| start <= birth));
             lives[reg.0] = if is_constant { 0 } else { around.map_or(position, |&(_, end)| end) - birth };

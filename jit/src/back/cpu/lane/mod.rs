@@ -111,6 +111,8 @@ pub enum Op {
         addresses: Addresses,
         shared: bool,
     },
+    /// `(address)`: a hint that the bytes at this offset will be wanted soon. They need not exist.
+    Prefetch(i32),
     Fence,
     Call(FuncId),
 }
@@ -148,6 +150,14 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn args(&self) -> &[Reg] {
+        match self {
+            Self::Branch(reg, _) | Self::Switch(reg, ..) => std::slice::from_ref(reg),
+            Self::Return(regs) => regs,
+            Self::Jump(_) | Self::Unreachable => &[],
+        }
+    }
+
     pub fn args_mut(&mut self) -> &mut [Reg] {
         match self {
             Self::Branch(reg, _) | Self::Switch(reg, ..) => std::slice::from_mut(reg),

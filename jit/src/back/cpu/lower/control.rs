@@ -123,6 +123,10 @@ impl<'a> Lowering<'a> {
         open
     }
 
+    pub(super) fn is_in_loop(&self) -> bool {
+        self.open.iter().any(|open| matches!(open.place, Place::NextRound(_)))
+    }
+
     fn next_with_lanes(&self) -> BlockId {
         self.open.iter().rfind(|open| open.traffic.gathers).expect("lanes wait at some place").next
     }

@@ -46,6 +46,7 @@ impl Lowering<'_> {
             self.out.value(Op::Load(offset), &[base], Kind::scalar(in_memory))
         } else {
             let located = self.locate(pointer);
+            self.prefetch(located);
             self.gather(located, in_memory)
         };
         self.out.resize(loaded, self.ty(result), false)
@@ -65,12 +66,15 @@ impl Lowering<'_> {
             let (base, offset) = self.displaced(located.base);
             self.out.effect(Op::Store(offset), &[base, stored]);
         } else {
+            self.prefetch(located);
             self.scatter(located, stored);
         }
     }
 
     pub(super) fn atomic(&mut self, op: AtomicOp, inst: &Inst) {
-        let Located { base, index, addresses, .. } = self.locate(inst.args[0]);
+        let Located { base, index, mut addresses, is_own } = self.locate(inst.args[0]);
+        // A live lane's offset is never negative, which saves extending it.
+        addresses.signed &= !is_own;
         let mut args = vec![self.live.mask, base, index];
         args.extend(inst.args[1..].iter().map(|&operand| self.whole(operand)));
         let shared = self.space(inst.args[0]) != Space::Local;

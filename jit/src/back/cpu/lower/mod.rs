@@ -3,11 +3,12 @@
 mod control;
 mod group;
 mod memory;
+mod prefetch;
 mod records;
 
 use control::Open;
 pub use group::lower_kernel;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lane::{self, Builder, Exit, Kind, Pause, Reg, Regs, Var};
 use super::scratch::Scratch;
@@ -58,6 +59,8 @@ struct Lowering<'a> {
     open: Vec<Open<'a>>,
     /// Variables that no open construct uses. Reusing them keeps the emitter's tables small.
     spare_vars: FxHashMap<Kind, Vec<Var>>,
+    /// Cache lines, counted from an address.
+    prefetched: FxHashSet<(Reg, i32)>,
     /// In a kernel's own function.
     group: Option<group::Group<'a>>,
     pauses: Vec<Pause>,
@@ -92,6 +95,7 @@ impl<'a> Lowering<'a> {
             live,
             open: Vec::new(),
             spare_vars: FxHashMap::default(),
+            prefetched: FxHashSet::default(),
             group: None,
             pauses: Vec::new(),
         }

@@ -36,6 +36,7 @@ impl<'a> Lowering<'a> {
         let position = fields.iter().position(|&field| std::ptr::eq(field, inst)).expect("it is one of them");
         let located = self.locate(inst.args[0]);
         let located = self.moved(located, -(position as i64) * i64::from(field_bytes));
+        self.prefetch(located);
         let bytes = field_bytes * fields.len() as u32;
         let [field_ty, ty] = [field_bytes, field_bytes.max(bytes.min(4))]
             .map(|bytes| Type::int_of_bytes(bytes).expect("sizes are powers of two"));

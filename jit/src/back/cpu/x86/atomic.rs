@@ -7,30 +7,44 @@ use super::code::{Address, Base, Condition, Prefix, Value};
 use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
 use super::memory::BUFFERS;
-use crate::back::cpu::lane::{Addresses, Kind, Reg};
-use crate::ir::{AtomicOp, Compare, Type};
+use crate::back::cpu::lane::{Addresses, Inst, Kind, Reg};
+use crate::ir::{AtomicOp, Binary, Compare, Type};
+
+/// The instruction that changes memory so, if there is one. It does not tell what was there.
+fn in_place(op: AtomicOp, ty: Type) -> Option<&'static Form> {
+    let long = is_long(ty);
+    Some(match op.binary()? {
+        Binary::Add => form!(long => Add_rm64_r64, Add_rm32_r32),
+        Binary::And => form!(long => And_rm64_r64, And_rm32_r32),
+        Binary::Or => form!(long => Or_rm64_r64, Or_rm32_r32),
+        Binary::Xor => form!(long => Xor_rm64_r64, Xor_rm32_r32),
+        _ => return None,
+    })
+}
 
 impl Emitter<'_> {
-    pub fn atomic(
-        &mut self,
-        op: AtomicOp,
-        args: &[Reg],
-        addresses: Addresses,
-        shared: bool,
-        result: Option<Kind>,
-    ) -> Parts {
-        let ty = result.unwrap_or_else(|| self.function.kind(args[3])).ty;
+    pub fn atomic(&mut self, op: AtomicOp, inst: &Inst, addresses: Addresses, shared: bool) -> Parts {
+        let (args, result) = (&inst.args[..], inst.results.first().copied());
+        let ty = self.function.kind(result.unwrap_or_else(|| args[3])).ty;
+        let is_read = result.is_some_and(|result| self.use_counts[result.0] > 0);
         if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide {
-            return self.add_for_all_lanes(args, addresses, ty);
+            return self.add_for_all_lanes(args, addresses, ty, is_read);
+        }
+        if let (Some(form), false) = (in_place(op, ty), is_read) {
+            let prefix = if shared { Prefix::Lock } else { Prefix::None };
+            return self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
+                this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);
+                None
+            });
         }
         let update = if shared { Self::shared_update } else { Self::unshared_update };
-        self.each_live_lane(args, addresses, &args[3..], result.map(|_| ty), &|this, address, operands| {
+        self.each_live_lane(args, addresses, &args[3..], is_read.then_some(ty), &|this, address, operands| {
             Some(update(this, op, address, operands, ty))
         })
     }
 
     /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
-    fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, ty: Type) -> Parts {
+    fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, ty: Type, is_read: bool) -> Parts {
         let sum = self.buffer(BUFFERS);
         self.store(sum, Kind::scalar(ty), &[Value::Int(0)]);
         self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
@@ -41,6 +55,9 @@ impl Emitter<'_> {
         let (total, counter) = (self.load_scalar(sum, ty), self.load_scalar(sum.plus(8), Type::I64));
         let counter = Address::of(Base::Reg(self.out.in_register(counter)), 0);
         let before = self.shared_update(AtomicOp::Add, counter, &[total], ty);
+        if !is_read {
+            return Parts::new();
+        }
         self.store(sum, Kind::scalar(ty), &[before]);
         self.each_live_lane(args, addresses, &args[3..], Some(ty), &|this, _, operands| {
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))

@@ -31,7 +31,7 @@ pub struct Emitter<'a> {
     pub function: &'a Function,
     pub lanes: usize,
     pub out: Code,
-    /// For each register, how many instructions read it.
+    /// For each register, how many instructions and exits read it.
     pub use_counts: Vec<u32>,
     regs: Vec<Held>,
     is_far: Vec<bool>,
@@ -262,7 +262,8 @@ impl Emitter<'_> {
             }
             _ => self.access(inst),
         };
-        if let [result] = inst.results[..] {
+        // An atomic gives nothing if nothing reads its result.
+        if let (&[result], false) = (&inst.results[..], parts.is_empty()) {
             self.define(result, parts);
         }
     }

@@ -44,11 +44,8 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
 
 pub fn use_counts(function: &Function) -> Vec<u32> {
     let mut counts = vec![0; function.regs.len()];
-    function
-        .blocks
-        .iter()
-        .flat_map(|block| &block.insts)
-        .flat_map(|inst| &inst.args)
-        .for_each(|arg| counts[arg.0] += 1);
+    for block in &function.blocks {
+        block.insts.iter().flat_map(|inst| &inst.args[..]).chain(block.exit.args()).for_each(|arg| counts[arg.0] += 1);
+    }
     counts
 }

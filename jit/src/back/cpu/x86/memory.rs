@@ -79,7 +79,11 @@ impl<'a> Emitter<'a> {
                     Parts::new()
                 });
             }
-            (&Op::Atomic { op, addresses, shared }, _) => return self.atomic(op, args, addresses, shared, result),
+            (&Op::Atomic { op, addresses, shared }, _) => return self.atomic(op, inst, addresses, shared),
+            (&Op::Prefetch(offset), _) => {
+                let address = self.address(args[0], offset);
+                self.out.effect(form!(Prefetcht0_m8), &[Value::At(address)]);
+            }
             (Op::Fence, _) => self.out.effect(form!(Mfence), &[]),
             (op, _) => unreachable!("{op:?} is no access"),
         }
