@@ -63,3 +63,19 @@ fn groups_offsets_alignment_and_overlap_may_change_between_launches() {
         }
     }
 }
+
+/// On `cpu`, each has code of its own width.
+#[test]
+fn short_rows_may_change_between_launches() {
+    let text = "kernel void k(global uint *out) { out[get_global_id(0)] += get_global_id(0); }";
+    for device in DEVICES.iter() {
+        let (queue, kernel) =
+            (device.queue().unwrap(), device.build(&Source::new("k.cl", text)).unwrap().kernel("k").unwrap());
+        for (items, group) in [(7, 1), (3 * SIDE * SIDE, 3), (SIDE * SIDE, 8), (SIDE * SIDE, 1), (64, 64)] {
+            let out = device.zeros::<u32>(items + 32).unwrap();
+            // SAFETY: there is a word for each work-item.
+            unsafe { queue.launch(Range::from(items).in_groups_of(group), &kernel, &[&out]) }.unwrap();
+            assert!(queue.read(&out).unwrap().into_iter().eq((0..items as u32).chain([0; 32])), "{device}: {group}");
+        }
+    }
+}
