@@ -123,8 +123,9 @@ impl<'a> Lowering<'a> {
         open
     }
 
-    pub(super) fn is_in_loop(&self) -> bool {
-        self.open.iter().any(|open| matches!(open.place, Place::NextRound(_)))
+    /// Whether this is within a loop that all lanes leave together.
+    pub(super) fn is_in_shared_loop(&self) -> bool {
+        self.open.iter().any(|open| matches!(open.place, Place::NextRound(_)) && !open.traffic.leaks)
     }
 
     fn next_with_lanes(&self) -> BlockId {

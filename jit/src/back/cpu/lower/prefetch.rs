@@ -12,10 +12,10 @@ const LINE: i32 = 64;
 const DISTANCE: i32 = 512;
 
 impl Lowering<'_> {
-    /// If the access is to a row of a buffer, fetches what follows it. A loop may go over what is at hand already, and
-    /// in any direction.
+    /// If the access is to a row of a buffer, fetches what follows it. A loop that all lanes share mostly goes over
+    /// what is at hand already, while one that they leave one by one mostly strides through a buffer.
     pub(super) fn prefetch(&mut self, located: Located) {
-        if located.is_own || self.is_in_loop() {
+        if located.is_own || self.is_in_shared_loop() {
             return;
         }
         let Some((first, stride @ 1..=LINE)) = self.certain_row(located) else { return };

@@ -11,9 +11,10 @@ use crate::back::cpu::lane::{Addresses, Inst, Kind, Reg};
 use crate::ir::{AtomicOp, Binary, Compare, Type};
 
 /// The instruction that changes memory so, if there is one. It does not tell what was there.
-fn in_place(op: AtomicOp, ty: Type) -> Option<&'static Form> {
+fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> {
     let long = is_long(ty);
     Some(match op.binary()? {
+        Binary::Add if by_constant && !long => form!(Add_rm32_imm32),
         Binary::Add => form!(long => Add_rm64_r64, Add_rm32_r32),
         Binary::And => form!(long => And_rm64_r64, And_rm32_r32),
         Binary::Or => form!(long => Or_rm64_r64, Or_rm32_r32),
@@ -30,7 +31,8 @@ impl Emitter<'_> {
         if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide {
             return self.add_for_all_lanes(args, addresses, ty, is_read);
         }
-        if let (Some(form), false) = (in_place(op, ty), is_read) {
+        let is_known = |&reg: &Reg| !self.function.kind(reg).wide && self.function.as_constant(reg).is_some();
+        if let (Some(form), false) = (in_place(op, ty, args.get(3).is_some_and(is_known)), is_read) {
             let prefix = if shared { Prefix::Lock } else { Prefix::None };
             return self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
                 this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);

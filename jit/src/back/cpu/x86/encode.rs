@@ -18,6 +18,7 @@ const KEPT: [Register; 5] = [Register::RBX, Register::R12, Register::R13, Regist
 const FRAME_OVERHEAD: u32 = 128;
 
 const PAGE: usize = 4096;
+const FETCHED_BYTES: usize = 32;
 const TRAP: u8 = 0xcc;
 
 type Encoded = Result<(), IcedError>;
@@ -53,6 +54,9 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     order.sort_by_key(|&block| code.blocks[block].is_cold);
     let (mut starts, mut callee_bytes) = (vec![0; code.blocks.len()], 0);
     for (index, &block) in order.iter().enumerate() {
+        if code.blocks[block].successors.iter().any(|to| targets[to.index()] == block) {
+            this.align_loop();
+        }
         starts[block] = this.position;
         let successor = |index: usize| targets[code.blocks[block].successors[index].index()];
         let next = order.get(index + 1).copied();
@@ -137,6 +141,15 @@ impl Writer {
     fn put(&mut self, instruction: Instruction) -> Encoded {
         self.position += self.encoder.encode(&instruction, self.position as u64)?;
         Ok(())
+    }
+
+    /// A short loop is quickest if the processor fetches it in one piece.
+    fn align_loop(&mut self) {
+        const NOP: [u8; 4] = [0x66, 0x66, 0x66, 0x90];
+        let start = self.position.next_multiple_of(FETCHED_BYTES);
+        // Any end of the instruction is a shorter one.
+        (self.position..start).for_each(|at| self.encoder.write_u8(NOP[at % NOP.len()]));
+        self.position = start;
     }
 
     fn enter(&mut self, frame_bytes: i32, align: i32, is_kernel: bool) -> Encoded {

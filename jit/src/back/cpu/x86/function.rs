@@ -5,6 +5,7 @@
 //! [`super::mask`].
 
 use regalloc2::{Operand, RegClass};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Level;
@@ -33,6 +34,8 @@ pub struct Emitter<'a> {
     pub out: Code,
     /// For each register, how many instructions and exits read it.
     pub use_counts: Vec<u32>,
+    /// The constants that the current block has loaded into registers.
+    pub loaded: FxHashMap<Reg, Value>,
     regs: Vec<Held>,
     is_far: Vec<bool>,
     vars: Vec<Parts>,
@@ -58,6 +61,7 @@ pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
         lanes,
         regs: vec![Held::Parts(Parts::new()); function.regs.len()],
         use_counts: live::use_counts(function),
+        loaded: FxHashMap::default(),
         is_far: far::values(function),
         vars: vec![Parts::new(); function.vars.len()],
         entrances: live::entrances(function),
@@ -269,6 +273,7 @@ impl Emitter<'_> {
     }
 
     fn start(&mut self, id: BlockId) {
+        self.loaded.clear();
         (self.is_started[id.0], self.out.is_cold) = (true, self.function.blocks[id.0].is_cold);
         let (vars, kinds) = (&self.entrances[id.0].vars, &self.function.vars);
         let inherited = self.inherited[id.0].take();

@@ -24,12 +24,23 @@ impl Emitter<'_> {
         if matches!(*op, Op::Binary { op, .. } if is_shift(op)) {
             operands[1] = self.shift_counts(&operands[1], self.function.kind(args[1]), to);
         }
+        if let Op::Fma | Op::MulAdd = op {
+            args.iter().zip(&mut operands).take(2).for_each(|(&factor, parts)| self.load_if_much_used(factor, parts));
+        }
         if let (Op::Fma | Op::MulAdd, [a, b, c]) = (op, &operands[..])
             && (self.use_counts[args[2].0] > 1 || matches!(c[0], Value::At(_)))
         {
             return (0..a.len()).map(|part| self.multiply_add_keeping_addend(to, a[part], b[part], c[part])).collect();
         }
         self.in_vectors(op, &operands, from, to)
+    }
+
+    /// Reading a constant from memory each time would hold back a run of products. AVX-512 has registers to spare.
+    fn load_if_much_used(&mut self, reg: Reg, parts: &mut [Value]) {
+        if self.is_avx512() && self.function.as_constant(reg).is_some() && self.use_counts[reg.0] >= 4 {
+            let loaded = *self.loaded.entry(reg).or_insert_with(|| Value::Reg(self.out.in_register(parts[0])));
+            parts.fill(loaded);
+        }
     }
 
     /// For each part of a wide value, a constant or a vector, less than the type's bits.
