@@ -208,7 +208,7 @@ impl Device {
     }
 
     /// For a device that the program has opened through another library.
-    #[cfg(feature = "wgpu")]
+    #[cfg(feature = "wgpu-31")]
     pub(crate) fn borrowed(driver: &str, adapter: Box<dyn petrary_drivers::Adapter>) -> Self {
         Found::new(format!("{driver}:borrowed"), adapter, true).device()
     }
