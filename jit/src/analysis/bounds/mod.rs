@@ -7,7 +7,7 @@ pub use interval::Interval;
 use smallvec::SmallVec;
 
 use super::definitions::{Definition, Definitions};
-use crate::ir::{Binary, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value};
+use crate::ir::{Binary, Compare, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value};
 
 /// What holds for a value wherever it is computed: a set of the following.
 pub type Facts = u8;
@@ -35,6 +35,7 @@ pub fn facts(function: &Function, definitions: &Definitions, given: &[(Value, In
         facts: vec![0; function.value_count()],
         jumps: vec![Default::default(); 2 * function.label_count()],
         assumed: Vec::new(),
+        orders: Vec::new(),
         loops: 0,
         visited: 0,
     };
@@ -52,6 +53,14 @@ struct Jumps {
     intervals: Intervals,
 }
 
+/// A condition has shown that the first value is at most the second.
+struct Order {
+    values: [Value; 2],
+    is_signed: bool,
+    /// How many assumptions came before it.
+    place: usize,
+}
+
 struct Walker<'a> {
     function: &'a Function,
     definitions: &'a Definitions,
@@ -61,6 +70,7 @@ struct Walker<'a> {
     jumps: Vec<Jumps>,
     /// The values that conditions have narrowed, with what they were before.
     assumed: Vec<(Value, Interval)>,
+    orders: Vec<Order>,
     loops: usize,
     visited: usize,
 }
@@ -87,6 +97,7 @@ impl Walker<'_> {
 
     fn forget(&mut self, assumed: usize) {
         self.assumed.drain(assumed..).rev().for_each(|(value, before)| self.intervals[value.index()] = before);
+        while self.orders.pop_if(|order| order.place >= assumed).is_some() {}
     }
 
     fn compute(&mut self, inst: &Inst) {
@@ -139,7 +150,13 @@ impl Walker<'_> {
                 if levels > 0 && !self.assumed.is_empty() && ty.is_int() =>
             {
                 let second = if b == value { known } else { self.interval(b, levels - 1) };
-                known.intersection(self.apply(op, a, [self.interval(a, levels - 1), second, known], ty), ty)
+                let first = self.interval(a, levels - 1);
+                let known = known.intersection(self.apply(op, a, [first, second, known], ty), ty);
+                let is_difference = matches!(op, Op::Binary { op: Binary::Sub, .. });
+                let mut recent = self.orders.iter().rev().take(MOST_CONDITIONS as usize);
+                let Some(order) = recent.find(|order| is_difference && order.values == [b, a]) else { return known };
+                let most = first.read(ty, order.is_signed).high - second.read(ty, order.is_signed).low;
+                known.intersection(Interval::between(0, most.max(0)), ty)
             }
             _ => known,
         }
@@ -156,6 +173,11 @@ impl Walker<'_> {
                 [a, b].into_iter().for_each(|part| self.assume(part, truth, levels - 1));
             }
             Op::Compare(op) if self.function.ty(a).is_int() => {
+                if matches!(op, Compare::ULt | Compare::ULe | Compare::SLt | Compare::SLe) {
+                    let (values, is_signed) =
+                        (if truth { [a, b] } else { [b, a] }, matches!(op, Compare::SLt | Compare::SLe));
+                    self.orders.push(Order { values, is_signed, place: self.assumed.len() });
+                }
                 let narrowed =
                     self.interval(a, MOST_LEVELS).given(op, self.interval(b, MOST_LEVELS), truth, self.function.ty(a));
                 for (value, interval) in [a, b].into_iter().zip(narrowed) {
@@ -213,8 +235,12 @@ impl Walker<'_> {
                 for ((tried, &reached), &param) in tried.iter_mut().zip(&reached).zip(params) {
                     let ty = self.function.ty(param);
                     if !reached.is_within(*tried, ty) {
-                        (*tried, is_stable) =
-                            (if attempt < 2 { widened(*tried, reached, ty) } else { Interval::all(ty) }, false);
+                        *tried = match attempt {
+                            0 if alternates(inst, param) => reached,
+                            0 | 1 => widened(*tried, reached, ty),
+                            _ => Interval::all(ty),
+                        };
+                        is_stable = false;
                     }
                 }
                 if is_stable {
@@ -239,6 +265,15 @@ impl Walker<'_> {
         self.region(body);
         std::mem::take(&mut self.jumps[2 * label.index() + 1].intervals)
     }
+}
+
+/// Whether the parameter may take turns between two values, as with `p ^ 1` or `1 - p`.
+fn alternates(repeat: &Inst, param: Value) -> bool {
+    repeat.regions[0].insts.iter().any(|inst| match inst.op {
+        Op::Binary { op: Binary::Xor, .. } => inst.args.contains(&param),
+        Op::Binary { op: Binary::Sub, .. } => inst.args[1] == param,
+        _ => false,
+    })
 }
 
 /// Each end that has moved goes to zero or to the end of the signed numbers.

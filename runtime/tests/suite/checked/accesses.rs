@@ -177,6 +177,16 @@ fn a_search_that_runs_off_the_end_still_ends() {
     assert_found("", stalled, &["of global `in`"]);
 }
 
+#[test]
+fn a_difference_is_in_range_only_where_its_order_is_known() {
+    let start = "int own[8] = {i}, a = in[i] & 7, b = in[7 - i] & 7;";
+    for rest in ["if (a < b) out[i] = own[a - b]; //!", "if (a >= b) out[i] = own[a - b];\nout[i] += own[a - b]; //!"] {
+        assert_found("", &format!("{start} {rest}"), &["at offset -", "private `own`"]);
+    }
+    let turns = "for (int k = 0, row = 0; k < in[2]; k++, row ^= 8) out[i] += own[row]; //!";
+    assert_found("", &format!("{start} {turns}"), &["offset 32 of private `own`"]);
+}
+
 /// Large launches run code without the checks that their own sizes prove.
 #[test]
 fn a_proof_for_one_launch_does_not_serve_another() {
