@@ -27,6 +27,12 @@ fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
     };
     let device = Device::open("cpu")?;
     let (queue, one, mut total) = (device.queue()?, device.buffer(&[1u32])?, device.zeros::<u32>(1)?);
+    // The queue is as full now as a busy machine may let it get later.
+    let gate = petrary::Signal::new();
+    for _ in 0..4096 {
+        queue.after([gate.event()]).enqueue(1, block!(|i| total[i] *= one[i]))?;
+    }
+    gate.complete();
     let mut after_start = 0;
     for launch in 0..1_000_000 {
         queue.enqueue(1, block!(|i| total[i] += one[i]))?;
@@ -38,8 +44,8 @@ fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
         }
     }
     assert_eq!(queue.read(&total)?, [1_000_000]);
-    // Sixteen bytes kept for each launch would pass this.
-    assert!(peak_kib() < after_start + 15_000, "from {after_start} to {} KiB", peak_kib());
+    // Thirty-two bytes kept for each launch would exceed this.
+    assert!(peak_kib() < after_start + 24_000, "from {after_start} to {} KiB", peak_kib());
     Ok(())
 }
 
