@@ -1,7 +1,7 @@
 //! The built-in functions of OpenCL C, written once as IR builders and only when a program calls them.
 //!
 //! Each family is a file with a table: to add a function, add a row there. A row gives the name, the types that `T` may
-//! be, the [`Shape`]s of the parameters and the result, and a body in the notation of [`Num`].
+//! be, the `Shape`s of the parameters and the result, and a body in the notation of `Num`.
 
 mod atomic;
 mod common;

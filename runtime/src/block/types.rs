@@ -12,7 +12,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// The bits of each number in a value, in the order of [`Shape::atoms`].
+/// The bits of each number in a value, in the order of `Shape::atoms`.
 pub type Atoms = SmallVec<[u64; 4]>;
 
 /// [`Data`], and also references, ranges and iterators.
