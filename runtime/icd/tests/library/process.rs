@@ -35,6 +35,9 @@ fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
         assert_eq!(kernel.get_work_group_size_multiple(device.id())?, multiple);
         return Ok(());
     }
+    if !device_ids().iter().any(|id| id == "cpu") {
+        return Ok(());
+    }
     let mut settings = vec![("portable", "", "4 16"), ("portable", "8", "4 8")];
     #[cfg(target_arch = "x86_64")]
     {
