@@ -103,7 +103,9 @@ impl fmt::Display for Table {
             }
             writeln!(f, "{}", text.trim_end())
         };
-        let ratio = |ratio: Option<f64>| ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        let ratio = |ratio: Option<f64>| {
+            ratio.map(|ratio| format!("{ratio:.*}", if ratio < 99.5 { 2 } else { 0 })).unwrap_or_default()
+        };
         writeln!(f, "{}: {}", self.heading(), self.unit)?;
         line(f, "", &|column| [&self.columns[column], "", "peak", "ratio"].map(String::from))?;
         for row in &self.rows {
