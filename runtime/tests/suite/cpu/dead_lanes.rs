@@ -18,6 +18,48 @@ fn is_live(item: u64) -> bool {
 }
 
 #[test]
+fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
+    let text = "kernel void k(global const ulong *wishes, global ulong *starts, global ulong *totals, uint same) {
+        local ulong shared[2];
+        SPACE T *counters = (SPACE T *)PLACE;
+        size_t i = get_global_id(0);
+        if (i < 2) counters[i] = START;
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        if (ALL || wishes[i]) {
+            starts[i] = (T)(atom_add(counters, (T)AMOUNT) - START);
+            atom_add(counters + 1, (T)AMOUNT);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        if (i < 2) totals[i] = (T)(counters[i] - START);
+    }";
+    let (device, items) = (Device::open("cpu")?, ITEMS - 3);
+    let wish = |item: u64| if is_live(item) { item % 5 + 1 } else { 0 };
+    let (wishes, queue) = (device.buffer(&(0..items).map(wish).collect::<Vec<_>>())?, device.queue()?);
+    let amounts: [(&str, &dyn Fn(u64) -> u64); 3] =
+        [("1", &|_| 1), ("same", &|_| 7), ("(wishes[i]+1)", &|i| wish(i) + 1)];
+    let places = ["-DSPACE=global -DPLACE=(totals+2)", "-DSPACE=local -DPLACE=shared"];
+    for (place, ty) in places.into_iter().flat_map(|place| [(place, "uint"), (place, "ulong")]) {
+        for ((name, amount), all) in amounts.into_iter().flat_map(|amount| [(amount, false), (amount, true)]) {
+            // A counter of 32 bits wraps on the way.
+            let options = format!("{place} -DT={ty} -DSTART=0xfffffff0u -DAMOUNT={name} -DALL={}", u8::from(all));
+            let (starts, totals) = (device.buffer(&vec![UNTOUCHED; items as usize])?, device.zeros::<u64>(4)?);
+            let range = Range::from(items as usize).in_groups_of(items as usize);
+            // SAFETY: each item has its own element, and the counters have two of `totals`.
+            unsafe { queue.launch(range, &kernel(&device, &options, text)?, &[&wishes, &starts, &totals, &7u32]) }?;
+            let (mut turns, mut next) = (Vec::from_iter(queue.read(&starts)?.into_iter().zip(0..)), 0);
+            turns.sort_unstable();
+            for (start, item) in turns {
+                let takes_part = all || is_live(item);
+                assert_eq!(start, if takes_part { next } else { UNTOUCHED }, "item {item} with {options}");
+                next += if takes_part { amount(item) } else { 0 };
+            }
+            assert_eq!(queue.read(&totals)?[..2], [next; 2], "{options}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
     // `SPREAD` elements make one word of 64 bits, and a dead item's index lies gigabytes away.
     let text =

@@ -1,4 +1,4 @@
-//! Loads, stores and atomics.
+//! Loads and stores.
 //!
 //! The private memory of a lane group is interleaved by words of four bytes, so that one pointer serves all lanes, and
 //! an access through a uniform one is a row of adjacent words.
@@ -7,7 +7,7 @@ use super::{Form, Lowering};
 use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES, PAGE};
 use crate::back::cpu::lane::{Addresses, Kind, MOST_SPACING, Op, Reg};
 use crate::back::cpu::shapes::Shape;
-use crate::ir::{self, AtomicOp, Binary, Compare, Inst, Space, Type, Unary, Value};
+use crate::ir::{self, Binary, Compare, Space, Type, Unary, Value};
 
 /// Whether a distance fits the offset of an access, also when it is taken once for each lane.
 fn is_small(bytes: i64) -> bool {
@@ -18,15 +18,15 @@ fn is_small(bytes: i64) -> bool {
 #[derive(Clone, Copy)]
 pub(super) struct Located {
     pub base: Reg,
-    index: Reg,
-    addresses: Addresses,
+    pub index: Reg,
+    pub addresses: Addresses,
     /// Whether it is a worker's scratch memory. That has margins, and no other thread sees it, so that dead lanes may
     /// store what they have loaded.
     pub is_own: bool,
 }
 
 impl Lowering<'_> {
-    fn space(&self, pointer: Value) -> Space {
+    pub(super) fn space(&self, pointer: Value) -> Space {
         self.function.ty(pointer).space().expect("verified to be a pointer")
     }
 
@@ -68,19 +68,6 @@ impl Lowering<'_> {
         } else {
             self.prefetch(located);
             self.scatter(located, stored);
-        }
-    }
-
-    pub(super) fn atomic(&mut self, op: AtomicOp, inst: &Inst) {
-        let Located { base, index, mut addresses, is_own } = self.locate(inst.args[0]);
-        // A live lane's offset is never negative, which saves extending it.
-        addresses.signed &= !is_own;
-        let mut args = vec![self.live.mask, base, index];
-        args.extend(inst.args[1..].iter().map(|&operand| self.whole(operand)));
-        let shared = self.space(inst.args[0]) != Space::Local;
-        let kind = inst.results.first().map(|&result| self.kind(result));
-        if let [reg] = self.out.push(Op::Atomic { op, addresses, shared }, &args, kind)[..] {
-            self.define(inst.result(), reg);
         }
     }
 

@@ -1,5 +1,6 @@
 //! From the IR to the lane IR: values, by their shapes.
 
+mod atomic;
 mod control;
 mod group;
 mod memory;
