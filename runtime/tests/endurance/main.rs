@@ -1,6 +1,6 @@
 //! Threads compile, launch, fail and drop things at random on every device, and the process must not grow.
 //!
-//! A run is three stretches of rounds. Each round has the next seed, and the process is measured at rest after it.
+//! A run has three kinds of stretches of rounds. Each round has the next seed, and the process is measured at rest after it.
 //! `PETRARY_TEST_SECONDS` makes the stretches longer.
 
 #![cfg(target_os = "linux")]
@@ -24,6 +24,8 @@ const THREADS: u64 = 8;
 const STEPS: u32 = 60;
 /// In each stretch.
 const LEAST_ROUNDS: usize = 8;
+/// A pool may reach a new peak in any one stretch, by 6.5 MiB for a queue of children. A leak grows in all of them.
+const MOST_LAUNCHING_STRETCHES: usize = 4;
 
 #[test]
 fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<()> {
@@ -40,7 +42,16 @@ fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<(
     let devices = support::open_devices();
     let compiling = stretch(least, &mut seeds, |seed| round(&devices, Kernels::AlsoNew, seed))?;
     // Vendors' libraries keep something of each kernel. Here they get none, so a driver's object that we leak shows.
-    let launching = stretch(least, &mut seeds, |seed| round(&devices, Kernels::Known, seed))?;
+    let (mut launching_growth, first_seed) = (Vec::new(), seeds.start);
+    for _ in 0..MOST_LAUNCHING_STRETCHES {
+        // Other seeds would load other variants of the kernels.
+        seeds = first_seed..;
+        let launching = stretch(least, &mut seeds, |seed| round(&devices, Kernels::Known, seed))?;
+        launching_growth = growth("launching", &launching, Slack { rust_kib: 1024, library_kib: 2048, threads: 8 });
+        if launching_growth.is_empty() {
+            break;
+        }
+    }
     // Closing a device empties its pools, so a leak far smaller than those shows.
     let ids = Vec::from_iter(devices.into_iter().map(|device| device.id().to_owned()));
     let open = || Result::<Vec<_>>::from_iter(ids.iter().map(|id| Device::open(id)));
@@ -49,7 +60,7 @@ fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<(
     println!("on {}: {:?}", ids.join(", "), cache::statistics());
     let growth = [
         growth("compiling", &compiling, Slack { rust_kib: 2048, library_kib: 96 << 10, threads: 8 }),
-        growth("launching", &launching, Slack { rust_kib: 1024, library_kib: 2048, threads: 8 }),
+        launching_growth,
         growth("reopening", &reopening, Slack { rust_kib: 64, library_kib: 2048, threads: 0 }),
     ];
     assert_eq!(growth.concat(), [""; 0]);
