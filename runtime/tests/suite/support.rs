@@ -144,10 +144,22 @@ pub fn glslang(shader: &str, version: &str) -> Option<Vec<u8>> {
     std::fs::read(folder.path().join("out.spv")).ok()
 }
 
-/// The `petrary` that was built last, for rustc. What it depends on lies beside it.
+/// The `petrary` that was built last with this test's features, for rustc. What it depends on lies beside it.
 pub fn library() -> std::path::PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let features = features_of(&test).expect("Cargo has noted the test's features");
     let is_library = |name: &str| name.starts_with("libpetrary-") && name.ends_with(".rlib");
-    let files = std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap().map(Result::unwrap);
+    let files = test.parent().unwrap().read_dir().unwrap().map(Result::unwrap);
     let libraries = files.filter(|file| file.file_name().to_str().is_some_and(is_library));
-    libraries.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap().path()
+    let alike = libraries.filter(|file| features_of(&file.path()).as_ref() == Some(&features));
+    alike.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap().path()
+}
+
+/// As Cargo has noted them for a file that it built from this package.
+fn features_of(built: &std::path::Path) -> Option<String> {
+    let (_, hash) = built.file_stem()?.to_str()?.rsplit_once('-')?;
+    let notes = built.parent()?.with_file_name(".fingerprint").join(format!("petrary-{hash}"));
+    let note = notes.read_dir().ok()?.flatten().find(|file| file.path().extension() == Some("json".as_ref()))?;
+    let note: serde_json::Value = serde_json::from_slice(&std::fs::read(note.path()).ok()?).ok()?;
+    Some(note["features"].as_str()?.to_owned())
 }
