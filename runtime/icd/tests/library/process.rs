@@ -64,6 +64,9 @@ fn it_runs_beside_and_on_top_of_another_platform() -> Result {
         }
         return Ok(());
     }
+    if device_ids().is_empty() {
+        return Ok(());
+    }
     let vendors = tempfile::tempdir()?;
     if fs::copy("/etc/OpenCL/vendors/pocl.icd", vendors.path().join("pocl.icd")).is_err() {
         skip("PoCL is not installed");
