@@ -5,7 +5,7 @@ use std::process::Command;
 
 use petrary::{Constant, Plain, block, cache, device, kernel};
 
-use crate::support::{DEVICES, on_every_device};
+use crate::support::{DEVICES, on_every_device, skip};
 
 /// Checks a file against the library that these tests were built with, and returns each line of errors.
 fn errors_of(file: &Path) -> Vec<String> {
@@ -22,6 +22,9 @@ fn errors_of(file: &Path) -> Vec<String> {
 /// Each line that ends in `//~ WORDS` has an error with those words, and no other line has any.
 #[test]
 fn what_a_device_cannot_do_is_refused_where_it_stands() {
+    if !std::env::current_exe().unwrap().parent().unwrap().ends_with("deps") {
+        return skip("the tests have been copied away from the library, which rustc needs");
+    }
     let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/refused").read_dir().unwrap();
     let mut wrong = Vec::new();
     for file in files.map(|entry| entry.unwrap().path()) {
