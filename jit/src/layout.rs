@@ -50,6 +50,13 @@ pub struct Layout {
     pub legend: Option<Box<crate::checks::Legend>>,
 }
 
+impl Layout {
+    /// Whether the kernel has checks that may fail.
+    pub fn can_fault(&self) -> bool {
+        self.uses.iter().any(|&(memory, _)| memory == Memory::Faults)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     pub offset: u32,

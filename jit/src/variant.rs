@@ -101,6 +101,11 @@ impl Prover {
         Ok(Self { wanted, function, definitions, inputs })
     }
 
+    /// For each value, the facts that would be of use. Any proofs are a part of these.
+    pub fn wanted(&self) -> &[Facts] {
+        &self.wanted
+    }
+
     /// The launch has at least one work-item.
     pub fn premises(&self, launch: &impl Launch) -> Premises {
         let interval = |&(value, input): &(Value, Input)| {
@@ -145,6 +150,11 @@ impl Variant {
     /// Whether the two differ in their proofs at the most.
     pub fn is_of_kind(&self, other: &Self) -> bool {
         (self.dispatch, self.is_apart, self.is_aligned) == (other.dispatch, other.is_apart, other.is_aligned)
+    }
+
+    /// Whether a variant of this kind, with these proofs, would only be the general code again.
+    pub fn gains_nothing_with(&self, proofs: &[Facts]) -> bool {
+        self.is_of_kind(&Self::default()) && proofs.iter().all(|&facts| facts == 0)
     }
 
     /// Whether code that counts on these proofs can serve a launch that has those.

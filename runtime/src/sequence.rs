@@ -51,6 +51,8 @@ pub struct Step {
 
 struct Launch {
     kernel: Arc<Built>,
+    /// The kernel's variant for these arguments, or else the kernel itself.
+    code: Arc<Built>,
     range: Range,
     arguments: Vec<Pass<'static>>,
     plan: Plan,
@@ -99,25 +101,29 @@ impl Sequence {
     }
 
     fn add(&mut self, kernel: Arc<Built>, range: Range, arguments: &[Pass<'_>]) -> Result<Step> {
-        let plan = plan(&self.queue, &kernel, range, arguments)?;
+        let (plan, code) = plan(&self.queue, &kernel, range, arguments)?;
         let arguments = arguments.iter().map(Pass::to_owned).collect();
-        self.steps.push(Launch { kernel, range, arguments, plan, has_changed: false });
+        self.steps.push(Launch { kernel, code, range, arguments, plan, has_changed: false });
         self.runs.clear();
         Ok(Step { sequence: self.number, index: self.steps.len() - 1 })
     }
 
-    /// Changes what a step has captured under this name, or been passed, for the replays to come. A new value is cheap;
-    /// another buffer has the sequence recorded anew.
+    /// Changes what a step has captured under this name, or been passed, for the replays to come. A new value is cheap.
+    /// Another buffer has the sequence recorded anew, and so has a value that brings back checks which were proved needless.
     pub fn set(&mut self, step: Step, name: &str, value: &dyn Argument) -> Result<()> {
         let launch = self.steps.get_mut(step.index).filter(|_| step.sequence == self.number);
         let launch = launch.ok_or_else(|| Error::invalid("the step is of another sequence"))?;
         let (index, mut arguments) = (launch::index_of(launch.kernel.signature(), name)?, launch.arguments.clone());
         arguments[index] = value.pass().to_owned();
-        launch.plan = plan(&self.queue, &launch.kernel, launch.range, &arguments)?;
-        if !arguments[index].is_value() || !launch.arguments[index].is_value() {
+        let (plan, code) = plan(&self.queue, &launch.kernel, launch.range, &arguments)?;
+        let is_new_value = arguments[index].is_value() && launch.arguments[index].is_value();
+        if !is_new_value || !Arc::ptr_eq(&code, &launch.code) {
             self.runs.clear();
         }
-        (launch.arguments, launch.has_changed) = (arguments, true);
+        launch.plan = plan;
+        launch.code = code;
+        launch.arguments = arguments;
+        launch.has_changed = true;
         Ok(())
     }
 
@@ -144,13 +150,13 @@ impl Sequence {
     }
 
     fn divide(&mut self) {
-        for (index, Launch { kernel, plan, .. }) in self.steps.iter().enumerate() {
+        for (index, Launch { code, plan, .. }) in self.steps.iter().enumerate() {
             let is_special = |(memory, _): &(Memory, _)| {
                 matches!(memory, Memory::Queue | Memory::Output | Memory::Spill | Memory::Shadow)
             };
-            let has_time_limit = kernel.checks().time_limit_ms.is_some();
+            let has_time_limit = code.checks().time_limit_ms.is_some();
             match self.runs.last_mut() {
-                _ if kernel.layout().uses.iter().any(is_special) || !plan.slots.is_empty() || has_time_limit => {
+                _ if code.layout().uses.iter().any(is_special) || !plan.slots.is_empty() || has_time_limit => {
                     self.runs.push(Run::Single(index))
                 }
                 Some(Run::Recorded(range, _)) => range.end += 1,
@@ -160,11 +166,14 @@ impl Sequence {
     }
 }
 
-fn plan(queue: &Queue, kernel: &Built, range: Range, arguments: &[Pass<'_>]) -> Result<Plan> {
+/// Checks a launch, and chooses its code.
+fn plan(queue: &Queue, kernel: &Arc<Built>, range: Range, arguments: &[Pass<'_>]) -> Result<(Plan, Arc<Built>)> {
     if arguments.iter().any(Pass::is_cuda_memory) {
         return Err(Error::invalid("a sequence cannot keep another library's buffer alive"));
     }
-    Plan::new(queue.engine(), kernel, range, arguments)
+    let plan = Plan::new(queue.engine(), kernel, range, arguments)?;
+    let variant = launch::choose_variant(queue, kernel, range, &plan, arguments)?;
+    Ok((plan, variant.unwrap_or_else(|| kernel.clone())))
 }
 
 impl Encoded {
@@ -203,7 +212,8 @@ impl Encoded {
         }
         let label = Label::start(&engine.id, "launch", || {
             let kernels = BTreeSet::from_iter(steps.iter().map(|step| step.kernel.title()));
-            ("sequence".into(), serde_json::json!({"launches": steps.len(), "kernels": kernels}))
+            let variants = steps.iter().filter(|step| !Arc::ptr_eq(&step.code, &step.kernel)).count();
+            ("sequence".into(), serde_json::json!({"launches": steps.len(), "variants": variants, "kernels": kernels}))
         });
         // SAFETY: the caller's, and the accesses hold all the memory.
         unsafe { queue.start(accesses, Work::Device(job), label) }
@@ -211,18 +221,17 @@ impl Encoded {
 
     fn new(queue: &Queue, steps: &mut [Launch]) -> Result<Self> {
         let (engine, mut accesses) = (queue.engine(), Accesses::default());
-        let can_fault = |step: &Launch| step.kernel.layout().uses.iter().any(|&(memory, _)| memory == Memory::Faults);
         let mut faults = None;
-        if steps.iter().any(can_fault) {
+        if steps.iter().any(|step| step.code.layout().can_fault()) {
             let bytes = (steps.len() * FAULT_STRIDE) as u64;
             let records = crate::scheduler::Storage::new(engine.allocate(bytes)?, bytes, false);
             let allocation = accesses.add(engine, &records, 0..bytes, Mode::Update)?.clone();
-            faults = Some((allocation, steps.iter().map(|step| step.kernel.reporter.clone()).collect()));
+            faults = Some((allocation, steps.iter().map(|step| step.code.reporter.clone()).collect()));
         }
         let (mut dispatches, mut encoded_steps, mut beside) = (Vec::new(), Vec::new(), 0..0);
         for (index, step) in steps.iter_mut().enumerate() {
             let first = accesses.0.len();
-            let mut memories = launch::Memories::of_buffers(engine, &step.kernel, &step.arguments, &mut accesses)?;
+            let mut memories = launch::Memories::of_buffers(engine, &step.code, &step.arguments, &mut accesses)?;
             if let Some((records, _)) = &faults {
                 let start = (index * FAULT_STRIDE) as u64;
                 memories.set(Memory::Faults, &records.memory, start..start + FAULT_STRIDE as u64);
@@ -246,7 +255,7 @@ impl Encoded {
 
 impl Launch {
     fn encode(&self, queue: &Queue, memories: launch::Memories) -> Result<Vec<Dispatch>> {
-        let mut encoder = Encoder::new(queue.engine(), &self.kernel, &self.arguments, &self.plan.slots, memories);
+        let mut encoder = Encoder::new(queue.engine(), &self.code, &self.arguments, &self.plan.slots, memories);
         self.plan.dispatches(&mut encoder, &mut Records::default()).collect()
     }
 }

@@ -4,18 +4,11 @@ use std::hash::{Hash, Hasher};
 
 use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Variable};
 
-/// Both parts are the same only within one build of the compiler.
-pub struct Fingerprint {
-    /// It differs between any two modules that differ in more than their positions, the numbers of their values and
-    /// labels, and the names of their files and of their parameters' types. So the text form has its module's.
-    /// Positions and files count too where the module [keeps its lines](Module::keeps_lines).
-    pub meaning: Vec<u8>,
-    /// The numbers of the values, for the key of whatever names values by them.
-    pub numbering: Vec<u8>,
-}
-
-pub fn fingerprint(module: &Module) -> Fingerprint {
-    let (mut bytes, mut numbering) = (Bytes(Vec::with_capacity(4096)), Bytes(Vec::new()));
+/// It differs between any two modules that differ in more than their positions, the numbers of their values and labels,
+/// and the names of their files and of their parameters' types. So the text form has its module's. Positions and files
+/// count too where the module [keeps its lines](Module::keeps_lines). It is the same only within one build of the compiler.
+pub fn fingerprint(module: &Module) -> Vec<u8> {
+    let mut bytes = Bytes(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
     for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
@@ -24,12 +17,7 @@ pub fn fingerprint(module: &Module) -> Fingerprint {
     for function in &module.functions {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
         let (values, labels) = (Numbering::new(function.value_count()), Numbering::new(function.label_count()));
-        let mut writer = Writer { function, values, labels, bytes: &mut bytes };
-        writer.region(&function.body);
-        writer.values.numbers.hash(&mut numbering);
-        for value in (0..function.value_count()).map(Value::new) {
-            (function.ty(value), function.as_constant(value)).hash(&mut numbering);
-        }
+        Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
     for kernel in module.entries() {
         let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } = &kernel.signature;
@@ -45,7 +33,7 @@ pub fn fingerprint(module: &Module) -> Fingerprint {
             function.body.walk(&mut |inst| inst.pos.hash(&mut bytes));
         }
     }
-    Fingerprint { meaning: bytes.0, numbering: numbering.0 }
+    bytes.0
 }
 
 /// Numbers handles from 1, in the order in which they first appear.

@@ -25,12 +25,13 @@ mod fingerprint;
 mod function;
 mod kernel;
 mod op;
+mod renumber;
 pub mod text;
 mod types;
 mod verify;
 
 pub use builder::{Builder, Scope};
-pub use fingerprint::{Fingerprint, fingerprint};
+pub use fingerprint::fingerprint;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{

@@ -10,7 +10,7 @@ use crate::ir::{FuncId, Function, Kernel, Module, Op};
 pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let kernels: Vec<_> = kernels.iter().map(|&index| module.kernels[index].clone()).collect();
     let (order, reached) = needed(module, &kernels);
-    let functions = order.iter().map(|&id| module[id].clone()).collect();
+    let functions = order.iter().map(|&id| module[id].renumbered()).collect();
     let (files, variables) = (module.files.clone(), module.variables.clone());
     let (children, legend) = (module.children.clone(), module.legend.clone());
     let slot_names = if module.checks.are_on() { module.slot_names.clone() } else { Vec::new() };

@@ -108,7 +108,7 @@ fn import(settings: &Settings, folder: &Folder, file: &Path) -> Result<(), Refus
     report("imported", imported.entries)
 }
 
-pub fn warn_of_displaced(settings: &Settings) {
+fn warn_of_displaced(settings: &Settings) {
     if cache::statistics().displaced > 0 {
         let limit = ByteSize(settings.disk_bytes);
         output::note(&format!("warning: not all of this fits the cache's {limit}; raise PETRARY_CACHE_SIZE"));

@@ -55,7 +55,6 @@ impl Warm {
         let messages = outcomes.iter().flat_map(|outcome| [Some(outcome.warnings.to_string()), message(outcome)]);
         let remarks = outcomes.iter().filter_map(|outcome| remark_on(outcome.goal.as_deref()?));
         messages.flatten().chain(remarks).filter(|text| said.insert(text.clone())).for_each(|text| output::note(&text));
-        crate::cache::warn_of_displaced(&settings);
         output::print(if self.json { as_json(&outcomes) } else { as_table(&outcomes) })?;
         match counts(&outcomes) {
             [_, _, 0, _] => Ok(()),

@@ -108,6 +108,10 @@ impl Folder {
         Ok(Entry { build: Key(build), contents: bytes })
     }
 
+    pub(super) fn has(&self, id: Id) -> bool {
+        self.file(id.key, id.kind.name()).exists()
+    }
+
     /// Marks an entry as used, and says whether it may be there.
     pub(super) fn touch(&self, id: Id) -> bool {
         !trust::touch(&self.file(id.key, id.kind.name())).is_err_and(|error| error.kind() == ErrorKind::NotFound)

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 /// Goes up whenever a type that entries hold changes, or the way in which a driver loads code.
-const CONTENTS_VERSION: u32 = 3;
+const CONTENTS_VERSION: u32 = 4;
 
 /// Stands for all that an entry depends on in Petrary itself, and for nothing of the program around it.
 pub static BUILD: LazyLock<Key> =
@@ -24,7 +24,7 @@ impl Key {
         Self::of_bytes(&postcard::to_stdvec(parts).expect("keys are made of plain data"))
     }
 
-    pub(super) fn hex(self) -> String {
+    pub fn hex(self) -> String {
         blake3::Hash::from(self.0).to_hex().as_str().into()
     }
 }

@@ -132,6 +132,7 @@ impl Cache {
                 Ok(found) => {
                     if origin == Origin::Folder && self.writes() {
                         folder.touch(id);
+                        warm::kept::note_use(id);
                     }
                     return Ok((found, origin));
                 }
@@ -177,6 +178,8 @@ impl Cache {
                 count(Count::NotStored);
             }
             self.warn(format_args!("cannot write the cache {}: {error}", folder.path().display()));
+        } else {
+            warm::kept::note_use(id);
         }
     }
 

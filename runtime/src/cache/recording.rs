@@ -101,7 +101,7 @@ impl Recorder {
 
 impl Recorded {
     pub fn kernel(&self, name: &str, launch: Option<Form>, child: Option<ChildForm>) -> Result<()> {
-        let family = launch.as_ref().map(|form| Key::of(&(&self.id, name, &form.group, &form.local, &form.buffers)));
+        let family = launch.as_ref().map(|form| Key::of(&(&self.id, name, form.class())));
         self.recorder.add(&Line::Kernel { source: self.id.clone(), name: name.into(), launch, child }, family)
     }
 }

@@ -1,15 +1,16 @@
 //! Checks a range, and chooses the size of its groups if it has none.
 
-use petrary_drivers::{DeviceInfo, Format};
+use petrary_drivers::{Format, Limits};
 use petrary_jit::ir::Signature;
 use petrary_jit::layout::Layout;
 
 use crate::error::{Error, Result};
 use crate::program::Built;
 use crate::range::{Extent, Range};
+use crate::scheduler::Engine;
 
 /// A group size that fills any GPU, and that kernels are written to expect.
-const USUAL_ITEMS: u64 = 256;
+pub const USUAL_ITEMS: u64 = 256;
 /// The widest group of a picture: whole cache lines in each row, and some rows for neighbours to share.
 const USUAL_WIDTH: u64 = 64;
 /// The most work-items that `cpu` runs side by side, all from one row of a group.
@@ -29,8 +30,30 @@ impl Grid {
     }
 }
 
+/// The limits on groups that every NVIDIA GPU has, which stand in for a device's where only a target is known.
+const USUAL_GPU: GroupLimits =
+    GroupLimits { size: [1024, 1024, 64], count: [i32::MAX as u32, 65_535, 65_535], cores: None };
+const USUAL_GPU_ITEMS: u32 = 1024;
+
+/// What a device allows of groups.
+#[derive(Clone, Copy)]
+pub struct GroupLimits {
+    size: [u32; 3],
+    /// The groups in one dispatch.
+    pub count: [u32; 3],
+    /// The cores of `cpu`; `None` for any other device.
+    cores: Option<u32>,
+}
+
+impl GroupLimits {
+    pub fn of(engine: &Engine) -> Self {
+        let Limits { group_size, groups, compute_units, .. } = engine.info.limits;
+        Self { size: group_size, count: groups, cores: (engine.info.format == Format::Cpu).then_some(compute_units) }
+    }
+}
+
 pub struct Grouping<'a> {
-    pub info: &'a DeviceInfo,
+    pub limits: GroupLimits,
     pub signature: &'a Signature,
     pub layout: &'a Layout,
     /// The most work-items in a group of this kernel.
@@ -60,7 +83,16 @@ fn in_long_rows(group: [u64; 3], range_width: u64) -> [u64; 3] {
     if rows == 0 { group } else { [x, y, rows / y] }
 }
 
-impl Grouping<'_> {
+impl<'a> Grouping<'a> {
+    pub fn of(engine: &Engine, kernel: &'a Built) -> Self {
+        let max_items = kernel.max_group_items(engine, None);
+        Self { limits: GroupLimits::of(engine), signature: kernel.signature(), layout: kernel.layout(), max_items }
+    }
+
+    pub fn on_usual_gpu(signature: &'a Signature, layout: &'a Layout) -> Self {
+        Self { limits: USUAL_GPU, signature, layout, max_items: USUAL_GPU_ITEMS }
+    }
+
     pub fn grid(&self, range: Range) -> Result<Grid> {
         let Extent { dimensions, sizes: size } = range.size;
         for (what, extent) in [("group size", range.group), ("offset", range.offset)] {
@@ -89,7 +121,7 @@ impl Grouping<'_> {
     }
 
     fn is_free_to_regroup(&self) -> bool {
-        self.info.format == Format::Cpu && !self.layout.observes_groups
+        self.limits.cores.is_some() && !self.layout.observes_groups
     }
 
     fn error(&self, message: String) -> Error {
@@ -98,7 +130,7 @@ impl Grouping<'_> {
 
     fn checked(&self, group: Extent, range: Extent) -> Result<[u64; 3]> {
         let items = group.sizes.iter().fold(1u64, |items, &size| items.saturating_mul(size));
-        let limits = Extent { dimensions: 3, sizes: self.info.limits.group_size.map(u64::from) };
+        let limits = Extent { dimensions: 3, sizes: self.limits.size.map(u64::from) };
         let divides = || (0..3).all(|d| range.sizes[d].is_multiple_of(group.sizes[d]));
         let fault = if items == 0 {
             "is empty".into()
@@ -116,17 +148,19 @@ impl Grouping<'_> {
 
     /// Few sizes come out of this, because some drivers compile anew for each.
     fn choose(&self, size: [u64; 3]) -> [u64; 3] {
-        let is_cpu = self.info.format == Format::Cpu;
+        let is_cpu = self.limits.cores.is_some();
         let mut items = USUAL_ITEMS;
-        if self.is_free_to_regroup() {
+        if let Some(cores) = self.limits.cores
+            && self.is_free_to_regroup()
+        {
             // Enough groups to even out the cores, each long enough to forget its start.
             let all = size.iter().fold(1u64, |all, &size| all.saturating_mul(size));
-            items = (all / (16 * u64::from(self.info.limits.compute_units))).clamp(32, 4096);
+            items = (all / (16 * u64::from(cores))).clamp(32, 4096);
         }
         items = items.min(self.max_items.into());
         let must_divide = self.layout.observes_groups && !self.signature.non_uniform_groups;
         let fit = |d: usize, room: u64| {
-            let room = room.min(self.info.limits.group_size[d].into()).max(1);
+            let room = room.min(self.limits.size[d].into()).max(1);
             if must_divide {
                 (1..=room).rfind(|&group| size[d].is_multiple_of(group)).unwrap_or(1)
             } else if is_cpu && size[d] <= room {

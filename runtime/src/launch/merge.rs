@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::encoder::Target;
-use super::groups::{Grid, Grouping};
+use super::groups::{Grid, GroupLimits, Grouping};
 use super::split::{self, Span};
 use super::{Encoder, LocalMemory};
 use crate::error::{Error, Result};
@@ -183,7 +183,7 @@ impl<'a> Merger<'a> {
         let signature = &Signature { name, non_uniform_groups: form.non_uniform_groups, ..Signature::default() };
         let extent = |sizes| Extent { dimensions: 3, sizes };
         let range = Range { size: extent(size), group: (group[0] != 0).then_some(extent(group)), offset: None };
-        Ok(Grouping { info: &self.engine.info, signature, layout, max_items }.grid(range)?.group)
+        Ok(Grouping { limits: GroupLimits::of(self.engine), signature, layout, max_items }.grid(range)?.group)
     }
 
     /// Adds the dispatches to a job, and returns what the queue's memory must hold for them: the records, and the tables.

@@ -21,10 +21,12 @@ use children::Family;
 use encoder::Target;
 pub(crate) use encoder::{Encoder, Memories};
 pub(crate) use forms::{ChildForm, Form, Forms, prepare};
-use groups::{Grid, Grouping};
+use groups::Grid;
+pub(crate) use groups::Grouping;
 use petrary_drivers::{Command, Dispatch};
 use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory};
 use smallvec::SmallVec;
+pub(crate) use variant::choose as choose_variant;
 
 use crate::error::{Error, Result};
 use crate::program::Built;
@@ -66,10 +68,10 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
         return unsafe { start(&queue, kernel, range, &imported.collect::<Result<Vec<_>>>()?) };
     }
     let plan = Plan::new(engine, kernel, range, arguments)?;
+    let variant = choose_variant(queue, kernel, range, &plan, arguments)?;
     if plan.dispatches.is_empty() {
         return queue.marker();
     }
-    let variant = variant::find(queue, kernel, &plan, arguments)?;
     let kernel = variant.as_ref().unwrap_or(kernel);
     let layout = kernel.layout();
     let (mut accesses, mut job) = (Accesses::default(), Job::default());
@@ -109,7 +111,7 @@ impl Plan {
     pub fn new(engine: &Engine, kernel: &Built, range: Range, arguments: &[Pass<'_>]) -> Result<Self> {
         let (layout, name) = (kernel.layout(), &kernel.signature().name);
         argument::check(kernel, arguments)?;
-        let grid = grouping(engine, kernel).grid(groups::with_declared_group(kernel, range)?)?;
+        let grid = Grouping::of(engine, kernel).grid(groups::with_declared_group(kernel, range)?)?;
         let sizes = arguments.iter().map(|argument| if let What::Local { bytes } = argument.what { bytes } else { 0 });
         let local = LocalMemory::place(engine, name, layout, sizes)?;
         let dispatches = split::dispatches(&grid, engine.info.limits.groups, layout.guarded).ok_or_else(|| {
@@ -121,7 +123,6 @@ impl Plan {
                 "kernel `{name}` is another compiler's, so its range must start at zero, and have at most {limits:?} groups"
             )));
         }
-        kernel.record(|| (Some(Form::of(range, arguments)), None))?;
         let slots = bindings::usable_slots(engine, kernel, |a, b| bindings::are_one(arguments, a, b));
         Ok(Self { grid, local, dispatches, slots })
     }
@@ -136,11 +137,6 @@ impl Plan {
             Ok(Dispatch { is_independent: index > 0, ..encoder.dispatch(&target, records)? })
         })
     }
-}
-
-fn grouping<'a>(engine: &'a Engine, kernel: &'a Built) -> Grouping<'a> {
-    let max_items = kernel.max_group_items(engine, None);
-    Grouping { info: &engine.info, signature: kernel.signature(), layout: kernel.layout(), max_items }
 }
 
 impl LocalMemory {

@@ -2,15 +2,18 @@
 
 use std::sync::{Arc, LazyLock};
 
-use petrary_drivers::Format;
 use petrary_jit::checks::Level;
-use petrary_jit::layout::Memory;
+use petrary_jit::layout::{Layout, Memory};
+use petrary_jit::target::Format;
 use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
+use serde::{Deserialize, Serialize};
 
-use super::{Grid, Pass, Plan, What};
+use super::split::Dispatches;
+use super::{Form, Grid, Pass, Plan, What};
 use crate::error::Result;
 use crate::program::Built;
 use crate::queue::Queue;
+use crate::range::Range;
 
 /// The variable has all launches take variants, to test those. It is no part of the interface.
 static LEAST_ITEMS: LazyLock<u64> =
@@ -19,41 +22,119 @@ static LEAST_ITEMS: LazyLock<u64> =
 /// Shorter rows of a group leave most lanes of `cpu`'s general code idle.
 const SHORT_ROW: u32 = 16;
 
-/// Quicker code that can follow the same plan, if there is any.
-pub(super) fn find(queue: &Queue, kernel: &Built, plan: &Plan, arguments: &[Pass<'_>]) -> Result<Option<Arc<Built>>> {
-    let (engine, grid) = (queue.engine(), &plan.grid);
-    // Checked code gains far more, from its proofs.
-    let least = if kernel.checks().level == Level::Off { *LEAST_ITEMS } else { *LEAST_ITEMS >> 6 };
-    let format = &engine.info.format;
-    // A group to each work-item is how programs that are written for processors share out long pieces of work.
-    let is_for_cores = *format == Format::Cpu && grid.group == [1; 3] && grid.items() > 1;
-    if grid.items() < least && !is_for_cores
-        || kernel.foreign().is_some()
-        || !kernel.layout().children.is_empty()
-        || !plan.slots.is_empty()
-    {
+/// What keeps a launch from the quickest variant, on any device. Recordings hold this.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Obstacles {
+    /// Whether the ids start above zero.
+    offset: bool,
+    /// Whether a buffer that is written may overlap another.
+    overlap: bool,
+    /// Whether a buffer may start between two multiples of [`ALIGN`].
+    misalignment: bool,
+}
+
+impl Obstacles {
+    fn of(queue: &Queue, kernel: &Built, grid: &Grid, arguments: &[Pass<'_>]) -> Self {
+        // Another library's buffers may start anywhere, and overlap unseen.
+        let has_foreign_buffers = queue.ordering.peer.is_some();
+        Self {
+            offset: grid.offset != [0; 3],
+            overlap: has_foreign_buffers || !are_apart(kernel, arguments),
+            misalignment: has_foreign_buffers || !arguments.iter().all(is_aligned),
+        }
+    }
+
+    pub fn are_none(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Quicker code that can follow the same plan, if there is any. The launch also goes into the recording, if there is one.
+pub fn choose(
+    queue: &Queue,
+    kernel: &Built,
+    range: Range,
+    plan: &Plan,
+    arguments: &[Pass<'_>],
+) -> Result<Option<Arc<Built>>> {
+    let engine = queue.engine();
+    let grid = &plan.grid;
+    let layout = kernel.layout();
+    let pays_anywhere = is_large(layout, grid) || has_groups_of_one(grid);
+    if !pays_anywhere || kernel.foreign().is_some() || !layout.children.is_empty() {
+        kernel.record_launch(|| Ok(Form::of(range, arguments)))?;
         return Ok(None);
     }
-    let dispatch = match plan.dispatches[..] {
-        [spans] if grid.offset == [0; 3] && spans.map(|span| span.group_size) == grid.group => {
+    let obstacles = Obstacles::of(queue, kernel, grid, arguments);
+    let integers = Integers { grid, arguments };
+    kernel.record_launch(|| {
+        Ok(Form { obstacles, proofs: kernel.proofs_to_record(&integers)?, ..Form::of(range, arguments) })
+    })?;
+    if !plan.slots.is_empty() {
+        return Ok(None);
+    }
+    let Some(kind) = kind(kernel.format(), layout, grid, &plan.dispatches, obstacles) else { return Ok(None) };
+    let found = kernel.variant(engine, kind, &integers)?;
+    let found = found.filter(|found| found.layout().dynamic_local == layout.dynamic_local);
+    Ok(found.filter(|found| found.max_group_items(engine, None) >= grid.group.iter().product()))
+}
+
+/// The variant for a launch, less its proofs. It counts only on what the target gains by. `None` if none would pay.
+pub(super) fn kind(
+    format: &Format,
+    layout: &Layout,
+    grid: &Grid,
+    dispatches: &Dispatches,
+    obstacles: Obstacles,
+) -> Option<Variant> {
+    let is_cpu = matches!(format, Format::Cpu(_));
+    let pays = is_large(layout, grid) || is_cpu && has_groups_of_one(grid);
+    if !pays || !layout.children.is_empty() {
+        return None;
+    }
+    let gains_by_group = !is_cpu || layout.observes_groups || grid.group[0] < SHORT_ROW;
+    let dispatch = match dispatches[..] {
+        [spans] if gains_by_group && !obstacles.offset && spans.map(|span| span.group_size) == grid.group => {
             Some(OneDispatch { group: grid.group, has_whole_groups: grid.size[0].is_multiple_of(grid.group[0].into()) })
         }
         _ => None,
     };
-    // Only what the target gains by. Another library's buffers may start anywhere, and overlap unseen.
-    let is_ours = queue.ordering.peer.is_none();
-    let kind = Variant {
-        dispatch: dispatch
-            .filter(|_| *format != Format::Cpu || kernel.layout().observes_groups || grid.group[0] < SHORT_ROW),
-        is_apart: is_ours && matches!(format, Format::Ptx { .. }) && are_apart(kernel, arguments),
-        is_aligned: is_ours
-            && matches!(format, Format::Ptx { .. } | Format::SpirV(_))
-            && arguments.iter().all(is_aligned),
+    Some(Variant {
+        dispatch,
+        is_apart: !obstacles.overlap && matches!(format, Format::Ptx { .. }),
+        is_aligned: !obstacles.misalignment && matches!(format, Format::Ptx { .. } | Format::SpirV(_)),
         proofs: Vec::new(),
-    };
-    let found = kernel.variant(engine, kind, &Integers { grid, arguments })?;
-    let found = found.filter(|found| found.layout().dynamic_local == kernel.layout().dynamic_local);
-    Ok(found.filter(|found| found.max_group_items(engine, None) >= grid.group.iter().product()))
+    })
+}
+
+fn is_large(layout: &Layout, grid: &Grid) -> bool {
+    let is_checked = layout.legend.as_ref().is_some_and(|legend| legend.checks.level != Level::Off);
+    magnitude(grid.items()) >= if is_checked { Magnitude::Medium } else { Magnitude::Large }
+}
+
+/// Whether a launch has enough work-items to pay for a variant.
+#[derive(PartialEq, PartialOrd, Serialize)]
+pub(super) enum Magnitude {
+    Small,
+    /// Enough for a checked kernel, which gains far more, from its proofs.
+    Medium,
+    Large,
+}
+
+pub(super) fn magnitude(items: u64) -> Magnitude {
+    if items >= *LEAST_ITEMS {
+        Magnitude::Large
+    } else if items >= LEAST_ITEMS.div_ceil(64) {
+        Magnitude::Medium
+    } else {
+        Magnitude::Small
+    }
+}
+
+/// A group to each work-item is how programs that are written for processors share out long pieces of work.
+fn has_groups_of_one(grid: &Grid) -> bool {
+    grid.group == [1; 3] && grid.items() > 1
 }
 
 fn is_aligned(argument: &Pass<'_>) -> bool {

@@ -6,6 +6,7 @@ mod loader;
 mod object;
 mod outline;
 mod params;
+mod proofs;
 mod resources;
 mod source;
 mod unit;
@@ -24,6 +25,8 @@ use petrary_jit::checks::{Checks, Level};
 use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
+use petrary_jit::target::Format;
+pub(crate) use proofs::RecordedProofs;
 pub use source::{Compilation, Source};
 use unit::{Code, Unit};
 use variants::Variants;
@@ -177,6 +180,10 @@ impl Built {
         if unit.source.is_some() { &self.signature().name } else { &unit.name }
     }
 
+    pub fn format(&self) -> &Format {
+        &self.instance.unit.target.format
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.code.layout
     }
@@ -219,9 +226,7 @@ impl Built {
         slots: &[u32],
     ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
         if let Some(index) = child {
-            self.record(|| {
-                (None, Some(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes }))
-            })?;
+            self.record_child(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes })?;
         }
         match (self.loaded_once(child), slots.iter().max()) {
             (Some(loaded), _) => Ok(loaded.clone()),

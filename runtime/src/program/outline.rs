@@ -26,7 +26,6 @@ const MAX_READINGS: usize = 8;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outline {
     pub(super) fingerprint: Key,
-    pub(super) numbering: Key,
     /// About what its IR takes in memory.
     pub(super) module_bytes: u64,
     pub warnings: String,
@@ -148,10 +147,8 @@ impl Outline {
                     }
                 });
             }
-            let ir::Fingerprint { meaning, numbering } = ir::fingerprint(module);
             Ok(Self {
-                fingerprint: Key::of_bytes(&meaning),
-                numbering: Key::of_bytes(&numbering),
+                fingerprint: Key::of_bytes(&ir::fingerprint(module)),
                 module_bytes: module_bytes + module.variables.iter().map(|it| 2 * it.bytes.len() as u64).sum::<u64>(),
                 warnings: String::new(),
                 signatures: module.kernels.iter().map(|kernel| kernel.signature.clone()).collect(),

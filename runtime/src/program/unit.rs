@@ -34,7 +34,7 @@ pub struct Code {
     variant: Variant,
     /// Whether this process compiled it, so that doing that again would change nothing.
     #[serde(skip)]
-    pub is_fresh: bool,
+    is_fresh: bool,
 }
 
 impl Code {
@@ -55,7 +55,7 @@ pub struct Unit {
     /// If the program is being recorded.
     pub recorded: Option<Recorded>,
     pub(super) name: String,
-    target: Target,
+    pub(super) target: Target,
     /// A block has none.
     pub(super) source: Option<(Source, Files)>,
     /// After a hit, the source is parsed only if some kernel's code is missing.
@@ -170,14 +170,8 @@ impl Unit {
         self.code_for(kernel, &target, &Variant::default())
     }
 
-    /// `None` if it is not in the cache, and may not be compiled.
-    pub fn variant(&self, kernel: usize, variant: &Variant, may_compile: bool) -> Result<Option<Arc<Code>>> {
-        let (cache, id) = (Cache::get()?, self.code_id(kernel, &self.target, variant));
-        if may_compile {
-            return self.code_for(kernel, &self.target, variant).map(Some);
-        }
-        let found = cache.find(id, |code: &Arc<Code>| Ok(code.clone())).ok();
-        Ok(found.inspect(|(_, origin)| self.note_hit(id, kernel, *origin)).map(|(code, _)| code))
+    pub fn variant(&self, kernel: usize, variant: &Variant) -> Result<Arc<Code>> {
+        self.code_for(kernel, &self.target, variant)
     }
 
     pub fn prover(&self, kernel: usize) -> Result<Prover> {
@@ -185,9 +179,7 @@ impl Unit {
     }
 
     fn code_id(&self, kernel: usize, target: &Target, variant: &Variant) -> Id {
-        // Proofs name values by their numbers, which a block and its text form do not share.
-        let module = (self.outline.fingerprint, (!variant.proofs.is_empty()).then_some(self.outline.numbering));
-        Id::new(Kind::Code, &(module, kernel, target, variant, petrary_jit::emitter_version(target)))
+        Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, variant, petrary_jit::emitter_version(target)))
     }
 
     fn code_for(&self, kernel: usize, target: &Target, variant: &Variant) -> Result<Arc<Code>> {
@@ -311,15 +303,17 @@ mod tests {
         assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false, false]);
     }
 
+    /// They share their cache entries, in which proofs name values by number.
     #[test]
-    fn modules_that_number_their_values_otherwise_share_all_code_but_that_with_proofs() {
-        let text = "kernel void k(global int *x) { *x = *x * 3 + 1; }";
-        let (target, source) = (Target::modest(Format::OpenClC), Source::new("k.cl", text));
-        let first = Unit::uncached(&source, &target).unwrap();
+    fn a_module_and_its_text_form_number_their_values_alike_once_optimised() {
+        let text = "kernel void k(global int *x, int n) { for (long i = 0; i < n; i++) x[n + i * 3] = *x ? 1 : n; }";
+        let target = Target::modest(Format::OpenClC);
+        let first = Unit::uncached(&Source::new("k.cl", text), &target).unwrap();
         let printed = first.with_module(|module| Ok(ir::text::print(&module))).unwrap();
         let second = Unit::uncached(&Source::new("k.ir", printed), &target).unwrap();
-        let variants = [Variant::default(), Variant { proofs: vec![1], ..Variant::default() }];
-        let is_shared = |variant| first.code_id(0, &target, &variant) == second.code_id(0, &target, &variant);
-        assert_eq!(variants.map(is_shared), [true, false]);
+        assert_eq!(first.outline.fingerprint, second.outline.fingerprint);
+        let wanted = [first, second].map(|unit| unit.prover(0).unwrap().wanted().to_vec());
+        assert!(wanted[0].iter().any(|&facts| facts != 0));
+        assert_eq!(wanted[0], wanted[1]);
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use petrary_jit::target::Target;
 
-use super::{Built, Instance, Source, Unit};
+use super::{Built, Code, Instance, Source, Unit};
 use crate::cache::Cache;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::launch::{self, ChildForm, Form, Forms};
+use crate::launch::{self, ChildForm, Form, Forms, Grouping};
 
 /// A source that has been checked.
 pub struct Prepared {
@@ -42,10 +42,55 @@ impl Prepared {
         Ok(unit.all_kernels()?.map(|index| unit.outline.signatures[index].name.clone()).collect())
     }
 
+    /// Compiles the kernel, and the variants that these launches take. A device also loads them.
     pub fn warm(&self, kernel: &str, forms: &Forms) -> Result<()> {
-        let index = self.instance.unit.kernel_index(kernel)?;
-        let Some(device) = &self.device else { return self.instance.unit.code(index).map(drop) };
-        launch::prepare(device.engine()?, &*Built::new(device, &self.instance, index)?, forms)
+        let unit = &self.instance.unit;
+        let index = unit.kernel_index(kernel)?;
+        let Some(device) = &self.device else {
+            let code = unit.code(index)?;
+            let signature = &unit.outline.signatures[index];
+            let grouping = Grouping::on_usual_gpu(signature, &code.layout);
+            for form in forms.launches_or_likely(signature).iter() {
+                self.warm_variant(index, &grouping, form, forms)?;
+            }
+            return Ok(());
+        };
+        let engine = device.engine()?;
+        let general = Built::new(device, &self.instance, index)?;
+        launch::prepare(engine, &general, forms)?;
+        for form in forms.launches_or_likely(general.signature()).iter() {
+            if form.slots(engine, &general).is_empty()
+                && let Some(code) = self.warm_variant(index, &Grouping::of(engine, &general), form, forms)?
+            {
+                form.load(engine, &*Built::of_code(engine, &self.instance, index, code)?, None, &[])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Compiles the variant that the launch `form`, which is one of `forms`, takes. `None` if it takes none.
+    fn warm_variant(
+        &self,
+        index: usize,
+        grouping: &Grouping<'_>,
+        form: &Form,
+        forms: &Forms,
+    ) -> Result<Option<Arc<Code>>> {
+        let unit = &self.instance.unit;
+        let Some(mut variant) = form.variant_kind(&unit.target.format, grouping) else { return Ok(None) };
+        if grouping.layout.can_fault() {
+            let Some(recorded) = &form.proofs else { return Ok(None) };
+            let Some(proofs) = recorded.restore(&unit.prover(index)?) else { return Ok(None) };
+            variant.proofs = proofs;
+        }
+        if self.is_foreign() || variant.gains_nothing_with(&variant.proofs) {
+            return Ok(None);
+        }
+        match unit.variant(index, &variant) {
+            // `required` does not ask for the variant of a launch that is only likely.
+            Err(Error::NotCached { .. }) if forms.launches.is_empty() => Ok(None),
+            code => code.map(Some),
+        }
     }
 }
 
@@ -63,9 +108,14 @@ impl Built {
     }
 
     /// Adds a launch to the recording, if there is one.
-    pub fn record(&self, forms: impl FnOnce() -> (Option<Form>, Option<ChildForm>)) -> Result<()> {
+    pub fn record_launch(&self, form: impl FnOnce() -> Result<Form>) -> Result<()> {
         let Some(recorded) = &self.instance.unit.recorded else { return Ok(()) };
-        let (launch, child) = forms();
-        recorded.kernel(&self.signature().name, launch, child)
+        recorded.kernel(&self.signature().name, Some(form()?), None)
+    }
+
+    /// Adds a dispatch of a child to the recording, if there is one.
+    pub fn record_child(&self, child: ChildForm) -> Result<()> {
+        let Some(recorded) = &self.instance.unit.recorded else { return Ok(()) };
+        recorded.kernel(&self.signature().name, None, Some(child))
     }
 }

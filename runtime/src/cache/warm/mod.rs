@@ -1,6 +1,7 @@
 //! Fills the cache ahead of need.
 
 mod inputs;
+pub(super) mod kept;
 mod pool;
 mod task;
 
@@ -12,6 +13,7 @@ use inputs::Input;
 pub use pool::Warming;
 use task::Goal;
 
+use super::Id;
 use crate::device::{Device, Target};
 use crate::error::Error;
 use crate::program::Source;
@@ -60,6 +62,8 @@ pub struct Outcome {
     pub warnings: Arc<str>,
     /// How long it took, without the parsing that a source's kernels share.
     pub time: Duration,
+    /// The entries of the cache folder that it needs.
+    entries: Vec<Id>,
 }
 
 /// What came of warming a kernel.
@@ -72,7 +76,7 @@ pub enum Status {
     Cached,
     /// There is nothing to do for this goal, as for PTX in a recording that is warmed for `cpu`. The text says why.
     Skipped(String),
-    /// It cannot be read, compiled, loaded or stored.
+    /// It cannot be read, compiled, loaded or stored, or it was evicted before the warm-up had ended.
     Failed(Error),
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::Outcome;
 use super::task::Task;
+use super::{Outcome, kept};
 
 /// That of a main thread. Vendors' compilers expect no less.
 const STACK_BYTES: usize = 8 << 20;
@@ -70,7 +70,9 @@ impl Warming {
     pub fn wait(self) -> Vec<Outcome> {
         let mut state = self.shared.state.lock();
         self.shared.has_changed.wait_while(&mut state, |state| !state.is_done());
-        std::mem::take(&mut state.outcomes).into_values().collect()
+        let mut outcomes = Vec::from_iter(std::mem::take(&mut state.outcomes).into_values());
+        outcomes.iter_mut().for_each(kept::fail_if_evicted);
+        outcomes
     }
 }
 

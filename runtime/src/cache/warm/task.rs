@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::inputs::{Input, Wishes};
-use super::{Outcome, Status};
+use super::{Outcome, Status, kept};
 use crate::cache::{Cache, statistics};
 use crate::device::{Device, Target};
 use crate::error::{Error, Result};
@@ -77,6 +77,7 @@ impl Outcome {
             driver_compiled: false,
             warnings: Arc::default(),
             time: Duration::ZERO,
+            entries: Vec::new(),
         }
     }
 }
@@ -95,21 +96,22 @@ fn build(source: &Source, goal: &Goal, kernels: &Kernels, outcome: &Outcome) -> 
     {
         return skipped(reason);
     }
-    let prepared = Arc::new(Prepared::new(source, device, target)?);
+    let mut entries = Vec::new();
+    let prepared = Arc::new(kept::watch(&mut entries, || Prepared::new(source, device, target))?);
     let kernels = match (kernels, prepared.kernel_names()) {
         (Kernels::Named(kernels), _) => kernels.iter().map(|(name, forms)| (name.clone(), forms.clone())).collect(),
         (Kernels::Any, Err(error)) => return skipped(error.to_string()),
         (_, names) => Vec::from_iter(names?.into_iter().map(|name| (name, Forms::default()))),
     };
-    let outcome = Outcome { warnings: prepared.warnings().into(), ..outcome.clone() };
+    let outcome = Outcome { warnings: prepared.warnings().into(), entries, ..outcome.clone() };
     let task = |(name, forms)| Task::Warm(prepared.clone(), forms, Outcome { kernel: Some(name), ..outcome.clone() });
     Ok(kernels.into_iter().map(task).collect())
 }
 
-fn warm(prepared: &Prepared, forms: &Forms, outcome: Outcome) -> Result<Outcome> {
+fn warm(prepared: &Prepared, forms: &Forms, mut outcome: Outcome) -> Result<Outcome> {
     let (start, name) = (Instant::now(), outcome.kernel.as_deref().unwrap_or_default());
     statistics::take_own();
-    prepared.warm(name, forms)?;
+    kept::watch(&mut outcome.entries, || prepared.warm(name, forms))?;
     let counts = statistics::take_own();
     if let Some(folder) = Cache::get()?.writable().filter(|_| counts.not_stored > 0) {
         let message = format!("kernel `{name}` was compiled, and cannot be kept in {}", folder.path().display());

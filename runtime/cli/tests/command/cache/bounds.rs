@@ -47,11 +47,15 @@ fn the_folder_keeps_to_its_size_and_drops_what_was_used_longest_ago() {
 }
 
 #[test]
-fn a_warm_up_that_does_not_fit_says_so() {
+fn a_warm_up_that_does_not_fit_fails() {
     let folder = project();
     folder.write("all.toml", "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4]");
-    folder.expect("PETRARY_CACHE_SIZE=20KiB petrary warm all.toml", 0, &["4 built", "raise PETRARY_CACHE_SIZE"]);
-    assert!(!folder.run("petrary warm all.toml").stderr.contains("PETRARY_CACHE_SIZE"));
+    folder.expect("PETRARY_CACHE_SIZE=20KiB petrary warm all.toml", 1, &["evicted", "raise PETRARY_CACHE_SIZE"]);
+    folder.expect("petrary warm all.toml", 0, &[" 0 failed"]);
+    // What was found there counts as much as what was built.
+    folder.write("more.toml", "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4, 5]");
+    let line = format!("PETRARY_CACHE_SIZE={} petrary warm more.toml -j 1", 4 * KERNEL_BYTES);
+    folder.expect(&line, 1, &["evicted"]);
 }
 
 #[test]
