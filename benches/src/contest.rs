@@ -74,7 +74,7 @@ impl Contest<'_> {
     }
 
     pub fn kernels(&mut self) {
-        let (mut table, mut works) = (self.table(&format!("Kernels of {} size", self.size_name()), "ms"), Vec::new());
+        let (mut table, mut works) = (self.table(&format!("Kernels of {} size", self.size), "ms"), Vec::new());
         for workload in self.workloads {
             let problem = workload.problem(self.size);
             table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
@@ -96,7 +96,7 @@ impl Contest<'_> {
     }
 
     pub fn checks(&mut self) {
-        let mut table = self.table(&format!("Checked kernels of {} size", self.size_name()), "ms");
+        let mut table = self.table(&format!("Checked kernels of {} size", self.size), "ms");
         for workload in self.workloads {
             let problem = workload.problem(self.size);
             table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
@@ -177,7 +177,7 @@ impl Contest<'_> {
                     workload.name,
                 ]);
                 command
-                    .args(["--size", &self.size_name(), "--rounds", &self.rounds.to_string(), "--json"])
+                    .args(["--size", &self.size.to_string(), "--rounds", &self.rounds.to_string(), "--json"])
                     .arg(file.path());
                 compilers::output_of(command.env("PETRARY_CPU_LANES", lanes))?;
                 Ok(Report::read(file.path())?.tables[0].rows[0].cells[0])
@@ -186,9 +186,5 @@ impl Contest<'_> {
         }
         self.report.add(table);
         Ok(())
-    }
-
-    fn size_name(&self) -> String {
-        clap::ValueEnum::to_possible_value(&self.size).map(|value| value.get_name().into()).unwrap_or_default()
     }
 }

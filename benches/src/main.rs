@@ -11,6 +11,7 @@ mod runners;
 mod sass;
 mod table;
 mod warm_start;
+mod warmed;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -26,7 +27,15 @@ use workloads::{Size, WORKLOADS, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Measures Petrary on each device, beside its peers there, with every cache off.
+const CACHES_OFF: [(&str, &str); 5] = [
+    ("PETRARY_CACHE", "off"),
+    ("POCL_KERNEL_CACHE", "0"),
+    ("CUDA_CACHE_DISABLE", "1"),
+    ("__GL_SHADER_DISK_CACHE", "0"),
+    ("MESA_SHADER_CACHE_DISABLE", "true"),
+];
+
+/// Measures Petrary on each device, beside its peers there.
 #[derive(Parser)]
 struct Options {
     /// Only these devices [default: all that have no known fault]
@@ -50,6 +59,9 @@ struct Options {
     /// Leaves the peers on each device out
     #[arg(long)]
     without_peers: bool,
+    /// Leaves the disk caches as users have them, Petrary's and the drivers' [default: all off]
+    #[arg(long)]
+    with_caches: bool,
     /// Saves the figures
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -72,6 +84,8 @@ enum Measure {
     FirstResult,
     /// The same on `cpu`, in a new process with a warm disk cache
     WarmStart,
+    /// Rust blocks from a warmed cache and in sequences, beside freshly compiled ones
+    Warmed,
     /// The cost of a launch
     Launches,
     /// From the host to the device
@@ -92,17 +106,14 @@ enum Measure {
 
 fn main() -> ExitCode {
     warm_start::serve();
-    for (name, value) in [
-        ("PETRARY_CACHE", "off"),
-        ("POCL_KERNEL_CACHE", "0"),
-        ("CUDA_CACHE_DISABLE", "1"),
-        ("__GL_SHADER_DISK_CACHE", "0"),
-        ("MESA_SHADER_CACHE_DISABLE", "true"),
-    ] {
-        // SAFETY: there is no other thread yet.
-        unsafe { std::env::set_var(name, value) };
-    }
+    warmed::serve();
     let mut options = Options::parse();
+    if !options.with_caches {
+        for (name, value) in CACHES_OFF {
+            // SAFETY: there is no other thread yet.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
     if options.quick {
         (options.size, options.rounds) = (Some(Size::Tiny), 1);
     }
@@ -155,6 +166,7 @@ impl Options {
         let on_devices = [
             Measure::Kernels,
             Measure::FirstResult,
+            Measure::Warmed,
             Measure::Launches,
             Measure::Copies,
             Measure::Lanes,
@@ -227,6 +239,9 @@ impl Options {
         }
         if self.wants(Measure::FirstResult) {
             contest.first_results();
+        }
+        if self.wants(Measure::Warmed) {
+            warmed::compare(device, workloads, size, contest.rounds, contest.report)?;
         }
         if self.wants(Measure::Launches) {
             contest.launches();

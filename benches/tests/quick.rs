@@ -54,3 +54,10 @@ fn a_run_is_drawn_and_compared() {
     let output = benches("--compare now.svg");
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot read the report now.svg"));
 }
+
+#[test]
+fn blocks_are_measured_from_a_warmed_cache_and_in_sequences() {
+    let tables = tables("warmed.json", "--device cpu --without-peers --workload histogram,copy --measure warmed");
+    let [row] = &tables[0]["rows"].as_array().unwrap()[..] else { panic!("only `histogram` has a block") };
+    assert_eq!(row["cells"].as_array().unwrap().iter().filter(|cell| cell["median"].is_number()).count(), 4);
+}

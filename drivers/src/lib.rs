@@ -158,6 +158,8 @@ pub struct Code<'a> {
     pub binary: Option<&'a [u8]>,
     /// Whether the caller has a use for [`Loaded::binary`], which can be costly to get.
     pub wants_binary: bool,
+    /// A kernel that this device loaded from the same bytes. On `cuda` the two share a module, with its variables.
+    pub sibling: Option<&'a dyn Kernel>,
     /// For code from another compiler.
     pub foreign: Option<&'a Foreign>,
 }

@@ -1,4 +1,5 @@
 //! What the crate's documentation promises of memory, commands and fences, on every device of every driver.
+//! `PETRARY_DEVICE` keeps the tests to one driver.
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
@@ -11,7 +12,8 @@ const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
 
 static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
     let mut adapters = Vec::new();
-    for driver in DRIVERS {
+    let wanted = std::env::var("PETRARY_DEVICE").unwrap_or_default();
+    for driver in DRIVERS.iter().filter(|driver| wanted.is_empty() || wanted.starts_with(driver.name)) {
         let reason = match (driver.discover)() {
             Ok(found) if found.adapters.is_empty() => found.refused.join("; "),
             Ok(found) => {

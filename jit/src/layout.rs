@@ -11,6 +11,11 @@ pub const FAULT_RECORD_BYTES: usize = 96;
 /// See [`crate::checks::Clock`].
 pub const CLOCK_OFFSET: usize = 88;
 
+/// On targets that [relay faults](crate::target::Target::relays_faults), the 64 bits this far from the start of the
+/// record are added to its address, to give the place that the first fault is written to. The record that work-items
+/// compete for can thus lie in device memory, and the report in the host's.
+pub const FAULT_RELAY_OFFSET: usize = 120;
+
 /// On targets that bind memory, the integer of a global or constant pointer is its offset within its binding, plus the
 /// binding's number plus one shifted left by this much. [`Memory::Data`] is binding 0 of every kernel that uses it.
 pub const BINDING_SHIFT: u32 = 44;

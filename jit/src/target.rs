@@ -33,6 +33,11 @@ impl Target {
         }
     }
 
+    /// Whether a fault is reported by way of [`crate::layout::FAULT_RELAY_OFFSET`].
+    pub fn relays_faults(&self) -> bool {
+        matches!(self.format, Format::Ptx { .. } | Format::SpirV(_))
+    }
+
     /// Whether buffers reach a kernel as numbered bindings, and not as addresses.
     pub fn binds_memory(&self) -> bool {
         matches!(self.format, Format::OpenClC | Format::Wgsl(_))

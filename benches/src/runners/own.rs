@@ -1,6 +1,6 @@
 //! Petrary, through its public interface.
 
-use petrary::{Argument, Buffer, Device, Event, Kernel, Queue, Range, Source};
+use petrary::{Argument, Block, Buffer, Device, Event, Kernel, Queue, Range, Sequence, Source};
 
 use super::{Job, Runner, Task};
 use crate::workloads::{Array, Problem, blocks};
@@ -9,6 +9,8 @@ use crate::{Result, seconds};
 pub struct Own {
     queue: Queue,
     is_rust: bool,
+    /// Whether a block is recorded once, and replayed.
+    replays: bool,
     /// The name of the column, and the build option.
     checks: Option<[&'static str; 2]>,
 }
@@ -17,11 +19,15 @@ impl Own {
     pub const NAMES: [&str; 2] = ["Petrary", "Rust block"];
 
     pub fn opencl_c(device: &Device) -> Result<Self> {
-        Ok(Self { queue: device.queue()?, is_rust: false, checks: None })
+        Ok(Self { queue: device.queue()?, is_rust: false, replays: false, checks: None })
     }
 
     pub fn rust(device: &Device) -> Result<Self> {
-        Ok(Self { queue: device.queue()?, is_rust: true, checks: None })
+        Ok(Self { is_rust: true, ..Self::opencl_c(device)? })
+    }
+
+    pub fn rust_in_sequence(device: &Device) -> Result<Self> {
+        Ok(Self { replays: true, ..Self::rust(device)? })
     }
 
     pub fn with_checks(device: &Device, name: &'static str, option: &'static str) -> Result<Self> {
@@ -55,7 +61,16 @@ impl Runner for Own {
         }
         let buffers =
             problem.arrays().map(|array| device.buffer(array.words())).collect::<petrary::Result<Vec<_>>>()?;
+        let range = match (problem.range, problem.group) {
+            ([items, 1], [group, 1]) => Range::from(items).in_groups_of(group),
+            (items, group) => Range::from(items).in_groups_of(group),
+        };
         let code = match workload.block {
+            Some(launch) if self.replays => {
+                let mut sequence = queue.timed().sequence();
+                launch(&mut |block| sequence.enqueue(range, block).map(drop), &buffers, problem.n as usize)?;
+                Code::Sequence(sequence)
+            }
             Some(block) if self.is_rust => Code::Block(block),
             _ => {
                 let source = Source::new(workload.name, workload.opencl).options(self.options()).define("NAME", kernel);
@@ -69,10 +84,6 @@ impl Runner for Own {
                 Code::Kernel(device.build(&source)?.kernel(kernel)?, arguments)
             }
         };
-        let range = match (problem.range, problem.group) {
-            ([items, 1], [group, 1]) => Range::from(items).in_groups_of(group),
-            (items, group) => Range::from(items).in_groups_of(group),
-        };
         Ok(Some(Box::new(OwnJob { queue, problem, code, range, buffers, has_children: workload.enqueues() })))
     }
 }
@@ -80,6 +91,8 @@ impl Runner for Own {
 enum Code {
     Kernel(Kernel, Vec<Box<dyn Argument>>),
     Block(blocks::Launch),
+    /// It was made on a timed queue.
+    Sequence(Sequence),
 }
 
 struct OwnJob<'a> {
@@ -92,9 +105,15 @@ struct OwnJob<'a> {
 }
 
 impl OwnJob<'_> {
-    fn launch(&self, queue: &Queue) -> petrary::Result<Event> {
-        match &self.code {
-            Code::Block(launch) => launch(queue, self.range, &self.buffers, self.problem.n as usize),
+    fn launch(&mut self, queue: &Queue) -> petrary::Result<Event> {
+        match &mut self.code {
+            Code::Block(launch) => {
+                let mut event = None;
+                let mut submit = |block: Block<'_>| queue.enqueue(self.range, block).map(|own| event = Some(own));
+                launch(&mut submit, &self.buffers, self.problem.n as usize)?;
+                Ok(event.expect("each workload submits its block"))
+            }
+            Code::Sequence(sequence) => sequence.replay(),
             Code::Kernel(kernel, arguments) => {
                 let arguments: smallvec::SmallVec<[_; 8]> = arguments.iter().map(|argument| &**argument).collect();
                 // SAFETY: each kernel keeps to the sizes of its problem.

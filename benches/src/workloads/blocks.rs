@@ -1,25 +1,28 @@
 //! The same kernels as Rust blocks. Rust fuses only in `mul_add`, so that stands where OpenCL C may contract.
 
-use petrary::{Buffer, Event, Queue, Range, Result, atomic, block, group};
+use petrary::{Block, Buffer, Result, atomic, block, group};
+
+/// Enqueues a block, or adds it to a sequence.
+pub type Submit<'a> = &'a mut dyn FnMut(Block<'_>) -> Result<()>;
 
 /// Takes the buffers as words, and `n`.
-pub type Launch = fn(&Queue, Range, &[Buffer<u32>], usize) -> Result<Event>;
+pub type Launch = fn(Submit<'_>, &[Buffer<u32>], usize) -> Result<()>;
 
 fn floats<const N: usize>(buffers: &[Buffer<u32>]) -> [Buffer<f32>; N] {
     std::array::from_fn(|index| buffers[index].cast().expect("a float is a word"))
 }
 
-pub fn smallest(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn smallest(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let mut out = buffers[0].slice(..)?;
-    queue.enqueue(range, block!(|i| out[i] = n as u32))
+    submit(block!(|i| out[i] = n as u32))
 }
 
-pub fn triad(queue: &Queue, range: Range, buffers: &[Buffer<u32>], _: usize) -> Result<Event> {
+pub fn triad(submit: Submit<'_>, buffers: &[Buffer<u32>], _: usize) -> Result<()> {
     let [a, b, mut out] = floats(buffers);
-    queue.enqueue(range, block!(|i| out[i] = b[i].mul_add(3.0, a[i])))
+    submit(block!(|i| out[i] = b[i].mul_add(3.0, a[i])))
 }
 
-pub fn reduction(queue: &Queue, range: Range, buffers: &[Buffer<u32>], _: usize) -> Result<Event> {
+pub fn reduction(submit: Submit<'_>, buffers: &[Buffer<u32>], _: usize) -> Result<()> {
     let [a, b, mut out] = floats(buffers);
     let block = block!(|i| {
         let mut sums = group::shared::<[f32; 256]>();
@@ -37,10 +40,10 @@ pub fn reduction(queue: &Queue, range: Range, buffers: &[Buffer<u32>], _: usize)
             out[i / 256] = sums[0];
         }
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn histogram(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn histogram(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let (a, mut out, stride) = (&buffers[0], buffers[1].slice(..)?, n / 16);
     let block = block!(|first| {
         let mut counts = group::shared::<[u32; 256]>();
@@ -51,10 +54,10 @@ pub fn histogram(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize)
         group::barrier();
         atomic::fetch_add(&mut out[t], counts[t]);
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn stencil(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn stencil(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let [a, b, mut out] = floats(buffers);
     let block = block!(|x, y| {
         let i = y * n + x;
@@ -64,10 +67,10 @@ pub fn stencil(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -
         }
         out[i] = value;
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn convolution(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn convolution(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let [a, weights, mut out] = floats(buffers);
     let block = block!(|x, y| {
         let mut sum = 0.0;
@@ -78,10 +81,10 @@ pub fn convolution(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usiz
         }
         out[y * n + x] = sum;
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn matrix(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn matrix(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let [a, b, mut out] = floats(buffers);
     let block = block!(|x, y| {
         let mut left = group::shared::<[[f32; 16]; 16]>();
@@ -99,10 +102,10 @@ pub fn matrix(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) ->
         }
         out[y * n + x] = sum;
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn sparse(queue: &Queue, range: Range, buffers: &[Buffer<u32>], _: usize) -> Result<Event> {
+pub fn sparse(submit: Submit<'_>, buffers: &[Buffer<u32>], _: usize) -> Result<()> {
     let (starts, columns, [values, x, mut out]) = (&buffers[0], &buffers[1], floats(&buffers[2..]));
     let block = block!(|row| {
         let mut sum = 0.0;
@@ -111,10 +114,10 @@ pub fn sparse(queue: &Queue, range: Range, buffers: &[Buffer<u32>], _: usize) ->
         }
         out[row] = sum;
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn mandelbrot(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn mandelbrot(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let ([xs, ys], mut out) = (floats(buffers), buffers[2].slice(..)?);
     let block = block!(|column, row| {
         let (cx, cy, mut x, mut y, mut steps) = (xs[column], ys[row], 0.0f32, 0.0f32, 0);
@@ -124,10 +127,10 @@ pub fn mandelbrot(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize
         }
         out[row * n + column] = steps;
     });
-    queue.enqueue(range, block)
+    submit(block)
 }
 
-pub fn hash(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> Result<Event> {
+pub fn hash(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
     let (a, mut out) = (&buffers[0], buffers[1].slice(..)?);
     let block = block!(|i| {
         let mut state = a[i];
@@ -136,5 +139,5 @@ pub fn hash(queue: &Queue, range: Range, buffers: &[Buffer<u32>], n: usize) -> R
         }
         out[i] = state;
     });
-    queue.enqueue(range, block)
+    submit(block)
 }

@@ -20,6 +20,12 @@ pub enum Size {
     Gpu,
 }
 
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(clap::ValueEnum::to_possible_value(self).expect("no size is hidden").get_name())
+    }
+}
+
 pub struct Workload {
     pub name: &'static str,
     pub opencl: &'static str,

@@ -24,7 +24,6 @@ pub struct Context {
     pub kernels: Table<Kernel>,
     pub graphs: Table<Vec<Node>>,
     pub instances: Table<Vec<Node>>,
-    pub links: Table<Link>,
     /// The fault that ended all work.
     pub fault: Option<Error>,
 }
@@ -32,7 +31,10 @@ pub struct Context {
 #[derive(Default)]
 pub struct Event {
     pub recorded: Option<Point>,
-    pub queried: bool,
+    /// How often it has been asked about since then.
+    pub queries: u32,
+    /// Whether a wait for it sleeps.
+    pub blocks: bool,
     /// When its stream got to it; `None` if it keeps no time.
     pub time: Option<Arc<OnceLock<Instant>>>,
 }
@@ -41,18 +43,6 @@ pub struct Kernel {
     pub module: Handle,
     pub function: usize,
     pub max_dynamic_shared_bytes: u64,
-}
-
-pub struct Link {
-    pub log: Log,
-    pub image: Option<Vec<u8>>,
-}
-
-/// Where the caller wants the errors of a compilation.
-#[derive(Clone, Copy, Default)]
-pub struct Log {
-    pub address: usize,
-    pub bytes: usize,
 }
 
 /// Objects by handle. No handle is ever used twice, not even for another kind of object.
@@ -88,6 +78,9 @@ impl<T> Table<T> {
 impl Context {
     /// Runs the work up to a point, and all that it waits for.
     pub fn reach(&mut self, point: Point) -> Result<()> {
-        self.streams.run_to(point, &mut self.heap).inspect_err(|fault| self.fault = Some(fault.clone()))
+        let Err(mut fault) = self.streams.run_to(point, &mut self.heap) else { return Ok(()) };
+        fault.code = crate::options::fault_code().unwrap_or(fault.code);
+        self.fault = Some(fault.clone());
+        Err(fault)
     }
 }

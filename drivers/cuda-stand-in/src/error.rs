@@ -28,17 +28,19 @@ codes! {
     NotInitialized = 3, c"CUDA_ERROR_NOT_INITIALIZED", c"the driver is not initialised";
     NoDevice = 100, c"CUDA_ERROR_NO_DEVICE", c"no CUDA device was found";
     InvalidDevice = 101, c"CUDA_ERROR_INVALID_DEVICE", c"no such device";
-    InvalidImage = 200, c"CUDA_ERROR_INVALID_IMAGE", c"the image is not valid";
     InvalidContext = 201, c"CUDA_ERROR_INVALID_CONTEXT", c"no valid context is current";
     InvalidPtx = 218, c"CUDA_ERROR_INVALID_PTX", c"the PTX did not compile";
+    Contained = 226, c"CUDA_ERROR_CONTAINED", c"the device has contained an exception";
     InvalidHandle = 400, c"CUDA_ERROR_INVALID_HANDLE", c"no such handle";
     NotFound = 500, c"CUDA_ERROR_NOT_FOUND", c"no such symbol";
     NotReady = 600, c"CUDA_ERROR_NOT_READY", c"the work is not finished";
     IllegalAddress = 700, c"CUDA_ERROR_ILLEGAL_ADDRESS", c"illegal memory access";
+    Assert = 710, c"CUDA_ERROR_ASSERT", c"an assertion failed on the device";
     IllegalInstruction = 715, c"CUDA_ERROR_ILLEGAL_INSTRUCTION", c"illegal instruction";
     MisalignedAddress = 716, c"CUDA_ERROR_MISALIGNED_ADDRESS", c"misaligned address";
     InvalidAddressSpace = 717, c"CUDA_ERROR_INVALID_ADDRESS_SPACE", c"wrong address space for the operation";
     LaunchFailed = 719, c"CUDA_ERROR_LAUNCH_FAILED", c"the launch failed";
+    NotPermitted = 800, c"CUDA_ERROR_NOT_PERMITTED", c"the operation is not permitted";
 }
 
 #[derive(Clone, Debug)]

@@ -13,6 +13,7 @@
 //!   each state space has address zero.
 //! - Stream work runs only when something waits for it, or asks about it a second time. Nothing waits implicitly, not
 //!   even freeing memory.
+//! - A launch reserves local memory for every thread that the device can hold, and the reservation stays.
 //! - Blocks run last to first. Threads run from barrier to barrier in an order that changes each time.
 //! - `.approx` instructions are rough, and a NaN result loses its payload.
 //!
@@ -26,6 +27,7 @@ pub mod api;
 mod context;
 pub mod error;
 mod machine;
+mod options;
 mod ptx;
 mod ptxas;
 mod streams;

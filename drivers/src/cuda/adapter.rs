@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute_enum::*;
 
 use super::CudaDevice;
-use super::api::{Api, api, output};
+use super::api::{Api, api, output, version_name};
 use super::context::Context;
 use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result};
 
@@ -74,12 +74,13 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
 
     // Devices without the opt-in report zero for it.
     let opt_in = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    let compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    let resident_threads = compute_units * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
     let limits = Limits {
         memory_bytes,
         allocation_bytes: memory_bytes,
         local_bytes: opt_in.max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?).into(),
-        // 512 KiB, less what the driver keeps for itself.
-        private_bytes: 510 << 10,
+        private_bytes: private_bytes(memory_bytes, resident_threads),
         argument_bytes: 4096,
         group_items: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         group_size: each([
@@ -92,14 +93,14 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
         ])?,
-        compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        compute_units,
     };
     let integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     let info = DeviceInfo {
         name,
         vendor_id: 0x10de,
         kind: if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::DiscreteGpu },
-        driver_version: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+        driver_version: version_name(version),
         format: Format::Ptx { sm },
         limits,
         f64: true,
@@ -109,4 +110,13 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
         warning: None,
     };
     Ok(CudaAdapter { api, device, info })
+}
+
+/// A launch of any size has private memory reserved for every thread that the GPU can hold at once.
+fn private_bytes(memory_bytes: u64, resident_threads: u32) -> u64 {
+    /// 512 KiB, less what the driver keeps for itself.
+    const MOST: u64 = 510 << 10;
+    // An eighth is left for the context and for buffers.
+    let each = memory_bytes / 8 * 7 / u64::from(resident_threads.max(1));
+    (each / 1024 * 1024).min(MOST)
 }

@@ -1,15 +1,41 @@
 //! The functions of the driver library that are used, all found before any is called.
 //!
-//! `cudarc` opens the library and supplies the types. Its own wrappers panic on a missing symbol, and return a Rust enum
-//! that a newer driver's result codes do not fit, so the calls go through this table instead.
+//! `cudarc` supplies the types. Its own wrappers panic on a missing symbol, and return a Rust enum that a newer driver's
+//! result codes do not fit, so the calls go through this table instead.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use cudarc::driver::sys::{self, *};
+use libloading::Library;
 
+use super::library::{self, symbol};
 use crate::{Error, Result};
+
+/// CUDA 12.0, which came with version 525 of the driver, is the first to have all these functions.
+const OLDEST_VERSION: i32 = 12000;
+
+/// The result codes after which every call fails, and only a new process can use CUDA.
+const FATAL: [u32; 14] = [
+    214, // CUDA_ERROR_ECC_UNCORRECTABLE
+    226, // CUDA_ERROR_CONTAINED
+    700, // CUDA_ERROR_ILLEGAL_ADDRESS
+    702, // CUDA_ERROR_LAUNCH_TIMEOUT
+    710, // CUDA_ERROR_ASSERT
+    714, // CUDA_ERROR_HARDWARE_STACK_ERROR
+    715, // CUDA_ERROR_ILLEGAL_INSTRUCTION
+    716, // CUDA_ERROR_MISALIGNED_ADDRESS
+    717, // CUDA_ERROR_INVALID_ADDRESS_SPACE
+    718, // CUDA_ERROR_INVALID_PC
+    719, // CUDA_ERROR_LAUNCH_FAILED
+    721, // CUDA_ERROR_TENSOR_MEMORY_LEAK
+    810, // CUDA_ERROR_MPS_CLIENT_TERMINATED
+    911, // CUDA_ERROR_EXTERNAL_DEVICE
+];
+
+/// The first of those that this process has met.
+pub static FATAL_ERROR: OnceLock<Error> = OnceLock::new();
 
 macro_rules! functions {
     ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
@@ -22,10 +48,13 @@ macro_rules! functions {
         #[allow(non_snake_case, clippy::too_many_arguments)]
         impl Api {
             /// # Safety
-            /// The library is present.
-            unsafe fn find() -> Result<Self> {
+            /// The library is NVIDIA's.
+            unsafe fn find(library: &'static Library) -> Result<Self> {
                 // SAFETY: passed on to the caller; the signatures are checked below.
-                unsafe { Ok(Self { $($name: symbol(stringify!($name))?,)* cuGetErrorName: symbol("cuGetErrorName")? }) }
+                unsafe {
+                    let cuGetErrorName = symbol(library, "cuGetErrorName")?;
+                    Ok(Self { $($name: symbol(library, stringify!($name))?,)* cuGetErrorName })
+                }
             }
 
             $(
@@ -54,6 +83,8 @@ functions! {
     cuCtxGetCurrent(context: *mut CUcontext);
     cuCtxPushCurrent_v2(context: CUcontext);
     cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuCtxGetLimit(value: *mut usize, limit: CUlimit);
+    cuCtxSetLimit(limit: CUlimit, value: usize);
     cuStreamCreate(stream: *mut CUstream, flags: u32);
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamSynchronize(stream: CUstream);
@@ -82,12 +113,6 @@ functions! {
     cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuMemsetD32Async(to: CUdeviceptr, word: u32, count: usize, stream: CUstream);
-    cuLinkCreate_v2(count: u32, options: *mut CUjit_option, values: *mut *mut c_void, link: *mut CUlinkState);
-    cuLinkAddData_v2(link: CUlinkState, kind: CUjitInputType, data: *mut c_void, bytes: usize, name: *const c_char,
-        count: u32, options: *mut CUjit_option, values: *mut *mut c_void);
-    cuLinkComplete(link: CUlinkState, cubin: *mut *mut c_void, bytes: *mut usize);
-    cuLinkDestroy(link: CUlinkState);
-    cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
     cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: u32, options: *mut CUjit_option,
         values: *mut *mut c_void);
     cuModuleUnload(module: CUmodule);
@@ -98,33 +123,27 @@ functions! {
         block_z: u32, shared_bytes: u32, stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
 }
 
-/// # Safety
-/// The library is present, and `F` is the type of that function.
-unsafe fn symbol<F: Copy>(name: &str) -> Result<F> {
-    // SAFETY: passed on to the caller. The library is never unloaded.
-    let found = unsafe { culib().get::<F>(name.as_bytes()) };
-    found.map(|symbol| *symbol).map_err(|_| Error::Failed(format!("the CUDA driver lacks {name}: update it")))
-}
-
 /// The library, initialised.
 pub fn api() -> Result<&'static Api> {
     static API: LazyLock<Result<Api>> = LazyLock::new(|| {
-        // SAFETY: loading the driver's library is sound, and nothing else happens unless it is there.
+        let library = library::open()?;
+        let version = library::version(library)?;
+        if version < OLDEST_VERSION {
+            let (found, oldest) = (version_name(version), version_name(OLDEST_VERSION));
+            return Err(Error::Failed(format!("NVIDIA's driver is for {found}; update it to 525 ({oldest}) or later")));
+        }
+        // SAFETY: the library is NVIDIA's, and `cuInit` takes no pointer.
         unsafe {
-            if !is_culib_present() {
-                return Err(Error::Failed("NVIDIA's driver library (libcuda, nvcuda) is not installed".into()));
-            }
-            let api = Api::find()?;
-            let outcome = api.cuInit(0);
-            if outcome.is(CUresult::CUDA_ERROR_STUB_LIBRARY) {
-                let reason = "the CUDA library that was found is a toolkit's stub: take `stubs` off the library path";
-                return Err(Error::Failed(reason.into()));
-            }
-            outcome.check()?;
+            let api = Api::find(library)?;
+            api.cuInit(0).check()?;
             Ok(api)
         }
     });
     API.as_ref().map_err(Error::clone)
+}
+
+pub fn version_name(version: i32) -> String {
+    format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
 }
 
 /// What a call returned.
@@ -150,20 +169,6 @@ impl Outcome<'_> {
 
     #[cold]
     fn error(self) -> Error {
-        use sys::cudaError_enum::*;
-        /// After these, every call on the context fails.
-        const FATAL: [CUresult; 10] = [
-            CUDA_ERROR_ECC_UNCORRECTABLE,
-            CUDA_ERROR_ILLEGAL_ADDRESS,
-            CUDA_ERROR_LAUNCH_TIMEOUT,
-            CUDA_ERROR_CONTEXT_IS_DESTROYED,
-            CUDA_ERROR_HARDWARE_STACK_ERROR,
-            CUDA_ERROR_ILLEGAL_INSTRUCTION,
-            CUDA_ERROR_MISALIGNED_ADDRESS,
-            CUDA_ERROR_INVALID_ADDRESS_SPACE,
-            CUDA_ERROR_INVALID_PC,
-            CUDA_ERROR_LAUNCH_FAILED,
-        ];
         let mut name = std::ptr::null();
         // SAFETY: the call leaves null or a static C string.
         let name = unsafe {
@@ -171,9 +176,13 @@ impl Outcome<'_> {
             if name.is_null() { format!("code {}", self.code) } else { CStr::from_ptr(name).to_string_lossy().into() }
         };
         let reason = format!("{} failed with {name}", self.call);
-        if self.is(CUDA_ERROR_OUT_OF_MEMORY) {
+        if self.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY) {
             Error::OutOfMemory(reason)
-        } else if FATAL.iter().any(|&fatal| self.is(fatal)) {
+        } else if FATAL.contains(&self.code) {
+            FATAL_ERROR
+                .get_or_init(|| Error::Lost(format!("{reason}, after which only a new process can use CUDA")))
+                .clone()
+        } else if self.is(CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED) {
             Error::Lost(reason)
         } else {
             Error::Failed(reason)

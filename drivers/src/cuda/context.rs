@@ -1,25 +1,53 @@
 //! The device's primary context, and the streams and events in it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{CUctx_st, CUdevice, CUevent_flags, CUevent_st, CUresult, CUstream_flags, CUstream_st};
+use cudarc::driver::sys::{
+    CUctx_st, CUdevice, CUevent_flags, CUevent_st, CUlimit, CUresult, CUstream_flags, CUstream_st,
+};
 
-use super::api::{Api, Handle, Outcome, output};
+use super::api::{Api, FATAL_ERROR, Handle, Outcome, output};
 use crate::markers::Marker;
 use crate::{Result, Timer};
+
+/// A wait polls for this long before it sleeps, since waking takes longer than many kernels do.
+const POLLING_TIME: Duration = Duration::from_micros(200);
 
 pub struct Context {
     api: &'static Api,
     pub device: CUdevice,
     handle: Handle<CUctx_st>,
+    /// The private memory that each thread had reserved when the device was opened.
+    first_stack_bytes: usize,
 }
 
 impl Context {
     pub fn retain(api: &'static Api, device: CUdevice) -> Result<Arc<Self>> {
+        if let Some(error) = FATAL_ERROR.get() {
+            return Err(error.clone());
+        }
         // SAFETY: the call writes its output.
         let handle = Handle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
-        Ok(Arc::new(Self { api, device, handle }))
+        let mut context = Self { api, device, handle, first_stack_bytes: 0 };
+        context.first_stack_bytes = context.stack_bytes()?;
+        Ok(Arc::new(context))
+    }
+
+    fn stack_bytes(&self) -> Result<usize> {
+        // SAFETY: the call writes its output.
+        self.enter(|api| unsafe { output(|bytes| api.cuCtxGetLimit(bytes, CUlimit::CU_LIMIT_STACK_SIZE)) })
+    }
+
+    /// Frees the private memory that the driver has reserved for earlier launches, and says whether there was any. It
+    /// waits for all work on the device. A later launch reserves again what it needs.
+    pub fn release_private_memory(&self) -> Result<bool> {
+        if self.stack_bytes()? <= self.first_stack_bytes {
+            return Ok(false);
+        }
+        // SAFETY: the call takes no pointer.
+        self.enter(|api| unsafe { api.cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, self.first_stack_bytes) }.check())?;
+        Ok(true)
     }
 
     /// Runs `work` with this context current. The thread gets its own back, as the program may use CUDA itself.
@@ -79,7 +107,9 @@ pub struct Event {
 
 impl Event {
     pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
-        let flags = if is_timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+        // Only the events that keep no time are waited for. Without the flag, the driver spins a core meanwhile.
+        let for_waiting = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 | CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
+        let flags = if is_timed { 0 } else { for_waiting };
         // SAFETY: the call writes its output.
         let handle = context.enter(|api| unsafe { output(|event| api.cuEventCreate(event, flags)) })?;
         Ok(Self { context: context.clone(), handle: Handle(handle) })
@@ -96,6 +126,12 @@ impl Marker for Event {
     }
 
     fn wait(&self) -> Result<()> {
+        let start = Instant::now();
+        while start.elapsed() < POLLING_TIME {
+            if self.is_reached()? {
+                return Ok(());
+            }
+        }
         // SAFETY: the event is alive.
         self.context.enter(|api| unsafe { api.cuEventSynchronize(self.handle.0) }.check())
     }

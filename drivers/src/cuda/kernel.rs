@@ -1,17 +1,20 @@
-//! Turns PTX or a cubin into a function, and launches it.
+//! Turns PTX into a function, and launches it.
+//!
+//! No cubin is handed back for the cache. Only the driver's linker gives one, and that compiles PTX as relocatable code,
+//! which takes more registers and stack than the same PTX loaded whole. The driver keeps its own cache of modules.
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute_enum::*;
-use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUjit_option, CUjitInputType, CUmod_st, CUstream};
+use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUjit_option, CUmod_st, CUstream};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::api::{Api, Handle, output};
 use super::context::Context;
-use crate::{Code, Dispatch, Error, Kernel, Loaded, Result};
+use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
 
 struct Module {
     context: Arc<Context>,
@@ -26,7 +29,7 @@ impl Drop for Module {
 }
 
 pub struct Function {
-    _module: Module,
+    module: Arc<Module>,
     handle: Handle<CUfunc_st>,
     max_group_items: u32,
     /// The dynamic shared memory that a launch may have without opting in to more.
@@ -48,22 +51,13 @@ impl Kernel for Function {
 pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
     let text = |bytes: &[u8]| CString::new(bytes).map_err(|_| Error::Failed("PTX cannot hold a NUL".into()));
     let entry = text(code.entry.as_bytes())?;
-    // SAFETY: the caller vouches for the code and the binary, and the context is current.
+    // SAFETY: the caller vouches for the code, and the context is current.
     context.enter(|api| unsafe {
-        let holding = |module| Module { context: context.clone(), handle: Handle(module) };
-        let find = |module| Function::new(api, holding(module), &entry, code);
-        if let Some(Ok(kernel)) = code.binary.map(|cubin| load_cubin(api, cubin).and_then(find)) {
-            return Ok(Loaded { kernel, binary: None });
-        }
-        let ptx = text(code.bytes)?;
-        if code.wants_binary {
-            let cubin = link(api, &ptx)?;
-            return Ok(Loaded { kernel: find(load_cubin(api, &cubin)?)?, binary: Some(cubin) });
-        }
-        let module = with_log(|count, options, values| {
-            output(|module| api.cuModuleLoadDataEx(module, ptx.as_ptr().cast(), count, options, values))
-        })?;
-        Ok(Loaded { kernel: find(module)?, binary: None })
+        let module = match code.sibling {
+            Some(sibling) => own::<Function>(sibling).module.clone(),
+            None => Arc::new(Module { context: context.clone(), handle: Handle(compile(api, &text(code.bytes)?)?) }),
+        };
+        Ok(Loaded { kernel: Function::new(api, module, &entry, code)?, binary: None })
     })
 }
 
@@ -74,64 +68,36 @@ fn variable_bytes(code: &Code<'_>) -> Option<u32> {
     after.lines().next()?.parse().ok()
 }
 
-/// Gives a compilation the options that collect its errors, and adds these to its failure.
-fn with_log<T>(compile: impl FnOnce(u32, *mut CUjit_option, *mut *mut c_void) -> Result<T>) -> Result<T> {
-    let mut log = [0u8; 4096];
-    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [log.as_mut_ptr().cast(), without_provenance_mut(log.len() - 1)];
-    compile(options.len() as u32, options.as_mut_ptr(), values.as_mut_ptr()).map_err(|error| {
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        match error {
-            Error::Failed(reason) if !log.is_empty() => Error::Failed(format!("{reason}:\n{}", log.trim_end())),
-            other => other,
-        }
-    })
-}
-
-/// The linker is the only part of the driver that hands a cubin back.
-///
 /// # Safety
 /// A context is current.
-unsafe fn link(api: &Api, ptx: &CStr) -> Result<Vec<u8>> {
-    let (kind, text) = (CUjitInputType::CU_JIT_INPUT_PTX, ptx.to_bytes_with_nul());
-    // SAFETY: the options outlive the link, which only reads the text, and which owns the cubin until it is destroyed.
-    with_log(|count, options, values| unsafe {
-        let link = output(|link| api.cuLinkCreate_v2(count, options, values, link))?;
-        let complete = || {
-            let (data, name) = (text.as_ptr().cast_mut().cast(), c"petrary.ptx".as_ptr());
-            api.cuLinkAddData_v2(link, kind, data, text.len(), name, 0, null_mut(), null_mut()).check()?;
-            let mut bytes = 0;
-            let cubin = output(|cubin| api.cuLinkComplete(link, cubin, &mut bytes))?;
-            Ok(std::slice::from_raw_parts(cubin.cast::<u8>(), bytes).to_vec())
-        };
-        let cubin = complete();
-        api.cuLinkDestroy(link).ignore();
-        cubin
-    })
-}
-
-/// # Safety
-/// A context is current, and the cubin is whole.
-unsafe fn load_cubin(api: &Api, cubin: &[u8]) -> Result<*mut CUmod_st> {
-    // The driver reads the ELF headers in place, so they must be aligned. What is no ELF file it reads up to a NUL.
-    let mut aligned = vec![0u64; cubin.len() / 8 + 1];
-    // SAFETY: the words have room for the bytes, and the driver copies what it keeps.
-    unsafe {
-        aligned.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(cubin.as_ptr(), cubin.len());
-        output(|module| api.cuModuleLoadData(module, aligned.as_ptr().cast()))
+unsafe fn compile(api: &Api, ptx: &CStr) -> Result<*mut CUmod_st> {
+    let mut log = [0u8; 4096];
+    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values = [log.as_mut_ptr().cast::<c_void>(), without_provenance_mut(log.len() - 1)];
+    let count = options.len() as u32;
+    // SAFETY: the call writes its output, and no more of the log than it is told of.
+    let module = unsafe {
+        output(|module| {
+            api.cuModuleLoadDataEx(module, ptx.as_ptr().cast(), count, options.as_mut_ptr(), values.as_mut_ptr())
+        })
+    };
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+    match module {
+        Err(Error::Failed(reason)) if !log.is_empty() => Err(Error::Failed(format!("{reason}:\n{}", log.trim_end()))),
+        other => other,
     }
 }
 
 impl Function {
     /// # Safety
     /// The module's context is current.
-    unsafe fn new(api: &Api, module: Module, entry: &CStr, code: &Code<'_>) -> Result<Arc<Self>> {
+    unsafe fn new(api: &Api, module: Arc<Module>, entry: &CStr, code: &Code<'_>) -> Result<Arc<Self>> {
         // SAFETY: each call writes its output.
         unsafe {
             let function = output(|function| api.cuModuleGetFunction(function, module.handle.0, entry.as_ptr()))?;
             let get = |attribute| output(|to| api.cuFuncGetAttribute(to, attribute, function)).map(|it| it as u32);
             Ok(Arc::new(Self {
-                _module: module,
+                module,
                 handle: Handle(function),
                 max_group_items: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
                 dynamic_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),

@@ -10,6 +10,7 @@ mod api;
 mod context;
 mod graph;
 mod kernel;
+mod library;
 mod memory;
 mod transfers;
 
@@ -26,7 +27,8 @@ use transfers::Transfers;
 
 use crate::markers::{Markers, awaited};
 use crate::{
-    Code, Command, Device, Fence, Import, Loaded, MAX_STREAMS, Memory, Placement, Result, Submission, Submitted, own,
+    Code, Command, Device, Error, Fence, Import, Loaded, MAX_STREAMS, Memory, Placement, Result, Submission, Submitted,
+    own,
 };
 
 struct CudaDevice {
@@ -97,7 +99,12 @@ impl Device for CudaDevice {
     }
 
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(Allocation::new(&self.transfers, bytes, placement)?))
+        let allocate = || Allocation::new(&self.transfers, bytes, placement);
+        let allocation = match allocate() {
+            Err(Error::OutOfMemory(_)) if self.context.release_private_memory()? => allocate(),
+            outcome => outcome,
+        };
+        Ok(Arc::new(allocation?))
     }
 
     fn import(&self, memory: &Import) -> Option<Arc<dyn Memory>> {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::records;
 use crate::ir::{Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId};
+use crate::target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
@@ -45,7 +46,7 @@ impl Input {
 }
 
 /// Returns each function's new parameters, which follow its old ones. `offsets` places each variable in the data.
-pub fn pass_down(module: &mut Module, offsets: &[u64]) -> Vec<Vec<Input>> {
+pub fn pass_down(module: &mut Module, offsets: &[u64], target: &Target) -> Vec<Vec<Input>> {
     let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
     let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());
     for function in &mut module.functions {
@@ -63,7 +64,7 @@ pub fn pass_down(module: &mut Module, offsets: &[u64]) -> Vec<Vec<Input>> {
                 }
                 let value = params[&Input::of(inst, &spaces)?];
                 Some(match inst.op {
-                    Op::Fault { kind, site } => records::fault(builder, value, kind, site, &inst.args),
+                    Op::Fault { kind, site } => records::fault(builder, value, kind, site, &inst.args, target),
                     Op::Print => records::print(builder, value, &inst.args),
                     Op::Address(id) => Values::from_slice(&[builder.offset_imm(value, offsets[id.index()] as i64)]),
                     _ => Values::from_slice(&[value]),

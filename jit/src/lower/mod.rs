@@ -42,7 +42,7 @@ pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) 
         module_pass("requests", module, family::lower_requests);
     }
     memory(module);
-    let needs = module_pass("inputs", module, |module| inputs::pass_down(module, &offsets));
+    let needs = module_pass("inputs", module, |module| inputs::pass_down(module, &offsets, target));
     let wanted = module_pass("launch", module, |module| {
         launch::write_prologues(module, &needs, &families, &mut layouts, target, dispatch)
     });

@@ -1,18 +1,35 @@
 //! How a kernel writes to the host: its one fault, and its printed values.
 
 use crate::ir::{AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values};
+use crate::layout::FAULT_RELAY_OFFSET;
 use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
+use crate::target::Target;
 
 pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
     builder.value(Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device }, args, Type::I32)
 }
 
 /// The first work-item to claim the record fills it; see [`crate::layout::FAULT_RECORD_BYTES`].
-pub fn fault(builder: &mut Builder, record: Value, kind: FaultKind, site: u32, operands: &[Value]) -> Values {
+pub fn fault(
+    builder: &mut Builder,
+    mut record: Value,
+    kind: FaultKind,
+    site: u32,
+    operands: &[Value],
+    target: &Target,
+) -> Values {
     let (free, claimed) = (builder.int(Type::I32, 0), builder.int(Type::I32, i64::from(site) + 1));
     let before = atomic(builder, AtomicOp::CompareExchange, &[record, free, claimed]);
     let is_first = builder.compare(Compare::Eq, before, free);
     builder.begin_if(is_first);
+    if target.relays_faults() {
+        let relay = builder.offset_imm(record, FAULT_RELAY_OFFSET as i64);
+        let distance = builder.load(relay, Type::I64);
+        record = builder.offset(record, distance);
+        // The store is atomic because the distance may be zero, and other work-items still compete for that word.
+        let store = Op::Atomic { op: AtomicOp::Store, order: Order::Relaxed, scope: MemoryScope::Device };
+        builder.effect(store, &[record, claimed]);
+    }
     let kind = builder.int(Type::I32, kind as i64);
     for (offset, value) in [(4, kind)].into_iter().chain((8..).step_by(8).zip(operands.iter().copied())) {
         let field = builder.offset_imm(record, offset);

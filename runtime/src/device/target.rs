@@ -7,6 +7,10 @@ use petrary_jit::target::{self as jit, Atomics64, CpuTarget, Format, SpirVTarget
 
 use crate::error::{Error, Result};
 
+/// The most that PTX allows. A GPU's own limit depends on its memory, and is checked when a kernel is loaded, so that GPUs
+/// of one compute capability share their cache entries.
+const PTX_PRIVATE_BYTES: u64 = 510 << 10;
+
 /// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the like, `spirv`,
 /// `wgsl` or `opencl-c`.
 #[derive(Clone, Debug)]
@@ -82,7 +86,7 @@ fn ptx(sm: u32) -> Option<jit::Target> {
         atomics64: Atomics64::ALL,
         quick_maths: true,
         local_bytes: local_kib << 10,
-        private_bytes: 510 << 10,
+        private_bytes: PTX_PRIVATE_BYTES,
         argument_bytes: 4096,
     })
 }
@@ -106,6 +110,7 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
         }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
+    let private_bytes = if matches!(format, Format::Ptx { .. }) { PTX_PRIVATE_BYTES } else { private_bytes };
     let atomics64 = Atomics64 { global: info.global_atomics64, local: info.local_atomics64 };
     // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds; Intel's processors keep 12 bits.
     let is_gpu = matches!(info.kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu);

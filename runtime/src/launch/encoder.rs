@@ -53,7 +53,7 @@ impl Memories {
                 }
                 _ => continue,
             };
-            self.set(memory, &piece.memory, piece.offset..piece.offset + bytes as u64);
+            self.set(memory, piece.for_kernels(), piece.offset..piece.offset + bytes as u64);
         }
         Ok(())
     }
@@ -103,8 +103,8 @@ impl<'a> Encoder<'a> {
         // A child binds what any of its family needs.
         if layout.spilled_bytes > 0 || layout.bindings.contains(&Memory::Spill) {
             let bytes = layout.spilled_bytes.max(8);
-            let piece = records.spill(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
-            self.memories.set(Memory::Spill, &piece.memory, piece.offset..piece.offset + u64::from(bytes));
+            let piece = records.for_arguments(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
+            self.memories.set(Memory::Spill, piece.for_kernels(), piece.offset..piece.offset + u64::from(bytes));
         }
         let shape = self.kernel.shape(self.engine, target.spans.map(|span| span.group_size), target.local.bytes);
         let is_first_of_slot =

@@ -205,6 +205,7 @@ impl<'a> Merger<'a> {
                 end += entries.len() as u64;
             }
         }
+        job.upload_arguments();
         let mut tables = self.batches.into_iter().map(|batch| batch.table);
         let mut all = tables.next().unwrap_or_default();
         tables.for_each(|table| all.extend(table));

@@ -87,6 +87,7 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
     for dispatch in plan.dispatches(&mut encoder, &mut job.records) {
         job.commands.push(Command::Dispatch(dispatch?));
     }
+    job.upload_arguments();
     let last = shared.iter().flat_map(|shared| shared.copies(true));
     let work = if let Some(memory) = children {
         let records = std::mem::take(&mut job.records);

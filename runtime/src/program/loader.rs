@@ -3,7 +3,8 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use petrary_drivers::{Foreign, Format, GroupShape, Kernel};
+use petrary_drivers::{Descriptor, Foreign, Format, GroupShape, Kernel, Loaded};
+use petrary_jit::front::foreign::Interface;
 
 use super::Built;
 use super::unit::Code;
@@ -26,25 +27,69 @@ pub struct Blocks {
     blocks: Recent<(TypeId, Atoms), Built>,
 }
 
+/// One kernel of some code, as a driver is to load it.
+pub struct Request<'a> {
+    pub code: &'a Code,
+    pub child: Option<usize>,
+    pub bindings: usize,
+    /// Given exactly on devices that load for each shape.
+    pub shape: Option<GroupShape>,
+    /// For another compiler's code.
+    pub interface: Option<&'a Interface>,
+    /// A kernel that was loaded from the same bytes.
+    pub sibling: Option<&'a dyn Kernel>,
+}
+
+impl Request<'_> {
+    /// `binary` is what the driver made of the same request before.
+    fn send(&self, engine: &Engine, binary: Option<&[u8]>, wants_binary: bool) -> Result<Loaded> {
+        let layout = self.code.layout_of(self.child);
+        let foreign = self.interface.map(|Interface { layout, descriptors, group_size, .. }| Foreign {
+            parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
+            descriptors: descriptors
+                .iter()
+                .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
+                .collect(),
+            group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
+        });
+        let code = petrary_drivers::Code {
+            bytes: &self.code.bytes,
+            entry: &layout.entry,
+            argument_bytes: layout.argument_bytes,
+            bindings: self.bindings as u32,
+            shape: self.shape,
+            binary,
+            wants_binary,
+            sibling: self.sibling,
+            foreign: foreign.as_ref(),
+        };
+        // SAFETY: the code was compiled for this device's target, and the binary's key holds the code and the device.
+        // Another compiler's PTX is checked by the driver, and its SPIR-V is loaded only for a launch, which is
+        // unsafe, or for the recording of one.
+        unsafe { engine.driver.load(&code) }.map_err(|error| engine.error(error))
+    }
+}
+
 impl Loader {
-    /// `shape` is given exactly on devices that load for each shape.
-    pub fn load(
-        engine: &Engine,
-        code: &Code,
-        child: Option<usize>,
-        bindings: usize,
-        shape: Option<GroupShape>,
-        foreign: impl FnOnce() -> Option<Foreign>,
-    ) -> Result<Arc<dyn Kernel>> {
+    /// A kernel that no other program gets, for code that has its variables within itself.
+    pub fn load_unshared(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
+        let _span = trace::step!("load", &request.code.layout.entry);
+        let loaded = request.send(engine, None, false)?;
+        cache::count(Count::DriverCompiled);
+        Ok(loaded.kernel)
+    }
+
+    pub fn load(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
+        let &Request { code, child, shape, .. } = request;
         let (kernels, key) = (&engine.loader.kernels, (code.key, child, shape));
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel);
         }
-        let (cache, info, layout, foreign) = (Cache::get()?, &engine.info, code.layout_of(child), foreign());
+        let (cache, info, layout) = (Cache::get()?, &engine.info, code.layout_of(child));
         // A driver that loads once for all shapes makes one binary of all the kernels in the code.
         let part = shape.map(|shape| (code.key, child, shape.size, shape.dynamic_local_bytes));
         let id = Id::new(Kind::Binary, &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part));
-        let has_binaries = !matches!(info.format, Format::Cpu | Format::Wgsl { .. });
+        let has_binaries = !matches!(info.format, Format::Cpu | Format::Ptx { .. } | Format::Wgsl { .. });
         let read = || if has_binaries { cache.read(id) } else { Err(Miss::Absent) };
         let mut binary = read();
         let _claim = if has_binaries && binary.is_err() { cache.claim(id) } else { cache.claim_among_threads(id) };
@@ -54,22 +99,7 @@ impl Loader {
         binary = binary.or_else(|_| read());
 
         let _span = trace::step!("load", &layout.entry);
-        let load = |binary| {
-            let code = petrary_drivers::Code {
-                bytes: &code.bytes,
-                entry: &layout.entry,
-                argument_bytes: layout.argument_bytes,
-                bindings: bindings as u32,
-                shape,
-                binary,
-                wants_binary: cache.writes(),
-                foreign: foreign.as_ref(),
-            };
-            // SAFETY: the code was compiled for this device's target, and the binary's key holds the code and the device.
-            // Another compiler's PTX is checked by the driver, and its SPIR-V is loaded only for a launch, which is
-            // unsafe, or for the recording of one.
-            unsafe { engine.driver.load(&code) }.map_err(|error| engine.error(error))
-        };
+        let load = |binary| request.send(engine, binary, cache.writes());
         let bytes = binary.as_ref().ok().map(|(bytes, _)| &bytes[..]);
         let (loaded, is_first_try) = match load(bytes) {
             Err(_) if bytes.is_some() => (load(None)?, false),

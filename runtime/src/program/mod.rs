@@ -13,15 +13,18 @@ mod unit;
 mod variants;
 mod warm;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use loader::Request;
 pub(crate) use loader::{Blocks, Loader};
 pub(crate) use outline::Outline;
 pub use params::{KernelInfo, NumberType, Param, ParamKind};
 use parking_lot::Mutex;
-use petrary_drivers::{Descriptor, Foreign, GroupShape};
+use petrary_drivers::GroupShape;
 use petrary_jit::checks::{Checks, Level};
+use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
@@ -57,6 +60,8 @@ struct Instance {
     unit: Unit,
     /// The program's variables, and the integer of a kernel's pointer to them, once a launch has needed them.
     data: Mutex<Option<(RawBuffer, u64)>>,
+    /// The kernels of another compiler's PTX, by index. They share one module, which holds the program's variables.
+    module_kernels: Mutex<BTreeMap<usize, Arc<dyn petrary_drivers::Kernel>>>,
 }
 
 /// A kernel with its code.
@@ -132,7 +137,20 @@ impl Kernel {
 
 impl Instance {
     fn new(unit: Unit) -> Arc<Self> {
-        Arc::new(Self { unit, data: Mutex::default() })
+        Arc::new(Self { unit, data: Mutex::default(), module_kernels: Mutex::default() })
+    }
+
+    fn load_from_module(&self, engine: &Engine, index: usize, code: &Code) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+        let mut kernels = self.module_kernels.lock();
+        if let Some(kernel) = kernels.get(&index) {
+            return Ok(kernel.clone());
+        }
+        let interface = self.unit.interfaces.get(index);
+        let sibling = kernels.values().next().map(|kernel| &**kernel);
+        let request = Request { code, child: None, bindings: 0, shape: None, interface, sibling };
+        let kernel = Loader::load_unshared(engine, &request)?;
+        kernels.insert(index, kernel.clone());
+        Ok(kernel)
     }
 }
 
@@ -158,12 +176,36 @@ impl Built {
             variants: Variants::default(),
             reporter,
         };
-        if !engine.info.loads_per_shape {
-            let entries = std::iter::once(None).chain((0..built.layout().children.len()).map(Some));
-            let load = |child| built.load(engine, &built.code, child, built.layout().bindings.len(), None);
-            built.loaded = entries.map(load).collect::<Result<_>>()?;
+        built.check_private_memory(engine)?;
+        if engine.info.loads_per_shape {
+            return Ok(Arc::new(built));
+        }
+        if built.foreign().is_some() {
+            built.loaded.push(instance.load_from_module(engine, index, &built.code)?);
+            return Ok(Arc::new(built));
+        }
+        for child in built.entries() {
+            let kernel = built.load(engine, &built.code, child, built.layout().bindings.len(), None)?;
+            built.loaded.push(kernel);
         }
         Ok(Arc::new(built))
+    }
+
+    /// The kernel itself, and then its children.
+    fn entries(&self) -> impl Iterator<Item = Option<usize>> + use<> {
+        std::iter::once(None).chain((0..self.layout().children.len()).map(Some))
+    }
+
+    /// A GPU may have less private memory than its target, whose code serves GPUs of every size.
+    fn check_private_memory(&self, engine: &Engine) -> Result<()> {
+        let need = self.entries().map(|child| self.layout_of(child).private_bytes).max().unwrap_or(0);
+        let limit = engine.info.limits.private_bytes;
+        if need <= limit {
+            return Ok(());
+        }
+        let name = &self.signature().name;
+        let message = format!("kernel `{name}` needs {need} bytes of private memory, and the device has {limit}");
+        Err(Error::build(&[Diagnostic::error(message).with_help("use smaller arrays, or a buffer")]))
     }
 
     pub fn outline(&self) -> &Arc<Outline> {
@@ -249,20 +291,13 @@ impl Built {
         bindings: usize,
         shape: Option<GroupShape>,
     ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
-        let foreign = |Interface { layout, descriptors, group_size, .. }: &Interface| Foreign {
-            parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
-            descriptors: descriptors
-                .iter()
-                .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
-                .collect(),
-            group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
-        };
         let load = |code: &Code| {
             if !std::ptr::eq(code, &*self.code) && code.layout != self.code.layout {
                 let name = &self.signature().name;
                 return Err(Error::invalid(format!("the cached code of `{name}` does not fit; build it again")));
             }
-            Loader::load(engine, code, child, bindings, shape, || self.foreign().map(foreign))
+            let sibling = self.loaded.first().map(|kernel| &**kernel);
+            Loader::load(engine, &Request { code, child, bindings, shape, interface: self.foreign(), sibling })
         };
         load(code).or_else(|refusal| load(&*self.instance.unit.renew(self.index, code, refusal)?))
     }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use petrary_jit::layout::FAULT_RECORD_BYTES;
+use petrary_drivers::Command;
+use petrary_jit::layout::{FAULT_RECORD_BYTES, FAULT_RELAY_OFFSET};
 use smallvec::SmallVec;
 
 use super::scratch::{Piece, Scratch};
@@ -15,6 +16,7 @@ use crate::program::Outline;
 
 /// The distance between the fault records of several launches.
 pub(crate) const FAULT_STRIDE: usize = FAULT_RECORD_BYTES.next_power_of_two();
+const _: () = assert!(FAULT_RECORD_BYTES <= FAULT_RELAY_OFFSET && FAULT_RELAY_OFFSET + 8 <= FAULT_STRIDE);
 
 pub(crate) type Reporters = SmallVec<[Arc<Reporter>; 1]>;
 
@@ -26,6 +28,10 @@ pub(crate) struct Records {
     /// The memory for `printf`, the program whose strings it names, and the integer of that program's data.
     pub(super) output: Option<(Piece, Arc<Outline>, u64)>,
     spills: Vec<Piece>,
+    /// The arguments that do not travel with their dispatches.
+    arguments: Vec<Piece>,
+    /// The copies that bring those to the device.
+    uploads: Vec<Command>,
 }
 
 #[derive(Default)]
@@ -33,12 +39,16 @@ pub(super) struct Spares {
     faults: Scratch,
     outputs: Scratch,
     spills: Scratch,
+    arguments: Scratch,
 }
 
 impl Records {
     /// Records of zeros. A kernel with a time limit has its record alone.
     pub fn for_faults(&mut self, engine: &Engine, reporters: Reporters) -> Result<&Piece> {
-        let piece = engine.spares.faults.take(engine, reporters.len() * FAULT_STRIDE)?;
+        let piece = engine
+            .spares
+            .faults
+            .take_with_twin(engine, reporters.len() * FAULT_STRIDE, |chunk| clear_twin(engine, chunk))?;
         if let Some(limit) = reporters[0].legend.as_ref().and_then(|legend| legend.checks.time_limit_ms) {
             // SAFETY: only code for the CPU has a time limit.
             self.watch = Some(Box::new(unsafe { Watch::new(&piece, Duration::from_millis(limit.into())) }?));
@@ -57,6 +67,7 @@ impl Records {
         Ok(&self.output.insert((piece, outline.clone(), data)).0)
     }
 
+    /// Bytes for a command to copy to the device.
     pub fn spill(&mut self, engine: &Engine, bytes: &[u8]) -> Result<&Piece> {
         let piece = engine.spares.spills.take(engine, bytes.len())?;
         // SAFETY: the piece is that large, and nothing uses one that was free.
@@ -64,11 +75,33 @@ impl Records {
         Ok(self.spills.push_mut(piece))
     }
 
+    /// Bytes for a kernel to read, once the commands of [`Self::take_uploads`] have run.
+    pub fn for_arguments(&mut self, engine: &Engine, bytes: &[u8]) -> Result<&Piece> {
+        let piece = engine.spares.arguments.take_with_twin(engine, bytes.len(), |_| Ok(()))?;
+        // SAFETY: the piece is that large, and nothing uses one that was free.
+        unsafe { piece.memory.write(piece.offset, bytes) }.map_err(|error| engine.error(error))?;
+        if let Some(twin) = &piece.twin {
+            self.uploads.push(Command::Copy {
+                from: piece.memory.clone(),
+                from_offset: piece.offset,
+                to: twin.clone(),
+                to_offset: piece.offset,
+                bytes: bytes.len() as u64,
+            });
+        }
+        Ok(self.arguments.push_mut(piece))
+    }
+
+    pub(super) fn take_uploads(&mut self) -> Vec<Command> {
+        std::mem::take(&mut self.uploads)
+    }
+
     /// For when no device uses them any more. Prints, and returns the first fault.
     pub(super) fn collect(self, node: &Node) -> Option<Error> {
-        let Self { faults, watch, output, spills } = self;
+        let Self { faults, watch, output, spills, arguments, uploads: _ } = self;
         drop(watch);
         spills.into_iter().for_each(|piece| node.engine().spares.spills.give_back(piece));
+        arguments.into_iter().for_each(|piece| node.engine().spares.arguments.give_back(piece));
         let unprinted = output.and_then(|(piece, outline, base)| {
             // SAFETY: its launch has completed.
             let outcome = unsafe { output::flush(&piece, &outline, base) };
@@ -93,8 +126,18 @@ fn first_fault(engine: &Engine, piece: Piece, reporters: &[Arc<Reporter>]) -> Op
     let is_clear = bytes.iter().fold(0, |all, byte| all | byte) == 0;
     bytes.fill(0);
     // SAFETY: as above.
-    if is_clear || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok() {
+    if is_clear || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok() && clear_twin(engine, &piece).is_ok() {
         engine.spares.faults.give_back(piece);
     }
     fault
+}
+
+/// Leaves each record in the piece's twin free, and leading to its place in the host's memory. No kernel is using them.
+fn clear_twin(engine: &Engine, piece: &Piece) -> Result<()> {
+    let Some(twin) = &piece.twin else { return Ok(()) };
+    let [host, device] = [&piece.memory, twin].map(|memory| memory.address().expect("bound memory has no twin"));
+    let mut record = [0; FAULT_STRIDE];
+    record[FAULT_RELAY_OFFSET..][..8].copy_from_slice(&host.wrapping_sub(device).to_le_bytes());
+    // SAFETY: the twin is as large as the piece, and nothing else uses it.
+    unsafe { twin.write(piece.offset, &record.repeat(piece.bytes / FAULT_STRIDE)) }.map_err(|error| engine.error(error))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use petrary_drivers::{Memory, Placement};
+use petrary_drivers::{DeviceKind, Memory, Placement};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
@@ -16,8 +16,18 @@ const CHUNK: usize = 16 << 10;
 #[derive(Clone)]
 pub struct Piece {
     pub memory: Arc<dyn Memory>,
+    /// Device memory with a place at the same offset. Kernels use that instead, since each access to the host's memory
+    /// would cross the bus.
+    pub twin: Option<Arc<dyn Memory>>,
     pub offset: u64,
-    bytes: usize,
+    pub bytes: usize,
+}
+
+impl Piece {
+    /// The memory that a kernel is given.
+    pub fn for_kernels(&self) -> &Arc<dyn Memory> {
+        self.twin.as_ref().unwrap_or(&self.memory)
+    }
 }
 
 /// The free pieces of each size.
@@ -27,17 +37,44 @@ pub struct Scratch(Mutex<FxHashMap<usize, Vec<Piece>>>);
 impl Scratch {
     /// A piece holds zeros at first, and later what it was given back with.
     pub fn take(&self, engine: &Engine, bytes: usize) -> Result<Piece> {
+        self.take_or_allocate(engine, bytes, |_| Ok(()))
+    }
+
+    /// As [`Self::take`], but with a twin on a discrete GPU. `prepare` sets up new memory, which may hold many pieces.
+    pub fn take_with_twin(
+        &self,
+        engine: &Engine,
+        bytes: usize,
+        prepare: impl FnOnce(&Piece) -> Result<()>,
+    ) -> Result<Piece> {
+        self.take_or_allocate(engine, bytes, |chunk| {
+            if engine.info.kind == DeviceKind::DiscreteGpu && !engine.binds_memory {
+                chunk.twin = Some(engine.allocate_anew(chunk.bytes as u64, Placement::Device)?);
+                prepare(chunk)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn take_or_allocate(
+        &self,
+        engine: &Engine,
+        bytes: usize,
+        finish: impl FnOnce(&mut Piece) -> Result<()>,
+    ) -> Result<Piece> {
         let bytes = bytes.next_power_of_two().max(SMALLEST);
         if let Some(piece) = self.0.lock().get_mut(&bytes).and_then(Vec::pop) {
             return Ok(piece);
         }
         // Memory that is bound is one object to its driver, which the host may not touch while any kernel has it.
-        let chunk = if engine.binds_memory { bytes } else { bytes.max(CHUNK) };
-        let memory = engine.allocate_anew(chunk as u64, Placement::Host)?;
+        let chunk_bytes = if engine.binds_memory { bytes } else { bytes.max(CHUNK) };
+        let memory = engine.allocate_anew(chunk_bytes as u64, Placement::Host)?;
         // SAFETY: the memory is new, and that large.
-        unsafe { memory.write(0, &vec![0; chunk]) }.map_err(|error| engine.error(error))?;
-        let piece = |offset: usize| Piece { memory: memory.clone(), offset: offset as u64, bytes };
-        self.0.lock().entry(bytes).or_default().extend((bytes..chunk).step_by(bytes).map(piece));
+        unsafe { memory.write(0, &vec![0; chunk_bytes]) }.map_err(|error| engine.error(error))?;
+        let mut chunk = Piece { memory, twin: None, offset: 0, bytes: chunk_bytes };
+        finish(&mut chunk)?;
+        let piece = |offset: usize| Piece { offset: offset as u64, bytes, ..chunk.clone() };
+        self.0.lock().entry(bytes).or_default().extend((bytes..chunk_bytes).step_by(bytes).map(piece));
         Ok(piece(0))
     }
 

@@ -22,6 +22,16 @@ pub(crate) struct Job {
     pub is_small: bool,
 }
 
+impl Job {
+    /// For when all dispatches have been encoded: has their arguments brought to the device before anything else.
+    pub fn upload_arguments(&mut self) {
+        let uploads = self.records.take_uploads();
+        if !uploads.is_empty() {
+            self.commands.insert_many(0, uploads);
+        }
+    }
+}
+
 /// Jobs that run one after another, each chosen once the last has ended.
 pub(crate) trait Rounds: Send {
     fn next(&mut self) -> Result<Option<Job>>;

@@ -6,6 +6,7 @@ mod programs;
 #[path = "../suite/support.rs"]
 mod support;
 mod timeline;
+mod variants;
 mod warming;
 
 use std::fmt::{Debug, Write};

@@ -9,6 +9,7 @@ mod checked;
 mod children;
 #[cfg(all(unix, feature = "cpu"))]
 mod cpu;
+mod cuda;
 mod device_functions;
 mod faults;
 mod features;

@@ -116,18 +116,46 @@ pub fn assert_mentions(message: &str, words: &[&str]) {
     words.iter().for_each(|word| assert!(message.contains(word), "`{word}` is not in: {message}"));
 }
 
+/// Set in a process that runs one test alone.
+const ISOLATED: &str = "PETRARY_TEST_ISOLATED";
+
 /// Returns `true` in a process that runs the calling test alone, and otherwise runs that process.
 pub fn is_isolated() -> bool {
-    const MARK: &str = "PETRARY_TEST_ISOLATED";
-    if std::env::var_os(MARK).is_some() {
+    if std::env::var_os(ISOLATED).is_some() {
         return true;
     }
-    let (this, test) = (std::env::current_exe().unwrap(), std::thread::current());
-    let output =
-        std::process::Command::new(this).args(["--exact", test.name().unwrap()]).env(MARK, "1").output().unwrap();
+    run_isolated(&[]);
+    false
+}
+
+/// Runs the calling test in a process of its own, with these variables.
+pub fn run_isolated(variables: &[(&str, &str)]) {
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", std::thread::current().name().unwrap()]);
+    let output = command.envs(variables.iter().copied()).env(ISOLATED, "1").output().unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
+}
+
+/// As [`is_isolated`], if the CUDA stand-in is there. The process has these variables, and no device open.
+pub fn is_alone_with_stand_in(variables: &[(&str, &str)]) -> bool {
+    if std::env::var_os(ISOLATED).is_some() {
+        return true;
+    }
+    if has_stand_in() {
+        run_isolated(variables);
+    }
     false
+}
+
+/// The stand-in's faults and limits are harmless, which a real GPU's are not.
+fn has_stand_in() -> bool {
+    let is_wanted = std::env::var("PETRARY_DEVICE").ok().is_none_or(|id| id.starts_with("cuda"));
+    let cuda = DEVICES.iter().find(|device| device.id().starts_with("cuda"));
+    if is_wanted && cuda.is_none() {
+        skip("there is no CUDA stand-in");
+    }
+    cuda.is_some_and(|device| device.name().contains("stand-in"))
 }
 
 /// What glslang makes of a compute shader, for this version of Vulkan.

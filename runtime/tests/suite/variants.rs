@@ -79,3 +79,23 @@ fn short_rows_may_change_between_launches() {
         }
     }
 }
+
+#[test]
+fn a_sequence_gets_its_checks_back_when_a_new_value_breaks_their_proof() {
+    for device in DEVICES.iter() {
+        let (queue, items) = (device.queue().unwrap(), SIDE * SIDE);
+        let from = device.buffer(&Vec::from_iter(0..items as u32 + 1)).unwrap();
+        let (mut out, shift) = (device.zeros::<u32>(items).unwrap(), 0usize);
+        let mut sequence = queue.sequence();
+        let step = sequence.enqueue(items, block!(|i| out[i] = from[i + shift])).unwrap();
+        for shift in [0usize, 2, 1] {
+            sequence.set(step, "shift", &shift).unwrap();
+            let outcome = sequence.replay().unwrap().wait();
+            if shift == 2 {
+                assert!(matches!(outcome, Err(Error::Fault { .. })) && queue.read(&out).is_err(), "{device}");
+            } else {
+                assert!(queue.read(&out).unwrap().into_iter().eq((shift as u32..).take(items)), "{device}: {shift}");
+            }
+        }
+    }
+}

@@ -82,12 +82,13 @@ pub extern "C" fn cuDeviceGetAttribute(value: Out<'_, i32>, attribute: u32, devi
             5..=7 => limits::GRID[attribute as usize - 5].into(),
             8 => limits::STATIC_SHARED_BYTES,
             9 => limits::CONSTANT_BYTES,
-            10 => 32, // WARP_SIZE
-            16 => 4,  // MULTIPROCESSOR_COUNT
-            18 => 0,  // INTEGRATED
-            19 => 1,  // CAN_MAP_HOST_MEMORY
-            20 => 0,  // COMPUTE_MODE
-            41 => 1,  // UNIFIED_ADDRESSING
+            10 => 32,                      // WARP_SIZE
+            16 => limits::MULTIPROCESSORS, // MULTIPROCESSOR_COUNT
+            18 => 0,                       // INTEGRATED
+            19 => 1,                       // CAN_MAP_HOST_MEMORY
+            20 => 0,                       // COMPUTE_MODE
+            39 => limits::MULTIPROCESSOR_THREADS,
+            41 => 1, // UNIFIED_ADDRESSING
             75 => limits::sm() / 10,
             76 => limits::sm() % 10,
             97 => limits::SHARED_BYTES,
@@ -155,4 +156,23 @@ pub extern "C" fn cuCtxGetCurrent(context: Out<'_, Handle>) -> Code {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxSynchronize() -> Code {
     with_context(|context| context.streams.ends().into_iter().try_for_each(|end| context.reach(end)))
+}
+
+const LIMIT_STACK_SIZE: u32 = 0;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxGetLimit(value: Out<'_, usize>, limit: u32) -> Code {
+    with_context(|context| {
+        require!(limit == LIMIT_STACK_SIZE, InvalidValue, "unknown limit {limit}");
+        give(value, context.heap.stack_bytes() as usize)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> Code {
+    with_context(|context| {
+        require!(limit == LIMIT_STACK_SIZE, InvalidValue, "unknown limit {limit}");
+        context.streams.ends().into_iter().try_for_each(|end| context.reach(end))?;
+        context.heap.reserve_stacks(value as u64)
+    })
 }

@@ -114,6 +114,7 @@ pub(super) unsafe fn prepare(
     require!(bytes <= allowed, InvalidValue, "{bytes} bytes of dynamic shared memory exceed {allowed}");
     // SAFETY: passed on to the caller.
     let parameters = unsafe { read_parameters(function, pointers, extra) }?;
+    context.heap.reserve_stacks(function.frame_bytes.max(context.heap.stack_bytes()))?;
     let launch = Launch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
     Ok(Prepared(Arc::downgrade(module), launch))
 }

@@ -1,17 +1,20 @@
-//! Modules, the linker, and the functions in a module.
+//! Modules, and the functions in them. There is no linker, whose relocatable code is slower than a module's.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
 
-use super::{Out, give, give_text, report, with_context};
-use crate::context::{Handle, Kernel, Link, Log};
+use super::{Out, give, give_text, with_context};
+use crate::context::{Handle, Kernel};
 use crate::error::{Code, Result, require};
 use crate::machine::{Heap, limits};
 use crate::{ptx, ptxas};
 
-/// What passes for a cubin here is PTX between these two. Like a real one, it is no C string.
-const IMAGE_HEAD: &[u8] = b"\x7fELF\x02\x01\x01\0";
-const IMAGE_TAIL: &str = "\x03";
+/// Where the caller wants the errors of a compilation.
+#[derive(Clone, Copy, Default)]
+struct Log {
+    address: usize,
+    bytes: usize,
+}
 
 /// # Safety
 /// Both arrays have `count` elements.
@@ -51,18 +54,11 @@ fn check(text: &CStr) -> Result<&str> {
 }
 
 /// # Safety
-/// The image is a C string, or came from [`cuLinkComplete`].
+/// The image is a C string.
 unsafe fn text_of_image<'a>(image: *const c_char) -> Result<&'a str> {
     require!(!image.is_null(), InvalidValue, "the image is null");
-    // SAFETY: both kinds of image start with a C string, and in a linked one another follows it.
-    unsafe {
-        let start = CStr::from_ptr(image);
-        if start.to_bytes_with_nul() != IMAGE_HEAD {
-            return check(start);
-        }
-        let text = CStr::from_ptr(image.add(IMAGE_HEAD.len())).to_str().ok();
-        text.and_then(|text| text.strip_suffix(IMAGE_TAIL)).ok_or_else(|| Code::InvalidImage.because("damaged image"))
-    }
+    // SAFETY: passed on to the caller.
+    check(unsafe { CStr::from_ptr(image) })
 }
 
 #[unsafe(no_mangle)]
@@ -132,60 +128,4 @@ pub extern "C" fn cuFuncSetAttribute(kernel: Handle, attribute: u32, value: i32)
         kernel.max_dynamic_shared_bytes = value as u64;
         Ok(())
     })
-}
-
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLinkCreate_v2(
-    count: u32,
-    options: *const u32,
-    values: *const usize,
-    link: Out<'_, Handle>,
-) -> Code {
-    // SAFETY: the caller passes `count` options.
-    let log = unsafe { read_options(count, options, values) };
-    with_context(|context| give(link, context.links.insert(Link { log: log?, image: None })))
-}
-
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuLinkAddData_v2(
-    link: Handle,
-    kind: u32,
-    data: *const c_void,
-    bytes: usize,
-    _name: *const c_char,
-    count: u32,
-    _options: *const u32,
-    _values: *const usize,
-) -> Code {
-    const INPUT_PTX: u32 = 1;
-    if kind != INPUT_PTX || count != 0 || data.is_null() {
-        return report(Err(Code::InvalidValue.because("only PTX without options can be linked")));
-    }
-    // SAFETY: the caller has `bytes` bytes there.
-    let data = unsafe { std::slice::from_raw_parts(data.cast::<u8>(), bytes) };
-    let text = CStr::from_bytes_until_nul(data).map_err(|_| Code::InvalidValue.because("PTX must end with a NUL"));
-    let text = text.and_then(check);
-    with_context(|context| {
-        let link = context.links.get(link)?;
-        require!(link.image.is_none(), InvalidValue, "only one input can be linked");
-        // SAFETY: the caller keeps the options' buffers for as long as the link.
-        let text = unsafe { logged(link.log, text) }?;
-        link.image = Some([IMAGE_HEAD, text.as_bytes(), IMAGE_TAIL.as_bytes(), b"\0"].concat());
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuLinkComplete(link: Handle, image: Out<'_, *const c_void>, bytes: Out<'_, usize>) -> Code {
-    with_context(|context| {
-        let linked = context.links.get(link)?.image.as_ref();
-        let linked = linked.ok_or_else(|| Code::InvalidValue.because("there is nothing to link"))?;
-        give(image, linked.as_ptr().cast())?;
-        give(bytes, linked.len())
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuLinkDestroy(link: Handle) -> Code {
-    with_context(|context| context.links.remove(link).map(drop))
 }

@@ -6,6 +6,10 @@ use std::time::Instant;
 use super::{Out, give, with_context};
 use crate::context::{Event, Handle};
 use crate::error::{Code, require};
+use crate::options::REFUSES_SLOW;
+
+/// Far more than fit into a millisecond.
+const MOST_QUERIES: u32 = 1_000_000;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuStreamCreate(stream: Out<'_, Handle>, flags: u32) -> Code {
@@ -44,14 +48,12 @@ pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventCreate(event: Out<'_, Handle>, flags: u32) -> Code {
+    const BLOCKING_SYNC: u32 = 1;
     const DISABLE_TIMING: u32 = 2;
-    const BLOCKING_SYNC_AND_DISABLE_TIMING: u32 = 3;
     with_context(|context| {
-        require!(flags & !BLOCKING_SYNC_AND_DISABLE_TIMING == 0, InvalidValue, "unknown event flags {flags:#x}");
-        give(
-            event,
-            context.events.insert(Event { time: (flags & DISABLE_TIMING == 0).then(Arc::default), ..Event::default() }),
-        )
+        require!(flags & !(BLOCKING_SYNC | DISABLE_TIMING) == 0, InvalidValue, "unknown event flags {flags:#x}");
+        let time = (flags & DISABLE_TIMING == 0).then(Arc::default);
+        give(event, context.events.insert(Event { time, blocks: flags & BLOCKING_SYNC != 0, ..Event::default() }))
     })
 }
 
@@ -70,7 +72,9 @@ pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
                 Ok(())
             })?;
         }
-        *context.events.get(event)? = Event { recorded: Some(context.streams.end(stream)?), queried: false, time };
+        let recorded = Some(context.streams.end(stream)?);
+        let event = context.events.get(event)?;
+        *event = Event { recorded, queries: 0, time, blocks: event.blocks };
         Ok(())
     })
 }
@@ -81,15 +85,21 @@ pub extern "C" fn cuEventQuery(event: Handle) -> Code {
     with_context(|context| {
         let event = context.events.get(event)?;
         let Some(point) = event.recorded else { return Ok(()) };
-        let queried = std::mem::replace(&mut event.queried, true);
-        require!(queried || context.streams.reached(point), NotReady, "the work is not finished");
+        event.queries = event.queries.saturating_add(1);
+        require!(event.queries < MOST_QUERIES || !*REFUSES_SLOW, NotPermitted, "polling for this long spins a core");
+        let may_run = event.queries > 1 && !*REFUSES_SLOW;
+        require!(may_run || context.streams.reached(point), NotReady, "the work is not finished");
         context.reach(point)
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventSynchronize(event: Handle) -> Code {
-    with_context(|context| context.events.get(event)?.recorded.map_or(Ok(()), |point| context.reach(point)))
+    with_context(|context| {
+        let event = context.events.get(event)?;
+        require!(event.blocks || !*REFUSES_SLOW, NotPermitted, "a wait for this event spins a core");
+        event.recorded.map_or(Ok(()), |point| context.reach(point))
+    })
 }
 
 #[unsafe(no_mangle)]

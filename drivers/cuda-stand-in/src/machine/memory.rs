@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::limits;
 use crate::error::{Code, Result, require};
+use crate::options::REFUSES_SLOW;
 use crate::ptx::{Space, Span};
 
 /// What memory holds before anything is written to it: neither zero, nor small, nor a valid address.
@@ -89,6 +90,8 @@ pub struct Heap {
     used_bytes: u64,
     /// Device addresses are never used again.
     used_addresses: u64,
+    /// The local memory that is reserved for each resident thread.
+    stack_bytes: u64,
 }
 
 impl Heap {
@@ -111,6 +114,20 @@ impl Heap {
         let index = self.allocations.partition_point(|other| other.span.address < address);
         self.allocations.insert(index, Allocation { span: Span { address, bytes }, owner, data, layout });
         Ok(address)
+    }
+
+    pub fn stack_bytes(&self) -> u64 {
+        self.stack_bytes
+    }
+
+    /// Sets how much local memory is reserved for each thread that the device can hold at once.
+    pub fn reserve_stacks(&mut self, bytes: u64) -> Result<()> {
+        let threads = limits::MULTIPROCESSORS * limits::MULTIPROCESSOR_THREADS;
+        let used_bytes = self.used_bytes - self.stack_bytes * threads + bytes * threads;
+        require!(used_bytes <= limits::MEMORY_BYTES, OutOfMemory, "no room for {threads} stacks of {bytes} bytes");
+        self.used_bytes = used_bytes;
+        self.stack_bytes = bytes;
+        Ok(())
     }
 
     pub fn free(&mut self, address: u64, owner: Owner) -> Result<()> {
@@ -172,6 +189,9 @@ impl Spaces<'_> {
         };
         if address & (length - 1) != 0 {
             return Err(fault(Code::MisalignedAddress, "misaligned"));
+        }
+        if *REFUSES_SLOW && space == Space::Global && access != Access::Store && self.global.is_pinned(address) {
+            return Err(fault(Code::NotPermitted, "in the host's memory, across the bus"));
         }
         let found = match (space, access) {
             (Space::Global, _) => self.global.bytes(address, length),

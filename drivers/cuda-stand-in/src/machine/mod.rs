@@ -18,6 +18,8 @@ pub mod limits {
     }
 
     pub const MEMORY_BYTES: u64 = 2 << 30;
+    pub const MULTIPROCESSORS: u64 = 4;
+    pub const MULTIPROCESSOR_THREADS: u64 = 2048;
     pub const GRID: [u32; 3] = [0x7fff_ffff, 65535, 65535];
     pub const BLOCK: [u32; 3] = [1024, 1024, 64];
     pub const BLOCK_THREADS: u64 = 1024;

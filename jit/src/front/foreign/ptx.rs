@@ -2,6 +2,7 @@
 
 use super::{ANYTHING, Interface};
 use crate::ir::{Element, Number, ParamKind, Space};
+use crate::layout::{Memory, Use};
 
 /// Words, and other characters one by one, without comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
@@ -39,8 +40,13 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     let shared_in =
         |rest: &[&str]| body(rest).iter().find_map(|token| sized_by_launch.iter().find(|name| *name == token).copied());
     let in_functions = after(".func").into_iter().find_map(shared_in);
+    let has_variables = all.windows(2).any(|pair| pair[1] == ".global" && may_precede_declaration(pair[0]));
     let entry = |rest: &[&str]| {
         let mut interface = signature(rest)?;
+        if has_variables {
+            // The variables lie in the driver's module. The program's data stands for them, and keeps launches in order.
+            interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
+        }
         if let Some(name) = shared_in(rest).or(in_functions) {
             interface.add(name, ".extern .shared".into(), ParamKind::Local(ANYTHING), false);
             interface.layout.dynamic_local = true;
@@ -48,6 +54,12 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
         Ok(interface)
     };
     after(".entry").into_iter().filter(|rest| !body(rest).is_empty()).map(entry).collect()
+}
+
+/// A state space also follows an instruction's name, its other modifiers, and a parameter's `.ptr`.
+fn may_precede_declaration(token: &str) -> bool {
+    let is_name = token.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.');
+    !is_name || [".visible", ".weak", ".common", ".extern"].contains(&token)
 }
 
 fn name_in<'a>(declaration: &[&'a str]) -> Option<&'a str> {

@@ -2,6 +2,8 @@
 
 mod cache;
 mod checks;
+#[cfg(target_os = "linux")]
+mod cuda;
 mod devices;
 mod files;
 mod inspect;

@@ -38,6 +38,26 @@ fn ptx_launches_between_blocks() {
 }
 
 #[test]
+fn the_kernels_of_a_ptx_program_share_its_variables_with_no_other_program() {
+    on_every_device(|device, queue| {
+        if !device.id().starts_with("cuda") {
+            return Ok(());
+        }
+        let source = Source::new("variables.ptx", include_str!("variables.ptx"));
+        let (first, second) = (device.build(&source)?, device.build(&source)?);
+        let outs = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
+        // SAFETY: `get` writes one value. Nothing but the variable orders the launches, and no kernel is kept.
+        unsafe {
+            queue.launch(1, &first.kernel("put")?, &[&42u32])?;
+            queue.launch(1, &first.kernel("get")?, &[&outs[0]])?;
+            queue.launch(1, &second.kernel("get")?, &[&outs[1]])?;
+        }
+        assert_eq!([queue.read(&outs[0])?, queue.read(&outs[1])?], [[42], [7]]);
+        Ok(())
+    });
+}
+
+#[test]
 fn glslangs_spirv_launches_between_blocks() {
     for code in
         ["vulkan1.0", "vulkan1.2"].into_iter().filter_map(|version| glslang(include_str!("saxpy.comp"), version))

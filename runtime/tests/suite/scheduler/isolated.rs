@@ -3,17 +3,7 @@
 use petrary::{Device, Error, Result, block};
 
 use super::add;
-use crate::support::{DEVICES, is_isolated, kernel, skip};
-
-/// The stand-in's faults and limits are harmless, which a real GPU's are not.
-fn has_stand_in() -> bool {
-    let is_wanted = std::env::var("PETRARY_DEVICE").ok().is_none_or(|id| id.starts_with("cuda"));
-    let cuda = DEVICES.iter().find(|device| device.id().starts_with("cuda"));
-    if is_wanted && cuda.is_none() {
-        skip("there is no CUDA stand-in");
-    }
-    cuda.is_some_and(|device| device.name().contains("stand-in"))
-}
+use crate::support::{is_alone_with_stand_in, is_isolated, kernel};
 
 #[cfg(target_os = "linux")]
 #[test]
@@ -51,7 +41,7 @@ fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
 
 #[test]
 fn a_lost_device_fails_what_depends_on_it_and_no_other_device() -> Result<()> {
-    if !has_stand_in() || !is_isolated() {
+    if !is_alone_with_stand_in(&[]) {
         return Ok(());
     }
     let [cuda, cpu] = ["cuda", "cpu"].map(|id| Device::open(id).unwrap());
@@ -73,7 +63,7 @@ fn a_lost_device_fails_what_depends_on_it_and_no_other_device() -> Result<()> {
 
 #[test]
 fn a_full_device_refuses_a_buffer_and_a_move_and_recovers() -> Result<()> {
-    if !has_stand_in() || !is_isolated() {
+    if !is_alone_with_stand_in(&[]) {
         return Ok(());
     }
     let [cuda, cpu] = ["cuda", "cpu"].map(|id| Device::open(id).unwrap());

@@ -68,18 +68,16 @@ fn code_that_the_driver_refuses_is_replaced() {
 
 #[test]
 fn a_binary_that_the_driver_refuses_is_replaced() {
-    for device in ["cuda", "opencl"] {
-        let folder = project();
-        let Some(device) = folder.device(device) else { continue };
-        let has_compiled = || {
-            let outcome = folder.run(&format!("{WARM} --device {device} --json"));
-            assert_eq!(outcome.status, Some(0), "{outcome:#?}");
-            outcome.json()["kernels"][0]["driver_compiled"] == true
-        };
-        assert!(has_compiled());
-        forge(&folder.entries("binary")[0], |contents| contents.fill(b'x'));
-        assert_eq!([has_compiled(), has_compiled()], [true, false], "on {device}");
-    }
+    let folder = project();
+    let Some(device) = folder.device("opencl") else { return };
+    let has_compiled = || {
+        let outcome = folder.run(&format!("{WARM} --device {device} --json"));
+        assert_eq!(outcome.status, Some(0), "{outcome:#?}");
+        outcome.json()["kernels"][0]["driver_compiled"] == true
+    };
+    assert!(has_compiled());
+    forge(&folder.entries("binary")[0], |contents| contents.fill(b'x'));
+    assert_eq!([has_compiled(), has_compiled()], [true, false]);
 }
 
 #[test]

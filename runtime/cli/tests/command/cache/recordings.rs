@@ -72,7 +72,7 @@ fn the_recording_of_version_1_opens() {
     folder.expect("petrary warm recording-1.jsonl", 0, &["the block at", "3 built, 0 cached, 0 failed, 1 skipped"]);
     let Some(cuda) = folder.device("cuda") else { return };
     folder.expect(&format!("petrary warm recording-1.jsonl --device {cuda}"), 0, &["4 built"]);
-    folder.expect(&format!("petrary warm recording-1.jsonl --device {cuda}"), 0, &["4 cached, 0 failed\n"]);
+    folder.expect(&format!("petrary warm recording-1.jsonl --device {cuda}"), 0, &["1 built, 3 cached, 0 failed"]);
 }
 
 #[test]
@@ -88,10 +88,10 @@ fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
     };
     // The general variant serves, until a recording tells of the launch.
     folder.warm(&format!("petrary warm k.cl --device {wgpu}"));
-    assert_eq!(check(), 2);
+    assert_eq!(check(), 3);
     folder.expect(&format!("PETRARY_CACHE=off PETRARY_RECORD=run.jsonl {run}"), 0, &[]);
     folder.warm(&format!("petrary warm run.jsonl --device {wgpu}"));
-    assert_eq!(check(), 3);
+    assert_eq!(check(), 4);
     assert_eq!(folder.run(&format!("{run} --device {wgpu}")).status, Some(0));
-    assert_eq!(folder.entries("code").len(), 3);
+    assert_eq!(folder.entries("code").len(), 4);
 }

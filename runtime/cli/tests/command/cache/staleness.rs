@@ -104,8 +104,9 @@ fn another_build_of_the_compiler_is_a_miss() {
     assert_eq!(folder.warm("petrary warm manifest-1.toml --target ptx:sm_90"), [5, 5, 0]);
 }
 
+/// The only cubins that the driver hands back are its linker's, which are slower than PTX that is loaded whole.
 #[test]
-fn another_device_or_version_of_its_driver_is_a_miss() {
+fn cuda_keeps_ptx_for_each_compute_capability_and_no_cubin() {
     let folder = project();
     let Some(cuda) = folder.device("stand-in") else { return };
     let warm = |variables| {
@@ -113,7 +114,8 @@ fn another_device_or_version_of_its_driver_is_a_miss() {
         (kernel["status"] == "built", kernel["driver_compiled"] == true)
     };
     let runs = ["", "", "CUDA_STAND_IN_VERSION=13010", "CUDA_STAND_IN_SM=80"].map(warm);
-    assert_eq!(runs, [(true, true), (false, false), (false, true), (true, true)]);
+    assert_eq!(runs, [(true, true), (false, true), (false, true), (true, true)]);
+    assert_eq!(folder.entries("binary").len(), 0);
 }
 
 #[test]

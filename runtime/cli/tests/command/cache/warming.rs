@@ -88,12 +88,24 @@ fn a_gpu_that_is_not_there_has_only_its_drivers_step_left() {
     for first_use in [RUN, WARM] {
         let folder = project();
         assert_eq!(folder.warm(&format!("CUDA_VISIBLE_DEVICES= {WARM} --target ptx:sm_90")), [1, 1, 0]);
-        assert_eq!(folder.entries("binary").len(), 0);
         let Some(cuda) = folder.device("stand-in") else { return };
         let on_target = format!("CUDA_STAND_IN_SM=90 PETRARY_CACHE=required PETRARY_DEVICE={cuda}");
         folder.expect(&format!("{on_target} {first_use}"), 0, &[]);
         let json = folder.run(&format!("{on_target} {WARM} --json")).json();
-        assert!(json["parsed"] == 0 && json["cached"] == 1 && json["kernels"][0]["driver_compiled"] == false, "{json}");
-        assert_eq!(folder.entries("binary").len(), 1);
+        assert!(json["parsed"] == 0 && json["cached"] == 1, "{json}");
+    }
+}
+
+#[test]
+fn a_source_is_warmed_with_the_variant_of_a_large_launch_in_its_usual_groups() {
+    let kernel = "__attribute__((reqd_work_group_size(4, 2, 1))) kernel void k() { barrier(CLK_LOCAL_MEM_FENCE); }";
+    let folder = Folder::with(&[("k.cl", kernel)]);
+    for (device, _) in folder.devices() {
+        folder.warm(&format!("petrary warm k.cl --device {device}"));
+        let run = format!(
+            "PETRARY_CACHE=required PETRARY_TRACE=run.json petrary run k.cl --global 128,128 --device {device}"
+        );
+        folder.expect(&run, 0, &[]);
+        assert!(std::fs::read_to_string(folder.path("run.json")).unwrap().contains("\"variant\":true"), "on {device}");
     }
 }

@@ -1,0 +1,34 @@
+//! The script that runs the GPU kit, with programs that only note how they were called.
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::process::Command;
+
+const PROGRAM: &str = r#"#!/bin/sh
+case $(basename "$0") in
+petrary) printf '%s\n' 'vulkan:0  discrete GPU  A card' 'cuda:0  discrete GPU  A card' 'cpu  processor  A processor' ;;
+*) echo "$(basename "$0") $PETRARY_DEVICE $PETRARY_CACHE $(echo "$@" | grep -o with-caches)" >>"$CALLS" ;;
+esac
+"#;
+
+#[test]
+fn cuda_is_tested_and_then_measured_before_any_other_driver_with_the_cache_on() {
+    let kit = tempfile::tempdir().unwrap();
+    let path = |name: &str| kit.path().join(name);
+    ["bin", "runtime"].into_iter().for_each(|name| fs::create_dir(path(name)).unwrap());
+    for name in ["benches", "contract", "petrary", "samples", "suite"] {
+        fs::write(path("bin").join(name), PROGRAM).unwrap();
+    }
+    assert!(Command::new("gzip").arg("-r").arg(path("bin")).status().unwrap().success());
+    fs::write(path("run"), include_str!("../gpu-kit-run")).unwrap();
+    let output = Command::new("sh").arg(path("run")).env("CALLS", path("calls")).env("PETRARY_CACHE", "off").output();
+    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+
+    let calls_on = |device| {
+        format!(
+            "contract {device} on \nsamples {device} on \nsamples {device} required \nsuite {device} on \n\
+             benches {device} on with-caches\n"
+        )
+    };
+    assert_eq!(fs::read_to_string(path("calls")).unwrap(), ["cuda:0", "vulkan:0", "cpu"].map(calls_on).concat());
+}

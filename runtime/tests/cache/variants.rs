@@ -1,0 +1,118 @@
+//! A program runs the same variants whether it compiles them, or starts from a cache that was warmed.
+
+use std::path::Path;
+
+use petrary::cache::{self, Status, Warmup};
+use petrary::{Device, Range, Source, block, group};
+use serde_json::Value;
+
+use crate::support::{DEVICES, run_isolated};
+
+/// Tells the test's own process what to do: `warm`, `warm for TARGET`, or a number of work-items to run.
+const ROLE: &str = "PETRARY_TEST_ROLE";
+/// Enough work-items for a variant.
+const LARGE: &str = "16384";
+/// A captured value that a check depends on.
+const SHIFT: usize = 77_777;
+
+/// Two blocks, OpenCL C and a sequence. It must compile nothing if the cache is `required`.
+fn program(items: usize) -> petrary::Result<()> {
+    let device = Device::best()?;
+    let queue = device.queue()?;
+    let x = device.buffer(&Vec::from_iter(0..(items + SHIFT) as u32))?;
+    let (mut y, shift) = (device.zeros::<u32>(items)?, SHIFT);
+    queue.enqueue(items, block!(|i| y[i] = x[i + shift]))?;
+    let reverse = block!(|i| {
+        let mut row = group::shared::<[u32; 64]>();
+        let [place, ..] = group::local_id();
+        row[place] = y[i];
+        group::barrier();
+        y[i] = row[63 - place];
+    });
+    queue.enqueue(Range::from(items).in_groups_of(64), reverse)?;
+    let text = "kernel void k(global uint *y) { y[get_global_id(0)] += get_local_size(0); }";
+    let kernel = device.build(&Source::new("k.cl", text))?.kernel("k")?;
+    // SAFETY: the buffer has a value for each work-item.
+    unsafe { queue.launch(Range::from(items).in_groups_of(32), &kernel, &[&y]) }?;
+    let mut sequence = queue.sequence();
+    sequence.enqueue(items, block!(|i| y[i] += x[i]))?;
+    sequence.replay()?;
+    assert!(queue.read(&y)?.into_iter().eq((0..items).map(|i| ((i ^ 63) + SHIFT + 32 + i) as u32)));
+    assert!(std::env::var("PETRARY_CACHE").unwrap() != "required" || cache::statistics().compiled == 0);
+    Ok(())
+}
+
+/// Plays the role, if this process has one.
+fn has_played() -> bool {
+    let Ok(role) = std::env::var(ROLE) else { return false };
+    if let Ok(items) = role.parse() {
+        program(items).unwrap();
+        return true;
+    }
+    let warmup =
+        Warmup::new().path(Path::new(&std::env::var("PETRARY_CACHE_DIR").unwrap()).with_file_name("run.jsonl"));
+    let warmup = match role.strip_prefix("warm for ") {
+        Some(target) => warmup.target(target.parse().unwrap()),
+        None => warmup,
+    };
+    for outcome in warmup.start().wait() {
+        assert!(matches!(outcome.status, Status::Built | Status::Cached), "{outcome:?}");
+    }
+    true
+}
+
+struct Project(tempfile::TempDir);
+
+impl Project {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().into()
+    }
+
+    /// Returns how many launches took a variant. With the cache off, it records.
+    fn run(&self, role: &str, device: &str, mode: &str) -> u64 {
+        let recording = if mode == "off" { self.path("run.jsonl") } else { String::new() };
+        run_isolated(&[
+            (ROLE, role),
+            ("PETRARY_DEVICE", device),
+            ("PETRARY_CACHE", mode),
+            ("PETRARY_CACHE_DIR", &self.path("cache")),
+            ("PETRARY_RECORD", &recording),
+            ("PETRARY_TRACE", &self.path("timeline.json")),
+        ]);
+        let timeline = std::fs::read_to_string(self.path("timeline.json")).unwrap();
+        let events = timeline.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_suffix(',')?).ok());
+        let variants = |event: Value| {
+            u64::from(event["args"]["variant"] == true) + event["args"]["variants"].as_u64().unwrap_or(0)
+        };
+        events.map(variants).sum()
+    }
+}
+
+#[test]
+fn a_recording_from_cpu_warms_the_variants_of_every_device() {
+    if has_played() {
+        return;
+    }
+    let project = Project::new();
+    assert_eq!(project.run(LARGE, "cpu", "off"), 4);
+    assert!(!std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string()));
+    for device in DEVICES.iter() {
+        let for_stand_in = device.name().contains("stand-in") && std::env::var_os("CUDA_STAND_IN_SM").is_none();
+        project.run(if for_stand_in { "warm for ptx:sm_90" } else { "warm" }, device.id(), "on");
+        assert_eq!(project.run(LARGE, device.id(), "required"), 4, "on {device}");
+    }
+}
+
+#[test]
+fn a_variant_that_the_cache_lacks_is_compiled_at_once_unless_that_is_forbidden() {
+    if has_played() {
+        return;
+    }
+    let project = Project::new();
+    let runs = [("64", "on"), (LARGE, "required"), (LARGE, "on"), (LARGE, "required")];
+    assert_eq!(runs.map(|(items, mode)| project.run(items, "cpu", mode)), [0, 0, 4, 4]);
+}
