@@ -6,6 +6,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use super::{Id, Key, Kind, Miss, Settings, trust};
@@ -24,6 +25,8 @@ pub struct Folder {
     pub(super) limit: u64,
     pub(super) is_shared: bool,
     pub(super) opened: SystemTime,
+    /// Whether this process has deleted an entry to keep the folder to its size.
+    pub(super) has_evicted: AtomicBool,
 }
 
 pub(super) struct Entry {
@@ -57,7 +60,14 @@ impl Folder {
         // The program may change its working folder later.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
         let (limit, is_shared) = (settings.disk_bytes, settings.trusts_others);
-        Self { entries: path.join("petrary-entries"), path, limit, is_shared, opened: SystemTime::now() }
+        Self {
+            entries: path.join("petrary-entries"),
+            path,
+            limit,
+            is_shared,
+            opened: SystemTime::now(),
+            has_evicted: AtomicBool::new(false),
+        }
     }
 
     /// Where it is.

@@ -6,6 +6,7 @@
 use std::fs::{self, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use super::folder::Name;
@@ -153,6 +154,7 @@ impl Folder {
             return Ok(());
         }
         let note = |used| {
+            self.has_evicted.store(true, Relaxed);
             if used >= self.opened {
                 count(Count::Displaced);
             }

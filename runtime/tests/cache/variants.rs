@@ -75,6 +75,7 @@ impl Project {
     /// Returns how many launches took a variant. With the cache off, it records.
     fn run(&self, role: &str, device: &str, mode: &str) -> u64 {
         let recording = if mode == "off" { self.path("run.jsonl") } else { String::new() };
+        std::fs::write(self.path("timeline.json"), "").unwrap();
         run_isolated(&[
             (ROLE, role),
             ("PETRARY_DEVICE", device),
@@ -88,7 +89,7 @@ impl Project {
         let variants = |event: Value| {
             u64::from(event["args"]["variant"] == true) + event["args"]["variants"].as_u64().unwrap_or(0)
         };
-        events.map(variants).sum()
+        events.filter(|event| event["ph"] == "X").map(variants).sum()
     }
 }
 

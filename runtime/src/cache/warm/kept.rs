@@ -1,6 +1,7 @@
 //! Sees that a warm-up leaves in the cache folder what it has put or found there.
 
 use std::cell::RefCell;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Outcome, Status};
 use crate::cache::{Cache, Id};
@@ -28,11 +29,11 @@ pub fn watch<T>(entries: &mut Vec<Id>, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Makes a failure of an outcome whose entries have been evicted, by this process or by another.
+/// Makes a failure of an outcome whose entries had to go for the folder to keep to its size.
 pub fn fail_if_evicted(outcome: &mut Outcome) {
     let Some(folder) = Cache::get().ok().and_then(Cache::writable) else { return };
     let is_warm = matches!(outcome.status, Status::Built | Status::Cached);
-    if is_warm && outcome.entries.iter().any(|&id| !folder.has(id)) {
+    if is_warm && folder.has_evicted.load(Relaxed) && outcome.entries.iter().any(|&id| !folder.has(id)) {
         let path = folder.path().display();
         let limit = bytesize::ByteSize(folder.limit);
         let message =

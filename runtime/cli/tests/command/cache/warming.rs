@@ -105,6 +105,7 @@ fn a_source_is_warmed_with_the_variant_of_a_large_launch_in_its_usual_groups() {
         let run = format!(
             "PETRARY_CACHE=required PETRARY_TRACE=run.json petrary run k.cl --global 128,128 --device {device}"
         );
+        folder.write("run.json", "");
         folder.expect(&run, 0, &[]);
         assert!(std::fs::read_to_string(folder.path("run.json")).unwrap().contains("\"variant\":true"), "on {device}");
     }
