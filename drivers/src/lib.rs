@@ -18,6 +18,7 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub mod fork;
 mod info;
 #[cfg(any(feature = "vulkan", feature = "wgpu"))]
 mod lavapipe;
@@ -25,6 +26,7 @@ mod lavapipe;
 mod markers;
 #[cfg(feature = "opencl")]
 mod opencl;
+pub mod sync;
 #[cfg(feature = "vulkan")]
 mod vulkan;
 #[cfg(feature = "wgpu")]
@@ -77,6 +79,12 @@ pub struct Discovery {
 pub trait Adapter: Send + Sync {
     fn info(&self) -> &DeviceInfo;
     fn open(&self) -> Result<Box<dyn Device>>;
+
+    /// Whether a forked child gets a working device by running [`Driver::discover`] again, provided that no thread was
+    /// inside the vendor's driver at the fork.
+    fn restarts_after_fork(&self) -> bool {
+        false
+    }
 }
 
 pub trait Device: Send + Sync {

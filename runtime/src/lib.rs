@@ -49,6 +49,8 @@ pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
 pub use launch::{Argument, Local, Named, Untyped};
+#[doc(hidden)]
+pub use petrary_drivers::{fork, sync};
 /// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
 /// device code can hold it. A struct with padding does not compile.
 pub use petrary_macros::Plain;

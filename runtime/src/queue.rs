@@ -79,6 +79,16 @@ impl Queue {
         queue
     }
 
+    /// As [`Queue::ordered_by_events`], but a command that waits for a [`Signal`](crate::Signal) holds back no move or
+    /// write on another device, as OpenCL demands. Nor does it hold back ordinary queues.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn ordered_by_events_across_devices(&self) -> Self {
+        let mut queue = self.ordered_by_events();
+        queue.ordering.defers_behind_signals = true;
+        queue
+    }
+
     /// A handle whose events have [times](Event::times). Its commands are never batched.
     #[must_use]
     pub fn timed(&self) -> Self {
@@ -174,7 +184,13 @@ impl Queue {
     }
 
     pub(crate) fn engine(&self) -> &Arc<Engine> {
-        &self.engine
+        // A forked child opens the device anew. If it cannot, the parent's engine refuses all work.
+        if self.is_inherited() { self.device.engine().unwrap_or(&self.engine) } else { &self.engine }
+    }
+
+    /// Whether it was made before this process was forked.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.engine.opened_in.is_ancestor()
     }
 
     /// # Safety

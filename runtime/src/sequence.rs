@@ -251,6 +251,15 @@ impl Launch {
     }
 }
 
+impl Drop for Sequence {
+    fn drop(&mut self) {
+        // A forked child must not hand its parent's recordings and kernels back to the driver.
+        if self.queue.is_inherited() {
+            std::mem::forget((std::mem::take(&mut self.runs), std::mem::take(&mut self.steps)));
+        }
+    }
+}
+
 impl fmt::Debug for Sequence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Sequence({} steps on {})", self.steps.len(), self.queue.device().id())

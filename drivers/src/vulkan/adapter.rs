@@ -1,12 +1,12 @@
 //! Finds the devices, and what each can do.
 
 use std::ffi::{CStr, FromBytesUntilNulError};
-use std::sync::OnceLock;
 
 use ash::vk;
 
 use super::context::Context;
 use super::{VulkanDevice, failed};
+use crate::fork::PerProcess;
 use crate::{
     Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, VulkanFeatures, lavapipe,
 };
@@ -44,7 +44,7 @@ pub(crate) fn discover() -> Result<Discovery> {
 
 /// The process's one instance. It is kept for good, since drivers do not all survive being unloaded.
 fn instance() -> Result<&'static ash::Instance> {
-    static LOADED: OnceLock<Result<(ash::Entry, ash::Instance)>> = OnceLock::new();
+    static LOADED: PerProcess<Result<(ash::Entry, ash::Instance)>> = PerProcess::new();
     LOADED.get_or_init(create_instance).as_ref().map(|(_, instance)| instance).map_err(Error::clone)
 }
 
@@ -101,6 +101,11 @@ impl Adapter for VulkanAdapter {
 
     fn open(&self) -> Result<Box<dyn Device>> {
         Ok(Box::new(VulkanDevice::new(Context::new(self)?)?))
+    }
+
+    /// Each instance of lavapipe has threads of its own, and no kernel driver holds anything for it.
+    fn restarts_after_fork(&self) -> bool {
+        self.properties.vendor_id == vk::VendorId::MESA.as_raw() as u32 && self.info.kind == DeviceKind::SoftwareGpu
     }
 }
 

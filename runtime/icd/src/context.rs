@@ -13,7 +13,7 @@ use crate::device::{self, Device};
 use crate::later::{Destructor, Destructors};
 use crate::platform::PLATFORM;
 use crate::queue::Queue;
-use crate::{Result, later, require};
+use crate::{Result, callbacks, require};
 
 type Notify = extern "C" fn(*const c_char, *const c_void, usize, UserData);
 
@@ -26,6 +26,8 @@ pub struct Context {
     default_queues: Vec<Mutex<Weak<Queue>>>,
     /// Whether the program knows of a command or a user event that failed.
     pub has_failures: AtomicBool,
+    /// Those that are due and belong to no queue.
+    pub callbacks: callbacks::Pending,
     last_message: Mutex<String>,
     destructors: Destructors<Self>,
 }
@@ -62,7 +64,7 @@ impl Context {
             _ if !is_new || matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal") => {}
             Some((notify, data)) => {
                 let text = CString::new(message.replace('\0', " ")).unwrap_or_default();
-                later::call(move || notify(text.as_ptr(), std::ptr::null(), 0, data));
+                self.callbacks.add(callbacks::call(move || notify(text.as_ptr(), std::ptr::null(), 0, data)));
             }
             None => eprintln!("petrary: {message}"),
         }
@@ -101,6 +103,7 @@ fn make(
         properties,
         notify: notify.map(|notify| (notify, data)),
         has_failures: AtomicBool::new(false),
+        callbacks: callbacks::Pending::default(),
         last_message: Mutex::default(),
         destructors: Destructors::default(),
     });

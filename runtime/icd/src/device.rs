@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use opencl_sys::*;
+use petrary::fork::PerProcess;
 use petrary::{DeviceKind, Limits};
 
-use crate::c::{Answer, Handle, Id, In, Object, Out, create, named_versions, version};
+use crate::c::{Answer, Handle, Id, In, Object, Out, create_for_good, named_versions, version};
 use crate::platform::{self, PLATFORM, Platform};
 use crate::{Result, event, require};
 
@@ -20,7 +21,7 @@ pub const HOST_QUEUE_FLAGS: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QU
 pub struct Device {
     handle: Handle,
     pub own: petrary::Device,
-    opened: OnceLock<petrary::Result<Opened>>,
+    opened: PerProcess<petrary::Result<Opened>>,
 }
 
 pub struct Opened {
@@ -74,17 +75,25 @@ fn all() -> &'static [Arc<Device>] {
     if IS_LOOKING.replace(true) {
         return &[];
     }
-    let all = ALL.get_or_init(|| {
+    let search = || {
         let mut found = match std::env::var_os("PETRARY_DEVICE").filter(|id| !id.is_empty()) {
             Some(_) => Vec::from_iter(petrary::Device::best().inspect_err(|error| eprintln!("petrary: {error}"))),
             None => petrary::Device::distinct(),
         };
         let usual = [DeviceKind::DiscreteGpu, DeviceKind::IntegratedGpu, DeviceKind::Cpu];
         found.sort_by_key(|device| usual.iter().position(|&kind| kind == device.kind()).unwrap_or(usual.len()));
-        found.into_iter().map(|own| create(|handle| Device { handle, own, opened: OnceLock::new() })).collect()
-    });
+        found
+            .into_iter()
+            .map(|own| create_for_good(|handle| Device { handle, own, opened: PerProcess::new() }))
+            .collect()
+    };
+    // Threads wait here and not on `ALL`, where a forked child would wait for ever for a search of its parent's.
+    static SEARCH: PerProcess<()> = PerProcess::new();
+    if ALL.get().is_none() {
+        SEARCH.get_or_init(|| _ = ALL.set(search()));
+    }
     IS_LOOKING.set(false);
-    all
+    ALL.wait()
 }
 
 pub fn opened() -> impl Iterator<Item = &'static Opened> {

@@ -7,12 +7,13 @@ use std::time::Instant;
 use opencl_sys::*;
 use parking_lot::Mutex;
 use petrary::Signal;
+use petrary::fork::PerProcess;
 
 use crate::c::{Answer, Handle, Id, In, Object, UserData, create};
 use crate::command::Steps;
 use crate::context::{Context, code_of};
 use crate::queue::Queue;
-use crate::{Result, later, require};
+use crate::{Result, callbacks, later, require};
 
 pub struct Event {
     handle: Handle,
@@ -20,6 +21,7 @@ pub struct Event {
     kind: cl_command_type,
     pub steps: Steps,
     origin: Origin,
+    callbacks: callbacks::Pending,
 }
 
 enum Origin {
@@ -31,7 +33,10 @@ enum Origin {
     },
 }
 
-static USER_EVENTS: Mutex<Vec<Weak<Event>>> = Mutex::new(Vec::new());
+fn user_events() -> &'static Mutex<Vec<Weak<Event>>> {
+    static ALL: PerProcess<Mutex<Vec<Weak<Event>>>> = PerProcess::new();
+    ALL.get_or_init(Mutex::default)
+}
 
 impl Object for Event {
     const INVALID: cl_int = CL_INVALID_EVENT;
@@ -44,7 +49,7 @@ impl Object for Event {
 impl Event {
     pub fn of_command(queue: &Arc<Queue>, kind: cl_command_type, queued: Option<Instant>, steps: Steps) -> Arc<Self> {
         let (context, origin) = (queue.context.clone(), Origin::Command(queue.clone(), queued));
-        create(|handle| Self { handle, context, kind, steps, origin })
+        create(|handle| Self { handle, context, kind, steps, origin, callbacks: Default::default() })
     }
 
     fn status(&self) -> cl_int {
@@ -75,8 +80,9 @@ pub fn create_for_user(context: Id<Context>) -> Result<Id<Event>> {
     let (context, signal) = (context.get()?, Signal::new());
     let steps = signal.event().clone().into();
     let origin = Origin::User { signal: Mutex::new(Some(signal)), status: AtomicI32::new(CL_SUBMITTED) };
-    let event = create(|handle| Event { handle, context, kind: CL_COMMAND_USER, steps, origin });
-    let mut all = USER_EVENTS.lock();
+    let event =
+        create(|handle| Event { handle, context, kind: CL_COMMAND_USER, steps, origin, callbacks: Default::default() });
+    let mut all = user_events().lock();
     if all.len() == all.capacity() {
         all.retain(|event| event.strong_count() > 0);
         let kept = all.len();
@@ -102,7 +108,7 @@ pub fn set_status(event: Id<Event>, value: cl_int) -> Result {
 
 /// Nothing could set them any more.
 pub fn cancel_user_events() {
-    let all = std::mem::take(&mut *USER_EVENTS.lock());
+    let all = std::mem::take(&mut *user_events().lock());
     all.iter().filter_map(Weak::upgrade).for_each(|event| drop(event.take_signal()));
 }
 
@@ -112,6 +118,7 @@ pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
     events.iter().try_for_each(|event| event.context.is(&events[0].context))?;
     let failures = events.iter().filter_map(|event| event.steps.last.wait().err());
     let failure = failures.map(|error| events[0].context.report(error)).max();
+    callbacks::wait_for(events.iter().flat_map(|event| event.callbacks.tickets()).collect(), callbacks::PATIENCE);
     require(failure.is_none(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 }
 
@@ -124,15 +131,21 @@ pub fn set_callback(
     let event = event.get()?;
     let callback =
         callback.filter(|_| matches!(awaited, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE)).ok_or(CL_INVALID_VALUE)?;
-    let last = event.steps.last.clone();
+    let kept = event.clone();
     let call = move || {
-        let failure = Some(event.status()).filter(|&status| status < CL_COMPLETE);
-        callback(event.id(), failure.unwrap_or(awaited), data);
+        let failure = Some(kept.status()).filter(|&status| status < CL_COMPLETE);
+        callback(kept.id(), failure.unwrap_or(awaited), data);
     };
-    if awaited == CL_SUBMITTED {
-        later::call(call)
-    } else {
-        later::when_done(&last, || later::call(call))
+    let last = &event.steps.last;
+    let ticket = if awaited == CL_SUBMITTED { callbacks::call(call) } else { callbacks::call_when_done(last, call) };
+    event.callbacks.add(ticket.clone());
+    match &event.origin {
+        Origin::Command(queue, _) => queue.callbacks.add(ticket),
+        Origin::User { .. } => {
+            // `clFinish` must not wait for the callback of a user event that has yet to be set.
+            let context = event.context.clone();
+            later::when_done(last, move || context.callbacks.add(ticket));
+        }
     }
     Ok(())
 }

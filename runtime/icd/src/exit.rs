@@ -1,22 +1,16 @@
 //! Ends the work that is in flight when the program exits, before vendors' libraries take themselves apart under it.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::{device, event};
+use crate::{callbacks, device, event};
 
 /// Each takes memory for good.
 const MAX_HANDLERS: usize = 1 << 16;
 
-static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-
-pub fn has_begun() -> bool {
-    HAS_BEGUN.load(SeqCst)
-}
-
 extern "C" fn drain() {
-    HAS_BEGUN.store(true, SeqCst);
     // No panic may reach C, and one has printed its message.
     _ = std::panic::catch_unwind(|| {
+        callbacks::stop();
         event::cancel_user_events();
         // The threads of `cpu` use nothing that is taken apart, and can simply stop.
         device::opened()
@@ -43,7 +37,7 @@ fn register() {
     }
 }
 
-/// For each thread that starts work.
+/// For each thread that starts work or sets a callback.
 pub fn prepare() {
     thread_local! {
         static GUARD: AtEndOfThread = {

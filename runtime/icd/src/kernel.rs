@@ -63,20 +63,39 @@ impl Kernel {
     }
 
     fn named(program: &Arc<Program>, executables: &[(Arc<Device>, Arc<Executable>)], name: &str) -> Result<Arc<Self>> {
-        let form = |(device, executable): &(Arc<Device>, Arc<Executable>)| {
-            let own = executable.kernels.iter().find(|kernel| kernel.name() == name)?.clone();
-            Some(Form { device: device.clone(), info: own.info(), own })
+        let mut forms = Vec::new();
+        let mut refusal = None;
+        let mut defined_on = 0;
+        for (device, executable) in executables {
+            let Some(kernel) = executable.kernel(name) else { continue };
+            defined_on += 1;
+            match kernel {
+                Ok(own) => forms.push(Form { device: device.clone(), info: own.info(), own: own.clone() }),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        let Some(first) = forms.first() else {
+            return Err(refusal.map_or(CL_INVALID_KERNEL_NAME, |error| program.context.report(error.clone())));
         };
-        let forms: Arc<[_]> = executables.iter().filter_map(form).collect();
-        let params = forms.first().ok_or(CL_INVALID_KERNEL_NAME)?.own.params();
+        let params = first.own.params();
         let shape = |params: &[Param]| Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes)));
         let agree = forms[1..].iter().all(|form| shape(&form.own.params()) == shape(&params));
-        require(agree && forms.len() == executables.len(), CL_INVALID_KERNEL_DEFINITION)?;
-        Ok(Self::new(program, forms, params.into()))
+        require(agree && defined_on == executables.len(), CL_INVALID_KERNEL_DEFINITION)?;
+        Ok(Self::new(program, forms.into(), params.into()))
     }
 
     pub fn on(&self, device: &Arc<Device>) -> Option<&Form> {
         self.forms.iter().find(|form| form.device == *device)
+    }
+
+    /// The code for a launch on a device where the kernel has no form.
+    pub fn refuse(&self, device: &Arc<Device>) -> cl_int {
+        let executables = self.program.executables().unwrap_or_default();
+        let executable = executables.iter().find(|(own, _)| own == device);
+        match executable.and_then(|(_, executable)| executable.kernel(self.forms[0].own.name())) {
+            Some(Err(error)) => self.program.context.report(error.clone()),
+            _ => CL_INVALID_PROGRAM_EXECUTABLE,
+        }
     }
 
     /// No device need be named if there is only one.
@@ -97,7 +116,7 @@ pub fn create_one(program: Id<Program>, name: In<c_char>) -> Result<Id<Kernel>> 
 pub fn create_all(program: Id<Program>, room: cl_uint, ids: Out<Id<Kernel>>, count: Out<cl_uint>) -> Result {
     let program = program.get()?;
     let executables = program.executables()?;
-    let names = executables[0].1.kernels.iter().map(petrary::Kernel::name);
+    let names = executables[0].1.kernels.iter().map(|(name, _)| name);
     let all: Vec<_> = names.filter_map(|name| Kernel::named(&program, &executables, name).ok()).collect();
     require(ids.is_null() || room as usize >= all.len(), CL_INVALID_VALUE)?;
     count.set(all.len() as cl_uint);

@@ -1,8 +1,7 @@
-//! What happens after a call has returned: the program's callbacks, and our own steps on the host.
+//! What happens after a call has returned: our own steps on the host, and the program's destructors.
 
 use std::pin::Pin;
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{self, Wake, Waker};
 
 use opencl_sys::CL_INVALID_VALUE;
@@ -13,17 +12,6 @@ use crate::Result;
 use crate::c::{Id, UserData};
 
 type Job = Box<dyn FnOnce() + Send>;
-
-/// Runs the program's code on a thread of its own, where it may call OpenCL since none of our locks is held.
-pub fn call(callback: impl FnOnce() + Send + 'static) {
-    static CALLER: LazyLock<Sender<Job>> = LazyLock::new(|| {
-        let (sender, receiver) = mpsc::channel::<Job>();
-        let run = move || receiver.into_iter().take_while(|_| !crate::exit::has_begun()).for_each(|job| job());
-        std::thread::Builder::new().name("petrary-callbacks".into()).spawn(run).expect("there is room for a thread");
-        sender
-    });
-    _ = CALLER.send(Box::new(callback));
-}
 
 struct Once(Mutex<Option<Job>>);
 

@@ -62,7 +62,7 @@ fn launch(
 ) -> Result {
     let (kernel, context, device) = (kernel.get()?, &command.queue.context, &command.queue.device);
     context.is(&kernel.program.context)?;
-    let form = kernel.on(device).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+    let form = kernel.on(device).ok_or_else(|| kernel.refuse(device))?;
     let nothing = &device.open().map_err(|error| context.report(error))?.nothing;
 
     let default_queue = context.default_queue(device).lock().upgrade();

@@ -6,6 +6,7 @@
 #![allow(clippy::too_many_arguments, reason = "the parameters are OpenCL's")]
 
 mod c;
+mod callbacks;
 mod command;
 mod context;
 mod device;

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use opencl_sys::*;
 
-use crate::c::{Answer, Handle, Id, Object, Out, create, named_versions, version};
+use crate::c::{Answer, Handle, Id, Object, Out, create_for_good, named_versions, version};
 use crate::{Result, require};
 
 pub const NAME: &str = "Petrary";
@@ -13,7 +13,7 @@ pub const EXTENSION: &str = "cl_khr_icd";
 
 pub struct Platform(Handle);
 
-pub static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| create(Platform));
+pub static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| create_for_good(Platform));
 
 impl Object for Platform {
     const INVALID: cl_int = CL_INVALID_PLATFORM;

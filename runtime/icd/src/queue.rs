@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 use crate::c::{Answer, Handle, Id, In, Object, Out, create, pairs};
 use crate::context::Context;
 use crate::device::{self, Device, HOST_QUEUE_FLAGS, MAX_QUEUE_BYTES, USUAL_QUEUE_BYTES};
-use crate::{Result, require};
+use crate::{Result, callbacks, require};
 
 pub struct Queue {
     handle: Handle,
@@ -21,6 +22,8 @@ pub struct Queue {
     pub bytes: Option<u32>,
     properties: Vec<u64>,
     pub order: Mutex<Order>,
+    /// Those of its commands.
+    pub callbacks: callbacks::Pending,
 }
 
 #[derive(Default)]
@@ -93,7 +96,8 @@ fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &
         if is_on_device { has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) } else { !is_default && bytes.is_none() };
     require(is_whole && !has(!(HOST_QUEUE_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)), CL_INVALID_VALUE)?;
     require(bytes.is_none_or(|bytes| bytes <= MAX_QUEUE_BYTES.into()), CL_INVALID_QUEUE_PROPERTIES)?;
-    let own = device.open().map_err(|error| context.report(error))?.queue.clone();
+    let shared = &device.open().map_err(|error| context.report(error))?.queue;
+    let own = if context.devices.len() > 1 { shared.ordered_by_events_across_devices() } else { shared.clone() };
 
     let mut default = context.default_queue(&device).lock();
     if let Some(existing) = is_default.then(|| default.upgrade()).flatten() {
@@ -108,6 +112,7 @@ fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &
         bytes: is_on_device.then(|| bytes.filter(|&bytes| bytes > 0).map_or(USUAL_QUEUE_BYTES, |bytes| bytes as u32)),
         properties,
         order: Mutex::default(),
+        callbacks: callbacks::Pending::default(),
     });
     if is_default {
         *default = Arc::downgrade(&queue);
@@ -150,6 +155,8 @@ pub fn flush(queue: Id<Queue>) -> Result {
 
 pub fn finish(queue: Id<Queue>) -> Result {
     let queue = Queue::on_host(queue)?;
+    // These are taken first, so that each belongs to a command that is waited for below.
+    let tickets = queue.callbacks.tickets();
     let order = queue.order.lock();
     let all: Vec<_> = order.open.iter().chain(&order.gate).cloned().collect();
     drop(order);
@@ -157,7 +164,11 @@ pub fn finish(queue: Id<Queue>) -> Result {
     let mut order = queue.order.lock();
     order.forget_gate_if_done(&queue.context);
     order.forget_open_if_done(&queue.context);
-    require(!std::mem::take(&mut order.has_failed) && failures == 0, CL_OUT_OF_RESOURCES)
+    let has_failed = std::mem::take(&mut order.has_failed);
+    drop(order);
+    callbacks::wait_for(tickets, Duration::MAX);
+    callbacks::wait_for(queue.context.callbacks.tickets(), callbacks::PATIENCE);
+    require(!has_failed && failures == 0, CL_OUT_OF_RESOURCES)
 }
 
 pub fn info(queue: Id<Queue>, name: cl_uint) -> Result<Answer> {

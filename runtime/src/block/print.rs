@@ -17,6 +17,11 @@ type Show = fn(&mut dyn FnMut() -> u64) -> String;
 /// By the text that a kernel sends in place of a format of C's.
 static FORMATS: Mutex<BTreeMap<Vec<u8>, Show>> = Mutex::new(BTreeMap::new());
 
+fn with_formats<T>(work: impl FnOnce(&mut BTreeMap<Vec<u8>, Show>) -> T) -> T {
+    let _no_fork = petrary_drivers::fork::hold_off();
+    work(&mut FORMATS.lock())
+}
+
 /// Its method is found through any references.
 pub trait Printable: Sized {
     fn devices_print_only_data(self) -> Self {
@@ -30,7 +35,7 @@ impl<T: Data> Printable for T {}
 pub fn print<T: Data, F: Copy + Fn(T) -> String>(format: &str, values: Val<T>, _: F, cx: &Context) {
     let name = format!("Rust {format:?} {} {}", type_name::<T>(), type_name::<F>()).into_bytes();
     let mut args = vec![cx.data(Space::Constant, [&name[..], &[0]].concat(), 1)];
-    FORMATS.lock().insert(name, |words| conjure::<F>()(T::device_read(words)));
+    with_formats(|formats| formats.insert(name, |words| conjure::<F>()(T::device_read(words))));
     let atoms = Spot::temporary(cx, values.into_item()).atoms(cx);
     let mut ir = cx.ir();
     for atom in atoms {
@@ -43,8 +48,11 @@ pub fn print<T: Data, F: Copy + Fn(T) -> String>(format: &str, values: Val<T>, _
 
 /// Appends the text of one record, from either language.
 pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
-    let show =
-        if let [Printed::Pointer(_, Some(name)), ..] = values { FORMATS.lock().get(*name).copied() } else { None };
+    let show = if let [Printed::Pointer(_, Some(name)), ..] = values {
+        with_formats(|formats| formats.get(*name).copied())
+    } else {
+        None
+    };
     let Some(show) = show else { return petrary_jit::print::format(values, out) };
     let mut words = values[1..].iter().map(|value| if let Printed::Integer(bits) = value { *bits } else { 0 });
     // A user's `Display` may panic, and this is no thread of theirs.

@@ -28,6 +28,7 @@ use claim::{Claim, Turns};
 pub use folder::Folder;
 pub(crate) use key::{Id, Key, Kind};
 pub(crate) use miss::Miss;
+use petrary_drivers::fork::PerProcess;
 pub(crate) use recent::Recent;
 pub(crate) use recipe::Recipe;
 pub(crate) use recording::{Recorded, Recorder};
@@ -41,7 +42,9 @@ pub use warm::{Outcome, Status, Warming, Warmup};
 
 use crate::error::Result;
 
-static CACHE: OnceLock<Result<Cache>> = OnceLock::new();
+static CACHE: PerProcess<Result<Cache>> = PerProcess::new();
+/// What the program chose in place of the environment's settings, for the cache of a forked child.
+static APPLIED: OnceLock<Settings> = OnceLock::new();
 
 /// Where an entry was had from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +69,8 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn get() -> Result<&'static Self> {
-        CACHE.get_or_init(|| Self::new(&Settings::from_environment()?)).as_ref().map_err(Clone::clone)
+        let open = || Self::new(&APPLIED.get().cloned().map_or_else(Settings::from_environment, Ok)?);
+        CACHE.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
     fn new(settings: &Settings) -> Result<Self> {

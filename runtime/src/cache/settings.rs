@@ -75,7 +75,11 @@ impl Settings {
     /// Has this process use them. It must come before anything is built.
     pub fn apply(&self) -> Result<()> {
         let is_late = CACHE.get().is_some() || CACHE.set(Ok(Cache::new(self)?)).is_err();
-        if is_late { Err(Error::invalid("the cache is in use already; apply its settings first")) } else { Ok(()) }
+        if is_late {
+            return Err(Error::invalid("the cache is in use already; apply its settings first"));
+        }
+        _ = super::APPLIED.set(self.clone());
+        Ok(())
     }
 
     /// The writable folder, whatever the mode.

@@ -3,10 +3,12 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use petrary_drivers::{Adapter, DRIVERS, DeviceInfo};
+use petrary_drivers::fork::{PerProcess, Process, hold_off};
+use petrary_drivers::{Adapter, DRIVERS, DeviceInfo, Discovery, Format};
 
-use super::{Device, DeviceKind, Shared, target};
+use super::{Device, DeviceKind, Shared, fork, target};
 use crate::error::{Error, Result};
+use crate::scheduler::Engine;
 
 /// Why a driver shows no device, or leaves one out.
 #[derive(Clone, Debug)]
@@ -23,6 +25,7 @@ pub(super) struct Found {
     pub adapter: Box<dyn Adapter>,
     pub target: petrary_jit::target::Target,
     pub is_borrowed: bool,
+    found_in: Process,
     shared: Mutex<Weak<Shared>>,
 }
 
@@ -33,39 +36,89 @@ struct Findings {
     has_refused: bool,
 }
 
+/// A forked child keeps its parent's findings, so that ids and handles mean the same in both.
 fn findings(driver: usize) -> &'static Findings {
     static ALL: [OnceLock<Findings>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
-    ALL[driver].get_or_init(|| {
-        let name = DRIVERS[driver].name;
-        let span = tracing::info_span!(target: "petrary::device", "discover", driver = name);
-        let _span = crate::trace::Span::begin("device", format_args!("discover {name}"), span);
-        let discovery = (DRIVERS[driver].discover)();
-        let has_refused = discovery.as_ref().is_ok_and(|found| !found.refused.is_empty());
-        let (adapters, mut notes) = match discovery {
-            Ok(found) => (found.adapters, found.refused),
-            Err(error) => (Vec::new(), vec![error.to_string()]),
-        };
-        if adapters.is_empty() && notes.is_empty() {
-            notes.push("the driver lists no device".into());
-        }
-        notes.iter().for_each(|note| tracing::info!(target: "petrary::device", note));
-        let found = |(index, adapter)| {
-            Found::new(if name == "cpu" { name.into() } else { format!("{name}:{index}") }, adapter, false)
-        };
-        Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes, has_refused }
-    })
+    // Threads wait here and not on `ALL`, where a child would wait for ever for a search that the fork cut off.
+    static SEARCHES: [PerProcess<()>; DRIVERS.len()] = [const { PerProcess::new() }; DRIVERS.len()];
+    if ALL[driver].get().is_none() {
+        SEARCHES[driver].get_or_init(|| _ = ALL[driver].set(search(driver)));
+    }
+    ALL[driver].wait()
+}
+
+fn discover(driver: usize) -> petrary_drivers::Result<Discovery> {
+    static FIRST_LOADED_IN: [OnceLock<Process>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
+    let name = DRIVERS[driver].name;
+    if name == "cpu" {
+        return (DRIVERS[driver].discover)();
+    }
+    let loaded_in = *FIRST_LOADED_IN[driver].get_or_init(Process::current);
+    fork::check(loaded_in, name).map_err(|error| petrary_drivers::Error::Failed(error.to_string()))?;
+    fork::call_vendor(DRIVERS[driver].discover)
+}
+
+fn search(driver: usize) -> Findings {
+    let name = DRIVERS[driver].name;
+    let span = tracing::info_span!(target: "petrary::device", "discover", driver = name);
+    let _span = crate::trace::Span::begin("device", format_args!("discover {name}"), span);
+    let discovery = discover(driver);
+    let has_refused = discovery.as_ref().is_ok_and(|found| !found.refused.is_empty());
+    let (adapters, mut notes) = match discovery {
+        Ok(found) => (found.adapters, found.refused),
+        Err(error) => (Vec::new(), vec![error.to_string()]),
+    };
+    if adapters.is_empty() && notes.is_empty() {
+        notes.push("the driver lists no device".into());
+    }
+    notes.iter().for_each(|note| tracing::info!(target: "petrary::device", note));
+    let found = |(index, adapter)| {
+        Found::new(if name == "cpu" { name.into() } else { format!("{name}:{index}") }, adapter, false)
+    };
+    Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes, has_refused }
 }
 
 impl Found {
     pub fn new(id: String, adapter: Box<dyn Adapter>, is_borrowed: bool) -> Arc<Self> {
-        Arc::new(Self { id, target: target::of_device(adapter.info()), adapter, is_borrowed, shared: Mutex::default() })
+        let target = target::of_device(adapter.info());
+        Arc::new(Self { id, target, adapter, is_borrowed, found_in: Process::current(), shared: Mutex::default() })
+    }
+
+    pub fn open(&self) -> Result<Arc<Engine>> {
+        let open = |adapter: &dyn Adapter| Engine::open(&self.id, adapter, self.is_borrowed);
+        if self.adapter.info().format == Format::Cpu {
+            return open(&*self.adapter);
+        }
+        if !self.found_in.is_ancestor() {
+            return fork::call_vendor(|| open(&*self.adapter));
+        }
+        let restarted = self.restart().ok_or_else(|| fork::refusal(&self.id))?;
+        fork::call_vendor(|| open(&*restarted))
+    }
+
+    /// The same device, from a new start of its driver in a forked child, if that is safe.
+    fn restart(&self) -> Option<Box<dyn Adapter>> {
+        let (name, _) = self.id.split_once(':')?;
+        let driver = DRIVERS.iter().position(|driver| driver.name == name)?;
+        if self.is_borrowed || !fork::were_vendors_idle() {
+            return None;
+        }
+        // Listing the devices runs the code of every vendor that has one.
+        let Findings { devices, has_refused, .. } = findings(driver);
+        if *has_refused || !devices.iter().all(|found| found.adapter.restarts_after_fork()) {
+            return None;
+        }
+        let index = devices.iter().position(|found| found.id == self.id)?;
+        let adapter = fork::call_vendor(DRIVERS[driver].discover).ok()?.adapters.into_iter().nth(index)?;
+        (adapter.info().name == self.adapter.info().name).then_some(adapter)
     }
 
     pub fn device(self: &Arc<Self>) -> Device {
+        let _no_fork = hold_off();
         let mut weak = self.shared.lock();
         Device(weak.upgrade().unwrap_or_else(|| {
             let shared =
-                Arc::new(Shared { found: self.clone(), scheduler: OnceLock::new(), blocks: Default::default() });
+                Arc::new(Shared { found: self.clone(), scheduler: PerProcess::new(), blocks: PerProcess::new() });
             *weak = Arc::downgrade(&shared);
             shared
         }))
@@ -145,9 +198,16 @@ pub fn best() -> Result<Device> {
     }
     let ranked =
         (0..RANKS).flat_map(|wanted| candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
-    ranked.map(Found::device).find(|device| device.engine().is_ok()).ok_or_else(|| Error::NoDevice {
-        message: "no GPU was found, and this build has no `cpu` device that works here".into(),
-    })
+    for found in ranked {
+        let device = found.device();
+        match device.engine() {
+            Ok(_) => return Ok(device),
+            // A child must not silently get a slower device than its parent would.
+            Err(error) if found.found_in.is_ancestor() => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Err(Error::NoDevice { message: "no GPU was found, and this build has no `cpu` device that works here".into() })
 }
 
 const RANKS: u8 = 3;

@@ -1,13 +1,15 @@
 //! Devices: what they are, and what is made on them.
 
 mod discovery;
+pub(crate) mod fork;
 mod target;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use discovery::DriverNote;
 use discovery::Found;
+use petrary_drivers::fork::PerProcess;
 use petrary_drivers::{DeviceInfo, Format};
 pub use target::Target;
 
@@ -26,8 +28,8 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     found: Arc<Found>,
-    scheduler: OnceLock<Result<Scheduler>>,
-    blocks: Blocks,
+    scheduler: PerProcess<Result<Scheduler>>,
+    blocks: PerProcess<Blocks>,
 }
 
 /// What sort of hardware a device is.
@@ -191,10 +193,9 @@ impl Device {
     }
 
     pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
-        let Found { id, adapter, is_borrowed, .. } = &*self.0.found;
         let open = || {
-            target::check_settings(adapter.info())?;
-            Engine::open(id, &**adapter, *is_borrowed).map(Scheduler::new)
+            target::check_settings(self.info())?;
+            self.0.found.open().map(Scheduler::new)
         };
         self.0.scheduler.get_or_init(open).as_ref().map_err(Clone::clone)
     }
@@ -204,7 +205,7 @@ impl Device {
     }
 
     pub(crate) fn blocks(&self) -> &Blocks {
-        &self.0.blocks
+        self.0.blocks.get_or_init(Blocks::default)
     }
 
     /// For a device that the program has opened through another library.

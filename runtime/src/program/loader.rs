@@ -36,6 +36,7 @@ impl Loader {
         shape: Option<GroupShape>,
         foreign: impl FnOnce() -> Option<Foreign>,
     ) -> Result<Arc<dyn Kernel>> {
+        engine.check_process()?;
         let (kernels, key) = (&engine.loader.kernels, (code.key, child, shape));
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel);
@@ -53,6 +54,7 @@ impl Loader {
         }
         binary = binary.or_else(|_| read());
 
+        engine.note_use();
         let _span = trace::step!("load", &layout.entry);
         let load = |binary| {
             let code = petrary_drivers::Code {

@@ -99,10 +99,13 @@ impl Program {
         Ok(Kernel { device: self.device.clone(), built })
     }
 
-    /// Puts every kernel into the cache, with what the vendor's driver makes of it.
+    /// Puts every kernel into the cache, with what the vendor's driver makes of it. A kernel that fails does not
+    /// keep the others out; the first failure is returned.
     pub fn warm(&self) -> Result<()> {
         let prepared = Prepared { device: Some(self.device.clone()), instance: self.instance.clone() };
-        prepared.kernel_names()?.iter().try_for_each(|name| prepared.warm(name, &Forms::default()))
+        let outcomes: Vec<_> =
+            prepared.kernel_names()?.iter().map(|name| prepared.warm(name, &Forms::default())).collect();
+        outcomes.into_iter().collect()
     }
 }
 
@@ -120,8 +123,12 @@ impl Kernel {
     /// What its launches must keep to.
     pub fn info(&self) -> KernelInfo {
         let Signature { required_group_size, non_uniform_groups, hints, .. } = self.built.signature().clone();
-        let engine = self.device.engine().expect("the device was opened to load the kernel");
-        let (group_items, local_bytes) = (self.built.max_group_items(engine, None), self.built.layout().local_bytes);
+        let group_items = match self.device.engine() {
+            Ok(engine) => self.built.max_group_items(engine, None),
+            // A forked child has lost the device, and no launch will succeed.
+            Err(_) => self.device.limits().group_items,
+        };
+        let local_bytes = self.built.layout().local_bytes;
         let is_checked = self.built.checks().level != Level::Off;
         KernelInfo { group_items, required_group_size, non_uniform_groups, local_bytes, hints, is_checked }
     }

@@ -5,12 +5,14 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use petrary_drivers::fork::Process;
 use petrary_drivers::{Adapter, DeviceInfo, Format};
 
 use super::pool::Pool;
 use super::records::Spares;
 use super::streams::{Driver, Place, Stream, Streams};
 use super::task::{self, Job, Task, Tasks};
+use crate::device::fork;
 use crate::error::{Error, Result};
 use crate::program::Loader;
 use crate::trace::{self, Ran, Span};
@@ -26,6 +28,7 @@ pub(crate) struct Engine {
     pub binds_memory: bool,
     /// Whether the program submits to the same queue itself, so that no job may be left for later.
     pub is_borrowed: bool,
+    pub opened_in: Process,
     pub loader: Loader,
     pub(super) pool: Pool,
     pub(super) spares: Spares,
@@ -51,6 +54,7 @@ impl Engine {
             id: id.into(),
             binds_memory: matches!(info.format, Format::OpenClC | Format::Wgsl { .. }),
             is_borrowed,
+            opened_in: Process::current(),
             loader: Loader::default(),
             pool: Pool::default(),
             spares: Spares::default(),
@@ -68,6 +72,18 @@ impl Engine {
             _ = self.lost.set(error.clone());
         }
         error
+    }
+
+    /// Fails in a forked child, which must leave its parent's driver and locks alone.
+    pub fn check_process(&self) -> Result<()> {
+        fork::check(self.opened_in, &self.id)
+    }
+
+    /// To be called before the driver loads a kernel or closes.
+    pub fn note_use(&self) {
+        if self.info.format != Format::Cpu {
+            fork::note_vendor_use();
+        }
     }
 
     pub(super) fn check_alive(&self) -> Result<()> {
@@ -210,6 +226,7 @@ impl Engine {
 
     /// Waits for the streams, and ends the threads.
     pub(super) fn close(&self) {
+        self.note_use();
         self.drain();
         let mut state = self.state.lock();
         state.is_closing = true;

@@ -63,6 +63,8 @@ pub(crate) struct Ordering {
     pub queue: Option<Arc<QueueState>>,
     pub after: Vec<Arc<Node>>,
     pub by_events_alone: bool,
+    /// Whether a command that waits for a signal takes its turn on its buffers only once it is free to run.
+    pub defers_behind_signals: bool,
     pub is_timed: bool,
     /// Another library's CUDA stream.
     pub peer: Option<usize>,
@@ -111,7 +113,11 @@ impl Scheduler {
         let mut task = Task::new(node.clone(), work, ordering, label);
         task.after.extend(ordering.after.iter().map(|node| Dependency { node: node.clone(), inherits: true }));
 
-        let mut tasks = storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory);
+        let mut tasks = if ordering.defers_behind_signals && ordering.after.iter().any(|node| node.awaits_signal()) {
+            storage::defer(&mut task, accesses)
+        } else {
+            storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory)
+        };
         if prints && !ordering.by_events_alone {
             task.after.extend(recent.last_print.replace(node.clone()).map(|node| Dependency { node, inherits: false }));
         }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 use parking_lot::{Condvar, Mutex};
+use petrary_drivers::fork::{PerProcess, Process};
 use smallvec::{SmallVec, smallvec};
 
 use super::streams::Place;
@@ -20,6 +21,9 @@ pub(crate) struct Node {
     queue: Option<(Arc<QueueState>, u64)>,
     place: OnceLock<Place>,
     outcome: OnceLock<Outcome>,
+    started_in: Process,
+    /// Whether it is a signal, or follows one and has yet to take its turn on its buffers.
+    awaits_signal: AtomicBool,
     state: Mutex<State>,
     has_changed: Condvar,
 }
@@ -68,8 +72,17 @@ fn numbered(queue: Arc<QueueState>) -> (Arc<QueueState>, u64) {
 
 impl Node {
     pub(super) fn new(engine: Option<Arc<Engine>>, queue: Option<Arc<QueueState>>) -> Arc<Self> {
-        let (place, outcome, state, has_changed) = Default::default();
-        Arc::new(Self { engine, queue: queue.map(numbered), place, outcome, state, has_changed })
+        let (place, outcome, started_in, awaits_signal, state, has_changed) = Default::default();
+        Arc::new(Self {
+            engine,
+            queue: queue.map(numbered),
+            place,
+            outcome,
+            started_in,
+            awaits_signal,
+            state,
+            has_changed,
+        })
     }
 
     /// Makes it a new command's, on the same engine.
@@ -84,7 +97,16 @@ impl Node {
     pub(super) fn signal() -> Arc<Self> {
         let node = Self::new(None, None);
         node.state.lock().stage = Stage::Unsignalled;
+        node.set_awaits_signal(true);
         node
+    }
+
+    pub(super) fn awaits_signal(&self) -> bool {
+        self.awaits_signal.load(Relaxed) && !self.is_settled()
+    }
+
+    pub(super) fn set_awaits_signal(&self, awaits: bool) {
+        self.awaits_signal.store(awaits, Relaxed);
     }
 
     pub(super) fn engine(&self) -> &Arc<Engine> {
@@ -104,8 +126,26 @@ impl Node {
         self.place.get().is_some() && Arc::ptr_eq(self.engine(), engine)
     }
 
+    /// Whether this process was forked while the command was under way, so that it will never end here.
+    pub(super) fn was_cut_off(&self) -> bool {
+        self.started_in.is_ancestor() && self.outcome.get().is_none()
+    }
+
+    fn outcome(&self) -> Option<&Outcome> {
+        static CUT_OFF: PerProcess<Outcome> = PerProcess::new();
+        if !self.was_cut_off() {
+            return self.outcome.get();
+        }
+        Some(CUT_OFF.get_or_init(|| {
+            let message = "the parent process had not waited for a command when it called fork(), \
+                so the child lacks that command's results";
+            let failure = Failure::new(Error::DeviceLost { message: message.into() });
+            Outcome { failure: Some(failure), ..Outcome::default() }
+        }))
+    }
+
     pub fn is_settled(&self) -> bool {
-        self.outcome.get().is_some()
+        self.outcome.get().is_some() || self.started_in.is_ancestor()
     }
 
     pub(super) fn has_succeeded(&self) -> bool {
@@ -113,7 +153,7 @@ impl Node {
     }
 
     pub(super) fn failure(&self) -> Option<&Arc<Failure>> {
-        self.outcome.get()?.failure.as_ref()
+        self.outcome()?.failure.as_ref()
     }
 
     pub(super) fn times(&self) -> Option<Times> {
@@ -157,6 +197,10 @@ impl Node {
     }
 
     pub(super) fn settle(&self, outcome: Outcome, room: Option<Box<MaybeUninit<Task>>>, released: &mut Tasks) {
+        // What follows an inherited signal is the parent's to run.
+        if self.started_in.is_ancestor() {
+            return;
+        }
         if let (Some(failure), Some((queue, number))) = (&outcome.failure, &self.queue) {
             queue.note(*number, failure);
         }
@@ -175,6 +219,9 @@ impl Node {
 
     /// Returns whether it has settled. If not, the waker will be woken when it has.
     pub(super) fn poll(&self, waker: Option<&Waker>) -> bool {
+        if self.started_in.is_ancestor() {
+            return true;
+        }
         if !self.is_settled() && self.place.get().is_some() {
             self.engine().poll();
         }
@@ -200,6 +247,9 @@ impl Node {
 
     /// Waits for whatever holds it back, and then for itself.
     fn drive(self: &Arc<Self>, waits_for_signals: bool) {
+        if self.started_in.is_ancestor() {
+            return;
+        }
         // Each with the version at which this thread has done what it could for it.
         let mut path: SmallVec<[_; 2]> = smallvec![(self.clone(), None)];
         while let Some((node, helped)) = path.last_mut() {

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use petrary_drivers::{Memory, Placement};
+use petrary_drivers::fork::Process;
+use petrary_drivers::{Format, Memory, Placement};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
@@ -31,6 +32,9 @@ struct Spare {
 pub(crate) struct Allocation {
     pub memory: Arc<dyn Memory>,
     engine: Weak<Engine>,
+    made_in: Process,
+    /// Such memory is the process's own, so a forked child has a copy.
+    is_on_cpu: bool,
     /// Zero for another library's memory.
     bytes: u64,
     dropped_bytes: AtomicU64,
@@ -38,6 +42,7 @@ pub(crate) struct Allocation {
 
 impl Engine {
     pub fn allocate(self: &Arc<Self>, bytes: u64) -> Result<Arc<Allocation>> {
+        self.check_process()?;
         // At most an eighth is wasted.
         let step = (bytes.max(1).next_power_of_two() / 16).max(256);
         let rounded = bytes.max(1).next_multiple_of(step).min(self.info.limits.allocation_bytes / 4 * 4).max(bytes);
@@ -52,7 +57,14 @@ impl Engine {
     }
 
     pub fn holding(self: &Arc<Self>, memory: Arc<dyn Memory>, bytes: u64) -> Arc<Allocation> {
-        Arc::new(Allocation { memory, engine: Arc::downgrade(self), bytes, dropped_bytes: AtomicU64::new(0) })
+        Arc::new(Allocation {
+            memory,
+            engine: Arc::downgrade(self),
+            made_in: self.opened_in,
+            is_on_cpu: self.info.format == Format::Cpu,
+            bytes,
+            dropped_bytes: AtomicU64::new(0),
+        })
     }
 
     pub(super) fn allocate_anew(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
@@ -83,7 +95,16 @@ impl Allocation {
     }
 
     pub fn is_on(&self, engine: &Arc<Engine>) -> bool {
-        std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine))
+        std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine)) || self.is_on_cpu && engine.info.format == Format::Cpu
+    }
+
+    /// Fails in a forked child, unless the memory has come along.
+    pub(super) fn check_process(&self) -> Result<()> {
+        if self.made_in.is_ancestor() && !self.is_on_cpu {
+            let message = "the buffer is on a device that does not survive fork(); make it in the child".into();
+            return Err(Error::DeviceLost { message });
+        }
+        Ok(())
     }
 
     pub fn is_borrowed(&self) -> bool {
@@ -107,6 +128,13 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if self.made_in.is_ancestor() {
+            // Freeing a device's memory in a forked child could free the parent's.
+            if !self.is_on_cpu {
+                std::mem::forget(self.memory.clone());
+            }
+            return;
+        }
         let Some(engine) = self.engine.upgrade().filter(|_| !self.is_borrowed()) else { return };
         engine.pool.dropped_bytes.fetch_sub(*self.dropped_bytes.get_mut(), Relaxed);
         let limit = MAX_SPARE_BYTES.min(engine.info.limits.memory_bytes / 16);

@@ -27,6 +27,7 @@ pub struct Scratch(Mutex<FxHashMap<usize, Vec<Piece>>>);
 impl Scratch {
     /// A piece holds zeros at first, and later what it was given back with.
     pub fn take(&self, engine: &Engine, bytes: usize) -> Result<Piece> {
+        engine.check_process()?;
         let bytes = bytes.next_power_of_two().max(SMALLEST);
         if let Some(piece) = self.0.lock().get_mut(&bytes).and_then(Vec::pop) {
             return Ok(piece);

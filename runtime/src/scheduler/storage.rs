@@ -1,9 +1,10 @@
 //! A buffer's bytes: which devices have them, and what a new command must follow.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use petrary_drivers::fork;
 use serde_json::json;
 use smallvec::{SmallVec, smallvec};
 
@@ -26,6 +27,10 @@ pub(crate) struct Storage {
 struct State {
     /// Each is up to date, once it has arrived. There is at least one.
     copies: SmallVec<[Replica; 1]>,
+    /// Memory that deferred commands have been given. It serves again if it is outdated before they run.
+    reserved: Vec<Weak<Allocation>>,
+    /// Whether the first copy arrives by being filled with zeros.
+    starts_as_zeros: bool,
     uses: Uses,
 }
 
@@ -89,15 +94,25 @@ impl Access {
 
 impl Storage {
     pub fn new(allocation: Arc<Allocation>, bytes: u64, carries_failures: bool) -> Arc<Self> {
-        let state = State { copies: smallvec![Replica { allocation, arrival: None }], uses: Uses::default() };
+        let state = State {
+            copies: smallvec![Replica { allocation, arrival: None }],
+            reserved: Vec::new(),
+            starts_as_zeros: false,
+            uses: Uses::default(),
+        };
         Arc::new(Self { bytes, carries_failures, state: Mutex::new(state) })
     }
 
     /// New memory, if the device has no copy. Starting a command with that moves the bytes there.
     pub fn allocation_on(&self, engine: &Arc<Engine>) -> Result<Arc<Allocation>> {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
+        state.copies[0].allocation.check_process()?;
+        self.zero_after_fork(&mut state)?;
         if let Some(copy) = state.copies.iter().find(|copy| copy.allocation.is_on(engine)) {
             return Ok(copy.allocation.clone());
+        }
+        if let Some(reserved) = state.reserved.iter().filter_map(Weak::upgrade).find(|memory| memory.is_on(engine)) {
+            return Ok(reserved);
         }
         let (id, limit) = (&engine.id, engine.info.limits.allocation_bytes);
         if state.copies[0].allocation.is_borrowed() {
@@ -110,6 +125,23 @@ impl Storage {
         }
         drop(state);
         engine.allocate(self.bytes.next_multiple_of(4))
+    }
+
+    /// Nobody waits for a new buffer's zeros before forking, so a child writes them itself.
+    fn zero_after_fork(&self, state: &mut State) -> Result<()> {
+        let is_lost = |node: &mut Arc<Node>| state.starts_as_zeros && node.was_cut_off();
+        let Some(zeroing) = state.copies[0].arrival.take_if(is_lost) else { return Ok(()) };
+        let allocation = &state.copies[0].allocation;
+        let zeros = vec![0; self.bytes.min(MOVE_BYTES) as usize];
+        for offset in (0..self.bytes).step_by(zeros.len()) {
+            let piece = &zeros[..(self.bytes - offset).min(MOVE_BYTES) as usize];
+            // SAFETY: the range is the buffer's, and no command of this process has been given the memory yet.
+            unsafe { allocation.memory.write(offset, piece) }.map_err(|error| allocation.error(error))?;
+        }
+        for segment in state.uses.cover(0..self.bytes) {
+            segment.writers.0.retain(|node| !Arc::ptr_eq(node, &zeroing));
+        }
+        Ok(())
     }
 
     pub fn is_in(&self, allocation: &Arc<Allocation>) -> bool {
@@ -136,6 +168,12 @@ impl Storage {
             let work = Work::Move(Box::new(move || unsafe { move_bytes(&from, &target, bytes) }));
             let mut task = Task::new(Node::new(None, None), work, &Ordering::default(), label);
             self.follow(state, &mut task, 0..bytes, Mode::Read);
+            if state.has_reserved(to) {
+                // Commands may still be reading what the memory held before it was outdated.
+                for segment in state.uses.cover(0..bytes) {
+                    segment.readers.0.iter().for_each(|reader| task.follow(reader, false));
+                }
+            }
             state.uses.cover(0..bytes).iter_mut().for_each(|part| part.writers.add(&task.node, Node::is_settled));
             task
         });
@@ -152,6 +190,12 @@ impl Storage {
     }
 }
 
+impl State {
+    fn has_reserved(&self, allocation: &Arc<Allocation>) -> bool {
+        self.reserved.iter().any(|reserved| reserved.as_ptr() == Arc::as_ptr(allocation))
+    }
+}
+
 impl Task {
     fn follow(&mut self, node: &Arc<Node>, inherits: bool) {
         let matters = if inherits { !node.has_succeeded() } else { !node.is_settled() };
@@ -162,6 +206,20 @@ impl Task {
     }
 }
 
+/// Leaves [`order`] until the task's events have let it go. Until then no command on another device waits for it.
+pub(super) fn defer(task: &mut Task, accesses: Accesses) -> Tasks {
+    for Access { storage, allocation, .. } in &accesses.0 {
+        let mut state = storage.state.lock();
+        if !state.has_reserved(allocation) {
+            state.reserved.retain(|reserved| reserved.strong_count() > 0);
+            state.reserved.push(Arc::downgrade(allocation));
+        }
+    }
+    task.node.set_awaits_signal(true);
+    task.deferred = Some(Box::new(accesses));
+    Tasks::new()
+}
+
 /// Has a task follow what it must, and notes it for those to come. Returns the moves that it needs.
 pub(super) fn order(
     task: &mut Task,
@@ -169,9 +227,9 @@ pub(super) fn order(
     by_events_alone: bool,
     uses_whole: bool,
 ) -> Tasks {
-    // Two commands must come in the same order on all the buffers that they share.
-    static TURN: Mutex<()> = Mutex::new(());
-    let (_turn, mut moves) = (TURN.lock(), Tasks::new());
+    // Two commands must come in the same order on all the buffers that they share, and no fork may come between.
+    let _turn = fork::hold_off();
+    let mut moves = Tasks::new();
     accesses.retain(|access| !access.range.is_empty());
     // A command that is cancelled leaves the old bytes, so those must have come.
     let may_skip_move = accesses.len() == 1 && task.after.iter().all(|earlier| earlier.node.has_succeeded());
@@ -215,9 +273,11 @@ pub(super) fn order(
         }
         if mode != Mode::Read && state.copies.len() > 1 {
             state.copies.retain(|copy| Arc::ptr_eq(&copy.allocation, &allocation));
+            state.starts_as_zeros = false;
         }
         if mode == Mode::Initialise {
             state.copies[0].arrival = Some(task.node.clone());
+            state.starts_as_zeros = true;
         }
         task.allocations.push(allocation);
     }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::node::{Failure, Node, Outcome};
 pub(super) use super::tasks::Tasks;
-use super::{Allocation, Ordering, Records, Times};
+use super::{Accesses, Allocation, Ordering, Records, Times, storage};
 use crate::error::{Error, Result};
 use crate::trace::{Label, Ran};
 
@@ -63,6 +63,8 @@ pub(super) struct Task {
     pub after: SmallVec<[Dependency; 4]>,
     /// How many of `after` no longer hold it back.
     pub passed: usize,
+    /// Its buffers, if it takes its turn on them only once its events have let it go.
+    pub deferred: Option<Box<Accesses>>,
     /// The memory of its buffers, which must not return to the pool before it ends.
     pub allocations: SmallVec<[Arc<Allocation>; 4]>,
     /// While it is on a stream: its place among the jobs of all streams, its commands, and their timer.
@@ -107,6 +109,7 @@ impl Task {
                 work,
                 after,
                 passed: 0,
+                deferred: None,
                 allocations,
                 order: 0,
                 commands,
@@ -140,6 +143,12 @@ impl Task {
                 self = unheld;
             }
             self.passed += 1;
+        }
+        if let Some(accesses) = self.deferred.take() {
+            let binds_memory = self.node.engine().binds_memory;
+            released.append(&mut storage::order(&mut self, *accesses, true, binds_memory));
+            self.node.set_awaits_signal(false);
+            return released.push_back(self);
         }
         let is_cancelled = self.inherit_failures();
         if let Some(clock) = &mut self.clock {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use petrary_drivers::fork::PerProcess;
 use petrary_jit::checks::Clock;
 use petrary_jit::layout::CLOCK_OFFSET;
 
@@ -14,8 +15,12 @@ use crate::error::{Error, Result};
 
 const TICK: Duration = Duration::from_millis(10);
 
-static WATCHED: Mutex<State> = Mutex::new(State { launches: Vec::new(), has_thread: false });
+fn watched() -> &'static Mutex<State> {
+    static WATCHED: PerProcess<Mutex<State>> = PerProcess::new();
+    WATCHED.get_or_init(Mutex::default)
+}
 
+#[derive(Default)]
 struct State {
     launches: Vec<Launch>,
     has_thread: bool,
@@ -43,7 +48,7 @@ impl Watch {
     pub unsafe fn new(record: &Piece, limit: Duration) -> Result<Self> {
         let clock =
             (record.memory.address().expect("the host's memory has one") + record.offset) as usize + CLOCK_OFFSET;
-        let mut state = WATCHED.lock();
+        let mut state = watched().lock();
         if !state.has_thread {
             let thread = std::thread::Builder::new().name("petrary-clock".into()).spawn(watch);
             thread.map_err(|error| Error::Driver { message: format!("cannot start a thread: {error}") })?;
@@ -57,14 +62,14 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        WATCHED.lock().launches.retain(|launch| launch.clock != self.clock);
+        watched().lock().launches.retain(|launch| launch.clock != self.clock);
     }
 }
 
 fn watch() {
     loop {
         std::thread::sleep(TICK);
-        let mut state = WATCHED.lock();
+        let mut state = watched().lock();
         if state.launches.is_empty() {
             return state.has_thread = false;
         }

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use petrary_drivers::fork::{PerProcess, Process};
 use petrary_jit::observe::{self, Listener};
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ impl Timeline {
     /// `None` if none is wanted, or it cannot be written.
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        static TIMELINE: OnceLock<Option<Timeline>> = OnceLock::new();
+        static TIMELINE: PerProcess<Option<Timeline>> = PerProcess::new();
         TIMELINE.get_or_init(Self::from_environment).as_ref()
     }
 
@@ -110,12 +110,15 @@ impl Timeline {
     }
 
     fn thread(&self) -> u32 {
-        thread_local!(static NUMBER: Cell<u32> = const { Cell::new(0) });
-        if NUMBER.get() == 0 {
-            NUMBER
-                .set(self.new_track(&format!("thread {}", std::thread::current().name().unwrap_or("without a name"))));
+        thread_local!(static TRACK: Cell<Option<(u32, Process)>> = const { Cell::new(None) });
+        if let Some((number, process)) = TRACK.get()
+            && !process.is_ancestor()
+        {
+            return number;
         }
-        NUMBER.get()
+        let number = self.new_track(&format!("thread {}", std::thread::current().name().unwrap_or("without a name")));
+        TRACK.set(Some((number, Process::current())));
+        number
     }
 
     fn new_track(&self, name: &str) -> u32 {

@@ -6,24 +6,30 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{cl_int, cl_uint};
 use parking_lot::Mutex;
+use petrary::fork::PerProcess;
 
 use crate::Result;
 use crate::table::TABLE;
 
 const RESTING_SLOTS: usize = 1024;
 
-static FREE: Mutex<VecDeque<&'static Slot>> = Mutex::new(VecDeque::new());
+fn free_slots() -> &'static Mutex<VecDeque<&'static Slot>> {
+    static FREE: PerProcess<Mutex<VecDeque<&'static Slot>>> = PerProcess::new();
+    FREE.get_or_init(Mutex::default)
+}
 
 #[repr(C)]
 struct Slot {
     /// The loader calls through this.
     table: &'static cl_icd_dispatch,
     state: Mutex<State>,
+    /// The platform or a device. It is found without the lock, which a fork could leave locked for the child.
+    lasting: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 #[derive(Default)]
@@ -65,12 +71,21 @@ pub trait Object: Any + Send + Sync + Sized {
 }
 
 pub fn create<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
-    let mut free = FREE.lock();
+    let mut free = free_slots().lock();
     let rested = if free.len() > RESTING_SLOTS { free.pop_front() } else { None };
     drop(free);
-    let slot = rested.unwrap_or_else(|| Box::leak(Box::new(Slot { table: &TABLE, state: Mutex::default() })));
+    let slot = rested.unwrap_or_else(|| {
+        Box::leak(Box::new(Slot { table: &TABLE, state: Mutex::default(), lasting: OnceLock::new() }))
+    });
     let object = Arc::new(make(Handle(slot)));
     slot.state.lock().object = Some(Arc::downgrade(&object) as _);
+    object
+}
+
+/// For an object that lasts as long as the process.
+pub fn create_for_good<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
+    let object = create(make);
+    _ = object.handle().0.lasting.set(object.clone());
     object
 }
 
@@ -92,7 +107,7 @@ pub fn release<T: Object>(id: Id<T>) -> Result {
 impl Drop for Handle {
     fn drop(&mut self) {
         self.0.state.lock().object = None;
-        FREE.lock().push_back(self.0);
+        free_slots().lock().push_back(self.0);
     }
 }
 
@@ -115,7 +130,8 @@ impl<T: Object> Id<T> {
             let table = self.0.cast::<*const cl_icd_dispatch>().as_ref();
             table.filter(|&&table| std::ptr::eq(table, &*TABLE)).map(|_| &*self.0)
         };
-        let object = slot.and_then(|slot| slot.state.lock().object.as_ref()?.upgrade());
+        let object =
+            slot.and_then(|slot| slot.lasting.get().cloned().or_else(|| slot.state.lock().object.as_ref()?.upgrade()));
         object.and_then(|object| object.downcast().ok()).ok_or(T::INVALID)
     }
 }

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 
 pub use answer::{Answer, named_versions, version};
-pub use handle::{Handle, Id, Object, create, release, retain};
+pub use handle::{Handle, Id, Object, create, create_for_good, release, retain};
 use opencl_sys::{CL_INVALID_VALUE, cl_uint};
 
 use crate::{Result, require};

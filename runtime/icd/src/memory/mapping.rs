@@ -52,7 +52,7 @@ pub fn map(
     })?;
     command.wait_if(is_blocking, &event)?;
     memory.mappings.lock().push(Mapping { host, range, writes: flags != CL_MAP_READ });
-    memory.keep_until(&event);
+    memory.keep_until(&command.queue, &event);
     Ok(host)
 }
 
@@ -68,6 +68,6 @@ pub fn unmap(command: Command, memory: Id<Memory>, host: Host) -> Result {
         true => unsafe { queue.start_write(&mut bytes, host.bytes(range.len())) },
         false => queue.marker(),
     })?;
-    memory.keep_until(&event);
+    memory.keep_until(&command.queue, &event);
     Ok(())
 }

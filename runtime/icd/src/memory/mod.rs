@@ -16,8 +16,9 @@ use petrary::Buffer;
 use crate::c::{Answer, Handle, Host, Id, In, Object, UserData, create};
 use crate::context::Context;
 use crate::device::BUFFER_ALIGN;
-use crate::later::{self, Destructor, Destructors};
-use crate::{Result, require};
+use crate::later::{Destructor, Destructors};
+use crate::queue::Queue;
+use crate::{Result, callbacks, require};
 
 const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: u64 = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
@@ -74,9 +75,9 @@ impl Memory {
     }
 
     /// For a command that uses the host's memory: that may be the buffer's own, or one that its destructors free.
-    fn keep_until(self: Arc<Self>, event: &petrary::Event) {
+    fn keep_until(self: Arc<Self>, queue: &Queue, event: &petrary::Event) {
         if !event.is_done() {
-            later::when_done(event, || later::call(|| drop(self)));
+            queue.callbacks.add(callbacks::call_when_done(event, || drop(self)));
         }
     }
 

@@ -211,7 +211,7 @@ macro_rules! transfers {
             let (transfer, bytes) = (Transfer { on_device, on_host, host }, whole(&command, &memory, on_device)?);
             // SAFETY: OpenCL demands that of the program.
             let event = command.run($kind, |queue| unsafe { transfer.$name(&queue, &bytes) })?;
-            command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))
+            command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
         }
     )*};
 }

@@ -22,7 +22,7 @@ pub fn read(
     let (memory, from) = for_host(&command, memory, offset, size, to, false)?;
     // SAFETY: the program leaves so many bytes alone until the command is done.
     let event = command.run(CL_COMMAND_READ_BUFFER, |queue| unsafe { queue.start_read(&from, to.bytes_mut(size)) })?;
-    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))
+    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
 }
 
 pub fn write(
@@ -37,7 +37,7 @@ pub fn write(
     // SAFETY: the program keeps so many bytes as they are until the command is done.
     let event =
         command.run(CL_COMMAND_WRITE_BUFFER, |queue| unsafe { queue.start_write(&mut to, from.bytes(size)) })?;
-    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))
+    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
 }
 
 fn for_host(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use opencl_sys::*;
-use petrary::Source;
+use petrary::{Error, Source};
 
 use super::{Build, Executable, Origin, Product, Program};
 use crate::c::{Answer, Id, In, Object, Out, UserData};
@@ -37,13 +37,24 @@ type Notify = extern "C" fn(Id<Program>, UserData);
 /// With the warnings.
 type Made = petrary::Result<(Product, String)>;
 
-/// Every kernel is compiled now, so that the log has every error.
+/// Every kernel is compiled now, so that the log has every error. One that the device cannot run fails the build only
+/// if no other is left.
 fn executable(device: &Device, source: &Source) -> Made {
     device.open()?;
     let program = device.own.build(source)?;
-    let kernels = program.kernel_names().map(|name| program.kernel(name)).collect::<petrary::Result<_>>()?;
-    let warnings = program.warnings().into();
-    Ok((Product::Executable(Arc::new(Executable { program, kernels })), warnings))
+    let kernels = Vec::from_iter(program.kernel_names().map(|name| (name.to_owned(), program.kernel(name))));
+    let has_working_kernel = kernels.iter().any(|(_, kernel)| kernel.is_ok());
+    let mut log = program.warnings().to_owned();
+    for (name, kernel) in &kernels {
+        match kernel {
+            Ok(_) => {}
+            Err(error @ (Error::Build { .. } | Error::Driver { .. })) if has_working_kernel => {
+                log += &format!("\n\nwarning: kernel `{name}` cannot be used on this device:\n{error}");
+            }
+            Err(error) => return Err(error.clone()),
+        }
+    }
+    Ok((Product::Executable(Arc::new(Executable { program, kernels })), log.trim_start().into()))
 }
 
 fn objects(kind: cl_program_binary_type, device: &Device, source: &Source, headers: &[(&str, &[u8])]) -> Made {
@@ -95,8 +106,12 @@ impl Program {
 
 /// The first of two codes if the options are at fault, and else the second.
 fn failure(devices: &[Arc<Device>], options: &str, [of_options, of_source]: [cl_int; 2]) -> cl_int {
+    if are_valid(devices, options) { of_source } else { of_options }
+}
+
+fn are_valid(devices: &[Arc<Device>], options: &str) -> bool {
     let empty = Source::new(NAME, "").options(options);
-    if devices.iter().all(|device| empty.object(&device.own, &[]).is_ok()) { of_source } else { of_options }
+    devices.iter().all(|device| empty.object(&device.own, &[]).is_ok())
 }
 
 pub fn build(
@@ -181,6 +196,11 @@ pub fn link(
     Some(std::ptr::with_exposed_provenance(id.address()))
 }
 
+/// Whether a build option is one that programs hand to the linker too, where it has nothing left to change.
+fn is_hint(devices: &[Arc<Device>], option: &str) -> bool {
+    ["-cl-", "-W", "-w", "-O", "-g"].iter().any(|start| option.starts_with(start)) && are_valid(devices, option)
+}
+
 fn link_for(
     context: Arc<Context>,
     devices: Vec<Arc<Device>>,
@@ -188,8 +208,8 @@ fn link_for(
     inputs: &[Arc<Program>],
 ) -> Result<(Arc<Program>, bool)> {
     let has = |option| options.split_whitespace().any(|word| word == option);
-    let (is_known, is_library) =
-        (options.split_whitespace().all(|word| LINK_OPTIONS.contains(&word)), has(LINK_OPTIONS[0]));
+    let is_known = options.split_whitespace().all(|word| LINK_OPTIONS.contains(&word) || is_hint(&devices, word));
+    let is_library = has(LINK_OPTIONS[0]);
     require(is_known && (is_library || !has(LINK_OPTIONS[1])), CL_INVALID_LINKER_OPTIONS)?;
     let mut products = Vec::new();
     for device in devices {

@@ -50,7 +50,8 @@ enum Product {
 
 pub struct Executable {
     program: petrary::Program,
-    pub kernels: Vec<petrary::Kernel>,
+    /// By name. A kernel that the device cannot run has the reason in its place.
+    pub kernels: Vec<(String, petrary::Result<petrary::Kernel>)>,
 }
 
 impl Object for Program {
@@ -58,6 +59,12 @@ impl Object for Program {
 
     fn handle(&self) -> &Handle {
         &self.handle
+    }
+}
+
+impl Executable {
+    pub fn kernel(&self, name: &str) -> Option<&petrary::Result<petrary::Kernel>> {
+        self.kernels.iter().find(|(own, _)| own == name).map(|(_, kernel)| kernel)
     }
 }
 

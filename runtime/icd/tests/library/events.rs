@@ -2,16 +2,23 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use opencl3::command_queue::*;
+use opencl3::context::Context;
+use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::error_codes::*;
 use opencl3::event::*;
-use opencl3::memory::ClMem;
+use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
+use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 
-use crate::{Result, Setup, code, on_every_device, on_one_device, set};
+use crate::{
+    Result, Setup, again, assert_passed, code, device_ids, is_inside, on_every_device, on_one_device, own_platform,
+    set, skip,
+};
 
 pub fn user_event(cl: &Setup) -> Result<Event> {
     Ok(Event::new(create_user_event(cl.context.get()).map_err(ClError)?))
@@ -159,4 +166,67 @@ fn a_destructor_waits_for_a_write_from_the_host() {
         set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
         Ok(receiver.recv_timeout(Duration::from_secs(120))?)
     });
+}
+
+#[test]
+fn callbacks_have_run_when_finishing_returns() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn count(_: cl_event, _: i32, queue: *mut c_void) {
+        // A callback that finishes its own queue must not wait for itself.
+        finish(queue).unwrap();
+        std::thread::sleep(Duration::from_millis(2));
+        CALLS.fetch_add(1, SeqCst);
+    }
+    on_every_device(|cl| {
+        let kernel = cl.kernel("", "kernel void k() {}")?;
+        let never_set = user_event(cl)?;
+        never_set.set_callback(CL_COMPLETE, count, cl.queue.get())?;
+        for round in 1..=20 {
+            let event = cl.launch(&kernel, 1)?;
+            event.set_callback(CL_RUNNING, count, cl.queue.get())?;
+            event.set_callback(CL_COMPLETE, count, cl.queue.get())?;
+            cl.queue.finish()?;
+            assert_eq!(CALLS.load(SeqCst), 2 * round);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_command_behind_a_user_event_sees_a_later_write_through_another_device() -> Result {
+    if !is_inside() {
+        if device_ids().is_empty() || petrary::Device::distinct().len() < 2 {
+            skip("the library shows only one device");
+        } else {
+            assert_passed("all", &again("").output()?);
+        }
+        return Ok(());
+    }
+    // SAFETY: the alarm ends a process that hangs.
+    unsafe { libc::alarm(120) };
+    let devices = own_platform()?.get_devices(CL_DEVICE_TYPE_ALL)?;
+    let context = Context::from_devices(&devices[..2], &[], None, null_mut())?;
+    for (first, second) in [(devices[0], devices[1]), (devices[1], devices[0])] {
+        // SAFETY: the devices are the context's.
+        let [held, other] = [first, second].map(|device| unsafe { CommandQueue::create(&context, device, 0) }.unwrap());
+        let program = Program::create_and_build_from_source(&context, "kernel void k(global int *x) { *x *= 3; }", "")?;
+        let kernel = opencl3::kernel::Kernel::create(&program, "k")?;
+        let gate = Event::new(create_user_event(context.get()).map_err(ClError)?);
+        let mut values = [1, 1];
+        // SAFETY: the kernel has one word, and the transfers block.
+        unsafe {
+            let mut buffer = Buffer::<i32>::create(&context, CL_MEM_COPY_HOST_PTR, 2, values.as_mut_ptr().cast())?;
+            set(&kernel, 0, &buffer.get())?;
+            held.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[gate.get()])?;
+            held.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[])?;
+            other.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut values, &[])?;
+            assert_eq!(values, [1, 1]);
+            other.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, &[5, 6], &[])?;
+            set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
+            held.finish()?;
+            other.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut values, &[])?;
+        }
+        assert_eq!(values, [45, 6]);
+    }
+    Ok(())
 }

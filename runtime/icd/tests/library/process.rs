@@ -166,3 +166,66 @@ fn an_unchanged_program_has_its_kernels_checked() -> Result {
     assert_eq!(cl.read(&x, 2)?, [1, 1]);
     Ok(())
 }
+
+#[test]
+fn no_callback_runs_into_the_exit() -> Result {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    static IS_IN_CALLBACK: AtomicBool = AtomicBool::new(false);
+    extern "C" fn dawdle(_: *mut std::ffi::c_void, _: i32, _: *mut std::ffi::c_void) {
+        IS_IN_CALLBACK.store(true, SeqCst);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        IS_IN_CALLBACK.store(false, SeqCst);
+    }
+    extern "C" fn tear_down() {
+        // SAFETY: it only ends the process.
+        unsafe { libc::_exit(if IS_IN_CALLBACK.load(SeqCst) { 1 } else { 42 }) }
+    }
+    if !is_inside() {
+        for id in device_ids().iter().take(1) {
+            assert_eq!(again(id).output()?.status.code(), Some(42));
+        }
+        return Ok(());
+    }
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(tear_down) };
+    let cl = Setup::new()?;
+    let event = cl.launch(&cl.kernel("", "kernel void k() {}")?, 1)?;
+    for _ in 0..1000 {
+        event.set_callback(opencl3::event::CL_COMPLETE, dawdle, std::ptr::null_mut())?;
+    }
+    while !IS_IN_CALLBACK.load(SeqCst) {
+        std::thread::yield_now();
+    }
+    std::process::exit(0)
+}
+
+#[test]
+fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
+    fn count(cl: &Setup) -> Result<Vec<i32>> {
+        let kernel = cl.kernel("", "kernel void k(global int *x) { atomic_inc(x); }")?;
+        let x = cl.buffer(&[0])?;
+        set(&kernel, 0, &x.get())?;
+        cl.launch(&kernel, 1 << 12)?;
+        cl.read(&x, 1)
+    }
+    crate::on_every_device(|cl| {
+        let expected = cl.device.name()?.starts_with("cpu").then_some(vec![1 << 12]);
+        for _ in 0..5 {
+            assert_eq!(count(cl)?, [1 << 12]);
+            // SAFETY: the child ends without returning into the test harness, by the alarm if it hangs.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    libc::alarm(120);
+                    let outcomes = [count(cl), Setup::new().and_then(|own| count(&own))];
+                    libc::exit(outcomes.into_iter().any(|outcome| outcome.ok() != expected).into());
+                }
+                let mut status = 0;
+                libc::waitpid(child, &mut status, 0);
+                assert_eq!(status, 0);
+            }
+        }
+        Ok(())
+    });
+}

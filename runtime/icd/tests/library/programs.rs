@@ -144,3 +144,28 @@ fn a_kernel_describes_its_parameters_as_they_were_written() {
         Ok(())
     });
 }
+
+#[test]
+fn a_kernel_over_a_limit_fails_alone() {
+    crate::on_every_device(|cl| {
+        let text = "kernel void large(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }
+            kernel void k(global int *x) { *x = 7; }";
+        let program = Program::create_and_build_from_source(&cl.context, text, "-Werror")?;
+        let log = program.get_build_log(cl.device.id())?;
+        assert!(log.contains("`large`") && log.contains("local memory"), "{log}");
+        assert_eq!(code(Kernel::create(&program, "large")), CL_OUT_OF_RESOURCES);
+        assert_eq!(first_word(cl, program.get())?, 7);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_linker_takes_the_hints_that_the_compiler_was_given() {
+    on_one_device(|cl| {
+        let hints = "-cl-nv-verbose -Wno-unused -cl-std=CL1.2 -O3";
+        let part = compiled(cl, hints, "kernel void k(global int *x) { *x = 7; }")?;
+        assert_eq!(first_word(cl, link(cl, hints, &[part])?.1)?, 7);
+        assert_eq!(link(cl, "-cl-nonsense", &[part])?.0, CL_INVALID_LINKER_OPTIONS);
+        Ok(())
+    });
+}

@@ -6,9 +6,11 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use petrary_drivers::fork::Process;
 
 use super::Outcome;
 use super::task::Task;
+use crate::error::Error;
 
 /// That of a main thread. Vendors' compilers expect no less.
 const STACK_BYTES: usize = 8 << 20;
@@ -18,6 +20,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Warming {
     shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
+    started_in: Process,
 }
 
 #[derive(Default)]
@@ -50,26 +53,40 @@ impl Warming {
         if threads.is_empty() {
             shared.work();
         }
-        Self { shared, threads }
+        Self { shared, threads, started_in: Process::current() }
+    }
+
+    /// A forked child has none of the threads, so there the warm-up has failed.
+    fn shared(&self) -> Arc<Shared> {
+        if !self.started_in.is_ancestor() {
+            return self.shared.clone();
+        }
+        let error = Error::invalid("it was started before fork(), and goes on in the parent process alone");
+        let failed = Shared::default();
+        failed.state.lock().add(&[], std::iter::once(Task::failed("the warm-up", error)));
+        Arc::new(failed)
     }
 
     /// How many kernels are done, and how many are known of. The second number grows as inputs are read.
     pub fn progress(&self) -> (usize, usize) {
-        let state = self.shared.state.lock();
+        let shared = self.shared();
+        let state = shared.state.lock();
         (state.outcomes.len(), state.outcomes.len() + state.running + state.waiting.len())
     }
 
     /// Waits no longer than this, and says whether all is done.
     pub fn wait_for(&self, time: Duration) -> bool {
-        let mut state = self.shared.state.lock();
-        self.shared.has_changed.wait_while_for(&mut state, |state| !state.is_done(), time);
+        let shared = self.shared();
+        let mut state = shared.state.lock();
+        shared.has_changed.wait_while_for(&mut state, |state| !state.is_done(), time);
         state.is_done()
     }
 
     /// Waits for all, and returns the outcomes in the order of the inputs.
     pub fn wait(self) -> Vec<Outcome> {
-        let mut state = self.shared.state.lock();
-        self.shared.has_changed.wait_while(&mut state, |state| !state.is_done());
+        let shared = self.shared();
+        let mut state = shared.state.lock();
+        shared.has_changed.wait_while(&mut state, |state| !state.is_done());
         std::mem::take(&mut state.outcomes).into_values().collect()
     }
 }
@@ -77,6 +94,9 @@ impl Warming {
 /// A process that ends while a thread is inside a vendor's driver may crash.
 impl Drop for Warming {
     fn drop(&mut self) {
+        if self.started_in.is_ancestor() {
+            return std::mem::forget(std::mem::take(&mut self.threads));
+        }
         self.shared.state.lock().is_given_up = true;
         self.shared.has_changed.notify_all();
         self.threads.drain(..).for_each(|thread| _ = thread.join());

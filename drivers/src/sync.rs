@@ -1,0 +1,124 @@
+//! The standard library's mutex and condition variable, without poisoning.
+//!
+//! `parking_lot` has the same interface, but keeps every sleeping thread in one table for the whole process. A forked
+//! child inherits that table without the threads, and then hangs on locks that it has made itself.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::PoisonError;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const IS_LOCKED: &str = "a guard is empty only while it is lent to a wait";
+
+#[derive(Debug, Default)]
+pub struct Mutex<T>(std::sync::Mutex<T>);
+
+pub struct MutexGuard<'a, T> {
+    mutex: &'a Mutex<T>,
+    inner: Option<std::sync::MutexGuard<'a, T>>,
+}
+
+impl<T> Mutex<T> {
+    pub const fn new(value: T) -> Self {
+        Self(std::sync::Mutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        MutexGuard { mutex: self, inner: Some(self.0.lock().unwrap_or_else(PoisonError::into_inner)) }
+    }
+
+    pub fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn into_inner(self) -> T {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T> MutexGuard<'_, T> {
+    /// Unlocks the mutex while `work` runs.
+    pub fn unlocked<R>(guard: &mut Self, work: impl FnOnce() -> R) -> R {
+        guard.inner = None;
+        let result = work();
+        *guard = guard.mutex.lock();
+        result
+    }
+}
+
+impl<T> Deref for MutexGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.inner.as_ref().expect(IS_LOCKED)
+    }
+}
+
+impl<T> DerefMut for MutexGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.inner.as_mut().expect(IS_LOCKED)
+    }
+}
+
+/// A wait may end with no notification, so its condition must be tested again.
+#[derive(Debug, Default)]
+pub struct Condvar {
+    inner: std::sync::Condvar,
+    /// Most notifications find no waiter, and this count spares them a system call. It changes under the mutex.
+    waiters: AtomicUsize,
+}
+
+impl Condvar {
+    pub const fn new() -> Self {
+        Self { inner: std::sync::Condvar::new(), waiters: AtomicUsize::new(0) }
+    }
+
+    /// Returns whether a thread was waiting.
+    pub fn notify_one(&self) -> bool {
+        let has_waiter = self.waiters.load(Relaxed) > 0;
+        if has_waiter {
+            self.inner.notify_one();
+        }
+        has_waiter
+    }
+
+    #[inline]
+    pub fn notify_all(&self) {
+        if self.waiters.load(Relaxed) > 0 {
+            self.inner.notify_all();
+        }
+    }
+
+    pub fn wait<T>(&self, guard: &mut MutexGuard<'_, T>) {
+        let locked = guard.inner.take().expect(IS_LOCKED);
+        self.waiters.fetch_add(1, Relaxed);
+        guard.inner = Some(self.inner.wait(locked).unwrap_or_else(PoisonError::into_inner));
+        self.waiters.fetch_sub(1, Relaxed);
+    }
+
+    pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, limit: Duration) {
+        let locked = guard.inner.take().expect(IS_LOCKED);
+        self.waiters.fetch_add(1, Relaxed);
+        guard.inner = Some(self.inner.wait_timeout(locked, limit).unwrap_or_else(PoisonError::into_inner).0);
+        self.waiters.fetch_sub(1, Relaxed);
+    }
+
+    pub fn wait_while<T>(&self, guard: &mut MutexGuard<'_, T>, mut must_wait: impl FnMut(&mut T) -> bool) {
+        while must_wait(guard) {
+            self.wait(guard);
+        }
+    }
+
+    pub fn wait_while_for<T>(
+        &self,
+        guard: &mut MutexGuard<'_, T>,
+        mut must_wait: impl FnMut(&mut T) -> bool,
+        limit: Duration,
+    ) {
+        let start = Instant::now();
+        while must_wait(guard) && start.elapsed() < limit {
+            self.wait_for(guard, limit.saturating_sub(start.elapsed()));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The program's callbacks. They run in turn on a thread of their own, where they may call OpenCL since none of our
+//! locks is held.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use petrary::fork::{PerProcess, Process};
+use petrary::sync::{Condvar, Mutex, MutexGuard};
+
+use crate::later;
+
+/// How long to wait where OpenCL allows a callback to be waiting for the very thread that waits for it.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+static RUNNER: PerProcess<Runner> = PerProcess::new();
+
+thread_local! {
+    static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(Default)]
+struct Runner {
+    state: Mutex<State>,
+    has_changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    due: VecDeque<(Box<dyn FnOnce() + Send>, Ticket)>,
+    has_thread: bool,
+    is_running: bool,
+    /// Once the program exits, no further callback starts.
+    is_stopped: bool,
+}
+
+/// Tells whether one callback has run.
+#[derive(Clone, Default)]
+pub struct Ticket {
+    has_run: Arc<AtomicBool>,
+    made_in: Process,
+}
+
+impl Ticket {
+    /// A parent's callbacks never run in its forked child.
+    fn is_over(&self) -> bool {
+        self.has_run.load(Relaxed) || self.made_in.is_ancestor()
+    }
+}
+
+/// The callbacks of an event, a queue or a context that may not have run yet.
+#[derive(Default)]
+pub struct Pending(Mutex<Vec<Ticket>>);
+
+impl Pending {
+    pub fn add(&self, ticket: Ticket) {
+        let mut tickets = self.0.lock();
+        if tickets.len() == tickets.capacity() {
+            tickets.retain(|ticket| !ticket.is_over());
+            let kept = tickets.len();
+            tickets.reserve(kept);
+        }
+        tickets.push(ticket);
+    }
+
+    pub fn tickets(&self) -> Vec<Ticket> {
+        let mut tickets = self.0.lock();
+        tickets.retain(|ticket| !ticket.is_over());
+        tickets.clone()
+    }
+}
+
+pub fn call(callback: impl FnOnce() + Send + 'static) -> Ticket {
+    let ticket = Ticket::default();
+    crate::exit::prepare();
+    runner().add(Box::new(callback), ticket.clone());
+    ticket
+}
+
+pub fn call_when_done(event: &petrary::Event, callback: impl FnOnce() + Send + 'static) -> Ticket {
+    let ticket = Ticket::default();
+    let own = ticket.clone();
+    crate::exit::prepare();
+    later::when_done(event, move || runner().add(Box::new(callback), own));
+    ticket
+}
+
+/// Waits until these callbacks have run, unless the caller is a callback itself, which they would have to follow.
+pub fn wait_for(mut tickets: Vec<Ticket>, limit: Duration) {
+    if tickets.is_empty() || IS_CALLBACK_THREAD.get() {
+        return;
+    }
+    let must_wait = |state: &mut State| {
+        while tickets.pop_if(|ticket| ticket.is_over()).is_some() {}
+        !tickets.is_empty() && !state.is_stopped
+    };
+    runner().has_changed.wait_while_for(&mut runner().state.lock(), must_wait, limit);
+}
+
+/// Lets a callback that is running end, and starts no other.
+pub fn stop() {
+    let mut state = runner().state.lock();
+    state.is_stopped = true;
+    runner().has_changed.notify_all();
+    if !IS_CALLBACK_THREAD.get() {
+        runner().has_changed.wait_while_for(&mut state, |state| state.is_running, PATIENCE);
+    }
+}
+
+fn runner() -> &'static Runner {
+    RUNNER.get_or_init(Runner::default)
+}
+
+impl Runner {
+    fn add(&'static self, callback: Box<dyn FnOnce() + Send>, ticket: Ticket) {
+        let mut state = self.state.lock();
+        // After the stop it is kept for good, since dropping what it holds could call the program's destructors.
+        state.due.push_back((callback, ticket));
+        if !state.has_thread && !state.is_stopped {
+            let thread = std::thread::Builder::new().name("petrary-callbacks".into());
+            thread.spawn(|| self.run()).expect("there is room for a thread");
+            state.has_thread = true;
+        }
+        self.has_changed.notify_all();
+    }
+
+    fn run(&self) {
+        IS_CALLBACK_THREAD.set(true);
+        let mut state = self.state.lock();
+        while !state.is_stopped {
+            let Some((callback, ticket)) = state.due.pop_front() else {
+                self.has_changed.wait(&mut state);
+                continue;
+            };
+            state.is_running = true;
+            MutexGuard::unlocked(&mut state, callback);
+            state.is_running = false;
+            ticket.has_run.store(true, Relaxed);
+            self.has_changed.notify_all();
+        }
+    }
+}
