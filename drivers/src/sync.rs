@@ -37,6 +37,12 @@ impl<T> Mutex<T> {
     }
 }
 
+impl<T> From<T> for Mutex<T> {
+    fn from(value: T) -> Self {
+        Self::new(value)
+    }
+}
+
 impl<T> MutexGuard<'_, T> {
     /// Unlocks the mutex while `work` runs.
     pub fn unlocked<R>(guard: &mut Self, work: impl FnOnce() -> R) -> R {
@@ -67,20 +73,28 @@ pub struct Condvar {
     inner: std::sync::Condvar,
     /// Most notifications find no waiter, and this count spares them a system call. It changes under the mutex.
     waiters: AtomicUsize,
+    /// How many of those are on their way back already, at the least.
+    woken: AtomicUsize,
 }
 
 impl Condvar {
     pub const fn new() -> Self {
-        Self { inner: std::sync::Condvar::new(), waiters: AtomicUsize::new(0) }
+        Self { inner: std::sync::Condvar::new(), waiters: AtomicUsize::new(0), woken: AtomicUsize::new(0) }
     }
 
-    /// Returns whether a thread was waiting.
-    pub fn notify_one(&self) -> bool {
-        let has_waiter = self.waiters.load(Relaxed) > 0;
-        if has_waiter {
+    /// Wakes a thread that has not been woken yet, and returns whether there was one. The mutex must be locked.
+    pub fn notify_one_locked(&self) -> bool {
+        let has_sleeper = self.waiters.load(Relaxed) > self.woken.load(Relaxed);
+        if has_sleeper {
+            self.woken.fetch_add(1, Relaxed);
             self.inner.notify_one();
         }
-        has_waiter
+        has_sleeper
+    }
+
+    fn end_wait(&self) {
+        self.waiters.fetch_sub(1, Relaxed);
+        self.woken.store(self.woken.load(Relaxed).saturating_sub(1), Relaxed);
     }
 
     #[inline]
@@ -94,14 +108,14 @@ impl Condvar {
         let locked = guard.inner.take().expect(IS_LOCKED);
         self.waiters.fetch_add(1, Relaxed);
         guard.inner = Some(self.inner.wait(locked).unwrap_or_else(PoisonError::into_inner));
-        self.waiters.fetch_sub(1, Relaxed);
+        self.end_wait();
     }
 
     pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, limit: Duration) {
         let locked = guard.inner.take().expect(IS_LOCKED);
         self.waiters.fetch_add(1, Relaxed);
         guard.inner = Some(self.inner.wait_timeout(locked, limit).unwrap_or_else(PoisonError::into_inner).0);
-        self.waiters.fetch_sub(1, Relaxed);
+        self.end_wait();
     }
 
     pub fn wait_while<T>(&self, guard: &mut MutexGuard<'_, T>, mut must_wait: impl FnMut(&mut T) -> bool) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use crate::sync::Mutex;
 use crate::{Kernel, Memory, Result};
 
 pub const MAX_STREAMS: usize = 4;

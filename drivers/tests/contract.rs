@@ -30,7 +30,7 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
 
 fn on_every_device(test: impl Fn(&dyn Adapter, Box<dyn Device>)) {
     // The Vulkan validation layer loses track of objects if a device opens or closes while another is in use.
-    static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    static TURN: petrary_drivers::sync::Mutex<()> = petrary_drivers::sync::Mutex::new(());
     let _turn = TURN.lock();
     for adapter in ADAPTERS.iter() {
         println!("on {}", adapter.info().name);

@@ -7,9 +7,9 @@ mod task;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use sysinfo::{CpuRefreshKind, System};
 
+use crate::sync::Mutex;
 use crate::{
     Adapter, Code, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded, MAX_STREAMS, Memory,
     Placement, Result, Submission, Submitted,

@@ -9,10 +9,10 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::task::Task;
+use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, Fence, Fences, MAX_STREAMS, Result, Submission, Timer};
 
 /// Of each worker.
@@ -245,7 +245,7 @@ impl Shared {
         let wanted = workers.min(parts).min(state.free_seats.len() as u64) as usize;
         if wanted > 0 {
             self.news.fetch_add(1, Ordering::Relaxed);
-            (state.watchers..wanted).all(|_| self.has_work.notify_one());
+            (state.watchers..wanted).all(|_| self.has_work.notify_one_locked());
         }
     }
 

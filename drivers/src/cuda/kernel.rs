@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute_enum::*;
 use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUjit_option, CUjitInputType, CUmod_st, CUstream};
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::api::{Api, Handle, output};
 use super::context::Context;
+use crate::sync::Mutex;
 use crate::{Code, Dispatch, Error, Kernel, Loaded, Result};
 
 struct Module {

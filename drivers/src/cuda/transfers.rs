@@ -7,11 +7,10 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::thread;
 
-use parking_lot::Mutex;
-
 use super::api::{Handle, output};
 use super::context::{Context, Stream};
 use crate::Result;
+use crate::sync::Mutex;
 
 const PIECE_BYTES: usize = 2 << 20;
 /// A copy has a thread for each so many bytes.

@@ -7,10 +7,10 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 use opencl3::kernel::{self as cl, set_kernel_arg};
 use opencl3::program::Program;
-use parking_lot::Mutex;
 
 use super::memory::Buffer;
 use super::{Shared, failed};
+use crate::sync::Mutex;
 use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
 
 pub struct Entry {

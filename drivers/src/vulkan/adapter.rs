@@ -312,7 +312,7 @@ pub(super) mod tests {
     use super::*;
 
     /// The validation layer loses track of objects if a device opens or closes while another is in use.
-    pub static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    pub static TURN: crate::sync::Mutex<()> = crate::sync::Mutex::new(());
 
     /// The devices that can be used, for tests that look inside the driver.
     pub fn adapters() -> Vec<VulkanAdapter> {

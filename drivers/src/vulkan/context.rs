@@ -1,10 +1,10 @@
 //! An open device, which lives for as long as anything made from it.
 
 use ash::vk;
-use parking_lot::Mutex;
 
 use super::adapter::VulkanAdapter;
 use super::failed;
+use crate::sync::Mutex;
 use crate::{Limits, MAX_STREAMS, Result};
 
 pub(super) struct Context {

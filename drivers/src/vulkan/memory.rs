@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ash::vk::{self, MemoryPropertyFlags as Property};
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
-use parking_lot::Mutex;
 
 use super::context::Context;
 use super::failed;
 use super::timeline::Timeline;
+use crate::sync::Mutex;
 use crate::{Error, Memory, Placement, Result};
 
 const ALIGNMENT: u64 = 128;

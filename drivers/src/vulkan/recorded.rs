@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use ash::vk;
-use parking_lot::Mutex;
 
 use super::commands::{Kept, Writer};
 use super::context::Context;
 use super::failed;
+use crate::sync::Mutex;
 use crate::{Dispatch, Result};
 
 const PART_DISPATCHES: usize = 32;

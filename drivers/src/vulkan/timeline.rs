@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ash::vk;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::commands::{Kept, Writer};
 use super::context::Context;
 use super::failed;
+use crate::sync::Mutex;
 use crate::{Fence, MAX_STREAMS, Result};
 
 pub(super) struct Timeline {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use petrary::Error;
+use petrary::sync::Mutex;
 
 use crate::c::{Answer, Handle, Id, In, Object, UserData, create, pairs};
 use crate::device::{self, Device};

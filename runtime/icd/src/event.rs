@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock, Weak};
 use std::time::Instant;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use petrary::Signal;
 use petrary::fork::PerProcess;
+use petrary::sync::Mutex;
 
 use crate::c::{Answer, Handle, Id, In, Object, UserData, create};
 use crate::command::Steps;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use petrary::sync::Mutex;
 use petrary::{KernelInfo, Param, ParamKind};
 
 use crate::c::{Answer, Handle, Id, In, Object, Out, create};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::task::{self, Wake, Waker};
 
 use opencl_sys::CL_INVALID_VALUE;
-use parking_lot::Mutex;
 use petrary::Event;
+use petrary::sync::Mutex;
 
 use crate::Result;
 use crate::c::{Id, UserData};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use petrary::sync::Mutex;
 
 use crate::c::{Answer, Handle, Id, In, Object, Out, create, pairs};
 use crate::context::Context;

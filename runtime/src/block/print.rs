@@ -3,7 +3,7 @@
 use std::any::type_name;
 use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use petrary_jit::ir::{Op, Space, Type};
 use petrary_jit::print::Printed;
 

@@ -5,7 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use petrary_drivers::sync::{Condvar, Mutex};
 use rustc_hash::FxHashSet;
 
 use super::{Folder, Id};

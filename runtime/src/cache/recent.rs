@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use lru::LruCache;
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use rustc_hash::FxBuildHasher;
 
 /// What it drops lives on for as long as something else holds it.

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Recipe};

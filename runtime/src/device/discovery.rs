@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::Mutex;
 use petrary_drivers::fork::{PerProcess, Process, hold_off};
+use petrary_drivers::sync::Mutex;
 use petrary_drivers::{Adapter, DRIVERS, DeviceInfo, Discovery, Format};
 
 use super::{Device, DeviceKind, Shared, fork, target};

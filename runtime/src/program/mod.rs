@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(crate) use loader::{Blocks, Loader};
 pub(crate) use outline::Outline;
 pub use params::{KernelInfo, NumberType, Param, ParamKind};
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use petrary_drivers::{Descriptor, Foreign, GroupShape};
 use petrary_jit::checks::{Checks, Level};
 use petrary_jit::front::foreign::Interface;

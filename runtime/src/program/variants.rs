@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use petrary_jit::layout::Memory;
 use petrary_jit::variant::{Launch, Premises, Prover, Variant};
 

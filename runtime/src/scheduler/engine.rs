@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use petrary_drivers::fork::Process;
+use petrary_drivers::sync::{Condvar, Mutex, MutexGuard};
 use petrary_drivers::{Adapter, DeviceInfo, Format};
 
 use super::pool::Pool;

@@ -29,7 +29,7 @@ pub use event::{Event, Signal, Times};
 pub(crate) use faults::Reporter;
 use node::Failure;
 pub(crate) use node::Node;
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 pub(crate) use pool::Allocation;
 pub(crate) use records::{FAULT_STRIDE, Records, Reporters};
 pub(crate) use storage::{Access, Accesses, Mode, Storage};

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
-use parking_lot::{Condvar, Mutex};
 use petrary_drivers::fork::{PerProcess, Process};
+use petrary_drivers::sync::{Condvar, Mutex};
 use smallvec::{SmallVec, smallvec};
 
 use super::streams::Place;

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use petrary_drivers::fork::Process;
+use petrary_drivers::sync::Mutex;
 use petrary_drivers::{Format, Memory, Placement};
 use rustc_hash::FxHashMap;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use petrary_drivers::{Memory, Placement};
 use rustc_hash::FxHashMap;
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use petrary_drivers::fork;
+use petrary_drivers::sync::Mutex;
 use serde_json::json;
 use smallvec::{SmallVec, smallvec};
 

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use petrary_drivers::fork::PerProcess;
+use petrary_drivers::sync::Mutex;
 use petrary_jit::checks::Clock;
 use petrary_jit::layout::CLOCK_OFFSET;
 

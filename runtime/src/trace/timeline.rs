@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use petrary_drivers::fork::{PerProcess, Process};
+use petrary_drivers::sync::Mutex;
 use petrary_jit::observe::{self, Listener};
 use serde_json::{Value, json};
 

@@ -10,8 +10,8 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{cl_int, cl_uint};
-use parking_lot::Mutex;
 use petrary::fork::PerProcess;
+use petrary::sync::Mutex;
 
 use crate::Result;
 use crate::table::TABLE;

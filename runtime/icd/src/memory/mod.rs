@@ -10,8 +10,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use petrary::Buffer;
+use petrary::sync::Mutex;
 
 use crate::c::{Answer, Handle, Host, Id, In, Object, UserData, create};
 use crate::context::Context;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use petrary::sync::Mutex;
 use petrary::{Buffer, Data, Event, Plain, Queue, block};
 
 use super::Memory;

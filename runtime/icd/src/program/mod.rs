@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use petrary::sync::Mutex;
 
 use crate::c::{Answer, Handle, Id, In, Object, Out, create};
 use crate::context::Context;

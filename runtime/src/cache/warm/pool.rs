@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use petrary_drivers::fork::Process;
+use petrary_drivers::sync::{Condvar, Mutex, MutexGuard};
 
 use super::Outcome;
 use super::task::Task;
