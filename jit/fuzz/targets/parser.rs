@@ -11,8 +11,8 @@ use petrary_jit::front::opencl::{Includes, translate};
 struct Header;
 
 impl Includes for Header {
-    fn read(&mut self, _: &Path) -> Option<Vec<u8>> {
-        Some(include_bytes!("../../tests/front/cases/check.h").into())
+    fn read(&mut self, _: &Path) -> std::io::Result<Option<Vec<u8>>> {
+        Ok(Some(include_bytes!("../../tests/front/cases/check.h").into()))
     }
 }
 

@@ -11,8 +11,8 @@ use petrary_jit::front::opencl::{Includes, preprocess};
 struct Header<'a>(&'a [u8]);
 
 impl Includes for Header<'_> {
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
-        (path.extension()? == "h").then(|| self.0.into())
+    fn read(&mut self, path: &Path) -> std::io::Result<Option<Vec<u8>>> {
+        Ok(path.extension().is_some_and(|extension| extension == "h").then(|| self.0.into()))
     }
 }
 

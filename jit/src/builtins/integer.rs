@@ -35,7 +35,7 @@ fn for_index<'a>(op: Binary, a: Num<'a>, b: Num<'a>) -> Num<'a> {
     a.writer.apply(Op::Binary { op, no_wrap: a.ty.is_signed() }, &[a, b], a.ty)
 }
 
-fn rotate<'a>(bits: Num<'a>, count: Num<'a>) -> Num<'a> {
+pub fn rotate<'a>(bits: Num<'a>, count: Num<'a>) -> Num<'a> {
     let Some(known) = count.known() else { return (bits << count) | (bits >> -count) };
     let width = u64::from(bits.ty.bits());
     (bits << (known % width)) | (bits >> (known.wrapping_neg() % width))

@@ -86,7 +86,8 @@ fn copy<'a>(call: &Call<'a>) -> Nums<'a> {
         unreachable!("the destination points to numbers")
     };
     let size = element.bytes() * u32::from(lanes).next_power_of_two();
-    let step = group_size(call.writer);
+    // It is never zero. If PoCL cannot see that, it crashes on the endless loop that would follow.
+    let step = group_size(call.writer).max(1);
     let copy_one = |[index]: [Num<'a>; 1]| {
         let strided = if call.args.len() == 5 { index * call.arg(3) } else { index };
         let (to, from) = if space == Space::Local { (index, strided) } else { (strided, index) };

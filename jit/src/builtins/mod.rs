@@ -4,6 +4,7 @@
 //! be, the `Shape`s of the parameters and the result, and a body in the notation of `Num`.
 
 mod atomic;
+mod clang;
 mod common;
 mod convert;
 mod enqueue;
@@ -14,6 +15,7 @@ mod math;
 mod memory;
 mod name;
 mod num;
+mod print;
 mod relational;
 mod scalar;
 mod signature;
@@ -50,6 +52,8 @@ const FAMILIES: &[&[Builtin]] = &[
     group::BUILTINS,
     sub_group::BUILTINS,
     enqueue::BUILTINS,
+    clang::BUILTINS,
+    print::BUILTINS,
 ];
 
 struct Builtin {

@@ -144,10 +144,16 @@ impl<'a> Item<'a> {
                 machine.outcome.fault.get_or_insert(Fault { kind, site, operands: [args[0], args[1]] });
                 0
             }
+            Op::Print if arg_type(0) == Type::I64 => {
+                let number = machine.string_pieces.count() + 1;
+                machine.string_pieces.add(number, args[0], args[1]);
+                number
+            }
             Op::Print => {
                 let kind = |index| Kind::of(arg_type(index)).expect("verified to be printable");
                 let read = |(index, &bits)| kind(index).read(bits, |pointer| memory.constant_bytes(pointer));
-                print::format(&args.iter().enumerate().map(read).collect::<Vec<_>>(), &mut machine.outcome.printed);
+                let values: Vec<_> = args.iter().enumerate().map(read).collect();
+                machine.string_pieces.format(&values, print::format, &mut machine.outcome.printed);
                 0
             }
             Op::Enqueue(child) => machine.enqueue(child, args, space(crate::family::operand::WAIT_LIST))?,

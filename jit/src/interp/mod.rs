@@ -89,6 +89,7 @@ struct Machine<'a> {
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
     outcome: Outcome,
+    string_pieces: crate::print::Pieces,
     family: family::Family,
 }
 
@@ -109,6 +110,7 @@ pub fn run(
         variables: Vec::new(),
         params: Vec::new(),
         outcome: Outcome::default(),
+        string_pieces: Default::default(),
         family: Default::default(),
     };
     machine.place_variables().and_then(|()| machine.place_arguments(kernel, arguments)).map_err(Diagnostic::error)?;

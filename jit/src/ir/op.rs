@@ -52,6 +52,9 @@ pub enum Op {
     Fault { kind: FaultKind, site: u32 },
     /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value is that too, or an
     /// i64, f32 or f64. It gives 0, or -1 if there is no more room for output.
+    ///
+    /// `(previous piece: i64, bytes: i64) -> i32` sends a piece of a string, and gives its number or -1. See
+    /// [`crate::print`].
     Print,
     /// `(operands) -> i32`: has the child with this index in [`super::Module::children`] run over a range, after this
     /// dispatch. It is no call. See [`crate::family::operand`], and [`crate::family::status`] for the result. The operand

@@ -232,6 +232,7 @@ impl<'a> Checker<'a> {
             },
             (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) => true,
             (Op::Fault { .. }, args, []) => (2..=10).contains(&args.len()) && args.iter().all(|&ty| ty == I64),
+            (Op::Print, [I64, I64], [I32]) => true,
             (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => values.iter().all(|&ty| Kind::of(ty).is_some()),
             (&Op::Enqueue(child), args, [I32]) => {
                 self.module.children.get(child as usize).is_some_and(|child| enqueues(&child.signature, args))

@@ -21,7 +21,7 @@ pub fn fault(builder: &mut Builder, record: Value, kind: FaultKind, site: u32, o
     builder.end(&[])
 }
 
-/// Appends a record as [`crate::print`] describes it, and gives what `printf` returns.
+/// Appends a record as [`crate::print`] describes it, and gives what `printf` returns, or the number of a piece.
 pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
     let mut words = vec![builder.int(Type::I64, values.len() as i64)];
     for values in values.chunks(KINDS_PER_WORD) {
@@ -58,5 +58,7 @@ pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
     store(builder, (1, end_of_list));
     drop_if_beyond(builder, end);
     (1..).zip(words).for_each(|word| store(builder, word));
-    builder.end(&[printed])
+    let is_piece = builder.ty(values[0]) == Type::I64;
+    let result = if is_piece { builder.binary_imm(Binary::Add, start, 1) } else { printed };
+    builder.end(&[result])
 }

@@ -26,6 +26,46 @@ pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
     out.extend(rest);
 }
 
+/// A `%s` of a format.
+pub struct StringConversion {
+    /// The index of its value, among those after the format.
+    pub value: usize,
+    pub precision: Precision,
+}
+
+/// The most bytes that a `%s` may read.
+#[derive(Clone, Copy)]
+pub enum Precision {
+    Unlimited,
+    Fixed(usize),
+    /// `%.*s`
+    PreviousValue,
+}
+
+/// The `%s`s of a format that is given `count` values.
+pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion> {
+    let placeholders = vec![Printed::Integer(0); count];
+    let mut values = placeholders.iter();
+    let mut strings = Vec::new();
+    while let Some(start) = memchr::memchr(b'%', rest) {
+        let mut reader = Reader(&rest[start + 1..]);
+        let conversion = Conversion::read(&mut reader, &mut values);
+        let written = &rest[start..rest.len() - reader.0.len()];
+        rest = reader.0;
+        let Some(conversion) = conversion.filter(|conversion| conversion.letter != b'%') else { continue };
+        if conversion.letter == b's' && !values.as_slice().is_empty() {
+            let precision = match conversion.precision {
+                _ if written.ends_with(b".*s") => Precision::PreviousValue,
+                Some(bytes) => Precision::Fixed(bytes),
+                None => Precision::Unlimited,
+            };
+            strings.push(StringConversion { value: count - values.len(), precision });
+        }
+        values.by_ref().take(conversion.lanes).for_each(drop);
+    }
+    strings
+}
+
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {

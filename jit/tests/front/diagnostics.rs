@@ -14,7 +14,10 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("const int x = 1; x++;", "read-only"),
     ("1 = 2;", "not a place"),
     ("int a[out[0]];", "must be a constant integer"),
-    ("int a[2] = {1, 2, 3};", "too many initializers"),
+    ("int2 v = {1, 2, 3};", "has 2 lanes"),
+    ("__auto_type x;", "a plain name and a value"),
+    ("float f; __builtin_add_overflow(1, 2, &f);", "cannot take"),
+    ("float sqrt(global int *); sqrt(out);", "never defined"),
     ("int a[2] = {[2] = 1};", "lies outside"),
     ("int a[2] = {[0 ... 2] = 1};", "lies outside"),
     ("int a[2] = {[1 ... 0] = 1};", "range is empty"),
@@ -48,7 +51,6 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("int f(int); f(1);", "never defined"),
     ("_Static_assert(sizeof(int) == 2, \"small\");", "static assertion failed: small"),
     ("out[0] = \u{201c}1;", "a curly quote (U+201C)"),
-    ("out[0] =\u{a0}1;", "a no-break space (U+00A0)"),
     ("out[0] = 'a;", "not closed"),
     ("out[0] = 08;", "not a valid number"),
     ("image2d_t picture;", "images"),
@@ -85,6 +87,10 @@ const OUTSIDE: &[(&str, &str)] = &[
     ("void f() { if (1) {", "never closed"),
     ("enum { SELF = SELF };", "`SELF` is not declared"),
     ("typedef int v __attribute__((vector_size(16)));", "not supported"),
+    ("constant struct { int n, a[]; } s = {1, {2}};", "too many initializers"),
+    ("void f() { extern constant int n; } constant float n = 1;", "another type"),
+    ("#define F(...) __VA_OPT__(", "in parentheses"),
+    ("#pragma GCC error \"stop\"", "stop"),
     ("#error stop here", "#error stop here"),
     ("#include \"none.h\"", "cannot find the included file `none.h`"),
     ("#if 1", "no `#endif`"),
@@ -169,5 +175,35 @@ fn warnings_can_be_hidden_or_fatal() {
     let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) { global float *p = out; }";
     assert_eq!(translate(source, "", &[]).unwrap().warnings.len(), 3);
     assert!(translate(source, "-w", &[]).unwrap().warnings.is_empty());
-    assert_eq!(errors(source, "-Werror").matches("error: ").count(), 3);
+    assert_eq!(errors(source, "-Werror").matches("error: ").count(), 2);
+    assert_eq!(errors(source, "-Werror=unknown-pragmas").matches("error: ").count(), 1);
+    let relaxed = "-Werror -Wno-attributes -Wno-error=incompatible-pointer-types -Wno-wibble";
+    assert_eq!(translate(source, relaxed, &[]).unwrap().warnings.len(), 2);
+    assert_eq!(translate(source, "-Werror -Wno-error", &[]).unwrap().warnings.len(), 3);
+}
+
+#[test]
+fn what_clang_only_warns_of_has_a_warning_under_its_name() {
+    let statements = [
+        ("int a[2] = {1, 2, 3};", "excess-initializers"),
+        ("struct { int a; } s = {a: 1};", "gnu-designator"),
+        ("const x = 1;", "implicit-int"),
+        ("out[0] = out == 5;", "pointer-integer-compare"),
+        ("out = out[0] ? out : 1;", "conditional-type-mismatch"),
+        ("uint e; frexp(1.0f, &e);", "pointer-sign"),
+        ("out[0] =\u{a0}1;", "unicode-whitespace"),
+        ("#pragma pack(3)", "ignored-pragmas"),
+    ];
+    for (statement, name) in statements {
+        let kernel = |before: &str| format!("{before}\nkernel void k(global int *out) {{\n{statement}\n}}");
+        let count = |before: &str, options: &str| translate(kernel(before), options, &[]).unwrap().warnings.len();
+        let ignore = format!("#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-W{name}\"");
+        let counts = [
+            count("", ""),
+            count("", &format!("-Werror -Wno-{name}")),
+            count(&ignore, "-Werror"),
+            count(&format!("{ignore}\n#pragma clang diagnostic pop"), ""),
+        ];
+        assert_eq!(counts, [1, 0, 0, 1], "{statement}");
+    }
 }

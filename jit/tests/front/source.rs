@@ -24,10 +24,44 @@ fn every_encoding_and_line_end_reads_the_same() {
         KERNEL.chars().map(|c| c as u8).collect(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
     ];
     for source in texts.map(String::into_bytes).into_iter().chain(others) {
         assert_eq!(first_word(&translate(&source, "", &[]).unwrap().module), 10, "{source:?}");
+    }
+}
+
+#[test]
+fn text_that_cannot_be_decoded_is_refused_with_the_cause() {
+    for code in [&b"constant char s[] = \"caf\xe9\";"[..], b"constant int c = '\xe9';", b"constant int caf\xe9 = 1;"] {
+        let errors = errors([b"// \xe9\n", code].concat(), "");
+        assert!(errors.contains("not valid UTF-8") && errors.contains("main.cl:2:"), "{errors}");
+    }
+    assert!(translate("constant char s[] = \"\u{fffd}\";", "", &[]).is_ok());
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert!(
+            errors(Vec::from_iter(KERNEL.encode_utf16().flat_map(bytes)), "").contains("without a byte-order mark")
+        );
+    }
+}
+
+#[test]
+fn options_are_quoted_as_other_platforms_and_shells_have_it() {
+    let values = [
+        ("-DV='a'", 97),
+        ("-D V='a'+'\\n'", 107),
+        (r#"-DV='"' -DW='\x41'"#, 34),
+        (r"-DV=\'a\'", 97),
+        (r#"-D 'V='"'"'a'"'"''"#, 97),
+        (r#"-D"V=' ' + 1""#, 33),
+        ("-DV='12'", 12),
+        (r#"-DV=sizeof(\"it's so\") -I/home/o'brien"#, 8),
+        ("-DV=1 -cl-nv-verbose -cl-nv-maxrregcount 64 -cl-intel-no-spill -fno-bin-llvmir -O5 -x cl", 1),
+        ("-include v.h -DW=4", 5),
+    ];
+    for (options, value) in values {
+        let header = [("src/v.h", "enum { V = W + 1 };")];
+        let translation = translate("kernel void k(global int *out) { out[0] = V; }", options, &header);
+        assert_eq!(first_word(&translation.unwrap().module), value, "{options}");
     }
 }
 

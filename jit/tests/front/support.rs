@@ -12,8 +12,8 @@ use petrary_jit::target::{Atomics64, Format, Target};
 pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
 
 impl Includes for Files<'_> {
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
-        self.0.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| text.as_bytes().to_vec())
+    fn read(&mut self, path: &Path) -> std::io::Result<Option<Vec<u8>>> {
+        Ok(self.0.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| text.as_bytes().to_vec()))
     }
 }
 

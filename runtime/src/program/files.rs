@@ -1,6 +1,7 @@
 //! The files that one build includes. Each is read once, so that the cache's check and the compiler see the same.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -59,11 +60,24 @@ struct Seeker<'a> {
     identities: HashMap<PathBuf, usize>,
 }
 
-impl Files {
-    fn get(&mut self, path: &Path) -> Option<&[u8]> {
+fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    match std::fs::metadata(path) {
+        Ok(found) if found.is_file() => std::fs::read(path).map(Some),
+        Ok(found) if found.is_dir() => Ok(None),
         // A device or a pipe may never end.
-        let read = || path.is_file().then(|| std::fs::read(path).ok()).flatten().map(Into::into);
-        self.0.entry(path.into()).or_insert_with(read).as_deref()
+        Ok(_) => Err(io::Error::other("it is no regular file")),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+impl Files {
+    fn get(&mut self, path: &Path) -> io::Result<Option<&[u8]>> {
+        if !self.0.contains_key(path) {
+            self.0.insert(path.into(), read_if_there(path)?.map(Into::into));
+        }
+        Ok(self.0[path].as_deref())
     }
 
     pub fn found(&self) -> impl Iterator<Item = (&Path, &[u8])> {
@@ -86,8 +100,8 @@ impl Files {
 }
 
 impl Includes for Reader<'_> {
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
-        self.files.get(path).map(Into::into)
+    fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.files.get(path)?.map(Into::into))
     }
 
     fn note_search(&mut self, name: &str, beside: Option<&Path>) {
@@ -137,7 +151,11 @@ impl<'a> Seeker<'a> {
 
     fn seek(&mut self, name: &str, beside: Option<usize>) -> Option<Found> {
         let candidates = includes::candidates(name, beside.map(|index| self.names[index].as_ref()), self.folders);
-        let found = candidates.into_iter().find_map(|path| Some((Key::of_bytes(self.files.get(&path)?), path)));
+        let found = candidates.into_iter().find_map(|path| match self.files.get(&path) {
+            Ok(contents) => Some((Key::of_bytes(contents?), path)),
+            // No earlier build has found this, so the front end runs, and reports the error.
+            Err(_) => Some((Key::of(&("unreadable", &path)), path)),
+        });
         let index = self.names.len();
         self.names.push(found.as_ref().map(|(_, path)| path.to_string_lossy().into()).unwrap_or_default());
         let (contents, path) = found?;

@@ -93,6 +93,12 @@ impl Program {
         object::of_built(source, files.found())
     }
 
+    /// The files that its source included.
+    #[doc(hidden)]
+    pub fn included_files(&self) -> Vec<std::path::PathBuf> {
+        self.instance.unit.source.iter().flat_map(|(_, files)| files.found()).map(|(path, _)| path.into()).collect()
+    }
+
     /// Compiles a kernel, or finds it in the cache.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let built = Built::new(&self.device, &self.instance, self.instance.unit.kernel_index(name)?)?;

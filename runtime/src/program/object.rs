@@ -4,6 +4,7 @@
 //! its contents, and the contents: an [`Object`] in `postcard`'s format.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use petrary_jit::front::opencl::includes::identity;
@@ -31,8 +32,8 @@ struct Object {
 struct Included(BTreeMap<String, Vec<u8>>);
 
 impl Includes for Included {
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
-        self.0.get(&*path.to_string_lossy()).cloned()
+    fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.0.get(&*path.to_string_lossy()).cloned())
     }
 }
 
@@ -44,11 +45,16 @@ struct Gatherer<'a> {
 }
 
 impl Includes for Gatherer<'_> {
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
+    fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         let header = self.headers.iter().find(|(name, _)| identity(name.as_ref()) == identity(path));
-        let contents = header.map(|(_, text)| text.to_vec()).or_else(|| self.files.reader().read(path))?;
-        self.found.0.insert(path.to_string_lossy().into(), contents.clone());
-        Some(contents)
+        let contents = match header {
+            Some((_, text)) => Some(text.to_vec()),
+            None => self.files.reader().read(path)?,
+        };
+        if let Some(contents) = &contents {
+            self.found.0.insert(path.to_string_lossy().into(), contents.clone());
+        }
+        Ok(contents)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Kernels' text, and compiling it with no device.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use petrary_jit::Compiled;
@@ -141,6 +141,14 @@ impl Source {
             code: unit.compile(&[unit.kernel_index(kernel)?], &variant)?.code,
             warnings: unit.outline.warnings.clone(),
         })
+    }
+
+    /// The files that it includes for a target, up to any error.
+    #[doc(hidden)]
+    pub fn included_files(&self, target: &Target) -> Vec<PathBuf> {
+        let mut files = self.files.clone();
+        _ = preprocess(&self.name, &self.text, &self.options, &target.description, &mut files.reader());
+        files.found().map(|(path, _)| path.into()).collect()
     }
 
     pub(crate) fn of_recipe(Recipe { name, options, text, includes }: Recipe) -> Self {

@@ -153,8 +153,8 @@ fn vulkan_does_without_narrow_storage() {
 struct Disk;
 
 impl Includes for Disk {
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>> {
-        fs::read(path).ok()
+    fn read(&mut self, path: &Path) -> std::io::Result<Option<Vec<u8>>> {
+        Ok(fs::read(path).ok())
     }
 }
 

@@ -58,7 +58,10 @@ impl Writer<'_> {
             Op::Offset => self.offset(inst.args[0], inst.args[1]),
             Op::Hardware(Hardware::LocalId, dimension) => format!("get_local_id({dimension})"),
             Op::Hardware(Hardware::GroupId, dimension) => format!("get_group_id({dimension})"),
-            Op::Hardware(Hardware::GroupSize, dimension) => format!("get_local_size({dimension})"),
+            // A loop that steps by a size which might be zero might be endless, and PoCL crashes on that before a barrier.
+            Op::Hardware(Hardware::GroupSize, dimension) => {
+                format!("(uint)get_local_size({dimension}) != 0 ? (uint)get_local_size({dimension}) : 1u")
+            }
             _ => return self.memory(inst),
         };
         self.define(inst.result(), format_args!("{expression}"));

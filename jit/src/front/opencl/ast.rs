@@ -72,6 +72,8 @@ pub struct Function {
     /// A block's first is the pointer to its captures.
     pub params: Vec<VariableId>,
     pub body: Option<StmtId>,
+    /// For the prototype of a built-in function: a call of that, which is the body unless some file has another.
+    pub builtin_body: Option<StmtId>,
     pub is_kernel: bool,
     pub inlining: Inlining,
     pub group_size: Option<[u32; 3]>,

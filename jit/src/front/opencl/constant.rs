@@ -110,6 +110,7 @@ impl Program {
             ExprKind::Conditional([test, then, otherwise]) => {
                 self.evaluate(if self.evaluate(test)?[0].plain()? != 0 { then } else { otherwise })?
             }
+            ExprKind::Comma([first, second]) => self.evaluate(first).and(self.evaluate(second))?,
             ExprKind::Builtin(ref overload, ref args) => self.evaluate_builtin(overload, args)?,
             _ => return None,
         })

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::options::{Options, Warnings};
+use super::options::Options;
 use super::source::{Sources, Span, readable};
 use super::symbol::{Symbol, Symbols};
+use super::token::Token;
+use super::warning::{Warning, WarningLevels};
 use crate::diagnostic::{Diagnostic, Severity};
 
 /// How deeply statements, expressions, declarators, macro arguments and includes may nest.
@@ -31,6 +33,8 @@ pub struct Context {
     pub sources: Sources,
     pub symbols: Symbols,
     pub diagnostics: Vec<Diagnostic>,
+    /// Those of the options, as pragmas have changed them up to what is being read.
+    pub warning_levels: WarningLevels,
     errors: usize,
     warnings: usize,
     stopped: bool,
@@ -40,7 +44,18 @@ impl Context {
     pub fn new(options: Options) -> Self {
         let (sources, symbols) = (Sources::default(), Symbols::new());
         let (earlier_options, diagnostics) = Default::default();
-        Self { options, earlier_options, sources, symbols, diagnostics, errors: 0, warnings: 0, stopped: false }
+        let warning_levels = options.warnings;
+        Self {
+            options,
+            earlier_options,
+            sources,
+            symbols,
+            diagnostics,
+            warning_levels,
+            errors: 0,
+            warnings: 0,
+            stopped: false,
+        }
     }
 
     pub fn options_of(&self, unit: usize) -> &Options {
@@ -105,13 +120,20 @@ impl Context {
         self.report(span, Diagnostic { severity: Severity::Note, ..Diagnostic::error(message) })
     }
 
-    pub fn warn(&mut self, span: Span, message: impl Into<String>) {
+    pub fn warn(&mut self, warning: Warning, span: Span, message: impl Into<String>) {
+        let Some(severity) = self.warning_levels.severity(warning) else { return };
         self.warnings += 1;
-        let severity = match self.options.warnings {
-            Warnings::AreErrors => Severity::Error,
-            Warnings::Shown if self.warnings <= MAX_WARNINGS => Severity::Warning,
-            _ => return,
-        };
-        self.report(span, Diagnostic { severity, ..Diagnostic::error(message) });
+        if severity == Severity::Error || self.warnings <= MAX_WARNINGS {
+            self.report(span, Diagnostic { severity, ..Diagnostic::error(message) });
+        }
+    }
+
+    /// Refuses a literal, or a stray character, that stands for bytes which could not be decoded.
+    pub fn require_decoded(&mut self, token: Token) -> Result<()> {
+        if self.sources.has_undecodable_bytes && self.name(token.symbol).contains(char::REPLACEMENT_CHARACTER) {
+            let help = "save the file as UTF-8, or write such a byte in a literal as an escape like \\xe9";
+            return Err(self.error_with_help(token.span(), "this has bytes that are not valid UTF-8", help));
+        }
+        Ok(())
     }
 }

@@ -1,10 +1,12 @@
 //! Where included files come from. The rules are public, so that a cache can look for the same files without parsing.
 
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 pub trait Includes {
-    /// The contents of a file, if it exists.
-    fn read(&mut self, path: &Path) -> Option<Vec<u8>>;
+    /// The contents of a file, or `None` if there is no such file. An error ends the search, since going on could find
+    /// another file than the one that is meant.
+    fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>>;
 
     /// Hears that the [`candidates`] for this name are about to be tried.
     fn note_search(&mut self, _name: &str, _beside: Option<&Path>) {}
@@ -17,8 +19,8 @@ pub trait Includes {
 pub struct NoFiles;
 
 impl Includes for NoFiles {
-    fn read(&mut self, _: &Path) -> Option<Vec<u8>> {
-        None
+    fn read(&mut self, _: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(None)
     }
 }
 

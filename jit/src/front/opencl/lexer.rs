@@ -6,6 +6,7 @@ use super::context::Context;
 use super::source::Span;
 use super::symbol::Symbol;
 use super::token::{Kind, Token};
+use super::warning::Warning;
 
 const IS_WORD: [bool; 256] = {
     let mut table = [false; 256];
@@ -22,12 +23,14 @@ pub struct Lexer {
     base: u32,
     at: usize,
     starts_line: bool,
+    /// A space other than ASCII's that has been passed, to warn of before the next token.
+    typographic_space: Option<Span>,
 }
 
 impl Lexer {
     /// `base` is the position of the first byte.
     pub fn new(text: Rc<[u8]>, base: u32) -> Self {
-        Self { text, base, at: 0, starts_line: true }
+        Self { text, base, at: 0, starts_line: true, typographic_space: None }
     }
 
     pub fn position(&self) -> u32 {
@@ -37,6 +40,9 @@ impl Lexer {
     /// The next token. With `within_line` a line's end gives [`Kind::End`], and is not passed.
     pub fn next(&mut self, cx: &mut Context, within_line: bool) -> Token {
         let mut flags = self.skip_space(cx, within_line);
+        if let Some(span) = self.typographic_space.take() {
+            cx.warn(Warning::UnicodeWhitespace, span, "this no-break or typographic space counts as a plain one");
+        }
         let position = self.position();
         let rest = &self.text[self.at..];
         let (kind, len) = scan(rest);
@@ -86,6 +92,7 @@ impl Lexer {
         loop {
             self.rest_of_line(cx);
             self.skip_space(cx, false);
+            self.typographic_space = None;
             match scan(&self.text[self.at..]) {
                 (Kind::End, _) => return false,
                 (Kind::Hash, len) => {
@@ -117,6 +124,10 @@ impl Lexer {
                 }
                 // Joining files leaves byte-order marks in the middle.
                 [0xef, 0xbb, 0xbf, ..] => self.at += 3,
+                rest @ [0x80..=0xff, ..] if let Some(space) = first_character(rest).filter(|c| c.is_whitespace()) => {
+                    self.typographic_space = Some(Span { start: self.position(), len: space.len_utf8() as u32 });
+                    self.at += space.len_utf8();
+                }
                 _ => return if self.at > start { Token::AFTER_SPACE } else { 0 },
             }
         }

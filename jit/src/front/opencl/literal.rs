@@ -45,6 +45,7 @@ pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
 
 fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
     let (digits, ty) = match text.as_bytes().last()? {
+        _ if let Some(digits) = text.strip_suffix("f16").or(text.strip_suffix("F16")) => (digits, Scalar::Half),
         b'f' | b'F' => (&text[..text.len() - 1], Scalar::Float),
         b'h' | b'H' => (&text[..text.len() - 1], Scalar::Half),
         b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
@@ -97,6 +98,7 @@ pub fn character(text: &[u8]) -> Result<i32, String> {
     let wide = text.strip_prefix(b"L");
     match string(wide.unwrap_or(text))?[..] {
         [] => Err("this character literal is empty".into()),
+        [byte] if wide.is_some() => Ok(byte.into()),
         ref bytes if wide.is_some() => Ok(readable(bytes).chars().next().map_or(0, |first| first as i32)),
         [byte] => Ok((byte as i8).into()),
         ref bytes => Ok(bytes.iter().fold(0, |value, &byte| value << 8 | i32::from(byte))),

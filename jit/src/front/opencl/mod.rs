@@ -12,6 +12,7 @@ mod lexer;
 mod link;
 mod literal;
 mod lower;
+mod option_words;
 mod options;
 mod parse;
 mod preprocess;
@@ -19,6 +20,7 @@ mod source;
 mod symbol;
 mod token;
 mod types;
+mod warning;
 
 use self::ast::Program;
 use self::context::{Context, Reported};
@@ -118,15 +120,20 @@ fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context:
     if inputs.len() > 1 && !cx.has_errors() {
         stage("link", || link::run(cx, &mut program));
     }
+    for function in &mut program.functions {
+        function.body = function.body.or(function.builtin_body);
+    }
     if cx.has_errors() { Err(Reported) } else { Ok(program) }
 }
 
 fn tokens(cx: &mut Context, input: &mut Input<'_>) -> context::Result<Preprocessed> {
-    let too_large = || Diagnostic::error(format!("`{}` exceeds the limit of 2 GiB of source", input.name));
-    let main = cx.sources.add(input.name, input.source).ok_or_else(|| cx.refuse(too_large()))?;
+    let main = cx.sources.add(input.name, input.source).map_err(|reason| cx.refuse(Diagnostic::error(reason)))?;
     let prelude = match cx.options.directives.as_bytes() {
         [] => None,
-        directives => Some(cx.sources.add("<build options>", directives).ok_or_else(|| cx.refuse(too_large()))?),
+        directives => {
+            let added = cx.sources.add("<build options>", directives);
+            Some(added.map_err(|reason| cx.refuse(Diagnostic::error(reason)))?)
+        }
     };
     preprocess::run(cx, main, prelude, input.includes)
 }

@@ -4,16 +4,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::option_words::split;
+use super::warning::WarningLevels;
 use crate::checks::{Checks, Level};
 use crate::diagnostic::Diagnostic;
 use crate::target::{Format, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Warnings {
-    Shown,
-    Hidden,
-    AreErrors,
-}
 
 /// Serialised, they are part of a cache key.
 #[derive(Serialize)]
@@ -23,12 +18,14 @@ pub struct Options {
     pub has_double: bool,
     pub has_long_atomics: bool,
     pub has_sequential_order: bool,
-    /// `-D` and `-U`, as lines of source.
+    /// `-D`, `-U` and `-include`, as lines of source.
     pub directives: String,
     /// What is found in them matters to a key, and not where they are.
     #[serde(skip)]
     pub include_folders: Vec<PathBuf>,
-    pub warnings: Warnings,
+    pub warnings: WarningLevels,
+    /// Whether `a * b + c` may be fused, until a pragma says otherwise.
+    pub contracts: bool,
     pub single_precision_constants: bool,
     pub uniform_groups: bool,
     pub debug: bool,
@@ -39,21 +36,55 @@ pub struct Options {
     pub checks: Checks,
 }
 
-/// Options that allow what we need not do, or ask for what we always do.
+/// Options that allow what we need not do, ask for what we always do, or tune another compiler.
 const WITHOUT_EFFECT: &[&str] = &[
+    "-O",
     "-O0",
     "-O1",
     "-O2",
     "-O3",
-    "-Wall",
-    "-Wextra",
+    "-O4",
+    "-O5",
+    "-Og",
+    "-Os",
+    "-Oz",
     "-cl-denorms-are-zero",
     "-cl-kernel-arg-info",
     "-cl-mad-enable",
+    "-cl-no-signed-zeroes",
     "-cl-no-signed-zeros",
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
+    "-finline-functions",
+    "-fno-builtin",
+    "-fno-inline",
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "-fno-unroll-loops",
+    "-fstrict-aliasing",
+    "-funroll-loops",
+    "-g0",
+    "-legacy",
+    "-pedantic",
+    "-profiling",
+    "-xcl",
+];
+
+/// How vendors' own options start. They steer registers, caches and listings, and no result depends on them.
+const VENDORS_PREFIXES: &[&str] = &[
+    "-cl-amd-",
+    "-cl-arm-",
+    "-cl-intel-",
+    "-cl-nv-",
+    "-cl-qcom-",
+    "-fbin-",
+    "-ferror-limit=",
+    "-fno-bin-",
+    "-nv-",
+    "-qcom-",
+    "-save-temps",
+    "-ze-",
 ];
 
 impl Options {
@@ -65,7 +96,8 @@ impl Options {
             has_sequential_order: matches!(target.format, Format::Cpu(_) | Format::Ptx { .. }),
             directives: String::new(),
             include_folders: Vec::new(),
-            warnings: Warnings::Shown,
+            warnings: WarningLevels::default(),
+            contracts: true,
             single_precision_constants: false,
             uniform_groups: false,
             debug: false,
@@ -78,22 +110,27 @@ impl Options {
 
     pub fn parse(text: &str, target: &Target) -> Result<Self, Diagnostic> {
         let mut options = Self::new(target);
-        let mut words = split(text)?.into_iter();
+        // As in clang, these follow all defines.
+        let mut includes = String::new();
+        let mut words = split(text)?.into_iter().peekable();
         while let Some(word) = words.next() {
             match word.as_str() {
-                "-w" => options.warnings = Warnings::Hidden,
-                "-Werror" if options.warnings == Warnings::Hidden => {}
-                "-Werror" => options.warnings = Warnings::AreErrors,
+                "-w" => options.warnings.hide_all(),
+                _ if let Some(text) = word.strip_prefix("-W").filter(|text| !text.contains(',')) => {
+                    options.warnings.apply_option(text);
+                }
+                "-ffp-contract=off" => options.contracts = false,
+                "-ffp-contract=on" | "-ffp-contract=fast" => options.contracts = true,
                 "-cl-single-precision-constant" => options.single_precision_constants = true,
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
                 "-cl-fp32-correctly-rounded-divide-sqrt" => match target.format {
                     Format::Cpu(_) | Format::Ptx { .. } => {}
                     _ => return Err(Diagnostic::error(format!("this device cannot promise what `{word}` asks for"))),
                 },
-                "-g" => options.debug = true,
+                "-g" | "-g1" | "-g2" | "-g3" | "-gline-tables-only" => options.debug = true,
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-unsafe-math-optimizations" => options.unsafe_math = true,
-                "-cl-fast-relaxed-math" => {
+                "-cl-fast-relaxed-math" | "-ffast-math" => {
                     (options.fast_relaxed_math, options.finite_math, options.unsafe_math) = (true, true, true);
                 }
                 "-check" => options.checks.level = options.checks.level.max(Level::Accesses),
@@ -103,19 +140,29 @@ impl Options {
                     options.checks.time_limit_ms = Some(Checks::parse_time_limit(seconds).ok_or_else(refusal)?);
                 }
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}
-                _ if let Some(version) = word.strip_prefix("-cl-std=") => options.version = language(version)?,
+                _ if VENDORS_PREFIXES.iter().any(|prefix| word.starts_with(prefix)) => {
+                    // As in `-cl-nv-maxrregcount 64`.
+                    words.next_if(|next| next.starts_with(|first: char| first.is_ascii_digit()));
+                }
+                "-mllvm" if words.next().is_some() => {}
+                "-x" if words.next_if(|language| language == "cl").is_some() => {}
+                "-include" if let Some(file) = words.next() => includes += &format!("#include \"{file}\"\n"),
+                _ if let Some(version) = word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) => {
+                    options.version = language(version)?;
+                }
                 _ if let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) => {
                     let value = if joined.is_empty() { words.next() } else { Some(joined.to_owned()) };
                     let missing = || Diagnostic::error(format!("the build option `{flag}` needs a value"));
                     options.add(flag, &value.ok_or_else(missing)?);
                 }
                 _ => {
-                    let help = "the options are OpenCL's (-D, -U, -I, -w, -Werror, -g and those that start with -cl-), \
+                    let help = "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and those that start with -cl-), \
                         -check, -check=races and -time-limit=SECONDS";
                     return Err(Diagnostic::error(format!("unknown build option `{word}`")).with_help(help));
                 }
             }
         }
+        options.directives += &includes;
         Ok(options)
     }
 
@@ -146,34 +193,4 @@ fn language(name: &str) -> Result<u32, Diagnostic> {
         _ => Err(Diagnostic::error(format!("unknown language version in `-cl-std={name}`"))
             .with_help("the versions are CL1.0, CL1.1, CL1.2, CL2.0 and CL3.0")),
     }
-}
-
-/// Splits at spaces outside quotes. A backslash escapes only a quote or a space, so that Windows paths survive.
-fn split(text: &str) -> Result<Vec<String>, Diagnostic> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    let mut characters = text.trim_end_matches('\0').chars().peekable();
-    while let Some(character) = characters.next() {
-        let is_escapable = |&next: &char| next == '"' || quote.is_none() && matches!(next, '\'' | ' ');
-        match character {
-            '\\' if quote != Some('\'')
-                && let Some(escaped) = characters.next_if(is_escapable) =>
-            {
-                word.get_or_insert_default().push(escaped);
-            }
-            _ if quote == Some(character) => quote = None,
-            '"' | '\'' if quote.is_none() => {
-                quote = Some(character);
-                word.get_or_insert_default();
-            }
-            _ if quote.is_none() && character.is_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(character),
-        }
-    }
-    if let Some(quote) = quote {
-        return Err(Diagnostic::error(format!("the build options open a quote ({quote}) and never close it")));
-    }
-    words.extend(word);
-    Ok(words)
 }

@@ -44,17 +44,29 @@ pub struct Place<'a> {
 #[derive(Default)]
 pub struct Sources {
     files: Vec<File>,
+    /// Whether some file had bytes that U+FFFD now stands for. Comments may hold them, and code may not.
+    pub has_undecodable_bytes: bool,
 }
 
 impl Sources {
-    /// Adds a file, unless the program would outgrow the range of positions.
-    pub fn add(&mut self, name: &str, bytes: &[u8]) -> Option<FileId> {
+    /// Adds a file: UTF-8, or UTF-16 with a byte-order mark. The error says why it cannot be read.
+    pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<FileId, String> {
+        let (decoded, _, has_undecodable_bytes) = encoding_rs::UTF_8.decode(bytes);
+        self.has_undecodable_bytes |= has_undecodable_bytes;
+        // C programs count a string's NUL in its length, and DOS ended files with Ctrl-Z.
+        let bytes = decoded.trim_end_matches(['\0', '\x1a']).as_bytes();
+        if bytes.iter().take(2).any(|&byte| byte == 0) {
+            return Err(format!(
+                "`{name}` has NUL bytes from its start, as UTF-32 and UTF-16 without a byte-order mark do; save it as UTF-8"
+            ));
+        }
         let base = self.files.last().map_or(0, |file| file.base + file.text.len() as u32);
-        let bytes = decode(bytes);
-        i32::try_from(base as usize + bytes.len()).ok()?;
-        let (text, line_starts) = join_lines(&bytes);
+        if i32::try_from(base as usize + bytes.len()).is_err() {
+            return Err(format!("`{name}` exceeds the limit of 2 GiB of source"));
+        }
+        let (text, line_starts) = join_lines(bytes);
         self.files.push(File { name: name.into(), text: text.into(), base, line_starts, renumberings: Vec::new() });
-        Some(FileId(self.files.len() - 1))
+        Ok(FileId(self.files.len() - 1))
     }
 
     pub fn file(&self, id: FileId) -> &File {
@@ -107,27 +119,9 @@ impl Sources {
     }
 }
 
-/// Reads bytes as UTF-8, or else as Latin-1.
+/// A piece of source, or the value of a literal, as text for a message.
 pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
-}
-
-/// Drops a byte-order mark and what some tools leave at the end, and turns UTF-16 into UTF-8.
-fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let is_padding = |byte: u8| byte == 0 || byte == 0x1a;
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).trim_end_matches(['\0', '\x1a']).as_bytes().to_vec())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=127, 0, 1..=127, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=127, 0, 1..=127, ..] => utf16(bytes, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            Cow::Borrowed(&rest[..rest.iter().rposition(|&byte| !is_padding(byte)).map_or(0, |last| last + 1)])
-        }
-    }
+    String::from_utf8_lossy(bytes)
 }
 
 /// The first two phases of translation. Also returns where each saved line starts.

@@ -50,3 +50,33 @@ fn what_does_not_fit_is_dropped_whole_and_says_so() {
         assert_eq!([lines.len(), outcome.stdout.lines().count()], [30_000 - dropped; 2], "on {device}");
     }
 }
+
+#[test]
+fn a_string_may_be_in_any_memory() {
+    let source = r#"kernel void k(global char *text, constant char *empty, int n) {
+        local char shared[2];
+        char own[] = "longer than two pieces", open[3] = {'x', 'y', 'z'};
+        int i = get_global_id(0);
+        own[0] += i;
+        shared[0] = 's';
+        shared[1] = 0;
+        for (int at = 0; at < 8; at++) text[9 * i + at] = '0' + at;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        const char *any = n ? (char *)shared : own;
+        printf("%v2d|%s|%10s|%-2s|%.3s|%.*s|%s|%s|%s\n", (int2)(i), own, text + 9 * i, shared, open, n++, open, any, empty,
+            n == 3 ? (global char *)0 : text);
+    }"#;
+    let folder = Folder::with(&[("k.cl", source)]);
+    let arguments = "--options=-cl-std=CL2.0 --global 2 --arg text=zeros:18 --arg empty=zeros:1 --arg n=2";
+    let expected = [
+        "0,0|longer than two pieces|  01234567|s |xyz|xy|s||(null)",
+        "1,1|monger than two pieces|  01234567|s |xyz|xy|s||(null)",
+    ];
+    let checked = ["cpu --check".to_owned()];
+    for device in folder.devices().into_iter().map(|(id, _)| id).chain(checked) {
+        let outcome = folder.run(&format!("petrary run k.cl {arguments} --device {device}"));
+        let mut lines = Vec::from_iter(outcome.stdout.lines());
+        lines.sort_unstable();
+        assert_eq!((lines, outcome.status), (expected.into(), Some(0)), "on {device}: {}", outcome.stderr);
+    }
+}

@@ -3,6 +3,7 @@
 use super::Parser;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::warning::Warning;
 use crate::ir::Inlining;
 
 const MAX_ALIGN: u64 = 1 << 16;
@@ -14,20 +15,38 @@ const ACTED_ON: &[&str] =
 
 /// Hints and promises that no result depends on.
 const IGNORED: &[&str] = &[
+    "align_value",
+    "alloc_align",
+    "alloc_size",
     "amdgpu_flat_work_group_size",
+    "amdgpu_num_sgpr",
+    "amdgpu_num_vgpr",
+    "amdgpu_waves_per_eu",
+    "annotate",
     "artificial",
+    "assume_aligned",
     "cold",
     "const",
     "convergent",
     "deprecated",
     "fallthrough",
     "flatten",
+    "format",
+    "format_arg",
     "gnu_inline",
     "hot",
+    "internal_linkage",
+    "leaf",
+    "malloc",
     "may_alias",
     "maybe_unused",
+    "minsize",
+    "no_builtin",
+    "no_sanitize",
     "nodebug",
     "noduplicate",
+    "noescape",
+    "nomerge",
     "nonnull",
     "noreturn",
     "nosvm",
@@ -35,11 +54,15 @@ const IGNORED: &[&str] = &[
     "opencl_unroll_hint",
     "optnone",
     "pure",
+    "returns_nonnull",
+    "section",
+    "target",
     "unused",
     "used",
     "vec_type_hint",
     "visibility",
     "warn_unused_result",
+    "warning",
     "weak",
     "work_group_size_hint",
 ];
@@ -113,7 +136,11 @@ impl Parser<'_> {
             name if REFUSED.contains(&name) => return self.fail_at(token, "the attribute {} is not supported"),
             name => {
                 if !IGNORED.contains(&name) && name != "endian" {
-                    self.cx.warn(token.span(), format!("unknown attribute `{name}` is ignored"));
+                    self.cx.warn(
+                        Warning::UnknownAttribute,
+                        token.span(),
+                        format!("unknown attribute `{name}` is ignored"),
+                    );
                 }
                 let start = self.at as u32 - 1;
                 self.skip_arguments();
@@ -149,11 +176,15 @@ impl Parser<'_> {
 
     /// Passes the parentheses that start here, if any do.
     pub(super) fn skip_arguments(&mut self) {
-        let mut depth = usize::from(self.eat(Kind::OpenParen));
+        self.skip_group(Kind::OpenParen, Kind::CloseParen);
+    }
+
+    pub(super) fn skip_group(&mut self, open: Kind, close: Kind) {
+        let mut depth = usize::from(self.eat(open));
         while depth > 0 {
             match self.advance().kind {
-                Kind::OpenParen => depth += 1,
-                Kind::CloseParen | Kind::End => depth -= 1,
+                kind if kind == open => depth += 1,
+                kind if kind == close || kind == Kind::End => depth -= 1,
                 _ => {}
             }
         }

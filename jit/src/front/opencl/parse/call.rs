@@ -1,49 +1,16 @@
-//! Calls: of the program's functions, of blocks, of built-in functions, and of those that GCC and clang have.
+//! Calls: of the program's functions, of blocks and of built-in functions.
 
 use smallvec::SmallVec;
 
-use super::{Nest, Parser};
+use super::{Parser, is_compiler_builtin};
 use crate::builtins::{self, Form, Overload, Scalar};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
-use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::token::Token;
+use crate::front::opencl::types::Ty;
+use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
-
-/// What follows `__builtin_` in the names that are no functions of OpenCL C.
-const INTRINSICS: &[&str] = &[
-    "assume",
-    "astype",
-    "choose_expr",
-    "constant_p",
-    "convertvector",
-    "expect",
-    "huge_val",
-    "huge_valf",
-    "inf",
-    "inff",
-    "nan",
-    "nanf",
-    "offsetof",
-    "types_compatible_p",
-    "unreachable",
-];
-
-pub fn is_compiler_builtin(name: &str) -> bool {
-    name.strip_prefix("__builtin_").is_some_and(|name| INTRINSICS.contains(&name) || library_function(name).is_some())
-}
-
-/// The function of OpenCL C that a name of GCC's stands for, and the type that it is for.
-fn library_function(name: &str) -> Option<(&str, Scalar)> {
-    let counts_bits = |stem: &str| matches!(stem, "clz" | "ctz" | "popcount");
-    match name.trim_end_matches('l') {
-        stem if counts_bits(stem) => Some((stem, if stem == name { Scalar::Uint } else { Scalar::Ulong })),
-        "abs" => Some(("abs", Scalar::Int)),
-        _ if builtins::exists(name) => Some((name, Scalar::Double)),
-        _ => name.strip_suffix('f').filter(|stem| builtins::exists(stem)).map(|stem| (stem, Scalar::Float)),
-    }
-}
 
 /// The part of OpenCL C that a function belongs to, if we lack that.
 fn missing_feature(name: &str) -> Option<&'static str> {
@@ -95,27 +62,14 @@ impl Parser<'_> {
             (.., None) if !builtins::exists(&self.cx.name(name.symbol)) => {
                 self.fail_at(name, "the function {} is not declared")
             }
+            _ if let Some((overload, warning)) = self.resolve_loosely(&self.cx.name(name.symbol), &args) => {
+                let problem =
+                    if warning == Warning::PointerSign { "changes the sign of" } else { "drops `const` from" };
+                self.cx.warn(warning, span, format!("this call {problem} what a pointer leads to"));
+                self.builtin(overload, &args, span)
+            }
             _ => self.fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
         }
-    }
-
-    fn print(&mut self, args: &[ExprId], span: Span) -> Result<ExprId> {
-        let is_text = |parser: &Self, arg| {
-            parser.program.types.pointee(parser.ty(arg)).is_some_and(|to| to.space == Some(crate::ir::Space::Constant))
-        };
-        if !args.first().is_some_and(|&format| is_text(self, format)) {
-            return self.fail(span, "the format of `printf` must be a string in `constant` memory");
-        }
-        let printable = |&arg: &ExprId| match self.ty(arg) {
-            _ if is_text(self, arg) => Ok(arg),
-            Ty::Numbers(Scalar::Float | Scalar::Double, _) => Ok(arg),
-            Ty::Numbers(Scalar::Half, lanes) => Ok(self.convert(arg, Ty::Numbers(Scalar::Float, lanes))),
-            Ty::Numbers(_, lanes) => Ok(self.convert(arg, Ty::Numbers(Scalar::Long, lanes))),
-            Ty::Pointer(_) => Ok(self.convert(arg, Ty::LONG)),
-            other => self.fail_about(self.span(arg), "`printf` cannot print {}", other),
-        };
-        let args = args.iter().map(printable).collect::<Result<_>>()?;
-        Ok(self.add(ExprKind::Print(args), Ty::INT, span))
     }
 
     pub(super) fn list_types(&self, args: &[ExprId]) -> String {
@@ -188,16 +142,23 @@ impl Parser<'_> {
         self.call_function(id, Some(captures), &args, self.span_from(span))
     }
 
-    fn resolve(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
-        let forms: SmallVec<[Form; 4]> = args.iter().map(|&arg| self.program.types.form(self.ty(arg))).collect();
+    fn forms(&self, args: &[ExprId]) -> SmallVec<[Form; 4]> {
+        args.iter().map(|&arg| self.program.types.form(self.ty(arg))).collect()
+    }
+
+    pub(super) fn resolve(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
+        self.resolve_forms(name, &self.forms(args))
+    }
+
+    fn resolve_forms(&self, name: &str, forms: &[Form]) -> Option<Overload> {
         // As in C, `sqrt(2)` is a `double`; the rough functions exist only for `float`.
         let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
         let float = if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
-        let overload = builtins::resolve(name, &forms, float)?;
+        let overload = builtins::resolve(name, forms, float)?;
         Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
     }
 
-    fn builtin(&mut self, overload: Overload, args: &[ExprId], span: Span) -> Result<ExprId> {
+    pub(super) fn builtin(&mut self, overload: Overload, args: &[ExprId], span: Span) -> Result<ExprId> {
         let fit = |(&arg, form): (&ExprId, &Form)| match *form {
             Form::Numbers(element, lanes) => self.convert(arg, Ty::Numbers(element, lanes)),
             _ => arg,
@@ -212,72 +173,26 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Builtin(Box::new(overload), args), ty, span))
     }
 
-    fn builtin_named(&mut self, token: Token, name: &str, args: &[ExprId]) -> Result<ExprId> {
-        match self.resolve(name, args) {
-            Some(overload) => self.builtin(overload, args, self.span_from(token.span())),
-            None => self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(args))),
+    /// A built-in function whose pointer arguments fit but for `const` or the sign of what they point to.
+    fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
+        let mut forms = self.forms(args);
+        for form in &mut forms {
+            if let Form::Pointer { is_const, .. } = form {
+                *is_const = false;
+            }
         }
-    }
-
-    fn compiler_builtin(&mut self, token: Token, name: &str) -> Result<ExprId> {
-        if matches!(name, "offsetof" | "types_compatible_p" | "astype" | "convertvector") {
-            return self.parenthesized(|this| this.builtin_with_type(token, name));
+        if let Some(overload) = self.resolve_forms(name, &forms) {
+            return Some((overload, Warning::DiscardedQualifier));
         }
-        let (mut args, span) = (self.arguments()?, token.span());
-        let is_single = name.ends_with("ff") || name.ends_with("lf") || name == "nanf" || !self.cx.options.has_double;
-        let float = if is_single { Scalar::Float } else { Scalar::Double };
-        Ok(match (name, &args[..]) {
-            ("inf" | "inff" | "huge_val" | "huge_valf", []) => {
-                self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span)
-            }
-            ("nan" | "nanf", [_]) => self.constant(float.encode(f64::NAN), Ty::scalar(float), span),
-            ("expect", &[value, _]) => self.coerce(value, Ty::LONG)?,
-            ("constant_p", &[value]) => self.constant(self.program.known(value).is_some().into(), Ty::INT, span),
-            ("choose_expr", &[test, then, otherwise]) if let Some(test) = self.integer_value(test) => {
-                [then, otherwise][usize::from(test == 0)]
-            }
-            ("assume", [_]) | ("unreachable", []) => {
-                let nothing = self.constant(0, Ty::INT, span);
-                self.convert(nothing, Ty::Void)
-            }
-            _ if !INTRINSICS.contains(&name)
-                && let Some((stem, scalar)) = library_function(name) =>
-            {
-                let keeps_type =
-                    |ty: Ty| scalar == Scalar::Double && ty.numbers().is_some_and(|(element, _)| element.is_float());
-                if let Some(first) = args.first_mut().filter(|first| !keeps_type(self.ty(**first))) {
-                    *first = self.coerce(*first, Ty::scalar(scalar))?;
+        (0..forms.len()).find_map(|index| {
+            let mut forms = forms.clone();
+            match &mut forms[index] {
+                Form::Pointer { to: Some((element, _)), .. } if !element.is_float() && *element != Scalar::Bool => {
+                    *element = Scalar::integer(element.bytes(), !element.is_signed());
                 }
-                let result = self.builtin_named(token, stem, &args)?;
-                if scalar.is_float() { result } else { self.convert(result, Ty::INT) }
+                _ => return None,
             }
-            _ => return self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(&args))),
+            Some((self.resolve_forms(name, &forms)?, Warning::PointerSign))
         })
-    }
-
-    fn builtin_with_type(&mut self, token: Token, name: &str) -> Result<ExprId> {
-        if matches!(name, "astype" | "convertvector") {
-            let value = self.value(Self::assignment)?;
-            let ty = self.expect(Kind::Comma).and_then(|_| self.abstract_type())?.ty;
-            let function = format!("{}_{}", if name == "astype" { "as" } else { "convert" }, self.type_name(ty));
-            return self.builtin_named(token, &function, &[value]);
-        }
-        let (ty, span) = (self.abstract_type()?.ty, token.span());
-        self.expect(Kind::Comma)?;
-        if name == "types_compatible_p" {
-            return self.abstract_type().map(|other| self.constant((other.ty == ty).into(), Ty::INT, span));
-        }
-        let pointer = self.pointer_to(Qualified::from(ty));
-        let null = self.constant(0, pointer, span);
-        let mut place = self.deref(null, span).and_then(|whole| self.member(whole))?;
-        while !self.is(Kind::CloseParen) {
-            place = if self.eat(Kind::Dot) {
-                self.member(place)?
-            } else {
-                let index = self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| this.value(Self::expression))?;
-                self.index(place, index, span)?
-            };
-        }
-        self.address_of(place, span).map(|address| self.convert(address, Ty::scalar(Scalar::Ulong)))
     }
 }

@@ -2,11 +2,12 @@
 
 use super::Parser;
 use crate::builtins::Scalar;
-use crate::front::opencl::ast::{ExprId, ExprKind, Operation};
+use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, Operation};
 use crate::front::opencl::constant;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::warning::Warning;
 use crate::ir::{Compare, Space};
 
 /// Whether a pointer into one space may stand for a pointer into another.
@@ -130,7 +131,8 @@ impl Parser<'_> {
                 let problem = if agrees { "drops `const`" } else { "changes what it points to" };
                 let message =
                     format!("converting `{}` to `{}` {problem}", self.type_name(self.ty(value)), self.type_name(to));
-                self.cx.warn(self.span(value), message);
+                let warning = if agrees { Warning::DiscardedQualifier } else { Warning::IncompatiblePointer };
+                self.cx.warn(warning, self.span(value), message);
             }
         }
         Ok(self.convert_whole(value, to))
@@ -138,6 +140,13 @@ impl Parser<'_> {
 
     pub(super) fn cast(&mut self, value: ExprId, to: Ty, span: Span) -> Result<ExprId> {
         let (from, types) = (self.ty(value), &self.program.types);
+        if matches!(to, Ty::Record(id) if types[id].is_union && types[id].fields.iter().any(|field| field.ty.ty == from))
+        {
+            // GNU's cast to a union from the type of a member.
+            let initializer = Initializer { parts: vec![(0, value)], has_gaps: true, ..Initializer::default() };
+            let (_, place) = self.temporary(to.into(), initializer, span);
+            return self.read(place);
+        }
         let is_allowed = match types.pointee(from).zip(types.pointee(to)) {
             Some((a, b)) => widens(a.space, b.space) || widens(b.space, a.space),
             None => to == Ty::Void || from.is_pointer() && to.is_integer() || from.is_integer() && to.is_pointer(),

@@ -24,6 +24,9 @@ impl Parser<'_> {
             return Ok(());
         }
         let specifiers = self.specifiers()?;
+        if self.skip_printf_prototype()? {
+            return Ok(());
+        }
         while !self.eat(Kind::Semicolon) {
             let start = self.statement_start();
             let declarator = self.named_declarator(&specifiers)?;
@@ -39,7 +42,11 @@ impl Parser<'_> {
                     return self.fail_at(declarator.name, "{} is no function, so it cannot be a kernel");
                 }
                 _ => {
-                    let variable = self.variable(&specifiers, &declarator)?;
+                    let variable = if specifiers.is_deduced {
+                        self.deduced_variable(&specifiers, declarator)?
+                    } else {
+                        self.variable(&specifiers, &declarator)?
+                    };
                     if self.program[variable].owner.is_some() {
                         statements.push(self.add_statement(StmtKind::Declare(variable), start));
                     }
@@ -117,14 +124,26 @@ impl Parser<'_> {
         }
         let is_extern = specifiers.storage == Some(Keyword::Extern);
         let has_initializer = self.eat(Kind::Assign);
-        let id = match self.meaning(name.symbol) {
-            Meaning::Variable(id)
-                if (is_extern || self.bodies.is_empty()) && self.redeclares(id, ty, has_initializer) =>
-            {
+        let is_linked = is_extern || self.bodies.is_empty();
+        let earlier = if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
+        let id = match earlier {
+            Some(id) if self.redeclares(id, ty, has_initializer) => {
+                if !matches!(self.meaning(name.symbol), Meaning::Variable(visible) if visible == id) {
+                    self.declare(name, Meaning::Variable(id))?;
+                }
                 id
+            }
+            Some(id)
+                if !matches!(self.scopes.innermost(name.symbol, Namespace::Ordinary), Some(Meaning::Variable(_))) =>
+            {
+                _ = self.fail_at::<()>(name, "{} was declared with another type before");
+                return Err(self.cx.note(self.program[id].span, "it was declared here"));
             }
             _ => {
                 let id = self.new_variable(name.symbol, name.span(), ty);
+                if is_linked {
+                    self.linked_variables.insert(name.symbol, id);
+                }
                 if is_extern || self.bodies.is_empty() && specifiers.storage.is_none() {
                     self.program[id].linkage = Linkage::External;
                 }
@@ -153,6 +172,25 @@ impl Parser<'_> {
                 self.program[id].data.get_or_insert_default();
             }
         }
+        Ok(id)
+    }
+
+    /// A variable of `__auto_type`, which is that of its initializer.
+    fn deduced_variable(&mut self, specifiers: &Specifiers, mut declarator: Declarator) -> Result<VariableId> {
+        let name = declarator.name;
+        if declarator.ty.ty != Ty::Void || !self.eat(Kind::Assign) {
+            return self.fail_at(name, "`__auto_type` takes a plain name and a value, as in {} = 1");
+        }
+        let value = self.value(Self::assignment)?;
+        declarator.ty.ty = self.ty(value);
+        self.size_of(declarator.ty.ty, name.span())?;
+        let space = self.space_of(specifiers, &declarator)?;
+        if space == Space::Local || self.program.types.block(declarator.ty.ty).is_some() {
+            return self.fail_at(name, "{} needs its type spelled out");
+        }
+        let id = self.new_variable(name.symbol, name.span(), declarator.ty.within(space));
+        self.declare(name, Meaning::Variable(id))?;
+        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
         Ok(id)
     }
 
@@ -217,6 +255,13 @@ impl Parser<'_> {
     pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
         let ty = Qualified { is_const: true, ..self.ty(value).into() };
         self.temporary(ty, Initializer { parts: vec![(0, value)], ..Initializer::default() }, self.span(value))
+    }
+
+    /// Two reads of a value: the first evaluates it, and the second may follow any number of times.
+    pub(super) fn evaluated_once(&mut self, value: ExprId) -> Result<[ExprId; 2]> {
+        let (variable, held) = self.hold(value);
+        let again = self.variable_place(variable, self.bodies.len(), self.span(value))?;
+        Ok([self.read(held)?, self.read(again)?])
     }
 
     /// The place of a string in constant memory.

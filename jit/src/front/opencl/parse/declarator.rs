@@ -94,6 +94,9 @@ impl Parser<'_> {
                 Kind::OpenBracket => {
                     Derivation::Array(self.enclosed(Kind::OpenBracket, Nest::Declarations, Self::array_length)?)
                 }
+                Kind::OpenParen if self.starts_old_style_definition() => {
+                    Derivation::Function(self.old_style_parameters()?)
+                }
                 Kind::OpenParen => Derivation::Function(self.parameters()?),
                 _ => break,
             });
@@ -147,8 +150,14 @@ impl Parser<'_> {
         if self.is(Kind::Ellipsis) {
             return self.fail(self.peek().span(), "OpenCL C has no variadic functions");
         }
-        let (start, specifiers) = (self.at, self.specifiers()?);
-        let Declarator { name, mut ty, .. } = self.declarator(&specifiers)?;
+        let start = self.at;
+        let specifiers = self.specifiers()?;
+        self.parameter_declarator(&specifiers, start)
+    }
+
+    /// `start` is the index of the specifiers' first token.
+    pub(super) fn parameter_declarator(&mut self, specifiers: &Specifiers, start: usize) -> Result<Parameter> {
+        let Declarator { name, mut ty, .. } = self.declarator(specifiers)?;
         let span = if name.symbol == Symbol::NONE { specifiers.span } else { name.span() };
         if let Some((element, _)) = self.program.types.array(ty.ty) {
             ty = self.pointer_to(ty.part(element)).into();

@@ -72,9 +72,7 @@ impl Parser<'_> {
         let (span, test) = (self.advance().span(), self.read(test)?);
         let (test, then) = if self.is(Kind::Colon) {
             // GNU's `a ?: b`.
-            let (variable, held) = self.hold(test);
-            let again = self.variable_place(variable, self.bodies.len(), span)?;
-            (self.read(held)?, self.read(again)?)
+            self.evaluated_once(test)?.into()
         } else {
             (test, self.nested(Nest::Expressions, |this| this.value(Self::expression))?)
         };
@@ -238,7 +236,9 @@ impl Parser<'_> {
             Kind::Keyword(Keyword::True) => (1, Scalar::Bool),
             Kind::Keyword(Keyword::False) => (0, Scalar::Bool),
             Kind::Character => {
-                (literal::character(text).map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int)
+                let value = literal::character(text);
+                self.cx.require_decoded(token)?;
+                (value.map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int)
             }
             Kind::Number => {
                 let is_double = self.cx.options.has_double && !self.cx.options.single_precision_constants;
@@ -262,6 +262,7 @@ impl Parser<'_> {
         let mut bytes = Vec::new();
         while self.is(Kind::String) {
             let token = self.advance();
+            self.cx.require_decoded(token)?;
             bytes.extend(
                 literal::string(self.cx.symbols.text(token.symbol))
                     .map_err(|message| self.cx.error(token.span(), message))?,
@@ -285,7 +286,7 @@ impl Parser<'_> {
             Meaning::Excused => Err(Reported),
             _ if is_call => self.call(name, None),
             _ => match (self.cx.symbols.text(name.symbol), self.bodies.first()) {
-                (b"__func__" | b"__FUNCTION__", Some(body)) => {
+                (b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__", Some(body)) => {
                     Ok(self.string(self.cx.symbols.text(self.program[body.function].name).to_vec(), name.span()))
                 }
                 _ => self.fail_at(name, "{} is not declared"),

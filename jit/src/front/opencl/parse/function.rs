@@ -16,14 +16,16 @@ use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::{SignatureId, Ty};
 use crate::ir::{Inlining, Space};
 
+/// With its first mention, and whether it is defined.
+pub type Label = (LabelId, Token, bool);
+
 /// What is known about a function or block while its body is read.
 pub struct Body {
     pub function: FunctionId,
     /// `None` in a block, until its first `return` tells.
     pub result: Option<Ty>,
     pub breakables: Vec<Breakable>,
-    /// Each with its first mention, and whether it is defined.
-    pub labels: FxHashMap<Symbol, (LabelId, Token, bool)>,
+    pub labels: FxHashMap<Symbol, Label>,
     /// Whether it has a `goto`, or a case within another statement.
     pub is_unstructured: bool,
     pub captures: Option<Captures>,
@@ -53,6 +55,7 @@ impl Parser<'_> {
             signature,
             params: Vec::new(),
             body: None,
+            builtin_body: None,
             is_kernel: false,
             inlining: Inlining::Auto,
             group_size: None,

@@ -5,8 +5,9 @@ use crate::builtins::Scalar;
 use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Initializer};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::token::Kind;
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
 /// How many values the range designators of a program may add.
@@ -41,6 +42,8 @@ struct Progress {
     is_static: bool,
     /// Whether a range designator has been met, which needs the parts.
     has_runs: bool,
+    /// Whether there has been a warning of too many elements.
+    has_excess: bool,
     /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps another.
     end: u64,
     covered: u64,
@@ -96,16 +99,22 @@ impl Parser<'_> {
 
     fn takes_string(&self, ty: Ty) -> bool {
         let element = self.program.types.array(ty).map(|(element, _)| element.ty);
-        let is_text = self.is(Kind::String) && matches!(element, Some(Ty::Numbers(Scalar::Char | Scalar::Uchar, 1)));
-        is_text && self.ahead(1).kind != Kind::OpenBracket
+        if !matches!(element, Some(Ty::Numbers(Scalar::Char | Scalar::Uchar, 1))) {
+            return false;
+        }
+        // A macro may have put the string in parentheses.
+        let is_wrapped = [0, 1, 2].map(|at| self.ahead(at).kind) == [Kind::OpenParen, Kind::String, Kind::CloseParen];
+        (is_wrapped || self.is(Kind::String)) && self.ahead(if is_wrapped { 3 } else { 1 }).kind != Kind::OpenBracket
     }
 
     /// Fills an array from a string, and returns the string's size.
     fn characters(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
-        let (span, mut bytes) = (self.peek().span(), self.string_bytes()?);
+        let span = self.peek().span();
+        let mut bytes =
+            if self.is(Kind::String) { self.string_bytes()? } else { self.parenthesized(Self::string_bytes)? };
         bytes.push(0);
         if self.part(object, bytes.len().saturating_sub(2) as u64).is_none() {
-            self.cx.warn(span, "this string is longer than the array that it initializes");
+            self.cx.warn(Warning::ExcessInitializers, span, "this string is longer than the array that it initializes");
         }
         self.reset(object, progress);
         for (index, &byte) in bytes.iter().enumerate() {
@@ -144,9 +153,8 @@ impl Parser<'_> {
                 return this.scalar_list(object, progress).map(|()| 1);
             }
             if this.takes_string(object.ty) {
-                let length = this.characters(object, progress);
-                this.eat(Kind::Comma);
-                return length;
+                let length = this.characters(object, progress)?;
+                return this.skip_rest_of_list(object.ty, progress).map(|()| length);
             }
             this.reset(object, progress);
             let (mut levels, mut length) = (vec![Level { object, next: 0 }], 0);
@@ -196,8 +204,12 @@ impl Parser<'_> {
         let (span, mut values) = (self.peek().span(), Vec::new());
         if self.is(Kind::OpenBrace) {
             self.list(object, progress)?;
-            self.eat(Kind::Comma);
-            return Ok(());
+            return self.skip_rest_of_list(object.ty, progress);
+        }
+        if !object.ty.is_vector() && !self.is(Kind::CloseBrace) {
+            let value = self.value(Self::assignment)?;
+            self.put(object, value, progress)?;
+            return self.skip_rest_of_list(object.ty, progress);
         }
         while !self.is(Kind::CloseBrace) {
             values.push(self.value(Self::assignment)?);
@@ -207,25 +219,53 @@ impl Parser<'_> {
         }
         let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
         values.extend((given..object.ty.lanes()).map(|_| self.constant(0, Ty::INT, span)));
-        let value = match values[..] {
-            _ if object.ty.is_vector() => self.vector(object.ty, &values, span)?,
-            [value] => value,
-            _ => return self.fail_about(span, "too many initializers for {}", object.ty),
-        };
+        let value = if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
         self.put(object, value, progress)
+    }
+
+    /// Passes any elements after the last that an object has room for.
+    fn skip_rest_of_list(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
+        while self.eat(Kind::Comma) && !self.is(Kind::CloseBrace) {
+            self.skip_excess(ty, progress)?;
+        }
+        Ok(())
+    }
+
+    /// Passes an element that has no part of the object to go to. As in clang, it is never evaluated.
+    fn skip_excess(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
+        let span = self.peek().span();
+        let types = &self.program.types;
+        // These would be short of values that other compilers give them.
+        let is_flexible = matches!(ty, Ty::Record(id) if types[id].fields.last().is_some_and(|last| types.size(last.ty.ty).is_none()));
+        if is_flexible || ty.is_vector() {
+            return self.fail_about(span, "too many initializers for {}", ty);
+        }
+        if !std::mem::replace(&mut progress.has_excess, true) {
+            let message = format!("too many initializers for `{}`; the rest are ignored", self.type_name(ty));
+            self.cx.warn(Warning::ExcessInitializers, span, message);
+        }
+        if self.is(Kind::OpenBrace) {
+            self.skip_group(Kind::OpenBrace, Kind::CloseBrace);
+            return Ok(());
+        }
+        self.assignment().map(drop)
     }
 
     /// Moves to the part that any designators name.
     fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
         let (mut is_first, mut runs) = (true, Vec::new());
-        while let token @ Token { kind: Kind::Dot | Kind::OpenBracket, .. } = self.peek() {
+        // GNU C once wrote `member: value` and `[index] value`.
+        let has_colon = self.is(Kind::Identifier) && self.ahead(1).kind == Kind::Colon;
+        let may_lack_assign = self.is(Kind::OpenBracket);
+        while matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) || has_colon && is_first {
+            let token = self.peek();
             if std::mem::take(&mut is_first) {
                 levels.truncate(1);
             } else {
                 self.descend(levels, token.span())?;
             }
             let ty = levels[levels.len() - 1].object.ty;
-            let path = if self.eat(Kind::Dot) {
+            let path = if has_colon || self.eat(Kind::Dot) {
                 self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
             } else if matches!(ty, Ty::Array(_)) {
                 vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| this.indices(levels, &mut runs))?]
@@ -243,7 +283,15 @@ impl Parser<'_> {
                 }
             }
         }
-        if is_first { Ok(runs) } else { self.expect(Kind::Assign).map(|_| runs) }
+        if is_first || self.eat(Kind::Assign) {
+            return Ok(runs);
+        }
+        if !(may_lack_assign || has_colon && self.eat(Kind::Colon)) {
+            return Err(self.expected("`=`"));
+        }
+        let message = "this designator is in an obsolete form; write `.member = value` or `[index] = value`";
+        self.cx.warn(Warning::GnuDesignator, self.peek().span(), message);
+        Ok(runs)
     }
 
     /// Reads an index, or a range, into the innermost level. Returns the first.
@@ -288,25 +336,27 @@ impl Parser<'_> {
     }
 
     fn descend(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<()> {
-        let object = self.next_part(levels, span)?;
+        let Some(object) = self.next_part(levels) else {
+            return self.fail_about(span, "this designator lies outside {}", levels[0].object.ty);
+        };
         levels.push(Level { object, next: 0 });
         Ok(())
     }
 
-    fn next_part(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<Object> {
+    fn next_part(&self, levels: &mut Vec<Level>) -> Option<Object> {
         loop {
             let level = levels.last_mut().expect("the braces' own level stays");
             match self.take_part(level) {
-                Some(part) => return Ok(part),
+                Some(part) => return Some(part),
                 None if levels.len() > 1 => _ = levels.pop(),
-                None => return self.fail_about(span, "too many initializers for {}", levels[0].object.ty),
+                None => return None,
             }
         }
     }
 
     fn element(&mut self, levels: &mut Vec<Level>, progress: &mut Progress) -> Result<()> {
         let span = self.peek().span();
-        let mut object = self.next_part(levels, span)?;
+        let Some(mut object) = self.next_part(levels) else { return self.skip_excess(levels[0].object.ty, progress) };
         if self.is(Kind::OpenBrace) {
             return self.list(object, progress).map(drop);
         }

@@ -10,22 +10,29 @@ mod enqueue;
 mod expression;
 mod function;
 mod initializer;
+mod intrinsic;
+mod old_style;
 mod operator;
 mod place;
+mod print;
+mod prototype;
 mod record;
 mod scope;
 mod specifier;
 mod statement;
 
+use rustc_hash::FxHashMap;
+
 pub use self::attribute::is_known_attribute;
-pub use self::call::is_compiler_builtin;
 use self::function::Body;
+pub use self::intrinsic::is_compiler_builtin;
 use self::scope::Scopes;
-use super::ast::{Expr, ExprId, ExprKind, FunctionId, Program};
+use super::ast::{Expr, ExprId, ExprKind, FunctionId, Program, VariableId};
 use super::constant::MAX_DATA_BYTES;
 use super::context::{Context, MAX_NESTING, Reported, Result, with_stack};
 use super::preprocess::{Pragma, Preprocessed};
 use super::source::{Span, readable};
+use super::symbol::Symbol;
 use super::token::{Keyword, Kind, Token};
 use super::types::{Qualified, Ty};
 
@@ -52,6 +59,8 @@ struct Parser<'a> {
     data_room: u64,
     repeat_room: u64,
     scopes: Scopes,
+    /// The variables that `extern` can name, whether or not they are in scope.
+    linked_variables: FxHashMap<Symbol, VariableId>,
     /// The function that is being read, and then the blocks within it.
     bodies: Vec<Body>,
     program: Program,
@@ -61,12 +70,14 @@ struct Parser<'a> {
 pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed, mut program: Program) -> Program {
     let first_function = program.functions.len() as u32;
     program.exprs.reserve(tokens.len().min(4096));
+    cx.warning_levels = cx.options.warnings;
     let mut parser = Parser {
+        contracts: cx.options.contracts,
+        linked_variables: FxHashMap::default(),
         scopes: Scopes::new(cx.symbols.len()),
         cx,
         at: 0,
         pragmas: pragmas.into_iter().peekable(),
-        contracts: true,
         pack: None,
         nesting: [0; 3],
         chain: 0,
@@ -77,7 +88,10 @@ pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed, mut
         tokens,
     };
     while !parser.is(Kind::End) && parser.recovering(Parser::external_declaration).is_ok() {}
-    (first_function..parser.program.functions.len() as u32).for_each(|index| parser.check_if_kernel(FunctionId(index)));
+    for function in (first_function..parser.program.functions.len() as u32).map(FunctionId) {
+        parser.check_if_kernel(function);
+        parser.add_builtin_body(function);
+    }
     parser.program
 }
 
@@ -231,6 +245,7 @@ impl Parser<'_> {
             match pragma {
                 Pragma::Contract(contracts) => self.contracts = contracts,
                 Pragma::Pack(pack) => self.pack = pack,
+                Pragma::Warnings(levels) => self.cx.warning_levels = levels,
             }
         }
     }
@@ -293,11 +308,9 @@ impl Parser<'_> {
 /// Names the characters that editors and web pages put in place of plain ones.
 fn describe(character: char) -> String {
     let name = match character {
-        '\u{a0}' | '\u{202f}' => "a no-break space",
         '\u{200b}'..='\u{200d}' | '\u{2060}' => "a zero-width space",
-        '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' | '\u{91}'..='\u{94}' => "a curly quote",
-        '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{96}' | '\u{97}' => "a typographic dash",
-        _ if character.is_whitespace() => "a typographic space",
+        '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => "a curly quote",
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => "a typographic dash",
         _ if character.is_control() => "a control character",
         _ => return format!("the character `{character}` (U+{:04X})", u32::from(character)),
     };

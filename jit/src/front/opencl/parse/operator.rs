@@ -11,6 +11,7 @@ use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::warning::Warning;
 use crate::ir::{Binary, Compare, Unary};
 
 /// The most work that is done needlessly rather than branched around.
@@ -160,7 +161,7 @@ impl Parser<'_> {
             && !element.is_float()
             && self.program.known(operands[1]) == Some(0)
         {
-            self.cx.warn(span, "this divides by zero");
+            self.cx.warn(Warning::DivisionByZero, span, "this divides by zero");
         }
         let no_wrap = lanes == 1 && element.is_signed() && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
         let op = inner.binary(op);
@@ -250,7 +251,7 @@ impl Parser<'_> {
             Some((element, lanes)) => Some(Ty::Numbers(element, lanes)),
             None if a == b => Some(a),
             None if a == Ty::Void || b == Ty::Void => Some(Ty::Void),
-            None => self.common_pointer(then, otherwise, span)?,
+            None => self.common_pointer(then, otherwise, Some(Warning::ConditionalTypeMismatch), span)?,
         };
         let Some(ty) = ty else {
             return self.fail(
@@ -281,8 +282,15 @@ impl Parser<'_> {
         Ok(self.apply(Operation::Select, &operands, ty, span))
     }
 
-    /// The type that two pointers, or a pointer and a null, both convert to.
-    fn common_pointer(&mut self, left: ExprId, right: ExprId, span: Span) -> Result<Option<Ty>> {
+    /// The type that two pointers, or a pointer and a null, both convert to. With a warning to give, any integer
+    /// may stand beside a pointer.
+    fn common_pointer(
+        &mut self,
+        left: ExprId,
+        right: ExprId,
+        of_integer: Option<Warning>,
+        span: Span,
+    ) -> Result<Option<Ty>> {
         let (a, b) = (self.ty(left), self.ty(right));
         Ok(Some(match (self.program.types.pointee(a), self.program.types.pointee(b)) {
             (Some(_), _) if self.is_null(right) => a,
@@ -297,6 +305,13 @@ impl Parser<'_> {
                     format!("`{}` and `{}` lead to different address spaces", self.type_name(a), self.type_name(b)),
                 );
             }
+            (Some(_), None) | (None, Some(_))
+                if let Some(warning) = of_integer
+                    && (a.is_integer() || b.is_integer()) =>
+            {
+                self.cx.warn(warning, span, "this takes an integer for a pointer, without a cast");
+                if a.is_pointer() { a } else { b }
+            }
             _ => return Ok(None),
         }))
     }
@@ -310,7 +325,10 @@ impl Parser<'_> {
             (Kind::Plus, false, true) => return self.advance_pointer(right, left, false, span),
             _ => {}
         }
-        let Some(ty) = self.common_pointer(left, right, span)? else { return self.mismatch(operator, left, right) };
+        let of_integer = comparison(operator.kind).map(|_| Warning::PointerIntegerCompare);
+        let Some(ty) = self.common_pointer(left, right, of_integer, span)? else {
+            return self.mismatch(operator, left, right);
+        };
         let operands = [left, right].map(|operand| self.convert(operand, ty));
         if let Some((compare, is_swapped)) = comparison(operator.kind) {
             let truth = self.compare(Scalar::Ulong.compare(compare), is_swapped, operands, span);

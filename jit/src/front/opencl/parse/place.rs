@@ -208,10 +208,9 @@ impl Parser<'_> {
         let (ty, span) = (self.ty(place), operator.span());
         let mut first = Vec::new();
         let mut early = |this: &mut Self, value| {
-            let (variable, held) = this.hold(value);
-            first.push(this.read(held)?);
-            let again = this.variable_place(variable, this.bodies.len(), span)?;
-            this.read(again)
+            let [evaluation, again] = this.evaluated_once(value)?;
+            first.push(evaluation);
+            Ok(again)
         };
         let operand = match self.program[operand].kind {
             _ if self.program[operand].cost != Expr::ACTS || self.ty(operand).lanes() == 0 => operand,

@@ -9,6 +9,7 @@ use crate::front::opencl::source::Span;
 use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
 #[derive(Clone, Copy)]
@@ -18,6 +19,8 @@ pub struct Specifiers {
     pub storage: Option<Keyword>,
     pub is_kernel: bool,
     pub is_inline: bool,
+    /// Whether the type is `__auto_type`, for which `void` stands in.
+    pub is_deduced: bool,
     /// The name that the base type was given by, after any `struct`, `union` or `enum`.
     pub spelling: Option<[Symbol; 2]>,
     /// Whether the address space is only that of what `typeof` looked at, which a variable does not take over.
@@ -57,6 +60,7 @@ impl Parser<'_> {
                     | GenericSelection
                     | Goto
                     | If
+                    | Label
                     | Return
                     | Sizeof
                     | StaticAssert
@@ -73,8 +77,19 @@ impl Parser<'_> {
         let span = self.peek().span();
         let (storage, is_kernel, is_inline, spelling, borrows_space, attributes) = Default::default();
         let ty = Ty::Void.into();
-        let mut found = Specifiers { ty, storage, is_kernel, is_inline, spelling, borrows_space, attributes, span };
+        let mut found = Specifiers {
+            ty,
+            storage,
+            is_kernel,
+            is_inline,
+            is_deduced: false,
+            spelling,
+            borrows_space,
+            attributes,
+            span,
+        };
         let mut words = Words::default();
+        let start = self.at;
         loop {
             self.qualifiers(&mut found.ty, &mut found.attributes)?;
             let token = self.peek();
@@ -90,10 +105,19 @@ impl Parser<'_> {
                 Kind::Keyword(Keyword::Pipe) => return self.fail(token.span(), "pipes are not supported"),
                 Kind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
                 Kind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
-                Kind::Keyword(Keyword::Short) if words.size.is_none() => words.size = Some(Scalar::Short),
+                Kind::Keyword(Keyword::Short) if words.size != Some(Scalar::Long) => words.size = Some(Scalar::Short),
                 Kind::Keyword(Keyword::Long) if words.size != Some(Scalar::Short) => words.size = Some(Scalar::Long),
                 Kind::Identifier if words.is_signed.is_some() || words.size.is_some() => break,
                 _ if words.base.is_some() => break,
+                Kind::Keyword(Keyword::AutoType) => {
+                    found.is_deduced = true;
+                    words.base = Some(Ty::Void.into());
+                }
+                Kind::Identifier if self.is_name_without_type(self.at > start) => {
+                    self.cx.warn(Warning::ImplicitInt, token.span(), "this declaration names no type, so it is `int`");
+                    words.base = Some(Ty::INT.into());
+                    break;
+                }
                 _ => {
                     found.borrows_space = token.kind == Kind::Keyword(Keyword::Typeof);
                     found.spelling = match (token.kind, self.ahead(1)) {
@@ -122,6 +146,26 @@ impl Parser<'_> {
         Ok(found)
     }
 
+    /// Whether the identifier here is what is being declared, as C89 allows, and not a misspelt type.
+    fn is_name_without_type(&mut self, follows_specifier: bool) -> bool {
+        use Kind::*;
+        let next = self.ahead(1).kind;
+        if !matches!(next, Assign | Semicolon | Comma | OpenParen | CloseParen | OpenBracket)
+            || matches!(self.meaning(self.peek().symbol), Meaning::Type(_) | Meaning::MissingType(_) | Meaning::Excused)
+        {
+            return false;
+        }
+        if follows_specifier {
+            return true;
+        }
+        let start = self.at;
+        self.advance();
+        self.skip_arguments();
+        let is_function_definition = self.is(OpenBrace);
+        self.at = start;
+        is_function_definition
+    }
+
     /// Reads any qualifiers and attributes that stand here.
     pub(super) fn qualifiers(&mut self, ty: &mut Qualified, attributes: &mut Attributes) -> Result<()> {
         while let token @ Token { kind: Kind::Keyword(keyword), .. } = self.peek() {
@@ -131,7 +175,7 @@ impl Parser<'_> {
                 Keyword::Global => Some(Space::Global),
                 Keyword::Constant => Some(Space::Constant),
                 Keyword::Generic => Some(Space::Generic),
-                Keyword::Const | Keyword::Volatile | Keyword::Restrict => None,
+                Keyword::Const | Keyword::Volatile | Keyword::Restrict | Keyword::Nullability => None,
                 Keyword::Attribute => {
                     self.attributes(attributes)?;
                     continue;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::attribute::Attributes;
-use super::function::Body;
+use super::function::{Body, Label};
 use super::scope::Meaning;
 use super::{Nest, Parser};
 use crate::front::opencl::ast::{ExprId, ExprKind, LabelId, Loop, Stmt, StmtId, StmtKind, Switch};
@@ -47,6 +47,7 @@ impl Parser<'_> {
         let start = self.statement_start();
         let open = self.expect(Kind::OpenBrace)?;
         let mut statements = Vec::new();
+        let local_labels = self.local_labels()?;
         while !self.is(Kind::CloseBrace) {
             if self.is(Kind::End) {
                 return Err(self.cx.fatal(open.span(), "this `{` is never closed"));
@@ -55,7 +56,32 @@ impl Parser<'_> {
         }
         self.apply_pragmas();
         self.advance();
+        for (name, hidden) in local_labels.into_iter().rev() {
+            let labels = &mut self.current().labels;
+            let is_defined = labels.remove(&name.symbol).is_some_and(|(_, _, is_defined)| is_defined);
+            labels.extend(hidden.map(|label| (name.symbol, label)));
+            if !is_defined {
+                _ = self.fail_at::<()>(name, "there is no label {} in this block");
+            }
+        }
         Ok(self.add_statement(StmtKind::Block(statements), start))
+    }
+
+    /// Reads GNU's `__label__` declarations at the start of a block. Each name comes with the label that it hides.
+    fn local_labels(&mut self) -> Result<Vec<(Token, Option<Label>)>> {
+        let mut declared = Vec::new();
+        while self.eat_keyword(Keyword::Label) {
+            loop {
+                let name = self.expect(Kind::Identifier)?;
+                let label = (self.new_label(), name, false);
+                declared.push((name, self.current().labels.insert(name.symbol, label)));
+                if !self.eat(Kind::Comma) {
+                    break;
+                }
+            }
+            self.expect(Kind::Semicolon)?;
+        }
+        Ok(declared)
     }
 
     /// The statement that another one governs.

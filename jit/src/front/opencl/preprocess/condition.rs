@@ -1,13 +1,9 @@
 //! The expressions of `#if`.
 
 use super::Preprocessor;
-use super::expand::Meaning;
-use super::predefined::Dynamic;
 use crate::builtins::Scalar;
 use crate::front::opencl::context::{Context, MAX_NESTING, Result, with_stack};
 use crate::front::opencl::literal::{self, Number};
-use crate::front::opencl::parse;
-use crate::front::opencl::source::readable;
 use crate::front::opencl::token::{Kind, Token};
 
 #[derive(Clone, Copy)]
@@ -44,6 +40,9 @@ impl Preprocessor<'_> {
     }
 
     fn operand(&mut self, token: Token) -> Result<Option<Value>> {
+        if token.kind == Kind::Character {
+            self.cx.require_decoded(token)?;
+        }
         let text = self.spelling(token);
         let value = match token.kind {
             Kind::Number => match literal::number(text, Scalar::Double) {
@@ -57,7 +56,7 @@ impl Preprocessor<'_> {
             Kind::Identifier => Ok(Value::signed(match text {
                 b"defined" => self.defined(token)?,
                 b"true" => true,
-                _ => matches!(self.meaning(token), Meaning::Dynamic(Dynamic::Query)) && self.query(token)?,
+                _ => false,
             })),
             _ => return Ok(None),
         };
@@ -73,32 +72,6 @@ impl Preprocessor<'_> {
             return Err(self.cx.error(operator.span(), "`defined` takes the name of a macro"));
         }
         Ok(self.is_defined(name))
-    }
-
-    /// Answers `__has_include(...)` and its like.
-    fn query(&mut self, query: Token) -> Result<bool> {
-        let mut tokens = Vec::new();
-        let is_open = self.next_unexpanded()?.kind == Kind::OpenParen;
-        loop {
-            match self.next_unexpanded()? {
-                Token { kind: Kind::CloseParen, .. } if is_open && !tokens.is_empty() => break,
-                Token { kind: Kind::End, .. } => {
-                    return Err(self.cx.error(query.span(), "expected an argument in parentheses after this"));
-                }
-                token => tokens.push(token),
-            }
-        }
-        let name = readable(self.spelling(tokens[0]));
-        Ok(match self.spelling(query) {
-            b"__has_include" => {
-                let (name, is_quoted) = self.computed_header_name(query, &tokens)?;
-                self.find_header(&name, is_quoted).is_some()
-            }
-            b"__has_builtin" => parse::is_compiler_builtin(&name),
-            b"__has_attribute" => parse::is_known_attribute(&name),
-            _ if name == "blocks" => self.cx.options.is_version_2(),
-            _ => matches!(&*name, "attribute_overloadable" | "c_static_assert" | "c_alignas" | "c_generic_selections"),
-        })
     }
 }
 
@@ -173,7 +146,11 @@ impl Evaluator<'_> {
         match self.advance() {
             (_, Some(value)) => Ok(value),
             (Token { kind: Kind::OpenParen, .. }, _) => {
-                let value = self.nested(|this| this.conditional(is_live))?;
+                let mut value = self.nested(|this| this.conditional(is_live))?;
+                while self.peek().kind == Kind::Comma {
+                    self.advance();
+                    value = self.nested(|this| this.conditional(is_live))?;
+                }
                 self.expect(Kind::CloseParen).map(|()| value)
             }
             (Token { kind: kind @ (Kind::Plus | Kind::Minus | Kind::Tilde | Kind::Bang), .. }, _) => {

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::expand::Meaning;
-use super::{Pragma, Preprocessor, TOKENS_PER_SOURCE_BYTE, predefined};
+use super::{Preprocessor, TOKENS_PER_SOURCE_BYTE};
 use crate::front::opencl::context::{MAX_NESTING, Result};
 use crate::front::opencl::source::{FileId, Span, readable};
 use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::warning::Warning;
 use crate::front::opencl::{includes, literal};
 
 pub struct Conditional {
@@ -42,7 +43,7 @@ impl Preprocessor<'_> {
                     self.skip_groups()
                 }
             }
-            b"include" => self.include(name),
+            b"include" | b"import" => self.include(name),
             b"pragma" => self.with_line(|this, line| this.pragma(line)),
             b"line" => self.with_line(|this, line| this.renumber(name, line)),
             _ if name.kind == Kind::Number => {
@@ -54,7 +55,8 @@ impl Preprocessor<'_> {
                 let span = Span { start: hash.position, len: name.position - hash.position + u32::from(name.len) };
                 match word.as_str() {
                     "error" => return Err(self.cx.error(span, format!("#error {text}"))),
-                    "warning" => self.cx.warn(span, format!("#warning {text}")),
+                    "warning" => self.cx.warn(Warning::Directive, span, format!("#warning {text}")),
+                    "ident" | "sccs" => {}
                     _ => return Err(self.cx.error(span, format!("unknown directive `#{word}`"))),
                 }
                 Ok(())
@@ -152,12 +154,15 @@ impl Preprocessor<'_> {
             })?,
         };
         self.file.lexer.rest_of_line(self.cx);
-        let Some(id) = self.find_header(&name, is_quoted) else {
+        let Some(id) = self.find_header(&name, is_quoted, span)? else {
             let message = format!("cannot find the included file `{}`; name its folder with -I", readable(&name));
             return Err(self.cx.fatal(span, message));
         };
         if self.included_once.contains(&self.identity(id)) {
             return Ok(());
+        }
+        if self.spelling(directive) == b"import" {
+            self.included_once.insert(self.identity(id));
         }
         if self.including_files.len() >= MAX_NESTING as usize {
             return Err(self.cx.too_deep(span, "includes, which may form a cycle,"));
@@ -182,78 +187,35 @@ impl Preprocessor<'_> {
         }
     }
 
-    pub(super) fn find_header(&mut self, name: &[u8], is_quoted: bool) -> Option<FileId> {
+    pub(super) fn find_header(&mut self, name: &[u8], is_quoted: bool, span: Span) -> Result<Option<FileId>> {
         let name = readable(name).replace('\\', "/");
-        let including = Path::new(&*self.cx.sources.file(self.file.id).name);
+        let including = if Some(self.file.id) == self.prelude { self.main } else { self.file.id };
+        let including = Path::new(&*self.cx.sources.file(including).name);
         let beside = is_quoted.then_some(including);
         self.includes.note_search(&name, beside);
         let candidates = includes::candidates(&name, beside, &self.cx.options.include_folders);
-        candidates.into_iter().find_map(|path| {
-            *self.known_paths.entry(path).or_insert_with_key(|path| {
-                let bytes = self.includes.read(path)?;
-                self.budget += bytes.len() * TOKENS_PER_SOURCE_BYTE;
-                self.cx.sources.add(&path.to_string_lossy(), &bytes)
-            })
-        })
+        for path in candidates {
+            let found = match self.known_paths.get(&path) {
+                Some(&known) => known,
+                None => self.read_header(&path).map_err(|reason| self.cx.fatal(span, reason))?,
+            };
+            self.known_paths.insert(path, found);
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 
-    fn identity(&self, id: FileId) -> PathBuf {
+    fn read_header(&mut self, path: &Path) -> std::result::Result<Option<FileId>, String> {
+        let name = path.to_string_lossy();
+        let unreadable = |error| format!("cannot read the included file `{name}`: {error}");
+        let Some(bytes) = self.includes.read(path).map_err(unreadable)? else { return Ok(None) };
+        self.budget += bytes.len() * TOKENS_PER_SOURCE_BYTE;
+        self.cx.sources.add(&name, &bytes).map(Some)
+    }
+
+    pub(super) fn identity(&self, id: FileId) -> PathBuf {
         includes::identity(Path::new(&*self.cx.sources.file(id).name))
-    }
-
-    pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {
-        let tokens = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
-        if tokens.map(|token| token.kind) != [Kind::OpenParen, Kind::String, Kind::CloseParen] {
-            return Err(self.cx.error(operator.span(), "`_Pragma` takes one string in parentheses"));
-        }
-        let mut text = literal::string(self.spelling(tokens[1])).map_err(|m| self.cx.error(operator.span(), m))?;
-        // No pragma that we act on holds a slash, and an open comment would have no place in the source.
-        text.retain(|&byte| byte != b'/');
-        let line = self.tokens_of(&text, operator);
-        self.pragma(&line)
-    }
-
-    fn pragma(&mut self, line: &[Token]) -> Result<()> {
-        let words: Vec<String> = line.iter().map(|&token| readable(self.spelling(token)).into_owned()).collect();
-        let words: Vec<&str> = words.iter().map(String::as_str).collect();
-        match words[..] {
-            ["once"] => _ = self.included_once.insert(self.identity(self.file.id)),
-            ["OPENCL" | "STDC", "FP_CONTRACT", state @ ("ON" | "OFF" | "DEFAULT")] => {
-                self.record(Pragma::Contract(state != "OFF"));
-            }
-            ["clang", "fp", "contract", "(", state, ")"] => self.record(Pragma::Contract(state != "off")),
-            ["OPENCL", "EXTENSION", name, ":", state, ..] => {
-                // The functions of sub-groups are there, though not that extension's promise of progress.
-                if state != "disable"
-                    && !matches!(name, "all" | "cl_khr_subgroups")
-                    && !predefined::has_extension(name, &self.cx.options)
-                {
-                    self.cx.warn(line[2].span(), format!("the extension `{name}` is not supported"));
-                }
-            }
-            ["pack", "(", ref arguments @ .., ")"] => self.pack(line[0], arguments)?,
-            [] | ["unroll" | "nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion" | "message", ..] => {}
-            [first, ..] => self.cx.warn(line[0].span(), format!("unknown pragma `{first}` is ignored")),
-        }
-        Ok(())
-    }
-
-    fn pack(&mut self, at: Token, arguments: &[&str]) -> Result<()> {
-        if arguments.first() == Some(&"push") {
-            self.pack_stack.push(self.pack);
-        }
-        self.pack = match *arguments {
-            [] => None,
-            ["push"] => self.pack,
-            ["pop"] => self.pack_stack.pop().flatten(),
-            [bytes] | ["push", ",", bytes] if let Ok(bytes @ (1 | 2 | 4 | 8 | 16)) = bytes.parse() => Some(bytes),
-            _ => return Err(self.cx.error(at.span(), "`#pragma pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16")),
-        };
-        self.record(Pragma::Pack(self.pack));
-        Ok(())
-    }
-
-    fn record(&mut self, pragma: Pragma) {
-        self.output.pragmas.push((self.output.tokens.len(), pragma));
     }
 }

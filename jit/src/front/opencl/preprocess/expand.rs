@@ -1,10 +1,11 @@
-//! Defining and expanding macros.
+//! Expanding macros.
 
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
 use super::Preprocessor;
+use super::define::Macro;
 use super::predefined::{self, Dynamic};
 use crate::front::opencl::context::{MAX_NESTING, Result, with_stack};
 use crate::front::opencl::lexer::scan;
@@ -12,14 +13,6 @@ use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Kind, Token};
 
 const MAX_TOKEN_BYTES: usize = 1 << 20;
-const MAX_PARAMETERS: usize = 4096;
-
-pub struct Macro {
-    /// `None` for a macro that is used without parentheses.
-    parameters: Option<usize>,
-    is_variadic: bool,
-    body: Vec<Token>,
-}
 
 #[derive(Clone, Default)]
 pub enum Meaning {
@@ -50,6 +43,10 @@ impl Macros {
         &mut self.0[name.index()]
     }
 
+    pub fn meaning_mut(&mut self, name: Symbol) -> &mut Meaning {
+        &mut self.entry(name).meaning
+    }
+
     pub fn undefine(&mut self, name: Symbol) {
         self.entry(name).meaning = Meaning::Undefined;
     }
@@ -70,6 +67,9 @@ pub struct Expansion {
 struct Arguments {
     tokens: Vec<Token>,
     ends: SmallVec<[usize; 8]>,
+    /// An argument is expanded once, however often it is used.
+    expanded: Vec<Token>,
+    expanded_ranges: SmallVec<[Option<(usize, usize)>; 8]>,
 }
 
 impl Arguments {
@@ -94,68 +94,6 @@ impl Preprocessor<'_> {
         let Some(definition) = predefined::definition(&text, &self.cx.options) else { return Meaning::Undefined };
         let tokens = self.tokens_of(definition.as_bytes(), name);
         self.parse_macro(name, &tokens).map_or(Meaning::Undefined, |parsed| Meaning::Predefined(Rc::new(parsed)))
-    }
-
-    /// Defines `name` by the tokens that follow it.
-    pub(super) fn define(&mut self, name: Token, rest: &[Token]) -> Result<()> {
-        let new = self.parse_macro(name, rest)?;
-        let essence = |token: &Token| (token.kind, token.symbol);
-        if let Meaning::Defined(old) = &self.macros.entry(name.symbol).meaning
-            && (old.parameters != new.parameters || !old.body.iter().map(essence).eq(new.body.iter().map(essence)))
-        {
-            self.cx.warn(name.span(), format!("macro `{}` is redefined", self.cx.name(name.symbol)));
-        }
-        self.macros.entry(name.symbol).meaning = Meaning::Defined(Rc::new(new));
-        Ok(())
-    }
-
-    fn parse_macro(&mut self, name: Token, mut rest: &[Token]) -> Result<Macro> {
-        let mut names = SmallVec::<[Symbol; 8]>::new();
-        let mut is_variadic = false;
-        let has_parameters = rest.first().is_some_and(|t| t.kind == Kind::OpenParen && !t.has(Token::AFTER_SPACE));
-        if has_parameters {
-            let Some(close) = rest.iter().position(|token| token.kind == Kind::CloseParen) else {
-                return Err(self.cx.error(name.span(), "the parameters of this macro have no closing `)`"));
-            };
-            if close > 2 * MAX_PARAMETERS + 1 {
-                return Err(self
-                    .cx
-                    .error(name.span(), format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters")));
-            }
-            for parameter in rest[1..close].split(|token| token.kind == Kind::Comma).filter(|_| close > 1) {
-                let symbol = match parameter {
-                    _ if is_variadic => None,
-                    [only] if only.kind == Kind::Ellipsis => Some(self.cx.symbols.intern(b"__VA_ARGS__")),
-                    [first] | [first, Token { kind: Kind::Ellipsis, .. }] if first.kind == Kind::Identifier => {
-                        Some(first.symbol)
-                    }
-                    _ => None,
-                };
-                let Some(symbol) = symbol.filter(|symbol| !names.contains(symbol)) else {
-                    let span = parameter.first().unwrap_or(&name).span();
-                    return Err(self.cx.error(span, "expected a new name for a macro parameter"));
-                };
-                names.push(symbol);
-                is_variadic = parameter.last().is_some_and(|last| last.kind == Kind::Ellipsis);
-            }
-            rest = &rest[close + 1..];
-        }
-        let mut body = rest.to_vec();
-        for token in body.iter_mut().filter(|token| token.kind == Kind::Identifier) {
-            if let Some(index) = names.iter().position(|&name| name == token.symbol) {
-                (token.kind, token.symbol) = (Kind::Parameter, Symbol(index as u32));
-            }
-        }
-        for (index, token) in body.iter().enumerate() {
-            let next = body.get(index + 1).map(|next| next.kind);
-            if token.kind == Kind::HashHash && (index == 0 || next.is_none()) {
-                return Err(self.cx.error(token.span(), "`##` cannot start or end a macro"));
-            }
-            if token.kind == Kind::Hash && has_parameters && next != Some(Kind::Parameter) {
-                return Err(self.cx.error(token.span(), "`#` must be followed by a macro parameter"));
-            }
-        }
-        Ok(Macro { parameters: has_parameters.then_some(names.len()), is_variadic, body })
     }
 
     pub(super) fn next_unexpanded(&mut self) -> Result<Token> {
@@ -188,19 +126,26 @@ impl Preprocessor<'_> {
             }
             let definition = match self.meaning(token) {
                 Meaning::Unasked | Meaning::Undefined => return Ok(token),
+                &Meaning::Dynamic(Dynamic::Query(query)) => {
+                    return if self.eat_open_paren()? { self.answer(query, token) } else { Ok(token) };
+                }
                 &Meaning::Dynamic(dynamic) => return Ok(self.dynamic_value(dynamic, token)),
                 Meaning::Defined(definition) | Meaning::Predefined(definition) => definition.clone(),
             };
-            if definition.parameters.is_some() {
-                let next = self.next_unexpanded()?;
-                if next.kind != Kind::OpenParen {
-                    self.lookahead = Some(next).filter(|next| next.kind != Kind::End);
-                    return Ok(token);
-                }
+            if definition.parameters.is_some() && !self.eat_open_paren()? {
+                return Ok(token);
             }
             let outcome = self.expand(token, &definition);
             self.recover(outcome)?;
         }
+    }
+
+    fn eat_open_paren(&mut self) -> Result<bool> {
+        let next = self.next_unexpanded()?;
+        if !matches!(next.kind, Kind::OpenParen | Kind::End) {
+            self.lookahead = Some(next);
+        }
+        Ok(next.kind == Kind::OpenParen)
     }
 
     /// Runs `read` with `tokens` as the whole of the input.
@@ -260,12 +205,20 @@ impl Preprocessor<'_> {
     }
 
     fn expand(&mut self, name: Token, definition: &Macro) -> Result<()> {
-        let mut arguments = Arguments { tokens: self.buffer(), ends: SmallVec::new() };
+        let mut arguments = Arguments {
+            tokens: self.buffer(),
+            ends: SmallVec::new(),
+            expanded: self.buffer(),
+            expanded_ranges: SmallVec::new(),
+        };
         if let Some(count) = definition.parameters {
             self.collect_arguments(name, count, definition.is_variadic, &mut arguments)?;
         }
-        let mut tokens = self.substitute(name, definition, &arguments)?;
+        arguments.expanded_ranges.resize(arguments.ends.len(), None);
+        self.add_optionals(name, definition, &mut arguments)?;
+        let mut tokens = self.substitute(name, definition, &definition.body, &mut arguments)?;
         self.recycle(arguments.tokens);
+        self.recycle(arguments.expanded);
         if let Some(first) = tokens.first_mut() {
             first.flags &= !Token::AFTER_SPACE;
         }
@@ -309,12 +262,48 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    fn substitute(&mut self, name: Token, definition: &Macro, arguments: &Arguments) -> Result<Vec<Token>> {
+    /// Adds an argument for each `__VA_OPT__`: what it encloses, or nothing if the variable arguments expand to nothing.
+    fn add_optionals(&mut self, name: Token, definition: &Macro, arguments: &mut Arguments) -> Result<()> {
+        if definition.optionals.is_empty() {
+            return Ok(());
+        }
+        let has_variable_arguments = !self.expanded_argument(arguments, arguments.ends.len() - 1)?.is_empty();
+        for optional in &definition.optionals {
+            let body = if has_variable_arguments { &optional[..] } else { &[] };
+            let tokens = self.substitute(name, definition, body, arguments)?;
+            arguments.tokens.extend_from_slice(&tokens);
+            arguments.ends.push(arguments.tokens.len());
+            let start = arguments.expanded.len();
+            arguments.expanded.extend_from_slice(&tokens);
+            arguments.expanded_ranges.push(Some((start, arguments.expanded.len())));
+            self.recycle(tokens);
+        }
+        Ok(())
+    }
+
+    fn expanded_argument<'a>(&mut self, arguments: &'a mut Arguments, index: usize) -> Result<&'a [Token]> {
+        let (start, end) = match arguments.expanded_ranges[index] {
+            Some(range) => range,
+            None => {
+                let mut expanded = std::mem::take(&mut arguments.expanded);
+                let start = expanded.len();
+                self.expand_into(arguments.get(index), &mut expanded)?;
+                arguments.expanded = expanded;
+                *arguments.expanded_ranges[index].insert((start, arguments.expanded.len()))
+            }
+        };
+        Ok(&arguments.expanded[start..end])
+    }
+
+    fn substitute(
+        &mut self,
+        name: Token,
+        definition: &Macro,
+        body: &[Token],
+        arguments: &mut Arguments,
+    ) -> Result<Vec<Token>> {
         let mut output = self.buffer();
-        let mut expanded = self.buffer();
-        // An argument is expanded once, however often it is used.
-        let mut expanded_ranges = SmallVec::<[Option<(usize, usize)>; 8]>::from_elem(None, arguments.ends.len());
-        let mut body = definition.body.iter().peekable();
+        let mut body = body.iter().peekable();
         // Whether a `##` comes before this operand, and where the operand before that starts in the output.
         let (mut is_pasted, mut left_start) = (false, 0);
         while let Some(&token) = body.next() {
@@ -336,17 +325,7 @@ impl Preprocessor<'_> {
                 Kind::Parameter if is_pasted || body.peek().is_some_and(|next| next.kind == Kind::HashHash) => {
                     output.extend_from_slice(arguments.get(index));
                 }
-                Kind::Parameter => {
-                    let (from, to) = match expanded_ranges[index] {
-                        Some(range) => range,
-                        None => {
-                            let from = expanded.len();
-                            self.expand_into(arguments.get(index), &mut expanded)?;
-                            *expanded_ranges[index].insert((from, expanded.len()))
-                        }
-                    };
-                    output.extend_from_slice(&expanded[from..to]);
-                }
+                Kind::Parameter => output.extend_from_slice(self.expanded_argument(arguments, index)?),
                 _ => output.push(placed),
             }
             self.spend(output.len() - start + 1, name)?;
@@ -357,7 +336,7 @@ impl Preprocessor<'_> {
                 left_start = start;
             } else if left_start < start {
                 let is_rest =
-                    definition.is_variadic && token.kind == Kind::Parameter && index + 1 == arguments.ends.len();
+                    definition.is_variadic && token.kind == Kind::Parameter && Some(index + 1) == definition.parameters;
                 match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
                     // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma before nothing.
                     (true, false) => _ = output.pop(),
@@ -369,7 +348,6 @@ impl Preprocessor<'_> {
                 }
             }
         }
-        self.recycle(expanded);
         Ok(output)
     }
 
@@ -419,15 +397,21 @@ impl Preprocessor<'_> {
         let place = self.cx.sources.place(token.position);
         let (kind, text) = match dynamic {
             Dynamic::Line => (Kind::Number, place.line.to_string()),
-            Dynamic::File => {
+            Dynamic::File | Dynamic::FileName | Dynamic::BaseFile => {
                 self.includes.note_name_use();
-                (Kind::String, format!("\"{}\"", place.file.replace('\\', "\\\\").replace('"', "\\\"")))
+                let name = match dynamic {
+                    Dynamic::FileName => place.file.rsplit(['/', '\\']).next().unwrap_or_default(),
+                    Dynamic::BaseFile => &self.cx.sources.file(self.main).name,
+                    _ => place.file,
+                };
+                (Kind::String, format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")))
             }
+            Dynamic::IncludeLevel => (Kind::Number, self.including_files.len().to_string()),
             Dynamic::Counter => {
                 self.counter += 1;
                 (Kind::Number, (self.counter - 1).to_string())
             }
-            Dynamic::Pragma | Dynamic::Query => return token,
+            Dynamic::Pragma | Dynamic::Query(_) => return token,
         };
         Token { kind, symbol: self.cx.symbols.intern(text.as_bytes()), ..token }
     }

@@ -4,9 +4,13 @@
 //! is on the stack. Tokens from a macro's body take the position of its use; those from its arguments keep their own.
 
 mod condition;
+mod define;
 mod directive;
 mod expand;
+mod pragma;
 mod predefined;
+mod query;
+mod target_macros;
 
 use std::path::PathBuf;
 
@@ -18,6 +22,7 @@ use super::context::{Context, Result};
 use super::lexer::Lexer;
 use super::source::FileId;
 use super::token::{Keyword, Kind, Token};
+use super::warning::WarningLevels;
 
 /// How many tokens macros and repeated includes may produce, besides an allowance for each byte of source.
 const TOKEN_BUDGET: usize = 1 << 24;
@@ -29,6 +34,7 @@ pub enum Pragma {
     Contract(bool),
     /// The most that members of structs are aligned to from here on.
     Pack(Option<u32>),
+    Warnings(WarningLevels),
 }
 
 pub struct Preprocessed {
@@ -48,6 +54,9 @@ struct OpenFile {
 struct Preprocessor<'a> {
     cx: &'a mut Context,
     includes: &'a mut dyn Includes,
+    main: FileId,
+    /// The directives that build options stand for.
+    prelude: Option<FileId>,
     file: OpenFile,
     including_files: Vec<OpenFile>,
     /// The answer for every path that was asked for.
@@ -63,8 +72,7 @@ struct Preprocessor<'a> {
     nesting: u32,
     budget: usize,
     counter: u32,
-    pack: Option<u32>,
-    pack_stack: Vec<Option<u32>>,
+    pragma_state: pragma::State,
     output: Preprocessed,
 }
 
@@ -75,8 +83,11 @@ pub fn run(
     prelude: Option<FileId>,
     includes: &mut dyn Includes,
 ) -> Result<Preprocessed> {
+    cx.warning_levels = cx.options.warnings;
     let size = cx.sources.file(main).text.len();
     let mut preprocessor = Preprocessor {
+        main,
+        prelude,
         file: OpenFile::new(cx, main),
         cx,
         includes,
@@ -91,8 +102,7 @@ pub fn run(
         nesting: 0,
         budget: TOKEN_BUDGET + size * TOKENS_PER_SOURCE_BYTE,
         counter: 0,
-        pack: None,
-        pack_stack: Vec::new(),
+        pragma_state: pragma::State::default(),
         output: Preprocessed { tokens: Vec::with_capacity(size / 3), pragmas: Vec::new() },
     };
     if let Some(prelude) = prelude {
@@ -124,6 +134,7 @@ impl Preprocessor<'_> {
                 {
                     token.kind = Kind::Keyword(keyword);
                 }
+                Kind::Stray => self.cx.require_decoded(token)?,
                 Kind::End => {
                     self.output.tokens.push(token);
                     return if self.cx.is_stopped() { Err(super::context::Reported) } else { Ok(self.output) };

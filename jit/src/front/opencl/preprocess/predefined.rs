@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::f64::consts;
 
+use super::query::Query;
+use super::target_macros;
 use crate::front::opencl::options::Options;
 
 /// A name whose meaning depends on where it stands.
@@ -10,10 +12,14 @@ use crate::front::opencl::options::Options;
 pub enum Dynamic {
     Line,
     File,
+    /// The last part of the file's path.
+    FileName,
+    /// The file that includes all others.
+    BaseFile,
+    IncludeLevel,
     Counter,
     Pragma,
-    /// `__has_include` and its like.
-    Query,
+    Query(Query),
 }
 
 impl Dynamic {
@@ -21,10 +27,12 @@ impl Dynamic {
         Some(match name {
             "__LINE__" => Self::Line,
             "__FILE__" => Self::File,
+            "__FILE_NAME__" => Self::FileName,
+            "__BASE_FILE__" => Self::BaseFile,
+            "__INCLUDE_LEVEL__" => Self::IncludeLevel,
             "__COUNTER__" => Self::Counter,
             "_Pragma" => Self::Pragma,
-            "__has_include" | "__has_builtin" | "__has_attribute" | "__has_feature" | "__has_extension" => Self::Query,
-            _ => return None,
+            _ => Self::Query(Query::named(name)?),
         })
     }
 }
@@ -77,7 +85,11 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         // Equal source must give equal code.
         "__DATE__" => "\"Jan  1 1970\"",
         "__TIME__" => "\"00:00:00\"",
-        "__FAST_RELAXED_MATH__" if options.fast_relaxed_math => "1",
+        "__TIMESTAMP__" => "\"Thu Jan  1 00:00:00 1970\"",
+        "__VERSION__" => "\"Petrary\"",
+        "__BLOCKS__" if options.is_version_2() => "1",
+        "_LP64" => "1",
+        "__FAST_RELAXED_MATH__" | "__FAST_MATH__" if options.fast_relaxed_math => "1",
         "__FINITE_MATH_ONLY__" => return Some(u8::from(options.finite_math).to_string().into()),
         "__kernel_exec" | "kernel_exec" => {
             "(X, T) __kernel __attribute__((work_group_size_hint(X, 1, 1), vec_type_hint(T)))"
@@ -92,9 +104,17 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         _ if has_extension(name, options) => "1",
         _ if name.strip_prefix("__opencl_c_").is_some_and(|feature| has_feature(feature, options)) => "1",
         _ if let Some(constant) = name.strip_prefix("M_") => return mathematical(constant, options).map(Cow::Owned),
-        _ => limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))?,
+        _ if let Some(bare) = name.strip_prefix("__").and_then(|name| name.strip_suffix("__")) => {
+            return target_macros::definition(bare, options);
+        }
+        _ => any_limit(name, options)?,
     };
     Some(text.into())
+}
+
+/// A macro of C's `limits.h` or `float.h`.
+pub fn any_limit(name: &str, options: &Options) -> Option<&'static str> {
+    limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))
 }
 
 fn for_enqueue(name: &str) -> Option<&'static str> {

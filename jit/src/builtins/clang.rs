@@ -1,0 +1,128 @@
+//! What clang's `__builtin_*` functions need beyond those of OpenCL C. No source can spell these names: the parser
+//! chooses a row, and converts its arguments.
+
+use smallvec::smallvec;
+
+use super::Body::{Inline, Whole};
+use super::Shape::{AnyPointer, One, T, Void, Writes};
+use super::integer::{mul_hi, rotate};
+use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
+use crate::ir::{Op, Unary};
+
+const INTEGER: Types = Types::INTEGERS.up_to_lanes(1);
+const WORD: Types = Types::between(Scalar::Uint, Scalar::Uint).and(Types::between(Scalar::Ulong, Scalar::Ulong));
+const BOOL: Shape = One(Scalar::Bool);
+const SIZE: Shape = One(Scalar::Ulong);
+/// Each operand's bits and whether it is signed, and where the result goes.
+const OVERFLOW: &[Shape] = &[T, BOOL, T, BOOL, AnyPointer];
+
+pub const BUILTINS: &[Builtin] = &[
+    row("clang.bswap", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 8))),
+    row("clang.bitreverse", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 1))),
+    row("clang.rotate_right", INTEGER, &[T, T], T, Inline(|a| rotate(a[0].bits(), -a[1]))),
+    row("clang.parity", INTEGER, &[T], T, Inline(|a| a[0].unary(Unary::CountOnes) & 1)),
+    row("clang.ffs", INTEGER, &[T], T, Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).unless(a[0].eq(0), 0))),
+    row("clang.clrsb", INTEGER, &[T], T, Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1)),
+    row("clang.addc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(add_with_carry)),
+    row("clang.subc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(subtract_with_borrow)),
+    row("clang.add_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::add))),
+    row("clang.sub_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::subtract))),
+    row("clang.mul_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::multiply))),
+    row("clang.memcpy", Types::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
+    row(
+        "clang.memset",
+        Types::NONE,
+        &[AnyPointer, One(Scalar::Uchar), SIZE],
+        Void,
+        Whole(|c| fill_bytes(c, |_| c.arg(1))),
+    ),
+];
+
+/// Reverses the order of groups of `group_bits` bits, by swapping ever larger neighbours.
+fn reverse(mut value: Num<'_>, group_bits: u32) -> Num<'_> {
+    let mut width = group_bits;
+    while width < value.ty.bits() {
+        let lower_of_each_pair = (u64::MAX / ((1 << width) + 1)) & value.ty.ty().mask();
+        value = ((value & lower_of_each_pair) << width) | ((value >> width) & lower_of_each_pair);
+        width *= 2;
+    }
+    value
+}
+
+/// All ones if the highest bit is set, and else zero.
+fn sign_bits(value: Num<'_>) -> Num<'_> {
+    (value.reinterpret(value.ty.signed()) >> (value.ty.bits() - 1)).reinterpret(value.ty)
+}
+
+fn add_with_carry<'a>(call: &Call<'a>) -> Nums<'a> {
+    let partial = call.arg(0) + call.arg(1);
+    let sum = partial + call.arg(2);
+    call.arg(3).store((partial.lt(call.arg(0)) | sum.lt(partial)).to(sum.ty));
+    smallvec![sum]
+}
+
+fn subtract_with_borrow<'a>(call: &Call<'a>) -> Nums<'a> {
+    let partial = call.arg(0) - call.arg(1);
+    call.arg(3).store((call.arg(0).lt(call.arg(1)) | partial.lt(call.arg(2))).to(partial.ty));
+    smallvec![partial - call.arg(2)]
+}
+
+/// An integer of two unsigned words, in two's complement.
+#[derive(Clone, Copy)]
+struct Wide<'a> {
+    low: Num<'a>,
+    high: Num<'a>,
+}
+
+impl<'a> Wide<'a> {
+    fn extend(low: Num<'a>, is_signed: Num<'a>) -> Self {
+        Self { low, high: low.like(0).unless(is_signed, sign_bits(low)) }
+    }
+
+    fn add(self, other: Self) -> Self {
+        let low = self.low + other.low;
+        Self { low, high: self.high + other.high + low.lt(self.low).to(low.ty) }
+    }
+
+    fn subtract(self, other: Self) -> Self {
+        let borrow = self.low.lt(other.low).to(self.low.ty);
+        Self { low: self.low - other.low, high: self.high - other.high - borrow }
+    }
+
+    fn multiply(self, other: Self) -> Self {
+        let high = mul_hi(self.low, other.low) + self.high * other.low + self.low * other.high;
+        Self { low: self.low * other.low, high }
+    }
+}
+
+/// Stores as much of the exact result as fits, and tells whether that is not all.
+fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) -> Nums<'a> {
+    let Form::Pointer { to: Some((stored_type, _)), .. } = call.overload.params[4] else {
+        unreachable!("the parser has checked that it points to an integer")
+    };
+    let exact = operation(Wide::extend(call.arg(0), call.arg(1)), Wide::extend(call.arg(2), call.arg(3)));
+    let stored = exact.low.to(stored_type);
+    call.arg(4).store(stored);
+    let is_signed = call.writer.constant(Scalar::Bool, stored_type.is_signed().into());
+    let kept = Wide::extend(stored.to(exact.low.ty), is_signed);
+    smallvec![kept.low.ne(exact.low) | kept.high.ne(exact.high)]
+}
+
+fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
+    match call.arg(2).known() {
+        // One instruction lets the optimiser keep small objects in registers.
+        Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)]),
+        _ => _ = fill_bytes(call, |index| call.arg(1).advance(index, 1).load(Scalar::Uchar)),
+    }
+    Nums::new()
+}
+
+fn fill_bytes<'a>(call: &Call<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
+    let count = call.arg(2);
+    let fill_one = |[index]: [Num<'a>; 1]| {
+        call.arg(0).advance(index, 1).store(byte_at(index));
+        [index + 1]
+    };
+    call.writer.repeat([count.like(0)], |[index]| index.lt(count), fill_one);
+    Nums::new()
+}

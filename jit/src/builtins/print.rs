@@ -1,0 +1,34 @@
+//! How `printf` sends a string that is none of the program's constants. See [`crate::print`].
+
+use smallvec::smallvec;
+
+use super::Body::Whole;
+use super::Shape::{AnyPointer, One};
+use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use crate::ir::{Compare, Op};
+
+pub const BUILTINS: &[Builtin] =
+    &[row("printf.string", Types::NONE, &[AnyPointer, One(Scalar::Ulong)], One(Scalar::Long), Whole(send_string))];
+
+/// Sends a string, or as many bytes of it as the second argument allows, and gives the number of its last piece.
+fn send_string<'a>(call: &Call<'a>) -> Nums<'a> {
+    let writer = call.writer;
+    let string = call.arg(0);
+    let is_null = writer.builder().compare_imm(Compare::Eq, string.value, 0);
+    let is_null = writer.num(is_null, Scalar::Bool);
+    let limit = call.arg(1).unless(is_null, 0);
+    let zero = limit.like(0);
+
+    let take_byte = |[index, word, piece, _]: [Num<'a>; 4]| {
+        let load = || [string.advance(index, 1).load(Scalar::Uchar).to(Scalar::Ulong)];
+        let [byte] = index.lt(limit).replacing([zero], load);
+        let word = word | (byte << ((index & 7) * 8));
+        let send = || [zero, writer.apply(Op::Print, &[piece, word], Scalar::Int).to(Scalar::Long)];
+        let [word, piece] = (byte.eq(0) | (index & 7).eq(7)).replacing([word, piece], send);
+        [index + 1, word, piece, byte]
+    };
+    let first_word = zero.unless(is_null, u64::from_le_bytes(*b"(null)\0\0"));
+    let start = [zero, first_word, zero.to(Scalar::Long), zero.like(1)];
+    let [_, _, piece, _] = writer.repeat(start, |[_, _, piece, byte]| byte.ne(0) & piece.ge(0), take_byte);
+    smallvec![piece]
+}

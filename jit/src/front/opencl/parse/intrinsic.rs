@@ -1,0 +1,326 @@
+//! The `__builtin_*` functions of GCC and clang. Names here lack that prefix.
+
+use super::{Nest, Parser};
+use crate::builtins::{self, Scalar};
+use crate::front::opencl::ast::{ExprId, ExprKind};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::types::{Qualified, Ty};
+use crate::ir::Space;
+
+enum Intrinsic<'a> {
+    /// The parser itself gives it its meaning.
+    Special,
+    /// A type is among its arguments.
+    WithType,
+    /// A row of the built-in functions, whose numbers are all converted to `operand`.
+    Integer { row: &'a str, operand: Scalar, result: Scalar },
+    /// Arithmetic that tells whether it overflowed, on one type or else on any.
+    Overflow { row: &'static str, operand: Option<Scalar> },
+    /// A function of OpenCL C, for `float` or `double`.
+    Float { row: &'a str, operand: Scalar },
+    /// A function of OpenCL C, for whatever types its arguments have.
+    Elementwise(&'a str),
+}
+
+const SPECIAL: &[&str] = &[
+    "LINE",
+    "assume",
+    "assume_aligned",
+    "choose_expr",
+    "constant_p",
+    "expect",
+    "expect_with_probability",
+    "huge_val",
+    "huge_valf",
+    "inf",
+    "inff",
+    "memcpy",
+    "memset",
+    "nan",
+    "nanf",
+    "nontemporal_load",
+    "nontemporal_store",
+    "prefetch",
+    "shufflevector",
+    "unpredictable",
+    "unreachable",
+];
+
+pub fn is_compiler_builtin(name: &str) -> bool {
+    name.strip_prefix("__builtin_").and_then(Intrinsic::named).is_some()
+}
+
+impl<'a> Intrinsic<'a> {
+    fn named(name: &'a str) -> Option<Self> {
+        match name {
+            "offsetof" | "types_compatible_p" | "astype" | "convertvector" => Some(Self::WithType),
+            _ if SPECIAL.contains(&name) => Some(Self::Special),
+            _ if let Some(stem) = name.strip_suffix("_overflow") => Self::overflow(stem),
+            _ if let Some(stem) = name.strip_prefix("elementwise_") => library_name(stem).map(Self::Elementwise),
+            _ => Self::integer(name).or_else(|| Self::float(name)),
+        }
+    }
+
+    fn integer(name: &str) -> Option<Self> {
+        let same = |row, operand| Some(Self::Integer { row, operand, result: operand });
+        let counting = |row, operand| Some(Self::Integer { row, operand, result: Scalar::Int });
+        let with_suffix = |stem: &str| name.strip_prefix(stem).and_then(unsigned_type);
+        match name {
+            "abs" => same("abs", Scalar::Int),
+            "labs" | "llabs" => same("abs", Scalar::Long),
+            _ if let Some(ty) = with_suffix("bswap") => same("clang.bswap", ty),
+            _ if let Some(ty) = with_suffix("bitreverse") => same("clang.bitreverse", ty),
+            _ if let Some(ty) = with_suffix("rotateleft") => same("rotate", ty),
+            _ if let Some(ty) = with_suffix("rotateright") => same("clang.rotate_right", ty),
+            _ if let Some(ty) = with_suffix("addc") => same("clang.addc", ty),
+            _ if let Some(ty) = with_suffix("subc") => same("clang.subc", ty),
+            _ if let Some(ty) = with_suffix("clz") => counting("clz", ty),
+            _ if let Some(ty) = with_suffix("ctz") => counting("ctz", ty),
+            _ if let Some(ty) = with_suffix("popcount") => counting("popcount", ty),
+            _ if let Some(ty) = with_suffix("parity") => counting("clang.parity", ty),
+            _ if let Some(ty) = with_suffix("ffs") => counting("clang.ffs", ty),
+            _ if let Some(ty) = with_suffix("clrsb") => counting("clang.clrsb", ty.signed()),
+            _ => None,
+        }
+    }
+
+    /// `stem` is like `add`, or like `uaddl`.
+    fn overflow(stem: &str) -> Option<Self> {
+        let rows = [("add", "clang.add_overflow"), ("sub", "clang.sub_overflow"), ("mul", "clang.mul_overflow")];
+        rows.into_iter().find_map(|(operation, row)| {
+            let operand = match stem.split_once(operation)? {
+                ("", "") => None,
+                ("u", size) => Some(unsigned_type(size)?),
+                ("s", size) => Some(unsigned_type(size)?.signed()),
+                _ => return None,
+            };
+            Some(Self::Overflow { row, operand })
+        })
+    }
+
+    fn float(name: &'a str) -> Option<Self> {
+        if let Some(row) = library_name(name) {
+            return Some(Self::Float { row, operand: Scalar::Double });
+        }
+        Some(Self::Float { row: library_name(name.strip_suffix('f')?)?, operand: Scalar::Float })
+    }
+}
+
+/// The type that the end of a name stands for.
+fn unsigned_type(suffix: &str) -> Option<Scalar> {
+    match suffix {
+        "8" | "b" => Some(Scalar::Uchar),
+        "16" | "s" => Some(Scalar::Ushort),
+        "32" | "" => Some(Scalar::Uint),
+        "64" | "l" | "ll" => Some(Scalar::Ulong),
+        _ => None,
+    }
+}
+
+/// OpenCL C's name for a function of C's library.
+fn library_name(name: &str) -> Option<&str> {
+    match name {
+        "nearbyint" | "roundeven" => Some("rint"),
+        "powi" => Some("pown"),
+        "scalbn" => Some("ldexp"),
+        _ => builtins::exists(name).then_some(name),
+    }
+}
+
+impl Parser<'_> {
+    pub(super) fn compiler_builtin(&mut self, token: Token, name: &str) -> Result<ExprId> {
+        match Intrinsic::named(name).expect("the caller has asked") {
+            Intrinsic::WithType => self.parenthesized(|this| this.builtin_with_type(token, name)),
+            Intrinsic::Special => self.arguments().and_then(|args| self.special_builtin(token, name, &args)),
+            Intrinsic::Integer { row, operand, result } => {
+                let args = self.arguments_as(Some(operand))?;
+                self.builtin_named(token, row, &args).map(|value| self.convert(value, Ty::scalar(result)))
+            }
+            Intrinsic::Overflow { row, operand } => {
+                self.arguments_as(operand).and_then(|args| self.overflow(token, row, &args))
+            }
+            Intrinsic::Float { row, operand } => {
+                let args = self.arguments()?;
+                self.float_builtin(token, row, operand, args)
+            }
+            Intrinsic::Elementwise(row) => self.arguments().and_then(|args| self.elementwise(token, row, &args)),
+        }
+    }
+
+    /// Reads arguments, and converts those that are no pointers.
+    fn arguments_as(&mut self, ty: Option<Scalar>) -> Result<Vec<ExprId>> {
+        let args = self.arguments()?;
+        let Some(ty) = ty else { return Ok(args) };
+        args.into_iter()
+            .map(|arg| if self.ty(arg).is_pointer() { Ok(arg) } else { self.coerce(arg, Ty::scalar(ty)) })
+            .collect()
+    }
+
+    fn builtin_named(&mut self, token: Token, name: &str, args: &[ExprId]) -> Result<ExprId> {
+        match self.resolve(name, args) {
+            Some(overload) => self.builtin(overload, args, self.span_from(token.span())),
+            None => self.refuse_arguments(token, args),
+        }
+    }
+
+    fn refuse_arguments(&mut self, token: Token, args: &[ExprId]) -> Result<ExprId> {
+        self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(args)))
+    }
+
+    fn has_floats(&self, value: ExprId) -> bool {
+        self.ty(value).numbers().is_some_and(|(element, _)| element.is_float())
+    }
+
+    fn float_builtin(&mut self, token: Token, row: &str, operand: Scalar, mut args: Vec<ExprId>) -> Result<ExprId> {
+        // Tests such as `isnormal` are about the type that they are given.
+        let is_test = row.starts_with("is") || row == "signbit";
+        let ty = Ty::scalar(if self.cx.options.has_double { operand } else { Scalar::Float });
+        for (index, arg) in args.iter_mut().enumerate() {
+            let keeps_type = self.ty(*arg).is_vector() || if self.has_floats(*arg) { is_test } else { index > 0 };
+            if !keeps_type {
+                *arg = self.coerce(*arg, ty)?;
+            }
+        }
+        self.builtin_named(token, row, &args)
+    }
+
+    fn elementwise(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
+        let Some(&first) = args.first() else { return self.refuse_arguments(token, args) };
+        let row = match (row, self.has_floats(first)) {
+            ("abs", true) => "fabs",
+            ("max", true) => "fmax",
+            ("min", true) => "fmin",
+            _ => row,
+        };
+        let result = self.builtin_named(token, row, args)?;
+        // OpenCL's `abs` is unsigned, and clang's is not.
+        Ok(if row == "abs" { self.convert(result, self.ty(first)) } else { result })
+    }
+
+    /// The row takes each operand as its bits and whether it is signed, so that their types may differ.
+    fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
+        let &[left, right, result] = args else { return self.refuse_arguments(token, args) };
+        let integer = |ty: Ty| ty.numbers().filter(|_| ty.is_integer()).map(|(scalar, _)| scalar);
+        let stored = self.program.types.pointee(self.ty(result)).filter(|to| !to.is_read_only() && to.ty != Ty::BOOL);
+        let types = [integer(self.ty(left)), integer(self.ty(right)), stored.and_then(|to| integer(to.ty))];
+        let [Some(left_type), Some(right_type), Some(stored_type)] = types else {
+            return self.refuse_arguments(token, args);
+        };
+        let word = Ty::scalar(left_type.max(right_type).max(stored_type).promoted().unsigned());
+        let args = [
+            self.convert(left, word),
+            self.constant(left_type.is_signed().into(), Ty::BOOL, token.span()),
+            self.convert(right, word),
+            self.constant(right_type.is_signed().into(), Ty::BOOL, token.span()),
+            result,
+        ];
+        self.builtin_named(token, row, &args)
+    }
+
+    fn special_builtin(&mut self, token: Token, name: &str, args: &[ExprId]) -> Result<ExprId> {
+        let span = token.span();
+        let is_single = matches!(name, "inff" | "huge_valf" | "nanf") || !self.cx.options.has_double;
+        let float = if is_single { Scalar::Float } else { Scalar::Double };
+        Ok(match (name, args) {
+            ("LINE", []) => {
+                self.constant(self.cx.sources.place(span.start).line.into(), Ty::scalar(Scalar::Uint), span)
+            }
+            ("inf" | "inff" | "huge_val" | "huge_valf", []) => {
+                self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span)
+            }
+            ("nan" | "nanf", [_]) => self.constant(float.encode(f64::NAN), Ty::scalar(float), span),
+            ("expect", &[value, _]) | ("expect_with_probability", &[value, _, _]) | ("unpredictable", &[value]) => {
+                self.coerce(value, Ty::LONG)?
+            }
+            ("constant_p", &[value]) => self.constant(self.program.known(value).is_some().into(), Ty::INT, span),
+            ("choose_expr", &[test, then, otherwise]) if let Some(test) = self.integer_value(test) => {
+                [then, otherwise][usize::from(test == 0)]
+            }
+            ("assume", [_]) | ("unreachable", []) => {
+                let nothing = self.constant(0, Ty::INT, span);
+                self.convert(nothing, Ty::Void)
+            }
+            ("prefetch", &[address, ..]) => self.convert(address, Ty::Void),
+            ("assume_aligned", &[pointer, _] | &[pointer, _, _]) if self.ty(pointer).is_pointer() => {
+                self.as_void_pointer(pointer)
+            }
+            ("nontemporal_load", &[pointer]) => self.deref(pointer, span).and_then(|place| self.read(place))?,
+            ("nontemporal_store", &[value, pointer]) => {
+                let stored = self.deref(pointer, span).and_then(|place| self.assign(place, value, span))?;
+                self.convert(stored, Ty::Void)
+            }
+            ("memcpy" | "memset", &[to, from, bytes]) if self.is_writable_pointer(to) => {
+                let [to, again] = self.evaluated_once(to)?;
+                let row = if name == "memcpy" { "clang.memcpy" } else { "clang.memset" };
+                let steps = [self.builtin_named(token, row, &[to, from, bytes])?, self.as_void_pointer(again)];
+                self.add(ExprKind::Comma(steps), self.ty(steps[1]), span)
+            }
+            ("shufflevector", &[first, second, ref picks @ ..])
+                if self.ty(first).is_vector()
+                    && self.ty(first) == self.ty(second)
+                    && matches!(picks.len(), 2..=4 | 8 | 16) =>
+            {
+                self.shuffle_vectors(token, [first, second], picks)?
+            }
+            _ => return self.refuse_arguments(token, args),
+        })
+    }
+
+    fn is_writable_pointer(&self, value: ExprId) -> bool {
+        self.program.types.pointee(self.ty(value)).is_some_and(|to| to.space != Some(Space::Constant))
+    }
+
+    fn as_void_pointer(&mut self, pointer: ExprId) -> ExprId {
+        let space = self.program.types.pointee(self.ty(pointer)).and_then(|to| to.space);
+        let ty = self.pointer_to(Qualified { space, ..Ty::Void.into() });
+        self.convert(pointer, ty)
+    }
+
+    fn shuffle_vectors(&mut self, token: Token, [first, second]: [ExprId; 2], picks: &[ExprId]) -> Result<ExprId> {
+        let span = token.span();
+        let (element, count) = self.ty(first).numbers().expect("it is a vector");
+        let sources = [self.evaluated_once(first)?, self.evaluated_once(second)?];
+        let mut lanes = Vec::new();
+        for &pick in picks {
+            // -1 leaves a lane undefined.
+            let index = self.integer_value(pick).filter(|index| (-1..2 * i128::from(count)).contains(index));
+            let Some(index) = index.map(|index| index.max(0) as u8) else {
+                return self.fail(self.span(pick), "expected the number of a lane, as a constant");
+            };
+            let lane = self.constant((index % count).into(), Ty::INT, span);
+            lanes.push(self.index(sources[usize::from(index / count)][1], lane, span)?);
+        }
+        let ty = Ty::Numbers(element, picks.len() as u8);
+        let picked = self.vector(ty, &lanes, span)?;
+        Ok(sources
+            .iter()
+            .rfold(picked, |rest, &[evaluation, _]| self.add(ExprKind::Comma([evaluation, rest]), ty, span)))
+    }
+
+    fn builtin_with_type(&mut self, token: Token, name: &str) -> Result<ExprId> {
+        if matches!(name, "astype" | "convertvector") {
+            let value = self.value(Self::assignment)?;
+            let ty = self.expect(Kind::Comma).and_then(|_| self.abstract_type())?.ty;
+            let function = format!("{}_{}", if name == "astype" { "as" } else { "convert" }, self.type_name(ty));
+            return self.builtin_named(token, &function, &[value]);
+        }
+        let (ty, span) = (self.abstract_type()?.ty, token.span());
+        self.expect(Kind::Comma)?;
+        if name == "types_compatible_p" {
+            return self.abstract_type().map(|other| self.constant((other.ty == ty).into(), Ty::INT, span));
+        }
+        let pointer = self.pointer_to(Qualified::from(ty));
+        let null = self.constant(0, pointer, span);
+        let mut place = self.deref(null, span).and_then(|whole| self.member(whole))?;
+        while !self.is(Kind::CloseParen) {
+            place = if self.eat(Kind::Dot) {
+                self.member(place)?
+            } else {
+                let index = self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| this.value(Self::expression))?;
+                self.index(place, index, span)?
+            };
+        }
+        self.address_of(place, span).map(|address| self.convert(address, Ty::scalar(Scalar::Ulong)))
+    }
+}

@@ -1,0 +1,87 @@
+//! Calls of `printf`.
+
+use super::Parser;
+use crate::builtins::Scalar;
+use crate::front::opencl::ast::{ExprId, ExprKind};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::source::Span;
+use crate::front::opencl::types::Ty;
+use crate::front::opencl::warning::Warning;
+use crate::ir::Space;
+use crate::print::{Precision, StringConversion, string_conversions};
+
+impl Parser<'_> {
+    pub(super) fn print(&mut self, args: &[ExprId], span: Span) -> Result<ExprId> {
+        let Some((&format, values)) = args.split_first().filter(|(format, _)| self.is_in_constant_memory(**format))
+        else {
+            return self.fail(span, "the format of `printf` must be a string in `constant` memory");
+        };
+        let lanes = values.iter().map(|&value| self.ty(value).lanes()).sum();
+        let strings = self.known_text(format).map(|text| string_conversions(text, lanes));
+        let mut printed = vec![format];
+        let mut first_lane = 0;
+        for &value in values {
+            let string = strings.iter().flatten().find(|string| string.value == first_lane);
+            first_lane += self.ty(value).lanes();
+            let value = match string {
+                Some(string) if self.ty(value).is_pointer() && self.known_text(value).is_none() => {
+                    self.copy_string(value, string, &mut printed)?
+                }
+                _ => value,
+            };
+            if strings.is_none() && self.points_to_characters(value) && !self.is_in_constant_memory(value) {
+                let message = "`%s` cannot print this string, since the format is not known when compiling";
+                self.cx.warn(Warning::Format, self.span(value), message);
+            }
+            printed.push(self.printable(value)?);
+        }
+        Ok(self.add(ExprKind::Print(printed.into()), Ty::INT, span))
+    }
+
+    fn is_in_constant_memory(&self, pointer: ExprId) -> bool {
+        self.program.types.pointee(self.ty(pointer)).is_some_and(|to| to.space == Some(Space::Constant))
+    }
+
+    fn points_to_characters(&self, value: ExprId) -> bool {
+        self.program.types.pointee(self.ty(value)).is_some_and(|to| to.ty == Ty::scalar(Scalar::Char))
+    }
+
+    /// The string that a pointer leads to, if that is one of the program's constants.
+    fn known_text(&self, pointer: ExprId) -> Option<&[u8]> {
+        let address = *self.program.evaluate(pointer)?.first()?;
+        let variable = &self.program[address.base?];
+        if variable.ty.space != Some(Space::Constant) {
+            return None;
+        }
+        variable.data.as_ref()?.bytes.get(address.bits as usize..)?.split(|&byte| byte == 0).next()
+    }
+
+    /// Has the kernel send a string that the host cannot look up. `earlier` are the values before it.
+    fn copy_string(&mut self, pointer: ExprId, string: &StringConversion, earlier: &mut [ExprId]) -> Result<ExprId> {
+        let span = self.span(pointer);
+        let limit = match (string.precision, earlier.last_mut()) {
+            (Precision::Fixed(bytes), _) => self.constant(bytes as u64, Ty::LONG, span),
+            (Precision::PreviousValue, Some(previous)) if self.ty(*previous) == Ty::LONG => {
+                let again;
+                [*previous, again] = self.evaluated_once(*previous)?;
+                self.convert(again, Ty::INT)
+            }
+            _ => self.constant(u64::MAX, Ty::LONG, span),
+        };
+        let args = [pointer, limit];
+        let overload = self.resolve("printf.string", &args).expect("it takes any pointer");
+        self.builtin(overload, &args, span)
+    }
+
+    /// Converts a value to a type that the IR prints.
+    fn printable(&mut self, value: ExprId) -> Result<ExprId> {
+        match self.ty(value) {
+            _ if self.is_in_constant_memory(value) => Ok(value),
+            Ty::Numbers(Scalar::Float | Scalar::Double, _) => Ok(value),
+            Ty::Numbers(Scalar::Half, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Float, lanes))),
+            Ty::Numbers(_, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Long, lanes))),
+            Ty::Pointer(_) => Ok(self.convert(value, Ty::LONG)),
+            other => self.fail_about(self.span(value), "`printf` cannot print {}", other),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Prototypes of built-in functions, which headers for other compilers bring along.
+
+use super::Parser;
+use super::attribute::Attributes;
+use super::function::Body;
+use crate::builtins;
+use crate::front::opencl::ast::{FunctionId, StmtId, StmtKind};
+use crate::front::opencl::context::Result;
+use crate::front::opencl::token::Kind;
+use crate::front::opencl::types::Ty;
+use crate::ir::Inlining;
+
+impl Parser<'_> {
+    /// Passes the declarator of `printf`, the one variadic function, if it stands here.
+    pub(super) fn skip_printf_prototype(&mut self) -> Result<bool> {
+        if self.cx.symbols.text(self.peek().symbol) != b"printf" || self.ahead(1).kind != Kind::OpenParen {
+            return Ok(false);
+        }
+        let start = self.at;
+        self.advance();
+        self.skip_arguments();
+        if self.tokens[self.at - 2].kind != Kind::Ellipsis {
+            self.at = start;
+            return Ok(false);
+        }
+        self.attributes(&mut Attributes::default())?;
+        self.expect(Kind::Semicolon).map(|_| true)
+    }
+
+    /// Lets a function that was never defined stand for the built-in function of its name, if one takes its parameters.
+    pub(super) fn add_builtin_body(&mut self, id: FunctionId) {
+        let function = &self.program[id];
+        if function.body.is_some() || self.cx.has_errors() || !builtins::exists(&self.cx.name(function.name)) {
+            return;
+        }
+        self.bodies.push(Body::new(id, None));
+        self.program[id].builtin_body = self.forward_to_builtin(id);
+        self.program[id].inlining = Inlining::Always;
+        self.bodies.pop();
+    }
+
+    fn forward_to_builtin(&mut self, id: FunctionId) -> Option<StmtId> {
+        let span = self.program[id].span;
+        let signature = &self.program.types[self.program[id].signature];
+        let result = signature.result;
+        let mut args = Vec::new();
+        for param in signature.params.clone() {
+            self.program.types.size(param.ty.ty)?;
+            let variable = self.new_variable(param.name, param.span, param.ty);
+            self.program[id].params.push(variable);
+            args.push(self.variable_place(variable, 1, span).and_then(|place| self.read(place)).ok()?);
+        }
+        let overload = self.resolve(&self.cx.name(self.program[id].name), &args)?;
+        let call = self.builtin(overload, &args, span).ok()?;
+        if result != Ty::Void && self.obstacle(call, result).is_some() {
+            return None;
+        }
+        let start = self.statement_start();
+        let value = self.convert(call, result);
+        let statement = self.add_statement(StmtKind::Return(Some(value)), start);
+        Some(self.add_statement(StmtKind::Block(vec![statement]), start))
+    }
+}

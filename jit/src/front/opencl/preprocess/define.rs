@@ -1,0 +1,132 @@
+//! Defining macros.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::Preprocessor;
+use super::expand::Meaning;
+use crate::front::opencl::context::Result;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::warning::Warning;
+
+const MAX_PARAMETERS: usize = 4096;
+
+pub struct Macro {
+    /// `None` for a macro that is used without parentheses.
+    pub parameters: Option<usize>,
+    pub is_variadic: bool,
+    pub body: Vec<Token>,
+    /// What each `__VA_OPT__` encloses. In the body each is a further parameter, after the real ones.
+    pub optionals: Vec<Vec<Token>>,
+}
+
+impl Macro {
+    fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.body.iter().chain(self.optionals.iter().flatten())
+    }
+}
+
+impl Preprocessor<'_> {
+    /// Defines `name` by the tokens that follow it.
+    pub(super) fn define(&mut self, name: Token, rest: &[Token]) -> Result<()> {
+        let new = self.parse_macro(name, rest)?;
+        let essence = |token: &Token| (token.kind, token.symbol);
+        if let Meaning::Defined(old) = &*self.macros.meaning_mut(name.symbol)
+            && (old.parameters != new.parameters || !old.tokens().map(essence).eq(new.tokens().map(essence)))
+        {
+            self.cx.warn(
+                Warning::MacroRedefined,
+                name.span(),
+                format!("macro `{}` is redefined", self.cx.name(name.symbol)),
+            );
+        }
+        *self.macros.meaning_mut(name.symbol) = Meaning::Defined(Rc::new(new));
+        Ok(())
+    }
+
+    pub(super) fn parse_macro(&mut self, name: Token, mut rest: &[Token]) -> Result<Macro> {
+        let mut names = SmallVec::<[Symbol; 8]>::new();
+        let mut is_variadic = false;
+        let has_parameters = rest.first().is_some_and(|t| t.kind == Kind::OpenParen && !t.has(Token::AFTER_SPACE));
+        if has_parameters {
+            let Some(close) = rest.iter().position(|token| token.kind == Kind::CloseParen) else {
+                return Err(self.cx.error(name.span(), "the parameters of this macro have no closing `)`"));
+            };
+            if close > 2 * MAX_PARAMETERS + 1 {
+                return Err(self
+                    .cx
+                    .error(name.span(), format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters")));
+            }
+            for parameter in rest[1..close].split(|token| token.kind == Kind::Comma).filter(|_| close > 1) {
+                let symbol = match parameter {
+                    _ if is_variadic => None,
+                    [only] if only.kind == Kind::Ellipsis => Some(self.cx.symbols.intern(b"__VA_ARGS__")),
+                    [first] | [first, Token { kind: Kind::Ellipsis, .. }] if first.kind == Kind::Identifier => {
+                        Some(first.symbol)
+                    }
+                    _ => None,
+                };
+                let Some(symbol) = symbol.filter(|symbol| !names.contains(symbol)) else {
+                    let span = parameter.first().unwrap_or(&name).span();
+                    return Err(self.cx.error(span, "expected a new name for a macro parameter"));
+                };
+                names.push(symbol);
+                is_variadic = parameter.last().is_some_and(|last| last.kind == Kind::Ellipsis);
+            }
+            rest = &rest[close + 1..];
+        }
+        let mut body = rest.to_vec();
+        for token in body.iter_mut().filter(|token| token.kind == Kind::Identifier) {
+            if let Some(index) = names.iter().position(|&name| name == token.symbol) {
+                (token.kind, token.symbol) = (Kind::Parameter, Symbol(index as u32));
+            }
+        }
+        let optionals = if is_variadic { self.take_optionals(&mut body, names.len())? } else { Vec::new() };
+        for part in std::iter::once(&body).chain(&optionals) {
+            self.check_operators(part, has_parameters)?;
+        }
+        Ok(Macro { parameters: has_parameters.then_some(names.len()), is_variadic, body, optionals })
+    }
+
+    /// Replaces each `__VA_OPT__(...)` by a parameter, numbered from `first`, and returns what they enclosed.
+    fn take_optionals(&mut self, body: &mut Vec<Token>, first: usize) -> Result<Vec<Vec<Token>>> {
+        let mut optionals = Vec::new();
+        let mut rest = std::mem::take(body).into_iter();
+        while let Some(token) = rest.next() {
+            if token.kind != Kind::Identifier || self.spelling(token) != b"__VA_OPT__" {
+                body.push(token);
+                continue;
+            }
+            let mut inside = Vec::new();
+            let mut depth = 0;
+            loop {
+                let Some(next) = rest.next().filter(|next| depth > 0 || next.kind == Kind::OpenParen) else {
+                    return Err(self.cx.error(token.span(), "`__VA_OPT__` takes tokens in parentheses"));
+                };
+                depth += i32::from(next.kind == Kind::OpenParen) - i32::from(next.kind == Kind::CloseParen);
+                if depth == 0 {
+                    break;
+                }
+                inside.push(next);
+            }
+            body.push(Token { kind: Kind::Parameter, symbol: Symbol((first + optionals.len()) as u32), ..token });
+            optionals.push(inside.split_off(1));
+        }
+        Ok(optionals)
+    }
+
+    fn check_operators(&mut self, body: &[Token], has_parameters: bool) -> Result<()> {
+        for (index, token) in body.iter().enumerate() {
+            let next = body.get(index + 1).map(|next| next.kind);
+            if token.kind == Kind::HashHash && (index == 0 || next.is_none()) {
+                return Err(self.cx.error(token.span(), "`##` cannot start or end a macro"));
+            }
+            if token.kind == Kind::Hash && has_parameters && next != Some(Kind::Parameter) {
+                return Err(self.cx.error(token.span(), "`#` must be followed by a macro parameter"));
+            }
+        }
+        Ok(())
+    }
+}

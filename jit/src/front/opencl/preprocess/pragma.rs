@@ -1,0 +1,146 @@
+//! `#pragma` and `_Pragma`.
+
+use rustc_hash::FxHashMap;
+
+use super::expand::Meaning;
+use super::{Pragma, Preprocessor, predefined};
+use crate::diagnostic::Severity;
+use crate::front::opencl::context::Result;
+use crate::front::opencl::literal;
+use crate::front::opencl::source::readable;
+use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::warning::{Warning, WarningLevels};
+
+/// What pragmas have set, and pushed.
+#[derive(Default)]
+pub struct State {
+    pack: Option<u32>,
+    /// Each with its label, which may be empty.
+    pushed_packs: Vec<(String, Option<u32>)>,
+    pushed_macros: FxHashMap<Symbol, Vec<Meaning>>,
+    pushed_warnings: Vec<WarningLevels>,
+}
+
+impl Preprocessor<'_> {
+    pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {
+        let tokens = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
+        if tokens.map(|token| token.kind) != [Kind::OpenParen, Kind::String, Kind::CloseParen] {
+            return Err(self.cx.error(operator.span(), "`_Pragma` takes one string in parentheses"));
+        }
+        let mut text = literal::string(self.spelling(tokens[1])).map_err(|m| self.cx.error(operator.span(), m))?;
+        // No pragma that we act on holds a slash, and an open comment would have no place in the source.
+        text.retain(|&byte| byte != b'/');
+        let line = self.tokens_of(&text, operator);
+        self.pragma(&line)
+    }
+
+    fn words(&self, tokens: &[Token]) -> Vec<String> {
+        tokens.iter().map(|&token| readable(self.spelling(token)).into_owned()).collect()
+    }
+
+    pub(super) fn pragma(&mut self, line: &[Token]) -> Result<()> {
+        let words = self.words(line);
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        match words[..] {
+            ["once"] => _ = self.included_once.insert(self.identity(self.file.id)),
+            ["OPENCL" | "STDC", "FP_CONTRACT", "DEFAULT"] => self.record(Pragma::Contract(self.cx.options.contracts)),
+            ["OPENCL" | "STDC", "FP_CONTRACT", state @ ("ON" | "OFF")] => self.record(Pragma::Contract(state == "ON")),
+            ["clang", "fp", "contract", "(", state, ")"] => self.record(Pragma::Contract(state != "off")),
+            ["OPENCL", "EXTENSION", name, ":", state, ..] => {
+                // The functions of sub-groups are there, though not that extension's promise of progress.
+                if state != "disable"
+                    && !matches!(name, "all" | "cl_khr_subgroups")
+                    && !predefined::has_extension(name, &self.cx.options)
+                {
+                    let message = format!("the extension `{name}` is not supported");
+                    self.cx.warn(Warning::IgnoredPragma, line[2].span(), message);
+                }
+            }
+            ["pack", ..] => self.pack(line)?,
+            ["push_macro", "(", name, ")"] => {
+                let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
+                let meaning = self.macros.meaning_mut(name).clone();
+                self.pragma_state.pushed_macros.entry(name).or_default().push(meaning);
+            }
+            ["pop_macro", "(", name, ")"] => {
+                let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
+                match self.pragma_state.pushed_macros.get_mut(&name).and_then(Vec::pop) {
+                    Some(meaning) => *self.macros.meaning_mut(name) = meaning,
+                    None => self.cx.warn(Warning::IgnoredPragma, line[2].span(), "this macro has not been pushed"),
+                }
+            }
+            ["clang" | "GCC", "diagnostic", ref rest @ ..] => self.set_warnings(rest),
+            ["GCC", "error", ref text @ ..] => return Err(self.cx.error(line[1].span(), text.join(" "))),
+            ["GCC", "warning", ref text @ ..] => self.cx.warn(Warning::PragmaMessage, line[1].span(), text.join(" ")),
+            [] | ["unroll" | "nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion" | "message", ..] => {}
+            [first, ..] => {
+                self.cx.warn(Warning::UnknownPragma, line[0].span(), format!("unknown pragma `{first}` is ignored"));
+            }
+        }
+        Ok(())
+    }
+
+    /// `#pragma clang diagnostic`, from its third word on.
+    fn set_warnings(&mut self, words: &[&str]) {
+        let levels = &mut self.cx.warning_levels;
+        let name = words.get(1).and_then(|option| option.trim_matches('"').strip_prefix("-W"));
+        match (words.first().copied(), name) {
+            (Some("push"), _) => self.pragma_state.pushed_warnings.push(*levels),
+            (Some("pop"), _) => *levels = self.pragma_state.pushed_warnings.pop().unwrap_or(*levels),
+            (Some("ignored"), Some(name)) => levels.hide(name),
+            (Some("warning"), Some(name)) => levels.show_as(name, Severity::Warning),
+            (Some("error" | "fatal"), Some(name)) => levels.show_as(name, Severity::Error),
+            _ => {}
+        }
+        self.record(Pragma::Warnings(self.cx.warning_levels));
+    }
+
+    fn pack(&mut self, line: &[Token]) -> Result<()> {
+        let mut tokens = Vec::new();
+        self.expand_into(&line[1..], &mut tokens)?;
+        let text = self.words(&tokens).concat();
+        let arguments = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+        match arguments.and_then(|arguments| self.pragma_state.apply_pack(arguments)) {
+            Some(()) => self.record(Pragma::Pack(self.pragma_state.pack)),
+            None => {
+                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16, in parentheses";
+                self.cx.warn(Warning::IgnoredPragma, line[0].span(), message);
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, pragma: Pragma) {
+        self.output.pragmas.push((self.output.tokens.len(), pragma));
+    }
+}
+
+impl State {
+    /// The arguments are an action, a label and a size, each of which may be left out. `None` if they are not.
+    fn apply_pack(&mut self, arguments: &str) -> Option<()> {
+        let mut words: Vec<&str> = arguments.split(',').collect();
+        let size = match words.pop_if(|last| last.starts_with(|first: char| first.is_ascii_digit())) {
+            None => None,
+            Some("0") => Some(None),
+            Some(bytes @ ("1" | "2" | "4" | "8" | "16")) => Some(bytes.parse().ok()),
+            Some(_) => return None,
+        };
+        let label = words.get(1).copied().unwrap_or_default();
+        match words[..] {
+            [] | ["show"] => {}
+            [""] => self.pack = None,
+            ["push"] | ["push", _] => self.pushed_packs.push((label.into(), self.pack)),
+            ["pop"] | ["pop", _] => {
+                let index = self.pushed_packs.iter().rposition(|(own, _)| label.is_empty() || own == label);
+                if let Some(index) = index {
+                    self.pack = self.pushed_packs[index].1;
+                    self.pushed_packs.truncate(index);
+                }
+            }
+            _ => return None,
+        }
+        self.pack = size.unwrap_or(self.pack);
+        Some(())
+    }
+}

@@ -1,0 +1,111 @@
+//! The kinds of warning, and what build options and pragmas have made of each.
+
+use serde::Serialize;
+
+use crate::diagnostic::Severity;
+
+macro_rules! warnings {
+    ($($kind:ident: $($name:literal)+,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Warning {
+            $($kind,)*
+        }
+
+        /// What may follow `-W` for each kind: clang's names for it and for the groups that it is in.
+        const NAMES: &[&[&str]] = &[$(&[$($name),+],)*];
+    };
+}
+
+warnings! {
+    ConditionalTypeMismatch: "conditional-type-mismatch",
+    Directive: "#warnings" "cpp",
+    DiscardedQualifier: "incompatible-pointer-types-discards-qualifiers" "incompatible-pointer-types" "discarded-qualifiers",
+    DivisionByZero: "division-by-zero" "div-by-zero",
+    ExcessInitializers: "excess-initializers",
+    Format: "format",
+    GnuDesignator: "gnu-designator" "gnu",
+    IgnoredPragma: "ignored-pragmas" "pragmas",
+    ImplicitInt: "implicit-int" "implicit",
+    IncompatiblePointer: "incompatible-pointer-types",
+    MacroRedefined: "macro-redefined",
+    OldStyleDefinition: "deprecated-non-prototype" "old-style-definition",
+    PointerIntegerCompare: "pointer-integer-compare",
+    PointerSign: "pointer-sign",
+    PragmaMessage: "#pragma-messages",
+    UnicodeWhitespace: "unicode-whitespace",
+    UnknownAttribute: "unknown-attributes" "attributes",
+    UnknownPragma: "unknown-pragmas" "pragmas",
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+struct Level {
+    is_hidden: bool,
+    /// `None` leaves it to `-Werror`.
+    is_error: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct WarningLevels {
+    levels: [Level; NAMES.len()],
+    all_are_hidden: bool,
+    all_are_errors: bool,
+}
+
+impl Default for WarningLevels {
+    fn default() -> Self {
+        let mut levels = [Level::default(); NAMES.len()];
+        // Portable source has pragmas for other compilers, so `-Werror` alone does not refuse them.
+        for warning in [Warning::UnknownPragma, Warning::IgnoredPragma, Warning::PragmaMessage] {
+            levels[warning as usize].is_error = Some(false);
+        }
+        Self { levels, all_are_hidden: false, all_are_errors: false }
+    }
+}
+
+impl WarningLevels {
+    /// `None` if the warning is not reported.
+    pub fn severity(&self, warning: Warning) -> Option<Severity> {
+        let level = self.levels[warning as usize];
+        if self.all_are_hidden || level.is_hidden {
+            return None;
+        }
+        Some(if level.is_error.unwrap_or(self.all_are_errors) { Severity::Error } else { Severity::Warning })
+    }
+
+    pub fn hide_all(&mut self) {
+        self.all_are_hidden = true;
+    }
+
+    /// Applies what follows `-W` in an option. The name of a warning that we never give changes nothing.
+    pub fn apply_option(&mut self, text: &str) {
+        match text {
+            "error" => self.all_are_errors = true,
+            "no-error" => self.all_are_errors = false,
+            _ if let Some(name) = text.strip_prefix("error=") => self.show_as(name, Severity::Error),
+            _ if let Some(name) = text.strip_prefix("no-error=") => {
+                self.named(name).for_each(|level| level.is_error = Some(false));
+            }
+            _ if let Some(name) = text.strip_prefix("no-") => self.hide(name),
+            name => self.named(name).for_each(|level| level.is_hidden = false),
+        }
+    }
+
+    pub fn hide(&mut self, name: &str) {
+        self.named(name).for_each(|level| level.is_hidden = true);
+    }
+
+    pub fn show_as(&mut self, name: &str, severity: Severity) {
+        let shown = Level { is_hidden: false, is_error: Some(severity == Severity::Error) };
+        self.named(name).for_each(|level| *level = shown);
+    }
+
+    fn named(&mut self, name: &str) -> impl Iterator<Item = &mut Level> {
+        let all = self.levels.iter_mut().zip(NAMES);
+        all.filter(move |(_, names)| name == "everything" || names.contains(&name)).map(|(level, _)| level)
+    }
+}
+
+/// Whether an option such as `-Wformat` names a warning that we give.
+pub fn is_known(option: &str) -> bool {
+    option.strip_prefix("-W").is_some_and(|name| NAMES.iter().any(|names| names.contains(&name)))
+}
