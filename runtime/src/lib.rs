@@ -30,6 +30,7 @@ mod device;
 mod error;
 mod interop;
 mod launch;
+mod part_file;
 mod plain;
 mod program;
 mod queue;
@@ -49,6 +50,8 @@ pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
 pub use launch::{Argument, Local, Named, Untyped};
+#[doc(hidden)]
+pub use part_file::part_file;
 #[doc(hidden)]
 pub use petrary_drivers::{fork, sync};
 /// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and

@@ -1,13 +1,13 @@
 //! `petrary compile`
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use petrary::Target;
 
-use crate::BuildOptions;
 use crate::log::Passes;
 use crate::output::{self, Refusal};
+use crate::{BuildOptions, overwrite};
 
 #[derive(clap::Args)]
 pub struct Compile {
@@ -49,6 +49,7 @@ impl Compile {
 
     pub fn run(self) -> Result<(), Refusal> {
         let (source, kernel) = (self.build.source(&self.file)?, self.kernel.as_deref());
+        overwrite::check(self.output_file().as_slice(), &self.file, || source.included_files(&self.target))?;
         let compilation = match self.emit {
             Emit::Code | Emit::Passes => source.compile(&self.target, kernel),
             Emit::Resources => source.resources(&self.target, kernel),
@@ -63,8 +64,12 @@ impl Compile {
         if self.emit == Emit::Passes { Ok(()) } else { self.write(&compilation.code) }
     }
 
+    fn output_file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| path.as_os_str() != "-")
+    }
+
     fn write(&self, bytes: &[u8]) -> Result<(), Refusal> {
-        match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
+        match self.output_file() {
             Some(path) => output::save(path, bytes),
             None if self.emit == Emit::Code && !self.target.is_text() && std::io::stdout().is_terminal() => {
                 Err(Refusal::new("this target's code is not text: name a file with -o"))

@@ -9,6 +9,7 @@ mod log;
 mod npy;
 mod opencl;
 mod output;
+mod overwrite;
 mod run;
 mod warm;
 

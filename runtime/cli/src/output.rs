@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The whole text that says why the command did not do its work.
 pub struct Refusal(String);
@@ -57,24 +57,29 @@ fn try_save(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         old => old.ok(),
     };
-    // A link stays, even one whose file is yet to be made. A circle of links was refused above.
-    let mut path = std::path::absolute(path)?;
-    while let Ok(target) = fs::read_link(&path) {
-        path = path.with_file_name(target);
-    }
+    let path = follow_links(path)?;
     if old.is_some() {
         // Renaming would get past a file's own protection.
         fs::OpenOptions::new().write(true).open(&path)?;
     }
-    // Made like any new file, so that the umask says who may read it.
-    let mut file =
-        tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), |path| fs::File::create_new(path))?;
+    let mut file = petrary::part_file(path.parent().unwrap_or(&path))?;
     old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
     file.as_file_mut().write_all(bytes)?;
     // Some file systems tell only now that they are full.
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Where a write to this path goes. A link stays, even one whose file is yet to be made.
+pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    // This refuses a circle of links.
+    path.try_exists()?;
+    let mut path = std::path::absolute(path)?;
+    while let Ok(target) = fs::read_link(&path) {
+        path = path.with_file_name(target);
+    }
+    Ok(path)
 }
 
 /// Lines up rows. The columns from `first_number` on are set right.

@@ -1,12 +1,12 @@
 //! `petrary run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use petrary::{Error, Kernel, ParamKind, Program, Range};
 
 use crate::arguments::{self, Given};
 use crate::output::{self, Refusal};
-use crate::{BuildOptions, crash};
+use crate::{BuildOptions, crash, overwrite};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -72,6 +72,8 @@ impl Run {
         let source = options.fold(self.build.source(&self.file)?, |source, option| source.options(&option));
         let device = crate::open(self.device.as_deref())?;
         let program = device.build(&source)?;
+        let outputs: Vec<_> = self.saves.iter().map(|(_, path)| Path::new(path)).collect();
+        overwrite::check(&outputs, &self.file, || program.included_files())?;
         output::note(program.warnings());
         let kernel = self.kernel(&program)?;
         let saved = self.saves.iter().map(|(name, _)| buffer_index(&kernel, name)).collect::<Result<Vec<_>, _>>()?;

@@ -85,9 +85,7 @@ fn save(file: &Path, entries: impl Iterator<Item = (Id, Entry)>) -> io::Result<(
             return Err(io::Error::other("it is there already, and is no bundle"));
         }
     }
-    let mut part = tempfile::Builder::new();
-    super::trust::set_permissions(&mut part, true);
-    let part = part.tempfile_in(file.parent().unwrap_or(&file))?;
+    let part = crate::part_file(file.parent().unwrap_or(&file))?;
     old.map_or(Ok(()), |old| part.as_file().set_permissions(old.permissions()))?;
     write(part.as_file(), entries)?;
     part.as_file().sync_all()?;

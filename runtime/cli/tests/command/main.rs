@@ -6,6 +6,7 @@ mod devices;
 mod files;
 mod inspect;
 mod opencl;
+mod outputs;
 mod printf;
 mod run;
 mod timeline;

@@ -1,0 +1,44 @@
+//! The file in which an output is written before it is renamed into place.
+//!
+//! A process that is killed cannot delete its own. So each is locked while it is written, and whoever next writes to
+//! that folder deletes those that nobody holds.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+const PREFIX: &str = ".petrary-";
+const SUFFIX: &str = ".part";
+const RANDOM_LETTERS: usize = 8;
+
+/// Makes one in a folder. It has the permissions of any new file, and is deleted when dropped.
+pub fn part_file(folder: &Path) -> io::Result<NamedTempFile> {
+    delete_abandoned(folder);
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS).suffix(SUFFIX);
+    loop {
+        let part = builder.make_in(folder, |path| File::create_new(path))?;
+        // Another process may have taken it for abandoned before this lock. Where there are no locks, none is deleted.
+        let is_being_deleted = matches!(part.as_file().try_lock(), Err(TryLockError::WouldBlock));
+        if !is_being_deleted && part.path().try_exists()? {
+            return Ok(part);
+        }
+    }
+}
+
+/// What cannot be listed, locked or deleted stays, and does no harm to the output.
+fn delete_abandoned(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX));
+        if random.is_some_and(|random| random.len() == RANDOM_LETTERS)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::options().write(true).open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}
