@@ -73,6 +73,8 @@ impl Request<'_> {
 impl Loader {
     /// A kernel that no other program gets, for code that has its variables within itself.
     pub fn load_unshared(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
+        engine.check_process()?;
+        engine.note_use();
         let _span = trace::step!("load", &request.code.layout.entry);
         let loaded = request.send(engine, None, false)?;
         cache::count(Count::DriverCompiled);
@@ -81,6 +83,7 @@ impl Loader {
 
     pub fn load(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
         let &Request { code, child, shape, .. } = request;
+        engine.check_process()?;
         let (kernels, key) = (&engine.loader.kernels, (code.key, child, shape));
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel);
@@ -98,6 +101,7 @@ impl Loader {
         }
         binary = binary.or_else(|_| read());
 
+        engine.note_use();
         let _span = trace::step!("load", &layout.entry);
         let load = |binary| request.send(engine, binary, cache.writes());
         let bytes = binary.as_ref().ok().map(|(bytes, _)| &bytes[..]);

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use petrary_jit::variant::{Launch, Premises, Prover, Variant};
 
 use super::{Built, RecordedProofs};

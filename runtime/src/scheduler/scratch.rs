@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use petrary_drivers::sync::Mutex;
 use petrary_drivers::{DeviceKind, Memory, Placement};
 use rustc_hash::FxHashMap;
 
@@ -62,6 +62,7 @@ impl Scratch {
         bytes: usize,
         finish: impl FnOnce(&mut Piece) -> Result<()>,
     ) -> Result<Piece> {
+        engine.check_process()?;
         let bytes = bytes.next_power_of_two().max(SMALLEST);
         if let Some(piece) = self.0.lock().get_mut(&bytes).and_then(Vec::pop) {
             return Ok(piece);

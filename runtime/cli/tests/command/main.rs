@@ -8,6 +8,7 @@ mod devices;
 mod files;
 mod inspect;
 mod opencl;
+mod outputs;
 mod printf;
 mod run;
 mod timeline;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use petrary::sync::Mutex;
 use petrary::{Buffer, Data, Event, Plain, Queue, block};
 
 use super::Memory;
@@ -211,7 +211,7 @@ macro_rules! transfers {
             let (transfer, bytes) = (Transfer { on_device, on_host, host }, whole(&command, &memory, on_device)?);
             // SAFETY: OpenCL demands that of the program.
             let event = command.run($kind, |queue| unsafe { transfer.$name(&queue, &bytes) })?;
-            command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))
+            command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
         }
     )*};
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use petrary::sync::Mutex;
 
 use crate::c::{Answer, Handle, Id, In, Object, Out, create};
 use crate::context::Context;
@@ -50,7 +50,8 @@ enum Product {
 
 pub struct Executable {
     program: petrary::Program,
-    pub kernels: Vec<petrary::Kernel>,
+    /// By name. A kernel that the device cannot run has the reason in its place.
+    pub kernels: Vec<(String, petrary::Result<petrary::Kernel>)>,
 }
 
 impl Object for Program {
@@ -58,6 +59,12 @@ impl Object for Program {
 
     fn handle(&self) -> &Handle {
         &self.handle
+    }
+}
+
+impl Executable {
+    pub fn kernel(&self, name: &str) -> Option<&petrary::Result<petrary::Kernel>> {
+        self.kernels.iter().find(|(own, _)| own == name).map(|(_, kernel)| kernel)
     }
 }
 
