@@ -16,20 +16,19 @@ pub struct DeviceInfo {
     pub local_atomics64: bool,
     /// Whether a kernel is loaded anew for each [`GroupShape`](crate::GroupShape).
     pub loads_per_shape: bool,
-    /// A known fault that gives wrong results. Such a device is never chosen by default.
-    pub warning: Option<String>,
+    /// Whether its own division and square root are correctly rounded, whatever its compiler does.
+    pub exact_division: bool,
 }
 
 impl DeviceInfo {
     /// The order in which a driver lists its devices.
-    pub fn rank(&self) -> (bool, u8) {
-        let kind = match self.kind {
+    pub fn rank(&self) -> u8 {
+        match self.kind {
             DeviceKind::DiscreteGpu => 0,
             DeviceKind::IntegratedGpu => 1,
             DeviceKind::Other => 2,
             DeviceKind::Cpu | DeviceKind::SoftwareGpu => 3,
-        };
-        (self.warning.is_some(), kind)
+        }
     }
 }
 
@@ -58,9 +57,12 @@ pub enum Format {
     Wgsl {
         /// A kernel may have this many, no two of which are one memory.
         bindings: u32,
+        /// What wgpu translates the code for: `metal`, `dx12` or `vulkan`.
+        api: &'static str,
+        /// Whether `fma` is known to round once, which WGSL does not promise.
+        fused_fma: bool,
         /// As in [`VulkanFeatures`].
         lavapipe: bool,
-        old_lavapipe: bool,
     },
 }
 
@@ -71,16 +73,25 @@ pub struct VulkanFeatures {
     pub storage8: bool,
     /// `storageBuffer16BitAccess`
     pub storage16: bool,
-    /// `shaderSignedZeroInfNanPreserveFloat32`
-    pub preserve_specials32: bool,
-    /// `shaderSignedZeroInfNanPreserveFloat64`
-    pub preserve_specials64: bool,
-    /// Whether the driver is known to round `Fma` once, which Vulkan does not promise.
-    pub fused_fma: bool,
+    pub f32: FloatFeatures,
+    pub f64: FloatFeatures,
     /// Whether the driver is lavapipe, whose faults the code must avoid.
     pub lavapipe: bool,
-    /// Whether it is one before version 26, which has more.
-    pub old_lavapipe: bool,
+}
+
+/// What a Vulkan device offers for floats of one width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FloatFeatures {
+    /// `shaderSignedZeroInfNanPreserve`
+    pub preserve_specials: bool,
+    /// `shaderDenormPreserve`
+    pub preserve_subnormals: bool,
+    /// `shaderRoundingModeRTE`
+    pub round_to_nearest: bool,
+    /// `shaderFma`, of `VK_KHR_shader_fma`
+    pub khr_fma: bool,
+    /// Whether the driver is known to round GLSL's `Fma` once, which Vulkan does not promise.
+    pub fused_fma: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

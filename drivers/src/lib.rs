@@ -35,7 +35,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-pub use info::{DeviceInfo, DeviceKind, Format, Limits, VulkanFeatures};
+pub use info::{DeviceInfo, DeviceKind, FloatFeatures, Format, Limits, VulkanFeatures};
 #[cfg(feature = "wgpu")]
 pub use wgpu::around_wgpu;
 pub use work::{
@@ -48,29 +48,37 @@ pub struct Driver {
     /// Loads the vendor's library and lists its devices, without opening one. The error says why there are none.
     /// Never panics, whatever is missing or broken.
     pub discover: fn() -> Result<Discovery>,
-    /// The driver whose hardware it reaches here, and no other.
-    pub layered_on: Option<&'static str>,
+    /// Given an operating system as `std::env::consts::OS` names it: a better driver that reaches all its hardware there.
+    pub covered_by: fn(&str) -> Option<&'static str>,
 }
 
 /// The drivers in this build, best first.
 pub const DRIVERS: &[Driver] = &[
     #[cfg(feature = "cuda")]
-    Driver { name: "cuda", discover: cuda::discover, layered_on: None },
+    Driver { name: "cuda", discover: cuda::discover, covered_by: |_| None },
     #[cfg(feature = "vulkan")]
-    Driver { name: "vulkan", discover: vulkan::discover, layered_on: None },
+    Driver { name: "vulkan", discover: vulkan::discover, covered_by: metal_on_a_mac },
     #[cfg(feature = "opencl")]
-    Driver { name: "opencl", discover: opencl::discover, layered_on: None },
+    Driver { name: "opencl", discover: opencl::discover, covered_by: metal_on_a_mac },
     #[cfg(feature = "wgpu")]
-    Driver { name: "wgpu", discover: wgpu::discover, layered_on: wgpu::LAYERED_ON },
+    Driver { name: "wgpu", discover: wgpu::discover, covered_by: wgpu::covered_by },
     #[cfg(feature = "cpu")]
-    Driver { name: "cpu", discover: cpu::discover, layered_on: None },
+    Driver { name: "cpu", discover: cpu::discover, covered_by: |_| None },
 ];
+
+/// On a Mac, Vulkan is a layer on Metal, and Apple has given up its OpenCL.
+#[cfg(any(feature = "opencl", feature = "vulkan"))]
+fn metal_on_a_mac(os: &str) -> Option<&'static str> {
+    (os == "macos").then_some("wgpu")
+}
 
 #[derive(Default)]
 pub struct Discovery {
     pub adapters: Vec<Box<dyn Adapter>>,
     /// For each device that was seen but cannot be used, its name and the reason.
     pub refused: Vec<String>,
+    /// The same for devices that give wrong results, which no other driver could use either.
+    pub faulty: Vec<String>,
 }
 
 /// A device that has been found and not yet opened.
@@ -152,7 +160,8 @@ pub struct Code<'a> {
     pub argument_bytes: u32,
     /// The length of [`Dispatch::bindings`].
     pub bindings: u32,
-    /// The shape of every dispatch of this kernel, exactly when [`DeviceInfo::loads_per_shape`].
+    /// The shape of every dispatch of this kernel, if [`DeviceInfo::loads_per_shape`]. OpenCL C is given a shape only to
+    /// be built for groups of any size, in place of the size that it requires.
     pub shape: Option<GroupShape>,
     /// What an earlier load made of the same code. If the driver refuses it, `load` starts from `bytes` instead.
     pub binary: Option<&'a [u8]>,

@@ -13,7 +13,7 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
     let mut adapters = Vec::new();
     for driver in DRIVERS {
         let reason = match (driver.discover)() {
-            Ok(found) if found.adapters.is_empty() => found.refused.join("; "),
+            Ok(found) if found.adapters.is_empty() => [found.refused, found.faulty].concat().join("; "),
             Ok(found) => {
                 adapters.extend(found.adapters);
                 continue;

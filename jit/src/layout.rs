@@ -41,6 +41,8 @@ pub struct Layout {
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the kernel can tell how its work-items are grouped.
     pub observes_groups: bool,
+    /// Whether the kernel has no loop, so that its range bounds its time.
+    pub is_loop_free: bool,
     /// Whether work-items beyond [`Source::DispatchItems`] return at once, so that a dispatch may be rounded up to whole
     /// groups in dimension 0. In a child, those beyond its range do.
     pub guarded: bool,

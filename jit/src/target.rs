@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ir::Type;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub format: Format,
@@ -10,6 +12,8 @@ pub struct Target {
     pub atomics64: Atomics64,
     /// Whether the target's own quick instructions keep the bounds of [`crate::ir::Quick`].
     pub quick_maths: bool,
+    /// Whether its own division and square root are correctly rounded. OpenCL's always are for f64.
+    pub exact_division: bool,
     /// The most local memory that one group may use, in bytes.
     pub local_bytes: u64,
     /// The most private memory that one work-item may use, in bytes.
@@ -23,6 +27,7 @@ impl Target {
     pub fn modest(format: Format) -> Self {
         let atomics64 = Atomics64::ALL;
         Self {
+            exact_division: matches!(format, Format::Cpu(_) | Format::Ptx { .. }),
             format,
             f64: true,
             atomics64,
@@ -120,22 +125,37 @@ pub struct SpirVTarget {
     /// Loads and stores of bytes in global memory. Without them, a store takes two atomics on the word.
     pub storage8: bool,
     pub storage16: bool,
-    /// The mode that keeps signed zeros, infinities and NaN in f32.
-    pub preserve_specials32: bool,
-    pub preserve_specials64: bool,
-    /// Whether the driver rounds `Fma` once, which Vulkan does not promise. If not, it is done in integers.
-    pub fused_fma: bool,
+    pub f32: FloatFeatures,
+    pub f64: FloatFeatures,
     /// Whether the driver is lavapipe, whose faults the code must avoid.
     pub lavapipe: bool,
-    /// Whether it is one before version 26, which has more.
-    pub old_lavapipe: bool,
+}
+
+impl SpirVTarget {
+    pub fn floats(&self, ty: Type) -> FloatFeatures {
+        if ty == Type::F64 { self.f64 } else { self.f32 }
+    }
+}
+
+/// What a Vulkan device offers for floats of one width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FloatFeatures {
+    /// The mode that keeps signed zeros, infinities and NaN.
+    pub preserve_specials: bool,
+    pub preserve_subnormals: bool,
+    pub round_to_nearest: bool,
+    /// `OpFmaKHR`, which rounds once.
+    pub khr_fma: bool,
+    /// Whether the driver is known to round GLSL's `Fma` once. With neither instruction, it is done in integers.
+    pub fused_fma: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WgslTarget {
     /// For each of a layout's bindings, the one that it has in the code, where some share. Empty if each has its own.
     pub slots: Vec<u32>,
+    /// Whether `fma` is known to round once, which WGSL does not promise. If not, it is done in integers.
+    pub fused_fma: bool,
     /// As in [`SpirVTarget`].
     pub lavapipe: bool,
-    pub old_lavapipe: bool,
 }

@@ -1,7 +1,6 @@
 //! Loads the compiler's image, whose form `petrary-jit` defines in `back/cpu/image.rs`.
 
-use memmap2::{Mmap, MmapMut};
-
+use super::code::MachineCode;
 use super::pool::STACK_BYTES;
 use crate::{Error, Kernel, Result};
 
@@ -28,7 +27,7 @@ pub struct Entry {
 
 pub struct CpuKernel {
     pub entry: Entry,
-    _code: Mmap,
+    _code: MachineCode,
 }
 
 impl Kernel for CpuKernel {
@@ -69,23 +68,15 @@ impl CpuKernel {
                 "`{name}` needs {stack_bytes} bytes of stack, and the limit is {limit}"
             )));
         }
-        let mut code = MmapMut::map_anon(reader.0.len()).map_err(refused)?;
-        code.copy_from_slice(reader.0);
+        let mut code = reader.0.to_vec();
         for (name, [at]) in imports {
             let (place, function) = code.get_mut(at..at + 8).zip(import(name)).ok_or_else(malformed)?;
             place.copy_from_slice(&(function as u64).to_le_bytes());
         }
-        let code = code.make_exec().map_err(refused)?;
-        #[cfg(all(unix, not(target_arch = "x86_64")))]
-        {
-            unsafe extern "C" {
-                fn __clear_cache(start: *const u8, end: *const u8);
-            }
-            // SAFETY: the range is mapped.
-            unsafe { __clear_cache(code.as_ptr_range().start, code.as_ptr_range().end) };
-        }
+        let code = MachineCode::new(&code).map_err(refused)?;
+        let entry = code.start().wrapping_add(offset);
         // SAFETY: the pointer is not null. Whoever calls it vouches for the code.
-        let run = unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(*const Call)>(&code[offset]) };
+        let run = unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(*const Call)>(entry) };
         let items_per_frame = items_per_frame as u32;
         Ok(Self { entry: Entry { run, stack_bytes, local_bytes, frame_bytes, items_per_frame }, _code: code })
     }

@@ -2,7 +2,8 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 
@@ -20,9 +21,45 @@ const PAGE: usize = 4096;
 /// From this size on, a buffer is worth huge pages.
 const MAPPED_BYTES: usize = 4 << 20;
 
+/// What all buffers may take together. Beyond a container's limit, allocating succeeds and the process is killed later.
+pub struct Budget {
+    limit: u64,
+    used: AtomicU64,
+}
+
+/// Bytes of a budget, which return to it when this is dropped.
+struct Reservation {
+    budget: Arc<Budget>,
+    bytes: u64,
+}
+
+impl Budget {
+    pub fn new(limit: Option<u64>) -> Self {
+        Self { limit: limit.unwrap_or(u64::MAX), used: AtomicU64::new(0) }
+    }
+
+    fn reserve(self: &Arc<Self>, bytes: u64) -> Result<Reservation> {
+        let limit = self.limit;
+        let add = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= limit);
+        match self.used.try_update(Ordering::Relaxed, Ordering::Relaxed, add) {
+            Ok(_) => Ok(Reservation { budget: self.clone(), bytes }),
+            Err(used) => Err(Error::OutOfMemory(format!(
+                "a buffer of {bytes} bytes does not fit: others take {used}, and this process is limited to {limit}"
+            ))),
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
 pub struct Buffer {
     start: NonNull<u8>,
     backing: Backing,
+    _reservation: Reservation,
 }
 
 enum Backing {
@@ -40,20 +77,23 @@ fn map(bytes: usize) -> Option<MmapRaw> {
 }
 
 impl Buffer {
-    pub fn new(bytes: u64) -> Result<Self> {
+    pub fn new(bytes: u64, budget: &Arc<Budget>) -> Result<Self> {
+        let reservation = budget.reserve(bytes)?;
         let size = usize::try_from(bytes).ok().filter(|_| bytes <= MAX_BUFFER_BYTES);
-        let buffer = size.and_then(|size| if size < MAPPED_BYTES { Self::on_heap(size) } else { Self::mapped(size) });
-        buffer.ok_or_else(|| Error::OutOfMemory(format!("the host cannot spare a buffer of {bytes} bytes")))
+        let memory = size.and_then(|size| if size < MAPPED_BYTES { Self::on_heap(size) } else { Self::mapped(size) });
+        let (start, backing) =
+            memory.ok_or_else(|| Error::OutOfMemory(format!("the host cannot spare a buffer of {bytes} bytes")))?;
+        Ok(Self { start, backing, _reservation: reservation })
     }
 
-    fn on_heap(size: usize) -> Option<Self> {
+    fn on_heap(size: usize) -> Option<(NonNull<u8>, Backing)> {
         let layout = Layout::from_size_align(size + 2 * MARGIN, ALIGN).ok()?;
         // SAFETY: the layout is not empty, and holds the margin.
         let start = unsafe { NonNull::new(alloc::alloc(layout))?.add(MARGIN) };
-        Some(Self { start, backing: Backing::Heap(layout) })
+        Some((start, Backing::Heap(layout)))
     }
 
-    fn mapped(size: usize) -> Option<Self> {
+    fn mapped(size: usize) -> Option<(NonNull<u8>, Backing)> {
         // Buffers that start at the same place in a page would compete for the same lines of the cache.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let skipped = MARGIN + MADE.fetch_add(1, Ordering::Relaxed).wrapping_mul(5 * ALIGN) % PAGE;
@@ -62,7 +102,7 @@ impl Buffer {
         #[cfg(target_os = "linux")]
         pages.advise(memmap2::Advice::HugePage).ok();
         let start = NonNull::new(pages.as_mut_ptr().wrapping_add(skipped))?;
-        Some(Self { start, backing: Backing::Mapped { _pages: pages } })
+        Some((start, Backing::Mapped { _pages: pages }))
     }
 
     fn at(&self, offset: u64) -> *mut u8 {

@@ -1,10 +1,14 @@
 //! The processor itself: machine code from Petrary's own compiler, run by a pool of threads.
 
+#[cfg_attr(target_os = "macos", path = "code_macos.rs")]
+mod code;
+mod container;
 mod kernel;
 mod memory;
 mod pool;
 mod task;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -18,12 +22,19 @@ use crate::{
 const GROUP_ITEMS: u32 = 4096;
 
 pub fn discover() -> Result<Discovery> {
+    let container_bytes = if cfg!(target_os = "linux") { container::memory_limit(Path::new("/")) } else { None };
+    Ok(Discovery { adapters: vec![Box::new(describe(container_bytes))], ..Discovery::default() })
+}
+
+fn describe(container_bytes: Option<u64>) -> CpuAdapter {
     let mut system = System::new();
     system.refresh_cpu_list(CpuRefreshKind::nothing());
     system.refresh_memory();
     let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
     // A system that does not tell its memory gets the benefit of the doubt.
-    let memory_bytes = Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(memory::MAX_BUFFER_BYTES);
+    let host_bytes = Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(memory::MAX_BUFFER_BYTES);
+    let container_bytes = container_bytes.filter(|&bytes| bytes < host_bytes);
+    let memory_bytes = container_bytes.unwrap_or(host_bytes);
     let info = DeviceInfo {
         name: brand.unwrap_or(std::env::consts::ARCH).to_owned(),
         kind: DeviceKind::Cpu,
@@ -45,21 +56,25 @@ pub fn discover() -> Result<Discovery> {
         global_atomics64: true,
         local_atomics64: true,
         loads_per_shape: false,
-        warning: None,
+        exact_division: true,
     };
-    Ok(Discovery { adapters: vec![Box::new(CpuAdapter(info))], refused: Vec::new() })
+    CpuAdapter { info, budget: Arc::new(memory::Budget::new(container_bytes)) }
 }
 
-struct CpuAdapter(DeviceInfo);
+struct CpuAdapter {
+    info: DeviceInfo,
+    budget: Arc<memory::Budget>,
+}
 
 impl Adapter for CpuAdapter {
     fn info(&self) -> &DeviceInfo {
-        &self.0
+        &self.info
     }
 
     fn open(&self) -> Result<Box<dyn Device>> {
-        let cores = self.0.limits.compute_units as usize;
-        Ok(Box::new(CpuDevice { pool: pool::Pool::new(cores)?, scratch: Mutex::new(None), cores }))
+        let cores = self.info.limits.compute_units as usize;
+        let pool = pool::Pool::new(cores)?;
+        Ok(Box::new(CpuDevice { pool, scratch: Mutex::new(None), cores, budget: self.budget.clone() }))
     }
 }
 
@@ -68,6 +83,7 @@ struct CpuDevice {
     /// The largest so far. Dispatches share it, since a seat runs one at a time.
     scratch: Mutex<Option<Arc<memory::Scratch>>>,
     cores: usize,
+    budget: Arc<memory::Budget>,
 }
 
 impl CpuDevice {
@@ -82,7 +98,7 @@ impl CpuDevice {
 
 impl Device for CpuDevice {
     fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(memory::Buffer::new(bytes)?))
+        Ok(Arc::new(memory::Buffer::new(bytes, &self.budget)?))
     }
 
     unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
@@ -111,5 +127,22 @@ impl Device for CpuDevice {
     fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
         self.pool.wait(stream, fence);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_stay_within_a_containers_limit() {
+        let adapter = describe(Some(1000));
+        let limits = adapter.info().limits;
+        assert_eq!([limits.memory_bytes, limits.allocation_bytes], [1000, 1000]);
+        let device = adapter.open().unwrap();
+        let first = device.allocate(600, Placement::Device).unwrap();
+        assert!(matches!(device.allocate(600, Placement::Device), Err(crate::Error::OutOfMemory(_))));
+        drop(first);
+        assert!(device.allocate(1000, Placement::Device).is_ok());
     }
 }

@@ -106,7 +106,7 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
         global_atomics64: true,
         local_atomics64: true,
         loads_per_shape: false,
-        warning: None,
+        exact_division: true,
     };
     Ok(CudaAdapter { api, device, info })
 }

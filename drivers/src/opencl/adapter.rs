@@ -113,6 +113,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     let extensions = device.extensions()?;
     let has = |extension| extensions.split(' ').any(|name| name == extension);
     let atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
+    let exact_division = device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
     let info = DeviceInfo {
         name: device.name()?.trim().to_owned(),
         kind,
@@ -124,12 +125,10 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         global_atomics64: atomics64,
         local_atomics64: atomics64,
         loads_per_shape: false,
-        warning: None,
+        exact_division,
     };
     // Warnings about generated code help nobody, and some drivers print them.
-    let build_options = match device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT {
-        0 => "-cl-std=CL1.2 -w",
-        _ => "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt",
-    };
+    let build_options =
+        if exact_division { "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-cl-std=CL1.2 -w" };
     Ok(OpenClAdapter { device, build_options, info })
 }

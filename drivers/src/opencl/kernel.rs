@@ -30,24 +30,28 @@ impl Kernel for Entry {
 /// As for [`crate::Device::load`].
 pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
     let context = &shared.context;
+    let mut options = shared.build_options.to_owned();
+    if code.shape.is_some() {
+        options += " -D_any_group_size";
+    }
     if let Some(binary) = code.binary
         // SAFETY: the caller vouches for the binary.
         && let Ok(mut program) = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) }
-        && let Ok(kernel) = build(shared, &mut program, code.entry)
+        && let Ok(kernel) = build(shared, &mut program, &options, code.entry)
     {
         return Ok(Loaded { kernel, binary: None });
     }
     let source = str::from_utf8(code.bytes).map_err(|_| Error::Failed("OpenCL C must be UTF-8".into()))?;
     let mut program = Program::create_from_source(context, source).map_err(failed("clCreateProgramWithSource"))?;
-    let kernel = build(shared, &mut program, code.entry)?;
+    let kernel = build(shared, &mut program, &options, code.entry)?;
     // A driver that keeps its binary to itself costs a compilation next time, and no more.
     let binary = code.wants_binary.then(|| program.get_binaries().ok()?.pop()).flatten();
     Ok(Loaded { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
 }
 
-fn build(shared: &Arc<Shared>, program: &mut Program, entry: &str) -> Result<Arc<Entry>> {
+fn build(shared: &Arc<Shared>, program: &mut Program, options: &str, entry: &str) -> Result<Arc<Entry>> {
     let device = shared.context.default_device();
-    program.build(&[device], shared.build_options).map_err(|error| {
+    program.build(&[device], options).map_err(|error| {
         let log = program.get_build_log(device).unwrap_or_default();
         Error::Failed(format!("{}:\n{}", failed("clBuildProgram")(error), log.trim_end()))
     })?;

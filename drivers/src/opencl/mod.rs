@@ -2,6 +2,7 @@
 //!
 //! - A kernel's parameters are its bindings, then the argument block as a struct unless it is empty, then a `local`
 //!   pointer if the shape has dynamic local memory.
+//! - The macro `_any_group_size` takes away the size that a kernel requires of its groups.
 //! - A stream is an in-order queue, and a fence is the event of a submission's last command. The copies behind
 //!   [`Memory::read`] and [`Memory::write`] have a queue of their own.
 

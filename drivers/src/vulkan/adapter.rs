@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use ash::vk;
 
 use super::context::Context;
+use super::floats::{FloatReport, FmaFeatures, SHADER_FMA};
 use super::{VulkanDevice, failed};
 use crate::{
     Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, VulkanFeatures, lavapipe,
@@ -33,13 +34,27 @@ pub(crate) fn discover() -> Result<Discovery> {
     for physical in devices {
         // SAFETY: the device belongs to the instance.
         let properties = unsafe { instance.get_physical_device_properties(physical) };
+        let name = text(properties.device_name_as_c_str());
+        if let Err(fault) = check_driver(&properties) {
+            found.faulty.push(format!("{name}: {fault}"));
+            continue;
+        }
         match VulkanAdapter::new(instance, physical, properties) {
             Ok(adapter) => found.adapters.push(Box::new(adapter)),
-            Err(reason) => found.refused.push(format!("{}: {reason}", text(properties.device_name_as_c_str()))),
+            Err(reason) => found.refused.push(format!("{name}: {reason}")),
         }
     }
     found.adapters.sort_by_key(|adapter| adapter.info().rank());
     Ok(found)
+}
+
+/// Refuses a driver that gives wrong results. The oldest lavapipes cannot be asked for a driver's id.
+fn check_driver(properties: &vk::PhysicalDeviceProperties) -> Result<()> {
+    let is_mesa = properties.vendor_id == vk::VendorId::MESA.as_raw() as u32;
+    if is_mesa && properties.device_type == vk::PhysicalDeviceType::CPU {
+        lavapipe::check_version(vk::api_version_major(properties.driver_version))?;
+    }
+    Ok(())
 }
 
 /// The process's one instance. It is kept for good, since drivers do not all survive being unloaded.
@@ -91,6 +106,8 @@ pub(super) struct VulkanAdapter {
     /// Whether the device is layered on another API, which whoever opens it must acknowledge.
     pub portability_subset: bool,
     pub enabled: Enabled,
+    /// Whether `VK_KHR_shader_fma` serves f32, and f64.
+    pub khr_fma: [bool; 2],
     pub info: DeviceInfo,
 }
 
@@ -127,7 +144,7 @@ impl VulkanAdapter {
         let fullest = computing.min_by_key(|(_, family)| std::cmp::Reverse(family.queue_count));
         let (queue_family, family) = fullest.ok_or_else(|| Error::Failed("it has no compute queue".into()))?;
 
-        let features = report.optional_features(properties.driver_version);
+        let features = report.optional_features();
         let driver = &report.properties12;
         let cache_uuid = u128::from_be_bytes(properties.pipeline_cache_uuid);
         let info = DeviceInfo {
@@ -151,20 +168,19 @@ impl VulkanAdapter {
             global_atomics64: report.features12.shader_buffer_int64_atomics == vk::TRUE,
             local_atomics64: report.features12.shader_shared_int64_atomics == vk::TRUE,
             loads_per_shape: true,
-            warning: warning(driver.driver_id, properties.driver_version),
+            // lavapipe uses the processor's instructions.
+            exact_division: features.lavapipe && !tests_the_weakest(),
         };
         let portability_subset = offers(&report.extensions, ash::khr::portability_subset::NAME);
         let enabled = report.enabled(&features);
-        Ok(Self { instance, physical, properties, queue_family, family, portability_subset, enabled, info })
+        let khr_fma = [features.f32.khr_fma, features.f64.khr_fma];
+        Ok(Self { instance, physical, properties, queue_family, family, portability_subset, enabled, khr_fma, info })
     }
 }
 
-fn is_old_lavapipe(driver: vk::DriverId, version: u32) -> bool {
-    driver == vk::DriverId::MESA_LLVMPIPE && vk::api_version_major(version) < lavapipe::FIRST_EXACT
-}
-
-fn warning(driver: vk::DriverId, version: u32) -> Option<String> {
-    is_old_lavapipe(driver, version).then(lavapipe::warning)
+/// For testing what the weakest devices give; no part of the interface.
+fn tests_the_weakest() -> bool {
+    std::env::var_os("PETRARY_TEST_VULKAN_WORDS").is_some()
 }
 
 /// What a device of Vulkan 1.2 or later says of itself.
@@ -178,6 +194,7 @@ struct Report {
     properties11: vk::PhysicalDeviceVulkan11Properties<'static>,
     properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
     // These stay zero where the device lacks their extension.
+    fma: FmaFeatures,
     maintenance4: vk::PhysicalDeviceMaintenance4Properties<'static>,
     nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
     amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
@@ -195,6 +212,9 @@ impl Report {
         };
         let mut features =
             vk::PhysicalDeviceFeatures2::default().push_next(&mut report.features11).push_next(&mut report.features12);
+        if offers(&report.extensions, SHADER_FMA) {
+            features = features.push_next(&mut report.fma);
+        }
         let mut properties = vk::PhysicalDeviceProperties2::default()
             .push_next(&mut report.properties11)
             .push_next(&mut report.properties12);
@@ -248,21 +268,21 @@ impl Report {
         needed.into_iter().filter(|&(_, present)| present == vk::FALSE).map(|(name, _)| name).collect()
     }
 
-    fn optional_features(&self, driver_version: u32) -> VulkanFeatures {
-        let floats = &self.properties12;
-        // For testing what the weakest devices give; no part of the interface.
-        let is_narrow = std::env::var_os("PETRARY_TEST_VULKAN_WORDS").is_none();
+    fn optional_features(&self) -> VulkanFeatures {
+        let floats = FloatReport {
+            properties: &self.properties12,
+            fma: &self.fma,
+            has_f64: self.features.shader_float64 == vk::TRUE,
+            has_shading_rate: offers(&self.extensions, ash::khr::fragment_shading_rate::NAME),
+        };
+        let [f32, f64] = floats.features();
+        let is_narrow = !tests_the_weakest();
         VulkanFeatures {
             storage8: is_narrow && self.features12.storage_buffer8_bit_access == vk::TRUE,
             storage16: is_narrow && self.features11.storage_buffer16_bit_access == vk::TRUE,
-            preserve_specials32: floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
-            preserve_specials64: floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
-            fused_fma: match floats.driver_id {
-                vk::DriverId::MESA_LLVMPIPE => vk::api_version_major(driver_version) >= lavapipe::FIRST_EXACT,
-                other => other == vk::DriverId::NVIDIA_PROPRIETARY,
-            },
+            f32,
+            f64,
             lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,
-            old_lavapipe: is_old_lavapipe(self.properties12.driver_id, driver_version),
         }
     }
 
@@ -317,7 +337,9 @@ pub(super) mod tests {
             for physical in unsafe { instance.enumerate_physical_devices() }.unwrap_or_default() {
                 // SAFETY: the device belongs to the instance.
                 let properties = unsafe { instance.get_physical_device_properties(physical) };
-                adapters.extend(VulkanAdapter::new(instance, physical, properties));
+                if check_driver(&properties).is_ok() {
+                    adapters.extend(VulkanAdapter::new(instance, physical, properties));
+                }
             }
         }
         if adapters.is_empty() {
@@ -326,15 +348,6 @@ pub(super) mod tests {
             _ = writeln!(std::io::stderr(), "skipped: there is no Vulkan device");
         }
         adapters
-    }
-
-    #[test]
-    fn only_old_lavapipe_has_a_warning() {
-        let mesa = |major| vk::make_api_version(0, major, 0, 1);
-        assert!(warning(vk::DriverId::MESA_LLVMPIPE, mesa(0)).is_some(), "22.3 calls itself 0.0.1");
-        assert!(warning(vk::DriverId::MESA_LLVMPIPE, mesa(24)).is_some());
-        assert!(warning(vk::DriverId::MESA_LLVMPIPE, mesa(26)).is_none());
-        assert!(warning(vk::DriverId::MESA_RADV, mesa(22)).is_none());
     }
 
     #[test]

@@ -5,6 +5,7 @@ use parking_lot::Mutex;
 
 use super::adapter::VulkanAdapter;
 use super::failed;
+use super::floats::{FmaFeatures, SHADER_FMA};
 use crate::{Limits, MAX_STREAMS, Result};
 
 pub(super) struct Context {
@@ -27,13 +28,22 @@ impl Context {
         let priorities = &[1.0; MAX_STREAMS + 1][..(family.queue_count as usize).min(MAX_STREAMS + 1)];
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(priorities)];
-        let portability = adapter.portability_subset.then_some(ash::khr::portability_subset::NAME.as_ptr());
-        let create = vk::DeviceCreateInfo::default()
+        let mut create = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
-            .enabled_extension_names(portability.as_slice())
             .enabled_features(&features10)
             .push_next(&mut features11)
             .push_next(&mut features12);
+        let mut extensions = Vec::new();
+        if adapter.portability_subset {
+            extensions.push(ash::khr::portability_subset::NAME.as_ptr());
+        }
+        let [fma32, fma64] = adapter.khr_fma;
+        let mut fma = FmaFeatures::new(fma32, fma64);
+        if fma32 || fma64 {
+            extensions.push(SHADER_FMA.as_ptr());
+            create = create.push_next(&mut fma);
+        }
+        let create = create.enabled_extension_names(&extensions);
         // SAFETY: the device has all that is asked for, and all that `create` points to outlives the call.
         let device = unsafe { instance.create_device(physical, &create, None) }.map_err(failed("vkCreateDevice"))?;
         // SAFETY: these queues were just created.

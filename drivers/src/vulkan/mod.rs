@@ -11,6 +11,7 @@ mod adapter;
 mod commands;
 mod context;
 mod descriptors;
+mod floats;
 mod memory;
 mod pipeline;
 mod recorded;

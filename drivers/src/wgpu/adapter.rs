@@ -1,6 +1,6 @@
 //! Finds the adapters, and what each can do.
 
-use wgpu::{Backends, DeviceType, Features};
+use wgpu::{Backend, Backends, DeviceType, Features};
 
 use super::WgpuDevice;
 use super::context::Context;
@@ -36,16 +36,44 @@ pub(crate) fn discover() -> Result<Discovery> {
         flags,
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     });
-    let mut adapters: Vec<_> =
-        pollster::block_on(instance.enumerate_adapters(backends)).into_iter().map(WgpuAdapter::new).collect();
-    if adapters.is_empty() {
+    let handles = pollster::block_on(instance.enumerate_adapters(backends));
+    if handles.is_empty() {
         return Err(Error::Failed("wgpu found no device through Vulkan, Metal or DX12".into()));
     }
-    adapters.sort_by_key(|adapter| adapter.info.rank());
-    Ok(Discovery {
-        adapters: adapters.into_iter().map(|adapter| Box::new(adapter) as _).collect(),
-        refused: Vec::new(),
-    })
+    let mut found = Discovery::default();
+    for handle in handles {
+        let about = handle.get_info();
+        match check_driver(&about) {
+            Ok(()) => found.adapters.push(Box::new(WgpuAdapter::new(handle))),
+            Err(fault) => found.faulty.push(format!("{}: {fault}", about.name)),
+        }
+    }
+    found.adapters.sort_by_key(|adapter| adapter.info().rank());
+    Ok(found)
+}
+
+fn is_lavapipe(about: &wgpu::AdapterInfo) -> bool {
+    about.driver == "llvmpipe"
+}
+
+/// Refuses a driver that gives wrong results.
+fn check_driver(about: &wgpu::AdapterInfo) -> Result<()> {
+    if is_lavapipe(about) {
+        let major = about.driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse().ok());
+        lavapipe::check_version(major.unwrap_or(0))?;
+    }
+    Ok(())
+}
+
+/// For testing what the weakest adapters give; no part of the interface.
+fn tests_the_weakest() -> bool {
+    std::env::var_os("PETRARY_TEST_WEBGPU_LIMITS").is_some()
+}
+
+/// Every kernel also binds the uniform with its arguments, which on Metal counts towards the same limit.
+fn storage_bindings(limits: &wgpu::Limits) -> u32 {
+    let beside_the_uniform = limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
+    limits.max_storage_buffers_per_shader_stage.min(beside_the_uniform)
 }
 
 /// A device that the program has opened itself.
@@ -56,17 +84,23 @@ pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapte
 
 impl WgpuAdapter {
     fn new(handle: wgpu::Adapter) -> Self {
-        // For testing what the weakest adapters give; no part of the interface.
-        let is_plain = std::env::var_os("PETRARY_TEST_WEBGPU_LIMITS").is_some();
-        let (limits, features) = if is_plain { Default::default() } else { (handle.limits(), handle.features()) };
+        let (limits, features) =
+            if tests_the_weakest() { Default::default() } else { (handle.limits(), handle.features()) };
         Self::described(Origin::Adapter(handle.clone()), handle.get_info(), limits, features)
     }
 
     fn described(origin: Origin, about: wgpu::AdapterInfo, limits: wgpu::Limits, features: Features) -> Self {
         let buffer_bytes = limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(MOST_BUFFER_BYTES);
-        let mesa = about.driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse().ok());
-        let lavapipe = about.driver == "llvmpipe";
-        let old_lavapipe = lavapipe && mesa.unwrap_or(0) < lavapipe::FIRST_EXACT;
+        let lavapipe = is_lavapipe(&about);
+        // lavapipe uses the processor's instructions.
+        let is_exact = lavapipe && !tests_the_weakest();
+        let format = Format::Wgsl {
+            bindings: storage_bindings(&limits),
+            api: about.backend.to_str(),
+            // Metal's specification promises it, under fast maths too.
+            fused_fma: is_exact || about.backend == Backend::Metal,
+            lavapipe,
+        };
         let info = DeviceInfo {
             name: about.name,
             vendor_id: about.vendor,
@@ -77,7 +111,7 @@ impl WgpuAdapter {
                 DeviceType::VirtualGpu | DeviceType::Other => DeviceKind::Other,
             },
             driver_version: format!("{} {} {}", about.backend, about.driver, about.driver_info),
-            format: Format::Wgsl { bindings: limits.max_storage_buffers_per_shader_stage, lavapipe, old_lavapipe },
+            format,
             limits: Limits {
                 memory_bytes: limits.max_buffer_size,
                 allocation_bytes: buffer_bytes / 4 * 4,
@@ -97,7 +131,7 @@ impl WgpuAdapter {
             global_atomics64: false,
             local_atomics64: false,
             loads_per_shape: true,
-            warning: old_lavapipe.then(lavapipe::warning),
+            exact_division: is_exact,
         };
         Self { origin, limits, info }
     }
@@ -112,7 +146,8 @@ impl Adapter for WgpuAdapter {
         let handle = match &self.origin {
             Origin::Adapter(handle) => handle,
             Origin::Borrowed(device, queue) => {
-                let context = Context::borrowed(device.clone(), queue.clone());
+                check_driver(&device.adapter_info())?;
+                let context = Context::borrowed(device.clone(), queue.clone())?;
                 return Ok(Box::new(WgpuDevice { context, markers: Markers::new() }));
             }
         };
@@ -122,6 +157,56 @@ impl Adapter for WgpuAdapter {
             wgpu::DeviceDescriptor { required_features, required_limits: self.limits.clone(), ..Default::default() };
         let (device, queue) =
             pollster::block_on(handle.request_device(&wish)).map_err(|error| Error::Failed(error.to_string()))?;
-        Ok(Box::new(WgpuDevice { context: Context::new(device, queue), markers: Markers::new() }))
+        Ok(Box::new(WgpuDevice { context: Context::new(device, queue)?, markers: Markers::new() }))
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    /// A device of the first adapter, with limits that the test may lower.
+    pub fn open(lower: impl FnOnce(&mut wgpu::Limits)) -> Option<(wgpu::Device, wgpu::Queue)> {
+        let flags = wgpu::InstanceFlags::empty();
+        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+            flags,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        });
+        let handles = pollster::block_on(instance.enumerate_adapters(Backends::all()));
+        let Some(handle) = handles.iter().find(|handle| check_driver(&handle.get_info()).is_ok()) else {
+            assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no wgpu device");
+            // Past the test harness, which would hide it.
+            _ = writeln!(std::io::stderr(), "skipped: there is no wgpu device");
+            return None;
+        };
+        let mut required_limits = handle.limits();
+        lower(&mut required_limits);
+        let wish = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+        Some(pollster::block_on(handle.request_device(&wish)).unwrap())
+    }
+
+    #[test]
+    fn a_kernel_with_every_binding_fits_metals_limits() {
+        let Some((device, queue)) = open(|limits| {
+            limits.max_storage_buffers_per_shader_stage = limits.max_storage_buffers_per_shader_stage.min(29);
+            limits.max_storage_buffers_in_vertex_stage = 0;
+            limits.max_storage_buffers_in_fragment_stage = 0;
+            limits.max_buffers_and_acceleration_structures_per_shader_stage = 29;
+        }) else {
+            return;
+        };
+        let adapter = around_wgpu(&device, &queue);
+        let Format::Wgsl { bindings, .. } = adapter.info().format else { unreachable!("it is wgpu's") };
+        let code = crate::Code {
+            bytes: b"@compute @workgroup_size(1) fn k() {}\n",
+            entry: "k",
+            bindings,
+            shape: Some(crate::GroupShape { size: [1; 3], dynamic_local_bytes: 0 }),
+            ..Default::default()
+        };
+        // SAFETY: the kernel does nothing.
+        assert_eq!(unsafe { adapter.open().unwrap().load(&code) }.err(), None);
     }
 }

@@ -1,78 +1,182 @@
 //! An open device, with its errors as values.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use wgpu::{ErrorFilter, PollType};
 
+use super::witness::Witness;
 use crate::markers::Marker;
 use crate::{Error, Result};
+
+const ABORTED: &str = "the system aborted its commands, as it does when a kernel faults or runs for too long";
 
 pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    /// Where wgpu does not report aborted commands.
+    pub witness: Option<Witness>,
     /// Why the device can do no more.
     lost: Arc<OnceLock<String>>,
 }
 
+/// The commands of one submission.
+pub(super) struct Encoder {
+    pub commands: wgpu::CommandEncoder,
+    /// How many of its passes the witness is to sign.
+    pub signed_passes: u32,
+}
+
 pub(super) struct Submission {
     context: Arc<Context>,
-    /// `None` if submitting failed.
-    index: Option<wgpu::SubmissionIndex>,
-    is_done: Arc<AtomicBool>,
+    index: wgpu::SubmissionIndex,
+    /// Once the commands have ended: whether they ran to their end.
+    outcome: Arc<OnceLock<bool>>,
 }
 
 impl Context {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Arc<Self> {
-        let lost = Arc::new(OnceLock::new());
-        let (by_error, by_loss) = (lost.clone(), lost.clone());
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Result<Arc<Self>> {
+        let context = Self::borrowed(device, queue)?;
+        let by_error = context.lost.clone();
+        let by_loss = context.lost.clone();
         // Left alone, wgpu would panic.
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = by_error.set(error.to_string())));
-        device.set_device_lost_callback(move |_, reason| _ = by_loss.set(reason));
-        Arc::new(Self { device, queue, lost })
+        context.device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = by_error.set(error.to_string())));
+        context.device.set_device_lost_callback(move |_, reason| _ = by_loss.set(reason));
+        Ok(context)
     }
 
     /// For a device whose handlers are its owner's.
-    pub fn borrowed(device: wgpu::Device, queue: wgpu::Queue) -> Arc<Self> {
-        Arc::new(Self { device, queue, lost: Arc::default() })
+    pub fn borrowed(device: wgpu::Device, queue: wgpu::Queue) -> Result<Arc<Self>> {
+        let is_metal = device.adapter_info().backend == wgpu::Backend::Metal;
+        let context = Self { device, queue, witness: None, lost: Arc::default() };
+        Ok(Arc::new(if is_metal { context.with_witness()? } else { context }))
     }
 
-    /// wgpu's calls return no errors; this collects those that `work` causes.
+    fn with_witness(self) -> Result<Self> {
+        let witness = self.checked(|| Witness::new(&self.device))?;
+        Ok(Self { witness: Some(witness), ..self })
+    }
+
+    /// wgpu's calls return no errors; this collects those that `work` causes. Some calls panic instead: `poll` if the
+    /// device is lost, and `create_buffer_init` after any error.
     pub fn checked<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        self.check_alive()?;
         let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Validation, ErrorFilter::Internal];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
-        let result = work();
+        let result = catch_unwind(AssertUnwindSafe(work));
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        match (self.lost.get(), errors.last()) {
-            (Some(reason), _) => Err(Error::Lost(reason.clone())),
-            (_, Some(error @ wgpu::Error::OutOfMemory { .. })) => Err(Error::OutOfMemory(error.to_string())),
-            (_, Some(error)) => Err(Error::Failed(error.to_string())),
-            _ => Ok(result),
+        self.check_alive()?;
+        match errors.last() {
+            Some(error @ wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory(error.to_string())),
+            Some(error) => Err(Error::Failed(error.to_string())),
+            None => result.map_err(|panic| self.lose(panic_message(&*panic))),
         }
     }
 
-    pub fn encoder(&self) -> wgpu::CommandEncoder {
-        self.device.create_command_encoder(&Default::default())
+    fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |reason| Err(Error::Lost(reason.clone())))
     }
 
-    pub fn submit(self: &Arc<Self>, encoder: wgpu::CommandEncoder) -> Submission {
-        let is_done = Arc::new(AtomicBool::new(false));
-        let flag = is_done.clone();
-        encoder.on_submitted_work_done(move || flag.store(true, Ordering::Release));
-        Submission { context: self.clone(), index: self.queue.submit([encoder.finish()]), is_done }
+    fn lose(&self, reason: &str) -> Error {
+        Error::Lost(self.lost.get_or_init(|| reason.into()).clone())
+    }
+
+    pub fn encoder(&self) -> Encoder {
+        Encoder { commands: self.device.create_command_encoder(&Default::default()), signed_passes: 0 }
+    }
+
+    /// Records commands, and submits them.
+    pub fn submit(self: &Arc<Self>, record: impl FnOnce(&mut Encoder) -> Result<()>) -> Result<Submission> {
+        self.checked(|| {
+            let mut encoder = self.encoder();
+            record(&mut encoder)?;
+            self.finish(encoder)
+        })?
+    }
+
+    /// Submits the commands. It is called within [`Context::checked`], whose error says more than this one's.
+    pub fn finish(self: &Arc<Self>, mut encoder: Encoder) -> Result<Submission> {
+        let outcome = Arc::new(OnceLock::new());
+        let reported = outcome.clone();
+        match &self.witness {
+            Some(witness) => witness.testify(&self.device, &mut encoder, reported),
+            None => encoder.commands.on_submitted_work_done(move || _ = reported.set(true)),
+        }
+        // A lost device refuses with no error, and only its owner hears of the loss.
+        let index = self.queue.submit([encoder.commands.finish()]);
+        let index = index.ok_or_else(|| Error::Lost("it takes no more commands".into()))?;
+        if let Some(witness) = &self.witness {
+            witness.expect(encoder.signed_passes);
+        }
+        Ok(Submission { context: self.clone(), index, outcome })
     }
 
     fn poll(&self, how: PollType) -> Result<()> {
-        self.checked(|| self.device.poll(how))?.map(drop).map_err(|error| Error::Lost(error.to_string()))
+        self.checked(|| self.device.poll(how))?.map(drop).map_err(|error| self.lose(&error.to_string()))
     }
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("wgpu panicked").trim()
 }
 
 impl Marker for Submission {
     fn is_reached(&self) -> Result<bool> {
-        self.context.poll(PollType::Poll).map(|()| self.is_done.load(Ordering::Acquire))
+        self.context.poll(PollType::Poll)?;
+        match self.outcome.get() {
+            Some(false) => Err(self.context.lose(ABORTED)),
+            outcome => Ok(outcome.is_some()),
+        }
     }
 
     fn wait(&self) -> Result<()> {
-        self.context.poll(PollType::Wait { submission_index: self.index.clone(), timeout: None })
+        self.context.poll(PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })?;
+        // Another thread's poll may be the one that reports it.
+        if self.context.witness.is_some() && !self.outcome.wait() {
+            return Err(self.context.lose(ABORTED));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wgpu::adapter::tests::open;
+
+    /// A pass that is aborted never reaches its last dispatch.
+    fn submit_pass(context: &Arc<Context>, is_aborted: bool) -> Result<Submission> {
+        context.submit(|encoder| {
+            encoder.signed_passes += 1;
+            let mut pass = encoder.commands.begin_compute_pass(&Default::default());
+            if !is_aborted {
+                context.witness.as_ref().unwrap().sign(&mut pass);
+            }
+            Ok(())
+        })
+    }
+
+    #[test]
+    fn an_aborted_pass_fails_the_submissions_after_it_too() {
+        let Some((device, queue)) = open(|_| {}) else { return };
+        let context = Context { device, queue, witness: None, lost: Arc::default() };
+        let context = Arc::new(context.with_witness().unwrap());
+        for _ in 0..2 {
+            assert_eq!(submit_pass(&context, false).unwrap().wait(), Ok(()));
+        }
+        submit_pass(&context, true).unwrap();
+        let later = submit_pass(&context, false).and_then(|later| later.wait());
+        assert_eq!(later, Err(Error::Lost(ABORTED.into())));
+    }
+
+    #[test]
+    fn a_borrowed_device_that_is_lost_refuses_commands() {
+        let Some((device, queue)) = open(|_| {}) else { return };
+        let context = Context::borrowed(device.clone(), queue).unwrap();
+        assert_eq!(context.submit(|_| Ok(())).unwrap().wait(), Ok(()));
+        device.destroy();
+        assert!(matches!(context.submit(|_| Ok(())), Err(Error::Lost(_))));
     }
 }

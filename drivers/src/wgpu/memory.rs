@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use wgpu::{BufferDescriptor, BufferUsages};
 
-use super::context::Context;
+use super::context::{Context, Encoder};
 use crate::markers::Marker;
 use crate::{Error, Memory, Result};
 
@@ -44,12 +44,11 @@ impl Buffer {
             let size = (skipped + to.len()).next_multiple_of(4) as u64;
             let staging = create(context, size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
             let (sender, mapped) = mpsc::channel();
-            let submission = context.checked(|| {
-                let mut encoder = context.encoder();
-                encoder.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
-                encoder
+            let submission = context.submit(|Encoder { commands, .. }| {
+                commands.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
+                commands
                     .map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| _ = sender.send(outcome));
-                context.submit(encoder)
+                Ok(())
             })?;
             submission.wait()?;
             let failed = |reason: &dyn std::fmt::Display| Error::Failed(format!("a buffer cannot be mapped: {reason}"));
@@ -81,9 +80,9 @@ impl Buffer {
 
     fn upload_words(&self, offset: u64, words: &[u8]) -> Result<()> {
         let context = &self.context;
-        let submission = context.checked(|| {
+        let submission = context.submit(|_| {
             context.queue.write_buffer(&self.handle, offset, words);
-            context.submit(context.encoder())
+            Ok(())
         })?;
         if words.len() == STAGING_BYTES { submission.wait() } else { Ok(()) }
     }

@@ -5,12 +5,13 @@ mod context;
 mod memory;
 mod pipeline;
 mod timer;
+mod witness;
 
 use std::sync::Arc;
 
 pub use adapter::around_wgpu;
 pub(crate) use adapter::discover;
-use context::{Context, Submission};
+use context::{Context, Encoder, Submission};
 use memory::Buffer;
 use pipeline::Pipeline;
 use timer::Timestamps;
@@ -19,8 +20,10 @@ use wgpu::util::{BufferInitDescriptor, DeviceExt};
 use crate::markers::Markers;
 use crate::{Code, Command, Device, Fence, Import, Loaded, Memory, Placement, Result, Submitted, own};
 
-pub(crate) const LAYERED_ON: Option<&str> =
-    if cfg!(any(windows, target_vendor = "apple")) { None } else { Some("vulkan") };
+/// Without Metal and DX12, wgpu has only Vulkan.
+pub(crate) fn covered_by(os: &str) -> Option<&'static str> {
+    (!matches!(os, "macos" | "windows")).then_some("vulkan")
+}
 
 struct WgpuDevice {
     context: Arc<Context>,
@@ -50,16 +53,16 @@ impl Device for WgpuDevice {
     unsafe fn submit(&self, submission: &crate::Submission<'_>) -> Result<Submitted> {
         let (context, mut timer) = (&self.context, None);
         let fence = self.markers.submit(|_| {
-            context.checked(|| {
-                let mut encoder = context.encoder();
+            let submitted = context.submit(|encoder| {
                 if submission.is_timed && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-                    timer.insert(Timestamps::new(context)).write(&mut encoder, 0);
+                    timer.insert(Timestamps::new(context)).write(&mut encoder.commands, 0);
                 }
                 let dispatch = |a: &Command, b: &Command| !a.dispatches().is_empty() && !b.dispatches().is_empty();
-                submission.commands.chunk_by(dispatch).try_for_each(|commands| self.record(&mut encoder, commands))?;
-                timer.iter().for_each(|timer| timer.write(&mut encoder, 1));
-                Ok(Arc::new(context.submit(encoder)))
-            })?
+                submission.commands.chunk_by(dispatch).try_for_each(|commands| self.record(encoder, commands))?;
+                timer.iter().for_each(|timer| timer.write(&mut encoder.commands, 1));
+                Ok(())
+            });
+            submitted.map(Arc::new)
         })?;
         Ok(Submitted { fence, timer: timer.map(|timer| Box::new(timer) as _) })
     }
@@ -75,14 +78,14 @@ impl Device for WgpuDevice {
 
 impl WgpuDevice {
     /// Takes commands that all dispatch, or one that does not.
-    fn record(&self, encoder: &mut wgpu::CommandEncoder, commands: &[Command]) -> Result<()> {
+    fn record(&self, encoder: &mut Encoder, commands: &[Command]) -> Result<()> {
         let context = &self.context;
         match commands[0] {
             Command::Dispatch(_) | Command::Recorded { .. } => {
                 pipeline::record(context, encoder, commands.iter().flat_map(Command::dispatches));
             }
             Command::Fill { ref memory, offset, bytes, word: 0 } => {
-                encoder.clear_buffer(&own::<Buffer>(&**memory).handle, offset, Some(bytes))
+                encoder.commands.clear_buffer(&own::<Buffer>(&**memory).handle, offset, Some(bytes))
             }
             Command::Fill { ref memory, offset, bytes, word } => {
                 const MOST_BYTES: u64 = 1 << 20;
@@ -90,7 +93,7 @@ impl WgpuDevice {
                 let usage = wgpu::BufferUsages::COPY_SRC;
                 let pattern = context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
                 for done in (0..bytes).step_by(MOST_BYTES as usize) {
-                    encoder.copy_buffer_to_buffer(
+                    encoder.commands.copy_buffer_to_buffer(
                         &pattern,
                         0,
                         &own::<Buffer>(&**memory).handle,
@@ -102,11 +105,11 @@ impl WgpuDevice {
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
                 let (from, to) = (own::<Buffer>(&**from), own::<Buffer>(&**to));
                 if (from_offset | to_offset | bytes) % 4 == 0 && from.handle != to.handle {
-                    encoder.copy_buffer_to_buffer(&from.handle, from_offset, &to.handle, to_offset, bytes);
+                    encoder.commands.copy_buffer_to_buffer(&from.handle, from_offset, &to.handle, to_offset, bytes);
                     return Ok(());
                 }
                 // wgpu copies only whole words between two buffers, so the rest goes through the host.
-                context.submit(std::mem::replace(encoder, context.encoder()));
+                context.finish(std::mem::replace(encoder, context.encoder()))?;
                 let mut contents = vec![0; bytes as usize];
                 from.download(from_offset, &mut contents)?;
                 to.upload(to_offset, &contents)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 use wgpu::{BindGroupEntry, BindGroupLayoutEntry, BufferBindingType};
 
-use super::context::Context;
+use super::context::{Context, Encoder};
 use super::memory::Buffer;
 use crate::{Code, Dispatch, Error, GroupShape, Kernel, Result, own};
 
@@ -73,7 +73,7 @@ fn uniform_bytes(dispatch: &Dispatch) -> usize {
 /// Records dispatches in a row. They share a pass and a buffer of arguments, since each of those costs more than a launch.
 pub(super) fn record<'a>(
     context: &Context,
-    encoder: &mut wgpu::CommandEncoder,
+    encoder: &mut Encoder,
     dispatches: impl Iterator<Item = &'a Dispatch> + Clone,
 ) {
     let align = context.device.limits().min_uniform_buffer_offset_alignment as usize;
@@ -87,7 +87,8 @@ pub(super) fn record<'a>(
     let usage = wgpu::BufferUsages::UNIFORM;
     let arguments =
         context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &contents, usage });
-    let (mut pass, mut last) = (encoder.begin_compute_pass(&Default::default()), None::<(&Dispatch, wgpu::BindGroup)>);
+    let mut pass = encoder.commands.begin_compute_pass(&Default::default());
+    let mut last = None::<(&Dispatch, wgpu::BindGroup)>;
     for (dispatch, offset) in dispatches.zip(offsets) {
         let (pipeline, [x, y, z]) = (own::<Pipeline>(&*dispatch.kernel), dispatch.groups);
         let binds_alike = |other: &Dispatch| {
@@ -103,6 +104,10 @@ pub(super) fn record<'a>(
         };
         pass.set_bind_group(0, group, &[offset]);
         pass.dispatch_workgroups(x, y, z);
+    }
+    if let Some(witness) = &context.witness {
+        witness.sign(&mut pass);
+        encoder.signed_passes += 1;
     }
 }
 

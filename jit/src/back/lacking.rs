@@ -2,9 +2,9 @@
 
 use smallvec::smallvec;
 
-use crate::builtins::{write_half_conversion, write_quick};
+use crate::builtins::{write_exact_quotient, write_exact_root, write_half_conversion, write_quick};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Conversion, Inst, Module, Op, Quick, Space, Type};
+use crate::ir::{Binary, Builder, Conversion, Inst, Module, Op, Quick, Space, Type, Unary};
 use crate::passes::tidy;
 use crate::target::{Format, Target};
 
@@ -20,6 +20,26 @@ pub fn expand_quick_operations(module: &mut Module, target: &Target) {
             Builder::rewrite(function, &mut |b, inst| match inst.op {
                 Op::Quick(op) if lacks(op) => Some(smallvec![write_quick(b, op, &inst.args)]),
                 _ => None,
+            });
+            tidy(function, &module.variables);
+        }
+    }
+}
+
+/// Rounds division and square roots correctly where the module needs that, and the target's own do not.
+pub fn expand_division(module: &mut Module, target: &Target) {
+    if target.exact_division {
+        return;
+    }
+    let in_f32 = !module.loose_division;
+    let in_f64 = target.format != Format::OpenClC;
+    let is_wanted = |ty| if ty == Type::F32 { in_f32 } else { in_f64 };
+    let divides = |inst: &Inst| matches!(inst.op, Op::Binary { op: Binary::FDiv, .. } | Op::Unary(Unary::Sqrt));
+    for function in &mut module.functions {
+        if function.body.any(&mut |inst| divides(inst) && is_wanted(function.ty(inst.result()))) {
+            Builder::rewrite(function, &mut |b, inst| {
+                let write = if inst.args.len() == 2 { write_exact_quotient } else { write_exact_root };
+                (divides(inst) && is_wanted(b.ty(inst.result()))).then(|| smallvec![write(b, &inst.args)])
             });
             tidy(function, &module.variables);
         }

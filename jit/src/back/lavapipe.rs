@@ -1,25 +1,48 @@
-//! Steers round lavapipe's faults in control flow, each of which silently gives wrong results.
+//! Steers round lavapipe's faults, each of which silently gives wrong results.
 
 use std::mem::take;
 
+use super::nesting::Jumps;
 use super::shallow::{MOST_LEVELS, block};
-use crate::ir::{Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Value, Values};
+use crate::ir::{Binary, Builder, Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Values, eval};
 
-pub fn avoid_faults(function: &mut Function, is_kernel: bool, is_old: bool) {
+/// A loop and the test after it are levels too, so they would gain nothing on this many exits.
+const FEW_EXITS: usize = 2;
+
+/// Keeps long rows of early exits from nesting: see [`super::nesting`].
+pub fn keep_flat(function: &mut Function) {
     let mut body = take(&mut function.body);
     return_once(function, &mut body);
-    keep_rows(function, &mut body);
-    if is_old {
-        let (levels, labels) = (vec![0; function.value_count()], vec![0; function.label_count()]);
-        Results { function, levels, labels, open: Vec::new() }.region(&mut body);
-        if is_kernel {
-            retire_spare_lanes(function, &mut body);
-        }
-    }
+    function.body = body;
+    let jumps = Jumps::of(function);
+    let mut body = take(&mut function.body);
+    keep_rows(function, &jumps, &mut body, 0);
     function.body = body;
 }
 
-/// Mesa nests all that follows a return within an `else`, and lavapipe ignores the conditions beyond 80 levels.
+/// Once lavapipe knows an operand of a division to be zero, it gives any value for `x / 0` and +0 for `0 / x`. It may
+/// learn that by inlining or unrolling, so each operand that can be zero passes through a zero that it cannot know.
+pub fn hide_zeros_from_division(function: &mut Function) {
+    Builder::rewrite(function, &mut |b, inst| {
+        if !matches!(inst.op, Op::Binary { op: Binary::FDiv, .. }) {
+            return None;
+        }
+        let ty = b.ty(inst.result());
+        let group = b.value(Op::Hardware(Hardware::GroupId, 0), &[], Type::I32);
+        let never = b.compare_imm(Compare::Eq, group, u32::MAX.into());
+        let zero = b.resize(never, ty.as_int(), false);
+        for operand in &mut inst.args {
+            if b.function.as_constant(*operand).is_none_or(|bits| eval::float(ty, bits) == 0.0) {
+                let bits = b.reinterpret(*operand, ty.as_int());
+                let hidden = b.binary(Binary::Xor, bits, zero);
+                *operand = b.reinterpret(hidden, ty);
+            }
+        }
+        None
+    });
+}
+
+/// Makes many returns breaks from one block.
 fn return_once(function: &mut Function, body: &mut Region) {
     let mut returns = 0;
     body.walk(&mut |inst| returns += usize::from(inst.op == Op::Return));
@@ -37,99 +60,56 @@ fn return_once(function: &mut Function, body: &mut Region) {
     body.insts = vec![block, Inst::new(Op::Return, &results, &[], pos)];
 }
 
-/// Mesa does the same to the breaks from a block, but not to those from a loop that seems able to go round.
-fn keep_rows(function: &mut Function, body: &mut Region) {
-    let mut breaks = vec![0; function.label_count()];
-    body.walk(&mut |inst| {
-        if let Op::Break(label) = inst.op {
-            breaks[label.index()] += 1;
-        }
-    });
-    body.walk_mut(&mut |inst| {
-        let Op::Block(label) = inst.op else { return };
-        if breaks[label.index()] > MOST_LEVELS {
-            inst.op = Op::Loop(label);
-            let insts = &mut inst.regions[0].insts;
-            if let Some(exit) = insts.pop().filter(|exit| exit.op != Op::Unreachable) {
-                insts.extend(seemingly_conditional(function, Compare::Ne, 0, exit));
-            }
-            insts.push(Inst::new(Op::Continue(label), &[], &[], inst.pos));
-        }
-    });
-}
-
-/// The lanes that fill up the last vector of a group keep old lavapipe's loops going, past barriers too.
-fn retire_spare_lanes(function: &mut Function, body: &mut Region) {
-    let pos = function.pos;
-    let [size, id] = [Hardware::GroupSize, Hardware::LocalId].map(|what| hardware(function, what, pos));
-    let test = exit_if(function, Compare::ULe, [size.result(), id.result()], Inst::new(Op::Return, &[], &[], pos));
-    body.insts.splice(0..0, [size, id].into_iter().chain(test));
-}
-
-/// Old lavapipe goes on computing a loop's values for work-items that have left it, unless they meet others in a phi.
-/// So each jump that takes such a value out of a loop gets a twin, which is never taken.
-struct Results<'a> {
-    function: &'a mut Function,
-    /// How many loops are around each value, not counting the one whose parameter it is.
-    levels: Vec<usize>,
-    /// How many are around each construct.
-    labels: Vec<usize>,
-    /// The twins for each open loop.
-    open: Vec<Vec<Inst>>,
-}
-
-impl Results<'_> {
-    fn region(&mut self, region: &mut Region) {
-        for inst in &mut region.insts {
-            let level = self.open.len();
-            let params = inst.regions.iter().flat_map(|region| &region.params);
-            inst.results.iter().chain(params).for_each(|value| self.levels[value.index()] = level);
-            inst.op.label().iter().for_each(|label| self.labels[label.index()] = level);
-            match inst.op {
-                Op::Loop(_) => self.repeat(&mut inst.regions[0]),
-                Op::Break(label) => self.exit(inst, self.labels[label.index()]),
-                Op::Continue(label) => self.exit(inst, self.labels[label.index()] + 1),
-                Op::Return => self.exit(inst, 0),
-                _ => inst.regions.iter_mut().for_each(|region| self.region(region)),
-            }
-        }
-    }
-
-    fn repeat(&mut self, body: &mut Region) {
-        self.open.push(Vec::new());
-        self.region(body);
-        for (index, twin) in self.open.pop().into_iter().flatten().enumerate() {
-            body.insts.splice(0..0, seemingly_conditional(self.function, Compare::Eq, index, twin));
-        }
-    }
-
-    /// The jump goes on within `level` loops.
-    fn exit(&mut self, jump: &Inst, level: usize) {
-        let deepest = jump.args.iter().map(|arg| self.levels[arg.index()]).fold(level, usize::max);
-        for twins in &mut self.open[level..deepest] {
-            if twins.iter().all(|twin| twin.op != jump.op) {
-                let zeros = jump.args.iter().map(|&arg| self.function.constant(self.function.ty(arg), 0));
-                twins.push(Inst { args: zeros.collect(), ..jump.clone() });
+/// Puts each region with many early exits into a loop that seems able to go round. `around` counts the early exits of
+/// the enclosing regions that are left as they are.
+fn keep_rows(function: &mut Function, jumps: &Jumps, region: &mut Region, around: usize) {
+    for inst in &mut region.insts {
+        let nests_exits = !matches!(inst.op, Op::Loop(_)) && !jumps.is_plain_if(inst);
+        for inner in &mut inst.regions {
+            let exits = if nests_exits { early_exits(jumps, inner) } else { 0 };
+            if exits > FEW_EXITS && around + exits > MOST_LEVELS {
+                keep_rows(function, jumps, inner, around);
+                put_in_loop(function, inner, inst.pos);
+            } else {
+                keep_rows(function, jumps, inner, around + exits);
             }
         }
     }
 }
 
-/// Compares the group's id with one that no group has. The driver knows no answer, nor that for another `variant`.
-fn seemingly_conditional(function: &mut Function, compare: Compare, variant: usize, exit: Inst) -> [Inst; 3] {
-    let group = hardware(function, Hardware::GroupId, exit.pos);
-    let no_group = function.constant(Type::I32, !variant as u64);
-    let [test, choice] = exit_if(function, compare, [group.result(), no_group], exit);
-    [group, test, choice]
+fn early_exits(jumps: &Jumps, region: &Region) -> usize {
+    let mut count = 0;
+    for inst in region.insts.iter().filter(|inst| jumps.may_escape(inst)) {
+        count += 1;
+        if jumps.is_plain_if(inst) {
+            count += inst.regions.iter().map(|inner| early_exits(jumps, inner)).sum::<usize>();
+        }
+    }
+    count
 }
 
-fn hardware(function: &mut Function, what: Hardware, pos: Pos) -> Inst {
-    Inst::new(Op::Hardware(what, 0), &[], &[function.new_value(Type::I32)], pos)
+fn put_in_loop(function: &mut Function, region: &mut Region, pos: Pos) {
+    let label = function.new_label();
+    let mut insts = take(&mut region.insts);
+    if let Some(exit) = insts.pop().filter(|exit| exit.op != Op::Unreachable) {
+        insts.extend(seemingly_conditional(function, exit));
+    }
+    insts.push(Inst::new(Op::Continue(label), &[], &[], pos));
+    let repeat = Inst { regions: vec![Region::of(insts)], ..Inst::new(Op::Loop(label), &[], &[], pos) };
+    region.insts = vec![repeat, Inst::new(Op::Unreachable, &[], &[], pos)];
 }
 
-fn exit_if(function: &mut Function, compare: Compare, operands: [Value; 2], exit: Inst) -> [Inst; 2] {
-    let (condition, label, pos) = (function.new_value(Type::Bool), function.new_label(), exit.pos);
+/// Compares the group's id with one that no group has, so the jump is always taken, and the driver cannot tell.
+fn seemingly_conditional(function: &mut Function, exit: Inst) -> [Inst; 3] {
+    let pos = exit.pos;
+    let group = function.new_value(Type::I32);
+    let no_group = function.constant(Type::I32, u32::MAX.into());
+    let condition = function.new_value(Type::Bool);
+    let label = function.new_label();
     let regions = [exit, Inst::new(Op::Break(label), &[], &[], pos)].map(|only| Region::of(vec![only]));
-    let choice = Inst { regions: regions.into(), ..Inst::new(Op::If(label), &[condition], &[], pos) };
-    [Inst::new(Op::Compare(compare), &operands, &[condition], pos), choice]
+    [
+        Inst::new(Op::Hardware(Hardware::GroupId, 0), &[], &[group], pos),
+        Inst::new(Op::Compare(Compare::Ne), &[group, no_group], &[condition], pos),
+        Inst { regions: regions.into(), ..Inst::new(Op::If(label), &[condition], &[], pos) },
+    ]
 }

@@ -15,6 +15,8 @@
 //!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
+//! - `fdiv` and `sqrt` may be as rough as the target's own. `lacking.rs` has replaced the others, and
+//!   asks for inverse square roots from 1 to 4 alone.
 //! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. Of the latter, the CPU gets
 //!   only inverse square roots. It alone gets `from_half` and `to_half`.
 
@@ -24,6 +26,7 @@ pub(crate) mod cpu;
 mod jumps;
 mod lacking;
 mod lavapipe;
+mod nesting;
 mod opencl;
 mod parameters;
 mod plain;
@@ -44,6 +47,7 @@ use crate::target::{Format, SpirVTarget, Target, WgslTarget};
 pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
     lacking::expand_quick_operations(&mut module, target);
+    lacking::expand_division(&mut module, target);
     if !matches!(target.format, Format::Cpu(_)) {
         lacking::expand_half_conversions(&mut module);
     }

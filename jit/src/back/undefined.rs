@@ -11,8 +11,10 @@ pub fn avoid(function: &mut Function) {
 }
 
 /// Neither promises that its `fma` rounds once. This comes before [`avoid`].
-pub fn fuse_in_software(function: &mut Function) {
-    Builder::rewrite(function, &mut |b, inst| (inst.op == Op::Fma).then(|| smallvec![write_fma(b, &inst.args)]));
+pub fn fuse_in_software(function: &mut Function, is_fused: impl Fn(Type) -> bool) {
+    Builder::rewrite(function, &mut |b, inst| {
+        (inst.op == Op::Fma && !is_fused(b.ty(inst.result()))).then(|| smallvec![write_fma(b, &inst.args)])
+    });
 }
 
 fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {

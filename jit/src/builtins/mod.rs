@@ -151,6 +151,16 @@ pub fn write_fma(builder: &mut Builder, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::fused::fma(a[0], a[1], a[2]))
 }
 
+/// Writes a correctly rounded quotient of two operands, for devices whose own is not.
+pub fn write_exact_quotient(builder: &mut Builder, operands: &[Value]) -> Value {
+    write_in_place(builder, operands, |a| math::division::quotient(a[0], a[1]))
+}
+
+/// The same for the square root of one operand.
+pub fn write_exact_root(builder: &mut Builder, operands: &[Value]) -> Value {
+    write_in_place(builder, operands, |a| math::division::square_root(a[0]))
+}
+
 /// Writes a division of any two f32s, for devices whose own is only the quick one.
 pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::quick::divide_any(a[0], a[1]))
@@ -181,7 +191,10 @@ impl Overload {
     /// The form for relaxed maths, if the function has one.
     pub fn relaxed(self) -> Self {
         let is_twin = |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
-        let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| self.element == Scalar::Float);
+        // Of the functions of `double`, only `fma` has such a form.
+        let is_relaxed =
+            self.element == Scalar::Float || (self.element == Scalar::Double && self.builtin.name == "fma");
+        let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| is_relaxed);
         Self { builtin: twin.unwrap_or(self.builtin), ..self }
     }
 

@@ -17,6 +17,7 @@ pub struct Fingerprint {
 pub fn fingerprint(module: &Module) -> Fingerprint {
     let (mut bytes, mut numbering) = (Bytes(Vec::with_capacity(4096)), Bytes(Vec::new()));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
+    module.loose_division.hash(&mut bytes);
     for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
         pointers.iter().for_each(|StoredPointer { offset, target, addend }| (offset, target, addend).hash(&mut bytes));

@@ -110,6 +110,8 @@ pub struct Module {
     pub files: Vec<String>,
     /// Whether the code names the positions of its instructions. It comes from a build option, and has no text form.
     pub keeps_lines: bool,
+    /// Whether `fdiv` of f32 may err by 2.5 ulp and `sqrt` by 3, as OpenCL C allows.
+    pub loose_division: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub kernels: Vec<Kernel>,

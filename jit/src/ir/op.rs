@@ -105,7 +105,7 @@ named! {
         FNeg = "fneg",
         /// Changes the sign bit alone, but may quieten a NaN.
         FAbs = "fabs",
-        /// Correctly rounded where the target can; f32 is within 3 ulp elsewhere.
+        /// Correctly rounded, but see [`super::Module::loose_division`].
         Sqrt = "sqrt",
         Floor = "floor",
         Ceil = "ceil",
@@ -146,7 +146,7 @@ named! {
         FAdd = "fadd",
         FSub = "fsub",
         FMul = "fmul",
-        /// Correctly rounded where the target can; f32 is within 2.5 ulp elsewhere.
+        /// Correctly rounded, but see [`super::Module::loose_division`].
         FDiv = "fdiv",
         /// If one operand is NaN, the other. Either zero, of two zeros.
         FMin = "fmin",

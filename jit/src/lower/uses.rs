@@ -34,6 +34,7 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
     let signature = &kernel.signature;
     let mut uses = BTreeMap::<Memory, Use>::new();
     let mut observes_groups = signature.required_group_size.is_some();
+    let mut is_loop_free = true;
     let memory = |root| match root {
         Root::Variable(id) if module[id].space != Space::Local => Some(Memory::Data),
         Root::Param(function, index) if function == kernel.function || kin.contains(&function) => {
@@ -55,6 +56,7 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
                 Op::Fault { .. } | Op::Record(Record::Faults) => _ = uses.insert(Memory::Faults, BOTH),
                 Op::Record(Record::Shadow) => _ = uses.insert(Memory::Shadow, BOTH),
                 Op::Queue(Request::Memory | Request::Record | Request::Profile) => _ = uses.insert(Memory::Queue, BOTH),
+                Op::Loop(_) => is_loop_free = false,
                 Op::Print => _ = uses.insert(Memory::Output, BOTH),
                 _ => {}
             }
@@ -65,6 +67,7 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
         uses: uses.into_iter().collect(),
         required_group_size: signature.required_group_size,
         observes_groups,
+        is_loop_free,
         ..Layout::default()
     }
 }

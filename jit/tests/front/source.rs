@@ -1,7 +1,7 @@
 //! Files as people save them, includes and build options.
 
 use petrary_jit::front::opencl;
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::Target;
 
 use crate::support::*;
 
@@ -60,11 +60,10 @@ fn options_define_and_undefine() {
 }
 
 #[test]
-fn exact_division_is_promised_only_where_the_target_has_it() {
-    let option = "-cl-fp32-correctly-rounded-divide-sqrt";
-    assert!(translate("", option, &[]).is_ok());
-    let target = Target { format: Format::OpenClC, ..target() };
-    assert!(opencl::translate("a.cl", b"", option, &target, &mut Files(&[])).is_err());
+fn division_is_loose_unless_an_option_forbids_it() {
+    let is_loose = |options| translate("", options, &[]).unwrap().module.loose_division;
+    assert!(is_loose(""));
+    assert!(!is_loose("-cl-fp32-correctly-rounded-divide-sqrt"));
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub fn target() -> Target {
         f64: true,
         atomics64: Atomics64::ALL,
         quick_maths: true,
+        exact_division: true,
         local_bytes: 1 << 15,
         private_bytes: 1 << 19,
         argument_bytes: 4096,

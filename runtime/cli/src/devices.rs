@@ -31,7 +31,6 @@ impl Devices {
             let gibibytes = device.limits().memory_bytes as f64 / f64::from(1 << 30);
             let mark = if is_default(device) { "  (default)" } else { "" };
             text += &format!("{id:<9} {name:<width$}  {kind:<14} {gibibytes:>6.1} GiB{mark}\n");
-            text.extend(device.warning().map(|warning| format!("{:<9} warning: {warning}\n", "")));
         }
         if !notes.is_empty() {
             text += &format!("\n{}\n", notes.join("\n"));

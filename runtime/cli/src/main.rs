@@ -80,11 +80,7 @@ impl BuildOptions {
 
 /// The device that was named, or the default one.
 fn open(id: Option<&str>) -> Result<Device, Refusal> {
-    let device = id.map_or_else(Device::best, Device::open)?;
-    if let Some(warning) = device.warning() {
-        output::note(&format!("warning: {}: {warning}", device.id()));
-    }
-    Ok(device)
+    Ok(id.map_or_else(Device::best, Device::open)?)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> Result<(), Refusal> {

@@ -49,7 +49,6 @@ impl PartialEq for Device {
 impl Device {
     pub fn open(&self) -> petrary::Result<&Opened> {
         let open = || {
-            self.own.warning().inspect(|warning| eprintln!("petrary: warning: {}: {warning}", self.own.id()));
             let opened = Opened { queue: self.own.queue()?.ordered_by_events(), nothing: self.own.zeros(0)? };
             crate::exit::prepare();
             Ok(opened)
@@ -252,7 +251,7 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
 
         CL_DEVICE_SINGLE_FP_CONFIG => {
-            (rounded | when(limits.exact_f32, CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)).into()
+            (rounded | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | when(limits.exact_f32, CL_FP_DENORM)).into()
         }
         CL_DEVICE_DOUBLE_FP_CONFIG => {
             // OpenCL promises subnormal doubles, and Vulkan does not.

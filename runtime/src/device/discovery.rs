@@ -1,5 +1,6 @@
 //! Finds devices. Each driver is asked once in a process, and only when one of its devices may be wanted.
 
+use std::mem::discriminant;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
@@ -29,7 +30,7 @@ pub(super) struct Found {
 struct Findings {
     devices: Vec<Arc<Found>>,
     notes: Vec<String>,
-    /// Whether the driver has seen a device that it cannot use.
+    /// Whether the driver has seen a device that it cannot use, and that another may.
     has_refused: bool,
 }
 
@@ -42,7 +43,7 @@ fn findings(driver: usize) -> &'static Findings {
         let discovery = (DRIVERS[driver].discover)();
         let has_refused = discovery.as_ref().is_ok_and(|found| !found.refused.is_empty());
         let (adapters, mut notes) = match discovery {
-            Ok(found) => (found.adapters, found.refused),
+            Ok(found) => (found.adapters, [found.refused, found.faulty].concat()),
             Err(error) => (Vec::new(), vec![error.to_string()]),
         };
         if adapters.is_empty() && notes.is_empty() {
@@ -83,13 +84,17 @@ impl Found {
     }
 }
 
-/// Leaves a driver unloaded if it could only find again what a better one has.
 fn candidates() -> impl Iterator<Item = &'static Arc<Found>> {
-    let adds_any = |&driver: &usize| {
-        let base = DRIVERS.iter().position(|base| Some(base.name) == DRIVERS[driver].layered_on);
-        base.is_none_or(|base| findings(base).has_refused)
-    };
-    (0..DRIVERS.len()).filter(adds_any).flat_map(|driver| &findings(driver).devices)
+    let drivers = drivers_to_ask(std::env::consts::OS, |driver| findings(driver).has_refused);
+    drivers.flat_map(|driver| &findings(driver).devices)
+}
+
+/// Leaves a driver unloaded if it could only find again what a better one has.
+fn drivers_to_ask(os: &str, has_refused: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
+    (0..DRIVERS.len()).filter(move |&driver| {
+        let covered_by = (DRIVERS[driver].covered_by)(os);
+        DRIVERS.iter().position(|better| Some(better.name) == covered_by).is_none_or(&has_refused)
+    })
 }
 
 pub fn all() -> Vec<Device> {
@@ -106,7 +111,12 @@ pub fn distinct() -> Vec<Device> {
 fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
     use petrary_drivers::{DeviceKind::*, Format};
     let is_hardware = |info: &DeviceInfo| info.format == Format::Cpu || !matches!(info.kind, Cpu | SoftwareGpu);
-    let (own, driver) = (all[index], |info: &DeviceInfo| std::mem::discriminant(&info.format));
+    // On Windows, wgpu shows each card through two APIs.
+    let driver = |info: &DeviceInfo| match info.format {
+        Format::Wgsl { api, .. } => (discriminant(&info.format), api),
+        _ => (discriminant(&info.format), ""),
+    };
+    let own = all[index];
     let first = all.iter().find(|other| is_hardware(other) && other.vendor_id == own.vendor_id);
     own.format == Format::Cpu || is_hardware(own) && first.is_some_and(|first| driver(first) == driver(own))
 }
@@ -156,7 +166,6 @@ const RANKS: u8 = 3;
 fn rank(info: &DeviceInfo) -> Option<u8> {
     use petrary_drivers::{DeviceKind::*, Format};
     match (info.kind, &info.format) {
-        _ if info.warning.is_some() => None,
         (DiscreteGpu, _) => Some(0),
         (IntegratedGpu, _) => Some(1),
         (_, Format::Cpu) => Some(2),
@@ -176,13 +185,26 @@ mod tests {
         let other = |kind| DeviceInfo { kind, format: Format::OpenClC, ..cpu.clone() };
         let ranks = [DiscreteGpu, IntegratedGpu, Cpu, SoftwareGpu, Other].map(|kind| rank(&other(kind)));
         assert_eq!((ranks, rank(&cpu)), ([Some(0), Some(1), None, None, None], Some(2)));
-        assert_eq!(rank(&DeviceInfo { warning: Some("wrong".into()), ..other(DiscreteGpu) }), None);
+    }
+
+    #[test]
+    #[cfg(all(feature = "opencl", feature = "vulkan", feature = "wgpu"))]
+    fn a_mac_reaches_its_gpus_through_metal_alone() {
+        let names = |os, has_refused: bool| {
+            let asked = drivers_to_ask(os, move |_| has_refused).map(|driver| DRIVERS[driver].name);
+            asked.filter(|&name| name != "cuda").collect::<Vec<_>>()
+        };
+        assert_eq!(names("macos", false), ["wgpu", "cpu"]);
+        assert_eq!(names("linux", false), ["vulkan", "opencl", "cpu"]);
+        assert_eq!(names("linux", true), ["vulkan", "opencl", "wgpu", "cpu"]);
+        assert_eq!(names("windows", false), ["vulkan", "opencl", "wgpu", "cpu"]);
     }
 
     #[test]
     fn a_card_is_distinct_under_its_best_driver_alone() {
         let cpu = by_id("cpu").unwrap().info().clone();
         let (cuda, vulkan) = (Format::Ptx { sm: 90 }, Format::SpirV(Default::default()));
+        let wgpu = |api| Format::Wgsl { bindings: 8, api, fused_fma: false, lavapipe: false };
         let all = [
             (&cuda, DiscreteGpu, 1, true),
             (&cuda, DiscreteGpu, 1, true),
@@ -192,6 +214,8 @@ mod tests {
             (&Format::OpenClC, Cpu, 3, false),
             (&Format::OpenClC, IntegratedGpu, 2, false),
             (&Format::OpenClC, DiscreteGpu, 3, true),
+            (&wgpu("vulkan"), IntegratedGpu, 5, true),
+            (&wgpu("dx12"), IntegratedGpu, 5, false),
             (&Format::Cpu, Cpu, 0, true),
         ];
         let infos = all.map(|(format, kind, vendor_id, _)| DeviceInfo {

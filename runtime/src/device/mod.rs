@@ -2,6 +2,8 @@
 
 mod discovery;
 mod target;
+#[cfg(all(test, feature = "cpu"))]
+mod tests;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -73,13 +75,14 @@ pub struct Limits {
     pub atomics64: bool,
     /// Whether its atomics can be sequentially consistent.
     pub sequential_order: bool,
-    /// Whether `f32` keeps subnormal numbers, and rounds division and square roots correctly.
+    /// Whether `f32` always keeps subnormal numbers, and OpenCL C needs no option for correctly rounded division and
+    /// square roots. Blocks round those correctly on every device.
     pub exact_f32: bool,
 }
 
 impl Device {
     /// The device that `PETRARY_DEVICE` names. Without that: a discrete GPU, else an integrated one, else `cpu`; never a
-    /// software GPU, or a device with a [warning](Device::warning).
+    /// software GPU. On a Mac, the GPU is reached through Metal.
     pub fn best() -> Result<Self> {
         discovery::best()
     }
@@ -132,9 +135,10 @@ impl Device {
         &self.info().driver_version
     }
 
-    /// A known fault of the vendor's driver that gives wrong results.
+    /// Always `None`: a driver with a known fault that Petrary cannot avoid offers no device, and
+    /// [`Device::driver_notes`] says why.
     pub fn warning(&self) -> Option<&str> {
-        self.info().warning.as_deref()
+        None
     }
 
     /// What it can hold.

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use petrary_drivers::{DeviceInfo, DeviceKind};
-use petrary_jit::target::{self as jit, Atomics64, CpuTarget, Format, SpirVTarget, WgslTarget};
+use petrary_jit::target::{self as jit, Atomics64, CpuTarget, FloatFeatures, Format, SpirVTarget, WgslTarget};
 
 use crate::error::{Error, Result};
 
@@ -32,6 +32,7 @@ impl FromStr for Target {
         let common = |format, argument_bytes| jit::Target {
             atomics64: if matches!(format, Format::Wgsl(_)) { Atomics64::default() } else { Atomics64::ALL },
             quick_maths: true,
+            exact_division: false,
             format,
             f64: true,
             local_bytes: 32 << 10,
@@ -42,11 +43,8 @@ impl FromStr for Target {
             "ir" | "opencl-c" => common(Format::OpenClC, 1024),
             "wgsl" => common(Format::Wgsl(WgslTarget::default()), 4096),
             "spirv" => {
-                let (preserve_specials32, preserve_specials64) = (true, true);
-                common(
-                    Format::SpirV(SpirVTarget { preserve_specials32, preserve_specials64, ..Default::default() }),
-                    128,
-                )
+                let floats = FloatFeatures { preserve_specials: true, ..Default::default() };
+                common(Format::SpirV(SpirVTarget { f32: floats, f64: floats, ..Default::default() }), 128)
             }
             _ if let Some(sm) = name.strip_prefix("ptx:sm_").and_then(|sm| sm.parse().ok()).and_then(ptx) => sm,
             _ => {
@@ -80,6 +78,7 @@ fn ptx(sm: u32) -> Option<jit::Target> {
         format,
         f64: true,
         atomics64: Atomics64::ALL,
+        exact_division: true,
         quick_maths: true,
         local_bytes: local_kib << 10,
         private_bytes: 510 << 10,
@@ -90,19 +89,17 @@ fn ptx(sm: u32) -> Option<jit::Target> {
 pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     let format = match &info.format {
         petrary_drivers::Format::Cpu => Format::Cpu(cpu().unwrap_or_else(|_| CpuTarget::host())),
-        &petrary_drivers::Format::Wgsl { lavapipe, old_lavapipe, .. } => {
-            Format::Wgsl(WgslTarget { slots: Vec::new(), lavapipe, old_lavapipe })
+        &petrary_drivers::Format::Wgsl { fused_fma, lavapipe, .. } => {
+            Format::Wgsl(WgslTarget { slots: Vec::new(), fused_fma, lavapipe })
         }
         petrary_drivers::Format::OpenClC => Format::OpenClC,
         &petrary_drivers::Format::Ptx { sm } => Format::Ptx { sm },
         petrary_drivers::Format::SpirV(features) => Format::SpirV(SpirVTarget {
             storage8: features.storage8,
             storage16: features.storage16,
-            preserve_specials32: features.preserve_specials32,
-            preserve_specials64: features.preserve_specials64,
-            fused_fma: features.fused_fma,
+            f32: float_features(features.f32),
+            f64: float_features(features.f64),
             lavapipe: features.lavapipe,
-            old_lavapipe: features.old_lavapipe,
         }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
@@ -110,7 +107,18 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
     // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds; Intel's processors keep 12 bits.
     let is_gpu = matches!(info.kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu);
     let quick_maths = is_gpu || format != Format::OpenClC;
-    jit::Target { format, f64: info.f64, quick_maths, atomics64, local_bytes, private_bytes, argument_bytes }
+    let DeviceInfo { f64, exact_division, .. } = *info;
+    jit::Target { format, f64, quick_maths, exact_division, atomics64, local_bytes, private_bytes, argument_bytes }
+}
+
+fn float_features(features: petrary_drivers::FloatFeatures) -> FloatFeatures {
+    FloatFeatures {
+        preserve_specials: features.preserve_specials,
+        preserve_subnormals: features.preserve_subnormals,
+        round_to_nearest: features.round_to_nearest,
+        khr_fma: features.khr_fma,
+        fused_fma: features.fused_fma,
+    }
 }
 
 /// Keeps `cpu` from opening if its variables ask for what it cannot do.

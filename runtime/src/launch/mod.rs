@@ -92,7 +92,7 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
         Work::Rounds(Box::new(Family::new(queue, encoder, memory, ends)?), records)
     } else {
         job.commands.extend(last);
-        job.is_small = plan.grid.items() <= SMALL_ITEMS;
+        job.is_small = may_share_submission(engine, layout, &plan.grid);
         Work::Device(job)
     };
     let label = Label::start(&engine.id, "launch", || {
@@ -103,6 +103,13 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
     });
     // SAFETY: sizes were checked above, the accesses hold all memory, and the caller answers for what the kernel reaches.
     unsafe { queue.start(accesses, work, label) }
+}
+
+/// A GPU's watchdog times a whole submission, and may allow it two seconds. A kernel with a loop can take any time, so
+/// only CUDA, which times each kernel, may join it with others.
+fn may_share_submission(engine: &Engine, layout: &Layout, grid: &Grid) -> bool {
+    let times_each_kernel = matches!(engine.info.format, petrary_drivers::Format::Ptx { .. });
+    grid.items() <= SMALL_ITEMS && (layout.is_loop_free || times_each_kernel)
 }
 
 impl Plan {

@@ -27,7 +27,7 @@ pub struct Blocks {
 }
 
 impl Loader {
-    /// `shape` is given exactly on devices that load for each shape.
+    /// `shape` is as in [`petrary_drivers::Code`].
     pub fn load(
         engine: &Engine,
         code: &Code,

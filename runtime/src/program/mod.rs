@@ -223,6 +223,12 @@ impl Built {
                 (None, Some(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes }))
             })?;
         }
+        // OpenCL holds a kernel to its required size, so the smaller groups that end a range need a build of their own.
+        let is_smaller = self.layout_of(child).required_group_size.is_some_and(|size| size != shape.size);
+        if is_smaller && engine.info.format == petrary_drivers::Format::OpenClC {
+            let any = GroupShape { size: [1; 3], dynamic_local_bytes: 0 };
+            return self.load(engine, &self.code, child, self.layout().bindings.len(), Some(any));
+        }
         match (self.loaded_once(child), slots.iter().max()) {
             (Some(loaded), _) => Ok(loaded.clone()),
             (_, None) => self.load(engine, &self.code, child, self.layout().bindings.len(), Some(shape)),

@@ -150,6 +150,13 @@ fn vulkan_does_without_narrow_storage() {
     assert!(report.contains("ok. 2 passed"), "{report}{errors}");
 }
 
+#[test]
+fn opencl_c_keeps_the_size_that_a_kernel_requires() {
+    let text = "__attribute__((reqd_work_group_size(64, 2, 1))) kernel void k(global int *out) { *out = 1; }";
+    let code = Source::new("k.cl", text).compile(&"opencl-c".parse().unwrap(), None).unwrap().code;
+    assert!(String::from_utf8(code).unwrap().contains("reqd_work_group_size(64, 2, 1)"));
+}
+
 struct Disk;
 
 impl Includes for Disk {

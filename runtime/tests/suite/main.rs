@@ -16,6 +16,8 @@ mod foreign;
 #[cfg(feature = "cpu")]
 mod large;
 mod maths;
+#[cfg(feature = "cpu")]
+mod nesting;
 mod operations;
 mod random;
 mod ranges;

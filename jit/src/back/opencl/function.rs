@@ -164,6 +164,10 @@ impl Writer<'_> {
             // Drivers align local memory for the type that it is declared with.
             params.push("local ulong16 *dynamic".into());
         }
+        // Without it, compilers may use more registers than such a group can have, and AMD's allows only 256 work-items.
+        if let Some([x, y, z]) = layout.required_group_size {
+            emit!(self, "#ifndef _any_group_size\n__attribute__((reqd_work_group_size({x}, {y}, {z})))\n#endif");
+        }
         self.open(format_args!("kernel void {}({})", layout.entry, parameter_list(&params)));
         let mut variables = BTreeSet::new();
         self.function.body.walk(&mut |inst| {

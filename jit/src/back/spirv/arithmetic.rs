@@ -1,6 +1,6 @@
 //! Instructions that only compute.
 
-use spirv::{Decoration, GlslStd450Op as Glsl, Op as S};
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as S};
 
 use super::assembler::{GLSL, Id, held};
 use super::function::{Ids, Writer};
@@ -16,11 +16,16 @@ impl Writer<'_> {
             Op::Binary { op, .. } => self.binary(op, ty, &args)?,
             Op::Compare(op) => self.op(comparison(op, from), ty, &args),
             Op::Convert(conversion) => self.convert(conversion, from, ty, args[0])?,
-            Op::Fma => {
+            Op::Fma if self.shared.target.floats(ty).khr_fma => {
+                self.out.require(Capability::FMAKHR);
+                let id = self.op(S::FmaKHR, ty, &args);
+                self.exactly(id)
+            }
+            // Unless told not to, Mesa splits it and reorders the parts, which spoils the maths library's range reduction.
+            Op::Fma | Op::MulAdd => {
                 let id = self.extended(Glsl::Fma, ty, &args);
                 self.exactly(id)
             }
-            Op::MulAdd => self.extended(Glsl::Fma, ty, &args),
             Op::Quick(op) => self.quick(op, &args)?,
             Op::Select => self.op(S::Select, ty, &args),
             Op::Offset => {

@@ -158,6 +158,9 @@ impl Assembler {
         }
         let mut words = vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0];
         self.capabilities.iter().for_each(|&capability| encode(&mut words, S::Capability, &[capability as u32], &[]));
+        if self.has(Capability::FMAKHR) {
+            encode(&mut words, S::Extension, &[], &string("SPV_KHR_fma"));
+        }
         encode(&mut words, S::ExtInstImport, &[GLSL], &string("GLSL.std.450"));
         let model = [AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::Vulkan as u32];
         encode(&mut words, S::MemoryModel, &model, &[]);

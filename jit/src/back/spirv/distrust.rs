@@ -2,13 +2,15 @@
 
 use smallvec::smallvec;
 
+use crate::back::lavapipe::hide_zeros_from_division;
 use crate::back::undefined::fuse_in_software;
 use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, Value};
 use crate::target::SpirVTarget;
 
 pub fn rewrite(function: &mut Function, target: &SpirVTarget) {
-    if !target.fused_fma {
-        fuse_in_software(function);
+    fuse_in_software(function, |ty| target.floats(ty).khr_fma || target.floats(ty).fused_fma);
+    if target.lavapipe {
+        hide_zeros_from_division(function);
     }
     let mut is_examined = vec![false; function.value_count()];
     function.body.walk(&mut |inst| {

@@ -125,10 +125,7 @@ impl Writer<'_> {
         }
         let is_volatile = place.access.volatile && matches!(place.space, Space::Local | Space::Global);
         if is_volatile {
-            flags |= MemoryAccess::VOLATILE;
-        }
-        if is_volatile && (place.space == Space::Global || !self.local_class().is_empty()) {
-            flags |= publishing;
+            flags |= MemoryAccess::VOLATILE | publishing;
             operands.push(self.scope(MemoryScope::Device, place.space));
         }
         if is_volatile || place.space == Space::Local || (place.space == Space::Global && self.shared.orders_global) {
@@ -264,7 +261,7 @@ impl Writer<'_> {
             self.out.require(Capability::Int64Atomics);
         }
         let (acquires, releases) = (op != AtomicOp::Store, op != AtomicOp::Load);
-        let both = Semantics::UNIFORM_MEMORY | self.local_class();
+        let both = Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY;
         let mut operands: Ids = smallvec![self.unit_pointer(place, ty), self.scope(scope, place.space)];
         operands.push(self.out.word(semantics(order, acquires, releases, both).bits()));
         if op == AtomicOp::CompareExchange {
@@ -293,7 +290,7 @@ impl Writer<'_> {
     }
 
     fn fence(&mut self, fence: Fence, waits: bool) {
-        let mut classes = if fence.local { self.local_class() } else { Semantics::empty() };
+        let mut classes = if fence.local { Semantics::WORKGROUP_MEMORY } else { Semantics::empty() };
         // Kernels count on a barrier for local memory whatever its flags, as GPUs forgive that.
         if waits {
             classes |= Semantics::WORKGROUP_MEMORY;
@@ -307,11 +304,6 @@ impl Writer<'_> {
         } else if !semantics.is_empty() {
             self.act(S::MemoryBarrier, &operands[1..]);
         }
-    }
-
-    /// What orders local memory without waiting. Old lavapipe takes that for a barrier, and runs a group on one thread.
-    fn local_class(&self) -> Semantics {
-        if self.shared.target.old_lavapipe { Semantics::empty() } else { Semantics::WORKGROUP_MEMORY }
     }
 
     /// All of a device's work goes through one queue, so its family is as wide as the device, and needs no feature.

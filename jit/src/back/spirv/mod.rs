@@ -15,11 +15,11 @@ mod memory;
 use std::collections::BTreeMap;
 
 use assembler::{Assembler, Id, Section};
-use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass};
 
 use super::arrays::Arrays;
 use super::plain::make_plain;
-use super::{lavapipe, shallow, undefined};
+use super::{lavapipe, nesting, shallow, undefined};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module, Op, Order, Type, Verified};
 use crate::layout::Layout;
@@ -27,15 +27,17 @@ use crate::target::SpirVTarget;
 
 pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u8>, Diagnostic> {
     super::parameters::limit(&mut module);
-    let entries = super::entries(&module, layouts);
-    for (function, entry) in module.functions.iter_mut().zip(entries) {
+    for function in &mut module.functions {
         make_plain(function);
         distrust::rewrite(function, target);
         undefined::avoid(function);
         shallow::make_shallow(function);
         if target.lavapipe {
-            lavapipe::avoid_faults(function, entry.is_some(), target.old_lavapipe);
+            lavapipe::keep_flat(function);
         }
+    }
+    if target.lavapipe {
+        nesting::check(&module)?;
     }
     let words = write(super::verified(&module)?, layouts, target)?;
     Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
@@ -76,7 +78,7 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
     let [local_id, group_id] =
         [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId].map(|built_in| input(&mut out, built_in, triple));
     let lane = target.lavapipe.then(|| {
-        out.require(spirv::Capability::GroupNonUniform);
+        out.require(Capability::GroupNonUniform);
         input(&mut out, BuiltIn::SubgroupLocalInvocationId, word)
     });
     let arrays = Arrays::of(module);
@@ -117,17 +119,26 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
         out.emit(Section::EntryPoints, S::EntryPoint, &operands);
         let [x, y, z] = layout.required_group_size.unwrap_or([1; 3]);
         out.emit(Section::Modes, S::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
-        let has_f64 = out.has(spirv::Capability::Float64);
-        for (width, preserves) in [(32, target.preserve_specials32), (64, target.preserve_specials64 && has_f64)] {
-            if preserves {
-                out.require(spirv::Capability::SignedZeroInfNanPreserve);
-                out.emit(
-                    Section::Modes,
-                    S::ExecutionMode,
-                    &[id, ExecutionMode::SignedZeroInfNanPreserve as u32, width],
-                );
-            }
+        ask_for_ieee_modes(&mut out, id, Type::F32, target);
+        if out.has(Capability::Float64) {
+            ask_for_ieee_modes(&mut out, id, Type::F64, target);
         }
     }
     out.finish()
+}
+
+/// Asks for all of IEEE 754's behaviour that the device offers for this type.
+fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, ty: Type, target: &SpirVTarget) {
+    let offered = target.floats(ty);
+    let modes = [
+        (offered.preserve_specials, Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
+        (offered.preserve_subnormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+        (offered.round_to_nearest, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+    ];
+    for (is_offered, capability, mode) in modes {
+        if is_offered {
+            out.require(capability);
+            out.emit(Section::Modes, S::ExecutionMode, &[entry, mode as u32, ty.bits()]);
+        }
+    }
 }

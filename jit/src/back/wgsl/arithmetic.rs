@@ -12,18 +12,26 @@ impl Writer<'_> {
         let [a, b, c] = [0, 1, 2].map(|index| inst.args.get(index).copied().map(name).unwrap_or_default());
         Some(match inst.op {
             Op::Unary(op) => unary(op, ty, &a),
+            // A driver that found both operands to be one value would give 0 or 1, for infinity and NaN too.
+            Op::Binary { op: op @ (Binary::FSub | Binary::FDiv), .. } if self.has_no_constant(inst) => {
+                float_binary(op, ty, &a, &format!("distinct_{ty}({b})"))
+            }
             Op::Binary { op, .. } if ty.is_float() => float_binary(op, ty, &a, &b),
             Op::Binary { op, .. } if is_wide(ty) => wide_binary(op, &a, &b)?,
             Op::Binary { op, .. } => binary(op, ty, &a, &b)?,
             Op::Compare(op) => compare(op, from, &a, &b),
             Op::Convert(conversion) => convert(conversion, from, ty, &a)?,
-            Op::MulAdd => format!("keep_{ty}(fma({a}, {b}, {c}))"),
+            Op::Fma | Op::MulAdd => format!("keep_{ty}(fma({a}, {b}, {c}))"),
             Op::Quick(op) => format!("keep_f32({})", quick(op, &a, &b)),
             Op::Select => format!("select({c}, {b}, {a})"),
             Op::Offset if is_wide(ty) => format!("wide_add({a}, {b})"),
             Op::Offset => format!("{a} + {b}.x"),
             _ => return None,
         })
+    }
+
+    fn has_no_constant(&self, inst: &Inst) -> bool {
+        inst.args.iter().all(|&arg| self.function.as_constant(arg).is_none())
     }
 }
 

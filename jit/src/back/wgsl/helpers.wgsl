@@ -80,6 +80,11 @@ fn keep_f32(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) ^ arguments[0].x);
 }
 
+fn distinct_f32(x: f32) -> f32 {
+    // Not the zero of `keep_f32`, which it would cancel.
+    return bitcast<f32>(bitcast<u32>(x) ^ arguments[0].z);
+}
+
 fn is_number_f32(x: f32) -> bool {
     return (bitcast<u32>(x) & 0x7fffffffu) <= 0x7f800000u;
 }
@@ -122,6 +127,10 @@ fn bits_to_f64(a: vec2u) -> f64 {
 
 fn keep_f64(x: f64) -> f64 {
     return bits_to_f64(bits_of_f64(x) ^ arguments[0].xy);
+}
+
+fn distinct_f64(x: f64) -> f64 {
+    return bits_to_f64(bits_of_f64(x) ^ arguments[0].zz);
 }
 
 fn is_number_f64(x: f64) -> bool {

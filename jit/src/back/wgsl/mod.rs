@@ -32,16 +32,18 @@ use crate::target::WgslTarget;
 
 pub fn generate(mut module: Module, layouts: &[Layout], target: &WgslTarget) -> Result<Vec<u8>, Diagnostic> {
     super::parameters::limit(&mut module);
-    let entries = super::entries(&module, layouts);
-    for (function, entry) in module.functions.iter_mut().zip(entries) {
+    for function in &mut module.functions {
         make_plain(function);
-        super::undefined::fuse_in_software(function);
+        super::undefined::fuse_in_software(function, |_| target.fused_fma);
         super::undefined::avoid(function);
         adapt(function, target);
         super::shallow::make_shallow(function);
         if target.lavapipe {
-            super::lavapipe::avoid_faults(function, entry.is_some(), target.old_lavapipe);
+            super::lavapipe::keep_flat(function);
         }
+    }
+    if target.lavapipe {
+        super::nesting::check(&module)?;
     }
     let module = super::verified(&module)?.module();
     let storage = Storage::of(module);

@@ -4,6 +4,7 @@
 
 pub mod circular;
 mod coefficients;
+pub mod division;
 pub mod exact;
 pub mod exponential;
 pub mod fused;

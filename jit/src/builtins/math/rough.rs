@@ -47,6 +47,8 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("native_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
     row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quickly_over(a[1]))),
     row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| [a[0].quick(Sin), a[0].quick(Cos)])),
+    // The device's own instruction, even where that is not known to round once.
+    row("relaxed.fma", Types::FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("relaxed.tanh", SHORT, &[T], T, Inline(|a| tanh(a[0]))),
     row("relaxed.pow", SHORT, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "relaxed.pow", pow))),
     row("relaxed.pown", SHORT, &[T, Many(Scalar::Int)], T, Inline(|a| unless_square(a, 2, "relaxed.pown", pown))),

@@ -63,6 +63,7 @@ pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Tr
         let program = read(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
         module.keeps_lines = cx.earlier_options.iter().chain([&cx.options]).any(|it| keeps_lines(it, target));
+        module.loose_division = cx.earlier_options.iter().chain([&cx.options]).all(|it| !it.exact_division);
         module.checks = cx.earlier_options.iter().fold(cx.options.checks, |all, options| all.and(options.checks));
         inputs.iter_mut().filter(|_| module.keeps_lines).for_each(|input| input.includes.note_name_use());
         Ok(module)

@@ -36,6 +36,8 @@ pub struct Options {
     pub fast_relaxed_math: bool,
     /// Whether `float` division and functions have only the relaxed bounds.
     pub unsafe_math: bool,
+    /// Whether `float` division and `sqrt` must be correctly rounded.
+    pub exact_division: bool,
     pub checks: Checks,
 }
 
@@ -72,6 +74,7 @@ impl Options {
             finite_math: false,
             fast_relaxed_math: false,
             unsafe_math: false,
+            exact_division: false,
             checks: Checks::default(),
         }
     }
@@ -86,10 +89,7 @@ impl Options {
                 "-Werror" => options.warnings = Warnings::AreErrors,
                 "-cl-single-precision-constant" => options.single_precision_constants = true,
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
-                "-cl-fp32-correctly-rounded-divide-sqrt" => match target.format {
-                    Format::Cpu(_) | Format::Ptx { .. } => {}
-                    _ => return Err(Diagnostic::error(format!("this device cannot promise what `{word}` asks for"))),
-                },
+                "-cl-fp32-correctly-rounded-divide-sqrt" => options.exact_division = true,
                 "-g" => options.debug = true,
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-unsafe-math-optimizations" => options.unsafe_math = true,

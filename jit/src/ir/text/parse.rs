@@ -58,7 +58,7 @@ impl<'a> Parser<'a> {
         self.lexer.expect(MAGIC)?;
         let known = |token: &str| token.parse().ok().filter(|version| (1..=VERSION).contains(version));
         self.lexer.take(&format!("a version up to {VERSION}"), known)?;
-        let mut module = Module::default();
+        let mut module = Module { loose_division: self.lexer.accept("loose_division"), ..Module::default() };
         while !self.lexer.peek().is_empty() {
             if self.lexer.accept("file") {
                 module.files.push(self.lexer.text()?);

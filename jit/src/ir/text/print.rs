@@ -98,6 +98,9 @@ impl Printer {
 
     fn module(&mut self, module: &Module) -> fmt::Result {
         writeln!(self.out, "{MAGIC} {VERSION}")?;
+        if module.loose_division {
+            writeln!(self.out, "loose_division")?;
+        }
         module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
         module.variables.iter().enumerate().try_for_each(|(index, variable)| self.variable(index, variable))?;
         for (index, function) in module.functions.iter().enumerate() {

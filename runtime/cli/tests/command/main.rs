@@ -1,5 +1,7 @@
 //! The command as its users run it, and with it what only a new process shows: discovery and the disk cache.
 
+#[cfg(target_os = "linux")]
+mod amd;
 mod cache;
 mod checks;
 mod devices;
@@ -9,6 +11,8 @@ mod opencl;
 mod printf;
 mod run;
 mod timeline;
+#[cfg(target_os = "linux")]
+mod vulkan_mock;
 
 use std::fs;
 use std::io::Write;

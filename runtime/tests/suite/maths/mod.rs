@@ -3,6 +3,7 @@
 //! The reference is `libm` in `double`; for that type, mpmath tells how far off the reference itself is. With
 //! `--nocapture` the worst errors are printed as tables; `PETRARY_TEST_SAMPLES` sets the count of random inputs.
 
+mod division;
 mod finer;
 mod fused;
 mod references;

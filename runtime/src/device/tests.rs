@@ -1,0 +1,95 @@
+//! Launches on a mock of a GPU's driver, which shows how they are submitted.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use petrary_drivers::{
+    Adapter, Code, DeviceInfo, Fence, Format, Kernel, Loaded, Memory, Placement, Result, Submission, Submitted,
+};
+
+use super::{Device, Found};
+use crate::Source;
+
+#[derive(Default)]
+struct Log {
+    /// How many dispatches each submission had.
+    submissions: Mutex<Vec<usize>>,
+    /// Until it is set, no submission completes.
+    is_released: OnceLock<()>,
+}
+
+#[derive(Clone)]
+struct Mock {
+    info: DeviceInfo,
+    log: Arc<Log>,
+}
+
+impl Adapter for Mock {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self) -> Result<Box<dyn petrary_drivers::Device>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Kernel for Mock {
+    fn max_group_items(&self) -> u32 {
+        self.info.limits.group_items
+    }
+}
+
+impl petrary_drivers::Device for Mock {
+    fn streams(&self) -> usize {
+        1
+    }
+
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
+        Device::open("cpu").unwrap().engine().unwrap().driver.allocate(bytes, placement)
+    }
+
+    unsafe fn load(&self, _: &Code<'_>) -> Result<Loaded> {
+        Ok(Loaded { kernel: Arc::new(self.clone()), binary: None })
+    }
+
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
+        let mut submissions = self.log.submissions.lock();
+        submissions.push(submission.commands.iter().map(|command| command.dispatches().len()).sum());
+        Ok(Submitted { fence: submissions.len() as Fence, timer: None })
+    }
+
+    fn completed(&self, _: usize) -> Result<Fence> {
+        Ok(0)
+    }
+
+    fn wait(&self, _: usize, _: Fence) -> Result<()> {
+        self.log.is_released.wait();
+        Ok(())
+    }
+}
+
+/// The most dispatches in one submission, when a busy device is given 200 launches of one work-item.
+fn largest_submission(body: &str) -> crate::Result<usize> {
+    let info = DeviceInfo { format: Format::SpirV(Default::default()), ..Device::open("cpu")?.info().clone() };
+    let log = Arc::new(Log::default());
+    let device = Found::new("mock".into(), Box::new(Mock { info, log: log.clone() }), false).device();
+    let source = Source::new("k.cl", format!("kernel void k(int n) {{ volatile local int x; {body} }}"));
+    let kernel = device.build(&source)?.kernel("k")?;
+    let queue = device.queue()?;
+    // SAFETY: the mock runs nothing.
+    let launched = (0..200).try_for_each(|_| unsafe { queue.launch(1, &kernel, &[&5i32]) }.map(drop));
+    log.is_released.get_or_init(|| ());
+    launched?;
+    queue.finish()?;
+    let submissions = log.submissions.lock();
+    assert_eq!(submissions.iter().sum::<usize>(), 200);
+    Ok(submissions.iter().copied().max().unwrap_or(0))
+}
+
+#[test]
+fn launches_that_may_be_long_never_share_a_submission() -> crate::Result<()> {
+    assert_eq!(largest_submission("x = n;")?, 64);
+    assert_eq!(largest_submission("for (int i = 0; i < n; i++) x += i;")?, 1);
+    Ok(())
+}

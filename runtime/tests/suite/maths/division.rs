@@ -1,0 +1,133 @@
+//! Division and square roots are correctly rounded, on every device and in the compiler's own routines.
+
+use petrary::{Source, block};
+use petrary_jit::builtins::{write_exact_quotient, write_exact_root};
+use petrary_jit::ir::{self, Binary, Builder, Inst, Module, Op, Quick, Type, Unary};
+
+use crate::support::{DEVICES, interpret_rows, on_every_device, optimised, run_rows};
+
+/// A kernel that leaves the quotient of each pair, and the root of its first, as the compiler's routines give them.
+fn in_software(ty: &str, bits: &str) -> Module {
+    let text = format!(
+        "kernel void k(global ulong *in, global ulong *out) {{
+            size_t i = 2 * get_global_id(0);
+            {ty} x = as_{ty}(({bits})in[i]), y = as_{ty}(({bits})in[i + 1]);
+            out[i] = as_{bits}(x / y);
+            out[i + 1] = as_{bits}(sqrt(x));
+        }}"
+    );
+    let mut module = optimised(&Source::new("division.cl", text));
+    rewrite(&mut module, |b, inst| match inst.op {
+        Op::Binary { op: Binary::FDiv, .. } => Some(write_exact_quotient(b, &inst.args)),
+        Op::Unary(Unary::Sqrt) => Some(write_exact_root(b, &inst.args)),
+        _ => None,
+    });
+    module
+}
+
+fn rewrite(module: &mut Module, replace: impl Fn(&mut Builder, &Inst) -> Option<ir::Value>) {
+    Builder::rewrite(&mut module.functions[0], &mut |b, inst| Some([replace(b, inst)?].into_iter().collect()));
+}
+
+/// As on a device whose estimates are off by so many ulps, and which does not fuse.
+fn roughened(mut module: Module, ulps: i32) -> Module {
+    rewrite(&mut module, |b, inst| match inst.op {
+        Op::Binary { op: Binary::FDiv, .. } | Op::Quick(Quick::FullInverseSqrt) => {
+            let exact = b.value(inst.op.clone(), &inst.args, Type::F32);
+            let bits = b.reinterpret(exact, Type::I32);
+            let rough = b.binary_imm(Binary::Add, bits, ulps as u64);
+            Some(b.reinterpret(rough, Type::F32))
+        }
+        Op::MulAdd => {
+            let product = b.binary(Binary::FMul, inst.args[0], inst.args[1]);
+            Some(b.binary(Binary::FAdd, product, inst.args[2]))
+        }
+        _ => None,
+    });
+    module
+}
+
+macro_rules! check {
+    ($name:ident, $ty:ident, $bits:ident, $c_type:literal, $c_bits:literal) => {
+        #[test]
+        fn $name() {
+            let mut random = fastrand::Rng::with_seed(11);
+            let next_to_one = [$ty::next_down(1.0), $ty::next_up(1.0), $ty::next_down(4.0)];
+            let least = [$ty::MIN_POSITIVE, $ty::from_bits(1), $ty::from_bits(3)];
+            let sizes = [&[0.0, 1.0, 2.0, 49.0, $ty::MAX, $ty::INFINITY, $ty::NAN][..], &next_to_one, &least].concat();
+            let edges: Vec<$ty> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
+            let mut pairs: Vec<_> = edges.iter().flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
+            let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
+            for _ in 0..rounds {
+                let [x, y] = [(); 2].map(|()| $ty::from_bits(random.$bits(..)));
+                let [a, b] = [(); 2].map(|()| 1.0 + random.$ty());
+                // Few bits make exact results, and their neighbours are the hardest to round.
+                let short = $ty::from_bits(a.to_bits() & !0 << ($ty::MANTISSA_DIGITS / 2 + 1));
+                let subnormal = $ty::from_bits(random.$bits(..1 << $ty::MANTISSA_DIGITS) >> random.u32(..20));
+                pairs.extend([[x, y], [a, b], [a * b, b], [(a * a).next_up(), a], [short * short, short]]);
+                pairs.extend([[subnormal, b], [subnormal, 4.0], [a * $ty::MIN_POSITIVE, subnormal]]);
+            }
+            let assert_exact = |place: &str, results: &[$ty], counts: fn($ty) -> bool| {
+                assert_eq!(results.len(), 2 * pairs.len());
+                for (&[x, y], results) in pairs.iter().zip(results.chunks(2)) {
+                    for (&result, exact) in results.iter().zip([x / y, x.sqrt()]) {
+                        let is_equal = result.to_bits() == exact.to_bits() || (result.is_nan() && exact.is_nan());
+                        let matters = [x, y, exact].into_iter().all(counts);
+                        assert!(is_equal || !matters, "{place}: {x:e} and {y:e} give {result:e}, not {exact:e}");
+                    }
+                }
+            };
+
+            let words: Vec<u64> = pairs.as_flattened().iter().map(|x| x.to_bits() as _).collect();
+            let decode = |words: Vec<u64>| Vec::from_iter(words.into_iter().map(|word| $ty::from_bits(word as _)));
+            let module = in_software($c_type, $c_bits);
+            for ulps in [-5, 5] {
+                let results = interpret_rows(&roughened(module.clone(), ulps), pairs.len(), &words, words.len());
+                assert_exact(&format!("off by {ulps}"), &decode(results), |_| true);
+            }
+            let has_type = |device: &petrary::Device| size_of::<$ty>() == 4 || device.limits().f64;
+            let source = Source::new("division.ir", ir::text::print(&module));
+            for device in DEVICES.iter().filter(|device| has_type(device)) {
+                let results = run_rows(device, &source, pairs.len(), &words, words.len());
+                assert_exact(device.id(), &decode(results), |_| true);
+            }
+
+            on_every_device(|device, queue| {
+                if has_type(device) {
+                    let operands = device.buffer(&pairs)?;
+                    let mut out = device.zeros::<[$ty; 2]>(pairs.len())?;
+                    let block = block!(|i| out[i] = [operands[i][0] / operands[i][1], operands[i][0].sqrt()]);
+                    queue.enqueue(pairs.len(), block)?;
+                    // A device may flush these.
+                    assert_exact("a block", queue.read(&out)?.as_flattened(), |number| !number.is_subnormal());
+                }
+                Ok(())
+            });
+        }
+    };
+}
+check!(for_f32, f32, u32, "float", "uint");
+check!(for_f64, f64, u64, "double", "ulong");
+
+#[petrary::device]
+fn divide(i: usize, x: &mut [f32]) {
+    x[i] = x[i].sqrt() / x[0];
+}
+
+/// The routines start from an inverse square root, and have no other root.
+#[test]
+fn targets_that_promise_too_little_get_the_routines() {
+    let in_c = |ty: &str, options: &str| {
+        Source::new("k.cl", format!("kernel void k(global {ty} *x) {{ x[0] = sqrt(x[1]) / x[2]; }}")).options(options)
+    };
+    let has_own_root = |source: &Source, target: &str| {
+        let code = String::from_utf8(source.compile(&target.parse().unwrap(), None).unwrap().code).unwrap();
+        code.contains("(sqrt(") || code.contains(" sqrt(")
+    };
+    for target in ["wgsl", "opencl-c"] {
+        assert!(!has_own_root(&petrary::kernel!(divide).unwrap(), target));
+        assert!(has_own_root(&in_c("float", ""), target));
+        assert!(!has_own_root(&in_c("float", "-cl-fp32-correctly-rounded-divide-sqrt"), target));
+        assert_eq!(has_own_root(&in_c("double", ""), target), target == "opencl-c");
+    }
+}
