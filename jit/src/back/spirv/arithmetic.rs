@@ -21,7 +21,7 @@ impl Writer<'_> {
                 let id = self.op(S::FmaKHR, ty, &args);
                 self.exactly(id)
             }
-            // Unless told not to, Mesa splits it and reorders the parts, which spoils the maths library's range reduction.
+            // Unless told not to, a driver may split it and reorder the parts, which spoils range reductions.
             Op::Fma | Op::MulAdd => {
                 let id = self.extended(Glsl::Fma, ty, &args);
                 self.exactly(id)

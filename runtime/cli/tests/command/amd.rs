@@ -84,11 +84,3 @@ fn fma_is_one_instruction_where_that_is_fused_or_need_not_be() {
     assert!(fma(RDNA_1, "", "float").len() > 100);
     assert!(fma(RDNA_1, "-cl-fast-relaxed-math", "float").len() < 50);
 }
-
-#[test]
-fn products_and_sums_stay_in_their_order() {
-    let Some(folder) = folder_for_amd() else { return };
-    // As in a range reduction. The parts of the constant must not be added first.
-    let code = instructions(&folder, RDNA_2, "", "float", "mad(x[1], 1e-5f, mad(x[1], 1.5f, x[2])) - x[2]");
-    assert_eq!(count(&code, "v_fma"), 2, "{code:?}");
-}

@@ -1,6 +1,6 @@
 // Stands in front of Vulkan's loader, which is at the path LOADER, and changes what it tells as the variable MOCK says:
 //   old   The driver is lavapipe 22.3.
-//   lost  The device is lost as soon as a kernel has been dispatched.
+//   lost  The first kernel never ends, and whoever waits learns that the device is lost.
 //   fma   The driver has VK_KHR_shader_fma, and preserves subnormal numbers. It saves its first module as `module.spv`,
 //         and loads none.
 //   idle  Nothing is submitted, and semaphores are made up, for a driver that can only compile.
@@ -93,6 +93,8 @@ MOCK(VkResult, CreateShaderModule, VkDevice device, const VkShaderModuleCreateIn
 
 static atomic_int has_dispatched;
 
+static int is_lost(void) { return is("lost") && has_dispatched; }
+
 MOCK(void, CmdDispatch, VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z) {
     real_CmdDispatch(buffer, x, y, z);
     has_dispatched = 1;
@@ -100,14 +102,12 @@ MOCK(void, CmdDispatch, VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t
 
 MOCK(VkResult, WaitSemaphores, VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
     if (is("idle")) return VK_SUCCESS;
-    VkResult result = real_WaitSemaphores(device, info, timeout);
-    return is("lost") && has_dispatched ? VK_ERROR_DEVICE_LOST : result;
+    return is_lost() ? VK_ERROR_DEVICE_LOST : real_WaitSemaphores(device, info, timeout);
 }
 
 MOCK(VkResult, GetSemaphoreCounterValue, VkDevice device, VkSemaphore semaphore, uint64_t *value) {
     *value = 0;
-    if (is("idle")) return VK_SUCCESS;
-    return is("lost") && has_dispatched ? VK_ERROR_DEVICE_LOST : real_GetSemaphoreCounterValue(device, semaphore, value);
+    return is("idle") ? VK_SUCCESS : real_GetSemaphoreCounterValue(device, semaphore, value);
 }
 
 MOCK(VkResult, CreateSemaphore, VkDevice device, const VkSemaphoreCreateInfo *info,
@@ -117,7 +117,7 @@ MOCK(VkResult, CreateSemaphore, VkDevice device, const VkSemaphoreCreateInfo *in
 }
 
 MOCK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence) {
-    return is("idle") ? VK_SUCCESS : real_QueueSubmit(queue, count, submissions, fence);
+    return is("idle") || is_lost() ? VK_SUCCESS : real_QueueSubmit(queue, count, submissions, fence);
 }
 
 static PFN_vkVoidFunction replaced(const char *name, PFN_vkVoidFunction real);

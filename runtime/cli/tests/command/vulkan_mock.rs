@@ -48,7 +48,10 @@ fn a_lost_device_is_an_error() {
     for driver in ["vulkan", "wgpu"] {
         let run = |mode| format!("{MOCKED} MOCK={mode} petrary run k.cl --global 1 --device {driver} --arg x=zeros:4");
         folder.expect(&run("none"), 0, &[]);
-        folder.expect(&run("lost"), 1, &["error: ", "the device is lost"]);
+        let outcome = folder.run(&run("lost"));
+        let errors: Vec<_> = outcome.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
+        let says_so = errors.last().is_some_and(|error| error.contains("the device is lost"));
+        assert!(outcome.status == Some(1) && says_so, "{outcome:#?}");
     }
 }
 

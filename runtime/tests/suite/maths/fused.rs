@@ -48,6 +48,31 @@ macro_rules! check {
 check!(for_f32, f32, u32);
 check!(for_f64, f64, u64);
 
+/// Vulkan lets a driver reorder whatever lacks `NoContraction`, which would spoil the sine's range reduction.
+#[test]
+fn spirv_forbids_reordering_any_fma() {
+    const EXTENDED_INSTRUCTION: u32 = 12;
+    const FMA: u32 = 50;
+    const DECORATE: u32 = 71;
+    const NO_CONTRACTION: u32 = 42;
+    let source = petrary::Source::new("sine.cl", "kernel void k(global float *x) { *x = sin(*x); }");
+    let code = source.compile(&"spirv".parse().unwrap(), None).unwrap().code;
+    let words: Vec<u32> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+    let mut fmas = Vec::new();
+    let mut decorated = Vec::new();
+    // After the header, each instruction starts with its length and its opcode.
+    let mut rest = &words[5..];
+    while let Some(&first) = rest.first() {
+        let instruction = rest.split_off(..(first >> 16) as usize).unwrap();
+        match (first & 0xffff, &instruction[1..]) {
+            (EXTENDED_INSTRUCTION, &[_, id, _, FMA, ..]) => fmas.push(id),
+            (DECORATE, &[id, NO_CONTRACTION]) => decorated.push(id),
+            _ => {}
+        }
+    }
+    assert!(!fmas.is_empty() && fmas.iter().all(|id| decorated.contains(id)));
+}
+
 /// Each result replaces its first operand.
 fn in_software(ty: &str, operands: Vec<u8>, count: usize) -> Vec<u8> {
     let ty = if ty == "f32" { "float" } else { "double" };
