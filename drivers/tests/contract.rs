@@ -15,7 +15,7 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
     let wanted = std::env::var("PETRARY_DEVICE").unwrap_or_default();
     for driver in DRIVERS.iter().filter(|driver| wanted.is_empty() || wanted.starts_with(driver.name)) {
         let reason = match (driver.discover)() {
-            Ok(found) if found.adapters.is_empty() => found.refused.join("; "),
+            Ok(found) if found.adapters.is_empty() => [found.refused, found.faulty].concat().join("; "),
             Ok(found) => {
                 adapters.extend(found.adapters);
                 continue;

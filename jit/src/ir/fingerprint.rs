@@ -10,6 +10,7 @@ use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Va
 pub fn fingerprint(module: &Module) -> Vec<u8> {
     let mut bytes = Bytes(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
+    module.loose_division.hash(&mut bytes);
     for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
         pointers.iter().for_each(|StoredPointer { offset, target, addend }| (offset, target, addend).hash(&mut bytes));

@@ -32,7 +32,7 @@ pub struct Request<'a> {
     pub code: &'a Code,
     pub child: Option<usize>,
     pub bindings: usize,
-    /// Given exactly on devices that load for each shape.
+    /// As in [`petrary_drivers::Code`].
     pub shape: Option<GroupShape>,
     /// For another compiler's code.
     pub interface: Option<&'a Interface>,
