@@ -38,7 +38,7 @@ const CACHES_OFF: [(&str, &str); 5] = [
 /// Measures Petrary on each device, beside its peers there.
 #[derive(Parser)]
 struct Options {
-    /// Only these devices [default: all that have no known fault]
+    /// Only these devices [default: all]
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     device: Vec<String>,
     /// Only these workloads
@@ -175,7 +175,7 @@ impl Options {
         let has_contests = on_devices.into_iter().any(|measure| self.wants(measure));
         if has_contests || self.wants(Measure::Children) {
             // In this order, since lavapipe crashes if it is loaded after Intel's OpenCL.
-            let devices = self.devices(report)?;
+            let devices = self.devices()?;
             let platforms = if self.without_peers { Vec::new() } else { runners::peers()? };
             for device in devices.iter().filter(|_| has_contests) {
                 self.contest(device, &platforms, &workloads, report)
@@ -200,15 +200,11 @@ impl Options {
         Ok(())
     }
 
-    fn devices(&self, report: &mut Report) -> Result<Vec<Device>> {
-        if !self.device.is_empty() {
-            return Ok(self.device.iter().map(|id| Device::open(id)).collect::<petrary::Result<_>>()?);
+    fn devices(&self) -> Result<Vec<Device>> {
+        if self.device.is_empty() {
+            return Ok(Device::all());
         }
-        let mut devices = Device::all();
-        devices.retain(|device| {
-            device.warning().map(|fault| report.note(format!("left out: {device}: {fault}"))).is_none()
-        });
-        Ok(devices)
+        Ok(self.device.iter().map(|id| Device::open(id)).collect::<petrary::Result<_>>()?)
     }
 
     fn contest(

@@ -29,6 +29,8 @@ mod opencl;
 pub mod sync;
 #[cfg(feature = "vulkan")]
 mod vulkan;
+#[cfg(any(feature = "opencl", feature = "vulkan", feature = "wgpu"))]
+mod watchdog;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 mod work;

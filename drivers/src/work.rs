@@ -84,6 +84,8 @@ pub struct Dispatch {
     pub bindings: Vec<Binding>,
     /// Whether it may overlap the commands before it, back to and with the last one for which this is not so.
     pub is_independent: bool,
+    /// Whether the kernel can take any time, however few its work-items.
+    pub has_loop: bool,
     /// Once it is set, the driver may leave groups out, as long as it starts one after that.
     pub is_abandoned: Option<Arc<AtomicBool>>,
 }

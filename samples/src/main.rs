@@ -80,7 +80,6 @@ fn run(options: &Options) -> Result<()> {
     };
     for device in &devices {
         println!("{:<9} {} ({})", device.id(), device.name(), device.kind());
-        device.warning().iter().for_each(|warning| println!("{:<9} warning: {warning}", ""));
     }
 
     let failures = match options.sample {

@@ -26,6 +26,7 @@ use kernel::Entry;
 use memory::Buffer;
 
 use crate::markers::{Marker, Markers, awaited};
+use crate::watchdog::Batch;
 use crate::{
     Code, Command, Device, Error, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result, Submission, Submitted, Timer,
     own,
@@ -57,7 +58,7 @@ impl OpenClDevice {
 
 /// # Safety
 /// As for [`Device::submit`].
-unsafe fn enqueue(queue: &CommandQueue, command: &Command, events: &mut Events) -> Result<()> {
+unsafe fn enqueue(queue: &CommandQueue, command: &Command, batch: &mut Batch, events: &mut Events) -> Result<()> {
     let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
     // SAFETY: the caller vouches for the objects and the ranges. The pattern of a fill is copied at once.
     unsafe {
@@ -83,6 +84,9 @@ unsafe fn enqueue(queue: &CommandQueue, command: &Command, events: &mut Events) 
             }
             _ => {
                 for dispatch in command.dispatches() {
+                    if batch.add(std::slice::from_ref(dispatch)) {
+                        queue.flush().map_err(failed("clFlush"))?;
+                    }
                     events.push(Arc::new(own::<Entry>(&*dispatch.kernel).launch(queue, dispatch)?));
                 }
             }
@@ -126,7 +130,8 @@ impl Device for OpenClDevice {
                 let handles: Vec<_> = awaited.iter().map(|event| event.get()).collect();
                 queue.enqueue_barrier_with_wait_list(&handles).map_err(failed("clEnqueueBarrierWithWaitList"))?;
             }
-            submission.commands.iter().try_for_each(|command| enqueue(queue, command, &mut events))?;
+            let mut batch = Batch::default();
+            submission.commands.iter().try_for_each(|command| enqueue(queue, command, &mut batch, &mut events))?;
             let last =
                 events.last().cloned().map_or_else(|| queue.enqueue_marker_with_wait_list(&[]).map(Arc::new), Ok);
             let last = last.map_err(failed("clEnqueueMarkerWithWaitList"))?;

@@ -8,6 +8,7 @@ use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use super::context::Context;
 use super::memory::Buffer;
 use super::pipeline::Pipeline;
+use super::primaries::Primaries;
 use super::recorded::Recorded;
 use crate::{Command, Dispatch, Memory, Result, own};
 
@@ -24,6 +25,8 @@ pub(super) struct Writer<'a> {
     pub kept: &'a mut Kept,
     /// Null if that is not known.
     pub bound: vk::Pipeline,
+    /// `None` for a secondary buffer.
+    pub primaries: Option<&'a mut Primaries>,
 }
 
 impl Writer<'_> {
@@ -33,6 +36,17 @@ impl Writer<'_> {
         unsafe {
             self.context.device.cmd_pipeline_barrier(self.buffer, STAGES, before, Default::default(), &memory, &[], &[])
         }
+    }
+
+    /// Goes on in a new primary buffer, if these dispatches would make this one too long for a GPU's watchdog.
+    pub fn make_room_for(&mut self, dispatches: &[Dispatch]) -> Result<()> {
+        if let Some(primaries) = &mut self.primaries
+            && primaries.batch.add(dispatches)
+        {
+            self.buffer = primaries.begin_next(self.context)?;
+            self.bound = vk::Pipeline::null();
+        }
+        Ok(())
     }
 
     /// It reaches back into earlier submissions to the same queue.
@@ -75,6 +89,7 @@ impl Writer<'_> {
     /// # Safety
     /// As for [`crate::Device::submit`].
     pub unsafe fn dispatch(&mut self, dispatch: &Dispatch) -> Result<()> {
+        self.make_room_for(std::slice::from_ref(dispatch))?;
         if !dispatch.is_independent {
             self.wait_for_earlier();
         }

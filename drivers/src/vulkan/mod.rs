@@ -14,6 +14,7 @@ mod descriptors;
 mod floats;
 mod memory;
 mod pipeline;
+mod primaries;
 mod recorded;
 mod timeline;
 mod timer;

@@ -8,7 +8,7 @@ use super::commands::{Kept, Writer};
 use super::context::Context;
 use super::failed;
 use crate::sync::Mutex;
-use crate::{Dispatch, Result};
+use crate::{Dispatch, Result, watchdog};
 
 const PART_DISPATCHES: usize = 32;
 
@@ -44,22 +44,30 @@ impl Recorded {
     /// As for [`crate::Device::submit`].
     pub unsafe fn execute(&mut self, to: &mut Writer<'_>, dispatches: &Arc<[Dispatch]>) -> Result<()> {
         if !Arc::ptr_eq(&self.dispatches, dispatches) {
-            let mut old = self.dispatches.chunks(PART_DISPATCHES).zip(&self.parts);
+            let mut old = parts_of(&self.dispatches).zip(&self.parts);
             let part = |new: &[Dispatch]| match old.next() {
                 Some((old, part)) if old.iter().zip(new).all(|(a, b)| a.arguments == b.arguments) => Ok(part.clone()),
                 // SAFETY: the caller's.
                 _ => unsafe { Part::new(&self.pool, new) }.map(Arc::new),
             };
-            self.parts = dispatches.chunks(PART_DISPATCHES).map(part).collect::<Result<_>>()?;
+            let parts = parts_of(dispatches).map(part).collect::<Result<_>>()?;
+            drop(old);
+            self.parts = parts;
             self.dispatches = dispatches.clone();
         }
-        let buffers: Vec<_> = self.parts.iter().map(|part| part.buffer).collect();
-        to.kept.extend(self.parts.iter().map(|part| part.clone() as _));
-        // SAFETY: the parts are whole, may be in use more than once, and are kept.
-        unsafe { to.context.device.cmd_execute_commands(to.buffer, &buffers) };
+        for (part, held) in self.parts.iter().zip(parts_of(dispatches)) {
+            to.make_room_for(held)?;
+            to.kept.push(part.clone());
+            // SAFETY: the part is whole, may be in use more than once, and is kept.
+            unsafe { to.context.device.cmd_execute_commands(to.buffer, &[part.buffer]) };
+        }
         to.bound = vk::Pipeline::null();
         Ok(())
     }
+}
+
+fn parts_of(dispatches: &[Dispatch]) -> impl Iterator<Item = &[Dispatch]> {
+    watchdog::runs(dispatches).flat_map(|run| run.chunks(PART_DISPATCHES))
 }
 
 impl Part {
@@ -79,7 +87,13 @@ impl Part {
             let made = device.allocate_command_buffers(&info.level(vk::CommandBufferLevel::SECONDARY));
             part.buffer = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
             device.begin_command_buffer(part.buffer, &begin).map_err(failed("vkBeginCommandBuffer"))?;
-            let mut writer = Writer { context, buffer: part.buffer, kept: &mut part.kept, bound: vk::Pipeline::null() };
+            let mut writer = Writer {
+                context,
+                buffer: part.buffer,
+                kept: &mut part.kept,
+                bound: vk::Pipeline::null(),
+                primaries: None,
+            };
             dispatches.iter().try_for_each(|dispatch| writer.dispatch(dispatch))?;
             device.end_command_buffer(part.buffer).map_err(failed("vkEndCommandBuffer"))?;
         }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::commands::{Kept, Writer};
 use super::context::Context;
 use super::failed;
+use super::primaries::Primaries;
 use crate::sync::Mutex;
 use crate::{Fence, MAX_STREAMS, Result};
 
@@ -25,7 +26,7 @@ struct Recorder {
     pool: vk::CommandPool,
     submitted: Fence,
     /// Each with the fence after which it can be used again, oldest first.
-    buffers: VecDeque<(Fence, vk::CommandBuffer, Kept)>,
+    buffers: VecDeque<(Fence, Primaries, Kept)>,
 }
 
 impl Timeline {
@@ -55,55 +56,60 @@ impl Timeline {
     ) -> Result<Fence> {
         let device = &self.context.device;
         let mut recorder = self.recorder.lock();
-        let buffer = self.idle_buffer(&mut recorder)?;
+        self.put_idle_buffers_first(&mut recorder)?;
         let fence = recorder.submitted + 1;
 
-        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the buffer is not pending, and its pool is locked. Beginning resets it.
-        unsafe { device.begin_command_buffer(buffer, &begin) }.map_err(failed("vkBeginCommandBuffer"))?;
+        let (_, primaries, kept) = &mut recorder.buffers[0];
+        primaries.reset();
+        kept.clear();
+        let buffer = primaries.begin_next(&self.context)?;
         let mut writer =
-            Writer { context: &self.context, buffer, kept: &mut recorder.buffers[0].2, bound: vk::Pipeline::null() };
-        writer.kept.clear();
+            Writer { context: &self.context, buffer, kept, bound: vk::Pipeline::null(), primaries: Some(primaries) };
         let written = write(&mut writer);
         writer.show_to_host();
-        // SAFETY: the buffer records.
-        unsafe { device.end_command_buffer(buffer) }.map_err(failed("vkEndCommandBuffer"))?;
+        let buffers = primaries.end(&self.context)?;
         written?;
 
-        let (buffers, semaphores, values) = ([buffer], [self.semaphore], [fence]);
         let (awaited, awaited_values): (SmallVec<[_; MAX_STREAMS]>, SmallVec<[_; MAX_STREAMS]>) =
             after.map(|(other, fence)| (other.semaphore, fence)).unzip();
-        let mut counts = vk::TimelineSemaphoreSubmitInfo::default()
-            .signal_semaphore_values(&values)
-            .wait_semaphore_values(&awaited_values);
-        let submit = vk::SubmitInfo::default()
-            .command_buffers(&buffers)
-            .signal_semaphores(&semaphores)
-            .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS; MAX_STREAMS])
-            .wait_semaphores(&awaited)
-            .push_next(&mut counts);
+        let (semaphores, values) = ([self.semaphore], [fence]);
         let queue = self.context.queues[self.queue].lock();
-        // SAFETY: the queue is locked, the value is above all earlier ones, and the caller vouches for the commands.
-        unsafe { device.queue_submit(*queue, &[submit], vk::Fence::null()) }.map_err(failed("vkQueueSubmit"))?;
+        for (index, buffer) in buffers.iter().enumerate() {
+            // Only the last signals, which covers all that came before it on the queue.
+            let signals = usize::from(index == buffers.len() - 1);
+            let mut counts = vk::TimelineSemaphoreSubmitInfo::default()
+                .signal_semaphore_values(&values[..signals])
+                .wait_semaphore_values(&awaited_values);
+            let submit = vk::SubmitInfo::default()
+                .command_buffers(std::slice::from_ref(buffer))
+                .signal_semaphores(&semaphores[..signals])
+                .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS; MAX_STREAMS])
+                .wait_semaphores(&awaited)
+                .push_next(&mut counts);
+            // SAFETY: the queue is locked, the value is above all earlier ones, and the caller vouches for the commands.
+            unsafe {
+                if let Err(error) = device.queue_submit(*queue, &[submit], vk::Fence::null()) {
+                    // No fence guards the buffers that did start.
+                    _ = device.queue_wait_idle(*queue);
+                    return Err(failed("vkQueueSubmit")(error));
+                }
+            }
+        }
         recorder.submitted = fence;
         recorder.buffers[0].0 = fence;
         recorder.buffers.rotate_left(1);
         Ok(fence)
     }
 
-    /// Sees to it that the first of the buffers is idle, and returns it.
-    fn idle_buffer(&self, recorder: &mut Recorder) -> Result<vk::CommandBuffer> {
-        if let Some(&(fence, buffer, _)) = recorder.buffers.front()
-            && fence <= self.completed()?
-        {
-            return Ok(buffer);
+    fn put_idle_buffers_first(&self, recorder: &mut Recorder) -> Result<()> {
+        let is_idle = match recorder.buffers.front() {
+            Some(&(fence, ..)) => fence <= self.completed()?,
+            None => false,
+        };
+        if !is_idle {
+            recorder.buffers.push_front((0, Primaries::new(recorder.pool), Kept::new()));
         }
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(recorder.pool).command_buffer_count(1);
-        // SAFETY: the pool is locked.
-        let buffers = unsafe { self.context.device.allocate_command_buffers(&info) };
-        let buffer = buffers.map_err(failed("vkAllocateCommandBuffers"))?[0];
-        recorder.buffers.push_front((0, buffer, Kept::new()));
-        Ok(buffer)
+        Ok(())
     }
 
     /// A wait fails when the device is lost, and then nothing is pending either.

@@ -8,6 +8,7 @@ use wgpu::{ErrorFilter, PollType};
 
 use super::witness::Witness;
 use crate::markers::Marker;
+use crate::watchdog::Batch;
 use crate::{Error, Result};
 
 const ABORTED: &str = "the system aborted its commands, as it does when a kernel faults or runs for too long";
@@ -26,6 +27,7 @@ pub(super) struct Encoder {
     pub commands: wgpu::CommandEncoder,
     /// How many of its passes the witness is to sign.
     pub signed_passes: u32,
+    pub batch: Batch,
 }
 
 pub(super) struct Submission {
@@ -83,7 +85,11 @@ impl Context {
     }
 
     pub fn encoder(&self) -> Encoder {
-        Encoder { commands: self.device.create_command_encoder(&Default::default()), signed_passes: 0 }
+        Encoder {
+            commands: self.device.create_command_encoder(&Default::default()),
+            signed_passes: 0,
+            batch: Batch::default(),
+        }
     }
 
     /// Records commands, and submits them.

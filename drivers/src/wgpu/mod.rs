@@ -82,7 +82,18 @@ impl WgpuDevice {
         let context = &self.context;
         match commands[0] {
             Command::Dispatch(_) | Command::Recorded { .. } => {
-                pipeline::record(context, encoder, commands.iter().flat_map(Command::dispatches));
+                let mut pass = Vec::new();
+                for dispatch in commands.iter().flat_map(Command::dispatches) {
+                    if encoder.batch.add(std::slice::from_ref(dispatch)) {
+                        if !pass.is_empty() {
+                            pipeline::record(context, encoder, std::mem::take(&mut pass).into_iter());
+                        }
+                        let next = Encoder { batch: std::mem::take(&mut encoder.batch), ..context.encoder() };
+                        context.finish(std::mem::replace(encoder, next))?;
+                    }
+                    pass.push(dispatch);
+                }
+                pipeline::record(context, encoder, pass.into_iter());
             }
             Command::Fill { ref memory, offset, bytes, word: 0 } => {
                 encoder.commands.clear_buffer(&own::<Buffer>(&**memory).handle, offset, Some(bytes))

@@ -117,6 +117,7 @@ impl<'a> Encoder<'a> {
             arguments: self.encode(&layout.fields, layout.argument_bytes, target),
             bindings: bound.map(|index| self.memories.get(layout.bindings[index]).clone()).collect(),
             is_independent: false,
+            has_loop: !layout.is_loop_free,
             is_abandoned: records.time_is_up(),
         })
     }

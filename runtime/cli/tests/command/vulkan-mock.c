@@ -3,6 +3,7 @@
 //   lost  The first kernel never ends, and whoever waits learns that the device is lost.
 //   fma   The driver has VK_KHR_shader_fma, and preserves subnormal numbers. It saves its first module as `module.spv`,
 //         and loads none.
+//   count Each submission that dispatches prints how often.
 //   idle  Nothing is submitted, and semaphores are made up, for a driver that can only compile.
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -92,12 +93,16 @@ MOCK(VkResult, CreateShaderModule, VkDevice device, const VkShaderModuleCreateIn
 }
 
 static atomic_int has_dispatched;
+// The buffer of each dispatch that has not been submitted.
+static VkCommandBuffer dispatched_in[64];
+static int dispatches;
 
 static int is_lost(void) { return is("lost") && has_dispatched; }
 
 MOCK(void, CmdDispatch, VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z) {
     real_CmdDispatch(buffer, x, y, z);
     has_dispatched = 1;
+    if (is("count")) dispatched_in[dispatches++] = buffer;
 }
 
 MOCK(VkResult, WaitSemaphores, VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
@@ -117,6 +122,12 @@ MOCK(VkResult, CreateSemaphore, VkDevice device, const VkSemaphoreCreateInfo *in
 }
 
 MOCK(VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence) {
+    int found = 0;
+    for (const VkSubmitInfo *submission = submissions; submission < submissions + count; submission++)
+        for (uint32_t buffer = 0; buffer < submission->commandBufferCount; buffer++)
+            for (int dispatch = 0; dispatch < dispatches; dispatch++)
+                if (dispatched_in[dispatch] == submission->pCommandBuffers[buffer]) dispatched_in[dispatch] = NULL, found++;
+    if (found) printf("[%d]", found);
     return is("idle") || is_lost() ? VK_SUCCESS : real_QueueSubmit(queue, count, submissions, fence);
 }
 

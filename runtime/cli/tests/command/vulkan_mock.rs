@@ -74,3 +74,19 @@ fn code_takes_the_arithmetic_that_a_driver_promises() {
         assert!(text.contains(words), "`{words}` is not in {text}");
     }
 }
+
+/// The smaller last groups of each dimension make four dispatches of the launch.
+#[test]
+fn dispatches_that_may_be_long_reach_the_queue_one_by_one() {
+    let Some(folder) = folder_with_mock() else { return };
+    for (body, expected) in
+        [("x[0] = get_local_size(1);", "[4]"), ("while (x[1] > get_local_size(1)) x[1]--;", "[1][1][1][1]")]
+    {
+        folder.write("k.cl", format!("kernel void k(volatile global uint *x) {{ {body} }}"));
+        for driver in ["vulkan", "wgpu"] {
+            let launch = "--options=-cl-std=CL2.0 --global 3,3 --local 2,2 --arg x=zeros:2";
+            let outcome = folder.run(&format!("{MOCKED} MOCK=count petrary run k.cl {launch} --device {driver}"));
+            assert_eq!((outcome.status, &*outcome.stdout), (Some(0), expected), "{driver}: {outcome:#?}");
+        }
+    }
+}

@@ -72,6 +72,7 @@ impl Launch<'_> {
                 arguments: self.arguments(layout, &buffers, address).into(),
                 bindings: Vec::new(),
                 is_independent: false,
+                has_loop: true,
                 is_abandoned: None,
             })];
             device.wait(0, device.submit(&Submission { commands, ..Submission::default() })?.fence)?;

@@ -95,3 +95,28 @@ fn a_fault_belongs_to_its_replay_and_its_line() {
         queue.sequence().replay()?.wait()
     });
 }
+
+/// Drivers hand each kernel with a loop to the GPU on its own, with the others between them.
+#[test]
+fn steps_with_loops_keep_their_order_and_take_new_values() {
+    on_every_device(|device, queue| {
+        let (mut x, rounds) = (device.zeros::<u32>(4)?, 2u32);
+        let mut sequence = queue.sequence();
+        let mut steps = Vec::new();
+        for _ in 0..3 {
+            steps.push(sequence.enqueue(
+                4,
+                block!(|i| for _ in 0..rounds {
+                    x[i] += 1
+                }),
+            )?);
+            sequence.enqueue(4, block!(|i| x[i] *= 2))?;
+        }
+        sequence.replay()?;
+        assert_eq!(queue.read(&x)?, [28; 4]);
+        sequence.set(steps[1], "rounds", &0u32)?;
+        sequence.replay()?;
+        assert_eq!(queue.read(&x)?, [244; 4]);
+        Ok(())
+    });
+}

@@ -89,7 +89,7 @@ fn device_for(local_rank: usize, ids: &[String]) -> Result<Device> {
         return Ok(Device::open(ids[local_rank % ids.len()])?);
     }
     let mut gpus = Device::distinct();
-    gpus.retain(|device| device.kind() == DeviceKind::DiscreteGpu && device.warning().is_none());
+    gpus.retain(|device| device.kind() == DeviceKind::DiscreteGpu);
     Ok(if gpus.is_empty() { Device::best()? } else { gpus.swap_remove(local_rank % gpus.len()) })
 }
 

@@ -1,0 +1,55 @@
+//! The primary command buffers of one submission. Each is a [batch](crate::watchdog) for the queue.
+
+use ash::vk;
+
+use super::context::Context;
+use super::failed;
+use crate::Result;
+use crate::watchdog::Batch;
+
+/// They are recorded again for later submissions. Whoever uses them has their pool locked.
+pub(super) struct Primaries {
+    pool: vk::CommandPool,
+    all: Vec<vk::CommandBuffer>,
+    /// How many of those this submission has begun.
+    begun: usize,
+    /// What the last of those holds.
+    pub batch: Batch,
+}
+
+impl Primaries {
+    pub fn new(pool: vk::CommandPool) -> Self {
+        Self { pool, all: Vec::new(), begun: 0, batch: Batch::default() }
+    }
+
+    /// For a new submission, once the last has completed.
+    pub fn reset(&mut self) {
+        self.begun = 0;
+        self.batch = Batch::default();
+    }
+
+    pub fn begin_next(&mut self, context: &Context) -> Result<vk::CommandBuffer> {
+        if self.begun == self.all.len() {
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
+            // SAFETY: the pool is locked.
+            let made = unsafe { context.device.allocate_command_buffers(&info) };
+            self.all.extend(made.map_err(failed("vkAllocateCommandBuffers"))?);
+        }
+        let buffer = self.all[self.begun];
+        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the buffer is not pending, and its pool is locked. Beginning resets it.
+        unsafe { context.device.begin_command_buffer(buffer, &begin) }.map_err(failed("vkBeginCommandBuffer"))?;
+        self.begun += 1;
+        Ok(buffer)
+    }
+
+    /// Ends the recording of all that have been begun, and returns them in order.
+    pub fn end(&self, context: &Context) -> Result<&[vk::CommandBuffer]> {
+        let buffers = &self.all[..self.begun];
+        for &buffer in buffers {
+            // SAFETY: the buffer records, and its pool is locked.
+            unsafe { context.device.end_command_buffer(buffer) }.map_err(failed("vkEndCommandBuffer"))?;
+        }
+        Ok(buffers)
+    }
+}
