@@ -1,5 +1,6 @@
 //! The way from a verified module to device code.
 
+use crate::checks::{self, Level, runaway};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
 use crate::layout::Layout;
@@ -47,14 +48,19 @@ pub fn lower_for(
 
 /// What all variants start from.
 pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) -> Result<Module, Diagnostic> {
-    let barriers = if matches!(target.format, Format::Cpu(_)) { Barriers::Inlined } else { Barriers::MayBeCalled };
+    let checks_accesses = module.checks.level != Level::Off;
+    let may_fault = checks_accesses || checks::has_faults(module);
+    // After a fault, a group can only return together from the kernel's own function.
+    let inlines_barriers = may_fault || matches!(target.format, Format::Cpu(_));
+    let barriers = if inlines_barriers { Barriers::Inlined } else { Barriers::MayBeCalled };
     module.checks.suit(target)?;
     let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
+    if may_fault && !checks_accesses {
+        module_pass("runaway", &mut module, |module| runaway::end_loops(module, target));
+    }
     // Families get theirs while they are lowered.
     if module.checks.are_on() && !lower::uses_queue(&module) {
-        stage("check", || {
-            module_pass("checks", &mut module, |module| crate::checks::add(module, target, kernels.len()))
-        });
+        stage("check", || module_pass("checks", &mut module, |module| checks::add(module, target, kernels.len())));
     }
     Ok(module)
 }
@@ -73,7 +79,9 @@ fn lower_variant(
         stage("specialise", || {
             variant.fold_into(&mut module);
             passes::drop_needless_checks(&mut module);
+            runaway::drop_if_needless(&mut module);
             tuning.unroll(&mut module);
+            runaway::settle(&mut module);
             module_pass("align", &mut module, |module| variant.mark_accesses(module));
         });
     }

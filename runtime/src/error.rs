@@ -43,7 +43,7 @@ pub enum Error {
         message: String,
     },
     /// A block did what would panic on the host, such as an index out of range, or a checked kernel failed a check. That
-    /// step was skipped, and the rest ran. Or a launch ran past its time limit.
+    /// step was skipped, and the rest ran but for long loops and later children. Or a launch ran past its time limit.
     #[non_exhaustive]
     Fault {
         /// What the step did.
@@ -62,7 +62,7 @@ pub enum Error {
         /// What it waited for.
         message: String,
     },
-    /// The device has too little memory.
+    /// The device or the host has too little memory.
     #[non_exhaustive]
     OutOfMemory {
         /// What was asked for.
@@ -85,6 +85,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid { message: message.into() }
+    }
+
+    pub(crate) fn no_host_memory(bytes: u128) -> Self {
+        Self::OutOfMemory { message: format!("the host has no memory for {bytes} bytes") }
     }
 
     pub(crate) fn file(action: &str, path: &std::path::Path, error: &std::io::Error) -> Self {

@@ -81,8 +81,8 @@ pub use petrary_macros::Plain;
 /// `docs/rust-kernels.md` lists what there is. See also [`group`], [`atomic`] and [`Constant`].
 ///
 /// What would panic on the host, such as an index out of range or a division by zero, is skipped, and comes back as an
-/// [`Error::Fault`] with its line. A `while` or `loop` that might otherwise never end does so after a thousand such
-/// steps. Work-items that race get unspecified values, but cannot reach other memory.
+/// [`Error::Fault`] with its line. The launch's long loops and its children then end
+/// early. Work-items that race get unspecified values, but cannot reach other memory.
 pub use petrary_macros::block;
 /// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays callable on the host.
 ///

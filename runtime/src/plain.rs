@@ -1,6 +1,11 @@
 //! The types that travel between host and device as their bytes.
 
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
 use petrary_jit::ir::Number;
+
+use crate::error::{Error, Result};
 
 /// A type that a buffer can hold, and that a kernel can take by value: a number, an array of them, or a struct of yours.
 ///
@@ -57,7 +62,16 @@ pub(crate) fn as_bytes_mut<T: Plain>(values: &mut [T]) -> &mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
-pub(crate) fn zeroed<T: Plain>(len: usize) -> Vec<T> {
-    // SAFETY: any bits, so also zeros, are a plain value.
-    vec![unsafe { std::mem::zeroed() }; len]
+/// Unlike `vec!`, it does not abort where the host lacks the memory.
+pub(crate) fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
+    let refusal = || Error::no_host_memory(len as u128 * size_of::<T>() as u128);
+    let layout = Layout::array::<T>(len).map_err(|_| refusal())?;
+    if layout.size() == 0 {
+        // SAFETY: any bits, so also zeros, are a plain value.
+        return Ok(vec![unsafe { std::mem::zeroed() }; len]);
+    }
+    // SAFETY: the size is not zero.
+    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refusal)?;
+    // SAFETY: the global allocator has given room for just that many values, and zeros are plain values.
+    Ok(unsafe { Vec::from_raw_parts(start.as_ptr().cast(), len, len) })
 }

@@ -42,7 +42,7 @@ pub(crate) fn label(device: &str, name: &str, bytes: u64) -> Option<Box<Label>> 
 impl Queue {
     /// Waits for what wrote the buffer, and returns its values.
     pub fn read<T: Plain>(&self, buffer: &Buffer<T>) -> Result<Vec<T>> {
-        let mut values = zeroed(buffer.len());
+        let mut values = zeroed(buffer.len())?;
         self.read_into(buffer, &mut values)?;
         Ok(values)
     }

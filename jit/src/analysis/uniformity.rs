@@ -17,6 +17,13 @@ pub struct Uniformity<'a> {
     varies: Vec<bool>,
 }
 
+pub struct Divergence {
+    /// For each barrier in order, its position if it is apart.
+    pub barriers: Vec<Option<Pos>>,
+    /// By label: whether the rounds of this loop are apart.
+    pub loops_apart: Vec<bool>,
+}
+
 impl<'a> Uniformity<'a> {
     /// Callees come first in the module.
     pub fn of(module: &'a Module) -> Self {
@@ -30,6 +37,16 @@ impl<'a> Uniformity<'a> {
 
     /// For each barrier of a kernel's function, in order, its position if it is apart.
     pub fn barriers_apart(&self, function: FuncId) -> Vec<Option<Pos>> {
+        self.divergence(function, &[]).barriers
+    }
+
+    /// Whether a call of the function may give varying results for operands that are not.
+    pub fn varies(&self, function: FuncId) -> bool {
+        self.varies[function.index()]
+    }
+
+    /// What is apart in a kernel's function, if work-items may leave these loops at any time.
+    pub fn divergence(&self, function: FuncId, left_alone: &[Label]) -> Divergence {
         let (values, labels) = (self.module[function].value_count(), self.module[function].label_count());
         let mut walk = Walk {
             facts: self,
@@ -37,15 +54,19 @@ impl<'a> Uniformity<'a> {
             varying: vec![false; values],
             left_apart: vec![false; labels],
             crossed: vec![false; labels],
+            loops_apart: vec![false; labels],
             open: Vec::new(),
             barriers: Vec::new(),
             has_changed: true,
         };
+        for label in left_alone {
+            walk.left_apart[label.index()] = true;
+        }
         while std::mem::take(&mut walk.has_changed) {
             walk.barriers.clear();
             walk.region(&self.module[function].body, false);
         }
-        walk.barriers
+        Divergence { barriers: walk.barriers, loops_apart: walk.loops_apart }
     }
 
     /// Whether its results may be varying though its operands are not.
@@ -72,6 +93,7 @@ struct Walk<'a> {
     left_apart: Vec<bool>,
     /// By label: some may jump from within it to beyond its end.
     crossed: Vec<bool>,
+    loops_apart: Vec<bool>,
     open: Vec<&'a Inst>,
     barriers: Vec<Option<Pos>>,
     has_changed: bool,
@@ -100,6 +122,7 @@ impl<'a> Walk<'a> {
                     } else {
                         has_varying
                     };
+                    self.loops_apart[label.index()] = is_apart || splits;
                     self.open.push(inst);
                     inst.regions.iter().for_each(|inner| self.region(inner, is_apart || splits));
                     self.open.pop();

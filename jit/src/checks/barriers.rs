@@ -18,6 +18,11 @@ pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
     module.add_variable(Variable { name, space: Space::Local, size: Some(size), align: 8, bytes, pointers, pos })
 }
 
+pub fn is_first_of_group(b: &mut Builder) -> Value {
+    let any_id = ranges(b, Range::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
+    b.compare_imm(Compare::Eq, any_id.expect("there are three"), 0)
+}
+
 pub fn count_arrivals(module: &mut Module) {
     if !module.functions.iter().any(|function| function.body.any(&mut is_barrier)) {
         return;
@@ -45,8 +50,7 @@ pub fn count_arrivals(module: &mut Module) {
 fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
     let counts = [b.value(Op::Address(counters), &[], Type::Ptr(Space::Local)), b.slot(size, 4)];
     b.effect(Op::Zero { size, align: 4 }, &[counts[1]]);
-    let any_id = ranges(b, Range::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
-    let is_first = b.compare_imm(Compare::Eq, any_id.expect("there are three"), 0);
+    let is_first = is_first_of_group(b);
     when(b, is_first, |b| b.effect(Op::Zero { size, align: 4 }, &[counts[0]]));
     b.effect(Op::Barrier(MEETING), &[]);
     counts

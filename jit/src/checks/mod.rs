@@ -4,19 +4,20 @@
 //! are dropped like a Rust block's.
 
 mod barriers;
+mod clock;
 mod extents;
 mod guards;
 mod legend;
-mod loops;
 pub mod races;
+pub(crate) mod runaway;
 mod search;
 
+pub use clock::Clock;
 pub use legend::{Home, Legend, Object, Report};
-pub use loops::Clock;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Type, Value, Values};
+use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Record, Space, Type, Value, Values};
 use crate::passes::{self, extract::drop_unreachable};
 use crate::target::{Format, Target};
 
@@ -75,8 +76,8 @@ pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
             }
         });
     }
-    loops::end_runaways(module);
     let guards = guards::wrap_accesses(module);
+    runaway::end_loops(module, target);
     extents::test_in(module, &guards, first_child);
     drop_unreachable(module);
     if matches!(target.format, Format::Cpu(_)) {
@@ -89,8 +90,9 @@ pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
 
 /// The last step, once loops have been unrolled and proofs have been used.
 pub(crate) fn finish(module: &mut Module) {
+    runaway::settle(module);
     if module.checks.time_limit_ms.is_some() {
-        loops::watch_the_clock(module);
+        clock::watch_the_clock(module);
     }
     share_reports(module);
     passes::check(module, "finishing checks");
@@ -124,6 +126,18 @@ fn ranges(b: &mut Builder, range: Range) -> [Value; 3] {
 
 fn is_barrier(inst: &Inst) -> bool {
     matches!(inst.op, Op::Barrier(_))
+}
+
+fn is_fault(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Fault { .. })
+}
+
+pub(crate) fn has_faults(module: &Module) -> bool {
+    module.functions.iter().any(|function| function.body.any(&mut is_fault))
+}
+
+fn fault_record(b: &mut Builder) -> Value {
+    b.value(Op::Record(Record::Faults), &[], Type::Ptr(Space::Global))
 }
 
 /// Runs `then` where the condition holds.

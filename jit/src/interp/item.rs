@@ -152,7 +152,7 @@ impl<'a> Item<'a> {
             }
             Op::Enqueue(child) => machine.enqueue(child, args, space(crate::family::operand::WAIT_LIST))?,
             Op::Queue(request) => machine.request(request, args)?,
-            Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) | Op::Record(_) => {
+            Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) | Op::Record(_) | Op::MayFault => {
                 return Err("lowered code cannot be interpreted".into());
             }
             ref op => eval::evaluate(op, arg_type(0), result_type(), args).expect("what remains is arithmetic"),

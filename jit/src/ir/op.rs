@@ -69,6 +69,9 @@ pub enum Op {
     Binding(u32),
     /// `() -> ptr.global`. Made by [`crate::checks`].
     Record(Record),
+    /// `() -> bool`: whether the module still has a fault once its checks have been proved. Made by [`crate::checks`], which
+    /// also replaces it before the back end.
+    MayFault,
 
     /// `(arguments) -> results`
     Call(FuncId),
@@ -399,7 +402,7 @@ impl Op {
             Unary(_) | Binary { .. } | Compare(_) | Convert(_) | Fma | MulAdd | Quick(_) | Select | Offset => {
                 Effect::Pure
             }
-            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) | Record(_) => {
+            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) | Record(_) | MayFault => {
                 Effect::Pure
             }
             Queue(Request::GroupItems | Request::Memory | Request::Record | Request::Scope) => Effect::Pure,

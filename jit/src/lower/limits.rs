@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Space, Type};
+use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Record, Space, Type};
 use crate::layout::Layout;
 use crate::target::{Format, Target};
 
@@ -63,7 +63,7 @@ fn refuse(module: &Module, kernel: &Kernel, function: &Function, inst: &Inst, ta
     let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if !matches!(param.kind, crate::ir::ParamKind::Value(_)));
     match inst.op {
         Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => Some("has an instruction that only lowering may make"),
-        Op::Record(_) if !module.checks.are_on() => Some("has an instruction that only checks may make"),
+        Op::Record(Record::Shadow) if !module.checks.are_on() => Some("has an instruction that only checks may make"),
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
         Op::BufferSize(index) if !is_buffer(index) => Some("asks for the size of a parameter that is no buffer"),
         _ if !target.f64 && inst.args.iter().chain(&inst.results).any(|&value| function.ty(value) == Type::F64) => {

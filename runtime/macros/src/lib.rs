@@ -12,6 +12,7 @@ macro_rules! emit {
 mod block;
 mod body;
 mod device;
+mod hygiene;
 
 use proc_macro::TokenStream;
 
@@ -20,24 +21,28 @@ pub fn block(input: TokenStream) -> TokenStream {
     let expected = |error: syn::Error| {
         syn::Error::new(error.span(), format!("{error}; a block is one closure, such as `|i| y[i] = x[i]`"))
     };
-    syn::parse(input).map_err(expected).and_then(block::expand).unwrap_or_else(|error| as_expression(&error)).into()
+    parse(input).map_err(expected).and_then(block::expand).unwrap_or_else(|error| as_expression(&error)).into()
 }
 
 #[proc_macro_attribute]
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let expanded = syn::parse::<syn::parse::Nothing>(arguments).and_then(|_| device::expand(syn::parse(item.clone())?));
+    let expanded = syn::parse::<syn::parse::Nothing>(arguments).and_then(|_| device::expand(parse(item.clone())?));
     // The host's item stays, so that one mistake gives one error.
     expanded.map_or_else(|error| TokenStream::from_iter([error.into_compile_error().into(), item]), Into::into)
 }
 
 #[proc_macro_derive(Plain)]
 pub fn plain(item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(|item| device::derive_plain(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+    parse(item).and_then(|item| device::derive_plain(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 #[proc_macro]
 pub fn kernel(input: TokenStream) -> TokenStream {
     syn::parse(input).map(block::expand_named).unwrap_or_else(|error| as_expression(&error)).into()
+}
+
+fn parse<T: syn::parse::Parse>(input: TokenStream) -> syn::Result<T> {
+    syn::parse2(hygiene::with_parentheses(input.into()))
 }
 
 fn as_expression(error: &syn::Error) -> proc_macro2::TokenStream {

@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 
 use super::function::Arguments;
 use super::item::{Item, zeros};
-use super::runaway::Faults;
 use super::shape::Shape;
 use super::types::Staged;
 use super::uniformity;
@@ -31,7 +30,6 @@ pub struct Context {
     open: RefCell<Vec<TypeId>>,
     /// Each with what writes it, until that has. They wait, as they may call the function that enqueues them.
     children: RefCell<Vec<(TypeId, Option<WriteChild>)>>,
-    pub(super) faults: Faults,
     /// How many loops of the current function are open.
     pub(super) loops: Cell<u32>,
     /// Of the current function: the counters of its `for` loops, each with the end of its range.
@@ -44,15 +42,14 @@ pub struct Context {
     error: RefCell<Option<Diagnostic>>,
 }
 
-/// A device function's type, its arguments' types with their spaces, and whether it counts faults.
-type InstanceKey = (TypeId, Vec<Type>, bool);
+/// A device function's type, and its arguments' types with their spaces.
+type InstanceKey = (TypeId, Vec<Type>);
 
 type WriteChild = Box<dyn FnOnce(&Context)>;
 
 #[derive(Clone, Copy)]
 struct Instance {
     function: FuncId,
-    adds_faults: bool,
     has_barrier: bool,
 }
 
@@ -94,7 +91,6 @@ impl Context {
             functions: RefCell::default(),
             open: RefCell::default(),
             children: RefCell::default(),
-            faults: Faults::default(),
             loops: Cell::new(0),
             limits: RefCell::default(),
             barriers: Cell::new(0),
@@ -223,7 +219,6 @@ impl Context {
 
     pub(super) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
         self.ir().effect(Op::Fault { kind, site: self.sites.replace(self.sites.get() + 1) }, &operands);
-        self.faults.add(&mut self.ir(), None);
     }
 
     pub(super) fn fault_if(&self, condition: Value, kind: FaultKind) {
@@ -296,42 +291,31 @@ impl Context {
             return body(arguments);
         }
         let values: Values = arguments.iter().flat_map(|item| &item.values).copied().collect();
-        let key = (id, Vec::from_iter(values.iter().map(|&value| self.ir().ty(value))), self.faults.is_counting());
-        let (_, params, is_counting) = &key;
-        let results = result.leaves().into_iter().map(|(_, leaf)| leaf.ty()).chain(is_counting.then_some(Type::I32));
-        let results = Vec::from_iter(results);
+        let key = (id, Vec::from_iter(values.iter().map(|&value| self.ir().ty(value))));
+        let results = Vec::from_iter(result.leaves().into_iter().map(|(_, leaf)| leaf.ty()));
         let known = self.functions.borrow().get(&key).copied();
         let instance = known.unwrap_or_else(|| {
-            let mut builder = Builder::new(name, params, &results);
+            let mut builder = Builder::new(name, &key.1, &results);
             builder.function.inlining = inlining;
             let mut params = (0..).map(|index| builder.param(index));
             let as_param = |item: Item| Item { values: params.by_ref().take(item.values.len()).collect(), ..item };
             let arguments = arguments.into_iter().map(as_param).collect();
-            self.write_function(builder, *is_counting, || body(arguments))
+            self.write_function(builder, || body(arguments))
         });
-        let mut results = self.ir().call(instance.function, &values, &results);
-        let faults = if *is_counting { results.pop() } else { None };
-        if instance.adds_faults {
-            self.faults.add(&mut self.ir(), faults);
-        }
+        let results = self.ir().call(instance.function, &values, &results);
         self.barriers.update(|count| count + u32::from(instance.has_barrier));
         self.functions.borrow_mut().insert(key, instance);
         results
     }
 
-    /// One that is counting returns the count of its faults last.
-    fn write_function(&self, builder: Builder, is_counting: bool, body: impl FnOnce() -> Values) -> Instance {
-        let (caller, callers_faults) = (self.builder.replace(builder), self.faults.replace(Faults::default()));
+    fn write_function(&self, builder: Builder, body: impl FnOnce() -> Values) -> Instance {
+        let caller = self.builder.replace(builder);
         let (loops, limits, barriers) = (self.loops.take(), self.limits.take(), self.barriers.get());
-        let watch = is_counting.then(|| self.faults.watch(&mut self.ir()));
-        let mut results = body();
-        let count = watch.and_then(|watch| self.faults.count(&mut self.ir(), watch));
-        results.extend(is_counting.then(|| count.unwrap_or_else(|| self.ir().int(Type::I32, 0))));
+        let results = body();
         self.ir().ret(&results);
-        self.faults.replace(callers_faults);
         self.loops.set(loops);
         self.limits.replace(limits);
         let function = self.module.borrow_mut().add_function(self.builder.replace(caller).finish());
-        Instance { function, adds_faults: count.is_some(), has_barrier: self.barriers.get() != barriers }
+        Instance { function, has_barrier: self.barriers.get() != barriers }
     }
 }

@@ -4,21 +4,18 @@ use petrary_jit::ir::Label;
 
 use super::context::Context;
 use super::item::{joinable, zeros};
-use super::runaway::Guard;
 use super::types::Staged;
 use super::value::{Ty, Val};
 
 /// The end of an open construct that gives a `T`.
 pub struct Exit<T> {
     label: Label,
-    /// Of a `while` or `loop`.
-    guard: Option<Guard>,
     result: Ty<T>,
 }
 
 impl<T: Staged> Exit<T> {
     pub(super) fn new(label: Label, result: Ty<T>) -> Self {
-        Self { label, guard: None, result }
+        Self { label, result }
     }
 
     pub fn of_if(result: Ty<T>, condition: Val<bool>, cx: &Context) -> Self {
@@ -30,12 +27,6 @@ impl<T: Staged> Exit<T> {
     }
 
     pub fn of_loop(result: Ty<T>, cx: &Context) -> Self {
-        let guard = Some(Guard::new(cx));
-        Self { guard, ..Self::of_counted_loop(result, cx) }
-    }
-
-    /// One that cannot run away, and so is spared the cost of counting its faults.
-    pub fn of_counted_loop(result: Ty<T>, cx: &Context) -> Self {
         cx.loops.update(|loops| loops + 1);
         Self::new(cx.ir().begin_loop(&[]).0, result)
     }
@@ -68,7 +59,6 @@ impl<T: Staged> Exit<T> {
     }
 
     pub fn end_loop(&self, cx: &Context) -> Val<T> {
-        self.guard.iter().for_each(|guard| guard.end_round(cx, || self.leave_with_zeros(cx)));
         cx.ir().continue_to(self.label, &[]);
         cx.loops.update(|loops| loops - 1);
         self.end(cx)

@@ -1,5 +1,6 @@
 //! What device code can call.
 
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
 use petrary_jit::ir::Values;
@@ -8,7 +9,7 @@ use super::context::Context;
 use super::item::Item;
 use super::spot::Spot;
 use super::types::Staged;
-use super::value::{Ty, Val, conjure};
+use super::value::{Ty, Val, conjure, never};
 
 /// Writes a call.
 pub type Write = fn(&Context, Arguments) -> Values;
@@ -35,12 +36,31 @@ impl Arguments {
 pub struct Function<Params, R> {
     pub write: Write,
     pub(super) names: &'static [&'static str],
+    /// The type of the host's function that this stands for. Built-in methods and constructors have none.
+    host: Option<TypeId>,
     types: PhantomData<(Params, R)>,
 }
 
 impl<Params: Default, R> Function<Params, R> {
     pub fn new(names: &'static [&'static str], write: Write) -> Self {
-        Self { write, names, types: PhantomData }
+        Self { write, names, host: None, types: PhantomData }
+    }
+
+    pub fn of_host<F>(self, _: &F) -> Self {
+        Self { host: Some(typeid::of::<F>()), ..self }
+    }
+
+    /// Refuses the call if its path leads the host to another function, as where a variable has a function's name.
+    pub fn called_as<F>(self, _: &F, cx: &Context) -> Self {
+        if self.host.is_some_and(|host| host != typeid::of::<F>()) {
+            let name = type_name::<F>();
+            cx.refuse(format!("Rust calls `{name}` here, which lacks `#[device]`, and hides a function that has it"));
+        }
+        self
+    }
+
+    pub fn result(&self) -> Ty<R> {
+        Ty::default()
     }
 
     /// Of a tuple struct.
@@ -81,15 +101,25 @@ impl<F: Copy + Fn() -> Write> Finder for F {}
 
 /// What a method's twin returns, which is called with a dot in code that never runs. So its type alone must lead to the
 /// function.
-pub struct Method<F, Params, R>(PhantomData<(F, Params, R)>);
+///
+/// `Number` is the type of number that the method is inherent to, or else any.
+pub struct Method<F, Params, R, Number = u8>(PhantomData<(F, Params, R, Number)>);
 
-impl<F: Finder, Params, R> Method<F, Params, R> {
+impl<F: Finder, Params, R, Number> Method<F, Params, R, Number> {
     pub fn new(_: F) -> Self {
         Self(PhantomData)
     }
 }
 
-pub fn method<F: Finder, Params: Default, R>(_: Ty<Method<F, Params, R>>) -> Function<Params, R> {
+impl<F, Params, R, Number> Ty<Method<F, Params, R, Number>> {
+    /// A number whose type is not yet known has no inherent methods, so the host would call a trait's. Expanded code
+    /// calls an inherent method of this number, which rustc then refuses.
+    pub fn number(self) -> Number {
+        never()
+    }
+}
+
+pub fn method<F: Finder, Params: Default, R, Number>(_: Ty<Method<F, Params, R, Number>>) -> Function<Params, R> {
     Function::new(&[], conjure::<F>()())
 }
 

@@ -12,12 +12,12 @@ mod control;
 mod function;
 mod item;
 pub mod library;
+mod lookup;
 mod methods;
 mod named;
 mod operators;
 mod pattern;
 pub(crate) mod print;
-mod runaway;
 mod shape;
 mod spot;
 mod steps;
@@ -62,6 +62,17 @@ pub mod expansion {
     pub use super::steps::begin_for;
     pub use super::types::{Atoms, Staged};
     pub use super::value::{Ty, array, constant, element_of, literal, never, pair, repeat, unit};
+
+    /// The macros that device code has, each under a name that no user's has.
+    pub mod standard_macros {
+        pub use std::{
+            assert as __petrary_assert, assert_eq as __petrary_assert_eq, assert_ne as __petrary_assert_ne,
+            debug_assert as __petrary_debug_assert, debug_assert_eq as __petrary_debug_assert_eq,
+            debug_assert_ne as __petrary_debug_assert_ne, matches as __petrary_matches, print as __petrary_print,
+            println as __petrary_println, todo as __petrary_todo, unimplemented as __petrary_unimplemented,
+            unreachable as __petrary_unreachable,
+        };
+    }
 
     /// The traits whose methods it calls.
     pub mod prelude {

@@ -8,9 +8,9 @@ use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
 use super::context::Context;
 use super::control::Exit;
-use super::item::{IntoValues, Item, all};
+use super::item::{IntoValues, Item, all, zeros};
 use super::operators::{at_most, below, negated};
-use super::shape::Shape;
+use super::shape::{Kind, Shape};
 use super::spot::Spot;
 use super::types::Staged;
 use super::value::{Ty, Val, coerce};
@@ -162,7 +162,20 @@ pub(super) fn for_each<I: Sequence>(cx: &Context, items: Item, round: impl FnOnc
 
 fn open<I: Sequence>(cx: &Context, items: Item) -> Steps {
     let shape = I::device_shape();
-    I::steps(cx, Spot::temporary(cx, Item { values: coerce(cx, items, &shape), shape }))
+    I::steps(cx, Spot::temporary(cx, Item { values: into_iterator(cx, items, &shape), shape }))
+}
+
+/// `into_iter`, which gives an iterator of that shape.
+pub(super) fn into_iterator(cx: &Context, items: Item, iterator: &Shape) -> Values {
+    let mut whole = items.shape.clone();
+    while let Kind::Reference { target, .. } = whole.kind {
+        whole = target();
+    }
+    if items.shape.id != iterator.id && whole.element().is_none() {
+        cx.refuse("this goes through an impl of `IntoIterator`, which a device cannot run");
+        return zeros(cx, iterator);
+    }
+    coerce(cx, items, iterator)
 }
 
 fn part(cx: &Context, this: &Spot, name: &str) -> Spot {

@@ -312,8 +312,8 @@ impl<T> Place<T> {
     }
 }
 
-/// What a method is looked up on. The methods of numbers are found on the probe itself, and so come before those of
-/// users' traits, as inherent methods do.
+/// What a method is looked up on. It comes before the receiver's own type, and so built-in methods that are found on it
+/// come before those of users' traits, as inherent methods do.
 pub struct Probe<T: ?Sized>(PhantomData<T>);
 
 impl<T: ?Sized> Deref for Probe<T> {

@@ -154,7 +154,9 @@ impl Family {
         }
         self.drop_old_records();
         let mut at = self.records.len();
-        self.records.resize(at + claimed.min(end).min(limit) as usize, 0);
+        let units = claimed.min(end).min(limit) as usize;
+        self.records.try_reserve(units).map_err(|_| Error::no_host_memory((at + units) as u128 * u128::from(UNIT)))?;
+        self.records.resize(at + units, 0);
         Self::read(&self.queue, RECORDS_START, &mut self.records[at..])?;
         self.backlog += (self.records.len() - at) as u32;
         let children = &self.kernel.layout().children;
@@ -310,6 +312,11 @@ impl Rounds for Family {
             .outcome()
             .map(|()| None)
             .map_err(|stuck| Error::Cancelled { message: format!("in kernel `{name}`, {stuck}") })
+    }
+
+    fn call_off(&mut self) -> Option<Job> {
+        (self.round, self.children) = (self.round + 1, 0);
+        self.last.take()
     }
 
     fn label(&self, job: &Job) -> Option<Box<Label>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use petrary_jit::ir::FaultKind;
 use petrary_jit::layout::FAULT_RECORD_BYTES;
 use smallvec::SmallVec;
 
@@ -11,10 +12,14 @@ use super::scratch::{Piece, Scratch};
 use super::watchdog::Watch;
 use super::{Engine, Node, Reporter, output};
 use crate::error::{Error, Result};
+use crate::plain::as_bytes_mut;
 use crate::program::Outline;
 
 /// The distance between the fault records of several launches.
 pub(crate) const FAULT_STRIDE: usize = FAULT_RECORD_BYTES.next_power_of_two();
+
+/// The children that found room in a full queue still run, but what they enqueue may fill it again for ever.
+const MOST_ROUNDS_SINCE_FULL: u32 = 64;
 
 pub(crate) type Reporters = SmallVec<[Arc<Reporter>; 1]>;
 
@@ -26,6 +31,8 @@ pub(crate) struct Records {
     /// The memory for `printf`, the program whose strings it names, and the integer of that program's data.
     pub(super) output: Option<(Piece, Arc<Outline>, u64)>,
     spills: Vec<Piece>,
+    /// The rounds of children that have started since their queue was first full.
+    rounds_since_full: u32,
 }
 
 #[derive(Default)]
@@ -64,9 +71,26 @@ impl Records {
         Ok(self.spills.push_mut(piece))
     }
 
+    /// Whether a fault calls off the children that remain, as a panic would. After a skipped step they might never end.
+    ///
+    /// # Safety
+    /// No round of the launch is running.
+    pub(super) unsafe fn calls_off_children(&mut self, engine: &Engine) -> Result<bool> {
+        let Some((piece, _)) = &self.faults else { return Ok(false) };
+        let mut record = [0u32; 2];
+        // SAFETY: the caller's, and a record is larger.
+        unsafe { piece.memory.read(piece.offset, as_bytes_mut(&mut record)) }.map_err(|error| engine.error(error))?;
+        let [site, kind] = record;
+        if site != 0 && kind == FaultKind::NotEnqueued as u32 {
+            self.rounds_since_full += 1;
+            return Ok(self.rounds_since_full > MOST_ROUNDS_SINCE_FULL);
+        }
+        Ok(site != 0)
+    }
+
     /// For when no device uses them any more. Prints, and returns the first fault.
     pub(super) fn collect(self, node: &Node) -> Option<Error> {
-        let Self { faults, watch, output, spills } = self;
+        let Self { faults, watch, output, spills, .. } = self;
         drop(watch);
         spills.into_iter().for_each(|piece| node.engine().spares.spills.give_back(piece));
         let unprinted = output.and_then(|(piece, outline, base)| {

@@ -26,6 +26,9 @@ pub(crate) struct Job {
 pub(crate) trait Rounds: Send {
     fn next(&mut self) -> Result<Option<Job>>;
 
+    /// Gives up the rounds that remain. Returns the job that must still end the work, if there is one.
+    fn call_off(&mut self) -> Option<Job>;
+
     /// For the job that was given last.
     fn label(&self, job: &Job) -> Option<Box<Label>>;
 }
@@ -173,9 +176,13 @@ impl Task {
         self.inherited.as_ref().is_some_and(|failure| failure.cancels())
     }
 
-    fn next_round(mut self: Box<Self>, mut rounds: Box<dyn Rounds>, records: Records, released: &mut Tasks) {
+    fn next_round(mut self: Box<Self>, mut rounds: Box<dyn Rounds>, mut records: Records, released: &mut Tasks) {
         self.clock.iter_mut().for_each(|clock| clock.ran = Ran::InRounds);
-        self.work = match rounds.next() {
+        // SAFETY: this task waits for each round before it starts the next.
+        let is_called_off = unsafe { records.calls_off_children(self.node.engine()) };
+        let next =
+            is_called_off.and_then(|is_called_off| if is_called_off { Ok(rounds.call_off()) } else { rounds.next() });
+        self.work = match next {
             Ok(Some(job)) => {
                 let (node, label) = (Node::new(Some(self.node.engine().clone()), None), rounds.label(&job));
                 let ordering = Ordering { peer: self.peer, ..Ordering::default() };

@@ -19,6 +19,7 @@ mod maths;
 mod operations;
 mod random;
 mod ranges;
+mod runaway;
 mod rust;
 mod scheduler;
 mod support;

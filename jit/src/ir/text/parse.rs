@@ -217,6 +217,7 @@ impl<'a> Parser<'a> {
             "fault" => {
                 Op::Fault { kind: self.lexer.take("a fault", FaultKind::from_name)?, site: self.lexer.number()? }
             }
+            "may_fault" => Op::MayFault,
             "print" => Op::Print,
             "enqueue" => Op::Enqueue(self.lexer.number()?),
             "argument" => Op::Argument(self.lexer.number()?),

@@ -43,6 +43,7 @@ pub fn mnemonic(op: &Op) -> &'static str {
         Op::Barrier(_) => "barrier",
         Op::BufferSize(_) => "buffer_size",
         Op::Fault { .. } => "fault",
+        Op::MayFault => "may_fault",
         Op::Print => "print",
         Op::Enqueue(_) => "enqueue",
         Op::Queue(request) => request.name(),

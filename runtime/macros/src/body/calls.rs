@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, PathSegment, Result, Token};
 
 use super::names::{as_name, bare, bare_mut};
-use super::{Body, builder_name, context_at, method_builder_name, nested_pairs, typed};
+use super::{Body, builder_name, context_at, method_builder_name, nested_pairs, resolution, typed, unreached};
 
 const PRIMITIVES: [&str; 13] =
     ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "isize", "usize", "f32", "f64"];
@@ -20,10 +20,11 @@ const HEAP: [&str; 9] = ["Arc", "BTreeMap", "Box", "HashMap", "HashSet", "Rc", "
 pub const NO_HEAP: &str = "a device has no heap; use an array, `group::shared` or a buffer";
 pub const NO_IO: &str = "a device has no files or streams; it can only `print!` and `println!`";
 
-/// The path of the function that gives what a device calls.
-pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
-    // `a::f` has a builder beside it whether `a` is a type or the module that defines it, but only a module's leads on
-    // through imports. So this chooses between two names for one function, and a wrong choice fails to compile.
+/// Whether the path seems to name a function of a type or a trait.
+///
+/// `a::f` has a builder beside it whether `a` is a type or the module that defines it, but only a module's leads on
+/// through imports. So this chooses between two names for one function, and a wrong choice fails to compile.
+fn has_owner(function: &ExprPath, type_names: &[Ident]) -> bool {
     let may_be_type = |owner: &PathSegment| {
         let name = owner.ident.to_string();
         !owner.arguments.is_none()
@@ -31,7 +32,12 @@ pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
             || PRIMITIVES.contains(&&*name)
             || name.starts_with(char::is_uppercase)
     };
-    let has_owner = function.qself.is_some() || function.path.segments.iter().nth_back(1).is_some_and(may_be_type);
+    function.qself.is_some() || function.path.segments.iter().nth_back(1).is_some_and(may_be_type)
+}
+
+/// The path of the function that gives what a device calls.
+pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
+    let has_owner = has_owner(function, type_names);
     let mut function = function.clone();
     let last = function.path.segments.last_mut().expect("a path has a segment");
     if has_owner {
@@ -71,8 +77,9 @@ impl Body {
         if as_name(&call.func).is_some_and(|name| self.binding(name).is_some()) {
             return Err(Error::new_spanned(function, "this is a variable, and device code calls only functions"));
         }
-        if self.children.is_empty() && as_name(&call.func).is_some_and(|name| self.function_name.as_ref() == Some(name))
-        {
+        let name = &function.path.segments.last().expect("a path has a segment").ident;
+        let has_own_name = self.function_name.as_ref() == Some(name);
+        if has_own_name && self.is_plain_function && self.children.is_empty() && as_name(&call.func).is_some() {
             return Err(Error::new_spanned(function, "a device has no recursion; use a loop, or `enqueue` the call"));
         }
         let names = Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
@@ -84,9 +91,33 @@ impl Body {
             _ => {}
         }
         // The types refuse a closure for any function but Petrary's own.
-        let enqueues = names.last().is_some_and(|name| name == "enqueue" || name == "enqueue_in_groups");
-        let (span, builder) = (function.span(), builder_path(function, &self.type_names));
-        self.finish_call(span, &emit!(span=> #builder(&())), None, enqueues, &mut call.args)
+        let enqueues = name == "enqueue" || name == "enqueue_in_groups";
+        let span = function.span();
+        let builder = builder_path(function, &self.type_names);
+        let types = self.parameter_types(call.args.len());
+        let list = nested_pairs(&types);
+        let arguments = types.iter().zip(&call.args).map(|(ty, argument)| match bare(argument) {
+            Expr::Closure(_) if enqueues => emit!(span=> #ty.closure()),
+            _ => emit!(span=> #ty.host()),
+        });
+        let on_host = emit!(span=> let #list = function.params(); function.result().is(host(#(#arguments),*)););
+        let typing = unreached(span, &on_host);
+        let cx = context_at(span);
+        let mut checked = emit!(span=> {
+            let function = #builder(&());
+            let host = #function;
+            #typing
+            function.called_as(&host, #cx)
+        });
+        // rustc does not tell of a function's mark within that very function.
+        if has_owner(function, &self.type_names) && !has_own_name {
+            checked = resolution::expecting_mark(name, &checked);
+        }
+        self.finish_call(span, &checked, &types, None, enqueues, &mut call.args)
+    }
+
+    fn parameter_types(&mut self, count: usize) -> Vec<Ident> {
+        (0..count).map(|_| self.own_name("ty")).collect()
     }
 
     pub(super) fn method_call(&mut self, call: &mut ExprMethodCall) -> Result<TokenStream> {
@@ -97,11 +128,30 @@ impl Body {
         if let (Some(indexed), Some(replaced)) = (indexed, innermost_indexed(&mut call.receiver)) {
             *replaced = Expr::Verbatim(emit!(span=> (#indexed)[__petrary::Elements]));
         }
-        let (method, turbofish, receiver) =
-            (method_builder_name(&call.method), &call.turbofish, self.own_name("receiver"));
-        let typing = typed(span, &emit!(span=> ty), &emit!(span=> #receiver.probe().#method #turbofish(&())));
-        let function = emit!(span=> { let ty = __petrary::Ty::default(); #typing __petrary::method(ty) });
-        let call = self.finish_call(span, &function, Some(&receiver), false, &mut call.args)?;
+        let ExprMethodCall { method, turbofish, .. } = &*call;
+        let builder = method_builder_name(method);
+        let receiver = self.own_name("receiver");
+        let types = self.parameter_types(1 + call.args.len());
+        let list = nested_pairs(&types);
+        let typing = typed(span, &emit!(span=> ty), &emit!(span=> #receiver.probe().#builder #turbofish(&())));
+        let no_earlier_method = resolution::no_earlier_method(method, &receiver);
+        let arguments = &types[1..];
+        let on_host = emit! {span=>
+            let #list = function.params();
+            #no_earlier_method
+            ty.number().to_ne_bytes();
+            function.result().is((*#receiver.host()).#method #turbofish(#(#arguments.host()),*));
+        };
+        let checks = unreached(span, &on_host);
+        let function = emit!(span=> {
+            let ty = __petrary::Ty::default();
+            #typing
+            let function = __petrary::method(ty);
+            #checks
+            function
+        });
+        let function = resolution::expecting_mark(method, &function);
+        let call = self.finish_call(span, &function, &types, Some(&receiver), false, &mut call.args)?;
         Ok(emit!(span=> { let #receiver = #place; #call }))
     }
 
@@ -109,27 +159,26 @@ impl Body {
         &mut self,
         span: proc_macro2::Span,
         function: &TokenStream,
+        types: &[Ident],
         receiver: Option<&Ident>,
         enqueues: bool,
         arguments: &mut Punctuated<Expr, Token![,]>,
     ) -> Result<TokenStream> {
         let (callee, cx) = (self.own_name("function"), context_at(span));
-        let (mut types, mut values) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
         if let Some(receiver) = receiver {
-            let ty = self.own_name("ty");
+            let ty = &types[0];
             values.push(emit!(span=> #ty.receive(#receiver, #cx).into_item()));
-            types.push(ty);
         }
-        for argument in arguments {
-            let (span, ty) = (argument.span(), self.own_name("ty"));
+        for (argument, ty) in arguments.iter_mut().zip(&types[values.len()..]) {
+            let span = argument.span();
             let value = match bare_mut(argument) {
-                Expr::Closure(closure) if enqueues => self.child(closure, &ty)?,
-                argument => self.coerced(argument, &ty)?,
+                Expr::Closure(closure) if enqueues => self.child(closure, ty)?,
+                argument => self.coerced(argument, ty)?,
             };
             values.push(emit!(span=> #value.into_item()));
-            types.push(ty);
         }
-        let types = nested_pairs(&types);
+        let types = nested_pairs(types);
         Ok(emit!(span=> { let #callee = #function; let #types = #callee.params(); #callee.call([#(#values),*], #cx) }))
     }
 }

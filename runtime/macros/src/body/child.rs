@@ -5,6 +5,7 @@ use syn::{Error, Expr, ExprClosure, Result};
 
 use super::names::{Binding, as_name, bare};
 use super::{Body, context_at, nested_pairs};
+use crate::hygiene::is_same_name;
 
 /// One that is being translated.
 pub struct Child {
@@ -49,7 +50,7 @@ impl Body {
     pub(super) fn note_use(&mut self, place: &Ident, name: &str, position: Option<usize>) {
         let is_lost = position.is_some_and(|position| self.bindings[position].1 == Binding::OwnReference);
         for child in self.children.iter_mut().filter(|child| position.is_none_or(|position| position < child.outer)) {
-            if child.captures.iter().all(|(known, _)| known != place) {
+            if child.captures.iter().all(|(known, _)| !is_same_name(known, place)) {
                 child.captures.push((place.clone(), name.into()));
             }
             child.lost = child.lost.take().or(is_lost.then(|| place.clone()));

@@ -7,9 +7,10 @@ use syn::{
     Stmt,
 };
 
-use super::names::{Binding, as_name, bare, bare_mut};
+use super::names::{Binding, bare, bare_mut};
 use super::pattern::{Pattern, Test};
 use super::{Body, Code, allowed_lints, context_at, type_or_new};
+use crate::hygiene::is_same_name;
 
 /// The names of an `Exit`, and of the `Ty` that it gives.
 #[derive(Clone)]
@@ -110,7 +111,7 @@ impl Body {
 
     fn target(&self, label: Option<&Lifetime>, needs_loop: bool, span: Span) -> Result<usize> {
         let is_named = |target: &Target| {
-            label.is_none() || target.label.as_ref().map(|own| &own.ident) == label.map(|label| &label.ident)
+            label.is_none_or(|label| target.label.as_ref().is_some_and(|own| is_same_name(&own.ident, &label.ident)))
         };
         let found = self.targets.iter().rposition(is_named);
         let found = found.filter(|&depth| self.targets[depth].next.is_some() || (label.is_some() && !needs_loop));
@@ -119,7 +120,6 @@ impl Body {
 
     pub(super) fn while_loop(&mut self, repeat: &mut ExprWhile) -> Result<TokenStream> {
         let (span, exit, outer) = (repeat.span(), self.exit(), self.bindings.len());
-        let begin = if is_counted(repeat) { emit!(span=> of_counted_loop) } else { emit!(span=> of_loop) };
         let label = repeat.label.clone().map(|label| label.name);
         self.targets.push(Target { label, exit: exit.clone(), next: None, is_left: false });
         let condition = self.condition(&mut repeat.cond, &exit.name)?;
@@ -127,7 +127,9 @@ impl Body {
         let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
         self.bindings.truncate(outer);
         let (typed, Exit { name, ty }, cx) = (exit.typed(span, None, true), &exit, context_at(repeat.while_token.span));
-        Ok(emit!(span=> { #typed let #name = __petrary::Exit::#begin(#ty, #cx); #condition #round #name.end_loop(cx) }))
+        Ok(
+            emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #condition #round #name.end_loop(cx) }),
+        )
     }
 
     pub(super) fn for_loop(&mut self, repeat: &mut ExprForLoop) -> Result<TokenStream> {
@@ -314,20 +316,6 @@ fn has_let(condition: &Expr) -> bool {
         Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => has_let(&both.left) || has_let(&both.right),
         condition => matches!(condition, Expr::Let(_)),
     }
-}
-
-/// `while k < n { ...; k += step }` and the like, which end whatever a fault skips.
-fn is_counted(repeat: &ExprWhile) -> bool {
-    let (Expr::Binary(test), Some(Stmt::Expr(Expr::Binary(step), _))) = (bare(&repeat.cond), repeat.body.stmts.last())
-    else {
-        return false;
-    };
-    matches!(
-        (test.op, step.op),
-        (BinOp::Lt(_) | BinOp::Le(_), BinOp::AddAssign(_))
-            | (BinOp::Gt(_), BinOp::SubAssign(_) | BinOp::DivAssign(_) | BinOp::ShrAssign(_))
-    ) && as_name(&test.left).is_some_and(|counter| as_name(&step.left) == Some(counter))
-        && matches!(bare(&step.right), Expr::Lit(_) | Expr::Path(_) | Expr::Field(_))
 }
 
 fn either(

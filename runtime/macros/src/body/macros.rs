@@ -11,14 +11,22 @@ use super::calls::{NO_HEAP, NO_IO};
 use super::control::Exit;
 use super::expression::NO_TEXT;
 use super::names::{as_name, bare};
-use super::{Body, Code, context_at, nested_pairs, typed};
+use super::{Body, Code, context_at, nested_pairs, resolution, typed};
 
 impl Body {
     pub(super) fn call_macro(&mut self, call: &mut Macro) -> Result<Code> {
+        let Code { tokens, diverges } = self.standard_macro(call)?;
+        let name = &call.path.segments.last().expect("a path has a segment").ident;
+        // `core` and `std` each have a `panic!`. If it is neither, the launch still ends in a fault.
+        let check = (name != "panic").then(|| resolution::standard_macro(&call.path, name));
+        Ok(Code { tokens: emit!(name.span()=> { #check #tokens }), diverges })
+    }
+
+    fn standard_macro(&mut self, call: &mut Macro) -> Result<Code> {
         let (span, name) =
             (call.path.span(), call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default());
         let (cx, unit) = (context_at(span), emit!(span=> __petrary::unit()));
-        let refusal = match name.strip_prefix("debug_").unwrap_or(&name) {
+        let refusal = match name.strip_prefix("debug_").filter(|rest| rest.starts_with("assert")).unwrap_or(&name) {
             "matches" => return self.matches(call),
             "print" | "println" => {
                 let (tokens, printing) = self.format(arguments(call)?, if name == "println" { "\n" } else { "" })?;

@@ -10,6 +10,7 @@ mod macros;
 mod names;
 mod pattern;
 mod place;
+mod resolution;
 
 pub use calls::builder_path;
 use names::Binding;
@@ -17,16 +18,19 @@ pub use names::Capture;
 pub use place::member_name;
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
+pub use resolution::mark;
 use syn::ext::IdentExt;
 use syn::{Attribute, Error, Expr, Meta, Result};
 
 pub struct Body {
     /// The names in scope, innermost last.
-    bindings: Vec<(String, Binding)>,
+    bindings: Vec<(Ident, Binding)>,
     /// `None` in a device function, whose free names are constants.
     captures: Option<Vec<Capture>>,
-    /// Its own name, if it is a function for which a call by that name can only be recursion.
+    /// Its own name, if it is a function.
     pub function_name: Option<Ident>,
+    /// Whether a call by that name alone can only be recursion.
+    pub is_plain_function: bool,
     /// The type parameters in scope.
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
@@ -59,6 +63,7 @@ impl Body {
         Self {
             bindings: Vec::new(),
             function_name: None,
+            is_plain_function: false,
             captures: None,
             type_names,
             targets: Vec::new(),
@@ -139,7 +144,8 @@ pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
 /// For the code that comes out. The user hears of them from the host's copy.
 pub fn no_lints() -> TokenStream {
     quote::quote! {
-        #[allow(warnings, unused, nonstandard_style, unused_lifetimes, clippy::all, clippy::pedantic, clippy::nursery)]
+        #[allow(warnings, unused, nonstandard_style, unused_lifetimes, deprecated, deprecated_in_future)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
     }
 }
 

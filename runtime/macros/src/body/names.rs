@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, Path, UnOp};
 
 use super::Body;
+use crate::hygiene::is_same_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Binding {
@@ -21,6 +22,8 @@ pub enum Binding {
 /// A name from outside a block, with any fields after it.
 pub struct Capture {
     pub name: String,
+    /// The variable that it starts from.
+    root: Ident,
     pub place: TokenStream,
     /// What the block calls it: a `Place`, and in the host's copy a reference.
     pub binding: Ident,
@@ -75,12 +78,15 @@ impl Body {
     }
 
     pub(super) fn position(&self, name: &Ident) -> Option<usize> {
-        let name = name.unraw().to_string();
-        self.bindings.iter().rposition(|(known, _)| *known == name)
+        self.bindings.iter().rposition(|(known, binding)| match binding {
+            // Items have no hygiene.
+            Binding::Constant => known.unraw() == name.unraw(),
+            _ => is_same_name(known, name),
+        })
     }
 
     pub(super) fn declare(&mut self, name: &Ident, binding: Binding) {
-        self.bindings.push((name.unraw().to_string(), binding));
+        self.bindings.push((name.clone(), binding));
     }
 
     /// Whether it is a name from outside, or a constant, with any fields after it.
@@ -100,20 +106,22 @@ impl Body {
             place = bare(&dereference.expr);
         }
         let name = place.to_token_stream().to_string().replace(' ', "");
-        let index = captures.iter().position(|capture| capture.name == name).unwrap_or(captures.len());
-        // With the user's hygiene: if a macro brings in another name of this spelling, that is an error and no mix-up.
-        let words = name.to_lowercase();
-        let words: Vec<_> = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let binding = format_ident!("_captured_{index}_{}", words.join("_"), span = root.span());
+        let is_this = |capture: &Capture| capture.name == name && is_same_name(&capture.root, root);
+        let index = captures.iter().position(is_this).unwrap_or(captures.len());
         if index == captures.len() {
+            let words = name.to_lowercase();
+            let words: Vec<_> = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
             captures.push(Capture {
                 name: name.clone(),
+                root: root.clone(),
                 place: place.to_token_stream(),
-                binding: binding.clone(),
+                binding: format_ident!("_captured_{index}_{}", words.join("_"), span = root.span()),
                 is_written,
             });
         }
         captures[index].is_written |= is_written;
+        let mut binding = captures[index].binding.clone();
+        binding.set_span(binding.span().located_at(root.span()));
         self.note_use(&binding, &name, None);
         Some(binding)
     }

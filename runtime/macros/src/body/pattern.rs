@@ -10,6 +10,7 @@ use super::expression::NO_TEXT;
 use super::names::{Binding, bare, is_variant, spelled};
 use super::place::member_name;
 use super::{Body, unreached};
+use crate::hygiene::is_same_name;
 
 /// A pattern that has been read, whose names are not yet in scope.
 pub struct Pattern {
@@ -97,7 +98,7 @@ impl Pattern {
 
     fn name(&mut self, name: &PatIdent) -> Result<TokenStream> {
         let span = name.span();
-        let index = self.names.iter().position(|known| known.0 == name.ident).unwrap_or_else(|| {
+        let index = self.names.iter().position(|known| is_same_name(&known.0, &name.ident)).unwrap_or_else(|| {
             self.names.push((name.ident.clone(), name.by_ref.is_none() && name.mutability.is_some()));
             self.names.len() - 1
         });

@@ -9,7 +9,7 @@ use syn::{
 };
 
 use super::bounds::Scope;
-use crate::body::{Body, allowed_lints, builder_name, imports, method_builder_name, nested_pairs, no_lints};
+use crate::body::{Body, allowed_lints, builder_name, imports, mark, method_builder_name, nested_pairs, no_lints};
 
 pub struct Staged<'a> {
     attributes: &'a [Attribute],
@@ -86,25 +86,31 @@ impl<'a> Staged<'a> {
     }
 
     /// Nothing, if it has no `self`.
-    pub fn dotted(&self, owner: &TokenStream) -> TokenStream {
+    pub fn dotted(&self, owner: &TokenStream, is_marked: bool) -> TokenStream {
         let Some(receiver) = self.host.receiver() else { return TokenStream::new() };
         let (ty, kind) = (&receiver.ty, quote!(Method<impl ::petrary::__expansion::Finder,));
         let header = self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
         let (name, arguments) = (builder_name(&self.host.ident), self.turbofish());
-        emit!(name.span()=> #header { ::petrary::__expansion::Method::new(|| #owner::#name #arguments(&()).write) })
+        let mark = is_marked.then(mark);
+        emit!(name.span()=> #mark #header { ::petrary::__expansion::Method::new(|| #owner #name #arguments(&()).write) })
     }
 
-    pub fn builder(&self, block: Option<&Block>) -> Result<TokenStream> {
-        let header = self.header(&builder_name(&self.host.ident), &quote!(), &quote!(Function<));
-        let body = block.map_or(Ok(quote!(;)), |block| self.function(block))?;
-        Ok(quote!(#header #body))
+    /// `owner` is the path of the host's function, up to its name.
+    pub fn builder(&self, owner: &TokenStream, is_marked: bool, block: Option<&Block>) -> Result<TokenStream> {
+        let name = &self.host.ident;
+        let mark = is_marked.then(mark);
+        let header = self.header(&builder_name(name), &quote!(), &quote!(Function<));
+        let Some(block) = block else { return Ok(quote!(#mark #header;)) };
+        let function = self.function(block)?;
+        let arguments = self.turbofish();
+        Ok(emit!(name.span()=> #mark #header { let function = #function; function.of_host(&#owner #name #arguments) }))
     }
 
     /// A block that gives its `Function`.
     pub fn function(&self, block: &Block) -> Result<TokenStream> {
         let mut body = Body::of_function(self.scope.type_names.clone());
-        body.function_name =
-            (self.scope.is_free && self.host.generics.params.is_empty()).then(|| self.host.ident.clone());
+        body.function_name = Some(self.host.ident.clone());
+        body.is_plain_function = self.scope.is_free && self.host.generics.params.is_empty();
         let bindings = self.host.inputs.iter().zip(&self.params).map(|(input, ty)| {
             let value = emit!(ty.span()=> arguments.take::<#ty>());
             match input {

@@ -12,9 +12,10 @@ pub use data::derive_plain;
 use function::Staged;
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility};
+use syn::parse::Parser;
+use syn::{Attribute, Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility};
 
-use crate::body::{builder_name, no_lints};
+use crate::body::{builder_name, mark, no_lints};
 
 pub fn expand(item: Item) -> Result<TokenStream> {
     match item {
@@ -34,7 +35,7 @@ pub fn expand(item: Item) -> Result<TokenStream> {
 fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     let (visibility, name) = (&function.vis, &function.sig.ident);
     let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::free())?;
-    let builder = staged.builder(Some(&function.block))?;
+    let builder = staged.builder(&quote!(), true, Some(&function.block))?;
     let forwarder = staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
     Ok(quote! {
         #[allow(dead_code)]
@@ -56,11 +57,17 @@ fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
     let (marker, scope) = (marker(), Scope::of_trait(&definition.generics));
     let mut added = quote!(#marker;);
     let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
-    for item in &definition.items {
+    let owner = quote!(<Self as #name #arguments>::);
+    for item in &mut definition.items {
         if let TraitItem::Fn(method) = item {
+            // A method that is really deprecated cannot have the mark too.
+            let is_deprecated = method.attrs.iter().any(|attribute| attribute.path().is_ident("deprecated"));
             let staged = Staged::of(&method.attrs, &Visibility::Inherited, &method.sig, &scope)?;
-            added
-                .extend([staged.builder(method.default.as_ref())?, staged.dotted(&quote!(<Self as #name #arguments>))]);
+            added.extend(staged.builder(&owner, is_deprecated, method.default.as_ref())?);
+            added.extend(staged.dotted(&owner, is_deprecated));
+            if !is_deprecated {
+                method.attrs.extend(Attribute::parse_outer.parse2(mark())?);
+            }
         }
     }
     definition.items.push(TraitItem::Verbatim(added));
@@ -79,11 +86,12 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     let (marker, is_inherent) = (marker(), implementation.trait_.is_none());
     let scope = Scope::of_impl(&implementation, is_inherent);
     let mut added = if is_inherent { quote!() } else { quote!(#marker {}) };
+    let owner = implementation.trait_.as_ref().map_or(quote!(Self::), |(_, path, _)| quote!(<Self as #path>::));
     for item in &implementation.items {
         if let ImplItem::Fn(method) = item {
             let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
-            added.extend(staged.builder(Some(&method.block))?);
-            added.extend(is_inherent.then(|| staged.dotted(&quote!(Self))));
+            added.extend(staged.builder(&owner, is_inherent, Some(&method.block))?);
+            added.extend(is_inherent.then(|| staged.dotted(&owner, true)));
         }
     }
     implementation.items.push(ImplItem::Verbatim(added));

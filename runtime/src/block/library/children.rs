@@ -69,6 +69,7 @@ impl enqueue {
     #[expect(clippy::type_complexity, reason = "the macro writes the list")]
     pub fn on_device<I: Index>(_: &()) -> Function<params!(I, Child<I>), ()> {
         function!(cx, [range child] append(cx, &range.values, None, &child.values))
+            .of_host(&taking_pointer::<I, _>(enqueue))
     }
 }
 
@@ -81,7 +82,18 @@ impl enqueue_in_groups {
     #[allow(clippy::type_complexity, reason = "it mirrors the function")]
     pub fn on_device<I: Index>(_: &()) -> Function<params!(I, I, Child<I>), ()> {
         function!(cx, [range group child] append(cx, &range.values, Some(&group.values), &child.values))
+            .of_host(&taking_group_and_pointer::<I, _>(enqueue_in_groups))
     }
+}
+
+/// The instance of `enqueue` that expanded code names. No turbofish can give the type of its closure.
+fn taking_pointer<I, F: Fn(I, fn(I))>(function: F) -> F {
+    function
+}
+
+/// The same for `enqueue_in_groups`.
+fn taking_group_and_pointer<I, F: Fn(I, I, fn(I))>(function: F) -> F {
+    function
 }
 
 fn append(cx: &Context, sizes: &[Value], group: Option<&[Value]>, child: &[Value]) {
@@ -112,6 +124,13 @@ fn append(cx: &Context, sizes: &[Value], group: Option<&[Value]>, child: &[Value
 
 /// A closure to enqueue. Its values are its number among the children, and then its arguments.
 pub struct Child<I>(PhantomData<I>);
+
+impl<I> Ty<Child<I>> {
+    /// Stands for the closure in the host's call, which never runs.
+    pub fn closure(self) -> fn(I) {
+        |_| {}
+    }
+}
 
 impl<I> Staged for Child<I> {
     fn device_shape() -> Shape {

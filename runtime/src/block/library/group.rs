@@ -179,7 +179,7 @@ fn exchange(cx: &Context, condition: Value, Item { shape, values }: Item) -> Val
     cell.load(cx).values
 }
 
-pub(in crate::block) fn any_of(cx: &Context, condition: Value) -> Value {
+fn any_of(cx: &Context, condition: Value) -> Value {
     let one = cx.ir().int(Type::I32, 1);
     let found = exchange(cx, condition, Val::<u32>::new(one).into_item())[0];
     cx.ir().compare_imm(Compare::Ne, found, 0)

@@ -11,11 +11,11 @@ pub mod sub_group;
 macro_rules! library {
     ($cx:ident; $(
         $(#[$doc:meta])*
-        fn $name:ident $([$($generics:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty $host:block $device:expr;
+        fn $name:ident $([$generic:ident: $($bounds:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty $host:block $device:expr;
     )*) => {$(
         $(#[$doc])*
         #[allow(clippy::unused_unit, reason = "each row names its result")]
-        pub fn $name $(<$($generics)*>)? ($($param: $ty),*) -> $result $host
+        pub fn $name $(<$generic: $($bounds)*>)? ($($param: $ty),*) -> $result $host
 
         #[doc(hidden)]
         #[allow(non_camel_case_types)]
@@ -24,9 +24,9 @@ macro_rules! library {
         impl $name {
             #[doc(hidden)]
             #[allow(clippy::type_complexity, reason = "it mirrors the function")]
-            pub fn on_device $(<$($generics)*>)? (_: &())
+            pub fn on_device $(<$generic: $($bounds)*>)? (_: &())
             -> $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result> {
-                $crate::block::methods::function!($cx, [$($param)*] $device)
+                $crate::block::methods::function!($cx, [$($param)*] $device).of_host(&$name $(::<$generic>)?)
             }
         }
     )*};

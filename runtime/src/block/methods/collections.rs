@@ -1,4 +1,4 @@
-//! The methods of slices, `Option`, ranges and iterators.
+//! The methods of slices, `Option`, ranges and iterators, and `clone`.
 
 use std::iter::{Cloned, Copied, Enumerate, Rev, Skip, StepBy, Sum, Take, Zip};
 use std::ops::RangeBounds;
@@ -9,30 +9,42 @@ use petrary_jit::ir::{Binary, Compare, FaultKind, Value, Values};
 use super::methods;
 use crate::block::context::Context;
 use crate::block::item::{IntoValues, Item, all, optional, select};
-use crate::block::operators::{Structural, at_most, below, equal};
+use crate::block::operators::{Operand, Structural, at_most, below, equal};
 use crate::block::spot::Spot;
-use crate::block::steps::{Sequence, for_each};
+use crate::block::steps::{Sequence, for_each, into_iterator};
 use crate::block::types::{Interval, Scalar, Staged};
-use crate::block::value::{Probe, Subscript, Val, coerce};
+use crate::block::value::{Probe, Subscript, Val};
 
-methods! { SliceMethods[T: Staged] for [[T]]; cx;
+methods! { SliceMethods[T: Staged] for [[T], Probe<[T]>, Probe<&[T]>], self: &Self; cx;
     fn len(this: &[T]) -> usize = this.values[1];
     fn is_empty(this: &[T]) -> bool = cx.ir().compare_imm(Compare::Eq, this.values[1], 0);
     fn iter(this: &[T]) -> Iter<'_, T> = this.values;
-    fn iter_mut(this: &mut [T]) -> IterMut<'_, T> = this.values;
     fn chunks(this: &[T], size: usize) -> Chunks<'_, T> = in_steps(cx, this, size);
-    fn chunks_mut(this: &mut [T], size: usize) -> ChunksMut<'_, T> = in_steps(cx, this, size);
     fn chunks_exact(this: &[T], size: usize) -> ChunksExact<'_, T> = in_steps(cx, this, size);
-    fn chunks_exact_mut(this: &mut [T], size: usize) -> ChunksExactMut<'_, T> = in_steps(cx, this, size);
     fn windows(this: &[T], size: usize) -> Windows<'_, T> = in_steps(cx, this, size);
     fn get[I: Subscript + SliceIndex<[T]>](this: &[T], index: I) -> Option<&I::Output> = get::<I>(cx, this, index);
-    fn get_mut[I: Subscript + SliceIndex<[T]>](this: &mut [T], index: I) -> Option<&mut I::Output> = get::<I>(cx, this, index);
     fn first(this: &[T]) -> Option<&T> = get::<usize>(cx, this, size(cx.size(0)));
     fn last(this: &[T]) -> Option<&T> = {
         let index = cx.ir().binary_imm(Binary::Sub, this.values[1], 1);
         get::<usize>(cx, this, size(index))
     };
     fn split_at(this: &[T], middle: usize) -> (&[T], &[T]) = split(cx, this, middle.one());
+    fn contains(this: &[T], wanted: &T) -> bool = {
+        let (slice, wanted) = (target(cx, this), target(cx, wanted));
+        let [no, yes] = [false, true].map(|truth| cx.ir().bool(truth));
+        let exit = cx.ir().begin_block();
+        cx.count_to(slice.len(cx), |index| {
+            cx.when(equal(cx, slice.element_within(cx, index), wanted), || cx.ir().break_to(exit, &[yes]));
+        });
+        cx.ir().end(&[no])
+    }, where T: Structural;
+}
+
+methods! { SliceMutMethods[T: Staged] for [[T], Probe<&mut [T]>], self: &mut Self; cx;
+    fn iter_mut(this: &mut [T]) -> IterMut<'_, T> = this.values;
+    fn chunks_mut(this: &mut [T], size: usize) -> ChunksMut<'_, T> = in_steps(cx, this, size);
+    fn chunks_exact_mut(this: &mut [T], size: usize) -> ChunksExactMut<'_, T> = in_steps(cx, this, size);
+    fn get_mut[I: Subscript + SliceIndex<[T]>](this: &mut [T], index: I) -> Option<&mut I::Output> = get::<I>(cx, this, index);
     fn split_at_mut(this: &mut [T], middle: usize) -> (&mut [T], &mut [T]) = split(cx, this, middle.one());
     fn swap(this: &mut [T], a: usize, b: usize) -> () = {
         let slice = target(cx, this);
@@ -51,15 +63,6 @@ methods! { SliceMethods[T: Staged] for [[T]]; cx;
         cx.count_to(slice.len(cx), |index| slice.element_within(cx, index).store(cx, &value.values))
     }, where T: Copy;
     fn copy_from_slice(this: &mut [T], other: &[T]) -> () = copy(cx, target(cx, this), target(cx, other)), where T: Copy;
-    fn contains(this: &[T], wanted: &T) -> bool = {
-        let (slice, wanted) = (target(cx, this), target(cx, wanted));
-        let [no, yes] = [false, true].map(|truth| cx.ir().bool(truth));
-        let exit = cx.ir().begin_block();
-        cx.count_to(slice.len(cx), |index| {
-            cx.when(equal(cx, slice.element_within(cx, index), wanted), || cx.ir().break_to(exit, &[yes]));
-        });
-        cx.ir().end(&[no])
-    }, where T: Structural;
 }
 
 fn size(value: Value) -> Item {
@@ -108,9 +111,22 @@ fn copy(cx: &Context, to: Spot, from: Spot) {
     cx.ir().end(&[]);
 }
 
-methods! { OptionMethods[T: Staged] for [Option<T>]; cx;
-    fn is_some(this: Option<T>) -> bool = this.one();
-    fn is_none(this: Option<T>) -> bool = cx.not(this.one());
+methods! { CloneMethod[T: Scalar] for [T], self: &Self; cx;
+    fn clone(this: &T) -> T = target(cx, this).load(cx).values;
+}
+
+methods! { ReferenceCloneMethod[T: Operand] for [&T], self: &Self; cx;
+    fn clone(this: &&T) -> &T = target(cx, this).load(cx).values;
+}
+
+methods! { OptionTests[T: Staged] for [Option<T>, Probe<&Option<T>>], self: &Self; cx;
+    fn is_some(this: &Option<T>) -> bool = target(cx, this).load(cx).one();
+    fn is_none(this: &Option<T>) -> bool = cx.not(target(cx, this).load(cx).one());
+}
+
+methods! {
+    OptionMethods[T: Staged; Self: Sized] for [Option<T>, Probe<Option<T>>, &mut &Option<T>, &mut &mut Option<T>],
+    self: Self; cx;
     fn unwrap_or(this: Option<T>, other: T) -> T = select(cx, this.values[0], &this.values[1..], &other.values);
     fn or(this: Option<T>, other: Option<T>) -> Option<T> = select(cx, this.values[0], &this.values, &other.values);
     fn unwrap(this: Option<T>) -> T = {
@@ -124,7 +140,7 @@ methods! { OptionMethods[T: Staged] for [Option<T>]; cx;
     }, where T: std::ops::Deref<Target = U>;
 }
 
-methods! { BoolMethods[] for [bool]; cx;
+methods! { BoolMethods[; Self: Sized] for [bool, Probe<bool>, &mut &bool, &mut &mut bool], self: Self; cx;
     fn then_some[U: Staged](this: bool, value: U) -> Option<U> = {
         let is_some = this.one();
         if value.shape.holds_bulk() {
@@ -136,9 +152,9 @@ methods! { BoolMethods[] for [bool]; cx;
     };
 }
 
-methods! { IntervalMethods[T: Scalar, I: Interval; I: RangeBounds<T>] for [I]; cx;
-    fn contains(this: I, item: &T) -> bool = {
-        let (range, item) = (Spot::temporary(cx, this), target(cx, item).load(cx).one());
+methods! { IntervalMethods[T: Scalar, I: Interval; I: RangeBounds<T>] for [I], self: &Self; cx;
+    fn contains(this: &I, item: &T) -> bool = {
+        let (range, item) = (target(cx, this), target(cx, item).load(cx).one());
         let [start, end] = ["start", "end"].map(|name| range.field(cx, name).map(|end| end.peeled(cx).load(cx).one()));
         let has_begun = start.map(|start| at_most(cx, T::DEVICE_SIGNED, start, item));
         let goes_on = end.map(|end| if I::INCLUDES_END { at_most } else { below }(cx, T::DEVICE_SIGNED, item, end));
@@ -146,11 +162,11 @@ methods! { IntervalMethods[T: Scalar, I: Interval; I: RangeBounds<T>] for [I]; c
     };
 }
 
-methods! { IntoIterMethod[I: Staged; I: IntoIterator<IntoIter: Sequence>] for [Probe<I>]; cx;
-    fn into_iter(this: I) -> I::IntoIter = coerce(cx, this, &I::IntoIter::device_shape());
+methods! { IntoIterMethod[I: Staged; I: IntoIterator<IntoIter: Sequence>] for [Probe<I>], self: &Self; cx;
+    fn into_iter(this: I) -> I::IntoIter = into_iterator(cx, this, &I::IntoIter::device_shape());
 }
 
-methods! { IteratorMethods[I: Sequence; I: Iterator] for [Probe<I>]; cx;
+methods! { IteratorMethods[I: Sequence; I: Iterator] for [Probe<I>], self: &Self; cx;
     fn rev(this: I) -> Rev<I> = this.values;
     fn enumerate(this: I) -> Enumerate<I> = this.values;
     fn copied(this: I) -> Copied<I> = this.values;
@@ -159,7 +175,7 @@ methods! { IteratorMethods[I: Sequence; I: Iterator] for [Probe<I>]; cx;
     fn skip(this: I, count: usize) -> Skip<I> = [this.values, count.values];
     fn take(this: I, count: usize) -> Take<I> = [this.values, count.values];
     fn zip[U: IntoIterator<IntoIter: Sequence>](this: I, other: U) -> Zip<I, U::IntoIter> =
-        [this.values, coerce(cx, other, &U::IntoIter::device_shape())];
+        [this.values, into_iterator(cx, other, &U::IntoIter::device_shape())];
     fn sum[S: Scalar + Sum<I::Item>](this: I) -> S = {
         let is_float = S::DEVICE_TYPE.is_float();
         // Floats start from -0.0, as on the host.
@@ -170,5 +186,5 @@ methods! { IteratorMethods[I: Sequence; I: Iterator] for [Probe<I>]; cx;
             sum.update(cx, |sum| cx.ir().binary(if is_float { Binary::FAdd } else { Binary::Add }, sum, item));
         });
         sum.load(cx).values
-    }, where I::Item: crate::block::operators::Operand;
+    }, where I::Item: Operand;
 }

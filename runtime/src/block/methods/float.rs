@@ -27,7 +27,7 @@ impl Float for f64 {
     const DEVICE_ANGLES: [Self; 2] = [1f64.to_degrees(), 1f64.to_radians()];
 }
 
-number_methods! { FloatMethods for [Float]; cx;
+number_methods! { FloatMethods for [Float], number: T; cx;
     fn sin(x: T) -> T = cx.call_builtin("sin", &[x]);
     fn cos(x: T) -> T = cx.call_builtin("cos", &[x]);
     fn tan(x: T) -> T = cx.call_builtin("tan", &[x]);

@@ -3,11 +3,12 @@
 use petrary_jit::ir::{Binary, Compare, FaultKind, Type, Unary, Value, Values};
 
 use super::float::{clamped, euclidean_quotient, euclidean_remainder, is_below_zero, magnitude, power};
-use super::number_methods;
+use super::{methods, number_methods};
 use crate::block::context::Context;
 use crate::block::item::{all, optional};
 use crate::block::operators::{at_most, below, convert, division_overflows, negated, quotient, shift, shift_right};
 use crate::block::types::Scalar;
+use crate::block::value::Probe;
 
 pub trait Integer: Scalar {
     type DeviceUnsigned: Scalar;
@@ -46,26 +47,29 @@ fn extreme<T: Scalar>(cx: &Context, ops: [Binary; 3], x: Value, y: Value) -> Val
     cx.ir().binary(ops[usize::from(T::DEVICE_TYPE != Type::Bool) + usize::from(T::DEVICE_SIGNED)], x, y)
 }
 
-number_methods! { OrdMethods for [Scalar + Ord]; cx;
+number_methods! { OrdMethods for [Scalar + Ord], number: u8; cx;
     fn min(x: T, y: T) -> T = extreme::<T>(cx, LEAST, x, y);
     fn max(x: T, y: T) -> T = extreme::<T>(cx, GREATEST, x, y);
     fn clamp(x: T, low: T, high: T) -> T = clamped::<T>(cx, x, low, high);
     ;
 }
 
-number_methods! { ScalarMethods for [Scalar]; cx;
-    fn clone(x: T) -> T = x;
+methods! { DefaultFunction[T: Scalar; T: Default] for [T], self: &Self; cx;
     ;
     fn default() -> T = cx.ir().constant(T::DEVICE_TYPE, 0);
+}
+
+methods! { FromFunction[T: Scalar] for [T], self: &Self; cx;
+    ;
     // Between scalars, `From` is there only where it is a cast that loses nothing.
     fn from[U: Scalar + Into<T>](x: U) -> T = convert(cx, x, T::DEVICE_TYPE, T::DEVICE_SIGNED);
 }
 
-super::methods! { IntoMethod[T: Scalar] for [crate::block::value::Probe<T>]; cx;
+methods! { IntoMethod[T: Scalar] for [Probe<T>], self: &Self; cx;
     fn into[U: Scalar](x: T) -> U = convert(cx, x, U::DEVICE_TYPE, U::DEVICE_SIGNED), where T: Into<U>;
 }
 
-number_methods! { IntMethods for [Integer]; cx;
+number_methods! { IntMethods for [Integer], number: T; cx;
     fn wrapping_add(x: T, y: T) -> T = cx.ir().binary(Binary::Add, x, y);
     fn wrapping_sub(x: T, y: T) -> T = cx.ir().binary(Binary::Sub, x, y);
     fn wrapping_mul(x: T, y: T) -> T = cx.ir().binary(Binary::Mul, x, y);
@@ -135,7 +139,7 @@ number_methods! { IntMethods for [Integer]; cx;
     fn from_be_bytes(bytes: T::DeviceBytes) -> T = from_bytes::<T>(cx, bytes.values.into_iter().rev());
 }
 
-number_methods! { SignedMethods for [Signed]; cx;
+number_methods! { SignedMethods for [Signed], number: T; cx;
     fn abs(x: T) -> T = magnitude::<T>(cx, x);
     fn wrapping_abs(x: T) -> T = magnitude::<T>(cx, x);
     fn unsigned_abs(x: T) -> T::DeviceUnsigned = magnitude::<T>(cx, x);
@@ -152,7 +156,7 @@ number_methods! { SignedMethods for [Signed]; cx;
     ;
 }
 
-number_methods! { UnsignedMethods for [Unsigned]; cx;
+number_methods! { UnsignedMethods for [Unsigned], number: T; cx;
     fn div_ceil(x: T, y: T) -> T = rounded_up::<T>(cx, x, y);
     fn next_multiple_of(x: T, y: T) -> T = {
         let times = rounded_up::<T>(cx, x, y);

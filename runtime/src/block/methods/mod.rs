@@ -1,18 +1,23 @@
 //! The methods of the standard library's types.
 //!
 //! Expanded code calls `f` by its path as `f_fn_on_device`, and with a dot as `f_on_device`.
+//!
+//! A table's methods take `self` just as the standard library's do, so that rustc comes to them at the same step of its
+//! search. An inherent method must also win over a user's trait at that step. Therefore it is given to the type that
+//! rustc tries just before, too: `Probe<T>` before `T` itself, and `&mut &T` before the `T` behind a reference.
 
 mod collections;
 mod float;
 mod int;
 
 pub use collections::{
-    BoolMethods as _, IntervalMethods as _, IntoIterMethod as _, IteratorMethods as _, OptionMethods as _,
-    SliceMethods as _,
+    BoolMethods as _, CloneMethod as _, IntervalMethods as _, IntoIterMethod as _, IteratorMethods as _,
+    OptionMethods as _, OptionTests as _, ReferenceCloneMethod as _, SliceMethods as _, SliceMutMethods as _,
 };
 pub use float::FloatMethods as _;
 pub use int::{
-    IntMethods as _, IntoMethod as _, OrdMethods as _, ScalarMethods as _, SignedMethods as _, UnsignedMethods as _,
+    DefaultFunction as _, FromFunction as _, IntMethods as _, IntoMethod as _, OrdMethods as _, SignedMethods as _,
+    UnsignedMethods as _,
 };
 
 /// A [`Function`](super::function::Function) whose body has an [`Item`](super::item::Item) for each parameter.
@@ -29,9 +34,17 @@ macro_rules! function {
 pub(super) use function;
 
 /// A trait of methods for these types. Those after a `;` have no `self`.
+///
+/// `number` is that of [`Method`](super::function::Method). The deprecation is the mark that the macros look for.
 macro_rules! methods {
     (
-        $name:ident[$($own:ident: $own_bound:path),* $(; $($more:tt)*)?] for [$($owner:ty),*]; $cx:ident;
+        $name:ident $own:tt for $owners:tt, self: $receiver:ty; $($rest:tt)*
+    ) => {
+        $crate::block::methods::methods! { $name $own for $owners, self: $receiver, number: u8; $($rest)* }
+    };
+    (
+        $name:ident[$($own:ident: $own_bound:path),* $(; $($more:tt)*)?] for [$($owner:ty),*],
+        self: $receiver:ty, number: $number:ty; $cx:ident;
         $(fn $method:ident $([$($generics:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty = $body:expr
             $(, where $bounded:ty: $bound:path)?;)*
         $(; $(fn $plain:ident $([$($plain_generics:tt)*])? ($($plain_param:ident: $plain_ty:ty),*) -> $plain_result:ty =
@@ -40,14 +53,16 @@ macro_rules! methods {
         #[allow(clippy::type_complexity, clippy::wrong_self_convention, reason = "they mirror the standard library")]
         pub trait $name<$($own: $own_bound),*> $(where $($more)*)? {
             $(
+                #[deprecated(since = "TBD")]
                 fn [<$method _fn_on_device>] $(<$($generics)*>)? (_: &())
                 -> $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result>
                 $(where $bounded: $bound)? {
                     $crate::block::methods::function!($cx, [$($param)*] $body)
                 }
 
-                fn [<$method _on_device>] $(<$($generics)*>)? (&self, _: &()) -> $crate::block::function::Method<
-                    impl $crate::block::function::Finder, $crate::block::function::params!($($ty),*), $result
+                #[deprecated(since = "TBD")]
+                fn [<$method _on_device>] $(<$($generics)*>)? (self: $receiver, _: &()) -> $crate::block::function::Method<
+                    impl $crate::block::function::Finder, $crate::block::function::params!($($ty),*), $result, $number
                 > $(where $bounded: $bound)? {
                     $crate::block::function::Method::new(|| {
                         let function: $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result> =
@@ -57,6 +72,7 @@ macro_rules! methods {
                 }
             )*
             $($(
+                #[deprecated(since = "TBD")]
                 fn [<$plain _fn_on_device>] $(<$($plain_generics)*>)? (_: &())
                 -> $crate::block::function::Function<$crate::block::function::params!($($plain_ty),*), $plain_result> {
                     $crate::block::methods::function!($cx, [$($plain_param)*] $plain_body)
@@ -78,13 +94,13 @@ use methods;
 /// As [`methods`] for each number `T` with these bounds, where the body of a method has a `Value` for each parameter.
 macro_rules! number_methods {
     (
-        $name:ident for [$bound:ident $(+ $more:ident)?]; $cx:ident;
+        $name:ident for [$bound:ident $(+ $more:ident)?], number: $number:ty; $cx:ident;
         $(fn $method:ident($($param:ident: $ty:ty),*) -> $result:ty = $body:expr;)*
         ; $($plain:tt)*
     ) => {
         $crate::block::methods::methods! {
-            $name[T: $bound $(; T: $more)?]
-            for [T, $crate::block::value::Probe<T>, $crate::block::value::Probe<&T>, $crate::block::value::Probe<&mut T>];
+            $name[T: $bound; Self: Sized $(, T: $more)?]
+            for [T, $crate::block::value::Probe<T>, &mut &T, &mut &mut T], self: Self, number: $number;
             $cx;
             $(fn $method($($param: $ty),*) -> $result = {
                 $(let $param = $param.one();)*

@@ -3,10 +3,12 @@
 mod aggregates;
 mod children;
 mod groups;
+mod hygiene;
 mod meaning;
 mod methods;
 mod patterns;
 mod programs;
+mod resolution;
 
 /// Runs `fn(u64, u64) -> u64` for pairs of random and special inputs on every device, and compares with the host.
 macro_rules! assert_same {

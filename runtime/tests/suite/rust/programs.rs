@@ -43,7 +43,7 @@ fn what_a_device_cannot_do_is_refused_where_it_stands() {
 }
 
 /// What the calling test prints in a process of its own. Within that process, `None`, once `work` has run.
-fn output_alone(work: impl FnOnce()) -> Option<String> {
+pub(super) fn output_alone(work: impl FnOnce()) -> Option<String> {
     const INSIDE: &str = "PETRARY_TEST_ALONE";
     if std::env::var_os(INSIDE).is_some() {
         work();
@@ -138,4 +138,23 @@ fn a_named_kernel_compiles_for_any_target_and_launches() {
         assert_eq!(Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)), [1.0, 2.0, 1.0, 2.0]);
         Ok(())
     });
+}
+
+#[test]
+fn kernels_print_while_the_program_holds_the_lock_of_stdout() {
+    let Some(text) = output_alone(|| {
+        on_every_device(|device, queue| {
+            let printer = crate::support::kernel(device, "", r#"kernel void k() { printf("from C\n"); }"#)?;
+            let lock = std::io::stdout().lock();
+            let event = queue.enqueue(1, block!(|i| println!("from block {i}")))?;
+            std::thread::scope(|scope| scope.spawn(|| event.wait()).join().unwrap())?;
+            // SAFETY: the kernel reaches no memory.
+            unsafe { queue.launch(1, &printer, &[]) }?.wait()?;
+            drop(lock);
+            Ok(())
+        });
+    }) else {
+        return;
+    };
+    assert_eq!(text.matches("from block 0\nfrom C\n").count(), crate::support::DEVICES.len(), "{text}");
 }

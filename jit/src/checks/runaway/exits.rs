@@ -1,0 +1,102 @@
+//! The ways in which a work-item can leave a loop early.
+
+use super::count::has_one_continue;
+use crate::checks::{return_zeros, zeros};
+use crate::ir::{Binary, Builder, Function, Inst, Label, Op, Region, Type, Unary, Value, Values};
+
+/// A new jump, which passes zeros.
+#[derive(Clone)]
+pub enum Exit {
+    Return,
+    Break(Label, Vec<Type>),
+}
+
+impl Exit {
+    pub fn take(&self, b: &mut Builder) {
+        match self {
+            Self::Return => return_zeros(b),
+            Self::Break(label, types) => {
+                let values = zeros(b, types.iter().copied());
+                b.effect(Op::Break(*label), &values);
+            }
+        }
+    }
+
+    /// Whether zeros are harmless for all that leaves the loop. A pointer may be used with no check, and the counter of a
+    /// loop further out would start again.
+    pub fn can_lead_past(function: &Function, repeat: &Inst) -> bool {
+        let has_pointer = |values: &[Value]| values.iter().any(|&value| function.ty(value).is_ptr());
+        let is_harmful = |jump: &&Inst| matches!(jump.op, Op::Continue(_)) || has_pointer(&jump.args);
+        !has_pointer(&repeat.results) && !jumps_out(repeat).iter().any(is_harmful)
+    }
+
+    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too.
+    pub fn past(function: &mut Function, label: Label, repeat: &mut Inst) -> Self {
+        let types = |function: &Function, values: &[Value]| values.iter().map(|&value| function.ty(value)).collect();
+        if repeat.regions[0].any(&mut |inst| inst.op == Op::Break(label)) {
+            let end = function.new_label();
+            let results: Values = repeat.results.iter().map(|&old| function.new_value(function.ty(old))).collect();
+            let block = Inst::new(Op::Block(end), &[], &repeat.results, repeat.pos);
+            let leave = Inst::new(Op::Break(end), &results, &[], repeat.pos);
+            let inner = Inst { results, ..std::mem::replace(repeat, block) };
+            repeat.regions = vec![Region::of(vec![inner, leave])];
+            return Self::Break(end, types(function, &repeat.results));
+        }
+        // Nothing follows this loop, so the work-item goes where one of the loop's own jumps leads.
+        for jump in jumps_out(repeat) {
+            if let Op::Break(to) = jump.op {
+                return Self::Break(to, types(function, &jump.args));
+            }
+        }
+        Self::Return
+    }
+}
+
+/// An `if` that each round passes, and that on one condition does nothing but leave the loop. It passes the round's own values.
+#[derive(Clone, Copy)]
+pub struct OwnExit {
+    pub test: Label,
+    leaves_on: bool,
+}
+
+impl OwnExit {
+    pub fn of(label: Label, body: &Region) -> Option<Self> {
+        if !has_one_continue(label, body) {
+            return None;
+        }
+        body.insts.iter().find_map(|inst| {
+            let Op::If(test) = inst.op else { return None };
+            // Any other code there might count on the condition.
+            let only_leaves = |region: &Region| match region.insts[0].op {
+                Op::Break(to) => to != test,
+                Op::Continue(_) | Op::Return => true,
+                _ => false,
+            };
+            inst.regions.iter().position(only_leaves).map(|index| Self { test, leaves_on: index == 0 })
+        })
+    }
+
+    /// Has the `if` leave on this condition too.
+    pub fn take_if(self, b: &mut Builder, test: &mut Inst, condition: Value) {
+        test.args[0] = if self.leaves_on {
+            b.binary(Binary::Or, test.args[0], condition)
+        } else {
+            let stays = b.unary(Unary::Not, condition);
+            b.binary(Binary::And, test.args[0], stays)
+        };
+    }
+}
+
+/// The jumps within a construct that lead beyond its end.
+pub fn jumps_out(construct: &Inst) -> Vec<&Inst> {
+    let mut own_labels = rustc_hash::FxHashSet::from_iter(construct.op.label());
+    let mut jumps = Vec::new();
+    for region in &construct.regions {
+        region.walk(&mut |inst| match inst.op {
+            Op::Break(to) | Op::Continue(to) if !own_labels.contains(&to) => jumps.push(inst),
+            Op::Return => jumps.push(inst),
+            _ => own_labels.extend(inst.op.label()),
+        });
+    }
+    jumps
+}

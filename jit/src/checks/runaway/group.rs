@@ -1,0 +1,114 @@
+//! Has a whole group leave a loop together.
+//!
+//! The fault record may change at any time, so one work-item copies it to local memory, and all read that a round later.
+//!
+//! PoCL's time to compile multiplies with each barrier in a branch, and with each further way out of a loop that holds a
+//! barrier. So the loop's own barriers and its own exit serve where they can.
+
+use super::count::{has_one_continue, is_group_size};
+use super::exits::{OwnExit, jumps_out};
+use super::{fault_site, if_faults_remain, is_power_of_two};
+use crate::analysis::definitions::{Definition, Definitions};
+use crate::analysis::loops::exit_test;
+use crate::checks::barriers::{MEETING, is_first_of_group};
+use crate::checks::{return_zeros, when};
+use crate::ir::{Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId, eval};
+use crate::target::Target;
+
+/// A group first looks for a fault in this round, and then whenever its rounds have doubled.
+const FIRST_LOOK: u64 = 1 << 10;
+
+#[derive(Clone, Copy)]
+pub struct GroupWatch {
+    /// Without one, the group looks at the start of the round, and returns.
+    pub exit: Option<OwnExit>,
+    /// Whether each round passes a barrier that orders local memory.
+    has_own_barrier: bool,
+}
+
+impl GroupWatch {
+    pub fn of(function: &Function, definitions: &Definitions, label: Label, repeat: &Inst) -> Self {
+        let body = &repeat.regions[0];
+        let meets = body.insts.iter().any(|inst| surely_meets(function, definitions, inst));
+        Self { exit: OwnExit::of(label, body), has_own_barrier: meets && has_one_continue(label, body) }
+    }
+
+    /// Writes the look before the instruction, which is the loop's exit or else its first. `copy` is a word of local
+    /// memory that serves this loop alone.
+    pub fn write(self, b: &mut Builder, inst: &mut Inst, round: Value, copy: VarId, target: &Target) {
+        let has_faulted = self.look(b, round, copy, target);
+        match self.exit {
+            Some(exit) => exit.take_if(b, inst, has_faulted),
+            None => when(b, has_faulted, return_zeros),
+        }
+    }
+
+    /// Gives whether the group has learnt of a fault in this round.
+    fn look(self, b: &mut Builder, round: Value, copy: VarId, target: &Target) -> Value {
+        let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 2);
+        let is_near = b.compare_imm(Compare::Eq, phase, 0);
+        let is_near = if_faults_remain(b, is_near);
+        let no = b.bool(false);
+        let end = b.begin_if(is_near);
+        let even_round = b.binary_imm(Binary::And, round, !1);
+        let is_due = is_power_of_two(b, even_round);
+        when(b, is_due, |b| {
+            let copy = b.value(Op::Address(copy), &[], Type::Ptr(Space::Local));
+            let is_odd = b.compare(Compare::Ne, round, even_round);
+            when(b, is_odd, |b| {
+                let site = b.load(copy, Type::I32);
+                let has_faulted = b.compare_imm(Compare::Ne, site, 0);
+                b.break_to(end, &[has_faulted]);
+            });
+            self.copy_record(b, copy, target);
+        });
+        b.begin_else(&[no]);
+        b.end(&[no])[0]
+    }
+
+    fn copy_record(self, b: &mut Builder, copy: Value, target: &Target) {
+        let is_first = is_first_of_group(b);
+        when(b, is_first, |b| {
+            let site = fault_site(b, target);
+            b.store(copy, site);
+        });
+        if !self.has_own_barrier {
+            b.effect(Op::Barrier(MEETING), &[]);
+        }
+    }
+}
+
+/// Whether each run of the instruction passes a barrier that orders local memory.
+fn surely_meets(function: &Function, definitions: &Definitions, inst: &Inst) -> bool {
+    let meets_before_any_jump = |region: &Region, is_passed: &dyn Fn(&Inst) -> bool| {
+        let mut certain = region.insts.iter().take_while(|inner| jumps_out(inner).is_empty() || is_passed(inner));
+        certain.any(|inner| surely_meets(function, definitions, inner))
+    };
+    match inst.op {
+        Op::Barrier(Fence { local, .. }) => local,
+        Op::Block(_) => meets_before_any_jump(&inst.regions[0], &|_| false),
+        Op::Loop(label) => meets_before_any_jump(&inst.regions[0], &|test| {
+            exit_test(test, label)
+                .is_some_and(|goes_on| first_outcome(function, definitions, inst, test) == Some(goes_on))
+        }),
+        _ => false,
+    }
+}
+
+/// The condition of an `if` in the first round of its loop, if that is known.
+fn first_outcome(function: &Function, definitions: &Definitions, repeat: &Inst, test: &Inst) -> Option<bool> {
+    let &Definition { op: ref op @ Op::Compare(compare), args: [a, b, _] } = definitions.get(test.args[0])? else {
+        return None;
+    };
+    let at_first = |value| {
+        let param = repeat.regions[0].params.iter().position(|&param| param == value);
+        function.as_constant(param.map_or(value, |index| repeat.args[index]))
+    };
+    match compare {
+        Compare::ULt if at_first(a) == Some(0) && is_group_size(definitions, b) => return Some(true),
+        Compare::ULe if at_first(b) == Some(0) && is_group_size(definitions, a) => return Some(false),
+        _ => {}
+    }
+    let ty = Some(function.ty(a)).filter(|ty| ty.is_int())?;
+    eval::evaluate(op, ty, Type::Bool, &[at_first(a)?, at_first(b)?]).map(|bit| bit == 1)
+}

@@ -1,0 +1,114 @@
+//! Chooses how each loop learns of a fault.
+
+use super::count::{self, Bound, Count};
+use super::exits::{Exit, OwnExit, jumps_out};
+use super::group::GroupWatch;
+use crate::analysis::calls::reaches;
+use crate::analysis::definitions::Definitions;
+use crate::analysis::uniformity::Uniformity;
+use crate::checks::{is_barrier, is_fault};
+use crate::ir::{Access, FuncId, Function, Inst, Label, Module, Op};
+
+#[derive(Clone, Copy)]
+pub enum Watch {
+    /// If the loop turns out to be long, it looks for a fault before it starts, and is left at any fault within it.
+    /// Its rounds cost nothing more.
+    AtEntry(Count),
+    /// The loop counts its rounds, and now and then looks for a fault.
+    InRounds,
+    /// As `InRounds`, where zeros must not come out of the loop.
+    ByOwnExit(OwnExit),
+    /// As `InRounds`, but one work-item looks, and the whole group leaves.
+    AsGroup(GroupWatch),
+}
+
+impl Watch {
+    pub fn own_exit(self) -> Option<OwnExit> {
+        match self {
+            Self::ByOwnExit(exit) => Some(exit),
+            Self::AsGroup(group) => group.exit,
+            Self::AtEntry(_) | Self::InRounds => None,
+        }
+    }
+}
+
+/// For each function, by label. A loop that is always short has none.
+pub fn watches(module: &Module) -> Vec<Vec<Option<Watch>>> {
+    let may_fault = reaches(module, is_fault);
+    let mut all = Vec::from_iter(module.functions.iter().map(|function| by_bounds(function, &may_fault)));
+    let has_barrier = |function: &Function| function.body.any(&mut is_barrier);
+    if all.iter().flatten().all(Option::is_none) || !module.functions.iter().any(has_barrier) {
+        return all;
+    }
+    let uniformity = Uniformity::of(module);
+    for (id, watches) in (0..).map(FuncId).zip(&mut all) {
+        if has_barrier(&module[id]) {
+            keep_group_together(module, &uniformity, id, watches);
+        } else if !uniformity.varies(id) && module.entries().all(|entry| entry.function != id) {
+            // Its results may decide who reaches a barrier, so they must stay the same for the whole group.
+            watches.fill(None);
+        }
+    }
+    all
+}
+
+fn by_bounds(function: &Function, may_fault: &[bool]) -> Vec<Option<Watch>> {
+    let mut watches = vec![None; function.label_count()];
+    let mut definitions = None;
+    function.body.walk(&mut |inst| {
+        let Op::Loop(label) = inst.op else { return };
+        let definitions = definitions.get_or_insert_with(|| Definitions::of(function));
+        let mut calls_faulty = |inner: &Inst| matches!(inner.op, Op::Call(callee) if may_fault[callee.index()]);
+        watches[label.index()] = match count::bound(function, definitions, label, inst) {
+            Bound::Short => None,
+            Bound::Counted(count) if !inst.regions[0].any(&mut calls_faulty) && !may_wait(label, inst) => {
+                Some(Watch::AtEntry(count))
+            }
+            _ => Some(Watch::InRounds),
+        };
+    });
+    watches
+}
+
+/// Whether the loop may be waiting for another work-item, whose fault can come after the loop's start.
+fn may_wait(label: Label, repeat: &Inst) -> bool {
+    let mut exits = jumps_out(repeat).len();
+    let mut may_see_others = false;
+    repeat.regions[0].walk(&mut |inst| match inst.op {
+        Op::Atomic { .. } | Op::Load(Access { volatile: true, .. }) | Op::Call(_) => may_see_others = true,
+        _ => exits += usize::from(inst.op == Op::Break(label)),
+    });
+    may_see_others && exits > 1
+}
+
+/// A work-item that left a loop alone must still reach the same barriers as its group, or a GPU would hang.
+fn keep_group_together(module: &Module, uniformity: &Uniformity<'_>, id: FuncId, watches: &mut [Option<Watch>]) {
+    let before = uniformity.divergence(id, &[]);
+    let definitions = Definitions::of(&module[id]);
+    let as_group = |label, repeat| Watch::AsGroup(GroupWatch::of(&module[id], &definitions, label, repeat));
+    let mut left_alone = Vec::new();
+    module[id].body.walk(&mut |inst| {
+        let Op::Loop(label) = inst.op else { return };
+        let watch = &mut watches[label.index()];
+        if watch.is_some() && inst.regions[0].any(&mut is_barrier) {
+            // Only OpenCL C can have barriers in a loop that a group is not certain to run together.
+            *watch = (!before.loops_apart[label.index()]).then(|| as_group(label, inst));
+            return;
+        }
+        if watch.is_some() && !Exit::can_lead_past(&module[id], inst) {
+            *watch = OwnExit::of(label, &inst.regions[0]).map(Watch::ByOwnExit);
+        }
+        if watch.is_some() && !before.loops_apart[label.index()] {
+            left_alone.push((label, inst));
+        }
+    });
+    let parts_group = |loops: &[Label]| uniformity.divergence(id, loops).barriers != before.barriers;
+    if left_alone.is_empty() || !parts_group(&Vec::from_iter(left_alone.iter().map(|&(label, _)| label))) {
+        return;
+    }
+    for (label, repeat) in left_alone {
+        if parts_group(&[label]) {
+            watches[label.index()] = Some(as_group(label, repeat));
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! What panics on the host ends as a fault, where the skipped step would leave a loop that never ends.
+
+use petrary::{Error, Event, Range, atomic, block, device, enqueue, group};
+
+use crate::support::{assert_mentions, kernel, on_every_device};
+
+#[track_caller]
+fn assert_faults(launch: petrary::Result<Event>, words: &str) {
+    match launch.and_then(|event| event.wait()) {
+        Err(Error::Fault { message, .. }) => assert_mentions(&message, &[words]),
+        other => panic!("no fault: {other:?}"),
+    }
+}
+
+#[device]
+#[inline(never)]
+fn at(row: &[u32], index: usize) -> u32 {
+    row[index]
+}
+
+#[device]
+#[inline(never)]
+fn last_index(row: &[u32]) -> usize {
+    assert!(!row.is_empty());
+    row.len().wrapping_sub(1)
+}
+
+#[device]
+fn stir(state: u32) -> u32 {
+    state.wrapping_mul(state).wrapping_add(3)
+}
+
+#[test]
+fn a_long_loop_that_goes_on_faulting_ends() {
+    on_every_device(|device, queue| {
+        let x = device.zeros::<u32>(0)?;
+        let out = || device.zeros::<u32>(300);
+        let (mut a, mut b, mut c, mut d, mut e) = (out()?, out()?, out()?, out()?, out()?);
+        let blocks = [
+            block!(|i| for k in 0..x.len().wrapping_sub(1) {
+                a[i] += x[k + 1];
+            }),
+            block!(|i| for k in (0..x.len().wrapping_sub(1)).rev().step_by(3) {
+                for near in 0..3 {
+                    b[i] += x[k ^ near];
+                }
+            }),
+            block!(|i| for k in 0..x.len().wrapping_sub(1) {
+                c[i] += at(&x, k);
+            }),
+            block!(|i| {
+                let mut k = 0;
+                while k <= x.len().wrapping_sub(1) {
+                    d[i] += x[k];
+                    k += 1;
+                }
+            }),
+            block!(|i| for row in 0..x.len().wrapping_sub(1) {
+                for column in 0..x.len().wrapping_sub(2) {
+                    e[i] += x[row ^ column];
+                }
+            }),
+        ];
+        for block in blocks {
+            assert_faults(queue.enqueue(300, block), "out of range");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_long_loop_without_faults_ends_after_an_earlier_fault() {
+    on_every_device(|device, queue| {
+        let x = device.zeros::<u32>(0)?;
+        let out = || device.zeros::<u32>(1);
+        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let after_assertion = block!(|i| for _ in 0..last_index(&x) {
+            a[i] = stir(a[i]);
+        });
+        let after_unwrap = block!(|i| {
+            let step = x.len().checked_sub(1).unwrap();
+            let mut k = 0;
+            while k < 9 {
+                b[i] = stir(b[i]);
+                k += step;
+            }
+        });
+        let after_index = block!(|i| {
+            let mut n = at(&x, 0);
+            while n != 1 {
+                n = if n.is_multiple_of(2) { n / 2 } else { 3 * n + 1 };
+            }
+            c[i] = n;
+        });
+        let after_division = block!(|i| {
+            let last = (x.len() % x.len() * x.len()).wrapping_sub(1) as u8;
+            let mut k = 0u8;
+            while k <= last {
+                d[i] = stir(d[i]);
+                k = k.wrapping_add(1);
+            }
+        });
+        assert_faults(queue.enqueue(1, after_assertion), "assertion");
+        assert_faults(queue.enqueue(1, after_unwrap), "unwrap");
+        assert_faults(queue.enqueue(1, after_index), "out of range");
+        assert_faults(queue.enqueue(1, after_division), "by zero");
+        Ok(())
+    });
+}
+
+#[test]
+fn loops_in_kernels_with_barriers_end() {
+    on_every_device(|device, queue| {
+        let x = device.zeros::<u32>(0)?;
+        let out = || device.zeros::<u32>(16);
+        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let around_a_barrier = block!(|i| for k in 0..x.len().wrapping_sub(1) {
+            a[i] += group::sum(if i == 5 { x[k] } else { 1 });
+        });
+        let before_a_barrier = block!(|i| {
+            let mut sum = 0;
+            for k in 0..x.len().wrapping_sub(i % 2) {
+                sum += x[k];
+            }
+            b[i] = group::sum(sum);
+        });
+        let with_anothers_bound = block!(|i| {
+            let last = group::broadcast(if i == 3 { last_index(&x) } else { 0 }, 3);
+            for _ in 0..last {
+                c[i] = stir(c[i]);
+            }
+            group::barrier();
+        });
+        let that_decides_on_a_barrier = block!(|i| {
+            let mut state = 0;
+            for k in 0..x.len().wrapping_sub(1) {
+                state = stir(state);
+                if i % 8 == 2 {
+                    d[i] = x[k];
+                }
+            }
+            if state != 0 {
+                d[i] = group::sum(1);
+            }
+        });
+        let range = Range::from(16).in_groups_of(8);
+        assert_faults(queue.enqueue(Range::from(8).in_groups_of(8), around_a_barrier), "out of range");
+        assert_faults(queue.enqueue(range, before_a_barrier), "out of range");
+        assert_faults(queue.enqueue(range, with_anothers_bound), "assertion");
+        assert_faults(queue.enqueue(range, that_decides_on_a_barrier), "out of range");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reference_that_comes_out_of_such_a_loop_still_leads_somewhere() {
+    on_every_device(|device, queue| {
+        let (x, mut out) = (device.zeros::<u32>(0)?, device.zeros::<u32>(4)?);
+        let block = block!(|i| {
+            let own = [7, 7];
+            let mut last = &own[0];
+            for k in 0..x.len().wrapping_sub(1) {
+                last = if (x[k] as usize + k).is_multiple_of(3) { &own[1] } else { last };
+            }
+            group::barrier();
+            out[i] = *last;
+        });
+        assert_faults(queue.enqueue(Range::from(4).in_groups_of(4), block), "out of range");
+        assert!(queue.read(&out).is_err());
+        assert_eq!(queue.read(&out)?, [7; 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn work_items_stop_waiting_for_one_that_has_faulted() {
+    on_every_device(|device, queue| {
+        let x = device.zeros::<u32>(0)?;
+        let (mut first, mut second) = (device.zeros::<u32>(1)?, device.zeros::<u32>(1)?);
+        let endless = block!(|i| {
+            if i == 0 {
+                atomic::store(&mut first[0], x[0]);
+            }
+            group::barrier();
+            while atomic::load(&first[0]) == 0 {}
+        });
+        let counted = block!(|i| for round in 0..u64::MAX {
+            if i == 0 && round == 9 {
+                atomic::store(&mut second[0], at(&x, 0));
+            }
+            if atomic::load(&second[0]) != 0 {
+                break;
+            }
+        });
+        for block in [endless, counted] {
+            assert_faults(queue.enqueue(Range::from(4).in_groups_of(4), block), "out of range");
+        }
+        Ok(())
+    });
+}
+
+#[device]
+fn search(x: &[u32], index: usize, found: &mut [usize]) {
+    if x[index] == 7 {
+        found[0] = index;
+    } else {
+        enqueue(1, |_| search(x, index + 1, found));
+    }
+}
+
+#[device]
+fn multiply(depth: u32) {
+    enqueue(2, |_| multiply(depth.wrapping_add(1)));
+}
+
+#[test]
+fn a_chain_of_children_ends() {
+    on_every_device(|device, queue| {
+        let (x, mut found) = (device.buffer(&[1, 2, 3])?, device.zeros::<usize>(1)?);
+        assert_faults(queue.enqueue(1, block!(|| search(&x, 0, &mut found))), "index is 3");
+        assert_faults(queue.with_room_for_children(256).enqueue(1, block!(|| multiply(0))), "full");
+        Ok(())
+    });
+}
+
+#[test]
+fn long_loops_of_checked_kernels_end() {
+    let bodies = [
+        "for (ulong k = 0; k < n - 1; k++) sum += x[k];",
+        "for (ulong k = 0; k < n - 1; k++) { sum += x[k]; barrier(CLK_LOCAL_MEM_FENCE); }",
+    ];
+    on_every_device(|device, queue| {
+        for body in bodies {
+            let text = format!("kernel void k(global int *x, ulong n) {{ int sum = 0; {body} x[0] = sum; }}");
+            let (kernel, x) = (kernel(device, "-check", &text)?, device.zeros::<i32>(4)?);
+            assert_faults(queue.launch_checked(4, &kernel, &[&x, &0u64]), "of global `x`");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn long_loops_run_to_their_end_where_nothing_faults() {
+    on_every_device(|device, queue| {
+        let (x, mut out) = (device.buffer(&[1u32, 0, 2])?, device.zeros::<[u32; 3]>(4)?);
+        let (many, some) = (70_000, 5000);
+        let block = block!(|i| {
+            let mut sums = [0; 3];
+            for k in 0..many {
+                sums[0] += x[x[k % 2] as usize + 1];
+            }
+            while sums[1] < some {
+                sums[1] += x[sums[1] as usize % 2 * 2];
+            }
+            for _ in 0..some / 4 {
+                sums[2] += group::any(x[i % 3] == 2) as u32;
+            }
+            out[i] = sums;
+        });
+        queue.enqueue(Range::from(4).in_groups_of(4), block)?;
+        assert_eq!(queue.read(&out)?, [[70_000, 5001, 1250]; 4]);
+        Ok(())
+    });
+}
+
+#[device]
+fn with_check(i: usize, x: &mut [u32], n: usize) {
+    let table = [n as u32, 5, 6, 7];
+    let mut state = if let Some(first) = x.first() { *first } else { 0 };
+    for k in 0..n {
+        state = stir(state) ^ table[k % 4];
+    }
+    while group::any(!state.is_multiple_of(7)) {
+        state = stir(state) ^ table[state as usize >> 30];
+    }
+    if let Some(own) = x.get_mut(i) {
+        *own = state;
+    }
+}
+
+#[test]
+fn checks_that_are_proved_leave_no_test_in_any_loop() -> petrary::Result<()> {
+    let code = petrary::kernel!(with_check)?.compile(&"ptx:sm_90".parse()?, None)?.code;
+    let code = String::from_utf8(code).unwrap();
+    for trace in ["atom.", "ld.relaxed", "ld.volatile", ", 1022;", ", 4095;"] {
+        assert!(!code.contains(trace), "`{trace}` is in {code}");
+    }
+    Ok(())
+}

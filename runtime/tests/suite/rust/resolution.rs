@@ -1,0 +1,191 @@
+//! Where several methods have one name, device code calls the one that the host does. `tests/refused` has the cases in
+//! which that one lacks `#[device]`.
+
+#![allow(clippy::needless_borrow, clippy::wrong_self_convention, reason = "the forms of receivers are what is tested")]
+
+use petrary::{Scalar, block, device};
+
+use super::{assert_same, mix};
+use crate::support::{assert_mentions, on_every_device, refusal};
+
+/// A module for each receiver of a trait's methods, which have the names of built-in ones.
+macro_rules! traits_and_built_ins {
+    ($($name:ident: $receiver:ty),*) => {$(
+        mod $name {
+            use super::*;
+
+            #[device]
+            trait Own: Sized {
+                fn count_ones(self: $receiver) -> u32 {
+                    100
+                }
+                fn is_some(self: $receiver) -> bool {
+                    false
+                }
+                fn unwrap_or(self: $receiver, _: u64) -> u64 {
+                    200
+                }
+                fn len(self: $receiver) -> usize {
+                    300
+                }
+            }
+
+            #[device]
+            impl Own for u64 {}
+
+            #[device]
+            impl Own for Option<u64> {}
+
+            #[device]
+            impl Own for [u64; 2] {}
+
+            #[device]
+            fn all(mut a: u64, b: u64) -> u64 {
+                let (mut hash, mut some, mut pair) = (0, Some(b), [a, b]);
+                for ones in [a.count_ones(), (&mut a).count_ones()] {
+                    mix(&mut hash, ones as u64);
+                }
+                for is_some in [(&some).is_some(), (&None::<u64>).is_some()] {
+                    mix(&mut hash, is_some as u64);
+                }
+                for value in [some.unwrap_or(1), (&some).unwrap_or(2), (&mut some).unwrap_or(3)] {
+                    mix(&mut hash, value);
+                }
+                for len in [pair.len(), (&mut pair).len(), pair[..].len()] {
+                    mix(&mut hash, len as u64);
+                }
+                mix(&mut hash, ((&a).count_ones() + (&&b).count_ones()) as u64);
+                hash
+            }
+
+            #[test]
+            fn a_trait_and_a_built_in_method() {
+                assert_same!(all);
+            }
+        }
+    )*};
+}
+traits_and_built_ins!(by_value: Self, by_reference: &Self, by_mutable_reference: &mut Self);
+
+/// A module for each receiver of an inherent method, with each of a trait's.
+macro_rules! traits_and_inherent {
+    ($($name:ident: $inherent:ty, $of_trait:ty;)*) => {$(
+        mod $name {
+            use super::*;
+
+            #[device]
+            #[derive(Clone, Copy)]
+            struct Thing(u64);
+
+            #[device]
+            impl Thing {
+                fn value(self: $inherent) -> u64 {
+                    self.0
+                }
+            }
+
+            #[device]
+            trait Valued: Sized {
+                fn value(self: $of_trait) -> u64 {
+                    7
+                }
+            }
+
+            #[device]
+            impl Valued for Thing {}
+
+            #[device]
+            fn generic<T: Valued + Copy>(mut thing: T) -> u64 {
+                (&mut thing).value()
+            }
+
+            #[device]
+            fn all(a: u64, _: u64) -> u64 {
+                let (mut hash, mut thing) = (0, Thing(a));
+                for value in [thing.value(), (&mut thing).value(), (&mut &mut thing).value(), generic(thing)] {
+                    mix(&mut hash, value);
+                }
+                hash
+            }
+
+            #[test]
+            fn a_trait_and_an_inherent_method() {
+                assert_same!(all);
+            }
+        }
+    )*};
+}
+traits_and_inherent! {
+    value_value: Self, Self;
+    value_reference: Self, &Self;
+    value_mutable: Self, &mut Self;
+    reference_value: &Self, Self;
+    reference_reference: &Self, &Self;
+    reference_mutable: &Self, &mut Self;
+    mutable_value: &mut Self, Self;
+    mutable_reference: &mut Self, &Self;
+    mutable_mutable: &mut Self, &mut Self;
+}
+
+/// It lacks `#[device]`, and comes too late to be called.
+#[expect(dead_code, reason = "that is what is tested")]
+trait OnHost {
+    fn leading_zeros(&self) -> u32 {
+        0
+    }
+}
+
+impl OnHost for u64 {}
+
+#[device]
+trait Old {
+    #[deprecated]
+    fn old(&self) -> u64 {
+        3
+    }
+}
+
+#[device]
+impl Old for u64 {}
+
+#[device]
+fn fresh<T: Scalar + Default>(_: T) -> T {
+    T::default()
+}
+
+#[device]
+#[allow(deprecated, suspicious_double_ref_op, clippy::clone_on_copy, reason = "these calls are what is tested")]
+fn others(a: u64, b: u64) -> u64 {
+    let copies = a.clone() ^ (&b).clone() >> 1 ^ *(&&a).clone() >> 2 ^ u64::clone(&b) >> 3;
+    copies ^ a.leading_zeros() as u64 ^ a.old() ^ Old::old(&b) << 2 ^ fresh(a)
+}
+
+#[test]
+fn methods_that_come_later_or_are_deprecated_do_no_harm() {
+    assert_same!(others);
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Backwards([u32; 2]);
+
+impl IntoIterator for Backwards {
+    type Item = u32;
+    type IntoIter = std::array::IntoIter<u32, 2>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        [self.0[1], self.0[0]].into_iter()
+    }
+}
+
+#[test]
+fn the_hosts_into_iterator_is_refused() {
+    on_every_device(|device, queue| {
+        let mut out = device.zeros::<u32>(1)?;
+        let block = block!(|i| for value in Backwards([1, 2]) {
+            out[i] = value;
+        });
+        assert_mentions(&refusal(queue.enqueue(1, block)), &["`IntoIterator`", "resolution.rs"]);
+        Ok(())
+    });
+}
