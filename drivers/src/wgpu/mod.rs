@@ -107,9 +107,12 @@ impl WgpuDevice {
                 }
                 // wgpu copies only whole words between two buffers, so the rest goes through the host.
                 context.submit(std::mem::replace(encoder, context.encoder()));
-                let mut contents = vec![0; bytes as usize];
-                from.download(from_offset, &mut contents)?;
-                to.upload(to_offset, &contents)?;
+                const PIECE_BYTES: u64 = 16 << 20;
+                for done in (0..bytes).step_by(PIECE_BYTES as usize) {
+                    let mut contents = vec![0; PIECE_BYTES.min(bytes - done) as usize];
+                    from.download(from_offset + done, &mut contents)?;
+                    to.upload(to_offset + done, &contents)?;
+                }
             }
         }
         Ok(())

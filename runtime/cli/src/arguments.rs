@@ -26,13 +26,13 @@ impl Given {
     }
 }
 
-impl<T: Plain + bytemuck::Pod> DeviceArray for (Buffer<T>, Form) {
+impl<T: Plain> DeviceArray for (Buffer<T>, Form) {
     fn argument(&self) -> &dyn Argument {
         &self.0
     }
 
     fn read(&self, queue: &Queue) -> petrary::Result<Array> {
-        Ok(Array { form: self.1.clone(), bytes: bytemuck::cast_slice(&queue.read(&self.0)?).to_vec() })
+        Ok(Array { form: self.1.clone(), bytes: queue.read(&self.0.cast::<u8>()?)? })
     }
 }
 

@@ -93,7 +93,7 @@ impl Run {
         })?;
         for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
             if let Given::Buffer(buffer) = &given[index] {
-                output::save(path.as_ref(), &buffer.read(&queue)?.to_file())?;
+                output::save(path.as_ref(), &buffer.read(&queue)?.into_file().map_err(Refusal::new)?)?;
             }
         }
         Ok(())

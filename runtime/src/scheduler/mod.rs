@@ -5,6 +5,7 @@
 //! driver can keep that order; for anything else the host holds it back. Whoever waits drives what it waits for, and
 //! threads of the engine watch over the rest.
 
+mod console;
 mod engine;
 mod event;
 mod faults;

@@ -1,6 +1,7 @@
 //! How a command is getting on, and the ways to wait for it.
 
 use std::mem::MaybeUninit;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
@@ -166,7 +167,10 @@ impl Node {
         released.append(&mut state.followers);
         let wakers = std::mem::take(&mut state.wakers);
         drop(state);
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            // This thread has other commands to settle and other tasks to wake. The panic hook has told the user.
+            _ = panic::catch_unwind(AssertUnwindSafe(|| waker.wake()));
+        }
     }
 
     fn call_for_watch(&self) {

@@ -1,9 +1,8 @@
 //! Prints what a kernel's `printf`s left.
 
-use std::io::{self, Write};
-
 use petrary_jit::print::{self, CAPACITY, OUTPUT_BYTES};
 
+use super::console;
 use super::scratch::Piece;
 use crate::plain::as_bytes_mut;
 use crate::program::Outline;
@@ -25,14 +24,11 @@ pub unsafe fn flush(piece: &Piece, outline: &Outline, base: u64) -> petrary_driv
         piece.memory.read(piece.offset + 8, as_bytes_mut(&mut words))?;
         piece.memory.write(piece.offset, &[0; 8])?;
     }
-    // As in C, a closed stream is no error of the kernel's.
-    let mut stdout = io::stdout().lock();
-    _ = stdout
-        .write_all(&print::decode(&words, &outline.data, base, crate::block::print::format))
-        .and_then(|()| stdout.flush());
+    console::STDOUT.write(print::decode(&words, &outline.data, base, crate::block::print::format));
     if claimed[0] > CAPACITY {
         let limit = OUTPUT_BYTES >> 20;
-        _ = writeln!(io::stderr(), "warning: a launch's `printf` values passed {limit} MiB, and the rest were dropped");
+        let warning = format!("warning: a launch's `printf` values passed {limit} MiB, and the rest were dropped\n");
+        console::STDERR.write(warning.into_bytes());
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod item;
 mod literal;
 
+use std::collections::TryReserveError;
 use std::path::Path;
 
 pub use item::Item;
@@ -83,7 +84,7 @@ impl Array {
         Ok((Self { form: Form { item, shape, description }, bytes }, is_fortran))
     }
 
-    pub fn to_file(&self) -> Vec<u8> {
+    pub fn into_file(mut self) -> Result<Vec<u8>, TryReserveError> {
         let shape: String = self.form.shape.iter().map(|size| format!("{size}, ")).collect();
         let header = format!("{{'descr': {}, 'fortran_order': False, 'shape': ({shape}), }}", self.form.description);
         // Version 1 is read everywhere. Version 2 takes a long header, and version 3 any names for fields.
@@ -96,7 +97,10 @@ impl Array {
         let length = (start + header.len() + 1).next_multiple_of(64) - start;
         let padding = " ".repeat(length - header.len() - 1);
         let length = &length.to_le_bytes()[..length_bytes];
-        [MAGIC, &[version, 0][..], length, header.as_bytes(), padding.as_bytes(), b"\n", &self.bytes].concat()
+        let head = [MAGIC, &[version, 0][..], length, header.as_bytes(), padding.as_bytes(), b"\n"].concat();
+        self.bytes.try_reserve_exact(head.len())?;
+        self.bytes.splice(..0, head);
+        Ok(self.bytes)
     }
 }
 

@@ -120,24 +120,27 @@ fn whole(command: &Command, memory: &Memory, rectangle: Rectangle) -> Result<Buf
 /// Packed rows on the host, which steps use one after another.
 type Staging = Arc<Mutex<Vec<u8>>>;
 
-fn staging(bytes: usize) -> (Staging, Host) {
-    let mut bytes = vec![0; bytes];
-    let address = Host(bytes.as_mut_ptr());
-    (Arc::new(Mutex::new(bytes)), address)
-}
-
-#[derive(Clone, Copy)]
 struct Transfer {
     on_device: Rectangle,
     on_host: Rectangle,
     host: Host,
+    /// Empty if the rows are few.
+    staging: Staging,
 }
 
 impl Transfer {
+    fn new(on_device: Rectangle, on_host: Rectangle, host: Host) -> Result<Self> {
+        let size = if on_device.few_ranges(on_host).is_some() { 0 } else { on_device.packed().end };
+        let mut staging = Vec::new();
+        require(staging.try_reserve_exact(size).is_ok(), CL_OUT_OF_HOST_MEMORY)?;
+        staging.resize(size, 0);
+        Ok(Self { on_device, on_host, host, staging: Arc::new(Mutex::new(staging)) })
+    }
+
     /// # Safety
     /// The host's rectangle is valid, and the program leaves it alone until the last step is done.
     unsafe fn read(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<Steps> {
-        let Self { on_device, on_host, host } = self;
+        let Self { on_device, on_host, host, staging } = self;
         // SAFETY: the caller's.
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes_mut(range.len()) };
         if let Some(ranges) = on_device.few_ranges(on_host) {
@@ -147,7 +150,8 @@ impl Transfer {
             });
         }
         let packed = on_device.packed();
-        let (middle, (staging, address)) = (queue.device().zeros(packed.end)?, staging(packed.end));
+        let middle = queue.device().zeros(packed.end)?;
+        let address = Host(staging.lock().as_mut_ptr());
         let first = copy_by_kernel(queue, (bytes, on_device), (&middle, packed))?;
         // SAFETY: the next step holds the staging memory, and follows this one.
         let read = unsafe { queue.after([&first]).start_read(&middle, address.bytes_mut(packed.end)) }?;
@@ -163,17 +167,18 @@ impl Transfer {
     /// # Safety
     /// The host's rectangle is valid, and stays as it is until the last step is done.
     unsafe fn write(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<Steps> {
-        let Self { on_device, on_host, host } = self;
+        let Self { on_device, on_host, host, staging } = self;
         // SAFETY: the caller's.
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes(range.len()) };
-        if let Some(ranges) = on_host.few_ranges(on_device) {
+        if let Some(ranges) = on_device.few_ranges(on_host) {
             // SAFETY: the caller's.
             let write =
-                |queue: &Queue, [from, to]: [_; 2]| unsafe { queue.start_write(&mut bytes.slice(to)?, row(from)) };
+                |queue: &Queue, [to, from]: [_; 2]| unsafe { queue.start_write(&mut bytes.slice(to)?, row(from)) };
             return in_turn(queue, ranges, write);
         }
         let packed = on_device.packed();
-        let (mut middle, (staging, address)) = (queue.device().zeros(packed.end)?, staging(packed.end));
+        let mut middle = queue.device().zeros(packed.end)?;
+        let address = Host(staging.lock().as_mut_ptr());
         let (first, kept) = (queue.marker()?, staging.clone());
         let gathered = later::step_after(&first, move || {
             on_host
@@ -208,7 +213,7 @@ macro_rules! transfers {
             let on_host = Rectangle::new(host_origin, region, host_row_pitch, host_slice_pitch)?;
             require(!host.is_null(), CL_INVALID_VALUE)?;
             memory.allow_host(!$writes, $writes)?;
-            let (transfer, bytes) = (Transfer { on_device, on_host, host }, whole(&command, &memory, on_device)?);
+            let (transfer, bytes) = (Transfer::new(on_device, on_host, host)?, whole(&command, &memory, on_device)?);
             // SAFETY: OpenCL demands that of the program.
             let event = command.run($kind, |queue| unsafe { transfer.$name(&queue, &bytes) })?;
             command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&event))

@@ -116,3 +116,33 @@ fn more_commands_than_are_kept_in_flight_can_wait_for_a_signal() -> Result<()> {
     assert_eq!(queue.read(&x)?, [10_001]);
     Ok(())
 }
+
+/// Tells that it was woken, and then panics.
+struct Panicking(mpsc::Sender<()>);
+
+impl Wake for Panicking {
+    fn wake(self: Arc<Self>) {
+        self.0.send(()).unwrap();
+        panic!("this waker panics on purpose");
+    }
+}
+
+#[test]
+fn a_waker_that_panics_keeps_no_other_task_asleep() {
+    on_every_device(|device, queue| {
+        let mut x = device.zeros::<u32>(1)?;
+        let (tell, woken) = mpsc::channel();
+        for _ in 0..2 {
+            let gate = Signal::new();
+            let mut event = add(&queue.after([gate.event()]), &mut x, 1)?;
+            for _ in 0..2 {
+                let waker = Arc::new(Panicking(tell.clone())).into();
+                assert!(std::pin::Pin::new(&mut event).poll(&mut Context::from_waker(&waker)).is_pending());
+            }
+            gate.complete();
+            assert_eq!(woken.iter().take(2).count(), 2);
+        }
+        assert_eq!(queue.read(&x)?, [2]);
+        Ok(())
+    });
+}

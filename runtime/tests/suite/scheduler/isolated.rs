@@ -93,3 +93,24 @@ fn a_full_device_refuses_a_buffer_and_a_move_and_recovers() -> Result<()> {
     assert_eq!(cpu.queue()?.read(&guest.slice(..2)?)?, [4, 4]);
     Ok(())
 }
+
+#[cfg(all(target_os = "linux", feature = "cpu"))]
+#[test]
+fn a_read_that_the_host_has_no_memory_for_is_an_error() -> Result<()> {
+    if !is_isolated() {
+        return Ok(());
+    }
+    let device = Device::open("cpu")?;
+    let queue = device.queue()?;
+    let mut large = device.zeros::<u8>(256 << 20)?;
+    queue.enqueue(1, block!(|i| large[i] = 7))?.wait()?;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let kib: u64 = status.split("VmSize:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    let limit = (kib << 10) + (128 << 20);
+    // SAFETY: it only lowers a limit of this process, which runs no other test.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) }, 0);
+    let Err(Error::OutOfMemory { message, .. }) = queue.read(&large) else { panic!("the read was not refused") };
+    assert!(message.contains("host") && message.contains("268435456"), "{message}");
+    assert_eq!(queue.read(&large.slice(..2)?)?, [7, 0]);
+    Ok(())
+}
