@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use petrary_drivers::Command;
+use petrary_jit::ir::FaultKind;
 use petrary_jit::layout::{FAULT_RECORD_BYTES, FAULT_RELAY_OFFSET};
 use smallvec::SmallVec;
 
@@ -12,11 +13,15 @@ use super::scratch::{Piece, Scratch};
 use super::watchdog::Watch;
 use super::{Engine, Node, Reporter, output};
 use crate::error::{Error, Result};
+use crate::plain::as_bytes_mut;
 use crate::program::Outline;
 
 /// The distance between the fault records of several launches.
 pub(crate) const FAULT_STRIDE: usize = FAULT_RECORD_BYTES.next_power_of_two();
 const _: () = assert!(FAULT_RECORD_BYTES <= FAULT_RELAY_OFFSET && FAULT_RELAY_OFFSET + 8 <= FAULT_STRIDE);
+
+/// The children that found room in a full queue still run, but what they enqueue may fill it again for ever.
+const MOST_ROUNDS_SINCE_FULL: u32 = 64;
 
 pub(crate) type Reporters = SmallVec<[Arc<Reporter>; 1]>;
 
@@ -32,6 +37,8 @@ pub(crate) struct Records {
     arguments: Vec<Piece>,
     /// The copies that bring those to the device.
     uploads: Vec<Command>,
+    /// The rounds of children that have started since their queue was first full.
+    rounds_since_full: u32,
 }
 
 #[derive(Default)]
@@ -96,9 +103,26 @@ impl Records {
         std::mem::take(&mut self.uploads)
     }
 
+    /// Whether a fault calls off the children that remain, as a panic would. After a skipped step they might never end.
+    ///
+    /// # Safety
+    /// No round of the launch is running.
+    pub(super) unsafe fn calls_off_children(&mut self, engine: &Engine) -> Result<bool> {
+        let Some((piece, _)) = &self.faults else { return Ok(false) };
+        let mut record = [0u32; 2];
+        // SAFETY: the caller's, and a record is larger.
+        unsafe { piece.memory.read(piece.offset, as_bytes_mut(&mut record)) }.map_err(|error| engine.error(error))?;
+        let [site, kind] = record;
+        if site != 0 && kind == FaultKind::NotEnqueued as u32 {
+            self.rounds_since_full += 1;
+            return Ok(self.rounds_since_full > MOST_ROUNDS_SINCE_FULL);
+        }
+        Ok(site != 0)
+    }
+
     /// For when no device uses them any more. Prints, and returns the first fault.
     pub(super) fn collect(self, node: &Node) -> Option<Error> {
-        let Self { faults, watch, output, spills, arguments, uploads: _ } = self;
+        let Self { faults, watch, output, spills, arguments, .. } = self;
         drop(watch);
         spills.into_iter().for_each(|piece| node.engine().spares.spills.give_back(piece));
         arguments.into_iter().for_each(|piece| node.engine().spares.arguments.give_back(piece));

@@ -22,6 +22,7 @@ mod nesting;
 mod operations;
 mod random;
 mod ranges;
+mod runaway;
 mod rust;
 mod scheduler;
 mod support;
