@@ -12,7 +12,8 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use petrary_drivers::fork::PerProcess;
+use petrary_drivers::sync::Mutex;
 
 /// How long the program may hold a lock before text goes past it.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -26,17 +27,17 @@ pub struct Console {
     /// Whether a thread is waiting for the lock. Text then goes past it at once, so that only one launch is delayed.
     is_held: AtomicBool,
     /// Taken while a text is written, so that two do not mix.
-    turn: Mutex<()>,
+    turn: PerProcess<Mutex<()>>,
 }
 
 impl Console {
     const fn new(lock: fn() -> Box<dyn Write>, unlocked: fn() -> io::Result<File>) -> Self {
-        Self { lock, unlocked, is_held: AtomicBool::new(false), turn: Mutex::new(()) }
+        Self { lock, unlocked, is_held: AtomicBool::new(false), turn: PerProcess::new() }
     }
 
     /// As in C, a closed stream is no error of the kernel's.
     pub fn write(&'static self, text: Vec<u8>) {
-        let _turn = self.turn.lock();
+        let _turn = self.turn.get_or_init(Mutex::default).lock();
         let unwritten = if self.is_held.load(Relaxed) { Some(text) } else { self.write_under_lock(text) };
         if let Some(text) = unwritten {
             _ = (self.unlocked)().and_then(|mut file| file.write_all(&text));

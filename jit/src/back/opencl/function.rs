@@ -200,7 +200,9 @@ impl Writer<'_> {
         let mut params: Vec<_> = self.function.params().iter().map(declared).collect();
         params.extend(self.needs.pointer_integers.then(|| "const _bindings *bindings".into()));
         let (result, number) = (self.result_type(self.id), self.id.0);
-        self.open(format_args!("static {result} _function{number}({})", parameter_list(&params)));
+        // Clang moves the address of a local variable into a static function, where PoCL shares it among all groups.
+        let linkage = if self.module.variables.is_empty() { "static " } else { "" };
+        self.open(format_args!("{linkage}{result} _function{number}({})", parameter_list(&params)));
     }
 
     fn result_type(&self, id: FuncId) -> String {

@@ -204,7 +204,8 @@ impl Count {
         };
         let distance = if self.is_rising { limit.wrapping_sub(first) } else { first.wrapping_sub(limit) } & ty.mask();
         let stride = ty.signed(if self.steps_back() { step.wrapping_neg() } else { step });
-        ((distance >> LONG_BITS) as i64) < stride && (self.test != Compare::Ne || distance % stride as u64 == 0)
+        ((distance >> LONG_BITS) as i64) < stride
+            && (self.test != Compare::Ne || distance.is_multiple_of(stride as u64))
     }
 
     /// Whether it counts upwards to a small limit, as the built-in functions of groups do.
