@@ -37,8 +37,8 @@ pub struct Form {
     /// With `proofs`, what decides the variant. A launch that is too small for one has neither.
     #[serde(default, skip_serializing_if = "Obstacles::are_none")]
     pub obstacles: Obstacles,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub proofs: Vec<RecordedProofs>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proofs: Option<RecordedProofs>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use petrary_jit::front::opencl::Options;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
-use petrary_jit::target::{CpuTarget, Format, Target};
+use petrary_jit::target::{Format, Target};
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
@@ -178,15 +178,6 @@ impl Unit {
         self.with_module(|module| Prover::new(&module, kernel, &self.target))
     }
 
-    /// For a GPU if the target is `cpu`, and for `cpu` otherwise. Only `cpu` inlines every function that has a barrier.
-    pub fn prover_elsewhere(&self, kernel: usize) -> Result<Prover> {
-        let format = match self.target.format {
-            Format::Cpu(_) => Format::Ptx { sm: 90 },
-            _ => Format::Cpu(CpuTarget::baseline()),
-        };
-        self.with_module(|module| Prover::new(&module, kernel, &Target { format, ..self.target.clone() }))
-    }
-
     fn code_id(&self, kernel: usize, target: &Target, variant: &Variant) -> Id {
         Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, variant, petrary_jit::emitter_version(target)))
     }
@@ -290,6 +281,8 @@ impl Unit {
 
 #[cfg(test)]
 mod tests {
+    use petrary_jit::target::CpuTarget;
+
     use super::*;
 
     #[test]

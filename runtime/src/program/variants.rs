@@ -1,6 +1,5 @@
 //! The variants that one kernel has for its large launches.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
@@ -25,8 +24,6 @@ struct State {
     /// The variants that the cache lacks, and that may not be compiled.
     missing: Vec<Variant>,
     proving: Option<Proving>,
-    /// For recordings: the same for the devices that optimise the kernel otherwise, if there are any.
-    proving_elsewhere: OnceCell<Option<Proving>>,
 }
 
 /// A prover, with what it found for the last launch.
@@ -36,30 +33,10 @@ struct Proving {
     proofs: Vec<u8>,
 }
 
-impl Proving {
-    fn new(prover: Prover, launch: &impl Launch) -> Self {
-        let premises = prover.premises(launch);
-        let proofs = prover.proofs(&premises);
-        Self { prover, premises, proofs }
-    }
-
-    fn update(&mut self, launch: &impl Launch) {
-        let premises = self.prover.premises(launch);
-        if premises != self.premises {
-            self.proofs = self.prover.proofs(&premises);
-            self.premises = premises;
-        }
-    }
-
-    fn to_recorded(&self) -> RecordedProofs {
-        RecordedProofs::new(&self.prover, &self.proofs)
-    }
-}
-
 impl Built {
     /// Code for a launch of this kind, which has no proofs yet. `None` if the general code is to run.
     pub fn variant(&self, engine: &Engine, kind: Variant, launch: &impl Launch) -> Result<Option<Arc<Self>>> {
-        let State { loaded, missing, proving, .. } = &mut *self.variants.0.lock();
+        let State { loaded, missing, proving } = &mut *self.variants.0.lock();
         let proofs = self.prove(proving, launch)?.map_or(&[][..], |proving| &proving.proofs);
         if let Some((variant, built)) = loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind)) {
             return Ok(variant.follows_from(proofs).then(|| built.clone()));
@@ -87,21 +64,11 @@ impl Built {
         Self::of_code(engine, &self.instance, self.index, self.instance.unit.variant(self.index, variant)?)
     }
 
-    /// What a recording holds of this launch's proofs, for any device. Empty if the kernel has no checks.
-    pub fn proofs_to_record(&self, launch: &impl Launch) -> Result<Vec<RecordedProofs>> {
-        let State { proving, proving_elsewhere, .. } = &mut *self.variants.0.lock();
-        let Some(here) = self.prove(proving, launch)? else { return Ok(Vec::new()) };
-        proving_elsewhere.get_or_init(|| {
-            // An error means that those devices cannot run the kernel.
-            let prover = self.instance.unit.prover_elsewhere(self.index).ok()?;
-            (prover.wanted() != here.prover.wanted()).then(|| Proving::new(prover, launch))
-        });
-        let mut recorded = vec![here.to_recorded()];
-        if let Some(Some(elsewhere)) = proving_elsewhere.get_mut() {
-            elsewhere.update(launch);
-            recorded.push(elsewhere.to_recorded());
-        }
-        Ok(recorded)
+    /// What a recording holds of this launch's proofs. `None` if the kernel has no checks.
+    pub fn proofs_to_record(&self, launch: &impl Launch) -> Result<Option<RecordedProofs>> {
+        let mut state = self.variants.0.lock();
+        let proving = self.prove(&mut state.proving, launch)?;
+        Ok(proving.map(|proving| RecordedProofs::new(&proving.prover, &proving.proofs)))
     }
 
     /// Finds which checks cannot fail in this launch. `None` if the kernel has no checks.
@@ -109,10 +76,17 @@ impl Built {
         if !self.layout().can_fault() {
             return Ok(None);
         }
-        match last {
-            Some(proving) => proving.update(launch),
-            None => *last = Some(Proving::new(self.instance.unit.prover(self.index)?, launch)),
+        let Some(proving) = last else {
+            let prover = self.instance.unit.prover(self.index)?;
+            let premises = prover.premises(launch);
+            let proofs = prover.proofs(&premises);
+            return Ok(Some(last.insert(Proving { prover, premises, proofs })));
+        };
+        let premises = proving.prover.premises(launch);
+        if premises != proving.premises {
+            proving.proofs = proving.prover.proofs(&premises);
+            proving.premises = premises;
         }
-        Ok(last.as_ref())
+        Ok(Some(proving))
     }
 }

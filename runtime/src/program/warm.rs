@@ -79,8 +79,8 @@ impl Prepared {
         let unit = &self.instance.unit;
         let Some(mut variant) = form.variant_kind(&unit.target.format, grouping) else { return Ok(None) };
         if grouping.layout.can_fault() {
-            let prover = unit.prover(index)?;
-            let Some(proofs) = form.proofs.iter().find_map(|proofs| proofs.restore(&prover)) else { return Ok(None) };
+            let Some(recorded) = &form.proofs else { return Ok(None) };
+            let Some(proofs) = recorded.restore(&unit.prover(index)?) else { return Ok(None) };
             variant.proofs = proofs;
         }
         if self.is_foreign() || variant.gains_nothing_with(&variant.proofs) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use petrary::cache::{self, Status, Warmup};
-use petrary::{Device, Range, Source, block, device, group};
+use petrary::{Device, Range, Source, block, group};
 use serde_json::Value;
 
 use crate::support::{DEVICES, run_isolated};
@@ -15,19 +15,6 @@ const LARGE: &str = "16384";
 /// A captured value that a check depends on.
 const SHIFT: usize = 76_543;
 
-/// The value of the work-item at the other end of the group. `cpu` inlines this, and other devices call it.
-#[device]
-#[inline(never)]
-fn reversed(value: u32) -> u32 {
-    let mut row = group::shared::<[u32; 64]>();
-    let [place, ..] = group::local_id();
-    row[place] = value;
-    group::barrier();
-    let other = row[63 - place];
-    group::barrier();
-    other
-}
-
 /// Two blocks, OpenCL C and a sequence. It must compile nothing if the cache is `required`.
 fn program(items: usize) -> petrary::Result<()> {
     let device = Device::best()?;
@@ -35,7 +22,24 @@ fn program(items: usize) -> petrary::Result<()> {
     let x = device.buffer(&Vec::from_iter(0..(items + SHIFT) as u32))?;
     let (mut y, shift) = (device.zeros::<u32>(items)?, SHIFT);
     queue.enqueue(items, block!(|i| y[i] = x[i + shift]))?;
-    let reverse = block!(|i| y[i] = reversed(reversed(reversed(y[i]))));
+    let reverse = block!(|i| {
+        let mut row = group::shared::<[u32; 64]>();
+        let [place, ..] = group::local_id();
+        row[place] = y[i];
+        // Each kind of loop has its own way to end after a fault, and none may keep the proofs from another device.
+        while group::any(row[place] % 2 == 2) {
+            group::barrier();
+        }
+        group::barrier();
+        let mut value = row[63 - place];
+        while value < 2 {
+            value = x[value as usize];
+        }
+        for k in 0..value as usize / (2 * shift) {
+            value += x[k];
+        }
+        y[i] = value;
+    });
     queue.enqueue(Range::from(items).in_groups_of(64), reverse)?;
     let text = "kernel void k(global uint *y) { y[get_global_id(0)] += get_local_size(0); }";
     let kernel = device.build(&Source::new("k.cl", text))?.kernel("k")?;
@@ -107,10 +111,7 @@ fn a_recording_from_cpu_warms_the_variants_of_every_device() {
     }
     let project = Project::new();
     assert_eq!(project.run(LARGE, "cpu", "off"), 4);
-    let recording = std::fs::read_to_string(project.path("run.jsonl")).unwrap();
-    assert!(!recording.contains(&SHIFT.to_string()));
-    // Of the three blocks, one has proofs for both ways of optimising it.
-    assert_eq!(recording.matches("\"facts\"").count(), 4);
+    assert!(!std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string()));
     for device in DEVICES.iter() {
         let for_stand_in = device.name().contains("stand-in") && std::env::var_os("CUDA_STAND_IN_SM").is_none();
         project.run(if for_stand_in { "warm for ptx:sm_90" } else { "warm" }, device.id(), "on");

@@ -1,6 +1,6 @@
 //! What a device lacks is refused by name, and what the code must do in its place is there.
 
-use petrary::Source;
+use petrary::{Range, Source};
 
 use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 
@@ -85,4 +85,27 @@ fn opencl_passes_by_caches_where_groups_meet() {
     };
     assert_mentions(&code("mem_fence(CLK_GLOBAL_MEM_FENCE)"), &["volatile _uint", "write_mem_fence"]);
     assert!(!code("barrier(CLK_GLOBAL_MEM_FENCE)").contains("volatile _uint"));
+}
+
+/// The function is too long for a vendor's compiler to inline. Only groups that run at once can disturb each other.
+#[test]
+fn each_group_has_its_own_local_memory_in_a_function_that_is_called() {
+    let text = "#define WAIT barrier(CLK_LOCAL_MEM_FENCE);
+        #define TURN row[get_local_id(0)] = value; WAIT value = row[63 - get_local_id(0)]; WAIT
+        __attribute__((noinline)) uint reversed(local uint *row, uint value) {
+            TURN TURN TURN TURN TURN TURN TURN TURN TURN
+            return value;
+        }
+        kernel void k(global uint *out) {
+            local uint row[64];
+            out[get_global_id(0)] = reversed(row, reversed(row, reversed(row, get_global_id(0))));
+        }";
+    on_every_device(|device, queue| {
+        let items = if device.id().starts_with("opencl") { 1 << 21 } else { 256 };
+        let out = device.zeros::<u32>(items)?;
+        // SAFETY: the buffer has a value for each work-item.
+        unsafe { queue.launch(Range::from(items).in_groups_of(64), &kernel(device, "", text)?, &[&out]) }?;
+        assert!(queue.read(&out)?.into_iter().eq((0..items as u32).map(|item| item ^ 63)));
+        Ok(())
+    });
 }

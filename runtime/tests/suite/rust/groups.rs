@@ -261,26 +261,3 @@ fn sub_groups_cover_their_group() {
         Ok(())
     });
 }
-
-/// Long enough to stay a call on devices other than `cpu`, and in their own compilers.
-#[device]
-#[inline(never)]
-fn from_other_end(value: u32) -> u32 {
-    let mut row = group::shared::<[u32; 64]>();
-    let [place, ..] = group::local_id();
-    row[place] = value;
-    group::barrier();
-    row[63 - place]
-}
-
-#[test]
-fn each_group_has_its_own_shared_memory_in_a_function_that_is_called() {
-    on_every_device(|device, queue| {
-        let items = if device.name().contains("stand-in") { 256 } else { 1 << 16 };
-        let mut y = device.buffer(&Vec::from_iter(0..items))?;
-        let block = block!(|i| y[i] = from_other_end(from_other_end(from_other_end(y[i]))));
-        queue.enqueue(Range::from(items as usize).in_groups_of(64), block)?;
-        assert!(queue.read(&y)?.into_iter().eq((0..items).map(|i| i ^ 63)));
-        Ok(())
-    });
-}
