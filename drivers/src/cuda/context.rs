@@ -1,6 +1,7 @@
 //! The device's primary context, and the streams and events in it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{
@@ -20,6 +21,8 @@ pub struct Context {
     handle: Handle<CUctx_st>,
     /// The private memory that each thread had reserved when the device was opened.
     first_stack_bytes: usize,
+    /// The most private memory that any of our kernels needs.
+    pub most_private_bytes: AtomicUsize,
 }
 
 impl Context {
@@ -29,7 +32,7 @@ impl Context {
         }
         // SAFETY: the call writes its output.
         let handle = Handle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
-        let mut context = Self { api, device, handle, first_stack_bytes: 0 };
+        let mut context = Self { api, device, handle, first_stack_bytes: 0, most_private_bytes: AtomicUsize::new(0) };
         context.first_stack_bytes = context.stack_bytes()?;
         Ok(Arc::new(context))
     }
@@ -39,10 +42,13 @@ impl Context {
         self.enter(|api| unsafe { output(|bytes| api.cuCtxGetLimit(bytes, CUlimit::CU_LIMIT_STACK_SIZE)) })
     }
 
-    /// Frees the private memory that the driver has reserved for earlier launches, and says whether there was any. It
+    /// Frees the private memory that the driver has reserved for our launches, and says whether there was any. It
     /// waits for all work on the device. A later launch reserves again what it needs.
     pub fn release_private_memory(&self) -> Result<bool> {
-        if self.stack_bytes()? <= self.first_stack_bytes {
+        let reserved = self.stack_bytes()?;
+        // The driver rounds a reservation up. One far beyond our needs is another library's, which may count on it.
+        let is_ours = reserved <= 2 * self.most_private_bytes.load(Relaxed);
+        if reserved <= self.first_stack_bytes || !is_ours {
             return Ok(false);
         }
         // SAFETY: the call takes no pointer.

@@ -6,6 +6,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::CUfunction_attribute_enum::*;
 use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUjit_option, CUmod_st, CUstream};
@@ -96,6 +97,7 @@ impl Function {
         unsafe {
             let function = output(|function| api.cuModuleGetFunction(function, module.handle.0, entry.as_ptr()))?;
             let get = |attribute| output(|to| api.cuFuncGetAttribute(to, attribute, function)).map(|it| it as u32);
+            module.context.most_private_bytes.fetch_max(get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize, Relaxed);
             Ok(Arc::new(Self {
                 module,
                 handle: Handle(function),

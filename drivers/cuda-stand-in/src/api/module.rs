@@ -105,12 +105,14 @@ const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
 pub extern "C" fn cuFuncGetAttribute(value: Out<'_, i32>, attribute: u32, kernel: Handle) -> Code {
     const MAX_THREADS_PER_BLOCK: u32 = 0;
     const SHARED_SIZE_BYTES: u32 = 1;
+    const LOCAL_SIZE_BYTES: u32 = 3;
     with_context(|context| {
         let kernel = context.kernels.get(kernel)?;
         let module = context.modules.get(kernel.module)?;
         let answer = match attribute {
             MAX_THREADS_PER_BLOCK => module.functions[kernel.function].max_threads,
             SHARED_SIZE_BYTES => module.static_shared_bytes(kernel.function),
+            LOCAL_SIZE_BYTES => module.functions[kernel.function].frame_bytes,
             MAX_DYNAMIC_SHARED_SIZE_BYTES => kernel.max_dynamic_shared_bytes,
             _ => return Err(Code::InvalidValue.because(format!("unknown function attribute {attribute}"))),
         };
