@@ -36,7 +36,12 @@ fn instructions(folder: &Folder, family: &str, options: &str, ty: &str, expressi
     let outcome = Outcome::from(output);
     assert_eq!(outcome.status, Some(0), "{outcome:#?}");
     let (_, listing) = outcome.stderr.split_once("\ndisasm:").unwrap_or_else(|| panic!("{outcome:#?}"));
-    listing.lines().filter_map(|line| Some(line.split_whitespace().next()?.to_owned())).collect()
+    // The variant for large launches follows the general code.
+    listing
+        .lines()
+        .take_while(|line| !line.starts_with("shader:"))
+        .filter_map(|line| Some(line.split_whitespace().next()?.to_owned()))
+        .collect()
 }
 
 fn count(instructions: &[String], start: &str) -> usize {
