@@ -29,6 +29,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("clang.sub_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::subtract))),
     row("clang.mul_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::multiply))),
     row("clang.memcpy", Types::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
+    row("clang.memmove", Types::NONE, &[AnyPointer, AnyPointer, SIZE, BOOL], Void, Whole(move_bytes)),
     row(
         "clang.memset",
         Types::NONE,
@@ -114,6 +115,17 @@ fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
         Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)]),
         _ => _ = fill_bytes(call, |index| call.arg(1).advance(index, 1).load(Scalar::Uchar)),
     }
+    Nums::new()
+}
+
+fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
+    let [to, from, count, is_backwards] = [0, 1, 2, 3].map(|index| call.arg(index));
+    let move_one = |[step]: [Num<'a>; 1]| {
+        let index = step.unless(is_backwards, count - step - 1);
+        to.advance(index, 1).store(from.advance(index, 1).load(Scalar::Uchar));
+        [step + 1]
+    };
+    call.writer.repeat([count.like(0)], |[step]| step.lt(count), move_one);
     Nums::new()
 }
 

@@ -56,10 +56,12 @@ fn options_are_quoted_as_other_platforms_and_shells_have_it() {
         ("-DV='12'", 12),
         (r#"-DV=sizeof(\"it's so\") -I/home/o'brien"#, 8),
         ("-DV=1 -cl-nv-verbose -cl-nv-maxrregcount 64 -cl-intel-no-spill -fno-bin-llvmir -O5 -x cl", 1),
+        ("-DV=1 -cl-nv-arch sm_50 -O6 -Ofast -Xclang -finclude-default-header -m64 -mcumode -fno-signed-zeros", 1),
         ("-include v.h -DW=4", 5),
+        ("-isystem system -include w.h", 6),
     ];
     for (options, value) in values {
-        let header = [("src/v.h", "enum { V = W + 1 };")];
+        let header = [("src/v.h", "enum { V = W + 1 };"), ("system/w.h", "enum { V = 6 };")];
         let translation = translate("kernel void k(global int *out) { out[0] = V; }", options, &header);
         assert_eq!(first_word(&translation.unwrap().module), value, "{options}");
     }

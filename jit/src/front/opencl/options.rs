@@ -41,15 +41,12 @@ pub struct Options {
 /// Options that allow what we need not do, ask for what we always do, or tune another compiler.
 const WITHOUT_EFFECT: &[&str] = &[
     "-O",
-    "-O0",
-    "-O1",
-    "-O2",
-    "-O3",
-    "-O4",
-    "-O5",
+    "-Ofast",
     "-Og",
     "-Os",
     "-Oz",
+    "-cl-auto-vectorize-disable",
+    "-cl-auto-vectorize-enable",
     "-cl-denorms-are-zero",
     "-cl-kernel-arg-info",
     "-cl-mad-enable",
@@ -58,16 +55,26 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
+    "-finclude-default-header",
     "-finline-functions",
     "-fno-builtin",
+    "-fno-caret-diagnostics",
     "-fno-inline",
     "-fno-math-errno",
+    "-fno-signed-zeros",
+    "-fno-slp-vectorize",
     "-fno-strict-aliasing",
     "-fno-unroll-loops",
+    "-fno-vectorize",
     "-fstrict-aliasing",
     "-funroll-loops",
     "-g0",
     "-legacy",
+    "-m64",
+    "-mcumode",
+    "-mno-cumode",
+    "-mno-wavefrontsize64",
+    "-mwavefrontsize64",
     "-pedantic",
     "-profiling",
     "-xcl",
@@ -115,6 +122,8 @@ impl Options {
         let mut options = Self::new(target);
         // As in clang, these follow all defines.
         let mut includes = String::new();
+        // These are searched after those of `-I`.
+        let mut system_folders = Vec::new();
         let mut words = split(text)?.into_iter().peekable();
         while let Some(word) = words.next() {
             match word.as_str() {
@@ -140,12 +149,16 @@ impl Options {
                     options.checks.time_limit_ms = Some(Checks::parse_time_limit(seconds).ok_or_else(refusal)?);
                 }
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}
+                _ if word.strip_prefix("-O").is_some_and(|level| level.parse::<u8>().is_ok()) => {}
+                // The next word is an option of clang's own, and is read like any other.
+                "-Xclang" if words.peek().is_some() => {}
                 _ if VENDORS_PREFIXES.iter().any(|prefix| word.starts_with(prefix)) => {
-                    // As in `-cl-nv-maxrregcount 64`.
-                    words.next_if(|next| next.starts_with(|first: char| first.is_ascii_digit()));
+                    // As in `-cl-nv-maxrregcount 64` and `-cl-nv-arch sm_50`.
+                    words.next_if(|next| !next.starts_with('-'));
                 }
                 "-mllvm" if words.next().is_some() => {}
                 "-x" if words.next_if(|language| language == "cl").is_some() => {}
+                "-isystem" if let Some(folder) = words.next() => system_folders.push(folder.into()),
                 "-include" if let Some(file) = words.next() => includes += &format!("#include \"{file}\"\n"),
                 _ if let Some(version) = word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) => {
                     options.version = language(version)?;
@@ -163,6 +176,7 @@ impl Options {
             }
         }
         options.directives += &includes;
+        options.include_folders.append(&mut system_folders);
         Ok(options)
     }
 

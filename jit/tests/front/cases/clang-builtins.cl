@@ -35,6 +35,14 @@ kernel void k(global int *out) {
     CHECK(u == 0x3f800000 && __builtin_memset(bytes, 7, 7 + one) == bytes && bytes[7] == 7);
     __builtin_memcpy(bytes + 1, out + 2, 4 + one);
     CHECK(bytes[0] == 7 && bytes[1] == 2 && bytes[2] == 0 && bytes[5] == 3 && bytes[6] == 7);
+    uchar row[5] = {1, 2, 3, 4, 5};
+    CHECK(__builtin_memmove(row + one, row, 3) == row + 1 && row[1] == 1 && row[2] == 2 && row[3] == 3 && row[4] == 5);
+    __builtin_memmove(row, row + 2, 2 + one);
+    CHECK(row[0] == 2 && row[1] == 3 && row[2] == 5 && row[3] == 3);
+    __builtin_memmove(row, "ab", one);
+    CHECK(row[0] == 'a' && row[1] == 3);
+    i = 0;
+    CHECK(__builtin_expect(one, i++) == 1 && __builtin_assume_aligned(row, 1, i++) == row && i == 2);
 
     int2 pair = (int2)(one, 2);
     SAME(__builtin_shufflevector(pair, (i = 0, pair + 10), 3, 0, 1, 2), (int4)(12, 1, 2, 11));

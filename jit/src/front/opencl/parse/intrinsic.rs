@@ -1,5 +1,6 @@
 //! The `__builtin_*` functions of GCC and clang. Names here lack that prefix.
 
+use super::convert::widens;
 use super::{Nest, Parser};
 use crate::builtins::{self, Scalar};
 use crate::front::opencl::ast::{ExprId, ExprKind};
@@ -36,6 +37,7 @@ const SPECIAL: &[&str] = &[
     "inf",
     "inff",
     "memcpy",
+    "memmove",
     "memset",
     "nan",
     "nanf",
@@ -230,9 +232,11 @@ impl Parser<'_> {
                 self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span)
             }
             ("nan" | "nanf", [_]) => self.constant(float.encode(f64::NAN), Ty::scalar(float), span),
-            ("expect", &[value, _]) | ("expect_with_probability", &[value, _, _]) | ("unpredictable", &[value]) => {
-                self.coerce(value, Ty::LONG)?
+            ("expect", &[value, hint]) | ("expect_with_probability", &[value, hint, _]) => {
+                let value = self.coerce(value, Ty::LONG)?;
+                self.after_hint(hint, value)
             }
+            ("unpredictable", &[value]) => self.coerce(value, Ty::LONG)?,
             ("constant_p", &[value]) => self.constant(self.program.known(value).is_some().into(), Ty::INT, span),
             ("choose_expr", &[test, then, otherwise]) if let Some(test) = self.integer_value(test) => {
                 [then, otherwise][usize::from(test == 0)]
@@ -242,8 +246,9 @@ impl Parser<'_> {
                 self.convert(nothing, Ty::Void)
             }
             ("prefetch", &[address, ..]) => self.convert(address, Ty::Void),
-            ("assume_aligned", &[pointer, _] | &[pointer, _, _]) if self.ty(pointer).is_pointer() => {
-                self.as_void_pointer(pointer)
+            ("assume_aligned", &[pointer, hint] | &[pointer, _, hint]) if self.ty(pointer).is_pointer() => {
+                let pointer = self.as_void_pointer(pointer);
+                self.after_hint(hint, pointer)
             }
             ("nontemporal_load", &[pointer]) => self.deref(pointer, span).and_then(|place| self.read(place))?,
             ("nontemporal_store", &[value, pointer]) => {
@@ -256,6 +261,9 @@ impl Parser<'_> {
                 let steps = [self.builtin_named(token, row, &[to, from, bytes])?, self.as_void_pointer(again)];
                 self.add(ExprKind::Comma(steps), self.ty(steps[1]), span)
             }
+            ("memmove", &[to, from, bytes]) if self.is_writable_pointer(to) && self.ty(from).is_pointer() => {
+                self.move_bytes(token, to, from, bytes)?
+            }
             ("shufflevector", &[first, second, ref picks @ ..])
                 if self.ty(first).is_vector()
                     && self.ty(first) == self.ty(second)
@@ -265,6 +273,30 @@ impl Parser<'_> {
             }
             _ => return self.refuse_arguments(token, args),
         })
+    }
+
+    /// A hint's value is not needed, but its side effects are.
+    fn after_hint(&mut self, hint: ExprId, value: ExprId) -> ExprId {
+        if self.program.known(hint).is_some() {
+            return value;
+        }
+        self.add(ExprKind::Comma([hint, value]), self.ty(value), self.span(value))
+    }
+
+    fn move_bytes(&mut self, token: Token, to: ExprId, from: ExprId, bytes: ExprId) -> Result<ExprId> {
+        let [to_space, from_space] = [to, from].map(|pointer| self.program.types.pointee(self.ty(pointer))?.space);
+        let [to, to_again] = self.evaluated_once(to)?;
+        let [from, from_again] = self.evaluated_once(from)?;
+        // Bytes of different spaces cannot overlap.
+        let is_backwards = if widens(to_space, from_space) || widens(from_space, to_space) {
+            let is_above = self.binary(Token { kind: Kind::Greater, ..token }, to_again, from_again)?;
+            self.convert(is_above, Ty::BOOL)
+        } else {
+            self.constant(0, Ty::BOOL, token.span())
+        };
+        let moved = self.builtin_named(token, "clang.memmove", &[to, from, bytes, is_backwards])?;
+        let result = self.as_void_pointer(to_again);
+        Ok(self.add(ExprKind::Comma([moved, result]), self.ty(result), token.span()))
     }
 
     fn is_writable_pointer(&self, value: ExprId) -> bool {
