@@ -126,7 +126,7 @@ impl Runner {
         self.has_changed.notify_all();
     }
 
-    fn run(&self) {
+    fn run(&'static self) {
         IS_CALLBACK_THREAD.set(true);
         let mut state = self.state.lock();
         while !state.is_stopped {
@@ -135,10 +135,32 @@ impl Runner {
                 continue;
             };
             state.is_running = true;
-            MutexGuard::unlocked(&mut state, callback);
+            MutexGuard::unlocked(&mut state, || {
+                let guard = StopOnUnwind(self);
+                callback();
+                std::mem::forget(guard);
+            });
             state.is_running = false;
             ticket.has_run.store(true, Relaxed);
             self.has_changed.notify_all();
+        }
+    }
+}
+
+/// Holds the thread for good if a callback unwinds, which would abort the program at the thread's start. Python does
+/// that with `pthread_exit` to any callback that comes while it shuts down, which is before any handler of `atexit` runs.
+struct StopOnUnwind(&'static Runner);
+
+impl Drop for StopOnUnwind {
+    fn drop(&mut self) {
+        eprintln!("petrary: a callback was ended before it returned, so no further one runs");
+        let mut state = self.0.state.lock();
+        state.is_stopped = true;
+        state.is_running = false;
+        drop(state);
+        self.0.has_changed.notify_all();
+        loop {
+            std::thread::park();
         }
     }
 }

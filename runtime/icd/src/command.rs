@@ -90,7 +90,15 @@ impl Command {
     }
 
     pub fn wait_if(&self, is_blocking: cl_bool, event: &petrary::Event) -> Result {
-        if is_blocking == CL_FALSE { Ok(()) } else { event.wait().map_err(|error| self.queue.context.report(error)) }
+        if is_blocking == CL_FALSE {
+            return Ok(());
+        }
+        event.wait().map_err(|error| match self.queue.context.report(error) {
+            // PyOpenCL and others take this code for a lack of memory, and call again. The queue has gone on by then, so
+            // the second call would succeed, with bytes that the failed command never wrote.
+            CL_OUT_OF_RESOURCES => CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+            code => code,
+        })
     }
 
     pub fn mark(&self, kind: cl_command_type) -> Result {

@@ -15,7 +15,7 @@ use crate::platform::PLATFORM;
 use crate::queue::Queue;
 use crate::{Result, callbacks, require};
 
-type Notify = extern "C" fn(*const c_char, *const c_void, usize, UserData);
+type Notify = extern "C-unwind" fn(*const c_char, *const c_void, usize, UserData);
 
 pub struct Context {
     handle: Handle,

@@ -125,7 +125,7 @@ pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
 pub fn set_callback(
     event: Id<Event>,
     awaited: cl_int,
-    callback: Option<extern "C" fn(Id<Event>, cl_int, UserData)>,
+    callback: Option<extern "C-unwind" fn(Id<Event>, cl_int, UserData)>,
     data: UserData,
 ) -> Result {
     let event = event.get()?;

@@ -43,7 +43,7 @@ pub fn step_after(earlier: &Event, step: impl FnOnce() + Send + 'static) -> Even
     event
 }
 
-pub type Destructor<T> = extern "C" fn(Id<T>, UserData);
+pub type Destructor<T> = extern "C-unwind" fn(Id<T>, UserData);
 
 pub struct Destructors<T>(Mutex<Vec<(Destructor<T>, UserData)>>);
 

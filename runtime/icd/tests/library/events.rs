@@ -147,6 +147,20 @@ fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
     });
 }
 
+/// PyOpenCL repeats a call that lacked resources, and the second read would hide the failure.
+#[test]
+fn a_blocking_read_behind_a_failure_does_not_claim_a_lack_of_resources() {
+    on_one_device(|cl| {
+        let (kernel, buffer) = (cl.kernel("-check", "kernel void k(global int *x) { x[5] = 1; }")?, cl.buffer(&[0])?);
+        set(&kernel, 0, &buffer.get())?;
+        cl.launch(&kernel, 1)?;
+        // SAFETY: the range is the buffer's, and the read blocks.
+        let read = unsafe { cl.queue.enqueue_read_buffer(&buffer, opencl3::types::CL_BLOCKING, 0, &mut [0], &[]) };
+        assert_eq!(code(read), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        Ok(())
+    });
+}
+
 #[test]
 fn a_destructor_waits_for_a_write_from_the_host() {
     extern "C" fn tell(_: *mut c_void, sender: *mut c_void) {

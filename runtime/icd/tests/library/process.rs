@@ -229,3 +229,27 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
         Ok(())
     });
 }
+
+/// Python does that to a callback that comes while it shuts down.
+#[test]
+fn a_callback_that_ends_its_thread_does_not_abort_the_program() -> Result {
+    use std::ffi::c_void;
+
+    type Callback = extern "C" fn(*mut c_void, i32, *mut c_void);
+    unsafe extern "C-unwind" {
+        fn pthread_exit(result: *mut c_void) -> !;
+    }
+    if !is_inside() {
+        for id in device_ids().iter().take(1) {
+            assert_eq!(again(id).output()?.status.code(), Some(42));
+        }
+        return Ok(());
+    }
+    let cl = Setup::new()?;
+    let event = cl.launch(&cl.kernel("", "kernel void k() {}")?, 1)?;
+    // SAFETY: the function ignores further arguments, and only the library calls it, as one that may unwind.
+    let callback = unsafe { std::mem::transmute::<*const (), Callback>(pthread_exit as *const ()) };
+    event.set_callback(opencl3::event::CL_COMPLETE, callback, std::ptr::null_mut())?;
+    cl.queue.finish()?;
+    std::process::exit(42)
+}
