@@ -209,6 +209,13 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
         cl.launch(&kernel, 1 << 12)?;
         cl.read(&x, 1)
     }
+    if !crate::is_inside() {
+        for id in crate::device_ids() {
+            // The exit handler of Vulkan's validation layer waits for threads that a child does not have.
+            crate::assert_passed(&id, &crate::again(&id).env("VK_INSTANCE_LAYERS", "").output().unwrap());
+        }
+        return;
+    }
     crate::on_every_device(|cl| {
         let expected = cl.device.name()?.starts_with("cpu").then_some(vec![1 << 12]);
         for _ in 0..5 {
