@@ -55,6 +55,9 @@ pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) 
     let barriers = if inlines_barriers { Barriers::Inlined } else { Barriers::MayBeCalled };
     module.checks.suit(target)?;
     let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
+    if may_fault {
+        module_pass("inline_loops", &mut module, runaway::inline_deciding_calls);
+    }
     if may_fault && !checks_accesses {
         module_pass("runaway", &mut module, |module| runaway::end_loops(module, target));
     }

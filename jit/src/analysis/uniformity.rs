@@ -27,9 +27,14 @@ pub struct Divergence {
 impl<'a> Uniformity<'a> {
     /// Callees come first in the module.
     pub fn of(module: &'a Module) -> Self {
+        Self::with_varying(module, &vec![false; module.functions.len()])
+    }
+
+    /// Takes the results of the marked functions as varying, whatever they compute.
+    pub fn with_varying(module: &'a Module, is_marked: &[bool]) -> Self {
         let mut facts = Self { module, pointers: Pointers::of(module), varies: Vec::new() };
         for id in (0..module.functions.len()).map(FuncId::new) {
-            let varies = module[id].body.any(&mut |inst| facts.is_source(id, inst));
+            let varies = is_marked[id.index()] || module[id].body.any(&mut |inst| facts.is_source(id, inst));
             facts.varies.push(varies);
         }
         facts

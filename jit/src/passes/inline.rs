@@ -98,6 +98,32 @@ impl Inliner {
     }
 }
 
+/// Inlines the function's calls of the chosen ones, and theirs in turn, as far as size and nesting allow.
+pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) {
+    let mut inliner = Inliner::new(module, Barriers::MayBeCalled);
+    for callee in (0..id.index()).map(FuncId::new) {
+        inliner.measure(module, callee);
+    }
+    let (callees, rest) = module.functions.split_at_mut(id.index());
+    let caller = &mut rest[0];
+    let mut body = std::mem::take(&mut caller.body);
+    let mut added = 0;
+    let mut regions = vec![(&mut body, 0)];
+    while let Some((region, depth)) = regions.pop() {
+        for inst in &mut region.insts {
+            if let Op::Call(callee) = inst.op {
+                let facts = inliner.facts[callee.index()];
+                if is_chosen[callee.index()] && added + facts.size <= HUGE && depth + facts.depth < DEEP {
+                    added += facts.size;
+                    replace_call(inst, caller, &callees[callee.index()]);
+                }
+            }
+            regions.extend(inst.regions.iter_mut().map(|inner| (inner, depth + 1)));
+        }
+    }
+    caller.body = body;
+}
+
 fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {
     let is_shallow = facts.depth == 0 || depth + facts.depth < DEEP;
     is_shallow

@@ -48,7 +48,12 @@ pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Resul
 }
 
 /// Round 0 tidies even if there is no slot to promote.
-fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize, keeps_loads: bool) {
+pub(crate) fn optimise_function(
+    function: &mut Function,
+    variables: &[Variable],
+    first_round: usize,
+    keeps_loads: bool,
+) {
     let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keeps_loads, function);
     for round in first_round..PROMOTION_ROUNDS {
         pass("split_copies", function, split_copies::run);

@@ -1,10 +1,11 @@
 //! `block!`: a closure becomes its captures, a copy for rustc to check, and code that writes its IR.
 
 use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Error, ExprClosure, ExprPath, Pat, Result, ReturnType};
 
-use crate::body::{Body, builder_path, imports, nested_pairs, no_lints};
+use crate::body::{Body, allow_deprecated, builder_path, imports, nested_pairs, no_lints};
 
 pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     if let Some(span) = closure.asyncness.map(|token| token.span) {
@@ -15,6 +16,7 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     }
     let (indices, span) = (indices(&closure)?, closure.or1_token.span());
     let ids: Vec<_> = ["x", "y", "z"].map(|name| syn::Ident::new(name, Span::mixed_site())).into();
+    let allowed = allow_deprecated(&closure.to_token_stream());
     let mut body = Body::of_block();
     let bind = |(pattern, id)| body.bind(pattern, emit!(span=> #id));
     let bindings = indices.iter().zip(&ids).map(bind).collect::<Result<Vec<_>>>()?;
@@ -54,6 +56,7 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
             list,
             #no_lints #values,
             #no_lints
+            #allowed
             |cx, #patterns, [#(#ids),*]| {
                 #(#bindings)*
                 #code

@@ -23,5 +23,8 @@ impl Square<f32> { fn by_value(self) {} fn by_reference(&self) {} fn by_mutable(
 #[device] fn f(x: f32) -> f32 { x.next_up() } //~ lint expectation is unfulfilled
 #[device] fn g(x: f32) -> f32 { f32::next_up(x) } //~ lint expectation is unfulfilled
 fn h(s: Square<f32>) { _ = block!(|i| s.by_reference()); } //~ lint expectation is unfulfilled
+#[device] fn new() { Square::<f32>::new() } //~ lint expectation is unfulfilled
+#[device] struct Outer;
+#[device] impl Outer { fn new() { Square::<f32>::new() } } //~ lint expectation is unfulfilled
 
 #[device] fn not_hidden(s: Square<u8>, t: Square<f32>) { s.by_reference(); Shape::by_value(t); <Square<f32> as Shape>::new() }

@@ -152,6 +152,51 @@ fn loops_in_kernels_with_barriers_end() {
     });
 }
 
+#[device]
+#[inline(never)]
+fn stirred(rounds: usize) -> u32 {
+    let mut state = 1;
+    for k in 0..rounds {
+        state = stir(state) ^ k as u32;
+    }
+    state
+}
+
+#[device]
+#[inline(never)]
+fn twice_stirred(rounds: usize) -> u32 {
+    stirred(rounds) ^ stirred(rounds / 2)
+}
+
+#[test]
+fn loops_in_functions_that_kernels_with_barriers_call_end() {
+    on_every_device(|device, queue| {
+        let range = Range::from(8).in_groups_of(8);
+        for rounds in [70_000, usize::MAX] {
+            let x = device.zeros::<u32>(if rounds == usize::MAX { 0 } else { 8 })?;
+            let mut summed = device.zeros::<u32>(8)?;
+            let mut counted = device.zeros::<u32>(8)?;
+            let before_a_barrier = block!(|i| summed[i] = group::sum(stirred(rounds - x[i] as usize) % 16));
+            let that_decides_on_a_barrier = block!(|i| {
+                counted[i] = x[i];
+                for _ in 0..=twice_stirred(rounds) % 4 {
+                    counted[i] += group::sum(1);
+                }
+            });
+            if x.is_empty() {
+                assert_faults(queue.enqueue(range, before_a_barrier), "out of range");
+                assert_faults(queue.enqueue(range, that_decides_on_a_barrier), "out of range");
+            } else {
+                queue.enqueue(range, before_a_barrier)?;
+                queue.enqueue(range, that_decides_on_a_barrier)?;
+                assert_eq!(queue.read(&summed)?, [stirred(rounds) % 16 * 8; 8]);
+                assert_eq!(queue.read(&counted)?, [(twice_stirred(rounds) % 4 + 1) * 8; 8]);
+            }
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn a_reference_that_comes_out_of_such_a_loop_still_leads_somewhere() {
     on_every_device(|device, queue| {

@@ -7,11 +7,13 @@
 //! The code is added before any check is proved, so that the proofs allow for these exits. All of it depends on
 //! [`Op::MayFault`], and so folds away with a module's last fault.
 
+mod callees;
 mod count;
 mod exits;
 mod group;
 mod plan;
 
+pub use callees::inline_deciding_calls;
 use exits::Exit;
 use plan::Watch;
 use smallvec::smallvec;

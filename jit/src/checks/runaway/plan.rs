@@ -3,7 +3,7 @@
 use super::count::{self, Bound, Count};
 use super::exits::{Exit, OwnExit, jumps_out};
 use super::group::GroupWatch;
-use crate::analysis::calls::reaches;
+use crate::analysis::calls::{callees, reaches};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::uniformity::Uniformity;
 use crate::checks::{is_barrier, is_fault};
@@ -34,22 +34,46 @@ impl Watch {
 
 /// For each function, by label. A loop that is always short has none.
 pub fn watches(module: &Module) -> Vec<Vec<Option<Watch>>> {
-    let may_fault = reaches(module, is_fault);
-    let mut all = Vec::from_iter(module.functions.iter().map(|function| by_bounds(function, &may_fault)));
-    let has_barrier = |function: &Function| function.body.any(&mut is_barrier);
-    if all.iter().flatten().all(Option::is_none) || !module.functions.iter().any(has_barrier) {
+    let mut all = all_by_bounds(module);
+    let has_barrier = |id: FuncId| module[id].body.any(&mut is_barrier);
+    let ids = || (0..module.functions.len()).map(FuncId::new);
+    if all.iter().flatten().all(Option::is_none) || !ids().any(has_barrier) {
         return all;
     }
-    let uniformity = Uniformity::of(module);
-    for (id, watches) in (0..).map(FuncId).zip(&mut all) {
-        if has_barrier(&module[id]) {
-            keep_group_together(module, &uniformity, id, watches);
-        } else if !uniformity.varies(id) && module.entries().all(|entry| entry.function != id) {
-            // Its results may decide who reaches a barrier, so they must stay the same for the whole group.
+    let before = Uniformity::of(module);
+    let after = Uniformity::with_varying(module, &reach_watches(module, &all));
+    // Only a call that was too large to inline can still decide who reaches a barrier.
+    let call_decides = ids().any(|id| has_barrier(id) && before.barriers_apart(id) != after.barriers_apart(id));
+    let uniformity = if call_decides { &before } else { &after };
+    for (id, watches) in ids().zip(&mut all) {
+        if has_barrier(id) {
+            keep_group_together(module, uniformity, id, watches);
+        } else if call_decides && !before.varies(id) && module.entries().all(|entry| entry.function != id) {
+            // Its results must stay the same for the whole group.
             watches.fill(None);
         }
     }
     all
+}
+
+/// For each function, whether it or one that it calls has a loop that is left after a fault.
+pub fn ends_early(module: &Module) -> Vec<bool> {
+    reach_watches(module, &all_by_bounds(module))
+}
+
+fn reach_watches(module: &Module, all: &[Vec<Option<Watch>>]) -> Vec<bool> {
+    let mut found: Vec<bool> = Vec::new();
+    for (function, watches) in module.functions.iter().zip(all) {
+        // Callees come first in the module.
+        let calls_one = callees(function).iter().any(|callee| found[callee.index()]);
+        found.push(calls_one || watches.iter().any(Option::is_some));
+    }
+    found
+}
+
+fn all_by_bounds(module: &Module) -> Vec<Vec<Option<Watch>>> {
+    let may_fault = reaches(module, is_fault);
+    module.functions.iter().map(|function| by_bounds(function, &may_fault)).collect()
 }
 
 fn by_bounds(function: &Function, may_fault: &[bool]) -> Vec<Option<Watch>> {

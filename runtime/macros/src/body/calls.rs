@@ -109,8 +109,7 @@ impl Body {
             #typing
             function.called_as(&host, #cx)
         });
-        // rustc does not tell of a function's mark within that very function.
-        if has_owner(function, &self.type_names) && !has_own_name {
+        if has_owner(function, &self.type_names) {
             checked = resolution::expecting_mark(name, &checked);
         }
         self.finish_call(span, &checked, &types, None, enqueues, &mut call.args)

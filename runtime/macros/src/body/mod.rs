@@ -144,9 +144,16 @@ pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
 /// For the code that comes out. The user hears of them from the host's copy.
 pub fn no_lints() -> TokenStream {
     quote::quote! {
-        #[allow(warnings, unused, nonstandard_style, unused_lifetimes, deprecated, deprecated_in_future)]
+        #[allow(warnings, unused, nonstandard_style, unused_lifetimes, deprecated_in_future)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
     }
+}
+
+/// Allows the lint `deprecated` in the code that comes out, if the user's code deprecates or allows anything.
+///
+/// It cannot always be allowed, since a crate may forbid it.
+pub fn allow_deprecated(source: &TokenStream) -> Option<TokenStream> {
+    source.to_string().contains("deprecated").then(|| quote::quote!(#[allow(deprecated)]))
 }
 
 pub fn imports() -> TokenStream {

@@ -9,7 +9,9 @@ use syn::{
 };
 
 use super::bounds::Scope;
-use crate::body::{Body, allowed_lints, builder_name, imports, mark, method_builder_name, nested_pairs, no_lints};
+use crate::body::{
+    Body, allow_deprecated, allowed_lints, builder_name, imports, mark, method_builder_name, nested_pairs, no_lints,
+};
 
 pub struct Staged<'a> {
     attributes: &'a [Attribute],
@@ -103,7 +105,18 @@ impl<'a> Staged<'a> {
         let Some(block) = block else { return Ok(quote!(#mark #header;)) };
         let function = self.function(block)?;
         let arguments = self.turbofish();
-        Ok(emit!(name.span()=> #mark #header { let function = #function; function.of_host(&#owner #name #arguments) }))
+        let body = emit!(name.span()=> { let function = #function; function.of_host(&#owner #name #arguments) });
+        let attributes = self.attributes;
+        let allowed = allow_deprecated(&quote!(#(#attributes)* #block));
+        // rustc does not tell of a function's mark within that very function, so code that may call it stands apart.
+        let may_call_itself = block.to_token_stream().to_string().contains(&name.to_string());
+        if is_marked && may_call_itself {
+            let unmarked = format_ident!("{name}_unmarked_on_device");
+            let forwarder = self.forwarder(&builder_name(name), &quote!(#owner #unmarked));
+            let header = self.header(&unmarked, &quote!(), &quote!(Function<));
+            return Ok(quote!(#mark #forwarder #allowed #header #body));
+        }
+        Ok(quote!(#mark #allowed #header #body))
     }
 
     /// A block that gives its `Function`.

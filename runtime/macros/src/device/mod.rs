@@ -15,7 +15,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parser;
 use syn::{Attribute, Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility};
 
-use crate::body::{builder_name, mark, no_lints};
+use crate::body::{allow_deprecated, builder_name, mark, no_lints};
 
 pub fn expand(item: Item) -> Result<TokenStream> {
     match item {
@@ -115,8 +115,10 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
     let (function, mut generics) = (staged.function(&method.block)?, implementation.generics.clone());
     generics.make_where_clause().predicates.extend(staged.bounds().cloned());
     let (self_type, where_clause, no_lints) = (&implementation.self_ty, &generics.where_clause, no_lints());
+    let allowed = allow_deprecated(&implementation.to_token_stream());
     Ok(quote! {
         #no_lints
+        #allowed
         impl #generics #operator for #self_type #where_clause {
             fn write(
                 context: &::petrary::__expansion::Context,

@@ -166,6 +166,93 @@ fn methods_that_come_later_or_are_deprecated_do_no_harm() {
 }
 
 #[device]
+struct Nest<const DEPTH: u64>;
+
+#[device]
+impl<const DEPTH: u64> Nest<DEPTH> {
+    fn depth<const IS_OUTER: bool>(a: u64) -> u64 {
+        if IS_OUTER { Nest::<7>::inner(a) + Shallow::depth(a) } else { DEPTH + a }
+    }
+
+    fn inner(a: u64) -> u64 {
+        DEPTH ^ a
+    }
+
+    fn count_down(rest: u32, out: &mut [u32]) {
+        out[0] += rest;
+        if rest > 0 {
+            petrary::enqueue(1, |_| Self::count_down(rest - 1, out));
+        }
+    }
+}
+
+#[device]
+struct Shallow;
+
+#[device]
+impl Shallow {
+    fn depth(a: u64) -> u64 {
+        a / 2
+    }
+}
+
+#[device]
+fn depth(a: u64, b: u64) -> u64 {
+    Nest::<1>::depth::<true>(a >> 8) ^ Nest::<2>::depth::<false>(b >> 8)
+}
+
+#[test]
+fn a_function_calls_itself_and_others_of_its_name() {
+    assert_same!(depth);
+    on_every_device(|device, queue| {
+        let mut out = device.zeros::<u32>(1)?;
+        queue.enqueue(1, block!(|| Nest::<0>::count_down(3, &mut out)))?;
+        assert_eq!(queue.read(&out)?, [6]);
+        Ok(())
+    });
+}
+
+#[forbid(deprecated)]
+mod deprecation_forbidden {
+    use super::{assert_same, device};
+
+    #[device]
+    fn larger(a: u64, b: u64) -> u64 {
+        a.max(b)
+    }
+
+    #[test]
+    fn device_code_compiles() {
+        assert_same!(larger);
+    }
+}
+
+#[deny(deprecated)]
+mod deprecation_denied {
+    use super::{Old, assert_same, device};
+
+    #[device]
+    #[deprecated]
+    fn half(a: u64) -> u64 {
+        a / 2
+    }
+
+    #[device]
+    fn with_old(a: u64, mut b: u64) -> u64 {
+        #[allow(deprecated, reason = "this call is what is tested")]
+        for _ in 0..2 {
+            b ^= half(b) + a.old();
+        }
+        b
+    }
+
+    #[test]
+    fn device_code_allows_it_for_one_statement() {
+        assert_same!(with_old);
+    }
+}
+
+#[device]
 #[derive(Clone, Copy)]
 struct Backwards([u32; 2]);
 
