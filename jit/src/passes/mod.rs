@@ -17,7 +17,7 @@ pub mod unroll;
 
 use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
-use crate::checks::Level;
+use crate::checks::{Level, has_faults};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Function, Module, Op, Variable, text};
 use crate::observe::{self, module_pass, pass};
@@ -26,42 +26,58 @@ use inline::{Barriers, Inliner};
 /// A slot that holds a pointer to another hides it until the next round.
 const PROMOTION_ROUNDS: usize = 6;
 
+/// What the first passes must leave as it is, for the checks that are added after them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Keep {
+    /// A load whose result is unused is checked too.
+    loads: bool,
+    /// After a fault, a kernel with barriers may take a loop's exit though its condition does not hold. A reference that
+    /// it passes must then still say whether it is good.
+    exits: bool,
+}
+
+impl Keep {
+    pub(crate) fn for_checks(module: &Module) -> Self {
+        let has_barrier = |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
+        Self {
+            loads: module.checks.level != Level::Off,
+            exits: has_faults(module) && module.functions.iter().any(has_barrier),
+        }
+    }
+}
+
 /// Returns a module with these kernels alone, by their indices, in the order of [`extract::extract`].
 pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Result<Module, Diagnostic> {
     let mut module = extract::extract(module, kernels);
     observe::show("extract", &module);
-    let (mut inliner, keeps_loads) = (Inliner::new(&module, barriers), module.checks.level != Level::Off);
+    let mut inliner = Inliner::new(&module, barriers);
+    let keep = Keep::for_checks(&module);
     for id in (0..module.functions.len()).map(FuncId::new) {
         let print = |module: &Module| text::print_function(&module[id]);
         observe::watch("inline", &mut module, print, |module| inliner.inline_into(module, id))?;
         check(&module, "inlining");
-        optimise_function(&mut module.functions[id.index()], &module.variables, 0, keeps_loads);
+        optimise_function(&mut module.functions[id.index()], &module.variables, 0, keep);
         check(&module, "simplifying");
         inliner.measure(&module, id);
     }
     module_pass("drop_unreachable", &mut module, extract::drop_unreachable);
     if module_pass("infer_spaces", &mut module, infer_spaces::run) {
         check(&module, "inferring spaces");
-        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0, keeps_loads));
+        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0, keep));
     }
     Ok(module)
 }
 
 /// Round 0 tidies even if there is no slot to promote.
-pub(crate) fn optimise_function(
-    function: &mut Function,
-    variables: &[Variable],
-    first_round: usize,
-    keeps_loads: bool,
-) {
-    let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keeps_loads, function);
+pub(crate) fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize, keep: Keep) {
+    let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keep.loads, function);
     for round in first_round..PROMOTION_ROUNDS {
         pass("split_copies", function, split_copies::run);
         if !pass("promote", function, promote::run) && round > 0 {
             break;
         }
         pass("dead_code", function, delete);
-        pass("simplify", function, |function| simplify::run(function, variables));
+        pass("simplify", function, |function| simplify::run_keeping_exits_if(keep.exits, function, variables));
         pass("dead_code", function, delete);
     }
 }

@@ -1,6 +1,6 @@
 //! The passes that trade size for speed, as far as suits each target.
 
-use super::{addresses, carry, check, hoist, optimise_function, tidy, unroll};
+use super::{Keep, addresses, carry, check, hoist, optimise_function, tidy, unroll};
 use crate::ir::Module;
 use crate::observe::pass;
 use crate::target::Format;
@@ -42,7 +42,7 @@ impl Tuning {
                     break;
                 }
                 tidy(function, &module.variables);
-                optimise_function(function, &module.variables, 1, false);
+                optimise_function(function, &module.variables, 1, Keep::default());
             }
         }
         check(module, "unrolling");

@@ -217,6 +217,67 @@ fn a_reference_that_comes_out_of_such_a_loop_still_leads_somewhere() {
     });
 }
 
+#[device]
+fn find_seven(x: &[u32]) -> &u32 {
+    let mut k = 0;
+    loop {
+        if x[k] == 7 {
+            return &x[k];
+        }
+        k += 1;
+    }
+}
+
+#[test]
+fn a_search_that_is_left_early_gives_no_wild_reference() {
+    on_every_device(|device, queue| {
+        let x = device.buffer(&[1u32, 2, 3])?;
+        let out = || device.zeros::<u32>(4);
+        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let far = usize::MAX / 64;
+        let by_value = block!(|i| a[i] = group::sum(*find_seven(&x)));
+        let by_option = block!(|i| {
+            let mut k = far - x[3] as usize;
+            let found = loop {
+                let element = x.get(k);
+                if element.is_some() {
+                    break element;
+                }
+                k -= 1;
+            };
+            group::barrier();
+            b[i] = *found.unwrap();
+        });
+        let by_pattern = block!(|i| {
+            let mut k = far - x[3] as usize;
+            let found = loop {
+                if let Some(element) = x.get(k) {
+                    break element;
+                }
+                k -= 1;
+            };
+            group::barrier();
+            c[i] = *found;
+        });
+        let as_a_group = block!(|i| {
+            d[i] = x[3];
+            let mut k = far;
+            let found = loop {
+                group::barrier();
+                if let Some(part) = x.get(..k) {
+                    break part;
+                }
+                k -= 1;
+            };
+            d[i] = found[far / 2];
+        });
+        for block in [by_value, by_option, by_pattern, as_a_group] {
+            assert_faults(queue.enqueue(Range::from(4).in_groups_of(4), block), "index is 3");
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn work_items_stop_waiting_for_one_that_has_faulted() {
     on_every_device(|device, queue| {

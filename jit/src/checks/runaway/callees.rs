@@ -5,9 +5,9 @@
 
 use super::plan::ends_early;
 use crate::analysis::uniformity::Uniformity;
-use crate::checks::{Level, is_barrier};
+use crate::checks::is_barrier;
 use crate::ir::{FuncId, Module};
-use crate::passes::{self, extract::drop_unreachable, inline::inline_chosen};
+use crate::passes::{self, Keep, extract::drop_unreachable, inline::inline_chosen};
 
 /// Takes an optimised module whose barriers all stand in its kernels' own functions.
 pub fn inline_deciding_calls(module: &mut Module) {
@@ -28,10 +28,10 @@ pub fn inline_deciding_calls(module: &mut Module) {
     }
     let is_uniform = |index| !before.varies(FuncId::new(index));
     let chosen = Vec::from_iter(ends_early.iter().enumerate().map(|(index, &ends)| ends && is_uniform(index)));
-    let keeps_loads = module.checks.level != Level::Off;
+    let keep = Keep::for_checks(module);
     for id in kernels {
         inline_chosen(module, id, &chosen);
-        passes::optimise_function(&mut module.functions[id.index()], &module.variables, 0, keeps_loads);
+        passes::optimise_function(&mut module.functions[id.index()], &module.variables, 0, keep);
     }
     drop_unreachable(module);
     passes::check(module, "inlining long loops");

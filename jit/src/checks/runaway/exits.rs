@@ -2,7 +2,7 @@
 
 use super::count::has_one_continue;
 use crate::checks::{return_zeros, zeros};
-use crate::ir::{Binary, Builder, Function, Inst, Label, Op, Region, Type, Unary, Value, Values};
+use crate::ir::{Binary, Builder, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value, Values};
 
 /// A new jump, which passes zeros.
 #[derive(Clone)]
@@ -52,7 +52,8 @@ impl Exit {
     }
 }
 
-/// An `if` that each round passes, and that on one condition does nothing but leave the loop. It passes the round's own values.
+/// An `if` that each round passes, and that on one condition does nothing but leave the loop. It passes the round's own values,
+/// which the first passes have not folded by that condition.
 #[derive(Clone, Copy)]
 pub struct OwnExit {
     pub test: Label,
@@ -64,16 +65,24 @@ impl OwnExit {
         if !has_one_continue(label, body) {
             return None;
         }
-        body.insts.iter().find_map(|inst| {
-            let Op::If(test) = inst.op else { return None };
-            // Any other code there might count on the condition.
-            let only_leaves = |region: &Region| match region.insts[0].op {
-                Op::Break(to) => to != test,
-                Op::Continue(_) | Op::Return => true,
-                _ => false,
-            };
-            inst.regions.iter().position(only_leaves).map(|index| Self { test, leaves_on: index == 0 })
+        body.insts.iter().find_map(|inst| match inst.op {
+            Op::If(test) => {
+                let index = inst.regions.iter().position(|region| only_leaves(&region.insts, test))?;
+                Some(Self { test, leaves_on: index == 0 })
+            }
+            Op::Block(end) => Self::of_block(end, &inst.regions[0]),
+            _ => None,
         })
+    }
+
+    /// As `if let` writes it: an `if` skips the rest of a block, and that rest leaves the loop.
+    fn of_block(end: Label, block: &Region) -> Option<Self> {
+        let ends_block = |region: &Region| region.any(&mut |inst| inst.op == Op::Break(end));
+        let position = block.insts.iter().position(|inst| inst.regions.iter().any(ends_block))?;
+        let (skip, rest) = block.insts[position..].split_first()?;
+        let Op::If(test) = skip.op else { return None };
+        let index = skip.regions.iter().position(|region| region.insts[0].op == Op::Break(test))?;
+        only_leaves(rest, end).then_some(Self { test, leaves_on: index == 0 })
     }
 
     /// Has the `if` leave on this condition too.
@@ -85,6 +94,17 @@ impl OwnExit {
             b.binary(Binary::And, test.args[0], stays)
         };
     }
+}
+
+/// Whether the last instructions of a construct's region always jump beyond it, and touch no memory on the way: an access
+/// might count on the exit's condition.
+fn only_leaves(insts: &[Inst], construct: Label) -> bool {
+    insts.iter().all(|inst| match inst.op {
+        Op::Break(to) => to != construct,
+        Op::Continue(_) | Op::Return | Op::Fault { .. } => true,
+        Op::If(_) | Op::Block(_) => inst.regions.iter().all(|region| only_leaves(&region.insts, construct)),
+        _ => inst.op.effect() == Effect::Pure,
+    })
 }
 
 /// The jumps within a construct that lead beyond its end.

@@ -41,20 +41,31 @@ impl Exits {
 impl Simplifier<'_> {
     pub(super) fn construct(&mut self, mut inst: Inst) {
         let label = inst.op.label().expect("constructs have labels");
+        let condition = inst.args.first().copied();
+        let mut is_kept: SmallVec<[bool; 2]> =
+            (0..inst.regions.len()).map(|index| self.kept_exits.contains(&(label, index))).collect();
         self.settle_choice(&mut inst, label);
+        if inst.args.first().copied() != condition {
+            // The condition was a negation, and the regions have been swapped.
+            is_kept.reverse();
+        }
         if matches!(inst.op, Op::Loop(_)) {
             self.contents.forget_all();
         }
         self.define(&[]);
         let began = self.clock;
         let mut first_region_breaks = 0;
+        let is_kept_block = matches!(inst.op, Op::Block(_)) && is_kept.contains(&true);
+        let was_in_kept_block = std::mem::replace(&mut self.is_in_kept_block, is_kept_block);
         for (index, region) in inst.regions.iter_mut().enumerate() {
             self.define(&region.params);
-            self.region(region, matches!(inst.op, Op::If(_)).then(|| (inst.args[0], index == 0)));
+            let knows_condition = matches!(inst.op, Op::If(_)) && !is_kept[index];
+            self.region(region, knows_condition.then(|| (inst.args[0], index == 0)));
             if index == 0 {
                 first_region_breaks = self.exits[label.index()].breaks;
             }
         }
+        self.is_in_kept_block = was_in_kept_block;
         self.finish_construct(inst, label, began, first_region_breaks);
     }
 
@@ -101,7 +112,9 @@ impl Simplifier<'_> {
             }
             Op::If(_) if inst.regions.iter().all(ends_in_break) && is_cheap(&inst) => return self.speculate(inst),
             // What follows is reached through one region alone.
-            Op::If(_) if first_region_breaks == 0 || first_region_breaks == exits.breaks => {
+            Op::If(_)
+                if !self.is_in_kept_block && (first_region_breaks == 0 || first_region_breaks == exits.breaks) =>
+            {
                 self.learn(inst.args[0], first_region_breaks > 0);
             }
             _ => {}

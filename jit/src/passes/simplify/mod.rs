@@ -2,22 +2,31 @@
 
 mod control;
 mod fold;
+mod loop_exits;
 mod memory;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable};
 use control::Exits;
+use loop_exits::Branch;
 use memory::Contents;
 
 /// How far one rule may lead to the next, so that a long chain of instructions costs no deep recursion.
 const MAX_FOLD_DEPTH: u32 = 8;
 
 pub fn run(function: &mut Function, variables: &[Variable]) {
+    run_keeping_exits_if(false, function, variables);
+}
+
+/// If `keeps_exits`, a branch that leaves a loop does not come to rely on its condition.
+pub fn run_keeping_exits_if(keeps_exits: bool, function: &mut Function, variables: &[Variable]) {
     let mut body = std::mem::take(&mut function.body);
     let mut simplifier = Simplifier {
         facts: vec![Facts::default(); function.value_count()],
         exits: Exits::of(&body, function.label_count()),
+        kept_exits: if keeps_exits { loop_exits::branches(&body) } else { FxHashSet::default() },
+        is_in_kept_block: false,
         function,
         variables,
         map: ValueMap::default(),
@@ -64,6 +73,10 @@ struct Simplifier<'a> {
     numbers: FxHashMap<Expression, (Scope, Value)>,
     contents: Contents,
     exits: Vec<Exits>,
+    /// The branches that may later be taken whatever their condition is.
+    kept_exits: FxHashSet<Branch>,
+    /// Whether the current region is a block that holds such an exit, which may then follow an `if` there.
+    is_in_kept_block: bool,
     is_open: Vec<bool>,
     scope: Scope,
     /// The current region so far.
