@@ -152,6 +152,51 @@ fn loops_in_kernels_with_barriers_end() {
     });
 }
 
+#[device]
+#[inline(never)]
+fn stirred(rounds: usize) -> u32 {
+    let mut state = 1;
+    for k in 0..rounds {
+        state = stir(state) ^ k as u32;
+    }
+    state
+}
+
+#[device]
+#[inline(never)]
+fn twice_stirred(rounds: usize) -> u32 {
+    stirred(rounds) ^ stirred(rounds / 2)
+}
+
+#[test]
+fn loops_in_functions_that_kernels_with_barriers_call_end() {
+    on_every_device(|device, queue| {
+        let range = Range::from(8).in_groups_of(8);
+        for rounds in [70_000, usize::MAX] {
+            let x = device.zeros::<u32>(if rounds == usize::MAX { 0 } else { 8 })?;
+            let mut summed = device.zeros::<u32>(8)?;
+            let mut counted = device.zeros::<u32>(8)?;
+            let before_a_barrier = block!(|i| summed[i] = group::sum(stirred(rounds - x[i] as usize) % 16));
+            let that_decides_on_a_barrier = block!(|i| {
+                counted[i] = x[i];
+                for _ in 0..=twice_stirred(rounds) % 4 {
+                    counted[i] += group::sum(1);
+                }
+            });
+            if x.is_empty() {
+                assert_faults(queue.enqueue(range, before_a_barrier), "out of range");
+                assert_faults(queue.enqueue(range, that_decides_on_a_barrier), "out of range");
+            } else {
+                queue.enqueue(range, before_a_barrier)?;
+                queue.enqueue(range, that_decides_on_a_barrier)?;
+                assert_eq!(queue.read(&summed)?, [stirred(rounds) % 16 * 8; 8]);
+                assert_eq!(queue.read(&counted)?, [(twice_stirred(rounds) % 4 + 1) * 8; 8]);
+            }
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn a_reference_that_comes_out_of_such_a_loop_still_leads_somewhere() {
     on_every_device(|device, queue| {
@@ -168,6 +213,67 @@ fn a_reference_that_comes_out_of_such_a_loop_still_leads_somewhere() {
         assert_faults(queue.enqueue(Range::from(4).in_groups_of(4), block), "out of range");
         assert!(queue.read(&out).is_err());
         assert_eq!(queue.read(&out)?, [7; 4]);
+        Ok(())
+    });
+}
+
+#[device]
+fn find_seven(x: &[u32]) -> &u32 {
+    let mut k = 0;
+    loop {
+        if x[k] == 7 {
+            return &x[k];
+        }
+        k += 1;
+    }
+}
+
+#[test]
+fn a_search_that_is_left_early_gives_no_wild_reference() {
+    on_every_device(|device, queue| {
+        let x = device.buffer(&[1u32, 2, 3])?;
+        let out = || device.zeros::<u32>(4);
+        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let far = usize::MAX / 64;
+        let by_value = block!(|i| a[i] = group::sum(*find_seven(&x)));
+        let by_option = block!(|i| {
+            let mut k = far - x[3] as usize;
+            let found = loop {
+                let element = x.get(k);
+                if element.is_some() {
+                    break element;
+                }
+                k -= 1;
+            };
+            group::barrier();
+            b[i] = *found.unwrap();
+        });
+        let by_pattern = block!(|i| {
+            let mut k = far - x[3] as usize;
+            let found = loop {
+                if let Some(element) = x.get(k) {
+                    break element;
+                }
+                k -= 1;
+            };
+            group::barrier();
+            c[i] = *found;
+        });
+        let as_a_group = block!(|i| {
+            d[i] = x[3];
+            let mut k = far;
+            let found = loop {
+                group::barrier();
+                if let Some(part) = x.get(..k) {
+                    break part;
+                }
+                k -= 1;
+            };
+            d[i] = found[far / 2];
+        });
+        for block in [by_value, by_option, by_pattern, as_a_group] {
+            assert_faults(queue.enqueue(Range::from(4).in_groups_of(4), block), "index is 3");
+        }
         Ok(())
     });
 }
