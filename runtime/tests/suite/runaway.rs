@@ -393,3 +393,48 @@ fn checks_that_are_proved_leave_no_test_in_any_loop() -> petrary::Result<()> {
     }
     Ok(())
 }
+
+/// The group then learns of the fault through a byte of the kernel's own memory, which must keep its value.
+#[test]
+fn a_loop_with_barriers_ends_in_a_kernel_that_fills_local_memory() {
+    on_every_device(|device, queue| {
+        let bytes = device.limits().local_bytes;
+        let text = "kernel void k(global const uint *x, global uint *out, int index, long limit) {
+            local uint all[BYTES / 4];
+            all[get_local_id(0)] = 7 + x[index];
+            for (long round = 0; round != limit; round++) {
+                barrier(CLK_LOCAL_MEM_FENCE);
+                all[get_local_id(0)] += 1;
+            }
+            out[get_local_id(0)] = all[get_local_id(0)];
+        }";
+        let (x, mut out) = (device.zeros::<u32>(1)?, device.zeros::<u32>(2)?);
+        let range = Range::from(2).in_groups_of(2);
+        let written = out.slice(..)?;
+        let mut launch = |index: i32, limit: i64| {
+            if device.id() != "cpu" {
+                let kernel = kernel(device, &format!("-check -DBYTES={bytes}"), text)?;
+                // SAFETY: the kernel is checked.
+                return unsafe { queue.launch(range, &kernel, &[&x, &out, &index, &limit]) };
+            }
+            // There, checks of OpenCL C take some local memory themselves.
+            assert_eq!(bytes, 16 << 20);
+            let block = block!(|i| {
+                let mut all = group::shared::<[u32; 4 << 20]>();
+                all[i] = 7 + x[index as usize];
+                let mut round = 0;
+                while round != limit {
+                    group::barrier();
+                    all[i] += 1;
+                    round += 1;
+                }
+                out[i] = all[i];
+            });
+            queue.enqueue(range, block)
+        };
+        launch(0, 2100)?;
+        assert_eq!(queue.read(&written)?, [2107; 2]);
+        assert_faults(launch(1, -1), "out of");
+        Ok(())
+    });
+}

@@ -18,6 +18,15 @@ use crate::target::Target;
 /// A group first looks for a fault in this round, and then whenever its rounds have doubled.
 const FIRST_LOOK: u64 = 1 << 10;
 
+/// The local memory through which a group learns of a fault.
+#[derive(Clone, Copy)]
+pub enum Mailbox {
+    /// A word that serves one loop alone.
+    Own(VarId),
+    /// A variable of a kernel that leaves no room for that. Its first byte is saved and put back.
+    Borrowed(VarId),
+}
+
 #[derive(Clone, Copy)]
 pub struct GroupWatch {
     /// Without one, the group looks at the start of the round, and returns.
@@ -33,10 +42,12 @@ impl GroupWatch {
         Self { exit: OwnExit::of(label, body), has_own_barrier: meets && has_one_continue(label, body) }
     }
 
-    /// Writes the look before the instruction, which is the loop's exit or else its first. `copy` is a word of local
-    /// memory that serves this loop alone.
-    pub fn write(self, b: &mut Builder, inst: &mut Inst, round: Value, copy: VarId, target: &Target) {
-        let has_faulted = self.look(b, round, copy, target);
+    /// Writes the look before the instruction, which is the loop's exit or else its first.
+    pub fn write(self, b: &mut Builder, inst: &mut Inst, round: Value, mailbox: Mailbox, target: &Target) {
+        let has_faulted = match mailbox {
+            Mailbox::Own(copy) => self.look(b, round, copy, target),
+            Mailbox::Borrowed(variable) => look_through(b, round, variable, target),
+        };
         match self.exit {
             Some(exit) => exit.take_if(b, inst, has_faulted),
             None => when(b, has_faulted, return_zeros),
@@ -76,6 +87,40 @@ impl GroupWatch {
             b.effect(Op::Barrier(MEETING), &[]);
         }
     }
+}
+
+/// As [`GroupWatch::look`], within one round, and with barriers around all that it does to the kernel's variable.
+fn look_through(b: &mut Builder, round: Value, variable: VarId, target: &Target) -> Value {
+    let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 1);
+    let is_near = b.compare_imm(Compare::Eq, phase, 0);
+    let is_sparse = is_power_of_two(b, round);
+    let is_due = b.binary(Binary::And, is_near, is_sparse);
+    let is_due = if_faults_remain(b, is_due);
+    let no = b.bool(false);
+    let [zero, one] = [0, 1].map(|bit| b.int(Type::I8, bit));
+    b.begin_if(is_due);
+    let byte = b.value(Op::Address(variable), &[], Type::Ptr(Space::Local));
+    let is_first = is_first_of_group(b);
+    b.effect(Op::Barrier(MEETING), &[]);
+
+    b.begin_if(is_first);
+    let saved = b.load(byte, Type::I8);
+    let site = fault_site(b, target);
+    let has_faulted = b.compare_imm(Compare::Ne, site, 0);
+    let news = b.select(has_faulted, one, zero);
+    b.store(byte, news);
+    b.begin_else(&[saved]);
+    let saved = b.end(&[zero])[0];
+    b.effect(Op::Barrier(MEETING), &[]);
+
+    let news = b.load(byte, Type::I8);
+    let has_faulted = b.compare_imm(Compare::Ne, news, 0);
+    b.effect(Op::Barrier(MEETING), &[]);
+
+    when(b, is_first, |b| b.store(byte, saved));
+    b.effect(Op::Barrier(MEETING), &[]);
+    b.begin_else(&[has_faulted]);
+    b.end(&[no])[0]
 }
 
 /// Whether each run of the instruction passes a barrier that orders local memory.

@@ -15,6 +15,7 @@ mod plan;
 
 pub use callees::inline_deciding_calls;
 use exits::Exit;
+use group::Mailbox;
 use plan::Watch;
 use smallvec::smallvec;
 
@@ -44,11 +45,28 @@ pub fn end_loops(module: &mut Module, target: &Target) {
     let is_of_group = |watch: &&Option<Watch>| matches!(watch, Some(Watch::AsGroup(_)));
     let has_room = has_room_for_words(module, all.iter().flatten().filter(is_of_group).count(), target);
     for (index, watches) in all.iter().enumerate().filter(|(_, watches)| watches.iter().any(Option::is_some)) {
-        let count = if has_room { watches.iter().filter(is_of_group).count() } else { 0 };
-        let words = Vec::from_iter((0..count).map(|_| add_local(module, EXCHANGE, 4)));
+        let loops = watches.iter().filter(is_of_group);
+        let mailboxes = match local_variable_of(module, index).filter(|_| !has_room) {
+            Some(variable) => Vec::from_iter(loops.map(|_| Mailbox::Borrowed(variable))),
+            None => Vec::from_iter(loops.map(|_| Mailbox::Own(add_local(module, EXCHANGE, 4)))),
+        };
         let function = &mut module.functions[index];
-        Writer::new(function, watches, words, target).write(function);
+        Writer::new(function, watches, mailboxes, target).write(function);
     }
+}
+
+/// One that the function with this index uses, and that holds at least a byte.
+fn local_variable_of(module: &Module, index: usize) -> Option<VarId> {
+    let mut found = None;
+    module.functions[index].body.walk(&mut |inst| {
+        if let Op::Address(id) = inst.op
+            && module[id].space == Space::Local
+            && module[id].size.is_some_and(|size| size > 0)
+        {
+            found.get_or_insert(id);
+        }
+    });
+    found
 }
 
 /// A kernel that all but fills the local memory must still build.
@@ -110,21 +128,21 @@ struct Writer<'a> {
     /// For each fault in order, the innermost loop around it that a work-item may leave with zeros.
     faults: Vec<Option<Label>>,
     has_barrier: bool,
-    /// Words of local memory, one for each loop that a group leaves together.
-    words: Vec<VarId>,
+    /// One for each loop that a group leaves together.
+    mailboxes: Vec<Mailbox>,
     /// By the label of an `if`, the loop that looks for a fault before it.
     looks_before: Vec<Option<Label>>,
     target: &'a Target,
 }
 
 impl<'a> Writer<'a> {
-    fn new(function: &mut Function, watches: &[Option<Watch>], words: Vec<VarId>, target: &'a Target) -> Self {
+    fn new(function: &mut Function, watches: &[Option<Watch>], mailboxes: Vec<Mailbox>, target: &'a Target) -> Self {
         let mut writer = Self {
             definitions: Definitions::of(function),
             loops: vec![None; watches.len()],
             faults: Vec::new(),
             has_barrier: function.body.any(&mut is_barrier),
-            words,
+            mailboxes,
             looks_before: vec![None; watches.len()],
             target,
         };
@@ -248,8 +266,8 @@ impl<'a> Writer<'a> {
                 let has_faulted = b.end(&[no])[0];
                 own_exit.take_if(b, inst, has_faulted);
             }
-            Watch::AsGroup(group) if let Some(word) = self.words.pop() => {
-                group.write(b, inst, round, word, self.target)
+            Watch::AsGroup(group) if let Some(mailbox) = self.mailboxes.pop() => {
+                group.write(b, inst, round, mailbox, self.target)
             }
             _ => {}
         }
