@@ -180,6 +180,8 @@ fn warnings_can_be_hidden_or_fatal() {
     let relaxed = "-Werror -Wno-attributes -Wno-error=incompatible-pointer-types -Wno-wibble";
     assert_eq!(translate(source, relaxed, &[]).unwrap().warnings.len(), 2);
     assert_eq!(translate(source, "-Werror -Wno-error", &[]).unwrap().warnings.len(), 3);
+    let unknown_extension = "#pragma OPENCL EXTENSION wibble : enable\nkernel void k() {}";
+    assert!(errors(unknown_extension, "-Werror").contains("error: the extension `wibble`"));
 }
 
 #[test]

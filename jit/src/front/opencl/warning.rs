@@ -55,7 +55,7 @@ impl Default for WarningLevels {
     fn default() -> Self {
         let mut levels = [Level::default(); NAMES.len()];
         // Portable source has pragmas for other compilers, so `-Werror` alone does not refuse them.
-        for warning in [Warning::UnknownPragma, Warning::IgnoredPragma, Warning::PragmaMessage] {
+        for warning in [Warning::UnknownPragma, Warning::PragmaMessage] {
             levels[warning as usize].is_error = Some(false);
         }
         Self { levels, all_are_hidden: false, all_are_errors: false }
