@@ -28,6 +28,8 @@ mod buffer;
 pub mod cache;
 mod device;
 mod error;
+#[doc(hidden)]
+pub mod exit;
 mod interop;
 mod launch;
 mod part_file;

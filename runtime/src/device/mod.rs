@@ -17,6 +17,7 @@ pub use target::Target;
 
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::exit;
 use crate::plain::Plain;
 use crate::program::{Blocks, Program, Source};
 use crate::queue::Queue;
@@ -32,6 +33,14 @@ struct Shared {
     found: Arc<Found>,
     scheduler: PerProcess<Result<Scheduler>>,
     blocks: PerProcess<Blocks>,
+}
+
+impl exit::Drain for Shared {
+    fn drain(&self) {
+        if let Some(Ok(scheduler)) = self.scheduler.get() {
+            scheduler.drain();
+        }
+    }
 }
 
 /// What sort of hardware a device is.
@@ -199,7 +208,11 @@ impl Device {
     pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
         let open = || {
             target::check_settings(self.info())?;
-            self.0.found.open().map(Scheduler::new)
+            let engine = self.0.found.open()?;
+            if engine.has_vendor_driver() {
+                exit::add_device(Arc::<Shared>::downgrade(&self.0));
+            }
+            Ok(Scheduler::new(engine))
         };
         self.0.scheduler.get_or_init(open).as_ref().map_err(Clone::clone)
     }

@@ -14,6 +14,7 @@ use super::streams::{Driver, Place, Stream, Streams};
 use super::task::{self, Job, Task, Tasks};
 use crate::device::fork;
 use crate::error::{Error, Result};
+use crate::exit::Busy;
 use crate::program::Loader;
 use crate::trace::{self, Ran, Span};
 
@@ -79,9 +80,14 @@ impl Engine {
         fork::check(self.opened_in, &self.id)
     }
 
+    /// Whether its driver is a vendor's library, which needs care at `fork()` and at the exit.
+    pub fn has_vendor_driver(&self) -> bool {
+        self.info.format != Format::Cpu
+    }
+
     /// To be called before the driver loads a kernel or closes.
     pub fn note_use(&self) {
-        if self.info.format != Format::Cpu {
+        if self.has_vendor_driver() {
             fork::note_vendor_use();
         }
     }
@@ -194,13 +200,25 @@ impl Engine {
             return;
         }
         let (engine, builder) = (self.clone(), thread::Builder::new().name(format!("petrary-{}", self.id)));
+        let watch = move || {
+            let mut busy = engine.mark_busy();
+            engine.keep_watch(index, &mut busy);
+            // This may be the last handle, which closes the driver.
+            drop(engine);
+        };
         // Without the thread, the job still settles once something waits.
-        let watcher = builder.spawn(move || engine.keep_watch(index)).ok();
+        let watcher = builder.spawn(watch).ok();
         stream.has_watcher = watcher.is_some();
         state.watchers.extend(watcher);
     }
 
-    fn keep_watch(&self, index: usize) {
+    /// Keeps the exit from taking a vendor's driver apart under this thread.
+    fn mark_busy(&self) -> Option<Busy> {
+        self.has_vendor_driver().then(Busy::new)
+    }
+
+    /// The thread is `busy`, except while it has nothing to watch.
+    fn keep_watch(&self, index: usize, busy: &mut Option<Busy>) {
         let (mut state, mut is_alert) = (self.state.lock(), false);
         loop {
             let stream = &state.streams.all[index];
@@ -211,7 +229,9 @@ impl Engine {
                 return;
             } else if !is_wanted {
                 is_alert = false;
+                *busy = None;
                 self.has_news.wait(&mut state);
+                *busy = self.mark_busy();
             } else if std::mem::replace(&mut is_alert, stream.waiters == 0) && is_alert {
                 MutexGuard::unlocked(&mut state, || self.wait(next));
             } else {

@@ -38,6 +38,7 @@ use task::{Dependency, Task};
 pub(crate) use task::{Job, Rounds, Work};
 
 use crate::error::Result;
+use crate::exit;
 use crate::trace::Label;
 
 /// Beyond this many unfinished commands a new one waits, so that memory stays bounded.
@@ -104,6 +105,9 @@ impl Scheduler {
         label: Option<Box<Label>>,
     ) -> Result<Arc<Node>> {
         self.engine.check_alive()?;
+        if self.engine.has_vendor_driver() {
+            exit::prepare();
+        }
         let mut recent = self.recent.lock();
         let node = recent.new_node(&self.engine, ordering.queue.clone());
         let must_be_placed = ordering.peer.is_some() || self.engine.is_borrowed;
@@ -141,6 +145,12 @@ impl Scheduler {
         open.iter().rev().for_each(Node::wait);
         let failures = queue.failures.lock();
         failures.iter().find(|(_, failure)| !failure.is_reported()).map_or(Ok(()), |(_, failure)| Err(failure.report()))
+    }
+
+    /// Waits for the commands of all queues, but for those that need a signal.
+    pub fn drain(&self) {
+        let all = self.recent.lock().all.clone();
+        all.iter().rev().for_each(Node::wait_unless_signalled);
     }
 }
 
@@ -180,7 +190,7 @@ impl Recent {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        self.recent.get_mut().all.iter().rev().for_each(Node::wait_unless_signalled);
+        self.drain();
         self.engine.close();
     }
 }

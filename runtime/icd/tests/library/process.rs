@@ -112,7 +112,9 @@ fn a_program_that_releases_nothing_has_its_timeline() -> Result {
     for id in device_ids() {
         let folder = tempfile::tempdir()?;
         let file = folder.path().join("timeline.json");
-        assert_eq!(again(&id).env("PETRARY_TRACE", &file).output()?.status.code(), Some(7));
+        let output = again(&id).env("PETRARY_TRACE", &file).output()?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(7), "on {id}: {}\n{errors}", output.status);
         let text = fs::read_to_string(file)?;
         let has_slice = |name| text.lines().any(|line| line.contains(name) && line.contains(r#""ph":"X""#));
         assert!([r#""name":"k""#, r#""name":"read""#].into_iter().all(has_slice), "on {id}: {text}");

@@ -11,6 +11,7 @@ use petrary_drivers::sync::{Condvar, Mutex, MutexGuard};
 use super::task::Task;
 use super::{Outcome, kept};
 use crate::error::Error;
+use crate::exit::{self, Busy};
 
 /// That of a main thread. Vendors' compilers expect no less.
 const STACK_BYTES: usize = 8 << 20;
@@ -43,6 +44,7 @@ struct State {
 
 impl Warming {
     pub(super) fn start(tasks: impl Iterator<Item = Task>, threads: usize) -> Self {
+        exit::prepare();
         let shared = Arc::new(Shared::default());
         shared.state.lock().add(&[], tasks);
         let spawn = |_| {
@@ -125,10 +127,17 @@ impl Shared {
     fn work(&self) {
         let mut state = self.state.lock();
         while !state.is_done() {
-            let Some((place, task)) = state.waiting.pop_first() else {
+            if state.waiting.is_empty() {
                 self.has_changed.wait(&mut state);
                 continue;
-            };
+            }
+            let _busy = Busy::new();
+            if exit::has_begun() {
+                state.is_given_up = true;
+                self.has_changed.notify_all();
+                return;
+            }
+            let (place, task) = state.waiting.pop_first().expect("a task is waiting");
             state.running += 1;
             let next = MutexGuard::unlocked(&mut state, || task.run());
             state.running -= 1;

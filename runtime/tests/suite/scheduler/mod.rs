@@ -1,6 +1,8 @@
 //! The order of commands, their events, and their memory.
 
 mod events;
+#[cfg(unix)]
+mod exit;
 mod graphs;
 mod isolated;
 mod sequences;
