@@ -1,8 +1,10 @@
 //! Gets a kernel ready ahead of its launches, for a device or for a target.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use petrary_jit::target::Target;
+use petrary_jit::variant::Prover;
 
 use super::{Built, Code, Instance, Source, Unit};
 use crate::cache::Cache;
@@ -46,12 +48,13 @@ impl Prepared {
     pub fn warm(&self, kernel: &str, forms: &Forms) -> Result<()> {
         let unit = &self.instance.unit;
         let index = unit.kernel_index(kernel)?;
+        let prover = OnceCell::new();
         let Some(device) = &self.device else {
             let code = unit.code(index)?;
             let signature = &unit.outline.signatures[index];
             let grouping = Grouping::on_usual_gpu(signature, &code.layout);
             for form in forms.launches_or_likely(signature).iter() {
-                self.warm_variant(index, &grouping, form, forms)?;
+                self.warm_variant(index, &grouping, form, forms, &prover)?;
             }
             return Ok(());
         };
@@ -60,7 +63,7 @@ impl Prepared {
         launch::prepare(engine, &general, forms)?;
         for form in forms.launches_or_likely(general.signature()).iter() {
             if form.slots(engine, &general).is_empty()
-                && let Some(code) = self.warm_variant(index, &Grouping::of(engine, &general), form, forms)?
+                && let Some(code) = self.warm_variant(index, &Grouping::of(engine, &general), form, forms, &prover)?
             {
                 form.load(engine, &*Built::of_code(engine, &self.instance, index, code)?, None, &[])?;
             }
@@ -69,18 +72,21 @@ impl Prepared {
     }
 
     /// Compiles the variant that the launch `form`, which is one of `forms`, takes. `None` if it takes none.
+    /// The kernel's `prover` is made when the first launch needs it.
     fn warm_variant(
         &self,
         index: usize,
         grouping: &Grouping<'_>,
         form: &Form,
         forms: &Forms,
+        prover: &OnceCell<Result<Prover>>,
     ) -> Result<Option<Arc<Code>>> {
         let unit = &self.instance.unit;
         let Some(mut variant) = form.variant_kind(&unit.target.format, grouping) else { return Ok(None) };
         if grouping.layout.can_fault() {
             let Some(recorded) = &form.proofs else { return Ok(None) };
-            let Some(proofs) = recorded.restore(&unit.prover(index)?) else { return Ok(None) };
+            let prover = prover.get_or_init(|| unit.prover(index)).as_ref().map_err(Clone::clone)?;
+            let Some(proofs) = recorded.restore(prover) else { return Ok(None) };
             variant.proofs = proofs;
         }
         if self.is_foreign() || variant.gains_nothing_with(&variant.proofs) {
