@@ -80,9 +80,35 @@ fn decode(source: &Source) -> Result<Vec<Object>> {
     let (mut rest, mut objects) = (&*source.text, Vec::new());
     while !rest.is_empty() {
         let damaged = || Error::invalid(format!("{} is a damaged object, or one of a later release", source.name));
-        objects.push(next(&mut rest).ok_or_else(damaged)?);
+        let mut object: Object = next(&mut rest).ok_or_else(damaged)?;
+        object.text = migrate_encoding(&object.text);
+        for header in object.includes.0.values_mut() {
+            *header = migrate_encoding(header);
+        }
+        objects.push(object);
     }
     Ok(objects)
+}
+
+/// Version 1 may hold text in encodings that the front end refuses, and the user may have no other copy of it.
+fn migrate_encoding(text: &[u8]) -> Vec<u8> {
+    match text {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => text.to_vec(),
+        // UTF-16 gets the byte-order mark that it lacks.
+        [1..=127, 0, 1..=127, 0, ..] => [&[0xff, 0xfe], text].concat(),
+        [0, 1..=127, 0, 1..=127, ..] => [&[0xfe, 0xff], text].concat(),
+        // A byte that is not UTF-8 could only stand in a comment or a literal, where its octal escape means the same.
+        _ => {
+            let mut escaped = Vec::with_capacity(text.len());
+            for chunk in text.utf8_chunks() {
+                escaped.extend(chunk.valid().bytes());
+                for byte in chunk.invalid() {
+                    escaped.extend(format!("\\{byte:o}").bytes());
+                }
+            }
+            escaped
+        }
+    }
 }
 
 fn inputs(objects: &mut [Object]) -> Vec<Input<'_>> {
@@ -117,4 +143,32 @@ pub fn of_source(source: &Source, target: &Target, headers: &[(&str, &[u8])]) ->
         (warnings, encode(&source, includes.found))
     };
     Ok(Compilation { code, warnings: render(&warnings.map_err(|all| Error::build(&all))?) })
+}
+
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use super::*;
+    use crate::Device;
+
+    #[test]
+    fn an_object_of_version_1_opens_in_every_encoding_that_it_could_hold() -> Result<()> {
+        let text = "#include \"n.h\"\nkernel void k(global uchar *x) { x[0] = \"\u{e9}7\"[0]; x[1] = N; } // \u{e9}";
+        let header = "#define N \"\u{fc}7\"[1]";
+        let latin_1: fn(&str) -> Vec<u8> = |text| text.chars().map(|character| character as u8).collect();
+        let little_endian: fn(&str) -> Vec<u8> = |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big_endian: fn(&str) -> Vec<u8> = |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let device = Device::open("cpu")?;
+        let queue = device.queue()?;
+        // The literals of UTF-16 source hold UTF-8.
+        for (save, expected) in [(latin_1, [0xe9, b'7']), (little_endian, [0xc3, 0xbc]), (big_endian, [0xc3, 0xbc])] {
+            let includes = Included(BTreeMap::from([("n.h".into(), save(header))]));
+            let object = encode(&Source::new("k.cl", save(text)), includes);
+            let kernel = device.build(&Source::new("k.o", object))?.kernel("k")?;
+            let out = device.zeros::<u8>(2)?;
+            // SAFETY: the kernel writes two bytes.
+            unsafe { queue.launch(1, &kernel, &[&out]) }?;
+            assert_eq!(queue.read(&out)?, expected);
+        }
+        Ok(())
+    }
 }
