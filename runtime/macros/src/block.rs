@@ -17,7 +17,7 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     let (indices, span) = (indices(&closure)?, closure.or1_token.span());
     let ids: Vec<_> = ["x", "y", "z"].map(|name| syn::Ident::new(name, Span::mixed_site())).into();
     let allowed = allow_deprecated(&closure.to_token_stream());
-    let mut body = Body::of_block();
+    let mut body = Body::of_block(closure.to_token_stream());
     let bind = |(pattern, id)| body.bind(pattern, emit!(span=> #id));
     let bindings = indices.iter().zip(&ids).map(bind).collect::<Result<Vec<_>>>()?;
     let code = body.function(&mut closure.body, &emit!(span=> ()))?;

@@ -20,6 +20,16 @@ fn is_made_up(name: &Ident) -> bool {
     name.span().source_text().is_some_and(|text| name != text.trim_start_matches('\'') && !text.ends_with(['"', '#']))
 }
 
+/// The span of the first token that no macro wrote.
+pub fn span_outside_macros(tokens: TokenStream) -> Option<Span> {
+    tokens.into_iter().find_map(|token| match token {
+        // A span is shown with the number of its expansion first.
+        _ if format!("{:?}", token.span()).starts_with("#0 ") => Some(token.span()),
+        TokenTree::Group(group) => span_outside_macros(group.stream()),
+        _ => None,
+    })
+}
+
 /// Puts each `$expression` that needs it into parentheses.
 ///
 /// It arrives in an invisible group, which rustc ignores once a procedural macro has passed it on: `2 * $sum` would

@@ -49,3 +49,6 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
 #[derive(Clone, Copy, Plain)] struct I(u8); //~ needs `#[repr(C)]`
 #[derive(Clone, Copy, Plain)] enum J { A } //~ only a struct can be `Plain`
 #[device] impl PartialEq for I { fn eq(&self, _: &I) -> bool { true } fn ne(&self, _: &I) -> bool { true } } //~ its one method alone
+macro_rules! overriding { () => { fn provided() {} } }
+#[device] trait Provided { fn provided() {} }
+#[device] impl Provided for u8 { overriding!(); } //~ cannot see what this macro writes

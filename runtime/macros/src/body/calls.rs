@@ -110,7 +110,7 @@ impl Body {
             function.called_as(&host, #cx)
         });
         if has_owner(function, &self.type_names) {
-            checked = resolution::expecting_mark(name, &checked);
+            checked = resolution::expecting_mark(name, self.user_span, &checked);
         }
         self.finish_call(span, &checked, &types, None, enqueues, &mut call.args)
     }
@@ -149,7 +149,7 @@ impl Body {
             #checks
             function
         });
-        let function = resolution::expecting_mark(method, &function);
+        let function = resolution::expecting_mark(method, self.user_span, &function);
         let call = self.finish_call(span, &function, &types, Some(&receiver), false, &mut call.args)?;
         Ok(emit!(span=> { let #receiver = #place; #call }))
     }

@@ -22,6 +22,8 @@ pub use resolution::mark;
 use syn::ext::IdentExt;
 use syn::{Attribute, Error, Expr, Meta, Result};
 
+use crate::hygiene;
+
 pub struct Body {
     /// The names in scope, innermost last.
     bindings: Vec<(Ident, Binding)>,
@@ -39,6 +41,8 @@ pub struct Body {
     children: Vec<child::Child>,
     /// How many names it has made up.
     own_names: usize,
+    /// The span of one of its tokens that no macro wrote, if it has any.
+    user_span: Option<Span>,
 }
 
 /// An expression's translation, which gives a `Val`.
@@ -55,11 +59,12 @@ impl From<TokenStream> for Code {
 }
 
 impl Body {
-    pub fn of_block() -> Self {
-        Self { captures: Some(Vec::new()), ..Self::of_function(Vec::new()) }
+    pub fn of_block(source: TokenStream) -> Self {
+        Self { captures: Some(Vec::new()), ..Self::of_function(source, Vec::new()) }
     }
 
-    pub fn of_function(type_names: Vec<Ident>) -> Self {
+    /// `source` is the whole function, with its signature.
+    pub fn of_function(source: TokenStream, type_names: Vec<Ident>) -> Self {
         Self {
             bindings: Vec::new(),
             function_name: None,
@@ -69,6 +74,7 @@ impl Body {
             targets: Vec::new(),
             children: Vec::new(),
             own_names: 0,
+            user_span: hygiene::span_outside_macros(source),
         }
     }
 

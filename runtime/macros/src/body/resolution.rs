@@ -15,19 +15,27 @@ const EARLIER_RECEIVERS: usize = 8;
 
 /// The attribute by which [`expecting_mark`] knows a callee.
 ///
-/// An inherent method hides a trait's that has the same receiver type, and no type tells the two calls apart. A lint can:
-/// this one is off by default, and a call fires it if the callee has the attribute. The host's methods of a `#[device]`
-/// trait have it. Nothing can hide any other method at its own receiver type, so there the device's version has it.
+/// An inherent method hides a trait's that has the same receiver type, and no type tells the two calls apart. An added
+/// type parameter would, but the host could then have no `dyn` of the trait. A lint can tell: this one is off by default,
+/// and a call fires it if the callee has the attribute. The host's methods of a `#[device]` trait have it. Nothing can
+/// hide any other method at its own receiver type, so there the device's version has it.
 pub fn mark() -> TokenStream {
     quote!(#[cfg_attr(not(doc), deprecated(since = "TBD", note = "only a mark of `#[device]`; it is not deprecated"))])
 }
 
 /// A block with the expression's value, which is refused unless that calls something with the [`mark`].
-pub fn expecting_mark(callee: &Ident, expression: &TokenStream) -> TokenStream {
+///
+/// rustc keeps silent about an attribute that another crate's macro wrote. So this one passes for the work of whoever
+/// wrote `user_span`, or else the callee.
+pub fn expecting_mark(callee: &Ident, user_span: Option<Span>, expression: &TokenStream) -> TokenStream {
     let reason =
         format!("the `{callee}` that Rust calls here lacks `#[device]`, and hides a trait's method that has it");
-    // rustc keeps silent about an attribute that is a macro's own.
-    let expectation = quote_spanned!(callee.span()=> #[expect(deprecated_in_future, reason = #reason)]);
+    let mut span = user_span.unwrap_or(callee.span());
+    // A callee in another file may be in another crate, where the error would not lead the user to their own code.
+    if span.unwrap().file() == callee.span().unwrap().file() {
+        span = span.located_at(callee.span());
+    }
+    let expectation = quote_spanned!(span=> #[expect(deprecated_in_future, reason = #reason)]);
     emit!(callee.span()=> {
         #[deny(unfulfilled_lint_expectations)]
         #expectation

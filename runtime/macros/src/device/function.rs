@@ -90,7 +90,8 @@ impl<'a> Staged<'a> {
     /// Nothing, if it has no `self`.
     pub fn dotted(&self, owner: &TokenStream, is_marked: bool) -> TokenStream {
         let Some(receiver) = self.host.receiver() else { return TokenStream::new() };
-        let (ty, kind) = (&receiver.ty, quote!(Method<impl ::petrary::__expansion::Finder,));
+        let ty = &receiver.ty;
+        let kind = quote!(Method<impl ::petrary::__expansion::Finder,);
         let header = self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
         let (name, arguments) = (builder_name(&self.host.ident), self.turbofish());
         let mark = is_marked.then(mark);
@@ -121,7 +122,8 @@ impl<'a> Staged<'a> {
 
     /// A block that gives its `Function`.
     pub fn function(&self, block: &Block) -> Result<TokenStream> {
-        let mut body = Body::of_function(self.scope.type_names.clone());
+        let signature = self.host;
+        let mut body = Body::of_function(quote!(#signature #block), self.scope.type_names.clone());
         body.function_name = Some(self.host.ident.clone());
         body.is_plain_function = self.scope.is_free && self.host.generics.params.is_empty();
         let bindings = self.host.inputs.iter().zip(&self.params).map(|(input, ty)| {

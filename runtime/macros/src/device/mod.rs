@@ -88,6 +88,12 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     let mut added = if is_inherent { quote!() } else { quote!(#marker {}) };
     let owner = implementation.trait_.as_ref().map_or(quote!(Self::), |(_, path, _)| quote!(<Self as #path>::));
     for item in &implementation.items {
+        // The macro could override a provided method for the host alone.
+        if !is_inherent && matches!(item, ImplItem::Macro(_)) {
+            let message =
+                "`#[device]` cannot see what this macro writes; write it out, or have a macro write the whole impl";
+            return Err(Error::new_spanned(item, message));
+        }
         if let ImplItem::Fn(method) = item {
             let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
             added.extend(staged.builder(&owner, is_inherent, Some(&method.block))?);

@@ -54,3 +54,31 @@ impl Halve for i32 {
         *self / 4
     }
 }
+
+/// A block in which the caller has written nothing. The caller has a type `Wrapper`.
+#[macro_export]
+macro_rules! quarter_by_path_in_a_block {
+    ($value:expr) => {{
+        let value = $value;
+        petrary::block!(|| _ = <Wrapper>::quarter(&value))
+    }};
+}
+
+/// A device function in whose body the caller has written nothing.
+#[macro_export]
+macro_rules! function_calling_scaled {
+    ($name:ident, $ty:ty) => {
+        #[petrary::device]
+        fn $name(value: $ty) {
+            value.scaled(1)
+        }
+    };
+}
+
+/// A block in which the caller has written the receiver, but not the method.
+#[macro_export]
+macro_rules! scaled_in_a_block {
+    ($value:expr) => {
+        petrary::block!(|i| $value.scaled(i))
+    };
+}

@@ -8,13 +8,15 @@ use petrary::{Constant, Plain, block, cache, device, kernel};
 use crate::support::{DEVICES, on_every_device, skip};
 
 /// Checks a file against the library that these tests were built with, and returns each line of errors.
-fn errors_of(file: &Path) -> Vec<String> {
+///
+/// Its metadata goes to `out`.
+fn errors_of(file: &Path, out: &Path, options: &[&str]) -> Vec<String> {
     let library = crate::support::library();
     let folder = library.parent().unwrap();
-    let out = tempfile::tempdir().unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     rustc.args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--error-format=short", "-Awarnings"]);
-    rustc.arg("-L").arg(folder).arg(format!("--extern=petrary={}", library.display())).arg("--out-dir").arg(out.path());
+    rustc.args(options);
+    rustc.arg("-L").arg(folder).arg(format!("--extern=petrary={}", library.display())).arg("--out-dir").arg(out);
     let text = String::from_utf8(rustc.arg(file).output().unwrap().stderr).unwrap();
     text.lines().filter(|line| !line.contains("aborting due to") && line.contains("error")).map(String::from).collect()
 }
@@ -25,10 +27,14 @@ fn what_a_device_cannot_do_is_refused_where_it_stands() {
     if !std::env::current_exe().unwrap().parent().unwrap().ends_with("deps") {
         return skip("the tests have been copied away from the library, which rustc needs");
     }
-    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/refused").read_dir().unwrap();
-    let mut wrong = Vec::new();
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
+    let out = tempfile::tempdir().unwrap();
+    let mut wrong = errors_of(&tests.join("device-library/src/lib.rs"), out.path(), &["--crate-name=device_library"]);
+    let other_crate = format!("--extern=device_library={}", out.path().join("libdevice_library.rmeta").display());
+    let files = tests.join("refused").read_dir().unwrap();
     for file in files.map(|entry| entry.unwrap().path()) {
-        let (text, mut errors) = (std::fs::read_to_string(&file).unwrap(), errors_of(&file));
+        let text = std::fs::read_to_string(&file).unwrap();
+        let mut errors = errors_of(&file, out.path(), &[&other_crate]);
         for (number, line) in (1..).zip(text.lines()) {
             let Some((_, words)) = line.split_once("//~ ") else { continue };
             let place = format!("{}:{number}:", file.display());

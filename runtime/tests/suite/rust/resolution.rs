@@ -3,6 +3,7 @@
 
 #![allow(clippy::needless_borrow, clippy::wrong_self_convention, reason = "the forms of receivers are what is tested")]
 
+use device_library::Halve;
 use petrary::{Scalar, block, device};
 
 use super::{assert_same, mix};
@@ -210,6 +211,95 @@ fn a_function_calls_itself_and_others_of_its_name() {
         assert_eq!(queue.read(&out)?, [6]);
         Ok(())
     });
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Wrapper(u64);
+
+impl Wrapper {
+    fn quarter(&self) -> Self {
+        *self
+    }
+}
+
+#[device]
+impl Halve for Wrapper {
+    const ONE: Self = Self(1);
+
+    fn halve(self) -> Self {
+        Self(self.0 / 2)
+    }
+}
+
+#[test]
+fn a_path_to_a_hiding_method_is_refused_where_rustc_reports_no_lints() {
+    on_every_device(|_, queue| {
+        let block = device_library::quarter_by_path_in_a_block!(Wrapper(8));
+        assert_mentions(&refusal(queue.enqueue(1, block)), &["Wrapper::quarter", "lacks `#[device]`"]);
+        Ok(())
+    });
+}
+
+#[device]
+trait Narrow<T> {
+    fn narrow(&self) -> T;
+}
+
+#[device]
+impl Narrow<u8> for u64 {
+    fn narrow(&self) -> u8 {
+        *self as u8
+    }
+}
+
+#[device]
+impl Narrow<u16> for u64 {
+    fn narrow(&self) -> u16 {
+        *self as u16
+    }
+}
+
+#[device]
+trait Combine: Narrow<u8> {
+    fn low(&self) -> u64 {
+        self.narrow() as u64
+    }
+
+    fn choose<'a>(&self, even: &'a u64, odd: &'a u64) -> &'a u64 {
+        if self.low() & 1 == 0 { even } else { odd }
+    }
+
+    fn add_all(&self, others: &[u64]) -> u64 {
+        self.low() + others.len() as u64
+    }
+
+    fn shifted<const BY: u32>(&self) -> u64 {
+        self.low() << BY
+    }
+}
+
+#[device]
+impl Combine for u64 {}
+
+#[device]
+fn signatures(a: u64, b: u64) -> u64 {
+    let middle: u16 = (&&b).narrow();
+    middle as u64 ^ *a.choose(&a, &b) ^ b.add_all(&[a, b]) << 16 ^ a.shifted::<24>() ^ Combine::low(&b) << 32
+}
+
+#[test]
+fn a_traits_methods_are_called_as_they_were_declared() {
+    assert_same!(signatures);
+    const LOW: fn(&u64) -> u64 = u64::low;
+    assert_eq!(LOW(&0x102), 2);
+    assert_eq!([0x103u64].iter().map(Combine::low).sum::<u64>(), 3);
+}
+
+#[test]
+fn the_host_can_use_a_device_trait_through_dyn() {
+    let value: &dyn Narrow<u8> = &0x102u64;
+    assert_eq!(value.narrow(), 2);
 }
 
 #[forbid(deprecated)]
