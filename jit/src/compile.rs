@@ -59,7 +59,7 @@ pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) 
         module_pass("inline_loops", &mut module, runaway::inline_deciding_calls);
     }
     if may_fault && !checks_accesses {
-        module_pass("runaway", &mut module, |module| runaway::end_loops(module, target));
+        module_pass("runaway", &mut module, |module| runaway::end_loops(module, target).write(module, target));
     }
     // Families get theirs while they are lowered.
     if module.checks.are_on() && !lower::uses_queue(&module) {

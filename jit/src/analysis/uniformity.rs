@@ -22,6 +22,8 @@ pub struct Divergence {
     pub barriers: Vec<Option<Pos>>,
     /// By label: whether the rounds of this loop are apart.
     pub loops_apart: Vec<bool>,
+    /// The first result of each call that the whole group makes together, and that gives all of it the same.
+    pub uniform_calls: Vec<Value>,
 }
 
 impl<'a> Uniformity<'a> {
@@ -62,6 +64,7 @@ impl<'a> Uniformity<'a> {
             loops_apart: vec![false; labels],
             open: Vec::new(),
             barriers: Vec::new(),
+            uniform_calls: Vec::new(),
             has_changed: true,
         };
         for label in left_alone {
@@ -69,9 +72,10 @@ impl<'a> Uniformity<'a> {
         }
         while std::mem::take(&mut walk.has_changed) {
             walk.barriers.clear();
+            walk.uniform_calls.clear();
             walk.region(&self.module[function].body, false);
         }
-        Divergence { barriers: walk.barriers, loops_apart: walk.loops_apart }
+        Divergence { barriers: walk.barriers, loops_apart: walk.loops_apart, uniform_calls: walk.uniform_calls }
     }
 
     /// Whether its results may be varying though its operands are not.
@@ -101,6 +105,7 @@ struct Walk<'a> {
     loops_apart: Vec<bool>,
     open: Vec<&'a Inst>,
     barriers: Vec<Option<Pos>>,
+    uniform_calls: Vec<Value>,
     has_changed: bool,
 }
 
@@ -136,6 +141,7 @@ impl<'a> Walk<'a> {
                 _ if has_varying || self.facts.is_source(self.function, inst) => {
                     inst.results.iter().for_each(|&result| self.vary(result));
                 }
+                Op::Call(_) if !is_apart => self.uniform_calls.extend(inst.results.first()),
                 _ => {}
             }
         }

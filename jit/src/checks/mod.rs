@@ -77,8 +77,9 @@ pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
         });
     }
     let guards = guards::wrap_accesses(module);
-    runaway::end_loops(module, target);
+    let barrier_looks = runaway::end_loops(module, target);
     extents::test_in(module, &guards, first_child);
+    barrier_looks.write(module, target);
     drop_unreachable(module);
     if matches!(target.format, Format::Cpu(_)) {
         barriers::count_arrivals(module);

@@ -98,30 +98,35 @@ impl Inliner {
     }
 }
 
-/// Inlines the function's calls of the chosen ones, and theirs in turn, as far as size and nesting allow.
-pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) {
+/// Inlines the function's calls of the chosen ones, and theirs in turn. If size or nesting do not allow all of that, it
+/// changes nothing and returns false.
+pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> bool {
     let mut inliner = Inliner::new(module, Barriers::MayBeCalled);
     for callee in (0..id.index()).map(FuncId::new) {
         inliner.measure(module, callee);
     }
-    let (callees, rest) = module.functions.split_at_mut(id.index());
-    let caller = &mut rest[0];
+    let mut caller = module[id].clone();
     let mut body = std::mem::take(&mut caller.body);
     let mut added = 0;
     let mut regions = vec![(&mut body, 0)];
     while let Some((region, depth)) = regions.pop() {
         for inst in &mut region.insts {
-            if let Op::Call(callee) = inst.op {
+            if let Op::Call(callee) = inst.op
+                && is_chosen[callee.index()]
+            {
                 let facts = inliner.facts[callee.index()];
-                if is_chosen[callee.index()] && added + facts.size <= HUGE && depth + facts.depth < DEEP {
-                    added += facts.size;
-                    replace_call(inst, caller, &callees[callee.index()]);
+                added += facts.size;
+                if added > HUGE || depth + facts.depth >= DEEP {
+                    return false;
                 }
+                replace_call(inst, &mut caller, &module[callee]);
             }
             regions.extend(inst.regions.iter_mut().map(|inner| (inner, depth + 1)));
         }
     }
     caller.body = body;
+    module[id] = caller;
+    true
 }
 
 fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {

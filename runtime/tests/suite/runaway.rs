@@ -438,3 +438,200 @@ fn a_loop_with_barriers_ends_in_a_kernel_that_fills_local_memory() {
         Ok(())
     });
 }
+
+#[device]
+fn find_by_match<'a>(x: &'a [u32], own: &'a [u32; 2], first: usize) -> &'a u32 {
+    let mut k = first;
+    loop {
+        match x.get(k).copied().unwrap_or(0) {
+            7 => break &x[k],
+            8 => break &x[k - 1],
+            9 => break &own[k % 2],
+            _ => k -= 1,
+        }
+    }
+}
+
+#[device]
+#[inline(never)]
+fn add_up(parts: &[&u32; 40], count: usize) -> u32 {
+    let mut sum = 0;
+    for k in 0..count % 40 {
+        sum += *parts[k];
+    }
+    sum
+}
+
+/// None of these loops has an exit that can be taken without its condition.
+#[test]
+fn a_search_with_several_exits_ends_and_otherwise_finds_its_reference() {
+    on_every_device(|device, queue| {
+        for (values, first) in [(&[1u32, 5, 8, 0][..], 5000), (&[1, 2, 3], usize::MAX / 64)] {
+            let x = device.buffer(values)?;
+            let out = || device.zeros::<u32>(4);
+            let (mut a, mut b, mut c, mut d, mut e) = (out()?, out()?, out()?, out()?, out()?);
+            let by_match = block!(|i| a[i] = group::sum(*find_by_match(&x, &[2, 3], first + x[3] as usize)));
+            let by_breaks = block!(|i| {
+                let mut k = first + x[3] as usize + i;
+                let found = loop {
+                    if k < x.len() && x[k] == 8 {
+                        break &mut b[i];
+                    }
+                    if k < x.len() && x[k] == 9 {
+                        break &mut b[i ^ 1];
+                    }
+                    k -= 1;
+                };
+                group::barrier();
+                *found = 20;
+            });
+            let through_memory = block!(|i| {
+                let own = [0; 2];
+                let mut parts = [&x[0]; 40];
+                parts[i] = find_by_match(&x, &own, first + x[3] as usize);
+                group::barrier();
+                c[i] = add_up(&parts, 11) + *parts[first % 4 * i] * *parts[i];
+            });
+            let in_each_round = block!(|i| {
+                let start = first + x[3] as usize;
+                let mut last = &x[0];
+                let mut rounds = 0;
+                'rounds: while group::any(rounds < 4) {
+                    let mut k = start;
+                    loop {
+                        if k < x.len() && x[k] == 8 {
+                            d[i] += *last;
+                            last = &x[k - 1];
+                            rounds += 1;
+                            continue 'rounds;
+                        }
+                        k -= 1;
+                    }
+                }
+            });
+            let for_a_child = block!(|i| {
+                let own = [0; 2];
+                let found = find_by_match(&x, &own, first + x[3] as usize);
+                group::barrier();
+                let found = *found;
+                enqueue(1, |_| e[i] = 4 * found);
+            });
+            for block in [by_match, by_breaks, through_memory, in_each_round, for_a_child] {
+                let launch = queue.enqueue(Range::from(4).in_groups_of(4), block);
+                if values.len() == 3 {
+                    assert_faults(launch, "index is 3");
+                } else {
+                    launch?.wait()?;
+                }
+            }
+            if values.len() == 4 {
+                let results = [&a, &b, &c, &d, &e].map(|out| queue.read(out).unwrap());
+                assert_eq!(results, [[20; 4], [20; 4], [40, 20, 20, 20], [16; 4], [20; 4]]);
+            }
+        }
+        Ok(())
+    });
+}
+
+/// The bound of each loop comes from memory, so the compiler cannot tell that the whole group runs it together.
+#[test]
+fn checked_loops_with_barriers_end_whatever_decides_their_rounds() {
+    let bodies = [
+        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; barrier(CLK_LOCAL_MEM_FENCE); }",
+        "ulong k = 0; do { barrier(CLK_GLOBAL_MEM_FENCE); sum++; } while (++k != x[at] - 1);",
+        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; if (k % 3 == 2) barrier(CLK_LOCAL_MEM_FENCE); }",
+        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; if (x[at]) barrier(CLK_LOCAL_MEM_FENCE); }",
+        "for (ulong k = 2;; k++) { barrier(CLK_LOCAL_MEM_FENCE); sum++; if (k == x[at]) { sum += out[0]; break; } }",
+        "for (ulong k = 1; k != x[at]; k++) for (int j = 0; j <= x[0] / 9999; j++) { sum++; barrier(0); }",
+    ];
+    on_every_device(|device, queue| {
+        for body in bodies {
+            let text = format!(
+                "kernel void k(global ulong *x, global int *out, int at) {{
+                    int sum = 0;
+                    {body}
+                    barrier(CLK_GLOBAL_MEM_FENCE);
+                    out[get_global_id(0)] = sum;
+                }}"
+            );
+            let kernel = kernel(device, "-check", &text)?;
+            let x = device.buffer(&[3501u64])?;
+            let out = device.zeros::<i32>(4)?;
+            let range = Range::from(4).in_groups_of(4);
+            queue.launch_checked(range, &kernel, &[&x, &out, &0])?;
+            assert_eq!(queue.read(&out)?, [3500; 4], "{body}");
+            assert_faults(queue.launch_checked(range, &kernel, &[&x, &out, &1]), "of global `x`");
+        }
+        Ok(())
+    });
+}
+
+/// The calls are nested more deeply than the compiler inlines them.
+#[test]
+fn a_loop_that_decides_on_a_barrier_ends_in_a_function_that_is_not_inlined() {
+    let mut text = String::from(
+        "__attribute__((noinline)) uint level70(uint state, ulong rounds) {
+            for (ulong k = 0; k < rounds; k++) state = (state * state + 3) ^ k;
+            return state;
+        }",
+    );
+    for level in (0..70).rev() {
+        let next = level + 1;
+        text += &format!(
+            "__attribute__((noinline)) uint level{level}(uint state, ulong rounds) {{
+                return level{next}(state + 1, rounds);
+            }}"
+        );
+    }
+    text += "kernel void k(global uint *x, global uint *out, int at, ulong rounds) {
+        local uint shared[4];
+        int own = get_local_id(0);
+        shared[own] = x[own == 2 ? at : 0] + own;
+        if (level0(1, rounds) != 0) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[own] = shared[3 - own];
+        }
+    }";
+    on_every_device(|device, queue| {
+        let kernel = kernel(device, "-check", &text)?;
+        let x = device.buffer(&[10u32])?;
+        let out = device.zeros::<u32>(4)?;
+        let range = Range::from(4).in_groups_of(4);
+        queue.launch_checked(range, &kernel, &[&x, &out, &0, &0u64])?;
+        assert_eq!(queue.read(&out)?, [13, 12, 11, 10]);
+        let none = device.zeros::<u32>(0)?;
+        assert_faults(queue.launch_checked(range, &kernel, &[&none, &out, &0, &u64::MAX]), "of global `x`");
+        // One work-item faults, and those that have not seen it must not go to the barrier alone.
+        let untouched = device.zeros::<u32>(4)?;
+        assert_faults(queue.launch_checked(range, &kernel, &[&x, &untouched, &1, &70_000u64]), "of global `x`");
+        assert!(queue.read(&untouched).is_err());
+        assert_eq!(queue.read(&untouched)?, [0; 4]);
+        Ok(())
+    });
+}
+
+/// As where the group is proved to run the loop together, it learns of the fault through a byte of the kernel's memory.
+#[test]
+fn a_loop_with_a_bound_from_memory_ends_in_a_kernel_that_fills_local_memory() {
+    let text = "kernel void k(global const ulong *x, global uint *out, int at) {
+        local uint all[BYTES / 4];
+        all[get_local_id(0)] = 7;
+        for (ulong round = 1; round != x[at]; round++) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            all[get_local_id(0)] += 1;
+        }
+        out[get_local_id(0)] = all[get_local_id(0)];
+    }";
+    on_every_device(|device, queue| {
+        // On `cpu`, the checks of barriers take some local memory themselves.
+        let bytes = device.limits().local_bytes - if device.id() == "cpu" { 64 } else { 0 };
+        let kernel = kernel(device, &format!("-check -DBYTES={bytes}"), text)?;
+        let x = device.buffer(&[2101u64])?;
+        let out = device.zeros::<u32>(2)?;
+        let range = Range::from(2).in_groups_of(2);
+        queue.launch_checked(range, &kernel, &[&x, &out, &0])?;
+        assert_eq!(queue.read(&out)?, [2107; 2]);
+        assert_faults(queue.launch_checked(range, &kernel, &[&x, &out, &1]), "of global `x`");
+        Ok(())
+    });
+}

@@ -8,48 +8,81 @@ use crate::ir::{Binary, Builder, Effect, Function, Inst, Label, Op, Region, Type
 #[derive(Clone)]
 pub enum Exit {
     Return,
-    Break(Label, Vec<Type>),
+    Break {
+        to: Label,
+        types: Vec<Type>,
+        /// A slot that is set on the way, if some of the zeros are pointers that no check would refuse.
+        null_flag: Option<Value>,
+    },
 }
 
 impl Exit {
     pub fn take(&self, b: &mut Builder) {
         match self {
             Self::Return => return_zeros(b),
-            Self::Break(label, types) => {
+            Self::Break { to, types, null_flag } => {
+                if let Some(flag) = *null_flag {
+                    let one = b.constant(Type::I32, 1);
+                    b.store(flag, one);
+                }
                 let values = zeros(b, types.iter().copied());
-                b.effect(Op::Break(*label), &values);
+                b.effect(Op::Break(*to), &values);
             }
         }
     }
 
-    /// Whether zeros are harmless for all that leaves the loop. A pointer may be used with no check, and the counter of a
-    /// loop further out would start again.
-    pub fn can_lead_past(function: &Function, repeat: &Inst) -> bool {
+    /// Whether zeros serve well for all that leaves the loop. The uses of a null pointer would need a test, and the counter of
+    /// a loop further out would start again.
+    pub fn suits(function: &Function, repeat: &Inst) -> bool {
         let has_pointer = |values: &[Value]| values.iter().any(|&value| function.ty(value).is_ptr());
         let is_harmful = |jump: &&Inst| matches!(jump.op, Op::Continue(_)) || has_pointer(&jump.args);
         !has_pointer(&repeat.results) && !jumps_out(repeat).iter().any(is_harmful)
     }
 
-    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too.
+    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too. The loop may become the first
+    /// instruction of one or two new blocks.
     pub fn past(function: &mut Function, label: Label, repeat: &mut Inst) -> Self {
-        let types = |function: &Function, values: &[Value]| values.iter().map(|&value| function.ty(value)).collect();
+        let pos = repeat.pos;
         if repeat.regions[0].any(&mut |inst| inst.op == Op::Break(label)) {
             let end = function.new_label();
-            let results: Values = repeat.results.iter().map(|&old| function.new_value(function.ty(old))).collect();
-            let block = Inst::new(Op::Block(end), &[], &repeat.results, repeat.pos);
-            let leave = Inst::new(Op::Break(end), &results, &[], repeat.pos);
-            let inner = Inst { results, ..std::mem::replace(repeat, block) };
-            repeat.regions = vec![Region::of(vec![inner, leave])];
-            return Self::Break(end, types(function, &repeat.results));
+            let results = values_like(function, &repeat.results);
+            let leave = Inst::new(Op::Break(end), &results, &[], pos);
+            put_in_block(repeat, end, results, leave);
+            return Self::to(function, end, &repeat.results);
         }
         // Nothing follows this loop, so the work-item goes where one of the loop's own jumps leads.
+        let mut next_round = None;
         for jump in jumps_out(repeat) {
-            if let Op::Break(to) = jump.op {
-                return Self::Break(to, types(function, &jump.args));
+            match jump.op {
+                Op::Break(to) => return Self::to(function, to, &jump.args),
+                Op::Continue(_) => next_round = Some(jump.clone()),
+                _ => {}
             }
         }
-        Self::Return
+        let Some(mut next_round) = next_round else { return Self::Return };
+        // A loop with such a `continue` has no known bound, so it looks for a fault itself.
+        let [end, around] = [(); 2].map(|()| function.new_label());
+        next_round.args = values_like(function, &next_round.args);
+        let exit = Self::to(function, end, &next_round.args);
+        put_in_block(repeat, end, Values::new(), Inst::new(Op::Unreachable, &[], &[], pos));
+        put_in_block(repeat, around, next_round.args.clone(), next_round);
+        exit
     }
+
+    fn to(function: &Function, to: Label, values: &[Value]) -> Self {
+        Self::Break { to, types: values.iter().map(|&value| function.ty(value)).collect(), null_flag: None }
+    }
+}
+
+fn values_like(function: &mut Function, values: &[Value]) -> Values {
+    values.iter().map(|&value| function.new_value(function.ty(value))).collect()
+}
+
+/// The block takes over the instruction's results, and gives it these in their place.
+fn put_in_block(inst: &mut Inst, label: Label, results: Values, terminator: Inst) {
+    let block = Inst::new(Op::Block(label), &[], &inst.results, inst.pos);
+    let inner = Inst { results, ..std::mem::replace(inst, block) };
+    inst.regions = vec![Region::of(vec![inner, terminator])];
 }
 
 /// An `if` that each round passes, and that on one condition does nothing but leave the loop. It passes the round's own values,

@@ -16,7 +16,7 @@ use crate::ir::{Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Regi
 use crate::target::Target;
 
 /// A group first looks for a fault in this round, and then whenever its rounds have doubled.
-const FIRST_LOOK: u64 = 1 << 10;
+pub const FIRST_LOOK: u64 = 1 << 10;
 
 /// The local memory through which a group learns of a fault.
 #[derive(Clone, Copy)]
@@ -25,6 +25,13 @@ pub enum Mailbox {
     Own(VarId),
     /// A variable of a kernel that leaves no room for that. Its first byte is saved and put back.
     Borrowed(VarId),
+}
+
+impl Mailbox {
+    pub fn variable(self) -> VarId {
+        let (Self::Own(variable) | Self::Borrowed(variable)) = self;
+        variable
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +53,10 @@ impl GroupWatch {
     pub fn write(self, b: &mut Builder, inst: &mut Inst, round: Value, mailbox: Mailbox, target: &Target) {
         let has_faulted = match mailbox {
             Mailbox::Own(copy) => self.look(b, round, copy, target),
-            Mailbox::Borrowed(variable) => look_through(b, round, variable, target),
+            Mailbox::Borrowed(variable) => {
+                let is_due = is_time_to_look(b, round);
+                look_through(b, is_due, variable, target)
+            }
         };
         match self.exit {
             Some(exit) => exit.take_if(b, inst, has_faulted),
@@ -89,13 +99,16 @@ impl GroupWatch {
     }
 }
 
-/// As [`GroupWatch::look`], within one round, and with barriers around all that it does to the kernel's variable.
-fn look_through(b: &mut Builder, round: Value, variable: VarId, target: &Target) -> Value {
+pub fn is_time_to_look(b: &mut Builder, round: Value) -> Value {
     let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 1);
     let is_near = b.compare_imm(Compare::Eq, phase, 0);
     let is_sparse = is_power_of_two(b, round);
     let is_due = b.binary(Binary::And, is_near, is_sparse);
-    let is_due = if_faults_remain(b, is_due);
+    if_faults_remain(b, is_due)
+}
+
+/// As [`GroupWatch::look`], within one round, and with barriers around all that it does to the variable.
+pub fn look_through(b: &mut Builder, is_due: Value, variable: VarId, target: &Target) -> Value {
     let no = b.bool(false);
     let [zero, one] = [0, 1].map(|bit| b.int(Type::I8, bit));
     b.begin_if(is_due);

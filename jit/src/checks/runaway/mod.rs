@@ -11,48 +11,91 @@ mod callees;
 mod count;
 mod exits;
 mod group;
+mod nulls;
 mod plan;
+mod unproved;
+mod writer;
 
 pub use callees::inline_deciding_calls;
-use exits::Exit;
 use group::Mailbox;
 use plan::Watch;
 use smallvec::smallvec;
+use writer::Writer;
 
 use super::barriers::add_local;
-use super::{fault_record, has_faults, is_barrier, is_fault, when};
-use crate::analysis::definitions::Definitions;
+use super::{Level, fault_record, has_faults};
 use crate::analysis::uniformity::EXCHANGE;
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, Function, Inst, Label, Module, Op, Region, Space, Type, Unary, Value,
-    Values, VarId,
+    Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary, Value, VarId,
 };
 use crate::lower::atomic;
-use crate::passes::tidy;
+use crate::passes::{promote, tidy};
 use crate::target::{Format, Target};
 
-/// A loop first looks for a fault in this round, and then whenever its rounds have doubled: a GPU is slow to read the record.
-const FIRST_LOOK: u64 = 1 << 12;
-/// From this round on, a work-item leaves the loop at a fault of its own.
-const MANY_ROUNDS: u64 = 1000;
+/// The looks that add to a kernel's own barriers. They are written last, so that no search for races counts on them.
+#[must_use]
+#[derive(Default)]
+pub struct BarrierLooks(Vec<KernelLooks>);
+
+struct KernelLooks {
+    id: FuncId,
+    mailbox: Mailbox,
+    /// The `if`s that stand for the meetings after calls.
+    meetings: Vec<Label>,
+    /// By label.
+    watches: Vec<Option<Watch>>,
+}
+
+impl BarrierLooks {
+    pub fn write(self, module: &mut Module, target: &Target) {
+        for KernelLooks { id, mailbox, meetings, watches } in self.0 {
+            unproved::watch_loops(&mut module[id], &watches, mailbox, target);
+            callees::write_meetings(&mut module[id], &meetings, mailbox, target);
+        }
+    }
+}
 
 /// Takes an optimised module whose barriers all stand in its kernels' own functions.
-pub fn end_loops(module: &mut Module, target: &Target) {
+pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
+    let mut looks = BarrierLooks::default();
     if !has_faults(module) {
-        return;
+        return looks;
     }
+    let mut meetings = callees::mark_meetings(module);
     let all = plan::watches(module);
-    let is_of_group = |watch: &&Option<Watch>| matches!(watch, Some(Watch::AsGroup(_)));
-    let has_room = has_room_for_words(module, all.iter().flatten().filter(is_of_group).count(), target);
-    for (index, watches) in all.iter().enumerate().filter(|(_, watches)| watches.iter().any(Option::is_some)) {
-        let loops = watches.iter().filter(is_of_group);
-        let mailboxes = match local_variable_of(module, index).filter(|_| !has_room) {
-            Some(variable) => Vec::from_iter(loops.map(|_| Mailbox::Borrowed(variable))),
-            None => Vec::from_iter(loops.map(|_| Mailbox::Own(add_local(module, EXCHANGE, 4)))),
+    let words = Vec::from_iter(all.iter().zip(&meetings).map(|(watches, meetings)| {
+        let loops = watches.iter().filter(|watch| matches!(watch, Some(Watch::AsGroup(_)))).count();
+        loops + usize::from(looks_at_barriers(watches, meetings))
+    }));
+    let checks_pointers = module.checks.level != Level::Off;
+    let has_room = has_room_for_words(module, words.iter().sum(), target);
+    for (index, watches) in all.into_iter().enumerate() {
+        let id = FuncId::new(index);
+        let borrowed = if has_room { None } else { local_variable_of(module, index) };
+        let mut mailboxes = match borrowed {
+            Some(variable) => vec![Mailbox::Borrowed(variable); words[index]],
+            None => Vec::from_iter((0..words[index]).map(|_| Mailbox::Own(add_local(module, EXCHANGE, 4)))),
         };
-        let function = &mut module.functions[index];
-        Writer::new(function, watches, mailboxes, target).write(function);
+        let meetings = std::mem::take(&mut meetings[index]);
+        let mailbox = mailboxes.pop_if(|_| looks_at_barriers(&watches, &meetings));
+        if watches.iter().any(Option::is_some) {
+            let null_exits =
+                Writer::new(&mut module[id], &watches, mailboxes, checks_pointers, target).write(&mut module[id]);
+            if let Some(null_exits) = null_exits {
+                let loads_pointers = nulls::loads_pointers(module);
+                null_exits.skip_uses(&mut module[id], &loads_pointers);
+                promote::run(&mut module[id]);
+            }
+        }
+        if let Some(mailbox) = mailbox {
+            looks.0.push(KernelLooks { id, mailbox, meetings, watches });
+        }
     }
+    looks
+}
+
+fn looks_at_barriers(watches: &[Option<Watch>], meetings: &[Label]) -> bool {
+    !meetings.is_empty() || watches.iter().any(|watch| matches!(watch, Some(Watch::AtBarriers(_))))
 }
 
 /// One that the function with this index uses, and that holds at least a byte.
@@ -95,193 +138,9 @@ pub fn settle(module: &mut Module) {
     }
 }
 
-/// A loop that is watched.
-#[derive(Clone)]
-struct Watched {
-    watch: Watch,
-    /// It leads past all the loops around this one that a work-item may leave with zeros.
-    exit: Exit,
-    /// The innermost of those loops.
-    outer: Option<Label>,
-    /// Whether this loop or one of those has turned out to be long.
-    is_long: Option<Value>,
-    /// The number of the round, from one.
-    round: Option<Value>,
-}
-
-impl Watched {
-    /// For a work-item that has just faulted, so that correct rounds pay nothing.
-    fn leave_if_long(&self, b: &mut Builder) {
-        let has_many_rounds = self.round.map(|round| {
-            let many = b.constant(Type::I32, MANY_ROUNDS);
-            b.compare(Compare::ULe, many, round)
-        });
-        let is_long = has_many_rounds.into_iter().chain(self.is_long).reduce(|x, y| b.binary(Binary::Or, x, y));
-        when(b, is_long.expect("a loop is watched at its entry or in its rounds"), |b| self.exit.take(b));
-    }
-}
-
-struct Writer<'a> {
-    definitions: Definitions,
-    /// By label.
-    loops: Vec<Option<Watched>>,
-    /// For each fault in order, the innermost loop around it that a work-item may leave with zeros.
-    faults: Vec<Option<Label>>,
-    has_barrier: bool,
-    /// One for each loop that a group leaves together.
-    mailboxes: Vec<Mailbox>,
-    /// By the label of an `if`, the loop that looks for a fault before it.
-    looks_before: Vec<Option<Label>>,
-    target: &'a Target,
-}
-
-impl<'a> Writer<'a> {
-    fn new(function: &mut Function, watches: &[Option<Watch>], mailboxes: Vec<Mailbox>, target: &'a Target) -> Self {
-        let mut writer = Self {
-            definitions: Definitions::of(function),
-            loops: vec![None; watches.len()],
-            faults: Vec::new(),
-            has_barrier: function.body.any(&mut is_barrier),
-            mailboxes,
-            looks_before: vec![None; watches.len()],
-            target,
-        };
-        let mut body = std::mem::take(&mut function.body);
-        writer.find_exits(function, &mut body, watches, None);
-        function.body = body;
-        writer
-    }
-
-    fn watched(&self, label: Option<Label>) -> Option<&Watched> {
-        self.loops.get(label?.index())?.as_ref()
-    }
-
-    fn find_exits(
-        &mut self,
-        function: &mut Function,
-        region: &mut Region,
-        watches: &[Option<Watch>],
-        outer: Option<Label>,
-    ) {
-        for mut inst in &mut region.insts {
-            let mut innermost = outer;
-            if is_fault(inst) {
-                self.faults.push(outer);
-            } else if let Op::Loop(label) = inst.op
-                && let Some(watch) = watches[label.index()]
-            {
-                let takes_zeros = matches!(watch, Watch::AtEntry(_) | Watch::InRounds);
-                if let Some(exit) = watch.own_exit() {
-                    self.looks_before[exit.test.index()] = Some(label);
-                }
-                let exit = match self.watched(outer) {
-                    Some(outer) => outer.exit.clone(),
-                    None if self.has_barrier && takes_zeros => Exit::past(function, label, inst),
-                    None => Exit::Return,
-                };
-                if let Op::Block(_) = inst.op {
-                    inst = &mut inst.regions[0].insts[0];
-                }
-                self.loops[label.index()] = Some(Watched { watch, exit, outer, is_long: None, round: None });
-                innermost = takes_zeros.then_some(label);
-            }
-            for inner in &mut inst.regions {
-                self.find_exits(function, inner, watches, innermost);
-            }
-        }
-    }
-
-    fn write(mut self, function: &mut Function) {
-        let mut faults = std::mem::take(&mut self.faults).into_iter();
-        let mut entered = None;
-        Builder::rewrite(function, &mut |b, inst| {
-            if let Some(label) = entered.take() {
-                self.look(b, inst, label, None);
-            }
-            match inst.op {
-                Op::If(test) => self.look(b, inst, self.looks_before[test.index()]?, Some(test)),
-                Op::Loop(label) => {
-                    self.enter(b, label, inst);
-                    entered = Some(label);
-                }
-                Op::Continue(label) => {
-                    let round = self.watched(Some(label))?.round?;
-                    inst.args.push(b.binary_imm(Binary::Add, round, 1));
-                }
-                Op::Fault { .. } => {
-                    let watched = self.watched(faults.next().flatten())?;
-                    b.push(inst.clone());
-                    watched.leave_if_long(b);
-                    return Some(Values::new());
-                }
-                _ => {}
-            }
-            None
-        });
-    }
-
-    fn enter(&mut self, b: &mut Builder, label: Label, repeat: &mut Inst) {
-        let Some(mut watched) = self.watched(Some(label)).cloned() else { return };
-        watched.is_long = self.watched(watched.outer).and_then(|outer| outer.is_long);
-        if let Watch::AtEntry(count) = watched.watch {
-            let is_long = count.is_long(b, &self.definitions, &repeat.args);
-            let is_long = if_faults_remain(b, is_long);
-            when(b, is_long, |b| self.leave_after_fault(b, &watched.exit));
-            watched.is_long = Some(watched.is_long.map_or(is_long, |outer| b.binary(Binary::Or, outer, is_long)));
-        } else {
-            let round = b.function.new_value(Type::I32);
-            repeat.regions[0].params.push(round);
-            repeat.args.push(b.constant(Type::I32, 1));
-            watched.round = Some(round);
-        }
-        self.loops[label.index()] = Some(watched);
-    }
-
-    /// Writes the loop's look for a fault, if its place is before this `if`, or without one at the start of the round.
-    fn look(&mut self, b: &mut Builder, inst: &mut Inst, label: Label, before: Option<Label>) {
-        let Some(&Watched { watch, round: Some(round), ref exit, .. }) = self.loops[label.index()].as_ref() else {
-            return;
-        };
-        if watch.own_exit().map(|exit| exit.test) != before {
-            return;
-        }
-        match watch {
-            Watch::InRounds => {
-                let is_near = is_multiple_of_first_look(b, round);
-                when(b, is_near, |b| {
-                    let is_due = is_power_of_two(b, round);
-                    when(b, is_due, |b| self.leave_after_fault(b, exit));
-                });
-            }
-            Watch::ByOwnExit(own_exit) => {
-                let is_near = is_multiple_of_first_look(b, round);
-                let no = b.bool(false);
-                let end = b.begin_if(is_near);
-                let is_due = is_power_of_two(b, round);
-                when(b, is_due, |b| {
-                    let has_faulted = self.has_faulted(b);
-                    b.break_to(end, &[has_faulted]);
-                });
-                b.begin_else(&[no]);
-                let has_faulted = b.end(&[no])[0];
-                own_exit.take_if(b, inst, has_faulted);
-            }
-            Watch::AsGroup(group) if let Some(mailbox) = self.mailboxes.pop() => {
-                group.write(b, inst, round, mailbox, self.target)
-            }
-            _ => {}
-        }
-    }
-
-    fn has_faulted(&self, b: &mut Builder) -> Value {
-        let site = fault_site(b, self.target);
-        b.compare_imm(Compare::Ne, site, 0)
-    }
-
-    fn leave_after_fault(&self, b: &mut Builder, exit: &Exit) {
-        let has_faulted = self.has_faulted(b);
-        when(b, has_faulted, |b| exit.take(b));
-    }
+fn has_faulted(b: &mut Builder, target: &Target) -> Value {
+    let site = fault_site(b, target);
+    b.compare_imm(Compare::Ne, site, 0)
 }
 
 /// The first word of the launch's record, which is zero until a work-item faults.
@@ -298,13 +157,6 @@ fn fault_site(b: &mut Builder, target: &Target) -> Value {
 fn if_faults_remain(b: &mut Builder, condition: Value) -> Value {
     let may_fault = b.value(Op::MayFault, &[], Type::Bool);
     b.binary(Binary::And, may_fault, condition)
-}
-
-/// The one test that most rounds make.
-fn is_multiple_of_first_look(b: &mut Builder, round: Value) -> Value {
-    let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 1);
-    let is_multiple = b.compare_imm(Compare::Eq, phase, 0);
-    if_faults_remain(b, is_multiple)
 }
 
 fn is_power_of_two(b: &mut Builder, value: Value) -> Value {

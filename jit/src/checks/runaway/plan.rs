@@ -20,6 +20,8 @@ pub enum Watch {
     ByOwnExit(OwnExit),
     /// As `InRounds`, but one work-item looks, and the whole group leaves.
     AsGroup(GroupWatch),
+    /// The loop holds barriers, and the group is not certain to run it together. Only OpenCL C can have such a loop.
+    AtBarriers(Option<OwnExit>),
 }
 
 impl Watch {
@@ -27,6 +29,7 @@ impl Watch {
         match self {
             Self::ByOwnExit(exit) => Some(exit),
             Self::AsGroup(group) => group.exit,
+            Self::AtBarriers(exit) => exit,
             Self::AtEntry(_) | Self::InRounds => None,
         }
     }
@@ -42,16 +45,10 @@ pub fn watches(module: &Module) -> Vec<Vec<Option<Watch>>> {
     }
     let before = Uniformity::of(module);
     let after = Uniformity::with_varying(module, &reach_watches(module, &all));
-    // Only a call that was too large to inline can still decide who reaches a barrier.
-    let call_decides = ids().any(|id| has_barrier(id) && before.barriers_apart(id) != after.barriers_apart(id));
-    let uniformity = if call_decides { &before } else { &after };
-    for (id, watches) in ids().zip(&mut all) {
-        if has_barrier(id) {
-            keep_group_together(module, uniformity, id, watches);
-        } else if call_decides && !before.varies(id) && module.entries().all(|entry| entry.function != id) {
-            // Its results must stay the same for the whole group.
-            watches.fill(None);
-        }
+    for (id, watches) in ids().zip(&mut all).filter(|&(id, _)| has_barrier(id)) {
+        // Where a call decides who reaches a barrier, the group meets after it, and goes on only with equal results.
+        let call_decides = before.barriers_apart(id) != after.barriers_apart(id);
+        keep_group_together(module, if call_decides { &before } else { &after }, id, watches);
     }
     all
 }
@@ -115,12 +112,18 @@ fn keep_group_together(module: &Module, uniformity: &Uniformity<'_>, id: FuncId,
         let Op::Loop(label) = inst.op else { return };
         let watch = &mut watches[label.index()];
         if watch.is_some() && inst.regions[0].any(&mut is_barrier) {
-            // Only OpenCL C can have barriers in a loop that a group is not certain to run together.
-            *watch = (!before.loops_apart[label.index()]).then(|| as_group(label, inst));
+            *watch = Some(if before.loops_apart[label.index()] {
+                Watch::AtBarriers(OwnExit::of(label, &inst.regions[0]))
+            } else {
+                as_group(label, inst)
+            });
             return;
         }
-        if watch.is_some() && !Exit::can_lead_past(&module[id], inst) {
-            *watch = OwnExit::of(label, &inst.regions[0]).map(Watch::ByOwnExit);
+        if watch.is_some()
+            && !Exit::suits(&module[id], inst)
+            && let Some(exit) = OwnExit::of(label, &inst.regions[0])
+        {
+            *watch = Some(Watch::ByOwnExit(exit));
         }
         if watch.is_some() && !before.loops_apart[label.index()] {
             left_alone.push((label, inst));

@@ -1,0 +1,117 @@
+//! Keeps a work-item from using the null pointers with which it has left a loop.
+//!
+//! It cannot return, since its group waits for it at a barrier. So it sets a flag, and goes on without the steps that might
+//! use such a pointer. What those steps give differs between work-items anyway, so it never decides who reaches a barrier.
+
+use super::if_faults_remain;
+use crate::analysis::calls::callees;
+use crate::checks::zeros;
+use crate::ir::{
+    Builder, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, Region, Space, Type, Value, Values,
+};
+
+/// The jumps of one function that pass null pointers.
+pub struct NullExits {
+    /// A slot that is not zero once the work-item has taken one.
+    pub flag: Value,
+    /// The constructs whose results they give.
+    pub ends: Vec<Label>,
+}
+
+/// For each function, whether it or one that it calls reads a pointer from memory.
+pub fn loads_pointers(module: &Module) -> Vec<bool> {
+    let mut found: Vec<bool> = Vec::new();
+    for function in &module.functions {
+        // Callees come first in the module.
+        let calls_one = callees(function).iter().any(|callee| found[callee.index()]);
+        found.push(calls_one || function.body.any(&mut |inst| is_pointer_load(function, inst)));
+    }
+    found
+}
+
+fn is_pointer_load(function: &Function, inst: &Inst) -> bool {
+    let is_load = matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Constant);
+    is_load && function.ty(inst.result()).is_ptr()
+}
+
+impl NullExits {
+    /// Declares the flag, and has it guard the steps. The last argument is what [`loads_pointers`] gave.
+    pub fn skip_uses(&self, function: &mut Function, loads_pointers: &[bool]) {
+        let is_doubtful = self.doubtful_pointers(function);
+        let declaration = Inst::new(Op::Slot { size: 4, align: 4 }, &[], &[self.flag], function.pos);
+        let mut declaration = Some(declaration);
+        Builder::rewrite(function, &mut |b, inst| {
+            if let Some(declaration) = declaration.take() {
+                b.push(declaration);
+                let zero = b.constant(Type::I32, 0);
+                b.store(self.flag, zero);
+            }
+            let may_use_null = match inst.op {
+                Op::Call(callee) if loads_pointers[callee.index()] => true,
+                Op::Enqueue(_) => true,
+                _ => inst.args.iter().any(|arg| is_doubtful.get(arg.index()) == Some(&true)),
+            };
+            let is_step = matches!(inst.op.effect(), Effect::Removable | Effect::Acts);
+            if !is_step || !may_use_null {
+                return None;
+            }
+            self.make_conditional(b, inst);
+            Some(Values::new())
+        });
+    }
+
+    /// The new `if` takes over the step's results.
+    fn make_conditional(&self, b: &mut Builder, step: &Inst) {
+        let flag = b.load(self.flag, Type::I32);
+        let has_left = b.compare_imm(Compare::Ne, flag, 0);
+        let has_left = if_faults_remain(b, has_left);
+        let types = Vec::from_iter(step.results.iter().map(|&result| b.ty(result)));
+        let skipped = zeros(b, types.iter().copied());
+        let results: Values = types.iter().map(|&ty| b.function.new_value(ty)).collect();
+        let label = b.function.new_label();
+        let leave = |values: &[Value]| Inst::new(Op::Break(label), values, &[], step.pos);
+        let skip = Region::of(vec![leave(&skipped)]);
+        let run = Region::of(vec![Inst { results: results.clone(), ..step.clone() }, leave(&results)]);
+        b.push(Inst { regions: vec![skip, run], ..Inst::new(Op::If(label), &[has_left], &step.results, step.pos) });
+    }
+
+    /// By value: whether it may stem from such an exit. That goes for every pointer that has been in memory, too.
+    fn doubtful_pointers(&self, function: &Function) -> Vec<bool> {
+        let mut constructs: Vec<Option<&Inst>> = vec![None; function.label_count()];
+        let mut flows_to: Vec<Values> = vec![Values::new(); function.value_count()];
+        let mut open = Vec::new();
+        function.body.walk(&mut |inst| {
+            let construct = |label: Label| constructs[label.index()].expect("a jump's target is open");
+            let receivers = match inst.op {
+                Op::Break(to) => &construct(to).results,
+                Op::Continue(to) => &construct(to).regions[0].params,
+                _ if let Some(label) = inst.op.label() => {
+                    constructs[label.index()] = Some(inst);
+                    &inst.regions[0].params
+                }
+                _ => {
+                    if is_pointer_load(function, inst) || inst.op == Op::Convert(Conversion::IntToPtr) {
+                        open.push(inst.result());
+                    }
+                    for arg in &inst.args {
+                        flows_to[arg.index()].extend_from_slice(&inst.results);
+                    }
+                    return;
+                }
+            };
+            for (arg, &receiver) in inst.args.iter().zip(receivers) {
+                flows_to[arg.index()].push(receiver);
+            }
+        });
+        for end in &self.ends {
+            open.extend(constructs[end.index()].iter().flat_map(|construct| &construct.results));
+        }
+        let mut is_doubtful = vec![false; function.value_count()];
+        while let Some(value) = open.pop() {
+            if function.ty(value).is_ptr() && !std::mem::replace(&mut is_doubtful[value.index()], true) {
+                open.extend_from_slice(&flows_to[value.index()]);
+            }
+        }
+        is_doubtful
+    }
+}
