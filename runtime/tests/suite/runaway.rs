@@ -533,6 +533,54 @@ fn a_search_with_several_exits_ends_and_otherwise_finds_its_reference() {
     });
 }
 
+/// These references are known to be good, so their uses have no check. A long array of them stays in memory.
+#[test]
+fn references_that_a_search_has_not_found_are_not_used() {
+    on_every_device(|device, queue| {
+        for (values, first) in [(&[1u32, 5, 8, 6][..], 5000), (&[1, 2, 3], usize::MAX / 64)] {
+            let x = device.buffer(values)?;
+            let mut a = device.zeros::<u32>(4)?;
+            let mut b = device.zeros::<u32>(4)?;
+            let as_a_value = block!(|i| {
+                let [head, .., tail] = &x[..] else { return };
+                let mut k = first + x[3] as usize;
+                let found = loop {
+                    match x.get(k).copied().unwrap_or(0) {
+                        7 => break head,
+                        8 => break tail,
+                        9 => k -= 2,
+                        _ => k -= 1,
+                    }
+                };
+                group::barrier();
+                a[i] = *found;
+            });
+            let in_memory = block!(|i| {
+                let [.., tail] = &x[..] else { return };
+                let mut k = first + x[3] as usize;
+                let found = loop {
+                    if k < x.len() && x[k] == 8 {
+                        break [tail; 40];
+                    }
+                    k -= 1;
+                };
+                group::barrier();
+                b[i] = *found[i];
+            });
+            let has_fault = values.len() == 3;
+            for block in [as_a_value, in_memory] {
+                let launch = queue.enqueue(Range::from(4).in_groups_of(4), block);
+                assert_eq!(launch?.wait().is_err(), has_fault);
+            }
+            for out in [&a, &b] {
+                assert_eq!(queue.read(out).is_err(), has_fault);
+                assert_eq!(queue.read(out)?, [if has_fault { 0 } else { 6 }; 4]);
+            }
+        }
+        Ok(())
+    });
+}
+
 /// The bound of each loop comes from memory, so the compiler cannot tell that the whole group runs it together.
 #[test]
 fn checked_loops_with_barriers_end_whatever_decides_their_rounds() {

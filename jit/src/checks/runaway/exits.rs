@@ -11,7 +11,7 @@ pub enum Exit {
     Break {
         to: Label,
         types: Vec<Type>,
-        /// A slot that is set on the way, if some of the zeros are pointers that no check would refuse.
+        /// A slot that is set on the way, if the jump leaves bad pointers that no check would refuse.
         null_flag: Option<Value>,
     },
 }

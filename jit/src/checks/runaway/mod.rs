@@ -18,6 +18,7 @@ mod writer;
 
 pub use callees::inline_deciding_calls;
 use group::Mailbox;
+use nulls::NullExits;
 use plan::Watch;
 use smallvec::smallvec;
 use writer::Writer;
@@ -29,7 +30,7 @@ use crate::ir::{
     Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary, Value, VarId,
 };
 use crate::lower::atomic;
-use crate::passes::{promote, tidy};
+use crate::passes::tidy;
 use crate::target::{Format, Target};
 
 /// The looks that add to a kernel's own barriers. They are written last, so that no search for races counts on them.
@@ -67,7 +68,7 @@ pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
         let loops = watches.iter().filter(|watch| matches!(watch, Some(Watch::AsGroup(_)))).count();
         loops + usize::from(looks_at_barriers(watches, meetings))
     }));
-    let checks_pointers = module.checks.level != Level::Off;
+    let loads_pointers = nulls::loads_pointers(module);
     let has_room = has_room_for_words(module, words.iter().sum(), target);
     for (index, watches) in all.into_iter().enumerate() {
         let id = FuncId::new(index);
@@ -79,12 +80,12 @@ pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
         let meetings = std::mem::take(&mut meetings[index]);
         let mailbox = mailboxes.pop_if(|_| looks_at_barriers(&watches, &meetings));
         if watches.iter().any(Option::is_some) {
-            let null_exits =
-                Writer::new(&mut module[id], &watches, mailboxes, checks_pointers, target).write(&mut module[id]);
-            if let Some(null_exits) = null_exits {
-                let loads_pointers = nulls::loads_pointers(module);
-                null_exits.skip_uses(&mut module[id], &loads_pointers);
-                promote::run(&mut module[id]);
+            // The checks of accesses refuse bad pointers themselves.
+            let needs_guards = module.checks.level == Level::Off;
+            let function = &mut module[id];
+            let null_exits = needs_guards.then(|| NullExits::new(loads_pointers[index]));
+            if let Some(null_exits) = Writer::new(function, &watches, mailboxes, null_exits, target).write(function) {
+                null_exits.skip_uses(function, &loads_pointers);
             }
         }
         if let Some(mailbox) = mailbox {

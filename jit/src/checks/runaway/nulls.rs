@@ -3,19 +3,23 @@
 //! It cannot return, since its group waits for it at a barrier. So it sets a flag, and goes on without the steps that might
 //! use such a pointer. What those steps give differs between work-items anyway, so it never decides who reaches a barrier.
 
+use super::exits::Exit;
 use super::if_faults_remain;
 use crate::analysis::calls::callees;
 use crate::checks::zeros;
 use crate::ir::{
     Builder, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, Region, Space, Type, Value, Values,
 };
+use crate::passes::promote;
 
-/// The jumps of one function that pass null pointers.
+/// The exits of one function that pass null pointers, or that may leave pointers in memory unwritten.
 pub struct NullExits {
-    /// A slot that is not zero once the work-item has taken one.
-    pub flag: Value,
+    /// A slot that is not zero once the work-item has taken one. The first such exit makes it.
+    flag: Option<Value>,
     /// The constructs whose results they give.
-    pub ends: Vec<Label>,
+    ends: Vec<Label>,
+    /// Whether the function reads pointers from memory.
+    loads_pointers: bool,
 }
 
 /// For each function, whether it or one that it calls reads a pointer from memory.
@@ -35,16 +39,30 @@ fn is_pointer_load(function: &Function, inst: &Inst) -> bool {
 }
 
 impl NullExits {
+    pub fn new(loads_pointers: bool) -> Self {
+        Self { flag: None, ends: Vec::new(), loads_pointers }
+    }
+
+    pub fn add_if_needed(&mut self, function: &mut Function, exit: &mut Exit) {
+        if let Exit::Break { to, types, null_flag } = exit
+            && (self.loads_pointers || types.iter().any(|ty| ty.is_ptr()))
+        {
+            self.ends.push(*to);
+            *null_flag = Some(*self.flag.get_or_insert_with(|| function.new_value(Type::Ptr(Space::Private))));
+        }
+    }
+
     /// Declares the flag, and has it guard the steps. The last argument is what [`loads_pointers`] gave.
     pub fn skip_uses(&self, function: &mut Function, loads_pointers: &[bool]) {
+        let Some(flag) = self.flag else { return };
         let is_doubtful = self.doubtful_pointers(function);
-        let declaration = Inst::new(Op::Slot { size: 4, align: 4 }, &[], &[self.flag], function.pos);
+        let declaration = Inst::new(Op::Slot { size: 4, align: 4 }, &[], &[flag], function.pos);
         let mut declaration = Some(declaration);
         Builder::rewrite(function, &mut |b, inst| {
             if let Some(declaration) = declaration.take() {
                 b.push(declaration);
                 let zero = b.constant(Type::I32, 0);
-                b.store(self.flag, zero);
+                b.store(flag, zero);
             }
             let may_use_null = match inst.op {
                 Op::Call(callee) if loads_pointers[callee.index()] => true,
@@ -55,24 +73,10 @@ impl NullExits {
             if !is_step || !may_use_null {
                 return None;
             }
-            self.make_conditional(b, inst);
+            skip_if_set(b, flag, inst);
             Some(Values::new())
         });
-    }
-
-    /// The new `if` takes over the step's results.
-    fn make_conditional(&self, b: &mut Builder, step: &Inst) {
-        let flag = b.load(self.flag, Type::I32);
-        let has_left = b.compare_imm(Compare::Ne, flag, 0);
-        let has_left = if_faults_remain(b, has_left);
-        let types = Vec::from_iter(step.results.iter().map(|&result| b.ty(result)));
-        let skipped = zeros(b, types.iter().copied());
-        let results: Values = types.iter().map(|&ty| b.function.new_value(ty)).collect();
-        let label = b.function.new_label();
-        let leave = |values: &[Value]| Inst::new(Op::Break(label), values, &[], step.pos);
-        let skip = Region::of(vec![leave(&skipped)]);
-        let run = Region::of(vec![Inst { results: results.clone(), ..step.clone() }, leave(&results)]);
-        b.push(Inst { regions: vec![skip, run], ..Inst::new(Op::If(label), &[has_left], &step.results, step.pos) });
+        promote::run(function);
     }
 
     /// By value: whether it may stem from such an exit. That goes for every pointer that has been in memory, too.
@@ -114,4 +118,19 @@ impl NullExits {
         }
         is_doubtful
     }
+}
+
+/// The new `if` takes over the step's results.
+fn skip_if_set(b: &mut Builder, flag: Value, step: &Inst) {
+    let flag = b.load(flag, Type::I32);
+    let has_left = b.compare_imm(Compare::Ne, flag, 0);
+    let has_left = if_faults_remain(b, has_left);
+    let types = Vec::from_iter(step.results.iter().map(|&result| b.ty(result)));
+    let skipped = zeros(b, types.iter().copied());
+    let results: Values = types.iter().map(|&ty| b.function.new_value(ty)).collect();
+    let label = b.function.new_label();
+    let leave = |values: &[Value]| Inst::new(Op::Break(label), values, &[], step.pos);
+    let skip = Region::of(vec![leave(&skipped)]);
+    let run = Region::of(vec![Inst { results: results.clone(), ..step.clone() }, leave(&results)]);
+    b.push(Inst { regions: vec![skip, run], ..Inst::new(Op::If(label), &[has_left], &step.results, step.pos) });
 }

@@ -7,7 +7,7 @@ use super::plan::Watch;
 use super::{has_faulted, if_faults_remain, is_power_of_two};
 use crate::analysis::definitions::Definitions;
 use crate::checks::{is_barrier, is_fault, when};
-use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Value, Values};
+use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Type, Value, Values};
 use crate::target::Target;
 
 /// A loop first looks for a fault in this round, and then whenever its rounds have doubled: a GPU is slow to read the record.
@@ -52,8 +52,6 @@ pub struct Writer<'a> {
     mailboxes: Vec<Mailbox>,
     /// By the label of an `if`, the loop that looks for a fault before it.
     looks_before: Vec<Option<Label>>,
-    /// Whether every access has a check, which refuses a null pointer.
-    checks_pointers: bool,
     null_exits: Option<NullExits>,
     target: &'a Target,
 }
@@ -63,7 +61,7 @@ impl<'a> Writer<'a> {
         function: &mut Function,
         watches: &[Option<Watch>],
         mailboxes: Vec<Mailbox>,
-        checks_pointers: bool,
+        null_exits: Option<NullExits>,
         target: &'a Target,
     ) -> Self {
         let mut writer = Self {
@@ -73,8 +71,7 @@ impl<'a> Writer<'a> {
             has_barrier: function.body.any(&mut is_barrier),
             mailboxes,
             looks_before: vec![None; watches.len()],
-            checks_pointers,
-            null_exits: None,
+            null_exits,
             target,
         };
         let mut body = std::mem::take(&mut function.body);
@@ -128,14 +125,8 @@ impl<'a> Writer<'a> {
 
     fn exit_past(&mut self, function: &mut Function, label: Label, repeat: &mut Inst) -> Exit {
         let mut exit = Exit::past(function, label, repeat);
-        if let Exit::Break { to, types, null_flag } = &mut exit
-            && types.iter().any(|ty| ty.is_ptr())
-            && !self.checks_pointers
-        {
-            let new_exits = || NullExits { flag: function.new_value(Type::Ptr(Space::Private)), ends: Vec::new() };
-            let null_exits = self.null_exits.get_or_insert_with(new_exits);
-            null_exits.ends.push(*to);
-            *null_flag = Some(null_exits.flag);
+        if let Some(null_exits) = &mut self.null_exits {
+            null_exits.add_if_needed(function, &mut exit);
         }
         exit
     }
