@@ -31,16 +31,16 @@ impl Exit {
         }
     }
 
-    /// Whether zeros serve well for all that leaves the loop. The uses of a null pointer would need a test, and the counter of
-    /// a loop further out would start again.
+    /// Whether zeros serve well for all that leaves the loop. The uses of a null pointer would need a test, and the
+    /// counter of a loop further out would start again.
     pub fn suits(function: &Function, repeat: &Inst) -> bool {
         let has_pointer = |values: &[Value]| values.iter().any(|&value| function.ty(value).is_ptr());
         let is_harmful = |jump: &&Inst| matches!(jump.op, Op::Continue(_)) || has_pointer(&jump.args);
         !has_pointer(&repeat.results) && !jumps_out(repeat).iter().any(is_harmful)
     }
 
-    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too. The loop may become the first
-    /// instruction of one or two new blocks.
+    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too. The loop may become
+    /// the first instruction of one or two new blocks.
     pub fn past(function: &mut Function, label: Label, repeat: &mut Inst) -> Self {
         let pos = repeat.pos;
         if repeat.regions[0].any(&mut |inst| inst.op == Op::Break(label)) {

@@ -13,8 +13,8 @@ use super::{fault_site, if_faults_remain, is_power_of_two};
 use crate::checks::barriers::MEETING;
 use crate::checks::{return_zeros, when};
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, Fence, Function, Inst, Label, MemoryScope, Op, Order, Region, Space,
-    Type, Value, Values, VarId,
+    Access, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryScope, Op, Order, Region, Space, Type,
+    Value, Values, VarId,
 };
 use crate::passes::promote;
 use crate::target::Target;
@@ -89,13 +89,14 @@ fn watch_of(watches: &[Option<Watch>], label: Label) -> Option<Watch> {
 
 /// Lists for each barrier in order its fence, if it lies in such a loop.
 fn find_barriers(region: &Region, watches: &[Option<Watch>], is_within: bool, found: &mut Vec<Option<Fence>>) {
-    let is_watched = |inst: &Inst| matches!(inst.op, Op::Loop(label) if matches!(watch_of(watches, label), Some(Watch::AtBarriers(_))));
     for inst in &region.insts {
         if let Op::Barrier(fence) = inst.op {
             found.push(is_within.then_some(fence));
         }
+        let watch = inst.op.label().and_then(|label| watch_of(watches, label));
+        let is_watched = matches!(watch, Some(Watch::AtBarriers(_)));
         for inner in &inst.regions {
-            find_barriers(inner, watches, is_within || is_watched(inst), found);
+            find_barriers(inner, watches, is_within || is_watched, found);
         }
     }
 }
