@@ -454,6 +454,7 @@ fn find_by_match<'a>(x: &'a [u32], own: &'a [u32; 2], first: usize) -> &'a u32 {
 
 #[device]
 #[inline(never)]
+#[allow(clippy::needless_range_loop, reason = "an index into the array is what is tested")]
 fn add_up(parts: &[&u32; 40], count: usize) -> u32 {
     let mut sum = 0;
     for k in 0..count % 40 {
