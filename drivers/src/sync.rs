@@ -1,12 +1,14 @@
-//! The standard library's mutex and condition variable, without poisoning.
+//! The standard library's mutex and condition variable, without poisoning, and with a back-off.
 //!
 //! `parking_lot` has the same interface, but keeps every sleeping thread in one table for the whole process. A forked
 //! child inherits that table without the threads, and then hangs on locks that it has made itself.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::PoisonError;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{PoisonError, TryLockError};
 use std::time::{Duration, Instant};
+
+use crossbeam_utils::Backoff;
 
 const IS_LOCKED: &str = "a guard is empty only while it is lent to a wait";
 
@@ -25,7 +27,30 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        MutexGuard { mutex: self, inner: Some(self.0.lock().unwrap_or_else(PoisonError::into_inner)) }
+        let inner = self.try_lock().unwrap_or_else(|| self.lock_contended());
+        MutexGuard { mutex: self, inner: Some(inner) }
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<std::sync::MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    /// Backs off before it sleeps. The standard mutex only spins briefly, which measurably slows launches in a row.
+    #[cold]
+    fn lock_contended(&self) -> std::sync::MutexGuard<'_, T> {
+        let backoff = Backoff::new();
+        while !backoff.is_completed() {
+            backoff.snooze();
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn get_mut(&mut self) -> &mut T {

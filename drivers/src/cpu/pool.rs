@@ -257,6 +257,10 @@ impl Shared {
             while !is_over() && start.elapsed() < PATIENCE {
                 thread::yield_now();
             }
+            // Whoever brought the news may be about to wait, and then runs a small task sooner than another core could.
+            if !condition() {
+                thread::yield_now();
+            }
         });
         is_over()
     }
