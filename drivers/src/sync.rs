@@ -40,7 +40,7 @@ impl<T> Mutex<T> {
         }
     }
 
-    /// Backs off before it sleeps. The standard mutex only spins briefly, which measurably slows launches in a row.
+    /// Spins and yields before it blocks. The standard mutex blocks after a brief spin, which slows launches in a row.
     #[cold]
     fn lock_contended(&self) -> std::sync::MutexGuard<'_, T> {
         let backoff = Backoff::new();

@@ -257,7 +257,8 @@ impl Shared {
             while !is_over() && start.elapsed() < PATIENCE {
                 thread::yield_now();
             }
-            // Whoever brought the news may be about to wait, and then runs a small task sooner than another core could.
+            // One more yield gives the thread that submitted a task a head start. If that thread waits for the task, it
+            // runs the task itself, which for a small one is faster than handing it to another core.
             if !condition() {
                 thread::yield_now();
             }
