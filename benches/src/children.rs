@@ -27,8 +27,10 @@ fn own<'a>(device: &Device, is_flat: bool, parents: usize) -> Result<Contestant<
     let (name, range) =
         if is_flat { ("flat", Range::from(parents * WIDTH).in_groups_of(WIDTH)) } else { ("parents", parents.into()) };
     let kernel = device.build(&Source::new("children.cl", SOURCE).options(OPTIONS))?.kernel(name)?;
-    let (queue, out) = (device.queue()?, device.zeros::<i32>(parents * WIDTH)?);
-    let (reader, results) = (queue.clone(), out.slice(..)?);
+    let queue = device.queue()?;
+    let out = device.zeros::<i32>(parents * WIDTH)?;
+    let reader = queue.clone();
+    let results = out.slice(..)?;
     // SAFETY: there is a row for each parent.
     let run = move || Ok(unsafe { queue.launch(range, &kernel, &[&out]) }?.wait()?);
     let name = format!("{}, {}", device.id(), if is_flat { "one flat kernel" } else { "children" });

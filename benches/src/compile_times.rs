@@ -26,7 +26,8 @@ fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<O
 
 pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut Report) -> Result<()> {
     let nvrtc = Nvrtc::get().inspect_err(|reason| report.absent(format!("NVRTC: {reason}"))).ok();
-    let (mut table, target) = (Table::new("Source to PTX", "sm_90", "ms", ["Petrary", "NVRTC"]), "ptx:sm_90".parse()?);
+    let mut table = Table::new("Source to PTX", "sm_90", "ms", ["Petrary", "NVRTC"]);
+    let target = "ptx:sm_90".parse()?;
     for (workload, ports) in workloads.iter().filter_map(|workload| Some((workload, workload.ports?))) {
         let own = |_| Ok(Source::new(workload.name, workload.opencl).compile(&target, None).map(drop)?);
         let peer = nvrtc.map(|nvrtc| move |round| nvrtc.ptx(ports.cuda, &format!("round_{round}"), 90).map(drop));
@@ -41,7 +42,8 @@ fn library(lines: usize) -> String {
     let mut text = String::from("float part_0(global const float *data, int n, float x) { return x; }\n");
     let parts = lines / 20;
     for part in 1..=parts {
-        let (earlier, factor) = (part - 1, part % 97);
+        let earlier = part - 1;
+        let factor = part % 97;
         text += &format!(
             "typedef struct {{ float4 place; int count; uint flags[4]; }} State_{part};
             float part_{part}(global const float *data, int n, float x) {{
@@ -70,7 +72,9 @@ fn library(lines: usize) -> String {
 
 /// Petrary goes on to write IR, where clang stops at its checks. Only clang starts a process.
 pub fn front_end(lines: usize, rounds: usize, report: &mut Report) -> Result<()> {
-    let (text, device, file) = (library(lines), Device::open("cpu")?, tempfile::NamedTempFile::new()?);
+    let text = library(lines);
+    let device = Device::open("cpu")?;
+    let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, &text)?;
     let version = |name: &'static str| Some((name, output_of(Command::new(name).arg("--version")).ok()?));
     let clang = ["clang", "clang-19"].into_iter().find_map(version);

@@ -52,19 +52,22 @@ impl Nvrtc {
         }
         let names = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
         let api = Api::find(library::open(&Vec::from_iter(nvrtc_path().into_iter().chain(names.map(PathBuf::from))))?)?;
-        let (mut major, mut minor) = (0, 0);
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: it writes two numbers.
         unsafe { api.nvrtcVersion(&mut major, &mut minor) }?;
         Ok(Self { api, version: format!("{major}.{minor}"), has_cache: (major, minor) >= (12, 9) })
     }
 
     pub fn ptx(&self, source: &str, kernel: &str, sm: u32) -> Result<String> {
-        let (api, source) = (&self.api, CString::new(source)?);
-        let (architecture, name) =
-            (CString::new(format!("-arch=compute_{sm}"))?, CString::new(format!("-DNAME={kernel}"))?);
-        let (options, count) =
-            ([architecture.as_ptr(), name.as_ptr(), c"--no-cache".as_ptr()], 2 + i32::from(self.has_cache));
-        let (mut program, mut bytes) = (0, 0);
+        let api = &self.api;
+        let source = CString::new(source)?;
+        let architecture = CString::new(format!("-arch=compute_{sm}"))?;
+        let name = CString::new(format!("-DNAME={kernel}"))?;
+        let options = [architecture.as_ptr(), name.as_ptr(), c"--no-cache".as_ptr()];
+        let count = 2 + i32::from(self.has_cache);
+        let mut program = 0;
+        let mut bytes = 0;
         // SAFETY: the strings outlive the calls, and each text gets the room that it asks for.
         unsafe {
             api.nvrtcCreateProgram(&mut program, source.as_ptr(), null(), 0, null(), null())?;

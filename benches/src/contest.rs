@@ -38,7 +38,8 @@ impl Contest<'_> {
                     Ok(Some(figure)) => so_far.extend((round > 0).then_some(figure)),
                     Ok(None) => *figures = None,
                     Err(error) => {
-                        let (runner, device) = (self.runners[column].name(), self.device.id());
+                        let runner = self.runners[column].name();
+                        let device = self.device.id();
                         self.report.fail(format!("{name} with {runner} on {device}: {error}"));
                         *figures = None;
                     }
@@ -55,7 +56,8 @@ impl Contest<'_> {
         problem: &Problem,
         mut measure: impl FnMut(&mut dyn Job) -> Result<f64>,
     ) -> Vec<Option<Cell>> {
-        let (runners, last) = (self.runners, self.rounds);
+        let runners = self.runners;
+        let last = self.rounds;
         let mut jobs = Vec::from_iter(runners.iter().map(|_| None));
         self.rounds(workload.name, |column, round| {
             if round == 0 {
@@ -74,7 +76,8 @@ impl Contest<'_> {
     }
 
     pub fn kernels(&mut self) {
-        let (mut table, mut works) = (self.table(&format!("Kernels of {} size", self.size), "ms"), Vec::new());
+        let mut table = self.table(&format!("Kernels of {} size", self.size), "ms");
+        let mut works = Vec::new();
         for workload in self.workloads {
             let problem = workload.problem(self.size);
             table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
@@ -106,11 +109,13 @@ impl Contest<'_> {
 
     /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so that no cache knows it.
     pub fn first_results(&mut self) {
-        let (mut table, runners) = (self.table("Source to first result", "ms"), self.runners);
+        let mut table = self.table("Source to first result", "ms");
+        let runners = self.runners;
         for workload in self.workloads {
             let problem = &workload.problem(Size::Tiny);
             let cells = self.rounds(workload.name, |column, round| {
-                let (runner, kernel) = (&runners[column], &format!("first_{column}_{round}"));
+                let runner = &runners[column];
+                let kernel = &format!("first_{column}_{round}");
                 if !runner.compiles() {
                     return Ok(None);
                 }
@@ -127,8 +132,10 @@ impl Contest<'_> {
     }
 
     pub fn launches(&mut self) {
-        let (problem, repeats) = (SMALLEST.problem_of(1), if self.size == Size::Tiny { 2usize } else { 200 });
-        let (mut times, mut counts) = (self.table("Launches", "µs each"), self.table("Allocations", "for each launch"));
+        let problem = SMALLEST.problem_of(1);
+        let repeats = if self.size == Size::Tiny { 2usize } else { 200 };
+        let mut times = self.table("Launches", "µs each");
+        let mut counts = self.table("Allocations", "for each launch");
         for (name, launches, repeats) in
             [("launch and wait", 1, repeats), ("1,000 in a row", 1000, repeats.div_ceil(50))]
         {
@@ -137,7 +144,8 @@ impl Contest<'_> {
             // The first launches take the processor back from the last runner's threads.
             let time = |job: &mut dyn Job| run(job).and_then(|()| Ok(seconds(|| run(job))?.0 * 1e6 / all));
             times.push(name, self.race(&SMALLEST, &problem, time));
-            let (runners, own) = (self.runners, &self.runners[..Own::NAMES.len()]);
+            let runners = self.runners;
+            let own = &self.runners[..Own::NAMES.len()];
             self.runners = own;
             let mut cells = self.race(&SMALLEST, &problem, |job| {
                 let before = allocations::so_far();
@@ -153,7 +161,8 @@ impl Contest<'_> {
 
     /// The smallest kernel follows each copy, so that the bytes have arrived.
     pub fn copies(&mut self) {
-        let (mut table, problem) = (self.table("Copies to the device", "ms"), SMALLEST.problem(self.size));
+        let mut table = self.table("Copies to the device", "ms");
+        let problem = SMALLEST.problem(self.size);
         let cells =
             self.race(&SMALLEST, &problem, |job| Ok(seconds(|| job.reset().and_then(|()| job.run(1)))?.0 * 1e3));
         table.push(&format!("{} KiB", problem.output.bytes().len() >> 10), cells);

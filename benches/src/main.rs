@@ -136,7 +136,8 @@ impl Options {
         if let Some(folder) = &self.save_peer_code {
             return compilers::save(folder);
         }
-        let (old, mut report) = (self.compare.as_deref().map(Report::read).transpose()?, Report::default());
+        let old = self.compare.as_deref().map(Report::read).transpose()?;
+        let mut report = Report::default();
         let measured = self.measure_all(&mut report);
         if measured.is_ok() || !report.tables.is_empty() {
             save(self.json.as_deref(), report.json()).and(save(self.svg.as_deref(), report.svg()))?;
@@ -162,7 +163,8 @@ impl Options {
 
     fn measure_all(&self, report: &mut Report) -> Result<()> {
         let is_chosen = |it: &&Workload| self.workload.is_empty() || self.workload.iter().any(|name| name == it.name);
-        let (workloads, rounds) = (Vec::from_iter(WORKLOADS.iter().filter(is_chosen)), self.rounds.into());
+        let workloads = Vec::from_iter(WORKLOADS.iter().filter(is_chosen));
+        let rounds = self.rounds.into();
         let on_devices = [
             Measure::Kernels,
             Measure::FirstResult,
@@ -219,7 +221,8 @@ impl Options {
             field.runners.truncate(Own::NAMES.len());
             field.absent.clear();
         }
-        let (kind, units) = (device.kind(), device.limits().compute_units);
+        let kind = device.kind();
+        let units = device.limits().compute_units;
         report.note(format!("{device}: {kind}, {units} compute units, {}", device.driver_version()));
         field.runners.iter().for_each(|runner| report.note(format!("  {}: {}", runner.name(), runner.description())));
         field.absent.iter().for_each(|peer| report.absent(peer));

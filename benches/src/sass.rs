@@ -29,7 +29,8 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
     let mut tables =
         FIGURES.map(|(title, unit)| Table::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"]));
     for (workload, ports) in workloads.iter().filter_map(|workload| Some((workload, workload.ports?))) {
-        let (source, target) = (Source::new(workload.name, workload.opencl), "ptx:sm_90".parse()?);
+        let source = Source::new(workload.name, workload.opencl);
+        let target = "ptx:sm_90".parse()?;
         let [x, y] = workload.problem(Size::Tiny).group.map(|size| size as u32);
         let all = [
             figures(&source.compile_for_groups(&target, "NAME", [x, y, 1])?.code, workload)?,
@@ -76,7 +77,8 @@ struct Code<'a> {
 
 impl<'a> Code<'a> {
     fn read(listing: &'a str) -> Self {
-        let (mut code, mut labels) = (Self { instructions: Vec::new(), loops: Vec::new() }, HashMap::new());
+        let mut code = Self { instructions: Vec::new(), loops: Vec::new() };
+        let mut labels = HashMap::new();
         for line in listing.lines().map(str::trim) {
             if let Some(label) = line.strip_suffix(':') {
                 labels.insert(label, code.instructions.len());

@@ -28,7 +28,8 @@ pub fn compare(device: &Device, workloads: &[&Workload], size: Size, rounds: usi
         Table::new(&format!("Blocks of {size} size by where their code is from"), device.id(), "ms", COLUMNS);
     for workload in workloads.iter().filter(|workload| workload.block.is_some()) {
         let folder = tempfile::tempdir()?;
-        let (cache, recording) = (folder.path().join("cache"), folder.path().join("run.jsonl"));
+        let cache = folder.path().join("cache");
+        let recording = folder.path().join("run.jsonl");
         let order = format!("{}/{size}/{}", device.id(), workload.name);
         let mut compiling =
             Worker::start(this_program("off", &cache)?.env(WORK, &order).env("PETRARY_RECORD", &recording))?;

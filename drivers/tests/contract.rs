@@ -104,7 +104,8 @@ fn memory_keeps_what_is_written_at_any_offset() {
             for bytes in [1, 3, 130, (17 << 20) + 1] {
                 let mut expected = pattern(bytes, 1);
                 let memory = holding(&*device, placement, &expected);
-                let (start, part) = (bytes / 3, pattern(bytes.div_ceil(2), 2));
+                let start = bytes / 3;
+                let part = pattern(bytes.div_ceil(2), 2);
                 write(&*memory, start as u64, &part);
                 expected[start..start + part.len()].copy_from_slice(&part);
                 assert!(read(&*memory, 0, bytes) == expected, "{bytes} bytes in {placement:?}");
@@ -142,8 +143,10 @@ fn too_much_memory_is_an_error_that_the_device_survives() {
 fn copies_touch_their_range_alone() {
     on_every_device(|_, device| {
         for (from, to) in PLACEMENTS.into_iter().flat_map(|from| PLACEMENTS.map(|to| (from, to))) {
-            let (source, mut expected) = (pattern(1000, 1), pattern(1000, 2));
-            let (from, to) = (holding(&*device, from, &source), holding(&*device, to, &expected));
+            let source = pattern(1000, 1);
+            let mut expected = pattern(1000, 2);
+            let from = holding(&*device, from, &source);
+            let to = holding(&*device, to, &expected);
             run(&*device, &[copy(&from, 3, &to, 10, 301), copy(&to, 9, &to, 997, 3)]);
             expected[10..311].copy_from_slice(&source[3..304]);
             expected.copy_within(9..12, 997);
@@ -176,7 +179,8 @@ fn large_commands_from_several_threads_touch_their_range_alone() {
             let mut expected = pattern(BYTES, seed);
             let memory = holding(device, Placement::Device, &expected);
             for round in 1..=6 {
-                let (bytes, word) = (round * 400_004, round as u32);
+                let bytes = round * 400_004;
+                let word = round as u32;
                 run(
                     device,
                     &[fill(&memory, 8, bytes as u64, word), copy(&memory, 5, &memory, 2_600_001, bytes as u64 + 9)],
@@ -211,7 +215,8 @@ fn commands_see_what_earlier_ones_wrote() {
 #[test]
 fn fences_count_submissions_and_nothing_else() {
     on_every_device(|_, device| {
-        let (busy, other) = (holding(&*device, Placement::Device, &[0; 4]), holding(&*device, Placement::Device, &[0]));
+        let busy = holding(&*device, Placement::Device, &[0; 4]);
+        let other = holding(&*device, Placement::Device, &[0]);
         assert_eq!(device.completed(0), Ok(0));
         for fence in 1..=100 {
             assert_eq!(submit(&*device, &[fill(&busy, 0, 4, fence as u32)]), fence);
@@ -316,7 +321,8 @@ fn a_submission_follows_the_fences_of_other_streams() {
 #[test]
 fn a_timer_lies_within_what_the_host_saw() {
     on_every_device(|_, device| {
-        let (memory, start) = (device.allocate(4 << 20, Placement::Device).unwrap(), std::time::Instant::now());
+        let memory = device.allocate(4 << 20, Placement::Device).unwrap();
+        let start = std::time::Instant::now();
         let commands = &[fill(&memory, 0, 4 << 20, 1)];
         let submitted = submit_all(&*device, Submission { commands, is_timed: true, ..Submission::default() });
         device.wait(0, submitted.fence).unwrap();

@@ -46,7 +46,8 @@ fn print_table(word: &str) -> Result<()> {
 }
 
 fn measure(input: usize, size: usize, target: usize) -> Result<()> {
-    let (source, target) = ((INPUTS[input].source)(size), targets().swap_remove(target).1);
+    let source = (INPUTS[input].source)(size);
+    let target = targets().swap_remove(target).1;
     let start = processor_milliseconds()?;
     let translation = translate("large.cl", source.as_bytes(), "", &target, &mut NoFiles);
     let module = translation.map_err(|errors| errors[0].to_string())?.module;
@@ -55,7 +56,8 @@ fn measure(input: usize, size: usize, target: usize) -> Result<()> {
         Data::of(&module).and_then(|_| compile(verified, &[0], &target)).map_err(|error| error.to_string())?;
         Ok(())
     })?;
-    let (time, status) = (processor_milliseconds()? - start, fs::read_to_string("/proc/self/status")?);
+    let time = processor_milliseconds()? - start;
+    let status = fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("the peak is not known")?;
     print!("{time} ms, {} MiB", first_number(peak)? >> 10);
     Ok(())

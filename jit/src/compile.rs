@@ -74,7 +74,8 @@ fn lower_variant(
     target: &Target,
     variant: &Variant,
 ) -> Result<(Module, Vec<Layout>), Diagnostic> {
-    let (mut module, tuning) = (optimise_for(&module, kernels, target)?, Tuning::of(&target.format));
+    let mut module = optimise_for(&module, kernels, target)?;
+    let tuning = Tuning::of(&target.format);
     if *variant != Variant::default() && (kernels.len() != 1 || !module.children.is_empty()) {
         return Err(Diagnostic::error("a kernel that enqueues children has only its general code"));
     }

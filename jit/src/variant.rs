@@ -130,8 +130,9 @@ impl Prover {
 }
 
 fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
-    let (offset, size, group) =
-        (i128::from(launch.offset()[d]), i128::from(launch.size()[d]), i128::from(launch.group()[d]));
+    let offset = i128::from(launch.offset()[d]);
+    let size = i128::from(launch.size()[d]);
+    let group = i128::from(launch.group()[d]);
     let (low, high) = match range {
         Range::GlobalId => (offset, offset + size - 1),
         Range::LocalId => (0, group - 1),
@@ -190,7 +191,8 @@ impl Variant {
     /// The second, once loops have been unrolled.
     pub(crate) fn mark_accesses(&self, module: &mut Module) {
         let kernel = &module.kernels[0];
-        let (entry, params) = (kernel.function, module[kernel.function].params().iter().zip(&kernel.signature.params));
+        let entry = kernel.function;
+        let params = module[kernel.function].params().iter().zip(&kernel.signature.params);
         let buffers = params.filter(|(_, param)| self.is_aligned && matches!(param.kind, ParamKind::Buffer(..)));
         let aligned: Vec<_> = buffers.map(|(&pointer, _)| pointer).collect();
         let pointers = self.is_apart.then(|| Pointers::of(module));

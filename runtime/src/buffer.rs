@@ -108,7 +108,9 @@ impl<T> Buffer<T> {
 impl<T: Plain> Buffer<T> {
     /// A buffer that shares this one's bytes, as values of another type.
     pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
-        let (bytes, size, name) = (self.raw.bytes(), size_of::<U>() as u64, std::any::type_name::<U>());
+        let bytes = self.raw.bytes();
+        let size = size_of::<U>() as u64;
+        let name = std::any::type_name::<U>();
         if size == 0 || !bytes.is_multiple_of(size) || !self.raw.range.start.is_multiple_of(align_of::<U>() as u64) {
             return Err(Error::invalid(format!(
                 "{bytes} bytes from byte {} on are no whole, aligned values of `{name}`",
@@ -143,7 +145,8 @@ impl<T: Plain> Buffer<T> {
     }
 
     fn allocate(device: &Device, len: usize) -> Result<(Self, Arc<Allocation>)> {
-        let (bytes, limit) = (len as u128 * size_of::<T>() as u128, device.limits().buffer_bytes);
+        let bytes = len as u128 * size_of::<T>() as u128;
+        let limit = device.limits().buffer_bytes;
         if bytes > limit.into() {
             let message = format!("a buffer of {bytes} bytes is more than {} allows, which is {limit}", device.id());
             return Err(Error::OutOfMemory { message });

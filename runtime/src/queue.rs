@@ -40,7 +40,8 @@ pub struct Queue {
 
 impl Queue {
     pub(crate) fn new(device: &Device) -> Result<Self> {
-        let (engine, state) = (device.engine()?.clone(), Arc::<QueueState>::default());
+        let engine = device.engine()?.clone();
+        let state = Arc::<QueueState>::default();
         let ordering = Ordering { queue: Some(state.clone()), ..Ordering::default() };
         Ok(Self { device: device.clone(), engine, state, ordering, child_bytes: DEFAULT_CHILD_BYTES, peer_owner: None })
     }
@@ -204,7 +205,9 @@ impl Queue {
     /// The arguments in the order of the parameters.
     pub(crate) fn pass<'a>(&self, kernel: &Kernel, arguments: &[&'a dyn Argument]) -> Result<Passed<'a>> {
         if kernel.device != self.device {
-            let (name, owner, id) = (kernel.name(), kernel.device.id(), self.device.id());
+            let name = kernel.name();
+            let owner = kernel.device.id();
+            let id = self.device.id();
             return Err(Error::invalid(format!("kernel `{name}` belongs to {owner}, and the queue to {id}")));
         }
         launch::in_order(kernel.built.signature(), arguments)

@@ -113,7 +113,8 @@ impl Sequence {
     pub fn set(&mut self, step: Step, name: &str, value: &dyn Argument) -> Result<()> {
         let launch = self.steps.get_mut(step.index).filter(|_| step.sequence == self.number);
         let launch = launch.ok_or_else(|| Error::invalid("the step is of another sequence"))?;
-        let (index, mut arguments) = (launch::index_of(launch.kernel.signature(), name)?, launch.arguments.clone());
+        let index = launch::index_of(launch.kernel.signature(), name)?;
+        let mut arguments = launch.arguments.clone();
         arguments[index] = value.pass().to_owned();
         let (plan, code) = plan(&self.queue, &launch.kernel, launch.range, &arguments)?;
         let is_new_value = arguments[index].is_value() && launch.arguments[index].is_value();
@@ -196,7 +197,8 @@ impl Encoded {
             }
             encoded.dispatches = dispatches.into();
         }
-        let (mut job, accesses) = (Job::default(), encoded.accesses.clone());
+        let mut job = Job::default();
+        let accesses = encoded.accesses.clone();
         if !encoded.dispatches.is_empty() {
             job.commands.push(Command::Recorded {
                 recording: encoded.recording.clone(),
@@ -204,9 +206,11 @@ impl Encoded {
             });
         }
         if let Some((records, reporters)) = &encoded.faults {
-            let (memory, bytes) = (&records.memory, (reporters.len() * FAULT_STRIDE) as u64);
+            let memory = &records.memory;
+            let bytes = (reporters.len() * FAULT_STRIDE) as u64;
             let piece = job.records.for_faults(engine, reporters.clone())?;
-            let (to, to_offset) = (piece.memory.clone(), piece.offset);
+            let to = piece.memory.clone();
+            let to_offset = piece.offset;
             job.commands.insert(0, Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
             job.commands.push(Command::Copy { from: memory.clone(), from_offset: 0, to, to_offset, bytes });
         }
@@ -220,7 +224,8 @@ impl Encoded {
     }
 
     fn new(queue: &Queue, steps: &mut [Launch]) -> Result<Self> {
-        let (engine, mut accesses) = (queue.engine(), Accesses::default());
+        let engine = queue.engine();
+        let mut accesses = Accesses::default();
         let mut faults = None;
         if steps.iter().any(|step| step.code.layout().can_fault()) {
             let bytes = (steps.len() * FAULT_STRIDE) as u64;
@@ -228,7 +233,9 @@ impl Encoded {
             let allocation = accesses.add(engine, &records, 0..bytes, Mode::Update)?.clone();
             faults = Some((allocation, steps.iter().map(|step| step.code.reporter.clone()).collect()));
         }
-        let (mut dispatches, mut encoded_steps, mut beside) = (Vec::new(), Vec::new(), 0..0);
+        let mut dispatches = Vec::new();
+        let mut encoded_steps = Vec::new();
+        let mut beside = 0..0;
         for (index, step) in steps.iter_mut().enumerate() {
             let first = accesses.0.len();
             let mut memories = launch::Memories::of_buffers(engine, &step.code, &step.arguments, &mut accesses)?;
@@ -237,7 +244,8 @@ impl Encoded {
                 memories.set(Memory::Faults, &records.memory, start..start + FAULT_STRIDE as u64);
             }
             let mut own = step.encode(queue, memories.clone())?;
-            let (earlier, new) = (&accesses.0[beside.clone()], &accesses.0[first..]);
+            let earlier = &accesses.0[beside.clone()];
+            let new = &accesses.0[first..];
             let overlaps =
                 !dispatches.is_empty() && !new.iter().any(|new| earlier.iter().any(|old| new.conflicts_with(old)));
             if let Some(dispatch) = own.first_mut() {

@@ -92,7 +92,8 @@ impl Queue {
             return self.marker();
         }
         let mut accesses = Accesses::default();
-        let (allocation, offset) = (buffer.access(self.engine(), &mut accesses, mode)?, buffer.range.start);
+        let allocation = buffer.access(self.engine(), &mut accesses, mode)?;
+        let offset = buffer.range.start;
         let run = move || transfer(&allocation, offset).map_err(|error| allocation.error(error));
         let label = label(self.device().id(), if mode == Mode::Read { "read" } else { "write" }, buffer.bytes());
         // SAFETY: the work keeps to the buffer, and holds its memory.
@@ -102,7 +103,9 @@ impl Queue {
     /// Starts a copy between two buffers of one length, which do not overlap.
     pub fn copy<T: Plain>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<Event> {
         to.check_len(from.len(), "the one to copy")?;
-        let (from, to, mut accesses) = (&from.raw, &to.raw, Accesses::default());
+        let from = &from.raw;
+        let to = &to.raw;
+        let mut accesses = Accesses::default();
         if Arc::ptr_eq(&from.storage, &to.storage) && from.range.start < to.range.end && to.range.start < from.range.end
         {
             return Err(Error::invalid("the two buffers of a copy overlap"));
@@ -123,12 +126,14 @@ impl Queue {
 
     /// Starts setting all of a buffer's values to one.
     pub fn fill<T: Plain>(&self, buffer: &mut Buffer<T>, value: T) -> Result<Event> {
-        let (Range { start, end }, mut accesses) = (buffer.raw.range.clone(), Accesses::default());
+        let Range { start, end } = buffer.raw.range.clone();
+        let mut accesses = Accesses::default();
         if start == end {
             return self.marker();
         }
         let allocation = buffer.raw.access(self.engine(), &mut accesses, Mode::Replace)?;
-        let (value, bytes) = ([value], end - start);
+        let value = [value];
+        let bytes = end - start;
         let four = as_bytes(&value).repeat(4);
         let job = match four.as_chunks::<4>().0 {
             [word, rest @ ..] if (start | end) % 4 == 0 && rest.iter().all(|other| other == word) => {
@@ -139,9 +144,12 @@ impl Queue {
                 let mut seed = four.repeat(SEED_BYTES.div_ceil(four.len()));
                 seed.truncate(bytes as usize);
                 let piece = job.records.spill(self.engine(), &seed)?;
-                let (mut from, mut done, mut step) = ((piece.memory.clone(), piece.offset), 0, seed.len() as u64);
+                let mut from = (piece.memory.clone(), piece.offset);
+                let mut done = 0;
+                let mut step = seed.len() as u64;
                 while step > 0 {
-                    let (to, to_offset) = (allocation.memory.clone(), start + done);
+                    let to = allocation.memory.clone();
+                    let to_offset = start + done;
                     job.commands.push(Command::Copy { from: from.0, from_offset: from.1, to, to_offset, bytes: step });
                     (from, done) = ((allocation.memory.clone(), start), done + step);
                     step = done.min(bytes - done);

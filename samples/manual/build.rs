@@ -13,14 +13,17 @@ fn main() -> io::Result<()> {
         return Ok(());
     }
     println!("cargo::rerun-if-changed=../../README.md\ncargo::rerun-if-changed=../../docs");
-    let (out, mut doctests) = (PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")), String::new());
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    let mut doctests = String::new();
     for page in pages::all()? {
         let name = page.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_").to_lowercase();
         let folder = out.join(&name);
         _ = fs::remove_dir_all(&folder);
         page.save_files(&folder)?;
         for example in page.examples.iter().filter(|example| example.language == "rust") {
-            let (code, flags, line) = (&example.code, example.flags.join(","), example.line);
+            let code = &example.code;
+            let flags = example.flags.join(",");
+            let line = example.line;
             let (result, end) = match code.contains("fn main(") {
                 true => ("impl std::process::Termination", "main()"),
                 false => ("Result<(), Box<dyn std::error::Error>>", "Ok(())"),

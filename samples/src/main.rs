@@ -117,7 +117,8 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
 fn check<T: PartialEq + Debug>(found: &[T], expected: impl IntoIterator<Item = T>) -> Result<()> {
     let mut expected = expected.into_iter();
     for index in 0..=found.len() {
-        let (found, expected) = (found.get(index), expected.next());
+        let found = found.get(index);
+        let expected = expected.next();
         if found != expected.as_ref() {
             return Err(format!("value {index} is {found:?}, and on the host {expected:?}").into());
         }
@@ -136,7 +137,9 @@ fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
         return Err("the output would replace the picture itself; name another file with --output".into());
     }
     println!("\n{:<9} {:<8} {}", "device", "work", Times::HEADING);
-    let (expected, mut blurred, mut failures) = (blur::on_host(&picture), None, 0);
+    let expected = blur::on_host(&picture);
+    let mut blurred = None;
+    let mut failures = 0;
     for device in devices {
         let blur = || {
             let (result, times) = blur::on_device(device, &picture)?;

@@ -47,7 +47,8 @@ fn draw(left: usize, top: usize, size: usize, pixels: &mut [u32]) {
 }
 
 pub fn run(device: &Device) -> Result<RgbaImage> {
-    let (across, down) = (WIDTH / TILE, HEIGHT / TILE);
+    let across = WIDTH / TILE;
+    let down = HEIGHT / TILE;
 
     let queue = device.queue()?;
     let mut pixels = device.zeros::<u32>(WIDTH * HEIGHT)?;

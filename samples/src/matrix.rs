@@ -13,12 +13,16 @@ fn entry(matrix: &[f32], width: usize, row: usize, column: usize) -> f32 {
 }
 
 pub fn run(device: &Device) -> Result<()> {
-    let (rows, inner, columns) = (70usize, 90usize, 100usize);
+    let rows = 70usize;
+    let inner = 90usize;
+    let columns = 100usize;
     let matrix = |len: usize| Vec::from_iter((0..len).map(|k| (k * 31 % 17) as f32 / 3.0));
-    let (left, right) = (matrix(rows * inner), matrix(inner * columns));
+    let left = matrix(rows * inner);
+    let right = matrix(inner * columns);
 
     let queue = device.queue()?;
-    let (a, b) = (device.buffer(&left)?, device.buffer(&right)?);
+    let a = device.buffer(&left)?;
+    let b = device.buffer(&right)?;
     let mut product = device.zeros::<f32>(rows * columns)?;
     let block = block!(|column, row| {
         let mut tile_a = group::shared::<[[f32; TILE]; TILE]>();

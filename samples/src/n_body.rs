@@ -65,13 +65,15 @@ impl Body {
 }
 
 pub fn run(device: &Device) -> Result<()> {
-    let (dt, steps) = (0.01, 4);
+    let dt = 0.01;
+    let steps = 4;
     let on_spiral = |turn: f32| Vector(turn.cos(), turn.sin(), 0.1) * turn.sqrt();
     let body = |k| Body { place: on_spiral(k as f32), speed: Vector(0.0, 0.0, 0.0), mass: 1.0 + (k % 3) as f32 };
     let mut bodies = Vec::from_iter((0..200).map(body));
 
     let queue = device.queue()?;
-    let (mut now, mut next) = (device.buffer(&bodies)?, device.zeros::<Body>(bodies.len())?);
+    let mut now = device.buffer(&bodies)?;
+    let mut next = device.zeros::<Body>(bodies.len())?;
     for _ in 0..steps {
         queue.enqueue(now.len(), block!(|i| next[i] = now[i].moved(&now, dt)))?;
         std::mem::swap(&mut now, &mut next);

@@ -10,7 +10,8 @@ use crate::Result;
 pub fn generate() -> RgbaImage {
     RgbaImage::from_fn(500, 333, |x, y| {
         let distance = (x as f32 - 250.0).hypot(y as f32 - 166.0) as u32;
-        let (ring, square) = (distance / 12 % 2 * 200, (x / 20 + y / 20) % 2 * 255);
+        let ring = distance / 12 % 2 * 200;
+        let square = (x / 20 + y / 20) % 2 * 255;
         Rgba([ring as u8, (x / 2) as u8, square as u8, 255])
     })
 }

@@ -18,7 +18,8 @@ fn sample(seed: usize) -> u32 {
 }
 
 pub fn run(maker: &Device, counter: &Device) -> Result<()> {
-    let (making, counting) = (maker.queue()?, counter.queue()?);
+    let making = maker.queue()?;
+    let counting = counter.queue()?;
     let mut histogram = counter.zeros::<u32>(33)?;
     for first in (0..BATCHES).map(|batch| batch * BATCH) {
         let mut samples = maker.zeros::<u32>(BATCH)?;

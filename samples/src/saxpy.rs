@@ -5,7 +5,8 @@ use petrary::{Device, block};
 use crate::{Result, check};
 
 pub fn run(device: &Device) -> Result<()> {
-    let (a, xs) = (2.5, Vec::from_iter((0..100_000).map(|k| k as f32 / 7.0)));
+    let a = 2.5;
+    let xs = Vec::from_iter((0..100_000).map(|k| k as f32 / 7.0));
 
     let queue = device.queue()?;
     let x = device.buffer(&xs)?;

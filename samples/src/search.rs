@@ -19,19 +19,22 @@ fn visit(node: usize, depth: u32, starts: &[u32], targets: &[u32], depths: &mut 
 pub fn run(device: &Device) -> Result<()> {
     let nodes = 5000;
     let edges = |node: u32| (0..(node + 3) % 7).map(move |k| (node * (2 * k + 3) + 7 * k + 1) % nodes);
-    let (mut edge_starts, mut edge_targets) = (vec![0], Vec::new());
+    let mut edge_starts = vec![0];
+    let mut edge_targets = Vec::new();
     for node in 0..nodes {
         edge_targets.extend(edges(node));
         edge_starts.push(edge_targets.len() as u32);
     }
 
     let queue = device.queue()?;
-    let (starts, targets) = (device.buffer(&edge_starts)?, device.buffer(&edge_targets)?);
+    let starts = device.buffer(&edge_starts)?;
+    let targets = device.buffer(&edge_targets)?;
     let mut depths = device.buffer(&vec![u32::MAX; nodes as usize])?;
     // The launch is done when all its descendants are.
     queue.enqueue(1, block!(|| visit(0, 0, &starts, &targets, &mut depths)))?;
 
-    let (mut expected, mut waiting) = (vec![u32::MAX; nodes as usize], VecDeque::from([(0, 0)]));
+    let mut expected = vec![u32::MAX; nodes as usize];
+    let mut waiting = VecDeque::from([(0, 0)]);
     while let Some((node, depth)) = waiting.pop_front() {
         if expected[node as usize] == u32::MAX {
             expected[node as usize] = depth;

@@ -19,7 +19,9 @@ fn settle(stiffness: f32, damping: f32, dt: f32, steps: u32) -> f32 {
 }
 
 pub fn run(device: &Device) -> Result<Times> {
-    let (damping, dt, steps) = (0.4, 0.01, 200);
+    let damping = 0.4;
+    let dt = 0.01;
+    let steps = 200;
     let on_host: Vec<f32> = (0..SPRINGS).map(|i| 1.0 + i as f32 / 500.0).collect();
 
     let queue = device.queue()?;

@@ -31,7 +31,8 @@ impl Times {
             step(which).map(|()| start.elapsed())
         };
         let before = cache::statistics().compiled;
-        let (prepare, run) = ([time(Step::Prepare)?, time(Step::Prepare)?], [time(Step::Run)?, time(Step::Run)?]);
+        let prepare = [time(Step::Prepare)?, time(Step::Prepare)?];
+        let run = [time(Step::Run)?, time(Step::Run)?];
         Ok(Self { has_compiled: cache::statistics().compiled > before, prepare, run })
     }
 }
@@ -39,7 +40,8 @@ impl Times {
 impl fmt::Display for Times {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let milliseconds = |time: Duration| format!("{:.3}", time.as_secs_f64() * 1e3);
-        let ([first, cached], [first_run, run]) = (self.prepare.map(milliseconds), self.run.map(milliseconds));
+        let [first, cached] = self.prepare.map(milliseconds);
+        let [first_run, run] = self.run.map(milliseconds);
         let (compile, load) = if self.has_compiled { (&*first, "-") } else { ("-", &*first) };
         write!(f, "{compile:>10} {load:>13} {cached:>10} {first_run:>13} {run:>8}")
     }

@@ -43,9 +43,11 @@ const PLATE: &str = "--size 37 --steps 30";
 #[test]
 fn four_ranks_give_the_result_of_one_and_compile_each_kernel_once() {
     for device in Device::all() {
-        let (arguments, caches) = (format!("{PLATE} --device {}", device.id()), [(); 2].map(|()| tempfile::tempdir()));
+        let arguments = format!("{PLATE} --device {}", device.id());
+        let caches = [(); 2].map(|()| tempfile::tempdir());
         let [first, second] = caches.each_ref().map(|cache| cache.as_ref().unwrap().path());
-        let (one, four) = (solve(1, first, &arguments), solve(4, second, &arguments));
+        let one = solve(1, first, &arguments);
+        let four = solve(4, second, &arguments);
         assert_eq!(four.plate, one.plate, "on {device}");
         assert_eq!([one.compiled, four.compiled, kernels_in(second)], [2; 3], "{}", four.text);
     }
@@ -53,7 +55,8 @@ fn four_ranks_give_the_result_of_one_and_compile_each_kernel_once() {
 
 #[test]
 fn the_variants_of_large_launches_are_compiled_once_too() {
-    let (cache, arguments) = (tempfile::tempdir().unwrap(), "--size 301 --steps 70 --device cpu");
+    let cache = tempfile::tempdir().unwrap();
+    let arguments = "--size 301 --steps 70 --device cpu";
     let four = solve(4, cache.path(), arguments);
     assert!(four.compiled > 2 && four.compiled == kernels_in(cache.path()), "{}", four.text);
     assert_eq!(solve(4, cache.path(), arguments).compiled, 0);
@@ -61,7 +64,8 @@ fn the_variants_of_large_launches_are_compiled_once_too() {
 
 #[test]
 fn ranks_take_the_devices_in_turn_and_may_have_a_single_row() {
-    let (cache, devices) = (tempfile::tempdir().unwrap(), Device::all());
+    let cache = tempfile::tempdir().unwrap();
+    let devices = Device::all();
     let ids = Vec::from_iter(devices.iter().map(Device::id)).join(",");
     let four = solve(4, cache.path(), &format!("--size 5 --steps 4 --device {ids}"));
     for (rank, (rows, device)) in

@@ -22,7 +22,9 @@ impl Chart {
     }
 
     fn bar(&mut self, x: f64, width: f64, column: usize) {
-        let (y, height, colour) = (self.y, BAR - 1.0, COLOURS[(column - 1) % COLOURS.len()]);
+        let y = self.y;
+        let height = BAR - 1.0;
+        let colour = COLOURS[(column - 1) % COLOURS.len()];
         self.elements += &format!("<rect x='{x:.1}' y='{y}' width='{width:.1}' height='{height}' fill='{colour}'/>\n");
     }
 

@@ -60,7 +60,11 @@ struct Stream {
 impl Stream {
     fn open(ordinal: i32) -> Result<Self> {
         let api = Driver::find(library::open(&["libcuda.so", "libcuda.so.1", "nvcuda.dll"])?)?;
-        let (mut device, mut context, mut handle, mut events, mut capability) = (0, 0, 0, [0; 2], [0; 2]);
+        let mut device = 0;
+        let mut context = 0;
+        let mut handle = 0;
+        let mut events = [0; 2];
+        let mut capability = [0; 2];
         // SAFETY: each call writes its output.
         unsafe {
             api.cuInit(0)?;
@@ -144,7 +148,9 @@ impl Runner for Cuda {
             Some(nvrtc) => (nvrtc.ptx(ports.cuda, kernel, self.stream.sm)?.into_bytes(), kernel),
             None => (compilers::saved(workload, "ptx").ok_or("its PTX was not saved")?, "NAME"),
         };
-        let (api, mut module, mut function) = (&self.stream.api, 0, 0);
+        let api = &self.stream.api;
+        let mut module = 0;
+        let mut function = 0;
         // SAFETY: each call reads a C string, and writes its output.
         unsafe {
             api.cuModuleLoadData(&mut module, CString::new(ptx)?.as_ptr())?;
@@ -163,7 +169,9 @@ pub struct Cublas {
 impl Cublas {
     pub fn open(ordinal: i32) -> Result<Self> {
         let names = ["libcublas.so", "libcublas.so.13", "libcublas.so.12", "cublas64_13.dll", "cublas64_12.dll"];
-        let (api, stream, mut handle) = (Blas::find(library::open(&names)?)?, Stream::open(ordinal)?, 0);
+        let api = Blas::find(library::open(&names)?)?;
+        let stream = Stream::open(ordinal)?;
+        let mut handle = 0;
         // SAFETY: the stream's context is current, and the stream outlives the handle.
         unsafe {
             api.cublasCreate_v2(&mut handle)?;
@@ -218,10 +226,13 @@ struct CudaJob<'a> {
 
 impl CudaJob<'_> {
     fn launch(&self, launches: usize) -> Result<()> {
-        let (Stream { api, handle: stream, .. }, Problem { n, group, .. }) = (self.stream, self.problem);
+        let Stream { api, handle: stream, .. } = self.stream;
+        let Problem { n, group, .. } = self.problem;
         let addresses = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
         let parameters: smallvec::SmallVec<[_; 8]> = addresses.chain([std::ptr::from_ref(n).cast()]).collect();
-        let ([grid_x, grid_y], [x, y], n) = (self.problem.groups(), group.map(|size| size as u32), *n);
+        let [grid_x, grid_y] = self.problem.groups();
+        let [x, y] = group.map(|size| size as u32);
+        let n = *n;
         // SAFETY: the arguments have the parameters' types, and each kernel keeps to the sizes of its problem.
         (0..launches).try_for_each(|_| unsafe {
             match self.code {
@@ -254,7 +265,8 @@ impl Job for CudaJob<'_> {
     }
 
     fn timed(&mut self) -> Result<f64> {
-        let (&Stream { api, handle, events: [start, end], .. }, mut milliseconds) = (self.stream, 0.0);
+        let &Stream { api, handle, events: [start, end], .. } = self.stream;
+        let mut milliseconds = 0.0;
         // SAFETY: the events and the stream are alive.
         unsafe {
             api.cuEventRecord(start, handle)?;
@@ -267,7 +279,8 @@ impl Job for CudaJob<'_> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        let (Stream { api, handle, .. }, bytes) = (self.stream, self.problem.output.bytes());
+        let Stream { api, handle, .. } = self.stream;
+        let bytes = self.problem.output.bytes();
         // SAFETY: both memories are that long, and last until the job has waited.
         unsafe {
             if self.pinned.is_null() {
@@ -279,7 +292,8 @@ impl Job for CudaJob<'_> {
     }
 
     fn output(&mut self) -> Result<Vec<u32>> {
-        let (Stream { api, handle, .. }, mut words) = (self.stream, vec![0; self.problem.output.words().len()]);
+        let Stream { api, handle, .. } = self.stream;
+        let mut words = vec![0; self.problem.output.words().len()];
         let output = self.buffers[self.problem.inputs.len()];
         // SAFETY: the buffer is that long, and the copy is waited for.
         unsafe { api.cuMemcpyDtoHAsync_v2(words.as_mut_ptr(), output, 4 * words.len(), *handle) }?;

@@ -63,7 +63,8 @@ impl Peer {
     }
 
     fn holding(&self, array: &Array, flags: u64) -> Result<Buffer<u32>> {
-        let (words, flags) = (array.words(), flags | CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR);
+        let words = array.words();
+        let flags = flags | CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
         // SAFETY: the words are only copied.
         Ok(unsafe { Buffer::create(&self.context, flags, words.len(), words.as_ptr().cast_mut().cast()) }?)
     }
@@ -79,7 +80,8 @@ impl Runner for &Peer {
     }
 
     fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
-        let (mut options, mut children) = (format!("-DNAME={kernel}"), None);
+        let mut options = format!("-DNAME={kernel}");
+        let mut children = None;
         if workload.enqueues() {
             let Ok(bytes @ 1..) = self.device.queue_on_device_preferred_size() else { return Ok(None) };
             let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -111,7 +113,8 @@ struct PeerJob<'a> {
 impl PeerJob<'_> {
     fn launch(&self, queue: &CommandQueue) -> Result<Event> {
         let Problem { range, group, .. } = self.problem;
-        let (kernel, dimensions) = (self.kernel.get(), if range[1] == 1 { 1 } else { 2 });
+        let kernel = self.kernel.get();
+        let dimensions = if range[1] == 1 { 1 } else { 2 };
         // SAFETY: all arguments are set, and each kernel keeps to the sizes of its problem.
         Ok(unsafe { queue.enqueue_nd_range_kernel(kernel, dimensions, null(), range.as_ptr(), group.as_ptr(), &[]) }?)
     }
@@ -133,13 +136,15 @@ impl Job for PeerJob<'_> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        let (queue, output) = (&self.peer.queue, &self.problem.output);
+        let queue = &self.peer.queue;
+        let output = &self.problem.output;
         // SAFETY: the mapping is as long as the output, and lasts as long as the job. Both commands block.
         unsafe {
             let (_, mapped) = match &self.pinned {
                 Some(pinned) => pinned,
                 None => {
-                    let (buffer, mut mapped) = (self.peer.holding(output, CL_MEM_ALLOC_HOST_PTR)?, null_mut());
+                    let buffer = self.peer.holding(output, CL_MEM_ALLOC_HOST_PTR)?;
+                    let mut mapped = null_mut();
                     queue.enqueue_map_buffer(
                         &buffer,
                         CL_BLOCKING,
@@ -159,8 +164,8 @@ impl Job for PeerJob<'_> {
     }
 
     fn output(&mut self) -> Result<Vec<u32>> {
-        let (output, mut words) =
-            (&self.buffers[self.problem.inputs.len()], vec![0; self.problem.output.words().len()]);
+        let output = &self.buffers[self.problem.inputs.len()];
+        let mut words = vec![0; self.problem.output.words().len()];
         // SAFETY: the buffer is that long, and the read blocks.
         unsafe { self.peer.queue.enqueue_read_buffer(output, CL_BLOCKING, 0, &mut words, &[]) }?;
         Ok(words)

@@ -55,7 +55,8 @@ impl Runner for Own {
     }
 
     fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
-        let (device, queue) = (self.queue.device(), &self.queue);
+        let device = self.queue.device();
+        let queue = &self.queue;
         if self.is_rust && workload.block.is_none() {
             return Ok(None);
         }

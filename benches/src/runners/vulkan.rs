@@ -62,7 +62,8 @@ impl Vulkan {
 
     /// Submits what `record` records, and waits for it.
     fn submit(&self, record: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<()> {
-        let (device, once) = (&self.device, vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let device = &self.device;
+        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
         // SAFETY: nothing is pending between the calls of this function.
         unsafe {
             device.reset_command_pool(self.pool, Default::default())?;
@@ -93,7 +94,8 @@ impl Vulkan {
 
     fn buffer(&self, bytes: usize, kind: Kind) -> Result<Buffer<'_>> {
         use vk::BufferUsageFlags as Usage;
-        let (device, usage) = (&self.device, Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        let device = &self.device;
+        let usage = Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         // SAFETY: the memory is made to the buffer's needs.
         unsafe {
             let handle =
@@ -191,8 +193,8 @@ impl Runner for Vulkan {
             self.staging(bytes)?.copy_to(&buffer).map(|()| buffer)
         };
         let buffers = problem.arrays().map(|array| upload(array.bytes())).collect::<Result<Vec<_>>>()?;
-        let (pipeline, staging) =
-            (Pipeline::new(&self.device, &code, &buffers)?, self.staging(problem.output.bytes())?);
+        let pipeline = Pipeline::new(&self.device, &code, &buffers)?;
+        let staging = self.staging(problem.output.bytes())?;
         Ok(Some(Box::new(VulkanJob { vulkan: self, problem, pipeline, buffers, staging })))
     }
 }
@@ -211,20 +213,23 @@ struct Pipeline<'a> {
 
 impl<'a> Pipeline<'a> {
     fn new(device: &'a ash::Device, code: &[u32], buffers: &[Buffer<'_>]) -> Result<Self> {
-        let (ty, stage, count) =
-            (vk::DescriptorType::STORAGE_BUFFER, vk::ShaderStageFlags::COMPUTE, buffers.len() as u32);
+        let ty = vk::DescriptorType::STORAGE_BUFFER;
+        let stage = vk::ShaderStageFlags::COMPUTE;
+        let count = buffers.len() as u32;
         let one = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty).descriptor_count(1).stage_flags(stage);
         let bindings = Vec::from_iter((0..count).map(|index| one.binding(index)));
         let whole =
             |buffer: &Buffer<'_>| vk::DescriptorBufferInfo::default().buffer(buffer.handle).range(vk::WHOLE_SIZE);
-        let (ranges, mut made) = (Vec::from_iter(buffers.iter().map(whole)), Self::default());
+        let ranges = Vec::from_iter(buffers.iter().map(whole));
+        let mut made = Self::default();
         made.device = Some(device);
         // SAFETY: the code is glslang's, for this layout, and all that an info points to outlives its call.
         unsafe {
             made.module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(code), None)?;
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             made.set_layout = device.create_descriptor_set_layout(&info, None)?;
-            let (sets, n) = ([made.set_layout], [vk::PushConstantRange::default().stage_flags(stage).size(4)]);
+            let sets = [made.set_layout];
+            let n = [vk::PushConstantRange::default().stage_flags(stage).size(4)];
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&n);
             made.layout = device.create_pipeline_layout(&info, None)?;
             let entry = vk::PipelineShaderStageCreateInfo::default().stage(stage).module(made.module).name(c"main");
@@ -268,7 +273,8 @@ struct VulkanJob<'a> {
 
 impl VulkanJob<'_> {
     fn record(&self, device: &ash::Device, commands: vk::CommandBuffer, launches: usize) {
-        let (Pipeline { handle, layout, set, .. }, [x, y]) = (&self.pipeline, self.problem.groups_for_shaders());
+        let Pipeline { handle, layout, set, .. } = &self.pipeline;
+        let [x, y] = self.problem.groups_for_shaders();
         // SAFETY: the buffer records, and each kernel keeps to the sizes of its problem.
         unsafe {
             device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, *handle);
@@ -289,7 +295,8 @@ impl Job for VulkanJob<'_> {
     }
 
     fn timed(&mut self) -> Result<f64> {
-        let (Vulkan { device, timestamps, seconds_per_tick, .. }, mut ticks) = (self.vulkan, [0u64; 2]);
+        let Vulkan { device, timestamps, seconds_per_tick, .. } = self.vulkan;
+        let mut ticks = [0u64; 2];
         // SAFETY: the queue has timestamps, and both are reset, written and waited for.
         unsafe {
             self.vulkan.submit(|device, commands| {

@@ -41,7 +41,8 @@ impl Wgpu {
     }
 
     fn read(&self, buffer: &wgpu::Buffer) -> Result<Vec<u32>> {
-        let (size, usage) = (buffer.size(), Usage::MAP_READ | Usage::COPY_DST);
+        let size = buffer.size();
+        let usage = Usage::MAP_READ | Usage::COPY_DST;
         let staging =
             self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
         self.submit(|encoder| {
@@ -65,8 +66,8 @@ impl Runner for Wgpu {
         let Some(ports) = workload.ports else { return Ok(None) };
         let errors = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
         let source = wgpu::ShaderSource::Wgsl(ports.wgsl.replace("NAME", kernel).into());
-        let (source, checks) =
-            (wgpu::ShaderModuleDescriptor { label: None, source }, wgpu::ShaderRuntimeChecks::unchecked());
+        let source = wgpu::ShaderModuleDescriptor { label: None, source };
+        let checks = wgpu::ShaderRuntimeChecks::unchecked();
         // SAFETY: each kernel keeps to the sizes of its problem, and ends.
         let module = &unsafe { self.device.create_shader_module_trusted(source, checks) };
         let compilation_options =
@@ -86,7 +87,8 @@ impl Runner for Wgpu {
         buffers.extend(problem.arrays().map(|array| self.holding(array.bytes(), usage)));
         let entry =
             |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::Buffer::as_entire_binding(buffer) };
-        let (layout, entries) = (&pipeline.get_bind_group_layout(0), &Vec::from_iter((0..).zip(&buffers).map(entry)));
+        let layout = &pipeline.get_bind_group_layout(0);
+        let entries = &Vec::from_iter((0..).zip(&buffers).map(entry));
         let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries });
         if let Some(error) = pollster::block_on(errors.pop()) {
             return Err(error.to_string().into());

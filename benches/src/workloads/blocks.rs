@@ -44,7 +44,9 @@ pub fn reduction(submit: Submit<'_>, buffers: &[Buffer<u32>], _: usize) -> Resul
 }
 
 pub fn histogram(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
-    let (a, mut out, stride) = (&buffers[0], buffers[1].slice(..)?, n / 16);
+    let a = &buffers[0];
+    let mut out = buffers[1].slice(..)?;
+    let stride = n / 16;
     let block = block!(|first| {
         let mut counts = group::shared::<[u32; 256]>();
         let [t, ..] = group::local_id();
@@ -106,7 +108,9 @@ pub fn matrix(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<(
 }
 
 pub fn sparse(submit: Submit<'_>, buffers: &[Buffer<u32>], _: usize) -> Result<()> {
-    let (starts, columns, [values, x, mut out]) = (&buffers[0], &buffers[1], floats(&buffers[2..]));
+    let starts = &buffers[0];
+    let columns = &buffers[1];
+    let [values, x, mut out] = floats(&buffers[2..]);
     let block = block!(|row| {
         let mut sum = 0.0;
         for k in starts[row] as usize..starts[row + 1] as usize {
@@ -118,7 +122,8 @@ pub fn sparse(submit: Submit<'_>, buffers: &[Buffer<u32>], _: usize) -> Result<(
 }
 
 pub fn mandelbrot(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
-    let ([xs, ys], mut out) = (floats(buffers), buffers[2].slice(..)?);
+    let [xs, ys] = floats(buffers);
+    let mut out = buffers[2].slice(..)?;
     let block = block!(|column, row| {
         let (cx, cy, mut x, mut y, mut steps) = (xs[column], ys[row], 0.0f32, 0.0f32, 0);
         while steps < 256 && x.mul_add(x, y * y) <= 4.0 {
@@ -131,7 +136,8 @@ pub fn mandelbrot(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Resu
 }
 
 pub fn hash(submit: Submit<'_>, buffers: &[Buffer<u32>], n: usize) -> Result<()> {
-    let (a, mut out) = (&buffers[0], buffers[1].slice(..)?);
+    let a = &buffers[0];
+    let mut out = buffers[1].slice(..)?;
     let block = block!(|i| {
         let mut state = a[i];
         for k in 0..n as u32 {

@@ -45,7 +45,8 @@ pub fn copy(n: usize, random: &mut Rng) -> Problem {
 }
 
 pub fn fma(items: usize, random: &mut Rng) -> Problem {
-    let (a, rounds) = (floats(items, random), items.min(1 << 12) / 8);
+    let a = floats(items, random);
+    let rounds = items.min(1 << 12) / 8;
     let chain = |x: f64, k: u8| (0..rounds).fold(x * f64::from(k), |sum, _| sum * f64::from(0.999f32) + x);
     let work = FloatOperations((16 * rounds * items) as f64);
     let problem = Problem::new(rounds, no_floats(items), work, |i| (0..8).map(|k| chain(a[i].into(), k)).sum());
@@ -53,13 +54,15 @@ pub fn fma(items: usize, random: &mut Rng) -> Problem {
 }
 
 pub fn triad(n: usize, random: &mut Rng) -> Problem {
-    let (a, b) = (floats(n, random), floats(n, random));
+    let a = floats(n, random);
+    let b = floats(n, random);
     let problem = Problem::new(n, no_floats(n), Bytes(12.0 * n as f64), |i| (a[i] + 3.0 * b[i]).into());
     Problem { inputs: vec![Floats(a), Floats(b)], ..problem }
 }
 
 pub fn reduction(n: usize, random: &mut Rng) -> Problem {
-    let (a, b) = (floats(n, random), floats(n, random));
+    let a = floats(n, random);
+    let b = floats(n, random);
     let expected = |group: usize| (256 * group..256 * (group + 1)).map(|i| f64::from(a[i] * b[i])).sum();
     let problem = Problem::new(n, no_floats(n / 256), Bytes(8.0 * n as f64), expected);
     Problem { inputs: vec![Floats(a), Floats(b)], range: [n, 1], ..problem }
@@ -73,7 +76,8 @@ pub fn scan(n: usize, random: &mut Rng) -> Problem {
 }
 
 pub fn histogram(n: usize, random: &mut Rng) -> Problem {
-    let (a, mut counts) = (words(n, random), [0.0; 256]);
+    let a = words(n, random);
+    let mut counts = [0.0; 256];
     a.iter().for_each(|word| counts[(word >> 24) as usize] += 1.0);
     let problem = Problem::new(n, no_words(256), Bytes(4.0 * n as f64), |bin| counts[bin]);
     Problem { inputs: vec![Words(a)], range: [n / 16, 1], reads_output: true, ..problem }
@@ -86,7 +90,8 @@ pub fn transpose(n: usize, random: &mut Rng) -> Problem {
 }
 
 pub fn stencil(n: usize, random: &mut Rng) -> Problem {
-    let (a, b) = (floats(n * n, random), floats(n * n, random));
+    let a = floats(n * n, random);
+    let b = floats(n * n, random);
     let problem = Problem::new(n, no_floats(n * n), Bytes((12 * n * n) as f64), |i| {
         let is_inside = [i % n, i / n].iter().all(|at| (1..n - 1).contains(at));
         f64::from(if is_inside { 0.25 * (a[i - 1] + a[i + 1] + a[i - n] + a[i + n]) + b[i] } else { a[i] })
@@ -95,7 +100,8 @@ pub fn stencil(n: usize, random: &mut Rng) -> Problem {
 }
 
 pub fn convolution(n: usize, random: &mut Rng) -> Problem {
-    let (a, weights) = (floats((n + 6) * (n + 6), random), floats(49, random));
+    let a = floats((n + 6) * (n + 6), random);
+    let weights = floats(49, random);
     let problem = Problem::new(n, no_floats(n * n), FloatOperations((98 * n * n) as f64), |i| {
         (0..49).map(|k| f64::from(weights[k] * a[(i / n + k / 7) * (n + 6) + i % n + k % 7])).sum()
     });
@@ -103,7 +109,8 @@ pub fn convolution(n: usize, random: &mut Rng) -> Problem {
 }
 
 pub fn matrix_tiled(n: usize, random: &mut Rng) -> Problem {
-    let (a, b) = (floats(n * n, random), floats(n * n, random));
+    let a = floats(n * n, random);
+    let b = floats(n * n, random);
     let expected = |i: usize| (0..n).map(|k| f64::from(a[i / n * n + k] * b[k * n + i % n])).sum();
     let problem = Problem::new(n, no_floats(n * n), FloatOperations((2 * n * n * n) as f64), expected);
     Problem { inputs: vec![Floats(a), Floats(b)], range: [n, n], group: [16, 16], tolerance: 2e-5, ..problem }
@@ -115,7 +122,8 @@ pub fn matrix_blocked(n: usize, random: &mut Rng) -> Problem {
 
 pub fn sparse(n: usize, random: &mut Rng) -> Problem {
     let (starts, columns) = compressed_rows(n, 31, random);
-    let (values, x) = (floats(columns.len(), random), floats(n, random));
+    let values = floats(columns.len(), random);
+    let x = floats(n, random);
     let problem = Problem::new(n, no_floats(n), Bytes((8 * columns.len() + 12 * n) as f64), |row| {
         (starts[row] as usize..starts[row + 1] as usize).map(|k| f64::from(values[k] * x[columns[k] as usize])).sum()
     });
@@ -138,7 +146,8 @@ pub fn n_body(n: usize, random: &mut Rng) -> Problem {
 
 pub fn mandelbrot(n: usize, random: &mut Rng) -> Problem {
     let mut axis = |first: f32| Vec::from_iter((0..n).map(|k| first + 3.0 * (k as f32 + random.f32()) / n as f32));
-    let (xs, ys) = (axis(-2.0), axis(-1.5));
+    let xs = axis(-2.0);
+    let ys = axis(-1.5);
     let problem = Problem::new(n, no_words(n * n), Other, |i| {
         let next = |&(x, y): &(f32, f32)| Some((x * x - y * y + xs[i % n], 2.0 * x * y + ys[i / n]));
         let orbit = std::iter::successors(Some((0.0, 0.0)), next).take(256);
@@ -174,7 +183,8 @@ pub fn hash(items: usize, random: &mut Rng) -> Problem {
 
 pub fn search(n: usize, random: &mut Rng) -> Problem {
     let (starts, targets) = compressed_rows(n, 15, random);
-    let (mut depths, mut waiting) = (vec![u32::MAX; n], VecDeque::from([0]));
+    let mut depths = vec![u32::MAX; n];
+    let mut waiting = VecDeque::from([0]);
     depths[0] = 0;
     let mut before = [&depths[..], &vec![0; 2 * n]].concat();
     before[n] = 1;

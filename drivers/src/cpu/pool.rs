@@ -109,13 +109,15 @@ impl Pool {
     }
 
     pub fn submit(&self, submission: &Submission<'_>, tasks: SmallVec<[Task; 1]>, clock: Option<Arc<Clock>>) -> Fence {
-        let (mut state, mut after) = (self.shared.state.lock(), submission.after);
+        let mut state = self.shared.state.lock();
+        let mut after = submission.after;
         after[submission.stream] = 0;
         let tasks = tasks.into_iter().map(|task| state.share(task)).collect();
         let stream = &mut state.streams[submission.stream];
         stream.submitted += 1;
         stream.queue.push_back(Entry { after, tasks, done: 0, workers: 0, clock });
-        let (fence, was_idle) = (stream.submitted, stream.queue.len() == 1);
+        let fence = stream.submitted;
+        let was_idle = stream.queue.len() == 1;
         if was_idle {
             self.shared.advance(&mut state);
             self.shared.call(&state, 1);
@@ -128,7 +130,8 @@ impl Pool {
     }
 
     pub fn wait(&self, stream: usize, fence: Fence) {
-        let (shared, is_over) = (&*self.shared, || self.completed(stream) >= fence);
+        let shared = &*self.shared;
+        let is_over = || self.completed(stream) >= fence;
         if is_over() {
             return;
         }
@@ -251,7 +254,8 @@ impl Shared {
 
     /// Lets go of the lock for a short while, and returns whether there is news or the condition holds.
     fn watch(&self, state: &mut MutexGuard<'_, State>, condition: impl Fn() -> bool) -> bool {
-        let (seen, start) = (self.news.load(Ordering::Relaxed), Instant::now());
+        let seen = self.news.load(Ordering::Relaxed);
+        let start = Instant::now();
         let is_over = || condition() || self.news.load(Ordering::Relaxed) != seen;
         MutexGuard::unlocked(state, || {
             while !is_over() && start.elapsed() < PATIENCE {

@@ -89,7 +89,8 @@ impl Task {
         let claim = |start| (start < self.parts).then(|| end_of(start));
         let pointer = |address: u64| ptr::with_exposed_provenance_mut::<u8>(address as usize);
         while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
-            let (parts, skipped) = (start..end_of(start), start.wrapping_mul(PIECE_BYTES));
+            let parts = start..end_of(start);
+            let skipped = start.wrapping_mul(PIECE_BYTES);
             let length = |bytes: u64| (bytes.min(parts.end * PIECE_BYTES) - skipped) as usize;
             // SAFETY: the maker of the task vouches for its code and ranges, and this thread alone has claimed the parts.
             unsafe {
@@ -111,7 +112,8 @@ impl Task {
 impl Groups {
     fn new(dispatch: &Dispatch, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
         let kernel: &CpuKernel = (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
-        let (entry, size) = (kernel.entry, dispatch.shape.size);
+        let entry = kernel.entry;
+        let size = dispatch.shape.size;
         let frames =
             if entry.items_per_frame == 0 { 1 } else { size[0].div_ceil(entry.items_per_frame) * size[1] * size[2] };
         let local_bytes = (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
@@ -124,7 +126,8 @@ impl Groups {
     /// # Safety
     /// As for [`Task::run`].
     unsafe fn run(&self, groups: Range<u64>, seat: usize) {
-        let (local, [width, height, _]) = (self.scratch.of_seat(seat), self.counts.map(u64::from));
+        let local = self.scratch.of_seat(seat);
+        let [width, height, _] = self.counts.map(u64::from);
         let mut call = Call {
             arguments: self.arguments.as_ptr().cast(),
             local,

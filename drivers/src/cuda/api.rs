@@ -129,7 +129,8 @@ pub fn api() -> Result<&'static Api> {
         let library = library::open()?;
         let version = library::version(library)?;
         if version < OLDEST_VERSION {
-            let (found, oldest) = (version_name(version), version_name(OLDEST_VERSION));
+            let found = version_name(version);
+            let oldest = version_name(OLDEST_VERSION);
             return Err(Error::Failed(format!("NVIDIA's driver is for {found}; update it to 525 ({oldest}) or later")));
         }
         // SAFETY: the library is NVIDIA's, and `cuInit` takes no pointer.

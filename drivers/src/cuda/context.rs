@@ -163,7 +163,8 @@ impl Stopwatch {
 
 impl Timer for Stopwatch {
     fn elapsed(&self) -> Result<Duration> {
-        let (start, end) = (self.start.handle.0, self.end.handle.0);
+        let start = self.start.handle.0;
+        let end = self.end.handle.0;
         // SAFETY: both events are alive, and the call writes its output.
         let milliseconds =
             self.end.context.enter(|api| unsafe { output(|time| api.cuEventElapsedTime(time, start, end)) })?;

@@ -26,9 +26,11 @@ impl Graph {
         // SAFETY: each call writes its output, and copies the parameters of a node.
         unsafe {
             let template = output(|graph| api.cuGraphCreate(graph, 0))?;
-            let (context, dispatches) = (context.clone(), dispatches.clone());
+            let context = context.clone();
+            let dispatches = dispatches.clone();
             let mut graph = Self { context, template: Handle(template), instance: None, nodes: Vec::new(), dispatches };
-            let (mut earlier, mut beside) = (Vec::<CUgraphNode>::new(), Vec::new());
+            let mut earlier = Vec::<CUgraphNode>::new();
+            let mut beside = Vec::new();
             for dispatch in graph.dispatches.iter() {
                 if !dispatch.is_independent {
                     earlier = std::mem::take(&mut beside);

@@ -122,8 +122,10 @@ impl Function {
         dispatch: &Dispatch,
         take: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> Result<T>,
     ) -> Result<T> {
-        let ([gx, gy, gz], [x, y, z]) = (dispatch.groups, dispatch.shape.size);
-        let (function, shared) = (self.handle.0, self.variable_bytes + dispatch.shape.dynamic_local_bytes);
+        let [gx, gy, gz] = dispatch.groups;
+        let [x, y, z] = dispatch.shape.size;
+        let function = self.handle.0;
+        let shared = self.variable_bytes + dispatch.shape.dynamic_local_bytes;
         if shared > 0
             && let allowed = &mut *self.dynamic_bytes.lock()
             && shared > *allowed
@@ -155,11 +157,13 @@ impl Function {
     /// # Safety
     /// As for [`Self::describe`].
     pub unsafe fn launch(&self, api: &Api, stream: CUstream, dispatch: &Dispatch) -> Result<()> {
-        let ([gx, gy, gz], [x, y, z]) = (dispatch.groups, dispatch.shape.size);
+        let [gx, gy, gz] = dispatch.groups;
+        let [x, y, z] = dispatch.shape.size;
         // SAFETY: the caller's.
         unsafe {
             self.describe(api, dispatch, |launch| {
-                let (shared, parameters) = (launch.sharedMemBytes, launch.kernelParams);
+                let shared = launch.sharedMemBytes;
+                let parameters = launch.kernelParams;
                 api.cuLaunchKernel(launch.func, gx, gy, gz, x, y, z, shared, stream, parameters, null_mut()).check()
             })
         }

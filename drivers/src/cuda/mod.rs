@@ -73,7 +73,8 @@ impl CudaDevice {
         watch: Option<&Stopwatch>,
     ) -> Result<()> {
         let stream = self.streams[submission.stream].0.handle.0;
-        let (peer, marker) = (submission.peer.map(std::ptr::with_exposed_provenance_mut), marker.handle.0);
+        let peer = submission.peer.map(std::ptr::with_exposed_provenance_mut);
+        let marker = marker.handle.0;
         // SAFETY: the caller's. A wait keeps to what its event stood for when it was enqueued.
         unsafe {
             if let Some(peer) = peer {

@@ -46,7 +46,9 @@ impl Memory for Buffer {
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
-        let (queue, offset, bytes) = (self.shared.transfers.get(), offset as usize, from.len());
+        let queue = self.shared.transfers.get();
+        let offset = offset as usize;
+        let bytes = from.len();
         // SAFETY: the caller vouches for the range, and the call blocks until the bytes have been taken.
         let event = unsafe {
             enqueue_write_buffer(queue, self.handle(), CL_BLOCKING, offset, bytes, from.as_ptr().cast(), 0, null())

@@ -50,7 +50,8 @@ impl OpenClDevice {
         let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
         let queue = |flags| CommandQueue::create_default(&context, flags).map_err(failed("clCreateCommandQueue"));
         let stream = |_| Ok((queue(CL_QUEUE_PROFILING_ENABLE)?, Markers::new()));
-        let (streams, transfers) = ((0..MAX_STREAMS).map(stream).collect::<Result<_>>()?, queue(0)?);
+        let streams = (0..MAX_STREAMS).map(stream).collect::<Result<_>>()?;
+        let transfers = queue(0)?;
         let shared = Shared { transfers, context, build_options, allocation_bytes: info.limits.allocation_bytes };
         Ok(Self { streams, shared: Arc::new(shared) })
     }
@@ -78,7 +79,9 @@ unsafe fn enqueue(queue: &CommandQueue, command: &Command, batch: &mut Batch, ev
                 events.push(Arc::new(Event::new(event.map_err(failed("clEnqueueCopyBuffer"))?)));
             }
             Command::Fill { ref memory, offset, bytes, word } => {
-                let (pattern, offset, bytes) = ((&raw const word).cast(), offset as usize, bytes as usize);
+                let pattern = (&raw const word).cast();
+                let offset = offset as usize;
+                let bytes = bytes as usize;
                 let event = enqueue_fill_buffer(queue.get(), buffer(memory), pattern, 4, offset, bytes, 0, null());
                 events.push(Arc::new(Event::new(event.map_err(failed("clEnqueueFillBuffer"))?)));
             }
@@ -122,7 +125,8 @@ impl Device for OpenClDevice {
     }
 
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
-        let ((queue, markers), mut events) = (&self.streams[submission.stream], Events::new());
+        let (queue, markers) = &self.streams[submission.stream];
+        let mut events = Events::new();
         let awaited = awaited(self.streams.iter().map(|(_, markers)| markers), submission);
         // SAFETY: the caller vouches for the commands, and the events that are named are held.
         let mut start = || unsafe {

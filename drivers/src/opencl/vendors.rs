@@ -29,7 +29,8 @@ fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
     if text.contains("petrary_opencl") {
         return Ok(Vec::new());
     }
-    let (mut ids, mut count) = ([std::ptr::null_mut(); 16], 0);
+    let mut ids = [std::ptr::null_mut(); 16];
+    let mut count = 0;
     // SAFETY: the file names an installable client driver, which has these functions, and whose objects start with a
     // pointer to their table. It stays loaded for good.
     unsafe {

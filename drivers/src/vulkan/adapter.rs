@@ -135,7 +135,8 @@ impl VulkanAdapter {
     ) -> Result<Self> {
         let version = properties.api_version;
         if version < vk::API_VERSION_1_2 {
-            let (major, minor) = (vk::api_version_major(version), vk::api_version_minor(version));
+            let major = vk::api_version_major(version);
+            let minor = vk::api_version_minor(version);
             return Err(Error::Failed(format!("its driver has Vulkan {major}.{minor}, and 1.2 is needed")));
         }
         let report = Report::new(instance, physical)?;

@@ -62,7 +62,8 @@ impl Writer<'_> {
     /// # Safety
     /// As for [`crate::Device::submit`].
     pub unsafe fn command(&mut self, command: &Command) -> Result<()> {
-        let (device, to) = (&self.context.device, self.buffer);
+        let device = &self.context.device;
+        let to = self.buffer;
         let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
         // SAFETY: the caller vouches for the objects and the ranges.
         unsafe {

@@ -48,7 +48,8 @@ impl Context {
         let device = unsafe { instance.create_device(physical, &create, None) }.map_err(failed("vkCreateDevice"))?;
         // SAFETY: these queues were just created.
         let queue = |index| Mutex::new(unsafe { device.get_device_queue(queue_family, index) });
-        let (queues, timestamp_bits) = ((0..priorities.len() as u32).map(queue).collect(), family.timestamp_valid_bits);
+        let queues = (0..priorities.len() as u32).map(queue).collect();
+        let timestamp_bits = family.timestamp_valid_bits;
         Ok(Self { instance, physical, properties, limits: info.limits, device, queue_family, queues, timestamp_bits })
     }
 }

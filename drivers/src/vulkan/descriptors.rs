@@ -55,7 +55,8 @@ impl SetLayouts {
         if self.handles.is_empty() {
             return Ok(());
         }
-        let (device, limits) = (&self.context.device, &self.context.properties.limits);
+        let device = &self.context.device;
+        let limits = &self.context.properties.limits;
         let size = |descriptor| vk::DescriptorPoolSize { ty: kind(descriptor), descriptor_count: 1 };
         let sizes: Vec<_> = self.descriptors.iter().map(size).collect();
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(self.handles.len() as u32).pool_sizes(&sizes);

@@ -215,7 +215,8 @@ mod tests {
             let heap = Arc::new(Heap::new(&Arc::new(Context::new(&adapter).unwrap())).unwrap());
             let mut expected: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(2 * STAGING_BYTES / 251 + 9);
             let buffer = Buffer::new(&heap, expected.len() as u64, Placement::Device).unwrap();
-            let (mut whole, mut part) = (vec![0; expected.len()], vec![0; STAGING_BYTES + 5]);
+            let mut whole = vec![0; expected.len()];
+            let mut part = vec![0; STAGING_BYTES + 5];
             // SAFETY: the ranges are in bounds, and nothing else uses the buffer.
             unsafe {
                 buffer.write(0, &expected).unwrap();

@@ -82,7 +82,9 @@ impl Pipeline {
     /// # Safety
     /// The dispatch is valid for this pipeline.
     pub unsafe fn record(&self, to: &mut Writer<'_>, dispatch: &Dispatch) -> Result<()> {
-        let (device, buffer, [x, y, z]) = (&self.context.device, to.buffer, dispatch.groups);
+        let device = &self.context.device;
+        let buffer = to.buffer;
+        let [x, y, z] = dispatch.groups;
         // SAFETY: the caller vouches for all of it.
         unsafe {
             if std::mem::replace(&mut to.bound, self.handle) != self.handle {

@@ -74,7 +74,8 @@ impl Part {
     /// # Safety
     /// As for [`crate::Device::submit`].
     unsafe fn new(pool: &Arc<Pool>, dispatches: &[Dispatch]) -> Result<Self> {
-        let (context, device) = (&pool.context, &pool.context.device);
+        let context = &pool.context;
+        let device = &pool.context.device;
         let inheritance = vk::CommandBufferInheritanceInfo::default();
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)

@@ -72,7 +72,8 @@ impl Timeline {
 
         let (awaited, awaited_values): (SmallVec<[_; MAX_STREAMS]>, SmallVec<[_; MAX_STREAMS]>) =
             after.map(|(other, fence)| (other.semaphore, fence)).unzip();
-        let (semaphores, values) = ([self.semaphore], [fence]);
+        let semaphores = [self.semaphore];
+        let values = [fence];
         let queue = self.context.queues[self.queue].lock();
         for (index, buffer) in buffers.iter().enumerate() {
             // Only the last signals, which covers all that came before it on the queue.
@@ -124,7 +125,8 @@ impl Timeline {
     }
 
     pub fn wait(&self, fence: Fence) -> Result<()> {
-        let (semaphores, values) = ([self.semaphore], [fence]);
+        let semaphores = [self.semaphore];
+        let values = [fence];
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         loop {
             // SAFETY: the semaphore is a timeline of this device.

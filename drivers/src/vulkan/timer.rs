@@ -35,7 +35,8 @@ impl Timestamps {
 
 impl Timer for Timestamps {
     fn elapsed(&self) -> Result<Duration> {
-        let (mut ticks, flags) = ([0u64; 2], vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+        let mut ticks = [0u64; 2];
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
         // SAFETY: both queries have been written.
         unsafe { self.context.device.get_query_pool_results(self.pool, 0, &mut ticks, flags) }
             .map_err(failed("vkGetQueryPoolResults"))?;

@@ -40,7 +40,8 @@ impl Buffer {
     pub fn download(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         let context = &self.context;
         for (offset, to) in (offset..).step_by(STAGING_BYTES).zip(to.chunks_mut(STAGING_BYTES)) {
-            let (start, skipped) = (offset / 4 * 4, offset as usize % 4);
+            let start = offset / 4 * 4;
+            let skipped = offset as usize % 4;
             let size = (skipped + to.len()).next_multiple_of(4) as u64;
             let staging = create(context, size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
             let (sender, mapped) = mpsc::channel();

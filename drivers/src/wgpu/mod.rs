@@ -51,7 +51,8 @@ impl Device for WgpuDevice {
     }
 
     unsafe fn submit(&self, submission: &crate::Submission<'_>) -> Result<Submitted> {
-        let (context, mut timer) = (&self.context, None);
+        let context = &self.context;
+        let mut timer = None;
         let fence = self.markers.submit(|_| {
             let submitted = context.submit(|encoder| {
                 if submission.is_timed && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
@@ -114,7 +115,8 @@ impl WgpuDevice {
                 }
             }
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
-                let (from, to) = (own::<Buffer>(&**from), own::<Buffer>(&**to));
+                let from = own::<Buffer>(&**from);
+                let to = own::<Buffer>(&**to);
                 if (from_offset | to_offset | bytes) % 4 == 0 && from.handle != to.handle {
                     encoder.commands.copy_buffer_to_buffer(&from.handle, from_offset, &to.handle, to_offset, bytes);
                     return Ok(());

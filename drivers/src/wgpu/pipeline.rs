@@ -77,7 +77,8 @@ pub(super) fn record<'a>(
     dispatches: impl Iterator<Item = &'a Dispatch> + Clone,
 ) {
     let align = context.device.limits().min_uniform_buffer_offset_alignment as usize;
-    let (mut contents, mut offsets) = (Vec::new(), Vec::new());
+    let mut contents = Vec::new();
+    let mut offsets = Vec::new();
     for dispatch in dispatches.clone() {
         let start = contents.len().next_multiple_of(align);
         contents.resize(start + uniform_bytes(dispatch), 0);
@@ -90,7 +91,8 @@ pub(super) fn record<'a>(
     let mut pass = encoder.commands.begin_compute_pass(&Default::default());
     let mut last = None::<(&Dispatch, wgpu::BindGroup)>;
     for (dispatch, offset) in dispatches.zip(offsets) {
-        let (pipeline, [x, y, z]) = (own::<Pipeline>(&*dispatch.kernel), dispatch.groups);
+        let pipeline = own::<Pipeline>(&*dispatch.kernel);
+        let [x, y, z] = dispatch.groups;
         let binds_alike = |other: &Dispatch| {
             Arc::ptr_eq(&other.kernel, &dispatch.kernel)
                 && other.bindings.iter().zip(&dispatch.bindings).all(|(a, b)| Arc::ptr_eq(&a.memory, &b.memory))

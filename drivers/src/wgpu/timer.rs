@@ -15,7 +15,8 @@ pub(super) struct Timestamps {
 
 impl Timestamps {
     pub fn new(context: &Arc<Context>) -> Self {
-        let (device, usage) = (&context.device, wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC);
+        let device = &context.device;
+        let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
         let queries = device.create_query_set(&wgpu::QuerySetDescriptor {
             label: None,
             ty: wgpu::QueryType::Timestamp,

@@ -18,7 +18,8 @@ pub fn target(input: &[u8]) -> Target {
 /// A valid module's text reads back as the same, and it compiles or is refused.
 pub fn check_valid(module: &Module, target: &Target) {
     with_stack_for(module, || {
-        let (verified, printed) = (verify(module).unwrap(), text::print(module));
+        let verified = verify(module).unwrap();
+        let printed = text::print(module);
         let again = text::parse("printed.ir", &printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));
         assert_eq!(text::print(&again), printed);
         let kernels: Vec<_> = (0..module.kernels.len()).collect();

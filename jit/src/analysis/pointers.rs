@@ -135,7 +135,8 @@ impl Graph<'_> {
             Op::Call(callee) => {
                 self.pass(id, &inst.args, callee, self.module[callee].params());
                 for (index, &result) in inst.results.iter().enumerate() {
-                    let (from, to) = (self.result_node(callee, index), self.node(id, result));
+                    let from = self.result_node(callee, index);
+                    let to = self.node(id, result);
                     self.flows.push(Flow { from, to, only: None });
                 }
             }

@@ -111,7 +111,8 @@ impl Polynomials {
 
     fn expand(&mut self, function: &Function, value: Value, precision: Precision, levels: u32) -> Option<Polynomial> {
         let Definition { op, args: [a, b, _] } = self.definitions.get(value)?.clone();
-        let (ty, may_wrap) = (function.ty(value), precision == Precision::LowWord);
+        let ty = function.ty(value);
+        let may_wrap = precision == Precision::LowWord;
         let mut of = |value| self.number(function, value, precision, levels);
         match op {
             Op::Convert(Conversion::SignExtend) if function.ty(a) == Type::I32 => Some(of(a)),

@@ -91,7 +91,8 @@ impl Slots {
 
     fn bytes(&mut self, pointer: Value, direction: Direction, bytes: u64, ty: Type) {
         let Some(Place { slot, offset }) = self.access(pointer, bytes) else { return };
-        let (start, end) = (offset as usize, offset as usize + bytes as usize);
+        let start = offset as usize;
+        let end = offset as usize + bytes as usize;
         let ty = if ty.is_ptr() && start % 8 == 0 { ty } else { Type::I64 };
         for word in &mut self.words[self.first_words[slot]..][start / 8..end.div_ceil(8)] {
             let only = &mut word[direction as usize];

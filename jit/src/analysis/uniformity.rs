@@ -54,7 +54,8 @@ impl<'a> Uniformity<'a> {
 
     /// What is apart in a kernel's function, if work-items may leave these loops at any time.
     pub fn divergence(&self, function: FuncId, left_alone: &[Label]) -> Divergence {
-        let (values, labels) = (self.module[function].value_count(), self.module[function].label_count());
+        let values = self.module[function].value_count();
+        let labels = self.module[function].label_count();
         let mut walk = Walk {
             facts: self,
             function,

@@ -122,7 +122,8 @@ impl Arrays {
                 self.behind(id, inst.result()).iter().for_each(|&index| self.arrays[index].add_user(id));
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } if let Some(index) = self.behind(id, inst.args[0]) => {
-                let (array, ty) = (&mut self.arrays[index], function.accessed_type(inst));
+                let array = &mut self.arrays[index];
+                let ty = function.accessed_type(inst);
                 if inst.results.is_empty() {
                     array.narrowest_store = Some(array.narrowest_store.unwrap_or(8).min(ty.bytes()));
                 }

@@ -35,7 +35,8 @@ impl Statements {
 
     /// Ends the innermost, and returns the lines that carry on with the jumps that broke from it.
     pub fn close(&mut self) -> Vec<String> {
-        let (mut tests, mut go_further) = (Vec::new(), false);
+        let mut tests = Vec::new();
+        let mut go_further = false;
         for jump in self.0.pop().expect("a statement is open").passing {
             match self.direct_or_pass(jump) {
                 Some(keyword) => tests.push(format!("if (jump == {}u) {{ jump = 0u; {keyword}; }}", jump.number())),

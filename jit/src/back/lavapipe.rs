@@ -49,7 +49,8 @@ fn return_once(function: &mut Function, body: &mut Region) {
     if returns <= MOST_LEVELS {
         return;
     }
-    let (label, pos) = (function.new_label(), function.pos);
+    let label = function.new_label();
+    let pos = function.pos;
     body.walk_mut(&mut |inst| {
         if inst.op == Op::Return {
             inst.op = Op::Break(label);

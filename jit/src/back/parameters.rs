@@ -27,7 +27,8 @@ fn pass_rest(function: &mut Function) {
         if matches!(inst.op, Op::Call(_)) && inst.args.len() > MOST {
             let cells = b.slot(((inst.args.len() + 1 - MOST) * STRIDE) as u64, STRIDE as u32);
             for (index, arg) in inst.args.drain(MOST - 1..).enumerate() {
-                let (place, value) = (cell(b, cells, index), b.resize(arg, in_memory(b.ty(arg)), false));
+                let place = cell(b, cells, index);
+                let value = b.resize(arg, in_memory(b.ty(arg)), false);
                 b.store(place, value);
             }
             inst.args.push(cells);
@@ -46,7 +47,8 @@ fn receive_rest(function: &mut Function) {
     let mut loaded = None;
     Builder::rewrite(function, &mut |b, inst| {
         let load = |(index, &param): (usize, &Value)| {
-            let (place, ty) = (cell(b, cells, index), b.ty(param));
+            let place = cell(b, cells, index);
+            let ty = b.ty(param);
             let value = b.load(place, in_memory(ty));
             (param, if ty == Type::Bool { b.compare_imm(Compare::Ne, value, 0) } else { value })
         };

@@ -23,7 +23,8 @@ fn round(b: &mut Builder, op: Unary, x: Value) -> Value {
     let [zero, half, one, all_whole] =
         [0.0, 0.5, 1.0, (1u64 << FRACTION_BITS) as f64].map(|number: f64| b.constant(Type::I64, number.to_bits()));
     let bits = b.reinterpret(x, Type::I64);
-    let (sign, size) = (b.binary_imm(Binary::And, bits, SIGN), b.binary_imm(Binary::And, bits, !SIGN));
+    let sign = b.binary_imm(Binary::And, bits, SIGN);
+    let size = b.binary_imm(Binary::And, bits, !SIGN);
     let exponent = b.binary(Binary::Sub, size, one);
     let exponent = b.binary_imm(Binary::UShr, exponent, FRACTION_BITS);
     let unit = b.constant(Type::I64, 1 << FRACTION_BITS);
@@ -36,7 +37,8 @@ fn round(b: &mut Builder, op: Unary, x: Value) -> Value {
         Unary::RoundToEven => {
             let last = b.binary(Binary::And, size, unit);
             let is_odd = b.compare(Compare::Ne, last, zero);
-            let (tie, below_tie) = (b.binary_imm(Binary::UShr, unit, 1), b.binary_imm(Binary::UShr, fraction, 1));
+            let tie = b.binary_imm(Binary::UShr, unit, 1);
+            let below_tie = b.binary_imm(Binary::UShr, fraction, 1);
             (b.select(is_odd, tie, below_tie), half)
         }
         _ => {
@@ -44,10 +46,14 @@ fn round(b: &mut Builder, op: Unary, x: Value) -> Value {
             (b.select(grows, fraction, zero), b.select(grows, zero, one))
         }
     };
-    let (sum, kept) = (b.binary(Binary::Add, size, addend), b.binary_imm(Binary::Xor, fraction, u64::MAX));
-    let (middling, reaches_one) = (b.binary(Binary::And, sum, kept), b.compare(Compare::ULt, most_for_zero, size));
-    let (small, is_small) = (b.select(reaches_one, one, zero), b.compare(Compare::ULt, size, one));
-    let (rounded, is_whole) = (b.select(is_small, small, middling), b.compare(Compare::ULe, all_whole, size));
+    let sum = b.binary(Binary::Add, size, addend);
+    let kept = b.binary_imm(Binary::Xor, fraction, u64::MAX);
+    let middling = b.binary(Binary::And, sum, kept);
+    let reaches_one = b.compare(Compare::ULt, most_for_zero, size);
+    let small = b.select(reaches_one, one, zero);
+    let is_small = b.compare(Compare::ULt, size, one);
+    let rounded = b.select(is_small, small, middling);
+    let is_whole = b.compare(Compare::ULe, all_whole, size);
     let rounded = b.select(is_whole, size, rounded);
     let bits = b.binary(Binary::Or, rounded, sign);
     b.reinterpret(bits, Type::F64)

@@ -26,7 +26,8 @@ fn flatten_chains(function: &mut Function, region: &mut Region) {
             && ends_in_if(&inst.regions[deeper(inst)])
         {
             let first = replace(inst, Inst::new(Op::Unreachable, &[], &[], inst.pos));
-            let (results, pos) = (first.results.clone(), first.pos);
+            let results = first.results.clone();
+            let pos = first.pos;
             *inst = block(label, &results, in_a_row(function, first), pos);
         }
         inst.regions.iter_mut().for_each(|region| flatten_chains(function, region));
@@ -45,7 +46,8 @@ fn ends_in_if(region: &Region) -> bool {
 fn in_a_row(function: &mut Function, mut link: Inst) -> Vec<Inst> {
     let mut row = Vec::new();
     loop {
-        let (label, index) = (function.new_label(), deeper(&link));
+        let label = function.new_label();
+        let index = deeper(&link);
         let onwards = Region::of(vec![Inst::new(Op::Break(label), &[], &[], link.pos)]);
         let rest = replace(&mut link.regions[index], onwards);
         let goes_on = ends_in_if(&rest);
@@ -62,7 +64,8 @@ fn in_a_row(function: &mut Function, mut link: Inst) -> Vec<Inst> {
 
 /// Replaces each break from the construct with the terminator that follows it.
 fn join_breaks(construct: &mut Inst, exit: &Inst) {
-    let (leaves, results) = (construct.op.label().map(Op::Break), &construct.results);
+    let leaves = construct.op.label().map(Op::Break);
+    let results = &construct.results;
     for region in &mut construct.regions {
         region.walk_mut(&mut |inst| {
             if Some(&inst.op) == leaves.as_ref() {

@@ -73,7 +73,8 @@ fn high_product(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {
     }
     let wide_halves =
         |b: &mut Builder, value| [b.binary_imm(And, value, u32::MAX.into()), b.binary_imm(UShr, value, 32)];
-    let ([x0, x1], [y0, y1]) = (wide_halves(b, x), wide_halves(b, y));
+    let [x0, x1] = wide_halves(b, x);
+    let [y0, y1] = wide_halves(b, y);
     let [low, first, second, high] = [(x0, y0), (x1, y0), (x0, y1), (x1, y1)].map(|(x, y)| b.binary(Mul, x, y));
     let carry = b.binary_imm(UShr, low, 32);
     let first = b.binary(Add, first, carry);
@@ -107,15 +108,20 @@ fn count_by_halves(b: &mut Builder, op: Unary, x: Value) -> Value {
 }
 
 fn saturate(b: &mut Builder, conversion: Conversion, x: Value, to: Type) -> Value {
-    let (from, signed) = (b.ty(x), conversion == Conversion::FloatToSigned);
-    let (highest, limit) = (to.mask() >> u32::from(signed), 2f64.powi((to.bits() - u32::from(signed)) as i32));
+    let from = b.ty(x);
+    let signed = conversion == Conversion::FloatToSigned;
+    let highest = to.mask() >> u32::from(signed);
+    let limit = 2f64.powi((to.bits() - u32::from(signed)) as i32);
     let [least, limit, zero] = [if signed { -limit } else { 0.0 }, limit, 0.0].map(|value| b.float(from, value));
-    let (is_above, is_below) = (b.compare(Compare::FLe, limit, x), b.compare(Compare::FLt, x, least));
-    let (from_least, to_limit) = (b.compare(Compare::FLe, least, x), b.compare(Compare::FLt, x, limit));
+    let is_above = b.compare(Compare::FLe, limit, x);
+    let is_below = b.compare(Compare::FLt, x, least);
+    let from_least = b.compare(Compare::FLe, least, x);
+    let to_limit = b.compare(Compare::FLt, x, limit);
     let fits = b.binary(Binary::And, from_least, to_limit);
     let safe = b.select(fits, x, zero);
     let converted = b.convert(conversion, safe, to);
-    let (lowest, highest) = (b.constant(to, !highest), b.constant(to, highest));
+    let lowest = b.constant(to, !highest);
+    let highest = b.constant(to, highest);
     let raised = b.select(is_below, lowest, converted);
     b.select(is_above, highest, raised)
 }

@@ -70,7 +70,8 @@ pub fn steps_where<'a>(
     fits: Fits<'_>,
 ) -> Vec<Step<'a>> {
     let mut steps = vec![Step::Alone; region.insts.len()];
-    let (mut loads, mut stores) = (Vec::new(), Vec::<Candidate>::new());
+    let mut loads = Vec::new();
+    let mut stores = Vec::<Candidate>::new();
     for (index, inst) in region.insts.iter().enumerate() {
         let candidate = |value: Value, align| {
             let (base, offset) = definitions.base_and_offset(function, inst.args[0]);

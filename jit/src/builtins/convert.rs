@@ -31,7 +31,8 @@ fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_
 
 /// From one integer type to another.
 pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
-    let ((least, greatest), (from_least, from_greatest)) = (ty.range(), x.ty.range());
+    let (least, greatest) = ty.range();
+    let (from_least, from_greatest) = x.ty.range();
     let x = if from_least < least { x.max(least) } else { x };
     if from_greatest > greatest { x.min(greatest) } else { x }.to(ty)
 }
@@ -54,7 +55,9 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
     let back = nearest.to(x.ty);
     // The way back saturates, which would hide that the greatest integers were rounded up.
     let is_above = if x.ty.is_float() { back.gt(x) } else { back.gt(x) | nearest.ge((x.ty.range().1 + 1) as f64) };
-    let (is_below, is_negative, bits) = (back.lt(x), nearest.has_sign(), nearest.bits());
+    let is_below = back.lt(x);
+    let is_negative = nearest.has_sign();
+    let bits = nearest.bits();
     let upwards = bits.like(1).unless(is_negative, -1);
     match rounding {
         Rounding::Up => bits.unless(is_below, bits + upwards),
@@ -65,7 +68,8 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
 }
 
 pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
-    let (word, digits) = (x.ty.signed(), x.fraction_bits());
+    let word = x.ty.signed();
+    let digits = x.fraction_bits();
     let field = x.exponent_field().to(word);
     let significand = (x.bits().to(word) & ((1i64 << digits) - 1)) | (field.min(1) << digits);
     let exponent = field - (x.bias() - 15);
@@ -105,7 +109,8 @@ fn reinterpret<'a>(call: &Call<'a>) -> Nums<'a> {
     while parts[0].ty.bytes() < ty.bytes() {
         parts = parts.chunks(2).map(|pair| upsample(pair[1], pair[0])).collect();
     }
-    let (narrow, count) = (ty.unsigned(), parts[0].ty.bytes() / ty.bytes());
+    let narrow = ty.unsigned();
+    let count = parts[0].ty.bytes() / ty.bytes();
     let piece = |part: Num<'a>, index: u32| if index == 0 { part } else { part >> (index * ty.bits()) }.to(narrow);
     let pieces = parts.into_iter().flat_map(|part| (0..count).map(move |index| piece(part, index)));
     pieces.take(lanes.into()).map(|piece| piece.reinterpret(ty)).collect()

@@ -61,7 +61,8 @@ fn set_status<'a>(call: &Call<'a>) -> Nums<'a> {
 }
 
 fn profile<'a>(call: &Call<'a>) -> Nums<'a> {
-    let (mut builder, mut pointer) = (call.writer.builder(), call.arg(2).value);
+    let mut builder = call.writer.builder();
+    let mut pointer = call.arg(2).value;
     if builder.ty(pointer) == Type::GENERIC {
         pointer = builder.convert(Conversion::Space, pointer, Type::Ptr(Space::Global));
     }

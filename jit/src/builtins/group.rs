@@ -46,17 +46,21 @@ fn truth<'a>(call: &Call<'a>) -> Num<'a> {
 
 /// The local memory through which values of one type are exchanged. It is free between calls.
 fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
-    let (name, mut module) = (format!("{EXCHANGE}.{}", ty.ty()), writer.module());
+    let name = format!("{EXCHANGE}.{}", ty.ty());
+    let mut module = writer.module();
     let id = module.variables.iter().position(|variable| variable.name == name).map(VarId::new).unwrap_or_else(|| {
-        let (size, align) = (Some(u64::from(SCRATCH_ITEMS * ty.bytes())), ty.bytes());
-        let (bytes, pointers) = (Vec::new(), Vec::new());
+        let size = Some(u64::from(SCRATCH_ITEMS * ty.bytes()));
+        let align = ty.bytes();
+        let bytes = Vec::new();
+        let pointers = Vec::new();
         module.add_variable(Variable { name, space: Space::Local, size, align, bytes, pointers, pos: Pos::default() })
     });
     writer.num(writer.builder().value(Op::Address(id), &[], Type::Ptr(Space::Local)), Scalar::Ulong)
 }
 
 fn broadcast<'a>(call: &Call<'a>) -> Nums<'a> {
-    let (writer, x) = (call.writer, call.arg(0));
+    let writer = call.writer;
+    let x = call.arg(0);
     let id = |d: u8| call.args.get(usize::from(d) + 1).map_or(writer.constant(Scalar::Ulong, 0), |id| id[0]);
     let cell = scratch(writer, x.ty);
     local_linear_id(writer).eq(linear(writer, Range::LocalSize, id)).then(|| cell.store(x));
@@ -91,7 +95,8 @@ fn reduce(x: Num<'_>, op: Binary) -> Nums<'_> {
 /// What all work-items give together.
 fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let (me, size) = (local_linear_id(writer).to(Scalar::Uint), group_size(writer).to(Scalar::Uint));
+    let me = local_linear_id(writer).to(Scalar::Uint);
+    let size = group_size(writer).to(Scalar::Uint);
     let cells = scratch(writer, x.ty);
     let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
     let fold = |so_far: Num<'a>, first: Num<'a>, end: Num<'a>, step: u32| {
@@ -99,7 +104,8 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         writer.repeat([first, so_far], |[at, _]| at.lt(end), take)[1]
     };
     let turn = |[first, total]: [Num<'a>; 2]| {
-        let (index, count) = (me - first, (size - first).min(SCRATCH_ITEMS));
+        let index = me - first;
+        let count = (size - first).min(SCRATCH_ITEMS);
         index.lt(count).then(|| cell(index).store(x));
         meet(writer, false);
         // The first work-items each take a column, so that neighbours read side by side; then all pass over those.
@@ -116,11 +122,13 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
 /// What the work-items before this one give together.
 fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let (me, size) = (local_linear_id(writer).to(Scalar::Uint), group_size(writer).to(Scalar::Uint));
+    let me = local_linear_id(writer).to(Scalar::Uint);
+    let size = group_size(writer).to(Scalar::Uint);
     let cells = scratch(writer, x.ty);
     let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
     let turn = |[first, total, before]: [Num<'a>; 3]| {
-        let (index, count) = (me - first, (size - first).min(SCRATCH_ITEMS));
+        let index = me - first;
+        let count = (size - first).min(SCRATCH_ITEMS);
         let takes_part = index.lt(count);
         takes_part.then(|| cell(index).store(x));
         meet(writer, false);

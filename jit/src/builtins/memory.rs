@@ -106,7 +106,8 @@ fn wait<'a>(call: &Call<'a>) -> Nums<'a> {
 
 /// The argument as a pointer into `space`, or null.
 fn narrow<'a>(call: &Call<'a>, space: Space) -> Num<'a> {
-    let (pointer, mut builder) = (call.arg(0), call.writer.builder());
+    let pointer = call.arg(0);
+    let mut builder = call.writer.builder();
     let value = match builder.ty(pointer.value) {
         Type::Ptr(from) if from == space || from == Space::Generic => {
             builder.convert(Conversion::Space, pointer.value, Type::Ptr(space))

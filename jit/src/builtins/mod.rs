@@ -225,7 +225,8 @@ impl Overload {
             (Body::Inline(body), _) => body(&args),
             (Body::Function(body), _) => call.writer.call(self.builtin.name, &args, |args| [body(args)])[0],
             (Body::TwoResults(body), Some(&Form::Pointer { to: Some((stored, _)), .. })) => {
-                let (inputs, pointer) = (&args[..args.len() - 1], args[args.len() - 1]);
+                let inputs = &args[..args.len() - 1];
+                let pointer = args[args.len() - 1];
                 let [result, second] = call.writer.call(self.builtin.name, inputs, body);
                 pointer.advance(lane as i64, stored.bytes()).store(second.to(stored));
                 result

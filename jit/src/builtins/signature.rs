@@ -145,7 +145,8 @@ pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form], float: 
     let (element, lanes) = infer(builtin, suffix, args, float)?;
     let choice = Choice { element, lanes, suffix, args };
     let params = builtin.params.iter().zip(args).map(|(&shape, &arg)| choice.param(shape, arg));
-    let (params, result) = (params.collect::<Option<_>>()?, choice.form(builtin.result)?);
+    let params = params.collect::<Option<_>>()?;
+    let result = choice.form(builtin.result)?;
     let is_allowed =
         builtin.types.has(element) && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
     is_allowed.then_some(Overload { builtin, suffix, element, params, result })

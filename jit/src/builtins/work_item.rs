@@ -36,7 +36,8 @@ pub fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
 
 /// `beyond` is the answer for a dimension that does not exist.
 fn ask<'a>(call: &Call<'a>, question: Range, beyond: u64) -> Nums<'a> {
-    let (dimension, beyond) = (call.arg(0), call.writer.constant(Scalar::Ulong, beyond));
+    let dimension = call.arg(0);
+    let beyond = call.writer.constant(Scalar::Ulong, beyond);
     smallvec![match dimension.known() {
         Some(known @ 0..3) => range(call.writer, question, known as u8),
         Some(_) => beyond,

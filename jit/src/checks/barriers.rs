@@ -14,7 +14,10 @@ pub const MEETING: Fence =
     Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false };
 
 pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
-    let (name, bytes, pointers, pos) = (name.into(), Vec::new(), Vec::new(), Default::default());
+    let name = name.into();
+    let bytes = Vec::new();
+    let pointers = Vec::new();
+    let pos = Default::default();
     module.add_variable(Variable { name, space: Space::Local, size: Some(size), align: 8, bytes, pointers, pos })
 }
 
@@ -33,7 +36,9 @@ pub fn count_arrivals(module: &mut Module) {
     for (id, barriers) in kernels {
         let size @ 1.. = 4 * barriers.iter().flatten().count() as u64 else { continue };
         let counters = add_local(module, "checks.arrivals", size);
-        let (mut barriers, mut counts, mut next) = (barriers.into_iter(), None, 0);
+        let mut barriers = barriers.into_iter();
+        let mut counts = None;
+        let mut next = 0;
         Builder::rewrite(&mut module.functions[id.index()], &mut |b, inst| {
             let counts = *counts.get_or_insert_with(|| start(b, counters, size));
             let Op::Barrier(fence) = inst.op else { return None };
@@ -64,12 +69,14 @@ fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u3
         Type::I32,
     );
     b.effect(Op::Barrier(Fence { local: true, ..fence }), &[]);
-    let (now, before) = (b.load(arrived, Type::I32), b.load(expected, Type::I32));
+    let now = b.load(arrived, Type::I32);
+    let before = b.load(expected, Type::I32);
     b.store(expected, now);
     let came = b.binary(Binary::Sub, now, before);
     let came = b.resize(came, Type::I64, false);
     let items = ranges(b, Range::LocalSize).into_iter().reduce(|all, size| b.binary(Binary::Mul, all, size));
-    let (items, nothing) = (items.expect("there are three"), b.constant(Type::I64, 0));
+    let items = items.expect("there are three");
+    let nothing = b.constant(Type::I64, 0);
     let differs = b.compare(Compare::Ne, came, items);
     when(b, differs, |b| b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items]));
     // Nobody counts again before all have read.

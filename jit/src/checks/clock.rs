@@ -21,7 +21,8 @@ pub fn watch_the_clock(module: &mut Module) {
     let may_stop = reaches(module, |inst| matches!(inst.op, Op::Loop(_)));
     for (index, function) in module.functions.iter_mut().enumerate() {
         let is_kernel = module.kernels.iter().any(|kernel| kernel.function.index() == index);
-        let (mut is_start, mut due) = (is_kernel, is_kernel.then_some(function.pos));
+        let mut is_start = is_kernel;
+        let mut due = is_kernel.then_some(function.pos);
         Builder::rewrite(function, &mut |b, inst| {
             if let Some(pos) = due.take() {
                 look_at_clock(b, module.legend.add_site(pos, Site::Clock), std::mem::take(&mut is_start));

@@ -114,7 +114,8 @@ struct Plan {
 }
 
 pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize) {
-    let (pointers, objects) = (Pointers::of(module), Objects::of(module));
+    let pointers = Pointers::of(module);
+    let objects = Objects::of(module);
     let interface = |(id, function): (FuncId, &Function)| {
         let params = function.params().iter().map(|&param| width(id, pointers.targets(id, param)));
         let results = (0..function.results.len()).map(|index| width(id, pointers.result_targets(module, id, index)));
@@ -160,7 +161,8 @@ enum Sequel<'a> {
 impl<'a> Follower<'a> {
     /// `is_child` is `None` unless the function is a kernel's.
     fn function(&mut self, function: &mut Function, is_child: Option<bool>) {
-        let (plan, [params, results]) = (self.plan, &self.plan.interfaces[self.id.index()]);
+        let plan = self.plan;
+        let [params, results] = &self.plan.interfaces[self.id.index()];
         if is_child.is_none() {
             let mut all = std::mem::take(&mut function.body.params);
             self.accompany(function, &mut all, params);
@@ -200,7 +202,8 @@ impl<'a> Follower<'a> {
     }
 
     fn inst(&mut self, b: &mut Builder, inst: &mut Inst) -> Option<Sequel<'a>> {
-        let (plan, mut sequel) = (self.plan, None);
+        let plan = self.plan;
+        let mut sequel = None;
         match inst.op {
             Op::Slot { .. } => return Some(Sequel::Slot(inst.result())),
             Op::Barrier(fence) => return Some(Sequel::Barrier(fence)),
@@ -232,7 +235,8 @@ impl<'a> Follower<'a> {
             sequel = self.targets(guard.pointer).iter().any(is_shared).then_some(Sequel::Access(guard, extent));
         }
         let widths = |values: &Values| values.iter().map(|&value| self.width(value)).collect::<Vec<_>>();
-        let (params, results) = (widths(&inst.regions[0].params), widths(&inst.results));
+        let params = widths(&inst.regions[0].params);
+        let results = widths(&inst.results);
         self.pass(b, &mut inst.args, &params);
         self.accompany(&mut b.function, &mut inst.regions[0].params, &params);
         self.accompany(&mut b.function, &mut inst.results, &results);
@@ -320,7 +324,8 @@ impl<'a> Follower<'a> {
                 company[0] = b.binary(Binary::Add, company[0], inst.args[1]);
             } else if self.targets(inst.args[0]) != self.targets(result) {
                 let cast = b.convert(Conversion::Space, inst.args[0], b.ty(result));
-                let (is_null, null) = (b.compare_imm(Compare::Eq, cast, 0), b.constant(Type::I64, NULL_OFFSET));
+                let is_null = b.compare_imm(Compare::Eq, cast, 0);
+                let null = b.constant(Type::I64, NULL_OFFSET);
                 company[0] = b.select(is_null, null, company[0]);
             }
             company
@@ -330,7 +335,8 @@ impl<'a> Follower<'a> {
 
     /// Whether the access is in range and aligned.
     fn test(&self, b: &mut Builder, guard: &Guard) -> (Value, Extent) {
-        let (Plan { objects, table, .. }, targets) = (self.plan, self.targets(guard.pointer));
+        let Plan { objects, table, .. } = self.plan;
+        let targets = self.targets(guard.pointer);
         let extent = match (table, self.context) {
             (Some(table), Some(context)) if is_lost(targets) => table.find(b, context, guard.pointer, guard.bytes),
             _ => self.extent(b, guard.pointer),

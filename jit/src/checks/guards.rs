@@ -49,9 +49,11 @@ pub enum Kind {
 }
 
 pub fn wrap_accesses(module: &mut Module) -> Vec<Guards> {
-    let (pointers, legend) = (Pointers::of(module), &mut module.legend);
+    let pointers = Pointers::of(module);
+    let legend = &mut module.legend;
     let wrap = |(id, function): (FuncId, &mut Function)| {
-        let (definitions, pos) = (Definitions::of(function), function.pos);
+        let definitions = Definitions::of(function);
+        let pos = function.pos;
         let mut body = std::mem::take(&mut function.body);
         let mut wrapper =
             Wrapper { id, function, pointers: &pointers, definitions, legend, guards: Guards::default(), pos };
@@ -81,7 +83,8 @@ impl Wrapper<'_> {
                 self.pos = inst.pos;
             }
             inst.regions.iter_mut().for_each(|inner| self.region(inner));
-            let (mut guards, mut run) = (self.guards_of(&inst), vec![inst]);
+            let mut guards = self.guards_of(&inst);
+            let mut run = vec![inst];
             while let [guard] = &mut guards[..]
                 && let Some(next) = rest.peek()
             {
@@ -106,8 +109,8 @@ impl Wrapper<'_> {
         let scalar = || self.function.accessed_type(inst).bytes();
         let mut guards = match inst.op {
             Op::Load(access) | Op::Store(access) => {
-                let (stored, kind) =
-                    (inst.args.get(1).copied(), [Kind::Plain, Kind::Volatile][access.volatile as usize]);
+                let stored = inst.args.get(1).copied();
+                let kind = [Kind::Plain, Kind::Volatile][access.volatile as usize];
                 let (verb, stored) =
                     stored.map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
                 vec![guard(0, verb, scalar().into(), access.align, kind, stored)]
@@ -156,8 +159,12 @@ impl Wrapper<'_> {
 
     /// What is skipped gives zeros.
     fn wrap(&mut self, mut run: Vec<Inst>, guard: Guard) -> Inst {
-        let (function, pos) = (&mut *self.function, self.pos);
-        let (label, mut results, mut given, mut zeros) = (function.new_label(), Values::new(), vec![], vec![]);
+        let function = &mut *self.function;
+        let pos = self.pos;
+        let label = function.new_label();
+        let mut results = Values::new();
+        let mut given = vec![];
+        let mut zeros = vec![];
         for result in run.iter_mut().flat_map(|inst| &mut inst.results) {
             let ty = function.ty(*result);
             results.push(std::mem::replace(result, function.new_value(ty)));

@@ -105,7 +105,8 @@ fn share_reports(module: &mut Module) {
     let mut operands: Values = (0..4).map(|index| b.param(index)).collect();
     operands.extend(work_item(&mut b));
     b.effect(Op::Fault { kind: FaultKind::Check, site: 0 }, &operands);
-    let (callers, report) = (module.functions.len(), module.add_function(b.finish()));
+    let callers = module.functions.len();
+    let report = module.add_function(b.finish());
     for function in &mut module.functions[..callers] {
         Builder::rewrite(function, &mut |b, inst| {
             let Op::Fault { kind: FaultKind::Check, site } = inst.op else { return None };

@@ -113,14 +113,18 @@ impl Watcher {
     pub fn start(&self, b: &mut Builder, context: Value) {
         let (group_items, in_group) = linear(b, Range::EnqueuedLocalSize, Range::LocalId);
         let (groups, group) = linear(b, Range::GroupCount, Range::GroupId);
-        let (first, all) = (b.binary(Binary::Mul, group, group_items), b.binary(Binary::Mul, groups, group_items));
-        let (unused, [bits, one]) = (b.unary(Unary::LeadingZeros, all), [64, 1].map(|it| b.constant(Type::I64, it)));
-        let (item, bits) = (b.binary(Binary::Add, first, in_group), b.binary(Binary::Sub, bits, unused));
+        let first = b.binary(Binary::Mul, group, group_items);
+        let all = b.binary(Binary::Mul, groups, group_items);
+        let unused = b.unary(Unary::LeadingZeros, all);
+        let [bits, one] = [64, 1].map(|it| b.constant(Type::I64, it));
+        let item = b.binary(Binary::Add, first, in_group);
+        let bits = b.binary(Binary::Sub, bits, unused);
         for (offset, value) in (0..).step_by(8).zip([group_items, first, item, bits, one, one]) {
             let word = b.offset_imm(context, offset);
             b.store(word, value);
         }
-        let (header, cells) = (header(b), local_cells(b, self.local));
+        let header = header(b);
+        let cells = local_cells(b, self.local);
         let end = b.load(header, Type::I64);
         let count = b.binary_imm(Binary::UDiv, end, self.shadow.granule);
         let (step, first) = linear(b, Range::LocalSize, Range::LocalId);
@@ -152,13 +156,14 @@ impl Watcher {
                 Stored::Value(value) => value,
             };
             let hash = if guard.verb == Verb::Read { b.constant(Type::I64, 0) } else { hash(b, stored) };
-            let (mark, offset) =
-                (b.binary_imm(Binary::Or, hash, fixed), b.binary_imm(Binary::Add, extent.offset, part.offset));
+            let mark = b.binary_imm(Binary::Or, hash, fixed);
+            let offset = b.binary_imm(Binary::Add, extent.offset, part.offset);
             let [bytes, site] = [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
             let writes = b.bool(guard.verb != Verb::Read);
             b.call(self.note, &[context, extent.object, offset, bytes, site, mark, writes], &[]);
             if self.synchronises && is_atomic && guard.verb != Verb::Write {
-                let (flag, one) = (local_cells(b, self.local), b.constant(Type::I64, 1));
+                let flag = local_cells(b, self.local);
+                let one = b.constant(Type::I64, 1);
                 b.store(flag, one);
             }
         }
@@ -167,7 +172,8 @@ impl Watcher {
 
 pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
     for (epoch, is_fenced) in [(Word::LocalEpoch, fence.local), (Word::GlobalEpoch, fence.global)] {
-        let (place, before) = (b.offset_imm(context, 8 * epoch as i64), word(b, context, epoch));
+        let place = b.offset_imm(context, 8 * epoch as i64);
+        let before = word(b, context, epoch);
         let after = b.binary_imm(Binary::Add, before, is_fenced.into());
         b.store(place, after);
     }
@@ -188,7 +194,8 @@ fn local_cells(b: &mut Builder, variable: VarId) -> Value {
 
 /// The product of the sizes, and the number that the ids give among them.
 fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
-    let (sizes, ids) = (ranges(b, sizes), ranges(b, ids));
+    let sizes = ranges(b, sizes);
+    let ids = ranges(b, ids);
     (1..3).fold((sizes[0], ids[0]), |(product, number), d| {
         let part = b.binary(Binary::Mul, ids[d], product);
         (b.binary(Binary::Mul, product, sizes[d]), b.binary(Binary::Add, number, part))
@@ -235,11 +242,13 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
         when(b, holds, |b| b.ret(&[]));
     };
     return_if(b, Compare::Eq, group_items, 0);
-    let (header, local) = (header(b), local_cells(b, local));
+    let header = header(b);
+    let local = local_cells(b, local);
     let has_synchronised = b.load(local, I64);
     return_if(b, Compare::Ne, has_synchronised, 0);
     let row = b.binary_imm(Binary::Mul, object, 8);
-    let (row, one) = (b.offset(header, row), b.constant(I64, 1));
+    let row = b.offset(header, row);
+    let one = b.constant(I64, 1);
     let row = b.offset_imm(row, 8);
     let position = b.load(row, I64);
     return_if(b, Compare::Eq, position, UNWATCHED);
@@ -255,7 +264,8 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
         if index > 0 {
             b.begin_else(&[]);
         }
-        let (cells, epoch) = (b.offset_imm(memory, skipped as i64), word(b, context, epoch));
+        let cells = b.offset_imm(memory, skipped as i64);
+        let epoch = word(b, context, epoch);
         let stamp = b.binary(Binary::Shl, epoch, item_bits);
         let stamp = b.binary(Binary::Or, stamp, item);
         let stamp = b.binary_imm(Binary::And, stamp, STAMP);
@@ -265,8 +275,8 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
             let is_race = b.compare_imm(Compare::Ne, other, 0);
             when(b, is_race, |b| {
                 let at = b.binary_imm(Binary::Mul, index, shadow.granule);
-                let (offset, other_site) =
-                    (b.binary(Binary::Sub, at, start), b.binary_imm(Binary::UShr, other, SITE_SHIFT));
+                let offset = b.binary(Binary::Sub, at, start);
+                let other_site = b.binary_imm(Binary::UShr, other, SITE_SHIFT);
                 let operands =
                     [&[site, object, offset, other_site][..], &work_item(b), &me.global_id_of(b, other)].concat();
                 b.effect(Op::Fault { kind: FaultKind::Race, site: 0 }, &operands);
@@ -311,9 +321,10 @@ impl Accessor {
             found = self.racing(b, other, found);
         }
         // But that one races with another value from this work-item.
-        let (is_same, (is_unordered, is_beyond)) = (self.stores_the_same(b, before), self.relation(b, before));
-        let (is_kept, place) =
-            (b.binary(Binary::And, is_same, is_unordered), b.select(is_beyond, read_beyond, read_within));
+        let is_same = self.stores_the_same(b, before);
+        let (is_unordered, is_beyond) = self.relation(b, before);
+        let is_kept = b.binary(Binary::And, is_same, is_unordered);
+        let place = b.select(is_beyond, read_beyond, read_within);
         when(b, is_kept, |b| b.store(place, before));
         b.begin_else(&[found]);
         let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
@@ -347,14 +358,16 @@ impl Accessor {
         let differences = b.binary_imm(Binary::And, differences, STAMP);
         let differences = b.binary(Binary::UShr, differences, self.item_bits);
         let has_same_epoch = b.compare_imm(Compare::Eq, differences, 0);
-        let (is_there, is_other) = (b.compare_imm(Compare::Ne, mark, 0), b.compare(Compare::Ne, item, self.item));
+        let is_there = b.compare_imm(Compare::Ne, mark, 0);
+        let is_other = b.compare(Compare::Ne, item, self.item);
         let is_apart = b.binary(Binary::Or, is_beyond, has_same_epoch);
         ([is_there, is_other].into_iter().fold(is_apart, |all, test| b.binary(Binary::And, all, test)), is_beyond)
     }
 
     /// The mark if it races with this one.
     fn racing(&self, b: &mut Builder, mark: Value, otherwise: Value) -> Value {
-        let ((is_unordered, _), common) = (self.relation(b, mark), b.binary(Binary::And, mark, self.mark));
+        let (is_unordered, _) = self.relation(b, mark);
+        let common = b.binary(Binary::And, mark, self.mark);
         let both_atomic = b.binary_imm(Binary::And, common, ATOMIC);
         let is_plain = b.compare_imm(Compare::Eq, both_atomic, 0);
         let races = b.binary(Binary::And, is_unordered, is_plain);
@@ -367,8 +380,8 @@ impl Accessor {
         let [counts, sizes, offsets] =
             [Range::GroupCount, Range::EnqueuedLocalSize, Range::GlobalOffset].map(|it| ranges(b, it));
         [0, 1, 2].map(|d| {
-            let (group_id, local_id) =
-                (b.binary(Binary::URem, group, counts[d]), b.binary(Binary::URem, in_group, sizes[d]));
+            let group_id = b.binary(Binary::URem, group, counts[d]);
+            let local_id = b.binary(Binary::URem, in_group, sizes[d]);
             (group, in_group) = (b.binary(Binary::UDiv, group, counts[d]), b.binary(Binary::UDiv, in_group, sizes[d]));
             let before = b.binary(Binary::Mul, group_id, sizes[d]);
             [offsets[d], local_id].into_iter().fold(before, |sum, term| b.binary(Binary::Add, sum, term))

@@ -100,13 +100,15 @@ impl Table {
         }
         let is_own = |(_, root): &(usize, &Root)| matches!(root, Root::Slot(owner, _) if *owner == function);
         for (row, _) in self.rows.iter().enumerate().filter(is_own) {
-            let (size, none) = (b.offset_imm(context, row_offset(row) as i64 + 8), b.constant(Type::I64, 0));
+            let size = b.offset_imm(context, row_offset(row) as i64 + 8);
+            let none = b.constant(Type::I64, 0);
             b.store(size, none);
         }
     }
 
     pub fn find(&self, b: &mut Builder, context: Value, pointer: Value, bytes: u64) -> Extent {
-        let ((address, space), bytes) = (address_and_space(b, pointer), b.constant(Type::I64, bytes));
+        let (address, space) = address_and_space(b, pointer);
+        let bytes = b.constant(Type::I64, bytes);
         let found = b.call(self.find, &[context, address, space, bytes], &[Type::I64; 3]);
         Extent { offset: found[0], size: found[1], object: found[2] }
     }
@@ -138,7 +140,8 @@ fn finder(rows: usize) -> crate::ir::Function {
     let [context, address, space, bytes] = [0, 1, 2, 3].map(|index| b.param(index));
     let [first, no_size, no_object, null, near] =
         [row_offset(0), 0, NO_OBJECT, NULL_OFFSET, NEAR].map(|bits| b.constant(Type::I64, bits));
-    let (is_null, from_null) = (b.compare_imm(Compare::ULt, address, NEAR), b.binary(Binary::Add, null, address));
+    let is_null = b.compare_imm(Compare::ULt, address, NEAR);
+    let from_null = b.binary(Binary::Add, null, address);
     let nowhere = b.select(is_null, from_null, no_size);
     let (_, state) = b.begin_loop(&[first, nowhere, no_size, no_object, near]);
     let is_past = b.compare_imm(Compare::Eq, state[0], row_offset(rows));
@@ -148,7 +151,8 @@ fn finder(rows: usize) -> crate::ir::Function {
         let field = b.offset_imm(row, offset);
         b.load(field, Type::I64)
     });
-    let (offset, is_in_space) = (b.binary(Binary::Sub, address, start), b.compare(Compare::Eq, space, its_space));
+    let offset = b.binary(Binary::Sub, address, start);
+    let is_in_space = b.compare(Compare::Eq, space, its_space);
     let all = |b: &mut Builder, tests: [Value; 2]| {
         tests.into_iter().fold(is_in_space, |all, test| b.binary(Binary::And, all, test))
     };
@@ -157,8 +161,10 @@ fn finder(rows: usize) -> crate::ir::Function {
     let holds = all(&mut b, tests);
     when(&mut b, holds, |b| b.ret(&[offset, size, object]));
     // Of the two, the one on the wrong side wraps round. An overrun is likelier than an underrun, and wins a tie.
-    let (end, before) = (b.binary(Binary::Add, offset, bytes), b.binary(Binary::Sub, start, address));
-    let (beyond, before) = (b.binary(Binary::Sub, end, size), b.binary(Binary::Add, before, bytes));
+    let end = b.binary(Binary::Add, offset, bytes);
+    let before = b.binary(Binary::Sub, start, address);
+    let beyond = b.binary(Binary::Sub, end, size);
+    let before = b.binary(Binary::Add, before, bytes);
     let distance = b.binary(Binary::UMin, beyond, before);
     let tests = [b.compare(Compare::ULt, distance, state[4]), b.compare_imm(Compare::Ne, size, 0)];
     let is_near = all(&mut b, tests);

@@ -23,7 +23,8 @@ struct Child {
 
 impl Machine<'_> {
     pub(super) fn enqueue(&mut self, child: u32, operands: &[u64], list_space: Space) -> Result<u64, String> {
-        let (count, list) = (operands[operand::WAIT_COUNT], operands[operand::WAIT_LIST]);
+        let count = operands[operand::WAIT_COUNT];
+        let list = operands[operand::WAIT_LIST];
         let items = operands[operand::GROUP..][..3].iter().fold(1, |items, &size| size.saturating_mul(items));
         if operands[operand::GROUP] != 0 && !(1..=GROUP_ITEMS).contains(&items) {
             return Ok(u64::from(status::INVALID_RANGE as u32));
@@ -61,8 +62,10 @@ impl Machine<'_> {
     }
 
     fn run_child(&mut self, Child { index, operands, scope }: &Child) -> Result<(), Diagnostic> {
-        let (kernel, three) = (&self.module.children[*index], |first: usize| [0, 1, 2].map(|d| operands[first + d]));
-        let (offset, global) = (three(operand::OFFSET), three(operand::SIZE));
+        let kernel = &self.module.children[*index];
+        let three = |first: usize| [0, 1, 2].map(|d| operands[first + d]);
+        let offset = three(operand::OFFSET);
+        let global = three(operand::SIZE);
         let local = three(operand::GROUP).map(|size| size.max(1));
         self.launch = Launch { dimensions: operands[operand::DIMENSIONS] as u8, offset, global, local, ..self.launch };
         let pass = |(param, &operand): (&crate::ir::Param, &u64)| match param.kind {

@@ -379,7 +379,8 @@ impl Builder {
 
     fn open_case(&mut self, cases: Option<&[u64]>) {
         let open = self.constructs.last_mut().expect("a construct is open");
-        let (arm, mask) = (open.inst.regions.len(), self.function.ty(open.inst.args[0]).mask());
+        let arm = open.inst.regions.len();
+        let mask = self.function.ty(open.inst.args[0]).mask();
         match cases {
             Some(cases) => open.cases.extend(cases.iter().map(|value| (value & mask, arm as u32))),
             None => open.default = Some(arm),

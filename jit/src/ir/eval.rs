@@ -66,7 +66,8 @@ fn quick(op: Quick, a: u64, b: u64) -> u64 {
 
 /// The result may have bits beyond the type's.
 pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
-    let (signed_a, signed_b) = (ty.signed(a), ty.signed(b));
+    let signed_a = ty.signed(a);
+    let signed_b = ty.signed(b);
     let count = b % u64::from(ty.bits());
     let through = |function: fn(f64, f64) -> f64| float_bits(ty, function(float(ty, a), float(ty, b)));
     match op {

@@ -17,7 +17,8 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
     }
     for function in &module.functions {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
-        let (values, labels) = (Numbering::new(function.value_count()), Numbering::new(function.label_count()));
+        let values = Numbering::new(function.value_count());
+        let labels = Numbering::new(function.label_count());
         Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
     for kernel in module.entries() {

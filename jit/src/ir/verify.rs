@@ -188,7 +188,8 @@ impl<'a> Checker<'a> {
 
     fn types(&self, inst: &Inst) -> Result<(), String> {
         use Type::{Bool, F32, F64, I32, I64, Ptr};
-        let (args, results) = (self.types_of(&inst.args), self.types_of(&inst.results));
+        let args = self.types_of(&inst.args);
+        let results = self.types_of(&inst.results);
         let regions = inst.regions.len();
         require!((regions > 0) == (inst.op.effect() == Effect::Construct), "only constructs have regions, and all do");
         let has_params = inst.regions.iter().any(|region| !region.params.is_empty());

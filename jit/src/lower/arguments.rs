@@ -51,7 +51,8 @@ pub fn place(
     for (index, kernel) in module.kernels.iter().enumerate() {
         Builder::rewrite(&mut module.functions[kernel.function.index()], &mut |builder, inst| {
             let Op::Argument(offset) = inst.op else { return None };
-            let (wanted, ty) = (wanted[index][(offset / STRIDE) as usize], builder.ty(inst.result()));
+            let wanted = wanted[index][(offset / STRIDE) as usize];
+            let ty = builder.ty(inst.result());
             Some(Values::from_slice(&[fetch(builder, wanted, ty, &places[index], &layouts[index].bindings)]))
         });
     }
@@ -69,7 +70,8 @@ fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
 }
 
 fn share_uses(family: &Family, layouts: &mut [Layout], target: &Target) {
-    let (mut uses, mut bindings) = (BTreeMap::<Memory, Use>::new(), BTreeSet::new());
+    let mut uses = BTreeMap::<Memory, Use>::new();
+    let mut bindings = BTreeSet::new();
     for member in family.members() {
         bindings.extend(layouts[member].bindings.iter().map(|&memory| (memory != Memory::Data, memory)));
         for &(memory, how) in &layouts[member].uses {
@@ -98,7 +100,8 @@ fn field_bytes(source: Source) -> u32 {
 }
 
 fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Target) -> Result<Places, Diagnostic> {
-    let (mut sources, mut wholes) = (Vec::new(), Vec::new());
+    let mut sources = Vec::new();
+    let mut wholes = Vec::new();
     for &wanted in used {
         match wanted {
             Wanted::Field(source) => sources.push(source),
@@ -124,7 +127,8 @@ fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Ta
     }
 
     let mut places = Places::default();
-    let (mut block, mut spilled) = (0, 0u64);
+    let mut block = 0;
+    let mut spilled = 0u64;
     let room = room - taken(&sources);
     for &source in &sources {
         let bytes = field_bytes(source);

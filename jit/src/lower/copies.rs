@@ -16,7 +16,8 @@ pub fn run(function: &mut Function) {
         let piece = u64::from(align.min(4));
         if size > piece * MAX_UNROLLED {
             let step = piece * ROUND;
-            let (rest, align) = (size % step, align.min(step as u32));
+            let rest = size % step;
+            let align = align.min(step as u32);
             copy_in_loop(builder, inst, size - rest, step, align);
             inst.args.iter_mut().for_each(|pointer| *pointer = builder.offset_imm(*pointer, (size - rest) as i64));
             copy_bytes(builder, inst, rest, align);

@@ -42,7 +42,8 @@ pub fn run(module: &mut Module) {
 }
 
 fn retype(function: &mut Function) {
-    let (null, zero) = (function.constant(Type::GENERIC, 0), function.constant(Type::I64, 0));
+    let null = function.constant(Type::GENERIC, 0);
+    let zero = function.constant(Type::I64, 0);
     for value in (0..function.value_count()).map(Value::new) {
         if value != null && function.ty(value) == Type::GENERIC {
             function.retype(value, Type::I64);
@@ -61,7 +62,8 @@ fn lower(builder: &mut Builder, inst: &mut Inst, spaces: &[Space]) -> Option<Val
         (Op::Convert(Conversion::Space | Conversion::PtrToInt | Conversion::IntToPtr), None) => tagged(builder, first),
         (Op::Convert(Conversion::IntToPtr), Some(space)) => untagged(builder, first, space),
         (Op::Convert(Conversion::Space), Some(space)) => {
-            let (matches, zero) = (is_in(builder, first, space), builder.constant(Type::I64, 0));
+            let matches = is_in(builder, first, space);
+            let zero = builder.constant(Type::I64, 0);
             let bits = builder.select(matches, first, zero);
             untagged(builder, bits, space)
         }
@@ -138,6 +140,7 @@ fn known_untagged(builder: &mut Builder, bits: Value, space: Space) -> Value {
 }
 
 fn add_unless_zero(builder: &mut Builder, bits: Value, addend: u64) -> Value {
-    let (is_null, sum) = (builder.compare_imm(Compare::Eq, bits, 0), builder.binary_imm(Binary::Add, bits, addend));
+    let is_null = builder.compare_imm(Compare::Eq, bits, 0);
+    let sum = builder.binary_imm(Binary::Add, bits, addend);
     builder.select(is_null, bits, sum)
 }

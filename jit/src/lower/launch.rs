@@ -141,15 +141,18 @@ impl<'a> Prologue<'a> {
 
     fn is_beyond(&mut self, builder: &mut Builder) -> Value {
         if self.child.is_none() {
-            let (item, items) = (self.item(builder, 0), self.number(builder, Source::DispatchItems));
+            let item = self.item(builder, 0);
+            let items = self.number(builder, Source::DispatchItems);
             let items = builder.resize(items, Type::I32, false);
             return builder.compare(Compare::ULe, items, item);
         }
         // All but the last comparison is the same for a whole group.
-        let (size, before) = (self.range(builder, Range::GlobalSize, 0), self.items_before_group(builder, 0));
+        let size = self.range(builder, Range::GlobalSize, 0);
+        let before = self.items_before_group(builder, 0);
         let left = builder.binary(Binary::Sub, size, before);
         let left = builder.binary_imm(Binary::UMin, left, i32::MAX as u64);
-        let (left, local_id) = (builder.resize(left, Type::I32, false), self.local_id(builder, 0));
+        let left = builder.resize(left, Type::I32, false);
+        let local_id = self.local_id(builder, 0);
         builder.compare(Compare::SLe, left, local_id)
     }
 
@@ -167,7 +170,8 @@ impl<'a> Prologue<'a> {
 
     /// `None` where a child is like any kernel.
     fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
-        let (child, index) = (self.child.as_ref()?, usize::from(d));
+        let child = self.child.as_ref()?;
+        let index = usize::from(d);
         let is_flat = child.form.size[index] == Slot::Known(1);
         Some(match range {
             Range::Dimensions => child.read(builder, child.form.dimensions),
@@ -181,10 +185,10 @@ impl<'a> Prologue<'a> {
                 builder.binary(Binary::Add, first, within_dispatch)
             }
             Range::GlobalId => {
-                let (offset, before) =
-                    (child.read(builder, child.form.offset[index]), self.items_before_group(builder, d));
-                let (first, local_id) =
-                    (builder.binary(Binary::Add, offset, before), self.range(builder, Range::LocalId, d));
+                let offset = child.read(builder, child.form.offset[index]);
+                let before = self.items_before_group(builder, d);
+                let first = builder.binary(Binary::Add, offset, before);
+                let local_id = self.range(builder, Range::LocalId, d);
                 builder.binary(Binary::Add, first, local_id)
             }
             Range::GroupCount => {
@@ -227,7 +231,8 @@ impl<'a> Prologue<'a> {
                 None
             }
             Op::Load(_) => {
-                let (ty, offset) = (builder.ty(inst.result()), u32::try_from(offset).ok()?);
+                let ty = builder.ty(inst.result());
+                let offset = u32::try_from(offset).ok()?;
                 let is_inside = u64::from(offset) + u64::from(ty.bytes()) <= element.size();
                 is_inside.then(|| Values::from_slice(&[self.scalar(builder, param, offset, ty)]))
             }
@@ -272,7 +277,8 @@ impl<'a> Prologue<'a> {
 
     /// The work-item's number within the dispatch, which has fewer than 2^31 in each dimension.
     fn item(&mut self, builder: &mut Builder, d: u8) -> Value {
-        let (group, size) = (hardware(builder, Hardware::GroupId, d), self.group_size(builder, d));
+        let group = hardware(builder, Hardware::GroupId, d);
+        let size = self.group_size(builder, d);
         let first = builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[group, size], Type::I32);
         let local_id = self.local_id(builder, d);
         builder.value(Op::Binary { op: Binary::Add, no_wrap: true }, &[first, local_id], Type::I32)

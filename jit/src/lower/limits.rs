@@ -88,7 +88,8 @@ struct Frame {
 
 impl Frame {
     fn of(function: &Function, callees: &[Self]) -> Self {
-        let (mut own, mut deepest) = (Self::default(), Self::default());
+        let mut own = Self::default();
+        let mut deepest = Self::default();
         function.body.walk(&mut |inst| match inst.op {
             Op::Slot { size, align } => own = own.with(after(own.bytes, size, align) - own.bytes, (size, inst.pos)),
             Op::Call(callee) if callees[callee.index()].bytes > deepest.bytes => deepest = callees[callee.index()],

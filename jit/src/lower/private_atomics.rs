@@ -7,7 +7,8 @@ pub fn run(function: &mut Function) {
         return;
     }
     Builder::rewrite(function, &mut |builder, inst| {
-        let (op, pointer) = (private_atomic(&builder.function, inst)?, inst.args[0]);
+        let op = private_atomic(&builder.function, inst)?;
+        let pointer = inst.args[0];
         let before: Values = inst.results.iter().map(|&result| builder.load(pointer, builder.ty(result))).collect();
         let after = match (op, op.binary()) {
             (_, Some(binary)) => builder.binary(binary, before[0], inst.args[1]),

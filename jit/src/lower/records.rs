@@ -18,7 +18,8 @@ pub fn fault(
     operands: &[Value],
     target: &Target,
 ) -> Values {
-    let (free, claimed) = (builder.int(Type::I32, 0), builder.int(Type::I32, i64::from(site) + 1));
+    let free = builder.int(Type::I32, 0);
+    let claimed = builder.int(Type::I32, i64::from(site) + 1);
     let before = atomic(builder, AtomicOp::CompareExchange, &[record, free, claimed]);
     let is_first = builder.compare(Compare::Eq, before, free);
     builder.begin_if(is_first);
@@ -71,7 +72,8 @@ pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
         let place = builder.offset_imm(record, 8 * index);
         builder.store(place, word);
     };
-    let (end_of_list, end) = (builder.int(Type::I64, 0), builder.binary(Binary::Add, start, count));
+    let end_of_list = builder.int(Type::I64, 0);
+    let end = builder.binary(Binary::Add, start, count);
     store(builder, (1, end_of_list));
     drop_if_beyond(builder, end);
     (1..).zip(words).for_each(|word| store(builder, word));

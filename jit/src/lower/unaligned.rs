@@ -9,11 +9,13 @@ pub fn run(function: &mut Function) {
     Builder::rewrite(function, &mut |builder, inst| {
         let ty = unaligned_type(&builder.function, inst)?;
         let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
-        let (whole, part) = (ty.as_int(), Type::int_of_bytes(access.align)?);
+        let whole = ty.as_int();
+        let part = Type::int_of_bytes(access.align)?;
         let stored = inst.args.get(1).map(|&value| builder.reinterpret(value, whole));
         let mut loaded = builder.constant(whole, 0);
         for offset in (0..ty.bytes()).step_by(access.align as usize) {
-            let (pointer, shift) = (builder.offset_imm(inst.args[0], offset.into()), u64::from(8 * offset));
+            let pointer = builder.offset_imm(inst.args[0], offset.into());
+            let shift = u64::from(8 * offset);
             if let Some(bits) = stored {
                 let bits = builder.binary_imm(Binary::UShr, bits, shift);
                 let bits = builder.resize(bits, part, false);

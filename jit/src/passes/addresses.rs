@@ -25,7 +25,8 @@ pub struct Wishes {
 
 /// Returns whether anything changed. It leaves repeated and dead instructions behind.
 pub fn run(function: &mut Function, wishes: Wishes) -> bool {
-    let (sums, values_before) = (Polynomials::of(function), function.value_count());
+    let sums = Polynomials::of(function);
+    let values_before = function.value_count();
     let mut body = std::mem::take(&mut function.body);
     Rewriter { function, sums, wishes, anchors: Vec::new(), floor: 0, innermost: None, pos: Pos::default() }
         .region(&mut body);
@@ -71,7 +72,8 @@ struct Counter {
 
 impl Rewriter<'_> {
     fn region(&mut self, region: &mut Region) {
-        let (insts, anchors_before) = (std::mem::take(&mut region.insts), self.anchors.len());
+        let insts = std::mem::take(&mut region.insts);
+        let anchors_before = self.anchors.len();
         region.insts.reserve(insts.len());
         for mut inst in insts {
             self.pos = inst.pos;
@@ -109,7 +111,9 @@ impl Rewriter<'_> {
     }
 
     fn survey(&mut self, label: Label, construct: &Inst) -> Option<Loop> {
-        let (body, mut jumps, mut counters) = (&construct.regions[0], Vec::new(), Vec::new());
+        let body = &construct.regions[0];
+        let mut jumps = Vec::new();
+        let mut counters = Vec::new();
         body.walk(&mut |inst| jumps.extend((inst.op == Op::Continue(label)).then_some(inst)));
         for (index, (&param, &first)) in body.params.iter().zip(&construct.args).enumerate() {
             let ty = self.function.ty(param);
@@ -182,7 +186,8 @@ impl Rewriter<'_> {
     fn cursor(&mut self, base: Value, sum: &Polynomial) -> Option<Value> {
         let open = self.innermost.as_ref().filter(|open| open.cursors.len() < MOST_CURSORS)?;
         let is_fixed = |value| self.sums.definitions.rank(value) < open.rank;
-        let (mut first, mut stride) = (sum.clone(), 0i64);
+        let mut first = sum.clone();
+        let mut stride = 0i64;
         for term in &mut first.terms {
             match (term.values, open.counters.iter().find(|counter| counter.param == term.values.0)) {
                 ((_, None), Some(counter)) => {
@@ -197,8 +202,8 @@ impl Rewriter<'_> {
             return None;
         }
         let mut open = self.innermost.take()?;
-        let (first, pointer) =
-            (self.build(base, &first, &mut open.before), self.function.new_value(self.function.ty(base)));
+        let first = self.build(base, &first, &mut open.before);
+        let pointer = self.function.new_value(self.function.ty(base));
         open.cursors.push((Anchor { pointer, base, sum: sum.clone() }, first, stride));
         self.innermost = Some(open);
         Some(pointer)
@@ -213,7 +218,8 @@ impl Rewriter<'_> {
     }
 
     fn product(&mut self, &Term { values: (a, b), factor }: &Term, ty: Type, out: &mut Vec<Inst>) -> Value {
-        let (first, factor) = (self.resized(a, ty, out), self.function.constant(ty, factor as u64));
+        let first = self.resized(a, ty, out);
+        let factor = self.function.constant(ty, factor as u64);
         let others = b.map(|b| self.resized(b, ty, out)).into_iter().chain([factor]);
         others.fold(first, |product, other| self.emit(Op::binary(Binary::Mul), &[product, other], ty, out))
     }

@@ -16,7 +16,8 @@ pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
     {
         return;
     }
-    let (mut sums, mut body) = (Polynomials::of(function), std::mem::take(&mut function.body));
+    let mut sums = Polynomials::of(function);
+    let mut body = std::mem::take(&mut function.body);
     body.walk_mut(&mut |inst| {
         if let Op::Load(access) | Op::Store(access) = &mut inst.op
             && may_gain(function, inst.args[0])

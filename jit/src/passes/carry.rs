@@ -19,14 +19,17 @@ pub fn run(function: &mut Function) {
     if !function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_)) && has_store(&inst.regions[0])) {
         return;
     }
-    let (definitions, mut carried) = (Definitions::of(function), ValueMap::default());
+    let definitions = Definitions::of(function);
+    let mut carried = ValueMap::default();
     Builder::rewrite(function, &mut |b, inst| {
         carried.apply(&mut inst.args);
         let Op::Loop(label) = inst.op else { return None };
         let Update { load, store, test } = update(&b.function, &definitions, label, inst)?;
         let body = &mut inst.regions[0];
-        let (stored, load) = (body.insts[store].args[1], body.insts.remove(load));
-        let (pointer, ty) = (carried.get(load.args[0]), b.ty(load.result()));
+        let stored = body.insts[store].args[1];
+        let load = body.insts.remove(load);
+        let pointer = carried.get(load.args[0]);
+        let ty = b.ty(load.result());
         let first = match test {
             None => b.value(load.op.clone(), &[pointer], ty),
             Some((compare, operands, goes_on)) => {
@@ -36,10 +39,12 @@ pub fn run(function: &mut Function) {
                         .position(|&param| param == value)
                         .map_or(carried.get(value), |index| inst.args[index])
                 };
-                let (outcome, wanted) = (b.value(compare, &operands.map(at_first), Type::Bool), b.bool(goes_on));
+                let outcome = b.value(compare, &operands.map(at_first), Type::Bool);
+                let wanted = b.bool(goes_on);
                 let is_loaded = b.compare(Compare::Eq, outcome, wanted);
                 b.begin_if(is_loaded);
-                let (loaded, unused) = (b.value(load.op.clone(), &[pointer], ty), b.constant(ty, 0));
+                let loaded = b.value(load.op.clone(), &[pointer], ty);
+                let unused = b.constant(ty, 0);
                 b.begin_else(&[loaded]);
                 b.end(&[unused])[0]
             }
@@ -66,7 +71,8 @@ fn update(function: &Function, definitions: &Definitions, label: Label, construc
             && inst.args[0] == pointer
             && function.ty(inst.result()) == function.ty(stored)
     })?;
-    let (mut writers, mut continues) = (0, 0);
+    let mut writers = 0;
+    let mut continues = 0;
     body.walk(&mut |inst| {
         let is_elsewhere = matches!(inst.op, Op::Store(_)) && function.ty(inst.args[0]) != function.ty(pointer);
         writers += usize::from(inst.op.effect() == Effect::Acts && !is_elsewhere);

@@ -11,8 +11,10 @@ pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let kernels: Vec<_> = kernels.iter().map(|&index| module.kernels[index].clone()).collect();
     let (order, reached) = needed(module, &kernels);
     let functions = order.iter().map(|&id| module[id].renumbered()).collect();
-    let (files, variables) = (module.files.clone(), module.variables.clone());
-    let (children, legend) = (module.children.clone(), module.legend.clone());
+    let files = module.files.clone();
+    let variables = module.variables.clone();
+    let children = module.children.clone();
+    let legend = module.legend.clone();
     let slot_names = if module.checks.are_on() { module.slot_names.clone() } else { Vec::new() };
     let mut extracted = Module { files, variables, functions, kernels, children, slot_names, legend, ..*module };
     renumber(&mut extracted, &order, module.functions.len(), &reached);

@@ -7,7 +7,8 @@ const MOST_HOISTED: usize = 32;
 
 pub fn run(function: &mut Function) {
     if function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_))) {
-        let (mut body, levels) = (std::mem::take(&mut function.body), vec![0; function.value_count()]);
+        let mut body = std::mem::take(&mut function.body);
+        let levels = vec![0; function.value_count()];
         Hoister { function, levels, before: Vec::new(), floor: 0 }.region(&mut body, false);
         function.body = body;
     }
@@ -25,7 +26,8 @@ struct Hoister<'a> {
 
 impl Hoister<'_> {
     fn region(&mut self, region: &mut Region, is_conditional: bool) {
-        let (level, insts) = (self.before.len(), std::mem::take(&mut region.insts));
+        let level = self.before.len();
+        let insts = std::mem::take(&mut region.insts);
         region.insts.reserve(insts.len());
         for mut inst in insts {
             let needed = inst.args.iter().map(|arg| self.levels[arg.index()]).fold(self.floor, usize::max);

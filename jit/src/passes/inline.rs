@@ -84,7 +84,8 @@ impl Inliner {
                 self.region(region, caller, callees, depth + 1, added)?;
             }
             let Op::Call(id) = inst.op else { continue };
-            let (callee, facts) = (&callees[id.index()], self.facts[id.index()]);
+            let callee = &callees[id.index()];
+            let facts = self.facts[id.index()];
             let fits = *added + facts.size <= MAX_SIZE && depth + facts.depth < MAX_DEPTH;
             if facts.must_inline && !fits {
                 return Err(id);
@@ -173,7 +174,8 @@ impl Copier<'_> {
         } else if op == Op::Return {
             op = Op::Break(self.exit);
         }
-        let (args, results) = (self.values(&inst.args), self.values(&inst.results));
+        let args = self.values(&inst.args);
+        let results = self.values(&inst.results);
         let copy = |region: &Region| Region { params: self.values(&region.params), insts: self.insts(region) };
         let regions = inst.regions.iter().map(copy).collect();
         Inst { op, args, results, regions, pos: if inst.pos.line == 0 { self.pos } else { inst.pos } }

@@ -89,9 +89,11 @@ fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut
     let mut edges: Vec<_> = edges.collect();
     edges.sort_unstable();
     edges.dedup();
-    let (mut started, mut covered) = (0, 0);
+    let mut started = 0;
+    let mut covered = 0;
     for pair in edges.windows(2) {
-        let (mut offset, end) = (pair[0], pair[1]);
+        let mut offset = pair[0];
+        let end = pair[1];
         let starting = &accesses[started..][..accesses[started..].partition_point(|access| access.1 == offset)];
         started += starting.len();
         covered = starting.iter().map(|access| offset + access.2.bytes() as usize).fold(covered, usize::max);
@@ -121,7 +123,8 @@ fn access_whole_cells(function: &mut Function, cells: &Cells) {
     let mut accesses = accesses.into_iter();
     Builder::rewrite(function, &mut |builder, inst| {
         let (place, ty) = accesses.next().flatten()?;
-        let (start, wide) = (place.offset as usize, ty.as_int());
+        let start = place.offset as usize;
+        let wide = ty.as_int();
         let parts = &cells.cells[cells.at(place)..cells.of_slot[place.slot].end];
         let parts = &parts[..parts.partition_point(|cell| cell.offset < start + ty.bytes() as usize)];
         if parts[0].ty == ty {

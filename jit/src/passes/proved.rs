@@ -8,8 +8,11 @@ use crate::ir::{Binary, Builder, Compare, Effect, Function, Inst, Label, Op, Typ
 
 /// The facts that would be of use: those of checks and of indices. Others may hold for one launch by chance.
 pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
-    let (mut wanted, mut checks, mut indices) = (vec![0; function.value_count()], Vec::new(), Vec::new());
-    let (mut loops, mut feeds) = (vec![None; function.label_count()], Vec::new());
+    let mut wanted = vec![0; function.value_count()];
+    let mut checks = Vec::new();
+    let mut indices = Vec::new();
+    let mut loops = vec![None; function.label_count()];
+    let mut feeds = Vec::new();
     function.body.walk(&mut |inst| match inst.op {
         Op::If(_)
             if inst.regions.iter().flat_map(|region| &region.insts).any(|it| matches!(it.op, Op::Fault { .. })) =>
@@ -67,7 +70,8 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
 
 /// The values that the wanted facts may depend on. Memory is not followed.
 pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
-    let (mut constructs, mut sources) = (vec![None; function.label_count()], vec![Vec::new(); function.value_count()]);
+    let mut constructs = vec![None; function.label_count()];
+    let mut sources = vec![Vec::new(); function.value_count()];
     function.body.walk(&mut |inst| {
         inst.op.label().into_iter().for_each(|label| constructs[label.index()] = Some(inst));
         let construct = |label: Label| constructs[label.index()].expect("labels enclose their jumps");
@@ -99,7 +103,8 @@ pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
 
 /// Leaves conversions and dead code behind.
 pub fn apply(function: &mut Function, facts: &[Facts]) {
-    let (mut loops, mut widened) = (vec![Vec::new(); function.label_count()], ValueMap::default());
+    let mut loops = vec![Vec::new(); function.label_count()];
+    let mut widened = ValueMap::default();
     // The parameters that have been narrowed, until the first instruction of their loop.
     let mut narrowed = Vec::new();
     Builder::rewrite(function, &mut |b, inst| {

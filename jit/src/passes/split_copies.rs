@@ -86,7 +86,8 @@ fn shapes(function: &Function, slots: &Slots) -> Shapes {
     for &(to, from, size) in copies.iter().chain(copies.iter().rev()) {
         let at = |place: Place, byte: usize| (place.slot, place.offset as usize + byte);
         for (to, from) in (0..size as usize).map(|byte| (at(to, byte), at(from, byte))) {
-            let (here, there) = (shapes[to.0][to.1], shapes[from.0][from.1]);
+            let here = shapes[to.0][to.1];
+            let there = shapes[from.0][from.1];
             (shapes[to.0][to.1], shapes[from.0][from.1]) = (here.or(there), there.or(here));
         }
     }

@@ -103,7 +103,8 @@ struct Conversion {
 
 impl Conversion {
     fn read(reader: &mut Reader<'_>, values: &mut Iter<'_, Printed<'_>>) -> Option<Self> {
-        let (flags, width) = (reader.run_of(b"-+ #0"), reader.number(values)?);
+        let flags = reader.run_of(b"-+ #0");
+        let width = reader.number(values)?;
         let precision = if reader.eat(b'.') { reader.number(values)?.try_into().ok() } else { None };
         let lanes = if reader.eat(b'v') { reader.run_of(b"0123456789").parse().ok()? } else { 1 };
         let bits = match reader.run_of(b"hlzjt") {
@@ -148,8 +149,8 @@ impl Conversion {
         };
         let width = if self.width == 0 { String::new() } else { self.width.to_string() };
         let precision = self.precision.map(|digits| format!(".{digits}")).unwrap_or_default();
-        let (mut text, scalar) =
-            (String::new(), format!("%{}{width}{precision}{}", self.flags, char::from(self.letter)));
+        let mut text = String::new();
+        let scalar = format!("%{}{width}{precision}{}", self.flags, char::from(self.letter));
         printf_c_locale(&mut text, &*scalar, &mut [number]).ok()?;
         Some(text.into())
     }

@@ -57,7 +57,8 @@ impl Generator {
     }
 
     fn labels_here(&mut self, enclosing: Enclosing) {
-        let (named, case) = (self.random.below(self.named * 3 + 1), self.random.below(12));
+        let named = self.random.below(self.named * 3 + 1);
+        let case = self.random.below(12);
         if named < self.named && self.labels[named].is_none() {
             write!(self.text, "l{named}: ").unwrap();
             self.place(named);
@@ -105,7 +106,8 @@ impl Generator {
             (9 | 10, ..) => self.if_chain(depth - 1, enclosing),
             (11 | 12, ..) => self.repeat(depth - 1, enclosing),
             (13 | 14, ..) => {
-                let (exit, switch) = (self.label(), self.switches.len());
+                let exit = self.label();
+                let switch = self.switches.len();
                 self.switches.push([None, None, None, None, None, None, None, Some(exit)]);
                 self.emit("switch (state % 6) ", Step::Dispatch(switch));
                 self.block(depth - 1, Enclosing { exit: Some(exit), switch: Some(switch), ..enclosing }, 8);
@@ -152,7 +154,8 @@ impl Generator {
     }
 
     fn evaluate(&self, mut state: u32) -> i32 {
-        let (mut at, mut fuel) = (0, FUEL);
+        let mut at = 0;
+        let mut fuel = FUEL;
         while let Some(&step) = self.steps.get(at) {
             let target = match step {
                 Step::Mix(salt) => {

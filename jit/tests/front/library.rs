@@ -185,7 +185,8 @@ impl Calls {
                 self.count += 1;
                 self.text += &format!("void f{}(void) {{ {declared}\n", self.count);
                 for name in names.split(' ').flat_map(expand) {
-                    let (call, result) = (format!("{}({args})", spell(&name)), spell_all(result));
+                    let call = format!("{}({args})", spell(&name));
+                    let result = spell_all(result);
                     self.text += &format!(
                         "_Static_assert(__builtin_types_compatible_p(__typeof__({call}), {result}), \"{declared}\");\n"
                     );

@@ -88,13 +88,15 @@ fn damaged_source_never_panics() {
         fs::read_dir(folder).unwrap().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
     texts.sort();
     let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(1000, |count| count.parse().unwrap());
-    let (mut random, mut accepted) = (Random(5), 0);
+    let mut random = Random(5);
+    let mut accepted = 0;
     for _ in 0..rounds {
         let text = texts[random.below(texts.len())].as_bytes();
         let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
         let mut words: Vec<&[u8]> = text.chunk_by(|a, b| is_word(a) && is_word(b)).collect();
         for _ in 0..=random.below(2) {
-            let (to, mut from) = (random.below(words.len()), random.below(words.len()));
+            let to = random.below(words.len());
+            let mut from = random.below(words.len());
             while random.below(50) > 0 && (is_word(&words[to][0]) != is_word(&words[from][0]) || words[from] == b" ") {
                 from = random.below(words.len());
             }

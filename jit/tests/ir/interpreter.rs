@@ -20,7 +20,8 @@ fn undefined_behaviour_is_an_error() {
         ),
     ];
     for (body, words) in cases {
-        let (module, launch) = (module("", body), Launch { fuel: 1000, ..Launch::new(&[2], &[2]) });
+        let module = module("", body);
+        let launch = Launch { fuel: 1000, ..Launch::new(&[2], &[2]) };
         let outcome = interp::run(verify(&module).unwrap(), "k", launch, &mut [Argument::Buffer(vec![0; 8])]);
         let message = outcome.expect_err(body).message;
         assert!(message.contains(words), "{body}: {message}");

@@ -51,7 +51,8 @@ macro_rules! with_type {
 
 /// One for each of the kernel's parameters.
 pub fn gather(device: &Device, kernel: &Kernel, texts: &[(String, String)]) -> Result<Vec<Given>, Refusal> {
-    let (params, kernel) = (kernel.params(), kernel.name());
+    let params = kernel.params();
+    let kernel = kernel.name();
     for (index, (name, _)) in texts.iter().enumerate() {
         if !params.iter().any(|param| param.name == *name) {
             let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
@@ -65,7 +66,8 @@ pub fn gather(device: &Device, kernel: &Kernel, texts: &[(String, String)]) -> R
     let refuse = |Param { name, type_name, .. }: &Param, reason: &str| {
         Refusal::new(format!("parameter `{name}` of kernel `{kernel}` is `{type_name}`: {reason}"))
     };
-    let (mut given, mut aliases) = (Vec::new(), Vec::new());
+    let mut given = Vec::new();
+    let mut aliases = Vec::new();
     for (index, param) in params.iter().enumerate() {
         let text = texts.iter().find(|(name, _)| *name == param.name).map(|(_, text)| text);
         let text = text.ok_or_else(|| refuse(param, &format!("give it with --arg {}=...", param.name)))?;
@@ -133,7 +135,8 @@ fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String
 }
 
 fn check_numbers(param: &Param, wanted: NumberType, Array { form, bytes }: &Array) -> Result<(), String> {
-    let (item, wanted_item) = (&form.item, Item::of_number(wanted));
+    let item = &form.item;
+    let wanted_item = Item::of_number(wanted);
     let is_other = |leaf: &&Item| !leaf.is_raw() && leaf.number().map(unsigned) != Some(unsigned(wanted));
     if let Some(other) = item.leaves().into_iter().find(is_other) {
         let within = if item.code().is_none() { "records with " } else { "" };

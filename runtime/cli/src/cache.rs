@@ -66,7 +66,8 @@ fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refu
         ("sources", usage.sources),
         ("total", usage.total),
     ];
-    let (path, limit) = (folder.path().to_string_lossy(), settings.disk_bytes);
+    let path = folder.path().to_string_lossy();
+    let limit = settings.disk_bytes;
     let layers = Vec::from_iter(settings.layers.iter().map(|layer| layer.to_string_lossy()));
     if as_json {
         let mut object = json!({ "folder": path, "limit_bytes": limit, "layers": layers });
@@ -86,7 +87,9 @@ fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refu
 fn verify(folder: &Folder) -> Result<(), Refusal> {
     let verdict = folder.verify()?;
     verdict.faults.iter().for_each(|(path, reason)| output::note(&format!("{}: {reason}", path.display())));
-    let (whole, others, bad) = (verdict.whole, verdict.of_other_builds, verdict.faults.len());
+    let whole = verdict.whole;
+    let others = verdict.of_other_builds;
+    let bad = verdict.faults.len();
     output::print(format!("entries: {whole} whole, {others} from other builds, {bad} bad\n"))?;
     if bad == 0 {
         Ok(())

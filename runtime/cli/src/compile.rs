@@ -48,7 +48,8 @@ impl Compile {
     }
 
     pub fn run(self) -> Result<(), Refusal> {
-        let (source, kernel) = (self.build.source(&self.file)?, self.kernel.as_deref());
+        let source = self.build.source(&self.file)?;
+        let kernel = self.kernel.as_deref();
         overwrite::check(self.output_file().as_slice(), &self.file, || source.included_files(&self.target))?;
         let compilation = match self.emit {
             Emit::Code | Emit::Passes => source.compile(&self.target, kernel),

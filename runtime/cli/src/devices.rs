@@ -14,7 +14,8 @@ pub struct Devices {
 
 impl Devices {
     pub fn run(self) -> Result<(), Refusal> {
-        let (devices, default) = (Device::all(), Device::best());
+        let devices = Device::all();
+        let default = Device::best();
         let is_default = |device: &Device| default.as_ref().is_ok_and(|default| default == device);
         let mut notes: Vec<_> =
             Device::driver_notes().iter().map(|note| format!("{}: {}", note.driver, note.message)).collect();
@@ -27,7 +28,9 @@ impl Devices {
         let mut text = String::new();
         let width = devices.iter().map(|device| device.name().chars().count()).max().unwrap_or(0);
         for device in &devices {
-            let (id, name, kind) = (device.id(), device.name(), device.kind());
+            let id = device.id();
+            let name = device.name();
+            let kind = device.kind();
             let gibibytes = device.limits().memory_bytes as f64 / f64::from(1 << 30);
             let mark = if is_default(device) { "  (default)" } else { "" };
             text += &format!("{id:<9} {name:<width$}  {kind:<14} {gibibytes:>6.1} GiB{mark}\n");

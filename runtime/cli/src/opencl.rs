@@ -40,7 +40,8 @@ impl OpenCl {
     }
 
     fn start(&self) -> Result<ExitCode, Refusal> {
-        let (library, mut command) = (library()?, Command::new(&self.command[0]));
+        let library = library()?;
+        let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(self.device.as_ref().map(|id| ("PETRARY_DEVICE", id)));
         // Our `opencl` driver still needs the platforms that the loader would have shown.
         let others = std::env::var_os("OCL_ICD_VENDORS").filter(|others| *others != library);

@@ -87,7 +87,8 @@ pub fn table<const N: usize>(rows: &[[String; N]], first_number: usize) -> Strin
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
     let cell = |(column, text): (usize, &String)| {
-        let (text, width) = (text.replace(char::is_control, "\u{fffd}"), widths[column]);
+        let text = text.replace(char::is_control, "\u{fffd}");
+        let width = widths[column];
         if column < first_number { format!("{text:<width$}") } else { format!("{text:>width$}") }
     };
     rows.iter()

@@ -102,7 +102,8 @@ impl Run {
     }
 
     fn kernel(&self, program: &Program) -> Result<Kernel, Refusal> {
-        let (names, file): (Vec<_>, _) = (program.kernel_names().collect(), self.file.display());
+        let names: Vec<_> = program.kernel_names().collect();
+        let file = self.file.display();
         match (self.kernel.as_deref(), &names[..]) {
             (Some(name), _) | (None, &[name]) => Ok(program.kernel(name)?),
             (None, []) => Err(Refusal::new(format!("{file} has no kernel"))),

@@ -131,7 +131,8 @@ fn as_json(outcomes: &[Outcome]) -> String {
 fn as_table(outcomes: &[Outcome]) -> String {
     let mut rows = vec![["source", "for", "built", "cached", "failed"].map(String::from)];
     for group in outcomes.chunk_by(|a, b| (&a.source, &a.options, &a.goal) == (&b.source, &b.options, &b.goal)) {
-        let (Outcome { source, options, goal, .. }, [built, cached, failed, _]) = (&group[0], counts(group));
+        let Outcome { source, options, goal, .. } = &group[0];
+        let [built, cached, failed, _] = counts(group);
         let [built, cached, failed] = [built, cached, failed].map(|count| count.to_string());
         let name = format!("{source} {options}").trim_end().into();
         rows.push([name, goal.clone().unwrap_or_default(), built, cached, failed]);

@@ -56,7 +56,8 @@ impl Command {
         kind: cl_command_type,
         start: impl FnOnce(petrary::Queue) -> petrary::Result<S>,
     ) -> Result<petrary::Event> {
-        let (queue, context) = (&self.queue, &self.queue.context);
+        let queue = &self.queue;
+        let context = &self.queue.context;
         let queued = (queue.has(CL_QUEUE_PROFILING_ENABLE) && !self.event.is_null()).then(Instant::now);
         let follows_all = matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && self.waits.is_empty();
 

@@ -190,7 +190,8 @@ fn features(limits: &Limits) -> Vec<&'static str> {
 
 pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
     let device = device.get()?;
-    let (own, limits) = (&device.own, device.own.limits());
+    let own = &device.own;
+    let limits = device.own.limits();
     let when = |holds: bool, flags: u64| if holds { flags } else { 0 };
     // Conversions are the only place where OpenCL C can ask for a directed rounding.
     let rounded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;

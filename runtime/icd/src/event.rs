@@ -48,7 +48,8 @@ impl Object for Event {
 
 impl Event {
     pub fn of_command(queue: &Arc<Queue>, kind: cl_command_type, queued: Option<Instant>, steps: Steps) -> Arc<Self> {
-        let (context, origin) = (queue.context.clone(), Origin::Command(queue.clone(), queued));
+        let context = queue.context.clone();
+        let origin = Origin::Command(queue.clone(), queued);
         create(|handle| Self { handle, context, kind, steps, origin, callbacks: Default::default() })
     }
 
@@ -77,7 +78,8 @@ pub fn nanoseconds(time: Instant) -> u64 {
 }
 
 pub fn create_for_user(context: Id<Context>) -> Result<Id<Event>> {
-    let (context, signal) = (context.get()?, Signal::new());
+    let context = context.get()?;
+    let signal = Signal::new();
     let steps = signal.event().clone().into();
     let origin = Origin::User { signal: Mutex::new(Some(signal)), status: AtomicI32::new(CL_SUBMITTED) };
     let event =

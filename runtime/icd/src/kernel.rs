@@ -259,7 +259,8 @@ pub fn sub_group_info(
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => input().map(|_| 1usize)?.into(),
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => input()?.iter().fold(1, |all, size| size.saturating_mul(all)).into(),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
-            let (count, required) = (input()?[0], required_group_size.map(|size| size.map(|size| size as usize)));
+            let count = input()?[0];
+            let required = required_group_size.map(|size| size.map(|size| size as usize));
             let group = required.unwrap_or([count, 1, 1]);
             let group = if count <= most && group.iter().product::<usize>() == count { group } else { [0; 3] };
             Answer::list(&group[..if value.is_null() { 3 } else { dimensions(room)? }])

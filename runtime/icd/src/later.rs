@@ -32,7 +32,8 @@ pub fn when_done(event: &Event, step: impl FnOnce() + Send + 'static) {
 
 /// An event that is done when a step has followed `earlier`. If that fails, the step is left out and the event fails.
 pub fn step_after(earlier: &Event, step: impl FnOnce() + Send + 'static) -> Event {
-    let (signal, outcome) = (petrary::Signal::new(), earlier.clone());
+    let signal = petrary::Signal::new();
+    let outcome = earlier.clone();
     let event = signal.event().clone();
     when_done(earlier, move || {
         if outcome.wait().is_ok() {

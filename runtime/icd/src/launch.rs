@@ -60,13 +60,16 @@ fn launch(
     size: &[usize],
     group: Option<&[usize]>,
 ) -> Result {
-    let (kernel, context, device) = (kernel.get()?, &command.queue.context, &command.queue.device);
+    let kernel = kernel.get()?;
+    let context = &command.queue.context;
+    let device = &command.queue.device;
     context.is(&kernel.program.context)?;
     let form = kernel.on(device).ok_or_else(|| kernel.refuse(device))?;
     let nothing = &device.open().map_err(|error| context.report(error))?.nothing;
 
     let default_queue = context.default_queue(device).lock().upgrade();
-    let (arguments, mut child_bytes) = (kernel.arguments.lock(), default_queue.and_then(|queue| queue.bytes));
+    let arguments = kernel.arguments.lock();
+    let mut child_bytes = default_queue.and_then(|queue| queue.bytes);
     let mut ready = Vec::with_capacity(arguments.len());
     for argument in arguments.iter() {
         ready.push(match argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)? {

@@ -82,7 +82,8 @@ fn report_failure(context: &Context, event: &petrary::Event) -> bool {
 fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &[[u64; 2]]) -> Result<Id<Queue>> {
     let context = context.get()?;
     let device = device::one_of(&context.devices, device)?;
-    let (mut flags, mut bytes) = (0, None);
+    let mut flags = 0;
+    let mut bytes = None;
     for &[name, value] in given {
         match u32::try_from(name) {
             Ok(CL_QUEUE_PROPERTIES) => flags = value,
@@ -91,7 +92,8 @@ fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &
         }
     }
     let has = |flag: u64| flags & flag != 0;
-    let (is_on_device, is_default) = (has(CL_QUEUE_ON_DEVICE), has(CL_QUEUE_ON_DEVICE_DEFAULT));
+    let is_on_device = has(CL_QUEUE_ON_DEVICE);
+    let is_default = has(CL_QUEUE_ON_DEVICE_DEFAULT);
     let is_whole =
         if is_on_device { has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) } else { !is_default && bytes.is_none() };
     require(is_whole && !has(!(HOST_QUEUE_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)), CL_INVALID_VALUE)?;
@@ -142,7 +144,8 @@ pub fn set_property(id: Id<Queue>, flags: u64, enable: cl_bool, before: Out<u64>
 
 pub fn set_default(context: Id<Context>, device: Id<Device>, queue: Id<Queue>) -> Result {
     let context = context.get()?;
-    let (device, queue) = (device::one_of(&context.devices, device)?, queue.get()?);
+    let device = device::one_of(&context.devices, device)?;
+    let queue = queue.get()?;
     require(queue.bytes.is_some() && queue.device == device && context.is(&queue.context).is_ok(), Queue::INVALID)?;
     *context.default_queue(&device).lock() = Arc::downgrade(&queue);
     Ok(())

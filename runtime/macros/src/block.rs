@@ -14,7 +14,8 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     if let ReturnType::Type(_, ty) = &closure.output {
         return Err(Error::new_spanned(ty, "a block returns nothing; write its results to a buffer"));
     }
-    let (indices, span) = (indices(&closure)?, closure.or1_token.span());
+    let indices = indices(&closure)?;
+    let span = closure.or1_token.span();
     let ids: Vec<_> = ["x", "y", "z"].map(|name| syn::Ident::new(name, Span::mixed_site())).into();
     let allowed = allow_deprecated(&closure.to_token_stream());
     let mut body = Body::of_block(closure.to_token_stream());
@@ -33,8 +34,13 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
             emit!(place.span()=> #place.blocks_capture_only_data_and_buffers().named_by(|| _ = &#place))
         }
     }));
-    let (file, line, count) = (span.unwrap().file(), span.unwrap().line() as u32, indices.len());
-    let (imports, no_lints, on_host, used_ids) = (imports(), no_lints(), &closure.body, &ids[..count]);
+    let file = span.unwrap().file();
+    let line = span.unwrap().line() as u32;
+    let count = indices.len();
+    let imports = imports();
+    let no_lints = no_lints();
+    let on_host = &closure.body;
+    let used_ids = &ids[..count];
     Ok(emit! {span=> {
         #imports
         let list = __petrary::Ty::default();

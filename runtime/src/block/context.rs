@@ -170,8 +170,8 @@ impl Context {
 
     /// A pointer to these bytes, which nothing changes.
     pub(super) fn data(&self, space: Space, bytes: Vec<u8>, align: u32) -> Value {
-        let (size, is_same) =
-            (bytes.len() as u64, |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes));
+        let size = bytes.len() as u64;
+        let is_same = |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes);
         let found = self.module.borrow().variables.iter().position(is_same);
         match found {
             Some(index) => self.ir().value(Op::Address(VarId::new(index)), &[], Type::Ptr(space)),
@@ -181,7 +181,9 @@ impl Context {
 
     /// A pointer to a new one.
     pub(super) fn variable(&self, name: &str, space: Space, size: u64, align: u32, bytes: Vec<u8>) -> Value {
-        let (name, size, pos) = (name.into(), Some(size.max(1)), self.ir().pos);
+        let name = name.into();
+        let size = Some(size.max(1));
+        let pos = self.ir().pos;
         let variable = Variable { name, space, size, align, bytes, pointers: Vec::new(), pos };
         let id = self.module.borrow_mut().add_variable(variable);
         self.ir().value(Op::Address(id), &[], Type::Ptr(space))
@@ -310,7 +312,9 @@ impl Context {
 
     fn write_function(&self, builder: Builder, body: impl FnOnce() -> Values) -> Instance {
         let caller = self.builder.replace(builder);
-        let (loops, limits, barriers) = (self.loops.take(), self.limits.take(), self.barriers.get());
+        let loops = self.loops.take();
+        let limits = self.limits.take();
+        let barriers = self.barriers.get();
         let results = body();
         self.ir().ret(&results);
         self.loops.set(loops);

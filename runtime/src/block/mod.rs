@@ -113,9 +113,11 @@ impl<'a> Block<'a> {
     }
 
     pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<Built>> {
-        let (indices, dimensions) = (self.spec.indices, range.size.dimensions);
+        let indices = self.spec.indices;
+        let dimensions = range.size.dimensions;
         if indices != 0 && indices != dimensions {
-            let (block, range) = (self.spec, range.size);
+            let block = self.spec;
+            let range = range.size;
             return Err(Error::invalid(format!("{block} is for a {indices}-D range, and {range} is {dimensions}-D")));
         }
         device.blocks().block((self.id, self.captures.constants.clone()), || {

@@ -161,7 +161,8 @@ pub(super) fn remainder(cx: &Context, is_signed: bool, a: Value, b: Value) -> Va
 
 /// Where Rust panics in any build, this faults.
 fn divide(cx: &Context, op: Binary, a: Value, b: Value) -> Value {
-    let (known, ty) = (cx.known(b), cx.ir().ty(a));
+    let known = cx.known(b);
+    let ty = cx.ir().ty(a);
     if ty.is_int() && known.is_none_or(|bits| bits == 0) {
         let is_zero = cx.ir().compare_imm(Compare::Eq, b, 0);
         cx.fault_if(is_zero, FaultKind::DivisionByZero);
@@ -257,7 +258,8 @@ impl<T: Staged> CastTarget for &mut [T] {}
 
 /// `value as To`
 pub fn cast<From: Staged, To: CastTarget>(ty: Ty<To>, value: Val<From>, cx: &Context) -> Val<To> {
-    let (value, to) = (value.into_item(), To::device_shape());
+    let value = value.into_item();
+    let to = To::device_shape();
     match to.kind {
         Kind::Number(number, _) => Val::new(convert(cx, value, number, to.is_signed())),
         _ => ty.of(coerce(cx, value, &to)),
@@ -266,7 +268,9 @@ pub fn cast<From: Staged, To: CastTarget>(ty: Ty<To>, value: Val<From>, cx: &Con
 
 pub(super) fn convert(cx: &Context, value: Item, to: Type, to_signed: bool) -> Value {
     use Conversion::*;
-    let (is_signed, value, mut ir) = (value.shape.is_signed(), value.one(), cx.ir());
+    let is_signed = value.shape.is_signed();
+    let value = value.one();
+    let mut ir = cx.ir();
     let from = ir.ty(value);
     match (from.is_float(), to.is_float()) {
         (true, true) => ir.convert(FloatResize, value, to),

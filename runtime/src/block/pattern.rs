@@ -102,7 +102,8 @@ impl Pattern<'_> {
             Self::None => cx.not(field(IS_SOME).load(cx).one()),
             Self::Equal(other) => equal(cx, Spot::temporary(cx, other.item(cx, &spot.shape)), spot),
             Self::Range(low, high, includes_end) => {
-                let (value, is_signed) = (spot.load(cx).one(), spot.shape.is_signed());
+                let value = spot.load(cx).one();
+                let is_signed = spot.shape.is_signed();
                 let [low, high] = [low, high].map(|end| end.as_ref().map(|end| end.item(cx, &spot.shape).one()));
                 let within = if *includes_end { at_most } else { below };
                 let ends = [
@@ -130,7 +131,8 @@ impl Pattern<'_> {
 type Sequence<'a> = (&'a [Pattern<'a>], Option<&'a Pattern<'a>>, &'a [Pattern<'a>]);
 
 fn elements(cx: &Context, spot: &Spot, (front, rest, back): Sequence<'_>, mode: Mode, bound: &mut [Values]) -> Value {
-    let (len, fixed) = (spot.len(cx), cx.size((front.len() + back.len()) as u64));
+    let len = spot.len(cx);
+    let fixed = cx.size((front.len() + back.len()) as u64);
     let mut holds = vec![cx.ir().compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, fixed, len)];
     let from_end = |count: usize| match cx.known(len) {
         Some(len) => cx.size(len.wrapping_sub(count as u64)),

@@ -64,7 +64,8 @@ impl Leaf {
 
 impl Shape {
     pub(super) fn number<T>(ty: Type, number: Number) -> Self {
-        let (size, is_native) = (ty.bytes(), ty != Type::Bool);
+        let size = ty.bytes();
+        let is_native = ty != Type::Bool;
         Self { id: typeid::of::<T>(), size: size.into(), align: size, is_native, kind: Kind::Number(ty, number) }
     }
 
@@ -75,7 +76,8 @@ impl Shape {
 
     /// Its fields lie in order, as C would put them.
     pub(super) fn record<T>(parts: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
-        let (mut end, mut align) = (0u64, 1);
+        let mut end = 0u64;
+        let mut align = 1;
         let place = |(name, shape): (_, Self)| {
             let offset = end.next_multiple_of(shape.align.into());
             (end, align) = (offset + shape.size, align.max(shape.align));

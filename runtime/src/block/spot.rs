@@ -228,7 +228,8 @@ impl Spot {
     /// What a reference leads to, and whether that is mutable.
     pub(super) fn target(&self, cx: &Context) -> Option<(Self, bool)> {
         let Kind::Reference { target, is_mutable } = self.shape.kind else { return None };
-        let (shape, values) = (target(), self.load(cx).values);
+        let shape = target();
+        let values = self.load(cx).values;
         let spot = match shape.kind {
             Kind::Slice(_) => Self::of_slice(shape, values[0], values[1]),
             _ => Self::in_memory(shape, values[0]).checked(cx, values[1], None),
@@ -282,7 +283,8 @@ impl Spot {
 
     /// Of an array or a slice. An index out of range skips each access, and is a fault if it `is_reported`.
     pub(super) fn element(&self, cx: &Context, index: Value, is_reported: bool) -> Self {
-        let (shape, len) = (self.element_shape(), self.len(cx));
+        let shape = self.element_shape();
+        let len = self.len(cx);
         if let (Kind::Array(_, len), Some(index)) = (&self.shape.kind, cx.known(index))
             && index < *len
         {
@@ -291,7 +293,8 @@ impl Spot {
         if cx.is_surely_less(index, len) {
             return self.element_within(cx, index);
         }
-        let (holds, pos) = (cx.less(index, len), cx.ir().pos);
+        let holds = cx.less(index, len);
+        let pos = cx.ir().pos;
         self.element_within(cx, index).checked(cx, holds, is_reported.then_some(([index, len], pos)))
     }
 
@@ -319,27 +322,32 @@ impl Spot {
 
     /// An array or a slice, as a slice of that shape.
     pub(super) fn unsized_to(self, cx: &Context, shape: Shape) -> Self {
-        let (len, is_fixed) = (self.len(cx), self.is_fixed);
+        let len = self.len(cx);
+        let is_fixed = self.is_fixed;
         if matches!(self.at, At::Slice(..)) {
             return self;
         }
-        let ([start, is_good], zero) = (self.address(cx), cx.size(0));
+        let [start, is_good] = self.address(cx);
+        let zero = cx.size(0);
         let len = if cx.known(is_good) == Some(1) { len } else { cx.ir().select(is_good, len, zero) };
         Self { shape, at: At::Slice(start, len), is_fixed }
     }
 
     /// The elements `low..high` of a slice, and whether it has those. If not, there are none.
     pub(super) fn range(&self, cx: &Context, low: Value, high: Value) -> (Self, Value) {
-        let ([start, len], zero) = (self.clone().address(cx), cx.size(0));
+        let [start, len] = self.clone().address(cx);
+        let zero = cx.size(0);
         let ordered = [(low, high), (high, len)].map(|(a, b)| cx.ir().compare(Compare::ULe, a, b));
-        let (holds, count) = (all(cx, ordered), cx.ir().binary(Binary::Sub, high, low));
+        let holds = all(cx, ordered);
+        let count = cx.ir().binary(Binary::Sub, high, low);
         let count = cx.ir().select(holds, count, zero);
         (Self { at: At::Slice(self.advanced(cx, start, low), count), ..self.clone() }, holds)
     }
 
     /// As [`Spot::range`], where that is a fault.
     pub(super) fn range_or_fault(&self, cx: &Context, low: Value, high: Value) -> Self {
-        let ((part, holds), len) = (self.range(cx, low, high), self.len(cx));
+        let (part, holds) = self.range(cx, low, high);
+        let len = self.len(cx);
         let fails = cx.not(holds);
         cx.ir().begin_if(fails);
         let is_beyond = cx.less(len, high);
@@ -375,7 +383,8 @@ impl Spot {
     /// Stands in for a place that only the host's code can find.
     pub(super) fn unreachable(cx: &Context, shape: Shape) -> Self {
         cx.refuse("this goes through an impl of `Deref` or `Index`, which a device cannot run");
-        let (zero, null) = (cx.size(0), cx.ir().constant(Type::GENERIC, 0));
+        let zero = cx.size(0);
+        let null = cx.ir().constant(Type::GENERIC, 0);
         if matches!(shape.kind, Kind::Slice(_)) {
             Self::of_slice(shape, null, zero)
         } else {

@@ -51,9 +51,11 @@ impl Steps {
     fn between(cx: &Context, is_signed: bool, start: Value, end: Value, includes_end: bool) -> Self {
         let is_empty = if includes_end { below } else { at_most }(cx, is_signed, end, start);
         let mut ir = cx.ir();
-        let (ty, distance) = (ir.ty(start), ir.binary(Binary::Sub, end, start));
+        let ty = ir.ty(start);
+        let distance = ir.binary(Binary::Sub, end, start);
         let more = ir.binary_imm(Binary::Sub, distance, u64::from(!includes_end));
-        let (more, step) = (ir.resize(more, Type::I64, false), ir.int(ty, 1));
+        let more = ir.resize(more, Type::I64, false);
+        let step = ir.int(ty, 1);
         let limits = vec![(!is_signed && !includes_end).then_some(end)];
         let end = Some(End { value: end, is_signed, is_included: includes_end });
         Self {
@@ -81,7 +83,8 @@ impl Steps {
     }
 
     fn zip(self, cx: &Context, other: Self) -> Self {
-        let (mut ir, split) = (cx.ir(), self.counters.len());
+        let mut ir = cx.ir();
+        let split = self.counters.len();
         Self {
             is_empty: ir.binary(Binary::Or, self.is_empty, other.is_empty),
             more: ir.binary(Binary::UMin, self.more, other.more),
@@ -96,7 +99,8 @@ impl Steps {
 
     /// Opens the loop, and returns the item too.
     fn begin(self, cx: &Context) -> (Counter, Values) {
-        let (last, has_items) = (self.after(cx, self.more)[0].0, cx.not(self.is_empty));
+        let last = self.after(cx, self.more)[0].0;
+        let has_items = cx.not(self.is_empty);
         let (first, steps): (Values, Values) = self.counters.into_iter().unzip();
         cx.ir().begin_if(has_items);
         let (label, counters) = cx.ir().begin_loop(&first);
@@ -129,7 +133,8 @@ impl Counter {
     pub fn end(self, cx: &Context) {
         let advance = |(&at, &step)| cx.ir().binary(Binary::Add, at, step);
         let next: Values = self.counters.iter().zip(&self.steps).map(advance).collect();
-        let (at, is_by_one) = (self.counters[0], cx.known(self.steps[0]) == Some(1));
+        let at = self.counters[0];
+        let is_by_one = cx.known(self.steps[0]) == Some(1);
         let has_more = match self.end {
             Some(End { value, is_signed, is_included }) if is_by_one => {
                 below(cx, is_signed, if is_included { at } else { next[0] }, value)
@@ -277,7 +282,8 @@ fn references(cx: &Context, this: Spot) -> Steps {
 }
 
 fn copies<I: Sequence + Iterator<Item: Staged>>(cx: &Context, this: &Spot) -> Steps {
-    let (steps, shape) = (inner::<I>(cx, this), I::Item::device_shape());
+    let steps = inner::<I>(cx, this);
+    let shape = I::Item::device_shape();
     let item = move |cx: &Context, counters: &[Value]| {
         let reference = Spot::temporary(cx, Item { shape: shape.clone(), values: (steps.item)(cx, counters) });
         reference.target(cx).expect("only references are copied").0.load(cx).values
@@ -300,20 +306,25 @@ enum Pieces {
 }
 
 fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
-    let (slice, size) = (part(cx, this, "inner").peeled(cx), amount(cx, this));
-    let (len, one) = (slice.len(cx), cx.size(1));
-    let (least, stride) =
-        (if kind == Pieces::Chunks { one } else { size }, if kind == Pieces::Windows { one } else { size });
+    let slice = part(cx, this, "inner").peeled(cx);
+    let size = amount(cx, this);
+    let len = slice.len(cx);
+    let one = cx.size(1);
+    let least = if kind == Pieces::Chunks { one } else { size };
+    let stride = if kind == Pieces::Windows { one } else { size };
     let [is_short, is_zero] = [(len, least), (size, one)].map(|(a, b)| cx.less(a, b));
     let item = move |cx: &Context, counters: &[Value]| {
-        let (start, mut ir) = (counters[0], cx.ir());
+        let start = counters[0];
+        let mut ir = cx.ir();
         let left = ir.binary(Binary::Sub, len, start);
         let count = if kind == Pieces::Chunks { ir.binary(Binary::UMin, left, size) } else { size };
         drop(ir);
         [slice.element_within(cx, start).borrow(cx, false)[0], count].into_values()
     };
-    let (zero, mut ir) = (cx.size(0), cx.ir());
+    let zero = cx.size(0);
+    let mut ir = cx.ir();
     let spare = ir.binary(Binary::Sub, len, least);
-    let (is_empty, more) = (ir.binary(Binary::Or, is_short, is_zero), ir.binary(Binary::UDiv, spare, stride));
+    let is_empty = ir.binary(Binary::Or, is_short, is_zero);
+    let more = ir.binary(Binary::UDiv, spare, stride);
     Steps { is_empty, more, counters: vec![(zero, stride)], limits: vec![None], end: None, item: Box::new(item) }
 }

@@ -228,7 +228,8 @@ impl<T: Data> Fixed for T {
 
 impl<T: Data> Fixed for &[T] {
     fn spot(&self, cx: &Context) -> Spot {
-        let (mut atoms, len) = (Atoms::new(), self.len() as u64);
+        let mut atoms = Atoms::new();
+        let len = self.len() as u64;
         self.iter().for_each(|element| element.device_write(&mut atoms));
         let whole = Shape::array::<()>(T::device_shape(), len);
         let values = [cx.data(petrary_jit::ir::Space::Global, whole.bytes(&atoms), whole.align), cx.size(len)];
@@ -346,9 +347,11 @@ impl Subscript for usize {
 #[diagnostic::do_not_recommend]
 impl<I: Interval> Subscript for I {
     fn part(cx: &Context, whole: Spot, range: Item, shape: Shape, is_reported: bool) -> (Spot, Value) {
-        let (whole, range) = (whole.unsized_to(cx, shape), Spot::temporary(cx, range));
+        let whole = whole.unsized_to(cx, shape);
+        let range = Spot::temporary(cx, range);
         let [low, high] = ["start", "end"].map(|name| range.field(cx, name).map(|end| end.load(cx).one()));
-        let (low, mut high) = (low.unwrap_or_else(|| cx.size(0)), high.unwrap_or_else(|| whole.len(cx)));
+        let low = low.unwrap_or_else(|| cx.size(0));
+        let mut high = high.unwrap_or_else(|| whole.len(cx));
         if I::INCLUDES_END {
             let mut ir = cx.ir();
             let has_room = ir.compare_imm(Compare::Ne, high, u64::MAX);

@@ -41,7 +41,8 @@ impl Folder {
     /// Writes its whole entries to one file, with the sources that they were compiled from. Only another bundle is
     /// replaced, and that whole or not at all.
     pub fn export(&self, file: impl AsRef<Path>) -> Result<Amount> {
-        let (file, ids) = (file.as_ref(), self.ids()?);
+        let file = file.as_ref();
+        let ids = self.ids()?;
         let mut amount = Amount::default();
         let entries = ids.into_iter().filter_map(|(id, _)| Some((id, self.read(id).ok()?)));
         let entries = entries.inspect(|(_, entry)| amount.add(entry.contents.len() as u64));
@@ -94,7 +95,8 @@ fn save(file: &Path, entries: impl Iterator<Item = (Id, Entry)>) -> io::Result<(
 }
 
 fn write(file: &fs::File, entries: impl Iterator<Item = (Id, Entry)>) -> io::Result<()> {
-    let (mut file, mut hasher) = (BufWriter::new(file), blake3::Hasher::new());
+    let mut file = BufWriter::new(file);
+    let mut hasher = blake3::Hasher::new();
     let mut put = |bytes: &[u8]| {
         hasher.update(bytes);
         file.write_all(bytes)
@@ -125,7 +127,8 @@ fn records<'a>(file: &Path, bytes: &'a [u8]) -> Result<Vec<Record<'a>>> {
     }
     let all = || {
         let (covered, _) = bytes.split_last_chunk().filter(|(covered, sum)| blake3::hash(covered) == **sum)?;
-        let (mut rest, mut records) = (covered.get(MAGIC.len() + version.len() + 1..)?, Vec::new());
+        let mut rest = covered.get(MAGIC.len() + version.len() + 1..)?;
+        let mut records = Vec::new();
         while let Some(&number) = rest.split_off_first() {
             let kind = Kind::ALL.into_iter().find(|&kind| kind as u8 == number)?;
             let [key, build] = [take(&mut rest)?, take(&mut rest)?].map(Key);

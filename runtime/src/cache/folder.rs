@@ -59,7 +59,8 @@ impl Folder {
     pub(super) fn new(path: &Path, settings: &Settings) -> Self {
         // The program may change its working folder later.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let (limit, is_shared) = (settings.disk_bytes, settings.trusts_others);
+        let limit = settings.disk_bytes;
+        let is_shared = settings.trusts_others;
         Self {
             entries: path.join("petrary-entries"),
             path,
@@ -130,7 +131,8 @@ impl Folder {
     /// Nothing is flushed: what a power cut leaves fails its checksum.
     pub(super) fn write(&self, id: Id, build: Key, contents: &[u8]) -> io::Result<()> {
         let bytes = [MAGIC, &checksum(id, build, contents), &build.0, contents].concat();
-        let (path, prefix) = (self.file(id.key, id.kind.name()), format!("{}.", &id.key.hex()[2..]));
+        let path = self.file(id.key, id.kind.name());
+        let prefix = format!("{}.", &id.key.hex()[2..]);
         let must_prune = self.on_shelf(&path, |shelf| {
             let must_prune = self.add_to_ledger(bytes.len() as u64)?;
             let mut part = tempfile::Builder::new();

@@ -92,11 +92,13 @@ pub fn read(path: &Path, bytes: &[u8]) -> Result<Vec<Build>> {
 impl Reader<'_> {
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(self.text).map_err(|error| {
-            let (message, span) = (error.message(), error.span().unwrap_or_default());
+            let message = error.message();
+            let span = error.span().unwrap_or_default();
             let Some(names) = message.strip_prefix("unknown field ") else { return self.error(span, message, None) };
             // The unknown key stands first between backticks, and the known ones follow.
             let mut names = names.split('`').skip(1).step_by(2);
-            let (key, known) = (names.next().unwrap_or_default(), Vec::from_iter(names));
+            let key = names.next().unwrap_or_default();
+            let known = Vec::from_iter(names);
             let likeness = |known: &&&str| (100.0 * strsim::jaro_winkler(&key.to_lowercase(), known)) as u32;
             let help = match known.iter().max_by_key(likeness).filter(|nearest| likeness(nearest) >= 80) {
                 Some(nearest) => format!("did you mean `{nearest}`?"),

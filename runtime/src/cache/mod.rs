@@ -163,7 +163,8 @@ impl Cache {
     }
 
     pub fn insert<T: Serialize + Send + Sync + 'static>(&self, id: Id, entry: T) -> Arc<T> {
-        let (bytes, entry) = (postcard::to_stdvec(&entry).expect("entries are plain data"), Arc::new(entry));
+        let bytes = postcard::to_stdvec(&entry).expect("entries are plain data");
+        let entry = Arc::new(entry);
         self.write(id, &bytes);
         self.remember(id, entry.clone(), bytes.len());
         entry

@@ -86,7 +86,8 @@ impl Recorder {
     /// `family` is shared by launches that differ in size alone.
     fn add(&self, line: &Line, family: Option<Key>) -> Result<()> {
         let mut bytes = serde_json::to_vec(line).expect("lines are plain data");
-        let (key, State { file, lines, sizes }) = (Key::of_bytes(&bytes), &mut *self.state.lock());
+        let key = Key::of_bytes(&bytes);
+        let State { file, lines, sizes } = &mut *self.state.lock();
         let sizes = family.map(|family| sizes.entry(family).or_default());
         if lines.contains(&key) || sizes.as_deref() == Some(&MAX_SIZES) {
             return Ok(());
@@ -139,7 +140,8 @@ pub struct Recording {
 }
 
 pub fn read(path: &Path, bytes: &[u8]) -> Result<Recording> {
-    let (mut recording, mut places) = (Recording::default(), HashMap::new());
+    let mut recording = Recording::default();
+    let mut places = HashMap::new();
     for (number, line) in lines(bytes) {
         check_version(path, line)?;
         let mut fault =

@@ -14,7 +14,8 @@ mod platform {
 
     /// Whether only this user and root can write it.
     pub fn is_private(metadata: &Metadata) -> bool {
-        let (user, mode) = (geteuid().as_raw(), metadata.mode());
+        let user = geteuid().as_raw();
+        let mode = metadata.mode();
         // Many systems give each user a group of the same number, and let that write whatever the user makes.
         let is_own_group = user != 0 && metadata.gid() == user;
         [user, 0].contains(&metadata.uid()) && mode & 0o002 == 0 && (mode & 0o020 == 0 || is_own_group)

@@ -263,7 +263,8 @@ mod tests {
     #[test]
     fn a_card_is_distinct_under_its_best_driver_alone() {
         let cpu = by_id("cpu").unwrap().info().clone();
-        let (cuda, vulkan) = (Format::Ptx { sm: 90 }, Format::SpirV(Default::default()));
+        let cuda = Format::Ptx { sm: 90 };
+        let vulkan = Format::SpirV(Default::default());
         let wgpu = |api| Format::Wgsl { bindings: 8, api, fused_fma: false, lavapipe: false };
         let all = [
             (&cuda, DiscreteGpu, 1, true),

@@ -17,7 +17,9 @@ impl Device {
     /// A buffer that is the same memory as one of the device given to [`Device::from_wgpu`]. It needs the usage `STORAGE`;
     /// reading and writing it from the host need `COPY_SRC` and `COPY_DST`.
     pub fn share_wgpu<T: Plain>(&self, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
-        let (engine, bytes, limit) = (self.engine()?, buffer.size(), self.limits().buffer_bytes);
+        let engine = self.engine()?;
+        let bytes = buffer.size();
+        let limit = self.limits().buffer_bytes;
         let memory = engine.driver.import(&Import::Wgpu(buffer.clone())).filter(|_| engine.is_borrowed);
         let memory =
             memory.ok_or_else(|| Error::invalid(format!("{} was not made by `Device::from_wgpu`", self.id())))?;

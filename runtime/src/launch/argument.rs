@@ -216,7 +216,8 @@ pub(crate) fn index_of(signature: &Signature, name: &str) -> Result<usize> {
 pub(crate) fn in_order<'a>(signature: &Signature, arguments: &[&'a dyn Argument]) -> Result<Passed<'a>> {
     let (placed, named) =
         arguments.split_at(arguments.iter().take_while(|argument| argument.parameter().is_none()).count());
-    let (placed, kernel) = (placed.iter().map(|&argument| argument.pass()), &signature.name);
+    let placed = placed.iter().map(|&argument| argument.pass());
+    let kernel = &signature.name;
     if named.is_empty() {
         return Ok(placed.collect());
     }
@@ -241,7 +242,9 @@ pub fn check(built: &Built, arguments: &[Pass<'_>]) -> Result<()> {
     if params.len() != arguments.len() {
         let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
         let lack = names.get(arguments.len()).map(|name| format!(": there is none for {name}")).unwrap_or_default();
-        let (wanted, names, given) = (params.len(), names.join(", "), arguments.len());
+        let wanted = params.len();
+        let names = names.join(", ");
+        let given = arguments.len();
         let plural = if wanted == 1 { "" } else { "s" };
         return Err(Error::invalid(format!(
             "kernel `{kernel}` takes {wanted} argument{plural} ({names}), and got {given}{lack}"

@@ -39,7 +39,8 @@ fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> boo
     let is_param = |memory: &Memory| matches!(memory, Memory::Param(_));
     let mut free =
         limit.saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32).max(1);
-    let (mut slots, mut next) = (Vec::<u32>::new(), 0);
+    let mut slots = Vec::<u32>::new();
+    let mut next = 0;
     for memory in &layout.bindings {
         let is_same = |other: &Memory| matches!((memory, other), (&Memory::Param(a), &Memory::Param(b)) if are_one(a as usize, b as usize));
         // Parameters stand together, so the last binding that was given out is a parameter's.
@@ -101,7 +102,8 @@ impl Shared {
             part.offset = end.next_multiple_of(ALIGN);
             part.offset + part.range.end - part.range.start
         });
-        let (count, limit) = (parts.len(), engine.info.limits.allocation_bytes);
+        let count = parts.len();
+        let limit = engine.info.limits.allocation_bytes;
         if bytes > limit {
             return Err(Error::invalid(format!(
                 "{} has too few bindings for this kernel, and its last {count} buffers, of {bytes} bytes, do not fit one of {limit}",

@@ -80,7 +80,8 @@ fn room(queue: &Queue) -> u32 {
 
 pub fn allocate(queue: &Queue, memories: &mut Memories) -> Result<Arc<Allocation>> {
     let bytes = u64::from(RECORDS_START) + u64::from(room(queue) + ROUND_UNITS) * u64::from(UNIT);
-    let (id, limit) = (&queue.engine().id, queue.device().limits().buffer_bytes);
+    let id = &queue.engine().id;
+    let limit = queue.device().limits().buffer_bytes;
     if bytes > limit {
         return Err(Error::OutOfMemory {
             message: format!("the queue of children takes {bytes} bytes, and {id} allows {limit}"),
@@ -190,7 +191,8 @@ impl Family {
         if self.records.len() < 2 * self.backlog as usize {
             return;
         }
-        let (old, mut kept) = (&self.records, Vec::new());
+        let old = &self.records;
+        let mut kept = Vec::new();
         let mut keep = |child: &mut Child| {
             let start = std::mem::replace(&mut child.start, kept.len() as u32);
             kept.extend_from_slice(&old[start as usize..][..child.units as usize]);
@@ -206,9 +208,11 @@ impl Family {
     fn dispatch(&mut self, job: &mut Job) -> Result<()> {
         let start = RECORDS_START / UNIT + self.room;
         let mut merger = Merger::new(&self.engine, &self.kernel, start);
-        let (ready, mut taken) = (self.order.ready(), 0);
+        let ready = self.order.ready();
+        let mut taken = 0;
         while let Some(Child { start, units, scope }) = ready.get_mut(taken).filter(|_| merger.has_room()) {
-            let (added, scope) = (merger.add(&self.records[*start as usize..][..*units as usize])? as u32, *scope);
+            let added = merger.add(&self.records[*start as usize..][..*units as usize])? as u32;
+            let scope = *scope;
             (*start, *units, self.backlog) = (*start + added, *units - added, self.backlog - added);
             taken += usize::from(*units == 0);
             if scope != 0 {
@@ -230,7 +234,8 @@ impl Family {
     /// Lists the times of the events that have completed.
     fn note_times(&mut self) -> Result<()> {
         let Profiles { rounds, spans, table, .. } = &mut self.profiles;
-        let (now, mut changed) = (rounds.len() - 1, table.len());
+        let now = rounds.len() - 1;
+        let mut changed = table.len();
         for event in self.order.take_completed() {
             let span = spans.entry(event).or_insert((now, None));
             span.1 = Some(now);
@@ -320,7 +325,9 @@ impl Rounds for Family {
     }
 
     fn label(&self, job: &Job) -> Option<Box<Label>> {
-        let (name, round, children) = (self.kernel.title(), self.round, self.children);
+        let name = self.kernel.title();
+        let round = self.round;
+        let children = self.children;
         Label::start(&self.engine.id, "launch", || match (round, children) {
             (0, _) => (name.into(), json!({"round": round})),
             (_, 0) => (format!("copies for {name}"), json!({"round": round})),

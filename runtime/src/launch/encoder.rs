@@ -148,7 +148,8 @@ impl<'a> Encoder<'a> {
 
     fn encode(&self, fields: &[Field], bytes: u32, target: &Target<'_>) -> SmallVec<[u8; 128]> {
         let mut block = smallvec![0; bytes as usize];
-        let (Grid { dimensions, offset, size, group }, spans) = (target.grid, target.spans);
+        let Grid { dimensions, offset, size, group } = target.grid;
+        let spans = target.spans;
         for field in fields {
             let mut put = |bytes: &[u8]| block[field.offset as usize..][..bytes.len()].copy_from_slice(bytes);
             let number = match field.source {

@@ -111,7 +111,8 @@ impl Form {
     /// Has the driver compile for this launch's groups. A launch that this device would refuse is left out: its program
     /// would have launched otherwise here.
     pub fn load(&self, engine: &Engine, kernel: &Built, child: Option<usize>, slots: &[u32]) -> Result<()> {
-        let (layout, own) = (kernel.layout_of(child), kernel.signature());
+        let layout = kernel.layout_of(child);
+        let own = kernel.signature();
         let of_child = Signature { required_group_size: layout.required_group_size, ..Signature::default() };
         let signature = if child.is_some() { &of_child } else { own };
         let max_items = kernel.max_group_items(engine, child);

@@ -66,7 +66,8 @@ pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
     let usual = Extent { sizes: declared.map(|(size, _)| size.into()), ..range.size };
     let group = range.group.unwrap_or(usual);
     if (0..3).any(|d| declared[d].1.is_none() && group.sizes[d] != usual.sizes[d]) {
-        let (name, usual) = (&kernel.signature().name, Extent { dimensions: 3, ..usual });
+        let name = &kernel.signature().name;
+        let usual = Extent { dimensions: 3, ..usual };
         return Err(Error::invalid(format!(
             "cannot launch kernel `{name}`: its code has groups of {usual}, and they are {group}"
         )));

@@ -104,7 +104,8 @@ impl<'a> Merger<'a> {
             }
         }
         let (_, Cut { entries, large, is_fixed }) = self.last.as_ref().expect("it was set above");
-        let (unit, units) = (self.start + self.records.len() as u32, form.units as usize);
+        let unit = self.start + self.records.len() as u32;
+        let units = form.units as usize;
         let waits = (record[0] as u32 >> 16) as usize;
         let mut count = 1;
         if *is_fixed && large.is_empty() && waits == 0 {
@@ -130,13 +131,15 @@ impl<'a> Merger<'a> {
     }
 
     fn cut(&mut self, form: &Record, request: &Request) -> Result<Cut> {
-        let (&Request { child, size, .. }, name) = (request, &self.kernel.signature().name);
+        let &Request { child, size, .. } = request;
+        let name = &self.kernel.signature().name;
         let mut slots = form.size.iter().chain(&form.group).chain(&form.local_bytes);
         let mut cut = Cut { is_fixed: slots.all(|slot| matches!(slot, Slot::Known(_))), ..Cut::default() };
         if size.contains(&0) {
             return Ok(cut);
         }
-        let (layout, inherited) = (self.kernel.layout_of(Some(child)), self.kernel.signature().params.len());
+        let layout = self.kernel.layout_of(Some(child));
+        let inherited = self.kernel.signature().params.len();
         let sizes = std::iter::repeat_n(0, inherited).chain(request.local_bytes.iter().copied());
         let local = LocalMemory::place(self.engine, name, layout, sizes)?;
         let grid = Grid { dimensions: 3, offset: [0; 3], size, group: self.group(form, request)? };
@@ -171,8 +174,8 @@ impl<'a> Merger<'a> {
     }
 
     fn group(&self, form: &Record, &Request { child, size, group, .. }: &Request) -> Result<[u32; 3]> {
-        let (layout, max_items) =
-            (self.kernel.layout_of(Some(child)), self.kernel.max_group_items(self.engine, Some(child)));
+        let layout = self.kernel.layout_of(Some(child));
+        let max_items = self.kernel.max_group_items(self.engine, Some(child));
         if let Some(fixed) = layout.required_group_size {
             return Ok(fixed);
         } else if layout.guarded {
@@ -188,7 +191,8 @@ impl<'a> Merger<'a> {
 
     /// Adds the dispatches to a job, and returns what the queue's memory must hold for them: the records, and the tables.
     pub fn finish(self, encoder: &mut Encoder<'_>, job: &mut Job) -> Result<[Vec<u64>; 2]> {
-        let (mut end, first_command) = (u64::from(self.start) + self.records.len() as u64, job.commands.len());
+        let mut end = u64::from(self.start) + self.records.len() as u64;
+        let first_command = job.commands.len();
         for Batch { likeness: Likeness { child, enqueued_group, group, local }, table, spans } in &self.batches {
             let grid = &Grid { dimensions: 3, offset: [0; 3], size: [0; 3], group: *enqueued_group };
             let most = u64::from(self.engine.info.limits.groups[0]).min(i32::MAX as u64 / u64::from(group[0]));

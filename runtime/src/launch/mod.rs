@@ -62,7 +62,8 @@ struct LocalMemory {
 pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arguments: &[Pass<'_>]) -> Result<Event> {
     let engine = queue.engine();
     if arguments.iter().any(Pass::is_cuda_memory) {
-        let (mut queue, imported) = (queue.clone(), arguments.iter().map(|argument| argument.imported(engine)));
+        let mut queue = queue.clone();
+        let imported = arguments.iter().map(|argument| argument.imported(engine));
         queue.ordering.peer.get_or_insert(DEFAULT_STREAM);
         // SAFETY: the caller's.
         return unsafe { start(&queue, kernel, range, &imported.collect::<Result<Vec<_>>>()?) };
@@ -74,7 +75,8 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
     }
     let kernel = variant.as_ref().unwrap_or(kernel);
     let layout = kernel.layout();
-    let (mut accesses, mut job) = (Accesses::default(), Job::default());
+    let mut accesses = Accesses::default();
+    let mut job = Job::default();
     let mut memories = Memories::of_buffers(engine, kernel, arguments, &mut accesses)?;
     memories.add_records(engine, kernel, &mut job.records)?;
     shadow::provide(engine, kernel, arguments, &mut memories, &mut accesses, &mut job)?;
@@ -117,7 +119,8 @@ fn may_share_submission(engine: &Engine, layout: &Layout, grid: &Grid) -> bool {
 
 impl Plan {
     pub fn new(engine: &Engine, kernel: &Built, range: Range, arguments: &[Pass<'_>]) -> Result<Self> {
-        let (layout, name) = (kernel.layout(), &kernel.signature().name);
+        let layout = kernel.layout();
+        let name = &kernel.signature().name;
         argument::check(kernel, arguments)?;
         let grid = Grouping::of(engine, kernel).grid(groups::with_declared_group(kernel, range)?)?;
         let sizes = arguments.iter().map(|argument| if let What::Local { bytes } = argument.what { bytes } else { 0 });
@@ -167,8 +170,8 @@ impl LocalMemory {
                 end = end.next_multiple_of(align) + u128::from(bytes).next_multiple_of(4);
             }
         }
-        let (need, limit) =
-            (u128::from(layout.local_bytes).next_multiple_of(align) + end, engine.info.limits.local_bytes);
+        let need = u128::from(layout.local_bytes).next_multiple_of(align) + end;
+        let limit = engine.info.limits.local_bytes;
         if need > limit.into() {
             let id = &engine.id;
             return Err(Error::invalid(format!(

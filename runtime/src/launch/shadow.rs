@@ -26,17 +26,20 @@ pub(super) fn provide(
     let Some((legend, shadow)) = kernel.layout().legend.as_ref().and_then(|it| Some((it, it.shadow?))) else {
         return Ok(());
     };
-    let (mut positions, name) = (Positions::default(), &kernel.signature().name);
+    let mut positions = Positions::default();
+    let name = &kernel.signature().name;
     let mut header = vec![0];
     header.extend(legend.objects.iter().map(|object| positions.of(object, arguments)));
     header[0] = positions.local_end;
-    let (bytes, limit) = (shadow.bytes(positions.global_end), engine.info.limits.allocation_bytes);
+    let bytes = shadow.bytes(positions.global_end);
+    let limit = engine.info.limits.allocation_bytes;
     if bytes > limit {
         let message =
             format!("to look for races, kernel `{name}` needs {bytes} bytes, and {} allows {limit}", engine.id);
         return Err(Error::OutOfMemory { message });
     } else if positions.local_end > shadow.local_room {
-        let (need, room) = (positions.local_end, shadow.local_room);
+        let need = positions.local_end;
+        let room = shadow.local_room;
         return Err(Error::invalid(format!(
             "kernel `{name}` has {need} bytes of local memory, and races can be looked for in {room}"
         )));
@@ -45,7 +48,8 @@ pub(super) fn provide(
     let memory = accesses.add(engine, &storage, 0..bytes, Mode::Update)?.memory.clone();
     memories.set(Memory::Shadow, &memory, 0..bytes);
     let piece = job.records.spill(engine, as_bytes(&header))?;
-    let (from, from_offset) = (piece.memory.clone(), piece.offset);
+    let from = piece.memory.clone();
+    let from_offset = piece.offset;
     job.commands.push(Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
     job.commands.push(Command::Copy { from, from_offset, to: memory, to_offset: 0, bytes: 8 * header.len() as u64 });
     Ok(())

@@ -23,7 +23,9 @@ pub type Dispatches = SmallVec<[[Span; 3]; 1]>;
 /// `None` if there would be too many.
 pub fn dispatches(grid: &Grid, max_groups: [u32; 3], guarded: bool) -> Option<Dispatches> {
     let [xs, ys, zs] = [0, 1, 2].map(|d| spans(grid.size[d], grid.group[d], max_groups[d], guarded && d == 0));
-    let (xs, ys, zs) = (xs?, ys?, zs?);
+    let xs = xs?;
+    let ys = ys?;
+    let zs = zs?;
     if xs.len() as u64 * ys.len() as u64 * zs.len() as u64 > MAX_DISPATCHES {
         return None;
     }

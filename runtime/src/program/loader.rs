@@ -84,11 +84,14 @@ impl Loader {
     pub fn load(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
         let &Request { code, child, shape, .. } = request;
         engine.check_process()?;
-        let (kernels, key) = (&engine.loader.kernels, (code.key, child, shape));
+        let kernels = &engine.loader.kernels;
+        let key = (code.key, child, shape);
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel);
         }
-        let (cache, info, layout) = (Cache::get()?, &engine.info, code.layout_of(child));
+        let cache = Cache::get()?;
+        let info = &engine.info;
+        let layout = code.layout_of(child);
         // A driver that loads once for all shapes makes one binary of all the kernels in the code.
         let part = shape.map(|shape| (code.key, child, shape.size, shape.dynamic_local_bytes));
         let id = Id::new(Kind::Binary, &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part));
@@ -134,7 +137,8 @@ impl Blocks {
             return Ok(built);
         }
         let built = build()?;
-        let (code, loads) = (built.code.bytes.len() as u64, built.loaded.len() as u64);
+        let code = built.code.bytes.len() as u64;
+        let loads = built.loaded.len() as u64;
         let bytes = built.outline().module_bytes + code + loads * (code + DRIVERS_BYTES);
         self.blocks.put(id, built.clone(), bytes, Cache::get()?.store_bytes);
         Ok(built)

@@ -179,7 +179,8 @@ impl Built {
     }
 
     fn of_code(engine: &Engine, instance: &Arc<Instance>, index: usize, code: Arc<Code>) -> Result<Arc<Self>> {
-        let (outline, legend) = (instance.unit.outline.clone(), code.layout.legend.clone());
+        let outline = instance.unit.outline.clone();
+        let legend = code.layout.legend.clone();
         let reporter = Arc::new(Reporter { outline, kernel: index, legend });
         let mut built = Self {
             instance: instance.clone(),
@@ -328,8 +329,8 @@ impl Built {
             return Ok(placed.clone());
         }
         let data = &self.outline().data;
-        let (bytes, limit) =
-            (data.size + u64::from(data.align.next_multiple_of(4)), engine.info.limits.allocation_bytes);
+        let bytes = data.size + u64::from(data.align.next_multiple_of(4));
+        let limit = engine.info.limits.allocation_bytes;
         if bytes > limit {
             let message = format!("the program's variables need {bytes} bytes, and {} allows {limit}", engine.id);
             return Err(Error::OutOfMemory { message });

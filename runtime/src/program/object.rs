@@ -63,7 +63,8 @@ pub fn is_object(text: &[u8]) -> bool {
 }
 
 fn encode(source: &Source, includes: Included) -> Vec<u8> {
-    let (name, options) = (source.name.clone(), source.options.clone());
+    let name = source.name.clone();
+    let options = source.options.clone();
     let contents = postcard::to_stdvec(&Object { name, text: source.text.to_vec(), options, includes });
     let contents = contents.expect("it is strings and bytes");
     [MAGIC, &(contents.len() as u64).to_le_bytes(), blake3::hash(&contents).as_bytes(), &contents].concat()
@@ -77,7 +78,8 @@ fn decode(source: &Source) -> Result<Vec<Object>> {
         *bytes = rest;
         postcard::from_bytes(contents).ok().filter(|_| blake3::hash(contents) == *hash)
     };
-    let (mut rest, mut objects) = (&*source.text, Vec::new());
+    let mut rest = &*source.text;
+    let mut objects = Vec::new();
     while !rest.is_empty() {
         let damaged = || Error::invalid(format!("{} is a damaged object, or one of a later release", source.name));
         let mut object: Object = next(&mut rest).ok_or_else(damaged)?;

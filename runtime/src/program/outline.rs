@@ -60,9 +60,10 @@ pub struct Read {
 impl Read {
     pub fn through_cache(source: &Source, target: &Target) -> Result<Self> {
         let Ok(options) = Options::parse(&source.options, target) else { return Self::anew(source, target) };
-        let (cache, key) =
-            (Cache::get()?, Key::of(&(Key::of_bytes(&source.text), &options, checks::for_sources(target)?)));
-        let (id, folders) = (Id::new(Kind::Outline, &(key, target)), &options.include_folders);
+        let cache = Cache::get()?;
+        let key = Key::of(&(Key::of_bytes(&source.text), &options, checks::for_sources(target)?));
+        let id = Id::new(Kind::Outline, &(key, target));
+        let folders = &options.include_folders;
         let mut others = None;
         let mut find = || {
             cache.find(id, |readings: &Arc<Vec<Reading>>| {
@@ -123,7 +124,8 @@ impl Reading {
 
     /// For files that have these names now.
     fn outline(&self, names: &[String]) -> Outline {
-        let (mut outline, mut warnings) = (self.outline.clone(), self.warnings.clone());
+        let mut outline = self.outline.clone();
+        let mut warnings = self.warnings.clone();
         let sites = outline.sites.iter_mut().map(|(_, location)| location);
         let locations = warnings.iter_mut().filter_map(|warning| warning.location.as_mut()).chain(sites);
         for file in locations.map(|location| &mut location.file).chain(&mut outline.files) {
@@ -138,7 +140,8 @@ impl Reading {
 impl Outline {
     fn of(module: &Module) -> Result<Self> {
         with_stack_for(module, || {
-            let (mut sites, mut module_bytes) = (Vec::new(), 0);
+            let mut sites = Vec::new();
+            let mut module_bytes = 0;
             for function in &module.functions {
                 function.body.walk(&mut |inst| {
                     module_bytes += 2 * size_of_val(inst) as u64;

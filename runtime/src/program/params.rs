@@ -89,7 +89,8 @@ impl Param {
             Element::Numbers(number, lanes) => (Some(NumberType::of(number)), lanes.into()),
             Element::Opaque { .. } => (None, 1),
         };
-        let (name, type_name) = (param.name.clone(), param.type_name.clone());
+        let name = param.name.clone();
+        let type_name = param.type_name.clone();
         Self { name, type_name, kind, number, lanes, bytes: element.size() as usize }
     }
 }

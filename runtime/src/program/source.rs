@@ -103,7 +103,8 @@ impl Source {
         let unit = Unit::uncached(self, &target.description)?;
         let describe = |index: usize| {
             let Compiled { code, layouts } = unit.compile(&[index], &Variant::default())?;
-            let (signature, variable_bytes) = (&unit.outline.signatures[index], unit.outline.data.size);
+            let signature = &unit.outline.signatures[index];
+            let variable_bytes = unit.outline.data.size;
             Ok(resources::describe(signature, &layouts[0], &code, variable_bytes, &target.description))
         };
         let texts: Vec<_> = unit.one_or_all(kernel)?.into_iter().map(describe).collect::<Result<_>>()?;
@@ -158,7 +159,8 @@ impl Source {
 
     pub(super) fn recipe(&self, files: &Files) -> Recipe {
         let includes = files.0.iter().map(|(path, contents)| (path.clone(), contents.as_deref().map(Into::into)));
-        let (name, options) = (self.name.clone(), self.options.clone());
+        let name = self.name.clone();
+        let options = self.options.clone();
         Recipe { name, options, text: (*self.text).into(), includes: includes.collect() }
     }
 

@@ -212,8 +212,9 @@ impl Unit {
     }
 
     fn compile_missing(&self, kernel: usize, target: &Target, variant: &Variant, miss: &Miss) -> Result<Arc<Code>> {
-        let (cache, id, name) =
-            (Cache::get()?, self.code_id(kernel, target, variant), &self.outline.signatures[kernel].name);
+        let cache = Cache::get()?;
+        let id = self.code_id(kernel, target, variant);
+        let name = &self.outline.signatures[kernel].name;
         let miss = match (miss, &self.miss) {
             (Miss::Absent, Some(cause @ (Miss::IncludeChanged(_) | Miss::Moved))) => cause,
             _ => miss,

@@ -49,7 +49,8 @@ impl Engine {
     pub fn open(id: &str, adapter: &dyn Adapter, is_borrowed: bool) -> Result<Arc<Self>> {
         let span = tracing::info_span!(target: "petrary::device", "open", id, name = adapter.info().name);
         let _span = Span::begin("device", format_args!("open {id}"), span);
-        let (driver, info) = (adapter.open().map_err(|error| Error::of_driver(id, error))?, adapter.info().clone());
+        let driver = adapter.open().map_err(|error| Error::of_driver(id, error))?;
+        let info = adapter.info().clone();
         let state = State { streams: Streams::new(driver.streams()), watchers: Vec::new(), is_closing: false };
         Ok(Arc::new(Self {
             id: id.into(),
@@ -103,7 +104,8 @@ impl Engine {
     pub(super) fn place(self: Arc<Self>, mut task: Box<Task>, mut job: Job, released: &mut Tasks) {
         // There a submission costs no more than a place in a batch.
         job.is_small &= self.info.format != Format::Cpu;
-        let (node, prints) = (task.node.clone(), job.records.output.is_some());
+        let node = task.node.clone();
+        let prints = job.records.output.is_some();
         let mut state = self.state.lock();
         let streams = &mut state.streams;
         let is_crowded =
@@ -156,7 +158,8 @@ impl Engine {
     }
 
     fn settle(&self, mut state: MutexGuard<'_, State>) {
-        let (done, mut tasks) = (state.streams.retire(), Tasks::new());
+        let done = state.streams.retire();
+        let mut tasks = Tasks::new();
         drop(state);
         self.release(done, &mut tasks);
         task::advance(tasks);
@@ -199,7 +202,8 @@ impl Engine {
             self.has_news.notify_all();
             return;
         }
-        let (engine, builder) = (self.clone(), thread::Builder::new().name(format!("petrary-{}", self.id)));
+        let engine = self.clone();
+        let builder = thread::Builder::new().name(format!("petrary-{}", self.id));
         let watch = move || {
             let mut busy = engine.mark_busy();
             engine.keep_watch(index, &mut busy);
@@ -219,7 +223,8 @@ impl Engine {
 
     /// The thread is `busy`, except while it has nothing to watch.
     fn keep_watch(&self, index: usize, busy: &mut Option<Busy>) {
-        let (mut state, mut is_alert) = (self.state.lock(), false);
+        let mut state = self.state.lock();
+        let mut is_alert = false;
         loop {
             let stream = &state.streams.all[index];
             let next = Place { stream: index, serial: stream.retired + 1 };

@@ -20,7 +20,8 @@ impl Reporter {
     pub(super) fn decode(&self, record: &[u8; FAULT_RECORD_BYTES]) -> Option<Error> {
         let words: [u64; FAULT_RECORD_BYTES / 8] =
             std::array::from_fn(|word| u64::from_le_bytes(record.as_chunks().0[word]));
-        let (site, kind) = ((words[0] as u32).checked_sub(1)?, FaultKind::ALL.get((words[0] >> 32) as usize));
+        let site = (words[0] as u32).checked_sub(1)?;
+        let kind = FaultKind::ALL.get((words[0] >> 32) as usize);
         let Outline { sites, files, signatures, .. } = &*self.outline;
         let (message, place) = match (kind, &self.legend) {
             (Some(&kind @ (FaultKind::Check | FaultKind::Race)), Some(legend))

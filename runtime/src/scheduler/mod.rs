@@ -111,7 +111,8 @@ impl Scheduler {
         let mut recent = self.recent.lock();
         let node = recent.new_node(&self.engine, ordering.queue.clone());
         let must_be_placed = ordering.peer.is_some() || self.engine.is_borrowed;
-        let (prints, is_heavy) = (work.prints(), work.prints() || matches!(work, Work::Rounds(..)));
+        let prints = work.prints();
+        let is_heavy = work.prints() || matches!(work, Work::Rounds(..));
         if let Work::Device(job) = &mut work {
             job.is_small &= !must_be_placed;
         }

@@ -114,7 +114,8 @@ impl Storage {
         if let Some(reserved) = state.reserved.iter().filter_map(Weak::upgrade).find(|memory| memory.is_on(engine)) {
             return Ok(reserved);
         }
-        let (id, limit) = (&engine.id, engine.info.limits.allocation_bytes);
+        let id = &engine.id;
+        let limit = engine.info.limits.allocation_bytes;
         if state.copies[0].allocation.is_borrowed() {
             return Err(Error::invalid(format!(
                 "another library's buffer cannot move to {id}; copy it to one of ours first"
@@ -160,7 +161,9 @@ impl Storage {
         if state.copies.iter().any(|copy| Arc::ptr_eq(&copy.allocation, to)) {
             return None;
         }
-        let (from, target, bytes) = (state.copies[0].allocation.clone(), to.clone(), self.bytes);
+        let from = state.copies[0].allocation.clone();
+        let target = to.clone();
+        let bytes = self.bytes;
         let task = (!is_replaced).then(|| {
             let describe = || ("move".into(), json!({"bytes": bytes, "from": from.device()}));
             let label = Label::start(&to.device().unwrap_or_default(), "copy", describe);
@@ -234,7 +237,8 @@ pub(super) fn order(
     // A command that is cancelled leaves the old bytes, so those must have come.
     let may_skip_move = accesses.len() == 1 && task.after.iter().all(|earlier| earlier.node.has_succeeded());
     for Access { storage, allocation, range, mode } in &mut accesses {
-        let (mut state, is_whole) = (storage.state.lock(), *range == (0..storage.bytes));
+        let mut state = storage.state.lock();
+        let is_whole = *range == (0..storage.bytes);
         let is_replaced = *mode == Mode::Replace && is_whole && may_skip_move;
         storage.bring(&mut state, allocation, is_replaced).into_iter().for_each(|task| moves.push_back(task));
         if let Some(copy) = state.copies.iter_mut().find(|copy| Arc::ptr_eq(&copy.allocation, allocation)) {

@@ -112,7 +112,8 @@ impl Streams {
     }
 
     pub fn add(&mut self, driver: &Driver<'_>, index: usize, mut task: Box<Task>, mut job: Job) -> Place {
-        let (followed, mut after) = (self.followed(&task), Fences::default());
+        let followed = self.followed(&task);
+        let mut after = Fences::default();
         for other in (0..self.all.len()).filter(|&other| other != index) {
             after[other] = self.fence(driver, Place { stream: other, serial: followed[other] }).unwrap_or(0);
         }
@@ -153,7 +154,8 @@ impl Streams {
         let stream = &mut self.all[index];
         let first = stream.entries.len() - std::mem::take(&mut stream.batched);
         let Some(Entry { task, after, .. }) = stream.entries.get(first) else { return };
-        let (is_timed, peer) = (task.clock.is_some(), task.peer);
+        let is_timed = task.clock.is_some();
+        let peer = task.peer;
         let submission = Submission { stream: index, after: *after, commands: &stream.batch, is_timed, peer };
         // SAFETY: whoever started the jobs vouched for their commands, which the entries hold until they retire.
         let (timer, error) = match unsafe { driver.device.submit(&submission) } {

@@ -112,7 +112,8 @@ pub(super) fn advance(mut tasks: Tasks) {
 impl Task {
     pub fn new(node: Arc<Node>, work: Work, ordering: &Ordering, label: Option<Box<Label>>) -> Box<Self> {
         let (after, allocations, commands, timer, error, inherited) = Default::default();
-        let (peer, is_asked_for) = (ordering.peer, ordering.is_timed);
+        let peer = ordering.peer;
+        let is_asked_for = ordering.is_timed;
         let clock = (is_asked_for || label.is_some()).then(|| Clock { is_asked_for, label, ..Clock::default() });
         let room = node.take_room().unwrap_or_else(Box::new_uninit);
         Box::write(
@@ -203,7 +204,8 @@ impl Task {
             is_called_off.and_then(|is_called_off| if is_called_off { Ok(rounds.call_off()) } else { rounds.next() });
         self.work = match next {
             Ok(Some(job)) => {
-                let (node, label) = (Node::new(Some(self.node.engine().clone()), None), rounds.label(&job));
+                let node = Node::new(Some(self.node.engine().clone()), None);
+                let label = rounds.label(&job);
                 let ordering = Ordering { peer: self.peer, ..Ordering::default() };
                 released.push_back(Self::new(node.clone(), Work::Device(job), &ordering, label));
                 (self.after, self.passed) = (smallvec::smallvec![Dependency { node, inherits: true }], 0);
@@ -223,7 +225,8 @@ impl Task {
         let failure = failures.min_by_key(|failure| failure.is_reported());
         let shows_times = self.clock.as_ref().is_some_and(|clock| clock.is_asked_for);
         let times = self.clock.take().map(|clock| {
-            let (times, error) = (self.times(&clock), failure.as_deref().map(Failure::error));
+            let times = self.times(&clock);
+            let error = failure.as_deref().map(Failure::error);
             clock.label.map_or(times, |label| label.end(clock.ran, times, clock.elapsed.is_some(), error))
         });
         self.node.clone().settle(Outcome { failure, times, shows_times }, Some(self.vacate()), released);

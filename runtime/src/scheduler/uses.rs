@@ -48,7 +48,8 @@ impl Uses {
         }
         let first = self.split_at(range.start);
         self.split_at(range.end);
-        let (mut index, mut at) = (first, range.start);
+        let mut index = first;
+        let mut at = range.start;
         while at < range.end {
             let next = self.segments.get(index).map_or(range.end, |segment| segment.range.start.min(range.end));
             if next > at {

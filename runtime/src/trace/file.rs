@@ -23,7 +23,8 @@ impl SharedFile {
         let file = File::options().read(true).append(true).create(true).open(path)?;
         // Without locks, as on some network file systems, appending still keeps lines apart.
         let is_locked = file.lock().is_ok();
-        let (metadata, mut lines) = (file.metadata()?, String::new());
+        let metadata = file.metadata()?;
+        let mut lines = String::new();
         let length = if metadata.is_file() { metadata.len() } else { 0 };
         let origin = if length == 0 {
             let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;

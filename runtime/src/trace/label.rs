@@ -56,7 +56,8 @@ impl Label {
     /// For a command that is no task, since this thread does it at once.
     pub fn around(label: Option<Box<Self>>, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let Some(label) = label else { return work() };
-        let (started, outcome) = (Instant::now(), work());
+        let started = Instant::now();
+        let outcome = work();
         label.end(Ran::OnHost, Times { started, ended: Instant::now() }, false, outcome.as_ref().err());
         outcome
     }

@@ -61,7 +61,8 @@ impl Timeline {
             begin: |stage| Self::get().into_iter().for_each(|timeline| timeline.begin("compile", stage)),
             end: || Self::get().into_iter().for_each(Self::end),
         });
-        let (opened, (has_failed, numbered, lanes)) = ((Instant::now(), file.age()), Default::default());
+        let opened = (Instant::now(), file.age());
+        let (has_failed, numbered, lanes) = Default::default();
         Some(Self { path, file: Mutex::new(file), has_failed, opened, numbered, lanes })
     }
 
@@ -98,7 +99,8 @@ impl Timeline {
     }
 
     pub fn slice(&self, lane: u32, category: &str, name: &str, times: Times, details: &Value) {
-        let (start, length) = (self.time(times.started), microseconds(times.duration()));
+        let start = self.time(times.started);
+        let length = microseconds(times.duration());
         self.write(
             lane,
             json!({"ph": "X", "ts": start, "dur": length, "cat": category, "name": name, "args": details}),

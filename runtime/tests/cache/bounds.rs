@@ -52,8 +52,11 @@ fn evicted_code_is_freed_and_code_in_use_is_not() {
         return;
     };
     let device = Device::open("cpu").unwrap();
-    let (queue, mut out) = (device.queue().unwrap(), device.zeros::<u32>(1).unwrap());
-    let (held, gated, signal) = (kernel(&device, 1000), device.queue().unwrap(), Signal::new());
+    let queue = device.queue().unwrap();
+    let mut out = device.zeros::<u32>(1).unwrap();
+    let held = kernel(&device, 1000);
+    let gated = device.queue().unwrap();
+    let signal = Signal::new();
     let waiting = device.zeros::<u32>(1).unwrap();
     // SAFETY: the kernel writes one value. Nothing but the command holds it from here on.
     unsafe { gated.after([signal.event()]).launch(1, &kernel(&device, 2000), &[&waiting]) }.unwrap();
@@ -109,13 +112,16 @@ fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
             }
             fs::hard_link(original, entries.join(format!("{:02x}/{number:062x}.code", number % 256))).unwrap();
         }
-        let (counts, before) = (|| [&ALLOCATIONS, &ALL_BYTES].map(|count| count.load(Relaxed)), cache::statistics());
+        let counts = || [&ALLOCATIONS, &ALL_BYTES].map(|count| count.load(Relaxed));
+        let before = cache::statistics();
         let start = counts();
         [1000, new_value].into_iter().for_each(|value| drop(kernel(&device, value)));
-        let (end, after) = (counts(), cache::statistics());
+        let end = counts();
+        let after = cache::statistics();
         assert_eq!([after.from_disk - before.from_disk, after.compiled - before.compiled], [1, 1]);
         [end[0] - start[0], end[1] - start[1]]
     };
-    let (few, many) = (cost_with(0..100, 1002), cost_with(100..100_000, 1003));
+    let few = cost_with(0..100, 1002);
+    let many = cost_with(100..100_000, 1003);
     assert!(many[0] < few[0] + 50 && many[1] < few[1] + 5000, "{few:?} and {many:?} allocations and bytes");
 }

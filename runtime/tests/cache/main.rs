@@ -37,7 +37,8 @@ fn kernel(device: &Device, value: u32) -> Kernel {
 }
 
 fn stored_by(device: &Device, kernel: &Kernel) -> u32 {
-    let (queue, out) = (device.queue().unwrap(), device.zeros::<u32>(1).unwrap());
+    let queue = device.queue().unwrap();
+    let out = device.zeros::<u32>(1).unwrap();
     // SAFETY: the kernel writes one value.
     unsafe { queue.launch(1, kernel, &[&out]) }.unwrap();
     queue.read(&out).unwrap()[0]
@@ -47,9 +48,11 @@ fn stored_by(device: &Device, kernel: &Kernel) -> u32 {
 fn threads_that_want_one_kernel_compile_it_once() {
     // With no folder, no file lock can be what keeps them apart.
     let Some(_folder) = alone(|settings, _| settings.mode = Mode::Off) else { return };
-    let (device, start) = (Device::open("cpu").unwrap(), Barrier::new(16));
+    let device = Device::open("cpu").unwrap();
+    let start = Barrier::new(16);
     let work = || {
-        let (queue, mut out) = (device.queue().unwrap(), device.zeros::<u32>(1).unwrap());
+        let queue = device.queue().unwrap();
+        let mut out = device.zeros::<u32>(1).unwrap();
         start.wait();
         let kernel = kernel(&device, 7);
         start.wait();

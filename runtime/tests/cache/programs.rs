@@ -51,7 +51,8 @@ fn a_block_is_compiled_again_only_if_its_code_has_changed() {
     assert_eq!([said(&mut first), said(&mut first)], ["13 after compiling 1", "13 after compiling 0"]);
     assert_eq!(said(first.arg("one more for the factor")), "26 after compiling 1");
 
-    let (shifted, release) = (format!("\n\n{HOST}"), ["-Copt-level=1", "-Cdebug-assertions=off"]);
+    let shifted = format!("\n\n{HOST}");
+    let release = ["-Copt-level=1", "-Cdebug-assertions=off"];
     let mut rebuilt = build(&folder.path().join("moved"), "renamed", [LIBRARY, &shifted], &release);
     assert_eq!(said(&mut rebuilt), "13 after compiling 0");
 

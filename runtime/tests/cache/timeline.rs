@@ -21,10 +21,13 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
         events.filter(|event| event["ph"] == "X" && event["name"] == name).map(|event| event["args"].clone()).collect()
     };
     let device = Device::open("cpu").unwrap();
-    let (queue, mut x, mut y) = (device.queue().unwrap(), device.buffer(&[1u32, 2]).unwrap(), device.zeros(2).unwrap());
+    let queue = device.queue().unwrap();
+    let mut x = device.buffer(&[1u32, 2]).unwrap();
+    let mut y = device.zeros(2).unwrap();
     tracing::subscriber::set_global_default(Listener(&HEARD)).unwrap();
 
-    let (event, line) = (queue.enqueue(3, block!(|i| x[i] += 1)).unwrap(), line!());
+    let event = queue.enqueue(3, block!(|i| x[i] += 1)).unwrap();
+    let line = line!();
     let name = format!("the block at {}:{line}", file!());
     // Nothing waits for it, as in a program that is about to exit.
     (0..6000).take_while(|_| slices(&name).is_empty()).for_each(|_| std::thread::sleep(Duration::from_millis(10)));

@@ -20,7 +20,8 @@ fn program(items: usize) -> petrary::Result<()> {
     let device = Device::best()?;
     let queue = device.queue()?;
     let x = device.buffer(&Vec::from_iter(0..(items + SHIFT) as u32))?;
-    let (mut y, shift) = (device.zeros::<u32>(items)?, SHIFT);
+    let mut y = device.zeros::<u32>(items)?;
+    let shift = SHIFT;
     queue.enqueue(items, block!(|i| y[i] = x[i + shift]))?;
     let reverse = block!(|i| {
         let mut row = group::shared::<[u32; 64]>();

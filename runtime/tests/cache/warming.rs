@@ -12,7 +12,8 @@ use crate::{alone, kernel, stored_by, storing};
 #[cfg(unix)]
 fn a_program_goes_on_while_it_is_warmed() {
     let Some(folder) = alone(|_, _| {}) else { return };
-    let (device, pipe) = (Device::open("cpu").unwrap(), folder.path().join("slow.cl"));
+    let device = Device::open("cpu").unwrap();
+    let pipe = folder.path().join("slow.cl");
     assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     let warmup = Warmup::new().device(&device).path(&pipe).source(storing(1)).source(Source::new("bad.cl", "?"));
     let warming = warmup.threads(2).start();
@@ -41,7 +42,9 @@ const TILES: &str = "kernel void k(global int *a, global int *b, global int *c, 
 
 /// Launches that a warm-up could not guess: their groups, local memory, shared buffers and children.
 fn launch_all(device: &Device) -> petrary::Result<()> {
-    let (queue, mut x, y) = (device.queue()?, device.zeros::<i32>(10)?, device.zeros::<i32>(10)?);
+    let queue = device.queue()?;
+    let mut x = device.zeros::<i32>(10)?;
+    let y = device.zeros::<i32>(10)?;
     queue.enqueue([5, 2], block!(|column, row| x[5 * row + column] = 1))?;
     let tiles = device.build(&Source::new("tiles.cl", TILES).options("-cl-std=CL2.0"))?.kernel("k")?;
     let parent = Source::new("parent.cl", include_str!("../cases/enqueue-local-sizes.cl")).options("-cl-std=CL2.0");
@@ -79,7 +82,8 @@ fn another_compilers_spirv_is_loaded_as_it_was_launched() {
     let status = |warmup: Warmup, device: &Device| warmup.device(device).start().wait().remove(0).status;
     assert!(matches!(status(Warmup::new().source(source.clone()), &device), Status::Skipped(_)));
     let launch = |device: &Device| {
-        let (queue, x) = (device.queue().unwrap(), device.zeros::<u32>(1).unwrap());
+        let queue = device.queue().unwrap();
+        let x = device.zeros::<u32>(1).unwrap();
         let kernel = device.build(&source).unwrap().kernel("main").unwrap();
         // SAFETY: the shader writes one value.
         unsafe { queue.launch(Range::from(6).in_groups_of(6), &kernel, &[&x]) }.unwrap();
@@ -89,7 +93,8 @@ fn another_compilers_spirv_is_loaded_as_it_was_launched() {
 
     // Closing the device unloads its kernels.
     drop(device);
-    let (device, recording) = (Device::open("vulkan").unwrap(), || Warmup::new().path(folder.path().join("run")));
+    let device = Device::open("vulkan").unwrap();
+    let recording = || Warmup::new().path(folder.path().join("run"));
     let loads = || cache::statistics().driver_compiled + cache::statistics().driver_from_disk;
     assert!(matches!(status(recording(), &Device::open("cpu").unwrap()), Status::Skipped(_)));
     assert!(matches!(status(recording(), &device), Status::Built | Status::Cached));

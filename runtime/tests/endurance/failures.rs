@@ -12,7 +12,8 @@ pub fn is_intended(error: Error) -> bool {
 }
 
 pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
-    let (device, number) = (queue.device(), random.u32(..));
+    let device = queue.device();
+    let number = random.u32(..);
     let mut values = device.zeros::<u32>(GROUP)?;
     let build = |text: String| device.build(&Source::new("wrong.cl", text))?.kernel("k");
     match random.u32(..8) {

@@ -103,7 +103,8 @@ impl fmt::Display for Footprint {
 /// the most of the second, so that a passing peak is no growth.
 pub fn growth(stretch: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> {
     let quarter = rounds.len() / 4;
-    let (early, late) = (&rounds[quarter..2 * quarter], &rounds[rounds.len() - quarter..]);
+    let early = &rounds[quarter..2 * quarter];
+    let late = &rounds[rounds.len() - quarter..];
     let loads = late[0].loads - early[quarter - 1].loads;
     println!("{stretch}: {} rounds, with {loads} loads between the quarters", rounds.len());
     let has_layers = std::env::var_os("VK_INSTANCE_LAYERS").is_some_and(|layers| !layers.is_empty());
@@ -114,7 +115,8 @@ pub fn growth(stretch: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> 
     let allowed = [slack.rust_kib, library_kib, resident_kib, 64 + loads * MAPPINGS_FOR_A_LOAD, 0, slack.threads];
     let grown = |index: usize| {
         let amount = |round: &Footprint| round.amounts[index];
-        let (from, to) = (early.iter().map(amount).max()?, late.iter().map(amount).min()?);
+        let from = early.iter().map(amount).max()?;
+        let to = late.iter().map(amount).min()?;
         let line = format!("{stretch}: from {from} to {to} {}", NAMES[index]);
         println!("{line}");
         (to > from + allowed[index]).then_some(line)

@@ -37,12 +37,14 @@ fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<(
     settings.apply()?;
 
     let seconds = std::env::var("PETRARY_TEST_SECONDS").map_or(0, |seconds| seconds.parse().expect("a whole number"));
-    let (least, mut seeds) = (Duration::from_secs(seconds) / 3, support::seeds(0..0).start..);
+    let least = Duration::from_secs(seconds) / 3;
+    let mut seeds = support::seeds(0..0).start..;
     footprint::prepare();
     let devices = support::open_devices();
     let compiling = stretch(least, &mut seeds, |seed| round(&devices, Kernels::AlsoNew, seed))?;
     // Vendors' libraries keep something of each kernel. Here they get none, so a driver's object that we leak shows.
-    let (mut launching_growth, first_seed) = (Vec::new(), seeds.start);
+    let mut launching_growth = Vec::new();
+    let first_seed = seeds.start;
     for _ in 0..MOST_LAUNCHING_STRETCHES {
         // Other seeds would load other variants of the kernels.
         seeds = first_seed..;
@@ -73,7 +75,8 @@ fn stretch(
     run: impl Fn(u64) -> Result<()>,
 ) -> Result<Vec<Footprint>> {
     // Its own growth must not count.
-    let (start, mut footprints) = (Instant::now(), Vec::with_capacity(LEAST_ROUNDS + 200 * least.as_secs() as usize));
+    let start = Instant::now();
+    let mut footprints = Vec::with_capacity(LEAST_ROUNDS + 200 * least.as_secs() as usize);
     while footprints.len() < LEAST_ROUNDS || start.elapsed() < least {
         let seed = seeds.next().unwrap();
         run(seed)?;
@@ -86,7 +89,8 @@ fn round(devices: &[Device], kernels: Kernels, seed: u64) -> Result<()> {
     let tally = devices[seed as usize % devices.len()].zeros::<u32>(1)?;
     let additions: u32 = std::thread::scope(|scope| {
         let start = |thread| {
-            let (tally, name) = (&tally, format!("seed {seed}, worker {thread}"));
+            let tally = &tally;
+            let name = format!("seed {seed}, worker {thread}");
             let work = move || Worker::new(devices, kernels, tally, seed * THREADS + thread)?.run(STEPS);
             std::thread::Builder::new().name(name).spawn_scoped(scope, move || work().unwrap()).unwrap()
         };

@@ -52,7 +52,8 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(devices: &'a [Device], kernels: Kernels, tally: &Buffer<u32>, seed: u64) -> Result<Self> {
-        let (mut random, queues) = (Rng::with_seed(seed), devices.iter().map(Device::queue).collect::<Result<_>>()?);
+        let mut random = Rng::with_seed(seed);
+        let queues = devices.iter().map(Device::queue).collect::<Result<_>>()?;
         let buffers = (0..BUFFERS).map(|_| new_buffer(&mut random, devices)).collect::<Result<_>>()?;
         Ok(Self { random, kernels, devices, queues, buffers, tally: tally.slice(..)?, additions: 0 })
     }
@@ -104,8 +105,8 @@ impl<'a> Worker<'a> {
 
 fn new_buffer(random: &mut Rng, devices: &[Device]) -> Result<(Buffer<u32>, Vec<u32>)> {
     // The longest takes a variant.
-    let (device, len) =
-        (random.choice(devices).unwrap(), if random.u32(..40) == 0 { 1 << 14 } else { GROUP << random.u32(..5) });
+    let device = random.choice(devices).unwrap();
+    let len = if random.u32(..40) == 0 { 1 << 14 } else { GROUP << random.u32(..5) };
     let is_zero = random.bool();
     let values = Vec::from_iter((0..len).map(|_| if is_zero { 0 } else { random.u32(..) }));
     Ok((if is_zero { device.zeros(len)? } else { device.buffer(&values)? }, values))
@@ -154,17 +155,20 @@ fn warm(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
 }
 
 fn replay(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
-    let (first, second) = (worker.random.u32(..), worker.random.u32(..));
+    let first = worker.random.u32(..);
+    let second = worker.random.u32(..);
     worker.add(first.wrapping_add(second), |part| kernels::add_in_replays(queue, part, [first, second]))
 }
 
 fn launch_after_signal(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
-    let (amount, signal) = (worker.random.u32(..), Signal::new());
+    let amount = worker.random.u32(..);
+    let signal = Signal::new();
     worker.add(amount, |part| kernels::add(&queue.after([signal.event()]), part, amount).inspect(|_| signal.complete()))
 }
 
 fn fill(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
-    let (value, is_from_host) = (worker.random.u32(..), worker.random.bool());
+    let value = worker.random.u32(..);
+    let is_from_host = worker.random.bool();
     let (mut part, expected) = worker.part()?;
     expected.fill(value);
     if is_from_host { queue.write(&mut part, expected) } else { queue.fill(&mut part, value).map(drop) }

@@ -27,7 +27,8 @@ fn values_of_every_kind_arrive() {
     let settings = Settings { bytes: [1, -2], half: 40_000, scale: 8.5, list: [0, 1 << 50, -1000] };
     let plain = [-7, 65_000, 13, 200, i64::MIN / 2, -2, 40_000, 8, -1000];
     on_every_device(|device, queue| {
-        let (out, more) = (device.zeros::<i64>(9)?, device.buffer(&[settings; 2])?);
+        let out = device.zeros::<i64>(9)?;
+        let more = device.buffer(&[settings; 2])?;
         let arguments: [&dyn Argument; 8] =
             [&-7i8, &out, &settings, &65_000u16, &[3, 0, 10], &more, &[0u8, 0, 0, 200], &(i64::MIN / 2)];
         // SAFETY: it writes nine values, and reads two structs.
@@ -75,7 +76,8 @@ fn local_pointers_get_memory_of_their_own() {
         out[get_global_id(0)] = 10 * bytes[4 - i] + words[4 - i] + fixed[4 - i];
     }";
     on_every_device(|device, queue| {
-        let (kernel, out) = (kernel(device, "", text)?, device.zeros::<i32>(10)?);
+        let kernel = kernel(device, "", text)?;
+        let out = device.zeros::<i32>(10)?;
         let range = petrary::Range::from(10).in_groups_of(5);
         // SAFETY: each array holds at least a value for each work-item of a group.
         let launch = |bytes: usize| unsafe {
@@ -134,7 +136,9 @@ fn more_buffers_than_webgpu_binds_arrive_even_twice() {
 fn a_wrong_argument_names_its_parameter() {
     let text = "kernel void k(global float *data, uint count, local float *scratch) { data[0] = count; }";
     on_every_device(|device, queue| {
-        let (kernel, floats, ints) = (kernel(device, "", text)?, device.zeros::<f32>(1)?, device.zeros::<i32>(1)?);
+        let kernel = kernel(device, "", text)?;
+        let floats = device.zeros::<f32>(1)?;
+        let ints = device.zeros::<i32>(1)?;
         // SAFETY: it writes one value.
         let launch = |arguments: &[&dyn Argument]| unsafe { queue.launch(1, &kernel, arguments) };
         let scratch = Local::<f32>::new(1);
@@ -163,7 +167,8 @@ fn kernels_share_the_variables_of_their_own_program() {
         kernel void add(int n) { *where += n; }
         kernel void get(global int *out) { *out = count; }";
     on_every_device(|device, queue| {
-        let (source, out) = (Source::new("count.cl", text).options("-cl-std=CL2.0"), device.zeros::<i32>(1)?);
+        let source = Source::new("count.cl", text).options("-cl-std=CL2.0");
+        let out = device.zeros::<i32>(1)?;
         let programs = [device.build(&source)?, device.build(&source)?];
         assert_mentions(&refusal(programs[0].kernel("put")), &["`put`", "`add`, `get`"]);
         for (program, amount, expected) in [(0, 1, 11), (1, 5, 15), (0, 2, 13)] {
@@ -182,7 +187,8 @@ fn kernels_share_the_variables_of_their_own_program() {
 fn a_vector_of_three_takes_the_room_of_four() {
     on_every_device(|device, queue| {
         let k = kernel(device, "", "kernel void k(global int3 *x) { x[get_global_id(0)].z = 1; }")?;
-        let (packed, padded) = (device.zeros::<[i32; 3]>(4)?, device.zeros::<[i32; 4]>(2)?);
+        let packed = device.zeros::<[i32; 3]>(4)?;
+        let padded = device.zeros::<[i32; 4]>(2)?;
         // SAFETY: either buffer has room for two vectors.
         let launch = |x: &dyn petrary::Argument| unsafe { queue.launch(2, &k, &[x]) };
         assert_mentions(&refusal(launch(&packed)), &["`x`", "[i32; 3]", "four"]);

@@ -359,7 +359,9 @@ fn tuples_are_assigned_captured_and_constant() {
 #[test]
 fn a_variable_may_get_its_value_later_on_every_way() {
     on_every_device(|device, queue| {
-        let (even, odd, mut out) = (device.buffer(&[1, 2])?, device.buffer(&[10, 20, 30])?, device.zeros::<usize>(4)?);
+        let even = device.buffer(&[1, 2])?;
+        let odd = device.buffer(&[10, 20, 30])?;
+        let mut out = device.zeros::<usize>(4)?;
         let block = block!(|i| {
             let (slice, mut sum): (&[usize], _) = (&even, 0);
             let chosen;

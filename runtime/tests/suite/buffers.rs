@@ -52,7 +52,8 @@ fn a_dropped_buffer_lives_until_the_device_is_done() {
 #[test]
 fn a_write_waits_for_the_launches_that_read() {
     on_every_device(|device, queue| {
-        let (mut input, mut sums) = (device.buffer(&[1u32; 2000])?, device.zeros::<u32>(64)?);
+        let mut input = device.buffer(&[1u32; 2000])?;
+        let mut sums = device.zeros::<u32>(64)?;
         let event = queue.enqueue(
             64,
             block!(|i| for k in 0..input.len() {
@@ -83,7 +84,8 @@ fn an_event_ends_by_polling_alone() {
 fn threads_share_a_device_with_more_launches_than_stay_in_flight() {
     on_every_device(|device, _| {
         let count = |step: u32| {
-            let (queue, mut total) = (device.queue()?, device.zeros::<u32>(1)?);
+            let queue = device.queue()?;
+            let mut total = device.zeros::<u32>(1)?;
             (0..1500).try_for_each(|_| queue.enqueue(1, block!(|i| total[i] += step)).map(drop))?;
             queue.finish().and_then(|()| queue.read(&total))
         };
@@ -98,7 +100,8 @@ fn threads_share_a_device_with_more_launches_than_stay_in_flight() {
 #[test]
 fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> petrary::Result<()> {
     let device = petrary::Device::open("cpu")?;
-    let (queue, mut large) = (device.queue()?, device.zeros::<u8>(257 << 20)?);
+    let queue = device.queue()?;
+    let mut large = device.zeros::<u8>(257 << 20)?;
     let event = queue.enqueue(large.len() / 4096, block!(|i| large[4096 * i] = 1))?;
     drop(large);
     device.zeros::<u8>(3_456_789)?;

@@ -106,7 +106,8 @@ fn assert_none(faults: impl Iterator<Item = String>) {
 fn on_device(case: &Case, device: &Device, options: &str) -> petrary::Result<Vec<i32>> {
     let program = device.build(&case.source().options(options))?;
     let Some([range, group]) = case.sizes() else { return program.warm().map(|()| Vec::new()) };
-    let (queue, out) = (device.queue()?, device.buffer(&case.words(&range))?);
+    let queue = device.queue()?;
+    let out = device.buffer(&case.words(&range))?;
     let [range, group] = [range, group].map(|sizes| match sizes[..] {
         [x, y, z] => Range::from([x, y, z]),
         [x, y] => Range::from([x, y]),

@@ -9,7 +9,8 @@ fn run(device: &Device, queue: &Queue, options: &str, items: usize, words: usize
     let text = format!(
         "#define NOW CLK_ENQUEUE_FLAGS_NO_WAIT\nkernel void k(global int *out) {{ queue_t q = get_default_queue(); {body} }}"
     );
-    let (kernel, out) = (kernel(device, &format!("-cl-std=CL2.0 {options}"), &text)?, device.zeros::<i32>(words)?);
+    let kernel = kernel(device, &format!("-cl-std=CL2.0 {options}"), &text)?;
+    let out = device.zeros::<i32>(words)?;
     // SAFETY: each body keeps to its words.
     unsafe { queue.launch(Range::from(items), &kernel, &[&out]) }?;
     queue.read(&out)
@@ -102,7 +103,8 @@ fn captured_pointers_reach_any_of_many_buffers() {
         params.join(", ")
     );
     on_every_device(|device, queue| {
-        let (shared, kernel) = (device.buffer(&[10, 20])?, kernel(device, "-cl-std=CL2.0", &text)?);
+        let shared = device.buffer(&[10, 20])?;
+        let kernel = kernel(device, "-cl-std=CL2.0", &text)?;
         let mut buffers = (0..8).map(|index| device.buffer(&[index])).collect::<Result<Vec<_>>>()?;
         buffers.extend([shared.slice(1..)?, shared.slice(..1)?]);
         // SAFETY: each buffer has a value.

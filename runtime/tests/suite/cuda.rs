@@ -12,7 +12,8 @@ fn a_long_wait_spins_no_core() -> Result<()> {
         return Ok(());
     }
     let device = Device::open("cuda")?;
-    let (queue, out) = (device.queue()?, device.zeros::<u32>(1)?);
+    let queue = device.queue()?;
+    let out = device.zeros::<u32>(1)?;
     // SAFETY: the kernel writes one value.
     unsafe { queue.launch(1, &kernel(&device, "", "kernel void k(global uint *x) { *x = 7; }")?, &[&out]) }?.wait()?;
     assert_eq!(queue.read(&out)?, [7]);
@@ -29,7 +30,8 @@ fn indexed_arguments_and_faults_stay_in_device_memory() -> Result<()> {
         return Ok(());
     }
     let device = Device::open("cuda")?;
-    let (queue, mut out) = (device.queue()?, device.zeros::<u32>(8)?);
+    let queue = device.queue()?;
+    let mut out = device.zeros::<u32>(8)?;
     let text = "typedef struct { uint at[8]; } Table;
         kernel void k(global uint *out, Table table) { out[get_global_id(0)] = table.at[7 - get_global_id(0)]; }";
     let reverse = kernel(&device, "", text)?;
@@ -55,7 +57,8 @@ fn the_private_memory_that_a_kernel_may_have_fits_the_device_and_is_given_back()
         return Ok(());
     }
     let device = Device::open("cuda")?;
-    let (queue, out) = (device.queue()?, device.buffer(&[3u32])?);
+    let queue = device.queue()?;
+    let out = device.buffer(&[3u32])?;
     let text = "kernel void k(global uint *x) { uchar all[BYTES]; all[*x] = 5; *x = all[x[0] % BYTES]; }";
     let with_bytes = |bytes: u32| device.build(&Source::new("k.cl", text).define("BYTES", bytes))?.kernel("k");
     // The stand-in has 2 GiB for 8,192 threads.

@@ -9,8 +9,10 @@ use crate::support::{assert_agree, assert_mentions, on_every_device, refusal};
 #[test]
 fn a_generic_function_from_another_crate_serves_two_types() {
     on_every_device(|device, queue| {
-        let (ints, floats) = ([2, -3, 5], [0.5f32, 4.0]);
-        let (int_buffer, float_buffer) = (device.buffer(&ints)?, device.buffer(&floats)?);
+        let ints = [2, -3, 5];
+        let floats = [0.5f32, 4.0];
+        let int_buffer = device.buffer(&ints)?;
+        let float_buffer = device.buffer(&floats)?;
         let mut out = device.zeros::<f32>(8)?;
         queue.enqueue(
             8,

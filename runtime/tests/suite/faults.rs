@@ -9,7 +9,8 @@ fn an_index_out_of_range_is_an_error_with_its_line() {
     on_every_device(|device, queue| {
         let x = device.buffer(&[1, 2, 3])?;
         let mut y = device.zeros::<i32>(4)?;
-        let (block, expected_line) = (block!(|i| y[i] = x[i] + 10), line!());
+        let block = block!(|i| y[i] = x[i] + 10);
+        let expected_line = line!();
         let Err(Error::Fault { message, file, line, .. }) = queue.enqueue(4, block)?.wait() else { panic!("no fault") };
         assert_eq!((&*file, line), (file!(), expected_line));
         assert_mentions(&message, &["length is 3", "index is 3"]);
@@ -35,7 +36,9 @@ fn equal_blocks_on_different_lines_name_their_own() {
 fn wild_indices_reach_no_other_memory() {
     on_every_device(|device, queue| {
         let wild = device.buffer(&[5, 6, 64, 1 << 32, (1 << 62) + 1, 1 << 63, usize::MAX])?;
-        let (before, mut y, after) = (device.zeros::<u32>(64)?, device.zeros::<u32>(5)?, device.zeros::<u32>(64)?);
+        let before = device.zeros::<u32>(64)?;
+        let mut y = device.zeros::<u32>(5)?;
+        let after = device.zeros::<u32>(64)?;
         queue.enqueue(wild.len(), block!(|i| y[wild[i]] += y[wild[i]] + 1))?;
         assert_mentions(&refusal(queue.read(&y)), &["out of range"]);
         assert_eq!([queue.read(&before)?, queue.read(&y)?, queue.read(&after)?].concat(), [0; 133]);
@@ -48,7 +51,10 @@ fn other_panics_are_faults_too() {
     on_every_device(|device, queue| {
         let x = device.buffer(&[0, -1, i32::MIN])?;
         let out = || device.zeros::<i32>(1);
-        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let mut a = out()?;
+        let mut b = out()?;
+        let mut c = out()?;
+        let mut d = out()?;
         let blocks = [
             (block!(|i| a[i] = 1 % x[0]), "by zero"),
             (block!(|i| b[i] = x[2] / x[1]), "by -1"),
@@ -71,7 +77,9 @@ fn other_panics_are_faults_too() {
 fn a_failure_reaches_what_depends_on_it_and_nothing_else() {
     on_every_device(|device, queue| {
         let other_queue = device.queue()?;
-        let (mut x, mut y, mut apart) = (device.zeros::<i32>(1)?, device.zeros::<i32>(1)?, device.zeros::<i32>(1)?);
+        let mut x = device.zeros::<i32>(1)?;
+        let mut y = device.zeros::<i32>(1)?;
+        let mut apart = device.zeros::<i32>(1)?;
         queue.enqueue(2, block!(|i| x[i] = 1))?;
         let dependent = other_queue.enqueue(1, block!(|i| y[i] = x[i]))?;
         queue.enqueue(1, block!(|i| apart[i] = 3))?.wait()?;
@@ -90,7 +98,8 @@ fn a_failure_reaches_what_depends_on_it_and_nothing_else() {
 #[test]
 fn a_failure_that_was_returned_hides_no_other() {
     on_every_device(|device, queue| {
-        let (mut x, mut apart) = (device.zeros::<i32>(1)?, device.zeros::<i32>(1)?);
+        let mut x = device.zeros::<i32>(1)?;
+        let mut apart = device.zeros::<i32>(1)?;
         queue.enqueue(2, block!(|i| x[i] = 0))?;
         assert_mentions(&refusal(queue.finish()), &["out of range"]);
         queue.enqueue(1, block!(|i| x[i] = 1 / x[i]))?;
@@ -110,7 +119,8 @@ fn is_at(values: &[u32], index: usize, wanted: u32) -> bool {
 #[test]
 fn a_search_that_runs_off_the_end_is_an_error_and_ends() {
     on_every_device(|device, queue| {
-        let (x, mut found) = (device.buffer(&[3, 2, 1])?, device.zeros::<usize>(4)?);
+        let x = device.buffer(&[3, 2, 1])?;
+        let mut found = device.zeros::<usize>(4)?;
         let block = block!(|i| {
             let mut k = 0;
             while x[k] != i as u32 + 1 {

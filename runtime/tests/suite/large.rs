@@ -21,7 +21,8 @@ fn hundreds_of_values_live_across_hundreds_of_branches() -> petrary::Result<()> 
         (0..COUNT).fold(0u32, |r, n| r.wrapping_mul(3).wrapping_add(value(n))).wrapping_add(i + i % 3 * value(i))
     };
     let device = Device::open("cpu")?;
-    let (out, queue) = (device.buffer(&(0..50).collect::<Vec<u32>>())?, device.queue()?);
+    let out = device.buffer(&(0..50).collect::<Vec<u32>>())?;
+    let queue = device.queue()?;
     // SAFETY: each work-item keeps to its own element.
     unsafe { queue.launch(50, &kernel(&device, "", &text)?, &[&out]) }?;
     assert_eq!(queue.read(&out)?, (0..50).map(expected).collect::<Vec<_>>());

@@ -64,7 +64,9 @@ fn work_item_functions_see_one_launch_across_uneven_groups() {
         }
         *out = count;
     }";
-    let (range, group, first) = ([11, 5], [4, 2], [1 << 33, 7]);
+    let range = [11, 5];
+    let group = [4, 2];
+    let first = [1 << 33, 7];
     let mut expected = Vec::new();
     for item in (0..55).map(|index| [index % 11, index / 11]) {
         let size = |d: usize| group[d].min(range[d] - item[d] / group[d] * group[d]);
@@ -84,8 +86,8 @@ fn work_item_functions_see_one_launch_across_uneven_groups() {
         expected.push(size(0) * size(1));
     }
     on_every_device(|device, queue| {
-        let (out, range) =
-            (device.zeros::<usize>(expected.len())?, Range::from(range).in_groups_of(group).starting_at(first));
+        let out = device.zeros::<usize>(expected.len())?;
+        let range = Range::from(range).in_groups_of(group).starting_at(first);
         // SAFETY: there are 17 words for each work-item.
         unsafe { queue.launch(range, &kernel(device, "-cl-std=CL2.0", text)?, &[&out]) }?;
         assert_eq!(queue.read(&out)?, expected);
@@ -98,7 +100,8 @@ fn a_required_group_size_is_taken_and_a_bad_one_refused() {
     on_every_device(|device, queue| {
         let plain = kernel(device, "", "kernel void k(global int *out) { *out = 1; }")?;
         let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { *out = get_num_groups(0); }";
-        let (fixed, out) = (kernel(device, "", fixed)?, device.zeros::<i32>(1)?);
+        let fixed = kernel(device, "", fixed)?;
+        let out = device.zeros::<i32>(1)?;
         // SAFETY: both kernels write one word.
         let launch = |kernel, range: Range| unsafe { queue.launch(range, kernel, &[&out]) };
         launch(&fixed, 24.into())?;

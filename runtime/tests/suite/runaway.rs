@@ -35,7 +35,11 @@ fn a_long_loop_that_goes_on_faulting_ends() {
     on_every_device(|device, queue| {
         let x = device.zeros::<u32>(0)?;
         let out = || device.zeros::<u32>(300);
-        let (mut a, mut b, mut c, mut d, mut e) = (out()?, out()?, out()?, out()?, out()?);
+        let mut a = out()?;
+        let mut b = out()?;
+        let mut c = out()?;
+        let mut d = out()?;
+        let mut e = out()?;
         let blocks = [
             block!(|i| for k in 0..x.len().wrapping_sub(1) {
                 a[i] += x[k + 1];
@@ -73,7 +77,10 @@ fn a_long_loop_without_faults_ends_after_an_earlier_fault() {
     on_every_device(|device, queue| {
         let x = device.zeros::<u32>(0)?;
         let out = || device.zeros::<u32>(1);
-        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let mut a = out()?;
+        let mut b = out()?;
+        let mut c = out()?;
+        let mut d = out()?;
         let after_assertion = block!(|i| for _ in 0..last_index(&x) {
             a[i] = stir(a[i]);
         });
@@ -113,7 +120,10 @@ fn loops_in_kernels_with_barriers_end() {
     on_every_device(|device, queue| {
         let x = device.zeros::<u32>(0)?;
         let out = || device.zeros::<u32>(16);
-        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let mut a = out()?;
+        let mut b = out()?;
+        let mut c = out()?;
+        let mut d = out()?;
         let around_a_barrier = block!(|i| for k in 0..x.len().wrapping_sub(1) {
             a[i] += group::sum(if i == 5 { x[k] } else { 1 });
         });
@@ -200,7 +210,8 @@ fn loops_in_functions_that_kernels_with_barriers_call_end() {
 #[test]
 fn a_reference_that_comes_out_of_such_a_loop_still_leads_somewhere() {
     on_every_device(|device, queue| {
-        let (x, mut out) = (device.zeros::<u32>(0)?, device.zeros::<u32>(4)?);
+        let x = device.zeros::<u32>(0)?;
+        let mut out = device.zeros::<u32>(4)?;
         let block = block!(|i| {
             let own = [7, 7];
             let mut last = &own[0];
@@ -233,7 +244,10 @@ fn a_search_that_is_left_early_gives_no_wild_reference() {
     on_every_device(|device, queue| {
         let x = device.buffer(&[1u32, 2, 3])?;
         let out = || device.zeros::<u32>(4);
-        let (mut a, mut b, mut c, mut d) = (out()?, out()?, out()?, out()?);
+        let mut a = out()?;
+        let mut b = out()?;
+        let mut c = out()?;
+        let mut d = out()?;
         let far = usize::MAX / 64;
         let by_value = block!(|i| a[i] = group::sum(*find_seven(&x)));
         let by_option = block!(|i| {
@@ -282,7 +296,8 @@ fn a_search_that_is_left_early_gives_no_wild_reference() {
 fn work_items_stop_waiting_for_one_that_has_faulted() {
     on_every_device(|device, queue| {
         let x = device.zeros::<u32>(0)?;
-        let (mut first, mut second) = (device.zeros::<u32>(1)?, device.zeros::<u32>(1)?);
+        let mut first = device.zeros::<u32>(1)?;
+        let mut second = device.zeros::<u32>(1)?;
         let endless = block!(|i| {
             if i == 0 {
                 atomic::store(&mut first[0], x[0]);
@@ -322,7 +337,8 @@ fn multiply(depth: u32) {
 #[test]
 fn a_chain_of_children_ends() {
     on_every_device(|device, queue| {
-        let (x, mut found) = (device.buffer(&[1, 2, 3])?, device.zeros::<usize>(1)?);
+        let x = device.buffer(&[1, 2, 3])?;
+        let mut found = device.zeros::<usize>(1)?;
         assert_faults(queue.enqueue(1, block!(|| search(&x, 0, &mut found))), "index is 3");
         assert_faults(queue.with_room_for_children(256).enqueue(1, block!(|| multiply(0))), "full");
         Ok(())
@@ -338,7 +354,8 @@ fn long_loops_of_checked_kernels_end() {
     on_every_device(|device, queue| {
         for body in bodies {
             let text = format!("kernel void k(global int *x, ulong n) {{ int sum = 0; {body} x[0] = sum; }}");
-            let (kernel, x) = (kernel(device, "-check", &text)?, device.zeros::<i32>(4)?);
+            let kernel = kernel(device, "-check", &text)?;
+            let x = device.zeros::<i32>(4)?;
             assert_faults(queue.launch_checked(4, &kernel, &[&x, &0u64]), "of global `x`");
         }
         Ok(())
@@ -348,8 +365,10 @@ fn long_loops_of_checked_kernels_end() {
 #[test]
 fn long_loops_run_to_their_end_where_nothing_faults() {
     on_every_device(|device, queue| {
-        let (x, mut out) = (device.buffer(&[1u32, 0, 2])?, device.zeros::<[u32; 3]>(4)?);
-        let (many, some) = (70_000, 5000);
+        let x = device.buffer(&[1u32, 0, 2])?;
+        let mut out = device.zeros::<[u32; 3]>(4)?;
+        let many = 70_000;
+        let some = 5000;
         let block = block!(|i| {
             let mut sums = [0; 3];
             for k in 0..many {
@@ -408,7 +427,8 @@ fn a_loop_with_barriers_ends_in_a_kernel_that_fills_local_memory() {
             }
             out[get_local_id(0)] = all[get_local_id(0)];
         }";
-        let (x, mut out) = (device.zeros::<u32>(1)?, device.zeros::<u32>(2)?);
+        let x = device.zeros::<u32>(1)?;
+        let mut out = device.zeros::<u32>(2)?;
         let range = Range::from(2).in_groups_of(2);
         let written = out.slice(..)?;
         let mut launch = |index: i32, limit: i64| {
@@ -470,7 +490,11 @@ fn a_search_with_several_exits_ends_and_otherwise_finds_its_reference() {
         for (values, first) in [(&[1u32, 5, 8, 0][..], 5000), (&[1, 2, 3], usize::MAX / 64)] {
             let x = device.buffer(values)?;
             let out = || device.zeros::<u32>(4);
-            let (mut a, mut b, mut c, mut d, mut e) = (out()?, out()?, out()?, out()?, out()?);
+            let mut a = out()?;
+            let mut b = out()?;
+            let mut c = out()?;
+            let mut d = out()?;
+            let mut e = out()?;
             let by_match = block!(|i| a[i] = group::sum(*find_by_match(&x, &[2, 3], first + x[3] as usize)));
             let by_breaks = block!(|i| {
                 let mut k = first + x[3] as usize + i;

@@ -59,7 +59,9 @@ pub fn optimised(source: &Source) -> ir::Module {
 /// Runs `k(in, out)`, and returns the `length` words of `out`. [`interpret_rows`] must have passed the same launch.
 pub fn run_rows(device: &Device, source: &Source, items: usize, input: &[u64], length: usize) -> Vec<u64> {
     let run = || {
-        let (queue, kernel, out) = (device.queue()?, device.build(source)?.kernel("k")?, device.zeros(length)?);
+        let queue = device.queue()?;
+        let kernel = device.build(source)?.kernel("k")?;
+        let out = device.zeros(length)?;
         // SAFETY: the interpreter has found every access in range.
         unsafe { queue.launch(items, &kernel, &[&device.buffer(input)?, &out]) }?;
         queue.read(&out)

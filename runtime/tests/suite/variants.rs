@@ -10,8 +10,10 @@ const SIDE: usize = 128;
 #[test]
 fn a_check_that_one_launch_could_not_fail_still_stops_the_next() {
     for device in DEVICES.iter() {
-        let (queue, values) = (device.queue().unwrap(), Vec::from_iter(0..(SIDE * SIDE + 1) as u32));
-        let (all, mut out) = (device.buffer(&values).unwrap(), device.zeros::<u32>(SIDE * SIDE).unwrap());
+        let queue = device.queue().unwrap();
+        let values = Vec::from_iter(0..(SIDE * SIDE + 1) as u32);
+        let all = device.buffer(&values).unwrap();
+        let mut out = device.zeros::<u32>(SIDE * SIDE).unwrap();
         for (len, shift, fits) in [
             (values.len(), 1, true),
             (values.len(), 2, false),
@@ -44,10 +46,8 @@ fn groups_offsets_alignment_and_overlap_may_change_between_launches() {
     }";
     let items = SIDE * SIDE;
     for device in DEVICES.iter() {
-        let (queue, kernel) = (
-            device.queue().unwrap(),
-            device.build(&Source::new("k.cl", text).define("ITEMS", items)).unwrap().kernel("k").unwrap(),
-        );
+        let queue = device.queue().unwrap();
+        let kernel = device.build(&Source::new("k.cl", text).define("ITEMS", items)).unwrap().kernel("k").unwrap();
         for (group, offset, skipped, is_in_place) in
             [(64, 0, 0, false), (32, 0, 1, false), (64, 5, 0, false), (64, 0, 0, true)]
         {
@@ -69,8 +69,8 @@ fn groups_offsets_alignment_and_overlap_may_change_between_launches() {
 fn short_rows_may_change_between_launches() {
     let text = "kernel void k(global uint *out) { out[get_global_id(0)] += get_global_id(0); }";
     for device in DEVICES.iter() {
-        let (queue, kernel) =
-            (device.queue().unwrap(), device.build(&Source::new("k.cl", text)).unwrap().kernel("k").unwrap());
+        let queue = device.queue().unwrap();
+        let kernel = device.build(&Source::new("k.cl", text)).unwrap().kernel("k").unwrap();
         for (items, group) in [(7, 1), (3 * SIDE * SIDE, 3), (SIDE * SIDE, 8), (SIDE * SIDE, 1), (64, 64)] {
             let out = device.zeros::<u32>(items + 32).unwrap();
             // SAFETY: there is a word for each work-item.
@@ -83,9 +83,11 @@ fn short_rows_may_change_between_launches() {
 #[test]
 fn a_sequence_gets_its_checks_back_when_a_new_value_breaks_their_proof() {
     for device in DEVICES.iter() {
-        let (queue, items) = (device.queue().unwrap(), SIDE * SIDE);
+        let queue = device.queue().unwrap();
+        let items = SIDE * SIDE;
         let from = device.buffer(&Vec::from_iter(0..items as u32 + 1)).unwrap();
-        let (mut out, shift) = (device.zeros::<u32>(items).unwrap(), 0usize);
+        let mut out = device.zeros::<u32>(items).unwrap();
+        let shift = 0usize;
         let mut sequence = queue.sequence();
         let step = sequence.enqueue(items, block!(|i| out[i] = from[i + shift])).unwrap();
         for shift in [0usize, 2, 1] {

@@ -67,7 +67,8 @@ pub extern "C" fn cuGraphInstantiateWithFlags(instance: Out<'_, Handle>, graph: 
     with_context(|context| {
         require!(flags == 0, InvalidValue, "unknown flags {flags:#x}");
         // The newest node that may run goes first, which shows up a missing dependency.
-        let (mut left, mut ordered) = (context.graphs.get(graph)?.clone(), Vec::<Node>::new());
+        let mut left = context.graphs.get(graph)?.clone();
+        let mut ordered = Vec::<Node>::new();
         let is_ready = |node: &Node, left: &[Node]| !left.iter().any(|other| node.after.contains(&other.handle));
         while let Some(index) = left.iter().rposition(|node| is_ready(node, &left)) {
             ordered.push(left.remove(index));

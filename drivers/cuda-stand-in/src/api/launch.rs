@@ -28,7 +28,8 @@ unsafe fn packed_parameters<'a>(mut extra: *const *const c_void) -> Result<&'a [
     const END: usize = 0;
     const BUFFER_POINTER: usize = 1;
     const BUFFER_SIZE: usize = 2;
-    let (mut pointer, mut bytes) = (std::ptr::null::<u8>(), 0);
+    let mut pointer = std::ptr::null::<u8>();
+    let mut bytes = 0;
     // SAFETY: a value follows every key but the last, and describes the caller's buffer.
     unsafe {
         loop {
@@ -110,7 +111,8 @@ pub(super) unsafe fn prepare(
     let module = context.modules.get(kernel.module)?;
     let function = &module.functions[kernel.function];
     check_shape(function, grid, block)?;
-    let (bytes, allowed) = (u64::from(dynamic_shared_bytes), kernel.max_dynamic_shared_bytes);
+    let bytes = u64::from(dynamic_shared_bytes);
+    let allowed = kernel.max_dynamic_shared_bytes;
     require!(bytes <= allowed, InvalidValue, "{bytes} bytes of dynamic shared memory exceed {allowed}");
     // SAFETY: passed on to the caller.
     let parameters = unsafe { read_parameters(function, pointers, extra) }?;

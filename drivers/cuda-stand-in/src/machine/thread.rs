@@ -53,7 +53,8 @@ fn write(bytes: &mut [u8], value: u64) {
 
 impl<'a> Thread<'a> {
     pub fn new(module: &'a Module) -> Self {
-        let (frames, registers) = (Vec::new(), Vec::new());
+        let frames = Vec::new();
+        let registers = Vec::new();
         Self { state: State::Exited, module, ids: Ids::default(), frames, registers, local: Window::default() }
     }
 
@@ -179,14 +180,16 @@ fn execute(
                 registers[to.register as usize] = to.widen(function(from.map(|it| registers[it as usize])) & mask);
             }
             Op::Load { address, size, to } => {
-                let (at, length) = (locate(registers, address), size * to.len());
+                let at = locate(registers, address);
+                let length = size * to.len();
                 let bytes = spaces.access(local, Access::Load, address.space, at, length as u64)?;
                 for (index, to) in to.iter().enumerate() {
                     registers[to.register as usize] = to.widen(read(&bytes[index * size..][..*size]));
                 }
             }
             Op::Store { address, size, from } => {
-                let (at, length) = (locate(registers, address), size * from.len());
+                let at = locate(registers, address);
+                let length = size * from.len();
                 let bytes = spaces.access(local, Access::Store, address.space, at, length as u64)?;
                 for (index, &from) in from.iter().enumerate() {
                     write(&mut bytes[index * size..][..*size], registers[from as usize]);

@@ -37,7 +37,9 @@ pub struct SharedVariable {
 impl Module {
     /// The shared variables that an entry or its callees name, in the order of their addresses.
     pub fn shared_variables(&self, entry: usize) -> impl Iterator<Item = &SharedVariable> {
-        let (mut seen, mut pending, mut used) = (BTreeSet::from([entry]), vec![entry], BTreeSet::<usize>::new());
+        let mut seen = BTreeSet::from([entry]);
+        let mut pending = vec![entry];
+        let mut used = BTreeSet::<usize>::new();
         while let Some(function) = pending.pop() {
             used.extend(&self.functions[function].shared_variables);
             pending.extend(self.functions[function].callees.iter().filter(|&&callee| seen.insert(callee)));

@@ -70,7 +70,8 @@ impl<'a> Globals<'a> {
                 ".global" if !external => self.data(tokens, Space::Global, heap)?,
                 ".const" if !external => self.data(tokens, Space::Const, heap)?,
                 ".file" => {
-                    let (number, name) = (tokens.integer()?, tokens.take());
+                    let number = tokens.integer()?;
+                    let name = tokens.take();
                     check!(name.len() > 1 && name.starts_with('"'), "expected a file's name, found `{name}`");
                     check!(self.files.insert(number), "file {number} is defined twice");
                 }
@@ -155,7 +156,8 @@ impl<'a> Globals<'a> {
         let mut body = Body::new(self, is_entry);
         let name = body.signature(tokens)?;
         let Function { parameters, results, .. } = &body.function;
-        let (parameters, results) = (parameters.clone(), results.clone());
+        let parameters = parameters.clone();
+        let results = results.clone();
         let prototype = Function { name: name.to_owned(), is_entry, parameters, results, ..Function::default() };
         let index = body.globals.declare(name, prototype)?;
         if !tokens.eat(";") {

@@ -41,7 +41,9 @@ impl Gpu {
 
     /// Runs the entry `k`, whose one parameter points to `data`.
     fn run<T: Copy>(&self, ptx: &str, blocks: u32, threads: u32, data: &mut [T]) -> Outcome<()> {
-        let (ptx, bytes, stream) = (CString::new(ptx).unwrap(), size_of_val(data), self.stream);
+        let ptx = CString::new(ptx).unwrap();
+        let bytes = size_of_val(data);
+        let stream = self.stream;
         let address = output(|address| cuMemAlloc_v2(address, bytes))?;
         let parameters = [(&raw const address).cast::<c_void>()];
         // SAFETY: the strings end in NUL, and `data` outlives the wait.
@@ -49,7 +51,8 @@ impl Gpu {
             let module = output(|module| cuModuleLoadData(module, ptx.as_ptr().cast()))?;
             let kernel = output(|kernel| cuModuleGetFunction(kernel, module, c"k".as_ptr()))?;
             check(cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), bytes, stream))?;
-            let (parameters, extra) = (parameters.as_ptr(), std::ptr::null());
+            let parameters = parameters.as_ptr();
+            let extra = std::ptr::null();
             check(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, extra))?;
             check(cuMemcpyDtoHAsync_v2(data.as_mut_ptr().cast(), address, bytes, stream))?;
         }

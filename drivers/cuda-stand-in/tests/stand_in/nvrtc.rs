@@ -29,7 +29,8 @@ static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
 
 fn compile(source: &str) -> Option<String> {
     type Strings = *const *const c_char;
-    let (library, source) = (NVRTC.as_ref()?.last()?, CString::new(source).unwrap());
+    let library = NVRTC.as_ref()?.last()?;
+    let source = CString::new(source).unwrap();
     // For its cache, NVRTC would call private functions of the driver, which the stand-in lacks.
     let options = [c"--gpu-architecture=compute_90".as_ptr(), c"--fmad=false".as_ptr(), c"--no-cache".as_ptr()];
     macro_rules! call {
@@ -43,7 +44,8 @@ fn compile(source: &str) -> Option<String> {
         call!("nvrtcCreateProgram", &mut program => *mut usize, source.as_ptr() => *const c_char,
             null() => *const c_char, 0 => i32, null() => Strings, null() => Strings);
         let status = call!("nvrtcCompileProgram", program => usize, 3 => i32, options.as_ptr() => Strings);
-        let (getter, mut bytes) = (if status == 0 { "nvrtcGetPTX" } else { "nvrtcGetProgramLog" }, 0);
+        let getter = if status == 0 { "nvrtcGetPTX" } else { "nvrtcGetProgramLog" };
+        let mut bytes = 0;
         call!(format!("{getter}Size"), program => usize, &mut bytes => *mut usize);
         let mut text = vec![0; bytes];
         call!(getter, program => usize, text.as_mut_ptr() => *mut u8);
@@ -203,7 +205,9 @@ fn calls_generic_pointers_tables_and_vectors() {
         ((int4 *)data)[i] = make_int4(pair.low, pair.high, pick(i, v.w), own[i / 2] + tile[i]);";
     let Some(data) = run(before, "int", body, [1, 8], (0..32).collect()) else { return };
     for (i, row) in (0..).zip(data.chunks(4)) {
-        let (prime, own, x) = ([2, 3, 5, 7][i as usize & 3], 4 * i + i / 2, 4 * i + 3);
+        let prime = [2, 3, 5, 7][i as usize & 3];
+        let own = 4 * i + i / 2;
+        let x = 4 * i + 3;
         let low = prime + if i & 1 == 1 { 100 } else { own };
         let picked = [x + 1, x * x, x << 3, x / 3, x ^ 9, -x, 0, 0][i as usize];
         assert_eq!(row, [low, low * 10, picked, own + 100 + prime]);

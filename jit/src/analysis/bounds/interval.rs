@@ -41,7 +41,8 @@ impl Interval {
 
     /// The same set, in numbers that are not much larger than the type's.
     fn wrapped(self, ty: Type) -> Self {
-        let (zeros, shift) = (self.zeros.min(ty.bits()), self.low >> ty.bits() << ty.bits());
+        let zeros = self.zeros.min(ty.bits());
+        let shift = self.low >> ty.bits() << ty.bits();
         if self.width() >= ty.mask().into() {
             return Self { zeros, ..Self::all(ty) };
         }
@@ -101,15 +102,18 @@ impl Interval {
     fn arithmetic(self, op: Binary, other: Self, ty: Type) -> Option<Self> {
         use Binary::*;
         let is_signed = matches!(op, SMin | SMax | SShr | SDiv | SRem);
-        let (a, b) = (self.read(ty, is_signed), other.read(ty, is_signed));
+        let a = self.read(ty, is_signed);
+        let b = other.read(ty, is_signed);
         let count = other.single(ty).map(|count| count % u64::from(ty.bits()));
-        let (zeros, divides) = (self.zeros.min(other.zeros), a.low >= 0 && b.low > 0);
+        let zeros = self.zeros.min(other.zeros);
+        let divides = a.low >= 0 && b.low > 0;
         Some(match op {
             Add => Self { low: self.low + other.low, high: self.high + other.high, zeros },
             Sub => Self { low: self.low - other.high, high: self.high - other.low, zeros },
             Mul => {
                 let small = |it: Self| it.read_near_zero(ty);
-                let (a, b) = (small(self), small(other));
+                let a = small(self);
+                let b = small(other);
                 let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
                 let products = corners.map(|(a, b)| a.checked_mul(b).filter(|product| product.abs() < 1 << 120));
                 let zeros = self.zeros + other.zeros;
@@ -147,7 +151,8 @@ impl Interval {
     /// `None` if it depends.
     pub fn compare(self, op: Compare, other: Self, ty: Type) -> Option<bool> {
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
-        let (a, b) = (self.read(ty, is_signed), other.read(ty, is_signed));
+        let a = self.read(ty, is_signed);
+        let b = other.read(ty, is_signed);
         let (always, never) = match op {
             Compare::ULt | Compare::SLt => (a.high < b.low, a.low >= b.high),
             Compare::ULe | Compare::SLe => (a.high <= b.low, a.low > b.high),
@@ -161,7 +166,8 @@ impl Interval {
     /// What is left of both operands where a comparison gives this.
     pub fn given(self, op: Compare, other: Self, truth: bool, ty: Type) -> [Self; 2] {
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
-        let (a, b) = (self.read(ty, is_signed), other.read(ty, is_signed));
+        let a = self.read(ty, is_signed);
+        let b = other.read(ty, is_signed);
         let ordered = |less: Self, more: Self, gap: i128| {
             [Self { high: less.high.min(more.high - gap), ..less }, Self { low: more.low.max(less.low + gap), ..more }]
         };
@@ -194,7 +200,8 @@ mod tests {
 
     /// Each with a few of its members, which are what the type makes of them.
     fn samples(ty: Type) -> Vec<(Interval, Vec<u64>)> {
-        let (half, mut samples) = (1i128 << (ty.bits() - 1), Vec::new());
+        let half = 1i128 << (ty.bits() - 1);
+        let mut samples = Vec::new();
         for (low, width, zeros) in [
             (0, 0, 0),
             (0, 5, 0),

@@ -101,7 +101,8 @@ impl Walker<'_> {
     }
 
     fn compute(&mut self, inst: &Inst) {
-        let (result, ty) = (inst.result(), self.function.ty(inst.result()));
+        let result = inst.result();
+        let ty = self.function.ty(inst.result());
         if ty.is_float() || ty.is_ptr() {
             return;
         }
@@ -144,7 +145,8 @@ impl Walker<'_> {
 
     /// A condition may have narrowed an operand since the value was computed.
     fn interval(&self, value: Value, levels: u32) -> Interval {
-        let (known, ty) = (self.intervals[value.index()], self.function.ty(value));
+        let known = self.intervals[value.index()];
+        let ty = self.function.ty(value);
         match self.definitions.get(value) {
             Some(&Definition { op: ref op @ (Op::Binary { .. } | Op::Convert(_)), args: [a, b, _] })
                 if levels > 0 && !self.assumed.is_empty() && ty.is_int() =>
@@ -174,8 +176,8 @@ impl Walker<'_> {
             }
             Op::Compare(op) if self.function.ty(a).is_int() => {
                 if matches!(op, Compare::ULt | Compare::ULe | Compare::SLt | Compare::SLe) {
-                    let (values, is_signed) =
-                        (if truth { [a, b] } else { [b, a] }, matches!(op, Compare::SLt | Compare::SLe));
+                    let values = if truth { [a, b] } else { [b, a] };
+                    let is_signed = matches!(op, Compare::SLt | Compare::SLe);
                     self.orders.push(Order { values, is_signed, place: self.assumed.len() });
                 }
                 let narrowed =
@@ -198,13 +200,15 @@ impl Walker<'_> {
     }
 
     fn construct(&mut self, label: Label, inst: &Inst) {
-        let (end, mut reaching) = (2 * label.index(), SmallVec::<[bool; 2]>::new());
+        let end = 2 * label.index();
+        let mut reaching = SmallVec::<[bool; 2]>::new();
         self.jumps[end] = Jumps::default();
         match inst.op {
             Op::Loop(_) => self.repeat(label, inst),
             Op::If(_) => {
                 for (region, truth) in inst.regions.iter().zip([true, false]) {
-                    let (assumed, breaks) = (self.assumed.len(), self.jumps[end].count);
+                    let assumed = self.assumed.len();
+                    let breaks = self.jumps[end].count;
                     self.assume(inst.args[0], truth, MOST_CONDITIONS);
                     self.region(region);
                     self.forget(assumed);
@@ -231,7 +235,8 @@ impl Walker<'_> {
         if self.loops <= MOST_LOOPS && self.visited < PATIENCE {
             let mut tried = first.clone();
             for attempt in 0..4 {
-                let (reached, mut is_stable) = (self.round(label, inst, &tried, &first), true);
+                let reached = self.round(label, inst, &tried, &first);
+                let mut is_stable = true;
                 for ((tried, &reached), &param) in tried.iter_mut().zip(&reached).zip(params) {
                     let ty = self.function.ty(param);
                     if !reached.is_within(*tried, ty) {
@@ -278,7 +283,8 @@ fn alternates(repeat: &Inst, param: Value) -> bool {
 
 /// Each end that has moved goes to zero or to the end of the signed numbers.
 fn widened(before: Interval, now: Interval, ty: Type) -> Interval {
-    let ([before, now], highest) = ([before, now].map(|it| it.read(ty, true)), i128::from(ty.mask() >> 1));
+    let [before, now] = [before, now].map(|it| it.read(ty, true));
+    let highest = i128::from(ty.mask() >> 1);
     let low = if now.low >= before.low {
         before.low
     } else if now.low >= 0 {

@@ -66,7 +66,8 @@ pub fn write(entries: &[(&str, Entry)], text: &Text) -> Vec<u8> {
     };
     let mut out = (entries.len() as u32).to_le_bytes().to_vec();
     for &(name, Entry { function, local_bytes, frame_bytes, items_per_frame }) in entries {
-        let (offset, stack_bytes) = (text.offsets[function.index()], text.stack_bytes[function.index()]);
+        let offset = text.offsets[function.index()];
+        let stack_bytes = text.stack_bytes[function.index()];
         record(&mut out, name, &[offset, stack_bytes, local_bytes, frame_bytes, items_per_frame]);
     }
     out.extend((text.imports.len() as u32).to_le_bytes());

@@ -257,7 +257,8 @@ impl<'a> Walker<'a> {
 
     fn jump(&mut self, to: Place, args: &[Value]) {
         let depth = self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
-        let (mut leaves_others, mut repeats) = (false, false);
+        let mut leaves_others = false;
+        let mut repeats = false;
         for passed in self.open[depth + 1..].iter().rev() {
             leaves_others |= passed.has_waiting;
             let traffic = &mut self.shapes.traffic[passed.place.index()];
@@ -282,7 +283,8 @@ impl<'a> Walker<'a> {
     }
 
     fn result(&mut self, inst: &Inst) -> Shape {
-        let (function, args) = (self.function, &inst.args[..]);
+        let function = self.function;
+        let args = &inst.args[..];
         let ty = held(function.ty(inst.result()));
         self.note_id(inst);
         match inst.op {

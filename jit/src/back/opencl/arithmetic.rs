@@ -8,8 +8,9 @@ use crate::ir::{Binary, Compare, Conversion, Function, Hardware, Inst, Op, Quick
 /// Finds the 32-bit arithmetic that is written with signs. Only then can a compiler tell that neighbouring work-items
 /// have neighbouring addresses.
 pub fn indices(function: &Function, definitions: &Definitions) -> Vec<bool> {
-    let (mut is_index, mut is_seen, mut work) =
-        (vec![false; function.value_count()], vec![false; function.value_count()], Vec::new());
+    let mut is_index = vec![false; function.value_count()];
+    let mut is_seen = vec![false; function.value_count()];
+    let mut work = Vec::new();
     function.body.walk(&mut |inst| work.extend((inst.op == Op::Offset).then(|| inst.args[1])));
     while let Some(value) = work.pop() {
         let Some(definition) = definitions.get(value).filter(|_| !std::mem::replace(&mut is_seen[value.index()], true))
@@ -107,7 +108,8 @@ impl Writer<'_> {
     }
 
     fn signed(&self, op: Binary, left: Value, right: Value) -> String {
-        let (a, b) = (self.name(left), self.name(right));
+        let a = self.name(left);
+        let b = self.name(right);
         match op {
             Binary::Add => format!("(int){a} + (int){b}"),
             Binary::Sub => format!("(int){a} - (int){b}"),
@@ -119,7 +121,9 @@ impl Writer<'_> {
     /// OpenCL C takes the count of a shift modulo the width, as the IR does.
     fn binary(&self, op: Binary, left: Value, right: Value) -> String {
         use Binary::*;
-        let (ty, a, b) = (self.ty(left), self.name(left), self.name(right));
+        let ty = self.ty(left);
+        let a = self.name(left);
+        let b = self.name(right);
         let signed = signed_type(ty);
         let infix = |symbol: &str| format!("{a} {symbol} {b}");
         let call = |function: &str| format!("{function}({a}, {b})");
@@ -151,10 +155,13 @@ impl Writer<'_> {
 
     /// Never by zero, nor a signed number by -1: both can trap.
     fn divide(&self, op: Binary, left: Value, right: Value) -> String {
-        let (ty, a, b) = (self.ty(left), self.name(left), self.name(right));
+        let ty = self.ty(left);
+        let a = self.name(left);
+        let b = self.name(right);
         let is_safe = self.function.as_constant(right).is_some_and(|divisor| divisor != 0 && divisor != ty.mask());
         let symbol = if matches!(op, Binary::UDiv | Binary::SDiv) { '/' } else { '%' };
-        let (signed, unsigned) = (signed_type(ty), native_type(ty));
+        let signed = signed_type(ty);
+        let unsigned = native_type(ty);
         match op {
             Binary::UDiv | Binary::URem if is_safe => format!("{a} {symbol} {b}"),
             Binary::UDiv | Binary::URem => format!("{a} {symbol} ({b} == 0 ? 1 : {b})"),
@@ -165,7 +172,9 @@ impl Writer<'_> {
     }
 
     fn compare(&self, op: Compare, left: Value, right: Value) -> String {
-        let (ty, a, b) = (self.ty(left), self.name(left), self.name(right));
+        let ty = self.ty(left);
+        let a = self.name(left);
+        let b = self.name(right);
         let symbol = match op {
             Compare::Eq | Compare::FEq => "==",
             Compare::Ne | Compare::FNe => "!=",
@@ -182,7 +191,8 @@ impl Writer<'_> {
     }
 
     fn convert(&self, conversion: Conversion, value: Value, to: Type) -> String {
-        let (from, a) = (self.ty(value), self.name(value));
+        let from = self.ty(value);
+        let a = self.name(value);
         match conversion {
             Conversion::Truncate | Conversion::ZeroExtend | Conversion::UnsignedToFloat | Conversion::FloatResize => {
                 format!("({}){a}", native_type(to))

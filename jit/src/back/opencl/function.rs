@@ -82,7 +82,8 @@ pub fn signed_type(ty: Type) -> &'static str {
 pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, needs: Needs) {
     let function = &module[id];
     out.push('\n');
-    let (flow, is_kernel) = (Flow::of(function), layout.is_some());
+    let flow = Flow::of(function);
+    let is_kernel = layout.is_some();
     let definitions = Definitions::of(function);
     let is_index = super::arithmetic::indices(function, &definitions);
     let mut writer = Writer { module, function, needs, flow, definitions, is_index, depth: 0, id, is_kernel, out };
@@ -124,7 +125,8 @@ impl Writer<'_> {
     }
 
     pub fn name(&self, value: Value) -> Name {
-        let (ty, constant) = (self.ty(value), self.function.as_constant(value));
+        let ty = self.ty(value);
+        let constant = self.function.as_constant(value);
         Name { value, ty, constant, pointer_integers: self.needs.pointer_integers }
     }
 
@@ -199,7 +201,8 @@ impl Writer<'_> {
         let declared = |&param| format!("{} {}", self.type_name(self.ty(param)), self.name(param));
         let mut params: Vec<_> = self.function.params().iter().map(declared).collect();
         params.extend(self.needs.pointer_integers.then(|| "const _bindings *bindings".into()));
-        let (result, number) = (self.result_type(self.id), self.id.0);
+        let result = self.result_type(self.id);
+        let number = self.id.0;
         // Clang moves the address of a local variable into a static function, where PoCL shares it among all groups.
         let linkage = if self.module.variables.is_empty() { "static " } else { "" };
         self.open(format_args!("{linkage}{result} _function{number}({})", parameter_list(&params)));
@@ -238,7 +241,8 @@ impl Writer<'_> {
             [] => emit!(self, "return;"),
             [value] => emit!(self, "return {};", self.name(value)),
             _ => {
-                let (ty, values) = (self.result_type(self.id), self.names(values).join(", "));
+                let ty = self.result_type(self.id);
+                let values = self.names(values).join(", ");
                 emit!(self, "return ({ty}){{{values}}};");
             }
         }

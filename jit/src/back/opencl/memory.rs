@@ -28,7 +28,8 @@ impl Writer<'_> {
             Op::Binding(number) => format!("b{number}"),
             Op::Argument(offset) => {
                 let ty = self.ty(inst.result());
-                let (to, int) = (native_type(ty), native_type(ty.as_int()));
+                let to = native_type(ty);
+                let int = native_type(ty.as_int());
                 format!("as_{to}(({int})(arguments.words[{}] >> {}))", offset / 8, offset % 8 * 8)
             }
             Op::Load(access) => self.object(inst.args[0], self.ty(inst.result()), access.volatile),
@@ -47,7 +48,8 @@ impl Writer<'_> {
     /// Adjacent loads or stores, lowest first. A compiler could not merge them, since it is told no alignment.
     pub fn vector(&mut self, members: &[&Inst]) {
         let (base, offset) = self.definitions.base_and_offset(self.function, members[0].args[0]);
-        let (element, count) = (native_type(self.function.accessed_type(members[0]).as_int()), members.len());
+        let element = native_type(self.function.accessed_type(members[0]).as_int());
+        let count = members.len();
         let object = format!(
             "*({} _{element}{count} *)({} + {offset})",
             qualifier(self.space(base)),
@@ -82,7 +84,8 @@ impl Writer<'_> {
 
     /// The pointer, cast to lead to `target`.
     pub fn cast(&self, pointer: Value, target: std::fmt::Arguments<'_>) -> String {
-        let (ty, space) = (self.ty(pointer), qualifier(self.space(pointer)));
+        let ty = self.ty(pointer);
+        let space = qualifier(self.space(pointer));
         format!("({space} {target} *){}{}", self.name(pointer), if self.carries_bits(ty) { ".at" } else { "" })
     }
 

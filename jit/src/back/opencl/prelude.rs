@@ -53,7 +53,8 @@ impl Needs {
     pub fn of(module: &Module, layouts: &[Layout]) -> Self {
         let bindings = layouts.iter().map(|layout| layout.bindings.len()).max().unwrap_or(0);
         let mut needs = Self { bindings, ..Self::default() };
-        let (mut has_barrier, mut negates) = (false, false);
+        let mut has_barrier = false;
+        let mut negates = false;
         for function in &module.functions {
             let params = function.params().iter().map(|&param| function.ty(param));
             needs.f64 |= params.chain(function.results.iter().copied()).any(|ty| ty == Type::F64);
@@ -119,7 +120,8 @@ impl Needs {
 
     /// The nearest binding is taken, so that a pointer to just before one comes back as it was.
     fn write_pointer_helpers(self, out: &mut String) {
-        let (bindings, half) = (self.bindings, 1u64 << (BINDING_SHIFT - 1));
+        let bindings = self.bindings;
+        let half = 1u64 << (BINDING_SHIFT - 1);
         _ = write!(
             out,
             "\

@@ -20,7 +20,8 @@ impl Writer<'_> {
             Op::Select => self.select(inst),
             Op::Offset if self.class(inst.result()) == Class::Double => self.apply("add.s", inst),
             Op::Offset => {
-                let (to, pointer) = (self.register(inst.result()), self.operand(inst.args[0]));
+                let to = self.register(inst.result());
+                let pointer = self.operand(inst.args[0]);
                 let bytes = self.low_word(inst.args[1]);
                 emit!(self, "add.s32 {to}, {pointer}, {bytes}");
             }
@@ -43,7 +44,8 @@ impl Writer<'_> {
 
     /// Writes an instruction with the operands of `inst`. Its name ends in their width.
     fn apply(&mut self, name: &str, inst: &Inst) {
-        let (to, bits) = (self.register(inst.result()), self.class(inst.args[0]).bits());
+        let to = self.register(inst.result());
+        let bits = self.class(inst.args[0]).bits();
         let a = self.operand(inst.args[0]);
         match [1, 2].map(|index| inst.args.get(index).map(|&arg| self.operand(arg))) {
             [Some(b), Some(c)] => emit!(self, "{name}{bits} {to}, {a}, {b}, {c}"),
@@ -53,7 +55,8 @@ impl Writer<'_> {
     }
 
     fn unary(&mut self, op: Unary, inst: &Inst) {
-        let (to, a) = (self.register(inst.result()), self.register(inst.args[0]));
+        let to = self.register(inst.result());
+        let a = self.register(inst.args[0]);
         let bits = a.class.bits();
         let sign = 1u64 << (bits - 1);
         let shows_bits = self.shows_bits[inst.result().index()];
@@ -165,7 +168,8 @@ impl Writer<'_> {
 
     /// PTX clamps the count, and the IR wraps it.
     fn shift(&mut self, name: &str, inst: &Inst) {
-        let (to, a) = (self.register(inst.result()), self.operand(inst.args[0]));
+        let to = self.register(inst.result());
+        let a = self.operand(inst.args[0]);
         let bits = to.class.bits();
         let count = match self.low_word(inst.args[1]) {
             Operand::Literal(ty, count) => Operand::Literal(ty, count % u64::from(bits)),
@@ -206,8 +210,10 @@ impl Writer<'_> {
     }
 
     fn select(&mut self, inst: &Inst) {
-        let (to, condition) = (self.register(inst.result()), self.register(inst.args[0]));
-        let (a, b) = (self.operand(inst.args[1]), self.operand(inst.args[2]));
+        let to = self.register(inst.result());
+        let condition = self.register(inst.args[0]);
+        let a = self.operand(inst.args[1]);
+        let b = self.operand(inst.args[2]);
         if to.class == Class::Predicate {
             emit!(self, "mov.pred {to}, {b}");
             emit!(self, "@{condition} mov.pred {to}, {a}");
@@ -221,8 +227,10 @@ impl Writer<'_> {
         if matches!(conversion, Truncate | Bits | PtrToInt | IntToPtr) && self.class(result) == self.class(value) {
             return self.alias(result, value);
         }
-        let (to, a) = (self.register(result), self.register(value));
-        let (wide, from) = (to.class.bits(), self.ty(value).bits());
+        let to = self.register(result);
+        let a = self.register(value);
+        let wide = to.class.bits();
+        let from = self.ty(value).bits();
         match conversion {
             Truncate => emit!(self, "cvt.u32.u64 {to}, {a}"),
             ZeroExtend if a.class == Class::Predicate => emit!(self, "selp.b{wide} {to}, 1, 0, {a}"),

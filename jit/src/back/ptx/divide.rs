@@ -10,8 +10,10 @@ pub fn shorten_divisions(function: &mut Function) {
         return;
     }
     Builder::rewrite(function, &mut |b, inst| {
-        let (Division { signed, remainder }, ty) = (division(inst)?, b.ty(inst.result()));
-        let (dividend, divisor) = (inst.args[0], inst.args[1]);
+        let Division { signed, remainder } = division(inst)?;
+        let ty = b.ty(inst.result());
+        let dividend = inst.args[0];
+        let divisor = inst.args[1];
         let quotient = match b.function.as_constant(divisor) {
             Some(0) => return None,
             Some(bits) if signed => signed_quotient(b, dividend, ty.signed(bits)),
@@ -53,7 +55,9 @@ fn in_words_if_small(b: &mut Builder, inst: &Inst, remainder: bool) -> Values {
 
 /// This and the next follow Granlund and Montgomery, "Division by invariant integers using multiplication".
 fn unsigned_quotient(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
-    let (width, shift, divisor) = (b.ty(dividend).bits(), divisor.ilog2(), u128::from(divisor));
+    let width = b.ty(dividend).bits();
+    let shift = divisor.ilog2();
+    let divisor = u128::from(divisor);
     if divisor.is_power_of_two() {
         return b.binary_imm(Binary::UShr, dividend, shift.into());
     }
@@ -72,7 +76,8 @@ fn unsigned_quotient(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
 }
 
 fn signed_quotient(b: &mut Builder, dividend: Value, divisor: i64) -> Value {
-    let (ty, magnitude) = (b.ty(dividend), u128::from(divisor.unsigned_abs()));
+    let ty = b.ty(dividend);
+    let magnitude = u128::from(divisor.unsigned_abs());
     let sign = b.binary_imm(Binary::SShr, dividend, (ty.bits() - 1).into());
     let shift = magnitude.ilog2();
     let quotient = if magnitude.is_power_of_two() {

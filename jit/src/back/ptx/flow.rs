@@ -107,7 +107,9 @@ impl<'a> Writer<'a> {
     }
 
     fn branch(&mut self, inst: &'a Inst, end: Place) {
-        let (condition, then, otherwise) = (self.register(inst.args[0]), &inst.regions[0], &inst.regions[1]);
+        let condition = self.register(inst.args[0]);
+        let then = &inst.regions[0];
+        let otherwise = &inst.regions[1];
         if let Some(target) = bare_jump(then) {
             emit!(self, "@{condition} bra {target}");
             return self.region(otherwise, Some(end));
@@ -133,7 +135,8 @@ impl<'a> Writer<'a> {
         let arms: Vec<_> = inst.regions.iter().map(|_| self.new_place()).collect();
         let mut cases: Vec<_> = cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
         cases.sort_unstable_by_key(|&(value, _)| value);
-        let (selector, default) = (self.register(inst.args[0]), arms[arms.len() - 1]);
+        let selector = self.register(inst.args[0]);
+        let default = arms[arms.len() - 1];
         self.search(selector, &cases, default);
         for (region, arm) in inst.regions.iter().zip(arms) {
             self.mark(arm);
@@ -153,18 +156,21 @@ impl<'a> Writer<'a> {
             }
             return emit!(self, "bra {default}");
         }
-        let (first, last) = (cases[0].0, cases[cases.len() - 1].0);
+        let first = cases[0].0;
+        let last = cases[cases.len() - 1].0;
         if bits == 32 && self.sm >= SM_WITH_TABLES && last - first < 2 * cases.len() as u64 {
             let mut targets = vec![default.to_string(); (last - first) as usize + 1];
             cases.iter().for_each(|&(value, arm)| targets[(value - first) as usize] = arm.to_string());
-            let (index, table) = (self.temporary(Class::Word), self.new_place());
+            let index = self.temporary(Class::Word);
+            let table = self.new_place();
             emit!(self, "sub.s32 {index}, {selector}, {}", literal(first));
             emit!(self, "setp.gt.u32 {test}, {index}, {}", last - first);
             emit!(self, "@{test} bra {default}");
             emit!(self, "{table}: .branchtargets {}", targets.join(", "));
             return emit!(self, "brx.idx {index}, {table}");
         }
-        let ((low, high), upper_half) = (cases.split_at(cases.len() / 2), self.new_place());
+        let (low, high) = cases.split_at(cases.len() / 2);
+        let upper_half = self.new_place();
         emit!(self, "setp.ge.u{bits} {test}, {selector}, {}", literal(high[0].0));
         emit!(self, "@{test} bra {upper_half}");
         self.search(selector, low, default);

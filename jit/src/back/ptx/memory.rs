@@ -42,7 +42,8 @@ impl Writer<'_> {
     pub fn memory(&mut self, inst: &Inst) {
         match inst.op {
             Op::Slot { size, align } => {
-                let (to, number) = (self.register(inst.result()), inst.result().0);
+                let to = self.register(inst.result());
+                let number = inst.result().0;
                 _ = writeln!(self.declarations, "\t.local .align {align} .b8 $slot{number}[{}];", size.max(1));
                 emit!(self, "mov.u32 {to}, $slot{number}");
             }
@@ -86,7 +87,8 @@ impl Writer<'_> {
         let moved = |inst: &Inst| inst.results.first().copied().unwrap_or_else(|| inst.args[1]);
         let first = members[0];
         let (Op::Load(access) | Op::Store(access)) = first.op else { unreachable!("only accesses make vectors") };
-        let (space, address) = (self.space(first.args[0]), self.address(first.args[0]));
+        let space = self.space(first.args[0]);
+        let address = self.address(first.args[0]);
         let registers: SmallVec<[_; 4]> = members.iter().map(|inst| self.register(moved(inst))).collect();
         let (before, after) = match space {
             Space::Local | Space::Global | Space::Constant if access.volatile => (".volatile", ""),
@@ -94,7 +96,9 @@ impl Writer<'_> {
             Space::Global if access.unchanging => ("", ".nc"),
             _ => ("", ""),
         };
-        let (space, bits, elements) = (state_space(space), self.ty(moved(first)).bits(), Elements(&registers));
+        let space = state_space(space);
+        let bits = self.ty(moved(first)).bits();
+        let elements = Elements(&registers);
         let vector = ["", ".v2", ".v4"][members.len() / 2];
         if matches!(first.op, Op::Load(_)) {
             emit!(self, "ld{before}.{space}{after}{vector}.b{bits} {elements}, {address}");
@@ -140,12 +144,14 @@ impl Writer<'_> {
         let address = self.address(inst.args[0]);
         let values = inst.results.iter().chain(&inst.args[1..]);
         let registers: SmallVec<[_; 3]> = values.map(|&value| self.register(value)).collect();
-        let (first, bits) = (registers[0], registers[0].class.bits());
+        let first = registers[0];
+        let bits = registers[0].class.bits();
         let name = match op {
             AtomicOp::Load => return emit!(self, "ld{modifiers}.b{bits} {first}, {address}"),
             AtomicOp::Store => return emit!(self, "st{modifiers}.b{bits} {address}, {first}"),
             AtomicOp::CompareExchange => {
-                let (expected, new) = (registers[1], registers[2]);
+                let expected = registers[1];
+                let new = registers[2];
                 return emit!(self, "atom{modifiers}.cas.b{bits} {first}, {address}, {expected}, {new}");
             }
             AtomicOp::Exchange => "exch.b",

@@ -28,7 +28,8 @@ impl SharedMemory {
                 offsets.insert(id, 0);
             }
         });
-        let (mut declarations, mut end) = (String::new(), 0u64);
+        let mut declarations = String::new();
+        let mut end = 0u64;
         for (&id, offset) in &mut offsets {
             let Some(size) = module[id].size.map(|size| size.max(1)) else { continue };
             *offset = end.next_multiple_of(module[id].align.into());

@@ -9,7 +9,8 @@ use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 impl Writer<'_> {
     /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
     pub fn arithmetic(&mut self, inst: &Inst) -> Option<Id> {
-        let (from, ty) = (self.function.ty(*inst.args.first()?), self.function.ty(inst.result()));
+        let from = self.function.ty(*inst.args.first()?);
+        let ty = self.function.ty(inst.result());
         let args = self.all(&inst.args);
         Some(match inst.op {
             Op::Unary(op) => self.unary(op, ty, args[0]),

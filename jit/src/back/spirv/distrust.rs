@@ -48,7 +48,8 @@ fn add_zero(b: &mut Builder, inst: &Inst) -> Option<Value> {
     let sum = b.value(inst.op.clone(), &inst.args, b.ty(zero));
     let ty = b.ty(zero).as_int();
     let bits = b.reinterpret(sum, ty);
-    let (is_negative_zero, cleared) = (b.compare_imm(Compare::Eq, bits, 1 << (ty.bits() - 1)), b.constant(ty, 0));
+    let is_negative_zero = b.compare_imm(Compare::Eq, bits, 1 << (ty.bits() - 1));
+    let cleared = b.constant(ty, 0);
     let bits = b.select(is_negative_zero, cleared, bits);
     Some(b.reinterpret(bits, b.ty(zero)))
 }

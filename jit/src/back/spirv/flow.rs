@@ -66,7 +66,8 @@ impl<'a> Writer<'a> {
     pub fn control(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
             Op::Break(label) | Op::Continue(label) => {
-                let (construct, continues) = (&self.flow.constructs[label.index()], matches!(inst.op, Op::Continue(_)));
+                let construct = &self.flow.constructs[label.index()];
+                let continues = matches!(inst.op, Op::Continue(_));
                 self.store_all(
                     &if continues { construct.params.clone() } else { construct.results.clone() },
                     &inst.args,
@@ -95,7 +96,8 @@ impl<'a> Writer<'a> {
             Op::Loop(_) => self.repeat(inst, label)?,
             Op::Switch { cases, .. } => self.switch(inst, label, cases)?,
             _ => {
-                let (zero, start) = (self.out.word(0), self.out.id());
+                let zero = self.out.word(0);
+                let start = self.out.id();
                 self.begin_switch(label, &[zero, start]);
                 self.act(S::Label, &[start]);
                 if is_wrapped {
@@ -114,7 +116,8 @@ impl<'a> Writer<'a> {
 
     /// `label` is given if breaks lead to this selection's own end.
     fn branch(&mut self, inst: &'a Inst, label: Option<Label>) -> Result<(), Diagnostic> {
-        let (condition, [if_true, if_false, merge]) = (self.get(inst.args[0]), [(); 3].map(|()| self.out.id()));
+        let condition = self.get(inst.args[0]);
+        let [if_true, if_false, merge] = [(); 3].map(|()| self.out.id());
         label.iter().for_each(|label| self.flow.constructs[label.index()].merge = Some(merge));
         self.act(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
         self.act(S::BranchConditional, &[condition, if_true, if_false]);
@@ -184,7 +187,8 @@ impl<'a> Writer<'a> {
         if passing.is_empty() {
             return;
         }
-        let (variable, zero) = (self.jump_variable(), self.out.word(0));
+        let variable = self.jump_variable();
+        let zero = self.out.word(0);
         let noted = self.op(S::Load, Type::I32, &[variable]);
         let mut further = Vec::new();
         for jump in passing {
@@ -197,7 +201,8 @@ impl<'a> Writer<'a> {
             self.branch_if(is_this, target, |writer| writer.act(S::Store, &[variable, zero]));
         }
         if !further.is_empty() {
-            let (is_any, target) = (self.op(S::INotEqual, Type::Bool, &[noted, zero]), self.pass(&further));
+            let is_any = self.op(S::INotEqual, Type::Bool, &[noted, zero]);
+            let target = self.pass(&further);
             self.branch_if(is_any, target, |_| {});
         }
     }
@@ -234,7 +239,8 @@ impl<'a> Writer<'a> {
 
     fn jump_variable(&mut self) -> Id {
         *self.flow.jump_variable.get_or_insert_with(|| {
-            let (word, zero) = (self.out.scalar(Type::I32), self.out.word(0));
+            let word = self.out.scalar(Type::I32);
+            let zero = self.out.word(0);
             let pointer = self.out.pointer(StorageClass::Function, word);
             self.out.define(Section::Functions, S::Variable, pointer, &[StorageClass::Function as u32, zero])
         })

@@ -38,7 +38,8 @@ pub fn write(
 ) -> Result<Option<Id>, Diagnostic> {
     let function = &shared.module[id];
     let arguments = layout.filter(|layout| !layout.fields.is_empty()).map(|layout| declare_arguments(out, layout));
-    let (flow, values) = (Flow::new(function), vec![0; function.value_count()]);
+    let flow = Flow::new(function);
+    let values = vec![0; function.value_count()];
     let mut writer = Writer {
         out,
         shared,
@@ -75,7 +76,8 @@ fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
 
 impl<'a> Writer<'a> {
     fn begin(&mut self) {
-        let (function, params) = (self.function, self.function.params());
+        let function = self.function;
+        let params = self.function.params();
         let mut types = vec![self.result_type(&function.results)];
         types.extend(params.iter().map(|&param| self.out.scalar(function.ty(param))));
         let ty = self.out.declare_type(S::TypeFunction, &types);
@@ -164,7 +166,8 @@ impl<'a> Writer<'a> {
     }
 
     fn input(&mut self, inst: &Inst) -> Option<Id> {
-        let (shared, ty) = (self.shared, self.function.ty(inst.result()));
+        let shared = self.shared;
+        let ty = self.function.ty(inst.result());
         Some(match inst.op {
             Op::Slot { .. } => self.out.word(shared.arrays.address(Root::Slot(self.id, inst.result()), Space::Private)),
             Op::Address(variable) => self.out.word(shared.arrays.address(Root::Variable(variable), Space::Local)),

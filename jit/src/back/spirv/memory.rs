@@ -24,8 +24,10 @@ pub fn declare_array(out: &mut Assembler, array: &Array) -> Id {
     let element_bytes = array.element().bytes();
     let mut length = out.word(array.bytes.div_ceil(element_bytes.into()).max(1) as u32);
     if array.is_dynamic {
-        let (word, dynamic) = (out.scalar(Type::I32), out.specialisable(DYNAMIC_BYTES, 4));
-        let (fixed, divisor) = (out.word(array.bytes as u32 + element_bytes - 1), out.word(element_bytes));
+        let word = out.scalar(Type::I32);
+        let dynamic = out.specialisable(DYNAMIC_BYTES, 4);
+        let fixed = out.word(array.bytes as u32 + element_bytes - 1);
+        let divisor = out.word(element_bytes);
         let bytes = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::IAdd as u32, fixed, dynamic]);
         length = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::UDiv as u32, bytes, divisor]);
     }
@@ -76,11 +78,13 @@ impl Writer<'_> {
     }
 
     fn place(&mut self, inst: &Inst, ty: Type, access: Access) -> Option<Place> {
-        let (space, pointer) = (self.function.ty(inst.args[0]).space()?, self.get(inst.args[0]));
+        let space = self.function.ty(inst.args[0]).space()?;
+        let pointer = self.get(inst.args[0]);
         if matches!(space, Space::Global | Space::Constant) {
             let target = self.shared.target;
             let lacks_type = (ty == Type::I8 && !target.storage8) || (ty == Type::I16 && !target.storage16);
-            let (unit, is_contended) = (if lacks_type { Type::I32 } else { ty }, space == Space::Global);
+            let unit = if lacks_type { Type::I32 } else { ty };
+            let is_contended = space == Space::Global;
             return Some(Place { space, bytes: pointer, array: None, unit, is_contended, access });
         }
         let number = self.shared.arrays.behind(self.id, inst.args[0])?;
@@ -153,7 +157,8 @@ impl Writer<'_> {
 
     fn load_unit(&mut self, place: Place, ty: Type) -> Id {
         let place = self.seemingly_varying(place);
-        let (pointer, unit) = (self.unit_pointer(place, ty), self.unit_type(place.unit));
+        let pointer = self.unit_pointer(place, ty);
+        let unit = self.unit_type(place.unit);
         let mut operands = self.access_operands(place, ty, MemoryAccess::MAKE_POINTER_VISIBLE);
         operands.insert(0, pointer);
         let loaded = self.out.define(Section::Body, S::Load, unit, &operands);
@@ -161,7 +166,8 @@ impl Writer<'_> {
     }
 
     fn store_unit(&mut self, place: Place, ty: Type, mut value: Id) {
-        let (pointer, unit) = (self.unit_pointer(place, ty), self.unit_type(place.unit));
+        let pointer = self.unit_pointer(place, ty);
+        let unit = self.unit_type(place.unit);
         if place.unit.bytes() < 4 {
             value = self.out.define(Section::Body, S::UConvert, unit, &[value]);
         }
@@ -260,7 +266,8 @@ impl Writer<'_> {
         if ty == Type::I64 {
             self.out.require(Capability::Int64Atomics);
         }
-        let (acquires, releases) = (op != AtomicOp::Store, op != AtomicOp::Load);
+        let acquires = op != AtomicOp::Store;
+        let releases = op != AtomicOp::Load;
         let both = Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY;
         let mut operands: Ids = smallvec![self.unit_pointer(place, ty), self.scope(scope, place.space)];
         operands.push(self.out.word(semantics(order, acquires, releases, both).bits()));

@@ -8,7 +8,8 @@ use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 impl Writer<'_> {
     /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
     pub fn arithmetic(&self, inst: &Inst) -> Option<String> {
-        let (from, ty) = (self.function.ty(*inst.args.first()?), self.function.ty(inst.result()));
+        let from = self.function.ty(*inst.args.first()?);
+        let ty = self.function.ty(inst.result());
         let [a, b, c] = [0, 1, 2].map(|index| inst.args.get(index).copied().map(name).unwrap_or_default());
         Some(match inst.op {
             Op::Unary(op) => unary(op, ty, &a),

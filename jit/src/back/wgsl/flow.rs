@@ -67,7 +67,8 @@ impl<'a> Writer<'a> {
         }
         self.flow.constructs[label.index()] = Some(inst);
         self.declare(&inst.results);
-        let (facts, end) = (self.flow.facts[label.index()], Jump { label, continues: false });
+        let facts = self.flow.facts[label.index()];
+        let end = Jump { label, continues: false };
         let is_breakable = facts.is_broken_from_within || matches!(inst.op, Op::Loop(_) | Op::Switch { .. });
         if is_breakable {
             self.flow.statements.open(label, matches!(inst.op, Op::Loop(_)));

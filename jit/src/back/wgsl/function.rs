@@ -112,7 +112,8 @@ impl<'a> Writer<'a> {
     }
 
     fn input(&self, inst: &Inst) -> Option<String> {
-        let (arrays, ty) = (&self.storage.arrays, self.function.ty(inst.result()));
+        let arrays = &self.storage.arrays;
+        let ty = self.function.ty(inst.result());
         let axis = |dimension: u8| ["x", "y", "z"][usize::from(dimension)];
         Some(match inst.op {
             Op::Slot { .. } => format!("{}u", arrays.address(Root::Slot(self.id, inst.result()), Space::Private)),

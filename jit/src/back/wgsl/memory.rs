@@ -47,7 +47,8 @@ pub fn from_words(ty: Type, words: &str) -> String {
 
 impl Storage {
     pub fn of(module: &Module) -> Self {
-        let (mut arrays, ordered) = (Arrays::of(module), Ordered::of(module));
+        let mut arrays = Arrays::of(module);
+        let ordered = Ordered::of(module);
         arrays.make_atomic(|array| ordered.local || array.has_volatile_accesses || array.has_narrow_stores());
         let mut storage = Self { arrays, bindings: BTreeMap::new(), ordered };
         for function in &module.functions {
@@ -117,8 +118,8 @@ fn declaration((number, array): (usize, &Array)) -> String {
         (_, None) => "<private>",
         _ => "",
     };
-    let (element, size) =
-        (if array.has_atomics { "atomic<u32>" } else { type_name(array.element()) }, array.element().bytes());
+    let element = if array.has_atomics { "atomic<u32>" } else { type_name(array.element()) };
+    let size = array.element().bytes();
     let fixed = array.bytes.max(u64::from(!array.is_dynamic)) + u64::from(size) - 1;
     let length = if array.is_dynamic {
         format!("({fixed} + dynamic_bytes) / {size}")
@@ -169,7 +170,9 @@ impl Place {
     }
 
     fn store(&self, ty: Type, value: &str) -> String {
-        let (words, unit, shift) = (to_words(ty, value), self.unit(0), self.shift());
+        let words = to_words(ty, value);
+        let unit = self.unit(0);
+        let shift = self.shift();
         let others = format!("~({:#x}u << {shift})", ty.mask());
         match ty.bytes() {
             _ if ty == self.unit => self.store_unit(0, value),
@@ -195,7 +198,8 @@ impl Place {
             AtomicOp::Load => return format!("{result} = {};", self.load_unit(0)),
             AtomicOp::Store => return self.store_unit(0, &operands[0]),
             AtomicOp::CompareExchange => {
-                let (exchange, expected) = (exchange(&operands[0], &operands[1]), &operands[0]);
+                let exchange = exchange(&operands[0], &operands[1]);
+                let expected = &operands[0];
                 return format!("loop {{ {exchange} if outcome.exchanged | ({result} != {expected}) {{ break; }} }}");
             }
             // The words are unsigned.
@@ -242,7 +246,8 @@ impl Writer<'_> {
 
     fn access(&mut self, inst: &Inst) {
         let pointer = inst.args[0];
-        let (ty, places) = (self.function.accessed_type(inst), self.places(pointer));
+        let ty = self.function.accessed_type(inst);
+        let places = self.places(pointer);
         let operands: Vec<_> = inst.args[1..].iter().copied().map(name).collect();
         let result = inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
         let statement = |place: &Place| match inst.op {
@@ -277,7 +282,8 @@ impl Writer<'_> {
         let storage = self.storage;
         if is_wide(self.function.ty(pointer)) {
             let place = |number: u32| {
-                let (variable, bytes) = (format!("memory{number}"), format!("{}.x", name(pointer)));
+                let variable = format!("memory{number}");
+                let bytes = format!("{}.x", name(pointer));
                 let is_atomic = storage.bindings[&number];
                 let is_ordered = is_atomic && storage.ordered.global;
                 (number, Place { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
@@ -287,7 +293,8 @@ impl Writer<'_> {
         let place = |number: usize| {
             let array = storage.arrays.get(number);
             let bytes = if array.base == 0 { name(pointer) } else { format!("({} - {}u)", name(pointer), array.base) };
-            let (is_atomic, is_ordered) = (array.has_atomics, array.has_atomics && storage.ordered.local);
+            let is_atomic = array.has_atomics;
+            let is_ordered = array.has_atomics && storage.ordered.local;
             (0, Place { variable: format!("array{number}"), bytes, unit: array.element(), is_atomic, is_ordered })
         };
         storage.arrays.behind(self.id, pointer).map(place).into_iter().collect()

@@ -77,8 +77,8 @@ fn adapt(function: &mut Function, target: &WgslTarget) {
             Op::Switch { cases, .. } if b.ty(inst.args[0]) == Type::I64 => {
                 let mut found = b.int(Type::I32, -1);
                 for (number, (value, _)) in (0..).zip(cases) {
-                    let (is_this, this) =
-                        (b.compare_imm(Compare::Eq, inst.args[0], *value), b.constant(Type::I32, number));
+                    let is_this = b.compare_imm(Compare::Eq, inst.args[0], *value);
+                    let this = b.constant(Type::I32, number);
                     (found, *value) = (b.select(is_this, this, found), number);
                 }
                 inst.args[0] = found;

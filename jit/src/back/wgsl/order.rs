@@ -19,7 +19,8 @@ pub struct Ordered {
 
 impl Ordered {
     pub fn of(module: &Module) -> Self {
-        let (mut ordered, mut signals_locally) = (Self::default(), false);
+        let mut ordered = Self::default();
+        let mut signals_locally = false;
         for function in &module.functions {
             function.body.walk(&mut |inst| {
                 let signals = match inst.op {

@@ -89,9 +89,11 @@ fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let high = significand * window[0] + carried + low.lt(middle).to(Scalar::Ulong);
     let quarters = ((high + (1u64 << 61)) >> 62).to(Scalar::Int);
 
-    let (high, low) = ((high << 2) | (low >> 62), low << 2);
+    let high = (high << 2) | (low >> 62);
+    let low = low << 2;
     let is_negative = high.has_sign();
-    let (high, low) = (high.unless(is_negative, !high), low.unless(is_negative, !low));
+    let high = high.unless(is_negative, !high);
+    let low = low.unless(is_negative, !low);
     let zeros = high.unary(Unary::LeadingZeros);
     let leading = (high << zeros) | (low >> -zeros);
     let size = mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(Scalar::Int) - 63);

@@ -72,7 +72,8 @@ fn by_size<'a>(x: Num<'a>, y: Num<'a>, tied: Num<'a>, wants_larger: bool) -> Num
 pub fn unit_for<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
     let largest = lanes[1..].iter().fold(lanes[0].abs(), |largest, lane| largest.max(lane.abs()));
     let (limit, step) = largest.by_precision((50, 90), (480, 600));
-    let (is_large, is_small) = (largest.gt(two_to(limit)), largest.lt(two_to(-limit)));
+    let is_large = largest.gt(two_to(limit));
+    let is_small = largest.lt(two_to(-limit));
     let factor = |step: i32| largest.like(1.0).unless(is_large, two_to(-step)).unless(is_small, two_to(step));
     (largest, factor(step), factor(-step))
 }
@@ -117,7 +118,8 @@ fn logb(x: Num<'_>) -> Num<'_> {
 fn nextafter<'a>(x: Num<'a>, towards: Num<'a>) -> Num<'a> {
     // Numbers in their order, as integers that count from zero.
     let rank = |x: Num<'a>| x.size_bits().to(x.ty.signed()).negated_if(x.has_sign());
-    let (from, to) = (rank(x), rank(towards));
+    let from = rank(x);
+    let to = rank(towards);
     let next = (from + 1).unless(to.lt(from), from - 1);
     let stepped = next.max(-next).reinterpret(x.ty).with_sign_of(x.unless(from.eq(0), towards));
     stepped.unless(from.eq(to), towards).unless(x.not_a_number() | towards.not_a_number(), NAN)
@@ -131,8 +133,10 @@ fn nan(code: Num<'_>) -> Num<'_> {
 /// The remainder of the sizes and the low bits of their quotient, by long division. A quotient that is rounded to the
 /// nearest may leave a negative remainder.
 fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
-    let (word, digits) = (x.ty.unsigned(), x.fraction_bits());
-    let (a, b) = (x.abs(), y.abs());
+    let word = x.ty.unsigned();
+    let digits = x.fraction_bits();
+    let a = x.abs();
+    let b = y.abs();
     let integer = |x: Num<'a>| {
         let [significand, exponent] = x.split(1.0);
         ((significand.bits() & ((1u64 << digits) - 1)) | (1u64 << digits), exponent)
@@ -141,7 +145,8 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
     let rounds_to_one = may_round & a.lt(b) & a.gt(b - a);
     let below_one = [a.unless(rounds_to_one, a - b), rounds_to_one.to(word)];
     let [rest, quotient] = (a.ge(b) & a.finite() & b.gt(0.0)).replacing(below_one, || {
-        let ((dividend, high), (divisor, low)) = (integer(a), integer(b));
+        let (dividend, high) = integer(a);
+        let (divisor, low) = integer(b);
         let fits_once = dividend.ge(divisor);
         let first = [dividend.unless(fits_once, dividend - divisor), fits_once.to(word), (high - low).to(word)];
         let step = |[rest, quotient, left]: [Num<'a>; 3]| {

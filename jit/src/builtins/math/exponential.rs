@@ -69,7 +69,8 @@ fn log_parts(x: Num<'_>) -> [Num<'_>; 3] {
     let [significand, exponent] = x.split(FRAC_1_SQRT_2);
     let f = significand - 1.0;
     let s = f / (f + 2.0);
-    let (square, half_f_squared) = (s * s, f * f * 0.5);
+    let square = s * s;
+    let half_f_squared = f * f * 0.5;
     [exponent.to(x.ty), f, s.mad(square.mad(LOG.at(square), half_f_squared), -half_f_squared)]
 }
 
@@ -80,7 +81,8 @@ pub fn at_edges<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
 
 /// `log(x)` plus a little.
 fn log_plus<'a>(x: Num<'a>, little: Option<Num<'a>>) -> Num<'a> {
-    let ([exponent, f, small], ln_2) = (log_parts(x), LN_2_PARTS.beside(x));
+    let [exponent, f, small] = log_parts(x);
+    let ln_2 = LN_2_PARTS.beside(x);
     let small = little.map_or(small, |little| small + little);
     at_edges(x, exponent.mad(ln_2[0], exponent.mad(ln_2[1], small) + f))
 }
@@ -95,7 +97,8 @@ pub fn log2(x: Num<'_>) -> Num<'_> {
 }
 
 fn log10(x: Num<'_>) -> Num<'_> {
-    let ([exponent, f, small], log10_2) = (log_parts(x), LOG10_2_PARTS.beside(x));
+    let [exponent, f, small] = log_parts(x);
+    let log10_2 = LOG10_2_PARTS.beside(x);
     at_edges(x, exponent.mad(log10_2[0], f.mad(LOG10_E, small.mad(LOG10_E, exponent * log10_2[1]))))
 }
 
@@ -105,7 +108,8 @@ fn log1p(x: Num<'_>) -> Num<'_> {
 }
 
 fn sinh(x: Num<'_>) -> Num<'_> {
-    let (a, square) = (x.abs(), x * x);
+    let a = x.abs();
+    let square = x * x;
     let half = exp_times(a, -1);
     (half - 0.25 / half).unless(a.lt(1.0), (a * square).mad(SINH.at(square), a)).with_sign_of(x)
 }
@@ -116,7 +120,8 @@ fn cosh(x: Num<'_>) -> Num<'_> {
 }
 
 fn tanh(x: Num<'_>) -> Num<'_> {
-    let (a, square) = (x.abs().limited(0.0, 20.0), x * x);
+    let a = x.abs().limited(0.0, 20.0);
+    let square = x * x;
     let large = 1.0 - 2.0 / (exp_times(a * 2.0, 0) + 1.0);
     large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
 }
@@ -128,7 +133,8 @@ fn log_of_sum<'a>(x: Num<'a>, usual: Num<'a>) -> Num<'a> {
 }
 
 fn asinh(x: Num<'_>) -> Num<'_> {
-    let (a, square) = (x.abs(), x * x);
+    let a = x.abs();
+    let square = x * x;
     log_of_sum(a, a + square / ((square + 1.0).sqrt() + 1.0)).with_sign_of(x)
 }
 

@@ -48,7 +48,8 @@ impl<'a> Wide<'a> {
 
 /// The size of a finite number that is not zero, as an integer whose highest bit is bit 62, and its power of two.
 fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
-    let (field, one) = (x.exponent_field(), 1u64 << x.fraction_bits());
+    let field = x.exponent_field();
+    let one = 1u64 << x.fraction_bits();
     let fraction = x.bits().to(Scalar::Ulong) & (one - 1);
     let whole = fraction.unless(field.ne(0), fraction | one);
     let shift = whole.unary(Unary::LeadingZeros) - 1;
@@ -57,11 +58,14 @@ fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
 
 /// `a * b + c`, rounded once.
 pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
-    let ((a_whole, a_power), (b_whole, b_power), (c_whole, c_power)) = (parts(a), parts(b), parts(c));
+    let (a_whole, a_power) = parts(a);
+    let (b_whole, b_power) = parts(b);
+    let (c_whole, c_power) = parts(c);
     // Both have their highest bit at 124 or 125, and end in so many zeros that a sum which cancels has lost nothing.
     let product = Wide { high: a_whole.binary(Binary::UMulHigh, b_whole), low: a_whole * b_whole };
     let addend = Wide { high: c_whole >> 1, low: c_whole.like(0) };
-    let (product_power, addend_power) = (a_power + b_power, c_power - 63);
+    let product_power = a_power + b_power;
+    let addend_power = c_power - 63;
     let power = product_power.max(addend_power);
     let product = product.shifted_right(power - product_power).negated_if(a.has_sign() ^ b.has_sign());
     let sum = product.plus(addend.shifted_right(power - addend_power).negated_if(c.has_sign()));
@@ -70,7 +74,8 @@ pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
 
     let field = (power + (127 + a.bias()) - zeros).min(2 * a.bias() + 1);
     let bits = Wide { high: bits.like(0), low: bits }.shifted_right((field.like(1) - field).max(0)).low;
-    let (kept, dropped) = (bits >> (63 - a.fraction_bits()), bits << (a.fraction_bits() + 1));
+    let kept = bits >> (63 - a.fraction_bits());
+    let dropped = bits << (a.fraction_bits() + 1);
     let rounded = kept + (dropped | kept & 1).gt(1u64 << 63).to(Scalar::Ulong);
     // The leading one, and any carry from rounding, add to the exponent.
     let size = ((field.max(1) - 1).to(Scalar::Ulong) << a.fraction_bits()) + rounded;

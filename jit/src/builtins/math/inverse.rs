@@ -71,14 +71,16 @@ fn slope<'a>(rise: Num<'a>, run: Num<'a>) -> Num<'a> {
 }
 
 fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
-    let (rise, run) = (y.abs(), x.abs());
+    let rise = y.abs();
+    let run = x.abs();
     let angle = first_quadrant(slope(rise, run), rise.gt(run));
     angle.unless(x.has_sign(), supplement(angle)).with_sign_of(y).unless(x.not_a_number() | y.not_a_number(), NAN)
 }
 
 /// It is reflected in half turns, so that the axes and the diagonals come out exact.
 fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
-    let (rise, run) = (y.abs(), x.abs());
+    let rise = y.abs();
+    let run = x.abs();
     let slope = slope(rise, run);
     let angle = (first_octant(slope) / PI).unless(slope.eq(1.0), 0.25);
     let angle = angle.unless(rise.gt(run), 0.5 - angle);

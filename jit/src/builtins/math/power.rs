@@ -31,7 +31,8 @@ pub fn log_pair(x: Num<'_>) -> Pair<'_> {
         let [significand, exponent] = args[0].split(FRAC_1_SQRT_2);
         let f = significand - 1.0;
         let s = Pair::from(f) / Pair::ordered_sum(f.like(2.0), f);
-        let (square, two_thirds) = (s * s, Pair::constant(&TWO_THIRDS_PAIR, f));
+        let square = s * s;
+        let two_thirds = Pair::constant(&TWO_THIRDS_PAIR, f);
         let series = Pair::ordered_sum(two_thirds.high, square.high.mad(LOG_TAIL.at(square.high), two_thirds.low));
         let small = Pair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
         let whole = Pair::from(exponent.to(f.ty)) * Pair::constant(&LN_2_PAIR, f) + small;
@@ -42,8 +43,10 @@ pub fn log_pair(x: Num<'_>) -> Pair<'_> {
 
 pub fn exp_pair(x: Pair<'_>) -> Num<'_> {
     let limit = exponent_limit(x.high) * LN_2;
-    let (high, low) = (x.high.limited(-limit, limit), x.low.unless(x.high.abs().gt(limit), 0.0));
-    let (count, ln_2) = ((high * LOG2_E).rint(), LN_2_PARTS.beside(high));
+    let high = x.high.limited(-limit, limit);
+    let low = x.low.unless(x.high.abs().gt(limit), 0.0);
+    let count = (high * LOG2_E).rint();
+    let ln_2 = LN_2_PARTS.beside(high);
     let r = Pair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
     let start = Pair::ordered_sum(high.like(1.0), r.high);
     let rest = (r.high * r.high).mad(EXP.at(r.high), r.low.mad(start.high, start.low));

@@ -31,7 +31,8 @@ pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     if y.is_plain_divisor() || x.known() == Some(x.ty.encode(1.0)) {
         return x.quickly_over(y);
     }
-    let (size, bits_of) = (y.size_bits(), |power| y.ty.encode(two_to(power)));
+    let size = y.size_bits();
+    let bits_of = |power| y.ty.encode(two_to(power));
     let scale = y.like(1.0).unless(size.gt(bits_of(126)), 0.25).unless(size.lt(bits_of(-126)), two_to(24));
     (x * scale).quickly_over(y * scale)
 }
@@ -54,7 +55,8 @@ fn exp2(x: Num<'_>) -> Num<'_> {
     // At these ends, the exponent's field is that of zero and that of infinity.
     let x = x.limited(-127.0, 128.0);
     let whole = x.unary(Unary::Floor);
-    let (rest, power) = (x - whole, (whole + (ROUNDER + 127.0)).bits() << 23);
+    let rest = x - whole;
+    let power = (whole + (ROUNDER + 127.0)).bits() << 23;
     rest.mad(EXP2.at(rest), 1.0) * power.reinterpret(x.ty)
 }
 

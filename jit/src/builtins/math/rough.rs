@@ -87,7 +87,8 @@ fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
 }
 
 fn tanh(x: Num<'_>) -> Num<'_> {
-    let (a, square) = (x.abs().limited(0.0, 20.0), x * x);
+    let a = x.abs().limited(0.0, 20.0);
+    let square = x * x;
     let large = 1.0 - x.like(2.0).quickly_over((a * (2.0 * LOG2_E)).quick(Exp2) + 1.0);
     large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
 }

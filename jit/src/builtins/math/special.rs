@@ -75,7 +75,8 @@ fn tgamma(x: Num<'_>) -> Num<'_> {
 }
 
 fn lgamma(x: Num<'_>) -> [Num<'_>; 2] {
-    let ((logarithm, is_negative), log_of_size) = (log_gamma(x), log(x.abs()));
+    let (logarithm, is_negative) = log_gamma(x);
+    let log_of_size = log(x.abs());
     // The zeros at 1 and 2 need a form that does not cancel.
     let near_zeros = (x - 1.0) * (x - 2.0) * LOG_GAMMA.at(x - 1.5) + 0.0;
     let result = (logarithm.high.unless((x - 1.5).abs().lt(0.7), near_zeros))

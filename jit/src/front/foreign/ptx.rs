@@ -69,7 +69,8 @@ fn name_in<'a>(declaration: &[&'a str]) -> Option<&'a str> {
 /// Empty for a declaration.
 fn body<'a, 'b>(rest: &'a [&'b str]) -> &'a [&'b str] {
     let start = rest.iter().position(|&token| token == "{" || token == ";").filter(|&at| rest[at] == "{");
-    let (rest, mut depth) = (&rest[start.unwrap_or(rest.len())..], 0);
+    let rest = &rest[start.unwrap_or(rest.len())..];
+    let mut depth = 0;
     let is_last = |&token: &&str| {
         depth += i32::from(token == "{") - i32::from(token == "}");
         depth == 0
@@ -105,7 +106,8 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
     let typed = |token: &&'a str| {
         token.strip_prefix('.')?.split_at_checked(1).and_then(|(class, bits)| Some((class, bits.parse::<u32>().ok()?)))
     };
-    let (name, (class, bits)) = (name_in(declaration)?, declaration.iter().find_map(typed)?);
+    let name = name_in(declaration)?;
+    let (class, bits) = declaration.iter().find_map(typed)?;
     if declaration.contains(&".ptr") {
         let is_global = bits == 64 && !declaration.contains(&".shared") && !declaration.contains(&".local");
         return is_global.then_some((name, ParamKind::Buffer(Space::Global, ANYTHING), 8, 8));

@@ -51,7 +51,8 @@ fn text(words: &[u32]) -> (String, &[u32]) {
 
 impl<'a> Module<'a> {
     fn of(mut words: &'a [u32]) -> Option<Self> {
-        let (mut module, mut last) = (Self::default(), None);
+        let mut module = Self::default();
+        let mut last = None;
         while let Some(&head) = words.first() {
             let operands = words.split_off(..head as usize >> 16)?.get(1..)?;
             last = Op::from_u32(head & 0xffff);
@@ -108,7 +109,9 @@ impl<'a> Module<'a> {
 
     fn interface(&self, entry: &[u32], lists_variables: bool) -> Result<Interface, String> {
         let (name, listed) = text(&entry[2..]);
-        let (mut interface, mut buffers, mut constants) = (Interface::new(&name), Vec::new(), None);
+        let mut interface = Interface::new(&name);
+        let mut buffers = Vec::new();
+        let mut constants = None;
         for &id in self.variables.iter().filter(|id| !lists_variables || listed.contains(id)) {
             let Some((_, &[pointer, class, ..])) = self.definition(id) else { return Err(DAMAGED.into()) };
             let Some((Op::TypePointer, &[_, ty])) = self.definition(pointer) else { return Err(DAMAGED.into()) };
@@ -173,7 +176,8 @@ impl<'a> Module<'a> {
     }
 
     fn push_constant(&self, interface: &mut Interface, member: Subject, ty: u32) -> Option<()> {
-        let (offset, size) = (self.decoration(member, Decoration::Offset)?, self.size(member, ty, 0)?);
+        let offset = self.decoration(member, Decoration::Offset)?;
+        let size = self.size(member, ty, 0)?;
         let (kind, type_name) = match (self.definition(ty)?.0, self.numbers(ty)) {
             (Op::TypePointer, _) => (ParamKind::Buffer(Space::Global, ANYTHING), "a buffer's address".into()),
             (_, Some(element)) => (ParamKind::Value(element), describe(Some(element))),

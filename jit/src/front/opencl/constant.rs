@@ -100,7 +100,8 @@ impl Program {
             ExprKind::Apply(operation, ref operands) => {
                 let operands = &operands[..operation.arity()];
                 let values = operands.iter().map(|&operand| self.evaluate(operand)).collect::<Option<Vec<_>>>()?;
-                let (from, to) = (self.types.lane_type(self.ty(operands[0])), self.types.lane_type(ty));
+                let from = self.types.lane_type(self.ty(operands[0]));
+                let to = self.types.lane_type(ty);
                 let lane = |lane: usize| {
                     let args = values.iter().map(|value| value[lane].plain()).collect::<Option<Vec<_>>>()?;
                     apply(operation, from, to, &args).map(Constant::number)
@@ -167,7 +168,8 @@ impl Program {
         if let ExprKind::Swizzle(vector, picks) = self[place].kind {
             return Some(pick(&self.contents(vector)?, &picks[..ty.lanes()]));
         }
-        let ((data, start), size) = (self.data_at(place)?, u64::from(self.types.lane_type(ty).bytes()));
+        let (data, start) = self.data_at(place)?;
+        let size = u64::from(self.types.lane_type(ty).bytes());
         let lane = |offset: u64| {
             let byte = |index: u64| u64::from(data.bytes.get(index as usize).copied().unwrap_or(0));
             let bits = (offset..offset + size).rev().fold(0, |bits, index| bits << 8 | byte(index));
@@ -187,7 +189,8 @@ impl Program {
 
     fn write(&self, initializer: &Initializer, start: u64, room: u64, data: &mut Data) -> Result<(), Failure> {
         for &(offset, part) in &initializer.parts {
-            let (ty, start) = (self.ty(part), start + offset);
+            let ty = self.ty(part);
+            let start = start + offset;
             let end = start + self.types.size(ty).unwrap_or(0);
             if end > room {
                 return Err(Failure::TooLarge);

@@ -42,7 +42,8 @@ pub struct Context {
 
 impl Context {
     pub fn new(options: Options) -> Self {
-        let (sources, symbols) = (Sources::default(), Symbols::new());
+        let sources = Sources::default();
+        let symbols = Symbols::new();
         let (earlier_options, diagnostics) = Default::default();
         let warning_levels = options.warnings;
         Self {

@@ -35,7 +35,8 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn new() -> Self {
-        let (text, entries) = (Vec::with_capacity(1024), Vec::with_capacity(112));
+        let text = Vec::with_capacity(1024);
+        let entries = Vec::with_capacity(112);
         let mut symbols = Self { text, entries, table: HashTable::with_capacity(112) };
         symbols.intern(b"");
         symbols

@@ -29,7 +29,8 @@ pub fn parse(name: &str, text: &str) -> Result<Module, Diagnostic> {
 /// Numbers the variables and functions, which may be named before they are defined.
 fn symbols(mut lexer: Lexer<'_>) -> Parsed<FxHashMap<&str, u32>> {
     let mut symbols = FxHashMap::default();
-    let (mut variables, mut functions) = (0, 0);
+    let mut variables = 0;
+    let mut functions = 0;
     loop {
         let count = match lexer.advance() {
             "" => return Ok(symbols),
@@ -97,14 +98,16 @@ impl<'a> Parser<'a> {
         let bytes = if self.lexer.accept("bytes") { self.lexer.take("pairs of hex digits", hex)? } else { Vec::new() };
         let mut pointers = Vec::new();
         while self.lexer.accept("pointer") {
-            let (offset, target) = (self.lexer.number()?, VarId(self.symbol('@', "a variable")?));
+            let offset = self.lexer.number()?;
+            let target = VarId(self.symbol('@', "a variable")?);
             pointers.push(StoredPointer { offset, target, addend: self.lexer.number()? });
         }
         Ok(Variable { name, space, size, align, bytes, pointers, pos: self.pos()? })
     }
 
     fn kernel(&mut self) -> Parsed<Kernel> {
-        let (name, function) = (self.lexer.text()?, FuncId(self.symbol('$', "a function")?));
+        let name = self.lexer.text()?;
+        let function = FuncId(self.symbol('$', "a function")?);
         self.lexer.expect("(")?;
         let params = self.list(")", Self::param)?;
         let mut required_group_size = None;
@@ -117,7 +120,8 @@ impl<'a> Parser<'a> {
     }
 
     fn param(&mut self) -> Parsed<Param> {
-        let (name, type_name) = (self.lexer.text()?, self.lexer.text()?);
+        let name = self.lexer.text()?;
+        let type_name = self.lexer.text()?;
         let kind = if self.lexer.accept("value") {
             ParamKind::Value(self.element()?)
         } else {

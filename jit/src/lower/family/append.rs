@@ -42,7 +42,8 @@ fn fail_if(builder: &mut Builder, condition: Value, exit: Label, status: i64) {
 }
 
 pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> Values {
-    let (exit, record) = (builder.begin_block(), &form.record);
+    let exit = builder.begin_block();
+    let record = &form.record;
     let is_local = |held: &(&Value, &Held)| matches!(held.1, Held::LocalSize);
     let local_sizes: Values =
         args[operand::ARGUMENTS..].iter().zip(&form.params).filter(is_local).map(|(&size, _)| size).collect();
@@ -94,7 +95,8 @@ fn each_awaited(builder: &mut Builder, args: &[Value], mut visit: impl FnMut(&mu
 }
 
 fn validate(builder: &mut Builder, exit: Label, form: &Form, args: &[Value], local_sizes: &[Value]) {
-    let (sizes, group) = (&args[operand::SIZE..][..3], &args[operand::GROUP..][..3]);
+    let sizes = &args[operand::SIZE..][..3];
+    let group = &args[operand::GROUP..][..3];
     if builder.function.as_constant(group[0]) != Some(0) {
         let is_given = builder.compare_imm(Compare::Ne, group[0], 0);
         builder.begin_if(is_given);
@@ -109,7 +111,8 @@ fn validate(builder: &mut Builder, exit: Label, form: &Form, args: &[Value], loc
                 fail_if(builder, is_uneven, exit, status::INVALID_RANGE);
             }
         }
-        let (last, limit) = (builder.binary_imm(Binary::Sub, items, 1), group_items(builder));
+        let last = builder.binary_imm(Binary::Sub, items, 1);
+        let limit = group_items(builder);
         let is_unfit = builder.compare(Compare::ULe, limit, last);
         fail_if(builder, is_unfit, exit, status::INVALID_RANGE);
         builder.end(&[]);
@@ -119,9 +122,10 @@ fn validate(builder: &mut Builder, exit: Label, form: &Form, args: &[Value], loc
         fail_if(builder, is_empty, exit, status::INVALID_LOCAL_SIZE);
     }
     let waits = args[operand::WAIT_COUNT];
-    let (has_list, has_count) =
-        (builder.compare_imm(Compare::Ne, args[operand::WAIT_LIST], 0), builder.compare_imm(Compare::Ne, waits, 0));
-    let (disagree, most) = (builder.binary(Binary::Xor, has_list, has_count), builder.constant(Type::I32, MAX_WAITS));
+    let has_list = builder.compare_imm(Compare::Ne, args[operand::WAIT_LIST], 0);
+    let has_count = builder.compare_imm(Compare::Ne, waits, 0);
+    let disagree = builder.binary(Binary::Xor, has_list, has_count);
+    let most = builder.constant(Type::I32, MAX_WAITS);
     let are_too_many = builder.compare(Compare::ULt, most, waits);
     let is_invalid = builder.binary(Binary::Or, disagree, are_too_many);
     fail_if(builder, is_invalid, exit, status::INVALID_WAIT_LIST);
@@ -136,7 +140,8 @@ fn validate(builder: &mut Builder, exit: Label, form: &Form, args: &[Value], loc
 /// Returns the start of room for so many units.
 fn claim(builder: &mut Builder, exit: Label, units: Value) -> Value {
     let limit = header(builder, Header::Limit);
-    let (limit, start) = (builder.load(limit, Type::I32), count(builder, Header::Claimed, units));
+    let limit = builder.load(limit, Type::I32);
+    let start = count(builder, Header::Claimed, units);
     let end = builder.binary(Binary::Add, start, units);
     let is_full = builder.compare(Compare::ULt, limit, end);
     builder.begin_if(is_full);
@@ -162,7 +167,8 @@ fn group_items(builder: &mut Builder) -> Value {
 
 /// The times of an event that has completed are there at once.
 fn copy_times(builder: &mut Builder, event: Value, to: Value) {
-    let (length, event) = (header(builder, Header::Times), builder.resize(event, Type::I32, false));
+    let length = header(builder, Header::Times);
+    let event = builder.resize(event, Type::I32, false);
     let length = builder.load(length, Type::I32);
     let is_listed = builder.compare(Compare::ULt, event, length);
     builder.begin_if(is_listed);
@@ -193,12 +199,14 @@ pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Optio
         }
         Request::Memory | Request::Record | Request::Scope => return None,
     };
-    let (index, most) = (count(builder, Header::Notes, one), builder.constant(Type::I32, MAX_NOTES.into()));
+    let index = count(builder, Header::Notes, one);
+    let most = builder.constant(Type::I32, MAX_NOTES.into());
     let has_room = builder.compare(Compare::ULt, index, most);
     builder.begin_if(has_room);
     let memory = memory(builder);
     let notes = builder.offset_imm(memory, NOTES_START.into());
-    let (note, event) = (element(builder, notes, index, NOTE_BYTES), builder.resize(args[0], Type::I32, false));
+    let note = element(builder, notes, index, NOTE_BYTES);
+    let event = builder.resize(args[0], Type::I32, false);
     builder.store(note, event);
     store_at(builder, note, 4, status);
     pointer.inspect(|&pointer| store_at(builder, note, 8, pointer));

@@ -62,11 +62,13 @@ pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
     }
     // A child takes on its family's parameters, so each family gets functions of its own.
     let parts: Vec<_> = (0..module.kernels.len()).map(|kernel| extract(module, &[kernel])).collect();
-    let (mut families, mut children) = (Vec::new(), Vec::new());
+    let mut families = Vec::new();
+    let mut children = Vec::new();
     (module.functions, module.children) = Default::default();
     for (index, mut part) in parts.into_iter().enumerate() {
         if uses_queue(&part) {
-            let (records, first) = (lower(&mut part)?, module.kernels.len() + children.len());
+            let records = lower(&mut part)?;
+            let first = module.kernels.len() + children.len();
             families.push(Family { kernel: index, children: first..first + records.len(), records });
         }
         let first = module.functions.len() as u32;
@@ -172,14 +174,16 @@ impl Form {
         };
         let mut three = |first: usize| [0, 1, 2].map(|d| slot(agreed[first + d]));
         let [offset, size, group] = [operand::OFFSET, operand::SIZE, operand::GROUP].map(&mut three);
-        let (dimensions, event) = (slot(agreed[operand::DIMENSIONS]), slot(agreed[operand::EVENT]));
+        let dimensions = slot(agreed[operand::DIMENSIONS]);
+        let event = slot(agreed[operand::EVENT]);
         let scope = slot((!has_events).then_some(Agreed::Constant(0)));
         let params = || child.signature.params.iter().zip(&agreed[operand::ARGUMENTS..]);
         let is_local = |kind| matches!(kind, ParamKind::Local(_));
         let local_bytes = params().filter(|(param, _)| is_local(param.kind)).map(|(_, &agreed)| slot(agreed)).collect();
 
         // The first unit has a word to spare.
-        let (mut spare_word, mut end) = (Some(4), units * UNIT);
+        let mut spare_word = Some(4);
+        let mut end = units * UNIT;
         let hold = |(param, agreed): (&crate::ir::Param, &Option<Agreed>)| match *agreed {
             _ if is_local(param.kind) => Held::LocalSize,
             Some(agreed) => Held::Agreed(agreed),
@@ -201,7 +205,8 @@ impl Form {
             let message = format!("the enqueued block captures {end} bytes, and the limit is {MAX_RECORD_BYTES}");
             return Err(Diagnostic::error(message).at(module.location(module[child.function].pos)));
         }
-        let (units, non_uniform_groups) = (end / UNIT, child.signature.non_uniform_groups);
+        let units = end / UNIT;
+        let non_uniform_groups = child.signature.non_uniform_groups;
         let record = Record { units, dimensions, offset, size, group, event, scope, local_bytes, non_uniform_groups };
         Ok(Self { record, params })
     }

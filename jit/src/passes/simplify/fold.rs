@@ -39,7 +39,8 @@ impl Simplifier<'_> {
     pub(super) fn constant_load(&mut self, load: &Inst) -> Option<Value> {
         let (base, offset) = self.with_constant(load.args[0], |op| *op == Op::Offset).unwrap_or((load.args[0], 0));
         let (&Op::Address(id), _) = self.expression(base)? else { return None };
-        let (variable, ty) = (&self.variables[id.index()], self.function.ty(load.result()));
+        let variable = &self.variables[id.index()];
+        let ty = self.function.ty(load.result());
         let end = offset.checked_add(ty.bytes().into())?;
         let is_plain = variable.space == Space::Constant && variable.pointers.is_empty() && !ty.is_ptr();
         (is_plain && Some(end) <= variable.size).then(|| {
@@ -157,7 +158,8 @@ impl Simplifier<'_> {
     fn compare_with_constant(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
         use Compare::{Eq, Ne};
         // C keeps truth values in integers, and tests them against a constant.
-        let (is_swapped, ty) = (self.function.as_constant(a).is_some(), self.function.ty(a));
+        let is_swapped = self.function.as_constant(a).is_some();
+        let ty = self.function.ty(a);
         let (tested, bits) = if is_swapped { (b, a) } else { (a, b) };
         let bits = self.function.as_constant(bits)?;
         if bits == 0 && matches!(op, Eq | Ne) && matches!(self.expression(tested), Some((Op::Address(_), _))) {
@@ -250,7 +252,8 @@ impl Simplifier<'_> {
 
     /// Moves constants to the outside, where loads and stores can take them in, and casts to generic further out still.
     fn fold_offset(&mut self, pointer: Value, bytes: Value) -> Option<Value> {
-        let (ty, constant) = (self.function.ty(pointer), self.function.as_constant(bytes));
+        let ty = self.function.ty(pointer);
+        let constant = self.function.as_constant(bytes);
         if constant == Some(0) {
             return Some(pointer);
         }

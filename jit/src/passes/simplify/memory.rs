@@ -29,7 +29,8 @@ impl Simplifier<'_> {
             }
             return None;
         };
-        let (key, Contents { known, epochs }) = ((inst.args[0], self.function.accessed_type(inst)), &mut self.contents);
+        let key = (inst.args[0], self.function.accessed_type(inst));
+        let Contents { known, epochs } = &mut self.contents;
         let space = self.function.ty(key.0).space()?;
         let value = match inst.args.get(1) {
             Some(&stored) => {

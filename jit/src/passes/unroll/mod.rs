@@ -11,7 +11,9 @@ use crate::ir::{Function, Inst, Label, Op, Region, Value, ValueMap, Values};
 
 /// The instructions of a loop, if its one `continue` ends its body and all else can be copied.
 fn size_if_plain(label: Label, body: &Region) -> Option<usize> {
-    let (mut size, mut continues, mut can_be_copied) = (0, 0, true);
+    let mut size = 0;
+    let mut continues = 0;
+    let mut can_be_copied = true;
     body.walk(&mut |inst| {
         size += 1;
         continues += usize::from(inst.op == Op::Continue(label));

@@ -26,7 +26,9 @@ pub fn partly(function: &mut Function, budget: &mut usize) -> bool {
     if !has_loop(&function.body) {
         return false;
     }
-    let (definitions, budget_before, mut copier) = (Definitions::of(function), *budget, Copier::default());
+    let definitions = Definitions::of(function);
+    let budget_before = *budget;
+    let mut copier = Copier::default();
     Builder::rewrite(function, &mut |b, inst| {
         let Op::Loop(label) = inst.op else { return None };
         let body = Some(&inst.regions[0]).filter(|body| !has_loop(body) && gains(&b.function, body))?;
@@ -57,13 +59,15 @@ fn counted(function: &Function, definitions: &Definitions, label: Label, body: &
     let next = &body.insts.last()?.args;
     [(true, less, more), (false, more, less)].into_iter().find_map(|(is_rising, tested, limit)| {
         let counter = (0..next.len()).find(|&index| [body.params[index], next[index]].contains(&tested))?;
-        let ([param, step], ty) = (definitions.binary(next[counter], Binary::Add)?, function.ty(limit));
+        let [param, step] = definitions.binary(next[counter], Binary::Add)?;
+        let ty = function.ty(limit);
         let step = ty.signed(function.as_constant(step)?).wrapping_mul(if is_rising { 1 } else { -1 });
         let is_fixed = definitions.rank(limit) < definitions.rank(body.params[counter]);
         let is_plain =
             param == body.params[counter] && matches!(ty, Type::I32 | Type::I64) && (1..1 << 24).contains(&step);
         let reach = || (ROUNDS - u64::from(tested == param)) * step as u64 - u64::from(!is_strict);
-        let (is_signed, exit) = (matches!(op, Compare::SLt | Compare::SLe), exit.op.label()?);
+        let is_signed = matches!(op, Compare::SLt | Compare::SLe);
+        let exit = exit.op.label()?;
         (is_fixed && is_plain).then(|| Counted { counter, limit, is_signed, is_rising, reach: reach(), exit })
     })
 }
@@ -86,7 +90,8 @@ fn write_quick_loop(b: &mut Builder, copier: &mut Copier, construct: &Inst, coun
     // The test stands at the end, where it is the loop's only branch.
     let enters = has_room(b, &construct.args);
     let done = b.begin_if(enters);
-    let ((_, mut params), mut insts) = (b.begin_loop(&construct.args), Vec::new());
+    let (_, mut params) = b.begin_loop(&construct.args);
+    let mut insts = Vec::new();
     for _ in 0..ROUNDS {
         params = copier.round(&mut b.function, &construct.regions[0], &params, Some(exit), &mut insts);
     }

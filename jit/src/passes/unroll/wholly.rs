@@ -49,7 +49,8 @@ impl Unroller<'_> {
 
     fn unroll(&mut self, inst: &mut Inst, with_barriers: bool) -> Option<()> {
         let Op::Loop(label) = inst.op else { return None };
-        let (function, body) = (&mut *self.function, &inst.regions[0]);
+        let function = &mut *self.function;
+        let body = &inst.regions[0];
         inst.args.iter().find(|&&first| function.as_constant(first).is_some())?;
         if !with_barriers && body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
             return None;
@@ -64,7 +65,8 @@ impl Unroller<'_> {
             (indexes_array || !has_loop(body)).then(|| rounds(function, inst, MOST_ROUNDS.min(limit / size)))??;
         *self.budget -= (rounds - 1) * size;
 
-        let (mut insts, mut params) = (Vec::with_capacity(rounds * body.insts.len()), inst.args.clone());
+        let mut insts = Vec::with_capacity(rounds * body.insts.len());
+        let mut params = inst.args.clone();
         for _ in 0..rounds {
             params = self.copier.round(function, body, &params, None, &mut insts);
         }
@@ -107,7 +109,8 @@ fn rounds(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
 
 /// Of integers and bools alone, since a device may round floats in its own way.
 fn evaluate(function: &Function, inst: &Inst, operand: impl Fn(usize) -> Option<u64>) -> Option<u64> {
-    let (from, to) = (function.ty(*inst.args.first()?), function.ty(inst.result()));
+    let from = function.ty(*inst.args.first()?);
+    let to = function.ty(inst.result());
     if [from, to].iter().any(|ty| ty.is_float() || ty.is_ptr()) {
         return None;
     }

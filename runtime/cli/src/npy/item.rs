@@ -54,7 +54,8 @@ impl Item {
                 _ => Self::plain(order, code).ok_or_else(unknown),
             };
         };
-        let (mut read, mut bytes) = (Vec::new(), 0usize);
+        let mut read = Vec::new();
+        let mut bytes = 0usize;
         for field in fields {
             let (item, count) = match field.items.as_deref() {
                 Some([_name, ty]) => (Self::read(ty, big_endian)?, Some(1)),

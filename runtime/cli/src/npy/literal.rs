@@ -40,7 +40,8 @@ impl<'a> Reader<'a> {
     }
 
     fn literal(&mut self, depth: usize) -> Option<Literal<'a>> {
-        let (first, start) = (self.peek().filter(|_| depth < MAX_DEPTH)?, self.at);
+        let first = self.peek().filter(|_| depth < MAX_DEPTH)?;
+        let start = self.at;
         let items = match first {
             '(' => Some(self.items(')', depth)?),
             '[' => Some(self.items(']', depth)?),
@@ -61,7 +62,8 @@ impl<'a> Reader<'a> {
 
     fn items(&mut self, close: char, depth: usize) -> Option<Vec<Literal<'a>>> {
         self.at += 1;
-        let (mut items, mut may_go_on) = (Vec::new(), true);
+        let mut items = Vec::new();
+        let mut may_go_on = true;
         while !self.accept(close) {
             items.push(self.literal(depth + 1).filter(|_| may_go_on)?);
             may_go_on = self.accept(if close == '}' && items.len() % 2 == 1 { ':' } else { ',' });
@@ -70,7 +72,8 @@ impl<'a> Reader<'a> {
     }
 
     fn string(&mut self, quote: char) -> Option<Literal<'a>> {
-        let (start, mut is_escaped) = (self.at + 1, false);
+        let start = self.at + 1;
+        let mut is_escaped = false;
         let is_end = |c| {
             let was_escaped = is_escaped;
             is_escaped = c == '\\' && !was_escaped;

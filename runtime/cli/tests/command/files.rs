@@ -9,7 +9,8 @@ fn what_numpy_saves_is_read_or_refused_by_name() {
     if !Command::new("python3").args(["-c", "import numpy"]).output().is_ok_and(|output| output.status.success()) {
         return skip("python3 with NumPy is not on the PATH");
     }
-    let (folder, mut python) = (Folder::with(&[("files.py", include_str!("files.py"))]), Command::new("python3"));
+    let folder = Folder::with(&[("files.py", include_str!("files.py"))]);
+    let mut python = Command::new("python3");
     python.args(["files.py", env!("CARGO_BIN_EXE_petrary")]).current_dir(&folder.0).env("PETRARY_CACHE", "off");
     let Outcome { status, stderr, .. } = python.output().unwrap().into();
     assert_eq!(status, Some(0), "{stderr}");

@@ -76,7 +76,8 @@ fn ptx_names_its_lines_when_asked_and_is_otherwise_the_same() {
     for file in ["k.cl", "k.ir"] {
         let ptx = compile(&format!("{file} --options=-g"));
         let number = |name| ptx.lines().find_map(|line| line.strip_prefix(".file ")?.strip_suffix(name)).unwrap();
-        let (main, header) = (number(" \"k.cl\""), number(" \"twice.h\""));
+        let main = number(" \"k.cl\"");
+        let header = number(" \"twice.h\"");
         let places = ["ld.global", "add.rn.f32", "bar", "sqrt", "st.global"].map(|it| place_of(&ptx, it));
         assert_eq!(places, [(main, 6), (header, 3), (main, 7), (main, 8), (main, 8)].map(|(a, b)| format!("{a} {b}")));
         let is_code = |line: &&str| !line.starts_with(".file ") && !line.starts_with("\t.loc ");

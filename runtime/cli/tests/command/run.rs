@@ -55,7 +55,8 @@ fn three_columns_are_not_vectors_of_three() {
 
 #[test]
 fn records_are_structs() {
-    let (folder, ty) = (folder(), "[('count', '<i4'), ('weight', '<f4')]");
+    let folder = folder();
+    let ty = "[('count', '<i4'), ('weight', '<f4')]";
     let pair = |count: i32, weight: f32| [count.to_le_bytes(), weight.to_le_bytes()].concat();
     folder.write("pairs.npy", npy(ty, "False", "(2,)", &[pair(1, 2.0), pair(3, 0.5)].concat()));
     folder.write("extra.npy", npy(ty, "False", "()", &pair(10, 1.0)));

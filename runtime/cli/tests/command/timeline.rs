@@ -97,7 +97,8 @@ fn stages_hits_and_the_reasons_of_misses_are_there() {
         Timeline::of(&folder)
     };
     let cold = run();
-    let (mut open, mut paths) = (Vec::new(), Vec::new());
+    let mut open = Vec::new();
+    let mut paths = Vec::new();
     for event in &cold.0 {
         match event["ph"].as_str().unwrap() {
             "B" => open.push(event["name"].as_str().unwrap()),

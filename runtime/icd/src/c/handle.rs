@@ -63,7 +63,8 @@ pub trait Object: Any + Send + Sync + Sized {
 
     /// Its handle, with one more reference for the program.
     fn retained(self: Arc<Self>) -> Id<Self> {
-        let (id, mut state) = (self.id(), self.handle().0.state.lock());
+        let id = self.id();
+        let mut state = self.handle().0.state.lock();
         state.count += 1;
         state.held = Some(self);
         id

@@ -41,10 +41,12 @@ pub fn map(
 ) -> Result<Host> {
     let command = Command::new(queue, count, waits, event)?;
     let memory = command.memory(memory)?;
-    let (range, discards) = (memory.range(offset, size)?, flags == CL_MAP_WRITE_INVALIDATE_REGION);
+    let range = memory.range(offset, size)?;
+    let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
     require(size > 0 && (discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0), CL_INVALID_VALUE)?;
     memory.allow_host(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-    let (host, bytes) = (memory.on_host()?.at(offset), command.bytes(&memory, range.clone())?);
+    let host = memory.on_host()?.at(offset);
+    let bytes = command.bytes(&memory, range.clone())?;
     let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| match discards {
         true => queue.marker(),
         // SAFETY: the memory is kept below, and the program leaves it alone until the command is done.

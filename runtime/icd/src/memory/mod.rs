@@ -153,7 +153,8 @@ pub fn create_part(
     let mut all = flags | parent.flags & HOST_POINTER;
     // Each group of flags, with those that a parent may have for any of them, and those that may follow any.
     for (group, widest, narrowest) in [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)] {
-        let (own, inherited) = (flags & group, parent.flags & group);
+        let own = flags & group;
+        let inherited = parent.flags & group;
         require([0, inherited, narrowest].contains(&own) || [0, widest].contains(&inherited), CL_INVALID_VALUE)?;
         all |= if own == 0 { inherited } else { 0 };
     }

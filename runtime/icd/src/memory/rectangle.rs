@@ -30,7 +30,8 @@ struct Rectangle {
 impl Rectangle {
     fn new(origin: In<Region>, region: In<Region>, row_pitch: usize, slice_pitch: usize) -> Result<Self> {
         let checked = || {
-            let (origin, region) = (origin.first()?, region.first().filter(|region| !region.contains(&0))?);
+            let origin = origin.first()?;
+            let region = region.first().filter(|region| !region.contains(&0))?;
             let row_pitch = if row_pitch == 0 { region[0] } else { row_pitch };
             let least = row_pitch.checked_mul(region[1])?;
             let slice_pitch = if slice_pitch == 0 { least } else { slice_pitch };
@@ -100,7 +101,8 @@ fn copy_by_kernel(
     fn in_units<T: Plain + Data>(queue: &Queue, both: [(&Buffer<u8>, Rectangle); 2]) -> petrary::Result<Event> {
         let [width, height, depth] = both[0].1.region;
         let [from, to] = both.map(|(bytes, rectangle)| bytes.slice(rectangle.start..rectangle.end)?.cast::<T>());
-        let (from, mut to) = (from?, to?);
+        let from = from?;
+        let mut to = to?;
         let [[from_row, from_slice], [to_row, to_slice]] =
             both.map(|(_, rectangle)| [rectangle.row_pitch, rectangle.slice_pitch].map(|pitch| pitch / size_of::<T>()));
         queue.enqueue(
@@ -179,7 +181,8 @@ impl Transfer {
         let packed = on_device.packed();
         let mut middle = queue.device().zeros(packed.end)?;
         let address = Host(staging.lock().as_mut_ptr());
-        let (first, kept) = (queue.marker()?, staging.clone());
+        let first = queue.marker()?;
+        let kept = staging.clone();
         let gathered = later::step_after(&first, move || {
             on_host
                 .rows()
@@ -237,13 +240,16 @@ pub fn copy(
     to_row_pitch: usize,
     to_slice_pitch: usize,
 ) -> Result {
-    let (from, to) = (command.memory(from)?, command.memory(to)?);
+    let from = command.memory(from)?;
+    let to = command.memory(to)?;
     let source = Rectangle::new(from_origin, region, from_row_pitch, from_slice_pitch)?;
     let target = Rectangle::new(to_origin, region, to_row_pitch, to_slice_pitch)?;
     let shares_a_pitch = source.row_pitch == target.row_pitch || source.slice_pitch == target.slice_pitch;
     require(shares_a_pitch || !Arc::ptr_eq(&from, &to), CL_INVALID_VALUE)?;
-    let ((first, a), (second, b)) = (from.root(), to.root());
-    let (from, to) = (whole(&command, &from, source)?, whole(&command, &to, target)?);
+    let (first, a) = from.root();
+    let (second, b) = to.root();
+    let from = whole(&command, &from, source)?;
+    let to = whole(&command, &to, target)?;
     require(!(std::ptr::eq(first, second) && source.shifted(a).meets(target.shifted(b))), CL_MEM_COPY_OVERLAP)?;
     let start = |queue: Queue| match source.few_ranges(target) {
         Some(ranges) => in_turn(&queue, ranges, |queue, [a, b]| queue.copy(&from.slice(a)?, &mut to.slice(b)?)),

@@ -60,12 +60,16 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 pub fn copy(command: Command, from: Id<Memory>, to: Id<Memory>, source: usize, target: usize, size: usize) -> Result {
-    let (from, to) = (command.memory(from)?, command.memory(to)?);
-    let (source, target) = (from.range(source, size)?, to.range(target, size)?);
-    let ((first, a), (second, b)) = (from.root(), to.root());
+    let from = command.memory(from)?;
+    let to = command.memory(to)?;
+    let source = from.range(source, size)?;
+    let target = to.range(target, size)?;
+    let (first, a) = from.root();
+    let (second, b) = to.root();
     let meet = overlap(&(a + source.start..a + source.end), &(b + target.start..b + target.end));
     require(!(meet && std::ptr::eq(first, second)), CL_MEM_COPY_OVERLAP)?;
-    let (from, mut to) = (command.bytes(&from, source)?, command.bytes(&to, target)?);
+    let from = command.bytes(&from, source)?;
+    let mut to = command.bytes(&to, target)?;
     command.run(CL_COMMAND_COPY_BUFFER, |queue| queue.copy(&from, &mut to)).map(drop)
 }
 

@@ -122,7 +122,8 @@ pub fn build(
     notify: Option<Notify>,
     data: UserData,
 ) -> Result {
-    let (program, options) = (id.get()?, options.text().unwrap_or_default());
+    let program = id.get()?;
+    let options = options.text().unwrap_or_default();
     let devices = device::chosen(&program.devices, count, devices)?;
     data.check_for(&notify)?;
     require(!matches!(program.origin, Origin::Link), CL_INVALID_OPERATION)?;
@@ -149,7 +150,8 @@ pub fn compile(
     notify: Option<Notify>,
     data: UserData,
 ) -> Result {
-    let (program, options) = (id.get()?, options.text().unwrap_or_default());
+    let program = id.get()?;
+    let options = options.text().unwrap_or_default();
     let devices = device::chosen(&program.devices, count, devices)?;
     let (headers, names) = headers.list(header_count).zip(names.list(header_count)).ok_or(CL_INVALID_VALUE)?;
     data.check_for(&notify)?;
@@ -159,8 +161,8 @@ pub fn compile(
         if let Origin::Source(text) = &program.origin { Ok(text) } else { Err(CL_INVALID_OPERATION) }
     }
     let headers = names.iter().zip(&headers).map(|(name, header)| Ok((&**name, text(header)?)));
-    let (headers, source) =
-        (headers.collect::<Result<Vec<_>>>()?, Source::new(NAME, text(&program)?).options(&options));
+    let headers = headers.collect::<Result<Vec<_>>>()?;
+    let source = Source::new(NAME, text(&program)?).options(&options);
     let compile =
         |device: &Arc<Device>, _: &Product| objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers);
     let has_succeeded = program.make(&devices, &options, compile)?;
@@ -182,7 +184,8 @@ pub fn link(
     code: Out<cl_int>,
 ) -> Option<*const ()> {
     let link = || {
-        let (context, options) = (context.get()?, options.text().unwrap_or_default());
+        let context = context.get()?;
+        let options = options.text().unwrap_or_default();
         let devices = device::chosen(&context.devices, count, devices)?;
         let inputs = inputs.list(input_count).filter(|inputs| !inputs.is_empty()).ok_or(CL_INVALID_VALUE)?;
         data.check_for(&notify)?;

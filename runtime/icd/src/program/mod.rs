@@ -90,7 +90,8 @@ impl Program {
     fn new(context: Arc<Context>, origin: Origin, products: Vec<(Arc<Device>, Product)>) -> Arc<Self> {
         let unbuilt = |product| Build { status: CL_BUILD_NONE, options: String::new(), log: String::new(), product };
         let (devices, builds) = products.into_iter().map(|(device, product)| (device, unbuilt(product))).unzip();
-        let (builds, kernel_count) = (Mutex::new(builds), AtomicUsize::new(0));
+        let builds = Mutex::new(builds);
+        let kernel_count = AtomicUsize::new(0);
         create(|handle| Self { handle, context, devices, origin, builds, kernel_count })
     }
 
@@ -119,7 +120,8 @@ pub fn create_from_source(
     strings: In<In<c_char>>,
     lengths: In<usize>,
 ) -> Result<Id<Program>> {
-    let (context, mut source) = (context.get()?, Vec::new());
+    let context = context.get()?;
+    let mut source = Vec::new();
     let strings = strings.list(count).filter(|strings| !strings.is_empty()).ok_or(CL_INVALID_VALUE)?;
     for (index, string) in strings.iter().enumerate() {
         let length = lengths.slice(strings.len()).map_or(0, |lengths| lengths[index]);

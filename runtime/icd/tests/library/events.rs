@@ -28,7 +28,9 @@ pub fn user_event(cl: &Setup) -> Result<Event> {
 fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
     on_every_device(|cl| {
         let queue = CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
-        let (gate, mut a, mut b) = (user_event(cl)?, cl.buffer(&[0; 2])?, cl.buffer(&[0; 2])?);
+        let gate = user_event(cl)?;
+        let mut a = cl.buffer(&[0; 2])?;
+        let mut b = cl.buffer(&[0; 2])?;
         // SAFETY: the ranges are the buffers'.
         let (held, copied) = unsafe {
             let held = queue.enqueue_fill_buffer(&mut a, &[1], 0, 8, &[gate.get()])?;
@@ -47,7 +49,8 @@ fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
 #[test]
 fn a_failed_user_event_cancels_what_waits_and_the_queue_goes_on() {
     on_one_device(|cl| {
-        let (gate, mut buffer) = (user_event(cl)?, cl.buffer(&[5])?);
+        let gate = user_event(cl)?;
+        let mut buffer = cl.buffer(&[5])?;
         // SAFETY: the range is the buffer's.
         let held = unsafe { cl.queue.enqueue_fill_buffer(&mut buffer, &[1], 0, 4, &[gate.get()]) }?;
         set_user_event_status(gate.get(), -7).map_err(ClError)?;
@@ -68,14 +71,17 @@ fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order() {
     }
     on_every_device(|cl| {
         let queue = CommandQueue::create_default(&cl.context, CL_QUEUE_PROFILING_ENABLE)?;
-        let (kernel, buffer) = (cl.kernel("", "kernel void k(global int *x) { atomic_inc(x); }")?, cl.buffer(&[0])?);
-        let (gate, (sender, receiver)) = (user_event(cl)?, mpsc::channel::<[i32; 2]>());
+        let kernel = cl.kernel("", "kernel void k(global int *x) { atomic_inc(x); }")?;
+        let buffer = cl.buffer(&[0])?;
+        let gate = user_event(cl)?;
+        let (sender, receiver) = mpsc::channel::<[i32; 2]>();
         set(&kernel, 0, &buffer.get())?;
         // SAFETY: the kernel has one word.
         let launch =
             |waits| unsafe { queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &999, null_mut(), waits) };
         let waits = [gate.get()];
-        let (first, second) = (launch(&waits)?, launch(&[])?);
+        let first = launch(&waits)?;
+        let second = launch(&[])?;
         second.set_callback(CL_COMPLETE, tell, Box::into_raw(Box::new(sender)).cast())?;
         assert_eq!(code(first.profiling_command_end()), CL_PROFILING_INFO_NOT_AVAILABLE);
         set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
@@ -95,7 +101,8 @@ fn the_size_of_a_queue_on_the_device_limits_the_children() {
         let on_device = CommandQueue::create_default_with_properties(&cl.context, flags, 400)?;
         let text = "kernel void k(global int *counts, queue_t queue) {
             if (enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ atomic_inc(counts); })) atomic_inc(counts + 1); }";
-        let (kernel, counts) = (cl.kernel("-cl-std=CL3.0", text)?, cl.buffer(&[0; 2])?);
+        let kernel = cl.kernel("-cl-std=CL3.0", text)?;
+        let counts = cl.buffer(&[0; 2])?;
         set(&kernel, 0, &counts.get())?;
         assert_eq!(code(set(&kernel, 1, &cl.queue.get())), CL_INVALID_DEVICE_QUEUE);
         set(&kernel, 1, &on_device.get())?;
@@ -131,7 +138,8 @@ fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
         let text = "kernel void k(global ulong *times) {
             clk_event_t event = create_user_event();
             for (int i = 0; i < 100000; i++) capture_event_profiling_info(event, CLK_PROFILING_COMMAND_EXEC_TIME, times); }";
-        let (kernel, times) = (cl.kernel("-cl-std=CL3.0", text)?, cl.buffer(&[0u64; 2])?);
+        let kernel = cl.kernel("-cl-std=CL3.0", text)?;
+        let times = cl.buffer(&[0u64; 2])?;
         set(&kernel, 0, &times.get())?;
         for queue in [&cl.queue, &CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?] {
             // SAFETY: the kernel has its two words, and the marker waits for no list.
@@ -151,7 +159,8 @@ fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
 #[test]
 fn a_blocking_read_behind_a_failure_does_not_claim_a_lack_of_resources() {
     on_one_device(|cl| {
-        let (kernel, buffer) = (cl.kernel("-check", "kernel void k(global int *x) { x[5] = 1; }")?, cl.buffer(&[0])?);
+        let kernel = cl.kernel("-check", "kernel void k(global int *x) { x[5] = 1; }")?;
+        let buffer = cl.buffer(&[0])?;
         set(&kernel, 0, &buffer.get())?;
         cl.launch(&kernel, 1)?;
         // SAFETY: the range is the buffer's, and the read blocks.
@@ -168,7 +177,9 @@ fn a_destructor_waits_for_a_write_from_the_host() {
         unsafe { Box::from_raw(sender.cast::<Sender<()>>()) }.send(()).unwrap();
     }
     on_one_device(|cl| {
-        let (gate, mut buffer, (sender, receiver)) = (user_event(cl)?, cl.buffer(&[0])?, mpsc::channel::<()>());
+        let gate = user_event(cl)?;
+        let mut buffer = cl.buffer(&[0])?;
+        let (sender, receiver) = mpsc::channel::<()>();
         // SAFETY: the values are a constant, and the callback takes the box.
         unsafe {
             cl.queue.enqueue_write_buffer(&mut buffer, CL_NON_BLOCKING, 0, &[1], &[gate.get()])?;

@@ -11,7 +11,8 @@ use crate::{code, on_every_device, on_one_device, set};
 #[test]
 fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped() {
     on_every_device(|cl| {
-        let (mut host, mut mapped) = (Vec::from_iter(0..64), null_mut());
+        let mut host = Vec::from_iter(0..64);
+        let mut mapped = null_mut();
         let kernel = cl.kernel("", "kernel void k(global int *x) { x[get_global_id(0)] *= 2; }")?;
         // SAFETY: the vector outlives the buffers, and is used only while it is mapped.
         unsafe {
@@ -52,12 +53,16 @@ fn rectangles_of_few_and_of_many_rows_go_there_and_back() {
             ([3, 0, 1], [17, 680]),
         ];
         for region in [[5, 3, 2], [12, 30, 3], [7, 33, 1]] {
-            let (mut a, mut b, mut found) = (cl.buffer(&[0u8; BYTES])?, cl.buffer(&[0u8; BYTES])?, vec![0u8; BYTES]);
+            let mut a = cl.buffer(&[0u8; BYTES])?;
+            let mut b = cl.buffer(&[0u8; BYTES])?;
+            let mut found = vec![0u8; BYTES];
             let [from, first, second, to] = &places;
-            let (from_host, to_host, size) =
-                (source.as_ptr().cast_mut().cast(), found.as_mut_ptr().cast(), region.as_ptr());
+            let from_host = source.as_ptr().cast_mut().cast();
+            let to_host = found.as_mut_ptr().cast();
+            let size = region.as_ptr();
             let [p, q, r, s] = places.each_ref().map(|(origin, _)| origin.as_ptr());
-            let ([a_row, a_slice], [b_row, b_slice]) = (first.1, second.1);
+            let [a_row, a_slice] = first.1;
+            let [b_row, b_slice] = second.1;
             // SAFETY: each rectangle lies within its memory, and the last command blocks.
             unsafe {
                 let queue = &cl.queue;
@@ -109,7 +114,9 @@ fn a_null_argument_is_a_null_pointer() {
     on_every_device(|cl| {
         let text = "kernel void k(global int *out, global int *a, constant int *b) {
             out[0] = a ? *a : -1; out[1] = b == 0 ? -1 : *b; }";
-        let (kernel, out, seven) = (cl.kernel("", text)?, cl.buffer(&[0; 2])?, cl.buffer(&[7])?);
+        let kernel = cl.kernel("", text)?;
+        let out = cl.buffer(&[0; 2])?;
+        let seven = cl.buffer(&[7])?;
         for (a, b, expected) in [(null_mut(), seven.get(), [-1, 7]), (seven.get(), null_mut(), [7, -1])] {
             (0..).zip([out.get(), a, b]).try_for_each(|(index, buffer)| set(&kernel, index, &buffer))?;
             cl.launch(&kernel, 1)?;
@@ -122,7 +129,8 @@ fn a_null_argument_is_a_null_pointer() {
 #[test]
 fn mistakes_get_their_codes() {
     on_one_device(|cl| {
-        let (kernel, mut buffer) = (cl.kernel("", "kernel void k(global int *x) {}")?, cl.buffer(&[0u8; 256])?);
+        let kernel = cl.kernel("", "kernel void k(global int *x) {}")?;
+        let mut buffer = cl.buffer(&[0u8; 256])?;
         assert_eq!(code(cl.launch(&kernel, 1)), CL_INVALID_KERNEL_ARGS);
         assert_eq!(code(set(&kernel, 0, &0u32)), CL_INVALID_ARG_SIZE);
         assert_eq!(code(set(&kernel, 0, &cl.context.get())), CL_INVALID_MEM_OBJECT);

@@ -28,8 +28,10 @@ fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
     const EXPECTED: &str = "EXPECTED_WIDTH_AND_MULTIPLE";
     if is_inside() {
         let cl = Setup::new()?;
-        let (device, kernel) = (&cl.device, cl.kernel("", "kernel void k() {}")?);
-        let (width, multiple) = (device.native_vector_width_float()?, device.preferred_work_group_size_multiple()?);
+        let device = &cl.device;
+        let kernel = cl.kernel("", "kernel void k() {}")?;
+        let width = device.native_vector_width_float()?;
+        let multiple = device.preferred_work_group_size_multiple()?;
         assert_eq!(format!("{width} {multiple}"), std::env::var(EXPECTED)?);
         assert_eq!((device.native_vector_width_double()?, device.max_preferred_vector_width_float()?), (width / 2, 1));
         assert_eq!(kernel.get_work_group_size_multiple(device.id())?, multiple);
@@ -57,7 +59,8 @@ fn it_runs_beside_and_on_top_of_another_platform() -> Result {
         assert_eq!(get_platforms()?.len(), 2);
         for platform in get_platforms()? {
             let cl = Setup::on(platform)?;
-            let (kernel, out) = (cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?, cl.buffer(&[6])?);
+            let kernel = cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?;
+            let out = cl.buffer(&[6])?;
             set(&kernel, 0, &out.get())?;
             cl.launch(&kernel, 1)?;
             assert_eq!(cl.read(&out, 1)?, [7]);
@@ -91,7 +94,9 @@ fn exit_with_work_in_flight_is_clean() -> Result {
     let cl = Setup::new()?;
     let rounds = if cl.device.name()?.starts_with("cpu") { "1" } else { "i < 500" };
     let text = format!("kernel void k(volatile global int *x) {{ for (uint i = 0; {rounds}; i++) *x += i; }}");
-    let (kernel, out, never) = (cl.kernel("", &text)?, cl.buffer(&[0])?, crate::events::user_event(&cl)?);
+    let kernel = cl.kernel("", &text)?;
+    let out = cl.buffer(&[0])?;
+    let never = crate::events::user_event(&cl)?;
     set(&kernel, 0, &out.get())?;
     (0..20).try_for_each(|_| cl.launch(&kernel, 64).map(drop))?;
     // SAFETY: the event is valid.
@@ -104,7 +109,8 @@ fn exit_with_work_in_flight_is_clean() -> Result {
 fn a_program_that_releases_nothing_has_its_timeline() -> Result {
     if is_inside() {
         let cl = Setup::new()?;
-        let (kernel, out) = (cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?, cl.buffer(&[6])?);
+        let kernel = cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?;
+        let out = cl.buffer(&[6])?;
         set(&kernel, 0, &out.get())?;
         cl.launch(&kernel, 1)?;
         std::process::exit(cl.read(&out, 1)?[0]);
@@ -136,7 +142,8 @@ fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const mode) };
     let cl = Setup::new()?;
     let text = "kernel void k(global float *x) { x[0] *= 0.5f; x[1] += 1e-10f; x[2] = 1 / x[2]; x[3] = FLT_MIN / 2; }";
-    let (kernel, x) = (cl.kernel("", text)?, cl.buffer(&[f32::MIN_POSITIVE, 1.0, 0.0, 0.0].map(f32::to_bits))?);
+    let kernel = cl.kernel("", text)?;
+    let x = cl.buffer(&[f32::MIN_POSITIVE, 1.0, 0.0, 0.0].map(f32::to_bits))?;
     set(&kernel, 0, &x.get())?;
     cl.launch(&kernel, 1)?;
     assert_eq!(cl.read(&x, 4)?, [1 << 22, 1f32.to_bits(), f32::INFINITY.to_bits(), 1 << 22]);
@@ -161,8 +168,8 @@ fn an_unchanged_program_has_its_kernels_checked() -> Result {
         return Ok(());
     }
     let cl = Setup::new()?;
-    let (kernel, x) =
-        (cl.kernel("", "kernel void k(global int *x) { x[get_global_id(0)] = 1; }")?, cl.buffer(&[0; 2])?);
+    let kernel = cl.kernel("", "kernel void k(global int *x) { x[get_global_id(0)] = 1; }")?;
+    let x = cl.buffer(&[0; 2])?;
     set(&kernel, 0, &x.get())?;
     assert!(cl.launch(&kernel, 3)?.wait().is_err());
     assert_eq!(cl.read(&x, 2)?, [1, 1]);

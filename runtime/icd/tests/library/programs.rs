@@ -12,7 +12,8 @@ use opencl3::types::cl_program;
 use crate::{Result, Setup, code, on_one_device, set};
 
 fn first_word(cl: &Setup, program: cl_program) -> Result<i32> {
-    let (kernel, out) = (Kernel::new(create_kernel(program, c"k").map_err(ClError)?), cl.buffer(&[0])?);
+    let kernel = Kernel::new(create_kernel(program, c"k").map_err(ClError)?);
+    let out = cl.buffer(&[0])?;
     set(&kernel, 0, &out.get())?;
     cl.launch(&kernel, 1)?;
     Ok(cl.read(&out, 1)?[0])
@@ -21,7 +22,8 @@ fn first_word(cl: &Setup, program: cl_program) -> Result<i32> {
 fn compiled(cl: &Setup, options: &str, text: &str) -> Result<cl_program> {
     let header = "typedef struct { int a; float b; } Pair; int sum(Pair); extern constant int base[];
         inline int twice(int x) { return 2 * x; }";
-    let (header, name) = (Program::create_from_source(&cl.context, header)?, CString::new("lib/pair.h")?);
+    let header = Program::create_from_source(&cl.context, header)?;
+    let name = CString::new("lib/pair.h")?;
     let mut program = Program::create_from_source(&cl.context, &format!("#include <lib/pair.h>\n{text}"))?;
     program.compile(cl.context.devices(), options, &[header.get()], &[&name])?;
     Ok(std::mem::ManuallyDrop::new(program).get())
@@ -30,8 +32,10 @@ fn compiled(cl: &Setup, options: &str, text: &str) -> Result<cl_program> {
 /// The code, and the program that even a failure gives.
 fn link(cl: &Setup, options: &str, parts: &[cl_program]) -> Result<(i32, cl_program)> {
     let link = cl3::load_library().as_ref().map_err(ToString::to_string)?;
-    let (options, mut code) = (CString::new(options)?, 0);
-    let (context, count) = (cl.context.get(), parts.len() as u32);
+    let options = CString::new(options)?;
+    let mut code = 0;
+    let context = cl.context.get();
+    let count = parts.len() as u32;
     let program = link.clLinkProgram(
         context,
         0,
@@ -83,10 +87,8 @@ fn a_binary_outlives_its_includes_and_is_refused_once_damaged() {
     on_one_device(|cl| {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join("n.h"), "#define N 40")?;
-        let (text, options) = (
-            "#include \"n.h\"\nkernel void k(global int *x) { *x = N + M; }",
-            format!("-DM=2 -I {}", folder.path().display()),
-        );
+        let text = "#include \"n.h\"\nkernel void k(global int *x) { *x = N + M; }";
+        let options = format!("-DM=2 -I {}", folder.path().display());
         let program = Program::create_and_build_from_source(&cl.context, text, &options)?;
         drop(folder);
         let binary = program.get_binaries()?.remove(0);

@@ -120,7 +120,8 @@ impl Body {
     }
 
     pub(super) fn method_call(&mut self, call: &mut ExprMethodCall) -> Result<TokenStream> {
-        let (span, name) = (call.method.span(), call.method.to_string());
+        let span = call.method.span();
+        let name = call.method.to_string();
         let indexed = self.indexed_capture(&mut call.receiver).cloned();
         let place = self.place(&mut call.receiver, name.ends_with("_mut") || CHANGING_METHODS.contains(&&*name))?;
         // It may take `&mut self`, which only rustc knows. So the host's copy names the buffer itself here.
@@ -163,7 +164,8 @@ impl Body {
         enqueues: bool,
         arguments: &mut Punctuated<Expr, Token![,]>,
     ) -> Result<TokenStream> {
-        let (callee, cx) = (self.own_name("function"), context_at(span));
+        let callee = self.own_name("function");
+        let cx = context_at(span);
         let mut values = Vec::new();
         if let Some(receiver) = receiver {
             let ty = &types[0];

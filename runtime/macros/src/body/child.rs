@@ -20,7 +20,9 @@ pub struct Child {
 impl Body {
     /// `ty` names its type.
     pub(super) fn child(&mut self, closure: &mut ExprClosure, ty: &Ident) -> Result<TokenStream> {
-        let (span, outer, targets) = (closure.or1_token.span, self.bindings.len(), std::mem::take(&mut self.targets));
+        let span = closure.or1_token.span;
+        let outer = self.bindings.len();
+        let targets = std::mem::take(&mut self.targets);
         let (Some(pattern), 1) = (closure.inputs.first(), closure.inputs.len()) else {
             return Err(Error::new(
                 span,
@@ -41,7 +43,8 @@ impl Body {
             ));
         }
         let (places, names): (Vec<_>, Vec<_>) = captures.into_iter().unzip();
-        let (given, cx) = (nested_pairs(places.iter().map(|place| emit!(span=> #place.again()))), context_at(span));
+        let given = nested_pairs(places.iter().map(|place| emit!(span=> #place.again())));
+        let cx = context_at(span);
         let places = nested_pairs(&places);
         Ok(emit!(span=> __petrary::child(#ty, &[#(#names),*], #given, #cx, |cx, #places, index| { #binding #code })))
     }

@@ -26,16 +26,15 @@ impl Exit {
 
     /// Declares the type. What nothing gives a value to has none to infer.
     fn typed(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
-        let (name, ty) = (
-            &self.ty,
-            if is_unit { emit!(span=> __petrary::Ty::<()>::default()) } else { type_or_new(span, expected) },
-        );
+        let name = &self.ty;
+        let ty = if is_unit { emit!(span=> __petrary::Ty::<()>::default()) } else { type_or_new(span, expected) };
         emit!(span=> let #name = #ty;)
     }
 
     /// An expression: a block of these statements.
     fn around(&self, span: Span, expected: Option<&Ident>, is_unit: bool, statements: &TokenStream) -> TokenStream {
-        let (typed, Self { name, ty }) = (self.typed(span, expected, is_unit), self);
+        let typed = self.typed(span, expected, is_unit);
+        let Self { name, ty } = self;
         emit!(span=> { #typed let #name = __petrary::Exit::of_block(#ty, cx); #statements #name.end(cx) })
     }
 
@@ -72,7 +71,8 @@ impl Body {
             Expr::Loop(repeat) => {
                 let exit = self.exit();
                 let (round, is_left) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
-                let (typed, Exit { name, ty }) = (exit.typed(span, expected, !is_left), &exit);
+                let typed = exit.typed(span, expected, !is_left);
+                let Exit { name, ty } = &exit;
                 let cx = context_at(repeat.loop_token.span);
                 let tokens =
                     emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
@@ -119,26 +119,34 @@ impl Body {
     }
 
     pub(super) fn while_loop(&mut self, repeat: &mut ExprWhile) -> Result<TokenStream> {
-        let (span, exit, outer) = (repeat.span(), self.exit(), self.bindings.len());
+        let span = repeat.span();
+        let exit = self.exit();
+        let outer = self.bindings.len();
         let label = repeat.label.clone().map(|label| label.name);
         self.targets.push(Target { label, exit: exit.clone(), next: None, is_left: false });
         let condition = self.condition(&mut repeat.cond, &exit.name)?;
         self.targets.pop();
         let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
         self.bindings.truncate(outer);
-        let (typed, Exit { name, ty }, cx) = (exit.typed(span, None, true), &exit, context_at(repeat.while_token.span));
+        let typed = exit.typed(span, None, true);
+        let Exit { name, ty } = &exit;
+        let cx = context_at(repeat.while_token.span);
         Ok(
             emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #condition #round #name.end_loop(cx) }),
         )
     }
 
     pub(super) fn for_loop(&mut self, repeat: &mut ExprForLoop) -> Result<TokenStream> {
-        let (span, exit, outer) = (repeat.expr.span(), self.exit(), self.bindings.len());
-        let (items, counter) = (self.value(&mut repeat.expr)?, self.own_name("counter"));
+        let span = repeat.expr.span();
+        let exit = self.exit();
+        let outer = self.bindings.len();
+        let items = self.value(&mut repeat.expr)?;
+        let counter = self.own_name("counter");
         let binding = self.bind(&repeat.pat, emit!(span=> item))?;
         let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
         self.bindings.truncate(outer);
-        let (typed, name) = (exit.typed(span, None, true), &exit.name);
+        let typed = exit.typed(span, None, true);
+        let name = &exit.name;
         Ok(emit! {span=> {
             let (#counter, item) = __petrary::begin_for(#items, cx);
             #typed
@@ -175,7 +183,8 @@ impl Body {
 
     /// Statements that leave a construct unless it holds, and put the names of any `let` in scope.
     fn condition(&mut self, condition: &mut Expr, exit: &Ident) -> Result<TokenStream> {
-        let (span, binds) = (condition.span(), has_let(condition));
+        let span = condition.span();
+        let binds = has_let(condition);
         match bare_mut(condition) {
             Expr::Binary(both) if binds => {
                 Ok([self.condition(&mut both.left, exit)?, self.condition(&mut both.right, exit)?]
@@ -196,7 +205,9 @@ impl Body {
     }
 
     fn branch(&mut self, branch: &mut ExprIf, expected: Option<&Ident>) -> Result<Code> {
-        let (span, exit, outer) = (branch.if_token.span, self.exit(), self.bindings.len());
+        let span = branch.if_token.span;
+        let exit = self.exit();
+        let outer = self.bindings.len();
         let attempt = has_let(&branch.cond).then(|| self.exit());
         let condition = match &attempt {
             Some(attempt) => self.condition(&mut branch.cond, &attempt.name)?,
@@ -209,7 +220,8 @@ impl Body {
             None => exit.leave(unit(span), span),
         };
         let diverges = if_true.diverges && if_false.diverges;
-        let (if_true, if_false) = (if_true.tokens, if_false.tokens);
+        let if_true = if_true.tokens;
+        let if_false = if_false.tokens;
         let tokens = match attempt {
             Some(attempt) => {
                 let attempt = attempt.around(span, None, true, &emit!(span=> #condition #if_true));
@@ -222,17 +234,22 @@ impl Body {
 
     /// rustc has checked that some arm matches, so the last needs no test.
     pub(super) fn choice(&mut self, tested: &mut Expr, arms: &mut [Arm], expected: Option<&Ident>) -> Result<Code> {
-        let (span, exit, count) = (tested.span(), self.exit(), arms.len());
+        let span = tested.span();
+        let exit = self.exit();
+        let count = arms.len();
         let patterns = arms.iter().map(|arm| Pattern::of(&arm.pat, true)).collect::<Result<Vec<_>>>()?;
         let (scrutinee, place) = self.scrutinee(tested, patterns.iter().any(|pattern| pattern.borrows_mutably))?;
-        let (mut attempts, mut diverges) = (TokenStream::new(), true);
+        let mut attempts = TokenStream::new();
+        let mut diverges = true;
         for (index, (arm, pattern)) in arms.iter_mut().zip(patterns).enumerate() {
             if pattern.has_choice && arm.guard.is_some() {
                 let reason = "a device cannot try a guard with each of these alternatives; give each an arm of its own";
                 return Err(Error::new_spanned(&arm.pat, reason));
             }
-            let (attempt, outer) = (self.exit(), self.bindings.len());
-            let (Test { statements, holds, bindings }, name) = (self.test(&pattern, &place), &attempt.name);
+            let attempt = self.exit();
+            let outer = self.bindings.len();
+            let Test { statements, holds, bindings } = self.test(&pattern, &place);
+            let name = &attempt.name;
             let test = (index + 1 < count).then(|| emit!(span=> #name.leave_unless(#holds, cx);));
             let guard = arm.guard.as_mut().map(|(_, guard)| self.condition(guard, name)).transpose()?;
             let Code { tokens: body, diverges: ends } = self.leaving(&exit, &mut arm.body)?;
@@ -245,16 +262,22 @@ impl Body {
     }
 
     pub(super) fn short_circuit(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
-        let (span, exit, is_and) = (binary.op.span(), self.exit(), matches!(binary.op, BinOp::And(_)));
-        let (left, right) = (self.value(&mut binary.left)?, self.leaving(&exit, &mut binary.right)?.tokens);
+        let span = binary.op.span();
+        let exit = self.exit();
+        let is_and = matches!(binary.op, BinOp::And(_));
+        let left = self.value(&mut binary.left)?;
+        let right = self.leaving(&exit, &mut binary.right)?.tokens;
         let known = exit.leave(emit!(span=> __petrary::literal(cx, !#is_and)).into(), span).tokens;
-        let (ty, arms) = (&exit.ty, if is_and { [right, known] } else { [known, right] });
+        let ty = &exit.ty;
+        let arms = if is_and { [right, known] } else { [known, right] };
         Ok(either(&exit, &emit!(span=> let #ty = __petrary::Ty::<bool>::default();), &left, arms, span))
     }
 
     /// `value?`. The zeros of an `Option` are `None`.
     pub(super) fn attempt(&mut self, attempt: &mut ExprTry) -> Result<TokenStream> {
-        let (span, outer, function) = (attempt.question_token.span, self.bindings.len(), Exit::of_function().name);
+        let span = attempt.question_token.span;
+        let outer = self.bindings.len();
+        let function = Exit::of_function().name;
         let (scrutinee, place) = self.scrutinee(&mut attempt.expr, false)?;
         let name = self.own_name("some");
         let pattern = Pattern::of(&syn::parse_quote!(::core::option::Option::Some(#name)), true)?;
@@ -264,18 +287,23 @@ impl Body {
     }
 
     fn block(&mut self, block: &mut Block, expected: Option<&Ident>) -> Result<Code> {
-        let (span, outer, count) = (block.span(), self.bindings.len(), block.stmts.len());
+        let span = block.span();
+        let outer = self.bindings.len();
+        let count = block.stmts.len();
         for statement in &block.stmts {
             if let Stmt::Item(Item::Const(constant)) = statement {
                 self.declare(&constant.ident, Binding::Constant);
             }
         }
-        let (mut statements, mut last, mut diverges) = (TokenStream::new(), None, false);
+        let mut statements = TokenStream::new();
+        let mut last = None;
+        let mut diverges = false;
         for (index, statement) in block.stmts.iter_mut().enumerate() {
             let is_last = index + 1 == count && !diverges;
             let (code, is_value) = match statement {
                 Stmt::Local(local) => {
-                    let (allowed, local) = (allowed_lints(&local.attrs), self.local(local)?);
+                    let allowed = allowed_lints(&local.attrs);
+                    let local = self.local(local)?;
                     statements.extend(with_attributes(&allowed, local));
                     continue;
                 }
@@ -325,7 +353,8 @@ fn either(
     [if_true, if_false]: [TokenStream; 2],
     span: Span,
 ) -> TokenStream {
-    let (Exit { name, ty }, cx) = (exit, context_at(span));
+    let Exit { name, ty } = exit;
+    let cx = context_at(span);
     emit! {span=> {
         #typed
         let #name = __petrary::Exit::of_if(#ty, #condition, #cx);

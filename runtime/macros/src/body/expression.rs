@@ -19,7 +19,8 @@ impl Body {
 
     /// A value of the type that `ty` names.
     pub(super) fn coerced(&mut self, expr: &mut Expr, ty: &Ident) -> Result<TokenStream> {
-        let (span, Code { tokens, diverges }) = (expr.span(), self.code(expr, Some(ty))?);
+        let span = expr.span();
+        let Code { tokens, diverges } = self.code(expr, Some(ty))?;
         Ok(if diverges { emit!(span=> { let _ = #tokens; #ty.zeros(cx) }) } else { emit!(span=> #ty.same(#tokens)) })
     }
 
@@ -36,9 +37,11 @@ impl Body {
         if let Some(tokens) = self.aggregate(expr, &type_or_new(span, expected))? {
             return Ok(tokens.into());
         }
-        let (is_literal, value) = (is_literal(expr), self.uncoerced(expr)?);
+        let is_literal = is_literal(expr);
+        let value = self.uncoerced(expr)?;
         let Some(ty) = expected.filter(|_| !is_literal) else { return Ok(value.into()) };
-        let (typing, cx) = (typed(span, ty, &emit!(span=> value.host())), context_at(span));
+        let typing = typed(span, ty, &emit!(span=> value.host()));
+        let cx = context_at(span);
         Ok(emit!(span=> { let value = #value; #typing #ty.coerce(value, #cx) }).into())
     }
 
@@ -61,12 +64,15 @@ impl Body {
                 emit!(span=> __petrary::literal(cx, #cast))
             }
             Expr::Cast(cast) => {
-                let (value, ty, cx) = (self.value(&mut cast.expr)?, &cast.ty, context_at(cast.as_token.span));
+                let value = self.value(&mut cast.expr)?;
+                let ty = &cast.ty;
+                let cx = context_at(cast.as_token.span);
                 let typing = typed(span, &emit!(span=> ty), &emit!(span=> value.host() as #ty));
                 emit!(span=> { let (value, ty) = (#value, __petrary::Ty::default()); #typing __petrary::cast(ty, value, #cx) })
             }
             Expr::Unary(unary) => {
-                let (op, value) = (unary.op, self.value(&mut unary.expr)?);
+                let op = unary.op;
+                let value = self.value(&mut unary.expr)?;
                 let name = Ident::new(if matches!(op, UnOp::Neg(_)) { "Neg" } else { "Not" }, op.span());
                 operation(&name, &value, &emit!(span=> __petrary::unit()), &emit!(op.span()=> #op left.host()))
             }
@@ -83,7 +89,8 @@ impl Body {
     }
 
     fn binary(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
-        let (op, span) = (binary.op, binary.op.span());
+        let op = binary.op;
+        let span = binary.op.span();
         if matches!(op, BinOp::And(_) | BinOp::Or(_)) {
             return self.short_circuit(binary);
         }
@@ -100,14 +107,16 @@ impl Body {
             |operand: &Expr| matches!(bare(operand), Expr::Index(part) if matches!(bare(&part.index), Expr::Range(_)));
         let borrows = *name == "PartialEq" && (is_part(&binary.left) || is_part(&binary.right));
         let mut operand = |operand| if borrows { self.borrow(operand, false) } else { self.value(operand) };
-        let (left, right) = (operand(&mut binary.left)?, operand(&mut binary.right)?);
+        let left = operand(&mut binary.left)?;
+        let right = operand(&mut binary.right)?;
         let result = operation(&Ident::new(name, span), &left, &right, &emit!(span=> left.host() #op right.host()));
         Ok(if matches!(op, BinOp::Ne(_)) { emit!(span=> __petrary::invert(#result, cx)) } else { result })
     }
 
     /// `None` unless it puts values together. `ty` gives the type of the whole.
     fn aggregate(&mut self, expr: &mut Expr, ty: &TokenStream) -> Result<Option<TokenStream>> {
-        let (span, whole) = (expr.span(), self.own_name("ty"));
+        let span = expr.span();
+        let whole = self.own_name("ty");
         let statements = match expr {
             Expr::Path(none) if is_variant(&none.path, "None") => {
                 let typing = typed(span, &whole, &none.to_token_stream());
@@ -117,7 +126,8 @@ impl Body {
                 if call.args.len() == 1
                     && matches!(bare(&call.func), Expr::Path(some) if is_variant(&some.path, "Some")) =>
             {
-                let (part, some) = (self.own_name("ty"), &call.func);
+                let part = self.own_name("ty");
+                let some = &call.func;
                 let typing = typed(span, &whole, &emit!(span=> #some(#part.host())));
                 let value = self.coerced(&mut call.args[0], &part)?;
                 emit!(span=> let #part = __petrary::Ty::default(); #typing #whole.some(#value, cx))
@@ -129,7 +139,8 @@ impl Body {
                 emit!(span=> let #part = __petrary::element_of(#whole); __petrary::array(#whole, [#(#elements),*], cx))
             }
             Expr::Repeat(repeat) => {
-                let (part, len) = (self.own_name("ty"), &repeat.len);
+                let part = self.own_name("ty");
+                let len = &repeat.len;
                 let typing = typed(span, &whole, &emit!(span=> [#part.host(); #len]));
                 let value = self.coerced(&mut repeat.expr, &part)?;
                 emit!(span=> let #part = __petrary::element_of(#whole); #typing __petrary::repeat(#whole, #value, cx))
@@ -139,7 +150,8 @@ impl Body {
                 self.record(span, &whole, parts.collect(), |hosts| emit!(span=> (#(#hosts,)*)))?
             }
             Expr::Range(range) => {
-                let (limits, has_start) = (range.limits, range.start.is_some());
+                let limits = range.limits;
+                let has_start = range.start.is_some();
                 let ends = [("start", &mut range.start), ("end", &mut range.end)];
                 let parts = ends.into_iter().filter_map(|(name, end)| Some((name.into(), end.as_deref_mut()?)));
                 self.record(span, &whole, parts.collect(), |hosts| {
@@ -154,7 +166,8 @@ impl Body {
     }
 
     fn structure(&mut self, record: &mut ExprStruct, whole: &Ident) -> Result<TokenStream> {
-        let (span, path) = (record.span(), &record.path);
+        let span = record.span();
+        let path = &record.path;
         let members: Vec<_> = record.fields.iter().map(|field| field.member.clone()).collect();
         // A capture has another name in the host's copy.
         for field in record.fields.iter_mut().filter(|field| field.colon_token.is_none()) {
@@ -179,7 +192,8 @@ impl Body {
         let types: Vec<_> = parts.iter().map(|_| self.own_name("ty")).collect();
         let typing = typed(span, whole, &host(&Vec::from_iter(types.iter().map(|ty| emit!(span=> #ty.host())))));
         let part = |((name, expr), ty): ((String, &mut Expr), _)| {
-            let (span, value) = (expr.span(), self.coerced(expr, ty)?);
+            let span = expr.span();
+            let value = self.coerced(expr, ty)?;
             Ok(emit!(span=> (#name, #value.into_item())))
         };
         let parts = parts.into_iter().zip(&types).map(part).collect::<Result<Vec<_>>>()?;
@@ -190,7 +204,8 @@ impl Body {
 /// `host` applies the operator to `left` and `right`.
 fn operation(name: &Ident, left: &TokenStream, right: &TokenStream, host: &TokenStream) -> TokenStream {
     let span = name.span();
-    let (typing, cx) = (typed(span, &emit!(span=> ty), host), context_at(span));
+    let typing = typed(span, &emit!(span=> ty), host);
+    let cx = context_at(span);
     emit! {span=> {
         let (left, right, ty) = (#left, #right, __petrary::Ty::default());
         #typing

@@ -23,9 +23,10 @@ impl Body {
     }
 
     fn standard_macro(&mut self, call: &mut Macro) -> Result<Code> {
-        let (span, name) =
-            (call.path.span(), call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default());
-        let (cx, unit) = (context_at(span), emit!(span=> __petrary::unit()));
+        let span = call.path.span();
+        let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+        let cx = context_at(span);
+        let unit = emit!(span=> __petrary::unit());
         let refusal = match name.strip_prefix("debug_").filter(|rest| rest.starts_with("assert")).unwrap_or(&name) {
             "matches" => return self.matches(call),
             "print" | "println" => {
@@ -78,7 +79,8 @@ impl Body {
 
     /// Its condition.
     fn assertion(&mut self, call: &mut Macro, kind: &str) -> Result<TokenStream> {
-        let (span, mut operands) = (call.path.span(), arguments(call)?);
+        let span = call.path.span();
+        let mut operands = arguments(call)?;
         let message = operands.split_off(operands.len().min(if kind == "assert" { 1 } else { 2 }));
         let mut condition: Expr = match (&operands[..], kind) {
             ([condition], "assert") => condition.clone(),
@@ -86,7 +88,8 @@ impl Body {
             ([left, right], _) => parse_quote_spanned!(span=> (#left) != (#right)),
             _ => return Err(Error::new(span, "this assertion lacks an operand")),
         };
-        let (holds, message) = (self.value(&mut condition)?, self.format(message, "")?.0);
+        let holds = self.value(&mut condition)?;
+        let message = self.format(message, "")?.0;
         call.tokens = match &condition {
             Expr::Binary(both) if kind != "assert" => {
                 let [left, right] = [&both.left, &both.right].map(|operand| bare(operand));
@@ -99,7 +102,8 @@ impl Body {
 
     /// The arguments for the host's copy, and a statement that prints them.
     fn format(&mut self, arguments: Vec<Expr>, end: &str) -> Result<(TokenStream, TokenStream)> {
-        let (is_empty, mut arguments) = (arguments.is_empty(), arguments.into_iter());
+        let is_empty = arguments.is_empty();
+        let mut arguments = arguments.into_iter();
         let template = match arguments.next().as_ref().map(bare) {
             None => LitStr::new("", proc_macro2::Span::call_site()),
             Some(Expr::Lit(ExprLit { lit: Lit::Str(template), .. })) => template.clone(),
@@ -116,13 +120,18 @@ impl Body {
                 arguments.push((Some(name.clone()), parse_quote!(#name)));
             }
         }
-        let (mut on_host, mut shown, mut names, mut values) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut on_host = Vec::new();
+        let mut shown = Vec::new();
+        let mut names = Vec::new();
+        let mut values = Vec::new();
         for (name, argument) in &mut arguments {
-            let (span, prefix) = (argument.span(), name.as_ref().map(|name| quote!(#name =)));
+            let span = argument.span();
+            let prefix = name.as_ref().map(|name| quote!(#name =));
             if matches!(bare(argument), Expr::Lit(ExprLit { lit: Lit::Str(_) | Lit::Char(_), .. })) {
                 shown.push(quote!(#prefix #argument));
             } else {
-                let (place, own) = (self.place(argument, false)?, self.own_name("shown"));
+                let place = self.place(argument, false)?;
+                let own = self.own_name("shown");
                 let typing = typed(span, &emit!(span=> ty), &emit!(span=> (*place.host()).devices_print_only_data()));
                 values.push(emit!(span=> { let (place, ty) = (#place, __petrary::Ty::default()); #typing ty.receive(place, cx) }));
                 shown.push(quote!(#prefix #own));
@@ -133,7 +142,8 @@ impl Body {
         let values = values
             .iter()
             .rfold(emit!(span=> __petrary::unit()), |rest, value| emit!(span=> __petrary::pair(#value, #rest)));
-        let (call, names) = (emit!(span=> ::std::format!(#template, #(#shown),*) + #end), nested_pairs(&names));
+        let call = emit!(span=> ::std::format!(#template, #(#shown),*) + #end);
+        let names = nested_pairs(&names);
         let text = call.to_token_stream().to_string();
         let printing = emit!(span=> __petrary::print(#text, #values, |#names| #call, cx););
         Ok((if is_empty { quote!() } else { quote!(#template, #(#on_host),*) }, printing))
@@ -146,7 +156,8 @@ fn arguments(call: &Macro) -> Result<Vec<Expr>> {
 
 /// Those in `{name}` and `{:name$}`.
 fn implicit_names(template: &str) -> Vec<String> {
-    let (mut names, mut rest) = (Vec::new(), template);
+    let mut names = Vec::new();
+    let mut rest = template;
     while let Some((_, after)) = rest.split_once('{') {
         if let Some(after) = after.strip_prefix('{') {
             rest = after;

@@ -86,7 +86,8 @@ impl Body {
     pub fn function(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
         refuse_conditions(body.to_token_stream())?;
         let exit = control::Exit::of_function();
-        let (code, control::Exit { name, ty }) = (self.leaving(&exit, body)?.tokens, &exit);
+        let code = self.leaving(&exit, body)?.tokens;
+        let control::Exit { name, ty } = &exit;
         Ok(emit! {Span::call_site()=>
             let #ty = __petrary::Ty::<#result>::default();
             let #name = __petrary::Exit::of_block(#ty, cx);
@@ -172,7 +173,9 @@ pub fn imports() -> TokenStream {
 /// The context, set to the position of the user's token.
 fn context_at(span: Span) -> TokenStream {
     let place = span.unwrap();
-    let (file, line, column) = (place.file(), place.line() as u32, place.column() as u32);
+    let file = place.file();
+    let line = place.line() as u32;
+    let column = place.column() as u32;
     emit!(span=> cx.at(#file, #line, #column))
 }
 

@@ -81,8 +81,9 @@ impl Pattern {
                     Some(end) => bound(end).map(|end| emit!(span=> ::core::option::Option::Some(#end))),
                     None => Ok(emit!(span=> ::core::option::Option::None)),
                 };
-                let (low, high, includes_end) =
-                    (end(&range.start)?, end(&range.end)?, matches!(range.limits, RangeLimits::Closed(_)));
+                let low = end(&range.start)?;
+                let high = end(&range.end)?;
+                let includes_end = matches!(range.limits, RangeLimits::Closed(_));
                 emit!(span=> Range(#low, #high, #includes_end))
             }
             Pat::Or(choice) => {
@@ -123,7 +124,9 @@ impl Pattern {
         let Some(at) = parts.iter().position(is_rest) else {
             return Ok(emit!(span=> Sequence(&[#(#described),*], ::core::option::Option::None, &[])));
         };
-        let (front, rest, back) = (&described[..at], &described[at], &described[at + 1..]);
+        let front = &described[..at];
+        let rest = &described[at];
+        let back = &described[at + 1..];
         Ok(emit!(span=> Sequence(&[#(#front),*], ::core::option::Option::Some(&#rest), &[#(#back),*])))
     }
 }
@@ -150,9 +153,11 @@ fn bound(end: &Expr) -> Result<TokenStream> {
 fn number(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
     let span = literal.span();
     let float = |digits: &str| {
-        let (single, double) = (digits.parse().unwrap_or(f32::NAN), digits.parse().unwrap_or(f64::NAN));
+        let single = digits.parse().unwrap_or(f32::NAN);
+        let double = digits.parse().unwrap_or(f64::NAN);
         let (single, double) = if is_negated { (-single, -double) } else { (single, double) };
-        let (single, double) = (single.to_bits(), double.to_bits());
+        let single = single.to_bits();
+        let double = double.to_bits();
         emit!(span=> __petrary::Bound::Float(f32::from_bits(#single), f64::from_bits(#double)))
     };
     let int: i128 = match literal {
@@ -180,7 +185,9 @@ impl Body {
     /// Puts its names in scope. `place` names one that is settled.
     pub(super) fn test(&mut self, pattern: &Pattern, place: &Ident) -> Test {
         let Pattern { span, written, described, names, .. } = pattern;
-        let (span, count, matched) = (*span, names.len(), self.own_name("matched"));
+        let span = *span;
+        let count = names.len();
+        let matched = self.own_name("matched");
         let types: Vec<_> = names.iter().map(|_| self.own_name("ty")).collect();
         let (names, are_mutable): (Vec<_>, Vec<_>) = names.iter().cloned().unzip();
         names.iter().for_each(|name| self.declare(name, Binding::Variable));
@@ -200,7 +207,9 @@ impl Body {
 
     /// A statement that names the place that patterns will test, and that name.
     pub(super) fn scrutinee(&mut self, expr: &mut Expr, is_written: bool) -> Result<(TokenStream, Ident)> {
-        let (span, place, name) = (expr.span(), self.place(expr, is_written)?, self.own_name("tested"));
+        let span = expr.span();
+        let place = self.place(expr, is_written)?;
+        let name = self.own_name("tested");
         Ok((emit!(span=> let #name = #place.settled(cx);), name))
     }
 
@@ -231,7 +240,8 @@ impl Body {
     }
 
     pub(super) fn local(&mut self, local: &mut Local) -> Result<TokenStream> {
-        let (span, ty) = (local.pat.span(), self.own_name("ty"));
+        let span = local.pat.span();
+        let ty = self.own_name("ty");
         let (pattern, written_type) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, Some(&typed.ty)),
             pattern => (pattern, None),
@@ -256,7 +266,8 @@ impl Body {
         }
         let pattern = Pattern::of(pattern, init.diverge.is_some())?;
         let (scrutinee, place) = if written_type.is_some() && !pattern.borrows_mutably {
-            let (value, place) = (self.coerced(&mut init.expr, &ty)?, self.own_name("tested"));
+            let value = self.coerced(&mut init.expr, &ty)?;
+            let place = self.own_name("tested");
             (emit!(span=> #statements let #place = #value; let #place = #place.temporary(cx);), place)
         } else {
             self.scrutinee(&mut init.expr, pattern.borrows_mutably)?

@@ -30,7 +30,8 @@ impl Body {
     /// A buffer at its root is borrowed as mutable if it `is_written`.
     pub(super) fn place(&mut self, expr: &mut Expr, is_written: bool) -> Result<TokenStream> {
         let expr = bare_mut(expr);
-        let (span, cx) = (expr.span(), context_at(expr.span()));
+        let span = expr.span();
+        let cx = context_at(expr.span());
         if self.is_outside(expr) {
             return Ok(self.outside(expr, is_written));
         }
@@ -40,7 +41,8 @@ impl Body {
         }
         let (base, more, host, step) = match expr {
             Expr::Field(field) => {
-                let (member, name) = (&field.member, member_name(&field.member));
+                let member = &field.member;
+                let name = member_name(&field.member);
                 (
                     self.place(&mut field.base, is_written)?,
                     None,
@@ -62,7 +64,8 @@ impl Body {
             ),
             _ => return Ok(self.variable(as_name(expr).expect("any other place is a name"))),
         };
-        let (more, typing) = (more.iter(), unreached(span, &emit!(span=> ty.is_place(&raw const #host);)));
+        let more = more.iter();
+        let typing = unreached(span, &emit!(span=> ty.is_place(&raw const #host);));
         Ok(emit! {span=> {
             let base = #base;
             #(let index = #more;)*
@@ -73,8 +76,10 @@ impl Body {
     }
 
     pub(super) fn borrow(&mut self, place: &mut Expr, is_mutable: bool) -> Result<TokenStream> {
-        let (span, place) = (place.span(), self.place(place, is_mutable)?);
-        let (method, cx) = (if is_mutable { emit!(span=> borrow_mut) } else { emit!(span=> borrow) }, context_at(span));
+        let span = place.span();
+        let place = self.place(place, is_mutable)?;
+        let method = if is_mutable { emit!(span=> borrow_mut) } else { emit!(span=> borrow) };
+        let cx = context_at(span);
         Ok(emit!(span=> { let place = #place; place.#method(#cx) }))
     }
 
@@ -89,21 +94,23 @@ impl Body {
 
     /// `place = right`. As in Rust, the right side runs first.
     pub(super) fn assignment(&mut self, place: &mut Expr, right: &mut Expr) -> Result<TokenStream> {
-        let (span, value) = (right.span(), self.value(right)?);
+        let span = right.span();
+        let value = self.value(right)?;
         let store = self.store(place, span)?;
         Ok(emit!(span=> { let value = #value; #store __petrary::unit() }))
     }
 
     /// Statements that put `value`, which comes from `from`, into the place.
     fn store(&mut self, place: &mut Expr, from: Span) -> Result<TokenStream> {
-        let (span, is_array) = (place.span(), matches!(bare(place), Expr::Array(_)));
+        let span = place.span();
+        let is_array = matches!(bare(place), Expr::Array(_));
         let parts = match bare_mut(place) {
             Expr::Infer(_) => return Ok(TokenStream::new()),
             Expr::Tuple(tuple) => &mut tuple.elems,
             Expr::Array(array) => &mut array.elems,
             place => {
-                let (place, typing) =
-                    (self.assigned(place)?, typed(from, &emit!(from=> ty), &emit!(from=> value.host())));
+                let place = self.assigned(place)?;
+                let typing = typed(from, &emit!(from=> ty), &emit!(from=> value.host()));
                 let cx = context_at(span);
                 return Ok(
                     emit!(span=> let place = #place; let ty = place.ty(); #typing place.set(ty.coerce(value, cx), #cx);),
@@ -132,9 +139,11 @@ impl Body {
         name: &Ident,
         right: &mut Expr,
     ) -> Result<TokenStream> {
-        let (place, value, span) = (self.assigned(place)?, self.value(right)?, op.span());
-        let (cx, typing) =
-            (context_at(span), unreached(span, &emit!(span=> let mut left = left.host(); left #op right.host();)));
+        let place = self.assigned(place)?;
+        let value = self.value(right)?;
+        let span = op.span();
+        let cx = context_at(span);
+        let typing = unreached(span, &emit!(span=> let mut left = left.host(); left #op right.host();));
         Ok(emit! {span=> {
             let (left, right) = __petrary::assign(__petrary::op::#name, || #place, || #value, || #cx);
             #typing

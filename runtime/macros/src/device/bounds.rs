@@ -129,7 +129,8 @@ pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBoun
 /// The device's counterpart of an operator's trait, for that type.
 pub fn operator_bound(path: &Path, ty: &TokenStream) -> Option<TokenStream> {
     let last = path.segments.last()?;
-    let (name, (_, symbol)) = (&last.ident, OPERATORS.iter().find(|known| last.ident == known.0)?);
+    let name = &last.ident;
+    let (_, symbol) = OPERATORS.iter().find(|known| last.ident == known.0)?;
     let unstated = if symbol.is_empty() { quote!(()) } else { ty.clone() };
     let right = type_arguments(&last.arguments).next().map_or(unstated, ToTokens::to_token_stream);
     Some(quote_spanned!(name.span()=> ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>))

@@ -25,7 +25,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 }
 
 pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
-    let (name, layout) = (&item.ident, listed(item, "repr"));
+    let name = &item.ident;
+    let layout = listed(item, "repr");
     let Data::Struct(record) = &item.data else {
         return Err(Error::new_spanned(
             name,
@@ -36,7 +37,8 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
         return Err(Error::new_spanned(name, "a `Plain` struct needs `#[repr(C)]`, and cannot be packed"));
     }
     let types: Vec<_> = record.fields.iter().map(|field| &field.ty).collect();
-    let (header, staged) = (header(item, &quote!(::petrary::Plain), Bounded::Fields), structure(item, &record.fields));
+    let header = header(item, &quote!(::petrary::Plain), Bounded::Fields);
+    let staged = structure(item, &record.fields);
     let message =
         format!("`{name}` has padding between or after its fields; reorder them, or fill it with fields of your own");
     let size = quote!(0 #(+ ::core::mem::size_of::<#types>())*);
@@ -90,14 +92,16 @@ fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStre
             types.map(|ty| -> syn::WherePredicate { syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name) }),
         );
     }
-    let (ty, (params, arguments, where_clause)) = (&item.ident, generics.split_for_impl());
+    let ty = &item.ident;
+    let (params, arguments, where_clause) = generics.split_for_impl();
     let safety = (bounded == Bounded::Fields).then(|| quote!(unsafe));
     quote!(#[automatically_derived] #safety impl #params #name for #ty #arguments #where_clause)
 }
 
 fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
     let members: Vec<_> = fields.members().collect();
-    let (names, types) = (members.iter().map(member_name), || fields.iter().map(|field| &field.ty));
+    let names = members.iter().map(member_name);
+    let types = || fields.iter().map(|field| &field.ty);
     let shapes = types().map(|ty| quote_spanned!(ty.span()=> <#ty as ::petrary::__expansion::Staged>::device_shape()));
     let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
     let mut added = quote! {
@@ -124,8 +128,9 @@ fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
         });
     }
     if let Fields::Unnamed(_) = fields {
-        let (name, params, (generics, arguments, where_clause)) =
-            (&item.ident, param_list(types()), item.generics.split_for_impl());
+        let name = &item.ident;
+        let params = param_list(types());
+        let (generics, arguments, where_clause) = item.generics.split_for_impl();
         added.extend(quote! {
             impl #generics #name #arguments #where_clause {
                 #[doc(hidden)]
@@ -147,7 +152,8 @@ fn enumeration(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
     let first =
         variants.first().ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
     let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
-    let (data, no_lints) = (header(item, &quote!(::petrary::Data), Bounded::Params), no_lints());
+    let data = header(item, &quote!(::petrary::Data), Bounded::Params);
+    let no_lints = no_lints();
     Ok(quote! {
         #no_lints
         #staged {

@@ -62,7 +62,9 @@ impl<'a> Staged<'a> {
     fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
         let Self { visibility, generics, result, .. } = self;
         let conditions = self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        let (where_clause, allowed, no_lints) = (&generics.where_clause, allowed_lints(self.attributes), no_lints());
+        let where_clause = &generics.where_clause;
+        let allowed = allowed_lints(self.attributes);
+        let no_lints = no_lints();
         let params = param_list(self.params.iter().copied());
         emit! {name.span()=>
             #(#conditions)*
@@ -83,7 +85,8 @@ impl<'a> Staged<'a> {
     }
 
     pub fn forwarder(&self, name: &Ident, to: &TokenStream) -> TokenStream {
-        let (header, arguments) = (self.header(name, &quote!(), &quote!(Function<)), self.turbofish());
+        let header = self.header(name, &quote!(), &quote!(Function<));
+        let arguments = self.turbofish();
         emit!(name.span()=> #header { #to #arguments(&()) })
     }
 
@@ -93,7 +96,8 @@ impl<'a> Staged<'a> {
         let ty = &receiver.ty;
         let kind = quote!(Method<impl ::petrary::__expansion::Finder,);
         let header = self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
-        let (name, arguments) = (builder_name(&self.host.ident), self.turbofish());
+        let name = builder_name(&self.host.ident);
+        let arguments = self.turbofish();
         let mark = is_marked.then(mark);
         emit!(name.span()=> #mark #header { ::petrary::__expansion::Method::new(|| #owner #name #arguments(&()).write) })
     }
@@ -140,8 +144,11 @@ impl<'a> Staged<'a> {
             FnArg::Typed(typed) if let syn::Pat::Ident(name) = &*typed.pat => name.ident.to_string(),
             _ => "_".into(),
         });
-        let (name, inlining, imports) = (self.host.ident.to_string(), self.inlining(), imports());
-        let (params, result) = (param_list(self.params.iter().copied()), &self.result);
+        let name = self.host.ident.to_string();
+        let inlining = self.inlining();
+        let imports = imports();
+        let params = param_list(self.params.iter().copied());
+        let result = &self.result;
         Ok(emit! {self.host.ident.span()=> {
             #imports
             __petrary::Function::<#params, #result>::new(&[#(#names),*], |cx, arguments| {

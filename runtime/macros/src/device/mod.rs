@@ -33,7 +33,8 @@ pub fn expand(item: Item) -> Result<TokenStream> {
 }
 
 fn expand_function(function: &ItemFn) -> Result<TokenStream> {
-    let (visibility, name) = (&function.vis, &function.sig.ident);
+    let visibility = &function.vis;
+    let name = &function.sig.ident;
     let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::free())?;
     let builder = staged.builder(&quote!(), true, Some(&function.block))?;
     let forwarder = staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
@@ -54,9 +55,11 @@ fn marker() -> TokenStream {
 }
 
 fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
-    let (marker, scope) = (marker(), Scope::of_trait(&definition.generics));
+    let marker = marker();
+    let scope = Scope::of_trait(&definition.generics);
     let mut added = quote!(#marker;);
-    let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
+    let name = &definition.ident;
+    let (_, arguments, _) = definition.generics.split_for_impl();
     let owner = quote!(<Self as #name #arguments>::);
     for item in &mut definition.items {
         if let TraitItem::Fn(method) = item {
@@ -83,7 +86,8 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
         let added = expand_operator(&implementation, &operator)?;
         return Ok(quote!(#implementation #added));
     }
-    let (marker, is_inherent) = (marker(), implementation.trait_.is_none());
+    let marker = marker();
+    let is_inherent = implementation.trait_.is_none();
     let scope = Scope::of_impl(&implementation, is_inherent);
     let mut added = if is_inherent { quote!() } else { quote!(#marker {}) };
     let owner = implementation.trait_.as_ref().map_or(quote!(Self::), |(_, path, _)| quote!(<Self as #path>::));
@@ -106,7 +110,8 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
 
 /// The standard library's traits can gain no methods, so this is an impl of another.
 fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<TokenStream> {
-    let (mut method, mut output) = (None, None);
+    let mut method = None;
+    let mut output = None;
     for item in &implementation.items {
         match item {
             ImplItem::Type(assigned) => output = Some(assigned.ty.to_token_stream()),
@@ -118,9 +123,12 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
     let method: ImplItemFn = syn::parse2(with_output(method.to_token_stream(), &output.unwrap_or_default()))?;
     let scope = Scope::of_impl(implementation, true);
     let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
-    let (function, mut generics) = (staged.function(&method.block)?, implementation.generics.clone());
+    let function = staged.function(&method.block)?;
+    let mut generics = implementation.generics.clone();
     generics.make_where_clause().predicates.extend(staged.bounds().cloned());
-    let (self_type, where_clause, no_lints) = (&implementation.self_ty, &generics.where_clause, no_lints());
+    let self_type = &implementation.self_ty;
+    let where_clause = &generics.where_clause;
+    let no_lints = no_lints();
     let allowed = allow_deprecated(&implementation.to_token_stream());
     Ok(quote! {
         #no_lints

@@ -81,10 +81,8 @@ const ADD: Combination = ([AtomicOp::Add; 2], Binary::FAdd);
 fn instruction(cx: &Context, op: AtomicOp, pointer: Value, operands: &[Value], ty: petrary_jit::ir::Type) -> Values {
     let mut ir = cx.ir();
     let bits = operands.iter().map(|&operand| ir.reinterpret(operand, ty.as_int()));
-    let (args, instruction) = (
-        Vec::from_iter([pointer].into_iter().chain(bits)),
-        Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device },
-    );
+    let args = Vec::from_iter([pointer].into_iter().chain(bits));
+    let instruction = Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device };
     if op == AtomicOp::Store {
         ir.effect(instruction, &args);
         return Values::new();

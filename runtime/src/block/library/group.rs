@@ -131,7 +131,8 @@ impl<T: Staged> Staged for Shared<T> {
 
 /// The work-item's number, and how many there are.
 fn place_in_group(cx: &Context) -> (Value, Value) {
-    let (ids, sizes) = (cx.range(Range::LocalId), cx.range(Range::LocalSize));
+    let ids = cx.range(Range::LocalId);
+    let sizes = cx.range(Range::LocalSize);
     let mut ir = cx.ir();
     [1, 0].into_iter().fold((ids[2], sizes[2]), |(me, count), dimension| {
         let [rows, count] = [me, count].map(|outer| ir.binary(Binary::Mul, outer, sizes[dimension]));
@@ -155,7 +156,8 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
     while let Some(element) = piece.element() {
         piece = element;
     }
-    let ((me, count), pieces) = (place_in_group(cx), cx.size(shape.size / piece.size.max(1)));
+    let (me, count) = place_in_group(cx);
+    let pieces = cx.size(shape.size / piece.size.max(1));
     let whole = Spot::of_slice(Shape::slice::<()>(piece.clone()), start, pieces);
     // All count alike, so that the loop unrolls once the group's size is known.
     cx.count(cx.size(0), pieces, count, |first| {

@@ -127,7 +127,8 @@ fn inverse<T: Scalar>(cx: &Context, x: Value) -> Value {
 /// Half the sum, unless that overflows.
 fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     let sum = cx.ir().binary(Binary::FAdd, x, y);
-    let (fits, mut ir) = (compare_with_infinity(cx, Compare::ULt, sum), cx.ir());
+    let fits = compare_with_infinity(cx, Compare::ULt, sum);
+    let mut ir = cx.ir();
     let half = ir.float(T::DEVICE_TYPE, 0.5);
     let [x, y, sum] = [x, y, sum].map(|value| ir.binary(Binary::FMul, value, half));
     let halves = ir.binary(Binary::FAdd, x, y);
@@ -135,7 +136,8 @@ fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
 }
 
 fn size_bits(cx: &Context, x: Value) -> Value {
-    let (bits, mut ir) = (bits(cx, x), cx.ir());
+    let bits = bits(cx, x);
+    let mut ir = cx.ir();
     let mask = ir.ty(bits).mask() >> 1;
     ir.binary_imm(Binary::And, bits, mask)
 }
@@ -155,8 +157,8 @@ fn with_sign(cx: &Context, x: Value, sign: Value) -> Value {
     let ty = cx.ir().ty(x);
     let [x, sign] = [x, sign].map(|operand| bits(cx, operand));
     let mut ir = cx.ir();
-    let (size, sign) =
-        (ir.binary_imm(Binary::And, x, ty.mask() >> 1), ir.binary_imm(Binary::And, sign, !(ty.mask() >> 1)));
+    let size = ir.binary_imm(Binary::And, x, ty.mask() >> 1);
+    let sign = ir.binary_imm(Binary::And, sign, !(ty.mask() >> 1));
     let both = ir.binary(Binary::Or, size, sign);
     ir.reinterpret(both, ty)
 }
@@ -175,13 +177,15 @@ pub(super) fn is_below_zero<T: Scalar>(cx: &Context, x: Value) -> Value {
 }
 
 pub(super) fn magnitude<T: Scalar>(cx: &Context, x: Value) -> Value {
-    let (is_negative, opposite) = (is_below_zero::<T>(cx, x), negated(cx, x));
+    let is_negative = is_below_zero::<T>(cx, x);
+    let opposite = negated(cx, x);
     cx.ir().select(is_negative, opposite, x)
 }
 
 pub(super) fn euclidean_remainder<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     let rest = remainder(cx, T::DEVICE_SIGNED, x, y);
-    let (is_negative, size) = (is_below_zero::<T>(cx, rest), magnitude::<T>(cx, y));
+    let is_negative = is_below_zero::<T>(cx, rest);
+    let size = magnitude::<T>(cx, y);
     let mut ir = cx.ir();
     let raised = ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, rest, size);
     ir.select(is_negative, raised, rest)
@@ -206,10 +210,12 @@ fn one<T: Scalar>(cx: &Context) -> Value {
 
 /// By squaring, in the order that the host takes; in a row if the exponent is a constant.
 pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value {
-    let (one, times) = (one::<T>(cx), if T::DEVICE_TYPE.is_float() { Binary::FMul } else { Binary::Mul });
+    let one = one::<T>(cx);
+    let times = if T::DEVICE_TYPE.is_float() { Binary::FMul } else { Binary::Mul };
     let mut ir = cx.ir();
     if let Some(exponent) = ir.function.as_constant(exponent) {
-        let (mut result, mut base) = (None, x);
+        let mut result = None;
+        let mut base = x;
         for bit in 0..u64::BITS - exponent.leading_zeros() {
             if exponent >> bit & 1 == 1 {
                 result = Some(result.map_or(base, |result| ir.binary(times, result, base)));
@@ -219,13 +225,16 @@ pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value
         return result.unwrap_or(one);
     }
     let (label, state) = ir.begin_loop(&[one, x, exponent]);
-    let (result, base, exponent) = (state[0], state[1], state[2]);
+    let result = state[0];
+    let base = state[1];
+    let exponent = state[2];
     let is_done = ir.compare_imm(Compare::Eq, exponent, 0);
     ir.begin_if(is_done);
     ir.break_to(label, &[result]);
     ir.end(&[]);
     let bit = ir.binary_imm(Binary::And, exponent, 1);
-    let (is_odd, product) = (ir.compare_imm(Compare::Ne, bit, 0), ir.binary(times, result, base));
+    let is_odd = ir.compare_imm(Compare::Ne, bit, 0);
+    let product = ir.binary(times, result, base);
     let next =
         [ir.select(is_odd, product, result), ir.binary(times, base, base), ir.binary_imm(Binary::UShr, exponent, 1)];
     ir.end_loop(&next)[0]

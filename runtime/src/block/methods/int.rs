@@ -203,7 +203,8 @@ fn rotated(cx: &Context, x: Value, left: Value, right: Value) -> Value {
 
 /// The wrapped sum, difference or product; whether it has wrapped; and the limit that it would have passed.
 fn overflowing<T: Scalar>(cx: &Context, op: Binary, x: Value, y: Value) -> [Value; 3] {
-    let (ty, zero) = (T::DEVICE_TYPE, cx.ir().constant(T::DEVICE_TYPE, 0));
+    let ty = T::DEVICE_TYPE;
+    let zero = cx.ir().constant(T::DEVICE_TYPE, 0);
     let wrapped = cx.ir().binary(op, x, y);
     let less = |a, b| below(cx, T::DEVICE_SIGNED, a, b);
     let (has_wrapped, goes_down) = if op == Binary::Mul {
@@ -213,12 +214,14 @@ fn overflowing<T: Scalar>(cx: &Context, op: Binary, x: Value, y: Value) -> [Valu
         (has_wrapped, less(high, zero))
     } else {
         // It has wrapped if it went the other way from where `y` points.
-        let (goes_down, went_down) = (if op == Binary::Add { less(y, zero) } else { less(zero, y) }, less(wrapped, x));
+        let goes_down = if op == Binary::Add { less(y, zero) } else { less(zero, y) };
+        let went_down = less(wrapped, x);
         (cx.ir().binary(Binary::Xor, goes_down, went_down), goes_down)
     };
     let mut ir = cx.ir();
     let highest = if T::DEVICE_SIGNED { ty.mask() >> 1 } else { ty.mask() };
-    let (lowest, highest) = (ir.constant(ty, !highest), ir.constant(ty, highest));
+    let lowest = ir.constant(ty, !highest);
+    let highest = ir.constant(ty, highest);
     [wrapped, has_wrapped, ir.select(goes_down, lowest, highest)]
 }
 
@@ -260,12 +263,16 @@ fn checked_shift<T: Scalar>(cx: &Context, shifted: Value, count: Value) -> Value
 fn checked_power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Values {
     let first = [(T::DEVICE_TYPE, 1), (Type::Bool, 0)].map(|(ty, bits)| cx.ir().constant(ty, bits));
     let (label, state) = cx.ir().begin_loop(&[first[0], x, exponent, first[1]]);
-    let (result, base, exponent, has_wrapped) = (state[0], state[1], state[2], state[3]);
+    let result = state[0];
+    let base = state[1];
+    let exponent = state[2];
+    let has_wrapped = state[3];
     let is_done = cx.ir().compare_imm(Compare::Eq, exponent, 0);
     cx.when(is_done, || cx.ir().break_to(label, &[result, has_wrapped]));
     let [product, square] = [result, base].map(|value| flagged::<T>(cx, Binary::Mul, value, base));
     let mut ir = cx.ir();
-    let (bit, rest) = (ir.binary_imm(Binary::And, exponent, 1), ir.binary_imm(Binary::UShr, exponent, 1));
+    let bit = ir.binary_imm(Binary::And, exponent, 1);
+    let rest = ir.binary_imm(Binary::UShr, exponent, 1);
     let [is_odd, goes_on] = [bit, rest].map(|value| ir.compare_imm(Compare::Ne, value, 0));
     let wraps =
         [(is_odd, product[1]), (goes_on, square[1])].map(|(is_used, wraps)| ir.binary(Binary::And, is_used, wraps));
@@ -300,7 +307,8 @@ fn logarithm<T: Scalar>(cx: &Context, x: Value, base: Value) -> Value {
 /// Bit by bit, from the highest.
 fn square_root<T: Scalar>(cx: &Context, x: Value) -> Value {
     cx.fault_if(is_below_zero::<T>(cx, x), FaultKind::OutOfDomain);
-    let (mut ir, ty) = (cx.ir(), T::DEVICE_TYPE);
+    let mut ir = cx.ir();
+    let ty = T::DEVICE_TYPE;
     let first = [ir.int(ty, 0), ir.constant(ty, 1 << (ty.bits() / 2 - 1))];
     let (label, state) = ir.begin_loop(&first);
     let is_done = ir.compare_imm(Compare::Eq, state[1], 0);
@@ -326,7 +334,8 @@ pub(super) fn to_bytes(cx: &Context, x: Value) -> Values {
 }
 
 pub(super) fn from_bytes<T: Scalar>(cx: &Context, bytes: impl IntoIterator<Item = Value>) -> Value {
-    let (mut ir, ty) = (cx.ir(), T::DEVICE_TYPE.as_int());
+    let mut ir = cx.ir();
+    let ty = T::DEVICE_TYPE.as_int();
     let zero = ir.int(ty, 0);
     let bits = (0..).zip(bytes).fold(zero, |bits, (index, byte)| {
         let wide = ir.resize(byte, ty, false);
@@ -364,8 +373,10 @@ pub(super) fn reversed(cx: &Context, x: Value, piece: u32) -> Value {
     let ty = ir.ty(x);
     (piece.ilog2()..ty.bits().ilog2()).map(|level| 1 << level).fold(x, |x, width: u64| {
         let lower_pieces = ty.mask() / ((1 << width) + 1);
-        let (low, down) = (ir.binary_imm(Binary::And, x, lower_pieces), ir.binary_imm(Binary::UShr, x, width));
-        let (up, high) = (ir.binary_imm(Binary::Shl, low, width), ir.binary_imm(Binary::And, down, lower_pieces));
+        let low = ir.binary_imm(Binary::And, x, lower_pieces);
+        let down = ir.binary_imm(Binary::UShr, x, width);
+        let up = ir.binary_imm(Binary::Shl, low, width);
+        let high = ir.binary_imm(Binary::And, down, lower_pieces);
         ir.binary(Binary::Or, up, high)
     })
 }

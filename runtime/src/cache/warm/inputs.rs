@@ -56,13 +56,15 @@ impl Wishes {
         };
         let file = Source::from_file(&path)?;
         if recording::is_recording(&file.text) {
-            let (recording, goals) = (recording::read(&path, &file.text)?, self.goals()?);
+            let recording = recording::read(&path, &file.text)?;
+            let goals = self.goals()?;
             let faults = recording.faults.into_iter().map(|error| Task::failed(path.display(), error));
             let of_source =
                 |(recipe, kernels)| builds(&Source::of_recipe(recipe), goals, &Kernels::Named(Arc::new(kernels)));
             Ok(recording.sources.into_iter().flat_map(of_source).chain(faults).collect())
         } else if bundle::is_bundle(&file.text) {
-            let (recipes, goals) = (bundle::recipes(&path, &file.text)?, self.goals()?);
+            let recipes = bundle::recipes(&path, &file.text)?;
+            let goals = self.goals()?;
             Ok(recipes
                 .into_iter()
                 .flat_map(|recipe| builds(&Source::of_recipe(recipe), goals, &Kernels::Any))
@@ -76,7 +78,8 @@ impl Wishes {
     }
 
     fn of_manifest(&self, path: &Path, build: manifest::Build) -> Result<Vec<Task>> {
-        let (mut tasks, mut goals) = (Vec::new(), Vec::new());
+        let mut tasks = Vec::new();
+        let mut goals = Vec::new();
         if !self.goals.is_empty() || build.devices.is_empty() && build.targets.is_empty() {
             goals.extend_from_slice(self.goals()?);
         } else {

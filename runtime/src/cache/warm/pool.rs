@@ -48,7 +48,8 @@ impl Warming {
         let shared = Arc::new(Shared::default());
         shared.state.lock().add(&[], tasks);
         let spawn = |_| {
-            let (shared, thread) = (shared.clone(), thread::Builder::new().name("petrary-warm".into()));
+            let shared = shared.clone();
+            let thread = thread::Builder::new().name("petrary-warm".into());
             thread.stack_size(STACK_BYTES).spawn(move || shared.work()).ok()
         };
         let threads: Vec<_> = (0..threads).map_while(spawn).collect();

@@ -109,7 +109,8 @@ fn build(source: &Source, goal: &Goal, kernels: &Kernels, outcome: &Outcome) -> 
 }
 
 fn warm(prepared: &Prepared, forms: &Forms, mut outcome: Outcome) -> Result<Outcome> {
-    let (start, name) = (Instant::now(), outcome.kernel.as_deref().unwrap_or_default());
+    let start = Instant::now();
+    let name = outcome.kernel.as_deref().unwrap_or_default();
     statistics::take_own();
     kept::watch(&mut outcome.entries, || prepared.warm(name, forms))?;
     let counts = statistics::take_own();

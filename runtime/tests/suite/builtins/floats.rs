@@ -158,7 +158,8 @@ fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
     )];
     if lanes >= 3 {
         let lane = move |a: &[f64], b: &[f64], at: usize| {
-            let (i, j) = ((at + 1) % 3, (at + 2) % 3);
+            let i = (at + 1) % 3;
+            let j = (at + 2) % 3;
             if at == 3 { Float(0.0) } else { sum_of(vec![a[i] * b[j], -a[j] * b[i]]) }
         };
         checks.push(check("cross(a, b)", lanes, true, Box::new(lane)));

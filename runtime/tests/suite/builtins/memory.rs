@@ -27,7 +27,8 @@ fn halves_are_rounded_when_stored() {
     let mut checks = Vec::new();
     for (turn, (ty, mode)) in forms.enumerate() {
         let lanes = WIDTHS[turn % 6];
-        let (count, aligned) = (suffix(lanes), if turn > 5 { "a" } else { "" });
+        let count = suffix(lanes);
+        let aligned = if turn > 5 { "a" } else { "" };
         let start = if aligned.is_empty() { lanes } else { lanes.next_power_of_two() };
         let call = format!(
             "({{ global half *p = own; vstore{aligned}_half{count}{mode}(a, 1, p); vload_half{count}(0, p + {start}); }})"

@@ -96,7 +96,8 @@ fn source(checks: &[Check], row: usize) -> Source {
     );
     let mut next = 0..;
     for group in checks.chunk_by(|a, b| a.from == b.from) {
-        let ((ty, lanes), start) = (group[0].from, |index| group[0].operand(0, index));
+        let (ty, lanes) = group[0].from;
+        let start = |index| group[0].operand(0, index);
         let lane = |at| format!("as_{ty}(({})in[{at}])", ty.unsigned());
         let [a, b, c] = [0, 1, 2].map(|index| (start(index)..).take(lanes).map(lane).collect::<Vec<_>>().join(", "));
         _ = writeln!(text, "{{ typedef {} T; T a = (T)({a}), b = (T)({b}), c = (T)({c});", ty.vector(lanes));
@@ -121,7 +122,8 @@ fn check_all(checks: impl IntoIterator<Item = Check>) {
     let mut failures = String::new();
     for checks in [others, with_double].into_iter().filter(|checks| !checks.is_empty()) {
         let row = checks.iter().map(|check| check.to.1).sum::<usize>() / 8 * 8 + 8;
-        let (source, length) = (source(&checks, row), ITEMS * (row + OWN_WORDS));
+        let source = source(&checks, row);
+        let length = ITEMS * (row + OWN_WORDS);
         let mut runs = vec![("the interpreter", interpret_rows(&optimised(&source), ITEMS, &words, length))];
         for device in DEVICES.iter().filter(|device| device.limits().f64 || !checks[0].needs_double()) {
             runs.push((device.id(), run_rows(device, &source, ITEMS, &words, length)));
@@ -139,8 +141,11 @@ fn check_all(checks: impl IntoIterator<Item = Check>) {
                 };
                 let is_wrong = |&item: &usize| !dues[item].iter().zip(lanes(item)).all(|(due, lane)| due.admits(lane));
                 if let Some(item) = (0..ITEMS).find(is_wrong) {
-                    let (call, ty, due) = (&check.expression, check.from.0, &dues[item]);
-                    let (operands, result) = (operands(item), lanes(item));
+                    let call = &check.expression;
+                    let ty = check.from.0;
+                    let due = &dues[item];
+                    let operands = operands(item);
+                    let result = lanes(item);
                     _ = writeln!(failures, "on {place}: {call} of {ty} {operands:?} gives {result:?}, not {due:?}");
                 }
             }

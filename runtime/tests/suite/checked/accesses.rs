@@ -195,7 +195,8 @@ fn a_proof_for_one_launch_does_not_serve_another() {
         for (int k = 0; k < n; k++) x[get_global_id(0) + k * get_global_size(0)] = own[get_local_id(0)];
     }";
     on_every_device(|device, queue| {
-        let (kernel, x) = (kernel(device, "-check", text)?, device.zeros::<i32>(1 << 15)?);
+        let kernel = kernel(device, "-check", text)?;
+        let x = device.zeros::<i32>(1 << 15)?;
         let range = Range::from(1 << 14).in_groups_of(64);
         let launch =
             |n: i32, room| queue.launch_checked(range, &kernel, &[&x, &n, &petrary::Local::<i32>::new(room)])?.wait();
@@ -221,7 +222,8 @@ fn the_same_code_elsewhere_reports_its_own_place() {
 fn a_replay_reports_too() {
     on_every_device(|device, queue| {
         let kernel = kernel(device, "-check", "kernel void k(global int *x, int at) { x[at] = 1; }")?;
-        let (mut sequence, x) = (queue.sequence(), device.zeros::<i32>(4)?);
+        let mut sequence = queue.sequence();
+        let x = device.zeros::<i32>(4)?;
         // SAFETY: the kernel is checked.
         let steps = [0, 1].map(|at| unsafe { sequence.launch(1, &kernel, &[&x, &at]) });
         sequence.replay()?.wait()?;

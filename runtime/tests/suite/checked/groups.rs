@@ -9,7 +9,8 @@ const RACES: &str = "-check=races -cl-std=CL2.0";
 
 #[track_caller]
 fn assert_found(options: &str, [items, group]: [usize; 2], body: &str, words: &[&str]) {
-    let (device, text) = (&Device::open("cpu").unwrap(), source("", body));
+    let device = &Device::open("cpu").unwrap();
+    let text = source("", body);
     assert_reports(device, run(device, options, Range::from(items).in_groups_of(group), &text).0, &text, words);
 }
 
@@ -89,7 +90,8 @@ fn what_is_ordered_or_harmless_is_no_race() {
 fn arguments_that_overlap_race_with_each_other() -> petrary::Result<()> {
     let device = Device::open("cpu")?;
     let text = "kernel void k(global int *to, global int *from) { to[get_global_id(0)] = from[get_global_id(0)] + 1; }";
-    let (queue, x) = (device.queue()?, device.zeros::<i32>(64)?);
+    let queue = device.queue()?;
+    let x = device.zeros::<i32>(64)?;
     let kernel = kernel(&device, RACES, text)?;
     let launch = |to, from| queue.launch_checked(16, &kernel, &[&x.slice(to)?, &x.slice(from)?])?.wait();
     launch(5..21, 5..21)?;
@@ -101,7 +103,8 @@ fn arguments_that_overlap_race_with_each_other() -> petrary::Result<()> {
 #[test]
 fn both_work_items_of_a_race_have_all_their_dimensions() {
     let body = "if (i == 5 && get_global_id(1) == 1 || i == 2 && get_global_id(1) == 4) out[0] = i; //!";
-    let (device, text) = (&Device::open("cpu").unwrap(), source("", body));
+    let device = &Device::open("cpu").unwrap();
+    let text = source("", body);
     let outcome = run(device, RACES, Range::from([7, 5]).in_groups_of([4, 3]), &text).0;
     assert_reports(device, outcome, &text, &["[5, 1, 0]", "[2, 4, 0]"]);
 }

@@ -10,8 +10,10 @@ use crate::support::{assert_mentions, kernel};
 
 /// Runs `k(global int *out, global int *in, local int *tile)` on eight words each. `in[i]` is `i`.
 fn run(device: &Device, options: &str, range: impl Into<Range>, text: &str) -> (petrary::Result<()>, Vec<i32>) {
-    let (queue, whole) = (device.queue().unwrap(), device.buffer(&[-1; 24]).unwrap());
-    let (out, input) = (whole.slice(8..16).unwrap(), device.buffer(&[0, 1, 2, 3, 4, 5, 6, 7]).unwrap());
+    let queue = device.queue().unwrap();
+    let whole = device.buffer(&[-1; 24]).unwrap();
+    let out = whole.slice(8..16).unwrap();
+    let input = device.buffer(&[0, 1, 2, 3, 4, 5, 6, 7]).unwrap();
     let kernel = kernel(device, options, text).unwrap_or_else(|error| panic!("on {device}: {error}"));
     let arguments: [&dyn Argument; 3] = [&out, &input, &petrary::Local::<i32>::new(8)];
     let outcome = queue.launch_checked(range, &kernel, &arguments).unwrap().wait();

@@ -29,7 +29,8 @@ fn endless_kernels_are_stopped() {
 
 #[test]
 fn a_range_that_would_take_days_is_stopped() {
-    let (device, range) = (&Device::open("cpu").unwrap(), Range::from([1 << 34, 1 << 18]).in_groups_of([64, 1]));
+    let device = &Device::open("cpu").unwrap();
+    let range = Range::from([1 << 34, 1 << 18]).in_groups_of([64, 1]);
     let outcome = run(device, LIMITED, range, &source("", "if (i == 7) out[0] = 1;")).0;
     assert_mentions(&refusal(outcome), &["time limit"]);
 }

@@ -57,10 +57,13 @@ impl Launch<'_> {
         code: &Compiled,
         edge: Edge,
     ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
-        let (layout, data) = (&code.layouts[0], Data::of(self.module).unwrap());
+        let layout = &code.layouts[0];
+        let data = Data::of(self.module).unwrap();
         let buffers: Vec<_> = self.buffers.iter().map(|bytes| Guarded::holding(bytes, edge)).collect();
         let variables = device.allocate(data.size, petrary_drivers::Placement::Device)?;
-        let (entry, argument_bytes, address) = (&layout.entry[..], layout.argument_bytes, variables.address().unwrap());
+        let entry = &layout.entry[..];
+        let argument_bytes = layout.argument_bytes;
+        let address = variables.address().unwrap();
         let code = Code { bytes: &code.code, entry, argument_bytes, ..Code::default() };
         // SAFETY: the caller vouches for the code, and all memory lives until the wait has ended.
         unsafe {

@@ -10,7 +10,8 @@ const BOTH: i32 = PROT_WRITE | PROT_EXEC;
 /// From now on, the system refuses this thread and its children pages that are writable and executable at once.
 fn forbid_writable_code() {
     let step = |code: u32, k: u32, jt, jf| sock_filter { code: code as u16, jt, jf, k };
-    let (load, equals) = (BPF_LD | BPF_W | BPF_ABS, BPF_JMP | BPF_JEQ);
+    let load = BPF_LD | BPF_W | BPF_ABS;
+    let equals = BPF_JMP | BPF_JEQ;
     let third_argument = std::mem::offset_of!(libc::seccomp_data, args) as u32 + 16;
     let mut steps = [
         step(load, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0, 0),
@@ -37,7 +38,8 @@ fn kernels_run_where_writable_code_is_refused() -> petrary::Result<()> {
     if is_isolated() {
         forbid_writable_code();
         let device = Device::open("cpu")?;
-        let (queue, mut squares) = (device.queue()?, device.zeros::<u32>(5)?);
+        let queue = device.queue()?;
+        let mut squares = device.zeros::<u32>(5)?;
         queue.enqueue(5, block!(|i| squares[i] = (i * i) as u32))?;
         assert_eq!(queue.read(&squares)?, [0, 1, 4, 9, 16]);
     }

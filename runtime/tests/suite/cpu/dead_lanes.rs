@@ -32,9 +32,11 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (i < 2) totals[i] = (T)(counters[i] - START);
     }";
-    let (device, items) = (Device::open("cpu")?, ITEMS - 3);
+    let device = Device::open("cpu")?;
+    let items = ITEMS - 3;
     let wish = |item: u64| if is_live(item) { item % 5 + 1 } else { 0 };
-    let (wishes, queue) = (device.buffer(&(0..items).map(wish).collect::<Vec<_>>())?, device.queue()?);
+    let wishes = device.buffer(&(0..items).map(wish).collect::<Vec<_>>())?;
+    let queue = device.queue()?;
     let amounts: [(&str, &dyn Fn(u64) -> u64); 3] =
         [("1", &|_| 1), ("same", &|_| 7), ("(wishes[i]+1)", &|i| wish(i) + 1)];
     let places = ["-DSPACE=global -DPLACE=(totals+2)", "-DSPACE=local -DPLACE=shared"];
@@ -42,11 +44,13 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
         for ((name, amount), all) in amounts.into_iter().flat_map(|amount| [(amount, false), (amount, true)]) {
             // A counter of 32 bits wraps on the way.
             let options = format!("{place} -DT={ty} -DSTART=0xfffffff0u -DAMOUNT={name} -DALL={}", u8::from(all));
-            let (starts, totals) = (device.buffer(&vec![UNTOUCHED; items as usize])?, device.zeros::<u64>(4)?);
+            let starts = device.buffer(&vec![UNTOUCHED; items as usize])?;
+            let totals = device.zeros::<u64>(4)?;
             let range = Range::from(items as usize).in_groups_of(items as usize);
             // SAFETY: each item has its own element, and the counters have two of `totals`.
             unsafe { queue.launch(range, &kernel(&device, &options, text)?, &[&wishes, &starts, &totals, &7u32]) }?;
-            let (mut turns, mut next) = (Vec::from_iter(queue.read(&starts)?.into_iter().zip(0..)), 0);
+            let mut turns = Vec::from_iter(queue.read(&starts)?.into_iter().zip(0..));
+            let mut next = 0;
             turns.sort_unstable();
             for (start, item) in turns {
                 let takes_part = all || is_live(item);
@@ -76,11 +80,13 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
     let word = |at: u64| (at + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let is_visited = |at: u64| (0..ITEMS).any(|item| place(item) == at);
     let places = device.buffer(&(0..ITEMS).map(place).collect::<Vec<_>>())?;
-    let (from, queue) = (device.buffer(&(0..ITEMS).map(word).collect::<Vec<_>>())?, device.queue()?);
+    let from = device.buffer(&(0..ITEMS).map(word).collect::<Vec<_>>())?;
+    let queue = device.queue()?;
     for (ty, bytes) in [("uchar", 1), ("ushort", 2), ("uint", 4), ("ulong", 8)] {
         for index in ["int", "uint", "long"] {
             let options = format!("-DT={ty} -DI={index} -DSPREAD={}", 8 / bytes);
-            let (to, counts) = (device.buffer(&[UNTOUCHED; ITEMS as usize])?, device.zeros::<u32>(ITEMS as usize)?);
+            let to = device.buffer(&[UNTOUCHED; ITEMS as usize])?;
+            let counts = device.zeros::<u32>(ITEMS as usize)?;
             let range = Range::from(ITEMS as usize).in_groups_of(64);
             // SAFETY: the live items have places of their own, all in range.
             unsafe { queue.launch(range, &kernel(&device, &options, text)?, &[&places, &from, &to, &counts]) }?;
@@ -102,9 +108,11 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
             longs[i] = i;
         }
     }";
-    let (device, items) = (Device::open("cpu")?, ITEMS as usize);
+    let device = Device::open("cpu")?;
+    let items = ITEMS as usize;
     let lives = device.buffer(&(0..ITEMS).map(|item| u32::from(is_live(item))).collect::<Vec<_>>())?;
-    let (words, longs) = (device.buffer(&vec![UNTOUCHED as u32; items])?, device.buffer(&vec![UNTOUCHED; items])?);
+    let words = device.buffer(&vec![UNTOUCHED as u32; items])?;
+    let longs = device.buffer(&vec![UNTOUCHED; items])?;
     let queue = device.queue()?;
     // SAFETY: each work-item keeps to its own elements.
     unsafe { queue.launch(items, &kernel(&device, "", text)?, &[&lives, &words, &longs]) }?;
@@ -136,7 +144,8 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
         ("(long)(i*5%n)*4+3", |i| i * 5 % COUNT * 4 + 3),
         ("i*5%n", |i| i * 5 % COUNT),
     ];
-    let (device, host) = (bare::open(), CpuTarget::host());
+    let device = bare::open();
+    let host = CpuTarget::host();
     let part = bytes / ty.trim_start_matches(char::is_alphabetic).parse().unwrap_or(1);
     for (index, place) in places {
         let len = bytes * ((0..COUNT).map(place).max().unwrap() + 1);
@@ -145,7 +154,8 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
         for start in (0..COUNT).filter(|&i| i != 9 && i != COUNT - 3).map(|i| bytes * place(i)) {
             (start..start + bytes).for_each(|at| expected[at] = buffers[0][at] + u8::from(at % part == 0));
         }
-        let (options, any) = (format!("-DT={ty} -DAT={index}"), bare::target(&host, ("portable", 1)));
+        let options = format!("-DT={ty} -DAT={index}");
+        let any = bare::target(&host, ("portable", 1));
         let module = &translate("k.cl", text.as_bytes(), &options, &any, &mut NoFiles).ok().unwrap().module;
         let launch = Launch { module, global: [ITEMS, 1, 1], local: [64, 1, 1], buffers, number: COUNT as u32 };
         for form in host.forms() {

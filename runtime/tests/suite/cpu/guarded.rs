@@ -23,7 +23,8 @@ pub struct Guarded {
 
 impl Guarded {
     pub fn holding(bytes: &[u8], edge: Edge) -> Self {
-        let (len, room) = (bytes.len(), bytes.len().next_multiple_of(GUARD_BYTES));
+        let len = bytes.len();
+        let room = bytes.len().next_multiple_of(GUARD_BYTES);
         let all = room + 2 * GUARD_BYTES;
         // SAFETY: the mapping is new, and the bytes go to the part of it that has become writable.
         unsafe {

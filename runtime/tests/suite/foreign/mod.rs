@@ -17,8 +17,10 @@ fn ptx_launches_between_blocks() {
         }
         let program = built?;
         assert_eq!(program.kernel_names().collect::<Vec<_>>(), ["saxpy", "reverse"]);
-        let (saxpy, reverse) = (program.kernel("saxpy")?, program.kernel("reverse")?);
-        let (x, mut y) = (device.buffer(&[9.0f32, 1.0, 2.0, 3.0, 4.0])?.slice(1..)?, device.zeros::<f32>(4)?);
+        let saxpy = program.kernel("saxpy")?;
+        let reverse = program.kernel("reverse")?;
+        let x = device.buffer(&[9.0f32, 1.0, 2.0, 3.0, 4.0])?.slice(1..)?;
+        let mut y = device.zeros::<f32>(4)?;
         queue.enqueue(4, block!(|i| y[i] = 10.0))?;
         // SAFETY: the buffers have a value for each work-item.
         unsafe {
@@ -44,7 +46,8 @@ fn the_kernels_of_a_ptx_program_share_its_variables_with_no_other_program() {
             return Ok(());
         }
         let source = Source::new("variables.ptx", include_str!("variables.ptx"));
-        let (first, second) = (device.build(&source)?, device.build(&source)?);
+        let first = device.build(&source)?;
+        let second = device.build(&source)?;
         let outs = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
         // SAFETY: `get` writes one value. Nothing but the variable orders the launches, and no kernel is kept.
         unsafe {
@@ -68,9 +71,12 @@ fn glslangs_spirv_launches_between_blocks() {
                 assert_mentions(&refusal(built), &["SPIR-V", "`vulkan`"]);
                 return Ok(());
             }
-            let (kernel, extra) = (built?.kernel("main")?, device.buffer(&[0.0f32, 0.0, 0.0, 100.0])?);
-            let (long, mut y) = (device.buffer(&Vec::from_iter((0..68).map(|i| i as f32)))?, device.zeros::<f32>(4)?);
-            let (x, [a, n]) = (long.slice(64..)?, [Named("a", &2.0f32), Named("n", &-128)]);
+            let kernel = built?.kernel("main")?;
+            let extra = device.buffer(&[0.0f32, 0.0, 0.0, 100.0])?;
+            let long = device.buffer(&Vec::from_iter((0..68).map(|i| i as f32)))?;
+            let mut y = device.zeros::<f32>(4)?;
+            let x = long.slice(64..)?;
+            let [a, n] = [Named("a", &2.0f32), Named("n", &-128)];
             queue.enqueue(4, block!(|i| y[i] = 0.5))?;
             // SAFETY: the buffers have a value for each work-item.
             unsafe {
@@ -107,7 +113,8 @@ fn arguments_by_name_are_checked() {
     on_every_device(|device, queue| {
         let kernel =
             crate::support::kernel(device, "", "kernel void k(global int *out, int a, int b) { *out = a - b; }")?;
-        let (out, [a, b]) = (device.zeros::<i32>(1)?, [Named("a", &5), Named("b", &3)]);
+        let out = device.zeros::<i32>(1)?;
+        let [a, b] = [Named("a", &5), Named("b", &3)];
         // SAFETY: it writes one value.
         let launch = |arguments: &[&dyn petrary::Argument]| unsafe { queue.launch(1, &kernel, arguments) };
         assert_mentions(&refusal(launch(&[&out, &a])), &["no argument for `b`"]);

@@ -22,7 +22,9 @@ fn launches_are_in_order_with_the_programs_own_work() -> Result<()> {
     let readable = create(BufferUsages::MAP_READ | BufferUsages::COPY_DST);
 
     let device = Device::from_wgpu(&theirs, &their_queue);
-    let (queue, mut shared, step) = (device.queue()?, device.share_wgpu::<u32>(&storage)?, device.buffer(&[1u32, 2])?);
+    let queue = device.queue()?;
+    let mut shared = device.share_wgpu::<u32>(&storage)?;
+    let step = device.buffer(&[1u32, 2])?;
     their_queue.write_buffer(&storage, 0, &[10, 0, 0, 0, 20, 0, 0, 0]);
     (0..20).try_for_each(|_| queue.enqueue(2, block!(|i| shared[i] += step[i])).map(drop))?;
     let mut encoder = theirs.create_command_encoder(&Default::default());

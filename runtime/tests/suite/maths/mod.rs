@@ -71,7 +71,8 @@ impl Precision {
         ]);
         let mut random = fastrand::Rng::with_seed(4);
         let mut number = || {
-            let (bits, unit) = (random.u64(..), random.u64(..) as i64 as f64 / 2f64.powi(63));
+            let bits = random.u64(..);
+            let unit = random.u64(..) as i64 as f64 / 2f64.powi(63);
             match (random.usize(..8), self.name) {
                 (0..4, "half") => f16::from_bits(bits as u16).into(),
                 (0 | 1, "float") => f32::from_bits(bits as u32).into(),
@@ -111,7 +112,8 @@ impl Precision {
     /// Leaves each function's results in a row, and after them whether the device keeps subnormal numbers. Each number
     /// in memory has a word of its own, and a `half` is there as a `float`.
     fn source(&self, rows: &[Row<'_>]) -> Source {
-        let (ty, [held, bits]) = (self.name, if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] });
+        let ty = self.name;
+        let [held, bits] = if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] };
         let mut text = format!(
             "#define IN(i) as_{held}(({bits})in[i])
             kernel void k(global ulong *in, global ulong *out) {{
@@ -151,7 +153,8 @@ impl Precision {
     fn check(&self, options: &str, pairs: &[[f64; 2]], rows: &[Row<'_>]) {
         let runs = self.run(&self.source(rows).options(options), pairs, pairs.len() * rows.len() + 1);
         let names: Vec<_> = runs.iter().map(|run| run.0).collect();
-        let (mut failures, mut table) = (String::new(), format!("| `{}` | Bound | {} |", self.name, names.join(" | ")));
+        let mut failures = String::new();
+        let mut table = format!("| `{}` | Bound | {} |", self.name, names.join(" | "));
         for (at, Row { call, bound, reference, error }) in rows.iter().enumerate() {
             table += &format!("\n| `{call}` | {bound} |");
             let exact: Vec<_> = pairs.iter().map(|&[x, y]| reference(x, y)).collect();

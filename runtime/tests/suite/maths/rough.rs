@@ -64,7 +64,8 @@ fn relaxed_error(call: &str, bound: Bound, sample: Sample) -> f64 {
     {
         return 0.0;
     }
-    let (ulps, distance) = (FLOAT.excess(sample).abs(), (result - exact).abs());
+    let ulps = FLOAT.excess(sample).abs();
+    let distance = (result - exact).abs();
     match bound {
         Exponential => ulps / (3.0 + (2.0 * x.abs()).floor()),
         Logarithm if (0.5..=2.0).contains(&x) => distance * 2f64.powi(21),

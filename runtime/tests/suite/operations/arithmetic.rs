@@ -22,7 +22,8 @@ impl Table {
             ty if ty.is_float() => self.b.reinterpret(value, ty.as_int()),
             _ => value,
         };
-        let (word, place) = (self.b.resize(bits, Type::I64, false), 8 * self.names.len() as i64);
+        let word = self.b.resize(bits, Type::I64, false);
+        let place = 8 * self.names.len() as i64;
         let place = self.b.offset_imm(self.row, place);
         self.b.store(place, word);
         self.names.push(name.to_string());
@@ -30,7 +31,8 @@ impl Table {
 
     /// Records one NaN for all.
     fn record_number(&mut self, name: impl ToString, value: Value) {
-        let (is_number, mark) = (self.b.compare(Compare::FEq, value, value), self.b.float(self.b.ty(value), 1234.5));
+        let is_number = self.b.compare(Compare::FEq, value, value);
+        let mark = self.b.float(self.b.ty(value), 1234.5);
         let value = self.b.select(is_number, value, mark);
         self.record(name, value);
     }
@@ -71,7 +73,8 @@ fn integer_operation(table: &mut Table, op: Binary, x: Value, y: Value, name: St
 #[test]
 fn integers() {
     for ty in INTEGERS {
-        let (lowest, width) = (1 << (ty.bits() - 1), u64::from(ty.bits()));
+        let lowest = 1 << (ty.bits() - 1);
+        let width = u64::from(ty.bits());
         let values = [0, 1, 7, width, width + 3, lowest - 1, lowest, !6, !0, 1 << 31, 0x1000_0010_0000_0193];
         check_table(ty, &values, |table, x, y| {
             for &op in Unary::ALL.iter().filter(|op| !op.is_float()) {
@@ -87,7 +90,8 @@ fn integers() {
                 }
             }
             for &op in Compare::ALL.iter().filter(|op| !op.is_float()) {
-                let (value, with_constant) = (table.b.compare(op, x, y), table.b.compare_imm(op, x, !6));
+                let value = table.b.compare(op, x, y);
+                let with_constant = table.b.compare_imm(op, x, !6);
                 table.record(op, value);
                 table.record(format!("{op} with -7"), with_constant);
             }
@@ -192,7 +196,8 @@ fn floats() {
         check_table(ty, &numbers.map(bits), |table, x, y| {
             let zero = table.b.float(ty, 0.0);
             for &op in Unary::ALL.iter().filter(|op| op.is_float()) {
-                let (value, other) = (table.b.unary(op, x), table.b.unary(op, y));
+                let value = table.b.unary(op, x);
+                let other = table.b.unary(op, y);
                 let sum = table.b.binary(Binary::FAdd, other, x);
                 table.record_number(format!("sum with {op}"), sum);
                 match op {
@@ -228,7 +233,8 @@ fn floats() {
 /// With 0.1 for both operands, one rounding and two give different results.
 fn multiply_and_add(table: &mut Table, x: Value, y: Value) {
     let b = &mut table.b;
-    let (ty, addend) = (b.ty(x), b.float(b.ty(x), -0.01));
+    let ty = b.ty(x);
+    let addend = b.float(b.ty(x), -0.01);
     let product = b.binary(Binary::FMul, x, y);
     let twice = b.binary(Binary::FAdd, product, addend);
     let [once, either] = [Op::Fma, Op::MulAdd].map(|op| b.value(op, &[x, y, addend], ty));

@@ -120,8 +120,8 @@ impl Generator {
                 self.b.end(&second)
             }
             1 => {
-                let (stride, choice) =
-                    (1 + 40 * self.below(2), self.choice(now, if depth > 0 { 9 } else { 6 * RARELY }));
+                let stride = 1 + 40 * self.below(2);
+                let choice = self.choice(now, if depth > 0 { 9 } else { 6 * RARELY });
                 let selector = self.b.binary_imm(Binary::Mul, choice, stride);
                 self.open.push((self.b.begin_switch(selector, Some(&[0, 4 * stride, 7 * stride])), false));
                 let first = self.step(now);
@@ -186,7 +186,10 @@ fn add_function(
 
 fn check_program(seed: u64, with_barriers: bool, body: impl FnOnce(&mut Generator, State) -> State) {
     let mut module = Module::default();
-    let (name, bytes, pointers, pos) = ("tile".into(), Vec::new(), Vec::new(), Pos::default());
+    let name = "tile".into();
+    let bytes = Vec::new();
+    let pointers = Vec::new();
+    let pos = Pos::default();
     let tile = Variable { name, space: Space::Local, size: Some(4 * GROUP), align: 4, bytes, pointers, pos };
     let tile = with_barriers.then(|| module.add_variable(tile));
     add_function(&mut module, !seed, tile, |generator, now| generator.statements(now, 1));

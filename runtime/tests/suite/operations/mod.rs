@@ -58,7 +58,8 @@ fn check_on(
 }
 
 fn run(device: &Device, text: &str, range: Range, buffers: &[Vec<u64>]) -> petrary::Result<Vec<Vec<u64>>> {
-    let (queue, kernel) = (device.queue()?, device.build(&Source::new("test.ir", text))?.kernel("k")?);
+    let queue = device.queue()?;
+    let kernel = device.build(&Source::new("test.ir", text))?.kernel("k")?;
     let buffers = buffers.iter().map(|words| device.buffer(words)).collect::<petrary::Result<Vec<_>>>()?;
     let local = Local::<u8>::new(LOCAL_ARGUMENT_BYTES);
     let mut arguments: Vec<_> = buffers.iter().map(|buffer| buffer as &dyn petrary::Argument).collect();

@@ -57,8 +57,10 @@ fn code_without_extensions_does_too() {
 
 #[test]
 fn code_is_the_same_each_time_and_refused_when_cut_short() {
-    let (case, target) = (generate(1, EVERYTHING), target(&CpuTarget::baseline(), ("portable", 8)));
-    let (first, mut second) = (optimised(&case, &target), optimised(&case, &target));
+    let case = generate(1, EVERYTHING);
+    let target = target(&CpuTarget::baseline(), ("portable", 8));
+    let first = optimised(&case, &target);
+    let mut second = optimised(&case, &target);
     assert!(first.code == second.code);
     second.code.truncate(10);
     assert!(run(&*open(), &case, &second).unwrap_err().to_string().contains("holds no kernel"));

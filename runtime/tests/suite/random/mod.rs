@@ -83,7 +83,8 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
     let kernel = device.build(&Source::new("random.ir", text::print(&case.module)))?.kernel(KERNEL)?;
     let buffers = case.buffers.iter().map(|bytes| device.buffer(bytes)).collect::<petrary::Result<Vec<_>>>()?;
     let [global, local] = [case.global, case.local].map(|sizes| sizes.map(|size| size as usize));
-    let (queue, range) = (device.queue()?, petrary::Range::from(global).in_groups_of(local));
+    let queue = device.queue()?;
+    let range = petrary::Range::from(global).in_groups_of(local);
     // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
     unsafe { queue.launch(range, &kernel, &[&buffers[0], &buffers[1], &buffers[2], &case.number]) }?;
     buffers.iter().map(|buffer| queue.read(buffer)).collect()
@@ -96,7 +97,8 @@ fn devices_give_the_interpreters_results() {
         let features =
             Features { f64: device.limits().f64, atomics64: device.limits().atomics64, exact_floats: is_exact };
         for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
-            let (expected, place) = (interpret(&case, &case.module), format!("on {}", device.id()));
+            let expected = interpret(&case, &case.module);
+            let place = format!("on {}", device.id());
             let found = launch(&case, device).unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
             assert_same(&case, &place, &found, &expected);
         }

@@ -94,7 +94,8 @@ fn buffers_hold_structs_with_methods_and_operators() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut pair = || Pair { x: random.f32() * 4.0 - 2.0, y: random.f32() };
     let start = Vec::from_iter((0..70).map(|k| Particle { place: pair(), speed: pair(), tags: [k, 255], bounces: -1 }));
-    let (winds, dt) = ([pair(), pair(), pair()], 0.75);
+    let winds = [pair(), pair(), pair()];
+    let dt = 0.75;
     let mut expected = start.clone();
     for (i, particle) in expected.iter_mut().enumerate() {
         particle.speed += total([winds[i % 3], winds[0]]);
@@ -117,7 +118,8 @@ fn buffers_hold_structs_with_methods_and_operators() {
 }
 
 const PRIMES: [u16; 40] = {
-    let (mut table, mut k) = ([2; 40], 1);
+    let mut table = [2; 40];
+    let mut k = 1;
     while k < 40 {
         table[k] = table[k - 1] * 3 % 1009;
         k += 1;
@@ -223,7 +225,8 @@ fn slices_are_cut_changed_and_stepped_through() {
 fn a_block_takes_parts_of_buffers_and_keeps_references_into_a_captured_table() {
     let table: [u32; 100] = std::array::from_fn(|k| (k as u32 * 37) % 101);
     on_every_device(|device, queue| {
-        let (x, mut out) = (device.buffer(&[[1u32, 2], [3, 4], [5, 6]])?, device.zeros::<u32>(6)?);
+        let x = device.buffer(&[[1u32, 2], [3, 4], [5, 6]])?;
+        let mut out = device.zeros::<u32>(6)?;
         let block = block!(|i| {
             let mut best = &table[i];
             for k in 0..50 + 10 * i {
@@ -246,7 +249,8 @@ fn a_block_takes_parts_of_buffers_and_keeps_references_into_a_captured_table() {
 #[test]
 fn a_reference_or_slice_out_of_range_leads_nowhere() {
     on_every_device(|device, queue| {
-        let (wild, mut out) = (device.buffer(&[2, 9, usize::MAX])?, device.buffer(&[[1u8; 2]; 2])?);
+        let wild = device.buffer(&[2, 9, usize::MAX])?;
+        let mut out = device.buffer(&[[1u8; 2]; 2])?;
         macro_rules! assert_fault {
             ($words:literal, |$i:ident| $body:expr) => {
                 assert_mentions(&refusal(queue.enqueue(3, block!(|$i| $body))?.wait()), &[$words, "aggregates.rs"]);

@@ -15,7 +15,8 @@ struct Brush {
 #[test]
 fn a_child_has_its_own_range_and_copies_of_what_it_captured() {
     on_every_device(|device, queue| {
-        let (lens, mut out) = (device.buffer(&[3, 0, 5])?, device.zeros::<[i32; 10]>(3)?);
+        let lens = device.buffer(&[3, 0, 5])?;
+        let mut out = device.zeros::<[i32; 10]>(3)?;
         let brush = Brush { ink: -2, is_wet: true, bristles: std::array::from_fn(|k| k as u8) };
         let block = block!(|i| {
             let (mut own, row) = (brush, &mut out[i]);
@@ -90,7 +91,11 @@ fn copy_later(from: &[u32], to: &mut [u32]) {
 fn what_goes_wrong_with_a_child_reaches_the_host() {
     on_every_device(|device, queue| {
         let out = || device.zeros::<u32>(2);
-        let (mut a, mut b, mut c, mut d, mut e) = (out()?, out()?, out()?, out()?, out()?);
+        let mut a = out()?;
+        let mut b = out()?;
+        let mut c = out()?;
+        let mut d = out()?;
+        let mut e = out()?;
         let small = queue.with_room_for_children(256);
         let blocks = [
             (block!(|i| enqueue(1, |_| a[0] = i as u32)), "full"),

@@ -31,7 +31,8 @@ fn shared_memory_starts_as_zeros_even_where_the_last_group_is_short() {
     let sum = |chunk: &[u32]| chunk.iter().fold(0u32, |sum, value| sum.wrapping_add(*value));
     assert_eq!(tree_sum::<64>(7), 7);
     on_every_device(|device, queue| {
-        let (x, mut out) = (device.buffer(&values)?, device.zeros::<[u32; 2]>(3)?);
+        let x = device.buffer(&values)?;
+        let mut out = device.zeros::<[u32; 2]>(3)?;
         let block = block!(|i| {
             for k in 0..2 {
                 out[group::id()[0]][k] = tree_sum::<64>(if k == 0 { x[i] } else { 1 });
@@ -68,7 +69,8 @@ fn a_work_item_knows_its_group() {
 fn a_group_combines_its_values_and_decides_together() {
     let values = random_words(50);
     on_every_device(|device, queue| {
-        let (x, mut out) = (device.buffer(&values)?, device.zeros::<[u32; 7]>(50)?);
+        let x = device.buffer(&values)?;
+        let mut out = device.zeros::<[u32; 7]>(50)?;
         let block = block!(|i| {
             let (mut rest, mut rounds) = (x[i] >> 24, 0);
             while group::any(rest > 0) {
@@ -83,10 +85,12 @@ fn a_group_combines_its_values_and_decides_together() {
         queue.enqueue(Range::from(50).in_groups_of(20), block)?;
         let expected = |i: usize| {
             let own = &values[i / 20 * 20..(i / 20 * 20 + 20).min(50)];
-            let (least, greatest) = (*own.iter().min().unwrap(), *own.iter().max().unwrap());
+            let least = *own.iter().min().unwrap();
+            let greatest = *own.iter().max().unwrap();
             let [sum, before] =
                 [own.len(), i % 20].map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
-            let (rounds, last) = (32 - (greatest >> 24).leading_zeros(), (i / 20 * 20 + own.len() - 1) as u32);
+            let rounds = 32 - (greatest >> 24).leading_zeros();
+            let last = (i / 20 * 20 + own.len() - 1) as u32;
             [rounds, own[2], if greatest > own[2] { least } else { 0 }, (least > 1 << 27).into(), sum, before, last]
         };
         assert_eq!(queue.read(&out)?, Vec::from_iter((0..50).map(expected)));
@@ -102,7 +106,9 @@ fn wait() {
 #[test]
 fn a_barrier_that_only_some_may_reach_is_refused() {
     on_every_device(|device, queue| {
-        let (counts, mut flags, n) = (device.buffer(&[2, 1])?, device.zeros::<u32>(8)?, 5);
+        let counts = device.buffer(&[2, 1])?;
+        let mut flags = device.zeros::<u32>(8)?;
+        let n = 5;
         macro_rules! assert_refused {
             (|$i:ident| $body:expr) => {
                 assert_mentions(&refusal(queue.enqueue(8, block!(|$i| $body))), &["only some work-items", "groups.rs"]);
@@ -174,7 +180,8 @@ fn a_barrier_that_only_some_may_reach_is_refused() {
 #[test]
 fn a_group_leaves_a_loop_that_goes_on_faulting_together() {
     on_every_device(|device, queue| {
-        let (x, mut rounds) = (device.buffer(&[1, 1])?, device.zeros::<usize>(4)?);
+        let x = device.buffer(&[1, 1])?;
+        let mut rounds = device.zeros::<usize>(4)?;
         let block = block!(|i| {
             let mut k = 0;
             while group::any(i == 3 && x[k] != 7) {
@@ -216,15 +223,20 @@ fn tally(value: u32, words: &mut [u32], ints: &mut [i32], floats: &mut [f32]) {
 
 #[test]
 fn atomics_lose_nothing() {
-    let (values, start) = (random_words(300), [1 << 31, 2, 1 << 31, 4, u32::MAX, 0, 0, 1, 40, 0]);
-    let (mut expected, mut counts) = ((start, [0; 2], [0.5; 2]), [0; 8]);
+    let values = random_words(300);
+    let start = [1 << 31, 2, 1 << 31, 4, u32::MAX, 0, 0, 1, 40, 0];
+    let mut expected = (start, [0; 2], [0.5; 2]);
+    let mut counts = [0; 8];
     for &value in &values {
         tally(value, &mut expected.0, &mut expected.1, &mut expected.2);
         counts[value as usize % 8] += 1;
     }
     on_every_device(|device, queue| {
-        let (x, mut words, mut ints) = (device.buffer(&values)?, device.buffer(&start)?, device.zeros::<i32>(2)?);
-        let (mut floats, mut histogram) = (device.buffer(&[0.5f32; 2])?, device.zeros::<u32>(8)?);
+        let x = device.buffer(&values)?;
+        let mut words = device.buffer(&start)?;
+        let mut ints = device.zeros::<i32>(2)?;
+        let mut floats = device.buffer(&[0.5f32; 2])?;
+        let mut histogram = device.zeros::<u32>(8)?;
         let block = block!(|i| {
             tally(x[i], &mut words, &mut ints, &mut floats);
             let (mut bins, me) = (group::shared::<[u32; 8]>(), group::local_id()[0]);

@@ -19,7 +19,9 @@ fn a_macros_variables_are_apart_from_its_callers() {
         }};
     }
     on_every_device(|device, queue| {
-        let (mut x, scale, i) = (device.buffer(&[2u32])?, 10, 1);
+        let mut x = device.buffer(&[2u32])?;
+        let scale = 10;
+        let i = 1;
         scaled!(queue, x, |k| k + i)?;
         assert_eq!(queue.read(&x)?, [3014]);
         scaled!(queue, x, |first| first % 10 + scale)?;

@@ -106,7 +106,8 @@ fn only_a_value_that_is_compiled_in_compiles_anew() {
         on_every_device(|device, queue| {
             let mut out = device.zeros::<u32>(1)?;
             let mut run = |plain: u32, marked: (u32, [u32; 2])| {
-                let (before, marked) = (cache::statistics().compiled, Constant::new(marked));
+                let before = cache::statistics().compiled;
+                let marked = Constant::new(marked);
                 let block = block!(|i| {
                     let (factor, terms) = marked;
                     out[i] = plain * factor + terms[i + 1];
@@ -138,7 +139,8 @@ fn a_named_kernel_compiles_for_any_target_and_launches() {
     }
     on_every_device(|device, queue| {
         let cell = Cell { heat: 0.5, walls: [1, 2, 3, 4] };
-        let (kernel, cells) = (device.build(&source)?.kernel("warm")?, device.buffer(&[cell; 4])?);
+        let kernel = device.build(&source)?.kernel("warm")?;
+        let cells = device.buffer(&[cell; 4])?;
         // SAFETY: it is safe code, and nothing else uses the buffer.
         unsafe { queue.launch([2, 2], &kernel, &[&cell, &2usize, &cells]) }?;
         assert_eq!(Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)), [1.0, 2.0, 1.0, 2.0]);

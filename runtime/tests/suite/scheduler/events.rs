@@ -19,7 +19,8 @@ impl Wake for Bell {
 
 /// Calls `meanwhile` once the future is known to be pending, and then polls only when woken.
 fn await_after(event: Event, meanwhile: impl FnOnce()) -> Result<()> {
-    let ((sender, rung), mut future) = (mpsc::channel(), std::pin::pin!(event));
+    let (sender, rung) = mpsc::channel();
+    let mut future = std::pin::pin!(event);
     let waker = Waker::from(Arc::new(Bell(sender)));
     assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
     meanwhile();
@@ -31,7 +32,8 @@ fn await_after(event: Event, meanwhile: impl FnOnce()) -> Result<()> {
 #[test]
 fn a_future_is_woken_with_no_thread_waiting() {
     on_every_device(|device, queue| {
-        let (mut x, gate) = (device.zeros::<u32>(4)?, Signal::new());
+        let mut x = device.zeros::<u32>(4)?;
+        let gate = Signal::new();
         add(&queue.after([gate.event()]), &mut x, 1)?;
         let events = (0..200).map(|_| add(queue, &mut x, 1)).collect::<Result<Vec<_>>>()?;
         await_after(events[199].clone(), || gate.complete())?;
@@ -61,7 +63,9 @@ fn polling_alone_gets_through_a_batch() {
 #[test]
 fn times_follow_the_order_of_commands() {
     on_every_device(|device, queue| {
-        let (mut x, timed, before) = (device.zeros::<u32>(1 << 14)?, queue.timed(), Instant::now());
+        let mut x = device.zeros::<u32>(1 << 14)?;
+        let timed = queue.timed();
+        let before = Instant::now();
         let events = [add(&timed, &mut x, 1)?, timed.fill(&mut x, 3)?, add(&timed, &mut x, 1)?];
         let times = events.iter().map(Event::times).collect::<Result<Vec<_>>>()?;
         assert!(before <= times[0].started && !times[0].duration().is_zero(), "{times:?}");
@@ -74,8 +78,8 @@ fn times_follow_the_order_of_commands() {
 #[test]
 fn a_dropped_signal_cancels_what_depends_on_it_and_nothing_else() {
     on_every_device(|device, queue| {
-        let ([mut x, mut y, mut apart], gate) =
-            ([1u32, 2, 3].map(|value| device.buffer(&[value]).unwrap()), Signal::new());
+        let [mut x, mut y, mut apart] = [1u32, 2, 3].map(|value| device.buffer(&[value]).unwrap());
+        let gate = Signal::new();
         add(&queue.after([gate.event()]), &mut x, 10)?;
         let dependent = queue.copy(&x, &mut y)?;
         add(queue, &mut apart, 10)?;
@@ -90,7 +94,9 @@ fn a_dropped_signal_cancels_what_depends_on_it_and_nothing_else() {
 #[test]
 fn reads_and_writes_can_wait_their_turn() {
     on_every_device(|device, queue| {
-        let (mut x, gate, mut found) = (device.zeros::<u32>(2)?, Signal::new(), [0; 2]);
+        let mut x = device.zeros::<u32>(2)?;
+        let gate = Signal::new();
+        let mut found = [0; 2];
         // SAFETY: both slices outlive the wait.
         let read = unsafe {
             queue.after([gate.event()]).start_write(&mut x, &[4, 5])?;
@@ -109,7 +115,9 @@ fn reads_and_writes_can_wait_their_turn() {
 #[test]
 fn more_commands_than_are_kept_in_flight_can_wait_for_a_signal() -> Result<()> {
     let device = petrary::Device::open("cpu")?;
-    let (queue, mut x, gate) = (device.queue()?, device.zeros::<u32>(1)?, Signal::new());
+    let queue = device.queue()?;
+    let mut x = device.zeros::<u32>(1)?;
+    let gate = Signal::new();
     add(&queue.after([gate.event()]), &mut x, 1)?;
     (0..10_000).try_for_each(|_| add(&queue, &mut x, 1).map(drop))?;
     gate.complete();

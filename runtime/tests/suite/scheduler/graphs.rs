@@ -63,7 +63,9 @@ impl World {
     }
 
     fn step(&mut self) -> Result<()> {
-        let ([source, target], salt, choice) = (self.two_parts(), self.rng.u16(..), self.rng.u8(..20));
+        let [source, target] = self.two_parts();
+        let salt = self.rng.u16(..);
+        let choice = self.rng.u8(..20);
         let [from, mut to] =
             [&source, &target].map(|(index, range)| self.buffers[*index].slice(range.clone()).unwrap());
         let (mut queue, children) = self.queues[self.rng.usize(..self.queues.len())].clone();
@@ -81,7 +83,8 @@ impl World {
             // SAFETY: both parts have a value for each work-item.
             7 => drop(unsafe { queue.launch(to.len(), &children, &[&to, &from, &salt]) }?),
             _ => {
-                let (len, mut sequence) = (to.len(), queue.sequence());
+                let len = to.len();
+                let mut sequence = queue.sequence();
                 let block =
                     block!(|i| to[i] = to[i].wrapping_mul(3).wrapping_add(from[len - 1 - i]).wrapping_add(salt));
                 drop(if choice == 8 {
@@ -139,7 +142,9 @@ fn threads_that_share_buffers_lose_no_update() {
     on_every_device(|device, queue| {
         let pair = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
         let work = |first: usize| -> Result<()> {
-            let (queue, mut a, mut b) = (device.queue()?, pair[first].slice(..)?, pair[1 - first].slice(..)?);
+            let queue = device.queue()?;
+            let mut a = pair[first].slice(..)?;
+            let mut b = pair[1 - first].slice(..)?;
             (0..300).try_for_each(|_| queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop))
         };
         std::thread::scope(|scope| {

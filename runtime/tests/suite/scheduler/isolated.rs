@@ -16,7 +16,9 @@ fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
         status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap()
     };
     let device = Device::open("cpu")?;
-    let (queue, one, mut total) = (device.queue()?, device.buffer(&[1u32])?, device.zeros::<u32>(1)?);
+    let queue = device.queue()?;
+    let one = device.buffer(&[1u32])?;
+    let mut total = device.zeros::<u32>(1)?;
     // The queue is as full now as a busy machine may let it get later.
     let gate = petrary::Signal::new();
     for _ in 0..4096 {
@@ -45,10 +47,13 @@ fn a_lost_device_fails_what_depends_on_it_and_no_other_device() -> Result<()> {
         return Ok(());
     }
     let [cuda, cpu] = ["cuda", "cpu"].map(|id| Device::open(id).unwrap());
-    let (doomed, healthy) = (cuda.queue()?, cpu.queue()?);
-    let (mut x, mut y, mut apart) = (cuda.zeros::<u32>(1)?, cpu.buffer(&[5u32])?, cpu.zeros::<u32>(1)?);
-    let (stray, gate) =
-        (kernel(&cuda, "", "kernel void k(global uint *x) { x[1L << 34] = 1; }")?, petrary::Signal::new());
+    let doomed = cuda.queue()?;
+    let healthy = cpu.queue()?;
+    let mut x = cuda.zeros::<u32>(1)?;
+    let mut y = cpu.buffer(&[5u32])?;
+    let mut apart = cpu.zeros::<u32>(1)?;
+    let stray = kernel(&cuda, "", "kernel void k(global uint *x) { x[1L << 34] = 1; }")?;
+    let gate = petrary::Signal::new();
     // SAFETY: the stand-in checks every access, and reports this one as a GPU would.
     unsafe { doomed.after([gate.event()]).launch(1, &stray, &[&x]) }?;
     let events = [add(&doomed, &mut x, 1)?, healthy.copy(&x, &mut y)?];
@@ -67,8 +72,10 @@ fn a_full_device_refuses_a_buffer_and_a_move_and_recovers() -> Result<()> {
         return Ok(());
     }
     let [cuda, cpu] = ["cuda", "cpu"].map(|id| Device::open(id).unwrap());
-    let (queue, mut guest) = (cuda.queue()?, cpu.zeros::<u32>(1 << 20)?);
-    let (mut held, mut bytes) = (Vec::new(), cuda.limits().memory_bytes as usize / 2);
+    let queue = cuda.queue()?;
+    let mut guest = cpu.zeros::<u32>(1 << 20)?;
+    let mut held = Vec::new();
+    let mut bytes = cuda.limits().memory_bytes as usize / 2;
     while bytes >= 1 << 20 {
         match cuda.zeros::<u8>(bytes) {
             Ok(buffer) => held.push(buffer),

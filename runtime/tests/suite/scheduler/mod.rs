@@ -18,7 +18,9 @@ fn add(queue: &Queue, to: &mut Buffer<u32>, amount: u32) -> Result<petrary::Even
 #[test]
 fn a_held_command_holds_back_only_those_that_share_its_bytes() {
     on_every_device(|device, queue| {
-        let (all, mut other, gate) = (device.zeros::<u32>(8)?, device.zeros::<u32>(2)?, Signal::new());
+        let all = device.zeros::<u32>(8)?;
+        let mut other = device.zeros::<u32>(2)?;
+        let gate = Signal::new();
         let held = add(&queue.after([gate.event()]), &mut all.slice(..4)?, 1)?;
         let overlapping = add(&device.queue()?, &mut all.slice(3..5)?, 10)?;
         add(queue, &mut other, 5)?.wait()?;
@@ -37,7 +39,8 @@ fn a_held_command_holds_back_only_those_that_share_its_bytes() {
 #[test]
 fn readers_do_not_wait_for_each_other_and_a_writer_waits_for_all() {
     on_every_device(|device, queue| {
-        let (mut shared, gate) = (device.buffer(&[7u32])?, Signal::new());
+        let mut shared = device.buffer(&[7u32])?;
+        let gate = Signal::new();
         let [mut early, mut late] = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
         queue.after([gate.event()]).enqueue(1, block!(|i| late[i] = shared[i]))?;
         queue.enqueue(1, block!(|i| early[i] = shared[i]))?.wait()?;
@@ -52,7 +55,9 @@ fn readers_do_not_wait_for_each_other_and_a_writer_waits_for_all() {
 #[test]
 fn a_queue_ordered_by_events_ignores_what_commands_share() {
     on_every_device(|device, queue| {
-        let (mut x, gate, explicit) = (device.zeros::<u32>(1)?, Signal::new(), queue.ordered_by_events());
+        let mut x = device.zeros::<u32>(1)?;
+        let gate = Signal::new();
+        let explicit = queue.ordered_by_events();
         let last = explicit.after([gate.event()]).enqueue(1, block!(|i| x[i] *= 10))?;
         let first = add(&explicit, &mut x, 1)?;
         add(&explicit.after([&first]), &mut x, 2)?.wait()?;
@@ -77,7 +82,8 @@ fn independent_launches_run_at_once_on_the_processor() -> Result<()> {
         for (long round = 0; round < 20000000000L && !atomic_or(flags + 1 - own, 0); round++) {}
         flags[2 + own] = flags[1 - own];
     }";
-    let (kernel, flags) = (crate::support::kernel(&device, "", text)?, device.buffer(&[0; 4])?);
+    let kernel = crate::support::kernel(&device, "", text)?;
+    let flags = device.buffer(&[0; 4])?;
     let queue = device.queue()?;
     for own in 0..2 {
         // SAFETY: it keeps to the four flags.
@@ -90,7 +96,8 @@ fn independent_launches_run_at_once_on_the_processor() -> Result<()> {
 #[test]
 fn a_buffer_moves_to_the_device_that_uses_it() {
     on_every_device(|device, _| {
-        let (mut x, mut expected) = (device.buffer(&[1u32, 2, 3])?, [1, 2, 3]);
+        let mut x = device.buffer(&[1u32, 2, 3])?;
+        let mut expected = [1, 2, 3];
         for other in DEVICES.iter().chain([&Device::open("cpu")?, device]) {
             add(&other.queue()?, &mut x.slice(1..)?, 10)?;
             expected[1..].iter_mut().for_each(|value| *value += 10);
@@ -106,8 +113,10 @@ fn a_buffer_moves_to_the_device_that_uses_it() {
 #[test]
 fn a_reader_on_another_device_holds_back_no_reader_and_every_writer() {
     on_every_device(|device, queue| {
-        let (other, gate) = (Device::open("cpu")?.queue()?, Signal::new());
-        let (mut shared, mut late) = (device.buffer(&[7u32])?, device.zeros::<u32>(1)?);
+        let other = Device::open("cpu")?.queue()?;
+        let gate = Signal::new();
+        let mut shared = device.buffer(&[7u32])?;
+        let mut late = device.zeros::<u32>(1)?;
         if other.device() == device {
             return Ok(());
         }
@@ -124,7 +133,8 @@ fn a_reader_on_another_device_holds_back_no_reader_and_every_writer() {
 #[test]
 fn a_cancelled_fill_on_another_device_leaves_the_values() {
     on_every_device(|device, queue| {
-        let (mut x, gate) = (Device::open("cpu")?.buffer(&[31u32, 41])?, Signal::new());
+        let mut x = Device::open("cpu")?.buffer(&[31u32, 41])?;
+        let gate = Signal::new();
         queue.after([gate.event()]).fill(&mut x, 0)?;
         drop(gate);
         assert!(matches!(queue.read(&x), Err(Error::Cancelled { .. })));
@@ -136,7 +146,8 @@ fn a_cancelled_fill_on_another_device_leaves_the_values() {
 #[test]
 fn fills_take_any_value_at_any_place() {
     on_every_device(|device, queue| {
-        let (bytes, triples) = (device.zeros::<u8>(11)?, device.zeros::<[u16; 3]>(3000)?);
+        let bytes = device.zeros::<u8>(11)?;
+        let triples = device.zeros::<[u16; 3]>(3000)?;
         queue.fill(&mut bytes.slice(1..10)?, 7)?;
         queue.fill(&mut bytes.slice(4..8)?, 9)?;
         queue.fill(&mut triples.slice(1..2999)?, [1, 2, 3])?;

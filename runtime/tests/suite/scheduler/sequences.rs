@@ -8,8 +8,11 @@ use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 #[test]
 fn replays_in_flight_keep_the_values_that_they_were_started_with() {
     on_every_device(|device, queue| {
-        let (mut x, mut y, mut model) = (device.zeros::<u32>(5)?, device.zeros::<u32>(5)?, [0u32; 2]);
-        let (mut sequence, mut salts) = (queue.sequence(), [1u32; 40]);
+        let mut x = device.zeros::<u32>(5)?;
+        let mut y = device.zeros::<u32>(5)?;
+        let mut model = [0u32; 2];
+        let mut sequence = queue.sequence();
+        let mut salts = [1u32; 40];
         let mut steps = Vec::new();
         for salt in salts {
             steps.push(sequence.enqueue(5, block!(|i| x[i] = x[i].wrapping_mul(3).wrapping_add(salt)))?);
@@ -41,7 +44,9 @@ fn replays_in_flight_keep_the_values_that_they_were_started_with() {
 #[test]
 fn independent_steps_are_joined_by_the_next() {
     on_every_device(|device, queue| {
-        let (all, mut sum, mut sequence) = (device.zeros::<u32>(3)?, device.zeros::<u32>(1)?, queue.sequence());
+        let all = device.zeros::<u32>(3)?;
+        let mut sum = device.zeros::<u32>(1)?;
+        let mut sequence = queue.sequence();
         for index in 0..3 {
             let mut part = all.slice(index..=index)?;
             sequence.enqueue(1, block!(|i| part[i] += index as u32 + 1))?;
@@ -61,8 +66,10 @@ fn buffers_can_change_and_move_between_replays() {
             size_t i = get_global_id(0);
             enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ x[i] += amount; });
         }";
-        let (parent, mut sequence) = (kernel(device, "-cl-std=CL2.0", text)?, queue.sequence());
-        let (mut x, other) = (device.buffer(&[1u32; 3])?, device.buffer(&[100u32; 3])?);
+        let parent = kernel(device, "-cl-std=CL2.0", text)?;
+        let mut sequence = queue.sequence();
+        let mut x = device.buffer(&[1u32; 3])?;
+        let other = device.buffer(&[100u32; 3])?;
         let doubling = sequence.enqueue(Range::from(3).in_groups_of(2), block!(|i| x[i] *= 2))?;
         // SAFETY: `x` has a value for each work-item.
         unsafe { sequence.launch(3, &parent, &[&x, &Named("amount", &1u32)]) }?;
@@ -81,9 +88,12 @@ fn buffers_can_change_and_move_between_replays() {
 #[test]
 fn a_fault_belongs_to_its_replay_and_its_line() {
     on_every_device(|device, queue| {
-        let (mut x, mut sequence, at) = (device.zeros::<u32>(2)?, queue.sequence(), 0usize);
+        let mut x = device.zeros::<u32>(2)?;
+        let mut sequence = queue.sequence();
+        let at = 0usize;
         sequence.enqueue(1, block!(|i| x[i] += 1))?;
-        let (step, line_of_step) = (sequence.enqueue(1, block!(|i| x[i + at] += 1))?, line!());
+        let step = sequence.enqueue(1, block!(|i| x[i + at] += 1))?;
+        let line_of_step = line!();
         let sound = sequence.replay()?;
         sequence.set(step, "at", &9usize)?;
         let faulty = sequence.replay()?;
@@ -100,7 +110,8 @@ fn a_fault_belongs_to_its_replay_and_its_line() {
 #[test]
 fn steps_with_loops_keep_their_order_and_take_new_values() {
     on_every_device(|device, queue| {
-        let (mut x, rounds) = (device.zeros::<u32>(4)?, 2u32);
+        let mut x = device.zeros::<u32>(4)?;
+        let rounds = 2u32;
         let mut sequence = queue.sequence();
         let mut steps = Vec::new();
         for _ in 0..3 {

@@ -61,7 +61,8 @@ fn shell(script: &str, folder: &Path, programs: &Path) -> (Option<i32>, String) 
 
 /// Returns how many scripts ran, or what went wrong with the first that failed.
 fn run(page: &Page, programs: &Path) -> Result<usize, String> {
-    let (folder, mut count) = (tempfile::tempdir().unwrap(), 0);
+    let folder = tempfile::tempdir().unwrap();
+    let mut count = 0;
     page.save_files(folder.path()).unwrap();
     std::fs::write(folder.path().join("program"), "exec samples saxpy\n").unwrap();
     let run = |script: &str| shell(script, folder.path(), programs);

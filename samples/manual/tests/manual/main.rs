@@ -14,7 +14,8 @@ fn assert_none(faults: impl Iterator<Item = String>) {
 
 #[test]
 fn each_example_in_opencl_c_compiles() {
-    let (device, mut kernels) = (Device::open("cpu").unwrap(), 0);
+    let device = Device::open("cpu").unwrap();
+    let mut kernels = 0;
     for page in pages::all().unwrap() {
         let folder = tempfile::tempdir().unwrap();
         page.save_files(folder.path()).unwrap();
@@ -42,7 +43,8 @@ fn anchor(heading: &str) -> String {
 }
 
 fn leads_somewhere(link: &str, from: &Page, all: &[Page]) -> bool {
-    let ((file, heading), own) = (link.split_once('#').unwrap_or((link, "")), pages::root().join(&from.name));
+    let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+    let own = pages::root().join(&from.name);
     let Ok(path) = if file.is_empty() { own } else { own.with_file_name(file) }.canonicalize() else { return false };
     let page = all.iter().find(|page| pages::root().join(&page.name).canonicalize().unwrap() == path);
     heading.is_empty() || page.is_some_and(|page| page.headings.iter().any(|text| anchor(text) == heading))

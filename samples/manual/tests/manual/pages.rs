@@ -39,7 +39,8 @@ pub fn all() -> io::Result<Vec<Page>> {
 
 impl Page {
     pub fn parse(name: &str, text: &str) -> Self {
-        let (mut page, mut words) = (Self { name: name.into(), ..Self::default() }, String::new());
+        let mut page = Self { name: name.into(), ..Self::default() };
+        let mut words = String::new();
         let mut events = TextMergeWithOffset::new(Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter());
         while let Some((event, place)) = events.next() {
             match event {

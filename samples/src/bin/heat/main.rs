@@ -45,7 +45,8 @@ fn main() -> ExitCode {
 }
 
 fn run(world: &SimpleCommunicator, options: &Options) -> Result<()> {
-    let (size, ranks) = (usize::from(options.size.get()), world.size() as usize);
+    let size = usize::from(options.size.get());
+    let ranks = world.size() as usize;
     if ranks > size || Count::try_from(size * size).is_err() {
         return Err(format!("--size must be from {ranks}, a row for each rank, to {}", Count::MAX.isqrt()).into());
     }
@@ -59,8 +60,11 @@ fn run(world: &SimpleCommunicator, options: &Options) -> Result<()> {
         strip.step(world)?;
     }
 
-    let (root, temperatures, statistics) = (world.process_at_rank(0), strip.read()?, petrary::cache::statistics());
-    let (counts, mut totals) = ([statistics.compiled, statistics.from_disk], [0u64; 2]);
+    let root = world.process_at_rank(0);
+    let temperatures = strip.read()?;
+    let statistics = petrary::cache::statistics();
+    let counts = [statistics.compiled, statistics.from_disk];
+    let mut totals = [0u64; 2];
     world.all_reduce_into(&counts, &mut totals, SystemOperation::sum());
     if world.rank() != 0 {
         root.gather_varcount_into(&temperatures[..]);
@@ -76,7 +80,8 @@ fn run(world: &SimpleCommunicator, options: &Options) -> Result<()> {
     if plate != on_host(size, options.steps) {
         return Err("the plate differs from the host's".into());
     }
-    let (hottest, mut digest) = (plate.iter().copied().fold(AMBIENT, f32::max), DefaultHasher::new());
+    let hottest = plate.iter().copied().fold(AMBIENT, f32::max);
+    let mut digest = DefaultHasher::new();
     plate.iter().for_each(|temperature| digest.write_u32(temperature.to_bits()));
     println!("plate: hottest {hottest}, digest {:016x}  correct", digest.finish());
     Ok(())
@@ -95,7 +100,8 @@ fn device_for(local_rank: usize, ids: &[String]) -> Result<Device> {
 
 /// A hot disc, off the centre.
 fn at_first(cell: usize, size: usize) -> f32 {
-    let (x, y) = ((cell % size).abs_diff(size / 3), (cell / size).abs_diff(size * 2 / 5));
+    let x = (cell % size).abs_diff(size / 3);
+    let y = (cell / size).abs_diff(size * 2 / 5);
     if x * x + y * y <= size * size / 8 { 500.0 } else { AMBIENT }
 }
 

@@ -43,7 +43,8 @@ impl Strip {
     }
 
     pub fn step(&mut self, world: &SimpleCommunicator) -> Result<()> {
-        let (width, rows) = (self.width, self.now.len() / self.width);
+        let width = self.width;
+        let rows = self.now.len() / self.width;
         let Self { queue, now, next, edges, halos, .. } = self;
         let inner = block!(|x, row| {
             let y = row + 1;
@@ -77,7 +78,8 @@ impl Strip {
 
 /// Sends the edges to the ranks above and below, and returns the halos.
 fn trade(world: &SimpleCommunicator, edges: &[f32]) -> Vec<f32> {
-    let (width, mut halos) = (edges.len() / 2, vec![AMBIENT; edges.len()]);
+    let width = edges.len() / 2;
+    let mut halos = vec![AMBIENT; edges.len()];
     mpi::request::scope(|scope| {
         let neighbours = [world.rank() - 1, world.rank() + 1].into_iter();
         let mut requests = Vec::new();

@@ -52,7 +52,8 @@ impl Decoder<'_, '_, '_> {
             "min" | "max" => {
                 let least = self.name == "min";
                 self.compute(ty, &[ty; 2], move |[a, b, ..]| {
-                    let (a, b) = (format.read(a), format.read(b));
+                    let a = format.read(a);
+                    let b = format.read(b);
                     format.write(if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_lt() == least) { a } else { b })
                 })
             }

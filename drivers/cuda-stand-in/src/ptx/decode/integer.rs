@@ -25,7 +25,8 @@ impl Decoder<'_, '_, '_> {
             "rem" => self.binary(|a, b| a.checked_rem(b).unwrap_or(-1)),
             "mul" | "mad" => self.multiply(),
             "neg" | "abs" => {
-                let (ty, negate) = (self.ty("s16 s32 s64")?, self.name == "neg");
+                let ty = self.ty("s16 s32 s64")?;
+                let negate = self.name == "neg";
                 self.compute(ty, &[ty], move |[a, ..]| if negate || ty.integer(a) < 0 { a.wrapping_neg() } else { a })
             }
             "and" => self.logic(2, |a, b| a & b),
@@ -110,7 +111,8 @@ impl Decoder<'_, '_, '_> {
         let left = self.required(&["l", "r"])? == "l";
         let clamp = self.required(&["clamp", "wrap"])? == "clamp";
         self.compute(ty, &[ty, ty, Type::U32], move |[low, high, count, _]| {
-            let (both, count) = (high << 32 | low, if clamp { count.min(32) } else { count & 31 });
+            let both = high << 32 | low;
+            let count = if clamp { count.min(32) } else { count & 31 };
             if left { both << count >> 32 } else { both >> count }
         })
     }
@@ -128,7 +130,8 @@ impl Decoder<'_, '_, '_> {
     fn extract_field(&mut self) -> Result<()> {
         let ty = self.ty("u32 u64 s32 s64")?;
         self.compute(ty, &[ty, Type::U32, Type::U32], move |[a, start, length, _]| {
-            let (shifted, length) = ((ty.integer(a) >> (start & 0xff).min(64)) as u64, (length & 0xff).min(64));
+            let shifted = (ty.integer(a) >> (start & 0xff).min(64)) as u64;
+            let length = (length & 0xff).min(64);
             let negative = ty.kind == Kind::Signed && length > 0 && shifted >> (length - 1) & 1 != 0;
             if negative { shifted | !low_bits(length) } else { shifted & low_bits(length) }
         })

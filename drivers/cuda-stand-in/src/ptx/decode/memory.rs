@@ -71,7 +71,8 @@ impl<'a> Decoder<'a, '_, '_> {
     }
 
     pub(super) fn load(&mut self) -> Result<()> {
-        let (ty, space) = (self.ty(STORED)?, self.space());
+        let ty = self.ty(STORED)?;
+        let space = self.space();
         if !self.ordering(space, "acquire")? && space == Space::Global {
             self.flag("nc");
         }
@@ -82,7 +83,8 @@ impl<'a> Decoder<'a, '_, '_> {
     }
 
     pub(super) fn store(&mut self) -> Result<()> {
-        let (ty, space) = (self.ty(STORED)?, self.space());
+        let ty = self.ty(STORED)?;
+        let space = self.space();
         self.ordering(space, "release")?;
         let [address, from] = self.operands()?;
         let from = self.elements(from, ty)?.iter().map(|from| self.source(from, ty)).collect::<Result<Vec<_>>>()?;
@@ -135,13 +137,15 @@ impl<'a> Decoder<'a, '_, '_> {
             self.operands.extend(self.operands.last().cloned());
         }
         let [to, address, first, second] = self.operands()?;
-        let (to, from) = (self.destination(&to, ty)?.register, [self.source(&first, ty)?, self.source(&second, ty)?]);
+        let to = self.destination(&to, ty)?.register;
+        let from = [self.source(&first, ty)?, self.source(&second, ty)?];
         let address = self.address(&address, space, ty.bytes())?;
         self.emit(Op::Atomic { address, size: ty.bytes() as usize, to, from, function })
     }
 
     pub(super) fn convert_address(&mut self) -> Result<()> {
-        let (ty, space) = (self.ty("u64")?, self.named_space()?);
+        let ty = self.ty("u64")?;
+        let space = self.named_space()?;
         if self.flag("to") {
             return self.compute(ty, &[ty], move |[generic, ..]| match Space::resolve(generic) {
                 (found, address) if found == space => address,

@@ -30,7 +30,8 @@ pub fn instruction<'a>(
     tokens: &mut Tokens<'a>,
 ) -> Result<()> {
     let mut parts = opcode.split('.');
-    let (name, line) = (parts.next().unwrap_or_default(), tokens.line);
+    let name = parts.next().unwrap_or_default();
+    let line = tokens.line;
     check!(!name.is_empty(), "unknown directive `{opcode}`");
     let operands = tokens.list(";", Tokens::operand)?;
     let mut decoder = Decoder { body, name, modifiers: parts.collect(), operands, guard: None, line };

@@ -24,13 +24,15 @@ impl Decoder<'_, '_, '_> {
         let ty = if self.flag("pred") { Type::PREDICATE } else { self.ty(VALUES)? };
         match self.operands()? {
             [Operand::Vector(parts), from] => {
-                let (part, from) = (part_type(ty, parts.len())?, self.source(&from, ty)?);
+                let part = part_type(ty, parts.len())?;
+                let from = self.source(&from, ty)?;
                 parts.iter().zip(0..).try_for_each(|(to, index)| {
                     self.assign(to, part, &[from], move |[whole, ..]| whole >> (index * part.bits))
                 })
             }
             [to, Operand::Vector(parts)] => {
-                let (part, count) = (part_type(ty, parts.len())?, parts.len());
+                let part = part_type(ty, parts.len())?;
+                let count = parts.len();
                 let parts = parts.iter().map(|from| self.source(from, part)).collect::<Result<Vec<_>>>()?;
                 self.assign(&to, ty, &parts, move |parts| {
                     parts[..count].iter().rev().fold(0, |whole, value| whole << part.bits | value)

@@ -102,7 +102,8 @@ pub fn translate(
             pending.extend(function.blocks[id.0].exit.successors());
         }
     }
-    let (regs, vars) = (vec![Parts::new(); function.regs.len()], vec![SmallVec::new(); function.vars.len()]);
+    let regs = vec![Parts::new(); function.regs.len()];
+    let vars = vec![SmallVec::new(); function.vars.len()];
     let home = |(index, is_far): (usize, bool)| {
         let bytes = || PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
         is_far.then(|| out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes(), 4)))
@@ -148,7 +149,8 @@ impl<'a> Emitter<'a> {
         let (kind, Some(Constant { first, step })) = self.function.regs[reg.0] else {
             return self.regs[reg.0].clone();
         };
-        let (ty, count) = (vector_type(kind.ty), self.machine.part_types(kind).len());
+        let ty = vector_type(kind.ty);
+        let count = self.machine.part_types(kind).len();
         match (kind.wide, kind.ty) {
             (false, Type::F32) => smallvec![self.ins().f32const(clif::immediates::Ieee32::with_bits(first as u32))],
             (false, Type::F64) => smallvec![self.ins().f64const(clif::immediates::Ieee64::with_bits(first))],
@@ -212,7 +214,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn inst(&mut self, inst: &Inst) {
-        let (function, args) = (self.function, &inst.args[..]);
+        let function = self.function;
+        let args = &inst.args[..];
         let kind = || function.kind(inst.results[0]);
         let results = match inst.op {
             Op::Arithmetic(ref op) if kind().wide => self.wide_arithmetic(op, args, kind().ty),
@@ -235,7 +238,8 @@ impl<'a> Emitter<'a> {
                 both.chunks(2).map(|pair| self.unzip(pair, kind().ty, odd)).collect()
             }
             Op::Zip => {
-                let (a, b) = (self.parts(args[0]), self.parts(args[1]));
+                let a = self.parts(args[0]);
+                let b = self.parts(args[1]);
                 a.iter().zip(b).flat_map(|(&a, b)| self.take_turns(a, b, kind().ty)).collect()
             }
             Op::Get(var) => self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect(),
@@ -268,13 +272,16 @@ impl<'a> Emitter<'a> {
                 self.ins().jump(to, &[]);
             }
             Exit::Branch(condition, [yes, no]) => {
-                let (condition, yes, no) = (self.one(condition), self.block(yes), self.block(no));
+                let condition = self.one(condition);
+                let yes = self.block(yes);
+                let no = self.block(no);
                 self.ins().brif(condition, yes, &[], no, &[]);
             }
             Exit::Switch(selector, ref cases, default) => {
                 let mut switch = Switch::new();
                 cases.iter().for_each(|&(value, to)| switch.set_entry(value.into(), self.block(to)));
-                let (selector, default) = (self.one(selector), self.block(default));
+                let selector = self.one(selector);
+                let default = self.block(default);
                 switch.emit(&mut self.out, selector, default);
             }
             Exit::Return(ref regs) => {

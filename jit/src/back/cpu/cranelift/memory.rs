@@ -16,7 +16,8 @@ type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Value, &[Value]) -> Optio
 
 impl<'a> Emitter<'a> {
     pub fn access(&mut self, inst: &Inst) -> Parts {
-        let (function, args) = (self.function, &inst.args[..]);
+        let function = self.function;
+        let args = &inst.args[..];
         let result = inst.results.first().map(|&reg| function.kind(reg));
         match (&inst.op, result) {
             (&Op::Load(offset), Some(kind)) => {
@@ -24,7 +25,8 @@ impl<'a> Emitter<'a> {
                 return self.load_image(address, offset, kind);
             }
             (&Op::Store(offset), _) => {
-                let (address, parts) = (self.one(args[0]), self.parts(args[1]));
+                let address = self.one(args[0]);
+                let parts = self.parts(args[1]);
                 self.store_image(address, offset, &parts);
             }
             (&Op::LoadRow { offset, stride }, Some(kind)) => {
@@ -93,7 +95,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn store_row(&mut self, first: Value, offset: i32, value: Reg) {
-        let (ty, mut parts) = (self.function.kind(value).ty, self.parts(value));
+        let ty = self.function.kind(value).ty;
+        let mut parts = self.parts(value);
         for _ in ty.bytes().ilog2()..2 {
             parts = parts.chunks(2).map(|pair| self.ins().unarrow(pair[0], pair[pair.len() - 1])).collect();
         }
@@ -126,7 +129,8 @@ impl<'a> Emitter<'a> {
         let store_lanes = |this: &mut Self, place: &mut dyn FnMut(&mut Self, usize) -> (Value, i32)| {
             let parts = this.parts(args[5]);
             for lane in 0..this.machine.lanes {
-                let ((address, offset), value) = (place(this, lane), this.lane(&parts, ty, lane));
+                let (address, offset) = place(this, lane);
+                let value = this.lane(&parts, ty, lane);
                 this.ins().store(FLAGS, value, address, offset);
             }
         };
@@ -196,8 +200,11 @@ impl<'a> Emitter<'a> {
         args: &[Reg],
         addresses: Addresses,
     ) -> impl FnMut(&mut Self, usize) -> Value + use<'a> {
-        let (mask, base, indices) = (self.one(args[0]), self.one(args[1]), self.parts(args[2]));
-        let (ty, nowhere) = (self.function.kind(args[2]).ty, self.buffer(0));
+        let mask = self.one(args[0]);
+        let base = self.one(args[1]);
+        let indices = self.parts(args[2]);
+        let ty = self.function.kind(args[2]).ty;
+        let nowhere = self.buffer(0);
         move |this, lane| {
             let index = this.lane(&indices, ty, lane);
             let address = this.lane_address(base, index, addresses);
@@ -234,15 +241,18 @@ impl<'a> Emitter<'a> {
         let function = self.function;
         let inputs = || (1..).zip([args[2]].into_iter().chain(operands.iter().copied()));
         if self.machine.lanes == 1 {
-            let (address, operands): (_, Parts) =
-                (self.one(args[1]), operands.iter().map(|&reg| self.one(reg)).collect());
+            let address = self.one(args[1]);
+            let operands: Parts = operands.iter().map(|&reg| self.one(reg)).collect();
             return access(self, address, &operands).into_iter().collect();
         }
         for (number, reg) in inputs().filter(|&(_, reg)| function.kind(reg).wide) {
-            let (buffer, parts) = (self.buffer(number), self.parts(reg));
+            let buffer = self.buffer(number);
+            let parts = self.parts(reg);
             self.store_image(buffer, 0, &parts);
         }
-        let (round, after, mask) = (self.out.create_block(), self.out.create_block(), self.one(args[0]));
+        let round = self.out.create_block();
+        let after = self.out.create_block();
+        let mask = self.one(args[0]);
         if self.out.current_block().is_some_and(|block| self.out.func.layout.is_cold(block)) {
             self.out.set_cold_block(round);
             self.out.set_cold_block(after);
@@ -272,7 +282,8 @@ impl<'a> Emitter<'a> {
         let base = self.one(args[1]);
         let address = self.lane_address(base, values[0], addresses);
         if let Some((value, Kind { ty, .. })) = access(self, address, &values[1..]).zip(result) {
-            let (held, place) = (self.resize(value, vector_type(ty).lane_type(), false), self.in_buffer(0, ty, lane));
+            let held = self.resize(value, vector_type(ty).lane_type(), false);
+            let place = self.in_buffer(0, ty, lane);
             self.ins().store(FLAGS, held, place, 0);
         }
         let below = self.binary_imm(Binary::Add, remaining, -1);
@@ -289,14 +300,16 @@ impl<'a> Emitter<'a> {
     fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, kind: Kind) -> Parts {
         let ty = scalar_type(kind.ty);
         let slot = self.out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
-        let (sum, zero) = (self.ins().stack_addr(types::I64, slot, 0), self.ins().iconst(ty, 0));
+        let sum = self.ins().stack_addr(types::I64, slot, 0);
+        let zero = self.ins().iconst(ty, 0);
         self.ins().store(FLAGS, zero, sum, 0);
         self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
             this.ins().store(FLAGS, address, sum, 8);
             this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty);
             None
         });
-        let (total, counter) = (self.ins().load(ty, FLAGS, sum, 0), self.ins().load(types::I64, FLAGS, sum, 8));
+        let total = self.ins().load(ty, FLAGS, sum, 0);
+        let counter = self.ins().load(types::I64, FLAGS, sum, 8);
         let before = self.ins().atomic_rmw(ty, FLAGS, AtomicRmwOp::Add, counter, total);
         self.ins().store(FLAGS, before, sum, 0);
         self.each_live_lane(args, addresses, &args[3..], Some(kind), &|this, _, operands| {

@@ -69,7 +69,8 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
         has_blend: has("has_sse41"),
         has_fma: has("has_fma") || !cfg!(target_arch = "x86_64"),
     };
-    let (mut context, mut building) = (Context::new(), FunctionBuilderContext::new());
+    let mut context = Context::new();
+    let mut building = FunctionBuilderContext::new();
     let mut section = isa.text_section_builder(functions.len());
     let mut control = ControlPlane::default();
     let mut text = Text::default();

@@ -103,7 +103,8 @@ impl Emitter<'_> {
         if op == Binary::SRem {
             return self.ins().srem(a, divisor);
         }
-        let (quotient, product) = (self.ins().sdiv(a, divisor), self.ins().imul(a, b));
+        let quotient = self.ins().sdiv(a, divisor);
+        let product = self.ins().imul(a, b);
         self.ins().select(is_risky, product, quotient)
     }
 

@@ -57,7 +57,8 @@ impl Emitter<'_> {
 
     /// Makes a wide value that is no bool from a scalar for each lane.
     pub fn assemble(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, usize) -> Value) -> Parts {
-        let (vector, each) = (vector_type(ty), lanes_per_vector(ty));
+        let vector = vector_type(ty);
+        let each = lanes_per_vector(ty);
         let mut parts = Parts::new();
         for index in 0..self.machine.lanes {
             let value = lane(self, index);
@@ -205,14 +206,16 @@ impl Emitter<'_> {
             let product = self.ins().imul(a, b);
             return self.binary_imm(Binary::UShr, product, ty.bits().into());
         }
-        let (a, b) = (self.widen(a, signed), self.widen(b, signed));
+        let a = self.widen(a, signed);
+        let b = self.widen(b, signed);
         let [low, high] = [0, 1].map(|half| self.ins().imul(a[half], b[half]));
         self.words(low, high, [1, 3, 5, 7])
     }
 
     /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it.
     fn quotient(&mut self, a: Value, b: Value, signed: bool) -> Value {
-        let (dividend, divisor) = (self.words_to_doubles(a, signed), self.words_to_doubles(b, signed));
+        let dividend = self.words_to_doubles(a, signed);
+        let divisor = self.words_to_doubles(b, signed);
         let exact = [0, 1].map(|half| self.ins().fdiv(dividend[half], divisor[half]));
         let quotient = self.doubles_to_words(&exact, signed);
         if !signed {
@@ -220,7 +223,8 @@ impl Emitter<'_> {
         }
         // The lowest value divided by -1 has saturated, and must wrap.
         let minus_one = self.int(types::I32X4, -1);
-        let (negates, negated) = (self.compare(Compare::Eq, b, minus_one), self.ins().ineg(a));
+        let negates = self.compare(Compare::Eq, b, minus_one);
+        let negated = self.ins().ineg(a);
         self.blend(negates, negated, quotient)
     }
 
@@ -239,7 +243,8 @@ impl Emitter<'_> {
     /// On x86, Cranelift knows this conversion in no other spelling.
     fn doubles_to_words(&mut self, pair: &[Value], signed: bool) -> Value {
         let [low, high] = [pair[0], pair[1]].map(|half| {
-            let (long, zero) = (self.saturate(half, types::I64X2, Type::I64, signed), self.int(types::I64X2, 0));
+            let long = self.saturate(half, types::I64X2, Type::I64, signed);
+            let zero = self.int(types::I64X2, 0);
             if signed { self.ins().snarrow(long, zero) } else { self.ins().uunarrow(long, zero) }
         });
         self.words(low, high, [0, 1, 4, 5])

@@ -27,7 +27,8 @@ fn lives(function: &Function) -> Vec<usize> {
     for (position, id) in function.order.iter().enumerate() {
         function.blocks[id.0].exit.successors().for_each(|to| last_jumps[positions[to.0]] = position);
     }
-    let (mut births, mut lives) = (vec![0; function.regs.len()], vec![0; function.regs.len()]);
+    let mut births = vec![0; function.regs.len()];
+    let mut lives = vec![0; function.regs.len()];
     // The starts and ends of the open loops, outermost first.
     let mut loops: Vec<(usize, usize)> = Vec::new();
     for (position, id) in function.order.iter().enumerate() {
@@ -36,7 +37,8 @@ fn lives(function: &Function) -> Vec<usize> {
         let block = &function.blocks[id.0];
         block.insts.iter().flat_map(|inst| &inst.results).for_each(|result| births[result.0] = position);
         for reg in block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.args()) {
-            let (birth, is_constant) = (births[reg.0], function.regs[reg.0].1.is_some());
+            let birth = births[reg.0];
+            let is_constant = function.regs[reg.0].1.is_some();
             let around = loops.get(loops.partition_point(|&(start, _)| start <= birth));
             lives[reg.0] = if is_constant { 0 } else { around.map_or(position, |&(_, end)| end) - birth };
         }

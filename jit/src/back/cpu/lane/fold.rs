@@ -14,7 +14,8 @@ impl Builder {
             return folded;
         }
         // Constant terms move to the outside of a sum, where an access can take them as its offset.
-        let ((a_rest, a_term), (b_rest, b_term)) = (self.split(a), self.split(b));
+        let (a_rest, a_term) = self.split(a);
+        let (b_rest, b_term) = self.split(b);
         let term = match (op, self.function.as_constant(b)) {
             (Add, Some(bits)) if a_term != 0 => return self.binary_imm(Add, a_rest, a_term.wrapping_add(bits as i64)),
             (Add, None) => a_term.wrapping_add(b_term),
@@ -73,7 +74,8 @@ impl Builder {
     }
 
     fn signed_quotient(&mut self, a: Reg, divisor: i64, width: u32) -> Reg {
-        let (size, sign) = (divisor.unsigned_abs(), self.binary_imm(SShr, a, (width - 1).into()));
+        let size = divisor.unsigned_abs();
+        let sign = self.binary_imm(SShr, a, (width - 1).into());
         let quotient = if size.is_power_of_two() {
             let bias = self.binary_imm(And, sign, (size - 1) as i64);
             let biased = self.binary(Add, a, bias);

@@ -98,7 +98,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn begin(&mut self, place: Place, receivers: &'a [Value], values: SmallVec<[Var; 4]>) {
-        let (traffic, arrived) = (self.shapes.traffic(place), self.var(Kind::scalar(Type::I32)));
+        let traffic = self.shapes.traffic(place);
+        let arrived = self.var(Kind::scalar(Type::I32));
         if traffic.gathers {
             let unset = if matches!(place, Place::NextRound(_)) { &[] } else { &values[..] };
             for &var in unset.iter().chain([&arrived]) {
@@ -106,8 +107,10 @@ impl<'a> Lowering<'a> {
                 self.out.set(var, zero);
             }
         }
-        let (entered, next) = (self.live.mask, self.out.block());
-        let (is_reached, is_passed) = (false, false);
+        let entered = self.live.mask;
+        let next = self.out.block();
+        let is_reached = false;
+        let is_passed = false;
         self.open.push(Open { place, traffic, receivers, values, arrived, entered, next, is_reached, is_passed });
     }
 
@@ -184,7 +187,8 @@ impl<'a> Lowering<'a> {
 
     /// An `if` or `switch` on which all lanes agree.
     fn choose(&mut self, inst: &'a Inst) {
-        let (selector, mask) = (self.whole(inst.args[0]), self.live.mask);
+        let selector = self.whole(inst.args[0]);
+        let mask = self.live.mask;
         let arms: SmallVec<[BlockId; 2]> = inst.regions.iter().map(|_| self.out.block()).collect();
         self.out.exit(match &inst.op {
             Op::Switch { cases, .. } => {
@@ -207,7 +211,8 @@ impl<'a> Lowering<'a> {
         if let Op::Switch { cases: all, .. } = &inst.op {
             all.iter().for_each(|&(value, arm)| cases[arm as usize].push(value));
         }
-        let (depth, mut remaining) = (self.open.len() - 1, self.live.mask);
+        let depth = self.open.len() - 1;
+        let mut remaining = self.live.mask;
         for (index, region) in inst.regions.iter().enumerate() {
             let is_last = index + 1 == inst.regions.len();
             self.live.mask = remaining;

@@ -34,7 +34,8 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let steps = [plan.lanes, 1, 1];
     let repeats = [0, 1, 2].map(|dimension| known_size.is_none_or(|known| known[dimension] > steps[dimension]));
     // What the driver passes is loaded ahead of the loops.
-    let (mut launch_values, mut has_barriers) = (Vec::new(), false);
+    let mut launch_values = Vec::new();
+    let mut has_barriers = false;
     plan.module[id].body.walk(&mut |inst| {
         let reg = match inst.op {
             Op::Argument(offset) => {
@@ -50,13 +51,15 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     });
 
     let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(Kind::scalar(Type::I32)));
-    let (position, next_frame) = ([x, y, z], out.var(Kind::scalar(Type::I64)));
+    let position = [x, y, z];
+    let next_frame = out.var(Kind::scalar(Type::I64));
     let zero = out.int(Type::I32, 0);
     out.set(started, zero);
     let round = out.follow();
     out.set(has_paused, zero);
     out.set(next_frame, frames);
-    let (mut local_id, mut headers) = ([zero; 3], [round; 3]);
+    let mut local_id = [zero; 3];
+    let mut headers = [round; 3];
     for dimension in [2, 1, 0] {
         out.set(position[dimension], zero);
         headers[dimension] = out.begin_loop();
@@ -68,7 +71,8 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let frame = if has_barriers { out.get(next_frame) } else { frames };
     let mask = first_lanes(&mut out, local_id[0], size[0], plan.lanes);
     let resume_at = has_barriers.then(|| {
-        let (stored, started) = (load(&mut out, frame, 0, Type::I32), out.get(started));
+        let stored = load(&mut out, frame, 0, Type::I32);
+        let started = out.get(started);
         out.binary(Binary::And, stored, started)
     });
     let body = out.follow();
@@ -98,7 +102,8 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
         out.end_loop();
     }
     if has_barriers {
-        let (another_round, all_bits) = (out.get(has_paused), out.int(Type::I32, -1));
+        let another_round = out.get(has_paused);
+        let all_bits = out.int(Type::I32, -1);
         out.set(started, all_bits);
         again_if(&mut out, another_round, round);
     }
@@ -134,7 +139,8 @@ fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
     }
     let last_whole = out.binary_imm(Binary::Sub, size, lanes.into());
     let is_whole = out.compare(Compare::SLe, first, last_whole);
-    let (one, rest) = (out.int(Type::I32, 1), out.binary_imm(Binary::URem, size, lanes.into()));
+    let one = out.int(Type::I32, 1);
+    let rest = out.binary_imm(Binary::URem, size, lanes.into());
     let beyond = out.binary(Binary::Shl, one, rest);
     let some = out.binary(Binary::Sub, beyond, one);
     out.select(is_whole, all, some)

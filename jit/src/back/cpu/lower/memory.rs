@@ -124,8 +124,8 @@ impl Lowering<'_> {
     /// The address of lane 0 and the stride, if the live lanes are certain to lie evenly apart.
     pub(super) fn certain_row(&mut self, located: Located) -> Option<(Reg, i32)> {
         let Located { base, index, addresses: Addresses { scale, step, signed }, .. } = located;
-        let (ty, stride) =
-            (self.out.kind(index).ty, step.checked_mul(scale).filter(|&stride| stride != 0 && is_small(stride))?);
+        let ty = self.out.kind(index).ty;
+        let stride = step.checked_mul(scale).filter(|&stride| stride != 0 && is_small(stride))?;
         if ty == Type::I64 {
             return Some((self.scaled_sum(base, index, signed, scale), stride as i32));
         }
@@ -133,8 +133,8 @@ impl Lowering<'_> {
         let wrapped_steps = ty.mask().saturating_sub(step.unsigned_abs() * u64::from(self.plan.lanes));
         (scale.unsigned_abs() * wrapped_steps > MAX_BUFFER_BYTES).then(|| {
             let lane = self.out.arithmetic(ir::Op::Unary(Unary::TrailingZeros), &[self.live.mask], Type::I32);
-            let (before, live_index) =
-                (self.scaled_sum(base, lane, false, -stride), self.scaled_sum(index, lane, false, step));
+            let before = self.scaled_sum(base, lane, false, -stride);
+            let live_index = self.scaled_sum(index, lane, false, step);
             (self.scaled_sum(before, live_index, signed, scale), stride as i32)
         })
     }
@@ -147,7 +147,9 @@ impl Lowering<'_> {
     /// The stride of a gather or scatter, and the operands that they share.
     fn access(&mut self, located: Located, bytes: u32, is_load: bool) -> (i32, [Reg; 5]) {
         let Located { base, index, addresses: Addresses { scale, step, signed }, is_own } = located;
-        let (mask, all, kind) = (self.live.mask, self.out.int(Type::I32, self.all_lanes()), self.out.kind(index));
+        let mask = self.live.mask;
+        let all = self.out.int(Type::I32, self.all_lanes());
+        let kind = self.out.kind(index);
         // An index that was clamped or taken modulo something mostly still counts up.
         let may_count_up = kind == Kind::wide(Type::I32) && scale > 0 && i64::from(bytes) % scale == 0;
         let step = if may_count_up { i64::from(bytes) / scale } else { step };
@@ -160,7 +162,8 @@ impl Lowering<'_> {
             return (stride as i32, self.irregular(located).1);
         }
         let takes_dead_lanes = is_load && self.is_short(stride);
-        let (mut first, mut in_line) = (index, mask);
+        let mut first = index;
+        let mut in_line = mask;
         if kind.wide {
             first = self.out.pure(Op::First, &[index], Kind::scalar(kind.ty));
             let expected = self.out.ramp(first, step);
@@ -222,12 +225,15 @@ impl Lowering<'_> {
     }
 
     pub(super) fn scatter(&mut self, located: Located, value: Reg) {
-        let (ty, value, row) = (self.out.kind(value).ty, self.out.splat(value), self.certain_row(located));
+        let ty = self.out.kind(value).ty;
+        let value = self.out.splat(value);
+        let row = self.certain_row(located);
         if let Some((first, stride)) = row
             && stride == ty.bytes() as i32
             && (located.is_own || self.are_all_live())
         {
-            let (before, (base, offset)) = (self.gather(located, ty), self.displaced(first));
+            let before = self.gather(located, ty);
+            let (base, offset) = self.displaced(first);
             let after = self.for_live_lanes(value, before);
             return self.out.effect(Op::StoreRow(offset), &[base, after]);
         }
@@ -286,7 +292,8 @@ impl Lowering<'_> {
         let located = self.private_word(pointer, ty.bytes(), 0);
         let mut word = self.out.resize(value, Type::I32, false);
         if ty.bytes() < 4 {
-            let (before, shift) = (self.gather(located, Type::I32), self.private_shift(pointer));
+            let before = self.gather(located, Type::I32);
+            let shift = self.private_shift(pointer);
             let field = self.out.int(Type::I32, ty.mask() as i64);
             let [field, placed] = [field, word].map(|bits| self.out.binary(Binary::Shl, bits, shift));
             let replaced = self.out.binary(Binary::And, before, field);
@@ -296,7 +303,8 @@ impl Lowering<'_> {
         self.scatter(located, word);
         if ty == Type::I64 {
             let high = self.out.binary_imm(Binary::UShr, value, 32);
-            let (located, high) = (self.private_word(pointer, 8, 1), self.out.resize(high, Type::I32, false));
+            let located = self.private_word(pointer, 8, 1);
+            let high = self.out.resize(high, Type::I32, false);
             self.scatter(located, high);
         }
     }

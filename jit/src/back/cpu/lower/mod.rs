@@ -177,7 +177,8 @@ impl<'a> Lowering<'a> {
 
     /// The low bits of a value.
     fn cut(&mut self, value: Value, to: Type) -> Form {
-        let (form, shape) = (self.form(value), self.shapes.cut(self.function, value, to));
+        let form = self.form(value);
+        let shape = self.shapes.cut(self.function, value, to);
         let mut reg = self.out.resize(form.reg, to, false);
         if let Shape::Indexed { index, signed, scale } = form.shape {
             let index = if shape == Shape::Varying { self.whole(index) } else { self.form(index).reg };
@@ -217,7 +218,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn arithmetic(&mut self, inst: &Inst) -> Reg {
-        let (ty, shape) = (self.ty(inst.result()), self.shapes.of(inst.result()));
+        let ty = self.ty(inst.result());
+        let shape = self.shapes.of(inst.result());
         let resize = match inst.op {
             Op::Convert(conversion) => resizes(conversion, self.function.ty(inst.args[0])),
             _ => None,

@@ -23,7 +23,8 @@ struct Units {
 impl<'a> Lowering<'a> {
     pub(super) fn steps(&self, region: &'a Region) -> Vec<Step<'a>> {
         let fits = |first: &Candidate, count: u32| {
-            let (pointer, bytes) = (region.insts[first.index].args[0], count * first.bytes);
+            let pointer = region.insts[first.index].args[0];
+            let bytes = count * first.bytes;
             let is_row = self.shapes.stride(pointer) == Some(bytes.into()) && bytes <= MOST_UNITS * first.bytes.max(4);
             first.space != Space::Private && self.shapes.of(pointer) != Shape::Uniform && (bytes <= 4 || is_row)
         };
@@ -46,7 +47,8 @@ impl<'a> Lowering<'a> {
         if let ir::Op::Load(_) = inst.op {
             for (share, unit) in shares.zip(self.load_units(located, units)) {
                 for (field, shift) in share.iter().zip(shifts.clone()) {
-                    let (lowered, held) = (self.out.binary_imm(Binary::UShr, unit, shift), self.ty(field.result()));
+                    let lowered = self.out.binary_imm(Binary::UShr, unit, shift);
+                    let held = self.ty(field.result());
                     let bits = self.out.resize(lowered, held.as_int(), false);
                     let value = self.out.bitcast(bits, held);
                     self.define(field.result(), value);
@@ -90,7 +92,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn load_units(&mut self, located: Located, units: Units) -> Vec<Reg> {
-        let (places, kind) = (self.each_unit(located, units), Kind::wide(units.ty));
+        let places = self.each_unit(located, units);
+        let kind = Kind::wide(units.ty);
         let Some((first, stride)) = self.row_of_records(located, units) else {
             return places.into_iter().map(|place| self.gather(place, units.ty)).collect();
         };
@@ -101,7 +104,8 @@ impl<'a> Lowering<'a> {
             (false, _) => self.is_whole(),
         };
         let in_rows = |this: &mut Self| {
-            let (stride, rows) = (units.ty.bytes() as i32, this.rows(first, units));
+            let stride = units.ty.bytes() as i32;
+            let rows = this.rows(first, units);
             let load = |(base, offset)| this.out.value(Op::LoadRow { offset, stride }, &[base], kind);
             let mut rows: Vec<Reg> = rows.map(load).collect();
             for _ in 0..units.count.ilog2() {

@@ -25,7 +25,8 @@ fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> 
 
 impl Emitter<'_> {
     pub fn atomic(&mut self, op: AtomicOp, inst: &Inst, addresses: Addresses, shared: bool) -> Parts {
-        let (args, result) = (&inst.args[..], inst.results.first().copied());
+        let args = &inst.args[..];
+        let result = inst.results.first().copied();
         let ty = self.function.kind(result.unwrap_or_else(|| args[3])).ty;
         let is_read = result.is_some_and(|result| self.use_counts[result.0] > 0);
         if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide {
@@ -54,7 +55,8 @@ impl Emitter<'_> {
             this.store(sum.plus(8), Kind::scalar(Type::I64), &[counter]);
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
         });
-        let (total, counter) = (self.load_scalar(sum, ty), self.load_scalar(sum.plus(8), Type::I64));
+        let total = self.load_scalar(sum, ty);
+        let counter = self.load_scalar(sum.plus(8), Type::I64);
         let counter = Address::of(Base::Reg(self.out.in_register(counter)), 0);
         let before = self.shared_update(AtomicOp::Add, counter, &[total], ty);
         if !is_read {
@@ -72,7 +74,8 @@ impl Emitter<'_> {
         match (op, op.binary(), operands) {
             (AtomicOp::Add, ..) => self.exchange(form!(long => Xadd_rm64_r64, Xadd_rm32_r32), address, operands[0]),
             (_, Some(op), _) => {
-                let (again, first) = (self.out.label(), self.load_scalar(address, ty));
+                let again = self.out.label();
+                let first = self.load_scalar(address, ty);
                 self.out.jump(again, &[first]);
                 let expected = self.out.start(again, [RegClass::Int])[0];
                 let new = self.binary(op, ty, expected, operands[0]);
@@ -96,7 +99,8 @@ impl Emitter<'_> {
 
     /// The flags tell whether what was found is what was expected.
     fn compare_exchange(&mut self, address: Address, expected: Value, new: Value, ty: Type) -> Value {
-        let (expected, found) = (self.out.in_register(expected), self.out.fresh(RegClass::Int));
+        let expected = self.out.in_register(expected);
+        let found = self.out.fresh(RegClass::Int);
         let unnamed = [Operand::reg_fixed_use(expected, RAX), Operand::reg_fixed_def(found, RAX)];
         let form = form!(is_long(ty) => Cmpxchg_rm64_r64, Cmpxchg_rm32_r32);
         self.out.push(form, None, &[Value::At(address), new], &unnamed, Prefix::Lock);

@@ -24,7 +24,8 @@ impl Emitter<'_> {
     }
 
     pub fn trailing_zeros(&mut self, ty: Type, a: Value) -> Value {
-        let (less, zeros) = (self.lanewise_imm(Binary::Sub, ty, a, 1), self.lanewise_unary(Unary::Not, ty, a));
+        let less = self.lanewise_imm(Binary::Sub, ty, a, 1);
+        let zeros = self.lanewise_unary(Unary::Not, ty, a);
         let below = self.lanewise(Binary::And, ty, less, zeros);
         self.count_ones(ty, below)
     }

@@ -150,7 +150,8 @@ impl Code {
 
     /// A vector of lanes of `bytes` each.
     pub fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> Value {
-        let (mut vector, length) = ([0; 64], self.vector_bytes() as usize);
+        let mut vector = [0; 64];
+        let length = self.vector_bytes() as usize;
         for (index, chunk) in vector[..length].chunks_exact_mut(bytes).enumerate() {
             chunk.copy_from_slice(&lane(index).to_le_bytes()[..bytes]);
         }
@@ -205,7 +206,8 @@ impl Code {
 
     /// An instruction that changes its first operand, which is given a copy of `first`.
     pub fn update(&mut self, form: &'static Form, first: Value, args: &[Value]) -> Value {
-        let (first, result) = (self.in_register(first), self.result_of(form));
+        let first = self.in_register(first);
+        let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(first)], Prefix::None);
         let operands = &mut self.insts.last_mut().expect("it has just been pushed").operands;
         operands[0] = Operand::reg_reuse_def(result, operands.len() - 1);
@@ -219,7 +221,8 @@ impl Code {
 
     /// As [`Self::op`], under a mask register.
     pub fn masked_op(&mut self, form: &'static Form, prefix: Prefix, mask: Value, args: &[Value]) -> Value {
-        let (mask, result) = (self.in_register(mask), self.result_of(form));
+        let mask = self.in_register(mask);
+        let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(mask)], prefix);
         Value::Reg(result)
     }

@@ -93,8 +93,8 @@ impl Emitter<'_> {
         }
         // Both halves are exact, so their sum is rounded once.
         let halves = [self.lanewise_imm(Binary::UShr, Type::I32, a, 16), self.trim(a, Type::I16)];
-        let ([high, low], weight) =
-            (halves.map(|half| self.words_to_floats(half, true)), self.number(Type::F32, 65536.0));
+        let [high, low] = halves.map(|half| self.words_to_floats(half, true));
+        let weight = self.number(Type::F32, 65536.0);
         self.multiply_add(Type::F32, high, weight, low)
     }
 
@@ -148,12 +148,13 @@ impl Emitter<'_> {
             return truncate(self, clamped);
         }
         let a = if signed { self.zero_if_nan(a, Type::F32) } else { self.with_number(Binary::FMax, Type::F32, a, 0.0) };
-        let (low, is_high) = (truncate(self, a), self.reaches(a, TWO_TO_31));
+        let low = truncate(self, a);
+        let is_high = self.reaches(a, TWO_TO_31);
         if signed {
             return self.lanewise(Binary::Xor, to, low, is_high);
         }
-        let (rest, overflows) =
-            (self.with_number(Binary::FSub, Type::F32, a, TWO_TO_31), self.reaches(a, 2.0 * TWO_TO_31));
+        let rest = self.with_number(Binary::FSub, Type::F32, a, TWO_TO_31);
+        let overflows = self.reaches(a, 2.0 * TWO_TO_31);
         let rest = truncate(self, rest);
         let rest = self.lanewise(Binary::And, to, rest, is_high);
         let in_range = self.lanewise(Binary::Or, to, low, rest);

@@ -41,7 +41,8 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     text.code.extend(&code.constants);
     let entry = text.code.len().next_multiple_of(64);
     text.code.resize(entry, TRAP);
-    let (level, align) = (code.level, code.vector_bytes());
+    let level = code.level;
+    let align = code.vector_bytes();
     let homes = aligned(code.room_bytes, align);
     let spills = aligned(homes + code.home_bytes, align);
     let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, align);
@@ -52,7 +53,8 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     let targets = jump_targets(code, places);
     let mut order: Vec<usize> = (0..code.blocks.len()).filter(|&block| targets[block] == block).collect();
     order.sort_by_key(|&block| code.blocks[block].is_cold);
-    let (mut starts, mut callee_bytes) = (vec![0; code.blocks.len()], 0);
+    let mut starts = vec![0; code.blocks.len()];
+    let mut callee_bytes = 0;
     for (index, &block) in order.iter().enumerate() {
         if code.blocks[block].successors.iter().any(|to| targets[to.index()] == block) {
             this.align_loop();

@@ -41,7 +41,10 @@ pub(super) use form;
 
 impl Form {
     pub const fn new(code: Code, name: &str) -> Self {
-        let (mut rest, mut slots, mut count, mut has_vectors) = (name.as_bytes(), [None; 4], 0, false);
+        let mut rest = name.as_bytes();
+        let mut slots = [None; 4];
+        let mut count = 0;
+        let mut has_vectors = false;
         while let [letter, after @ ..] = rest {
             rest = after;
             // The mnemonic starts with a capital. What may be masked, rounded or kept from exceptions is no operand.

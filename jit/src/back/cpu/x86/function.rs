@@ -120,7 +120,8 @@ impl Emitter<'_> {
             return smallvec![self.filled(kind.ty, first); self.part_count(kind)];
         }
         let at = |lane: usize| first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask();
-        let (bytes, each) = (lane_bytes(kind.ty), self.each(kind.ty));
+        let bytes = lane_bytes(kind.ty);
+        let each = self.each(kind.ty);
         (0..self.part_count(kind)).map(|part| self.out.constant(bytes, |lane| at(part * each + lane))).collect()
     }
 
@@ -162,7 +163,8 @@ impl Emitter<'_> {
     }
 
     fn enter(&mut self) {
-        let (function, entry) = (self.function, self.out.label());
+        let function = self.function;
+        let entry = self.out.label();
         self.out.start(entry, []);
         if function.is_kernel {
             let record = self.out.fresh(RegClass::Int);
@@ -208,8 +210,10 @@ impl Emitter<'_> {
     }
 
     fn inst(&mut self, inst: &Inst) {
-        let (function, args) = (self.function, &inst.args[..]);
-        let (from, kind) = (|| function.kind(args[0]).ty, || function.kind(inst.results[0]));
+        let function = self.function;
+        let args = &inst.args[..];
+        let from = || function.kind(args[0]).ty;
+        let kind = || function.kind(inst.results[0]);
         let parts = match inst.op {
             Op::Arithmetic(ir::Op::Compare(op)) if !kind().wide && !from().is_float() => {
                 self.regs[inst.results[0].0] = Held::Comparison(op, from(), [self.one(args[0]), self.one(args[1])]);
@@ -219,7 +223,8 @@ impl Emitter<'_> {
                 self.parts(inst.results[0])
             }
             Op::Arithmetic(ir::Op::Select) if !kind().wide && !kind().ty.is_float() => {
-                let (a, b) = (self.one(args[1]), self.one(args[2]));
+                let a = self.one(args[1]);
+                let b = self.one(args[2]);
                 let condition = self.test(args[0]);
                 smallvec![self.select(condition, a, b)]
             }
@@ -249,7 +254,8 @@ impl Emitter<'_> {
                 self.unzip(from(), &both, odd)
             }
             Op::Zip => {
-                let (a, b) = (self.parts(args[0]), self.parts(args[1]));
+                let a = self.parts(args[0]);
+                let b = self.parts(args[1]);
                 let both: Vec<Value> = a.iter().zip(b).flat_map(|(&a, b)| self.zip(from(), a, b)).collect();
                 return inst
                     .results
@@ -275,7 +281,8 @@ impl Emitter<'_> {
     fn start(&mut self, id: BlockId) {
         self.loaded.clear();
         (self.is_started[id.0], self.out.is_cold) = (true, self.function.blocks[id.0].is_cold);
-        let (vars, kinds) = (&self.entrances[id.0].vars, &self.function.vars);
+        let vars = &self.entrances[id.0].vars;
+        let kinds = &self.function.vars;
         let inherited = self.inherited[id.0].take();
         let params: Vec<_> =
             vars.iter().filter(|_| inherited.is_none()).flat_map(|var| self.classes(kinds[var.0])).collect();
@@ -342,7 +349,9 @@ impl Emitter<'_> {
                 self.branch(condition, both);
             }
             Exit::Switch(selector, ref cases, default) => {
-                let (value, unmatched, mut cases) = (self.one(selector), self.out.label(), cases.clone());
+                let value = self.one(selector);
+                let unmatched = self.out.label();
+                let mut cases = cases.clone();
                 cases.sort_unstable_by_key(|case| case.0);
                 self.switch(value, self.function.kind(selector).ty, &cases, unmatched);
                 self.out.start(unmatched, []);

@@ -55,7 +55,8 @@ impl Emitter<'_> {
     }
 
     pub fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) {
-        let (kind, mask) = (Kind::scalar(self.function.kind(args[5]).ty), self.one(args[0]));
+        let kind = Kind::scalar(self.function.kind(args[5]).ty);
+        let mask = self.one(args[0]);
         if let Some(row) = self.as_spaced(args, stride, kind.ty) {
             let parts = self.parts(args[5]);
             return self.store_spaced(row, mask, &parts);
@@ -72,7 +73,8 @@ impl Emitter<'_> {
     }
 
     fn as_spaced(&mut self, args: &[Reg], stride: Option<i32>, ty: Type) -> Option<Spaced> {
-        let (stride, first) = (stride?, self.address(args[4], 0));
+        let stride = stride?;
+        let first = self.address(args[4], 0);
         self.spaced(first, stride, ty)
     }
 
@@ -108,7 +110,8 @@ impl Emitter<'_> {
 
     /// The address and the mask of each instruction. One takes as many lanes as the larger of index and value allows.
     fn shares(&mut self, bits: Value, places: Places, ty: Type) -> Vec<(Value, Value)> {
-        let (Places { base, mut indices, are_long, scale }, masks) = (places, self.spread_mask(bits));
+        let Places { base, mut indices, are_long, scale } = places;
+        let masks = self.spread_mask(bits);
         let masks = if are_long && !is_long(ty) { self.half_masks(&masks) } else { self.masks_for(ty, &masks) };
         if is_long(ty) && !are_long {
             indices = indices.iter().flat_map(|&part| self.halves(part)).collect();
@@ -122,7 +125,8 @@ impl Emitter<'_> {
             false => form!(is_long(ty) => VEX_Vpgatherdq_ymm_vm32x_ymm, VEX_Vpgatherdd_ymm_vm32y_ymm),
             true => form!(is_long(ty) => VEX_Vpgatherqq_ymm_vm64y_ymm, VEX_Vpgatherqd_xmm_vm64y_xmm),
         };
-        let (in_halves, shares) = (places.are_long && !is_long(ty), self.shares(bits, places, ty));
+        let in_halves = places.are_long && !is_long(ty);
+        let shares = self.shares(bits, places, ty);
         let parts: Parts = shares.into_iter().map(|(address, mask)| self.gather_vector(form, address, mask)).collect();
         if in_halves { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
     }
@@ -131,9 +135,11 @@ impl Emitter<'_> {
     /// shorts: one that stands for two bytes may lie in two words.
     fn gather_bytes(&mut self, bits: Value, places: Places) -> Parts {
         use Binary::{Add, And, SShr, Shl, UShr};
-        let (word, power) = (Type::I32, i64::from(places.scale.ilog2()));
+        let word = Type::I32;
+        let power = i64::from(places.scale.ilog2());
         let start = self.out.op(form!(Lea_r64_m), &[Value::At(places.base)]);
-        let (aligned, excess) = (self.binary_imm(And, Type::I64, start, -4), self.binary_imm(And, word, start, 3));
+        let aligned = self.binary_imm(And, Type::I64, start, -4);
+        let excess = self.binary_imm(And, word, start, 3);
         let excess = self.splat(excess, word);
         let split = |&index: &Value| {
             if power >= 2 {
@@ -142,8 +148,8 @@ impl Emitter<'_> {
             let bytes = self.lanewise_imm(Shl, word, index, power);
             let within = self.lanewise_imm(And, word, bytes, 3);
             let byte = self.lanewise(Add, word, within, excess);
-            let (words, carry) =
-                (self.lanewise_imm(SShr, word, index, 2 - power), self.lanewise_imm(UShr, word, byte, 2));
+            let words = self.lanewise_imm(SShr, word, index, 2 - power);
+            let carry = self.lanewise_imm(UShr, word, byte, 2);
             (self.lanewise(Add, word, words, carry), self.lanewise_imm(And, word, byte, 3))
         };
         let (indices, bytes): (Parts, Parts) = places.indices.iter().map(split).unzip();
@@ -176,7 +182,8 @@ impl Emitter<'_> {
     }
 
     pub fn scatter_vectors(&mut self, bits: Value, places: Places, value: Reg) {
-        let (ty, mut parts) = (self.function.kind(value).ty, self.parts(value));
+        let ty = self.function.kind(value).ty;
+        let mut parts = self.parts(value);
         let form = match places.are_long {
             false => form!(is_long(ty) => EVEX_Vpscatterdq_vm32y_k1_zmm, EVEX_Vpscatterdd_vm32z_k1_zmm),
             true => form!(is_long(ty) => EVEX_Vpscatterqq_vm64z_k1_zmm, EVEX_Vpscatterqd_vm64z_k1_ymm),
@@ -192,7 +199,8 @@ impl Emitter<'_> {
 
     /// The operands for a mask register that the instruction wipes.
     fn wiped(&mut self, mask: Value) -> [Operand; 2] {
-        let (before, after) = (self.out.in_register(mask), self.out.fresh(RegClass::Vector));
+        let before = self.out.in_register(mask);
+        let after = self.out.fresh(RegClass::Vector);
         [Operand::reg_fixed_use(before, K7), Operand::reg_fixed_def(after, K7)]
     }
 }

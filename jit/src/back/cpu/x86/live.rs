@@ -14,7 +14,9 @@ pub struct Entrance {
 
 pub fn entrances(function: &Function) -> Vec<Entrance> {
     let mut entrances = vec![Entrance::default(); function.blocks.len()];
-    let (mut pending, mut written, mut reads) = (vec![BlockId(0)], FxHashSet::default(), Vec::new());
+    let mut pending = vec![BlockId(0)];
+    let mut written = FxHashSet::default();
+    let mut reads = Vec::new();
     while let Some(id) = pending.pop() {
         let block = &function.blocks[id.0];
         for inst in &block.insts {

@@ -62,7 +62,8 @@ impl Emitter<'_> {
     }
 
     fn low_product(&mut self, a: Value, b: Value) -> Value {
-        let (a_high, b_high) = (self.upper(a), self.upper(b));
+        let a_high = self.upper(a);
+        let b_high = self.upper(b);
         let [low, one, other] = [[a, b], [a_high, b], [b_high, a]].map(|pair| self.product(pair));
         let middle = self.lanewise(Binary::Add, I64, one, other);
         let high = self.lanewise_imm(Binary::Shl, I64, middle, 32);
@@ -70,7 +71,8 @@ impl Emitter<'_> {
     }
 
     fn high_product(&mut self, a: Value, b: Value, signed: bool) -> Value {
-        let (a_high, b_high) = (self.upper(a), self.upper(b));
+        let a_high = self.upper(a);
+        let b_high = self.upper(b);
         let [low, one, other, mut high] =
             [[a, b], [a_high, b], [b_high, a], [a_high, b_high]].map(|pair| self.product(pair));
         // Neither of these sums can overflow.
@@ -91,15 +93,18 @@ impl Emitter<'_> {
 
     /// In words if all operands fit them, as sizes and ids mostly do, and otherwise lane by lane.
     pub fn divide_longs(&mut self, op: Binary, args: &[Reg]) -> Parts {
-        let (a, b) = (self.parts(args[0]), self.parts(args[1]));
+        let a = self.parts(args[0]);
+        let b = self.parts(args[1]);
         let any = a.iter().chain(&b).copied().reduce(|any, part| self.lanewise(Binary::Or, I64, any, part));
-        let (upper, zero) = (self.upper(any.expect("a wide value has parts")), self.filled(I32, 0));
+        let upper = self.upper(any.expect("a wide value has parts"));
+        let zero = self.filled(I32, 0);
         let misfits = self.lanewise_compare(Compare::Ne, I32, upper, zero);
         let misfits = self.mask_bits(misfits);
         let all_fit = self.compare(Compare::Eq, I32, misfits, Value::Int(0));
         let in_words = |this: &mut Self| {
             let unsigned = if matches!(op, Binary::UDiv | Binary::SDiv) { Binary::UDiv } else { Binary::URem };
-            let (a, b) = (this.low_words(&a), this.low_words(&b));
+            let a = this.low_words(&a);
+            let b = this.low_words(&b);
             let words: Parts = a.iter().zip(&b).map(|(&a, &b)| this.lanewise(unsigned, I32, a, b)).collect();
             this.words_to_longs(&words, false)
         };
@@ -129,9 +134,12 @@ impl Emitter<'_> {
 
     /// Each word becomes the fraction of a double with a fixed exponent. Only the last sum is rounded.
     fn longs_to_doubles(&mut self, a: Value, signed: bool) -> Value {
-        let (low_base, high_base) = (2f64.powi(52).to_bits(), 2f64.powi(84).to_bits() | u64::from(signed) << 31);
-        let (exponent, upper) = (self.filled(I64, low_base), self.upper(a));
-        let (low, high) = (self.alternate(a, exponent), self.lanewise_imm(Binary::Xor, I64, upper, high_base as i64));
+        let low_base = 2f64.powi(52).to_bits();
+        let high_base = 2f64.powi(84).to_bits() | u64::from(signed) << 31;
+        let exponent = self.filled(I64, low_base);
+        let upper = self.upper(a);
+        let low = self.alternate(a, exponent);
+        let high = self.lanewise_imm(Binary::Xor, I64, upper, high_base as i64);
         let high = self.with_number(Binary::FSub, F64, high, f64::from_bits(high_base) + f64::from_bits(low_base));
         self.lanewise(Binary::FAdd, F64, high, low)
     }
@@ -144,7 +152,8 @@ impl Emitter<'_> {
         let marked = self.lanewise(Binary::Or, I64, a, carry);
         let fitted = self.lanewise_imm(Binary::And, I64, marked, !LOST);
         let (size, bound) = if signed { (self.lanewise_imm(Binary::Add, I64, a, 1 << 53), 54) } else { (a, 53) };
-        let (excess, zero) = (self.lanewise_imm(Binary::UShr, I64, size, bound), self.filled(I64, 0));
+        let excess = self.lanewise_imm(Binary::UShr, I64, size, bound);
+        let zero = self.filled(I64, 0);
         let fits = self.lanewise_compare(Compare::Eq, I64, excess, zero);
         self.blend(I64, fits, a, fitted)
     }
@@ -152,17 +161,20 @@ impl Emitter<'_> {
     /// Word by word. Where the high word saturates, what is left for the low one makes that saturate too.
     pub fn doubles_to_longs(&mut self, a: &[Value], signed: bool) -> Parts {
         let words = |pair: &[Value]| {
-            let (mut highs, mut lows) = (Parts::new(), Parts::new());
+            let mut highs = Parts::new();
+            let mut lows = Parts::new();
             for &a in pair {
                 let whole = self.lanewise_unary(Unary::RoundToZero, F64, a);
                 let scaled = self.with_number(Binary::FMul, F64, whole, TWO_TO_32.recip());
                 let high = self.lanewise_unary(Unary::Floor, F64, scaled);
-                let (high, weight) = (self.clamp(high, F64, I32, signed), self.number(F64, -TWO_TO_32));
+                let high = self.clamp(high, F64, I32, signed);
+                let weight = self.number(F64, -TWO_TO_32);
                 let low = self.multiply_add(F64, high, weight, whole);
                 highs.push(high);
                 lows.push(self.clamp(low, F64, I32, false));
             }
-            let (low, high) = (self.doubles_to_words(&lows, false), self.doubles_to_words(&highs, signed));
+            let low = self.doubles_to_words(&lows, false);
+            let high = self.doubles_to_words(&highs, signed);
             self.zip(I32, low, high)
         };
         a.chunks(2).flat_map(words).collect()

@@ -108,7 +108,8 @@ impl Emitter<'_> {
     /// `a` where the mask is set, and `b` elsewhere.
     pub fn blend(&mut self, ty: Type, mask: Value, a: Value, b: Value) -> Value {
         if self.is_in_mask_registers(ty) {
-            let (taken, kept) = (self.logic(Binary::And, mask, a), self.out.op(form!(VEX_Kandnw_kr_kr_kr), &[mask, b]));
+            let taken = self.logic(Binary::And, mask, a);
+            let kept = self.out.op(form!(VEX_Kandnw_kr_kr_kr), &[mask, b]);
             self.logic(Binary::Or, taken, kept)
         } else if self.is_avx512() {
             let form =
@@ -146,7 +147,8 @@ impl Emitter<'_> {
     /// The mask is for instructions on the operands' type.
     pub fn lanewise_compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Value {
         use Compare::*;
-        let (long, signed) = (is_long(ty), matches!(op, SLt | SLe));
+        let long = is_long(ty);
+        let signed = matches!(op, SLt | SLe);
         let predicate = match op {
             Eq | FEq => predicate::EQUAL,
             Ne | FNe => predicate::NOT_EQUAL,

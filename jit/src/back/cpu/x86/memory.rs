@@ -39,7 +39,8 @@ fn row_store(ty: Type) -> &'static Form {
 
 impl<'a> Emitter<'a> {
     pub fn access(&mut self, inst: &Inst) -> Parts {
-        let (function, args) = (self.function, &inst.args[..]);
+        let function = self.function;
+        let args = &inst.args[..];
         let result = inst.results.first().map(|&reg| function.kind(reg));
         match (&inst.op, result) {
             (&Op::Load(offset), Some(kind)) => {
@@ -47,7 +48,8 @@ impl<'a> Emitter<'a> {
                 return self.load(address, kind);
             }
             (&Op::Store(offset), _) => {
-                let (address, parts) = (self.address(args[0], offset), self.parts(args[1]));
+                let address = self.address(args[0], offset);
+                let parts = self.parts(args[1]);
                 self.store(address, function.kind(args[1]), &parts);
             }
             (&Op::LoadRow { offset, stride }, Some(kind)) => {
@@ -154,7 +156,8 @@ impl<'a> Emitter<'a> {
             2 => form!(VEX_Vpbroadcastw_ymm_xmmm16),
             _ => form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
         };
-        let (each, lanes) = (self.each(ty), self.lanes as i32);
+        let each = self.each(ty);
+        let lanes = self.lanes as i32;
         let part = |start: i32| {
             let at = |lane: i32| Value::At(first.plus((start + lane) * stride));
             let mut vector = self.out.op(everywhere, &[at(0)]);
@@ -169,7 +172,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn store_row(&mut self, first: Address, stride: i32, value: Reg) {
-        let (kind, parts) = (self.function.kind(value), self.parts(value));
+        let kind = self.function.kind(value);
+        let parts = self.parts(value);
         if stride == kind.ty.bytes() as i32 {
             for (place, part) in self.part_places(first, stride, kind.ty).into_iter().zip(parts) {
                 self.store_part(place, part, kind.ty);
@@ -180,7 +184,8 @@ impl<'a> Emitter<'a> {
             let places = self.evenly(first, stride);
             self.scatter_vectors(Value::Int(-1), places, value);
         } else {
-            let (buffer, bits) = (self.buffer(0), kind.ty.as_int());
+            let buffer = self.buffer(0);
+            let bits = kind.ty.as_int();
             self.store(buffer, kind, &parts);
             for lane in 0..self.lanes as i32 {
                 let value = self.load_scalar(buffer.plus(lane * lane_bytes(bits) as i32), bits);
@@ -211,7 +216,8 @@ impl<'a> Emitter<'a> {
 
     /// The place and the mask of each part of a gather or scatter whose values lie side by side.
     fn masked_row(&mut self, args: &[Reg], ty: Type) -> Vec<(Value, Value)> {
-        let (first, bits) = (self.address(args[4], 0), self.one(args[0]));
+        let first = self.address(args[4], 0);
+        let bits = self.one(args[0]);
         let masks = self.spread_mask(bits);
         self.part_places(first, ty.bytes() as i32, ty).into_iter().zip(self.masks_for(ty, &masks)).collect()
     }
@@ -271,7 +277,8 @@ impl<'a> Emitter<'a> {
         usual: impl FnOnce(&mut Self) -> Parts,
         otherwise: impl FnOnce(&mut Self) -> Parts,
     ) -> Parts {
-        let (after, unusual) = (self.out.label(), self.out.when(condition));
+        let after = self.out.label();
+        let unusual = self.out.when(condition);
         let parts = usual(self);
         self.out.jump(after, &parts);
         let was_cold = std::mem::replace(&mut self.out.is_cold, true);
@@ -313,7 +320,8 @@ impl<'a> Emitter<'a> {
             values[position] = self.load_scalar(address, function.kind(reg).ty);
         }
         if let Some(ty) = result {
-            let (value, address) = (work(self, lane, &values).expect("the work has a result"), cell(self, 0, ty));
+            let value = work(self, lane, &values).expect("the work has a result");
+            let address = cell(self, 0, ty);
             self.store(address, Kind::scalar(if ty.bytes() < 4 { Type::I32 } else { ty }), &[value]);
         } else {
             work(self, lane, &values);
@@ -335,8 +343,9 @@ impl<'a> Emitter<'a> {
         result: Option<Type>,
         access: LaneAccess<'_, 'a>,
     ) -> Parts {
-        let (mask, base, Kind { ty, wide }) =
-            (self.one(args[0]), self.address(args[1], 0), self.function.kind(args[2]));
+        let mask = self.one(args[0]);
+        let base = self.address(args[1], 0);
+        let Kind { ty, wide } = self.function.kind(args[2]);
         self.each_lane(mask, &[&args[2..3], operands].concat(), result, &|this, lane, values| {
             let mut index = values[0];
             if !wide {

@@ -74,7 +74,8 @@ impl Emitter<'_> {
     }
 
     pub fn unary(&mut self, op: Unary, ty: Type, a: Value) -> Value {
-        let (long, spare_bits) = (is_long(ty), 32_i64.saturating_sub(ty.bits().into()).max(0));
+        let long = is_long(ty);
+        let spare_bits = 32_i64.saturating_sub(ty.bits().into()).max(0);
         match op {
             Unary::Not => self.binary_imm(Binary::Xor, ty, a, ty.mask() as i64),
             Unary::CountOnes => self.out.op(form!(long => Popcnt_r64_rm64, Popcnt_r32_rm32), &[a]),
@@ -96,7 +97,8 @@ impl Emitter<'_> {
 
     pub fn binary(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
         use Binary::*;
-        let (long, is_immediate) = (is_long(ty), is_immediate(b, ty));
+        let long = is_long(ty);
+        let is_immediate = is_immediate(b, ty);
         let form = match (op, is_immediate) {
             (Add, _) => return self.add(ty, a, b),
             (Sub, true) => form!(long => Sub_rm64_imm32, Sub_rm32_imm32),
@@ -138,7 +140,8 @@ impl Emitter<'_> {
     }
 
     fn shift(&mut self, op: Binary, ty: Type, a: Value, count: Value) -> Value {
-        let (long, last_bit) = (is_long(ty), i64::from(ty.bits() - 1));
+        let long = is_long(ty);
+        let last_bit = i64::from(ty.bits() - 1);
         let a = self.widened(a, ty, op == Binary::SShr);
         let (by_constant, by_register) = match op {
             Binary::Shl => (
@@ -185,15 +188,19 @@ impl Emitter<'_> {
 
     /// The processor would trap on a divisor of zero, and on the lowest value divided by -1.
     fn divide(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
-        let (long, wanted) = (is_long(ty), usize::from(matches!(op, Binary::URem | Binary::SRem)));
+        let long = is_long(ty);
+        let wanted = usize::from(matches!(op, Binary::URem | Binary::SRem));
         if let Binary::UDiv | Binary::URem = op {
             let divisor = self.binary_imm(Binary::UMax, ty, b, 1);
             return self.on_pair(form!(long => Div_rm64, Div_rm32), a, Some(Value::Int(0)), divisor)[wanted];
         }
-        let (held, [a, b]) = (if long { ty } else { Type::I32 }, [a, b].map(|value| self.widened(value, ty, true)));
-        let (product, next) = (self.binary(Binary::Mul, held, a, b), self.binary_imm(Binary::Add, held, b, 1));
+        let held = if long { ty } else { Type::I32 };
+        let [a, b] = [a, b].map(|value| self.widened(value, ty, true));
+        let product = self.binary(Binary::Mul, held, a, b);
+        let next = self.binary_imm(Binary::Add, held, b, 1);
         let is_risky = self.compare(Compare::ULe, held, next, Value::Int(1));
-        let (dividend, divisor) = (self.select(is_risky, product, a), self.select(is_risky, Value::Int(1), b));
+        let dividend = self.select(is_risky, product, a);
+        let divisor = self.select(is_risky, Value::Int(1), b);
         let sign = self.binary_imm(Binary::SShr, held, dividend, (held.bits() - 1).into());
         let result = self.on_pair(form!(long => Idiv_rm64, Idiv_rm32), dividend, Some(sign), divisor)[wanted];
         self.cut(result, ty)

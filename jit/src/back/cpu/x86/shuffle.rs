@@ -27,7 +27,8 @@ impl Emitter<'_> {
     /// The even lanes of a row of vectors, or the odd ones.
     pub fn unzip(&mut self, ty: Type, parts: &[Value], odd: bool) -> Parts {
         let part = |pair: &[Value]| {
-            let (a, b) = (pair[0], pair[pair.len() - 1]);
+            let a = pair[0];
+            let b = pair[pair.len() - 1];
             if self.is_avx512() {
                 return self.pick(ty, a, b, |lane| 2 * lane + usize::from(odd));
             }

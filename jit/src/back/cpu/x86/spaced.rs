@@ -41,7 +41,8 @@ impl Emitter<'_> {
 
     /// `live` has a bit for each lane.
     pub fn load_spaced(&mut self, row: Spaced, live: Value) -> Parts {
-        let (Spaced { spacing, ty, .. }, each) = (row, self.each(row.ty));
+        let Spaced { spacing, ty, .. } = row;
+        let each = self.each(row.ty);
         let parts = 0..self.lanes / each;
         let part = |part| {
             let [place, mask] = self.piece(row, live, part, 0);
@@ -59,7 +60,8 @@ impl Emitter<'_> {
     }
 
     pub fn store_spaced(&mut self, row: Spaced, live: Value, parts: &[Value]) {
-        let (Spaced { spacing, ty, .. }, each) = (row, self.each(row.ty));
+        let Spaced { spacing, ty, .. } = row;
+        let each = self.each(row.ty);
         for (part, &values) in parts.iter().enumerate() {
             for piece in 0..spacing {
                 let spread = self.pick(ty, values, values, |at| (piece * each + at) / spacing);

@@ -159,7 +159,8 @@ impl Emitter<'_> {
     fn inverse_sqrt(&mut self, a: Value) -> Value {
         let ty = Type::F32;
         let estimate = self.out.op(form!(EVEX_Vrsqrt14ps_zmm_k1z_zmmm512b32), &[a]);
-        let (root, half) = (self.lanewise(Binary::FMul, ty, estimate, a), self.number(ty, 0.5));
+        let root = self.lanewise(Binary::FMul, ty, estimate, a);
+        let half = self.number(ty, 0.5);
         let slope = self.with_number(Binary::FMul, ty, estimate, -0.5);
         let error = self.multiply_add_keeping_addend(ty, root, slope, half);
         // For zero and infinity that is NaN, and any positive number in its place keeps the estimate.
@@ -176,7 +177,8 @@ impl Emitter<'_> {
         use Binary::*;
         if let (Type::I8 | Type::I16, false) = (ty, matches!(op, And | Or | Xor | UMin | UMax)) {
             let signed = matches!(op, SMulHigh | SDiv | SRem | SMin | SMax | SShr);
-            let (a, b) = (self.extend(a, ty, signed), self.extend(b, ty, signed && op != SShr));
+            let a = self.extend(a, ty, signed);
+            let b = self.extend(b, ty, signed && op != SShr);
             let result = if let UMulHigh | SMulHigh = op {
                 let product = self.lanewise(Mul, Type::I32, a, b);
                 self.lanewise_imm(UShr, Type::I32, product, ty.bits().into())
@@ -193,7 +195,8 @@ impl Emitter<'_> {
         {
             return result;
         }
-        let (long, by_constant) = (is_long(ty), matches!(b, Value::Int(_)));
+        let long = is_long(ty);
+        let by_constant = matches!(b, Value::Int(_));
         let form = match op {
             Add => form!(long => VEX_Vpaddq_ymm_ymm_ymmm256, VEX_Vpaddd_ymm_ymm_ymmm256),
             Sub => form!(long => VEX_Vpsubq_ymm_ymm_ymmm256, VEX_Vpsubd_ymm_ymm_ymmm256),
@@ -254,7 +257,8 @@ impl Emitter<'_> {
         if let Some(args) = [[b, a], [a, b]].into_iter().find(|args| is_number(args[1])) {
             return self.out.op(form, &args);
         }
-        let (chosen, is_nan) = (self.out.op(form, &[b, a]), self.compare_floats(predicate::UNORDERED, ty, a, a));
+        let chosen = self.out.op(form, &[b, a]);
+        let is_nan = self.compare_floats(predicate::UNORDERED, ty, a, a);
         self.blend(ty, is_nan, b, chosen)
     }
 

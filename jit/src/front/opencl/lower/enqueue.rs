@@ -70,7 +70,8 @@ impl Unit<'_> {
         if let Some(known) = self.children.iter().position(|&known| known == function) {
             return known as u32;
         }
-        let (mut builder, mut params) = (Builder::new("child", &[], &[]), Vec::new());
+        let mut builder = Builder::new("child", &[], &[]);
+        let mut params = Vec::new();
         builder.pos = self.pos(span);
         builder.function.pos = builder.pos;
         if let Some((function, captures)) = block {
@@ -94,7 +95,8 @@ impl Unit<'_> {
             builder.call(self.function(function, span), &args, &[]);
         }
         let options = self.cx.options_of(function.map_or(0, |function| self.program[function].unit));
-        let (name, non_uniform_groups) = (format!("child {}", self.children.len()), !options.uniform_groups);
+        let name = format!("child {}", self.children.len());
+        let non_uniform_groups = !options.uniform_groups;
         let signature = Signature { name, params, non_uniform_groups, ..Signature::default() };
         let child = Kernel { signature, function: self.module.add_function(builder.finish()) };
         self.module.children.push(child);
@@ -108,11 +110,14 @@ impl Writer<'_, '_> {
         let is_debug = self.options().debug;
         let [queue, count, list, returned] = [0, 1, 2, 3].map(|index| self.value(args[index]));
         let none = self.builder.int(Type::I64, 0);
-        let (mut operands, mut captures): (Values, _) = (smallvec![none; operand::ARGUMENTS], Vec::new());
+        let mut operands: Values = smallvec![none; operand::ARGUMENTS];
+        let mut captures = Vec::new();
         let mut block = None;
         if let [range, value, ref sizes @ ..] = args[4..] {
             operands[..operand::EVENT].copy_from_slice(&self.values(range)[..operand::EVENT]);
-            let (ty, types, place) = (self.program.ty(value), &self.program.types, self.place(value));
+            let ty = self.program.ty(value);
+            let types = &self.program.types;
+            let place = self.place(value);
             match types.size(ty).unwrap_or(0) {
                 0..=MAX_CAPTURED_BYTES => leaves(types, ty, Symbol::NONE, 0, &mut captures),
                 size => {
@@ -136,7 +141,8 @@ impl Writer<'_, '_> {
         let wants_event = b.function.as_constant(returned) != Some(0);
         let event = if wants_event { b.value(Op::Queue(Request::NewEvent), &[], Type::I64) } else { none };
         operands[operand::EVENT..operand::ARGUMENTS].copy_from_slice(&[event, count, list]);
-        let (has_queue, no_queue) = (b.compare(Compare::Ne, queue, none), b.int(Type::I32, status::INVALID_QUEUE));
+        let has_queue = b.compare(Compare::Ne, queue, none);
+        let no_queue = b.int(Type::I32, status::INVALID_QUEUE);
         b.begin_if(has_queue);
         let outcome = b.value(Op::Enqueue(child), &operands, Type::I32);
         b.begin_else(&[outcome]);
@@ -162,7 +168,8 @@ impl Writer<'_, '_> {
         if let Some(range) = range {
             let [x, y, z] = [0, 1, 2].map(|d| range[operand::GROUP + d]);
             let area = b.binary(Binary::Mul, x, y);
-            let (given, is_free) = (b.binary(Binary::Mul, area, z), b.compare_imm(Compare::Eq, x, 0));
+            let given = b.binary(Binary::Mul, area, z);
+            let is_free = b.compare_imm(Compare::Eq, x, 0);
             items = b.select(is_free, items, given);
         }
         b.resize(items, Type::I32, false)

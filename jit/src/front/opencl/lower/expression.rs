@@ -62,7 +62,8 @@ impl Writer<'_, '_> {
             }
             ExprKind::Conditional(_) => self.choose(id, None),
             ExprKind::Assign { place, value } => {
-                let (values, lanes) = (self.values(value), self.lanes(place));
+                let values = self.values(value);
+                let lanes = self.lanes(place);
                 self.locate(self.program[place].span);
                 self.store(&lanes, &values);
                 values
@@ -104,7 +105,8 @@ impl Writer<'_, '_> {
             self.discard(operand);
             return Values::new();
         }
-        let (from, mut values) = (self.program.ty(operand), self.values(operand));
+        let from = self.program.ty(operand);
+        let mut values = self.values(operand);
         for value in &mut values {
             let conversion = match (from, to) {
                 (Ty::Numbers(from, _), Ty::Numbers(to, _)) => {
@@ -126,7 +128,8 @@ impl Writer<'_, '_> {
             operands.rotate_left(1);
         }
         self.locate(span);
-        let (op, lane_type) = (operation.op(), self.program.types.lane_type(ty));
+        let op = operation.op();
+        let lane_type = self.program.types.lane_type(ty);
         let is_quick = self.options().unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
         let op = if is_quick { Op::Quick(Quick::Divide) } else { op };
         let lane = |lane: usize| {

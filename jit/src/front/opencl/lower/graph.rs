@@ -57,7 +57,9 @@ impl<'a> Writer<'a, '_> {
     }
 
     pub(super) fn graph(&mut self, statements: &[StmtId]) {
-        let (entry, exit, mut graph) = (self.new_label(), self.new_label(), Graph::default());
+        let entry = self.new_label();
+        let exit = self.new_label();
+        let mut graph = Graph::default();
         graph.start(entry);
         statements.iter().for_each(|&statement| self.open(&mut graph, statement, statements.len() == 1));
         graph.nodes.last_mut().expect("a node is open").next = Some(exit);

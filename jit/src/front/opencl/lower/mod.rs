@@ -79,7 +79,8 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
     let kernels: Vec<_> = all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
     kernels.iter().for_each(|&id| unit.kernel(id));
     while let Some(id) = unit.unwritten_functions.pop() {
-        let (function, index) = (unit.write(id, None), unit.functions[&id]);
+        let function = unit.write(id, None);
+        let index = unit.functions[&id];
         unit.module[index] = function;
     }
     while let Some(id) = unit.unwritten_variables.pop() {
@@ -153,7 +154,8 @@ impl Unit<'_> {
 
     /// Writes a function for calls, or with a signature as a kernel's entry.
     fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
-        let (program, source) = (self.program, &self.program[id]);
+        let program = self.program;
+        let source = &self.program[id];
         let name = Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("block".into());
         let mut builder = Builder::new(name, &[], &self.results(id));
         builder.pos = self.pos(source.span);
@@ -218,7 +220,8 @@ impl Unit<'_> {
     }
 
     fn new_variable(&mut self, like: VariableId, space: Space) -> VarId {
-        let (source, types) = (&self.program[like], &self.program.types);
+        let source = &self.program[like];
+        let types = &self.program.types;
         let name =
             Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("literal".into()).into_owned();
         let size = types.size(source.ty.ty).unwrap_or(0).max(1);

@@ -54,7 +54,8 @@ pub(super) fn object_align(space: Space, size: u64, needed: u32) -> u32 {
 
 impl Writer<'_, '_> {
     pub(super) fn slot(&mut self, ty: impl Into<Qualified>) -> Place {
-        let (ty, types) = (ty.into(), &self.program.types);
+        let ty = ty.into();
+        let types = &self.program.types;
         let align = types.align(ty).max(types.align(ty.ty));
         let size = types.size(ty.ty).unwrap_or(0).max(1);
         Place::new(self.builder.slot_in(self.scope, size, object_align(Space::Private, size, align)), align)
@@ -65,7 +66,8 @@ impl Writer<'_, '_> {
         if let Some(&Storage::Memory(place)) = self.storage.get(&id) {
             return place;
         }
-        let (variable, pos) = (&self.program[id], self.builder.pos);
+        let variable = &self.program[id];
+        let pos = self.builder.pos;
         if variable.ty.ty.is_aggregate() {
             self.locate(variable.span);
             self.unit.module.slot_names.push((self.builder.pos, self.unit.cx.name(variable.name).into_owned()));
@@ -78,7 +80,8 @@ impl Writer<'_, '_> {
 
     /// Adds the parameters that carry a variable; `entry` is how a kernel gets it.
     pub(super) fn receive(&mut self, id: VariableId, entry: Option<ParamKind>) {
-        let (ty, types) = (self.program[id].ty.ty, &self.program.types);
+        let ty = self.program[id].ty.ty;
+        let types = &self.program.types;
         let values = match entry {
             _ if ty.is_aggregate() => {
                 let pointer = self.builder.add_param(entry.map_or(Type::Ptr(Space::Private), ParamKind::ty));
@@ -208,7 +211,8 @@ impl Writer<'_, '_> {
             }
             ExprKind::Captured(inner, _) | ExprKind::Read(inner) => self.place(inner),
             ExprKind::Assign { place, value } => {
-                let (from, to) = (self.place(value), self.place(place));
+                let from = self.place(value);
+                let to = self.place(place);
                 self.locate(expr.span);
                 self.copy(to, from, expr.ty.ty);
                 to

@@ -19,7 +19,8 @@ struct Section {
 
 impl Writer<'_, '_> {
     pub(super) fn switch(&mut self, switch: &Switch) {
-        let (selector, sections) = (self.value(switch.selector), self.sections(switch));
+        let selector = self.value(switch.selector);
+        let sections = self.sections(switch);
         let chains: Vec<_> = sections
             .split_inclusive(|section| section.statements.last().is_some_and(|&last| self.never_ends(last)))
             .collect();

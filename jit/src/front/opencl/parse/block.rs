@@ -84,7 +84,9 @@ impl Parser<'_> {
 
     /// The place of a variable, as seen from the innermost of the first `level` bodies.
     pub(super) fn variable_place(&mut self, id: VariableId, level: usize, span: Span) -> Result<ExprId> {
-        let (name, ty, owner) = (self.program[id].name, self.program[id].ty, self.program[id].owner);
+        let name = self.program[id].name;
+        let ty = self.program[id].ty;
+        let owner = self.program[id].owner;
         if ty.space == Some(Space::Local) {
             for captures in self.bodies[..level].iter().filter_map(|body| body.captures.as_ref()) {
                 self.program.types[captures.record].local_variable = Some(name);
@@ -94,7 +96,8 @@ impl Parser<'_> {
         let Some(captures) = body.and_then(|body| body.captures.as_ref()) else {
             return Ok(self.add(ExprKind::Variable(id), ty, span));
         };
-        let (pointer, offset) = (captures.pointer, captures.offsets.get(&id).copied());
+        let pointer = captures.pointer;
+        let offset = captures.offsets.get(&id).copied();
         let offset = offset.map_or_else(|| self.capture(id, level, span), Ok)?;
         let pointer = self.variable_place(pointer, level, span)?;
         let pointer = self.read(pointer)?;
@@ -112,9 +115,10 @@ impl Parser<'_> {
             return self.fail(span, "a block cannot capture an array; put it in a struct, or capture a pointer");
         }
         let outer = self.variable_place(id, level - 1, span)?;
-        let (value, size) = (self.read(outer)?, self.size_of(ty.ty, span)?);
-        let (align, captures) =
-            (self.program.types.align(ty), self.bodies[level - 1].captures.as_mut().expect("it is a block"));
+        let value = self.read(outer)?;
+        let size = self.size_of(ty.ty, span)?;
+        let align = self.program.types.align(ty);
+        let captures = self.bodies[level - 1].captures.as_mut().expect("it is a block");
         let offset = captures.size.next_multiple_of(align.into());
         captures.size = offset + size;
         captures.offsets.insert(id, offset);

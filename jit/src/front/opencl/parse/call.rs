@@ -78,7 +78,8 @@ impl Parser<'_> {
 
     /// How badly a value fits a parameter, if it does.
     fn conversion_cost(&self, arg: ExprId, to: Ty) -> Option<u32> {
-        let (from, types) = (self.ty(arg), &self.program.types);
+        let from = self.ty(arg);
+        let types = &self.program.types;
         self.obstacle(arg, to).is_none().then(|| match (from, to) {
             _ if from == to => 0,
             _ if let Some((a, b)) = types.pointee(from).zip(types.pointee(to)) => {
@@ -116,7 +117,8 @@ impl Parser<'_> {
         span: Span,
     ) -> Result<ExprId> {
         let signature = self.program[id].signature;
-        let (count, result) = (self.program.types[signature].params.len(), self.program.types[signature].result);
+        let count = self.program.types[signature].params.len();
+        let result = self.program.types[signature].result;
         if count != args.len() {
             self.cx.error(span, format!("expected {count} argument(s), found {}", args.len()));
             return Err(self.cx.note(self.program[id].span, "the parameters are declared here"));
@@ -133,7 +135,8 @@ impl Parser<'_> {
         let Some(id) = self.program.types.block(self.ty(callee)) else {
             return self.fail_about(self.span(callee), "a value of type {} cannot be called", self.ty(callee));
         };
-        let (args, span) = (self.arguments()?, self.span(callee));
+        let args = self.arguments()?;
+        let span = self.span(callee);
         let place = match self.program[callee].ty.space {
             Some(Space::Private) => callee,
             _ => self.read(callee).map(|value| self.hold(value).1)?,

@@ -22,7 +22,8 @@ impl Parser<'_> {
 
     /// A conversion that is known to be allowed.
     pub(super) fn convert(&mut self, value: ExprId, to: Ty) -> ExprId {
-        let (from, span) = (self.ty(value), self.span(value));
+        let from = self.ty(value);
+        let span = self.span(value);
         match (from, to, self.program.known(value)) {
             _ if from == to => value,
             (Ty::Numbers(_, 1), Ty::Numbers(element, 2..), _) => {
@@ -81,7 +82,8 @@ impl Parser<'_> {
 
     /// Why a value does not convert by itself, if it does not.
     pub(super) fn obstacle(&self, value: ExprId, to: Ty) -> Option<&'static str> {
-        let (from, types) = (self.ty(value), &self.program.types);
+        let from = self.ty(value);
+        let types = &self.program.types;
         match (from, to) {
             _ if from == to => None,
             (Ty::Numbers(_, 1), Ty::Numbers(..)) | (Ty::Pointer(_), Ty::BOOL) => None,
@@ -139,7 +141,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn cast(&mut self, value: ExprId, to: Ty, span: Span) -> Result<ExprId> {
-        let (from, types) = (self.ty(value), &self.program.types);
+        let from = self.ty(value);
+        let types = &self.program.types;
         if matches!(to, Ty::Record(id) if types[id].is_union && types[id].fields.iter().any(|field| field.ty.ty == from))
         {
             // GNU's cast to a union from the type of a member.

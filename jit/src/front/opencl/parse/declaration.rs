@@ -114,7 +114,8 @@ impl Parser<'_> {
     }
 
     fn variable(&mut self, specifiers: &Specifiers, declarator: &Declarator) -> Result<VariableId> {
-        let (name, space) = (declarator.name, self.space_of(specifiers, declarator)?);
+        let name = declarator.name;
+        let space = self.space_of(specifiers, declarator)?;
         let mut ty = declarator.ty.within(space);
         if let Some(align) = declarator.attributes.align {
             ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
@@ -196,7 +197,8 @@ impl Parser<'_> {
 
     /// Whether a declaration with this type speaks of an earlier variable outside functions.
     fn redeclares(&self, id: VariableId, ty: Qualified, has_initializer: bool) -> bool {
-        let (earlier, types) = (&self.program[id], &self.program.types);
+        let earlier = &self.program[id];
+        let types = &self.program.types;
         let agrees = match (types.array(earlier.ty.ty), types.array(ty.ty)) {
             (Some((a, first)), Some((b, second))) if first.and(second).is_none() => a == b,
             _ => earlier.ty.ty == ty.ty,

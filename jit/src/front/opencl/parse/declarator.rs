@@ -77,7 +77,8 @@ impl Parser<'_> {
         let mut derivations = Derivations::new();
         self.attributes(&mut declarator.attributes)?;
         while matches!(self.peek().kind, Kind::Star | Kind::Caret) {
-            let (mark, mut own) = (self.advance(), Ty::Void.into());
+            let mark = self.advance();
+            let mut own = Ty::Void.into();
             self.qualifiers(&mut own, &mut declarator.attributes)?;
             derivations.push(if mark.kind == Kind::Star { Derivation::Pointer(own) } else { Derivation::Block });
         }

@@ -30,14 +30,16 @@ impl Parser<'_> {
             return self.fail_at(token, "{} needs -cl-std=CL2.0");
         }
         let args = self.arguments()?;
-        let (name, span) = (self.cx.name(token.symbol).into_owned(), self.span_from(token.span()));
+        let name = self.cx.name(token.symbol).into_owned();
+        let span = self.span_from(token.span());
         let is_block = |&arg: &ExprId| self.program.types.block(self.ty(arg)).is_some();
         match (name.trim_start_matches("get_kernel_"), &args[..]) {
             ("enqueue_marker", &[queue, count, list, event]) => self.enqueue(queue, [count, list, event], None, span),
             ("enqueue_kernel", &[queue, flags, range, ref rest @ ..])
                 if let Some(at @ (0 | 3)) = rest.iter().position(is_block) =>
             {
-                let (flags, none) = (self.coerce(flags, Ty::INT)?, self.constant(0, Ty::INT, span));
+                let flags = self.coerce(flags, Ty::INT)?;
+                let none = self.constant(0, Ty::INT, span);
                 let events = rest[..at].try_into().unwrap_or([none; 3]);
                 let call = self.enqueue(queue, events, Some((range, &rest[at..])), span)?;
                 // Children start after their parent has ended, which suits every flag.
@@ -76,8 +78,8 @@ impl Parser<'_> {
         span: Span,
     ) -> Result<ExprId> {
         let handle = Qualified::from(HANDLE).within(Space::Generic);
-        let (list_type, event_type) =
-            (self.pointer_to(Qualified { is_const: true, ..handle }), self.pointer_to(handle));
+        let list_type = self.pointer_to(Qualified { is_const: true, ..handle });
+        let event_type = self.pointer_to(handle);
         let typed = [(queue, HANDLE), (count, UINT), (list, list_type), (event, event_type)];
         let mut args = typed.into_iter().map(|(arg, ty)| self.coerce(arg, ty)).collect::<Result<Vec<_>>>()?;
         if let Some((range, &[block, ref sizes @ ..])) = child {
@@ -107,7 +109,8 @@ impl Parser<'_> {
     }
 
     fn enqueued_block(&mut self, block: ExprId) -> Result<FunctionId> {
-        let (types, span) = (&self.program.types, self.span(block));
+        let types = &self.program.types;
+        let span = self.span(block);
         let Some(function) = types.block(self.ty(block)) else {
             return self.fail_about(span, "expected a block, found {}", self.ty(block));
         };

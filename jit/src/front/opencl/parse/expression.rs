@@ -69,7 +69,8 @@ impl Parser<'_> {
         if !self.is(Kind::Question) {
             return Ok(test);
         }
-        let (span, test) = (self.advance().span(), self.read(test)?);
+        let span = self.advance().span();
+        let test = self.read(test)?;
         let (test, then) = if self.is(Kind::Colon) {
             // GNU's `a ?: b`.
             self.evaluated_once(test)?.into()
@@ -84,7 +85,8 @@ impl Parser<'_> {
     fn binary_expression(&mut self, least: u8) -> Result<ExprId> {
         let mut left = self.unary()?;
         while let Some(precedence) = self.peek().kind.precedence().filter(|&precedence| precedence >= least) {
-            let (operator, value) = (self.advance(), self.read(left)?);
+            let operator = self.advance();
+            let value = self.read(left)?;
             let right = self.value(|this| this.binary_expression(precedence + 1))?;
             left = self.binary(operator, value, right)?;
         }
@@ -213,7 +215,8 @@ impl Parser<'_> {
 
     fn primary(&mut self) -> Result<ExprId> {
         let token = self.peek();
-        let (span, text) = (token.span(), self.cx.symbols.text(token.symbol));
+        let span = token.span();
+        let text = self.cx.symbols.text(token.symbol);
         let (bits, scalar) = match token.kind {
             Kind::Identifier => return self.expect(token.kind).and_then(|name| self.name(name)),
             // A function's name in parentheses escapes a macro.
@@ -297,7 +300,8 @@ impl Parser<'_> {
     /// The inside of `_Generic(...)`.
     fn selection(&mut self) -> Result<ExprId> {
         let control = self.value(Self::assignment)?;
-        let (mut matching, mut default) = (None, None);
+        let mut matching = None;
+        let mut default = None;
         while self.eat(Kind::Comma) {
             let ty = if self.eat_keyword(Keyword::Default) { None } else { Some(self.abstract_type()?) };
             self.expect(Kind::Colon)?;

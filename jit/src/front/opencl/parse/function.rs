@@ -147,7 +147,8 @@ impl Parser<'_> {
 
     /// Any declaration may make a function a kernel, even one after its definition.
     pub(super) fn check_if_kernel(&mut self, id: FunctionId) {
-        let (function, types) = (&self.program[id], &self.program.types);
+        let function = &self.program[id];
+        let types = &self.program.types;
         if !function.is_kernel {
             return;
         }

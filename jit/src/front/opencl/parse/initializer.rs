@@ -57,7 +57,8 @@ impl Parser<'_> {
             self.size_of(ty.ty, span)?;
         }
         let is_static = self.bodies.is_empty() || matches!(ty.space, Some(Space::Constant | Space::Global));
-        let (object, mut progress) = (Object { ty: ty.ty, offset: 0 }, Progress { is_static, ..Progress::default() });
+        let object = Object { ty: ty.ty, offset: 0 };
+        let mut progress = Progress { is_static, ..Progress::default() };
         let length = if self.is(Kind::OpenBrace) {
             self.list(object, &mut progress)?
         } else if self.takes_string(ty.ty) {
@@ -157,9 +158,11 @@ impl Parser<'_> {
                 return this.skip_rest_of_list(object.ty, progress).map(|()| length);
             }
             this.reset(object, progress);
-            let (mut levels, mut length) = (vec![Level { object, next: 0 }], 0);
+            let mut levels = vec![Level { object, next: 0 }];
+            let mut length = 0;
             while !this.is(Kind::CloseBrace) {
-                let (runs, first) = (this.designation(&mut levels)?, progress.initializer.parts.len());
+                let runs = this.designation(&mut levels)?;
+                let first = progress.initializer.parts.len();
                 progress.has_runs |= !runs.is_empty();
                 let before = this.tree_size();
                 this.element(&mut levels, progress)?;
@@ -191,7 +194,8 @@ impl Parser<'_> {
             && let Some((bits, size)) = self.program.known(value).zip(self.program.types.size(self.ty(value)))
             && offset + size <= self.data_room
         {
-            let (start, size) = (offset as usize, size as usize);
+            let start = offset as usize;
+            let size = size as usize;
             bytes.resize(bytes.len().max(start + size), 0);
             bytes[start..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
             parts.clear();
@@ -201,7 +205,8 @@ impl Parser<'_> {
 
     /// The inside of braces around a scalar, a pointer or a vector.
     fn scalar_list(&mut self, object: Object, progress: &mut Progress) -> Result<()> {
-        let (span, mut values) = (self.peek().span(), Vec::new());
+        let span = self.peek().span();
+        let mut values = Vec::new();
         if self.is(Kind::OpenBrace) {
             self.list(object, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
@@ -253,7 +258,8 @@ impl Parser<'_> {
 
     /// Moves to the part that any designators name.
     fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
-        let (mut is_first, mut runs) = (true, Vec::new());
+        let mut is_first = true;
+        let mut runs = Vec::new();
         // GNU C once wrote `member: value` and `[index] value`.
         let has_colon = self.is(Kind::Identifier) && self.ahead(1).kind == Kind::Colon;
         let may_lack_assign = self.is(Kind::OpenBracket);
@@ -296,11 +302,14 @@ impl Parser<'_> {
 
     /// Reads an index, or a range, into the innermost level. Returns the first.
     fn indices(&mut self, levels: &[Level], runs: &mut Vec<Run>) -> Result<u64> {
-        let (start, level) = (self.peek().span(), levels.len() - 1);
+        let start = self.peek().span();
+        let level = levels.len() - 1;
         let index = |this: &mut Self| Ok(this.integer_constant()?.try_into().unwrap_or(u64::MAX));
         let first = index(self)?;
         if self.eat(Kind::Ellipsis) {
-            let (last, span, array) = (index(self)?, self.span_from(start), levels[level].object);
+            let last = index(self)?;
+            let span = self.span_from(start);
+            let array = levels[level].object;
             let Some(element) = self.part(array, first).and(self.part(array, last)) else {
                 return self.fail_about(span, "this designator lies outside {}", array.ty);
             };

@@ -337,7 +337,8 @@ impl Parser<'_> {
             let function = format!("{}_{}", if name == "astype" { "as" } else { "convert" }, self.type_name(ty));
             return self.builtin_named(token, &function, &[value]);
         }
-        let (ty, span) = (self.abstract_type()?.ty, token.span());
+        let ty = self.abstract_type()?.ty;
+        let span = token.span();
         self.expect(Kind::Comma)?;
         if name == "types_compatible_p" {
             return self.abstract_type().map(|other| self.constant((other.ty == ty).into(), Ty::INT, span));

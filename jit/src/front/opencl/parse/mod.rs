@@ -214,7 +214,8 @@ impl Parser<'_> {
     fn skip_from(&mut self, start: usize) {
         let failed_at = std::mem::replace(&mut self.at, start);
         // Parentheses hide the semicolons of a `for`, but may be what was left open.
-        let (mut braces, mut parentheses) = (0usize, 0usize);
+        let mut braces = 0usize;
+        let mut parentheses = 0usize;
         let is_for = self.is(Kind::Keyword(Keyword::For));
         while !(self.is(Kind::End) || self.is(Kind::CloseBrace) && braces == 0 && self.at > start) {
             let token = self.advance();

@@ -127,7 +127,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn binary(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
-        let (kind, span) = (operator.kind, operator.span());
+        let kind = operator.kind;
+        let span = operator.span();
         match kind {
             Kind::AmpAmp | Kind::PipePipe => return self.logical(operator, left, right),
             Kind::Shl | Kind::Shr => return self.shift(operator, left, right),
@@ -137,7 +138,8 @@ impl Parser<'_> {
             _ => {}
         }
         let Some((element, lanes)) = self.common_type(left, right) else { return self.mismatch(operator, left, right) };
-        let (ty, inner) = (Ty::Numbers(element, lanes), working(element));
+        let ty = Ty::Numbers(element, lanes);
+        let inner = working(element);
         let operands = [left, right].map(|operand| {
             let operand = self.convert(operand, ty);
             self.convert(operand, Ty::Numbers(inner, lanes))
@@ -208,7 +210,8 @@ impl Parser<'_> {
     }
 
     fn logical(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
-        let (is_and, span) = (operator.kind == Kind::AmpAmp, operator.span());
+        let is_and = operator.kind == Kind::AmpAmp;
+        let span = operator.span();
         let both = exact(if is_and { Binary::And } else { Binary::Or });
         if self.ty(left).is_vector() || self.ty(right).is_vector() {
             let Some((element, lanes)) = self.common_type(left, right) else {
@@ -218,7 +221,8 @@ impl Parser<'_> {
             let truths = self.apply(both, &operands, self.ty(operands[0]), span);
             return Ok(self.relation(truths, Ty::Numbers(element, lanes)));
         }
-        let (left, right) = (self.truth(left)?, self.truth(right)?);
+        let left = self.truth(left)?;
+        let right = self.truth(right)?;
         let truth = if self.program[right].cost <= CHEAP && self.program.known(left).is_none() {
             self.apply(both, &[left, right], Ty::BOOL, span)
         } else {
@@ -243,7 +247,8 @@ impl Parser<'_> {
 
     /// `?:`.
     pub(super) fn choice(&mut self, test: ExprId, then: ExprId, otherwise: ExprId, span: Span) -> Result<ExprId> {
-        let (a, b) = (self.ty(then), self.ty(otherwise));
+        let a = self.ty(then);
+        let b = self.ty(otherwise);
         if [a, b].iter().any(|&ty| self.program.types.block(ty).is_some()) {
             return self.fail(span, "which block this is must be known when compiling; call one or the other instead");
         }
@@ -291,7 +296,8 @@ impl Parser<'_> {
         of_integer: Option<Warning>,
         span: Span,
     ) -> Result<Option<Ty>> {
-        let (a, b) = (self.ty(left), self.ty(right));
+        let a = self.ty(left);
+        let b = self.ty(right);
         Ok(Some(match (self.program.types.pointee(a), self.program.types.pointee(b)) {
             (Some(_), _) if self.is_null(right) => a,
             (_, Some(_)) if self.is_null(left) => b,
@@ -337,7 +343,8 @@ impl Parser<'_> {
         if operator.kind != Kind::Minus || !self.ty(left).is_pointer() {
             return self.mismatch(operator, left, right);
         }
-        let (addresses, size) = (operands.map(|operand| self.convert(operand, Ty::LONG)), self.stride(left, span)?);
+        let addresses = operands.map(|operand| self.convert(operand, Ty::LONG));
+        let size = self.stride(left, span)?;
         let (op, by) = if size.is_power_of_two() { (Binary::SShr, size.ilog2().into()) } else { (Binary::SDiv, size) };
         let operands = [self.apply(exact(Binary::Sub), &addresses, Ty::LONG, span), self.constant(by, Ty::LONG, span)];
         Ok(self.apply(exact(op), &operands, Ty::LONG, span))

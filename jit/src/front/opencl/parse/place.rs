@@ -110,7 +110,8 @@ impl Parser<'_> {
                 return self.deref(pointer, span);
             }
         };
-        let (whole, size) = (self.as_place(base), self.size_of(element.ty, span)?);
+        let whole = self.as_place(base);
+        let size = self.size_of(element.ty, span)?;
         if self.ty(whole).is_vector() {
             self.keep_in_memory(whole);
         }
@@ -144,8 +145,10 @@ impl Parser<'_> {
             };
         }
         let path = self.member_path(self.ty(whole))?;
-        let (span, whole) = (self.span_from(self.span(whole)), self.as_place(whole));
-        let (mut ty, mut offset) = (self.program[whole].ty, 0);
+        let span = self.span_from(self.span(whole));
+        let whole = self.as_place(whole);
+        let mut ty = self.program[whole].ty;
+        let mut offset = 0;
         for index in path {
             let Ty::Record(id) = ty.ty else { unreachable!("a path leads through records") };
             let field = self.program.types[id].fields[index];
@@ -205,7 +208,8 @@ impl Parser<'_> {
         gives_previous: bool,
     ) -> Result<ExprId> {
         self.check_writable(place)?;
-        let (ty, span) = (self.ty(place), operator.span());
+        let ty = self.ty(place);
+        let span = operator.span();
         let mut first = Vec::new();
         let mut early = |this: &mut Self, value| {
             let [evaluation, again] = this.evaluated_once(value)?;

@@ -67,7 +67,8 @@ impl Parser<'_> {
             if self.eat(Kind::Semicolon) || self.static_assertion()? {
                 continue;
             }
-            let (first, records) = (self.peek(), self.program.types.records.len());
+            let first = self.peek();
+            let records = self.program.types.records.len();
             let specifiers = self.specifiers()?;
             if self.eat(Kind::Semicolon) {
                 if matches!(specifiers.ty.ty, Ty::Record(id) if id.0 as usize >= records && self.program.types[id].name == Symbol::NONE)
@@ -98,7 +99,9 @@ impl Parser<'_> {
     }
 
     fn lay_out(&mut self, id: RecordId, members: &[Member], whole: Attributes, pack: Option<u32>) -> Result<()> {
-        let (mut end, mut fields, mut names) = (0u64, Vec::new(), FxHashMap::default());
+        let mut end = 0u64;
+        let mut fields = Vec::new();
+        let mut names = FxHashMap::default();
         for (index, &Member { name, ty, attributes }) in members.iter().enumerate() {
             let own: Vec<Symbol> = match ty.ty {
                 Ty::Record(inner) if name.symbol == Symbol::NONE => {
@@ -157,7 +160,9 @@ impl Parser<'_> {
 
     /// Returns the least and the greatest value, with zero among them.
     fn enumerators(&mut self) -> Result<(i128, i128)> {
-        let (mut least, mut greatest, mut next) = (0, 0, 0);
+        let mut least = 0;
+        let mut greatest = 0;
+        let mut next = 0;
         loop {
             let name = self.expect(Kind::Identifier)?;
             self.attributes(&mut Attributes::default())?;

@@ -88,7 +88,8 @@ impl Scopes {
 
 impl Parser<'_> {
     pub(super) fn scoped<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let (count, contracts) = (self.scopes.hidden.len(), self.contracts);
+        let count = self.scopes.hidden.len();
+        let contracts = self.contracts;
         self.scopes.depth += 1;
         let result = read(self);
         self.scopes.depth -= 1;

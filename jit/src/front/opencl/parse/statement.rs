@@ -90,7 +90,8 @@ impl Parser<'_> {
             if this.is(Kind::OpenBrace) {
                 return this.braces();
             }
-            let (start, mut statements) = (this.statement_start(), Vec::new());
+            let start = this.statement_start();
+            let mut statements = Vec::new();
             this.statement(&mut statements)?;
             Ok(this.add_statement(StmtKind::Block(statements), start))
         };
@@ -134,7 +135,8 @@ impl Parser<'_> {
         while self.eat_keyword(Keyword::Attribute) {
             self.skip_arguments();
         }
-        let (token, next) = (self.peek(), self.ahead(1));
+        let token = self.peek();
+        let next = self.ahead(1);
         self.at = start;
         let is_misspelt_type = token.kind == Kind::Identifier
             && (next.kind == Kind::Identifier || self.starts_type(next))
@@ -148,7 +150,8 @@ impl Parser<'_> {
         else {
             return self.value(Self::expression).map(StmtKind::Expr);
         };
-        let (token, fresh) = (self.advance(), self.new_label());
+        let token = self.advance();
+        let fresh = self.new_label();
         let target = match keyword {
             Keyword::Return => return self.returned(token).map(StmtKind::Return),
             Keyword::Goto => {
@@ -185,11 +188,13 @@ impl Parser<'_> {
     }
 
     fn label(&mut self) -> Result<Option<StmtId>> {
-        let (token, start) = (self.peek(), self.statement_start());
+        let token = self.peek();
+        let start = self.statement_start();
         let kind = match token.kind {
             Kind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
             Kind::Identifier if self.ahead(1).kind == Kind::Colon => {
-                let (name, fresh) = (self.advance(), self.new_label());
+                let name = self.advance();
+                let fresh = self.new_label();
                 let (label, _, is_defined) = self.current().labels.entry(name.symbol).or_insert((fresh, name, false));
                 if std::mem::replace(is_defined, true) {
                     return self.fail_at(name, "the label {} is already defined");
@@ -203,7 +208,8 @@ impl Parser<'_> {
     }
 
     fn case(&mut self) -> Result<LabelId> {
-        let (keyword, label) = (self.advance(), self.new_label());
+        let keyword = self.advance();
+        let label = self.new_label();
         let mut range = None;
         if keyword.kind == Kind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;

@@ -170,7 +170,8 @@ impl Evaluator<'_> {
 fn apply(operator: Kind, left: Value, right: Value) -> Value {
     let is_unsigned = left.is_unsigned || right.is_unsigned && !matches!(operator, Kind::Shl | Kind::Shr);
     let widen = |value: Value| if is_unsigned { i128::from(value.bits) } else { i128::from(value.bits as i64) };
-    let (a, b) = (widen(left), widen(right));
+    let a = widen(left);
+    let b = widen(right);
     let result = match operator {
         Kind::Plus => a + b,
         Kind::Minus => a - b,

@@ -86,7 +86,8 @@ impl Preprocessor<'_> {
     /// The condition of any kind of `#if` or `#elif`. One that has an error counts as false.
     fn test(&mut self, directive: Token) -> bool {
         let word = self.spelling(directive);
-        let (asks_defined, is_negated) = (word.ends_with(b"def"), word.ends_with(b"ndef"));
+        let asks_defined = word.ends_with(b"def");
+        let is_negated = word.ends_with(b"ndef");
         let outcome = self.with_line(|this, line| {
             if !asks_defined {
                 return this.condition(line);
@@ -100,7 +101,8 @@ impl Preprocessor<'_> {
     /// Handles `#elif`, `#else` or `#endif`, and tells whether the text after it counts.
     fn next_group(&mut self, directive: Token) -> Result<bool> {
         let word = self.spelling(directive);
-        let (is_else, is_end) = (word == b"else", word == b"endif");
+        let is_else = word == b"else";
+        let is_end = word == b"endif";
         let Some(mut open) = self.file.conditionals.pop().filter(|open| is_end || !open.has_else) else {
             let message = format!("`#{}` has no `#if` to continue", self.cx.name(directive.symbol));
             return Err(self.cx.fatal(directive.span(), message));
@@ -116,7 +118,8 @@ impl Preprocessor<'_> {
     }
 
     fn skip_groups(&mut self) -> Result<()> {
-        let (mut depth, mut is_taken) = (0usize, false);
+        let mut depth = 0usize;
+        let mut is_taken = false;
         while !is_taken && self.file.lexer.skip_to_directive(self.cx) {
             let name = self.file.lexer.next(self.cx, true);
             match self.spelling(name) {

@@ -255,7 +255,8 @@ impl Preprocessor<'_> {
             into.ends.push(into.tokens.len());
         }
         if into.ends.len() != count {
-            let (name_text, given) = (self.cx.name(name.symbol), into.ends.len());
+            let name_text = self.cx.name(name.symbol);
+            let given = into.ends.len();
             let message = format!("macro `{name_text}` takes {count} argument(s), but is given {given}");
             return Err(self.cx.fatal(name.span(), message));
         }
@@ -305,7 +306,8 @@ impl Preprocessor<'_> {
         let mut output = self.buffer();
         let mut body = body.iter().peekable();
         // Whether a `##` comes before this operand, and where the operand before that starts in the output.
-        let (mut is_pasted, mut left_start) = (false, 0);
+        let mut is_pasted = false;
+        let mut left_start = 0;
         while let Some(&token) = body.next() {
             if token.kind == Kind::HashHash {
                 is_pasted = true;

@@ -32,7 +32,8 @@ fn is_cached(folder: &Folder, value: u32) -> bool {
 
 #[test]
 fn the_folder_keeps_to_its_size_and_drops_what_was_used_longest_ago() {
-    let (folder, limit) = (project(), 4 * KERNEL_BYTES);
+    let folder = project();
+    let limit = 4 * KERNEL_BYTES;
     for value in [1, 2, 3, 1, 4, 1, 5, 6, 1, 7] {
         folder.warm(&format!("PETRARY_CACHE_SIZE={limit} {WARM} -DVALUE={value}"));
         assert!(bytes(&folder) <= limit);
@@ -99,7 +100,8 @@ fn layers_are_read_in_turn_and_never_written() {
         let files = files_under(&folder.path("layers")).into_iter();
         Vec::from_iter(files.map(|file| (file.metadata().unwrap().modified().unwrap(), file)))
     };
-    let (before, list) = (state(), std::env::join_paths(["layers/1", "layers/2"]).unwrap());
+    let before = state();
+    let list = std::env::join_paths(["layers/1", "layers/2"]).unwrap();
     let layers = format!("PETRARY_CACHE_LAYERS={}", list.display());
     let counts = [1, 2, 3].map(|value| folder.warm(&format!("{layers} {WARM} -DVALUE={value}")));
     assert_eq!((counts, folder.entries("code").len()), ([[0, 0, 1], [0, 0, 1], [1, 1, 0]], 1));

@@ -57,7 +57,8 @@ fn the_bundle_of_version_1_opens() {
 #[test]
 fn a_damaged_bundle_is_refused_whole() {
     let (folder, bundle) = exported();
-    let (length, head) = (bundle.len(), "petrary bundle 1\n".len());
+    let length = bundle.len();
+    let head = "petrary bundle 1\n".len();
     let flipped = |at: usize| [&bundle[..at], &[bundle[at] ^ 4], &bundle[at + 1..]].concat();
     let mut damaged = Vec::from([head, head + 70, length / 2, length - 33, length - 1].map(flipped));
     damaged.extend([head - 1, head, length / 2, length - 32, length - 1].map(|end| bundle[..end].to_vec()));
@@ -83,7 +84,8 @@ fn no_name_in_a_bundle_becomes_a_path() {
     let folder = Folder::with(&[("work/empty", "")]);
     let source = r#"{"name": "../k.cl", "text": "#.to_owned()
         + r##""#include \"a.h\"\nkernel void k() {}", "includes": {"../a.h": "", "empty": "replaced"}}"##;
-    let (key, length) = (b"../../../../../../../../../../xx", (source.len() as u64).to_le_bytes());
+    let key = b"../../../../../../../../../../xx";
+    let length = (source.len() as u64).to_le_bytes();
     folder.write(
         "work/all.bin",
         sealed(&[b"petrary bundle 1\n\x04", &key[..], key, &length, source.as_bytes()].concat()),

@@ -165,7 +165,8 @@ fn the_folder_is_private_and_one_that_is_not_is_loaded_only_if_trusted() {
     for item in walkdir::WalkDir::new(folder.path("cache")) {
         assert_eq!(item.as_ref().unwrap().metadata().unwrap().mode() & 0o077, 0, "{item:?}");
     }
-    let (code, before) = (folder.entries("code").remove(0), files_under(&folder.path("cache")));
+    let code = folder.entries("code").remove(0);
+    let before = files_under(&folder.path("cache"));
     for (name, mode) in [("cache", 0o700), ("cache/petrary-entries", 0o700), (code.to_str().unwrap(), 0o600)] {
         set_mode(&folder, name, mode | 0o002);
         folder.expect(&format!("PETRARY_CACHE=required {RUN}"), 1, &["other users can write", "PETRARY_CACHE_TRUST"]);

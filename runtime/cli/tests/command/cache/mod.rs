@@ -31,7 +31,8 @@ fn project() -> Folder {
 
 /// With a copy of the files that every release must open.
 fn with_samples() -> Folder {
-    let (folder, samples) = (Folder::with(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
+    let folder = Folder::with(&[]);
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
     for file in files_under(&samples) {
         folder.write(file.strip_prefix(&samples).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
     }

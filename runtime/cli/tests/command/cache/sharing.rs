@@ -101,11 +101,14 @@ fn results_are_right_where_no_lock_can_be_had() {
 
 #[test]
 fn results_are_right_while_processes_are_killed_and_the_folder_is_pruned() {
-    let (folder, is_over) = (project(), AtomicBool::new(false));
+    let folder = project();
+    let is_over = AtomicBool::new(false);
     let work = || {
-        let (mut usual, mut kills) = (Duration::ZERO, 0);
+        let mut usual = Duration::ZERO;
+        let mut kills = 0;
         for round in 0..8 {
-            let (value, start) = (fastrand::u32(0..12), Instant::now());
+            let value = fastrand::u32(0..12);
+            let start = Instant::now();
             let mut child =
                 folder.command(&format!("PETRARY_CACHE_SIZE=100KiB {RUN} -DVALUE={value}")).spawn().unwrap();
             if round % 2 == 1 {

@@ -31,7 +31,8 @@ fn a_project_that_has_moved_is_a_hit_whose_warnings_name_the_new_place() {
 
 #[test]
 fn line_information_follows_a_kernel_that_moves() {
-    let (folder, kernel) = (Folder::with(&[]), "kernel void k(global int *x) { *x = 1; }");
+    let folder = Folder::with(&[]);
+    let kernel = "kernel void k(global int *x) { *x = 1; }";
     let built = |name: &str, blank_lines: usize, options: &str| {
         folder.write(name, "\n".repeat(blank_lines) + kernel);
         folder.warm(&format!("petrary warm {name} --target ptx:sm_90 --options={options}"))[1]

@@ -65,7 +65,8 @@ fn a_terminal_shows_a_progress_bar() {
     use std::os::fd::FromRawFd;
     use std::ptr::{null, null_mut};
 
-    let (folder, [mut near, mut far]) = (project(), [0; 2]);
+    let folder = project();
+    let [mut near, mut far] = [0; 2];
     let size = libc::winsize { ws_row: 24, ws_col: 60, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: the call fills in two new descriptors, which nothing else owns.
     let [mut near, far] = unsafe {
@@ -74,7 +75,8 @@ fn a_terminal_shows_a_progress_bar() {
     };
     folder.make_pipe("last.cl");
     let child = folder.command(&format!("TERM=xterm {WARM} last.cl")).stderr(far).spawn().unwrap();
-    let (mut shown, mut piece) = (String::new(), [0; 256]);
+    let mut shown = String::new();
+    let mut piece = [0; 256];
     while !shown.contains(" 1/2") {
         let length = near.read(&mut piece).unwrap();
         shown += &String::from_utf8_lossy(&piece[..length]);

@@ -33,7 +33,9 @@ impl Generator<'_> {
             let value = self.pick(&[small, small, small, 0.0, 2147483648.0, -3e9, 4294967296.0, 1e19, f64::INFINITY]);
             return self.out.float(ty, value);
         }
-        let (small, any, power) = (self.rng.i64(-4..20) as u64, self.rng.u64(..), 1 << self.rng.u32(..ty.bits()));
+        let small = self.rng.i64(-4..20) as u64;
+        let any = self.rng.u64(..);
+        let power = 1 << self.rng.u32(..ty.bits());
         let bits = self.pick(&[small, small, small, any, power, ty.mask() >> 1, 1 << (ty.bits() - 1), u64::MAX]);
         self.out.constant(ty, bits)
     }
@@ -43,8 +45,9 @@ impl Generator<'_> {
         if !ty.is_float() {
             return value;
         }
-        let (size, least, zero) =
-            (self.out.unary(Unary::FAbs, value), self.out.float(ty, 1e-18), self.out.float(ty, 0.0));
+        let size = self.out.unary(Unary::FAbs, value);
+        let least = self.out.float(ty, 1e-18);
+        let zero = self.out.float(ty, 0.0);
         let is_large = self.out.compare(Compare::FLe, least, size);
         self.out.select(is_large, value, zero)
     }
@@ -55,14 +58,16 @@ impl Generator<'_> {
         if !ty.is_float() || !self.one_in(3) {
             return value;
         }
-        let (limit, nan) = (self.constant(ty), self.out.float(ty, f64::NAN));
+        let limit = self.constant(ty);
+        let nan = self.out.float(ty, f64::NAN);
         let is_below = self.out.compare(Compare::FLt, value, limit);
         self.out.select(is_below, nan, value)
     }
 
     fn convert(&mut self, value: Value, to: Type) -> Value {
         use Conversion::*;
-        let (from, signed) = (self.out.ty(value), self.rng.bool());
+        let from = self.out.ty(value);
+        let signed = self.rng.bool();
         let conversion = match (from.is_float(), to.is_float()) {
             _ if from == to => return value,
             _ if to == Type::Bool => {
@@ -93,12 +98,14 @@ impl Generator<'_> {
         let [a, b] = [(); 2].map(|()| self.operand(ty, must_be_uniform));
         let fits = |op: &Compare| op.is_float() == ty.is_float() && (ty != Type::Bool || *op <= Compare::Ne);
         let op = self.pick(&Compare::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
-        let (left, right) = (self.spoil(a.value), self.spoil(b.value));
+        let left = self.spoil(a.value);
+        let right = self.spoil(b.value);
         Known { value: self.out.compare(op, left, right), is_uniform: a.is_uniform && b.is_uniform }
     }
 
     pub fn arithmetic(&mut self) -> Known {
-        let (ty, uniform) = (self.some_type(), self.one_in(5));
+        let ty = self.some_type();
+        let uniform = self.one_in(5);
         let [a, b] = [(); 2].map(|()| self.operand(ty, uniform));
         let mut is_uniform = a.is_uniform && b.is_uniform;
         let value = match self.rng.u32(..12) {
@@ -121,7 +128,8 @@ impl Generator<'_> {
     }
 
     fn unary(&mut self, a: Value) -> Value {
-        let (ty, is_exact) = (self.out.ty(a), self.features.exact_floats);
+        let ty = self.out.ty(a);
+        let is_exact = self.features.exact_floats;
         let fits = |&op: &Unary| match op {
             Unary::Sqrt if !is_exact => false,
             _ => op.is_float() == ty.is_float() && (ty != Type::Bool || op == Unary::Not),
@@ -132,7 +140,8 @@ impl Generator<'_> {
 
     fn binary(&mut self, a: Value, mut b: Value) -> Value {
         use Binary::*;
-        let (ty, is_exact) = (self.out.ty(a), self.features.exact_floats);
+        let ty = self.out.ty(a);
+        let is_exact = self.features.exact_floats;
         let fits = |&op: &Binary| match op {
             FDiv if !is_exact => false,
             _ => op.is_float() == ty.is_float() && (ty != Type::Bool || matches!(op, And | Or | Xor)),
@@ -146,19 +155,23 @@ impl Generator<'_> {
             b = self.constant(ty);
         }
         // A division by zero must not trap, but its result is unspecified.
-        let (result, is_zero) = (self.out.binary(op, a, b), self.out.compare_imm(Compare::Eq, b, 0));
+        let result = self.out.binary(op, a, b);
+        let is_zero = self.out.compare_imm(Compare::Eq, b, 0);
         self.out.select(is_zero, a, result)
     }
 
     /// The arithmetic of indices, which keeps the steps between neighbouring work-items even.
     fn affine(&mut self, a: Value, b: Value) -> Value {
-        let (ty, through) = (self.out.ty(a), self.pick(&INTS));
+        let ty = self.out.ty(a);
+        let through = self.pick(&INTS);
         let item = self.convert(self.context.item, ty);
         let start = if self.known.iter().any(|known| known.value == a && !known.is_uniform) { item } else { a };
-        let (scaling, factor) = (self.pick(&[Binary::Mul, Binary::Shl, Binary::Add]), self.constant(ty));
+        let scaling = self.pick(&[Binary::Mul, Binary::Shl, Binary::Add]);
+        let factor = self.constant(ty);
         let scaled = self.out.binary(scaling, start, factor);
         let resized = self.convert(scaled, through);
-        let (back, op) = (self.convert(resized, ty), self.pick(&[Binary::Add, Binary::Sub]));
+        let back = self.convert(resized, ty);
+        let op = self.pick(&[Binary::Add, Binary::Sub]);
         if self.rng.bool() { self.out.binary(op, back, b) } else { self.out.binary(op, b, back) }
     }
 

@@ -23,7 +23,8 @@ impl Generator<'_> {
 
     pub fn construct(&mut self) {
         let is_together = self.may_meet() && self.rng.bool();
-        let (is_uniform, results) = (is_together || self.one_in(3), self.some_types(3));
+        let is_uniform = is_together || self.one_in(3);
+        let results = self.some_types(3);
         let target = |label| Target { label, results: results.clone(), next_round: None, is_together };
         let last = match self.rng.u32(..8) {
             0 => {
@@ -61,12 +62,15 @@ impl Generator<'_> {
     }
 
     fn repeat(&mut self, is_uniform: bool, target: impl Fn(Label) -> Target) -> Vec<Value> {
-        let (limit, types) = (self.operand(Type::I32, is_uniform).value, self.some_types(3));
+        let limit = self.operand(Type::I32, is_uniform).value;
+        let types = self.some_types(3);
         let limit = self.out.binary_imm(Binary::And, limit, 3);
         let mut first = vec![self.out.int(Type::I32, -1)];
         first.extend(self.operands(&types));
-        let ((label, params), scope) = (self.out.begin_loop(&first), self.known.len());
-        let (target, counter) = (target(label), self.out.binary_imm(Binary::Add, params[0], 1));
+        let (label, params) = self.out.begin_loop(&first);
+        let scope = self.known.len();
+        let target = target(label);
+        let counter = self.out.binary_imm(Binary::Add, params[0], 1);
         self.known.extend(params.iter().map(|&value| Known { value, is_uniform: false }));
         self.known.push(Known { value: counter, is_uniform: target.is_together });
 
@@ -82,7 +86,8 @@ impl Generator<'_> {
 
     /// Writes statements, and returns the results for the region's end.
     fn region(&mut self, target: Target) -> Vec<Value> {
-        let (scope, is_loop) = (self.known.len(), target.next_round.is_some());
+        let scope = self.known.len();
+        let is_loop = target.next_round.is_some();
         self.targets.push(target.clone());
         for _ in 0..self.rng.u32(..4) + u32::from(is_loop) {
             if self.budget > 0 {
@@ -108,7 +113,8 @@ impl Generator<'_> {
             return self.out.ret(&results);
         }
         let allowed: Vec<&Target> = self.targets.iter().filter(|target| is_free || !target.is_together).collect();
-        let (target, goes_round) = (allowed[self.rng.usize(..allowed.len())].clone(), self.rng.bool());
+        let target = allowed[self.rng.usize(..allowed.len())].clone();
+        let goes_round = self.rng.bool();
         self.jump_to(target, goes_round);
     }
 

@@ -38,7 +38,8 @@ pub struct Group {
 impl Group {
     pub fn new(out: &mut Builder, item: Value, items: u64) -> Self {
         let shared = out.value(Op::Address(SHARED), &[], Type::Ptr(Space::Local));
-        let (own, first) = (element(out, shared, item, 8, false), out.resize(item, Type::I64, false));
+        let own = element(out, shared, item, 8, false);
+        let first = out.resize(item, Type::I64, false);
         out.store(own, first);
         Self { shared, item, items, own }
     }
@@ -67,7 +68,9 @@ impl Generator<'_> {
 
     /// Any element within so many bytes, a power of two.
     fn within(&mut self, base: Value, bytes: u64, ty: Type) -> Value {
-        let (index_type, is_uniform, size) = (self.pick(&INTS), self.rng.bool(), u64::from(ty.bytes()));
+        let index_type = self.pick(&INTS);
+        let is_uniform = self.rng.bool();
+        let size = u64::from(ty.bytes());
         let index = self.operand(index_type, is_uniform).value;
         let index = self.out.binary_imm(Binary::And, index, bytes / size - 1);
         element(&mut self.out, base, index, size, self.rng.bool())
@@ -93,7 +96,8 @@ impl Generator<'_> {
                 self.out.effect(Op::Copy { size: ty.bytes().into(), align: ty.bytes() }, &[to, from]);
             }
             _ => {
-                let (pointer, value) = (self.own_place(ty), self.operand(ty, false).value);
+                let pointer = self.own_place(ty);
+                let value = self.operand(ty, false).value;
                 let pointer = if self.rng.bool() { pointer } else { self.own_place(ty) };
                 if self.rng.bool() { self.out.store(pointer, value) } else { self.load(pointer, ty) }
             }
@@ -102,7 +106,8 @@ impl Generator<'_> {
 
     /// An access that work-items skip if their index is out of range, however far.
     fn guarded(&mut self, ty: Type) {
-        let (size, index_type) = (u64::from(ty.bytes()), self.pick(&[Type::I32, Type::I64]));
+        let size = u64::from(ty.bytes());
+        let index_type = self.pick(&[Type::I32, Type::I64]);
         let (base, bytes, is_own) = match (self.rng.u32(..4), self.group) {
             (0, _) => (self.context.private, PRIVATE_BYTES, true),
             (1, Some(group)) => (group.own, 8, true),
@@ -113,14 +118,16 @@ impl Generator<'_> {
             self.operand(index_type, false).value
         } else {
             let item = self.out.resize(self.context.item, index_type, false);
-            let (first, step) = (self.rng.u64(..8), self.pick(&[1, 2, 1 << 10, 1 << 28]));
+            let first = self.rng.u64(..8);
+            let step = self.pick(&[1, 2, 1 << 10, 1 << 28]);
             let moved = self.out.binary_imm(Binary::Sub, item, first);
             self.out.binary_imm(Binary::Mul, moved, step)
         };
-        let (is_inside, scope) = (self.out.compare_imm(Compare::ULt, index, bytes / size), self.known.len());
+        let is_inside = self.out.compare_imm(Compare::ULt, index, bytes / size);
+        let scope = self.known.len();
         self.out.begin_if(is_inside);
-        let (pointer, value) =
-            (element(&mut self.out, base, index, size, self.rng.bool()), self.operand(ty, false).value);
+        let pointer = element(&mut self.out, base, index, size, self.rng.bool());
+        let value = self.operand(ty, false).value;
         if is_own && self.rng.bool() {
             self.out.store(pointer, value)
         } else {
@@ -131,7 +138,9 @@ impl Generator<'_> {
     }
 
     fn in_input(&mut self, ty: Type) -> Value {
-        let (size, item, signed) = (u64::from(ty.bytes()), self.context.item, self.rng.bool());
+        let size = u64::from(ty.bytes());
+        let item = self.context.item;
+        let signed = self.rng.bool();
         let middle = self.out.offset_imm(self.context.input, 128 * size as i64);
         let shift = self.operand(Type::I32, true).value;
         let shift = self.out.binary_imm(Binary::And, shift, 15);
@@ -165,7 +174,8 @@ impl Generator<'_> {
                 self.out.select(condition, a, b)
             }
             (4, _) => {
-                let (pointer, slot) = (self.own_place(ty), self.out.slot(16, 8));
+                let pointer = self.own_place(ty);
+                let slot = self.out.slot(16, 8);
                 let second = self.out.offset_imm(slot, 8);
                 [slot, second].into_iter().for_each(|place| self.out.store(place, pointer));
                 let place = self.within(slot, 16, Type::I64);
@@ -195,9 +205,11 @@ impl Generator<'_> {
     }
 
     fn count(&mut self) {
-        let (which, ty) = (self.rng.usize(..COUNTED.len()), self.atomic_type());
+        let which = self.rng.usize(..COUNTED.len());
+        let ty = self.atomic_type();
         let counters = self.out.offset_imm(self.context.counters, 32 * (2 * which as i64 + i64::from(ty == Type::I64)));
-        let (pointer, is_uniform) = (self.within(counters, 32, ty), self.one_in(3));
+        let pointer = self.within(counters, 32, ty);
+        let is_uniform = self.one_in(3);
         let operand = self.operand(ty, is_uniform).value;
         let op = Op::Atomic { op: COUNTED[which], order: Order::Relaxed, scope: MemoryScope::Device };
         self.out.value(op, &[pointer, operand], ty);
@@ -214,7 +226,9 @@ impl Generator<'_> {
         let op = self.pick(AtomicOp::ALL);
         let mut args = vec![pointer];
         if op == AtomicOp::CompareExchange {
-            let (held, other, is_met) = (self.out.load(pointer, ty), self.operand(ty, false), self.condition(false));
+            let held = self.out.load(pointer, ty);
+            let other = self.operand(ty, false);
+            let is_met = self.condition(false);
             args.push(self.out.select(is_met.value, held, other.value));
         }
         if op != AtomicOp::Load {

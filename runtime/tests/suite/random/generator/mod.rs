@@ -80,7 +80,9 @@ pub fn generate(seed: u64, features: Features) -> Case {
 
     let mut module = Module::default();
     let mut variable = |name: &str, space, size, bytes| {
-        let (name, pointers, pos) = (name.to_owned(), Vec::new(), Pos::default());
+        let name = name.to_owned();
+        let pointers = Vec::new();
+        let pos = Pos::default();
         module.add_variable(Variable { name, space, size: Some(size), align: 8, bytes, pointers, pos })
     };
     variable("table", Space::Constant, memory::TABLE_BYTES, noise(rng, memory::TABLE_BYTES));
@@ -141,7 +143,8 @@ fn kernel(rng: &mut Rng, module: &Module, features: Features, global: [u64; 3], 
     let pointer = Type::Ptr(Space::Global);
     let mut out = Builder::new(KERNEL, &[pointer, pointer, pointer, Type::I32], &[]);
     let [input, rows, counters, number] = std::array::from_fn(|index| out.param(index));
-    let (item, local_item) = (linear(&mut out, Range::GlobalId, global), linear(&mut out, Range::LocalId, local));
+    let item = linear(&mut out, Range::GlobalId, global);
+    let local_item = linear(&mut out, Range::LocalId, local);
     let private = out.slot(memory::PRIVATE_BYTES, 8);
     out.effect(Op::Zero { size: memory::PRIVATE_BYTES, align: 8 }, &[private]);
     let digest = memory::element(&mut out, rows, item, 8, false);
@@ -154,7 +157,8 @@ fn kernel(rng: &mut Rng, module: &Module, features: Features, global: [u64; 3], 
         known.push(Known { value, is_uniform: !matches!(range, Range::GlobalId | Range::LocalId) });
     }
     let group = rng.bool().then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
-    let (items, budget) = (global.iter().product(), rng.u32(5..50));
+    let items = global.iter().product();
+    let budget = rng.u32(5..50);
     Generator { rng, module, features, items, out, context, known, targets: Vec::new(), group, budget }.body()
 }
 
@@ -195,7 +199,8 @@ impl Generator<'_> {
 
     fn call(&mut self) {
         let id = FuncId::new(self.rng.usize(..self.module.functions.len()));
-        let (callee, Context { item, digest, private, input, rows, counters }) = (&self.module[id], self.context);
+        let callee = &self.module[id];
+        let Context { item, digest, private, input, rows, counters } = self.context;
         let mut args = vec![item, self.generic(digest), private, input, rows, counters];
         let types: Vec<Type> = callee.params()[args.len()..].iter().map(|&param| callee.ty(param)).collect();
         args.extend(self.operands(&types));
@@ -228,7 +233,8 @@ impl Generator<'_> {
         }
         let ty = self.out.ty(known.value);
         let bits = if ty.is_float() { self.out.reinterpret(known.value, ty.as_int()) } else { known.value };
-        let (bits, before) = (self.out.resize(bits, Type::I64, false), self.out.load(self.context.digest, Type::I64));
+        let bits = self.out.resize(bits, Type::I64, false);
+        let before = self.out.load(self.context.digest, Type::I64);
         let scaled = self.out.binary_imm(Binary::Mul, before, 33);
         let after = self.out.binary(Binary::Add, scaled, bits);
         self.out.store(self.context.digest, after);

@@ -25,7 +25,8 @@ impl Batch {
     pub fn new(seeds: Range<u64>, f64: bool, statements: u32) -> Self {
         let rng = &mut Rng::with_seed(seeds.start / SIZE);
         let [x, y] = [[16, 1], [8, 2], [4, 1], [rng.usize(1..=20), 1], [rng.usize(1..=6), 3]][rng.usize(..5)];
-        let (groups, is_version_2) = (rng.usize(1..=2), !(seeds.start / SIZE).is_multiple_of(4));
+        let groups = rng.usize(1..=2);
+        let is_version_2 = !(seeds.start / SIZE).is_multiple_of(4);
         let setting =
             Setting { is_version_2, f64, statements, group_items: (x * y) as u32, items: (x * y * groups) as u32 };
         let mut text = format!(
@@ -34,7 +35,8 @@ impl Batch {
 #define ID ((int)get_group_id(0) * {} + LOCAL_ID)\n",
             x * y
         );
-        let (mut local_memory, mut cases) = (String::new(), String::new());
+        let mut local_memory = String::new();
+        let mut cases = String::new();
         for (index, seed) in seeds.clone().enumerate() {
             let kernel = generate(seed, setting);
             text += &kernel.functions;
@@ -50,7 +52,8 @@ impl Batch {
   ((global uint *)slab)[ID] = digest;
 }}\n"
         );
-        let (number, input) = (rng.u32(..), (0..INPUT_WORDS).map(|_| rng.u32(..)).collect());
+        let number = rng.u32(..);
+        let input = (0..INPUT_WORDS).map(|_| rng.u32(..)).collect();
         let slabs = seeds.clone().flat_map(noise).collect();
         let global = [x * groups, y, seeds.clone().count()];
         Self { seeds, text, is_version_2, global, local: [x, y, 1], slabs, input, number }

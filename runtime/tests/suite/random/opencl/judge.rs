@@ -36,7 +36,8 @@ impl Judge {
     pub fn run(&self, batch: &Batch) -> Outcome {
         let options = format!("{} -cl-opt-disable", batch.options());
         let program = Program::create_and_build_from_source(&self.context, &batch.text, &options)?;
-        let (kernel, mut results) = (Kernel::create(&program, "k")?, batch.slabs.clone());
+        let kernel = Kernel::create(&program, "k")?;
+        let mut results = batch.slabs.clone();
         // SAFETY: no host memory is lent, the copies block, the arguments have the parameters' types, and the
         // interpreter has found the kernel to stay in range.
         unsafe {
@@ -45,7 +46,8 @@ impl Judge {
                 self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, bytes, &[])?;
                 Ok(buffer)
             };
-            let (slabs, input) = (holding(&batch.slabs)?, holding(&batch.input_bytes())?);
+            let slabs = holding(&batch.slabs)?;
+            let input = holding(&batch.input_bytes())?;
             let mut launch = ExecuteKernel::new(&kernel);
             launch.set_global_work_sizes(&batch.global).set_local_work_sizes(&batch.local);
             launch.set_arg(&slabs).set_arg(&input).set_arg(&batch.number).enqueue_nd_range(&self.queue)?;

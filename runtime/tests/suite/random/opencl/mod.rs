@@ -45,7 +45,9 @@ fn interpret(batch: &Batch, module: &Module) -> Outcome {
 fn launch(batch: &Batch, device: &Device, options: &str) -> Outcome {
     let kernel =
         device.build(&Source::new("random.cl", &batch.text).options(batch.options()).options(options))?.kernel("k")?;
-    let (slabs, input, queue) = (device.buffer(&batch.slabs)?, device.buffer(&batch.input)?, device.queue()?);
+    let slabs = device.buffer(&batch.slabs)?;
+    let input = device.buffer(&batch.input)?;
+    let queue = device.queue()?;
     let range = Range::from(batch.global).in_groups_of(batch.local);
     // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
     unsafe { queue.launch(range, &kernel, &[&slabs, &input, &batch.number]) }?;
@@ -92,7 +94,8 @@ impl Tally {
 
 #[test]
 fn source_gives_the_same_everywhere() {
-    let (all, mut tally) = (seeds(0..24), Tally::default());
+    let all = seeds(0..24);
+    let mut tally = Tally::default();
     let f64 = DEVICES.iter().all(|device| device.limits().f64);
     let statements = std::env::var("PETRARY_TEST_STATEMENTS").map_or(12, |count| count.parse().unwrap());
     let judge = Judge::find();

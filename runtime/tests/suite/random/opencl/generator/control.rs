@@ -51,7 +51,8 @@ impl Generator {
 
     /// The inside of a pair of braces.
     fn body(&mut self, most: u32) {
-        let (scope, callees) = (self.variables.len(), self.callees.len());
+        let scope = self.variables.len();
+        let callees = self.callees.len();
         self.depth += 1;
         for _ in 0..self.rng.u32(1..=most).min(self.function.budget.max(1)) {
             self.statement();
@@ -82,7 +83,9 @@ impl Generator {
     }
 
     fn repeat(&mut self) {
-        let (counter, count, scope) = (self.name("i"), self.selector(4), self.variables.len());
+        let counter = self.name("i");
+        let count = self.selector(4);
+        let scope = self.variables.len();
         let (open, close) = match (self.function.fuel.clone(), self.rng.u32(..6)) {
             (Some(fuel), 0..3) => (format!("while ({fuel}-- > 0 && {}) {{", self.test()), "}".into()),
             (Some(fuel), _) => ("do {".into(), format!("}} while ({fuel}-- > 0 && {});", self.test())),
@@ -142,10 +145,12 @@ impl Generator {
 
     /// Statements with labels at any depth, which `goto` or a `switch` jumps to.
     fn tangle(&mut self) {
-        let (fuel, outer) = (self.name("fuel"), std::mem::take(&mut self.function.labels));
+        let fuel = self.name("fuel");
+        let outer = std::mem::take(&mut self.function.labels);
         let amount = self.rng.u32(2..9);
         self.line(format!("{{ {INT} {fuel} = {amount};"));
-        let (is_switch, selector) = (self.one_in(3), self.selector(5));
+        let is_switch = self.one_in(3);
+        let selector = self.selector(5);
         if is_switch {
             self.function.labels = self.cases();
             self.allow("break", None);
@@ -186,7 +191,8 @@ impl Generator {
         if keyword == "return" && !self.one_in(3) {
             return None;
         }
-        let (test, value) = (self.test(), if keyword == "return" { self.result() } else { String::new() });
+        let test = self.test();
+        let value = if keyword == "return" { self.result() } else { String::new() };
         let spending = fuel.map_or(String::new(), |fuel| format!(" && {fuel}-- > 0"));
         self.line(format!("if ({test}{spending}) {keyword} {value};"));
         Some(())

@@ -17,7 +17,8 @@ impl Generator {
             0 => format!("(({ty})({} ? {}))", self.condition(depth - 1), self.two(ty, depth - 1).join(" : ")),
             1 | 2 if ty.width > 1 => self.vector(ty, depth - 1),
             3 if self.one_in(4) => {
-                let (name, [first, second]) = (self.name("e"), self.two(ty, depth - 1));
+                let name = self.name("e");
+                let [first, second] = self.two(ty, depth - 1);
                 format!("({{ {ty} {name} = {first}; min({name}, {second}); }})")
             }
             _ if ty.is_float() => self.tame(ty, depth - 1),
@@ -54,7 +55,8 @@ impl Generator {
     }
 
     fn leaf(&mut self, ty: Number) -> String {
-        let (limit, is_plain) = (self.variables.len(), self.rng.bool());
+        let limit = self.variables.len();
+        let is_plain = self.rng.bool();
         let found = match self.rng.u32(..24) {
             0..5 => None,
             5 => Some((UINT, format!("in[{}]", self.input_index()))),
@@ -72,7 +74,8 @@ impl Generator {
 
     /// Indices that step with the work-items, or nearly do, are what a SIMD back end reasons about.
     fn input_index(&mut self) -> String {
-        let (near, far) = (self.rng.u32(..40), self.rng.u32(216..256));
+        let near = self.rng.u32(..40);
+        let far = self.rng.u32(216..256);
         match self.rng.u32(..7) {
             _ if self.is_uniform => self.index(256),
             0 => format!("ID + {near}"),
@@ -114,7 +117,8 @@ impl Generator {
                 format!("shuffle({}, {mask})", self.expression(ty, depth))
             }
             _ => {
-                let (mut parts, mut left) = (Vec::new(), ty.width);
+                let mut parts = Vec::new();
+                let mut left = ty.width;
                 while left > 0 {
                     let width = self.pick(&[1, 1, 2, 3, 4]).min(left);
                     parts.push(self.expression(ty.of_width(width), depth));

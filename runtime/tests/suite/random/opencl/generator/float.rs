@@ -21,7 +21,8 @@ impl Generator {
         if levels == 0 {
             return self.expression(ty, 0);
         }
-        let (first, second) = (levels.min(2) - 1, self.rng.u32(..levels.min(2)));
+        let first = levels.min(2) - 1;
+        let second = self.rng.u32(..levels.min(2));
         format!("({} {} {})", self.wild(ty, first), self.pick(&["+", "-", "*", "*"]), self.wild(ty, second))
     }
 

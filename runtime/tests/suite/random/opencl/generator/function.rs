@@ -40,7 +40,8 @@ impl Generator {
     }
 
     fn statements(&mut self, close: &str) {
-        let (scope, callees) = (self.variables.len(), self.callees.len());
+        let scope = self.variables.len();
+        let callees = self.callees.len();
         while self.function.budget > 0 {
             self.statement();
         }
@@ -65,12 +66,14 @@ impl Generator {
     pub fn kernel(&mut self, home: Option<Space>) {
         let record = home.map_or(String::new(), |space| format!(", {space}{} *record", self.records[0].name));
         self.line(format!("uint kernel{}({}{record}) {{", self.seed, self.context_params()));
-        let (is_together, budget) = (self.one_in(3), self.rng.u32(2..=self.setting.statements));
+        let is_together = self.one_in(3);
+        let budget = self.rng.u32(2..=self.setting.statements);
         self.enter("digest", None, is_together, budget);
         let [global, local] = self.strides.map(|stride| if stride == 1 { OWN } else { 1 });
         self.line(format!("own += ID * {global}, shared += LOCAL_ID * {local};"));
         self.line(format!("uint digest = in[ID + {}];", self.seed % 256));
-        let (favourite, stride) = (self.favourite, self.strides[1]);
+        let favourite = self.favourite;
+        let stride = self.strides[1];
         let value = format!("({favourite})(({})(digest >> i * 5))", favourite.of_width(1));
         if self.has_local_memory {
             self.line(format!("for (int i = 0; i < {OWN}; i++) shared[i * {stride}] = {value};"));
@@ -102,10 +105,13 @@ impl Generator {
 
     /// Puts the parameters in scope, and returns the callee with their declarations.
     fn signature(&mut self, stem: &str, may_meet: bool) -> (Callee, String) {
-        let (name, result) = (self.name(stem), self.passed_shape());
-        let (mut params, mut text) = (Vec::new(), String::new());
+        let name = self.name(stem);
+        let result = self.passed_shape();
+        let mut params = Vec::new();
+        let mut text = String::new();
         for _ in 0..self.rng.u32(..4) {
-            let (param, space) = (self.name("p"), self.some_space());
+            let param = self.name("p");
+            let space = self.some_space();
             let shape = if self.one_in(3) { Shape::Pointer(space) } else { self.passed_shape() };
             let space = (matches!(shape, Shape::Record(_)) && self.rng.bool())
                 .then_some(if self.setting.is_version_2 { Space::Generic } else { Space::Private });
@@ -121,8 +127,9 @@ impl Generator {
     }
 
     pub fn helper(&mut self) {
-        let (scope, may_meet, budget) =
-            (self.variables.len(), self.one_in(6), self.rng.u32(1..=self.setting.statements / 2));
+        let scope = self.variables.len();
+        let may_meet = self.one_in(6);
+        let budget = self.rng.u32(1..=self.setting.statements / 2);
         self.see_context();
         let (callee, params) = self.signature("helper", may_meet);
         let attribute = self.pick(&["", "static inline ", "__attribute__((noinline)) "]);
@@ -136,7 +143,8 @@ impl Generator {
 
     /// A block captures copies that it cannot change, and neither arrays nor blocks.
     pub fn block(&mut self) {
-        let (outer, digest) = (self.variables.clone(), self.function.digest);
+        let outer = self.variables.clone();
+        let digest = self.function.digest;
         let callees = self.callees.clone();
         self.callees.retain(|callee| !callee.is_block);
         self.variables.retain(|place| {
@@ -148,7 +156,8 @@ impl Generator {
             .filter(|place| !place.is_behind_pointer)
             .for_each(|place| *place = place.clone().read_only());
         let (callee, params) = self.signature("block", false);
-        let (result, budget) = (self.declarator(callee.result, ""), self.rng.u32(1..4));
+        let result = self.declarator(callee.result, "");
+        let budget = self.rng.u32(1..4);
         self.line(format!("{result}(^{})(uint *digest{params}) = ^{result}(uint *digest{params}) {{", callee.name));
         let function = self.enter("(*digest)", Some(callee.result), false, budget);
         self.statements("};");

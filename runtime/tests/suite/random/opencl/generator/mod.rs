@@ -110,13 +110,15 @@ pub fn generate(seed: u64, setting: Setting) -> Kernel {
 
 impl Generator {
     fn program(&mut self) -> (String, String) {
-        let (seed, Setting { items, group_items, .. }) = (self.seed, self.setting);
+        let seed = self.seed;
+        let Setting { items, group_items, .. } = self.setting;
         let width = self.pick(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 4]);
         let favourite = self.integer_type(width);
         self.favourite = favourite.of_width(width.min(128 / favourite.bits));
         self.strides = [self.pick(&[1, items]), self.pick(&[1, group_items])];
         self.has_local_memory = self.rng.bool();
-        let (favourite, table) = (self.favourite, Shape::Array(self.favourite, 5));
+        let favourite = self.favourite;
+        let table = Shape::Array(self.favourite, 5);
         let elements = self.list(5, |this| this.literal(favourite));
         self.line(format!("constant {favourite} table{seed}[5] = {{{elements}}};"));
         let in_constant = Place::new(format!("table{seed}"), table);
@@ -146,7 +148,8 @@ impl Generator {
 
     /// The first record takes at most 128 bytes.
     fn record(&mut self) {
-        let (name, is_union) = (self.name("Record"), self.one_in(4));
+        let name = self.name("Record");
+        let is_union = self.one_in(4);
         let is_packed = !is_union && self.one_in(5);
         let fields: Vec<Shape> = (0..self.rng.u32(2..=4)).map(|_| self.field(is_union)).collect();
         let declare = |(index, &field)| self.declarator(field, &format!("f{index}")) + "; ";

@@ -17,7 +17,8 @@ pub struct Place {
 
 impl Place {
     pub fn new(text: impl Into<String>, shape: Shape) -> Self {
-        let (text, space) = (text.into(), Some(Space::Private));
+        let text = text.into();
+        let space = Some(Space::Private);
         Self { text, shape, space, is_writable: true, is_uniform: false, is_behind_pointer: false }
     }
 

@@ -38,7 +38,8 @@ impl Generator {
     /// Mixes some of a place into the digest.
     pub fn observe(&mut self, place: Place) {
         let place = self.some_number_in(place);
-        let (ty, digest) = (place.number(), self.function.digest);
+        let ty = place.number();
+        let digest = self.function.digest;
         if ty.width == 1 && ty.bits <= 32 && !ty.is_float() {
             return self.line(format!("{digest} = {digest} * 33 + {};", place.text));
         }
@@ -53,7 +54,9 @@ impl Generator {
     }
 
     pub fn declaration(&mut self) -> Option<()> {
-        let (name, ty, space) = (self.name("v"), self.number_type(), self.some_space());
+        let name = self.name("v");
+        let ty = self.number_type();
+        let space = self.some_space();
         let record = self.rng.choice(0..self.records.len());
         let shape = match (self.rng.u32(..14), record) {
             (0 | 1, _) => Shape::Array(self.favourite, self.rng.u32(1..6)),
@@ -138,7 +141,9 @@ impl Generator {
             .filter(|place| place.is_writable)?;
         let change = self.uniform_if(place.is_uniform, |this| this.change(&place.text, place.number()));
         if !place.is_uniform && self.one_in(10) {
-            let (first, operator, second) = (self.condition(0), self.pick(&["&&", "||"]), self.condition(0));
+            let first = self.condition(0);
+            let operator = self.pick(&["&&", "||"]);
+            let second = self.condition(0);
             self.line(format!("if ({first} {operator} ({change}, {second})) {} += 5;", self.function.digest));
         } else {
             self.line(change + ";");
@@ -170,7 +175,8 @@ impl Generator {
             let value = self.expression(ty, 1);
             self.line(format!("vstore{}({value}, {at});", ty.width));
         } else {
-            let (counter, value) = (self.rng.usize(..5), self.expression(UINT, 1));
+            let counter = self.rng.usize(..5);
+            let value = self.expression(UINT, 1);
             let operation = ["add", "sub", "xor", "min", "max"][counter];
             self.line(format!("atomic_{operation}(counters + {counter}, {value});"));
         }
@@ -179,15 +185,18 @@ impl Generator {
 
     /// Between two barriers, each work-item reads or writes an element of one other.
     fn exchange(&mut self) {
-        let (items, digest) = (self.setting.group_items, self.function.digest);
+        let items = self.setting.group_items;
+        let digest = self.function.digest;
         if self.setting.is_version_2 && self.one_in(16) {
             let function = self.pick(&["reduce_add", "reduce_max", "scan_inclusive_add", "scan_exclusive_min"]);
             let value = self.expression(UINT, 1);
             return self.line(format!("{digest} ^= work_group_{function}({value});"));
         }
-        let (which, element) = (usize::from(self.has_local_memory && !self.one_in(8)), self.rng.u32(..OWN));
+        let which = usize::from(self.has_local_memory && !self.one_in(8));
+        let element = self.rng.u32(..OWN);
         let (array, fence) = [("own", "CLK_GLOBAL_MEM_FENCE"), ("shared", "CLK_LOCAL_MEM_FENCE")][which];
-        let (stride, neighbour) = (self.strides[which], format!("(LOCAL_ID + {}) % {items}", self.rng.u32(1..8)));
+        let stride = self.strides[which];
+        let neighbour = format!("(LOCAL_ID + {}) % {items}", self.rng.u32(1..8));
         let step = if stride == 1 { OWN } else { 1 };
         let other = format!("{array}[({neighbour} - LOCAL_ID) * {step} + {}]", element * stride);
         self.line(format!("barrier({fence});"));
