@@ -5,7 +5,8 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = blake3::Hasher::new();
-    // `cargo package` rewrites the manifest, and a command from a checkout must share its cache with a packaged library.
+    // `cargo package` rewrites the manifest, and a command from a checkout must share its cache
+    // with a packaged library.
     let original = Path::new("Cargo.toml.orig");
     hash(if original.exists() { original } else { Path::new("Cargo.toml") }, &mut hasher)?;
     hash(Path::new("src"), &mut hasher)?;
@@ -19,7 +20,8 @@ fn hash(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
         hasher.update(blake3::hash(&fs::read(path)?).as_bytes());
         return Ok(());
     }
-    let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut entries =
+        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     entries.sort();
     entries.iter().try_for_each(|entry| hash(entry, hasher))
 }

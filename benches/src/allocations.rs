@@ -14,7 +14,8 @@ pub fn so_far() -> usize {
     COUNT.load(Relaxed)
 }
 
-/// Two threads at once may count as one. An exact count would slow down the compiler that is being timed.
+/// Two threads at once may count as one. An exact count would slow down the compiler that is being
+/// timed.
 fn count() {
     COUNT.store(so_far().wrapping_add(1), Relaxed);
 }

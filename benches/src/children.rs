@@ -1,10 +1,12 @@
-//! Many small children, beside one flat kernel that does the same, and beside the peers that can enqueue.
+//! Many small children, beside one flat kernel that does the same, and beside the peers that can
+//! enqueue.
 
 use std::process::Command;
 use std::ptr::null_mut;
 
 use opencl3::command_queue::{
-    CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CommandQueue,
+    CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+    CommandQueue,
 };
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
@@ -21,12 +23,17 @@ const OPTIONS: &str = "-cl-std=CL2.0 -DWIDTH=32";
 const WIDTH: usize = 32;
 
 /// Its name, a launch with its wait, and a way to read the results.
-type Contestant<'a> = (String, Box<dyn Fn() -> Result<()> + 'a>, Box<dyn Fn() -> Result<Vec<i32>> + 'a>);
+type Contestant<'a> =
+    (String, Box<dyn Fn() -> Result<()> + 'a>, Box<dyn Fn() -> Result<Vec<i32>> + 'a>);
 
 fn own<'a>(device: &Device, is_flat: bool, parents: usize) -> Result<Contestant<'a>> {
-    let (name, range) =
-        if is_flat { ("flat", Range::from(parents * WIDTH).in_groups_of(WIDTH)) } else { ("parents", parents.into()) };
-    let kernel = device.build(&Source::new("children.cl", SOURCE).options(OPTIONS))?.kernel(name)?;
+    let (name, range) = if is_flat {
+        ("flat", Range::from(parents * WIDTH).in_groups_of(WIDTH))
+    } else {
+        ("parents", parents.into())
+    };
+    let kernel =
+        device.build(&Source::new("children.cl", SOURCE).options(OPTIONS))?.kernel(name)?;
     let queue = device.queue()?;
     let out = device.zeros::<i32>(parents * WIDTH)?;
     let reader = queue.clone();
@@ -40,9 +47,17 @@ fn own<'a>(device: &Device, is_flat: bool, parents: usize) -> Result<Contestant<
 /// `None` if it has no queue on the device.
 fn of_peer(peer: &Peer, parents: usize) -> Result<Option<Contestant<'_>>> {
     let Ok(bytes @ 1..) = peer.device.queue_on_device_max_size() else { return Ok(None) };
-    let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    let on_device = CommandQueue::create_default_with_properties(&peer.context, flags, bytes.min(64 << 20) as u32)?;
-    let kernel = Kernel::create(&Program::create_and_build_from_source(&peer.context, SOURCE, OPTIONS)?, "parents")?;
+    let flags =
+        CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let on_device = CommandQueue::create_default_with_properties(
+        &peer.context,
+        flags,
+        bytes.min(64 << 20) as u32,
+    )?;
+    let kernel = Kernel::create(
+        &Program::create_and_build_from_source(&peer.context, SOURCE, OPTIONS)?,
+        "parents",
+    )?;
     // SAFETY: no host memory is lent.
     let out = std::rc::Rc::new(unsafe {
         Buffer::<i32>::create(&peer.context, CL_MEM_READ_WRITE, parents * WIDTH, null_mut())
@@ -52,7 +67,10 @@ fn of_peer(peer: &Peer, parents: usize) -> Result<Option<Contestant<'_>>> {
         let _kept = &on_device;
         // SAFETY: there is a row for each parent.
         unsafe {
-            ExecuteKernel::new(&kernel).set_arg(&*out).set_global_work_size(parents).enqueue_nd_range(&peer.queue)
+            ExecuteKernel::new(&kernel)
+                .set_arg(&*out)
+                .set_global_work_size(parents)
+                .enqueue_nd_range(&peer.queue)
         }?;
         Ok(peer.queue.finish()?)
     };
@@ -71,12 +89,21 @@ fn dynamic_parallelism(parents: usize, rounds: usize) -> Result<Option<f64>> {
     if !program.exists() {
         return Ok(None);
     }
-    let output = Command::new(program).args([parents, rounds + 1].map(|number| number.to_string())).output()?;
+    let output = Command::new(program)
+        .args([parents, rounds + 1].map(|number| number.to_string()))
+        .output()?;
     if !output.status.success() {
-        return Err(format!("dynamic parallelism failed: {}", String::from_utf8_lossy(&output.stderr)).into());
+        return Err(format!(
+            "dynamic parallelism failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        )
+        .into());
     }
-    let times =
-        String::from_utf8(output.stdout)?.lines().skip(1).map(str::parse).collect::<std::result::Result<_, _>>()?;
+    let times = String::from_utf8(output.stdout)?
+        .lines()
+        .skip(1)
+        .map(str::parse)
+        .collect::<std::result::Result<_, _>>()?;
     Ok(Some(median(times)))
 }
 

@@ -28,18 +28,25 @@ pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut Report) -> Re
     let nvrtc = Nvrtc::get().inspect_err(|reason| report.absent(format!("NVRTC: {reason}"))).ok();
     let mut table = Table::new("Source to PTX", "sm_90", "ms", ["Petrary", "NVRTC"]);
     let target = "ptx:sm_90".parse()?;
-    for (workload, ports) in workloads.iter().filter_map(|workload| Some((workload, workload.ports?))) {
-        let own = |_| Ok(Source::new(workload.name, workload.opencl).compile(&target, None).map(drop)?);
-        let peer = nvrtc.map(|nvrtc| move |round| nvrtc.ptx(ports.cuda, &format!("round_{round}"), 90).map(drop));
+    for (workload, ports) in
+        workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
+    {
+        let own =
+            |_| Ok(Source::new(workload.name, workload.opencl).compile(&target, None).map(drop)?);
+        let peer = nvrtc.map(|nvrtc| {
+            move |round| nvrtc.ptx(ports.cuda, &format!("round_{round}"), 90).map(drop)
+        });
         table.push(workload.name, race(rounds, [Some(&own), peer.as_ref().map(|peer| peer as _)])?);
     }
     report.add(table);
     Ok(())
 }
 
-/// A library of small functions, all of which one kernel reaches. It has no directives and no blank lines.
+/// A library of small functions, all of which one kernel reaches. It has no directives and no blank
+/// lines.
 fn library(lines: usize) -> String {
-    let mut text = String::from("float part_0(global const float *data, int n, float x) { return x; }\n");
+    let mut text =
+        String::from("float part_0(global const float *data, int n, float x) { return x; }\n");
     let parts = lines / 20;
     for part in 1..=parts {
         let earlier = part - 1;
@@ -67,7 +74,9 @@ fn library(lines: usize) -> String {
             }}\n"
         );
     }
-    text + &format!("kernel void NAME(global float *data, int n) {{ data[0] = part_{parts}(data, n, 1.0f); }}\n")
+    text + &format!(
+        "kernel void NAME(global float *data, int n) {{ data[0] = part_{parts}(data, n, 1.0f); }}\n"
+    )
 }
 
 /// Petrary goes on to write IR, where clang stops at its checks. Only clang starts a process.
@@ -76,19 +85,27 @@ pub fn front_end(lines: usize, rounds: usize, report: &mut Report) -> Result<()>
     let device = Device::open("cpu")?;
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, &text)?;
-    let version = |name: &'static str| Some((name, output_of(Command::new(name).arg("--version")).ok()?));
+    let version =
+        |name: &'static str| Some((name, output_of(Command::new(name).arg("--version")).ok()?));
     let clang = ["clang", "clang-19"].into_iter().find_map(version);
     match &clang {
         Some((_, version)) => report.note(version.lines().next().unwrap_or_default().into()),
         None => report.absent("clang: it is not on the PATH"),
     }
     let own = |round| {
-        Ok(device.build(&Source::new("library.cl", &text).define("NAME", format!("round_{round}"))).map(drop)?)
+        Ok(device
+            .build(&Source::new("library.cl", &text).define("NAME", format!("round_{round}")))
+            .map(drop)?)
     };
     let arguments = ["-fsyntax-only", "-x", "cl", "-cl-std=CL1.2"];
-    let peer = clang.map(|(name, _)| move |_| output_of(Command::new(name).args(arguments).arg(file.path())).map(drop));
+    let peer = clang.map(|(name, _)| {
+        move |_| output_of(Command::new(name).args(arguments).arg(file.path())).map(drop)
+    });
     let mut table = Table::new("Front end", "OpenCL C", "ms", ["Petrary", "clang"]);
-    table.push(&format!("{lines} lines"), race(rounds, [Some(&own), peer.as_ref().map(|peer| peer as _)])?);
+    table.push(
+        &format!("{lines} lines"),
+        race(rounds, [Some(&own), peer.as_ref().map(|peer| peer as _)])?,
+    );
     report.add(table);
     Ok(())
 }

@@ -45,13 +45,28 @@ impl Nvrtc {
     }
 
     fn open() -> Result<Self> {
-        // NVRTC opens its built-ins by name alone, which finds them only if they are loaded or on the library path.
-        let beside = nvrtc_path().and_then(|path| path.parent()?.read_dir().ok()).into_iter().flatten().flatten();
-        for entry in beside.filter(|entry| entry.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so")) {
+        // NVRTC opens its built-ins by name alone, which finds them only if they are loaded or on
+        // the library path.
+        let beside = nvrtc_path()
+            .and_then(|path| path.parent()?.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        for entry in beside
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so"))
+        {
             library::open(&[entry.path()])?;
         }
-        let names = ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
-        let api = Api::find(library::open(&Vec::from_iter(nvrtc_path().into_iter().chain(names.map(PathBuf::from))))?)?;
+        let names = [
+            "libnvrtc.so",
+            "libnvrtc.so.13",
+            "libnvrtc.so.12",
+            "nvrtc64_130_0.dll",
+            "nvrtc64_120_0.dll",
+        ];
+        let api = Api::find(library::open(&Vec::from_iter(
+            nvrtc_path().into_iter().chain(names.map(PathBuf::from)),
+        ))?)?;
         let mut major = 0;
         let mut minor = 0;
         // SAFETY: it writes two numbers.
@@ -72,9 +87,15 @@ impl Nvrtc {
         unsafe {
             api.nvrtcCreateProgram(&mut program, source.as_ptr(), null(), 0, null(), null())?;
             let is_done = api.nvrtcCompileProgram(program, count, options.as_ptr()).is_ok();
-            (if is_done { Api::nvrtcGetPTXSize } else { Api::nvrtcGetProgramLogSize })(api, program, &mut bytes)?;
+            (if is_done { Api::nvrtcGetPTXSize } else { Api::nvrtcGetProgramLogSize })(
+                api, program, &mut bytes,
+            )?;
             let mut text = vec![0; bytes];
-            (if is_done { Api::nvrtcGetPTX } else { Api::nvrtcGetProgramLog })(api, program, text.as_mut_ptr())?;
+            (if is_done { Api::nvrtcGetPTX } else { Api::nvrtcGetProgramLog })(
+                api,
+                program,
+                text.as_mut_ptr(),
+            )?;
             api.nvrtcDestroyProgram(&mut program)?;
             let text = CStr::from_bytes_until_nul(&text)?.to_str()?;
             if is_done { Ok(text.into()) } else { Err(text.into()) }
@@ -84,14 +105,16 @@ impl Nvrtc {
 
 /// A program of the CUDA toolkit: the one beside NVRTC, or else the one on the `PATH`.
 pub fn cuda_tool(name: &str) -> Command {
-    let beside = nvrtc_path().and_then(|path| Some(path.parent()?.with_file_name("bin").join(name)));
+    let beside =
+        nvrtc_path().and_then(|path| Some(path.parent()?.with_file_name("bin").join(name)));
     Command::new(beside.filter(|path| path.exists()).unwrap_or_else(|| name.into()))
 }
 
 /// All that the command prints.
 pub fn output_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| format!("{program} cannot be started: {error}"))?;
+    let output =
+        command.output().map_err(|error| format!("{program} cannot be started: {error}"))?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     if output.status.success() { Ok(text) } else { Err(format!("{program} failed: {text}").into()) }
 }
@@ -117,7 +140,12 @@ pub fn saved(workload: &Workload, extension: &str) -> Option<Vec<u8>> {
 /// Saves what the compilers that are here make of every workload.
 pub fn save(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)?;
-    let ports = || WORKLOADS.iter().chain([&SMALLEST]).filter_map(|workload| Some((workload.name, workload.ports?)));
+    let ports = || {
+        WORKLOADS
+            .iter()
+            .chain([&SMALLEST])
+            .filter_map(|workload| Some((workload.name, workload.ports?)))
+    };
     let write = |name: &str, extension, code: Result<Vec<u8>>| -> Result<()> {
         Ok(std::fs::write(folder.join(name).with_extension(extension), code?)?)
     };

@@ -1,4 +1,5 @@
-//! One device beside its peers. Runners take turns, and a figure counts only if its result was right.
+//! One device beside its peers. Runners take turns, and a figure counts only if its result was
+//! right.
 
 use std::process::Command;
 
@@ -28,8 +29,13 @@ impl Contest<'_> {
         Table::new(title, self.device.id(), unit, self.runners.iter().map(|runner| runner.name()))
     }
 
-    /// Each runner has a turn in each round, until it gives `None` or fails. Round 0 warms up, and does not count.
-    fn rounds(&mut self, name: &str, mut turn: impl FnMut(usize, usize) -> Result<Option<f64>>) -> Vec<Option<Cell>> {
+    /// Each runner has a turn in each round, until it gives `None` or fails. Round 0 warms up, and
+    /// does not count.
+    fn rounds(
+        &mut self,
+        name: &str,
+        mut turn: impl FnMut(usize, usize) -> Result<Option<f64>>,
+    ) -> Vec<Option<Cell>> {
         let mut columns = vec![Some(Vec::new()); self.runners.len()];
         for round in 0..=self.rounds {
             for (column, figures) in columns.iter_mut().enumerate() {
@@ -61,7 +67,8 @@ impl Contest<'_> {
         let mut jobs = Vec::from_iter(runners.iter().map(|_| None));
         self.rounds(workload.name, |column, round| {
             if round == 0 {
-                jobs[column] = runners[column].prepare(Task { workload, problem, kernel: "measured" })?;
+                jobs[column] =
+                    runners[column].prepare(Task { workload, problem, kernel: "measured" })?;
             }
             let Some(job) = jobs[column].as_deref_mut() else { return Ok(None) };
             if problem.reads_output {
@@ -84,16 +91,29 @@ impl Contest<'_> {
             works.push(problem.work);
         }
         let bytes = |work| if let Work::Bytes(amount) = work { Some(amount) } else { None };
-        let operations = |work| if let Work::FloatOperations(amount) = work { Some(amount) } else { None };
-        let peaks = [("copy", "GB/s", bytes as fn(Work) -> Option<f64>), ("fma", "GFLOP/s", operations)];
-        for (_, unit, amount) in peaks.into_iter().filter(|peak| self.workloads.iter().any(|it| it.name == peak.0)) {
-            let bound = table.rows.iter_mut().zip(&works).filter_map(|(row, &work)| Some((row, amount(work)?)));
-            let rates =
-                bound.flat_map(|(row, all)| row.cells.iter_mut().flatten().map(move |cell| (all / cell.median, cell)));
+        let operations =
+            |work| if let Work::FloatOperations(amount) = work { Some(amount) } else { None };
+        let peaks =
+            [("copy", "GB/s", bytes as fn(Work) -> Option<f64>), ("fma", "GFLOP/s", operations)];
+        for (_, unit, amount) in
+            peaks.into_iter().filter(|peak| self.workloads.iter().any(|it| it.name == peak.0))
+        {
+            let bound = table
+                .rows
+                .iter_mut()
+                .zip(&works)
+                .filter_map(|(row, &work)| Some((row, amount(work)?)));
+            let rates = bound.flat_map(|(row, all)| {
+                row.cells.iter_mut().flatten().map(move |cell| (all / cell.median, cell))
+            });
             let rates = Vec::from_iter(rates.filter(|(rate, _)| rate.is_finite()));
             let peak = rates.iter().map(|&(rate, _)| rate).fold(0.0, f64::max);
             rates.into_iter().for_each(|(rate, cell)| cell.share_of_peak = Some(rate / peak));
-            self.report.note(format!("{}: the peak is {:.1} {unit}", self.device.id(), peak * 1e-6));
+            self.report.note(format!(
+                "{}: the peak is {:.1} {unit}",
+                self.device.id(),
+                peak * 1e-6
+            ));
         }
         self.report.add(table);
     }
@@ -107,7 +127,8 @@ impl Contest<'_> {
         self.report.add(table);
     }
 
-    /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so that no cache knows it.
+    /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so
+    /// that no cache knows it.
     pub fn first_results(&mut self) {
         let mut table = self.table("Source to first result", "ms");
         let runners = self.runners;
@@ -120,11 +141,15 @@ impl Contest<'_> {
                     return Ok(None);
                 }
                 let (time, done) = seconds(|| {
-                    let Some(mut job) = runner.prepare(Task { workload, problem, kernel })? else { return Ok(None) };
+                    let Some(mut job) = runner.prepare(Task { workload, problem, kernel })? else {
+                        return Ok(None);
+                    };
                     job.run(1)?;
                     Ok(Some((job.output()?, job)))
                 })?;
-                Ok(done.map(|(output, _)| problem.check(&output).map(|()| time * 1e3)).transpose()?)
+                Ok(done
+                    .map(|(output, _)| problem.check(&output).map(|()| time * 1e3))
+                    .transpose()?)
             });
             table.push(workload.name, cells);
         }
@@ -142,7 +167,8 @@ impl Contest<'_> {
             let all = (launches * repeats) as f64;
             let run = |job: &mut dyn Job| (0..repeats).try_for_each(|_| job.run(launches));
             // The first launches take the processor back from the last runner's threads.
-            let time = |job: &mut dyn Job| run(job).and_then(|()| Ok(seconds(|| run(job))?.0 * 1e6 / all));
+            let time =
+                |job: &mut dyn Job| run(job).and_then(|()| Ok(seconds(|| run(job))?.0 * 1e6 / all));
             times.push(name, self.race(&SMALLEST, &problem, time));
             let runners = self.runners;
             let own = &self.runners[..Own::NAMES.len()];
@@ -163,8 +189,9 @@ impl Contest<'_> {
     pub fn copies(&mut self) {
         let mut table = self.table("Copies to the device", "ms");
         let problem = SMALLEST.problem(self.size);
-        let cells =
-            self.race(&SMALLEST, &problem, |job| Ok(seconds(|| job.reset().and_then(|()| job.run(1)))?.0 * 1e3));
+        let cells = self.race(&SMALLEST, &problem, |job| {
+            Ok(seconds(|| job.reset().and_then(|()| job.run(1)))?.0 * 1e3)
+        });
         table.push(&format!("{} KiB", problem.output.bytes().len() >> 10), cells);
         self.report.add(table);
     }
@@ -186,7 +213,13 @@ impl Contest<'_> {
                     workload.name,
                 ]);
                 command
-                    .args(["--size", &self.size.to_string(), "--rounds", &self.rounds.to_string(), "--json"])
+                    .args([
+                        "--size",
+                        &self.size.to_string(),
+                        "--rounds",
+                        &self.rounds.to_string(),
+                        "--json",
+                    ])
                     .arg(file.path());
                 compilers::output_of(command.env("PETRARY_CPU_LANES", lanes))?;
                 Ok(Report::read(file.path())?.tables[0].rows[0].cells[0])

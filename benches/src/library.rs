@@ -14,7 +14,8 @@ pub fn open(names: &[impl AsRef<OsStr>]) -> Result<&'static Library> {
     Ok(Box::leak(Box::new(found.ok_or_else(missing)?)))
 }
 
-/// Defines a struct of C functions that each return a status, with a method for each that checks it.
+/// Defines a struct of C functions that each return a status, with a method for each that checks
+/// it.
 macro_rules! functions {
     ($table:ident { $($name:ident($($argument:ident: $ty:ty),*);)* }) => {
         #[allow(non_snake_case)]

@@ -1,4 +1,5 @@
-//! Petrary's speed on each device, beside the peers on the same hardware. `docs/performance.md` has the method.
+//! Petrary's speed on each device, beside the peers on the same hardware. `docs/performance.md` has
+//! the method.
 
 mod allocations;
 mod children;
@@ -71,7 +72,8 @@ struct Options {
     /// Lists Petrary's figures that are worse than in this saved run, and fails if there are any
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
-    /// Only saves the peers' PTX and SPIR-V. A folder `peer-code` beside this program stands in for their compilers
+    /// Only saves the peers' PTX and SPIR-V. A folder `peer-code` beside this program stands in for
+    /// their compilers
     #[arg(long, value_name = "FOLDER", exclusive = true)]
     save_peer_code: Option<PathBuf>,
 }
@@ -128,7 +130,8 @@ fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
 
 fn save(path: Option<&Path>, text: String) -> Result<()> {
     let Some(path) = path else { return Ok(()) };
-    Ok(std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+    Ok(std::fs::write(path, text)
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?)
 }
 
 impl Options {
@@ -140,14 +143,20 @@ impl Options {
         let mut report = Report::default();
         let measured = self.measure_all(&mut report);
         if measured.is_ok() || !report.tables.is_empty() {
-            save(self.json.as_deref(), report.json()).and(save(self.svg.as_deref(), report.svg()))?;
+            save(self.json.as_deref(), report.json())
+                .and(save(self.svg.as_deref(), report.svg()))?;
         }
         measured?;
         if let Some((compared, regressions)) = old.map(|old| report.regressions_from(&old)) {
             println!("{} of {compared} figures are worse than before", regressions.len());
             regressions.iter().for_each(|regression| println!("  {regression}"));
             if compared == 0 || !regressions.is_empty() {
-                return Err(if compared == 0 { "the two runs share no figure" } else { "there are regressions" }.into());
+                return Err(if compared == 0 {
+                    "the two runs share no figure"
+                } else {
+                    "there are regressions"
+                }
+                .into());
             }
         }
         match report.failures.len() {
@@ -162,7 +171,9 @@ impl Options {
     }
 
     fn measure_all(&self, report: &mut Report) -> Result<()> {
-        let is_chosen = |it: &&Workload| self.workload.is_empty() || self.workload.iter().any(|name| name == it.name);
+        let is_chosen = |it: &&Workload| {
+            self.workload.is_empty() || self.workload.iter().any(|name| name == it.name)
+        };
         let workloads = Vec::from_iter(WORKLOADS.iter().filter(is_chosen));
         let rounds = self.rounds.into();
         let on_devices = [
@@ -194,7 +205,11 @@ impl Options {
             compile_times::to_ptx(&workloads, rounds, report)?;
         }
         if self.wants(Measure::FrontEnd) {
-            compile_times::front_end(if self.size == Some(Size::Tiny) { 200 } else { 40_000 }, rounds, report)?;
+            compile_times::front_end(
+                if self.size == Some(Size::Tiny) { 200 } else { 40_000 },
+                rounds,
+                report,
+            )?;
         }
         if self.wants(Measure::Sass) {
             sass::compare(&workloads, report)?;
@@ -223,16 +238,25 @@ impl Options {
         }
         let kind = device.kind();
         let units = device.limits().compute_units;
-        report.note(format!("{device}: {kind}, {units} compute units, {}", device.driver_version()));
-        field.runners.iter().for_each(|runner| report.note(format!("  {}: {}", runner.name(), runner.description())));
+        report
+            .note(format!("{device}: {kind}, {units} compute units, {}", device.driver_version()));
+        field.runners.iter().for_each(|runner| {
+            report.note(format!("  {}: {}", runner.name(), runner.description()))
+        });
         field.absent.iter().for_each(|peer| report.absent(peer));
         let size = self.size.unwrap_or(match kind {
             DeviceKind::DiscreteGpu => Size::Gpu,
             DeviceKind::SoftwareGpu => Size::Small,
             _ => Size::Processor,
         });
-        let mut contest =
-            Contest { device, runners: &field.runners, workloads, size, rounds: self.rounds.into(), report };
+        let mut contest = Contest {
+            device,
+            runners: &field.runners,
+            workloads,
+            size,
+            rounds: self.rounds.into(),
+            report,
+        };
         if self.wants(Measure::Kernels) {
             contest.kernels();
         }

@@ -18,7 +18,9 @@ const FIGURES: [(&str, &str); 4] = [
 ];
 
 pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
-    let tools = ["ptxas", "nvdisasm"].iter().try_for_each(|name| output_of(cuda_tool(name).arg("--version")).map(drop));
+    let tools = ["ptxas", "nvdisasm"]
+        .iter()
+        .try_for_each(|name| output_of(cuda_tool(name).arg("--version")).map(drop));
     let nvrtc = match tools.and_then(|()| Nvrtc::get()) {
         Ok(nvrtc) => nvrtc,
         Err(reason) => {
@@ -26,9 +28,12 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
             return Ok(());
         }
     };
-    let mut tables =
-        FIGURES.map(|(title, unit)| Table::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"]));
-    for (workload, ports) in workloads.iter().filter_map(|workload| Some((workload, workload.ports?))) {
+    let mut tables = FIGURES.map(|(title, unit)| {
+        Table::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"])
+    });
+    for (workload, ports) in
+        workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
+    {
         let source = Source::new(workload.name, workload.opencl);
         let target = "ptx:sm_90".parse()?;
         let [x, y] = workload.problem(Size::Tiny).group.map(|size| size as u32);
@@ -37,10 +42,15 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
             figures(&source.compile(&target, None)?.code, workload)?,
             figures(nvrtc.ptx(ports.cuda, "NAME", 90)?.as_bytes(), workload)?,
         ];
-        for (index, table) in
-            tables.iter_mut().enumerate().filter(|&(index, _)| all.iter().any(|it| it[index].is_some()))
+        for (index, table) in tables
+            .iter_mut()
+            .enumerate()
+            .filter(|&(index, _)| all.iter().any(|it| it[index].is_some()))
         {
-            table.push(workload.name, all.iter().map(|figures| Cell::of(vec![figures[index]?])).collect());
+            table.push(
+                workload.name,
+                all.iter().map(|figures| Cell::of(vec![figures[index]?])).collect(),
+            );
         }
     }
     tables.into_iter().for_each(|table| report.add(table));
@@ -51,12 +61,17 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
 fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("kernel.ptx"), ptx)?;
-    let run = |tool, arguments: &[&str]| output_of(cuda_tool(tool).args(arguments).current_dir(&folder));
+    let run =
+        |tool, arguments: &[&str]| output_of(cuda_tool(tool).args(arguments).current_dir(&folder));
     let summary = run("ptxas", &["-v", "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin"])?;
     let sum_before = |words: &str| {
-        let numbers =
-            summary.match_indices(words).map(|(at, _)| summary[..at].split_whitespace().last()?.parse::<f64>().ok());
-        numbers.flatten().reduce(|a, b| a + b).ok_or_else(|| format!("ptxas did not report `{words}`"))
+        let numbers = summary
+            .match_indices(words)
+            .map(|(at, _)| summary[..at].split_whitespace().last()?.parse::<f64>().ok());
+        numbers
+            .flatten()
+            .reduce(|a, b| a + b)
+            .ok_or_else(|| format!("ptxas did not report `{words}`"))
     };
     let listing = run("nvdisasm", &["--print-code", "kernel.cubin"])?;
     let code = Code::read(&listing);
@@ -82,13 +97,17 @@ impl<'a> Code<'a> {
         for line in listing.lines().map(str::trim) {
             if let Some(label) = line.strip_suffix(':') {
                 labels.insert(label, code.instructions.len());
-            } else if let Some((_, text)) = line.strip_prefix("/*").and_then(|line| line.split_once("*/"))
-                && let Some(name) = text.split([' ', ';']).find(|word| !word.is_empty() && !word.starts_with('@'))
+            } else if let Some((_, text)) =
+                line.strip_prefix("/*").and_then(|line| line.split_once("*/"))
+                && let Some(name) =
+                    text.split([' ', ';']).find(|word| !word.is_empty() && !word.starts_with('@'))
                 && name != "NOP"
             {
                 code.instructions.push(name);
                 let target = text.split(['(', ')']).nth(1).filter(|_| name.starts_with("BRA"));
-                code.loops.extend(target.and_then(|label| Some(*labels.get(label)?..code.instructions.len())));
+                code.loops.extend(
+                    target.and_then(|label| Some(*labels.get(label)?..code.instructions.len())),
+                );
             }
         }
         code
@@ -98,7 +117,10 @@ impl<'a> Code<'a> {
     fn leanest_loop(&self, unit: &str) -> Option<f64> {
         let costs = self.loops.iter().map(|body| {
             body.len() as f64
-                / self.instructions[body.clone()].iter().filter(|name| name.starts_with(unit)).count() as f64
+                / self.instructions[body.clone()]
+                    .iter()
+                    .filter(|name| name.starts_with(unit))
+                    .count() as f64
         });
         costs.filter(|cost| cost.is_finite()).reduce(f64::min)
     }

@@ -1,4 +1,5 @@
-//! Figures side by side, each with its ratio to the first in its row. Less is better in every table.
+//! Figures side by side, each with its ratio to the first in its row. Less is better in every
+//! table.
 
 use std::fmt;
 
@@ -47,14 +48,26 @@ impl Cell {
 impl Row {
     /// Above 1 where the first column is better than this one.
     pub fn ratio(&self, column: usize) -> Option<f64> {
-        Some((*self.cells.get(column)?)?.median / (*self.cells.first()?)?.median).filter(|ratio| ratio.is_normal())
+        Some((*self.cells.get(column)?)?.median / (*self.cells.first()?)?.median)
+            .filter(|ratio| ratio.is_normal())
     }
 }
 
 impl Table {
-    pub fn new(title: &str, subject: &str, unit: &str, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+    pub fn new(
+        title: &str,
+        subject: &str,
+        unit: &str,
+        columns: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
         let columns = columns.into_iter().map(Into::into).collect();
-        Self { title: title.into(), subject: subject.into(), unit: unit.into(), columns, rows: Vec::new() }
+        Self {
+            title: title.into(),
+            subject: subject.into(),
+            unit: unit.into(),
+            columns,
+            rows: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, name: &str, cells: Vec<Option<Cell>>) {
@@ -75,14 +88,17 @@ impl Table {
     }
 
     fn geometric_mean(&self, column: usize) -> Option<f64> {
-        let logarithms = Vec::from_iter(self.rows.iter().filter_map(|row| Some(row.ratio(column)?.ln())));
-        (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+        let logarithms =
+            Vec::from_iter(self.rows.iter().filter_map(|row| Some(row.ratio(column)?.ln())));
+        (!logarithms.is_empty())
+            .then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
     }
 }
 
 /// Three significant digits, or a whole number.
 pub fn figure(value: f64) -> String {
-    let decimals = if value.fract() == 0.0 { 0.0 } else { (2.0 - value.log10().floor()).clamp(0.0, 6.0) };
+    let decimals =
+        if value.fract() == 0.0 { 0.0 } else { (2.0 - value.log10().floor()).clamp(0.0, 6.0) };
     format!("{value:.*}", decimals as usize)
 }
 
@@ -91,20 +107,24 @@ impl fmt::Display for Table {
         let cells = || self.rows.iter().flat_map(|row| &row.cells).flatten();
         let has_spread = cells().any(|cell| cell.quartiles[0] != cell.quartiles[1]);
         let has_share = cells().any(|cell| cell.share_of_peak.is_some());
-        let line = |f: &mut fmt::Formatter<'_>, name: &str, parts: &dyn Fn(usize) -> [String; 4]| {
-            let mut text = format!("{name:<22}");
-            for column in 0..self.columns.len() {
-                let [value, spread, share, ratio] = parts(column);
-                text += &format!("{value:>13}");
-                for (is_shown, part, width) in [(has_spread, spread, 6), (has_share, share, 6), (column > 0, ratio, 7)]
-                {
-                    text += &if is_shown { format!("{part:>width$}") } else { String::new() };
+        let line =
+            |f: &mut fmt::Formatter<'_>, name: &str, parts: &dyn Fn(usize) -> [String; 4]| {
+                let mut text = format!("{name:<22}");
+                for column in 0..self.columns.len() {
+                    let [value, spread, share, ratio] = parts(column);
+                    text += &format!("{value:>13}");
+                    for (is_shown, part, width) in
+                        [(has_spread, spread, 6), (has_share, share, 6), (column > 0, ratio, 7)]
+                    {
+                        text += &if is_shown { format!("{part:>width$}") } else { String::new() };
+                    }
                 }
-            }
-            writeln!(f, "{}", text.trim_end())
-        };
+                writeln!(f, "{}", text.trim_end())
+            };
         let ratio = |ratio: Option<f64>| {
-            ratio.map(|ratio| format!("{ratio:.*}", if ratio < 99.5 { 2 } else { 0 })).unwrap_or_default()
+            ratio
+                .map(|ratio| format!("{ratio:.*}", if ratio < 99.5 { 2 } else { 0 }))
+                .unwrap_or_default()
         };
         writeln!(f, "{}: {}", self.heading(), self.unit)?;
         line(f, "", &|column| [&self.columns[column], "", "peak", "ratio"].map(String::from))?;
@@ -113,14 +133,20 @@ impl fmt::Display for Table {
                 None => ["-", "", "", ""].map(String::from),
                 Some(Cell { median, quartiles: [low, high], share_of_peak }) => [
                     figure(median),
-                    if median > 0.0 { format!("±{:.0}%", 50.0 * (high - low) / median) } else { String::new() },
+                    if median > 0.0 {
+                        format!("±{:.0}%", 50.0 * (high - low) / median)
+                    } else {
+                        String::new()
+                    },
                     share_of_peak.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default(),
                     ratio(row.ratio(column)),
                 ],
             })?;
         }
         if self.rows.len() > 2 && self.columns.len() > 1 {
-            line(f, "geometric mean", &|column| ["".into(), "".into(), "".into(), ratio(self.geometric_mean(column))])?;
+            line(f, "geometric mean", &|column| {
+                ["".into(), "".into(), "".into(), ratio(self.geometric_mean(column))]
+            })?;
         }
         Ok(())
     }

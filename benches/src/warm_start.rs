@@ -15,7 +15,12 @@ use crate::{Result, compilers, seconds};
 const ORDER: &str = "PETRARY_BENCH_WARM_START";
 const RUNNERS: [&str; 2] = ["Petrary", "PoCL"];
 
-pub fn compare(workloads: &[&Workload], rounds: usize, with_peer: bool, report: &mut Report) -> Result<()> {
+pub fn compare(
+    workloads: &[&Workload],
+    rounds: usize,
+    with_peer: bool,
+    report: &mut Report,
+) -> Result<()> {
     let caches = tempfile::tempdir()?;
     let mut tables = ["Warm cache, source to first result", "The same, with opening the device"]
         .map(|title| Table::new(title, "cpu", "ms", RUNNERS));
@@ -24,12 +29,20 @@ pub fn compare(workloads: &[&Workload], rounds: usize, with_peer: bool, report: 
         let mut times: [[Vec<f64>; 2]; 2] = Default::default();
         // Round 0 fills the caches.
         for round in 0..=rounds {
-            for (column, runner) in RUNNERS.into_iter().enumerate().take(1 + usize::from(with_peer)) {
+            for (column, runner) in RUNNERS.into_iter().enumerate().take(1 + usize::from(with_peer))
+            {
                 let figures = in_new_process(runner, workload, caches.path(), round > 0)?;
-                times.iter_mut().zip(figures).filter(|_| round > 0).for_each(|(all, time)| all[column].push(time));
+                times
+                    .iter_mut()
+                    .zip(figures)
+                    .filter(|_| round > 0)
+                    .for_each(|(all, time)| all[column].push(time));
             }
         }
-        tables.iter_mut().zip(times).for_each(|(table, times)| table.push(workload.name, times.map(Cell::of).into()));
+        tables
+            .iter_mut()
+            .zip(times)
+            .for_each(|(table, times)| table.push(workload.name, times.map(Cell::of).into()));
     }
     if with_peer && tables[0].rows.iter().any(|row| row.cells[1].is_none()) {
         report.absent("PoCL: its OpenCL platform is not installed");
@@ -39,11 +52,20 @@ pub fn compare(workloads: &[&Workload], rounds: usize, with_peer: bool, report: 
 }
 
 /// The milliseconds for each table; none if the runner is not installed.
-fn in_new_process(runner: &str, workload: &Workload, caches: &Path, is_warm: bool) -> Result<Vec<f64>> {
+fn in_new_process(
+    runner: &str,
+    workload: &Workload,
+    caches: &Path,
+    is_warm: bool,
+) -> Result<Vec<f64>> {
     let mut command = Command::new(std::env::current_exe()?);
     command.env(ORDER, format!("{runner}/{}", workload.name));
-    command.env("PETRARY_CACHE", if is_warm { "required" } else { "on" }).env("POCL_KERNEL_CACHE", "1");
-    command.env("PETRARY_CACHE_DIR", caches.join("petrary")).env("POCL_CACHE_DIR", caches.join("pocl"));
+    command
+        .env("PETRARY_CACHE", if is_warm { "required" } else { "on" })
+        .env("POCL_KERNEL_CACHE", "1");
+    command
+        .env("PETRARY_CACHE_DIR", caches.join("petrary"))
+        .env("POCL_CACHE_DIR", caches.join("pocl"));
     let output = compilers::output_of(&mut command)?;
     let figures = output.lines().find_map(|line| line.strip_prefix("ms ")).unwrap_or_default();
     Ok(figures.split_whitespace().map(str::parse).collect::<std::result::Result<_, _>>()?)
@@ -58,7 +80,10 @@ pub fn serve() {
 
 fn measure(order: &str) -> Result<()> {
     let (runner, name) = order.split_once('/').ok_or("there is no workload")?;
-    let workload = WORKLOADS.iter().find(|workload| workload.name == name).ok_or("there is no such workload")?;
+    let workload = WORKLOADS
+        .iter()
+        .find(|workload| workload.name == name)
+        .ok_or("there is no such workload")?;
     let task = Task { workload, problem: &workload.problem(Size::Tiny), kernel: "warm" };
     if runner == RUNNERS[0] {
         let (opening, own) = seconds(|| Own::opencl_c(&Device::open("cpu")?))?;

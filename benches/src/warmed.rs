@@ -1,7 +1,9 @@
-//! Rust blocks from a warmed cache under `required`, and in sequences, beside the same blocks freshly compiled.
+//! Rust blocks from a warmed cache under `required`, and in sequences, beside the same blocks
+//! freshly compiled.
 //!
-//! A process has one cache, so there are two workers: one compiles and records, and the other starts from what was warmed
-//! from that recording. They stay alive and take turns, so that both meet the same noise.
+//! A process has one cache, so there are two workers: one compiles and records, and the other
+//! starts from what was warmed from that recording. They stay alive and take turns, so that both
+//! meet the same noise.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -23,19 +25,31 @@ const WORK: &str = "PETRARY_BENCH_WORK";
 const WARM: &str = "PETRARY_BENCH_WARM";
 const COLUMNS: [&str; 4] = ["Compiled", "Sequence", "Warmed", "Warmed seq."];
 
-pub fn compare(device: &Device, workloads: &[&Workload], size: Size, rounds: usize, report: &mut Report) -> Result<()> {
-    let mut table =
-        Table::new(&format!("Blocks of {size} size by where their code is from"), device.id(), "ms", COLUMNS);
+pub fn compare(
+    device: &Device,
+    workloads: &[&Workload],
+    size: Size,
+    rounds: usize,
+    report: &mut Report,
+) -> Result<()> {
+    let mut table = Table::new(
+        &format!("Blocks of {size} size by where their code is from"),
+        device.id(),
+        "ms",
+        COLUMNS,
+    );
     for workload in workloads.iter().filter(|workload| workload.block.is_some()) {
         let folder = tempfile::tempdir()?;
         let cache = folder.path().join("cache");
         let recording = folder.path().join("run.jsonl");
         let order = format!("{}/{size}/{}", device.id(), workload.name);
-        let mut compiling =
-            Worker::start(this_program("off", &cache)?.env(WORK, &order).env("PETRARY_RECORD", &recording))?;
+        let mut compiling = Worker::start(
+            this_program("off", &cache)?.env(WORK, &order).env("PETRARY_RECORD", &recording),
+        )?;
         compiling.round()?;
         compilers::output_of(
-            this_program("on", &cache)?.env(WARM, format!("{}/{}", device.id(), recording.display())),
+            this_program("on", &cache)?
+                .env(WARM, format!("{}/{}", device.id(), recording.display())),
         )?;
         let mut warmed = Worker::start(this_program("required", &cache)?.env(WORK, &order))?;
         warmed.round()?;
@@ -82,7 +96,11 @@ impl Worker {
 
     /// Waiting closes the worker's input, at which it checks its results.
     fn finish(mut self) -> Result<()> {
-        if self.process.wait()?.success() { Ok(()) } else { Err("a worker's result is wrong".into()) }
+        if self.process.wait()?.success() {
+            Ok(())
+        } else {
+            Err("a worker's result is wrong".into())
+        }
     }
 }
 
@@ -107,14 +125,23 @@ fn warm(order: &str) -> Result<()> {
 }
 
 fn work(order: &str) -> Result<()> {
-    let [device, size, name] = Vec::from_iter(order.split('/'))[..] else { return Err("the order is wrong".into()) };
-    let workload = WORKLOADS.iter().find(|workload| workload.name == name).ok_or("there is no such workload")?;
+    let [device, size, name] = Vec::from_iter(order.split('/'))[..] else {
+        return Err("the order is wrong".into());
+    };
+    let workload = WORKLOADS
+        .iter()
+        .find(|workload| workload.name == name)
+        .ok_or("there is no such workload")?;
     let problem = &workload.problem(Size::from_str(size, false)?);
     let device = Device::open(device)?;
     let runners = [Own::rust(&device)?, Own::rust_in_sequence(&device)?];
     let mut jobs = Vec::new();
     for runner in &runners {
-        jobs.push(runner.prepare(Task { workload, problem, kernel: "block" })?.ok_or("the workload has no block")?);
+        jobs.push(
+            runner
+                .prepare(Task { workload, problem, kernel: "block" })?
+                .ok_or("the workload has no block")?,
+        );
     }
     for _ in std::io::stdin().lines() {
         let mut times = Vec::new();

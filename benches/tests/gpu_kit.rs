@@ -21,14 +21,21 @@ fn cuda_is_tested_and_then_measured_before_any_other_driver_with_the_cache_on() 
     }
     assert!(Command::new("gzip").arg("-r").arg(path("bin")).status().unwrap().success());
     fs::write(path("run"), include_str!("../gpu-kit-run")).unwrap();
-    let output = Command::new("sh").arg(path("run")).env("CALLS", path("calls")).env("PETRARY_CACHE", "off").output();
+    let output = Command::new("sh")
+        .arg(path("run"))
+        .env("CALLS", path("calls"))
+        .env("PETRARY_CACHE", "off")
+        .output();
     assert!(output.as_ref().unwrap().status.success(), "{output:?}");
 
     let calls_on = |device| {
         format!(
-            "contract {device} on \nsamples {device} on \nsamples {device} required \nsuite {device} on \n\
-             benches {device} on with-caches\n"
+            "contract {device} on \nsamples {device} on \nsamples {device} required \nsuite \
+             {device} on \nbenches {device} on with-caches\n"
         )
     };
-    assert_eq!(fs::read_to_string(path("calls")).unwrap(), ["cuda:0", "vulkan:0", "cpu"].map(calls_on).concat());
+    assert_eq!(
+        fs::read_to_string(path("calls")).unwrap(),
+        ["cuda:0", "vulkan:0", "cpu"].map(calls_on).concat()
+    );
 }

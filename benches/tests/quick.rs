@@ -6,7 +6,12 @@ use serde_json::Value;
 
 fn benches(arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_benches"));
-    command.arg("--quick").args(arguments.split(' ')).current_dir(env!("CARGO_TARGET_TMPDIR")).output().unwrap()
+    command
+        .arg("--quick")
+        .args(arguments.split(' '))
+        .current_dir(env!("CARGO_TARGET_TMPDIR"))
+        .output()
+        .unwrap()
 }
 
 fn file(name: &str) -> std::path::PathBuf {
@@ -23,24 +28,29 @@ fn tables(name: &str, arguments: &str) -> Vec<Value> {
 
 #[test]
 fn every_workload_gives_its_checked_result() {
-    let tables = tables("own.json", "--device cpu --without-peers --measure kernels,children,checks");
+    let tables =
+        tables("own.json", "--device cpu --without-peers --measure kernels,children,checks");
     assert_eq!(tables[1]["columns"], serde_json::json!(["checked", "unchecked", "races"]));
     let rows = tables[0]["rows"].as_array().unwrap();
-    let measured = |column: usize| rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count();
+    let measured = |column: usize| {
+        rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count()
+    };
     assert_eq!([measured(0), measured(1)], [17, 9]);
 }
 
 #[test]
 fn the_peers_that_are_here_give_it_too() {
     for device in petrary::Device::all() {
-        let arguments = format!("--device {} --workload histogram --measure kernels,copies", device.id());
+        let arguments =
+            format!("--device {} --workload histogram --measure kernels,copies", device.id());
         assert_eq!(tables("peers.json", &arguments).len(), 2, "{device}");
     }
 }
 
 #[test]
 fn a_run_is_drawn_and_compared() {
-    let arguments = "--device cpu --without-peers --workload triad --measure kernels,first-result,warm-start,launches,ptx,front-end";
+    let arguments = "--device cpu --without-peers --workload triad --measure \
+         kernels,first-result,warm-start,launches,ptx,front-end";
     let mut tables = tables("now.json", &format!("{arguments} --svg now.svg"));
     assert!(std::fs::read_to_string(file("now.svg")).unwrap().contains(">Rust block</text>"));
 
@@ -48,8 +58,13 @@ fn a_run_is_drawn_and_compared() {
     tables[0]["rows"][0]["cells"] = serde_json::json!([{ "median": 0, "quartiles": [0, 0] }]);
     let old = serde_json::json!({ "notes": [], "tables": tables, "failures": [] });
     std::fs::write(file("old.json"), old.to_string()).unwrap();
-    let output = benches("--device cpu --without-peers --workload triad --measure kernels --compare old.json");
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 of 1 figures are worse"));
+    let output = benches(
+        "--device cpu --without-peers --workload triad --measure kernels --compare old.json",
+    );
+    assert!(
+        !output.status.success()
+            && String::from_utf8_lossy(&output.stdout).contains("1 of 1 figures are worse")
+    );
 
     let output = benches("--compare now.svg");
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot read the report now.svg"));
@@ -57,7 +72,15 @@ fn a_run_is_drawn_and_compared() {
 
 #[test]
 fn blocks_are_measured_from_a_warmed_cache_and_in_sequences() {
-    let tables = tables("warmed.json", "--device cpu --without-peers --workload histogram,copy --measure warmed");
-    let [row] = &tables[0]["rows"].as_array().unwrap()[..] else { panic!("only `histogram` has a block") };
-    assert_eq!(row["cells"].as_array().unwrap().iter().filter(|cell| cell["median"].is_number()).count(), 4);
+    let tables = tables(
+        "warmed.json",
+        "--device cpu --without-peers --workload histogram,copy --measure warmed",
+    );
+    let [row] = &tables[0]["rows"].as_array().unwrap()[..] else {
+        panic!("only `histogram` has a block")
+    };
+    assert_eq!(
+        row["cells"].as_array().unwrap().iter().filter(|cell| cell["median"].is_number()).count(),
+        4
+    );
 }

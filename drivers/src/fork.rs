@@ -1,8 +1,9 @@
-//! What `fork()` does to shared state. A child has its parent's memory, but only the thread that forked: a lock that
-//! another thread held stays locked, and work that another thread had in hand never ends.
+//! What `fork()` does to shared state. A child has its parent's memory, but only the thread that
+//! forked: a lock that another thread held stays locked, and work that another thread had in hand
+//! never ends.
 //!
-//! So state that threads share is either a [`PerProcess`], which a child makes anew, or is used only under
-//! [`hold_off`], so that no fork finds it in use.
+//! So state that threads share is either a [`PerProcess`], which a child makes anew, or is used
+//! only under [`hold_off`], so that no fork finds it in use.
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -39,7 +40,8 @@ impl Default for Process {
     }
 }
 
-/// Makes `fork()` wait, and every other caller too. It is for short work that runs no user's or vendor's code.
+/// Makes `fork()` wait, and every other caller too. It is for short work that runs no user's or
+/// vendor's code.
 pub fn hold_off() -> MutexGuard<'static, ()> {
     register_handlers();
     FORK_LOCK.lock()
@@ -68,13 +70,16 @@ fn register_handlers() {
 
     static REGISTERED: std::sync::Once = std::sync::Once::new();
     // SAFETY: the handlers take no arguments, do not unwind, and last as long as this library.
-    REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(Some(lock), Some(unlock), Some(start_child)) });
+    REGISTERED.call_once(|| {
+        _ = unsafe { libc::pthread_atfork(Some(lock), Some(unlock), Some(start_child)) }
+    });
 }
 
 #[cfg(not(unix))]
 fn register_handlers() {}
 
-/// A `OnceLock` that is empty again in a forked child. The parent's value is neither used nor dropped there.
+/// A `OnceLock` that is empty again in a forked child. The parent's value is neither used nor
+/// dropped there.
 pub struct PerProcess<T> {
     /// Null, or a leaked box. Only that of the current process is ever freed.
     newest: AtomicPtr<Slot<T>>,
@@ -128,7 +133,8 @@ impl<T> PerProcess<T> {
 
     #[cold]
     fn replace(&self, outdated: *mut Slot<T>) {
-        let fresh = Box::into_raw(Box::new(Slot { process: Process::current(), value: OnceLock::new() }));
+        let fresh =
+            Box::into_raw(Box::new(Slot { process: Process::current(), value: OnceLock::new() }));
         if self.newest.compare_exchange(outdated, fresh, AcqRel, Acquire).is_err() {
             // SAFETY: another thread came first, so this box was never published.
             drop(unsafe { Box::from_raw(fresh) });

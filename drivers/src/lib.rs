@@ -1,18 +1,22 @@
 //! Petrary's drivers: memory, load, submit and fence for each kind of device.
 //!
-//! This crate is internal to Petrary and has no stable interface. Drivers neither validate nor track: the runtime
-//! checks every size and range, and keeps memory and kernels alive while submitted work uses them.
+//! This crate is internal to Petrary and has no stable interface. Drivers neither validate nor
+//! track: the runtime checks every size and range, and keeps memory and kernels alive while
+//! submitted work uses them.
 //!
 //! # The contract of a [`Device`]
 //!
-//! - It has up to [`MAX_STREAMS`] streams. A stream's commands run in the order of their submission, and each sees all
-//!   that those before it wrote. Streams overlap, but for what a submission says that it follows.
-//! - Every submission gets its stream's next [`Fence`], counting up from 1. When a fence has completed, so have all
-//!   lower ones, and what their commands wrote is visible to [`Memory::read`] and to later submissions.
+//! - It has up to [`MAX_STREAMS`] streams. A stream's commands run in the order of their
+//!   submission, and each sees all that those before it wrote. Streams overlap, but for what a
+//!   submission says that it follows.
+//! - Every submission gets its stream's next [`Fence`], counting up from 1. When a fence has
+//!   completed, so have all lower ones, and what their commands wrote is visible to
+//!   [`Memory::read`] and to later submissions.
 //! - On devices that bind memory, using any part of a memory counts as using all of it.
 //! - Submitted work makes progress without any further call.
 //! - Every method may be called from any thread, also while another thread waits.
-//! - Memory and kernels keep what they need of their device alive, so anything may be dropped first.
+//! - Memory and kernels keep what they need of their device alive, so anything may be dropped
+//!   first.
 
 #[cfg(feature = "cpu")]
 mod cpu;
@@ -43,16 +47,18 @@ pub use info::{DeviceInfo, DeviceKind, FloatFeatures, Format, Limits, VulkanFeat
 #[cfg(feature = "wgpu")]
 pub use wgpu::around_wgpu;
 pub use work::{
-    Binding, Command, Dispatch, Fence, Fences, GroupShape, MAX_STREAMS, Recording, Submission, Submitted, Timer,
+    Binding, Command, Dispatch, Fence, Fences, GroupShape, MAX_STREAMS, Recording, Submission,
+    Submitted, Timer,
 };
 
 /// A family of devices, such as `cuda`.
 pub struct Driver {
     pub name: &'static str,
-    /// Loads the vendor's library and lists its devices, without opening one. The error says why there are none.
-    /// Never panics, whatever is missing or broken.
+    /// Loads the vendor's library and lists its devices, without opening one. The error says why
+    /// there are none. Never panics, whatever is missing or broken.
     pub discover: fn() -> Result<Discovery>,
-    /// Given an operating system as `std::env::consts::OS` names it: a better driver that reaches all its hardware there.
+    /// Given an operating system as `std::env::consts::OS` names it: a better driver that reaches
+    /// all its hardware there.
     pub covered_by: fn(&str) -> Option<&'static str>,
 }
 
@@ -90,8 +96,8 @@ pub trait Adapter: Send + Sync {
     fn info(&self) -> &DeviceInfo;
     fn open(&self) -> Result<Box<dyn Device>>;
 
-    /// Whether a forked child gets a working device by running [`Driver::discover`] again, provided that no thread was
-    /// inside the vendor's driver at the fork.
+    /// Whether a forked child gets a working device by running [`Driver::discover`] again, provided
+    /// that no thread was inside the vendor's driver at the fork.
     fn restarts_after_fork(&self) -> bool {
         false
     }
@@ -111,14 +117,16 @@ pub trait Device: Send + Sync {
     /// Makes a kernel ready to launch, so that no dispatch compiles anything.
     ///
     /// # Safety
-    /// The code is valid for this device, and `binary` came from [`Loaded::binary`] for the same code and device.
+    /// The code is valid for this device, and `binary` came from [`Loaded::binary`] for the same
+    /// code and device.
     unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded>;
 
     /// Starts the commands, and returns without waiting for them.
     ///
     /// # Safety
-    /// All that the commands name belongs to this device, and lives until the fence completes. Ranges are in bounds,
-    /// sizes are within the device's limits, and the kernels reach only memory that their dispatches name.
+    /// All that the commands name belongs to this device, and lives until the fence completes.
+    /// Ranges are in bounds, sizes are within the device's limits, and the kernels reach only
+    /// memory that their dispatches name.
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted>;
 
     /// The highest fence of a stream that has completed. Does not block.
@@ -139,7 +147,8 @@ pub enum Import {
 pub enum Placement {
     /// Where kernels reach it fastest.
     Device,
-    /// Where the host reaches it fastest: staging, and small records. Kernels can use it too, atomics included.
+    /// Where the host reaches it fastest: staging, and small records. Kernels can use it too,
+    /// atomics included.
     Host,
 }
 
@@ -154,7 +163,8 @@ pub trait Memory: Any + Send + Sync {
     /// The range is in bounds and not empty, and nothing writes it meanwhile.
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()>;
 
-    /// Copies from the host, and blocks until later submissions would see it. Not ordered with submitted commands.
+    /// Copies from the host, and blocks until later submissions would see it. Not ordered with
+    /// submitted commands.
     ///
     /// # Safety
     /// The range is in bounds and not empty, and nothing else uses it meanwhile.
@@ -170,14 +180,17 @@ pub struct Code<'a> {
     pub argument_bytes: u32,
     /// The length of [`Dispatch::bindings`].
     pub bindings: u32,
-    /// The shape of every dispatch of this kernel, if [`DeviceInfo::loads_per_shape`]. OpenCL C is given a shape only to
-    /// be built for groups of any size, in place of the size that it requires.
+    /// The shape of every dispatch of this kernel, if [`DeviceInfo::loads_per_shape`]. OpenCL C is
+    /// given a shape only to be built for groups of any size, in place of the size that it
+    /// requires.
     pub shape: Option<GroupShape>,
-    /// What an earlier load made of the same code. If the driver refuses it, `load` starts from `bytes` instead.
+    /// What an earlier load made of the same code. If the driver refuses it, `load` starts from
+    /// `bytes` instead.
     pub binary: Option<&'a [u8]>,
     /// Whether the caller has a use for [`Loaded::binary`], which can be costly to get.
     pub wants_binary: bool,
-    /// A kernel that this device loaded from the same bytes. On `cuda` the two share a module, with its variables.
+    /// A kernel that this device loaded from the same bytes. On `cuda` the two share a module, with
+    /// its variables.
     pub sibling: Option<&'a dyn Kernel>,
     /// For code from another compiler.
     pub foreign: Option<&'a Foreign>,
@@ -209,7 +222,8 @@ pub struct Loaded {
 
 /// Unloaded when dropped.
 pub trait Kernel: Any + Send + Sync {
-    /// The most work-items in a group of this kernel, which its registers can push below the device's limit.
+    /// The most work-items in a group of this kernel, which its registers can push below the
+    /// device's limit.
     fn max_group_items(&self) -> u32;
 }
 

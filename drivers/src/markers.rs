@@ -12,7 +12,8 @@ pub(crate) trait Marker {
     fn wait(&self) -> Result<()>;
 }
 
-/// Markers are looked at during a submission only beyond this many, since each look is a call into the driver.
+/// Markers are looked at during a submission only beyond this many, since each look is a call into
+/// the driver.
 const UNWATCHED: usize = 64;
 
 pub(crate) struct Markers<M>(Mutex<State<M>>);
@@ -30,8 +31,8 @@ impl<M: Marker> Markers<M> {
         Self(Mutex::new(State { completed: 0, pending: VecDeque::new(), spare: Vec::new() }))
     }
 
-    /// `enqueue` starts the work and returns the marker behind it. It is offered an old marker to use again, and runs
-    /// on one thread at a time.
+    /// `enqueue` starts the work and returns the marker behind it. It is offered an old marker to
+    /// use again, and runs on one thread at a time.
     pub fn submit(&self, enqueue: impl FnOnce(Option<Arc<M>>) -> Result<Arc<M>>) -> Result<Fence> {
         let mut state = self.0.lock();
         if state.spare.is_empty() && state.pending.len() >= UNWATCHED {
@@ -74,7 +75,9 @@ impl<M: Marker> State<M> {
     fn retire(&mut self, fence: Fence) {
         let count = fence.saturating_sub(self.completed);
         self.completed += count;
-        self.spare.extend(self.pending.drain(..count as usize).filter(|marker| Arc::strong_count(marker) == 1));
+        self.spare.extend(
+            self.pending.drain(..count as usize).filter(|marker| Arc::strong_count(marker) == 1),
+        );
     }
 }
 

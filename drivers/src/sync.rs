@@ -1,7 +1,8 @@
 //! The standard library's mutex and condition variable, without poisoning, and with a back-off.
 //!
-//! `parking_lot` has the same interface, but keeps every sleeping thread in one table for the whole process. A forked
-//! child inherits that table without the threads, and then hangs on locks that it has made itself.
+//! `parking_lot` has the same interface, but keeps every sleeping thread in one table for the whole
+//! process. A forked child inherits that table without the threads, and then hangs on locks that it
+//! has made itself.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -40,7 +41,8 @@ impl<T> Mutex<T> {
         }
     }
 
-    /// Spins and yields before it blocks. The standard mutex blocks after a brief spin, which slows launches in a row.
+    /// Spins and yields before it blocks. The standard mutex blocks after a brief spin, which slows
+    /// launches in a row.
     #[cold]
     fn lock_contended(&self) -> std::sync::MutexGuard<'_, T> {
         let backoff = Backoff::new();
@@ -96,7 +98,8 @@ impl<T> DerefMut for MutexGuard<'_, T> {
 #[derive(Debug, Default)]
 pub struct Condvar {
     inner: std::sync::Condvar,
-    /// Most notifications find no waiter, and this count spares them a system call. It changes under the mutex.
+    /// Most notifications find no waiter, and this count spares them a system call. It changes
+    /// under the mutex.
     waiters: AtomicUsize,
     /// How many of those are on their way back already, at the least.
     woken: AtomicUsize,
@@ -104,10 +107,15 @@ pub struct Condvar {
 
 impl Condvar {
     pub const fn new() -> Self {
-        Self { inner: std::sync::Condvar::new(), waiters: AtomicUsize::new(0), woken: AtomicUsize::new(0) }
+        Self {
+            inner: std::sync::Condvar::new(),
+            waiters: AtomicUsize::new(0),
+            woken: AtomicUsize::new(0),
+        }
     }
 
-    /// Wakes a thread that has not been woken yet, and returns whether there was one. The mutex must be locked.
+    /// Wakes a thread that has not been woken yet, and returns whether there was one. The mutex
+    /// must be locked.
     pub fn notify_one_locked(&self) -> bool {
         let has_sleeper = self.waiters.load(Relaxed) > self.woken.load(Relaxed);
         if has_sleeper {
@@ -139,11 +147,16 @@ impl Condvar {
     pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, limit: Duration) {
         let locked = guard.inner.take().expect(IS_LOCKED);
         self.waiters.fetch_add(1, Relaxed);
-        guard.inner = Some(self.inner.wait_timeout(locked, limit).unwrap_or_else(PoisonError::into_inner).0);
+        guard.inner =
+            Some(self.inner.wait_timeout(locked, limit).unwrap_or_else(PoisonError::into_inner).0);
         self.end_wait();
     }
 
-    pub fn wait_while<T>(&self, guard: &mut MutexGuard<'_, T>, mut must_wait: impl FnMut(&mut T) -> bool) {
+    pub fn wait_while<T>(
+        &self,
+        guard: &mut MutexGuard<'_, T>,
+        mut must_wait: impl FnMut(&mut T) -> bool,
+    ) {
         while must_wait(guard) {
             self.wait(guard);
         }

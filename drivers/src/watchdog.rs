@@ -1,5 +1,6 @@
-//! A GPU's watchdog times all that a driver is handed at once, and may allow it two seconds. So the dispatches of one
-//! submission, such as a sequence's, are handed over in batches that are short, or hold a single dispatch.
+//! A GPU's watchdog times all that a driver is handed at once, and may allow it two seconds. So the
+//! dispatches of one submission, such as a sequence's, are handed over in batches that are short,
+//! or hold a single dispatch.
 
 use crate::Dispatch;
 
@@ -13,7 +14,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Adds some dispatches. Returns `true` if they start a new batch, so that the last must be handed over first.
+    /// Adds some dispatches. Returns `true` if they start a new batch, so that the last must be
+    /// handed over first.
     pub fn add(&mut self, dispatches: &[Dispatch]) -> bool {
         let items = dispatches.iter().map(items).fold(0, u64::saturating_add);
         let sum = self.items.saturating_add(items);
@@ -27,7 +29,11 @@ fn items(dispatch: &Dispatch) -> u64 {
     if dispatch.has_loop {
         return u64::MAX;
     }
-    dispatch.groups.iter().chain(&dispatch.shape.size).fold(1, |items, &count| items.saturating_mul(count.into()))
+    dispatch
+        .groups
+        .iter()
+        .chain(&dispatch.shape.size)
+        .fold(1, |items, &count| items.saturating_mul(count.into()))
 }
 
 /// Cuts dispatches into runs, each of which fits a batch.

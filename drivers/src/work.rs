@@ -25,7 +25,8 @@ pub struct Submission<'a> {
     pub after: Fences,
     pub commands: &'a [Command],
     pub is_timed: bool,
-    /// The handle of another library's CUDA stream. The commands follow its work so far, and precede the rest.
+    /// The handle of another library's CUDA stream. The commands follow its work so far, and
+    /// precede the rest.
     pub peer: Option<usize>,
 }
 
@@ -44,7 +45,8 @@ pub trait Timer: Send {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GroupShape {
     pub size: [u32; 3],
-    /// Local memory beyond what the code declares. Not zero if the code has a variable of dynamic size.
+    /// Local memory beyond what the code declares. Not zero if the code has a variable of dynamic
+    /// size.
     pub dynamic_local_bytes: u32,
 }
 
@@ -66,7 +68,8 @@ pub enum Command {
         bytes: u64,
         word: u32,
     },
-    /// The dispatches differ from those of every earlier use of the recording in nothing but their arguments.
+    /// The dispatches differ from those of every earlier use of the recording in nothing but their
+    /// arguments.
     Recorded {
         recording: Arc<Recording>,
         dispatches: Arc<[Dispatch]>,
@@ -82,7 +85,8 @@ pub struct Dispatch {
     pub arguments: SmallVec<[u8; 128]>,
     /// The memory behind the kernel's bindings, in their order.
     pub bindings: Vec<Binding>,
-    /// Whether it may overlap the commands before it, back to and with the last one for which this is not so.
+    /// Whether it may overlap the commands before it, back to and with the last one for which this
+    /// is not so.
     pub is_independent: bool,
     /// Whether the kernel can take any time, however few its work-items.
     pub has_loop: bool,

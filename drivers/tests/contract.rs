@@ -1,21 +1,27 @@
-//! What the crate's documentation promises of memory, commands and fences, on every device of every driver.
-//! `PETRARY_DEVICE` keeps the tests to one driver.
+//! What the crate's documentation promises of memory, commands and fences, on every device of every
+//! driver. `PETRARY_DEVICE` keeps the tests to one driver.
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use petrary_drivers::{Adapter, Command, DRIVERS, Device, Error, Fence, Memory, Placement, Submission};
+use petrary_drivers::{
+    Adapter, Command, DRIVERS, Device, Error, Fence, Memory, Placement, Submission,
+};
 
 const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
 
 static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
     let mut adapters = Vec::new();
     let wanted = std::env::var("PETRARY_DEVICE").unwrap_or_default();
-    for driver in DRIVERS.iter().filter(|driver| wanted.is_empty() || wanted.starts_with(driver.name)) {
+    for driver in
+        DRIVERS.iter().filter(|driver| wanted.is_empty() || wanted.starts_with(driver.name))
+    {
         let reason = match (driver.discover)() {
-            Ok(found) if found.adapters.is_empty() => [found.refused, found.faulty].concat().join("; "),
+            Ok(found) if found.adapters.is_empty() => {
+                [found.refused, found.faulty].concat().join("; ")
+            }
             Ok(found) => {
                 adapters.extend(found.adapters);
                 continue;
@@ -23,7 +29,11 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
             Err(error) => error.to_string(),
         };
         assert!(!reason.is_empty(), "`{}` has no device, and does not say why", driver.name);
-        assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "`{}` has no device: {reason}", driver.name);
+        assert!(
+            std::env::var_os("PETRARY_TEST_REQUIRE").is_none(),
+            "`{}` has no device: {reason}",
+            driver.name
+        );
         // Past the test harness, which would hide it.
         _ = writeln!(std::io::stderr(), "skipped: `{}` has no device: {reason}", driver.name);
     }
@@ -31,7 +41,8 @@ static ADAPTERS: LazyLock<Vec<Box<dyn Adapter>>> = LazyLock::new(|| {
 });
 
 fn on_every_device(test: impl Fn(&dyn Adapter, Box<dyn Device>)) {
-    // The Vulkan validation layer loses track of objects if a device opens or closes while another is in use.
+    // The Vulkan validation layer loses track of objects if a device opens or closes while another
+    // is in use.
     static TURN: petrary_drivers::sync::Mutex<()> = petrary_drivers::sync::Mutex::new(());
     let _turn = TURN.lock();
     for adapter in ADAPTERS.iter() {
@@ -76,7 +87,13 @@ fn run(device: &dyn Device, commands: &[Command]) {
     device.wait(0, submit(device, commands)).unwrap();
 }
 
-fn copy(from: &Arc<dyn Memory>, from_offset: u64, to: &Arc<dyn Memory>, to_offset: u64, bytes: u64) -> Command {
+fn copy(
+    from: &Arc<dyn Memory>,
+    from_offset: u64,
+    to: &Arc<dyn Memory>,
+    to_offset: u64,
+    bytes: u64,
+) -> Command {
     Command::Copy { from: from.clone(), from_offset, to: to.clone(), to_offset, bytes }
 }
 
@@ -90,7 +107,9 @@ fn descriptions_are_usable() {
         let info = adapter.info();
         let limits = info.limits;
         assert!(!info.name.is_empty() && !info.driver_version.is_empty());
-        assert!(limits.allocation_bytes >= 1 << 20 && limits.allocation_bytes <= limits.memory_bytes);
+        assert!(
+            limits.allocation_bytes >= 1 << 20 && limits.allocation_bytes <= limits.memory_bytes
+        );
         assert!(limits.local_bytes > 0 && limits.private_bytes > 0 && limits.argument_bytes >= 64);
         assert!(limits.group_items > 0 && limits.compute_units > 0);
         assert!(!limits.group_size.contains(&0) && !limits.groups.contains(&0));
@@ -120,7 +139,8 @@ fn allocations_are_aligned_and_apart() {
     on_every_device(|_, device| {
         // More than the 4,096 allocations that some Vulkan drivers allow.
         let data = |i: usize| pattern(1 + i % 200, i);
-        let all: Vec<_> = (0..5000).map(|i| holding(&*device, PLACEMENTS[i % 2], &data(i))).collect();
+        let all: Vec<_> =
+            (0..5000).map(|i| holding(&*device, PLACEMENTS[i % 2], &data(i))).collect();
         for (i, memory) in all.iter().enumerate() {
             assert!(memory.address().is_none_or(|address| address != 0 && address % 128 == 0));
             assert_eq!(read(&**memory, 0, data(i).len()), data(i));
@@ -183,7 +203,10 @@ fn large_commands_from_several_threads_touch_their_range_alone() {
                 let word = round as u32;
                 run(
                     device,
-                    &[fill(&memory, 8, bytes as u64, word), copy(&memory, 5, &memory, 2_600_001, bytes as u64 + 9)],
+                    &[
+                        fill(&memory, 8, bytes as u64, word),
+                        copy(&memory, 5, &memory, 2_600_001, bytes as u64 + 9),
+                    ],
                 );
                 expected[8..8 + bytes].copy_from_slice(&word.to_le_bytes().repeat(bytes / 4));
                 expected.copy_within(5..bytes + 14, 2_600_001);
@@ -198,15 +221,21 @@ fn large_commands_from_several_threads_touch_their_range_alone() {
 fn commands_see_what_earlier_ones_wrote() {
     const BYTES: u64 = 1 << 16;
     on_every_device(|_, device| {
-        let chain: Vec<_> = (0..24).map(|i| device.allocate(BYTES, PLACEMENTS[i % 3 / 2]).unwrap()).collect();
+        let chain: Vec<_> =
+            (0..24).map(|i| device.allocate(BYTES, PLACEMENTS[i % 3 / 2]).unwrap()).collect();
         for (word, per_submission) in [(1, usize::MAX), (2, 1), (3, 5)] {
             let mut commands = vec![fill(&chain[0], 0, BYTES, word)];
             for pair in chain.windows(2) {
-                commands.extend([copy(&pair[0], 0, &pair[1], 0, BYTES), fill(&pair[0], 0, BYTES, 0)]);
+                commands
+                    .extend([copy(&pair[0], 0, &pair[1], 0, BYTES), fill(&pair[0], 0, BYTES, 0)]);
             }
-            let fences: Vec<_> = commands.chunks(per_submission).map(|some| submit(&*device, some)).collect();
+            let fences: Vec<_> =
+                commands.chunks(per_submission).map(|some| submit(&*device, some)).collect();
             device.wait(0, *fences.last().unwrap()).unwrap();
-            assert!(read(&*chain[23], 0, BYTES as usize) == word.to_le_bytes().repeat(BYTES as usize / 4));
+            assert!(
+                read(&*chain[23], 0, BYTES as usize)
+                    == word.to_le_bytes().repeat(BYTES as usize / 4)
+            );
             assert!(read(&*chain[22], 0, BYTES as usize).iter().all(|&byte| byte == 0));
         }
     });
@@ -262,8 +291,10 @@ fn threads_share_a_device() {
             fence
         };
         let mut fences: Vec<Fence> = thread::scope(|scope| {
-            let rounds = |thread: usize| (0..ROUNDS).map(|i| round(thread * ROUNDS + i)).collect::<Vec<_>>();
-            let threads: Vec<_> = (0..THREADS).map(|thread| scope.spawn(move || rounds(thread))).collect();
+            let rounds =
+                |thread: usize| (0..ROUNDS).map(|i| round(thread * ROUNDS + i)).collect::<Vec<_>>();
+            let threads: Vec<_> =
+                (0..THREADS).map(|thread| scope.spawn(move || rounds(thread))).collect();
             threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
         });
         fences.sort_unstable();
@@ -304,12 +335,16 @@ fn a_device_opened_twice_counts_twice() {
 fn a_submission_follows_the_fences_of_other_streams() {
     const BYTES: u64 = 1 << 20;
     on_every_device(|_, device| {
-        let chain: Vec<_> = (0..13).map(|_| holding(&*device, Placement::Device, &[0; BYTES as usize])).collect();
+        let chain: Vec<_> =
+            (0..13).map(|_| holding(&*device, Placement::Device, &[0; BYTES as usize])).collect();
         let mut last = (0, submit(&*device, &[fill(&chain[0], 0, BYTES, 0x0707_0707)]));
         for (index, pair) in chain.windows(2).enumerate() {
             let commands = &[copy(&pair[0], 0, &pair[1], 0, BYTES)];
-            let mut submission =
-                Submission { stream: (index + 1) % device.streams(), commands, ..Submission::default() };
+            let mut submission = Submission {
+                stream: (index + 1) % device.streams(),
+                commands,
+                ..Submission::default()
+            };
             submission.after[last.0] = last.1;
             last = (submission.stream, submit_all(&*device, submission).fence);
         }
@@ -324,7 +359,8 @@ fn a_timer_lies_within_what_the_host_saw() {
         let memory = device.allocate(4 << 20, Placement::Device).unwrap();
         let start = std::time::Instant::now();
         let commands = &[fill(&memory, 0, 4 << 20, 1)];
-        let submitted = submit_all(&*device, Submission { commands, is_timed: true, ..Submission::default() });
+        let submitted =
+            submit_all(&*device, Submission { commands, is_timed: true, ..Submission::default() });
         device.wait(0, submitted.fence).unwrap();
         let elapsed = submitted.timer.expect("the device has a clock").elapsed().unwrap();
         assert!(!elapsed.is_zero() && elapsed <= start.elapsed(), "{elapsed:?}");

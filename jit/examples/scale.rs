@@ -1,7 +1,8 @@
-//! Prints the processor time and the peak memory of compiling large input, at its usual size and at ten times that.
+//! Prints the processor time and the peak memory of compiling large input, at its usual size and at
+//! ten times that.
 //!
-//! `cargo run --release --example scale [WORD]` measures the inputs that have the word in their name. It reads Linux's
-//! `/proc`, in a process for each figure.
+//! `cargo run --release --example scale [WORD]` measures the inputs that have the word in their
+//! name. It reads Linux's `/proc`, in a process for each figure.
 
 #[path = "../tests/front/large.rs"]
 mod large;
@@ -32,10 +33,16 @@ fn print_table(word: &str) -> Result<()> {
         for (name, size) in [(input.name, input.size), ("", 10 * input.size)] {
             print!("| {name} | {size} |");
             for target in 0..names.len() {
-                let child =
-                    Command::new(env::current_exe()?).args([index, size, target].map(|n| n.to_string())).output()?;
+                let child = Command::new(env::current_exe()?)
+                    .args([index, size, target].map(|n| n.to_string()))
+                    .output()?;
                 if !child.status.success() {
-                    return Err(format!("{}: {}", child.status, String::from_utf8_lossy(&child.stderr)).into());
+                    return Err(format!(
+                        "{}: {}",
+                        child.status,
+                        String::from_utf8_lossy(&child.stderr)
+                    )
+                    .into());
                 }
                 print!(" {} |", String::from_utf8(child.stdout)?);
             }
@@ -53,12 +60,17 @@ fn measure(input: usize, size: usize, target: usize) -> Result<()> {
     let module = translation.map_err(|errors| errors[0].to_string())?.module;
     with_stack_for(&module, || -> Result<()> {
         let verified = ir::verify(&module).map_err(|invalid| invalid.to_string())?;
-        Data::of(&module).and_then(|_| compile(verified, &[0], &target)).map_err(|error| error.to_string())?;
+        Data::of(&module)
+            .and_then(|_| compile(verified, &[0], &target))
+            .map_err(|error| error.to_string())?;
         Ok(())
     })?;
     let time = processor_milliseconds()? - start;
     let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("the peak is not known")?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .ok_or("the peak is not known")?;
     print!("{time} ms, {} MiB", first_number(peak)? >> 10);
     Ok(())
 }

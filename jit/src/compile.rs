@@ -18,7 +18,11 @@ pub struct Compiled {
 }
 
 /// Compiles the kernels with these indices. Their code expects the module's [`crate::data::Data`].
-pub fn compile(module: Verified<'_>, kernels: &[usize], target: &Target) -> Result<Compiled, Diagnostic> {
+pub fn compile(
+    module: Verified<'_>,
+    kernels: &[usize],
+    target: &Target,
+) -> Result<Compiled, Diagnostic> {
     compile_variant(module, kernels, target, &Variant::default())
 }
 
@@ -47,7 +51,11 @@ pub fn lower_for(
 }
 
 /// What all variants start from.
-pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) -> Result<Module, Diagnostic> {
+pub(crate) fn optimise_for(
+    module: &Module,
+    kernels: &[usize],
+    target: &Target,
+) -> Result<Module, Diagnostic> {
     let checks_accesses = module.checks.level != Level::Off;
     let may_fault = checks_accesses || checks::has_faults(module);
     // After a fault, a group can only return together from the kernel's own function.
@@ -59,11 +67,15 @@ pub(crate) fn optimise_for(module: &Module, kernels: &[usize], target: &Target) 
         module_pass("inline_loops", &mut module, runaway::inline_deciding_calls);
     }
     if may_fault && !checks_accesses {
-        module_pass("runaway", &mut module, |module| runaway::end_loops(module, target).write(module, target));
+        module_pass("runaway", &mut module, |module| {
+            runaway::end_loops(module, target).write(module, target)
+        });
     }
     // Families get theirs while they are lowered.
     if module.checks.are_on() && !lower::uses_queue(&module) {
-        stage("check", || module_pass("checks", &mut module, |module| checks::add(module, target, kernels.len())));
+        stage("check", || {
+            module_pass("checks", &mut module, |module| checks::add(module, target, kernels.len()))
+        });
     }
     Ok(module)
 }
@@ -94,11 +106,13 @@ fn lower_variant(
     Ok((module, layouts))
 }
 
-/// Passes recurse over nested constructs, so this runs them on a larger stack if the thread's may not do.
+/// Passes recurse over nested constructs, so this runs them on a larger stack if the thread's may
+/// not do.
 pub fn with_stack_for<T>(module: &Module, work: impl FnOnce() -> T) -> T {
     const BYTES_PER_LEVEL: usize = if cfg!(debug_assertions) { 32 << 10 } else { 8 << 10 };
     let depths = module.functions.iter().map(|function| function.body.depth() + 1);
-    let (deepest, all) = depths.fold((0, 0), |(deepest, all), depth| (depth.max(deepest), all + depth));
+    let (deepest, all) =
+        depths.fold((0, 0), |(deepest, all), depth| (depth.max(deepest), all + depth));
     let bytes = (64 + all.min(deepest.max(MAX_DEPTH))) * BYTES_PER_LEVEL;
     stacker::maybe_grow(bytes, bytes, work)
 }

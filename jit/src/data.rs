@@ -22,7 +22,9 @@ impl Data {
     pub fn of(module: &Module) -> Result<Self, Diagnostic> {
         let offsets = Self::offsets(module)?;
         let mut data = Self { align: 1, ..Self::default() };
-        for (variable, &offset) in module.variables.iter().zip(&offsets).filter(|(variable, _)| is_data(variable)) {
+        for (variable, &offset) in
+            module.variables.iter().zip(&offsets).filter(|(variable, _)| is_data(variable))
+        {
             data.size = offset + bytes(variable);
             data.align = data.align.max(variable.align);
             if !variable.bytes.is_empty() {
@@ -46,7 +48,9 @@ impl Data {
             let offset = end.next_multiple_of(variable.align.into());
             end = offset.saturating_add(bytes(variable));
             if end > MAX_BYTES {
-                let message = format!("the program's variables need {end} bytes, and the limit is {MAX_BYTES}");
+                let message = format!(
+                    "the program's variables need {end} bytes, and the limit is {MAX_BYTES}"
+                );
                 return Err(Diagnostic::error(message).at(module.location(variable.pos)));
             }
             Ok(offset)
@@ -64,9 +68,13 @@ impl Data {
     /// The image, where a pointer to its first byte is the integer `base`.
     pub fn image(&self, base: u64) -> Vec<u8> {
         let mut image = vec![0; self.size as usize];
-        let mut put = |offset: u64, bytes: &[u8]| image[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        let mut put = |offset: u64, bytes: &[u8]| {
+            image[offset as usize..][..bytes.len()].copy_from_slice(bytes)
+        };
         self.pieces.iter().for_each(|(offset, bytes)| put(*offset, bytes));
-        self.pointers.iter().for_each(|&(offset, target)| put(offset, &base.wrapping_add_signed(target).to_le_bytes()));
+        self.pointers.iter().for_each(|&(offset, target)| {
+            put(offset, &base.wrapping_add_signed(target).to_le_bytes())
+        });
         image
     }
 }

@@ -58,7 +58,8 @@ impl fmt::Display for Diagnostic {
             Severity::Note => "note",
         };
         write!(f, "{severity}: {}", Printable(&self.message))?;
-        let margin = " ".repeat(self.location.as_ref().map_or(1, |location| location.line.to_string().len()));
+        let margin = " "
+            .repeat(self.location.as_ref().map_or(1, |location| location.line.to_string().len()));
         if let Some(location @ Location { file, line, column, .. }) = &self.location {
             write!(f, "\n{margin}--> {}:{line}:{column}", Printable(file))?;
             if let Some((text, marks)) = location.underlined() {
@@ -80,7 +81,8 @@ impl Location {
         let column = (self.column as usize).saturating_sub(1);
         let skipped = if column > BEFORE { column - AFTER } else { 0 };
         let mut characters = self.excerpt.as_ref()?.chars().skip(skipped);
-        let mut take = |count| characters.by_ref().take(count).collect::<String>().replace('\t', "    ");
+        let mut take =
+            |count| characters.by_ref().take(count).collect::<String>().replace('\t', "    ");
         let before = format!("{}{}", if skipped > 0 { "..." } else { "" }, take(column - skipped));
         let marked = take((self.width as usize).min(AFTER));
         let after = take(AFTER);

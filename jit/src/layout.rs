@@ -2,22 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The alignment of the local memory whose size a launch chooses, and of each argument's part of it.
+/// The alignment of the local memory whose size a launch chooses, and of each argument's part of
+/// it.
 pub const DYNAMIC_LOCAL_ALIGN: u32 = 128;
 
-/// The size of the record that [`Memory::Faults`] holds, which starts as zeros: the fault's site plus one and the index
-/// of its kind, 32 bits each, its operands, and the word at [`CLOCK_OFFSET`].
+/// The size of the record that [`Memory::Faults`] holds, which starts as zeros: the fault's site
+/// plus one and the index of its kind, 32 bits each, its operands, and the word at
+/// [`CLOCK_OFFSET`].
 pub const FAULT_RECORD_BYTES: usize = 96;
 /// See [`crate::checks::Clock`].
 pub const CLOCK_OFFSET: usize = 88;
 
-/// On targets that [relay faults](crate::target::Target::relays_faults), the 64 bits this far from the start of the
-/// record are added to its address, to give the place that the first fault is written to. The record that work-items
-/// compete for can thus lie in device memory, and the report in the host's.
+/// On targets that [relay faults](crate::target::Target::relays_faults), the 64 bits this far from
+/// the start of the record are added to its address, to give the place that the first fault is
+/// written to. The record that work-items compete for can thus lie in device memory, and the report
+/// in the host's.
 pub const FAULT_RELAY_OFFSET: usize = 120;
 
-/// On targets that bind memory, the integer of a global or constant pointer is its offset within its binding, plus the
-/// binding's number plus one shifted left by this much. [`Memory::Data`] is binding 0 of every kernel that uses it.
+/// On targets that bind memory, the integer of a global or constant pointer is its offset within
+/// its binding, plus the binding's number plus one shifted left by this much. [`Memory::Data`] is
+/// binding 0 of every kernel that uses it.
 pub const BINDING_SHIFT: u32 = 44;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,10 +52,11 @@ pub struct Layout {
     pub observes_groups: bool,
     /// Whether the kernel has no loop, so that its range bounds its time.
     pub is_loop_free: bool,
-    /// Whether work-items beyond [`Source::DispatchItems`] return at once, so that a dispatch may be rounded up to whole
-    /// groups in dimension 0. In a child, those beyond its range do.
+    /// Whether work-items beyond [`Source::DispatchItems`] return at once, so that a dispatch may
+    /// be rounded up to whole groups in dimension 0. In a child, those beyond its range do.
     pub guarded: bool,
-    /// The kernels of the same code that [`Memory::Queue`]'s records name. `uses` and `bindings` are the whole family's.
+    /// The kernels of the same code that [`Memory::Queue`]'s records name. `uses` and `bindings`
+    /// are the whole family's.
     pub children: Vec<crate::family::Child>,
     /// If it was built with checks.
     pub legend: Option<Box<crate::checks::Legend>>,
@@ -97,7 +102,8 @@ pub enum Source {
     Dimensions,
     /// For a child: the offset of the dispatch's table in the queue's memory.
     Table,
-    /// For a child: all ones if each group in dimension 0 has an entry in the table, and zero if they share one.
+    /// For a child: all ones if each group in dimension 0 has an entry in the table, and zero if
+    /// they share one.
     TableMask,
 }
 

@@ -1,6 +1,8 @@
-//! Petrary's compiler: source and a target description in; code, argument layout and diagnostics out.
+//! Petrary's compiler: source and a target description in; code, argument layout and diagnostics
+//! out.
 //!
-//! This crate is internal to Petrary and has no stable interface. It knows no device, cache or file system.
+//! This crate is internal to Petrary and has no stable interface. It knows no device, cache or file
+//! system.
 
 pub mod analysis;
 pub mod back;
@@ -26,7 +28,8 @@ pub use compile::{Compiled, compile, compile_variant, lower_for, with_stack_for}
 /// Changes with any of this crate's source, and with nothing else.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");
 
-/// The version of the other compiler that writes this target's code, if there is one. [`BUILD`] does not cover it.
+/// The version of the other compiler that writes this target's code, if there is one. [`BUILD`]
+/// does not cover it.
 pub fn emitter_version(target: &target::Target) -> &'static str {
     match target.format {
         #[cfg(feature = "cpu")]

@@ -30,12 +30,20 @@ pub fn stage<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
 }
 
 /// Runs a pass over a function, and shows the function if it has changed.
-pub(crate) fn pass<T>(name: &str, function: &mut Function, run: impl FnOnce(&mut Function) -> T) -> T {
+pub(crate) fn pass<T>(
+    name: &str,
+    function: &mut Function,
+    run: impl FnOnce(&mut Function) -> T,
+) -> T {
     watch(name, function, text::print_function, run)
 }
 
 /// As [`pass`], for one that may change any function, or what they share.
-pub(crate) fn module_pass<T>(name: &str, module: &mut Module, run: impl FnOnce(&mut Module) -> T) -> T {
+pub(crate) fn module_pass<T>(
+    name: &str,
+    module: &mut Module,
+    run: impl FnOnce(&mut Module) -> T,
+) -> T {
     watch(name, module, text::print, run)
 }
 
@@ -48,7 +56,8 @@ pub(crate) fn watch<Ir, T>(
 ) -> T {
     let before = tracing::enabled!(target: PASSES, tracing::Level::TRACE).then(|| print(ir));
     let outcome = run(ir);
-    if let Some(after) = before.and_then(|before| Some(print(ir)).filter(|after| *after != before)) {
+    if let Some(after) = before.and_then(|before| Some(print(ir)).filter(|after| *after != before))
+    {
         tracing::trace!(target: PASSES, pass, ir = after);
     }
     outcome

@@ -1,4 +1,5 @@
-//! What code is compiled for. A target is plain data: it is part of every cache key, and needs no device.
+//! What code is compiled for. A target is plain data: it is part of every cache key, and needs no
+//! device.
 
 use serde::{Deserialize, Serialize};
 
@@ -76,13 +77,16 @@ pub enum Format {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CpuTarget {
-    /// The architecture and the operating system, which decides how the code is called: `x86_64-linux`.
+    /// The architecture and the operating system, which decides how the code is called:
+    /// `x86_64-linux`.
     pub platform: String,
     /// The instruction set extensions that the code may use.
     pub extensions: Vec<String>,
-    /// Work-items that run side by side: 1, 4, 8, 16 or 32, as the emitter allows. `None` lets the back end choose.
+    /// Work-items that run side by side: 1, 4, 8, 16 or 32, as the emitter allows. `None` lets the
+    /// back end choose.
     pub lanes: Option<u32>,
-    /// What makes the machine code: `portable`, `avx2` or `avx512`. `None` lets the back end choose.
+    /// What makes the machine code: `portable`, `avx2` or `avx512`. `None` lets the back end
+    /// choose.
     pub emitter: Option<String>,
 }
 
@@ -108,7 +112,8 @@ impl CpuTarget {
         crate::back::cpu::forms(self)
     }
 
-    /// The bytes of a vector register, and the most work-items that run side by side; `None` if no emitter suits.
+    /// The bytes of a vector register, and the most work-items that run side by side; `None` if no
+    /// emitter suits.
     pub fn widest(&self) -> Option<(u32, u32)> {
         cfg_select! {
             feature = "cpu" => crate::back::cpu::widest(self).ok(),
@@ -127,7 +132,8 @@ impl CpuTarget {
 /// The optional features of Vulkan that code may use; by default none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SpirVTarget {
-    /// Loads and stores of bytes in global memory. Without them, a store takes two atomics on the word.
+    /// Loads and stores of bytes in global memory. Without them, a store takes two atomics on the
+    /// word.
     pub storage8: bool,
     pub storage16: bool,
     pub f32: FloatFeatures,
@@ -151,15 +157,18 @@ pub struct FloatFeatures {
     pub round_to_nearest: bool,
     /// `OpFmaKHR`, which rounds once.
     pub khr_fma: bool,
-    /// Whether the driver is known to round GLSL's `Fma` once. With neither instruction, it is done in integers.
+    /// Whether the driver is known to round GLSL's `Fma` once. With neither instruction, it is done
+    /// in integers.
     pub fused_fma: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WgslTarget {
-    /// For each of a layout's bindings, the one that it has in the code, where some share. Empty if each has its own.
+    /// For each of a layout's bindings, the one that it has in the code, where some share. Empty if
+    /// each has its own.
     pub slots: Vec<u32>,
-    /// Whether `fma` is known to round once, which WGSL does not promise. If not, it is done in integers.
+    /// Whether `fma` is known to round once, which WGSL does not promise. If not, it is done in
+    /// integers.
     pub fused_fma: bool,
     /// As in [`SpirVTarget`].
     pub lavapipe: bool,

@@ -72,12 +72,12 @@ impl Prover {
         let definitions = Definitions::of(&function);
         let by_value = |value| {
             let param = function.params().iter().position(|&param| param == value)?;
-            matches!(kernel.signature.params[param].kind, ParamKind::Value(_)).then_some(param as u32)
+            matches!(kernel.signature.params[param].kind, ParamKind::Value(_))
+                .then_some(param as u32)
         };
-        let scalars = function
-            .params()
-            .iter()
-            .filter_map(|&value| Some((value, Input::Bytes { param: by_value(value)?, offset: 0 })));
+        let scalars = function.params().iter().filter_map(|&value| {
+            Some((value, Input::Bytes { param: by_value(value)?, offset: 0 }))
+        });
         let mut inputs: Vec<_> = scalars.collect();
         function.body.walk(&mut |inst| {
             let input = match inst.op {
@@ -113,8 +113,13 @@ impl Prover {
                 Input::Range(range, dimension) => range_of(launch, range, dimension.into()),
                 Input::BufferSize(param) => Interval::exactly(launch.buffer_bytes(param)),
                 Input::Bytes { param, offset } => {
-                    let bytes = launch.value(param).get(offset..)?.get(..self.function.ty(value).bytes() as usize)?;
-                    Interval::exactly(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+                    let bytes = launch
+                        .value(param)
+                        .get(offset..)?
+                        .get(..self.function.ty(value).bytes() as usize)?;
+                    Interval::exactly(
+                        bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                    )
                 }
             };
             Some((value, interval))
@@ -150,7 +155,8 @@ fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
 impl Variant {
     /// Whether the two differ in their proofs at the most.
     pub fn is_of_kind(&self, other: &Self) -> bool {
-        (self.dispatch, self.is_apart, self.is_aligned) == (other.dispatch, other.is_apart, other.is_aligned)
+        (self.dispatch, self.is_apart, self.is_aligned)
+            == (other.dispatch, other.is_apart, other.is_aligned)
     }
 
     /// Whether a variant of this kind, with these proofs, would only be the general code again.
@@ -160,7 +166,8 @@ impl Variant {
 
     /// Whether code that counts on these proofs can serve a launch that has those.
     pub fn follows_from(&self, proofs: &[Facts]) -> bool {
-        self.proofs.len() <= proofs.len() && self.proofs.iter().zip(proofs).all(|(needed, found)| needed & !found == 0)
+        self.proofs.len() <= proofs.len()
+            && self.proofs.iter().zip(proofs).all(|(needed, found)| needed & !found == 0)
     }
 
     /// The first step, on what the passes for all launches gave.
@@ -174,7 +181,9 @@ impl Variant {
             if let Some(OneDispatch { group, .. }) = self.dispatch {
                 Builder::rewrite(function, &mut |b, inst| {
                     let known = match inst.op {
-                        Op::Range(Range::LocalSize | Range::EnqueuedLocalSize, d) => group[usize::from(d)],
+                        Op::Range(Range::LocalSize | Range::EnqueuedLocalSize, d) => {
+                            group[usize::from(d)]
+                        }
                         Op::Range(Range::GlobalOffset, _) => 0,
                         _ => return None,
                     };
@@ -193,7 +202,8 @@ impl Variant {
         let kernel = &module.kernels[0];
         let entry = kernel.function;
         let params = module[kernel.function].params().iter().zip(&kernel.signature.params);
-        let buffers = params.filter(|(_, param)| self.is_aligned && matches!(param.kind, ParamKind::Buffer(..)));
+        let buffers = params
+            .filter(|(_, param)| self.is_aligned && matches!(param.kind, ParamKind::Buffer(..)));
         let aligned: Vec<_> = buffers.map(|(&pointer, _)| pointer).collect();
         let pointers = self.is_apart.then(|| Pointers::of(module));
         let written = pointers.as_ref().map(|pointers| written(module, pointers));
@@ -207,10 +217,13 @@ impl Variant {
             function.body.walk_mut(&mut |inst| {
                 if let Op::Load(access) = &mut inst.op {
                     let is_unchanging = |target: &pointers::Target| {
-                        matches!(target, (Root::Param(..), Space::Global)) && !written.contains(target)
+                        matches!(target, (Root::Param(..), Space::Global))
+                            && !written.contains(target)
                     };
                     let targets = pointers.targets(id, inst.args[0]);
-                    access.unchanging |= !access.volatile && !targets.is_empty() && targets.iter().all(is_unchanging);
+                    access.unchanging |= !access.volatile
+                        && !targets.is_empty()
+                        && targets.iter().all(is_unchanging);
                 }
             });
         }
@@ -221,7 +234,10 @@ fn written(module: &Module, pointers: &Pointers) -> FxHashSet<pointers::Target> 
     let mut written = FxHashSet::default();
     for (id, function) in (0..).map(FuncId).zip(&module.functions) {
         function.body.walk(&mut |inst| {
-            if matches!(inst.op, Op::Store(_) | Op::Atomic { .. } | Op::Copy { .. } | Op::Zero { .. }) {
+            if matches!(
+                inst.op,
+                Op::Store(_) | Op::Atomic { .. } | Op::Copy { .. } | Op::Zero { .. }
+            ) {
                 written.extend(pointers.targets(id, inst.args[0]));
             }
         });

@@ -12,7 +12,8 @@ use crate::scheduler::{Access, Accesses, Allocation, Engine, Mode, Ordering, Sto
 use crate::trace::Label;
 use crate::transfer;
 
-/// Values in a device's memory. They stay there until the device is done with them, even if the buffer is dropped.
+/// Values in a device's memory. They stay there until the device is done with them, even if the
+/// buffer is dropped.
 ///
 /// Any device's queue can use a buffer, which then moves there.
 pub struct Buffer<T> {
@@ -39,7 +40,12 @@ impl RawBuffer {
     }
 
     /// Notes a command's use of it, and returns the memory that it starts in at `range.start`.
-    pub(crate) fn access(&self, engine: &Arc<Engine>, accesses: &mut Accesses, mode: Mode) -> Result<Arc<Allocation>> {
+    pub(crate) fn access(
+        &self,
+        engine: &Arc<Engine>,
+        accesses: &mut Accesses,
+        mode: Mode,
+    ) -> Result<Arc<Allocation>> {
         accesses.add(engine, &self.storage, self.range.clone(), mode).cloned()
     }
 }
@@ -60,7 +66,8 @@ impl<T> Buffer<T> {
         &self.device
     }
 
-    /// A buffer that is part of this one, and shares its values. Commands on parts that do not overlap can run at once.
+    /// A buffer that is part of this one, and shares its values. Commands on parts that do not
+    /// overlap can run at once.
     ///
     /// ```
     /// # let device = petrary::Device::open("cpu")?;
@@ -83,7 +90,10 @@ impl<T> Buffer<T> {
             Bound::Unbounded => self.len,
         };
         if start > end || end > self.len {
-            return Err(Error::invalid(format!("{start}..{end} is no part of a buffer of {} values", self.len)));
+            return Err(Error::invalid(format!(
+                "{start}..{end} is no part of a buffer of {} values",
+                self.len
+            )));
         }
         let at = |index: usize| self.raw.range.start + (index * size_of::<T>()) as u64;
         Ok(Self::around(
@@ -111,7 +121,10 @@ impl<T: Plain> Buffer<T> {
         let bytes = self.raw.bytes();
         let size = size_of::<U>() as u64;
         let name = std::any::type_name::<U>();
-        if size == 0 || !bytes.is_multiple_of(size) || !self.raw.range.start.is_multiple_of(align_of::<U>() as u64) {
+        if size == 0
+            || !bytes.is_multiple_of(size)
+            || !self.raw.range.start.is_multiple_of(align_of::<U>() as u64)
+        {
             return Err(Error::invalid(format!(
                 "{bytes} bytes from byte {} on are no whole, aligned values of `{name}`",
                 self.raw.range.start
@@ -137,9 +150,16 @@ impl<T: Plain> Buffer<T> {
         if !range.is_empty() {
             let job = transfer::fill_words(&allocation, 0..padded(range.end), 0);
             let label = transfer::label(device.id(), "fill", range.end);
-            let accesses = Accesses(smallvec::smallvec![Access { storage, allocation, range, mode: Mode::Initialise }]);
+            let accesses = Accesses(smallvec::smallvec![Access {
+                storage,
+                allocation,
+                range,
+                mode: Mode::Initialise
+            }]);
             // SAFETY: the words are the memory's own.
-            unsafe { device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job), label) }?;
+            unsafe {
+                device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job), label)
+            }?;
         }
         Ok(buffer)
     }
@@ -148,11 +168,17 @@ impl<T: Plain> Buffer<T> {
         let bytes = len as u128 * size_of::<T>() as u128;
         let limit = device.limits().buffer_bytes;
         if bytes > limit.into() {
-            let message = format!("a buffer of {bytes} bytes is more than {} allows, which is {limit}", device.id());
+            let message = format!(
+                "a buffer of {bytes} bytes is more than {} allows, which is {limit}",
+                device.id()
+            );
             return Err(Error::OutOfMemory { message });
         }
         let allocation = device.engine()?.allocate(padded(bytes as u64))?;
-        Ok((Self::around(device, RawBuffer::whole(allocation.clone(), bytes as u64), len), allocation))
+        Ok((
+            Self::around(device, RawBuffer::whole(allocation.clone(), bytes as u64), len),
+            allocation,
+        ))
     }
 }
 

@@ -7,7 +7,8 @@ use petrary_jit::diagnostic::Diagnostic;
 /// A result whose error is Petrary's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. Both `Display` and `Debug` give the message, which is meant for the person who wrote the kernel.
+/// What went wrong. Both `Display` and `Debug` give the message, which is meant for the person who
+/// wrote the kernel.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Error {
@@ -23,8 +24,8 @@ pub enum Error {
         /// The path, and the system's reason.
         message: String,
     },
-    /// A kernel does not compile for the device, or a manifest is wrong. The message holds all diagnostics, as a
-    /// compiler prints them.
+    /// A kernel does not compile for the device, or a manifest is wrong. The message holds all
+    /// diagnostics, as a compiler prints them.
     #[non_exhaustive]
     Build {
         /// The diagnostics.
@@ -42,8 +43,9 @@ pub enum Error {
         /// What is wrong.
         message: String,
     },
-    /// A block did what would panic on the host, such as an index out of range, or a checked kernel failed a check. That
-    /// step was skipped, and the rest ran but for long loops and later children. Or a launch ran past its time limit.
+    /// A block did what would panic on the host, such as an index out of range, or a checked kernel
+    /// failed a check. That step was skipped, and the rest ran but for long loops and later
+    /// children. Or a launch ran past its time limit.
     #[non_exhaustive]
     Fault {
         /// What the step did.
@@ -55,8 +57,8 @@ pub enum Error {
         /// Its column, counting from 1.
         column: u32,
     },
-    /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped; or a kernel's children
-    /// did not, because of their events.
+    /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped;
+    /// or a kernel's children did not, because of their events.
     #[non_exhaustive]
     Cancelled {
         /// What it waited for.
@@ -96,7 +98,9 @@ impl Error {
     }
 
     pub(crate) fn later_version(what: &str, version: i64, known: u32) -> Self {
-        Self::invalid(format!("{what} has format version {version}, and the latest that this release reads is {known}"))
+        Self::invalid(format!(
+            "{what} has format version {version}, and the latest that this release reads is {known}"
+        ))
     }
 
     pub(crate) fn build(diagnostics: &[Diagnostic]) -> Self {
@@ -120,7 +124,9 @@ pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Fault { message, file, line, column } => write!(f, "{message}, at {file}:{line}:{column}"),
+            Self::Fault { message, file, line, column } => {
+                write!(f, "{message}, at {file}:{line}:{column}")
+            }
             Self::NoDevice { message }
             | Self::File { message }
             | Self::Build { message }

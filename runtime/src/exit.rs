@@ -1,7 +1,8 @@
 //! Brings Petrary to rest when the process exits with devices still open.
 //!
-//! Vendors' libraries take themselves apart in exit handlers, while all other threads still run. A thread that is inside
-//! such a library then crashes the process. So our handler runs first, and waits for devices' work and for our threads.
+//! Vendors' libraries take themselves apart in exit handlers, while all other threads still run. A
+//! thread that is inside such a library then crashes the process. So our handler runs first, and
+//! waits for devices' work and for our threads.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -46,7 +47,8 @@ fn shared() -> &'static Exit {
     EXIT.get_or_init(Exit::default)
 }
 
-/// Held by one of our threads while it may call a vendor's library. The exit waits until it is dropped.
+/// Held by one of our threads while it may call a vendor's library. The exit waits until it is
+/// dropped.
 pub(crate) struct Busy(&'static Exit);
 
 impl Busy {
@@ -66,7 +68,8 @@ impl Drop for Busy {
     }
 }
 
-/// Whether the process is exiting. A thread that asks under a [`Busy`] guard and hears no is waited for.
+/// Whether the process is exiting. A thread that asks under a [`Busy`] guard and hears no is waited
+/// for.
 pub(crate) fn has_begun() -> bool {
     shared().has_begun.load(SeqCst)
 }
@@ -87,8 +90,9 @@ pub fn set_first_step(step: fn()) {
 /// Puts our handler in front of the vendors', should this thread be the one that exits.
 #[inline]
 pub fn prepare() {
-    /// The last handler to be registered runs first, and vendors' compilers register theirs as they go. A thread's
-    /// variables end before any handler runs, so the thread that calls `exit` can still put ours in front.
+    /// The last handler to be registered runs first, and vendors' compilers register theirs as they
+    /// go. A thread's variables end before any handler runs, so the thread that calls `exit` can
+    /// still put ours in front.
     struct RegisterAtEndOfThread;
 
     impl Drop for RegisterAtEndOfThread {
@@ -115,7 +119,8 @@ fn register() {
     static HANDLERS: AtomicUsize = AtomicUsize::new(0);
 
     if HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
-        // SAFETY: the handler does not unwind, and the C library runs it before this code is unloaded.
+        // SAFETY: the handler does not unwind, and the C library runs it before this code is
+        // unloaded.
         unsafe { libc::atexit(handler) };
     }
 }
@@ -151,7 +156,8 @@ impl Exit {
                 self.state.lock().is_draining = false;
                 self.has_changed.notify_all();
             };
-            state.is_draining = std::thread::Builder::new().name("petrary-exit".into()).spawn(drain).is_ok();
+            state.is_draining =
+                std::thread::Builder::new().name("petrary-exit".into()).spawn(drain).is_ok();
         }
         // A waker may call `exit` on one of our own threads.
         let own_guards = OWN_GUARDS.get();

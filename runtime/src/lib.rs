@@ -1,4 +1,5 @@
-//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL, wgpu or its processor.
+//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL, wgpu or its
+//! processor.
 //!
 //! ```
 //! use petrary::{block, Device};
@@ -14,12 +15,13 @@
 //! # Ok::<(), petrary::Error>(())
 //! ```
 //!
-//! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`], [`Queue::launch`]). Compiled code is
-//! kept in a [`cache`]. Each driver is a cargo feature (`cpu`, `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its
-//! vendor's library at run time, so one program starts on every machine.
+//! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`],
+//! [`Queue::launch`]). Compiled code is kept in a [`cache`]. Each driver is a cargo feature (`cpu`,
+//! `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its vendor's library at run time,
+//! so one program starts on every machine.
 //!
-//! What this reference shows is kept in later releases. Hidden items serve Petrary's own macros and programs, and may change:
-//! so implement its traits through those macros alone.
+//! What this reference shows is kept in later releases. Hidden items serve Petrary's own macros and
+//! programs, and may change: so implement its traits through those macros alone.
 
 #![deny(missing_docs)]
 
@@ -56,14 +58,15 @@ pub use launch::{Argument, Local, Named, Untyped};
 pub use part_file::part_file;
 #[doc(hidden)]
 pub use petrary_drivers::{fork, sync};
-/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`, so that buffers and
-/// device code can hold it. A struct with padding does not compile.
+/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`,
+/// so that buffers and device code can hold it. A struct with padding does not compile.
 pub use petrary_macros::Plain;
 /// Makes a [`Block`] of a closure, which runs once for each work-item.
 ///
-/// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or `|x, y, z|`. It captures
-/// [`Data`] by copy, also through references and fields (`self.dt`), and buffers by borrow, which it sees as slices. A
-/// buffer that it assigns to, or borrows with `&mut`, must be mutable.
+/// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or
+/// `|x, y, z|`. It captures [`Data`] by copy, also through references and fields (`self.dt`), and
+/// buffers by borrow, which it sees as slices. A buffer that it assigns to, or borrows with `&mut`,
+/// must be mutable.
 ///
 /// ```
 /// # use petrary::{block, Device};
@@ -84,20 +87,23 @@ pub use petrary_macros::Plain;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// The body is ordinary Rust, and means what it does in a release build; what a device cannot do does not compile.
-/// `docs/rust-kernels.md` lists what there is. See also [`group`], [`atomic`] and [`Constant`].
+/// The body is ordinary Rust, and means what it does in a release build; what a device cannot do
+/// does not compile. `docs/rust-kernels.md` lists what there is. See also [`group`], [`atomic`] and
+/// [`Constant`].
 ///
-/// What would panic on the host, such as an index out of range or a division by zero, is skipped, and comes back as an
-/// [`Error::Fault`] with its line. The launch's long loops and its children then end
-/// early. Work-items that race get unspecified values, but cannot reach other memory.
+/// What would panic on the host, such as an index out of range or a division by zero, is skipped,
+/// and comes back as an [`Error::Fault`] with its line. The launch's long loops and its children
+/// then end early. Work-items that race get unspecified values, but cannot reach other memory.
 pub use petrary_macros::block;
-/// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays callable on the host.
+/// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays
+/// callable on the host.
 ///
-/// Parameters and results are [`Data`], references and slices; a block passes a buffer as `&x` or `&mut y`. Bodies are as
-/// in [`block!`]. A trait and each of its impls need the attribute, and so does the impl of an operator.
+/// Parameters and results are [`Data`], references and slices; a block passes a buffer as `&x` or
+/// `&mut y`. Bodies are as in [`block!`]. A trait and each of its impls need the attribute, and so
+/// does the impl of an operator.
 ///
-/// On a struct, or an enum without fields, it lets device code hold that type. A `#[derive(PartialEq)]` after it gives
-/// device code `==`.
+/// On a struct, or an enum without fields, it lets device code hold that type. A
+/// `#[derive(PartialEq)]` after it gives device code `==`.
 ///
 /// ```
 /// use std::ops::{Add, Mul};
@@ -120,12 +126,15 @@ pub use petrary_macros::block;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// An error that a function is not a module, or that `..._on_device` is missing, means that what is called lacks this
-/// attribute. It gives a function a hidden type of the same name, so no module beside the function can have that name.
+/// An error that a function is not a module, or that `..._on_device` is missing, means that what is
+/// called lacks this attribute. It gives a function a hidden type of the same name, so no module
+/// beside the function can have that name.
 pub use petrary_macros::device;
-/// Makes a [`Source`] of a [`#[device]`](device) function, which compiles for any [`Target`] with no device at hand.
+/// Makes a [`Source`] of a [`#[device]`](device) function, which compiles for any [`Target`] with
+/// no device at hand.
 ///
-/// Its first parameter is the work-item's [`Index`], and the others are the kernel's: slices for buffers, and [`Data`].
+/// Its first parameter is the work-item's [`Index`], and the others are the kernel's: slices for
+/// buffers, and [`Data`].
 ///
 /// ```
 /// #[petrary::device]

@@ -1,7 +1,7 @@
 //! The file in which an output is written before it is renamed into place.
 //!
-//! A process that is killed cannot delete its own. So each is locked while it is written, and whoever next writes to
-//! that folder deletes those that nobody holds.
+//! A process that is killed cannot delete its own. So each is locked while it is written, and
+//! whoever next writes to that folder deletes those that nobody holds.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -20,7 +20,8 @@ pub fn part_file(folder: &Path) -> io::Result<NamedTempFile> {
     builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS).suffix(SUFFIX);
     loop {
         let part = builder.make_in(folder, |path| File::create_new(path))?;
-        // Another process may have taken it for abandoned before this lock. Where there are no locks, none is deleted.
+        // Another process may have taken it for abandoned before this lock. Where there are no
+        // locks, none is deleted.
         let is_being_deleted = matches!(part.as_file().try_lock(), Err(TryLockError::WouldBlock));
         if !is_being_deleted && part.path().try_exists()? {
             return Ok(part);

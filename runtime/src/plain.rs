@@ -7,9 +7,11 @@ use petrary_jit::ir::Number;
 
 use crate::error::{Error, Result};
 
-/// A type that a buffer can hold, and that a kernel can take by value: a number, an array of them, or a struct of yours.
+/// A type that a buffer can hold, and that a kernel can take by value: a number, an array of them,
+/// or a struct of yours.
 ///
-/// A vector is an array: `[f32; 4]` is `float4`, and also `float3`, which takes as much room. `half` is `u16`.
+/// A vector is an array: `[f32; 4]` is `float4`, and also `float3`, which takes as much room.
+/// `half` is `u16`.
 ///
 /// ```
 /// #[derive(Clone, Copy, petrary::Plain)]
@@ -24,10 +26,12 @@ use crate::error::{Error, Result};
 /// The type has no padding, and every pattern of bits is a valid value.
 #[diagnostic::on_unimplemented(
     message = "a buffer or a `Plain` struct cannot hold `{Self}`",
-    note = "they hold numbers, arrays, and structs with `#[derive(Plain)]`: types for which any bytes are a value"
+    note = "they hold numbers, arrays, and structs with `#[derive(Plain)]`: types for which any \
+         bytes are a value"
 )]
 pub unsafe trait Plain: Copy + Send + Sync + 'static {
-    /// The one type of number that it consists of, if that is known. The derive checks for padding here.
+    /// The one type of number that it consists of, if that is known. The derive checks for padding
+    /// here.
     #[doc(hidden)]
     const NUMBER: Option<Number> = None;
 }
@@ -40,10 +44,24 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(i8 = I8, u8 = U8, i16 = I16, u16 = U16, i32 = I32, u32 = U32, i64 = I64, u64 = U64, f32 = F32, f64 = F64);
+numbers!(
+    i8 = I8,
+    u8 = U8,
+    i16 = I16,
+    u16 = U16,
+    i32 = I32,
+    u32 = U32,
+    i64 = I64,
+    u64 = U64,
+    f32 = F32,
+    f64 = F64
+);
 numbers!(isize = I64, usize = U64);
 
-const _: () = assert!(usize::BITS == 64 && cfg!(target_endian = "little"), "Petrary needs a 64-bit little-endian host");
+const _: () = assert!(
+    usize::BITS == 64 && cfg!(target_endian = "little"),
+    "Petrary needs a 64-bit little-endian host"
+);
 
 // SAFETY: an array adds no padding to its elements.
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
@@ -72,6 +90,7 @@ pub(crate) fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
     }
     // SAFETY: the size is not zero.
     let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refusal)?;
-    // SAFETY: the global allocator has given room for just that many values, and zeros are plain values.
+    // SAFETY: the global allocator has given room for just that many values, and zeros are plain
+    // values.
     Ok(unsafe { Vec::from_raw_parts(start.as_ptr().cast(), len, len) })
 }

@@ -19,13 +19,16 @@ const DEFAULT_CHILD_BYTES: u64 = 16 << 20;
 
 /// Starts work on a device.
 ///
-/// Commands are ordered by the bytes that they read and write, whichever queue, thread or device they come through: the
-/// outcome is that of running them one by one, in the order in which they were started. Those that share nothing overlap.
+/// Commands are ordered by the bytes that they read and write, whichever queue, thread or device
+/// they come through: the outcome is that of running them one by one, in the order in which they
+/// were started. Those that share nothing overlap.
 ///
-/// A failure reaches every command that depends on it, and every buffer that those write. Reading such a buffer returns
-/// the error once; after that the buffer can be read and used as the device left it.
+/// A failure reaches every command that depends on it, and every buffer that those write. Reading
+/// such a buffer returns the error once; after that the buffer can be read and used as the device
+/// left it.
 ///
-/// [`after`](Self::after), [`timed`](Self::timed) and their like return another handle to the same queue.
+/// [`after`](Self::after), [`timed`](Self::timed) and their like return another handle to the same
+/// queue.
 #[derive(Clone)]
 pub struct Queue {
     device: Device,
@@ -43,7 +46,14 @@ impl Queue {
         let engine = device.engine()?.clone();
         let state = Arc::<QueueState>::default();
         let ordering = Ordering { queue: Some(state.clone()), ..Ordering::default() };
-        Ok(Self { device: device.clone(), engine, state, ordering, child_bytes: DEFAULT_CHILD_BYTES, peer_owner: None })
+        Ok(Self {
+            device: device.clone(),
+            engine,
+            state,
+            ordering,
+            child_bytes: DEFAULT_CHILD_BYTES,
+            peer_owner: None,
+        })
     }
 
     /// The device that it works on.
@@ -71,8 +81,9 @@ impl Queue {
         queue
     }
 
-    /// A handle whose commands wait for nothing but the events given to [`Queue::after`]. Those that share bytes and have
-    /// no event between them race. Only a move between devices, and a write that outdates a copy, wait for more.
+    /// A handle whose commands wait for nothing but the events given to [`Queue::after`]. Those
+    /// that share bytes and have no event between them race. Only a move between devices, and a
+    /// write that outdates a copy, wait for more.
     #[must_use]
     pub fn ordered_by_events(&self) -> Self {
         let mut queue = self.clone();
@@ -80,8 +91,9 @@ impl Queue {
         queue
     }
 
-    /// As [`Queue::ordered_by_events`], but a command that waits for a [`Signal`](crate::Signal) holds back no move or
-    /// write on another device, as OpenCL demands. Nor does it hold back ordinary queues.
+    /// As [`Queue::ordered_by_events`], but a command that waits for a [`Signal`](crate::Signal)
+    /// holds back no move or write on another device, as OpenCL demands. Nor does it hold back
+    /// ordinary queues.
     #[doc(hidden)]
     #[must_use]
     pub fn ordered_by_events_across_devices(&self) -> Self {
@@ -98,15 +110,17 @@ impl Queue {
         queue
     }
 
-    /// A handle whose launches each have this many bytes, in place of 16 MiB, for children that have been enqueued and
-    /// have not started. A child takes 8 bytes, and at most 8 more for each thing that it is told. The limit is 1 GiB.
+    /// A handle whose launches each have this many bytes, in place of 16 MiB, for children that
+    /// have been enqueued and have not started. A child takes 8 bytes, and at most 8 more for each
+    /// thing that it is told. The limit is 1 GiB.
     #[must_use]
     pub fn with_room_for_children(&self, bytes: usize) -> Self {
         Self { child_bytes: bytes.min(1 << 30) as u64, ..self.clone() }
     }
 
-    /// Starts a block for each work-item of the range, and returns without waiting for it. The first launch of a block
-    /// on a device compiles it, or finds it in the cache; other captured values never do.
+    /// Starts a block for each work-item of the range, and returns without waiting for it. The
+    /// first launch of a block on a device compiles it, or finds it in the cache; other captured
+    /// values never do.
     pub fn enqueue(&self, range: impl Into<Range>, block: Block<'_>) -> Result<Event> {
         let range = range.into();
         let kernel = block.kernel(&self.device, range)?;
@@ -114,8 +128,8 @@ impl Queue {
         unsafe { launch::start(self, &kernel, range, block.arguments()) }
     }
 
-    /// Starts a kernel of a [`Program`](crate::Program), and returns without waiting for it. Arguments go by position,
-    /// and then by [name](crate::Named).
+    /// Starts a kernel of a [`Program`](crate::Program), and returns without waiting for it.
+    /// Arguments go by position, and then by [name](crate::Named).
     ///
     /// ```
     /// # use petrary::{Device, Named, Source};
@@ -131,7 +145,8 @@ impl Queue {
     /// ```
     ///
     /// # Safety
-    /// The kernel stays within its buffers and its own arrays, and all work-items of a group reach each barrier.
+    /// The kernel stays within its buffers and its own arrays, and all work-items of a group reach
+    /// each barrier.
     pub unsafe fn launch(
         &self,
         range: impl Into<Range>,
@@ -142,8 +157,9 @@ impl Queue {
         unsafe { launch::start(self, &kernel.built, range.into(), &self.pass(kernel, arguments)?) }
     }
 
-    /// As [`Queue::launch`], for a kernel that was built with the option `-check`; any other is refused. An access that
-    /// is out of range or misaligned is skipped, and comes back as an [`Error::Fault`].
+    /// As [`Queue::launch`], for a kernel that was built with the option `-check`; any other is
+    /// refused. An access that is out of range or misaligned is skipped, and comes back as an
+    /// [`Error::Fault`].
     ///
     /// ```
     /// # use petrary::{Device, Source};
@@ -162,9 +178,13 @@ impl Queue {
         arguments: &[&dyn Argument],
     ) -> Result<Event> {
         if kernel.built.checks().level == Level::Off {
-            return Err(Error::invalid(format!("kernel `{}` was not built with the option `-check`", kernel.name())));
+            return Err(Error::invalid(format!(
+                "kernel `{}` was not built with the option `-check`",
+                kernel.name()
+            )));
         }
-        // SAFETY: it tests every access. A barrier that only some reach can hang a GPU, but reaches no memory.
+        // SAFETY: it tests every access. A barrier that only some reach can hang a GPU, but reaches
+        // no memory.
         unsafe { self.launch(range, kernel, arguments) }
     }
 
@@ -179,14 +199,19 @@ impl Queue {
         unsafe { self.start(Accesses::default(), Work::nothing(), None) }
     }
 
-    /// Waits for all of this queue's commands. Returns the first failure among them that nothing has returned yet.
+    /// Waits for all of this queue's commands. Returns the first failure among them that nothing
+    /// has returned yet.
     pub fn finish(&self) -> Result<()> {
         self.device.scheduler()?.finish(&self.state)
     }
 
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         // A forked child opens the device anew. If it cannot, the parent's engine refuses all work.
-        if self.is_inherited() { self.device.engine().unwrap_or(&self.engine) } else { &self.engine }
+        if self.is_inherited() {
+            self.device.engine().unwrap_or(&self.engine)
+        } else {
+            &self.engine
+        }
     }
 
     /// Whether it was made before this process was forked.
@@ -196,19 +221,31 @@ impl Queue {
 
     /// # Safety
     /// As for [`crate::scheduler::Scheduler::start`].
-    pub(crate) unsafe fn start(&self, accesses: Accesses, work: Work, label: Option<Box<Label>>) -> Result<Event> {
+    pub(crate) unsafe fn start(
+        &self,
+        accesses: Accesses,
+        work: Work,
+        label: Option<Box<Label>>,
+    ) -> Result<Event> {
         // SAFETY: the caller's.
-        let node = unsafe { self.device.scheduler()?.start(&self.ordering, accesses, work, label) }?;
+        let node =
+            unsafe { self.device.scheduler()?.start(&self.ordering, accesses, work, label) }?;
         Ok(Event::new(&self.device, node))
     }
 
     /// The arguments in the order of the parameters.
-    pub(crate) fn pass<'a>(&self, kernel: &Kernel, arguments: &[&'a dyn Argument]) -> Result<Passed<'a>> {
+    pub(crate) fn pass<'a>(
+        &self,
+        kernel: &Kernel,
+        arguments: &[&'a dyn Argument],
+    ) -> Result<Passed<'a>> {
         if kernel.device != self.device {
             let name = kernel.name();
             let owner = kernel.device.id();
             let id = self.device.id();
-            return Err(Error::invalid(format!("kernel `{name}` belongs to {owner}, and the queue to {id}")));
+            return Err(Error::invalid(format!(
+                "kernel `{name}` belongs to {owner}, and the queue to {id}"
+            )));
         }
         launch::in_order(kernel.built.signature(), arguments)
     }

@@ -1,6 +1,7 @@
 //! The work-items of a launch.
 
-/// The work-items of a launch, in one to three dimensions. A number, an array or a tuple converts to one.
+/// The work-items of a launch, in one to three dimensions. A number, an array or a tuple converts
+/// to one.
 ///
 /// ```
 /// let tiles = petrary::Range::from([1920, 1080]).in_groups_of([16, 8]);
@@ -20,7 +21,8 @@ pub(crate) struct Extent {
 }
 
 impl Range {
-    /// Sets the size of a group, which is otherwise chosen to suit the device. In OpenCL C 1.2 it must divide the range.
+    /// Sets the size of a group, which is otherwise chosen to suit the device. In OpenCL C 1.2 it
+    /// must divide the range.
     #[must_use]
     pub fn in_groups_of(self, size: impl Into<Self>) -> Self {
         Self { group: Some(size.into().size), ..self }

@@ -14,11 +14,13 @@ use crate::launch::{self, Argument, Encoder, Pass, Plan};
 use crate::program::{Built, Kernel};
 use crate::queue::Queue;
 use crate::range::Range;
-use crate::scheduler::{Access, Accesses, Allocation, Event, FAULT_STRIDE, Job, Mode, Records, Reporters, Work};
+use crate::scheduler::{
+    Access, Accesses, Allocation, Event, FAULT_STRIDE, Job, Mode, Records, Reporters, Work,
+};
 use crate::trace::Label;
 
-/// Launches that are checked and encoded once, and then replayed as a CUDA graph, as Vulkan command buffers, or as one
-/// submission. It keeps its buffers alive.
+/// Launches that are checked and encoded once, and then replayed as a CUDA graph, as Vulkan command
+/// buffers, or as one submission. It keeps its buffers alive.
 ///
 /// ```
 /// # use petrary::{block, Device};
@@ -78,7 +80,12 @@ struct Encoded {
 impl Sequence {
     pub(crate) fn new(queue: &Queue) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
-        Self { number: MADE.fetch_add(1, Relaxed), queue: queue.clone(), steps: Vec::new(), runs: Vec::new() }
+        Self {
+            number: MADE.fetch_add(1, Relaxed),
+            queue: queue.clone(),
+            steps: Vec::new(),
+            runs: Vec::new(),
+        }
     }
 
     /// Records what [`Queue::enqueue`] would start.
@@ -90,7 +97,8 @@ impl Sequence {
     /// Records what [`Queue::launch`] would start.
     ///
     /// # Safety
-    /// As for [`Queue::launch`], in every replay, and with every argument that is [set](Self::set) later.
+    /// As for [`Queue::launch`], in every replay, and with every argument that is [set](Self::set)
+    /// later.
     pub unsafe fn launch(
         &mut self,
         range: impl Into<Range>,
@@ -108,8 +116,9 @@ impl Sequence {
         Ok(Step { sequence: self.number, index: self.steps.len() - 1 })
     }
 
-    /// Changes what a step has captured under this name, or been passed, for the replays to come. A new value is cheap.
-    /// Another buffer has the sequence recorded anew, and so has a value that brings back checks which were proved needless.
+    /// Changes what a step has captured under this name, or been passed, for the replays to come. A
+    /// new value is cheap. Another buffer has the sequence recorded anew, and so has a value that
+    /// brings back checks which were proved needless.
     pub fn set(&mut self, step: Step, name: &str, value: &dyn Argument) -> Result<()> {
         let launch = self.steps.get_mut(step.index).filter(|_| step.sequence == self.number);
         let launch = launch.ok_or_else(|| Error::invalid("the step is of another sequence"))?;
@@ -128,7 +137,8 @@ impl Sequence {
         Ok(())
     }
 
-    /// Starts all steps, with the outcome of running them in order, and returns without waiting for them.
+    /// Starts all steps, with the outcome of running them in order, and returns without waiting for
+    /// them.
     pub fn replay(&mut self) -> Result<Event> {
         if self.runs.is_empty() {
             self.divide();
@@ -143,7 +153,9 @@ impl Sequence {
                         let Launch { kernel, range, arguments, .. } = &self.steps[*index];
                         launch::start(&queue, kernel, *range, arguments)
                     }
-                    Run::Recorded(range, encoded) => Encoded::replay(encoded, &queue, &mut self.steps[range.clone()]),
+                    Run::Recorded(range, encoded) => {
+                        Encoded::replay(encoded, &queue, &mut self.steps[range.clone()])
+                    }
                 }
             }?);
         }
@@ -157,7 +169,10 @@ impl Sequence {
             };
             let has_time_limit = code.checks().time_limit_ms.is_some();
             match self.runs.last_mut() {
-                _ if code.layout().uses.iter().any(is_special) || !plan.slots.is_empty() || has_time_limit => {
+                _ if code.layout().uses.iter().any(is_special)
+                    || !plan.slots.is_empty()
+                    || has_time_limit =>
+                {
                     self.runs.push(Run::Single(index))
                 }
                 Some(Run::Recorded(range, _)) => range.end += 1,
@@ -168,7 +183,12 @@ impl Sequence {
 }
 
 /// Checks a launch, and chooses its code.
-fn plan(queue: &Queue, kernel: &Arc<Built>, range: Range, arguments: &[Pass<'_>]) -> Result<(Plan, Arc<Built>)> {
+fn plan(
+    queue: &Queue,
+    kernel: &Arc<Built>,
+    range: Range,
+    arguments: &[Pass<'_>],
+) -> Result<(Plan, Arc<Built>)> {
     if arguments.iter().any(Pass::is_cuda_memory) {
         return Err(Error::invalid("a sequence cannot keep another library's buffer alive"));
     }
@@ -180,7 +200,11 @@ fn plan(queue: &Queue, kernel: &Arc<Built>, range: Range, arguments: &[Pass<'_>]
 impl Encoded {
     /// # Safety
     /// As for [`launch::start`], for each step.
-    unsafe fn replay(kept: &mut Option<Box<Self>>, queue: &Queue, steps: &mut [Launch]) -> Result<Event> {
+    unsafe fn replay(
+        kept: &mut Option<Box<Self>>,
+        queue: &Queue,
+        steps: &mut [Launch],
+    ) -> Result<Event> {
         let engine = queue.engine();
         let has_moved = |access: &Access| !access.storage.is_in(&access.allocation);
         kept.take_if(|encoded| encoded.accesses.0.iter().any(has_moved));
@@ -190,9 +214,14 @@ impl Encoded {
         };
         if steps.iter().any(|step| step.has_changed) {
             let mut dispatches = encoded.dispatches.to_vec();
-            for (step, (first, memories)) in steps.iter_mut().zip(&encoded.steps).filter(|(step, _)| step.has_changed) {
+            for (step, (first, memories)) in
+                steps.iter_mut().zip(&encoded.steps).filter(|(step, _)| step.has_changed)
+            {
                 let fresh = step.encode(queue, memories.clone())?;
-                dispatches[*first..].iter_mut().zip(fresh).for_each(|(old, new)| old.arguments = new.arguments);
+                dispatches[*first..]
+                    .iter_mut()
+                    .zip(fresh)
+                    .for_each(|(old, new)| old.arguments = new.arguments);
                 step.has_changed = false;
             }
             encoded.dispatches = dispatches.into();
@@ -211,13 +240,24 @@ impl Encoded {
             let piece = job.records.for_faults(engine, reporters.clone())?;
             let to = piece.memory.clone();
             let to_offset = piece.offset;
-            job.commands.insert(0, Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
-            job.commands.push(Command::Copy { from: memory.clone(), from_offset: 0, to, to_offset, bytes });
+            job.commands
+                .insert(0, Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
+            job.commands.push(Command::Copy {
+                from: memory.clone(),
+                from_offset: 0,
+                to,
+                to_offset,
+                bytes,
+            });
         }
         let label = Label::start(&engine.id, "launch", || {
             let kernels = BTreeSet::from_iter(steps.iter().map(|step| step.kernel.title()));
-            let variants = steps.iter().filter(|step| !Arc::ptr_eq(&step.code, &step.kernel)).count();
-            ("sequence".into(), serde_json::json!({"launches": steps.len(), "variants": variants, "kernels": kernels}))
+            let variants =
+                steps.iter().filter(|step| !Arc::ptr_eq(&step.code, &step.kernel)).count();
+            (
+                "sequence".into(),
+                serde_json::json!({"launches": steps.len(), "variants": variants, "kernels": kernels}),
+            )
         });
         // SAFETY: the caller's, and the accesses hold all the memory.
         unsafe { queue.start(accesses, Work::Device(job), label) }
@@ -231,14 +271,16 @@ impl Encoded {
             let bytes = (steps.len() * FAULT_STRIDE) as u64;
             let records = crate::scheduler::Storage::new(engine.allocate(bytes)?, bytes, false);
             let allocation = accesses.add(engine, &records, 0..bytes, Mode::Update)?.clone();
-            faults = Some((allocation, steps.iter().map(|step| step.code.reporter.clone()).collect()));
+            faults =
+                Some((allocation, steps.iter().map(|step| step.code.reporter.clone()).collect()));
         }
         let mut dispatches = Vec::new();
         let mut encoded_steps = Vec::new();
         let mut beside = 0..0;
         for (index, step) in steps.iter_mut().enumerate() {
             let first = accesses.0.len();
-            let mut memories = launch::Memories::of_buffers(engine, &step.code, &step.arguments, &mut accesses)?;
+            let mut memories =
+                launch::Memories::of_buffers(engine, &step.code, &step.arguments, &mut accesses)?;
             if let Some((records, _)) = &faults {
                 let start = (index * FAULT_STRIDE) as u64;
                 memories.set(Memory::Faults, &records.memory, start..start + FAULT_STRIDE as u64);
@@ -246,8 +288,8 @@ impl Encoded {
             let mut own = step.encode(queue, memories.clone())?;
             let earlier = &accesses.0[beside.clone()];
             let new = &accesses.0[first..];
-            let overlaps =
-                !dispatches.is_empty() && !new.iter().any(|new| earlier.iter().any(|old| new.conflicts_with(old)));
+            let overlaps = !dispatches.is_empty()
+                && !new.iter().any(|new| earlier.iter().any(|old| new.conflicts_with(old)));
             if let Some(dispatch) = own.first_mut() {
                 dispatch.is_independent = overlaps;
                 beside = if overlaps { beside.start } else { first }..accesses.0.len();
@@ -257,13 +299,20 @@ impl Encoded {
             step.has_changed = false;
         }
         accesses.merge_equal();
-        Ok(Self { recording: Arc::default(), dispatches: dispatches.into(), steps: encoded_steps, accesses, faults })
+        Ok(Self {
+            recording: Arc::default(),
+            dispatches: dispatches.into(),
+            steps: encoded_steps,
+            accesses,
+            faults,
+        })
     }
 }
 
 impl Launch {
     fn encode(&self, queue: &Queue, memories: launch::Memories) -> Result<Vec<Dispatch>> {
-        let mut encoder = Encoder::new(queue.engine(), &self.code, &self.arguments, &self.plan.slots, memories);
+        let mut encoder =
+            Encoder::new(queue.engine(), &self.code, &self.arguments, &self.plan.slots, memories);
         self.plan.dispatches(&mut encoder, &mut Records::default()).collect()
     }
 }

@@ -31,7 +31,8 @@ impl Lent {
 
 pub(crate) fn fill_words(allocation: &Allocation, range: Range<u64>, word: u32) -> Job {
     let bytes = range.end - range.start;
-    let fill = Command::Fill { memory: allocation.memory.clone(), offset: range.start, bytes, word };
+    let fill =
+        Command::Fill { memory: allocation.memory.clone(), offset: range.start, bytes, word };
     Job { commands: smallvec::smallvec![fill], is_small: bytes <= SMALL_BYTES, ..Job::default() }
 }
 
@@ -64,22 +65,34 @@ impl Queue {
     ///
     /// # Safety
     /// The slice lives, and nothing else uses it, until the event is done.
-    pub unsafe fn start_read<T: Plain>(&self, buffer: &Buffer<T>, values: &mut [T]) -> Result<Event> {
+    pub unsafe fn start_read<T: Plain>(
+        &self,
+        buffer: &Buffer<T>,
+        values: &mut [T],
+    ) -> Result<Event> {
         buffer.check_len(values.len(), "the slice")?;
         let to = Lent(as_bytes_mut(values));
         // SAFETY: the caller's, and the command follows what wrote the range.
-        self.on_host(&buffer.raw, Mode::Read, move |from, offset| unsafe { from.memory.read(offset, &mut *to.get()) })
+        self.on_host(&buffer.raw, Mode::Read, move |from, offset| unsafe {
+            from.memory.read(offset, &mut *to.get())
+        })
     }
 
     /// As [`Queue::write`], but it does not wait for earlier commands.
     ///
     /// # Safety
     /// The slice lives, and does not change, until the event is done.
-    pub unsafe fn start_write<T: Plain>(&self, buffer: &mut Buffer<T>, values: &[T]) -> Result<Event> {
+    pub unsafe fn start_write<T: Plain>(
+        &self,
+        buffer: &mut Buffer<T>,
+        values: &[T],
+    ) -> Result<Event> {
         buffer.check_len(values.len(), "the slice")?;
         let from = Lent(std::ptr::from_ref(as_bytes(values)).cast_mut());
         // SAFETY: the caller's, and the command follows what used the range.
-        self.on_host(&buffer.raw, Mode::Replace, move |to, offset| unsafe { to.memory.write(offset, &*from.get()) })
+        self.on_host(&buffer.raw, Mode::Replace, move |to, offset| unsafe {
+            to.memory.write(offset, &*from.get())
+        })
     }
 
     fn on_host(
@@ -95,7 +108,11 @@ impl Queue {
         let allocation = buffer.access(self.engine(), &mut accesses, mode)?;
         let offset = buffer.range.start;
         let run = move || transfer(&allocation, offset).map_err(|error| allocation.error(error));
-        let label = label(self.device().id(), if mode == Mode::Read { "read" } else { "write" }, buffer.bytes());
+        let label = label(
+            self.device().id(),
+            if mode == Mode::Read { "read" } else { "write" },
+            buffer.bytes(),
+        );
         // SAFETY: the work keeps to the buffer, and holds its memory.
         unsafe { self.start(accesses, Work::Host(Box::new(run)), label) }
     }
@@ -106,7 +123,9 @@ impl Queue {
         let from = &from.raw;
         let to = &to.raw;
         let mut accesses = Accesses::default();
-        if Arc::ptr_eq(&from.storage, &to.storage) && from.range.start < to.range.end && to.range.start < from.range.end
+        if Arc::ptr_eq(&from.storage, &to.storage)
+            && from.range.start < to.range.end
+            && to.range.start < from.range.end
         {
             return Err(Error::invalid("the two buffers of a copy overlap"));
         } else if to.range.is_empty() {
@@ -119,9 +138,15 @@ impl Queue {
             to_offset: to.range.start,
             bytes: to.bytes(),
         };
-        let job = Job { commands: smallvec::smallvec![copy], is_small: to.bytes() <= SMALL_BYTES, ..Job::default() };
+        let job = Job {
+            commands: smallvec::smallvec![copy],
+            is_small: to.bytes() <= SMALL_BYTES,
+            ..Job::default()
+        };
         // SAFETY: the ranges are the buffers', and apart.
-        unsafe { self.start(accesses, Work::Device(job), label(self.device().id(), "copy", to.bytes())) }
+        unsafe {
+            self.start(accesses, Work::Device(job), label(self.device().id(), "copy", to.bytes()))
+        }
     }
 
     /// Starts setting all of a buffer's values to one.
@@ -136,7 +161,9 @@ impl Queue {
         let bytes = end - start;
         let four = as_bytes(&value).repeat(4);
         let job = match four.as_chunks::<4>().0 {
-            [word, rest @ ..] if (start | end) % 4 == 0 && rest.iter().all(|other| other == word) => {
+            [word, rest @ ..]
+                if (start | end) % 4 == 0 && rest.iter().all(|other| other == word) =>
+            {
                 fill_words(&allocation, start..end, u32::from_le_bytes(*word))
             }
             _ => {
@@ -150,7 +177,13 @@ impl Queue {
                 while step > 0 {
                     let to = allocation.memory.clone();
                     let to_offset = start + done;
-                    job.commands.push(Command::Copy { from: from.0, from_offset: from.1, to, to_offset, bytes: step });
+                    job.commands.push(Command::Copy {
+                        from: from.0,
+                        from_offset: from.1,
+                        to,
+                        to_offset,
+                        bytes: step,
+                    });
                     (from, done) = ((allocation.memory.clone(), start), done + step);
                     step = done.min(bytes - done);
                 }

@@ -7,7 +7,8 @@ use cust::prelude::{Context, CudaFlags, Stream, StreamFlags};
 use petrary::{Device, Source, block};
 
 #[test]
-fn buffers_are_captured_and_passed_in_order_with_their_stream() -> Result<(), Box<dyn std::error::Error>> {
+fn buffers_are_captured_and_passed_in_order_with_their_stream()
+-> Result<(), Box<dyn std::error::Error>> {
     cust::init(CudaFlags::empty())?;
     let _context = Context::new(cust::device::Device::get_device(0)?)?;
     let stream = Arc::new(Stream::new(StreamFlags::NON_BLOCKING, None)?);
@@ -18,7 +19,8 @@ fn buffers_are_captured_and_passed_in_order_with_their_stream() -> Result<(), Bo
     let negate = device.build(&Source::new("negate.cl", text))?.kernel("negate")?;
     let input = LockedBuffer::from_slice(&[1, 2, 3])?;
     let mut output = LockedBuffer::new(&0, 3)?;
-    // SAFETY: each buffer is written before it is read, has three values, and lives until the stream has been waited for.
+    // SAFETY: each buffer is written before it is read, has three values, and lives until the
+    // stream has been waited for.
     let (mut x, mut y) = unsafe {
         let mut x = DeviceBuffer::<i32>::uninitialized(3)?;
         let mut y = DeviceBuffer::<i32>::uninitialized(3)?;
@@ -33,7 +35,14 @@ fn buffers_are_captured_and_passed_in_order_with_their_stream() -> Result<(), Bo
 
     let cpu = Device::open("cpu")?.queue()?;
     let mut sequence = queue.sequence();
-    assert!(cpu.enqueue(3, block!(|i| x[i] = 0)).unwrap_err().to_string().contains("not in the memory of cpu"));
-    assert!(sequence.enqueue(3, block!(|i| y[i] = 0)).is_err() && cpu.in_order_with(stream).is_err());
+    assert!(
+        cpu.enqueue(3, block!(|i| x[i] = 0))
+            .unwrap_err()
+            .to_string()
+            .contains("not in the memory of cpu")
+    );
+    assert!(
+        sequence.enqueue(3, block!(|i| y[i] = 0)).is_err() && cpu.in_order_with(stream).is_err()
+    );
     Ok(())
 }

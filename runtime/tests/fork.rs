@@ -53,8 +53,9 @@ fn a_child_uses_cpu_while_another_thread_of_its_parent_does() -> Result<()> {
                 count_on(&device).unwrap();
             }
         });
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| (0..20).for_each(|_| in_child(|| count_on(&Device::open("cpu")?)))));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            (0..20).for_each(|_| in_child(|| count_on(&Device::open("cpu")?)))
+        }));
         is_over.store(true, Relaxed);
         outcome.unwrap();
     });
@@ -68,7 +69,11 @@ fn a_child_has_its_own_copy_of_what_its_parent_made_on_cpu() -> Result<()> {
     }
     let device = Device::open("cpu")?;
     let queue = device.queue()?;
-    let next = kernel(&device, "-cl-std=CL2.0", "uint count; kernel void k(global uint *x) { *x = ++count; }")?;
+    let next = kernel(
+        &device,
+        "-cl-std=CL2.0",
+        "uint count; kernel void k(global uint *x) { *x = ++count; }",
+    )?;
     let mut x = device.buffer(&[0u32, 5])?;
     let mut sequence = queue.sequence();
     // SAFETY: the kernel writes one value.

@@ -16,7 +16,8 @@ fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut doctests = String::new();
     for page in pages::all()? {
-        let name = page.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_").to_lowercase();
+        let name =
+            page.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_").to_lowercase();
         let folder = out.join(&name);
         _ = fs::remove_dir_all(&folder);
         page.save_files(&folder)?;
@@ -29,7 +30,8 @@ fn main() -> io::Result<()> {
                 false => ("Result<(), Box<dyn std::error::Error>>", "Ok(())"),
             };
             let start = format!("std::env::set_current_dir({folder:?}).unwrap();");
-            let text = format!("```{flags}\nfn main() -> {result} {{\n{start}\n{code}{end}\n}}\n```");
+            let text =
+                format!("```{flags}\nfn main() -> {result} {{\n{start}\n{code}{end}\n}}\n```");
             doctests += &format!("#[doc = {text:?}]\nmod {name}_line_{line} {{}}\n");
         }
     }

@@ -24,9 +24,14 @@ use timing::Times;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Runs a sample on every device, and checks it against the host. With no name, it times a Rust block and an OpenCL C blur.
+/// Runs a sample on every device, and checks it against the host. With no name, it times a Rust
+/// block and an OpenCL C blur.
 #[derive(Parser)]
-#[command(subcommand_value_name = "SAMPLE", subcommand_help_heading = "Samples", disable_help_subcommand = true)]
+#[command(
+    subcommand_value_name = "SAMPLE",
+    subcommand_help_heading = "Samples",
+    disable_help_subcommand = true
+)]
 struct Options {
     #[command(subcommand)]
     sample: Option<Sample>,
@@ -74,7 +79,9 @@ fn run(options: &Options) -> Result<()> {
     let devices = match options.device.as_deref().filter(|id| !id.is_empty()) {
         Some(id) => vec![Device::open(id)?],
         None => {
-            Device::driver_notes().iter().for_each(|note| println!("{:<9} {}", note.driver, note.message));
+            Device::driver_notes()
+                .iter()
+                .for_each(|note| println!("{:<9} {}", note.driver, note.message));
             Device::all()
         }
     };
@@ -84,7 +91,10 @@ fn run(options: &Options) -> Result<()> {
 
     let failures = match options.sample {
         Some(_) if options.picture.is_some() => return Err("only the blur takes a picture".into()),
-        Some(sample) => devices.iter().map(|device| report(device, "", || run_sample(sample, device, options))).sum(),
+        Some(sample) => devices
+            .iter()
+            .map(|device| report(device, "", || run_sample(sample, device, options)))
+            .sum(),
         None => compare_times(&devices, options)?,
     };
     if failures == 0 { Ok(()) } else { Err(format!("runs that failed: {failures}").into()) }
@@ -105,7 +115,10 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
             return Ok(format!("wrote {}", output.display()));
         }
         Sample::Pipeline => {
-            let other = Device::all().into_iter().find(|other| other != device).unwrap_or_else(|| device.clone());
+            let other = Device::all()
+                .into_iter()
+                .find(|other| other != device)
+                .unwrap_or_else(|| device.clone());
             pipeline::run(device, &other)?;
             return Ok(format!("with {}", other.id()));
         }
@@ -129,12 +142,14 @@ fn check<T: PartialEq + Debug>(found: &[T], expected: impl IntoIterator<Item = T
 /// Returns how many runs failed.
 fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
     let output = options.output.clone().unwrap_or("blurred.png".into());
-    let picture = options.picture.as_deref().map_or_else(|| Ok(picture::generate()), picture::read)?;
-    if output
-        .canonicalize()
-        .is_ok_and(|output| options.picture.as_ref().and_then(|input| input.canonicalize().ok()) == Some(output))
-    {
-        return Err("the output would replace the picture itself; name another file with --output".into());
+    let picture =
+        options.picture.as_deref().map_or_else(|| Ok(picture::generate()), picture::read)?;
+    if output.canonicalize().is_ok_and(|output| {
+        options.picture.as_ref().and_then(|input| input.canonicalize().ok()) == Some(output)
+    }) {
+        return Err(
+            "the output would replace the picture itself; name another file with --output".into()
+        );
     }
     println!("\n{:<9} {:<8} {}", "device", "work", Times::HEADING);
     let expected = blur::on_host(&picture);
@@ -149,7 +164,8 @@ fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
             blurred = Some(result);
             Ok(times)
         };
-        failures += report(device, "springs", || springs::run(device)) + report(device, "blur", blur);
+        failures +=
+            report(device, "springs", || springs::run(device)) + report(device, "blur", blur);
     }
     let counts = petrary::cache::statistics();
     println!("\nkernels: {} compiled, {} from the disk cache", counts.compiled, counts.from_disk);
@@ -163,7 +179,9 @@ fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
 /// Prints a row, and returns 1 if it is a failure.
 fn report<T: Display>(device: &Device, work: &str, run: impl FnOnce() -> Result<T>) -> u32 {
     let outcome = run();
-    let text = outcome.as_ref().map_or_else(|error| format!("FAILED: {error}"), |found| format!("{found}  correct"));
+    let text = outcome
+        .as_ref()
+        .map_or_else(|error| format!("FAILED: {error}"), |found| format!("{found}  correct"));
     let row = format!("{work:<8} {text}");
     println!("{:<9} {}", device.id(), row.trim_start());
     outcome.is_err().into()

@@ -1,5 +1,5 @@
-//! The Mandelbrot set, with work only where it has detail: a tile whose whole border has one colour is filled with that,
-//! and any other enqueues its quarters.
+//! The Mandelbrot set, with work only where it has detail: a tile whose whole border has one colour
+//! is filled with that, and any other enqueues its quarters.
 
 use image::{Rgba, RgbaImage};
 use petrary::{Device, block, device, enqueue};
@@ -40,7 +40,9 @@ fn draw(left: usize, top: usize, size: usize, pixels: &mut [u32]) {
     if border_has(corner, left, top, size) {
         enqueue([size, size], |[x, y]| pixels[(top + y) * WIDTH + left + x] = corner);
     } else if size <= 8 {
-        enqueue([size, size], |[x, y]| pixels[(top + y) * WIDTH + left + x] = steps_to_escape(left + x, top + y));
+        enqueue([size, size], |[x, y]| {
+            pixels[(top + y) * WIDTH + left + x] = steps_to_escape(left + x, top + y)
+        });
     } else {
         enqueue([2, 2], |[x, y]| draw(left + x * half, top + y * half, half, pixels));
     }
@@ -57,7 +59,8 @@ pub fn run(device: &Device) -> Result<RgbaImage> {
 
     // On the host, `enqueue` is a loop.
     let mut expected = vec![0; WIDTH * HEIGHT];
-    (0..across * down).for_each(|tile| draw(tile % across * TILE, tile / across * TILE, TILE, &mut expected));
+    (0..across * down)
+        .for_each(|tile| draw(tile % across * TILE, tile / across * TILE, TILE, &mut expected));
     check(&found, expected)?;
 
     Ok(RgbaImage::from_fn(WIDTH as u32, HEIGHT as u32, |x, y| {

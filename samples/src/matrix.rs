@@ -1,4 +1,5 @@
-//! A matrix product. Each group makes one tile of it, from tiles of the factors that it loads together.
+//! A matrix product. Each group makes one tile of it, from tiles of the factors that it loads
+//! together.
 
 use petrary::{Device, Range, block, device, group};
 
@@ -43,9 +44,12 @@ pub fn run(device: &Device) -> Result<()> {
         }
     });
     // Whole groups, so that each loads whole tiles.
-    let range = Range::from([columns, rows].map(|size| size.next_multiple_of(TILE))).in_groups_of([TILE, TILE]);
+    let range = Range::from([columns, rows].map(|size| size.next_multiple_of(TILE)))
+        .in_groups_of([TILE, TILE]);
     queue.enqueue(range, block)?;
 
-    let dot = |row: usize, column: usize| (0..inner).map(|k| left[row * inner + k] * right[k * columns + column]).sum();
+    let dot = |row: usize, column: usize| {
+        (0..inner).map(|k| left[row * inner + k] * right[k * columns + column]).sum()
+    };
     check(&queue.read(&product)?, (0..rows * columns).map(|at| dot(at / columns, at % columns)))
 }

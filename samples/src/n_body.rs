@@ -1,4 +1,5 @@
-//! Bodies that pull on each other: structs, methods and operators that serve the host and the device alike.
+//! Bodies that pull on each other: structs, methods and operators that serve the host and the
+//! device alike.
 
 use std::ops::{Add, Mul, Sub};
 
@@ -68,7 +69,11 @@ pub fn run(device: &Device) -> Result<()> {
     let dt = 0.01;
     let steps = 4;
     let on_spiral = |turn: f32| Vector(turn.cos(), turn.sin(), 0.1) * turn.sqrt();
-    let body = |k| Body { place: on_spiral(k as f32), speed: Vector(0.0, 0.0, 0.0), mass: 1.0 + (k % 3) as f32 };
+    let body = |k| Body {
+        place: on_spiral(k as f32),
+        speed: Vector(0.0, 0.0, 0.0),
+        mass: 1.0 + (k % 3) as f32,
+    };
     let mut bodies = Vec::from_iter((0..200).map(body));
 
     let queue = device.queue()?;
@@ -83,6 +88,10 @@ pub fn run(device: &Device) -> Result<()> {
         bodies = bodies.iter().map(|body| body.moved(&bodies, dt)).collect();
     }
     // A device may round a quotient or a root a little differently.
-    let is_close = |(found, expected): (&Body, &Body)| (found.place - expected.place).squared() < 1e-10;
-    check(&Vec::from_iter(queue.read(&now)?.iter().zip(&bodies).map(is_close)), bodies.iter().map(|_| true))
+    let is_close =
+        |(found, expected): (&Body, &Body)| (found.place - expected.place).squared() < 1e-10;
+    check(
+        &Vec::from_iter(queue.read(&now)?.iter().zip(&bodies).map(is_close)),
+        bodies.iter().map(|_| true),
+    )
 }

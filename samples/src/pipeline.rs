@@ -1,7 +1,8 @@
 //! One device makes batches of samples, and another counts them into a histogram.
 //!
-//! A buffer moves by itself to the device whose queue uses it, and no event is written by hand. Each batch has a buffer of
-//! its own, so the first device can make the next while the second counts.
+//! A buffer moves by itself to the device whose queue uses it, and no event is written by hand.
+//! Each batch has a buffer of its own, so the first device can make the next while the second
+//! counts.
 
 use petrary::{Device, atomic, block, device};
 
@@ -24,7 +25,10 @@ pub fn run(maker: &Device, counter: &Device) -> Result<()> {
     for first in (0..BATCHES).map(|batch| batch * BATCH) {
         let mut samples = maker.zeros::<u32>(BATCH)?;
         making.enqueue(BATCH, block!(|i| samples[i] = sample(first + i)))?;
-        counting.enqueue(BATCH, block!(|i| _ = atomic::fetch_add(&mut histogram[samples[i] as usize], 1)))?;
+        counting.enqueue(
+            BATCH,
+            block!(|i| _ = atomic::fetch_add(&mut histogram[samples[i] as usize], 1)),
+        )?;
     }
 
     let mut expected = [0; 33];

@@ -1,4 +1,5 @@
-//! The sum of a buffer. Each group adds its part up in shared memory, and adds that to the total with an atomic.
+//! The sum of a buffer. Each group adds its part up in shared memory, and adds that to the total
+//! with an atomic.
 
 use petrary::{Device, Range, atomic, block, group};
 

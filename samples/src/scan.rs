@@ -1,4 +1,5 @@
-//! Each value becomes the sum of those before it: first within its group, and then with the sum of the groups before.
+//! Each value becomes the sum of those before it: first within its group, and then with the sum of
+//! the groups before.
 
 use petrary::{Buffer, Device, Queue, Range, block, group};
 
@@ -6,7 +7,8 @@ use crate::{Result, check};
 
 const GROUP: usize = 128;
 
-/// Nothing waits here: launches are ordered by the buffers that they use, which live until the device is done with them.
+/// Nothing waits here: launches are ordered by the buffers that they use, which live until the
+/// device is done with them.
 fn scan(queue: &Queue, x: &mut Buffer<u32>) -> petrary::Result<()> {
     let mut totals = queue.device().zeros::<u32>(x.len().div_ceil(GROUP))?;
     let range = Range::from(x.len()).in_groups_of(GROUP);
@@ -33,5 +35,8 @@ pub fn run(device: &Device) -> Result<()> {
     let mut x = device.buffer(&values)?;
     scan(&queue, &mut x)?;
 
-    check(&queue.read(&x)?, values.iter().scan(0, |sum, value| Some(std::mem::replace(sum, *sum + value))))
+    check(
+        &queue.read(&x)?,
+        values.iter().scan(0, |sum, value| Some(std::mem::replace(sum, *sum + value))),
+    )
 }

@@ -1,4 +1,5 @@
-//! Breadth-first search in one launch. Each node that is reached enqueues a work-item for each of its edges.
+//! Breadth-first search in one launch. Each node that is reached enqueues a work-item for each of
+//! its edges.
 
 use std::collections::VecDeque;
 
@@ -18,7 +19,8 @@ fn visit(node: usize, depth: u32, starts: &[u32], targets: &[u32], depths: &mut 
 
 pub fn run(device: &Device) -> Result<()> {
     let nodes = 5000;
-    let edges = |node: u32| (0..(node + 3) % 7).map(move |k| (node * (2 * k + 3) + 7 * k + 1) % nodes);
+    let edges =
+        |node: u32| (0..(node + 3) % 7).map(move |k| (node * (2 * k + 3) + 7 * k + 1) % nodes);
     let mut edge_starts = vec![0];
     let mut edge_targets = Vec::new();
     for node in 0..nodes {

@@ -29,13 +29,22 @@ pub fn run(device: &Device) -> Result<Times> {
     let mut positions = device.zeros::<f32>(SPRINGS)?;
     let times = Times::of(|step| {
         let count = if let Step::Run = step { SPRINGS } else { 0 };
-        queue.enqueue(count, block!(|i| positions[i] = settle(stiffness[i], damping, dt, steps)))?.wait()
+        queue
+            .enqueue(count, block!(|i| positions[i] = settle(stiffness[i], damping, dt, steps)))?
+            .wait()
     })?;
 
     // Rust contracts nothing, so the results are equal to the last bit.
     let expected = on_host.iter().map(|&stiffness| settle(stiffness, damping, dt, steps));
-    match queue.read(&positions)?.into_iter().zip(expected).find(|(found, expected)| found != expected) {
-        Some((found, expected)) => Err(format!("a spring ends at {found}, and on the host at {expected}").into()),
+    match queue
+        .read(&positions)?
+        .into_iter()
+        .zip(expected)
+        .find(|(found, expected)| found != expected)
+    {
+        Some((found, expected)) => {
+            Err(format!("a spring ends at {found}, and on the host at {expected}").into())
+        }
         None => Ok(times),
     }
 }

@@ -9,10 +9,21 @@ use petrary::cache::Settings;
 /// Whether it succeeded, and all that it printed.
 fn mpirun(ranks: u32, cache: &Path, arguments: &str) -> (bool, String) {
     let mut command = Command::new("mpirun");
-    command.args(["--allow-run-as-root", "--oversubscribe", "--timeout", "300", "-n", &ranks.to_string()]);
+    command.args([
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--timeout",
+        "300",
+        "-n",
+        &ranks.to_string(),
+    ]);
     command.args("--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo".split(' '));
     command.arg(env!("CARGO_BIN_EXE_heat")).args(arguments.split(' '));
-    let output = command.env("PETRARY_CACHE", "on").env("PETRARY_CACHE_DIR", cache).output().expect("mpirun starts");
+    let output = command
+        .env("PETRARY_CACHE", "on")
+        .env("PETRARY_CACHE_DIR", cache)
+        .output()
+        .expect("mpirun starts");
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -26,7 +37,9 @@ struct Solution {
 fn solve(ranks: u32, cache: &Path, arguments: &str) -> Solution {
     let (is_done, text) = mpirun(ranks, cache, arguments);
     assert!(is_done, "{text}");
-    let line = |start| text.lines().find_map(|line| line.strip_prefix(start)).unwrap_or_else(|| panic!("{text}"));
+    let line = |start| {
+        text.lines().find_map(|line| line.strip_prefix(start)).unwrap_or_else(|| panic!("{text}"))
+    };
     let compiled = line("kernels: ").split(' ').next().unwrap().parse().unwrap();
     Solution { plate: line("plate: ").into(), compiled, text }
 }
@@ -71,7 +84,11 @@ fn ranks_take_the_devices_in_turn_and_may_have_a_single_row() {
     for (rank, (rows, device)) in
         ["0 to 0", "1 to 1", "2 to 2", "3 to 4"].iter().zip(devices.iter().cycle()).enumerate()
     {
-        assert!(four.text.contains(&format!("rank {rank}: rows {rows} on {device}")), "{}", four.text);
+        assert!(
+            four.text.contains(&format!("rank {rank}: rows {rows} on {device}")),
+            "{}",
+            four.text
+        );
     }
     assert_eq!(four.plate, solve(1, cache.path(), "--size 5 --steps 4").plate);
 }
@@ -79,7 +96,9 @@ fn ranks_take_the_devices_in_turn_and_may_have_a_single_row() {
 #[test]
 fn one_ranks_failure_ends_all() {
     let cache = tempfile::tempdir().unwrap();
-    for (arguments, cause) in [("--device cpu,none", "rank 1: there is no device `none`"), ("--size 1", "from 2")] {
+    for (arguments, cause) in
+        [("--device cpu,none", "rank 1: there is no device `none`"), ("--size 1", "from 2")]
+    {
         let (is_done, text) = mpirun(2, cache.path(), arguments);
         assert!(!is_done && text.contains(cause) && !text.contains("time limit"), "{text}");
     }

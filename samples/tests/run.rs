@@ -7,7 +7,8 @@ use image::{Rgb, RgbImage};
 use petrary::Device;
 use petrary::cache::{Mode, Settings, Status, Warmup};
 
-const NAMES: [&str; 8] = ["saxpy", "reduction", "scan", "matrix", "n-body", "search", "mandelbrot", "pipeline"];
+const NAMES: [&str; 8] =
+    ["saxpy", "reduction", "scan", "matrix", "n-body", "search", "mandelbrot", "pipeline"];
 
 /// Whether it succeeded, and all that it printed.
 fn run(folder: &Path, arguments: &[&str]) -> (bool, String) {
@@ -16,7 +17,11 @@ fn run(folder: &Path, arguments: &[&str]) -> (bool, String) {
 
 fn run_with(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> (bool, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_samples"));
-    command.current_dir(folder).args(arguments).env("PETRARY_CACHE", "on").env("PETRARY_CACHE_DIR", "cache");
+    command
+        .current_dir(folder)
+        .args(arguments)
+        .env("PETRARY_CACHE", "on")
+        .env("PETRARY_CACHE_DIR", "cache");
     let output = command.envs(variables.iter().copied()).output().unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
@@ -25,10 +30,15 @@ fn run_with(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> (b
 fn a_second_run_compiles_nothing() {
     let folder = tempfile::tempdir().unwrap();
     // Not flat, and smaller than a tile in one direction.
-    let picture = RgbImage::from_fn(37, 5, |x, y| Rgb([7 * x as u8, 50 * y as u8, (x % 2 * 255) as u8]));
+    let picture =
+        RgbImage::from_fn(37, 5, |x, y| Rgb([7 * x as u8, 50 * y as u8, (x % 2 * 255) as u8]));
     picture.save(folder.path().join("in.jpg")).unwrap();
     let [first, second] = [(); 2].map(|()| run(folder.path(), &["in.jpg"]));
-    assert!(first.0 && first.1.contains("correct") && !first.1.contains("kernels: 0 compiled"), "{}", first.1);
+    assert!(
+        first.0 && first.1.contains("correct") && !first.1.contains("kernels: 0 compiled"),
+        "{}",
+        first.1
+    );
     assert!(second.0 && second.1.contains("kernels: 0 compiled"), "{}", second.1);
     assert_eq!(image::image_dimensions(folder.path().join("blurred.png")).unwrap(), (37, 5));
 }
@@ -45,18 +55,25 @@ fn a_bad_picture_is_refused_and_no_input_is_replaced() {
     assert!(!is_done && text.contains("--output"), "{text}");
 }
 
-/// The recording is made on `cpu` alone, and this process, which has none of the samples' code, warms from it.
+/// The recording is made on `cpu` alone, and this process, which has none of the samples' code,
+/// warms from it.
 #[test]
 fn each_sample_agrees_with_the_host_on_every_device_after_a_warm_up_from_its_recording() {
     let folder = tempfile::tempdir().unwrap();
-    RgbImage::from_fn(20, 9, |x, y| Rgb([9 * x as u8, 20 * y as u8, 0])).save(folder.path().join("in.png")).unwrap();
+    RgbImage::from_fn(20, 9, |x, y| Rgb([9 * x as u8, 20 * y as u8, 0]))
+        .save(folder.path().join("in.png"))
+        .unwrap();
     let run_all = |variables: &[(&str, &str)]| {
         for name in NAMES.into_iter().chain(["in.png"]) {
             let (is_done, text) = run_with(folder.path(), &[name], variables);
             assert!(is_done && text.contains("correct"), "{name}: {text}");
         }
     };
-    run_all(&[("PETRARY_CACHE", "off"), ("PETRARY_DEVICE", "cpu"), ("PETRARY_RECORD", "all.jsonl")]);
+    run_all(&[
+        ("PETRARY_CACHE", "off"),
+        ("PETRARY_DEVICE", "cpu"),
+        ("PETRARY_RECORD", "all.jsonl"),
+    ]);
     let (is_done, text) = run_with(folder.path(), &["saxpy"], &[("PETRARY_CACHE", "required")]);
     assert!(!is_done && text.contains("not in the cache"), "{text}");
 
@@ -64,9 +81,11 @@ fn each_sample_agrees_with_the_host_on_every_device_after_a_warm_up_from_its_rec
     (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
     settings.apply().unwrap();
     let devices = Device::all();
-    // All open now: the Vulkan validation layer loses track of objects if one opens while another is in use.
+    // All open now: the Vulkan validation layer loses track of objects if one opens while another
+    // is in use.
     devices.iter().for_each(|device| drop(device.queue().unwrap()));
-    let warmup = devices.iter().fold(Warmup::new().path(folder.path().join("all.jsonl")), Warmup::device);
+    let warmup =
+        devices.iter().fold(Warmup::new().path(folder.path().join("all.jsonl")), Warmup::device);
     for outcome in warmup.start().wait() {
         assert!(matches!(outcome.status, Status::Built | Status::Cached), "{outcome:?}");
     }

@@ -1,4 +1,5 @@
-//! A chart in SVG: for each table, a bar for each ratio to Petrary's figure, on a logarithmic scale.
+//! A chart in SVG: for each table, a bar for each ratio to Petrary's figure, on a logarithmic
+//! scale.
 
 use super::Report;
 use crate::table::Table;
@@ -18,21 +19,31 @@ struct Chart {
 impl Chart {
     fn text(&mut self, x: f64, attributes: &str, text: &str) {
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace(char::is_control, " ");
-        self.elements += &format!("<text x='{x:.1}' y='{:.1}' {attributes}>{text}</text>\n", self.y + BAR - 3.0);
+        self.elements +=
+            &format!("<text x='{x:.1}' y='{:.1}' {attributes}>{text}</text>\n", self.y + BAR - 3.0);
     }
 
     fn bar(&mut self, x: f64, width: f64, column: usize) {
         let y = self.y;
         let height = BAR - 1.0;
         let colour = COLOURS[(column - 1) % COLOURS.len()];
-        self.elements += &format!("<rect x='{x:.1}' y='{y}' width='{width:.1}' height='{height}' fill='{colour}'/>\n");
+        self.elements += &format!(
+            "<rect x='{x:.1}' y='{y}' width='{width:.1}' height='{height}' fill='{colour}'/>\n"
+        );
     }
 
     fn table(&mut self, table: &Table) {
         let peers = 1..table.columns.len();
-        let ratios = table.rows.iter().flat_map(|row| peers.clone().filter_map(|column| row.ratio(column)));
-        let Some(widest) = ratios.map(|ratio| ratio.log2().abs().max(1.0)).reduce(f64::max) else { return };
-        self.text(10.0, "font-weight='bold'", &format!("{}: ratio to {}", table.heading(), table.columns[0]));
+        let ratios =
+            table.rows.iter().flat_map(|row| peers.clone().filter_map(|column| row.ratio(column)));
+        let Some(widest) = ratios.map(|ratio| ratio.log2().abs().max(1.0)).reduce(f64::max) else {
+            return;
+        };
+        self.text(
+            10.0,
+            "font-weight='bold'",
+            &format!("{}: ratio to {}", table.heading(), table.columns[0]),
+        );
         self.y += 1.5 * BAR;
         for column in peers.clone() {
             let x = 10.0 + 120.0 * (column - 1) as f64;
@@ -44,7 +55,9 @@ impl Chart {
         for row in &table.rows {
             let first = self.y;
             self.text(10.0, "", &row.name);
-            for (column, ratio) in peers.clone().filter_map(|column| Some((column, row.ratio(column)?))) {
+            for (column, ratio) in
+                peers.clone().filter_map(|column| Some((column, row.ratio(column)?)))
+            {
                 let length = REACH * ratio.log2() / widest;
                 self.bar(AXIS + length.min(0.0), length.abs(), column);
                 self.text(AXIS + length.max(0.0) + 4.0, "", &format!("{ratio:.2}"));
@@ -67,8 +80,9 @@ impl Report {
         }
         let Chart { elements, y } = chart;
         format!(
-            "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{}' font-family='sans-serif' font-size='11'>\n\
-             <rect width='100%' height='100%' fill='white'/>\n{elements}</svg>\n",
+            "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{}' \
+             font-family='sans-serif' font-size='11'>\n<rect width='100%' height='100%' \
+             fill='white'/>\n{elements}</svg>\n",
             y + 10.0
         )
     }

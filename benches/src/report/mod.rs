@@ -22,7 +22,8 @@ pub struct Report {
 impl Report {
     pub fn read(path: &Path) -> Result<Self> {
         let parse = || -> Result<Self> { Ok(serde_json::from_slice(&std::fs::read(path)?)?) };
-        Ok(parse().map_err(|error| format!("cannot read the report {}: {error}", path.display()))?)
+        Ok(parse()
+            .map_err(|error| format!("cannot read the report {}: {error}", path.display()))?)
     }
 
     pub fn json(&self) -> String {

@@ -10,19 +10,30 @@ const MARGIN: f64 = 1.05;
 /// Each of Petrary's figures, with all that names it.
 fn own_figures(table: &Table) -> impl Iterator<Item = (String, Cell)> {
     table.rows.iter().flat_map(move |row| {
-        let own = table.columns.iter().zip(&row.cells).filter(|(column, _)| Own::NAMES.contains(&column.as_str()));
-        own.filter_map(move |(column, cell)| Some((format!("{}, {}, {column}", table.heading(), row.name), (*cell)?)))
+        let own = table
+            .columns
+            .iter()
+            .zip(&row.cells)
+            .filter(|(column, _)| Own::NAMES.contains(&column.as_str()));
+        own.filter_map(move |(column, cell)| {
+            Some((format!("{}, {}, {column}", table.heading(), row.name), (*cell)?))
+        })
     })
 }
 
 impl Report {
     /// How many figures both reports have, and a line for each that is worse now.
     pub fn regressions_from(&self, old: &Self) -> (usize, Vec<String>) {
-        let before: std::collections::HashMap<_, _> = old.tables.iter().flat_map(own_figures).collect();
-        let both =
-            self.tables.iter().flat_map(own_figures).filter_map(|(name, now)| Some((*before.get(&name)?, now, name)));
+        let before: std::collections::HashMap<_, _> =
+            old.tables.iter().flat_map(own_figures).collect();
+        let both = self
+            .tables
+            .iter()
+            .flat_map(own_figures)
+            .filter_map(|(name, now)| Some((*before.get(&name)?, now, name)));
         let both = Vec::from_iter(both);
-        let worse = both.iter().filter(|(before, now, _)| now.quartiles[0] > MARGIN * before.quartiles[1]);
+        let worse =
+            both.iter().filter(|(before, now, _)| now.quartiles[0] > MARGIN * before.quartiles[1]);
         let line = |(before, now, name): &(Cell, Cell, _)| {
             format!("{name}: {} to {}", figure(before.median), figure(now.median))
         };
@@ -36,19 +47,28 @@ mod tests {
 
     fn report(rows: &[(&str, [f64; 3], f64)]) -> Report {
         let mut table = Table::new("Kernels", "cpu", "ms", ["Petrary", "PoCL"]);
-        rows.iter().for_each(|&(name, own, peer)| table.push(name, vec![Cell::of(own.into()), Cell::of(vec![peer])]));
+        rows.iter().for_each(|&(name, own, peer)| {
+            table.push(name, vec![Cell::of(own.into()), Cell::of(vec![peer])])
+        });
         Report { tables: vec![table], ..Report::default() }
     }
 
     #[test]
     fn only_our_figures_count_and_only_beyond_their_spread() {
-        let old = report(&[("slower", [1.0; 3], 1.0), ("noisy", [1.0, 1.0, 2.0], 1.0), ("quicker", [1.0; 3], 1.0)]);
+        let old = report(&[
+            ("slower", [1.0; 3], 1.0),
+            ("noisy", [1.0, 1.0, 2.0], 1.0),
+            ("quicker", [1.0; 3], 1.0),
+        ]);
         let new = report(&[
             ("slower", [2.0; 3], 1.0),
             ("noisy", [2.0; 3], 1.0),
             ("quicker", [0.5; 3], 9.0),
             ("new", [9.0; 3], 1.0),
         ]);
-        assert_eq!(new.regressions_from(&old), (3, vec!["Kernels, cpu, slower, Petrary: 1 to 2".to_owned()]));
+        assert_eq!(
+            new.regressions_from(&old),
+            (3, vec!["Kernels, cpu, slower, Petrary: 1 to 2".to_owned()])
+        );
     }
 }

@@ -74,7 +74,11 @@ impl Stream {
             api.cuStreamCreate(&mut handle, STREAM_NON_BLOCKING)?;
             for index in 0..2 {
                 api.cuEventCreate(&mut events[index], 0)?;
-                api.cuDeviceGetAttribute(&mut capability[index], COMPUTE_CAPABILITY[index], device)?;
+                api.cuDeviceGetAttribute(
+                    &mut capability[index],
+                    COMPUTE_CAPABILITY[index],
+                    device,
+                )?;
             }
         }
         Ok(Self { api, device, handle, events, sm: (10 * capability[0] + capability[1]) as u32 })
@@ -85,11 +89,17 @@ impl Stream {
         unsafe { self.api.cuStreamSynchronize(self.handle) }
     }
 
-    fn job<'a>(&'a self, problem: &'a Problem, code: Code<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
-        let mut job = CudaJob { stream: self, problem, code, buffers: Vec::new(), pinned: null_mut() };
+    fn job<'a>(
+        &'a self,
+        problem: &'a Problem,
+        code: Code<'a>,
+    ) -> Result<Option<Box<dyn Job + 'a>>> {
+        let mut job =
+            CudaJob { stream: self, problem, code, buffers: Vec::new(), pinned: null_mut() };
         for bytes in problem.arrays().map(|array| array.bytes()) {
             let mut address = 0;
-            // SAFETY: the buffer is that long, and the problem outlives the job, which waits before it ends.
+            // SAFETY: the buffer is that long, and the problem outlives the job, which waits before
+            // it ends.
             unsafe {
                 self.api.cuMemAlloc_v2(&mut address, bytes.len())?;
                 job.buffers.push(address);
@@ -134,7 +144,8 @@ impl Runner for Cuda {
     }
 
     fn description(&self) -> String {
-        let code = self.nvrtc.map_or("saved PTX".into(), |nvrtc| format!("version {}", nvrtc.version));
+        let code =
+            self.nvrtc.map_or("saved PTX".into(), |nvrtc| format!("version {}", nvrtc.version));
         format!("{code}, through the driver's API")
     }
 
@@ -142,7 +153,10 @@ impl Runner for Cuda {
         self.nvrtc.is_some()
     }
 
-    fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+    fn prepare<'a>(
+        &'a self,
+        Task { workload, problem, kernel }: Task<'a>,
+    ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
         let (ptx, kernel) = match self.nvrtc {
             Some(nvrtc) => (nvrtc.ptx(ports.cuda, kernel, self.stream.sm)?.into_bytes(), kernel),
@@ -168,7 +182,13 @@ pub struct Cublas {
 
 impl Cublas {
     pub fn open(ordinal: i32) -> Result<Self> {
-        let names = ["libcublas.so", "libcublas.so.13", "libcublas.so.12", "cublas64_13.dll", "cublas64_12.dll"];
+        let names = [
+            "libcublas.so",
+            "libcublas.so.13",
+            "libcublas.so.12",
+            "cublas64_13.dll",
+            "cublas64_12.dll",
+        ];
         let api = Blas::find(library::open(&names)?)?;
         let stream = Stream::open(ordinal)?;
         let mut handle = 0;
@@ -229,11 +249,13 @@ impl CudaJob<'_> {
         let Stream { api, handle: stream, .. } = self.stream;
         let Problem { n, group, .. } = self.problem;
         let addresses = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
-        let parameters: smallvec::SmallVec<[_; 8]> = addresses.chain([std::ptr::from_ref(n).cast()]).collect();
+        let parameters: smallvec::SmallVec<[_; 8]> =
+            addresses.chain([std::ptr::from_ref(n).cast()]).collect();
         let [grid_x, grid_y] = self.problem.groups();
         let [x, y] = group.map(|size| size as u32);
         let n = *n;
-        // SAFETY: the arguments have the parameters' types, and each kernel keeps to the sizes of its problem.
+        // SAFETY: the arguments have the parameters' types, and each kernel keeps to the sizes of
+        // its problem.
         (0..launches).try_for_each(|_| unsafe {
             match self.code {
                 Code::Kernel { function, .. } => api.cuLaunchKernel(
@@ -249,10 +271,26 @@ impl CudaJob<'_> {
                     parameters.as_ptr(),
                     null_mut(),
                 ),
-                // cuBLAS stores columns, so it sees the transposes, whose product has the other order.
+                // cuBLAS stores columns, so it sees the transposes, whose product has the other
+                // order.
                 Code::Product(blas) => {
                     let [a, b, out] = [0, 1, 2].map(|index| self.buffers[index]);
-                    blas.api.cublasSgemm_v2(blas.handle, 0, 0, n, n, n, &1.0, b, n, a, n, &0.0, out, n)
+                    blas.api.cublasSgemm_v2(
+                        blas.handle,
+                        0,
+                        0,
+                        n,
+                        n,
+                        n,
+                        &1.0,
+                        b,
+                        n,
+                        a,
+                        n,
+                        &0.0,
+                        out,
+                        n,
+                    )
                 }
             }
         })
@@ -287,7 +325,12 @@ impl Job for CudaJob<'_> {
                 api.cuMemHostAlloc(&mut self.pinned, bytes.len(), 0)?;
                 self.pinned.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             }
-            api.cuMemcpyHtoDAsync_v2(self.buffers[self.problem.inputs.len()], self.pinned, bytes.len(), *handle)
+            api.cuMemcpyHtoDAsync_v2(
+                self.buffers[self.problem.inputs.len()],
+                self.pinned,
+                bytes.len(),
+                *handle,
+            )
         }
     }
 

@@ -17,7 +17,8 @@ pub trait Runner {
     fn name(&self) -> String;
     /// What drives the device.
     fn description(&self) -> String;
-    /// Compiles the kernel under this name, and copies the buffers. `None` if the workload is not one of its own.
+    /// Compiles the kernel under this name, and copies the buffers. `None` if the workload is not
+    /// one of its own.
     fn prepare<'a>(&'a self, task: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>>;
 
     /// Whether `prepare` starts from source, in this process.
@@ -54,7 +55,8 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn of(device: &Device, platforms: &'a [Peer]) -> Result<Self> {
-        let runners: Vec<Box<dyn Runner>> = vec![Box::new(Own::opencl_c(device)?), Box::new(Own::rust(device)?)];
+        let runners: Vec<Box<dyn Runner>> =
+            vec![Box::new(Own::opencl_c(device)?), Box::new(Own::rust(device)?)];
         let mut field = Self { runners, absent: Vec::new() };
         let (driver, index) = device.id().split_once(':').unwrap_or((device.id(), "0"));
         match driver {
@@ -69,7 +71,9 @@ impl<'a> Field<'a> {
                 field.add("OpenCL", same.ok_or_else(|| "no platform has this device".into()));
             }
             _ => {
-                for peer in platforms.iter().filter(|peer| peer.is_processor() && !peer.is_checker()) {
+                for peer in
+                    platforms.iter().filter(|peer| peer.is_processor() && !peer.is_checker())
+                {
                     field.runners.push(Box::new(peer));
                 }
                 for name in ["PoCL", "Intel"] {

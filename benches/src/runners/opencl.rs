@@ -4,14 +4,16 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use opencl3::command_queue::{
-    CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE,
-    CommandQueue,
+    CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+    CL_QUEUE_PROFILING_ENABLE, CommandQueue,
 };
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::event::Event;
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{
+    Buffer, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem,
+};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
@@ -38,7 +40,12 @@ pub fn peers() -> Result<Vec<Peer>> {
             name if name.starts_with("Petrary") => continue,
             name => name,
         };
-        for device in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().into_iter().map(Device::new) {
+        for device in platform
+            .get_devices(CL_DEVICE_TYPE_ALL)
+            .unwrap_or_default()
+            .into_iter()
+            .map(Device::new)
+        {
             let context = Context::from_device(&device)?;
             let queue = CommandQueue::create_default(&context, 0)?;
             let profiled = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)?;
@@ -59,14 +66,19 @@ impl Peer {
 
     pub fn drives(&self, device: &petrary::Device) -> bool {
         self.device.name().is_ok_and(|name| name.trim() == device.name().trim())
-            && self.device.driver_version().is_ok_and(|version| device.driver_version().contains(&version))
+            && self
+                .device
+                .driver_version()
+                .is_ok_and(|version| device.driver_version().contains(&version))
     }
 
     fn holding(&self, array: &Array, flags: u64) -> Result<Buffer<u32>> {
         let words = array.words();
         let flags = flags | CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
         // SAFETY: the words are only copied.
-        Ok(unsafe { Buffer::create(&self.context, flags, words.len(), words.as_ptr().cast_mut().cast()) }?)
+        Ok(unsafe {
+            Buffer::create(&self.context, flags, words.len(), words.as_ptr().cast_mut().cast())
+        }?)
     }
 }
 
@@ -79,21 +91,36 @@ impl Runner for &Peer {
         format!("version {}, through OpenCL", self.device.driver_version().unwrap_or_default())
     }
 
-    fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+    fn prepare<'a>(
+        &'a self,
+        Task { workload, problem, kernel }: Task<'a>,
+    ) -> Result<Option<Box<dyn Job + 'a>>> {
         let mut options = format!("-DNAME={kernel}");
         let mut children = None;
         if workload.enqueues() {
-            let Ok(bytes @ 1..) = self.device.queue_on_device_preferred_size() else { return Ok(None) };
-            let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-            children = Some(CommandQueue::create_default_with_properties(&self.context, flags, bytes as u32)?);
+            let Ok(bytes @ 1..) = self.device.queue_on_device_preferred_size() else {
+                return Ok(None);
+            };
+            let flags = CL_QUEUE_ON_DEVICE
+                | CL_QUEUE_ON_DEVICE_DEFAULT
+                | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+            children = Some(CommandQueue::create_default_with_properties(
+                &self.context,
+                flags,
+                bytes as u32,
+            )?);
             options += " -cl-std=CL2.0";
         }
-        let program = Program::create_and_build_from_source(&self.context, workload.opencl, &options)?;
+        let program =
+            Program::create_and_build_from_source(&self.context, workload.opencl, &options)?;
         let kernel = Kernel::create(&program, kernel)?;
-        let buffers = problem.arrays().map(|array| self.holding(array, 0)).collect::<Result<Vec<_>>>()?;
+        let buffers =
+            problem.arrays().map(|array| self.holding(array, 0)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the arguments have the parameters' types.
         unsafe {
-            (0..).zip(&buffers).try_for_each(|(index, buffer)| kernel.set_arg(index, &buffer.get()))?;
+            (0..)
+                .zip(&buffers)
+                .try_for_each(|(index, buffer)| kernel.set_arg(index, &buffer.get()))?;
             kernel.set_arg(buffers.len() as u32, &problem.n)?;
         }
         Ok(Some(Box::new(PeerJob { peer: self, problem, kernel, buffers, children, pinned: None })))
@@ -116,7 +143,16 @@ impl PeerJob<'_> {
         let kernel = self.kernel.get();
         let dimensions = if range[1] == 1 { 1 } else { 2 };
         // SAFETY: all arguments are set, and each kernel keeps to the sizes of its problem.
-        Ok(unsafe { queue.enqueue_nd_range_kernel(kernel, dimensions, null(), range.as_ptr(), group.as_ptr(), &[]) }?)
+        Ok(unsafe {
+            queue.enqueue_nd_range_kernel(
+                kernel,
+                dimensions,
+                null(),
+                range.as_ptr(),
+                group.as_ptr(),
+                &[],
+            )
+        }?)
     }
 }
 
@@ -138,7 +174,8 @@ impl Job for PeerJob<'_> {
     fn reset(&mut self) -> Result<()> {
         let queue = &self.peer.queue;
         let output = &self.problem.output;
-        // SAFETY: the mapping is as long as the output, and lasts as long as the job. Both commands block.
+        // SAFETY: the mapping is as long as the output, and lasts as long as the job. Both commands
+        // block.
         unsafe {
             let (_, mapped) = match &self.pinned {
                 Some(pinned) => pinned,
@@ -158,7 +195,13 @@ impl Job for PeerJob<'_> {
                 }
             };
             let words = std::slice::from_raw_parts(mapped.cast(), output.words().len());
-            queue.enqueue_write_buffer(&mut self.buffers[self.problem.inputs.len()], CL_BLOCKING, 0, words, &[])?;
+            queue.enqueue_write_buffer(
+                &mut self.buffers[self.problem.inputs.len()],
+                CL_BLOCKING,
+                0,
+                words,
+                &[],
+            )?;
         }
         Ok(())
     }
@@ -176,7 +219,8 @@ impl Drop for PeerJob<'_> {
     fn drop(&mut self) {
         if let Some((buffer, mapped)) = &self.pinned {
             // SAFETY: this is the buffer's one mapping, which nothing uses any more.
-            _ = unsafe { self.peer.queue.enqueue_unmap_mem_object(buffer.get(), *mapped, &[]) }.map(|done| done.wait());
+            _ = unsafe { self.peer.queue.enqueue_unmap_mem_object(buffer.get(), *mapped, &[]) }
+                .map(|done| done.wait());
         }
     }
 }

@@ -36,7 +36,8 @@ impl Own {
 
     /// GLSL and WGSL have only the accuracy that OpenCL calls relaxed.
     fn options(&self) -> &'static str {
-        let is_shader = ["vulkan", "wgpu"].iter().any(|driver| self.queue.device().id().starts_with(driver));
+        let is_shader =
+            ["vulkan", "wgpu"].iter().any(|driver| self.queue.device().id().starts_with(driver));
         if is_shader { "-cl-fast-relaxed-math" } else { "" }
     }
 }
@@ -47,21 +48,30 @@ impl Runner for Own {
     }
 
     fn description(&self) -> String {
-        if self.is_rust { "with bounds checks".into() } else { format!("OpenCL C {}", self.options()).trim().into() }
+        if self.is_rust {
+            "with bounds checks".into()
+        } else {
+            format!("OpenCL C {}", self.options()).trim().into()
+        }
     }
 
     fn compiles(&self) -> bool {
         !self.is_rust
     }
 
-    fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+    fn prepare<'a>(
+        &'a self,
+        Task { workload, problem, kernel }: Task<'a>,
+    ) -> Result<Option<Box<dyn Job + 'a>>> {
         let device = self.queue.device();
         let queue = &self.queue;
         if self.is_rust && workload.block.is_none() {
             return Ok(None);
         }
-        let buffers =
-            problem.arrays().map(|array| device.buffer(array.words())).collect::<petrary::Result<Vec<_>>>()?;
+        let buffers = problem
+            .arrays()
+            .map(|array| device.buffer(array.words()))
+            .collect::<petrary::Result<Vec<_>>>()?;
         let range = match (problem.range, problem.group) {
             ([items, 1], [group, 1]) => Range::from(items).in_groups_of(group),
             (items, group) => Range::from(items).in_groups_of(group),
@@ -69,23 +79,37 @@ impl Runner for Own {
         let code = match workload.block {
             Some(launch) if self.replays => {
                 let mut sequence = queue.timed().sequence();
-                launch(&mut |block| sequence.enqueue(range, block).map(drop), &buffers, problem.n as usize)?;
+                launch(
+                    &mut |block| sequence.enqueue(range, block).map(drop),
+                    &buffers,
+                    problem.n as usize,
+                )?;
                 Code::Sequence(sequence)
             }
             Some(block) if self.is_rust => Code::Block(block),
             _ => {
-                let source = Source::new(workload.name, workload.opencl).options(self.options()).define("NAME", kernel);
+                let source = Source::new(workload.name, workload.opencl)
+                    .options(self.options())
+                    .define("NAME", kernel);
                 let source = source.options(if workload.enqueues() { "-cl-std=CL2.0" } else { "" });
                 let source = source.options(self.checks.map_or("", |[_, option]| option));
                 let typed = problem.arrays().zip(&buffers).map(|(array, buffer)| match array {
                     Array::Floats(_) => Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>),
                     Array::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),
                 });
-                let arguments = typed.chain([Ok(Box::new(problem.n) as _)]).collect::<petrary::Result<_>>()?;
+                let arguments =
+                    typed.chain([Ok(Box::new(problem.n) as _)]).collect::<petrary::Result<_>>()?;
                 Code::Kernel(device.build(&source)?.kernel(kernel)?, arguments)
             }
         };
-        Ok(Some(Box::new(OwnJob { queue, problem, code, range, buffers, has_children: workload.enqueues() })))
+        Ok(Some(Box::new(OwnJob {
+            queue,
+            problem,
+            code,
+            range,
+            buffers,
+            has_children: workload.enqueues(),
+        })))
     }
 }
 
@@ -110,13 +134,16 @@ impl OwnJob<'_> {
         match &mut self.code {
             Code::Block(launch) => {
                 let mut event = None;
-                let mut submit = |block: Block<'_>| queue.enqueue(self.range, block).map(|own| event = Some(own));
+                let mut submit = |block: Block<'_>| {
+                    queue.enqueue(self.range, block).map(|own| event = Some(own))
+                };
                 launch(&mut submit, &self.buffers, self.problem.n as usize)?;
                 Ok(event.expect("each workload submits its block"))
             }
             Code::Sequence(sequence) => sequence.replay(),
             Code::Kernel(kernel, arguments) => {
-                let arguments: smallvec::SmallVec<[_; 8]> = arguments.iter().map(|argument| &**argument).collect();
+                let arguments: smallvec::SmallVec<[_; 8]> =
+                    arguments.iter().map(|argument| &**argument).collect();
                 // SAFETY: each kernel keeps to the sizes of its problem.
                 unsafe { queue.launch(self.range, kernel, &arguments) }
             }
@@ -138,7 +165,9 @@ impl Job for OwnJob<'_> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        Ok(self.queue.write(&mut self.buffers[self.problem.inputs.len()], self.problem.output.words())?)
+        Ok(self
+            .queue
+            .write(&mut self.buffers[self.problem.inputs.len()], self.problem.output.words())?)
     }
 
     fn output(&mut self) -> Result<Vec<u32>> {

@@ -1,6 +1,8 @@
 //! GLSL through glslang, on Vulkan's API by hand.
 
-use ash::vk::{self, AccessFlags as Access, MemoryPropertyFlags as Kind, PipelineStageFlags as Stage};
+use ash::vk::{
+    self, AccessFlags as Access, MemoryPropertyFlags as Kind, PipelineStageFlags as Stage,
+};
 
 use super::{Job, Runner, Task};
 use crate::workloads::{Problem, SMALLEST};
@@ -22,29 +24,52 @@ pub struct Vulkan {
 impl Vulkan {
     /// The first device of that name.
     pub fn open(name: &str) -> Result<Self> {
-        SMALLEST.ports.iter().try_for_each(|ports| compilers::spirv(&SMALLEST, ports.glsl).map(drop))?;
-        // SAFETY: each object is made of ones that are alive, and all that an info points to outlives its call.
+        SMALLEST
+            .ports
+            .iter()
+            .try_for_each(|ports| compilers::spirv(&SMALLEST, ports.glsl).map(drop))?;
+        // SAFETY: each object is made of ones that are alive, and all that an info points to
+        // outlives its call.
         unsafe {
             let loader = ash::Entry::load()?;
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
-            let instance =
-                loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
-            let described = |physical| (physical, instance.get_physical_device_properties(physical));
-            let (physical, properties) = (instance.enumerate_physical_devices()?.into_iter().map(described))
-                .find(|(_, found)| found.device_name_as_c_str().is_ok_and(|found| found.to_bytes() == name.as_bytes()))
-                .ok_or("Vulkan has no device of that name")?;
+            let instance = loader.create_instance(
+                &vk::InstanceCreateInfo::default().application_info(&application),
+                None,
+            )?;
+            let described =
+                |physical| (physical, instance.get_physical_device_properties(physical));
+            let (physical, properties) = (instance
+                .enumerate_physical_devices()?
+                .into_iter()
+                .map(described))
+            .find(|(_, found)| {
+                found.device_name_as_c_str().is_ok_and(|found| found.to_bytes() == name.as_bytes())
+            })
+            .ok_or("Vulkan has no device of that name")?;
             let families = instance.get_physical_device_queue_family_properties(physical);
             let suits = |family: &vk::QueueFamilyProperties| {
-                family.queue_flags.contains(vk::QueueFlags::COMPUTE) && family.timestamp_valid_bits > 0
+                family.queue_flags.contains(vk::QueueFlags::COMPUTE)
+                    && family.timestamp_valid_bits > 0
             };
             let family = families.iter().position(suits).ok_or("no queue has timestamps")? as u32;
-            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-            let device =
-                instance.create_device(physical, &vk::DeviceCreateInfo::default().queue_create_infos(&queues), None)?;
-            let pool =
-                device.create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(family), None)?;
-            let one_buffer = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-            let two_times = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+            let queues = [vk::DeviceQueueCreateInfo::default()
+                .queue_family_index(family)
+                .queue_priorities(&[1.0])];
+            let device = instance.create_device(
+                physical,
+                &vk::DeviceCreateInfo::default().queue_create_infos(&queues),
+                None,
+            )?;
+            let pool = device.create_command_pool(
+                &vk::CommandPoolCreateInfo::default().queue_family_index(family),
+                None,
+            )?;
+            let one_buffer =
+                vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            let two_times = vk::QueryPoolCreateInfo::default()
+                .query_type(vk::QueryType::TIMESTAMP)
+                .query_count(2);
             Ok(Self {
                 memory: instance.get_physical_device_memory_properties(physical),
                 queue: device.get_device_queue(family, 0),
@@ -67,7 +92,10 @@ impl Vulkan {
         // SAFETY: nothing is pending between the calls of this function.
         unsafe {
             device.reset_command_pool(self.pool, Default::default())?;
-            device.begin_command_buffer(self.commands, &vk::CommandBufferBeginInfo::default().flags(once))?;
+            device.begin_command_buffer(
+                self.commands,
+                &vk::CommandBufferBeginInfo::default().flags(once),
+            )?;
             record(device, self.commands);
             device.end_command_buffer(self.commands)?;
             device.queue_submit(
@@ -88,7 +116,15 @@ impl Vulkan {
         let earlier = Stage::COMPUTE_SHADER | Stage::TRANSFER;
         // SAFETY: the buffer records.
         unsafe {
-            self.device.cmd_pipeline_barrier(self.commands, earlier, stage, Default::default(), &memory, &[], &[])
+            self.device.cmd_pipeline_barrier(
+                self.commands,
+                earlier,
+                stage,
+                Default::default(),
+                &memory,
+                &[],
+                &[],
+            )
         }
     }
 
@@ -98,14 +134,21 @@ impl Vulkan {
         let usage = Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         // SAFETY: the memory is made to the buffer's needs.
         unsafe {
-            let handle =
-                device.create_buffer(&vk::BufferCreateInfo::default().size(bytes as u64).usage(usage), None)?;
-            let mut buffer = Buffer { vulkan: self, handle, memory: vk::DeviceMemory::null(), bytes };
+            let handle = device.create_buffer(
+                &vk::BufferCreateInfo::default().size(bytes as u64).usage(usage),
+                None,
+            )?;
+            let mut buffer =
+                Buffer { vulkan: self, handle, memory: vk::DeviceMemory::null(), bytes };
             let needs = device.get_buffer_memory_requirements(handle);
             let (index, _) = ((0..).zip(self.memory.memory_types_as_slice()))
-                .find(|(index, found)| needs.memory_type_bits >> index & 1 == 1 && found.property_flags.contains(kind))
+                .find(|(index, found)| {
+                    needs.memory_type_bits >> index & 1 == 1 && found.property_flags.contains(kind)
+                })
                 .ok_or("no memory suits")?;
-            let wish = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+            let wish = vk::MemoryAllocateInfo::default()
+                .allocation_size(needs.size)
+                .memory_type_index(index);
             buffer.memory = device.allocate_memory(&wish, None)?;
             device.bind_buffer_memory(handle, buffer.memory, 0)?;
             Ok(buffer)
@@ -185,14 +228,20 @@ impl Runner for Vulkan {
         false
     }
 
-    fn prepare<'a>(&'a self, Task { workload, problem, .. }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+    fn prepare<'a>(
+        &'a self,
+        Task { workload, problem, .. }: Task<'a>,
+    ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
-        let code = ash::util::read_spv(&mut std::io::Cursor::new(compilers::spirv(workload, ports.glsl)?))?;
+        let code = ash::util::read_spv(&mut std::io::Cursor::new(compilers::spirv(
+            workload, ports.glsl,
+        )?))?;
         let upload = |bytes: &[u8]| {
             let buffer = self.buffer(bytes.len(), Kind::DEVICE_LOCAL)?;
             self.staging(bytes)?.copy_to(&buffer).map(|()| buffer)
         };
-        let buffers = problem.arrays().map(|array| upload(array.bytes())).collect::<Result<Vec<_>>>()?;
+        let buffers =
+            problem.arrays().map(|array| upload(array.bytes())).collect::<Result<Vec<_>>>()?;
         let pipeline = Pipeline::new(&self.device, &code, &buffers)?;
         let staging = self.staging(problem.output.bytes())?;
         Ok(Some(Box::new(VulkanJob { vulkan: self, problem, pipeline, buffers, staging })))
@@ -216,32 +265,48 @@ impl<'a> Pipeline<'a> {
         let ty = vk::DescriptorType::STORAGE_BUFFER;
         let stage = vk::ShaderStageFlags::COMPUTE;
         let count = buffers.len() as u32;
-        let one = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty).descriptor_count(1).stage_flags(stage);
+        let one = vk::DescriptorSetLayoutBinding::default()
+            .descriptor_type(ty)
+            .descriptor_count(1)
+            .stage_flags(stage);
         let bindings = Vec::from_iter((0..count).map(|index| one.binding(index)));
-        let whole =
-            |buffer: &Buffer<'_>| vk::DescriptorBufferInfo::default().buffer(buffer.handle).range(vk::WHOLE_SIZE);
+        let whole = |buffer: &Buffer<'_>| {
+            vk::DescriptorBufferInfo::default().buffer(buffer.handle).range(vk::WHOLE_SIZE)
+        };
         let ranges = Vec::from_iter(buffers.iter().map(whole));
         let mut made = Self::default();
         made.device = Some(device);
-        // SAFETY: the code is glslang's, for this layout, and all that an info points to outlives its call.
+        // SAFETY: the code is glslang's, for this layout, and all that an info points to outlives
+        // its call.
         unsafe {
-            made.module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(code), None)?;
+            made.module = device
+                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(code), None)?;
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             made.set_layout = device.create_descriptor_set_layout(&info, None)?;
             let sets = [made.set_layout];
             let n = [vk::PushConstantRange::default().stage_flags(stage).size(4)];
-            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&n);
+            let info =
+                vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&n);
             made.layout = device.create_pipeline_layout(&info, None)?;
-            let entry = vk::PipelineShaderStageCreateInfo::default().stage(stage).module(made.module).name(c"main");
+            let entry = vk::PipelineShaderStageCreateInfo::default()
+                .stage(stage)
+                .module(made.module)
+                .name(c"main");
             let info = vk::ComputePipelineCreateInfo::default().stage(entry).layout(made.layout);
-            made.handle =
-                device.create_compute_pipelines(Default::default(), &[info], None).map_err(|(_, why)| why)?[0];
+            made.handle = device
+                .create_compute_pipelines(Default::default(), &[info], None)
+                .map_err(|(_, why)| why)?[0];
             let sizes = [vk::DescriptorPoolSize { ty, descriptor_count: count }];
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
             made.pool = device.create_descriptor_pool(&info, None)?;
-            let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(made.pool).set_layouts(&sets);
+            let info = vk::DescriptorSetAllocateInfo::default()
+                .descriptor_pool(made.pool)
+                .set_layouts(&sets);
             made.set = device.allocate_descriptor_sets(&info)?[0];
-            let write = vk::WriteDescriptorSet::default().dst_set(made.set).descriptor_type(ty).buffer_info(&ranges);
+            let write = vk::WriteDescriptorSet::default()
+                .dst_set(made.set)
+                .descriptor_type(ty)
+                .buffer_info(&ranges);
             device.update_descriptor_sets(&[write], &[]);
         }
         Ok(made)
@@ -278,7 +343,14 @@ impl VulkanJob<'_> {
         // SAFETY: the buffer records, and each kernel keeps to the sizes of its problem.
         unsafe {
             device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, *handle);
-            device.cmd_bind_descriptor_sets(commands, vk::PipelineBindPoint::COMPUTE, *layout, 0, &[*set], &[]);
+            device.cmd_bind_descriptor_sets(
+                commands,
+                vk::PipelineBindPoint::COMPUTE,
+                *layout,
+                0,
+                &[*set],
+                &[],
+            );
             for _ in 0..launches {
                 self.vulkan.barrier(Stage::COMPUTE_SHADER);
                 let n = self.problem.n.to_ne_bytes();
@@ -316,7 +388,8 @@ impl Job for VulkanJob<'_> {
     }
 
     fn output(&mut self) -> Result<Vec<u32>> {
-        let mut staging = self.vulkan.buffer(self.staging.bytes, Kind::HOST_VISIBLE | Kind::HOST_COHERENT)?;
+        let mut staging =
+            self.vulkan.buffer(self.staging.bytes, Kind::HOST_VISIBLE | Kind::HOST_COHERENT)?;
         self.buffers[self.problem.inputs.len()].copy_to(&staging)?;
         staging.mapped(|bytes| bytemuck::cast_slice(bytes).to_vec())
     }

@@ -16,15 +16,21 @@ impl Wgpu {
     /// The first adapter of that name.
     pub fn open(name: &str) -> Result<Self> {
         let plain = wgpu::InstanceDescriptor::new_without_display_handle();
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..plain });
+        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+            flags: wgpu::InstanceFlags::empty(),
+            ..plain
+        });
         let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-        let adapter =
-            adapters.iter().find(|adapter| adapter.get_info().name == name).ok_or("no adapter has that name")?;
-        let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
-            required_limits: adapter.limits(),
-            ..Default::default()
-        }))?;
+        let adapter = adapters
+            .iter()
+            .find(|adapter| adapter.get_info().name == name)
+            .ok_or("no adapter has that name")?;
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
+                required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
+                required_limits: adapter.limits(),
+                ..Default::default()
+            }))?;
         Ok(Self { device, queue })
     }
 
@@ -43,8 +49,12 @@ impl Wgpu {
     fn read(&self, buffer: &wgpu::Buffer) -> Result<Vec<u32>> {
         let size = buffer.size();
         let usage = Usage::MAP_READ | Usage::COPY_DST;
-        let staging =
-            self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
+        let staging = self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        });
         self.submit(|encoder| {
             encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, size);
             encoder.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., drop);
@@ -62,7 +72,10 @@ impl Runner for Wgpu {
         "without wgpu's run-time checks, through its API".into()
     }
 
-    fn prepare<'a>(&'a self, Task { workload, problem, kernel }: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+    fn prepare<'a>(
+        &'a self,
+        Task { workload, problem, kernel }: Task<'a>,
+    ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
         let errors = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
         let source = wgpu::ShaderSource::Wgsl(ports.wgsl.replace("NAME", kernel).into());
@@ -70,8 +83,10 @@ impl Runner for Wgpu {
         let checks = wgpu::ShaderRuntimeChecks::unchecked();
         // SAFETY: each kernel keeps to the sizes of its problem, and ends.
         let module = &unsafe { self.device.create_shader_module_trusted(source, checks) };
-        let compilation_options =
-            wgpu::PipelineCompilationOptions { constants: &[], zero_initialize_workgroup_memory: false };
+        let compilation_options = wgpu::PipelineCompilationOptions {
+            constants: &[],
+            zero_initialize_workgroup_memory: false,
+        };
         let wish = wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,
@@ -85,11 +100,17 @@ impl Runner for Wgpu {
         let mut buffers = vec![self.holding(&problem.n.to_le_bytes(), Usage::UNIFORM)];
         let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
         buffers.extend(problem.arrays().map(|array| self.holding(array.bytes(), usage)));
-        let entry =
-            |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::Buffer::as_entire_binding(buffer) };
+        let entry = |(binding, buffer)| wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::Buffer::as_entire_binding(buffer),
+        };
         let layout = &pipeline.get_bind_group_layout(0);
         let entries = &Vec::from_iter((0..).zip(&buffers).map(entry));
-        let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries });
+        let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries,
+        });
         if let Some(error) = pollster::block_on(errors.pop()) {
             return Err(error.to_string().into());
         }
@@ -107,13 +128,19 @@ struct WgpuJob<'a> {
 }
 
 impl WgpuJob<'_> {
-    fn record(&self, encoder: &mut wgpu::CommandEncoder, launches: usize, times: Option<&wgpu::QuerySet>) {
+    fn record(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        launches: usize,
+        times: Option<&wgpu::QuerySet>,
+    ) {
         let timestamp_writes = times.map(|query_set| wgpu::ComputePassTimestampWrites {
             query_set,
             beginning_of_pass_write_index: Some(0),
             end_of_pass_write_index: Some(1),
         });
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        let mut pass = encoder
+            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
         let [x, y] = self.problem.groups_for_shaders();
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.bindings, &[]);
@@ -141,7 +168,8 @@ impl Job for WgpuJob<'_> {
             self.record(encoder, 1, Some(&times));
             encoder.resolve_query_set(&times, 0..2, &resolved, 0);
         })?;
-        let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&self.wgpu.read(&resolved)?));
+        let [start, end]: [u64; 2] =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&self.wgpu.read(&resolved)?));
         Ok(end.saturating_sub(start) as f64 * f64::from(queue.get_timestamp_period()) * 1e-9)
     }
 

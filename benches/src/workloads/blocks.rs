@@ -1,4 +1,5 @@
-//! The same kernels as Rust blocks. Rust fuses only in `mul_add`, so that stands where OpenCL C may contract.
+//! The same kernels as Rust blocks. Rust fuses only in `mul_add`, so that stands where OpenCL C may
+//! contract.
 
 use petrary::{Block, Buffer, Result, atomic, block, group};
 

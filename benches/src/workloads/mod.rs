@@ -35,8 +35,9 @@ pub struct Workload {
     /// One for each [`Size`].
     sizes: [usize; 4],
     make: fn(usize, &mut fastrand::Rng) -> Problem,
-    /// The start of a SASS instruction that counts the work in the kernel's main loop, if it has one. Compilers unroll
-    /// differently, so loops are compared by their instructions for each of these.
+    /// The start of a SASS instruction that counts the work in the kernel's main loop, if it has
+    /// one. Compilers unroll differently, so loops are compared by their instructions for each of
+    /// these.
     pub unit_of_work: Option<&'static str>,
 }
 
@@ -78,7 +79,11 @@ macro_rules! kernel {
 
 macro_rules! workload {
     ($name:literal, $make:ident, $sizes:expr) => {{
-        let ports = Ports { cuda: kernel!($name, "cu"), glsl: kernel!($name, "comp"), wgsl: kernel!($name, "wgsl") };
+        let ports = Ports {
+            cuda: kernel!($name, "cu"),
+            glsl: kernel!($name, "comp"),
+            wgsl: kernel!($name, "wgsl"),
+        };
         workload!($name, $make, $sizes, Some(ports))
     }};
     ($name:literal, $make:ident, $sizes:expr, $ports:expr) => {
@@ -96,13 +101,15 @@ macro_rules! workload {
 
 /// For launches and copies. Its size is that of its buffer.
 pub static SMALLEST: Workload =
-    workload!("smallest", smallest, [1 << 10, 1 << 22, 1 << 24, 1 << 26]).with_block(blocks::smallest);
+    workload!("smallest", smallest, [1 << 10, 1 << 22, 1 << 24, 1 << 26])
+        .with_block(blocks::smallest);
 
 pub static WORKLOADS: [Workload; 17] = [
     workload!("copy", copy, [512, 1 << 19, 1 << 22, 1 << 24]),
     workload!("fma", fma, [256, 1 << 14, 1 << 17, 1 << 22]).counted_by("FFMA"),
     workload!("triad", triad, [512, 1 << 21, 1 << 24, 1 << 26]).with_block(blocks::triad),
-    workload!("reduction", reduction, [512, 1 << 18, 1 << 23, 1 << 26]).with_block(blocks::reduction),
+    workload!("reduction", reduction, [512, 1 << 18, 1 << 23, 1 << 26])
+        .with_block(blocks::reduction),
     workload!("scan", scan, [512, 1 << 18, 1 << 23, 1 << 26]),
     workload!("histogram", histogram, [1 << 13, 1 << 20, 1 << 24, 1 << 26])
         .with_block(blocks::histogram)
@@ -110,12 +117,20 @@ pub static WORKLOADS: [Workload; 17] = [
     workload!("transpose", transpose, [64, 1024, 4096, 8192]),
     workload!("stencil", stencil, [64, 1024, 4096, 8192]).with_block(blocks::stencil),
     workload!("convolution", convolution, [32, 256, 3072, 8192]).with_block(blocks::convolution),
-    workload!("matrix-tiled", matrix_tiled, [32, 128, 512, 4096]).with_block(blocks::matrix).counted_by("FFMA"),
+    workload!("matrix-tiled", matrix_tiled, [32, 128, 512, 4096])
+        .with_block(blocks::matrix)
+        .counted_by("FFMA"),
     workload!("matrix-blocked", matrix_blocked, [64, 192, 768, 4096]).counted_by("FFMA"),
-    workload!("sparse", sparse, [256, 1 << 15, 1 << 19, 1 << 21]).with_block(blocks::sparse).counted_by("FFMA"),
+    workload!("sparse", sparse, [256, 1 << 15, 1 << 19, 1 << 21])
+        .with_block(blocks::sparse)
+        .counted_by("FFMA"),
     workload!("n-body", n_body, [64, 1024, 8192, 1 << 17]).counted_by("MUFU.RSQ"),
-    workload!("mandelbrot", mandelbrot, [32, 256, 1024, 8192]).with_block(blocks::mandelbrot).counted_by("FSETP"),
+    workload!("mandelbrot", mandelbrot, [32, 256, 1024, 8192])
+        .with_block(blocks::mandelbrot)
+        .counted_by("FSETP"),
     workload!("black-scholes", black_scholes, [512, 1 << 19, 1 << 22, 1 << 25]),
-    workload!("hash", hash, [256, 1 << 17, 1 << 21, 1 << 25]).with_block(blocks::hash).counted_by("LOP3"),
+    workload!("hash", hash, [256, 1 << 17, 1 << 21, 1 << 25])
+        .with_block(blocks::hash)
+        .counted_by("LOP3"),
     workload!("search", search, [200, 1 << 15, 1 << 20, 1 << 22], None),
 ];

@@ -4,7 +4,8 @@
 const SAMPLES: usize = 1 << 14;
 /// The host's arithmetic for them, at the most.
 const REFERENCE_OPERATIONS: f64 = 5e7;
-/// Vulkan and WebGPU promise 65,535 groups in a dimension, so shaders take a longer range as rows of this many.
+/// Vulkan and WebGPU promise 65,535 groups in a dimension, so shaders take a longer range as rows
+/// of this many.
 const GROUPS_IN_A_ROW: usize = 1 << 15;
 
 pub enum Array {
@@ -57,7 +58,12 @@ pub struct Problem {
 
 impl Problem {
     /// With no inputs so far. `expected` gives each value of the output.
-    pub(super) fn new(n: usize, output: Array, work: Work, expected: impl Fn(usize) -> f64) -> Self {
+    pub(super) fn new(
+        n: usize,
+        output: Array,
+        work: Work,
+        expected: impl Fn(usize) -> f64,
+    ) -> Self {
         let len = output.words().len();
         let cost = if let Work::FloatOperations(all) = work { all / len as f64 } else { 1.0 };
         let samples = SAMPLES.min((REFERENCE_OPERATIONS / cost) as usize).max(64);
@@ -95,11 +101,15 @@ impl Problem {
 
     pub fn check(&self, output: &[u32]) -> Result<(), String> {
         let found = |place: usize| self.output.read(output[place]);
-        let is_right =
-            |place, expected: f64| (found(place) - expected).abs() <= self.tolerance * (1.0 + expected.abs());
-        let mut wrong = self.expected.iter().filter(|&&(place, expected)| !is_right(place, expected));
+        let is_right = |place, expected: f64| {
+            (found(place) - expected).abs() <= self.tolerance * (1.0 + expected.abs())
+        };
+        let mut wrong =
+            self.expected.iter().filter(|&&(place, expected)| !is_right(place, expected));
         match wrong.nth((self.chaotic_share * self.expected.len() as f64) as usize) {
-            Some(&(place, expected)) => Err(format!("value {place} is {}, not {expected}", found(place))),
+            Some(&(place, expected)) => {
+                Err(format!("value {place} is {}, not {expected}", found(place)))
+            }
             None => Ok(()),
         }
     }

@@ -35,7 +35,11 @@ fn compressed_rows(rows: usize, longest: u32, random: &mut Rng) -> (Vec<u32>, Ve
 pub fn smallest(len: usize, random: &mut Rng) -> Problem {
     let before = words(len, random);
     let expected = |i| if i == 0 { 7.0 } else { f64::from(before[i]) };
-    Problem { range: [1, 1], group: [1, 1], ..Problem::new(7, Words(before.clone()), Other, expected) }
+    Problem {
+        range: [1, 1],
+        group: [1, 1],
+        ..Problem::new(7, Words(before.clone()), Other, expected)
+    }
 }
 
 pub fn copy(n: usize, random: &mut Rng) -> Problem {
@@ -47,30 +51,36 @@ pub fn copy(n: usize, random: &mut Rng) -> Problem {
 pub fn fma(items: usize, random: &mut Rng) -> Problem {
     let a = floats(items, random);
     let rounds = items.min(1 << 12) / 8;
-    let chain = |x: f64, k: u8| (0..rounds).fold(x * f64::from(k), |sum, _| sum * f64::from(0.999f32) + x);
+    let chain =
+        |x: f64, k: u8| (0..rounds).fold(x * f64::from(k), |sum, _| sum * f64::from(0.999f32) + x);
     let work = FloatOperations((16 * rounds * items) as f64);
-    let problem = Problem::new(rounds, no_floats(items), work, |i| (0..8).map(|k| chain(a[i].into(), k)).sum());
+    let problem = Problem::new(rounds, no_floats(items), work, |i| {
+        (0..8).map(|k| chain(a[i].into(), k)).sum()
+    });
     Problem { inputs: vec![Floats(a)], tolerance: 1e-4, ..problem }
 }
 
 pub fn triad(n: usize, random: &mut Rng) -> Problem {
     let a = floats(n, random);
     let b = floats(n, random);
-    let problem = Problem::new(n, no_floats(n), Bytes(12.0 * n as f64), |i| (a[i] + 3.0 * b[i]).into());
+    let problem =
+        Problem::new(n, no_floats(n), Bytes(12.0 * n as f64), |i| (a[i] + 3.0 * b[i]).into());
     Problem { inputs: vec![Floats(a), Floats(b)], ..problem }
 }
 
 pub fn reduction(n: usize, random: &mut Rng) -> Problem {
     let a = floats(n, random);
     let b = floats(n, random);
-    let expected = |group: usize| (256 * group..256 * (group + 1)).map(|i| f64::from(a[i] * b[i])).sum();
+    let expected =
+        |group: usize| (256 * group..256 * (group + 1)).map(|i| f64::from(a[i] * b[i])).sum();
     let problem = Problem::new(n, no_floats(n / 256), Bytes(8.0 * n as f64), expected);
     Problem { inputs: vec![Floats(a), Floats(b)], range: [n, 1], ..problem }
 }
 
 pub fn scan(n: usize, random: &mut Rng) -> Problem {
     let a = words(n, random);
-    let expected = |i: usize| a[i / 256 * 256..=i].iter().fold(0, |sum, word| word.wrapping_add(sum)).into();
+    let expected =
+        |i: usize| a[i / 256 * 256..=i].iter().fold(0, |sum, word| word.wrapping_add(sum)).into();
     let problem = Problem::new(n, no_words(n), Bytes(8.0 * n as f64), expected);
     Problem { inputs: vec![Words(a)], ..problem }
 }
@@ -85,8 +95,16 @@ pub fn histogram(n: usize, random: &mut Rng) -> Problem {
 
 pub fn transpose(n: usize, random: &mut Rng) -> Problem {
     let a = floats(n * n, random);
-    let problem = Problem::new(n, no_floats(n * n), Bytes((8 * n * n) as f64), |i| a[i % n * n + i / n].into());
-    Problem { inputs: vec![Floats(a)], range: [n, n / 4], group: [32, 8], tolerance: 0.0, ..problem }
+    let problem = Problem::new(n, no_floats(n * n), Bytes((8 * n * n) as f64), |i| {
+        a[i % n * n + i / n].into()
+    });
+    Problem {
+        inputs: vec![Floats(a)],
+        range: [n, n / 4],
+        group: [32, 8],
+        tolerance: 0.0,
+        ..problem
+    }
 }
 
 pub fn stencil(n: usize, random: &mut Rng) -> Problem {
@@ -94,7 +112,11 @@ pub fn stencil(n: usize, random: &mut Rng) -> Problem {
     let b = floats(n * n, random);
     let problem = Problem::new(n, no_floats(n * n), Bytes((12 * n * n) as f64), |i| {
         let is_inside = [i % n, i / n].iter().all(|at| (1..n - 1).contains(at));
-        f64::from(if is_inside { 0.25 * (a[i - 1] + a[i + 1] + a[i - n] + a[i + n]) + b[i] } else { a[i] })
+        f64::from(if is_inside {
+            0.25 * (a[i - 1] + a[i + 1] + a[i - n] + a[i + n]) + b[i]
+        } else {
+            a[i]
+        })
     });
     Problem { inputs: vec![Floats(a), Floats(b)], range: [n, n], group: [64, 4], ..problem }
 }
@@ -112,8 +134,15 @@ pub fn matrix_tiled(n: usize, random: &mut Rng) -> Problem {
     let a = floats(n * n, random);
     let b = floats(n * n, random);
     let expected = |i: usize| (0..n).map(|k| f64::from(a[i / n * n + k] * b[k * n + i % n])).sum();
-    let problem = Problem::new(n, no_floats(n * n), FloatOperations((2 * n * n * n) as f64), expected);
-    Problem { inputs: vec![Floats(a), Floats(b)], range: [n, n], group: [16, 16], tolerance: 2e-5, ..problem }
+    let problem =
+        Problem::new(n, no_floats(n * n), FloatOperations((2 * n * n * n) as f64), expected);
+    Problem {
+        inputs: vec![Floats(a), Floats(b)],
+        range: [n, n],
+        group: [16, 16],
+        tolerance: 2e-5,
+        ..problem
+    }
 }
 
 pub fn matrix_blocked(n: usize, random: &mut Rng) -> Problem {
@@ -124,10 +153,17 @@ pub fn sparse(n: usize, random: &mut Rng) -> Problem {
     let (starts, columns) = compressed_rows(n, 31, random);
     let values = floats(columns.len(), random);
     let x = floats(n, random);
-    let problem = Problem::new(n, no_floats(n), Bytes((8 * columns.len() + 12 * n) as f64), |row| {
-        (starts[row] as usize..starts[row + 1] as usize).map(|k| f64::from(values[k] * x[columns[k] as usize])).sum()
-    });
-    Problem { inputs: vec![Words(starts), Words(columns), Floats(values), Floats(x)], group: [128, 1], ..problem }
+    let problem =
+        Problem::new(n, no_floats(n), Bytes((8 * columns.len() + 12 * n) as f64), |row| {
+            (starts[row] as usize..starts[row + 1] as usize)
+                .map(|k| f64::from(values[k] * x[columns[k] as usize]))
+                .sum()
+        });
+    Problem {
+        inputs: vec![Words(starts), Words(columns), Floats(values), Floats(x)],
+        group: [128, 1],
+        ..problem
+    }
 }
 
 pub fn n_body(n: usize, random: &mut Rng) -> Problem {
@@ -141,27 +177,44 @@ pub fn n_body(n: usize, random: &mut Rng) -> Problem {
         }))
     });
     // The pulls nearly cancel, and their rounding errors do not.
-    Problem { inputs: vec![Floats(bodies)], group: [64, 1], tolerance: 1e-4 + 1e-8 * n as f64, ..problem }
+    Problem {
+        inputs: vec![Floats(bodies)],
+        group: [64, 1],
+        tolerance: 1e-4 + 1e-8 * n as f64,
+        ..problem
+    }
 }
 
 pub fn mandelbrot(n: usize, random: &mut Rng) -> Problem {
-    let mut axis = |first: f32| Vec::from_iter((0..n).map(|k| first + 3.0 * (k as f32 + random.f32()) / n as f32));
+    let mut axis = |first: f32| {
+        Vec::from_iter((0..n).map(|k| first + 3.0 * (k as f32 + random.f32()) / n as f32))
+    };
     let xs = axis(-2.0);
     let ys = axis(-1.5);
     let problem = Problem::new(n, no_words(n * n), Other, |i| {
-        let next = |&(x, y): &(f32, f32)| Some((x * x - y * y + xs[i % n], 2.0 * x * y + ys[i / n]));
+        let next =
+            |&(x, y): &(f32, f32)| Some((x * x - y * y + xs[i % n], 2.0 * x * y + ys[i / n]));
         let orbit = std::iter::successors(Some((0.0, 0.0)), next).take(256);
         orbit.take_while(|(x, y)| x * x + y * y <= 4.0).count() as f64
     });
-    Problem { inputs: vec![Floats(xs), Floats(ys)], range: [n, n], group: [16, 16], chaotic_share: 0.01, ..problem }
+    Problem {
+        inputs: vec![Floats(xs), Floats(ys)],
+        range: [n, n],
+        group: [16, 16],
+        chaotic_share: 0.01,
+        ..problem
+    }
 }
 
 pub fn black_scholes(n: usize, random: &mut Rng) -> Problem {
-    let mut between = |low: f32, high: f32| Vec::from_iter((0..n).map(|_| low + (high - low) * random.f32()));
+    let mut between =
+        |low: f32, high: f32| Vec::from_iter((0..n).map(|_| low + (high - low) * random.f32()));
     let inputs = [between(5.0, 30.0), between(1.0, 100.0), between(0.25, 10.0)];
     let normal = |d: f64| {
         let k = 1.0 / (1.0 + 0.2316419 * d.abs());
-        let series = [1.3302745, -1.821256, 1.7814779, -0.35656378, 0.31938153].iter().fold(0.0, |s, c| (s + c) * k);
+        let series = [1.3302745, -1.821256, 1.7814779, -0.35656378, 0.31938153]
+            .iter()
+            .fold(0.0, |s, c| (s + c) * k);
         let tail = 0.39894228 * (-0.5 * d * d).exp() * series;
         if d > 0.0 { 1.0 - tail } else { tail }
     };
@@ -176,7 +229,9 @@ pub fn black_scholes(n: usize, random: &mut Rng) -> Problem {
 
 pub fn hash(items: usize, random: &mut Rng) -> Problem {
     let a = words(items, random);
-    let stir = |state: u32, k| (state ^ state >> 15).wrapping_mul(0x2c1b_3c6d).rotate_left(13).wrapping_add(k);
+    let stir = |state: u32, k| {
+        (state ^ state >> 15).wrapping_mul(0x2c1b_3c6d).rotate_left(13).wrapping_add(k)
+    };
     let problem = Problem::new(64, no_words(items), Other, |i| (0..64).fold(a[i], stir).into());
     Problem { inputs: vec![Words(a)], ..problem }
 }
@@ -198,5 +253,12 @@ pub fn search(n: usize, random: &mut Rng) -> Problem {
     }
     let problem = Problem::new(n, no_words(n), Other, |node| depths[node].into());
     let inputs = vec![Words(starts), Words(targets)];
-    Problem { inputs, output: Words(before), reads_output: true, range: [1, 1], group: [1, 1], ..problem }
+    Problem {
+        inputs,
+        output: Words(before),
+        reads_output: true,
+        range: [1, 1],
+        group: [1, 1],
+        ..problem
+    }
 }

@@ -71,7 +71,8 @@ impl<T> Table<T> {
     }
 
     fn unknown() -> Error {
-        Code::InvalidHandle.because(format!("the handle names no live {}", std::any::type_name::<T>()))
+        Code::InvalidHandle
+            .because(format!("the handle names no live {}", std::any::type_name::<T>()))
     }
 }
 

@@ -4,11 +4,14 @@ use std::sync::LazyLock;
 
 use crate::error::Code;
 
-/// `CUDA_STAND_IN_REFUSE_SLOW` refuses what a GPU only does slowly: a wait that spins, and a kernel's loads and atomics in
-/// the host's memory. Polling then never sees work complete, as with a long kernel.
-pub static REFUSES_SLOW: LazyLock<bool> = LazyLock::new(|| std::env::var_os("CUDA_STAND_IN_REFUSE_SLOW").is_some());
+/// `CUDA_STAND_IN_REFUSE_SLOW` refuses what a GPU only does slowly: a wait that spins, and a
+/// kernel's loads and atomics in the host's memory. Polling then never sees work complete, as with
+/// a long kernel.
+pub static REFUSES_SLOW: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("CUDA_STAND_IN_REFUSE_SLOW").is_some());
 
-/// `CUDA_STAND_IN_FAULT` is `assert` or `contained`, for the code that any fault of a kernel is to have.
+/// `CUDA_STAND_IN_FAULT` is `assert` or `contained`, for the code that any fault of a kernel is to
+/// have.
 pub fn fault_code() -> Option<Code> {
     match std::env::var("CUDA_STAND_IN_FAULT").ok()?.as_str() {
         "assert" => Some(Code::Assert),

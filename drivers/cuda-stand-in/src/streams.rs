@@ -52,7 +52,11 @@ impl Streams {
         self.handles.remove(handle).map(drop)
     }
 
-    pub fn enqueue(&mut self, to: Handle, work: impl FnOnce(&mut Heap) -> Result<()> + Send + 'static) -> Result<()> {
+    pub fn enqueue(
+        &mut self,
+        to: Handle,
+        work: impl FnOnce(&mut Heap) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         self.push(to, Step::Run(Box::new(work)))
     }
 
@@ -72,7 +76,10 @@ impl Streams {
         // The legacy stream and the blocking streams take turns.
         for other in 0..self.streams.len() {
             let blocking = !self.streams[index].non_blocking && !self.streams[other].non_blocking;
-            if blocking && (index == LEGACY) != (other == LEGACY) && !self.streams[other].pending.is_empty() {
+            if blocking
+                && (index == LEGACY) != (other == LEGACY)
+                && !self.streams[other].pending.is_empty()
+            {
                 let wait = Step::Wait(self.end_of(other));
                 self.streams[index].pending.push_back(wait);
             }
@@ -86,7 +93,10 @@ impl Streams {
     }
 
     fn end_of(&self, stream: usize) -> Point {
-        Point { stream, count: self.streams[stream].done + self.streams[stream].pending.len() as u64 }
+        Point {
+            stream,
+            count: self.streams[stream].done + self.streams[stream].pending.len() as u64,
+        }
     }
 
     pub fn reached(&self, point: Point) -> bool {
@@ -95,7 +105,11 @@ impl Streams {
 
     pub fn run_to(&mut self, point: Point, heap: &mut Heap) -> Result<()> {
         while !self.reached(point) {
-            match self.streams[point.stream].pending.pop_front().expect("a point lies within its stream's work") {
+            match self.streams[point.stream]
+                .pending
+                .pop_front()
+                .expect("a point lies within its stream's work")
+            {
                 Step::Wait(earlier) => self.run_to(earlier, heap)?,
                 Step::Run(work) => work(heap)?,
             }

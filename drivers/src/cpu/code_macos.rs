@@ -1,4 +1,5 @@
-//! Memory that holds machine code on macOS, whose hardened runtime runs it only from pages mapped with `MAP_JIT`.
+//! Memory that holds machine code on macOS, whose hardened runtime runs it only from pages mapped
+//! with `MAP_JIT`.
 
 use std::ffi::c_void;
 use std::{io, ptr};
@@ -32,13 +33,15 @@ impl MachineCode {
         Ok(code)
     }
 
-    /// On Apple's processors each thread can either write all such pages or execute them, and `mprotect` is refused.
+    /// On Apple's processors each thread can either write all such pages or execute them, and
+    /// `mprotect` is refused.
     #[cfg(target_arch = "aarch64")]
     fn fill(&mut self, bytes: &[u8]) {
         unsafe extern "C" {
             fn sys_icache_invalidate(start: *mut c_void, bytes: usize);
         }
-        // SAFETY: the pages have room for the bytes, and this thread runs no generated code meanwhile.
+        // SAFETY: the pages have room for the bytes, and this thread runs no generated code
+        // meanwhile.
         unsafe {
             libc::pthread_jit_write_protect_np(0);
             ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.cast(), self.bytes);

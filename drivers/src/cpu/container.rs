@@ -1,6 +1,8 @@
-//! The limit that Linux's control groups set on this process's memory, as containers and batch systems do.
+//! The limit that Linux's control groups set on this process's memory, as containers and batch
+//! systems do.
 //!
-//! `sysinfo` reads only the topmost group, and so misses the limits of Slurm's jobs and of systemd's units.
+//! `sysinfo` reads only the topmost group, and so misses the limits of Slurm's jobs and of
+//! systemd's units.
 
 use std::fs;
 use std::path::Path;
@@ -11,7 +13,8 @@ pub fn memory_limit(root: &Path) -> Option<u64> {
     memberships.lines().filter_map(|line| limit_in(root, line)).min()
 }
 
-/// A membership reads `NUMBER:CONTROLLERS:GROUP`, and in version 2 of control groups it names no controller.
+/// A membership reads `NUMBER:CONTROLLERS:GROUP`, and in version 2 of control groups it names no
+/// controller.
 fn limit_in(root: &Path, membership: &str) -> Option<u64> {
     let (_, rest) = membership.split_once(':')?;
     let (controllers, group) = rest.split_once(':')?;
@@ -21,8 +24,10 @@ fn limit_in(root: &Path, membership: &str) -> Option<u64> {
         _ => return None,
     };
     let mount = root.join(mount);
-    // No limit reads `max`. A container may see its own group as the topmost, and the folders below that as missing.
-    let limit_of = |group: &Path| fs::read_to_string(mount.join(group).join(file)).ok()?.trim().parse().ok();
+    // No limit reads `max`. A container may see its own group as the topmost, and the folders below
+    // that as missing.
+    let limit_of =
+        |group: &Path| fs::read_to_string(mount.join(group).join(file)).ok()?.trim().parse().ok();
     Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit_of).min()
 }
 
@@ -45,9 +50,16 @@ mod tests {
     fn the_least_limit_above_the_process_counts() {
         assert_eq!(limit_with("0::/\n", &[("memory.max", "1000\n")]), Some(1000));
         assert_eq!(limit_with("0::/\n", &[("memory.max", "max\n")]), None);
-        let job = [("job/memory.max", "500\n"), ("job/step/memory.max", "max\n"), ("other/memory.max", "1\n")];
+        let job = [
+            ("job/memory.max", "500\n"),
+            ("job/step/memory.max", "max\n"),
+            ("other/memory.max", "1\n"),
+        ];
         assert_eq!(limit_with("0::/job/step\n", &job), Some(500));
         let version_1 = [("memory/memory.limit_in_bytes", "700\n")];
-        assert_eq!(limit_with("5:cpu,cpuacct:/a\n4:memory:/docker/a\n0::/\n", &version_1), Some(700));
+        assert_eq!(
+            limit_with("5:cpu,cpuacct:/a\n4:memory:/docker/a\n0::/\n", &version_1),
+            Some(700)
+        );
     }
 }

@@ -48,7 +48,10 @@ impl<'a> Reader<'a> {
         let rows = (0..self.number()?).map(|_| {
             let length = self.number()?;
             let name = self.0.split_off(..length)?;
-            Some((name, (0..N).map(|_| self.number()).collect::<Option<Vec<_>>>()?.try_into().ok()?))
+            Some((
+                name,
+                (0..N).map(|_| self.number()).collect::<Option<Vec<_>>>()?.try_into().ok()?,
+            ))
         });
         rows.collect()
     }
@@ -57,11 +60,16 @@ impl<'a> Reader<'a> {
 impl CpuKernel {
     pub fn load(image: &[u8], name: &str) -> Result<Self> {
         let malformed = || Error::Failed(format!("the code holds no kernel `{name}` for the CPU"));
-        let refused = |error| Error::Failed(format!("the system refuses memory for machine code: {error}"));
+        let refused =
+            |error| Error::Failed(format!("the system refuses memory for machine code: {error}"));
         let mut reader = Reader(image);
-        let (kernels, imports) = reader.table::<5>().zip(reader.table::<1>()).ok_or_else(malformed)?;
-        let found = kernels.iter().find(|(found, [offset, ..])| *found == name.as_bytes() && *offset < reader.0.len());
-        let [offset, stack_bytes, local_bytes, frame_bytes, items_per_frame] = found.ok_or_else(malformed)?.1;
+        let (kernels, imports) =
+            reader.table::<5>().zip(reader.table::<1>()).ok_or_else(malformed)?;
+        let found = kernels
+            .iter()
+            .find(|(found, [offset, ..])| *found == name.as_bytes() && *offset < reader.0.len());
+        let [offset, stack_bytes, local_bytes, frame_bytes, items_per_frame] =
+            found.ok_or_else(malformed)?.1;
         if stack_bytes > STACK_BYTES / 2 {
             let limit = STACK_BYTES / 2;
             return Err(Error::Failed(format!(
@@ -70,15 +78,20 @@ impl CpuKernel {
         }
         let mut code = reader.0.to_vec();
         for (name, [at]) in imports {
-            let (place, function) = code.get_mut(at..at + 8).zip(import(name)).ok_or_else(malformed)?;
+            let (place, function) =
+                code.get_mut(at..at + 8).zip(import(name)).ok_or_else(malformed)?;
             place.copy_from_slice(&(function as u64).to_le_bytes());
         }
         let code = MachineCode::new(&code).map_err(refused)?;
         let entry = code.start().wrapping_add(offset);
         // SAFETY: the pointer is not null. Whoever calls it vouches for the code.
-        let run = unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(*const Call)>(entry) };
+        let run =
+            unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(*const Call)>(entry) };
         let items_per_frame = items_per_frame as u32;
-        Ok(Self { entry: Entry { run, stack_bytes, local_bytes, frame_bytes, items_per_frame }, _code: code })
+        Ok(Self {
+            entry: Entry { run, stack_bytes, local_bytes, frame_bytes, items_per_frame },
+            _code: code,
+        })
     }
 }
 

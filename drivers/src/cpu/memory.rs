@@ -9,7 +9,8 @@ use memmap2::{MmapOptions, MmapRaw};
 
 use crate::{Error, Memory, Result};
 
-/// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the heap.
+/// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the
+/// heap.
 const MARGIN: usize = 512;
 
 /// Compiled code relies on no buffer being larger.
@@ -21,7 +22,8 @@ const PAGE: usize = 4096;
 /// From this size on, a buffer is worth huge pages.
 const MAPPED_BYTES: usize = 4 << 20;
 
-/// What all buffers may take together. Beyond a container's limit, allocating succeeds and the process is killed later.
+/// What all buffers may take together. Beyond a container's limit, allocating succeeds and the
+/// process is killed later.
 pub struct Budget {
     limit: u64,
     used: AtomicU64,
@@ -44,7 +46,8 @@ impl Budget {
         match self.used.try_update(Ordering::Relaxed, Ordering::Relaxed, add) {
             Ok(_) => Ok(Reservation { budget: self.clone(), bytes }),
             Err(used) => Err(Error::OutOfMemory(format!(
-                "a buffer of {bytes} bytes does not fit: others take {used}, and this process is limited to {limit}"
+                "a buffer of {bytes} bytes does not fit: others take {used}, and this process is \
+                 limited to {limit}"
             ))),
         }
     }
@@ -80,9 +83,12 @@ impl Buffer {
     pub fn new(bytes: u64, budget: &Arc<Budget>) -> Result<Self> {
         let reservation = budget.reserve(bytes)?;
         let size = usize::try_from(bytes).ok().filter(|_| bytes <= MAX_BUFFER_BYTES);
-        let memory = size.and_then(|size| if size < MAPPED_BYTES { Self::on_heap(size) } else { Self::mapped(size) });
-        let (start, backing) =
-            memory.ok_or_else(|| Error::OutOfMemory(format!("the host cannot spare a buffer of {bytes} bytes")))?;
+        let memory = size.and_then(|size| {
+            if size < MAPPED_BYTES { Self::on_heap(size) } else { Self::mapped(size) }
+        });
+        let (start, backing) = memory.ok_or_else(|| {
+            Error::OutOfMemory(format!("the host cannot spare a buffer of {bytes} bytes"))
+        })?;
         Ok(Self { start, backing, _reservation: reservation })
     }
 
@@ -94,7 +100,8 @@ impl Buffer {
     }
 
     fn mapped(size: usize) -> Option<(NonNull<u8>, Backing)> {
-        // Buffers that start at the same place in a page would compete for the same lines of the cache.
+        // Buffers that start at the same place in a page would compete for the same lines of the
+        // cache.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let skipped = MARGIN + MADE.fetch_add(1, Ordering::Relaxed).wrapping_mul(5 * ALIGN) % PAGE;
         let pages = map(size.checked_add(skipped + MARGIN)?)?;
@@ -142,10 +149,12 @@ pub struct Scratch(Vec<MmapRaw>);
 
 impl Scratch {
     pub fn new(bytes_per_seat: usize, seats: usize) -> Result<Self> {
-        let all: Option<_> = (0..seats).map(|_| map(bytes_per_seat.next_multiple_of(16 * PAGE))).collect();
+        let all: Option<_> =
+            (0..seats).map(|_| map(bytes_per_seat.next_multiple_of(16 * PAGE))).collect();
         all.map(Self).ok_or_else(|| {
             Error::OutOfMemory(format!(
-                "the local and private memory of a group take {bytes_per_seat} bytes on each of {seats} cores"
+                "the local and private memory of a group take {bytes_per_seat} bytes on each of \
+                 {seats} cores"
             ))
         })
     }

@@ -15,14 +15,15 @@ use sysinfo::{CpuRefreshKind, System};
 
 use crate::sync::Mutex;
 use crate::{
-    Adapter, Code, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded, MAX_STREAMS, Memory,
-    Placement, Result, Submission, Submitted,
+    Adapter, Code, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded,
+    MAX_STREAMS, Memory, Placement, Result, Submission, Submitted,
 };
 
 const GROUP_ITEMS: u32 = 4096;
 
 pub fn discover() -> Result<Discovery> {
-    let container_bytes = if cfg!(target_os = "linux") { container::memory_limit(Path::new("/")) } else { None };
+    let container_bytes =
+        if cfg!(target_os = "linux") { container::memory_limit(Path::new("/")) } else { None };
     Ok(Discovery { adapters: vec![Box::new(describe(container_bytes))], ..Discovery::default() })
 }
 
@@ -30,9 +31,11 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
     let mut system = System::new();
     system.refresh_cpu_list(CpuRefreshKind::nothing());
     system.refresh_memory();
-    let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
+    let brand =
+        system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
     // A system that does not tell its memory gets the benefit of the doubt.
-    let host_bytes = Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(memory::MAX_BUFFER_BYTES);
+    let host_bytes =
+        Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(memory::MAX_BUFFER_BYTES);
     let container_bytes = container_bytes.filter(|&bytes| bytes < host_bytes);
     let memory_bytes = container_bytes.unwrap_or(host_bytes);
     let info = DeviceInfo {
@@ -50,7 +53,8 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
             group_items: GROUP_ITEMS,
             group_size: [GROUP_ITEMS; 3],
             groups: [i32::MAX as u32, 1 << 16, 1 << 16],
-            compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+            compute_units: std::thread::available_parallelism()
+                .map_or(1, |cores| cores.get() as u32),
         },
         f64: true,
         global_atomics64: true,
@@ -74,7 +78,12 @@ impl Adapter for CpuAdapter {
     fn open(&self) -> Result<Box<dyn Device>> {
         let cores = self.info.limits.compute_units as usize;
         let pool = pool::Pool::new(cores)?;
-        Ok(Box::new(CpuDevice { pool, scratch: Mutex::new(None), cores, budget: self.budget.clone() }))
+        Ok(Box::new(CpuDevice {
+            pool,
+            scratch: Mutex::new(None),
+            cores,
+            budget: self.budget.clone(),
+        }))
     }
 }
 
@@ -91,7 +100,9 @@ impl CpuDevice {
         let mut current = self.scratch.lock();
         match &*current {
             Some(scratch) if scratch.bytes_per_seat() >= bytes_per_core => Ok(scratch.clone()),
-            _ => Ok(current.insert(Arc::new(memory::Scratch::new(bytes_per_core, self.cores)?)).clone()),
+            _ => Ok(current
+                .insert(Arc::new(memory::Scratch::new(bytes_per_core, self.cores)?))
+                .clone()),
         }
     }
 }
@@ -102,7 +113,10 @@ impl Device for CpuDevice {
     }
 
     unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
-        Ok(Loaded { kernel: Arc::new(kernel::CpuKernel::load(code.bytes, code.entry)?), binary: None })
+        Ok(Loaded {
+            kernel: Arc::new(kernel::CpuKernel::load(code.bytes, code.entry)?),
+            binary: None,
+        })
     }
 
     fn streams(&self) -> usize {
@@ -112,7 +126,8 @@ impl Device for CpuDevice {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
         let mut tasks = smallvec::SmallVec::new();
         for command in submission.commands {
-            // SAFETY: the caller's promises last until the fence completes, which is after the tasks have run.
+            // SAFETY: the caller's promises last until the fence completes, which is after the
+            // tasks have run.
             unsafe { task::Task::add(&mut tasks, command, |bytes| self.scratch(bytes)) }?;
         }
         let clock = submission.is_timed.then(Arc::<pool::Clock>::default);
@@ -141,7 +156,10 @@ mod tests {
         assert_eq!([limits.memory_bytes, limits.allocation_bytes], [1000, 1000]);
         let device = adapter.open().unwrap();
         let first = device.allocate(600, Placement::Device).unwrap();
-        assert!(matches!(device.allocate(600, Placement::Device), Err(crate::Error::OutOfMemory(_))));
+        assert!(matches!(
+            device.allocate(600, Placement::Device),
+            Err(crate::Error::OutOfMemory(_))
+        ));
         drop(first);
         assert!(device.allocate(1000, Placement::Device).is_ok());
     }

@@ -1,7 +1,7 @@
 //! Runs each stream's tasks one after another, on all the cores that other streams leave free.
 //!
-//! There is a seat for each core, and a thread takes one to work. A thread that waits for a fence works too, so that a
-//! small launch is done before a sleeping worker would have woken.
+//! There is a seat for each core, and a thread takes one to work. A thread that waits for a fence
+//! works too, so that a small launch is done before a sleeping worker would have woken.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -97,18 +97,28 @@ impl Timer for Arc<Clock> {
 impl Pool {
     pub fn new(cores: usize) -> Result<Self> {
         let state = Mutex::new(State { free_seats: (0..cores).collect(), ..State::default() });
-        let mut pool =
-            Self { shared: Arc::new(Shared { seats: cores, state, ..Shared::default() }), workers: Vec::new() };
+        let mut pool = Self {
+            shared: Arc::new(Shared { seats: cores, state, ..Shared::default() }),
+            workers: Vec::new(),
+        };
         for index in 0..cores {
             let shared = pool.shared.clone();
-            let builder = thread::Builder::new().name(format!("petrary-cpu-{index}")).stack_size(STACK_BYTES);
+            let builder =
+                thread::Builder::new().name(format!("petrary-cpu-{index}")).stack_size(STACK_BYTES);
             let worker = builder.spawn(move || shared.serve());
-            pool.workers.push(worker.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?);
+            pool.workers.push(
+                worker.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?,
+            );
         }
         Ok(pool)
     }
 
-    pub fn submit(&self, submission: &Submission<'_>, tasks: SmallVec<[Task; 1]>, clock: Option<Arc<Clock>>) -> Fence {
+    pub fn submit(
+        &self,
+        submission: &Submission<'_>,
+        tasks: SmallVec<[Task; 1]>,
+        clock: Option<Arc<Clock>>,
+    ) -> Fence {
         let mut state = self.shared.state.lock();
         let mut after = submission.after;
         after[submission.stream] = 0;
@@ -192,7 +202,11 @@ impl Shared {
     }
 
     fn may_start(&self, entry: &Entry) -> bool {
-        entry.after.iter().zip(&self.completed).all(|(&fence, completed)| fence <= completed.load(Ordering::Relaxed))
+        entry
+            .after
+            .iter()
+            .zip(&self.completed)
+            .all(|(&fence, completed)| fence <= completed.load(Ordering::Relaxed))
     }
 
     /// A stream's first task, if it may run and has parts left.
@@ -226,7 +240,8 @@ impl Shared {
     fn advance(&self, state: &mut State) {
         let is_over = |entry: &mut Entry| entry.done == entry.tasks.len() && self.may_start(entry);
         let pop = |state: &mut State| {
-            (0..MAX_STREAMS).find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)))
+            (0..MAX_STREAMS)
+                .find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)))
         };
         while let Some((stream, entry)) = pop(state) {
             state.spare.extend(entry.tasks.into_iter().take(MOST_SPARE - state.spare.len()));
@@ -239,7 +254,10 @@ impl Shared {
     }
 
     fn open_parts(&self, state: &State) -> u64 {
-        (0..MAX_STREAMS).filter_map(|stream| self.open_task(state, stream)).map(|task| task.unclaimed()).sum()
+        (0..MAX_STREAMS)
+            .filter_map(|stream| self.open_task(state, stream))
+            .map(|task| task.unclaimed())
+            .sum()
     }
 
     /// Calls up to so many workers to the open tasks, as far as there are parts and seats for them.
@@ -252,7 +270,8 @@ impl Shared {
         }
     }
 
-    /// Lets go of the lock for a short while, and returns whether there is news or the condition holds.
+    /// Lets go of the lock for a short while, and returns whether there is news or the condition
+    /// holds.
     fn watch(&self, state: &mut MutexGuard<'_, State>, condition: impl Fn() -> bool) -> bool {
         let seen = self.news.load(Ordering::Relaxed);
         let start = Instant::now();
@@ -261,8 +280,9 @@ impl Shared {
             while !is_over() && start.elapsed() < PATIENCE {
                 thread::yield_now();
             }
-            // One more yield gives the thread that submitted a task a head start. If that thread waits for the task, it
-            // runs the task itself, which for a small one is faster than handing it to another core.
+            // One more yield gives the thread that submitted a task a head start. If that thread
+            // waits for the task, it runs the task itself, which for a small one is faster than
+            // handing it to another core.
             if !condition() {
                 thread::yield_now();
             }

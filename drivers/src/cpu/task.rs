@@ -48,7 +48,9 @@ impl Task {
         command: &Command,
         scratch: impl Fn(usize) -> Result<Arc<Scratch>>,
     ) -> Result<()> {
-        let at = |memory: &Arc<dyn Memory>, offset| memory.address().expect("the memory is this driver's") + offset;
+        let at = |memory: &Arc<dyn Memory>, offset| {
+            memory.address().expect("the memory is this driver's") + offset
+        };
         let mut add = |work, parts| tasks.push(Self { work, parts, claimed: AtomicU64::new(0) });
         match *command {
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
@@ -58,7 +60,10 @@ impl Task {
                 );
             }
             Command::Fill { ref memory, offset, bytes, word } => {
-                add(Work::Fill { to: at(memory, offset), bytes, word }, bytes.div_ceil(PIECE_BYTES));
+                add(
+                    Work::Fill { to: at(memory, offset), bytes, word },
+                    bytes.div_ceil(PIECE_BYTES),
+                );
             }
             _ => {
                 for dispatch in command.dispatches() {
@@ -80,7 +85,8 @@ impl Task {
         if let Work::Groups(groups) = &self.work { groups.entry.stack_bytes } else { 0 }
     }
 
-    /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads finish together.
+    /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads
+    /// finish together.
     ///
     /// # Safety
     /// No other thread has this seat, and all that the task follows has ended.
@@ -88,16 +94,22 @@ impl Task {
         let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * seats as u64);
         let claim = |start| (start < self.parts).then(|| end_of(start));
         let pointer = |address: u64| ptr::with_exposed_provenance_mut::<u8>(address as usize);
-        while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
+        while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim)
+        {
             let parts = start..end_of(start);
             let skipped = start.wrapping_mul(PIECE_BYTES);
             let length = |bytes: u64| (bytes.min(parts.end * PIECE_BYTES) - skipped) as usize;
-            // SAFETY: the maker of the task vouches for its code and ranges, and this thread alone has claimed the parts.
+            // SAFETY: the maker of the task vouches for its code and ranges, and this thread alone
+            // has claimed the parts.
             unsafe {
                 match self.work {
                     Work::Groups(ref groups) => groups.run(parts, seat),
                     Work::Copy { from, to, bytes } => {
-                        ptr::copy_nonoverlapping(pointer(from + skipped), pointer(to + skipped), length(bytes));
+                        ptr::copy_nonoverlapping(
+                            pointer(from + skipped),
+                            pointer(to + skipped),
+                            length(bytes),
+                        );
                     }
                     Work::Fill { to, bytes, word } => {
                         let words = pointer(to + skipped).cast::<u32>();
@@ -110,17 +122,34 @@ impl Task {
 }
 
 impl Groups {
-    fn new(dispatch: &Dispatch, scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>) -> Result<Self> {
-        let kernel: &CpuKernel = (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
+    fn new(
+        dispatch: &Dispatch,
+        scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>,
+    ) -> Result<Self> {
+        let kernel: &CpuKernel =
+            (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
         let entry = kernel.entry;
         let size = dispatch.shape.size;
-        let frames =
-            if entry.items_per_frame == 0 { 1 } else { size[0].div_ceil(entry.items_per_frame) * size[1] * size[2] };
-        let local_bytes = (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
+        let frames = if entry.items_per_frame == 0 {
+            1
+        } else {
+            size[0].div_ceil(entry.items_per_frame) * size[1] * size[2]
+        };
+        let local_bytes =
+            (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
         let scratch = scratch(local_bytes + frames as usize * entry.frame_bytes)?;
-        let arguments = dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
+        let arguments =
+            dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
         let is_abandoned = dispatch.is_abandoned.clone();
-        Ok(Self { entry, counts: dispatch.groups, size, arguments, scratch, local_bytes, is_abandoned })
+        Ok(Self {
+            entry,
+            counts: dispatch.groups,
+            size,
+            arguments,
+            scratch,
+            local_bytes,
+            is_abandoned,
+        })
     }
 
     /// # Safety
@@ -134,12 +163,18 @@ impl Groups {
             frames: local.wrapping_add(self.local_bytes),
             frame_bytes: self.entry.frame_bytes as u64,
             group_size: self.size,
-            group_id: [groups.start % width, groups.start / width % height, groups.start / width / height]
-                .map(|id| id as u32),
+            group_id: [
+                groups.start % width,
+                groups.start / width % height,
+                groups.start / width / height,
+            ]
+            .map(|id| id as u32),
         };
         for _ in groups {
-            let is_last = self.is_abandoned.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire));
-            // SAFETY: the scratch memory is as large as the kernel's image asks, and this thread's alone.
+            let is_last =
+                self.is_abandoned.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire));
+            // SAFETY: the scratch memory is as large as the kernel's image asks, and this thread's
+            // alone.
             unsafe { (self.entry.run)(&call) };
             if is_last {
                 return;

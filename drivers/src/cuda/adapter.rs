@@ -58,15 +58,20 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
     };
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
     // SAFETY: the call writes its output.
-    let get = |attribute| unsafe { output(|to| api.cuDeviceGetAttribute(to, attribute, device)) }.map(|it| it as u32);
+    let get = |attribute| {
+        unsafe { output(|to| api.cuDeviceGetAttribute(to, attribute, device)) }.map(|it| it as u32)
+    };
     let each = |[x, y, z]: [_; 3]| Ok([get(x)?, get(y)?, get(z)?]);
 
-    let sm =
-        get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10 + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let sm = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+        + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let faults = [
         (sm < OLDEST_SM, "has a compute capability below 5.0"),
         (get(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? == 0, "has no unified addressing"),
-        (get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == PROHIBITED, "is in the compute mode `prohibited`"),
+        (
+            get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? == PROHIBITED,
+            "is in the compute mode `prohibited`",
+        ),
     ];
     if let Some((_, fault)) = faults.into_iter().find(|&(applies, _)| applies) {
         return Err(Error::Failed(format!("{name} {fault}")));

@@ -1,7 +1,7 @@
 //! The functions of the driver library that are used, all found before any is called.
 //!
-//! `cudarc` supplies the types. Its own wrappers panic on a missing symbol, and return a Rust enum that a newer driver's
-//! result codes do not fit, so the calls go through this table instead.
+//! `cudarc` supplies the types. Its own wrappers panic on a missing symbol, and return a Rust enum
+//! that a newer driver's result codes do not fit, so the calls go through this table instead.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
@@ -131,7 +131,9 @@ pub fn api() -> Result<&'static Api> {
         if version < OLDEST_VERSION {
             let found = version_name(version);
             let oldest = version_name(OLDEST_VERSION);
-            return Err(Error::Failed(format!("NVIDIA's driver is for {found}; update it to 525 ({oldest}) or later")));
+            return Err(Error::Failed(format!(
+                "NVIDIA's driver is for {found}; update it to 525 ({oldest}) or later"
+            )));
         }
         // SAFETY: the library is NVIDIA's, and `cuInit` takes no pointer.
         unsafe {
@@ -174,14 +176,20 @@ impl Outcome<'_> {
         // SAFETY: the call leaves null or a static C string.
         let name = unsafe {
             (self.api.cuGetErrorName)(self.code, &mut name);
-            if name.is_null() { format!("code {}", self.code) } else { CStr::from_ptr(name).to_string_lossy().into() }
+            if name.is_null() {
+                format!("code {}", self.code)
+            } else {
+                CStr::from_ptr(name).to_string_lossy().into()
+            }
         };
         let reason = format!("{} failed with {name}", self.call);
         if self.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY) {
             Error::OutOfMemory(reason)
         } else if FATAL.contains(&self.code) {
             FATAL_ERROR
-                .get_or_init(|| Error::Lost(format!("{reason}, after which only a new process can use CUDA")))
+                .get_or_init(|| {
+                    Error::Lost(format!("{reason}, after which only a new process can use CUDA"))
+                })
                 .clone()
         } else if self.is(CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED) {
             Error::Lost(reason)
@@ -206,7 +214,8 @@ pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> Outcome<'a>) -> Result<
 /// One of the driver's objects.
 pub struct Handle<T>(pub *mut T);
 
-// SAFETY: the driver API is thread-safe, and any thread may use an object while its context is current there.
+// SAFETY: the driver API is thread-safe, and any thread may use an object while its context is
+// current there.
 unsafe impl<T> Send for Handle<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Handle<T> {}

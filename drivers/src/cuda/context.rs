@@ -31,32 +31,47 @@ impl Context {
             return Err(error.clone());
         }
         // SAFETY: the call writes its output.
-        let handle = Handle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
-        let mut context = Self { api, device, handle, first_stack_bytes: 0, most_private_bytes: AtomicUsize::new(0) };
+        let handle =
+            Handle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
+        let mut context = Self {
+            api,
+            device,
+            handle,
+            first_stack_bytes: 0,
+            most_private_bytes: AtomicUsize::new(0),
+        };
         context.first_stack_bytes = context.stack_bytes()?;
         Ok(Arc::new(context))
     }
 
     fn stack_bytes(&self) -> Result<usize> {
         // SAFETY: the call writes its output.
-        self.enter(|api| unsafe { output(|bytes| api.cuCtxGetLimit(bytes, CUlimit::CU_LIMIT_STACK_SIZE)) })
+        self.enter(|api| unsafe {
+            output(|bytes| api.cuCtxGetLimit(bytes, CUlimit::CU_LIMIT_STACK_SIZE))
+        })
     }
 
-    /// Frees the private memory that the driver has reserved for our launches, and says whether there was any. It
-    /// waits for all work on the device. A later launch reserves again what it needs.
+    /// Frees the private memory that the driver has reserved for our launches, and says whether
+    /// there was any. It waits for all work on the device. A later launch reserves again what it
+    /// needs.
     pub fn release_private_memory(&self) -> Result<bool> {
         let reserved = self.stack_bytes()?;
-        // The driver rounds a reservation up. One far beyond our needs is another library's, which may count on it.
+        // The driver rounds a reservation up. One far beyond our needs is another library's, which
+        // may count on it.
         let is_ours = reserved <= 2 * self.most_private_bytes.load(Relaxed);
         if reserved <= self.first_stack_bytes || !is_ours {
             return Ok(false);
         }
         // SAFETY: the call takes no pointer.
-        self.enter(|api| unsafe { api.cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, self.first_stack_bytes) }.check())?;
+        self.enter(|api| {
+            unsafe { api.cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, self.first_stack_bytes) }
+                .check()
+        })?;
         Ok(true)
     }
 
-    /// Runs `work` with this context current. The thread gets its own back, as the program may use CUDA itself.
+    /// Runs `work` with this context current. The thread gets its own back, as the program may use
+    /// CUDA itself.
     #[inline]
     pub fn enter<T>(&self, work: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
         // SAFETY: the context is retained, and what is pushed is popped.
@@ -71,7 +86,8 @@ impl Context {
         }
     }
 
-    /// Makes the call that destroys an object. It fails only when the device is lost or the process is ending.
+    /// Makes the call that destroys an object. It fails only when the device is lost or the process
+    /// is ending.
     pub fn clean_up(&self, call: impl FnOnce(&Api) -> Outcome<'_>) {
         let _ = self.enter(|api| call(api).check());
     }
@@ -94,7 +110,8 @@ impl Stream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the call writes its output.
-        let handle = context.enter(|api| unsafe { output(|stream| api.cuStreamCreate(stream, flags)) })?;
+        let handle =
+            context.enter(|api| unsafe { output(|stream| api.cuStreamCreate(stream, flags)) })?;
         Ok(Self { context: context.clone(), handle: Handle(handle) })
     }
 }
@@ -113,11 +130,14 @@ pub struct Event {
 
 impl Event {
     pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
-        // Only the events that keep no time are waited for. Without the flag, the driver spins a core meanwhile.
-        let for_waiting = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 | CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
+        // Only the events that keep no time are waited for. Without the flag, the driver spins a
+        // core meanwhile.
+        let for_waiting = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
+            | CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
         let flags = if is_timed { 0 } else { for_waiting };
         // SAFETY: the call writes its output.
-        let handle = context.enter(|api| unsafe { output(|event| api.cuEventCreate(event, flags)) })?;
+        let handle =
+            context.enter(|api| unsafe { output(|event| api.cuEventCreate(event, flags)) })?;
         Ok(Self { context: context.clone(), handle: Handle(handle) })
     }
 }
@@ -127,7 +147,11 @@ impl Marker for Event {
         self.context.enter(|api| {
             // SAFETY: the event is alive.
             let outcome = unsafe { api.cuEventQuery(self.handle.0) };
-            if outcome.is(CUresult::CUDA_ERROR_NOT_READY) { Ok(false) } else { outcome.check().map(|()| true) }
+            if outcome.is(CUresult::CUDA_ERROR_NOT_READY) {
+                Ok(false)
+            } else {
+                outcome.check().map(|()| true)
+            }
         })
     }
 
@@ -166,8 +190,10 @@ impl Timer for Stopwatch {
         let start = self.start.handle.0;
         let end = self.end.handle.0;
         // SAFETY: both events are alive, and the call writes its output.
-        let milliseconds =
-            self.end.context.enter(|api| unsafe { output(|time| api.cuEventElapsedTime(time, start, end)) })?;
+        let milliseconds = self
+            .end
+            .context
+            .enter(|api| unsafe { output(|time| api.cuEventElapsedTime(time, start, end)) })?;
         Ok(Duration::from_nanos((f64::from(milliseconds) * 1e6) as u64))
     }
 }

@@ -22,13 +22,23 @@ pub struct Graph {
 impl Graph {
     /// # Safety
     /// As for [`crate::Device::submit`], and the context is current.
-    pub unsafe fn new(api: &Api, context: &Arc<Context>, dispatches: &Arc<[Dispatch]>) -> Result<Self> {
+    pub unsafe fn new(
+        api: &Api,
+        context: &Arc<Context>,
+        dispatches: &Arc<[Dispatch]>,
+    ) -> Result<Self> {
         // SAFETY: each call writes its output, and copies the parameters of a node.
         unsafe {
             let template = output(|graph| api.cuGraphCreate(graph, 0))?;
             let context = context.clone();
             let dispatches = dispatches.clone();
-            let mut graph = Self { context, template: Handle(template), instance: None, nodes: Vec::new(), dispatches };
+            let mut graph = Self {
+                context,
+                template: Handle(template),
+                instance: None,
+                nodes: Vec::new(),
+                dispatches,
+            };
             let mut earlier = Vec::<CUgraphNode>::new();
             let mut beside = Vec::new();
             for dispatch in graph.dispatches.iter() {
@@ -36,26 +46,39 @@ impl Graph {
                     earlier = std::mem::take(&mut beside);
                 }
                 let list = if earlier.is_empty() { std::ptr::null() } else { earlier.as_ptr() };
-                let node = own::<Function>(&*dispatch.kernel).describe(api, dispatch, |launch| {
-                    output(|node| api.cuGraphAddKernelNode_v2(node, template, list, earlier.len(), launch))
-                })?;
+                let node =
+                    own::<Function>(&*dispatch.kernel).describe(api, dispatch, |launch| {
+                        output(|node| {
+                            api.cuGraphAddKernelNode_v2(node, template, list, earlier.len(), launch)
+                        })
+                    })?;
                 beside.push(node);
                 graph.nodes.push(Handle(node));
             }
-            graph.instance = Some(Handle(output(|instance| api.cuGraphInstantiateWithFlags(instance, template, 0))?));
+            graph.instance = Some(Handle(output(|instance| {
+                api.cuGraphInstantiateWithFlags(instance, template, 0)
+            })?));
             Ok(graph)
         }
     }
 
     /// # Safety
     /// As for [`Graph::new`].
-    pub unsafe fn launch(&mut self, api: &Api, stream: CUstream, dispatches: &Arc<[Dispatch]>) -> Result<()> {
+    pub unsafe fn launch(
+        &mut self,
+        api: &Api,
+        stream: CUstream,
+        dispatches: &Arc<[Dispatch]>,
+    ) -> Result<()> {
         let instance = self.instance.as_ref().expect("a graph that was made has one").0;
-        // SAFETY: the nodes are the instance's. A change does not reach launches that have been made.
+        // SAFETY: the nodes are the instance's. A change does not reach launches that have been
+        // made.
         unsafe {
             if !Arc::ptr_eq(&self.dispatches, dispatches) {
                 let pairs = self.dispatches.iter().zip(dispatches.iter()).zip(&self.nodes);
-                for ((_, new), node) in pairs.filter(|((old, new), _)| old.arguments != new.arguments) {
+                for ((_, new), node) in
+                    pairs.filter(|((old, new), _)| old.arguments != new.arguments)
+                {
                     own::<Function>(&*new.kernel).describe(api, new, |launch| {
                         api.cuGraphExecKernelNodeSetParams_v2(instance, node.0, launch).check()
                     })?;
@@ -71,7 +94,9 @@ impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: both are ours.
         unsafe {
-            self.instance.iter().for_each(|instance| self.context.clean_up(|api| api.cuGraphExecDestroy(instance.0)));
+            self.instance.iter().for_each(|instance| {
+                self.context.clean_up(|api| api.cuGraphExecDestroy(instance.0))
+            });
             self.context.clean_up(|api| api.cuGraphDestroy(self.template.0));
         }
     }

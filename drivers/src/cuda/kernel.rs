@@ -1,7 +1,8 @@
 //! Turns PTX into a function, and launches it.
 //!
-//! No cubin is handed back for the cache. Only the driver's linker gives one, and that compiles PTX as relocatable code,
-//! which takes more registers and stack than the same PTX loaded whole. The driver keeps its own cache of modules.
+//! No cubin is handed back for the cache. Only the driver's linker gives one, and that compiles PTX
+//! as relocatable code, which takes more registers and stack than the same PTX loaded whole. The
+//! driver keeps its own cache of modules.
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
@@ -50,13 +51,18 @@ impl Kernel for Function {
 /// # Safety
 /// As for [`crate::Device::load`].
 pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
-    let text = |bytes: &[u8]| CString::new(bytes).map_err(|_| Error::Failed("PTX cannot hold a NUL".into()));
+    let text = |bytes: &[u8]| {
+        CString::new(bytes).map_err(|_| Error::Failed("PTX cannot hold a NUL".into()))
+    };
     let entry = text(code.entry.as_bytes())?;
     // SAFETY: the caller vouches for the code, and the context is current.
     context.enter(|api| unsafe {
         let module = match code.sibling {
             Some(sibling) => own::<Function>(sibling).module.clone(),
-            None => Arc::new(Module { context: context.clone(), handle: Handle(compile(api, &text(code.bytes)?)?) }),
+            None => Arc::new(Module {
+                context: context.clone(),
+                handle: Handle(compile(api, &text(code.bytes)?)?),
+            }),
         };
         Ok(Loaded { kernel: Function::new(api, module, &entry, code)?, binary: None })
     })
@@ -73,18 +79,27 @@ fn variable_bytes(code: &Code<'_>) -> Option<u32> {
 /// A context is current.
 unsafe fn compile(api: &Api, ptx: &CStr) -> Result<*mut CUmod_st> {
     let mut log = [0u8; 4096];
-    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut options =
+        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast::<c_void>(), without_provenance_mut(log.len() - 1)];
     let count = options.len() as u32;
     // SAFETY: the call writes its output, and no more of the log than it is told of.
     let module = unsafe {
         output(|module| {
-            api.cuModuleLoadDataEx(module, ptx.as_ptr().cast(), count, options.as_mut_ptr(), values.as_mut_ptr())
+            api.cuModuleLoadDataEx(
+                module,
+                ptx.as_ptr().cast(),
+                count,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
         })
     };
     let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
     match module {
-        Err(Error::Failed(reason)) if !log.is_empty() => Err(Error::Failed(format!("{reason}:\n{}", log.trim_end()))),
+        Err(Error::Failed(reason)) if !log.is_empty() => {
+            Err(Error::Failed(format!("{reason}:\n{}", log.trim_end())))
+        }
         other => other,
     }
 }
@@ -92,12 +107,24 @@ unsafe fn compile(api: &Api, ptx: &CStr) -> Result<*mut CUmod_st> {
 impl Function {
     /// # Safety
     /// The module's context is current.
-    unsafe fn new(api: &Api, module: Arc<Module>, entry: &CStr, code: &Code<'_>) -> Result<Arc<Self>> {
+    unsafe fn new(
+        api: &Api,
+        module: Arc<Module>,
+        entry: &CStr,
+        code: &Code<'_>,
+    ) -> Result<Arc<Self>> {
         // SAFETY: each call writes its output.
         unsafe {
-            let function = output(|function| api.cuModuleGetFunction(function, module.handle.0, entry.as_ptr()))?;
-            let get = |attribute| output(|to| api.cuFuncGetAttribute(to, attribute, function)).map(|it| it as u32);
-            module.context.most_private_bytes.fetch_max(get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize, Relaxed);
+            let function = output(|function| {
+                api.cuModuleGetFunction(function, module.handle.0, entry.as_ptr())
+            })?;
+            let get = |attribute| {
+                output(|to| api.cuFuncGetAttribute(to, attribute, function)).map(|it| it as u32)
+            };
+            module
+                .context
+                .most_private_bytes
+                .fetch_max(get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize, Relaxed);
             Ok(Arc::new(Self {
                 module,
                 handle: Handle(function),
@@ -136,7 +163,9 @@ impl Function {
             *allowed = shared;
         }
         // The driver only copies what these point to.
-        let parameter = |&offset: &u32| dispatch.arguments[offset as usize..].as_ptr().cast_mut().cast::<c_void>();
+        let parameter = |&offset: &u32| {
+            dispatch.arguments[offset as usize..].as_ptr().cast_mut().cast::<c_void>()
+        };
         let mut parameters: SmallVec<[_; 8]> = self.offsets.iter().map(parameter).collect();
         take(&CUDA_KERNEL_NODE_PARAMS {
             func: function,
@@ -164,7 +193,20 @@ impl Function {
             self.describe(api, dispatch, |launch| {
                 let shared = launch.sharedMemBytes;
                 let parameters = launch.kernelParams;
-                api.cuLaunchKernel(launch.func, gx, gy, gz, x, y, z, shared, stream, parameters, null_mut()).check()
+                api.cuLaunchKernel(
+                    launch.func,
+                    gx,
+                    gy,
+                    gz,
+                    x,
+                    y,
+                    z,
+                    shared,
+                    stream,
+                    parameters,
+                    null_mut(),
+                )
+                .check()
             })
         }
     }

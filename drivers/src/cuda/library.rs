@@ -1,6 +1,7 @@
 //! Finds NVIDIA's driver library.
 //!
-//! A CUDA toolkit has a stub of it, for linking, which often lies on the library path and must not hide the driver.
+//! A CUDA toolkit has a stub of it, for linking, which often lies on the library path and must not
+//! hide the driver.
 
 use std::path::PathBuf;
 
@@ -10,7 +11,8 @@ use libloading::Library;
 use crate::{Error, Result};
 
 /// The driver always has the first name. A stub usually has only the second.
-const NAMES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+const NAMES: &[&str] =
+    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
 
 /// Where distributions, WSL and containers put the driver.
 const USUAL_FOLDERS: [&str; 6] = [
@@ -25,15 +27,20 @@ const USUAL_FOLDERS: [&str; 6] = [
 /// The first library that is no stub. It is never unloaded.
 pub fn open() -> Result<&'static Library> {
     let Some(first) = NAMES.iter().find_map(|name| load(name.into())) else {
-        return Err(Error::Failed("NVIDIA's driver library (libcuda, nvcuda) is not installed".into()));
+        return Err(Error::Failed(
+            "NVIDIA's driver library (libcuda, nvcuda) is not installed".into(),
+        ));
     };
-    // The system's loader stops at the first file of a name, so those behind a stub are tried by their paths.
+    // The system's loader stops at the first file of a name, so those behind a stub are tried by
+    // their paths.
     let library_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let folders = std::env::split_paths(&library_path).chain(USUAL_FOLDERS.map(PathBuf::from));
     let hidden = folders.filter_map(|folder| load(folder.join(NAMES[0])));
     match std::iter::once(first).chain(hidden).find(|library| !is_stub(library)) {
         Some(library) => Ok(Box::leak(Box::new(library))),
-        None => Err(Error::Failed("the only CUDA library is a toolkit's stub: install NVIDIA's driver".into())),
+        None => Err(Error::Failed(
+            "the only CUDA library is a toolkit's stub: install NVIDIA's driver".into(),
+        )),
     }
 }
 
@@ -44,15 +51,22 @@ fn load(path: PathBuf) -> Option<Library> {
 
 fn is_stub(library: &Library) -> bool {
     // SAFETY: that is the function's type, and it takes no pointer.
-    let code = unsafe { symbol::<unsafe extern "C" fn(u32) -> u32>(library, "cuInit").map(|init| init(0)) };
+    let code = unsafe {
+        symbol::<unsafe extern "C" fn(u32) -> u32>(library, "cuInit").map(|init| init(0))
+    };
     code == Ok(CUresult::CUDA_ERROR_STUB_LIBRARY as u32)
 }
 
-/// The latest version of CUDA that the driver supports, as 1000 times the major number plus 10 times the minor.
+/// The latest version of CUDA that the driver supports, as 1000 times the major number plus 10
+/// times the minor.
 pub fn version(library: &Library) -> Result<i32> {
     let mut version = 0;
     // SAFETY: that is the function's type, and it writes one integer.
-    unsafe { symbol::<unsafe extern "C" fn(*mut i32) -> u32>(library, "cuDriverGetVersion")?(&mut version) };
+    unsafe {
+        symbol::<unsafe extern "C" fn(*mut i32) -> u32>(library, "cuDriverGetVersion")?(
+            &mut version,
+        )
+    };
     Ok(version)
 }
 
@@ -61,5 +75,7 @@ pub fn version(library: &Library) -> Result<i32> {
 pub unsafe fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F> {
     // SAFETY: passed on to the caller.
     let found = unsafe { library.get::<F>(name.as_bytes()) };
-    found.map(|symbol| *symbol).map_err(|_| Error::Failed(format!("the CUDA driver lacks {name}: update it")))
+    found
+        .map(|symbol| *symbol)
+        .map_err(|_| Error::Failed(format!("the CUDA driver lacks {name}: update it")))
 }

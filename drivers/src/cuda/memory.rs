@@ -22,15 +22,26 @@ impl Allocation {
         if bytes >= 1 << 47 {
             return Err(Error::OutOfMemory(format!("no device has {bytes} bytes")));
         }
-        let holding = |address, pinned| Self { transfers: transfers.clone(), address, pinned, is_borrowed: false };
+        let holding = |address, pinned| Self {
+            transfers: transfers.clone(),
+            address,
+            pinned,
+            is_borrowed: false,
+        };
         // SAFETY: each call writes its output.
         transfers.stream.context.enter(|api| unsafe {
             if placement == Placement::Device {
-                return Ok(holding(output(|address| api.cuMemAlloc_v2(address, bytes as usize))?, None));
+                return Ok(holding(
+                    output(|address| api.cuMemAlloc_v2(address, bytes as usize))?,
+                    None,
+                ));
             }
-            let pointer = output(|pointer| api.cuMemHostAlloc(pointer, bytes as usize, CU_MEMHOSTALLOC_DEVICEMAP))?;
+            let pointer = output(|pointer| {
+                api.cuMemHostAlloc(pointer, bytes as usize, CU_MEMHOSTALLOC_DEVICEMAP)
+            })?;
             let mut allocation = holding(0, Some(Handle(pointer)));
-            allocation.address = output(|address| api.cuMemHostGetDevicePointer_v2(address, pointer, 0))?;
+            allocation.address =
+                output(|address| api.cuMemHostGetDevicePointer_v2(address, pointer, 0))?;
             Ok(allocation)
         })
     }
@@ -40,10 +51,13 @@ impl Allocation {
         let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
         // SAFETY: the call writes an integer for this attribute.
         let owner = transfers.stream.context.enter(|api| unsafe {
-            let ordinal = output(|ordinal: *mut i32| api.cuPointerGetAttribute(ordinal.cast(), attribute, address))?;
+            let ordinal = output(|ordinal: *mut i32| {
+                api.cuPointerGetAttribute(ordinal.cast(), attribute, address)
+            })?;
             output(|device| api.cuDeviceGet(device, ordinal))
         });
-        let borrowed = || Self { transfers: transfers.clone(), address, pinned: None, is_borrowed: true };
+        let borrowed =
+            || Self { transfers: transfers.clone(), address, pinned: None, is_borrowed: true };
         (owner == Ok(transfers.stream.context.device)).then(borrowed)
     }
 }
@@ -56,8 +70,13 @@ impl Memory for Allocation {
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe {
-            let Some(pinned) = &self.pinned else { return self.transfers.read(self.address + offset, to) };
-            pinned.0.byte_add(offset as usize).copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len());
+            let Some(pinned) = &self.pinned else {
+                return self.transfers.read(self.address + offset, to);
+            };
+            pinned
+                .0
+                .byte_add(offset as usize)
+                .copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len());
         }
         Ok(())
     }
@@ -65,8 +84,13 @@ impl Memory for Allocation {
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
         // SAFETY: as in `read`.
         unsafe {
-            let Some(pinned) = &self.pinned else { return self.transfers.write(self.address + offset, from) };
-            pinned.0.byte_add(offset as usize).copy_from_nonoverlapping(from.as_ptr().cast(), from.len());
+            let Some(pinned) = &self.pinned else {
+                return self.transfers.write(self.address + offset, from);
+            };
+            pinned
+                .0
+                .byte_add(offset as usize)
+                .copy_from_nonoverlapping(from.as_ptr().cast(), from.len());
         }
         Ok(())
     }

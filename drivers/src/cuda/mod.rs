@@ -1,9 +1,11 @@
-//! The `cuda` driver, which needs NVIDIA's driver library and no toolkit. The library is opened at run time.
+//! The `cuda` driver, which needs NVIDIA's driver library and no toolkit. The library is opened at
+//! run time.
 //!
-//! - It works in the device's primary context, as the CUDA runtime and most libraries do, so addresses can be shared.
+//! - It works in the device's primary context, as the CUDA runtime and most libraries do, so
+//!   addresses can be shared.
 //! - The argument block is the entry's one parameter, or it has none.
-//! - There is an event behind each submission. The copies behind [`Memory::read`] and [`Memory::write`] have streams of
-//!   their own.
+//! - There is an event behind each submission. The copies behind [`Memory::read`] and
+//!   [`Memory::write`] have streams of their own.
 
 mod adapter;
 mod api;
@@ -27,8 +29,8 @@ use transfers::Transfers;
 
 use crate::markers::{Markers, awaited};
 use crate::{
-    Code, Command, Device, Error, Fence, Import, Loaded, MAX_STREAMS, Memory, Placement, Result, Submission, Submitted,
-    own,
+    Code, Command, Device, Error, Fence, Import, Loaded, MAX_STREAMS, Memory, Placement, Result,
+    Submission, Submitted, own,
 };
 
 struct CudaDevice {
@@ -39,26 +41,38 @@ struct CudaDevice {
 
 impl CudaDevice {
     fn new(context: Arc<Context>) -> Result<Self> {
-        let streams = (0..MAX_STREAMS).map(|_| Ok((Stream::new(&context)?, Markers::new()))).collect::<Result<_>>()?;
+        let streams = (0..MAX_STREAMS)
+            .map(|_| Ok((Stream::new(&context)?, Markers::new())))
+            .collect::<Result<_>>()?;
         Ok(Self { streams, transfers: Arc::new(Transfers::new(&context)?), context })
     }
 
     /// # Safety
     /// As for [`Device::submit`], and the context is current.
     unsafe fn enqueue(&self, api: &Api, stream: CUstream, command: &Command) -> Result<()> {
-        let address = |memory: &Arc<dyn Memory>, offset: u64| own::<Allocation>(&**memory).address + offset;
+        let address =
+            |memory: &Arc<dyn Memory>, offset: u64| own::<Allocation>(&**memory).address + offset;
         // SAFETY: the caller vouches for the objects and the ranges.
         unsafe {
             match *command {
-                Command::Dispatch(ref dispatch) => own::<Function>(&*dispatch.kernel).launch(api, stream, dispatch),
-                Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => api
-                    .cuMemcpyAsync(address(to, to_offset), address(from, from_offset), bytes as usize, stream)
-                    .check(),
-                Command::Fill { ref memory, offset, bytes, word } => {
-                    api.cuMemsetD32Async(address(memory, offset), word, bytes as usize / 4, stream).check()
+                Command::Dispatch(ref dispatch) => {
+                    own::<Function>(&*dispatch.kernel).launch(api, stream, dispatch)
                 }
-                Command::Recorded { ref recording, ref dispatches } => recording
-                    .with(|| Graph::new(api, &self.context, dispatches), |graph| graph.launch(api, stream, dispatches)),
+                Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => api
+                    .cuMemcpyAsync(
+                        address(to, to_offset),
+                        address(from, from_offset),
+                        bytes as usize,
+                        stream,
+                    )
+                    .check(),
+                Command::Fill { ref memory, offset, bytes, word } => api
+                    .cuMemsetD32Async(address(memory, offset), word, bytes as usize / 4, stream)
+                    .check(),
+                Command::Recorded { ref recording, ref dispatches } => recording.with(
+                    || Graph::new(api, &self.context, dispatches),
+                    |graph| graph.launch(api, stream, dispatches),
+                ),
             }
         }
     }
@@ -81,8 +95,12 @@ impl CudaDevice {
                 api.cuEventRecord(marker, peer).check()?;
                 api.cuStreamWaitEvent(stream, marker, 0).check()?;
             }
-            watch.map_or(Ok(()), |watch| api.cuEventRecord(watch.start.handle.0, stream).check())?;
-            submission.commands.iter().try_for_each(|command| self.enqueue(api, stream, command))?;
+            watch
+                .map_or(Ok(()), |watch| api.cuEventRecord(watch.start.handle.0, stream).check())?;
+            submission
+                .commands
+                .iter()
+                .try_for_each(|command| self.enqueue(api, stream, command))?;
             watch.map_or(Ok(()), |watch| api.cuEventRecord(watch.end.handle.0, stream).check())?;
             api.cuEventRecord(marker, stream).check()?;
             if cfg!(windows) {
@@ -128,10 +146,13 @@ impl Device for CudaDevice {
                 api.cuStreamWaitEvent(stream.0, event.handle.0, 0).check()?;
             }
             markers.submit(|spare| {
-                let marker = spare.map_or_else(|| Event::new(&self.context, false).map(Arc::new), Ok)?;
+                let marker =
+                    spare.map_or_else(|| Event::new(&self.context, false).map(Arc::new), Ok)?;
                 // After a failure no fence guards the commands that did start.
                 let finish = |_: &_| api.cuStreamSynchronize(stream.0).ignore();
-                self.enqueue_all(api, submission, &marker, watch.as_ref()).inspect_err(finish).map(|()| marker)
+                self.enqueue_all(api, submission, &marker, watch.as_ref())
+                    .inspect_err(finish)
+                    .map(|()| marker)
             })
         })?;
         Ok(Submitted { fence, timer: watch.map(|watch| Box::new(watch) as _) })

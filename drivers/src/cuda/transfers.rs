@@ -1,7 +1,7 @@
 //! Copies between the device and the host's ordinary memory.
 //!
-//! Only pinned memory crosses the bus. The driver goes through its own on one thread, which is slower than the bus, so a
-//! large copy is shared among threads that each have some.
+//! Only pinned memory crosses the bus. The driver goes through its own on one thread, which is
+//! slower than the bus, so a large copy is shared among threads that each have some.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -29,8 +29,8 @@ struct Stage {
     memory: Handle<c_void>,
 }
 
-/// The plain copy functions would do, but that they wait for the program's default stream, and may return before the
-/// bytes have reached the device.
+/// The plain copy functions would do, but that they wait for the program's default stream, and may
+/// return before the bytes have reached the device.
 ///
 /// # Safety
 /// The device has so many bytes there, and nothing else uses them.
@@ -66,10 +66,15 @@ impl Transfers {
             let Some(stages) = self.stages_for(from.len()) else {
                 return upload(&self.stream, address, from.as_ptr().cast(), from.len());
             };
-            self.share(stages, address, from.chunks(PIECE_BYTES), |Stage { stream, memory }, address, piece| {
-                memory.0.copy_from_nonoverlapping(piece.as_ptr().cast(), piece.len());
-                upload(stream, address, memory.0, piece.len())
-            })
+            self.share(
+                stages,
+                address,
+                from.chunks(PIECE_BYTES),
+                |Stage { stream, memory }, address, piece| {
+                    memory.0.copy_from_nonoverlapping(piece.as_ptr().cast(), piece.len());
+                    upload(stream, address, memory.0, piece.len())
+                },
+            )
         }
     }
 
@@ -81,19 +86,27 @@ impl Transfers {
             let Some(stages) = self.stages_for(to.len()) else {
                 return download(&self.stream, to.as_mut_ptr().cast(), address, to.len());
             };
-            self.share(stages, address, to.chunks_mut(PIECE_BYTES), |Stage { stream, memory }, address, piece| {
-                download(stream, memory.0, address, piece.len())?;
-                memory.0.copy_to_nonoverlapping(piece.as_mut_ptr().cast(), piece.len());
-                Ok(())
-            })
+            self.share(
+                stages,
+                address,
+                to.chunks_mut(PIECE_BYTES),
+                |Stage { stream, memory }, address, piece| {
+                    download(stream, memory.0, address, piece.len())?;
+                    memory.0.copy_to_nonoverlapping(piece.as_mut_ptr().cast(), piece.len());
+                    Ok(())
+                },
+            )
         }
     }
 
-    /// One for each thread. `None` if the driver's own way is as good, or is all that there is memory for.
+    /// One for each thread. `None` if the driver's own way is as good, or is all that there is
+    /// memory for.
     fn stages_for(&self, bytes: usize) -> Option<Vec<Stage>> {
-        let threads =
-            Some((bytes / BYTES_PER_THREAD).min(self.cores).min(MOST_THREADS)).filter(|&threads| threads > 1)?;
-        (0..threads).map(|_| self.spare.lock().pop().or_else(|| Stage::new(&self.stream.context).ok())).collect()
+        let threads = Some((bytes / BYTES_PER_THREAD).min(self.cores).min(MOST_THREADS))
+            .filter(|&threads| threads > 1)?;
+        (0..threads)
+            .map(|_| self.spare.lock().pop().or_else(|| Stage::new(&self.stream.context).ok()))
+            .collect()
     }
 
     fn share<P>(
@@ -105,14 +118,19 @@ impl Transfers {
     ) -> Result<()> {
         let pieces = Mutex::new((address..).step_by(PIECE_BYTES).zip(pieces));
         let work = |stage| {
-            std::iter::from_fn(|| pieces.lock().next()).try_for_each(|(address, piece)| copy(stage, address, piece))
+            std::iter::from_fn(|| pieces.lock().next())
+                .try_for_each(|(address, piece)| copy(stage, address, piece))
         };
         let outcome = thread::scope(|scope| {
             // The others take on the pieces of a thread that cannot be started.
-            let start = |stage| thread::Builder::new().spawn_scoped(scope, move || work(stage)).ok();
+            let start =
+                |stage| thread::Builder::new().spawn_scoped(scope, move || work(stage)).ok();
             let helpers: Vec<_> = stages[1..].iter().filter_map(start).collect();
             let own = work(&stages[0]);
-            helpers.into_iter().map(|helper| helper.join().expect("a copy does not panic")).fold(own, Result::and)
+            helpers
+                .into_iter()
+                .map(|helper| helper.join().expect("a copy does not panic"))
+                .fold(own, Result::and)
         });
         self.spare.lock().extend(stages);
         outcome
@@ -123,7 +141,9 @@ impl Stage {
     fn new(context: &Arc<Context>) -> Result<Self> {
         let stream = Stream::new(context)?;
         // SAFETY: the call writes its output.
-        let memory = context.enter(|api| unsafe { output(|pointer| api.cuMemHostAlloc(pointer, PIECE_BYTES, 0)) })?;
+        let memory = context.enter(|api| unsafe {
+            output(|pointer| api.cuMemHostAlloc(pointer, PIECE_BYTES, 0))
+        })?;
         Ok(Self { stream, memory: Handle(memory) })
     }
 }

@@ -1,7 +1,9 @@
 //! Finds the devices of every platform, and describes them.
 
 use opencl3::device::{self as cl, Device as ClDevice};
-use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::error_codes::{
+    CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED,
+};
 use opencl3::platform::{Platform, get_platforms};
 
 use super::{OpenClDevice, failed};
@@ -26,15 +28,18 @@ impl Adapter for OpenClAdapter {
 pub fn discover() -> Result<Discovery> {
     let platforms = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
-            return Err(Error::Failed("the OpenCL loader (libOpenCL, OpenCL.dll) is not installed".into()));
+            return Err(Error::Failed(
+                "the OpenCL loader (libOpenCL, OpenCL.dll) is not installed".into(),
+            ));
         }
         Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Vec::new(),
         other => other.map_err(failed("clGetPlatformIDs"))?,
     };
     let mut found = Discovery::default();
     // Our own platform would lead back here.
-    let (own, mut platforms): (Vec<_>, Vec<_>) =
-        platforms.into_iter().partition(|platform| platform.name().is_ok_and(|name| name.contains("Petrary")));
+    let (own, mut platforms): (Vec<_>, Vec<_>) = platforms
+        .into_iter()
+        .partition(|platform| platform.name().is_ok_and(|name| name.contains("Petrary")));
     if !own.is_empty() && platforms.is_empty() {
         platforms = super::vendors::platforms(&mut found.refused);
     }
@@ -58,13 +63,15 @@ fn search(platform: &Platform, found: &mut Discovery) -> Result<()> {
     for device in devices.into_iter().map(ClDevice::new) {
         let adapter = match fault(device) {
             Ok(Some(fault)) => Err(fault.to_owned()),
-            other => {
-                other.and_then(|_| describe(device, &version)).map_err(|it| failed("clGetDeviceInfo")(it).to_string())
-            }
+            other => other
+                .and_then(|_| describe(device, &version))
+                .map_err(|it| failed("clGetDeviceInfo")(it).to_string()),
         };
         match adapter {
             Ok(adapter) => found.adapters.push(Box::new(adapter)),
-            Err(reason) => found.refused.push(format!("{}: {reason}", device.name().unwrap_or_default().trim())),
+            Err(reason) => found
+                .refused
+                .push(format!("{}: {reason}", device.name().unwrap_or_default().trim())),
         }
     }
     Ok(())
@@ -76,7 +83,8 @@ fn fault(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
     if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
         return Ok(Some("it is older than OpenCL 1.2"));
     }
-    let has_long = device.profile()? == "FULL_PROFILE" || device.extensions()?.contains("cles_khr_int64");
+    let has_long =
+        device.profile()? == "FULL_PROFILE" || device.extensions()?.contains("cles_khr_int64");
     let faults = [
         (!device.available()?, "it is not available"),
         (!device.compiler_available()?, "it has no compiler"),
@@ -89,7 +97,8 @@ fn fault(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
 fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClAdapter> {
     let narrow = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
     let sizes = device.max_work_item_sizes()?;
-    let group_size = [0, 1, 2].map(|dimension| sizes.get(dimension).map_or(1, |&size| narrow(size)));
+    let group_size =
+        [0, 1, 2].map(|dimension| sizes.get(dimension).map_or(1, |&size| narrow(size)));
     let kind = match device.dev_type()? {
         bits if bits & cl::CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
         bits if bits & cl::CL_DEVICE_TYPE_GPU == 0 => DeviceKind::Other,
@@ -106,7 +115,8 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         argument_bytes: narrow(device.max_parameter_size()?).min(4096).saturating_sub(8),
         group_items: narrow(device.max_work_group_size()?),
         group_size,
-        // Nor for this. Many drivers count work-items in 32 bits, and GPUs count groups in y and z in 16.
+        // Nor for this. Many drivers count work-items in 32 bits, and GPUs count groups in y and z
+        // in 16.
         groups: [i32::MAX as u32 / group_size[0].max(1), 65535, 65535],
         compute_units: device.max_compute_units()?,
     };
@@ -128,7 +138,10 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         exact_division,
     };
     // Warnings about generated code help nobody, and some drivers print them.
-    let build_options =
-        if exact_division { "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-cl-std=CL1.2 -w" };
+    let build_options = if exact_division {
+        "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+    } else {
+        "-cl-std=CL1.2 -w"
+    };
     Ok(OpenClAdapter { device, build_options, info })
 }

@@ -41,15 +41,22 @@ pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
     {
         return Ok(Loaded { kernel, binary: None });
     }
-    let source = str::from_utf8(code.bytes).map_err(|_| Error::Failed("OpenCL C must be UTF-8".into()))?;
-    let mut program = Program::create_from_source(context, source).map_err(failed("clCreateProgramWithSource"))?;
+    let source =
+        str::from_utf8(code.bytes).map_err(|_| Error::Failed("OpenCL C must be UTF-8".into()))?;
+    let mut program = Program::create_from_source(context, source)
+        .map_err(failed("clCreateProgramWithSource"))?;
     let kernel = build(shared, &mut program, &options, code.entry)?;
     // A driver that keeps its binary to itself costs a compilation next time, and no more.
     let binary = code.wants_binary.then(|| program.get_binaries().ok()?.pop()).flatten();
     Ok(Loaded { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
 }
 
-fn build(shared: &Arc<Shared>, program: &mut Program, options: &str, entry: &str) -> Result<Arc<Entry>> {
+fn build(
+    shared: &Arc<Shared>,
+    program: &mut Program,
+    options: &str,
+    entry: &str,
+) -> Result<Arc<Entry>> {
     let device = shared.context.default_device();
     program.build(&[device], options).map_err(|error| {
         let log = program.get_build_log(device).unwrap_or_default();
@@ -69,8 +76,10 @@ impl Entry {
         let mut index = 0;
         let mut pass = |bytes: usize, value: *const u8| {
             index += 1;
-            // SAFETY: below, the value is null or has that many bytes, and the parameters come in this order.
-            unsafe { set_kernel_arg(kernel.get(), index - 1, bytes, value.cast()) }.map_err(failed("clSetKernelArg"))
+            // SAFETY: below, the value is null or has that many bytes, and the parameters come in
+            // this order.
+            unsafe { set_kernel_arg(kernel.get(), index - 1, bytes, value.cast()) }
+                .map_err(failed("clSetKernelArg"))
         };
         for binding in &dispatch.bindings {
             let handle = own::<Buffer>(&*binding.memory).handle();
@@ -83,9 +92,19 @@ impl Entry {
             pass(dispatch.shape.dynamic_local_bytes as usize, null())?;
         }
         let local = dispatch.shape.size.map(|size| size as usize);
-        let global = [0, 1, 2].map(|dimension| dispatch.groups[dimension] as usize * local[dimension]);
+        let global =
+            [0, 1, 2].map(|dimension| dispatch.groups[dimension] as usize * local[dimension]);
         // SAFETY: the caller vouches for the launch, and both sizes have three dimensions.
-        unsafe { queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[]) }
-            .map_err(failed("clEnqueueNDRangeKernel"))
+        unsafe {
+            queue.enqueue_nd_range_kernel(
+                kernel.get(),
+                3,
+                null(),
+                global.as_ptr(),
+                local.as_ptr(),
+                &[],
+            )
+        }
+        .map_err(failed("clEnqueueNDRangeKernel"))
     }
 }

@@ -20,9 +20,12 @@ impl Buffer {
     pub fn new(shared: &Arc<Shared>, bytes: u64, placement: Placement) -> Result<Self> {
         let limit = shared.allocation_bytes;
         let Some(bytes) = usize::try_from(bytes).ok().filter(|_| bytes <= limit) else {
-            return Err(Error::OutOfMemory(format!("{bytes} bytes exceed the device's largest buffer, of {limit}")));
+            return Err(Error::OutOfMemory(format!(
+                "{bytes} bytes exceed the device's largest buffer, of {limit}"
+            )));
         };
-        let flags = cl::CL_MEM_READ_WRITE | if placement == Placement::Host { cl::CL_MEM_ALLOC_HOST_PTR } else { 0 };
+        let flags = cl::CL_MEM_READ_WRITE
+            | if placement == Placement::Host { cl::CL_MEM_ALLOC_HOST_PTR } else { 0 };
         // SAFETY: the flags ask for no host pointer.
         let buffer = unsafe { cl::Buffer::create(&shared.context, flags, bytes, null_mut()) };
         Ok(Self { buffer: buffer.map_err(failed("clCreateBuffer"))?, shared: shared.clone() })
@@ -40,8 +43,15 @@ impl Memory for Buffer {
 
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the range, and the call blocks.
-        let event =
-            unsafe { self.shared.transfers.enqueue_read_buffer(&self.buffer, CL_BLOCKING, offset as usize, to, &[]) };
+        let event = unsafe {
+            self.shared.transfers.enqueue_read_buffer(
+                &self.buffer,
+                CL_BLOCKING,
+                offset as usize,
+                to,
+                &[],
+            )
+        };
         event.map(drop).map_err(failed("clEnqueueReadBuffer"))
     }
 
@@ -49,11 +59,23 @@ impl Memory for Buffer {
         let queue = self.shared.transfers.get();
         let offset = offset as usize;
         let bytes = from.len();
-        // SAFETY: the caller vouches for the range, and the call blocks until the bytes have been taken.
+        // SAFETY: the caller vouches for the range, and the call blocks until the bytes have been
+        // taken.
         let event = unsafe {
-            enqueue_write_buffer(queue, self.handle(), CL_BLOCKING, offset, bytes, from.as_ptr().cast(), 0, null())
+            enqueue_write_buffer(
+                queue,
+                self.handle(),
+                CL_BLOCKING,
+                offset,
+                bytes,
+                from.as_ptr().cast(),
+                0,
+                null(),
+            )
         };
         // Only then do other queues see the bytes.
-        Event::new(event.map_err(failed("clEnqueueWriteBuffer"))?).wait().map_err(failed("clWaitForEvents"))
+        Event::new(event.map_err(failed("clEnqueueWriteBuffer"))?)
+            .wait()
+            .map_err(failed("clWaitForEvents"))
     }
 }

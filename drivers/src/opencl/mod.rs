@@ -1,10 +1,10 @@
 //! The `opencl` driver, for OpenCL 1.2 and later. The loader is opened at run time.
 //!
-//! - A kernel's parameters are its bindings, then the argument block as a struct unless it is empty, then a `local`
-//!   pointer if the shape has dynamic local memory.
+//! - A kernel's parameters are its bindings, then the argument block as a struct unless it is
+//!   empty, then a `local` pointer if the shape has dynamic local memory.
 //! - The macro `_any_group_size` takes away the size that a kernel requires of its groups.
-//! - A stream is an in-order queue, and a fence is the event of a submission's last command. The copies behind
-//!   [`Memory::read`] and [`Memory::write`] have a queue of their own.
+//! - A stream is an in-order queue, and a fence is the event of a submission's last command. The
+//!   copies behind [`Memory::read`] and [`Memory::write`] have a queue of their own.
 
 mod adapter;
 mod kernel;
@@ -15,7 +15,9 @@ use std::ptr::null;
 use std::sync::Arc;
 use std::time::Duration;
 
-use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue, enqueue_copy_buffer, enqueue_fill_buffer};
+use opencl3::command_queue::{
+    CL_QUEUE_PROFILING_ENABLE, CommandQueue, enqueue_copy_buffer, enqueue_fill_buffer,
+};
 use opencl3::context::Context;
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, ClError};
 use opencl3::event::{CL_COMPLETE, Event};
@@ -28,8 +30,8 @@ use memory::Buffer;
 use crate::markers::{Marker, Markers, awaited};
 use crate::watchdog::Batch;
 use crate::{
-    Code, Command, Device, Error, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result, Submission, Submitted, Timer,
-    own,
+    Code, Command, Device, Error, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result,
+    Submission, Submitted, Timer, own,
 };
 
 /// What memory and kernels need of their device.
@@ -48,24 +50,38 @@ struct OpenClDevice {
 impl OpenClDevice {
     fn new(OpenClAdapter { device, build_options, info }: &OpenClAdapter) -> Result<Self> {
         let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
-        let queue = |flags| CommandQueue::create_default(&context, flags).map_err(failed("clCreateCommandQueue"));
+        let queue = |flags| {
+            CommandQueue::create_default(&context, flags).map_err(failed("clCreateCommandQueue"))
+        };
         let stream = |_| Ok((queue(CL_QUEUE_PROFILING_ENABLE)?, Markers::new()));
         let streams = (0..MAX_STREAMS).map(stream).collect::<Result<_>>()?;
         let transfers = queue(0)?;
-        let shared = Shared { transfers, context, build_options, allocation_bytes: info.limits.allocation_bytes };
+        let shared = Shared {
+            transfers,
+            context,
+            build_options,
+            allocation_bytes: info.limits.allocation_bytes,
+        };
         Ok(Self { streams, shared: Arc::new(shared) })
     }
 }
 
 /// # Safety
 /// As for [`Device::submit`].
-unsafe fn enqueue(queue: &CommandQueue, command: &Command, batch: &mut Batch, events: &mut Events) -> Result<()> {
+unsafe fn enqueue(
+    queue: &CommandQueue,
+    command: &Command,
+    batch: &mut Batch,
+    events: &mut Events,
+) -> Result<()> {
     let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
-    // SAFETY: the caller vouches for the objects and the ranges. The pattern of a fill is copied at once.
+    // SAFETY: the caller vouches for the objects and the ranges. The pattern of a fill is copied at
+    // once.
     unsafe {
         match *command {
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
-                let [from_offset, to_offset, bytes] = [from_offset, to_offset, bytes].map(|it| it as usize);
+                let [from_offset, to_offset, bytes] =
+                    [from_offset, to_offset, bytes].map(|it| it as usize);
                 let event = enqueue_copy_buffer(
                     queue.get(),
                     buffer(from),
@@ -82,7 +98,16 @@ unsafe fn enqueue(queue: &CommandQueue, command: &Command, batch: &mut Batch, ev
                 let pattern = (&raw const word).cast();
                 let offset = offset as usize;
                 let bytes = bytes as usize;
-                let event = enqueue_fill_buffer(queue.get(), buffer(memory), pattern, 4, offset, bytes, 0, null());
+                let event = enqueue_fill_buffer(
+                    queue.get(),
+                    buffer(memory),
+                    pattern,
+                    4,
+                    offset,
+                    bytes,
+                    0,
+                    null(),
+                );
                 events.push(Arc::new(Event::new(event.map_err(failed("clEnqueueFillBuffer"))?)));
             }
             _ => {
@@ -103,7 +128,9 @@ type Events = Vec<Arc<Event>>;
 
 impl Timer for Events {
     fn elapsed(&self) -> Result<Duration> {
-        let (Some(first), Some(last)) = (self.first(), self.last()) else { return Ok(Duration::ZERO) };
+        let (Some(first), Some(last)) = (self.first(), self.last()) else {
+            return Ok(Duration::ZERO);
+        };
         let start = first.profiling_command_start().map_err(failed("clGetEventProfilingInfo"))?;
         let end = last.profiling_command_end().map_err(failed("clGetEventProfilingInfo"))?;
         Ok(Duration::from_nanos(end.saturating_sub(start)))
@@ -132,12 +159,19 @@ impl Device for OpenClDevice {
         let mut start = || unsafe {
             if !awaited.is_empty() {
                 let handles: Vec<_> = awaited.iter().map(|event| event.get()).collect();
-                queue.enqueue_barrier_with_wait_list(&handles).map_err(failed("clEnqueueBarrierWithWaitList"))?;
+                queue
+                    .enqueue_barrier_with_wait_list(&handles)
+                    .map_err(failed("clEnqueueBarrierWithWaitList"))?;
             }
             let mut batch = Batch::default();
-            submission.commands.iter().try_for_each(|command| enqueue(queue, command, &mut batch, &mut events))?;
-            let last =
-                events.last().cloned().map_or_else(|| queue.enqueue_marker_with_wait_list(&[]).map(Arc::new), Ok);
+            submission
+                .commands
+                .iter()
+                .try_for_each(|command| enqueue(queue, command, &mut batch, &mut events))?;
+            let last = events
+                .last()
+                .cloned()
+                .map_or_else(|| queue.enqueue_marker_with_wait_list(&[]).map(Arc::new), Ok);
             let last = last.map_err(failed("clEnqueueMarkerWithWaitList"))?;
             queue.flush().map_err(failed("clFlush")).map(|()| last)
         };
@@ -165,7 +199,8 @@ impl Marker for Event {
 
     fn wait(&self) -> Result<()> {
         // The event's status says more than the wait's.
-        Event::wait(self).or_else(|error| self.is_reached().and(Err(failed("clWaitForEvents")(error))))
+        Event::wait(self)
+            .or_else(|error| self.is_reached().and(Err(failed("clWaitForEvents")(error))))
     }
 }
 

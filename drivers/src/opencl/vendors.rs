@@ -13,14 +13,20 @@ type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
 /// The first entry in the table of a platform that a loader must set up before it can be called.
 const ICD2_TAG: u64 = u64::from_be_bytes(*b"OPENCL31");
 
-/// `PETRARY_OPENCL_VENDORS` is what the loader would have been told: a folder of `.icd` files, or one of them.
+/// `PETRARY_OPENCL_VENDORS` is what the loader would have been told: a folder of `.icd` files, or
+/// one of them.
 pub fn platforms(refused: &mut Vec<String>) -> Vec<Platform> {
-    let place = PathBuf::from(std::env::var_os("PETRARY_OPENCL_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()));
-    let listed = fs::read_dir(&place).map(|entries| entries.flatten().map(|entry| entry.path()).collect());
+    let place = PathBuf::from(
+        std::env::var_os("PETRARY_OPENCL_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()),
+    );
+    let listed =
+        fs::read_dir(&place).map(|entries| entries.flatten().map(|entry| entry.path()).collect());
     let mut files: Vec<_> = listed.unwrap_or_else(|_| vec![place]);
     files.retain(|file| file.extension().is_some_and(|extension| extension == "icd"));
     files.sort();
-    let load = |file: &PathBuf| load(file).map_err(|reason| refused.push(format!("{}: {reason}", file.display()))).ok();
+    let load = |file: &PathBuf| {
+        load(file).map_err(|reason| refused.push(format!("{}: {reason}", file.display()))).ok()
+    };
     files.iter().filter_map(load).flatten().collect()
 }
 
@@ -31,18 +37,21 @@ fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
     }
     let mut ids = [std::ptr::null_mut(); 16];
     let mut count = 0;
-    // SAFETY: the file names an installable client driver, which has these functions, and whose objects start with a
-    // pointer to their table. It stays loaded for good.
+    // SAFETY: the file names an installable client driver, which has these functions, and whose
+    // objects start with a pointer to their table. It stays loaded for good.
     unsafe {
         let library = Box::leak(Box::new(Library::new(text.trim())?));
         let lookup = library.get::<Lookup>(b"clGetExtensionFunctionAddress\0")?;
-        let list = lookup(c"clIcdGetPlatformIDsKHR".as_ptr()).ok_or("it is no installable client driver")?;
+        let list = lookup(c"clIcdGetPlatformIDsKHR".as_ptr())
+            .ok_or("it is no installable client driver")?;
         if list(ids.len() as u32, ids.as_mut_ptr(), &raw mut count) != 0 {
             return Ok(Vec::new());
         }
         let ids = ids.into_iter().take(count as usize);
         if ids.clone().any(|id| id.cast::<*const u64>().read().read() == ICD2_TAG) {
-            return Err("only the loader can set it up; have the loader list it beside Petrary".into());
+            return Err(
+                "only the loader can set it up; have the loader list it beside Petrary".into()
+            );
         }
         Ok(ids.map(Platform::new).collect())
     }

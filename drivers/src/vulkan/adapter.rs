@@ -9,10 +9,12 @@ use super::floats::{FloatReport, FmaFeatures, SHADER_FMA};
 use super::{VulkanDevice, failed};
 use crate::fork::PerProcess;
 use crate::{
-    Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, VulkanFeatures, lavapipe,
+    Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result,
+    VulkanFeatures, lavapipe,
 };
 
-/// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its widest subgroup.
+/// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its
+/// widest subgroup.
 const PRIVATE_BYTES: u64 = 64 << 10;
 /// Some drivers offer kilobytes of push constants, which are then no quicker than a buffer.
 const MOST_ARGUMENT_BYTES: u32 = 256;
@@ -48,7 +50,8 @@ pub(crate) fn discover() -> Result<Discovery> {
     Ok(found)
 }
 
-/// Refuses a driver that gives wrong results. The oldest lavapipes cannot be asked for a driver's id.
+/// Refuses a driver that gives wrong results. The oldest lavapipes cannot be asked for a driver's
+/// id.
 fn check_driver(properties: &vk::PhysicalDeviceProperties) -> Result<()> {
     let is_mesa = properties.vendor_id == vk::VendorId::MESA.as_raw() as u32;
     if is_mesa && properties.device_type == vk::PhysicalDeviceType::CPU {
@@ -57,7 +60,8 @@ fn check_driver(properties: &vk::PhysicalDeviceProperties) -> Result<()> {
     Ok(())
 }
 
-/// The process's one instance. It is kept for good, since drivers do not all survive being unloaded.
+/// The process's one instance. It is kept for good, since drivers do not all survive being
+/// unloaded.
 fn instance() -> Result<&'static ash::Instance> {
     static LOADED: PerProcess<Result<(ash::Entry, ash::Instance)>> = PerProcess::new();
     LOADED.get_or_init(create_instance).as_ref().map(|(_, instance)| instance).map_err(Error::clone)
@@ -65,10 +69,12 @@ fn instance() -> Result<&'static ash::Instance> {
 
 fn create_instance() -> Result<(ash::Entry, ash::Instance)> {
     // SAFETY: this runs the initialisers of the system's Vulkan loader, which is trusted.
-    let entry = unsafe { ash::Entry::load() }
-        .map_err(|error| Error::Failed(format!("the Vulkan loader could not be opened: {error}")))?;
+    let entry = unsafe { ash::Entry::load() }.map_err(|error| {
+        Error::Failed(format!("the Vulkan loader could not be opened: {error}"))
+    })?;
     // SAFETY: the loader is open.
-    let version = unsafe { entry.try_enumerate_instance_version() }.map_err(failed("vkEnumerateInstanceVersion"))?;
+    let version = unsafe { entry.try_enumerate_instance_version() }
+        .map_err(failed("vkEnumerateInstanceVersion"))?;
     if version.is_none_or(|version| version < vk::API_VERSION_1_2) {
         return Err(Error::Failed("the Vulkan loader is older than version 1.2".into()));
     }
@@ -76,17 +82,22 @@ fn create_instance() -> Result<(ash::Entry, ash::Instance)> {
     let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
         .map_err(failed("vkEnumerateInstanceExtensionProperties"))?;
 
-    let application = vk::ApplicationInfo::default().engine_name(c"Petrary").api_version(vk::API_VERSION_1_2);
+    let application =
+        vk::ApplicationInfo::default().engine_name(c"Petrary").api_version(vk::API_VERSION_1_2);
     let mut info = vk::InstanceCreateInfo::default().application_info(&application);
     // Drivers that are layered on another API are listed only on request.
     let portability = [ash::khr::portability_enumeration::NAME.as_ptr()];
     if offers(&offered, ash::khr::portability_enumeration::NAME) {
-        info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR).enabled_extension_names(&portability);
+        info = info
+            .flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR)
+            .enabled_extension_names(&portability);
     }
     // SAFETY: all that `info` points to outlives the call.
     match unsafe { entry.create_instance(&info, None) } {
         Ok(instance) => Ok((entry, instance)),
-        Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(Error::Failed("no Vulkan driver is installed".into())),
+        Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
+            Err(Error::Failed("no Vulkan driver is installed".into()))
+        }
         Err(other) => Err(failed("vkCreateInstance")(other)),
     }
 }
@@ -120,9 +131,11 @@ impl Adapter for VulkanAdapter {
         Ok(Box::new(VulkanDevice::new(Context::new(self)?)?))
     }
 
-    /// Each instance of lavapipe has threads of its own, and no kernel driver holds anything for it.
+    /// Each instance of lavapipe has threads of its own, and no kernel driver holds anything for
+    /// it.
     fn restarts_after_fork(&self) -> bool {
-        self.properties.vendor_id == vk::VendorId::MESA.as_raw() as u32 && self.info.kind == DeviceKind::SoftwareGpu
+        self.properties.vendor_id == vk::VendorId::MESA.as_raw() as u32
+            && self.info.kind == DeviceKind::SoftwareGpu
     }
 }
 
@@ -137,7 +150,9 @@ impl VulkanAdapter {
         if version < vk::API_VERSION_1_2 {
             let major = vk::api_version_major(version);
             let minor = vk::api_version_minor(version);
-            return Err(Error::Failed(format!("its driver has Vulkan {major}.{minor}, and 1.2 is needed")));
+            return Err(Error::Failed(format!(
+                "its driver has Vulkan {major}.{minor}, and 1.2 is needed"
+            )));
         }
         let report = Report::new(instance, physical)?;
         let missing = report.missing_features();
@@ -146,9 +161,12 @@ impl VulkanAdapter {
         }
         // SAFETY: the device belongs to the instance.
         let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
-        let computing = (0..).zip(families).filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let computing = (0..)
+            .zip(families)
+            .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let fullest = computing.min_by_key(|(_, family)| std::cmp::Reverse(family.queue_count));
-        let (queue_family, family) = fullest.ok_or_else(|| Error::Failed("it has no compute queue".into()))?;
+        let (queue_family, family) =
+            fullest.ok_or_else(|| Error::Failed("it has no compute queue".into()))?;
 
         let features = report.optional_features();
         let driver = &report.properties12;
@@ -180,7 +198,17 @@ impl VulkanAdapter {
         let portability_subset = offers(&report.extensions, ash::khr::portability_subset::NAME);
         let enabled = report.enabled(&features);
         let khr_fma = [features.f32.khr_fma, features.f64.khr_fma];
-        Ok(Self { instance, physical, properties, queue_family, family, portability_subset, enabled, khr_fma, info })
+        Ok(Self {
+            instance,
+            physical,
+            properties,
+            queue_family,
+            family,
+            portability_subset,
+            enabled,
+            khr_fma,
+            info,
+        })
     }
 }
 
@@ -216,8 +244,9 @@ impl Report {
             memory: unsafe { instance.get_physical_device_memory_properties(physical) },
             ..Self::default()
         };
-        let mut features =
-            vk::PhysicalDeviceFeatures2::default().push_next(&mut report.features11).push_next(&mut report.features12);
+        let mut features = vk::PhysicalDeviceFeatures2::default()
+            .push_next(&mut report.features11)
+            .push_next(&mut report.features12);
         if offers(&report.extensions, SHADER_FMA) {
             features = features.push_next(&mut report.fma);
         }
@@ -233,7 +262,8 @@ impl Report {
         if offers(&report.extensions, ash::amd::shader_core_properties2::NAME) {
             properties = properties.push_next(&mut report.amd);
         }
-        // SAFETY: the device knows every structure in the chains, whose links nothing follows afterwards.
+        // SAFETY: the device knows every structure in the chains, whose links nothing follows
+        // afterwards.
         unsafe {
             instance.get_physical_device_features2(physical, &mut features);
             instance.get_physical_device_properties2(physical, &mut properties);
@@ -271,7 +301,11 @@ impl Report {
             ("timelineSemaphore", self.features12.timeline_semaphore),
             ("vulkanMemoryModel", self.features12.vulkan_memory_model),
         ];
-        needed.into_iter().filter(|&(_, present)| present == vk::FALSE).map(|(name, _)| name).collect()
+        needed
+            .into_iter()
+            .filter(|&(_, present)| present == vk::FALSE)
+            .map(|(name, _)| name)
+            .collect()
     }
 
     fn optional_features(&self) -> VulkanFeatures {
@@ -295,14 +329,20 @@ impl Report {
     fn limits(&self, properties: &vk::PhysicalDeviceProperties) -> Limits {
         let limits = &properties.limits;
         let heaps = self.memory.memory_heaps_as_slice().iter();
-        let local_heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let local_heaps =
+            heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let memory_bytes = local_heaps.map(|heap| heap.size).max().unwrap_or(0);
-        let bounds = [memory_bytes, self.properties11.max_memory_allocation_size, self.maintenance4.max_buffer_size];
+        let bounds = [
+            memory_bytes,
+            self.properties11.max_memory_allocation_size,
+            self.maintenance4.max_buffer_size,
+        ];
         let stated_units = self.nvidia.shader_sm_count.max(self.amd.active_compute_unit_count);
         Limits {
             memory_bytes,
             // Rounded down, so that a buffer's padding cannot take it past the bound.
-            allocation_bytes: bounds.into_iter().filter(|&bytes| bytes != 0).min().unwrap_or(0) & !0xffff,
+            allocation_bytes: bounds.into_iter().filter(|&bytes| bytes != 0).min().unwrap_or(0)
+                & !0xffff,
             local_bytes: limits.max_compute_shared_memory_size.into(),
             private_bytes: PRIVATE_BYTES,
             argument_bytes: limits.max_push_constants_size.min(MOST_ARGUMENT_BYTES),
@@ -310,7 +350,9 @@ impl Report {
             group_size: limits.max_compute_work_group_size,
             groups: limits.max_compute_work_group_count,
             compute_units: match (stated_units, properties.device_type) {
-                (0, vk::PhysicalDeviceType::CPU) => std::thread::available_parallelism().map_or(1, |n| n.get() as u32),
+                (0, vk::PhysicalDeviceType::CPU) => {
+                    std::thread::available_parallelism().map_or(1, |n| n.get() as u32)
+                }
                 (0, _) => USUAL_COMPUTE_UNITS,
                 (stated, _) => stated,
             },
@@ -332,7 +374,8 @@ pub(super) mod tests {
 
     use super::*;
 
-    /// The validation layer loses track of objects if a device opens or closes while another is in use.
+    /// The validation layer loses track of objects if a device opens or closes while another is in
+    /// use.
     pub static TURN: crate::sync::Mutex<()> = crate::sync::Mutex::new(());
 
     /// The devices that can be used, for tests that look inside the driver.
@@ -349,7 +392,10 @@ pub(super) mod tests {
             }
         }
         if adapters.is_empty() {
-            assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no Vulkan device");
+            assert!(
+                std::env::var_os("PETRARY_TEST_REQUIRE").is_none(),
+                "there is no Vulkan device"
+            );
             // Past the test harness, which would hide it.
             _ = writeln!(std::io::stderr(), "skipped: there is no Vulkan device");
         }

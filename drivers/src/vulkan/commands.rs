@@ -13,7 +13,8 @@ use super::recorded::Recorded;
 use crate::{Command, Dispatch, Memory, Result, own};
 
 const STAGES: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
-const WRITES: Access = Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
+const WRITES: Access =
+    Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
 
 /// What must live for as long as a command buffer may run.
 pub(super) type Kept = Vec<Arc<dyn Any + Send + Sync>>;
@@ -34,11 +35,20 @@ impl Writer<'_> {
         let memory = [vk::MemoryBarrier::default().src_access_mask(WRITES).dst_access_mask(access)];
         // SAFETY: the buffer records.
         unsafe {
-            self.context.device.cmd_pipeline_barrier(self.buffer, STAGES, before, Default::default(), &memory, &[], &[])
+            self.context.device.cmd_pipeline_barrier(
+                self.buffer,
+                STAGES,
+                before,
+                Default::default(),
+                &memory,
+                &[],
+                &[],
+            )
         }
     }
 
-    /// Goes on in a new primary buffer, if these dispatches would make this one too long for a GPU's watchdog.
+    /// Goes on in a new primary buffer, if these dispatches would make this one too long for a
+    /// GPU's watchdog.
     pub fn make_room_for(&mut self, dispatches: &[Dispatch]) -> Result<()> {
         if let Some(primaries) = &mut self.primaries
             && primaries.batch.add(dispatches)
@@ -51,7 +61,10 @@ impl Writer<'_> {
 
     /// It reaches back into earlier submissions to the same queue.
     pub fn wait_for_earlier(&self) {
-        self.barrier(STAGES, WRITES | Access::SHADER_READ | Access::UNIFORM_READ | Access::TRANSFER_READ);
+        self.barrier(
+            STAGES,
+            WRITES | Access::SHADER_READ | Access::UNIFORM_READ | Access::TRANSFER_READ,
+        );
     }
 
     /// Waiting for a semaphore does not by itself do this.
@@ -70,7 +83,11 @@ impl Writer<'_> {
             match command {
                 Command::Dispatch(dispatch) => self.dispatch(dispatch)?,
                 &Command::Copy { ref from, from_offset, to: ref target, to_offset, bytes } => {
-                    let region = vk::BufferCopy { src_offset: from_offset, dst_offset: to_offset, size: bytes };
+                    let region = vk::BufferCopy {
+                        src_offset: from_offset,
+                        dst_offset: to_offset,
+                        size: bytes,
+                    };
                     self.wait_for_earlier();
                     device.cmd_copy_buffer(to, buffer(from), buffer(target), &[region]);
                 }
@@ -80,7 +97,10 @@ impl Writer<'_> {
                 }
                 Command::Recorded { recording, dispatches } => {
                     let context = self.context;
-                    recording.with(|| Recorded::new(context), |recorded| recorded.execute(self, dispatches))?;
+                    recording.with(
+                        || Recorded::new(context),
+                        |recorded| recorded.execute(self, dispatches),
+                    )?;
                 }
             }
         }

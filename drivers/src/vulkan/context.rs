@@ -22,12 +22,22 @@ pub(super) struct Context {
 
 impl Context {
     pub fn new(adapter: &VulkanAdapter) -> Result<Self> {
-        let &VulkanAdapter { instance, physical, properties, queue_family, family, ref enabled, ref info, .. } =
-            adapter;
+        let &VulkanAdapter {
+            instance,
+            physical,
+            properties,
+            queue_family,
+            family,
+            ref enabled,
+            ref info,
+            ..
+        } = adapter;
         let (features10, mut features11, mut features12) = *enabled;
-        let priorities = &[1.0; MAX_STREAMS + 1][..(family.queue_count as usize).min(MAX_STREAMS + 1)];
-        let queues =
-            [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(priorities)];
+        let priorities =
+            &[1.0; MAX_STREAMS + 1][..(family.queue_count as usize).min(MAX_STREAMS + 1)];
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(queue_family)
+            .queue_priorities(priorities)];
         let mut create = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&features10)
@@ -44,19 +54,31 @@ impl Context {
             create = create.push_next(&mut fma);
         }
         let create = create.enabled_extension_names(&extensions);
-        // SAFETY: the device has all that is asked for, and all that `create` points to outlives the call.
-        let device = unsafe { instance.create_device(physical, &create, None) }.map_err(failed("vkCreateDevice"))?;
+        // SAFETY: the device has all that is asked for, and all that `create` points to outlives
+        // the call.
+        let device = unsafe { instance.create_device(physical, &create, None) }
+            .map_err(failed("vkCreateDevice"))?;
         // SAFETY: these queues were just created.
         let queue = |index| Mutex::new(unsafe { device.get_device_queue(queue_family, index) });
         let queues = (0..priorities.len() as u32).map(queue).collect();
         let timestamp_bits = family.timestamp_valid_bits;
-        Ok(Self { instance, physical, properties, limits: info.limits, device, queue_family, queues, timestamp_bits })
+        Ok(Self {
+            instance,
+            physical,
+            properties,
+            limits: info.limits,
+            device,
+            queue_family,
+            queues,
+            timestamp_bits,
+        })
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: every object of the device holds the context, so all are gone, and their timelines have finished.
+        // SAFETY: every object of the device holds the context, so all are gone, and their
+        // timelines have finished.
         unsafe { self.device.destroy_device(None) }
     }
 }

@@ -21,16 +21,27 @@ pub(super) struct SetLayouts {
 struct Pool(Arc<Context>, vk::DescriptorPool);
 
 fn kind(descriptor: &Descriptor) -> vk::DescriptorType {
-    if descriptor.is_uniform { vk::DescriptorType::UNIFORM_BUFFER } else { vk::DescriptorType::STORAGE_BUFFER }
+    if descriptor.is_uniform {
+        vk::DescriptorType::UNIFORM_BUFFER
+    } else {
+        vk::DescriptorType::STORAGE_BUFFER
+    }
 }
 
 impl SetLayouts {
     pub fn new(context: &Arc<Context>, descriptors: &[Descriptor]) -> Result<Self> {
-        let mut layouts = Self { context: context.clone(), descriptors: descriptors.into(), handles: Vec::new() };
-        let sets = descriptors.iter().map(|descriptor| descriptor.set.saturating_add(1)).max().unwrap_or(0);
+        let mut layouts =
+            Self { context: context.clone(), descriptors: descriptors.into(), handles: Vec::new() };
+        let sets = descriptors
+            .iter()
+            .map(|descriptor| descriptor.set.saturating_add(1))
+            .max()
+            .unwrap_or(0);
         let limit = context.properties.limits.max_bound_descriptor_sets;
         if sets > limit {
-            return Err(Error::Failed(format!("the code needs {sets} descriptor sets, and the device has {limit}")));
+            return Err(Error::Failed(format!(
+                "the code needs {sets} descriptor sets, and the device has {limit}"
+            )));
         }
         for set in 0..sets {
             let binding = |descriptor: &Descriptor| {
@@ -40,7 +51,11 @@ impl SetLayouts {
                     .descriptor_count(1)
                     .stage_flags(vk::ShaderStageFlags::COMPUTE)
             };
-            let bindings: Vec<_> = descriptors.iter().filter(|descriptor| descriptor.set == set).map(binding).collect();
+            let bindings: Vec<_> = descriptors
+                .iter()
+                .filter(|descriptor| descriptor.set == set)
+                .map(binding)
+                .collect();
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             // SAFETY: no two descriptors have the same numbers.
             let made = unsafe { context.device.create_descriptor_set_layout(&info, None) };
@@ -51,21 +66,35 @@ impl SetLayouts {
 
     /// # Safety
     /// There is a binding in bounds for each descriptor, and `layout` was made from these.
-    pub unsafe fn bind(&self, to: &mut Writer<'_>, layout: vk::PipelineLayout, bindings: &[Binding]) -> Result<()> {
+    pub unsafe fn bind(
+        &self,
+        to: &mut Writer<'_>,
+        layout: vk::PipelineLayout,
+        bindings: &[Binding],
+    ) -> Result<()> {
         if self.handles.is_empty() {
             return Ok(());
         }
         let device = &self.context.device;
         let limits = &self.context.properties.limits;
-        let size = |descriptor| vk::DescriptorPoolSize { ty: kind(descriptor), descriptor_count: 1 };
+        let size =
+            |descriptor| vk::DescriptorPoolSize { ty: kind(descriptor), descriptor_count: 1 };
         let sizes: Vec<_> = self.descriptors.iter().map(size).collect();
-        let info = vk::DescriptorPoolCreateInfo::default().max_sets(self.handles.len() as u32).pool_sizes(&sizes);
+        let info = vk::DescriptorPoolCreateInfo::default()
+            .max_sets(self.handles.len() as u32)
+            .pool_sizes(&sizes);
         // SAFETY: the pool has room for the sets, and is kept for as long as they are bound.
         unsafe {
-            let pool = device.create_descriptor_pool(&info, None).map_err(failed("vkCreateDescriptorPool"))?;
+            let pool = device
+                .create_descriptor_pool(&info, None)
+                .map_err(failed("vkCreateDescriptorPool"))?;
             to.kept.push(Arc::new(Pool(self.context.clone(), pool)));
-            let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&self.handles);
-            let sets = device.allocate_descriptor_sets(&info).map_err(failed("vkAllocateDescriptorSets"))?;
+            let info = vk::DescriptorSetAllocateInfo::default()
+                .descriptor_pool(pool)
+                .set_layouts(&self.handles);
+            let sets = device
+                .allocate_descriptor_sets(&info)
+                .map_err(failed("vkAllocateDescriptorSets"))?;
             for (descriptor, Binding { memory, range }) in self.descriptors.iter().zip(bindings) {
                 let limit = if descriptor.is_uniform {
                     limits.max_uniform_buffer_range
@@ -90,7 +119,14 @@ impl SetLayouts {
                     .buffer_info(&buffer);
                 device.update_descriptor_sets(&[write], &[]);
             }
-            device.cmd_bind_descriptor_sets(to.buffer, vk::PipelineBindPoint::COMPUTE, layout, 0, &sets, &[]);
+            device.cmd_bind_descriptor_sets(
+                to.buffer,
+                vk::PipelineBindPoint::COMPUTE,
+                layout,
+                0,
+                &sets,
+                &[],
+            );
         }
         Ok(())
     }
@@ -99,9 +135,9 @@ impl SetLayouts {
 impl Drop for SetLayouts {
     fn drop(&mut self) {
         // SAFETY: their kernel outlives the work that uses it.
-        self.handles
-            .iter()
-            .for_each(|&handle| unsafe { self.context.device.destroy_descriptor_set_layout(handle, None) });
+        self.handles.iter().for_each(|&handle| unsafe {
+            self.context.device.destroy_descriptor_set_layout(handle, None)
+        });
     }
 }
 

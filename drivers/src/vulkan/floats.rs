@@ -1,4 +1,5 @@
-//! What a device promises of its arithmetic on floats, and what its driver is known to do beyond that.
+//! What a device promises of its arithmetic on floats, and what its driver is known to do beyond
+//! that.
 
 use std::ffi::{CStr, c_void};
 
@@ -47,7 +48,8 @@ pub struct FloatReport<'a> {
     pub properties: &'a vk::PhysicalDeviceVulkan12Properties<'static>,
     pub fma: &'a FmaFeatures,
     pub has_f64: bool,
-    /// Whether it has `VK_KHR_fragment_shading_rate`, which tells AMD's GPUs from RDNA 2 on from the older ones.
+    /// Whether it has `VK_KHR_fragment_shading_rate`, which tells AMD's GPUs from RDNA 2 on from
+    /// the older ones.
     pub has_shading_rate: bool,
 }
 
@@ -63,8 +65,10 @@ impl FloatReport<'_> {
             [offered.shader_rounding_mode_rte_float32, offered.shader_rounding_mode_rte_float64],
             offered.rounding_mode_independence,
         );
-        let specials =
-            [offered.shader_signed_zero_inf_nan_preserve_float32, offered.shader_signed_zero_inf_nan_preserve_float64];
+        let specials = [
+            offered.shader_signed_zero_inf_nan_preserve_float32,
+            offered.shader_signed_zero_inf_nan_preserve_float64,
+        ];
         let khr_fma = [self.fma.float32, self.fma.float64];
         let fused_fma = match offered.driver_id {
             vk::DriverId::NVIDIA_PROPRIETARY | vk::DriverId::MESA_LLVMPIPE => [true, true],
@@ -82,7 +86,11 @@ impl FloatReport<'_> {
     }
 
     /// Some devices can set a mode only for all widths at once.
-    fn usable(&self, offered: [vk::Bool32; 2], independence: vk::ShaderFloatControlsIndependence) -> [bool; 2] {
+    fn usable(
+        &self,
+        offered: [vk::Bool32; 2],
+        independence: vk::ShaderFloatControlsIndependence,
+    ) -> [bool; 2] {
         let [for_f32, for_f64] = offered.map(|offer| offer == vk::TRUE);
         if self.has_f64 && independence == vk::ShaderFloatControlsIndependence::NONE {
             return [for_f32 && for_f64; 2];
@@ -103,7 +111,12 @@ mod tests {
                 .shader_denorm_preserve_float32(true)
                 .denorm_behavior_independence(independence);
             let fma = FmaFeatures::default();
-            let report = FloatReport { properties: &properties, fma: &fma, has_f64, has_shading_rate: false };
+            let report = FloatReport {
+                properties: &properties,
+                fma: &fma,
+                has_f64,
+                has_shading_rate: false,
+            };
             report.features().map(|features| features.preserve_subnormals)
         };
         assert_eq!(preserves_subnormals(Independence::TYPE_32_ONLY, true), [true, false]);

@@ -4,7 +4,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use ash::vk::{self, MemoryPropertyFlags as Property};
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
+use gpu_allocator::vulkan::{
+    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
+};
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
 
 use super::context::Context;
@@ -14,7 +16,8 @@ use crate::sync::Mutex;
 use crate::{Error, Memory, Placement, Result};
 
 const ALIGNMENT: u64 = 128;
-/// Blocks start small, so that a short program does not wait for much memory, and double from there.
+/// Blocks start small, so that a short program does not wait for much memory, and double from
+/// there.
 const FIRST_BLOCK_BYTES: u64 = 16 << 20;
 const LARGEST_BLOCK_BYTES: u64 = 256 << 20;
 /// The most that a read or write stages at once.
@@ -40,7 +43,8 @@ impl Heap {
                 .with_max_device_memblock_size(LARGEST_BLOCK_BYTES)
                 .with_max_host_memblock_size(LARGEST_BLOCK_BYTES),
         });
-        let allocator = allocator.map_err(|error| Error::Failed(format!("the Vulkan allocator failed: {error}")))?;
+        let allocator = allocator
+            .map_err(|error| Error::Failed(format!("the Vulkan allocator failed: {error}")))?;
         Ok(Self {
             allocator: Mutex::new(allocator),
             transfers: Timeline::new(context, context.queues.len() - 1)?,
@@ -48,7 +52,11 @@ impl Heap {
         })
     }
 
-    fn allocate(&self, requirements: vk::MemoryRequirements, placement: Placement) -> Result<Allocation> {
+    fn allocate(
+        &self,
+        requirements: vk::MemoryRequirements,
+        placement: Placement,
+    ) -> Result<Allocation> {
         let allocation = self.allocator.lock().allocate(&AllocationCreateDesc {
             name: "",
             requirements: requirements.alignment(requirements.alignment.max(ALIGNMENT)),
@@ -61,10 +69,13 @@ impl Heap {
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         });
         allocation.map_err(|error| match error {
-            AllocationError::OutOfMemory => {
-                Error::OutOfMemory(format!("the device has no room for {} more bytes", requirements.size))
+            AllocationError::OutOfMemory => Error::OutOfMemory(format!(
+                "the device has no room for {} more bytes",
+                requirements.size
+            )),
+            other => {
+                Error::Failed(format!("allocating {} bytes failed: {other}", requirements.size))
             }
-            other => Error::Failed(format!("allocating {} bytes failed: {other}", requirements.size)),
         })
     }
 }
@@ -82,7 +93,9 @@ impl Buffer {
         let Context { device, limits, .. } = &*heap.context;
         if bytes > limits.allocation_bytes {
             let most = limits.allocation_bytes;
-            return Err(Error::OutOfMemory(format!("{bytes} bytes are more than the {most} of one allocation")));
+            return Err(Error::OutOfMemory(format!(
+                "{bytes} bytes are more than the {most} of one allocation"
+            )));
         }
         // Without 8-bit storage, kernels reach the last byte through the word that holds it.
         let info = vk::BufferCreateInfo::default().size(bytes.max(1).next_multiple_of(4)).usage(
@@ -93,18 +106,30 @@ impl Buffer {
                 | vk::BufferUsageFlags::TRANSFER_DST,
         );
         // SAFETY: the size is within the device's limit, and device addresses are enabled.
-        let handle = unsafe { device.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))?;
-        let mut buffer = Self { heap: heap.clone(), handle, allocation: Allocation::default(), placement, address: 0 };
-        // SAFETY: the buffer is new, and gets memory that meets its requirements before its address is asked for.
+        let handle =
+            unsafe { device.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))?;
+        let mut buffer = Self {
+            heap: heap.clone(),
+            handle,
+            allocation: Allocation::default(),
+            placement,
+            address: 0,
+        };
+        // SAFETY: the buffer is new, and gets memory that meets its requirements before its address
+        // is asked for.
         unsafe {
-            buffer.allocation = heap.allocate(device.get_buffer_memory_requirements(handle), placement)?;
+            buffer.allocation =
+                heap.allocate(device.get_buffer_memory_requirements(handle), placement)?;
             device
                 .bind_buffer_memory(handle, buffer.allocation.memory(), buffer.allocation.offset())
                 .map_err(failed("vkBindBufferMemory"))?;
-            buffer.address = device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(handle));
+            buffer.address = device
+                .get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(handle));
         }
         if !buffer.address.is_multiple_of(ALIGNMENT) {
-            return Err(Error::Failed(format!("the Vulkan driver's memory is not aligned to {ALIGNMENT} bytes")));
+            return Err(Error::Failed(format!(
+                "the Vulkan driver's memory is not aligned to {ALIGNMENT} bytes"
+            )));
         }
         Ok(buffer)
     }
@@ -113,11 +138,15 @@ impl Buffer {
         self.handle
     }
 
-    /// Where the host finds the byte at `offset`, unless staging is the quicker or the only way. Device memory
-    /// qualifies where it is the host's own, as on integrated GPUs.
+    /// Where the host finds the byte at `offset`, unless staging is the quicker or the only way.
+    /// Device memory qualifies where it is the host's own, as on integrated GPUs.
     fn mapped(&self, offset: u64) -> Option<*mut u8> {
-        let quick = self.allocation.memory_properties().contains(Property::HOST_COHERENT | Property::HOST_CACHED);
-        let start = self.allocation.mapped_ptr().filter(|_| quick || self.placement == Placement::Host)?;
+        let quick = self
+            .allocation
+            .memory_properties()
+            .contains(Property::HOST_COHERENT | Property::HOST_CACHED);
+        let start =
+            self.allocation.mapped_ptr().filter(|_| quick || self.placement == Placement::Host)?;
         Some(start.as_ptr().cast::<u8>().wrapping_add(offset as usize))
     }
 
@@ -132,7 +161,10 @@ impl Buffer {
         for (piece, at) in to.chunks_mut(STAGING_BYTES).zip((offset..).step_by(STAGING_BYTES)) {
             // SAFETY: the piece fits the staging buffer, which nothing else knows of.
             unsafe {
-                self.copy_to(&staging, vk::BufferCopy { src_offset: at, dst_offset: 0, size: piece.len() as u64 })?;
+                self.copy_to(
+                    &staging,
+                    vk::BufferCopy { src_offset: at, dst_offset: 0, size: piece.len() as u64 },
+                )?;
                 staging.read(0, piece)?;
             }
         }
@@ -147,7 +179,10 @@ impl Buffer {
             // SAFETY: the piece fits the staging buffer, which nothing else knows of.
             unsafe {
                 staging.write(0, piece)?;
-                staging.copy_to(self, vk::BufferCopy { src_offset: 0, dst_offset: at, size: piece.len() as u64 })?;
+                staging.copy_to(
+                    self,
+                    vk::BufferCopy { src_offset: 0, dst_offset: at, size: piece.len() as u64 },
+                )?;
             }
         }
         Ok(())
@@ -184,7 +219,8 @@ impl Memory for Buffer {
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
-        // SAFETY: the caller vouches for the range. Every submission sees what the host wrote to coherent memory.
+        // SAFETY: the caller vouches for the range. Every submission sees what the host wrote to
+        // coherent memory.
         unsafe {
             let Some(to) = self.mapped(offset) else { return self.write_staged(offset, from) };
             ptr::copy_nonoverlapping(from.as_ptr(), to, from.len());
@@ -207,13 +243,15 @@ mod tests {
     use super::*;
     use crate::vulkan::adapter::tests::{TURN, adapters};
 
-    /// Software devices map all their memory, so only this test takes the way of a discrete GPU on them.
+    /// Software devices map all their memory, so only this test takes the way of a discrete GPU on
+    /// them.
     #[test]
     fn staging_moves_ranges_of_several_pieces() {
         let _turn = TURN.lock();
         for adapter in adapters() {
             let heap = Arc::new(Heap::new(&Arc::new(Context::new(&adapter).unwrap())).unwrap());
-            let mut expected: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(2 * STAGING_BYTES / 251 + 9);
+            let mut expected: Vec<u8> =
+                (0..251).collect::<Vec<_>>().repeat(2 * STAGING_BYTES / 251 + 9);
             let buffer = Buffer::new(&heap, expected.len() as u64, Placement::Device).unwrap();
             let mut whole = vec![0; expected.len()];
             let mut part = vec![0; STAGING_BYTES + 5];

@@ -1,11 +1,12 @@
 //! The `vulkan` driver, for Vulkan 1.2 and later. The loader is opened at run time.
 //!
-//! - Kernels reach memory through buffer device addresses, so only other compilers' code has descriptors. The argument block is the push
-//!   constants.
-//! - A pipeline is made for each group shape. Specialisation constants 0 to 2 are the group size, and 3 is the dynamic
-//!   local memory in bytes.
-//! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies behind [`Memory::read`] and
-//!   [`Memory::write`] count on one of their own, and have a queue of their own if the device has several.
+//! - Kernels reach memory through buffer device addresses, so only other compilers' code has
+//!   descriptors. The argument block is the push constants.
+//! - A pipeline is made for each group shape. Specialisation constants 0 to 2 are the group size,
+//!   and 3 is the dynamic local memory in bytes.
+//! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies behind
+//!   [`Memory::read`] and [`Memory::write`] count on one of their own, and have a queue of their
+//!   own if the device has several.
 
 mod adapter;
 mod commands;
@@ -40,8 +41,13 @@ struct VulkanDevice {
 impl VulkanDevice {
     fn new(context: Context) -> Result<Self> {
         let context = Arc::new(context);
-        let streams = (0..(context.queues.len() - 1).max(1)).map(|queue| Timeline::new(&context, queue));
-        Ok(Self { heap: Arc::new(Heap::new(&context)?), streams: streams.collect::<Result<_>>()?, context })
+        let streams =
+            (0..(context.queues.len() - 1).max(1)).map(|queue| Timeline::new(&context, queue));
+        Ok(Self {
+            heap: Arc::new(Heap::new(&context)?),
+            streams: streams.collect::<Result<_>>()?,
+            context,
+        })
     }
 }
 
@@ -63,7 +69,9 @@ impl Device for VulkanDevice {
         let is_timed = submission.is_timed && self.context.timestamp_bits > 0;
         let timer = is_timed.then(|| Timestamps::new(&self.context)).transpose()?;
         let waits = self.streams.iter().zip(submission.after).enumerate();
-        let waits = waits.filter(|&(index, (_, fence))| index != submission.stream && fence > 0).map(|(_, wait)| wait);
+        let waits = waits
+            .filter(|&(index, (_, fence))| index != submission.stream && fence > 0)
+            .map(|(_, wait)| wait);
         // SAFETY: the caller vouches for the commands.
         let fence = unsafe {
             self.streams[submission.stream].submit(waits, |to| {
@@ -97,7 +105,9 @@ fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
     move |result| {
         let reason = format!("{call} failed with VK_{result:?}");
         match result {
-            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => Error::OutOfMemory(reason),
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => {
+                Error::OutOfMemory(reason)
+            }
             vk::Result::ERROR_DEVICE_LOST => Error::Lost(reason),
             _ => Error::Failed(reason),
         }

@@ -25,9 +25,11 @@ pub(super) struct Pipeline {
 /// As for [`Device::load`](crate::Device::load).
 pub(super) unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
     let binary = code.binary.filter(|binary| is_from(&context.properties, binary));
-    let cache = (binary.is_some() || code.wants_binary).then(|| Cache::new(context, binary)).transpose()?;
+    let cache =
+        (binary.is_some() || code.wants_binary).then(|| Cache::new(context, binary)).transpose()?;
     // SAFETY: the caller vouches for the code.
-    let pipeline = unsafe { Pipeline::new(context, code, cache.as_ref().map(|cache| cache.handle)) }?;
+    let pipeline =
+        unsafe { Pipeline::new(context, code, cache.as_ref().map(|cache| cache.handle)) }?;
     let binary = cache.filter(|_| binary.is_none()).and_then(|cache| cache.data());
     Ok(Loaded { kernel: Arc::new(pipeline), binary })
 }
@@ -35,31 +37,43 @@ pub(super) unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loa
 impl Pipeline {
     /// # Safety
     /// The code is valid for the device, in its shape.
-    unsafe fn new(context: &Arc<Context>, code: &Code<'_>, cache: Option<vk::PipelineCache>) -> Result<Self> {
+    unsafe fn new(
+        context: &Arc<Context>,
+        code: &Code<'_>,
+        cache: Option<vk::PipelineCache>,
+    ) -> Result<Self> {
         let device = &context.device;
-        let invalid = |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
-        let words = ash::util::read_spv(&mut Cursor::new(code.bytes)).map_err(|_| invalid("its code is not SPIR-V"))?;
+        let invalid =
+            |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
+        let words = ash::util::read_spv(&mut Cursor::new(code.bytes))
+            .map_err(|_| invalid("its code is not SPIR-V"))?;
         let entry = CString::new(code.entry).map_err(|_| invalid("its name holds a NUL"))?;
         let GroupShape { size: [x, y, z], dynamic_local_bytes } =
             code.shape.ok_or_else(|| invalid("its group size was not given"))?;
 
         let arguments = vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE);
         let arguments = (code.argument_bytes != 0).then_some(arguments.size(code.argument_bytes));
-        let sets = SetLayouts::new(context, code.foreign.map_or(&[], |foreign| &foreign.descriptors))?;
+        let sets =
+            SetLayouts::new(context, code.foreign.map_or(&[], |foreign| &foreign.descriptors))?;
         let info = vk::PipelineLayoutCreateInfo::default()
             .push_constant_ranges(arguments.as_slice())
             .set_layouts(&sets.handles);
         // SAFETY: the argument block is within the device's limit.
-        let layout = unsafe { device.create_pipeline_layout(&info, None) }.map_err(failed("vkCreatePipelineLayout"))?;
-        let mut pipeline = Self { context: context.clone(), sets, layout, handle: vk::Pipeline::null() };
+        let layout = unsafe { device.create_pipeline_layout(&info, None) }
+            .map_err(failed("vkCreatePipelineLayout"))?;
+        let mut pipeline =
+            Self { context: context.clone(), sets, layout, handle: vk::Pipeline::null() };
 
         let constants = [x, y, z, dynamic_local_bytes].map(u32::to_ne_bytes);
-        let ids = code.foreign.map_or(&[Some(0), Some(1), Some(2), Some(3)][..], |foreign| &foreign.group_size_ids);
+        let ids = code
+            .foreign
+            .map_or(&[Some(0), Some(1), Some(2), Some(3)][..], |foreign| &foreign.group_size_ids);
         let entry_of = |(index, id): (u32, &Option<u32>)| {
             Some(vk::SpecializationMapEntry { constant_id: (*id)?, offset: 4 * index, size: 4 })
         };
         let entries: Vec<_> = (0..).zip(ids).filter_map(entry_of).collect();
-        let shape = vk::SpecializationInfo::default().map_entries(&entries).data(constants.as_flattened());
+        let shape =
+            vk::SpecializationInfo::default().map_entries(&entries).data(constants.as_flattened());
         // SAFETY: the code is valid, and a pipeline does not need the module that it was made from.
         let created = unsafe {
             let module = device
@@ -75,7 +89,8 @@ impl Pipeline {
             device.destroy_shader_module(module, None);
             created
         };
-        pipeline.handle = created.map_err(|(_, result)| failed("vkCreateComputePipelines")(result))?[0];
+        pipeline.handle =
+            created.map_err(|(_, result)| failed("vkCreateComputePipelines")(result))?[0];
         Ok(pipeline)
     }
 
@@ -92,7 +107,13 @@ impl Pipeline {
             }
             self.sets.bind(to, self.layout, &dispatch.bindings)?;
             if !dispatch.arguments.is_empty() {
-                device.cmd_push_constants(buffer, self.layout, vk::ShaderStageFlags::COMPUTE, 0, &dispatch.arguments);
+                device.cmd_push_constants(
+                    buffer,
+                    self.layout,
+                    vk::ShaderStageFlags::COMPUTE,
+                    0,
+                    &dispatch.arguments,
+                );
             }
             device.cmd_dispatch(buffer, x, y, z);
         }
@@ -125,12 +146,15 @@ struct Cache<'a> {
 
 impl<'a> Cache<'a> {
     fn new(context: &'a Context, binary: Option<&[u8]>) -> Result<Self> {
-        let info =
-            binary.map_or_else(Default::default, |data| vk::PipelineCacheCreateInfo::default().initial_data(data));
+        let info = binary.map_or_else(Default::default, |data| {
+            vk::PipelineCacheCreateInfo::default().initial_data(data)
+        });
         // SAFETY: the data came from this driver.
         match unsafe { context.device.create_pipeline_cache(&info, None) } {
             Err(_) if binary.is_some() => Self::new(context, None),
-            created => Ok(Self { context, handle: created.map_err(failed("vkCreatePipelineCache"))? }),
+            created => {
+                Ok(Self { context, handle: created.map_err(failed("vkCreatePipelineCache"))? })
+            }
         }
     }
 
@@ -149,11 +173,14 @@ impl Drop for Cache<'_> {
     }
 }
 
-/// Whether cache data has this driver's header. Drivers ignore other data without a word, and it would never be renewed.
+/// Whether cache data has this driver's header. Drivers ignore other data without a word, and it
+/// would never be renewed.
 fn is_from(device: &vk::PhysicalDeviceProperties, data: &[u8]) -> bool {
     let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
-    let fields = [CACHE_HEADER_BYTES as u32, version, device.vendor_id, device.device_id].map(u32::to_le_bytes);
-    data.strip_prefix(fields.as_flattened()).is_some_and(|rest| rest.starts_with(&device.pipeline_cache_uuid))
+    let fields = [CACHE_HEADER_BYTES as u32, version, device.vendor_id, device.device_id]
+        .map(u32::to_le_bytes);
+    data.strip_prefix(fields.as_flattened())
+        .is_some_and(|rest| rest.starts_with(&device.pipeline_cache_uuid))
 }
 
 #[cfg(test)]

@@ -30,15 +30,19 @@ impl Primaries {
 
     pub fn begin_next(&mut self, context: &Context) -> Result<vk::CommandBuffer> {
         if self.begun == self.all.len() {
-            let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
+            let info = vk::CommandBufferAllocateInfo::default()
+                .command_pool(self.pool)
+                .command_buffer_count(1);
             // SAFETY: the pool is locked.
             let made = unsafe { context.device.allocate_command_buffers(&info) };
             self.all.extend(made.map_err(failed("vkAllocateCommandBuffers"))?);
         }
         let buffer = self.all[self.begun];
-        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let begin = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is not pending, and its pool is locked. Beginning resets it.
-        unsafe { context.device.begin_command_buffer(buffer, &begin) }.map_err(failed("vkBeginCommandBuffer"))?;
+        unsafe { context.device.begin_command_buffer(buffer, &begin) }
+            .map_err(failed("vkBeginCommandBuffer"))?;
         self.begun += 1;
         Ok(buffer)
     }
@@ -48,7 +52,8 @@ impl Primaries {
         let buffers = &self.all[..self.begun];
         for &buffer in buffers {
             // SAFETY: the buffer records, and its pool is locked.
-            unsafe { context.device.end_command_buffer(buffer) }.map_err(failed("vkEndCommandBuffer"))?;
+            unsafe { context.device.end_command_buffer(buffer) }
+                .map_err(failed("vkEndCommandBuffer"))?;
         }
         Ok(buffers)
     }

@@ -1,4 +1,5 @@
-//! Recorded dispatches, as secondary command buffers. Arguments are part of those, so one that changes costs its part.
+//! Recorded dispatches, as secondary command buffers. Arguments are part of those, so one that
+//! changes costs its part.
 
 use std::sync::Arc;
 
@@ -34,19 +35,27 @@ impl Recorded {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(context.queue_family);
         // SAFETY: the family is that of the device's queues.
-        let handle =
-            unsafe { context.device.create_command_pool(&info, None) }.map_err(failed("vkCreateCommandPool"))?;
+        let handle = unsafe { context.device.create_command_pool(&info, None) }
+            .map_err(failed("vkCreateCommandPool"))?;
         let pool = Arc::new(Pool { context: context.clone(), handle: Mutex::new(handle) });
         Ok(Self { pool, parts: Vec::new(), dispatches: Arc::new([]) })
     }
 
     /// # Safety
     /// As for [`crate::Device::submit`].
-    pub unsafe fn execute(&mut self, to: &mut Writer<'_>, dispatches: &Arc<[Dispatch]>) -> Result<()> {
+    pub unsafe fn execute(
+        &mut self,
+        to: &mut Writer<'_>,
+        dispatches: &Arc<[Dispatch]>,
+    ) -> Result<()> {
         if !Arc::ptr_eq(&self.dispatches, dispatches) {
             let mut old = parts_of(&self.dispatches).zip(&self.parts);
             let part = |new: &[Dispatch]| match old.next() {
-                Some((old, part)) if old.iter().zip(new).all(|(a, b)| a.arguments == b.arguments) => Ok(part.clone()),
+                Some((old, part))
+                    if old.iter().zip(new).all(|(a, b)| a.arguments == b.arguments) =>
+                {
+                    Ok(part.clone())
+                }
                 // SAFETY: the caller's.
                 _ => unsafe { Part::new(&self.pool, new) }.map(Arc::new),
             };
@@ -80,14 +89,19 @@ impl Part {
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
             .inheritance_info(&inheritance);
-        let mut part = Self { pool: pool.clone(), buffer: vk::CommandBuffer::null(), kept: Kept::new() };
+        let mut part =
+            Self { pool: pool.clone(), buffer: vk::CommandBuffer::null(), kept: Kept::new() };
         let handle = pool.handle.lock();
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(*handle).command_buffer_count(1);
+        let info =
+            vk::CommandBufferAllocateInfo::default().command_pool(*handle).command_buffer_count(1);
         // SAFETY: the pool is locked, and the caller vouches for the dispatches.
         unsafe {
-            let made = device.allocate_command_buffers(&info.level(vk::CommandBufferLevel::SECONDARY));
+            let made =
+                device.allocate_command_buffers(&info.level(vk::CommandBufferLevel::SECONDARY));
             part.buffer = made.map_err(failed("vkAllocateCommandBuffers"))?[0];
-            device.begin_command_buffer(part.buffer, &begin).map_err(failed("vkBeginCommandBuffer"))?;
+            device
+                .begin_command_buffer(part.buffer, &begin)
+                .map_err(failed("vkBeginCommandBuffer"))?;
             let mut writer = Writer {
                 context,
                 buffer: part.buffer,
@@ -106,7 +120,8 @@ impl Part {
 impl Drop for Part {
     fn drop(&mut self) {
         let pool = self.pool.handle.lock();
-        // SAFETY: the pool is locked, and each submission of the buffer has kept it until its end. Null is allowed.
+        // SAFETY: the pool is locked, and each submission of the buffer has kept it until its end.
+        // Null is allowed.
         unsafe { self.pool.context.device.free_command_buffers(*pool, &[self.buffer]) }
     }
 }

@@ -31,13 +31,19 @@ struct Recorder {
 
 impl Timeline {
     pub fn new(context: &Arc<Context>, queue: usize) -> Result<Self> {
-        let mut counting = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let mut counting =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut counting);
         // SAFETY: the device has timeline semaphores enabled.
-        let semaphore = unsafe { context.device.create_semaphore(&info, None) }.map_err(failed("vkCreateSemaphore"))?;
-        let mut timeline = Self { context: context.clone(), queue, semaphore, recorder: Mutex::default() };
+        let semaphore = unsafe { context.device.create_semaphore(&info, None) }
+            .map_err(failed("vkCreateSemaphore"))?;
+        let mut timeline =
+            Self { context: context.clone(), queue, semaphore, recorder: Mutex::default() };
         let info = vk::CommandPoolCreateInfo::default()
-            .flags(vk::CommandPoolCreateFlags::TRANSIENT | vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
+            .flags(
+                vk::CommandPoolCreateFlags::TRANSIENT
+                    | vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER,
+            )
             .queue_family_index(context.queue_family);
         // SAFETY: the family is that of the device's queue.
         let pool = unsafe { context.device.create_command_pool(&info, None) };
@@ -63,8 +69,13 @@ impl Timeline {
         primaries.reset();
         kept.clear();
         let buffer = primaries.begin_next(&self.context)?;
-        let mut writer =
-            Writer { context: &self.context, buffer, kept, bound: vk::Pipeline::null(), primaries: Some(primaries) };
+        let mut writer = Writer {
+            context: &self.context,
+            buffer,
+            kept,
+            bound: vk::Pipeline::null(),
+            primaries: Some(primaries),
+        };
         let written = write(&mut writer);
         writer.show_to_host();
         let buffers = primaries.end(&self.context)?;
@@ -87,7 +98,8 @@ impl Timeline {
                 .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS; MAX_STREAMS])
                 .wait_semaphores(&awaited)
                 .push_next(&mut counts);
-            // SAFETY: the queue is locked, the value is above all earlier ones, and the caller vouches for the commands.
+            // SAFETY: the queue is locked, the value is above all earlier ones, and the caller
+            // vouches for the commands.
             unsafe {
                 if let Err(error) = device.queue_submit(*queue, &[submit], vk::Fence::null()) {
                     // No fence guards the buffers that did start.

@@ -17,18 +17,27 @@ pub(super) struct Timestamps {
 
 impl Timestamps {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+        let info =
+            vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
         // SAFETY: every device has such pools.
-        let pool = unsafe { context.device.create_query_pool(&info, None) }.map_err(failed("vkCreateQueryPool"))?;
+        let pool = unsafe { context.device.create_query_pool(&info, None) }
+            .map_err(failed("vkCreateQueryPool"))?;
         Ok(Self { context: context.clone(), pool })
     }
 
-    /// Notes the time at which all earlier commands have ended: first with index 0, and then with 1.
+    /// Notes the time at which all earlier commands have ended: first with index 0, and then with
+    /// 1.
     pub fn write(&self, to: &Writer<'_>, index: u32) {
-        // SAFETY: the buffer records, the queue has timestamps, and each query is reset before its one use.
+        // SAFETY: the buffer records, the queue has timestamps, and each query is reset before its
+        // one use.
         unsafe {
             self.context.device.cmd_reset_query_pool(to.buffer, self.pool, index, 1);
-            self.context.device.cmd_write_timestamp(to.buffer, Stage::BOTTOM_OF_PIPE, self.pool, index);
+            self.context.device.cmd_write_timestamp(
+                to.buffer,
+                Stage::BOTTOM_OF_PIPE,
+                self.pool,
+                index,
+            );
         }
     }
 }
@@ -40,8 +49,11 @@ impl Timer for Timestamps {
         // SAFETY: both queries have been written.
         unsafe { self.context.device.get_query_pool_results(self.pool, 0, &mut ticks, flags) }
             .map_err(failed("vkGetQueryPoolResults"))?;
-        let ticks = ticks[1].wrapping_sub(ticks[0]) & u64::MAX >> (64 - self.context.timestamp_bits);
-        Ok(Duration::from_nanos((ticks as f64 * f64::from(self.context.properties.limits.timestamp_period)) as u64))
+        let ticks =
+            ticks[1].wrapping_sub(ticks[0]) & u64::MAX >> (64 - self.context.timestamp_bits);
+        Ok(Duration::from_nanos(
+            (ticks as f64 * f64::from(self.context.properties.limits.timestamp_period)) as u64,
+        ))
     }
 }
 

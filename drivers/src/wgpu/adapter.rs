@@ -5,7 +5,9 @@ use wgpu::{Backend, Backends, DeviceType, Features};
 use super::WgpuDevice;
 use super::context::Context;
 use crate::markers::Markers;
-use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, lavapipe};
+use crate::{
+    Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, lavapipe,
+};
 
 /// WGSL promises a function 8 KiB. Native drivers give more, and refuse what they cannot.
 const PRIVATE_BYTES: u64 = 64 << 10;
@@ -59,7 +61,10 @@ fn is_lavapipe(about: &wgpu::AdapterInfo) -> bool {
 /// Refuses a driver that gives wrong results.
 fn check_driver(about: &wgpu::AdapterInfo) -> Result<()> {
     if is_lavapipe(about) {
-        let major = about.driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse().ok());
+        let major = about
+            .driver_info
+            .strip_prefix("Mesa ")
+            .and_then(|version| version.split('.').next()?.parse().ok());
         lavapipe::check_version(major.unwrap_or(0))?;
     }
     Ok(())
@@ -70,27 +75,45 @@ fn tests_the_weakest() -> bool {
     std::env::var_os("PETRARY_TEST_WEBGPU_LIMITS").is_some()
 }
 
-/// Every kernel also binds the uniform with its arguments, which on Metal counts towards the same limit.
+/// Every kernel also binds the uniform with its arguments, which on Metal counts towards the same
+/// limit.
 fn storage_bindings(limits: &wgpu::Limits) -> u32 {
-    let beside_the_uniform = limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
+    let beside_the_uniform =
+        limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
     limits.max_storage_buffers_per_shader_stage.min(beside_the_uniform)
 }
 
 /// A device that the program has opened itself.
 pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapter> {
     let origin = Origin::Borrowed(device.clone(), queue.clone());
-    Box::new(WgpuAdapter::described(origin, device.adapter_info(), device.limits(), device.features()))
+    Box::new(WgpuAdapter::described(
+        origin,
+        device.adapter_info(),
+        device.limits(),
+        device.features(),
+    ))
 }
 
 impl WgpuAdapter {
     fn new(handle: wgpu::Adapter) -> Self {
-        let (limits, features) =
-            if tests_the_weakest() { Default::default() } else { (handle.limits(), handle.features()) };
+        let (limits, features) = if tests_the_weakest() {
+            Default::default()
+        } else {
+            (handle.limits(), handle.features())
+        };
         Self::described(Origin::Adapter(handle.clone()), handle.get_info(), limits, features)
     }
 
-    fn described(origin: Origin, about: wgpu::AdapterInfo, limits: wgpu::Limits, features: Features) -> Self {
-        let buffer_bytes = limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(MOST_BUFFER_BYTES);
+    fn described(
+        origin: Origin,
+        about: wgpu::AdapterInfo,
+        limits: wgpu::Limits,
+        features: Features,
+    ) -> Self {
+        let buffer_bytes = limits
+            .max_buffer_size
+            .min(limits.max_storage_buffer_binding_size)
+            .min(MOST_BUFFER_BYTES);
         let lavapipe = is_lavapipe(&about);
         // lavapipe uses the processor's instructions.
         let is_exact = lavapipe && !tests_the_weakest();
@@ -153,10 +176,13 @@ impl Adapter for WgpuAdapter {
         };
         let f64 = if self.info.f64 { F64 } else { Features::empty() };
         let required_features = f64 | handle.features() & Features::TIMESTAMP_QUERY;
-        let wish =
-            wgpu::DeviceDescriptor { required_features, required_limits: self.limits.clone(), ..Default::default() };
-        let (device, queue) =
-            pollster::block_on(handle.request_device(&wish)).map_err(|error| Error::Failed(error.to_string()))?;
+        let wish = wgpu::DeviceDescriptor {
+            required_features,
+            required_limits: self.limits.clone(),
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(handle.request_device(&wish))
+            .map_err(|error| Error::Failed(error.to_string()))?;
         Ok(Box::new(WgpuDevice { context: Context::new(device, queue)?, markers: Markers::new() }))
     }
 }
@@ -175,7 +201,8 @@ pub(super) mod tests {
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         });
         let handles = pollster::block_on(instance.enumerate_adapters(Backends::all()));
-        let Some(handle) = handles.iter().find(|handle| check_driver(&handle.get_info()).is_ok()) else {
+        let Some(handle) = handles.iter().find(|handle| check_driver(&handle.get_info()).is_ok())
+        else {
             assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no wgpu device");
             // Past the test harness, which would hide it.
             _ = writeln!(std::io::stderr(), "skipped: there is no wgpu device");
@@ -190,7 +217,8 @@ pub(super) mod tests {
     #[test]
     fn a_kernel_with_every_binding_fits_metals_limits() {
         let Some((device, queue)) = open(|limits| {
-            limits.max_storage_buffers_per_shader_stage = limits.max_storage_buffers_per_shader_stage.min(29);
+            limits.max_storage_buffers_per_shader_stage =
+                limits.max_storage_buffers_per_shader_stage.min(29);
             limits.max_storage_buffers_in_vertex_stage = 0;
             limits.max_storage_buffers_in_fragment_stage = 0;
             limits.max_buffers_and_acceleration_structures_per_shader_stage = 29;
@@ -198,7 +226,9 @@ pub(super) mod tests {
             return;
         };
         let adapter = around_wgpu(&device, &queue);
-        let Format::Wgsl { bindings, .. } = adapter.info().format else { unreachable!("it is wgpu's") };
+        let Format::Wgsl { bindings, .. } = adapter.info().format else {
+            unreachable!("it is wgpu's")
+        };
         let code = crate::Code {
             bytes: b"@compute @workgroup_size(1) fn k() {}\n",
             entry: "k",

@@ -11,7 +11,8 @@ use crate::markers::Marker;
 use crate::watchdog::Batch;
 use crate::{Error, Result};
 
-const ABORTED: &str = "the system aborted its commands, as it does when a kernel faults or runs for too long";
+const ABORTED: &str =
+    "the system aborted its commands, as it does when a kernel faults or runs for too long";
 
 pub(super) struct Context {
     pub device: wgpu::Device,
@@ -43,7 +44,9 @@ impl Context {
         let by_error = context.lost.clone();
         let by_loss = context.lost.clone();
         // Left alone, wgpu would panic.
-        context.device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = by_error.set(error.to_string())));
+        context.device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            _ = by_error.set(error.to_string())
+        }));
         context.device.set_device_lost_callback(move |_, reason| _ = by_loss.set(reason));
         Ok(context)
     }
@@ -60,17 +63,20 @@ impl Context {
         Ok(Self { witness: Some(witness), ..self })
     }
 
-    /// wgpu's calls return no errors; this collects those that `work` causes. Some calls panic instead: `poll` if the
-    /// device is lost, and `create_buffer_init` after any error.
+    /// wgpu's calls return no errors; this collects those that `work` causes. Some calls panic
+    /// instead: `poll` if the device is lost, and `create_buffer_init` after any error.
     pub fn checked<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         self.check_alive()?;
         let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Validation, ErrorFilter::Internal];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
         let result = catch_unwind(AssertUnwindSafe(work));
-        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         self.check_alive()?;
         match errors.last() {
-            Some(error @ wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory(error.to_string())),
+            Some(error @ wgpu::Error::OutOfMemory { .. }) => {
+                Err(Error::OutOfMemory(error.to_string()))
+            }
             Some(error) => Err(Error::Failed(error.to_string())),
             None => result.map_err(|panic| self.lose(panic_message(&*panic))),
         }
@@ -93,7 +99,10 @@ impl Context {
     }
 
     /// Records commands, and submits them.
-    pub fn submit(self: &Arc<Self>, record: impl FnOnce(&mut Encoder) -> Result<()>) -> Result<Submission> {
+    pub fn submit(
+        self: &Arc<Self>,
+        record: impl FnOnce(&mut Encoder) -> Result<()>,
+    ) -> Result<Submission> {
         self.checked(|| {
             let mut encoder = self.encoder();
             record(&mut encoder)?;
@@ -101,7 +110,8 @@ impl Context {
         })?
     }
 
-    /// Submits the commands. It is called within [`Context::checked`], whose error says more than this one's.
+    /// Submits the commands. It is called within [`Context::checked`], whose error says more than
+    /// this one's.
     pub fn finish(self: &Arc<Self>, mut encoder: Encoder) -> Result<Submission> {
         let outcome = Arc::new(OnceLock::new());
         let reported = outcome.clone();
@@ -119,7 +129,9 @@ impl Context {
     }
 
     fn poll(&self, how: PollType) -> Result<()> {
-        self.checked(|| self.device.poll(how))?.map(drop).map_err(|error| self.lose(&error.to_string()))
+        self.checked(|| self.device.poll(how))?
+            .map(drop)
+            .map_err(|error| self.lose(&error.to_string()))
     }
 }
 
@@ -138,7 +150,8 @@ impl Marker for Submission {
     }
 
     fn wait(&self) -> Result<()> {
-        self.context.poll(PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })?;
+        self.context
+            .poll(PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })?;
         // Another thread's poll may be the one that reports it.
         if self.context.witness.is_some() && !self.outcome.wait() {
             return Err(self.context.lose(ABORTED));

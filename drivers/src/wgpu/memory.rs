@@ -18,7 +18,12 @@ pub(super) struct Buffer {
 
 fn create(context: &Context, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
     context.checked(|| {
-        context.device.create_buffer(&BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+        context.device.create_buffer(&BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
     })
 }
 
@@ -26,7 +31,9 @@ impl Buffer {
     pub fn new(context: &Arc<Context>, bytes: u64) -> Result<Self> {
         let limit = context.device.limits().max_buffer_size;
         if bytes > limit {
-            return Err(Error::OutOfMemory(format!("a buffer of {bytes} bytes is beyond the limit of {limit}")));
+            return Err(Error::OutOfMemory(format!(
+                "a buffer of {bytes} bytes is beyond the limit of {limit}"
+            )));
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         Ok(Self::around(context, create(context, bytes.max(1).next_multiple_of(4), usage)?))
@@ -47,15 +54,21 @@ impl Buffer {
             let (sender, mapped) = mpsc::channel();
             let submission = context.submit(|Encoder { commands, .. }| {
                 commands.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
-                commands
-                    .map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| _ = sender.send(outcome));
+                commands.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| {
+                    _ = sender.send(outcome)
+                });
                 Ok(())
             })?;
             submission.wait()?;
-            let failed = |reason: &dyn std::fmt::Display| Error::Failed(format!("a buffer cannot be mapped: {reason}"));
+            let failed = |reason: &dyn std::fmt::Display| {
+                Error::Failed(format!("a buffer cannot be mapped: {reason}"))
+            };
             // Another thread's poll may be the one that reports it.
             mapped.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
-            to.copy_from_slice(&staging.get_mapped_range(..).map_err(|error| failed(&error))?[skipped..][..to.len()]);
+            to.copy_from_slice(
+                &staging.get_mapped_range(..).map_err(|error| failed(&error))?[skipped..]
+                    [..to.len()],
+            );
         }
         Ok(())
     }
@@ -65,8 +78,9 @@ impl Buffer {
         let (head, rest) = from.split_at((offset.wrapping_neg() as usize % 4).min(from.len()));
         let (words, tail) = rest.split_at(rest.len() / 4 * 4);
         let start = offset + head.len() as u64;
-        for (offset, part) in
-            [(offset, head), (start + words.len() as u64, tail)].into_iter().filter(|(_, part)| !part.is_empty())
+        for (offset, part) in [(offset, head), (start + words.len() as u64, tail)]
+            .into_iter()
+            .filter(|(_, part)| !part.is_empty())
         {
             let mut word = [0; 4];
             self.download(offset / 4 * 4, &mut word)?;

@@ -18,7 +18,9 @@ use timer::Timestamps;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use crate::markers::Markers;
-use crate::{Code, Command, Device, Fence, Import, Loaded, Memory, Placement, Result, Submitted, own};
+use crate::{
+    Code, Command, Device, Fence, Import, Loaded, Memory, Placement, Result, Submitted, own,
+};
 
 /// Without Metal and DX12, wgpu has only Vulkan.
 pub(crate) fn covered_by(os: &str) -> Option<&'static str> {
@@ -47,7 +49,10 @@ impl Device for WgpuDevice {
 
     unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
         // SAFETY: the caller vouches for the code.
-        Ok(Loaded { kernel: Arc::new(unsafe { Pipeline::new(&self.context, code) }?), binary: None })
+        Ok(Loaded {
+            kernel: Arc::new(unsafe { Pipeline::new(&self.context, code) }?),
+            binary: None,
+        })
     }
 
     unsafe fn submit(&self, submission: &crate::Submission<'_>) -> Result<Submitted> {
@@ -55,11 +60,18 @@ impl Device for WgpuDevice {
         let mut timer = None;
         let fence = self.markers.submit(|_| {
             let submitted = context.submit(|encoder| {
-                if submission.is_timed && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+                if submission.is_timed
+                    && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
+                {
                     timer.insert(Timestamps::new(context)).write(&mut encoder.commands, 0);
                 }
-                let dispatch = |a: &Command, b: &Command| !a.dispatches().is_empty() && !b.dispatches().is_empty();
-                submission.commands.chunk_by(dispatch).try_for_each(|commands| self.record(encoder, commands))?;
+                let dispatch = |a: &Command, b: &Command| {
+                    !a.dispatches().is_empty() && !b.dispatches().is_empty()
+                };
+                submission
+                    .commands
+                    .chunk_by(dispatch)
+                    .try_for_each(|commands| self.record(encoder, commands))?;
                 timer.iter().for_each(|timer| timer.write(&mut encoder.commands, 1));
                 Ok(())
             });
@@ -87,9 +99,16 @@ impl WgpuDevice {
                 for dispatch in commands.iter().flat_map(Command::dispatches) {
                     if encoder.batch.add(std::slice::from_ref(dispatch)) {
                         if !pass.is_empty() {
-                            pipeline::record(context, encoder, std::mem::take(&mut pass).into_iter());
+                            pipeline::record(
+                                context,
+                                encoder,
+                                std::mem::take(&mut pass).into_iter(),
+                            );
                         }
-                        let next = Encoder { batch: std::mem::take(&mut encoder.batch), ..context.encoder() };
+                        let next = Encoder {
+                            batch: std::mem::take(&mut encoder.batch),
+                            ..context.encoder()
+                        };
                         context.finish(std::mem::replace(encoder, next))?;
                     }
                     pass.push(dispatch);
@@ -103,7 +122,11 @@ impl WgpuDevice {
                 const MOST_BYTES: u64 = 1 << 20;
                 let contents = &word.to_le_bytes().repeat(bytes.min(MOST_BYTES) as usize / 4);
                 let usage = wgpu::BufferUsages::COPY_SRC;
-                let pattern = context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
+                let pattern = context.device.create_buffer_init(&BufferInitDescriptor {
+                    label: None,
+                    contents,
+                    usage,
+                });
                 for done in (0..bytes).step_by(MOST_BYTES as usize) {
                     encoder.commands.copy_buffer_to_buffer(
                         &pattern,
@@ -118,10 +141,17 @@ impl WgpuDevice {
                 let from = own::<Buffer>(&**from);
                 let to = own::<Buffer>(&**to);
                 if (from_offset | to_offset | bytes) % 4 == 0 && from.handle != to.handle {
-                    encoder.commands.copy_buffer_to_buffer(&from.handle, from_offset, &to.handle, to_offset, bytes);
+                    encoder.commands.copy_buffer_to_buffer(
+                        &from.handle,
+                        from_offset,
+                        &to.handle,
+                        to_offset,
+                        bytes,
+                    );
                     return Ok(());
                 }
-                // wgpu copies only whole words between two buffers, so the rest goes through the host.
+                // wgpu copies only whole words between two buffers, so the rest goes through the
+                // host.
                 context.finish(std::mem::replace(encoder, context.encoder()))?;
                 const PIECE_BYTES: u64 = 16 << 20;
                 for done in (0..bytes).step_by(PIECE_BYTES as usize) {

@@ -22,24 +22,48 @@ impl Pipeline {
     /// # Safety
     /// The code keeps to its arrays and buffers.
     pub unsafe fn new(context: &Context, code: &Code<'_>) -> Result<Self> {
-        let invalid = |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
+        let invalid =
+            |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
         let text = str::from_utf8(code.bytes).map_err(|_| invalid("its code is not text"))?;
-        let text = specialised(text, code.shape.ok_or_else(|| invalid("its group size was not given"))?);
+        let text =
+            specialised(text, code.shape.ok_or_else(|| invalid("its group size was not given"))?);
         let entry = |binding: u32| {
-            let ty =
-                if binding == 0 { BufferBindingType::Uniform } else { BufferBindingType::Storage { read_only: false } };
-            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: None };
-            BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+            let ty = if binding == 0 {
+                BufferBindingType::Uniform
+            } else {
+                BufferBindingType::Storage { read_only: false }
+            };
+            let ty = wgpu::BindingType::Buffer {
+                ty,
+                has_dynamic_offset: binding == 0,
+                min_binding_size: None,
+            };
+            BindGroupLayoutEntry {
+                binding,
+                visibility: wgpu::ShaderStages::COMPUTE,
+                ty,
+                count: None,
+            }
         };
         let device = &context.device;
         context.checked(|| {
             let entries = &Vec::from_iter((0..=code.bindings).map(entry));
-            let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries });
-            let layout =
-                wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&bindings)], ..Default::default() };
-            let source = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
+            let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: None,
+                entries,
+            });
+            let layout = wgpu::PipelineLayoutDescriptor {
+                bind_group_layouts: &[Some(&bindings)],
+                ..Default::default()
+            };
+            let source = wgpu::ShaderModuleDescriptor {
+                label: None,
+                source: wgpu::ShaderSource::Wgsl(text.into()),
+            };
             // SAFETY: the caller's. The checks that are left out would also end a long loop early.
-            let module = unsafe { device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked()) };
+            let module = unsafe {
+                device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked())
+            };
             let handle = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(code.entry),
                 layout: Some(&device.create_pipeline_layout(&layout)),
@@ -51,18 +75,37 @@ impl Pipeline {
                 },
                 cache: None,
             });
-            Self { handle, bindings, max_group_items: device.limits().max_compute_invocations_per_workgroup }
+            Self {
+                handle,
+                bindings,
+                max_group_items: device.limits().max_compute_invocations_per_workgroup,
+            }
         })
     }
 
-    fn bind(&self, context: &Context, arguments: &wgpu::Buffer, dispatch: &Dispatch) -> wgpu::BindGroup {
+    fn bind(
+        &self,
+        context: &Context,
+        arguments: &wgpu::Buffer,
+        dispatch: &Dispatch,
+    ) -> wgpu::BindGroup {
         let size = wgpu::BufferSize::new(uniform_bytes(dispatch) as u64);
-        let uniform = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: arguments, offset: 0, size });
-        let memories =
-            dispatch.bindings.iter().map(|binding| own::<Buffer>(&*binding.memory).handle.as_entire_binding());
+        let uniform = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+            buffer: arguments,
+            offset: 0,
+            size,
+        });
+        let memories = dispatch
+            .bindings
+            .iter()
+            .map(|binding| own::<Buffer>(&*binding.memory).handle.as_entire_binding());
         let entry = |(binding, resource)| BindGroupEntry { binding, resource };
         let entries = &Vec::from_iter((0..).zip([uniform].into_iter().chain(memories)).map(entry));
-        context.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &self.bindings, entries })
+        context.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.bindings,
+            entries,
+        })
     }
 }
 
@@ -70,7 +113,8 @@ fn uniform_bytes(dispatch: &Dispatch) -> usize {
     ROW_BYTES + dispatch.arguments.len().next_multiple_of(ROW_BYTES)
 }
 
-/// Records dispatches in a row. They share a pass and a buffer of arguments, since each of those costs more than a launch.
+/// Records dispatches in a row. They share a pass and a buffer of arguments, since each of those
+/// costs more than a launch.
 pub(super) fn record<'a>(
     context: &Context,
     encoder: &mut Encoder,
@@ -82,12 +126,16 @@ pub(super) fn record<'a>(
     for dispatch in dispatches.clone() {
         let start = contents.len().next_multiple_of(align);
         contents.resize(start + uniform_bytes(dispatch), 0);
-        contents[start + ROW_BYTES..][..dispatch.arguments.len()].copy_from_slice(&dispatch.arguments);
+        contents[start + ROW_BYTES..][..dispatch.arguments.len()]
+            .copy_from_slice(&dispatch.arguments);
         offsets.push(start as u32);
     }
     let usage = wgpu::BufferUsages::UNIFORM;
-    let arguments =
-        context.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &contents, usage });
+    let arguments = context.device.create_buffer_init(&BufferInitDescriptor {
+        label: None,
+        contents: &contents,
+        usage,
+    });
     let mut pass = encoder.commands.begin_compute_pass(&Default::default());
     let mut last = None::<(&Dispatch, wgpu::BindGroup)>;
     for (dispatch, offset) in dispatches.zip(offsets) {
@@ -95,7 +143,11 @@ pub(super) fn record<'a>(
         let [x, y, z] = dispatch.groups;
         let binds_alike = |other: &Dispatch| {
             Arc::ptr_eq(&other.kernel, &dispatch.kernel)
-                && other.bindings.iter().zip(&dispatch.bindings).all(|(a, b)| Arc::ptr_eq(&a.memory, &b.memory))
+                && other
+                    .bindings
+                    .iter()
+                    .zip(&dispatch.bindings)
+                    .all(|(a, b)| Arc::ptr_eq(&a.memory, &b.memory))
         };
         let (_, group) = match &last {
             Some(same) if binds_alike(same.0) => same,
@@ -113,11 +165,17 @@ pub(super) fn record<'a>(
     }
 }
 
-/// Makes constants of the overrides. When naga does that itself, it folds the whole module anew, and breaks valid code.
-fn specialised(text: &str, GroupShape { size: [x, y, z], dynamic_local_bytes }: GroupShape) -> String {
+/// Makes constants of the overrides. When naga does that itself, it folds the whole module anew,
+/// and breaks valid code.
+fn specialised(
+    text: &str,
+    GroupShape { size: [x, y, z], dynamic_local_bytes }: GroupShape,
+) -> String {
     let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("override "));
-    let shape = [("group_x", x), ("group_y", y), ("group_z", z), ("dynamic_bytes", dynamic_local_bytes)];
-    lines.collect::<String>() + &shape.map(|(name, value)| format!("const {name} = {value}u;\n")).concat()
+    let shape =
+        [("group_x", x), ("group_y", y), ("group_z", z), ("dynamic_bytes", dynamic_local_bytes)];
+    lines.collect::<String>()
+        + &shape.map(|(name, value)| format!("const {name} = {value}u;\n")).concat()
 }
 
 impl Kernel for Pipeline {

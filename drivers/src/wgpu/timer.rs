@@ -22,8 +22,12 @@ impl Timestamps {
             ty: wgpu::QueryType::Timestamp,
             count: 2,
         });
-        let resolved =
-            device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 16, usage, mapped_at_creation: false });
+        let resolved = device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: 16,
+            usage,
+            mapped_at_creation: false,
+        });
         let nanoseconds_per_tick = context.queue.get_timestamp_period().into();
         Self { queries, resolved: Buffer::around(context, resolved), nanoseconds_per_tick }
     }
@@ -35,7 +39,10 @@ impl Timestamps {
             beginning_of_pass_write_index: None,
             end_of_pass_write_index: Some(index),
         });
-        drop(encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }));
+        drop(
+            encoder
+                .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
+        );
         if index == 1 {
             encoder.resolve_query_set(&self.queries, 0..2, &self.resolved.handle, 0);
         }
@@ -47,6 +54,8 @@ impl Timer for Timestamps {
         let mut ticks = [[0; 8]; 2];
         self.resolved.download(0, ticks.as_flattened_mut())?;
         let [start, end] = ticks.map(u64::from_le_bytes);
-        Ok(Duration::from_nanos((end.saturating_sub(start) as f64 * self.nanoseconds_per_tick) as u64))
+        Ok(Duration::from_nanos(
+            (end.saturating_sub(start) as f64 * self.nanoseconds_per_tick) as u64,
+        ))
     }
 }

@@ -1,7 +1,8 @@
 //! Finds out whether commands ran to their end.
 //!
-//! On Metal, wgpu reports a command buffer as done even if the watchdog aborted it. Each pass is a command buffer there.
-//! So a pass ends with a dispatch that counts it, and a submission ends by showing the host that count.
+//! On Metal, wgpu reports a command buffer as done even if the watchdog aborted it. Each pass is a
+//! command buffer there. So a pass ends with a dispatch that counts it, and a submission ends by
+//! showing the host that count.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -33,7 +34,8 @@ impl Witness {
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,
-            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+            module: &device
+                .create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
             entry_point: None,
             compilation_options: Default::default(),
             cache: None,
@@ -58,19 +60,30 @@ impl Witness {
         pass.dispatch_workgroups(1, 1, 1);
     }
 
-    /// Records the last command of a submission. `outcome` learns whether all passes so far ran to their end.
-    pub fn testify(&self, device: &wgpu::Device, encoder: &mut Encoder, outcome: Arc<OnceLock<bool>>) {
+    /// Records the last command of a submission. `outcome` learns whether all passes so far ran to
+    /// their end.
+    pub fn testify(
+        &self,
+        device: &wgpu::Device,
+        encoder: &mut Encoder,
+        outcome: Arc<OnceLock<bool>>,
+    ) {
         let expected = self.expected.load(Ordering::Acquire).wrapping_add(encoder.signed_passes);
         let size = self.count.size();
         let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let copy =
-            device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
+        let copy = device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        });
         encoder.commands.copy_buffer_to_buffer(&self.count, 0, &copy, 0, size);
         let mapped = copy.clone();
         encoder.commands.map_buffer_on_submit(&copy, wgpu::MapMode::Read, .., move |result| {
             let count = result.ok().and_then(|()| read_word(&mapped));
             // The count wraps. It is ahead if another thread has submitted passes meanwhile.
-            _ = outcome.set(count.is_some_and(|count| count.wrapping_sub(expected).cast_signed() >= 0));
+            _ = outcome
+                .set(count.is_some_and(|count| count.wrapping_sub(expected).cast_signed() >= 0));
         });
     }
 

@@ -1,4 +1,5 @@
-//! The preprocessor and the build options. An input is the source, a header and options, with a form feed between them.
+//! The preprocessor and the build options. An input is the source, a header and options, with a
+//! form feed between them.
 
 #![no_main]
 
@@ -20,9 +21,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut parts = input.splitn(3, |&byte| byte == b'\x0c');
     let [source, header, options] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let options = String::from_utf8_lossy(options);
-    if let Err(errors) = preprocess("fuzz.cl", source, &options, &target(input), &mut Header(header)) {
+    if let Err(errors) =
+        preprocess("fuzz.cl", source, &options, &target(input), &mut Header(header))
+    {
         assert!(!errors.is_empty() && errors.iter().all(|error| !error.to_string().is_empty()));
     }
 });
 
-libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) });
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    mutate(data, size, most, seed)
+});

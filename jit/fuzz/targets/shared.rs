@@ -20,7 +20,8 @@ pub fn check_valid(module: &Module, target: &Target) {
     with_stack_for(module, || {
         let verified = verify(module).unwrap();
         let printed = text::print(module);
-        let again = text::parse("printed.ir", &printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));
+        let again = text::parse("printed.ir", &printed)
+            .unwrap_or_else(|error| panic!("{error}\n{printed}"));
         assert_eq!(text::print(&again), printed);
         let kernels: Vec<_> = (0..module.kernels.len()).collect();
         if !kernels.is_empty() {
@@ -29,7 +30,8 @@ pub fn check_valid(module: &Module, target: &Target) {
     });
 }
 
-/// Half of the time, copies a word or a line to another place, which damages text less than changing its bytes does.
+/// Half of the time, copies a word or a line to another place, which damages text less than
+/// changing its bytes does.
 pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
     let mut rng = fastrand::Rng::with_seed(seed.into());
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_%^$@".contains(byte);
@@ -38,10 +40,14 @@ pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
         3 => data[..size].split_inclusive(|&byte| byte == b'\n').collect(),
         _ => Vec::new(),
     };
-    let Some(to) = rng.choice(0..pieces.len()) else { return libfuzzer_sys::fuzzer_mutate(data, size, most) };
-    let kind =
-        |piece: &[u8]| if piece[0].is_ascii_alphabetic() { b'a' } else { piece[0] * u8::from(is_word(&piece[0])) };
-    let alike: Vec<_> = pieces.iter().copied().filter(|piece| kind(piece) == kind(pieces[to])).collect();
+    let Some(to) = rng.choice(0..pieces.len()) else {
+        return libfuzzer_sys::fuzzer_mutate(data, size, most);
+    };
+    let kind = |piece: &[u8]| {
+        if piece[0].is_ascii_alphabetic() { b'a' } else { piece[0] * u8::from(is_word(&piece[0])) }
+    };
+    let alike: Vec<_> =
+        pieces.iter().copied().filter(|piece| kind(piece) == kind(pieces[to])).collect();
     let piece = alike[rng.usize(..alike.len())];
     match rng.u32(..6) {
         0 => _ = pieces.remove(to),

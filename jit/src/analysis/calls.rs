@@ -19,7 +19,10 @@ pub fn callees_first(module: &Module) -> Result<Vec<FuncId>, FuncId> {
 }
 
 /// As [`callees_first`], for the roots and what they reach.
-fn reachable(module: &Module, roots: impl IntoIterator<Item = FuncId>) -> Result<Vec<FuncId>, FuncId> {
+fn reachable(
+    module: &Module,
+    roots: impl IntoIterator<Item = FuncId>,
+) -> Result<Vec<FuncId>, FuncId> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
         New,
@@ -35,7 +38,9 @@ fn reachable(module: &Module, roots: impl IntoIterator<Item = FuncId>) -> Result
                 (Visit::New, _) => {
                     visits[function.index()] = Visit::Open;
                     stack.push((function, true));
-                    stack.extend(callees(&module[function]).into_iter().rev().map(|callee| (callee, false)));
+                    stack.extend(
+                        callees(&module[function]).into_iter().rev().map(|callee| (callee, false)),
+                    );
                 }
                 (Visit::Open, true) => {
                     visits[function.index()] = Visit::Done;
@@ -63,8 +68,9 @@ pub fn reached_from(module: &Module, roots: impl IntoIterator<Item = FuncId>) ->
 pub fn reaches(module: &Module, mut test: impl FnMut(&Inst) -> bool) -> Vec<bool> {
     let mut found = vec![false; module.functions.len()];
     for id in bottom_up(module) {
-        found[id.index()] =
-            module[id].body.any(&mut |inst| test(inst) || matches!(inst.op, Op::Call(callee) if found[callee.index()]));
+        found[id.index()] = module[id].body.any(&mut |inst| {
+            test(inst) || matches!(inst.op, Op::Call(callee) if found[callee.index()])
+        });
     }
     found
 }

@@ -1,8 +1,9 @@
 //! Which objects, and so which address spaces, each pointer may lead to.
 //!
-//! The analysis follows values through the whole module, whatever the path or the caller. It does not follow them through
-//! memory or integers: an object whose pointer is stored or turned into an integer has *escaped*, and a pointer that is
-//! loaded or made from an integer may lead to any escaped object of its space.
+//! The analysis follows values through the whole module, whatever the path or the caller. It does
+//! not follow them through memory or integers: an object whose pointer is stored or turned into an
+//! integer has *escaped*, and a pointer that is loaded or made from an integer may lead to any
+//! escaped object of its space.
 
 use smallvec::SmallVec;
 
@@ -20,7 +21,8 @@ pub enum Root {
     Binding(u32),
     /// The queue of children, or a record.
     Runtime,
-    /// Any escaped object of the space; for global and constant pointers, also memory that the module knows nothing of.
+    /// Any escaped object of the space; for global and constant pointers, also memory that the
+    /// module knows nothing of.
     Escaped,
 }
 
@@ -62,15 +64,26 @@ impl Pointers {
 
     /// What [`Root::Escaped`] stands for.
     pub fn escaped(&self) -> impl Iterator<Item = Target> {
-        self.targets.last().into_iter().flatten().copied().filter(|&(root, _)| root != Root::Escaped)
+        self.targets
+            .last()
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(|&(root, _)| root != Root::Escaped)
     }
 
     /// The objects behind a pointer, with the escaped ones in place of [`Root::Escaped`].
     pub fn objects(&self, function: FuncId, pointer: Value) -> impl Iterator<Item = Root> {
         let targets = self.targets(function, pointer);
         let loaded = targets.iter().filter(|(root, _)| *root == Root::Escaped);
-        let escaped = loaded.flat_map(|&(_, space)| self.escaped().filter(move |&(_, other)| other == space));
-        targets.iter().copied().chain(escaped).map(|(root, _)| root).filter(|&root| root != Root::Escaped)
+        let escaped =
+            loaded.flat_map(|&(_, space)| self.escaped().filter(move |&(_, other)| other == space));
+        targets
+            .iter()
+            .copied()
+            .chain(escaped)
+            .map(|(root, _)| root)
+            .filter(|&root| root != Root::Escaped)
     }
 }
 
@@ -113,7 +126,9 @@ impl Graph<'_> {
     }
 
     fn inst(&mut self, id: FuncId, inst: &Inst, constructs: &[Option<&Inst>]) {
-        let construct = |label: crate::ir::Label| constructs[label.index()].expect("labels enclose their jumps");
+        let construct = |label: crate::ir::Label| {
+            constructs[label.index()].expect("labels enclose their jumps")
+        };
         match inst.op {
             Op::Slot { .. } => self.seed(id, inst.result(), Root::Slot(id, inst.result())),
             Op::Address(variable) => self.seed(id, inst.result(), Root::Variable(variable)),
@@ -124,13 +139,22 @@ impl Graph<'_> {
             Op::Store(_) => self.flow(id, inst.args[1], self.escaped, None),
             Op::Convert(Conversion::PtrToInt) => self.flow(id, inst.args[0], self.escaped, None),
             Op::Convert(Conversion::Space) => {
-                let only = self.module[id].ty(inst.result()).space().filter(|&space| space != Space::Generic);
+                let only = self.module[id]
+                    .ty(inst.result())
+                    .space()
+                    .filter(|&space| space != Space::Generic);
                 self.flow(id, inst.args[0], self.node(id, inst.result()), only);
             }
-            Op::Queue(Request::Memory | Request::Record) | Op::Record(_) => self.seed(id, inst.result(), Root::Runtime),
+            Op::Queue(Request::Memory | Request::Record) | Op::Record(_) => {
+                self.seed(id, inst.result(), Root::Runtime)
+            }
             Op::Offset => self.pass(id, &inst.args, id, &inst.results),
-            Op::Select => (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results)),
-            Op::Loop(label) | Op::Continue(label) => self.pass(id, &inst.args, id, &construct(label).regions[0].params),
+            Op::Select => {
+                (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results))
+            }
+            Op::Loop(label) | Op::Continue(label) => {
+                self.pass(id, &inst.args, id, &construct(label).regions[0].params)
+            }
             Op::Break(label) => self.pass(id, &inst.args, id, &construct(label).results),
             Op::Call(callee) => {
                 self.pass(id, &inst.args, callee, self.module[callee].params());
@@ -164,7 +188,9 @@ impl Graph<'_> {
             _ => return,
         };
         let node = self.node(function, value);
-        spaces.iter().for_each(|&space| _ = insert(&mut self.pointers.targets[node], (root, space)));
+        spaces
+            .iter()
+            .for_each(|&space| _ = insert(&mut self.pointers.targets[node], (root, space)));
     }
 
     fn flow(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
@@ -182,12 +208,17 @@ impl Graph<'_> {
     fn solve(mut self) -> Pointers {
         self.flows.sort_unstable();
         let targets = &mut self.pointers.targets;
-        let seeds = targets.iter().enumerate().flat_map(|(node, set)| set.iter().map(move |&target| (node, target)));
+        let seeds = targets
+            .iter()
+            .enumerate()
+            .flat_map(|(node, set)| set.iter().map(move |&target| (node, target)));
         let mut work: Vec<_> = seeds.rev().collect();
         while let Some((node, target)) = work.pop() {
             let first = self.flows.partition_point(|flow| flow.from < node);
             for flow in self.flows[first..].iter().take_while(|flow| flow.from == node) {
-                if flow.only.is_none_or(|space| space == target.1) && insert(&mut targets[flow.to], target) {
+                if flow.only.is_none_or(|space| space == target.1)
+                    && insert(&mut targets[flow.to], target)
+                {
                     work.push((flow.to, target));
                 }
             }

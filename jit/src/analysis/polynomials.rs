@@ -45,10 +45,11 @@ impl Polynomial {
     }
 
     fn add(&mut self, values: (Value, Option<Value>), factor: i64) {
-        let index = self.terms.binary_search_by_key(&values, |term| term.values).unwrap_or_else(|index| {
-            self.terms.insert(index, Term { values, factor: 0 });
-            index
-        });
+        let index =
+            self.terms.binary_search_by_key(&values, |term| term.values).unwrap_or_else(|index| {
+                self.terms.insert(index, Term { values, factor: 0 });
+                index
+            });
         self.terms[index].factor = self.terms[index].factor.wrapping_add(factor);
         if self.terms[index].factor == 0 {
             self.terms.remove(index);
@@ -85,38 +86,67 @@ impl Polynomials {
     }
 
     /// The pointer that this one is moved from, and by how many bytes.
-    pub fn address(&mut self, function: &Function, mut pointer: Value, precision: Precision) -> (Value, Polynomial) {
+    pub fn address(
+        &mut self,
+        function: &Function,
+        mut pointer: Value,
+        precision: Precision,
+    ) -> (Value, Polynomial) {
         let mut sum = Polynomial::default();
         for _ in 0..MOST_LEVELS {
-            let Some(&Definition { op: Op::Offset, args: [base, bytes, _] }) = self.definitions.get(pointer) else {
+            let Some(&Definition { op: Op::Offset, args: [base, bytes, _] }) =
+                self.definitions.get(pointer)
+            else {
                 break;
             };
-            (pointer, sum) = (base, sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1));
+            (pointer, sum) =
+                (base, sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1));
         }
         (pointer, sum)
     }
 
     /// Of an i32 or an i64.
-    pub fn number(&mut self, function: &Function, value: Value, precision: Precision, levels: u32) -> Polynomial {
+    pub fn number(
+        &mut self,
+        function: &Function,
+        value: Value,
+        precision: Precision,
+        levels: u32,
+    ) -> Polynomial {
         if let Some(bits) = function.as_constant(value) {
-            return Polynomial { terms: SmallVec::new(), constant: function.ty(value).signed(bits) };
+            return Polynomial {
+                terms: SmallVec::new(),
+                constant: function.ty(value).signed(bits),
+            };
         } else if let Some(known) = self.known.get(&(value, precision)) {
             return known.clone();
         }
-        let expanded = levels.checked_sub(1).and_then(|levels| self.expand(function, value, precision, levels));
-        let sum = expanded.filter(|sum| sum.terms.len() <= MOST_TERMS).unwrap_or_else(|| Polynomial::of(value));
+        let expanded = levels
+            .checked_sub(1)
+            .and_then(|levels| self.expand(function, value, precision, levels));
+        let sum = expanded
+            .filter(|sum| sum.terms.len() <= MOST_TERMS)
+            .unwrap_or_else(|| Polynomial::of(value));
         self.known.insert((value, precision), sum.clone());
         sum
     }
 
-    fn expand(&mut self, function: &Function, value: Value, precision: Precision, levels: u32) -> Option<Polynomial> {
+    fn expand(
+        &mut self,
+        function: &Function,
+        value: Value,
+        precision: Precision,
+        levels: u32,
+    ) -> Option<Polynomial> {
         let Definition { op, args: [a, b, _] } = self.definitions.get(value)?.clone();
         let ty = function.ty(value);
         let may_wrap = precision == Precision::LowWord;
         let mut of = |value| self.number(function, value, precision, levels);
         match op {
             Op::Convert(Conversion::SignExtend) if function.ty(a) == Type::I32 => Some(of(a)),
-            Op::Convert(Conversion::ZeroExtend | Conversion::Truncate) if may_wrap && function.ty(a).bits() >= 32 => {
+            Op::Convert(Conversion::ZeroExtend | Conversion::Truncate)
+                if may_wrap && function.ty(a).bits() >= 32 =>
+            {
                 Some(of(a))
             }
             Op::Binary { op, no_wrap } if no_wrap || may_wrap || ty == Type::I64 => match op {

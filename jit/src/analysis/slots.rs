@@ -19,7 +19,8 @@ pub struct Slots {
     sizes: Vec<Option<u64>>,
     /// Where each slot starts among the words.
     first_words: Vec<usize>,
-    /// For each eight bytes, by [`Direction`], the pointer type of all accesses; i64 if there is no such type.
+    /// For each eight bytes, by [`Direction`], the pointer type of all accesses; i64 if there is no
+    /// such type.
     words: Vec<[Option<Type>; 2]>,
 }
 
@@ -32,14 +33,19 @@ pub enum Direction {
 impl Slots {
     pub fn of(function: &Function) -> Self {
         let (sizes, first_words, words) = Default::default();
-        let mut slots = Self { places: vec![None; function.value_count()], sizes, first_words, words };
+        let mut slots =
+            Self { places: vec![None; function.value_count()], sizes, first_words, words };
         function.body.walk(&mut |inst| slots.note(function, inst));
         slots
     }
 
     /// Where a pointer leads, if that is into a slot which needs no memory.
     pub fn place(&self, pointer: Value) -> Option<Place> {
-        self.places.get(pointer.index()).copied().flatten().filter(|place| self.sizes[place.slot].is_some())
+        self.places
+            .get(pointer.index())
+            .copied()
+            .flatten()
+            .filter(|place| self.sizes[place.slot].is_some())
     }
 
     /// For each slot its size, or zero if it needs memory.
@@ -51,8 +57,8 @@ impl Slots {
         self.sizes.iter().all(Option::is_none)
     }
 
-    /// Whether all accesses to the place in that direction have this pointer type. Other bits, such as another member
-    /// of a union, may not survive as a pointer.
+    /// Whether all accesses to the place in that direction have this pointer type. Other bits, such
+    /// as another member of a union, may not survive as a pointer.
     pub fn is_only_pointer(&self, place: Place, direction: Direction, ty: Type) -> bool {
         let word = self.words[self.first_words[place.slot] + place.offset as usize / 8];
         place.offset % 8 == 0 && word[direction as usize].is_none_or(|only| only == ty)
@@ -61,13 +67,17 @@ impl Slots {
     fn note(&mut self, function: &Function, inst: &Inst) {
         match inst.op {
             Op::Slot { size, .. } if size <= MAX_BYTES => {
-                self.places[inst.result().index()] = Some(Place { slot: self.sizes.len(), offset: 0 });
+                self.places[inst.result().index()] =
+                    Some(Place { slot: self.sizes.len(), offset: 0 });
                 self.sizes.push(Some(size));
                 self.first_words.push(self.words.len());
                 self.words.resize(self.words.len() + size.div_ceil(8) as usize, [None; 2]);
             }
             Op::Offset if let Some(bits) = function.as_constant(inst.args[1]) => {
-                let moved = |place: Place| Place { offset: place.offset.wrapping_add(bits as i64), ..place };
+                let moved = |place: Place| Place {
+                    offset: place.offset.wrapping_add(bits as i64),
+                    ..place
+                };
                 self.places[inst.result().index()] = self.places[inst.args[0].index()].map(moved);
             }
             Op::Load(_) => self.scalar(inst.args[0], Direction::Read, function.ty(inst.result())),

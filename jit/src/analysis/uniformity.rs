@@ -1,13 +1,14 @@
 //! Which barriers only some work-items of a group may reach.
 //!
-//! It works on the optimised module, where variables are values and every barrier stands in its kernel's own function.
-//! A value is *varying* unless it is certain to be the same for the whole group; code is *apart* unless it is certain that
-//! the whole group runs it together.
+//! It works on the optimised module, where variables are values and every barrier stands in its
+//! kernel's own function. A value is *varying* unless it is certain to be the same for the whole
+//! group; code is *apart* unless it is certain that the whole group runs it together.
 
 use super::pointers::{Pointers, Root};
 use crate::ir::{Effect, FuncId, Inst, Label, Module, Op, Pos, Range, Region, Space, Value};
 
-/// How the names start of local variables that are read only between barriers at which nobody writes them.
+/// How the names start of local variables that are read only between barriers at which nobody
+/// writes them.
 pub const EXCHANGE: &str = "builtin.scratch";
 
 pub struct Uniformity<'a> {
@@ -22,7 +23,8 @@ pub struct Divergence {
     pub barriers: Vec<Option<Pos>>,
     /// By label: whether the rounds of this loop are apart.
     pub loops_apart: Vec<bool>,
-    /// The first result of each call that the whole group makes together, and that gives all of it the same.
+    /// The first result of each call that the whole group makes together, and that gives all of it
+    /// the same.
     pub uniform_calls: Vec<Value>,
 }
 
@@ -36,7 +38,8 @@ impl<'a> Uniformity<'a> {
     pub fn with_varying(module: &'a Module, is_marked: &[bool]) -> Self {
         let mut facts = Self { module, pointers: Pointers::of(module), varies: Vec::new() };
         for id in (0..module.functions.len()).map(FuncId::new) {
-            let varies = is_marked[id.index()] || module[id].body.any(&mut |inst| facts.is_source(id, inst));
+            let varies =
+                is_marked[id.index()] || module[id].body.any(&mut |inst| facts.is_source(id, inst));
             facts.varies.push(varies);
         }
         facts
@@ -76,13 +79,19 @@ impl<'a> Uniformity<'a> {
             walk.uniform_calls.clear();
             walk.region(&self.module[function].body, false);
         }
-        Divergence { barriers: walk.barriers, loops_apart: walk.loops_apart, uniform_calls: walk.uniform_calls }
+        Divergence {
+            barriers: walk.barriers,
+            loops_apart: walk.loops_apart,
+            uniform_calls: walk.uniform_calls,
+        }
     }
 
     /// Whether its results may be varying though its operands are not.
     fn is_source(&self, function: FuncId, inst: &Inst) -> bool {
         let is_steady = |&(root, space): &(Root, Space)| match root {
-            Root::Variable(id) if space == Space::Local => self.module[id].name.starts_with(EXCHANGE),
+            Root::Variable(id) if space == Space::Local => {
+                self.module[id].name.starts_with(EXCHANGE)
+            }
             // A buffer may be changing, through another name or in another launch.
             _ => space == Space::Constant,
         };
@@ -119,11 +128,16 @@ impl<'a> Walk<'a> {
                 Op::Break(label) => {
                     let construct = self.jump(Some(label), is_apart);
                     self.pass(&inst.args, construct.map_or(&[], |it| &it.results), is_apart);
-                    self.has_changed |= is_apart && !std::mem::replace(&mut self.left_apart[label.index()], true);
+                    self.has_changed |=
+                        is_apart && !std::mem::replace(&mut self.left_apart[label.index()], true);
                 }
                 Op::Continue(label) => {
                     let construct = self.jump(Some(label), is_apart);
-                    self.pass(&inst.args, construct.map_or(&[], |it| &it.regions[0].params), is_apart);
+                    self.pass(
+                        &inst.args,
+                        construct.map_or(&[], |it| &it.regions[0].params),
+                        is_apart,
+                    );
                 }
                 Op::Return => _ = self.jump(None, is_apart),
                 _ if let Some(label) = inst.op.label() => {
@@ -161,7 +175,8 @@ impl<'a> Walk<'a> {
             if Some(label) == to {
                 return Some(construct);
             }
-            self.has_changed |= is_apart && !std::mem::replace(&mut self.crossed[label.index()], true);
+            self.has_changed |=
+                is_apart && !std::mem::replace(&mut self.crossed[label.index()], true);
         }
         None
     }

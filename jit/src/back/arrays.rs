@@ -1,8 +1,8 @@
 //! Local and private memory as typed arrays, for targets that have no pointers to it.
 //!
-//! Objects share an array if any one pointer may lead to more than one of them, so each access knows its array. An
-//! array's elements have the type of all its accesses where those agree, and else are words. Those have 64
-//! bits if an atomic needs that.
+//! Objects share an array if any one pointer may lead to more than one of them, so each access
+//! knows its array. An array's elements have the type of all its accesses where those agree, and
+//! else are words. Those have 64 bits if an atomic needs that.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -16,7 +16,8 @@ const BASE_ALIGN: u64 = 1 << 16;
 #[derive(Clone)]
 pub struct Array {
     pub space: Space,
-    /// The pointer to its first byte. Zero, unless pointers into it are compared or turned into integers.
+    /// The pointer to its first byte. Zero, unless pointers into it are compared or turned into
+    /// integers.
     pub base: u32,
     pub has_atomics: bool,
     pub has_volatile_accesses: bool,
@@ -56,7 +57,12 @@ impl Arrays {
         let (targets, leaders, arrays, offsets) = Default::default();
         let mut all = Self { pointers: Pointers::of(module), targets, leaders, arrays, offsets };
         each_inst(module, |id, inst| {
-            for &pointer in inst.args.iter().chain(&inst.results).filter(|&&value| in_array(module[id].ty(value))) {
+            for &pointer in inst
+                .args
+                .iter()
+                .chain(&inst.results)
+                .filter(|&&value| in_array(module[id].ty(value)))
+            {
                 all.unite(id, pointer);
             }
         });
@@ -68,7 +74,9 @@ impl Arrays {
             let root = (Root::Variable(VarId::new(index)), Space::Local);
             variable.size.iter().for_each(|&size| all.place(root, size, variable.align));
         }
-        for (index, variable) in module.variables.iter().enumerate().filter(|(_, variable)| variable.size.is_none()) {
+        for (index, variable) in
+            module.variables.iter().enumerate().filter(|(_, variable)| variable.size.is_none())
+        {
             let root = (Root::Variable(VarId::new(index)), Space::Local);
             all.place(root, 0, variable.align);
             all.index_of(root).iter().for_each(|&array| all.arrays[array].is_dynamic = true);
@@ -119,18 +127,26 @@ impl Arrays {
         match inst.op {
             Op::Slot { size, align } => {
                 self.place((Root::Slot(id, inst.result()), Space::Private), size.max(1), align);
-                self.behind(id, inst.result()).iter().for_each(|&index| self.arrays[index].add_user(id));
+                self.behind(id, inst.result())
+                    .iter()
+                    .for_each(|&index| self.arrays[index].add_user(id));
             }
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } if let Some(index) = self.behind(id, inst.args[0]) => {
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. }
+                if let Some(index) = self.behind(id, inst.args[0]) =>
+            {
                 let array = &mut self.arrays[index];
                 let ty = function.accessed_type(inst);
                 if inst.results.is_empty() {
-                    array.narrowest_store = Some(array.narrowest_store.unwrap_or(8).min(ty.bytes()));
+                    array.narrowest_store =
+                        Some(array.narrowest_store.unwrap_or(8).min(ty.bytes()));
                 }
                 match inst.op {
-                    Op::Load(access) | Op::Store(access) => array.has_volatile_accesses |= access.volatile,
+                    Op::Load(access) | Op::Store(access) => {
+                        array.has_volatile_accesses |= access.volatile
+                    }
                     _ => {
-                        (array.has_atomics, array.has_long_atomics) = (true, array.has_long_atomics || ty == Type::I64)
+                        (array.has_atomics, array.has_long_atomics) =
+                            (true, array.has_long_atomics || ty == Type::I64)
                     }
                 }
                 array.element = Some(match array.element.unwrap_or(ty) {
@@ -142,7 +158,9 @@ impl Arrays {
             }
             Op::Compare(_) | Op::Convert(Conversion::PtrToInt) => {
                 for &pointer in &inst.args {
-                    self.behind(id, pointer).iter().for_each(|&index| self.arrays[index].is_observed = true);
+                    self.behind(id, pointer)
+                        .iter()
+                        .for_each(|&index| self.arrays[index].is_observed = true);
                 }
             }
             _ => {}
@@ -159,7 +177,8 @@ impl Arrays {
 
     /// Keeps the arrays whose addresses can be told apart away from each other, and from null.
     fn choose_bases(&mut self) {
-        let mut observed: Vec<_> = self.arrays.iter_mut().filter(|array| array.is_observed).collect();
+        let mut observed: Vec<_> =
+            self.arrays.iter_mut().filter(|array| array.is_observed).collect();
         observed.sort_by_key(|array| array.is_dynamic);
         observed.into_iter().fold(BASE_ALIGN, |base, array| {
             array.base = base as u32;
@@ -169,7 +188,8 @@ impl Arrays {
 
     /// The pointer to an object.
     pub fn address(&self, root: Root, space: Space) -> u32 {
-        self.index_of((root, space)).map_or(0, |index| self.arrays[index].base + self.offsets[&root] as u32)
+        self.index_of((root, space))
+            .map_or(0, |index| self.arrays[index].base + self.offsets[&root] as u32)
     }
 
     pub fn get(&self, index: usize) -> &Array {
@@ -183,7 +203,9 @@ impl Arrays {
 
     /// Makes atomic words of the local arrays that are chosen.
     pub fn make_atomic(&mut self, is_chosen: impl Fn(&Array) -> bool) {
-        for array in self.arrays.iter_mut().filter(|array| array.space == Space::Local && is_chosen(array)) {
+        for array in
+            self.arrays.iter_mut().filter(|array| array.space == Space::Local && is_chosen(array))
+        {
             (array.has_atomics, array.element) = (true, array.element.and(Some(Type::I32)));
         }
     }
@@ -233,6 +255,10 @@ impl Array {
 
     /// The function that can declare it, if it is private and no other uses it.
     pub fn owner(&self) -> Option<FuncId> {
-        if let (Space::Private, Users::One(function)) = (self.space, self.users) { Some(function) } else { None }
+        if let (Space::Private, Users::One(function)) = (self.space, self.users) {
+            Some(function)
+        } else {
+            None
+        }
     }
 }

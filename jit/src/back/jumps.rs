@@ -16,8 +16,9 @@ impl Jump {
     }
 }
 
-/// The open loops and switches of C or WGSL, which are left one at a time. A jump that goes further notes its number in
-/// the variable `jump` and breaks, and each statement on the way is followed by a test.
+/// The open loops and switches of C or WGSL, which are left one at a time. A jump that goes further
+/// notes its number in the variable `jump` and breaks, and each statement on the way is followed by
+/// a test.
 #[derive(Default)]
 pub struct Statements(Vec<Statement>);
 
@@ -39,7 +40,8 @@ impl Statements {
         let mut go_further = false;
         for jump in self.0.pop().expect("a statement is open").passing {
             match self.direct_or_pass(jump) {
-                Some(keyword) => tests.push(format!("if (jump == {}u) {{ jump = 0u; {keyword}; }}", jump.number())),
+                Some(keyword) => tests
+                    .push(format!("if (jump == {}u) {{ jump = 0u; {keyword}; }}", jump.number())),
                 None => go_further = true,
             }
         }
@@ -49,8 +51,10 @@ impl Statements {
 
     /// The line that makes a jump.
     pub fn jump(&mut self, jump: Jump) -> String {
-        self.direct_or_pass(jump)
-            .map_or_else(|| format!("jump = {}u; break;", jump.number()), |keyword| format!("{keyword};"))
+        self.direct_or_pass(jump).map_or_else(
+            || format!("jump = {}u; break;", jump.number()),
+            |keyword| format!("{keyword};"),
+        )
     }
 
     /// How many statements are in a jump's way.
@@ -59,7 +63,8 @@ impl Statements {
         inner.filter(|statement| statement.is_loop || !jump.continues).count()
     }
 
-    /// The keyword that makes the jump. If none can, notes that it breaks from the innermost statement.
+    /// The keyword that makes the jump. If none can, notes that it breaks from the innermost
+    /// statement.
     fn direct_or_pass(&mut self, jump: Jump) -> Option<&'static str> {
         if self.passed(jump) == 0 {
             return Some(if jump.continues { "continue" } else { "break" });
@@ -74,15 +79,18 @@ impl Statements {
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
-    /// A `break` leaves it from elsewhere than the end of one of its regions, so it must be something that can be broken from.
+    /// A `break` leaves it from elsewhere than the end of one of its regions, so it must be
+    /// something that can be broken from.
     pub is_broken_from_within: bool,
     /// It is a loop that no jump leaves.
     pub is_endless: bool,
 }
 
 pub fn facts(function: &Function) -> Vec<Facts> {
-    let mut finder =
-        Finder { facts: vec![Facts::default(); function.label_count()], depths: vec![0; function.label_count()] };
+    let mut finder = Finder {
+        facts: vec![Facts::default(); function.label_count()],
+        depths: vec![0; function.label_count()],
+    };
     finder.region(&function.body, None, 0);
     finder.facts
 }
@@ -103,9 +111,11 @@ impl Finder {
         match (&inst.op, inst.op.label()) {
             (_, Some(label)) => {
                 self.depths[label.index()] = depth + 1;
-                let regions = inst.regions.iter().map(|region| self.region(region, Some(label), depth + 1));
+                let regions =
+                    inst.regions.iter().map(|region| self.region(region, Some(label), depth + 1));
                 let least = regions.min().unwrap_or(depth);
-                self.facts[label.index()].is_endless = least > depth && matches!(inst.op, Op::Loop(_));
+                self.facts[label.index()].is_endless =
+                    least > depth && matches!(inst.op, Op::Loop(_));
                 least
             }
             (&Op::Break(label), _) => {

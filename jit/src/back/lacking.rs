@@ -26,7 +26,8 @@ pub fn expand_quick_operations(module: &mut Module, target: &Target) {
     }
 }
 
-/// Rounds division and square roots correctly where the module needs that, and the target's own do not.
+/// Rounds division and square roots correctly where the module needs that, and the target's own do
+/// not.
 pub fn expand_division(module: &mut Module, target: &Target) {
     if target.exact_division {
         return;
@@ -34,12 +35,16 @@ pub fn expand_division(module: &mut Module, target: &Target) {
     let in_f32 = !module.loose_division;
     let in_f64 = target.format != Format::OpenClC;
     let is_wanted = |ty| if ty == Type::F32 { in_f32 } else { in_f64 };
-    let divides = |inst: &Inst| matches!(inst.op, Op::Binary { op: Binary::FDiv, .. } | Op::Unary(Unary::Sqrt));
+    let divides = |inst: &Inst| {
+        matches!(inst.op, Op::Binary { op: Binary::FDiv, .. } | Op::Unary(Unary::Sqrt))
+    };
     for function in &mut module.functions {
         if function.body.any(&mut |inst| divides(inst) && is_wanted(function.ty(inst.result()))) {
             Builder::rewrite(function, &mut |b, inst| {
-                let write = if inst.args.len() == 2 { write_exact_quotient } else { write_exact_root };
-                (divides(inst) && is_wanted(b.ty(inst.result()))).then(|| smallvec![write(b, &inst.args)])
+                let write =
+                    if inst.args.len() == 2 { write_exact_quotient } else { write_exact_root };
+                (divides(inst) && is_wanted(b.ty(inst.result())))
+                    .then(|| smallvec![write(b, &inst.args)])
             });
             tidy(function, &module.variables);
         }
@@ -48,9 +53,12 @@ pub fn expand_division(module: &mut Module, target: &Target) {
 
 /// Returns whether there were any.
 pub fn expand_half_conversions(module: &mut Module) -> bool {
-    let converts = |inst: &Inst| matches!(inst.op, Op::Convert(Conversion::FromHalf | Conversion::ToHalf));
+    let converts =
+        |inst: &Inst| matches!(inst.op, Op::Convert(Conversion::FromHalf | Conversion::ToHalf));
     let mut has_any = false;
-    for function in module.functions.iter_mut().filter(|function| function.body.any(&mut |inst| converts(inst))) {
+    for function in
+        module.functions.iter_mut().filter(|function| function.body.any(&mut |inst| converts(inst)))
+    {
         Builder::rewrite(function, &mut |b, inst| {
             converts(inst).then(|| smallvec![write_half_conversion(b, inst.args[0])])
         });

@@ -4,7 +4,9 @@ use std::mem::take;
 
 use super::nesting::Jumps;
 use super::shallow::{MOST_LEVELS, block};
-use crate::ir::{Binary, Builder, Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Values, eval};
+use crate::ir::{
+    Binary, Builder, Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Values, eval,
+};
 
 /// A loop and the test after it are levels too, so they would gain nothing on this many exits.
 const FEW_EXITS: usize = 2;
@@ -20,8 +22,9 @@ pub fn keep_flat(function: &mut Function) {
     function.body = body;
 }
 
-/// Once lavapipe knows an operand of a division to be zero, it gives any value for `x / 0` and +0 for `0 / x`. It may
-/// learn that by inlining or unrolling, so each operand that can be zero passes through a zero that it cannot know.
+/// Once lavapipe knows an operand of a division to be zero, it gives any value for `x / 0` and +0
+/// for `0 / x`. It may learn that by inlining or unrolling, so each operand that can be zero passes
+/// through a zero that it cannot know.
 pub fn hide_zeros_from_division(function: &mut Function) {
     Builder::rewrite(function, &mut |b, inst| {
         if !matches!(inst.op, Op::Binary { op: Binary::FDiv, .. }) {
@@ -56,13 +59,14 @@ fn return_once(function: &mut Function, body: &mut Region) {
             inst.op = Op::Break(label);
         }
     });
-    let results: Values = function.results.clone().into_iter().map(|ty| function.new_value(ty)).collect();
+    let results: Values =
+        function.results.clone().into_iter().map(|ty| function.new_value(ty)).collect();
     let block = block(label, &results, take(&mut body.insts), pos);
     body.insts = vec![block, Inst::new(Op::Return, &results, &[], pos)];
 }
 
-/// Puts each region with many early exits into a loop that seems able to go round. `around` counts the early exits of
-/// the enclosing regions that are left as they are.
+/// Puts each region with many early exits into a loop that seems able to go round. `around` counts
+/// the early exits of the enclosing regions that are left as they are.
 fn keep_rows(function: &mut Function, jumps: &Jumps, region: &mut Region, around: usize) {
     for inst in &mut region.insts {
         let nests_exits = !matches!(inst.op, Op::Loop(_)) && !jumps.is_plain_if(inst);
@@ -96,18 +100,21 @@ fn put_in_loop(function: &mut Function, region: &mut Region, pos: Pos) {
         insts.extend(seemingly_conditional(function, exit));
     }
     insts.push(Inst::new(Op::Continue(label), &[], &[], pos));
-    let repeat = Inst { regions: vec![Region::of(insts)], ..Inst::new(Op::Loop(label), &[], &[], pos) };
+    let repeat =
+        Inst { regions: vec![Region::of(insts)], ..Inst::new(Op::Loop(label), &[], &[], pos) };
     region.insts = vec![repeat, Inst::new(Op::Unreachable, &[], &[], pos)];
 }
 
-/// Compares the group's id with one that no group has, so the jump is always taken, and the driver cannot tell.
+/// Compares the group's id with one that no group has, so the jump is always taken, and the driver
+/// cannot tell.
 fn seemingly_conditional(function: &mut Function, exit: Inst) -> [Inst; 3] {
     let pos = exit.pos;
     let group = function.new_value(Type::I32);
     let no_group = function.constant(Type::I32, u32::MAX.into());
     let condition = function.new_value(Type::Bool);
     let label = function.new_label();
-    let regions = [exit, Inst::new(Op::Break(label), &[], &[], pos)].map(|only| Region::of(vec![only]));
+    let regions =
+        [exit, Inst::new(Op::Break(label), &[], &[], pos)].map(|only| Region::of(vec![only]));
     [
         Inst::new(Op::Hardware(Hardware::GroupId, 0), &[], &[group], pos),
         Inst::new(Op::Compare(Compare::Ne), &[group, no_group], &[condition], pos),

@@ -1,24 +1,29 @@
 //! Back ends: lowered IR in, device code out.
 //!
-//! Each is a folder with one entry, `generate`, which first runs the lowerings that only it needs, and then hands the
-//! verified result to its writer.
+//! Each is a folder with one entry, `generate`, which first runs the lowerings that only it needs,
+//! and then hands the verified result to its writer.
 //!
 //! # What a back end is given
 //!
-//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. Its function has no parameters, and nothing calls it. Every other
-//!   function is reachable from a kernel, and comes before its callers.
-//! - `argument`, `binding`, `hardware.*` and `address` stand only in kernels' functions, which pass on what callees need.
-//!   `binding` is used exactly if [`Target::binds_memory`], and then no `argument` is a pointer.
-//! - All variables are local. At most one has a dynamic size, aligned to [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its
-//!   kernels have [`Layout::dynamic_local`]. Constant memory is global memory that does not change during the launch.
-//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault`, `print`, `enqueue`, `queue.*` or [`crate::ir::Op::Range`]; no
-//!   atomic on private memory; no access that is aligned to less than its size; and no f64 unless the target has it.
+//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. Its function has
+//!   no parameters, and nothing calls it. Every other function is reachable from a kernel, and
+//!   comes before its callers.
+//! - `argument`, `binding`, `hardware.*` and `address` stand only in kernels' functions, which pass
+//!   on what callees need. `binding` is used exactly if [`Target::binds_memory`], and then no
+//!   `argument` is a pointer.
+//! - All variables are local. At most one has a dynamic size, aligned to
+//!   [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its kernels have [`Layout::dynamic_local`]. Constant
+//!   memory is global memory that does not change during the launch.
+//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault`, `print`,
+//!   `enqueue`, `queue.*` or [`crate::ir::Op::Range`]; no atomic on private memory; no access that
+//!   is aligned to less than its size; and no f64 unless the target has it.
 //! - The integer of a local or private pointer may be anything below 2^56 but zero.
-//! - Local and private memory are within the target's limits. For the CPU, only kernels' functions hold barriers.
-//! - `fdiv` and `sqrt` may be as rough as the target's own. `lacking.rs` has replaced the others, and
-//!   asks for inverse square roots from 1 to 4 alone.
-//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. Of the latter, the CPU gets
-//!   only inverse square roots. It alone gets `from_half` and `to_half`.
+//! - Local and private memory are within the target's limits. For the CPU, only kernels' functions
+//!   hold barriers.
+//! - `fdiv` and `sqrt` may be as rough as the target's own. `lacking.rs` has replaced the others,
+//!   and asks for inverse square roots from 1 to 4 alone.
+//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. Of the latter,
+//!   the CPU gets only inverse square roots. It alone gets `from_half` and `to_half`.
 
 mod arrays;
 #[cfg(feature = "cpu")]
@@ -44,7 +49,11 @@ use crate::layout::Layout;
 use crate::target::{Format, SpirVTarget, Target, WgslTarget};
 
 /// Takes the module, to lower it further.
-pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(
+    mut module: Module,
+    layouts: &[Layout],
+    target: &Target,
+) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
     lacking::expand_quick_operations(&mut module, target);
     lacking::expand_division(&mut module, target);
@@ -54,7 +63,8 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Resu
     if target.f64
         && matches!(
             target.format,
-            Format::SpirV(SpirVTarget { lavapipe: true, .. }) | Format::Wgsl(WgslTarget { lavapipe: true, .. })
+            Format::SpirV(SpirVTarget { lavapipe: true, .. })
+                | Format::Wgsl(WgslTarget { lavapipe: true, .. })
         )
     {
         module.functions.iter_mut().for_each(rounding::in_integers);
@@ -63,7 +73,9 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &Target) -> Resu
         #[cfg(feature = "cpu")]
         Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),
         #[cfg(not(feature = "cpu"))]
-        Format::Cpu(_) => Err(Diagnostic::error("this build of Petrary has no back end for the CPU")),
+        Format::Cpu(_) => {
+            Err(Diagnostic::error("this build of Petrary has no back end for the CPU"))
+        }
         Format::OpenClC => opencl::generate(module, layouts),
         &Format::Ptx { sm } => ptx::generate(module, layouts, sm),
         Format::SpirV(features) => spirv::generate(module, layouts, features),

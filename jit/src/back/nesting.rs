@@ -1,12 +1,15 @@
-//! How deeply lavapipe nests control flow. It silently ignores the conditions and loops beyond its limit.
+//! How deeply lavapipe nests control flow. It silently ignores the conditions and loops beyond its
+//! limit.
 //!
-//! Mesa inlines every call. Outside loops it has no jumps, so it nests all that follows a possible jump in an `else`.
+//! Mesa inlines every call. Outside loops it has no jumps, so it nests all that follows a possible
+//! jump in an `else`.
 
 use super::jumps::{Facts, facts};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Module, Op, Pos, Region};
 
-/// Of conditions, and of loops. Lavapipe's stacks have 80 places, and it loses the `else` of a condition in the last.
+/// Of conditions, and of loops. Lavapipe's stacks have 80 places, and it loses the `else` of a
+/// condition in the last.
 const MOST_LEVELS: usize = 79;
 
 /// Refuses code that lavapipe would get wrong.
@@ -14,11 +17,15 @@ pub fn check(module: &Module) -> Result<(), Diagnostic> {
     // Callees come first.
     let mut callees = Vec::new();
     for function in &module.functions {
-        let mut measure = Measure { jumps: Jumps::of(function), callees: &callees, deepest: Depth::default() };
+        let mut measure =
+            Measure { jumps: Jumps::of(function), callees: &callees, deepest: Depth::default() };
         if let Err(pos) = measure.region(&function.body, Depth::default(), false) {
-            let message = format!("control flow nests more than the {MOST_LEVELS} levels that lavapipe can follow");
+            let message = format!(
+                "control flow nests more than the {MOST_LEVELS} levels that lavapipe can follow"
+            );
             return Err(Diagnostic::error(message).at(module.location(pos)).with_help(
-                "the levels of called functions count too, and so does each early exit; `cpu` has no limit",
+                "the levels of called functions count too, and so does each early exit; `cpu` has \
+                 no limit",
             ));
         }
         let deepest = measure.deepest;
@@ -36,19 +43,24 @@ pub struct Jumps {
 
 impl Jumps {
     pub fn of(function: &Function) -> Self {
-        let mut jumps = Self { facts: facts(function), is_escaped: vec![false; function.label_count()] };
+        let mut jumps =
+            Self { facts: facts(function), is_escaped: vec![false; function.label_count()] };
         jumps.note_escapes(&function.body, &mut vec![0; function.label_count()], 1);
         jumps
     }
 
-    /// Returns the level of the outermost construct that a jump from the region names; 0 for a return.
+    /// Returns the level of the outermost construct that a jump from the region names; 0 for a
+    /// return.
     fn note_escapes(&mut self, region: &Region, levels: &mut [usize], level: usize) -> usize {
         let mut outermost = usize::MAX;
         for inst in &region.insts {
             let target = match (&inst.op, inst.op.label()) {
                 (_, Some(label)) => {
                     levels[label.index()] = level;
-                    let targets = inst.regions.iter().map(|region| self.note_escapes(region, levels, level + 1));
+                    let targets = inst
+                        .regions
+                        .iter()
+                        .map(|region| self.note_escapes(region, levels, level + 1));
                     let target = targets.min().unwrap_or(level);
                     self.is_escaped[label.index()] = target < level;
                     target
@@ -85,7 +97,8 @@ struct Measure<'a> {
 }
 
 impl Measure<'_> {
-    /// `is_in_loop` tells whether a loop is the first thing that a jump leaves. The error is the first place that is too deep.
+    /// `is_in_loop` tells whether a loop is the first thing that a jump leaves. The error is the
+    /// first place that is too deep.
     fn region(&mut self, region: &Region, mut depth: Depth, is_in_loop: bool) -> Result<(), Pos> {
         for inst in &region.insts {
             let own = match inst.op {
@@ -96,13 +109,17 @@ impl Measure<'_> {
                 Op::Loop(_) | Op::Block(_) => Depth { conditions: 0, loops: 1 },
                 _ => continue,
             };
-            let inner = Depth { conditions: depth.conditions + own.conditions, loops: depth.loops + own.loops };
+            let inner = Depth {
+                conditions: depth.conditions + own.conditions,
+                loops: depth.loops + own.loops,
+            };
             if inner.conditions.max(inner.loops) > MOST_LEVELS {
                 return Err(inst.pos);
             }
             self.deepest.conditions = self.deepest.conditions.max(inner.conditions);
             self.deepest.loops = self.deepest.loops.max(inner.loops);
-            let stays_in_loop = matches!(inst.op, Op::Loop(_)) || (is_in_loop && self.jumps.is_plain_if(inst));
+            let stays_in_loop =
+                matches!(inst.op, Op::Loop(_)) || (is_in_loop && self.jumps.is_plain_if(inst));
             inst.regions.iter().try_for_each(|region| self.region(region, inner, stays_in_loop))?;
             if !is_in_loop && self.jumps.may_escape(inst) {
                 depth.conditions += 1;

@@ -1,4 +1,5 @@
-//! SPIR-V and WGSL allow a function 255 parameters. The rest go through the caller's private memory.
+//! SPIR-V and WGSL allow a function 255 parameters. The rest go through the caller's private
+//! memory.
 
 use crate::ir::{Builder, Compare, Function, Module, Op, Space, Type, Value};
 

@@ -1,14 +1,17 @@
-//! Leaves the writers for GPUs fewer cases: narrow integers only wrap, and memory holds only numbers.
+//! Leaves the writers for GPUs fewer cases: narrow integers only wrap, and memory holds only
+//! numbers.
 
 use smallvec::smallvec;
 
 use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, Unary, Value};
 
-/// Afterwards an i8 or i16 is only moved, resized, or used where no bit of the result depends on a higher bit of an
-/// operand. No pointer is loaded or stored.
+/// Afterwards an i8 or i16 is only moved, resized, or used where no bit of the result depends on a
+/// higher bit of an operand. No pointer is loaded or stored.
 pub fn make_plain(function: &mut Function) {
     Builder::rewrite(function, &mut |b, inst| {
-        let value = pointer_in_memory(b, inst).or_else(|| narrow_operands(b, inst)).or_else(|| narrow_result(b, inst));
+        let value = pointer_in_memory(b, inst)
+            .or_else(|| narrow_operands(b, inst))
+            .or_else(|| narrow_result(b, inst));
         value.map(|value| smallvec![value])
     });
 }
@@ -23,7 +26,9 @@ fn pointer_in_memory(b: &mut Builder, inst: &mut Inst) -> Option<Value> {
             let bits = b.value(inst.op.clone(), &inst.args, Type::I64);
             return Some(b.convert(Conversion::IntToPtr, bits, b.ty(inst.result())));
         }
-        Op::Store(_) if b.ty(inst.args[1]).is_ptr() => inst.args[1] = b.reinterpret(inst.args[1], Type::I64),
+        Op::Store(_) if b.ty(inst.args[1]).is_ptr() => {
+            inst.args[1] = b.reinterpret(inst.args[1], Type::I64)
+        }
         _ => {}
     }
     None
@@ -42,7 +47,9 @@ fn narrow_operands(b: &mut Builder, inst: &mut Inst) -> Option<Value> {
     let ty = inst.args.first().map(|&first| b.ty(first)).filter(|&ty| is_narrow(ty))?;
     let bits = u64::from(ty.bits());
     let signed = match inst.op {
-        Op::Unary(Unary::Not) | Op::Binary { op: Add | Sub | Mul | And | Or | Xor, .. } => return None,
+        Op::Unary(Unary::Not) | Op::Binary { op: Add | Sub | Mul | And | Or | Xor, .. } => {
+            return None;
+        }
         Op::Binary { op, .. } => matches!(op, SMulHigh | SDiv | SRem | SShr | SMin | SMax),
         Op::Compare(op) => matches!(op, Compare::SLt | Compare::SLe),
         Op::Convert(Conversion::SignedToFloat) => true,
@@ -79,7 +86,9 @@ fn narrow_operands(b: &mut Builder, inst: &mut Inst) -> Option<Value> {
 }
 
 fn narrow_result(b: &mut Builder, inst: &Inst) -> Option<Value> {
-    let Op::Convert(conversion @ (Conversion::FloatToSigned | Conversion::FloatToUnsigned)) = inst.op else {
+    let Op::Convert(conversion @ (Conversion::FloatToSigned | Conversion::FloatToUnsigned)) =
+        inst.op
+    else {
         return None;
     };
     let ty = Some(b.ty(inst.result())).filter(|&ty| is_narrow(ty))?;

@@ -1,5 +1,5 @@
-//! Rounds doubles to whole numbers by their bits. Lavapipe does so wrongly once a vector of them is wider than the
-//! processor's: it leaves those beyond 2^24 as they are.
+//! Rounds doubles to whole numbers by their bits. Lavapipe does so wrongly once a vector of them is
+//! wider than the processor's: it leaves those beyond 2^24 as they are.
 
 use smallvec::smallvec;
 
@@ -20,8 +20,8 @@ pub fn in_integers(function: &mut Function) {
 }
 
 fn round(b: &mut Builder, op: Unary, x: Value) -> Value {
-    let [zero, half, one, all_whole] =
-        [0.0, 0.5, 1.0, (1u64 << FRACTION_BITS) as f64].map(|number: f64| b.constant(Type::I64, number.to_bits()));
+    let [zero, half, one, all_whole] = [0.0, 0.5, 1.0, (1u64 << FRACTION_BITS) as f64]
+        .map(|number: f64| b.constant(Type::I64, number.to_bits()));
     let bits = b.reinterpret(x, Type::I64);
     let sign = b.binary_imm(Binary::And, bits, SIGN);
     let size = b.binary_imm(Binary::And, bits, !SIGN);
@@ -42,7 +42,8 @@ fn round(b: &mut Builder, op: Unary, x: Value) -> Value {
             (b.select(is_odd, tie, below_tie), half)
         }
         _ => {
-            let grows = b.compare(if op == Unary::Floor { Compare::Ne } else { Compare::Eq }, sign, zero);
+            let grows =
+                b.compare(if op == Unary::Floor { Compare::Ne } else { Compare::Eq }, sign, zero);
             (b.select(grows, fraction, zero), b.select(grows, zero, one))
         }
     };

@@ -1,4 +1,5 @@
-//! Turns long chains of `else if` into rows: SPIR-V and WGSL limit nesting, and drivers limit it further.
+//! Turns long chains of `else if` into rows: SPIR-V and WGSL limit nesting, and drivers limit it
+//! further.
 
 use std::mem::{replace, take};
 
@@ -42,7 +43,8 @@ fn ends_in_if(region: &Region) -> bool {
     matches!(region.insts[..], [.., Inst { op: Op::If(_), .. }, _])
 }
 
-/// Puts each `if` of a chain after the one that held it. All then jump to where the first one's breaks lead.
+/// Puts each `if` of a chain after the one that held it. All then jump to where the first one's
+/// breaks lead.
 fn in_a_row(function: &mut Function, mut link: Inst) -> Vec<Inst> {
     let mut row = Vec::new();
     loop {
@@ -69,8 +71,12 @@ fn join_breaks(construct: &mut Inst, exit: &Inst) {
     for region in &mut construct.regions {
         region.walk_mut(&mut |inst| {
             if Some(&inst.op) == leaves.as_ref() {
-                let given =
-                    |&arg| results.iter().position(|&result| result == arg).map_or(arg, |index| inst.args[index]);
+                let given = |&arg| {
+                    results
+                        .iter()
+                        .position(|&result| result == arg)
+                        .map_or(arg, |index| inst.args[index])
+                };
                 (inst.op, inst.args) = (exit.op.clone(), exit.args.iter().map(given).collect());
             }
         });

@@ -1,4 +1,5 @@
-//! Rewrites the arithmetic that Vulkan and WGSL lack, or leave undefined for some operands, where the IR defines it for all.
+//! Rewrites the arithmetic that Vulkan and WGSL lack, or leave undefined for some operands, where
+//! the IR defines it for all.
 
 use smallvec::smallvec;
 
@@ -13,7 +14,8 @@ pub fn avoid(function: &mut Function) {
 /// Neither promises that its `fma` rounds once. This comes before [`avoid`].
 pub fn fuse_in_software(function: &mut Function, is_fused: impl Fn(Type) -> bool) {
     Builder::rewrite(function, &mut |b, inst| {
-        (inst.op == Op::Fma && !is_fused(b.ty(inst.result()))).then(|| smallvec![write_fma(b, &inst.args)])
+        (inst.op == Op::Fma && !is_fused(b.ty(inst.result())))
+            .then(|| smallvec![write_fma(b, &inst.args)])
     });
 }
 
@@ -31,8 +33,12 @@ fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {
         }
         Op::Binary { op: op @ (UDiv | URem | SDiv | SRem), .. } => divide(b, op, x, inst.args[1]),
         Op::Binary { op: FDiv, .. } if b.ty(x) == Type::F32 => write_division(b, &inst.args),
-        Op::Binary { op: op @ (UMulHigh | SMulHigh), .. } => high_product(b, op == SMulHigh, x, inst.args[1]),
-        Op::Unary(op @ (Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes)) if b.ty(x) == Type::I64 => {
+        Op::Binary { op: op @ (UMulHigh | SMulHigh), .. } => {
+            high_product(b, op == SMulHigh, x, inst.args[1])
+        }
+        Op::Unary(op @ (Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes))
+            if b.ty(x) == Type::I64 =>
+        {
             count_by_halves(b, op, x)
         }
         Op::Convert(conversion @ (Conversion::FloatToSigned | Conversion::FloatToUnsigned)) => {
@@ -42,7 +48,8 @@ fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {
     })
 }
 
-/// Divides by one in place of zero, and of -1 where that would overflow. `OpSRem` takes no negative operands.
+/// Divides by one in place of zero, and of -1 where that would overflow. `OpSRem` takes no negative
+/// operands.
 fn divide(b: &mut Builder, op: Binary, x: Value, mut divisor: Value) -> Value {
     let ty = b.ty(x);
     if b.function.as_constant(divisor).is_none_or(|bits| bits == 0 || bits == ty.mask()) {
@@ -71,17 +78,20 @@ fn high_product(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {
         let product = b.binary(Mul, x, y);
         return halves(b, product)[1];
     }
-    let wide_halves =
-        |b: &mut Builder, value| [b.binary_imm(And, value, u32::MAX.into()), b.binary_imm(UShr, value, 32)];
+    let wide_halves = |b: &mut Builder, value| {
+        [b.binary_imm(And, value, u32::MAX.into()), b.binary_imm(UShr, value, 32)]
+    };
     let [x0, x1] = wide_halves(b, x);
     let [y0, y1] = wide_halves(b, y);
-    let [low, first, second, high] = [(x0, y0), (x1, y0), (x0, y1), (x1, y1)].map(|(x, y)| b.binary(Mul, x, y));
+    let [low, first, second, high] =
+        [(x0, y0), (x1, y0), (x0, y1), (x1, y1)].map(|(x, y)| b.binary(Mul, x, y));
     let carry = b.binary_imm(UShr, low, 32);
     let first = b.binary(Add, first, carry);
     let [first_low, first_high] = wide_halves(b, first);
     let second = b.binary(Add, second, first_low);
     let second_high = b.binary_imm(UShr, second, 32);
-    let mut sum = [first_high, second_high].into_iter().fold(high, |sum, part| b.binary(Add, sum, part));
+    let mut sum =
+        [first_high, second_high].into_iter().fold(high, |sum, part| b.binary(Add, sum, part));
     for (negative, other) in [(x, y), (y, x)].into_iter().filter(|_| signed) {
         let sign = b.binary_imm(SShr, negative, 63);
         let excess = b.binary(And, sign, other);
@@ -112,7 +122,8 @@ fn saturate(b: &mut Builder, conversion: Conversion, x: Value, to: Type) -> Valu
     let signed = conversion == Conversion::FloatToSigned;
     let highest = to.mask() >> u32::from(signed);
     let limit = 2f64.powi((to.bits() - u32::from(signed)) as i32);
-    let [least, limit, zero] = [if signed { -limit } else { 0.0 }, limit, 0.0].map(|value| b.float(from, value));
+    let [least, limit, zero] =
+        [if signed { -limit } else { 0.0 }, limit, 0.0].map(|value| b.float(from, value));
     let is_above = b.compare(Compare::FLe, limit, x);
     let is_below = b.compare(Compare::FLt, x, least);
     let from_least = b.compare(Compare::FLe, least, x);
@@ -139,16 +150,32 @@ mod tests {
         let mut function = b.finish();
         avoid(&mut function);
         let mut values = vec![0; function.value_count()];
-        function.params().iter().zip([x, y]).for_each(|(param, x)| values[param.index()] = x.to_bits().into());
+        function
+            .params()
+            .iter()
+            .zip([x, y])
+            .for_each(|(param, x)| values[param.index()] = x.to_bits().into());
         let mut last = 0;
         for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
-            let args: Vec<_> =
-                inst.args.iter().map(|&arg| function.as_constant(arg).unwrap_or(values[arg.index()])).collect();
-            last = if matches!(inst.op, Op::Quick(Quick::Divide) | Op::Binary { op: Binary::FDiv, .. }) {
+            let args: Vec<_> = inst
+                .args
+                .iter()
+                .map(|&arg| function.as_constant(arg).unwrap_or(values[arg.index()]))
+                .collect();
+            last = if matches!(
+                inst.op,
+                Op::Quick(Quick::Divide) | Op::Binary { op: Binary::FDiv, .. }
+            ) {
                 let [x, y] = [args[0], args[1]].map(|bits| f32::from_bits(bits as u32));
                 (x * if y.recip().is_subnormal() { 0.0 } else { y.recip() }).to_bits().into()
             } else {
-                eval::evaluate(&inst.op, function.ty(inst.args[0]), function.ty(inst.result()), &args).unwrap()
+                eval::evaluate(
+                    &inst.op,
+                    function.ty(inst.args[0]),
+                    function.ty(inst.result()),
+                    &args,
+                )
+                .unwrap()
             };
             values[inst.result().index()] = last;
         }
@@ -157,9 +184,19 @@ mod tests {
 
     #[test]
     fn division_keeps_its_bound_at_the_ends_of_the_range() {
-        for (x, y) in [(f32::MAX, f32::MAX), (3e38, -1e38), (1e10, 2e38), (1e-40, 3e-41), (1e-10, 1e-44), (6.0, 3.0)] {
+        for (x, y) in [
+            (f32::MAX, f32::MAX),
+            (3e38, -1e38),
+            (1e10, 2e38),
+            (1e-40, 3e-41),
+            (1e-10, 1e-44),
+            (6.0, 3.0),
+        ] {
             let result = divide_as_gpus_do(x, y);
-            assert!(result.to_bits().abs_diff((x / y).to_bits()) <= 2, "{x:e} / {y:e} gives {result:e}");
+            assert!(
+                result.to_bits().abs_diff((x / y).to_bits()) <= 2,
+                "{x:e} / {y:e} gives {result:e}"
+            );
         }
     }
 }

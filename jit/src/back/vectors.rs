@@ -1,7 +1,7 @@
 //! Finds adjacent loads and stores that one aligned vector access can do.
 //!
-//! Loads move up to the first of them, and stores down to the last, but never past an access that may touch the same
-//! bytes and writes them, or reads what they write.
+//! Loads move up to the first of them, and stores down to the last, but never past an access that
+//! may touch the same bytes and writes them, or reads what they write.
 
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Effect, Function, Inst, Op, Region, Space, Value};
@@ -55,7 +55,9 @@ pub fn steps<'a>(
     spaces: &[Space],
 ) -> Vec<Step<'a>> {
     let fits = |first: &Candidate, count: u32| {
-        spaces.contains(&first.space) && count <= 4 && count * first.bytes <= first.align.min(VECTOR_BYTES)
+        spaces.contains(&first.space)
+            && count <= 4
+            && count * first.bytes <= first.align.min(VECTOR_BYTES)
     };
     steps_where(function, definitions, region, &fits)
 }
@@ -85,7 +87,8 @@ pub fn steps_where<'a>(
             }
         };
         let mut settle = |pending: &mut Vec<Candidate>, space: Option<Space>| {
-            let settled = pending.extract_if(.., |other| space.is_none_or(|space| space == other.space));
+            let settled =
+                pending.extract_if(.., |other| space.is_none_or(|space| space == other.space));
             merge(settled.collect(), region, fits, &mut steps);
         };
         match inst.op {
@@ -115,13 +118,20 @@ pub fn steps_where<'a>(
 }
 
 /// The candidates are all loads or all stores, and free to move past each other.
-fn merge<'a>(mut candidates: Vec<Candidate>, region: &'a Region, fits: Fits<'_>, steps: &mut [Step<'a>]) {
+fn merge<'a>(
+    mut candidates: Vec<Candidate>,
+    region: &'a Region,
+    fits: Fits<'_>,
+    steps: &mut [Step<'a>],
+) {
     candidates.sort_by_key(|candidate| (candidate.base, candidate.bytes, candidate.offset));
     let mut rest = &candidates[..];
     while let Some(first) = rest.first() {
         let is_run = |&count: &usize| {
             fits(first, count as u32)
-                && rest.get(..count).is_some_and(|run| run.windows(2).all(|pair| pair[0].is_followed_by(&pair[1])))
+                && rest
+                    .get(..count)
+                    .is_some_and(|run| run.windows(2).all(|pair| pair[0].is_followed_by(&pair[1])))
         };
         let (run, after) = rest.split_at([16, 8, 4, 2].into_iter().find(is_run).unwrap_or(1));
         rest = after;
@@ -129,7 +139,8 @@ fn merge<'a>(mut candidates: Vec<Candidate>, region: &'a Region, fits: Fits<'_>,
             let indices = run.iter().map(|member| member.index);
             indices.clone().for_each(|index| steps[index] = Step::Merged);
             let is_load = matches!(region.insts[first.index].op, Op::Load(_));
-            let place = indices.clone().fold(first.index, if is_load { usize::min } else { usize::max });
+            let place =
+                indices.clone().fold(first.index, if is_load { usize::min } else { usize::max });
             steps[place] = Step::Vector(indices.map(|index| &region.insts[index]).collect());
         }
     }

@@ -6,7 +6,9 @@ use super::Body::Whole;
 use super::Shape::{One, Optional, Shared, T, Void, Writes};
 use super::work_item::{fence, scope};
 use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
-use crate::ir::AtomicOp::{self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor};
+use crate::ir::AtomicOp::{
+    self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor,
+};
 use crate::ir::{MemoryScope, Op, Order, Space};
 
 const WORDS: Types = Types::between(Scalar::Int, Scalar::Ulong).up_to_lanes(1);
@@ -14,7 +16,8 @@ const ANY: Types = WORDS.and(Types::between(Scalar::Float, Scalar::Double));
 const INT: Shape = One(Scalar::Int);
 const BOOL: Shape = One(Scalar::Bool);
 
-/// Rows for functions that have a second name; with `explicit`, that one takes orders and a scope too.
+/// Rows for functions that have a second name; with `explicit`, that one takes orders and a scope
+/// too.
 macro_rules! rows {
     (
         twice { $($old:literal $types:ident [$($param:expr),*] $body:expr;)* }
@@ -93,14 +96,26 @@ fn relaxed<'a>(call: &Call<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> 
 }
 
 /// The order, if there is one, is the argument at `order_index`.
-fn ordered<'a>(call: &Call<'a>, order_index: usize, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
+fn ordered<'a>(
+    call: &Call<'a>,
+    order_index: usize,
+    op: AtomicOp,
+    operands: &[Num<'a>],
+) -> Nums<'a> {
     let order = call.args.get(order_index).map_or(Order::Sequential, |argument| order(argument[0]));
     let scope_index = order_index + if op == CompareExchange { 2 } else { 1 };
-    let scope = call.args.get(scope_index).map_or(MemoryScope::Device, |argument| scope(argument[0]));
+    let scope =
+        call.args.get(scope_index).map_or(MemoryScope::Device, |argument| scope(argument[0]));
     atomic(call, op, order, scope, operands)
 }
 
-fn atomic<'a>(call: &Call<'a>, op: AtomicOp, order: Order, scope: MemoryScope, operands: &[Num<'a>]) -> Nums<'a> {
+fn atomic<'a>(
+    call: &Call<'a>,
+    op: AtomicOp,
+    order: Order,
+    scope: MemoryScope,
+    operands: &[Num<'a>],
+) -> Nums<'a> {
     let ty = call.overload.element;
     let op = match op {
         SMin if !ty.is_signed() => UMin,
@@ -108,8 +123,10 @@ fn atomic<'a>(call: &Call<'a>, op: AtomicOp, order: Order, scope: MemoryScope, o
         _ => op,
     };
     let is_local = matches!(call.overload.params[0], Form::Pointer { space: Space::Local, .. });
-    let instruction = Op::Atomic { op, order, scope: if is_local { MemoryScope::Group } else { scope } };
-    let args: Nums<'a> = [call.arg(0)].into_iter().chain(operands.iter().map(|operand| operand.bits())).collect();
+    let instruction =
+        Op::Atomic { op, order, scope: if is_local { MemoryScope::Group } else { scope } };
+    let args: Nums<'a> =
+        [call.arg(0)].into_iter().chain(operands.iter().map(|operand| operand.bits())).collect();
     if op == Store {
         call.writer.effect(instruction, &args);
         return Nums::new();

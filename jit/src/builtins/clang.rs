@@ -1,5 +1,5 @@
-//! What clang's `__builtin_*` functions need beyond those of OpenCL C. No source can spell these names: the parser
-//! chooses a row, and converts its arguments.
+//! What clang's `__builtin_*` functions need beyond those of OpenCL C. No source can spell these
+//! names: the parser chooses a row, and converts its arguments.
 
 use smallvec::smallvec;
 
@@ -10,7 +10,8 @@ use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
 use crate::ir::{Op, Unary};
 
 const INTEGER: Types = Types::INTEGERS.up_to_lanes(1);
-const WORD: Types = Types::between(Scalar::Uint, Scalar::Uint).and(Types::between(Scalar::Ulong, Scalar::Ulong));
+const WORD: Types =
+    Types::between(Scalar::Uint, Scalar::Uint).and(Types::between(Scalar::Ulong, Scalar::Ulong));
 const BOOL: Shape = One(Scalar::Bool);
 const SIZE: Shape = One(Scalar::Ulong);
 /// Each operand's bits and whether it is signed, and where the result goes.
@@ -21,15 +22,51 @@ pub const BUILTINS: &[Builtin] = &[
     row("clang.bitreverse", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 1))),
     row("clang.rotate_right", INTEGER, &[T, T], T, Inline(|a| rotate(a[0].bits(), -a[1]))),
     row("clang.parity", INTEGER, &[T], T, Inline(|a| a[0].unary(Unary::CountOnes) & 1)),
-    row("clang.ffs", INTEGER, &[T], T, Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).unless(a[0].eq(0), 0))),
-    row("clang.clrsb", INTEGER, &[T], T, Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1)),
+    row(
+        "clang.ffs",
+        INTEGER,
+        &[T],
+        T,
+        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).unless(a[0].eq(0), 0)),
+    ),
+    row(
+        "clang.clrsb",
+        INTEGER,
+        &[T],
+        T,
+        Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1),
+    ),
     row("clang.addc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(add_with_carry)),
     row("clang.subc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(subtract_with_borrow)),
-    row("clang.add_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::add))),
-    row("clang.sub_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::subtract))),
-    row("clang.mul_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL, Whole(|c| overflow(c, Wide::multiply))),
+    row(
+        "clang.add_overflow",
+        WORD.up_to_lanes(1),
+        OVERFLOW,
+        BOOL,
+        Whole(|c| overflow(c, Wide::add)),
+    ),
+    row(
+        "clang.sub_overflow",
+        WORD.up_to_lanes(1),
+        OVERFLOW,
+        BOOL,
+        Whole(|c| overflow(c, Wide::subtract)),
+    ),
+    row(
+        "clang.mul_overflow",
+        WORD.up_to_lanes(1),
+        OVERFLOW,
+        BOOL,
+        Whole(|c| overflow(c, Wide::multiply)),
+    ),
     row("clang.memcpy", Types::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
-    row("clang.memmove", Types::NONE, &[AnyPointer, AnyPointer, SIZE, BOOL], Void, Whole(move_bytes)),
+    row(
+        "clang.memmove",
+        Types::NONE,
+        &[AnyPointer, AnyPointer, SIZE, BOOL],
+        Void,
+        Whole(move_bytes),
+    ),
     row(
         "clang.memset",
         Types::NONE,
@@ -101,7 +138,8 @@ fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) 
     let Form::Pointer { to: Some((stored_type, _)), .. } = call.overload.params[4] else {
         unreachable!("the parser has checked that it points to an integer")
     };
-    let exact = operation(Wide::extend(call.arg(0), call.arg(1)), Wide::extend(call.arg(2), call.arg(3)));
+    let exact =
+        operation(Wide::extend(call.arg(0), call.arg(1)), Wide::extend(call.arg(2), call.arg(3)));
     let stored = exact.low.to(stored_type);
     call.arg(4).store(stored);
     let is_signed = call.writer.constant(Scalar::Bool, stored_type.is_signed().into());
@@ -112,7 +150,9 @@ fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) 
 fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
     match call.arg(2).known() {
         // One instruction lets the optimiser keep small objects in registers.
-        Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)]),
+        Some(size @ 1..=256) => {
+            call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)])
+        }
         _ => _ = fill_bytes(call, |index| call.arg(1).advance(index, 1).load(Scalar::Uchar)),
     }
     Nums::new()

@@ -46,7 +46,8 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
             return x.writer.apply(Op::Convert(Conversion::ToHalf), &[x], ty);
         }
         let name = ["half_rte", "half_rtz", "half_rtp", "half_rtn"][rounding as usize];
-        return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0].reinterpret(ty);
+        return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0]
+            .reinterpret(ty);
     }
     let nearest = x.to(ty);
     if rounding == Rounding::ToEven || x.ty == ty || x.ty.bytes() < ty.bytes() {
@@ -54,7 +55,11 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
     }
     let back = nearest.to(x.ty);
     // The way back saturates, which would hide that the greatest integers were rounded up.
-    let is_above = if x.ty.is_float() { back.gt(x) } else { back.gt(x) | nearest.ge((x.ty.range().1 + 1) as f64) };
+    let is_above = if x.ty.is_float() {
+        back.gt(x)
+    } else {
+        back.gt(x) | nearest.ge((x.ty.range().1 + 1) as f64)
+    };
     let is_below = back.lt(x);
     let is_negative = nearest.has_sign();
     let bits = nearest.bits();
@@ -76,7 +81,8 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let dropped = (exponent.like(digits - 9) - exponent).max(digits - 10).min(digits + 2);
     let unit = dropped.like(1) << dropped;
     let overflows = exponent.gt(30);
-    let truncated = (((exponent.max(1) - 1) << 10) + (significand >> dropped)).unless(overflows, 0x7bff);
+    let truncated =
+        (((exponent.max(1) - 1) << 10) + (significand >> dropped)).unless(overflows, 0x7bff);
     let rest = significand.unless(overflows, -1) & (unit - 1);
     let grows = match rounding {
         Rounding::ToEven => (rest + (truncated & 1)).gt(unit >> 1),
@@ -84,7 +90,8 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
         Rounding::Up => rest.ne(0) & !x.has_sign(),
         Rounding::Down => rest.ne(0) & x.has_sign(),
     };
-    let size = (truncated + grows.to(word)).unless(x.infinite(), 0x7c00).unless(x.not_a_number(), 0x7e00);
+    let size =
+        (truncated + grows.to(word)).unless(x.infinite(), 0x7c00).unless(x.not_a_number(), 0x7e00);
     size.unless(x.has_sign(), size | 0x8000).to(Scalar::Ushort)
 }
 
@@ -111,7 +118,9 @@ fn reinterpret<'a>(call: &Call<'a>) -> Nums<'a> {
     }
     let narrow = ty.unsigned();
     let count = parts[0].ty.bytes() / ty.bytes();
-    let piece = |part: Num<'a>, index: u32| if index == 0 { part } else { part >> (index * ty.bits()) }.to(narrow);
+    let piece = |part: Num<'a>, index: u32| {
+        if index == 0 { part } else { part >> (index * ty.bits()) }.to(narrow)
+    };
     let pieces = parts.into_iter().flat_map(|part| (0..count).map(move |index| piece(part, index)));
     pieces.take(lanes.into()).map(|piece| piece.reinterpret(ty)).collect()
 }

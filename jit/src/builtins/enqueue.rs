@@ -1,7 +1,8 @@
 //! Ranges, queues and events for `enqueue_kernel`, which the front end writes itself.
 //!
-//! A queue or an event is a `ulong`, of which 0 is null. A range is a `ulong16` whose first lanes are the first operands
-//! of [`Op::Enqueue`]. Events last as long as the host's launch, so nothing counts their references.
+//! A queue or an event is a `ulong`, of which 0 is null. A range is a `ulong16` whose first lanes
+//! are the first operands of [`Op::Enqueue`]. Events last as long as the host's launch, so nothing
+//! counts their references.
 
 use smallvec::smallvec;
 
@@ -27,7 +28,13 @@ pub const BUILTINS: &[Builtin] = &[
     row("ndrange_3D", NONE, &[LONGS], RANGE, Whole(range::<3>)),
     row("ndrange_3D", NONE, &[LONGS, LONGS], RANGE, Whole(range::<3>)),
     row("ndrange_3D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(range::<3>)),
-    row("get_default_queue", NONE, &[], LONG, Whole(|c| smallvec![c.writer.constant(Scalar::Ulong, 1)])),
+    row(
+        "get_default_queue",
+        NONE,
+        &[],
+        LONG,
+        Whole(|c| smallvec![c.writer.constant(Scalar::Ulong, 1)]),
+    ),
     row("create_user_event", NONE, &[], LONG, Whole(new_event)),
     row("is_valid_event", NONE, &[LONG], One(Scalar::Bool), Whole(|c| smallvec![c.arg(0).ne(0)])),
     row("retain_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
@@ -42,10 +49,12 @@ fn range<'a, const N: usize>(call: &Call<'a>) -> Nums<'a> {
     lanes[DIMENSIONS] = number(N as u64);
     lanes[SIZE..][..3].fill(number(1));
     lanes[GROUP..][..3].fill(number((call.args.len() > 1).into()));
-    let parts: &[usize] = if call.args.len() == 3 { &[OFFSET, SIZE, GROUP] } else { &[SIZE, GROUP] };
+    let parts: &[usize] =
+        if call.args.len() == 3 { &[OFFSET, SIZE, GROUP] } else { &[SIZE, GROUP] };
     for (&first, arg) in parts.iter().zip(&call.args) {
         for d in 0..N {
-            lanes[first + d] = if N == 1 { arg[0] } else { arg[0].advance(d as u64, 8).load(Scalar::Ulong) };
+            lanes[first + d] =
+                if N == 1 { arg[0] } else { arg[0].advance(d as u64, 8).load(Scalar::Ulong) };
         }
     }
     lanes

@@ -17,7 +17,13 @@ pub const BUILTINS: &[Builtin] = &[
     row("distance", POINTS, &[T, T], Element, Whole(|c| shared_length(&difference(c)))),
     row("normalize", POINTS, &[T], T, Whole(|c| normalize(&c.args[0]))),
     row("fast_length", POINTS, &[T], Element, Whole(|c| smallvec![fast_length(&c.args[0])])),
-    row("fast_distance", POINTS, &[T, T], Element, Whole(|c| smallvec![fast_length(&difference(c))])),
+    row(
+        "fast_distance",
+        POINTS,
+        &[T, T],
+        Element,
+        Whole(|c| smallvec![fast_length(&difference(c))]),
+    ),
     row("fast_normalize", POINTS, &[T], T, Whole(|c| fast_normalize(&c.args[0]))),
 ];
 
@@ -47,7 +53,9 @@ fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
     let (largest, unit, _) = unit_for(point);
     let is_infinite = largest.infinite();
     // Beside an infinite lane, the finite ones count for nothing.
-    let scaled = |&x: &Num<'a>| (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x));
+    let scaled = |&x: &Num<'a>| {
+        (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x))
+    };
     divided(&point.iter().map(scaled).collect::<Nums<'a>>(), |square| 1.0 / square.sqrt())
 }
 

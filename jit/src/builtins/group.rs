@@ -27,12 +27,48 @@ pub const BUILTINS: &[Builtin] = &[
     row("work_group_reduce_add", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), Add))),
     row("work_group_reduce_min", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), SMin))),
     row("work_group_reduce_max", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), SMax))),
-    row("work_group_scan_inclusive_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Inclusive))),
-    row("work_group_scan_inclusive_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Inclusive))),
-    row("work_group_scan_inclusive_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Inclusive))),
-    row("work_group_scan_exclusive_add", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), Add, Part::Exclusive))),
-    row("work_group_scan_exclusive_min", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMin, Part::Exclusive))),
-    row("work_group_scan_exclusive_max", NUMBERS, &[T], T, Whole(|c| scan(c.arg(0), SMax, Part::Exclusive))),
+    row(
+        "work_group_scan_inclusive_add",
+        NUMBERS,
+        &[T],
+        T,
+        Whole(|c| scan(c.arg(0), Add, Part::Inclusive)),
+    ),
+    row(
+        "work_group_scan_inclusive_min",
+        NUMBERS,
+        &[T],
+        T,
+        Whole(|c| scan(c.arg(0), SMin, Part::Inclusive)),
+    ),
+    row(
+        "work_group_scan_inclusive_max",
+        NUMBERS,
+        &[T],
+        T,
+        Whole(|c| scan(c.arg(0), SMax, Part::Inclusive)),
+    ),
+    row(
+        "work_group_scan_exclusive_add",
+        NUMBERS,
+        &[T],
+        T,
+        Whole(|c| scan(c.arg(0), Add, Part::Exclusive)),
+    ),
+    row(
+        "work_group_scan_exclusive_min",
+        NUMBERS,
+        &[T],
+        T,
+        Whole(|c| scan(c.arg(0), SMin, Part::Exclusive)),
+    ),
+    row(
+        "work_group_scan_exclusive_max",
+        NUMBERS,
+        &[T],
+        T,
+        Whole(|c| scan(c.arg(0), SMax, Part::Exclusive)),
+    ),
 ];
 
 enum Part {
@@ -48,20 +84,35 @@ fn truth<'a>(call: &Call<'a>) -> Num<'a> {
 fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
     let name = format!("{EXCHANGE}.{}", ty.ty());
     let mut module = writer.module();
-    let id = module.variables.iter().position(|variable| variable.name == name).map(VarId::new).unwrap_or_else(|| {
-        let size = Some(u64::from(SCRATCH_ITEMS * ty.bytes()));
-        let align = ty.bytes();
-        let bytes = Vec::new();
-        let pointers = Vec::new();
-        module.add_variable(Variable { name, space: Space::Local, size, align, bytes, pointers, pos: Pos::default() })
-    });
+    let id = module
+        .variables
+        .iter()
+        .position(|variable| variable.name == name)
+        .map(VarId::new)
+        .unwrap_or_else(|| {
+            let size = Some(u64::from(SCRATCH_ITEMS * ty.bytes()));
+            let align = ty.bytes();
+            let bytes = Vec::new();
+            let pointers = Vec::new();
+            module.add_variable(Variable {
+                name,
+                space: Space::Local,
+                size,
+                align,
+                bytes,
+                pointers,
+                pos: Pos::default(),
+            })
+        });
     writer.num(writer.builder().value(Op::Address(id), &[], Type::Ptr(Space::Local)), Scalar::Ulong)
 }
 
 fn broadcast<'a>(call: &Call<'a>) -> Nums<'a> {
     let writer = call.writer;
     let x = call.arg(0);
-    let id = |d: u8| call.args.get(usize::from(d) + 1).map_or(writer.constant(Scalar::Ulong, 0), |id| id[0]);
+    let id = |d: u8| {
+        call.args.get(usize::from(d) + 1).map_or(writer.constant(Scalar::Ulong, 0), |id| id[0])
+    };
     let cell = scratch(writer, x.ty);
     local_linear_id(writer).eq(linear(writer, Range::LocalSize, id)).then(|| cell.store(x));
     meet(writer, false);
@@ -108,7 +159,8 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         let count = (size - first).min(SCRATCH_ITEMS);
         index.lt(count).then(|| cell(index).store(x));
         meet(writer, false);
-        // The first work-items each take a column, so that neighbours read side by side; then all pass over those.
+        // The first work-items each take a column, so that neighbours read side by side; then all
+        // pass over those.
         let columns = count.min(RUN_ITEMS);
         me.lt(columns).then(|| cell(me).store(fold(identity(x, op), me, count, RUN_ITEMS)));
         meet(writer, false);
@@ -144,9 +196,14 @@ fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         meet(writer, false);
         let add_run = |[start, total, before]: [Num<'a>; 3]| {
             let is_mine = takes_part & (index - start).lt(RUN_ITEMS);
-            [start + RUN_ITEMS, total.binary(op, load(end_of(start) - 1)), before.unless(is_mine, total)]
+            [
+                start + RUN_ITEMS,
+                total.binary(op, load(end_of(start) - 1)),
+                before.unless(is_mine, total),
+            ]
         };
-        let [_, total, before] = writer.repeat([me.like(0), total, before], |[start, ..]| start.lt(count), add_run);
+        let [_, total, before] =
+            writer.repeat([me.like(0), total, before], |[start, ..]| start.lt(count), add_run);
         let follows = takes_part & (index % RUN_ITEMS).ne(0);
         let [before] = follows.replacing([before], || [before.binary(op, load(index - 1))]);
         meet(writer, false);

@@ -9,7 +9,13 @@ const INTEGERS: Types = Types::INTEGERS;
 const WORDS: Types = Types::between(Scalar::Int, Scalar::Uint);
 
 pub const BUILTINS: &[Builtin] = &[
-    row("abs", INTEGERS, &[T], Unsigned, Inline(|a| if a[0].ty.is_signed() { a[0].max(-a[0]) } else { a[0] })),
+    row(
+        "abs",
+        INTEGERS,
+        &[T],
+        Unsigned,
+        Inline(|a| if a[0].ty.is_signed() { a[0].max(-a[0]) } else { a[0] }),
+    ),
     row("abs_diff", INTEGERS, &[T, T], Unsigned, Inline(|a| a[0].max(a[1]) - a[0].min(a[1]))),
     row("add_sat", INTEGERS, &[T, T], T, Inline(|a| add_sat(a[0], a[1]))),
     row("sub_sat", INTEGERS, &[T, T], T, Inline(|a| sub_sat(a[0], a[1]))),
@@ -24,7 +30,13 @@ pub const BUILTINS: &[Builtin] = &[
     row("rotate", INTEGERS, &[T, T], T, Inline(|a| rotate(a[0].bits(), a[1]))),
     row("upsample", INTEGERS, &[T, Unsigned], Doubled, Inline(|a| upsample(a[0], a[1]))),
     row("mul24", WORDS, &[T, T], T, Inline(|a| for_index(Binary::Mul, a[0], a[1]))),
-    row("mad24", WORDS, &[T, T, T], T, Inline(|a| for_index(Binary::Add, for_index(Binary::Mul, a[0], a[1]), a[2]))),
+    row(
+        "mad24",
+        WORDS,
+        &[T, T, T],
+        T,
+        Inline(|a| for_index(Binary::Add, for_index(Binary::Mul, a[0], a[1]), a[2])),
+    ),
 ];
 
 pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::Operand<'a>) -> Num<'a> {

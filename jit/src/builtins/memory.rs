@@ -16,16 +16,58 @@ const EVENT: Shape = One(Scalar::Ulong);
 const HALF: &Shape = &One(Scalar::Half);
 
 pub const BUILTINS: &[Builtin] = &[
-    row("vload*", BITS, &[SIZE, Reads(&Element)], Counted, Whole(|c| load(c, c.overload.element, false))),
-    row("vload_half*", Types::NONE, &[SIZE, Reads(HALF)], CountedFloats, Whole(|c| load(c, Scalar::Half, false))),
-    row("vloada_half*", Types::NONE, &[SIZE, Reads(HALF)], CountedFloats, Whole(|c| load(c, Scalar::Half, true))),
-    row("vstore*", BITS, &[Counted, SIZE, Writes(&Element)], Void, Whole(|c| store(c, c.overload.element, false))),
-    row("vstore_half*", WIDE, &[Counted, SIZE, Writes(HALF)], Void, Whole(|c| store(c, Scalar::Half, false))),
-    row("vstorea_half*", WIDE, &[Counted, SIZE, Writes(HALF)], Void, Whole(|c| store(c, Scalar::Half, true))),
+    row(
+        "vload*",
+        BITS,
+        &[SIZE, Reads(&Element)],
+        Counted,
+        Whole(|c| load(c, c.overload.element, false)),
+    ),
+    row(
+        "vload_half*",
+        Types::NONE,
+        &[SIZE, Reads(HALF)],
+        CountedFloats,
+        Whole(|c| load(c, Scalar::Half, false)),
+    ),
+    row(
+        "vloada_half*",
+        Types::NONE,
+        &[SIZE, Reads(HALF)],
+        CountedFloats,
+        Whole(|c| load(c, Scalar::Half, true)),
+    ),
+    row(
+        "vstore*",
+        BITS,
+        &[Counted, SIZE, Writes(&Element)],
+        Void,
+        Whole(|c| store(c, c.overload.element, false)),
+    ),
+    row(
+        "vstore_half*",
+        WIDE,
+        &[Counted, SIZE, Writes(HALF)],
+        Void,
+        Whole(|c| store(c, Scalar::Half, false)),
+    ),
+    row(
+        "vstorea_half*",
+        WIDE,
+        &[Counted, SIZE, Writes(HALF)],
+        Void,
+        Whole(|c| store(c, Scalar::Half, true)),
+    ),
     row("shuffle", BITS.at_least_lanes(2), &[T, Indices], Picked, Whole(shuffle)),
     row("shuffle2", BITS.at_least_lanes(2), &[T, T, Indices], Picked, Whole(shuffle)),
     row("async_work_group_copy", BITS, &[Writes(&T), Reads(&T), SIZE, EVENT], EVENT, Whole(copy)),
-    row("async_work_group_strided_copy", BITS, &[Writes(&T), Reads(&T), SIZE, SIZE, EVENT], EVENT, Whole(copy)),
+    row(
+        "async_work_group_strided_copy",
+        BITS,
+        &[Writes(&T), Reads(&T), SIZE, SIZE, EVENT],
+        EVENT,
+        Whole(copy),
+    ),
     row("wait_group_events", Types::NONE, &[One(Scalar::Int), AnyPointer], Void, Whole(wait)),
     row("prefetch", Types::NONE, &[AnyPointer, SIZE], Void, Whole(|_| Nums::new())),
     row(
@@ -35,7 +77,13 @@ pub const BUILTINS: &[Builtin] = &[
         PointerIn(Space::Global),
         Whole(|c| smallvec![narrow(c, Space::Global)]),
     ),
-    row("to_local", Types::NONE, &[AnyPointer], PointerIn(Space::Local), Whole(|c| smallvec![narrow(c, Space::Local)])),
+    row(
+        "to_local",
+        Types::NONE,
+        &[AnyPointer],
+        PointerIn(Space::Local),
+        Whole(|c| smallvec![narrow(c, Space::Local)]),
+    ),
     row(
         "to_private",
         Types::NONE,
@@ -46,7 +94,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("get_fence", Types::NONE, &[AnyPointer], One(Scalar::Uint), Whole(fence_flags)),
 ];
 
-/// The address of each lane, from the last two arguments. A padded vector of three takes the room of four.
+/// The address of each lane, from the last two arguments. A padded vector of three takes the room
+/// of four.
 fn addresses<'a>(call: &Call<'a>, ty: Scalar, is_padded: bool) -> impl Iterator<Item = Num<'a>> {
     let lanes = u32::from(call.overload.suffix.lanes);
     let stride = ty.bytes() * if is_padded { lanes.next_power_of_two() } else { lanes };
@@ -74,7 +123,8 @@ fn shuffle<'a>(call: &Call<'a>) -> Nums<'a> {
         Some(known) => lanes.get((known & mask) as usize).copied().unwrap_or(lanes[0]),
         None => {
             let index = *index & mask;
-            (1..lanes.len()).fold(lanes[0], |picked, lane| picked.unless(index.eq(lane as u64), lanes[lane]))
+            (1..lanes.len())
+                .fold(lanes[0], |picked, lane| picked.unless(index.eq(lane as u64), lanes[lane]))
         }
     };
     indices[0].iter().map(pick).collect()
@@ -119,6 +169,7 @@ fn narrow<'a>(call: &Call<'a>, space: Space) -> Num<'a> {
 
 fn fence_flags<'a>(call: &Call<'a>) -> Nums<'a> {
     let local = narrow(call, Space::Local).value;
-    let is_local = call.writer.num(call.writer.builder().compare_imm(Compare::Ne, local, 0), Scalar::Bool);
+    let is_local =
+        call.writer.num(call.writer.builder().compare_imm(Compare::Ne, local, 0), Scalar::Bool);
     smallvec![call.writer.constant(Scalar::Uint, 2).unless(is_local, 1)]
 }

@@ -1,7 +1,9 @@
-//! The built-in functions of OpenCL C, written once as IR builders and only when a program calls them.
+//! The built-in functions of OpenCL C, written once as IR builders and only when a program calls
+//! them.
 //!
-//! Each family is a file with a table: to add a function, add a row there. A row gives the name, the types that `T` may
-//! be, the `Shape`s of the parameters and the result, and a body in the notation of `Num`.
+//! Each family is a file with a table: to add a function, add a row there. A row gives the name,
+//! the types that `T` may be, the `Shape`s of the parameters and the result, and a body in the
+//! notation of `Num`.
 
 mod atomic;
 mod clang;
@@ -76,7 +78,13 @@ enum Body {
     Whole(for<'a> fn(&Call<'a>) -> Nums<'a>),
 }
 
-const fn row(name: &'static str, types: Types, params: &'static [Shape], result: Shape, body: Body) -> Builtin {
+const fn row(
+    name: &'static str,
+    types: Types,
+    params: &'static [Shape],
+    result: Shape,
+    body: Body,
+) -> Builtin {
     Builtin { name, types, params, result, body }
 }
 
@@ -107,32 +115,46 @@ impl<'a> Call<'a> {
 
 fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
     let (stem, suffix) = name::split(name);
-    FAMILIES.iter().copied().flatten().filter(move |builtin| builtin.name == stem).map(move |builtin| (builtin, suffix))
+    FAMILIES
+        .iter()
+        .copied()
+        .flatten()
+        .filter(move |builtin| builtin.name == stem)
+        .map(move |builtin| (builtin, suffix))
 }
 
 pub(crate) fn exists(name: &str) -> bool {
     rows(name).next().is_some()
 }
 
-/// The overload of `name` that takes these arguments. Integers alone, where floats are wanted, become the type `float` names.
+/// The overload of `name` that takes these arguments. Integers alone, where floats are wanted,
+/// become the type `float` names.
 pub(crate) fn resolve(name: &str, args: &[Form], float: Scalar) -> Option<Overload> {
     rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
 }
 
-/// Adds the scalar function of this OpenCL C name and these parameter types to a module, unless it is there already.
-/// Integers count as signed.
+/// Adds the scalar function of this OpenCL C name and these parameter types to a module, unless it
+/// is there already. Integers count as signed.
 pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId> {
     let full_name = types.iter().fold(format!("builtin.{name}"), |name, ty| format!("{name}.{ty}"));
     let library = &mut Library::of(module);
     if let Some(id) = library.find(&full_name) {
         return Some(id);
     }
-    let forms = types.iter().map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1))).collect::<Option<Vec<_>>>()?;
+    let forms = types
+        .iter()
+        .map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1)))
+        .collect::<Option<Vec<_>>>()?;
     let overload = resolve(name, &forms, Scalar::Float)?;
-    let is_exact = overload.params.iter().map(|form| form.scalar().map(Scalar::ty)).eq(types.iter().copied().map(Some));
+    let is_exact = overload
+        .params
+        .iter()
+        .map(|form| form.scalar().map(Scalar::ty))
+        .eq(types.iter().copied().map(Some));
     let result = overload.result.scalar().filter(|_| is_exact)?;
     let mut builder = Builder::new(full_name, types, &[result.ty()]);
-    let args: Vec<Values> = (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
+    let args: Vec<Values> =
+        (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
     let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
     builder.ret(&results);
     Some(module.add_function(builder.finish()))
@@ -145,9 +167,13 @@ fn write_in_place(
     body: impl for<'a> FnOnce(&[Num<'a>]) -> Num<'a>,
 ) -> Value {
     let ty = Scalar::of(builder.ty(operands[0])).expect("operands are numbers");
-    Writer::lend(Destination { module: &mut Module::default(), library: &mut Library::default(), builder }, |writer| {
-        body(&operands.iter().map(|&operand| writer.num(operand, ty)).collect::<Nums<'_>>()).value
-    })
+    Writer::lend(
+        Destination { module: &mut Module::default(), library: &mut Library::default(), builder },
+        |writer| {
+            body(&operands.iter().map(|&operand| writer.num(operand, ty)).collect::<Nums<'_>>())
+                .value
+        },
+    )
 }
 
 /// Writes an `fma` of three operands without that instruction.
@@ -175,11 +201,16 @@ pub(crate) fn write_quick(builder: &mut Builder, op: Quick, operands: &[Value]) 
     write_in_place(builder, operands, |a| math::quick::in_software(op, a))
 }
 
-/// Writes `from_half` or `to_half`, as the operand's type tells, for devices that lack the instruction.
+/// Writes `from_half` or `to_half`, as the operand's type tells, for devices that lack the
+/// instruction.
 pub(crate) fn write_half_conversion(builder: &mut Builder, operand: Value) -> Value {
     let is_half = builder.ty(operand) == Type::I16;
     write_in_place(builder, &[operand], |a| {
-        if is_half { convert::half_to_float(a[0]) } else { convert::narrow_to_half(a[0], name::Rounding::ToEven) }
+        if is_half {
+            convert::half_to_float(a[0])
+        } else {
+            convert::narrow_to_half(a[0], name::Rounding::ToEven)
+        }
     })
 }
 
@@ -196,21 +227,32 @@ impl Overload {
     pub fn relaxed(self) -> Self {
         let is_twin = |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
         // Of the functions of `double`, only `fma` has such a form.
-        let is_relaxed =
-            self.element == Scalar::Float || (self.element == Scalar::Double && self.builtin.name == "fma");
+        let is_relaxed = self.element == Scalar::Float
+            || (self.element == Scalar::Double && self.builtin.name == "fma");
         let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| is_relaxed);
         Self { builtin: twin.unwrap_or(self.builtin), ..self }
     }
 
-    /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is the result.
+    /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is
+    /// the result.
     pub fn write(&self, destination: Destination<'_>, args: &[Values]) -> Values {
         Writer::lend(destination, |writer| {
             let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
-            let nums = |(lanes, form): (&Values, &Form)| {
-                let nums = lanes.iter().map(|&value| writer.num(value, form.element().unwrap_or(Scalar::Ulong)));
-                nums.map(|num| if widens && num.ty == Scalar::Half { num.to(Scalar::Float) } else { num }).collect()
+            let nums =
+                |(lanes, form): (&Values, &Form)| {
+                    let nums = lanes
+                        .iter()
+                        .map(|&value| writer.num(value, form.element().unwrap_or(Scalar::Ulong)));
+                    nums.map(|num| {
+                        if widens && num.ty == Scalar::Half { num.to(Scalar::Float) } else { num }
+                    })
+                    .collect()
+                };
+            let call = Call {
+                writer,
+                overload: self,
+                args: args.iter().zip(&self.params).map(nums).collect(),
             };
-            let call = Call { writer, overload: self, args: args.iter().zip(&self.params).map(nums).collect() };
             let results = match self.builtin.body {
                 Body::Whole(body) => body(&call),
                 _ => (0..call.args[0].len()).map(|lane| self.write_lane(&call, lane)).collect(),
@@ -220,10 +262,13 @@ impl Overload {
     }
 
     fn write_lane<'a>(&self, call: &Call<'a>, lane: usize) -> Num<'a> {
-        let args: Nums<'a> = call.args.iter().map(|lanes| lanes[lane.min(lanes.len() - 1)]).collect();
+        let args: Nums<'a> =
+            call.args.iter().map(|lanes| lanes[lane.min(lanes.len() - 1)]).collect();
         match (self.builtin.body, self.params.last()) {
             (Body::Inline(body), _) => body(&args),
-            (Body::Function(body), _) => call.writer.call(self.builtin.name, &args, |args| [body(args)])[0],
+            (Body::Function(body), _) => {
+                call.writer.call(self.builtin.name, &args, |args| [body(args)])[0]
+            }
             (Body::TwoResults(body), Some(&Form::Pointer { to: Some((stored, _)), .. })) => {
                 let inputs = &args[..args.len() - 1];
                 let pointer = args[args.len() - 1];

@@ -1,4 +1,5 @@
-//! Names that carry types, lane counts and modes, such as `convert_int4_sat_rte` and `vstore_half8_rtz`.
+//! Names that carry types, lane counts and modes, such as `convert_int4_sat_rte` and
+//! `vstore_half8_rtz`.
 
 use super::Scalar;
 
@@ -26,9 +27,14 @@ pub fn split(name: &str) -> (&str, Suffix) {
 }
 
 fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
-    let modes =
-        [("_rte", Rounding::ToEven), ("_rtz", Rounding::ToZero), ("_rtp", Rounding::Up), ("_rtn", Rounding::Down)];
-    let rounded = modes.into_iter().find_map(|(text, mode)| Some((name.strip_suffix(text)?, Some(mode))));
+    let modes = [
+        ("_rte", Rounding::ToEven),
+        ("_rtz", Rounding::ToZero),
+        ("_rtp", Rounding::Up),
+        ("_rtn", Rounding::Down),
+    ];
+    let rounded =
+        modes.into_iter().find_map(|(text, mode)| Some((name.strip_suffix(text)?, Some(mode))));
     let (stem, rounding) = rounded.unwrap_or((name, None));
     if let Some(rest) = stem.strip_prefix("convert_") {
         let saturated = rest.strip_suffix("_sat");
@@ -40,7 +46,8 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
         let (ty, lanes) = numbers_named(rest)?;
         return Some(("as_*", Suffix { ty, lanes, ..PLAIN }));
     }
-    let rows = ["vload_half*", "vloada_half*", "vstore_half*", "vstorea_half*", "vload*", "vstore*"];
+    let rows =
+        ["vload_half*", "vloada_half*", "vstore_half*", "vstorea_half*", "vload*", "vstore*"];
     rows.into_iter().find_map(|row| {
         let rounds = row.starts_with("vstore") && row.ends_with("half*");
         let count = if rounds { stem } else { name }.strip_prefix(&row[..row.len() - 1])?;
@@ -53,7 +60,9 @@ pub fn numbers_named(name: &str) -> Option<(Scalar, u8)> {
     match name {
         "size_t" | "uintptr_t" => Some((Scalar::Ulong, 1)),
         "ptrdiff_t" | "intptr_t" => Some((Scalar::Long, 1)),
-        _ => Scalar::ALL[1..].iter().find_map(|&ty| Some((ty, lane_count(name.strip_prefix(ty.name())?)?))),
+        _ => Scalar::ALL[1..]
+            .iter()
+            .find_map(|&ty| Some((ty, lane_count(name.strip_prefix(ty.name())?)?))),
     }
 }
 

@@ -1,4 +1,5 @@
-//! The notation of built-in functions: values that know their C type, and write IR when Rust's operators meet them.
+//! The notation of built-in functions: values that know their C type, and write IR when Rust's
+//! operators meet them.
 
 use std::cell::{RefCell, RefMut};
 use std::mem::{replace, take};
@@ -8,7 +9,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Scalar, convert};
-use crate::ir::{Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values};
+use crate::ir::{
+    Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values,
+};
 
 /// Which of a module's functions are the library's.
 #[derive(Default)]
@@ -16,9 +19,16 @@ pub struct Library(FxHashMap<String, FuncId>);
 
 impl Library {
     pub fn of(module: &Module) -> Self {
-        let functions =
-            module.functions.iter().enumerate().filter(|(_, function)| function.name.starts_with("builtin."));
-        Self(functions.map(|(index, function)| (function.name.clone(), FuncId::new(index))).collect())
+        let functions = module
+            .functions
+            .iter()
+            .enumerate()
+            .filter(|(_, function)| function.name.starts_with("builtin."));
+        Self(
+            functions
+                .map(|(index, function)| (function.name.clone(), FuncId::new(index)))
+                .collect(),
+        )
     }
 
     pub fn find(&self, name: &str) -> Option<FuncId> {
@@ -60,7 +70,10 @@ fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>;
 }
 
 impl Writer {
-    pub fn lend<T>(Destination { module, library, builder }: Destination<'_>, write: impl FnOnce(&Self) -> T) -> T {
+    pub fn lend<T>(
+        Destination { module, library, builder }: Destination<'_>,
+        write: impl FnOnce(&Self) -> T,
+    ) -> T {
         let writer = Self {
             module: take(module).into(),
             library: take(library).into(),
@@ -96,20 +109,23 @@ impl Writer {
         self.builder().effect(op, &values(args));
     }
 
-    /// Calls the module's function of this name and these types, which `body` writes the first time. Its integer
-    /// results count as signed.
+    /// Calls the module's function of this name and these types, which `body` writes the first
+    /// time. Its integer results count as signed.
     pub fn call<'a, const N: usize>(
         &'a self,
         name: &str,
         args: &[Num<'a>],
         body: impl FnOnce(&[Num<'a>]) -> [Num<'a>; N],
     ) -> [Num<'a>; N] {
-        let name = args.iter().fold(format!("builtin.{name}"), |name, arg| name + "." + arg.ty.name());
+        let name =
+            args.iter().fold(format!("builtin.{name}"), |name, arg| name + "." + arg.ty.name());
         let known = self.library.borrow().find(&name);
         let id = known.unwrap_or_else(|| {
             let caller = self.builder.replace(Builder::new(&name, &[], &[]));
-            let params: Nums<'a> =
-                args.iter().map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty)).collect();
+            let params: Nums<'a> = args
+                .iter()
+                .map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty))
+                .collect();
             let results = body(&params);
             let mut builder = self.builder.replace(caller);
             builder.function.results = results.iter().map(|result| result.ty.ty()).collect();
@@ -120,7 +136,9 @@ impl Writer {
         });
         let types = &self.module()[id].results;
         let results = self.builder().call(id, &values(args), types);
-        std::array::from_fn(|index| self.num(results[index], Scalar::of(types[index]).expect("results are scalars")))
+        std::array::from_fn(|index| {
+            self.num(results[index], Scalar::of(types[index]).expect("results are scalars"))
+        })
     }
 
     /// Applies `step` to `state` for as long as `test` holds.
@@ -282,7 +300,10 @@ impl<'a> Num<'a> {
     /// `self`, or `other` where the condition holds.
     pub fn unless(self, condition: Self, other: impl Operand<'a>) -> Self {
         let other = self.like(other);
-        Self { value: self.writer.builder().select(condition.value, other.value, self.value), ..self }
+        Self {
+            value: self.writer.builder().select(condition.value, other.value, self.value),
+            ..self
+        }
     }
 
     /// Runs `body` only where this condition holds.
@@ -294,7 +315,11 @@ impl<'a> Num<'a> {
     }
 
     /// What `body` gives where this condition holds, and `usual` elsewhere.
-    pub fn replacing<const N: usize>(self, usual: [Self; N], body: impl FnOnce() -> [Self; N]) -> [Self; N] {
+    pub fn replacing<const N: usize>(
+        self,
+        usual: [Self; N],
+        body: impl FnOnce() -> [Self; N],
+    ) -> [Self; N] {
         self.writer.builder().begin_if(self.value);
         let replaced = body();
         let mut builder = self.writer.builder();
@@ -305,7 +330,9 @@ impl<'a> Num<'a> {
     /// Converts as a C cast does.
     pub fn to(self, ty: Scalar) -> Self {
         match self.ty.conversion(ty) {
-            Some(conversion) => self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty),
+            Some(conversion) => {
+                self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty)
+            }
             None if self.ty == Scalar::Half => convert::widen_half(self).to(ty),
             None if ty == Scalar::Bool => self.ne(0),
             None if self.ty == Scalar::Bool => self.writer.constant(ty, 0).unless(self, 1.0),
@@ -336,8 +363,11 @@ impl<'a> Num<'a> {
             Some(count) => builder.offset_imm(self.value, (count as i64).wrapping_mul(size.into())),
             None => {
                 let size = builder.int(Type::I64, size.into());
-                let bytes =
-                    builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[count.value, size], Type::I64);
+                let bytes = builder.value(
+                    Op::Binary { op: Binary::Mul, no_wrap: true },
+                    &[count.value, size],
+                    Type::I64,
+                );
                 builder.offset(self.value, bytes)
             }
         };

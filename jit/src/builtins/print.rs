@@ -7,10 +7,16 @@ use super::Shape::{AnyPointer, One};
 use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
 use crate::ir::{Compare, Op};
 
-pub const BUILTINS: &[Builtin] =
-    &[row("printf.string", Types::NONE, &[AnyPointer, One(Scalar::Ulong)], One(Scalar::Long), Whole(send_string))];
+pub const BUILTINS: &[Builtin] = &[row(
+    "printf.string",
+    Types::NONE,
+    &[AnyPointer, One(Scalar::Ulong)],
+    One(Scalar::Long),
+    Whole(send_string),
+)];
 
-/// Sends a string, or as many bytes of it as the second argument allows, and gives the number of its last piece.
+/// Sends a string, or as many bytes of it as the second argument allows, and gives the number of
+/// its last piece.
 fn send_string<'a>(call: &Call<'a>) -> Nums<'a> {
     let writer = call.writer;
     let string = call.arg(0);
@@ -29,6 +35,7 @@ fn send_string<'a>(call: &Call<'a>) -> Nums<'a> {
     };
     let first_word = zero.unless(is_null, u64::from_le_bytes(*b"(null)\0\0"));
     let start = [zero, first_word, zero.to(Scalar::Long), zero.like(1)];
-    let [_, _, piece, _] = writer.repeat(start, |[_, _, piece, byte]| byte.ne(0) & piece.ge(0), take_byte);
+    let [_, _, piece, _] =
+        writer.repeat(start, |[_, _, piece, byte]| byte.ne(0) & piece.ge(0), take_byte);
     smallvec![piece]
 }

@@ -20,9 +20,27 @@ pub const BUILTINS: &[Builtin] = &[
     row("isfinite", FLOATS, &[T], Truth, Inline(|a| a[0].finite())),
     row("isinf", FLOATS, &[T], Truth, Inline(|a| a[0].infinite())),
     row("isnan", FLOATS, &[T], Truth, Inline(|a| a[0].not_a_number())),
-    row("isnormal", FLOATS.keeping_half(), &[T], Truth, Inline(|a| a[0].finite() & a[0].exponent_field().ne(0))),
-    row("isordered", FLOATS, &[T, T], Truth, Inline(|a| !(a[0].not_a_number() | a[1].not_a_number()))),
-    row("isunordered", FLOATS, &[T, T], Truth, Inline(|a| a[0].not_a_number() | a[1].not_a_number())),
+    row(
+        "isnormal",
+        FLOATS.keeping_half(),
+        &[T],
+        Truth,
+        Inline(|a| a[0].finite() & a[0].exponent_field().ne(0)),
+    ),
+    row(
+        "isordered",
+        FLOATS,
+        &[T, T],
+        Truth,
+        Inline(|a| !(a[0].not_a_number() | a[1].not_a_number())),
+    ),
+    row(
+        "isunordered",
+        FLOATS,
+        &[T, T],
+        Truth,
+        Inline(|a| a[0].not_a_number() | a[1].not_a_number()),
+    ),
     row("signbit", FLOATS, &[T], Truth, Inline(|a| a[0].has_sign())),
     row("any", Types::INTEGERS, &[T], One(Scalar::Int), Whole(|c| signs(c, Binary::Or))),
     row("all", Types::INTEGERS, &[T], One(Scalar::Int), Whole(|c| signs(c, Binary::And))),
@@ -31,7 +49,9 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 fn signs<'a>(call: &Call<'a>, op: Binary) -> Nums<'a> {
-    smallvec![call.args[0][1..].iter().fold(call.arg(0), |all, &lane| all.binary(op, lane)).has_sign()]
+    smallvec![
+        call.args[0][1..].iter().fold(call.arg(0), |all, &lane| all.binary(op, lane)).has_sign()
+    ]
 }
 
 fn bitselect<'a>(a: Num<'a>, b: Num<'a>, mask: Num<'a>) -> Num<'a> {
@@ -40,6 +60,8 @@ fn bitselect<'a>(a: Num<'a>, b: Num<'a>, mask: Num<'a>) -> Num<'a> {
 
 fn select<'a>(call: &Call<'a>) -> Nums<'a> {
     let [a, b, selectors] = [0, 1, 2].map(|index| &call.args[index]);
-    let picks_b = |selector: Num<'a>| if a.len() == 1 { selector.to(Scalar::Bool) } else { selector.has_sign() };
+    let picks_b = |selector: Num<'a>| {
+        if a.len() == 1 { selector.to(Scalar::Bool) } else { selector.has_sign() }
+    };
     (0..a.len()).map(|lane| a[lane].unless(picks_b(selectors[lane]), b[lane])).collect()
 }

@@ -23,11 +23,14 @@ pub enum Scalar {
 use Scalar::*;
 
 impl Scalar {
-    pub const ALL: [Self; 12] = [Bool, Char, Uchar, Short, Ushort, Int, Uint, Long, Ulong, Half, Float, Double];
+    pub const ALL: [Self; 12] =
+        [Bool, Char, Uchar, Short, Ushort, Int, Uint, Long, Ulong, Half, Float, Double];
 
     pub fn name(self) -> &'static str {
-        ["bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"]
-            [self as usize]
+        [
+            "bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half",
+            "float", "double",
+        ][self as usize]
     }
 
     /// Signed, for an integer.
@@ -123,12 +126,15 @@ impl Scalar {
         }
     }
 
-    /// The one instruction that makes a cast, unless it takes more. It is needless between types that share an IR type.
+    /// The one instruction that makes a cast, unless it takes more. It is needless between types
+    /// that share an IR type.
     pub fn conversion(self, to: Self) -> Option<Conversion> {
         use Conversion::*;
         Some(match (self.is_float(), to.is_float()) {
             _ if self == to => Bits,
-            _ if self == Half || to == Half || to == Bool || self == Bool && to.is_float() => return None,
+            _ if self == Half || to == Half || to == Bool || self == Bool && to.is_float() => {
+                return None;
+            }
             (true, true) => FloatResize,
             (true, false) => to.choose(FloatToSigned, FloatToUnsigned, FloatResize),
             (false, true) => self.choose(SignedToFloat, UnsignedToFloat, FloatResize),

@@ -101,7 +101,12 @@ impl Types {
     pub const NONE: Self = Self::between(Scalar::Int, Scalar::Int);
 
     pub const fn between(first: Scalar, last: Scalar) -> Self {
-        Self { elements: (2 << last as u16) - (1 << first as u16), fewest_lanes: 1, most_lanes: 16, widens_half: true }
+        Self {
+            elements: (2 << last as u16) - (1 << first as u16),
+            fewest_lanes: 1,
+            most_lanes: 16,
+            widens_half: true,
+        }
     }
 
     pub const fn up_to_lanes(self, most_lanes: u8) -> Self {
@@ -124,7 +129,8 @@ impl Types {
         self.elements >> element as u16 & 1 != 0
     }
 
-    /// `T` for scalar arguments. Where other compilers find a call ambiguous, this follows the rules of arithmetic.
+    /// `T` for scalar arguments. Where other compilers find a call ambiguous, this follows the
+    /// rules of arithmetic.
     fn common(self, args: impl Iterator<Item = Scalar> + Clone, float: Scalar) -> Option<Scalar> {
         let Some(greatest) = args.clone().max() else { return Some(Scalar::Int) };
         if self.has(greatest) && args.clone().all(|arg| arg == greatest) {
@@ -132,13 +138,19 @@ impl Types {
         }
         let fitting = args.map(Scalar::promoted).filter(|&arg| self.has(arg)).max();
         let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
-        let fitting = fitting.or(Some(Scalar::Float).filter(|&float| greatest.is_float() && self.has(float)));
+        let fitting =
+            fitting.or(Some(Scalar::Float).filter(|&float| greatest.is_float() && self.has(float)));
         // An integer function silently applied to a float is nearly always a slip.
         fitting.or([float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
     }
 }
 
-pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Option<Overload> {
+pub fn resolve(
+    builtin: &'static Builtin,
+    suffix: Suffix,
+    args: &[Form],
+    float: Scalar,
+) -> Option<Overload> {
     if builtin.params.get(args.len()..)?.iter().any(|&shape| shape != Shape::Optional) {
         return None;
     }
@@ -147,8 +159,8 @@ pub fn resolve(builtin: &'static Builtin, suffix: Suffix, args: &[Form], float: 
     let params = builtin.params.iter().zip(args).map(|(&shape, &arg)| choice.param(shape, arg));
     let params = params.collect::<Option<_>>()?;
     let result = choice.form(builtin.result)?;
-    let is_allowed =
-        builtin.types.has(element) && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
+    let is_allowed = builtin.types.has(element)
+        && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
     is_allowed.then_some(Overload { builtin, suffix, element, params, result })
 }
 
@@ -160,10 +172,12 @@ fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Opt
         (Shared | Reads(T | Element) | Writes(T | Element), Form::Pointer { to, .. }) => to,
         _ => None,
     });
-    let generic = pairs.filter(|(shape, _)| matches!(shape, T | Counted)).filter_map(|(_, arg)| arg.numbers());
+    let generic = pairs
+        .filter(|(shape, _)| matches!(shape, T | Counted))
+        .filter_map(|(_, arg)| arg.numbers());
     let decided = pointee.or(generic.clone().find(|&(_, lanes)| lanes > 1));
-    let (element, lanes) =
-        decided.or_else(|| Some((builtin.types.common(generic.map(|(element, _)| element), float)?, 1)))?;
+    let (element, lanes) = decided
+        .or_else(|| Some((builtin.types.common(generic.map(|(element, _)| element), float)?, 1)))?;
     Some((element, if builtin.params.contains(&Counted) { suffix.lanes } else { lanes }))
 }
 
@@ -188,10 +202,14 @@ impl Choice<'_> {
             }
             (Shape::Indices, Form::Numbers(element, lanes)) => !element.is_float() && lanes > 1,
             (Shape::Selector, Form::Numbers(element, lanes)) => {
-                !element.is_float() && lanes == self.lanes && (lanes == 1 || element.bytes() == self.element.bytes())
+                !element.is_float()
+                    && lanes == self.lanes
+                    && (lanes == 1 || element.bytes() == self.element.bytes())
             }
             (_, Form::Numbers(_, lanes)) => {
-                return self.form(shape).filter(|&form| form.element().is_some() && (lanes == 1 || form == arg));
+                return self
+                    .form(shape)
+                    .filter(|&form| form.element().is_some() && (lanes == 1 || form == arg));
             }
             _ => false,
         };
@@ -200,7 +218,8 @@ impl Choice<'_> {
 
     fn form(&self, shape: Shape) -> Option<Form> {
         let Self { element, lanes, suffix, .. } = *self;
-        let size = |element: Scalar, lanes: u8| element.bytes() * u32::from(lanes).next_power_of_two();
+        let size =
+            |element: Scalar, lanes: u8| element.bytes() * u32::from(lanes).next_power_of_two();
         let (element, lanes) = match shape {
             Shape::Void => return Some(Form::Void),
             Shape::T => (element, lanes),
@@ -213,14 +232,20 @@ impl Choice<'_> {
             Shape::Doubled if element < Scalar::Long => {
                 (Scalar::integer(element.bytes() * 2, element.is_signed()), lanes)
             }
-            Shape::Floating => (*Scalar::ALL.iter().rfind(|ty| ty.bytes() == element.bytes())?, lanes),
+            Shape::Floating => {
+                (*Scalar::ALL.iter().rfind(|ty| ty.bytes() == element.bytes())?, lanes)
+            }
             Shape::Truth => (if lanes == 1 { Scalar::Int } else { element.signed() }, lanes),
             Shape::Picked => (element, self.args.last()?.numbers()?.1),
             Shape::Counted => (element, suffix.lanes),
             Shape::CountedFloats => (Scalar::Float, suffix.lanes),
             Shape::Converted if suffix.lanes == lanes || lanes == 1 => (suffix.ty, suffix.lanes),
-            Shape::Reinterpreted if size(suffix.ty, suffix.lanes) == size(element, lanes) => (suffix.ty, suffix.lanes),
-            Shape::PointerIn(space) if let Some(&Form::Pointer { to, is_const, .. }) = self.args.first() => {
+            Shape::Reinterpreted if size(suffix.ty, suffix.lanes) == size(element, lanes) => {
+                (suffix.ty, suffix.lanes)
+            }
+            Shape::PointerIn(space)
+                if let Some(&Form::Pointer { to, is_const, .. }) = self.args.first() =>
+            {
                 return Some(Form::Pointer { space, to, is_const });
             }
             _ => return None,
@@ -236,7 +261,8 @@ mod tests {
     use crate::ir::{Builder, Module, Type, Values, verify};
 
     fn example(choice: &Choice<'_>, shape: Shape) -> Option<Form> {
-        let pointer = |to: Form| Form::Pointer { space: Space::Generic, to: to.numbers(), is_const: false };
+        let pointer =
+            |to: Form| Form::Pointer { space: Space::Generic, to: to.numbers(), is_const: false };
         match shape {
             Shape::Reads(&inner) | Shape::Writes(&inner) => choice.form(inner).map(pointer),
             Shape::Shared | Shape::AnyPointer => choice.form(Shape::T).map(pointer),
@@ -255,22 +281,32 @@ mod tests {
 
     #[test]
     fn every_row_writes_valid_ir_for_every_type() {
-        let types = || Scalar::ALL.into_iter().flat_map(|element| [1, 2, 3, 16].map(|lanes| (element, lanes)));
+        let types = || {
+            Scalar::ALL.into_iter().flat_map(|element| [1, 2, 3, 16].map(|lanes| (element, lanes)))
+        };
         for builtin in super::super::FAMILIES.iter().copied().flatten() {
             let mut module = Module::default();
             for (element, lanes) in types().filter(|&(element, _)| builtin.types.has(element)) {
-                let suffix = Suffix { ty: element.signed(), lanes, saturates: false, rounding: None };
+                let suffix =
+                    Suffix { ty: element.signed(), lanes, saturates: false, rounding: None };
                 let choice = Choice { element, lanes, suffix, args: &[] };
-                let args: Option<Vec<_>> = builtin.params.iter().map(|&shape| example(&choice, shape)).collect();
-                let Some(overload) = args.and_then(|args| resolve(builtin, suffix, &args, Scalar::Float)) else {
+                let args: Option<Vec<_>> =
+                    builtin.params.iter().map(|&shape| example(&choice, shape)).collect();
+                let Some(overload) =
+                    args.and_then(|args| resolve(builtin, suffix, &args, Scalar::Float))
+                else {
                     continue;
                 };
                 let mut builder = Builder::new(builtin.name, &[], &lane_types(overload.result));
-                let params = |&form: &Form| lane_types(form).into_iter().map(|ty| builder.add_param(ty)).collect();
+                let params = |&form: &Form| {
+                    lane_types(form).into_iter().map(|ty| builder.add_param(ty)).collect()
+                };
                 let args: Vec<Values> = overload.params.iter().map(params).collect();
                 let library = &mut Library::of(&module);
-                let results =
-                    overload.write(Destination { module: &mut module, library, builder: &mut builder }, &args);
+                let results = overload.write(
+                    Destination { module: &mut module, library, builder: &mut builder },
+                    &args,
+                );
                 builder.ret(&results);
                 module.add_function(builder.finish());
             }

@@ -1,4 +1,5 @@
-//! Sub-groups. Each is one work-item, which the specification allows, and which gives one answer on every device.
+//! Sub-groups. Each is one work-item, which the specification allows, and which gives one answer on
+//! every device.
 
 use smallvec::smallvec;
 
@@ -15,9 +16,27 @@ const UINT: Shape = One(Scalar::Uint);
 const NONE: Types = Types::NONE;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("get_sub_group_size", NONE, &[], UINT, Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)])),
-    row("get_max_sub_group_size", NONE, &[], UINT, Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)])),
-    row("get_sub_group_local_id", NONE, &[], UINT, Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 0)])),
+    row(
+        "get_sub_group_size",
+        NONE,
+        &[],
+        UINT,
+        Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)]),
+    ),
+    row(
+        "get_max_sub_group_size",
+        NONE,
+        &[],
+        UINT,
+        Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)]),
+    ),
+    row(
+        "get_sub_group_local_id",
+        NONE,
+        &[],
+        UINT,
+        Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 0)]),
+    ),
     row("get_sub_group_id", NONE, &[], UINT, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_num_sub_groups", NONE, &[], UINT, Whole(|c| smallvec![group_size(c.writer)])),
     row("get_enqueued_num_sub_groups", NONE, &[], UINT, Whole(enqueued_count)),
@@ -37,11 +56,16 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 fn enqueued_count<'a>(call: &Call<'a>) -> Nums<'a> {
-    let [x, y, z] = [0, 1, 2].map(|dimension| range(call.writer, Range::EnqueuedLocalSize, dimension));
+    let [x, y, z] =
+        [0, 1, 2].map(|dimension| range(call.writer, Range::EnqueuedLocalSize, dimension));
     smallvec![x * y * z]
 }
 
 /// There is nobody to wait for, but a wider scope still orders memory.
 fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
-    fence(call, Order::AcquireRelease, call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0])))
+    fence(
+        call,
+        Order::AcquireRelease,
+        call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0])),
+    )
 }

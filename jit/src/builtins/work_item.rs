@@ -17,17 +17,47 @@ pub const BUILTINS: &[Builtin] = &[
     row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GroupId, 0))),
     row("get_global_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalSize, 1))),
     row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::LocalSize, 1))),
-    row("get_enqueued_local_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::EnqueuedLocalSize, 1))),
+    row(
+        "get_enqueued_local_size",
+        NONE,
+        &[UINT],
+        SIZE,
+        Whole(|c| ask(c, Range::EnqueuedLocalSize, 1)),
+    ),
     row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GroupCount, 1))),
     row("get_global_offset", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalOffset, 0))),
-    row("get_work_dim", NONE, &[], UINT, Whole(|c| smallvec![range(c.writer, Range::Dimensions, 0)])),
+    row(
+        "get_work_dim",
+        NONE,
+        &[],
+        UINT,
+        Whole(|c| smallvec![range(c.writer, Range::Dimensions, 0)]),
+    ),
     row("get_local_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_global_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![global_linear_id(c.writer)])),
     row("barrier", NONE, &[UINT], Void, Whole(barrier)),
     row("work_group_barrier", NONE, &[UINT, Optional], Void, Whole(barrier)),
-    row("mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::AcquireRelease, MemoryScope::Device))),
-    row("read_mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::Acquire, MemoryScope::Device))),
-    row("write_mem_fence", NONE, &[UINT], Void, Whole(|c| fence(c, Order::Release, MemoryScope::Device))),
+    row(
+        "mem_fence",
+        NONE,
+        &[UINT],
+        Void,
+        Whole(|c| fence(c, Order::AcquireRelease, MemoryScope::Device)),
+    ),
+    row(
+        "read_mem_fence",
+        NONE,
+        &[UINT],
+        Void,
+        Whole(|c| fence(c, Order::Acquire, MemoryScope::Device)),
+    ),
+    row(
+        "write_mem_fence",
+        NONE,
+        &[UINT],
+        Void,
+        Whole(|c| fence(c, Order::Release, MemoryScope::Device)),
+    ),
 ];
 
 pub fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
@@ -41,7 +71,8 @@ fn ask<'a>(call: &Call<'a>, question: Range, beyond: u64) -> Nums<'a> {
     smallvec![match dimension.known() {
         Some(known @ 0..3) => range(call.writer, question, known as u8),
         Some(_) => beyond,
-        None => (0..3).fold(beyond, |rest, d| rest.unless(dimension.eq(u32::from(d)), range(call.writer, question, d))),
+        None => (0..3).fold(beyond, |rest, d| rest
+            .unless(dimension.eq(u32::from(d)), range(call.writer, question, d))),
     }]
 }
 
@@ -55,23 +86,36 @@ pub fn local_linear_id(writer: &Writer) -> Num<'_> {
 }
 
 fn global_linear_id(writer: &Writer) -> Num<'_> {
-    linear(writer, Range::GlobalSize, |d| range(writer, Range::GlobalId, d) - range(writer, Range::GlobalOffset, d))
+    linear(writer, Range::GlobalSize, |d| {
+        range(writer, Range::GlobalId, d) - range(writer, Range::GlobalOffset, d)
+    })
 }
 
 pub fn group_size(writer: &Writer) -> Num<'_> {
-    range(writer, Range::LocalSize, 0) * range(writer, Range::LocalSize, 1) * range(writer, Range::LocalSize, 2)
+    range(writer, Range::LocalSize, 0)
+        * range(writer, Range::LocalSize, 1)
+        * range(writer, Range::LocalSize, 2)
 }
 
 /// What a `memory_scope` argument asks for. One that is not known yet gets the widest.
 pub fn scope(argument: Num<'_>) -> MemoryScope {
-    if matches!(argument.known(), Some(0 | 1 | 4)) { MemoryScope::Group } else { MemoryScope::Device }
+    if matches!(argument.known(), Some(0 | 1 | 4)) {
+        MemoryScope::Group
+    } else {
+        MemoryScope::Device
+    }
 }
 
 /// The fence for the flags in the first argument.
 fn flagged(call: &Call<'_>, order: Order, scope: MemoryScope) -> Fence {
     let flags = call.arg(0).known().unwrap_or(3);
     let global = flags & 2 != 0;
-    Fence { order, scope: if global { scope } else { MemoryScope::Group }, local: flags & 1 != 0, global }
+    Fence {
+        order,
+        scope: if global { scope } else { MemoryScope::Group },
+        local: flags & 1 != 0,
+        global,
+    }
 }
 
 fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
@@ -90,6 +134,7 @@ pub fn fence<'a>(call: &Call<'a>, order: Order, scope: MemoryScope) -> Nums<'a> 
 
 /// Waits for the group, and orders local memory and perhaps global memory.
 pub fn meet(writer: &Writer, global: bool) {
-    let fence = Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };
+    let fence =
+        Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };
     writer.effect(Op::Barrier(fence), &[]);
 }

@@ -6,8 +6,8 @@ use super::legend::Site;
 use super::{is_barrier, ranges, when};
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, MemoryScope, Module, Op, Order, Range, Space, Type, Value,
-    Values, VarId, Variable,
+    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, MemoryScope, Module, Op, Order, Range,
+    Space, Type, Value, Values, VarId, Variable,
 };
 
 pub const MEETING: Fence =
@@ -18,11 +18,20 @@ pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
     let bytes = Vec::new();
     let pointers = Vec::new();
     let pos = Default::default();
-    module.add_variable(Variable { name, space: Space::Local, size: Some(size), align: 8, bytes, pointers, pos })
+    module.add_variable(Variable {
+        name,
+        space: Space::Local,
+        size: Some(size),
+        align: 8,
+        bytes,
+        pointers,
+        pos,
+    })
 }
 
 pub fn is_first_of_group(b: &mut Builder) -> Value {
-    let any_id = ranges(b, Range::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
+    let any_id =
+        ranges(b, Range::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
     b.compare_imm(Compare::Eq, any_id.expect("there are three"), 0)
 }
 
@@ -31,8 +40,11 @@ pub fn count_arrivals(module: &mut Module) {
         return;
     }
     let uniformity = Uniformity::of(module);
-    let kernels: Vec<_> =
-        module.kernels.iter().map(|it| (it.function, uniformity.barriers_apart(it.function))).collect();
+    let kernels: Vec<_> = module
+        .kernels
+        .iter()
+        .map(|it| (it.function, uniformity.barriers_apart(it.function)))
+        .collect();
     for (id, barriers) in kernels {
         let size @ 1.. = 4 * barriers.iter().flatten().count() as u64 else { continue };
         let counters = add_local(module, "checks.arrivals", size);
@@ -74,11 +86,15 @@ fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u3
     b.store(expected, now);
     let came = b.binary(Binary::Sub, now, before);
     let came = b.resize(came, Type::I64, false);
-    let items = ranges(b, Range::LocalSize).into_iter().reduce(|all, size| b.binary(Binary::Mul, all, size));
+    let items = ranges(b, Range::LocalSize)
+        .into_iter()
+        .reduce(|all, size| b.binary(Binary::Mul, all, size));
     let items = items.expect("there are three");
     let nothing = b.constant(Type::I64, 0);
     let differs = b.compare(Compare::Ne, came, items);
-    when(b, differs, |b| b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items]));
+    when(b, differs, |b| {
+        b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items])
+    });
     // Nobody counts again before all have read.
     b.effect(Op::Barrier(MEETING), &[]);
 }

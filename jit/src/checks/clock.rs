@@ -15,8 +15,8 @@ pub enum Clock {
     Stopped,
 }
 
-/// A work-item returns at the next round of a loop. It also does wherever it might use what one that has returned left
-/// undone: after a call, and after a barrier.
+/// A work-item returns at the next round of a loop. It also does wherever it might use what one
+/// that has returned left undone: after a call, and after a barrier.
 pub fn watch_the_clock(module: &mut Module) {
     let may_stop = reaches(module, |inst| matches!(inst.op, Op::Loop(_)));
     for (index, function) in module.functions.iter_mut().enumerate() {
@@ -25,7 +25,11 @@ pub fn watch_the_clock(module: &mut Module) {
         let mut due = is_kernel.then_some(function.pos);
         Builder::rewrite(function, &mut |b, inst| {
             if let Some(pos) = due.take() {
-                look_at_clock(b, module.legend.add_site(pos, Site::Clock), std::mem::take(&mut is_start));
+                look_at_clock(
+                    b,
+                    module.legend.add_site(pos, Site::Clock),
+                    std::mem::take(&mut is_start),
+                );
             }
             let is_due = matches!(inst.op, Op::Loop(_) | Op::Barrier(_))
                 || matches!(inst.op, Op::Call(callee) if may_stop[callee.index()]);
@@ -39,9 +43,11 @@ fn look_at_clock(b: &mut Builder, site: u32, is_start: bool) {
     let record = fault_record(b);
     let clock = b.offset_imm(record, CLOCK_OFFSET as i64);
     // Unlike an atomic, a load gives all lanes the same, so that no loop comes to need masks.
-    let state = b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[clock], Type::I32);
+    let state =
+        b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[clock], Type::I32);
     if is_start {
-        let [idle, running] = [Clock::Idle, Clock::Running].map(|state| b.constant(Type::I32, state as u64));
+        let [idle, running] =
+            [Clock::Idle, Clock::Running].map(|state| b.constant(Type::I32, state as u64));
         let is_idle = b.compare(Compare::Eq, state, idle);
         when(b, is_idle, |b| _ = atomic(b, AtomicOp::CompareExchange, &[clock, idle, running]));
     }

@@ -1,8 +1,8 @@
 //! Follows each pointer's place within its object, and tests that at each guard.
 //!
-//! A pointer is accompanied by its offset, and also by its object and that one's size if it may lead to several. So an
-//! overrun is found even where it lands in a neighbour. A pointer that has been in memory or an integer has lost that
-//! company, and is left to [`super::search`].
+//! A pointer is accompanied by its offset, and also by its object and that one's size if it may
+//! lead to several. So an overrun is found even where it lands in a neighbour. A pointer that has
+//! been in memory or an integer has lost that company, and is left to [`super::search`].
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -16,8 +16,8 @@ use super::search::Table;
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{Pointers, Root, Target};
 use crate::ir::{
-    Binary, Builder, Compare, Conversion, FaultKind, FuncId, Function, Inst, Module, Op, ParamKind, Space, Type, Value,
-    Values,
+    Binary, Builder, Compare, Conversion, FaultKind, FuncId, Function, Inst, Module, Op, ParamKind,
+    Space, Type, Value, Values,
 };
 use crate::layout::DYNAMIC_LOCAL_ALIGN;
 
@@ -61,12 +61,19 @@ impl Objects {
             let home = Home::Bytes(variable.size.unwrap_or(0));
             add(Root::Variable(id), &variable.name, variable.space, home, variable.align);
         }
-        let names: FxHashMap<_, _> = module.slot_names.iter().map(|(pos, name)| (pos, &name[..])).collect();
+        let names: FxHashMap<_, _> =
+            module.slot_names.iter().map(|(pos, name)| (pos, &name[..])).collect();
         for (id, function) in (0..).map(FuncId).zip(&module.functions) {
             function.body.walk(&mut |inst| {
                 if let Op::Slot { size, align } = inst.op {
                     let name = names.get(&inst.pos).copied().unwrap_or_default();
-                    add(Root::Slot(id, inst.result()), name, Space::Private, Home::Bytes(size), align);
+                    add(
+                        Root::Slot(id, inst.result()),
+                        name,
+                        Space::Private,
+                        Home::Bytes(size),
+                        align,
+                    );
                 }
             });
         }
@@ -84,7 +91,11 @@ impl Objects {
             Home::Param(index) => b.value(Op::BufferSize(index), &[], Type::I64),
             Home::Bytes(bytes) => b.constant(Type::I64, bytes),
         };
-        Extent { offset: b.constant(Type::I64, 0), size, object: b.constant(Type::I64, number as u64) }
+        Extent {
+            offset: b.constant(Type::I64, 0),
+            size,
+            object: b.constant(Type::I64, number as u64),
+        }
     }
 }
 
@@ -118,19 +129,29 @@ pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize) {
     let objects = Objects::of(module);
     let interface = |(id, function): (FuncId, &Function)| {
         let params = function.params().iter().map(|&param| width(id, pointers.targets(id, param)));
-        let results = (0..function.results.len()).map(|index| width(id, pointers.result_targets(module, id, index)));
+        let results = (0..function.results.len())
+            .map(|index| width(id, pointers.result_targets(module, id, index)));
         [params.collect(), results.collect()]
     };
     let interfaces = (0..).map(FuncId).zip(&module.functions).map(interface).collect();
     let table = Table::new(module, &pointers, &objects, guards);
-    let watcher = (module.checks.level == Level::Races).then(|| Watcher::new(module, &objects, guards));
+    let watcher =
+        (module.checks.level == Level::Races).then(|| Watcher::new(module, &objects, guards));
     let plan = Plan { pointers, objects, table, watcher, interfaces };
     for (id, guards) in (0..).map(FuncId).zip(guards) {
         let kernel = module.kernels.iter().position(|kernel| kernel.function == id);
         let (company, receivers, context) = Default::default();
         let definitions = Definitions::of(&module[id]);
-        let mut follower =
-            Follower { plan: &plan, id, guards, definitions, company, receivers, context, open: Vec::new() };
+        let mut follower = Follower {
+            plan: &plan,
+            id,
+            guards,
+            definitions,
+            company,
+            receivers,
+            context,
+            open: Vec::new(),
+        };
         follower.function(&mut module[id], kernel.map(|index| index >= first_child));
     }
     module.legend.objects = plan.objects.described;
@@ -166,7 +187,8 @@ impl<'a> Follower<'a> {
         if is_child.is_none() {
             let mut all = std::mem::take(&mut function.body.params);
             self.accompany(function, &mut all, params);
-            self.context = (plan.context_bytes() > 0).then(|| function.new_value(Type::Ptr(Space::Private)));
+            self.context =
+                (plan.context_bytes() > 0).then(|| function.new_value(Type::Ptr(Space::Private)));
             function.body.params = all.into_iter().chain(self.context).collect();
             function.results.extend(std::iter::repeat_n(Type::I64, results.iter().sum()));
         }
@@ -191,12 +213,18 @@ impl<'a> Follower<'a> {
                 watcher.iter().filter(|_| !is_child).for_each(|watcher| watcher.start(b, context));
             }
             Sequel::Slot(slot) => {
-                table.iter().for_each(|table| table.enter(b, context, objects, Root::Slot(self.id, slot), slot));
+                table.iter().for_each(|table| {
+                    table.enter(b, context, objects, Root::Slot(self.id, slot), slot)
+                });
             }
-            Sequel::Barrier(fence) => watcher.iter().for_each(|_| races::pass_barrier(b, context, fence)),
+            Sequel::Barrier(fence) => {
+                watcher.iter().for_each(|_| races::pass_barrier(b, context, fence))
+            }
             Sequel::Access(guard, extent) => {
                 let place_of = |b: &mut Builder, pointer| self.place_of(b, pointer);
-                watcher.iter().for_each(|watcher| watcher.note(b, context, guard, extent, place_of));
+                watcher
+                    .iter()
+                    .for_each(|watcher| watcher.note(b, context, guard, extent, place_of));
             }
         }
     }
@@ -220,7 +248,10 @@ impl<'a> Follower<'a> {
             }
             Op::Return => {
                 self.hand_back(b, &mut inst.args);
-                plan.table.iter().zip(self.context).for_each(|(table, context)| table.leave(b, context, self.id));
+                plan.table
+                    .iter()
+                    .zip(self.context)
+                    .for_each(|(table, context)| table.leave(b, context, self.id));
             }
             Op::Continue(label) => self.pass(b, &mut inst.args, &self.receivers[&label][0]),
             Op::Break(label) => self.pass(b, &mut inst.args, &self.receivers[&label][1]),
@@ -232,9 +263,14 @@ impl<'a> Follower<'a> {
             inst.args[0] = holds;
             self.open.push(extent);
             let is_shared = |target: &Target| matches!(target.1, Space::Global | Space::Local);
-            sequel = self.targets(guard.pointer).iter().any(is_shared).then_some(Sequel::Access(guard, extent));
+            sequel = self
+                .targets(guard.pointer)
+                .iter()
+                .any(is_shared)
+                .then_some(Sequel::Access(guard, extent));
         }
-        let widths = |values: &Values| values.iter().map(|&value| self.width(value)).collect::<Vec<_>>();
+        let widths =
+            |values: &Values| values.iter().map(|&value| self.width(value)).collect::<Vec<_>>();
         let params = widths(&inst.regions[0].params);
         let results = widths(&inst.results);
         self.pass(b, &mut inst.args, &params);
@@ -277,18 +313,21 @@ impl<'a> Follower<'a> {
     }
 
     fn extent(&self, b: &mut Builder, pointer: Value) -> Extent {
-        match (self.company.get(&pointer).map_or(&[][..], |company| company), self.targets(pointer)) {
+        match (self.company.get(&pointer).map_or(&[][..], |company| company), self.targets(pointer))
+        {
             (&[offset, size, object], _) => Extent { offset, size, object },
             (&[offset], &[(root, _)]) => Extent { offset, ..self.plan.objects.start_of(b, root) },
             (_, &[(root, _)]) => self.plan.objects.start_of(b, root),
             _ => {
-                let [offset, size, object] = [NULL_OFFSET, 0, NO_OBJECT].map(|bits| b.constant(Type::I64, bits));
+                let [offset, size, object] =
+                    [NULL_OFFSET, 0, NO_OBJECT].map(|bits| b.constant(Type::I64, bits));
                 Extent { offset, size, object }
             }
         }
     }
 
-    /// Its integer would not serve: taking that makes its object one that may be reached through any other.
+    /// Its integer would not serve: taking that makes its object one that may be reached through
+    /// any other.
     fn place_of(&self, b: &mut Builder, pointer: Value) -> Value {
         if self.width(pointer) == 0 {
             return b.constant(Type::I64, 0);
@@ -300,11 +339,14 @@ impl<'a> Follower<'a> {
 
     /// Adds the company of a function's results. Its own slots end with it.
     fn hand_back(&self, b: &mut Builder, results: &mut Values) {
-        for (index, &width) in self.plan.interfaces[self.id.index()][1].iter().enumerate().filter(|(_, it)| **it > 0) {
+        for (index, &width) in
+            self.plan.interfaces[self.id.index()][1].iter().enumerate().filter(|(_, it)| **it > 0)
+        {
             let Extent { mut offset, size, object } = self.extent(b, results[index]);
             for &(root, _) in self.targets(results[index]) {
                 if matches!(root, Root::Slot(owner, _) if owner == self.id) {
-                    let is_own = b.compare_imm(Compare::Eq, object, self.plan.objects.number(root) as u64);
+                    let is_own =
+                        b.compare_imm(Compare::Eq, object, self.plan.objects.number(root) as u64);
                     let moved = b.binary_imm(Binary::Add, offset, DANGLING_OFFSET);
                     offset = b.select(is_own, moved, offset);
                 }
@@ -317,7 +359,11 @@ impl<'a> Follower<'a> {
         let (result, width @ 1..) = (inst.result(), self.width(inst.result())) else { return };
         let company = if inst.op == Op::Select {
             let [first, second] = [1, 2].map(|index| self.company_of(b, inst.args[index], width));
-            first.into_iter().zip(second).map(|(first, second)| b.select(inst.args[0], first, second)).collect()
+            first
+                .into_iter()
+                .zip(second)
+                .map(|(first, second)| b.select(inst.args[0], first, second))
+                .collect()
         } else {
             let mut company = self.company_of(b, inst.args[0], width);
             if inst.op == Op::Offset {
@@ -338,15 +384,19 @@ impl<'a> Follower<'a> {
         let Plan { objects, table, .. } = self.plan;
         let targets = self.targets(guard.pointer);
         let extent = match (table, self.context) {
-            (Some(table), Some(context)) if is_lost(targets) => table.find(b, context, guard.pointer, guard.bytes),
+            (Some(table), Some(context)) if is_lost(targets) => {
+                table.find(b, context, guard.pointer, guard.bytes)
+            }
             _ => self.extent(b, guard.pointer),
         };
         let room = b.binary_imm(Binary::UMax, extent.size, guard.bytes - 1);
         let starts = b.binary_imm(Binary::Sub, room, guard.bytes - 1);
         let narrow = self.test_index(b, guard.pointer, starts);
-        let mut tests: Values = smallvec![narrow.unwrap_or_else(|| b.compare(Compare::ULt, extent.offset, starts))];
+        let mut tests: Values =
+            smallvec![narrow.unwrap_or_else(|| b.compare(Compare::ULt, extent.offset, starts))];
         if guard.align > 1 {
-            let starts_aligned = |&(root, _): &Target| objects.aligns[objects.number(root)] >= guard.align;
+            let starts_aligned =
+                |&(root, _): &Target| objects.aligns[objects.number(root)] >= guard.align;
             let bits = if !is_lost(targets) && targets.iter().all(starts_aligned) {
                 extent.offset
             } else {
@@ -355,24 +405,39 @@ impl<'a> Follower<'a> {
             let excess = b.binary_imm(Binary::And, bits, u64::from(guard.align) - 1);
             tests.push(b.compare_imm(Compare::Eq, excess, 0));
         }
-        (tests.into_iter().reduce(|all, test| b.binary(Binary::And, all, test)).expect("there is one"), extent)
+        (
+            tests
+                .into_iter()
+                .reduce(|all, test| b.binary(Binary::And, all, test))
+                .expect("there is one"),
+            extent,
+        )
     }
 
-    /// Whether the offset is below `limit`, in 32 bits, if the pointer is `&object[index]` or a member of that.
+    /// Whether the offset is below `limit`, in 32 bits, if the pointer is `&object[index]` or a
+    /// member of that.
     fn test_index(&self, b: &mut Builder, pointer: Value, limit: Value) -> Option<Value> {
         let (element, member) = self.definitions.base_and_offset(&b.function, pointer);
-        let &Definition { op: Op::Offset, args: [start, bytes, _] } = self.definitions.get(element)? else {
+        let &Definition { op: Op::Offset, args: [start, bytes, _] } =
+            self.definitions.get(element)?
+        else {
             return None;
         };
         let (wide, shift) = match self.definitions.binary(bytes, Binary::Shl) {
-            Some([wide, shift]) => (wide, b.function.as_constant(shift).filter(|&shift| shift < 30)?),
+            Some([wide, shift]) => {
+                (wide, b.function.as_constant(shift).filter(|&shift| shift < 30)?)
+            }
             None => (bytes, 0),
         };
-        let &Definition { op: Op::Convert(extension), args: [index, ..] } = self.definitions.get(wide)? else {
+        let &Definition { op: Op::Convert(extension), args: [index, ..] } =
+            self.definitions.get(wide)?
+        else {
             return None;
         };
         let member = u64::try_from(member).ok().filter(|member| member >> shift == 0)?;
-        let is_plain = self.width(start) == 1 && !self.company.contains_key(&start) && b.ty(index) == Type::I32;
+        let is_plain = self.width(start) == 1
+            && !self.company.contains_key(&start)
+            && b.ty(index) == Type::I32;
         let most = match extension {
             Conversion::SignExtend if is_plain => 1 << 31,
             Conversion::ZeroExtend if is_plain => u32::MAX.into(),
@@ -393,6 +458,10 @@ impl<'a> Follower<'a> {
 
 impl Plan {
     fn context_bytes(&self) -> u64 {
-        self.table.as_ref().map(Table::end).or(self.watcher.as_ref().map(|_| races::CONTEXT_BYTES)).unwrap_or(0)
+        self.table
+            .as_ref()
+            .map(Table::end)
+            .or(self.watcher.as_ref().map(|_| races::CONTEXT_BYTES))
+            .unwrap_or(0)
     }
 }

@@ -1,4 +1,5 @@
-//! Puts each access into an `if` that otherwise reports it, and leaves the condition to [`super::extents`].
+//! Puts each access into an `if` that otherwise reports it, and leaves the condition to
+//! [`super::extents`].
 
 use rustc_hash::FxHashMap;
 
@@ -6,8 +7,8 @@ use super::legend::{Legend, Site, Verb};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
-    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request, Space, Type, Value,
-    Values,
+    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request,
+    Space, Type, Value, Values,
 };
 
 /// By the label of the `if`.
@@ -55,8 +56,15 @@ pub fn wrap_accesses(module: &mut Module) -> Vec<Guards> {
         let definitions = Definitions::of(function);
         let pos = function.pos;
         let mut body = std::mem::take(&mut function.body);
-        let mut wrapper =
-            Wrapper { id, function, pointers: &pointers, definitions, legend, guards: Guards::default(), pos };
+        let mut wrapper = Wrapper {
+            id,
+            function,
+            pointers: &pointers,
+            definitions,
+            legend,
+            guards: Guards::default(),
+            pos,
+        };
         wrapper.region(&mut body);
         wrapper.function.body = body;
         wrapper.guards
@@ -97,7 +105,9 @@ impl Wrapper<'_> {
                     break;
                 }
             }
-            region.insts.extend(guards.into_iter().fold(run, |run, guard| vec![self.wrap(run, guard)]));
+            region
+                .insts
+                .extend(guards.into_iter().fold(run, |run, guard| vec![self.wrap(run, guard)]));
         }
     }
 
@@ -111,8 +121,8 @@ impl Wrapper<'_> {
             Op::Load(access) | Op::Store(access) => {
                 let stored = inst.args.get(1).copied();
                 let kind = [Kind::Plain, Kind::Volatile][access.volatile as usize];
-                let (verb, stored) =
-                    stored.map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
+                let (verb, stored) = stored
+                    .map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
                 vec![guard(0, verb, scalar().into(), access.align, kind, stored)]
             }
             Op::Atomic { op, .. } => {
@@ -124,30 +134,45 @@ impl Wrapper<'_> {
                 vec![guard(0, verb, scalar().into(), scalar(), Kind::Atomic, Stored::Unknown)]
             }
             Op::Copy { size, align } | Op::Zero { size, align } => {
-                let stored = match inst.args.get(1).map(|&source| (source, self.function.ty(source))) {
-                    None => Stored::Zeros,
-                    Some((source, Type::Ptr(Space::Global | Space::Constant))) => Stored::Value(source),
-                    Some(_) => Stored::Unknown,
-                };
+                let stored =
+                    match inst.args.get(1).map(|&source| (source, self.function.ty(source))) {
+                        None => Stored::Zeros,
+                        Some((source, Type::Ptr(Space::Global | Space::Constant))) => {
+                            Stored::Value(source)
+                        }
+                        Some(_) => Stored::Unknown,
+                    };
                 let verbs = [Verb::Write, Verb::Read].into_iter().take(inst.args.len()).enumerate();
-                verbs.map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, stored)).collect()
+                verbs
+                    .map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, stored))
+                    .collect()
             }
-            Op::Queue(Request::Profile) => vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, Stored::Unknown)],
+            Op::Queue(Request::Profile) => {
+                vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, Stored::Unknown)]
+            }
             _ => Vec::new(),
         };
         guards.retain(|guard| {
-            guard.bytes > 0 && !matches!(self.pointers.targets(self.id, guard.pointer), [(Root::Runtime, _)])
+            guard.bytes > 0
+                && !matches!(self.pointers.targets(self.id, guard.pointer), [(Root::Runtime, _)])
         });
         guards
     }
 
     /// Takes in the next lane of a vector.
     fn extends(&self, guard: &mut Guard, first: &Inst, next: &Inst) -> bool {
-        let ((Op::Load(_), Op::Load(_)) | (Op::Store(_), Op::Store(_))) = (&first.op, &next.op) else { return false };
-        let Some(own) = self.guards_of(next).pop().filter(|_| next.pos == first.pos) else { return false };
-        let [(base, start), (own_base, own_start)] =
-            [guard.pointer, own.pointer].map(|pointer| self.definitions.base_and_offset(self.function, pointer));
-        let Ok(offset) = u64::try_from(i64::from(own_start) - i64::from(start)) else { return false };
+        let ((Op::Load(_), Op::Load(_)) | (Op::Store(_), Op::Store(_))) = (&first.op, &next.op)
+        else {
+            return false;
+        };
+        let Some(own) = self.guards_of(next).pop().filter(|_| next.pos == first.pos) else {
+            return false;
+        };
+        let [(base, start), (own_base, own_start)] = [guard.pointer, own.pointer]
+            .map(|pointer| self.definitions.base_and_offset(self.function, pointer));
+        let Ok(offset) = u64::try_from(i64::from(own_start) - i64::from(start)) else {
+            return false;
+        };
         let follows = base == own_base && offset == guard.bytes && offset < 128;
         let fits = follows && own.align <= guard.align && offset % u64::from(own.align) == 0;
         if fits {
@@ -171,7 +196,10 @@ impl Wrapper<'_> {
             given.push(*result);
             zeros.push(function.constant(ty, 0));
         }
-        let site = self.legend.add_site(pos, Site::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align });
+        let site = self.legend.add_site(
+            pos,
+            Site::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align },
+        );
         self.guards.insert(label, Guard { site, ..guard });
         run.push(Inst::new(Op::Break(label), &given, &[], pos));
         let fault = Inst::new(Op::Fault { kind: FaultKind::Check, site }, &[], &[], pos);

@@ -59,44 +59,71 @@ impl Legend {
         self.sites.len() as u32 - 1
     }
 
-    /// Takes the operands of a fault: the site, the object, the offset, the object's size or the other site of a race,
-    /// the work-item, and the other one of a race.
-    pub fn report(&self, kernel: &str, files: &[String], kind: FaultKind, operands: &[u64]) -> Option<Report> {
-        let &[site, object, offset, detail, x, y, z, other_x, other_y, other_z] = operands.first_chunk()?;
+    /// Takes the operands of a fault: the site, the object, the offset, the object's size or the
+    /// other site of a race, the work-item, and the other one of a race.
+    pub fn report(
+        &self,
+        kernel: &str,
+        files: &[String],
+        kind: FaultKind,
+        operands: &[u64],
+    ) -> Option<Report> {
+        let &[site, object, offset, detail, x, y, z, other_x, other_y, other_z] =
+            operands.first_chunk()?;
         let &(pos, site) = self.sites.get(site as usize)?;
         let item = format!("work-item {:?} of kernel `{kernel}`", [x, y, z]);
         let message = match (site, self.objects.get(object as usize)) {
             (Site::Barrier, _) => {
-                format!("{item} waits at a barrier that only {offset} of the {detail} work-items of its group reach")
+                format!(
+                    "{item} waits at a barrier that only {offset} of the {detail} work-items of \
+                     its group reach"
+                )
             }
             (Site::Clock, _) => {
                 let seconds = f64::from(self.checks.time_limit_ms?) / 1000.0;
                 format!("kernel `{kernel}` ran past its time limit of {seconds} s, and was stopped")
             }
             (Site::Access { verb, .. }, Some(object)) if kind == FaultKind::Race => {
-                let known = self.sites.get(detail as usize).filter(|_| detail < super::races::UNKNOWN_SITE);
+                let known =
+                    self.sites.get(detail as usize).filter(|_| detail < super::races::UNKNOWN_SITE);
                 let deed = match known {
-                    Some(&(pos, Site::Access { verb, .. })) if let Some(file) = files.get(pos.file as usize) => {
+                    Some(&(pos, Site::Access { verb, .. }))
+                        if let Some(file) = files.get(pos.file as usize) =>
+                    {
                         format!("{verb} it at {file}:{}:{}", pos.line, pos.column)
                     }
                     _ => "uses it".into(),
                 };
                 let other = [other_x, other_y, other_z];
-                format!("data race on byte {offset} of {object}: work-item {other:?} {deed}, and {item} {verb} it")
+                format!(
+                    "data race on byte {offset} of {object}: work-item {other:?} {deed}, and \
+                     {item} {verb} it"
+                )
             }
             (Site::Access { verb, bytes, align }, object) => {
                 let deed = format!("{item} {verb} {}", count(bytes));
-                let from = |mark| Some(offset.wrapping_sub(mark) as i64).filter(|it| it.unsigned_abs() < 1 << 48);
+                let from = |mark| {
+                    Some(offset.wrapping_sub(mark) as i64).filter(|it| it.unsigned_abs() < 1 << 48)
+                };
                 match object {
                     _ if let Some(offset) = from(NULL_OFFSET) => {
                         format!("null pointer: {deed} at offset {offset} from it")
                     }
                     Some(object) if let Some(offset) = from(DANGLING_OFFSET) => {
-                        format!("dangling pointer: {deed} at offset {offset} of {object}, whose function has returned")
+                        format!(
+                            "dangling pointer: {deed} at offset {offset} of {object}, whose \
+                             function has returned"
+                        )
                     }
-                    None => format!("out of range: {deed} through a pointer into none of its buffers and variables"),
+                    None => format!(
+                        "out of range: {deed} through a pointer into none of its buffers and \
+                         variables"
+                    ),
                     Some(object) if offset.checked_add(bytes).is_some_and(|end| end <= detail) => {
-                        format!("misaligned: {deed} at offset {offset} of {object}, and needs an alignment of {align}")
+                        format!(
+                            "misaligned: {deed} at offset {offset} of {object}, and needs an \
+                             alignment of {align}"
+                        )
                     }
                     Some(object) => {
                         format!(

@@ -1,7 +1,7 @@
 //! Checked kernels: code that reports what it does wrong, in the launch's fault record.
 //!
-//! The checks are ordinary IR, added to the optimised module. So they run on every target, and those that intervals prove
-//! are dropped like a Rust block's.
+//! The checks are ordinary IR, added to the optimised module. So they run on every target, and
+//! those that intervals prove are dropped like a Rust block's.
 
 mod barriers;
 mod clock;
@@ -27,7 +27,9 @@ pub struct Checks {
     pub time_limit_ms: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub enum Level {
     #[default]
     Off,
@@ -57,16 +59,23 @@ impl Checks {
     pub(crate) fn suit(self, target: &Target) -> Result<(), Diagnostic> {
         match self {
             _ if matches!(target.format, Format::Cpu(_)) => Ok(()),
-            Self { level: Level::Races, .. } => Err(Diagnostic::error("only the device `cpu` can look for races")),
-            Self { time_limit_ms: Some(_), .. } => Err(Diagnostic::error("only the device `cpu` has a time limit")),
+            Self { level: Level::Races, .. } => {
+                Err(Diagnostic::error("only the device `cpu` can look for races"))
+            }
+            Self { time_limit_ms: Some(_), .. } => {
+                Err(Diagnostic::error("only the device `cpu` has a time limit"))
+            }
             _ => Ok(()),
         }
     }
 }
 
-/// Adds what the module's level asks for, unless that has been done. Its kernels from `first_child` on were children, and it has no others.
+/// Adds what the module's level asks for, unless that has been done. Its kernels from `first_child`
+/// on were children, and it has no others.
 pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
-    if std::mem::replace(&mut module.legend.checks, module.checks).are_on() || module.checks.level == Level::Off {
+    if std::mem::replace(&mut module.legend.checks, module.checks).are_on()
+        || module.checks.level == Level::Off
+    {
         return;
     }
     for function in &mut module.functions {

@@ -1,11 +1,13 @@
 //! Finds data races, by noting who last wrote and read each granule of global and local memory.
 //!
-//! A granule has a cell of four marks: its last write, its last read, an earlier read by another of that reader's group,
-//! and one by another group. The last two also take earlier writes that a later access may still race with. A mark holds
-//! the access's site, a hash of what it stored, whether it was atomic, how many barriers its work-item had passed, and that
-//! one's number. Two accesses are ordered if they are of one work-item, or of one group with a barrier between them.
+//! A granule has a cell of four marks: its last write, its last read, an earlier read by another of
+//! that reader's group, and one by another group. The last two also take earlier writes that a
+//! later access may still race with. A mark holds the access's site, a hash of what it stored,
+//! whether it was atomic, how many barriers its work-item had passed, and that one's number. Two
+//! accesses are ordered if they are of one work-item, or of one group with a barrier between them.
 //!
-//! The cells of global memory follow a header in [`crate::layout::Memory::Shadow`]; those of local memory are local.
+//! The cells of global memory follow a header in [`crate::layout::Memory::Shadow`]; those of local
+//! memory are local.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,13 +17,14 @@ use super::guards::{Guard, Guards, Kind, Stored};
 use super::legend::{Home, Verb};
 use super::{ranges, when, work_item};
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module, Op, Order, Range,
-    Record, Space, Type, Unary, Value, VarId,
+    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module,
+    Op, Order, Range, Record, Space, Type, Unary, Value, VarId,
 };
 
-/// What the host needs to write the header: 64-bit words, of which the first says where the positions in local memory
-/// end. Then each object has the position of its first byte, with [`LOCAL`] added if it is local, or else [`UNWATCHED`].
-/// Positions are in bytes, and objects that overlap in memory do so in them.
+/// What the host needs to write the header: 64-bit words, of which the first says where the
+/// positions in local memory end. Then each object has the position of its first byte, with
+/// [`LOCAL`] added if it is local, or else [`UNWATCHED`]. Positions are in bytes, and objects that
+/// overlap in memory do so in them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shadow {
     granule: u64,
@@ -45,7 +48,8 @@ const HASH: u64 = 127 << HASH_SHIFT;
 const ATOMIC: u64 = 1 << 44;
 const STAMP: u64 = ATOMIC - 1;
 
-/// The words at the start of a work-item's context. They stay zero in a child, which is not watched.
+/// The words at the start of a work-item's context. They stay zero in a child, which is not
+/// watched.
 #[derive(Clone, Copy)]
 enum Word {
     GroupItems,
@@ -74,7 +78,8 @@ pub(super) struct Watcher {
     shadow: Shadow,
     /// A cell's room for whether the group has synchronised, and then the cells of local memory.
     local: VarId,
-    /// Whether atomics may order other accesses. That is not followed: a group that has read one is watched no further.
+    /// Whether atomics may order other accesses. That is not followed: a group that has read one is
+    /// watched no further.
     synchronises: bool,
     note: FuncId,
 }
@@ -82,23 +87,39 @@ pub(super) struct Watcher {
 impl Watcher {
     pub fn new(module: &mut Module, objects: &Objects, guards: &[Guards]) -> Self {
         let mut granule = 4;
-        for (function, guard) in
-            module.functions.iter().zip(guards).flat_map(|(it, own)| own.values().map(move |guard| (it, guard)))
+        for (function, guard) in module
+            .functions
+            .iter()
+            .zip(guards)
+            .flat_map(|(it, own)| own.values().map(move |guard| (it, guard)))
         {
             if !matches!(function.ty(guard.pointer), Type::Ptr(Space::Private | Space::Constant)) {
-                let edges =
-                    guard.parts.iter().fold(guard.align.into(), |all: u64, part| all | part.offset | part.bytes);
+                let edges = guard
+                    .parts
+                    .iter()
+                    .fold(guard.align.into(), |all: u64, part| all | part.offset | part.bytes);
                 granule = granule.min(1 << edges.trailing_zeros());
             }
         }
-        let locals =
-            || objects.described.iter().filter(|object| object.space == Space::Local).map(|object| object.home);
-        let fixed =
-            locals().map(|home| if let Home::Bytes(bytes) = home { bytes.next_multiple_of(POSITION_ALIGN) } else { 0 });
+        let locals = || {
+            objects
+                .described
+                .iter()
+                .filter(|object| object.space == Space::Local)
+                .map(|object| object.home)
+        };
+        let fixed = locals().map(|home| {
+            if let Home::Bytes(bytes) = home { bytes.next_multiple_of(POSITION_ALIGN) } else { 0 }
+        });
         let dynamic = DYNAMIC_ROOM * u64::from(locals().any(|home| matches!(home, Home::Param(_))));
         let header_bytes = (8 + 8 * objects.described.len() as u64).next_multiple_of(64);
-        let shadow = Shadow { granule, header_bytes, local_room: fixed.fold(dynamic, u64::saturating_add) };
-        let local = add_local(module, "checks.cells", CELL_BYTES.saturating_add(shadow.cell_bytes(shadow.local_room)));
+        let shadow =
+            Shadow { granule, header_bytes, local_room: fixed.fold(dynamic, u64::saturating_add) };
+        let local = add_local(
+            module,
+            "checks.cells",
+            CELL_BYTES.saturating_add(shadow.cell_bytes(shadow.local_room)),
+        );
         let synchronises = module.functions.iter().any(|function| {
             function.body.any(&mut |inst| match inst.op {
                 Op::Atomic { order, .. } => order != Order::Relaxed,
@@ -148,17 +169,20 @@ impl Watcher {
             // A volatile read is how OpenCL C 1.2 begins a loop of `atomic_cmpxchg`.
             let is_atomic = part.kind == Kind::Atomic
                 || part.kind == Kind::Volatile && (self.synchronises || guard.verb == Verb::Read);
-            let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT | (ATOMIC * u64::from(is_atomic));
+            let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT
+                | (ATOMIC * u64::from(is_atomic));
             let stored = match part.stored {
                 Stored::Unknown => word(b, context, Word::Item),
                 Stored::Zeros => b.constant(Type::I64, 0),
                 Stored::Value(pointer) if b.ty(pointer).is_ptr() => place_of(b, pointer),
                 Stored::Value(value) => value,
             };
-            let hash = if guard.verb == Verb::Read { b.constant(Type::I64, 0) } else { hash(b, stored) };
+            let hash =
+                if guard.verb == Verb::Read { b.constant(Type::I64, 0) } else { hash(b, stored) };
             let mark = b.binary_imm(Binary::Or, hash, fixed);
             let offset = b.binary_imm(Binary::Add, extent.offset, part.offset);
-            let [bytes, site] = [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
+            let [bytes, site] =
+                [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
             let writes = b.bool(guard.verb != Verb::Read);
             b.call(self.note, &[context, extent.object, offset, bytes, site, mark, writes], &[]);
             if self.synchronises && is_atomic && guard.verb != Verb::Write {
@@ -231,12 +255,17 @@ fn each_cell(
 /// `(context, object, offset, bytes, site, mark without its stamp, whether it writes)`
 fn noter(shadow: Shadow, local: VarId) -> Function {
     use Type::I64;
-    let mut builder =
-        Builder::new("checks.note", &[Type::Ptr(Space::Private), I64, I64, I64, I64, I64, Type::Bool], &[]);
+    let mut builder = Builder::new(
+        "checks.note",
+        &[Type::Ptr(Space::Private), I64, I64, I64, I64, I64, Type::Bool],
+        &[],
+    );
     let b = &mut builder;
-    let [context, object, offset, bytes, site, mark, writes] = [0, 1, 2, 3, 4, 5, 6].map(|index| b.param(index));
+    let [context, object, offset, bytes, site, mark, writes] =
+        [0, 1, 2, 3, 4, 5, 6].map(|index| b.param(index));
     let [group_items, first_of_group, item, item_bits] =
-        [Word::GroupItems, Word::FirstOfGroup, Word::Item, Word::ItemBits].map(|it| word(b, context, it));
+        [Word::GroupItems, Word::FirstOfGroup, Word::Item, Word::ItemBits]
+            .map(|it| word(b, context, it));
     let return_if = |b: &mut Builder, op, value, bits| {
         let holds = b.compare_imm(op, value, bits);
         when(b, holds, |b| b.ret(&[]));
@@ -258,7 +287,8 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     let end = b.binary(Binary::Add, first, bytes);
     let [first, end] = [first, end].map(|at| b.binary_imm(Binary::UDiv, at, shadow.granule));
     let is_global = b.compare(Compare::Eq, start, position);
-    let spaces = [(header, shadow.header_bytes, Word::GlobalEpoch), (local, CELL_BYTES, Word::LocalEpoch)];
+    let spaces =
+        [(header, shadow.header_bytes, Word::GlobalEpoch), (local, CELL_BYTES, Word::LocalEpoch)];
     b.begin_if(is_global);
     for (index, (memory, skipped, epoch)) in spaces.into_iter().enumerate() {
         if index > 0 {
@@ -269,7 +299,13 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
         let stamp = b.binary(Binary::Shl, epoch, item_bits);
         let stamp = b.binary(Binary::Or, stamp, item);
         let stamp = b.binary_imm(Binary::And, stamp, STAMP);
-        let me = Accessor { mark: b.binary(Binary::Or, mark, stamp), item, item_bits, first_of_group, group_items };
+        let me = Accessor {
+            mark: b.binary(Binary::Or, mark, stamp),
+            item,
+            item_bits,
+            first_of_group,
+            group_items,
+        };
         each_cell(b, cells, [first, end, one], |b, cell, index| {
             let other = me.update(b, cell, writes);
             let is_race = b.compare_imm(Compare::Ne, other, 0);
@@ -277,8 +313,12 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
                 let at = b.binary_imm(Binary::Mul, index, shadow.granule);
                 let offset = b.binary(Binary::Sub, at, start);
                 let other_site = b.binary_imm(Binary::UShr, other, SITE_SHIFT);
-                let operands =
-                    [&[site, object, offset, other_site][..], &work_item(b), &me.global_id_of(b, other)].concat();
+                let operands = [
+                    &[site, object, offset, other_site][..],
+                    &work_item(b),
+                    &me.global_id_of(b, other),
+                ]
+                .concat();
                 b.effect(Op::Fault { kind: FaultKind::Race, site: 0 }, &operands);
             });
         });
@@ -301,18 +341,21 @@ impl Accessor {
     fn update(&self, b: &mut Builder, cell: Value, writes: Value) -> Value {
         // Of two threads that each leave a mark and then look for the other's, one must see it.
         let atomic = |op| Op::Atomic { op, order: Order::Sequential, scope: MemoryScope::Device };
-        let [written, read, read_within, read_beyond] = [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
+        let [written, read, read_within, read_beyond] =
+            [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
         let none = b.constant(Type::I64, 0);
         b.begin_if(writes);
         let before = b.value(atomic(AtomicOp::Exchange), &[written, self.mark], Type::I64);
-        // A plain store must stay known behind the same work-item's atomic, since others' atomics race with it alone.
+        // A plain store must stay known behind the same work-item's atomic, since others' atomics
+        // race with it alone.
         let plain = b.unary(Unary::Not, before);
         let covers = b.binary(Binary::And, plain, self.mark);
         let covers = b.binary_imm(Binary::And, covers, ATOMIC);
         let [covers, is_there] = [covers, before].map(|bits| b.compare_imm(Compare::Ne, bits, 0));
         let is_kept = b.binary(Binary::And, covers, is_there);
         when(b, is_kept, |b| b.store(read_within, before));
-        let [last, within, beyond] = [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
+        let [last, within, beyond] =
+            [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
         let mut found = none;
         for other in [before, last, within, beyond] {
             // It does no harm that several store the same.
@@ -361,7 +404,12 @@ impl Accessor {
         let is_there = b.compare_imm(Compare::Ne, mark, 0);
         let is_other = b.compare(Compare::Ne, item, self.item);
         let is_apart = b.binary(Binary::Or, is_beyond, has_same_epoch);
-        ([is_there, is_other].into_iter().fold(is_apart, |all, test| b.binary(Binary::And, all, test)), is_beyond)
+        (
+            [is_there, is_other]
+                .into_iter()
+                .fold(is_apart, |all, test| b.binary(Binary::And, all, test)),
+            is_beyond,
+        )
     }
 
     /// The mark if it races with this one.
@@ -376,15 +424,22 @@ impl Accessor {
 
     fn global_id_of(&self, b: &mut Builder, mark: Value) -> [Value; 3] {
         let item = self.item_of(b, mark);
-        let [mut group, mut in_group] = [Binary::UDiv, Binary::URem].map(|op| b.binary(op, item, self.group_items));
+        let [mut group, mut in_group] =
+            [Binary::UDiv, Binary::URem].map(|op| b.binary(op, item, self.group_items));
         let [counts, sizes, offsets] =
-            [Range::GroupCount, Range::EnqueuedLocalSize, Range::GlobalOffset].map(|it| ranges(b, it));
+            [Range::GroupCount, Range::EnqueuedLocalSize, Range::GlobalOffset]
+                .map(|it| ranges(b, it));
         [0, 1, 2].map(|d| {
             let group_id = b.binary(Binary::URem, group, counts[d]);
             let local_id = b.binary(Binary::URem, in_group, sizes[d]);
-            (group, in_group) = (b.binary(Binary::UDiv, group, counts[d]), b.binary(Binary::UDiv, in_group, sizes[d]));
+            (group, in_group) = (
+                b.binary(Binary::UDiv, group, counts[d]),
+                b.binary(Binary::UDiv, in_group, sizes[d]),
+            );
             let before = b.binary(Binary::Mul, group_id, sizes[d]);
-            [offsets[d], local_id].into_iter().fold(before, |sum, term| b.binary(Binary::Add, sum, term))
+            [offsets[d], local_id]
+                .into_iter()
+                .fold(before, |sum, term| b.binary(Binary::Add, sum, term))
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the object behind a pointer that came from memory or from an integer, by its address.
 //!
-//! Each work-item keeps a table of the objects that such a pointer may lead to. A row is an address, a size, a space and
-//! the object's number.
+//! Each work-item keeps a table of the objects that such a pointer may lead to. A row is an
+//! address, a size, a space and the object's number.
 
 use indexmap::IndexSet;
 
@@ -31,21 +31,36 @@ fn code(space: Space) -> u64 {
 
 impl Table {
     /// `None` if no access needs one.
-    pub fn new(module: &mut Module, pointers: &Pointers, objects: &Objects, guards: &[Guards]) -> Option<Self> {
-        let all = (0..).map(FuncId).zip(guards).flat_map(|(id, own)| own.values().map(move |it| (id, it.pointer)));
-        let lost: Vec<_> = all.filter(|&(id, pointer)| is_lost(pointers.targets(id, pointer))).collect();
+    pub fn new(
+        module: &mut Module,
+        pointers: &Pointers,
+        objects: &Objects,
+        guards: &[Guards],
+    ) -> Option<Self> {
+        let all = (0..)
+            .map(FuncId)
+            .zip(guards)
+            .flat_map(|(id, own)| own.values().map(move |it| (id, it.pointer)));
+        let lost: Vec<_> =
+            all.filter(|&(id, pointer)| is_lost(pointers.targets(id, pointer))).collect();
         if lost.is_empty() {
             return None;
         }
-        let mut rows: IndexSet<_> = lost.iter().flat_map(|&(id, pointer)| pointers.objects(id, pointer)).collect();
-        let mut spaces = lost.iter().flat_map(|&(id, pointer)| pointers.targets(id, pointer)).map(|target| target.1);
+        let mut rows: IndexSet<_> =
+            lost.iter().flat_map(|&(id, pointer)| pointers.objects(id, pointer)).collect();
+        let mut spaces = lost
+            .iter()
+            .flat_map(|&(id, pointer)| pointers.targets(id, pointer))
+            .map(|target| target.1);
         if spaces.any(|space| code(space) == code(Space::Global)) {
             // Another launch may have left pointers to these.
             let lasts = |(_, object): &(&Root, &super::Object)| {
                 object.space == Space::Global
                     || object.space == Space::Constant && matches!(object.home, Home::Param(_))
             };
-            rows.extend(objects.roots.iter().zip(&objects.described).filter(lasts).map(|(&root, _)| root));
+            rows.extend(
+                objects.roots.iter().zip(&objects.described).filter(lasts).map(|(&root, _)| root),
+            );
         }
         rows.sort_unstable();
         let locals_of = |kernel: &crate::ir::Kernel| {
@@ -68,8 +83,16 @@ impl Table {
         row_offset(self.rows.len())
     }
 
-    pub fn enter_kernel(&self, b: &mut Builder, context: Value, objects: &Objects, function: FuncId) {
-        let is_used = |root| self.locals.iter().any(|(kernel, locals)| *kernel == function && locals.contains(&root));
+    pub fn enter_kernel(
+        &self,
+        b: &mut Builder,
+        context: Value,
+        objects: &Objects,
+        function: FuncId,
+    ) {
+        let is_used = |root| {
+            self.locals.iter().any(|(kernel, locals)| *kernel == function && locals.contains(&root))
+        };
         for &root in &self.rows {
             let space = objects.described[objects.number(root)].space;
             let pointer = match root {
@@ -83,7 +106,14 @@ impl Table {
         }
     }
 
-    pub fn enter(&self, b: &mut Builder, context: Value, objects: &Objects, root: Root, pointer: Value) {
+    pub fn enter(
+        &self,
+        b: &mut Builder,
+        context: Value,
+        objects: &Objects,
+        root: Root,
+        pointer: Value,
+    ) {
         let Some(row) = self.rows.get_index_of(&root) else { return };
         let Extent { size, object, .. } = objects.start_of(b, root);
         let (address, space) = address_and_space(b, pointer);
@@ -98,7 +128,8 @@ impl Table {
         if self.locals.iter().any(|&(kernel, _)| kernel == function) {
             return;
         }
-        let is_own = |(_, root): &(usize, &Root)| matches!(root, Root::Slot(owner, _) if *owner == function);
+        let is_own =
+            |(_, root): &(usize, &Root)| matches!(root, Root::Slot(owner, _) if *owner == function);
         for (row, _) in self.rows.iter().enumerate().filter(is_own) {
             let size = b.offset_imm(context, row_offset(row) as i64 + 8);
             let none = b.constant(Type::I64, 0);
@@ -133,10 +164,14 @@ fn address_and_space(b: &mut Builder, pointer: Value) -> (Value, Value) {
     })
 }
 
-/// `(context, address, space, bytes) -> extent`, of an object that holds the bytes, or else of the nearest.
+/// `(context, address, space, bytes) -> extent`, of an object that holds the bytes, or else of the
+/// nearest.
 fn finder(rows: usize) -> crate::ir::Function {
-    let mut b =
-        Builder::new("checks.find", &[Type::Ptr(Space::Private), Type::I64, Type::I64, Type::I64], &[Type::I64; 3]);
+    let mut b = Builder::new(
+        "checks.find",
+        &[Type::Ptr(Space::Private), Type::I64, Type::I64, Type::I64],
+        &[Type::I64; 3],
+    );
     let [context, address, space, bytes] = [0, 1, 2, 3].map(|index| b.param(index));
     let [first, no_size, no_object, null, near] =
         [row_offset(0), 0, NO_OBJECT, NULL_OFFSET, NEAR].map(|bits| b.constant(Type::I64, bits));
@@ -160,7 +195,8 @@ fn finder(rows: usize) -> crate::ir::Function {
     let tests = [b.compare(Compare::ULt, offset, size), b.compare(Compare::ULe, bytes, rest)];
     let holds = all(&mut b, tests);
     when(&mut b, holds, |b| b.ret(&[offset, size, object]));
-    // Of the two, the one on the wrong side wraps round. An overrun is likelier than an underrun, and wins a tie.
+    // Of the two, the one on the wrong side wraps round. An overrun is likelier than an underrun,
+    // and wins a tie.
     let end = b.binary(Binary::Add, offset, bytes);
     let before = b.binary(Binary::Sub, start, address);
     let beyond = b.binary(Binary::Sub, end, size);
@@ -170,7 +206,10 @@ fn finder(rows: usize) -> crate::ir::Function {
     let is_near = all(&mut b, tests);
     let mut next = vec![b.binary_imm(Binary::Add, state[0], ROW_BYTES)];
     next.extend(
-        [offset, size, object, distance].into_iter().zip(&state[1..]).map(|(new, &old)| b.select(is_near, new, old)),
+        [offset, size, object, distance]
+            .into_iter()
+            .zip(&state[1..])
+            .map(|(new, &old)| b.select(is_near, new, old)),
     );
     b.end_loop(&next);
     b.finish()

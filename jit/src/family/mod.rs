@@ -1,10 +1,13 @@
-//! Device-side enqueue: a kernel appends records to [`crate::layout::Memory::Queue`], and the host drains them.
+//! Device-side enqueue: a kernel appends records to [`crate::layout::Memory::Queue`], and the host
+//! drains them.
 //!
-//! A kernel that the host launches, with all the children that it may lead to, is a *family*. All of it has that kernel's
-//! arguments and bindings. A child starts after the dispatch that enqueued it has ended.
+//! A kernel that the host launches, with all the children that it may lead to, is a *family*. All
+//! of it has that kernel's arguments and bindings. A child starts after the dispatch that enqueued
+//! it has ended.
 //!
-//! The queue's memory holds a [`Header`], [`MAX_NOTES`] notes, a table of times and the records. Beyond those the host puts
-//! the records of the children that it dispatches, and for each dispatch a table that has a [`table_entry`] for each group.
+//! The queue's memory holds a [`Header`], [`MAX_NOTES`] notes, a table of times and the records.
+//! Beyond those the host puts the records of the children that it dispatches, and for each dispatch
+//! a table that has a [`table_entry`] for each group.
 
 mod order;
 
@@ -27,7 +30,8 @@ pub mod status {
 /// Where the operands of [`crate::ir::Op::Enqueue`] stand. They are i64s, unless noted.
 pub mod operand {
     pub const DIMENSIONS: usize = 0;
-    /// One for each of three dimensions, here and in the next two. Beyond the range's own, offsets are 0 and sizes 1.
+    /// One for each of three dimensions, here and in the next two. Beyond the range's own, offsets
+    /// are 0 and sizes 1.
     pub const OFFSET: usize = 1;
     pub const SIZE: usize = 4;
     /// All zero, to leave the choice to the runtime.
@@ -38,7 +42,8 @@ pub mod operand {
     pub const WAIT_COUNT: usize = 11;
     /// A pointer to those events, in any space.
     pub const WAIT_LIST: usize = 12;
-    /// Then one for each of the child's parameters: its value, or for a local one its size in bytes.
+    /// Then one for each of the child's parameters: its value, or for a local one its size in
+    /// bytes.
     pub const ARGUMENTS: usize = 13;
 }
 
@@ -64,18 +69,20 @@ pub enum Header {
 pub const HEADER_WORDS: usize = 7;
 /// The bytes that records are counted in.
 pub const UNIT: u32 = 8;
-/// A note is an event and a status of 32 bits each, and a pointer. With the status [`PROFILE`], it asks for the event's
-/// times at that pointer; any other completes the event.
+/// A note is an event and a status of 32 bits each, and a pointer. With the status [`PROFILE`], it
+/// asks for the event's times at that pointer; any other completes the event.
 pub const NOTE_BYTES: u32 = 16;
 pub const PROFILE: i32 = 1;
 pub const MAX_NOTES: u32 = 1 << 16;
 pub const NOTES_START: u32 = 128;
-/// The table has what [`PROFILE`] asks for, for each of the first events, or zeros until that has completed.
+/// The table has what [`PROFILE`] asks for, for each of the first events, or zeros until that has
+/// completed.
 pub const TIMES_START: u32 = NOTES_START + MAX_NOTES * NOTE_BYTES;
 pub const TIMES_BYTES: u32 = 16;
 pub const MAX_TIMES: u32 = 1 << 16;
 pub const RECORDS_START: u32 = TIMES_START + MAX_TIMES * TIMES_BYTES;
-/// A record starts with two 16-bit numbers: its child's, and that of the 64-bit events which follow its fixed part.
+/// A record starts with two 16-bit numbers: its child's, and that of the 64-bit events which follow
+/// its fixed part.
 pub const MAX_WAITS: u64 = u16::MAX as u64;
 pub const MAX_CHILDREN: usize = u16::MAX as usize;
 /// The bits of each of a group's three ids in a table's entry.

@@ -4,8 +4,8 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-/// Events are numbers, and 0 is none. A child's *scope* is its event, or else its parent's scope: that event cannot
-/// complete before the child has.
+/// Events are numbers, and 0 is none. A child's *scope* is its event, or else its parent's scope:
+/// that event cannot complete before the child has.
 pub struct Order<T> {
     events: FxHashMap<u64, Event>,
     waiting: FxHashMap<u64, Waiting<T>>,
@@ -50,7 +50,13 @@ impl<T> Default for Order<T> {
 impl<T> Order<T> {
     /// `make` is given the child's scope.
     #[inline]
-    pub fn add(&mut self, event: u64, parents_scope: u64, waits: &[u64], make: impl FnOnce(u64) -> T) {
+    pub fn add(
+        &mut self,
+        event: u64,
+        parents_scope: u64,
+        waits: &[u64],
+        make: impl FnOnce(u64) -> T,
+    ) {
         if parents_scope != 0 {
             self.events.entry(parents_scope).or_default().open += 1;
         }
@@ -62,7 +68,10 @@ impl<T> Order<T> {
         if waits.is_empty() {
             self.ready.push(make(scope));
         } else {
-            self.hold(Waiting { child: make(scope), scope, event, events_left: waits.len() }, waits);
+            self.hold(
+                Waiting { child: make(scope), scope, event, events_left: waits.len() },
+                waits,
+            );
         }
     }
 
@@ -148,7 +157,9 @@ impl<T> Order<T> {
                 if status == 0 && waiting.events_left > 0 {
                     continue;
                 }
-                let Some(Waiting { child, scope, event, .. }) = self.waiting.remove(&ticket) else { continue };
+                let Some(Waiting { child, scope, event, .. }) = self.waiting.remove(&ticket) else {
+                    continue;
+                };
                 if status == 0 {
                     self.ready.push(child);
                     continue;
@@ -170,7 +181,9 @@ impl fmt::Display for Stuck {
                 write!(f, "a child was cancelled: it waited for an event that was set to {status}")
             }
             Self::Waiting(1) => f.write_str("a child waits for an event that nothing completes"),
-            Self::Waiting(count) => write!(f, "{count} children wait for events that nothing completes"),
+            Self::Waiting(count) => {
+                write!(f, "{count} children wait for events that nothing completes")
+            }
         }
     }
 }

@@ -22,15 +22,25 @@ struct Child {
 }
 
 impl Machine<'_> {
-    pub(super) fn enqueue(&mut self, child: u32, operands: &[u64], list_space: Space) -> Result<u64, String> {
+    pub(super) fn enqueue(
+        &mut self,
+        child: u32,
+        operands: &[u64],
+        list_space: Space,
+    ) -> Result<u64, String> {
         let count = operands[operand::WAIT_COUNT];
         let list = operands[operand::WAIT_LIST];
-        let items = operands[operand::GROUP..][..3].iter().fold(1, |items, &size| size.saturating_mul(items));
+        let items = operands[operand::GROUP..][..3]
+            .iter()
+            .fold(1, |items, &size| size.saturating_mul(items));
         if operands[operand::GROUP] != 0 && !(1..=GROUP_ITEMS).contains(&items) {
             return Ok(u64::from(status::INVALID_RANGE as u32));
         }
-        let bytes =
-            if count == 0 || list == 0 { &[][..] } else { self.memory.access(list, list_space, 8 * count, 8)? };
+        let bytes = if count == 0 || list == 0 {
+            &[][..]
+        } else {
+            self.memory.access(list, list_space, 8 * count, 8)?
+        };
         let waits: Vec<_> = bytes.chunks(8).map(super::memory::from_bytes).collect();
         if (count == 0) != (list == 0) || waits.contains(&0) {
             return Ok(u64::from(status::INVALID_WAIT_LIST as u32));
@@ -44,7 +54,9 @@ impl Machine<'_> {
         match request {
             Request::GroupItems => return Ok(GROUP_ITEMS),
             Request::NewEvent => self.family.events += 1,
-            Request::SetStatus => self.family.order.set_status(operands[0], (operands[1] as i32).min(0)),
+            Request::SetStatus => {
+                self.family.order.set_status(operands[0], (operands[1] as i32).min(0))
+            }
             // Nothing takes time here.
             Request::Profile => self.memory.access(operands[1], Space::Global, 16, 8)?.fill(0),
             Request::Memory | Request::Record | Request::Scope => {
@@ -67,9 +79,17 @@ impl Machine<'_> {
         let offset = three(operand::OFFSET);
         let global = three(operand::SIZE);
         let local = three(operand::GROUP).map(|size| size.max(1));
-        self.launch = Launch { dimensions: operands[operand::DIMENSIONS] as u8, offset, global, local, ..self.launch };
+        self.launch = Launch {
+            dimensions: operands[operand::DIMENSIONS] as u8,
+            offset,
+            global,
+            local,
+            ..self.launch
+        };
         let pass = |(param, &operand): (&crate::ir::Param, &u64)| match param.kind {
-            ParamKind::Local(_) => self.memory.allocate(Space::Local, operand).map_err(Diagnostic::error),
+            ParamKind::Local(_) => {
+                self.memory.allocate(Space::Local, operand).map_err(Diagnostic::error)
+            }
             _ => Ok(operand),
         };
         let params = kernel.signature.params.iter().zip(&operands[operand::ARGUMENTS..]).map(pass);

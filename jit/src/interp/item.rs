@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 use super::memory::from_bytes;
 use super::{Fault, Machine};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{AtomicOp, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value, eval};
+use crate::ir::{
+    AtomicOp, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value, eval,
+};
 use crate::print::{self, Kind};
 
 type Bits = SmallVec<[u64; 8]>;
@@ -39,7 +41,8 @@ struct Place<'a> {
 
 impl<'a> Item<'a> {
     pub fn new(kernel: &'a Function, params: &[u64], group: [u64; 3], local_id: [u64; 3]) -> Self {
-        let mut item = Self { group, local_id, calls: Vec::new(), places: Vec::new(), slots: Vec::new() };
+        let mut item =
+            Self { group, local_id, calls: Vec::new(), places: Vec::new(), slots: Vec::new() };
         item.call(None, kernel, params);
         item
     }
@@ -58,7 +61,10 @@ impl<'a> Item<'a> {
                 return Ok(Stop::Barrier(inst.pos));
             }
             self.step(machine, inst).map_err(|message| {
-                let message = format!("{message}, in work-item {:?} of group {:?}", self.local_id, self.group);
+                let message = format!(
+                    "{message}, in work-item {:?} of group {:?}",
+                    self.local_id, self.group
+                );
                 Diagnostic::error(message).at(machine.module.location(inst.pos))
             })?;
         }
@@ -66,15 +72,22 @@ impl<'a> Item<'a> {
     }
 
     fn step(&mut self, machine: &mut Machine<'a>, inst: &'a Inst) -> Result<(), String> {
-        machine.launch.fuel = machine.launch.fuel.checked_sub(1).ok_or("the launch ran out of fuel")?;
+        machine.launch.fuel =
+            machine.launch.fuel.checked_sub(1).ok_or("the launch ran out of fuel")?;
         let call = self.calls.last().expect("a call is running");
-        let read = |&arg: &Value| call.function.as_constant(arg).unwrap_or_else(|| call.values[arg.index()]);
+        let read = |&arg: &Value| {
+            call.function.as_constant(arg).unwrap_or_else(|| call.values[arg.index()])
+        };
         let args: Bits = inst.args.iter().map(read).collect();
         match inst.op {
             Op::If(_) => self.enter(Some(inst), &inst.regions[usize::from(args[0] == 0)], &[]),
             Op::Switch { ref cases, .. } => {
                 let case = cases.iter().find(|&&(value, _)| value == args[0]);
-                self.enter(Some(inst), &inst.regions[case.map_or(inst.regions.len() - 1, |case| case.1 as usize)], &[]);
+                self.enter(
+                    Some(inst),
+                    &inst.regions[case.map_or(inst.regions.len() - 1, |case| case.1 as usize)],
+                    &[],
+                );
             }
             Op::Loop(_) | Op::Block(_) => self.enter(Some(inst), &inst.regions[0], &args),
             Op::Call(callee) => self.call(Some(inst), &machine.module[callee], &args),
@@ -101,7 +114,12 @@ impl<'a> Item<'a> {
     }
 
     /// Runs an instruction that is no control flow, and gives its result, if it has one.
-    fn compute(&mut self, machine: &mut Machine<'a>, inst: &Inst, args: &[u64]) -> Result<u64, String> {
+    fn compute(
+        &mut self,
+        machine: &mut Machine<'a>,
+        inst: &Inst,
+        args: &[u64],
+    ) -> Result<u64, String> {
         let function = self.calls.last().expect("a call is running").function;
         let arg_type = |index: usize| function.ty(inst.args[index]);
         let space = |index| arg_type(index).space().expect("verified to be a pointer");
@@ -115,12 +133,16 @@ impl<'a> Item<'a> {
             }
             Op::Slot { size, .. } => *self.slots.push_mut(memory.allocate(Space::Private, size)?),
             Op::Address(variable) => machine.variables[variable.index()],
-            Op::Load(access) => {
-                from_bytes(memory.access(args[0], space(0), result_type().bytes().into(), access.align)?)
-            }
-            Op::Store(access) => {
-                write(memory.access(args[0], space(0), arg_type(1).bytes().into(), access.align)?, args[1])
-            }
+            Op::Load(access) => from_bytes(memory.access(
+                args[0],
+                space(0),
+                result_type().bytes().into(),
+                access.align,
+            )?),
+            Op::Store(access) => write(
+                memory.access(args[0], space(0), arg_type(1).bytes().into(), access.align)?,
+                args[1],
+            ),
             Op::Copy { size, align } => {
                 let bytes = memory.access(args[1], space(1), size, align)?.to_vec();
                 memory.access(args[0], space(0), size, align)?.copy_from_slice(&bytes);
@@ -135,13 +157,20 @@ impl<'a> Item<'a> {
                 before
             }
             Op::Fence(_) => 0,
-            Op::Range(range, dimension) => machine.launch.answer(range, dimension.into(), self.group, self.local_id),
+            Op::Range(range, dimension) => {
+                machine.launch.answer(range, dimension.into(), self.group, self.local_id)
+            }
             Op::BufferSize(param) => {
-                let pointer = machine.params.get(param as usize).ok_or("the kernel has no such parameter")?;
+                let pointer =
+                    machine.params.get(param as usize).ok_or("the kernel has no such parameter")?;
                 memory.object(*pointer).len() as u64
             }
             Op::Fault { kind, site } => {
-                machine.outcome.fault.get_or_insert(Fault { kind, site, operands: [args[0], args[1]] });
+                machine.outcome.fault.get_or_insert(Fault {
+                    kind,
+                    site,
+                    operands: [args[0], args[1]],
+                });
                 0
             }
             Op::Print if arg_type(0) == Type::I64 => {
@@ -151,17 +180,22 @@ impl<'a> Item<'a> {
             }
             Op::Print => {
                 let kind = |index| Kind::of(arg_type(index)).expect("verified to be printable");
-                let read = |(index, &bits)| kind(index).read(bits, |pointer| memory.constant_bytes(pointer));
+                let read = |(index, &bits)| {
+                    kind(index).read(bits, |pointer| memory.constant_bytes(pointer))
+                };
                 let values: Vec<_> = args.iter().enumerate().map(read).collect();
                 machine.string_pieces.format(&values, print::format, &mut machine.outcome.printed);
                 0
             }
-            Op::Enqueue(child) => machine.enqueue(child, args, space(crate::family::operand::WAIT_LIST))?,
+            Op::Enqueue(child) => {
+                machine.enqueue(child, args, space(crate::family::operand::WAIT_LIST))?
+            }
             Op::Queue(request) => machine.request(request, args)?,
             Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) | Op::Record(_) | Op::MayFault => {
                 return Err("lowered code cannot be interpreted".into());
             }
-            ref op => eval::evaluate(op, arg_type(0), result_type(), args).expect("what remains is arithmetic"),
+            ref op => eval::evaluate(op, arg_type(0), result_type(), args)
+                .expect("what remains is arithmetic"),
         })
     }
 
@@ -179,7 +213,8 @@ impl<'a> Item<'a> {
         self.leave(machine, Some(label)).expect("verified to be enclosed")
     }
 
-    /// Leaves regions up to the one with this label, or else the function's body, and returns its owner.
+    /// Leaves regions up to the one with this label, or else the function's body, and returns its
+    /// owner.
     fn leave(&mut self, machine: &mut Machine<'a>, label: Option<Label>) -> Option<&'a Inst> {
         loop {
             let place = self.places.pop()?;
@@ -196,7 +231,8 @@ impl<'a> Item<'a> {
     }
 }
 
-/// Fills the bytes with the value, then zeros, and gives the result of an instruction that has none.
+/// Fills the bytes with the value, then zeros, and gives the result of an instruction that has
+/// none.
 fn write(bytes: &mut [u8], bits: u64) -> u64 {
     let value = bits.to_le_bytes().into_iter().chain(std::iter::repeat(0));
     bytes.iter_mut().zip(value).for_each(|(byte, value)| *byte = value);

@@ -30,7 +30,9 @@ impl Memory {
 
     pub fn allocate(&mut self, space: Space, size: u64) -> Result<u64, String> {
         if size > MAX_OBJECT_BYTES {
-            return Err(format!("{size} bytes of {space} memory are beyond the interpreter's {MAX_OBJECT_BYTES}"));
+            return Err(format!(
+                "{size} bytes of {space} memory are beyond the interpreter's {MAX_OBJECT_BYTES}"
+            ));
         }
         let index = self.free.pop().unwrap_or_else(|| {
             self.objects.push(None);
@@ -53,7 +55,9 @@ impl Memory {
 
     /// Makes local memory unspecified again, for the next group.
     pub fn forget_local(&mut self) {
-        for (_, bytes) in self.objects.iter_mut().flatten().filter(|(space, _)| *space == Space::Local) {
+        for (_, bytes) in
+            self.objects.iter_mut().flatten().filter(|(space, _)| *space == Space::Local)
+        {
             bytes.fill(UNSPECIFIED);
         }
     }
@@ -64,17 +68,30 @@ impl Memory {
 
     /// All of the object that a pointer leads into, or nothing.
     pub fn object(&mut self, pointer: u64) -> &mut [u8] {
-        self.objects.get_mut(number(pointer)).and_then(Option::as_mut).map_or(&mut [], |(_, bytes)| bytes)
+        self.objects
+            .get_mut(number(pointer))
+            .and_then(Option::as_mut)
+            .map_or(&mut [], |(_, bytes)| bytes)
     }
 
     /// The rest of the constant object that a pointer leads into.
     pub fn constant_bytes(&self, pointer: u64) -> Option<&[u8]> {
-        let (_, bytes) = self.objects.get(number(pointer))?.as_ref().filter(|(space, _)| *space == Space::Constant)?;
+        let (_, bytes) = self
+            .objects
+            .get(number(pointer))?
+            .as_ref()
+            .filter(|(space, _)| *space == Space::Constant)?;
         bytes.get((pointer % (1 << OFFSET_BITS)).checked_sub(START)? as usize..)
     }
 
     /// The bytes behind a pointer whose type names the space `typed`.
-    pub fn access(&mut self, pointer: u64, typed: Space, size: u64, align: u32) -> Result<&mut [u8], String> {
+    pub fn access(
+        &mut self,
+        pointer: u64,
+        typed: Space,
+        size: u64,
+        align: u32,
+    ) -> Result<&mut [u8], String> {
         let space = self.space(pointer).ok_or("an access through a null or dangling pointer")?;
         let is_reachable = match typed {
             Space::Generic => space != Space::Constant,
@@ -86,12 +103,18 @@ impl Memory {
         }
         let offset = (pointer % (1 << OFFSET_BITS)).wrapping_sub(START);
         if !offset.is_multiple_of(u64::from(align)) {
-            return Err(format!("an access at byte {} of {space} memory is not aligned to {align}", offset as i64));
+            return Err(format!(
+                "an access at byte {} of {space} memory is not aligned to {align}",
+                offset as i64
+            ));
         }
         let object = self.object(pointer);
         let length = object.len();
         object.get_mut(offset as usize..offset.saturating_add(size) as usize).ok_or_else(|| {
-            format!("an access to {size} bytes at byte {} is outside {length} bytes of {space} memory", offset as i64)
+            format!(
+                "an access to {size} bytes at byte {} is outside {length} bytes of {space} memory",
+                offset as i64
+            )
         })
     }
 }

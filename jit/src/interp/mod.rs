@@ -1,7 +1,8 @@
 //! The interpreter: the reference for what IR means, before the lowering of launches.
 //!
-//! It is strict where devices forgive. An access that is out of range, misaligned or in the wrong space is an error, as
-//! is a barrier that not all of a group reach. Memory that starts unspecified holds a pattern, and never zeros.
+//! It is strict where devices forgive. An access that is out of range, misaligned or in the wrong
+//! space is an error, as is a barrier that not all of a group reach. Memory that starts unspecified
+//! holds a pattern, and never zeros.
 
 mod family;
 mod item;
@@ -37,8 +38,15 @@ pub struct Launch {
 impl Launch {
     /// From one to three sizes each.
     pub fn new(global: &[u64], local: &[u64]) -> Self {
-        let pad = |sizes: &[u64]| [0, 1, 2].map(|dimension| sizes.get(dimension).copied().unwrap_or(1));
-        Self { dimensions: global.len() as u8, offset: [0; 3], global: pad(global), local: pad(local), fuel: 1 << 30 }
+        let pad =
+            |sizes: &[u64]| [0, 1, 2].map(|dimension| sizes.get(dimension).copied().unwrap_or(1));
+        Self {
+            dimensions: global.len() as u8,
+            offset: [0; 3],
+            global: pad(global),
+            local: pad(local),
+            fuel: 1 << 30,
+        }
     }
 
     fn groups(&self) -> [u64; 3] {
@@ -102,7 +110,8 @@ pub fn run(
 ) -> Result<Outcome, Diagnostic> {
     let module = module.module();
     let found = module.kernels.iter().find(|candidate| candidate.signature.name == kernel);
-    let kernel = found.ok_or_else(|| Diagnostic::error(format!("there is no kernel `{kernel}`")))?;
+    let kernel =
+        found.ok_or_else(|| Diagnostic::error(format!("there is no kernel `{kernel}`")))?;
     let mut machine = Machine {
         module,
         launch,
@@ -113,7 +122,10 @@ pub fn run(
         string_pieces: Default::default(),
         family: Default::default(),
     };
-    machine.place_variables().and_then(|()| machine.place_arguments(kernel, arguments)).map_err(Diagnostic::error)?;
+    machine
+        .place_variables()
+        .and_then(|()| machine.place_arguments(kernel, arguments))
+        .map_err(Diagnostic::error)?;
     machine.run_groups(kernel, &machine.params.clone())?;
     machine.run_children()?;
     for (argument, &pointer) in arguments.iter_mut().zip(&machine.params) {
@@ -131,7 +143,8 @@ fn points([x, y, z]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
 impl Machine<'_> {
     fn place_variables(&mut self) -> Result<(), String> {
         for variable in &self.module.variables {
-            let size = variable.size.ok_or("a variable of dynamic size exists only in lowered code")?;
+            let size =
+                variable.size.ok_or("a variable of dynamic size exists only in lowered code")?;
             let pointer = self.memory.allocate(variable.space, size)?;
             let object = self.memory.object(pointer);
             object.fill(0);
@@ -140,8 +153,10 @@ impl Machine<'_> {
         }
         for (variable, &base) in self.module.variables.iter().zip(&self.variables) {
             for stored in &variable.pointers {
-                let address = self.variables[stored.target.index()].wrapping_add_signed(stored.addend);
-                self.memory.object(base)[stored.offset as usize..][..8].copy_from_slice(&address.to_le_bytes());
+                let address =
+                    self.variables[stored.target.index()].wrapping_add_signed(stored.addend);
+                self.memory.object(base)[stored.offset as usize..][..8]
+                    .copy_from_slice(&address.to_le_bytes());
             }
         }
         Ok(())
@@ -150,20 +165,37 @@ impl Machine<'_> {
     fn place_arguments(&mut self, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
         let params = &kernel.signature.params;
         if params.len() != arguments.len() {
-            return Err(format!("the kernel takes {} arguments, and got {}", params.len(), arguments.len()));
+            return Err(format!(
+                "the kernel takes {} arguments, and got {}",
+                params.len(),
+                arguments.len()
+            ));
         }
         for (param, argument) in params.iter().zip(arguments) {
             let value = match (param.kind, argument) {
-                (ParamKind::Buffer(..), Argument::Buffer(bytes)) => self.memory.holding(Space::Global, bytes)?,
-                (ParamKind::Buffer(..), &Argument::SameAs(index)) if index < self.params.len() => self.params[index],
-                (ParamKind::Local(_), &Argument::Local(size)) => self.memory.allocate(Space::Local, size as u64)?,
-                (ParamKind::Value(element), Argument::Value(bytes)) if bytes.len() as u64 == element.size() => {
+                (ParamKind::Buffer(..), Argument::Buffer(bytes)) => {
+                    self.memory.holding(Space::Global, bytes)?
+                }
+                (ParamKind::Buffer(..), &Argument::SameAs(index)) if index < self.params.len() => {
+                    self.params[index]
+                }
+                (ParamKind::Local(_), &Argument::Local(size)) => {
+                    self.memory.allocate(Space::Local, size as u64)?
+                }
+                (ParamKind::Value(element), Argument::Value(bytes))
+                    if bytes.len() as u64 == element.size() =>
+                {
                     match element {
                         Element::Numbers(_, 1) => memory::from_bytes(bytes),
                         _ => self.memory.holding(Space::Constant, bytes)?,
                     }
                 }
-                _ => return Err(format!("the argument for `{}` does not fit `{}`", param.name, param.type_name)),
+                _ => {
+                    return Err(format!(
+                        "the argument for `{}` does not fit `{}`",
+                        param.name, param.type_name
+                    ));
+                }
             };
             self.params.push(value);
         }
@@ -174,18 +206,29 @@ impl Machine<'_> {
         points(self.launch.groups()).try_for_each(|group| self.run_group(kernel, params, group))
     }
 
-    fn run_group(&mut self, kernel: &Kernel, params: &[u64], group: [u64; 3]) -> Result<(), Diagnostic> {
+    fn run_group(
+        &mut self,
+        kernel: &Kernel,
+        params: &[u64],
+        group: [u64; 3],
+    ) -> Result<(), Diagnostic> {
         self.memory.forget_local();
         let function = &self.module[kernel.function];
-        let mut items: Vec<_> =
-            points(self.launch.size_of(group)).map(|id| Item::new(function, params, group, id)).collect();
+        let mut items: Vec<_> = points(self.launch.size_of(group))
+            .map(|id| Item::new(function, params, group, id))
+            .collect();
         loop {
-            let stops = items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
-            let Some(waiting) = stops.iter().position(|stop| matches!(stop, Stop::Barrier(_))) else { return Ok(()) };
+            let stops =
+                items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
+            let Some(waiting) = stops.iter().position(|stop| matches!(stop, Stop::Barrier(_)))
+            else {
+                return Ok(());
+            };
             if let Stop::Barrier(pos) = stops[waiting]
                 && !items.iter().all(|item| item.stands_with(&items[waiting]))
             {
-                let message = format!("not all work-items of group {group:?} reach this barrier together");
+                let message =
+                    format!("not all work-items of group {group:?} reach this barrier together");
                 return Err(Diagnostic::error(message).at(self.module.location(pos)));
             }
         }

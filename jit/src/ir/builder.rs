@@ -3,11 +3,12 @@
 use std::mem::take;
 
 use super::{
-    Access, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label, Op, Pos, Region, Space, Type, Unary,
-    Value, ValueMap, Values,
+    Access, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label, Op, Pos, Region,
+    Space, Type, Unary, Value, ValueMap, Values,
 };
 
-/// Code after a terminator is dropped until its region ends, so a caller need not know what is reachable.
+/// Code after a terminator is dropped until its region ends, so a caller need not know what is
+/// reachable.
 pub struct Builder {
     pub function: Function,
     /// Given to the instructions that follow.
@@ -51,18 +52,24 @@ impl Builder {
     /// Ends the function. If its end is reachable, it returns there, with zeros for any results.
     pub fn finish(mut self) -> Function {
         assert!(self.constructs.is_empty(), "a construct is still open");
-        let zeros: Values = self.function.results.clone().into_iter().map(|ty| self.constant(ty, 0)).collect();
+        let zeros: Values =
+            self.function.results.clone().into_iter().map(|ty| self.constant(ty, 0)).collect();
         self.ret(&zeros);
         self.function.body = take(&mut self.regions[0].region);
         self.function
     }
 
-    /// The frame of a lowering: offers every instruction, in order and with its operands already replaced, to `lower`.
-    /// That may write code, which lands before the instruction, and change the instruction. If it returns values, they
-    /// replace the results, and the instruction goes. A construct is offered before its contents.
-    pub fn rewrite(function: &mut Function, lower: &mut impl FnMut(&mut Builder, &mut Inst) -> Option<Values>) {
+    /// The frame of a lowering: offers every instruction, in order and with its operands already
+    /// replaced, to `lower`. That may write code, which lands before the instruction, and change
+    /// the instruction. If it returns values, they replace the results, and the instruction goes. A
+    /// construct is offered before its contents.
+    pub fn rewrite(
+        function: &mut Function,
+        lower: &mut impl FnMut(&mut Builder, &mut Inst) -> Option<Values>,
+    ) {
         let mut body = take(&mut function.body);
-        let mut builder = Self::around(std::mem::replace(function, Function::new("")), body.params.clone());
+        let mut builder =
+            Self::around(std::mem::replace(function, Function::new("")), body.params.clone());
         builder.rewrite_region(&mut body, &mut ValueMap::default(), lower);
         *function = builder.function;
         function.body = body;
@@ -80,7 +87,10 @@ impl Builder {
             map.apply(&mut inst.args);
             self.pos = inst.pos;
             if let Some(values) = lower(self, &mut inst) {
-                inst.results.iter().zip(values).for_each(|(&result, value)| map.insert(result, value));
+                inst.results
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&result, value)| map.insert(result, value));
             } else {
                 inst.regions.iter_mut().for_each(|region| self.rewrite_region(region, map, lower));
                 self.push(inst);
@@ -148,7 +158,10 @@ impl Builder {
 
     /// The nearest f32 or f64.
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
-        self.constant(ty, if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() })
+        self.constant(
+            ty,
+            if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() },
+        )
     }
 
     pub fn bool(&mut self, value: bool) -> Value {
@@ -204,8 +217,11 @@ impl Builder {
         if from == to {
             return value;
         }
-        let bits =
-            self.convert(if from.is_ptr() { Conversion::PtrToInt } else { Conversion::Bits }, value, to.as_int());
+        let bits = self.convert(
+            if from.is_ptr() { Conversion::PtrToInt } else { Conversion::Bits },
+            value,
+            to.as_int(),
+        );
         self.convert(if to.is_ptr() { Conversion::IntToPtr } else { Conversion::Bits }, bits, to)
     }
 
@@ -240,7 +256,8 @@ impl Builder {
         self.slot_in(self.scope(), size, align)
     }
 
-    /// A slot that lives as long as an enclosing region. The narrower the region, the less work for the passes.
+    /// A slot that lives as long as an enclosing region. The narrower the region, the less work for
+    /// the passes.
     pub fn slot_in(&mut self, scope: Scope, size: u64, align: u32) -> Value {
         let result = self.function.new_value(Type::Ptr(Space::Private));
         let open = &mut self.regions[scope.0];
@@ -263,12 +280,14 @@ impl Builder {
     /// Leaves a construct that this builder has open.
     pub fn break_to(&mut self, label: Label, values: &[Value]) {
         let reachable = self.is_reachable();
-        let construct = self.constructs.iter_mut().rfind(|open| open.inst.op.label() == Some(label));
+        let construct =
+            self.constructs.iter_mut().rfind(|open| open.inst.op.label() == Some(label));
         let construct = construct.expect("the label is open");
         construct.is_left |= reachable;
         // An unreachable end of a region often has no values to give.
         if construct.result_types.as_ref().is_none_or(Vec::is_empty) {
-            construct.result_types = Some(values.iter().map(|&value| self.function.ty(value)).collect());
+            construct.result_types =
+                Some(values.iter().map(|&value| self.function.ty(value)).collect());
         }
         self.effect(Op::Break(label), values);
     }
@@ -300,7 +319,8 @@ impl Builder {
     /// Returns the loop's parameters too. Closed by [`Builder::end_loop`].
     pub fn begin_loop(&mut self, first: &[Value]) -> (Label, Values) {
         let label = self.begin(Op::Loop, first);
-        let params: Values = first.iter().map(|&value| self.function.new_value(self.function.ty(value))).collect();
+        let params: Values =
+            first.iter().map(|&value| self.function.new_value(self.function.ty(value))).collect();
         self.open(params.clone(), self.is_reachable());
         (label, params)
     }
@@ -312,21 +332,23 @@ impl Builder {
         self.end(&[])
     }
 
-    /// Opens a switch and its first region; `None` makes that the default one. Closed by [`Builder::end`].
+    /// Opens a switch and its first region; `None` makes that the default one. Closed by
+    /// [`Builder::end`].
     pub fn begin_switch(&mut self, selector: Value, first: Option<&[u64]>) -> Label {
         let label = self.begin(|label| Op::Switch { label, cases: Box::default() }, &[selector]);
         self.open_case(first);
         label
     }
 
-    /// Ends a region of a switch, with `values` as the results, and opens the next. A switch without results needs no
-    /// default region.
+    /// Ends a region of a switch, with `values` as the results, and opens the next. A switch
+    /// without results needs no default region.
     pub fn begin_case(&mut self, values: &[Value], cases: Option<&[u64]>) {
         self.leave_region(values);
         self.open_case(cases);
     }
 
-    /// Ends the innermost construct, with `values` as the results of its last region, and returns its results.
+    /// Ends the innermost construct, with `values` as the results of its last region, and returns
+    /// its results.
     pub fn end(&mut self, values: &[Value]) -> Values {
         self.leave_region(values);
         let open = self.innermost();
@@ -342,9 +364,14 @@ impl Builder {
         let mut open = self.constructs.pop().expect("a construct is open");
         if let (Op::Switch { cases, .. }, Some(default)) = (&mut open.inst.op, open.default) {
             open.inst.regions[default..].rotate_left(1);
-            *cases = open.cases.iter().map(|&(value, arm)| (value, arm - u32::from(arm as usize > default))).collect();
+            *cases = open
+                .cases
+                .iter()
+                .map(|&(value, arm)| (value, arm - u32::from(arm as usize > default)))
+                .collect();
         }
-        let results: Values = open.result_types.iter().flatten().map(|&ty| self.function.new_value(ty)).collect();
+        let results: Values =
+            open.result_types.iter().flatten().map(|&ty| self.function.new_value(ty)).collect();
         open.inst.results = results.clone();
         self.push(open.inst);
         if !open.is_left {
@@ -356,7 +383,13 @@ impl Builder {
     fn begin(&mut self, op: impl FnOnce(Label) -> Op, args: &[Value]) -> Label {
         let label = self.function.new_label();
         let inst = Inst::new(op(label), args, &[], self.pos);
-        let construct = OpenConstruct { inst, result_types: None, is_left: false, cases: Vec::new(), default: None };
+        let construct = OpenConstruct {
+            inst,
+            result_types: None,
+            is_left: false,
+            cases: Vec::new(),
+            default: None,
+        };
         self.constructs.push(construct);
         label
     }

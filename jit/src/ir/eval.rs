@@ -1,9 +1,10 @@
-//! The meaning of arithmetic, on bits. The interpreter and constant folding share it, so they cannot disagree.
+//! The meaning of arithmetic, on bits. The interpreter and constant folding share it, so they
+//! cannot disagree.
 
 use super::{Binary, Compare, Conversion, Op, Quick, Type, Unary};
 
-/// The result of an arithmetic instruction whose first operand has type `from`; `None` for any other instruction, and
-/// for conversions between spaces. Pointers count as their integers.
+/// The result of an arithmetic instruction whose first operand has type `from`; `None` for any
+/// other instruction, and for conversions between spaces. Pointers count as their integers.
 pub fn evaluate(op: &Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
     let bits = match (op, args) {
         (&Op::Unary(op), &[a]) => unary(op, from, a),
@@ -14,7 +15,9 @@ pub fn evaluate(op: &Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
             let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
             u64::from(a.mul_add(b, c).to_bits())
         }
-        (Op::Fma | Op::MulAdd, &[a, b, c]) => float(from, a).mul_add(float(from, b), float(from, c)).to_bits(),
+        (Op::Fma | Op::MulAdd, &[a, b, c]) => {
+            float(from, a).mul_add(float(from, b), float(from, c)).to_bits()
+        }
         (&Op::Quick(op), &[a, ref more @ ..]) => quick(op, a, more.first().copied().unwrap_or(0)),
         (Op::Select, &[condition, a, b]) => [b, a][condition as usize],
         _ => return None,
@@ -27,7 +30,8 @@ pub fn float(ty: Type, bits: u64) -> f64 {
     if ty == Type::F32 { f64::from(f32::from_bits(bits as u32)) } else { f64::from_bits(bits) }
 }
 
-/// An f64 has more than twice the digits of an f32, so one basic operation rounded through it is rounded correctly.
+/// An f64 has more than twice the digits of an f32, so one basic operation rounded through it is
+/// rounded correctly.
 fn float_bits(ty: Type, value: f64) -> u64 {
     if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() }
 }
@@ -69,7 +73,8 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
     let signed_a = ty.signed(a);
     let signed_b = ty.signed(b);
     let count = b % u64::from(ty.bits());
-    let through = |function: fn(f64, f64) -> f64| float_bits(ty, function(float(ty, a), float(ty, b)));
+    let through =
+        |function: fn(f64, f64) -> f64| float_bits(ty, function(float(ty, a), float(ty, b)));
     match op {
         Binary::Add => a.wrapping_add(b),
         Binary::Sub => a.wrapping_sub(b),

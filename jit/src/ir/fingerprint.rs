@@ -4,16 +4,20 @@ use std::hash::{Hash, Hasher};
 
 use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Variable};
 
-/// It differs between any two modules that differ in more than their positions, the numbers of their values and labels,
-/// and the names of their files and of their parameters' types. So the text form has its module's. Positions and files
-/// count too where the module [keeps its lines](Module::keeps_lines). It is the same only within one build of the compiler.
+/// It differs between any two modules that differ in more than their positions, the numbers of
+/// their values and labels, and the names of their files and of their parameters' types. So the
+/// text form has its module's. Positions and files count too where the module [keeps its
+/// lines](Module::keeps_lines). It is the same only within one build of the compiler.
 pub fn fingerprint(module: &Module) -> Vec<u8> {
     let mut bytes = Bytes(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
     module.loose_division.hash(&mut bytes);
-    for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables {
+    for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables
+    {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
-        pointers.iter().for_each(|StoredPointer { offset, target, addend }| (offset, target, addend).hash(&mut bytes));
+        pointers.iter().for_each(|StoredPointer { offset, target, addend }| {
+            (offset, target, addend).hash(&mut bytes)
+        });
     }
     for function in &module.functions {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
@@ -22,14 +26,17 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
     for kernel in module.entries() {
-        let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } = &kernel.signature;
-        (name, params.len(), required_group_size, non_uniform_groups, kernel.function).hash(&mut bytes);
+        let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } =
+            &kernel.signature;
+        (name, params.len(), required_group_size, non_uniform_groups, kernel.function)
+            .hash(&mut bytes);
         // A Rust type's name holds that of its crate, and changes with rustc.
         params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
     }
     // Such code comes with positions, for a profiler or for its own reports.
     if module.keeps_lines || module.checks.are_on() {
-        (module.keeps_lines.then_some(&module.files), module.checks, &module.slot_names).hash(&mut bytes);
+        (module.keeps_lines.then_some(&module.files), module.checks, &module.slot_names)
+            .hash(&mut bytes);
         for function in &module.functions {
             function.pos.hash(&mut bytes);
             function.body.walk(&mut |inst| inst.pos.hash(&mut bytes));
@@ -82,7 +89,8 @@ impl Writer<'_> {
     fn values(&mut self, values: &[Value]) {
         values.len().hash(self.bytes);
         for &value in values {
-            let bits_or_number = self.function.as_constant(value).ok_or_else(|| self.values.of(value.index()));
+            let bits_or_number =
+                self.function.as_constant(value).ok_or_else(|| self.values.of(value.index()));
             (self.function.ty(value), bits_or_number).hash(self.bytes);
         }
     }

@@ -129,7 +129,13 @@ impl Function {
 
 impl Inst {
     pub fn new(op: Op, args: &[Value], results: &[Value], pos: Pos) -> Self {
-        Self { op, args: Values::from_slice(args), results: Values::from_slice(results), regions: Vec::new(), pos }
+        Self {
+            op,
+            args: Values::from_slice(args),
+            results: Values::from_slice(results),
+            regions: Vec::new(),
+            pos,
+        }
     }
 
     /// The first result.
@@ -165,12 +171,19 @@ impl Region {
 
     /// How deep its constructs nest.
     pub fn depth(&self) -> usize {
-        self.insts.iter().flat_map(|inst| &inst.regions).map(|region| 1 + region.depth()).max().unwrap_or(0)
+        self.insts
+            .iter()
+            .flat_map(|inst| &inst.regions)
+            .map(|region| 1 + region.depth())
+            .max()
+            .unwrap_or(0)
     }
 
     /// Whether any instruction, at any depth, passes the test.
     pub fn any(&self, test: &mut impl FnMut(&Inst) -> bool) -> bool {
-        self.insts.iter().any(|inst| test(inst) || inst.regions.iter().any(|region| region.any(test)))
+        self.insts
+            .iter()
+            .any(|inst| test(inst) || inst.regions.iter().any(|region| region.any(test)))
     }
 }
 

@@ -40,7 +40,8 @@ pub enum ParamKind {
 }
 
 impl ParamKind {
-    /// The type of the function's parameter. A vector or struct arrives as a constant pointer to its bytes.
+    /// The type of the function's parameter. A vector or struct arrives as a constant pointer to
+    /// its bytes.
     pub fn ty(self) -> Type {
         match self {
             Self::Buffer(space, _) => Type::Ptr(space),
@@ -64,7 +65,9 @@ impl Element {
     pub fn size(self) -> u64 {
         match self {
             // A vector of three takes the room of four.
-            Self::Numbers(number, lanes) => u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two()),
+            Self::Numbers(number, lanes) => {
+                u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two())
+            }
             Self::Opaque { size, .. } => size,
         }
     }

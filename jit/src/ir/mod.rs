@@ -2,22 +2,26 @@
 //!
 //! # Rules
 //!
-//! - **Structure.** A function's body is a [`Region`]: a list of instructions whose last, and only whose last, is a
-//!   terminator. `if`, `switch`, `loop` and `block` hold regions and carry a [`Label`]. Nothing falls through: `break`
-//!   leaves any enclosing construct and gives it its results, and `continue` restarts any enclosing loop with new
-//!   parameters. A loop with no exit is valid and is never deleted.
-//! - **Scope.** A value is defined once, and is visible to the rest of its region and the regions within. So a value
-//!   leaves a loop only as the loop's result. Constants are values without an instruction, visible everywhere.
-//! - **Scalars only.** Front ends split vectors, and keep aggregates in memory. Integers have no sign; operations do.
-//! - **Pointers** have an address space and nothing else, offsets are bytes, and a pointer in memory takes 64 bits, of
-//!   which null's are zero. Only [`Conversion::Space`] changes the space. An offset never leads to another object.
+//! - **Structure.** A function's body is a [`Region`]: a list of instructions whose last, and only
+//!   whose last, is a terminator. `if`, `switch`, `loop` and `block` hold regions and carry a
+//!   [`Label`]. Nothing falls through: `break` leaves any enclosing construct and gives it its
+//!   results, and `continue` restarts any enclosing loop with new parameters. A loop with no exit
+//!   is valid and is never deleted.
+//! - **Scope.** A value is defined once, and is visible to the rest of its region and the regions
+//!   within. So a value leaves a loop only as the loop's result. Constants are values without an
+//!   instruction, visible everywhere.
+//! - **Scalars only.** Front ends split vectors, and keep aggregates in memory. Integers have no
+//!   sign; operations do.
+//! - **Pointers** have an address space and nothing else, offsets are bytes, and a pointer in
+//!   memory takes 64 bits, of which null's are zero. Only [`Conversion::Space`] changes the space.
+//!   An offset never leads to another object.
 //! - **Arithmetic is fully defined**, and never traps: see each operation. Memory is little-endian.
 //! - **Calls** are real, and never recursive.
-//! - **Work-items meet** at a barrier when all of a group reach it in the same round of every enclosing loop and through
-//!   the same calls. No pass changes who meets.
+//! - **Work-items meet** at a barrier when all of a group reach it in the same round of every
+//!   enclosing loop and through the same calls. No pass changes who meets.
 //!
-//! [`verify`] checks these rules, [`text`] is the form to read and write, and [`crate::interp`] is the reference for
-//! what they mean.
+//! [`verify`] checks these rules, [`text`] is the form to read and write, and [`crate::interp`] is
+//! the reference for what they mean.
 
 mod builder;
 pub mod eval;
@@ -35,8 +39,8 @@ pub use fingerprint::fingerprint;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{
-    Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope, Op, Order, Quick,
-    Range, Record, Request, Unary,
+    Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope,
+    Op, Order, Quick, Range, Record, Request, Unary,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};
@@ -109,15 +113,17 @@ handle! {
 pub struct Module {
     /// The names of the source files, for [`Pos::file`].
     pub files: Vec<String>,
-    /// Whether the code names the positions of its instructions. It comes from a build option, and has no text form.
+    /// Whether the code names the positions of its instructions. It comes from a build option, and
+    /// has no text form.
     pub keeps_lines: bool,
     /// Whether `fdiv` of f32 may err by 2.5 ulp and `sqrt` by 3, as OpenCL C allows.
     pub loose_division: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub kernels: Vec<Kernel>,
-    /// What [`Op::Enqueue`] launches. A child's parameters are scalars, pointers to global or constant memory, which
-    /// stay within the arguments and variables that the host's launch has, and local memory.
+    /// What [`Op::Enqueue`] launches. A child's parameters are scalars, pointers to global or
+    /// constant memory, which stay within the arguments and variables that the host's launch has,
+    /// and local memory.
     pub children: Vec<Kernel>,
     /// The text form leaves out these and what follows.
     pub checks: Checks,
@@ -127,7 +133,8 @@ pub struct Module {
     pub legend: Legend,
 }
 
-/// Memory outside any function: one object per group if `local`, one per program if `constant` or `global`.
+/// Memory outside any function: one object per group if `local`, one per program if `constant` or
+/// `global`.
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
@@ -135,14 +142,16 @@ pub struct Variable {
     /// `None` is for the one local variable, made by lowering, whose size each launch chooses.
     pub size: Option<u64>,
     pub align: u32,
-    /// The first bytes; the rest are zero. Local variables have none, and start with unspecified contents.
+    /// The first bytes; the rest are zero. Local variables have none, and start with unspecified
+    /// contents.
     pub bytes: Vec<u8>,
     /// Pointers that stand in place of eight of the bytes.
     pub pointers: Vec<StoredPointer>,
     pub pos: Pos,
 }
 
-/// The initial value at `offset` is the address of `target`, a constant or global variable, plus `addend`.
+/// The initial value at `offset` is the address of `target`, a constant or global variable, plus
+/// `addend`.
 #[derive(Clone, Copy, Debug)]
 pub struct StoredPointer {
     pub offset: u64,
@@ -189,7 +198,13 @@ impl Module {
 
     pub fn location(&self, pos: Pos) -> Option<Location> {
         let file = self.files.get(pos.file as usize).filter(|_| pos.line != 0)?;
-        Some(Location { file: file.clone(), line: pos.line, column: pos.column, excerpt: None, width: 1 })
+        Some(Location {
+            file: file.clone(),
+            line: pos.line,
+            column: pos.column,
+            excerpt: None,
+            width: 1,
+        })
     }
 }
 

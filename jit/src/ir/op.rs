@@ -6,8 +6,9 @@ use super::{FuncId, Label, VarId, named};
 pub enum Op {
     /// `(a) -> a's type`
     Unary(Unary),
-    /// `(a, b) -> their type`. `no_wrap` records that the source leaves a signed overflow of this `add`, `sub`, `mul` or
-    /// `shl` undefined. The result wraps all the same; the fact serves only to reason about addresses.
+    /// `(a, b) -> their type`. `no_wrap` records that the source leaves a signed overflow of this
+    /// `add`, `sub`, `mul` or `shl` undefined. The result wraps all the same; the fact serves only
+    /// to reason about addresses.
     Binary { op: Binary, no_wrap: bool },
     /// `(a, b) -> bool`
     Compare(Compare),
@@ -15,7 +16,8 @@ pub enum Op {
     Convert(Conversion),
     /// `(a, b, c) -> a * b + c`, rounded once.
     Fma,
-    /// `(a, b, c) -> a * b + c`, rounded once or twice, whichever is quicker. Nothing else is ever contracted.
+    /// `(a, b, c) -> a * b + c`, rounded once or twice, whichever is quicker. Nothing else is ever
+    /// contracted.
     MulAdd,
     /// On f32 alone.
     Quick(Quick),
@@ -32,7 +34,8 @@ pub enum Op {
     Load(Access),
     /// `(pointer, value)`
     Store(Access),
-    /// `(to, from)`: two pointers with that alignment, in any spaces, to ranges that are the same or apart.
+    /// `(to, from)`: two pointers with that alignment, in any spaces, to ranges that are the same
+    /// or apart.
     Copy { size: u64, align: u32 },
     /// `(to)`
     Zero { size: u64, align: u32 },
@@ -45,43 +48,47 @@ pub enum Op {
 
     /// `() -> i64`, for dimension 0, 1 or 2.
     Range(Range, u8),
-    /// `() -> i64`: the bytes of the buffer or local memory that was passed for this parameter of the kernel.
+    /// `() -> i64`: the bytes of the buffer or local memory that was passed for this parameter of
+    /// the kernel.
     BufferSize(u32),
-    /// `(two to ten i64s)`: makes the launch end in an error, and carries on. Only one fault of a launch is kept. `site` tells
-    /// the host where it was, as positions are no part of a block's cache key.
+    /// `(two to ten i64s)`: makes the launch end in an error, and carries on. Only one fault of a
+    /// launch is kept. `site` tells the host where it was, as positions are no part of a block's
+    /// cache key.
     Fault { kind: FaultKind, site: u32 },
-    /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value is that too, or an
-    /// i64, f32 or f64. It gives 0, or -1 if there is no more room for output.
+    /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value
+    /// is that too, or an i64, f32 or f64. It gives 0, or -1 if there is no more room for output.
     ///
-    /// `(previous piece: i64, bytes: i64) -> i32` sends a piece of a string, and gives its number or -1. See
-    /// [`crate::print`].
+    /// `(previous piece: i64, bytes: i64) -> i32` sends a piece of a string, and gives its number
+    /// or -1. See [`crate::print`].
     Print,
-    /// `(operands) -> i32`: has the child with this index in [`super::Module::children`] run over a range, after this
-    /// dispatch. It is no call. See [`crate::family::operand`], and [`crate::family::status`] for the result. The operand
-    /// for a pointer to global memory may have another space but constant; compiling fails if it leads elsewhere.
+    /// `(operands) -> i32`: has the child with this index in [`super::Module::children`] run over a
+    /// range, after this dispatch. It is no call. See [`crate::family::operand`], and
+    /// [`crate::family::status`] for the result. The operand for a pointer to global memory may
+    /// have another space but constant; compiling fails if it leads elsewhere.
     Enqueue(u32),
     /// See [`Request`].
     Queue(Request),
 
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
     Hardware(Hardware, u8),
-    /// `() -> i32, i64, f32, f64, ptr.global or ptr.constant`, from this aligned offset in the argument block. Made by
-    /// lowering.
+    /// `() -> i32, i64, f32, f64, ptr.global or ptr.constant`, from this aligned offset in the
+    /// argument block. Made by lowering.
     Argument(u32),
-    /// `() -> ptr.global or ptr.constant` to the start of the memory with this binding number. Made by lowering.
+    /// `() -> ptr.global or ptr.constant` to the start of the memory with this binding number. Made
+    /// by lowering.
     Binding(u32),
     /// `() -> ptr.global`. Made by [`crate::checks`].
     Record(Record),
-    /// `() -> bool`: whether the module still has a fault once its checks have been proved. Made by [`crate::checks`], which
-    /// also replaces it before the back end.
+    /// `() -> bool`: whether the module still has a fault once its checks have been proved. Made by
+    /// [`crate::checks`], which also replaces it before the back end.
     MayFault,
 
     /// `(arguments) -> results`
     Call(FuncId),
     /// `(bool) -> results`, with a region for true and one for false.
     If(Label),
-    /// `(integer) -> results`. Each case is a distinct value and the index of its region; all other values take the last
-    /// region.
+    /// `(integer) -> results`. Each case is a distinct value and the index of its region; all other
+    /// values take the last region.
     Switch { label: Label, cases: Box<[(u64, u32)]> },
     /// `(first parameters) -> results`, with one region, which has the parameters.
     Loop(Label),
@@ -121,8 +128,8 @@ named! {
 }
 
 named! {
-    /// Integers wrap. Floats round to nearest even, and a target may flush f32 denormals to zero. Which NaN results is
-    /// unspecified.
+    /// Integers wrap. Floats round to nearest even, and a target may flush f32 denormals to zero.
+    /// Which NaN results is unspecified.
     Binary {
         Add = "add",
         Sub = "sub",
@@ -141,7 +148,8 @@ named! {
         And = "and",
         Or = "or",
         Xor = "xor",
-        /// The count has the type of the value, and is taken modulo its width, here and in the next two.
+        /// The count has the type of the value, and is taken modulo its width, here and in the next
+        /// two.
         Shl = "shl",
         UShr = "ushr",
         SShr = "sshr",
@@ -161,10 +169,12 @@ named! {
 }
 
 named! {
-    /// What GPUs have an instruction for, as exact as Vulkan and WGSL promise. Subnormal numbers may be flushed. What
-    /// comes of infinity, NaN and other operands outside a function's domain is up to the device.
+    /// What GPUs have an instruction for, as exact as Vulkan and WGSL promise. Subnormal numbers
+    /// may be flushed. What comes of infinity, NaN and other operands outside a function's domain
+    /// is up to the device.
     Quick {
-        /// `(a, b)`, within 2.5 ulp if the size of `b` is from 2^-126 to 2^126. The others take one operand.
+        /// `(a, b)`, within 2.5 ulp if the size of `b` is from 2^-126 to 2^126. The others take one
+        /// operand.
         Divide = "quick_divide",
         /// Within 3 ulp.
         Sqrt = "quick_sqrt",
@@ -177,7 +187,8 @@ named! {
         /// Within 2^-11 from -pi to pi, and rougher beyond, as is the next.
         Sin = "quick_sin",
         Cos = "quick_cos",
-        /// Within 2 ulp, and unlike the others right for subnormal numbers, zeros, infinity and NaN.
+        /// Within 2 ulp, and unlike the others right for subnormal numbers, zeros, infinity and
+        /// NaN.
         FullInverseSqrt = "full_inverse_sqrt",
     }
 }
@@ -227,7 +238,8 @@ named! {
         PtrToInt = "ptr_to_int",
         /// From i64.
         IntToPtr = "int_to_ptr",
-        /// To or from generic. Null stays null, and a generic pointer into another space becomes null.
+        /// To or from generic. Null stays null, and a generic pointer into another space becomes
+        /// null.
         Space = "space_cast",
     }
 }
@@ -299,7 +311,8 @@ pub struct Fence {
 }
 
 named! {
-    /// What a work-item can ask about its launch, with OpenCL's meanings. A launch may be several dispatches.
+    /// What a work-item can ask about its launch, with OpenCL's meanings. A launch may be several
+    /// dispatches.
     Range {
         GlobalId = "global_id",
         LocalId = "local_id",
@@ -328,10 +341,11 @@ named! {
     Request {
         /// `() -> event`
         NewEvent = "queue.new_event",
-        /// `(event, i32)`: completes an event that is no child's. A status below 0 cancels those that wait for it.
+        /// `(event, i32)`: completes an event that is no child's. A status below 0 cancels those
+        /// that wait for it.
         SetStatus = "queue.set_status",
-        /// `(event, ptr.global)`: once the event has completed, two i64s there hold the nanoseconds that its child took
-        /// alone, and with its descendants.
+        /// `(event, ptr.global)`: once the event has completed, two i64s there hold the nanoseconds
+        /// that its child took alone, and with its descendants.
         Profile = "queue.profile",
         /// `() -> i64`: the most work-items in a group of a child.
         GroupItems = "queue.group_items",
@@ -354,7 +368,8 @@ named! {
 
 named! {
     FaultKind {
-        /// A child could not be enqueued. The first operand is what `enqueue` gave, extended with its sign.
+        /// A child could not be enqueued. The first operand is what `enqueue` gave, extended with
+        /// its sign.
         NotEnqueued = "not_enqueued",
         /// The operands are the index and the length.
         IndexOutOfRange = "index_out_of_range",
@@ -382,7 +397,8 @@ named! {
 /// What a pass must respect about an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// The result depends on the operands and the work-item alone: it may be merged, moved or deleted.
+    /// The result depends on the operands and the work-item alone: it may be merged, moved or
+    /// deleted.
     Pure,
     /// It may be deleted if its result is unused.
     Removable,
@@ -402,13 +418,20 @@ impl Op {
     pub fn effect(&self) -> Effect {
         use Op::*;
         match self {
-            Unary(_) | Binary { .. } | Compare(_) | Convert(_) | Fma | MulAdd | Quick(_) | Select | Offset => {
+            Unary(_)
+            | Binary { .. }
+            | Compare(_)
+            | Convert(_)
+            | Fma
+            | MulAdd
+            | Quick(_)
+            | Select
+            | Offset => Effect::Pure,
+            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_)
+            | Record(_) | MayFault => Effect::Pure,
+            Queue(Request::GroupItems | Request::Memory | Request::Record | Request::Scope) => {
                 Effect::Pure
             }
-            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_) | Record(_) | MayFault => {
-                Effect::Pure
-            }
-            Queue(Request::GroupItems | Request::Memory | Request::Record | Request::Scope) => Effect::Pure,
             Enqueue(_) | Queue(_) => Effect::Acts,
             Slot { .. } | Load(Access { volatile: false, .. }) => Effect::Removable,
             Load(_) | Store(_) | Copy { .. } | Zero { .. } | Atomic { .. } => Effect::Acts,
@@ -421,7 +444,10 @@ impl Op {
     /// The label that a construct carries.
     pub fn label(&self) -> Option<Label> {
         match *self {
-            Self::If(label) | Self::Switch { label, .. } | Self::Loop(label) | Self::Block(label) => Some(label),
+            Self::If(label)
+            | Self::Switch { label, .. }
+            | Self::Loop(label)
+            | Self::Block(label) => Some(label),
             _ => None,
         }
     }
@@ -429,7 +455,10 @@ impl Op {
     /// The label that a construct carries, or that a jump names.
     pub fn label_mut(&mut self) -> Option<&mut Label> {
         match self {
-            Self::If(label) | Self::Switch { label, .. } | Self::Loop(label) | Self::Block(label) => Some(label),
+            Self::If(label)
+            | Self::Switch { label, .. }
+            | Self::Loop(label)
+            | Self::Block(label) => Some(label),
             Self::Break(label) | Self::Continue(label) => Some(label),
             _ => None,
         }

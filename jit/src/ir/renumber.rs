@@ -1,7 +1,8 @@
 //! Gives a function's values and labels numbers that follow from its instructions alone.
 //!
-//! Passes break ties by these numbers. Two functions that differ only in them, as a Rust block and its text form do, must
-//! be optimised alike: they share their cache entries, and a variant's proofs name values by number.
+//! Passes break ties by these numbers. Two functions that differ only in them, as a Rust block and
+//! its text form do, must be optimised alike: they share their cache entries, and a variant's
+//! proofs name values by number.
 
 use super::{Function, Inst, Label, Region, Value, Values};
 

@@ -10,7 +10,8 @@ named! {
         Private = "private",
         Local = "local",
         Global = "global",
-        /// Memory that nothing writes while the kernel runs. It does not convert to or from generic.
+        /// Memory that nothing writes while the kernel runs. It does not convert to or from
+        /// generic.
         Constant = "constant",
         /// Private, local or global.
         Generic = "generic",

@@ -5,8 +5,8 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 
 use super::{
-    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind, Pos, Region, Request,
-    Space, Type, Unary, Value, Variable,
+    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind,
+    Pos, Region, Request, Space, Type, Unary, Value, Variable,
 };
 use crate::analysis::calls::callees_first;
 use crate::family::operand;
@@ -52,9 +52,11 @@ macro_rules! require {
 }
 
 pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
-    let within = |name: &str, pos, message| Invalid { message: format!("in `{name}`: {message}"), pos };
+    let within =
+        |name: &str, pos, message| Invalid { message: format!("in `{name}`: {message}"), pos };
     for variable in &module.variables {
-        check_variable(module, variable).map_err(|message| within(&variable.name, variable.pos, message))?;
+        check_variable(module, variable)
+            .map_err(|message| within(&variable.name, variable.pos, message))?;
     }
     for function in &module.functions {
         let mut checker = Checker {
@@ -64,49 +66,80 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
             labels: vec![(State::Undefined, None); function.label_count()],
             pos: function.pos,
         };
-        checker.region(&function.body).map_err(|message| within(&function.name, checker.pos, message))?;
+        checker
+            .region(&function.body)
+            .map_err(|message| within(&function.name, checker.pos, message))?;
     }
     if let Err(function) = callees_first(module) {
-        return Err(within(&module[function].name, module[function].pos, "the function is recursive".into()));
+        return Err(within(
+            &module[function].name,
+            module[function].pos,
+            "the function is recursive".into(),
+        ));
     }
     for kernel in module.entries() {
-        check_kernel(module, kernel).map_err(|message| within(&kernel.signature.name, Pos::default(), message))?;
+        check_kernel(module, kernel)
+            .map_err(|message| within(&kernel.signature.name, Pos::default(), message))?;
     }
     Ok(Verified(module))
 }
 
 fn check_variable(module: &Module, variable: &Variable) -> Result<(), String> {
-    let in_program = |variable: &Variable| matches!(variable.space, Space::Constant | Space::Global);
+    let in_program =
+        |variable: &Variable| matches!(variable.space, Space::Constant | Space::Global);
     require!(variable.align.is_power_of_two(), "the alignment is no power of two");
     if variable.space == Space::Local {
-        require!(variable.bytes.is_empty() && variable.pointers.is_empty(), "a local variable has no initial value");
+        require!(
+            variable.bytes.is_empty() && variable.pointers.is_empty(),
+            "a local variable has no initial value"
+        );
         return Ok(());
     }
     require!(in_program(variable), "a variable cannot be {}", variable.space);
     let size = variable.size.ok_or("only a local variable can have a dynamic size")?;
     require!(variable.bytes.len() as u64 <= size, "the initial value is larger than the variable");
     for pointer in &variable.pointers {
-        require!(pointer.offset.saturating_add(8) <= size, "a stored pointer lies outside the variable");
+        require!(
+            pointer.offset.saturating_add(8) <= size,
+            "a stored pointer lies outside the variable"
+        );
         let target = module.variables.get(pointer.target.index());
-        require!(target.is_some_and(in_program), "a stored pointer must lead to a constant or global variable");
+        require!(
+            target.is_some_and(in_program),
+            "a stored pointer must lead to a constant or global variable"
+        );
     }
     Ok(())
 }
 
 fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
-    let function = module.functions.get(kernel.function.index()).ok_or("the kernel's function does not exist")?;
+    let function = module
+        .functions
+        .get(kernel.function.index())
+        .ok_or("the kernel's function does not exist")?;
     let declared = kernel.signature.params.iter().map(|param| param.kind.ty());
     require!(
         declared.eq(function.params().iter().map(|&p| function.ty(p))),
         "the parameters differ from the function's"
     );
     require!(function.results.is_empty(), "a kernel has no results");
-    require!(!kernel.signature.required_group_size.is_some_and(|size| size.contains(&0)), "a group size is zero");
+    require!(
+        !kernel.signature.required_group_size.is_some_and(|size| size.contains(&0)),
+        "a group size is zero"
+    );
     for param in &kernel.signature.params {
-        let (ParamKind::Buffer(_, element) | ParamKind::Local(element) | ParamKind::Value(element)) = param.kind;
-        require!(element.align().is_power_of_two(), "the alignment of `{}` is no power of two", param.name);
+        let (ParamKind::Buffer(_, element) | ParamKind::Local(element) | ParamKind::Value(element)) =
+            param.kind;
+        require!(
+            element.align().is_power_of_two(),
+            "the alignment of `{}` is no power of two",
+            param.name
+        );
         if let ParamKind::Buffer(space, _) = param.kind {
-            require!(matches!(space, Space::Global | Space::Constant), "a buffer cannot be {space}");
+            require!(
+                matches!(space, Space::Global | Space::Constant),
+                "a buffer cannot be {space}"
+            );
         }
     }
     Ok(())
@@ -135,7 +168,11 @@ impl<'a> Checker<'a> {
             self.pos = inst.pos;
             let name = || super::text::mnemonic(&inst.op);
             let ends = inst.op.effect() == Effect::Terminator;
-            require!(ends == (index + 1 == region.insts.len()), "`{}`: a region ends at its only terminator", name());
+            require!(
+                ends == (index + 1 == region.insts.len()),
+                "`{}`: a region ends at its only terminator",
+                name()
+            );
             self.operands(inst)
                 .and_then(|()| self.types(inst))
                 .map_err(|message| format!("`{}`: {message}", name()))?;
@@ -150,7 +187,8 @@ impl<'a> Checker<'a> {
             }
             self.define(&inst.results)?;
         }
-        for value in region.params.iter().chain(region.insts.iter().flat_map(|inst| &inst.results)) {
+        for value in region.params.iter().chain(region.insts.iter().flat_map(|inst| &inst.results))
+        {
             self.values[value.index()] = State::OutOfScope;
         }
         Ok(())
@@ -159,7 +197,10 @@ impl<'a> Checker<'a> {
     fn define(&mut self, values: &[Value]) -> Result<(), String> {
         for &value in values {
             let is_new = self.values.get(value.index()) == Some(&State::Undefined);
-            require!(is_new && self.function.as_constant(value).is_none(), "a value is defined twice");
+            require!(
+                is_new && self.function.as_constant(value).is_none(),
+                "a value is defined twice"
+            );
             self.values[value.index()] = State::InScope;
         }
         Ok(())
@@ -168,11 +209,20 @@ impl<'a> Checker<'a> {
     fn operands(&self, inst: &Inst) -> Result<(), String> {
         let params = inst.regions.iter().flat_map(|region| &region.params);
         let mut all = inst.args.iter().chain(&inst.results).chain(params);
-        require!(all.all(|value| value.index() < self.values.len()), "a value belongs to another function");
+        require!(
+            all.all(|value| value.index() < self.values.len()),
+            "a value belongs to another function"
+        );
         for (index, &arg) in inst.args.iter().enumerate() {
             match self.function.as_constant(arg) {
-                Some(bits) => require!(bits == 0 || !self.function.ty(arg).is_ptr(), "a constant pointer must be null"),
-                None => require!(self.values[arg.index()] == State::InScope, "operand {index} is not in scope"),
+                Some(bits) => require!(
+                    bits == 0 || !self.function.ty(arg).is_ptr(),
+                    "a constant pointer must be null"
+                ),
+                None => require!(
+                    self.values[arg.index()] == State::InScope,
+                    "operand {index} is not in scope"
+                ),
             }
         }
         Ok(())
@@ -183,7 +233,10 @@ impl<'a> Checker<'a> {
     }
 
     fn construct(&self, label: Label) -> Result<&'a Inst, &'static str> {
-        self.labels.get(label.index()).and_then(|&(_, inst)| inst).ok_or("the label does not enclose it")
+        self.labels
+            .get(label.index())
+            .and_then(|&(_, inst)| inst)
+            .ok_or("the label does not enclose it")
     }
 
     fn types(&self, inst: &Inst) -> Result<(), String> {
@@ -191,17 +244,25 @@ impl<'a> Checker<'a> {
         let args = self.types_of(&inst.args);
         let results = self.types_of(&inst.results);
         let regions = inst.regions.len();
-        require!((regions > 0) == (inst.op.effect() == Effect::Construct), "only constructs have regions, and all do");
+        require!(
+            (regions > 0) == (inst.op.effect() == Effect::Construct),
+            "only constructs have regions, and all do"
+        );
         let has_params = inst.regions.iter().any(|region| !region.params.is_empty());
         require!(!has_params || matches!(inst.op, Op::Loop(_)), "only a loop has parameters");
         if let Op::Slot { align, .. } | Op::Copy { align, .. } | Op::Zero { align, .. } = inst.op {
             require!(align.is_power_of_two(), "the alignment is no power of two");
         }
         if let Op::Store(_) | Op::Copy { .. } | Op::Zero { .. } | Op::Atomic { .. } = inst.op {
-            require!(args.first() != Some(&Ptr(Space::Constant)), "constant memory cannot be written");
+            require!(
+                args.first() != Some(&Ptr(Space::Constant)),
+                "constant memory cannot be written"
+            );
         }
         let fits = match (&inst.op, &args[..], &results[..]) {
-            (&Op::Unary(op), &[a], &[r]) => a == r && (is_kind(a, op.is_float()) || (op, a) == (Unary::Not, Bool)),
+            (&Op::Unary(op), &[a], &[r]) => {
+                a == r && (is_kind(a, op.is_float()) || (op, a) == (Unary::Not, Bool))
+            }
             (&Op::Binary { op, .. }, &[a, b], &[r]) => {
                 let logical = a == Bool && matches!(op, Binary::And | Binary::Or | Binary::Xor);
                 a == b && a == r && (is_kind(a, op.is_float()) || logical)
@@ -213,7 +274,9 @@ impl<'a> Checker<'a> {
             },
             (&Op::Convert(conversion), &[from], &[to]) => converts(conversion, from, to),
             (Op::Fma | Op::MulAdd, &[a, b, c], &[r]) => r.is_float() && [a, b, c] == [r; 3],
-            (&Op::Quick(op), args, [F32]) => args == &[F32; 2][..1 + usize::from(op == super::Quick::Divide)],
+            (&Op::Quick(op), args, [F32]) => {
+                args == &[F32; 2][..1 + usize::from(op == super::Quick::Divide)]
+            }
             (Op::Select, &[Bool, a, b], &[r]) => a == r && b == r,
             (Op::Offset, &[a @ Ptr(_), I64], &[r]) => a == r,
             (Op::Slot { .. }, [], [Ptr(Space::Private)]) => true,
@@ -224,45 +287,67 @@ impl<'a> Checker<'a> {
                 ty != Bool && access.align.is_power_of_two()
             }
             (Op::Copy { .. }, [Ptr(_), Ptr(_)], []) | (Op::Zero { .. }, [Ptr(_)], []) => true,
-            (&Op::Atomic { op, .. }, [Ptr(_), operands @ ..], results) => match (op, operands, results) {
-                (AtomicOp::Load, [], [I32 | I64]) | (AtomicOp::Store, [I32 | I64], []) => true,
-                (AtomicOp::CompareExchange, &[a, b], &[r @ (I32 | I64)]) => a == r && b == r,
-                (AtomicOp::Load | AtomicOp::Store | AtomicOp::CompareExchange, ..) => false,
-                (_, &[a], &[r @ (I32 | I64)]) => a == r,
-                _ => false,
-            },
-            (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) => true,
-            (Op::Fault { .. }, args, []) => (2..=10).contains(&args.len()) && args.iter().all(|&ty| ty == I64),
-            (Op::Print, [I64, I64], [I32]) => true,
-            (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => values.iter().all(|&ty| Kind::of(ty).is_some()),
-            (&Op::Enqueue(child), args, [I32]) => {
-                self.module.children.get(child as usize).is_some_and(|child| enqueues(&child.signature, args))
+            (&Op::Atomic { op, .. }, [Ptr(_), operands @ ..], results) => {
+                match (op, operands, results) {
+                    (AtomicOp::Load, [], [I32 | I64]) | (AtomicOp::Store, [I32 | I64], []) => true,
+                    (AtomicOp::CompareExchange, &[a, b], &[r @ (I32 | I64)]) => a == r && b == r,
+                    (AtomicOp::Load | AtomicOp::Store | AtomicOp::CompareExchange, ..) => false,
+                    (_, &[a], &[r @ (I32 | I64)]) => a == r,
+                    _ => false,
+                }
             }
+            (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) => true,
+            (Op::Fault { .. }, args, []) => {
+                (2..=10).contains(&args.len()) && args.iter().all(|&ty| ty == I64)
+            }
+            (Op::Print, [I64, I64], [I32]) => true,
+            (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => {
+                values.iter().all(|&ty| Kind::of(ty).is_some())
+            }
+            (&Op::Enqueue(child), args, [I32]) => self
+                .module
+                .children
+                .get(child as usize)
+                .is_some_and(|child| enqueues(&child.signature, args)),
             (Op::Queue(Request::NewEvent | Request::GroupItems | Request::Scope), [], [I64])
             | (Op::Queue(Request::Memory | Request::Record), [], [Ptr(Space::Global)])
             | (Op::Queue(Request::SetStatus), [I64, I32], [])
             | (Op::Queue(Request::Profile), [I64, Ptr(Space::Global)], []) => true,
-            (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64]) | (Op::Hardware(_, 0..3), [], [I32]) => true,
-            (Op::Argument(offset), [], &[ty @ (I32 | I64 | F32 | F64 | Ptr(Space::Global | Space::Constant))]) => {
-                offset % ty.bytes() == 0
-            }
+            (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64])
+            | (Op::Hardware(_, 0..3), [], [I32]) => true,
+            (
+                Op::Argument(offset),
+                [],
+                &[ty @ (I32 | I64 | F32 | F64 | Ptr(Space::Global | Space::Constant))],
+            ) => offset % ty.bytes() == 0,
             (Op::Binding(_), [], [Ptr(Space::Global | Space::Constant)])
             | (Op::Record(_), [], [Ptr(Space::Global)])
             | (Op::MayFault, [], [Bool]) => true,
-            (Op::Call(id), args, results) => self.module.functions.get(id.index()).is_some_and(|callee| {
-                callee.params().iter().map(|&p| callee.ty(p)).eq(args.iter().copied()) && callee.results == results
-            }),
+            (Op::Call(id), args, results) => {
+                self.module.functions.get(id.index()).is_some_and(|callee| {
+                    callee.params().iter().map(|&p| callee.ty(p)).eq(args.iter().copied())
+                        && callee.results == results
+                })
+            }
             (Op::If(_), [Bool], _) => regions == 2,
             (Op::Switch { cases, .. }, &[ty], _) => {
                 let mut seen = FxHashSet::default();
-                let valid =
-                    |&(value, arm): &(u64, u32)| value <= ty.mask() && (arm as usize) < regions && seen.insert(value);
-                require!(cases.iter().all(valid), "a case is repeated, too large, or has no region");
+                let valid = |&(value, arm): &(u64, u32)| {
+                    value <= ty.mask() && (arm as usize) < regions && seen.insert(value)
+                };
+                require!(
+                    cases.iter().all(valid),
+                    "a case is repeated, too large, or has no region"
+                );
                 ty.is_int()
             }
-            (Op::Loop(_), args, _) => regions == 1 && self.types_of(&inst.regions[0].params)[..] == *args,
+            (Op::Loop(_), args, _) => {
+                regions == 1 && self.types_of(&inst.regions[0].params)[..] == *args
+            }
             (Op::Block(_), [], _) => regions == 1,
-            (&Op::Break(label), args, []) => self.types_of(&self.construct(label)?.results)[..] == *args,
+            (&Op::Break(label), args, []) => {
+                self.types_of(&self.construct(label)?.results)[..] == *args
+            }
             (&Op::Continue(label), args, []) => {
                 let construct = self.construct(label)?;
                 require!(matches!(construct.op, Op::Loop(_)), "the label is no loop's");
@@ -271,19 +356,24 @@ impl<'a> Checker<'a> {
             (Op::Return, args, []) => self.function.results == args,
             _ => false,
         };
-        let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+        let list =
+            |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
         require!(fits, "cannot take ({}) and give ({}) here", list(&args), list(&results));
         Ok(())
     }
 }
 
 fn enqueues(child: &super::Signature, args: &[Type]) -> bool {
-    let Some(([range @ .., Type::I32, Type::Ptr(_)], captures)) = args.split_at_checked(operand::ARGUMENTS) else {
+    let Some(([range @ .., Type::I32, Type::Ptr(_)], captures)) =
+        args.split_at_checked(operand::ARGUMENTS)
+    else {
         return false;
     };
     let fits = |(param, &ty): (&super::Param, &Type)| match param.kind {
         ParamKind::Local(_) => ty == Type::I64,
-        ParamKind::Buffer(Space::Global, _) => ty.space().is_some_and(|space| space != Space::Constant),
+        ParamKind::Buffer(Space::Global, _) => {
+            ty.space().is_some_and(|space| space != Space::Constant)
+        }
         kind @ ParamKind::Value(_) => ty == kind.ty() && !ty.is_ptr(),
         kind => ty == kind.ty(),
     };
@@ -301,7 +391,9 @@ fn converts(conversion: Conversion, from: Type, to: Type) -> bool {
     use Conversion::*;
     match conversion {
         Truncate => from.is_int() && to.is_int() && to.bits() < from.bits(),
-        ZeroExtend => (from.is_int() || from == Type::Bool) && to.is_int() && to.bits() > from.bits(),
+        ZeroExtend => {
+            (from.is_int() || from == Type::Bool) && to.is_int() && to.bits() > from.bits()
+        }
         SignExtend => from.is_int() && to.is_int() && to.bits() > from.bits(),
         FloatToSigned | FloatToUnsigned => from.is_float() && to.is_int(),
         SignedToFloat | UnsignedToFloat => from.is_int() && to.is_float(),
@@ -314,7 +406,10 @@ fn converts(conversion: Conversion, from: Type, to: Type) -> bool {
         Space => {
             use super::Space::{Generic, Global, Local, Private};
             let spaces = from.space().zip(to.space());
-            matches!(spaces, Some((Generic, Private | Local | Global) | (Private | Local | Global, Generic)))
+            matches!(
+                spaces,
+                Some((Generic, Private | Local | Global) | (Private | Local | Global, Generic))
+            )
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Gives a kernel's arguments their places: in the argument block while there is room, and then in the spill memory.
+//! Gives a kernel's arguments their places: in the argument block while there is room, and then in
+//! the spill memory.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -53,19 +54,32 @@ pub fn place(
             let Op::Argument(offset) = inst.op else { return None };
             let wanted = wanted[index][(offset / STRIDE) as usize];
             let ty = builder.ty(inst.result());
-            Some(Values::from_slice(&[fetch(builder, wanted, ty, &places[index], &layouts[index].bindings)]))
+            Some(Values::from_slice(&[fetch(
+                builder,
+                wanted,
+                ty,
+                &places[index],
+                &layouts[index].bindings,
+            )]))
         });
     }
     Ok(())
 }
 
-/// A captured pointer holds the number of its binding, so each of a family leaves room for the bindings of all.
+/// A captured pointer holds the number of its binding, so each of a family leaves room for the
+/// bindings of all.
 fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
     let is_address = |wanted: &&Wanted| matches!(wanted, Wanted::Field(Source::Address(_)));
-    let all: IndexSet<_> =
-        family.members().flat_map(|member| used[member].iter().filter(is_address).copied()).collect();
+    let all: IndexSet<_> = family
+        .members()
+        .flat_map(|member| used[member].iter().filter(is_address).copied())
+        .collect();
     for member in family.members() {
-        used[member] = all.iter().chain(used[member].iter().filter(|wanted| !is_address(wanted))).copied().collect();
+        used[member] = all
+            .iter()
+            .chain(used[member].iter().filter(|wanted| !is_address(wanted)))
+            .copied()
+            .collect();
     }
 }
 
@@ -73,14 +87,17 @@ fn share_uses(family: &Family, layouts: &mut [Layout], target: &Target) {
     let mut uses = BTreeMap::<Memory, Use>::new();
     let mut bindings = BTreeSet::new();
     for member in family.members() {
-        bindings.extend(layouts[member].bindings.iter().map(|&memory| (memory != Memory::Data, memory)));
+        bindings.extend(
+            layouts[member].bindings.iter().map(|&memory| (memory != Memory::Data, memory)),
+        );
         for &(memory, how) in &layouts[member].uses {
             let all = uses.entry(memory).or_default();
             *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
         }
     }
     // WGSL declares one argument block for a whole module.
-    let argument_bytes = family.members().map(|member| layouts[member].argument_bytes).max().unwrap_or(0);
+    let argument_bytes =
+        family.members().map(|member| layouts[member].argument_bytes).max().unwrap_or(0);
     for member in family.members() {
         layouts[member].uses = uses.clone().into_iter().collect();
         if target.binds_memory() {
@@ -99,7 +116,12 @@ fn field_bytes(source: Source) -> u32 {
     }
 }
 
-fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Target) -> Result<Places, Diagnostic> {
+fn plan(
+    used: &[Wanted],
+    signature: &Signature,
+    layout: &mut Layout,
+    target: &Target,
+) -> Result<Places, Diagnostic> {
     let mut sources = Vec::new();
     let mut wholes = Vec::new();
     for &wanted in used {
@@ -109,7 +131,9 @@ fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Ta
         }
     }
     // Wide fields first leave no gaps, and addresses are the dearest to fetch from memory.
-    sources.sort_by_key(|&source| (Reverse(field_bytes(source)), !matches!(source, Source::Address(_))));
+    sources.sort_by_key(|&source| {
+        (Reverse(field_bytes(source)), !matches!(source, Source::Address(_)))
+    });
     let binding_bytes = |sources: &[Source]| memories(sources).count() as u64 * BINDING_BYTES;
     let taken = |sources: &[Source]| if target.binds_memory() { binding_bytes(sources) } else { 0 };
     let room = u64::from(target.argument_bytes) / 8 * 8;
@@ -119,7 +143,9 @@ fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Ta
     }
     let too_much = |what: &str, need: u64, limit: u64| {
         let name = &signature.name;
-        Diagnostic::error(format!("kernel `{name}` needs {need} bytes for {what}, and the limit is {limit}"))
+        Diagnostic::error(format!(
+            "kernel `{name}` needs {need} bytes for {what}, and the limit is {limit}"
+        ))
     };
     let least = taken(&sources) + 8 * u64::from(sources.first() == Some(&SPILL));
     if least > room {
@@ -148,7 +174,11 @@ fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Ta
         let offset = spilled.next_multiple_of(element.align().into());
         spilled = offset.saturating_add(element.size().max(1));
         if spilled > MAX_SPILLED_BYTES {
-            return Err(too_much("the arguments that it takes by value", spilled, MAX_SPILLED_BYTES));
+            return Err(too_much(
+                "the arguments that it takes by value",
+                spilled,
+                MAX_SPILLED_BYTES,
+            ));
         }
         let source = Source::Bytes { param, offset: 0, size: element.size() as u32 };
         layout.spilled_fields.push(Field { offset: offset as u32, source });
@@ -170,16 +200,26 @@ fn plan(used: &[Wanted], signature: &Signature, layout: &mut Layout, target: &Ta
 }
 
 fn memories(sources: &[Source]) -> impl Iterator<Item = Memory> {
-    sources.iter().filter_map(|&source| if let Source::Address(memory) = source { Some(memory) } else { None })
+    sources.iter().filter_map(|&source| {
+        if let Source::Address(memory) = source { Some(memory) } else { None }
+    })
 }
 
-fn fetch(builder: &mut Builder, wanted: Wanted, ty: Type, places: &Places, bindings: &[Memory]) -> Value {
-    let binding = bindings.iter().position(|&memory| wanted == Wanted::Field(Source::Address(memory)));
+fn fetch(
+    builder: &mut Builder,
+    wanted: Wanted,
+    ty: Type,
+    places: &Places,
+    bindings: &[Memory],
+) -> Value {
+    let binding =
+        bindings.iter().position(|&memory| wanted == Wanted::Field(Source::Address(memory)));
     let field_type = if binding.is_some() { Type::I64 } else { ty };
     let field = match places[&wanted] {
         Place::Block(offset) => builder.value(Op::Argument(offset), &[], field_type),
         Place::Spill(offset) => {
-            let spill = fetch(builder, Wanted::Field(SPILL), Type::Ptr(Space::Constant), places, bindings);
+            let spill =
+                fetch(builder, Wanted::Field(SPILL), Type::Ptr(Space::Constant), places, bindings);
             let pointer = builder.offset_imm(spill, offset.into());
             if let Wanted::Whole(_) = wanted { pointer } else { builder.load(pointer, field_type) }
         }

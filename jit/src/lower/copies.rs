@@ -19,7 +19,9 @@ pub fn run(function: &mut Function) {
             let rest = size % step;
             let align = align.min(step as u32);
             copy_in_loop(builder, inst, size - rest, step, align);
-            inst.args.iter_mut().for_each(|pointer| *pointer = builder.offset_imm(*pointer, (size - rest) as i64));
+            inst.args
+                .iter_mut()
+                .for_each(|pointer| *pointer = builder.offset_imm(*pointer, (size - rest) as i64));
             copy_bytes(builder, inst, rest, align);
         } else {
             copy_bytes(builder, inst, size, align);

@@ -1,12 +1,15 @@
 //! Turns the generic pointers that inference left into integers, whose top byte tells the space.
 //!
-//! An access branches over the spaces that its pointer may have. Local and private pointers carry the same tag in
-//! memory and as integers, so that all views of one pointer agree.
+//! An access branches over the spaces that its pointer may have. Local and private pointers carry
+//! the same tag in memory and as integers, so that all views of one pointer agree.
 
 use smallvec::SmallVec;
 
 use crate::analysis::pointers::Pointers;
-use crate::ir::{Binary, Builder, Compare, Conversion, FuncId, Function, Inst, Module, Op, Space, Type, Value, Values};
+use crate::ir::{
+    Binary, Builder, Compare, Conversion, FuncId, Function, Inst, Module, Op, Space, Type, Value,
+    Values,
+};
 use crate::passes::infer_spaces::has_generic;
 
 const TAG_SHIFT: u64 = 56;
@@ -31,9 +34,15 @@ pub fn run(module: &mut Module) {
     for (index, function) in module.functions.iter_mut().enumerate() {
         let mut spaces = Vec::new();
         function.body.walk(&mut |inst| {
-            let targets = inst.args.first().map_or(&[][..], |&arg| pointers.targets(FuncId::new(index), arg));
+            let targets =
+                inst.args.first().map_or(&[][..], |&arg| pointers.targets(FuncId::new(index), arg));
             let possible = |space: &Space| targets.iter().any(|target| target.1 == *space);
-            spaces.push([Space::Private, Space::Local, Space::Global].into_iter().filter(possible).collect::<Spaces>());
+            spaces.push(
+                [Space::Private, Space::Local, Space::Global]
+                    .into_iter()
+                    .filter(possible)
+                    .collect::<Spaces>(),
+            );
         });
         retype(function);
         let mut spaces = spaces.into_iter();
@@ -50,7 +59,9 @@ fn retype(function: &mut Function) {
         }
     }
     function.results.iter_mut().filter(|ty| **ty == Type::GENERIC).for_each(|ty| *ty = Type::I64);
-    function.body.walk_mut(&mut |inst| inst.args.iter_mut().filter(|arg| **arg == null).for_each(|arg| *arg = zero));
+    function.body.walk_mut(&mut |inst| {
+        inst.args.iter_mut().filter(|arg| **arg == null).for_each(|arg| *arg = zero)
+    });
 }
 
 /// Where the instruction had a generic pointer, it now has an i64.
@@ -59,7 +70,9 @@ fn lower(builder: &mut Builder, inst: &mut Inst, spaces: &[Space]) -> Option<Val
     let result_space = inst.results.first().and_then(|&result| builder.ty(result).space());
     let value = match (&inst.op, result_space) {
         (Op::Offset, None) => builder.binary(Binary::Add, first, inst.args[1]),
-        (Op::Convert(Conversion::Space | Conversion::PtrToInt | Conversion::IntToPtr), None) => tagged(builder, first),
+        (Op::Convert(Conversion::Space | Conversion::PtrToInt | Conversion::IntToPtr), None) => {
+            tagged(builder, first)
+        }
         (Op::Convert(Conversion::IntToPtr), Some(space)) => untagged(builder, first, space),
         (Op::Convert(Conversion::Space), Some(space)) => {
             let matches = is_in(builder, first, space);
@@ -68,13 +81,18 @@ fn lower(builder: &mut Builder, inst: &mut Inst, spaces: &[Space]) -> Option<Val
             untagged(builder, bits, space)
         }
         (Op::Load(_) | Op::Store(_) | Op::Atomic { .. }, _) => {
-            if let Some(stored) =
-                inst.args.get_mut(1).filter(|value| builder.ty(**value).space().and_then(tag).is_some())
+            if let Some(stored) = inst
+                .args
+                .get_mut(1)
+                .filter(|value| builder.ty(**value).space().and_then(tag).is_some())
             {
                 *stored = tagged(builder, *stored);
             }
             let tagged_result = result_space.filter(|&space| tag(space).is_some());
-            let ty = inst.results.first().map(|&result| tagged_result.map_or(builder.ty(result), |_| Type::I64));
+            let ty = inst
+                .results
+                .first()
+                .map(|&result| tagged_result.map_or(builder.ty(result), |_| Type::I64));
             let results = access(builder, inst, ty, spaces);
             let Some(space) = tagged_result else { return Some(results) };
             untagged(builder, results[0], space)
@@ -113,7 +131,8 @@ fn access(builder: &mut Builder, inst: &Inst, result: Option<Type>, spaces: &[Sp
 
 fn is_in(builder: &mut Builder, bits: Value, space: Space) -> Value {
     let Some(tag) = tag(space) else {
-        let [local, private] = [Space::Local, Space::Private].map(|space| is_in(builder, bits, space));
+        let [local, private] =
+            [Space::Local, Space::Private].map(|space| is_in(builder, bits, space));
         let either = builder.binary(Binary::Or, local, private);
         return builder.unary(crate::ir::Unary::Not, either);
     };
@@ -129,7 +148,8 @@ fn tagged(builder: &mut Builder, pointer: Value) -> Value {
 }
 
 fn untagged(builder: &mut Builder, bits: Value, space: Space) -> Value {
-    let bits = tag(space).map_or(bits, |tag| add_unless_zero(builder, bits, (tag << TAG_SHIFT).wrapping_neg()));
+    let bits = tag(space)
+        .map_or(bits, |tag| add_unless_zero(builder, bits, (tag << TAG_SHIFT).wrapping_neg()));
     builder.convert(Conversion::IntToPtr, bits, Type::Ptr(space))
 }
 

@@ -1,5 +1,5 @@
-//! Makes parameters of all that a function takes from its launch, and has callers pass them down. Only kernels'
-//! functions are then left to know the launch ABI.
+//! Makes parameters of all that a function takes from its launch, and has callers pass them down.
+//! Only kernels' functions are then left to know the launch ABI.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -45,7 +45,8 @@ impl Input {
     }
 }
 
-/// Returns each function's new parameters, which follow its old ones. `offsets` places each variable in the data.
+/// Returns each function's new parameters, which follow its old ones. `offsets` places each
+/// variable in the data.
 pub fn pass_down(module: &mut Module, offsets: &[u64], target: &Target) -> Vec<Vec<Input>> {
     let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
     let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());
@@ -56,7 +57,8 @@ pub fn pass_down(module: &mut Module, offsets: &[u64], target: &Target) -> Vec<V
             _ => own.extend(Input::of(inst, &spaces)),
         });
         if !own.is_empty() {
-            let params: BTreeMap<_, _> = own.iter().map(|&input| (input, function.new_value(input.ty()))).collect();
+            let params: BTreeMap<_, _> =
+                own.iter().map(|&input| (input, function.new_value(input.ty()))).collect();
             function.body.params.extend(params.values().copied());
             Builder::rewrite(function, &mut |builder, inst| {
                 if let Op::Call(callee) = inst.op {
@@ -64,9 +66,13 @@ pub fn pass_down(module: &mut Module, offsets: &[u64], target: &Target) -> Vec<V
                 }
                 let value = params[&Input::of(inst, &spaces)?];
                 Some(match inst.op {
-                    Op::Fault { kind, site } => records::fault(builder, value, kind, site, &inst.args, target),
+                    Op::Fault { kind, site } => {
+                        records::fault(builder, value, kind, site, &inst.args, target)
+                    }
                     Op::Print => records::print(builder, value, &inst.args),
-                    Op::Address(id) => Values::from_slice(&[builder.offset_imm(value, offsets[id.index()] as i64)]),
+                    Op::Address(id) => {
+                        Values::from_slice(&[builder.offset_imm(value, offsets[id.index()] as i64)])
+                    }
                     _ => Values::from_slice(&[value]),
                 })
             });

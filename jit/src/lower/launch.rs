@@ -1,7 +1,8 @@
-//! Gives each kernel's function a prologue that computes its parameters from the hardware's ids and from arguments.
+//! Gives each kernel's function a prologue that computes its parameters from the hardware's ids and
+//! from arguments.
 //!
-//! Arguments have no place yet: `argument` names an entry of a list of [`Wanted`], and [`super::arguments`] places those
-//! that are still there once dead code has gone.
+//! Arguments have no place yet: `argument` names an entry of a list of [`Wanted`], and
+//! [`super::arguments`] places those that are still there once dead code has gone.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -10,8 +11,8 @@ use super::family::{ChildRanges, Family};
 use super::inputs::Input;
 use crate::family::{Record, Slot};
 use crate::ir::{
-    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request, Signature, Space, Type,
-    Value, ValueMap, Values, VarId, Variable,
+    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request,
+    Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
 use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory, Source};
 use crate::target::{Format, Target};
@@ -45,47 +46,59 @@ pub fn write_prologues(
         pos: Default::default(),
     });
     let is_cpu = matches!(target.format, Format::Cpu(_));
-    let kernels = module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
-        let record = families.iter().find_map(|family| family.records.get(index.checked_sub(family.children.start)?));
-        // The CPU device masks the lanes of a group of any size, and a guard would hide that the rest are all live. But
-        // children of different sizes merge only with one.
-        layout.guarded = !layout.observes_groups && (!is_cpu || record.is_some());
-        if let Some(size) = record.and_then(one_group).filter(|_| layout.guarded) {
-            (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) = (Some(size), false);
-            (layout.required_group_size, layout.guarded) = (Some(size), false);
-        }
-        if let Some(OneDispatch { group, has_whole_groups }) = dispatch {
-            (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) = (Some(group), false);
-            (layout.required_group_size, layout.guarded) = (Some(group), !has_whole_groups);
-        }
-        let function = &mut module.functions[kernel.function.index()];
-        let mut params = Some(std::mem::take(&mut function.body.params));
-        let mut prologue = Prologue {
-            signature: &kernel.signature,
-            dynamic_local,
-            is_cpu,
-            starts_at_zero: dispatch.is_some(),
-            child: None,
-            wanted: IndexSet::new(),
-            values: ValueMap::default(),
-            within_values: FxHashMap::default(),
-        };
-        Builder::rewrite(function, &mut |builder, inst| {
-            if let Some(params) = params.take() {
-                record.inspect(|record| prologue.find_record(builder, record));
-                prologue.write(builder, &params, &needs[kernel.function.index()], layout.guarded);
+    let kernels =
+        module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
+            let record = families
+                .iter()
+                .find_map(|family| family.records.get(index.checked_sub(family.children.start)?));
+            // The CPU device masks the lanes of a group of any size, and a guard would hide that
+            // the rest are all live. But children of different sizes merge only with one.
+            layout.guarded = !layout.observes_groups && (!is_cpu || record.is_some());
+            if let Some(size) = record.and_then(one_group).filter(|_| layout.guarded) {
+                (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) =
+                    (Some(size), false);
+                (layout.required_group_size, layout.guarded) = (Some(size), false);
             }
-            prologue.values.apply(&mut inst.args);
-            prologue.read_from_value(builder, inst)
+            if let Some(OneDispatch { group, has_whole_groups }) = dispatch {
+                (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) =
+                    (Some(group), false);
+                (layout.required_group_size, layout.guarded) = (Some(group), !has_whole_groups);
+            }
+            let function = &mut module.functions[kernel.function.index()];
+            let mut params = Some(std::mem::take(&mut function.body.params));
+            let mut prologue = Prologue {
+                signature: &kernel.signature,
+                dynamic_local,
+                is_cpu,
+                starts_at_zero: dispatch.is_some(),
+                child: None,
+                wanted: IndexSet::new(),
+                values: ValueMap::default(),
+                within_values: FxHashMap::default(),
+            };
+            Builder::rewrite(function, &mut |builder, inst| {
+                if let Some(params) = params.take() {
+                    record.inspect(|record| prologue.find_record(builder, record));
+                    prologue.write(
+                        builder,
+                        &params,
+                        &needs[kernel.function.index()],
+                        layout.guarded,
+                    );
+                }
+                prologue.values.apply(&mut inst.args);
+                prologue.read_from_value(builder, inst)
+            });
+            prologue.wanted
         });
-        prologue.wanted
-    });
     kernels.collect()
 }
 
 /// The size of a child, if it is known and fits a group of every device.
 fn one_group(record: &Record) -> Option<[u32; 3]> {
-    let [Slot::Known(items @ 1..=128), Slot::Known(1), Slot::Known(1)] = record.size else { return None };
+    let [Slot::Known(items @ 1..=128), Slot::Known(1), Slot::Known(1)] = record.size else {
+        return None;
+    };
     Some([items as u32, 1, 1])
 }
 
@@ -105,7 +118,8 @@ struct Prologue<'a> {
 impl<'a> Prologue<'a> {
     fn find_record(&mut self, builder: &mut Builder, form: &'a Record) {
         let queue = self.field(builder, Source::Address(Memory::Queue), Type::Ptr(Space::Global));
-        let [table, mask] = [Source::Table, Source::TableMask].map(|source| self.number(builder, source));
+        let [table, mask] =
+            [Source::Table, Source::TableMask].map(|source| self.number(builder, source));
         self.child = Some(ChildRanges::new(builder, form, queue, table, mask));
     }
 
@@ -158,13 +172,15 @@ impl<'a> Prologue<'a> {
 
     fn scope(&self, builder: &mut Builder) -> Value {
         let Some(child) = &self.child else { return builder.int(Type::I64, 0) };
-        let [own, inherited] = [child.form.event, child.form.scope].map(|slot| child.read(builder, slot));
+        let [own, inherited] =
+            [child.form.event, child.form.scope].map(|slot| child.read(builder, slot));
         let has_none = builder.compare_imm(Compare::Eq, own, 0);
         builder.select(has_none, inherited, own)
     }
 
     fn items_before_group(&mut self, builder: &mut Builder, d: u8) -> Value {
-        let [group, size] = [Range::GroupId, Range::EnqueuedLocalSize].map(|range| self.range(builder, range, d));
+        let [group, size] =
+            [Range::GroupId, Range::EnqueuedLocalSize].map(|range| self.range(builder, range, d));
         builder.binary(Binary::Mul, group, size)
     }
 
@@ -192,8 +208,8 @@ impl<'a> Prologue<'a> {
                 builder.binary(Binary::Add, first, local_id)
             }
             Range::GroupCount => {
-                let [size, group] =
-                    [Range::GlobalSize, Range::EnqueuedLocalSize].map(|range| self.range(builder, range, d));
+                let [size, group] = [Range::GlobalSize, Range::EnqueuedLocalSize]
+                    .map(|range| self.range(builder, range, d));
                 let last = builder.binary_imm(Binary::Sub, size, 1);
                 let last = builder.binary(Binary::UDiv, last, group);
                 builder.binary_imm(Binary::Add, last, 1)
@@ -205,7 +221,9 @@ impl<'a> Prologue<'a> {
     fn param(&mut self, builder: &mut Builder, index: u32) -> Value {
         let kind = self.signature.params[index as usize].kind;
         match kind {
-            ParamKind::Buffer(..) => self.field(builder, Source::Address(Memory::Param(index)), kind.ty()),
+            ParamKind::Buffer(..) => {
+                self.field(builder, Source::Address(Memory::Param(index)), kind.ty())
+            }
             ParamKind::Local(_) => {
                 let start = builder.value(Op::Address(self.dynamic_local), &[], kind.ty());
                 let offset = self.number(builder, Source::LocalOffset(index));
@@ -223,7 +241,9 @@ impl<'a> Prologue<'a> {
     /// Makes an argument of its own of each scalar that is loaded from a fixed place in a value.
     fn read_from_value(&mut self, builder: &mut Builder, inst: &Inst) -> Option<Values> {
         let &(param, offset) = self.within_values.get(inst.args.first()?)?;
-        let ParamKind::Value(element) = self.signature.params[param as usize].kind else { return None };
+        let ParamKind::Value(element) = self.signature.params[param as usize].kind else {
+            return None;
+        };
         match inst.op {
             Op::Offset => {
                 let offset = offset.wrapping_add(builder.function.as_constant(inst.args[1])?);
@@ -256,7 +276,9 @@ impl<'a> Prologue<'a> {
         }
         let (first, within_dispatch) = match range {
             Range::GlobalId => (Some(Source::FirstItem(d)), self.item(builder, d)),
-            Range::GroupId => (Some(Source::FirstGroup(d)), hardware(builder, Hardware::GroupId, d)),
+            Range::GroupId => {
+                (Some(Source::FirstGroup(d)), hardware(builder, Hardware::GroupId, d))
+            }
             Range::LocalId => (None, self.local_id(builder, d)),
             Range::LocalSize => (None, self.group_size(builder, d)),
             Range::EnqueuedLocalSize if let Some(size) = self.required(d) => {
@@ -268,7 +290,8 @@ impl<'a> Prologue<'a> {
             Range::GlobalOffset => return self.number(builder, Source::GlobalOffset(d)),
             Range::Dimensions => return self.number(builder, Source::Dimensions),
         };
-        // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into addresses.
+        // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into
+        // addresses.
         let wide = builder.resize(within_dispatch, Type::I64, self.is_cpu);
         let Some(first) = first.filter(|_| !self.starts_at_zero) else { return wide };
         let first = self.number(builder, first);
@@ -279,7 +302,8 @@ impl<'a> Prologue<'a> {
     fn item(&mut self, builder: &mut Builder, d: u8) -> Value {
         let group = hardware(builder, Hardware::GroupId, d);
         let size = self.group_size(builder, d);
-        let first = builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[group, size], Type::I32);
+        let first =
+            builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[group, size], Type::I32);
         let local_id = self.local_id(builder, d);
         builder.value(Op::Binary { op: Binary::Add, no_wrap: true }, &[first, local_id], Type::I32)
     }
@@ -289,7 +313,11 @@ impl<'a> Prologue<'a> {
     }
 
     fn local_id(&self, builder: &mut Builder, d: u8) -> Value {
-        if self.required(d) == Some(1) { builder.int(Type::I32, 0) } else { hardware(builder, Hardware::LocalId, d) }
+        if self.required(d) == Some(1) {
+            builder.int(Type::I32, 0)
+        } else {
+            hardware(builder, Hardware::LocalId, d)
+        }
     }
 
     fn group_size(&self, builder: &mut Builder, d: u8) -> Value {
@@ -329,6 +357,9 @@ pub fn keep_used_variables(module: &mut Module, layouts: &mut [Layout]) {
             }
         });
     }
-    let keep = |id: VarId| Variable { size: all[id.index()].size.map(|size| size.max(1)), ..all[id.index()].clone() };
+    let keep = |id: VarId| Variable {
+        size: all[id.index()].size.map(|size| size.max(1)),
+        ..all[id.index()].clone()
+    };
     module.variables = used.into_iter().map(keep).collect();
 }

@@ -21,20 +21,28 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
             let mut refusal = None;
             module[id].body.walk(&mut |inst| {
                 match inst.op {
-                    Op::Address(variable) if module[variable].space == Space::Local => _ = locals.insert(variable),
+                    Op::Address(variable) if module[variable].space == Space::Local => {
+                        _ = locals.insert(variable)
+                    }
                     _ => {}
                 }
                 if refusal.is_none() {
-                    refusal = refuse(module, kernel, &module[id], inst, target).map(|message| (message, inst.pos));
+                    refusal = refuse(module, kernel, &module[id], inst, target)
+                        .map(|message| (message, inst.pos));
                 }
             });
             if let Some((message, pos)) = refusal {
-                return Err(Diagnostic::error(format!("kernel `{name}` {message}")).at(module.location(pos)));
+                return Err(Diagnostic::error(format!("kernel `{name}` {message}"))
+                    .at(module.location(pos)));
             }
         }
         let too_much = |space: &str, need: u64, limit: u64, pos| {
-            let message = format!("kernel `{name}` needs {need} bytes of {space} memory, and the device has {limit}");
-            Err(Diagnostic::error(message).at(module.location(pos)).with_help("use smaller arrays, or a buffer"))
+            let message = format!(
+                "kernel `{name}` needs {need} bytes of {space} memory, and the device has {limit}"
+            );
+            Err(Diagnostic::error(message)
+                .at(module.location(pos))
+                .with_help("use smaller arrays, or a buffer"))
         };
         let locals = || locals.iter().map(|&id| &module[id]);
         // SPIR-V keeps bytes in arrays of words, and WebGPU rounds each such array up to 16 bytes.
@@ -43,10 +51,12 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
             Format::Wgsl(_) => 16,
             _ => 1,
         };
-        let end = locals().fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
+        let end = locals()
+            .fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
         layout.local_bytes = end.checked_next_multiple_of(unit.into()).unwrap_or(end);
-        if let Some(largest) =
-            locals().max_by_key(|local| local.size).filter(|_| layout.local_bytes > target.local_bytes)
+        if let Some(largest) = locals()
+            .max_by_key(|local| local.size)
+            .filter(|_| layout.local_bytes > target.local_bytes)
         {
             return too_much("local", layout.local_bytes, target.local_bytes, largest.pos);
         }
@@ -59,14 +69,32 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
     Ok(())
 }
 
-fn refuse(module: &Module, kernel: &Kernel, function: &Function, inst: &Inst, target: &Target) -> Option<&'static str> {
+fn refuse(
+    module: &Module,
+    kernel: &Kernel,
+    function: &Function,
+    inst: &Inst,
+    target: &Target,
+) -> Option<&'static str> {
     let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if !matches!(param.kind, crate::ir::ParamKind::Value(_)));
     match inst.op {
-        Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => Some("has an instruction that only lowering may make"),
-        Op::Record(Record::Shadow) if !module.checks.are_on() => Some("has an instruction that only checks may make"),
+        Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => {
+            Some("has an instruction that only lowering may make")
+        }
+        Op::Record(Record::Shadow) if !module.checks.are_on() => {
+            Some("has an instruction that only checks may make")
+        }
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
-        Op::BufferSize(index) if !is_buffer(index) => Some("asks for the size of a parameter that is no buffer"),
-        _ if !target.f64 && inst.args.iter().chain(&inst.results).any(|&value| function.ty(value) == Type::F64) => {
+        Op::BufferSize(index) if !is_buffer(index) => {
+            Some("asks for the size of a parameter that is no buffer")
+        }
+        _ if !target.f64
+            && inst
+                .args
+                .iter()
+                .chain(&inst.results)
+                .any(|&value| function.ty(value) == Type::F64) =>
+        {
             Some("computes with 64-bit floats (`double`), which the device lacks")
         }
         _ => None,
@@ -91,8 +119,12 @@ impl Frame {
         let mut own = Self::default();
         let mut deepest = Self::default();
         function.body.walk(&mut |inst| match inst.op {
-            Op::Slot { size, align } => own = own.with(after(own.bytes, size, align) - own.bytes, (size, inst.pos)),
-            Op::Call(callee) if callees[callee.index()].bytes > deepest.bytes => deepest = callees[callee.index()],
+            Op::Slot { size, align } => {
+                own = own.with(after(own.bytes, size, align) - own.bytes, (size, inst.pos))
+            }
+            Op::Call(callee) if callees[callee.index()].bytes > deepest.bytes => {
+                deepest = callees[callee.index()]
+            }
             _ => {}
         });
         own.with(deepest.bytes, deepest.largest)

@@ -27,7 +27,11 @@ use crate::target::Target;
 use crate::variant::OneDispatch;
 
 /// Takes what [`crate::passes::optimise`] gave, and returns the layout of each kernel.
-pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) -> Result<Vec<Layout>, Diagnostic> {
+pub fn run(
+    module: &mut Module,
+    target: &Target,
+    dispatch: Option<OneDispatch>,
+) -> Result<Vec<Layout>, Diagnostic> {
     let own_kernels = module.kernels.len();
     let families = module_pass("family", module, family::run)?;
     if module.checks.are_on() {
@@ -47,7 +51,9 @@ pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) 
         launch::write_prologues(module, &needs, &families, &mut layouts, target, dispatch)
     });
     module.functions.iter_mut().for_each(|function| tidy(function, &module.variables));
-    module_pass("arguments", module, |module| arguments::place(module, &wanted, &families, &mut layouts, target))?;
+    module_pass("arguments", module, |module| {
+        arguments::place(module, &wanted, &families, &mut layouts, target)
+    })?;
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
     if module.checks.are_on() {
@@ -61,13 +67,17 @@ pub fn run(module: &mut Module, target: &Target, dispatch: Option<OneDispatch>) 
     Ok(layouts)
 }
 
-/// Leaves only aligned loads, stores and atomics, each in one space. The interpreter still runs the result.
+/// Leaves only aligned loads, stores and atomics, each in one space. The interpreter still runs the
+/// result.
 pub fn memory(module: &mut Module) {
     for function in &mut module.functions {
         pass("copies", function, copies::run);
         pass("unaligned", function, unaligned::run);
     }
     module_pass("generic", module, generic::run);
-    module.functions.iter_mut().for_each(|function| pass("private_atomics", function, private_atomics::run));
+    module
+        .functions
+        .iter_mut()
+        .for_each(|function| pass("private_atomics", function, private_atomics::run));
     check(module, "lowering memory");
 }

@@ -1,4 +1,5 @@
-//! Atomics on private memory, which generic pointers bring about, become plain accesses: nobody else can see it.
+//! Atomics on private memory, which generic pointers bring about, become plain accesses: nobody
+//! else can see it.
 
 use crate::ir::{AtomicOp, Builder, Compare, Function, Inst, Op, Space, Type, Values};
 
@@ -9,7 +10,8 @@ pub fn run(function: &mut Function) {
     Builder::rewrite(function, &mut |builder, inst| {
         let op = private_atomic(&builder.function, inst)?;
         let pointer = inst.args[0];
-        let before: Values = inst.results.iter().map(|&result| builder.load(pointer, builder.ty(result))).collect();
+        let before: Values =
+            inst.results.iter().map(|&result| builder.load(pointer, builder.ty(result))).collect();
         let after = match (op, op.binary()) {
             (_, Some(binary)) => builder.binary(binary, before[0], inst.args[1]),
             (AtomicOp::Load, _) => return Some(before),

@@ -1,12 +1,18 @@
 //! How a kernel writes to the host: its one fault, and its printed values.
 
-use crate::ir::{AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values};
+use crate::ir::{
+    AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values,
+};
 use crate::layout::FAULT_RELAY_OFFSET;
 use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
 use crate::target::Target;
 
 pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
-    builder.value(Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device }, args, Type::I32)
+    builder.value(
+        Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device },
+        args,
+        Type::I32,
+    )
 }
 
 /// The first work-item to claim the record fills it; see [`crate::layout::FAULT_RECORD_BYTES`].
@@ -27,19 +33,24 @@ pub fn fault(
         let relay = builder.offset_imm(record, FAULT_RELAY_OFFSET as i64);
         let distance = builder.load(relay, Type::I64);
         record = builder.offset(record, distance);
-        // The store is atomic because the distance may be zero, and other work-items still compete for that word.
-        let store = Op::Atomic { op: AtomicOp::Store, order: Order::Relaxed, scope: MemoryScope::Device };
+        // The store is atomic because the distance may be zero, and other work-items still compete
+        // for that word.
+        let store =
+            Op::Atomic { op: AtomicOp::Store, order: Order::Relaxed, scope: MemoryScope::Device };
         builder.effect(store, &[record, claimed]);
     }
     let kind = builder.int(Type::I32, kind as i64);
-    for (offset, value) in [(4, kind)].into_iter().chain((8..).step_by(8).zip(operands.iter().copied())) {
+    for (offset, value) in
+        [(4, kind)].into_iter().chain((8..).step_by(8).zip(operands.iter().copied()))
+    {
         let field = builder.offset_imm(record, offset);
         builder.store(field, value);
     }
     builder.end(&[])
 }
 
-/// Appends a record as [`crate::print`] describes it, and gives what `printf` returns, or the number of a piece.
+/// Appends a record as [`crate::print`] describes it, and gives what `printf` returns, or the
+/// number of a piece.
 pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
     let mut words = vec![builder.int(Type::I64, values.len() as i64)];
     for values in values.chunks(KINDS_PER_WORD) {
@@ -51,7 +62,8 @@ pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
         let bits = builder.reinterpret(value, builder.ty(value).as_int());
         words.push(builder.resize(bits, Type::I64, false));
     }
-    let [printed, dropped, count] = [0, -1, words.len() as i64].map(|number| builder.int(Type::I32, number));
+    let [printed, dropped, count] =
+        [0, -1, words.len() as i64].map(|number| builder.int(Type::I32, number));
     let exit = builder.begin_block();
     let drop_if_beyond = |builder: &mut Builder, claimed: Value| {
         let has_room = builder.compare_imm(Compare::ULe, claimed, CAPACITY);

@@ -1,11 +1,14 @@
-//! Begins each kernel's layout with what only the code before lowering can tell: what it reads, writes and observes.
+//! Begins each kernel's layout with what only the code before lowering can tell: what it reads,
+//! writes and observes.
 
 use std::collections::BTreeMap;
 
 use super::family::Family;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::ir::{AtomicOp, FuncId, Inst, Kernel, Module, Op, ParamKind, Range, Record, Request, Space, Type};
+use crate::ir::{
+    AtomicOp, FuncId, Inst, Kernel, Module, Op, ParamKind, Range, Record, Request, Space, Type,
+};
 use crate::layout::{Layout, Memory, Use};
 
 const UNUSED: Use = Use { reads: false, writes: false };
@@ -18,8 +21,11 @@ pub fn layouts(module: &Module, families: &[Family]) -> Vec<Layout> {
     let mut layouts: Vec<Layout> = Vec::new();
     for (index, kernel) in module.kernels.iter().enumerate() {
         let family = families.iter().find(|family| family.members().any(|member| member == index));
-        let kin: Vec<_> =
-            family.into_iter().flat_map(Family::members).map(|member| module.kernels[member].function).collect();
+        let kin: Vec<_> = family
+            .into_iter()
+            .flat_map(Family::members)
+            .map(|member| module.kernels[member].function)
+            .collect();
         let mut layout = layout(module, kernel, &kin, &pointers);
         if layouts.iter().any(|other| other.entry == layout.entry) {
             layout.entry += &index.to_string();
@@ -38,7 +44,8 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
     let memory = |root| match root {
         Root::Variable(id) if module[id].space != Space::Local => Some(Memory::Data),
         Root::Param(function, index) if function == kernel.function || kin.contains(&function) => {
-            matches!(signature.params.get(index as usize)?.kind, ParamKind::Buffer(..)).then_some(Memory::Param(index))
+            matches!(signature.params.get(index as usize)?.kind, ParamKind::Buffer(..))
+                .then_some(Memory::Param(index))
         }
         _ => None,
     };
@@ -53,9 +60,13 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
                 }
             }
             match inst.op {
-                Op::Fault { .. } | Op::Record(Record::Faults) => _ = uses.insert(Memory::Faults, BOTH),
+                Op::Fault { .. } | Op::Record(Record::Faults) => {
+                    _ = uses.insert(Memory::Faults, BOTH)
+                }
                 Op::Record(Record::Shadow) => _ = uses.insert(Memory::Shadow, BOTH),
-                Op::Queue(Request::Memory | Request::Record | Request::Profile) => _ = uses.insert(Memory::Queue, BOTH),
+                Op::Queue(Request::Memory | Request::Record | Request::Profile) => {
+                    _ = uses.insert(Memory::Queue, BOTH)
+                }
                 Op::Loop(_) => is_loop_free = false,
                 Op::Print => _ = uses.insert(Memory::Output, BOTH),
                 _ => {}
@@ -85,10 +96,15 @@ fn operand_uses(op: &Op) -> &'static [Use] {
 
 fn tells_groups(inst: &Inst) -> bool {
     use Range::{EnqueuedLocalSize, GroupCount, GroupId, LocalId, LocalSize};
-    matches!(inst.op, Op::Barrier(_) | Op::Range(LocalId | GroupId | LocalSize | EnqueuedLocalSize | GroupCount, _))
+    matches!(
+        inst.op,
+        Op::Barrier(_)
+            | Op::Range(LocalId | GroupId | LocalSize | EnqueuedLocalSize | GroupCount, _)
+    )
 }
 
-/// Keeps the kernel's name readable in profilers. The suffix avoids every language's reserved words.
+/// Keeps the kernel's name readable in profilers. The suffix avoids every language's reserved
+/// words.
 fn entry_name(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut entry: String = words.flat_map(|word| word.chars().chain(['_'])).take(100).collect();

@@ -1,9 +1,12 @@
-//! Rewrites addresses so that neighbouring accesses share a register, and differ by a constant that an access adds for
-//! free. A vendor's compiler cannot do this for us: it does not know that a 32-bit index never wraps.
+//! Rewrites addresses so that neighbouring accesses share a register, and differ by a constant that
+//! an access adds for free. A vendor's compiler cannot do this for us: it does not know that a
+//! 32-bit index never wraps.
 //!
 //! - A local or private address is computed anew, in 32 bits, with its constant last.
-//! - A global one is taken from an earlier access, if they differ by a constant and at most one multiple of a value.
-//! - In an innermost loop, one that moves by a constant each round can become a *cursor*, a parameter of the loop.
+//! - A global one is taken from an earlier access, if they differ by a constant and at most one
+//!   multiple of a value.
+//! - In an innermost loop, one that moves by a constant each round can become a *cursor*, a
+//!   parameter of the loop.
 
 use smallvec::SmallVec;
 
@@ -28,8 +31,16 @@ pub fn run(function: &mut Function, wishes: Wishes) -> bool {
     let sums = Polynomials::of(function);
     let values_before = function.value_count();
     let mut body = std::mem::take(&mut function.body);
-    Rewriter { function, sums, wishes, anchors: Vec::new(), floor: 0, innermost: None, pos: Pos::default() }
-        .region(&mut body);
+    Rewriter {
+        function,
+        sums,
+        wishes,
+        anchors: Vec::new(),
+        floor: 0,
+        innermost: None,
+        pos: Pos::default(),
+    }
+    .region(&mut body);
     function.body = body;
     function.value_count() > values_before
 }
@@ -101,7 +112,8 @@ impl Rewriter<'_> {
 
     fn repeat(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
         let is_innermost = || !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_)));
-        self.innermost = if self.wishes.cursors && is_innermost() { self.survey(label, inst) } else { None };
+        self.innermost =
+            if self.wishes.cursors && is_innermost() { self.survey(label, inst) } else { None };
         self.region(&mut inst.regions[0]);
         let Some(Loop { before, cursors, .. }) = self.innermost.take() else { return };
         out.extend(before);
@@ -117,13 +129,18 @@ impl Rewriter<'_> {
         body.walk(&mut |inst| jumps.extend((inst.op == Op::Continue(label)).then_some(inst)));
         for (index, (&param, &first)) in body.params.iter().zip(&construct.args).enumerate() {
             let ty = self.function.ty(param);
-            let mut steps = jumps.iter().map(|jump| match self.sums.definitions.get(jump.args[index])? {
-                &Definition { op: Op::Binary { op: Binary::Add, no_wrap }, args: [a, b, _] } if a == param => {
-                    Some(ty.signed(self.function.as_constant(b).filter(|_| no_wrap || ty == Type::I64)?))
-                }
-                _ => None,
-            });
-            let step = steps.next().flatten().filter(|&step| steps.all(|other| other == Some(step)));
+            let mut steps =
+                jumps.iter().map(|jump| match self.sums.definitions.get(jump.args[index])? {
+                    &Definition {
+                        op: Op::Binary { op: Binary::Add, no_wrap },
+                        args: [a, b, _],
+                    } if a == param => Some(ty.signed(
+                        self.function.as_constant(b).filter(|_| no_wrap || ty == Type::I64)?,
+                    )),
+                    _ => None,
+                });
+            let step =
+                steps.next().flatten().filter(|&step| steps.all(|other| other == Some(step)));
             counters.extend(step.map(|step| Counter { param, first, step }));
         }
         let rank = self.sums.definitions.rank(counters.first()?.param);
@@ -136,21 +153,25 @@ impl Rewriter<'_> {
         inner.for_each(|inner| self.advance(inner, label, cursors));
         if let Some(mut jump) = region.insts.pop_if(|last| last.op == Op::Continue(label)) {
             jump.args.extend(
-                cursors.iter().map(|(anchor, _, stride)| self.moved(anchor.pointer, *stride, &mut region.insts)),
+                cursors.iter().map(|(anchor, _, stride)| {
+                    self.moved(anchor.pointer, *stride, &mut region.insts)
+                }),
             );
             region.insts.push(jump);
         }
     }
 
     fn short_address(&mut self, pointer: Value, out: &mut Vec<Inst>) -> Value {
-        let (base, Polynomial { mut terms, constant }) = self.sums.address(self.function, pointer, Precision::LowWord);
+        let (base, Polynomial { mut terms, constant }) =
+            self.sums.address(self.function, pointer, Precision::LowWord);
         // With a small constant, the rest is small too, and so its low word says all.
         if terms.is_empty() || (constant as i32).unsigned_abs() >= 1 << 30 {
             return pointer;
         }
         let rank = |value| self.sums.definitions.rank(value);
         terms.sort_by_key(|&Term { values: (a, b), .. }| rank(a).max(b.map_or(0, rank)));
-        let products: SmallVec<[_; 4]> = terms.iter().map(|term| self.product(term, Type::I32, out)).collect();
+        let products: SmallVec<[_; 4]> =
+            terms.iter().map(|term| self.product(term, Type::I32, out)).collect();
         let add = |a, &b| self.emit(Op::binary(Binary::Add), &[a, b], Type::I32, out);
         let bytes = products[1..].iter().fold(products[0], add);
         let bytes = self.resized(bytes, Type::I64, out);
@@ -163,7 +184,8 @@ impl Rewriter<'_> {
         if sum.terms.is_empty() {
             return pointer;
         }
-        let cursors = self.innermost.iter().flat_map(|open| &open.cursors).map(|(anchor, ..)| anchor);
+        let cursors =
+            self.innermost.iter().flat_map(|open| &open.cursors).map(|(anchor, ..)| anchor);
         let anchors = self.anchors[self.floor..]
             .iter()
             .rev()
@@ -171,11 +193,16 @@ impl Rewriter<'_> {
             .chain(cursors)
             .filter(|anchor| anchor.base == base);
         let distances = anchors.map(|anchor| (anchor.pointer, sum.clone().plus(&anchor.sum, -1)));
-        let is_near = |distance: &Polynomial| matches!(distance.terms[..], [] | [Term { values: (_, None), .. }]);
-        let nearest =
-            distances.filter(|(_, distance)| is_near(distance)).min_by_key(|(_, distance)| distance.terms.len());
+        let is_near = |distance: &Polynomial| {
+            matches!(distance.terms[..], [] | [Term { values: (_, None), .. }])
+        };
+        let nearest = distances
+            .filter(|(_, distance)| is_near(distance))
+            .min_by_key(|(_, distance)| distance.terms.len());
         let pointer = match nearest {
-            Some((anchor, distance)) if distance.terms.is_empty() => return self.moved(anchor, distance.constant, out),
+            Some((anchor, distance)) if distance.terms.is_empty() => {
+                return self.moved(anchor, distance.constant, out);
+            }
             Some((anchor, distance)) => self.build(anchor, &distance, out),
             None => self.cursor(base, &sum).unwrap_or(pointer),
         };
@@ -189,7 +216,8 @@ impl Rewriter<'_> {
         let mut first = sum.clone();
         let mut stride = 0i64;
         for term in &mut first.terms {
-            match (term.values, open.counters.iter().find(|counter| counter.param == term.values.0)) {
+            match (term.values, open.counters.iter().find(|counter| counter.param == term.values.0))
+            {
                 ((_, None), Some(counter)) => {
                     (term.values.0, stride) =
                         (counter.first, stride.wrapping_add(counter.step.wrapping_mul(term.factor)))
@@ -217,16 +245,28 @@ impl Rewriter<'_> {
         self.moved(pointer, sum.constant, out)
     }
 
-    fn product(&mut self, &Term { values: (a, b), factor }: &Term, ty: Type, out: &mut Vec<Inst>) -> Value {
+    fn product(
+        &mut self,
+        &Term { values: (a, b), factor }: &Term,
+        ty: Type,
+        out: &mut Vec<Inst>,
+    ) -> Value {
         let first = self.resized(a, ty, out);
         let factor = self.function.constant(ty, factor as u64);
         let others = b.map(|b| self.resized(b, ty, out)).into_iter().chain([factor]);
-        others.fold(first, |product, other| self.emit(Op::binary(Binary::Mul), &[product, other], ty, out))
+        others.fold(first, |product, other| {
+            self.emit(Op::binary(Binary::Mul), &[product, other], ty, out)
+        })
     }
 
     fn resized(&mut self, value: Value, to: Type, out: &mut Vec<Inst>) -> Value {
-        let conversion = if to == Type::I64 { Conversion::SignExtend } else { Conversion::Truncate };
-        if self.function.ty(value) == to { value } else { self.emit(Op::Convert(conversion), &[value], to, out) }
+        let conversion =
+            if to == Type::I64 { Conversion::SignExtend } else { Conversion::Truncate };
+        if self.function.ty(value) == to {
+            value
+        } else {
+            self.emit(Op::Convert(conversion), &[value], to, out)
+        }
     }
 
     fn moved(&mut self, pointer: Value, bytes: i64, out: &mut Vec<Inst>) -> Value {

@@ -1,4 +1,5 @@
-//! Tells loads and stores the alignment that their addresses prove, so that back ends can merge neighbours.
+//! Tells loads and stores the alignment that their addresses prove, so that back ends can merge
+//! neighbours.
 
 use crate::analysis::polynomials::{Polynomials, Precision};
 use crate::ir::{Function, Op, Space, Type, Value, Variable};
@@ -12,8 +13,9 @@ pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
         Type::Ptr(Space::Local | Space::Private) => true,
         _ => !aligned.is_empty(),
     };
-    if !function.body.any(&mut |inst| matches!(inst.op, Op::Load(_) | Op::Store(_)) && may_gain(function, inst.args[0]))
-    {
+    if !function.body.any(&mut |inst| {
+        matches!(inst.op, Op::Load(_) | Op::Store(_)) && may_gain(function, inst.args[0])
+    }) {
         return;
     }
     let mut sums = Polynomials::of(function);
@@ -29,7 +31,8 @@ pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
                 _ if aligned.contains(&base) => WIDEST,
                 _ => 1,
             };
-            access.align = access.align.max(of_base.min(1 << sum.trailing_zeros().min(WIDEST.ilog2())));
+            access.align =
+                access.align.max(of_base.min(1 << sum.trailing_zeros().min(WIDEST.ilog2())));
         }
     });
     function.body = body;

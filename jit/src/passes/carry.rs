@@ -1,9 +1,12 @@
-//! A loop that updates one place in memory, as in `out[i] += ...`, hands its value from round to round, and loads it
-//! only before the first. The stores stay, so other pointers to that place still read what they did.
+//! A loop that updates one place in memory, as in `out[i] += ...`, hands its value from round to
+//! round, and loads it only before the first. The stores stay, so other pointers to that place
+//! still read what they did.
 
 use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
-use crate::ir::{Access, Builder, Compare, Effect, Function, Inst, Label, Op, Region, Type, Value, ValueMap};
+use crate::ir::{
+    Access, Builder, Compare, Effect, Function, Inst, Label, Op, Region, Type, Value, ValueMap,
+};
 
 /// Where the load and the store stand in the loop's body.
 struct Update {
@@ -16,7 +19,8 @@ struct Update {
 /// Takes a function without generic pointers, whose addresses have been hoisted.
 pub fn run(function: &mut Function) {
     let has_store = |body: &Region| body.insts.iter().any(|inst| matches!(inst.op, Op::Store(_)));
-    if !function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_)) && has_store(&inst.regions[0])) {
+    if !function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_)) && has_store(&inst.regions[0]))
+    {
         return;
     }
     let definitions = Definitions::of(function);
@@ -58,13 +62,18 @@ pub fn run(function: &mut Function) {
     });
 }
 
-fn update(function: &Function, definitions: &Definitions, label: Label, construct: &Inst) -> Option<Update> {
+fn update(
+    function: &Function,
+    definitions: &Definitions,
+    label: Label,
+    construct: &Inst,
+) -> Option<Update> {
     let body = &construct.regions[0];
-    let is_outer = |value| definitions.rank(value) < definitions.rank(*body.params.first().unwrap_or(&value));
-    let store = body
-        .insts
-        .iter()
-        .position(|inst| matches!(inst.op, Op::Store(Access { volatile: false, .. })) && is_outer(inst.args[0]))?;
+    let is_outer =
+        |value| definitions.rank(value) < definitions.rank(*body.params.first().unwrap_or(&value));
+    let store = body.insts.iter().position(|inst| {
+        matches!(inst.op, Op::Store(Access { volatile: false, .. })) && is_outer(inst.args[0])
+    })?;
     let [pointer, stored] = body.insts[store].args[..] else { return None };
     let load = body.insts[..store].iter().position(|inst| {
         matches!(inst.op, Op::Load(Access { volatile: false, .. }))
@@ -74,7 +83,8 @@ fn update(function: &Function, definitions: &Definitions, label: Label, construc
     let mut writers = 0;
     let mut continues = 0;
     body.walk(&mut |inst| {
-        let is_elsewhere = matches!(inst.op, Op::Store(_)) && function.ty(inst.args[0]) != function.ty(pointer);
+        let is_elsewhere =
+            matches!(inst.op, Op::Store(_)) && function.ty(inst.args[0]) != function.ty(pointer);
         writers += usize::from(inst.op.effect() == Effect::Acts && !is_elsewhere);
         continues += usize::from(inst.op == Op::Continue(label));
     });
@@ -86,9 +96,12 @@ fn update(function: &Function, definitions: &Definitions, label: Label, construc
     let test = match (before.next(), before.next()) {
         (None, _) => None,
         (Some(exit), None) => {
-            let test = definitions.get(*exit.args.first()?).filter(|test| matches!(test.op, Op::Compare(_)))?;
-            let operands = Some([test.args[0], test.args[1]])
-                .filter(|all| all.iter().all(|value| is_outer(*value) || body.params.contains(value)))?;
+            let test = definitions
+                .get(*exit.args.first()?)
+                .filter(|test| matches!(test.op, Op::Compare(_)))?;
+            let operands = Some([test.args[0], test.args[1]]).filter(|all| {
+                all.iter().all(|value| is_outer(*value) || body.params.contains(value))
+            })?;
             Some((test.op.clone(), operands, exit_test(exit, label)?))
         }
         _ => return None,

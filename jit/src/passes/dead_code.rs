@@ -1,4 +1,5 @@
-//! Deletes instructions, results and loop parameters on which nothing observable depends. Loops stay, as they may not end.
+//! Deletes instructions, results and loop parameters on which nothing observable depends. Loops
+//! stay, as they may not end.
 
 use crate::ir::{Effect, Function, Inst, Label, Op, Region, Value, Values};
 
@@ -12,12 +13,16 @@ pub fn run_keeping_loads_if(keeps_loads: bool, function: &mut Function) {
         keeps_loads,
         origins: vec![Origin::Given; function.value_count()],
         constructs: (0..function.label_count()).map(|_| Construct::default()).collect(),
-        live: Live { values: vec![false; function.value_count()], labels: vec![false; function.label_count()] },
+        live: Live {
+            values: vec![false; function.value_count()],
+            labels: vec![false; function.label_count()],
+        },
         work: Vec::new(),
     };
     marker.region(&function.body, None);
     let live = marker.propagate();
-    Sweeper { live, receivers: vec![Default::default(); function.label_count()] }.region(&mut function.body);
+    Sweeper { live, receivers: vec![Default::default(); function.label_count()] }
+        .region(&mut function.body);
 }
 
 #[derive(Clone, Copy)]
@@ -117,11 +122,15 @@ impl<'a> Marker<'a> {
                 Origin::Given => {}
                 Origin::Inst(inst) => self.work.extend(&inst.args),
                 Origin::Result(label, index) => {
-                    self.work.extend(self.constructs[label.index()].breaks.iter().map(|values| values[index]));
+                    self.work.extend(
+                        self.constructs[label.index()].breaks.iter().map(|values| values[index]),
+                    );
                     self.keep(Some(label));
                 }
                 Origin::LoopParam(label, index) => {
-                    self.work.extend(self.constructs[label.index()].rounds.iter().map(|values| values[index]));
+                    self.work.extend(
+                        self.constructs[label.index()].rounds.iter().map(|values| values[index]),
+                    );
                 }
             }
         }
@@ -162,7 +171,9 @@ impl Sweeper {
             _ => return !is_removable(inst) || self.live.values[inst.result().index()],
         };
         let mut receivers = receivers.iter();
-        inst.args.retain(|_| receivers.next().is_some_and(|receiver| self.live.values[receiver.index()]));
+        inst.args.retain(|_| {
+            receivers.next().is_some_and(|receiver| self.live.values[receiver.index()])
+        });
         true
     }
 }

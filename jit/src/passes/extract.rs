@@ -5,8 +5,9 @@ use indexmap::IndexSet;
 use crate::analysis::calls::reached_from;
 use crate::ir::{FuncId, Function, Kernel, Module, Op};
 
-/// A module with these kernels and their children, in which callees come before their callers, and nothing calls the
-/// function of either. All variables stay, since their places in memory are the same for every kernel.
+/// A module with these kernels and their children, in which callees come before their callers, and
+/// nothing calls the function of either. All variables stay, since their places in memory are the
+/// same for every kernel.
 pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let kernels: Vec<_> = kernels.iter().map(|&index| module.kernels[index].clone()).collect();
     let (order, reached) = needed(module, &kernels);
@@ -16,7 +17,8 @@ pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let children = module.children.clone();
     let legend = module.legend.clone();
     let slot_names = if module.checks.are_on() { module.slot_names.clone() } else { Vec::new() };
-    let mut extracted = Module { files, variables, functions, kernels, children, slot_names, legend, ..*module };
+    let mut extracted =
+        Module { files, variables, functions, kernels, children, slot_names, legend, ..*module };
     renumber(&mut extracted, &order, module.functions.len(), &reached);
 
     let mut is_taken = vec![false; order.len()];
@@ -37,7 +39,8 @@ pub fn extract(module: &Module, kernels: &[usize]) -> Module {
 pub fn drop_unreachable(module: &mut Module) {
     let (order, children) = needed(module, &module.kernels);
     let mut old = std::mem::take(&mut module.functions);
-    module.functions = order.iter().map(|id| std::mem::replace(&mut old[id.index()], Function::new(""))).collect();
+    module.functions =
+        order.iter().map(|id| std::mem::replace(&mut old[id.index()], Function::new(""))).collect();
     renumber(module, &order, old.len(), &children);
 }
 
@@ -69,7 +72,9 @@ fn renumber(module: &mut Module, order: &[FuncId], old_count: usize, children: &
     for function in &mut module.functions {
         function.body.walk_mut(&mut |inst| match &mut inst.op {
             Op::Call(callee) => *callee = numbers[callee.index()],
-            Op::Enqueue(child) => *child = children.get_index_of(child).expect("it was reached") as u32,
+            Op::Enqueue(child) => {
+                *child = children.get_index_of(child).expect("it was reached") as u32
+            }
             _ => {}
         });
     }

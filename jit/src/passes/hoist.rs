@@ -30,8 +30,12 @@ impl Hoister<'_> {
         let insts = std::mem::take(&mut region.insts);
         region.insts.reserve(insts.len());
         for mut inst in insts {
-            let needed = inst.args.iter().map(|arg| self.levels[arg.index()]).fold(self.floor, usize::max);
-            if needed < level && self.before[needed].len() < MOST_HOISTED && self.is_worthwhile(&inst, is_conditional) {
+            let needed =
+                inst.args.iter().map(|arg| self.levels[arg.index()]).fold(self.floor, usize::max);
+            if needed < level
+                && self.before[needed].len() < MOST_HOISTED
+                && self.is_worthwhile(&inst, is_conditional)
+            {
                 self.levels[inst.result().index()] = needed;
                 self.before[needed].push(inst);
                 continue;
@@ -58,7 +62,9 @@ impl Hoister<'_> {
     fn is_worthwhile(&self, inst: &Inst, is_conditional: bool) -> bool {
         use Binary::{FDiv, SDiv, SRem, UDiv, URem};
         match inst.op {
-            Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => !is_conditional,
+            Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => {
+                !is_conditional
+            }
             // An access adds that for free.
             Op::Offset => self.function.as_constant(inst.args[1]).is_none(),
             ref op => op.effect() == Effect::Pure,

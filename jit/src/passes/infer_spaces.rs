@@ -17,15 +17,22 @@ pub fn run(module: &mut Module) -> bool {
             }
         }
         let function = &mut module[id];
-        was_generic.push(values(function).map(|value| function.ty(value) == Type::GENERIC).collect::<Vec<_>>());
+        was_generic.push(
+            values(function).map(|value| function.ty(value) == Type::GENERIC).collect::<Vec<_>>(),
+        );
         for value in values(function) {
             if let Some(space) = only_space(pointers.targets(id, value)) {
                 function.retype(value, Type::Ptr(space));
             }
         }
     }
-    let params: Vec<_> = module.functions.iter().map(|function| types(function, function.params())).collect();
-    module.functions.iter_mut().zip(was_generic).for_each(|(function, was)| add_casts(function, &was, &params));
+    let params: Vec<_> =
+        module.functions.iter().map(|function| types(function, function.params())).collect();
+    module
+        .functions
+        .iter_mut()
+        .zip(was_generic)
+        .for_each(|(function, was)| add_casts(function, &was, &params));
     true
 }
 
@@ -56,7 +63,8 @@ fn add_casts(function: &mut Function, was_generic: &[bool], params: &[Vec<Type>]
     Builder::rewrite(function, &mut |builder, inst| {
         let function = &builder.function;
         if let Some(label) = inst.op.label() {
-            receivers[label.index()] = (types(function, &inst.results), types(function, &inst.regions[0].params));
+            receivers[label.index()] =
+                (types(function, &inst.results), types(function, &inst.regions[0].params));
         }
         let mut wanted = types(function, &inst.args);
         match inst.op {
@@ -75,7 +83,9 @@ fn add_casts(function: &mut Function, was_generic: &[bool], params: &[Vec<Type>]
                 }
             }
             // Through generic, which folding takes out again.
-            Op::Convert(Conversion::Space) if function.ty(inst.result()) != Type::GENERIC => wanted[0] = Type::GENERIC,
+            Op::Convert(Conversion::Space) if function.ty(inst.result()) != Type::GENERIC => {
+                wanted[0] = Type::GENERIC
+            }
             _ => {}
         }
         for (arg, ty) in inst.args.iter_mut().zip(wanted) {

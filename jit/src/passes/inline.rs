@@ -40,10 +40,17 @@ pub struct Inliner {
 impl Inliner {
     pub fn new(module: &Module, barriers: Barriers) -> Self {
         let mut facts = vec![Facts::default(); module.functions.len()];
-        module.functions.iter().flat_map(callees).for_each(|callee| facts[callee.index()].calls += 1);
+        module
+            .functions
+            .iter()
+            .flat_map(callees)
+            .for_each(|callee| facts[callee.index()].calls += 1);
         if barriers == Barriers::Inlined {
             let holds_barrier = reaches(module, |inst| matches!(inst.op, Op::Barrier(_)));
-            facts.iter_mut().zip(holds_barrier).for_each(|(facts, holds)| facts.must_inline = holds);
+            facts
+                .iter_mut()
+                .zip(holds_barrier)
+                .for_each(|(facts, holds)| facts.must_inline = holds);
         }
         Self { facts }
     }
@@ -63,9 +70,13 @@ impl Inliner {
         let outcome = self.region(&mut body, caller, callees, 0, &mut 0);
         caller.body = body;
         outcome.map_err(|callee| {
-            let message = format!("`{}` holds a barrier, and is too large once its calls are inlined", module[id].name);
+            let message = format!(
+                "`{}` holds a barrier, and is too large once its calls are inlined",
+                module[id].name
+            );
             Diagnostic::error(message).at(module.location(module[callee].pos)).with_help(format!(
-                "this device inlines such functions, up to {MAX_SIZE} instructions and {MAX_DEPTH} levels of nesting"
+                "this device inlines such functions, up to {MAX_SIZE} instructions and \
+                 {MAX_DEPTH} levels of nesting"
             ))
         })
     }
@@ -99,8 +110,8 @@ impl Inliner {
     }
 }
 
-/// Inlines the function's calls of the chosen ones, and theirs in turn. If size or nesting do not allow all of that, it
-/// changes nothing and returns false.
+/// Inlines the function's calls of the chosen ones, and theirs in turn. If size or nesting do not
+/// allow all of that, it changes nothing and returns false.
 pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> bool {
     let mut inliner = Inliner::new(module, Barriers::MayBeCalled);
     for callee in (0..id.index()).map(FuncId::new) {
@@ -137,7 +148,10 @@ fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {
             Inlining::Never => false,
             Inlining::Always => facts.size <= HUGE / facts.calls.clamp(1, 8),
             Inlining::Auto if facts.calls == 1 => facts.size <= HUGE,
-            Inlining::Auto => facts.size <= SMALL || (facts.size <= LARGE && facts.size * (facts.calls - 1) <= GROWTH),
+            Inlining::Auto => {
+                facts.size <= SMALL
+                    || (facts.size <= LARGE && facts.size * (facts.calls - 1) <= GROWTH)
+            }
         }
 }
 
@@ -145,8 +159,19 @@ fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {
 fn replace_call(call: &mut Inst, caller: &mut Function, callee: &Function) {
     let exit = caller.new_label();
     let mut values = vec![None; callee.value_count()];
-    callee.params().iter().zip(&call.args).for_each(|(param, &arg)| values[param.index()] = Some(arg));
-    let mut copier = Copier { caller, callee, values, labels: vec![None; callee.label_count()], exit, pos: call.pos };
+    callee
+        .params()
+        .iter()
+        .zip(&call.args)
+        .for_each(|(param, &arg)| values[param.index()] = Some(arg));
+    let mut copier = Copier {
+        caller,
+        callee,
+        values,
+        labels: vec![None; callee.label_count()],
+        exit,
+        pos: call.pos,
+    };
     call.regions = vec![Region::of(copier.insts(&callee.body))];
     call.op = Op::Block(exit);
     call.args.clear();
@@ -176,16 +201,27 @@ impl Copier<'_> {
         }
         let args = self.values(&inst.args);
         let results = self.values(&inst.results);
-        let copy = |region: &Region| Region { params: self.values(&region.params), insts: self.insts(region) };
+        let copy = |region: &Region| Region {
+            params: self.values(&region.params),
+            insts: self.insts(region),
+        };
         let regions = inst.regions.iter().map(copy).collect();
-        Inst { op, args, results, regions, pos: if inst.pos.line == 0 { self.pos } else { inst.pos } }
+        Inst {
+            op,
+            args,
+            results,
+            regions,
+            pos: if inst.pos.line == 0 { self.pos } else { inst.pos },
+        }
     }
 
     fn values(&mut self, values: &[Value]) -> Values {
         let copy = |&value: &Value| {
-            *self.values[value.index()].get_or_insert_with(|| match self.callee.as_constant(value) {
-                Some(bits) => self.caller.constant(self.callee.ty(value), bits),
-                None => self.caller.new_value(self.callee.ty(value)),
+            *self.values[value.index()].get_or_insert_with(|| {
+                match self.callee.as_constant(value) {
+                    Some(bits) => self.caller.constant(self.callee.ty(value), bits),
+                    None => self.caller.new_value(self.callee.ty(value)),
+                }
             })
         };
         values.iter().map(copy).collect()

@@ -31,14 +31,15 @@ const PROMOTION_ROUNDS: usize = 6;
 pub(crate) struct Keep {
     /// A load whose result is unused is checked too.
     loads: bool,
-    /// After a fault, a kernel with barriers may take a loop's exit though its condition does not hold. A reference that
-    /// it passes must then still say whether it is good.
+    /// After a fault, a kernel with barriers may take a loop's exit though its condition does not
+    /// hold. A reference that it passes must then still say whether it is good.
     exits: bool,
 }
 
 impl Keep {
     pub(crate) fn for_checks(module: &Module) -> Self {
-        let has_barrier = |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
+        let has_barrier =
+            |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
         Self {
             loads: module.checks.level != Level::Off,
             exits: has_faults(module) && module.functions.iter().any(has_barrier),
@@ -46,8 +47,13 @@ impl Keep {
     }
 }
 
-/// Returns a module with these kernels alone, by their indices, in the order of [`extract::extract`].
-pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Result<Module, Diagnostic> {
+/// Returns a module with these kernels alone, by their indices, in the order of
+/// [`extract::extract`].
+pub fn optimise(
+    module: &Module,
+    kernels: &[usize],
+    barriers: Barriers,
+) -> Result<Module, Diagnostic> {
     let mut module = extract::extract(module, kernels);
     observe::show("extract", &module);
     let mut inliner = Inliner::new(&module, barriers);
@@ -63,13 +69,21 @@ pub fn optimise(module: &Module, kernels: &[usize], barriers: Barriers) -> Resul
     module_pass("drop_unreachable", &mut module, extract::drop_unreachable);
     if module_pass("infer_spaces", &mut module, infer_spaces::run) {
         check(&module, "inferring spaces");
-        module.functions.iter_mut().for_each(|function| optimise_function(function, &module.variables, 0, keep));
+        module
+            .functions
+            .iter_mut()
+            .for_each(|function| optimise_function(function, &module.variables, 0, keep));
     }
     Ok(module)
 }
 
 /// Round 0 tidies even if there is no slot to promote.
-pub(crate) fn optimise_function(function: &mut Function, variables: &[Variable], first_round: usize, keep: Keep) {
+pub(crate) fn optimise_function(
+    function: &mut Function,
+    variables: &[Variable],
+    first_round: usize,
+    keep: Keep,
+) {
     let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keep.loads, function);
     for round in first_round..PROMOTION_ROUNDS {
         pass("split_copies", function, split_copies::run);
@@ -77,7 +91,9 @@ pub(crate) fn optimise_function(function: &mut Function, variables: &[Variable],
             break;
         }
         pass("dead_code", function, delete);
-        pass("simplify", function, |function| simplify::run_keeping_exits_if(keep.exits, function, variables));
+        pass("simplify", function, |function| {
+            simplify::run_keeping_exits_if(keep.exits, function, variables)
+        });
         pass("dead_code", function, delete);
     }
 }
@@ -88,7 +104,10 @@ pub fn drop_needless_checks(module: &mut Module) {
         if function.body.any(&mut |inst| matches!(inst.op, Op::Fault { .. })) {
             let definitions = Definitions::of(function);
             let mut facts = bounds::facts(function, &definitions, &[]);
-            facts.iter_mut().zip(proved::wanted(function, &definitions)).for_each(|(facts, wanted)| *facts &= wanted);
+            facts
+                .iter_mut()
+                .zip(proved::wanted(function, &definitions))
+                .for_each(|(facts, wanted)| *facts &= wanted);
             if facts.iter().any(|facts| facts & (bounds::TRUE | bounds::FALSE) != 0) {
                 pass("proved", function, |function| proved::apply(function, &facts));
                 tidy(function, &module.variables);
@@ -103,7 +122,8 @@ pub fn tidy(function: &mut Function, variables: &[Variable]) {
     pass("dead_code", function, dead_code::run);
 }
 
-/// Verifies between passes in debug builds, where the module is small enough for that to stay quick.
+/// Verifies between passes in debug builds, where the module is small enough for that to stay
+/// quick.
 pub fn check(module: &Module, after: &str) {
     if cfg!(debug_assertions)
         && module.functions.len() < 32

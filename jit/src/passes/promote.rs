@@ -1,14 +1,18 @@
 //! Turns slots into SSA values.
 //!
-//! A slot is cut into *cells* at the edges of all its accesses. An access that spans several cells, as in a union, is put
-//! together from their bits. A construct gains a result, and a loop a parameter too, for each outer cell that it writes.
+//! A slot is cut into *cells* at the edges of all its accesses. An access that spans several cells,
+//! as in a union, is put together from their bits. A construct gains a result, and a loop a
+//! parameter too, for each outer cell that it writes.
 
 use std::ops::Range;
 
 use crate::analysis::slots::{Direction, Place, Slots};
-use crate::ir::{Binary, Builder, Function, Inst, Label, Op, Region, Type, Value, ValueMap, Values};
+use crate::ir::{
+    Binary, Builder, Function, Inst, Label, Op, Region, Type, Value, ValueMap, Values,
+};
 
-/// Returns whether any slot went. Slots that are copied must have been through [`super::split_copies`].
+/// Returns whether any slot went. Slots that are copied must have been through
+/// [`super::split_copies`].
 pub fn run(function: &mut Function) -> bool {
     let slots = Slots::of(function);
     if slots.all_need_memory() {
@@ -22,7 +26,8 @@ pub fn run(function: &mut Function) -> bool {
     let mut body = std::mem::take(&mut function.body);
     let written = Writes::of(&body, &cells, function.label_count());
     let current = vec![Value(0); cells.cells.len()];
-    Promoter { function, cells: &cells, written: &written, current, map: ValueMap::default() }.region(&mut body);
+    Promoter { function, cells: &cells, written: &written, current, map: ValueMap::default() }
+        .region(&mut body);
     function.body = body;
     true
 }
@@ -56,7 +61,10 @@ impl Cells {
     fn of(function: &Function, slots: Slots) -> Self {
         let mut accesses = Vec::new();
         function.body.walk(&mut |inst| {
-            accesses.extend(access(function, &slots, inst).map(|(place, ty)| (place.slot, place.offset as usize, ty)));
+            accesses.extend(
+                access(function, &slots, inst)
+                    .map(|(place, ty)| (place.slot, place.offset as usize, ty)),
+            );
         });
         accesses.sort_unstable();
         accesses.dedup();
@@ -94,12 +102,18 @@ fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut
     for pair in edges.windows(2) {
         let mut offset = pair[0];
         let end = pair[1];
-        let starting = &accesses[started..][..accesses[started..].partition_point(|access| access.1 == offset)];
+        let starting = &accesses[started..]
+            [..accesses[started..].partition_point(|access| access.1 == offset)];
         started += starting.len();
-        covered = starting.iter().map(|access| offset + access.2.bytes() as usize).fold(covered, usize::max);
+        covered = starting
+            .iter()
+            .map(|access| offset + access.2.bytes() as usize)
+            .fold(covered, usize::max);
         // Types sort with pointers last and floats before them: the kinds that are best kept.
         let fits = |&&(slot, _, ty): &&(usize, usize, Type)| {
-            let is_only = |direction| slots.is_only_pointer(Place { slot, offset: offset as i64 }, direction, ty);
+            let is_only = |direction| {
+                slots.is_only_pointer(Place { slot, offset: offset as i64 }, direction, ty)
+            };
             ty.bytes() as usize == end - offset
                 && (!ty.is_ptr() || is_only(Direction::Read) || is_only(Direction::Write))
         };
@@ -117,7 +131,8 @@ fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut
 
 /// Rewrites every access as accesses of whole cells, each with the cell's type.
 fn access_whole_cells(function: &mut Function, cells: &Cells) {
-    // The pointers that this adds are unknown to `cells`, and so are the operands that they replace: look them up first.
+    // The pointers that this adds are unknown to `cells`, and so are the operands that they
+    // replace: look them up first.
     let mut accesses = Vec::new();
     function.body.walk(&mut |inst| accesses.push(access(function, &cells.slots, inst)));
     let mut accesses = accesses.into_iter();
@@ -126,7 +141,8 @@ fn access_whole_cells(function: &mut Function, cells: &Cells) {
         let start = place.offset as usize;
         let wide = ty.as_int();
         let parts = &cells.cells[cells.at(place)..cells.of_slot[place.slot].end];
-        let parts = &parts[..parts.partition_point(|cell| cell.offset < start + ty.bytes() as usize)];
+        let parts =
+            &parts[..parts.partition_point(|cell| cell.offset < start + ty.bytes() as usize)];
         if parts[0].ty == ty {
             return None;
         }
@@ -158,7 +174,8 @@ struct Writes<'a> {
     written: Vec<Vec<usize>>,
     /// The open constructs, each with the time at which it began.
     open: Vec<(Label, u32)>,
-    /// When each cell was last declared or written. Constructs that began before then need no further note of it.
+    /// When each cell was last declared or written. Constructs that began before then need no
+    /// further note of it.
     touched: Vec<u32>,
     clock: u32,
 }
@@ -166,7 +183,8 @@ struct Writes<'a> {
 impl<'a> Writes<'a> {
     fn of(body: &Region, cells: &'a Cells, labels: usize) -> Vec<Vec<usize>> {
         let touched = vec![0; cells.cells.len()];
-        let mut writes = Self { cells, written: vec![Vec::new(); labels], open: Vec::new(), touched, clock: 0 };
+        let mut writes =
+            Self { cells, written: vec![Vec::new(); labels], open: Vec::new(), touched, clock: 0 };
         writes.region(body);
         writes.written
     }
@@ -181,7 +199,9 @@ impl<'a> Writes<'a> {
                 Op::Store(_) if let Some(place) = self.cells.slots.place(inst.args[0]) => {
                     let cell = self.cells.at(place);
                     let before = std::mem::replace(&mut self.touched[cell], self.clock);
-                    for (label, _) in self.open.iter().rev().take_while(|&&(_, began)| began > before) {
+                    for (label, _) in
+                        self.open.iter().rev().take_while(|&&(_, began)| began > before)
+                    {
                         self.written[label.index()].push(cell);
                     }
                 }
@@ -245,7 +265,10 @@ impl Promoter<'_> {
                 inst.args.extend_from_slice(&before);
                 self.redefine(label, &mut region.params);
             } else {
-                self.written[label.index()].iter().zip(&before).for_each(|(&cell, &value)| self.current[cell] = value);
+                self.written[label.index()]
+                    .iter()
+                    .zip(&before)
+                    .for_each(|(&cell, &value)| self.current[cell] = value);
             }
             self.region(region);
         }

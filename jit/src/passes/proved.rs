@@ -1,12 +1,16 @@
-//! Uses what [`crate::analysis::bounds`] has proved: drops the checks that cannot fail, and computes indices in 32 bits.
+//! Uses what [`crate::analysis::bounds`] has proved: drops the checks that cannot fail, and
+//! computes indices in 32 bits.
 
 use smallvec::smallvec;
 
 use crate::analysis::bounds::{FALSE, Facts, NARROW, TRUE};
 use crate::analysis::definitions::{Definition, Definitions};
-use crate::ir::{Binary, Builder, Compare, Effect, Function, Inst, Label, Op, Type, Unary, Value, ValueMap};
+use crate::ir::{
+    Binary, Builder, Compare, Effect, Function, Inst, Label, Op, Type, Unary, Value, ValueMap,
+};
 
-/// The facts that would be of use: those of checks and of indices. Others may hold for one launch by chance.
+/// The facts that would be of use: those of checks and of indices. Others may hold for one launch
+/// by chance.
 pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     let mut wanted = vec![0; function.value_count()];
     let mut checks = Vec::new();
@@ -15,19 +19,27 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     let mut feeds = Vec::new();
     function.body.walk(&mut |inst| match inst.op {
         Op::If(_)
-            if inst.regions.iter().flat_map(|region| &region.insts).any(|it| matches!(it.op, Op::Fault { .. })) =>
+            if inst
+                .regions
+                .iter()
+                .flat_map(|region| &region.insts)
+                .any(|it| matches!(it.op, Op::Fault { .. })) =>
         {
             checks.push(inst.args[0]);
         }
         // Whether a sum has overflowed.
         Op::Compare(Compare::ULt)
-            if definitions.binary(inst.args[1], Binary::Add).is_some_and(|sum| sum.contains(&inst.args[0])) =>
+            if definitions
+                .binary(inst.args[1], Binary::Add)
+                .is_some_and(|sum| sum.contains(&inst.args[0])) =>
         {
             checks.push(inst.result());
         }
         // Bytes stay wide, since devices scale an index as they widen it.
         Op::Offset => {
-            let scaled = [Binary::Mul, Binary::Shl].into_iter().find_map(|op| definitions.binary(inst.args[1], op));
+            let scaled = [Binary::Mul, Binary::Shl]
+                .into_iter()
+                .find_map(|op| definitions.binary(inst.args[1], op));
             indices.push(
                 scaled
                     .filter(|&[_, size]| function.as_constant(size).is_some())
@@ -42,9 +54,10 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     });
     while let Some(check) = checks.pop() {
         match definitions.get(check).filter(|_| wanted[check.index()] == 0) {
-            Some(&Definition { op: Op::Binary { .. } | Op::Unary(Unary::Not), args: [a, b, _] }) => {
-                checks.extend([a, b])
-            }
+            Some(&Definition {
+                op: Op::Binary { .. } | Op::Unary(Unary::Not),
+                args: [a, b, _],
+            }) => checks.extend([a, b]),
             Some(_) => {}
             None => continue,
         }
@@ -52,15 +65,23 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     }
     feeds.sort_unstable();
     while let Some(index) = indices.pop() {
-        if function.ty(index) == Type::I64 && std::mem::replace(&mut wanted[index.index()], NARROW) == 0 {
-            indices.extend(definitions.get(index).into_iter().flat_map(|definition| definition.args));
+        if function.ty(index) == Type::I64
+            && std::mem::replace(&mut wanted[index.index()], NARROW) == 0
+        {
+            indices
+                .extend(definitions.get(index).into_iter().flat_map(|definition| definition.args));
             let from = feeds.partition_point(|&(param, _)| param < index);
-            indices.extend(feeds[from..].iter().take_while(|&&(param, _)| param == index).map(|&(_, fed)| fed));
+            indices.extend(
+                feeds[from..].iter().take_while(|&&(param, _)| param == index).map(|&(_, fed)| fed),
+            );
         }
     }
     function.body.walk(&mut |inst| {
         if matches!(inst.op, Op::Compare(_))
-            && inst.args.iter().any(|&arg| wanted[arg.index()] == NARROW && function.as_constant(arg).is_none())
+            && inst
+                .args
+                .iter()
+                .any(|&arg| wanted[arg.index()] == NARROW && function.as_constant(arg).is_none())
         {
             wanted[inst.result().index()] |= NARROW;
         }
@@ -74,26 +95,30 @@ pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
     let mut sources = vec![Vec::new(); function.value_count()];
     function.body.walk(&mut |inst| {
         inst.op.label().into_iter().for_each(|label| constructs[label.index()] = Some(inst));
-        let construct = |label: Label| constructs[label.index()].expect("labels enclose their jumps");
+        let construct =
+            |label: Label| constructs[label.index()].expect("labels enclose their jumps");
         let receivers = match inst.op {
             Op::Break(label) => &construct(label).results,
             Op::Loop(label) | Op::Continue(label) => &construct(label).regions[0].params,
             _ if inst.op.effect() == Effect::Pure => {
                 // A comparison bounds each operand by the other.
-                let compared = inst
-                    .args
-                    .iter()
-                    .filter(|&&arg| matches!(inst.op, Op::Compare(_)) && function.as_constant(arg).is_none());
+                let compared = inst.args.iter().filter(|&&arg| {
+                    matches!(inst.op, Op::Compare(_)) && function.as_constant(arg).is_none()
+                });
                 return compared
                     .chain(&inst.results)
                     .for_each(|value| sources[value.index()].extend_from_slice(&inst.args));
             }
             _ => return,
         };
-        receivers.iter().zip(&inst.args).for_each(|(receiver, &arg)| sources[receiver.index()].push(arg));
+        receivers
+            .iter()
+            .zip(&inst.args)
+            .for_each(|(receiver, &arg)| sources[receiver.index()].push(arg));
     });
     let mut is_relevant = vec![false; function.value_count()];
-    let mut work: Vec<_> = (0..wanted.len()).filter(|&index| wanted[index] != 0).map(Value::new).collect();
+    let mut work: Vec<_> =
+        (0..wanted.len()).filter(|&index| wanted[index] != 0).map(Value::new).collect();
     while let Some(value) = work.pop() {
         is_relevant[value.index()] = true;
         work.append(&mut sources[value.index()]);
@@ -108,11 +133,16 @@ pub fn apply(function: &mut Function, facts: &[Facts]) {
     // The parameters that have been narrowed, until the first instruction of their loop.
     let mut narrowed = Vec::new();
     Builder::rewrite(function, &mut |b, inst| {
-        narrowed.drain(..).for_each(|(old, new)| widened.insert(old, b.resize(new, Type::I64, true)));
+        narrowed
+            .drain(..)
+            .for_each(|(old, new)| widened.insert(old, b.resize(new, Type::I64, true)));
         widened.apply(&mut inst.args);
         if let Op::Loop(label) = inst.op {
-            for (index, param) in
-                inst.regions[0].params.iter_mut().enumerate().filter(|(_, param)| facts[param.index()] & NARROW != 0)
+            for (index, param) in inst.regions[0]
+                .params
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, param)| facts[param.index()] & NARROW != 0)
             {
                 let narrow = b.function.new_value(Type::I32);
                 narrowed.push((std::mem::replace(param, narrow), narrow));
@@ -139,7 +169,9 @@ fn replacement(b: &mut Builder, inst: &Inst, facts: Facts) -> Option<Value> {
         Op::Compare(_) => (inst.op.clone(), Type::Bool),
         Op::Binary { op: UMulHigh | SMulHigh, .. } => return None,
         Op::Binary { op: Shl | UShr | SShr, .. } if !is_small_count() => return None,
-        Op::Binary { op, .. } => (Op::Binary { op, no_wrap: matches!(op, Add | Sub | Mul | Shl) }, Type::I32),
+        Op::Binary { op, .. } => {
+            (Op::Binary { op, no_wrap: matches!(op, Add | Sub | Mul | Shl) }, Type::I32)
+        }
         _ => return None,
     };
     let args = [0, 1].map(|index| b.resize(inst.args[index], Type::I32, true));

@@ -1,4 +1,5 @@
-//! Splits each copy or zeroing of a promotable slot into loads and stores of the scalars that the slot holds.
+//! Splits each copy or zeroing of a promotable slot into loads and stores of the scalars that the
+//! slot holds.
 
 use crate::analysis::slots::{Direction, Place, Slots, align_at};
 use crate::ir::{Access, Builder, Function, Inst, Op, Type, Values};
@@ -27,16 +28,19 @@ pub fn run(function: &mut Function) {
     });
 }
 
-/// Whether the bytes at the offset can only have been written as such a pointer, or will only be read as one.
+/// Whether the bytes at the offset can only have been written as such a pointer, or will only be
+/// read as one.
 fn moves_pointer(slots: &Slots, inst: &Inst, offset: u64, ty: Type) -> bool {
     let is_only = |pointer, direction| {
         let at = |place: Place| Place { offset: place.offset + offset as i64, ..place };
         slots.place(pointer).is_some_and(|place| slots.is_only_pointer(at(place), direction, ty))
     };
-    is_only(inst.args[0], Direction::Read) || inst.args.get(1).is_none_or(|&from| is_only(from, Direction::Write))
+    is_only(inst.args[0], Direction::Read)
+        || inst.args.get(1).is_none_or(|&from| is_only(from, Direction::Write))
 }
 
-/// Writes a `copy` or `zero` as the scalars at these offsets. All loads come first, so that back ends can merge them.
+/// Writes a `copy` or `zero` as the scalars at these offsets. All loads come first, so that back
+/// ends can merge them.
 pub fn copy_pieces(builder: &mut Builder, inst: &Inst, align: u32, pieces: &[(u64, Type)]) {
     let access = |offset| Access::aligned(align_at(align, offset));
     let read = |&(offset, ty): &(u64, Type)| match inst.args.get(1) {
@@ -61,7 +65,8 @@ pub fn pieces(shape: &[Option<Type>], align: u32) -> Vec<(u64, Type)> {
         let rest = &shape[offset..];
         let ty = rest[0].filter(|ty| ty.bytes() as usize <= rest.len()).unwrap_or_else(|| {
             let gap = 1 + rest[1..].iter().take(3).take_while(|ty| ty.is_none()).count() as u32;
-            Type::int_of_bytes(align_at(align, offset as u64).min(1 << gap.ilog2())).expect("at most four bytes")
+            Type::int_of_bytes(align_at(align, offset as u64).min(1 << gap.ilog2()))
+                .expect("at most four bytes")
         });
         pieces.push((offset as u64, ty));
         offset += ty.bytes() as usize;
@@ -73,16 +78,21 @@ fn shapes(function: &Function, slots: &Slots) -> Shapes {
     let mut shapes: Shapes = slots.sizes().map(|size| vec![None; size]).collect();
     let mut copies = Vec::new();
     function.body.walk(&mut |inst| {
-        let Some(place) = inst.args.first().and_then(|&pointer| slots.place(pointer)) else { return };
+        let Some(place) = inst.args.first().and_then(|&pointer| slots.place(pointer)) else {
+            return;
+        };
         let scalar = match inst.op {
             Op::Load(_) => inst.result(),
             Op::Store(_) => inst.args[1],
-            Op::Copy { size, .. } => return copies.extend(slots.place(inst.args[1]).map(|from| (place, from, size))),
+            Op::Copy { size, .. } => {
+                return copies.extend(slots.place(inst.args[1]).map(|from| (place, from, size)));
+            }
             _ => return,
         };
         shapes[place.slot][place.offset as usize].get_or_insert(function.ty(scalar));
     });
-    // Values flow forwards through a chain of copies, and their uses backwards. What two sweeps miss is only slower.
+    // Values flow forwards through a chain of copies, and their uses backwards. What two sweeps
+    // miss is only slower.
     for &(to, from, size) in copies.iter().chain(copies.iter().rev()) {
         let at = |place: Place, byte: usize| (place.slot, place.offset as usize + byte);
         for (to, from) in (0..size as usize).map(|byte| (at(to, byte), at(from, byte))) {

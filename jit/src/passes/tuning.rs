@@ -20,13 +20,17 @@ pub struct Tuning {
 impl Tuning {
     pub fn of(format: &Format) -> Self {
         let unrolled = match format {
-            // There the time to compile is all ours, each instruction is several, and a barrier is a place to resume.
-            Format::Cpu(_) => unroll::Limits { usually: 160, for_arrays: 800, with_barriers: false },
+            // There the time to compile is all ours, each instruction is several, and a barrier is
+            // a place to resume.
+            Format::Cpu(_) => {
+                unroll::Limits { usually: 160, for_arrays: 800, with_barriers: false }
+            }
             _ => unroll::Limits { usually: 1200, for_arrays: 2400, with_barriers: true },
         };
         // Other drivers reshape loops themselves. OpenCL's pointers may all be wide.
         let is_ptx = matches!(format, Format::Ptx { .. });
-        let addresses = addresses::Wishes { short_addresses: *format != Format::OpenClC, cursors: is_ptx };
+        let addresses =
+            addresses::Wishes { short_addresses: *format != Format::OpenClC, cursors: is_ptx };
         Self { unrolled, unrolls_partly: is_ptx, addresses }
     }
 
@@ -34,11 +38,14 @@ impl Tuning {
     pub fn unroll(self, module: &mut Module) {
         // Checks make a loop about three times as long.
         let scale = if module.checks.level == crate::checks::Level::Off { 1 } else { 3 };
-        let limits = unroll::Limits { for_arrays: scale * self.unrolled.for_arrays, ..self.unrolled };
+        let limits =
+            unroll::Limits { for_arrays: scale * self.unrolled.for_arrays, ..self.unrolled };
         let mut budget = scale * BUDGET;
         for function in &mut module.functions {
             for _ in 0..UNROLLED_LEVELS {
-                if !pass("unroll", function, |function| unroll::wholly(function, limits, &mut budget)) {
+                if !pass("unroll", function, |function| {
+                    unroll::wholly(function, limits, &mut budget)
+                }) {
                     break;
                 }
                 tidy(function, &module.variables);
@@ -54,7 +61,9 @@ impl Tuning {
         for function in &mut module.functions {
             pass("hoist", function, hoist::run);
             pass("carry", function, carry::run);
-            if self.unrolls_partly && pass("unroll", function, |function| unroll::partly(function, &mut budget)) {
+            if self.unrolls_partly
+                && pass("unroll", function, |function| unroll::partly(function, &mut budget))
+            {
                 tidy(function, &module.variables);
             }
             if pass("addresses", function, |function| addresses::run(function, self.addresses)) {

@@ -9,8 +9,8 @@ use super::Printed;
 /// C promises this many characters from one conversion.
 const MAX_WIDTH: u64 = 4095;
 
-/// Appends the text of a format, the first of the values, for the others. A conversion that is unknown, or whose value
-/// is missing or of another kind, stands as it was written.
+/// Appends the text of a format, the first of the values, for the others. A conversion that is
+/// unknown, or whose value is missing or of another kind, stands as it was written.
 pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
     let mut values = values.iter();
     let Some(&Printed::Pointer(_, Some(mut rest))) = values.next() else {
@@ -19,7 +19,8 @@ pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
     while let Some(start) = memchr::memchr(b'%', rest) {
         out.extend(&rest[..start]);
         let mut reader = Reader(&rest[start + 1..]);
-        let text = Conversion::read(&mut reader, &mut values).and_then(|conversion| conversion.text(&mut values));
+        let text = Conversion::read(&mut reader, &mut values)
+            .and_then(|conversion| conversion.text(&mut values));
         out.extend(text.as_deref().unwrap_or(&rest[start..rest.len() - reader.0.len()]));
         rest = reader.0;
     }
@@ -52,7 +53,9 @@ pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion
         let conversion = Conversion::read(&mut reader, &mut values);
         let written = &rest[start..rest.len() - reader.0.len()];
         rest = reader.0;
-        let Some(conversion) = conversion.filter(|conversion| conversion.letter != b'%') else { continue };
+        let Some(conversion) = conversion.filter(|conversion| conversion.letter != b'%') else {
+            continue;
+        };
         if conversion.letter == b's' && !values.as_slice().is_empty() {
             let precision = match conversion.precision {
                 _ if written.ends_with(b".*s") => Precision::PreviousValue,
@@ -71,7 +74,8 @@ struct Reader<'a>(&'a [u8]);
 impl<'a> Reader<'a> {
     fn run_of(&mut self, bytes: &[u8]) -> &'a str {
         let run;
-        (run, self.0) = self.0.split_at(self.0.iter().take_while(|byte| bytes.contains(byte)).count());
+        (run, self.0) =
+            self.0.split_at(self.0.iter().take_while(|byte| bytes.contains(byte)).count());
         str::from_utf8(run).unwrap_or_default()
     }
 
@@ -105,7 +109,8 @@ impl Conversion {
     fn read(reader: &mut Reader<'_>, values: &mut Iter<'_, Printed<'_>>) -> Option<Self> {
         let flags = reader.run_of(b"-+ #0");
         let width = reader.number(values)?;
-        let precision = if reader.eat(b'.') { reader.number(values)?.try_into().ok() } else { None };
+        let precision =
+            if reader.eat(b'.') { reader.number(values)?.try_into().ok() } else { None };
         let lanes = if reader.eat(b'v') { reader.run_of(b"0123456789").parse().ok()? } else { 1 };
         let bits = match reader.run_of(b"hlzjt") {
             "hh" => 8,
@@ -135,15 +140,23 @@ impl Conversion {
     fn lane(&self, value: Printed<'_>) -> Option<Vec<u8>> {
         let unused = 64 - self.bits;
         let number = match (self.letter, value) {
-            (b'd' | b'i', Printed::Integer(bits)) => Arg::SInt((bits << unused) as i64 >> unused, 64),
-            (b'o' | b'u' | b'x' | b'X', Printed::Integer(bits)) => Arg::UInt(bits << unused >> unused),
-            (b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G', Printed::Float(number)) => Arg::Float(number),
+            (b'd' | b'i', Printed::Integer(bits)) => {
+                Arg::SInt((bits << unused) as i64 >> unused, 64)
+            }
+            (b'o' | b'u' | b'x' | b'X', Printed::Integer(bits)) => {
+                Arg::UInt(bits << unused >> unused)
+            }
+            (b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G', Printed::Float(number)) => {
+                Arg::Float(number)
+            }
             (b'c', Printed::Integer(bits)) => return Some(self.padded(&[bits as u8])),
             (b'p', Printed::Integer(bits) | Printed::Pointer(bits, _)) => {
                 return Some(self.padded(format!("{bits:#x}").as_bytes()));
             }
             (b's', Printed::Pointer(_, Some(text))) => {
-                return Some(self.padded(&text[..text.len().min(self.precision.unwrap_or(usize::MAX))]));
+                return Some(
+                    self.padded(&text[..text.len().min(self.precision.unwrap_or(usize::MAX))]),
+                );
             }
             _ => return None,
         };

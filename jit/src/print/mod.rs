@@ -1,12 +1,14 @@
-//! `printf`: a kernel appends records to [`crate::layout::Memory::Output`], and the host makes text of them.
+//! `printf`: a kernel appends records to [`crate::layout::Memory::Output`], and the host makes text
+//! of them.
 //!
-//! That memory is 64-bit words. The low half of the first counts the words that have been claimed after it. A record is
-//! the count of its values, their [`Kind`]s at two bits each, and the values, of which the format is the first. Where a
-//! record does not fit, a zero ends the list.
+//! That memory is 64-bit words. The low half of the first counts the words that have been claimed
+//! after it. A record is the count of its values, their [`Kind`]s at two bits each, and the values,
+//! of which the format is the first. Where a record does not fit, a zero ends the list.
 //!
-//! The host looks a string up among the program's constants. Any other is sent ahead in pieces, each a record of two
-//! integers: the number of the piece before it or 0, and up to eight bytes. A piece's number is its place among the
-//! words, counting from 1. The number of the last piece then stands for the string.
+//! The host looks a string up among the program's constants. Any other is sent ahead in pieces,
+//! each a record of two integers: the number of the piece before it or 0, and up to eight bytes. A
+//! piece's number is its place among the words, counting from 1. The number of the last piece then
+//! stands for the string.
 
 mod format;
 
@@ -40,14 +42,19 @@ impl Kind {
     }
 
     /// `bytes_at` gives the rest of the object that a pointer leads into.
-    pub fn read<'a>(self, bits: u64, bytes_at: impl FnOnce(u64) -> Option<&'a [u8]>) -> Printed<'a> {
+    pub fn read<'a>(
+        self,
+        bits: u64,
+        bytes_at: impl FnOnce(u64) -> Option<&'a [u8]>,
+    ) -> Printed<'a> {
         match self {
             Self::Integer => Printed::Integer(bits),
             Self::F32 => Printed::Float(eval::float(Type::F32, bits)),
             Self::F64 => Printed::Float(eval::float(Type::F64, bits)),
-            Self::Pointer => {
-                Printed::Pointer(bits, bytes_at(bits).and_then(|bytes| bytes.split(|&byte| byte == 0).next()))
-            }
+            Self::Pointer => Printed::Pointer(
+                bits,
+                bytes_at(bits).and_then(|bytes| bytes.split(|&byte| byte == 0).next()),
+            ),
         }
     }
 }
@@ -74,7 +81,12 @@ impl Pieces {
     }
 
     /// Formats a record, with its strings in place of the numbers of their last pieces.
-    pub fn format(&self, values: &[Printed<'_>], format: fn(&[Printed<'_>], &mut Vec<u8>), out: &mut Vec<u8>) {
+    pub fn format(
+        &self,
+        values: &[Printed<'_>],
+        format: fn(&[Printed<'_>], &mut Vec<u8>),
+        out: &mut Vec<u8>,
+    ) {
         let mut strings = Vec::new();
         if let [Printed::Pointer(_, Some(text)), rest @ ..] = values
             && !self.0.is_empty()
@@ -100,11 +112,17 @@ impl Pieces {
         let mut number = last;
         loop {
             // A kernel that writes out of bounds could have made a circle.
-            let &(previous, bytes) = self.0.get(&number).filter(|(previous, _)| *previous < number)?;
+            let &(previous, bytes) =
+                self.0.get(&number).filter(|(previous, _)| *previous < number)?;
             words.push(bytes);
             if previous == 0 {
                 return Some(
-                    words.into_iter().rev().flat_map(u64::to_le_bytes).take_while(|&byte| byte != 0).collect(),
+                    words
+                        .into_iter()
+                        .rev()
+                        .flat_map(u64::to_le_bytes)
+                        .take_while(|&byte| byte != 0)
+                        .collect(),
                 );
             }
             number = previous;
@@ -112,13 +130,20 @@ impl Pieces {
     }
 }
 
-/// The text of the records, in a program whose data is at the integer `base`. `format` is [`format()`], or its like.
-pub fn decode(mut words: &[u64], data: &Data, base: u64, format: fn(&[Printed<'_>], &mut Vec<u8>)) -> Vec<u8> {
+/// The text of the records, in a program whose data is at the integer `base`. `format` is
+/// [`format()`], or its like.
+pub fn decode(
+    mut words: &[u64],
+    data: &Data,
+    base: u64,
+    format: fn(&[Printed<'_>], &mut Vec<u8>),
+) -> Vec<u8> {
     let mut text = Vec::new();
     let mut pieces = Pieces::default();
     let word_count = words.len();
     while let Some((&count @ 1..=CAPACITY, rest)) = words.split_first()
-        && let Some((kinds, rest)) = rest.split_at_checked((count as usize).div_ceil(KINDS_PER_WORD))
+        && let Some((kinds, rest)) =
+            rest.split_at_checked((count as usize).div_ceil(KINDS_PER_WORD))
         && let Some((values, rest)) = rest.split_at_checked(count as usize)
     {
         let read = |(index, &bits): (usize, &u64)| {

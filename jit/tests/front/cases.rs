@@ -22,15 +22,20 @@ fn every_check_holds() {
     for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "cl")) {
         let source = fs::read_to_string(&path).unwrap();
         let options = format!("-Werror {}", header(&source, "options").unwrap_or(""));
-        let sizes = |text: &str| text.split(',').map(|size| size.trim().parse().unwrap()).collect::<Vec<u64>>();
+        let sizes = |text: &str| {
+            text.split(',').map(|size| size.trim().parse().unwrap()).collect::<Vec<u64>>()
+        };
         let (global, local) = header(&source, "launch").unwrap_or("1 / 1").split_once('/').unwrap();
         let words = header(&source, "words").map_or(8, |words| words.parse().unwrap());
         match translate(&source, &options, &[("src/check.h", &check)]) {
             Err(errors) => failures.push(format!("{}:\n{errors}", path.display())),
-            Ok(translation) => match run(&translation.module, Launch::new(&sizes(global), &sizes(local)), words)[0] {
-                0 => {}
-                line => failures.push(format!("{}:{line}", path.display())),
-            },
+            Ok(translation) => {
+                match run(&translation.module, Launch::new(&sizes(global), &sizes(local)), words)[0]
+                {
+                    0 => {}
+                    line => failures.push(format!("{}:{line}", path.display())),
+                }
+            }
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
@@ -51,7 +56,8 @@ fn parameters_of_every_kind_arrive() {
         }",
     );
     let signature = &module.kernels[1].signature;
-    let described: Vec<_> = signature.params.iter().map(|param| (param.type_name.as_str(), param.kind)).collect();
+    let described: Vec<_> =
+        signature.params.iter().map(|param| (param.type_name.as_str(), param.kind)).collect();
     let expected = [
         ("global int *", ParamKind::Buffer(Space::Global, Element::Numbers(Number::I32, 1))),
         ("Settings", ParamKind::Value(Element::Opaque { size: 48, align: 16 })),
@@ -61,7 +67,8 @@ fn parameters_of_every_kind_arrive() {
         ("char", ParamKind::Value(Element::Numbers(Number::I8, 1))),
     ];
     assert_eq!((&described[..], signature.required_group_size), (&expected[..], Some([1, 1, 1])));
-    let settings = [7, 0, 0, 0, 0, 2000f32.to_bits(), 0, 0, 1, 20, 3, 0].map(u32::to_le_bytes).concat();
+    let settings =
+        [7, 0, 0, 0, 0, 2000f32.to_bits(), 0, 0, 1, 20, 3, 0].map(u32::to_le_bytes).concat();
     let vector = Argument::Value(vec![0, 0, 0, 0, 30, 0, 0, 0]);
     let mut arguments = [
         buffer(0..3, 4),
@@ -77,7 +84,10 @@ fn parameters_of_every_kind_arrive() {
 
 fn count(module: &Module, test: impl Fn(&Op) -> bool) -> usize {
     let mut count = 0;
-    module.functions.iter().for_each(|function| function.body.walk(&mut |inst| count += usize::from(test(&inst.op))));
+    module
+        .functions
+        .iter()
+        .for_each(|function| function.body.walk(&mut |inst| count += usize::from(test(&inst.op))));
     count
 }
 

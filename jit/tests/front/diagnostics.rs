@@ -106,7 +106,10 @@ fn each_mistake_has_its_words() {
     for (source, options, words) in all {
         let errors = errors(&source, options);
         let lines: Vec<_> = errors.lines().collect();
-        assert!(lines[0].contains(words) && lines[1].contains("src/main.cl:2:"), "{source}\ngives\n{errors}");
+        assert!(
+            lines[0].contains(words) && lines[1].contains("src/main.cl:2:"),
+            "{source}\ngives\n{errors}"
+        );
     }
 }
 
@@ -172,7 +175,8 @@ fn a_long_line_is_cut_around_the_place() {
 
 #[test]
 fn warnings_can_be_hidden_or_fatal() {
-    let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) { global float *p = out; }";
+    let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) { global float *p \
+         = out; }";
     assert_eq!(translate(source, "", &[]).unwrap().warnings.len(), 3);
     assert!(translate(source, "-w", &[]).unwrap().warnings.is_empty());
     assert_eq!(errors(source, "-Werror").matches("error: ").count(), 2);
@@ -197,9 +201,13 @@ fn what_clang_only_warns_of_has_a_warning_under_its_name() {
         ("#pragma pack(3)", "ignored-pragmas"),
     ];
     for (statement, name) in statements {
-        let kernel = |before: &str| format!("{before}\nkernel void k(global int *out) {{\n{statement}\n}}");
-        let count = |before: &str, options: &str| translate(kernel(before), options, &[]).unwrap().warnings.len();
-        let ignore = format!("#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-W{name}\"");
+        let kernel =
+            |before: &str| format!("{before}\nkernel void k(global int *out) {{\n{statement}\n}}");
+        let count = |before: &str, options: &str| {
+            translate(kernel(before), options, &[]).unwrap().warnings.len()
+        };
+        let ignore =
+            format!("#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-W{name}\"");
         let counts = [
             count("", ""),
             count("", &format!("-Werror -Wno-{name}")),

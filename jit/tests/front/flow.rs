@@ -53,7 +53,10 @@ impl Generator {
 
     fn test(&mut self, before: &str, after: &str, otherwise: usize) {
         let bit = self.random.below(12) as u32;
-        self.emit(&format!("{before}(--fuel > 0 && (state >> {bit} & 3)){after}"), Step::JumpUnless(bit, otherwise));
+        self.emit(
+            &format!("{before}(--fuel > 0 && (state >> {bit} & 3)){after}"),
+            Step::JumpUnless(bit, otherwise),
+        );
     }
 
     fn labels_here(&mut self, enclosing: Enclosing) {
@@ -63,7 +66,9 @@ impl Generator {
             write!(self.text, "l{named}: ").unwrap();
             self.place(named);
         }
-        if let Some(switch) = enclosing.switch.filter(|&switch| case < 7 && self.switches[switch][case].is_none()) {
+        if let Some(switch) =
+            enclosing.switch.filter(|&switch| case < 7 && self.switches[switch][case].is_none())
+        {
             self.text += &if case == 6 { "default: ".into() } else { format!("case {case}: ") };
             self.switches[switch][case] = Some(self.label());
             self.place(self.labels.len() - 1);
@@ -75,14 +80,20 @@ impl Generator {
         for _ in 0..=self.random.below(length) {
             self.labels_here(enclosing);
             let keeps_cases = self.random.below(4) == 0;
-            self.statement(depth, Enclosing { switch: enclosing.switch.filter(|_| keeps_cases), ..enclosing });
+            self.statement(
+                depth,
+                Enclosing { switch: enclosing.switch.filter(|_| keeps_cases), ..enclosing },
+            );
         }
         self.text += "}\n";
     }
 
     fn mix(&mut self, after: &str) {
         let salt = self.random.bits() as u32;
-        self.emit(&format!("state = (state ^ state >> 13) * 2654435761u + {salt}u{after}"), Step::Mix(salt));
+        self.emit(
+            &format!("state = (state ^ state >> 13) * 2654435761u + {salt}u{after}"),
+            Step::Mix(salt),
+        );
     }
 
     fn jump_if(&mut self, text: &str, step: Step) {
@@ -95,7 +106,9 @@ impl Generator {
     fn statement(&mut self, depth: usize, enclosing: Enclosing) {
         let named = self.random.below(self.named.max(1));
         match (self.random.below(if depth == 0 { 9 } else { 15 }), enclosing.exit, enclosing.next) {
-            (0 | 1, ..) if self.named > 0 => self.jump_if(&format!("goto l{named};\n"), Step::Jump(named)),
+            (0 | 1, ..) if self.named > 0 => {
+                self.jump_if(&format!("goto l{named};\n"), Step::Jump(named))
+            }
             (2, ..) if named < self.named && self.labels[named].is_none() => {
                 self.emit(&format!("goto l{named};\n"), Step::Jump(named))
             }
@@ -110,7 +123,11 @@ impl Generator {
                 let switch = self.switches.len();
                 self.switches.push([None, None, None, None, None, None, None, Some(exit)]);
                 self.emit("switch (state % 6) ", Step::Dispatch(switch));
-                self.block(depth - 1, Enclosing { exit: Some(exit), switch: Some(switch), ..enclosing }, 8);
+                self.block(
+                    depth - 1,
+                    Enclosing { exit: Some(exit), switch: Some(switch), ..enclosing },
+                    8,
+                );
                 self.place(exit);
             }
             _ => self.mix(";\n"),
@@ -167,9 +184,9 @@ impl Generator {
                     (fuel <= 0 || state >> bit & 3 == 0).then_some(label)
                 }
                 Step::Jump(label) => Some(label),
-                Step::Dispatch(switch) => {
-                    [state as usize % 6, 6, 7].into_iter().find_map(|case| self.switches[switch][case])
-                }
+                Step::Dispatch(switch) => [state as usize % 6, 6, 7]
+                    .into_iter()
+                    .find_map(|case| self.switches[switch][case]),
                 Step::Return => break,
             };
             at = target.map_or(at + 1, |label| self.labels[label].unwrap());
@@ -203,7 +220,12 @@ fn random_jumps_go_where_they_say() {
             kernel void k(global uint *out) {{ out[get_global_id(0)] = f(out[get_global_id(0)] * 2654435761u); }}",
             generator.text
         );
-        let expected: Vec<i32> = (0..12u32).map(|item| generator.evaluate(item.wrapping_mul(2_654_435_761))).collect();
-        assert_eq!(run(&build(&source), Launch::new(&[12], &[12]), 12), expected, "seed {seed}:\n{source}");
+        let expected: Vec<i32> =
+            (0..12u32).map(|item| generator.evaluate(item.wrapping_mul(2_654_435_761))).collect();
+        assert_eq!(
+            run(&build(&source), Launch::new(&[12], &[12]), 12),
+            expected,
+            "seed {seed}:\n{source}"
+        );
     }
 }

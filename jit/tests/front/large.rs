@@ -1,4 +1,5 @@
-//! Ordinary large input, and a target of each kind. The example `scale` measures what the tests check.
+//! Ordinary large input, and a target of each kind. The example `scale` measures what the tests
+//! check.
 
 use petrary_jit::target::{Format, SpirVTarget, Target, WgslTarget};
 
@@ -36,11 +37,16 @@ pub fn joined(count: usize, piece: impl Fn(usize) -> String) -> String {
 }
 
 fn kernel(body: &str) -> String {
-    format!("kernel void k(global uint *out) {{ uint i = get_global_id(0), x = out[i], r = 0; {body}; out[i] = r; }}")
+    format!(
+        "kernel void k(global uint *out) {{ uint i = get_global_id(0), x = out[i], r = 0; {body}; \
+         out[i] = r; }}"
+    )
 }
 
 fn else_if_chain(arms: usize) -> String {
-    kernel(&(joined(arms, |arm| format!("if (x == {}) r = x * {arm} + i;\nelse ", arm * 3)) + "r = 1"))
+    kernel(
+        &(joined(arms, |arm| format!("if (x == {}) r = x * {arm} + i;\nelse ", arm * 3)) + "r = 1"),
+    )
 }
 
 fn sum(terms: usize) -> String {
@@ -53,14 +59,22 @@ fn table(elements: usize) -> String {
 }
 
 fn helpers(lines: usize) -> String {
-    let helper =
-        |n| format!("uint f{n}(uint x) {{\n  for (int i = 0; i < 3; i++) x = x * {n} + i;\n  return x ^ x >> 7;\n}}\n");
+    let helper = |n| {
+        format!(
+            "uint f{n}(uint x) {{\n  for (int i = 0; i < 3; i++) x = x * {n} + i;\n  return x ^ x \
+             >> 7;\n}}\n"
+        )
+    };
     joined(lines / 4, helper) + &kernel(&format!("r = f1(x) + f{}(x)", lines / 4 - 1))
 }
 
 fn call_tree(levels: usize) -> String {
     let level = |n| format!("uint f{}(uint x) {{ return f{n}(x + 1) ^ f{n}(x * 3); }}\n", n + 1);
-    format!("uint f0(uint x) {{ return x * x; }}\n{}{}", joined(levels, level), kernel(&format!("r = f{levels}(x)")))
+    format!(
+        "uint f0(uint x) {{ return x * x; }}\n{}{}",
+        joined(levels, level),
+        kernel(&format!("r = f{levels}(x)"))
+    )
 }
 
 fn live_values(count: usize) -> String {

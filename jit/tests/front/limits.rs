@@ -1,4 +1,5 @@
-//! Large input works, runaway input gets an error, and nothing panics. Tests run on threads of 2 MiB.
+//! Large input works, runaway input gets an error, and nothing panics. Tests run on threads of 2
+//! MiB.
 
 use std::fs;
 use std::path::Path;
@@ -15,14 +16,36 @@ fn kernel(body: &str) -> String {
 #[test]
 fn ordinary_large_input_works() {
     let table = format!("constant int t[] = {{{}}};", joined(200_000, |i| format!("{i},")));
-    let helpers = joined(5000, |i| format!("int f{}(int x) {{ return x ? f{i}(x - 1) + 1 : f{i}(0) * 0; }}\n", i + 1));
+    let helpers = joined(5000, |i| {
+        format!("int f{}(int x) {{ return x ? f{i}(x - 1) + 1 : f{i}(0) * 0; }}\n", i + 1)
+    });
     let sources = [
-        (kernel(&(joined(5000, |i| format!("if (x == {}) r = {i}; else ", 4999 - i)) + "r = -1")), 4992),
-        (kernel(&format!("r = {} -1", joined(5000, |i| format!("out[7] == {} ? {i} : ", 4999 - i)))), 4992),
+        (
+            kernel(
+                &(joined(5000, |i| format!("if (x == {}) r = {i}; else ", 4999 - i)) + "r = -1"),
+            ),
+            4992,
+        ),
+        (
+            kernel(&format!(
+                "r = {} -1",
+                joined(5000, |i| format!("out[7] == {} ? {i} : ", 4999 - i))
+            )),
+            4992,
+        ),
         (kernel(&format!("r = x{}", " + x".repeat(19_999))), 140_000),
         (kernel(&format!("r = x{}", " && out[1]".repeat(20_000))), 1),
-        (kernel(&format!("switch (x) {{ {} }}", joined(5000, |i| format!("case {i}: r++;")))), 4993),
-        (kernel(&format!("{} l5000: l5001:", joined(5000, |i| format!("l{i}: r++; if (x) goto l{};", i + 2)))), 2500),
+        (
+            kernel(&format!("switch (x) {{ {} }}", joined(5000, |i| format!("case {i}: r++;")))),
+            4993,
+        ),
+        (
+            kernel(&format!(
+                "{} l5000: l5001:",
+                joined(5000, |i| format!("l{i}: r++; if (x) goto l{};", i + 2))
+            )),
+            2500,
+        ),
         (kernel(&joined(2000, |i| format!("l{i}: if (++r < 0) goto l{};", i * 7 % 2000))), 2000),
         (kernel(&format!("{} r = 5; {}", "if (x) {".repeat(250), "}".repeat(250))), 5),
         (kernel(&format!("r = {}x{}", "-(".repeat(250), ")".repeat(250))), 7),
@@ -40,17 +63,25 @@ fn ordinary_large_input_compiles_for_every_target() {
         let source = (input.source)(input.size);
         let module = build(&source);
         for (name, target) in targets() {
-            let compiled =
-                petrary_jit::with_stack_for(&module, || compile(ir::verify(&module).unwrap(), &[0], &target));
-            let code = compiled.unwrap_or_else(|error| panic!("{} for {name}: {error}", input.name)).code;
-            assert!(code.len() < 1000 * source.len(), "{} for {name}: {} bytes", input.name, code.len());
+            let compiled = petrary_jit::with_stack_for(&module, || {
+                compile(ir::verify(&module).unwrap(), &[0], &target)
+            });
+            let code =
+                compiled.unwrap_or_else(|error| panic!("{} for {name}: {error}", input.name)).code;
+            assert!(
+                code.len() < 1000 * source.len(),
+                "{} for {name}: {} bytes",
+                input.name,
+                code.len()
+            );
         }
     }
 }
 
 #[test]
 fn runaway_input_names_the_limit() {
-    let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(30_000), close.repeat(30_000));
+    let deep =
+        |open: &str, close: &str| format!("{}1{}", open.repeat(30_000), close.repeat(30_000));
     let sources = [
         kernel(&deep("(", ")")),
         kernel(&deep("out[", "]")),
@@ -68,10 +99,17 @@ fn runaway_input_names_the_limit() {
         deep("typeof(", ")"),
         format!("#if {}\n#endif", deep("(", ")")),
         format!("#define F(x) x\n{}1{}", "F(".repeat(1000), ")".repeat(1000)),
-        format!("typedef char T0[2]; {}", joined(70, |i| format!("typedef struct {{ T{i} a, b; }} T{};", i + 1))),
+        format!(
+            "typedef char T0[2]; {}",
+            joined(70, |i| format!("typedef struct {{ T{i} a, b; }} T{};", i + 1))
+        ),
         "constant char far[] = {[1000000000] = 1};".into(),
         "constant char full[] = {[0 ... 1000000000] = 1};".into(),
-        format!("#define M0 {}\n{}M40", "x ".repeat(2000), joined(40, |i| format!("#define M{} M{i} M{i}\n", i + 1))),
+        format!(
+            "#define M0 {}\n{}M40",
+            "x ".repeat(2000),
+            joined(40, |i| format!("#define M{} M{i} M{i}\n", i + 1))
+        ),
     ];
     for source in sources {
         assert!(errors(&source, "").lines().next().unwrap().contains("limit"), "{}", &source[..40]);
@@ -84,8 +122,10 @@ fn runaway_input_names_the_limit() {
 #[test]
 fn damaged_source_never_panics() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/cases");
-    let mut texts: Vec<_> =
-        fs::read_dir(folder).unwrap().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
+    let mut texts: Vec<_> = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap())
+        .collect();
     texts.sort();
     let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(1000, |count| count.parse().unwrap());
     let mut random = Random(5);
@@ -97,7 +137,9 @@ fn damaged_source_never_panics() {
         for _ in 0..=random.below(2) {
             let to = random.below(words.len());
             let mut from = random.below(words.len());
-            while random.below(50) > 0 && (is_word(&words[to][0]) != is_word(&words[from][0]) || words[from] == b" ") {
+            while random.below(50) > 0
+                && (is_word(&words[to][0]) != is_word(&words[from][0]) || words[from] == b" ")
+            {
                 from = random.below(words.len());
             }
             match random.below(6) {
@@ -106,9 +148,13 @@ fn damaged_source_never_panics() {
                 _ => words[to] = words[from],
             }
         }
-        let header =
-            [("src/check.h", "#define CHECK(...) out[0] += (__VA_ARGS__)\n#define SAME(a, b) CHECK(all((a) == (b)))")];
-        accepted += usize::from(translate(words.concat(), ["", "-cl-std=CL2.0"][random.below(2)], &header).is_ok());
+        let header = [(
+            "src/check.h",
+            "#define CHECK(...) out[0] += (__VA_ARGS__)\n#define SAME(a, b) CHECK(all((a) == (b)))",
+        )];
+        accepted += usize::from(
+            translate(words.concat(), ["", "-cl-std=CL2.0"][random.below(2)], &header).is_ok(),
+        );
     }
     assert!(accepted > 0);
 }

@@ -13,7 +13,11 @@ pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
 
 impl Includes for Files<'_> {
     fn read(&mut self, path: &Path) -> std::io::Result<Option<Vec<u8>>> {
-        Ok(self.0.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| text.as_bytes().to_vec()))
+        Ok(self
+            .0
+            .iter()
+            .find(|(name, _)| Path::new(name) == path)
+            .map(|(_, text)| text.as_bytes().to_vec()))
     }
 }
 
@@ -35,10 +39,15 @@ pub fn render(diagnostics: &[Diagnostic]) -> String {
 }
 
 /// Whatever translates must also verify.
-pub fn translate(source: impl AsRef<[u8]>, options: &str, files: &[(&str, &str)]) -> Result<Translation, String> {
+pub fn translate(
+    source: impl AsRef<[u8]>,
+    options: &str,
+    files: &[(&str, &str)],
+) -> Result<Translation, String> {
     let source = source.as_ref();
-    let translation = opencl::translate("src/main.cl", source, options, &target(), &mut Files(files))
-        .map_err(|errors| render(&errors))?;
+    let translation =
+        opencl::translate("src/main.cl", source, options, &target(), &mut Files(files))
+            .map_err(|errors| render(&errors))?;
     if let Err(invalid) = ir::verify(&translation.module) {
         panic!("{invalid}, at {:?} of\n{}", invalid.pos, String::from_utf8_lossy(source));
     }
@@ -57,17 +66,26 @@ pub fn errors(source: impl AsRef<[u8]>, options: &str) -> String {
 }
 
 pub fn launch(module: &Module, launch: Launch, arguments: &mut [Argument]) {
-    interp::run(ir::verify(module).unwrap(), "k", launch, arguments).unwrap_or_else(|error| panic!("{error}"));
+    interp::run(ir::verify(module).unwrap(), "k", launch, arguments)
+        .unwrap_or_else(|error| panic!("{error}"));
 }
 
 /// Numbers of `size` bytes each.
 pub fn buffer(numbers: impl IntoIterator<Item = u64>, size: usize) -> Argument {
-    Argument::Buffer(numbers.into_iter().flat_map(|number| number.to_le_bytes().into_iter().take(size)).collect())
+    Argument::Buffer(
+        numbers
+            .into_iter()
+            .flat_map(|number| number.to_le_bytes().into_iter().take(size))
+            .collect(),
+    )
 }
 
 pub fn numbers(argument: &Argument, size: usize) -> Vec<u64> {
     let Argument::Buffer(bytes) = argument else { panic!("this is no buffer") };
-    bytes.chunks(size).map(|bytes| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))).collect()
+    bytes
+        .chunks(size)
+        .map(|bytes| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        .collect()
 }
 
 /// Runs `k(global int *out)`, where `out[i]` starts as `i`.
@@ -82,7 +100,8 @@ pub fn first_word(module: &Module) -> i32 {
     run(module, Launch::new(&[1], &[1]), 8)[0]
 }
 
-/// Evaluates a statement on the bits of `a`, `b` and `c` of one type, and returns the bits that it leaves in `r`.
+/// Evaluates a statement on the bits of `a`, `b` and `c` of one type, and returns the bits that it
+/// leaves in `r`.
 pub struct Formula {
     pub module: Module,
     sizes: [usize; 2],
@@ -103,7 +122,8 @@ impl Formula {
     }
 
     pub fn apply(&self, inputs: &[[u64; 3]]) -> Vec<u64> {
-        let mut arguments = [buffer(inputs.concat(), self.sizes[0]), buffer(vec![0; inputs.len()], self.sizes[1])];
+        let mut arguments =
+            [buffer(inputs.concat(), self.sizes[0]), buffer(vec![0; inputs.len()], self.sizes[1])];
         launch(&self.module, Launch::new(&[inputs.len() as u64], &[64]), &mut arguments);
         numbers(&arguments[1], self.sizes[1])
     }

@@ -22,7 +22,8 @@ fn undefined_behaviour_is_an_error() {
     for (body, words) in cases {
         let module = module("", body);
         let launch = Launch { fuel: 1000, ..Launch::new(&[2], &[2]) };
-        let outcome = interp::run(verify(&module).unwrap(), "k", launch, &mut [Argument::Buffer(vec![0; 8])]);
+        let outcome =
+            interp::run(verify(&module).unwrap(), "k", launch, &mut [Argument::Buffer(vec![0; 8])]);
         let message = outcome.expect_err(body).message;
         assert!(message.contains(words), "{body}: {message}");
     }
@@ -32,10 +33,16 @@ fn undefined_behaviour_is_an_error() {
 fn it_prints_and_reports_the_first_fault() {
     let module = module(
         "variable @f constant size 4 align 1 bytes \"25642c\"",
-        "%f: ptr.constant = address[@f]() %i: i64 = global_id[0]() %r: i32 = print(%f, %i) fault[zero_step 7](%i, 5:i64)",
+        "%f: ptr.constant = address[@f]() %i: i64 = global_id[0]() %r: i32 = print(%f, %i) \
+         fault[zero_step 7](%i, 5:i64)",
     );
-    let outcome =
-        interp::run(verify(&module).unwrap(), "k", Launch::new(&[3], &[1]), &mut [Argument::Buffer(vec![])]).unwrap();
+    let outcome = interp::run(
+        verify(&module).unwrap(),
+        "k",
+        Launch::new(&[3], &[1]),
+        &mut [Argument::Buffer(vec![])],
+    )
+    .unwrap();
     assert_eq!(
         (&outcome.printed[..], outcome.fault.map(|fault| (fault.site, fault.operands))),
         (&b"0,1,2,"[..], Some((7, [0, 5])))

@@ -7,11 +7,12 @@ mod tuning;
 
 use petrary_jit::ir::{Module, text};
 
-/// A module whose kernel `k` has this body, and the parameter `%out`. `others` are variables and functions.
+/// A module whose kernel `k` has this body, and the parameter `%out`. `others` are variables and
+/// functions.
 fn source(others: &str, body: &str) -> String {
     format!(
-        "petrary-ir 1\nfile \"test.cl\"\n{others}\nfunction $k(%out: ptr.global) {{\n{body}\nreturn()\n}}\n\
-         kernel \"k\" $k(\"out\" \"global int *\" global i32)"
+        "petrary-ir 1\nfile \"test.cl\"\n{others}\nfunction $k(%out: ptr.global) \
+         {{\n{body}\nreturn()\n}}\nkernel \"k\" $k(\"out\" \"global int *\" global i32)"
     )
 }
 

@@ -18,7 +18,9 @@ fn optimised(module: &Module, barriers: Barriers) -> String {
 #[track_caller]
 fn assert_counts(others: &str, body: &str, counts: &[(&str, usize)]) {
     let text = optimised(&module(others, body), Barriers::MayBeCalled);
-    counts.iter().for_each(|&(word, count)| assert_eq!(text.matches(word).count(), count, "`{word}` in\n{text}"));
+    counts.iter().for_each(|&(word, count)| {
+        assert_eq!(text.matches(word).count(), count, "`{word}` in\n{text}")
+    });
 }
 
 #[test]
@@ -44,11 +46,16 @@ fn equal_values_merge_and_so_do_loads_until_something_may_write() {
     for (between, loads) in [
         ("%l: ptr.local = address[@l]() store[4](%l, %x)", 1),
         ("%i: i64 = global_id[0]() %p: ptr.global = offset(%out, %i) store[4](%p, %x)", 2),
-        ("%c: bool = eq(%x, 0:i32) if[^i](%c) { store[1](%out, 1:i8) break[^i]() } { break[^i]() }", 2),
+        (
+            "%c: bool = eq(%x, 0:i32) if[^i](%c) { store[1](%out, 1:i8) break[^i]() } { \
+             break[^i]() }",
+            2,
+        ),
         ("barrier[acq_rel group global]()", 2),
     ] {
         let body = format!(
-            "%x: i32 = load[4](%out) {between} %y: i32 = load[4](%out) %z: i32 = mul(%x, %y) store[4](%out, %z)"
+            "%x: i32 = load[4](%out) {between} %y: i32 = load[4](%out) %z: i32 = mul(%x, %y) \
+             store[4](%out, %z)"
         );
         assert_counts("variable @l local size 4 align 4", &body, &[("load", loads)]);
     }
@@ -91,25 +98,35 @@ fn spaces_are_inferred_through_real_calls_where_one_is_possible() {
         function $set(%p: ptr.generic) noinline { store[4](%p, 1:i32) return() }";
     let global = "%g: ptr.generic = space_cast(%out) call[$set](%g)";
     assert_counts(callee, global, &[("generic", 0), ("call", 1)]);
-    let both = format!("{global} %l: ptr.local = address[@l]() %h: ptr.generic = space_cast(%l) call[$set](%h)");
+    let both = format!(
+        "{global} %l: ptr.local = address[@l]() %h: ptr.generic = space_cast(%l) call[$set](%h)"
+    );
     assert_counts(callee, &both, &[("space_cast", 2), ("call", 2)]);
 }
 
 #[test]
 fn inlining_stays_linear_in_the_source() {
-    let mut functions = "function $f0(%p: ptr.global) { %x: i32 = load[4 volatile](%p) return() }".to_owned();
+    let mut functions =
+        "function $f0(%p: ptr.global) { %x: i32 = load[4 volatile](%p) return() }".to_owned();
     for level in 1..=30 {
-        functions +=
-            &format!("function $f{level}(%p: ptr.global) {{ call[$f{0}](%p) call[$f{0}](%p) return() }}", level - 1);
+        functions += &format!(
+            "function $f{level}(%p: ptr.global) {{ call[$f{0}](%p) call[$f{0}](%p) return() }}",
+            level - 1
+        );
     }
     let text = optimised(&module(&functions, "call[$f30](%out)"), Barriers::MayBeCalled);
-    assert!(text.lines().count() < 30 * 200 && (2..20).contains(&text.matches("function").count()), "{text}");
+    assert!(
+        text.lines().count() < 30 * 200 && (2..20).contains(&text.matches("function").count()),
+        "{text}"
+    );
 }
 
 #[test]
 fn a_barrier_is_inlined_where_the_target_asks() {
-    let module =
-        module("function $wait() noinline { barrier[acq_rel group local]() return() }", "call[$wait]() call[$wait]()");
+    let module = module(
+        "function $wait() noinline { barrier[acq_rel group local]() return() }",
+        "call[$wait]() call[$wait]()",
+    );
     let barriers = |wish| optimised(&module, wish).matches("barrier").count();
     assert_eq!([Barriers::MayBeCalled, Barriers::Inlined].map(barriers), [1, 2]);
 }
@@ -130,9 +147,13 @@ fn a_layout_tells_what_is_read_and_written_even_through_memory() {
         petrary_jit::lower_for(verify(&module("", body)).unwrap(), &[0], &target)
             .map(|(_, layouts)| layouts[0].uses.clone())
     };
-    let through_memory = "%s: ptr.private = slot[16 8]() %i: i64 = global_id[0]() %q: ptr.private = offset(%s, %i)
+    let through_memory =
+        "%s: ptr.private = slot[16 8]() %i: i64 = global_id[0]() %q: ptr.private = offset(%s, %i)
         store[8](%q, %out) %p: ptr.global = load[8](%s) store[4](%p, 1:i32)";
-    assert_eq!(uses(through_memory).unwrap(), [(Memory::Param(0), Use { reads: false, writes: true })]);
+    assert_eq!(
+        uses(through_memory).unwrap(),
+        [(Memory::Param(0), Use { reads: false, writes: true })]
+    );
     assert_eq!(
         uses("%x: i32 = load[4 volatile](%out)").unwrap(),
         [(Memory::Param(0), Use { reads: true, writes: false })]
@@ -144,7 +165,8 @@ fn a_layout_tells_what_is_read_and_written_even_through_memory() {
 fn local_memory_is_counted_as_each_target_pads_it() {
     let module = module(
         "variable @a local size 5 align 1 variable @b local size 1 align 1",
-        "%a: ptr.local = address[@a]() %b: ptr.local = address[@b]() store[1](%a, 1:i8) store[1](%b, 2:i8)",
+        "%a: ptr.local = address[@a]() %b: ptr.local = address[@b]() store[1](%a, 1:i8) \
+         store[1](%b, 2:i8)",
     );
     let bytes = |format| {
         let target = Target {
@@ -160,7 +182,8 @@ fn local_memory_is_counted_as_each_target_pads_it() {
         petrary_jit::lower_for(verify(&module).unwrap(), &[0], &target).unwrap().1[0].local_bytes
     };
     assert_eq!(
-        [Format::OpenClC, Format::SpirV(Default::default()), Format::Wgsl(Default::default())].map(bytes),
+        [Format::OpenClC, Format::SpirV(Default::default()), Format::Wgsl(Default::default())]
+            .map(bytes),
         [6, 12, 32]
     );
 }

@@ -21,7 +21,11 @@ fn the_verifier_refuses_each_broken_rule() {
             "%p: ptr.constant = address[@c]() store[4](%p, 1:i32)",
             "cannot be written",
         ),
-        ("", "block[^b]() { %x: i32 = load[4](%out) break[^b]() } store[4](%out, %x)", "not in scope"),
+        (
+            "",
+            "block[^b]() { %x: i32 = load[4](%out) break[^b]() } store[4](%out, %x)",
+            "not in scope",
+        ),
         ("", "%x: i32 = block[^b]() { break[^b]() }", "break"),
         ("", "block[^b]() { continue[^b]() }", "no loop's"),
         ("", "block[^b]() { store[4](%out, 1:i32) }", "terminator"),
@@ -36,9 +40,18 @@ fn the_verifier_refuses_each_broken_rule() {
 
 #[test]
 fn the_parser_names_the_line_of_a_mistake() {
-    for body in ["fly()", "store[4](%out, %unknown)", "break[^nowhere]()", "%x: i33 = load[4](%out)", "call[$gone]()"] {
+    for body in [
+        "fly()",
+        "store[4](%out, %unknown)",
+        "break[^nowhere]()",
+        "%x: i33 = load[4](%out)",
+        "call[$gone]()",
+    ] {
         let error = text::parse("test.ir", &source("", body)).unwrap_err();
-        assert!(matches!(error.location, Some(ref at) if (5..=6).contains(&at.line)), "{body}: {error}");
+        assert!(
+            matches!(error.location, Some(ref at) if (5..=6).contains(&at.line)),
+            "{body}: {error}"
+        );
     }
     assert!(text::parse("test.ir", "petrary-ir 2").unwrap_err().message.contains("version"));
 }
@@ -52,8 +65,10 @@ fn no_damaged_text_panics() {
          store[4](%out, %r)",
     );
     assert!(verify(&text::parse("test.ir", &whole).unwrap()).is_ok());
-    let is_valid = |text: &str| text::parse("test.ir", text).is_ok_and(|module| verify(&module).is_ok());
-    let damaged = (0..whole.len())
-        .flat_map(|at| ["", "9", "\"", "{", "é"].map(|new| [&whole[..at], new, &whole[at + 1..]].concat()));
+    let is_valid =
+        |text: &str| text::parse("test.ir", text).is_ok_and(|module| verify(&module).is_ok());
+    let damaged = (0..whole.len()).flat_map(|at| {
+        ["", "9", "\"", "{", "é"].map(|new| [&whole[..at], new, &whole[at + 1..]].concat())
+    });
     assert!(damaged.filter(|text| !is_valid(text)).count() > whole.len());
 }

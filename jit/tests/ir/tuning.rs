@@ -1,4 +1,5 @@
-//! That the passes for speed do their work, seen in PTX. The runtime's random kernels show that they keep the results.
+//! That the passes for speed do their work, seen in PTX. The runtime's random kernels show that
+//! they keep the results.
 
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::ir::{Module, verify};
@@ -11,20 +12,27 @@ fn target() -> Target {
 
 fn kernel(body: &str) -> Module {
     let source = format!(
-        "kernel void k(global const float *a, global float *out, int n) {{ int i = get_global_id(0); {body} }}"
+        "kernel void k(global const float *a, global float *out, int n) {{ int i = \
+         get_global_id(0); {body} }}"
     );
     translate("k.cl", source.as_bytes(), "", &target(), &mut NoFiles).unwrap().module
 }
 
 fn ptx(module: &Module, variant: &Variant) -> String {
-    String::from_utf8(petrary_jit::compile_variant(verify(module).unwrap(), &[0], &target(), variant).unwrap().code)
-        .unwrap()
+    String::from_utf8(
+        petrary_jit::compile_variant(verify(module).unwrap(), &[0], &target(), variant)
+            .unwrap()
+            .code,
+    )
+    .unwrap()
 }
 
 #[track_caller]
 fn assert_counts(module: &Module, variant: &Variant, counts: &[(&str, usize)]) {
     let text = ptx(module, variant);
-    counts.iter().for_each(|&(word, count)| assert_eq!(text.matches(word).count(), count, "`{word}` in\n{text}"));
+    counts.iter().for_each(|&(word, count)| {
+        assert_eq!(text.matches(word).count(), count, "`{word}` in\n{text}")
+    });
 }
 
 #[track_caller]
@@ -47,13 +55,19 @@ fn a_counted_loop_loads_four_rounds_at_once_through_one_pointer() {
     let sum = "float s = 0; for (int k = 0; k < n; k++) s += a[i * n + k]; out[i] = s;";
     assert_general(sum, &[("ld.global", 5), ("+12]", 1)]);
     for head in ["int k = -n; k <= n; k++", "int k = n; k >= 0; k--", "uint k = n; k > 7; k -= 2"] {
-        assert_general(&format!("float s = 0; for ({head}) if (k != i) s += a[k]; out[i] = s;"), &[("ld.global", 5)]);
+        assert_general(
+            &format!("float s = 0; for ({head}) if (k != i) s += a[k]; out[i] = s;"),
+            &[("ld.global", 5)],
+        );
     }
 }
 
 #[test]
 fn a_place_that_a_loop_updates_is_loaded_once_unless_something_else_may_write_to_it() {
-    assert_general("for (int k = 1; k < n; k *= 2) out[i] += k; out[n] = 0;", &[("ld.global", 1), ("setp.lt.s32", 2)]);
+    assert_general(
+        "for (int k = 1; k < n; k *= 2) out[i] += k; out[n] = 0;",
+        &[("ld.global", 1), ("setp.lt.s32", 2)],
+    );
     assert_general(
         "for (int k = 1; k < n; k *= 2) { out[i] += k; out[k] = 0; }",
         &[("ld.global", 1), ("setp.lt.s32", 1)],
@@ -67,7 +81,8 @@ fn a_product_with_calls_is_still_contracted() {
 
 #[test]
 fn what_all_rounds_share_is_computed_before_them() {
-    let text = ptx(&kernel("for (int k = 0; k < n; k++) out[k] = n % (i + 1);"), &Variant::default());
+    let text =
+        ptx(&kernel("for (int k = 0; k < n; k++) out[k] = n % (i + 1);"), &Variant::default());
     assert!(text.find("rem.s32").unwrap() < text.find("setp.lt.s32").unwrap(), "{text}");
 }
 
@@ -77,7 +92,8 @@ fn neighbours_share_an_address_and_merge_where_they_are_aligned() {
         "out[i] = a[(i + 1) * n + 2] + a[(i + 1) * n + 3] + a[(i + 2) * n + 3];",
         &[("mul.lo", 2), ("+4]", 2)],
     );
-    let row = "local float t[256]; t[i] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); float s = 0; for (int k = 0; k < 4; k++) s += t[";
+    let row = "local float t[256]; t[i] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); float s = 0; for (int k = \
+         0; k < 4; k++) s += t[";
     assert_general(&format!("{row}4 * i + k]; out[i] = s;"), &[("ld.shared.v4", 1)]);
     assert_general(&format!("{row}3 * i + k]; out[i] = s;"), &[("ld.shared.b32", 4)]);
 }
@@ -88,10 +104,18 @@ fn a_variant_counts_on_its_launch() {
     assert_counts(&module, &Variant::default(), &[(".nc", 0), ("%ntid", 1)]);
     let dispatch = Some(OneDispatch { group: [64, 1, 1], has_whole_groups: true });
     let variant = Variant { dispatch, is_apart: true, is_aligned: true, proofs: Vec::new() };
-    assert_counts(&module, &variant, &[(".nc", 4), ("%ntid", 0), (".maxntid 64, 1, 1", 1), ("setp", 0)]);
+    assert_counts(
+        &module,
+        &variant,
+        &[(".nc", 4), ("%ntid", 0), (".maxntid 64, 1, 1", 1), ("setp", 0)],
+    );
     let module = kernel("out[i] = a[4 * i] + a[4 * i + 1] + a[4 * i + 2] + a[4 * i + 3];");
     assert_counts(&module, &variant, &[("ld.global.nc.v4", 1)]);
-    assert_counts(&kernel("*(global float *)(ulong)n = 1; out[i] = a[i];"), &variant, &[(".nc", 0)]);
+    assert_counts(
+        &kernel("*(global float *)(ulong)n = 1; out[i] = a[i];"),
+        &variant,
+        &[(".nc", 0)],
+    );
 }
 
 /// 100 work-items, and a buffer of so many bytes.
@@ -139,20 +163,29 @@ fn a_check_goes_exactly_if_the_launch_cannot_fail_it() {
          }",
     );
     let prover = Prover::new(&module, 0, &target()).unwrap();
-    let [enough, short] = [3299, 3298].map(|bytes| prover.proofs(&prover.premises(&Hundred(bytes))));
+    let [enough, short] =
+        [3299, 3298].map(|bytes| prover.proofs(&prover.premises(&Hundred(bytes))));
     let variant = |proofs: &Vec<_>| Variant { proofs: proofs.clone(), ..Variant::default() };
-    assert_counts(&module, &variant(&enough), &[("atom", 0), ("st.global.b8", 3), ("setp.eq.s64", 0)]);
+    assert_counts(
+        &module,
+        &variant(&enough),
+        &[("atom", 0), ("st.global.b8", 3), ("setp.eq.s64", 0)],
+    );
     assert!(ptx(&module, &variant(&short)).contains("atom"));
     assert!(variant(&short).follows_from(&enough) && !variant(&enough).follows_from(&short));
 }
 
 #[test]
 fn opencl_c_has_vectors_and_signed_indices_into_elements() {
-    let module = kernel("((global float4 *)out)[i * n] = ((global const float4 *)a)[i * n * 3 & 255];");
+    let module =
+        kernel("((global float4 *)out)[i * n] = ((global const float4 *)a)[i * n * 3 & 255];");
     let target = Target::modest(Format::OpenClC);
-    let text = String::from_utf8(petrary_jit::compile(verify(&module).unwrap(), &[0], &target).unwrap().code).unwrap();
-    let counts =
-        ["*(global _uint4 *)", "((global uint4 *)", " * (int)", " * 3U"].map(|words| text.matches(words).count());
+    let text = String::from_utf8(
+        petrary_jit::compile(verify(&module).unwrap(), &[0], &target).unwrap().code,
+    )
+    .unwrap();
+    let counts = ["*(global _uint4 *)", "((global uint4 *)", " * (int)", " * 3U"]
+        .map(|words| text.matches(words).count());
     assert_eq!(counts, [2, 2, 1, 1], "{text}");
 }
 

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use petrary::{Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue};
+use petrary::{
+    Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue,
+};
 
 use crate::npy::{Array, Form, Item};
 use crate::output::Refusal;
@@ -36,7 +38,8 @@ impl<T: Plain> DeviceArray for (Buffer<T>, Form) {
     }
 }
 
-/// Evaluates the expression with `T` as the Rust type that holds the number; bytes, if there is none.
+/// Evaluates the expression with `T` as the Rust type that holds the number; bytes, if there is
+/// none.
 macro_rules! with_type {
     ($number:expr, $body:expr) => {
         with_type!($number, $body; I8 i8, I16 i16, U16 u16, F16 u16, I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64)
@@ -50,14 +53,20 @@ macro_rules! with_type {
 }
 
 /// One for each of the kernel's parameters.
-pub fn gather(device: &Device, kernel: &Kernel, texts: &[(String, String)]) -> Result<Vec<Given>, Refusal> {
+pub fn gather(
+    device: &Device,
+    kernel: &Kernel,
+    texts: &[(String, String)],
+) -> Result<Vec<Given>, Refusal> {
     let params = kernel.params();
     let kernel = kernel.name();
     for (index, (name, _)) in texts.iter().enumerate() {
         if !params.iter().any(|param| param.name == *name) {
             let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-            return Err(Refusal::new(format!("kernel `{kernel}` has no parameter `{name}`; it has {names}")));
+            return Err(Refusal::new(format!(
+                "kernel `{kernel}` has no parameter `{name}`; it has {names}"
+            )));
         }
         if texts[..index].iter().any(|(earlier, _)| earlier == name) {
             return Err(Refusal::new(format!("parameter `{name}` is given twice")));
@@ -70,7 +79,8 @@ pub fn gather(device: &Device, kernel: &Kernel, texts: &[(String, String)]) -> R
     let mut aliases = Vec::new();
     for (index, param) in params.iter().enumerate() {
         let text = texts.iter().find(|(name, _)| *name == param.name).map(|(_, text)| text);
-        let text = text.ok_or_else(|| refuse(param, &format!("give it with --arg {}=...", param.name)))?;
+        let text =
+            text.ok_or_else(|| refuse(param, &format!("give it with --arg {}=...", param.name)))?;
         if let Some(other) = text.strip_prefix("same:") {
             aliases.push((index, other));
             given.push(Given::Other(Box::new(0u8)));
@@ -79,32 +89,44 @@ pub fn gather(device: &Device, kernel: &Kernel, texts: &[(String, String)]) -> R
         }
     }
     let position = |name: &str| params.iter().position(|param| param.name == name);
-    let follow = |&at: &usize| aliases.iter().find(|alias| alias.0 == at).and_then(|alias| position(alias.1));
+    let follow = |&at: &usize| {
+        aliases.iter().find(|alias| alias.0 == at).and_then(|alias| position(alias.1))
+    };
     for &(index, other) in &aliases {
         let last = std::iter::successors(position(other), follow).take(params.len()).last();
         match last.map(|other| &given[other]) {
             Some(Given::Buffer(buffer)) => given[index] = Given::Buffer(buffer.clone()),
-            _ => return Err(refuse(&params[index], &format!("`{other}` is no buffer that was given"))),
+            _ => {
+                return Err(refuse(
+                    &params[index],
+                    &format!("`{other}` is no buffer that was given"),
+                ));
+            }
         }
     }
     Ok(given)
 }
 
 fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
-    let is_file = text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
+    let is_file =
+        text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
     match param.kind {
-        ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => zeros(device, param, count),
+        ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => {
+            zeros(device, param, count)
+        }
         ParamKind::Buffer if is_file => {
             let (Array { form, bytes }, number) = read(param, text)?;
             with_type!(number, {
-                let buffer =
-                    device.buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes)).map_err(|error| error.to_string())?;
+                let buffer = device
+                    .buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes))
+                    .map_err(|error| error.to_string())?;
                 Ok(Given::Buffer(Rc::new((buffer, form))))
             })
         }
         ParamKind::Buffer => Err(format!("it takes FILE.npy or zeros:COUNT, and got `{text}`")),
         ParamKind::Local => {
-            let bytes = text.parse().map_err(|_| format!("it takes a size in bytes, and got `{text}`"))?;
+            let bytes =
+                text.parse().map_err(|_| format!("it takes a size in bytes, and got `{text}`"))?;
             Ok(Given::Other(Box::new(Local::<u8>::new(bytes))))
         }
         _ => match (param.number, numbers(param, text)) {
@@ -134,18 +156,31 @@ fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String
     Ok((array, number))
 }
 
-fn check_numbers(param: &Param, wanted: NumberType, Array { form, bytes }: &Array) -> Result<(), String> {
+fn check_numbers(
+    param: &Param,
+    wanted: NumberType,
+    Array { form, bytes }: &Array,
+) -> Result<(), String> {
     let item = &form.item;
     let wanted_item = Item::of_number(wanted);
-    let is_other = |leaf: &&Item| !leaf.is_raw() && leaf.number().map(unsigned) != Some(unsigned(wanted));
+    let is_other =
+        |leaf: &&Item| !leaf.is_raw() && leaf.number().map(unsigned) != Some(unsigned(wanted));
     if let Some(other) = item.leaves().into_iter().find(is_other) {
         let within = if item.code().is_none() { "records with " } else { "" };
-        return Err(format!("holds {within}`{}`, where it takes `{}`", other.name(), wanted_item.name()));
+        return Err(format!(
+            "holds {within}`{}`, where it takes `{}`",
+            other.name(),
+            wanted_item.name()
+        ));
     }
     let has_padding = item.code().is_none() && item.leaves().into_iter().any(Item::is_raw);
-    if item.number().is_none() && (!item.bytes.is_multiple_of(param.bytes) || has_padding && item.bytes != param.bytes)
+    if item.number().is_none()
+        && (!item.bytes.is_multiple_of(param.bytes) || has_padding && item.bytes != param.bytes)
     {
-        return Err(format!("has records of {} bytes, where it takes values of {}", item.bytes, param.bytes));
+        return Err(format!(
+            "has records of {} bytes, where it takes values of {}",
+            item.bytes, param.bytes
+        ));
     }
     let has_three_columns = item.bytes == wanted_item.bytes && matches!(form.shape[..], [_, .., 3]);
     if param.kind == ParamKind::Buffer
@@ -160,23 +195,37 @@ fn check_numbers(param: &Param, wanted: NumberType, Array { form, bytes }: &Arra
 }
 
 /// The size of a struct is all that is known of it. `void` has none, and takes anything.
-fn check_structs(param: &Param, Array { form: Form { item, shape, .. }, bytes }: &Array) -> Result<(), String> {
+fn check_structs(
+    param: &Param,
+    Array { form: Form { item, shape, .. }, bytes }: &Array,
+) -> Result<(), String> {
     let size = param.bytes;
     if size == 0 {
         return Ok(());
     } else if item.number().is_none() && item.bytes != size {
-        let hint = if item.bytes < size { "; NumPy pads a dtype as C does with `align=True`" } else { "" };
-        return Err(format!("has records of {} bytes, where the struct has {size}{hint}", item.bytes));
+        let hint =
+            if item.bytes < size { "; NumPy pads a dtype as C does with `align=True`" } else { "" };
+        return Err(format!(
+            "has records of {} bytes, where the struct has {size}{hint}",
+            item.bytes
+        ));
     }
     // Unless it is flat, some of its last dimensions make up one struct.
-    let row_bytes = |first: usize| shape[first..].iter().fold(item.bytes, |bytes, &count| bytes.saturating_mul(count));
-    // NumPy makes numbers of 64 bits unless it is told otherwise, and many structs' sizes divide theirs by chance.
+    let row_bytes = |first: usize| {
+        shape[first..].iter().fold(item.bytes, |bytes, &count| bytes.saturating_mul(count))
+    };
+    // NumPy makes numbers of 64 bits unless it is told otherwise, and many structs' sizes divide
+    // theirs by chance.
     let may_be_flat = item.bytes < 8 || item.bytes == size || bytes.len() == size;
-    let has_rows = shape.len() < 2 && may_be_flat || (1..=shape.len()).any(|first| row_bytes(first) == size);
+    let has_rows =
+        shape.len() < 2 && may_be_flat || (1..=shape.len()).any(|first| row_bytes(first) == size);
     if has_rows && bytes.len().is_multiple_of(size) {
         return Ok(());
     }
-    Err(format!("holds `{}` in the shape {shape:?}, whose rows are not structs of {size} bytes", item.name()))
+    Err(format!(
+        "holds `{}` in the shape {shape:?}, whose rows are not structs of {size} bytes",
+        item.name()
+    ))
 }
 
 fn unsigned(number: NumberType) -> NumberType {
@@ -193,9 +242,14 @@ fn zeros(device: &Device, param: &Param, count: &str) -> Result<Given, String> {
     let count: usize = count.parse().map_err(|_| format!("`{count}` is no count of values"))?;
     with_type!(param.number, {
         let per_value = param.bytes.max(1) / size_of::<T>();
-        let buffer = device.zeros::<T>(count.saturating_mul(per_value)).map_err(|error| error.to_string())?;
+        let buffer = device
+            .zeros::<T>(count.saturating_mul(per_value))
+            .map_err(|error| error.to_string())?;
         let shape = if per_value == 1 { vec![count] } else { vec![count, per_value] };
-        Ok(Given::Buffer(Rc::new((buffer, Form::of_numbers(param.number.unwrap_or(NumberType::U8), shape)))))
+        Ok(Given::Buffer(Rc::new((
+            buffer,
+            Form::of_numbers(param.number.unwrap_or(NumberType::U8), shape),
+        ))))
     })
 }
 
@@ -204,10 +258,12 @@ fn numbers(param: &Param, text: &str) -> Result<Vec<u8>, String> {
     let number = param.number.ok_or("it takes a .npy file that holds its bytes")?;
     let words: Vec<_> = text.split(',').map(str::trim).collect();
     if words.len() != param.lanes {
-        let wanted = if param.lanes == 1 { "one number".into() } else { format!("{} numbers", param.lanes) };
+        let wanted =
+            if param.lanes == 1 { "one number".into() } else { format!("{} numbers", param.lanes) };
         return Err(format!("it takes {wanted}, and got `{text}`"));
     }
-    let parse = |word: &&str| parse(number, word).ok_or_else(|| format!("`{word}` is no such number"));
+    let parse =
+        |word: &&str| parse(number, word).ok_or_else(|| format!("`{word}` is no such number"));
     Ok(words.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
@@ -220,16 +276,23 @@ fn parse(number: NumberType, word: &str) -> Option<Vec<u8>> {
             let value = Some(half::f16::from_f64(float.parse().ok()?));
             value.filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
         }
-        NumberType::F32 => {
-            float.parse::<f32>().ok().filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
-        }
-        NumberType::F64 => {
-            float.parse::<f64>().ok().filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
-        }
+        NumberType::F32 => float
+            .parse::<f32>()
+            .ok()
+            .filter(|value| is_meant(value.is_infinite()))?
+            .to_le_bytes()
+            .into(),
+        NumberType::F64 => float
+            .parse::<f64>()
+            .ok()
+            .filter(|value| is_meant(value.is_infinite()))?
+            .to_le_bytes()
+            .into(),
         _ => {
             let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
-            let magnitude =
-                digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
+            let magnitude = digits
+                .strip_prefix("0x")
+                .map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
             let value = sign * i128::from(magnitude.ok()?);
             with_type!(Some(number), T::try_from(value).ok()?.to_le_bytes().into(); I8 i8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64)
         }

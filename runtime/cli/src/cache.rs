@@ -45,7 +45,9 @@ impl Cache {
         match self {
             Self::Stats { json } => stats(&settings, &folder, json),
             Self::Verify => verify(&folder),
-            Self::Prune { size } => report("deleted", folder.prune(size.map_or(settings.disk_bytes, |size| size.0))?),
+            Self::Prune { size } => {
+                report("deleted", folder.prune(size.map_or(settings.disk_bytes, |size| size.0))?)
+            }
             Self::Clear => report("deleted", folder.clear()?),
             Self::Export { file } => report("exported", folder.export(file)?),
             Self::Import { file } => import(&settings, &folder, &file),
@@ -78,15 +80,22 @@ fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refu
     }
     let layers: String = layers.iter().map(|layer| format!("layer   {layer}\n")).collect();
     let mut rows = vec![["", "files", "size"].map(String::from)];
-    rows.extend(
-        kinds.map(|(kind, amount)| [kind.into(), amount.files.to_string(), ByteSize(amount.bytes).to_string()]),
-    );
-    output::print(format!("folder  {path}\n{layers}limit   {}\n\n{}", ByteSize(limit), output::table(&rows, 1)))
+    rows.extend(kinds.map(|(kind, amount)| {
+        [kind.into(), amount.files.to_string(), ByteSize(amount.bytes).to_string()]
+    }));
+    output::print(format!(
+        "folder  {path}\n{layers}limit   {}\n\n{}",
+        ByteSize(limit),
+        output::table(&rows, 1)
+    ))
 }
 
 fn verify(folder: &Folder) -> Result<(), Refusal> {
     let verdict = folder.verify()?;
-    verdict.faults.iter().for_each(|(path, reason)| output::note(&format!("{}: {reason}", path.display())));
+    verdict
+        .faults
+        .iter()
+        .for_each(|(path, reason)| output::note(&format!("{}: {reason}", path.display())));
     let whole = verdict.whole;
     let others = verdict.of_other_builds;
     let bad = verdict.faults.len();
@@ -102,7 +111,8 @@ fn import(settings: &Settings, folder: &Folder, file: &Path) -> Result<(), Refus
     let imported = folder.import(file)?;
     if imported.of_other_builds > 0 {
         output::note(&format!(
-            "warning: {} entries are from another build of the compiler; `petrary warm {}` compiles them with this one",
+            "warning: {} entries are from another build of the compiler; `petrary warm {}` \
+             compiles them with this one",
             imported.of_other_builds,
             file.display()
         ));
@@ -114,6 +124,8 @@ fn import(settings: &Settings, folder: &Folder, file: &Path) -> Result<(), Refus
 fn warn_of_displaced(settings: &Settings) {
     if cache::statistics().displaced > 0 {
         let limit = ByteSize(settings.disk_bytes);
-        output::note(&format!("warning: not all of this fits the cache's {limit}; raise PETRARY_CACHE_SIZE"));
+        output::note(&format!(
+            "warning: not all of this fits the cache's {limit}; raise PETRARY_CACHE_SIZE"
+        ));
     }
 }

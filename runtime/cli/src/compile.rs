@@ -50,7 +50,9 @@ impl Compile {
     pub fn run(self) -> Result<(), Refusal> {
         let source = self.build.source(&self.file)?;
         let kernel = self.kernel.as_deref();
-        overwrite::check(self.output_file().as_slice(), &self.file, || source.included_files(&self.target))?;
+        overwrite::check(self.output_file().as_slice(), &self.file, || {
+            source.included_files(&self.target)
+        })?;
         let compilation = match self.emit {
             Emit::Code | Emit::Passes => source.compile(&self.target, kernel),
             Emit::Resources => source.resources(&self.target, kernel),
@@ -72,7 +74,10 @@ impl Compile {
     fn write(&self, bytes: &[u8]) -> Result<(), Refusal> {
         match self.output_file() {
             Some(path) => output::save(path, bytes),
-            None if self.emit == Emit::Code && !self.target.is_text() && std::io::stdout().is_terminal() => {
+            None if self.emit == Emit::Code
+                && !self.target.is_text()
+                && std::io::stdout().is_terminal() =>
+            {
                 Err(Refusal::new("this target's code is not text: name a file with -o"))
             }
             None => output::print(bytes),

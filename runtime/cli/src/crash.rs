@@ -3,23 +3,30 @@
 /// Also follows a device's own error.
 pub const ADVICE: &str = "help: run it with --check, which finds accesses that are out of range";
 
-/// From now on, a fault or an abort is taken to be the kernel's: it has overrun memory, or damaged the heap.
+/// From now on, a fault or an abort is taken to be the kernel's: it has overrun memory, or damaged
+/// the heap.
 #[cfg(unix)]
 pub fn blame_the_kernel() {
     extern "C" fn report(_: libc::c_int) {
         // SAFETY: both functions may be called in a handler, and the texts are static.
         unsafe {
-            for text in ["error: the kernel crashed, most likely on memory that is not its own\n", ADVICE, "\n"] {
+            for text in [
+                "error: the kernel crashed, most likely on memory that is not its own\n",
+                ADVICE,
+                "\n",
+            ] {
                 libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len());
             }
             libc::_exit(1);
         }
     }
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT] {
-        // SAFETY: zeros are a valid action with an empty mask, and the handler has the type that these flags ask for.
+        // SAFETY: zeros are a valid action with an empty mask, and the handler has the type that
+        // these flags ask for.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) = (report as *const () as usize, libc::SA_ONSTACK);
+            (action.sa_sigaction, action.sa_flags) =
+                (report as *const () as usize, libc::SA_ONSTACK);
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }

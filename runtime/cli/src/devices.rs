@@ -17,12 +17,15 @@ impl Devices {
         let devices = Device::all();
         let default = Device::best();
         let is_default = |device: &Device| default.as_ref().is_ok_and(|default| default == device);
-        let mut notes: Vec<_> =
-            Device::driver_notes().iter().map(|note| format!("{}: {}", note.driver, note.message)).collect();
+        let mut notes: Vec<_> = Device::driver_notes()
+            .iter()
+            .map(|note| format!("{}: {}", note.driver, note.message))
+            .collect();
         notes.extend(default.as_ref().err().map(|error| format!("no default device: {error}")));
         if self.json {
             output::note(&notes.join("\n"));
-            let objects = devices.iter().map(|device| describe(device, is_default(device))).collect();
+            let objects =
+                devices.iter().map(|device| describe(device, is_default(device))).collect();
             return output::print(format!("{:#}\n", serde_json::Value::Array(objects)));
         }
         let mut text = String::new();

@@ -28,13 +28,17 @@ pub fn start(detail: Option<Detail>, passes: Option<Passes>) {
         return;
     }
     let log = detail.map(|detail| {
-        let level = if matches!(detail, Detail::Info) { LevelFilter::INFO } else { LevelFilter::DEBUG };
-        let lines = tracing_subscriber::fmt::layer().with_timer(uptime()).with_span_events(FmtSpan::CLOSE);
+        let level =
+            if matches!(detail, Detail::Info) { LevelFilter::INFO } else { LevelFilter::DEBUG };
+        let lines =
+            tracing_subscriber::fmt::layer().with_timer(uptime()).with_span_events(FmtSpan::CLOSE);
         // It would report a closed error stream on that stream, and panic.
         let lines = lines.log_internal_errors(false).with_writer(std::io::stderr);
         lines.with_filter(Targets::new().with_target("petrary", level))
     });
-    let passes = passes.map(|passes| passes.with_filter(Targets::new().with_target("petrary::passes", Level::TRACE)));
+    let passes = passes.map(|passes| {
+        passes.with_filter(Targets::new().with_target("petrary::passes", Level::TRACE))
+    });
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log).with(passes))
         .expect("the command sets one subscriber");
 }
@@ -53,7 +57,8 @@ impl<S: Subscriber> Layer<S> for Passes {
 
 impl Visit for Passes {
     fn record_str(&mut self, field: &Field, text: &str) {
-        let parts = if field.name() == "pass" { ["// after ", text, "\n"] } else { ["", text, "\n"] };
+        let parts =
+            if field.name() == "pass" { ["// after ", text, "\n"] } else { ["", text, "\n"] };
         self.0.lock().expect("adding text does not panic").extend(parts);
     }
 

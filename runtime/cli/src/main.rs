@@ -98,7 +98,8 @@ fn main() -> ExitCode {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Opencl(_) if log.is_some() => {
-            let reason = "--log cannot see into another program; set PETRARY_TRACE=FILE for its timeline";
+            let reason =
+                "--log cannot see into another program; set PETRARY_TRACE=FILE for its timeline";
             CommandLine::command().error(ErrorKind::ArgumentConflict, reason).exit()
         }
         Command::Opencl(command) => return command.run(),

@@ -19,12 +19,14 @@ pub struct OpenCl {
     command: Vec<OsString>,
 }
 
-/// Beside this program, as cargo builds it, or in the `lib` of the prefix that it is installed under.
+/// Beside this program, as cargo builds it, or in the `lib` of the prefix that it is installed
+/// under.
 fn library() -> Result<PathBuf, Refusal> {
     let name = format!("{DLL_PREFIX}petrary_opencl{DLL_SUFFIX}");
     let own = std::env::current_exe().unwrap_or_default();
-    let found =
-        ["", "../lib", "deps"].iter().find_map(|folder| own.with_file_name(folder).join(&name).canonicalize().ok());
+    let found = ["", "../lib", "deps"]
+        .iter()
+        .find_map(|folder| own.with_file_name(folder).join(&name).canonicalize().ok());
     found.ok_or_else(|| {
         let help = "`cargo build --release` makes it, and `runtime/icd/install` installs it";
         Refusal::new(format!("{name} is not beside {}; {help}", own.display()))
@@ -42,14 +44,18 @@ impl OpenCl {
     fn start(&self) -> Result<ExitCode, Refusal> {
         let library = library()?;
         let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]).envs(self.device.as_ref().map(|id| ("PETRARY_DEVICE", id)));
+        command
+            .args(&self.command[1..])
+            .envs(self.device.as_ref().map(|id| ("PETRARY_DEVICE", id)));
         // Our `opencl` driver still needs the platforms that the loader would have shown.
         let others = std::env::var_os("OCL_ICD_VENDORS").filter(|others| *others != library);
         command.envs(others.map(|others| ("PETRARY_OPENCL_VENDORS", others)));
-        // ocl-icd takes a library in place of the folder. Khronos's loader finds no folder there, and reads the other.
+        // ocl-icd takes a library in place of the folder. Khronos's loader finds no folder there,
+        // and reads the other.
         command.env("OCL_ICD_VENDORS", &library).env("OCL_ICD_FILENAMES", &library);
-        become_program(command)
-            .map_err(|error| Refusal::new(format!("cannot run {}: {error}", self.command[0].display())))
+        become_program(command).map_err(|error| {
+            Refusal::new(format!("cannot run {}: {error}", self.command[0].display()))
+        })
     }
 }
 

@@ -41,14 +41,18 @@ pub fn note(text: &str) {
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Refusal> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Refusal::new(format!("cannot print: {error}"))),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Refusal::new(format!("cannot print: {error}")))
+        }
         _ => Ok(()),
     }
 }
 
-/// Writes a file whole or not at all: half of one may pass for a result, and the old one may be the only input.
+/// Writes a file whole or not at all: half of one may pass for a result, and the old one may be the
+/// only input.
 pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Refusal> {
-    try_save(path, bytes).map_err(|error| Refusal::new(format!("cannot write {}: {error}", path.display())))
+    try_save(path, bytes)
+        .map_err(|error| Refusal::new(format!("cannot write {}: {error}", path.display())))
 }
 
 fn try_save(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -84,7 +88,8 @@ pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
 
 /// Lines up rows. The columns from `first_number` on are set right.
 pub fn table<const N: usize>(rows: &[[String; N]], first_number: usize) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
     let cell = |(column, text): (usize, &String)| {
         let text = text.replace(char::is_control, "\u{fffd}");
@@ -92,6 +97,8 @@ pub fn table<const N: usize>(rows: &[[String; N]], first_number: usize) -> Strin
         if column < first_number { format!("{text:<width$}") } else { format!("{text:>width$}") }
     };
     rows.iter()
-        .map(|row| Vec::from_iter(row.iter().enumerate().map(cell)).join("  ").trim_end().to_owned() + "\n")
+        .map(|row| {
+            Vec::from_iter(row.iter().enumerate().map(cell)).join("  ").trim_end().to_owned() + "\n"
+        })
         .collect()
 }

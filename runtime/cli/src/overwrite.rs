@@ -4,11 +4,16 @@ use std::path::{Path, PathBuf};
 
 use crate::output::{Refusal, follow_links};
 
-/// The variables that name a file to which every command may add. The library itself adds to no other kind of file.
+/// The variables that name a file to which every command may add. The library itself adds to no
+/// other kind of file.
 const OUTPUT_VARIABLES: [&str; 2] = ["PETRARY_TRACE", "PETRARY_RECORD"];
 
 /// `included` is asked only if an output exists already.
-pub fn check(outputs: &[&Path], source: &Path, included: impl FnOnce() -> Vec<PathBuf>) -> Result<(), Refusal> {
+pub fn check(
+    outputs: &[&Path],
+    source: &Path,
+    included: impl FnOnce() -> Vec<PathBuf>,
+) -> Result<(), Refusal> {
     let mut protected = vec![(source.to_owned(), "the source".to_owned())];
     if outputs.iter().any(|output| output.is_file()) {
         protected.extend(included().into_iter().map(|path| (path, "the included file".into())));
@@ -45,7 +50,10 @@ fn are_one_file(first: &Path, second: &Path) -> bool {
         return false;
     }
     let has_same_place = place(first).is_some_and(|own| Some(own) == place(second));
-    has_same_place || first.is_file() && second.is_file() && same_file::is_same_file(first, second).unwrap_or(false)
+    has_same_place
+        || first.is_file()
+            && second.is_file()
+            && same_file::is_same_file(first, second).unwrap_or(false)
 }
 
 /// The one spelling of a path whose file need not exist yet.

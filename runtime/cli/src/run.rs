@@ -26,15 +26,16 @@ pub struct Run {
     /// The work-items of a group [default: chosen for the device]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     local: Option<Range>,
-    /// One for each parameter. A buffer is FILE.npy, zeros:COUNT, or same:NAME for another parameter's buffer. A value
-    /// is numbers with commas between them, or FILE.npy. A local pointer takes its size in bytes
+    /// One for each parameter. A buffer is FILE.npy, zeros:COUNT, or same:NAME for another
+    /// parameter's buffer. A value is numbers with commas between them, or FILE.npy. A local
+    /// pointer takes its size in bytes
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment)]
     arguments: Vec<(String, String)>,
     /// Writes a buffer to a file, once the kernel has run
     #[arg(long = "save", value_name = "NAME=FILE.npy", value_parser = assignment)]
     saves: Vec<(String, String)>,
-    /// Reports accesses that are out of range or misaligned. On `cpu` it also finds barriers that not all reach, and with
-    /// `races`, data races
+    /// Reports accesses that are out of range or misaligned. On `cpu` it also finds barriers that
+    /// not all reach, and with `races`, data races
     #[arg(long, value_name = "LEVEL", value_parser = ["races"], require_equals = true)]
     check: Option<Option<String>>,
     /// Stops a kernel on `cpu` that runs for longer
@@ -61,22 +62,31 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 
 fn assignment(text: &str) -> Result<(String, String), String> {
     let parts = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
-    parts.map(|(name, value)| (name.into(), value.into())).ok_or_else(|| "expected NAME=VALUE".into())
+    parts
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or_else(|| "expected NAME=VALUE".into())
 }
 
 impl Run {
     pub fn run(self) -> Result<(), Refusal> {
-        let check =
-            self.check.iter().map(|level| level.as_ref().map_or("-check".into(), |level| format!("-check={level}")));
+        let check = self
+            .check
+            .iter()
+            .map(|level| level.as_ref().map_or("-check".into(), |level| format!("-check={level}")));
         let options = check.chain(self.time_limit.map(|seconds| format!("-time-limit={seconds}")));
-        let source = options.fold(self.build.source(&self.file)?, |source, option| source.options(&option));
+        let source =
+            options.fold(self.build.source(&self.file)?, |source, option| source.options(&option));
         let device = crate::open(self.device.as_deref())?;
         let program = device.build(&source)?;
         let outputs: Vec<_> = self.saves.iter().map(|(_, path)| Path::new(path)).collect();
         overwrite::check(&outputs, &self.file, || program.included_files())?;
         output::note(program.warnings());
         let kernel = self.kernel(&program)?;
-        let saved = self.saves.iter().map(|(name, _)| buffer_index(&kernel, name)).collect::<Result<Vec<_>, _>>()?;
+        let saved = self
+            .saves
+            .iter()
+            .map(|(name, _)| buffer_index(&kernel, name))
+            .collect::<Result<Vec<_>, _>>()?;
         let given = arguments::gather(&device, &kernel, &self.arguments)?;
 
         let queue = device.queue()?;
@@ -86,16 +96,22 @@ impl Run {
         if !is_checked {
             crash::blame_the_kernel();
         }
-        // SAFETY: whoever runs a kernel from the command line answers for it, as for any program of their own.
-        unsafe { queue.launch(range, &kernel, &arguments) }?.wait().map_err(|error| match error {
-            Error::DeviceLost { .. } | Error::Driver { .. } if !is_checked => {
-                Refusal::new(format!("{error}\n{}", crash::ADVICE))
-            }
-            _ => error.into(),
-        })?;
+        // SAFETY: whoever runs a kernel from the command line answers for it, as for any program of
+        // their own.
+        unsafe { queue.launch(range, &kernel, &arguments) }?.wait().map_err(
+            |error| match error {
+                Error::DeviceLost { .. } | Error::Driver { .. } if !is_checked => {
+                    Refusal::new(format!("{error}\n{}", crash::ADVICE))
+                }
+                _ => error.into(),
+            },
+        )?;
         for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
             if let Given::Buffer(buffer) = &given[index] {
-                output::save(path.as_ref(), &buffer.read(&queue)?.into_file().map_err(Refusal::new)?)?;
+                output::save(
+                    path.as_ref(),
+                    &buffer.read(&queue)?.into_file().map_err(Refusal::new)?,
+                )?;
             }
         }
         Ok(())
@@ -107,14 +123,20 @@ impl Run {
         match (self.kernel.as_deref(), &names[..]) {
             (Some(name), _) | (None, &[name]) => Ok(program.kernel(name)?),
             (None, []) => Err(Refusal::new(format!("{file} has no kernel"))),
-            (None, _) => {
-                Err(Refusal::new(format!("{file} has several kernels; name one with --kernel: {}", names.join(", "))))
-            }
+            (None, _) => Err(Refusal::new(format!(
+                "{file} has several kernels; name one with --kernel: {}",
+                names.join(", ")
+            ))),
         }
     }
 }
 
 fn buffer_index(kernel: &Kernel, name: &str) -> Result<usize, Refusal> {
-    let index = kernel.params().iter().position(|param| param.name == name && param.kind == ParamKind::Buffer);
-    index.ok_or_else(|| Refusal::new(format!("cannot save `{name}`: kernel `{}` has no such buffer", kernel.name())))
+    let index = kernel
+        .params()
+        .iter()
+        .position(|param| param.name == name && param.kind == ParamKind::Buffer);
+    index.ok_or_else(|| {
+        Refusal::new(format!("cannot save `{name}`: kernel `{}` has no such buffer", kernel.name()))
+    })
 }

@@ -41,9 +41,12 @@ impl Warm {
         let settings = Settings::from_environment()?;
         settings.apply()?;
         if matches!(settings.mode, Mode::Off | Mode::ReadOnly) {
-            output::note("warning: PETRARY_CACHE forbids writing the cache, so kernels are only checked");
+            output::note(
+                "warning: PETRARY_CACHE forbids writing the cache, so kernels are only checked",
+            );
         }
-        let mut warmup = Warmup::new().options(self.build.add_to(Source::new("", "")).options_text());
+        let mut warmup =
+            Warmup::new().options(self.build.add_to(Source::new("", "")).options_text());
         for id in &self.device {
             warmup = warmup.device(&crate::open(Some(id))?);
         }
@@ -52,20 +55,29 @@ impl Warm {
         let outcomes = watch(self.paths.into_iter().fold(warmup, Warmup::path).start());
 
         let mut said = HashSet::new();
-        let messages = outcomes.iter().flat_map(|outcome| [Some(outcome.warnings.to_string()), message(outcome)]);
+        let messages = outcomes
+            .iter()
+            .flat_map(|outcome| [Some(outcome.warnings.to_string()), message(outcome)]);
         let remarks = outcomes.iter().filter_map(|outcome| remark_on(outcome.goal.as_deref()?));
-        messages.flatten().chain(remarks).filter(|text| said.insert(text.clone())).for_each(|text| output::note(&text));
+        messages
+            .flatten()
+            .chain(remarks)
+            .filter(|text| said.insert(text.clone()))
+            .for_each(|text| output::note(&text));
         output::print(if self.json { as_json(&outcomes) } else { as_table(&outcomes) })?;
         match counts(&outcomes) {
             [_, _, 0, _] => Ok(()),
-            [_, _, failed, _] => Err(Refusal::new(format!("{failed} of {} failed", outcomes.len()))),
+            [_, _, failed, _] => {
+                Err(Refusal::new(format!("{failed} of {} failed", outcomes.len())))
+            }
         }
     }
 }
 
 /// The bar shows on a terminal alone.
 fn watch(warming: Warming) -> Vec<Outcome> {
-    let style = ProgressStyle::with_template("warming {wide_bar} {pos}/{len}").expect("the template is valid");
+    let style = ProgressStyle::with_template("warming {wide_bar} {pos}/{len}")
+        .expect("the template is valid");
     let bar = ProgressBar::new(0).with_style(style);
     while !warming.wait_for(Duration::from_millis(50)) {
         let (done, all) = warming.progress();
@@ -79,7 +91,12 @@ fn watch(warming: Warming) -> Vec<Outcome> {
 }
 
 fn remark_on(goal: &str) -> Option<String> {
-    let remark = || format!("warning: no device has just the limits of `{goal}`; to spare one compiling, use --device");
+    let remark = || {
+        format!(
+            "warning: no device has just the limits of `{goal}`; to spare one compiling, use \
+             --device"
+        )
+    };
     ["spirv", "wgsl", "opencl-c"].contains(&goal).then(remark)
 }
 
@@ -94,7 +111,9 @@ fn status(outcome: &Outcome) -> usize {
 }
 
 fn counts(outcomes: &[Outcome]) -> [usize; 4] {
-    std::array::from_fn(|wanted| outcomes.iter().filter(|outcome| status(outcome) == wanted).count())
+    std::array::from_fn(|wanted| {
+        outcomes.iter().filter(|outcome| status(outcome) == wanted).count()
+    })
 }
 
 fn message(outcome: &Outcome) -> Option<String> {
@@ -130,7 +149,9 @@ fn as_json(outcomes: &[Outcome]) -> String {
 
 fn as_table(outcomes: &[Outcome]) -> String {
     let mut rows = vec![["source", "for", "built", "cached", "failed"].map(String::from)];
-    for group in outcomes.chunk_by(|a, b| (&a.source, &a.options, &a.goal) == (&b.source, &b.options, &b.goal)) {
+    for group in outcomes
+        .chunk_by(|a, b| (&a.source, &a.options, &a.goal) == (&b.source, &b.options, &b.goal))
+    {
         let Outcome { source, options, goal, .. } = &group[0];
         let [built, cached, failed, _] = counts(group);
         let [built, cached, failed] = [built, cached, failed].map(|count| count.to_string());
@@ -138,7 +159,8 @@ fn as_table(outcomes: &[Outcome]) -> String {
         rows.push([name, goal.clone().unwrap_or_default(), built, cached, failed]);
     }
     let [built, cached, failed, skipped] = counts(outcomes);
-    let mut text = output::table(&rows, 2) + &format!("\nkernels: {built} built, {cached} cached, {failed} failed");
+    let mut text = output::table(&rows, 2)
+        + &format!("\nkernels: {built} built, {cached} cached, {failed} failed");
     if skipped > 0 {
         text += &format!(", {skipped} skipped");
     }

@@ -1,5 +1,5 @@
-//! The program's callbacks. They run in turn on a thread of their own, where they may call OpenCL since none of our
-//! locks is held.
+//! The program's callbacks. They run in turn on a thread of their own, where they may call OpenCL
+//! since none of our locks is held.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -12,7 +12,8 @@ use petrary::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::later;
 
-/// How long to wait where OpenCL allows a callback to be waiting for the very thread that waits for it.
+/// How long to wait where OpenCL allows a callback to be waiting for the very thread that waits for
+/// it.
 pub const PATIENCE: Duration = Duration::from_secs(2);
 
 static RUNNER: PerProcess<Runner> = PerProcess::new();
@@ -87,7 +88,8 @@ pub fn call_when_done(event: &petrary::Event, callback: impl FnOnce() + Send + '
     ticket
 }
 
-/// Waits until these callbacks have run, unless the caller is a callback itself, which they would have to follow.
+/// Waits until these callbacks have run, unless the caller is a callback itself, which they would
+/// have to follow.
 pub fn wait_for(mut tickets: Vec<Ticket>, limit: Duration) {
     if tickets.is_empty() || IS_CALLBACK_THREAD.get() {
         return;
@@ -116,7 +118,8 @@ fn runner() -> &'static Runner {
 impl Runner {
     fn add(&'static self, callback: Box<dyn FnOnce() + Send>, ticket: Ticket) {
         let mut state = self.state.lock();
-        // After the stop it is kept for good, since dropping what it holds could call the program's destructors.
+        // After the stop it is kept for good, since dropping what it holds could call the program's
+        // destructors.
         state.due.push_back((callback, ticket));
         if !state.has_thread && !state.is_stopped {
             let thread = std::thread::Builder::new().name("petrary-callbacks".into());
@@ -147,8 +150,9 @@ impl Runner {
     }
 }
 
-/// Holds the thread for good if a callback unwinds, which would abort the program at the thread's start. Python does
-/// that with `pthread_exit` to any callback that comes while it shuts down, which is before any handler of `atexit` runs.
+/// Holds the thread for good if a callback unwinds, which would abort the program at the thread's
+/// start. Python does that with `pthread_exit` to any callback that comes while it shuts down,
+/// which is before any handler of `atexit` runs.
 struct StopOnUnwind(&'static Runner);
 
 impl Drop for StopOnUnwind {

@@ -31,13 +31,23 @@ impl From<petrary::Event> for Steps {
 }
 
 impl Command {
-    pub fn new(queue: Id<Queue>, count: cl_uint, waits: In<Id<Event>>, event: Out<Id<Event>>) -> Result<Self> {
+    pub fn new(
+        queue: Id<Queue>,
+        count: cl_uint,
+        waits: In<Id<Event>>,
+        event: Out<Id<Event>>,
+    ) -> Result<Self> {
         let queue = Queue::on_host(queue)?;
         let own = |id: &Id<Event>| {
             let event = id.get().or(Err(CL_INVALID_EVENT_WAIT_LIST))?;
             queue.context.is(&event.context).map(|()| event.steps.last.clone())
         };
-        let waits = waits.list(count).ok_or(CL_INVALID_EVENT_WAIT_LIST)?.iter().map(own).collect::<Result<_>>()?;
+        let waits = waits
+            .list(count)
+            .ok_or(CL_INVALID_EVENT_WAIT_LIST)?
+            .iter()
+            .map(own)
+            .collect::<Result<_>>()?;
         Ok(Self { queue, waits, event })
     }
 
@@ -46,8 +56,14 @@ impl Command {
     }
 
     /// The bytes of a buffer, which may have to be allocated.
-    pub fn bytes(&self, memory: &Memory, range: std::ops::Range<usize>) -> Result<petrary::Buffer<u8>> {
-        memory.bytes(&self.queue.device.own, range).map_err(|error| self.queue.context.report(error))
+    pub fn bytes(
+        &self,
+        memory: &Memory,
+        range: std::ops::Range<usize>,
+    ) -> Result<petrary::Buffer<u8>> {
+        memory
+            .bytes(&self.queue.device.own, range)
+            .map_err(|error| self.queue.context.report(error))
     }
 
     /// `start` is given a queue whose commands wait for all that they must.
@@ -58,8 +74,10 @@ impl Command {
     ) -> Result<petrary::Event> {
         let queue = &self.queue;
         let context = &self.queue.context;
-        let queued = (queue.has(CL_QUEUE_PROFILING_ENABLE) && !self.event.is_null()).then(Instant::now);
-        let follows_all = matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && self.waits.is_empty();
+        let queued =
+            (queue.has(CL_QUEUE_PROFILING_ENABLE) && !self.event.is_null()).then(Instant::now);
+        let follows_all =
+            matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && self.waits.is_empty();
 
         crate::exit::prepare();
         let mut order = queue.order.lock();
@@ -71,8 +89,9 @@ impl Command {
         }
         let open = order.open.iter().take_while(|_| follows_all);
         let own = queue.own.after(self.waits.iter().chain(&order.gate).chain(open));
-        let steps: Steps =
-            start(if queued.is_some() { own.timed() } else { own }).map_err(|error| context.report(error))?.into();
+        let steps: Steps = start(if queued.is_some() { own.timed() } else { own })
+            .map_err(|error| context.report(error))?
+            .into();
         let last = steps.last.clone();
         if follows_all {
             order.open.clear();
@@ -95,8 +114,9 @@ impl Command {
             return Ok(());
         }
         event.wait().map_err(|error| match self.queue.context.report(error) {
-            // PyOpenCL and others take this code for a lack of memory, and call again. The queue has gone on by then, so
-            // the second call would succeed, with bytes that the failed command never wrote.
+            // PyOpenCL and others take this code for a lack of memory, and call again. The queue
+            // has gone on by then, so the second call would succeed, with bytes that the failed
+            // command never wrote.
             CL_OUT_OF_RESOURCES => CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
             code => code,
         })

@@ -55,16 +55,19 @@ pub fn code_of(error: &Error) -> cl_int {
 }
 
 impl Context {
-    /// No code says as much as the message, so that goes to the context's callback, or else to standard error.
+    /// No code says as much as the message, so that goes to the context's callback, or else to
+    /// standard error.
     pub fn report(&self, error: Error) -> cl_int {
         self.has_failures.store(true, Relaxed);
         let message = error.to_string();
         let is_new = std::mem::replace(&mut *self.last_message.lock(), message.clone()) != message;
         match self.notify {
-            _ if !is_new || matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal") => {}
+            _ if !is_new
+                || matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal") => {}
             Some((notify, data)) => {
                 let text = CString::new(message.replace('\0', " ")).unwrap_or_default();
-                self.callbacks.add(callbacks::call(move || notify(text.as_ptr(), std::ptr::null(), 0, data)));
+                self.callbacks
+                    .add(callbacks::call(move || notify(text.as_ptr(), std::ptr::null(), 0, data)));
             }
             None => eprintln!("petrary: {message}"),
         }
@@ -72,7 +75,11 @@ impl Context {
     }
 
     pub fn default_queue(&self, device: &Arc<Device>) -> &Mutex<Weak<Queue>> {
-        &self.default_queues[self.devices.iter().position(|own| own == device).expect("the device is the context's")]
+        &self.default_queues[self
+            .devices
+            .iter()
+            .position(|own| own == device)
+            .expect("the device is the context's")]
     }
 
     pub fn is(&self, other: &Self) -> Result {
@@ -89,7 +96,9 @@ fn make(
     let properties = properties.properties();
     for &[name, value] in pairs(&properties).ok_or(CL_INVALID_PROPERTY)? {
         match name as cl_context_properties {
-            CL_CONTEXT_PLATFORM => require(value == PLATFORM.id().address() as u64, CL_INVALID_PLATFORM)?,
+            CL_CONTEXT_PLATFORM => {
+                require(value == PLATFORM.id().address() as u64, CL_INVALID_PLATFORM)?
+            }
             CL_CONTEXT_INTEROP_USER_SYNC => require(value <= 1, CL_INVALID_PROPERTY)?,
             _ => return Err(CL_INVALID_PROPERTY),
         }
@@ -136,7 +145,11 @@ pub fn create_from_type(
     make(properties, || device::of_type(kind), notify, data)
 }
 
-pub fn on_destruction(context: Id<Context>, callback: Option<Destructor<Context>>, data: UserData) -> Result {
+pub fn on_destruction(
+    context: Id<Context>,
+    callback: Option<Destructor<Context>>,
+    data: UserData,
+) -> Result {
     context.get()?.destructors.add(callback, data)
 }
 

@@ -16,7 +16,8 @@ use crate::{Result, event, require};
 pub const BUFFER_ALIGN: usize = 128;
 pub const USUAL_QUEUE_BYTES: u32 = 16 << 20;
 pub const MAX_QUEUE_BYTES: u32 = 64 << 20;
-pub const HOST_QUEUE_FLAGS: u64 = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+pub const HOST_QUEUE_FLAGS: u64 =
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
 pub struct Device {
     handle: Handle,
@@ -50,7 +51,10 @@ impl PartialEq for Device {
 impl Device {
     pub fn open(&self) -> petrary::Result<&Opened> {
         let open = || {
-            let opened = Opened { queue: self.own.queue()?.ordered_by_events(), nothing: self.own.zeros(0)? };
+            let opened = Opened {
+                queue: self.own.queue()?.ordered_by_events(),
+                nothing: self.own.zeros(0)?,
+            };
             crate::exit::prepare();
             Ok(opened)
         };
@@ -60,7 +64,9 @@ impl Device {
     fn kind(&self) -> cl_device_type {
         match self.own.kind() {
             DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
-            DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu | DeviceKind::SoftwareGpu => CL_DEVICE_TYPE_GPU,
+            DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu | DeviceKind::SoftwareGpu => {
+                CL_DEVICE_TYPE_GPU
+            }
             _ => CL_DEVICE_TYPE_ACCELERATOR,
         }
     }
@@ -76,17 +82,22 @@ fn all() -> &'static [Arc<Device>] {
     }
     let search = || {
         let mut found = match std::env::var_os("PETRARY_DEVICE").filter(|id| !id.is_empty()) {
-            Some(_) => Vec::from_iter(petrary::Device::best().inspect_err(|error| eprintln!("petrary: {error}"))),
+            Some(_) => Vec::from_iter(
+                petrary::Device::best().inspect_err(|error| eprintln!("petrary: {error}")),
+            ),
             None => petrary::Device::distinct(),
         };
         let usual = [DeviceKind::DiscreteGpu, DeviceKind::IntegratedGpu, DeviceKind::Cpu];
-        found.sort_by_key(|device| usual.iter().position(|&kind| kind == device.kind()).unwrap_or(usual.len()));
+        found.sort_by_key(|device| {
+            usual.iter().position(|&kind| kind == device.kind()).unwrap_or(usual.len())
+        });
         found
             .into_iter()
             .map(|own| create_for_good(|handle| Device { handle, own, opened: PerProcess::new() }))
             .collect()
     };
-    // Threads wait here and not on `ALL`, where a forked child would wait for ever for a search of its parent's.
+    // Threads wait here and not on `ALL`, where a forked child would wait for ever for a search of
+    // its parent's.
     static SEARCH: PerProcess<()> = PerProcess::new();
     if ALL.get().is_none() {
         SEARCH.get_or_init(|| _ = ALL.set(search()));
@@ -101,16 +112,26 @@ pub fn opened() -> impl Iterator<Item = &'static Opened> {
 
 pub fn of_type(wanted: cl_device_type) -> Result<Vec<Arc<Device>>> {
     let known = (CL_DEVICE_TYPE_CUSTOM << 1) - 1;
-    require(wanted == CL_DEVICE_TYPE_ALL || wanted != 0 && wanted & !known == 0, CL_INVALID_DEVICE_TYPE)?;
-    let kind = |index: usize, device: &Device| device.kind() | if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
-    let matching = all().iter().enumerate().filter(|(index, device)| kind(*index, device) & wanted != 0);
+    require(
+        wanted == CL_DEVICE_TYPE_ALL || wanted != 0 && wanted & !known == 0,
+        CL_INVALID_DEVICE_TYPE,
+    )?;
+    let kind = |index: usize, device: &Device| {
+        device.kind() | if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 }
+    };
+    let matching =
+        all().iter().enumerate().filter(|(index, device)| kind(*index, device) & wanted != 0);
     Some(Vec::from_iter(matching.map(|(_, device)| device.clone())))
         .filter(|all| !all.is_empty())
         .ok_or(CL_DEVICE_NOT_FOUND)
 }
 
 /// The devices of a list, which must be among those given; all of those, for no list.
-pub fn chosen(among: &[Arc<Device>], count: cl_uint, list: In<Id<Device>>) -> Result<Vec<Arc<Device>>> {
+pub fn chosen(
+    among: &[Arc<Device>],
+    count: cl_uint,
+    list: In<Id<Device>>,
+) -> Result<Vec<Arc<Device>>> {
     match list.list(count).ok_or(CL_INVALID_VALUE)? {
         [] => Ok(among.into()),
         list => list.iter().map(|&id| one_of(among, id)).collect(),
@@ -131,7 +152,12 @@ pub fn list(
     if !platform.is_null() {
         platform.get()?;
     }
-    platform::give(|| Ok(of_type(kind)?.iter().map(|device| device.id()).collect()), room, ids, count)
+    platform::give(
+        || Ok(of_type(kind)?.iter().map(|device| device.id()).collect()),
+        room,
+        ids,
+        count,
+    )
 }
 
 pub fn check(device: Id<Device>) -> Result {
@@ -194,13 +220,18 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
     let limits = device.own.limits();
     let when = |holds: bool, flags: u64| if holds { flags } else { 0 };
     // Conversions are the only place where OpenCL C can ask for a directed rounding.
-    let rounded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
+    let rounded = CL_FP_INF_NAN
+        | CL_FP_ROUND_TO_NEAREST
+        | CL_FP_ROUND_TO_ZERO
+        | CL_FP_ROUND_TO_INF
+        | CL_FP_FMA;
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
         | when(limits.sequential_order, CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
-    let languages = [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor)));
+    let languages =
+        [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor)));
     Ok(match name {
         CL_DEVICE_TYPE => device.kind().into(),
         CL_DEVICE_NAME => own.to_string().into(),
@@ -215,7 +246,9 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00".into(),
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Petrary".into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => named_versions(languages),
-        CL_DEVICE_OPENCL_C_FEATURES => named_versions(features(&limits).into_iter().map(|name| (name, version(3, 0)))),
+        CL_DEVICE_OPENCL_C_FEATURES => {
+            named_versions(features(&limits).into_iter().map(|name| (name, version(3, 0))))
+        }
         CL_DEVICE_EXTENSIONS => extensions(&limits).join(" ").into(),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => {
             named_versions(extensions(&limits).into_iter().map(|name| (name, version(1, 0))))
@@ -248,20 +281,27 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => limits.buffer_bytes.into(),
         CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE
         | CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
-        | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => (limits.buffer_bytes / 2).min(64 << 20).into(),
+        | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
+            (limits.buffer_bytes / 2).min(64 << 20).into()
+        }
         // Programs size their tiles by it, and those should fit a core's cache.
         CL_DEVICE_LOCAL_MEM_SIZE => limits.local_bytes.min(256 << 10).into(),
-        CL_DEVICE_LOCAL_MEM_TYPE => if own.kind() == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL }.into(),
+        CL_DEVICE_LOCAL_MEM_TYPE => {
+            if own.kind() == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL }.into()
+        }
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => CL_NONE.into(),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => (8 * BUFFER_ALIGN as u32).into(),
-        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE | CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => (BUFFER_ALIGN as u32).into(),
+        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE | CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => {
+            (BUFFER_ALIGN as u32).into()
+        }
         CL_DEVICE_MAX_PARAMETER_SIZE => 1024usize.into(),
         CL_DEVICE_MAX_CONSTANT_ARGS => 32u32.into(),
         CL_DEVICE_PRINTF_BUFFER_SIZE => (4usize << 20).into(),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
 
         CL_DEVICE_SINGLE_FP_CONFIG => {
-            (rounded | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | when(limits.exact_f32, CL_FP_DENORM)).into()
+            (rounded | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | when(limits.exact_f32, CL_FP_DENORM))
+                .into()
         }
         CL_DEVICE_DOUBLE_FP_CONFIG => {
             // OpenCL promises subnormal doubles, and Vulkan does not.
@@ -273,7 +313,9 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => (atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM).into(),
         CL_DEVICE_EXECUTION_CAPABILITIES => CL_EXEC_KERNEL.into(),
 
-        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => HOST_QUEUE_FLAGS.into(),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
+            HOST_QUEUE_FLAGS.into()
+        }
         CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => USUAL_QUEUE_BYTES.into(),
         CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => MAX_QUEUE_BYTES.into(),
         CL_DEVICE_MAX_ON_DEVICE_QUEUES => 16u32.into(),
@@ -290,7 +332,8 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
         | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => true.into(),
-        // A buffer is never the host's own memory, so programs do best to treat every device as apart from it.
+        // A buffer is never the host's own memory, so programs do best to treat every device as
+        // apart from it.
         CL_DEVICE_HOST_UNIFIED_MEMORY
         | CL_DEVICE_ERROR_CORRECTION_SUPPORT
         | CL_DEVICE_IMAGE_SUPPORT
@@ -303,7 +346,8 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
         | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
         | CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT..=CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+            ..=CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => 0u32.into(),
         CL_DEVICE_IMAGE2D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
@@ -314,9 +358,9 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         | CL_DEVICE_PARTITION_PROPERTIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),
         CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => "".into(),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => {
-            Answer::list::<u8>(&[])
-        }
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
+        | CL_DEVICE_ILS_WITH_VERSION
+        | CL_DEVICE_PARTITION_TYPE => Answer::list::<u8>(&[]),
         _ => return Err(CL_INVALID_VALUE),
     })
 }

@@ -47,19 +47,33 @@ impl Object for Event {
 }
 
 impl Event {
-    pub fn of_command(queue: &Arc<Queue>, kind: cl_command_type, queued: Option<Instant>, steps: Steps) -> Arc<Self> {
+    pub fn of_command(
+        queue: &Arc<Queue>,
+        kind: cl_command_type,
+        queued: Option<Instant>,
+        steps: Steps,
+    ) -> Arc<Self> {
         let context = queue.context.clone();
         let origin = Origin::Command(queue.clone(), queued);
-        create(|handle| Self { handle, context, kind, steps, origin, callbacks: Default::default() })
+        create(|handle| Self {
+            handle,
+            context,
+            kind,
+            steps,
+            origin,
+            callbacks: Default::default(),
+        })
     }
 
     fn status(&self) -> cl_int {
         match &self.origin {
             Origin::User { status, .. } => status.load(SeqCst),
             Origin::Command(..) if !self.steps.last.is_done() => CL_SUBMITTED,
-            Origin::Command(..) => {
-                self.steps.last.wait().map_or_else(|error| self.context.report(error), |()| CL_COMPLETE)
-            }
+            Origin::Command(..) => self
+                .steps
+                .last
+                .wait()
+                .map_or_else(|error| self.context.report(error), |()| CL_COMPLETE),
         }
     }
 
@@ -81,9 +95,16 @@ pub fn create_for_user(context: Id<Context>) -> Result<Id<Event>> {
     let context = context.get()?;
     let signal = Signal::new();
     let steps = signal.event().clone().into();
-    let origin = Origin::User { signal: Mutex::new(Some(signal)), status: AtomicI32::new(CL_SUBMITTED) };
-    let event =
-        create(|handle| Event { handle, context, kind: CL_COMMAND_USER, steps, origin, callbacks: Default::default() });
+    let origin =
+        Origin::User { signal: Mutex::new(Some(signal)), status: AtomicI32::new(CL_SUBMITTED) };
+    let event = create(|handle| Event {
+        handle,
+        context,
+        kind: CL_COMMAND_USER,
+        steps,
+        origin,
+        callbacks: Default::default(),
+    });
     let mut all = user_events().lock();
     if all.len() == all.capacity() {
         all.retain(|event| event.strong_count() > 0);
@@ -120,7 +141,10 @@ pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
     events.iter().try_for_each(|event| event.context.is(&events[0].context))?;
     let failures = events.iter().filter_map(|event| event.steps.last.wait().err());
     let failure = failures.map(|error| events[0].context.report(error)).max();
-    callbacks::wait_for(events.iter().flat_map(|event| event.callbacks.tickets()).collect(), callbacks::PATIENCE);
+    callbacks::wait_for(
+        events.iter().flat_map(|event| event.callbacks.tickets()).collect(),
+        callbacks::PATIENCE,
+    );
     require(failure.is_none(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 }
 
@@ -131,15 +155,20 @@ pub fn set_callback(
     data: UserData,
 ) -> Result {
     let event = event.get()?;
-    let callback =
-        callback.filter(|_| matches!(awaited, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE)).ok_or(CL_INVALID_VALUE)?;
+    let callback = callback
+        .filter(|_| matches!(awaited, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE))
+        .ok_or(CL_INVALID_VALUE)?;
     let kept = event.clone();
     let call = move || {
         let failure = Some(kept.status()).filter(|&status| status < CL_COMPLETE);
         callback(kept.id(), failure.unwrap_or(awaited), data);
     };
     let last = &event.steps.last;
-    let ticket = if awaited == CL_SUBMITTED { callbacks::call(call) } else { callbacks::call_when_done(last, call) };
+    let ticket = if awaited == CL_SUBMITTED {
+        callbacks::call(call)
+    } else {
+        callbacks::call_when_done(last, call)
+    };
     event.callbacks.add(ticket.clone());
     match &event.origin {
         Origin::Command(queue, _) => queue.callbacks.add(ticket),
@@ -175,7 +204,9 @@ pub fn profile(event: Id<Event>, name: cl_uint) -> Result<Answer> {
     let time = match name {
         CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT => *queued,
         CL_PROFILING_COMMAND_START => started,
-        CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => times(&event.steps.last)?.ended.max(started),
+        CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => {
+            times(&event.steps.last)?.ended.max(started)
+        }
         _ => return Err(CL_INVALID_VALUE),
     };
     Ok(nanoseconds(time).into())

@@ -1,4 +1,5 @@
-//! Ends callbacks and the work that is in flight when the program exits. The runtime then waits for its own threads.
+//! Ends callbacks and the work that is in flight when the program exits. The runtime then waits for
+//! its own threads.
 
 use crate::{callbacks, device, event};
 

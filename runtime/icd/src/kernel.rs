@@ -62,7 +62,11 @@ impl Kernel {
         create(|handle| Self { handle, program: program.clone(), forms, params, arguments })
     }
 
-    fn named(program: &Arc<Program>, executables: &[(Arc<Device>, Arc<Executable>)], name: &str) -> Result<Arc<Self>> {
+    fn named(
+        program: &Arc<Program>,
+        executables: &[(Arc<Device>, Arc<Executable>)],
+        name: &str,
+    ) -> Result<Arc<Self>> {
         let mut forms = Vec::new();
         let mut refusal = None;
         let mut defined_on = 0;
@@ -70,15 +74,19 @@ impl Kernel {
             let Some(kernel) = executable.kernel(name) else { continue };
             defined_on += 1;
             match kernel {
-                Ok(own) => forms.push(Form { device: device.clone(), info: own.info(), own: own.clone() }),
+                Ok(own) => {
+                    forms.push(Form { device: device.clone(), info: own.info(), own: own.clone() })
+                }
                 Err(error) => refusal = Some(error),
             }
         }
         let Some(first) = forms.first() else {
-            return Err(refusal.map_or(CL_INVALID_KERNEL_NAME, |error| program.context.report(error.clone())));
+            return Err(refusal
+                .map_or(CL_INVALID_KERNEL_NAME, |error| program.context.report(error.clone())));
         };
         let params = first.own.params();
-        let shape = |params: &[Param]| Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes)));
+        let shape =
+            |params: &[Param]| Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes)));
         let agree = forms[1..].iter().all(|form| shape(&form.own.params()) == shape(&params));
         require(agree && defined_on == executables.len(), CL_INVALID_KERNEL_DEFINITION)?;
         Ok(Self::new(program, forms.into(), params.into()))
@@ -110,14 +118,21 @@ impl Kernel {
 pub fn create_one(program: Id<Program>, name: In<c_char>) -> Result<Id<Kernel>> {
     let program = program.get()?;
     program.build_if_executable()?;
-    Kernel::named(&program, &program.executables()?, &name.text().ok_or(CL_INVALID_VALUE)?).map(Kernel::retained)
+    Kernel::named(&program, &program.executables()?, &name.text().ok_or(CL_INVALID_VALUE)?)
+        .map(Kernel::retained)
 }
 
-pub fn create_all(program: Id<Program>, room: cl_uint, ids: Out<Id<Kernel>>, count: Out<cl_uint>) -> Result {
+pub fn create_all(
+    program: Id<Program>,
+    room: cl_uint,
+    ids: Out<Id<Kernel>>,
+    count: Out<cl_uint>,
+) -> Result {
     let program = program.get()?;
     let executables = program.executables()?;
     let names = executables[0].1.kernels.iter().map(|(name, _)| name);
-    let all: Vec<_> = names.filter_map(|name| Kernel::named(&program, &executables, name).ok()).collect();
+    let all: Vec<_> =
+        names.filter_map(|name| Kernel::named(&program, &executables, name).ok()).collect();
     require(ids.is_null() || room as usize >= all.len(), CL_INVALID_VALUE)?;
     count.set(all.len() as cl_uint);
     if !ids.is_null() {
@@ -138,7 +153,10 @@ pub fn set_argument(kernel: Id<Kernel>, index: cl_uint, size: usize, value: In<u
     let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
     let argument = match param.kind {
         ParamKind::Buffer => {
-            require(size == size_of::<Id<Memory>>() || size == 0 && value.is_null(), CL_INVALID_ARG_SIZE)?;
+            require(
+                size == size_of::<Id<Memory>>() || size == 0 && value.is_null(),
+                CL_INVALID_ARG_SIZE,
+            )?;
             match value.cast::<Id<Memory>>().first().filter(|id| !id.is_null()) {
                 Some(id) => {
                     let memory = id.get()?;
@@ -181,7 +199,9 @@ pub fn info(kernel: Id<Kernel>, name: cl_uint) -> Result<Answer> {
         CL_KERNEL_CONTEXT => kernel.program.context.id().into(),
         CL_KERNEL_PROGRAM => kernel.program.id().into(),
         CL_KERNEL_ATTRIBUTES => {
-            let required = info.required_group_size.map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})"));
+            let required = info
+                .required_group_size
+                .map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})"));
             Vec::from_iter(required.into_iter().chain(info.hints.clone())).join(" ").into()
         }
         _ => return Err(CL_INVALID_VALUE),
@@ -193,7 +213,9 @@ pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Resul
     let kernel = kernel.get()?;
     let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
     let spaced = param.type_name.replace('*', " * ");
-    let has = |qualifier: &str| param.kind != ParamKind::Value && spaced.split(' ').any(|word| word == qualifier);
+    let has = |qualifier: &str| {
+        param.kind != ParamKind::Value && spaced.split(' ').any(|word| word == qualifier)
+    };
     Ok(match name {
         CL_KERNEL_ARG_NAME => param.name.as_str().into(),
         CL_KERNEL_ARG_TYPE_NAME => {
@@ -214,7 +236,11 @@ pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Resul
                 ("volatile", CL_KERNEL_ARG_TYPE_VOLATILE),
                 ("restrict", CL_KERNEL_ARG_TYPE_RESTRICT),
             ];
-            flags.into_iter().filter(|(word, _)| has(word)).fold(0, |all, (_, flag)| all | u64::from(flag)).into()
+            flags
+                .into_iter()
+                .filter(|(word, _)| has(word))
+                .fold(0, |all, (_, flag)| all | u64::from(flag))
+                .into()
         }
         _ => return Err(CL_INVALID_VALUE),
     })
@@ -229,10 +255,21 @@ pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Resu
             Answer::list(&info.required_group_size.unwrap_or_default().map(|size| size as usize))
         }
         CL_KERNEL_LOCAL_MEM_SIZE => {
-            let size = |argument: &Argument| if let Argument::Local(bytes) = argument { *bytes as u64 } else { 0 };
-            kernel.arguments.lock().iter().flatten().map(size).fold(info.local_bytes, u64::saturating_add).into()
+            let size = |argument: &Argument| {
+                if let Argument::Local(bytes) = argument { *bytes as u64 } else { 0 }
+            };
+            kernel
+                .arguments
+                .lock()
+                .iter()
+                .flatten()
+                .map(size)
+                .fold(info.local_bytes, u64::saturating_add)
+                .into()
         }
-        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => (device.own.limits().group_multiple as usize).into(),
+        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+            (device.own.limits().group_multiple as usize).into()
+        }
         // It is the least that a work-item uses.
         CL_KERNEL_PRIVATE_MEM_SIZE => 0u64.into(),
         _ => return Err(CL_INVALID_VALUE),
@@ -253,16 +290,24 @@ pub fn sub_group_info(
     let kernel = kernel.get()?;
     let KernelInfo { group_items, required_group_size, .. } = kernel.asked_on(device)?.info;
     let most = required_group_size.map_or(group_items, |size| size.iter().product()) as usize;
-    let dimensions = |bytes: usize| Some(bytes / 8).filter(|_| matches!(bytes, 8 | 16 | 24)).ok_or(CL_INVALID_VALUE);
+    let dimensions = |bytes: usize| {
+        Some(bytes / 8).filter(|_| matches!(bytes, 8 | 16 | 24)).ok_or(CL_INVALID_VALUE)
+    };
     let input = || input.slice(dimensions(input_bytes)?).ok_or(CL_INVALID_VALUE);
     let answer: Answer = match name {
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => input().map(|_| 1usize)?.into(),
-        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => input()?.iter().fold(1, |all, size| size.saturating_mul(all)).into(),
+        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => {
+            input()?.iter().fold(1, |all, size| size.saturating_mul(all)).into()
+        }
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
             let count = input()?[0];
             let required = required_group_size.map(|size| size.map(|size| size as usize));
             let group = required.unwrap_or([count, 1, 1]);
-            let group = if count <= most && group.iter().product::<usize>() == count { group } else { [0; 3] };
+            let group = if count <= most && group.iter().product::<usize>() == count {
+                group
+            } else {
+                [0; 3]
+            };
             Answer::list(&group[..if value.is_null() { 3 } else { dimensions(room)? }])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => most.into(),

@@ -1,4 +1,5 @@
-//! What happens after a call has returned: our own steps on the host, and the program's destructors.
+//! What happens after a call has returned: our own steps on the host, and the program's
+//! destructors.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -30,7 +31,8 @@ pub fn when_done(event: &Event, step: impl FnOnce() + Send + 'static) {
     }
 }
 
-/// An event that is done when a step has followed `earlier`. If that fails, the step is left out and the event fails.
+/// An event that is done when a step has followed `earlier`. If that fails, the step is left out
+/// and the event fails.
 pub fn step_after(earlier: &Event, step: impl FnOnce() + Send + 'static) -> Event {
     let signal = petrary::Signal::new();
     let outcome = earlier.clone();

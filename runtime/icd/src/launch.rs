@@ -30,7 +30,14 @@ pub fn over_range(
     kernel.get()?;
     require((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
     let [offset, size, group] = [offset, size, group].map(|sizes| sizes.slice(dimensions as usize));
-    launch(&command, CL_COMMAND_NDRANGE_KERNEL, kernel, offset, size.unwrap_or(&[0; 3][..dimensions as usize]), group)
+    launch(
+        &command,
+        CL_COMMAND_NDRANGE_KERNEL,
+        kernel,
+        offset,
+        size.unwrap_or(&[0; 3][..dimensions as usize]),
+        group,
+    )
 }
 
 fn extent(sizes: &[usize]) -> Range {
@@ -41,12 +48,24 @@ fn extent(sizes: &[usize]) -> Range {
     }
 }
 
-fn check_group(info: &KernelInfo, limits: &Limits, size: &[usize], given: Option<&[usize]>) -> Result {
-    let whole = |sizes: &[usize]| std::array::from_fn::<_, 3, _>(|d| sizes.get(d).copied().unwrap_or(1));
+fn check_group(
+    info: &KernelInfo,
+    limits: &Limits,
+    size: &[usize],
+    given: Option<&[usize]>,
+) -> Result {
+    let whole =
+        |sizes: &[usize]| std::array::from_fn::<_, 3, _>(|d| sizes.get(d).copied().unwrap_or(1));
     let required = info.required_group_size.map(|size| size.map(|size| size as usize));
     let Some(group) = given.map(whole).or(required) else { return Ok(()) };
-    require(!group.contains(&0) && required.is_none_or(|required| required == group), CL_INVALID_WORK_GROUP_SIZE)?;
-    require(group.iter().zip(limits.group_size).all(|(&size, most)| size <= most as usize), CL_INVALID_WORK_ITEM_SIZE)?;
+    require(
+        !group.contains(&0) && required.is_none_or(|required| required == group),
+        CL_INVALID_WORK_GROUP_SIZE,
+    )?;
+    require(
+        group.iter().zip(limits.group_size).all(|(&size, most)| size <= most as usize),
+        CL_INVALID_WORK_ITEM_SIZE,
+    )?;
     let divides = whole(size).iter().zip(group).all(|(size, group)| size.is_multiple_of(group));
     let fits = group.iter().product::<usize>() <= info.group_items as usize;
     require(fits && (divides || info.non_uniform_groups), CL_INVALID_WORK_GROUP_SIZE)
@@ -81,13 +100,19 @@ fn launch(
             Argument::Local(bytes) => Ready::Local(Local::new(*bytes)),
             Argument::Value(bytes) => Ready::Kept(bytes),
             Argument::Queue(handle, bytes) => {
-                child_bytes = Some(child_bytes.unwrap_or(0).saturating_add(*bytes).min(crate::device::MAX_QUEUE_BYTES));
+                child_bytes = Some(
+                    child_bytes
+                        .unwrap_or(0)
+                        .saturating_add(*bytes)
+                        .min(crate::device::MAX_QUEUE_BYTES),
+                );
                 Ready::Kept(handle)
             }
         });
     }
 
-    let ends = offset.into_iter().flatten().zip(size).map(|(offset, size)| offset.checked_add(*size));
+    let ends =
+        offset.into_iter().flatten().zip(size).map(|(offset, size)| offset.checked_add(*size));
     require(ends.into_iter().all(|end| end.is_some()), CL_INVALID_GLOBAL_OFFSET)?;
     if size.contains(&0) {
         return command.mark(kind);

@@ -1,7 +1,7 @@
 //! Petrary as an OpenCL 3.0 platform, for a loader to find (`cl_khr_icd`).
 //!
-//! Each OpenCL call is a plain function here, which [`table`] lists. [`c`] turns C's pointers and handles into Rust's, and
-//! keeps panics in.
+//! Each OpenCL call is a plain function here, which [`table`] lists. [`c`] turns C's pointers and
+//! handles into Rust's, and keeps panics in.
 
 #![allow(clippy::too_many_arguments, reason = "the parameters are OpenCL's")]
 
@@ -33,22 +33,31 @@ fn require(holds: bool, code: cl_int) -> Result {
     if holds { Ok(()) } else { Err(code) }
 }
 
-// The table holds none of these three, since the loader has functions of the same names that would take their place.
+// The table holds none of these three, since the loader has functions of the same names that would
+// take their place.
 
 /// # Safety
 /// As OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
     // SAFETY: the caller's.
-    table::TABLE.clGetExtensionFunctionAddress.map_or(std::ptr::null_mut(), |call| unsafe { call(name) })
+    table::TABLE
+        .clGetExtensionFunctionAddress
+        .map_or(std::ptr::null_mut(), |call| unsafe { call(name) })
 }
 
 /// # Safety
 /// As OpenCL demands.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(room: cl_uint, ids: *mut *mut c_void, count: *mut cl_uint) -> cl_int {
+pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(
+    room: cl_uint,
+    ids: *mut *mut c_void,
+    count: *mut cl_uint,
+) -> cl_int {
     // SAFETY: the caller's.
-    table::TABLE.clGetPlatformIDs.map_or(opencl_sys::CL_INVALID_OPERATION, |call| unsafe { call(room, ids, count) })
+    table::TABLE
+        .clGetPlatformIDs
+        .map_or(opencl_sys::CL_INVALID_OPERATION, |call| unsafe { call(room, ids, count) })
 }
 
 /// # Safety
@@ -62,6 +71,8 @@ pub unsafe extern "C" fn clGetPlatformInfo(
     size: *mut usize,
 ) -> cl_int {
     // SAFETY: the caller's.
-    let pass_on = |call: unsafe extern "C" fn(_, _, _, _, _) -> _| unsafe { call(platform, name, room, value, size) };
+    let pass_on = |call: unsafe extern "C" fn(_, _, _, _, _) -> _| unsafe {
+        call(platform, name, room, value, size)
+    };
     table::TABLE.clGetPlatformInfo.map_or(opencl_sys::CL_INVALID_OPERATION, pass_on)
 }

@@ -28,7 +28,8 @@ pub struct Queue {
 
 #[derive(Default)]
 pub struct Order {
-    /// What every later command waits for: the last barrier, as which each command of an in-order queue counts.
+    /// What every later command waits for: the last barrier, as which each command of an in-order
+    /// queue counts.
     pub gate: Option<petrary::Event>,
     /// The commands that may not be done when the gate is.
     pub open: Vec<petrary::Event>,
@@ -70,16 +71,27 @@ impl Order {
 
     /// A failure cancels what was enqueued behind it, but not what comes once it is over.
     pub fn forget_gate_if_done(&mut self, context: &Context) {
-        self.has_failed |= self.gate.take_if(|gate| gate.is_done()).is_some_and(|gate| report_failure(context, &gate));
+        self.has_failed |= self
+            .gate
+            .take_if(|gate| gate.is_done())
+            .is_some_and(|gate| report_failure(context, &gate));
     }
 }
 
-/// Waits, and returns whether the command failed. One that was cancelled has only ended, as its event tells.
+/// Waits, and returns whether the command failed. One that was cancelled has only ended, as its
+/// event tells.
 fn report_failure(context: &Context, event: &petrary::Event) -> bool {
-    event.wait().is_err_and(|error| context.report(error) != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    event
+        .wait()
+        .is_err_and(|error| context.report(error) != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 }
 
-fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &[[u64; 2]]) -> Result<Id<Queue>> {
+fn make(
+    context: Id<Context>,
+    device: Id<Device>,
+    properties: Vec<u64>,
+    given: &[[u64; 2]],
+) -> Result<Id<Queue>> {
     let context = context.get()?;
     let device = device::one_of(&context.devices, device)?;
     let mut flags = 0;
@@ -94,12 +106,25 @@ fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &
     let has = |flag: u64| flags & flag != 0;
     let is_on_device = has(CL_QUEUE_ON_DEVICE);
     let is_default = has(CL_QUEUE_ON_DEVICE_DEFAULT);
-    let is_whole =
-        if is_on_device { has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) } else { !is_default && bytes.is_none() };
-    require(is_whole && !has(!(HOST_QUEUE_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)), CL_INVALID_VALUE)?;
-    require(bytes.is_none_or(|bytes| bytes <= MAX_QUEUE_BYTES.into()), CL_INVALID_QUEUE_PROPERTIES)?;
+    let is_whole = if is_on_device {
+        has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    } else {
+        !is_default && bytes.is_none()
+    };
+    require(
+        is_whole && !has(!(HOST_QUEUE_FLAGS | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)),
+        CL_INVALID_VALUE,
+    )?;
+    require(
+        bytes.is_none_or(|bytes| bytes <= MAX_QUEUE_BYTES.into()),
+        CL_INVALID_QUEUE_PROPERTIES,
+    )?;
     let shared = &device.open().map_err(|error| context.report(error))?.queue;
-    let own = if context.devices.len() > 1 { shared.ordered_by_events_across_devices() } else { shared.clone() };
+    let own = if context.devices.len() > 1 {
+        shared.ordered_by_events_across_devices()
+    } else {
+        shared.clone()
+    };
 
     let mut default = context.default_queue(&device).lock();
     if let Some(existing) = is_default.then(|| default.upgrade()).flatten() {
@@ -111,7 +136,9 @@ fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &
         device: device.clone(),
         own,
         flags: flags.into(),
-        bytes: is_on_device.then(|| bytes.filter(|&bytes| bytes > 0).map_or(USUAL_QUEUE_BYTES, |bytes| bytes as u32)),
+        bytes: is_on_device.then(|| {
+            bytes.filter(|&bytes| bytes > 0).map_or(USUAL_QUEUE_BYTES, |bytes| bytes as u32)
+        }),
         properties,
         order: Mutex::default(),
         callbacks: callbacks::Pending::default(),
@@ -122,12 +149,20 @@ fn make(context: Id<Context>, device: Id<Device>, properties: Vec<u64>, given: &
     Ok(queue.retained())
 }
 
-pub fn create_with_flags(context: Id<Context>, device: Id<Device>, flags: u64) -> Result<Id<Queue>> {
+pub fn create_with_flags(
+    context: Id<Context>,
+    device: Id<Device>,
+    flags: u64,
+) -> Result<Id<Queue>> {
     require(flags & !HOST_QUEUE_FLAGS == 0, CL_INVALID_VALUE)?;
     make(context, device, Vec::new(), &[[CL_QUEUE_PROPERTIES.into(), flags]])
 }
 
-pub fn create_with_properties(context: Id<Context>, device: Id<Device>, properties: In<u64>) -> Result<Id<Queue>> {
+pub fn create_with_properties(
+    context: Id<Context>,
+    device: Id<Device>,
+    properties: In<u64>,
+) -> Result<Id<Queue>> {
     let properties = properties.properties();
     make(context, device, properties.clone(), pairs(&properties).ok_or(CL_INVALID_VALUE)?)
 }
@@ -138,7 +173,11 @@ pub fn set_property(id: Id<Queue>, flags: u64, enable: cl_bool, before: Out<u64>
     if flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
         finish(id)?;
     }
-    before.set(if enable == 0 { queue.flags.fetch_and(!flags, Relaxed) } else { queue.flags.fetch_or(flags, Relaxed) });
+    before.set(if enable == 0 {
+        queue.flags.fetch_and(!flags, Relaxed)
+    } else {
+        queue.flags.fetch_or(flags, Relaxed)
+    });
     Ok(())
 }
 
@@ -146,7 +185,10 @@ pub fn set_default(context: Id<Context>, device: Id<Device>, queue: Id<Queue>) -
     let context = context.get()?;
     let device = device::one_of(&context.devices, device)?;
     let queue = queue.get()?;
-    require(queue.bytes.is_some() && queue.device == device && context.is(&queue.context).is_ok(), Queue::INVALID)?;
+    require(
+        queue.bytes.is_some() && queue.device == device && context.is(&queue.context).is_ok(),
+        Queue::INVALID,
+    )?;
     *context.default_queue(&device).lock() = Arc::downgrade(&queue);
     Ok(())
 }

@@ -22,7 +22,8 @@ macro_rules! table {
         let mut table: cl_icd_dispatch = unsafe { std::mem::zeroed() };
         $($(
             let address = $form::address($function);
-            // SAFETY: the function has the parameters of these calls, or the first of them, as C sees them.
+            // SAFETY: the function has the parameters of these calls, or the first of them, as C
+            // sees them.
             $(unsafe { (&raw mut table.$name).cast::<*const ()>().write(address) };)+
         )*)*
         table

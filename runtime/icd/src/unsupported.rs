@@ -1,4 +1,5 @@
-//! Images, samplers, pipes, shared virtual memory, IL programs and sub-devices, refused as OpenCL 3.0 provides.
+//! Images, samplers, pipes, shared virtual memory, IL programs and sub-devices, refused as OpenCL
+//! 3.0 provides.
 
 use std::ffi::c_char;
 

@@ -1,4 +1,5 @@
-//! `block!`: a closure becomes its captures, a copy for rustc to check, and code that writes its IR.
+//! `block!`: a closure becomes its captures, a copy for rustc to check, and code that writes its
+//! IR.
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -12,7 +13,10 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
         return Err(Error::new(span, "a block cannot be `async`"));
     }
     if let ReturnType::Type(_, ty) = &closure.output {
-        return Err(Error::new_spanned(ty, "a block returns nothing; write its results to a buffer"));
+        return Err(Error::new_spanned(
+            ty,
+            "a block returns nothing; write its results to a buffer",
+        ));
     }
     let indices = indices(&closure)?;
     let span = closure.or1_token.span();
@@ -87,7 +91,11 @@ fn indices(closure: &ExprClosure) -> Result<Vec<Pat>> {
 
 /// `kernel!`
 pub fn expand_named(function: ExprPath) -> TokenStream {
-    let name = function.path.segments.last().map(|last| syn::ext::IdentExt::unraw(&last.ident).to_string());
+    let name = function
+        .path
+        .segments
+        .last()
+        .map(|last| syn::ext::IdentExt::unraw(&last.ident).to_string());
     let builder = builder_path(&function, &[]);
     emit!(function.span()=> ::petrary::__expansion::source(#name, #builder(&())))
 }

@@ -4,20 +4,25 @@ use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree
 use syn::ext::IdentExt;
 use syn::{Expr, Lifetime};
 
-/// Whether the two name one variable or label. Those of different expansions of `macro_rules!` do not.
+/// Whether the two name one variable or label. Those of different expansions of `macro_rules!` do
+/// not.
 pub fn is_same_name(a: &Ident, b: &Ident) -> bool {
     a.unraw() == b.unraw() && (expansion(a) == expansion(b) || is_made_up(a) || is_made_up(b))
 }
 
-/// Spans cannot be compared, but they can be shown. Moved to one place, they differ in their expansion alone.
+/// Spans cannot be compared, but they can be shown. Moved to one place, they differ in their
+/// expansion alone.
 fn expansion(name: &Ident) -> String {
     format!("{:?}", Span::call_site().resolved_at(name.span()))
 }
 
-/// Whether a procedural macro made the name. It then has an expansion of its own, but usually no hygiene.
+/// Whether a procedural macro made the name. It then has an expansion of its own, but usually no
+/// hygiene.
 fn is_made_up(name: &Ident) -> bool {
     // The name may also be a label's, or stand within a format string.
-    name.span().source_text().is_some_and(|text| name != text.trim_start_matches('\'') && !text.ends_with(['"', '#']))
+    name.span()
+        .source_text()
+        .is_some_and(|text| name != text.trim_start_matches('\'') && !text.ends_with(['"', '#']))
 }
 
 /// The span of the first token that no macro wrote.
@@ -32,14 +37,16 @@ pub fn span_outside_macros(tokens: TokenStream) -> Option<Span> {
 
 /// Puts each `$expression` that needs it into parentheses.
 ///
-/// It arrives in an invisible group, which rustc ignores once a procedural macro has passed it on: `2 * $sum` would
-/// become `2 * a + b`.
+/// It arrives in an invisible group, which rustc ignores once a procedural macro has passed it on:
+/// `2 * $sum` would become `2 * a + b`.
 pub fn with_parentheses(tokens: TokenStream) -> TokenStream {
     let mut done = TokenStream::new();
     let mut tokens = tokens.into_iter().peekable();
     while let Some(token) = tokens.next() {
         match &token {
-            TokenTree::Group(group) if has_invisible_group(&token) => done.extend(regrouped(group, tokens.peek())),
+            TokenTree::Group(group) if has_invisible_group(&token) => {
+                done.extend(regrouped(group, tokens.peek()))
+            }
             _ => done.extend([token]),
         }
     }
@@ -64,7 +71,8 @@ fn regrouped(group: &Group, next: Option<&TokenTree>) -> TokenStream {
 
 fn has_invisible_group(token: &TokenTree) -> bool {
     let TokenTree::Group(group) = token else { return false };
-    group.delimiter() == Delimiter::None || group.stream().into_iter().any(|inner| has_invisible_group(&inner))
+    group.delimiter() == Delimiter::None
+        || group.stream().into_iter().any(|inner| has_invisible_group(&inner))
 }
 
 /// The group may also hold a type or a pattern, where parentheses must do no harm.

@@ -1,8 +1,11 @@
-//! `block!`, `#[device]` and their kin. This crate is internal to Petrary: use them through the `petrary` crate.
+//! `block!`, `#[device]` and their kin. This crate is internal to Petrary: use them through the
+//! `petrary` crate.
 //!
-//! The macros know no types. They turn each expression into a call of `petrary`'s `block` module, and rustc types that.
+//! The macros know no types. They turn each expression into a call of `petrary`'s `block` module,
+//! and rustc types that.
 
-/// `quote!`, located at the user's tokens for errors, but with the macro's own names and free of the user's lints.
+/// `quote!`, located at the user's tokens for errors, but with the macro's own names and free of
+/// the user's lints.
 macro_rules! emit {
     ($at:expr => $($tokens:tt)*) => {
         quote::quote_spanned!(proc_macro2::Span::mixed_site().located_at($at)=> $($tokens)*)
@@ -19,21 +22,35 @@ use proc_macro::TokenStream;
 #[proc_macro]
 pub fn block(input: TokenStream) -> TokenStream {
     let expected = |error: syn::Error| {
-        syn::Error::new(error.span(), format!("{error}; a block is one closure, such as `|i| y[i] = x[i]`"))
+        syn::Error::new(
+            error.span(),
+            format!("{error}; a block is one closure, such as `|i| y[i] = x[i]`"),
+        )
     };
-    parse(input).map_err(expected).and_then(block::expand).unwrap_or_else(|error| as_expression(&error)).into()
+    parse(input)
+        .map_err(expected)
+        .and_then(block::expand)
+        .unwrap_or_else(|error| as_expression(&error))
+        .into()
 }
 
 #[proc_macro_attribute]
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let expanded = syn::parse::<syn::parse::Nothing>(arguments).and_then(|_| device::expand(parse(item.clone())?));
+    let expanded = syn::parse::<syn::parse::Nothing>(arguments)
+        .and_then(|_| device::expand(parse(item.clone())?));
     // The host's item stays, so that one mistake gives one error.
-    expanded.map_or_else(|error| TokenStream::from_iter([error.into_compile_error().into(), item]), Into::into)
+    expanded.map_or_else(
+        |error| TokenStream::from_iter([error.into_compile_error().into(), item]),
+        Into::into,
+    )
 }
 
 #[proc_macro_derive(Plain)]
 pub fn plain(item: TokenStream) -> TokenStream {
-    parse(item).and_then(|item| device::derive_plain(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
+    parse(item)
+        .and_then(|item| device::derive_plain(&item))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 #[proc_macro]

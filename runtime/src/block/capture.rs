@@ -34,7 +34,8 @@ impl fmt::Display for Spec {
 
 /// A value that is compiled into each block that captures it, where it is seen as the `T` itself.
 ///
-/// The code can be quicker, and each new value costs a compilation. `const` items and const generics need no marking.
+/// The code can be quicker, and each new value costs a compilation. `const` items and const
+/// generics need no marking.
 ///
 /// ```
 /// # let device = petrary::Device::open("cpu")?;
@@ -68,7 +69,12 @@ pub type SliceMut<T> = &'static mut [T];
 
 enum Source<'a> {
     Buffer(Pass<'a>, Declare),
-    Value { atoms: Atoms, shape: fn() -> Shape, type_name: fn() -> &'static str, is_compiled_in: bool },
+    Value {
+        atoms: Atoms,
+        shape: fn() -> Shape,
+        type_name: fn() -> &'static str,
+        is_compiled_in: bool,
+    },
 }
 
 /// Adds a parameter of this name to the kernel.
@@ -85,7 +91,15 @@ impl<T: Data> Captured<'_, &'static T> {
     fn value(value: &T, is_compiled_in: bool) -> Self {
         let mut atoms = Atoms::new();
         value.device_write(&mut atoms);
-        Self(Source::Value { atoms, shape: T::device_shape, type_name: type_name::<T>, is_compiled_in }, PhantomData)
+        Self(
+            Source::Value {
+                atoms,
+                shape: T::device_shape,
+                type_name: type_name::<T>,
+                is_compiled_in,
+            },
+            PhantomData,
+        )
     }
 }
 
@@ -99,8 +113,8 @@ impl<R> Captured<'_, R> {
     }
 }
 
-/// The macro calls the method with a dot, so that references and smart pointers are looked through. Its name is what
-/// rustc's error shows where there is no such method.
+/// The macro calls the method with a dot, so that references and smart pointers are looked through.
+/// Its name is what rustc's error shows where there is no such method.
 pub trait Capture<'a> {
     type Staged;
 
@@ -203,11 +217,13 @@ pub trait HostValue: Data {
 
 impl<T: Data> HostValue for T {}
 
-/// An index with which the host's copy of a block sees what it captured as a slice, so that rustc borrows that as mutable
-/// just if a method of an element needs it.
+/// An index with which the host's copy of a block sees what it captured as a slice, so that rustc
+/// borrows that as mutable just if a method of an element needs it.
 pub struct Elements;
 
-#[diagnostic::on_unimplemented(message = "the host cannot index this; a buffer's values come from `queue.read`")]
+#[diagnostic::on_unimplemented(
+    message = "the host cannot index this; a buffer's values come from `queue.read`"
+)]
 pub trait WithinBlock {}
 
 impl WithinBlock for Elements {}
@@ -284,14 +300,24 @@ pub fn seen<T: Seen + ?Sized>(_: &T) -> T::Value<'_> {
 pub(super) fn declare_buffer<T: Plain + Data>(cx: &Context, name: &str) -> Spot {
     let shape = T::device_shape();
     if !shape.is_native {
-        cx.refuse(format!("a device cannot lay out `{}` as the host does, so no buffer can hold it", type_name::<T>()));
+        cx.refuse(format!(
+            "a device cannot lay out `{}` as the host does, so no buffer can hold it",
+            type_name::<T>()
+        ));
     }
     let element = T::NUMBER.map_or(opaque(&shape), |number| Element::Numbers(number, 1));
-    let (index, start) =
-        cx.add_param(name, format!("Buffer<{}>", type_name::<T>()), ParamKind::Buffer(Space::Global, element));
+    let (index, start) = cx.add_param(
+        name,
+        format!("Buffer<{}>", type_name::<T>()),
+        ParamKind::Buffer(Space::Global, element),
+    );
     let mut ir = cx.ir();
     let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
-    Spot::of_slice(<[T]>::device_shape(), start, ir.binary_imm(Binary::UDiv, bytes, shape.size.max(1)))
+    Spot::of_slice(
+        <[T]>::device_shape(),
+        start,
+        ir.binary_imm(Binary::UDiv, bytes, shape.size.max(1)),
+    )
 }
 
 fn opaque(shape: &Shape) -> Element {
@@ -301,8 +327,10 @@ fn opaque(shape: &Shape) -> Element {
 pub(super) fn declare_value(cx: &Context, name: &str, type_name: &str, shape: Shape) -> Spot {
     let spot = match shape.kind {
         Kind::Number(ty, number) => {
-            let (_, value) = cx.add_param(name, type_name.into(), ParamKind::Value(Element::Numbers(number, 1)));
-            let value = if ty == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value };
+            let (_, value) =
+                cx.add_param(name, type_name.into(), ParamKind::Value(Element::Numbers(number, 1)));
+            let value =
+                if ty == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value };
             Spot::of_atoms(cx, shape, &[value])
         }
         _ if shape.size == 0 => Spot::constant(cx, shape, &[]),
@@ -348,7 +376,9 @@ impl<'a> Captures<'a> {
             }
             Source::Value { atoms, shape, type_name, .. } => {
                 self.arguments.extend(match shape() {
-                    Shape { kind: Kind::Number(_, number), .. } => Some(Pass::number(number, atoms[0], type_name)),
+                    Shape { kind: Kind::Number(_, number), .. } => {
+                        Some(Pass::number(number, atoms[0], type_name))
+                    }
                     Shape { size: 0, .. } => None,
                     shape => Some(Pass::bytes(&shape.bytes(&atoms), type_name)),
                 });

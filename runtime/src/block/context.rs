@@ -5,8 +5,9 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
-    Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op, Order, Param,
-    ParamKind, Pos, Range, Scope, Signature, Space, Type, Unary, Value, Values, VarId, Variable,
+    Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op,
+    Order, Param, ParamKind, Pos, Range, Scope, Signature, Space, Type, Unary, Value, Values,
+    VarId, Variable,
 };
 use rustc_hash::FxHashMap;
 
@@ -28,7 +29,8 @@ pub struct Context {
     functions: RefCell<FxHashMap<InstanceKey, Instance>>,
     /// Those that are being written.
     open: RefCell<Vec<TypeId>>,
-    /// Each with what writes it, until that has. They wait, as they may call the function that enqueues them.
+    /// Each with what writes it, until that has. They wait, as they may call the function that
+    /// enqueues them.
     children: RefCell<Vec<(TypeId, Option<WriteChild>)>>,
     /// How many loops of the current function are open.
     pub(super) loops: Cell<u32>,
@@ -36,7 +38,8 @@ pub struct Context {
     pub(super) limits: RefCell<FxHashMap<Value, Value>>,
     /// Counts the places that wait for the group.
     pub(super) barriers: Cell<u32>,
-    /// Whether long arrays that were captured are copied to private memory, where a reference can lead.
+    /// Whether long arrays that were captured are copied to private memory, where a reference can
+    /// lead.
     pub(super) copies_captures: Cell<bool>,
     sites: Cell<u32>,
     error: RefCell<Option<Diagnostic>>,
@@ -64,9 +67,9 @@ impl Context {
         }
         let kernel = cx.end_kernel(name);
         cx.module.borrow_mut().kernels.push(kernel);
-        for write in
-            (0..).map_while(|index| cx.children.borrow_mut().get_mut(index).and_then(|(_, write)| write.take()))
-        {
+        for write in (0..).map_while(|index| {
+            cx.children.borrow_mut().get_mut(index).and_then(|(_, write)| write.take())
+        }) {
             write(&cx);
             let child = cx.end_kernel("child");
             cx.module.borrow_mut().children.push(child);
@@ -102,10 +105,16 @@ impl Context {
 
     fn end_kernel(&self, name: &str) -> Kernel {
         let mut module = self.module.borrow_mut();
-        let function = module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
+        let function =
+            module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
         let params = self.params.take();
         self.limits.take();
-        let signature = Signature { name: name.into(), params, non_uniform_groups: true, ..Signature::default() };
+        let signature = Signature {
+            name: name.into(),
+            params,
+            non_uniform_groups: true,
+            ..Signature::default()
+        };
         Kernel { signature, function }
     }
 
@@ -155,7 +164,9 @@ impl Context {
 
     /// Of `usize`s. Such an index needs no check.
     pub(super) fn is_surely_less(&self, a: Value, b: Value) -> bool {
-        let is_within = |&end: &Value| end == b || self.known(end).zip(self.known(b)).is_some_and(|(end, b)| end <= b);
+        let is_within = |&end: &Value| {
+            end == b || self.known(end).zip(self.known(b)).is_some_and(|(end, b)| end <= b)
+        };
         self.limits.borrow().get(&a).is_some_and(is_within)
     }
 
@@ -180,7 +191,14 @@ impl Context {
     }
 
     /// A pointer to a new one.
-    pub(super) fn variable(&self, name: &str, space: Space, size: u64, align: u32, bytes: Vec<u8>) -> Value {
+    pub(super) fn variable(
+        &self,
+        name: &str,
+        space: Space,
+        size: u64,
+        align: u32,
+        bytes: Vec<u8>,
+    ) -> Value {
         let name = name.into();
         let size = Some(size.max(1));
         let pos = self.ir().pos;
@@ -189,14 +207,20 @@ impl Context {
         self.ir().value(Op::Address(id), &[], Type::Ptr(space))
     }
 
-    /// Has the kernel written anew with private copies, and gives a pointer that will do until then.
+    /// Has the kernel written anew with private copies, and gives a pointer that will do until
+    /// then.
     pub(super) fn borrows_capture(&self) -> Value {
         self.copies_captures.set(true);
         self.ir().constant(Type::GENERIC, 0)
     }
 
     pub(super) fn barrier(&self) {
-        let fence = Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: true };
+        let fence = Fence {
+            order: Order::AcquireRelease,
+            scope: MemoryScope::Group,
+            local: true,
+            global: true,
+        };
         self.ir().effect(Op::Barrier(fence), &[]);
         self.barriers.update(|count| count + 1);
     }
@@ -220,7 +244,8 @@ impl Context {
     }
 
     pub(super) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
-        self.ir().effect(Op::Fault { kind, site: self.sites.replace(self.sites.get() + 1) }, &operands);
+        self.ir()
+            .effect(Op::Fault { kind, site: self.sites.replace(self.sites.get() + 1) }, &operands);
     }
 
     pub(super) fn fault_if(&self, condition: Value, kind: FaultKind) {
@@ -240,7 +265,8 @@ impl Context {
         self.error.borrow_mut().get_or_insert(Diagnostic::error(message.into()).at(location));
     }
 
-    /// Calls a function of the built-in library, whose result has the type of its first operand, or is an `i32`.
+    /// Calls a function of the built-in library, whose result has the type of its first operand, or
+    /// is an `i32`.
     pub(super) fn call_builtin(&self, name: &str, operands: &[Value]) -> Value {
         let types: Vec<_> = operands.iter().map(|&operand| self.ir().ty(operand)).collect();
         let result = types.first().copied().unwrap_or(Type::I32);
@@ -252,7 +278,8 @@ impl Context {
         self.ir().call(function, operands, &[result])[0]
     }
 
-    /// Whether the code that is being written may run more than once, for all that its function can tell.
+    /// Whether the code that is being written may run more than once, for all that its function can
+    /// tell.
     pub(super) fn may_repeat(&self) -> bool {
         !self.open.borrow().is_empty()
     }
@@ -266,7 +293,14 @@ impl Context {
         body: F,
     ) -> Values {
         let body = |items| body(self, Arguments::of(items)).values;
-        self.call_any(typeid::of::<F>(), name, inlining, arguments.0.collect(), &R::device_shape(), &body)
+        self.call_any(
+            typeid::of::<F>(),
+            name,
+            inlining,
+            arguments.0.collect(),
+            &R::device_shape(),
+            &body,
+        )
     }
 
     fn call_any(
@@ -289,7 +323,10 @@ impl Context {
             results
         };
         // A pointer may lead to the function's own slots, which a real call would end.
-        if result.holds_reference() || result.holds_bulk() || arguments.iter().any(|it| it.shape.can_keep_reference()) {
+        if result.holds_reference()
+            || result.holds_bulk()
+            || arguments.iter().any(|it| it.shape.can_keep_reference())
+        {
             return body(arguments);
         }
         let values: Values = arguments.iter().flat_map(|item| &item.values).copied().collect();
@@ -300,7 +337,10 @@ impl Context {
             let mut builder = Builder::new(name, &key.1, &results);
             builder.function.inlining = inlining;
             let mut params = (0..).map(|index| builder.param(index));
-            let as_param = |item: Item| Item { values: params.by_ref().take(item.values.len()).collect(), ..item };
+            let as_param = |item: Item| Item {
+                values: params.by_ref().take(item.values.len()).collect(),
+                ..item
+            };
             let arguments = arguments.into_iter().map(as_param).collect();
             self.write_function(builder, || body(arguments))
         });

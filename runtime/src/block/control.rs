@@ -1,4 +1,5 @@
-//! `if`, loops and labelled blocks, as flat begin and end calls, so that any of them can be left from within.
+//! `if`, loops and labelled blocks, as flat begin and end calls, so that any of them can be left
+//! from within.
 
 use petrary_jit::ir::Label;
 

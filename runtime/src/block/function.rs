@@ -36,7 +36,8 @@ impl Arguments {
 pub struct Function<Params, R> {
     pub write: Write,
     pub(super) names: &'static [&'static str],
-    /// The type of the host's function that this stands for. Built-in methods and constructors have none.
+    /// The type of the host's function that this stands for. Built-in methods and constructors have
+    /// none.
     host: Option<TypeId>,
     types: PhantomData<(Params, R)>,
 }
@@ -50,11 +51,15 @@ impl<Params: Default, R> Function<Params, R> {
         Self { host: Some(typeid::of::<F>()), ..self }
     }
 
-    /// Refuses the call if its path leads the host to another function, as where a variable has a function's name.
+    /// Refuses the call if its path leads the host to another function, as where a variable has a
+    /// function's name.
     pub fn called_as<F>(self, _: &F, cx: &Context) -> Self {
         if self.host.is_some_and(|host| host != typeid::of::<F>()) {
             let name = type_name::<F>();
-            cx.refuse(format!("Rust calls `{name}` here, which lacks `#[device]`, and hides a function that has it"));
+            cx.refuse(format!(
+                "Rust calls `{name}` here, which lacks `#[device]`, and hides a function that has \
+                 it"
+            ));
         }
         self
     }
@@ -85,7 +90,10 @@ impl<A: Staged, R> Function<(Ty<A>, ()), R> {
 
 impl<A: Staged, B: Staged, R> Function<(Ty<A>, (Ty<B>, ())), R> {
     pub fn operate(&self, cx: &Context, left: Spot, right: Item) -> Values {
-        (self.write)(cx, Arguments::of(vec![passed::<A>(cx, left), passed::<B>(cx, Spot::temporary(cx, right))]))
+        (self.write)(
+            cx,
+            Arguments::of(vec![passed::<A>(cx, left), passed::<B>(cx, Spot::temporary(cx, right))]),
+        )
     }
 }
 
@@ -99,8 +107,8 @@ pub trait Finder: Copy + Fn() -> Write {}
 
 impl<F: Copy + Fn() -> Write> Finder for F {}
 
-/// What a method's twin returns, which is called with a dot in code that never runs. So its type alone must lead to the
-/// function.
+/// What a method's twin returns, which is called with a dot in code that never runs. So its type
+/// alone must lead to the function.
 ///
 /// `Number` is the type of number that the method is inherent to, or else any.
 pub struct Method<F, Params, R, Number = u8>(PhantomData<(F, Params, R, Number)>);
@@ -112,14 +120,16 @@ impl<F: Finder, Params, R, Number> Method<F, Params, R, Number> {
 }
 
 impl<F, Params, R, Number> Ty<Method<F, Params, R, Number>> {
-    /// A number whose type is not yet known has no inherent methods, so the host would call a trait's. Expanded code
-    /// calls an inherent method of this number, which rustc then refuses.
+    /// A number whose type is not yet known has no inherent methods, so the host would call a
+    /// trait's. Expanded code calls an inherent method of this number, which rustc then refuses.
     pub fn number(self) -> Number {
         never()
     }
 }
 
-pub fn method<F: Finder, Params: Default, R, Number>(_: Ty<Method<F, Params, R, Number>>) -> Function<Params, R> {
+pub fn method<F: Finder, Params: Default, R, Number>(
+    _: Ty<Method<F, Params, R, Number>>,
+) -> Function<Params, R> {
     Function::new(&[], conjure::<F>()())
 }
 

@@ -34,7 +34,8 @@ pub fn zeros(cx: &Context, shape: &Shape) -> Values {
 
 /// With the types that are the same on every way to a place.
 pub fn joinable(cx: &Context, shape: &Shape, values: &[Value]) -> Values {
-    let widen = |((_, leaf), &value): ((_, Leaf), _)| cx.ir().convert(Conversion::Space, value, leaf.ty());
+    let widen =
+        |((_, leaf), &value): ((_, Leaf), _)| cx.ir().convert(Conversion::Space, value, leaf.ty());
     shape.leaves().into_iter().zip(values).map(widen).collect()
 }
 
@@ -62,7 +63,10 @@ pub fn optional(cx: &Context, is_some: Value, value: &[Value]) -> Values {
 }
 
 pub fn all(cx: &Context, conditions: impl IntoIterator<Item = Value>) -> Value {
-    conditions.into_iter().reduce(|a, b| cx.ir().binary(Binary::And, a, b)).unwrap_or_else(|| cx.ir().bool(true))
+    conditions
+        .into_iter()
+        .reduce(|a, b| cx.ir().binary(Binary::And, a, b))
+        .unwrap_or_else(|| cx.ir().bool(true))
 }
 
 /// What a method's body may give.

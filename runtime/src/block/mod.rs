@@ -1,8 +1,9 @@
 //! Rust blocks: what `block!` and `#[device]` expand to.
 //!
-//! The macros keep the shape of the user's code, and turn each expression into a call that writes IR. A value of type `T`
-//! becomes a [`value::Val<T>`], for which rustc infers the same `T` as on the host; the work is done on [`shape::Shape`]s,
-//! which describe those types. That code runs once for each instance of a block and device, at its first launch.
+//! The macros keep the shape of the user's code, and turn each expression into a call that writes
+//! IR. A value of type `T` becomes a [`value::Val<T>`], for which rustc infers the same `T` as on
+//! the host; the work is done on [`shape::Shape`]s, which describe those types. That code runs once
+//! for each instance of a block and device, at its first launch.
 
 #![allow(missing_docs, reason = "what the crate does not export is hidden")]
 
@@ -66,17 +67,20 @@ pub mod expansion {
     /// The macros that device code has, each under a name that no user's has.
     pub mod standard_macros {
         pub use std::{
-            assert as __petrary_assert, assert_eq as __petrary_assert_eq, assert_ne as __petrary_assert_ne,
-            debug_assert as __petrary_debug_assert, debug_assert_eq as __petrary_debug_assert_eq,
-            debug_assert_ne as __petrary_debug_assert_ne, matches as __petrary_matches, print as __petrary_print,
-            println as __petrary_println, todo as __petrary_todo, unimplemented as __petrary_unimplemented,
-            unreachable as __petrary_unreachable,
+            assert as __petrary_assert, assert_eq as __petrary_assert_eq,
+            assert_ne as __petrary_assert_ne, debug_assert as __petrary_debug_assert,
+            debug_assert_eq as __petrary_debug_assert_eq,
+            debug_assert_ne as __petrary_debug_assert_ne, matches as __petrary_matches,
+            print as __petrary_print, println as __petrary_println, todo as __petrary_todo,
+            unimplemented as __petrary_unimplemented, unreachable as __petrary_unreachable,
         };
     }
 
     /// The traits whose methods it calls.
     pub mod prelude {
-        pub use super::super::capture::{Capture as _, CaptureMut as _, HostSlice as _, HostText as _, HostValue as _};
+        pub use super::super::capture::{
+            Capture as _, CaptureMut as _, HostSlice as _, HostText as _, HostValue as _,
+        };
         pub use super::super::methods::*;
         pub use super::super::print::Printable as _;
     }
@@ -84,10 +88,12 @@ pub mod expansion {
 
 type Write<'a> = dyn Fn(&Context, Vec<Spot>) + 'a;
 
-/// Code for each work-item, with the values and buffers that it captured. [`block!`](crate::block!) makes one.
+/// Code for each work-item, with the values and buffers that it captured. [`block!`](crate::block!)
+/// makes one.
 #[must_use = "a block runs only when it is enqueued"]
 pub struct Block<'a> {
-    /// The type of the closure that writes the code. It differs for each instance of a generic function.
+    /// The type of the closure that writes the code. It differs for each instance of a generic
+    /// function.
     id: TypeId,
     spec: &'static Spec,
     write: Box<Write<'a>>,
@@ -103,7 +109,11 @@ impl<'a> Block<'a> {
         let mut captures = Captures::default();
         list.add_to(&mut captures);
         let write = Box::new(move |cx: &Context, spots: Vec<Spot>| {
-            body(cx, C::places(&mut spots.into_iter()), cx.range(petrary_jit::ir::Range::GlobalId).map(Val::new));
+            body(
+                cx,
+                C::places(&mut spots.into_iter()),
+                cx.range(petrary_jit::ir::Range::GlobalId).map(Val::new),
+            );
         });
         Self { id: typeid::of::<F>(), spec, write, captures }
     }
@@ -118,15 +128,22 @@ impl<'a> Block<'a> {
         if indices != 0 && indices != dimensions {
             let block = self.spec;
             let range = range.size;
-            return Err(Error::invalid(format!("{block} is for a {indices}-D range, and {range} is {dimensions}-D")));
+            return Err(Error::invalid(format!(
+                "{block} is for a {indices}-D range, and {range} is {dimensions}-D"
+            )));
         }
         device.blocks().block((self.id, self.captures.constants.clone()), || {
             let write = |cx: &Context| {
-                (self.write)(cx, self.captures.declare(cx.at(self.spec.file, self.spec.line, 1), self.spec.captures));
+                (self.write)(
+                    cx,
+                    self.captures
+                        .declare(cx.at(self.spec.file, self.spec.line, 1), self.spec.captures),
+                );
             };
             let name = self.spec.to_string();
             let _span = crate::trace::step!("build", &name);
-            let module = petrary_jit::observe::stage("write IR", || Context::module("block", &write));
+            let module =
+                petrary_jit::observe::stage("write IR", || Context::module("block", &write));
             Built::of_block(device, name, module.map_err(|error| Error::build(&[error]))?)
         })
     }

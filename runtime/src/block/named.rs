@@ -21,7 +21,8 @@ pub fn source<I: Index, Rest: Parameters + Default>(
 ) -> Result<Source> {
     let write = |cx: &Context| {
         let index = cx.range(Range::GlobalId);
-        let mut arguments = vec![Item { shape: I::device_shape(), values: index[..I::DIMENSIONS].into() }];
+        let mut arguments =
+            vec![Item { shape: I::device_shape(), values: index[..I::DIMENSIONS].into() }];
         Rest::declare(cx, &function.names[1..], &mut arguments);
         (function.write)(cx, Arguments::of(arguments));
     };
@@ -67,7 +68,9 @@ impl Parameters for () {
 
 impl<T: Parameter, Rest: Parameters> Parameters for (Ty<T>, Rest) {
     fn declare(cx: &Context, names: &[&str], to: &mut Vec<Item>) {
-        to.push(Val::<T>::new(T::declare(cx, names[0]).adjusted(cx, &T::device_shape())).into_item());
+        to.push(
+            Val::<T>::new(T::declare(cx, names[0]).adjusted(cx, &T::device_shape())).into_item(),
+        );
         Rest::declare(cx, &names[1..], to);
     }
 }

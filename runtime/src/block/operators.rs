@@ -12,8 +12,8 @@ use super::value::{Place, Ty, Val, coerce};
 /// The operator `O`, which rustc has found for these types.
 #[diagnostic::on_unimplemented(
     message = "a device cannot apply this operator to `{Self}`",
-    note = "put `#[device]` on the operator's impl; for `==`, or before the type's `#[derive(PartialEq)]`. A type \
-        parameter may need the bound `petrary::Scalar`"
+    note = "put `#[device]` on the operator's impl; for `==`, or before the type's \
+         `#[derive(PartialEq)]`. A type parameter may need the bound `petrary::Scalar`"
 )]
 pub trait Operator<O, Right> {
     fn write(cx: &Context, left: Spot, right: Item) -> Values;
@@ -39,7 +39,8 @@ impl<T: Structural> Structural for [T] {}
 
 impl<T: Structural> Structural for Option<T> {}
 
-/// The context comes last, since it carries the operator's position, which writing the operands would change.
+/// The context comes last, since it carries the operator's position, which writing the operands
+/// would change.
 pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(
     _: O,
     ty: Ty<R>,
@@ -50,14 +51,17 @@ pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(
     ty.of(A::write(cx, Spot::temporary(cx, a.into_item()), b.into_item()))
 }
 
-/// `place += value` and the like. Rust computes the right side first for numbers, and else the left.
+/// `place += value` and the like. Rust computes the right side first for numbers, and else the
+/// left.
 pub fn assign<'a, O, A: Operator<O, B> + Staged, B: Staged>(
     _: O,
     place: impl FnOnce() -> Place<A>,
     value: impl FnOnce() -> Val<B>,
     cx: impl FnOnce() -> &'a Context,
 ) -> (Ty<A>, Ty<B>) {
-    let are_numbers = [A::device_shape(), B::device_shape()].iter().all(|shape| matches!(shape.kind, Kind::Number(..)));
+    let are_numbers = [A::device_shape(), B::device_shape()]
+        .iter()
+        .all(|shape| matches!(shape.kind, Kind::Number(..)));
     let (place, value) = if are_numbers {
         let value = value();
         (place(), value)
@@ -74,7 +78,8 @@ pub fn invert(value: Val<bool>, cx: &Context) -> Val<bool> {
 
 /// Both operands, and whether the first is signed.
 fn numbers(cx: &Context, left: Spot, right: Item) -> (bool, Value, Value) {
-    let [left, right] = [left, Spot::temporary(cx, right)].map(|operand| operand.peeled(cx).load(cx));
+    let [left, right] =
+        [left, Spot::temporary(cx, right)].map(|operand| operand.peeled(cx).load(cx));
     (left.shape.is_signed(), left.one(), right.one())
 }
 
@@ -137,7 +142,12 @@ fn is_float(cx: &Context, value: Value) -> bool {
 }
 
 /// The choice for an unsigned integer or `bool`, for a signed integer, or for a float.
-fn by_kind<Choice: Copy>(cx: &Context, is_signed: bool, value: Value, choices: [Choice; 3]) -> Choice {
+fn by_kind<Choice: Copy>(
+    cx: &Context,
+    is_signed: bool,
+    value: Value,
+    choices: [Choice; 3],
+) -> Choice {
     choices[if is_float(cx, value) { 2 } else { is_signed.into() }]
 }
 
@@ -176,7 +186,11 @@ fn divide(cx: &Context, op: Binary, a: Value, b: Value) -> Value {
 /// Of signed integers.
 pub(super) fn division_overflows(cx: &Context, a: Value, b: Value) -> Value {
     let lowest = 1 << (cx.ir().ty(a).bits() - 1);
-    all(cx, [(a, lowest), (b, u64::MAX)].map(|(value, bits)| cx.ir().compare_imm(Compare::Eq, value, bits)))
+    all(
+        cx,
+        [(a, lowest), (b, u64::MAX)]
+            .map(|(value, bits)| cx.ir().compare_imm(Compare::Eq, value, bits)),
+    )
 }
 
 pub(super) fn shift(cx: &Context, op: Binary, a: Value, count: Value) -> Value {
@@ -215,11 +229,16 @@ pub(super) fn equal(cx: &Context, a: Spot, b: Spot) -> Value {
     }
     let at = |index| equal(cx, a.element(cx, index, false), b.element(cx, index, false));
     match &a.shape.kind {
-        Kind::Number(ty, _) => {
-            compare(cx, if ty.is_float() { Compare::FEq } else { Compare::Eq }, a.load(cx).one(), b.load(cx).one())
-        }
+        Kind::Number(ty, _) => compare(
+            cx,
+            if ty.is_float() { Compare::FEq } else { Compare::Eq },
+            a.load(cx).one(),
+            b.load(cx).one(),
+        ),
         Kind::Record(fields) => {
-            let parts = fields.iter().filter_map(|field| a.field(cx, field.name).zip(b.field(cx, field.name)));
+            let parts = fields
+                .iter()
+                .filter_map(|field| a.field(cx, field.name).zip(b.field(cx, field.name)));
             all(cx, parts.map(|(a, b)| equal(cx, a, b)))
         }
         Kind::Array(_, len) if !a.shape.is_bulk() && a.shape.id == b.shape.id => {
@@ -274,7 +293,9 @@ pub(super) fn convert(cx: &Context, value: Item, to: Type, to_signed: bool) -> V
     let from = ir.ty(value);
     match (from.is_float(), to.is_float()) {
         (true, true) => ir.convert(FloatResize, value, to),
-        (true, false) => ir.convert(if to_signed { FloatToSigned } else { FloatToUnsigned }, value, to),
+        (true, false) => {
+            ir.convert(if to_signed { FloatToSigned } else { FloatToUnsigned }, value, to)
+        }
         (false, false) => ir.resize(value, to, is_signed),
         (false, true) => {
             let int = ir.resize(value, from.as_int(), false);

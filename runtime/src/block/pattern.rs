@@ -1,4 +1,5 @@
-//! Patterns. Every part of a place can be read whether or not the rest matches, so matching needs no branches.
+//! Patterns. Every part of a place can be read whether or not the rest matches, so matching needs
+//! no branches.
 
 use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
@@ -67,7 +68,8 @@ impl<T: ?Sized> Place<T> {
 
 impl Pattern<'_> {
     fn test(&self, cx: &Context, spot: Spot, mode: Mode, bound: &mut [Values]) -> Value {
-        let looks_through = !matches!(self, Self::Any | Self::Bind(..) | Self::Target(_) | Self::Or(_));
+        let looks_through =
+            !matches!(self, Self::Any | Self::Bind(..) | Self::Target(_) | Self::Or(_));
         if looks_through && let Some((target, is_mutable)) = spot.target(cx) {
             return self.test(
                 cx,
@@ -86,7 +88,9 @@ impl Pattern<'_> {
                 };
                 inner.test(cx, spot, mode, bound)
             }
-            Self::Target(inner) => inner.test(cx, spot.target(cx).expect("it is a reference").0, Mode::Move, bound),
+            Self::Target(inner) => {
+                inner.test(cx, spot.target(cx).expect("it is a reference").0, Mode::Move, bound)
+            }
             Self::Fields(fields) => {
                 all(cx, fields.iter().map(|(name, inner)| inner.test(cx, field(name), mode, bound)))
             }
@@ -95,16 +99,20 @@ impl Pattern<'_> {
             }
             Self::Sequence(front, _, back) => {
                 let fields = spot.shape.fields();
-                let pairs = front.iter().zip(fields).chain(back.iter().rev().zip(fields.iter().rev()));
+                let pairs =
+                    front.iter().zip(fields).chain(back.iter().rev().zip(fields.iter().rev()));
                 all(cx, pairs.map(|(inner, part)| inner.test(cx, field(part.name), mode, bound)))
             }
-            Self::Some(inner) => all(cx, [field(IS_SOME).load(cx).one(), inner.test(cx, field(SOME), mode, bound)]),
+            Self::Some(inner) => {
+                all(cx, [field(IS_SOME).load(cx).one(), inner.test(cx, field(SOME), mode, bound)])
+            }
             Self::None => cx.not(field(IS_SOME).load(cx).one()),
             Self::Equal(other) => equal(cx, Spot::temporary(cx, other.item(cx, &spot.shape)), spot),
             Self::Range(low, high, includes_end) => {
                 let value = spot.load(cx).one();
                 let is_signed = spot.shape.is_signed();
-                let [low, high] = [low, high].map(|end| end.as_ref().map(|end| end.item(cx, &spot.shape).one()));
+                let [low, high] =
+                    [low, high].map(|end| end.as_ref().map(|end| end.item(cx, &spot.shape).one()));
                 let within = if *includes_end { at_most } else { below };
                 let ends = [
                     low.map(|low| at_most(cx, is_signed, low, value)),
@@ -117,10 +125,14 @@ impl Pattern<'_> {
                 for case in cases.iter().rev() {
                     let mut own = vec![Values::new(); bound.len()];
                     let holds = case.test(cx, spot.clone(), mode, &mut own);
-                    for (chosen, own) in bound.iter_mut().zip(own).filter(|(_, own)| !own.is_empty()) {
-                        *chosen = if later.is_some() { select(cx, holds, &own, chosen) } else { own };
+                    for (chosen, own) in
+                        bound.iter_mut().zip(own).filter(|(_, own)| !own.is_empty())
+                    {
+                        *chosen =
+                            if later.is_some() { select(cx, holds, &own, chosen) } else { own };
                     }
-                    later = Some(later.map_or(holds, |later| cx.ir().binary(Binary::Or, holds, later)));
+                    later =
+                        Some(later.map_or(holds, |later| cx.ir().binary(Binary::Or, holds, later)));
                 }
                 all(cx, later)
             }
@@ -130,23 +142,38 @@ impl Pattern<'_> {
 
 type Sequence<'a> = (&'a [Pattern<'a>], Option<&'a Pattern<'a>>, &'a [Pattern<'a>]);
 
-fn elements(cx: &Context, spot: &Spot, (front, rest, back): Sequence<'_>, mode: Mode, bound: &mut [Values]) -> Value {
+fn elements(
+    cx: &Context,
+    spot: &Spot,
+    (front, rest, back): Sequence<'_>,
+    mode: Mode,
+    bound: &mut [Values],
+) -> Value {
     let len = spot.len(cx);
     let fixed = cx.size((front.len() + back.len()) as u64);
-    let mut holds = vec![cx.ir().compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, fixed, len)];
+    let mut holds =
+        vec![cx.ir().compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, fixed, len)];
     let from_end = |count: usize| match cx.known(len) {
         Some(len) => cx.size(len.wrapping_sub(count as u64)),
         None => cx.ir().binary_imm(Binary::Sub, len, count as u64),
     };
-    let indices = (0..front.len() as u64).map(|index| cx.size(index)).chain((1..=back.len()).rev().map(from_end));
+    let indices = (0..front.len() as u64)
+        .map(|index| cx.size(index))
+        .chain((1..=back.len()).rev().map(from_end));
     for (inner, index) in front.iter().chain(back).zip(indices) {
         holds.push(inner.test(cx, spot.element(cx, index, false), mode, bound));
     }
     match (rest, &spot.shape.kind) {
         (None | Some(Pattern::Any), _) => {}
         (Some(rest), Kind::Array(element, len)) => {
-            let shape = Shape::array::<()>((**element).clone(), len - (front.len() + back.len()) as u64);
-            holds.push(rest.test(cx, spot.elements_from(cx, front.len() as u64, &shape), mode, bound));
+            let shape =
+                Shape::array::<()>((**element).clone(), len - (front.len() + back.len()) as u64);
+            holds.push(rest.test(
+                cx,
+                spot.elements_from(cx, front.len() as u64, &shape),
+                mode,
+                bound,
+            ));
         }
         (Some(rest), _) => {
             let middle = spot.range(cx, cx.size(front.len() as u64), from_end(back.len())).0;

@@ -54,7 +54,8 @@ pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
         None
     };
     let Some(show) = show else { return petrary_jit::print::format(values, out) };
-    let mut words = values[1..].iter().map(|value| if let Printed::Integer(bits) = value { *bits } else { 0 });
+    let mut words =
+        values[1..].iter().map(|value| if let Printed::Integer(bits) = value { *bits } else { 0 });
     // A user's `Display` may panic, and this is no thread of theirs.
     let text = std::panic::catch_unwind(move || show(&mut || words.next().unwrap_or(0)));
     out.extend(text.as_deref().unwrap_or("(formatting panicked)\n").as_bytes());

@@ -25,8 +25,8 @@ pub enum Kind {
     Record(Rc<[Field]>),
     Array(Rc<Shape>, u64),
     Slice(Rc<Shape>),
-    /// A pointer, and then a slice's length, or else a `bool` that says whether it leads anywhere. The index that made it
-    /// may have been out of range.
+    /// A pointer, and then a slice's length, or else a `bool` that says whether it leads anywhere.
+    /// The index that made it may have been out of range.
     Reference {
         target: fn() -> Shape,
         is_mutable: bool,
@@ -66,11 +66,21 @@ impl Shape {
     pub(super) fn number<T>(ty: Type, number: Number) -> Self {
         let size = ty.bytes();
         let is_native = ty != Type::Bool;
-        Self { id: typeid::of::<T>(), size: size.into(), align: size, is_native, kind: Kind::Number(ty, number) }
+        Self {
+            id: typeid::of::<T>(),
+            size: size.into(),
+            align: size,
+            is_native,
+            kind: Kind::Number(ty, number),
+        }
     }
 
     pub fn enumeration<T>(discriminants: &[i64]) -> Self {
-        let number = if discriminants.iter().all(|&it| i32::try_from(it).is_ok()) { Number::I32 } else { Number::I64 };
+        let number = if discriminants.iter().all(|&it| i32::try_from(it).is_ok()) {
+            Number::I32
+        } else {
+            Number::I64
+        };
         Self { is_native: false, ..Self::number::<T>(number.ty(), number) }
     }
 
@@ -84,14 +94,22 @@ impl Shape {
             Field { name, offset, shape }
         };
         let kind = Kind::Record(parts.into_iter().map(place).collect());
-        Self { id: typeid::of::<T>(), size: end.next_multiple_of(align.into()), align, is_native: false, kind }
+        Self {
+            id: typeid::of::<T>(),
+            size: end.next_multiple_of(align.into()),
+            align,
+            is_native: false,
+            kind,
+        }
     }
 
     /// A struct, whose fields have these offsets on the host. It keeps them if it can.
     pub fn structure<T>(parts: &[(&'static str, Self, usize)]) -> Self {
         const { assert!(!std::mem::needs_drop::<T>(), "a device cannot run this type's `Drop`") };
         let own = Self::record::<T>(parts.iter().map(|(name, shape, _)| (*name, shape.clone())));
-        let fits = |(_, shape, offset): &(_, Self, usize)| shape.is_native && offset % shape.align as usize == 0;
+        let fits = |(_, shape, offset): &(_, Self, usize)| {
+            shape.is_native && offset % shape.align as usize == 0
+        };
         if !parts.iter().all(fits) || align_of::<T>() < own.align as usize {
             return own;
         }
@@ -106,7 +124,13 @@ impl Shape {
 
     pub(super) fn array<T>(element: Self, len: u64) -> Self {
         let Self { size, align, is_native, .. } = element;
-        Self { id: typeid::of::<T>(), size: size * len, align, is_native, kind: Kind::Array(element.into(), len) }
+        Self {
+            id: typeid::of::<T>(),
+            size: size * len,
+            align,
+            is_native,
+            kind: Kind::Array(element.into(), len),
+        }
     }
 
     pub(super) fn slice<T: ?Sized>(element: Self) -> Self {
@@ -133,13 +157,21 @@ impl Shape {
     }
 
     pub(super) fn element(&self) -> Option<&Self> {
-        if let Kind::Array(element, _) | Kind::Slice(element) = &self.kind { Some(element) } else { None }
+        if let Kind::Array(element, _) | Kind::Slice(element) = &self.kind {
+            Some(element)
+        } else {
+            None
+        }
     }
 
     /// Whether it or any of its parts passes the test.
     pub(super) fn holds(&self, test: fn(&Self) -> bool) -> bool {
         test(self)
-            || self.element().into_iter().chain(self.fields().iter().map(|field| &field.shape)).any(|it| it.holds(test))
+            || self
+                .element()
+                .into_iter()
+                .chain(self.fields().iter().map(|field| &field.shape))
+                .any(|it| it.holds(test))
     }
 
     pub(super) fn holds_array(&self) -> bool {
@@ -193,14 +225,19 @@ impl Shape {
     fn add_leaves(&self, at: u64, keeps_bulk: bool, to: &mut Vec<(u64, Leaf)>) {
         match &self.kind {
             Kind::Number(ty, _) => to.push((at, Leaf::Number(*ty))),
-            Kind::Record(fields) => fields.iter().for_each(|it| it.shape.add_leaves(at + it.offset, keeps_bulk, to)),
-            _ if keeps_bulk && self.is_bulk() => to.push((at, Leaf::Bulk { size: self.size, align: self.align })),
+            Kind::Record(fields) => {
+                fields.iter().for_each(|it| it.shape.add_leaves(at + it.offset, keeps_bulk, to))
+            }
+            _ if keeps_bulk && self.is_bulk() => {
+                to.push((at, Leaf::Bulk { size: self.size, align: self.align }))
+            }
             Kind::Array(element, len) => {
                 (0..*len).for_each(|k| element.add_leaves(at + k * element.size, keeps_bulk, to))
             }
             Kind::Slice(_) => {}
             Kind::Reference { target, .. } => {
-                let second = if matches!(target().kind, Kind::Slice(_)) { Type::I64 } else { Type::Bool };
+                let second =
+                    if matches!(target().kind, Kind::Slice(_)) { Type::I64 } else { Type::Bool };
                 to.extend([(at, Leaf::Pointer), (at + 8, Leaf::Number(second))]);
             }
         }

@@ -1,6 +1,8 @@
 //! A place of any type: what can be read, assigned to, borrowed and taken apart.
 
-use petrary_jit::ir::{Binary, Compare, Conversion, FaultKind, Op, Pos, Space, Type, Value, Values};
+use petrary_jit::ir::{
+    Binary, Compare, Conversion, FaultKind, Op, Pos, Space, Type, Value, Values,
+};
 
 use super::context::Context;
 use super::item::{IntoValues, Item, all, zeros};
@@ -28,7 +30,8 @@ enum At {
 #[derive(Clone, Copy)]
 struct Check {
     holds: Value,
-    /// An index and a length that nothing has reported yet. The access does, so that one branch serves both.
+    /// An index and a length that nothing has reported yet. The access does, so that one branch
+    /// serves both.
     fault: Option<([Value; 2], Pos)>,
 }
 
@@ -83,8 +86,12 @@ impl Spot {
             let pointer = cx.data(Space::Global, shape.bytes(atoms), shape.align);
             return Self::in_memory(shape, pointer).fixed();
         }
-        let values =
-            shape.leaves().iter().zip(atoms).map(|((_, leaf), &bits)| cx.ir().constant(leaf.ty(), bits)).collect();
+        let values = shape
+            .leaves()
+            .iter()
+            .zip(atoms)
+            .map(|((_, leaf), &bits)| cx.ir().constant(leaf.ty(), bits))
+            .collect();
         Self { shape, at: At::Values(values), is_fixed: true }
     }
 
@@ -107,7 +114,11 @@ impl Spot {
         Self::stored(cx, item, |shape| cx.temporary(shape.size, shape.align))
     }
 
-    fn stored(cx: &Context, Item { shape, values }: Item, slot: impl FnOnce(&Shape) -> Value) -> Self {
+    fn stored(
+        cx: &Context,
+        Item { shape, values }: Item,
+        slot: impl FnOnce(&Shape) -> Value,
+    ) -> Self {
         if shape.is_bulk() {
             return Self::in_memory(shape, values[0]);
         }
@@ -131,8 +142,15 @@ impl Spot {
     }
 
     /// Does something with its address, unless an index was out of range; then the result is zeros.
-    pub(super) fn access(&self, cx: &Context, result: &Shape, work: impl FnOnce(Value) -> Values) -> Values {
-        let At::Memory(pointer, checks) = self.clone().addressable(cx).at else { return zeros(cx, result) };
+    pub(super) fn access(
+        &self,
+        cx: &Context,
+        result: &Shape,
+        work: impl FnOnce(Value) -> Values,
+    ) -> Values {
+        let At::Memory(pointer, checks) = self.clone().addressable(cx).at else {
+            return zeros(cx, result);
+        };
         if checks.is_empty() {
             return work(pointer);
         }
@@ -188,12 +206,14 @@ impl Spot {
     fn demand_changeable(&self, cx: &Context) {
         if self.is_fixed {
             cx.refuse(
-                "a constant or a captured value cannot be changed; copy it into a variable, or write to a buffer",
+                "a constant or a captured value cannot be changed; copy it into a variable, or \
+                 write to a buffer",
             );
         }
     }
 
-    /// Reports the indices that were out of range now, so that the place can be used any number of times.
+    /// Reports the indices that were out of range now, so that the place can be used any number of
+    /// times.
     pub(super) fn settled(mut self, cx: &Context) -> Self {
         if let At::Memory(_, checks) = &mut self.at {
             for check in checks {
@@ -219,7 +239,9 @@ impl Spot {
     /// With its length, or with whether it is good.
     fn address(self, cx: &Context) -> [Value; 2] {
         match self.addressable(cx).settled(cx).at {
-            At::Memory(pointer, checks) => [pointer, all(cx, checks.iter().map(|check| check.holds))],
+            At::Memory(pointer, checks) => {
+                [pointer, all(cx, checks.iter().map(|check| check.holds))]
+            }
             At::Slice(start, len) => [start, len],
             At::Values(_) => unreachable!("it was given an address"),
         }
@@ -254,8 +276,12 @@ impl Spot {
     /// The part that starts at this offset.
     fn part(&self, cx: &Context, shape: &Shape, offset: u64, leaves_before: usize) -> Self {
         let at = match &self.at {
-            At::Values(values) => At::Values(values[leaves_before..][..shape.leaves().len()].into()),
-            At::Memory(pointer, checks) => At::Memory(cx.ir().offset_imm(*pointer, offset as i64), checks.clone()),
+            At::Values(values) => {
+                At::Values(values[leaves_before..][..shape.leaves().len()].into())
+            }
+            At::Memory(pointer, checks) => {
+                At::Memory(cx.ir().offset_imm(*pointer, offset as i64), checks.clone())
+            }
             At::Slice(..) => unreachable!("a slice has no fixed parts"),
         };
         Self { shape: shape.clone(), at, is_fixed: self.is_fixed }
@@ -281,7 +307,8 @@ impl Spot {
         self.shape.element().expect("it is an array or a slice")
     }
 
-    /// Of an array or a slice. An index out of range skips each access, and is a fault if it `is_reported`.
+    /// Of an array or a slice. An index out of range skips each access, and is a fault if it
+    /// `is_reported`.
     pub(super) fn element(&self, cx: &Context, index: Value, is_reported: bool) -> Self {
         let shape = self.element_shape();
         let len = self.len(cx);
@@ -295,7 +322,11 @@ impl Spot {
         }
         let holds = cx.less(index, len);
         let pos = cx.ir().pos;
-        self.element_within(cx, index).checked(cx, holds, is_reported.then_some(([index, len], pos)))
+        self.element_within(cx, index).checked(
+            cx,
+            holds,
+            is_reported.then_some(([index, len], pos)),
+        )
     }
 
     /// The element of an array at an index that is in range, or an array of those from there on.
@@ -329,7 +360,8 @@ impl Spot {
         }
         let [start, is_good] = self.address(cx);
         let zero = cx.size(0);
-        let len = if cx.known(is_good) == Some(1) { len } else { cx.ir().select(is_good, len, zero) };
+        let len =
+            if cx.known(is_good) == Some(1) { len } else { cx.ir().select(is_good, len, zero) };
         Self { shape, at: At::Slice(start, len), is_fixed }
     }
 
@@ -359,7 +391,8 @@ impl Spot {
         part
     }
 
-    /// What Rust makes of it where that type is wanted: it looks through references, borrows, and takes an array as a slice.
+    /// What Rust makes of it where that type is wanted: it looks through references, borrows, and
+    /// takes an array as a slice.
     pub(super) fn adjusted(self, cx: &Context, to: &Shape) -> Values {
         if self.shape.id == to.id {
             return self.load(cx).values;

@@ -1,4 +1,5 @@
-//! `for`. Each iterator that a device has knows its length at the start, and is a few counters that move in step.
+//! `for`. Each iterator that a device has knows its length at the start, and is a few counters that
+//! move in step.
 
 use std::iter::{Cloned, Copied, Enumerate, Rev, Skip, StepBy, Take, Zip};
 use std::ops::{Range, RangeInclusive};
@@ -25,7 +26,8 @@ pub struct Steps {
     counters: Vec<(Value, Value)>,
     /// For each counter, an unsigned number that it stays below, if one is known.
     limits: Vec<Option<Value>>,
-    /// Of a range that counts upwards. A loop that tests against this needs no division, and shows the compiler its bounds.
+    /// Of a range that counts upwards. A loop that tests against this needs no division, and shows
+    /// the compiler its bounds.
     end: Option<End>,
     /// From the counters.
     item: MakeItem,
@@ -40,15 +42,21 @@ struct End {
 
 #[diagnostic::on_unimplemented(
     message = "a device cannot step through a `{Self}`",
-    note = "`for` takes a range of integers with both its ends, an array or a slice; and `rev`, `step_by`, `enumerate`, \
-        `zip`, `skip`, `take` and `copied` of those"
+    note = "`for` takes a range of integers with both its ends, an array or a slice; and `rev`, \
+         `step_by`, `enumerate`, `zip`, `skip`, `take` and `copied` of those"
 )]
 pub trait Sequence: Staged {
     fn steps(cx: &Context, this: Spot) -> Steps;
 }
 
 impl Steps {
-    fn between(cx: &Context, is_signed: bool, start: Value, end: Value, includes_end: bool) -> Self {
+    fn between(
+        cx: &Context,
+        is_signed: bool,
+        start: Value,
+        end: Value,
+        includes_end: bool,
+    ) -> Self {
         let is_empty = if includes_end { below } else { at_most }(cx, is_signed, end, start);
         let mut ir = cx.ir();
         let ty = ir.ty(start);
@@ -68,7 +76,11 @@ impl Steps {
         }
     }
 
-    fn indexed(cx: &Context, len: Value, item: impl Fn(&Context, Value) -> Values + 'static) -> Self {
+    fn indexed(
+        cx: &Context,
+        len: Value,
+        item: impl Fn(&Context, Value) -> Values + 'static,
+    ) -> Self {
         let item = Box::new(move |cx: &Context, counters: &[Value]| item(cx, counters[0]));
         Self { item, ..Self::between(cx, false, cx.size(0), len, false) }
     }
@@ -105,9 +117,14 @@ impl Steps {
         cx.ir().begin_if(has_items);
         let (label, counters) = cx.ir().begin_loop(&first);
         cx.loops.update(|loops| loops + 1);
-        cx.limits.borrow_mut().extend(counters.iter().zip(self.limits).filter_map(|(&at, limit)| Some((at, limit?))));
+        cx.limits
+            .borrow_mut()
+            .extend(counters.iter().zip(self.limits).filter_map(|(&at, limit)| Some((at, limit?))));
         let item = (self.item)(cx, &counters);
-        (Counter { exit: Exit::new(label, Ty::default()), counters, steps, last, end: self.end }, item)
+        (
+            Counter { exit: Exit::new(label, Ty::default()), counters, steps, last, end: self.end },
+            item,
+        )
     }
 }
 
@@ -153,7 +170,10 @@ impl Counter {
     }
 }
 
-pub fn begin_for<I: IntoIterator<IntoIter: Sequence> + Staged>(items: Val<I>, cx: &Context) -> (Counter, Val<I::Item>) {
+pub fn begin_for<I: IntoIterator<IntoIter: Sequence> + Staged>(
+    items: Val<I>,
+    cx: &Context,
+) -> (Counter, Val<I::Item>) {
     let (counter, item) = open::<I::IntoIter>(cx, items.into_item()).begin(cx);
     (counter, Val::new(item))
 }
@@ -278,14 +298,17 @@ fn amount(cx: &Context, this: &Spot) -> Value {
 
 fn references(cx: &Context, this: Spot) -> Steps {
     let slice = this.peeled(cx);
-    Steps::indexed(cx, slice.len(cx), move |cx, index| slice.element_within(cx, index).borrow(cx, false))
+    Steps::indexed(cx, slice.len(cx), move |cx, index| {
+        slice.element_within(cx, index).borrow(cx, false)
+    })
 }
 
 fn copies<I: Sequence + Iterator<Item: Staged>>(cx: &Context, this: &Spot) -> Steps {
     let steps = inner::<I>(cx, this);
     let shape = I::Item::device_shape();
     let item = move |cx: &Context, counters: &[Value]| {
-        let reference = Spot::temporary(cx, Item { shape: shape.clone(), values: (steps.item)(cx, counters) });
+        let reference =
+            Spot::temporary(cx, Item { shape: shape.clone(), values: (steps.item)(cx, counters) });
         reference.target(cx).expect("only references are copied").0.load(cx).values
     };
     Steps {
@@ -326,5 +349,12 @@ fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
     let spare = ir.binary(Binary::Sub, len, least);
     let is_empty = ir.binary(Binary::Or, is_short, is_zero);
     let more = ir.binary(Binary::UDiv, spare, stride);
-    Steps { is_empty, more, counters: vec![(zero, stride)], limits: vec![None], end: None, item: Box::new(item) }
+    Steps {
+        is_empty,
+        more,
+        counters: vec![(zero, stride)],
+        limits: vec![None],
+        end: None,
+        item: Box::new(item),
+    }
 }

@@ -19,21 +19,24 @@ pub type Atoms = SmallVec<[u64; 4]>;
 #[diagnostic::on_unimplemented(
     message = "a device cannot hold a `{Self}`",
     label = "this needs the host",
-    note = "it has no heap, text or `dyn`. It holds numbers, `bool`, tuples, arrays, `Option`, references, and types that \
-        have `#[derive(Plain)]` or `#[device]`; a type parameter needs the bound `petrary::Data`"
+    note = "it has no heap, text or `dyn`. It holds numbers, `bool`, tuples, arrays, `Option`, \
+         references, and types that have `#[derive(Plain)]` or `#[device]`; a type parameter \
+         needs the bound `petrary::Data`"
 )]
 pub trait Staged {
     fn device_shape() -> Shape;
 }
 
-/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array or `Option` of such types; or a
-/// struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain) or [`#[device]`](crate::device).
+/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array or
+/// `Option` of such types; or a struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain)
+/// or [`#[device]`](crate::device).
 ///
-/// `#[device]` demands it of the type parameters in a function's signature by itself. Name it as a bound elsewhere.
+/// `#[device]` demands it of the type parameters in a function's signature by itself. Name it as a
+/// bound elsewhere.
 #[diagnostic::on_unimplemented(
     message = "a device cannot take a `{Self}` from the host",
-    note = "it takes numbers, `bool`, tuples, arrays, `Option`, and types that have `#[derive(Plain)]` or `#[device]`; a \
-        type parameter needs the bound `petrary::Data`"
+    note = "it takes numbers, `bool`, tuples, arrays, `Option`, and types that have \
+         `#[derive(Plain)]` or `#[device]`; a type parameter needs the bound `petrary::Data`"
 )]
 pub trait Data: Staged + Sized + 'static {
     #[doc(hidden)]
@@ -43,10 +46,12 @@ pub trait Data: Staged + Sized + 'static {
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self;
 }
 
-/// An integer of up to 64 bits, a float or `bool`. As a bound, it lets device code cast and compare a type parameter.
+/// An integer of up to 64 bits, a float or `bool`. As a bound, it lets device code cast and compare
+/// a type parameter.
 #[diagnostic::on_unimplemented(
     message = "a device cannot compute with `{Self}`",
-    note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the bound `petrary::Scalar`"
+    note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the \
+         bound `petrary::Scalar`"
 )]
 pub trait Scalar: Copy + Data + Operand + sealed::Sealed {
     #[doc(hidden)]
@@ -58,8 +63,11 @@ pub trait Scalar: Copy + Data + Operand + sealed::Sealed {
     fn device_bits(self) -> u64;
 }
 
-/// An integer or float of 32 or 64 bits: what [atomics](crate::atomic) and [groups](crate::group) work on.
-#[diagnostic::on_unimplemented(message = "`{Self}` is no number of 32 or 64 bits, which this needs")]
+/// An integer or float of 32 or 64 bits: what [atomics](crate::atomic) and [groups](crate::group)
+/// work on.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no number of 32 or 64 bits, which this needs"
+)]
 pub trait Word: Scalar + Default + PartialOrd {
     /// Integers wrap.
     #[doc(hidden)]
@@ -90,7 +98,13 @@ macro_rules! indices {
         }
     )*};
 }
-indices!([usize; 1] = 1, [usize; 2] = 2, [usize; 3] = 3, (usize, usize) = 2, (usize, usize, usize) = 3);
+indices!(
+    [usize; 1] = 1,
+    [usize; 2] = 2,
+    [usize; 3] = 3,
+    (usize, usize) = 2,
+    (usize, usize, usize) = 3
+);
 
 macro_rules! scalars {
     ($($ty:ty = $number:ident as $device:ident, |$value:ident| $to_bits:expr, $from_bits:expr;)*) => {$(

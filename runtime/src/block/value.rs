@@ -1,7 +1,8 @@
 //! Values and places with their Rust types, as expanded code handles them.
 //!
-//! Each expression stands once more in code that never runs, among `host` calls. There rustc types it just as on the host,
-//! and a [`Ty`] carries the type out. It does not check borrows in such code; the host's copy of the body serves for that.
+//! Each expression stands once more in code that never runs, among `host` calls. There rustc types
+//! it just as on the host, and a [`Ty`] carries the type out. It does not check borrows in such
+//! code; the host's copy of the body serves for that.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -21,7 +22,8 @@ pub fn never() -> ! {
 /// A closure that captures nothing, from its type alone.
 pub(super) fn conjure<F: Copy>() -> F {
     const { assert!(size_of::<F>() == 0) };
-    // SAFETY: the type has no bytes, and callers bound it by `Fn`, which no type without a value has.
+    // SAFETY: the type has no bytes, and callers bound it by `Fn`, which no type without a value
+    // has.
     unsafe { std::mem::zeroed() }
 }
 
@@ -108,18 +110,32 @@ pub fn element_of<T, const N: usize>(_: Ty<[T; N]>) -> Ty<T> {
 }
 
 /// `[a, b, c]`
-pub fn array<T: Staged, const N: usize>(ty: Ty<[T; N]>, elements: [Val<T>; N], cx: &Context) -> Val<[T; N]> {
-    ty.of(array_of(cx, <[T; N]>::device_shape(), elements.into_iter().map(|element| element.values).collect()))
+pub fn array<T: Staged, const N: usize>(
+    ty: Ty<[T; N]>,
+    elements: [Val<T>; N],
+    cx: &Context,
+) -> Val<[T; N]> {
+    ty.of(array_of(
+        cx,
+        <[T; N]>::device_shape(),
+        elements.into_iter().map(|element| element.values).collect(),
+    ))
 }
 
 /// `[value; N]`
-pub fn repeat<T: Staged, const N: usize>(ty: Ty<[T; N]>, value: Val<T>, cx: &Context) -> Val<[T; N]> {
+pub fn repeat<T: Staged, const N: usize>(
+    ty: Ty<[T; N]>,
+    value: Val<T>,
+    cx: &Context,
+) -> Val<[T; N]> {
     ty.of(repeated(cx, <[T; N]>::device_shape(), N, &value.values))
 }
 
 pub(super) fn coerce(cx: &Context, item: Item, to: &Shape) -> Values {
     match item.shape.kind {
-        Kind::Reference { .. } if item.shape.id != to.id => Spot::temporary(cx, item).adjusted(cx, to),
+        Kind::Reference { .. } if item.shape.id != to.id => {
+            Spot::temporary(cx, item).adjusted(cx, to)
+        }
         _ => item.values,
     }
 }
@@ -128,7 +144,10 @@ fn record(shape: &Shape, parts: &[(&str, Item)]) -> Values {
     let find = |name: &str| parts.iter().find(|part| part.0 == name).map(|part| &part.1.values[..]);
     let mut values = Values::new();
     for field in shape.fields() {
-        let from_base = || &find("..").expect("rustc saw every field")[values.len()..][..field.shape.leaves().len()];
+        let from_base = || {
+            &find("..").expect("rustc saw every field")[values.len()..]
+                [..field.shape.leaves().len()]
+        };
         let part = find(field.name).unwrap_or_else(from_base);
         values.extend_from_slice(part);
     }
@@ -141,7 +160,9 @@ fn array_of(cx: &Context, shape: Shape, elements: Vec<Values>) -> Values {
     }
     let slot = cx.temporary(shape.size, shape.align);
     let array = Spot::in_memory(shape, slot);
-    (0..).zip(elements).for_each(|(index, values)| array.element_within(cx, cx.size(index)).store(cx, &values));
+    (0..)
+        .zip(elements)
+        .for_each(|(index, values)| array.element_within(cx, cx.size(index)).store(cx, &values));
     slot.into_values()
 }
 
@@ -210,8 +231,8 @@ pub fn literal<T: Scalar>(cx: &Context, value: T) -> Val<T> {
 
 #[diagnostic::on_unimplemented(
     message = "a device cannot take a constant of type `{Self}`",
-    note = "it takes numbers, `bool`, tuples, arrays, `Option`, types that have `#[derive(Plain)]` or `#[device]`, and \
-        slices of those"
+    note = "it takes numbers, `bool`, tuples, arrays, `Option`, types that have `#[derive(Plain)]` \
+         or `#[device]`, and slices of those"
 )]
 pub trait Fixed {
     fn spot(&self, cx: &Context) -> Spot;
@@ -232,7 +253,10 @@ impl<T: Data> Fixed for &[T] {
         let len = self.len() as u64;
         self.iter().for_each(|element| element.device_write(&mut atoms));
         let whole = Shape::array::<()>(T::device_shape(), len);
-        let values = [cx.data(petrary_jit::ir::Space::Global, whole.bytes(&atoms), whole.align), cx.size(len)];
+        let values = [
+            cx.data(petrary_jit::ir::Space::Global, whole.bytes(&atoms), whole.align),
+            cx.size(len),
+        ];
         Spot::temporary(cx, Val::<Self>::new(values).into_item())
     }
 }
@@ -285,9 +309,17 @@ impl<T: ?Sized> Place<T> {
         Place::found(cx, self.spot.peeled(cx).field(cx, name))
     }
 
-    pub fn index<R: Staged + ?Sized, I: Subscript>(self, _: Ty<R>, index: Val<I>, cx: &Context) -> Place<R> {
+    pub fn index<R: Staged + ?Sized, I: Subscript>(
+        self,
+        _: Ty<R>,
+        index: Val<I>,
+        cx: &Context,
+    ) -> Place<R> {
         let sequence = Some(self.spot.peeled(cx)).filter(|spot| spot.shape.element().is_some());
-        Place::found(cx, sequence.map(|spot| I::part(cx, spot, index.into_item(), R::device_shape(), true).0))
+        Place::found(
+            cx,
+            sequence.map(|spot| I::part(cx, spot, index.into_item(), R::device_shape(), true).0),
+        )
     }
 
     fn found(cx: &Context, spot: Option<Spot>) -> Self
@@ -313,8 +345,8 @@ impl<T> Place<T> {
     }
 }
 
-/// What a method is looked up on. It comes before the receiver's own type, and so built-in methods that are found on it
-/// come before those of users' traits, as inherent methods do.
+/// What a method is looked up on. It comes before the receiver's own type, and so built-in methods
+/// that are found on it come before those of users' traits, as inherent methods do.
 pub struct Probe<T: ?Sized>(PhantomData<T>);
 
 impl<T: ?Sized> Deref for Probe<T> {
@@ -331,10 +363,18 @@ impl<T: ?Sized> DerefMut for Probe<T> {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "a device indexes by a `usize` or a range, and this is `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a device indexes by a `usize` or a range, and this is `{Self}`"
+)]
 pub trait Subscript: Staged {
     /// The part of an array or a slice, which has that shape, and whether there is such a part.
-    fn part(cx: &Context, whole: Spot, index: Item, shape: Shape, is_reported: bool) -> (Spot, Value);
+    fn part(
+        cx: &Context,
+        whole: Spot,
+        index: Item,
+        shape: Shape,
+        is_reported: bool,
+    ) -> (Spot, Value);
 }
 
 impl Subscript for usize {
@@ -346,10 +386,17 @@ impl Subscript for usize {
 
 #[diagnostic::do_not_recommend]
 impl<I: Interval> Subscript for I {
-    fn part(cx: &Context, whole: Spot, range: Item, shape: Shape, is_reported: bool) -> (Spot, Value) {
+    fn part(
+        cx: &Context,
+        whole: Spot,
+        range: Item,
+        shape: Shape,
+        is_reported: bool,
+    ) -> (Spot, Value) {
         let whole = whole.unsized_to(cx, shape);
         let range = Spot::temporary(cx, range);
-        let [low, high] = ["start", "end"].map(|name| range.field(cx, name).map(|end| end.load(cx).one()));
+        let [low, high] =
+            ["start", "end"].map(|name| range.field(cx, name).map(|end| end.load(cx).one()));
         let low = low.unwrap_or_else(|| cx.size(0));
         let mut high = high.unwrap_or_else(|| whole.len(cx));
         if I::INCLUDES_END {
@@ -358,6 +405,10 @@ impl<I: Interval> Subscript for I {
             let one = ir.resize(has_room, usize::DEVICE_TYPE, false);
             high = ir.binary(Binary::Add, high, one);
         }
-        if is_reported { (whole.range_or_fault(cx, low, high), cx.ir().bool(true)) } else { whole.range(cx, low, high) }
+        if is_reported {
+            (whole.range_or_fault(cx, low, high), cx.ir().bool(true))
+        } else {
+            whole.range(cx, low, high)
+        }
     }
 }

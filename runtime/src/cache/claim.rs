@@ -1,5 +1,5 @@
-//! Lets one thread of one process make an entry while the others wait. This only saves work: without it, each makes the
-//! entry, and the last rename wins.
+//! Lets one thread of one process make an entry while the others wait. This only saves work:
+//! without it, each makes the entry, and the last rename wins.
 
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
@@ -10,7 +10,8 @@ use rustc_hash::FxHashSet;
 
 use super::{Folder, Id};
 
-/// A killed process loses its locks at once. This is for one that is stopped, or cut off from a file server.
+/// A killed process loses its locks at once. This is for one that is stopped, or cut off from a
+/// file server.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The entries that this process is making.
@@ -59,9 +60,12 @@ impl Lock {
                 return None;
             }
             has_waited = true;
-            std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+            std::thread::sleep(
+                (start.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)),
+            );
         }
-        // If the holder ended and left no entry, the others would have no more luck by taking turns.
+        // If the holder ended and left no entry, the others would have no more luck by taking
+        // turns.
         (!has_waited || path.exists()).then(|| Self { file, path })
     }
 }
@@ -82,7 +86,8 @@ mod tests {
     fn a_holder_that_never_ends_is_passed_by() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("lock");
-        let take = || Lock::wait_for(File::create(&path).unwrap(), path.clone(), Duration::from_millis(5));
+        let take =
+            || Lock::wait_for(File::create(&path).unwrap(), path.clone(), Duration::from_millis(5));
         let holder = take();
         assert!(holder.is_some() && take().is_none() && path.exists());
         drop(holder);

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 /// Goes up whenever a type that entries hold changes, or the way in which a driver loads code.
 const CONTENTS_VERSION: u32 = 4;
 
-/// Stands for all that an entry depends on in Petrary itself, and for nothing of the program around it.
+/// Stands for all that an entry depends on in Petrary itself, and for nothing of the program around
+/// it.
 pub static BUILD: LazyLock<Key> =
     LazyLock::new(|| Key::of(&(env!("CARGO_PKG_VERSION"), CONTENTS_VERSION, petrary_jit::BUILD)));
 

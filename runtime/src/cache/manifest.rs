@@ -72,13 +72,17 @@ struct Reader<'a> {
 
 pub fn read(path: &Path, bytes: &[u8]) -> Result<Vec<Build>> {
     let name = path.display();
-    let text = str::from_utf8(bytes).map_err(|_| Error::invalid(format!("{name} is not UTF-8, as TOML must be")))?;
+    let text = str::from_utf8(bytes)
+        .map_err(|_| Error::invalid(format!("{name} is not UTF-8, as TOML must be")))?;
     let reader = Reader { path, text: text.trim_start_matches('\u{feff}') };
     match reader.parse::<Head>()?.version {
         Some(version) if version == i64::from(VERSION) => {}
-        Some(other) => return Err(Error::later_version(&format!("the manifest {name}"), other, VERSION)),
+        Some(other) => {
+            return Err(Error::later_version(&format!("the manifest {name}"), other, VERSION));
+        }
         None => {
-            let message = format!("{name} has no version; a manifest starts with `version = {VERSION}`");
+            let message =
+                format!("{name} has no version; a manifest starts with `version = {VERSION}`");
             return Err(Error::invalid(message));
         }
     }
@@ -94,16 +98,20 @@ impl Reader<'_> {
         toml::from_str(self.text).map_err(|error| {
             let message = error.message();
             let span = error.span().unwrap_or_default();
-            let Some(names) = message.strip_prefix("unknown field ") else { return self.error(span, message, None) };
+            let Some(names) = message.strip_prefix("unknown field ") else {
+                return self.error(span, message, None);
+            };
             // The unknown key stands first between backticks, and the known ones follow.
             let mut names = names.split('`').skip(1).step_by(2);
             let key = names.next().unwrap_or_default();
             let known = Vec::from_iter(names);
-            let likeness = |known: &&&str| (100.0 * strsim::jaro_winkler(&key.to_lowercase(), known)) as u32;
-            let help = match known.iter().max_by_key(likeness).filter(|nearest| likeness(nearest) >= 80) {
-                Some(nearest) => format!("did you mean `{nearest}`?"),
-                None => format!("the keys here are `{}`", known.join("`, `")),
-            };
+            let likeness =
+                |known: &&&str| (100.0 * strsim::jaro_winkler(&key.to_lowercase(), known)) as u32;
+            let help =
+                match known.iter().max_by_key(likeness).filter(|nearest| likeness(nearest) >= 80) {
+                    Some(nearest) => format!("did you mean `{nearest}`?"),
+                    None => format!("the keys here are `{}`", known.join("`, `")),
+                };
             self.error(span, &format!("unknown key `{key}`"), Some(help))
         })
     }
@@ -125,17 +133,28 @@ impl Reader<'_> {
         if table.sources.get_ref().is_empty() {
             return Err(self.error(table.sources.span(), "`sources` is empty", None));
         }
-        if let Some(kernels) = table.kernels.as_ref().filter(|kernels| kernels.get_ref().is_empty()) {
-            return Err(self.error(kernels.span(), "`kernels` is empty", Some("leave it out to warm them all".into())));
+        if let Some(kernels) = table.kernels.as_ref().filter(|kernels| kernels.get_ref().is_empty())
+        {
+            return Err(self.error(
+                kernels.span(),
+                "`kernels` is empty",
+                Some("leave it out to warm them all".into()),
+            ));
         }
         let has_own = !table.devices.is_empty() || !table.targets.is_empty();
-        let (devices, targets) =
-            if has_own { (&table.devices, &table.targets) } else { (&manifest.devices, &manifest.targets) };
+        let (devices, targets) = if has_own {
+            (&table.devices, &table.targets)
+        } else {
+            (&manifest.devices, &manifest.targets)
+        };
         let target = |name: &Spanned<String>| {
-            name.get_ref().parse().map_err(|error: Error| self.error(name.span(), &error.to_string(), None))
+            name.get_ref()
+                .parse()
+                .map_err(|error: Error| self.error(name.span(), &error.to_string(), None))
         };
         // An empty source gathers the options, and quotes them.
-        let common = self.add_options(Source::new("", ""), &manifest.include, manifest.options.as_ref())?;
+        let common =
+            self.add_options(Source::new("", ""), &manifest.include, manifest.options.as_ref())?;
         let mut all = vec![self.add_options(common, &table.include, table.options.as_ref())?];
         for (name, choices) in &table.defines {
             let values = self.values(choices)?;
@@ -146,7 +165,10 @@ impl Reader<'_> {
             let with = |source: &Source, value: &Option<String>| {
                 value.iter().fold(source.clone(), |source, value| source.define(name, value))
             };
-            all = all.iter().flat_map(|source| values.iter().map(|value| with(source, value))).collect();
+            all = all
+                .iter()
+                .flat_map(|source| values.iter().map(|value| with(source, value)))
+                .collect();
         }
         Ok(Build {
             sources: table.sources.get_ref().iter().map(|path| self.beside(path)).collect(),
@@ -162,14 +184,27 @@ impl Reader<'_> {
     }
 
     /// The folders of any `-I` are beside the manifest too.
-    fn add_options(&self, source: Source, folders: &[PathBuf], options: Option<&Spanned<String>>) -> Result<Source> {
+    fn add_options(
+        &self,
+        source: Source,
+        folders: &[PathBuf],
+        options: Option<&Spanned<String>>,
+    ) -> Result<Source> {
         let any = petrary_jit::target::Target::modest(Format::Ptx { sm: 90 });
         let parse = |text: &Spanned<String>| {
-            Options::parse(text.get_ref(), &any).map_err(|error| self.error(text.span(), &error.message, error.help))
+            Options::parse(text.get_ref(), &any)
+                .map_err(|error| self.error(text.span(), &error.message, error.help))
         };
-        let named = options.map(parse).transpose()?.map(|options| options.include_folders).unwrap_or_default();
-        let source =
-            folders.iter().chain(&named).map(|folder| self.beside(folder)).fold(source, Source::include_folder);
+        let named = options
+            .map(parse)
+            .transpose()?
+            .map(|options| options.include_folders)
+            .unwrap_or_default();
+        let source = folders
+            .iter()
+            .chain(&named)
+            .map(|folder| self.beside(folder))
+            .fold(source, Source::include_folder);
         Ok(source.options(options.map_or("", |text| text.get_ref())))
     }
 
@@ -182,9 +217,14 @@ impl Reader<'_> {
             Value::Boolean(is_defined) => Some(is_defined.then(|| "1".into())),
             _ => None,
         };
-        let list = choices.get_ref().as_array().map_or(std::slice::from_ref(choices.get_ref()), Vec::as_slice);
-        let values = list.iter().map(text).collect::<Option<Vec<_>>>().filter(|values| !values.is_empty());
-        let expected = "a define is text, a number, `true` or `false`, or a list of one or more of those";
+        let list = choices
+            .get_ref()
+            .as_array()
+            .map_or(std::slice::from_ref(choices.get_ref()), Vec::as_slice);
+        let values =
+            list.iter().map(text).collect::<Option<Vec<_>>>().filter(|values| !values.is_empty());
+        let expected =
+            "a define is text, a number, `true` or `false`, or a list of one or more of those";
         values.ok_or_else(|| self.error(choices.span(), expected, None))
     }
 }

@@ -36,7 +36,9 @@ impl fmt::Display for Miss {
             }
             Self::Unreadable(path, error) => write!(f, "cannot read {}: {error}", path.display()),
             Self::IncludeChanged(name) => write!(f, "the included file `{name}` has changed"),
-            Self::Moved => f.write_str("the source has moved, and its name is in the code, through `__FILE__` or `-g`"),
+            Self::Moved => f.write_str(
+                "the source has moved, and its name is in the code, through `__FILE__` or `-g`",
+            ),
             Self::Refused => f.write_str("the driver refused the entry"),
         }
     }
@@ -53,6 +55,8 @@ impl Id {
 
     pub fn report_hit(self, name: &str, from: Origin) {
         tracing::debug!(target: "petrary::cache", entry = self.kind.name(), name, ?from, "hit");
-        trace::mark("cache", || (format!("hit: {} of {name}", self.kind.name()), json!({"from": format!("{from:?}")})));
+        trace::mark("cache", || {
+            (format!("hit: {} of {name}", self.kind.name()), json!({"from": format!("{from:?}")}))
+        });
     }
 }

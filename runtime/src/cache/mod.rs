@@ -1,8 +1,9 @@
 //! The cache of compiled kernels: in memory, then on disk. `docs/cache.md` is its manual.
 //!
-//! It needs no setting up: [`Settings`] come from the environment at the first build. Anything wrong with a cache folder
-//! costs a compilation, never a result. A [`Warmup`] fills the cache ahead of need, a [`Folder`] is looked after as
-//! `petrary cache` does it, and [`statistics`] tell what the cache has spared.
+//! It needs no setting up: [`Settings`] come from the environment at the first build. Anything
+//! wrong with a cache folder costs a compilation, never a result. A [`Warmup`] fills the cache
+//! ahead of need, a [`Folder`] is looked after as `petrary cache` does it, and [`statistics`] tell
+//! what the cache has spared.
 
 mod bundle;
 mod claim;
@@ -69,7 +70,8 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn get() -> Result<&'static Self> {
-        let open = || Self::new(&APPLIED.get().cloned().map_or_else(Settings::from_environment, Ok)?);
+        let open =
+            || Self::new(&APPLIED.get().cloned().map_or_else(Settings::from_environment, Ok)?);
         CACHE.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
@@ -80,7 +82,12 @@ impl Cache {
             memory: Recent::default(),
             store_bytes: settings.memory_bytes / 3,
             folder: settings.folder.iter().find(|_| reads).map(|path| Folder::new(path, settings)),
-            layers: settings.layers.iter().filter(|_| reads).map(|path| Folder::new(path, settings)).collect(),
+            layers: settings
+                .layers
+                .iter()
+                .filter(|_| reads)
+                .map(|path| Folder::new(path, settings))
+                .collect(),
             turns: Turns::default(),
             recorder: settings.recording.as_deref().map(Recorder::open).transpose()?,
             warning: Once::new(),
@@ -117,7 +124,8 @@ impl Cache {
             None => None,
         };
         let found = self.search(id, |bytes| {
-            let entry = Arc::new(postcard::from_bytes::<T>(&bytes).map_err(|_| Miss::OtherVersion)?);
+            let entry =
+                Arc::new(postcard::from_bytes::<T>(&bytes).map_err(|_| Miss::OtherVersion)?);
             accept(&entry).inspect(|_| self.remember(id, entry, bytes.len()))
         });
         found.map_err(|on_disk| miss.unwrap_or(on_disk))
@@ -128,7 +136,11 @@ impl Cache {
         self.search(id, Ok)
     }
 
-    fn search<R>(&self, id: Id, mut accept: impl FnMut(Vec<u8>) -> Result<R, Miss>) -> Result<(R, Origin), Miss> {
+    fn search<R>(
+        &self,
+        id: Id,
+        mut accept: impl FnMut(Vec<u8>) -> Result<R, Miss>,
+    ) -> Result<(R, Origin), Miss> {
         let own = self.folder.iter().map(|folder| (folder, Origin::Folder));
         let mut first = None;
         for (folder, origin) in own.chain(self.layers.iter().map(|layer| (layer, Origin::Layer))) {
@@ -152,7 +164,8 @@ impl Cache {
         Err(first.unwrap_or(if self.mode == Mode::Off { Miss::Off } else { Miss::Absent }))
     }
 
-    /// Waits for any thread or process that is making this entry. Whoever gets a claim looks again before making it.
+    /// Waits for any thread or process that is making this entry. Whoever gets a claim looks again
+    /// before making it.
     pub fn claim(&self, id: Id) -> Claim<'_> {
         Claim::take(&self.turns, id, self.writable())
     }

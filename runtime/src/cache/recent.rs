@@ -17,7 +17,10 @@ struct Contents<K, V: ?Sized> {
 
 impl<K: Hash + Eq, V: ?Sized> Default for Recent<K, V> {
     fn default() -> Self {
-        Self(Mutex::new(Contents { values: LruCache::unbounded_with_hasher(FxBuildHasher), bytes: 0 }))
+        Self(Mutex::new(Contents {
+            values: LruCache::unbounded_with_hasher(FxBuildHasher),
+            bytes: 0,
+        }))
     }
 }
 
@@ -26,7 +29,8 @@ impl<K: Hash + Eq, V: ?Sized> Recent<K, V> {
         self.0.lock().values.get(key).map(|(value, _)| value.clone())
     }
 
-    /// The newest value stays even if it exceeds the limit alone, or a large kernel would be made anew for each launch.
+    /// The newest value stays even if it exceeds the limit alone, or a large kernel would be made
+    /// anew for each launch.
     pub fn put(&self, key: K, value: Arc<V>, bytes: u64, limit: u64) {
         // Unloading code can be slow, so this outlives the lock.
         let mut dropped = Vec::new();

@@ -1,5 +1,6 @@
-//! All that it takes to compile a program again, on a machine that has none of its files. Recordings and bundles hold
-//! this as JSON, so fields may be added with defaults, and none may change.
+//! All that it takes to compile a program again, on a machine that has none of its files.
+//! Recordings and bundles hold this as JSON, so fields may be added with defaults, and none may
+//! change.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ pub struct Recipe {
     pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub options: String,
-    /// OpenCL C, PTX, SPIR-V, or for a block the text form of the IR, which has a version of its own.
+    /// OpenCL C, PTX, SPIR-V, or for a block the text form of the IR, which has a version of its
+    /// own.
     pub text: Contents,
     /// Each path that an include tried, and what was there.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -34,7 +36,8 @@ impl Recipe {
 
 impl From<&[u8]> for Contents {
     fn from(bytes: &[u8]) -> Self {
-        str::from_utf8(bytes).map_or_else(|_| Self::Bytes(bytes.into()), |text| Self::Text(text.into()))
+        str::from_utf8(bytes)
+            .map_or_else(|_| Self::Bytes(bytes.into()), |text| Self::Text(text.into()))
     }
 }
 

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// What this process has compiled, and what it has been spared. Each variant of a kernel counts, and a block does for
-/// each device.
+/// What this process has compiled, and what it has been spared. Each variant of a kernel counts,
+/// and a block does for each device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Statistics {
@@ -22,7 +22,8 @@ pub struct Statistics {
     pub driver_from_disk: u64,
     /// Code and binaries that could not be written to the cache folder.
     pub not_stored: u64,
-    /// Entries that were in use since the cache was opened, and had to go to keep the folder to its size.
+    /// Entries that were in use since the cache was opened, and had to go to keep the folder to its
+    /// size.
     pub displaced: u64,
 }
 
@@ -64,8 +65,25 @@ pub fn take_own() -> Statistics {
 
 impl Statistics {
     fn of(counts: [u64; COUNTS]) -> Self {
-        let [parsed, compiled, from_memory, from_disk, driver_compiled, driver_from_disk, not_stored, displaced] =
-            counts;
-        Self { parsed, compiled, from_memory, from_disk, driver_compiled, driver_from_disk, not_stored, displaced }
+        let [
+            parsed,
+            compiled,
+            from_memory,
+            from_disk,
+            driver_compiled,
+            driver_from_disk,
+            not_stored,
+            displaced,
+        ] = counts;
+        Self {
+            parsed,
+            compiled,
+            from_memory,
+            from_disk,
+            driver_compiled,
+            driver_from_disk,
+            not_stored,
+            displaced,
+        }
     }
 }

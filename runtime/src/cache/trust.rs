@@ -1,4 +1,5 @@
-//! Entries hold machine code, so nobody else may put any there. This is all that the cache knows of platforms.
+//! Entries hold machine code, so nobody else may put any there. This is all that the cache knows of
+//! platforms.
 
 pub use platform::*;
 
@@ -16,9 +17,12 @@ mod platform {
     pub fn is_private(metadata: &Metadata) -> bool {
         let user = geteuid().as_raw();
         let mode = metadata.mode();
-        // Many systems give each user a group of the same number, and let that write whatever the user makes.
+        // Many systems give each user a group of the same number, and let that write whatever the
+        // user makes.
         let is_own_group = user != 0 && metadata.gid() == user;
-        [user, 0].contains(&metadata.uid()) && mode & 0o002 == 0 && (mode & 0o020 == 0 || is_own_group)
+        [user, 0].contains(&metadata.uid())
+            && mode & 0o002 == 0
+            && (mode & 0o020 == 0 || is_own_group)
     }
 
     /// What is shared follows the umask.
@@ -42,7 +46,12 @@ mod platform {
     /// A link in a file's place must not lead the write elsewhere.
     pub fn for_writing(is_shared: bool) -> OpenOptions {
         let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits() as i32;
-        OpenOptions::new().write(true).create(true).mode(mode(0o666, is_shared)).custom_flags(flags).clone()
+        OpenOptions::new()
+            .write(true)
+            .create(true)
+            .mode(mode(0o666, is_shared))
+            .custom_flags(flags)
+            .clone()
     }
 
     /// By the file system's clock, as for a write.

@@ -1,7 +1,9 @@
-//! Keeps a folder to its size, and looks after it. Only files with the names of the cache's own are ever deleted.
+//! Keeps a folder to its size, and looks after it. Only files with the names of the cache's own are
+//! ever deleted.
 //!
-//! No write lists the folder to learn its size. Each appends a byte for every block to the file `ledger`, which takes no
-//! lock. Once that is too long, a listing prunes the folder to nine tenths, and sets the ledger right.
+//! No write lists the folder to learn its size. Each appends a byte for every block to the file
+//! `ledger`, which takes no lock. Once that is too long, a listing prunes the folder to nine
+//! tenths, and sets the ledger right.
 
 use std::fs::{self, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -67,7 +69,8 @@ struct Listed {
 
 impl Amount {
     pub(super) fn add(&mut self, bytes: u64) {
-        (self.files, self.bytes) = (self.files + 1, self.bytes + bytes.next_multiple_of(BLOCK_BYTES));
+        (self.files, self.bytes) =
+            (self.files + 1, self.bytes + bytes.next_multiple_of(BLOCK_BYTES));
     }
 }
 
@@ -103,8 +106,8 @@ impl Folder {
         Ok(verdict)
     }
 
-    /// Deletes damaged entries and what dead processes left. Then it deletes what was used longest ago, until no more
-    /// than so many bytes remain.
+    /// Deletes damaged entries and what dead processes left. Then it deletes what was used longest
+    /// ago, until no more than so many bytes remain.
     pub fn prune(&self, bytes: u64) -> Result<Amount> {
         let is_damaged = |id| matches!(self.read(id), Err(Miss::Damaged));
         self.shrink(bytes, is_damaged, |_| {}).map_err(self.failed("prune"))
@@ -118,7 +121,9 @@ impl Folder {
                 delete(&file.path)?;
                 deleted.add(file.bytes);
             }
-            [LEDGER, PRUNING_LOCK].into_iter().try_for_each(|name| delete(&self.entries.join(name)))?;
+            [LEDGER, PRUNING_LOCK]
+                .into_iter()
+                .try_for_each(|name| delete(&self.entries.join(name)))?;
             // These fail for folders that hold something else.
             self.shelves()?.iter().for_each(|(_, shelf)| _ = fs::remove_dir(shelf));
             _ = fs::remove_dir(&self.entries);
@@ -130,17 +135,22 @@ impl Folder {
     /// Its entries, those that were used longest ago first.
     pub(super) fn ids(&self) -> Result<Vec<(Id, PathBuf)>> {
         self.check_trust().map_err(|miss| Error::invalid(miss.to_string()))?;
-        let entry = |file: Listed| if let Name::Entry(id) = file.name { Some((id, file.path)) } else { None };
+        let entry = |file: Listed| {
+            if let Name::Entry(id) = file.name { Some((id, file.path)) } else { None }
+        };
         Ok(self.list().map_err(self.failed("list"))?.into_iter().filter_map(entry).collect())
     }
 
     pub(super) fn failed(&self, action: &str) -> impl Fn(io::Error) -> Error {
-        move |error| Error::File { message: format!("cannot {action} the cache {}: {error}", self.path().display()) }
+        move |error| Error::File {
+            message: format!("cannot {action} the cache {}: {error}", self.path().display()),
+        }
     }
 
     /// Returns whether the folder may now be too large.
     pub(super) fn add_to_ledger(&self, bytes: u64) -> io::Result<bool> {
-        let mut ledger = trust::for_writing(self.is_shared).append(true).open(self.entries.join(LEDGER))?;
+        let mut ledger =
+            trust::for_writing(self.is_shared).append(true).open(self.entries.join(LEDGER))?;
         let blocks = bytes.div_ceil(BLOCK_BYTES);
         ledger.write_all(&vec![0; blocks as usize])?;
         let all = ledger.metadata()?.len();
@@ -174,12 +184,18 @@ impl Folder {
     }
 
     /// `evicts` hears when each entry that goes for its age was last used.
-    fn shrink(&self, goal: u64, is_damaged: impl Fn(Id) -> bool, evicts: impl Fn(SystemTime)) -> io::Result<Amount> {
+    fn shrink(
+        &self,
+        goal: u64,
+        is_damaged: impl Fn(Id) -> bool,
+        evicts: impl Fn(SystemTime),
+    ) -> io::Result<Amount> {
         let counted_before = self.ledger_blocks();
-        let (useless, useful): (Vec<_>, Vec<_>) = self.list()?.into_iter().partition(|file| match file.name {
-            Name::Entry(id) => is_damaged(id),
-            Name::Lock | Name::Part => file.used.elapsed().is_ok_and(|age| age > LONGEST_WORK),
-        });
+        let (useless, useful): (Vec<_>, Vec<_>) =
+            self.list()?.into_iter().partition(|file| match file.name {
+                Name::Entry(id) => is_damaged(id),
+                Name::Lock | Name::Part => file.used.elapsed().is_ok_and(|age| age > LONGEST_WORK),
+            });
         let mut bytes: u64 = useful.iter().map(|file| file.bytes).sum();
         let entries = useful.iter().filter(|file| matches!(file.name, Name::Entry(_)));
         let oldest = entries.take_while(|file| {
@@ -204,7 +220,8 @@ impl Folder {
     fn shelves(&self) -> io::Result<Vec<(String, PathBuf)>> {
         let shelf = |item: fs::DirEntry| {
             let name = item.file_name().into_string().ok()?;
-            let is_hex = name.len() == 2 && name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+            let is_hex = name.len() == 2
+                && name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
             (is_hex && item.file_type().ok()?.is_dir()).then(|| (name, item.path()))
         };
         Ok(items(&self.entries)?.into_iter().filter_map(shelf).collect())
@@ -228,7 +245,9 @@ impl Folder {
 
 /// Another process may delete anything at any time.
 fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
-    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
+    outcome.or_else(
+        |error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) },
+    )
 }
 
 fn items(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {

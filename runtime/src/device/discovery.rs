@@ -1,4 +1,5 @@
-//! Finds devices. Each driver is asked once in a process, and only when one of its devices may be wanted.
+//! Finds devices. Each driver is asked once in a process, and only when one of its devices may be
+//! wanted.
 
 use std::mem::discriminant;
 use std::sync::{Arc, OnceLock, Weak};
@@ -40,7 +41,8 @@ struct Findings {
 /// A forked child keeps its parent's findings, so that ids and handles mean the same in both.
 fn findings(driver: usize) -> &'static Findings {
     static ALL: [OnceLock<Findings>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
-    // Threads wait here and not on `ALL`, where a child would wait for ever for a search that the fork cut off.
+    // Threads wait here and not on `ALL`, where a child would wait for ever for a search that the
+    // fork cut off.
     static SEARCHES: [PerProcess<()>; DRIVERS.len()] = [const { PerProcess::new() }; DRIVERS.len()];
     if ALL[driver].get().is_none() {
         SEARCHES[driver].get_or_init(|| _ = ALL[driver].set(search(driver)));
@@ -49,13 +51,15 @@ fn findings(driver: usize) -> &'static Findings {
 }
 
 fn discover(driver: usize) -> petrary_drivers::Result<Discovery> {
-    static FIRST_LOADED_IN: [OnceLock<Process>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
+    static FIRST_LOADED_IN: [OnceLock<Process>; DRIVERS.len()] =
+        [const { OnceLock::new() }; DRIVERS.len()];
     let name = DRIVERS[driver].name;
     if name == "cpu" {
         return (DRIVERS[driver].discover)();
     }
     let loaded_in = *FIRST_LOADED_IN[driver].get_or_init(Process::current);
-    fork::check(loaded_in, name).map_err(|error| petrary_drivers::Error::Failed(error.to_string()))?;
+    fork::check(loaded_in, name)
+        .map_err(|error| petrary_drivers::Error::Failed(error.to_string()))?;
     fork::call_vendor(DRIVERS[driver].discover)
 }
 
@@ -74,7 +78,11 @@ fn search(driver: usize) -> Findings {
     }
     notes.iter().for_each(|note| tracing::info!(target: "petrary::device", note));
     let found = |(index, adapter)| {
-        Found::new(if name == "cpu" { name.into() } else { format!("{name}:{index}") }, adapter, false)
+        Found::new(
+            if name == "cpu" { name.into() } else { format!("{name}:{index}") },
+            adapter,
+            false,
+        )
     };
     Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes, has_refused }
 }
@@ -82,7 +90,14 @@ fn search(driver: usize) -> Findings {
 impl Found {
     pub fn new(id: String, adapter: Box<dyn Adapter>, is_borrowed: bool) -> Arc<Self> {
         let target = target::of_device(adapter.info());
-        Arc::new(Self { id, target, adapter, is_borrowed, found_in: Process::current(), shared: Mutex::default() })
+        Arc::new(Self {
+            id,
+            target,
+            adapter,
+            is_borrowed,
+            found_in: Process::current(),
+            shared: Mutex::default(),
+        })
     }
 
     pub fn open(&self) -> Result<Arc<Engine>> {
@@ -110,7 +125,8 @@ impl Found {
             return None;
         }
         let index = devices.iter().position(|found| found.id == self.id)?;
-        let adapter = fork::call_vendor(DRIVERS[driver].discover).ok()?.adapters.into_iter().nth(index)?;
+        let adapter =
+            fork::call_vendor(DRIVERS[driver].discover).ok()?.adapters.into_iter().nth(index)?;
         (adapter.info().name == self.adapter.info().name).then_some(adapter)
     }
 
@@ -118,8 +134,11 @@ impl Found {
         let _no_fork = hold_off();
         let mut weak = self.shared.lock();
         Device(weak.upgrade().unwrap_or_else(|| {
-            let shared =
-                Arc::new(Shared { found: self.clone(), scheduler: PerProcess::new(), blocks: PerProcess::new() });
+            let shared = Arc::new(Shared {
+                found: self.clone(),
+                scheduler: PerProcess::new(),
+                blocks: PerProcess::new(),
+            });
             *weak = Arc::downgrade(&shared);
             shared
         }))
@@ -157,13 +176,18 @@ pub fn all() -> Vec<Device> {
 pub fn distinct() -> Vec<Device> {
     let all: Vec<_> = candidates().collect();
     let described: Vec<_> = all.iter().map(|found| found.adapter.info()).collect();
-    (0..all.len()).filter(|&index| is_distinct(&described, index)).map(|index| all[index].device()).collect()
+    (0..all.len())
+        .filter(|&index| is_distinct(&described, index))
+        .map(|index| all[index].device())
+        .collect()
 }
 
-/// Drivers name one card differently, so its maker is all that they can be compared by. Better drivers come first.
+/// Drivers name one card differently, so its maker is all that they can be compared by. Better
+/// drivers come first.
 fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
     use petrary_drivers::{DeviceKind::*, Format};
-    let is_hardware = |info: &DeviceInfo| info.format == Format::Cpu || !matches!(info.kind, Cpu | SoftwareGpu);
+    let is_hardware =
+        |info: &DeviceInfo| info.format == Format::Cpu || !matches!(info.kind, Cpu | SoftwareGpu);
     // On Windows, wgpu shows each card through two APIs.
     let driver = |info: &DeviceInfo| match info.format {
         Format::Wgsl { api, .. } => (discriminant(&info.format), api),
@@ -171,7 +195,8 @@ fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
     };
     let own = all[index];
     let first = all.iter().find(|other| is_hardware(other) && other.vendor_id == own.vendor_id);
-    own.format == Format::Cpu || is_hardware(own) && first.is_some_and(|first| driver(first) == driver(own))
+    own.format == Format::Cpu
+        || is_hardware(own) && first.is_some_and(|first| driver(first) == driver(own))
 }
 
 pub fn notes() -> Vec<DriverNote> {
@@ -185,13 +210,15 @@ pub fn notes() -> Vec<DriverNote> {
 }
 
 pub fn by_id(id: &str) -> Result<Device> {
-    let missing = |why: String| Error::NoDevice { message: format!("there is no device `{id}`: {why}") };
+    let missing =
+        |why: String| Error::NoDevice { message: format!("there is no device `{id}`: {why}") };
     let (name, index) = id.split_once(':').unwrap_or((id, "0"));
     let Some(driver) = DRIVERS.iter().position(|driver| driver.name == name) else {
         let names: Vec<_> = DRIVERS.iter().map(|driver| driver.name).collect();
         return Err(missing(format!("the drivers in this build are {}", names.join(", "))));
     };
-    let index: usize = index.parse().map_err(|_| missing(format!("an id looks like `{name}:0`")))?;
+    let index: usize =
+        index.parse().map_err(|_| missing(format!("an id looks like `{name}:0`")))?;
     let Findings { devices, notes, .. } = findings(driver);
     devices.get(index).map(Found::device).ok_or_else(|| {
         let others = devices.iter().map(|other| format!("there is `{}`", other.id));
@@ -202,12 +229,15 @@ pub fn by_id(id: &str) -> Result<Device> {
 pub fn best() -> Result<Device> {
     if let Some(id) = std::env::var_os("PETRARY_DEVICE").filter(|id| !id.is_empty()) {
         return Device::open(&id.to_string_lossy()).map_err(|error| match error {
-            Error::NoDevice { message } => Error::NoDevice { message: format!("PETRARY_DEVICE is set, and {message}") },
+            Error::NoDevice { message } => {
+                Error::NoDevice { message: format!("PETRARY_DEVICE is set, and {message}") }
+            }
             other => other,
         });
     }
-    let ranked =
-        (0..RANKS).flat_map(|wanted| candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted)));
+    let ranked = (0..RANKS).flat_map(|wanted| {
+        candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted))
+    });
     for found in ranked {
         let device = found.device();
         match device.engine() {
@@ -217,7 +247,9 @@ pub fn best() -> Result<Device> {
             Err(_) => {}
         }
     }
-    Err(Error::NoDevice { message: "no GPU was found, and this build has no `cpu` device that works here".into() })
+    Err(Error::NoDevice {
+        message: "no GPU was found, and this build has no `cpu` device that works here".into(),
+    })
 }
 
 const RANKS: u8 = 3;
@@ -243,7 +275,8 @@ mod tests {
     fn gpus_rank_before_the_cpu_and_emulations_not_at_all() {
         let cpu = by_id("cpu").unwrap().info().clone();
         let other = |kind| DeviceInfo { kind, format: Format::OpenClC, ..cpu.clone() };
-        let ranks = [DiscreteGpu, IntegratedGpu, Cpu, SoftwareGpu, Other].map(|kind| rank(&other(kind)));
+        let ranks =
+            [DiscreteGpu, IntegratedGpu, Cpu, SoftwareGpu, Other].map(|kind| rank(&other(kind)));
         assert_eq!((ranks, rank(&cpu)), ([Some(0), Some(1), None, None, None], Some(2)));
     }
 
@@ -285,6 +318,9 @@ mod tests {
             vendor_id,
             ..cpu.clone()
         });
-        assert_eq!(std::array::from_fn(|index| is_distinct(&infos.each_ref(), index)), all.map(|row| row.3));
+        assert_eq!(
+            std::array::from_fn(|index| is_distinct(&infos.each_ref(), index)),
+            all.map(|row| row.3)
+        );
     }
 }

@@ -1,5 +1,6 @@
-//! Which devices a forked child can open. `cpu` starts afresh in any child. A vendor's driver keeps threads and kernel
-//! objects that a child does not get, so one that the parent has loaded is refused, unless it can be started again.
+//! Which devices a forked child can open. `cpu` starts afresh in any child. A vendor's driver keeps
+//! threads and kernel objects that a child does not get, so one that the parent has loaded is
+//! refused, unless it can be started again.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
@@ -27,8 +28,8 @@ pub(crate) fn note_vendor_use() {
     HAS_BEEN_USED.store(true, SeqCst);
 }
 
-/// Whether no thread can have held a lock of a vendor's driver when this process was forked. The answer is fixed before
-/// the process changes the counts itself.
+/// Whether no thread can have held a lock of a vendor's driver when this process was forked. The
+/// answer is fixed before the process changes the counts itself.
 pub(super) fn were_vendors_idle() -> bool {
     *WAS_IDLE_AT_FORK.get_or_init(|| CALLS.load(SeqCst) == 0 && !HAS_BEEN_USED.load(SeqCst))
 }
@@ -41,8 +42,9 @@ pub(crate) fn check(made_in: Process, device: &str) -> Result<(), Error> {
 pub(crate) fn refusal(device: &str) -> Error {
     Error::DeviceLost {
         message: format!(
-            "{device} does not survive fork(), and the parent process had loaded its driver; \
-            use `cpu` in the child, fork before looking for devices, or start the child with exec (`spawn` in Python)"
+            "{device} does not survive fork(), and the parent process had loaded its driver; use \
+             `cpu` in the child, fork before looking for devices, or start the child with exec \
+             (`spawn` in Python)"
         ),
     }
 }

@@ -25,7 +25,8 @@ use crate::scheduler::{Engine, Scheduler};
 
 /// A GPU or a processor that runs kernels. All handles with one id are the same device.
 ///
-/// It is opened by the first thing that is made on it, and closed, after its work has ended, when the last is dropped.
+/// It is opened by the first thing that is made on it, and closed, after its work has ended, when
+/// the last is dropped.
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
@@ -75,10 +76,11 @@ pub struct Limits {
     pub group_size: [u32; 3],
     /// The groups that it works on side by side, at the least.
     pub compute_units: u32,
-    /// What a group's first dimension is best a multiple of: the most work-items that `cpu` runs side by side, and
-    /// elsewhere a warp's 32.
+    /// What a group's first dimension is best a multiple of: the most work-items that `cpu` runs
+    /// side by side, and elsewhere a warp's 32.
     pub group_multiple: u32,
-    /// The size of the vector registers that `cpu` uses. Elsewhere it is 4, since a work-item computes with scalars.
+    /// The size of the vector registers that `cpu` uses. Elsewhere it is 4, since a work-item
+    /// computes with scalars.
     pub vector_bytes: u32,
     /// Whether it computes with `f64` and `double`.
     pub f64: bool,
@@ -86,20 +88,20 @@ pub struct Limits {
     pub atomics64: bool,
     /// Whether its atomics can be sequentially consistent.
     pub sequential_order: bool,
-    /// Whether `f32` always keeps subnormal numbers, and OpenCL C needs no option for correctly rounded division and
-    /// square roots. Blocks round those correctly on every device.
+    /// Whether `f32` always keeps subnormal numbers, and OpenCL C needs no option for correctly
+    /// rounded division and square roots. Blocks round those correctly on every device.
     pub exact_f32: bool,
 }
 
 impl Device {
-    /// The device that `PETRARY_DEVICE` names. Without that: a discrete GPU, else an integrated one, else `cpu`; never a
-    /// software GPU. On a Mac, the GPU is reached through Metal.
+    /// The device that `PETRARY_DEVICE` names. Without that: a discrete GPU, else an integrated
+    /// one, else `cpu`; never a software GPU. On a Mac, the GPU is reached through Metal.
     pub fn best() -> Result<Self> {
         discovery::best()
     }
 
-    /// The device `cpu`, `cuda:N`, `vulkan:N`, `opencl:N` or `wgpu:N`. A driver's name alone means its first device. Only that
-    /// driver's library is loaded.
+    /// The device `cpu`, `cuda:N`, `vulkan:N`, `opencl:N` or `wgpu:N`. A driver's name alone means
+    /// its first device. Only that driver's library is loaded.
     pub fn open(id: &str) -> Result<Self> {
         let device = discovery::by_id(id)?;
         device.engine()?;
@@ -111,7 +113,8 @@ impl Device {
         discovery::all()
     }
 
-    /// Each piece of hardware once: a maker's devices through the best driver that shows any, and last `cpu`.
+    /// Each piece of hardware once: a maker's devices through the best driver that shows any, and
+    /// last `cpu`.
     pub fn distinct() -> Vec<Self> {
         discovery::distinct()
     }
@@ -192,7 +195,8 @@ impl Device {
         Buffer::zeros(self, len)
     }
 
-    /// Checks a source for this device, or finds it in the cache. Each kernel is compiled when it is asked for.
+    /// Checks a source for this device, or finds it in the cache. Each kernel is compiled when it
+    /// is asked for.
     pub fn build(&self, source: &Source) -> Result<Program> {
         Program::new(self, source)
     }

@@ -3,16 +3,18 @@
 use std::str::FromStr;
 
 use petrary_drivers::{DeviceInfo, DeviceKind};
-use petrary_jit::target::{self as jit, Atomics64, CpuTarget, FloatFeatures, Format, SpirVTarget, WgslTarget};
+use petrary_jit::target::{
+    self as jit, Atomics64, CpuTarget, FloatFeatures, Format, SpirVTarget, WgslTarget,
+};
 
 use crate::error::{Error, Result};
 
-/// The most that PTX allows. A GPU's own limit depends on its memory, and is checked when a kernel is loaded, so that GPUs
-/// of one compute capability share their cache entries.
+/// The most that PTX allows. A GPU's own limit depends on its memory, and is checked when a kernel
+/// is loaded, so that GPUs of one compute capability share their cache entries.
 const PTX_PRIVATE_BYTES: u64 = 510 << 10;
 
-/// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the like, `spirv`,
-/// `wgsl` or `opencl-c`.
+/// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the
+/// like, `spirv`, `wgsl` or `opencl-c`.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub(crate) description: jit::Target,
@@ -34,7 +36,11 @@ impl FromStr for Target {
     fn from_str(name: &str) -> Result<Self> {
         // What OpenCL 1.2 promises, and what GPUs give Vulkan.
         let common = |format, argument_bytes| jit::Target {
-            atomics64: if matches!(format, Format::Wgsl(_)) { Atomics64::default() } else { Atomics64::ALL },
+            atomics64: if matches!(format, Format::Wgsl(_)) {
+                Atomics64::default()
+            } else {
+                Atomics64::ALL
+            },
             quick_maths: true,
             exact_division: false,
             format,
@@ -48,12 +54,21 @@ impl FromStr for Target {
             "wgsl" => common(Format::Wgsl(WgslTarget::default()), 4096),
             "spirv" => {
                 let floats = FloatFeatures { preserve_specials: true, ..Default::default() };
-                common(Format::SpirV(SpirVTarget { f32: floats, f64: floats, ..Default::default() }), 128)
+                common(
+                    Format::SpirV(SpirVTarget { f32: floats, f64: floats, ..Default::default() }),
+                    128,
+                )
             }
-            _ if let Some(sm) = name.strip_prefix("ptx:sm_").and_then(|sm| sm.parse().ok()).and_then(ptx) => sm,
+            _ if let Some(sm) =
+                name.strip_prefix("ptx:sm_").and_then(|sm| sm.parse().ok()).and_then(ptx) =>
+            {
+                sm
+            }
             _ => {
                 let known = "`ir`, `ptx:sm_50` to `ptx:sm_121`, `spirv`, `wgsl` and `opencl-c`";
-                return Err(Error::invalid(format!("there is no target `{name}`; there are {known}")));
+                return Err(Error::invalid(format!(
+                    "there is no target `{name}`; there are {known}"
+                )));
             }
         };
         Ok(Self { description, is_ir: name == "ir", name: name.into() })
@@ -107,13 +122,24 @@ pub(super) fn of_device(info: &DeviceInfo) -> jit::Target {
         }),
     };
     let petrary_drivers::Limits { local_bytes, private_bytes, argument_bytes, .. } = info.limits;
-    let private_bytes = if matches!(format, Format::Ptx { .. }) { PTX_PRIVATE_BYTES } else { private_bytes };
+    let private_bytes =
+        if matches!(format, Format::Ptx { .. }) { PTX_PRIVATE_BYTES } else { private_bytes };
     let atomics64 = Atomics64 { global: info.global_atomics64, local: info.local_atomics64 };
-    // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds; Intel's processors keep 12 bits.
+    // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds; Intel's
+    // processors keep 12 bits.
     let is_gpu = matches!(info.kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu);
     let quick_maths = is_gpu || format != Format::OpenClC;
     let DeviceInfo { f64, exact_division, .. } = *info;
-    jit::Target { format, f64, quick_maths, exact_division, atomics64, local_bytes, private_bytes, argument_bytes }
+    jit::Target {
+        format,
+        f64,
+        quick_maths,
+        exact_division,
+        atomics64,
+        local_bytes,
+        private_bytes,
+        argument_bytes,
+    }
 }
 
 fn float_features(features: petrary_drivers::FloatFeatures) -> FloatFeatures {
@@ -132,12 +158,17 @@ pub(super) fn check_settings(info: &DeviceInfo) -> Result<()> {
 }
 
 fn cpu() -> Result<CpuTarget> {
-    let setting = |name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty());
+    let setting = |name| {
+        Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty())
+    };
     let mut target = CpuTarget { emitter: setting("PETRARY_CPU_EMITTER"), ..CpuTarget::host() };
-    target.check().map_err(|reason| Error::invalid(format!("PETRARY_CPU_EMITTER is wrong: {reason}")))?;
+    target
+        .check()
+        .map_err(|reason| Error::invalid(format!("PETRARY_CPU_EMITTER is wrong: {reason}")))?;
     let wrong_lanes = |reason| Error::invalid(format!("PETRARY_CPU_LANES is wrong: {reason}"));
     if let Some(text) = setting("PETRARY_CPU_LANES") {
-        target.lanes = Some(text.parse().map_err(|_| wrong_lanes(format!("`{text}` is no number of lanes")))?);
+        target.lanes =
+            Some(text.parse().map_err(|_| wrong_lanes(format!("`{text}` is no number of lanes")))?);
     }
     target.check().map_err(wrong_lanes)?;
     Ok(target)

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use petrary_drivers::sync::Mutex;
 use petrary_drivers::{
-    Adapter, Code, DeviceInfo, Fence, Format, Kernel, Loaded, Memory, Placement, Result, Submission, Submitted,
+    Adapter, Code, DeviceInfo, Fence, Format, Kernel, Loaded, Memory, Placement, Result,
+    Submission, Submitted,
 };
 
 use super::{Device, Found};
@@ -55,7 +56,8 @@ impl petrary_drivers::Device for Mock {
 
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
         let mut submissions = self.log.submissions.lock();
-        submissions.push(submission.commands.iter().map(|command| command.dispatches().len()).sum());
+        submissions
+            .push(submission.commands.iter().map(|command| command.dispatches().len()).sum());
         Ok(Submitted { fence: submissions.len() as Fence, timer: None })
     }
 
@@ -69,16 +71,23 @@ impl petrary_drivers::Device for Mock {
     }
 }
 
-/// The most dispatches in one submission, when a busy device is given 200 launches of one work-item.
+/// The most dispatches in one submission, when a busy device is given 200 launches of one
+/// work-item.
 fn largest_submission(body: &str) -> crate::Result<usize> {
-    let info = DeviceInfo { format: Format::SpirV(Default::default()), ..Device::open("cpu")?.info().clone() };
+    let info = DeviceInfo {
+        format: Format::SpirV(Default::default()),
+        ..Device::open("cpu")?.info().clone()
+    };
     let log = Arc::new(Log::default());
-    let device = Found::new("mock".into(), Box::new(Mock { info, log: log.clone() }), false).device();
-    let source = Source::new("k.cl", format!("kernel void k(int n) {{ volatile local int x; {body} }}"));
+    let device =
+        Found::new("mock".into(), Box::new(Mock { info, log: log.clone() }), false).device();
+    let source =
+        Source::new("k.cl", format!("kernel void k(int n) {{ volatile local int x; {body} }}"));
     let kernel = device.build(&source)?.kernel("k")?;
     let queue = device.queue()?;
     // SAFETY: the mock runs nothing.
-    let launched = (0..200).try_for_each(|_| unsafe { queue.launch(1, &kernel, &[&5i32]) }.map(drop));
+    let launched =
+        (0..200).try_for_each(|_| unsafe { queue.launch(1, &kernel, &[&5i32]) }.map(drop));
     log.is_released.get_or_init(|| ());
     launched?;
     queue.finish()?;

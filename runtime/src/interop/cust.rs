@@ -1,4 +1,5 @@
-//! `cust`'s buffers and streams, which must be of the device's primary context, as `cust::quick_init` makes them.
+//! `cust`'s buffers and streams, which must be of the device's primary context, as
+//! `cust::quick_init` makes them.
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use crate::launch::{Argument, Pass};
 use crate::plain::Plain;
 use crate::queue::Queue;
 
-/// The launch is in order with the stream given to [`Queue::in_order_with`], or else with the default stream.
+/// The launch is in order with the stream given to [`Queue::in_order_with`], or else with the
+/// default stream.
 impl<T: Plain + DeviceCopy> Argument for DeviceBuffer<T> {
     fn pass(&self) -> Pass<'_> {
         Pass::cuda_memory::<T>(self.as_device_ptr().as_raw(), self.len())
@@ -54,10 +56,14 @@ impl<T: DeviceCopy> IndexMut<Elements> for DeviceBuffer<T> {
 }
 
 impl Queue {
-    /// A handle whose launches, copies and fills follow the stream's work so far, and precede what it is given later.
+    /// A handle whose launches, copies and fills follow the stream's work so far, and precede what
+    /// it is given later.
     pub fn in_order_with(&self, stream: Arc<Stream>) -> Result<Self> {
         if !matches!(self.engine().info.format, petrary_drivers::Format::Ptx { .. }) {
-            return Err(Error::invalid(format!("a CUDA stream cannot be in order with {}", self.device().id())));
+            return Err(Error::invalid(format!(
+                "a CUDA stream cannot be in order with {}",
+                self.device().id()
+            )));
         }
         let mut queue = self.clone();
         queue.ordering.peer = Some(stream.as_inner().expose_provenance());

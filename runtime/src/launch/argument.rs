@@ -20,11 +20,14 @@ const DESCRIPTOR_ALIGN: u64 = 256;
 /// As the size of an element, it is a multiple of every other.
 const UNTYPED: usize = 0;
 
-/// What [`Queue::launch`](crate::Queue::launch) can pass: a [`Buffer`], a [`Local`], or a [`Plain`] value. A `Vec` is one
-/// value too, for a vector or struct whose size is known only at run time.
+/// What [`Queue::launch`](crate::Queue::launch) can pass: a [`Buffer`], a [`Local`], or a [`Plain`]
+/// value. A `Vec` is one value too, for a vector or struct whose size is known only at run time.
 ///
-/// Signed and unsigned integers of one size pass for each other in buffers, and as values where the number fits.
-#[diagnostic::on_unimplemented(note = "a kernel takes buffers, `Local`s, numbers, arrays and `Plain` structs")]
+/// Signed and unsigned integers of one size pass for each other in buffers, and as values where the
+/// number fits.
+#[diagnostic::on_unimplemented(
+    note = "a kernel takes buffers, `Local`s, numbers, arrays and `Plain` structs"
+)]
 pub trait Argument {
     #[doc(hidden)]
     fn pass(&self) -> Pass<'_>;
@@ -49,8 +52,8 @@ impl Argument for Named<'_> {
     }
 }
 
-/// An argument whose type of number is not checked, for hosts that hold only bytes. A value must still have its
-/// parameter's size. An empty buffer is passed as a null pointer.
+/// An argument whose type of number is not checked, for hosts that hold only bytes. A value must
+/// still have its parameter's size. An empty buffer is passed as a null pointer.
 #[derive(Clone, Copy)]
 pub struct Untyped<'a>(pub &'a dyn Argument);
 
@@ -120,7 +123,8 @@ impl<'a> Pass<'a> {
     }
 
     pub(crate) fn is_null(&self) -> bool {
-        self.size == UNTYPED && matches!(&self.what, What::Buffer(buffer) if buffer.range.is_empty())
+        self.size == UNTYPED
+            && matches!(&self.what, What::Buffer(buffer) if buffer.range.is_empty())
     }
 
     pub(crate) fn is_value(&self) -> bool {
@@ -141,8 +145,15 @@ impl<'a> Pass<'a> {
         let What::CudaMemory { address, bytes } = self.what else { return Ok(self.clone()) };
         let allocation = match bytes {
             0 => engine.allocate(0)?,
-            _ if let Some(memory) = engine.driver.import(&Import::CudaAddress(address)) => engine.holding(memory, 0),
-            _ => return Err(Error::invalid(format!("a `cust` buffer is not in the memory of {}", engine.id))),
+            _ if let Some(memory) = engine.driver.import(&Import::CudaAddress(address)) => {
+                engine.holding(memory, 0)
+            }
+            _ => {
+                return Err(Error::invalid(format!(
+                    "a `cust` buffer is not in the memory of {}",
+                    engine.id
+                )));
+            }
         };
         Ok(Self { what: What::Buffer(Cow::Owned(RawBuffer::whole(allocation, bytes))), ..*self })
     }
@@ -160,7 +171,12 @@ impl<'a> Pass<'a> {
 
     /// A struct.
     pub(crate) fn bytes(bytes: &[u8], type_name: fn() -> &'static str) -> Self {
-        Self { what: What::Value(SmallVec::from_slice(bytes)), number: None, size: bytes.len(), type_name }
+        Self {
+            what: What::Value(SmallVec::from_slice(bytes)),
+            number: None,
+            size: bytes.len(),
+            type_name,
+        }
     }
 
     fn value<T: Plain>(values: &[T]) -> Self {
@@ -207,15 +223,23 @@ impl<T: Plain> Argument for Local<T> {
 
 pub(crate) fn index_of(signature: &Signature, name: &str) -> Result<usize> {
     signature.params.iter().position(|param| param.name == name).ok_or_else(|| {
-        let names: Vec<_> = signature.params.iter().map(|param| format!("`{}`", param.name)).collect();
-        Error::invalid(format!("kernel `{}` has no parameter `{name}`; it has {}", signature.name, names.join(", ")))
+        let names: Vec<_> =
+            signature.params.iter().map(|param| format!("`{}`", param.name)).collect();
+        Error::invalid(format!(
+            "kernel `{}` has no parameter `{name}`; it has {}",
+            signature.name,
+            names.join(", ")
+        ))
     })
 }
 
 /// Puts the arguments that have names in their places.
-pub(crate) fn in_order<'a>(signature: &Signature, arguments: &[&'a dyn Argument]) -> Result<Passed<'a>> {
-    let (placed, named) =
-        arguments.split_at(arguments.iter().take_while(|argument| argument.parameter().is_none()).count());
+pub(crate) fn in_order<'a>(
+    signature: &Signature,
+    arguments: &[&'a dyn Argument],
+) -> Result<Passed<'a>> {
+    let (placed, named) = arguments
+        .split_at(arguments.iter().take_while(|argument| argument.parameter().is_none()).count());
     let placed = placed.iter().map(|&argument| argument.pass());
     let kernel = &signature.name;
     if named.is_empty() {
@@ -224,24 +248,35 @@ pub(crate) fn in_order<'a>(signature: &Signature, arguments: &[&'a dyn Argument]
     let mut all: SmallVec<[_; 8]> = placed.map(Some).collect();
     all.resize(all.len().max(signature.params.len()), None);
     for &argument in named {
-        let name = argument
-            .parameter()
-            .ok_or_else(|| Error::invalid("arguments without a name must come before those with one"))?;
+        let name = argument.parameter().ok_or_else(|| {
+            Error::invalid("arguments without a name must come before those with one")
+        })?;
         if all[index_of(signature, name)?].replace(argument.pass()).is_some() {
-            return Err(Error::invalid(format!("parameter `{name}` of kernel `{kernel}` got two arguments")));
+            return Err(Error::invalid(format!(
+                "parameter `{name}` of kernel `{kernel}` got two arguments"
+            )));
         }
     }
     let lack = |index: usize| {
-        Error::invalid(format!("kernel `{kernel}` got no argument for `{}`", signature.params[index].name))
+        Error::invalid(format!(
+            "kernel `{kernel}` got no argument for `{}`",
+            signature.params[index].name
+        ))
     };
-    all.into_iter().enumerate().map(|(index, argument)| argument.ok_or_else(|| lack(index))).collect()
+    all.into_iter()
+        .enumerate()
+        .map(|(index, argument)| argument.ok_or_else(|| lack(index)))
+        .collect()
 }
 
 pub fn check(built: &Built, arguments: &[Pass<'_>]) -> Result<()> {
     let Signature { name: kernel, params, .. } = built.signature();
     if params.len() != arguments.len() {
         let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
-        let lack = names.get(arguments.len()).map(|name| format!(": there is none for {name}")).unwrap_or_default();
+        let lack = names
+            .get(arguments.len())
+            .map(|name| format!(": there is none for {name}"))
+            .unwrap_or_default();
         let wanted = params.len();
         let names = names.join(", ");
         let given = arguments.len();
@@ -251,18 +286,25 @@ pub fn check(built: &Built, arguments: &[Pass<'_>]) -> Result<()> {
         )));
     }
     let descriptors = built.foreign().map(|interface| interface.descriptors.len());
-    let mismatch = |index: usize, param: &Param, argument: &Pass<'_>| match (descriptors, param.kind, &argument.what) {
+    let mismatch = |index: usize, param: &Param, argument: &Pass<'_>| match (
+        descriptors,
+        param.kind,
+        &argument.what,
+    ) {
         (Some(count), _, What::Buffer(buffer))
-            if index < count && (buffer.range.start % DESCRIPTOR_ALIGN != 0 || buffer.range.is_empty()) =>
+            if index < count
+                && (buffer.range.start % DESCRIPTOR_ALIGN != 0 || buffer.range.is_empty()) =>
         {
             Some(format!(
-                "a buffer that is empty, or a part that does not start at a multiple of {DESCRIPTOR_ALIGN} bytes"
+                "a buffer that is empty, or a part that does not start at a multiple of \
+                 {DESCRIPTOR_ALIGN} bytes"
             ))
         }
         (Some(_), kind @ ParamKind::Value(_), What::Buffer(_)) if takes_buffers(kind) => None,
         // PTX has only unsigned parameters for C's `int` and its like.
         (Some(0), ParamKind::Value(Element::Numbers(wanted, 1)), What::Value(bytes))
-            if argument.number.is_some_and(|given| same_bits(wanted, given)) && bytes.len() == argument.size =>
+            if argument.number.is_some_and(|given| same_bits(wanted, given))
+                && bytes.len() == argument.size =>
         {
             None
         }
@@ -300,12 +342,25 @@ fn mismatch(param: &Param, argument: &Pass<'_>) -> Option<String> {
         }
         (ParamKind::Buffer(_, element), What::Buffer(_)) if points_to(element, argument) => None,
         (ParamKind::Local(_), What::Local { bytes: 0 }) => Some("no local memory at all".into()),
-        (ParamKind::Local(element), What::Local { .. }) if argument.size == 1 || points_to(element, argument) => None,
-        (ParamKind::Value(element), What::Value(bytes)) if is_value(element, argument.number, bytes) => None,
+        (ParamKind::Local(element), What::Local { .. })
+            if argument.size == 1 || points_to(element, argument) =>
+        {
+            None
+        }
+        (ParamKind::Value(element), What::Value(bytes))
+            if is_value(element, argument.number, bytes) =>
+        {
+            None
+        }
         (_, What::Buffer(_) | What::CudaMemory { .. }) => Some(format!("a buffer of `{}`", name())),
         (_, What::Local { .. }) => Some(format!("local memory for `{}`", name())),
         (ParamKind::Value(element), What::Value(bytes)) if bytes.len() as u64 != element.size() => {
-            Some(format!("{} bytes of `{}`, where it takes {}", bytes.len(), name(), element.size()))
+            Some(format!(
+                "{} bytes of `{}`, where it takes {}",
+                bytes.len(),
+                name(),
+                element.size()
+            ))
         }
         (ParamKind::Value(Element::Numbers(wanted, _)), What::Value(_))
             if argument.number.is_some_and(|given| same_bits(wanted, given)) =>
@@ -323,7 +378,9 @@ fn same_bits(a: Number, b: Number) -> bool {
 fn points_to(element: Element, argument: &Pass<'_>) -> bool {
     match (element, argument.number) {
         (Element::Numbers(wanted, _), Some(given)) => same_bits(wanted, given),
-        (Element::Numbers(wanted, _), None) => argument.size.is_multiple_of(wanted.ty().bytes() as usize),
+        (Element::Numbers(wanted, _), None) => {
+            argument.size.is_multiple_of(wanted.ty().bytes() as usize)
+        }
         // Numbers are the only way to give structs whose type the host does not have.
         (Element::Opaque { .. }, Some(_)) | (Element::Opaque { size: 0, .. }, None) => true,
         (Element::Opaque { size, .. }, None) => (argument.size as u64).is_multiple_of(size),
@@ -331,14 +388,20 @@ fn points_to(element: Element, argument: &Pass<'_>) -> bool {
 }
 
 fn is_value(element: Element, given: Option<Number>, bytes: &[u8]) -> bool {
-    let Element::Numbers(wanted, lanes) = element else { return bytes.len() as u64 == element.size() };
+    let Element::Numbers(wanted, lanes) = element else {
+        return bytes.len() as u64 == element.size();
+    };
     let width = wanted.ty().bytes() as usize;
-    let has_size = bytes.len() as u64 == element.size() || bytes.len() == width * usize::from(lanes);
+    let has_size =
+        bytes.len() as u64 == element.size() || bytes.len() == width * usize::from(lanes);
     let fits_either_sign = || bytes.chunks(width).all(|number| number[width - 1] < 0x80);
     has_size
         && match given {
             Some(Number::U16) if wanted == Number::F16 => true,
-            Some(given) => given == wanted || (same_bits(wanted, given) && wanted != Number::F16 && fits_either_sign()),
+            Some(given) => {
+                given == wanted
+                    || (same_bits(wanted, given) && wanted != Number::F16 && fits_either_sign())
+            }
             None => true,
         }
 }

@@ -1,5 +1,5 @@
-//! WGSL lets no two bindings share a buffer, and has few. So memories share a binding if they are parts of one buffer,
-//! and those that find no binding are copied into one for the launch.
+//! WGSL lets no two bindings share a buffer, and has few. So memories share a binding if they are
+//! parts of one buffer, and those that find no binding are copied into one for the launch.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,8 +23,13 @@ pub fn are_one(arguments: &[Pass<'_>], a: usize, b: usize) -> bool {
     matches!((&arguments[a].what, &arguments[b].what), (What::Buffer(a), What::Buffer(b)) if Arc::ptr_eq(&a.storage, &b.storage))
 }
 
-/// The binding of each of the layout's memories; empty if each keeps its own. It takes which parameters are one buffer.
-pub fn usable_slots(engine: &Engine, kernel: &Built, are_one: impl Fn(usize, usize) -> bool) -> Vec<u32> {
+/// The binding of each of the layout's memories; empty if each keeps its own. It takes which
+/// parameters are one buffer.
+pub fn usable_slots(
+    engine: &Engine,
+    kernel: &Built,
+    are_one: impl Fn(usize, usize) -> bool,
+) -> Vec<u32> {
     let slots = slots(engine, kernel.layout(), are_one);
     if kernel.lacks_sharing(&slots) { general_slots(engine, kernel.layout()) } else { slots }
 }
@@ -35,10 +40,13 @@ pub fn general_slots(engine: &Engine, layout: &Layout) -> Vec<u32> {
 }
 
 fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> bool) -> Vec<u32> {
-    let petrary_drivers::Format::Wgsl { bindings: limit, .. } = engine.info.format else { return Vec::new() };
+    let petrary_drivers::Format::Wgsl { bindings: limit, .. } = engine.info.format else {
+        return Vec::new();
+    };
     let is_param = |memory: &Memory| matches!(memory, Memory::Param(_));
-    let mut free =
-        limit.saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32).max(1);
+    let mut free = limit
+        .saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32)
+        .max(1);
     let mut slots = Vec::<u32>::new();
     let mut next = 0;
     for memory in &layout.bindings {
@@ -80,11 +88,19 @@ impl Shared {
         memories: &mut Memories,
         accesses: &mut Accesses,
     ) -> Result<Option<Self>> {
-        let params = || layout.bindings.iter().zip(slots).filter(|(memory, _)| matches!(memory, Memory::Param(_)));
+        let params = || {
+            layout
+                .bindings
+                .iter()
+                .zip(slots)
+                .filter(|(memory, _)| matches!(memory, Memory::Param(_)))
+        };
         let Some(last) = params().map(|(_, slot)| slot).max() else { return Ok(None) };
         let is_in_last = |name: &Memory| params().any(|bound| bound == (name, last));
         let mut parts = Vec::<Part>::new();
-        for (name, Binding { memory, range }) in memories.0.iter().filter(|(name, _)| is_in_last(name)) {
+        for (name, Binding { memory, range }) in
+            memories.0.iter().filter(|(name, _)| is_in_last(name))
+        {
             let is_written = layout.uses.iter().any(|(used, usage)| used == name && usage.writes);
             let range = range.start / ALIGN * ALIGN..range.end.max(1).next_multiple_of(4);
             match parts.iter_mut().find(|part| Arc::ptr_eq(&part.memory, memory)) {
@@ -106,16 +122,23 @@ impl Shared {
         let limit = engine.info.limits.allocation_bytes;
         if bytes > limit {
             return Err(Error::invalid(format!(
-                "{} has too few bindings for this kernel, and its last {count} buffers, of {bytes} bytes, do not fit one of {limit}",
+                "{} has too few bindings for this kernel, and its last {count} buffers, of \
+                 {bytes} bytes, do not fit one of {limit}",
                 engine.id
             )));
         }
         let storage = Storage::new(engine.allocate(bytes)?, bytes, false);
         let memory = accesses.add(engine, &storage, 0..bytes, Mode::Update)?.memory.clone();
         for (_, binding) in memories.0.iter_mut().filter(|(name, _)| is_in_last(name)) {
-            let Some(part) = parts.iter().find(|part| Arc::ptr_eq(&part.memory, &binding.memory)) else { continue };
+            let Some(part) = parts.iter().find(|part| Arc::ptr_eq(&part.memory, &binding.memory))
+            else {
+                continue;
+            };
             let moved = |at: u64| at - part.range.start + part.offset;
-            *binding = Binding { memory: memory.clone(), range: moved(binding.range.start)..moved(binding.range.end) };
+            *binding = Binding {
+                memory: memory.clone(),
+                range: moved(binding.range.start)..moved(binding.range.end),
+            };
         }
         Ok(Some(Self { memory, parts }))
     }
@@ -124,10 +147,17 @@ impl Shared {
     pub fn copies(&self, back: bool) -> impl Iterator<Item = Command> {
         let moves = move |part: &&Part| (!back || part.is_written) && !part.range.is_empty();
         self.parts.iter().filter(moves).map(move |part| {
-            let mut ends = [(part.memory.clone(), part.range.start), (self.memory.clone(), part.offset)];
+            let mut ends =
+                [(part.memory.clone(), part.range.start), (self.memory.clone(), part.offset)];
             ends.swap(0, usize::from(back));
             let [(from, from_offset), (to, to_offset)] = ends;
-            Command::Copy { from, from_offset, to, to_offset, bytes: part.range.end - part.range.start }
+            Command::Copy {
+                from,
+                from_offset,
+                to,
+                to_offset,
+                bytes: part.range.end - part.range.start,
+            }
         })
     }
 }

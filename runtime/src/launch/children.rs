@@ -1,12 +1,13 @@
-//! Drains the queue of a kernel that enqueues children: each round runs those that the last one left ready.
+//! Drains the queue of a kernel that enqueues children: each round runs those that the last one
+//! left ready.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use petrary_drivers::Command;
 use petrary_jit::family::{
-    HEADER_WORDS, Header, MAX_NOTES, MAX_TIMES, NOTES_START, Order, PROFILE, RECORDS_START, Slot, TIMES_BYTES,
-    TIMES_START, UNIT,
+    HEADER_WORDS, Header, MAX_NOTES, MAX_TIMES, NOTES_START, Order, PROFILE, RECORDS_START, Slot,
+    TIMES_BYTES, TIMES_START, UNIT,
 };
 use petrary_jit::layout::Memory;
 use rustc_hash::FxHashMap;
@@ -71,7 +72,8 @@ struct Profiles {
 }
 
 fn times(rounds: &[Instant], started: usize, completed: usize) -> [u64; 2] {
-    [(started + 1).min(completed), completed].map(|end| ((rounds[end] - rounds[started]).as_nanos() as u64).max(1))
+    [(started + 1).min(completed), completed]
+        .map(|end| ((rounds[end] - rounds[started]).as_nanos() as u64).max(1))
 }
 
 fn room(queue: &Queue) -> u32 {
@@ -93,15 +95,24 @@ pub fn allocate(queue: &Queue, memories: &mut Memories) -> Result<Arc<Allocation
 }
 
 impl Family {
-    pub fn new(queue: &Queue, encoder: Encoder<'_>, memory: Arc<Allocation>, [first, last]: [Job; 2]) -> Result<Self> {
+    pub fn new(
+        queue: &Queue,
+        encoder: Encoder<'_>,
+        memory: Arc<Allocation>,
+        [first, last]: [Job; 2],
+    ) -> Result<Self> {
         let Encoder { engine, kernel, arguments, slots, memories } = encoder;
         let mut header = [0; HEADER_WORDS];
         // CUDA gives a child's fixed size as its limit, which must not bind the others.
         let limits = (0..kernel.layout().children.len()).filter_map(|child| {
-            let fixed = kernel.layout_of(Some(child)).required_group_size.map(|size| size.iter().product::<u32>());
+            let fixed = kernel
+                .layout_of(Some(child))
+                .required_group_size
+                .map(|size| size.iter().product::<u32>());
             Some(kernel.max_group_items(engine, Some(child))).filter(|&limit| fixed != Some(limit))
         });
-        header[Header::GroupItems as usize] = limits.min().unwrap_or(engine.info.limits.group_items);
+        header[Header::GroupItems as usize] =
+            limits.min().unwrap_or(engine.info.limits.group_items);
         Ok(Self {
             engine: engine.clone(),
             kernel: kernel.clone(),
@@ -129,16 +140,23 @@ impl Family {
             return Ok(());
         }
         // SAFETY: callers keep within the parts of the memory, which no kernel uses between rounds.
-        unsafe { queue.memory.read(offset.into(), as_bytes_mut(to)) }.map_err(|error| queue.error(error))
+        unsafe { queue.memory.read(offset.into(), as_bytes_mut(to)) }
+            .map_err(|error| queue.error(error))
     }
 
     fn write<T: Plain>(&self, offset: u64, from: &[T]) -> Result<()> {
         // SAFETY: as in `read`.
-        unsafe { self.queue.memory.write(offset, as_bytes(from)) }.map_err(|error| self.queue.error(error))
+        unsafe { self.queue.memory.write(offset, as_bytes(from)) }
+            .map_err(|error| self.queue.error(error))
     }
 
     fn damaged(&self) -> Error {
-        Error::Driver { message: format!("kernel `{}` overwrote its queue of children", self.kernel.signature().name) }
+        Error::Driver {
+            message: format!(
+                "kernel `{}` overwrote its queue of children",
+                self.kernel.signature().name
+            ),
+        }
     }
 
     /// Takes in what the last round left.
@@ -150,23 +168,28 @@ impl Family {
         if notes > MAX_NOTES {
             let name = &self.kernel.signature().name;
             return Err(Error::invalid(format!(
-                "kernel `{name}` set or profiled {notes} events at once, and the limit is {MAX_NOTES}"
+                "kernel `{name}` set or profiled {notes} events at once, and the limit is \
+                 {MAX_NOTES}"
             )));
         }
         self.drop_old_records();
         let mut at = self.records.len();
         let units = claimed.min(end).min(limit) as usize;
-        self.records.try_reserve(units).map_err(|_| Error::no_host_memory((at + units) as u128 * u128::from(UNIT)))?;
+        self.records
+            .try_reserve(units)
+            .map_err(|_| Error::no_host_memory((at + units) as u128 * u128::from(UNIT)))?;
         self.records.resize(at + units, 0);
         Self::read(&self.queue, RECORDS_START, &mut self.records[at..])?;
         self.backlog += (self.records.len() - at) as u32;
         let children = &self.kernel.layout().children;
         while let Some(&head) = self.records.get(at) {
-            let form = &children.get(usize::from(head as u16)).ok_or_else(|| self.damaged())?.record;
+            let form =
+                &children.get(usize::from(head as u16)).ok_or_else(|| self.damaged())?.record;
             let mut units = form.units + (head as u32 >> 16);
             if units == form.units && [form.event, form.scope] == [Slot::Known(0); 2] {
                 let records = self.records[at..].chunks_exact(units as usize);
-                units *= records.take_while(|record| record[0] as u32 == head as u32).count().max(1) as u32;
+                units *= records.take_while(|record| record[0] as u32 == head as u32).count().max(1)
+                    as u32;
             }
             let record = self.records.get(at..at + units as usize).ok_or_else(|| self.damaged())?;
             let make = |scope| Child { start: at as u32, units, scope };
@@ -210,7 +233,9 @@ impl Family {
         let mut merger = Merger::new(&self.engine, &self.kernel, start);
         let ready = self.order.ready();
         let mut taken = 0;
-        while let Some(Child { start, units, scope }) = ready.get_mut(taken).filter(|_| merger.has_room()) {
+        while let Some(Child { start, units, scope }) =
+            ready.get_mut(taken).filter(|_| merger.has_room())
+        {
             let added = merger.add(&self.records[*start as usize..][..*units as usize])? as u32;
             let scope = *scope;
             (*start, *units, self.backlog) = (*start + added, *units - added, self.backlog - added);
@@ -222,7 +247,13 @@ impl Family {
         }
         ready.drain(..taken);
         self.children += merger.children;
-        let mut encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
+        let mut encoder = Encoder::new(
+            &self.engine,
+            &self.kernel,
+            &self.arguments,
+            &self.slots,
+            self.memories.clone(),
+        );
         let mut offset = u64::from(start) * u64::from(UNIT);
         for part in merger.finish(&mut encoder, job)?.iter().filter(|part| !part.is_empty()) {
             self.write(offset, part)?;
@@ -241,7 +272,8 @@ impl Family {
             span.1 = Some(now);
             if event < MAX_TIMES.into() {
                 table.resize(table.len().max(event as usize + 1), [0; 2]);
-                (table[event as usize], changed) = (times(rounds, span.0, now), changed.min(event as usize));
+                (table[event as usize], changed) =
+                    (times(rounds, span.0, now), changed.min(event as usize));
             }
         }
         self.header[Header::Times as usize] = table.len() as u32;
@@ -257,13 +289,27 @@ impl Family {
         if wanted.is_empty() {
             return;
         }
-        let encoder = Encoder::new(&self.engine, &self.kernel, &self.arguments, &self.slots, self.memories.clone());
+        let encoder = Encoder::new(
+            &self.engine,
+            &self.kernel,
+            &self.arguments,
+            &self.slots,
+            self.memories.clone(),
+        );
         wanted.retain(|&(event, pointer)| {
             let Some(&(started, Some(completed))) = spans.get(&event) else { return true };
-            let words =
-                times(rounds, started, completed).into_iter().flat_map(|time| [time as u32, (time >> 32) as u32]);
-            if let Some((memory, offset)) = encoder.resolve(pointer, 16).filter(|(_, offset)| offset % 4 == 0) {
-                let fill = |(offset, word)| Command::Fill { memory: memory.clone(), offset, bytes: 4, word };
+            let words = times(rounds, started, completed)
+                .into_iter()
+                .flat_map(|time| [time as u32, (time >> 32) as u32]);
+            if let Some((memory, offset)) =
+                encoder.resolve(pointer, 16).filter(|(_, offset)| offset % 4 == 0)
+            {
+                let fill = |(offset, word)| Command::Fill {
+                    memory: memory.clone(),
+                    offset,
+                    bytes: 4,
+                    word,
+                };
                 job.commands.extend((offset..).step_by(4).zip(words).map(fill));
             }
             false
@@ -333,7 +379,10 @@ impl Rounds for Family {
             (_, 0) => (format!("copies for {name}"), json!({"round": round})),
             _ => {
                 let dispatches = job.commands.iter().flat_map(Command::dispatches).count();
-                (format!("children of {name}"), json!({"round": round, "children": children, "dispatches": dispatches}))
+                (
+                    format!("children of {name}"),
+                    json!({"round": round, "children": children, "dispatches": dispatches}),
+                )
             }
         })
     }

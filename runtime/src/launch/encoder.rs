@@ -30,26 +30,44 @@ impl Memories {
         for &(memory, usage) in &kernel.layout().uses {
             let data;
             let buffer = match memory {
-                Memory::Param(index) if let What::Buffer(buffer) = &arguments[index as usize].what => &**buffer,
+                Memory::Param(index)
+                    if let What::Buffer(buffer) = &arguments[index as usize].what =>
+                {
+                    &**buffer
+                }
                 Memory::Data => {
                     data = kernel.data(engine)?.0;
                     &data
                 }
                 _ => continue,
             };
-            let allocation = buffer.access(engine, accesses, if usage.writes { Mode::Update } else { Mode::Read })?;
+            let allocation = buffer.access(
+                engine,
+                accesses,
+                if usage.writes { Mode::Update } else { Mode::Read },
+            )?;
             memories.set(memory, &allocation.memory, buffer.range.clone());
         }
         Ok(memories)
     }
 
-    pub(super) fn add_records(&mut self, engine: &Arc<Engine>, kernel: &Built, records: &mut Records) -> Result<()> {
+    pub(super) fn add_records(
+        &mut self,
+        engine: &Arc<Engine>,
+        kernel: &Built,
+        records: &mut Records,
+    ) -> Result<()> {
         for &(memory, _) in &kernel.layout().uses {
             let (piece, bytes) = match memory {
-                Memory::Faults => (records.for_faults(engine, smallvec![kernel.reporter.clone()])?, FAULT_STRIDE),
+                Memory::Faults => {
+                    (records.for_faults(engine, smallvec![kernel.reporter.clone()])?, FAULT_STRIDE)
+                }
                 Memory::Output => {
                     let (_, data) = kernel.data(engine)?;
-                    (records.for_output(engine, kernel.outline(), data)?, petrary_jit::print::OUTPUT_BYTES)
+                    (
+                        records.for_output(engine, kernel.outline(), data)?,
+                        petrary_jit::print::OUTPUT_BYTES,
+                    )
                 }
                 _ => continue,
             };
@@ -58,13 +76,23 @@ impl Memories {
         Ok(())
     }
 
-    pub fn set(&mut self, name: Memory, memory: &Arc<dyn petrary_drivers::Memory>, range: Range<u64>) {
+    pub fn set(
+        &mut self,
+        name: Memory,
+        memory: &Arc<dyn petrary_drivers::Memory>,
+        range: Range<u64>,
+    ) {
         self.0.retain(|known| known.0 != name);
         self.0.push((name, Binding { memory: memory.clone(), range }));
     }
 
     fn get(&self, name: Memory) -> &Binding {
-        &self.0.iter().find(|known| known.0 == name).expect("a layout lists each memory that it names").1
+        &self
+            .0
+            .iter()
+            .find(|known| known.0 == name)
+            .expect("a layout lists each memory that it names")
+            .1
     }
 }
 
@@ -98,44 +126,73 @@ impl<'a> Encoder<'a> {
         Self { engine, kernel, arguments, slots, memories }
     }
 
-    pub(super) fn dispatch(&mut self, target: &Target<'_>, records: &mut Records) -> Result<Dispatch> {
+    pub(super) fn dispatch(
+        &mut self,
+        target: &Target<'_>,
+        records: &mut Records,
+    ) -> Result<Dispatch> {
         let layout = self.kernel.layout_of(target.child);
         // A child binds what any of its family needs.
         if layout.spilled_bytes > 0 || layout.bindings.contains(&Memory::Spill) {
             let bytes = layout.spilled_bytes.max(8);
-            let piece = records.for_arguments(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
-            self.memories.set(Memory::Spill, piece.for_kernels(), piece.offset..piece.offset + u64::from(bytes));
+            let piece = records
+                .for_arguments(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
+            self.memories.set(
+                Memory::Spill,
+                piece.for_kernels(),
+                piece.offset..piece.offset + u64::from(bytes),
+            );
         }
-        let shape = self.kernel.shape(self.engine, target.spans.map(|span| span.group_size), target.local.bytes);
-        let is_first_of_slot =
-            |&index: &usize| self.slots.get(index).is_none_or(|slot| !self.slots[..index].contains(slot));
+        let shape = self.kernel.shape(
+            self.engine,
+            target.spans.map(|span| span.group_size),
+            target.local.bytes,
+        );
+        let is_first_of_slot = |&index: &usize| {
+            self.slots.get(index).is_none_or(|slot| !self.slots[..index].contains(slot))
+        };
         let bound = (0..layout.bindings.len()).filter(is_first_of_slot);
         Ok(Dispatch {
             kernel: self.kernel.loaded(self.engine, target.child, shape, self.slots)?,
             groups: target.spans.map(|span| span.groups),
             shape,
             arguments: self.encode(&layout.fields, layout.argument_bytes, target),
-            bindings: bound.map(|index| self.memories.get(layout.bindings[index]).clone()).collect(),
+            bindings: bound
+                .map(|index| self.memories.get(layout.bindings[index]).clone())
+                .collect(),
             is_independent: false,
             has_loop: !layout.is_loop_free,
             is_abandoned: records.time_is_up(),
         })
     }
 
-    /// The memory behind a kernel's pointer to so many bytes of a buffer or of the program's variables, and their offset.
-    pub(super) fn resolve(&self, pointer: u64, bytes: u64) -> Option<(Arc<dyn petrary_drivers::Memory>, u64)> {
-        let mut users = self.memories.0.iter().filter(|(name, _)| matches!(name, Memory::Param(_) | Memory::Data));
+    /// The memory behind a kernel's pointer to so many bytes of a buffer or of the program's
+    /// variables, and their offset.
+    pub(super) fn resolve(
+        &self,
+        pointer: u64,
+        bytes: u64,
+    ) -> Option<(Arc<dyn petrary_drivers::Memory>, u64)> {
+        let mut users = self
+            .memories
+            .0
+            .iter()
+            .filter(|(name, _)| matches!(name, Memory::Param(_) | Memory::Data));
         users.find_map(|(name, Binding { memory, range })| {
             let start = memory.address().or_else(|| self.binding_integer(*name))?;
             let offset = pointer.checked_sub(start)?;
-            (offset >= range.start && offset.checked_add(bytes)? <= range.end).then(|| (memory.clone(), offset))
+            (offset >= range.start && offset.checked_add(bytes)? <= range.end)
+                .then(|| (memory.clone(), offset))
         })
     }
 
     /// On devices that bind memory: what a kernel adds to the offset that it is given.
     fn binding_integer(&self, name: Memory) -> Option<u64> {
         let index = self.kernel.layout().bindings.iter().position(|&bound| bound == name)?;
-        Some((u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1) << BINDING_SHIFT)
+        Some(
+            (u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1)
+                << BINDING_SHIFT,
+        )
     }
 
     fn address(&self, name: Memory) -> u64 {
@@ -151,9 +208,11 @@ impl<'a> Encoder<'a> {
         let Grid { dimensions, offset, size, group } = target.grid;
         let spans = target.spans;
         for field in fields {
-            let mut put = |bytes: &[u8]| block[field.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+            let mut put =
+                |bytes: &[u8]| block[field.offset as usize..][..bytes.len()].copy_from_slice(bytes);
             let number = match field.source {
-                Source::Bytes { param, offset, size } => match &self.arguments[param as usize].what {
+                Source::Bytes { param, offset, size } => match &self.arguments[param as usize].what
+                {
                     What::Value(value) => {
                         // A vector of three may come without its fourth lane.
                         let within = |at: u32| value.len().min(at as usize);
@@ -164,10 +223,16 @@ impl<'a> Encoder<'a> {
                     _ => self.address(Memory::Param(param)),
                 },
                 Source::Address(memory) => self.address(memory),
-                Source::BufferSize(param) => match self.arguments.get(param as usize).map(|argument| &argument.what) {
-                    Some(What::Buffer(buffer)) => buffer.bytes(),
-                    _ => target.local.parts.get(param as usize).map_or(0, |part| part.end - part.start),
-                },
+                Source::BufferSize(param) => {
+                    match self.arguments.get(param as usize).map(|argument| &argument.what) {
+                        Some(What::Buffer(buffer)) => buffer.bytes(),
+                        _ => target
+                            .local
+                            .parts
+                            .get(param as usize)
+                            .map_or(0, |part| part.end - part.start),
+                    }
+                }
                 Source::LocalOffset(param) => target.local.parts[param as usize].start,
                 Source::FirstItem(d) => {
                     let d = usize::from(d);
@@ -177,7 +242,9 @@ impl<'a> Encoder<'a> {
                 Source::DispatchItems => spans[0].items,
                 Source::GlobalSize(d) => size[usize::from(d)],
                 Source::GlobalOffset(d) => offset[usize::from(d)],
-                Source::GroupCount(d) => size[usize::from(d)].div_ceil(group[usize::from(d)].into()),
+                Source::GroupCount(d) => {
+                    size[usize::from(d)].div_ceil(group[usize::from(d)].into())
+                }
                 Source::EnqueuedLocalSize(d) => group[usize::from(d)].into(),
                 Source::Dimensions => *dimensions as u64,
                 Source::Table => target.table,

@@ -1,5 +1,6 @@
-//! What of a launch decides the code that it needs: its variant, and the group sizes that a driver compiles for.
-//! Recordings hold these as JSON for any device, so fields may be added with defaults, and none may change.
+//! What of a launch decides the code that it needs: its variant, and the group sizes that a driver
+//! compiles for. Recordings hold these as JSON for any device, so fields may be added with
+//! defaults, and none may change.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -73,15 +74,21 @@ impl Forms {
 impl Form {
     pub(super) fn of(range: Range, arguments: &[Pass<'_>]) -> Self {
         let sizes = |extent: Extent| extent.sizes[..extent.dimensions].to_vec();
-        let bytes = |argument: &Pass<'_>| if let What::Local { bytes } = argument.what { bytes } else { 0 };
-        let first = |index| (0..index).find(|&other| bindings::are_one(arguments, index, other)).unwrap_or(index);
-        let local = Some(Vec::from_iter(arguments.iter().map(bytes))).filter(|all| all.iter().any(|&bytes| bytes > 0));
+        let bytes =
+            |argument: &Pass<'_>| if let What::Local { bytes } = argument.what { bytes } else { 0 };
+        let first = |index| {
+            (0..index).find(|&other| bindings::are_one(arguments, index, other)).unwrap_or(index)
+        };
+        let local = Some(Vec::from_iter(arguments.iter().map(bytes)))
+            .filter(|all| all.iter().any(|&bytes| bytes > 0));
         let buffers = Some(Vec::from_iter((0..arguments.len()).map(first)));
         Self {
             size: sizes(range.size),
             group: range.group.map(sizes).unwrap_or_default(),
             local: local.unwrap_or_default(),
-            buffers: buffers.filter(|all| !all.iter().copied().eq(0..all.len())).unwrap_or_default(),
+            buffers: buffers
+                .filter(|all| !all.iter().copied().eq(0..all.len()))
+                .unwrap_or_default(),
             ..Self::default()
         }
     }
@@ -95,7 +102,8 @@ impl Form {
         (&self.group, &self.local, &self.buffers, self.obstacles, has_whole_groups, magnitude)
     }
 
-    /// The variant that this launch takes, less its proofs. `None` if it takes none, or the device would refuse it.
+    /// The variant that this launch takes, less its proofs. `None` if it takes none, or the device
+    /// would refuse it.
     pub fn variant_kind(&self, format: &Format, grouping: &Grouping<'_>) -> Option<Variant> {
         let grid = grouping.grid(self.range()?).ok()?;
         let dispatches = split::dispatches(&grid, grouping.limits.count, grouping.layout.guarded)?;
@@ -104,27 +112,42 @@ impl Form {
 
     /// Which memories share a binding in this launch; empty if none do.
     pub fn slots(&self, engine: &Engine, kernel: &Built) -> Vec<u32> {
-        let are_one = |a, b| self.buffers.get(a).is_some_and(|first| self.buffers.get(b) == Some(first));
+        let are_one =
+            |a, b| self.buffers.get(a).is_some_and(|first| self.buffers.get(b) == Some(first));
         bindings::usable_slots(engine, kernel, are_one)
     }
 
-    /// Has the driver compile for this launch's groups. A launch that this device would refuse is left out: its program
-    /// would have launched otherwise here.
-    pub fn load(&self, engine: &Engine, kernel: &Built, child: Option<usize>, slots: &[u32]) -> Result<()> {
+    /// Has the driver compile for this launch's groups. A launch that this device would refuse is
+    /// left out: its program would have launched otherwise here.
+    pub fn load(
+        &self,
+        engine: &Engine,
+        kernel: &Built,
+        child: Option<usize>,
+        slots: &[u32],
+    ) -> Result<()> {
         let layout = kernel.layout_of(child);
         let own = kernel.signature();
-        let of_child = Signature { required_group_size: layout.required_group_size, ..Signature::default() };
+        let of_child =
+            Signature { required_group_size: layout.required_group_size, ..Signature::default() };
         let signature = if child.is_some() { &of_child } else { own };
         let max_items = kernel.max_group_items(engine, child);
         let grouping = Grouping { limits: GroupLimits::of(engine), signature, layout, max_items };
         let shapes = || {
-            let grid = grouping.grid(groups::with_declared_group(kernel, self.range()?).ok()?).ok()?;
-            let local = LocalMemory::place(engine, &own.name, layout, self.local.iter().copied()).ok()?;
+            let grid =
+                grouping.grid(groups::with_declared_group(kernel, self.range()?).ok()?).ok()?;
+            let local =
+                LocalMemory::place(engine, &own.name, layout, self.local.iter().copied()).ok()?;
             let dispatches = split::dispatches(&grid, engine.info.limits.groups, layout.guarded)?;
-            let sizes = BTreeSet::from_iter(dispatches.iter().map(|spans| spans.map(|span| span.group_size)));
+            let sizes = BTreeSet::from_iter(
+                dispatches.iter().map(|spans| spans.map(|span| span.group_size)),
+            );
             Some(sizes.into_iter().map(move |size| kernel.shape(engine, size, local.bytes)))
         };
-        shapes().into_iter().flatten().try_for_each(|shape| kernel.loaded(engine, child, shape, slots).map(drop))
+        shapes()
+            .into_iter()
+            .flatten()
+            .try_for_each(|shape| kernel.loaded(engine, child, shape, slots).map(drop))
     }
 
     fn range(&self) -> Option<Range> {
@@ -142,7 +165,8 @@ pub fn prepare(engine: &Engine, kernel: &Built, forms: &Forms) -> Result<()> {
     if kernel.foreign().is_some() && forms.launches.is_empty() {
         return Ok(());
     }
-    let children = if forms.launches.is_empty() { likely_children(kernel) } else { forms.children.clone() };
+    let children =
+        if forms.launches.is_empty() { likely_children(kernel) } else { forms.children.clone() };
     kernel.warm_sharing(&bindings::general_slots(engine, kernel.layout()))?;
     let mut variants = BTreeSet::new();
     for form in forms.launches_or_likely(kernel.signature()).iter() {
@@ -153,8 +177,15 @@ pub fn prepare(engine: &Engine, kernel: &Built, forms: &Forms) -> Result<()> {
     }
     for child in children.iter().filter(|child| child.index < kernel.layout().children.len()) {
         let size = child.group.map(u64::from).to_vec();
-        let form = Form { group: size.clone(), size, local: vec![child.local_bytes.into()], ..Form::default() };
-        variants.iter().try_for_each(|slots| form.load(engine, kernel, Some(child.index), slots))?;
+        let form = Form {
+            group: size.clone(),
+            size,
+            local: vec![child.local_bytes.into()],
+            ..Form::default()
+        };
+        variants
+            .iter()
+            .try_for_each(|slots| form.load(engine, kernel, Some(child.index), slots))?;
     }
     Ok(())
 }
@@ -163,7 +194,10 @@ pub fn prepare(engine: &Engine, kernel: &Built, forms: &Forms) -> Result<()> {
 fn likely_children(kernel: &Built) -> Vec<ChildForm> {
     let of_child = |index| {
         let layout = kernel.layout_of(Some(index));
-        let free = merge::FREE_GROUPS.into_iter().filter(|_| layout.guarded).map(|(_, items)| [items, 1, 1]);
+        let free = merge::FREE_GROUPS
+            .into_iter()
+            .filter(|_| layout.guarded)
+            .map(|(_, items)| [items, 1, 1]);
         let groups = layout.required_group_size.map_or_else(|| free.collect(), |fixed| vec![fixed]);
         groups.into_iter().map(move |group| ChildForm { index, group, local_bytes: 0 })
     };

@@ -11,7 +11,8 @@ use crate::scheduler::Engine;
 
 /// A group size that fills any GPU, and that kernels are written to expect.
 pub const USUAL_ITEMS: u64 = 256;
-/// The widest group of a picture: whole cache lines in each row, and some rows for neighbours to share.
+/// The widest group of a picture: whole cache lines in each row, and some rows for neighbours to
+/// share.
 const USUAL_WIDTH: u64 = 64;
 /// The most work-items that `cpu` runs side by side, all from one row of a group.
 const CPU_LANES: u64 = 32;
@@ -30,7 +31,8 @@ impl Grid {
     }
 }
 
-/// The limits on groups that every NVIDIA GPU has, which stand in for a device's where only a target is known.
+/// The limits on groups that every NVIDIA GPU has, which stand in for a device's where only a
+/// target is known.
 const USUAL_GPU: GroupLimits =
     GroupLimits { size: [1024, 1024, 64], count: [i32::MAX as u32, 65_535, 65_535], cores: None };
 const USUAL_GPU_ITEMS: u32 = 1024;
@@ -48,7 +50,11 @@ pub struct GroupLimits {
 impl GroupLimits {
     pub fn of(engine: &Engine) -> Self {
         let Limits { group_size, groups, compute_units, .. } = engine.info.limits;
-        Self { size: group_size, count: groups, cores: (engine.info.format == Format::Cpu).then_some(compute_units) }
+        Self {
+            size: group_size,
+            count: groups,
+            cores: (engine.info.format == Format::Cpu).then_some(compute_units),
+        }
     }
 }
 
@@ -60,9 +66,12 @@ pub struct Grouping<'a> {
     pub max_items: u32,
 }
 
-/// Another compiler's SPIR-V states its group size, which a launch can change only where that is a specialisation.
+/// Another compiler's SPIR-V states its group size, which a launch can change only where that is a
+/// specialisation.
 pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
-    let Some(declared) = kernel.foreign().and_then(|interface| interface.group_size) else { return Ok(range) };
+    let Some(declared) = kernel.foreign().and_then(|interface| interface.group_size) else {
+        return Ok(range);
+    };
     let usual = Extent { sizes: declared.map(|(size, _)| size.into()), ..range.size };
     let group = range.group.unwrap_or(usual);
     if (0..3).any(|d| declared[d].1.is_none() && group.sizes[d] != usual.sizes[d]) {
@@ -75,8 +84,8 @@ pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
     Ok(Range { group: Some(group), ..range })
 }
 
-/// Reshapes a GPU's tile, such as 8 by 8, so that its rows fill the lanes. It gains no work-items, since whoever chose
-/// small groups may want them spread over the cores.
+/// Reshapes a GPU's tile, such as 8 by 8, so that its rows fill the lanes. It gains no work-items,
+/// since whoever chose small groups may want them spread over the cores.
 fn in_long_rows(group: [u64; 3], range_width: u64) -> [u64; 3] {
     let x = group[0].next_multiple_of(CPU_LANES).min(range_width).max(group[0]);
     let rows = group.iter().product::<u64>() / x;
@@ -87,7 +96,12 @@ fn in_long_rows(group: [u64; 3], range_width: u64) -> [u64; 3] {
 impl<'a> Grouping<'a> {
     pub fn of(engine: &Engine, kernel: &'a Built) -> Self {
         let max_items = kernel.max_group_items(engine, None);
-        Self { limits: GroupLimits::of(engine), signature: kernel.signature(), layout: kernel.layout(), max_items }
+        Self {
+            limits: GroupLimits::of(engine),
+            signature: kernel.signature(),
+            layout: kernel.layout(),
+            max_items,
+        }
     }
 
     pub fn on_usual_gpu(signature: &'a Signature, layout: &'a Layout) -> Self {
@@ -98,22 +112,30 @@ impl<'a> Grouping<'a> {
         let Extent { dimensions, sizes: size } = range.size;
         for (what, extent) in [("group size", range.group), ("offset", range.offset)] {
             if let Some(extent) = extent.filter(|extent| extent.dimensions != dimensions) {
-                return Err(
-                    self.error(format!("the range {} and its {what} {extent} differ in dimensions", range.size))
-                );
+                return Err(self.error(format!(
+                    "the range {} and its {what} {extent} differ in dimensions",
+                    range.size
+                )));
             }
         }
-        let offset = [0, 1, 2].map(|d| range.offset.filter(|_| d < dimensions).map_or(0, |offset| offset.sizes[d]));
+        let offset = [0, 1, 2]
+            .map(|d| range.offset.filter(|_| d < dimensions).map_or(0, |offset| offset.sizes[d]));
         if (0..3).any(|d| offset[d].checked_add(size[d]).is_none()) {
-            return Err(self.error(format!("the ids of the range {} do not fit 64 bits", range.size)));
+            return Err(
+                self.error(format!("the ids of the range {} do not fit 64 bits", range.size))
+            );
         }
         let required = self.signature.required_group_size.map(|size| size.map(u64::from));
         let group = match (range.group, required) {
             (Some(given), Some(sizes)) if given.sizes != sizes => {
                 let required = Extent { dimensions: 3, sizes };
-                return Err(self.error(format!("the source requires groups of {required}, and they are {given}")));
+                return Err(self.error(format!(
+                    "the source requires groups of {required}, and they are {given}"
+                )));
             }
-            (Some(given), None) if self.is_free_to_regroup() => in_long_rows(self.checked(given, range.size)?, size[0]),
+            (Some(given), None) if self.is_free_to_regroup() => {
+                in_long_rows(self.checked(given, range.size)?, size[0])
+            }
             (Some(given), _) => self.checked(given, range.size)?,
             (None, Some(sizes)) => self.checked(Extent { dimensions: 3, sizes }, range.size)?,
             (None, None) => self.choose(size.map(|size| size.max(1))),
@@ -140,7 +162,9 @@ impl<'a> Grouping<'a> {
         } else if (0..3).any(|d| group.sizes[d] > limits.sizes[d]) {
             format!("exceeds the device's limit of {limits}")
         } else if !self.signature.non_uniform_groups && !divides() {
-            format!("does not divide the range {range}; round the range up, or leave the group size out")
+            format!(
+                "does not divide the range {range}; round the range up, or leave the group size out"
+            )
         } else {
             return Ok(group.sizes);
         };
@@ -185,9 +209,14 @@ mod tests {
 
     #[test]
     fn tiles_get_long_rows_and_no_more_items() {
-        let groups = [[8, 8, 1], [4, 4, 8], [10, 10, 1], [64, 4, 1], [16, 1, 1], [1, 1, 1], [2, 2, 32]];
-        let expected = [[32, 2, 1], [32, 4, 1], [32, 3, 1], [64, 4, 1], [16, 1, 1], [1, 1, 1], [32, 2, 2]];
+        let groups =
+            [[8, 8, 1], [4, 4, 8], [10, 10, 1], [64, 4, 1], [16, 1, 1], [1, 1, 1], [2, 2, 32]];
+        let expected =
+            [[32, 2, 1], [32, 4, 1], [32, 3, 1], [64, 4, 1], [16, 1, 1], [1, 1, 1], [32, 2, 2]];
         assert_eq!(groups.map(|group| in_long_rows(group, 640)), expected);
-        assert_eq!([24, 8, 0].map(|width| in_long_rows([8, 8, 1], width)), [[24, 2, 1], [8, 8, 1], [8, 8, 1]]);
+        assert_eq!(
+            [24, 8, 0].map(|width| in_long_rows([8, 8, 1], width)),
+            [[24, 2, 1], [8, 8, 1], [8, 8, 1]]
+        );
     }
 }

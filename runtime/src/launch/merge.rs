@@ -22,7 +22,8 @@ const MAX_MERGED_GROUPS: u64 = 1 << GROUP_BITS;
 /// The most that one child adds to a round.
 const CHILD_UNITS: usize = (1 << 13) + MAX_MERGED_GROUPS as usize;
 
-/// The groups of children that cannot tell, by whether they are small. Two sizes keep the dispatches few.
+/// The groups of children that cannot tell, by whether they are small. Two sizes keep the
+/// dispatches few.
 pub const FREE_GROUPS: [(u64, u32); 2] = [(256, 32), (u64::MAX, 256)];
 
 pub struct Merger<'a> {
@@ -77,7 +78,17 @@ struct Cut {
 impl<'a> Merger<'a> {
     pub fn new(engine: &'a Engine, kernel: &'a Built, start: u32) -> Self {
         let (records, batches, merged) = Default::default();
-        Self { engine, kernel, start, records, table_units: 0, children: 0, batches, merged, last: None }
+        Self {
+            engine,
+            kernel,
+            start,
+            records,
+            table_units: 0,
+            children: 0,
+            batches,
+            merged,
+            last: None,
+        }
     }
 
     #[inline]
@@ -85,13 +96,16 @@ impl<'a> Merger<'a> {
         self.records.len() + self.table_units + CHILD_UNITS <= ROUND_UNITS as usize
     }
 
-    /// Takes the first of some records of one block, and perhaps more. Returns the units that those had.
+    /// Takes the first of some records of one block, and perhaps more. Returns the units that those
+    /// had.
     #[inline]
     pub fn add(&mut self, record: &[u64]) -> Result<usize> {
         let child = usize::from(record[0] as u16);
         let form = &self.kernel.layout().children[child].record;
-        if !self.last.as_ref().is_some_and(|(request, cut)| request.child == child && cut.is_fixed) {
-            let [size, group] = [form.size, form.group].map(|slots| slots.map(|slot| slot.read(record)));
+        if !self.last.as_ref().is_some_and(|(request, cut)| request.child == child && cut.is_fixed)
+        {
+            let [size, group] =
+                [form.size, form.group].map(|slots| slots.map(|slot| slot.read(record)));
             let request = Request {
                 child,
                 size,
@@ -109,14 +123,16 @@ impl<'a> Merger<'a> {
         let waits = (record[0] as u32 >> 16) as usize;
         let mut count = 1;
         if *is_fixed && large.is_empty() && waits == 0 {
-            let room =
-                (ROUND_UNITS as usize - CHILD_UNITS - self.records.len() - self.table_units) / (units + entries.len());
+            let room = (ROUND_UNITS as usize - CHILD_UNITS - self.records.len() - self.table_units)
+                / (units + entries.len());
             count = room.clamp(1, record.len() / units);
         }
         self.records.extend_from_slice(&record[..count * units]);
         for &(batch, entry) in entries {
             let first = entry + u64::from(unit);
-            self.batches[batch].table.extend((0..count).map(|index| first + (index * units) as u64));
+            self.batches[batch]
+                .table
+                .extend((0..count).map(|index| first + (index * units) as u64));
         }
         for (likeness, spans) in large {
             self.batches.push(Batch {
@@ -134,7 +150,8 @@ impl<'a> Merger<'a> {
         let &Request { child, size, .. } = request;
         let name = &self.kernel.signature().name;
         let mut slots = form.size.iter().chain(&form.group).chain(&form.local_bytes);
-        let mut cut = Cut { is_fixed: slots.all(|slot| matches!(slot, Slot::Known(_))), ..Cut::default() };
+        let mut cut =
+            Cut { is_fixed: slots.all(|slot| matches!(slot, Slot::Known(_))), ..Cut::default() };
         if size.contains(&0) {
             return Ok(cut);
         }
@@ -144,13 +161,15 @@ impl<'a> Merger<'a> {
         let local = LocalMemory::place(self.engine, name, layout, sizes)?;
         let grid = Grid { dimensions: 3, offset: [0; 3], size, group: self.group(form, request)? };
         let dispatches = split::dispatches(&grid, self.engine.info.limits.groups, layout.guarded);
-        let dispatches = dispatches.filter(|all| all.len() as u64 <= MAX_MERGED_GROUPS).ok_or_else(|| {
-            Error::invalid(format!(
-                "kernel `{name}` enqueued a range of {size:?}, which is more than {} can run",
-                self.engine.id
-            ))
-        })?;
-        let groups = (0..3).fold(1, |groups, d| size[d].div_ceil(grid.group[d].into()).saturating_mul(groups));
+        let dispatches =
+            dispatches.filter(|all| all.len() as u64 <= MAX_MERGED_GROUPS).ok_or_else(|| {
+                Error::invalid(format!(
+                    "kernel `{name}` enqueued a range of {size:?}, which is more than {} can run",
+                    self.engine.id
+                ))
+            })?;
+        let groups = (0..3)
+            .fold(1, |groups, d| size[d].div_ceil(grid.group[d].into()).saturating_mul(groups));
         for spans in dispatches {
             let likeness = Likeness {
                 child,
@@ -163,7 +182,11 @@ impl<'a> Merger<'a> {
                 continue;
             }
             let batch = *self.merged.entry(likeness).or_insert_with_key(|likeness| {
-                self.batches.push(Batch { likeness: likeness.clone(), table: Vec::new(), spans: None });
+                self.batches.push(Batch {
+                    likeness: likeness.clone(),
+                    table: Vec::new(),
+                    spans: None,
+                });
                 self.batches.len() - 1
             });
             let ids = |d: usize| (spans[d].first_group as u32..).take(spans[d].groups as usize);
@@ -173,37 +196,65 @@ impl<'a> Merger<'a> {
         Ok(cut)
     }
 
-    fn group(&self, form: &Record, &Request { child, size, group, .. }: &Request) -> Result<[u32; 3]> {
+    fn group(
+        &self,
+        form: &Record,
+        &Request { child, size, group, .. }: &Request,
+    ) -> Result<[u32; 3]> {
         let layout = self.kernel.layout_of(Some(child));
         let max_items = self.kernel.max_group_items(self.engine, Some(child));
         if let Some(fixed) = layout.required_group_size {
             return Ok(fixed);
         } else if layout.guarded {
-            let (_, items) = FREE_GROUPS.into_iter().find(|&(most, _)| size[0] <= most).unwrap_or(FREE_GROUPS[1]);
+            let (_, items) = FREE_GROUPS
+                .into_iter()
+                .find(|&(most, _)| size[0] <= most)
+                .unwrap_or(FREE_GROUPS[1]);
             return Ok([items.min(max_items), 1, 1]);
         }
         let name = format!("{}'s child", self.kernel.signature().name);
-        let signature = &Signature { name, non_uniform_groups: form.non_uniform_groups, ..Signature::default() };
+        let signature = &Signature {
+            name,
+            non_uniform_groups: form.non_uniform_groups,
+            ..Signature::default()
+        };
         let extent = |sizes| Extent { dimensions: 3, sizes };
-        let range = Range { size: extent(size), group: (group[0] != 0).then_some(extent(group)), offset: None };
-        Ok(Grouping { limits: GroupLimits::of(self.engine), signature, layout, max_items }.grid(range)?.group)
+        let range = Range {
+            size: extent(size),
+            group: (group[0] != 0).then_some(extent(group)),
+            offset: None,
+        };
+        Ok(Grouping { limits: GroupLimits::of(self.engine), signature, layout, max_items }
+            .grid(range)?
+            .group)
     }
 
-    /// Adds the dispatches to a job, and returns what the queue's memory must hold for them: the records, and the tables.
+    /// Adds the dispatches to a job, and returns what the queue's memory must hold for them: the
+    /// records, and the tables.
     pub fn finish(self, encoder: &mut Encoder<'_>, job: &mut Job) -> Result<[Vec<u64>; 2]> {
         let mut end = u64::from(self.start) + self.records.len() as u64;
         let first_command = job.commands.len();
-        for Batch { likeness: Likeness { child, enqueued_group, group, local }, table, spans } in &self.batches {
-            let grid = &Grid { dimensions: 3, offset: [0; 3], size: [0; 3], group: *enqueued_group };
-            let most = u64::from(self.engine.info.limits.groups[0]).min(i32::MAX as u64 / u64::from(group[0]));
+        for Batch { likeness: Likeness { child, enqueued_group, group, local }, table, spans } in
+            &self.batches
+        {
+            let grid =
+                &Grid { dimensions: 3, offset: [0; 3], size: [0; 3], group: *enqueued_group };
+            let most = u64::from(self.engine.info.limits.groups[0])
+                .min(i32::MAX as u64 / u64::from(group[0]));
             for entries in table.chunks(most as usize) {
                 let counts = [entries.len() as u32, 1, 1];
-                let merged =
-                    [0, 1, 2].map(|d| Span { first_group: 0, groups: counts[d], group_size: group[d], items: 0 });
+                let merged = [0, 1, 2].map(|d| Span {
+                    first_group: 0,
+                    groups: counts[d],
+                    group_size: group[d],
+                    items: 0,
+                });
                 let table = end * u64::from(UNIT);
                 let (spans, mask) = spans.as_ref().map_or((&merged, u64::MAX), |spans| (spans, 0));
-                let mut dispatch = encoder
-                    .dispatch(&Target { child: Some(*child), grid, spans, local, table, mask }, &mut job.records)?;
+                let mut dispatch = encoder.dispatch(
+                    &Target { child: Some(*child), grid, spans, local, table, mask },
+                    &mut job.records,
+                )?;
                 dispatch.is_independent = job.commands.len() > first_command;
                 job.commands.push(Command::Dispatch(dispatch));
                 end += entries.len() as u64;

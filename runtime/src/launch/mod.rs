@@ -59,7 +59,12 @@ struct LocalMemory {
 
 /// # Safety
 /// The kernel was built for the queue's device, and keeps to what [`Queue::launch`] demands.
-pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arguments: &[Pass<'_>]) -> Result<Event> {
+pub(crate) unsafe fn start(
+    queue: &Queue,
+    kernel: &Arc<Built>,
+    range: Range,
+    arguments: &[Pass<'_>],
+) -> Result<Event> {
     let engine = queue.engine();
     if arguments.iter().any(Pass::is_cuda_memory) {
         let mut queue = queue.clone();
@@ -101,40 +106,55 @@ pub(crate) unsafe fn start(queue: &Queue, kernel: &Arc<Built>, range: Range, arg
         Work::Device(job)
     };
     let label = Label::start(&engine.id, "launch", || {
-        let name = format!("{}{}", kernel.title(), if has_family { " and its children" } else { "" });
-        let details =
-            serde_json::json!({"range": plan.grid.size, "group": plan.grid.group, "variant": variant.is_some()});
+        let name =
+            format!("{}{}", kernel.title(), if has_family { " and its children" } else { "" });
+        let details = serde_json::json!({"range": plan.grid.size, "group": plan.grid.group, "variant": variant.is_some()});
         (name, details)
     });
-    // SAFETY: sizes were checked above, the accesses hold all memory, and the caller answers for what the kernel reaches.
+    // SAFETY: sizes were checked above, the accesses hold all memory, and the caller answers for
+    // what the kernel reaches.
     unsafe { queue.start(accesses, work, label) }
 }
 
-/// A GPU's watchdog times a whole submission, and may allow it two seconds. A kernel with a loop can take any time, so
-/// only CUDA, which times each kernel, may join it with others.
+/// A GPU's watchdog times a whole submission, and may allow it two seconds. A kernel with a loop
+/// can take any time, so only CUDA, which times each kernel, may join it with others.
 fn may_share_submission(engine: &Engine, layout: &Layout, grid: &Grid) -> bool {
     let times_each_kernel = matches!(engine.info.format, petrary_drivers::Format::Ptx { .. });
     grid.items() <= SMALL_ITEMS && (layout.is_loop_free || times_each_kernel)
 }
 
 impl Plan {
-    pub fn new(engine: &Engine, kernel: &Built, range: Range, arguments: &[Pass<'_>]) -> Result<Self> {
+    pub fn new(
+        engine: &Engine,
+        kernel: &Built,
+        range: Range,
+        arguments: &[Pass<'_>],
+    ) -> Result<Self> {
         let layout = kernel.layout();
         let name = &kernel.signature().name;
         argument::check(kernel, arguments)?;
-        let grid = Grouping::of(engine, kernel).grid(groups::with_declared_group(kernel, range)?)?;
-        let sizes = arguments.iter().map(|argument| if let What::Local { bytes } = argument.what { bytes } else { 0 });
+        let grid =
+            Grouping::of(engine, kernel).grid(groups::with_declared_group(kernel, range)?)?;
+        let sizes = arguments
+            .iter()
+            .map(|argument| if let What::Local { bytes } = argument.what { bytes } else { 0 });
         let local = LocalMemory::place(engine, name, layout, sizes)?;
-        let dispatches = split::dispatches(&grid, engine.info.limits.groups, layout.guarded).ok_or_else(|| {
-            Error::invalid(format!("the range {} is more than {} could ever get through", range.size, engine.id))
-        })?;
+        let dispatches = split::dispatches(&grid, engine.info.limits.groups, layout.guarded)
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "the range {} is more than {} could ever get through",
+                    range.size, engine.id
+                ))
+            })?;
         if kernel.foreign().is_some() && (dispatches.len() > 1 || grid.offset != [0; 3]) {
             let limits = engine.info.limits.groups;
             return Err(Error::invalid(format!(
-                "kernel `{name}` is another compiler's, so its range must start at zero, and have at most {limits:?} groups"
+                "kernel `{name}` is another compiler's, so its range must start at zero, and have \
+                 at most {limits:?} groups"
             )));
         }
-        let slots = bindings::usable_slots(engine, kernel, |a, b| bindings::are_one(arguments, a, b));
+        let slots =
+            bindings::usable_slots(engine, kernel, |a, b| bindings::are_one(arguments, a, b));
         Ok(Self { grid, local, dispatches, slots })
     }
 
@@ -144,7 +164,14 @@ impl Plan {
         records: &mut Records,
     ) -> impl Iterator<Item = Result<Dispatch>> {
         self.dispatches.iter().enumerate().map(move |(index, spans)| {
-            let target = Target { child: None, grid: &self.grid, spans, local: &self.local, table: 0, mask: 0 };
+            let target = Target {
+                child: None,
+                grid: &self.grid,
+                spans,
+                local: &self.local,
+                table: 0,
+                mask: 0,
+            };
             Ok(Dispatch { is_independent: index > 0, ..encoder.dispatch(&target, records)? })
         })
     }
@@ -152,11 +179,19 @@ impl Plan {
 
 impl LocalMemory {
     /// Takes the bytes that each parameter asks for.
-    fn place(engine: &Engine, name: &str, layout: &Layout, sizes: impl Iterator<Item = u64>) -> Result<Self> {
+    fn place(
+        engine: &Engine,
+        name: &str,
+        layout: &Layout,
+        sizes: impl Iterator<Item = u64>,
+    ) -> Result<Self> {
         if !layout.dynamic_local {
             // A check may outlive the accesses that it was for.
             return Ok(Self {
-                parts: sizes.take_while(|_| layout.legend.is_some()).map(|bytes| 0..bytes).collect(),
+                parts: sizes
+                    .take_while(|_| layout.legend.is_some())
+                    .map(|bytes| 0..bytes)
+                    .collect(),
                 bytes: 0,
             });
         }

@@ -1,4 +1,5 @@
-//! The memory in which a kernel that looks for races notes its accesses: see [`petrary_jit::checks::races`].
+//! The memory in which a kernel that looks for races notes its accesses: see
+//! [`petrary_jit::checks::races`].
 
 use std::sync::Arc;
 
@@ -23,7 +24,9 @@ pub(super) fn provide(
     accesses: &mut Accesses,
     job: &mut Job,
 ) -> Result<()> {
-    let Some((legend, shadow)) = kernel.layout().legend.as_ref().and_then(|it| Some((it, it.shadow?))) else {
+    let Some((legend, shadow)) =
+        kernel.layout().legend.as_ref().and_then(|it| Some((it, it.shadow?)))
+    else {
         return Ok(());
     };
     let mut positions = Positions::default();
@@ -34,14 +37,17 @@ pub(super) fn provide(
     let bytes = shadow.bytes(positions.global_end);
     let limit = engine.info.limits.allocation_bytes;
     if bytes > limit {
-        let message =
-            format!("to look for races, kernel `{name}` needs {bytes} bytes, and {} allows {limit}", engine.id);
+        let message = format!(
+            "to look for races, kernel `{name}` needs {bytes} bytes, and {} allows {limit}",
+            engine.id
+        );
         return Err(Error::OutOfMemory { message });
     } else if positions.local_end > shadow.local_room {
         let need = positions.local_end;
         let room = shadow.local_room;
         return Err(Error::invalid(format!(
-            "kernel `{name}` has {need} bytes of local memory, and races can be looked for in {room}"
+            "kernel `{name}` has {need} bytes of local memory, and races can be looked for in \
+             {room}"
         )));
     }
     let storage = Storage::new(engine.allocate(bytes)?, bytes, false);
@@ -51,7 +57,13 @@ pub(super) fn provide(
     let from = piece.memory.clone();
     let from_offset = piece.offset;
     job.commands.push(Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
-    job.commands.push(Command::Copy { from, from_offset, to: memory, to_offset: 0, bytes: 8 * header.len() as u64 });
+    job.commands.push(Command::Copy {
+        from,
+        from_offset,
+        to: memory,
+        to_offset: 0,
+        bytes: 8 * header.len() as u64,
+    });
     Ok(())
 }
 
@@ -65,7 +77,9 @@ struct Positions {
 
 impl Positions {
     fn of(&mut self, object: &Object, arguments: &[Pass<'_>]) -> u64 {
-        let take = |end: &mut u64, bytes: u64| std::mem::replace(end, *end + bytes.next_multiple_of(POSITION_ALIGN));
+        let take = |end: &mut u64, bytes: u64| {
+            std::mem::replace(end, *end + bytes.next_multiple_of(POSITION_ALIGN))
+        };
         let index = match (object.space, object.home) {
             (Space::Global, Home::Bytes(bytes)) => return take(&mut self.global_end, bytes),
             (Space::Local, Home::Bytes(bytes)) => return LOCAL | take(&mut self.local_end, bytes),
@@ -77,13 +91,21 @@ impl Positions {
             Some(&What::Local { bytes }) => return LOCAL | take(&mut self.local_end, bytes),
             _ => return UNWATCHED,
         };
-        let known = self.buffers.iter().find(|known| Arc::ptr_eq(&known.0, &buffer.storage)).map(|known| known.1);
+        let known = self
+            .buffers
+            .iter()
+            .find(|known| Arc::ptr_eq(&known.0, &buffer.storage))
+            .map(|known| known.1);
         let zero = known.unwrap_or_else(|| {
             let parts = arguments.iter().filter_map(|argument| match &argument.what {
-                What::Buffer(other) if Arc::ptr_eq(&other.storage, &buffer.storage) => Some(&other.range),
+                What::Buffer(other) if Arc::ptr_eq(&other.storage, &buffer.storage) => {
+                    Some(&other.range)
+                }
                 _ => None,
             });
-            let all = parts.fold(buffer.range.clone(), |all, part| all.start.min(part.start)..all.end.max(part.end));
+            let all = parts.fold(buffer.range.clone(), |all, part| {
+                all.start.min(part.start)..all.end.max(part.end)
+            });
             let start = all.start / POSITION_ALIGN * POSITION_ALIGN;
             let zero = take(&mut self.global_end, all.end - start).wrapping_sub(start);
             self.buffers.push_mut((buffer.storage.clone(), zero)).1

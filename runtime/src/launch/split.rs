@@ -1,4 +1,5 @@
-//! Cuts a launch into dispatches, each with groups of one size and no more of them than the device takes.
+//! Cuts a launch into dispatches, each with groups of one size and no more of them than the device
+//! takes.
 
 use smallvec::SmallVec;
 
@@ -22,7 +23,8 @@ pub type Dispatches = SmallVec<[[Span; 3]; 1]>;
 
 /// `None` if there would be too many.
 pub fn dispatches(grid: &Grid, max_groups: [u32; 3], guarded: bool) -> Option<Dispatches> {
-    let [xs, ys, zs] = [0, 1, 2].map(|d| spans(grid.size[d], grid.group[d], max_groups[d], guarded && d == 0));
+    let [xs, ys, zs] =
+        [0, 1, 2].map(|d| spans(grid.size[d], grid.group[d], max_groups[d], guarded && d == 0));
     let xs = xs?;
     let ys = ys?;
     let zs = zs?;
@@ -36,7 +38,12 @@ pub fn dispatches(grid: &Grid, max_groups: [u32; 3], guarded: bool) -> Option<Di
     Some(all)
 }
 
-fn spans(items: u64, group_size: u32, max_groups: u32, rounds_up: bool) -> Option<SmallVec<[Span; 2]>> {
+fn spans(
+    items: u64,
+    group_size: u32,
+    max_groups: u32,
+    rounds_up: bool,
+) -> Option<SmallVec<[Span; 2]>> {
     let size = u64::from(group_size);
     let groups = if rounds_up { items.div_ceil(size) } else { items / size };
     let step = u64::from(max_groups).min(MAX_ITEMS / size);
@@ -45,11 +52,21 @@ fn spans(items: u64, group_size: u32, max_groups: u32, rounds_up: bool) -> Optio
     }
     let span = |first_group: u64| {
         let count = step.min(groups - first_group);
-        Span { first_group, groups: count as u32, group_size, items: (count * size).min(items - first_group * size) }
+        Span {
+            first_group,
+            groups: count as u32,
+            group_size,
+            items: (count * size).min(items - first_group * size),
+        }
     };
     let mut spans: SmallVec<_> = (0..groups).step_by(step as usize).map(span).collect();
     if !rounds_up && !items.is_multiple_of(size) {
-        spans.push(Span { first_group: groups, groups: 1, group_size: (items % size) as u32, items: items % size });
+        spans.push(Span {
+            first_group: groups,
+            groups: 1,
+            group_size: (items % size) as u32,
+            items: items % size,
+        });
     }
     Some(spans)
 }
@@ -68,7 +85,9 @@ mod tests {
                         let room = u64::from(span.groups) * u64::from(span.group_size);
                         assert_eq!(span.first_group * u64::from(size), next);
                         assert!(span.groups <= max_groups && room <= MAX_ITEMS);
-                        assert!(span.items == room || (rounds_up && room - span.items < size.into()));
+                        assert!(
+                            span.items == room || (rounds_up && room - span.items < size.into())
+                        );
                         next += span.items;
                     }
                     assert_eq!(next, items);

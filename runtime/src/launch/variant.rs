@@ -50,7 +50,8 @@ impl Obstacles {
     }
 }
 
-/// Quicker code that can follow the same plan, if there is any. The launch also goes into the recording, if there is one.
+/// Quicker code that can follow the same plan, if there is any. The launch also goes into the
+/// recording, if there is one.
 pub fn choose(
     queue: &Queue,
     kernel: &Built,
@@ -69,18 +70,25 @@ pub fn choose(
     let obstacles = Obstacles::of(queue, kernel, grid, arguments);
     let integers = Integers { grid, arguments };
     kernel.record_launch(|| {
-        Ok(Form { obstacles, proofs: kernel.proofs_to_record(&integers)?, ..Form::of(range, arguments) })
+        Ok(Form {
+            obstacles,
+            proofs: kernel.proofs_to_record(&integers)?,
+            ..Form::of(range, arguments)
+        })
     })?;
     if !plan.slots.is_empty() {
         return Ok(None);
     }
-    let Some(kind) = kind(kernel.format(), layout, grid, &plan.dispatches, obstacles) else { return Ok(None) };
+    let Some(kind) = kind(kernel.format(), layout, grid, &plan.dispatches, obstacles) else {
+        return Ok(None);
+    };
     let found = kernel.variant(engine, kind, &integers)?;
     let found = found.filter(|found| found.layout().dynamic_local == layout.dynamic_local);
     Ok(found.filter(|found| found.max_group_items(engine, None) >= grid.group.iter().product()))
 }
 
-/// The variant for a launch, less its proofs. It counts only on what the target gains by. `None` if none would pay.
+/// The variant for a launch, less its proofs. It counts only on what the target gains by. `None` if
+/// none would pay.
 pub(super) fn kind(
     format: &Format,
     layout: &Layout,
@@ -95,15 +103,23 @@ pub(super) fn kind(
     }
     let gains_by_group = !is_cpu || layout.observes_groups || grid.group[0] < SHORT_ROW;
     let dispatch = match dispatches[..] {
-        [spans] if gains_by_group && !obstacles.offset && spans.map(|span| span.group_size) == grid.group => {
-            Some(OneDispatch { group: grid.group, has_whole_groups: grid.size[0].is_multiple_of(grid.group[0].into()) })
+        [spans]
+            if gains_by_group
+                && !obstacles.offset
+                && spans.map(|span| span.group_size) == grid.group =>
+        {
+            Some(OneDispatch {
+                group: grid.group,
+                has_whole_groups: grid.size[0].is_multiple_of(grid.group[0].into()),
+            })
         }
         _ => None,
     };
     Some(Variant {
         dispatch,
         is_apart: !obstacles.overlap && matches!(format, Format::Ptx { .. }),
-        is_aligned: !obstacles.misalignment && matches!(format, Format::Ptx { .. } | Format::SpirV(_)),
+        is_aligned: !obstacles.misalignment
+            && matches!(format, Format::Ptx { .. } | Format::SpirV(_)),
         proofs: Vec::new(),
     })
 }
@@ -132,7 +148,8 @@ pub(super) fn magnitude(items: u64) -> Magnitude {
     }
 }
 
-/// A group to each work-item is how programs that are written for processors share out long pieces of work.
+/// A group to each work-item is how programs that are written for processors share out long pieces
+/// of work.
 fn has_groups_of_one(grid: &Grid) -> bool {
     grid.group == [1; 3] && grid.items() > 1
 }
@@ -153,7 +170,8 @@ fn are_apart(kernel: &Built, arguments: &[Pass<'_>]) -> bool {
     };
     buffers().filter(|(_, how, _)| how.writes).all(|(index, _, written)| {
         buffers().all(|(other, _, buffer)| {
-            let is_beside = written.range.end <= buffer.range.start || buffer.range.end <= written.range.start;
+            let is_beside =
+                written.range.end <= buffer.range.start || buffer.range.end <= written.range.start;
             other == index || is_beside || !Arc::ptr_eq(&written.storage, &buffer.storage)
         })
     })

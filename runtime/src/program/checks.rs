@@ -17,17 +17,27 @@ static WANTED: LazyLock<Result<Checks>> = LazyLock::new(|| {
     };
     Ok(Checks {
         level: parsed("PETRARY_CHECK", "`0`, `1` or `races`", level)?.unwrap_or_default(),
-        time_limit_ms: parsed("PETRARY_TIME_LIMIT", "a number of seconds above zero", Checks::parse_time_limit)?,
+        time_limit_ms: parsed(
+            "PETRARY_TIME_LIMIT",
+            "a number of seconds above zero",
+            Checks::parse_time_limit,
+        )?,
     })
 });
 
 pub fn for_sources(target: &Target) -> Result<Checks> {
     let wanted = WANTED.clone()?;
-    Ok(Checks { time_limit_ms: wanted.time_limit_ms.filter(|_| matches!(target.format, Format::Cpu(_))), ..wanted })
+    Ok(Checks {
+        time_limit_ms: wanted.time_limit_ms.filter(|_| matches!(target.format, Format::Cpu(_))),
+        ..wanted
+    })
 }
 
 /// A block tests its indices anyway, and is refused if only some may reach a barrier.
 pub fn for_blocks(target: &Target) -> Result<Checks> {
     let wanted = for_sources(target)?;
-    Ok(Checks { level: if wanted.level == Level::Races { Level::Races } else { Level::Off }, ..wanted })
+    Ok(Checks {
+        level: if wanted.level == Level::Races { Level::Races } else { Level::Off },
+        ..wanted
+    })
 }

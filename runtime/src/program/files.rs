@@ -1,4 +1,5 @@
-//! The files that one build includes. Each is read once, so that the cache's check and the compiler see the same.
+//! The files that one build includes. Each is read once, so that the cache's check and the compiler
+//! see the same.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, ErrorKind};
@@ -25,8 +26,8 @@ pub struct Reader<'a> {
     uses_names: bool,
 }
 
-/// What a build looked for and found, with no path in it. A build in which the same searches find the same contents
-/// gives the same program, wherever its files are.
+/// What a build looked for and found, with no path in it. A build in which the same searches find
+/// the same contents gives the same program, wherever its files are.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trail {
     searches: Vec<Search>,
@@ -47,7 +48,8 @@ struct Search {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Found {
     contents: Key,
-    /// The first of the names that is the same path, and the first that `#pragma once` takes for the same file.
+    /// The first of the names that is the same path, and the first that `#pragma once` takes for
+    /// the same file.
     same_as: [usize; 2],
 }
 
@@ -67,7 +69,14 @@ fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
         Ok(found) if found.is_dir() => Ok(None),
         // A device or a pipe may never end.
         Ok(_) => Err(io::Error::other("it is no regular file")),
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) => Ok(None),
+        Err(error)
+            if matches!(
+                error.kind(),
+                NotFound | NotADirectory | InvalidFilename | InvalidInput
+            ) =>
+        {
+            Ok(None)
+        }
         Err(error) => Err(error),
     }
 }
@@ -90,12 +99,20 @@ impl Files {
 
     /// Adds the line of source to a diagnostic from after the front end.
     pub fn add_excerpt(&self, source: &Source, diagnostic: &mut Diagnostic) {
-        let Some(location) = diagnostic.location.as_mut().filter(|location| location.excerpt.is_none()) else { return };
+        let Some(location) =
+            diagnostic.location.as_mut().filter(|location| location.excerpt.is_none())
+        else {
+            return;
+        };
         let included = || self.0.get(Path::new(&location.file))?.as_deref();
-        let Some(text) = (location.file == source.name).then_some(&*source.text).or_else(included) else { return };
+        let Some(text) = (location.file == source.name).then_some(&*source.text).or_else(included)
+        else {
+            return;
+        };
         let text = String::from_utf8_lossy(text);
         let line = text.lines().nth((location.line as usize).wrapping_sub(1));
-        location.excerpt = line.filter(|line| line.len() < 500 && !line.contains('\0')).map(Into::into);
+        location.excerpt =
+            line.filter(|line| line.len() < 500 && !line.contains('\0')).map(Into::into);
     }
 }
 
@@ -128,9 +145,18 @@ impl Reader<'_> {
 
 impl Trail {
     /// The names as they are now, if all else is as it was.
-    pub fn follow(&self, files: &mut Files, source: &str, folders: &[PathBuf]) -> Result<Vec<String>, Miss> {
+    pub fn follow(
+        &self,
+        files: &mut Files,
+        source: &str,
+        folders: &[PathBuf],
+    ) -> Result<Vec<String>, Miss> {
         let mut seeker = Seeker::new(files, source, folders);
-        match self.searches.iter().find(|search| seeker.seek(&search.name, search.beside) != search.found) {
+        match self
+            .searches
+            .iter()
+            .find(|search| seeker.seek(&search.name, search.beside) != search.found)
+        {
             Some(search) => Err(Miss::IncludeChanged(search.name.clone())),
             None if self.uses_names && seeker.names != self.names => Err(Miss::Moved),
             None => Ok(seeker.names),
@@ -145,19 +171,26 @@ impl Trail {
 
 impl<'a> Seeker<'a> {
     fn new(files: &'a mut Files, source: &str, folders: &'a [PathBuf]) -> Self {
-        let [paths, identities] = [source.into(), includes::identity(source.as_ref())].map(|path| [(path, 0)].into());
+        let [paths, identities] =
+            [source.into(), includes::identity(source.as_ref())].map(|path| [(path, 0)].into());
         Self { files, folders, names: vec![source.into()], paths, identities }
     }
 
     fn seek(&mut self, name: &str, beside: Option<usize>) -> Option<Found> {
-        let candidates = includes::candidates(name, beside.map(|index| self.names[index].as_ref()), self.folders);
+        let candidates = includes::candidates(
+            name,
+            beside.map(|index| self.names[index].as_ref()),
+            self.folders,
+        );
         let found = candidates.into_iter().find_map(|path| match self.files.get(&path) {
             Ok(contents) => Some((Key::of_bytes(contents?), path)),
             // No earlier build has found this, so the front end runs, and reports the error.
             Err(_) => Some((Key::of(&("unreadable", &path)), path)),
         });
         let index = self.names.len();
-        self.names.push(found.as_ref().map(|(_, path)| path.to_string_lossy().into()).unwrap_or_default());
+        self.names.push(
+            found.as_ref().map(|(_, path)| path.to_string_lossy().into()).unwrap_or_default(),
+        );
         let (contents, path) = found?;
         let identity = *self.identities.entry(includes::identity(&path)).or_insert(index);
         Some(Found { contents, same_as: [*self.paths.entry(path).or_insert(index), identity] })

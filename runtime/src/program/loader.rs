@@ -44,14 +44,15 @@ impl Request<'_> {
     /// `binary` is what the driver made of the same request before.
     fn send(&self, engine: &Engine, binary: Option<&[u8]>, wants_binary: bool) -> Result<Loaded> {
         let layout = self.code.layout_of(self.child);
-        let foreign = self.interface.map(|Interface { layout, descriptors, group_size, .. }| Foreign {
-            parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
-            descriptors: descriptors
-                .iter()
-                .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
-                .collect(),
-            group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
-        });
+        let foreign =
+            self.interface.map(|Interface { layout, descriptors, group_size, .. }| Foreign {
+                parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
+                descriptors: descriptors
+                    .iter()
+                    .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
+                    .collect(),
+                group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
+            });
         let code = petrary_drivers::Code {
             bytes: &self.code.bytes,
             entry: &layout.entry,
@@ -63,9 +64,9 @@ impl Request<'_> {
             sibling: self.sibling,
             foreign: foreign.as_ref(),
         };
-        // SAFETY: the code was compiled for this device's target, and the binary's key holds the code and the device.
-        // Another compiler's PTX is checked by the driver, and its SPIR-V is loaded only for a launch, which is
-        // unsafe, or for the recording of one.
+        // SAFETY: the code was compiled for this device's target, and the binary's key holds the
+        // code and the device. Another compiler's PTX is checked by the driver, and its SPIR-V is
+        // loaded only for a launch, which is unsafe, or for the recording of one.
         unsafe { engine.driver.load(&code) }.map_err(|error| engine.error(error))
     }
 }
@@ -94,11 +95,19 @@ impl Loader {
         let layout = code.layout_of(child);
         // A driver that loads once for all shapes makes one binary of all the kernels in the code.
         let part = shape.map(|shape| (code.key, child, shape.size, shape.dynamic_local_bytes));
-        let id = Id::new(Kind::Binary, &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part));
-        let has_binaries = !matches!(info.format, Format::Cpu | Format::Ptx { .. } | Format::Wgsl { .. });
+        let id = Id::new(
+            Kind::Binary,
+            &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part),
+        );
+        let has_binaries =
+            !matches!(info.format, Format::Cpu | Format::Ptx { .. } | Format::Wgsl { .. });
         let read = || if has_binaries { cache.read(id) } else { Err(Miss::Absent) };
         let mut binary = read();
-        let _claim = if has_binaries && binary.is_err() { cache.claim(id) } else { cache.claim_among_threads(id) };
+        let _claim = if has_binaries && binary.is_err() {
+            cache.claim(id)
+        } else {
+            cache.claim_among_threads(id)
+        };
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel);
         }
@@ -132,7 +141,11 @@ impl Loader {
 
 impl Blocks {
     /// The kernel of the block that has this type, and these values compiled in.
-    pub fn block(&self, id: (TypeId, Atoms), build: impl FnOnce() -> Result<Arc<Built>>) -> Result<Arc<Built>> {
+    pub fn block(
+        &self,
+        id: (TypeId, Atoms),
+        build: impl FnOnce() -> Result<Arc<Built>>,
+    ) -> Result<Arc<Built>> {
         if let Some(built) = self.blocks.get(&id) {
             return Ok(built);
         }

@@ -58,9 +58,11 @@ pub struct Kernel {
 /// It does not hold its device, because a device holds those of its blocks.
 struct Instance {
     unit: Unit,
-    /// The program's variables, and the integer of a kernel's pointer to them, once a launch has needed them.
+    /// The program's variables, and the integer of a kernel's pointer to them, once a launch has
+    /// needed them.
     data: Mutex<Option<(RawBuffer, u64)>>,
-    /// The kernels of another compiler's PTX, by index. They share one module, which holds the program's variables.
+    /// The kernels of another compiler's PTX, by index. They share one module, which holds the
+    /// program's variables.
     module_kernels: Mutex<BTreeMap<usize, Arc<dyn petrary_drivers::Kernel>>>,
 }
 
@@ -77,7 +79,10 @@ pub(crate) struct Built {
 
 impl Program {
     pub(crate) fn new(device: &Device, source: &Source) -> Result<Self> {
-        Ok(Self { device: device.clone(), instance: Instance::new(Unit::of_source(source, device.target())?) })
+        Ok(Self {
+            device: device.clone(),
+            instance: Instance::new(Unit::of_source(source, device.target())?),
+        })
     }
 
     /// The warnings, as a compiler prints them; empty if there are none.
@@ -104,21 +109,32 @@ impl Program {
     /// The files that its source included.
     #[doc(hidden)]
     pub fn included_files(&self) -> Vec<std::path::PathBuf> {
-        self.instance.unit.source.iter().flat_map(|(_, files)| files.found()).map(|(path, _)| path.into()).collect()
+        self.instance
+            .unit
+            .source
+            .iter()
+            .flat_map(|(_, files)| files.found())
+            .map(|(path, _)| path.into())
+            .collect()
     }
 
     /// Compiles a kernel, or finds it in the cache.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let built = Built::new(&self.device, &self.instance, self.instance.unit.kernel_index(name)?)?;
+        let built =
+            Built::new(&self.device, &self.instance, self.instance.unit.kernel_index(name)?)?;
         Ok(Kernel { device: self.device.clone(), built })
     }
 
-    /// Puts every kernel into the cache, with what the vendor's driver makes of it. A kernel that fails does not
-    /// keep the others out; the first failure is returned.
+    /// Puts every kernel into the cache, with what the vendor's driver makes of it. A kernel that
+    /// fails does not keep the others out; the first failure is returned.
     pub fn warm(&self) -> Result<()> {
-        let prepared = Prepared { device: Some(self.device.clone()), instance: self.instance.clone() };
-        let outcomes: Vec<_> =
-            prepared.kernel_names()?.iter().map(|name| prepared.warm(name, &Forms::default())).collect();
+        let prepared =
+            Prepared { device: Some(self.device.clone()), instance: self.instance.clone() };
+        let outcomes: Vec<_> = prepared
+            .kernel_names()?
+            .iter()
+            .map(|name| prepared.warm(name, &Forms::default()))
+            .collect();
         outcomes.into_iter().collect()
     }
 }
@@ -136,7 +152,8 @@ impl Kernel {
 
     /// What its launches must keep to.
     pub fn info(&self) -> KernelInfo {
-        let Signature { required_group_size, non_uniform_groups, hints, .. } = self.built.signature().clone();
+        let Signature { required_group_size, non_uniform_groups, hints, .. } =
+            self.built.signature().clone();
         let group_items = match self.device.engine() {
             Ok(engine) => self.built.max_group_items(engine, None),
             // A forked child has lost the device, and no launch will succeed.
@@ -144,7 +161,14 @@ impl Kernel {
         };
         let local_bytes = self.built.layout().local_bytes;
         let is_checked = self.built.checks().level != Level::Off;
-        KernelInfo { group_items, required_group_size, non_uniform_groups, local_bytes, hints, is_checked }
+        KernelInfo {
+            group_items,
+            required_group_size,
+            non_uniform_groups,
+            local_bytes,
+            hints,
+            is_checked,
+        }
     }
 }
 
@@ -153,7 +177,12 @@ impl Instance {
         Arc::new(Self { unit, data: Mutex::default(), module_kernels: Mutex::default() })
     }
 
-    fn load_from_module(&self, engine: &Engine, index: usize, code: &Code) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+    fn load_from_module(
+        &self,
+        engine: &Engine,
+        index: usize,
+        code: &Code,
+    ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
         let mut kernels = self.module_kernels.lock();
         if let Some(kernel) = kernels.get(&index) {
             return Ok(kernel.clone());
@@ -178,7 +207,12 @@ impl Built {
         Self::of_code(device.engine()?, instance, index, code)
     }
 
-    fn of_code(engine: &Engine, instance: &Arc<Instance>, index: usize, code: Arc<Code>) -> Result<Arc<Self>> {
+    fn of_code(
+        engine: &Engine,
+        instance: &Arc<Instance>,
+        index: usize,
+        code: Arc<Code>,
+    ) -> Result<Arc<Self>> {
         let outline = instance.unit.outline.clone();
         let legend = code.layout.legend.clone();
         let reporter = Arc::new(Reporter { outline, kernel: index, legend });
@@ -199,7 +233,8 @@ impl Built {
             return Ok(Arc::new(built));
         }
         for child in built.entries() {
-            let kernel = built.load(engine, &built.code, child, built.layout().bindings.len(), None)?;
+            let kernel =
+                built.load(engine, &built.code, child, built.layout().bindings.len(), None)?;
             built.loaded.push(kernel);
         }
         Ok(Arc::new(built))
@@ -212,14 +247,19 @@ impl Built {
 
     /// A GPU may have less private memory than its target, whose code serves GPUs of every size.
     fn check_private_memory(&self, engine: &Engine) -> Result<()> {
-        let need = self.entries().map(|child| self.layout_of(child).private_bytes).max().unwrap_or(0);
+        let need =
+            self.entries().map(|child| self.layout_of(child).private_bytes).max().unwrap_or(0);
         let limit = engine.info.limits.private_bytes;
         if need <= limit {
             return Ok(());
         }
         let name = &self.signature().name;
-        let message = format!("kernel `{name}` needs {need} bytes of private memory, and the device has {limit}");
-        Err(Error::build(&[Diagnostic::error(message).with_help("use smaller arrays, or a buffer")]))
+        let message = format!(
+            "kernel `{name}` needs {need} bytes of private memory, and the device has {limit}"
+        );
+        Err(Error::build(
+            &[Diagnostic::error(message).with_help("use smaller arrays, or a buffer")],
+        ))
     }
 
     pub fn outline(&self) -> &Arc<Outline> {
@@ -266,9 +306,12 @@ impl Built {
     }
 
     pub fn shape(&self, engine: &Engine, size: [u32; 3], dynamic_local_bytes: u32) -> GroupShape {
-        // There the size goes into the code, where no array may be empty, though only another kernel uses it.
-        let has_array =
-            || self.layout().dynamic_local || self.layout().children.iter().any(|child| child.layout.dynamic_local);
+        // There the size goes into the code, where no array may be empty, though only another
+        // kernel uses it.
+        let has_array = || {
+            self.layout().dynamic_local
+                || self.layout().children.iter().any(|child| child.layout.dynamic_local)
+        };
         let least = if engine.info.loads_per_shape && has_array() { 4 } else { 0 };
         GroupShape { size, dynamic_local_bytes: dynamic_local_bytes.max(least) }
     }
@@ -282,17 +325,25 @@ impl Built {
         slots: &[u32],
     ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
         if let Some(index) = child {
-            self.record_child(ChildForm { index, group: shape.size, local_bytes: shape.dynamic_local_bytes })?;
+            self.record_child(ChildForm {
+                index,
+                group: shape.size,
+                local_bytes: shape.dynamic_local_bytes,
+            })?;
         }
-        // OpenCL holds a kernel to its required size, so the smaller groups that end a range need a build of their own.
-        let is_smaller = self.layout_of(child).required_group_size.is_some_and(|size| size != shape.size);
+        // OpenCL holds a kernel to its required size, so the smaller groups that end a range need a
+        // build of their own.
+        let is_smaller =
+            self.layout_of(child).required_group_size.is_some_and(|size| size != shape.size);
         if is_smaller && engine.info.format == petrary_drivers::Format::OpenClC {
             let any = GroupShape { size: [1; 3], dynamic_local_bytes: 0 };
             return self.load(engine, &self.code, child, self.layout().bindings.len(), Some(any));
         }
         match (self.loaded_once(child), slots.iter().max()) {
             (Some(loaded), _) => Ok(loaded.clone()),
-            (_, None) => self.load(engine, &self.code, child, self.layout().bindings.len(), Some(shape)),
+            (_, None) => {
+                self.load(engine, &self.code, child, self.layout().bindings.len(), Some(shape))
+            }
             (_, Some(&last)) => self.load(
                 engine,
                 &*self.instance.unit.code_sharing(self.index, slots)?,
@@ -314,10 +365,15 @@ impl Built {
         let load = |code: &Code| {
             if !std::ptr::eq(code, &*self.code) && code.layout != self.code.layout {
                 let name = &self.signature().name;
-                return Err(Error::invalid(format!("the cached code of `{name}` does not fit; build it again")));
+                return Err(Error::invalid(format!(
+                    "the cached code of `{name}` does not fit; build it again"
+                )));
             }
             let sibling = self.loaded.first().map(|kernel| &**kernel);
-            Loader::load(engine, &Request { code, child, bindings, shape, interface: self.foreign(), sibling })
+            Loader::load(
+                engine,
+                &Request { code, child, bindings, shape, interface: self.foreign(), sibling },
+            )
         };
         load(code).or_else(|refusal| load(&*self.instance.unit.renew(self.index, code, refusal)?))
     }
@@ -332,18 +388,25 @@ impl Built {
         let bytes = data.size + u64::from(data.align.next_multiple_of(4));
         let limit = engine.info.limits.allocation_bytes;
         if bytes > limit {
-            let message = format!("the program's variables need {bytes} bytes, and {} allows {limit}", engine.id);
+            let message = format!(
+                "the program's variables need {bytes} bytes, and {} allows {limit}",
+                engine.id
+            );
             return Err(Error::OutOfMemory { message });
         }
         let allocation = engine.allocate(bytes)?;
-        let address = allocation.memory.address().unwrap_or(1 << petrary_jit::layout::BINDING_SHIFT);
+        let address =
+            allocation.memory.address().unwrap_or(1 << petrary_jit::layout::BINDING_SHIFT);
         let start = address.next_multiple_of(data.align.into()) - address;
         let image = data.image(address + start);
         if !image.is_empty() {
-            // SAFETY: the memory is new, and has room for the image after any start below its alignment.
-            unsafe { allocation.memory.write(start, &image) }.map_err(|error| engine.error(error))?;
+            // SAFETY: the memory is new, and has room for the image after any start below its
+            // alignment.
+            unsafe { allocation.memory.write(start, &image) }
+                .map_err(|error| engine.error(error))?;
         }
-        let buffer = RawBuffer { storage: Storage::new(allocation, bytes, false), range: start..bytes };
+        let buffer =
+            RawBuffer { storage: Storage::new(allocation, bytes, false), range: start..bytes };
         Ok(placed.insert((buffer, address + start)).clone())
     }
 }

@@ -1,7 +1,8 @@
 //! What the front end makes of a source, and the entry that spares it.
 //!
-//! The entry is keyed by the source's text and options, and holds the last few [`Reading`]s of them: they differ in what
-//! was included. No path is in the key, so a project that has moved is not parsed again.
+//! The entry is keyed by the source's text and options, and holds the last few [`Reading`]s of
+//! them: they differ in what was included. No path is in the key, so a project that has moved is
+//! not parsed again.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -59,7 +60,9 @@ pub struct Read {
 
 impl Read {
     pub fn through_cache(source: &Source, target: &Target) -> Result<Self> {
-        let Ok(options) = Options::parse(&source.options, target) else { return Self::anew(source, target) };
+        let Ok(options) = Options::parse(&source.options, target) else {
+            return Self::anew(source, target);
+        };
         let cache = Cache::get()?;
         let key = Key::of(&(Key::of_bytes(&source.text), &options, checks::for_sources(target)?));
         let id = Id::new(Kind::Outline, &(key, target));
@@ -72,7 +75,9 @@ impl Read {
                 for reading in readings.iter() {
                     let mut files = source.files.clone();
                     match reading.trail.follow(&mut files, &source.name, folders) {
-                        Ok(names) => return Ok((reading.outline(&names), reading.trail.key(), files)),
+                        Ok(names) => {
+                            return Ok((reading.outline(&names), reading.trail.key(), files));
+                        }
                         Err(why) => _ = miss.get_or_insert(why),
                     }
                 }
@@ -94,7 +99,8 @@ impl Read {
                 let mut files = source.files.clone();
                 let (reading, module) = Reading::of(source, target, folders, &mut files)?;
                 let found = (reading.outline(&reading.trail.names), reading.trail.key(), files);
-                let others = others.iter().flat_map(|others| others.iter().take(MAX_READINGS - 1).cloned());
+                let others =
+                    others.iter().flat_map(|others| others.iter().take(MAX_READINGS - 1).cloned());
                 cache.insert(id, Vec::from_iter(std::iter::once(reading).chain(others)));
                 (found, Some(module), Some(miss))
             }
@@ -111,15 +117,33 @@ impl Read {
 
     pub fn of_module(module: Module) -> Result<Self> {
         let outline = Outline::of(&module)?;
-        Ok(Self { key: outline.fingerprint, outline, files: Files::default(), module: Some(module), miss: None })
+        Ok(Self {
+            key: outline.fingerprint,
+            outline,
+            files: Files::default(),
+            module: Some(module),
+            miss: None,
+        })
     }
 }
 
 impl Reading {
-    fn of(source: &Source, target: &Target, folders: &[PathBuf], files: &mut Files) -> Result<(Self, Module)> {
+    fn of(
+        source: &Source,
+        target: &Target,
+        folders: &[PathBuf],
+        files: &mut Files,
+    ) -> Result<(Self, Module)> {
         let mut reader = files.reader();
         let Translation { module, warnings } = parse(source, target, &mut reader)?;
-        Ok((Self { trail: reader.trail(&source.name, folders), warnings, outline: Outline::of(&module)? }, module))
+        Ok((
+            Self {
+                trail: reader.trail(&source.name, folders),
+                warnings,
+                outline: Outline::of(&module)?,
+            },
+            module,
+        ))
     }
 
     /// For files that have these names now.
@@ -127,7 +151,8 @@ impl Reading {
         let mut outline = self.outline.clone();
         let mut warnings = self.warnings.clone();
         let sites = outline.sites.iter_mut().map(|(_, location)| location);
-        let locations = warnings.iter_mut().filter_map(|warning| warning.location.as_mut()).chain(sites);
+        let locations =
+            warnings.iter_mut().filter_map(|warning| warning.location.as_mut()).chain(sites);
         for file in locations.map(|location| &mut location.file).chain(&mut outline.files) {
             if let Some(index) = self.trail.names.iter().position(|name| name == file) {
                 file.clone_from(&names[index]);
@@ -152,7 +177,8 @@ impl Outline {
             }
             Ok(Self {
                 fingerprint: Key::of_bytes(&ir::fingerprint(module)),
-                module_bytes: module_bytes + module.variables.iter().map(|it| 2 * it.bytes.len() as u64).sum::<u64>(),
+                module_bytes: module_bytes
+                    + module.variables.iter().map(|it| 2 * it.bytes.len() as u64).sum::<u64>(),
                 warnings: String::new(),
                 signatures: module.kernels.iter().map(|kernel| kernel.signature.clone()).collect(),
                 data: Data::of(module).map_err(|error| Error::build(&[error]))?,
@@ -164,8 +190,9 @@ impl Outline {
 }
 
 pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
-    ir::verify(module)
-        .map_err(|invalid| Diagnostic::error(format!("invalid IR {invalid}")).at(module.location(invalid.pos)))
+    ir::verify(module).map_err(|invalid| {
+        Diagnostic::error(format!("invalid IR {invalid}")).at(module.location(invalid.pos))
+    })
 }
 
 pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
@@ -173,22 +200,31 @@ pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> R
     cache::count(Count::Parsed);
     let mut translation = translate_any(source, target, includes)?;
     // Objects and IR have no other use for these options.
-    let own = Options::parse(&source.options, target).map_err(|error| Error::build(&[error]))?.checks;
-    translation.module.checks = translation.module.checks.and(own).and(checks::for_sources(target)?);
+    let own =
+        Options::parse(&source.options, target).map_err(|error| Error::build(&[error]))?.checks;
+    translation.module.checks =
+        translation.module.checks.and(own).and(checks::for_sources(target)?);
     Ok(translation)
 }
 
-fn translate_any(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
+fn translate_any(
+    source: &Source,
+    target: &Target,
+    includes: &mut dyn Includes,
+) -> Result<Translation> {
     if object::is_object(&source.text) {
         return object::translate(source, target);
     } else if !ir::text::is_ir(&source.text) {
         let translated = translate(&source.name, &source.text, &source.options, target, includes);
         return translated.map_err(|all| Error::build(&all));
     }
-    let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(|mut module| {
-        module.keeps_lines = Options::parse(&source.options, target).is_ok_and(|it| keeps_lines(&it, target));
-        with_stack_for(&module, || verify(&module).map(drop))?;
-        Ok(Translation { module, warnings: Vec::new() })
-    });
+    let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(
+        |mut module| {
+            module.keeps_lines =
+                Options::parse(&source.options, target).is_ok_and(|it| keeps_lines(&it, target));
+            with_stack_for(&module, || verify(&module).map(drop))?;
+            Ok(Translation { module, warnings: Vec::new() })
+        },
+    );
     parsed.map_err(|error| Error::build(&[error]))
 }

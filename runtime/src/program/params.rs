@@ -1,4 +1,5 @@
-//! What a kernel says of its parameters, for programs that pass arguments which they did not know when they were built.
+//! What a kernel says of its parameters, for programs that pass arguments which they did not know
+//! when they were built.
 
 use petrary_jit::ir::{self, Element, Number};
 
@@ -30,7 +31,8 @@ pub struct Param {
     pub type_name: String,
     /// What it takes.
     pub kind: ParamKind,
-    /// What its value, or each value behind its pointer, consists of; `None` for a struct, a union or `void`.
+    /// What its value, or each value behind its pointer, consists of; `None` for a struct, a union
+    /// or `void`.
     pub number: Option<NumberType>,
     /// The numbers in one value: more than 1 for a vector.
     pub lanes: usize,

@@ -7,7 +7,13 @@ use petrary_jit::layout::{Layout, Memory, Use};
 use petrary_jit::target::Target;
 
 /// `code` holds this kernel alone, with its children.
-pub fn describe(signature: &Signature, layout: &Layout, code: &[u8], variable_bytes: u64, target: &Target) -> String {
+pub fn describe(
+    signature: &Signature,
+    layout: &Layout,
+    code: &[u8],
+    variable_bytes: u64,
+    target: &Target,
+) -> String {
     let use_of = |memory| layout.uses.iter().find(|(used, _)| *used == memory).map(|&(_, how)| how);
     let mut text = format!("kernel {}\n", signature.name);
     let mut row = |name: &str, value: String| _ = writeln!(text, "  {name:<16} {value}");
@@ -19,8 +25,13 @@ pub fn describe(signature: &Signature, layout: &Layout, code: &[u8], variable_by
     if !layout.bindings.is_empty() {
         row("bindings", layout.bindings.len().to_string());
     }
-    let needs = [(Memory::Faults, "checks"), (Memory::Output, "printf"), (Memory::Queue, "a queue of children")];
-    let needs = Vec::from_iter(needs.into_iter().filter_map(|(memory, name)| use_of(memory).map(|_| name)));
+    let needs = [
+        (Memory::Faults, "checks"),
+        (Memory::Output, "printf"),
+        (Memory::Queue, "a queue of children"),
+    ];
+    let needs =
+        Vec::from_iter(needs.into_iter().filter_map(|(memory, name)| use_of(memory).map(|_| name)));
     if !needs.is_empty() {
         row("also has", needs.join(", "));
     }
@@ -37,7 +48,9 @@ pub fn describe(signature: &Signature, layout: &Layout, code: &[u8], variable_by
     }
     for (index, child) in layout.children.iter().enumerate() {
         _ = writeln!(text, "  child {index}");
-        memory_rows(&child.layout, target, &mut |name, value| _ = writeln!(text, "    {name:<14} {value}"));
+        memory_rows(&child.layout, target, &mut |name, value| {
+            _ = writeln!(text, "    {name:<14} {value}")
+        });
     }
     text
 }
@@ -46,9 +59,15 @@ fn memory_rows(layout: &Layout, target: &Target, row: &mut impl FnMut(&str, Stri
     let more = if layout.dynamic_local { ", and what the launch adds" } else { "" };
     row("local memory", format!("{} of {} bytes{more}", layout.local_bytes, target.local_bytes));
     row("private memory", format!("{} of {} bytes", layout.private_bytes, target.private_bytes));
-    let more =
-        if layout.spilled_bytes > 0 { format!(", and {} in a buffer", layout.spilled_bytes) } else { String::new() };
-    row("argument block", format!("{} of {} bytes{more}", layout.argument_bytes, target.argument_bytes));
+    let more = if layout.spilled_bytes > 0 {
+        format!(", and {} in a buffer", layout.spilled_bytes)
+    } else {
+        String::new()
+    };
+    row(
+        "argument block",
+        format!("{} of {} bytes{more}", layout.argument_bytes, target.argument_bytes),
+    );
     if let Some([x, y, z]) = layout.required_group_size {
         row("group size", format!("{x}x{y}x{z}"));
     }

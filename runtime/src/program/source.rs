@@ -39,7 +39,12 @@ pub struct Compilation {
 impl Source {
     /// The name stands in messages, and quoted includes are looked up beside it first.
     pub fn new(name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
-        Self { name: name.into(), text: text.as_ref().into(), options: String::new(), files: Files::default() }
+        Self {
+            name: name.into(),
+            text: text.as_ref().into(),
+            options: String::new(),
+            files: Files::default(),
+        }
     }
 
     /// Reads a file.
@@ -49,8 +54,8 @@ impl Source {
         Ok(Self::new(path.to_string_lossy(), std::fs::read(path).map_err(unreadable)?))
     }
 
-    /// Adds OpenCL build options, such as `-cl-std=CL1.2 -DTILE=16`, or Petrary's own: `-check`, `-check=races` and
-    /// `-time-limit=SECONDS`, which `docs/debugging.md` explains.
+    /// Adds OpenCL build options, such as `-cl-std=CL1.2 -DTILE=16`, or Petrary's own: `-check`,
+    /// `-check=races` and `-time-limit=SECONDS`, which `docs/debugging.md` explains.
     #[must_use]
     pub fn options(mut self, options: &str) -> Self {
         if !options.is_empty() {
@@ -94,25 +99,35 @@ impl Source {
         Ok(Compilation { code, warnings: unit.outline.warnings.clone() })
     }
 
-    /// As [`Source::compile`], but in place of code it gives a text about each kernel: its memory, its arguments and the
-    /// size of its code. That is for people, and its wording may change.
+    /// As [`Source::compile`], but in place of code it gives a text about each kernel: its memory,
+    /// its arguments and the size of its code. That is for people, and its wording may change.
     pub fn resources(&self, target: &Target, kernel: Option<&str>) -> Result<Compilation> {
         if target.is_ir {
-            return Err(Error::invalid("resources depend on a device, and the target `ir` stands for none"));
+            return Err(Error::invalid(
+                "resources depend on a device, and the target `ir` stands for none",
+            ));
         }
         let unit = Unit::uncached(self, &target.description)?;
         let describe = |index: usize| {
             let Compiled { code, layouts } = unit.compile(&[index], &Variant::default())?;
             let signature = &unit.outline.signatures[index];
             let variable_bytes = unit.outline.data.size;
-            Ok(resources::describe(signature, &layouts[0], &code, variable_bytes, &target.description))
+            Ok(resources::describe(
+                signature,
+                &layouts[0],
+                &code,
+                variable_bytes,
+                &target.description,
+            ))
         };
-        let texts: Vec<_> = unit.one_or_all(kernel)?.into_iter().map(describe).collect::<Result<_>>()?;
+        let texts: Vec<_> =
+            unit.one_or_all(kernel)?.into_iter().map(describe).collect::<Result<_>>()?;
         Ok(Compilation { code: texts.join("\n").into(), warnings: unit.outline.warnings.clone() })
     }
 
-    /// Checks OpenCL C that others may complete, and gives an object: the source with its options and all that it
-    /// includes, which every later release takes as the text of a `Source`. Joining the bytes of objects links them.
+    /// Checks OpenCL C that others may complete, and gives an object: the source with its options
+    /// and all that it includes, which every later release takes as the text of a `Source`. Joining
+    /// the bytes of objects links them.
     ///
     /// An include is looked up among `headers`, which are names and texts, before the disk.
     ///
@@ -129,12 +144,20 @@ impl Source {
         super::object::of_source(self, device.target(), headers)
     }
 
-    /// The code that a GPU runs for a large launch of one kernel, in whole groups of this size, on separate buffers.
+    /// The code that a GPU runs for a large launch of one kernel, in whole groups of this size, on
+    /// separate buffers.
     #[doc(hidden)]
-    pub fn compile_for_groups(&self, target: &Target, kernel: &str, group: [u32; 3]) -> Result<Compilation> {
+    pub fn compile_for_groups(
+        &self,
+        target: &Target,
+        kernel: &str,
+        group: [u32; 3],
+    ) -> Result<Compilation> {
         let unit = Unit::uncached(self, &target.description)?;
         if target.is_ir || group.iter().any(|size| !(1..=1024).contains(size)) {
-            return Err(Error::invalid(format!("there is no code for {target} in groups of {group:?}")));
+            return Err(Error::invalid(format!(
+                "there is no code for {target} in groups of {group:?}"
+            )));
         }
         let dispatch = Some(OneDispatch { group, has_whole_groups: true });
         let variant = Variant { dispatch, is_apart: true, is_aligned: true, proofs: Vec::new() };
@@ -148,7 +171,13 @@ impl Source {
     #[doc(hidden)]
     pub fn included_files(&self, target: &Target) -> Vec<PathBuf> {
         let mut files = self.files.clone();
-        _ = preprocess(&self.name, &self.text, &self.options, &target.description, &mut files.reader());
+        _ = preprocess(
+            &self.name,
+            &self.text,
+            &self.options,
+            &target.description,
+            &mut files.reader(),
+        );
         files.found().map(|(path, _)| path.into()).collect()
     }
 
@@ -158,7 +187,10 @@ impl Source {
     }
 
     pub(super) fn recipe(&self, files: &Files) -> Recipe {
-        let includes = files.0.iter().map(|(path, contents)| (path.clone(), contents.as_deref().map(Into::into)));
+        let includes = files
+            .0
+            .iter()
+            .map(|(path, contents)| (path.clone(), contents.as_deref().map(Into::into)));
         let name = self.name.clone();
         let options = self.options.clone();
         Recipe { name, options, text: (*self.text).into(), includes: includes.collect() }
@@ -184,6 +216,9 @@ impl Source {
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").field("name", &self.name).field("options", &self.options).finish_non_exhaustive()
+        f.debug_struct("Source")
+            .field("name", &self.name)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
     }
 }

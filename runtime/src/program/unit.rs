@@ -1,7 +1,8 @@
-//! A source or a block for one target: the way through the cache and the compiler to each kernel's code.
+//! A source or a block for one target: the way through the cache and the compiler to each kernel's
+//! code.
 //!
-//! Code is keyed by the IR less its positions, so it serves the same kernel from any file, line, program or recording.
-//! PTX with line information is the exception.
+//! Code is keyed by the IR less its positions, so it serves the same kernel from any file, line,
+//! program or recording. PTX with line information is the exception.
 
 use std::sync::{Arc, Once, OnceLock};
 
@@ -40,7 +41,14 @@ pub struct Code {
 impl Code {
     fn new(bytes: Vec<u8>, layout: Layout, target: &Target, variant: &Variant) -> Self {
         let key = Key::of(&(Key::of_bytes(&bytes), &layout, target));
-        Self { key, bytes, layout, target: target.clone(), variant: variant.clone(), is_fresh: true }
+        Self {
+            key,
+            bytes,
+            layout,
+            target: target.clone(),
+            variant: variant.clone(),
+            is_fresh: true,
+        }
     }
 
     pub fn layout_of(&self, child: Option<usize>) -> &Layout {
@@ -69,17 +77,28 @@ pub struct Unit {
 impl Unit {
     pub fn of_source(source: &Source, target: &Target) -> Result<Self> {
         let Some(interfaces) = foreign::read(&source.name, &source.text, target) else {
-            return Self::new(&source.name, Some(source), target, Read::through_cache(source, target)?).record();
+            return Self::new(
+                &source.name,
+                Some(source),
+                target,
+                Read::through_cache(source, target)?,
+            )
+            .record();
         };
         let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
         let mut read = Read::of_module(Module::default())?;
         if Options::parse(&source.options, target).is_ok_and(|options| options.checks.are_on()) {
-            return Err(Error::invalid(format!("{} is compiled already, so it cannot be checked", source.name)));
+            return Err(Error::invalid(format!(
+                "{} is compiled already, so it cannot be checked",
+                source.name
+            )));
         } else if checks::for_sources(target)?.are_on() {
-            read.outline.warnings = format!("warning: {} is compiled already, so it runs unchecked", source.name);
+            read.outline.warnings =
+                format!("warning: {} is compiled already, so it runs unchecked", source.name);
         }
         read.key = Key::of_bytes(&source.text);
-        read.outline.signatures = interfaces.iter().map(|interface| interface.signature.clone()).collect();
+        read.outline.signatures =
+            interfaces.iter().map(|interface| interface.signature.clone()).collect();
         Self { interfaces, ..Self::new(&source.name, Some(source), target, read) }.record()
     }
 
@@ -127,8 +146,10 @@ impl Unit {
         match (&self.source, self.module.get()) {
             (Some((source, files)), _) => source.recipe(files),
             (None, module) => {
-                let module = module.and_then(|module| module.as_ref().ok()).expect("a block has its module");
-                Source::new(&self.name, with_stack_for(module, || ir::text::print(module))).recipe(&Files::default())
+                let module =
+                    module.and_then(|module| module.as_ref().ok()).expect("a block has its module");
+                Source::new(&self.name, with_stack_for(module, || ir::text::print(module)))
+                    .recipe(&Files::default())
             }
         }
     }
@@ -136,8 +157,13 @@ impl Unit {
     pub fn kernel_index(&self, name: &str) -> Result<usize> {
         let signatures = &self.outline.signatures;
         self.all_kernels()?.find(|&index| signatures[index].name == name).ok_or_else(|| {
-            let names: Vec<_> = signatures.iter().map(|signature| format!("`{}`", signature.name)).collect();
-            Error::invalid(format!("{} has no kernel `{name}`; it has {}", self.name, names.join(", ")))
+            let names: Vec<_> =
+                signatures.iter().map(|signature| format!("`{}`", signature.name)).collect();
+            Error::invalid(format!(
+                "{} has no kernel `{name}`; it has {}",
+                self.name,
+                names.join(", ")
+            ))
         })
     }
 
@@ -149,7 +175,10 @@ impl Unit {
     }
 
     pub fn one_or_all(&self, kernel: Option<&str>) -> Result<Vec<usize>> {
-        kernel.map_or_else(|| Ok(self.all_kernels()?.collect()), |name| Ok(vec![self.kernel_index(name)?]))
+        kernel.map_or_else(
+            || Ok(self.all_kernels()?.collect()),
+            |name| Ok(vec![self.kernel_index(name)?]),
+        )
     }
 
     pub fn code(&self, kernel: usize) -> Result<Arc<Code>> {
@@ -179,14 +208,24 @@ impl Unit {
     }
 
     fn code_id(&self, kernel: usize, target: &Target, variant: &Variant) -> Id {
-        Id::new(Kind::Code, &(self.outline.fingerprint, kernel, target, variant, petrary_jit::emitter_version(target)))
+        Id::new(
+            Kind::Code,
+            &(
+                self.outline.fingerprint,
+                kernel,
+                target,
+                variant,
+                petrary_jit::emitter_version(target),
+            ),
+        )
     }
 
     fn code_for(&self, kernel: usize, target: &Target, variant: &Variant) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
         if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
             let is_text = matches!(target.format, Format::Ptx { .. });
-            let mut bytes = source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
+            let mut bytes =
+                source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
             while bytes.pop_if(|last| is_text && *last == 0).is_some() {}
             self.keep_recipe(cache);
             return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), target, variant)));
@@ -195,7 +234,12 @@ impl Unit {
         let find = || cache.find(id, |code: &Arc<Code>| Ok(code.clone()));
         let (code, origin) = find().or_else(|_| {
             let _claim = (!cache.is_required()).then(|| cache.claim(id));
-            find().or_else(|miss| Ok::<_, Error>((self.compile_missing(kernel, target, variant, &miss)?, Origin::Made)))
+            find().or_else(|miss| {
+                Ok::<_, Error>((
+                    self.compile_missing(kernel, target, variant, &miss)?,
+                    Origin::Made,
+                ))
+            })
         })?;
         if origin != Origin::Made {
             self.note_hit(id, kernel, origin);
@@ -211,7 +255,13 @@ impl Unit {
         cache::count(if origin == Origin::Memory { Count::FromMemory } else { Count::FromDisk });
     }
 
-    fn compile_missing(&self, kernel: usize, target: &Target, variant: &Variant, miss: &Miss) -> Result<Arc<Code>> {
+    fn compile_missing(
+        &self,
+        kernel: usize,
+        target: &Target,
+        variant: &Variant,
+        miss: &Miss,
+    ) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
         let id = self.code_id(kernel, target, variant);
         let name = &self.outline.signatures[kernel].name;
@@ -222,59 +272,81 @@ impl Unit {
         id.report_miss(name, miss);
         if cache.is_required() {
             let source = &self.name;
-            let message =
-                format!("kernel `{name}` of {source} is not in the cache, and PETRARY_CACHE is `required`: {miss}");
+            let message = format!(
+                "kernel `{name}` of {source} is not in the cache, and PETRARY_CACHE is \
+                 `required`: {miss}"
+            );
             return Err(Error::NotCached { message });
         }
         let _span = trace::step!("compile", name);
-        let Compiled { code, mut layouts } =
-            self.with_module(|module| petrary_jit::compile_variant(module, &[kernel], target, variant))?;
+        let Compiled { code, mut layouts } = self.with_module(|module| {
+            petrary_jit::compile_variant(module, &[kernel], target, variant)
+        })?;
         cache::count(Count::Compiled);
         Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target, variant)))
     }
 
-    /// Other code in place of what a driver has refused, if that came from the disk. Otherwise the refusal stands.
+    /// Other code in place of what a driver has refused, if that came from the disk. Otherwise the
+    /// refusal stands.
     pub fn renew(&self, kernel: usize, refused: &Code, refusal: Error) -> Result<Arc<Code>> {
         if refused.is_fresh || !matches!(refusal, Error::Driver { .. }) {
             return Err(refusal);
         }
         let known = Cache::get()?
-            .find(self.code_id(kernel, &refused.target, &refused.variant), |code: &Arc<Code>| Ok(code.clone()));
+            .find(self.code_id(kernel, &refused.target, &refused.variant), |code: &Arc<Code>| {
+                Ok(code.clone())
+            });
         let code = match known {
             Ok((code, _)) if code.is_fresh => code,
-            _ => self.compile_missing(kernel, &refused.target, &refused.variant, &Miss::Refused).map_err(|error| {
-                match error {
-                    Error::NotCached { message } => Error::NotCached { message: format!("{message}: {refusal}") },
+            _ => self
+                .compile_missing(kernel, &refused.target, &refused.variant, &Miss::Refused)
+                .map_err(|error| match error {
+                    Error::NotCached { message } => {
+                        Error::NotCached { message: format!("{message}: {refusal}") }
+                    }
                     other => other,
-                }
-            })?,
+                })?,
         };
         if code.key == refused.key { Err(refusal) } else { Ok(code) }
     }
 
     fn keep_recipe(&self, cache: &Cache) {
-        self.has_kept_recipe.call_once(|| cache.keep_recipe(Id::new(Kind::Source, &self.recipe_key), || self.recipe()));
+        self.has_kept_recipe.call_once(|| {
+            cache.keep_recipe(Id::new(Kind::Source, &self.recipe_key), || self.recipe())
+        });
     }
 
     pub fn compile(&self, kernels: &[usize], variant: &Variant) -> Result<Compiled> {
         let _span = trace::step!("compile", &self.name);
-        self.with_module(|module| petrary_jit::compile_variant(module, kernels, &self.target, variant))
+        self.with_module(|module| {
+            petrary_jit::compile_variant(module, kernels, &self.target, variant)
+        })
     }
 
     pub fn optimised_text(&self, kernels: &[usize]) -> Result<String> {
         self.with_module(|module| {
-            Ok(ir::text::print(&petrary_jit::passes::optimise(&module, kernels, Barriers::MayBeCalled)?))
+            Ok(ir::text::print(&petrary_jit::passes::optimise(
+                &module,
+                kernels,
+                Barriers::MayBeCalled,
+            )?))
         })
     }
 
-    fn with_module<T>(&self, work: impl FnOnce(Verified<'_>) -> Result<T, Diagnostic>) -> Result<T> {
+    fn with_module<T>(
+        &self,
+        work: impl FnOnce(Verified<'_>) -> Result<T, Diagnostic>,
+    ) -> Result<T> {
         let module = self.module.get_or_init(|| {
-            let (source, files) = self.source.as_ref().expect("a block's module is there from the start");
+            let (source, files) =
+                self.source.as_ref().expect("a block's module is there from the start");
             Ok(outline::parse(source, &self.target, &mut files.clone().reader())?.module)
         });
         let module = module.as_ref().map_err(Clone::clone)?;
         with_stack_for(module, || work(outline::verify(module)?)).map_err(|mut diagnostic| {
-            self.source.iter().for_each(|(source, files)| files.add_excerpt(source, &mut diagnostic));
+            self.source
+                .iter()
+                .for_each(|(source, files)| files.add_excerpt(source, &mut diagnostic));
             Error::build(&[diagnostic])
         })
     }
@@ -290,7 +362,11 @@ mod tests {
     fn another_processor_has_other_code() {
         let target = |platform: &str, extensions: &[&str]| {
             let extensions = extensions.iter().map(ToString::to_string).collect();
-            Target::modest(Format::Cpu(CpuTarget { platform: platform.into(), extensions, ..CpuTarget::baseline() }))
+            Target::modest(Format::Cpu(CpuTarget {
+                platform: platform.into(),
+                extensions,
+                ..CpuTarget::baseline()
+            }))
         };
         let usual = target("x86_64-linux", &["has_avx2"]);
         let unit = Unit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
@@ -307,7 +383,8 @@ mod tests {
     /// They share their cache entries, in which proofs name values by number.
     #[test]
     fn a_module_and_its_text_form_number_their_values_alike_once_optimised() {
-        let text = "kernel void k(global int *x, int n) { for (long i = 0; i < n; i++) x[n + i * 3] = *x ? 1 : n; }";
+        let text = "kernel void k(global int *x, int n) { for (long i = 0; i < n; i++) x[n + i * 3] = *x \
+             ? 1 : n; }";
         let target = Target::modest(Format::OpenClC);
         let first = Unit::uncached(&Source::new("k.cl", text), &target).unwrap();
         let printed = first.with_module(|module| Ok(ir::text::print(&module))).unwrap();

@@ -11,7 +11,8 @@ use crate::scheduler::Engine;
 
 /// Launches of yet other kinds run the general code.
 const MOST_VARIANTS: usize = 4;
-/// Under `PETRARY_CACHE=required`, the cache is asked for no more variants once it has lacked this many.
+/// Under `PETRARY_CACHE=required`, the cache is asked for no more variants once it has lacked this
+/// many.
 const MOST_MISSING: usize = 32;
 
 #[derive(Default)]
@@ -34,14 +35,22 @@ struct Proving {
 }
 
 impl Built {
-    /// Code for a launch of this kind, which has no proofs yet. `None` if the general code is to run.
-    pub fn variant(&self, engine: &Engine, kind: Variant, launch: &impl Launch) -> Result<Option<Arc<Self>>> {
+    /// Code for a launch of this kind, which has no proofs yet. `None` if the general code is to
+    /// run.
+    pub fn variant(
+        &self,
+        engine: &Engine,
+        kind: Variant,
+        launch: &impl Launch,
+    ) -> Result<Option<Arc<Self>>> {
         let State { loaded, missing, proving } = &mut *self.variants.0.lock();
         let proofs = self.prove(proving, launch)?.map_or(&[][..], |proving| &proving.proofs);
-        if let Some((variant, built)) = loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind)) {
+        if let Some((variant, built)) = loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind))
+        {
             return Ok(variant.follows_from(proofs).then(|| built.clone()));
         }
-        let is_missing = missing.iter().any(|variant| variant.is_of_kind(&kind) && variant.proofs == proofs);
+        let is_missing =
+            missing.iter().any(|variant| variant.is_of_kind(&kind) && variant.proofs == proofs);
         let is_full = loaded.len() == MOST_VARIANTS || missing.len() == MOST_MISSING;
         if is_missing || is_full || kind.gains_nothing_with(proofs) {
             return Ok(None);
@@ -61,7 +70,12 @@ impl Built {
     }
 
     pub fn load_variant(&self, engine: &Engine, variant: &Variant) -> Result<Arc<Self>> {
-        Self::of_code(engine, &self.instance, self.index, self.instance.unit.variant(self.index, variant)?)
+        Self::of_code(
+            engine,
+            &self.instance,
+            self.index,
+            self.instance.unit.variant(self.index, variant)?,
+        )
     }
 
     /// What a recording holds of this launch's proofs. `None` if the kernel has no checks.
@@ -72,7 +86,11 @@ impl Built {
     }
 
     /// Finds which checks cannot fail in this launch. `None` if the kernel has no checks.
-    fn prove<'a>(&self, last: &'a mut Option<Proving>, launch: &impl Launch) -> Result<Option<&'a Proving>> {
+    fn prove<'a>(
+        &self,
+        last: &'a mut Option<Proving>,
+        launch: &impl Launch,
+    ) -> Result<Option<&'a Proving>> {
         if !self.layout().can_fault() {
             return Ok(None);
         }

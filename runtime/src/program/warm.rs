@@ -22,7 +22,10 @@ pub struct Prepared {
 impl Prepared {
     /// The target is the device's, if there is one.
     pub fn new(source: &Source, device: Option<&Device>, target: &Target) -> Result<Self> {
-        Ok(Self { device: device.cloned(), instance: Instance::new(Unit::of_source(source, target)?) })
+        Ok(Self {
+            device: device.cloned(),
+            instance: Instance::new(Unit::of_source(source, target)?),
+        })
     }
 
     pub fn warnings(&self) -> &str {
@@ -63,16 +66,22 @@ impl Prepared {
         launch::prepare(engine, &general, forms)?;
         for form in forms.launches_or_likely(general.signature()).iter() {
             if form.slots(engine, &general).is_empty()
-                && let Some(code) = self.warm_variant(index, &Grouping::of(engine, &general), form, forms, &prover)?
+                && let Some(code) =
+                    self.warm_variant(index, &Grouping::of(engine, &general), form, forms, &prover)?
             {
-                form.load(engine, &*Built::of_code(engine, &self.instance, index, code)?, None, &[])?;
+                form.load(
+                    engine,
+                    &*Built::of_code(engine, &self.instance, index, code)?,
+                    None,
+                    &[],
+                )?;
             }
         }
         Ok(())
     }
 
-    /// Compiles the variant that the launch `form`, which is one of `forms`, takes. `None` if it takes none.
-    /// The kernel's `prover` is made when the first launch needs it.
+    /// Compiles the variant that the launch `form`, which is one of `forms`, takes. `None` if it
+    /// takes none. The kernel's `prover` is made when the first launch needs it.
     fn warm_variant(
         &self,
         index: usize,
@@ -82,10 +91,13 @@ impl Prepared {
         prover: &OnceCell<Result<Prover>>,
     ) -> Result<Option<Arc<Code>>> {
         let unit = &self.instance.unit;
-        let Some(mut variant) = form.variant_kind(&unit.target.format, grouping) else { return Ok(None) };
+        let Some(mut variant) = form.variant_kind(&unit.target.format, grouping) else {
+            return Ok(None);
+        };
         if grouping.layout.can_fault() {
             let Some(recorded) = &form.proofs else { return Ok(None) };
-            let prover = prover.get_or_init(|| unit.prover(index)).as_ref().map_err(Clone::clone)?;
+            let prover =
+                prover.get_or_init(|| unit.prover(index)).as_ref().map_err(Clone::clone)?;
             let Some(proofs) = recorded.restore(prover) else { return Ok(None) };
             variant.proofs = proofs;
         }
@@ -103,7 +115,11 @@ impl Prepared {
 impl Built {
     /// Compiles the variant in which memories share bindings like this.
     pub fn warm_sharing(&self, slots: &[u32]) -> Result<()> {
-        if slots.is_empty() { Ok(()) } else { self.instance.unit.code_sharing(self.index, slots).map(drop) }
+        if slots.is_empty() {
+            Ok(())
+        } else {
+            self.instance.unit.code_sharing(self.index, slots).map(drop)
+        }
     }
 
     /// Whether that variant is not cached, and may not be compiled.

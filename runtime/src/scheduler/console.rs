@@ -1,7 +1,8 @@
 //! Writes to the process's standard streams, even while the program holds their locks.
 //!
-//! The thread that holds a lock may be waiting for the very launch whose text this is. The standard library cannot try a
-//! lock, so a thread of its own waits for it. If that takes long, the text goes straight to the stream's descriptor.
+//! The thread that holds a lock may be waiting for the very launch whose text this is. The standard
+//! library cannot try a lock, so a thread of its own waits for it. If that takes long, the text
+//! goes straight to the stream's descriptor.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -18,13 +19,16 @@ use petrary_drivers::sync::Mutex;
 /// How long the program may hold a lock before text goes past it.
 const PATIENCE: Duration = Duration::from_millis(200);
 
-pub static STDOUT: Console = Console::new(|| Box::new(io::stdout().lock()), || duplicate(&io::stdout()));
-pub static STDERR: Console = Console::new(|| Box::new(io::stderr().lock()), || duplicate(&io::stderr()));
+pub static STDOUT: Console =
+    Console::new(|| Box::new(io::stdout().lock()), || duplicate(&io::stdout()));
+pub static STDERR: Console =
+    Console::new(|| Box::new(io::stderr().lock()), || duplicate(&io::stderr()));
 
 pub struct Console {
     lock: fn() -> Box<dyn Write>,
     unlocked: fn() -> io::Result<File>,
-    /// Whether a thread is waiting for the lock. Text then goes past it at once, so that only one launch is delayed.
+    /// Whether a thread is waiting for the lock. Text then goes past it at once, so that only one
+    /// launch is delayed.
     is_held: AtomicBool,
     /// Taken while a text is written, so that two do not mix.
     turn: PerProcess<Mutex<()>>,
@@ -38,13 +42,15 @@ impl Console {
     /// As in C, a closed stream is no error of the kernel's.
     pub fn write(&'static self, text: Vec<u8>) {
         let _turn = self.turn.get_or_init(Mutex::default).lock();
-        let unwritten = if self.is_held.load(Relaxed) { Some(text) } else { self.write_under_lock(text) };
+        let unwritten =
+            if self.is_held.load(Relaxed) { Some(text) } else { self.write_under_lock(text) };
         if let Some(text) = unwritten {
             _ = (self.unlocked)().and_then(|mut file| file.write_all(&text));
         }
     }
 
-    /// This keeps the text behind an unfinished line of the program's. Gives it back if the lock was not to be had.
+    /// This keeps the text behind an unfinished line of the program's. Gives it back if the lock
+    /// was not to be had.
     fn write_under_lock(&'static self, text: Vec<u8>) -> Option<Vec<u8>> {
         let text = Arc::new(Mutex::new(Some(text)));
         let offered = text.clone();

@@ -18,7 +18,8 @@ use crate::exit::Busy;
 use crate::program::Loader;
 use crate::trace::{self, Ran, Span};
 
-/// A watcher lets this long pass first, since a thread that comes to wait gets there sooner on its own.
+/// A watcher lets this long pass first, since a thread that comes to wait gets there sooner on its
+/// own.
 const GRACE: Duration = Duration::from_micros(200);
 /// Asking a driver what has completed takes time, so it is done once in this many jobs.
 const POLL_INTERVAL: u64 = 8;
@@ -47,11 +48,16 @@ struct State {
 
 impl Engine {
     pub fn open(id: &str, adapter: &dyn Adapter, is_borrowed: bool) -> Result<Arc<Self>> {
-        let span = tracing::info_span!(target: "petrary::device", "open", id, name = adapter.info().name);
+        let span =
+            tracing::info_span!(target: "petrary::device", "open", id, name = adapter.info().name);
         let _span = Span::begin("device", format_args!("open {id}"), span);
         let driver = adapter.open().map_err(|error| Error::of_driver(id, error))?;
         let info = adapter.info().clone();
-        let state = State { streams: Streams::new(driver.streams()), watchers: Vec::new(), is_closing: false };
+        let state = State {
+            streams: Streams::new(driver.streams()),
+            watchers: Vec::new(),
+            is_closing: false,
+        };
         Ok(Arc::new(Self {
             id: id.into(),
             binds_memory: matches!(info.format, Format::OpenClC | Format::Wgsl { .. }),
@@ -108,19 +114,24 @@ impl Engine {
         let prints = job.records.output.is_some();
         let mut state = self.state.lock();
         let streams = &mut state.streams;
-        let is_crowded =
-            streams.followed(&task).iter().all(|&serial| serial == 0) && !streams.all.iter().any(Stream::is_idle);
+        let is_crowded = streams.followed(&task).iter().all(|&serial| serial == 0)
+            && !streams.all.iter().any(Stream::is_idle);
         let must_ask = streams.placed.is_multiple_of(POLL_INTERVAL) || is_crowded && !job.is_small;
         if must_ask {
             self.ask(streams);
         }
         let done = streams.retire();
         let stream = streams.choose(streams.followed(&task));
-        // The timeline must hear of a job that completes, even if the program exits without waiting for it.
+        // The timeline must hear of a job that completes, even if the program exits without waiting
+        // for it.
         let is_traced = task.clock.as_ref().is_some_and(|clock| clock.label.is_some());
         task.clock.iter_mut().for_each(|clock| clock.ran = Ran::OnStream(stream));
         let place = self.with_driver(|driver| streams.add(driver, stream, task, job));
-        if node.note_placed(place, released) || prints || is_traced || streams.all[stream].has_batch() {
+        if node.note_placed(place, released)
+            || prints
+            || is_traced
+            || streams.all[stream].has_batch()
+        {
             self.watch_locked(&mut state, place);
         }
         drop(state);
@@ -144,7 +155,9 @@ impl Engine {
                 }
             }
             Err(error) => streams
-                .abandon(self.lost.get_or_init(|| Error::DeviceLost { message: format!("{}: {error}", self.id) })),
+                .abandon(self.lost.get_or_init(|| Error::DeviceLost {
+                    message: format!("{}: {error}", self.id),
+                })),
         }
     }
 
@@ -177,7 +190,8 @@ impl Engine {
         let mut state = self.state.lock();
         if let Some(fence) = self.with_driver(|driver| state.streams.fence(driver, place)) {
             state.streams.all[place.stream].waiters += 1;
-            let outcome = MutexGuard::unlocked(&mut state, || self.driver.wait(place.stream, fence));
+            let outcome =
+                MutexGuard::unlocked(&mut state, || self.driver.wait(place.stream, fence));
             state.streams.all[place.stream].waiters -= 1;
             self.note(&mut state.streams, place.stream, outcome.map(|()| fence));
         }
@@ -187,7 +201,9 @@ impl Engine {
     /// Waits for every job that is on a stream.
     pub(super) fn drain(&self) {
         let ends: Vec<_> = self.state.lock().streams.all.iter().map(Stream::last_serial).collect();
-        ends.into_iter().enumerate().for_each(|(stream, serial)| self.wait(Place { stream, serial }));
+        ends.into_iter()
+            .enumerate()
+            .for_each(|(stream, serial)| self.wait(Place { stream, serial }));
     }
 
     /// Sees to it that a job settles soon after it completes.

@@ -21,8 +21,8 @@ pub struct Event {
     device: Option<Device>,
 }
 
-/// When a command ran. Its duration is from the device's own clock, where that has one and the command is one
-/// submission; its start is the earliest that the host knows to have been possible.
+/// When a command ran. Its duration is from the device's own clock, where that has one and the
+/// command is one submission; its start is the earliest that the host knows to have been possible.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Times {
@@ -58,9 +58,9 @@ impl Event {
     /// Waits for a command of a [timed](crate::Queue::timed) queue, and returns when it ran.
     pub fn times(&self) -> Result<Times> {
         self.wait()?;
-        self.node
-            .shown_times()
-            .ok_or_else(|| Error::invalid("the command was not timed; start it through `queue.timed()`"))
+        self.node.shown_times().ok_or_else(|| {
+            Error::invalid("the command was not timed; start it through `queue.timed()`")
+        })
     }
 }
 
@@ -68,7 +68,11 @@ impl Future for Event {
     type Output = Result<()>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        if self.node.poll(Some(cx.waker())) { Poll::Ready(self.node.result()) } else { Poll::Pending }
+        if self.node.poll(Some(cx.waker())) {
+            Poll::Ready(self.node.result())
+        } else {
+            Poll::Pending
+        }
     }
 }
 
@@ -79,7 +83,8 @@ impl fmt::Debug for Event {
     }
 }
 
-/// An event that the host completes, for commands to [wait for](crate::Queue::after). Dropping it instead cancels them.
+/// An event that the host completes, for commands to [wait for](crate::Queue::after). Dropping it
+/// instead cancels them.
 #[derive(Debug)]
 pub struct Signal(Event);
 
@@ -101,7 +106,11 @@ impl Signal {
 
     fn settle(&self, error: Option<Error>) {
         let mut released = Tasks::new();
-        self.0.node.settle(Outcome { failure: error.map(Failure::new), ..Outcome::default() }, None, &mut released);
+        self.0.node.settle(
+            Outcome { failure: error.map(Failure::new), ..Outcome::default() },
+            None,
+            &mut released,
+        );
         task::advance(released);
     }
 }
@@ -115,7 +124,9 @@ impl Default for Signal {
 impl Drop for Signal {
     fn drop(&mut self) {
         if !self.0.node.is_settled() {
-            self.settle(Some(Error::Cancelled { message: "a signal that the command waited for was dropped".into() }));
+            self.settle(Some(Error::Cancelled {
+                message: "a signal that the command waited for was dropped".into(),
+            }));
         }
     }
 }

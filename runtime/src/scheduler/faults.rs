@@ -32,10 +32,14 @@ impl Reporter {
             }
             _ => {
                 let location = sites.iter().find(|known| known.0 == site).map(|known| &known.1);
-                (of_block(kind, words[1], words[2]), location.map(|at| (&at.file, at.line, at.column)))
+                (
+                    of_block(kind, words[1], words[2]),
+                    location.map(|at| (&at.file, at.line, at.column)),
+                )
             }
         };
-        let (file, line, column) = place.map_or(("<unknown>", 0, 0), |(file, line, column)| (file, line, column));
+        let (file, line, column) =
+            place.map_or(("<unknown>", 0, 0), |(file, line, column)| (file, line, column));
         Some(Error::Fault { message, file: file.into(), line, column })
     }
 }
@@ -48,17 +52,31 @@ fn of_block(kind: Option<&FaultKind>, first: u64, second: u64) -> String {
         Some(FaultKind::DivisionByZero) => "division by zero".into(),
         Some(FaultKind::DivisionOverflow) => "division of the lowest value by -1".into(),
         Some(FaultKind::ZeroStep) => "`step_by`, `chunks` or `windows` with a size of zero".into(),
-        Some(FaultKind::RangeTooLong) => format!("a range ends at {first}, and the length is {second}"),
-        Some(FaultKind::RangeReversed) => format!("a range starts at {first}, and ends at {second}"),
-        Some(FaultKind::LengthsDiffer) => format!("a slice of length {second} is copied to one of length {first}"),
-        Some(FaultKind::OutOfDomain) => "an integer's logarithm or root of a number that has none".into(),
+        Some(FaultKind::RangeTooLong) => {
+            format!("a range ends at {first}, and the length is {second}")
+        }
+        Some(FaultKind::RangeReversed) => {
+            format!("a range starts at {first}, and ends at {second}")
+        }
+        Some(FaultKind::LengthsDiffer) => {
+            format!("a slice of length {second} is copied to one of length {first}")
+        }
+        Some(FaultKind::OutOfDomain) => {
+            "an integer's logarithm or root of a number that has none".into()
+        }
         Some(FaultKind::NoValue) => "`unwrap` of `None`".into(),
         Some(FaultKind::Panic) => "device code panicked, or an assertion failed".into(),
-        Some(FaultKind::CrossedBounds) => "`clamp` with a minimum above its maximum, or with NaN for either".into(),
+        Some(FaultKind::CrossedBounds) => {
+            "`clamp` with a minimum above its maximum, or with NaN for either".into()
+        }
         Some(FaultKind::NotEnqueued) if first as i64 == petrary_jit::family::status::QUEUE_FULL => {
             "the queue of children is full; `Queue::with_room_for_children` sets its size".into()
         }
-        Some(FaultKind::NotEnqueued) => "the child's groups do not suit its range or the device".into(),
-        Some(FaultKind::Check | FaultKind::Race) | None => "the kernel overwrote its fault record".into(),
+        Some(FaultKind::NotEnqueued) => {
+            "the child's groups do not suit its range or the device".into()
+        }
+        Some(FaultKind::Check | FaultKind::Race) | None => {
+            "the kernel overwrote its fault record".into()
+        }
     }
 }

@@ -1,9 +1,11 @@
-//! Orders commands by the bytes that they use, keeps alive what they need, and carries failures to what depends on them.
+//! Orders commands by the bytes that they use, keeps alive what they need, and carries failures to
+//! what depends on them.
 //!
-//! A command is a [`Node`], which others can wait for, and a [`task::Task`], which is its work. `storage` finds what a
-//! new command must follow. A task goes to a stream of its [`Engine`] as soon as all that it follows is on one, since the
-//! driver can keep that order; for anything else the host holds it back. Whoever waits drives what it waits for, and
-//! threads of the engine watch over the rest.
+//! A command is a [`Node`], which others can wait for, and a [`task::Task`], which is its work.
+//! `storage` finds what a new command must follow. A task goes to a stream of its [`Engine`] as
+//! soon as all that it follows is on one, since the driver can keep that order; for anything else
+//! the host holds it back. Whoever waits drives what it waits for, and threads of the engine watch
+//! over the rest.
 
 mod console;
 mod engine;
@@ -65,7 +67,8 @@ pub(crate) struct Ordering {
     pub queue: Option<Arc<QueueState>>,
     pub after: Vec<Arc<Node>>,
     pub by_events_alone: bool,
-    /// Whether a command that waits for a signal takes its turn on its buffers only once it is free to run.
+    /// Whether a command that waits for a signal takes its turn on its buffers only once it is free
+    /// to run.
     pub defers_behind_signals: bool,
     pub is_timed: bool,
     /// Another library's CUDA stream.
@@ -96,7 +99,8 @@ impl Scheduler {
     }
 
     /// # Safety
-    /// The work keeps to the accesses, and holds all that its commands name; those are valid for the device.
+    /// The work keeps to the accesses, and holds all that its commands name; those are valid for
+    /// the device.
     pub unsafe fn start(
         &self,
         ordering: &Ordering,
@@ -117,15 +121,24 @@ impl Scheduler {
             job.is_small &= !must_be_placed;
         }
         let mut task = Task::new(node.clone(), work, ordering, label);
-        task.after.extend(ordering.after.iter().map(|node| Dependency { node: node.clone(), inherits: true }));
+        task.after.extend(
+            ordering.after.iter().map(|node| Dependency { node: node.clone(), inherits: true }),
+        );
 
-        let mut tasks = if ordering.defers_behind_signals && ordering.after.iter().any(|node| node.awaits_signal()) {
+        let mut tasks = if ordering.defers_behind_signals
+            && ordering.after.iter().any(|node| node.awaits_signal())
+        {
             storage::defer(&mut task, accesses)
         } else {
             storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory)
         };
         if prints && !ordering.by_events_alone {
-            task.after.extend(recent.last_print.replace(node.clone()).map(|node| Dependency { node, inherits: false }));
+            task.after.extend(
+                recent
+                    .last_print
+                    .replace(node.clone())
+                    .map(|node| Dependency { node, inherits: false }),
+            );
         }
         let overdue = recent.add(&node, is_heavy);
         drop(recent);
@@ -139,13 +152,17 @@ impl Scheduler {
         Ok(node)
     }
 
-    /// Waits for a queue's commands, and returns the first failure among them that nothing has returned yet.
+    /// Waits for a queue's commands, and returns the first failure among them that nothing has
+    /// returned yet.
     pub fn finish(&self, queue: &Arc<QueueState>) -> Result<()> {
         let is_open = |node: &&Arc<Node>| node.is_of(queue) && !node.is_settled();
         let open: Vec<_> = self.recent.lock().all.iter().filter(is_open).cloned().collect();
         open.iter().rev().for_each(Node::wait);
         let failures = queue.failures.lock();
-        failures.iter().find(|(_, failure)| !failure.is_reported()).map_or(Ok(()), |(_, failure)| Err(failure.report()))
+        failures
+            .iter()
+            .find(|(_, failure)| !failure.is_reported())
+            .map_or(Ok(()), |(_, failure)| Err(failure.report()))
     }
 
     /// Waits for the commands of all queues, but for those that need a signal.
@@ -179,7 +196,8 @@ impl Recent {
         if self.all.len() >= self.sweep_at.max(MAX_UNSETTLED) {
             self.all.retain(|node| !node.is_settled());
             self.sweep_at = self.all.len() + self.all.len() / 8;
-            overdue[0] = self.all.len().checked_sub(MAX_UNSETTLED / 2).map(|index| self.all[index].clone());
+            overdue[0] =
+                self.all.len().checked_sub(MAX_UNSETTLED / 2).map(|index| self.all[index].clone());
         }
         if is_heavy {
             self.heavy.push_back(node.clone());

@@ -88,7 +88,8 @@ impl Node {
 
     /// Makes it a new command's, on the same engine.
     pub(super) fn renew(&mut self, queue: Option<Arc<QueueState>>) {
-        (self.queue, self.place, self.outcome) = (queue.map(numbered), OnceLock::new(), OnceLock::new());
+        (self.queue, self.place, self.outcome) =
+            (queue.map(numbered), OnceLock::new(), OnceLock::new());
     }
 
     pub(super) fn take_room(&self) -> Option<Box<MaybeUninit<Task>>> {
@@ -127,7 +128,8 @@ impl Node {
         self.place.get().is_some() && Arc::ptr_eq(self.engine(), engine)
     }
 
-    /// Whether this process was forked while the command was under way, so that it will never end here.
+    /// Whether this process was forked while the command was under way, so that it will never end
+    /// here.
     pub(super) fn was_cut_off(&self) -> bool {
         self.started_in.is_ancestor() && self.outcome.get().is_none()
     }
@@ -197,7 +199,12 @@ impl Node {
         !state.wakers.is_empty()
     }
 
-    pub(super) fn settle(&self, outcome: Outcome, room: Option<Box<MaybeUninit<Task>>>, released: &mut Tasks) {
+    pub(super) fn settle(
+        &self,
+        outcome: Outcome,
+        room: Option<Box<MaybeUninit<Task>>>,
+        released: &mut Tasks,
+    ) {
         // What follows an inherited signal is the parent's to run.
         if self.started_in.is_ancestor() {
             return;
@@ -212,7 +219,8 @@ impl Node {
         let wakers = std::mem::take(&mut state.wakers);
         drop(state);
         for waker in wakers {
-            // This thread has other commands to settle and other tasks to wake. The panic hook has told the user.
+            // This thread has other commands to settle and other tasks to wake. The panic hook has
+            // told the user.
             _ = panic::catch_unwind(AssertUnwindSafe(|| waker.wake()));
         }
     }

@@ -27,7 +27,9 @@ pub unsafe fn flush(piece: &Piece, outline: &Outline, base: u64) -> petrary_driv
     console::STDOUT.write(print::decode(&words, &outline.data, base, crate::block::print::format));
     if claimed[0] > CAPACITY {
         let limit = OUTPUT_BYTES >> 20;
-        let warning = format!("warning: a launch's `printf` values passed {limit} MiB, and the rest were dropped\n");
+        let warning = format!(
+            "warning: a launch's `printf` values passed {limit} MiB, and the rest were dropped\n"
+        );
         console::STDERR.write(warning.into_bytes());
     }
     Ok(())

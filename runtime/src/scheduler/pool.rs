@@ -1,4 +1,5 @@
-//! A device's memory, kept for the next buffer of about the same size: drivers are slow to allocate, and to free.
+//! A device's memory, kept for the next buffer of about the same size: drivers are slow to
+//! allocate, and to free.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -13,7 +14,8 @@ use crate::error::{Error, Result};
 
 /// The most that is kept, unless a sixteenth of the device's memory is less.
 const MAX_SPARE_BYTES: u64 = 1 << 30;
-/// Beyond this many bytes of dropped buffers that commands still hold, an allocation waits for those commands.
+/// Beyond this many bytes of dropped buffers that commands still hold, an allocation waits for
+/// those commands.
 const MAX_DROPPED_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
@@ -45,7 +47,11 @@ impl Engine {
         self.check_process()?;
         // At most an eighth is wasted.
         let step = (bytes.max(1).next_power_of_two() / 16).max(256);
-        let rounded = bytes.max(1).next_multiple_of(step).min(self.info.limits.allocation_bytes / 4 * 4).max(bytes);
+        let rounded = bytes
+            .max(1)
+            .next_multiple_of(step)
+            .min(self.info.limits.allocation_bytes / 4 * 4)
+            .max(bytes);
         let mut memory = self.pool.take(rounded);
         // Where memory is overcommitted, no allocation fails before the process is killed.
         if memory.is_none() && self.pool.dropped_bytes.load(Relaxed) > MAX_DROPPED_BYTES {
@@ -67,7 +73,11 @@ impl Engine {
         })
     }
 
-    pub(super) fn allocate_anew(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
+    pub(super) fn allocate_anew(
+        &self,
+        bytes: u64,
+        placement: Placement,
+    ) -> Result<Arc<dyn Memory>> {
         let mut outcome = self.driver.allocate(bytes, placement);
         if let Err(petrary_drivers::Error::OutOfMemory(_)) = outcome {
             // Commands in flight may be all that holds some buffers.
@@ -95,13 +105,16 @@ impl Allocation {
     }
 
     pub fn is_on(&self, engine: &Arc<Engine>) -> bool {
-        std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine)) || self.is_on_cpu && engine.info.format == Format::Cpu
+        std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine))
+            || self.is_on_cpu && engine.info.format == Format::Cpu
     }
 
     /// Fails in a forked child, unless the memory has come along.
     pub(super) fn check_process(&self) -> Result<()> {
         if self.made_in.is_ancestor() && !self.is_on_cpu {
-            let message = "the buffer is on a device that does not survive fork(); make it in the child".into();
+            let message =
+                "the buffer is on a device that does not survive fork(); make it in the child"
+                    .into();
             return Err(Error::DeviceLost { message });
         }
         Ok(())
@@ -121,7 +134,10 @@ impl Allocation {
     /// The buffer has let go of it.
     pub(super) fn note_dropped(self: Arc<Self>) {
         if let Some(engine) = self.engine.upgrade().filter(|_| Arc::strong_count(&self) > 1) {
-            engine.pool.dropped_bytes.fetch_add(self.bytes - self.dropped_bytes.swap(self.bytes, Relaxed), Relaxed);
+            engine
+                .pool
+                .dropped_bytes
+                .fetch_add(self.bytes - self.dropped_bytes.swap(self.bytes, Relaxed), Relaxed);
         }
     }
 }

@@ -18,9 +18,11 @@ use crate::program::Outline;
 
 /// The distance between the fault records of several launches.
 pub(crate) const FAULT_STRIDE: usize = FAULT_RECORD_BYTES.next_power_of_two();
-const _: () = assert!(FAULT_RECORD_BYTES <= FAULT_RELAY_OFFSET && FAULT_RELAY_OFFSET + 8 <= FAULT_STRIDE);
+const _: () =
+    assert!(FAULT_RECORD_BYTES <= FAULT_RELAY_OFFSET && FAULT_RELAY_OFFSET + 8 <= FAULT_STRIDE);
 
-/// The children that found room in a full queue still run, but what they enqueue may fill it again for ever.
+/// The children that found room in a full queue still run, but what they enqueue may fill it again
+/// for ever.
 const MOST_ROUNDS_SINCE_FULL: u32 = 64;
 
 pub(crate) type Reporters = SmallVec<[Arc<Reporter>; 1]>;
@@ -30,7 +32,8 @@ pub(crate) struct Records {
     /// A fault record for each kernel.
     faults: Option<(Piece, Reporters)>,
     watch: Option<Box<Watch>>,
-    /// The memory for `printf`, the program whose strings it names, and the integer of that program's data.
+    /// The memory for `printf`, the program whose strings it names, and the integer of that
+    /// program's data.
     pub(super) output: Option<(Piece, Arc<Outline>, u64)>,
     spills: Vec<Piece>,
     /// The arguments that do not travel with their dispatches.
@@ -52,13 +55,17 @@ pub(super) struct Spares {
 impl Records {
     /// Records of zeros. A kernel with a time limit has its record alone.
     pub fn for_faults(&mut self, engine: &Engine, reporters: Reporters) -> Result<&Piece> {
-        let piece = engine
-            .spares
-            .faults
-            .take_with_twin(engine, reporters.len() * FAULT_STRIDE, |chunk| clear_twin(engine, chunk))?;
-        if let Some(limit) = reporters[0].legend.as_ref().and_then(|legend| legend.checks.time_limit_ms) {
+        let piece = engine.spares.faults.take_with_twin(
+            engine,
+            reporters.len() * FAULT_STRIDE,
+            |chunk| clear_twin(engine, chunk),
+        )?;
+        if let Some(limit) =
+            reporters[0].legend.as_ref().and_then(|legend| legend.checks.time_limit_ms)
+        {
             // SAFETY: only code for the CPU has a time limit.
-            self.watch = Some(Box::new(unsafe { Watch::new(&piece, Duration::from_millis(limit.into())) }?));
+            self.watch =
+                Some(Box::new(unsafe { Watch::new(&piece, Duration::from_millis(limit.into())) }?));
         }
         Ok(&self.faults.insert((piece, reporters)).0)
     }
@@ -69,7 +76,12 @@ impl Records {
     }
 
     /// Memory for `printf`, with nothing in it.
-    pub fn for_output(&mut self, engine: &Engine, outline: &Arc<Outline>, data: u64) -> Result<&Piece> {
+    pub fn for_output(
+        &mut self,
+        engine: &Engine,
+        outline: &Arc<Outline>,
+        data: u64,
+    ) -> Result<&Piece> {
         let piece = engine.spares.outputs.take(engine, petrary_jit::print::OUTPUT_BYTES)?;
         Ok(&self.output.insert((piece, outline.clone(), data)).0)
     }
@@ -103,7 +115,8 @@ impl Records {
         std::mem::take(&mut self.uploads)
     }
 
-    /// Whether a fault calls off the children that remain, as a panic would. After a skipped step they might never end.
+    /// Whether a fault calls off the children that remain, as a panic would. After a skipped step
+    /// they might never end.
     ///
     /// # Safety
     /// No round of the launch is running.
@@ -111,7 +124,8 @@ impl Records {
         let Some((piece, _)) = &self.faults else { return Ok(false) };
         let mut record = [0u32; 2];
         // SAFETY: the caller's, and a record is larger.
-        unsafe { piece.memory.read(piece.offset, as_bytes_mut(&mut record)) }.map_err(|error| engine.error(error))?;
+        unsafe { piece.memory.read(piece.offset, as_bytes_mut(&mut record)) }
+            .map_err(|error| engine.error(error))?;
         let [site, kind] = record;
         if site != 0 && kind == FaultKind::NotEnqueued as u32 {
             self.rounds_since_full += 1;
@@ -134,34 +148,45 @@ impl Records {
                 .map_err(|error| node.engine().error(error))
                 .err()
         });
-        faults.and_then(|(piece, reporters)| first_fault(node.engine(), piece, &reporters)).or(unprinted)
+        faults
+            .and_then(|(piece, reporters)| first_fault(node.engine(), piece, &reporters))
+            .or(unprinted)
     }
 }
 
 /// Only records that are zero are used again.
 fn first_fault(engine: &Engine, piece: Piece, reporters: &[Arc<Reporter>]) -> Option<Error> {
-    let mut bytes: SmallVec<[u8; FAULT_STRIDE]> = smallvec::smallvec![0; reporters.len() * FAULT_STRIDE];
+    let mut bytes: SmallVec<[u8; FAULT_STRIDE]> =
+        smallvec::smallvec![0; reporters.len() * FAULT_STRIDE];
     // SAFETY: the piece is that large, and its command has completed.
     if let Err(error) = unsafe { piece.memory.read(piece.offset, &mut bytes) } {
         return Some(engine.error(error));
     }
-    let fault =
-        bytes.chunks(FAULT_STRIDE).zip(reporters).find_map(|(record, reporter)| reporter.decode(record.first_chunk()?));
+    let fault = bytes
+        .chunks(FAULT_STRIDE)
+        .zip(reporters)
+        .find_map(|(record, reporter)| reporter.decode(record.first_chunk()?));
     let is_clear = bytes.iter().fold(0, |all, byte| all | byte) == 0;
     bytes.fill(0);
     // SAFETY: as above.
-    if is_clear || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok() && clear_twin(engine, &piece).is_ok() {
+    if is_clear
+        || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok()
+            && clear_twin(engine, &piece).is_ok()
+    {
         engine.spares.faults.give_back(piece);
     }
     fault
 }
 
-/// Leaves each record in the piece's twin free, and leading to its place in the host's memory. No kernel is using them.
+/// Leaves each record in the piece's twin free, and leading to its place in the host's memory. No
+/// kernel is using them.
 fn clear_twin(engine: &Engine, piece: &Piece) -> Result<()> {
     let Some(twin) = &piece.twin else { return Ok(()) };
-    let [host, device] = [&piece.memory, twin].map(|memory| memory.address().expect("bound memory has no twin"));
+    let [host, device] =
+        [&piece.memory, twin].map(|memory| memory.address().expect("bound memory has no twin"));
     let mut record = [0; FAULT_STRIDE];
     record[FAULT_RELAY_OFFSET..][..8].copy_from_slice(&host.wrapping_sub(device).to_le_bytes());
     // SAFETY: the twin is as large as the piece, and nothing else uses it.
-    unsafe { twin.write(piece.offset, &record.repeat(piece.bytes / FAULT_STRIDE)) }.map_err(|error| engine.error(error))
+    unsafe { twin.write(piece.offset, &record.repeat(piece.bytes / FAULT_STRIDE)) }
+        .map_err(|error| engine.error(error))
 }

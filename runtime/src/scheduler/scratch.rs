@@ -1,4 +1,5 @@
-//! Small pieces of memory that host and kernels both reach, kept for the next launch: drivers are slow to allocate.
+//! Small pieces of memory that host and kernels both reach, kept for the next launch: drivers are
+//! slow to allocate.
 
 use std::sync::Arc;
 
@@ -16,8 +17,8 @@ const CHUNK: usize = 16 << 10;
 #[derive(Clone)]
 pub struct Piece {
     pub memory: Arc<dyn Memory>,
-    /// Device memory with a place at the same offset. Kernels use that instead, since each access to the host's memory
-    /// would cross the bus.
+    /// Device memory with a place at the same offset. Kernels use that instead, since each access
+    /// to the host's memory would cross the bus.
     pub twin: Option<Arc<dyn Memory>>,
     pub offset: u64,
     pub bytes: usize,
@@ -40,7 +41,8 @@ impl Scratch {
         self.take_or_allocate(engine, bytes, |_| Ok(()))
     }
 
-    /// As [`Self::take`], but with a twin on a discrete GPU. `prepare` sets up new memory, which may hold many pieces.
+    /// As [`Self::take`], but with a twin on a discrete GPU. `prepare` sets up new memory, which
+    /// may hold many pieces.
     pub fn take_with_twin(
         &self,
         engine: &Engine,
@@ -67,7 +69,8 @@ impl Scratch {
         if let Some(piece) = self.0.lock().get_mut(&bytes).and_then(Vec::pop) {
             return Ok(piece);
         }
-        // Memory that is bound is one object to its driver, which the host may not touch while any kernel has it.
+        // Memory that is bound is one object to its driver, which the host may not touch while any
+        // kernel has it.
         let chunk_bytes = if engine.binds_memory { bytes } else { bytes.max(CHUNK) };
         let memory = engine.allocate_anew(chunk_bytes as u64, Placement::Host)?;
         // SAFETY: the memory is new, and that large.
@@ -75,7 +78,11 @@ impl Scratch {
         let mut chunk = Piece { memory, twin: None, offset: 0, bytes: chunk_bytes };
         finish(&mut chunk)?;
         let piece = |offset: usize| Piece { offset: offset as u64, bytes, ..chunk.clone() };
-        self.0.lock().entry(bytes).or_default().extend((bytes..chunk_bytes).step_by(bytes).map(piece));
+        self.0
+            .lock()
+            .entry(bytes)
+            .or_default()
+            .extend((bytes..chunk_bytes).step_by(bytes).map(piece));
         Ok(piece(0))
     }
 

@@ -27,7 +27,8 @@ pub(crate) struct Storage {
 struct State {
     /// Each is up to date, once it has arrived. There is at least one.
     copies: SmallVec<[Replica; 1]>,
-    /// Memory that deferred commands have been given. It serves again if it is outdated before they run.
+    /// Memory that deferred commands have been given. It serves again if it is outdated before they
+    /// run.
     reserved: Vec<Weak<Allocation>>,
     /// Whether the first copy arrives by being filled with zeros.
     starts_as_zeros: bool,
@@ -72,14 +73,18 @@ impl Accesses {
         mode: Mode,
     ) -> Result<&Arc<Allocation>> {
         let known = self.0.iter().find(|access| Arc::ptr_eq(&access.storage, storage));
-        let allocation = known.map_or_else(|| storage.allocation_on(engine), |access| Ok(access.allocation.clone()))?;
+        let allocation = known.map_or_else(
+            || storage.allocation_on(engine),
+            |access| Ok(access.allocation.clone()),
+        )?;
         self.0.push(Access { storage: storage.clone(), allocation, range, mode });
         Ok(&self.0[self.0.len() - 1].allocation)
     }
 
     /// Makes one of those that have the same bytes.
     pub fn merge_equal(&mut self) {
-        let bytes = |access: &Access| (Arc::as_ptr(&access.storage), access.range.start, access.range.end);
+        let bytes =
+            |access: &Access| (Arc::as_ptr(&access.storage), access.range.start, access.range.end);
         self.0.sort_by_key(|access| (bytes(access), access.mode == Mode::Read));
         self.0.dedup_by_key(|access| bytes(access));
     }
@@ -88,7 +93,9 @@ impl Accesses {
 impl Access {
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let overlaps = self.range.start < other.range.end && other.range.start < self.range.end;
-        Arc::ptr_eq(&self.storage, &other.storage) && overlaps && (self.mode != Mode::Read || other.mode != Mode::Read)
+        Arc::ptr_eq(&self.storage, &other.storage)
+            && overlaps
+            && (self.mode != Mode::Read || other.mode != Mode::Read)
     }
 }
 
@@ -111,7 +118,9 @@ impl Storage {
         if let Some(copy) = state.copies.iter().find(|copy| copy.allocation.is_on(engine)) {
             return Ok(copy.allocation.clone());
         }
-        if let Some(reserved) = state.reserved.iter().filter_map(Weak::upgrade).find(|memory| memory.is_on(engine)) {
+        if let Some(reserved) =
+            state.reserved.iter().filter_map(Weak::upgrade).find(|memory| memory.is_on(engine))
+        {
             return Ok(reserved);
         }
         let id = &engine.id;
@@ -121,7 +130,10 @@ impl Storage {
                 "another library's buffer cannot move to {id}; copy it to one of ours first"
             )));
         } else if self.bytes > limit {
-            let message = format!("a buffer of {} bytes is more than {id} allows, which is {limit}", self.bytes);
+            let message = format!(
+                "a buffer of {} bytes is more than {id} allows, which is {limit}",
+                self.bytes
+            );
             return Err(Error::OutOfMemory { message });
         }
         drop(state);
@@ -136,8 +148,10 @@ impl Storage {
         let zeros = vec![0; self.bytes.min(MOVE_BYTES) as usize];
         for offset in (0..self.bytes).step_by(zeros.len()) {
             let piece = &zeros[..(self.bytes - offset).min(MOVE_BYTES) as usize];
-            // SAFETY: the range is the buffer's, and no command of this process has been given the memory yet.
-            unsafe { allocation.memory.write(offset, piece) }.map_err(|error| allocation.error(error))?;
+            // SAFETY: the range is the buffer's, and no command of this process has been given the
+            // memory yet.
+            unsafe { allocation.memory.write(offset, piece) }
+                .map_err(|error| allocation.error(error))?;
         }
         for segment in state.uses.cover(0..self.bytes) {
             segment.writers.0.retain(|node| !Arc::ptr_eq(node, &zeroing));
@@ -153,11 +167,20 @@ impl Storage {
     pub fn forget_failures(&self, range: Range<u64>) {
         let mut state = self.state.lock();
         state.copies.iter_mut().for_each(|copy| _ = copy.arrival.take_if(|node| node.is_settled()));
-        state.uses.cover(range).iter_mut().for_each(|segment| segment.writers.0.retain(|node| !node.is_settled()));
+        state
+            .uses
+            .cover(range)
+            .iter_mut()
+            .for_each(|segment| segment.writers.0.retain(|node| !node.is_settled()));
     }
 
     /// Returns the move that the memory needs first, if any.
-    fn bring(&self, state: &mut State, to: &Arc<Allocation>, is_replaced: bool) -> Option<Box<Task>> {
+    fn bring(
+        &self,
+        state: &mut State,
+        to: &Arc<Allocation>,
+        is_replaced: bool,
+    ) -> Option<Box<Task>> {
         if state.copies.iter().any(|copy| Arc::ptr_eq(&copy.allocation, to)) {
             return None;
         }
@@ -167,7 +190,8 @@ impl Storage {
         let task = (!is_replaced).then(|| {
             let describe = || ("move".into(), json!({"bytes": bytes, "from": from.device()}));
             let label = Label::start(&to.device().unwrap_or_default(), "copy", describe);
-            // SAFETY: both memories are that large. The task follows all writes of the one, and precedes uses of the other.
+            // SAFETY: both memories are that large. The task follows all writes of the one, and
+            // precedes uses of the other.
             let work = Work::Move(Box::new(move || unsafe { move_bytes(&from, &target, bytes) }));
             let mut task = Task::new(Node::new(None, None), work, &Ordering::default(), label);
             self.follow(state, &mut task, 0..bytes, Mode::Read);
@@ -177,10 +201,17 @@ impl Storage {
                     segment.readers.0.iter().for_each(|reader| task.follow(reader, false));
                 }
             }
-            state.uses.cover(0..bytes).iter_mut().for_each(|part| part.writers.add(&task.node, Node::is_settled));
+            state
+                .uses
+                .cover(0..bytes)
+                .iter_mut()
+                .for_each(|part| part.writers.add(&task.node, Node::is_settled));
             task
         });
-        state.copies.push(Replica { allocation: to.clone(), arrival: task.as_ref().map(|task| task.node.clone()) });
+        state.copies.push(Replica {
+            allocation: to.clone(),
+            arrival: task.as_ref().map(|task| task.node.clone()),
+        });
         task
     }
 
@@ -188,7 +219,12 @@ impl Storage {
         let inherits = self.carries_failures && matches!(mode, Mode::Read | Mode::Update);
         for segment in state.uses.cover(range) {
             segment.writers.0.iter().for_each(|writer| task.follow(writer, inherits));
-            segment.readers.0.iter().filter(|_| mode != Mode::Read).for_each(|reader| task.follow(reader, false));
+            segment
+                .readers
+                .0
+                .iter()
+                .filter(|_| mode != Mode::Read)
+                .for_each(|reader| task.follow(reader, false));
         }
     }
 }
@@ -202,14 +238,18 @@ impl State {
 impl Task {
     fn follow(&mut self, node: &Arc<Node>, inherits: bool) {
         let matters = if inherits { !node.has_succeeded() } else { !node.is_settled() };
-        let is_known = self.after.last().is_some_and(|last| Arc::ptr_eq(&last.node, node) && last.inherits >= inherits);
+        let is_known = self
+            .after
+            .last()
+            .is_some_and(|last| Arc::ptr_eq(&last.node, node) && last.inherits >= inherits);
         if matters && !is_known {
             self.after.push(Dependency { node: node.clone(), inherits });
         }
     }
 }
 
-/// Leaves [`order`] until the task's events have let it go. Until then no command on another device waits for it.
+/// Leaves [`order`] until the task's events have let it go. Until then no command on another device
+/// waits for it.
 pub(super) fn defer(task: &mut Task, accesses: Accesses) -> Tasks {
     for Access { storage, allocation, .. } in &accesses.0 {
         let mut state = storage.state.lock();
@@ -230,18 +270,25 @@ pub(super) fn order(
     by_events_alone: bool,
     uses_whole: bool,
 ) -> Tasks {
-    // Two commands must come in the same order on all the buffers that they share, and no fork may come between.
+    // Two commands must come in the same order on all the buffers that they share, and no fork may
+    // come between.
     let _turn = fork::hold_off();
     let mut moves = Tasks::new();
     accesses.retain(|access| !access.range.is_empty());
     // A command that is cancelled leaves the old bytes, so those must have come.
-    let may_skip_move = accesses.len() == 1 && task.after.iter().all(|earlier| earlier.node.has_succeeded());
+    let may_skip_move =
+        accesses.len() == 1 && task.after.iter().all(|earlier| earlier.node.has_succeeded());
     for Access { storage, allocation, range, mode } in &mut accesses {
         let mut state = storage.state.lock();
         let is_whole = *range == (0..storage.bytes);
         let is_replaced = *mode == Mode::Replace && is_whole && may_skip_move;
-        storage.bring(&mut state, allocation, is_replaced).into_iter().for_each(|task| moves.push_back(task));
-        if let Some(copy) = state.copies.iter_mut().find(|copy| Arc::ptr_eq(&copy.allocation, allocation)) {
+        storage
+            .bring(&mut state, allocation, is_replaced)
+            .into_iter()
+            .for_each(|task| moves.push_back(task));
+        if let Some(copy) =
+            state.copies.iter_mut().find(|copy| Arc::ptr_eq(&copy.allocation, allocation))
+        {
             copy.arrival.take_if(|arrival| arrival.is_settled());
             copy.arrival.iter().for_each(|arrival| task.follow(arrival, *mode != Mode::Replace));
         }
@@ -264,12 +311,16 @@ pub(super) fn order(
     for Access { storage, allocation, range, mode } in accesses {
         let state = &mut *storage.state.lock();
         match mode {
-            Mode::Read => {
-                state.uses.cover(range).iter_mut().for_each(|part| part.readers.add(&task.node, Node::is_settled))
-            }
-            _ if by_events_alone => {
-                state.uses.cover(range).iter_mut().for_each(|part| part.writers.add(&task.node, Node::is_settled))
-            }
+            Mode::Read => state
+                .uses
+                .cover(range)
+                .iter_mut()
+                .for_each(|part| part.readers.add(&task.node, Node::is_settled)),
+            _ if by_events_alone => state
+                .uses
+                .cover(range)
+                .iter_mut()
+                .for_each(|part| part.writers.add(&task.node, Node::is_settled)),
             _ => {
                 state.uses.cover(range.clone());
                 state.uses.overwrite(range, &task.node);

@@ -74,7 +74,9 @@ impl Stream {
     }
 
     fn pop_completed(&mut self) -> Option<Entry> {
-        self.entries.pop_front_if(|first| first.fence <= self.completed).inspect(|_| self.retired += 1)
+        self.entries
+            .pop_front_if(|first| first.fence <= self.completed)
+            .inspect(|_| self.retired += 1)
     }
 
     fn entry(&self, serial: u64) -> Option<&Entry> {
@@ -107,15 +109,26 @@ impl Streams {
 
     /// A chain stays on its stream, and anything else goes where it has the least to queue behind.
     pub fn choose(&self, followed: [u64; MAX_STREAMS]) -> usize {
-        let in_the_way = |index: usize| self.all[index].last_serial() - followed[index].max(self.all[index].retired);
-        (0..self.all.len()).min_by_key(|&index| (in_the_way(index), followed[index] == 0)).unwrap_or(0)
+        let in_the_way = |index: usize| {
+            self.all[index].last_serial() - followed[index].max(self.all[index].retired)
+        };
+        (0..self.all.len())
+            .min_by_key(|&index| (in_the_way(index), followed[index] == 0))
+            .unwrap_or(0)
     }
 
-    pub fn add(&mut self, driver: &Driver<'_>, index: usize, mut task: Box<Task>, mut job: Job) -> Place {
+    pub fn add(
+        &mut self,
+        driver: &Driver<'_>,
+        index: usize,
+        mut task: Box<Task>,
+        mut job: Job,
+    ) -> Place {
         let followed = self.followed(&task);
         let mut after = Fences::default();
         for other in (0..self.all.len()).filter(|&other| other != index) {
-            after[other] = self.fence(driver, Place { stream: other, serial: followed[other] }).unwrap_or(0);
+            after[other] =
+                self.fence(driver, Place { stream: other, serial: followed[other] }).unwrap_or(0);
         }
         let may_share = job.is_small && task.clock.is_none() && task.peer.is_none();
         if !may_share || after != Fences::default() {
@@ -125,7 +138,9 @@ impl Streams {
         let stream = &mut self.all[index];
         let serial = stream.last_serial() + 1;
         match &mut job.commands[..] {
-            [Command::Dispatch(only)] if followed[index] < stream.barrier && task.clock.is_none() => {
+            [Command::Dispatch(only)]
+                if followed[index] < stream.barrier && task.clock.is_none() =>
+            {
                 only.is_independent = true
             }
             // The next job could not tell which of several commands it would overlap.
@@ -133,7 +148,12 @@ impl Streams {
             _ => stream.barrier = 0,
         }
         (task.work, task.passed, task.order) = (Work::Ended(job.records), 0, self.placed);
-        stream.entries.push_back(Entry { task, fence: Fence::MAX, after, commands: job.commands.len() });
+        stream.entries.push_back(Entry {
+            task,
+            fence: Fence::MAX,
+            after,
+            commands: job.commands.len(),
+        });
         stream.batch.extend(job.commands);
         stream.batched += 1;
         if !may_share || !stream.is_busy() || stream.batched >= MAX_BATCHED {
@@ -156,8 +176,10 @@ impl Streams {
         let Some(Entry { task, after, .. }) = stream.entries.get(first) else { return };
         let is_timed = task.clock.is_some();
         let peer = task.peer;
-        let submission = Submission { stream: index, after: *after, commands: &stream.batch, is_timed, peer };
-        // SAFETY: whoever started the jobs vouched for their commands, which the entries hold until they retire.
+        let submission =
+            Submission { stream: index, after: *after, commands: &stream.batch, is_timed, peer };
+        // SAFETY: whoever started the jobs vouched for their commands, which the entries hold until
+        // they retire.
         let (timer, error) = match unsafe { driver.device.submit(&submission) } {
             Ok(submitted) => {
                 stream.submitted = submitted.fence;
@@ -184,7 +206,9 @@ impl Streams {
     /// Takes out the jobs that have completed, each after those that it followed.
     pub fn retire(&mut self) -> Tasks {
         let mut done = Tasks::new();
-        while let Some(Entry { task, after, .. }) = self.all.iter_mut().find_map(Stream::pop_completed) {
+        while let Some(Entry { task, after, .. }) =
+            self.all.iter_mut().find_map(Stream::pop_completed)
+        {
             done.push_back(task);
             for (stream, fence) in self.all.iter_mut().zip(after) {
                 stream.completed = stream.completed.max(fence);

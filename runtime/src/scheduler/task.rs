@@ -1,4 +1,5 @@
-//! A command's work, which belongs to whatever it waits for, and is taken on by the thread that ends the wait.
+//! A command's work, which belongs to whatever it waits for, and is taken on by the thread that
+//! ends the wait.
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -23,7 +24,8 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// For when all dispatches have been encoded: has their arguments brought to the device before anything else.
+    /// For when all dispatches have been encoded: has their arguments brought to the device before
+    /// anything else.
     pub fn upload_arguments(&mut self) {
         let uploads = self.records.take_uploads();
         if !uploads.is_empty() {
@@ -36,14 +38,18 @@ impl Job {
 pub(crate) trait Rounds: Send {
     fn next(&mut self) -> Result<Option<Job>>;
 
-    /// Gives up the rounds that remain. Returns the job that must still end the work, if there is one.
+    /// Gives up the rounds that remain. Returns the job that must still end the work, if there is
+    /// one.
     fn call_off(&mut self) -> Option<Job>;
 
     /// For the job that was given last.
     fn label(&self, job: &Job) -> Option<Box<Label>>;
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly all work is for a device, and that must not allocate")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all work is for a device, and that must not allocate"
+)]
 pub(crate) enum Work {
     Device(Job),
     Rounds(Box<dyn Rounds>, Records),
@@ -80,7 +86,8 @@ pub(super) struct Task {
     pub deferred: Option<Box<Accesses>>,
     /// The memory of its buffers, which must not return to the pool before it ends.
     pub allocations: SmallVec<[Arc<Allocation>; 4]>,
-    /// While it is on a stream: its place among the jobs of all streams, its commands, and their timer.
+    /// While it is on a stream: its place among the jobs of all streams, its commands, and their
+    /// timer.
     pub order: u64,
     pub commands: SmallVec<[Command; 1]>,
     pub timer: Option<Box<dyn Timer>>,
@@ -110,11 +117,20 @@ pub(super) fn advance(mut tasks: Tasks) {
 }
 
 impl Task {
-    pub fn new(node: Arc<Node>, work: Work, ordering: &Ordering, label: Option<Box<Label>>) -> Box<Self> {
+    pub fn new(
+        node: Arc<Node>,
+        work: Work,
+        ordering: &Ordering,
+        label: Option<Box<Label>>,
+    ) -> Box<Self> {
         let (after, allocations, commands, timer, error, inherited) = Default::default();
         let peer = ordering.peer;
         let is_asked_for = ordering.is_timed;
-        let clock = (is_asked_for || label.is_some()).then(|| Clock { is_asked_for, label, ..Clock::default() });
+        let clock = (is_asked_for || label.is_some()).then(|| Clock {
+            is_asked_for,
+            label,
+            ..Clock::default()
+        });
         let room = node.take_room().unwrap_or_else(Box::new_uninit);
         Box::write(
             room,
@@ -147,7 +163,8 @@ impl Task {
     }
 
     pub fn may_pass(&self, earlier: &Node) -> bool {
-        earlier.is_settled() || matches!(self.work, Work::Device(_)) && earlier.is_placed_on(self.node.engine())
+        earlier.is_settled()
+            || matches!(self.work, Work::Device(_)) && earlier.is_placed_on(self.node.engine())
     }
 
     fn step(mut self: Box<Self>, released: &mut Tasks) {
@@ -169,8 +186,12 @@ impl Task {
             clock.started.get_or_insert_with(Instant::now);
         }
         match std::mem::replace(&mut self.work, Work::nothing()) {
-            Work::Device(job) if !is_cancelled => self.node.engine().clone().place(self, job, released),
-            Work::Rounds(rounds, records) if !is_cancelled => self.next_round(rounds, records, released),
+            Work::Device(job) if !is_cancelled => {
+                self.node.engine().clone().place(self, job, released)
+            }
+            Work::Rounds(rounds, records) if !is_cancelled => {
+                self.next_round(rounds, records, released)
+            }
             Work::Host(_) if is_cancelled => self.end(released),
             Work::Host(run) | Work::Move(run) => {
                 self.error = run().err();
@@ -189,26 +210,37 @@ impl Task {
 
     /// Returns whether one of them cancels the work.
     fn inherit_failures(&mut self) -> bool {
-        let earlier = self.after.iter().filter(|earlier| earlier.inherits).filter_map(|earlier| earlier.node.failure());
+        let earlier = self
+            .after
+            .iter()
+            .filter(|earlier| earlier.inherits)
+            .filter_map(|earlier| earlier.node.failure());
         // One that the user has heard of must not hide a new one.
         let rank = |failure: &&Arc<Failure>| (!failure.cancels(), failure.is_reported());
         self.inherited = self.inherited.iter().chain(earlier).min_by_key(rank).cloned();
         self.inherited.as_ref().is_some_and(|failure| failure.cancels())
     }
 
-    fn next_round(mut self: Box<Self>, mut rounds: Box<dyn Rounds>, mut records: Records, released: &mut Tasks) {
+    fn next_round(
+        mut self: Box<Self>,
+        mut rounds: Box<dyn Rounds>,
+        mut records: Records,
+        released: &mut Tasks,
+    ) {
         self.clock.iter_mut().for_each(|clock| clock.ran = Ran::InRounds);
         // SAFETY: this task waits for each round before it starts the next.
         let is_called_off = unsafe { records.calls_off_children(self.node.engine()) };
-        let next =
-            is_called_off.and_then(|is_called_off| if is_called_off { Ok(rounds.call_off()) } else { rounds.next() });
+        let next = is_called_off.and_then(|is_called_off| {
+            if is_called_off { Ok(rounds.call_off()) } else { rounds.next() }
+        });
         self.work = match next {
             Ok(Some(job)) => {
                 let node = Node::new(Some(self.node.engine().clone()), None);
                 let label = rounds.label(&job);
                 let ordering = Ordering { peer: self.peer, ..Ordering::default() };
                 released.push_back(Self::new(node.clone(), Work::Device(job), &ordering, label));
-                (self.after, self.passed) = (smallvec::smallvec![Dependency { node, inherits: true }], 0);
+                (self.after, self.passed) =
+                    (smallvec::smallvec![Dependency { node, inherits: true }], 0);
                 Work::Rounds(rounds, records)
             }
             outcome => {
@@ -227,9 +259,15 @@ impl Task {
         let times = self.clock.take().map(|clock| {
             let times = self.times(&clock);
             let error = failure.as_deref().map(Failure::error);
-            clock.label.map_or(times, |label| label.end(clock.ran, times, clock.elapsed.is_some(), error))
+            clock
+                .label
+                .map_or(times, |label| label.end(clock.ran, times, clock.elapsed.is_some(), error))
         });
-        self.node.clone().settle(Outcome { failure, times, shows_times }, Some(self.vacate()), released);
+        self.node.clone().settle(
+            Outcome { failure, times, shows_times },
+            Some(self.vacate()),
+            released,
+        );
     }
 
     /// A device tells only how long a job took. It is taken to have started as soon as it could.

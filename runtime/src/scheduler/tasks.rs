@@ -1,4 +1,5 @@
-//! A queue of tasks, whose memory each thread keeps for its next, since every command passes through several.
+//! A queue of tasks, whose memory each thread keeps for its next, since every command passes
+//! through several.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -24,7 +25,8 @@ impl Tasks {
 
     pub fn push_back(&mut self, task: Box<Task>) {
         if self.0.capacity() == 0 {
-            self.0 = ROOMS.try_with(|rooms| rooms.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+            self.0 =
+                ROOMS.try_with(|rooms| rooms.borrow_mut().pop()).ok().flatten().unwrap_or_default();
         }
         self.0.push_back(task);
     }

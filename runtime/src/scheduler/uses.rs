@@ -1,4 +1,5 @@
-//! For each range of a buffer's bytes, the commands that last wrote it, and those that have read it since.
+//! For each range of a buffer's bytes, the commands that last wrote it, and those that have read it
+//! since.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,7 +19,8 @@ pub(super) struct Uses {
 #[derive(Clone)]
 pub(super) struct Segment {
     range: Range<u64>,
-    /// Several, if queues that are ordered by events alone wrote it. Failed ones stay, for those who read it later.
+    /// Several, if queues that are ordered by events alone wrote it. Failed ones stay, for those
+    /// who read it later.
     pub writers: Nodes,
     pub readers: Nodes,
 }
@@ -51,10 +53,19 @@ impl Uses {
         let mut index = first;
         let mut at = range.start;
         while at < range.end {
-            let next = self.segments.get(index).map_or(range.end, |segment| segment.range.start.min(range.end));
+            let next = self
+                .segments
+                .get(index)
+                .map_or(range.end, |segment| segment.range.start.min(range.end));
             if next > at {
-                self.segments
-                    .insert(index, Segment { range: at..next, writers: Nodes::default(), readers: Nodes::default() });
+                self.segments.insert(
+                    index,
+                    Segment {
+                        range: at..next,
+                        writers: Nodes::default(),
+                        readers: Nodes::default(),
+                    },
+                );
             }
             (at, index) = (self.segments[index].range.end, index + 1);
         }
@@ -66,15 +77,19 @@ impl Uses {
         let [first, end] = [range.start, range.end].map(|at| self.split_at(at));
         if first < end {
             self.segments.drain(first + 1..end);
-            self.segments[first] =
-                Segment { range, writers: Nodes(smallvec::smallvec![node.clone()]), readers: Nodes::default() };
+            self.segments[first] = Segment {
+                range,
+                writers: Nodes(smallvec::smallvec![node.clone()]),
+                readers: Nodes::default(),
+            };
         }
     }
 
     /// Returns the index of the first segment from there on.
     fn split_at(&mut self, at: u64) -> usize {
         let index = self.segments.partition_point(|segment| segment.range.end <= at);
-        let Some(segment) = self.segments.get_mut(index).filter(|segment| segment.range.start < at) else {
+        let Some(segment) = self.segments.get_mut(index).filter(|segment| segment.range.start < at)
+        else {
             return index;
         };
         let later = Segment { range: at..segment.range.end, ..segment.clone() };

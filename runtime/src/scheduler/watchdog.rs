@@ -1,4 +1,5 @@
-//! Stops the clock of a launch on `cpu` that has run past its time limit. The kernel sees that, reports it and returns.
+//! Stops the clock of a launch on `cpu` that has run past its time limit. The kernel sees that,
+//! reports it and returns.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -46,12 +47,15 @@ impl Watch {
     /// # Safety
     /// The piece is a fault record in the host's own memory.
     pub unsafe fn new(record: &Piece, limit: Duration) -> Result<Self> {
-        let clock =
-            (record.memory.address().expect("the host's memory has one") + record.offset) as usize + CLOCK_OFFSET;
+        let clock = (record.memory.address().expect("the host's memory has one") + record.offset)
+            as usize
+            + CLOCK_OFFSET;
         let mut state = watched().lock();
         if !state.has_thread {
             let thread = std::thread::Builder::new().name("petrary-clock".into()).spawn(watch);
-            thread.map_err(|error| Error::Driver { message: format!("cannot start a thread: {error}") })?;
+            thread.map_err(|error| Error::Driver {
+                message: format!("cannot start a thread: {error}"),
+            })?;
             state.has_thread = true;
         }
         let is_up = Arc::<AtomicBool>::default();
@@ -74,8 +78,10 @@ fn watch() {
             return state.has_thread = false;
         }
         for Launch { clock, limit, start, is_up } in &mut state.launches {
-            // SAFETY: a `Watch` keeps the aligned word alive while it is listed, and only the kernel uses it meanwhile.
-            let clock = unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(*clock)) };
+            // SAFETY: a `Watch` keeps the aligned word alive while it is listed, and only the
+            // kernel uses it meanwhile.
+            let clock =
+                unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(*clock)) };
             if clock.load(Relaxed) == Clock::Running as u32
                 && start.get_or_insert_with(Instant::now).elapsed() >= *limit
             {

@@ -1,6 +1,8 @@
-//! The timeline's file: Chrome's trace format, as an array that is never closed, which that format allows.
+//! The timeline's file: Chrome's trace format, as an array that is never closed, which that format
+//! allows.
 //!
-//! Each event is a line, appended in one write. So the file is whole at any time, and processes can share it.
+//! Each event is a line, appended in one write. So the file is whole at any time, and processes can
+//! share it.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -33,7 +35,8 @@ impl SharedFile {
         } else {
             read_origin(&file)?
         };
-        let process = if is_locked && metadata.is_file() { length + 1 } else { std::process::id().into() };
+        let process =
+            if is_locked && metadata.is_file() { length + 1 } else { std::process::id().into() };
         let shared = Self { file, process, origin: UNIX_EPOCH + Duration::from_micros(origin) };
         shared.write_and_unlock(&(lines + &introduce(process)), is_locked)?;
         Ok(shared)
@@ -64,6 +67,7 @@ impl SharedFile {
 fn read_origin(file: &File) -> io::Result<u64> {
     let mut start = Vec::new();
     file.take(START.len() as u64 + 20).read_to_end(&mut start)?;
-    let origin = || String::from_utf8_lossy(&start).strip_prefix(START)?.split('}').next()?.parse().ok();
+    let origin =
+        || String::from_utf8_lossy(&start).strip_prefix(START)?.split('}').next()?.parse().ok();
     origin().ok_or_else(|| io::Error::other("it holds something else"))
 }

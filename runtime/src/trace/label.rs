@@ -30,20 +30,25 @@ pub enum Ran {
 }
 
 impl Label {
-    /// Tells that a command is being started. `describe` gives its name and an object of details, and is called only if
-    /// something listens. There is a label only for a timeline.
+    /// Tells that a command is being started. `describe` gives its name and an object of details,
+    /// and is called only if something listens. There is a label only for a timeline.
     #[inline]
     pub fn start(
         device: &str,
         category: &'static str,
         describe: impl FnOnce() -> (String, Value),
     ) -> Option<Box<Self>> {
-        let is_wanted = Timeline::get().is_some() || tracing::enabled!(target: TARGET, tracing::Level::DEBUG);
+        let is_wanted =
+            Timeline::get().is_some() || tracing::enabled!(target: TARGET, tracing::Level::DEBUG);
         is_wanted.then(|| Self::announce(device, category, describe())).flatten()
     }
 
     #[cold]
-    fn announce(device: &str, category: &'static str, (name, mut details): (String, Value)) -> Option<Box<Self>> {
+    fn announce(
+        device: &str,
+        category: &'static str,
+        (name, mut details): (String, Value),
+    ) -> Option<Box<Self>> {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         tracing::debug!(target: TARGET, device, name, %details, "{category}");
         let timeline = Timeline::get()?;
@@ -58,17 +63,31 @@ impl Label {
         let Some(label) = label else { return work() };
         let started = Instant::now();
         let outcome = work();
-        label.end(Ran::OnHost, Times { started, ended: Instant::now() }, false, outcome.as_ref().err());
+        label.end(
+            Ran::OnHost,
+            Times { started, ended: Instant::now() },
+            false,
+            outcome.as_ref().err(),
+        );
         outcome
     }
 
-    /// Puts the command on its track. Returns its times, as they must have been behind others of its stream.
-    pub fn end(mut self, ran: Ran, times: Times, has_device_time: bool, error: Option<&Error>) -> Times {
+    /// Puts the command on its track. Returns its times, as they must have been behind others of
+    /// its stream.
+    pub fn end(
+        mut self,
+        ran: Ran,
+        times: Times,
+        has_device_time: bool,
+        error: Option<&Error>,
+    ) -> Times {
         let (track, overlap) = match ran {
             Ran::OnHost => ("transfers".into(), Overlap::NeedsOwnLane),
             Ran::InRounds => ("families".into(), Overlap::NeedsOwnLane),
             // By the host's clock, the time in the stream's queue would be counted twice.
-            Ran::OnStream(stream) if !has_device_time => (format!("stream {stream}, untimed"), Overlap::NeedsOwnLane),
+            Ran::OnStream(stream) if !has_device_time => {
+                (format!("stream {stream}, untimed"), Overlap::NeedsOwnLane)
+            }
             Ran::OnStream(stream) => (format!("stream {stream}"), Overlap::Impossible),
         };
         self.details["clock"] = if has_device_time { "device" } else { "host" }.into();

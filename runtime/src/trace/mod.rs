@@ -28,7 +28,8 @@ pub(crate) use step;
 
 impl Span {
     pub fn begin(category: &str, name: std::fmt::Arguments<'_>, span: tracing::Span) -> Self {
-        let timeline = Timeline::get().inspect(|timeline| timeline.begin(category, &name.to_string()));
+        let timeline =
+            Timeline::get().inspect(|timeline| timeline.begin(category, &name.to_string()));
         Self { timeline, _entered: span.entered() }
     }
 }

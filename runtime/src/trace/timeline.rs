@@ -52,13 +52,23 @@ impl Timeline {
     }
 
     fn from_environment() -> Option<Self> {
-        let path = PathBuf::from(std::env::var_os("PETRARY_TRACE").filter(|path| !path.is_empty())?);
+        let path =
+            PathBuf::from(std::env::var_os("PETRARY_TRACE").filter(|path| !path.is_empty())?);
         let program = std::env::current_exe().unwrap_or_default();
-        let name = format!("{} (process {})", program.file_name().unwrap_or_default().display(), std::process::id());
-        let introduce = |process| line(process, 1, json!({"ph": "M", "name": "process_name", "args": {"name": name}}));
-        let file = SharedFile::open(&path, introduce).inspect_err(|error| warn(&path, error)).ok()?;
+        let name = format!(
+            "{} (process {})",
+            program.file_name().unwrap_or_default().display(),
+            std::process::id()
+        );
+        let introduce = |process| {
+            line(process, 1, json!({"ph": "M", "name": "process_name", "args": {"name": name}}))
+        };
+        let file =
+            SharedFile::open(&path, introduce).inspect_err(|error| warn(&path, error)).ok()?;
         observe::listen(Listener {
-            begin: |stage| Self::get().into_iter().for_each(|timeline| timeline.begin("compile", stage)),
+            begin: |stage| {
+                Self::get().into_iter().for_each(|timeline| timeline.begin("compile", stage))
+            },
             end: || Self::get().into_iter().for_each(Self::end),
         });
         let opened = (Instant::now(), file.age());
@@ -68,7 +78,10 @@ impl Timeline {
 
     /// The two ends are written apart, so that work which never ends is shown too.
     pub fn begin(&self, category: &str, name: &str) {
-        self.write(self.thread(), json!({"ph": "B", "ts": self.time(Instant::now()), "cat": category, "name": name}));
+        self.write(
+            self.thread(),
+            json!({"ph": "B", "ts": self.time(Instant::now()), "cat": category, "name": name}),
+        );
     }
 
     pub fn end(&self) {
@@ -86,11 +99,16 @@ impl Timeline {
     /// Finds room for a command on a track. Returns its lane's number, and when it ran.
     pub fn place(&self, track: String, mut times: Times, overlap: Overlap) -> (u32, Times) {
         let mut lanes = self.lanes.lock();
-        let suits =
-            |lane: &Lane| lane.name == track && (overlap == Overlap::Impossible || lane.free_at <= times.started);
+        let suits = |lane: &Lane| {
+            lane.name == track && (overlap == Overlap::Impossible || lane.free_at <= times.started)
+        };
         let lane = match lanes.iter().position(suits) {
             Some(index) => &mut lanes[index],
-            None => lanes.push_mut(Lane { number: self.new_track(&track), name: track, free_at: times.started }),
+            None => lanes.push_mut(Lane {
+                number: self.new_track(&track),
+                name: track,
+                free_at: times.started,
+            }),
         };
         let delay = lane.free_at.saturating_duration_since(times.started);
         (times.started, times.ended) = (times.started + delay, times.ended + delay);
@@ -118,7 +136,10 @@ impl Timeline {
         {
             return number;
         }
-        let number = self.new_track(&format!("thread {}", std::thread::current().name().unwrap_or("without a name")));
+        let number = self.new_track(&format!(
+            "thread {}",
+            std::thread::current().name().unwrap_or("without a name")
+        ));
         TRACK.set(Some((number, Process::current())));
         number
     }
@@ -151,5 +172,9 @@ fn microseconds(duration: Duration) -> f64 {
 
 /// The program's own work goes on.
 fn warn(path: &Path, error: &io::Error) {
-    _ = writeln!(io::stderr(), "warning: cannot write the timeline {} (PETRARY_TRACE): {error}", path.display());
+    _ = writeln!(
+        io::stderr(),
+        "warning: cannot write the timeline {} (PETRARY_TRACE): {error}",
+        path.display()
+    );
 }

@@ -1,4 +1,5 @@
-//! What the cache keeps in memory, and what a look-up costs. Both are measured by what is allocated.
+//! What the cache keeps in memory, and what a look-up costs. Both are measured by what is
+//! allocated.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
@@ -22,7 +23,9 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.fetch_add(1, Relaxed);
-        [&ALL_BYTES, &LIVE_BYTES].iter().for_each(|bytes| _ = bytes.fetch_add(layout.size(), Relaxed));
+        [&ALL_BYTES, &LIVE_BYTES]
+            .iter()
+            .for_each(|bytes| _ = bytes.fetch_add(layout.size(), Relaxed));
         // SAFETY: the caller's.
         unsafe { System.alloc(layout) }
     }
@@ -38,8 +41,11 @@ unsafe impl GlobalAlloc for Counting {
 #[cfg(target_os = "linux")]
 fn mapped_code_bytes() -> usize {
     let bytes = |line: &str| {
-        let [range, "r-xp", _, _, "0"] = Vec::from_iter(line.split_whitespace())[..] else { return None };
-        let [start, end] = <[_; 2]>::from(range.split_once('-')?).map(|at| usize::from_str_radix(at, 16).unwrap());
+        let [range, "r-xp", _, _, "0"] = Vec::from_iter(line.split_whitespace())[..] else {
+            return None;
+        };
+        let [start, end] =
+            <[_; 2]>::from(range.split_once('-')?).map(|at| usize::from_str_radix(at, 16).unwrap());
         Some(end - start)
     };
     fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(bytes).sum()
@@ -48,7 +54,9 @@ fn mapped_code_bytes() -> usize {
 #[test]
 fn evicted_code_is_freed_and_code_in_use_is_not() {
     const LIMIT: u64 = 300 << 10;
-    let Some(_folder) = alone(|settings, _| (settings.mode, settings.memory_bytes) = (Mode::Off, LIMIT)) else {
+    let Some(_folder) =
+        alone(|settings, _| (settings.mode, settings.memory_bytes) = (Mode::Off, LIMIT))
+    else {
         return;
     };
     let device = Device::open("cpu").unwrap();
@@ -59,12 +67,16 @@ fn evicted_code_is_freed_and_code_in_use_is_not() {
     let signal = Signal::new();
     let waiting = device.zeros::<u32>(1).unwrap();
     // SAFETY: the kernel writes one value. Nothing but the command holds it from here on.
-    unsafe { gated.after([signal.event()]).launch(1, &kernel(&device, 2000), &[&waiting]) }.unwrap();
+    unsafe { gated.after([signal.event()]).launch(1, &kernel(&device, 2000), &[&waiting]) }
+        .unwrap();
     let mut churn = |values: std::ops::Range<u32>| {
         for value in values {
             let constant = Constant::new(value);
             queue.enqueue(1, block!(|i| out[i] = constant)).unwrap();
-            assert_eq!([stored_by(&device, &kernel(&device, value)), queue.read(&out).unwrap()[0]], [value; 2]);
+            assert_eq!(
+                [stored_by(&device, &kernel(&device, value)), queue.read(&out).unwrap()[0]],
+                [value; 2]
+            );
         }
         LIVE_BYTES.load(Relaxed)
     };
@@ -74,14 +86,23 @@ fn evicted_code_is_freed_and_code_in_use_is_not() {
     assert_eq!([stored_by(&device, &held), gated.read(&waiting).unwrap()[0]], [1000, 2000]);
 
     let [full, later] = [20..60, 60..160].map(churn);
-    assert!(later < full + (16 << 10) && later < before + LIMIT as usize, "{before}, {full} and {later} bytes");
+    assert!(
+        later < full + (16 << 10) && later < before + LIMIT as usize,
+        "{before}, {full} and {later} bytes"
+    );
     #[cfg(target_os = "linux")]
-    assert!((1..=12 * 4096).contains(&mapped_code_bytes()), "{} bytes of code", mapped_code_bytes());
+    assert!(
+        (1..=12 * 4096).contains(&mapped_code_bytes()),
+        "{} bytes of code",
+        mapped_code_bytes()
+    );
 }
 
 #[test]
 fn memory_drops_what_was_used_longest_ago() {
-    let Some(_folder) = alone(|settings, _| (settings.mode, settings.memory_bytes) = (Mode::Off, 30 << 10)) else {
+    let Some(_folder) =
+        alone(|settings, _| (settings.mode, settings.memory_bytes) = (Mode::Off, 30 << 10))
+    else {
         return;
     };
     let device = Device::open("cpu").unwrap();
@@ -110,7 +131,11 @@ fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
             if !original.exists() {
                 fs::write(&original, "entry").unwrap();
             }
-            fs::hard_link(original, entries.join(format!("{:02x}/{number:062x}.code", number % 256))).unwrap();
+            fs::hard_link(
+                original,
+                entries.join(format!("{:02x}/{number:062x}.code", number % 256)),
+            )
+            .unwrap();
         }
         let counts = || [&ALLOCATIONS, &ALL_BYTES].map(|count| count.load(Relaxed));
         let before = cache::statistics();
@@ -123,5 +148,8 @@ fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
     };
     let few = cost_with(0..100, 1002);
     let many = cost_with(100..100_000, 1003);
-    assert!(many[0] < few[0] + 50 && many[1] < few[1] + 5000, "{few:?} and {many:?} allocations and bytes");
+    assert!(
+        many[0] < few[0] + 50 && many[1] < few[1] + 5000,
+        "{few:?} and {many:?} allocations and bytes"
+    );
 }

@@ -1,4 +1,5 @@
-//! The cache as a library's user meets it. A process has one cache, so each test runs in a process of its own.
+//! The cache as a library's user meets it. A process has one cache, so each test runs in a process
+//! of its own.
 
 mod bounds;
 mod programs;
@@ -93,8 +94,8 @@ fn each_miss_has_an_event_with_its_reason() {
     static HEARD: Mutex<String> = Mutex::new(String::new());
     let Some(folder) = alone(|_, _| {}) else { return };
     tracing::subscriber::set_global_default(Listener(&HEARD)).unwrap();
-    let source =
-        Source::new("k.cl", "#include <a.h>\nkernel void k(global int *x) { *x = A; }").include_folder(&folder);
+    let source = Source::new("k.cl", "#include <a.h>\nkernel void k(global int *x) { *x = A; }")
+        .include_folder(&folder);
     for value in [1, 1, 2] {
         std::fs::write(folder.path().join("a.h"), format!("#define A {value}")).unwrap();
         Device::open("cpu").unwrap().build(&source).unwrap().kernel("k").unwrap();

@@ -29,11 +29,18 @@ const HOST: &str = r#"
 fn build(folder: &Path, name: &str, [library, host]: [&str; 2], flags: &[&str]) -> Command {
     let petrary = crate::support::library();
     fs::create_dir_all(folder).unwrap();
-    for (name, text, kind) in [("library", library, "--crate-type=lib"), (name, host, "--extern=library")] {
+    for (name, text, kind) in
+        [("library", library, "--crate-type=lib"), (name, host, "--extern=library")]
+    {
         let source = folder.join(name).with_extension("rs");
         fs::write(&source, text).unwrap();
         let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-        rustc.args(["--edition=2024", "-Cstrip=symbols", kind]).args(flags).arg(source).arg("--out-dir").arg(folder);
+        rustc
+            .args(["--edition=2024", "-Cstrip=symbols", kind])
+            .args(flags)
+            .arg(source)
+            .arg("--out-dir")
+            .arg(folder);
         rustc.arg("-L").arg(petrary.parent().unwrap()).arg("-L").arg(folder);
         let output = rustc.arg(format!("--extern=petrary={}", petrary.display())).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -48,7 +55,10 @@ fn a_block_is_compiled_again_only_if_its_code_has_changed() {
     let folder = tempfile::tempdir().unwrap();
     let said = |program: &mut Command| String::from_utf8(program.output().unwrap().stdout).unwrap();
     let mut first = build(&folder.path().join("first"), "host", [LIBRARY, HOST], &[]);
-    assert_eq!([said(&mut first), said(&mut first)], ["13 after compiling 1", "13 after compiling 0"]);
+    assert_eq!(
+        [said(&mut first), said(&mut first)],
+        ["13 after compiling 1", "13 after compiling 0"]
+    );
     assert_eq!(said(first.arg("one more for the factor")), "26 after compiling 1");
 
     let shifted = format!("\n\n{HOST}");
@@ -56,8 +66,10 @@ fn a_block_is_compiled_again_only_if_its_code_has_changed() {
     let mut rebuilt = build(&folder.path().join("moved"), "renamed", [LIBRARY, &shifted], &release);
     assert_eq!(said(&mut rebuilt), "13 after compiling 0");
 
-    let mut changed = build(&folder.path().join("first"), "host", [&LIBRARY.replace('+', "-"), HOST], &[]);
+    let mut changed =
+        build(&folder.path().join("first"), "host", [&LIBRARY.replace('+', "-"), HOST], &[]);
     assert_eq!(said(&mut changed), "7 after compiling 1");
-    let mut changed = build(&folder.path().join("first"), "host", [LIBRARY, &HOST.replace("= 10", "= 20")], &[]);
+    let mut changed =
+        build(&folder.path().join("first"), "host", [LIBRARY, &HOST.replace("= 10", "= 20")], &[]);
     assert_eq!(said(&mut changed), "23 after compiling 1");
 }

@@ -17,8 +17,13 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     unsafe { std::env::set_var("PETRARY_TRACE", &path) };
     let slices = |name: &str| -> Vec<Value> {
         let text = std::fs::read_to_string(&path).unwrap();
-        let events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_suffix(',')?).ok());
-        events.filter(|event| event["ph"] == "X" && event["name"] == name).map(|event| event["args"].clone()).collect()
+        let events = text
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line.strip_suffix(',')?).ok());
+        events
+            .filter(|event| event["ph"] == "X" && event["name"] == name)
+            .map(|event| event["args"].clone())
+            .collect()
     };
     let device = Device::open("cpu").unwrap();
     let queue = device.queue().unwrap();
@@ -30,7 +35,9 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     let line = line!();
     let name = format!("the block at {}:{line}", file!());
     // Nothing waits for it, as in a program that is about to exit.
-    (0..6000).take_while(|_| slices(&name).is_empty()).for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+    (0..6000)
+        .take_while(|_| slices(&name).is_empty())
+        .for_each(|_| std::thread::sleep(Duration::from_millis(10)));
     assert_eq!(slices(&name)[0]["error"], event.wait().unwrap_err().to_string());
     assert!(queue.read(&x).is_err() && HEARD.lock().unwrap().contains("miss"));
 
@@ -40,11 +47,17 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     queue.timed().copy(&x, &mut y).unwrap().times().unwrap();
     assert_eq!(queue.read(&y).unwrap(), [8, 12]);
     assert_eq!(
-        [&slices("sequence")[0]["launches"], &slices("copy")[0]["bytes"], &slices("write")[0]["bytes"]],
+        [
+            &slices("sequence")[0]["launches"],
+            &slices("copy")[0]["bytes"],
+            &slices("write")[0]["bytes"]
+        ],
         [2, 8, 8]
     );
 
-    let Ok(other) = Device::open("vulkan") else { return crate::support::skip("there is no second device to move to") };
+    let Ok(other) = Device::open("vulkan") else {
+        return crate::support::skip("there is no second device to move to");
+    };
     assert_eq!(other.queue().unwrap().read(&y).unwrap(), [8, 12]);
     assert_eq!(slices("move")[0]["from"], "cpu");
 }

@@ -1,4 +1,5 @@
-//! A program runs the same variants whether it compiles them, or starts from a cache that was warmed.
+//! A program runs the same variants whether it compiles them, or starts from a cache that was
+//! warmed.
 
 use std::path::Path;
 
@@ -8,7 +9,8 @@ use serde_json::Value;
 
 use crate::support::{DEVICES, run_isolated};
 
-/// Tells the test's own process what to do: `warm`, `warm for TARGET`, or a number of work-items to run.
+/// Tells the test's own process what to do: `warm`, `warm for TARGET`, or a number of work-items to
+/// run.
 const ROLE: &str = "PETRARY_TEST_ROLE";
 /// Enough work-items for a variant.
 const LARGE: &str = "16384";
@@ -27,7 +29,8 @@ fn program(items: usize) -> petrary::Result<()> {
         let mut row = group::shared::<[u32; 64]>();
         let [place, ..] = group::local_id();
         row[place] = y[i];
-        // Each kind of loop has its own way to end after a fault, and none may keep the proofs from another device.
+        // Each kind of loop has its own way to end after a fault, and none may keep the proofs from
+        // another device.
         while group::any(row[place] % 2 == 2) {
             group::barrier();
         }
@@ -50,7 +53,9 @@ fn program(items: usize) -> petrary::Result<()> {
     sequence.enqueue(items, block!(|i| y[i] += x[i]))?;
     sequence.replay()?;
     assert!(queue.read(&y)?.into_iter().eq((0..items).map(|i| ((i ^ 63) + SHIFT + 32 + i) as u32)));
-    assert!(std::env::var("PETRARY_CACHE").unwrap() != "required" || cache::statistics().compiled == 0);
+    assert!(
+        std::env::var("PETRARY_CACHE").unwrap() != "required" || cache::statistics().compiled == 0
+    );
     Ok(())
 }
 
@@ -61,8 +66,8 @@ fn has_played() -> bool {
         program(items).unwrap();
         return true;
     }
-    let warmup =
-        Warmup::new().path(Path::new(&std::env::var("PETRARY_CACHE_DIR").unwrap()).with_file_name("run.jsonl"));
+    let warmup = Warmup::new()
+        .path(Path::new(&std::env::var("PETRARY_CACHE_DIR").unwrap()).with_file_name("run.jsonl"));
     let warmup = match role.strip_prefix("warm for ") {
         Some(target) => warmup.target(target.parse().unwrap()),
         None => warmup,
@@ -97,9 +102,12 @@ impl Project {
             ("PETRARY_TRACE", &self.path("timeline.json")),
         ]);
         let timeline = std::fs::read_to_string(self.path("timeline.json")).unwrap();
-        let events = timeline.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_suffix(',')?).ok());
+        let events = timeline
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line.strip_suffix(',')?).ok());
         let variants = |event: Value| {
-            u64::from(event["args"]["variant"] == true) + event["args"]["variants"].as_u64().unwrap_or(0)
+            u64::from(event["args"]["variant"] == true)
+                + event["args"]["variants"].as_u64().unwrap_or(0)
         };
         events.filter(|event| event["ph"] == "X").map(variants).sum()
     }
@@ -112,9 +120,12 @@ fn a_recording_from_cpu_warms_the_variants_of_every_device() {
     }
     let project = Project::new();
     assert_eq!(project.run(LARGE, "cpu", "off"), 4);
-    assert!(!std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string()));
+    assert!(
+        !std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string())
+    );
     for device in DEVICES.iter() {
-        let for_stand_in = device.name().contains("stand-in") && std::env::var_os("CUDA_STAND_IN_SM").is_none();
+        let for_stand_in =
+            device.name().contains("stand-in") && std::env::var_os("CUDA_STAND_IN_SM").is_none();
         project.run(if for_stand_in { "warm for ptx:sm_90" } else { "warm" }, device.id(), "on");
         assert_eq!(project.run(LARGE, device.id(), "required"), 4, "on {device}");
     }

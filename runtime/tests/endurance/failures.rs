@@ -17,10 +17,14 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
     let mut values = device.zeros::<u32>(GROUP)?;
     let build = |text: String| device.build(&Source::new("wrong.cl", text))?.kernel("k");
     match random.u32(..8) {
-        0 => assert!(matches!(build(format!("kernel void k() {{ unknown_{number}; }}")), Err(Error::Build { .. }))),
+        0 => assert!(matches!(
+            build(format!("kernel void k() {{ unknown_{number}; }}")),
+            Err(Error::Build { .. })
+        )),
         1 => {
             let text = format!(
-                "kernel void k(global int *x) {{ local int big[1 << 26]; big[x[0]] = {number}u; *x = big[x[1]]; }}"
+                "kernel void k(global int *x) {{ local int big[1 << 26]; big[x[0]] = {number}u; \
+                 *x = big[x[1]]; }}"
             );
             assert!(matches!(build(text), Err(Error::Build { .. })));
         }
@@ -28,24 +32,38 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
         3 => {
             let kernel = device.build(&kernels::source(KNOWN))?.kernel("k")?;
             // SAFETY: it is refused, for an argument too many.
-            assert!(matches!(unsafe { queue.launch(GROUP, &kernel, &[&values, &number]) }, Err(Error::Invalid { .. })));
+            assert!(matches!(
+                unsafe { queue.launch(GROUP, &kernel, &[&values, &number]) },
+                Err(Error::Invalid { .. })
+            ));
         }
         4 => {
             let signal = Signal::new();
-            let held =
-                kernels::add_in_children(&queue.with_room_for_children(4096).after([signal.event()]), &mut values, 1)?;
+            let held = kernels::add_in_children(
+                &queue.with_room_for_children(4096).after([signal.event()]),
+                &mut values,
+                1,
+            )?;
             kernels::add(queue, &mut values, 1)?;
             drop(signal);
-            hear_or_not(random, queue, &held, &values, |error| matches!(error, Error::Cancelled { .. }));
+            hear_or_not(random, queue, &held, &values, |error| {
+                matches!(error, Error::Cancelled { .. })
+            });
         }
         5 => {
-            let overfull = kernels::add_in_children(&queue.with_room_for_children(8), &mut values, 1)?;
-            hear_or_not(random, queue, &overfull, &values, |error| matches!(error, Error::Fault { .. }));
+            let overfull =
+                kernels::add_in_children(&queue.with_room_for_children(8), &mut values, 1)?;
+            hear_or_not(random, queue, &overfull, &values, |error| {
+                matches!(error, Error::Fault { .. })
+            });
         }
         _ => {
-            let stray = queue.enqueue(kernels::over(&values), block!(|i| values[i + 1] = number))?;
+            let stray =
+                queue.enqueue(kernels::over(&values), block!(|i| values[i + 1] = number))?;
             kernels::add(queue, &mut values, 1)?;
-            hear_or_not(random, queue, &stray, &values, |error| matches!(error, Error::Fault { .. }));
+            hear_or_not(random, queue, &stray, &values, |error| {
+                matches!(error, Error::Fault { .. })
+            });
         }
     }
     Ok(())
@@ -53,7 +71,13 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
 
 /// From the event, from the buffer, or not at all.
 #[track_caller]
-fn hear_or_not(random: &mut Rng, queue: &Queue, event: &Event, values: &Buffer<u32>, is_right: fn(&Error) -> bool) {
+fn hear_or_not(
+    random: &mut Rng,
+    queue: &Queue,
+    event: &Event,
+    values: &Buffer<u32>,
+    is_right: fn(&Error) -> bool,
+) {
     let outcome = match random.u32(..3) {
         0 => event.wait(),
         1 => queue.read(values).map(drop),

@@ -32,8 +32,14 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-const NAMES: [&str; 6] =
-    ["KiB in Rust's heap", "KiB in libraries' heap", "KiB resident", "mappings", "descriptors", "threads"];
+const NAMES: [&str; 6] = [
+    "KiB in Rust's heap",
+    "KiB in libraries' heap",
+    "KiB resident",
+    "mappings",
+    "descriptors",
+    "threads",
+];
 
 #[derive(Clone, Copy)]
 pub struct Footprint {
@@ -43,7 +49,8 @@ pub struct Footprint {
     loads: u64,
 }
 
-/// The growth that is no leak. Pools keep as much as was ever in use at once, and threads start when first needed.
+/// The growth that is no leak. Pools keep as much as was ever in use at once, and threads start
+/// when first needed.
 pub struct Slack {
     pub rust_kib: u64,
     pub library_kib: u64,
@@ -63,12 +70,24 @@ impl Footprint {
         let read = |name| fs::read_to_string(format!("/proc/self/{name}")).unwrap();
         let entries = |name| fs::read_dir(format!("/proc/self/{name}")).unwrap().count();
         let status = read("status");
-        let resident = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+        let resident = status
+            .split("VmRSS:")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
         let mappings = read("maps").lines().count();
-        let amounts =
-            [rust_bytes >> 10, library_bytes >> 10, resident.unwrap(), mappings, entries("fd"), entries("task")];
+        let amounts = [
+            rust_bytes >> 10,
+            library_bytes >> 10,
+            resident.unwrap(),
+            mappings,
+            entries("fd"),
+            entries("task"),
+        ];
         let counts = petrary::cache::statistics();
-        Self { amounts: amounts.map(|amount| amount as u64), loads: counts.driver_compiled + counts.driver_from_disk }
+        Self {
+            amounts: amounts.map(|amount| amount as u64),
+            loads: counts.driver_compiled + counts.driver_from_disk,
+        }
     }
 }
 
@@ -94,25 +113,40 @@ fn allocated_bytes() -> usize {
 
 impl fmt::Display for Footprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.amounts.iter().zip(NAMES).try_for_each(|(amount, name)| write!(f, "{amount} {name}, "))?;
+        self.amounts
+            .iter()
+            .zip(NAMES)
+            .try_for_each(|(amount, name)| write!(f, "{amount} {name}, "))?;
         write!(f, "after {} loads", self.loads)
     }
 }
 
-/// What has grown too much. The first quarter of the rounds fills the caches. The least of the last quarter is compared with
-/// the most of the second, so that a passing peak is no growth.
+/// What has grown too much. The first quarter of the rounds fills the caches. The least of the last
+/// quarter is compared with the most of the second, so that a passing peak is no growth.
 pub fn growth(stretch: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> {
     let quarter = rounds.len() / 4;
     let early = &rounds[quarter..2 * quarter];
     let late = &rounds[rounds.len() - quarter..];
     let loads = late[0].loads - early[quarter - 1].loads;
     println!("{stretch}: {} rounds, with {loads} loads between the quarters", rounds.len());
-    let has_layers = std::env::var_os("VK_INSTANCE_LAYERS").is_some_and(|layers| !layers.is_empty());
-    let layers_kib = if has_layers { (rounds.len() - 3 * quarter + 1) as u64 * LAYERS_KIB_FOR_A_ROUND } else { 0 };
+    let has_layers =
+        std::env::var_os("VK_INSTANCE_LAYERS").is_some_and(|layers| !layers.is_empty());
+    let layers_kib = if has_layers {
+        (rounds.len() - 3 * quarter + 1) as u64 * LAYERS_KIB_FOR_A_ROUND
+    } else {
+        0
+    };
     let library_kib = slack.library_kib + loads * KIB_FOR_A_LOAD + layers_kib;
     // Memory that is allocated becomes resident only as it is touched.
     let resident_kib = library_kib + (32 << 10);
-    let allowed = [slack.rust_kib, library_kib, resident_kib, 64 + loads * MAPPINGS_FOR_A_LOAD, 0, slack.threads];
+    let allowed = [
+        slack.rust_kib,
+        library_kib,
+        resident_kib,
+        64 + loads * MAPPINGS_FOR_A_LOAD,
+        0,
+        slack.threads,
+    ];
     let grown = |index: usize| {
         let amount = |round: &Footprint| round.amounts[index];
         let from = early.iter().map(amount).max()?;

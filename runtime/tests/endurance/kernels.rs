@@ -17,9 +17,14 @@ pub fn add(queue: &Queue, values: &mut Buffer<u32>, amount: u32) -> Result<Event
 }
 
 /// A sequence is replayed with each amount, and dropped.
-pub fn add_in_replays(queue: &Queue, values: &mut Buffer<u32>, [amount, second]: [u32; 2]) -> Result<Event> {
+pub fn add_in_replays(
+    queue: &Queue,
+    values: &mut Buffer<u32>,
+    [amount, second]: [u32; 2],
+) -> Result<Event> {
     let mut sequence = queue.sequence();
-    let step = sequence.enqueue(over(values), block!(|i| values[i] = values[i].wrapping_add(amount)))?;
+    let step =
+        sequence.enqueue(over(values), block!(|i| values[i] = values[i].wrapping_add(amount)))?;
     sequence.replay()?;
     sequence.set(step, "amount", &second)?;
     sequence.replay()
@@ -41,7 +46,8 @@ pub fn add_in_children(queue: &Queue, values: &mut Buffer<u32>, amount: u32) -> 
     queue.enqueue(2, parent)
 }
 
-/// `k` takes the values. It has variables in memory. A new one also has room to print in, whose pool is large.
+/// `k` takes the values. It has variables in memory. A new one also has room to print in, whose
+/// pool is large.
 pub fn source(amount: u32) -> Source {
     let text = r#"
         constant uint amounts[2] = {AMOUNT, AMOUNT};
@@ -50,5 +56,7 @@ pub fn source(amount: u32) -> Source {
             values[i] += amounts[i & 1];
             if (PRINTS && amounts[i & 1] != AMOUNT) printf("the program's variables have changed\n");
         }"#;
-    Source::new("add.cl", text).define("AMOUNT", format!("{amount}u")).define("PRINTS", u8::from(amount != KNOWN))
+    Source::new("add.cl", text)
+        .define("AMOUNT", format!("{amount}u"))
+        .define("PRINTS", u8::from(amount != KNOWN))
 }

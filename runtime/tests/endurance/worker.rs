@@ -1,4 +1,5 @@
-//! One thread's random steps. It knows what each of its buffers must hold, and waits only where a step says so.
+//! One thread's random steps. It knows what each of its buffers must hold, and waits only where a
+//! step says so.
 
 use std::pin::pin;
 use std::task::{Context, Waker};
@@ -51,16 +52,31 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(devices: &'a [Device], kernels: Kernels, tally: &Buffer<u32>, seed: u64) -> Result<Self> {
+    pub fn new(
+        devices: &'a [Device],
+        kernels: Kernels,
+        tally: &Buffer<u32>,
+        seed: u64,
+    ) -> Result<Self> {
         let mut random = Rng::with_seed(seed);
         let queues = devices.iter().map(Device::queue).collect::<Result<_>>()?;
-        let buffers = (0..BUFFERS).map(|_| new_buffer(&mut random, devices)).collect::<Result<_>>()?;
-        Ok(Self { random, kernels, devices, queues, buffers, tally: tally.slice(..)?, additions: 0 })
+        let buffers =
+            (0..BUFFERS).map(|_| new_buffer(&mut random, devices)).collect::<Result<_>>()?;
+        Ok(Self {
+            random,
+            kernels,
+            devices,
+            queues,
+            buffers,
+            tally: tally.slice(..)?,
+            additions: 0,
+        })
     }
 
     /// Returns what it has added to the tally.
     pub fn run(mut self, steps: u32) -> Result<u32> {
-        let choices = Vec::from_iter(STEPS.iter().flat_map(|&(weight, step)| (0..weight).map(move |_| step)));
+        let choices =
+            Vec::from_iter(STEPS.iter().flat_map(|&(weight, step)| (0..weight).map(move |_| step)));
         for _ in 0..steps {
             let queue = self.random.choice(&self.queues).unwrap().clone();
             self.random.choice(&choices).unwrap()(&mut self, &queue)?;
@@ -69,7 +85,9 @@ impl<'a> Worker<'a> {
             assert_eq!(self.queues[0].read(buffer)?, *expected);
         }
         // Failures that were left unread come now, one at a time.
-        self.queues.iter().for_each(|queue| while queue.finish().is_err_and(failures::is_intended) {});
+        self.queues
+            .iter()
+            .for_each(|queue| while queue.finish().is_err_and(failures::is_intended) {});
         Ok(self.additions)
     }
 
@@ -83,7 +101,11 @@ impl<'a> Worker<'a> {
     }
 
     /// Has `start` add an amount to some part, and then waits, polls or just drops the event.
-    fn add(&mut self, amount: u32, start: impl FnOnce(&mut Buffer<u32>) -> Result<Event>) -> Result<()> {
+    fn add(
+        &mut self,
+        amount: u32,
+        start: impl FnOnce(&mut Buffer<u32>) -> Result<Event>,
+    ) -> Result<()> {
         let (mut part, expected) = self.part()?;
         expected.iter_mut().for_each(|value| *value = value.wrapping_add(amount));
         let event = start(&mut part)?;
@@ -96,10 +118,15 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Other threads often want the same kernel. Vendors' compilers are slow, so theirs are seldom new.
+    /// Other threads often want the same kernel. Vendors' compilers are slow, so theirs are seldom
+    /// new.
     fn compiled_in(&mut self, queue: &Queue) -> u32 {
         let odds = if queue.device().id() == "cpu" { 2 } else { 16 };
-        if self.kernels == Kernels::AlsoNew && self.random.u32(..odds) == 0 { self.random.u32(..) } else { KNOWN }
+        if self.kernels == Kernels::AlsoNew && self.random.u32(..odds) == 0 {
+            self.random.u32(..)
+        } else {
+            KNOWN
+        }
     }
 }
 
@@ -132,7 +159,9 @@ fn launch_block(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
 
 fn launch_children(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
     let amount = worker.random.u32(..);
-    worker.add(amount, |part| kernels::add_in_children(&queue.with_room_for_children(4096), part, amount))
+    worker.add(amount, |part| {
+        kernels::add_in_children(&queue.with_room_for_children(4096), part, amount)
+    })
 }
 
 fn compile_block(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
@@ -157,13 +186,17 @@ fn warm(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
 fn replay(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
     let first = worker.random.u32(..);
     let second = worker.random.u32(..);
-    worker.add(first.wrapping_add(second), |part| kernels::add_in_replays(queue, part, [first, second]))
+    worker.add(first.wrapping_add(second), |part| {
+        kernels::add_in_replays(queue, part, [first, second])
+    })
 }
 
 fn launch_after_signal(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
     let amount = worker.random.u32(..);
     let signal = Signal::new();
-    worker.add(amount, |part| kernels::add(&queue.after([signal.event()]), part, amount).inspect(|_| signal.complete()))
+    worker.add(amount, |part| {
+        kernels::add(&queue.after([signal.event()]), part, amount).inspect(|_| signal.complete())
+    })
 }
 
 fn fill(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
@@ -171,7 +204,11 @@ fn fill(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
     let is_from_host = worker.random.bool();
     let (mut part, expected) = worker.part()?;
     expected.fill(value);
-    if is_from_host { queue.write(&mut part, expected) } else { queue.fill(&mut part, value).map(drop) }
+    if is_from_host {
+        queue.write(&mut part, expected)
+    } else {
+        queue.fill(&mut part, value).map(drop)
+    }
 }
 
 fn copy(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {

@@ -29,11 +29,22 @@ fn values_of_every_kind_arrive() {
     on_every_device(|device, queue| {
         let out = device.zeros::<i64>(9)?;
         let more = device.buffer(&[settings; 2])?;
-        let arguments: [&dyn Argument; 8] =
-            [&-7i8, &out, &settings, &65_000u16, &[3, 0, 10], &more, &[0u8, 0, 0, 200], &(i64::MIN / 2)];
+        let arguments: [&dyn Argument; 8] = [
+            &-7i8,
+            &out,
+            &settings,
+            &65_000u16,
+            &[3, 0, 10],
+            &more,
+            &[0u8, 0, 0, 200],
+            &(i64::MIN / 2),
+        ];
         // SAFETY: it writes nine values, and reads two structs.
         unsafe { queue.launch(9, &kernel(device, "", text)?, &arguments) }?;
-        assert_eq!(queue.read(&out)?, Vec::from_iter((0..9).map(|i| plain[i] + settings.list[i % 3])));
+        assert_eq!(
+            queue.read(&out)?,
+            Vec::from_iter((0..9).map(|i| plain[i] + settings.list[i % 3]))
+        );
         Ok(())
     });
 }
@@ -50,8 +61,10 @@ fn arguments_beyond_the_argument_block_arrive() {
         }}"
     );
     let table = Vec::from_iter(0..3000);
-    let vectors: Vec<[i64; 16]> = (0..40).map(|index| std::array::from_fn(|lane| index * 100 + lane as i64)).collect();
-    let sum = |lane: usize| (0..).zip(&vectors).map(|(index, vector)| index * vector[lane]).sum::<i64>();
+    let vectors: Vec<[i64; 16]> =
+        (0..40).map(|index| std::array::from_fn(|lane| index * 100 + lane as i64)).collect();
+    let sum =
+        |lane: usize| (0..).zip(&vectors).map(|(index, vector)| index * vector[lane]).sum::<i64>();
     on_every_device(|device, queue| {
         let out = device.zeros::<[i64; 16]>(4)?;
         let mut arguments: Vec<&dyn Argument> = vec![&out, &table];
@@ -60,7 +73,8 @@ fn arguments_beyond_the_argument_block_arrive() {
         let range = petrary::Range::from([1, 66_002]).in_groups_of([1, 1]);
         // SAFETY: it writes four vectors.
         unsafe { queue.launch(range, &kernel(device, "", &text)?, &arguments) }?;
-        let expected = [0, 1, 66_000, 66_001].map(|item| std::array::from_fn(|lane| item % 2999 + sum(lane)));
+        let expected =
+            [0, 1, 66_000, 66_001].map(|item| std::array::from_fn(|lane| item % 2999 + sum(lane)));
         assert_eq!(queue.read(&out)?, expected);
         Ok(())
     });
@@ -86,7 +100,10 @@ fn local_pointers_get_memory_of_their_own() {
         let limit = device.limits().local_bytes as usize;
         for bytes in [5, limit - 1024] {
             launch(bytes)?;
-            assert_eq!(queue.read(&out)?, Vec::from_iter((0..10).map(|i| 10_110 * (4 - i % 5) + i / 5)));
+            assert_eq!(
+                queue.read(&out)?,
+                Vec::from_iter((0..10).map(|i| 10_110 * (4 - i % 5) + i / 5))
+            );
         }
         assert_mentions(&refusal(launch(limit)), &["local memory", &limit.to_string()]);
         assert_mentions(&refusal(launch(usize::MAX)), &["local memory"]);
@@ -96,8 +113,8 @@ fn local_pointers_get_memory_of_their_own() {
 
 #[test]
 fn one_buffer_may_be_passed_twice() {
-    let text =
-        "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; to[2] = from == to; }";
+    let text = "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; \
+         to[2] = from == to; }";
     on_every_device(|device, queue| {
         let both = device.zeros::<i32>(3)?;
         // SAFETY: it uses three words.
@@ -110,31 +127,39 @@ fn one_buffer_may_be_passed_twice() {
 #[test]
 fn more_buffers_than_webgpu_binds_arrive_even_twice() {
     let params: String = (0..20).map(|index| format!("global uchar *p{index}, ")).collect();
-    let body: String = (1..20).map(|index| format!("p{index}[i] += p{}[i] + table[n];", index - 1)).collect();
+    let body: String =
+        (1..20).map(|index| format!("p{index}[i] += p{}[i] + table[n];", index - 1)).collect();
     let text = format!(
-        "constant uchar table[] = {{0, 1}}; kernel void k({params}int n) {{ size_t i = get_global_id(0); {body} }}"
+        "constant uchar table[] = {{0, 1}}; kernel void k({params}int n) {{ size_t i = \
+         get_global_id(0); {body} }}"
     );
     on_every_device(|device, queue| {
         let mut expected = Vec::from_iter((0..17).map(|index| [index, 2 * index, 100]));
-        let buffers =
-            expected.iter().map(|bytes: &[u8; 3]| device.buffer(bytes)).collect::<petrary::Result<Vec<_>>>()?;
+        let buffers = expected
+            .iter()
+            .map(|bytes: &[u8; 3]| device.buffer(bytes))
+            .collect::<petrary::Result<Vec<_>>>()?;
         let order = [0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 0, 12, 13, 14, 10, 15, 16];
         let mut arguments = Vec::from_iter(order.map(|index| &buffers[index] as &dyn Argument));
         arguments.push(&1);
         // SAFETY: each buffer has three bytes.
         unsafe { queue.launch(3, &kernel(device, "", &text)?, &arguments) }?;
         for pair in order.windows(2) {
-            expected[pair[1]] =
-                [0, 1, 2].map(|i| expected[pair[1]][i].wrapping_add(expected[pair[0]][i]).wrapping_add(1));
+            expected[pair[1]] = [0, 1, 2]
+                .map(|i| expected[pair[1]][i].wrapping_add(expected[pair[0]][i]).wrapping_add(1));
         }
-        assert_eq!(buffers.iter().map(|buffer| queue.read(buffer)).collect::<petrary::Result<Vec<_>>>()?, expected);
+        assert_eq!(
+            buffers.iter().map(|buffer| queue.read(buffer)).collect::<petrary::Result<Vec<_>>>()?,
+            expected
+        );
         Ok(())
     });
 }
 
 #[test]
 fn a_wrong_argument_names_its_parameter() {
-    let text = "kernel void k(global float *data, uint count, local float *scratch) { data[0] = count; }";
+    let text =
+        "kernel void k(global float *data, uint count, local float *scratch) { data[0] = count; }";
     on_every_device(|device, queue| {
         let kernel = kernel(device, "", text)?;
         let floats = device.zeros::<f32>(1)?;

@@ -1,6 +1,11 @@
 //! Rust in a block means what it means on the host.
 
-#![allow(clippy::bool_comparison, clippy::needless_late_init, clippy::unnecessary_cast, reason = "they are tested")]
+#![allow(
+    clippy::bool_comparison,
+    clippy::needless_late_init,
+    clippy::unnecessary_cast,
+    reason = "they are tested"
+)]
 
 use std::ops::Mul;
 use std::sync::Arc;
@@ -10,8 +15,21 @@ use petrary::{Block, Buffer, Plain, Queue, Scalar, block};
 use crate::support::{assert_agree, assert_mentions, both_ways, on_every_device, refusal};
 
 const INTS: [i32; 11] = [0, 1, -1, 2, 7, -8, 33, 1000, -123_456, i32::MAX, i32::MIN];
-const FLOATS: [f32; 13] =
-    [0.0, -0.0, 1.0, -1.5, 0.3, 2.5, -2.5, 300.7, 5e9, -1e20, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+const FLOATS: [f32; 13] = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.5,
+    0.3,
+    2.5,
+    -2.5,
+    300.7,
+    5e9,
+    -1e20,
+    f32::INFINITY,
+    f32::NEG_INFINITY,
+    f32::NAN,
+];
 
 #[test]
 fn a_changed_capture_changes_the_result() {
@@ -42,7 +60,11 @@ fn captures_look_through_references_and_fields() {
             block!(|i| {
                 const OWN: i64 = 7;
                 let sign = if self.flags.0 && !self.flags.1 { -1 } else { 1 };
-                self.out[i] = sign * (self.step as i64 * SCALE + i64::from(self.table[i]) + *wide as i64 + LOCAL * OWN);
+                self.out[i] = sign
+                    * (self.step as i64 * SCALE
+                        + i64::from(self.table[i])
+                        + *wide as i64
+                        + LOCAL * OWN);
             })
         }
     }
@@ -50,7 +72,10 @@ fn captures_look_through_references_and_fields() {
         let table = Arc::new(device.buffer(&[1, 65_535])?);
         let mut state = State { step: -3, flags: (true, false), table, out: device.zeros(2)? };
         queue.enqueue(2, state.block(&(1 << 40)))?;
-        assert_eq!(queue.read(&state.out)?, [1, 65_535].map(|entry| -(-3000 + entry + (1 << 40) + 35)));
+        assert_eq!(
+            queue.read(&state.out)?,
+            [1, 65_535].map(|entry| -(-3000 + entry + (1 << 40) + 35))
+        );
         Ok(())
     });
 }
@@ -72,7 +97,10 @@ fn each_instance_of_a_generic_function_has_its_own_kernel() {
     on_every_device(|device, queue| {
         assert_eq!(scale(queue, &mut device.buffer(&[1.5f32, -2.0])?, 3.0)?, [4.5, -6.0]);
         assert_eq!(scale(queue, &mut device.buffer(&[7i32, -2])?, 3)?, [21, -6]);
-        assert_eq!([fill::<1>(queue, &mut device.zeros(1)?)?, fill::<2>(queue, &mut device.zeros(1)?)?], [[3], [6]]);
+        assert_eq!(
+            [fill::<1>(queue, &mut device.zeros(1)?)?, fill::<2>(queue, &mut device.zeros(1)?)?],
+            [[3], [6]]
+        );
         Ok(())
     });
 }
@@ -81,9 +109,15 @@ fn each_instance_of_a_generic_function_has_its_own_kernel() {
 fn indices_come_in_up_to_three_dimensions() {
     on_every_device(|device, queue| {
         let mut out = device.zeros::<usize>(5 * 67 * 3)?;
-        queue.enqueue([5, 67, 3], block!(|[x, y, z]| out[(z * 67 + y) * 5 + x] += (z * 67 + y) * 5 + x))?;
+        queue.enqueue(
+            [5, 67, 3],
+            block!(|[x, y, z]| out[(z * 67 + y) * 5 + x] += (z * 67 + y) * 5 + x),
+        )?;
         assert_eq!(queue.read(&out)?, Vec::from_iter(0..out.len()));
-        assert_mentions(&refusal(queue.enqueue((2, 2), block!(|i| out[i] = 0))), &["blocks.rs", "1-D", "2x2"]);
+        assert_mentions(
+            &refusal(queue.enqueue((2, 2), block!(|i| out[i] = 0))),
+            &["blocks.rs", "1-D", "2x2"],
+        );
         Ok(())
     });
 }
@@ -94,14 +128,17 @@ fn integer_operators_wrap_as_in_a_release_build() {
         let x = device.buffer(&[i32::MAX, i32::MIN])?;
         let mut out = device.zeros::<i32>(2)?;
         queue.enqueue(2, block!(|i| out[i] = -((x[i] + 1) * 3 - 5) ^ (x[i] << (33 + i))))?;
-        let expected =
-            |x: i32, count| x.wrapping_add(1).wrapping_mul(3).wrapping_sub(5).wrapping_neg() ^ x.wrapping_shl(count);
+        let expected = |x: i32, count| {
+            x.wrapping_add(1).wrapping_mul(3).wrapping_sub(5).wrapping_neg() ^ x.wrapping_shl(count)
+        };
         assert_eq!(queue.read(&out)?, [expected(i32::MAX, 33), expected(i32::MIN, 34)]);
 
         assert_agree!(device, queue, INTS, |x: i32, y| -> i32 {
             if y == 0 || y == -1 { 9 } else { (x / y) ^ (x % y) }
         });
-        assert_agree!(device, queue, INTS, |x: i32, y| -> u32 { (x as u32 >> (y & 31)) ^ (!x >> (y & 31)) as u32 });
+        assert_agree!(device, queue, INTS, |x: i32, y| -> u32 {
+            (x as u32 >> (y & 31)) ^ (!x >> (y & 31)) as u32
+        });
         assert_agree!(device, queue, INTS, |x: i32, y| -> u8 {
             (x < y) as u8 | u8::from(x as u32 >= y as u32) << 1 | u8::from((x > 0) < (y > 0)) << 2
         });
@@ -116,17 +153,23 @@ fn integer_methods_agree() {
             x.saturating_add(y) ^ x.saturating_sub(y).rotate_left(9)
         });
         assert_agree!(device, queue, [0, 1, 2, 100, 200, 255], |x: u8, y| -> u8 {
-            x.saturating_add(y) ^ x.saturating_sub(y).rotate_right(y as u32) ^ x.wrapping_mul(y).wrapping_neg()
+            x.saturating_add(y)
+                ^ x.saturating_sub(y).rotate_right(y as u32)
+                ^ x.wrapping_mul(y).wrapping_neg()
         });
         assert_agree!(device, queue, INTS, |x: i32, y| -> u32 {
             x.abs_diff(y)
                 ^ x.unsigned_abs()
-                ^ (x.count_ones() + 64 * (y as i16).leading_zeros() + 4096 * (y as u64).trailing_zeros())
+                ^ (x.count_ones()
+                    + 64 * (y as i16).leading_zeros()
+                    + 4096 * (y as u64).trailing_zeros())
         });
         assert_agree!(device, queue, INTS, |x: i32, y| -> i32 {
             x.min(y) ^ i32::max(x, 5) ^ y.clamp(-8, 40) ^ x.rem_euclid(-7)
         });
-        assert_agree!(device, queue, [0, 1, 2, 5, 9], |x: u64, y| -> u64 { x.pow(y as u32) + y.pow(5) });
+        assert_agree!(device, queue, [0, 1, 2, 5, 9], |x: u64, y| -> u64 {
+            x.pow(y as u32) + y.pow(5)
+        });
         Ok(())
     });
 }
@@ -145,7 +188,9 @@ fn casts_saturate_and_wrap() {
         assert_agree!(device, queue, INTS, |x: i32, y| -> f32 {
             x as f32 + y as u32 as f32 + x as i8 as f32 + 1 as f32
         });
-        assert_agree!(device, queue, INTS, |x: i32, y| -> u64 { x as u64 ^ y as u16 as u64 ^ 5_000_000_000 as u64 });
+        assert_agree!(device, queue, INTS, |x: i32, y| -> u64 {
+            x as u64 ^ y as u16 as u64 ^ 5_000_000_000 as u64
+        });
         Ok(())
     });
 }
@@ -154,15 +199,24 @@ fn casts_saturate_and_wrap() {
 fn exact_float_methods_agree() {
     on_every_device(|device, queue| {
         assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 { x * y + 0.1 });
-        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 { x.floor() - y.ceil() * x.trunc() });
-        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 { x.round() + y.round_ties_even() * 8.0 });
-        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 { x.abs().min(y.abs()) + f32::max(x, 0.5).fract() });
-        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 { x.clamp(-1.0, 2.0).copysign(y) * y.signum() });
+        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 {
+            x.floor() - y.ceil() * x.trunc()
+        });
+        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 {
+            x.round() + y.round_ties_even() * 8.0
+        });
+        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 {
+            x.abs().min(y.abs()) + f32::max(x, 0.5).fract()
+        });
+        assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 {
+            x.clamp(-1.0, 2.0).copysign(y) * y.signum()
+        });
         assert_agree!(device, queue, FLOATS, |x: f32, y| -> f32 { x % y });
         assert_agree!(device, queue, FLOATS, |x: f32, y| -> u32 {
             let kinds = x.is_nan() as u32 + 2 * x.is_finite() as u32 + 4 * x.is_infinite() as u32;
             let order = (x < y) as u32 + 2 * (x >= y) as u32 + 4 * (x != y) as u32;
-            f32::from_bits(y.to_bits() >> 1).to_bits() ^ (kinds + 8 * order + 64 * y.is_sign_negative() as u32)
+            f32::from_bits(y.to_bits() >> 1).to_bits()
+                ^ (kinds + 8 * order + 64 * y.is_sign_negative() as u32)
         });
         Ok(())
     });
@@ -303,17 +357,35 @@ fn a_block_returns_early_and_runs_operands_in_order() {
 fn further_integer_methods_agree() {
     on_every_device(|device, queue| {
         assert_agree!(device, queue, INTS, |x: i32, y| -> i32 {
-            x.saturating_mul(y) ^ x.midpoint(y).rotate_left(5) ^ (x.div_euclid(-7) + y.div_euclid(8)) ^ x.signum() << 9
+            x.saturating_mul(y)
+                ^ x.midpoint(y).rotate_left(5)
+                ^ (x.div_euclid(-7) + y.div_euclid(8))
+                ^ x.signum() << 9
         });
         assert_agree!(device, queue, [i8::MIN, -3, -1, 0, 2, 64, i8::MAX], |x: i8, y| -> i8 {
-            x.saturating_mul(y) ^ x.reverse_bits() ^ y.wrapping_abs() ^ i8::from(x.is_positive() == y.is_negative())
+            x.saturating_mul(y)
+                ^ x.reverse_bits()
+                ^ y.wrapping_abs()
+                ^ i8::from(x.is_positive() == y.is_negative())
         });
-        assert_agree!(device, queue, [0, 1, 2, 3, 8, 1000, 1 << 40, u64::MAX - 9], |x: u64, y| -> u64 {
-            let counts = x.count_zeros() + 99 * x.leading_ones() + 9999 * y.trailing_ones();
-            let facts = u64::from(x.is_multiple_of(y)) + 2 * u64::from(x.is_power_of_two());
-            let rounded = x.div_ceil(y.max(1)) ^ (x / 2).next_power_of_two() ^ y.next_multiple_of(7);
-            x.saturating_mul(y) ^ x.midpoint(y) ^ x.swap_bytes() ^ y.reverse_bits() ^ rounded ^ facts ^ counts as u64
-        });
+        assert_agree!(
+            device,
+            queue,
+            [0, 1, 2, 3, 8, 1000, 1 << 40, u64::MAX - 9],
+            |x: u64, y| -> u64 {
+                let counts = x.count_zeros() + 99 * x.leading_ones() + 9999 * y.trailing_ones();
+                let facts = u64::from(x.is_multiple_of(y)) + 2 * u64::from(x.is_power_of_two());
+                let rounded =
+                    x.div_ceil(y.max(1)) ^ (x / 2).next_power_of_two() ^ y.next_multiple_of(7);
+                x.saturating_mul(y)
+                    ^ x.midpoint(y)
+                    ^ x.swap_bytes()
+                    ^ y.reverse_bits()
+                    ^ rounded
+                    ^ facts
+                    ^ counts as u64
+            }
+        );
         Ok(())
     });
 }
@@ -322,7 +394,10 @@ fn further_integer_methods_agree() {
 fn whole_powers_and_quotients_of_floats_are_exact() {
     on_every_device(|device, queue| {
         assert_agree!(device, queue, [-7.0, -2.0, 1.0, 3.0], |x: f32, y| -> f32 {
-            x.powi(2) + x.powi(0) + (y + 0.5).powi(x.abs() as i32) + x.div_euclid(4.0f32.copysign(y))
+            x.powi(2)
+                + x.powi(0)
+                + (y + 0.5).powi(x.abs() as i32)
+                + x.div_euclid(4.0f32.copysign(y))
         });
         assert_agree!(device, queue, FLOATS, |x: f32, y| -> u8 {
             (-1.5..y).contains(&x) as u8 + 2 * (y..=2.5).contains(&x) as u8

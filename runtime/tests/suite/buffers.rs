@@ -14,7 +14,9 @@ fn values_come_back_as_they_went() {
             let mut buffer = device.zeros::<u8>(len)?;
             assert!(queue.read(&buffer)? == vec![0; len]);
             queue.write(&mut buffer, &values)?;
-            assert!(queue.read(&buffer)? == values && queue.read(&device.buffer(&values)?)? == values);
+            assert!(
+                queue.read(&buffer)? == values && queue.read(&device.buffer(&values)?)? == values
+            );
         }
         Ok(())
     });
@@ -90,9 +92,14 @@ fn threads_share_a_device_with_more_launches_than_stay_in_flight() {
             queue.finish().and_then(|()| queue.read(&total))
         };
         let totals = thread::scope(|scope| {
-            [1, 2, 3].map(|step| scope.spawn(move || count(step))).map(|thread| thread.join().unwrap())
+            [1, 2, 3]
+                .map(|step| scope.spawn(move || count(step)))
+                .map(|thread| thread.join().unwrap())
         });
-        assert_eq!(totals.into_iter().collect::<petrary::Result<Vec<_>>>()?, [[1500], [3000], [4500]]);
+        assert_eq!(
+            totals.into_iter().collect::<petrary::Result<Vec<_>>>()?,
+            [[1500], [3000], [4500]]
+        );
         Ok(())
     });
 }

@@ -1,6 +1,8 @@
-//! Kernels with known results, on the interpreter, on every device, and through the vendors' checkers.
+//! Kernels with known results, on the interpreter, on every device, and through the vendors'
+//! checkers.
 //!
-//! Each file holds a kernel `k(global int *out)`, where `out[i]` starts as `i`, under a header of comments:
+//! Each file holds a kernel `k(global int *out)`, where `out[i]` starts as `i`, under a header of
+//! comments:
 //!
 //! | Header | Meaning |
 //! |---|---|
@@ -36,15 +38,22 @@ struct Case {
 
 impl Case {
     fn all() -> Vec<Self> {
-        let paths = FOLDERS.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path());
-        let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "cl"));
-        let cases: Vec<_> = paths.map(|path| Self { text: fs::read_to_string(&path).unwrap(), path }).collect();
+        let paths = FOLDERS
+            .iter()
+            .flat_map(|folder| fs::read_dir(folder).unwrap())
+            .map(|entry| entry.unwrap().path());
+        let paths =
+            paths.filter(|path| path.extension().is_some_and(|extension| extension == "cl"));
+        let cases: Vec<_> =
+            paths.map(|path| Self { text: fs::read_to_string(&path).unwrap(), path }).collect();
         assert!(cases.len() > 40);
         cases
     }
 
     fn header(&self, key: &str) -> Option<&str> {
-        self.text.lines().find_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(": "))
+        self.text
+            .lines()
+            .find_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(": "))
     }
 
     fn options(&self) -> &str {
@@ -62,13 +71,15 @@ impl Case {
     /// The range and the group size, unless it is not to be launched.
     fn sizes(&self) -> Option<[Vec<usize>; 2]> {
         let (range, group) = self.header("launch").unwrap_or("1 / 1").split_once('/').unwrap();
-        let sizes = [range, group].map(|sizes| sizes.split(',').map(|size| size.trim().parse().unwrap()).collect());
+        let sizes = [range, group]
+            .map(|sizes| sizes.split(',').map(|size| size.trim().parse().unwrap()).collect());
         (self.header("expect") != Some("builds") && !self.is_refused()).then_some(sizes)
     }
 
     fn fits(&self, device: &Device) -> bool {
         let items = self.sizes().map_or(1, |[_, group]| group.iter().product());
-        items <= device.limits().group_items as usize && (device.limits().f64 || self.header("needs") != Some("double"))
+        items <= device.limits().group_items as usize
+            && (device.limits().f64 || self.header("needs") != Some("double"))
     }
 
     fn words(&self, range: &[usize]) -> Vec<i32> {
@@ -79,11 +90,13 @@ impl Case {
     /// What is wrong with an outcome: the words, if it was launched, or the error.
     fn fault(&self, outcome: Result<Vec<i32>, String>) -> Option<String> {
         let fault = match (self.header("expect"), outcome) {
-            (Some(expect), Err(message)) if let Some((place, topic)) = expect.split_once(" about ") => {
+            (Some(expect), Err(message))
+                if let Some((place, topic)) = expect.split_once(" about ") =>
+            {
                 let place = place.strip_prefix("error at ").unwrap_or_default();
-                let explains = message
-                    .lines()
-                    .any(|line| line.starts_with("error") && line.to_lowercase().contains(&topic.to_lowercase()));
+                let explains = message.lines().any(|line| {
+                    line.starts_with("error") && line.to_lowercase().contains(&topic.to_lowercase())
+                });
                 (!message.contains(place) || !explains).then_some(message)
             }
             (_, Err(message)) => Some(message),
@@ -92,7 +105,9 @@ impl Case {
                 let found = words.iter().map(i32::to_string).collect::<Vec<_>>().join(" ");
                 (found != expect).then(|| format!("got `{found}`"))
             }
-            (None, Ok(words)) => (words[0] != 0).then(|| format!("the check on line {} failed", words[0])),
+            (None, Ok(words)) => {
+                (words[0] != 0).then(|| format!("the check on line {} failed", words[0]))
+            }
         };
         fault.map(|fault| format!("{}: {fault}", self.path.display()))
     }
@@ -119,7 +134,9 @@ fn on_device(case: &Case, device: &Device, options: &str) -> petrary::Result<Vec
 }
 
 fn assert_known_results(device: &Device, options: &str) {
-    let fault = |case: Case| case.fault(on_device(&case, device, options).map_err(|error| error.to_string()));
+    let fault = |case: Case| {
+        case.fault(on_device(&case, device, options).map_err(|error| error.to_string()))
+    };
     let faults = Case::all().into_iter().filter(|case| case.fits(device)).filter_map(fault);
     assert_none(faults.map(|fault| format!("on {device}: {fault}")));
 }
@@ -142,18 +159,23 @@ fn none_has_a_race_or_runs_out_of_time() {
 /// Drivers read the variable once, so this runs other tests in a process of their own.
 #[test]
 fn vulkan_does_without_narrow_storage() {
-    let Some(device) = DEVICES.iter().find(|device| device.id().starts_with("vulkan")) else { return };
+    let Some(device) = DEVICES.iter().find(|device| device.id().starts_with("vulkan")) else {
+        return;
+    };
     let mut suite = Command::new(std::env::current_exe().unwrap());
     suite.env("PETRARY_DEVICE", device.id()).env("PETRARY_TEST_VULKAN_WORDS", "1");
-    let tests = ["cases::every_device_gives_the_known_results", "builtins::memory::vectors_are_stored"];
+    let tests =
+        ["cases::every_device_gives_the_known_results", "builtins::memory::vectors_are_stored"];
     let output = suite.args(tests).output().unwrap();
-    let [report, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    let [report, errors] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(report.contains("ok. 2 passed"), "{report}{errors}");
 }
 
 #[test]
 fn opencl_c_keeps_the_size_that_a_kernel_requires() {
-    let text = "__attribute__((reqd_work_group_size(64, 2, 1))) kernel void k(global int *out) { *out = 1; }";
+    let text = "__attribute__((reqd_work_group_size(64, 2, 1))) kernel void k(global int *out) { *out = \
+         1; }";
     let code = Source::new("k.cl", text).compile(&"opencl-c".parse().unwrap(), None).unwrap().code;
     assert!(String::from_utf8(code).unwrap().contains("reqd_work_group_size(64, 2, 1)"));
 }
@@ -166,11 +188,17 @@ impl Includes for Disk {
     }
 }
 
-fn interpret(case: &Case, module: &ir::Module, [range, group]: &[Vec<usize>; 2]) -> Result<Vec<i32>, String> {
+fn interpret(
+    case: &Case,
+    module: &ir::Module,
+    [range, group]: &[Vec<usize>; 2],
+) -> Result<Vec<i32>, String> {
     let wide = |sizes: &[usize]| sizes.iter().map(|&size| size as u64).collect::<Vec<_>>();
-    let mut out = [Argument::Buffer(case.words(range).into_iter().flat_map(i32::to_le_bytes).collect())];
+    let mut out =
+        [Argument::Buffer(case.words(range).into_iter().flat_map(i32::to_le_bytes).collect())];
     let launch = Launch::new(&wide(range), &wide(group));
-    interp::run(ir::verify(module).unwrap(), "k", launch, &mut out).map_err(|error| error.to_string())?;
+    interp::run(ir::verify(module).unwrap(), "k", launch, &mut out)
+        .map_err(|error| error.to_string())?;
     let [Argument::Buffer(bytes)] = out else { unreachable!("it was a buffer") };
     Ok(bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect())
 }
@@ -179,21 +207,31 @@ fn interpret(case: &Case, module: &ir::Module, [range, group]: &[Vec<usize>; 2])
 fn the_interpreter_gives_them_at_each_stage() {
     let target = Target { argument_bytes: 1024, ..Target::modest(Format::OpenClC) };
     for (sizes, case) in Case::all().into_iter().filter_map(|case| Some((case.sizes()?, case))) {
-        let translation =
-            translate(case.path.to_str().unwrap(), case.text.as_bytes(), case.options(), &target, &mut Disk);
+        let translation = translate(
+            case.path.to_str().unwrap(),
+            case.text.as_bytes(),
+            case.options(),
+            &target,
+            &mut Disk,
+        );
         let first = translation.unwrap().module;
         let kernel = first.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
         let optimised = optimise(&first, &[kernel], Barriers::MayBeCalled).unwrap();
         let text = ir::text::print(&optimised);
         let mut lowered = ir::text::parse("optimised.ir", &text).unwrap();
         assert_eq!(ir::text::print(&lowered), text);
-        // Children's captures would first have to become records, which the interpreter does not drain.
+        // Children's captures would first have to become records, which the interpreter does not
+        // drain.
         if lowered.children.is_empty() {
             lower::memory(&mut lowered);
         }
-        let fault = |(stage, module)| Some(format!("{stage}: {}", case.fault(interpret(&case, module, &sizes))?));
+        let fault = |(stage, module)| {
+            Some(format!("{stage}: {}", case.fault(interpret(&case, module, &sizes))?))
+        };
         assert_none(
-            [("translated", &first), ("optimised", &optimised), ("lowered", &lowered)].into_iter().filter_map(fault),
+            [("translated", &first), ("optimised", &optimised), ("lowered", &lowered)]
+                .into_iter()
+                .filter_map(fault),
         );
     }
 }
@@ -206,9 +244,14 @@ fn check_with(target: &str, tool: &std::ffi::OsStr, arguments: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let fault = |case: Case| {
         let compile = || case.source().compile(&target.parse().unwrap(), None).unwrap().code;
-        assert!(compile() == compile(), "the output for {} differs from run to run", case.path.display());
+        assert!(
+            compile() == compile(),
+            "the output for {} differs from run to run",
+            case.path.display()
+        );
         fs::write(folder.path().join("code"), compile()).unwrap();
-        let output = Command::new(tool).args(arguments).arg("code").current_dir(&folder).output().unwrap();
+        let output =
+            Command::new(tool).args(arguments).arg("code").current_dir(&folder).output().unwrap();
         let complaint = String::from_utf8_lossy(&output.stderr);
         (!output.status.success()).then(|| format!("{}: {complaint}", case.path.display()))
     };
@@ -222,5 +265,9 @@ fn spirv_for_no_device_passes_spirv_val() {
 
 #[test]
 fn ptx_for_no_device_passes_ptxas() {
-    check_with("ptx:sm_75", &std::env::var_os("CUDA_STAND_IN_PTXAS").unwrap_or("ptxas".into()), &["-arch=sm_75"]);
+    check_with(
+        "ptx:sm_75",
+        &std::env::var_os("CUDA_STAND_IN_PTXAS").unwrap_or("ptxas".into()),
+        &["-arch=sm_75"],
+    );
 }

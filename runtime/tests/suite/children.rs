@@ -5,9 +5,17 @@ use petrary::{Device, Error, Queue, Range, Result};
 use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 
 /// Runs a body with `out`, a queue `q`, and `NOW` for the flags.
-fn run(device: &Device, queue: &Queue, options: &str, items: usize, words: usize, body: &str) -> Result<Vec<i32>> {
+fn run(
+    device: &Device,
+    queue: &Queue,
+    options: &str,
+    items: usize,
+    words: usize,
+    body: &str,
+) -> Result<Vec<i32>> {
     let text = format!(
-        "#define NOW CLK_ENQUEUE_FLAGS_NO_WAIT\nkernel void k(global int *out) {{ queue_t q = get_default_queue(); {body} }}"
+        "#define NOW CLK_ENQUEUE_FLAGS_NO_WAIT\nkernel void k(global int *out) {{ queue_t q = \
+         get_default_queue(); {body} }}"
     );
     let kernel = kernel(device, &format!("-cl-std=CL2.0 {options}"), &text)?;
     let out = device.zeros::<i32>(words)?;
@@ -18,7 +26,8 @@ fn run(device: &Device, queue: &Queue, options: &str, items: usize, words: usize
 
 #[test]
 fn a_full_queue_refuses_the_rest_and_runs_those_that_fit() {
-    let body = "int i = get_global_id(0); out[i] = enqueue_kernel(q, NOW, ndrange_1D(1), ^{ out[i] = 1; });";
+    let body = "int i = get_global_id(0); out[i] = enqueue_kernel(q, NOW, ndrange_1D(1), ^{ out[i] = 1; \
+         });";
     on_every_device(|device, queue| {
         for (options, refusal) in [("", -101), ("-g", -161)] {
             let out = run(device, &queue.with_room_for_children(800), options, 300, 300, body)?;
@@ -38,8 +47,9 @@ fn children_of_all_sizes_each_see_their_own_range() {
         });";
     on_every_device(|device, queue| {
         let items = |parent: i32| if parent == 5 { 300_000 } else { parent * parent % 301 };
-        let expected: Vec<_> =
-            (0..200).map(|parent| (0..items(parent)).filter(|index| index % 100 < 3).count() as i32).collect();
+        let expected: Vec<_> = (0..200)
+            .map(|parent| (0..items(parent)).filter(|index| index % 100 < 3).count() as i32)
+            .collect();
         assert_eq!(run(device, queue, "", 200, 200, body)?, expected);
         Ok(())
     });
@@ -64,10 +74,18 @@ fn children_that_can_never_run_are_an_error() {
         enqueue_kernel(q, NOW, ndrange_1D(1), 1, &gate, &done, ^{ out[0] = 1; });
         enqueue_kernel(q, NOW, ndrange_1D(1), 1, &done, NULL, ^{ out[0] = 2; });";
     on_every_device(|device, queue| {
-        assert_mentions(&refusal(run(device, queue, "", 1, 1, waiting)), &["2 children", "nothing completes"]);
-        let outcome = run(device, queue, "", 1, 1, &format!("{waiting} set_user_event_status(gate, -7);"));
-        assert!(matches!(&outcome, Err(Error::Cancelled { message, .. }) if message.contains("-7")), "{outcome:?}");
-        let greedy = "enqueue_kernel(q, NOW, ndrange_1D(1), ^(local void *p) { *(local int *)p = 1; out[0] = *(volatile local int *)p; }, 1u << 30);";
+        assert_mentions(
+            &refusal(run(device, queue, "", 1, 1, waiting)),
+            &["2 children", "nothing completes"],
+        );
+        let outcome =
+            run(device, queue, "", 1, 1, &format!("{waiting} set_user_event_status(gate, -7);"));
+        assert!(
+            matches!(&outcome, Err(Error::Cancelled { message, .. }) if message.contains("-7")),
+            "{outcome:?}"
+        );
+        let greedy = "enqueue_kernel(q, NOW, ndrange_1D(1), ^(local void *p) { *(local int *)p = 1; out[0] \
+             = *(volatile local int *)p; }, 1u << 30);";
         assert_mentions(&refusal(run(device, queue, "", 1, 1, greedy)), &["local memory"]);
         Ok(())
     });
@@ -105,11 +123,15 @@ fn captured_pointers_reach_any_of_many_buffers() {
     on_every_device(|device, queue| {
         let shared = device.buffer(&[10, 20])?;
         let kernel = kernel(device, "-cl-std=CL2.0", &text)?;
-        let mut buffers = (0..8).map(|index| device.buffer(&[index])).collect::<Result<Vec<_>>>()?;
+        let mut buffers =
+            (0..8).map(|index| device.buffer(&[index])).collect::<Result<Vec<_>>>()?;
         buffers.extend([shared.slice(1..)?, shared.slice(..1)?]);
         // SAFETY: each buffer has a value.
-        unsafe { queue.launch(10, &kernel, &buffers.iter().map(|buffer| buffer as _).collect::<Vec<_>>()) }?;
-        let found = buffers.iter().map(|buffer| Ok(queue.read(buffer)?[0])).collect::<Result<Vec<_>>>()?;
+        unsafe {
+            queue.launch(10, &kernel, &buffers.iter().map(|buffer| buffer as _).collect::<Vec<_>>())
+        }?;
+        let found =
+            buffers.iter().map(|buffer| Ok(queue.read(buffer)?[0])).collect::<Result<Vec<_>>>()?;
         assert_eq!(found, [1, 3, 3, 5, 5, 7, 7, 9, 21, 12]);
         Ok(())
     });

@@ -15,7 +15,10 @@ fn a_long_wait_spins_no_core() -> Result<()> {
     let queue = device.queue()?;
     let out = device.zeros::<u32>(1)?;
     // SAFETY: the kernel writes one value.
-    unsafe { queue.launch(1, &kernel(&device, "", "kernel void k(global uint *x) { *x = 7; }")?, &[&out]) }?.wait()?;
+    unsafe {
+        queue.launch(1, &kernel(&device, "", "kernel void k(global uint *x) { *x = 7; }")?, &[&out])
+    }?
+    .wait()?;
     assert_eq!(queue.read(&out)?, [7]);
     Ok(())
 }
@@ -59,10 +62,15 @@ fn the_private_memory_that_a_kernel_may_have_fits_the_device_and_is_given_back()
     let device = Device::open("cuda")?;
     let queue = device.queue()?;
     let out = device.buffer(&[3u32])?;
-    let text = "kernel void k(global uint *x) { uchar all[BYTES]; all[*x] = 5; *x = all[x[0] % BYTES]; }";
-    let with_bytes = |bytes: u32| device.build(&Source::new("k.cl", text).define("BYTES", bytes))?.kernel("k");
+    let text =
+        "kernel void k(global uint *x) { uchar all[BYTES]; all[*x] = 5; *x = all[x[0] % BYTES]; }";
+    let with_bytes =
+        |bytes: u32| device.build(&Source::new("k.cl", text).define("BYTES", bytes))?.kernel("k");
     // The stand-in has 2 GiB for 8,192 threads.
-    assert_mentions(&refusal(with_bytes(300 << 10)), &["307200 bytes of private memory", "has 229376"]);
+    assert_mentions(
+        &refusal(with_bytes(300 << 10)),
+        &["307200 bytes of private memory", "has 229376"],
+    );
     // SAFETY: the kernel keeps to one value, which is a valid index.
     unsafe { queue.launch(1, &with_bytes(229_376)?, &[&out]) }?;
     assert_eq!(queue.read(&out)?, [5]);

@@ -17,11 +17,15 @@ fn a_generic_function_from_another_crate_serves_two_types() {
         queue.enqueue(
             8,
             block!(|i| {
-                let whole = polynomial(&int_buffer, i as i32) + device_library::horner::<i32>(&int_buffer, -1);
-                out[i] = whole as f32 + device_library::polynomials::horner(&float_buffer[..], i as f32);
+                let whole = polynomial(&int_buffer, i as i32)
+                    + device_library::horner::<i32>(&int_buffer, -1);
+                out[i] =
+                    whole as f32 + device_library::polynomials::horner(&float_buffer[..], i as f32);
             }),
         )?;
-        let expected = |i| (polynomial(&ints, i) + polynomial(&ints, -1)) as f32 + polynomial(&floats, i as f32);
+        let expected = |i| {
+            (polynomial(&ints, i) + polynomial(&ints, -1)) as f32 + polynomial(&floats, i as f32)
+        };
         assert_eq!(queue.read(&out)?, Vec::from_iter((0..8).map(expected)));
         Ok(())
     });
@@ -105,7 +109,10 @@ fn slices_are_passed_to_real_calls() {
     on_every_device(|device, queue| {
         let values = device.buffer(&[1u8, 5, 3, 9])?;
         let mut marks = device.buffer(&[0u8, 0, 0, 0, 255, 0])?;
-        queue.enqueue(6, block!(|i| mark(&mut marks, i, first_above(&values, 3 * i as u8) as u8 + 10)))?;
+        queue.enqueue(
+            6,
+            block!(|i| mark(&mut marks, i, first_above(&values, 3 * i as u8) as u8 + 10)),
+        )?;
         assert_eq!(queue.read(&marks)?, [10, 11, 13, 14, 255, 0]);
         Ok(())
     });

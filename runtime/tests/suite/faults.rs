@@ -11,7 +11,9 @@ fn an_index_out_of_range_is_an_error_with_its_line() {
         let mut y = device.zeros::<i32>(4)?;
         let block = block!(|i| y[i] = x[i] + 10);
         let expected_line = line!();
-        let Err(Error::Fault { message, file, line, .. }) = queue.enqueue(4, block)?.wait() else { panic!("no fault") };
+        let Err(Error::Fault { message, file, line, .. }) = queue.enqueue(4, block)?.wait() else {
+            panic!("no fault")
+        };
         assert_eq!((&*file, line), (file!(), expected_line));
         assert_mentions(&message, &["length is 3", "index is 3"]);
         assert_mentions(&refusal(queue.read(&y)), &[&format!("faults.rs:{line}")]);
@@ -27,7 +29,9 @@ fn equal_blocks_on_different_lines_name_their_own() {
         let first = (refusal(queue.enqueue(1, block!(|i| y[i] = 1))?.wait()), line!());
         queue.write(&mut y, &[])?;
         let second = (refusal(queue.enqueue(1, block!(|i| y[i] = 1))?.wait()), line!());
-        [first, second].iter().for_each(|(message, line)| assert_mentions(message, &[&format!(":{line}:")]));
+        [first, second]
+            .iter()
+            .for_each(|(message, line)| assert_mentions(message, &[&format!(":{line}:")]));
         Ok(())
     });
 }

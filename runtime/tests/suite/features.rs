@@ -5,7 +5,8 @@ use petrary::{Range, Source};
 use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 
 fn wgsl(text: &str) -> petrary::Result<String> {
-    let code = Source::new("test.cl", text).options("-cl-std=CL2.0").compile(&"wgsl".parse()?, None)?.code;
+    let code =
+        Source::new("test.cl", text).options("-cl-std=CL2.0").compile(&"wgsl".parse()?, None)?.code;
     Ok(String::from_utf8(code).unwrap())
 }
 
@@ -23,17 +24,22 @@ fn the_macros_tell_what_the_device_has() {
         let out = device.zeros::<i32>(2)?;
         // SAFETY: the kernel writes these two words.
         unsafe { queue.launch(1, &kernel(device, "", text)?, &[&out]) }?;
-        assert_eq!(queue.read(&out)?, [device.limits().f64, device.limits().atomics64].map(i32::from));
+        assert_eq!(
+            queue.read(&out)?,
+            [device.limits().f64, device.limits().atomics64].map(i32::from)
+        );
         Ok(())
     });
 }
 
 #[test]
 fn long_atomics_are_refused_where_they_are_lacking() {
-    let text = "kernel void k(global long *out, local long *sum) {\n out[0] = atom_add(sum, out[1]); atom_inc(out); }";
+    let text = "kernel void k(global long *out, local long *sum) {\n out[0] = atom_add(sum, out[1]); \
+         atom_inc(out); }";
     assert_mentions(&refusal(wgsl(text)), &["64-bit atomics on local memory", "WGSL", "test.cl:2"]);
     on_every_device(|device, _| {
-        let outcome = device.build(&Source::new("test.cl", text)).and_then(|program| program.warm());
+        let outcome =
+            device.build(&Source::new("test.cl", text)).and_then(|program| program.warm());
         if device.limits().atomics64 {
             outcome?
         } else {
@@ -45,7 +51,8 @@ fn long_atomics_are_refused_where_they_are_lacking() {
 
 #[test]
 fn vulkan_refuses_atomics_of_two_sizes_in_one_local_object() {
-    let text = "kernel void k(global long *out, local long *a, local int *b) { out[0] = atom_inc(a) + atomic_inc(b); }";
+    let text = "kernel void k(global long *out, local long *a, local int *b) { out[0] = atom_inc(a) + \
+         atomic_inc(b); }";
     let outcome = Source::new("test.cl", text).compile(&"spirv".parse().unwrap(), None);
     assert_mentions(&refusal(outcome), &["32-bit and 64-bit atomics", "test.cl:1"]);
 }
@@ -79,15 +86,23 @@ fn wgsl_makes_later_accesses_wait_for_earlier_ones() {
 #[test]
 fn opencl_passes_by_caches_where_groups_meet() {
     let code = |fence: &str| {
-        let text = format!("kernel void k(global int *data) {{ data[1] = data[2]; {fence}; atomic_inc(data); }}");
-        String::from_utf8(Source::new("test.cl", text).compile(&"opencl-c".parse().unwrap(), None).unwrap().code)
-            .unwrap()
+        let text = format!(
+            "kernel void k(global int *data) {{ data[1] = data[2]; {fence}; atomic_inc(data); }}"
+        );
+        String::from_utf8(
+            Source::new("test.cl", text).compile(&"opencl-c".parse().unwrap(), None).unwrap().code,
+        )
+        .unwrap()
     };
-    assert_mentions(&code("mem_fence(CLK_GLOBAL_MEM_FENCE)"), &["volatile _uint", "write_mem_fence"]);
+    assert_mentions(
+        &code("mem_fence(CLK_GLOBAL_MEM_FENCE)"),
+        &["volatile _uint", "write_mem_fence"],
+    );
     assert!(!code("barrier(CLK_GLOBAL_MEM_FENCE)").contains("volatile _uint"));
 }
 
-/// The function is too long for a vendor's compiler to inline. Only groups that run at once can disturb each other.
+/// The function is too long for a vendor's compiler to inline. Only groups that run at once can
+/// disturb each other.
 #[test]
 fn each_group_has_its_own_local_memory_in_a_function_that_is_called() {
     let text = "#define WAIT barrier(CLK_LOCAL_MEM_FENCE);
@@ -104,7 +119,9 @@ fn each_group_has_its_own_local_memory_in_a_function_that_is_called() {
         let items = if device.id().starts_with("opencl") { 1 << 21 } else { 256 };
         let out = device.zeros::<u32>(items)?;
         // SAFETY: the buffer has a value for each work-item.
-        unsafe { queue.launch(Range::from(items).in_groups_of(64), &kernel(device, "", text)?, &[&out]) }?;
+        unsafe {
+            queue.launch(Range::from(items).in_groups_of(64), &kernel(device, "", text)?, &[&out])
+        }?;
         assert!(queue.read(&out)?.into_iter().eq((0..items as u32).map(|item| item ^ 63)));
         Ok(())
     });

@@ -12,13 +12,18 @@ fn hundreds_of_values_live_across_hundreds_of_branches() -> petrary::Result<()> 
         "kernel void k(global uint *out) {{ uint i = get_global_id(0), x = out[i], r = 0; {}
             for (uint round = 0; round < i % 3; round++) {{ {} }}
             {} out[i] += r; }}",
-        each(|n| format!("{} v{n} = x * {n};", ["uint", "uchar", "ulong", "float"][n as usize % 4])),
+        each(|n| format!(
+            "{} v{n} = x * {n};",
+            ["uint", "uchar", "ulong", "float"][n as usize % 4]
+        )),
         each(|n| format!("if (x == {n}) out[i] += v{n};")),
         each(|n| format!("r = r * 3 + (uint)v{n};")),
     );
     let expected = |i: u32| {
         let value = |n: u32| if n % 4 == 1 { i * n % 256 } else { i * n };
-        (0..COUNT).fold(0u32, |r, n| r.wrapping_mul(3).wrapping_add(value(n))).wrapping_add(i + i % 3 * value(i))
+        (0..COUNT)
+            .fold(0u32, |r, n| r.wrapping_mul(3).wrapping_add(value(n)))
+            .wrapping_add(i + i % 3 * value(i))
     };
     let device = Device::open("cpu")?;
     let out = device.buffer(&(0..50).collect::<Vec<u32>>())?;

@@ -40,7 +40,8 @@ fn repeated(count: usize, line: impl Fn(usize) -> String) -> String {
 }
 
 fn conditions(levels: usize) -> String {
-    repeated(levels, |level| format!("if (x > {level}) {{ *out += 1;")) + &"} else *out += 9; *out ^= 5;".repeat(levels)
+    repeated(levels, |level| format!("if (x > {level}) {{ *out += 1;"))
+        + &"} else *out += 9; *out ^= 5;".repeat(levels)
 }
 
 #[test]
@@ -56,7 +57,10 @@ fn loops_calls_and_early_exits_count() {
     assert_refused("", &(loops + &"}".repeat(90)));
     let returns = repeated(10, |value| format!("if (x == {value}) return; *out += 1;"));
     let function = |number, rest: String| {
-        format!("__attribute__((noinline)) void f{number}(volatile global uint *out, int x) {{ {returns} {rest} }}")
+        format!(
+            "__attribute__((noinline)) void f{number}(volatile global uint *out, int x) {{ \
+             {returns} {rest} }}"
+        )
     };
     let callers = repeated(9, |callee| function(callee + 1, format!("f{callee}(out, x - 10);")));
     assert_refused(&(function(0, String::new()) + &callers), "f9(out, x);");
@@ -64,6 +68,7 @@ fn loops_calls_and_early_exits_count() {
 
 #[test]
 fn a_row_of_early_exits_does_not_nest_whatever_their_targets() {
-    let jumps = repeated(105, |value| format!("if (x == {value}) goto end{}; *out += 3;", value / 15));
+    let jumps =
+        repeated(105, |value| format!("if (x == {value}) goto end{}; *out += 3;", value / 15));
     assert_followed(&(jumps + &repeated(7, |end| format!("end{}: *out *= 5;", 6 - end))));
 }

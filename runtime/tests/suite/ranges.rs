@@ -4,8 +4,16 @@ use petrary::{Range, block};
 
 use crate::support::{assert_mentions, kernel, on_every_device, refusal};
 
-const SIZES: [[usize; 3]; 8] =
-    [[1, 1, 1], [257, 1, 1], [1, 1031, 1], [1, 1, 70], [33, 7, 5], [640, 9, 1], [3, 70_001, 1], [0, 5, 5]];
+const SIZES: [[usize; 3]; 8] = [
+    [1, 1, 1],
+    [257, 1, 1],
+    [1, 1031, 1],
+    [1, 1, 70],
+    [33, 7, 5],
+    [640, 9, 1],
+    [3, 70_001, 1],
+    [0, 5, 5],
+];
 
 #[test]
 fn each_item_runs_once_with_no_group_size_given() {
@@ -37,7 +45,9 @@ fn each_item_runs_once_in_small_tiles() {
     }";
     on_every_device(|device, queue| {
         let kernel = kernel(device, "", text)?;
-        for (range, group) in [([72, 24, 1], [8, 8, 1]), ([20, 30, 1], [10, 10, 1]), ([36, 12, 12], [4, 4, 4])] {
+        for (range, group) in
+            [([72, 24, 1], [8, 8, 1]), ([20, 30, 1], [10, 10, 1]), ([36, 12, 12], [4, 4, 4])]
+        {
             let items: usize = range.iter().product();
             let visits = device.zeros::<i32>(items + 300)?;
             // SAFETY: there is a word for each work-item.
@@ -99,7 +109,8 @@ fn work_item_functions_see_one_launch_across_uneven_groups() {
 fn a_required_group_size_is_taken_and_a_bad_one_refused() {
     on_every_device(|device, queue| {
         let plain = kernel(device, "", "kernel void k(global int *out) { *out = 1; }")?;
-        let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { *out = get_num_groups(0); }";
+        let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { *out \
+             = get_num_groups(0); }";
         let fixed = kernel(device, "", fixed)?;
         let out = device.zeros::<i32>(1)?;
         // SAFETY: both kernels write one word.

@@ -1,4 +1,5 @@
-//! What panics on the host ends as a fault, where the skipped step would leave a loop that never ends.
+//! What panics on the host ends as a fault, where the skipped step would leave a loop that never
+//! ends.
 
 use petrary::{Error, Event, Range, atomic, block, device, enqueue, group};
 
@@ -154,7 +155,10 @@ fn loops_in_kernels_with_barriers_end() {
             }
         });
         let range = Range::from(16).in_groups_of(8);
-        assert_faults(queue.enqueue(Range::from(8).in_groups_of(8), around_a_barrier), "out of range");
+        assert_faults(
+            queue.enqueue(Range::from(8).in_groups_of(8), around_a_barrier),
+            "out of range",
+        );
         assert_faults(queue.enqueue(range, before_a_barrier), "out of range");
         assert_faults(queue.enqueue(range, with_anothers_bound), "assertion");
         assert_faults(queue.enqueue(range, that_decides_on_a_barrier), "out of range");
@@ -186,7 +190,8 @@ fn loops_in_functions_that_kernels_with_barriers_call_end() {
             let x = device.zeros::<u32>(if rounds == usize::MAX { 0 } else { 8 })?;
             let mut summed = device.zeros::<u32>(8)?;
             let mut counted = device.zeros::<u32>(8)?;
-            let before_a_barrier = block!(|i| summed[i] = group::sum(stirred(rounds - x[i] as usize) % 16));
+            let before_a_barrier =
+                block!(|i| summed[i] = group::sum(stirred(rounds - x[i] as usize) % 16));
             let that_decides_on_a_barrier = block!(|i| {
                 counted[i] = x[i];
                 for _ in 0..=twice_stirred(rounds) % 4 {
@@ -353,7 +358,9 @@ fn long_loops_of_checked_kernels_end() {
     ];
     on_every_device(|device, queue| {
         for body in bodies {
-            let text = format!("kernel void k(global int *x, ulong n) {{ int sum = 0; {body} x[0] = sum; }}");
+            let text = format!(
+                "kernel void k(global int *x, ulong n) {{ int sum = 0; {body} x[0] = sum; }}"
+            );
             let kernel = kernel(device, "-check", &text)?;
             let x = device.zeros::<i32>(4)?;
             assert_faults(queue.launch_checked(4, &kernel, &[&x, &0u64]), "of global `x`");
@@ -413,7 +420,8 @@ fn checks_that_are_proved_leave_no_test_in_any_loop() -> petrary::Result<()> {
     Ok(())
 }
 
-/// The group then learns of the fault through a byte of the kernel's own memory, which must keep its value.
+/// The group then learns of the fault through a byte of the kernel's own memory, which must keep
+/// its value.
 #[test]
 fn a_loop_with_barriers_ends_in_a_kernel_that_fills_local_memory() {
     on_every_device(|device, queue| {
@@ -495,7 +503,8 @@ fn a_search_with_several_exits_ends_and_otherwise_finds_its_reference() {
             let mut c = out()?;
             let mut d = out()?;
             let mut e = out()?;
-            let by_match = block!(|i| a[i] = group::sum(*find_by_match(&x, &[2, 3], first + x[3] as usize)));
+            let by_match =
+                block!(|i| a[i] = group::sum(*find_by_match(&x, &[2, 3], first + x[3] as usize)));
             let by_breaks = block!(|i| {
                 let mut k = first + x[3] as usize + i;
                 let found = loop {
@@ -558,7 +567,8 @@ fn a_search_with_several_exits_ends_and_otherwise_finds_its_reference() {
     });
 }
 
-/// These references are known to be good, so their uses have no check. A long array of them stays in memory.
+/// These references are known to be good, so their uses have no check. A long array of them stays
+/// in memory.
 #[test]
 fn references_that_a_search_has_not_found_are_not_used() {
     on_every_device(|device, queue| {
@@ -606,16 +616,21 @@ fn references_that_a_search_has_not_found_are_not_used() {
     });
 }
 
-/// The bound of each loop comes from memory, so the compiler cannot tell that the whole group runs it together.
+/// The bound of each loop comes from memory, so the compiler cannot tell that the whole group runs
+/// it together.
 #[test]
 fn checked_loops_with_barriers_end_whatever_decides_their_rounds() {
     let bodies = [
         "for (ulong k = 0; k != x[at] - 1; k++) { sum++; barrier(CLK_LOCAL_MEM_FENCE); }",
         "ulong k = 0; do { barrier(CLK_GLOBAL_MEM_FENCE); sum++; } while (++k != x[at] - 1);",
-        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; if (k % 3 == 2) barrier(CLK_LOCAL_MEM_FENCE); }",
-        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; if (x[at]) barrier(CLK_LOCAL_MEM_FENCE); }",
-        "for (ulong k = 2;; k++) { barrier(CLK_LOCAL_MEM_FENCE); sum++; if (k == x[at]) { sum += out[0]; break; } }",
-        "for (ulong k = 1; k != x[at]; k++) for (int j = 0; j <= x[0] / 9999; j++) { sum++; barrier(0); }",
+        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; if (k % 3 == 2) \
+         barrier(CLK_LOCAL_MEM_FENCE); }",
+        "for (ulong k = 0; k != x[at] - 1; k++) { sum++; if (x[at]) barrier(CLK_LOCAL_MEM_FENCE); \
+         }",
+        "for (ulong k = 2;; k++) { barrier(CLK_LOCAL_MEM_FENCE); sum++; if (k == x[at]) { sum += \
+         out[0]; break; } }",
+        "for (ulong k = 1; k != x[at]; k++) for (int j = 0; j <= x[0] / 9999; j++) { sum++; \
+         barrier(0); }",
     ];
     on_every_device(|device, queue| {
         for body in bodies {
@@ -673,17 +688,24 @@ fn a_loop_that_decides_on_a_barrier_ends_in_a_function_that_is_not_inlined() {
         queue.launch_checked(range, &kernel, &[&x, &out, &0, &0u64])?;
         assert_eq!(queue.read(&out)?, [13, 12, 11, 10]);
         let none = device.zeros::<u32>(0)?;
-        assert_faults(queue.launch_checked(range, &kernel, &[&none, &out, &0, &u64::MAX]), "of global `x`");
+        assert_faults(
+            queue.launch_checked(range, &kernel, &[&none, &out, &0, &u64::MAX]),
+            "of global `x`",
+        );
         // One work-item faults, and those that have not seen it must not go to the barrier alone.
         let untouched = device.zeros::<u32>(4)?;
-        assert_faults(queue.launch_checked(range, &kernel, &[&x, &untouched, &1, &70_000u64]), "of global `x`");
+        assert_faults(
+            queue.launch_checked(range, &kernel, &[&x, &untouched, &1, &70_000u64]),
+            "of global `x`",
+        );
         assert!(queue.read(&untouched).is_err());
         assert_eq!(queue.read(&untouched)?, [0; 4]);
         Ok(())
     });
 }
 
-/// As where the group is proved to run the loop together, it learns of the fault through a byte of the kernel's memory.
+/// As where the group is proved to run the loop together, it learns of the fault through a byte of
+/// the kernel's memory.
 #[test]
 fn a_loop_with_a_bound_from_memory_ends_in_a_kernel_that_fills_local_memory() {
     let text = "kernel void k(global const ulong *x, global uint *out, int at) {

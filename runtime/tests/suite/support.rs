@@ -8,7 +8,8 @@ use petrary::{Device, Kernel, Queue, Source};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir;
 
-/// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which would hide it.
+/// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which
+/// would hide it.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {reason}");
     _ = writeln!(std::io::stderr(), "skipped: {reason}");
@@ -28,7 +29,8 @@ pub fn open_devices() -> Vec<Device> {
         }
     }
     assert!(!devices.is_empty());
-    // All open now: the Vulkan validation layer loses track of objects if one opens while another is in use.
+    // All open now: the Vulkan validation layer loses track of objects if one opens while another
+    // is in use.
     devices.iter().for_each(|device| drop(device.queue().unwrap()));
     devices
 }
@@ -42,7 +44,10 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
 pub fn on_every_device(test: impl Fn(&Device, &Queue) -> petrary::Result<()>) {
     for device in DEVICES.iter() {
         println!("on {device}");
-        device.queue().and_then(|queue| test(device, &queue)).unwrap_or_else(|error| panic!("on {device}: {error}"));
+        device
+            .queue()
+            .and_then(|queue| test(device, &queue))
+            .unwrap_or_else(|error| panic!("on {device}: {error}"));
     }
 }
 
@@ -52,12 +57,20 @@ pub fn kernel(device: &Device, options: &str, text: &str) -> petrary::Result<Ker
 }
 
 pub fn optimised(source: &Source) -> ir::Module {
-    let text = source.compile(&"ir".parse().unwrap(), None).unwrap_or_else(|error| panic!("{error}")).code;
+    let text =
+        source.compile(&"ir".parse().unwrap(), None).unwrap_or_else(|error| panic!("{error}")).code;
     ir::text::parse("test.ir", str::from_utf8(&text).unwrap()).unwrap()
 }
 
-/// Runs `k(in, out)`, and returns the `length` words of `out`. [`interpret_rows`] must have passed the same launch.
-pub fn run_rows(device: &Device, source: &Source, items: usize, input: &[u64], length: usize) -> Vec<u64> {
+/// Runs `k(in, out)`, and returns the `length` words of `out`. [`interpret_rows`] must have passed
+/// the same launch.
+pub fn run_rows(
+    device: &Device,
+    source: &Source,
+    items: usize,
+    input: &[u64],
+    length: usize,
+) -> Vec<u64> {
     let run = || {
         let queue = device.queue()?;
         let kernel = device.build(source)?.kernel("k")?;
@@ -78,7 +91,8 @@ pub fn interpret_rows(module: &ir::Module, items: usize, input: &[u64], length: 
     out.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
 }
 
-/// Runs an expression of `x` and `y` in a block and on the host, for each pair of the values, and returns both results.
+/// Runs an expression of `x` and `y` in a block and on the host, for each pair of the values, and
+/// returns both results.
 macro_rules! both_ways {
     ($device:expr, $queue:expr, $values:expr, |$x:ident: $ty:ty, $y:ident| -> $result:ty $body:block) => {{
         let values: &[$ty] = &$values;
@@ -92,7 +106,8 @@ macro_rules! both_ways {
         $queue.enqueue([count, count], block)?;
         #[allow(unused_variables)]
         let on_host = |$x: $ty, $y: $ty| -> $result { $body };
-        let expected: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| on_host(x, y))).collect();
+        let expected: Vec<_> =
+            values.iter().flat_map(|&x| values.iter().map(move |&y| on_host(x, y))).collect();
         ($queue.read(&out)?, expected)
     }};
 }
@@ -135,11 +150,13 @@ pub fn run_isolated(variables: &[(&str, &str)]) {
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", std::thread::current().name().unwrap()]);
     let output = command.envs(variables.iter().copied()).env(ISOLATED, "1").output().unwrap();
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
 }
 
-/// As [`is_isolated`], if the CUDA stand-in is there. The process has these variables, and no device open.
+/// As [`is_isolated`], if the CUDA stand-in is there. The process has these variables, and no
+/// device open.
 pub fn is_alone_with_stand_in(variables: &[(&str, &str)]) -> bool {
     if std::env::var_os(ISOLATED).is_some() {
         return true;
@@ -165,7 +182,10 @@ pub fn glslang(shader: &str, version: &str) -> Option<Vec<u8>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in.comp"), shader).unwrap();
     let mut command = std::process::Command::new("glslangValidator");
-    let Ok(output) = command.current_dir(&folder).args(["--target-env", version, "in.comp", "-o", "out.spv"]).output()
+    let Ok(output) = command
+        .current_dir(&folder)
+        .args(["--target-env", version, "in.comp", "-o", "out.spv"])
+        .output()
     else {
         skip("there is no glslangValidator");
         return None;
@@ -174,7 +194,8 @@ pub fn glslang(shader: &str, version: &str) -> Option<Vec<u8>> {
     std::fs::read(folder.path().join("out.spv")).ok()
 }
 
-/// The `petrary` that was built last with this test's features, for rustc. What it depends on lies beside it.
+/// The `petrary` that was built last with this test's features, for rustc. What it depends on lies
+/// beside it.
 pub fn library() -> std::path::PathBuf {
     let test = std::env::current_exe().unwrap();
     let features = features_of(&test).expect("Cargo has noted the test's features");
@@ -189,7 +210,11 @@ pub fn library() -> std::path::PathBuf {
 fn features_of(built: &std::path::Path) -> Option<String> {
     let (_, hash) = built.file_stem()?.to_str()?.rsplit_once('-')?;
     let notes = built.parent()?.with_file_name(".fingerprint").join(format!("petrary-{hash}"));
-    let note = notes.read_dir().ok()?.flatten().find(|file| file.path().extension() == Some("json".as_ref()))?;
+    let note = notes
+        .read_dir()
+        .ok()?
+        .flatten()
+        .find(|file| file.path().extension() == Some("json".as_ref()))?;
     let note: serde_json::Value = serde_json::from_slice(&std::fs::read(note.path()).ok()?).ok()?;
     Some(note["features"].as_str()?.to_owned())
 }

@@ -22,7 +22,10 @@ fn a_check_that_one_launch_could_not_fail_still_stops_the_next() {
         ] {
             let from = all.slice(..len).unwrap();
             let outcome = queue
-                .enqueue([SIDE, SIDE], block!(|x, y| out[y * SIDE + x] = from[y * SIDE + x + shift]))
+                .enqueue(
+                    [SIDE, SIDE],
+                    block!(|x, y| out[y * SIDE + x] = from[y * SIDE + x + shift]),
+                )
                 .unwrap()
                 .wait();
             assert!(
@@ -31,7 +34,9 @@ fn a_check_that_one_launch_could_not_fail_still_stops_the_next() {
             );
             // The first read reports the fault again.
             let found = queue.read(&out).or_else(|_| queue.read(&out)).unwrap();
-            let expected = (shift..).take(SIDE * SIDE).map(|index| values[..len].get(index).copied().unwrap_or(0));
+            let expected = (shift..)
+                .take(SIDE * SIDE)
+                .map(|index| values[..len].get(index).copied().unwrap_or(0));
             assert!(found.into_iter().eq(expected), "{device}: {len}, {shift}");
         }
     }
@@ -47,19 +52,29 @@ fn groups_offsets_alignment_and_overlap_may_change_between_launches() {
     let items = SIDE * SIDE;
     for device in DEVICES.iter() {
         let queue = device.queue().unwrap();
-        let kernel = device.build(&Source::new("k.cl", text).define("ITEMS", items)).unwrap().kernel("k").unwrap();
+        let kernel = device
+            .build(&Source::new("k.cl", text).define("ITEMS", items))
+            .unwrap()
+            .kernel("k")
+            .unwrap();
         for (group, offset, skipped, is_in_place) in
             [(64, 0, 0, false), (32, 0, 1, false), (64, 5, 0, false), (64, 0, 0, true)]
         {
-            let [a, out] =
-                [(); 2].map(|()| device.buffer(&vec![1u32; 4 * items + skipped]).unwrap().slice(skipped..).unwrap());
+            let [a, out] = [(); 2].map(|()| {
+                device.buffer(&vec![1u32; 4 * items + skipped]).unwrap().slice(skipped..).unwrap()
+            });
             let range = Range::from(items).in_groups_of(group).starting_at(offset);
             // SAFETY: each buffer has four values for each work-item.
-            unsafe { queue.launch(range, &kernel, &[if is_in_place { &out } else { &a }, &out]) }.unwrap();
+            unsafe { queue.launch(range, &kernel, &[if is_in_place { &out } else { &a }, &out]) }
+                .unwrap();
             let first = (group + offset) as u32;
-            let expected =
-                [first, 2 + if is_in_place { first } else { 1 }, 1, 1].map(|value| vec![value; items]).concat();
-            assert!(queue.read(&out).unwrap() == expected, "{device}: {group}, {offset}, {skipped}, {is_in_place}");
+            let expected = [first, 2 + if is_in_place { first } else { 1 }, 1, 1]
+                .map(|value| vec![value; items])
+                .concat();
+            assert!(
+                queue.read(&out).unwrap() == expected,
+                "{device}: {group}, {offset}, {skipped}, {is_in_place}"
+            );
         }
     }
 }
@@ -71,11 +86,17 @@ fn short_rows_may_change_between_launches() {
     for device in DEVICES.iter() {
         let queue = device.queue().unwrap();
         let kernel = device.build(&Source::new("k.cl", text)).unwrap().kernel("k").unwrap();
-        for (items, group) in [(7, 1), (3 * SIDE * SIDE, 3), (SIDE * SIDE, 8), (SIDE * SIDE, 1), (64, 64)] {
+        for (items, group) in
+            [(7, 1), (3 * SIDE * SIDE, 3), (SIDE * SIDE, 8), (SIDE * SIDE, 1), (64, 64)]
+        {
             let out = device.zeros::<u32>(items + 32).unwrap();
             // SAFETY: there is a word for each work-item.
-            unsafe { queue.launch(Range::from(items).in_groups_of(group), &kernel, &[&out]) }.unwrap();
-            assert!(queue.read(&out).unwrap().into_iter().eq((0..items as u32).chain([0; 32])), "{device}: {group}");
+            unsafe { queue.launch(Range::from(items).in_groups_of(group), &kernel, &[&out]) }
+                .unwrap();
+            assert!(
+                queue.read(&out).unwrap().into_iter().eq((0..items as u32).chain([0; 32])),
+                "{device}: {group}"
+            );
         }
     }
 }
@@ -94,9 +115,15 @@ fn a_sequence_gets_its_checks_back_when_a_new_value_breaks_their_proof() {
             sequence.set(step, "shift", &shift).unwrap();
             let outcome = sequence.replay().unwrap().wait();
             if shift == 2 {
-                assert!(matches!(outcome, Err(Error::Fault { .. })) && queue.read(&out).is_err(), "{device}");
+                assert!(
+                    matches!(outcome, Err(Error::Fault { .. })) && queue.read(&out).is_err(),
+                    "{device}"
+                );
             } else {
-                assert!(queue.read(&out).unwrap().into_iter().eq((shift as u32..).take(items)), "{device}: {shift}");
+                assert!(
+                    queue.read(&out).unwrap().into_iter().eq((shift as u32..).take(items)),
+                    "{device}: {shift}"
+                );
             }
         }
     }

@@ -11,7 +11,8 @@ use crate::machine::limits;
 pub extern "C" fn cuInit(flags: u32) -> Code {
     let initialise = || {
         require!(flags == 0, InvalidValue, "cuInit takes no flags");
-        let hidden = std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty() || list == "-1");
+        let hidden = std::env::var_os("CUDA_VISIBLE_DEVICES")
+            .is_some_and(|list| list.is_empty() || list == "-1");
         require!(!hidden, NoDevice, "CUDA_VISIBLE_DEVICES hides the device");
         DRIVER.lock().initialised = true;
         Ok(())
@@ -21,7 +22,8 @@ pub extern "C" fn cuInit(flags: u32) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDriverGetVersion(version: Out<'_, i32>) -> Code {
-    let named = std::env::var("CUDA_STAND_IN_VERSION").map(|text| text.parse().expect("the version is a number"));
+    let named = std::env::var("CUDA_STAND_IN_VERSION")
+        .map(|text| text.parse().expect("the version is a number"));
     report(give(version, named.unwrap_or(13000)))
 }
 
@@ -92,7 +94,11 @@ pub extern "C" fn cuDeviceGetAttribute(value: Out<'_, i32>, attribute: u32, devi
             75 => limits::sm() / 10,
             76 => limits::sm() % 10,
             97 => limits::SHARED_BYTES,
-            _ => return Err(Code::InvalidValue.because(format!("unknown device attribute {attribute}"))),
+            _ => {
+                return Err(
+                    Code::InvalidValue.because(format!("unknown device attribute {attribute}"))
+                );
+            }
         };
         give(value, answer as i32)
     })
@@ -155,7 +161,9 @@ pub extern "C" fn cuCtxGetCurrent(context: Out<'_, Handle>) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxSynchronize() -> Code {
-    with_context(|context| context.streams.ends().into_iter().try_for_each(|end| context.reach(end)))
+    with_context(|context| {
+        context.streams.ends().into_iter().try_for_each(|end| context.reach(end))
+    })
 }
 
 const LIMIT_STACK_SIZE: u32 = 0;

@@ -51,8 +51,12 @@ pub unsafe extern "C" fn cuGraphAddKernelNode_v2(
 ) -> Code {
     with_context(|context| {
         // SAFETY: the caller has that many handles there, and vouches for the parameters.
-        let (after, launch) =
-            unsafe { ((0..count).map(|index| *after.add(index)).collect::<Vec<_>>(), launch_of(context, parameters)?) };
+        let (after, launch) = unsafe {
+            (
+                (0..count).map(|index| *after.add(index)).collect::<Vec<_>>(),
+                launch_of(context, parameters)?,
+            )
+        };
         let nodes = context.graphs.get(graph)?;
         let is_known = |handle: &Handle| nodes.iter().any(|node| node.handle == *handle);
         require!(after.iter().all(is_known), InvalidValue, "a dependency is no node of the graph");
@@ -63,13 +67,19 @@ pub unsafe extern "C" fn cuGraphAddKernelNode_v2(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuGraphInstantiateWithFlags(instance: Out<'_, Handle>, graph: Handle, flags: u64) -> Code {
+pub extern "C" fn cuGraphInstantiateWithFlags(
+    instance: Out<'_, Handle>,
+    graph: Handle,
+    flags: u64,
+) -> Code {
     with_context(|context| {
         require!(flags == 0, InvalidValue, "unknown flags {flags:#x}");
         // The newest node that may run goes first, which shows up a missing dependency.
         let mut left = context.graphs.get(graph)?.clone();
         let mut ordered = Vec::<Node>::new();
-        let is_ready = |node: &Node, left: &[Node]| !left.iter().any(|other| node.after.contains(&other.handle));
+        let is_ready = |node: &Node, left: &[Node]| {
+            !left.iter().any(|other| node.after.contains(&other.handle))
+        };
         while let Some(index) = left.iter().rposition(|node| is_ready(node, &left)) {
             ordered.push(left.remove(index));
         }
@@ -87,7 +97,8 @@ pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(
         // SAFETY: passed on to the caller.
         let launch = unsafe { launch_of(context, parameters) }?;
         let found = context.instances.get(instance)?.iter_mut().find(|known| known.handle == node);
-        found.ok_or_else(|| Code::InvalidValue.because("the node is not of this graph"))?.launch = launch;
+        found.ok_or_else(|| Code::InvalidValue.because("the node is not of this graph"))?.launch =
+            launch;
         Ok(())
     })
 }
@@ -95,7 +106,12 @@ pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(
 #[unsafe(no_mangle)]
 pub extern "C" fn cuGraphLaunch(instance: Handle, stream: Handle) -> Code {
     with_context(|context| {
-        context.instances.get(instance)?.clone().into_iter().try_for_each(|node| node.launch.enqueue(context, stream))
+        context
+            .instances
+            .get(instance)?
+            .clone()
+            .into_iter()
+            .try_for_each(|node| node.launch.enqueue(context, stream))
     })
 }
 

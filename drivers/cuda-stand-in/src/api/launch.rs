@@ -10,13 +10,34 @@ use crate::machine::{self, Launch, Window, limits};
 use crate::ptx::{Function, Module};
 
 fn check_shape(function: &Function, grid: [u32; 3], block: [u32; 3]) -> Result<()> {
-    let within = |size: [u32; 3], limit: [u32; 3]| size.iter().zip(limit).all(|(size, max)| (1..=max).contains(size));
-    require!(within(grid, limits::GRID), InvalidValue, "the grid {grid:?} is beyond {:?}", limits::GRID);
-    require!(within(block, limits::BLOCK), InvalidValue, "the block {block:?} is beyond {:?}", limits::BLOCK);
+    let within = |size: [u32; 3], limit: [u32; 3]| {
+        size.iter().zip(limit).all(|(size, max)| (1..=max).contains(size))
+    };
+    require!(
+        within(grid, limits::GRID),
+        InvalidValue,
+        "the grid {grid:?} is beyond {:?}",
+        limits::GRID
+    );
+    require!(
+        within(block, limits::BLOCK),
+        InvalidValue,
+        "the block {block:?} is beyond {:?}",
+        limits::BLOCK
+    );
     let threads = u64::from(block.iter().product::<u32>());
-    require!(threads <= function.max_threads, InvalidValue, "{threads} threads exceed {}", function.max_threads);
+    require!(
+        threads <= function.max_threads,
+        InvalidValue,
+        "{threads} threads exceed {}",
+        function.max_threads
+    );
     let required = function.required_block.unwrap_or(block);
-    require!(block == required, InvalidValue, "the block {block:?} is not the required {required:?}");
+    require!(
+        block == required,
+        InvalidValue,
+        "the block {block:?} is not the required {required:?}"
+    );
     Ok(())
 }
 
@@ -58,7 +79,11 @@ unsafe fn read_parameters(
     // SAFETY: passed on to the caller.
     let packed = if extra.is_null() { &[] } else { unsafe { packed_parameters(extra) }? };
     let given = packed.len();
-    require!(!pointers.is_null() || given == needed, InvalidValue, "{given} bytes of parameters, not {needed}");
+    require!(
+        !pointers.is_null() || given == needed,
+        InvalidValue,
+        "{given} bytes of parameters, not {needed}"
+    );
     let mut window = Window::default();
     for (index, &parameter) in function.entry_parameters.iter().enumerate() {
         let to = window.add(parameter);
@@ -89,7 +114,8 @@ pub unsafe extern "C" fn cuLaunchKernel(
     let shape = [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]];
     with_context(|context| {
         // SAFETY: passed on to the caller.
-        unsafe { prepare(context, kernel, shape, dynamic_shared_bytes, pointers, extra) }?.enqueue(context, stream)
+        unsafe { prepare(context, kernel, shape, dynamic_shared_bytes, pointers, extra) }?
+            .enqueue(context, stream)
     })
 }
 
@@ -113,18 +139,24 @@ pub(super) unsafe fn prepare(
     check_shape(function, grid, block)?;
     let bytes = u64::from(dynamic_shared_bytes);
     let allowed = kernel.max_dynamic_shared_bytes;
-    require!(bytes <= allowed, InvalidValue, "{bytes} bytes of dynamic shared memory exceed {allowed}");
+    require!(
+        bytes <= allowed,
+        InvalidValue,
+        "{bytes} bytes of dynamic shared memory exceed {allowed}"
+    );
     // SAFETY: passed on to the caller.
     let parameters = unsafe { read_parameters(function, pointers, extra) }?;
     context.heap.reserve_stacks(function.frame_bytes.max(context.heap.stack_bytes()))?;
-    let launch = Launch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
+    let launch =
+        Launch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
     Ok(Prepared(Arc::downgrade(module), launch))
 }
 
 impl Prepared {
     pub(super) fn enqueue(self, context: &mut Context, stream: Handle) -> Result<()> {
         context.streams.enqueue(stream, move |heap| {
-            let unloaded = || Code::LaunchFailed.because("the module was unloaded before its kernel ran");
+            let unloaded =
+                || Code::LaunchFailed.because("the module was unloaded before its kernel ran");
             machine::run(&*self.0.upgrade().ok_or_else(unloaded)?, self.1, heap)
         })
     }

@@ -21,7 +21,11 @@ pub extern "C" fn cuMemFree_v2(address: u64) -> Code {
 pub extern "C" fn cuMemHostAlloc(pointer: Out<'_, *mut c_void>, bytes: usize, flags: u32) -> Code {
     const PORTABLE_DEVICEMAP_AND_WRITECOMBINED: u32 = 7;
     with_context(|context| {
-        require!(flags & !PORTABLE_DEVICEMAP_AND_WRITECOMBINED == 0, InvalidValue, "unknown flags {flags:#x}");
+        require!(
+            flags & !PORTABLE_DEVICEMAP_AND_WRITECOMBINED == 0,
+            InvalidValue,
+            "unknown flags {flags:#x}"
+        );
         give(pointer, context.heap.allocate(bytes as u64, Owner::Host)? as *mut c_void)
     })
 }
@@ -37,10 +41,18 @@ pub extern "C" fn cuMemFreeHost(pointer: *mut c_void) -> Code {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemHostGetDevicePointer_v2(address: Out<'_, u64>, pointer: *mut c_void, flags: u32) -> Code {
+pub extern "C" fn cuMemHostGetDevicePointer_v2(
+    address: Out<'_, u64>,
+    pointer: *mut c_void,
+    flags: u32,
+) -> Code {
     with_context(|context| {
         require!(flags == 0, InvalidValue, "unknown flags {flags:#x}");
-        require!(context.heap.is_pinned(pointer as u64), InvalidValue, "{pointer:?} is not pinned memory");
+        require!(
+            context.heap.is_pinned(pointer as u64),
+            InvalidValue,
+            "{pointer:?} is not pinned memory"
+        );
         give(address, pointer as u64)
     })
 }
@@ -53,13 +65,20 @@ fn check_device(heap: &mut Heap, address: u64, bytes: usize) -> Result<()> {
 
 fn check_host(heap: &mut Heap, pointer: *const c_void, bytes: usize) -> Result<()> {
     require!(!pointer.is_null(), InvalidValue, "the host pointer is null");
-    require!(!Heap::is_device_address(pointer as u64), InvalidValue, "a device pointer is used as a host pointer");
+    require!(
+        !Heap::is_device_address(pointer as u64),
+        InvalidValue,
+        "a device pointer is used as a host pointer"
+    );
     if heap.is_pinned(pointer as u64) { check_device(heap, pointer as u64, bytes) } else { Ok(()) }
 }
 
 /// Memory that was there when the work was enqueued.
 fn still_there(heap: &mut Heap, address: u64, bytes: usize) -> Result<&mut [u8]> {
-    let freed = || Code::IllegalAddress.because(format!("{address:#x} was freed before the work that uses it ran"));
+    let freed = || {
+        Code::IllegalAddress
+            .because(format!("{address:#x} was freed before the work that uses it ran"))
+    };
     heap.bytes(address, bytes as u64).ok_or_else(freed)
 }
 
@@ -71,7 +90,12 @@ fn copy(heap: &mut Heap, to: u64, from: u64, bytes: usize) -> Result<()> {
 
 /// Pageable memory is read at once, and pinned memory when the stream gets there.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle) -> Code {
+pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
+    to: u64,
+    from: *const c_void,
+    bytes: usize,
+    stream: Handle,
+) -> Code {
     with_context(|context| {
         check_device(&mut context.heap, to, bytes)?;
         check_host(&mut context.heap, from, bytes)?;
@@ -81,12 +105,19 @@ pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, byte
         }
         // SAFETY: the caller has `bytes` bytes there.
         let staged = unsafe { std::slice::from_raw_parts(from.cast::<u8>(), bytes) }.to_vec();
-        context.streams.enqueue(stream, move |heap| still_there(heap, to, bytes).map(|to| to.copy_from_slice(&staged)))
+        context.streams.enqueue(stream, move |heap| {
+            still_there(heap, to, bytes).map(|to| to.copy_from_slice(&staged))
+        })
     })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: Handle) -> Code {
+pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
+    to: *mut c_void,
+    from: u64,
+    bytes: usize,
+    stream: Handle,
+) -> Code {
     with_context(|context| {
         check_device(&mut context.heap, from, bytes)?;
         check_host(&mut context.heap, to, bytes)?;
@@ -106,7 +137,11 @@ pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes:
 pub extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) -> Code {
     with_context(|context| {
         for address in [to, from] {
-            require!(Heap::is_device_address(address), InvalidValue, "a host pointer is used as a device pointer");
+            require!(
+                Heap::is_device_address(address),
+                InvalidValue,
+                "a host pointer is used as a device pointer"
+            );
         }
         enqueue_copy(context, to, from, bytes, stream)
     })
@@ -118,7 +153,13 @@ pub extern "C" fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle
     with_context(|context| enqueue_copy(context, to, from, bytes, stream))
 }
 
-fn enqueue_copy(context: &mut Context, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()> {
+fn enqueue_copy(
+    context: &mut Context,
+    to: u64,
+    from: u64,
+    bytes: usize,
+    stream: Handle,
+) -> Result<()> {
     check_device(&mut context.heap, to, bytes)?;
     check_device(&mut context.heap, from, bytes)?;
     require!(to.abs_diff(from) >= bytes as u64, InvalidValue, "the ranges of a copy overlap");
@@ -141,7 +182,11 @@ pub extern "C" fn cuMemsetD32Async(to: u64, word: u32, count: usize, stream: Han
 pub extern "C" fn cuPointerGetAttribute(value: Out<'_, i32>, attribute: u32, address: u64) -> Code {
     const DEVICE_ORDINAL: u32 = 9;
     with_context(|context| {
-        require!(attribute == DEVICE_ORDINAL, InvalidValue, "unknown pointer attribute {attribute}");
+        require!(
+            attribute == DEVICE_ORDINAL,
+            InvalidValue,
+            "unknown pointer attribute {attribute}"
+        );
         check_device(&mut context.heap, address, 1)?;
         give(value, 0)
     })

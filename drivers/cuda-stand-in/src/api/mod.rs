@@ -1,4 +1,5 @@
-//! The functions that the library exports, under the names and with the parameters of NVIDIA's `cuda.h`.
+//! The functions that the library exports, under the names and with the parameters of NVIDIA's
+//! `cuda.h`.
 //!
 //! # Safety
 //! Every function asks of its pointers what the driver manual does.
@@ -27,7 +28,8 @@ struct Driver {
     primary: Option<Context>,
 }
 
-static DRIVER: Mutex<Driver> = Mutex::new(Driver { initialised: false, retained: 0, primary: None });
+static DRIVER: Mutex<Driver> =
+    Mutex::new(Driver { initialised: false, retained: 0, primary: None });
 
 thread_local! {
     /// How often the one context is on this thread's stack of current contexts.
@@ -52,14 +54,20 @@ fn report(result: Result<()>) -> Code {
 
 fn with_driver(call: impl FnOnce(&mut Driver) -> Result<()>) -> Code {
     let mut driver = DRIVER.lock();
-    report(if driver.initialised { call(&mut driver) } else { Err(Code::NotInitialized.because("no cuInit yet")) })
+    report(if driver.initialised {
+        call(&mut driver)
+    } else {
+        Err(Code::NotInitialized.because("no cuInit yet"))
+    })
 }
 
 fn with_context(call: impl FnOnce(&mut Context) -> Result<()>) -> Code {
     with_driver(|driver| {
         require!(DEPTH.get() > 0, InvalidContext, "no context is current");
-        let context =
-            driver.primary.as_mut().ok_or_else(|| Code::InvalidContext.because("the context was released"))?;
+        let context = driver
+            .primary
+            .as_mut()
+            .ok_or_else(|| Code::InvalidContext.because("the context was released"))?;
         context.fault.clone().map_or_else(|| call(context), Err)
     })
 }

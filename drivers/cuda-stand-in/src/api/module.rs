@@ -1,4 +1,5 @@
-//! Modules, and the functions in them. There is no linker, whose relocatable code is slower than a module's.
+//! Modules, and the functions in them. There is no linker, whose relocatable code is slower than a
+//! module's.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
@@ -27,7 +28,9 @@ unsafe fn read_options(count: u32, options: *const u32, values: *const usize) ->
         match unsafe { (*options.add(index), *values.add(index)) } {
             (ERROR_LOG_BUFFER, address) => log.address = address,
             (ERROR_LOG_BUFFER_SIZE_BYTES, bytes) => log.bytes = bytes as u32 as usize,
-            (option, _) => return Err(Code::InvalidValue.because(format!("unknown JIT option {option}"))),
+            (option, _) => {
+                return Err(Code::InvalidValue.because(format!("unknown JIT option {option}")));
+            }
         }
     }
     Ok(log)
@@ -37,7 +40,8 @@ unsafe fn read_options(count: u32, options: *const u32, values: *const usize) ->
 /// The log's buffer is still there.
 unsafe fn logged<T>(log: Log, result: Result<T>) -> Result<T> {
     // SAFETY: passed on to the caller.
-    result.inspect_err(|error| unsafe { give_text(log.address as *mut u8, log.bytes, &error.reason) })
+    result
+        .inspect_err(|error| unsafe { give_text(log.address as *mut u8, log.bytes, &error.reason) })
 }
 
 fn ascii(text: &CStr) -> Result<&str> {
@@ -70,8 +74,13 @@ pub unsafe extern "C" fn cuModuleLoadDataEx(
     values: *const usize,
 ) -> Code {
     // SAFETY: the caller passes an image, `count` options, and room for the log.
-    let text = unsafe { read_options(count, options, values).and_then(|log| logged(log, text_of_image(image.cast()))) };
-    with_context(|context| give(module, context.modules.insert(Arc::new(ptx::parse(text?, &mut context.heap)?))))
+    let text = unsafe {
+        read_options(count, options, values)
+            .and_then(|log| logged(log, text_of_image(image.cast())))
+    };
+    with_context(|context| {
+        give(module, context.modules.insert(Arc::new(ptx::parse(text?, &mut context.heap)?)))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -86,15 +95,22 @@ pub extern "C" fn cuModuleUnload(module: Handle) -> Code {
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleGetFunction(kernel: Out<'_, Handle>, module: Handle, name: *const c_char) -> Code {
+pub unsafe extern "C" fn cuModuleGetFunction(
+    kernel: Out<'_, Handle>,
+    module: Handle,
+    name: *const c_char,
+) -> Code {
     with_context(|context| {
         require!(!name.is_null(), InvalidValue, "the name is null");
         // SAFETY: the caller passes a C string.
         let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
         let loaded = context.modules.get(module)?;
-        let function = loaded.functions.iter().position(|function| function.is_entry && function.name == name);
-        let function = function.ok_or_else(|| Code::NotFound.because(format!("no entry is named `{name}`")))?;
-        let max_dynamic_shared_bytes = limits::STATIC_SHARED_BYTES - loaded.static_shared_bytes(function);
+        let function =
+            loaded.functions.iter().position(|function| function.is_entry && function.name == name);
+        let function = function
+            .ok_or_else(|| Code::NotFound.because(format!("no entry is named `{name}`")))?;
+        let max_dynamic_shared_bytes =
+            limits::STATIC_SHARED_BYTES - loaded.static_shared_bytes(function);
         give(kernel, context.kernels.insert(Kernel { module, function, max_dynamic_shared_bytes }))
     })
 }
@@ -114,7 +130,11 @@ pub extern "C" fn cuFuncGetAttribute(value: Out<'_, i32>, attribute: u32, kernel
             SHARED_SIZE_BYTES => module.static_shared_bytes(kernel.function),
             LOCAL_SIZE_BYTES => module.functions[kernel.function].frame_bytes,
             MAX_DYNAMIC_SHARED_SIZE_BYTES => kernel.max_dynamic_shared_bytes,
-            _ => return Err(Code::InvalidValue.because(format!("unknown function attribute {attribute}"))),
+            _ => {
+                return Err(
+                    Code::InvalidValue.because(format!("unknown function attribute {attribute}"))
+                );
+            }
         };
         give(value, answer as i32)
     })
@@ -123,10 +143,19 @@ pub extern "C" fn cuFuncGetAttribute(value: Out<'_, i32>, attribute: u32, kernel
 #[unsafe(no_mangle)]
 pub extern "C" fn cuFuncSetAttribute(kernel: Handle, attribute: u32, value: i32) -> Code {
     with_context(|context| {
-        require!(attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES, InvalidValue, "cannot set attribute {attribute}");
+        require!(
+            attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            InvalidValue,
+            "cannot set attribute {attribute}"
+        );
         let kernel = context.kernels.get(kernel)?;
-        let room = limits::SHARED_BYTES - context.modules.get(kernel.module)?.static_shared_bytes(kernel.function);
-        require!((0..=room as i32).contains(&value), InvalidValue, "{value} bytes of shared memory exceed {room}");
+        let room = limits::SHARED_BYTES
+            - context.modules.get(kernel.module)?.static_shared_bytes(kernel.function);
+        require!(
+            (0..=room as i32).contains(&value),
+            InvalidValue,
+            "{value} bytes of shared memory exceed {room}"
+        );
         kernel.max_dynamic_shared_bytes = value as u64;
         Ok(())
     })

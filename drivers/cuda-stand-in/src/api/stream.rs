@@ -21,7 +21,11 @@ pub extern "C" fn cuStreamCreate(stream: Out<'_, Handle>, flags: u32) -> Code {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuStreamCreateWithPriority(stream: Out<'_, Handle>, flags: u32, _priority: i32) -> Code {
+pub extern "C" fn cuStreamCreateWithPriority(
+    stream: Out<'_, Handle>,
+    flags: u32,
+    _priority: i32,
+) -> Code {
     cuStreamCreate(stream, flags)
 }
 
@@ -42,7 +46,11 @@ pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Code {
 pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Code {
     with_context(|context| {
         require!(flags == 0, InvalidValue, "unknown wait flags {flags:#x}");
-        context.events.get(event)?.recorded.map_or(Ok(()), |point| context.streams.enqueue_wait(stream, point))
+        context
+            .events
+            .get(event)?
+            .recorded
+            .map_or(Ok(()), |point| context.streams.enqueue_wait(stream, point))
     })
 }
 
@@ -51,9 +59,20 @@ pub extern "C" fn cuEventCreate(event: Out<'_, Handle>, flags: u32) -> Code {
     const BLOCKING_SYNC: u32 = 1;
     const DISABLE_TIMING: u32 = 2;
     with_context(|context| {
-        require!(flags & !(BLOCKING_SYNC | DISABLE_TIMING) == 0, InvalidValue, "unknown event flags {flags:#x}");
+        require!(
+            flags & !(BLOCKING_SYNC | DISABLE_TIMING) == 0,
+            InvalidValue,
+            "unknown event flags {flags:#x}"
+        );
         let time = (flags & DISABLE_TIMING == 0).then(Arc::default);
-        give(event, context.events.insert(Event { time, blocks: flags & BLOCKING_SYNC != 0, ..Event::default() }))
+        give(
+            event,
+            context.events.insert(Event {
+                time,
+                blocks: flags & BLOCKING_SYNC != 0,
+                ..Event::default()
+            }),
+        )
     })
 }
 
@@ -86,7 +105,11 @@ pub extern "C" fn cuEventQuery(event: Handle) -> Code {
         let event = context.events.get(event)?;
         let Some(point) = event.recorded else { return Ok(()) };
         event.queries = event.queries.saturating_add(1);
-        require!(event.queries < MOST_QUERIES || !*REFUSES_SLOW, NotPermitted, "polling for this long spins a core");
+        require!(
+            event.queries < MOST_QUERIES || !*REFUSES_SLOW,
+            NotPermitted,
+            "polling for this long spins a core"
+        );
         let may_run = event.queries > 1 && !*REFUSES_SLOW;
         require!(may_run || context.streams.reached(point), NotReady, "the work is not finished");
         context.reach(point)
@@ -97,17 +120,26 @@ pub extern "C" fn cuEventQuery(event: Handle) -> Code {
 pub extern "C" fn cuEventSynchronize(event: Handle) -> Code {
     with_context(|context| {
         let event = context.events.get(event)?;
-        require!(event.blocks || !*REFUSES_SLOW, NotPermitted, "a wait for this event spins a core");
+        require!(
+            event.blocks || !*REFUSES_SLOW,
+            NotPermitted,
+            "a wait for this event spins a core"
+        );
         event.recorded.map_or(Ok(()), |point| context.reach(point))
     })
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuEventElapsedTime(milliseconds: Out<'_, f32>, start: Handle, end: Handle) -> Code {
+pub extern "C" fn cuEventElapsedTime(
+    milliseconds: Out<'_, f32>,
+    start: Handle,
+    end: Handle,
+) -> Code {
     with_context(|context| {
         let mut time = |event| {
             let time = context.events.get(event)?.time.clone();
-            let time = time.ok_or_else(|| Code::InvalidHandle.because("the event keeps no time"))?;
+            let time =
+                time.ok_or_else(|| Code::InvalidHandle.because("the event keeps no time"))?;
             time.get().copied().ok_or_else(|| Code::NotReady.because("the event has not completed"))
         };
         give(milliseconds, time(end)?.saturating_duration_since(time(start)?).as_secs_f32() * 1e3)

@@ -8,10 +8,12 @@ use crate::error::{Code, Result, require};
 use crate::options::REFUSES_SLOW;
 use crate::ptx::{Space, Span};
 
-/// What memory holds before anything is written to it: neither zero, nor small, nor a valid address.
+/// What memory holds before anything is written to it: neither zero, nor small, nor a valid
+/// address.
 const GARBAGE: u8 = 0xd5;
 
-/// A state space other than the global one: variables in the order of their addresses, with nothing between them.
+/// A state space other than the global one: variables in the order of their addresses, with nothing
+/// between them.
 #[derive(Clone, Default)]
 pub struct Window {
     /// Each with its start in `bytes`.
@@ -45,7 +47,8 @@ impl Window {
 
     #[inline]
     pub fn bytes(&mut self, address: u64, length: u64) -> Option<&mut [u8]> {
-        let index = self.variables.partition_point(|(span, _)| span.address <= address).checked_sub(1)?;
+        let index =
+            self.variables.partition_point(|(span, _)| span.address <= address).checked_sub(1)?;
         let (span, start) = self.variables[index];
         let offset = span.offset_of(address, length)?;
         Some(&mut self.bytes[start + offset..][..length as usize])
@@ -101,18 +104,28 @@ impl Heap {
 
     pub fn allocate(&mut self, bytes: u64, owner: Owner) -> Result<u64> {
         require!(bytes > 0, InvalidValue, "an allocation cannot be empty");
-        require!(bytes <= limits::MEMORY_BYTES - self.used_bytes, OutOfMemory, "no room for {bytes} bytes");
-        let layout = Layout::from_size_align(bytes as usize, ALIGNMENT as usize).expect("the size is bounded");
+        require!(
+            bytes <= limits::MEMORY_BYTES - self.used_bytes,
+            OutOfMemory,
+            "no room for {bytes} bytes"
+        );
+        let layout = Layout::from_size_align(bytes as usize, ALIGNMENT as usize)
+            .expect("the size is bounded");
         // SAFETY: the layout is not empty.
         let data = unsafe { std::alloc::alloc(layout) };
         require!(!data.is_null(), OutOfMemory, "the host has no room for {bytes} bytes");
         // SAFETY: just allocated.
         unsafe { data.write_bytes(GARBAGE, layout.size()) };
-        let address = if owner == Owner::Host { data as u64 } else { DEVICE_ADDRESSES.start + self.used_addresses };
+        let address = if owner == Owner::Host {
+            data as u64
+        } else {
+            DEVICE_ADDRESSES.start + self.used_addresses
+        };
         self.used_addresses += bytes.next_multiple_of(ALIGNMENT) + GAP;
         self.used_bytes += bytes;
         let index = self.allocations.partition_point(|other| other.span.address < address);
-        self.allocations.insert(index, Allocation { span: Span { address, bytes }, owner, data, layout });
+        self.allocations
+            .insert(index, Allocation { span: Span { address, bytes }, owner, data, layout });
         Ok(address)
     }
 
@@ -124,16 +137,25 @@ impl Heap {
     pub fn reserve_stacks(&mut self, bytes: u64) -> Result<()> {
         let threads = limits::MULTIPROCESSORS * limits::MULTIPROCESSOR_THREADS;
         let used_bytes = self.used_bytes - self.stack_bytes * threads + bytes * threads;
-        require!(used_bytes <= limits::MEMORY_BYTES, OutOfMemory, "no room for {threads} stacks of {bytes} bytes");
+        require!(
+            used_bytes <= limits::MEMORY_BYTES,
+            OutOfMemory,
+            "no room for {threads} stacks of {bytes} bytes"
+        );
         self.used_bytes = used_bytes;
         self.stack_bytes = bytes;
         Ok(())
     }
 
     pub fn free(&mut self, address: u64, owner: Owner) -> Result<()> {
-        let index = self.allocations.binary_search_by_key(&address, |allocation| allocation.span.address).ok();
+        let index = self
+            .allocations
+            .binary_search_by_key(&address, |allocation| allocation.span.address)
+            .ok();
         let Some(index) = index.filter(|&index| self.allocations[index].owner == owner) else {
-            return Err(Code::InvalidValue.because(format!("{address:#x} starts no {owner:?} allocation")));
+            return Err(
+                Code::InvalidValue.because(format!("{address:#x} starts no {owner:?} allocation"))
+            );
         };
         self.used_bytes -= self.allocations.remove(index).span.bytes;
         Ok(())
@@ -141,7 +163,10 @@ impl Heap {
 
     #[inline]
     fn find(&self, address: u64, length: u64) -> Option<(&Allocation, usize)> {
-        let index = self.allocations.partition_point(|other| other.span.address <= address).checked_sub(1)?;
+        let index = self
+            .allocations
+            .partition_point(|other| other.span.address <= address)
+            .checked_sub(1)?;
         let allocation = &self.allocations[index];
         Some((allocation, allocation.span.offset_of(address, length)?))
     }
@@ -154,7 +179,9 @@ impl Heap {
     pub fn bytes(&mut self, address: u64, length: u64) -> Option<&mut [u8]> {
         let (allocation, offset) = self.find(address, length)?;
         // SAFETY: the range lies in the allocation, which `self` lends out only once.
-        Some(unsafe { std::slice::from_raw_parts_mut(allocation.data.add(offset), length as usize) })
+        Some(unsafe {
+            std::slice::from_raw_parts_mut(allocation.data.add(offset), length as usize)
+        })
     }
 }
 
@@ -183,14 +210,21 @@ impl Spaces<'_> {
         address: u64,
         length: u64,
     ) -> Result<&'a mut [u8]> {
-        let (space, address) = if space == Space::Generic { Space::resolve(address) } else { (space, address) };
+        let (space, address) =
+            if space == Space::Generic { Space::resolve(address) } else { (space, address) };
         let fault = move |code: Code, what: &str| {
-            code.because(format!("{access:?} of {length} bytes at {space:?} address {address:#x} is {what}"))
+            code.because(format!(
+                "{access:?} of {length} bytes at {space:?} address {address:#x} is {what}"
+            ))
         };
         if address & (length - 1) != 0 {
             return Err(fault(Code::MisalignedAddress, "misaligned"));
         }
-        if *REFUSES_SLOW && space == Space::Global && access != Access::Store && self.global.is_pinned(address) {
+        if *REFUSES_SLOW
+            && space == Space::Global
+            && access != Access::Store
+            && self.global.is_pinned(address)
+        {
             return Err(fault(Code::NotPermitted, "in the host's memory, across the bus"));
         }
         let found = match (space, access) {

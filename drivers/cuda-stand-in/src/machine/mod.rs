@@ -14,7 +14,8 @@ use crate::ptx::{Module, Span};
 pub mod limits {
     /// The compute capability times ten. `CUDA_STAND_IN_SM` sets another, and changes nothing else.
     pub fn sm() -> u64 {
-        std::env::var("CUDA_STAND_IN_SM").map_or(90, |sm| sm.parse().expect("CUDA_STAND_IN_SM is a number"))
+        std::env::var("CUDA_STAND_IN_SM")
+            .map_or(90, |sm| sm.parse().expect("CUDA_STAND_IN_SM is a number"))
     }
 
     pub const MEMORY_BYTES: u64 = 2 << 30;
@@ -56,7 +57,8 @@ pub fn run(module: &Module, launch: Launch, global: &mut Heap) -> Result<()> {
     }
     shared.add(Span { address: module.dynamic_shared_address(), bytes: dynamic_shared_bytes });
     let mut spaces = Spaces { global, shared, constant: module.constants.clone(), parameters };
-    let mut threads: Vec<_> = (0..block.iter().product::<u32>()).map(|_| Thread::new(module)).collect();
+    let mut threads: Vec<_> =
+        (0..block.iter().product::<u32>()).map(|_| Thread::new(module)).collect();
     let mut order = Order::new(threads.len());
     for index in (0..grid.map(u64::from).iter().product()).rev() {
         let block_id = coordinates(index, grid);
@@ -78,7 +80,9 @@ fn run_block(threads: &mut [Thread<'_>], order: &mut Order, spaces: &mut Spaces<
                 }
             }
         }
-        let Some(first) = threads.iter().find(|thread| thread.state != State::Exited) else { return Ok(()) };
+        let Some(first) = threads.iter().find(|thread| thread.state != State::Exited) else {
+            return Ok(());
+        };
         for other in threads.iter() {
             let meets = match (first.state, other.state) {
                 (State::Waiting { aligned: true }, _) | (_, State::Waiting { aligned: true }) => {
@@ -86,13 +90,23 @@ fn run_block(threads: &mut [Thread<'_>], order: &mut Order, spaces: &mut Spaces<
                 }
                 _ => true,
             };
-            require!(meets, IllegalInstruction, "divergent barrier: {} does not meet {}", first.place(), other.place());
+            require!(
+                meets,
+                IllegalInstruction,
+                "divergent barrier: {} does not meet {}",
+                first.place(),
+                other.place()
+            );
         }
-        threads.iter_mut().filter(|thread| thread.state != State::Exited).for_each(|it| it.state = State::Ready);
+        threads
+            .iter_mut()
+            .filter(|thread| thread.state != State::Exited)
+            .for_each(|it| it.state = State::Ready);
     }
 }
 
-/// The order in which threads take their turns: a shuffle, then its reverse, so that each goes before each other.
+/// The order in which threads take their turns: a shuffle, then its reverse, so that each goes
+/// before each other.
 struct Order {
     indices: Vec<usize>,
     random: u64,

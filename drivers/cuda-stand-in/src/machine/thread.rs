@@ -55,7 +55,14 @@ impl<'a> Thread<'a> {
     pub fn new(module: &'a Module) -> Self {
         let frames = Vec::new();
         let registers = Vec::new();
-        Self { state: State::Exited, module, ids: Ids::default(), frames, registers, local: Window::default() }
+        Self {
+            state: State::Exited,
+            module,
+            ids: Ids::default(),
+            frames,
+            registers,
+            local: Window::default(),
+        }
     }
 
     pub fn start(&mut self, entry: usize, ids: Ids) -> Result<()> {
@@ -74,7 +81,11 @@ impl<'a> Thread<'a> {
     pub fn place(&self) -> String {
         let [thread, _, block, _] = self.ids;
         let place = match self.frames.iter().rfind(|frame| frame.next > 0) {
-            Some(frame) => format!("line {} in `{}`", frame.function.code[frame.next - 1].line, frame.function.name),
+            Some(frame) => format!(
+                "line {} in `{}`",
+                frame.function.code[frame.next - 1].line,
+                frame.function.name
+            ),
             None => "its end".to_owned(),
         };
         format!("thread {thread:?} of block {block:?} at {place}")
@@ -82,13 +93,20 @@ impl<'a> Thread<'a> {
 
     /// Runs up to a barrier, the thread's end, or the end of its turn.
     pub fn run(&mut self, spaces: &mut Spaces<'_>) -> Result<()> {
-        self.run_frames(spaces).map_err(|error| error.code.because(format!("{}: {}", self.place(), error.reason)))
+        self.run_frames(spaces)
+            .map_err(|error| error.code.because(format!("{}: {}", self.place(), error.reason)))
     }
 
     fn run_frames(&mut self, spaces: &mut Spaces<'_>) -> Result<()> {
         let mut turn = TURN;
         while let Some(frame) = self.frames.last_mut() {
-            match execute(frame, &mut self.registers[frame.first_register..], &mut self.local, spaces, &mut turn)? {
+            match execute(
+                frame,
+                &mut self.registers[frame.first_register..],
+                &mut self.local,
+                spaces,
+                &mut turn,
+            )? {
                 Exit::Call => self.call()?,
                 Exit::Return => self.leave(),
                 Exit::Pause(state) => {
@@ -102,8 +120,14 @@ impl<'a> Thread<'a> {
     }
 
     fn enter(&mut self, function: &'a Function) -> Result<Frame<'a>> {
-        require!(self.frames.len() < limits::CALL_DEPTH, IllegalAddress, "the call stack overflows");
-        let above = |caller: &Frame<'_>| (caller.first_local + caller.function.frame_bytes).next_multiple_of(1 << 12);
+        require!(
+            self.frames.len() < limits::CALL_DEPTH,
+            IllegalAddress,
+            "the call stack overflows"
+        );
+        let above = |caller: &Frame<'_>| {
+            (caller.first_local + caller.function.frame_bytes).next_multiple_of(1 << 12)
+        };
         let first_local = self.frames.last().map_or(0, above);
         let frame = Frame { function, next: 0, first_register: self.registers.len(), first_local };
         self.frames.push(frame);
@@ -117,19 +141,27 @@ impl<'a> Thread<'a> {
             registers[register as usize] = span.address;
             self.local.add(span);
         }
-        require!(self.local.total_bytes() <= limits::LOCAL_BYTES, IllegalAddress, "local memory overflows");
+        require!(
+            self.local.total_bytes() <= limits::LOCAL_BYTES,
+            IllegalAddress,
+            "local memory overflows"
+        );
         Ok(frame)
     }
 
     /// The innermost frame, and the callee, arguments and results of the call that it is at.
     fn call_site(&self) -> Option<(Frame<'a>, &'a Function, &'a [Passed], &'a [Passed])> {
         let frame = *self.frames.last()?;
-        let Op::Call { callee, arguments, results } = &frame.function.code[frame.next - 1].op else { return None };
+        let Op::Call { callee, arguments, results } = &frame.function.code[frame.next - 1].op
+        else {
+            return None;
+        };
         Some((frame, &self.module.functions[*callee], arguments, results))
     }
 
     fn call(&mut self) -> Result<()> {
-        let (caller, function, arguments, _) = self.call_site().expect("execution stopped at a call");
+        let (caller, function, arguments, _) =
+            self.call_site().expect("execution stopped at a call");
         let callee = self.enter(function)?;
         self.pass(caller, arguments, callee, &function.parameters);
         Ok(())
@@ -154,7 +186,9 @@ impl<'a> Thread<'a> {
                 false => source.to_le_bytes()[..value.bytes as usize].to_vec(),
             };
             match place.in_memory {
-                true => self.local.bytes(*target, place.bytes).expect(DECLARED).copy_from_slice(&data),
+                true => {
+                    self.local.bytes(*target, place.bytes).expect(DECLARED).copy_from_slice(&data)
+                }
                 false => *target = read(&data),
             }
         }
@@ -168,43 +202,57 @@ fn execute(
     spaces: &mut Spaces<'_>,
     turn: &mut u32,
 ) -> Result<Exit> {
-    let locate = |registers: &[u64], at: &Address| registers[at.base as usize].wrapping_add(at.offset) & at.mask;
+    let locate = |registers: &[u64], at: &Address| {
+        registers[at.base as usize].wrapping_add(at.offset) & at.mask
+    };
     let function = frame.function;
     while let Some(instruction) = function.code.get(frame.next) {
         frame.next += 1;
-        if instruction.guard.is_some_and(|(register, wanted)| (registers[register as usize] != 0) != wanted) {
+        if instruction
+            .guard
+            .is_some_and(|(register, wanted)| (registers[register as usize] != 0) != wanted)
+        {
             continue;
         }
         match &instruction.op {
             Op::Compute { to, from, mask, function } => {
-                registers[to.register as usize] = to.widen(function(from.map(|it| registers[it as usize])) & mask);
+                registers[to.register as usize] =
+                    to.widen(function(from.map(|it| registers[it as usize])) & mask);
             }
             Op::Load { address, size, to } => {
                 let at = locate(registers, address);
                 let length = size * to.len();
                 let bytes = spaces.access(local, Access::Load, address.space, at, length as u64)?;
                 for (index, to) in to.iter().enumerate() {
-                    registers[to.register as usize] = to.widen(read(&bytes[index * size..][..*size]));
+                    registers[to.register as usize] =
+                        to.widen(read(&bytes[index * size..][..*size]));
                 }
             }
             Op::Store { address, size, from } => {
                 let at = locate(registers, address);
                 let length = size * from.len();
-                let bytes = spaces.access(local, Access::Store, address.space, at, length as u64)?;
+                let bytes =
+                    spaces.access(local, Access::Store, address.space, at, length as u64)?;
                 for (index, &from) in from.iter().enumerate() {
                     write(&mut bytes[index * size..][..*size], registers[from as usize]);
                 }
             }
             Op::Atomic { address, size, to, from, function } => {
                 let at = locate(registers, address);
-                let bytes = spaces.access(local, Access::Atomic, address.space, at, *size as u64)?;
+                let bytes =
+                    spaces.access(local, Access::Atomic, address.space, at, *size as u64)?;
                 let old = read(bytes);
-                write(bytes, function([old, registers[from[0] as usize], registers[from[1] as usize], 0]));
+                write(
+                    bytes,
+                    function([old, registers[from[0] as usize], registers[from[1] as usize], 0]),
+                );
                 registers[*to as usize] = old;
             }
             Op::Branch { index, labels } => {
                 let label = labels.get(registers[*index as usize] as usize);
-                let label = label.ok_or_else(|| Code::IllegalInstruction.because("the index is beyond the targets"))?;
+                let label = label.ok_or_else(|| {
+                    Code::IllegalInstruction.because("the index is beyond the targets")
+                })?;
                 let target = function.labels[*label];
                 *turn -= u32::from(target < frame.next);
                 frame.next = target;
@@ -212,7 +260,9 @@ fn execute(
                     return Ok(Exit::Pause(State::Ready));
                 }
             }
-            Op::Barrier { aligned } => return Ok(Exit::Pause(State::Waiting { aligned: *aligned })),
+            Op::Barrier { aligned } => {
+                return Ok(Exit::Pause(State::Waiting { aligned: *aligned }));
+            }
             Op::Call { .. } => return Ok(Exit::Call),
             Op::Return => return Ok(Exit::Return),
             Op::Exit => return Ok(Exit::Pause(State::Exited)),

@@ -43,7 +43,11 @@ impl<'a, 'm> Body<'a, 'm> {
     pub fn new(globals: &'m mut Globals<'a>, is_entry: bool) -> Self {
         Self {
             globals,
-            function: Function { is_entry, max_threads: limits::BLOCK_THREADS, ..Function::default() },
+            function: Function {
+                is_entry,
+                max_threads: limits::BLOCK_THREADS,
+                ..Function::default()
+            },
             branch_targets: FxHashMap::default(),
             scopes: vec![Scope::default()],
             labels: FxHashMap::default(),
@@ -73,7 +77,8 @@ impl<'a, 'm> Body<'a, 'm> {
                     *size = u32::from(tokens.integer()? as u16);
                 }
             }
-            self.function.max_threads = size.map(u64::from).iter().product::<u64>().min(limits::BLOCK_THREADS);
+            self.function.max_threads =
+                size.map(u64::from).iter().product::<u64>().min(limits::BLOCK_THREADS);
             self.function.required_block = (directive == ".reqntid").then_some(size);
         }
         Ok(name)
@@ -83,8 +88,15 @@ impl<'a, 'm> Body<'a, 'm> {
         tokens.expect(".param")?;
         let declaration = tokens.declaration()?;
         let end = self.function.entry_parameters.last().map_or(0, |last| last.end());
-        let span = Span { address: end.next_multiple_of(declaration.alignment), bytes: declaration.bytes()? };
-        check!(span.end() <= limits::PARAMETER_BYTES, "the parameters exceed {} bytes", limits::PARAMETER_BYTES);
+        let span = Span {
+            address: end.next_multiple_of(declaration.alignment),
+            bytes: declaration.bytes()?,
+        };
+        check!(
+            span.end() <= limits::PARAMETER_BYTES,
+            "the parameters exceed {} bytes",
+            limits::PARAMETER_BYTES
+        );
         self.function.entry_parameters.push(span);
         let address = self.constant(span.address);
         self.define(declaration.name, Symbol::Variable(address, Space::Param))
@@ -100,7 +112,11 @@ impl<'a, 'm> Body<'a, 'm> {
         }
         tokens.expect(".param")?;
         let declaration = tokens.declaration()?;
-        let passed = Passed { register: self.local(&declaration)?, bytes: declaration.bytes()?, in_memory: true };
+        let passed = Passed {
+            register: self.local(&declaration)?,
+            bytes: declaration.bytes()?,
+            in_memory: true,
+        };
         self.define(declaration.name, Symbol::Parameter(passed))?;
         Ok(passed)
     }
@@ -110,7 +126,8 @@ impl<'a, 'm> Body<'a, 'm> {
         while !self.scopes.is_empty() {
             self.statement(tokens)?;
         }
-        let unplaced = self.labels.iter().filter(|&(_, &label)| self.function.labels[label] == UNPLACED);
+        let unplaced =
+            self.labels.iter().filter(|&(_, &label)| self.function.labels[label] == UNPLACED);
         if let Some((name, _)) = unplaced.min() {
             return invalid(format!("unknown label `{name}`"));
         }
@@ -142,7 +159,8 @@ impl<'a, 'm> Body<'a, 'm> {
                 tokens.expect(";")?;
             }
             ".loc" => {
-                let [file, _line, _column] = [tokens.integer()?, tokens.integer()?, tokens.integer()?];
+                let [file, _line, _column] =
+                    [tokens.integer()?, tokens.integer()?, tokens.integer()?];
                 self.globals.named_files.insert(file);
             }
             ".pragma" => drop(tokens.list(";", |tokens| Ok(tokens.take()))?),
@@ -154,7 +172,10 @@ impl<'a, 'm> Body<'a, 'm> {
             name if tokens.eat(":") => {
                 if tokens.eat(".branchtargets") {
                     let labels = tokens.list(";", |tokens| Ok(self.label(tokens.identifier()?)))?;
-                    check!(self.branch_targets.insert(name, labels).is_none(), "`{name}` is defined twice");
+                    check!(
+                        self.branch_targets.insert(name, labels).is_none(),
+                        "`{name}` is defined twice"
+                    );
                 } else {
                     let label = self.label(name);
                     check!(self.function.labels[label] == UNPLACED, "`{name}` is defined twice");
@@ -195,7 +216,10 @@ impl<'a, 'm> Body<'a, 'm> {
     /// A new register that holds garbage.
     pub fn register(&mut self, ty: Type) -> Register {
         let registers = &mut self.function.registers;
-        registers.push((registers.len() as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(17) & ty.mask());
+        registers.push(
+            (registers.len() as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(17)
+                & ty.mask(),
+        );
         registers.len() as Register - 1
     }
 
@@ -207,8 +231,15 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 
     fn local(&mut self, declaration: &Declaration<'_>) -> Result<Register> {
-        let span = Span { address: declaration.place_after(self.function.frame_bytes), bytes: declaration.bytes()? };
-        check!(span.bytes <= limits::LOCAL_BYTES, "`{}` is too large for local memory", declaration.name);
+        let span = Span {
+            address: declaration.place_after(self.function.frame_bytes),
+            bytes: declaration.bytes()?,
+        };
+        check!(
+            span.bytes <= limits::LOCAL_BYTES,
+            "`{}` is too large for local memory",
+            declaration.name
+        );
         let register = self.register(Type::U64);
         self.function.locals.push((register, span));
         self.function.frame_bytes = span.end();
@@ -228,12 +259,14 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 
     pub fn symbol(&mut self, name: &str) -> Result<Symbol> {
-        let (family, digits) = name.split_at(name.trim_end_matches(|last: char| last.is_ascii_digit()).len());
+        let (family, digits) =
+            name.split_at(name.trim_end_matches(|last: char| last.is_ascii_digit()).len());
         for scope in self.scopes.iter().rev() {
             if let Some(&symbol) = scope.names.get(name) {
                 return Ok(symbol);
             }
-            if let (Some(&(first, count, ty)), Ok(index)) = (scope.families.get(family), digits.parse::<u32>())
+            if let (Some(&(first, count, ty)), Ok(index)) =
+                (scope.families.get(family), digits.parse::<u32>())
                 && index < count
             {
                 return Ok(Symbol::Register(first + index, ty));
@@ -247,7 +280,8 @@ impl<'a, 'm> Body<'a, 'm> {
 
     fn special(&mut self, name: &str) -> Option<Symbol> {
         let (kind, dimension) = name.split_once('.')?;
-        let kind = ["%tid", "%ntid", "%ctaid", "%nctaid"].iter().position(|&known| known == kind)?;
+        let kind =
+            ["%tid", "%ntid", "%ctaid", "%nctaid"].iter().position(|&known| known == kind)?;
         let dimension = ["x", "y", "z"].iter().position(|&known| known == dimension)?;
         let register = self.register(Type::U32);
         self.function.special_registers.push((register, kind, dimension));

@@ -1,8 +1,9 @@
 //! PTX, decoded for execution.
 //!
-//! Every operand becomes an index into its function's registers: constants, special registers and the addresses of
-//! variables have registers of their own, which are filled when the function is entered. A register holds its bits
-//! zero-extended. All arithmetic becomes a closure over such bits.
+//! Every operand becomes an index into its function's registers: constants, special registers and
+//! the addresses of variables have registers of their own, which are filled when the function is
+//! entered. A register holds its bits zero-extended. All arithmetic becomes a closure over such
+//! bits.
 
 mod body;
 mod decode;
@@ -42,13 +43,17 @@ impl Module {
         let mut used = BTreeSet::<usize>::new();
         while let Some(function) = pending.pop() {
             used.extend(&self.functions[function].shared_variables);
-            pending.extend(self.functions[function].callees.iter().filter(|&&callee| seen.insert(callee)));
+            pending.extend(
+                self.functions[function].callees.iter().filter(|&&callee| seen.insert(callee)),
+            );
         }
         used.into_iter().map(|index| &self.shared[index])
     }
 
     pub fn static_shared_bytes(&self, entry: usize) -> u64 {
-        let end = self.shared_variables(entry).fold(0u64, |end, it| end.next_multiple_of(it.alignment) + it.span.bytes);
+        let end = self
+            .shared_variables(entry)
+            .fold(0u64, |end, it| end.next_multiple_of(it.alignment) + it.span.bytes);
         end.next_multiple_of(self.dynamic_alignment.max(1))
     }
 
@@ -89,7 +94,8 @@ pub struct Function {
     shared_variables: Vec<usize>,
 }
 
-/// An argument, parameter or result: a register, or a `.param` variable whose address is in the register.
+/// An argument, parameter or result: a register, or a `.param` variable whose address is in the
+/// register.
 #[derive(Clone, Copy)]
 pub struct Passed {
     pub register: Register,
@@ -149,7 +155,8 @@ impl Space {
     /// The space that a generic address lies in, and the address there.
     pub fn resolve(generic: u64) -> (Self, u64) {
         let mut windows = [Self::Shared, Self::Local, Self::Const, Self::Param].into_iter();
-        let space = windows.find(|space| generic >> 32 == space.window() >> 32).unwrap_or(Self::Global);
+        let space =
+            windows.find(|space| generic >> 32 == space.window() >> 32).unwrap_or(Self::Global);
         (space, generic - space.window())
     }
 }

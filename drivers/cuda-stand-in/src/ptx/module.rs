@@ -4,7 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::Body;
 use super::tokens::{Declaration, Operand, Tokens};
-use super::{DYNAMIC_SHARED_ADDRESS, Function, Module, Passed, SharedVariable, Space, Span, check, invalid};
+use super::{
+    DYNAMIC_SHARED_ADDRESS, Function, Module, Passed, SharedVariable, Space, Span, check, invalid,
+};
 use crate::error::Result;
 use crate::machine::{Heap, Owner, limits};
 
@@ -44,7 +46,10 @@ pub fn parse(text: &str, heap: &mut Heap) -> Result<Module> {
 fn header(tokens: &mut Tokens<'_>) -> Result<()> {
     tokens.expect(".version")?;
     let version = tokens.take();
-    check!(version.parse().is_ok_and(|it: f32| (3.0..10.0).contains(&it)), "unknown version `{version}`");
+    check!(
+        version.parse().is_ok_and(|it: f32| (3.0..10.0).contains(&it)),
+        "unknown version `{version}`"
+    );
     tokens.expect(".target")?;
     let target = tokens.take();
     let sm = target.strip_prefix("sm_").and_then(|sm| sm.parse::<u64>().ok());
@@ -72,33 +77,49 @@ impl<'a> Globals<'a> {
                 ".file" => {
                     let number = tokens.integer()?;
                     let name = tokens.take();
-                    check!(name.len() > 1 && name.starts_with('"'), "expected a file's name, found `{name}`");
+                    check!(
+                        name.len() > 1 && name.starts_with('"'),
+                        "expected a file's name, found `{name}`"
+                    );
                     check!(self.files.insert(number), "file {number} is defined twice");
                 }
                 other => return invalid(format!("unknown directive `{other}`")),
             }
         }
-        check!(self.named_files.is_subset(&self.files), "a `.loc` names a file that is not defined");
+        check!(
+            self.named_files.is_subset(&self.files),
+            "a `.loc` names a file that is not defined"
+        );
         for (index, function) in self.module.functions.iter().enumerate() {
             for callee in function.callees.iter().map(|&callee| &self.module.functions[callee]) {
                 check!(callee.is_defined, "`{}` is called but never defined", callee.name);
             }
             let bytes = if function.is_entry { self.module.static_shared_bytes(index) } else { 0 };
-            check!(bytes <= limits::STATIC_SHARED_BYTES, "`{}` uses too much shared data: {bytes}", function.name);
+            check!(
+                bytes <= limits::STATIC_SHARED_BYTES,
+                "`{}` uses too much shared data: {bytes}",
+                function.name
+            );
         }
         Ok(())
     }
 
     fn define(&mut self, name: &'a str, variable: Variable) -> Result<()> {
-        let is_new = !self.functions.contains_key(name) && self.variables.insert(name, variable).is_none();
+        let is_new =
+            !self.functions.contains_key(name) && self.variables.insert(name, variable).is_none();
         check!(is_new, "`{name}` is defined twice");
         Ok(())
     }
 
-    pub fn shared_variable(&mut self, declaration: &Declaration<'_>, external: bool) -> Result<Variable> {
+    pub fn shared_variable(
+        &mut self,
+        declaration: &Declaration<'_>,
+        external: bool,
+    ) -> Result<Variable> {
         if external {
             check!(declaration.elements.is_none(), "dynamic shared memory has no size");
-            self.module.dynamic_alignment = self.module.dynamic_alignment.max(declaration.alignment);
+            self.module.dynamic_alignment =
+                self.module.dynamic_alignment.max(declaration.alignment);
             let address = self.module.dynamic_shared_address();
             return Ok(Variable { space: Space::Shared, address, shared: None });
         }
@@ -123,10 +144,16 @@ impl<'a> Globals<'a> {
         let bytes = declaration.bytes()?;
         let mut contents = Vec::new();
         for value in &values {
-            contents.extend(&self.initialiser(value, &declaration)?.to_le_bytes()[..declaration.ty.bytes() as usize]);
+            contents.extend(
+                &self.initialiser(value, &declaration)?.to_le_bytes()
+                    [..declaration.ty.bytes() as usize],
+            );
         }
         let (address, memory) = if space == Space::Const {
-            check!(self.module.constants.total_bytes() + bytes <= limits::CONSTANT_BYTES, "too much constant data");
+            check!(
+                self.module.constants.total_bytes() + bytes <= limits::CONSTANT_BYTES,
+                "too much constant data"
+            );
             let span = Span { address: declaration.place_after(self.constants_end), bytes };
             self.constants_end = span.end();
             (span.address, self.module.constants.add(span))
@@ -145,10 +172,13 @@ impl<'a> Globals<'a> {
             return value.literal(declaration.ty);
         };
         check!(declaration.ty.bits == 64, "an address has 64 bits");
-        let Some(variable) = self.variables.get(name).filter(|variable| variable.space != Space::Shared) else {
+        let Some(variable) =
+            self.variables.get(name).filter(|variable| variable.space != Space::Shared)
+        else {
             return invalid(format!("`{name}` is no global or constant variable"));
         };
-        let window = if matches!(value, Operand::Generic(..)) { variable.space.window() } else { 0 };
+        let window =
+            if matches!(value, Operand::Generic(..)) { variable.space.window() } else { 0 };
         Ok((window + variable.address).wrapping_add(offset))
     }
 
@@ -158,7 +188,13 @@ impl<'a> Globals<'a> {
         let Function { parameters, results, .. } = &body.function;
         let parameters = parameters.clone();
         let results = results.clone();
-        let prototype = Function { name: name.to_owned(), is_entry, parameters, results, ..Function::default() };
+        let prototype = Function {
+            name: name.to_owned(),
+            is_entry,
+            parameters,
+            results,
+            ..Function::default()
+        };
         let index = body.globals.declare(name, prototype)?;
         if !tokens.eat(";") {
             let function = body.finish(tokens)?;

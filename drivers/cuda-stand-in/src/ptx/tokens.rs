@@ -4,7 +4,8 @@ use super::types::{Kind, Type};
 use super::{check, invalid};
 use crate::error::Result;
 
-/// A token is a word with all its dots, a string, or one other character. The end of the text is the empty token.
+/// A token is a word with all its dots, a string, or one other character. The end of the text is
+/// the empty token.
 pub struct Tokens<'a> {
     rest: &'a str,
     next: &'a str,
@@ -58,12 +59,20 @@ fn is_word_character(character: char) -> bool {
 }
 
 fn number(token: &str) -> Option<Operand<'static>> {
-    let integer = |digits: &str, radix| u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).ok();
+    let integer = |digits: &str, radix| {
+        u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).ok()
+    };
     match token.split_at_checked(2) {
-        Some(("0f" | "0F", digits)) if digits.len() == 8 => u32::from_str_radix(digits, 16).ok().map(Operand::F32),
-        Some(("0d" | "0D", digits)) if digits.len() == 16 => u64::from_str_radix(digits, 16).ok().map(Operand::F64),
+        Some(("0f" | "0F", digits)) if digits.len() == 8 => {
+            u32::from_str_radix(digits, 16).ok().map(Operand::F32)
+        }
+        Some(("0d" | "0D", digits)) if digits.len() == 16 => {
+            u64::from_str_radix(digits, 16).ok().map(Operand::F64)
+        }
         Some(("0x" | "0X", digits)) => integer(digits, 16).map(Operand::Integer),
-        _ if token.contains('.') => token.parse().ok().map(|value: f64| Operand::F64(value.to_bits())),
+        _ if token.contains('.') => {
+            token.parse().ok().map(|value: f64| Operand::F64(value.to_bits()))
+        }
         _ => integer(token, if token.starts_with('0') { 8 } else { 10 }).map(Operand::Integer),
     }
 }
@@ -135,13 +144,19 @@ impl<'a> Tokens<'a> {
         let negative = self.eat("-");
         let token = self.take();
         match number(token) {
-            Some(Operand::Integer(value)) => Ok(if negative { value.wrapping_neg() } else { value }),
+            Some(Operand::Integer(value)) => {
+                Ok(if negative { value.wrapping_neg() } else { value })
+            }
             _ => invalid(format!("expected an integer, found `{token}`")),
         }
     }
 
     /// Items with commas between them, and the token that closes them.
-    pub fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
             if !items.is_empty() {
@@ -174,7 +189,8 @@ impl<'a> Tokens<'a> {
                 Operand::Generic(name, self.offset()?)
             }
             token if token.starts_with(|first: char| first.is_ascii_digit()) => {
-                return number(token).map_or_else(|| invalid(format!("`{token}` is no number")), Ok);
+                return number(token)
+                    .map_or_else(|| invalid(format!("`{token}` is no number")), Ok);
             }
             token if token.starts_with(is_word_character) => Operand::Name(token, self.offset()?),
             token => return invalid(format!("expected an operand, found `{token}`")),
@@ -183,7 +199,10 @@ impl<'a> Tokens<'a> {
 
     pub fn ty(&mut self) -> Result<Type> {
         let token = self.take();
-        token.strip_prefix('.').and_then(Type::named).map_or_else(|| invalid(format!("unknown type `{token}`")), Ok)
+        token
+            .strip_prefix('.')
+            .and_then(Type::named)
+            .map_or_else(|| invalid(format!("unknown type `{token}`")), Ok)
     }
 
     pub fn declaration(&mut self) -> Result<Declaration<'a>> {
@@ -191,16 +210,23 @@ impl<'a> Tokens<'a> {
         let ty = self.ty()?;
         check!(ty.kind != Kind::Predicate, "only registers can be predicates");
         let alignment = alignment.unwrap_or(ty.bytes());
-        check!(alignment.is_power_of_two() && alignment < 1 << 20, "{alignment} is no valid alignment");
+        check!(
+            alignment.is_power_of_two() && alignment < 1 << 20,
+            "{alignment} is no valid alignment"
+        );
         // What a pointer parameter points to is only a hint.
         if self.eat(".ptr") {
-            let _ = self.eat(".global") || self.eat(".shared") || self.eat(".const") || self.eat(".local");
+            let _ = self.eat(".global")
+                || self.eat(".shared")
+                || self.eat(".const")
+                || self.eat(".local");
             if self.eat(".align") {
                 self.integer()?;
             }
         }
         let name = self.identifier()?;
-        let elements = if self.eat("[") { self.list("]", Self::integer)?.first().copied() } else { Some(1) };
+        let elements =
+            if self.eat("[") { self.list("]", Self::integer)?.first().copied() } else { Some(1) };
         Ok(Declaration { name, ty, alignment, elements })
     }
 }
@@ -210,7 +236,9 @@ impl Operand<'_> {
     pub fn literal(&self, ty: Type) -> Result<u64> {
         Ok(match (self, ty.kind, ty.bits) {
             (&Self::Integer(value), Kind::Predicate, _) => u64::from(value != 0),
-            (&Self::Integer(value), Kind::Bits | Kind::Signed | Kind::Unsigned, _) => value & ty.mask(),
+            (&Self::Integer(value), Kind::Bits | Kind::Signed | Kind::Unsigned, _) => {
+                value & ty.mask()
+            }
             (&Self::F32(bits), Kind::Float | Kind::Bits, 32) => bits.into(),
             (&Self::F64(bits), Kind::Float | Kind::Bits, 64) => bits,
             (&Self::F64(bits), Kind::Float, 32) => (f64::from_bits(bits) as f32).to_bits().into(),

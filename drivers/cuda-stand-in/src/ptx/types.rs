@@ -51,7 +51,11 @@ impl Type {
     #[inline]
     pub fn integer(self, bits: u64) -> i128 {
         let unused = 64 - self.bits;
-        if self.kind == Kind::Signed { ((bits << unused) as i64 >> unused).into() } else { (bits & self.mask()).into() }
+        if self.kind == Kind::Signed {
+            ((bits << unused) as i64 >> unused).into()
+        } else {
+            (bits & self.mask()).into()
+        }
     }
 
     /// The least and the greatest number of an integer type.
@@ -60,11 +64,14 @@ impl Type {
         (least, least + i128::from(self.mask()))
     }
 
-    /// Whether an operand of this type may be a register of that one. `ld`, `st` and `cvt` allow a wider register.
+    /// Whether an operand of this type may be a register of that one. `ld`, `st` and `cvt` allow a
+    /// wider register.
     pub fn fits(self, register: Self, may_be_wider: bool) -> bool {
         let wider = may_be_wider && register.bits > self.bits;
         match (self.kind, register.kind) {
-            (Kind::Predicate, _) | (_, Kind::Predicate) | (Kind::Float, Kind::Float) => self == register,
+            (Kind::Predicate, _) | (_, Kind::Predicate) | (Kind::Float, Kind::Float) => {
+                self == register
+            }
             (Kind::Bits, _) | (_, Kind::Bits) => self.bits == register.bits || wider,
             (Kind::Float, _) | (_, Kind::Float) => false,
             _ => self.bits == register.bits || wider,

@@ -1,4 +1,5 @@
-//! The stand-in is itself tested: it gets NVIDIA's own PTX right, and refuses what a GPU would not forgive.
+//! The stand-in is itself tested: it gets NVIDIA's own PTX right, and refuses what a GPU would not
+//! forgive.
 
 mod nvrtc;
 mod refusals;
@@ -35,7 +36,8 @@ impl Gpu {
         static TURN: Mutex<()> = Mutex::new(());
         let turn = TURN.lock();
         check(cuInit(0)).unwrap();
-        check(cuCtxPushCurrent_v2(output(|context| cuDevicePrimaryCtxRetain(context, 0)).unwrap())).unwrap();
+        check(cuCtxPushCurrent_v2(output(|context| cuDevicePrimaryCtxRetain(context, 0)).unwrap()))
+            .unwrap();
         Self { stream: output(|stream| cuStreamCreate(stream, 1)).unwrap(), _turn: turn }
     }
 
@@ -53,7 +55,9 @@ impl Gpu {
             check(cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), bytes, stream))?;
             let parameters = parameters.as_ptr();
             let extra = std::ptr::null();
-            check(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, extra))?;
+            check(cuLaunchKernel(
+                kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, extra,
+            ))?;
             check(cuMemcpyDtoHAsync_v2(data.as_mut_ptr().cast(), address, bytes, stream))?;
         }
         check(cuStreamSynchronize(stream))

@@ -14,14 +14,23 @@ use crate::Gpu;
 
 static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
     let Some(path) = std::env::var_os("PETRARY_TEST_NVRTC").map(PathBuf::from) else {
-        assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "PETRARY_TEST_NVRTC is not set");
+        assert!(
+            std::env::var_os("PETRARY_TEST_REQUIRE").is_none(),
+            "PETRARY_TEST_NVRTC is not set"
+        );
         // Past the test harness, which would hide it.
-        _ = writeln!(std::io::stderr(), "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library");
+        _ = writeln!(
+            std::io::stderr(),
+            "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library"
+        );
         return None;
     };
-    // NVRTC opens its built-ins by name alone, which finds them only if they are already loaded or on the library path.
-    let beside = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
-    let builtins = beside.filter(|entry| entry.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so"));
+    // NVRTC opens its built-ins by name alone, which finds them only if they are already loaded or
+    // on the library path.
+    let beside =
+        path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    let builtins = beside
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so"));
     let paths = builtins.map(|entry| entry.path()).chain([path.clone()]);
     // SAFETY: these libraries are sound to load.
     Some(paths.map(|path| unsafe { Library::new(path) }.unwrap()).collect())
@@ -32,7 +41,11 @@ fn compile(source: &str) -> Option<String> {
     let library = NVRTC.as_ref()?.last()?;
     let source = CString::new(source).unwrap();
     // For its cache, NVRTC would call private functions of the driver, which the stand-in lacks.
-    let options = [c"--gpu-architecture=compute_90".as_ptr(), c"--fmad=false".as_ptr(), c"--no-cache".as_ptr()];
+    let options = [
+        c"--gpu-architecture=compute_90".as_ptr(),
+        c"--fmad=false".as_ptr(),
+        c"--no-cache".as_ptr(),
+    ];
     macro_rules! call {
         ($name:expr, $($argument:expr => $ty:ty),*) => {
             library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes()).unwrap()($($argument),*)
@@ -43,7 +56,8 @@ fn compile(source: &str) -> Option<String> {
         let mut program = 0;
         call!("nvrtcCreateProgram", &mut program => *mut usize, source.as_ptr() => *const c_char,
             null() => *const c_char, 0 => i32, null() => Strings, null() => Strings);
-        let status = call!("nvrtcCompileProgram", program => usize, 3 => i32, options.as_ptr() => Strings);
+        let status =
+            call!("nvrtcCompileProgram", program => usize, 3 => i32, options.as_ptr() => Strings);
         let getter = if status == 0 { "nvrtcGetPTX" } else { "nvrtcGetProgramLog" };
         let mut bytes = 0;
         call!(format!("{getter}Size"), program => usize, &mut bytes => *mut usize);
@@ -57,12 +71,20 @@ fn compile(source: &str) -> Option<String> {
 }
 
 /// Runs `body` with `ty *data` and the thread's index `i`. `None` if there is no NVRTC.
-fn run<T: Copy>(before: &str, ty: &str, body: &str, [blocks, threads]: [u32; 2], mut data: Vec<T>) -> Option<Vec<T>> {
+fn run<T: Copy>(
+    before: &str,
+    ty: &str,
+    body: &str,
+    [blocks, threads]: [u32; 2],
+    mut data: Vec<T>,
+) -> Option<Vec<T>> {
     let ptx = compile(&format!(
         "typedef unsigned uint; typedef unsigned long ulong; {before}
         extern \"C\" __global__ void k({ty} *data) {{ int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}"
     ))?;
-    Gpu::new().run(&ptx, blocks, threads, &mut data).unwrap_or_else(|refusal| panic!("{refusal:?}\n{ptx}"));
+    Gpu::new()
+        .run(&ptx, blocks, threads, &mut data)
+        .unwrap_or_else(|refusal| panic!("{refusal:?}\n{ptx}"));
     Some(data)
 }
 
@@ -73,13 +95,25 @@ type Formula<T> = (&'static str, fn(T, T) -> T);
 fn check_formulas<T: Copy + std::fmt::Debug>(ty: &str, values: &[T], formulas: &[Formula<T>]) {
     let width = 2 + formulas.len();
     let mut body = format!("{ty} *row = data + i * {width}, a = row[0], b = row[1];");
-    body.extend(formulas.iter().enumerate().map(|(index, (text, _))| format!("row[2 + {index}] = {text};")));
+    body.extend(
+        formulas.iter().enumerate().map(|(index, (text, _))| format!("row[2 + {index}] = {text};")),
+    );
     let pairs = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b)));
-    let data = pairs.flat_map(|(a, b)| std::iter::once(a).chain(std::iter::repeat_n(b, width - 1))).collect();
-    for row in run("", ty, &body, [values.len() as u32; 2], data).iter().flat_map(|data| data.chunks(width)) {
+    let data = pairs
+        .flat_map(|(a, b)| std::iter::once(a).chain(std::iter::repeat_n(b, width - 1)))
+        .collect();
+    for row in run("", ty, &body, [values.len() as u32; 2], data)
+        .iter()
+        .flat_map(|data| data.chunks(width))
+    {
         for ((text, host), result) in formulas.iter().zip(&row[2..]) {
             // As text, all NaNs are equal, and the zeros differ.
-            assert_eq!(format!("{result:?}"), format!("{:?}", host(row[0], row[1])), "{text} of {:?}", &row[..2]);
+            assert_eq!(
+                format!("{result:?}"),
+                format!("{:?}", host(row[0], row[1])),
+                "{text} of {:?}",
+                &row[..2]
+            );
         }
     }
 }
@@ -102,9 +136,15 @@ fn words() {
         ("__byte_perm(a, b, 0x0123)", |a, _| a.swap_bytes()),
         ("(signed char)a * (unsigned short)b", |a, b| i32::from(a as i8) * i32::from(b as u16)),
         ("(uint)a >> 5 & 127", |a, _| a >> 5 & 127),
-        ("(a < b) + 2 * ((uint)a <= (uint)b)", |a, b| i32::from(a < b) + 2 * i32::from(a as u32 <= b as u32)),
+        ("(a < b) + 2 * ((uint)a <= (uint)b)", |a, b| {
+            i32::from(a < b) + 2 * i32::from(a as u32 <= b as u32)
+        }),
     ];
-    check_formulas("int", &[0, 1, -1, 7, -7, 31, 33, 200, 0x1234_5678, i32::MAX, i32::MIN], formulas);
+    check_formulas(
+        "int",
+        &[0, 1, -1, 7, -7, 31, 33, 200, 0x1234_5678, i32::MAX, i32::MIN],
+        formulas,
+    );
 }
 
 #[test]
@@ -117,11 +157,17 @@ fn long_words() {
         ("__umul64hi(a, b)", |a, b| ((u128::from(a as u64) * u128::from(b as u64)) >> 64) as i64),
         ("(long)(int)a * (int)b", |a, b| i64::from(a as i32) * i64::from(b as i32)),
         ("a >> (b & 63) ^ (ulong)a << (b & 63)", |a, b| a >> (b & 63) ^ a << (b & 63)),
-        ("__clzll(a) + 128 * __popcll(b)", |a, b| (a.leading_zeros() + 128 * b.count_ones()).into()),
+        ("__clzll(a) + 128 * __popcll(b)", |a, b| {
+            (a.leading_zeros() + 128 * b.count_ones()).into()
+        }),
         ("__float_as_uint((float)a)", |a, _| (a as f32).to_bits().into()),
         ("__double_as_longlong((double)(ulong)a)", |a, _| (a as u64 as f64).to_bits() as i64),
     ];
-    check_formulas("long", &[0, 1, -1, 63, -9, 1 << 32, (1 << 60) + (1 << 36) + 1, i64::MAX, i64::MIN], formulas);
+    check_formulas(
+        "long",
+        &[0, 1, -1, 63, -9, 1 << 32, (1 << 60) + (1 << 36) + 1, i64::MAX, i64::MIN],
+        formulas,
+    );
 }
 
 #[test]
@@ -137,11 +183,19 @@ fn floats() {
         ("__float2int_rz(a)", |a, _| a as i32 as f32),
         ("__float2uint_rz(a)", |a, _| a as u32 as f32),
         ("(a < b) + 2 * (a != b) + 4 * !(a >= b)", |a, b| {
-            f32::from(u8::from(a < b) + 2 * u8::from(a != b) + 4 * u8::from(a < b || a.is_nan() || b.is_nan()))
+            f32::from(
+                u8::from(a < b)
+                    + 2 * u8::from(a != b)
+                    + 4 * u8::from(a < b || a.is_nan() || b.is_nan()),
+            )
         }),
         ("(double)a * b + 0.1", |a, b| (f64::from(a) * f64::from(b) + 0.1) as f32),
     ];
-    check_formulas("float", &[0.0, -0.0, 1.0, -2.5, 0.1, 3e9, 1e-40, f32::MAX, f32::NEG_INFINITY, f32::NAN], formulas);
+    check_formulas(
+        "float",
+        &[0.0, -0.0, 1.0, -2.5, 0.1, 3e9, 1e-40, f32::MAX, f32::NEG_INFINITY, f32::NAN],
+        formulas,
+    );
 }
 
 #[test]
@@ -153,14 +207,20 @@ fn doubles() {
         ("(float)a", |a, _| f64::from(a as f32)),
         ("a == a ? __double2ll_rz(a) : 0", |a, _| a as i64 as f64),
     ];
-    check_formulas("double", &[0.0, 1.0, -2.5, 0.1, 1e19, 5e-324, f64::MAX, f64::INFINITY, f64::NAN], formulas);
+    check_formulas(
+        "double",
+        &[0.0, 1.0, -2.5, 0.1, 1e19, 5e-324, f64::MAX, f64::INFINITY, f64::NAN],
+        formulas,
+    );
 }
 
 #[test]
 fn library_functions() {
     let inputs: Vec<f32> = (1..=64).map(|i| i as f32 * 0.37).collect();
     let body = "float x = data[i]; data[i] = expf(x * 0.1f) + logf(x) + sinf(x) + powf(x, 1.5f);";
-    for (result, x) in run("", "float", body, [2, 32], inputs.clone()).into_iter().flatten().zip(inputs) {
+    for (result, x) in
+        run("", "float", body, [2, 32], inputs.clone()).into_iter().flatten().zip(inputs)
+    {
         let expected = (x * 0.1).exp() + x.ln() + x.sin() + x.powf(1.5);
         assert!((result - expected).abs() <= 1e-5 * expected.abs().max(1.0), "{result} for {x}");
     }
@@ -182,7 +242,10 @@ fn shared_memory_barriers_and_atomics() {
         }
         if (me == 0) atomicAdd(data, tile[0]);
         for (int old = 0, seen; (seen = atomicCAS(data + 1, old, old + most)) != old;) old = seen;";
-    let Some(data) = run("", "int", body, [3, 64], [0, 0].into_iter().chain(0..192).collect()) else { return };
+    let Some(data) = run("", "int", body, [3, 64], [0, 0].into_iter().chain(0..192).collect())
+    else {
+        return;
+    };
     assert_eq!(data[..2], [191 * 192 / 2, 64 * (63 + 127 + 191)]);
 }
 

@@ -41,7 +41,11 @@ fn wrong_kernels_are_refused_with_their_reason() {
         ("st.shared.u32 [tile+8], %r0;", Code::IllegalAddress, "out of range"),
         ("st.local.u32 [own+8], %r0;", Code::IllegalAddress, "out of range"),
         ("st.shared.u32 [%rd0], %r0;", Code::IllegalAddress, "out of range"),
-        ("setp.eq.u32 %p, %r0, 0; @%p bra past; bar.sync 0; past:", Code::IllegalInstruction, "divergent barrier"),
+        (
+            "setp.eq.u32 %p, %r0, 0; @%p bra past; bar.sync 0; past:",
+            Code::IllegalInstruction,
+            "divergent barrier",
+        ),
         ("trap;", Code::LaunchFailed, "trap"),
     ] {
         let refusal = run(body).expect_err(body);
@@ -51,7 +55,8 @@ fn wrong_kernels_are_refused_with_their_reason() {
 
 #[test]
 fn what_was_never_written_is_not_zero() {
-    let body = "ld.shared.u32 %r1, [tile]; ld.local.u32 %r2, [own]; st.global.v4.u32 [%rd0], {%r1, %r2, %r3, %r3};";
+    let body = "ld.shared.u32 %r1, [tile]; ld.local.u32 %r2, [own]; st.global.v4.u32 [%rd0], {%r1, %r2, \
+         %r3, %r3};";
     assert!(!run(body).unwrap().contains(&0));
 }
 
@@ -67,7 +72,8 @@ fn device_pointers_are_not_for_the_host() {
     let gpu = Gpu::new();
     let address = output(|address| cuMemAlloc_v2(address, 8)).unwrap();
     // SAFETY: the stand-in checks the host pointer before it follows it.
-    let code = unsafe { cuMemcpyHtoDAsync_v2(address, (address + 4) as *const c_void, 4, gpu.stream) };
+    let code =
+        unsafe { cuMemcpyHtoDAsync_v2(address, (address + 4) as *const c_void, 4, gpu.stream) };
     assert_eq!(code, Code::InvalidValue);
 }
 

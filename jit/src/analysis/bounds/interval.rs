@@ -2,8 +2,8 @@
 
 use crate::ir::{Binary, Compare, Conversion, Type, eval};
 
-/// The integers from `low` to `high` that are multiples of `2^zeros`, wrapped to a type. So one interval can hold both
-/// -1 and 0, and another both sides of the sign bit.
+/// The integers from `low` to `high` that are multiples of `2^zeros`, wrapped to a type. So one
+/// interval can hold both -1 and 0, and another both sides of the sign bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interval {
     pub low: i128,
@@ -55,14 +55,15 @@ impl Interval {
 
     pub fn is_within(self, other: Self, ty: Type) -> bool {
         let from_start = (self.low - other.low) & i128::from(ty.mask());
-        let is_inside = other.width() >= ty.mask().into() || from_start + self.width() <= other.width();
+        let is_inside =
+            other.width() >= ty.mask().into() || from_start + self.width() <= other.width();
         is_inside && self.zeros.min(ty.bits()) >= other.zeros.min(ty.bits())
     }
 
     /// Applies `combine` to both ways of reading two intervals, and takes the smaller outcome.
     fn best(self, other: Self, ty: Type, combine: impl Fn(Self, Self) -> Self) -> Self {
-        let [plain, signed] =
-            [false, true].map(|is_signed| combine(self.read(ty, is_signed), other.read(ty, is_signed)));
+        let [plain, signed] = [false, true]
+            .map(|is_signed| combine(self.read(ty, is_signed), other.read(ty, is_signed)));
         if signed.width() < plain.width() { signed } else { plain }
     }
 
@@ -78,7 +79,11 @@ impl Interval {
     pub fn intersection(self, other: Self, ty: Type) -> Self {
         let common = self.best(other, ty, |a, b| {
             let zeros = a.zeros.max(b.zeros).min(ty.bits());
-            Self { low: -(-a.low.max(b.low) >> zeros << zeros), high: a.high.min(b.high) >> zeros << zeros, zeros }
+            Self {
+                low: -(-a.low.max(b.low) >> zeros << zeros),
+                high: a.high.min(b.high) >> zeros << zeros,
+                zeros,
+            }
         });
         if (0..=self.width()).contains(&common.width()) { common } else { self }
     }
@@ -86,7 +91,9 @@ impl Interval {
     pub fn convert(self, conversion: Conversion, from: Type, to: Type) -> Self {
         match conversion {
             Conversion::Truncate => self.wrapped(to),
-            Conversion::ZeroExtend | Conversion::SignExtend => self.read(from, conversion == Conversion::SignExtend),
+            Conversion::ZeroExtend | Conversion::SignExtend => {
+                self.read(from, conversion == Conversion::SignExtend)
+            }
             _ => Self::all(to),
         }
     }
@@ -115,7 +122,8 @@ impl Interval {
                 let a = small(self);
                 let b = small(other);
                 let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
-                let products = corners.map(|(a, b)| a.checked_mul(b).filter(|product| product.abs() < 1 << 120));
+                let products = corners
+                    .map(|(a, b)| a.checked_mul(b).filter(|product| product.abs() < 1 << 120));
                 let zeros = self.zeros + other.zeros;
                 match products {
                     [Some(p), Some(q), Some(r), Some(s)] => {
@@ -125,7 +133,9 @@ impl Interval {
                 }
             }
             Shl => self.arithmetic(Mul, Self::exactly(1 << count?), ty)?,
-            UShr | SShr if let Some(count) = count => Self::between(a.low >> count, a.high >> count),
+            UShr | SShr if let Some(count) = count => {
+                Self::between(a.low >> count, a.high >> count)
+            }
             UShr => Self::between(0, a.high),
             UDiv | SDiv if divides => Self::between(a.low / b.high, a.high / b.low),
             URem | SRem if divides => Self::between(0, a.high.min(b.high - 1)),
@@ -169,7 +179,10 @@ impl Interval {
         let a = self.read(ty, is_signed);
         let b = other.read(ty, is_signed);
         let ordered = |less: Self, more: Self, gap: i128| {
-            [Self { high: less.high.min(more.high - gap), ..less }, Self { low: more.low.max(less.low + gap), ..more }]
+            [
+                Self { high: less.high.min(more.high - gap), ..less },
+                Self { low: more.low.max(less.low + gap), ..more },
+            ]
         };
         let without = |all: Self, one: Self| match one.low == one.high {
             true => Self {
@@ -189,7 +202,9 @@ impl Interval {
                 [a, b]
             }
         };
-        [(self, a), (other, b)].map(|(before, now)| if now.width() < 0 { before } else { before.intersection(now, ty) })
+        [(self, a), (other, b)].map(|(before, now)| {
+            if now.width() < 0 { before } else { before.intersection(now, ty) }
+        })
     }
 }
 
@@ -217,8 +232,8 @@ mod tests {
             (16, 0, 4),
             (half / 2, half, 0),
         ] {
-            let members =
-                [0, 1, width / 2, width].map(|step| (low + (step.min(width) >> zeros << zeros)) as u64 & ty.mask());
+            let members = [0, 1, width / 2, width]
+                .map(|step| (low + (step.min(width) >> zeros << zeros)) as u64 & ty.mask());
             samples.push((Interval { low, high: low + width, zeros }, members.into()));
         }
         samples
@@ -227,9 +242,11 @@ mod tests {
     #[test]
     fn every_outcome_lies_within_what_is_claimed() {
         for ty in [Type::I8, Type::I32, Type::I64] {
-            let holds = |interval: Interval, bits, ty| Interval::exactly(bits).is_within(interval, ty);
-            for ((a, xs), (b, ys)) in
-                samples(ty).into_iter().flat_map(|a| samples(ty).into_iter().map(move |b| (a.clone(), b)))
+            let holds =
+                |interval: Interval, bits, ty| Interval::exactly(bits).is_within(interval, ty);
+            for ((a, xs), (b, ys)) in samples(ty)
+                .into_iter()
+                .flat_map(|a| samples(ty).into_iter().map(move |b| (a.clone(), b)))
             {
                 for (x, y) in xs.iter().flat_map(|&x| ys.iter().map(move |&y| (x, y))) {
                     let case = format!("{ty} {x} of {a:?}, {y} of {b:?}");
@@ -237,19 +254,35 @@ mod tests {
                     assert!(!holds(b, x, ty) || holds(a.intersection(b, ty), x, ty), "{case}");
                     assert!(!a.is_within(b, ty) || holds(b, x, ty), "{case}");
                     assert!(
-                        holds(a.convert(Conversion::SignExtend, ty, Type::I64), ty.signed(x) as u64, Type::I64),
+                        holds(
+                            a.convert(Conversion::SignExtend, ty, Type::I64),
+                            ty.signed(x) as u64,
+                            Type::I64
+                        ),
                         "{case}"
                     );
-                    assert!(holds(a.convert(Conversion::ZeroExtend, ty, Type::I64), x, Type::I64), "{case}");
-                    assert!(holds(a.convert(Conversion::Truncate, ty, Type::I8), x & 255, Type::I8), "{case}");
+                    assert!(
+                        holds(a.convert(Conversion::ZeroExtend, ty, Type::I64), x, Type::I64),
+                        "{case}"
+                    );
+                    assert!(
+                        holds(a.convert(Conversion::Truncate, ty, Type::I8), x & 255, Type::I8),
+                        "{case}"
+                    );
                     for &op in Binary::ALL.iter().filter(|op| !op.is_float()) {
-                        assert!(holds(a.binary(op, b, ty), eval::binary(op, ty, x, y) & ty.mask(), ty), "{op}: {case}");
+                        assert!(
+                            holds(a.binary(op, b, ty), eval::binary(op, ty, x, y) & ty.mask(), ty),
+                            "{op}: {case}"
+                        );
                     }
                     for &op in Compare::ALL.iter().filter(|op| !op.is_float()) {
-                        let truth = eval::evaluate(&Op::Compare(op), ty, Type::Bool, &[x, y]) == Some(1);
+                        let truth =
+                            eval::evaluate(&Op::Compare(op), ty, Type::Bool, &[x, y]) == Some(1);
                         let [left, right] = a.given(op, b, truth, ty);
                         assert!(
-                            a.compare(op, b, ty) != Some(!truth) && holds(left, x, ty) && holds(right, y, ty),
+                            a.compare(op, b, ty) != Some(!truth)
+                                && holds(left, x, ty)
+                                && holds(right, y, ty),
                             "{op}: {case}"
                         );
                     }

@@ -1,5 +1,5 @@
-//! Which comparisons always give the same, and which 64-bit arithmetic fits 31 bits, from the intervals of a function's
-//! integers. It trusts no `no_wrap`, so what it finds is proved.
+//! Which comparisons always give the same, and which 64-bit arithmetic fits 31 bits, from the
+//! intervals of a function's integers. It trusts no `no_wrap`, so what it finds is proved.
 
 mod interval;
 
@@ -26,8 +26,14 @@ const MOST_LOOPS: usize = 4;
 const PATIENCE: usize = 50_000;
 
 /// The facts of each value, if these parameters, loads and ids lie within their intervals.
-pub fn facts(function: &Function, definitions: &Definitions, given: &[(Value, Interval)]) -> Vec<Facts> {
-    let start = |value| function.as_constant(value).map_or(Interval::all(function.ty(value)), Interval::exactly);
+pub fn facts(
+    function: &Function,
+    definitions: &Definitions,
+    given: &[(Value, Interval)],
+) -> Vec<Facts> {
+    let start = |value| {
+        function.as_constant(value).map_or(Interval::all(function.ty(value)), Interval::exactly)
+    };
     let mut walker = Walker {
         function,
         definitions,
@@ -88,7 +94,9 @@ impl Walker<'_> {
                 Op::Break(label) => self.jump(2 * label.index(), &inst.args),
                 Op::Continue(label) => self.jump(2 * label.index() + 1, &inst.args),
                 _ if let Some(label) = inst.op.label() => self.construct(label, inst),
-                _ if inst.op.effect() == Effect::Pure && !inst.args.is_empty() => self.compute(inst),
+                _ if inst.op.effect() == Effect::Pure && !inst.args.is_empty() => {
+                    self.compute(inst)
+                }
                 _ => {}
             }
         }
@@ -96,7 +104,10 @@ impl Walker<'_> {
     }
 
     fn forget(&mut self, assumed: usize) {
-        self.assumed.drain(assumed..).rev().for_each(|(value, before)| self.intervals[value.index()] = before);
+        self.assumed
+            .drain(assumed..)
+            .rev()
+            .for_each(|(value, before)| self.intervals[value.index()] = before);
         while self.orders.pop_if(|order| order.place >= assumed).is_some() {}
     }
 
@@ -107,7 +118,10 @@ impl Walker<'_> {
             return;
         }
         let mut operands = [Interval::all(ty); 3];
-        inst.args.iter().zip(&mut operands).for_each(|(&arg, operand)| *operand = self.interval(arg, MOST_LEVELS));
+        inst.args
+            .iter()
+            .zip(&mut operands)
+            .for_each(|(&arg, operand)| *operand = self.interval(arg, MOST_LEVELS));
         if inst.op == Op::Select {
             for (index, truth) in [(1, true), (2, false)] {
                 let assumed = self.assumed.len();
@@ -121,8 +135,10 @@ impl Walker<'_> {
         let fits = is_wide
             && is_narrow(interval.read(ty, false))
             && operands[..inst.args.len()].iter().all(|&it| is_narrow(it));
-        let truth =
-            interval.single(ty).filter(|_| ty == Type::Bool).map_or(0, |bit| if bit == 1 { TRUE } else { FALSE });
+        let truth = interval
+            .single(ty)
+            .filter(|_| ty == Type::Bool)
+            .map_or(0, |bit| if bit == 1 { TRUE } else { FALSE });
         (self.intervals[result.index()], self.facts[result.index()]) =
             (interval, truth | if fits { NARROW } else { 0 });
     }
@@ -132,13 +148,15 @@ impl Walker<'_> {
         match *op {
             _ if from.is_float() || from.is_ptr() => Interval::all(ty),
             Op::Binary { op, .. } => a.binary(op, b, ty),
-            Op::Compare(op) => {
-                a.compare(op, b, from).map_or(Interval::all(ty), |truth| Interval::exactly(truth.into()))
-            }
+            Op::Compare(op) => a
+                .compare(op, b, from)
+                .map_or(Interval::all(ty), |truth| Interval::exactly(truth.into())),
             Op::Convert(conversion) => a.convert(conversion, from, ty),
             Op::Unary(Unary::Not) => Interval::exactly(ty.mask()).binary(Binary::Sub, a, ty),
             Op::Unary(_) => Interval::between(0, ty.bits().into()),
-            Op::Select => a.single(from).map_or(b.union(c, ty), |truth| if truth == 1 { b } else { c }),
+            Op::Select => {
+                a.single(from).map_or(b.union(c, ty), |truth| if truth == 1 { b } else { c })
+            }
             _ => Interval::all(ty),
         }
     }
@@ -148,16 +166,21 @@ impl Walker<'_> {
         let known = self.intervals[value.index()];
         let ty = self.function.ty(value);
         match self.definitions.get(value) {
-            Some(&Definition { op: ref op @ (Op::Binary { .. } | Op::Convert(_)), args: [a, b, _] })
-                if levels > 0 && !self.assumed.is_empty() && ty.is_int() =>
-            {
+            Some(&Definition {
+                op: ref op @ (Op::Binary { .. } | Op::Convert(_)),
+                args: [a, b, _],
+            }) if levels > 0 && !self.assumed.is_empty() && ty.is_int() => {
                 let second = if b == value { known } else { self.interval(b, levels - 1) };
                 let first = self.interval(a, levels - 1);
                 let known = known.intersection(self.apply(op, a, [first, second, known], ty), ty);
                 let is_difference = matches!(op, Op::Binary { op: Binary::Sub, .. });
                 let mut recent = self.orders.iter().rev().take(MOST_CONDITIONS as usize);
-                let Some(order) = recent.find(|order| is_difference && order.values == [b, a]) else { return known };
-                let most = first.read(ty, order.is_signed).high - second.read(ty, order.is_signed).low;
+                let Some(order) = recent.find(|order| is_difference && order.values == [b, a])
+                else {
+                    return known;
+                };
+                let most =
+                    first.read(ty, order.is_signed).high - second.read(ty, order.is_signed).low;
                 known.intersection(Interval::between(0, most.max(0)), ty)
             }
             _ => known,
@@ -165,7 +188,8 @@ impl Walker<'_> {
     }
 
     fn assume(&mut self, condition: Value, truth: bool, levels: u32) {
-        let Some(&Definition { ref op, args: [a, b, _] }) = self.definitions.get(condition).filter(|_| levels > 0)
+        let Some(&Definition { ref op, args: [a, b, _] }) =
+            self.definitions.get(condition).filter(|_| levels > 0)
         else {
             return;
         };
@@ -180,10 +204,17 @@ impl Walker<'_> {
                     let is_signed = matches!(op, Compare::SLt | Compare::SLe);
                     self.orders.push(Order { values, is_signed, place: self.assumed.len() });
                 }
-                let narrowed =
-                    self.interval(a, MOST_LEVELS).given(op, self.interval(b, MOST_LEVELS), truth, self.function.ty(a));
+                let narrowed = self.interval(a, MOST_LEVELS).given(
+                    op,
+                    self.interval(b, MOST_LEVELS),
+                    truth,
+                    self.function.ty(a),
+                );
                 for (value, interval) in [a, b].into_iter().zip(narrowed) {
-                    self.assumed.push((value, std::mem::replace(&mut self.intervals[value.index()], interval)));
+                    self.assumed.push((
+                        value,
+                        std::mem::replace(&mut self.intervals[value.index()], interval),
+                    ));
                 }
             }
             _ => {}
@@ -196,7 +227,8 @@ impl Walker<'_> {
             let own = self.interval(arg, MOST_LEVELS);
             so_far.get(index).map_or(own, |other| own.union(*other, self.function.ty(arg)))
         });
-        self.jumps[place] = Jumps { count: self.jumps[place].count + 1, intervals: joined.collect() };
+        self.jumps[place] =
+            Jumps { count: self.jumps[place].count + 1, intervals: joined.collect() };
     }
 
     fn construct(&mut self, label: Label, inst: &Inst) {
@@ -219,18 +251,22 @@ impl Walker<'_> {
         }
         for (index, &result) in inst.results.iter().enumerate() {
             let brought = self.jumps[end].intervals.get(index).copied();
-            self.intervals[result.index()] = brought.unwrap_or(Interval::all(self.function.ty(result)));
+            self.intervals[result.index()] =
+                brought.unwrap_or(Interval::all(self.function.ty(result)));
         }
         if let [truth] = reaching[..] {
             self.assume(inst.args[0], truth, MOST_CONDITIONS);
         }
     }
 
-    /// Widens the parameters until no round leaves their intervals, and then takes what the rounds really give.
+    /// Widens the parameters until no round leaves their intervals, and then takes what the rounds
+    /// really give.
     fn repeat(&mut self, label: Label, inst: &Inst) {
         let params = &inst.regions[0].params;
-        let first: Intervals = inst.args.iter().map(|&arg| self.interval(arg, MOST_LEVELS)).collect();
-        let mut guess: Intervals = params.iter().map(|&param| Interval::all(self.function.ty(param))).collect();
+        let first: Intervals =
+            inst.args.iter().map(|&arg| self.interval(arg, MOST_LEVELS)).collect();
+        let mut guess: Intervals =
+            params.iter().map(|&param| Interval::all(self.function.ty(param))).collect();
         self.loops += 1;
         if self.loops <= MOST_LOOPS && self.visited < PATIENCE {
             let mut tried = first.clone();
@@ -258,12 +294,20 @@ impl Walker<'_> {
         self.loops -= 1;
     }
 
-    /// Walks the body with these parameters, and returns what they may be at first or in the next round.
-    fn round(&mut self, label: Label, inst: &Inst, params: &[Interval], first: &[Interval]) -> Intervals {
+    /// Walks the body with these parameters, and returns what they may be at first or in the next
+    /// round.
+    fn round(
+        &mut self,
+        label: Label,
+        inst: &Inst,
+        params: &[Interval],
+        first: &[Interval],
+    ) -> Intervals {
         let body = &inst.regions[0];
         for (&param, &interval) in body.params.iter().zip(params) {
             let fits = self.function.ty(param) == Type::I64 && is_narrow(interval);
-            (self.intervals[param.index()], self.facts[param.index()]) = (interval, if fits { NARROW } else { 0 });
+            (self.intervals[param.index()], self.facts[param.index()]) =
+                (interval, if fits { NARROW } else { 0 });
         }
         self.jumps[2 * label.index()] = Jumps::default();
         self.jumps[2 * label.index() + 1] = Jumps { count: 0, intervals: first.into() };

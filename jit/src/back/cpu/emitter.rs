@@ -79,11 +79,18 @@ pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static Emitter>, String> {
     }
     allowed.retain(|emitter| (emitter.obstacle)(target).is_none());
     let Some(lanes) = target.lanes else { return Ok(allowed) };
-    let widths: BTreeSet<u32> = allowed.iter().flat_map(|emitter| emitter.widths).copied().collect();
+    let widths: BTreeSet<u32> =
+        allowed.iter().flat_map(|emitter| emitter.widths).copied().collect();
     allowed.retain(|emitter| emitter.widths.contains(&lanes));
     if allowed.is_empty() {
-        let who = target.emitter.as_ref().map_or("this processor".into(), |name| format!("the emitter `{name}`"));
-        return Err(format!("{who} runs one of {:?} lanes side by side, not {lanes}", Vec::from_iter(widths)));
+        let who = target
+            .emitter
+            .as_ref()
+            .map_or("this processor".into(), |name| format!("the emitter `{name}`"));
+        return Err(format!(
+            "{who} runs one of {:?} lanes side by side, not {lanes}",
+            Vec::from_iter(widths)
+        ));
     }
     Ok(allowed)
 }

@@ -2,24 +2,27 @@
 //!
 //! Numbers are 32 bits and little-endian, and a name is its length and its bytes. In order:
 //!
-//! 1. The count of kernels, and for each its name, the offset of its code, the bytes of stack that it takes, and the
-//!    three numbers of [`Entry`].
-//! 2. The count of imports, and for each the name of a C maths function and the offset in the code that gets its address.
+//! 1. The count of kernels, and for each its name, the offset of its code, the bytes of stack that
+//!    it takes, and the three numbers of [`Entry`].
+//! 2. The count of imports, and for each the name of a C maths function and the offset in the code
+//!    that gets its address.
 //! 3. The code, to be placed at the start of a page.
 //!
-//! A kernel is a C function that runs one group, and takes the address of the record in [`call`]. It relies on
-//! [`PAGE`] and [`MAX_BUFFER_BYTES`].
+//! A kernel is a C function that runs one group, and takes the address of the record in [`call`].
+//! It relies on [`PAGE`] and [`MAX_BUFFER_BYTES`].
 
 use crate::ir::FuncId;
 
-/// The bytes that local memory keeps free at both ends. With them, a row of nearby lanes can be loaded whole if any one
-/// of them is in range.
+/// The bytes that local memory keeps free at both ends. With them, a row of nearby lanes can be
+/// loaded whole if any one of them is in range.
 pub const MARGIN: u64 = 512;
 
-/// No system's pages are smaller. In global memory, dead lanes are loaded only from the page of a live one.
+/// No system's pages are smaller. In global memory, dead lanes are loaded only from the page of a
+/// live one.
 pub const PAGE: i64 = 4096;
 
-/// No buffer is larger. So a 32-bit index of words cannot wrap between two lanes that are both in range.
+/// No buffer is larger. So a 32-bit index of words cannot wrap between two lanes that are both in
+/// range.
 pub const MAX_BUFFER_BYTES: u64 = 15 << 30;
 
 /// The offsets in the record that a kernel is called with.
@@ -43,7 +46,8 @@ pub struct Entry {
     /// With both margins. The dynamic local memory is added to it.
     pub local_bytes: u32,
     pub frame_bytes: u32,
-    /// Each row of the group needs a frame for every so many work-items; if zero, one frame serves the whole group.
+    /// Each row of the group needs a frame for every so many work-items; if zero, one frame serves
+    /// the whole group.
     pub items_per_frame: u32,
 }
 

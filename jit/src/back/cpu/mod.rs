@@ -1,8 +1,8 @@
 //! Machine code for the CPU device: work-items run as masked SIMD lanes.
 //!
-//! [`shapes`] finds how values differ between lanes, [`lower`] turns each function into the [`lane`] IR, whose width is
-//! a parameter, and an [`emitter`] makes code of that: [`x86`] or [`cranelift`]. [`image`] is what the driver gets, and
-//! says what the code expects of it.
+//! [`shapes`] finds how values differ between lanes, [`lower`] turns each function into the
+//! [`lane`] IR, whose width is a parameter, and an [`emitter`] makes code of that: [`x86`] or
+//! [`cranelift`]. [`image`] is what the driver gets, and says what the code expects of it.
 
 mod cranelift;
 mod emitter;
@@ -22,7 +22,11 @@ use crate::ir::{FuncId, Module};
 use crate::layout::Layout;
 use crate::target::CpuTarget;
 
-pub fn generate(mut module: Module, layouts: &[Layout], target: &CpuTarget) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(
+    mut module: Module,
+    layouts: &[Layout],
+    target: &CpuTarget,
+) -> Result<Vec<u8>, Diagnostic> {
     if target.platform != CpuTarget::baseline().platform {
         return Err(failure(format_args!("it is not `{}`", target.platform)));
     }
@@ -36,7 +40,14 @@ pub fn generate(mut module: Module, layouts: &[Layout], target: &CpuTarget) -> R
     }
     let scratch = &scratch::Scratch::new(&module);
     let Emitter { has_masks, has_inverse_sqrt, .. } = *emitter;
-    let plan = lower::Plan { module: &module, shapes: &shapes, scratch, lanes, has_masks, has_inverse_sqrt };
+    let plan = lower::Plan {
+        module: &module,
+        shapes: &shapes,
+        scratch,
+        lanes,
+        has_masks,
+        has_inverse_sqrt,
+    };
     write(plan, layouts, emitter, target)
 }
 

@@ -22,9 +22,13 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(module: &Module) -> Self {
-        let (locals, local_bytes) =
-            module.kernels.iter().map(|kernel| place_locals(module, &module[kernel.function].body)).unzip();
-        let mut slots: Vec<_> = module.functions.iter().map(|function| vec![0; function.value_count()]).collect();
+        let (locals, local_bytes) = module
+            .kernels
+            .iter()
+            .map(|kernel| place_locals(module, &module[kernel.function].body))
+            .unzip();
+        let mut slots: Vec<_> =
+            module.functions.iter().map(|function| vec![0; function.value_count()]).collect();
         let mut starts = vec![PRIVATE_START; module.functions.len()];
         let mut private_bytes = PRIVATE_START;
         for (index, function) in module.functions.iter().enumerate().rev() {
@@ -49,7 +53,9 @@ fn place_locals(module: &Module, body: &Region) -> (Vec<u64>, u64) {
         }
     });
     let end = end.next_multiple_of(DYNAMIC_LOCAL_ALIGN.into());
-    for (offset, _) in offsets.iter_mut().zip(&module.variables).filter(|(_, variable)| variable.size.is_none()) {
+    for (offset, _) in
+        offsets.iter_mut().zip(&module.variables).filter(|(_, variable)| variable.size.is_none())
+    {
         *offset = end;
     }
     (offsets, end)

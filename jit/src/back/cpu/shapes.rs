@@ -1,17 +1,19 @@
 //! How values differ from lane to lane, and where lanes part and meet.
 //!
-//! A shape speaks only of the lanes that are live where the value is defined. So the counter of a loop that lanes leave
-//! one by one is still uniform, though what they take out of the loop is not.
+//! A shape speaks only of the lanes that are live where the value is defined. So the counter of a
+//! loop that lanes leave one by one is still uniform, though what they take out of the loop is not.
 
-use crate::ir::{Binary, Conversion, Function, Hardware, Inst, Label, Module, Op, Region, Space, Type, Value};
+use crate::ir::{
+    Binary, Conversion, Function, Hardware, Inst, Label, Module, Op, Region, Space, Type, Value,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Uniform,
     /// Lane `k` holds a uniform base plus `k` times this, wrapped to the type.
     Strided(i64),
-    /// 64 bits: a uniform base plus `scale` times `index`, which is extended first. This is how addresses stay out of
-    /// vector registers.
+    /// 64 bits: a uniform base plus `scale` times `index`, which is extended first. This is how
+    /// addresses stay out of vector registers.
     Indexed {
         index: Value,
         signed: bool,
@@ -50,7 +52,8 @@ pub struct Shapes {
     traffic: Vec<Traffic>,
 }
 
-/// The type that holds a value. Local and private pointers are offsets into a worker's scratch memory.
+/// The type that holds a value. Local and private pointers are offsets into a worker's scratch
+/// memory.
 pub fn held(ty: Type) -> Type {
     match ty {
         Type::Ptr(Space::Local | Space::Private) => Type::I32,
@@ -59,7 +62,8 @@ pub fn held(ty: Type) -> Type {
     }
 }
 
-/// Whether a conversion only cuts or extends an integer or pointer, and if so whether it extends the sign.
+/// Whether a conversion only cuts or extends an integer or pointer, and if so whether it extends
+/// the sign.
 pub fn resizes(conversion: Conversion, from: Type) -> Option<bool> {
     use Conversion::*;
     let is_resize = matches!(conversion, Truncate | ZeroExtend | SignExtend | PtrToInt | IntToPtr);
@@ -83,7 +87,8 @@ pub fn analyse(module: &Module) -> Vec<Shapes> {
         let (callees, rest) = all.split_at_mut(index);
         let shapes = &mut rest[0];
         let open = vec![Open { place: Place::Return, receivers: &[], has_waiting: false }];
-        Walker { function, shapes, open, ids: Vec::new(), group_starts: Vec::new(), changes: 0 }.region(&function.body);
+        Walker { function, shapes, open, ids: Vec::new(), group_starts: Vec::new(), changes: 0 }
+            .region(&function.body);
         function.body.walk(&mut |inst| {
             if let Op::Call(callee) = inst.op {
                 for (&param, &arg) in module[callee].params().iter().zip(&inst.args) {
@@ -147,7 +152,9 @@ impl Shapes {
         match self.of(pointer) {
             Shape::Uniform => Some(0),
             Shape::Strided(stride) => Some(stride),
-            Shape::Indexed { index, scale, .. } if let Shape::Strided(step) = self.of(index) => step.checked_mul(scale),
+            Shape::Indexed { index, scale, .. } if let Shape::Strided(step) = self.of(index) => {
+                step.checked_mul(scale)
+            }
             _ => None,
         }
     }
@@ -156,7 +163,8 @@ impl Shapes {
         self.traffic[place.index()]
     }
 
-    /// Whether lanes that gather may bring different values, or one value from different times, for this receiver.
+    /// Whether lanes that gather may bring different values, or one value from different times, for
+    /// this receiver.
     pub fn is_mixed(&self, receiver: Value) -> bool {
         self.given[receiver.index()] == Given::Several
     }
@@ -185,7 +193,8 @@ impl Shapes {
 struct Open<'a> {
     place: Place,
     receivers: &'a [Value],
-    /// Whether lanes may be waiting here, or for another region of this construct, at this point of the walk.
+    /// Whether lanes may be waiting here, or for another region of this construct, at this point of
+    /// the walk.
     has_waiting: bool,
 }
 
@@ -205,9 +214,16 @@ impl<'a> Walker<'a> {
         for inst in &region.insts {
             match inst.op {
                 Op::If(label) | Op::Switch { label, .. } | Op::Block(label) => {
-                    let parts = inst.args.first().is_some_and(|&selector| self.shapes.of(selector) != Shape::Uniform);
+                    let parts = inst
+                        .args
+                        .first()
+                        .is_some_and(|&selector| self.shapes.of(selector) != Shape::Uniform);
                     self.shapes.traffic[Place::End(label).index()].gathers |= parts;
-                    self.open.push(Open { place: Place::End(label), receivers: &inst.results, has_waiting: parts });
+                    self.open.push(Open {
+                        place: Place::End(label),
+                        receivers: &inst.results,
+                        has_waiting: parts,
+                    });
                     inst.regions.iter().for_each(|region| self.region(region));
                     self.close();
                 }
@@ -232,8 +248,16 @@ impl<'a> Walker<'a> {
         loop {
             let before = self.changes;
             let has_waiting = self.shapes.traffic(Place::NextRound(label)).leaks;
-            self.open.push(Open { place: Place::End(label), receivers: &inst.results, has_waiting });
-            self.open.push(Open { place: Place::NextRound(label), receivers: &body.params, has_waiting: false });
+            self.open.push(Open {
+                place: Place::End(label),
+                receivers: &inst.results,
+                has_waiting,
+            });
+            self.open.push(Open {
+                place: Place::NextRound(label),
+                receivers: &body.params,
+                has_waiting: false,
+            });
             self.region(body);
             self.close();
             self.close();
@@ -249,14 +273,17 @@ impl<'a> Walker<'a> {
             for &receiver in receivers {
                 if self.shapes.is_mixed(receiver) {
                     let before = self.shapes.values[receiver.index()].replace(Shape::Varying);
-                    self.changes += usize::from(matches!(place, Place::NextRound(_)) && before != Some(Shape::Varying));
+                    self.changes += usize::from(
+                        matches!(place, Place::NextRound(_)) && before != Some(Shape::Varying),
+                    );
                 }
             }
         }
     }
 
     fn jump(&mut self, to: Place, args: &[Value]) {
-        let depth = self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
+        let depth =
+            self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
         let mut leaves_others = false;
         let mut repeats = false;
         for passed in self.open[depth + 1..].iter().rev() {
@@ -292,22 +319,38 @@ impl<'a> Walker<'a> {
             Op::Atomic { .. } | Op::Call(_) => Shape::Varying,
             Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => Shape::Varying,
             _ if args.iter().all(|&arg| self.shapes.of(arg) == Shape::Uniform) => Shape::Uniform,
-            Op::Offset if ty == Type::I32 => self.shapes.of(args[0]).plus(self.shapes.cut(function, args[1], ty), ty),
-            Op::Offset | Op::Binary { op: Binary::Add, .. } => self.term(args[0]).plus(self.term(args[1]), ty),
-            Op::Binary { op: Binary::Sub, .. } => self.term(args[0]).plus(self.term(args[1]).times(-1, ty), ty),
-            Op::Binary { op, .. } => match (op, function.as_constant(args[0]), function.as_constant(args[1])) {
-                (Binary::Mul, Some(factor), _) => self.term(args[1]).times(factor as i64, ty),
-                (Binary::Mul, _, Some(factor)) => self.term(args[0]).times(factor as i64, ty),
-                (Binary::Shl, _, Some(count)) => self.term(args[0]).times(1 << (count % u64::from(ty.bits())), ty),
-                _ => Shape::Varying,
-            },
-            Op::Convert(conversion) => match (resizes(conversion, function.ty(args[0])), held(function.ty(args[0]))) {
-                (Some(_), from) if from == ty => self.shapes.of(args[0]),
-                (Some(_), from) if from.bits() > ty.bits() => self.shapes.cut(function, args[0], ty),
-                (Some(_), _) if self.ids.contains(&args[0]) => Shape::Strided(1),
-                (Some(signed), _) if ty == Type::I64 => Shape::Indexed { index: args[0], signed, scale: 1 },
-                _ => Shape::Varying,
-            },
+            Op::Offset if ty == Type::I32 => {
+                self.shapes.of(args[0]).plus(self.shapes.cut(function, args[1], ty), ty)
+            }
+            Op::Offset | Op::Binary { op: Binary::Add, .. } => {
+                self.term(args[0]).plus(self.term(args[1]), ty)
+            }
+            Op::Binary { op: Binary::Sub, .. } => {
+                self.term(args[0]).plus(self.term(args[1]).times(-1, ty), ty)
+            }
+            Op::Binary { op, .. } => {
+                match (op, function.as_constant(args[0]), function.as_constant(args[1])) {
+                    (Binary::Mul, Some(factor), _) => self.term(args[1]).times(factor as i64, ty),
+                    (Binary::Mul, _, Some(factor)) => self.term(args[0]).times(factor as i64, ty),
+                    (Binary::Shl, _, Some(count)) => {
+                        self.term(args[0]).times(1 << (count % u64::from(ty.bits())), ty)
+                    }
+                    _ => Shape::Varying,
+                }
+            }
+            Op::Convert(conversion) => {
+                match (resizes(conversion, function.ty(args[0])), held(function.ty(args[0]))) {
+                    (Some(_), from) if from == ty => self.shapes.of(args[0]),
+                    (Some(_), from) if from.bits() > ty.bits() => {
+                        self.shapes.cut(function, args[0], ty)
+                    }
+                    (Some(_), _) if self.ids.contains(&args[0]) => Shape::Strided(1),
+                    (Some(signed), _) if ty == Type::I64 => {
+                        Shape::Indexed { index: args[0], signed, scale: 1 }
+                    }
+                    _ => Shape::Varying,
+                }
+            }
             _ => Shape::Varying,
         }
     }
@@ -324,7 +367,9 @@ impl<'a> Walker<'a> {
             {
                 self.group_starts.push(inst.result());
             }
-            Op::Binary { op: Binary::Add, no_wrap: true } if is_among(&self.group_starts) && is_among(&self.ids) => {
+            Op::Binary { op: Binary::Add, no_wrap: true }
+                if is_among(&self.group_starts) && is_among(&self.ids) =>
+            {
                 self.ids.push(inst.result());
             }
             _ => {}

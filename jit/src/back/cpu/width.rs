@@ -13,7 +13,8 @@ const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 pub struct Vectors {
     /// Of 32 bits.
     pub lanes: u32,
-    /// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and [`Demand::registers`].
+    /// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and
+    /// [`Demand::registers`].
     pub limits: [(usize, usize); 2],
 }
 
@@ -32,7 +33,8 @@ pub struct Demand {
     registers: usize,
     /// Whether a work-item asks where it is in dimension 1 or 2.
     is_tiled: bool,
-    /// The most work-items in dimension 0 that a kernel requires, and whether any kernel leaves that open.
+    /// The most work-items in dimension 0 that a kernel requires, and whether any kernel leaves
+    /// that open.
     required_row: u32,
     has_open_row: bool,
 }
@@ -54,15 +56,20 @@ impl Demand {
         demand
     }
 
-    /// More lanes hide latencies and share the scalar work, but the code grows with them, and its values move to the
-    /// stack.
+    /// More lanes hide latencies and share the scalar work, but the code grows with them, and its
+    /// values move to the stack.
     pub fn lanes(&self, vectors: Vectors) -> u32 {
-        let exceeded =
-            vectors.limits.iter().filter(|&&(work, registers)| self.work > work || self.registers > registers);
+        let exceeded = vectors
+            .limits
+            .iter()
+            .filter(|&&(work, registers)| self.work > work || self.registers > registers);
         let most = (4 * vectors.lanes) >> exceeded.count();
         let likely = if self.is_tiled { TILE_ROW } else { most };
         let row = self.required_row.max(if self.has_open_row { likely } else { 0 });
-        CHOICES.into_iter().find(|&lanes| lanes >= row.min(most)).unwrap_or(CHOICES[CHOICES.len() - 1])
+        CHOICES
+            .into_iter()
+            .find(|&lanes| lanes >= row.min(most))
+            .unwrap_or(CHOICES[CHOICES.len() - 1])
     }
 
     fn add(&mut self, function: &Function, shapes: &Shapes, inst: &Inst) {
@@ -74,15 +81,18 @@ impl Demand {
         match inst.op {
             Op::Load(_) | Op::Store(_) => {
                 let bytes = i64::from(function.accessed_type(inst).bytes());
-                let is_row = shapes.stride(inst.args[0]).is_some_and(|stride| stride == 0 || stride == bytes);
+                let is_row = shapes
+                    .stride(inst.args[0])
+                    .is_some_and(|stride| stride == 0 || stride == bytes);
                 self.work += if is_row { 1 } else { SCATTERED_WORK };
             }
             Op::Hardware(Hardware::LocalId, 1..) => self.is_tiled = true,
             Op::Loop(_) if !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_))) => {
                 let mut from_outside = FxHashSet::default();
                 inst.regions[0].walk(&mut |inner| from_outside.extend(&inner.args));
-                inst.regions[0]
-                    .walk(&mut |inner| inner.results.iter().for_each(|result| _ = from_outside.remove(result)));
+                inst.regions[0].walk(&mut |inner| {
+                    inner.results.iter().for_each(|result| _ = from_outside.remove(result))
+                });
                 self.registers = self.registers.max(from_outside.iter().map(vectors).sum());
             }
             _ => {}

@@ -3,24 +3,29 @@
 use super::function::{Writer, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
 use crate::analysis::definitions::Definitions;
-use crate::ir::{Binary, Compare, Conversion, Function, Hardware, Inst, Op, Quick, Type, Unary, Value};
+use crate::ir::{
+    Binary, Compare, Conversion, Function, Hardware, Inst, Op, Quick, Type, Unary, Value,
+};
 
-/// Finds the 32-bit arithmetic that is written with signs. Only then can a compiler tell that neighbouring work-items
-/// have neighbouring addresses.
+/// Finds the 32-bit arithmetic that is written with signs. Only then can a compiler tell that
+/// neighbouring work-items have neighbouring addresses.
 pub fn indices(function: &Function, definitions: &Definitions) -> Vec<bool> {
     let mut is_index = vec![false; function.value_count()];
     let mut is_seen = vec![false; function.value_count()];
     let mut work = Vec::new();
     function.body.walk(&mut |inst| work.extend((inst.op == Op::Offset).then(|| inst.args[1])));
     while let Some(value) = work.pop() {
-        let Some(definition) = definitions.get(value).filter(|_| !std::mem::replace(&mut is_seen[value.index()], true))
+        let Some(definition) = definitions
+            .get(value)
+            .filter(|_| !std::mem::replace(&mut is_seen[value.index()], true))
         else {
             continue;
         };
         let [a, b, _] = definition.args;
         match definition.op {
             Op::Convert(Conversion::SignExtend) => work.push(a),
-            Op::Binary { op: Binary::Shl, .. } if function.as_constant(b).is_none_or(|count| count > 30) => {}
+            Op::Binary { op: Binary::Shl, .. }
+                if function.as_constant(b).is_none_or(|count| count > 30) => {}
             Op::Binary { op: Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, no_wrap }
                 if no_wrap || function.ty(a) == Type::I64 =>
             {
@@ -44,12 +49,22 @@ impl Writer<'_> {
             }
             Op::Binary { op, .. } => self.binary(op, inst.args[0], inst.args[1]),
             Op::Compare(op) => self.compare(op, inst.args[0], inst.args[1]),
-            Op::Convert(conversion) => self.convert(conversion, inst.args[0], self.ty(inst.result())),
+            Op::Convert(conversion) => {
+                self.convert(conversion, inst.args[0], self.ty(inst.result()))
+            }
             Op::Fma => format!("fma({}, {}, {})", arg(0), arg(1), arg(2)),
             Op::MulAdd => {
-                format!("_mul_add_{}({}, {}, {})", native_type(self.ty(inst.result())), arg(0), arg(1), arg(2))
+                format!(
+                    "_mul_add_{}({}, {}, {})",
+                    native_type(self.ty(inst.result())),
+                    arg(0),
+                    arg(1),
+                    arg(2)
+                )
             }
-            Op::Quick(op @ Quick::Divide) => format!("native_{}({}, {})", quick(op), arg(0), arg(1)),
+            Op::Quick(op @ Quick::Divide) => {
+                format!("native_{}({}, {})", quick(op), arg(0), arg(1))
+            }
             Op::Quick(Quick::FullInverseSqrt) => format!("rsqrt({})", arg(0)),
             Op::Quick(op) => format!("native_{}({})", quick(op), arg(0)),
             Op::Select => format!("{} ? {} : {}", arg(0), arg(1), arg(2)),
@@ -59,9 +74,13 @@ impl Writer<'_> {
             Op::Offset => self.offset(inst.args[0], inst.args[1]),
             Op::Hardware(Hardware::LocalId, dimension) => format!("get_local_id({dimension})"),
             Op::Hardware(Hardware::GroupId, dimension) => format!("get_group_id({dimension})"),
-            // A loop that steps by a size which might be zero might be endless, and PoCL crashes on that before a barrier.
+            // A loop that steps by a size which might be zero might be endless, and PoCL crashes on
+            // that before a barrier.
             Op::Hardware(Hardware::GroupSize, dimension) => {
-                format!("(uint)get_local_size({dimension}) != 0 ? (uint)get_local_size({dimension}) : 1u")
+                format!(
+                    "(uint)get_local_size({dimension}) != 0 ? (uint)get_local_size({dimension}) : \
+                     1u"
+                )
             }
             _ => return self.memory(inst),
         };
@@ -93,7 +112,8 @@ impl Writer<'_> {
         let scaled = self.definitions.binary(bytes, Binary::Shl).and_then(|[index, count]| {
             Some((
                 index,
-                ["uchar", "ushort", "uint", "ulong", "uint4"].get(self.function.as_constant(count)? as usize)?,
+                ["uchar", "ushort", "uint", "ulong", "uint4"]
+                    .get(self.function.as_constant(count)? as usize)?,
             ))
         });
         let Some((index, element)) = scaled else {
@@ -158,7 +178,10 @@ impl Writer<'_> {
         let ty = self.ty(left);
         let a = self.name(left);
         let b = self.name(right);
-        let is_safe = self.function.as_constant(right).is_some_and(|divisor| divisor != 0 && divisor != ty.mask());
+        let is_safe = self
+            .function
+            .as_constant(right)
+            .is_some_and(|divisor| divisor != 0 && divisor != ty.mask());
         let symbol = if matches!(op, Binary::UDiv | Binary::SDiv) { '/' } else { '%' };
         let signed = signed_type(ty);
         let unsigned = native_type(ty);
@@ -166,7 +189,9 @@ impl Writer<'_> {
             Binary::UDiv | Binary::URem if is_safe => format!("{a} {symbol} {b}"),
             Binary::UDiv | Binary::URem => format!("{a} {symbol} ({b} == 0 ? 1 : {b})"),
             _ if is_safe => format!("({signed}){a} {symbol} ({signed}){b}"),
-            Binary::SDiv => format!("{b} + 1 <= 1 ? -{a} : ({unsigned})(({signed}){a} / ({signed}){b})"),
+            Binary::SDiv => {
+                format!("{b} + 1 <= 1 ? -{a} : ({unsigned})(({signed}){a} / ({signed}){b})")
+            }
             _ => format!("({signed}){a} % ({signed})({b} + 1 <= 1 ? 1 : {b})"),
         }
     }
@@ -181,7 +206,8 @@ impl Writer<'_> {
             Compare::ULt | Compare::SLt | Compare::FLt => "<",
             Compare::ULe | Compare::SLe | Compare::FLe => "<=",
         };
-        let is_with_null = [left, right].iter().any(|&value| self.function.as_constant(value).is_some());
+        let is_with_null =
+            [left, right].iter().any(|&value| self.function.as_constant(value).is_some());
         match op {
             Compare::SLt | Compare::SLe => format!("({0}){a} {symbol} ({0}){b}", signed_type(ty)),
             _ if self.carries_bits(ty) && is_with_null => format!("{a}.bits {symbol} {b}.bits"),
@@ -194,17 +220,26 @@ impl Writer<'_> {
         let from = self.ty(value);
         let a = self.name(value);
         match conversion {
-            Conversion::Truncate | Conversion::ZeroExtend | Conversion::UnsignedToFloat | Conversion::FloatResize => {
+            Conversion::Truncate
+            | Conversion::ZeroExtend
+            | Conversion::UnsignedToFloat
+            | Conversion::FloatResize => {
                 format!("({}){a}", native_type(to))
             }
-            Conversion::SignExtend | Conversion::SignedToFloat => format!("({}){a}", signed_type(from)),
+            Conversion::SignExtend | Conversion::SignedToFloat => {
+                format!("({}){a}", signed_type(from))
+            }
             Conversion::FloatToSigned => format!("convert_{}_sat({a})", signed_type(to)),
             Conversion::FloatToUnsigned => format!("convert_{}_sat({a})", native_type(to)),
             Conversion::Bits => format!("as_{}({a})", native_type(to)),
             Conversion::PtrToInt if self.carries_bits(from) => format!("{a}.bits"),
-            Conversion::IntToPtr if self.carries_bits(to) => format!("_from_bits({}, {a})", self.bindings()),
+            Conversion::IntToPtr if self.carries_bits(to) => {
+                format!("_from_bits({}, {a})", self.bindings())
+            }
             Conversion::PtrToInt => format!("((size_t){a} - {SHORT_NULL}) & {SHORT_MASK}"),
-            Conversion::IntToPtr => format!("({})(size_t)(({a} + {SHORT_NULL}) & {SHORT_MASK})", native_type(to)),
+            Conversion::IntToPtr => {
+                format!("({})(size_t)(({a} + {SHORT_NULL}) & {SHORT_MASK})", native_type(to))
+            }
             Conversion::Space | Conversion::FromHalf | Conversion::ToHalf => {
                 unreachable!("`{conversion}` has been lowered")
             }

@@ -1,6 +1,7 @@
 //! Regions and constructs, as C's statements.
 //!
-//! `goto` is left for jumps that go very far, and for constructs that are nested too deeply for a C compiler.
+//! `goto` is left for jumps that go very far, and for constructs that are nested too deeply for a C
+//! compiler.
 
 use super::function::Writer;
 use crate::back::jumps::{Facts, Jump, Statements, facts};
@@ -10,7 +11,8 @@ use crate::ir::{Function, Inst, Label, Op, Region, Space, Value};
 /// C promises 127 levels of blocks. A construct opens up to three.
 const MOST_BRACES: usize = 120;
 
-/// The statements that a jump may break from on its way. Each adds a test, which the compiler must see through.
+/// The statements that a jump may break from on its way. Each adds a test, which the compiler must
+/// see through.
 const MOST_PASSED: usize = 3;
 
 pub struct Flow<'a> {
@@ -45,10 +47,13 @@ impl<'a> Writer<'a> {
         self.region(&self.function.body, None, false);
     }
 
-    /// `falls_to` is the jump that reaching the end of the region's code makes. `is_flat` asks for `goto`.
+    /// `falls_to` is the jump that reaching the end of the region's code makes. `is_flat` asks for
+    /// `goto`.
     fn region(&mut self, region: &'a Region, falls_to: Option<Jump>, is_flat: bool) {
-        // PoCL does not align private arrays as they ask. Where groups pass values, global accesses are volatile.
-        let spaces = &[Space::Local, Space::Global, Space::Constant][..if self.needs.orders_device { 1 } else { 3 }];
+        // PoCL does not align private arrays as they ask. Where groups pass values, global accesses
+        // are volatile.
+        let spaces = &[Space::Local, Space::Global, Space::Constant]
+            [..if self.needs.orders_device { 1 } else { 3 }];
         let steps = steps(self.function, &self.definitions, region, spaces);
         for (inst, step) in region.insts.iter().zip(steps) {
             match inst.op {
@@ -59,9 +64,14 @@ impl<'a> Writer<'a> {
                 }
                 Op::Break(label) | Op::Continue(label) => {
                     let jump = Jump { label, continues: matches!(inst.op, Op::Continue(_)) };
-                    let construct = self.flow.constructs[label.index()].expect("labels enclose their jumps");
+                    let construct =
+                        self.flow.constructs[label.index()].expect("labels enclose their jumps");
                     self.assign(
-                        if jump.continues { &construct.regions[0].params } else { &construct.results },
+                        if jump.continues {
+                            &construct.regions[0].params
+                        } else {
+                            &construct.results
+                        },
                         &inst.args,
                     );
                     if falls_to != Some(jump) {
@@ -91,7 +101,8 @@ impl<'a> Writer<'a> {
         let overlap = from.iter().enumerate().any(|(index, source)| to[..index].contains(source));
         let moves = to.iter().zip(from).filter(|(to, from)| to != from);
         if !overlap {
-            return moves.for_each(|(&to, &from)| emit!(self, "{} = {};", self.name(to), self.name(from)));
+            return moves
+                .for_each(|(&to, &from)| emit!(self, "{} = {};", self.name(to), self.name(from)));
         }
         let saved = |(&to, &from): (&Value, &Value)| {
             format!("{} t{} = {}; ", self.type_name(self.ty(to)), to.0, self.name(from))
@@ -142,10 +153,14 @@ impl<'a> Writer<'a> {
 
     /// An `if`, or a block.
     fn choose(&mut self, end: Jump, inst: &'a Inst) {
-        let [then, otherwise] = &inst.regions[..] else { return self.region(&inst.regions[0], Some(end), false) };
-        let is_empty = |region: &Region| inst.results.is_empty() && region.insts[0].op == Op::Break(end.label);
+        let [then, otherwise] = &inst.regions[..] else {
+            return self.region(&inst.regions[0], Some(end), false);
+        };
+        let is_empty =
+            |region: &Region| inst.results.is_empty() && region.insts[0].op == Op::Break(end.label);
         let condition = self.name(inst.args[0]);
-        let (not, first, second) = if is_empty(then) { ("!", otherwise, then) } else { ("", then, otherwise) };
+        let (not, first, second) =
+            if is_empty(then) { ("!", otherwise, then) } else { ("", then, otherwise) };
         self.arm(format_args!("if ({not}{condition})"), first, end);
         if !is_empty(second) {
             self.arm(format_args!("else"), second, end);
@@ -160,7 +175,8 @@ impl<'a> Writer<'a> {
 
     fn repeat(&mut self, label: Label, body: &'a Region, is_endless: bool) {
         let again = Jump { label, continues: true };
-        // Compilers delete a loop that has no exit, or crash on it, so it gets one that they cannot see through.
+        // Compilers delete a loop that has no exit, or crash on it, so it gets one that they cannot
+        // see through.
         if is_endless {
             self.open(format_args!("while (forever)"));
         } else {
@@ -179,7 +195,9 @@ impl<'a> Writer<'a> {
     fn case_labels(&self, inst: &Inst, cases: &[(u64, u32)]) -> Vec<String> {
         let suffix = if self.ty(inst.args[0]).bits() == 64 { "UL" } else { "U" };
         let mut labels = vec![String::new(); inst.regions.len()];
-        cases.iter().for_each(|&(value, arm)| labels[arm as usize] += &format!("case {value}{suffix}: "));
+        cases
+            .iter()
+            .for_each(|&(value, arm)| labels[arm as usize] += &format!("case {value}{suffix}: "));
         labels[inst.regions.len() - 1] = "default: ".into();
         labels
     }

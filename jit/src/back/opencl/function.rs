@@ -86,7 +86,18 @@ pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layo
     let is_kernel = layout.is_some();
     let definitions = Definitions::of(function);
     let is_index = super::arithmetic::indices(function, &definitions);
-    let mut writer = Writer { module, function, needs, flow, definitions, is_index, depth: 0, id, is_kernel, out };
+    let mut writer = Writer {
+        module,
+        function,
+        needs,
+        flow,
+        definitions,
+        is_index,
+        depth: 0,
+        id,
+        is_kernel,
+        out,
+    };
     match layout {
         Some(layout) => writer.open_kernel(layout),
         None => writer.open_function(),
@@ -134,8 +145,8 @@ impl Writer<'_> {
         emit!(self, "{} = {expression};", self.name(value));
     }
 
-    /// All variables are declared at the top. Clang leads a jump out of a block that has its own through a switch, and
-    /// a nest of those costs minutes to compile.
+    /// All variables are declared at the top. Clang leads a jump out of a block that has its own
+    /// through a switch, and a nest of those costs minutes to compile.
     pub fn declare(&mut self, inst: &Inst) {
         let params = inst.regions.iter().flat_map(|region| &region.params);
         for &value in inst.results.iter().chain(params) {
@@ -145,7 +156,9 @@ impl Writer<'_> {
             (&Op::Slot { size, align }, [Value(number)]) => {
                 emit!(self, "uchar s{number}[{}] __attribute__((aligned({align})));", size.max(1));
             }
-            (&Op::Call(callee), [Value(first), _, ..]) => emit!(self, "{} results{first};", self.result_type(callee)),
+            (&Op::Call(callee), [Value(first), _, ..]) => {
+                emit!(self, "{} results{first};", self.result_type(callee))
+            }
             _ => {}
         }
     }
@@ -156,7 +169,8 @@ impl Writer<'_> {
     }
 
     fn open_kernel(&mut self, layout: &Layout) {
-        let mut params: Vec<_> = (0..layout.bindings.len()).map(|index| format!("global uchar *b{index}")).collect();
+        let mut params: Vec<_> =
+            (0..layout.bindings.len()).map(|index| format!("global uchar *b{index}")).collect();
         if layout.argument_bytes > 0 {
             let ty = format!("_arguments{}", self.id.0);
             emit!(self, "typedef struct {{ ulong words[{}]; }} {ty};", layout.argument_bytes / 8);
@@ -166,9 +180,14 @@ impl Writer<'_> {
             // Drivers align local memory for the type that it is declared with.
             params.push("local ulong16 *dynamic".into());
         }
-        // Without it, compilers may use more registers than such a group can have, and AMD's allows only 256 work-items.
+        // Without it, compilers may use more registers than such a group can have, and AMD's allows
+        // only 256 work-items.
         if let Some([x, y, z]) = layout.required_group_size {
-            emit!(self, "#ifndef _any_group_size\n__attribute__((reqd_work_group_size({x}, {y}, {z})))\n#endif");
+            emit!(
+                self,
+                "#ifndef _any_group_size\n__attribute__((reqd_work_group_size({x}, {y}, \
+                 {z})))\n#endif"
+            );
         }
         self.open(format_args!("kernel void {}({})", layout.entry, parameter_list(&params)));
         let mut variables = BTreeSet::new();
@@ -179,15 +198,26 @@ impl Writer<'_> {
         });
         for &id in &variables {
             if let (Some(size), align) = (self.module[id].size, self.module[id].align) {
-                emit!(self, "local uchar l{}[{}] __attribute__((aligned({align})));", id.0, size.max(1));
+                emit!(
+                    self,
+                    "local uchar l{}[{}] __attribute__((aligned({align})));",
+                    id.0,
+                    size.max(1)
+                );
             }
         }
-        // PoCL carries what a work-item stored in a local variable past barriers, unless the address seems to escape.
+        // PoCL carries what a work-item stored in a local variable past barriers, unless the
+        // address seems to escape.
         for id in variables.into_iter().filter(|&id| self.module[id].size.is_some()) {
-            emit!(self, "if (get_work_dim() == 0) *(volatile local uchar *)l{0} = (size_t)l{0};", id.0);
+            emit!(
+                self,
+                "if (get_work_dim() == 0) *(volatile local uchar *)l{0} = (size_t)l{0};",
+                id.0
+            );
         }
         if self.needs.pointer_integers {
-            let all: String = (0..layout.bindings.len()).map(|index| format!(", b{index}")).collect();
+            let all: String =
+                (0..layout.bindings.len()).map(|index| format!(", b{index}")).collect();
             emit!(self, "_bindings bindings = {{{{0{all}}}}};");
         }
     }
@@ -203,7 +233,8 @@ impl Writer<'_> {
         params.extend(self.needs.pointer_integers.then(|| "const _bindings *bindings".into()));
         let result = self.result_type(self.id);
         let number = self.id.0;
-        // Clang moves the address of a local variable into a static function, where PoCL shares it among all groups.
+        // Clang moves the address of a local variable into a static function, where PoCL shares it
+        // among all groups.
         let linkage = if self.module.variables.is_empty() { "static " } else { "" };
         self.open(format_args!("{linkage}{result} _function{number}({})", parameter_list(&params)));
     }

@@ -45,7 +45,8 @@ impl Writer<'_> {
         self.define(inst.result(), format_args!("{expression}"));
     }
 
-    /// Adjacent loads or stores, lowest first. A compiler could not merge them, since it is told no alignment.
+    /// Adjacent loads or stores, lowest first. A compiler could not merge them, since it is told no
+    /// alignment.
     pub fn vector(&mut self, members: &[&Inst]) {
         let (base, offset) = self.definitions.base_and_offset(self.function, members[0].args[0]);
         let element = native_type(self.function.accessed_type(members[0]).as_int());
@@ -86,7 +87,11 @@ impl Writer<'_> {
     pub fn cast(&self, pointer: Value, target: std::fmt::Arguments<'_>) -> String {
         let ty = self.ty(pointer);
         let space = qualifier(self.space(pointer));
-        format!("({space} {target} *){}{}", self.name(pointer), if self.carries_bits(ty) { ".at" } else { "" })
+        format!(
+            "({space} {target} *){}{}",
+            self.name(pointer),
+            if self.carries_bits(ty) { ".at" } else { "" }
+        )
     }
 
     fn object(&self, pointer: Value, ty: Type, volatile: bool) -> String {
@@ -109,12 +114,19 @@ impl Writer<'_> {
         };
         let ty = self.ty(inst.results.first().copied().unwrap_or_else(|| inst.args[1]));
         let family = if ty == Type::I64 { "atom" } else { "atomic" };
-        let ty = if matches!(op, AtomicOp::SMin | AtomicOp::SMax) { signed_type(ty) } else { native_type(ty) };
+        let ty = if matches!(op, AtomicOp::SMin | AtomicOp::SMax) {
+            signed_type(ty)
+        } else {
+            native_type(ty)
+        };
         let operands: String = match op {
             AtomicOp::Load => format!(", ({ty})0"),
             _ => inst.args[1..].iter().map(|&arg| format!(", ({ty}){}", self.name(arg))).collect(),
         };
-        let call = format!("{family}_{name}({}{operands})", self.cast(inst.args[0], format_args!("volatile {ty}")));
+        let call = format!(
+            "{family}_{name}({}{operands})",
+            self.cast(inst.args[0], format_args!("volatile {ty}"))
+        );
         if !matches!(order, Order::Relaxed | Order::Acquire) {
             self.fence(ALL_MEMORY, inst);
         }

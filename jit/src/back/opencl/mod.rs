@@ -1,7 +1,9 @@
 //! OpenCL C 1.2, written so that a vendor's compiler finds nothing undefined in it.
 //!
-//! - Each instruction is one statement. Pointers lead to `uchar`, and integers are unsigned, but for indices that never wrap.
-//! - A kernel's parameters are its bindings, then the argument block as a struct, then its dynamic local memory.
+//! - Each instruction is one statement. Pointers lead to `uchar`, and integers are unsigned, but
+//!   for indices that never wrap.
+//! - A kernel's parameters are its bindings, then the argument block as a struct, then its dynamic
+//!   local memory.
 //! - Every name that is made up outside a function starts with an underscore.
 
 /// Writes one line of a function.

@@ -5,13 +5,14 @@ use std::fmt::Write;
 use crate::ir::{AtomicOp, Conversion, MemoryScope, Module, Op, Order, Space, Type, Unary};
 use crate::layout::{BINDING_SHIFT, Layout};
 
-/// The address that stands for null in local and private memory, where zero is a valid one on some devices. A pointer's
-/// integer is its distance from here, cut to [`SHORT_MASK`].
+/// The address that stands for null in local and private memory, where zero is a valid one on some
+/// devices. A pointer's integer is its distance from here, cut to [`SHORT_MASK`].
 pub const SHORT_NULL: &str = "0xc0000000UL";
 pub const SHORT_MASK: &str = "0xffffffffffffffUL";
 
-/// Intel's driver for processors, which alone has this extension, forgets a negation's result at a barrier. There, it is a
-/// product with a -1 that only the launch knows, which always has three dimensions.
+/// Intel's driver for processors, which alone has this extension, forgets a negation's result at a
+/// barrier. There, it is a product with a -1 that only the launch knows, which always has three
+/// dimensions.
 const NEGATED: &str = "\
 #ifdef cl_intel_vec_len_hint
 #define _negated(x) ((x) * ((int)get_work_dim() - 4))
@@ -25,11 +26,12 @@ pub struct Needs {
     f64: bool,
     long_atomics: bool,
     extended_long_atomics: bool,
-    /// Whether a global pointer meets its integer anywhere. If so, each is a `_pointer` that carries both, since an address
-    /// does not tell its binding, and every function is given the table of bindings.
+    /// Whether a global pointer meets its integer anywhere. If so, each is a `_pointer` that
+    /// carries both, since an address does not tell its binding, and every function is given the
+    /// table of bindings.
     pub pointer_integers: bool,
-    /// Whether groups may pass values to each other. OpenCL 1.2's fences need not reach that far, so global accesses are
-    /// then volatile, which takes them past private caches.
+    /// Whether groups may pass values to each other. OpenCL 1.2's fences need not reach that far,
+    /// so global accesses are then volatile, which takes them past private caches.
     pub orders_device: bool,
     /// Whether there are barriers and negated floats. See [`NEGATED`].
     pub hides_negation: bool,
@@ -59,7 +61,8 @@ impl Needs {
             let params = function.params().iter().map(|&param| function.ty(param));
             needs.f64 |= params.chain(function.results.iter().copied()).any(|ty| ty == Type::F64);
             function.body.walk(&mut |inst| {
-                let types = || inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
+                let types =
+                    || inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
                 needs.f64 |= types().any(|ty| ty == Type::F64);
                 needs.orders_device |= orders_device(&inst.op);
                 match inst.op {
@@ -69,7 +72,9 @@ impl Needs {
                         needs.pointer_integers |= types().any(is_global);
                     }
                     // A null argument is an offset that takes its binding's integer to zero.
-                    Op::Compare(_) if inst.args.iter().any(|&arg| function.as_constant(arg).is_some()) => {
+                    Op::Compare(_)
+                        if inst.args.iter().any(|&arg| function.as_constant(arg).is_some()) =>
+                    {
                         needs.pointer_integers |= types().any(is_global);
                     }
                     Op::Atomic { op, .. } if types().any(|ty| ty == Type::I64) => {
@@ -91,22 +96,34 @@ impl Needs {
             (self.extended_long_atomics, "cl_khr_int64_extended_atomics"),
         ];
         for (_, name) in extensions.into_iter().filter(|&(needed, _)| needed) {
-            _ = writeln!(out, "#ifndef {name}\n#error the kernel needs {name}, which this device lacks\n#endif");
+            _ = writeln!(
+                out,
+                "#ifndef {name}\n#error the kernel needs {name}, which this device lacks\n#endif"
+            );
             _ = writeln!(out, "#pragma OPENCL EXTENSION {name} : enable");
         }
         let floats = &["float", "double"][..1 + usize::from(self.f64)];
         for ty in ["uchar", "ushort", "uint", "ulong"].iter().chain(floats) {
             _ = writeln!(out, "typedef {ty} __attribute__((may_alias)) _{ty};");
         }
-        for (ty, lanes) in
-            [("uchar", 4), ("ushort", 4), ("uint", 4), ("uchar", 2), ("ushort", 2), ("uint", 2), ("ulong", 2)]
-        {
+        for (ty, lanes) in [
+            ("uchar", 4),
+            ("ushort", 4),
+            ("uint", 4),
+            ("uchar", 2),
+            ("ushort", 2),
+            ("uint", 2),
+            ("ulong", 2),
+        ] {
             _ = writeln!(out, "typedef {ty}{lanes} __attribute__((may_alias)) _{ty}{lanes};");
         }
         // `mad` may be less exact than two roundings.
         out += "#pragma OPENCL FP_CONTRACT ON\n";
         for ty in floats {
-            _ = writeln!(out, "static inline {ty} _mul_add_{ty}({ty} a, {ty} b, {ty} c) {{ return a * b + c; }}");
+            _ = writeln!(
+                out,
+                "static inline {ty} _mul_add_{ty}({ty} a, {ty} b, {ty} c) {{ return a * b + c; }}"
+            );
         }
         out += "#pragma OPENCL FP_CONTRACT OFF\n";
         if self.hides_negation {

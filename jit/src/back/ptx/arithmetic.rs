@@ -1,6 +1,7 @@
 //! Instructions that neither branch nor touch memory.
 //!
-//! Floating-point instructions name their rounding, which keeps the assembler from contracting them.
+//! Floating-point instructions name their rounding, which keeps the assembler from contracting
+//! them.
 
 use super::function::Writer;
 use super::registers::{Class, Operand, Register, SHORT_NULL, moved_as};
@@ -69,7 +70,8 @@ impl Writer<'_> {
                 emit!(self, "brev.b{bits} {reversed}, {a}");
                 self.count("clz", to, reversed);
             }
-            // `neg` and `abs` cost nothing as the operands of arithmetic, but turn a NaN into any other.
+            // `neg` and `abs` cost nothing as the operands of arithmetic, but turn a NaN into any
+            // other.
             Unary::FNeg if shows_bits => emit!(self, "xor.b{bits} {to}, {a}, {sign:#x}"),
             Unary::FAbs if shows_bits => emit!(self, "and.b{bits} {to}, {a}, {:#x}", sign - 1),
             Unary::FNeg => emit!(self, "neg.f{bits} {to}, {a}"),
@@ -94,10 +96,13 @@ impl Writer<'_> {
 
     fn binary(&mut self, op: Binary, inst: &Inst) {
         if self.ty(inst.result()) == Type::Bool {
-            let [to, a, b] = [inst.result(), inst.args[0], inst.args[1]].map(|value| self.register(value));
+            let [to, a, b] =
+                [inst.result(), inst.args[0], inst.args[1]].map(|value| self.register(value));
             return emit!(self, "{op}.pred {to}, {a}, {b}");
         }
-        if let Some((kind, a, b)) = [true, false].into_iter().find_map(|signed| self.wide_product(op, inst, signed)) {
+        if let Some((kind, a, b)) =
+            [true, false].into_iter().find_map(|signed| self.wide_product(op, inst, signed))
+        {
             let to = self.register(inst.result());
             return emit!(self, "mul.wide.{kind}32 {to}, {a}, {b}");
         }
@@ -132,9 +137,18 @@ impl Writer<'_> {
     }
 
     /// The factors of a 64-bit product, if both are words.
-    fn wide_product(&mut self, op: Binary, inst: &Inst, signed: bool) -> Option<(char, Operand, Operand)> {
+    fn wide_product(
+        &mut self,
+        op: Binary,
+        inst: &Inst,
+        signed: bool,
+    ) -> Option<(char, Operand, Operand)> {
         let word = |bits: u64| {
-            let fits = if signed { i32::try_from(bits as i64).is_ok() } else { u32::try_from(bits).is_ok() };
+            let fits = if signed {
+                i32::try_from(bits as i64).is_ok()
+            } else {
+                u32::try_from(bits).is_ok()
+            };
             fits.then_some(Operand::Literal(Type::I32, bits))
         };
         let extension = if signed { Conversion::SignExtend } else { Conversion::ZeroExtend };
@@ -185,14 +199,16 @@ impl Writer<'_> {
     fn compare(&mut self, op: Compare, inst: &Inst) {
         let ty = self.ty(inst.args[0]);
         if ty == Type::Bool {
-            let [to, a, b] = [inst.result(), inst.args[0], inst.args[1]].map(|value| self.register(value));
+            let [to, a, b] =
+                [inst.result(), inst.args[0], inst.args[1]].map(|value| self.register(value));
             emit!(self, "xor.pred {to}, {a}, {b}");
             if op == Compare::Eq {
                 emit!(self, "not.pred {to}, {to}");
             }
             return;
         }
-        // Signed addresses are in the order of their integers, even just before an object at address zero.
+        // Signed addresses are in the order of their integers, even just before an object at
+        // address zero.
         let is_short_pointer = ty.is_ptr() && Class::of(ty) == Class::Word;
         let name = match op {
             Compare::Eq => "setp.eq.s",
@@ -224,7 +240,9 @@ impl Writer<'_> {
 
     fn convert(&mut self, conversion: Conversion, result: Value, value: Value) {
         use Conversion::*;
-        if matches!(conversion, Truncate | Bits | PtrToInt | IntToPtr) && self.class(result) == self.class(value) {
+        if matches!(conversion, Truncate | Bits | PtrToInt | IntToPtr)
+            && self.class(result) == self.class(value)
+        {
             return self.alias(result, value);
         }
         let to = self.register(result);
@@ -233,7 +251,9 @@ impl Writer<'_> {
         let from = self.ty(value).bits();
         match conversion {
             Truncate => emit!(self, "cvt.u32.u64 {to}, {a}"),
-            ZeroExtend if a.class == Class::Predicate => emit!(self, "selp.b{wide} {to}, 1, 0, {a}"),
+            ZeroExtend if a.class == Class::Predicate => {
+                emit!(self, "selp.b{wide} {to}, 1, 0, {a}")
+            }
             ZeroExtend => emit!(self, "cvt.u{wide}.u{from} {to}, {a}"),
             SignExtend => emit!(self, "cvt.s{wide}.s{from} {to}, {a}"),
             SignedToFloat => emit!(self, "cvt.rn.f{wide}.s{from} {to}, {a}"),

@@ -1,10 +1,12 @@
-//! Integer division is a long routine on the device, and the assembler does not shorten it even for a constant divisor.
+//! Integer division is a long routine on the device, and the assembler does not shorten it even for
+//! a constant divisor.
 
 use smallvec::smallvec;
 
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Op, Type, Value, Values};
 
-/// Multiplies in place of dividing by a constant, and divides in 32 bits whenever the operands allow it.
+/// Multiplies in place of dividing by a constant, and divides in 32 bits whenever the operands
+/// allow it.
 pub fn shorten_divisions(function: &mut Function) {
     if !function.body.any(&mut |inst| division(inst).is_some()) {
         return;
@@ -53,7 +55,8 @@ fn in_words_if_small(b: &mut Builder, inst: &Inst, remainder: bool) -> Values {
     b.end(&[long])
 }
 
-/// This and the next follow Granlund and Montgomery, "Division by invariant integers using multiplication".
+/// This and the next follow Granlund and Montgomery, "Division by invariant integers using
+/// multiplication".
 fn unsigned_quotient(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
     let width = b.ty(dividend).bits();
     let shift = divisor.ilog2();
@@ -85,7 +88,11 @@ fn signed_quotient(b: &mut Builder, dividend: Value, divisor: i64) -> Value {
         let biased = b.binary(Binary::Add, dividend, bias);
         b.binary_imm(Binary::SShr, biased, shift.into())
     } else {
-        let high = b.binary_imm(Binary::SMulHigh, dividend, ((1 << (ty.bits() + shift)) / magnitude + 1) as u64);
+        let high = b.binary_imm(
+            Binary::SMulHigh,
+            dividend,
+            ((1 << (ty.bits() + shift)) / magnitude + 1) as u64,
+        );
         let scaled = b.binary(Binary::Add, high, dividend);
         let floor = b.binary_imm(Binary::SShr, scaled, shift.into());
         b.binary(Binary::Sub, floor, sign)

@@ -37,7 +37,9 @@ impl fmt::Display for Place {
 fn bare_jump(region: &Region) -> Option<Place> {
     match &region.insts[..] {
         [Inst { op: Op::Break(label), args, .. }] if args.is_empty() => Some(Place::end_of(*label)),
-        [Inst { op: Op::Continue(label), args, .. }] if args.is_empty() => Some(Place::start_of(*label)),
+        [Inst { op: Op::Continue(label), args, .. }] if args.is_empty() => {
+            Some(Place::start_of(*label))
+        }
         _ => None,
     }
 }
@@ -45,7 +47,9 @@ fn bare_jump(region: &Region) -> Option<Place> {
 impl<'a> Writer<'a> {
     /// `next` is the place that follows the region's code.
     pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
-        for (inst, step) in region.insts.iter().zip(steps(self.function, &self.definitions, region, Space::ALL)) {
+        for (inst, step) in
+            region.insts.iter().zip(steps(self.function, &self.definitions, region, Space::ALL))
+        {
             self.lines.move_to(inst.pos);
             match step {
                 Step::Alone => self.inst(inst, next),
@@ -115,8 +119,7 @@ impl<'a> Writer<'a> {
             return self.region(otherwise, Some(end));
         }
         // Results that are set beforehand spare the other way its code.
-        let gives_results =
-            matches!(&otherwise.insts[..], [only] if Some(only.op.clone()) == inst.op.label().map(Op::Break));
+        let gives_results = matches!(&otherwise.insts[..], [only] if Some(only.op.clone()) == inst.op.label().map(Op::Break));
         if gives_results {
             self.assign(&inst.results, &otherwise.insts[0].args);
         }
@@ -133,7 +136,8 @@ impl<'a> Writer<'a> {
 
     fn switch(&mut self, inst: &'a Inst, cases: &[(u64, u32)], end: Place) {
         let arms: Vec<_> = inst.regions.iter().map(|_| self.new_place()).collect();
-        let mut cases: Vec<_> = cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
+        let mut cases: Vec<_> =
+            cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
         cases.sort_unstable_by_key(|&(value, _)| value);
         let selector = self.register(inst.args[0]);
         let default = arms[arms.len() - 1];
@@ -147,7 +151,8 @@ impl<'a> Writer<'a> {
     /// Branches to the right one of the sorted cases.
     fn search(&mut self, selector: Register, cases: &[(u64, Place)], default: Place) {
         let bits = selector.class.bits();
-        let literal = |value| Operand::Literal(if bits == 64 { Type::I64 } else { Type::I32 }, value);
+        let literal =
+            |value| Operand::Literal(if bits == 64 { Type::I64 } else { Type::I32 }, value);
         let test = self.temporary(Class::Predicate);
         if cases.len() <= FEW_CASES {
             for &(value, arm) in cases {
@@ -160,7 +165,9 @@ impl<'a> Writer<'a> {
         let last = cases[cases.len() - 1].0;
         if bits == 32 && self.sm >= SM_WITH_TABLES && last - first < 2 * cases.len() as u64 {
             let mut targets = vec![default.to_string(); (last - first) as usize + 1];
-            cases.iter().for_each(|&(value, arm)| targets[(value - first) as usize] = arm.to_string());
+            cases
+                .iter()
+                .for_each(|&(value, arm)| targets[(value - first) as usize] = arm.to_string());
             let index = self.temporary(Class::Word);
             let table = self.new_place();
             emit!(self, "sub.s32 {index}, {selector}, {}", literal(first));

@@ -22,7 +22,8 @@ pub struct Writer<'a> {
     pub code: String,
     pub lines: Lines,
     pub definitions: Definitions,
-    /// Whether anything but floating-point arithmetic uses the value, and so could tell one NaN from another.
+    /// Whether anything but floating-point arithmetic uses the value, and so could tell one NaN
+    /// from another.
     pub shows_bits: Vec<bool>,
     /// The construct of each label that has been opened.
     pub constructs: Vec<Option<&'a Inst>>,
@@ -43,7 +44,9 @@ pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layo
     };
     writer.region(&function.body, None);
     _ = write!(out, "\n{signature}\n{{\n");
-    for (class, count) in Class::ALL.into_iter().zip(writer.register_counts).filter(|&(_, count)| count > 0) {
+    for (class, count) in
+        Class::ALL.into_iter().zip(writer.register_counts).filter(|&(_, count)| count > 0)
+    {
         _ = writeln!(out, "\t.reg .{} {}<{count}>;", class.type_name(), class.prefix());
     }
     out.extend([&writer.shared.declarations, &writer.declarations, &writer.code, "}\n"]);
@@ -145,7 +148,9 @@ impl<'a> Writer<'a> {
         let ty = self.ty(value);
         let register = self.temporary(Class::of(ty));
         match self.function.as_constant(value) {
-            Some(bits) => emit!(self, "mov.{} {register}, {}", moved_as(ty), Operand::Literal(ty, bits)),
+            Some(bits) => {
+                emit!(self, "mov.{} {register}, {}", moved_as(ty), Operand::Literal(ty, bits))
+            }
             None => self.registers[value.index()] = Some(register),
         }
         register
@@ -212,7 +217,12 @@ impl<'a> Writer<'a> {
     pub fn ret(&mut self, values: &[Value]) {
         let registers: Vec<_> = values.iter().map(|&value| self.passable(value)).collect();
         for (index, register) in registers.into_iter().enumerate() {
-            emit!(self, "st.param.{} [$results+{}], {register}", register.class.type_name(), index * RESULT_STRIDE);
+            emit!(
+                self,
+                "st.param.{} [$results+{}], {register}",
+                register.class.type_name(),
+                index * RESULT_STRIDE
+            );
         }
         emit!(self, "ret");
     }

@@ -7,7 +7,11 @@ use crate::ir::{Module, Pos};
 /// Files count from 1. PTX is ASCII, and `ptxas` knows no escapes in its strings.
 pub fn write_files(out: &mut String, module: &Module) {
     for (number, name) in (1..).zip(module.files.iter().filter(|_| module.keeps_lines)) {
-        _ = writeln!(out, ".file {number} \"{}\"", name.replace(|c| !(' '..='~').contains(&c) || c == '"', "?"));
+        _ = writeln!(
+            out,
+            ".file {number} \"{}\"",
+            name.replace(|c| !(' '..='~').contains(&c) || c == '"', "?")
+        );
     }
 }
 

@@ -8,7 +8,8 @@ use super::function::Writer;
 use super::registers::{Elements, Register};
 use crate::ir::{AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Value};
 
-/// The first architecture whose accesses state their order and scope. Earlier ones have only `membar` and `volatile`.
+/// The first architecture whose accesses state their order and scope. Earlier ones have only
+/// `membar` and `volatile`.
 const SM_WITH_ORDERS: u32 = 70;
 
 struct Address {
@@ -44,7 +45,11 @@ impl Writer<'_> {
             Op::Slot { size, align } => {
                 let to = self.register(inst.result());
                 let number = inst.result().0;
-                _ = writeln!(self.declarations, "\t.local .align {align} .b8 $slot{number}[{}];", size.max(1));
+                _ = writeln!(
+                    self.declarations,
+                    "\t.local .align {align} .b8 $slot{number}[{}];",
+                    size.max(1)
+                );
                 emit!(self, "mov.u32 {to}, $slot{number}");
             }
             Op::Address(variable) => {
@@ -64,7 +69,8 @@ impl Writer<'_> {
             }
             Op::Barrier(Fence { order, scope, global, .. }) => {
                 // The barrier itself orders all memory within the group.
-                let beyond_group = if global && scope == MemoryScope::Device { order } else { Order::Relaxed };
+                let beyond_group =
+                    if global && scope == MemoryScope::Device { order } else { Order::Relaxed };
                 self.fence(beyond_group, scope);
                 emit!(self, "bar.sync 0");
                 self.fence(beyond_group, scope);
@@ -86,10 +92,13 @@ impl Writer<'_> {
     pub fn access(&mut self, members: &[&Inst]) {
         let moved = |inst: &Inst| inst.results.first().copied().unwrap_or_else(|| inst.args[1]);
         let first = members[0];
-        let (Op::Load(access) | Op::Store(access)) = first.op else { unreachable!("only accesses make vectors") };
+        let (Op::Load(access) | Op::Store(access)) = first.op else {
+            unreachable!("only accesses make vectors")
+        };
         let space = self.space(first.args[0]);
         let address = self.address(first.args[0]);
-        let registers: SmallVec<[_; 4]> = members.iter().map(|inst| self.register(moved(inst))).collect();
+        let registers: SmallVec<[_; 4]> =
+            members.iter().map(|inst| self.register(moved(inst))).collect();
         let (before, after) = match space {
             Space::Local | Space::Global | Space::Constant if access.volatile => (".volatile", ""),
             Space::Constant => ("", ".nc"),
@@ -126,7 +135,8 @@ impl Writer<'_> {
         // Nobody beyond the group can see local memory.
         let scope = if space == Space::Local { MemoryScope::Group } else { scope };
         let ordering = if has_orders {
-            let name = [["relaxed", "release"], ["acquire", "acq_rel"]][usize::from(acquires)][usize::from(releases)];
+            let name = [["relaxed", "release"], ["acquire", "acq_rel"]][usize::from(acquires)]
+                [usize::from(releases)];
             format!(".{name}.{}", scope_name(scope))
         } else {
             if matches!(op, AtomicOp::Load | AtomicOp::Store) { ".volatile" } else { "" }.to_owned()
@@ -152,7 +162,10 @@ impl Writer<'_> {
             AtomicOp::CompareExchange => {
                 let expected = registers[1];
                 let new = registers[2];
-                return emit!(self, "atom{modifiers}.cas.b{bits} {first}, {address}, {expected}, {new}");
+                return emit!(
+                    self,
+                    "atom{modifiers}.cas.b{bits} {first}, {address}, {expected}, {new}"
+                );
             }
             AtomicOp::Exchange => "exch.b",
             AtomicOp::Add => "add.u",

@@ -1,7 +1,8 @@
 //! PTX, for NVIDIA's driver, which schedules it and allocates its registers.
 //!
 //! - An i8 or i16 lives in a 32-bit register whose upper bits mean nothing.
-//! - Local and private pointers are 32-bit addresses in `.shared` and `.local`. Zero is a valid one, so null is not zero.
+//! - Local and private pointers are 32-bit addresses in `.shared` and `.local`. Zero is a valid
+//!   one, so null is not zero.
 //! - The argument block is the entry's one parameter.
 //! - Every name that is made up starts with `$` or `%`, so none meets an entry's.
 
@@ -26,7 +27,8 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module, Verified};
 use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
 
-/// Each architecture with the first version of PTX that knows it, both times ten. Code for one runs on all later ones.
+/// Each architecture with the first version of PTX that knows it, both times ten. Code for one runs
+/// on all later ones.
 const ARCHITECTURES: [(u32, u32); 16] = [
     (50, 40),
     (52, 41),
@@ -48,7 +50,10 @@ const ARCHITECTURES: [(u32, u32); 16] = [
 
 pub fn generate(mut module: Module, layouts: &[Layout], sm: u32) -> Result<Vec<u8>, Diagnostic> {
     let Some(&(sm, version)) = ARCHITECTURES.iter().rfind(|&&(known, _)| known <= sm) else {
-        return Err(Diagnostic::error(format!("PTX is written for sm_{} and later, not sm_{sm}", ARCHITECTURES[0].0)));
+        return Err(Diagnostic::error(format!(
+            "PTX is written for sm_{} and later, not sm_{sm}",
+            ARCHITECTURES[0].0
+        )));
     };
     for function in &mut module.functions {
         make_plain(function);
@@ -58,9 +63,12 @@ pub fn generate(mut module: Module, layouts: &[Layout], sm: u32) -> Result<Vec<u
 }
 
 fn write(module: Verified<'_>, layouts: &[Layout], sm: u32, version: u32) -> String {
-    let mut out = format!(".version {}.{}\n.target sm_{sm}\n.address_size 64\n", version / 10, version % 10);
+    let mut out =
+        format!(".version {}.{}\n.target sm_{sm}\n.address_size 64\n", version / 10, version % 10);
     lines::write_files(&mut out, module.module());
-    if let Some(align) = module.variables.iter().map(|variable| variable.align.max(DYNAMIC_LOCAL_ALIGN)).max() {
+    if let Some(align) =
+        module.variables.iter().map(|variable| variable.align.max(DYNAMIC_LOCAL_ALIGN)).max()
+    {
         out += &format!("\n.extern .shared .align {align} .b8 {}[];\n", shared::DYNAMIC);
     }
     for (index, layout) in super::entries(&module, layouts).into_iter().enumerate() {

@@ -20,7 +20,11 @@ impl Class {
     pub fn of(ty: Type) -> Self {
         match ty {
             Type::Bool => Self::Predicate,
-            Type::I8 | Type::I16 | Type::I32 | Type::F32 | Type::Ptr(Space::Local | Space::Private) => Self::Word,
+            Type::I8
+            | Type::I16
+            | Type::I32
+            | Type::F32
+            | Type::Ptr(Space::Local | Space::Private) => Self::Word,
             Type::I64 | Type::F64 | Type::Ptr(_) => Self::Double,
         }
     }
@@ -63,7 +67,9 @@ impl fmt::Display for Operand {
             Self::Register(register) => register.fmt(f),
             Self::Literal(Type::F32, bits) => write!(f, "0f{bits:08X}"),
             Self::Literal(Type::F64, bits) => write!(f, "0d{bits:016X}"),
-            Self::Literal(Type::Ptr(Space::Local | Space::Private), _) => write!(f, "{SHORT_NULL:#x}"),
+            Self::Literal(Type::Ptr(Space::Local | Space::Private), _) => {
+                write!(f, "{SHORT_NULL:#x}")
+            }
             Self::Literal(Type::Bool, bits) => bits.fmt(f),
             Self::Literal(ty, bits) => ty.signed(bits).fmt(f),
         }

@@ -1,7 +1,8 @@
 //! Where a kernel's local variables lie.
 //!
-//! PTX can declare only 48 KiB of them, though devices have more. Beyond that they move to the start of the launch's
-//! dynamic shared memory, and a comment before the entry tells the driver how much to add.
+//! PTX can declare only 48 KiB of them, though devices have more. Beyond that they move to the
+//! start of the launch's dynamic shared memory, and a comment before the entry tells the driver how
+//! much to add.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -34,7 +35,11 @@ impl SharedMemory {
             let Some(size) = module[id].size.map(|size| size.max(1)) else { continue };
             *offset = end.next_multiple_of(module[id].align.into());
             end = *offset + size;
-            _ = writeln!(declarations, "\t.shared .align {} .b8 $shared{}[{size}];", module[id].align, id.0);
+            _ = writeln!(
+                declarations,
+                "\t.shared .align {} .b8 $shared{}[{size}];",
+                module[id].align, id.0
+            );
         }
         if end <= DECLARABLE_BYTES {
             offsets.retain(|&id, _| module[id].size.is_none());

@@ -22,7 +22,8 @@ impl Writer<'_> {
                 let id = self.op(S::FmaKHR, ty, &args);
                 self.exactly(id)
             }
-            // Unless told not to, a driver may split it and reorder the parts, which spoils range reductions.
+            // Unless told not to, a driver may split it and reorder the parts, which spoils range
+            // reductions.
             Op::Fma | Op::MulAdd => {
                 let id = self.extended(Glsl::Fma, ty, &args);
                 self.exactly(id)
@@ -56,7 +57,11 @@ impl Writer<'_> {
 
     /// Clears the bits above a narrow integer.
     pub fn wrapped(&mut self, id: Id, ty: Type) -> Id {
-        if matches!(ty, Type::I8 | Type::I16) { self.op_imm(S::BitwiseAnd, ty, id, ty.mask()) } else { id }
+        if matches!(ty, Type::I8 | Type::I16) {
+            self.op_imm(S::BitwiseAnd, ty, id, ty.mask())
+        } else {
+            id
+        }
     }
 
     /// Between the types that hold two integers or pointers.
@@ -161,8 +166,16 @@ impl Writer<'_> {
             }
             SignExtend => {
                 let field = [a, self.out.word(0), self.out.word(from.bits())];
-                let word = if from == Type::I32 { a } else { self.op(S::BitFieldSExtract, Type::I32, &field) };
-                if to == Type::I64 { self.op(S::SConvert, to, &[word]) } else { self.wrapped(word, to) }
+                let word = if from == Type::I32 {
+                    a
+                } else {
+                    self.op(S::BitFieldSExtract, Type::I32, &field)
+                };
+                if to == Type::I64 {
+                    self.op(S::SConvert, to, &[word])
+                } else {
+                    self.wrapped(word, to)
+                }
             }
             FloatToSigned => self.rounding(S::ConvertFToS, to, a),
             FloatToUnsigned => self.rounding(S::ConvertFToU, to, a),

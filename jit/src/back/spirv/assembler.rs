@@ -129,10 +129,14 @@ impl Assembler {
     pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
         let operands = [self.scalar(ty), bits as u32, (bits >> 32) as u32];
         let (op, operands) = match held(ty) {
-            Type::Bool => (if bits == 0 { S::ConstantFalse } else { S::ConstantTrue }, &operands[..1]),
+            Type::Bool => {
+                (if bits == 0 { S::ConstantFalse } else { S::ConstantTrue }, &operands[..1])
+            }
             ty => (S::Constant, &operands[..=ty.bytes() as usize / 4]),
         };
-        self.once(op, operands, |out| out.define(Section::Declarations, op, operands[0], &operands[1..]))
+        self.once(op, operands, |out| {
+            out.define(Section::Declarations, op, operands[0], &operands[1..])
+        })
     }
 
     pub fn word(&mut self, value: u32) -> Id {
@@ -153,11 +157,16 @@ impl Assembler {
 
     pub fn finish(self) -> Result<Vec<u32>, Diagnostic> {
         if self.bound > MAX_BOUND || self.has_oversized_instruction {
-            let limits = format!("{MAX_BOUND} values in a module, and {} words in an instruction", u16::MAX);
-            return Err(Diagnostic::error(format!("the kernel is too large for SPIR-V, whose limits are {limits}")));
+            let limits =
+                format!("{MAX_BOUND} values in a module, and {} words in an instruction", u16::MAX);
+            return Err(Diagnostic::error(format!(
+                "the kernel is too large for SPIR-V, whose limits are {limits}"
+            )));
         }
         let mut words = vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0];
-        self.capabilities.iter().for_each(|&capability| encode(&mut words, S::Capability, &[capability as u32], &[]));
+        self.capabilities
+            .iter()
+            .for_each(|&capability| encode(&mut words, S::Capability, &[capability as u32], &[]));
         if self.has(Capability::FMAKHR) {
             encode(&mut words, S::Extension, &[], &string("SPV_KHR_fma"));
         }

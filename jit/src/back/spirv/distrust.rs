@@ -14,14 +14,19 @@ pub fn rewrite(function: &mut Function, target: &SpirVTarget) {
     }
     let mut is_examined = vec![false; function.value_count()];
     function.body.walk(&mut |inst| {
-        if !matches!(inst.op, Op::Offset | Op::Binary { op: Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, .. })
-        {
+        if !matches!(
+            inst.op,
+            Op::Offset
+                | Op::Binary { op: Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, .. }
+        ) {
             inst.args.iter().for_each(|arg| is_examined[arg.index()] = true);
         }
     });
     Builder::rewrite(function, &mut |b, inst| {
         let value = match inst.op {
-            Op::Convert(Conversion::SignExtend) if is_examined[inst.result().index()] => extend_by_halves(b, inst),
+            Op::Convert(Conversion::SignExtend) if is_examined[inst.result().index()] => {
+                extend_by_halves(b, inst)
+            }
             Op::Binary { op: Binary::FAdd | Binary::FSub, .. } => add_zero(b, inst),
             _ => None,
         };
@@ -29,8 +34,9 @@ pub fn rewrite(function: &mut Function, target: &SpirVTarget) {
     });
 }
 
-/// Mesa 22 gets the sign of an extended value wrong when it compares that with a constant, also where it has made the
-/// comparison itself, of a shift or a mask. Indices keep the instruction, which GPUs merge into their addresses.
+/// Mesa 22 gets the sign of an extended value wrong when it compares that with a constant, also
+/// where it has made the comparison itself, of a shift or a mask. Indices keep the instruction,
+/// which GPUs merge into their addresses.
 fn extend_by_halves(b: &mut Builder, inst: &Inst) -> Option<Value> {
     (b.ty(inst.result()) == Type::I64).then(|| {
         let low = b.resize(inst.args[0], Type::I32, true);
@@ -41,9 +47,11 @@ fn extend_by_halves(b: &mut Builder, inst: &Inst) -> Option<Value> {
     })
 }
 
-/// Mesa 22 drops `x + 0` and the zero of `0 - x`, whatever the mode, and so leaves a zero with the wrong sign.
+/// Mesa 22 drops `x + 0` and the zero of `0 - x`, whatever the mode, and so leaves a zero with the
+/// wrong sign.
 fn add_zero(b: &mut Builder, inst: &Inst) -> Option<Value> {
-    let operands = if inst.op == Op::binary(Binary::FSub) { &inst.args[..1] } else { &inst.args[..] };
+    let operands =
+        if inst.op == Op::binary(Binary::FSub) { &inst.args[..1] } else { &inst.args[..] };
     let &zero = operands.iter().find(|&&operand| b.function.as_constant(operand) == Some(0))?;
     let sum = b.value(inst.op.clone(), &inst.args, b.ty(zero));
     let ty = b.ty(zero).as_int();

@@ -1,8 +1,9 @@
 //! Constructs and jumps, as SPIR-V's structured control flow.
 //!
-//! SPIR-V jumps only to the end of the innermost switch or loop, or to that loop's next round. A jump that goes further
-//! notes its target in a variable and leaves one construct, after which a test sends it on. A block is a switch with no
-//! cases. Results and loop parameters pass through variables, which drivers promote.
+//! SPIR-V jumps only to the end of the innermost switch or loop, or to that loop's next round. A
+//! jump that goes further notes its target in a variable and leaves one construct, after which a
+//! test sends it on. A block is a switch with no cases. Results and loop parameters pass through
+//! variables, which drivers promote.
 
 use spirv::{LoopControl, Op as S, SelectionControl, StorageClass};
 
@@ -44,14 +45,25 @@ pub struct Flow {
 impl Flow {
     pub fn new(function: &Function) -> Self {
         let constructs = vec![Construct::default(); function.label_count()];
-        Self { facts: facts(function), constructs, breakables: Vec::new(), jump_variable: None, depth: 0 }
+        Self {
+            facts: facts(function),
+            constructs,
+            breakables: Vec::new(),
+            jump_variable: None,
+            depth: 0,
+        }
     }
 
     /// The block that a jump leads to, if SPIR-V allows going there from here.
     fn direct(&self, jump: Jump) -> Option<Id> {
-        let innermost_loop = self.breakables.iter().rfind(|breakable| breakable.next_round.is_some());
-        let target =
-            self.breakables.last().into_iter().chain(innermost_loop).find(|breakable| breakable.label == jump.label);
+        let innermost_loop =
+            self.breakables.iter().rfind(|breakable| breakable.next_round.is_some());
+        let target = self
+            .breakables
+            .last()
+            .into_iter()
+            .chain(innermost_loop)
+            .find(|breakable| breakable.label == jump.label);
         self.constructs[jump.label.index()]
             .merge
             .or_else(|| if jump.continues { target?.next_round } else { Some(target?.merge) })
@@ -81,16 +93,20 @@ impl<'a> Writer<'a> {
     }
 
     fn construct(&mut self, inst: &'a Inst, label: Label) -> Result<(), Diagnostic> {
-        let is_wrapped = matches!(inst.op, Op::If(_)) && self.flow.facts[label.index()].is_broken_from_within;
+        let is_wrapped =
+            matches!(inst.op, Op::If(_)) && self.flow.facts[label.index()].is_broken_from_within;
         let levels = 1 + usize::from(is_wrapped);
         self.flow.depth += levels;
         if self.flow.depth > MAX_DEPTH {
-            return Err(
-                self.refuse(inst, format!("control flow nests more than the {MAX_DEPTH} levels that SPIR-V allows"))
-            );
+            return Err(self.refuse(
+                inst,
+                format!("control flow nests more than the {MAX_DEPTH} levels that SPIR-V allows"),
+            ));
         }
-        let [results, params] = [&inst.results, &inst.regions[0].params].map(|values| self.variables(values));
-        self.flow.constructs[label.index()] = Construct { results: results.clone(), params, merge: None };
+        let [results, params] =
+            [&inst.results, &inst.regions[0].params].map(|values| self.variables(values));
+        self.flow.constructs[label.index()] =
+            Construct { results: results.clone(), params, merge: None };
         match &inst.op {
             Op::If(_) if !is_wrapped => self.branch(inst, Some(label))?,
             Op::Loop(_) => self.repeat(inst, label)?,
@@ -139,7 +155,12 @@ impl<'a> Writer<'a> {
         self.act(S::Branch, &[start]);
         self.act(S::Label, &[start]);
         self.load_all(&params, &inst.regions[0].params);
-        self.flow.breakables.push(Breakable { label, merge, next_round: Some(next_round), passing: Vec::new() });
+        self.flow.breakables.push(Breakable {
+            label,
+            merge,
+            next_round: Some(next_round),
+            passing: Vec::new(),
+        });
         self.region(&inst.regions[0])?;
         self.act(S::Label, &[next_round]);
         self.act(S::Branch, &[header]);
@@ -147,16 +168,25 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn switch(&mut self, inst: &'a Inst, label: Label, cases: &[(u64, u32)]) -> Result<(), Diagnostic> {
+    fn switch(
+        &mut self,
+        inst: &'a Inst,
+        label: Label,
+        cases: &[(u64, u32)],
+    ) -> Result<(), Diagnostic> {
         if cases.len() > MAX_CASES {
-            return Err(self.refuse(inst, format!("a switch has {} cases, and SPIR-V allows {MAX_CASES}", cases.len())));
+            return Err(self.refuse(
+                inst,
+                format!("a switch has {} cases, and SPIR-V allows {MAX_CASES}", cases.len()),
+            ));
         }
         let mut starts = vec![None; inst.regions.len()];
         let default = *starts[inst.regions.len() - 1].insert(self.out.id());
         let mut operands = vec![self.get(inst.args[0]), default];
         let words = self.function.ty(inst.args[0]).bytes() as usize / 4;
         // The cases of one region must stand together, and those of the default need not be listed.
-        let mut cases: Vec<_> = cases.iter().filter(|case| case.1 as usize + 1 != inst.regions.len()).collect();
+        let mut cases: Vec<_> =
+            cases.iter().filter(|case| case.1 as usize + 1 != inst.regions.len()).collect();
         cases.sort_by_key(|case| case.1);
         for &(value, arm) in cases {
             operands.extend(&[value as u32, (value >> 32) as u32][..words]);
@@ -177,12 +207,19 @@ impl<'a> Writer<'a> {
         let merge = self.out.id();
         self.act(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
         self.act(S::Switch, operands);
-        self.flow.breakables.push(Breakable { label, merge, next_round: None, passing: Vec::new() });
+        self.flow.breakables.push(Breakable {
+            label,
+            merge,
+            next_round: None,
+            passing: Vec::new(),
+        });
     }
 
-    /// Starts the block after the innermost switch or loop, and sends on the jumps that are passing.
+    /// Starts the block after the innermost switch or loop, and sends on the jumps that are
+    /// passing.
     fn end_breakable(&mut self) {
-        let Breakable { merge, passing, .. } = self.flow.breakables.pop().expect("a breakable is open");
+        let Breakable { merge, passing, .. } =
+            self.flow.breakables.pop().expect("a breakable is open");
         self.act(S::Label, &[merge]);
         if passing.is_empty() {
             return;
@@ -242,7 +279,12 @@ impl<'a> Writer<'a> {
             let word = self.out.scalar(Type::I32);
             let zero = self.out.word(0);
             let pointer = self.out.pointer(StorageClass::Function, word);
-            self.out.define(Section::Functions, S::Variable, pointer, &[StorageClass::Function as u32, zero])
+            self.out.define(
+                Section::Functions,
+                S::Variable,
+                pointer,
+                &[StorageClass::Function as u32, zero],
+            )
         })
     }
 

@@ -37,7 +37,9 @@ pub fn write(
     layout: Option<&Layout>,
 ) -> Result<Option<Id>, Diagnostic> {
     let function = &shared.module[id];
-    let arguments = layout.filter(|layout| !layout.fields.is_empty()).map(|layout| declare_arguments(out, layout));
+    let arguments = layout
+        .filter(|layout| !layout.fields.is_empty())
+        .map(|layout| declare_arguments(out, layout));
     let flow = Flow::new(function);
     let values = vec![0; function.value_count()];
     let mut writer = Writer {
@@ -59,7 +61,10 @@ pub fn write(
 
 fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
     let is_word = |source| matches!(source, Source::Bytes { size: ..=4, .. });
-    let types = layout.fields.iter().map(|field| out.scalar(if is_word(field.source) { Type::I32 } else { Type::I64 }));
+    let types = layout
+        .fields
+        .iter()
+        .map(|field| out.scalar(if is_word(field.source) { Type::I32 } else { Type::I64 }));
     let types: Vec<_> = types.collect();
     let block = out.new_type(S::TypeStruct, &types);
     out.decorate(block, Decoration::Block, &[]);
@@ -81,15 +86,19 @@ impl<'a> Writer<'a> {
         let mut types = vec![self.result_type(&function.results)];
         types.extend(params.iter().map(|&param| self.out.scalar(function.ty(param))));
         let ty = self.out.declare_type(S::TypeFunction, &types);
-        let control =
-            if function.inlining == Inlining::Never { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
+        let control = if function.inlining == Inlining::Never {
+            FunctionControl::DONT_INLINE
+        } else {
+            FunctionControl::NONE
+        };
         self.out.emit(
             Section::Functions,
             S::Function,
             &[types[0], self.shared.functions[self.id.index()], control.bits(), ty],
         );
         for (param, &ty) in params.iter().zip(&types[1..]) {
-            self.values[param.index()] = self.out.define(Section::Functions, S::FunctionParameter, ty, &[]);
+            self.values[param.index()] =
+                self.out.define(Section::Functions, S::FunctionParameter, ty, &[]);
         }
         let entry = self.out.id();
         self.out.emit(Section::Functions, S::Label, &[entry]);
@@ -153,12 +162,21 @@ impl<'a> Writer<'a> {
                 self.may_be_deserted = true;
                 self.ret(inst);
             }
-            _ if matches!(inst.op.effect(), Effect::Construct | Effect::Terminator) => return self.control(inst),
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => return self.memory(inst),
+            _ if matches!(inst.op.effect(), Effect::Construct | Effect::Terminator) => {
+                return self.control(inst);
+            }
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => {
+                return self.memory(inst);
+            }
             Op::Call(callee) => self.call(callee, inst),
             _ => {
                 let id = self.input(inst).or_else(|| self.arithmetic(inst));
-                let unknown = || self.refuse(inst, format!("internal error: {:?} reached the SPIR-V writer", inst.op));
+                let unknown = || {
+                    self.refuse(
+                        inst,
+                        format!("internal error: {:?} reached the SPIR-V writer", inst.op),
+                    )
+                };
                 self.set(inst.result(), id.ok_or_else(unknown)?);
             }
         }
@@ -169,20 +187,26 @@ impl<'a> Writer<'a> {
         let shared = self.shared;
         let ty = self.function.ty(inst.result());
         Some(match inst.op {
-            Op::Slot { .. } => self.out.word(shared.arrays.address(Root::Slot(self.id, inst.result()), Space::Private)),
-            Op::Address(variable) => self.out.word(shared.arrays.address(Root::Variable(variable), Space::Local)),
-            Op::Hardware(Hardware::GroupSize, dimension) => shared.group_size[usize::from(dimension)],
+            Op::Slot { .. } => self
+                .out
+                .word(shared.arrays.address(Root::Slot(self.id, inst.result()), Space::Private)),
+            Op::Address(variable) => {
+                self.out.word(shared.arrays.address(Root::Variable(variable), Space::Local))
+            }
+            Op::Hardware(Hardware::GroupSize, dimension) => {
+                shared.group_size[usize::from(dimension)]
+            }
             Op::Hardware(what, dimension) => {
-                let vector = if what == Hardware::LocalId { shared.local_id } else { shared.group_id };
+                let vector =
+                    if what == Hardware::LocalId { shared.local_id } else { shared.group_id };
                 let index = self.out.word(dimension.into());
                 let pointer = self.access(StorageClass::Input, ty, vector, index);
                 self.op(S::Load, ty, &[pointer])
             }
             Op::Argument(offset) => {
-                let (block, member) = self
-                    .arguments
-                    .as_ref()
-                    .and_then(|(block, offsets)| Some((*block, offsets.binary_search(&offset).ok()?)))?;
+                let (block, member) = self.arguments.as_ref().and_then(|(block, offsets)| {
+                    Some((*block, offsets.binary_search(&offset).ok()?))
+                })?;
                 let index = self.out.word(member as u32);
                 let pointer = self.access(StorageClass::PushConstant, ty.as_int(), block, index);
                 let bits = self.op(S::Load, ty.as_int(), &[pointer]);

@@ -28,12 +28,26 @@ pub fn declare_array(out: &mut Assembler, array: &Array) -> Id {
         let dynamic = out.specialisable(DYNAMIC_BYTES, 4);
         let fixed = out.word(array.bytes as u32 + element_bytes - 1);
         let divisor = out.word(element_bytes);
-        let bytes = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::IAdd as u32, fixed, dynamic]);
-        length = out.define(Section::Declarations, S::SpecConstantOp, word, &[S::UDiv as u32, bytes, divisor]);
+        let bytes = out.define(
+            Section::Declarations,
+            S::SpecConstantOp,
+            word,
+            &[S::IAdd as u32, fixed, dynamic],
+        );
+        length = out.define(
+            Section::Declarations,
+            S::SpecConstantOp,
+            word,
+            &[S::UDiv as u32, bytes, divisor],
+        );
     }
     let element = out.scalar(array.element());
     let ty = out.declare_type(S::TypeArray, &[element, length]);
-    out.variable(if array.owner().is_some() { Section::Functions } else { Section::Declarations }, class(array), ty)
+    out.variable(
+        if array.owner().is_some() { Section::Functions } else { Section::Declarations },
+        class(array),
+        ty,
+    )
 }
 
 /// Where an access goes.
@@ -44,7 +58,8 @@ struct Place {
     bytes: Id,
     /// The array's variable and class.
     array: Option<(Id, StorageClass)>,
-    /// What one load or store there moves. Narrower values are parts of it, and wider ones take two.
+    /// What one load or store there moves. Narrower values are parts of it, and wider ones take
+    /// two.
     unit: Type,
     /// Whether other work-items may be storing to other parts of the same unit.
     is_contended: bool,
@@ -65,7 +80,9 @@ impl Writer<'_> {
         let result = match (self.place(inst, ty, access), &inst.op) {
             // Only null leads nowhere.
             (None, _) => self.out.constant(ty, 0),
-            (Some(place), &Op::Atomic { op, order, scope }) => self.atomic(inst, place, ty, op, order, scope)?,
+            (Some(place), &Op::Atomic { op, order, scope }) => {
+                self.atomic(inst, place, ty, op, order, scope)?
+            }
             (Some(place), Op::Load(_)) => self.load(place, ty),
             (Some(place), _) => {
                 let value = self.get(inst.args[1]);
@@ -82,7 +99,8 @@ impl Writer<'_> {
         let pointer = self.get(inst.args[0]);
         if matches!(space, Space::Global | Space::Constant) {
             let target = self.shared.target;
-            let lacks_type = (ty == Type::I8 && !target.storage8) || (ty == Type::I16 && !target.storage16);
+            let lacks_type =
+                (ty == Type::I8 && !target.storage8) || (ty == Type::I16 && !target.storage16);
             let unit = if lacks_type { Type::I32 } else { ty };
             let is_contended = space == Space::Global;
             return Some(Place { space, bytes: pointer, array: None, unit, is_contended, access });
@@ -91,20 +109,40 @@ impl Writer<'_> {
         let array = self.shared.arrays.get(number);
         let declare = || declare_array(self.out, array);
         let shared = self.shared.array_variables.get(&number).copied();
-        let variable = shared.unwrap_or_else(|| *self.own_arrays.entry(number).or_insert_with(declare));
-        let bytes = if array.base == 0 { pointer } else { self.op_imm(S::ISub, Type::I32, pointer, array.base.into()) };
+        let variable =
+            shared.unwrap_or_else(|| *self.own_arrays.entry(number).or_insert_with(declare));
+        let bytes = if array.base == 0 {
+            pointer
+        } else {
+            self.op_imm(S::ISub, Type::I32, pointer, array.base.into())
+        };
         let is_contended = space == Space::Local && array.has_narrow_stores();
-        Some(Place { space, bytes, array: Some((variable, class(array))), unit: array.element(), is_contended, access })
+        Some(Place {
+            space,
+            bytes,
+            array: Some((variable, class(array))),
+            unit: array.element(),
+            is_contended,
+            access,
+        })
     }
 
     /// The pointer to the unit that holds the place's first byte.
     fn unit_pointer(&mut self, place: Place, ty: Type) -> Id {
         if let Some((variable, class)) = place.array {
-            let index = self.op_imm(S::ShiftRightLogical, Type::I32, place.bytes, place.unit.bytes().ilog2().into());
+            let index = self.op_imm(
+                S::ShiftRightLogical,
+                Type::I32,
+                place.bytes,
+                place.unit.bytes().ilog2().into(),
+            );
             return self.access(class, place.unit, variable, index);
         }
-        let address =
-            if place.unit == ty { place.bytes } else { self.op_imm(S::BitwiseAnd, Type::I64, place.bytes, !3) };
+        let address = if place.unit == ty {
+            place.bytes
+        } else {
+            self.op_imm(S::BitwiseAnd, Type::I64, place.bytes, !3)
+        };
         let unit = self.unit_type(place.unit);
         let pointer = self.out.pointer(StorageClass::PhysicalStorageBuffer, unit);
         self.out.define(Section::Body, S::ConvertUToPtr, pointer, &[address])
@@ -127,23 +165,30 @@ impl Writer<'_> {
             flags |= MemoryAccess::ALIGNED;
             operands.push(if place.unit == ty { place.access.align.min(16) } else { 4 });
         }
-        let is_volatile = place.access.volatile && matches!(place.space, Space::Local | Space::Global);
+        let is_volatile =
+            place.access.volatile && matches!(place.space, Space::Local | Space::Global);
         if is_volatile {
             flags |= MemoryAccess::VOLATILE | publishing;
             operands.push(self.scope(MemoryScope::Device, place.space));
         }
-        if is_volatile || place.space == Space::Local || (place.space == Space::Global && self.shared.orders_global) {
+        if is_volatile
+            || place.space == Space::Local
+            || (place.space == Space::Global && self.shared.orders_global)
+        {
             flags |= MemoryAccess::NON_PRIVATE_POINTER;
         }
         operands[0] = flags.bits();
         operands
     }
 
-    /// The same place, in a way that seems to differ between work-items. Lavapipe 26 loads from an address that they all
-    /// share even in code that none of them runs, such as the round of a loop in which a list has ended.
+    /// The same place, in a way that seems to differ between work-items. Lavapipe 26 loads from an
+    /// address that they all share even in code that none of them runs, such as the round of a loop
+    /// in which a list has ended.
     fn seemingly_varying(&mut self, place: Place) -> Place {
-        let Some(lane) =
-            self.shared.lane.filter(|_| place.array.is_none() && (self.may_be_deserted || self.flow.depth > 0))
+        let Some(lane) = self
+            .shared
+            .lane
+            .filter(|_| place.array.is_none() && (self.may_be_deserted || self.flow.depth > 0))
         else {
             return place;
         };
@@ -178,8 +223,11 @@ impl Writer<'_> {
 
     /// A relaxed atomic on the word that holds the place.
     fn on_word(&mut self, op: S, place: Place, ty: Type, operand: Option<Id>) -> Id {
-        let mut operands: Ids =
-            smallvec![self.unit_pointer(place, ty), self.scope(MemoryScope::Device, place.space), self.out.word(0)];
+        let mut operands: Ids = smallvec![
+            self.unit_pointer(place, ty),
+            self.scope(MemoryScope::Device, place.space),
+            self.out.word(0)
+        ];
         operands.extend(operand);
         self.op(op, place.unit, &operands)
     }
@@ -234,17 +282,22 @@ impl Writer<'_> {
             }
         } else if place.is_contended {
             let shift = self.shift(place);
-            let [mask, bits] = [self.out.word(ty.mask() as u32), self.reinterpret(value, ty, Type::I32)].map(|bits| {
-                let bits = self.resize(bits, Type::I32, place.unit);
-                self.op(S::ShiftLeftLogical, place.unit, &[bits, shift])
-            });
-            // Only bits that change are cleared, so that setting a flag again never hides it from those who read it.
+            let [mask, bits] =
+                [self.out.word(ty.mask() as u32), self.reinterpret(value, ty, Type::I32)].map(
+                    |bits| {
+                        let bits = self.resize(bits, Type::I32, place.unit);
+                        self.op(S::ShiftLeftLogical, place.unit, &[bits, shift])
+                    },
+                );
+            // Only bits that change are cleared, so that setting a flag again never hides it from
+            // those who read it.
             let others = self.op(S::Not, place.unit, &[mask]);
             let kept = self.op(S::BitwiseOr, place.unit, &[others, bits]);
             self.on_word(S::AtomicAnd, place, ty, Some(kept));
             self.on_word(S::AtomicOr, place, ty, Some(bits));
         } else {
-            let field = [self.load_unit(place, ty), value, self.shift(place), self.out.word(ty.bits())];
+            let field =
+                [self.load_unit(place, ty), value, self.shift(place), self.out.word(ty.bits())];
             let word = self.op(S::BitFieldInsert, Type::I32, &field);
             self.store_unit(place, ty, word);
         }
@@ -260,7 +313,8 @@ impl Writer<'_> {
         scope: MemoryScope,
     ) -> Result<Id, Diagnostic> {
         if ty != place.unit {
-            let message = "Vulkan cannot mix 32-bit and 64-bit atomics in one local object, or among `local` arguments";
+            let message = "Vulkan cannot mix 32-bit and 64-bit atomics in one local object, or among \
+                 `local` arguments";
             return Err(self.refuse(inst, message.into()));
         }
         if ty == Type::I64 {
@@ -269,7 +323,8 @@ impl Writer<'_> {
         let acquires = op != AtomicOp::Store;
         let releases = op != AtomicOp::Load;
         let both = Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY;
-        let mut operands: Ids = smallvec![self.unit_pointer(place, ty), self.scope(scope, place.space)];
+        let mut operands: Ids =
+            smallvec![self.unit_pointer(place, ty), self.scope(scope, place.space)];
         operands.push(self.out.word(semantics(order, acquires, releases, both).bits()));
         if op == AtomicOp::CompareExchange {
             operands.push(self.out.word(semantics(order, true, false, both).bits()));
@@ -297,15 +352,19 @@ impl Writer<'_> {
     }
 
     fn fence(&mut self, fence: Fence, waits: bool) {
-        let mut classes = if fence.local { Semantics::WORKGROUP_MEMORY } else { Semantics::empty() };
+        let mut classes =
+            if fence.local { Semantics::WORKGROUP_MEMORY } else { Semantics::empty() };
         // Kernels count on a barrier for local memory whatever its flags, as GPUs forgive that.
         if waits {
             classes |= Semantics::WORKGROUP_MEMORY;
         }
         classes.set(Semantics::UNIFORM_MEMORY, fence.global);
-        let semantics = semantics(if waits { Order::AcquireRelease } else { fence.order }, true, true, classes);
-        let scope = self.scope(fence.scope, if fence.global { Space::Global } else { Space::Local });
-        let operands = [self.out.word(Scope::Workgroup as u32), scope, self.out.word(semantics.bits())];
+        let semantics =
+            semantics(if waits { Order::AcquireRelease } else { fence.order }, true, true, classes);
+        let scope =
+            self.scope(fence.scope, if fence.global { Space::Global } else { Space::Local });
+        let operands =
+            [self.out.word(Scope::Workgroup as u32), scope, self.out.word(semantics.bits())];
         if waits {
             self.act(S::ControlBarrier, &operands);
         } else if !semantics.is_empty() {
@@ -313,7 +372,8 @@ impl Writer<'_> {
         }
     }
 
-    /// All of a device's work goes through one queue, so its family is as wide as the device, and needs no feature.
+    /// All of a device's work goes through one queue, so its family is as wide as the device, and
+    /// needs no feature.
     fn scope(&mut self, scope: MemoryScope, space: Space) -> Id {
         let is_group = scope == MemoryScope::Group || space == Space::Local;
         self.out.word(if is_group { Scope::Workgroup } else { Scope::QueueFamily } as u32)
@@ -326,7 +386,12 @@ fn semantics(order: Order, can_acquire: bool, can_release: bool, classes: Semant
     let releases = can_release && !matches!(order, Order::Relaxed | Order::Acquire);
     match (acquires, releases) {
         _ if classes.is_empty() => Semantics::empty(),
-        (true, true) => classes | Semantics::ACQUIRE_RELEASE | Semantics::MAKE_VISIBLE | Semantics::MAKE_AVAILABLE,
+        (true, true) => {
+            classes
+                | Semantics::ACQUIRE_RELEASE
+                | Semantics::MAKE_VISIBLE
+                | Semantics::MAKE_AVAILABLE
+        }
         (true, false) => classes | Semantics::ACQUIRE | Semantics::MAKE_VISIBLE,
         (false, true) => classes | Semantics::RELEASE | Semantics::MAKE_AVAILABLE,
         (false, false) => Semantics::empty(),

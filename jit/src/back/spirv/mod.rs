@@ -1,9 +1,10 @@
 //! SPIR-V 1.5 for Vulkan 1.2, under the Vulkan memory model.
 //!
-//! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets into [`Arrays`].
+//! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets
+//!   into [`Arrays`].
 //! - An i8 or i16 is held in 32 bits, with zeros above it.
-//! - The argument block is the push constants. Specialisation constants 0 to 2 are the group size, and 3 is the bytes of
-//!   dynamic local memory.
+//! - The argument block is the push constants. Specialisation constants 0 to 2 are the group size,
+//!   and 3 is the bytes of dynamic local memory.
 
 mod arithmetic;
 mod assembler;
@@ -15,7 +16,9 @@ mod memory;
 use std::collections::BTreeMap;
 
 use assembler::{Assembler, Id, Section};
-use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass};
+use spirv::{
+    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass,
+};
 
 use super::arrays::Arrays;
 use super::plain::make_plain;
@@ -25,7 +28,11 @@ use crate::ir::{FuncId, Module, Op, Order, Type, Verified};
 use crate::layout::Layout;
 use crate::target::SpirVTarget;
 
-pub fn generate(mut module: Module, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(
+    mut module: Module,
+    layouts: &[Layout],
+    target: &SpirVTarget,
+) -> Result<Vec<u8>, Diagnostic> {
     super::parameters::limit(&mut module);
     for function in &mut module.functions {
         make_plain(function);
@@ -56,7 +63,8 @@ struct Shared<'a> {
     /// The work-item's number in its subgroup, on lavapipe.
     lane: Option<Id>,
     group_size: [Id; 3],
-    /// Whether work-items may pass values to each other through global memory. If not, the driver may cache it freely.
+    /// Whether work-items may pass values to each other through global memory. If not, the driver
+    /// may cache it freely.
     orders_global: bool,
 }
 
@@ -66,17 +74,23 @@ fn input(out: &mut Assembler, built_in: BuiltIn, ty: Id) -> Id {
     variable
 }
 
-fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Result<Vec<u32>, Diagnostic> {
+fn write(
+    module: Verified<'_>,
+    layouts: &[Layout],
+    target: &SpirVTarget,
+) -> Result<Vec<u32>, Diagnostic> {
     let module = module.module();
     let mut out = Assembler::new();
-    let usual_size = layouts.first().and_then(|layout| layout.required_group_size).unwrap_or([1; 3]);
-    let group_size = [0, 1, 2].map(|dimension| out.specialisable(dimension as u32, usual_size[dimension]));
+    let usual_size =
+        layouts.first().and_then(|layout| layout.required_group_size).unwrap_or([1; 3]);
+    let group_size =
+        [0, 1, 2].map(|dimension| out.specialisable(dimension as u32, usual_size[dimension]));
     let word = out.scalar(Type::I32);
     let triple = out.declare_type(S::TypeVector, &[word, 3]);
     let size = out.define(Section::Declarations, S::SpecConstantComposite, triple, &group_size);
     out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
-    let [local_id, group_id] =
-        [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId].map(|built_in| input(&mut out, built_in, triple));
+    let [local_id, group_id] = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId]
+        .map(|built_in| input(&mut out, built_in, triple));
     let lane = target.lavapipe.then(|| {
         out.require(Capability::GroupNonUniform);
         input(&mut out, BuiltIn::SubgroupLocalInvocationId, word)
@@ -85,8 +99,11 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
     let outside = arrays.accessed().filter(|(_, array)| array.owner().is_none());
     let array_variables: BTreeMap<_, _> =
         outside.map(|(number, array)| (number, memory::declare_array(&mut out, array))).collect();
-    let interface: Vec<_> =
-        [local_id, group_id].into_iter().chain(lane).chain(array_variables.values().copied()).collect();
+    let interface: Vec<_> = [local_id, group_id]
+        .into_iter()
+        .chain(lane)
+        .chain(array_variables.values().copied())
+        .collect();
     let functions = module.functions.iter().map(|_| out.id()).collect();
     let orders_global = module.functions.iter().any(|function| {
         function.body.any(&mut |inst| match inst.op {
@@ -115,7 +132,12 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
     }
     for (id, layout, arguments) in entries {
         let mut operands = vec![ExecutionModel::GLCompute as u32, id];
-        operands.extend(assembler::string(&layout.entry).into_iter().chain(interface.iter().copied()).chain(arguments));
+        operands.extend(
+            assembler::string(&layout.entry)
+                .into_iter()
+                .chain(interface.iter().copied())
+                .chain(arguments),
+        );
         out.emit(Section::EntryPoints, S::EntryPoint, &operands);
         let [x, y, z] = layout.required_group_size.unwrap_or([1; 3]);
         out.emit(Section::Modes, S::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
@@ -131,7 +153,11 @@ fn write(module: Verified<'_>, layouts: &[Layout], target: &SpirVTarget) -> Resu
 fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, ty: Type, target: &SpirVTarget) {
     let offered = target.floats(ty);
     let modes = [
-        (offered.preserve_specials, Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
+        (
+            offered.preserve_specials,
+            Capability::SignedZeroInfNanPreserve,
+            ExecutionMode::SignedZeroInfNanPreserve,
+        ),
         (offered.preserve_subnormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
         (offered.round_to_nearest, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
     ];

@@ -10,11 +10,15 @@ impl Writer<'_> {
     pub fn arithmetic(&self, inst: &Inst) -> Option<String> {
         let from = self.function.ty(*inst.args.first()?);
         let ty = self.function.ty(inst.result());
-        let [a, b, c] = [0, 1, 2].map(|index| inst.args.get(index).copied().map(name).unwrap_or_default());
+        let [a, b, c] =
+            [0, 1, 2].map(|index| inst.args.get(index).copied().map(name).unwrap_or_default());
         Some(match inst.op {
             Op::Unary(op) => unary(op, ty, &a),
-            // A driver that found both operands to be one value would give 0 or 1, for infinity and NaN too.
-            Op::Binary { op: op @ (Binary::FSub | Binary::FDiv), .. } if self.has_no_constant(inst) => {
+            // A driver that found both operands to be one value would give 0 or 1, for infinity and
+            // NaN too.
+            Op::Binary { op: op @ (Binary::FSub | Binary::FDiv), .. }
+                if self.has_no_constant(inst) =>
+            {
                 float_binary(op, ty, &a, &format!("distinct_{ty}({b})"))
             }
             Op::Binary { op, .. } if ty.is_float() => float_binary(op, ty, &a, &b),
@@ -47,7 +51,11 @@ fn wrapped(ty: Type, word: String) -> String {
 
 fn unary(op: Unary, ty: Type, a: &str) -> String {
     let with_top_word = |operator: &str, low: u32, top: u32| {
-        let mask = if ty == Type::F32 { format!("{top:#x}u") } else { format!("vec2u({low:#x}u, {top:#x}u)") };
+        let mask = if ty == Type::F32 {
+            format!("{top:#x}u")
+        } else {
+            format!("vec2u({low:#x}u, {top:#x}u)")
+        };
         from_words(ty, &format!("{} {operator} {mask}", to_words(ty, a)))
     };
     match op {
@@ -100,8 +108,11 @@ fn float_binary(op: Binary, ty: Type, a: &str, b: &str) -> String {
     if let Some(symbol) = symbol(op) {
         return format!("keep_{ty}({a} {symbol} {b})");
     }
-    let takes_second =
-        if op == Binary::FMin { compare(Compare::FLt, ty, b, a) } else { compare(Compare::FLt, ty, a, b) };
+    let takes_second = if op == Binary::FMin {
+        compare(Compare::FLt, ty, b, a)
+    } else {
+        compare(Compare::FLt, ty, a, b)
+    };
     format!("select({a}, {b}, ({takes_second}) | !is_number_{ty}({a}))")
 }
 
@@ -132,7 +143,8 @@ fn wide_binary(op: Binary, a: &str, b: &str) -> Option<String> {
 
 fn compare(op: Compare, ty: Type, a: &str, b: &str) -> String {
     use Compare::*;
-    let ordered = |symbol: &str| format!("is_number_{ty}({a}) & is_number_{ty}({b}) & ({a} {symbol} {b})");
+    let ordered =
+        |symbol: &str| format!("is_number_{ty}({a}) & is_number_{ty}({b}) & ({a} {symbol} {b})");
     match (op, is_wide(ty)) {
         (FEq, _) => ordered("=="),
         (FNe, _) => format!("!({})", ordered("==")),
@@ -161,7 +173,8 @@ fn convert(conversion: Conversion, from: Type, to: Type, a: &str) -> Option<Stri
         (Truncate, ..) => wrapped(to, a.into()),
         (SignExtend, ..) => {
             let shifted = signed(&format!("{a} << {}u", 32 - from.bits()));
-            let [low, high] = [32 - from.bits(), 31].map(|count| format!("bitcast<u32>({shifted} >> {count}u)"));
+            let [low, high] =
+                [32 - from.bits(), 31].map(|count| format!("bitcast<u32>({shifted} >> {count}u)"));
             if is_wide(to) { format!("vec2u({low}, {high})") } else { wrapped(to, low) }
         }
         (FloatToSigned, _, true) => format!("wide_signed_of_{from}({a})"),

@@ -1,4 +1,5 @@
-//! Regions and constructs, as WGSL's statements. Results and loop parameters pass through variables.
+//! Regions and constructs, as WGSL's statements. Results and loop parameters pass through
+//! variables.
 
 use super::function::{Writer, name};
 use super::type_name;
@@ -6,7 +7,8 @@ use crate::back::jumps::{Facts, Jump, Statements, facts};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
-/// WGSL promises 127 levels of braces. A construct opens up to three, and an access to memory three more.
+/// WGSL promises 127 levels of braces. A construct opens up to three, and an access to memory three
+/// more.
 const MOST_BRACES: usize = 121;
 
 pub struct Flow<'a> {
@@ -33,9 +35,14 @@ impl<'a> Writer<'a> {
                 _ if let Some(label) = inst.op.label() => self.construct(label, inst)?,
                 Op::Break(label) | Op::Continue(label) => {
                     let jump = Jump { label, continues: matches!(inst.op, Op::Continue(_)) };
-                    let construct = self.flow.constructs[label.index()].expect("labels enclose their jumps");
+                    let construct =
+                        self.flow.constructs[label.index()].expect("labels enclose their jumps");
                     self.assign(
-                        if jump.continues { &construct.regions[0].params } else { &construct.results },
+                        if jump.continues {
+                            &construct.regions[0].params
+                        } else {
+                            &construct.results
+                        },
                         &inst.args,
                     );
                     if falls_to != Some(jump) {
@@ -50,7 +57,9 @@ impl<'a> Writer<'a> {
     }
 
     pub fn declare(&mut self, values: &[Value]) {
-        values.iter().for_each(|&value| emit!(self, "var next{}: {};", value.0, type_name(self.function.ty(value))));
+        values.iter().for_each(|&value| {
+            emit!(self, "var next{}: {};", value.0, type_name(self.function.ty(value)))
+        });
     }
 
     fn assign(&mut self, to: &[Value], from: &[Value]) {
@@ -63,13 +72,17 @@ impl<'a> Writer<'a> {
 
     fn construct(&mut self, label: Label, inst: &'a Inst) -> Result<(), Diagnostic> {
         if self.depth > MOST_BRACES {
-            return Err(self.refuse(inst, "control flow nests deeper than the 127 levels of braces that WGSL allows"));
+            return Err(self.refuse(
+                inst,
+                "control flow nests deeper than the 127 levels of braces that WGSL allows",
+            ));
         }
         self.flow.constructs[label.index()] = Some(inst);
         self.declare(&inst.results);
         let facts = self.flow.facts[label.index()];
         let end = Jump { label, continues: false };
-        let is_breakable = facts.is_broken_from_within || matches!(inst.op, Op::Loop(_) | Op::Switch { .. });
+        let is_breakable =
+            facts.is_broken_from_within || matches!(inst.op, Op::Loop(_) | Op::Switch { .. });
         if is_breakable {
             self.flow.statements.open(label, matches!(inst.op, Op::Loop(_)));
         }
@@ -94,7 +107,9 @@ impl<'a> Writer<'a> {
 
     /// An `if`, or a block.
     fn choose(&mut self, end: Jump, inst: &'a Inst) -> Result<(), Diagnostic> {
-        let [then, otherwise] = &inst.regions[..] else { return self.region(&inst.regions[0], Some(end)) };
+        let [then, otherwise] = &inst.regions[..] else {
+            return self.region(&inst.regions[0], Some(end));
+        };
         self.arm(&format!("if {}", name(inst.args[0])), then, end)?;
         let is_empty = inst.results.is_empty() && otherwise.insts[0].op == Op::Break(end.label);
         if is_empty { Ok(()) } else { self.arm("else", otherwise, end) }
@@ -111,8 +126,8 @@ impl<'a> Writer<'a> {
         let body = &inst.regions[0];
         self.declare(&body.params);
         self.assign(&body.params, &inst.args);
-        // WGSL refuses a loop that has no exit, so it gets one that is never taken. It tests a zero of its own,
-        // as the driver knows that one within the loop.
+        // WGSL refuses a loop that has no exit, so it gets one that is never taken. It tests a zero
+        // of its own, as the driver knows that one within the loop.
         self.open(if is_endless { "while arguments[0].w == 0u" } else { "loop" });
         self.receive(&body.params);
         self.region(body, Some(Jump { label, continues: true }))?;
@@ -120,12 +135,19 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn switch(&mut self, end: Jump, inst: &'a Inst, cases: &[(u64, u32)]) -> Result<(), Diagnostic> {
+    fn switch(
+        &mut self,
+        end: Jump,
+        inst: &'a Inst,
+        cases: &[(u64, u32)],
+    ) -> Result<(), Diagnostic> {
         let mut values = vec![Vec::new(); inst.regions.len()];
         cases.iter().for_each(|&(value, arm)| values[arm as usize].push(format!("{value}u")));
         values[inst.regions.len() - 1] = vec!["default".into()];
         self.open(&format!("switch {}", name(inst.args[0])));
-        for (values, region) in values.iter().zip(&inst.regions).filter(|(values, _)| !values.is_empty()) {
+        for (values, region) in
+            values.iter().zip(&inst.regions).filter(|(values, _)| !values.is_empty())
+        {
             self.arm(&format!("case {}", values.join(", ")), region, end)?;
         }
         self.close();

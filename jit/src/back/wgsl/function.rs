@@ -22,13 +22,28 @@ pub struct Writer<'a> {
     text: String,
 }
 
-pub fn write(module: &Module, storage: &Storage, id: FuncId, layout: Option<&Layout>) -> Result<String, Diagnostic> {
+pub fn write(
+    module: &Module,
+    storage: &Storage,
+    id: FuncId,
+    layout: Option<&Layout>,
+) -> Result<String, Diagnostic> {
     let function = &module[id];
-    let mut writer = Writer { module, storage, id, function, flow: Flow::of(function), depth: 0, text: "\n".into() };
+    let mut writer = Writer {
+        module,
+        storage,
+        id,
+        function,
+        flow: Flow::of(function),
+        depth: 0,
+        text: "\n".into(),
+    };
     writer.begin(layout);
     writer.region(&function.body, None)?;
     // WGSL cannot tell that the end is never reached.
-    if !function.results.is_empty() && function.body.insts.last().is_none_or(|last| last.op != Op::Return) {
+    if !function.results.is_empty()
+        && function.body.insts.last().is_none_or(|last| last.op != Op::Return)
+    {
         emit!(writer, "return {}();", writer.result_type());
     }
     writer.close();
@@ -56,28 +71,45 @@ impl<'a> Writer<'a> {
 
     /// Several results are a struct.
     fn result_type(&self) -> String {
-        if let [only] = self.function.results[..] { type_name(only).into() } else { format!("Results{}", self.id.0) }
+        if let [only] = self.function.results[..] {
+            type_name(only).into()
+        } else {
+            format!("Results{}", self.id.0)
+        }
     }
 
     fn begin(&mut self, layout: Option<&Layout>) {
         let function = self.function;
         if function.results.len() > 1 {
-            let members =
-                function.results.iter().enumerate().map(|(index, &ty)| format!("r{index}: {}, ", type_name(ty)));
+            let members = function
+                .results
+                .iter()
+                .enumerate()
+                .map(|(index, &ty)| format!("r{index}: {}, ", type_name(ty)));
             emit!(self, "struct {} {{ {}}}", self.result_type(), members.collect::<String>());
         }
         if let Some(Layout { entry, .. }) = layout {
             self.line("@compute @workgroup_size(group_x, group_y, group_z)");
             self.open(&format!(
-                "fn {entry}(@builtin(local_invocation_id) item: vec3u, @builtin(workgroup_id) own_group: vec3u)"
+                "fn {entry}(@builtin(local_invocation_id) item: vec3u, @builtin(workgroup_id) \
+                 own_group: vec3u)"
             ));
             self.line("group = own_group;");
         } else {
-            let params =
-                function.params().iter().map(|&param| format!("{}: {}", name(param), type_name(function.ty(param))));
-            let result =
-                if function.results.is_empty() { String::new() } else { format!(" -> {}", self.result_type()) };
-            self.open(&format!("fn routine{}({}){result}", self.id.0, params.collect::<Vec<_>>().join(", ")));
+            let params = function
+                .params()
+                .iter()
+                .map(|&param| format!("{}: {}", name(param), type_name(function.ty(param))));
+            let result = if function.results.is_empty() {
+                String::new()
+            } else {
+                format!(" -> {}", self.result_type())
+            };
+            self.open(&format!(
+                "fn routine{}({}){result}",
+                self.id.0,
+                params.collect::<Vec<_>>().join(", ")
+            ));
         }
         self.storage.own_arrays(self.id).for_each(|declaration| self.line(&declaration));
         if function.label_count() > 0 {
@@ -86,9 +118,12 @@ impl<'a> Writer<'a> {
         // As literals they would be evaluated early, where overflow and infinity are errors.
         let mut constants = BTreeSet::new();
         function.body.walk(&mut |inst| {
-            constants.extend(inst.args.iter().filter_map(|&arg| Some((arg, function.as_constant(arg)?))))
+            constants
+                .extend(inst.args.iter().filter_map(|&arg| Some((arg, function.as_constant(arg)?))))
         });
-        constants.into_iter().for_each(|(value, bits)| self.define(value, &constant(function.ty(value), bits)));
+        constants
+            .into_iter()
+            .for_each(|(value, bits)| self.define(value, &constant(function.ty(value), bits)));
     }
 
     pub fn define(&mut self, value: Value, expression: &str) {
@@ -97,14 +132,24 @@ impl<'a> Writer<'a> {
 
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => self.memory(inst),
+            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => {
+                self.memory(inst)
+            }
             Op::Call(callee) => self.call(callee, inst),
-            Op::Return if inst.args.len() > 1 => emit!(self, "return {}({});", self.result_type(), list(&inst.args)),
+            Op::Return if inst.args.len() > 1 => {
+                emit!(self, "return {}({});", self.result_type(), list(&inst.args))
+            }
             Op::Return => emit!(self, "return {};", list(&inst.args)),
             _ if inst.op.effect() == Effect::Terminator => {}
             _ => {
-                let unknown = || self.refuse(inst, format!("internal error: {:?} reached the WGSL writer", inst.op));
-                let expression = self.input(inst).or_else(|| self.arithmetic(inst)).ok_or_else(unknown)?;
+                let unknown = || {
+                    self.refuse(
+                        inst,
+                        format!("internal error: {:?} reached the WGSL writer", inst.op),
+                    )
+                };
+                let expression =
+                    self.input(inst).or_else(|| self.arithmetic(inst)).ok_or_else(unknown)?;
                 self.define(inst.result(), &expression);
             }
         }
@@ -116,8 +161,12 @@ impl<'a> Writer<'a> {
         let ty = self.function.ty(inst.result());
         let axis = |dimension: u8| ["x", "y", "z"][usize::from(dimension)];
         Some(match inst.op {
-            Op::Slot { .. } => format!("{}u", arrays.address(Root::Slot(self.id, inst.result()), Space::Private)),
-            Op::Address(variable) => format!("{}u", arrays.address(Root::Variable(variable), Space::Local)),
+            Op::Slot { .. } => {
+                format!("{}u", arrays.address(Root::Slot(self.id, inst.result()), Space::Private))
+            }
+            Op::Address(variable) => {
+                format!("{}u", arrays.address(Root::Variable(variable), Space::Local))
+            }
             Op::Binding(number) => constant(ty, (u64::from(number) + 1) << BINDING_SHIFT),
             Op::Hardware(Hardware::LocalId, dimension) => format!("item.{}", axis(dimension)),
             Op::Hardware(Hardware::GroupId, dimension) => format!("group.{}", axis(dimension)),
@@ -137,9 +186,9 @@ impl<'a> Writer<'a> {
             [only] => self.define(only, &call),
             [first, ..] => {
                 emit!(self, "let all{} = {call};", first.0);
-                (0..)
-                    .zip(&inst.results)
-                    .for_each(|(index, &result)| self.define(result, &format!("all{}.r{index}", first.0)));
+                (0..).zip(&inst.results).for_each(|(index, &result)| {
+                    self.define(result, &format!("all{}.r{index}", first.0))
+                });
             }
         }
     }
@@ -159,7 +208,8 @@ fn constant(ty: Type, bits: u64) -> String {
         Type::Bool => (bits != 0).to_string(),
         Type::F32 if (number as f32).is_normal() => format!("{number:e}f"),
         Type::F64 if number.is_normal() => format!("{number:e}lf"),
-        // A driver that saw a zero or an infinity would simplify as if they were numbers like any other.
+        // A driver that saw a zero or an infinity would simplify as if they were numbers like any
+        // other.
         Type::F32 => format!("bitcast<f32>({bits:#x}u | arguments[0].x)"),
         Type::F64 => format!("bits_to_f64({} | arguments[0].xy)", constant(Type::I64, bits)),
         _ if is_wide(ty) => format!("vec2u({}u, {}u)", bits as u32, bits >> 32),

@@ -49,7 +49,9 @@ impl Storage {
     pub fn of(module: &Module) -> Self {
         let mut arrays = Arrays::of(module);
         let ordered = Ordered::of(module);
-        arrays.make_atomic(|array| ordered.local || array.has_volatile_accesses || array.has_narrow_stores());
+        arrays.make_atomic(|array| {
+            ordered.local || array.has_volatile_accesses || array.has_narrow_stores()
+        });
         let mut storage = Self { arrays, bindings: BTreeMap::new(), ordered };
         for function in &module.functions {
             function.body.walk(&mut |inst| {
@@ -62,7 +64,11 @@ impl Storage {
             function.body.walk(&mut |inst| {
                 let needs_atomics = match inst.op {
                     Op::Load(access) => access.volatile,
-                    Op::Store(access) => access.volatile || ordered.global || function.accessed_type(inst).bytes() < 4,
+                    Op::Store(access) => {
+                        access.volatile
+                            || ordered.global
+                            || function.accessed_type(inst).bytes() < 4
+                    }
                     Op::Atomic { .. } => true,
                     _ => false,
                 };
@@ -77,38 +83,56 @@ impl Storage {
 
     fn bindings_behind(&self, function: FuncId, pointer: Value) -> BTreeSet<u32> {
         let pointers = self.arrays.pointers();
-        let mut roots: Vec<_> = pointers.targets(function, pointer).iter().map(|target| target.0).collect();
+        let mut roots: Vec<_> =
+            pointers.targets(function, pointer).iter().map(|target| target.0).collect();
         if roots.contains(&Root::Escaped) {
             // The program's data may hold pointers into itself.
             roots.extend(pointers.escaped().map(|target| target.0).chain([Root::Binding(0)]));
         }
         let number = |root| if let Root::Binding(number) = root { Some(number) } else { None };
-        roots.into_iter().filter_map(number).filter(|number| self.bindings.contains_key(number)).collect()
+        roots
+            .into_iter()
+            .filter_map(number)
+            .filter(|number| self.bindings.contains_key(number))
+            .collect()
     }
 
     /// Of all that lives outside functions.
     pub fn declarations(&self) -> String {
         let binding = |(number, &is_atomic): (&u32, &bool)| {
             let word = if is_atomic { "atomic<u32>" } else { "u32" };
-            format!("@group(0) @binding({}) var<storage, read_write> memory{number}: array<{word}>;\n", number + 1)
+            format!(
+                "@group(0) @binding({}) var<storage, read_write> memory{number}: array<{word}>;\n",
+                number + 1
+            )
         };
         let shared = self.arrays.accessed().filter(|(_, array)| array.owner().is_none());
         let order = self.ordered.any().then(|| order::DECLARATIONS.into());
-        self.bindings.iter().map(binding).chain(shared.map(|array| declaration(array) + "\n")).chain(order).collect()
+        self.bindings
+            .iter()
+            .map(binding)
+            .chain(shared.map(|array| declaration(array) + "\n"))
+            .chain(order)
+            .collect()
     }
 
-    /// Others may pass on what a work-item did before a barrier, so its ordered accesses must have ended by then. The
-    /// branch, which is never taken, waits for them.
+    /// Others may pass on what a work-item did before a barrier, so its ordered accesses must have
+    /// ended by then. The branch, which is never taken, waits for them.
     fn barrier(&self, orders_global: bool) -> String {
-        let written = self.bindings.iter().find(|&(_, &is_atomic)| is_atomic && self.ordered.global);
-        let wait = written
-            .map(|(number, _)| format!("{} if delay != 0u {{ atomicOr(&memory{number}[0], delay); }} ", order::FENCE));
+        let written =
+            self.bindings.iter().find(|&(_, &is_atomic)| is_atomic && self.ordered.global);
+        let wait = written.map(|(number, _)| {
+            format!("{} if delay != 0u {{ atomicOr(&memory{number}[0], delay); }} ", order::FENCE)
+        });
         let storage = if orders_global || wait.is_some() { "storageBarrier(); " } else { "" };
         format!("{}{storage}workgroupBarrier();", wait.unwrap_or_default())
     }
 
     pub fn own_arrays(&self, function: FuncId) -> impl Iterator<Item = String> {
-        self.arrays.accessed().filter(move |(_, array)| array.owner() == Some(function)).map(declaration)
+        self.arrays
+            .accessed()
+            .filter(move |(_, array)| array.owner() == Some(function))
+            .map(declaration)
     }
 }
 
@@ -134,7 +158,12 @@ impl Place {
     fn unit(&self, further: u32) -> String {
         let step = if further == 0 { String::new() } else { format!(" + {further}u") };
         let delay = if self.is_ordered { " + delay" } else { "" };
-        format!("{}[({} >> {}u){step}{delay}]", self.variable, self.bytes, self.unit.bytes().ilog2())
+        format!(
+            "{}[({} >> {}u){step}{delay}]",
+            self.variable,
+            self.bytes,
+            self.unit.bytes().ilog2()
+        )
     }
 
     /// Lets fences wait for the result of an atomic.
@@ -143,7 +172,11 @@ impl Place {
     }
 
     fn load_unit(&self, further: u32) -> String {
-        if self.is_atomic { self.noted(format!("atomicLoad(&{})", self.unit(further))) } else { self.unit(further) }
+        if self.is_atomic {
+            self.noted(format!("atomicLoad(&{})", self.unit(further)))
+        } else {
+            self.unit(further)
+        }
     }
 
     fn store_unit(&self, further: u32, value: &str) -> String {
@@ -183,7 +216,11 @@ impl Place {
             }
             ..4 => self.store_unit(0, &format!("({unit} & {others}) | ({value} << {shift})")),
             bytes if bytes == self.unit.bytes() => self.store_unit(0, &words),
-            _ => self.store_unit(0, &format!("{words}.x")) + " " + &self.store_unit(1, &format!("{words}.y")),
+            _ => {
+                self.store_unit(0, &format!("{words}.x"))
+                    + " "
+                    + &self.store_unit(1, &format!("{words}.y"))
+            }
         }
     }
 
@@ -192,7 +229,10 @@ impl Place {
         let word = format!("&{}", self.unit(0));
         let exchange = |expected: &str, new: &str| {
             let before = self.noted("outcome.old_value".into());
-            format!("let outcome = atomicCompareExchangeWeak({word}, {expected}, {new}); {result} = {before};")
+            format!(
+                "let outcome = atomicCompareExchangeWeak({word}, {expected}, {new}); {result} = \
+                 {before};"
+            )
         };
         let function = match op {
             AtomicOp::Load => return format!("{result} = {};", self.load_unit(0)),
@@ -200,12 +240,18 @@ impl Place {
             AtomicOp::CompareExchange => {
                 let exchange = exchange(&operands[0], &operands[1]);
                 let expected = &operands[0];
-                return format!("loop {{ {exchange} if outcome.exchanged | ({result} != {expected}) {{ break; }} }}");
+                return format!(
+                    "loop {{ {exchange} if outcome.exchanged | ({result} != {expected}) {{ break; \
+                     }} }}"
+                );
             }
             // The words are unsigned.
             AtomicOp::SMin | AtomicOp::SMax => {
-                let new =
-                    format!("bitcast<u32>({}(bitcast<i32>({result}), bitcast<i32>({})))", &op.name()[1..], operands[0]);
+                let new = format!(
+                    "bitcast<u32>({}(bitcast<i32>({result}), bitcast<i32>({})))",
+                    &op.name()[1..],
+                    operands[0]
+                );
                 return format!(
                     "{result} = {}; loop {{ {} if outcome.exchanged {{ break; }} }}",
                     self.load_unit(0),
@@ -249,7 +295,8 @@ impl Writer<'_> {
         let ty = self.function.accessed_type(inst);
         let places = self.places(pointer);
         let operands: Vec<_> = inst.args[1..].iter().copied().map(name).collect();
-        let result = inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
+        let result =
+            inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
         let statement = |place: &Place| match inst.op {
             Op::Atomic { op, .. } => place.atomic(op, &operands, &result),
             Op::Load(_) => format!("{result} = {};", place.load(ty)),
@@ -260,11 +307,19 @@ impl Writer<'_> {
             _ => {
                 self.declare(&inst.results);
                 if let [tested @ .., (_, last)] = &places[..] {
-                    let is_in =
-                        |number: u32| format!("({}.y >> {}u) == {}u", name(pointer), BINDING_SHIFT - 32, number + 1);
+                    let is_in = |number: u32| {
+                        format!(
+                            "({}.y >> {}u) == {}u",
+                            name(pointer),
+                            BINDING_SHIFT - 32,
+                            number + 1
+                        )
+                    };
                     let arms: String = tested
                         .iter()
-                        .map(|(number, place)| format!("if {} {{ {} }} else ", is_in(*number), statement(place)))
+                        .map(|(number, place)| {
+                            format!("if {} {{ {} }} else ", is_in(*number), statement(place))
+                        })
                         .collect();
                     self.line(&if arms.is_empty() {
                         statement(last)
@@ -292,10 +347,23 @@ impl Writer<'_> {
         }
         let place = |number: usize| {
             let array = storage.arrays.get(number);
-            let bytes = if array.base == 0 { name(pointer) } else { format!("({} - {}u)", name(pointer), array.base) };
+            let bytes = if array.base == 0 {
+                name(pointer)
+            } else {
+                format!("({} - {}u)", name(pointer), array.base)
+            };
             let is_atomic = array.has_atomics;
             let is_ordered = array.has_atomics && storage.ordered.local;
-            (0, Place { variable: format!("array{number}"), bytes, unit: array.element(), is_atomic, is_ordered })
+            (
+                0,
+                Place {
+                    variable: format!("array{number}"),
+                    bytes,
+                    unit: array.element(),
+                    is_atomic,
+                    is_ordered,
+                },
+            )
         };
         storage.arrays.behind(self.id, pointer).map(place).into_iter().collect()
     }

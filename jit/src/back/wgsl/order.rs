@@ -1,9 +1,10 @@
 //! Fences and ordered atomics, which WGSL lacks.
 //!
-//! Where a kernel has them, all memory that it shares is accessed atomically, which passes by private caches, and each
-//! store is an exchange. So every access gives a result once it has taken effect. A fence makes a zero out of all results
-//! so far, in a way that the driver cannot see through, and later accesses add that to their addresses. They therefore
-//! cannot start before the earlier ones have ended.
+//! Where a kernel has them, all memory that it shares is accessed atomically, which passes by
+//! private caches, and each store is an exchange. So every access gives a result once it has taken
+//! effect. A fence makes a zero out of all results so far, in a way that the driver cannot see
+//! through, and later accesses add that to their addresses. They therefore cannot start before the
+//! earlier ones have ended.
 
 use crate::ir::{MemoryScope, Module, Op, Order, Space, Type};
 
@@ -25,7 +26,10 @@ impl Ordered {
             function.body.walk(&mut |inst| {
                 let signals = match inst.op {
                     Op::Fence(fence) => {
-                        ordered = Self { global: ordered.global || fence.global, local: ordered.local || fence.local };
+                        ordered = Self {
+                            global: ordered.global || fence.global,
+                            local: ordered.local || fence.local,
+                        };
                         false
                     }
                     Op::Barrier(fence) => {

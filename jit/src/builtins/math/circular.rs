@@ -20,7 +20,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("tanpi", FLOATS, &[T], T, Function(|a| tanpi(a[0]))),
 ];
 
-/// The size of an angle as quarter turns and a rest of up to an eighth of a turn, with the rest's sine and cosine.
+/// The size of an angle as quarter turns and a rest of up to an eighth of a turn, with the rest's
+/// sine and cosine.
 pub struct Angle<'a> {
     is_negative: Num<'a>,
     quarters: Num<'a>,
@@ -32,13 +33,23 @@ impl<'a> Angle<'a> {
     fn new(x: Num<'a>, [rest, quarters]: [Num<'a>; 2]) -> Self {
         let square = rest * rest;
         let sine = (rest * square).mad(SIN.at(square), rest);
-        Self { is_negative: x.has_sign(), quarters, sine, cosine: square.mad(square.mad(COS.at(square), -0.5), 1.0) }
+        Self {
+            is_negative: x.has_sign(),
+            quarters,
+            sine,
+            cosine: square.mad(square.mad(COS.at(square), -0.5), 1.0),
+        }
     }
 
     pub fn of(x: Num<'a>) -> Self {
         let a = x.abs();
         let is_large = a.gt(x.by_precision(6400.0, 1.6e6));
-        Self::new(x, is_large.replacing(reduce(a), || x.writer.call("reduce", &[a], |args| reduce_large(args[0]))))
+        Self::new(
+            x,
+            is_large.replacing(reduce(a), || {
+                x.writer.call("reduce", &[a], |args| reduce_large(args[0]))
+            }),
+        )
     }
 
     fn of_half_turns(x: Num<'a>) -> Self {
@@ -54,7 +65,9 @@ impl<'a> Angle<'a> {
     }
 
     pub fn sin(&self) -> Num<'a> {
-        self.sine.unless(self.is_odd(), self.cosine).negated_if((self.quarters & 2).ne(0) ^ self.is_negative)
+        self.sine
+            .unless(self.is_odd(), self.cosine)
+            .negated_if((self.quarters & 2).ne(0) ^ self.is_negative)
     }
 
     pub fn cos(&self) -> Num<'a> {
@@ -75,7 +88,8 @@ fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
     [HALF_PI_PARTS.subtract(quarters, a), quarters.to(Scalar::Int)]
 }
 
-/// Payne and Hanek's reduction: of the bits of 2/pi, only those near the number's own exponent matter.
+/// Payne and Hanek's reduction: of the bits of 2/pi, only those near the number's own exponent
+/// matter.
 fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let digits = a.fraction_bits();
     let significand = (a.bits().to(Scalar::Ulong) & ((1u64 << digits) - 1)) | (1u64 << digits);
@@ -96,19 +110,26 @@ fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let low = low.unless(is_negative, !low);
     let zeros = high.unary(Unary::LeadingZeros);
     let leading = (high << zeros) | (low >> -zeros);
-    let size = mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(Scalar::Int) - 63);
+    let size =
+        mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(Scalar::Int) - 63);
     [size.negated_if(is_negative).unless(a.infinite(), NAN), quarters]
 }
 
-/// `count` words from a bit in one of the first `starts` words. Choosing among constants spares a table in memory.
+/// `count` words from a bit in one of the first `starts` words. Choosing among constants spares a
+/// table in memory.
 fn bits_of_two_over_pi(first_bit: Num<'_>, starts: usize, count: usize) -> Vec<Num<'_>> {
-    let mut words: Vec<_> = TWO_OVER_PI_BITS[..starts + count].iter().map(|&word| first_bit.like(word)).collect();
+    let mut words: Vec<_> =
+        TWO_OVER_PI_BITS[..starts + count].iter().map(|&word| first_bit.like(word)).collect();
     for step in (0..starts.next_power_of_two().ilog2()).rev().map(|power| 1 << power) {
         let skips = (first_bit & (step as u64 * 64)).ne(0);
-        let moved = |index: usize| words.get(index + step).map_or(words[index], |&far| words[index].unless(skips, far));
+        let moved = |index: usize| {
+            words.get(index + step).map_or(words[index], |&far| words[index].unless(skips, far))
+        };
         words = (0..words.len().min(step + count)).map(moved).collect();
     }
-    (0..count).map(|index| (words[index] << first_bit) | ((words[index + 1] >> 1) >> !first_bit)).collect()
+    (0..count)
+        .map(|index| (words[index] << first_bit) | ((words[index + 1] >> 1) >> !first_bit))
+        .collect()
 }
 
 pub fn sinpi(x: Num<'_>) -> Num<'_> {
@@ -123,6 +144,9 @@ fn cospi(x: Num<'_>) -> Num<'_> {
 
 fn tanpi(x: Num<'_>) -> Num<'_> {
     let angle = Angle::of_half_turns(x);
-    let exact = x.like(0.0).unless(angle.is_odd(), INFINITY).negated_if((angle.quarters & 2).ne(0) ^ angle.is_negative);
+    let exact = x
+        .like(0.0)
+        .unless(angle.is_odd(), INFINITY)
+        .negated_if((angle.quarters & 2).ne(0) ^ angle.is_negative);
     angle.tan().unless(angle.sine.eq(0.0), exact)
 }

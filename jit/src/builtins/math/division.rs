@@ -1,21 +1,24 @@
 //! Correctly rounded division and square roots, for devices whose own are approximations.
 //!
-//! Floats give only an estimate of the result's significand, which may be off by several ulps. The remainder, the
-//! correction and the rounding are done in integers. So it does not matter whether a driver fuses or reorders the
-//! floats, how it rounds them, or whether it flushes subnormal numbers.
+//! Floats give only an estimate of the result's significand, which may be off by several ulps. The
+//! remainder, the correction and the rounding are done in integers. So it does not matter whether a
+//! driver fuses or reorders the floats, how it rounds them, or whether it flushes subnormal
+//! numbers.
 
 use super::{INFINITY, NAN};
 use crate::builtins::{Num, Scalar};
 use crate::ir::{Quick, Unary};
 
-/// A result is first computed with two more bits: one that is worth half its last place, and one that notes any below.
+/// A result is first computed with two more bits: one that is worth half its last place, and one
+/// that notes any below.
 const ROUNDING_BITS: i32 = 2;
 
 pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let digits = x.fraction_bits();
     // Other operands, and their quotient, are normal numbers.
     let is_extreme = !(is_moderate(x) & is_moderate(y));
-    let [dividend, high, divisor, low] = is_extreme.replacing(both(normal_parts, x, y), || both(any_parts, x, y));
+    let [dividend, high, divisor, low] =
+        is_extreme.replacing(both(normal_parts, x, y), || both(any_parts, x, y));
     // The quotient of the significands is to be from 1 to 2.
     let is_smaller = dividend.lt(divisor);
     let field = high - low + x.bias() - is_smaller.to(Scalar::Int);
@@ -24,7 +27,8 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let dividend = dividend << is_smaller.to(dividend.ty);
 
     let rough_inverse = 1.0 / b.to(Scalar::Float);
-    let inverse = refined(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
+    let inverse =
+        refined(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
     let estimate = as_integer(a * inverse) << 1;
     // Both terms overflow, and their small difference is right all the same.
     let remainder = (dividend << (digits + 1)) - estimate * divisor;
@@ -36,7 +40,8 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     (size | ((x.bits() ^ y.bits()) & x.sign_mask())).reinterpret(x.ty)
 }
 
-/// The bits of its size, where it may be subnormal, overflow, or have an operand that is zero, infinite or NaN.
+/// The bits of its size, where it may be subnormal, overflow, or have an operand that is zero,
+/// infinite or NaN.
 fn extreme_quotient<'a>(x: Num<'a>, y: Num<'a>, significand: Num<'a>, field: Num<'a>) -> Num<'a> {
     let digits = x.fraction_bits();
     let infinity = x.ty.encode(INFINITY);
@@ -62,7 +67,9 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
     let radicand = radicand << is_odd.to(radicand.ty);
 
     let rough_inverse = a.to(Scalar::Float).quick(Quick::FullInverseSqrt);
-    let inverse = refined(rough_inverse, x.ty, |inverse| inverse.mad((a * inverse).mad(inverse * -0.5, 0.5), inverse));
+    let inverse = refined(rough_inverse, x.ty, |inverse| {
+        inverse.mad((a * inverse).mad(inverse * -0.5, 0.5), inverse)
+    });
     let estimate = as_integer(a * inverse) << 1;
     // Both terms overflow, and their small difference is right all the same.
     let remainder = (radicand << (digits + 2)) - estimate * estimate;
@@ -70,7 +77,11 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
     let root = estimate + step;
     let significand = with_sticky_bit(root, remainder - step * (estimate + root));
 
-    let usual = assemble((exponent >> 1) + x.bias(), rounded(significand, significand.like(ROUNDING_BITS)), digits);
+    let usual = assemble(
+        (exponent >> 1) + x.bias(),
+        rounded(significand, significand.like(ROUNDING_BITS)),
+        digits,
+    );
     let [bits] = is_extreme.replacing([usual], || {
         let of_number = usual.unless(!x.finite(), x.bits()).unless(x.has_sign(), x.ty.encode(NAN));
         [of_number.unless(x.size_bits().eq(0), x.bits())]
@@ -100,7 +111,8 @@ fn normal_parts(x: Num<'_>) -> [Num<'_>; 2] {
 fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let exponent_bits = x.ty.bits() as i32 - 1 - x.fraction_bits();
     let shift = (x.size_bits().unary(Unary::LeadingZeros).to(Scalar::Int) - exponent_bits).max(0);
-    let [significand, field] = normal_parts((x.size_bits() << shift.to(x.ty.unsigned())).reinterpret(x.ty));
+    let [significand, field] =
+        normal_parts((x.size_bits() << shift.to(x.ty.unsigned())).reinterpret(x.ty));
     [significand, field - shift]
 }
 
@@ -111,26 +123,30 @@ fn as_float<'a>(significand: Num<'a>, is_doubled: Num<'a>, ty: Scalar) -> Num<'a
     (significand + exponent).reinterpret(ty)
 }
 
-/// The significand of a float from 1 to 2. One that is a few ulps outside gives an integer as far outside.
+/// The significand of a float from 1 to 2. One that is a few ulps outside gives an integer as far
+/// outside.
 fn as_integer(x: Num<'_>) -> Num<'_> {
     x.bits() - x.ty.encode(0.5)
 }
 
-/// Brings a `float` to the precision of the type. Each of Newton's steps doubles the bits that are right.
+/// Brings a `float` to the precision of the type. Each of Newton's steps doubles the bits that are
+/// right.
 fn refined<'a>(rough: Num<'a>, ty: Scalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
     if ty == Scalar::Double { step(step(rough.to(ty))) } else { rough }
 }
 
-/// Within 0.6 of a signed remainder times a `float` from 0.5 to 1, over two to the power of `scale`.
+/// Within 0.6 of a signed remainder times a `float` from 0.5 to 1, over two to the power of
+/// `scale`.
 fn correction<'a>(remainder: Num<'a>, inverse: Num<'a>, scale: i32) -> Num<'a> {
     // With 8 and 12 bits after the point.
-    let short_remainder = (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).to(Scalar::Int);
+    let short_remainder =
+        (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).to(Scalar::Int);
     let short_inverse = (inverse.reinterpret(Scalar::Int) - inverse.ty.encode(0.25)) >> 12;
     ((short_remainder * short_inverse + (1 << 19)) >> 20).to(remainder.ty)
 }
 
-/// Appends a bit to an integer that is less than 1 from the exact result. It is odd if the result is no integer, and
-/// lies on the side that the sign of the remainder tells.
+/// Appends a bit to an integer that is less than 1 from the exact result. It is odd if the result
+/// is no integer, and lies on the side that the sign of the remainder tells.
 fn with_sticky_bit<'a>(near: Num<'a>, remainder: Num<'a>) -> Num<'a> {
     (near << 1) + remainder.ne(0).to(near.ty).unless(remainder.has_sign(), -1)
 }

@@ -17,7 +17,13 @@ pub const BUILTINS: &[Builtin] = &[
         FLOATS,
         &[T],
         T,
-        Inline(|a| if a[0].ty == Scalar::Float { a[0].quick(Quick::FullInverseSqrt) } else { 1.0 / a[0].sqrt() }),
+        Inline(|a| {
+            if a[0].ty == Scalar::Float {
+                a[0].quick(Quick::FullInverseSqrt)
+            } else {
+                1.0 / a[0].sqrt()
+            }
+        }),
     ),
     row("fabs", FLOATS, &[T], T, Inline(|a| a[0].abs())),
     row("fmin", FLOATS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
@@ -33,7 +39,13 @@ pub const BUILTINS: &[Builtin] = &[
     row("fdim", FLOATS, &[T, T], T, Inline(|a| (a[0] - a[1]).unless(a[0].le(a[1]), 0.0))),
     row("maxmag", FLOATS, &[T, T], T, Inline(|a| by_size(a[0], a[1], a[0].max(a[1]), true))),
     row("minmag", FLOATS, &[T, T], T, Inline(|a| by_size(a[0], a[1], a[0].min(a[1]), false))),
-    row("hypot", FLOATS, &[T, T], T, Function(|a| length(a).unless(a[0].infinite() | a[1].infinite(), INFINITY))),
+    row(
+        "hypot",
+        FLOATS,
+        &[T, T],
+        T,
+        Function(|a| length(a).unless(a[0].infinite() | a[1].infinite(), INFINITY)),
+    ),
     row("fract", FLOATS.keeping_half(), &[T, Writes(&T)], T, TwoResults(|a| fract(a[0]))),
     row("modf", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| modf(a[0]))),
     row("frexp", FLOATS, &[T, Writes(&INTS)], T, TwoResults(|a| frexp(a[0]))),
@@ -68,13 +80,16 @@ fn by_size<'a>(x: Num<'a>, y: Num<'a>, tied: Num<'a>, wants_larger: bool) -> Num
     tied.unless(x.abs().gt(y.abs()), if_larger).unless(x.abs().lt(y.abs()), if_smaller)
 }
 
-/// The largest size among the lanes, a power of two that keeps their squares in range, and its inverse.
+/// The largest size among the lanes, a power of two that keeps their squares in range, and its
+/// inverse.
 pub fn unit_for<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
     let largest = lanes[1..].iter().fold(lanes[0].abs(), |largest, lane| largest.max(lane.abs()));
     let (limit, step) = largest.by_precision((50, 90), (480, 600));
     let is_large = largest.gt(two_to(limit));
     let is_small = largest.lt(two_to(-limit));
-    let factor = |step: i32| largest.like(1.0).unless(is_large, two_to(-step)).unless(is_small, two_to(step));
+    let factor = |step: i32| {
+        largest.like(1.0).unless(is_large, two_to(-step)).unless(is_small, two_to(step))
+    };
     (largest, factor(step), factor(-step))
 }
 
@@ -130,8 +145,8 @@ fn nan(code: Num<'_>) -> Num<'_> {
     (code | (ty.encode(NAN) & (ty.ty().mask() >> 1))).reinterpret(ty)
 }
 
-/// The remainder of the sizes and the low bits of their quotient, by long division. A quotient that is rounded to the
-/// nearest may leave a negative remainder.
+/// The remainder of the sizes and the low bits of their quotient, by long division. A quotient that
+/// is rounded to the nearest may leave a negative remainder.
 fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
     let word = x.ty.unsigned();
     let digits = x.fraction_bits();
@@ -148,7 +163,11 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
         let (dividend, high) = integer(a);
         let (divisor, low) = integer(b);
         let fits_once = dividend.ge(divisor);
-        let first = [dividend.unless(fits_once, dividend - divisor), fits_once.to(word), (high - low).to(word)];
+        let first = [
+            dividend.unless(fits_once, dividend - divisor),
+            fits_once.to(word),
+            (high - low).to(word),
+        ];
         let step = |[rest, quotient, left]: [Num<'a>; 3]| {
             let count = left.min(word.bits() as i32 - digits - 1);
             let more = (rest << count) / divisor;
@@ -169,5 +188,8 @@ fn fmod<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 
 fn remquo<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
     let [rest, quotient] = divide(x, y, true);
-    [rest.negated_if(x.has_sign()), (quotient.to(Scalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign())]
+    [
+        rest.negated_if(x.has_sign()),
+        (quotient.to(Scalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign()),
+    ]
 }

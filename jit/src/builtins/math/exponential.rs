@@ -126,7 +126,8 @@ fn tanh(x: Num<'_>) -> Num<'_> {
     large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
 }
 
-/// `log1p(usual)`; or `log(2 * x)` where `x` is so large that the two agree, and `usual` may have overflowed.
+/// `log1p(usual)`; or `log(2 * x)` where `x` is so large that the two agree, and `usual` may have
+/// overflowed.
 fn log_of_sum<'a>(x: Num<'a>, usual: Num<'a>) -> Num<'a> {
     let is_huge = x.gt(two_to(x.fraction_bits() + 2));
     log1p(usual.unless(is_huge, x)) + x.like(0.0).unless(is_huge, LN_2)

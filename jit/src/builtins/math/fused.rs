@@ -12,7 +12,10 @@ struct Wide<'a> {
 
 impl<'a> Wide<'a> {
     fn unless(self, condition: Num<'a>, other: Self) -> Self {
-        Self { high: self.high.unless(condition, other.high), low: self.low.unless(condition, other.low) }
+        Self {
+            high: self.high.unless(condition, other.high),
+            low: self.low.unless(condition, other.low),
+        }
     }
 
     fn plus(self, other: Self) -> Self {
@@ -21,14 +24,19 @@ impl<'a> Wide<'a> {
     }
 
     fn negated_if(self, condition: Num<'a>) -> Self {
-        self.unless(condition, Self { high: -self.high - self.low.ne(0).to(Scalar::Ulong), low: -self.low })
+        self.unless(
+            condition,
+            Self { high: -self.high - self.low.ne(0).to(Scalar::Ulong), low: -self.low },
+        )
     }
 
     /// By an `int` that is not negative. The lowest bit notes whether any were lost.
     fn shifted_right(self, count: Num<'a>) -> Self {
         let count = count.min(127).to(Scalar::Ulong);
-        let words =
-            self.unless(count.ge(64), Self { high: count.like(0), low: self.high | self.low.ne(0).to(Scalar::Ulong) });
+        let words = self.unless(
+            count.ge(64),
+            Self { high: count.like(0), low: self.high | self.low.ne(0).to(Scalar::Ulong) },
+        );
         let spill = |word: Num<'a>| word << 1 << !count;
         Self {
             high: words.high >> count,
@@ -36,17 +44,21 @@ impl<'a> Wide<'a> {
         }
     }
 
-    /// The 64 bits from the highest that is set, of which the last notes any below, and the zeros above them.
+    /// The 64 bits from the highest that is set, of which the last notes any below, and the zeros
+    /// above them.
     fn leading(self) -> (Num<'a>, Num<'a>) {
         let is_short = self.high.eq(0);
         let words = self.unless(is_short, Self { high: self.low, low: self.low.like(0) });
         let zeros = words.high.unary(Unary::LeadingZeros);
-        let bits = words.high << zeros | words.low >> 1 >> !zeros | (words.low << zeros).ne(0).to(Scalar::Ulong);
+        let bits = words.high << zeros
+            | words.low >> 1 >> !zeros
+            | (words.low << zeros).ne(0).to(Scalar::Ulong);
         (bits, zeros.unless(is_short, zeros + 64).to(Scalar::Int))
     }
 }
 
-/// The size of a finite number that is not zero, as an integer whose highest bit is bit 62, and its power of two.
+/// The size of a finite number that is not zero, as an integer whose highest bit is bit 62, and its
+/// power of two.
 fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let field = x.exponent_field();
     let one = 1u64 << x.fraction_bits();
@@ -61,25 +73,29 @@ pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
     let (a_whole, a_power) = parts(a);
     let (b_whole, b_power) = parts(b);
     let (c_whole, c_power) = parts(c);
-    // Both have their highest bit at 124 or 125, and end in so many zeros that a sum which cancels has lost nothing.
+    // Both have their highest bit at 124 or 125, and end in so many zeros that a sum which cancels
+    // has lost nothing.
     let product = Wide { high: a_whole.binary(Binary::UMulHigh, b_whole), low: a_whole * b_whole };
     let addend = Wide { high: c_whole >> 1, low: c_whole.like(0) };
     let product_power = a_power + b_power;
     let addend_power = c_power - 63;
     let power = product_power.max(addend_power);
-    let product = product.shifted_right(power - product_power).negated_if(a.has_sign() ^ b.has_sign());
+    let product =
+        product.shifted_right(power - product_power).negated_if(a.has_sign() ^ b.has_sign());
     let sum = product.plus(addend.shifted_right(power - addend_power).negated_if(c.has_sign()));
     let is_negative = sum.high.has_sign();
     let (bits, zeros) = sum.negated_if(is_negative).leading();
 
     let field = (power + (127 + a.bias()) - zeros).min(2 * a.bias() + 1);
-    let bits = Wide { high: bits.like(0), low: bits }.shifted_right((field.like(1) - field).max(0)).low;
+    let bits =
+        Wide { high: bits.like(0), low: bits }.shifted_right((field.like(1) - field).max(0)).low;
     let kept = bits >> (63 - a.fraction_bits());
     let dropped = bits << (a.fraction_bits() + 1);
     let rounded = kept + (dropped | kept & 1).gt(1u64 << 63).to(Scalar::Ulong);
     // The leading one, and any carry from rounding, add to the exponent.
     let size = ((field.max(1) - 1).to(Scalar::Ulong) << a.fraction_bits()) + rounded;
-    let signed = size.min(a.ty.encode(f64::INFINITY)) | is_negative.to(Scalar::Ulong) << (a.ty.bits() - 1);
+    let signed =
+        size.min(a.ty.encode(f64::INFINITY)) | is_negative.to(Scalar::Ulong) << (a.ty.bits() - 1);
     let exact = signed.unless(zeros.eq(128), 0).to(a.ty.unsigned()).reinterpret(a.ty);
 
     let is_plain = |x: Num<'a>| x.finite() & x.size_bits().ne(0);

@@ -45,7 +45,8 @@ fn asin(x: Num<'_>) -> Num<'_> {
 
 fn acos(x: Num<'_>) -> Num<'_> {
     let (is_large, angle) = arc(x);
-    complement(angle.with_sign_of(x)).unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
+    complement(angle.with_sign_of(x))
+        .unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
 }
 
 /// The arc tangent of a slope up to 1.
@@ -74,7 +75,10 @@ fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let rise = y.abs();
     let run = x.abs();
     let angle = first_quadrant(slope(rise, run), rise.gt(run));
-    angle.unless(x.has_sign(), supplement(angle)).with_sign_of(y).unless(x.not_a_number() | y.not_a_number(), NAN)
+    angle
+        .unless(x.has_sign(), supplement(angle))
+        .with_sign_of(y)
+        .unless(x.not_a_number() | y.not_a_number(), NAN)
 }
 
 /// It is reflected in half turns, so that the axes and the diagonals come out exact.
@@ -84,5 +88,8 @@ fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let slope = slope(rise, run);
     let angle = (first_octant(slope) / PI).unless(slope.eq(1.0), 0.25);
     let angle = angle.unless(rise.gt(run), 0.5 - angle);
-    angle.unless(x.has_sign(), 1.0 - angle).with_sign_of(y).unless(x.not_a_number() | y.not_a_number(), NAN)
+    angle
+        .unless(x.has_sign(), 1.0 - angle)
+        .with_sign_of(y)
+        .unless(x.not_a_number() | y.not_a_number(), NAN)
 }

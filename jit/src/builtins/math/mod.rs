@@ -1,6 +1,7 @@
 //! The maths functions, written once for `float` and `double`, and nearly free of branches.
 //!
-//! They trust a device for the basic operations alone. `coefficients.py` makes their polynomials and constants.
+//! They trust a device for the basic operations alone. `coefficients.py` makes their polynomials
+//! and constants.
 
 pub mod circular;
 mod coefficients;
@@ -22,7 +23,8 @@ const FLOATS: Types = Types::FLOATS;
 const INFINITY: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
 
-/// Numbers for each precision: a polynomial's coefficients from the lowest power up, or a constant in parts.
+/// Numbers for each precision: a polynomial's coefficients from the lowest power up, or a constant
+/// in parts.
 struct Table {
     single: &'static [f32],
     double: &'static [f64],
@@ -37,10 +39,15 @@ impl Table {
     }
 
     fn at<'a>(&self, x: Num<'a>) -> Num<'a> {
-        self.beside(x).into_iter().rev().reduce(|sum, coefficient| sum.mad(x, coefficient)).unwrap_or(x)
+        self.beside(x)
+            .into_iter()
+            .rev()
+            .reduce(|sum, coefficient| sum.mad(x, coefficient))
+            .unwrap_or(x)
     }
 
-    /// `x` less `count` times this constant, whose parts but the last are short enough to multiply exactly.
+    /// `x` less `count` times this constant, whose parts but the last are short enough to multiply
+    /// exactly.
     fn subtract<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
         let count = -count;
         self.beside(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
@@ -51,7 +58,8 @@ fn two_to(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// The parts of a floating-point number. Its class is told from its bits, as some devices assume that there is no NaN.
+/// The parts of a floating-point number. Its class is told from its bits, as some devices assume
+/// that there is no NaN.
 impl<'a> Num<'a> {
     pub fn fraction_bits(self) -> i32 {
         if self.ty == Scalar::Half { 10 } else { self.by_precision(23, 52) }
@@ -123,20 +131,25 @@ impl<'a> Num<'a> {
         ((exponent + self.bias()).to(self.ty.signed()) << self.fraction_bits()).reinterpret(self.ty)
     }
 
-    /// A number near 1 times two to the power of an `int` of up to nearly twice the bias, rounded once.
+    /// A number near 1 times two to the power of an `int` of up to nearly twice the bias, rounded
+    /// once.
     fn scaled(self, exponent: Self) -> Self {
         let half = exponent >> 1;
         self * self.power_of_two(half) * self.power_of_two(exponent - half)
     }
 
-    /// A positive finite number as `m` times two to the power of an `int`, with `least <= m < 2 * least`.
+    /// A positive finite number as `m` times two to the power of an `int`, with
+    /// `least <= m < 2 * least`.
     fn split(self, least: f64) -> [Self; 2] {
         let digits = self.fraction_bits();
         let is_subnormal = self.lt(two_to(1 - self.bias()));
         let bits = self.unless(is_subnormal, self * two_to(digits)).reinterpret(self.ty.signed());
         let steps = (bits - self.ty.encode(least)) >> digits;
         let exponent = steps.to(Scalar::Int);
-        [(bits - (steps << digits)).reinterpret(self.ty), exponent.unless(is_subnormal, exponent - digits)]
+        [
+            (bits - (steps << digits)).reinterpret(self.ty),
+            exponent.unless(is_subnormal, exponent - digits),
+        ]
     }
 
     /// Whether it is zero, infinite or NaN.

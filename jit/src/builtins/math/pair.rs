@@ -42,11 +42,17 @@ impl<'a> Pair<'a> {
             (high, x - high)
         });
         let high = a * b;
-        Self { high, low: a_low.mad(b_low, a_low.mad(b_high, a_high.mad(b_low, a_high.mad(b_high, -high)))) }
+        Self {
+            high,
+            low: a_low.mad(b_low, a_low.mad(b_high, a_high.mad(b_low, a_high.mad(b_high, -high)))),
+        }
     }
 
     pub fn unless(self, condition: Num<'a>, other: Self) -> Self {
-        Self { high: self.high.unless(condition, other.high), low: self.low.unless(condition, other.low) }
+        Self {
+            high: self.high.unless(condition, other.high),
+            low: self.low.unless(condition, other.low),
+        }
     }
 }
 

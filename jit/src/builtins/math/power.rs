@@ -1,4 +1,5 @@
-//! Powers and roots. They go through a logarithm of doubled precision, so that results which can be exact are.
+//! Powers and roots. They go through a logarithm of doubled precision, so that results which can be
+//! exact are.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -18,7 +19,12 @@ pub const BUILTINS: &[Builtin] = &[
     row("cbrt", FLOATS, &[T], T, Function(|a| cbrt(a[0]))),
 ];
 
-pub fn unless_square<'a>(args: &[Num<'a>], two: u64, name: &str, general: fn(Num<'a>, Num<'a>) -> Num<'a>) -> Num<'a> {
+pub fn unless_square<'a>(
+    args: &[Num<'a>],
+    two: u64,
+    name: &str,
+    general: fn(Num<'a>, Num<'a>) -> Num<'a>,
+) -> Num<'a> {
     if args[1].known() == Some(two) {
         return args[0] * args[0];
     }
@@ -33,7 +39,10 @@ pub fn log_pair(x: Num<'_>) -> Pair<'_> {
         let s = Pair::from(f) / Pair::ordered_sum(f.like(2.0), f);
         let square = s * s;
         let two_thirds = Pair::constant(&TWO_THIRDS_PAIR, f);
-        let series = Pair::ordered_sum(two_thirds.high, square.high.mad(LOG_TAIL.at(square.high), two_thirds.low));
+        let series = Pair::ordered_sum(
+            two_thirds.high,
+            square.high.mad(LOG_TAIL.at(square.high), two_thirds.low),
+        );
         let small = Pair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
         let whole = Pair::from(exponent.to(f.ty)) * Pair::constant(&LN_2_PAIR, f) + small;
         [whole.high, whole.low]
@@ -69,7 +78,9 @@ fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let is_odd = is_whole & (y * 0.5).trunc().ne(y * 0.5);
     let size = power_of_size(x, y, |logarithm| logarithm * y.into());
     let is_undefined = y.not_a_number() | (x.lt(0.0) & x.finite() & !is_whole);
-    size.negated_if(is_odd & x.has_sign()).unless(is_undefined, NAN).unless(y.eq(0.0) | x.eq(1.0), 1.0)
+    size.negated_if(is_odd & x.has_sign())
+        .unless(is_undefined, NAN)
+        .unless(y.eq(0.0) | x.eq(1.0), 1.0)
 }
 
 pub fn powr_is_undefined<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {

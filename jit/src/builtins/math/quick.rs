@@ -22,7 +22,9 @@ impl Num<'_> {
 
     /// Whether it is a constant whose reciprocal is a normal number.
     fn is_plain_divisor(self) -> bool {
-        self.known().map(|bits| f32::from_bits(bits as u32)).is_some_and(|x| x.is_normal() && x.recip().is_normal())
+        self.known()
+            .map(|bits| f32::from_bits(bits as u32))
+            .is_some_and(|x| x.is_normal() && x.recip().is_normal())
     }
 }
 
@@ -33,7 +35,8 @@ pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     }
     let size = y.size_bits();
     let bits_of = |power| y.ty.encode(two_to(power));
-    let scale = y.like(1.0).unless(size.gt(bits_of(126)), 0.25).unless(size.lt(bits_of(-126)), two_to(24));
+    let scale =
+        y.like(1.0).unless(size.gt(bits_of(126)), 0.25).unless(size.lt(bits_of(-126)), two_to(24));
     (x * scale).quickly_over(y * scale)
 }
 
@@ -72,7 +75,8 @@ fn log2(x: Num<'_>) -> Num<'_> {
 
 /// The sine of `x`, or of a quarter turn more.
 fn sin_after(x: Num<'_>, adds_quarter: bool) -> Num<'_> {
-    let rounded = if adds_quarter { x.mad(FRAC_1_PI, 0.5) + ROUNDER } else { x.mad(FRAC_1_PI, ROUNDER) };
+    let rounded =
+        if adds_quarter { x.mad(FRAC_1_PI, 0.5) + ROUNDER } else { x.mad(FRAC_1_PI, ROUNDER) };
     let quarters = (rounded - ROUNDER).mad(2.0, -f64::from(u8::from(adds_quarter)));
     let rest = HALF_PI_PARTS.subtract(quarters, x).limited(-FRAC_PI_2, FRAC_PI_2);
     let square = rest * rest;

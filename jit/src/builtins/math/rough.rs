@@ -1,7 +1,8 @@
 //! The functions that give up accuracy for the quick instructions.
 //!
-//! `native_*` promise nothing. `half_*` keep 8,192 ulps and all special values. A row named `relaxed.*` stands in for
-//! the `float` function under relaxed maths, within the specification's bounds for that.
+//! `native_*` promise nothing. `half_*` keep 8,192 ulps and all special values. A row named
+//! `relaxed.*` stands in for the `float` function under relaxed maths, within the specification's
+//! bounds for that.
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
@@ -94,14 +95,19 @@ fn tanh(x: Num<'_>) -> Num<'_> {
 }
 
 fn half_exp2(x: Num<'_>) -> Num<'_> {
-    x.quick(Exp2).unless(x.ge(128.0), INFINITY).unless(x.lt(-126.0), 0.0).unless(x.not_a_number(), x)
+    x.quick(Exp2)
+        .unless(x.ge(128.0), INFINITY)
+        .unless(x.lt(-126.0), 0.0)
+        .unless(x.not_a_number(), x)
 }
 
 /// Near 1, where the instruction's error is absolute, it takes Taylor's series.
 fn fine_log2(x: Num<'_>, terms: i32, reach: f64) -> Num<'_> {
     let f = x - 1.0;
-    let coefficient = |power: i32| x.like(LOG2_E / f64::from(if power % 2 == 0 { -power } else { power }));
-    let series = (1..terms).rev().fold(coefficient(terms), |sum, power| sum.mad(f, coefficient(power)));
+    let coefficient =
+        |power: i32| x.like(LOG2_E / f64::from(if power % 2 == 0 { -power } else { power }));
+    let series =
+        (1..terms).rev().fold(coefficient(terms), |sum, power| sum.mad(f, coefficient(power)));
     x.quick(Log2).unless(f.abs().lt(reach), f * series)
 }
 

@@ -40,7 +40,8 @@ fn log_of_pair(x: Pair<'_>) -> Pair<'_> {
     log_pair(x.high) + (x.low / x.high).into()
 }
 
-/// The logarithm of gamma's size, and whether gamma is negative, for an `x` that is neither tiny, huge nor a pole.
+/// The logarithm of gamma's size, and whether gamma is negative, for an `x` that is neither tiny,
+/// huge nor a pole.
 fn log_gamma<'a>(x: Num<'a>) -> (Pair<'a>, Num<'a>) {
     let a = x.abs();
     let step_up = |[steps, high, low]: [Num<'a>; 3]| {
@@ -48,14 +49,18 @@ fn log_gamma<'a>(x: Num<'a>) -> (Pair<'a>, Num<'a>) {
         [steps + 1.0, product.high, product.low]
     };
     let start = [0.0, 1.0, 0.0].map(|number| x.like(number));
-    let [steps, high, low] = x.writer.repeat(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
+    let [steps, high, low] =
+        x.writer.repeat(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
     let z = Pair::sum(a, steps);
     let inverse = 1.0 / z.high;
-    let series = Pair::constant(&HALF_LOG_TWO_PI_PAIR, x) + (inverse * STIRLING.at(inverse * inverse)).into();
-    let of_size = (z + x.like(-0.5).into()) * log_of_pair(z) + -z + series + -log_of_pair(Pair { high, low });
+    let series = Pair::constant(&HALF_LOG_TWO_PI_PAIR, x)
+        + (inverse * STIRLING.at(inverse * inverse)).into();
+    let of_size =
+        (z + x.like(-0.5).into()) * log_of_pair(z) + -z + series + -log_of_pair(Pair { high, low });
 
     let sine = sinpi(x);
-    let reflected = Pair::constant(&LOG_PI_PAIR, x) + -(log_of_pair(Pair::product(sine.abs(), a)) + of_size);
+    let reflected =
+        Pair::constant(&LOG_PI_PAIR, x) + -(log_of_pair(Pair::product(sine.abs(), a)) + of_size);
     (of_size.unless(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
 }
 

@@ -1,8 +1,9 @@
 //! Deals with the long loops in callees whose results decide who reaches a barrier.
 //!
-//! Work-items learn of a fault at different times. So a callee that they leave early gives them different results, even
-//! for the same arguments. A group can only leave together in the kernel's own function, so the callee is inlined. If it is
-//! too large for that, the group meets after the call, and returns if there has been a fault.
+//! Work-items learn of a fault at different times. So a callee that they leave early gives them
+//! different results, even for the same arguments. A group can only leave together in the kernel's
+//! own function, so the callee is inlined. If it is too large for that, the group meets after the
+//! call, and returns if there has been a fault.
 
 use rustc_hash::FxHashSet;
 
@@ -18,7 +19,8 @@ use crate::target::Target;
 
 #[derive(Default)]
 struct Deciding {
-    /// The kernels in which such a call decides on a barrier, each with the first results of its uniform calls.
+    /// The kernels in which such a call decides on a barrier, each with the first results of its
+    /// uniform calls.
     kernels: Vec<(FuncId, FxHashSet<Value>)>,
     /// For each function, whether its results would be uniform but for a loop that is left early.
     is_callee: Vec<bool>,
@@ -43,7 +45,11 @@ impl Deciding {
         let is_uniform = |index| !before.varies(FuncId::new(index));
         Self {
             kernels: kernels.into_iter().map(with_calls).collect(),
-            is_callee: ends_early.iter().enumerate().map(|(index, &ends)| ends && is_uniform(index)).collect(),
+            is_callee: ends_early
+                .iter()
+                .enumerate()
+                .map(|(index, &ends)| ends && is_uniform(index))
+                .collect(),
         }
     }
 }
@@ -57,15 +63,20 @@ pub fn inline_deciding_calls(module: &mut Module) {
     let keep = Keep::for_checks(module);
     for (id, _) in deciding.kernels {
         if inline_chosen(module, id, &deciding.is_callee) {
-            passes::optimise_function(&mut module.functions[id.index()], &module.variables, 0, keep);
+            passes::optimise_function(
+                &mut module.functions[id.index()],
+                &module.variables,
+                0,
+                keep,
+            );
         }
     }
     drop_unreachable(module);
     passes::check(module, "inlining long loops");
 }
 
-/// Puts an `if` with a barrier after each such call that remains, so that the plans for loops allow for the meeting.
-/// Returns their labels for each function.
+/// Puts an `if` with a barrier after each such call that remains, so that the plans for loops allow
+/// for the meeting. Returns their labels for each function.
 pub fn mark_meetings(module: &mut Module) -> Vec<Vec<Label>> {
     let mut meetings = vec![Vec::new(); module.functions.len()];
     let Deciding { kernels, is_callee } = Deciding::of(module);
@@ -79,8 +90,10 @@ pub fn mark_meetings(module: &mut Module) -> Vec<Vec<Label>> {
                 b.effect(Op::Barrier(Fence { local: false, ..MEETING }), &[]);
                 b.end(&[]);
             }
-            let is_uniform = inst.results.first().is_some_and(|result| uniform_calls.contains(result));
-            follows_call = is_uniform && matches!(inst.op, Op::Call(callee) if is_callee[callee.index()]);
+            let is_uniform =
+                inst.results.first().is_some_and(|result| uniform_calls.contains(result));
+            follows_call =
+                is_uniform && matches!(inst.op, Op::Call(callee) if is_callee[callee.index()]);
             None
         });
     }
@@ -88,7 +101,12 @@ pub fn mark_meetings(module: &mut Module) -> Vec<Vec<Label>> {
 }
 
 /// Replaces what [`mark_meetings`] has put into a kernel.
-pub fn write_meetings(function: &mut Function, meetings: &[Label], mailbox: Mailbox, target: &Target) {
+pub fn write_meetings(
+    function: &mut Function,
+    meetings: &[Label],
+    mailbox: Mailbox,
+    target: &Target,
+) {
     let meetings = FxHashSet::from_iter(meetings);
     Builder::rewrite(function, &mut |b, inst| {
         if !matches!(inst.op, Op::If(label) if meetings.contains(&label)) {

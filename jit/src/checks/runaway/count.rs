@@ -2,7 +2,8 @@
 
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::ir::{
-    Binary, Builder, Compare, Conversion, Effect, Function, Inst, Label, Op, Range, Region, Type, Unary, Value, Values,
+    Binary, Builder, Compare, Conversion, Effect, Function, Inst, Label, Op, Range, Region, Type,
+    Unary, Value, Values,
 };
 
 /// A loop is long if it may take two to the power of this many rounds.
@@ -37,16 +38,23 @@ type Condition = (Compare, [Value; 2]);
 
 pub fn bound(function: &Function, definitions: &Definitions, label: Label, repeat: &Inst) -> Bound {
     let body = &repeat.regions[0];
-    let Some(last) = body.insts.last().filter(|_| has_one_continue(label, body)) else { return Bound::Unknown };
+    let Some(last) = body.insts.last().filter(|_| has_one_continue(label, body)) else {
+        return Bound::Unknown;
+    };
     let mut found = Bound::Unknown;
     for condition in conditions(definitions, body) {
         for (counter, (&param, &next)) in body.params.iter().zip(&last.args).enumerate() {
             if halves(function, definitions, condition, [param, next]) {
                 return Bound::Short;
             }
-            let Some(count) = Count::of(function, definitions, condition, counter, [param, next]) else { continue };
+            let Some(count) = Count::of(function, definitions, condition, counter, [param, next])
+            else {
+                continue;
+            };
             let first = repeat.args[counter];
-            if count.is_constant_and_short(function, first) || count.has_small_limit(function, definitions, first) {
+            if count.is_constant_and_short(function, first)
+                || count.has_small_limit(function, definitions, first)
+            {
                 return Bound::Short;
             }
             found = Bound::Counted(count);
@@ -76,9 +84,19 @@ fn conditions(definitions: &Definitions, body: &Region) -> Vec<Condition> {
     all
 }
 
-fn add_conditions(definitions: &Definitions, value: Value, truth: bool, levels: u32, all: &mut Vec<Condition>) {
+fn add_conditions(
+    definitions: &Definitions,
+    value: Value,
+    truth: bool,
+    levels: u32,
+    all: &mut Vec<Condition>,
+) {
     use Compare::{Eq, Ne, SLe, SLt, ULe, ULt};
-    let Some(&Definition { ref op, args: [a, b, _] }) = definitions.get(value).filter(|_| levels > 0) else { return };
+    let Some(&Definition { ref op, args: [a, b, _] }) =
+        definitions.get(value).filter(|_| levels > 0)
+    else {
+        return;
+    };
     match (op, truth) {
         (Op::Unary(Unary::Not), _) => add_conditions(definitions, a, !truth, levels - 1, all),
         (Op::Binary { op: Binary::And, .. }, true) | (Op::Binary { op: Binary::Or, .. }, false) => {
@@ -95,19 +113,28 @@ fn add_conditions(definitions: &Definitions, value: Value, truth: bool, levels: 
     }
 }
 
-/// Whether the counter is at least halved in each round, and the loop ends by the time that it is zero.
-fn halves(function: &Function, definitions: &Definitions, condition: Condition, counter: [Value; 2]) -> bool {
+/// Whether the counter is at least halved in each round, and the loop ends by the time that it is
+/// zero.
+fn halves(
+    function: &Function,
+    definitions: &Definitions,
+    condition: Condition,
+    counter: [Value; 2],
+) -> bool {
     let [param, next] = counter;
-    let shrinks = [(Binary::UShr, 1), (Binary::UDiv, 2), (Binary::SDiv, 2)].into_iter().any(|(op, least)| {
-        let Some([from, by]) = definitions.binary(next, op) else { return false };
-        let most = u64::from(function.ty(param).bits());
-        from == param && function.as_constant(by).is_some_and(|by| (least..most).contains(&by))
-    });
+    let shrinks =
+        [(Binary::UShr, 1), (Binary::UDiv, 2), (Binary::SDiv, 2)].into_iter().any(|(op, least)| {
+            let Some([from, by]) = definitions.binary(next, op) else { return false };
+            let most = u64::from(function.ty(param).bits());
+            from == param && function.as_constant(by).is_some_and(|by| (least..most).contains(&by))
+        });
     let is_zero = |value| function.as_constant(value) == Some(0);
     shrinks
         && match condition {
             (Compare::Ne, [tested, other]) => counter.contains(&tested) && is_zero(other),
-            (Compare::ULt | Compare::SLt, [other, tested]) => counter.contains(&tested) && is_zero(other),
+            (Compare::ULt | Compare::SLt, [other, tested]) => {
+                counter.contains(&tested) && is_zero(other)
+            }
             _ => false,
         }
 }
@@ -115,9 +142,13 @@ fn halves(function: &Function, definitions: &Definitions, condition: Condition, 
 /// Whether it is surely less than the rounds of a long loop, as an unsigned number.
 fn is_small(function: &Function, definitions: &Definitions, value: Value, levels: u32) -> bool {
     if let Some(operands) = definitions.binary(value, Binary::UMin) {
-        return levels > 0 && operands.iter().any(|&operand| is_small(function, definitions, operand, levels - 1));
+        return levels > 0
+            && operands
+                .iter()
+                .any(|&operand| is_small(function, definitions, operand, levels - 1));
     }
-    function.as_constant(value).is_some_and(|bits| bits >> LONG_BITS == 0) || is_group_size(definitions, value)
+    function.as_constant(value).is_some_and(|bits| bits >> LONG_BITS == 0)
+        || is_group_size(definitions, value)
 }
 
 /// Whether it is the size of a group in some of its dimensions.
@@ -126,12 +157,16 @@ pub fn is_group_size(definitions: &Definitions, value: Value) -> bool {
 }
 
 fn is_product_of_sizes(definitions: &Definitions, value: Value, levels: u32) -> bool {
-    let Some(&Definition { ref op, args: [a, b, _] }) = definitions.get(value).filter(|_| levels > 0) else {
+    let Some(&Definition { ref op, args: [a, b, _] }) =
+        definitions.get(value).filter(|_| levels > 0)
+    else {
         return false;
     };
     match op {
         Op::Range(Range::LocalSize | Range::EnqueuedLocalSize, _) => true,
-        Op::Convert(Conversion::Truncate | Conversion::ZeroExtend) => is_product_of_sizes(definitions, a, levels - 1),
+        Op::Convert(Conversion::Truncate | Conversion::ZeroExtend) => {
+            is_product_of_sizes(definitions, a, levels - 1)
+        }
         Op::Binary { op: Binary::Mul, .. } => {
             [a, b].iter().all(|&part| is_product_of_sizes(definitions, part, levels - 1))
         }
@@ -150,23 +185,39 @@ impl Count {
         // A narrower counter could wrap before it passes a limit that seems near.
         let ty = Some(function.ty(param)).filter(|ty| matches!(ty, Type::I32 | Type::I64))?;
         let (step, is_subtracted) = match *definitions.get(next)? {
-            Definition { op: Op::Binary { op: Binary::Add, .. }, args: [a, b, _] } if a == param => (b, false),
-            Definition { op: Op::Binary { op: Binary::Add, .. }, args: [a, b, _] } if b == param => (a, false),
-            Definition { op: Op::Binary { op: Binary::Sub, .. }, args: [a, b, _] } if a == param => (b, true),
+            Definition { op: Op::Binary { op: Binary::Add, .. }, args: [a, b, _] }
+                if a == param =>
+            {
+                (b, false)
+            }
+            Definition { op: Op::Binary { op: Binary::Add, .. }, args: [a, b, _] }
+                if b == param =>
+            {
+                (a, false)
+            }
+            Definition { op: Op::Binary { op: Binary::Sub, .. }, args: [a, b, _] }
+                if a == param =>
+            {
+                (b, true)
+            }
             _ => return None,
         };
-        let (limit, is_first) = match ([param, next].contains(&lesser), [param, next].contains(&greater)) {
-            (true, false) => (greater, true),
-            (false, true) => (lesser, false),
-            _ => return None,
-        };
+        let (limit, is_first) =
+            match ([param, next].contains(&lesser), [param, next].contains(&greater)) {
+                (true, false) => (greater, true),
+                (false, true) => (lesser, false),
+                _ => return None,
+            };
         let is_rising = match test {
             Compare::Ne => (ty.signed(function.as_constant(step)?) > 0) != is_subtracted,
             _ => is_first,
         };
         let rank = definitions.rank(param);
         let count = Self { counter, limit, step, is_subtracted, is_rising, test, rank };
-        [limit, step].iter().all(|&value| count.is_invariant(definitions, value, MOST_LEVELS)).then_some(count)
+        [limit, step]
+            .iter()
+            .all(|&value| count.is_invariant(definitions, value, MOST_LEVELS))
+            .then_some(count)
     }
 
     fn is_invariant(&self, definitions: &Definitions, value: Value, levels: u32) -> bool {
@@ -183,11 +234,14 @@ impl Count {
 
     /// An invariant value, as it can be used before the loop.
     fn before_loop(&self, b: &mut Builder, definitions: &Definitions, value: Value) -> Value {
-        let Some(definition) = definitions.get(value).filter(|_| definitions.rank(value) >= self.rank) else {
+        let Some(definition) =
+            definitions.get(value).filter(|_| definitions.rank(value) >= self.rank)
+        else {
             return value;
         };
         let operands = definition.args.iter().filter(|&&operand| operand != value);
-        let operands: Values = operands.map(|&operand| self.before_loop(b, definitions, operand)).collect();
+        let operands: Values =
+            operands.map(|&operand| self.before_loop(b, definitions, operand)).collect();
         b.value(definition.op.clone(), &operands, b.ty(value))
     }
 
@@ -198,29 +252,41 @@ impl Count {
 
     fn is_constant_and_short(&self, function: &Function, first: Value) -> bool {
         let ty = function.ty(first);
-        let [Some(first), Some(limit), Some(step)] = [first, self.limit, self.step].map(|it| function.as_constant(it))
+        let [Some(first), Some(limit), Some(step)] =
+            [first, self.limit, self.step].map(|it| function.as_constant(it))
         else {
             return false;
         };
-        let distance = if self.is_rising { limit.wrapping_sub(first) } else { first.wrapping_sub(limit) } & ty.mask();
+        let distance =
+            if self.is_rising { limit.wrapping_sub(first) } else { first.wrapping_sub(limit) }
+                & ty.mask();
         let stride = ty.signed(if self.steps_back() { step.wrapping_neg() } else { step });
         ((distance >> LONG_BITS) as i64) < stride
             && (self.test != Compare::Ne || distance.is_multiple_of(stride as u64))
     }
 
     /// Whether it counts upwards to a small limit, as the built-in functions of groups do.
-    fn has_small_limit(&self, function: &Function, definitions: &Definitions, first: Value) -> bool {
+    fn has_small_limit(
+        &self,
+        function: &Function,
+        definitions: &Definitions,
+        first: Value,
+    ) -> bool {
         let starts_at_zero = function.as_constant(first) == Some(0);
-        let is_below_limit = self.test == Compare::ULt || self.test == Compare::SLt && starts_at_zero;
-        let has_small_step = function.as_constant(self.step).is_some_and(|step| (1..1 << LONG_BITS).contains(&step));
+        let is_below_limit =
+            self.test == Compare::ULt || self.test == Compare::SLt && starts_at_zero;
+        let has_small_step =
+            function.as_constant(self.step).is_some_and(|step| (1..1 << LONG_BITS).contains(&step));
         let rises = self.is_rising && !self.is_subtracted && has_small_step;
         is_below_limit && rises && is_small(function, definitions, self.limit, MOST_LEVELS)
     }
 
-    /// Writes the test of whether the loop is long, or may never end, if it starts with these parameters.
+    /// Writes the test of whether the loop is long, or may never end, if it starts with these
+    /// parameters.
     pub fn is_long(&self, b: &mut Builder, definitions: &Definitions, firsts: &[Value]) -> Value {
         let first = firsts[self.counter];
-        let [limit, step] = [self.limit, self.step].map(|value| self.before_loop(b, definitions, value));
+        let [limit, step] =
+            [self.limit, self.step].map(|value| self.before_loop(b, definitions, value));
         let [low, high] = if self.is_rising { [first, limit] } else { [limit, first] };
         let distance = b.binary(Binary::Sub, high, low);
         let zero = b.constant(b.ty(step), 0);

@@ -2,7 +2,9 @@
 
 use super::count::has_one_continue;
 use crate::checks::{return_zeros, zeros};
-use crate::ir::{Binary, Builder, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value, Values};
+use crate::ir::{
+    Binary, Builder, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value, Values,
+};
 
 /// A new jump, which passes zeros.
 #[derive(Clone)]
@@ -11,7 +13,8 @@ pub enum Exit {
     Break {
         to: Label,
         types: Vec<Type>,
-        /// A slot that is set on the way, if the jump leaves bad pointers that no check would refuse.
+        /// A slot that is set on the way, if the jump leaves bad pointers that no check would
+        /// refuse.
         null_flag: Option<Value>,
     },
 }
@@ -31,16 +34,18 @@ impl Exit {
         }
     }
 
-    /// Whether zeros serve well for all that leaves the loop. The uses of a null pointer would need a test, and the
-    /// counter of a loop further out would start again.
+    /// Whether zeros serve well for all that leaves the loop. The uses of a null pointer would need
+    /// a test, and the counter of a loop further out would start again.
     pub fn suits(function: &Function, repeat: &Inst) -> bool {
-        let has_pointer = |values: &[Value]| values.iter().any(|&value| function.ty(value).is_ptr());
-        let is_harmful = |jump: &&Inst| matches!(jump.op, Op::Continue(_)) || has_pointer(&jump.args);
+        let has_pointer =
+            |values: &[Value]| values.iter().any(|&value| function.ty(value).is_ptr());
+        let is_harmful =
+            |jump: &&Inst| matches!(jump.op, Op::Continue(_)) || has_pointer(&jump.args);
         !has_pointer(&repeat.results) && !jumps_out(repeat).iter().any(is_harmful)
     }
 
-    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too. The loop may become
-    /// the first instruction of one or two new blocks.
+    /// Leads past a loop, as a barrier may follow it. It can be taken just before the loop too. The
+    /// loop may become the first instruction of one or two new blocks.
     pub fn past(function: &mut Function, label: Label, repeat: &mut Inst) -> Self {
         let pos = repeat.pos;
         if repeat.regions[0].any(&mut |inst| inst.op == Op::Break(label)) {
@@ -70,7 +75,11 @@ impl Exit {
     }
 
     fn to(function: &Function, to: Label, values: &[Value]) -> Self {
-        Self::Break { to, types: values.iter().map(|&value| function.ty(value)).collect(), null_flag: None }
+        Self::Break {
+            to,
+            types: values.iter().map(|&value| function.ty(value)).collect(),
+            null_flag: None,
+        }
     }
 }
 
@@ -85,8 +94,8 @@ fn put_in_block(inst: &mut Inst, label: Label, results: Values, terminator: Inst
     inst.regions = vec![Region::of(vec![inner, terminator])];
 }
 
-/// An `if` that each round passes, and that on one condition does nothing but leave the loop. It passes the round's own values,
-/// which the first passes have not folded by that condition.
+/// An `if` that each round passes, and that on one condition does nothing but leave the loop. It
+/// passes the round's own values, which the first passes have not folded by that condition.
 #[derive(Clone, Copy)]
 pub struct OwnExit {
     pub test: Label,
@@ -100,7 +109,8 @@ impl OwnExit {
         }
         body.insts.iter().find_map(|inst| match inst.op {
             Op::If(test) => {
-                let index = inst.regions.iter().position(|region| only_leaves(&region.insts, test))?;
+                let index =
+                    inst.regions.iter().position(|region| only_leaves(&region.insts, test))?;
                 Some(Self { test, leaves_on: index == 0 })
             }
             Op::Block(end) => Self::of_block(end, &inst.regions[0]),
@@ -129,13 +139,15 @@ impl OwnExit {
     }
 }
 
-/// Whether the last instructions of a construct's region always jump beyond it, and touch no memory on the way: an access
-/// might count on the exit's condition.
+/// Whether the last instructions of a construct's region always jump beyond it, and touch no memory
+/// on the way: an access might count on the exit's condition.
 fn only_leaves(insts: &[Inst], construct: Label) -> bool {
     insts.iter().all(|inst| match inst.op {
         Op::Break(to) => to != construct,
         Op::Continue(_) | Op::Return | Op::Fault { .. } => true,
-        Op::If(_) | Op::Block(_) => inst.regions.iter().all(|region| only_leaves(&region.insts, construct)),
+        Op::If(_) | Op::Block(_) => {
+            inst.regions.iter().all(|region| only_leaves(&region.insts, construct))
+        }
         _ => inst.op.effect() == Effect::Pure,
     })
 }

@@ -1,9 +1,11 @@
 //! Has a whole group leave a loop together.
 //!
-//! The fault record may change at any time, so one work-item copies it to local memory, and all read that a round later.
+//! The fault record may change at any time, so one work-item copies it to local memory, and all
+//! read that a round later.
 //!
-//! PoCL's time to compile multiplies with each barrier in a branch, and with each further way out of a loop that holds a
-//! barrier. So the loop's own barriers and its own exit serve where they can.
+//! PoCL's time to compile multiplies with each barrier in a branch, and with each further way out
+//! of a loop that holds a barrier. So the loop's own barriers and its own exit serve where they
+//! can.
 
 use super::count::{has_one_continue, is_group_size};
 use super::exits::{OwnExit, jumps_out};
@@ -12,7 +14,10 @@ use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::loops::exit_test;
 use crate::checks::barriers::{MEETING, is_first_of_group};
 use crate::checks::{return_zeros, when};
-use crate::ir::{Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId, eval};
+use crate::ir::{
+    Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId,
+    eval,
+};
 use crate::target::Target;
 
 /// A group first looks for a fault in this round, and then whenever its rounds have doubled.
@@ -46,11 +51,21 @@ impl GroupWatch {
     pub fn of(function: &Function, definitions: &Definitions, label: Label, repeat: &Inst) -> Self {
         let body = &repeat.regions[0];
         let meets = body.insts.iter().any(|inst| surely_meets(function, definitions, inst));
-        Self { exit: OwnExit::of(label, body), has_own_barrier: meets && has_one_continue(label, body) }
+        Self {
+            exit: OwnExit::of(label, body),
+            has_own_barrier: meets && has_one_continue(label, body),
+        }
     }
 
     /// Writes the look before the instruction, which is the loop's exit or else its first.
-    pub fn write(self, b: &mut Builder, inst: &mut Inst, round: Value, mailbox: Mailbox, target: &Target) {
+    pub fn write(
+        self,
+        b: &mut Builder,
+        inst: &mut Inst,
+        round: Value,
+        mailbox: Mailbox,
+        target: &Target,
+    ) {
         let has_faulted = match mailbox {
             Mailbox::Own(copy) => self.look(b, round, copy, target),
             Mailbox::Borrowed(variable) => {
@@ -107,7 +122,8 @@ pub fn is_time_to_look(b: &mut Builder, round: Value) -> Value {
     if_faults_remain(b, is_due)
 }
 
-/// As [`GroupWatch::look`], within one round, and with barriers around all that it does to the variable.
+/// As [`GroupWatch::look`], within one round, and with barriers around all that it does to the
+/// variable.
 pub fn look_through(b: &mut Builder, is_due: Value, variable: VarId, target: &Target) -> Value {
     let no = b.bool(false);
     let [zero, one] = [0, 1].map(|bit| b.int(Type::I8, bit));
@@ -139,23 +155,32 @@ pub fn look_through(b: &mut Builder, is_due: Value, variable: VarId, target: &Ta
 /// Whether each run of the instruction passes a barrier that orders local memory.
 fn surely_meets(function: &Function, definitions: &Definitions, inst: &Inst) -> bool {
     let meets_before_any_jump = |region: &Region, is_passed: &dyn Fn(&Inst) -> bool| {
-        let mut certain = region.insts.iter().take_while(|inner| jumps_out(inner).is_empty() || is_passed(inner));
+        let mut certain =
+            region.insts.iter().take_while(|inner| jumps_out(inner).is_empty() || is_passed(inner));
         certain.any(|inner| surely_meets(function, definitions, inner))
     };
     match inst.op {
         Op::Barrier(Fence { local, .. }) => local,
         Op::Block(_) => meets_before_any_jump(&inst.regions[0], &|_| false),
         Op::Loop(label) => meets_before_any_jump(&inst.regions[0], &|test| {
-            exit_test(test, label)
-                .is_some_and(|goes_on| first_outcome(function, definitions, inst, test) == Some(goes_on))
+            exit_test(test, label).is_some_and(|goes_on| {
+                first_outcome(function, definitions, inst, test) == Some(goes_on)
+            })
         }),
         _ => false,
     }
 }
 
 /// The condition of an `if` in the first round of its loop, if that is known.
-fn first_outcome(function: &Function, definitions: &Definitions, repeat: &Inst, test: &Inst) -> Option<bool> {
-    let &Definition { op: ref op @ Op::Compare(compare), args: [a, b, _] } = definitions.get(test.args[0])? else {
+fn first_outcome(
+    function: &Function,
+    definitions: &Definitions,
+    repeat: &Inst,
+    test: &Inst,
+) -> Option<bool> {
+    let &Definition { op: ref op @ Op::Compare(compare), args: [a, b, _] } =
+        definitions.get(test.args[0])?
+    else {
         return None;
     };
     let at_first = |value| {
@@ -163,8 +188,12 @@ fn first_outcome(function: &Function, definitions: &Definitions, repeat: &Inst, 
         function.as_constant(param.map_or(value, |index| repeat.args[index]))
     };
     match compare {
-        Compare::ULt if at_first(a) == Some(0) && is_group_size(definitions, b) => return Some(true),
-        Compare::ULe if at_first(b) == Some(0) && is_group_size(definitions, a) => return Some(false),
+        Compare::ULt if at_first(a) == Some(0) && is_group_size(definitions, b) => {
+            return Some(true);
+        }
+        Compare::ULe if at_first(b) == Some(0) && is_group_size(definitions, a) => {
+            return Some(false);
+        }
         _ => {}
     }
     let ty = Some(function.ty(a)).filter(|ty| ty.is_int())?;

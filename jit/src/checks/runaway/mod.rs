@@ -1,11 +1,11 @@
 //! Ends the loops that a fault could make endless, in Rust blocks and in checked kernels.
 //!
-//! A step that faults is skipped and gives zeros. So a search may never find its end, a bound such as `len - 1` may have
-//! wrapped, and others may wait for what was never written. Therefore a loop that runs long looks at the launch's fault
-//! record, and is left if that holds a fault.
+//! A step that faults is skipped and gives zeros. So a search may never find its end, a bound such
+//! as `len - 1` may have wrapped, and others may wait for what was never written. Therefore a loop
+//! that runs long looks at the launch's fault record, and is left if that holds a fault.
 //!
-//! The code is added before any check is proved, so that the proofs allow for these exits. All of it depends on
-//! [`Op::MayFault`], and so folds away with a module's last fault.
+//! The code is added before any check is proved, so that the proofs allow for these exits. All of
+//! it depends on [`Op::MayFault`], and so folds away with a module's last fault.
 
 mod callees;
 mod count;
@@ -27,13 +27,15 @@ use super::barriers::add_local;
 use super::{Level, fault_record, has_faults};
 use crate::analysis::uniformity::EXCHANGE;
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary, Value, VarId,
+    Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary,
+    Value, VarId,
 };
 use crate::lower::atomic;
 use crate::passes::tidy;
 use crate::target::{Format, Target};
 
-/// The looks that add to a kernel's own barriers. They are written last, so that no search for races counts on them.
+/// The looks that add to a kernel's own barriers. They are written last, so that no search for
+/// races counts on them.
 #[must_use]
 #[derive(Default)]
 pub struct BarrierLooks(Vec<KernelLooks>);
@@ -75,7 +77,9 @@ pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
         let borrowed = if has_room { None } else { local_variable_of(module, index) };
         let mut mailboxes = match borrowed {
             Some(variable) => vec![Mailbox::Borrowed(variable); words[index]],
-            None => Vec::from_iter((0..words[index]).map(|_| Mailbox::Own(add_local(module, EXCHANGE, 4)))),
+            None => Vec::from_iter(
+                (0..words[index]).map(|_| Mailbox::Own(add_local(module, EXCHANGE, 4))),
+            ),
         };
         let meetings = std::mem::take(&mut meetings[index]);
         let mailbox = mailboxes.pop_if(|_| looks_at_barriers(&watches, &meetings));
@@ -84,7 +88,9 @@ pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
             let needs_guards = module.checks.level == Level::Off;
             let function = &mut module[id];
             let null_exits = needs_guards.then(|| NullExits::new(loads_pointers[index]));
-            if let Some(null_exits) = Writer::new(function, &watches, mailboxes, null_exits, target).write(function) {
+            if let Some(null_exits) =
+                Writer::new(function, &watches, mailboxes, null_exits, target).write(function)
+            {
                 null_exits.skip_uses(function, &loads_pointers);
             }
         }
@@ -133,7 +139,9 @@ pub fn settle(module: &mut Module) {
     let may_fault = has_faults(module);
     for function in &mut module.functions {
         if function.body.any(&mut |inst| inst.op == Op::MayFault) {
-            Builder::rewrite(function, &mut |b, inst| (inst.op == Op::MayFault).then(|| smallvec![b.bool(may_fault)]));
+            Builder::rewrite(function, &mut |b, inst| {
+                (inst.op == Op::MayFault).then(|| smallvec![b.bool(may_fault)])
+            });
             tidy(function, &module.variables);
         }
     }

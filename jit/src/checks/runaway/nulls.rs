@@ -1,18 +1,21 @@
 //! Keeps a work-item from using the null pointers with which it has left a loop.
 //!
-//! It cannot return, since its group waits for it at a barrier. So it sets a flag, and goes on without the steps that might
-//! use such a pointer. What those steps give differs between work-items anyway, so it never decides who reaches a barrier.
+//! It cannot return, since its group waits for it at a barrier. So it sets a flag, and goes on
+//! without the steps that might use such a pointer. What those steps give differs between
+//! work-items anyway, so it never decides who reaches a barrier.
 
 use super::exits::Exit;
 use super::if_faults_remain;
 use crate::analysis::calls::callees;
 use crate::checks::zeros;
 use crate::ir::{
-    Builder, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, Region, Space, Type, Value, Values,
+    Builder, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, Region, Space, Type,
+    Value, Values,
 };
 use crate::passes::promote;
 
-/// The exits of one function that pass null pointers, or that may leave pointers in memory unwritten.
+/// The exits of one function that pass null pointers, or that may leave pointers in memory
+/// unwritten.
 pub struct NullExits {
     /// A slot that is not zero once the work-item has taken one. The first such exit makes it.
     flag: Option<Value>,
@@ -34,7 +37,8 @@ pub fn loads_pointers(module: &Module) -> Vec<bool> {
 }
 
 fn is_pointer_load(function: &Function, inst: &Inst) -> bool {
-    let is_load = matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Constant);
+    let is_load =
+        matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Constant);
     is_load && function.ty(inst.result()).is_ptr()
 }
 
@@ -48,11 +52,14 @@ impl NullExits {
             && (self.loads_pointers || types.iter().any(|ty| ty.is_ptr()))
         {
             self.ends.push(*to);
-            *null_flag = Some(*self.flag.get_or_insert_with(|| function.new_value(Type::Ptr(Space::Private))));
+            *null_flag = Some(
+                *self.flag.get_or_insert_with(|| function.new_value(Type::Ptr(Space::Private))),
+            );
         }
     }
 
-    /// Declares the flag, and has it guard the steps. The last argument is what [`loads_pointers`] gave.
+    /// Declares the flag, and has it guard the steps. The last argument is what [`loads_pointers`]
+    /// gave.
     pub fn skip_uses(&self, function: &mut Function, loads_pointers: &[bool]) {
         let Some(flag) = self.flag else { return };
         let is_doubtful = self.doubtful_pointers(function);
@@ -79,13 +86,15 @@ impl NullExits {
         promote::run(function);
     }
 
-    /// By value: whether it may stem from such an exit. That goes for every pointer that has been in memory, too.
+    /// By value: whether it may stem from such an exit. That goes for every pointer that has been
+    /// in memory, too.
     fn doubtful_pointers(&self, function: &Function) -> Vec<bool> {
         let mut constructs: Vec<Option<&Inst>> = vec![None; function.label_count()];
         let mut flows_to: Vec<Values> = vec![Values::new(); function.value_count()];
         let mut open = Vec::new();
         function.body.walk(&mut |inst| {
-            let construct = |label: Label| constructs[label.index()].expect("a jump's target is open");
+            let construct =
+                |label: Label| constructs[label.index()].expect("a jump's target is open");
             let receivers = match inst.op {
                 Op::Break(to) => &construct(to).results,
                 Op::Continue(to) => &construct(to).regions[0].params,
@@ -94,7 +103,9 @@ impl NullExits {
                     &inst.regions[0].params
                 }
                 _ => {
-                    if is_pointer_load(function, inst) || inst.op == Op::Convert(Conversion::IntToPtr) {
+                    if is_pointer_load(function, inst)
+                        || inst.op == Op::Convert(Conversion::IntToPtr)
+                    {
                         open.push(inst.result());
                     }
                     for arg in &inst.args {
@@ -112,7 +123,9 @@ impl NullExits {
         }
         let mut is_doubtful = vec![false; function.value_count()];
         while let Some(value) = open.pop() {
-            if function.ty(value).is_ptr() && !std::mem::replace(&mut is_doubtful[value.index()], true) {
+            if function.ty(value).is_ptr()
+                && !std::mem::replace(&mut is_doubtful[value.index()], true)
+            {
                 open.extend_from_slice(&flows_to[value.index()]);
             }
         }
@@ -132,5 +145,8 @@ fn skip_if_set(b: &mut Builder, flag: Value, step: &Inst) {
     let leave = |values: &[Value]| Inst::new(Op::Break(label), values, &[], step.pos);
     let skip = Region::of(vec![leave(&skipped)]);
     let run = Region::of(vec![Inst { results: results.clone(), ..step.clone() }, leave(&results)]);
-    b.push(Inst { regions: vec![skip, run], ..Inst::new(Op::If(label), &[has_left], &step.results, step.pos) });
+    b.push(Inst {
+        regions: vec![skip, run],
+        ..Inst::new(Op::If(label), &[has_left], &step.results, step.pos)
+    });
 }

@@ -11,8 +11,8 @@ use crate::ir::{Access, FuncId, Function, Inst, Label, Module, Op};
 
 #[derive(Clone, Copy)]
 pub enum Watch {
-    /// If the loop turns out to be long, it looks for a fault before it starts, and is left at any fault within it.
-    /// Its rounds cost nothing more.
+    /// If the loop turns out to be long, it looks for a fault before it starts, and is left at any
+    /// fault within it. Its rounds cost nothing more.
     AtEntry(Count),
     /// The loop counts its rounds, and now and then looks for a fault.
     InRounds,
@@ -20,7 +20,8 @@ pub enum Watch {
     ByOwnExit(OwnExit),
     /// As `InRounds`, but one work-item looks, and the whole group leaves.
     AsGroup(GroupWatch),
-    /// The loop holds barriers, and the group is not certain to run it together. Only OpenCL C can have such a loop.
+    /// The loop holds barriers, and the group is not certain to run it together. Only OpenCL C can
+    /// have such a loop.
     AtBarriers(Option<OwnExit>),
 }
 
@@ -46,7 +47,8 @@ pub fn watches(module: &Module) -> Vec<Vec<Option<Watch>>> {
     let before = Uniformity::of(module);
     let after = Uniformity::with_varying(module, &reach_watches(module, &all));
     for (id, watches) in ids().zip(&mut all).filter(|&(id, _)| has_barrier(id)) {
-        // Where a call decides who reaches a barrier, the group meets after it, and goes on only with equal results.
+        // Where a call decides who reaches a barrier, the group meets after it, and goes on only
+        // with equal results.
         let call_decides = before.barriers_apart(id) != after.barriers_apart(id);
         keep_group_together(module, if call_decides { &before } else { &after }, id, watches);
     }
@@ -79,10 +81,13 @@ fn by_bounds(function: &Function, may_fault: &[bool]) -> Vec<Option<Watch>> {
     function.body.walk(&mut |inst| {
         let Op::Loop(label) = inst.op else { return };
         let definitions = definitions.get_or_insert_with(|| Definitions::of(function));
-        let mut calls_faulty = |inner: &Inst| matches!(inner.op, Op::Call(callee) if may_fault[callee.index()]);
+        let mut calls_faulty =
+            |inner: &Inst| matches!(inner.op, Op::Call(callee) if may_fault[callee.index()]);
         watches[label.index()] = match count::bound(function, definitions, label, inst) {
             Bound::Short => None,
-            Bound::Counted(count) if !inst.regions[0].any(&mut calls_faulty) && !may_wait(label, inst) => {
+            Bound::Counted(count)
+                if !inst.regions[0].any(&mut calls_faulty) && !may_wait(label, inst) =>
+            {
                 Some(Watch::AtEntry(count))
             }
             _ => Some(Watch::InRounds),
@@ -91,22 +96,32 @@ fn by_bounds(function: &Function, may_fault: &[bool]) -> Vec<Option<Watch>> {
     watches
 }
 
-/// Whether the loop may be waiting for another work-item, whose fault can come after the loop's start.
+/// Whether the loop may be waiting for another work-item, whose fault can come after the loop's
+/// start.
 fn may_wait(label: Label, repeat: &Inst) -> bool {
     let mut exits = jumps_out(repeat).len();
     let mut may_see_others = false;
     repeat.regions[0].walk(&mut |inst| match inst.op {
-        Op::Atomic { .. } | Op::Load(Access { volatile: true, .. }) | Op::Call(_) => may_see_others = true,
+        Op::Atomic { .. } | Op::Load(Access { volatile: true, .. }) | Op::Call(_) => {
+            may_see_others = true
+        }
         _ => exits += usize::from(inst.op == Op::Break(label)),
     });
     may_see_others && exits > 1
 }
 
-/// A work-item that left a loop alone must still reach the same barriers as its group, or a GPU would hang.
-fn keep_group_together(module: &Module, uniformity: &Uniformity<'_>, id: FuncId, watches: &mut [Option<Watch>]) {
+/// A work-item that left a loop alone must still reach the same barriers as its group, or a GPU
+/// would hang.
+fn keep_group_together(
+    module: &Module,
+    uniformity: &Uniformity<'_>,
+    id: FuncId,
+    watches: &mut [Option<Watch>],
+) {
     let before = uniformity.divergence(id, &[]);
     let definitions = Definitions::of(&module[id]);
-    let as_group = |label, repeat| Watch::AsGroup(GroupWatch::of(&module[id], &definitions, label, repeat));
+    let as_group =
+        |label, repeat| Watch::AsGroup(GroupWatch::of(&module[id], &definitions, label, repeat));
     let mut left_alone = Vec::new();
     module[id].body.walk(&mut |inst| {
         let Op::Loop(label) = inst.op else { return };
@@ -129,8 +144,11 @@ fn keep_group_together(module: &Module, uniformity: &Uniformity<'_>, id: FuncId,
             left_alone.push((label, inst));
         }
     });
-    let parts_group = |loops: &[Label]| uniformity.divergence(id, loops).barriers != before.barriers;
-    if left_alone.is_empty() || !parts_group(&Vec::from_iter(left_alone.iter().map(|&(label, _)| label))) {
+    let parts_group =
+        |loops: &[Label]| uniformity.divergence(id, loops).barriers != before.barriers;
+    if left_alone.is_empty()
+        || !parts_group(&Vec::from_iter(left_alone.iter().map(|&(label, _)| label)))
+    {
         return;
     }
     for (label, repeat) in left_alone {

@@ -1,8 +1,10 @@
-//! Ends the loops with barriers that a group is not proved to run together, as where their bound comes from memory.
+//! Ends the loops with barriers that a group is not proved to run together, as where their bound
+//! comes from memory.
 //!
-//! A new barrier in such a loop might hang a correct kernel. But the whole group passes each of the loop's own barriers, or
-//! the kernel is wrong already. So work-items count the rounds in which they meet at one. After such a round they all copy
-//! the fault record to one word, and after the next they all read the copy that came last.
+//! A new barrier in such a loop might hang a correct kernel. But the whole group passes each of the
+//! loop's own barriers, or the kernel is wrong already. So work-items count the rounds in which
+//! they meet at one. After such a round they all copy the fault record to one word, and after the
+//! next they all read the copy that came last.
 //!
 //! No branch is added beside a barrier, since PoCL's time to compile grows steeply with those.
 
@@ -13,14 +15,14 @@ use super::{fault_site, if_faults_remain, is_power_of_two};
 use crate::checks::barriers::MEETING;
 use crate::checks::{return_zeros, when};
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryScope, Op, Order, Region, Space, Type,
-    Value, Values, VarId,
+    Access, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryScope, Op, Order,
+    Region, Space, Type, Value, Values, VarId,
 };
 use crate::passes::promote;
 use crate::target::Target;
 
-/// After this many rounds without a barrier, a work-item looks for a fault by itself. The number is high, since those that
-/// have not seen the fault might still come to a barrier.
+/// After this many rounds without a barrier, a work-item looks for a fault by itself. The number is
+/// high, since those that have not seen the fault might still come to a barrier.
 const LONELY_ROUNDS: u64 = 1 << 16;
 
 /// What all such loops of a kernel share. The values are slots of one word each.
@@ -28,8 +30,9 @@ const LONELY_ROUNDS: u64 = 1 << 16;
 struct Lookout<'a> {
     /// One if the work-item has passed a barrier since its last look.
     has_met: Value,
-    /// The rounds with a barrier, plus [`LONELY_ROUNDS`] for each round since the last of them. Both parts wrap.
-    /// They share a word because PoCL aborts on a loop whose counter changes only on the path with the barrier.
+    /// The rounds with a barrier, plus [`LONELY_ROUNDS`] for each round since the last of them.
+    /// Both parts wrap. They share a word because PoCL aborts on a loop whose counter changes only
+    /// on the path with the barrier.
     rounds: Value,
     /// The barriers that it has passed. They are counted only for a borrowed mailbox.
     barriers: Value,
@@ -42,7 +45,12 @@ struct Lookout<'a> {
 }
 
 /// Writes the looks of the loops that are watched [at their barriers](Watch::AtBarriers).
-pub fn watch_loops(function: &mut Function, watches: &[Option<Watch>], mailbox: Mailbox, target: &Target) {
+pub fn watch_loops(
+    function: &mut Function,
+    watches: &[Option<Watch>],
+    mailbox: Mailbox,
+    target: &Target,
+) {
     let mut watched_fences = Vec::new();
     find_barriers(&function.body, watches, false, &mut watched_fences);
     if watched_fences.iter().all(Option::is_none) {
@@ -59,13 +67,16 @@ pub fn watch_loops(function: &mut Function, watches: &[Option<Watch>], mailbox: 
     let mut lookout = None;
     let mut starts_round = false;
     Builder::rewrite(function, &mut |b, inst| {
-        let lookout = *lookout.get_or_insert_with(|| Lookout::new(b, mailbox, needs_fences, target));
+        let lookout =
+            *lookout.get_or_insert_with(|| Lookout::new(b, mailbox, needs_fences, target));
         if std::mem::take(&mut starts_round) {
             let must_leave = lookout.look(b);
             when(b, must_leave, return_zeros);
         }
         match inst.op {
-            Op::Loop(label) => starts_round = matches!(watch_of(watches, label), Some(Watch::AtBarriers(None))),
+            Op::Loop(label) => {
+                starts_round = matches!(watch_of(watches, label), Some(Watch::AtBarriers(None)))
+            }
             Op::If(test) if let Some(exit) = own_exits[test.index()] => {
                 let must_leave = lookout.look(b);
                 exit.take_if(b, inst, must_leave);
@@ -88,7 +99,12 @@ fn watch_of(watches: &[Option<Watch>], label: Label) -> Option<Watch> {
 }
 
 /// Lists for each barrier in order its fence, if it lies in such a loop.
-fn find_barriers(region: &Region, watches: &[Option<Watch>], is_within: bool, found: &mut Vec<Option<Fence>>) {
+fn find_barriers(
+    region: &Region,
+    watches: &[Option<Watch>],
+    is_within: bool,
+    found: &mut Vec<Option<Fence>>,
+) {
     for inst in &region.insts {
         if let Op::Barrier(fence) = inst.op {
             found.push(is_within.then_some(fence));
@@ -113,7 +129,8 @@ impl<'a> Lookout<'a> {
 
     fn note_barrier(self, b: &mut Builder) {
         set(b, self.has_met, 1);
-        // A borrowed byte needs barriers of its own, and only here is the group sure to be together.
+        // A borrowed byte needs barriers of its own, and only here is the group sure to be
+        // together.
         if let Mailbox::Borrowed(variable) = self.mailbox {
             let barriers = b.load(self.barriers, Type::I32);
             let barriers = b.binary_imm(Binary::Add, barriers, 1);
@@ -164,13 +181,21 @@ impl<'a> Lookout<'a> {
             b.begin_if(is_even);
             let site = fault_site(b, self.target);
             b.effect(
-                Op::Atomic { op: AtomicOp::Store, order: Order::Relaxed, scope: MemoryScope::Group },
+                Op::Atomic {
+                    op: AtomicOp::Store,
+                    order: Order::Relaxed,
+                    scope: MemoryScope::Group,
+                },
                 &[copy, site],
             );
             self.fence(b);
             b.begin_else(&[]);
             self.fence(b);
-            let site = b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[copy], Type::I32);
+            let site = b.value(
+                Op::Load(Access { volatile: true, ..Access::aligned(4) }),
+                &[copy],
+                Type::I32,
+            );
             let news = b.load(self.news, Type::I32);
             let news = b.binary(Binary::Or, news, site);
             b.store(self.news, news);

@@ -10,7 +10,8 @@ use crate::checks::{is_barrier, is_fault, when};
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Type, Value, Values};
 use crate::target::Target;
 
-/// A loop first looks for a fault in this round, and then whenever its rounds have doubled: a GPU is slow to read the record.
+/// A loop first looks for a fault in this round, and then whenever its rounds have doubled: a GPU
+/// is slow to read the record.
 const FIRST_LOOK: u64 = 1 << 12;
 /// From this round on, a work-item leaves the loop at a fault of its own.
 const MANY_ROUNDS: u64 = 1000;
@@ -36,8 +37,13 @@ impl Watched {
             let many = b.constant(Type::I32, MANY_ROUNDS);
             b.compare(Compare::ULe, many, round)
         });
-        let is_long = has_many_rounds.into_iter().chain(self.is_long).reduce(|x, y| b.binary(Binary::Or, x, y));
-        when(b, is_long.expect("a loop is watched at its entry or in its rounds"), |b| self.exit.take(b));
+        let is_long = has_many_rounds
+            .into_iter()
+            .chain(self.is_long)
+            .reduce(|x, y| b.binary(Binary::Or, x, y));
+        when(b, is_long.expect("a loop is watched at its entry or in its rounds"), |b| {
+            self.exit.take(b)
+        });
     }
 }
 
@@ -108,13 +114,16 @@ impl<'a> Writer<'a> {
                 }
                 let exit = match self.watched(outer) {
                     Some(outer) => outer.exit.clone(),
-                    None if self.has_barrier && takes_zeros => self.exit_past(function, label, inst),
+                    None if self.has_barrier && takes_zeros => {
+                        self.exit_past(function, label, inst)
+                    }
                     None => Exit::Return,
                 };
                 while let Op::Block(_) = inst.op {
                     inst = &mut inst.regions[0].insts[0];
                 }
-                self.loops[label.index()] = Some(Watched { watch, exit, outer, is_long: None, round: None });
+                self.loops[label.index()] =
+                    Some(Watched { watch, exit, outer, is_long: None, round: None });
                 innermost = takes_zeros.then_some(label);
             }
             for inner in &mut inst.regions {
@@ -169,7 +178,8 @@ impl<'a> Writer<'a> {
             let is_long = count.is_long(b, &self.definitions, &repeat.args);
             let is_long = if_faults_remain(b, is_long);
             when(b, is_long, |b| self.leave_after_fault(b, &watched.exit));
-            watched.is_long = Some(watched.is_long.map_or(is_long, |outer| b.binary(Binary::Or, outer, is_long)));
+            watched.is_long =
+                Some(watched.is_long.map_or(is_long, |outer| b.binary(Binary::Or, outer, is_long)));
         } else {
             let round = b.function.new_value(Type::I32);
             repeat.regions[0].params.push(round);
@@ -179,9 +189,12 @@ impl<'a> Writer<'a> {
         self.loops[label.index()] = Some(watched);
     }
 
-    /// Writes the loop's look for a fault, if its place is before this `if`, or without one at the start of the round.
+    /// Writes the loop's look for a fault, if its place is before this `if`, or without one at the
+    /// start of the round.
     fn look(&mut self, b: &mut Builder, inst: &mut Inst, label: Label, before: Option<Label>) {
-        let Some(&Watched { watch, round: Some(round), ref exit, .. }) = self.loops[label.index()].as_ref() else {
+        let Some(&Watched { watch, round: Some(round), ref exit, .. }) =
+            self.loops[label.index()].as_ref()
+        else {
             return;
         };
         if watch.own_exit().map(|exit| exit.test) != before {

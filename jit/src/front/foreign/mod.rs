@@ -1,4 +1,5 @@
-//! Ready-made code from other compilers. It goes to its driver as it is, and only its interface is read.
+//! Ready-made code from other compilers. It goes to its driver as it is, and only its interface is
+//! read.
 
 mod ptx;
 mod spirv;
@@ -15,11 +16,13 @@ pub struct Interface {
     pub layout: Layout,
     /// SPIR-V: for each of the layout's bindings its set, its number, and whether it is a uniform.
     pub descriptors: Vec<(u32, u32, bool)>,
-    /// SPIR-V: the size of a group in each dimension, and the specialisation constant that may change it.
+    /// SPIR-V: the size of a group in each dimension, and the specialisation constant that may
+    /// change it.
     pub group_size: Option<[(u32, Option<u32>); 3]>,
 }
 
-/// The language of the code, what was read of it, and why the target cannot run that language, if it cannot.
+/// The language of the code, what was read of it, and why the target cannot run that language, if
+/// it cannot.
 type Examined = (&'static str, Result<Vec<Interface>, String>, Option<String>);
 
 fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
@@ -27,7 +30,11 @@ fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
         Some(outcome) => ("PTX", "cuda", matches!(target.format, Format::Ptx { .. }), outcome),
         None => ("SPIR-V", "vulkan", matches!(target.format, Format::SpirV(_)), spirv::read(code)?),
     };
-    Some((language, outcome, (!fits).then(|| format!("{name} is {language}, which only `{driver}` devices run"))))
+    Some((
+        language,
+        outcome,
+        (!fits).then(|| format!("{name} is {language}, which only `{driver}` devices run")),
+    ))
 }
 
 /// Why the target cannot run it, if it is PTX or SPIR-V and the target takes other code.
@@ -36,26 +43,38 @@ pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
 }
 
 /// `None` if it is neither PTX nor SPIR-V.
-pub fn read(name: &str, code: &[u8], target: &Target) -> Option<Result<Vec<Interface>, Diagnostic>> {
+pub fn read(
+    name: &str,
+    code: &[u8],
+    target: &Target,
+) -> Option<Result<Vec<Interface>, Diagnostic>> {
     let (language, outcome, misfit) = examine(name, code, target)?;
     if let Some(misfit) = misfit {
         return Some(Err(Diagnostic::error(misfit)));
     }
     let limit = target.argument_bytes;
-    let checked = outcome.and_then(|all| match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {
-        Some(Interface { signature, layout, .. }) => Err(format!(
-            "`{}` takes {} bytes of arguments, and the device {limit}",
-            signature.name, layout.argument_bytes
-        )),
-        None => Ok(all),
+    let checked = outcome.and_then(|all| {
+        match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {
+            Some(Interface { signature, layout, .. }) => Err(format!(
+                "`{}` takes {} bytes of arguments, and the device {limit}",
+                signature.name, layout.argument_bytes
+            )),
+            None => Ok(all),
+        }
     });
-    Some(checked.map_err(|problem| Diagnostic::error(format!("cannot use the {language} of {name}: {problem}"))))
+    Some(checked.map_err(|problem| {
+        Diagnostic::error(format!("cannot use the {language} of {name}: {problem}"))
+    }))
 }
 
 impl Interface {
     fn new(name: &str) -> Self {
         let layout = Layout { entry: name.into(), observes_groups: true, ..Layout::default() };
-        Self { signature: Signature { name: name.into(), ..Signature::default() }, layout, ..Self::default() }
+        Self {
+            signature: Signature { name: name.into(), ..Signature::default() },
+            layout,
+            ..Self::default()
+        }
     }
 
     /// Returns its index. A 64-bit integer may be a pointer, and so may take a buffer.
@@ -68,11 +87,20 @@ impl Interface {
         index
     }
 
-    fn add_field(&mut self, name: &str, type_name: String, kind: ParamKind, offset: u32, size: u32) {
+    fn add_field(
+        &mut self,
+        name: &str,
+        type_name: String,
+        kind: ParamKind,
+        offset: u32,
+        size: u32,
+    ) {
         let param = self.add(name, type_name, kind, true);
         self.layout.fields.push(Field { offset, source: Source::Bytes { param, offset: 0, size } });
-        self.layout.argument_bytes =
-            self.layout.argument_bytes.max(offset.saturating_add(size).min(1 << 30).next_multiple_of(4));
+        self.layout.argument_bytes = self
+            .layout
+            .argument_bytes
+            .max(offset.saturating_add(size).min(1 << 30).next_multiple_of(4));
     }
 }
 
@@ -80,7 +108,8 @@ impl Interface {
 pub fn takes_buffers(kind: ParamKind) -> bool {
     matches!(
         kind,
-        ParamKind::Buffer(..) | ParamKind::Value(Element::Numbers(Number::U64, 1) | Element::Opaque { size: 8, .. })
+        ParamKind::Buffer(..)
+            | ParamKind::Value(Element::Numbers(Number::U64, 1) | Element::Opaque { size: 8, .. })
     )
 }
 

@@ -10,14 +10,16 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         loop {
             text = text.trim_start();
-            let skipped =
-                [("//", "\n"), ("/*", "*/"), ("\"", "\"")].into_iter().find(|(open, _)| text.starts_with(open));
+            let skipped = [("//", "\n"), ("/*", "*/"), ("\"", "\"")]
+                .into_iter()
+                .find(|(open, _)| text.starts_with(open));
             let Some((open, close)) = skipped else { break };
             text = text[open.len()..].split_once(close).map_or("", |(_, rest)| rest);
         }
         let first = text.chars().next()?;
         let rest = &text[first.len_utf8()..];
-        let rest = if is_word(first) || first == '.' { rest.trim_start_matches(is_word) } else { rest };
+        let rest =
+            if is_word(first) || first == '.' { rest.trim_start_matches(is_word) } else { rest };
         std::mem::replace(&mut text, rest).strip_suffix(rest)
     })
 }
@@ -33,18 +35,27 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     if !all.windows(2).any(|pair| pair == [".address_size", "64"]) {
         return Err("it lacks `.address_size 64`".into());
     }
-    let after =
-        |word: &'static str| (0..all.len()).filter(|&at| all[at] == word).map(|at| &all[at + 1..]).collect::<Vec<_>>();
-    let sized_by_launch: Vec<_> =
-        after(".extern").into_iter().filter(|rest| rest.first() == Some(&".shared")).filter_map(name_in).collect();
-    let shared_in =
-        |rest: &[&str]| body(rest).iter().find_map(|token| sized_by_launch.iter().find(|name| *name == token).copied());
+    let after = |word: &'static str| {
+        (0..all.len()).filter(|&at| all[at] == word).map(|at| &all[at + 1..]).collect::<Vec<_>>()
+    };
+    let sized_by_launch: Vec<_> = after(".extern")
+        .into_iter()
+        .filter(|rest| rest.first() == Some(&".shared"))
+        .filter_map(name_in)
+        .collect();
+    let shared_in = |rest: &[&str]| {
+        body(rest)
+            .iter()
+            .find_map(|token| sized_by_launch.iter().find(|name| *name == token).copied())
+    };
     let in_functions = after(".func").into_iter().find_map(shared_in);
-    let has_variables = all.windows(2).any(|pair| pair[1] == ".global" && may_precede_declaration(pair[0]));
+    let has_variables =
+        all.windows(2).any(|pair| pair[1] == ".global" && may_precede_declaration(pair[0]));
     let entry = |rest: &[&str]| {
         let mut interface = signature(rest)?;
         if has_variables {
-            // The variables lie in the driver's module. The program's data stands for them, and keeps launches in order.
+            // The variables lie in the driver's module. The program's data stands for them, and
+            // keeps launches in order.
             interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
         }
         if let Some(name) = shared_in(rest).or(in_functions) {
@@ -63,12 +74,16 @@ fn may_precede_declaration(token: &str) -> bool {
 }
 
 fn name_in<'a>(declaration: &[&'a str]) -> Option<&'a str> {
-    declaration.iter().copied().find(|token| token.starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c)))
+    declaration
+        .iter()
+        .copied()
+        .find(|token| token.starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c)))
 }
 
 /// Empty for a declaration.
 fn body<'a, 'b>(rest: &'a [&'b str]) -> &'a [&'b str] {
-    let start = rest.iter().position(|&token| token == "{" || token == ";").filter(|&at| rest[at] == "{");
+    let start =
+        rest.iter().position(|&token| token == "{" || token == ";").filter(|&at| rest[at] == "{");
     let rest = &rest[start.unwrap_or(rest.len())..];
     let mut depth = 0;
     let is_last = |&token: &&str| {
@@ -81,10 +96,20 @@ fn body<'a, 'b>(rest: &'a [&'b str]) -> &'a [&'b str] {
 fn signature(rest: &[&str]) -> Result<Interface, String> {
     let head = rest.split(|&token| token == "{").next().unwrap_or_default();
     let mut interface = Interface::new(head.first().ok_or("an entry has no name")?);
-    let params = head.split(|&token| token == ")").next().filter(|_| head.get(1) == Some(&"(")).unwrap_or_default();
+    let params = head
+        .split(|&token| token == ")")
+        .next()
+        .filter(|_| head.get(1) == Some(&"("))
+        .unwrap_or_default();
     let mut end = 0u32;
     for declaration in params.split(|&token| token == ".param").skip(1) {
-        let unknown = || format!("`{}` has a parameter that is not understood: {}", head[0], declaration.join(" "));
+        let unknown = || {
+            format!(
+                "`{}` has a parameter that is not understood: {}",
+                head[0],
+                declaration.join(" ")
+            )
+        };
         let (name, kind, size, align) = param(declaration).ok_or_else(unknown)?;
         let offset = end.checked_next_multiple_of(align).ok_or_else(unknown)?;
         end = offset.checked_add(size).ok_or_else(unknown)?;
@@ -92,29 +117,42 @@ fn signature(rest: &[&str]) -> Result<Interface, String> {
         interface.add_field(name, words.copied().collect::<Vec<_>>().join(" "), kind, offset, size);
     }
     if let Some(at) = head.iter().position(|&token| token == ".reqntid") {
-        let mut sizes = head[at + 1..].iter().filter(|&&token| token != ",").map_while(|token| token.parse().ok());
+        let mut sizes = head[at + 1..]
+            .iter()
+            .filter(|&&token| token != ",")
+            .map_while(|token| token.parse().ok());
         let sizes: Vec<u32> = sizes.by_ref().take(3).collect();
-        interface.signature.required_group_size = Some([0, 1, 2].map(|d| sizes.get(d).copied().unwrap_or(1)));
+        interface.signature.required_group_size =
+            Some([0, 1, 2].map(|d| sizes.get(d).copied().unwrap_or(1)));
     }
     Ok(interface)
 }
 
 /// Its name, kind, size and alignment.
 fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> {
-    let number_after =
-        |word| declaration.windows(2).find(|pair| pair[0] == word).map(|pair| pair[1].parse::<u32>().ok());
+    let number_after = |word| {
+        declaration.windows(2).find(|pair| pair[0] == word).map(|pair| pair[1].parse::<u32>().ok())
+    };
     let typed = |token: &&'a str| {
-        token.strip_prefix('.')?.split_at_checked(1).and_then(|(class, bits)| Some((class, bits.parse::<u32>().ok()?)))
+        token
+            .strip_prefix('.')?
+            .split_at_checked(1)
+            .and_then(|(class, bits)| Some((class, bits.parse::<u32>().ok()?)))
     };
     let name = name_in(declaration)?;
     let (class, bits) = declaration.iter().find_map(typed)?;
     if declaration.contains(&".ptr") {
-        let is_global = bits == 64 && !declaration.contains(&".shared") && !declaration.contains(&".local");
+        let is_global =
+            bits == 64 && !declaration.contains(&".shared") && !declaration.contains(&".local");
         return is_global.then_some((name, ParamKind::Buffer(Space::Global, ANYTHING), 8, 8));
     }
-    let size = (bits / 8).checked_mul(number_after("[").unwrap_or(Some(1))?).filter(|&size| size > 0)?;
-    let align = number_after(".align").unwrap_or(Some(bits / 8)).filter(|align| align.is_power_of_two())?;
-    let number = Number::from_name(&format!("{}{bits}", class.replace('s', "i"))).filter(|_| size == bits / 8);
-    let element = number.map_or(Element::Opaque { size: size.into(), align }, |number| Element::Numbers(number, 1));
+    let size =
+        (bits / 8).checked_mul(number_after("[").unwrap_or(Some(1))?).filter(|&size| size > 0)?;
+    let align =
+        number_after(".align").unwrap_or(Some(bits / 8)).filter(|align| align.is_power_of_two())?;
+    let number = Number::from_name(&format!("{}{bits}", class.replace('s', "i")))
+        .filter(|_| size == bits / 8);
+    let element = number
+        .map_or(Element::Opaque { size: size.into(), align }, |number| Element::Numbers(number, 1));
     Some((name, ParamKind::Value(element), size, align))
 }

@@ -1,4 +1,5 @@
-//! The compute shaders of a SPIR-V module. Their buffers come first, by set and binding, and then their push constants.
+//! The compute shaders of a SPIR-V module. Their buffers come first, by set and binding, and then
+//! their push constants.
 
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::FxHashMap;
@@ -17,7 +18,8 @@ type Subject = (u32, Option<u32>);
 
 #[derive(Default)]
 struct Module<'a> {
-    /// Types, constants and variables, each with the operands after its id; for the last two, the type comes first.
+    /// Types, constants and variables, each with the operands after its id; for the last two, the
+    /// type comes first.
     definitions: FxHashMap<u32, (Op, Vec<u32>)>,
     names: FxHashMap<Subject, String>,
     decorations: FxHashMap<(Subject, u32), u32>,
@@ -33,11 +35,13 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
         .filter(|&&first| u32::from_le_bytes(first) == MAGIC_NUMBER)
         .map(|_| words.iter().copied().map(u32::from_le_bytes).collect())?;
     let interfaces = || {
-        let module = words.get(5..).filter(|_| rest.is_empty()).and_then(Module::of).ok_or(DAMAGED)?;
+        let module =
+            words.get(5..).filter(|_| rest.is_empty()).and_then(Module::of).ok_or(DAMAGED)?;
         if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
             return Err("it is for OpenCL, and not for Vulkan".into());
         }
-        let computing = module.entries.iter().filter(|entry| entry[0] == ExecutionModel::GLCompute as u32);
+        let computing =
+            module.entries.iter().filter(|entry| entry[0] == ExecutionModel::GLCompute as u32);
         computing.map(|entry| module.interface(entry, words[1] >= LISTS_VARIABLES)).collect()
     };
     Some(interfaces())
@@ -45,7 +49,8 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
 
 /// Also returns the words after it.
 fn text(words: &[u32]) -> (String, &[u32]) {
-    let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    let bytes: Vec<_> =
+        words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
 }
 
@@ -59,11 +64,15 @@ impl<'a> Module<'a> {
             match (last, operands) {
                 (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
                 (Some(Op::ExecutionMode | Op::ExecutionModeId), _) => module.modes.push(operands),
-                (Some(Op::Name), [id, name @ ..]) => _ = module.names.insert((*id, None), text(name).0),
+                (Some(Op::Name), [id, name @ ..]) => {
+                    _ = module.names.insert((*id, None), text(name).0)
+                }
                 (Some(Op::MemberName), [id, member, name @ ..]) => {
                     _ = module.names.insert((*id, Some(*member)), text(name).0)
                 }
-                (Some(Op::Decorate), [id, what, rest @ ..]) => module.decorate((*id, None), *what, rest),
+                (Some(Op::Decorate), [id, what, rest @ ..]) => {
+                    module.decorate((*id, None), *what, rest)
+                }
                 (Some(Op::MemberDecorate), [id, member, what, rest @ ..]) => {
                     module.decorate((*id, Some(*member)), *what, rest)
                 }
@@ -113,10 +122,14 @@ impl<'a> Module<'a> {
         let mut buffers = Vec::new();
         let mut constants = None;
         for &id in self.variables.iter().filter(|id| !lists_variables || listed.contains(id)) {
-            let Some((_, &[pointer, class, ..])) = self.definition(id) else { return Err(DAMAGED.into()) };
-            let Some((Op::TypePointer, &[_, ty])) = self.definition(pointer) else { return Err(DAMAGED.into()) };
-            let [set, binding] =
-                [Decoration::DescriptorSet, Decoration::Binding].map(|what| self.decoration((id, None), what));
+            let Some((_, &[pointer, class, ..])) = self.definition(id) else {
+                return Err(DAMAGED.into());
+            };
+            let Some((Op::TypePointer, &[_, ty])) = self.definition(pointer) else {
+                return Err(DAMAGED.into());
+            };
+            let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
+                .map(|what| self.decoration((id, None), what));
             match (StorageClass::from_u32(class), self.definition(ty), binding) {
                 (Some(StorageClass::PushConstant), Some((Op::TypeStruct, members)), _) => {
                     constants = Some((ty, members))
@@ -132,7 +145,8 @@ impl<'a> Module<'a> {
                 }
                 (.., Some(binding)) => {
                     return Err(format!(
-                        "binding {binding} is an image, a sampler or an array, and only buffers can be passed"
+                        "binding {binding} is an image, a sampler or an array, and only buffers \
+                         can be passed"
                     ));
                 }
                 _ => {}
@@ -144,10 +158,13 @@ impl<'a> Module<'a> {
             let (descriptor @ (set, binding, is_uniform), id, ty, members) = views[0];
             let is_fixed = |subject| self.decoration(subject, Decoration::NonWritable).is_some();
             let is_read_only = |&(_, id, ty, members): &(_, u32, u32, &[u32])| {
-                is_fixed((id, None)) || (0..members.len() as u32).all(|member| is_fixed((ty, Some(member))))
+                is_fixed((id, None))
+                    || (0..members.len() as u32).all(|member| is_fixed((ty, Some(member))))
             };
             let element = match (members, views.len()) {
-                (&[only], 1) if let Some((Op::TypeRuntimeArray, &[element])) = self.definition(only) => {
+                (&[only], 1)
+                    if let Some((Op::TypeRuntimeArray, &[element])) = self.definition(only) =>
+                {
                     self.numbers(element)
                 }
                 _ => None,
@@ -160,18 +177,23 @@ impl<'a> Module<'a> {
                 .map_or(format!("binding_{set}_{binding}"), Into::into);
             let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(ANYTHING));
             let writes = !is_uniform && !views.iter().all(is_read_only);
-            let index = interface.add(&name, format!("a buffer of {}", describe(element)), kind, writes);
+            let index =
+                interface.add(&name, format!("a buffer of {}", describe(element)), kind, writes);
             interface.layout.bindings.push(Memory::Param(index));
             interface.descriptors.push(descriptor);
         }
         if let Some((ty, members)) = constants {
             (0..)
                 .zip(members)
-                .try_for_each(|(index, &member)| self.push_constant(&mut interface, (ty, Some(index)), member))
+                .try_for_each(|(index, &member)| {
+                    self.push_constant(&mut interface, (ty, Some(index)), member)
+                })
                 .ok_or(DAMAGED)?;
         }
-        interface.group_size =
-            Some(self.group_size(entry[1]).ok_or_else(|| format!("the group size of `{name}` is not understood"))?);
+        interface.group_size = Some(
+            self.group_size(entry[1])
+                .ok_or_else(|| format!("the group size of `{name}` is not understood"))?,
+        );
         Ok(interface)
     }
 
@@ -179,9 +201,14 @@ impl<'a> Module<'a> {
         let offset = self.decoration(member, Decoration::Offset)?;
         let size = self.size(member, ty, 0)?;
         let (kind, type_name) = match (self.definition(ty)?.0, self.numbers(ty)) {
-            (Op::TypePointer, _) => (ParamKind::Buffer(Space::Global, ANYTHING), "a buffer's address".into()),
+            (Op::TypePointer, _) => {
+                (ParamKind::Buffer(Space::Global, ANYTHING), "a buffer's address".into())
+            }
             (_, Some(element)) => (ParamKind::Value(element), describe(Some(element))),
-            _ => (ParamKind::Value(Element::Opaque { size: size.into(), align: 1 }), format!("{size} bytes")),
+            _ => (
+                ParamKind::Value(Element::Opaque { size: size.into(), align: 1 }),
+                format!("{size} bytes"),
+            ),
         };
         let name = self.name(member).map_or(format!("constant_{offset}"), Into::into);
         interface.add_field(&name, type_name, kind, offset, size);
@@ -189,15 +216,21 @@ impl<'a> Module<'a> {
     }
 
     fn numbers(&self, ty: u32) -> Option<Element> {
-        let (scalar, lanes) =
-            if let (Op::TypeVector, &[scalar, lanes]) = self.definition(ty)? { (scalar, lanes) } else { (ty, 1) };
+        let (scalar, lanes) = if let (Op::TypeVector, &[scalar, lanes]) = self.definition(ty)? {
+            (scalar, lanes)
+        } else {
+            (ty, 1)
+        };
         let name = match self.definition(scalar)? {
             (Op::TypeInt, [bits, 0]) => format!("u{bits}"),
             (Op::TypeInt, [bits, _]) => format!("i{bits}"),
             (Op::TypeFloat, [bits]) => format!("f{bits}"),
             _ => return None,
         };
-        Some(Element::Numbers(Number::from_name(&name)?, u8::try_from(lanes).ok().filter(|&lanes| lanes > 0)?))
+        Some(Element::Numbers(
+            Number::from_name(&name)?,
+            u8::try_from(lanes).ok().filter(|&lanes| lanes > 0)?,
+        ))
     }
 
     /// Of the type that a member has, or is made of.
@@ -207,18 +240,22 @@ impl<'a> Module<'a> {
         }
         match self.definition(ty).filter(|_| depth < MAX_TYPE_DEPTH)? {
             (Op::TypePointer, _) => Some(8),
-            (Op::TypeArray, &[_, length]) => {
-                self.decoration((ty, None), Decoration::ArrayStride)?.checked_mul(self.constant(length)?.0)
-            }
+            (Op::TypeArray, &[_, length]) => self
+                .decoration((ty, None), Decoration::ArrayStride)?
+                .checked_mul(self.constant(length)?.0),
             (Op::TypeMatrix, &[column, columns]) => {
                 let Element::Numbers(_, rows) = self.numbers(column)? else { return None };
-                let lines = if self.decoration(member, Decoration::RowMajor).is_some() { rows.into() } else { columns };
+                let lines = if self.decoration(member, Decoration::RowMajor).is_some() {
+                    rows.into()
+                } else {
+                    columns
+                };
                 self.decoration(member, Decoration::MatrixStride)?.checked_mul(lines)
             }
             (Op::TypeStruct, members) => {
-                let placed = (0..)
-                    .zip(members)
-                    .map(|(index, &inner)| (self.decoration((ty, Some(index)), Decoration::Offset), index, inner));
+                let placed = (0..).zip(members).map(|(index, &inner)| {
+                    (self.decoration((ty, Some(index)), Decoration::Offset), index, inner)
+                });
                 let (offset, index, last) = placed.max()?;
                 offset?.checked_add(self.size((ty, Some(index)), last, depth + 1)?)
             }
@@ -228,14 +265,18 @@ impl<'a> Module<'a> {
 
     /// Its value, and the specialisation that may change it.
     fn constant(&self, id: u32) -> Option<(u32, Option<u32>)> {
-        let (Op::Constant | Op::SpecConstant, &[_, value, ..]) = self.definition(id)? else { return None };
+        let (Op::Constant | Op::SpecConstant, &[_, value, ..]) = self.definition(id)? else {
+            return None;
+        };
         Some((value, self.decoration((id, None), Decoration::SpecId)))
     }
 
     fn group_size(&self, function: u32) -> Option<[(u32, Option<u32>); 3]> {
         let constants = |x, y, z| Some([self.constant(x)?, self.constant(y)?, self.constant(z)?]);
-        let is_size =
-            |id: &&u32| self.decoration((**id, None), Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32);
+        let is_size = |id: &&u32| {
+            self.decoration((**id, None), Decoration::BuiltIn)
+                == Some(BuiltIn::WorkgroupSize as u32)
+        };
         if let Some(&id) = self.definitions.keys().filter(is_size).min() {
             let (_, &[_, x, y, z]) = self.definition(id)? else { return None };
             return constants(x, y, z);
@@ -244,7 +285,9 @@ impl<'a> Module<'a> {
             [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSize as u32 => {
                 Some([x, y, z].map(|size| (size, None)))
             }
-            [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSizeId as u32 => constants(x, y, z),
+            [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSizeId as u32 => {
+                constants(x, y, z)
+            }
             _ => None,
         })
     }

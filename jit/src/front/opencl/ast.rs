@@ -1,4 +1,5 @@
-//! The typed tree. Its nodes lie in tables, children before parents, so that no depth is too deep to drop.
+//! The typed tree. Its nodes lie in tables, children before parents, so that no depth is too deep
+//! to drop.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -72,7 +73,8 @@ pub struct Function {
     /// A block's first is the pointer to its captures.
     pub params: Vec<VariableId>,
     pub body: Option<StmtId>,
-    /// For the prototype of a built-in function: a call of that, which is the body unless some file has another.
+    /// For the prototype of a built-in function: a call of that, which is the body unless some file
+    /// has another.
     pub builtin_body: Option<StmtId>,
     pub is_kernel: bool,
     pub inlining: Inlining,
@@ -100,7 +102,8 @@ pub struct Variable {
 
 #[derive(Default)]
 pub struct Initializer {
-    /// What comes before the parts. Only a variable with no owner has any, so that a long table takes no tree.
+    /// What comes before the parts. Only a variable with no owner has any, so that a long table
+    /// takes no tree.
     pub bytes: Vec<u8>,
     /// Byte offsets and values. A later one overrides an earlier one.
     pub parts: Vec<(u64, ExprId)>,
@@ -157,7 +160,8 @@ pub enum ExprKind {
     Zeros,
     Read(ExprId),
     Address(ExprId),
-    /// Lane by lane between numbers; between pointers; between a pointer and a `long`; or to `void`.
+    /// Lane by lane between numbers; between pointers; between a pointer and a `long`; or to
+    /// `void`.
     Convert(ExprId),
     Splat(ExprId),
     /// The lanes of several values.
@@ -186,8 +190,8 @@ pub enum ExprKind {
     },
     /// A call of `printf`, whose arguments have the types that the IR prints.
     Print(Box<[ExprId]>),
-    /// The queue, the count and list of events to wait for, and the place for an event. Unless it is a marker, then the
-    /// range, the block and the sizes of its local memory.
+    /// The queue, the count and list of events to wait for, and the place for an event. Unless it
+    /// is a marker, then the range, the block and the sizes of its local memory.
     Enqueue(Box<[ExprId]>),
     /// The work-items in a group of a child's range; without one, the most that there may be.
     GroupItems(Option<ExprId>),
@@ -236,10 +240,16 @@ impl ExprKind {
         use ExprKind::*;
         let operands = match self {
             Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous => &[][..],
-            Deref(a) | Captured(a, _) | Swizzle(a, _) | Read(a) | Address(a) | Convert(a) | Splat(a) => &[*a],
-            Part { whole: a, bytes: b, .. } | Assign { place: a, value: b } | Update { place: a, value: b, .. } => {
-                &[*a, *b]
-            }
+            Deref(a)
+            | Captured(a, _)
+            | Swizzle(a, _)
+            | Read(a)
+            | Address(a)
+            | Convert(a)
+            | Splat(a) => &[*a],
+            Part { whole: a, bytes: b, .. }
+            | Assign { place: a, value: b }
+            | Update { place: a, value: b, .. } => &[*a, *b],
             Vector(all) | Call(_, all) | Builtin(_, all) | Print(all) | Enqueue(all) => all,
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
@@ -301,7 +311,9 @@ impl StmtKind {
     pub fn children(&self) -> SmallVec<[StmtId; 4]> {
         match self {
             Self::Block(all) => all[..].into(),
-            Self::If { arms, otherwise } => arms.iter().map(|&(_, arm)| arm).chain(*otherwise).collect(),
+            Self::If { arms, otherwise } => {
+                arms.iter().map(|&(_, arm)| arm).chain(*otherwise).collect()
+            }
             Self::Loop(Loop { body, .. }) => smallvec![*body],
             Self::Switch(switch) => smallvec![switch.body],
             _ => SmallVec::new(),

@@ -1,4 +1,5 @@
-//! What can be worked out while compiling: constant expressions, and the contents of variables outside functions.
+//! What can be worked out while compiling: constant expressions, and the contents of variables
+//! outside functions.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -32,7 +33,8 @@ impl Constant {
 
 /// What a cast makes of a scalar.
 pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
-    let through = |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
+    let through =
+        |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
     from.conversion(to).and_then(through).unwrap_or_else(|| {
         let value = match from {
             Scalar::Half => eval::half_value(bits as u16),
@@ -53,8 +55,12 @@ pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
 pub fn apply(operation: Operation, from: ir::Type, to: ir::Type, args: &[u64]) -> Option<u64> {
     match operation {
         Operation::Offset => Some(args[0].wrapping_add(args[1])),
-        Operation::CompareSwapped(_) => eval::evaluate(&operation.op(), from, to, &[args[1], args[0]]),
-        Operation::AddMul => eval::evaluate(&operation.op(), from, to, &[args[1], args[2], args[0]]),
+        Operation::CompareSwapped(_) => {
+            eval::evaluate(&operation.op(), from, to, &[args[1], args[0]])
+        }
+        Operation::AddMul => {
+            eval::evaluate(&operation.op(), from, to, &[args[1], args[2], args[0]])
+        }
         _ => eval::evaluate(&operation.op(), from, to, args),
     }
 }
@@ -87,23 +93,31 @@ impl Program {
                 .flatten()
                 .collect(),
             ExprKind::Swizzle(vector, picks) => pick(&self.evaluate(vector)?, &picks[..ty.lanes()]),
-            ExprKind::Convert(operand) if ty != Ty::Void => match (self.ty(operand), ty, self.evaluate(operand)?) {
-                (Ty::Numbers(from, _), Ty::Numbers(to, _), lanes) => lanes
-                    .iter()
-                    .map(|lane| Some(Constant::number(convert(lane.plain()?, from, to))))
-                    .collect::<Option<_>>()?,
-                (.., lanes) => lanes,
-            },
+            ExprKind::Convert(operand) if ty != Ty::Void => {
+                match (self.ty(operand), ty, self.evaluate(operand)?) {
+                    (Ty::Numbers(from, _), Ty::Numbers(to, _), lanes) => lanes
+                        .iter()
+                        .map(|lane| Some(Constant::number(convert(lane.plain()?, from, to))))
+                        .collect::<Option<_>>()?,
+                    (.., lanes) => lanes,
+                }
+            }
             ExprKind::Apply(Operation::Offset, [pointer, bytes, _]) => {
                 smallvec![self.moved(self.evaluate(pointer)?[0], bytes)?]
             }
             ExprKind::Apply(operation, ref operands) => {
                 let operands = &operands[..operation.arity()];
-                let values = operands.iter().map(|&operand| self.evaluate(operand)).collect::<Option<Vec<_>>>()?;
+                let values = operands
+                    .iter()
+                    .map(|&operand| self.evaluate(operand))
+                    .collect::<Option<Vec<_>>>()?;
                 let from = self.types.lane_type(self.ty(operands[0]));
                 let to = self.types.lane_type(ty);
                 let lane = |lane: usize| {
-                    let args = values.iter().map(|value| value[lane].plain()).collect::<Option<Vec<_>>>()?;
+                    let args = values
+                        .iter()
+                        .map(|value| value[lane].plain())
+                        .collect::<Option<Vec<_>>>()?;
                     apply(operation, from, to, &args).map(Constant::number)
                 };
                 (0..ty.lanes()).map(lane).collect::<Option<_>>()?
@@ -122,29 +136,39 @@ impl Program {
         let mut builder = Builder::new("", &[], &[]);
         let mut constants = |&arg: &ExprId| {
             let ty = self.ty(arg).numbers()?.0.ty();
-            self.evaluate(arg)?.iter().map(|lane| Some(builder.constant(ty, lane.plain()?))).collect::<Option<Values>>()
+            self.evaluate(arg)?
+                .iter()
+                .map(|lane| Some(builder.constant(ty, lane.plain()?)))
+                .collect::<Option<Values>>()
         };
         let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
         let (module, library) = &mut Default::default();
         let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
         let function = builder.finish();
-        let mut bits: Vec<_> =
-            (0..function.value_count()).map(|index| function.as_constant(ir::Value::new(index))).collect();
+        let mut bits: Vec<_> = (0..function.value_count())
+            .map(|index| function.as_constant(ir::Value::new(index)))
+            .collect();
         for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
             let (&first, &result) = inst.args.first().zip(inst.results.first())?;
             let args = inst.args.iter().map(|arg| bits[arg.index()]).collect::<Option<Vec<_>>>()?;
-            bits[result.index()] = eval::evaluate(&inst.op, function.ty(first), function.ty(result), &args);
+            bits[result.index()] =
+                eval::evaluate(&inst.op, function.ty(first), function.ty(result), &args);
         }
         results.iter().map(|result| bits[result.index()].map(Constant::number)).collect()
     }
 
     fn moved(&self, address: Constant, bytes: ExprId) -> Option<Constant> {
-        Some(Constant { bits: address.bits.wrapping_add(self.evaluate(bytes)?[0].plain()?), ..address })
+        Some(Constant {
+            bits: address.bits.wrapping_add(self.evaluate(bytes)?[0].plain()?),
+            ..address
+        })
     }
 
     fn address(&self, place: ExprId) -> Option<Constant> {
         match self[place].kind {
-            ExprKind::Variable(id) if matches!(self[id].ty.space, Some(ir::Space::Constant | ir::Space::Global)) => {
+            ExprKind::Variable(id)
+                if matches!(self[id].ty.space, Some(ir::Space::Constant | ir::Space::Global)) =>
+            {
                 Some(Constant { bits: 0, base: Some(id) })
             }
             ExprKind::Deref(pointer) => Some(self.evaluate(pointer)?[0]),
@@ -158,8 +182,9 @@ impl Program {
         let address = self.address(place)?;
         let variable = &self[address.base?];
         let end = address.bits.checked_add(self.types.size(self.ty(place))?)?;
-        let is_fixed =
-            variable.ty.is_read_only() && !variable.ty.is_volatile && end <= self.types.size(variable.ty.ty)?;
+        let is_fixed = variable.ty.is_read_only()
+            && !variable.ty.is_volatile
+            && end <= self.types.size(variable.ty.ty)?;
         Some((variable.data.as_ref().filter(|_| is_fixed)?, address.bits))
     }
 
@@ -187,7 +212,13 @@ impl Program {
         self.write(initializer, 0, room, &mut data).map(|()| data)
     }
 
-    fn write(&self, initializer: &Initializer, start: u64, room: u64, data: &mut Data) -> Result<(), Failure> {
+    fn write(
+        &self,
+        initializer: &Initializer,
+        start: u64,
+        room: u64,
+        data: &mut Data,
+    ) -> Result<(), Failure> {
         for &(offset, part) in &initializer.parts {
             let ty = self.ty(part);
             let start = start + offset;
@@ -211,13 +242,22 @@ impl Program {
                         && let Some((source, from)) = self.data_at(place) =>
                 {
                     let bytes = source.bytes.iter().skip(from as usize);
-                    data.bytes[start as usize..end as usize].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+                    data.bytes[start as usize..end as usize]
+                        .iter_mut()
+                        .zip(bytes)
+                        .for_each(|(to, from)| *to = *from);
                     data.bases.extend(
-                        source.bases.range(from..from + end - start).map(|(at, &base)| (at - from + start, base)),
+                        source
+                            .bases
+                            .range(from..from + end - start)
+                            .map(|(at, &base)| (at - from + start, base)),
                     );
                 }
                 _ => {
-                    let lanes = self.evaluate(part).filter(|_| !ty.is_aggregate()).ok_or(Failure::NotConstant(part))?;
+                    let lanes = self
+                        .evaluate(part)
+                        .filter(|_| !ty.is_aggregate())
+                        .ok_or(Failure::NotConstant(part))?;
                     let size = self.types.lane_type(ty).bytes() as usize;
                     for (lane, at) in lanes.iter().zip((start as usize..).step_by(size)) {
                         data.bytes[at..at + size].copy_from_slice(&lane.bits.to_le_bytes()[..size]);

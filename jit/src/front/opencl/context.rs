@@ -1,4 +1,5 @@
-//! What every stage of one translation shares: the sources, the names, the options and the diagnostics.
+//! What every stage of one translation shares: the sources, the names, the options and the
+//! diagnostics.
 
 use std::borrow::Cow;
 
@@ -101,7 +102,12 @@ impl Context {
         self.report(span, Diagnostic::error(message))
     }
 
-    pub fn error_with_help(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Reported {
+    pub fn error_with_help(
+        &mut self,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Reported {
         self.report(span, Diagnostic::error(message).with_help(help))
     }
 
@@ -131,9 +137,16 @@ impl Context {
 
     /// Refuses a literal, or a stray character, that stands for bytes which could not be decoded.
     pub fn require_decoded(&mut self, token: Token) -> Result<()> {
-        if self.sources.has_undecodable_bytes && self.name(token.symbol).contains(char::REPLACEMENT_CHARACTER) {
-            let help = "save the file as UTF-8, or write such a byte in a literal as an escape like \\xe9";
-            return Err(self.error_with_help(token.span(), "this has bytes that are not valid UTF-8", help));
+        if self.sources.has_undecodable_bytes
+            && self.name(token.symbol).contains(char::REPLACEMENT_CHARACTER)
+        {
+            let help =
+                "save the file as UTF-8, or write such a byte in a literal as an escape like \\xe9";
+            return Err(self.error_with_help(
+                token.span(),
+                "this has bytes that are not valid UTF-8",
+                help,
+            ));
         }
         Ok(())
     }

@@ -41,7 +41,11 @@ impl Lexer {
     pub fn next(&mut self, cx: &mut Context, within_line: bool) -> Token {
         let mut flags = self.skip_space(cx, within_line);
         if let Some(span) = self.typographic_space.take() {
-            cx.warn(Warning::UnicodeWhitespace, span, "this no-break or typographic space counts as a plain one");
+            cx.warn(
+                Warning::UnicodeWhitespace,
+                span,
+                "this no-break or typographic space counts as a plain one",
+            );
         }
         let position = self.position();
         let rest = &self.text[self.at..];
@@ -59,7 +63,8 @@ impl Lexer {
         Token { kind, flags, len: len.min(255) as u8, symbol, position }
     }
 
-    /// Reads `<name>` or `"name"`, in which neither comments nor escapes exist, and tells whether it was quoted.
+    /// Reads `<name>` or `"name"`, in which neither comments nor escapes exist, and tells whether
+    /// it was quoted.
     pub fn header_name(&mut self, cx: &mut Context) -> Option<(Vec<u8>, bool, Span)> {
         self.skip_space(cx, true);
         let (&open, rest) = self.text[self.at..].split_first()?;
@@ -114,18 +119,27 @@ impl Lexer {
                     self.starts_line = true;
                     self.at += 1;
                 }
-                [b'/', b'/', rest @ ..] => self.at += 2 + memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+                [b'/', b'/', rest @ ..] => {
+                    self.at += 2 + memchr::memchr(b'\n', rest).unwrap_or(rest.len())
+                }
                 [b'/', b'*', rest @ ..] => {
-                    let end = memchr::memchr_iter(b'/', rest).find(|&slash| slash > 0 && rest[slash - 1] == b'*');
+                    let end = memchr::memchr_iter(b'/', rest)
+                        .find(|&slash| slash > 0 && rest[slash - 1] == b'*');
                     if end.is_none() {
-                        cx.fatal(Span { start: self.position(), len: 2 }, "this comment is never closed");
+                        cx.fatal(
+                            Span { start: self.position(), len: 2 },
+                            "this comment is never closed",
+                        );
                     }
                     self.at += 2 + end.map_or(rest.len(), |slash| slash + 1);
                 }
                 // Joining files leaves byte-order marks in the middle.
                 [0xef, 0xbb, 0xbf, ..] => self.at += 3,
-                rest @ [0x80..=0xff, ..] if let Some(space) = first_character(rest).filter(|c| c.is_whitespace()) => {
-                    self.typographic_space = Some(Span { start: self.position(), len: space.len_utf8() as u32 });
+                rest @ [0x80..=0xff, ..]
+                    if let Some(space) = first_character(rest).filter(|c| c.is_whitespace()) =>
+                {
+                    self.typographic_space =
+                        Some(Span { start: self.position(), len: space.len_utf8() as u32 });
                     self.at += space.len_utf8();
                 }
                 _ => return if self.at > start { Token::AFTER_SPACE } else { 0 },
@@ -210,7 +224,10 @@ fn word_len(text: &[u8]) -> usize {
     loop {
         len += match text.get(len) {
             Some(&byte) if IS_WORD[byte as usize] => 1,
-            Some(0x80..) if let Some(letter) = first_character(&text[len..]).filter(|c| c.is_alphabetic()) => {
+            Some(0x80..)
+                if let Some(letter) =
+                    first_character(&text[len..]).filter(|c| c.is_alphabetic()) =>
+            {
                 letter.len_utf8()
             }
             _ => return len,

@@ -39,11 +39,14 @@ pub fn run(cx: &mut Context, program: &mut Program) {
         is_defined: variable.data.is_some(),
         is_overloadable: false,
     });
-    let same_space = |a: u32, b: u32| program[VariableId(a)].ty.space == program[VariableId(b)].ty.space;
+    let same_space =
+        |a: u32, b: u32| program[VariableId(a)].ty.space == program[VariableId(b)].ty.space;
     let functions = definitions(cx, &program.types, functions, |_, _| true);
     let variables = definitions(cx, &program.types, variables, same_space);
 
-    let follow = |map: &FxHashMap<u32, u32>, index: &mut u32| *index = map.get(index).copied().unwrap_or(*index);
+    let follow = |map: &FxHashMap<u32, u32>, index: &mut u32| {
+        *index = map.get(index).copied().unwrap_or(*index)
+    };
     for expr in &mut program.exprs {
         match &mut expr.kind {
             ExprKind::Call(FunctionId(index), _) => follow(&functions, index),
@@ -51,7 +54,11 @@ pub fn run(cx: &mut Context, program: &mut Program) {
             _ => {}
         }
     }
-    let bases = program.variables.iter_mut().flat_map(|variable| &mut variable.data).flat_map(|data| &mut data.bases);
+    let bases = program
+        .variables
+        .iter_mut()
+        .flat_map(|variable| &mut variable.data)
+        .flat_map(|data| &mut data.bases);
     bases.for_each(|(_, VariableId(index))| follow(&variables, index));
 }
 
@@ -62,9 +69,12 @@ fn definitions(
     all: impl Iterator<Item = Entity>,
     same_space: impl Fn(u32, u32) -> bool,
 ) -> FxHashMap<u32, u32> {
-    let (defined, declared): (Vec<_>, Vec<_>) =
-        all.filter(|entity| entity.linkage != Linkage::Internal).partition(|entity| entity.is_defined);
-    let are_one = |a: &Entity, b: &Entity| !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty);
+    let (defined, declared): (Vec<_>, Vec<_>) = all
+        .filter(|entity| entity.linkage != Linkage::Internal)
+        .partition(|entity| entity.is_defined);
+    let are_one = |a: &Entity, b: &Entity| {
+        !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty)
+    };
     let mut by_name = FxHashMap::<Symbol, Vec<Entity>>::default();
     for entity in defined {
         let known = by_name.entry(entity.name).or_default();
@@ -73,15 +83,24 @@ fn definitions(
             Some(_) if entity.linkage == Linkage::Inline => {}
             Some(earlier) if earlier.linkage == Linkage::Inline => *earlier = entity,
             Some(earlier) => {
-                cx.error(entity.span, format!("`{}` is defined in two of the linked files", cx.name(entity.name)));
+                cx.error(
+                    entity.span,
+                    format!("`{}` is defined in two of the linked files", cx.name(entity.name)),
+                );
                 cx.note(earlier.span, "the other definition is here");
             }
         }
     }
     let resolve = |entity: Entity| {
-        let definition = by_name.get(&entity.name)?.iter().find(|definition| are_one(definition, &entity))?;
-        if !agree(types, false, entity.ty, definition.ty) || !same_space(entity.index, definition.index) {
-            cx.error(entity.span, format!("`{}` is defined with other types in another file", cx.name(entity.name)));
+        let definition =
+            by_name.get(&entity.name)?.iter().find(|definition| are_one(definition, &entity))?;
+        if !agree(types, false, entity.ty, definition.ty)
+            || !same_space(entity.index, definition.index)
+        {
+            cx.error(
+                entity.span,
+                format!("`{}` is defined with other types in another file", cx.name(entity.name)),
+            );
             cx.note(definition.span, "it is defined here");
         }
         Some((entity.index, definition.index))
@@ -89,22 +108,28 @@ fn definitions(
     declared.into_iter().filter_map(resolve).collect()
 }
 
-/// Each file has records of its own, so those agree by their layout, and among overloads by their names too.
+/// Each file has records of its own, so those agree by their layout, and among overloads by their
+/// names too.
 fn agree(types: &Types, by_name: bool, a: Ty, b: Ty) -> bool {
-    let parts = |id: SignatureId| std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty));
+    let parts = |id: SignatureId| {
+        std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty))
+    };
     match (a, b) {
         (Ty::Function(a), Ty::Function(b)) => {
-            parts(a).count() == parts(b).count() && parts(a).zip(parts(b)).all(|(a, b)| agree(types, by_name, a, b))
+            parts(a).count() == parts(b).count()
+                && parts(a).zip(parts(b)).all(|(a, b)| agree(types, by_name, a, b))
         }
         (Ty::Record(a), Ty::Record(b)) => {
             let layout = |id: RecordId| Some((types[id].size?, types[id].align));
-            layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b) && (!by_name || types[a].name == types[b].name)
+            layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b)
+                && (!by_name || types[a].name == types[b].name)
         }
         _ if let Some((a, b)) = types.pointee(a).zip(types.pointee(b)) => {
             a.space == b.space && agree(types, by_name, a.ty, b.ty)
         }
         _ if let Some(((a, first), (b, second))) = types.array(a).zip(types.array(b)) => {
-            agree(types, by_name, a.ty, b.ty) && first.zip(second).is_none_or(|(first, second)| first == second)
+            agree(types, by_name, a.ty, b.ty)
+                && first.zip(second).is_none_or(|(first, second)| first == second)
         }
         _ => a == b,
     }

@@ -22,15 +22,18 @@ pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
     if is_float {
         return float(digits, radix == 16, unsuffixed).ok_or_else(invalid);
     }
-    let (digits, suffix) = digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
-    let (unsigned, long) = match suffix.strip_prefix(['u', 'U']).or(suffix.strip_suffix(['u', 'U'])) {
+    let (digits, suffix) =
+        digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
+    let (unsigned, long) = match suffix.strip_prefix(['u', 'U']).or(suffix.strip_suffix(['u', 'U']))
+    {
         Some(rest) => (true, rest),
         None => (false, suffix),
     };
     if digits.is_empty() || !matches!(long, "" | "l" | "L" | "ll" | "LL") {
         return Err(invalid());
     }
-    let value = u64::from_str_radix(digits, radix).map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
+    let value = u64::from_str_radix(digits, radix)
+        .map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
     let ty = if long.is_empty() && !unsigned && i32::try_from(value).is_ok() {
         Scalar::Int
     } else if long.is_empty() && (unsigned || radix != 10) && u32::try_from(value).is_ok() {
@@ -45,7 +48,9 @@ pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
 
 fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
     let (digits, ty) = match text.as_bytes().last()? {
-        _ if let Some(digits) = text.strip_suffix("f16").or(text.strip_suffix("F16")) => (digits, Scalar::Half),
+        _ if let Some(digits) = text.strip_suffix("f16").or(text.strip_suffix("F16")) => {
+            (digits, Scalar::Half)
+        }
         b'f' | b'F' => (&text[..text.len() - 1], Scalar::Float),
         b'h' | b'H' => (&text[..text.len() - 1], Scalar::Half),
         b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
@@ -99,7 +104,9 @@ pub fn character(text: &[u8]) -> Result<i32, String> {
     match string(wide.unwrap_or(text))?[..] {
         [] => Err("this character literal is empty".into()),
         [byte] if wide.is_some() => Ok(byte.into()),
-        ref bytes if wide.is_some() => Ok(readable(bytes).chars().next().map_or(0, |first| first as i32)),
+        ref bytes if wide.is_some() => {
+            Ok(readable(bytes).chars().next().map_or(0, |first| first as i32))
+        }
         [byte] => Ok((byte as i8).into()),
         ref bytes => Ok(bytes.iter().fold(0, |value, &byte| value << 8 | i32::from(byte))),
     }
@@ -119,19 +126,30 @@ pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
             rest = tail;
         }
         let mut digits = |radix: u32, most: usize| {
-            let len = rest.iter().take(most).take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+            let len = rest
+                .iter()
+                .take(most)
+                .take_while(|&&byte| char::from(byte).is_digit(radix))
+                .count();
             let value = u32::from_str_radix(&readable(&rest[..len]), radix).ok();
             rest = &rest[len..];
             value
         };
         let invalid = || "an escape sequence is incomplete or out of range".to_owned();
-        let byte = |value: Option<u32>| value.and_then(|value| u8::try_from(value).ok()).ok_or_else(invalid);
+        let byte = |value: Option<u32>| {
+            value.and_then(|value| u8::try_from(value).ok()).ok_or_else(invalid)
+        };
         match escape {
             b'0'..=b'7' => bytes.push(byte(digits(8, 3))?),
             b'x' => bytes.push(byte(digits(16, usize::MAX))?),
             b'u' | b'U' => {
                 let code = digits(16, if *escape == b'u' { 4 } else { 8 });
-                bytes.extend(code.and_then(char::from_u32).ok_or_else(invalid)?.encode_utf8(&mut [0; 4]).bytes());
+                bytes.extend(
+                    code.and_then(char::from_u32)
+                        .ok_or_else(invalid)?
+                        .encode_utf8(&mut [0; 4])
+                        .bytes(),
+                );
             }
             _ => {
                 let known = b"abefnrtv".iter().position(|known| known == escape);

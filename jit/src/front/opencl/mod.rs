@@ -1,8 +1,8 @@
 //! The OpenCL C front end.
 //!
-//! `preprocess` turns files into tokens. `parse` checks them as it reads, and builds a typed tree in which every
-//! conversion is spelled out. `link` joins several files in that tree. `lower` writes IR for the kernels and for what
-//! they reach, and for nothing else.
+//! `preprocess` turns files into tokens. `parse` checks them as it reads, and builds a typed tree
+//! in which every conversion is spelled out. `link` joins several files in that tree. `lower`
+//! writes IR for the kernels and for what they reach, and for nothing else.
 
 mod ast;
 mod constant;
@@ -64,10 +64,18 @@ pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Tr
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
         let program = read(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
-        module.keeps_lines = cx.earlier_options.iter().chain([&cx.options]).any(|it| keeps_lines(it, target));
-        module.loose_division = cx.earlier_options.iter().chain([&cx.options]).all(|it| !it.exact_division);
-        module.checks = cx.earlier_options.iter().fold(cx.options.checks, |all, options| all.and(options.checks));
-        inputs.iter_mut().filter(|_| module.keeps_lines).for_each(|input| input.includes.note_name_use());
+        module.keeps_lines =
+            cx.earlier_options.iter().chain([&cx.options]).any(|it| keeps_lines(it, target));
+        module.loose_division =
+            cx.earlier_options.iter().chain([&cx.options]).all(|it| !it.exact_division);
+        module.checks = cx
+            .earlier_options
+            .iter()
+            .fold(cx.options.checks, |all, options| all.and(options.checks));
+        inputs
+            .iter_mut()
+            .filter(|_| module.keeps_lines)
+            .for_each(|input| input.includes.note_name_use());
         Ok(module)
     })?;
     Ok(Translation { module, warnings })
@@ -80,7 +88,8 @@ pub fn keeps_lines(options: &Options, target: &Target) -> bool {
 
 /// As [`translate_linked`], for files that others will complete. Returns the warnings.
 pub fn check(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Vec<Diagnostic>> {
-    with_context(inputs, target, |cx, inputs| read(cx, inputs, target)).map(|(_, warnings)| warnings)
+    with_context(inputs, target, |cx, inputs| read(cx, inputs, target))
+        .map(|(_, warnings)| warnings)
 }
 
 /// Runs the first stage of [`translate`] alone, and counts the tokens.
@@ -92,7 +101,8 @@ pub fn preprocess(
     includes: &mut dyn Includes,
 ) -> Outcome<usize> {
     let inputs = &mut [Input { name, source, options, includes }];
-    with_context(inputs, target, |cx, inputs| tokens(cx, &mut inputs[0])).map(|(input, _)| input.tokens.len())
+    with_context(inputs, target, |cx, inputs| tokens(cx, &mut inputs[0]))
+        .map(|(input, _)| input.tokens.len())
 }
 
 /// Returns what the work made, and the warnings.
@@ -101,7 +111,8 @@ fn with_context<T>(
     target: &Target,
     work: impl FnOnce(&mut Context, &mut [Input<'_>]) -> context::Result<T>,
 ) -> Outcome<(T, Vec<Diagnostic>)> {
-    let mut cx = Context::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
+    let mut cx =
+        Context::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
     match work(&mut cx, inputs) {
         Ok(made) if !cx.has_errors() => Ok((made, cx.diagnostics)),
         _ => Err(cx.diagnostics),
@@ -112,7 +123,8 @@ fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context:
     let mut program = Program::default();
     for (index, input) in inputs.iter_mut().enumerate() {
         if index > 0 {
-            let options = Options::parse(input.options, target).map_err(|error| cx.refuse(error))?;
+            let options =
+                Options::parse(input.options, target).map_err(|error| cx.refuse(error))?;
             cx.earlier_options.push(std::mem::replace(&mut cx.options, options));
         }
         let tokens = stage("preprocess", || tokens(cx, input))?;
@@ -128,7 +140,10 @@ fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context:
 }
 
 fn tokens(cx: &mut Context, input: &mut Input<'_>) -> context::Result<Preprocessed> {
-    let main = cx.sources.add(input.name, input.source).map_err(|reason| cx.refuse(Diagnostic::error(reason)))?;
+    let main = cx
+        .sources
+        .add(input.name, input.source)
+        .map_err(|reason| cx.refuse(Diagnostic::error(reason)))?;
     let prelude = match cx.options.directives.as_bytes() {
         [] => None,
         directives => {

@@ -1,7 +1,8 @@
 //! Splits build options into words.
 //!
-//! Quotes of either kind group, as in a shell. Other platforms pass single quotes on to the compiler, so in the value of
-//! a `-D` a character constant keeps its own. A backslash escapes only a quote or a space, so that Windows paths survive.
+//! Quotes of either kind group, as in a shell. Other platforms pass single quotes on to the
+//! compiler, so in the value of a `-D` a character constant keeps its own. A backslash escapes only
+//! a quote or a space, so that Windows paths survive.
 
 use crate::diagnostic::Diagnostic;
 
@@ -21,7 +22,8 @@ fn word(rest: &mut &str, follows_define: bool) -> Result<String, Diagnostic> {
     let is_define = follows_define || rest.starts_with("-D");
     let mut word = String::new();
     let mut quote = None;
-    // Whether this is past a define's `=`. One within quotes does not count: that is how `Source::define` writes.
+    // Whether this is past a define's `=`. One within quotes does not count: that is how
+    // `Source::define` writes.
     let mut in_value = false;
     // Whether this is within `\"...\"`, which is a string of C.
     let mut in_string = false;
@@ -56,7 +58,9 @@ fn word(rest: &mut &str, follows_define: bool) -> Result<String, Diagnostic> {
         *rest = after;
     }
     match quote {
-        Some(open) => Err(Diagnostic::error(format!("the build options open a quote ({open}) and never close it"))),
+        Some(open) => Err(Diagnostic::error(format!(
+            "the build options open a quote ({open}) and never close it"
+        ))),
         None => Ok(word),
     }
 }

@@ -80,7 +80,8 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-xcl",
 ];
 
-/// How vendors' own options start. They steer registers, caches and listings, and no result depends on them.
+/// How vendors' own options start. They steer registers, caches and listings, and no result depends
+/// on them.
 const VENDORS_PREFIXES: &[&str] = &[
     "-cl-amd-",
     "-cl-arm-",
@@ -128,7 +129,9 @@ impl Options {
         while let Some(word) = words.next() {
             match word.as_str() {
                 "-w" => options.warnings.hide_all(),
-                _ if let Some(text) = word.strip_prefix("-W").filter(|text| !text.contains(',')) => {
+                _ if let Some(text) =
+                    word.strip_prefix("-W").filter(|text| !text.contains(',')) =>
+                {
                     options.warnings.apply_option(text);
                 }
                 "-ffp-contract=off" => options.contracts = false,
@@ -140,13 +143,17 @@ impl Options {
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-unsafe-math-optimizations" => options.unsafe_math = true,
                 "-cl-fast-relaxed-math" | "-ffast-math" => {
-                    (options.fast_relaxed_math, options.finite_math, options.unsafe_math) = (true, true, true);
+                    (options.fast_relaxed_math, options.finite_math, options.unsafe_math) =
+                        (true, true, true);
                 }
                 "-check" => options.checks.level = options.checks.level.max(Level::Accesses),
                 "-check=races" => options.checks.level = Level::Races,
                 _ if let Some(seconds) = word.strip_prefix("-time-limit=") => {
-                    let refusal = || Diagnostic::error(format!("`{word}` needs a number of seconds above zero"));
-                    options.checks.time_limit_ms = Some(Checks::parse_time_limit(seconds).ok_or_else(refusal)?);
+                    let refusal = || {
+                        Diagnostic::error(format!("`{word}` needs a number of seconds above zero"))
+                    };
+                    options.checks.time_limit_ms =
+                        Some(Checks::parse_time_limit(seconds).ok_or_else(refusal)?);
                 }
                 _ if WITHOUT_EFFECT.contains(&word.as_str()) => {}
                 _ if word.strip_prefix("-O").is_some_and(|level| level.parse::<u8>().is_ok()) => {}
@@ -159,19 +166,27 @@ impl Options {
                 "-mllvm" if words.next().is_some() => {}
                 "-x" if words.next_if(|language| language == "cl").is_some() => {}
                 "-isystem" if let Some(folder) = words.next() => system_folders.push(folder.into()),
-                "-include" if let Some(file) = words.next() => includes += &format!("#include \"{file}\"\n"),
-                _ if let Some(version) = word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) => {
+                "-include" if let Some(file) = words.next() => {
+                    includes += &format!("#include \"{file}\"\n")
+                }
+                _ if let Some(version) =
+                    word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) =>
+                {
                     options.version = language(version)?;
                 }
                 _ if let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) => {
-                    let value = if joined.is_empty() { words.next() } else { Some(joined.to_owned()) };
-                    let missing = || Diagnostic::error(format!("the build option `{flag}` needs a value"));
+                    let value =
+                        if joined.is_empty() { words.next() } else { Some(joined.to_owned()) };
+                    let missing =
+                        || Diagnostic::error(format!("the build option `{flag}` needs a value"));
                     options.add(flag, &value.ok_or_else(missing)?);
                 }
                 _ => {
-                    let help = "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and those that start with -cl-), \
-                        -check, -check=races and -time-limit=SECONDS";
-                    return Err(Diagnostic::error(format!("unknown build option `{word}`")).with_help(help));
+                    let help = "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and those that start \
+                         with -cl-), -check, -check=races and -time-limit=SECONDS";
+                    return Err(
+                        Diagnostic::error(format!("unknown build option `{word}`")).with_help(help)
+                    );
                 }
             }
         }
@@ -180,7 +195,8 @@ impl Options {
         Ok(options)
     }
 
-    /// Whether the language has the generic address space, blocks and the other additions of OpenCL C 2.0.
+    /// Whether the language has the generic address space, blocks and the other additions of OpenCL
+    /// C 2.0.
     pub fn is_version_2(&self) -> bool {
         self.version >= 200
     }
@@ -192,8 +208,11 @@ impl Options {
         let value = value.replace(['\n', '\r'], " ");
         let (name, body) = value.split_once('=').unwrap_or((&value, "1"));
         // The comment keeps a final backslash from joining two lines.
-        self.directives +=
-            &if flag == "-D" { format!("#define {name} {body} //\n") } else { format!("#undef {name}\n") };
+        self.directives += &if flag == "-D" {
+            format!("#define {name} {body} //\n")
+        } else {
+            format!("#undef {name}\n")
+        };
     }
 }
 

@@ -1,4 +1,5 @@
-//! Source files as people save them, and the way from a position back to a file, a line and a column.
+//! Source files as people save them, and the way from a position back to a file, a line and a
+//! column.
 
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -17,7 +18,8 @@ pub struct FileId(usize);
 
 pub struct File {
     pub name: Rc<str>,
-    /// The text with `\n` for every line end, trigraphs replaced and continued lines joined. It ends in `\n`.
+    /// The text with `\n` for every line end, trigraphs replaced and continued lines joined. It
+    /// ends in `\n`.
     pub text: Rc<[u8]>,
     /// The position of the first byte.
     pub base: u32,
@@ -44,7 +46,8 @@ pub struct Place<'a> {
 #[derive(Default)]
 pub struct Sources {
     files: Vec<File>,
-    /// Whether some file had bytes that U+FFFD now stands for. Comments may hold them, and code may not.
+    /// Whether some file had bytes that U+FFFD now stands for. Comments may hold them, and code may
+    /// not.
     pub has_undecodable_bytes: bool,
 }
 
@@ -57,7 +60,8 @@ impl Sources {
         let bytes = decoded.trim_end_matches(['\0', '\x1a']).as_bytes();
         if bytes.iter().take(2).any(|&byte| byte == 0) {
             return Err(format!(
-                "`{name}` has NUL bytes from its start, as UTF-32 and UTF-16 without a byte-order mark do; save it as UTF-8"
+                "`{name}` has NUL bytes from its start, as UTF-32 and UTF-16 without a byte-order \
+                 mark do; save it as UTF-8"
             ));
         }
         let base = self.files.last().map_or(0, |file| file.base + file.text.len() as u32);
@@ -65,7 +69,13 @@ impl Sources {
             return Err(format!("`{name}` exceeds the limit of 2 GiB of source"));
         }
         let (text, line_starts) = join_lines(bytes);
-        self.files.push(File { name: name.into(), text: text.into(), base, line_starts, renumberings: Vec::new() });
+        self.files.push(File {
+            name: name.into(),
+            text: text.into(),
+            base,
+            line_starts,
+            renumberings: Vec::new(),
+        });
         Ok(FileId(self.files.len() - 1))
     }
 
@@ -88,8 +98,14 @@ impl Sources {
         let (file, line) = self.find(position);
         let file = &self.files[file];
         let column = position - file.base - file.line_starts[line] + 1;
-        match file.renumberings[..file.renumberings.partition_point(|r| r.first_line <= line)].last() {
-            Some(r) => Place { file: &r.name, line: r.number.saturating_add((line - r.first_line) as u32), column },
+        match file.renumberings[..file.renumberings.partition_point(|r| r.first_line <= line)]
+            .last()
+        {
+            Some(r) => Place {
+                file: &r.name,
+                line: r.number.saturating_add((line - r.first_line) as u32),
+                column,
+            },
             None => Place { file: &file.name, line: line as u32 + 1, column },
         }
     }

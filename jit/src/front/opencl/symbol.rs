@@ -58,8 +58,13 @@ impl Symbols {
         let symbol = Symbol(self.entries.len() as u32);
         let start = self.text.len() as u32;
         self.text.extend_from_slice(text);
-        self.entries.push(Entry { text: start..self.text.len() as u32, hash, keyword: Keyword::spelled(text) });
-        self.table.insert_unique(widen(hash), symbol, |symbol| widen(self.entries[symbol.index()].hash));
+        self.entries.push(Entry {
+            text: start..self.text.len() as u32,
+            hash,
+            keyword: Keyword::spelled(text),
+        });
+        self.table
+            .insert_unique(widen(hash), symbol, |symbol| widen(self.entries[symbol.index()].hash));
         symbol
     }
 

@@ -13,7 +13,8 @@ use crate::ir::{self, Space};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
     Void,
-    /// A scalar, or a vector with that many lanes. Only the results of comparisons are vectors of bools.
+    /// A scalar, or a vector with that many lanes. Only the results of comparisons are vectors of
+    /// bools.
     Numbers(Scalar, u8),
     Pointer(DerivedId),
     Array(DerivedId),
@@ -112,7 +113,8 @@ impl Qualified {
     /// Each with a space after it.
     fn qualifiers(self) -> String {
         let space = self.space.filter(|&space| space != Space::Private).map(Space::name);
-        let words = [space, self.is_const.then_some("const"), self.is_volatile.then_some("volatile")];
+        let words =
+            [space, self.is_const.then_some("const"), self.is_volatile.then_some("volatile")];
         words.into_iter().flatten().flat_map(|word| [word, " "]).collect()
     }
 
@@ -201,7 +203,9 @@ impl Types {
     /// The element and the length, if that is known.
     pub fn array(&self, ty: Ty) -> Option<(Qualified, Option<u64>)> {
         match ty {
-            Ty::Array(id) => Some((self.derived[id.0 as usize].of, self.derived[id.0 as usize].length)),
+            Ty::Array(id) => {
+                Some((self.derived[id.0 as usize].of, self.derived[id.0 as usize].length))
+            }
             _ => None,
         }
     }
@@ -252,10 +256,14 @@ impl Types {
     /// `None` for an incomplete type.
     pub fn size(&self, ty: Ty) -> Option<u64> {
         match ty {
-            Ty::Numbers(element, lanes) => Some(u64::from(element.bytes() * u32::from(lanes).next_power_of_two())),
+            Ty::Numbers(element, lanes) => {
+                Some(u64::from(element.bytes() * u32::from(lanes).next_power_of_two()))
+            }
             Ty::Pointer(_) => Some(8),
             Ty::Record(id) => self[id].size,
-            _ => self.array(ty).and_then(|(element, length)| Some(self.size(element.ty)?.saturating_mul(length?))),
+            _ => self
+                .array(ty)
+                .and_then(|(element, length)| Some(self.size(element.ty)?.saturating_mul(length?))),
         }
     }
 
@@ -272,7 +280,9 @@ impl Types {
     pub fn lane_type(&self, ty: Ty) -> ir::Type {
         match ty {
             Ty::Numbers(element, _) => element.ty(),
-            _ => ir::Type::Ptr(self.pointee(ty).and_then(|pointee| pointee.space).unwrap_or(Space::Private)),
+            _ => ir::Type::Ptr(
+                self.pointee(ty).and_then(|pointee| pointee.space).unwrap_or(Space::Private),
+            ),
         }
     }
 
@@ -298,7 +308,9 @@ impl Types {
 
     /// The type of a parameter, by the name that its declaration has for it.
     pub fn name_as_declared(&self, cx: &Context, param: &Parameter) -> String {
-        let spelled = param.spelling.map(|[tag, name]| format!("{} {}", cx.name(tag), cx.name(name)).trim().to_owned());
+        let spelled = param
+            .spelling
+            .map(|[tag, name]| format!("{} {}", cx.name(tag), cx.name(name)).trim().to_owned());
         let name = match (spelled, self.pointee(param.ty.ty)) {
             (Some(spelled), Some(pointee)) => format!("{}{spelled} *", pointee.qualifiers()),
             (Some(spelled), None) => spelled,
@@ -311,7 +323,11 @@ impl Types {
         let qualifiers = qualified.qualifiers();
         let base = match qualified.ty {
             Ty::Pointer(id) => {
-                return self.name_around(cx, self.derived[id.0 as usize].of, format!("*{qualifiers}{inner}"));
+                return self.name_around(
+                    cx,
+                    self.derived[id.0 as usize].of,
+                    format!("*{qualifiers}{inner}"),
+                );
             }
             Ty::Array(id) => {
                 let Derived { of, length, .. } = self.derived[id.0 as usize];
@@ -324,7 +340,11 @@ impl Types {
             Ty::Numbers(element, lanes) => format!("{}{lanes}", element.name()),
             Ty::Function(_) => "function".into(),
             Ty::Record(id) if self[id].block.is_none() => {
-                format!("{} {}", if self[id].is_union { "union" } else { "struct" }, cx.name(self[id].name))
+                format!(
+                    "{} {}",
+                    if self[id].is_union { "union" } else { "struct" },
+                    cx.name(self[id].name)
+                )
             }
             Ty::Record(_) | Ty::Block(_) => "block".into(),
         };

@@ -11,7 +11,8 @@ macro_rules! warnings {
             $($kind,)*
         }
 
-        /// What may follow `-W` for each kind: clang's names for it and for the groups that it is in.
+        /// What may follow `-W` for each kind: clang's names for it and for the groups that it is
+        /// in.
         const NAMES: &[&[&str]] = &[$(&[$($name),+],)*];
     };
 }
@@ -69,19 +70,26 @@ impl WarningLevels {
         if self.all_are_hidden || level.is_hidden {
             return None;
         }
-        Some(if level.is_error.unwrap_or(self.all_are_errors) { Severity::Error } else { Severity::Warning })
+        Some(if level.is_error.unwrap_or(self.all_are_errors) {
+            Severity::Error
+        } else {
+            Severity::Warning
+        })
     }
 
     pub fn hide_all(&mut self) {
         self.all_are_hidden = true;
     }
 
-    /// Applies what follows `-W` in an option. The name of a warning that we never give changes nothing.
+    /// Applies what follows `-W` in an option. The name of a warning that we never give changes
+    /// nothing.
     pub fn apply_option(&mut self, text: &str) {
         match text {
             "error" => self.all_are_errors = true,
             "no-error" => self.all_are_errors = false,
-            _ if let Some(name) = text.strip_prefix("error=") => self.show_as(name, Severity::Error),
+            _ if let Some(name) = text.strip_prefix("error=") => {
+                self.show_as(name, Severity::Error)
+            }
             _ if let Some(name) = text.strip_prefix("no-error=") => {
                 self.named(name).for_each(|level| level.is_error = Some(false));
             }
@@ -101,7 +109,8 @@ impl WarningLevels {
 
     fn named(&mut self, name: &str) -> impl Iterator<Item = &mut Level> {
         let all = self.levels.iter_mut().zip(NAMES);
-        all.filter(move |(_, names)| name == "everything" || names.contains(&name)).map(|(level, _)| level)
+        all.filter(move |(_, names)| name == "everything" || names.contains(&name))
+            .map(|(level, _)| level)
     }
 }
 

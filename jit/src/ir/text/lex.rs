@@ -79,11 +79,16 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn text(&mut self) -> Parsed<String> {
-        let quoted = self.take("text in quotes", |token| token.strip_prefix('"')?.strip_suffix('"'))?;
+        let quoted =
+            self.take("text in quotes", |token| token.strip_prefix('"')?.strip_suffix('"'))?;
         let mut text = String::with_capacity(quoted.len());
         let mut chars = quoted.chars();
         while let Some(c) = chars.next() {
-            text.extend(if c == '\\' { chars.next().map(|c| if c == 'n' { '\n' } else { c }) } else { Some(c) });
+            text.extend(if c == '\\' {
+                chars.next().map(|c| if c == 'n' { '\n' } else { c })
+            } else {
+                Some(c)
+            });
         }
         Ok(text)
     }

@@ -22,9 +22,10 @@
 //! assert!(petrary_jit::ir::verify(&module).is_ok());
 //! ```
 //!
-//! Every instruction is `results = name[attributes](operands) {regions} !position`. Names after `%`, `^`, `$` and `@` are
-//! free; the printer numbers them in order, so equal modules print equally. A constant is `true`, `false`, or a number,
-//! `0x` and bits, or `null`, with its type.
+//! Every instruction is `results = name[attributes](operands) {regions}
+//! !position`. Names after `%`, `^`, `$` and `@` are free; the printer numbers them in order, so
+//! equal modules print equally. A constant is `true`, `false`, or a number, `0x` and bits, or
+//! `null`, with its type.
 
 mod lex;
 mod parse;

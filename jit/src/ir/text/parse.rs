@@ -6,9 +6,10 @@ use super::lex::{Lexer, Parsed};
 use super::{MAGIC, VERSION};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    Access, AtomicOp, Binary, Compare, Conversion, Element, FaultKind, Fence, FuncId, Function, Hardware, Inlining,
-    Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order, Param, ParamKind, Pos, Range, Region, Request,
-    Signature, Space, StoredPointer, Type, Unary, Value, Values, VarId, Variable,
+    Access, AtomicOp, Binary, Compare, Conversion, Element, FaultKind, Fence, FuncId, Function,
+    Hardware, Inlining, Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order, Param,
+    ParamKind, Pos, Range, Region, Request, Signature, Space, StoredPointer, Type, Unary, Value,
+    Values, VarId, Variable,
 };
 
 /// Passes recurse over regions, so their depth is bounded where untrusted text comes in.
@@ -57,9 +58,11 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn module(&mut self) -> Parsed<Module> {
         self.lexer.expect(MAGIC)?;
-        let known = |token: &str| token.parse().ok().filter(|version| (1..=VERSION).contains(version));
+        let known =
+            |token: &str| token.parse().ok().filter(|version| (1..=VERSION).contains(version));
         self.lexer.take(&format!("a version up to {VERSION}"), known)?;
-        let mut module = Module { loose_division: self.lexer.accept("loose_division"), ..Module::default() };
+        let mut module =
+            Module { loose_division: self.lexer.accept("loose_division"), ..Module::default() };
         while !self.lexer.peek().is_empty() {
             if self.lexer.accept("file") {
                 module.files.push(self.lexer.text()?);
@@ -72,7 +75,9 @@ impl<'a> Parser<'a> {
             } else if self.lexer.accept("child") {
                 module.children.push(self.kernel()?);
             } else {
-                return Err(self.lexer.expected("`file`, `variable`, `function`, `kernel` or `child`"));
+                return Err(self
+                    .lexer
+                    .expected("`file`, `variable`, `function`, `kernel` or `child`"));
             }
         }
         Ok(module)
@@ -80,12 +85,16 @@ impl<'a> Parser<'a> {
 
     /// A symbol that is being defined, and its name for people, which defaults to the symbol.
     fn name(&mut self, sigil: char) -> Parsed<String> {
-        let symbol = self.lexer.take(&format!("a name after `{sigil}`"), |token| token.strip_prefix(sigil))?;
+        let symbol = self
+            .lexer
+            .take(&format!("a name after `{sigil}`"), |token| token.strip_prefix(sigil))?;
         if self.lexer.at_text() { self.lexer.text() } else { Ok(symbol.to_owned()) }
     }
 
     fn symbol(&mut self, sigil: char, what: &str) -> Parsed<u32> {
-        self.lexer.take(what, |token| self.symbols.get(token).copied().filter(|_| token.starts_with(sigil)))
+        self.lexer.take(what, |token| {
+            self.symbols.get(token).copied().filter(|_| token.starts_with(sigil))
+        })
     }
 
     fn variable(&mut self) -> Parsed<Variable> {
@@ -95,7 +104,11 @@ impl<'a> Parser<'a> {
         let size = if self.lexer.accept("dynamic") { None } else { Some(self.lexer.number()?) };
         self.lexer.expect("align")?;
         let align = self.lexer.number()?;
-        let bytes = if self.lexer.accept("bytes") { self.lexer.take("pairs of hex digits", hex)? } else { Vec::new() };
+        let bytes = if self.lexer.accept("bytes") {
+            self.lexer.take("pairs of hex digits", hex)?
+        } else {
+            Vec::new()
+        };
         let mut pointers = Vec::new();
         while self.lexer.accept("pointer") {
             let offset = self.lexer.number()?;
@@ -112,10 +125,12 @@ impl<'a> Parser<'a> {
         let params = self.list(")", Self::param)?;
         let mut required_group_size = None;
         if self.lexer.accept("group_size") {
-            required_group_size = Some([self.lexer.number()?, self.lexer.number()?, self.lexer.number()?]);
+            required_group_size =
+                Some([self.lexer.number()?, self.lexer.number()?, self.lexer.number()?]);
         }
         let non_uniform_groups = self.lexer.accept("non_uniform");
-        let signature = Signature { name, params, required_group_size, non_uniform_groups, hints: Vec::new() };
+        let signature =
+            Signature { name, params, required_group_size, non_uniform_groups, hints: Vec::new() };
         Ok(Kernel { signature, function })
     }
 
@@ -174,7 +189,8 @@ impl<'a> Parser<'a> {
             self.head(&mut insts)?;
             let inst = insts.last_mut().expect("just pushed");
             while self.labels.len() > depth && self.lexer.accept("{") {
-                let params = if self.lexer.accept("|") { self.definitions("|")? } else { Values::new() };
+                let params =
+                    if self.lexer.accept("|") { self.definitions("|")? } else { Values::new() };
                 inst.regions.push(Region { params, insts: self.insts()? });
             }
             self.labels.truncate(depth);
@@ -183,10 +199,12 @@ impl<'a> Parser<'a> {
         Ok(insts)
     }
 
-    /// An instruction less its regions; apart from [`Self::insts`] to keep the recursive frame small.
+    /// An instruction less its regions; apart from [`Self::insts`] to keep the recursive frame
+    /// small.
     #[inline(never)]
     fn head(&mut self, insts: &mut Vec<Inst>) -> Parsed<()> {
-        let results = if self.lexer.peek().starts_with('%') { self.definitions("=")? } else { Values::new() };
+        let results =
+            if self.lexer.peek().starts_with('%') { self.definitions("=")? } else { Values::new() };
         let op = self.op()?;
         self.lexer.expect("(")?;
         let args = self.list(")", Self::operand)?;
@@ -218,9 +236,10 @@ impl<'a> Parser<'a> {
             "fence" => Op::Fence(self.fence()?),
             "barrier" => Op::Barrier(self.fence()?),
             "buffer_size" => Op::BufferSize(self.lexer.number()?),
-            "fault" => {
-                Op::Fault { kind: self.lexer.take("a fault", FaultKind::from_name)?, site: self.lexer.number()? }
-            }
+            "fault" => Op::Fault {
+                kind: self.lexer.take("a fault", FaultKind::from_name)?,
+                site: self.lexer.number()?,
+            },
             "may_fault" => Op::MayFault,
             "print" => Op::Print,
             "enqueue" => Op::Enqueue(self.lexer.number()?),
@@ -236,13 +255,17 @@ impl<'a> Parser<'a> {
             "return" => Op::Return,
             "unreachable" => Op::Unreachable,
             _ if let Some(op) = Unary::from_name(name) => Op::Unary(op),
-            _ if let Some(op) = Binary::from_name(name) => Op::Binary { op, no_wrap: self.lexer.accept("no_wrap") },
+            _ if let Some(op) = Binary::from_name(name) => {
+                Op::Binary { op, no_wrap: self.lexer.accept("no_wrap") }
+            }
             _ if let Some(op) = Compare::from_name(name) => Op::Compare(op),
             _ if let Some(conversion) = Conversion::from_name(name) => Op::Convert(conversion),
             _ if let Some(record) = crate::ir::Record::from_name(name) => Op::Record(record),
             _ if let Some(request) = Request::from_name(name) => Op::Queue(request),
             _ if let Some(range) = Range::from_name(name) => Op::Range(range, self.lexer.number()?),
-            _ if let Some(hardware) = Hardware::from_name(name) => Op::Hardware(hardware, self.lexer.number()?),
+            _ if let Some(hardware) = Hardware::from_name(name) => {
+                Op::Hardware(hardware, self.lexer.number()?)
+            }
             _ => return Err(at_name.expected("an instruction")),
         };
         if has_attributes {
@@ -260,12 +283,20 @@ impl<'a> Parser<'a> {
     }
 
     fn ordering(&mut self) -> Parsed<(Order, MemoryScope)> {
-        Ok((self.lexer.take("an order", Order::from_name)?, self.lexer.take("a scope", MemoryScope::from_name)?))
+        Ok((
+            self.lexer.take("an order", Order::from_name)?,
+            self.lexer.take("a scope", MemoryScope::from_name)?,
+        ))
     }
 
     fn fence(&mut self) -> Parsed<Fence> {
         let (order, scope) = self.ordering()?;
-        Ok(Fence { order, scope, local: self.lexer.accept("local"), global: self.lexer.accept("global") })
+        Ok(Fence {
+            order,
+            scope,
+            local: self.lexer.accept("local"),
+            global: self.lexer.accept("global"),
+        })
     }
 
     fn cases(&mut self) -> Parsed<Box<[(u64, u32)]>> {
@@ -280,7 +311,9 @@ impl<'a> Parser<'a> {
 
     fn new_label(&mut self) -> Parsed<Label> {
         if self.labels.len() == MAX_DEPTH {
-            return Err(self.lexer.error(format!("constructs nest deeper than the limit of {MAX_DEPTH}")));
+            return Err(self
+                .lexer
+                .error(format!("constructs nest deeper than the limit of {MAX_DEPTH}")));
         }
         let name = self.lexer.take("a label", |token| token.strip_prefix('^').and(Some(token)))?;
         let label = self.function.new_label();
@@ -289,7 +322,8 @@ impl<'a> Parser<'a> {
     }
 
     fn label(&mut self) -> Parsed<Label> {
-        let find = |token| self.labels.iter().rfind(|&&(name, _)| name == token).map(|&(_, label)| label);
+        let find =
+            |token| self.labels.iter().rfind(|&&(name, _)| name == token).map(|&(_, label)| label);
         self.lexer.take("an enclosing label", find)
     }
 
@@ -299,7 +333,9 @@ impl<'a> Parser<'a> {
 
     fn definitions(&mut self, close: &str) -> Parsed<Values> {
         let values = self.list(close, |this| {
-            let name = this.lexer.take("a name after `%`", |token| token.strip_prefix('%').and(Some(token)))?;
+            let name = this
+                .lexer
+                .take("a name after `%`", |token| token.strip_prefix('%').and(Some(token)))?;
             this.lexer.expect(":")?;
             let ty = this.ty()?;
             let value = this.function.new_value(ty);
@@ -311,7 +347,9 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self) -> Parsed<Value> {
         if self.lexer.peek().starts_with('%') {
-            return self.lexer.take("a value that is defined", |token| self.values.get(token).copied());
+            return self
+                .lexer
+                .take("a value that is defined", |token| self.values.get(token).copied());
         }
         let at_literal = self.lexer.clone();
         let literal = self.lexer.advance();
@@ -320,11 +358,16 @@ impl<'a> Parser<'a> {
         }
         self.lexer.expect(":")?;
         let ty = self.ty()?;
-        let bits = constant(literal, ty).ok_or_else(|| at_literal.expected(&format!("a constant of type {ty}")))?;
+        let bits = constant(literal, ty)
+            .ok_or_else(|| at_literal.expected(&format!("a constant of type {ty}")))?;
         Ok(self.function.constant(ty, bits))
     }
 
-    fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn list<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
         while !self.lexer.accept(close) {
             if !items.is_empty() {
@@ -340,7 +383,8 @@ impl<'a> Parser<'a> {
             return Ok(Pos::default());
         }
         let file = self.lexer.number()?;
-        let [line, column] = [(); 2].map(|()| self.lexer.expect(":").and_then(|()| self.lexer.number()));
+        let [line, column] =
+            [(); 2].map(|()| self.lexer.expect(":").and_then(|()| self.lexer.number()));
         Ok(Pos { file, line: line?, column: column? })
     }
 }
@@ -355,12 +399,19 @@ fn constant(literal: &str, ty: Type) -> Option<u64> {
         Type::F64 => literal.parse::<f64>().ok().map(f64::to_bits),
         _ => {
             let either_sign = -(1_i128 << (ty.bits() - 1))..=i128::from(ty.mask());
-            literal.parse::<i128>().ok().filter(|value| either_sign.contains(value)).map(|value| value as u64)
+            literal
+                .parse::<i128>()
+                .ok()
+                .filter(|value| either_sign.contains(value))
+                .map(|value| value as u64)
         }
     }
 }
 
 fn hex(token: &str) -> Option<Vec<u8>> {
     let digits = token.strip_prefix('"')?.strip_suffix('"')?;
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok())
+        .collect()
 }

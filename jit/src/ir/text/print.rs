@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use super::{MAGIC, VERSION};
 use crate::ir::{
-    Element, Function, Inlining, Inst, Kernel, Label, Module, Op, ParamKind, Pos, Region, Type, Value, Variable, eval,
+    Element, Function, Inlining, Inst, Kernel, Label, Module, Op, ParamKind, Pos, Region, Type,
+    Value, Variable, eval,
 };
 
 pub fn print(module: &Module) -> String {
@@ -92,7 +93,8 @@ struct Printer {
 
 impl Printer {
     fn run(write: impl FnOnce(&mut Self) -> fmt::Result) -> String {
-        let mut printer = Self { out: String::new(), values: Numbering::default(), labels: Numbering::default() };
+        let mut printer =
+            Self { out: String::new(), values: Numbering::default(), labels: Numbering::default() };
         write(&mut printer).expect("writing to a string cannot fail");
         printer.out
     }
@@ -103,7 +105,11 @@ impl Printer {
             writeln!(self.out, "loose_division")?;
         }
         module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
-        module.variables.iter().enumerate().try_for_each(|(index, variable)| self.variable(index, variable))?;
+        module
+            .variables
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, variable)| self.variable(index, variable))?;
         for (index, function) in module.functions.iter().enumerate() {
             write!(self.out, "\nfunction ${index} ")?;
             self.function(function)?;
@@ -122,7 +128,11 @@ impl Printer {
             self.out.push('"');
         }
         for pointer in &variable.pointers {
-            write!(self.out, " pointer {} @{} {}", pointer.offset, pointer.target.0, pointer.addend)?;
+            write!(
+                self.out,
+                " pointer {} @{} {}",
+                pointer.offset, pointer.target.0, pointer.addend
+            )?;
         }
         self.pos(variable.pos)?;
         writeln!(self.out)
@@ -233,12 +243,19 @@ impl Printer {
                 )
             }
             Op::Range(_, dimension) | Op::Hardware(_, dimension) => write!(out, "[{dimension}]"),
-            Op::Enqueue(number) | Op::BufferSize(number) | Op::Argument(number) | Op::Binding(number) => {
+            Op::Enqueue(number)
+            | Op::BufferSize(number)
+            | Op::Argument(number)
+            | Op::Binding(number) => {
                 write!(out, "[{number}]")
             }
             Op::Fault { kind, site } => write!(out, "[{kind} {site}]"),
             Op::Call(callee) => write!(out, "[${}]", callee.0),
-            Op::If(name) | Op::Loop(name) | Op::Block(name) | Op::Break(name) | Op::Continue(name) => {
+            Op::If(name)
+            | Op::Loop(name)
+            | Op::Block(name)
+            | Op::Break(name)
+            | Op::Continue(name) => {
                 write!(out, "[^{}]", label(name))
             }
             Op::Switch { label: name, cases } => {
@@ -257,17 +274,27 @@ impl Printer {
             Some(bits) if ty == Type::Bool => write!(self.out, "{}", bits != 0),
             Some(0) if ty.is_ptr() => write!(self.out, "null:{ty}"),
             Some(bits) if ty.is_int() => write!(self.out, "{}:{ty}", ty.signed(bits)),
-            Some(bits) if ty.is_ptr() || !eval::float(ty, bits).is_finite() => write!(self.out, "{bits:#x}:{ty}"),
-            Some(bits) if ty == Type::F32 => write!(self.out, "{:?}:{ty}", f32::from_bits(bits as u32)),
+            Some(bits) if ty.is_ptr() || !eval::float(ty, bits).is_finite() => {
+                write!(self.out, "{bits:#x}:{ty}")
+            }
+            Some(bits) if ty == Type::F32 => {
+                write!(self.out, "{:?}:{ty}", f32::from_bits(bits as u32))
+            }
             Some(bits) => write!(self.out, "{:?}:{ty}", f64::from_bits(bits)),
         }
     }
 
     fn definitions(&mut self, function: &Function, values: &[Value]) -> fmt::Result {
-        self.list(values, |this, &value| write!(this.out, "%{}: {}", this.values.of(value.0), function.ty(value)))
+        self.list(values, |this, &value| {
+            write!(this.out, "%{}: {}", this.values.of(value.0), function.ty(value))
+        })
     }
 
-    fn list<T>(&mut self, items: &[T], mut each: impl FnMut(&mut Self, &T) -> fmt::Result) -> fmt::Result {
+    fn list<T>(
+        &mut self,
+        items: &[T],
+        mut each: impl FnMut(&mut Self, &T) -> fmt::Result,
+    ) -> fmt::Result {
         for (index, item) in items.iter().enumerate() {
             if index > 0 {
                 self.out.push_str(", ");

@@ -19,7 +19,9 @@ enum Seen {
 
 /// For each child and operand. The module has one kernel.
 pub fn of(module: &Module) -> Vec<Vec<Option<Agreed>>> {
-    let unseen = |child: &crate::ir::Kernel| vec![Seen::Never; operand::ARGUMENTS + child.signature.params.len()];
+    let unseen = |child: &crate::ir::Kernel| {
+        vec![Seen::Never; operand::ARGUMENTS + child.signature.params.len()]
+    };
     let mut seen: Vec<_> = module.children.iter().map(unseen).collect();
     let mut sites = Vec::new();
     for (index, function) in module.functions.iter().enumerate() {
@@ -51,12 +53,19 @@ fn origin(module: &Module, seen: &[Vec<Seen>], function: FuncId, value: Value) -
     if let Some(bits) = module[function].as_constant(value) {
         return Seen::Always(Agreed::Constant(bits));
     }
-    let Some(index) = module[function].params().iter().position(|&param| param == value) else { return Seen::Varying };
+    let Some(index) = module[function].params().iter().position(|&param| param == value) else {
+        return Seen::Varying;
+    };
     if function == module.kernels[0].function {
         return Seen::Always(Agreed::Param(index));
     }
     match module.children.iter().position(|child| child.function == function) {
-        Some(child) if !matches!(module.children[child].signature.params[index].kind, ParamKind::Local(_)) => {
+        Some(child)
+            if !matches!(
+                module.children[child].signature.params[index].kind,
+                ParamKind::Local(_)
+            ) =>
+        {
             seen[child][operand::ARGUMENTS + index]
         }
         _ => Seen::Varying,

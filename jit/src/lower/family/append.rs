@@ -2,10 +2,12 @@
 
 use super::{Form, Held, held_type};
 use crate::family::{
-    Header, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, RECORDS_START, Slot, TIMES_BYTES, TIMES_START,
-    UNIT, operand, status,
+    Header, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, RECORDS_START, Slot,
+    TIMES_BYTES, TIMES_START, UNIT, operand, status,
 };
-use crate::ir::{AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values};
+use crate::ir::{
+    AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values,
+};
 use crate::lower::records::atomic;
 
 fn memory(builder: &mut Builder) -> Value {
@@ -45,8 +47,12 @@ pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> 
     let exit = builder.begin_block();
     let record = &form.record;
     let is_local = |held: &(&Value, &Held)| matches!(held.1, Held::LocalSize);
-    let local_sizes: Values =
-        args[operand::ARGUMENTS..].iter().zip(&form.params).filter(is_local).map(|(&size, _)| size).collect();
+    let local_sizes: Values = args[operand::ARGUMENTS..]
+        .iter()
+        .zip(&form.params)
+        .filter(is_local)
+        .map(|(&size, _)| size)
+        .collect();
     validate(builder, exit, form, args, &local_sizes);
     let waits = args[operand::WAIT_COUNT];
     let units = builder.binary_imm(Binary::Add, waits, record.units.into());
@@ -56,8 +62,10 @@ pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> 
     let head = builder.binary_imm(Binary::Or, head, child.into());
     builder.store(start, head);
     let scope = builder.value(Op::Queue(Request::Scope), &[], Type::I64);
-    let slots = [record.dimensions].into_iter().chain(record.offset).chain(record.size).chain(record.group);
-    let numbers = slots.chain([record.event]).zip(args.iter().copied()).chain([(record.scope, scope)]);
+    let slots =
+        [record.dimensions].into_iter().chain(record.offset).chain(record.size).chain(record.group);
+    let numbers =
+        slots.chain([record.event]).zip(args.iter().copied()).chain([(record.scope, scope)]);
     for (slot, value) in numbers.chain(record.local_bytes.iter().copied().zip(local_sizes)) {
         if let Slot::Stored(unit) = slot {
             store_at(builder, start, unit * UNIT, value);
@@ -80,7 +88,11 @@ pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> 
     builder.end(&[success])
 }
 
-fn each_awaited(builder: &mut Builder, args: &[Value], mut visit: impl FnMut(&mut Builder, Value, Value)) {
+fn each_awaited(
+    builder: &mut Builder,
+    args: &[Value],
+    mut visit: impl FnMut(&mut Builder, Value, Value),
+) {
     let zero = builder.int(Type::I32, 0);
     let (label, index) = builder.begin_loop(&[zero]);
     let is_past = builder.compare(Compare::ULe, args[operand::WAIT_COUNT], index[0]);
@@ -94,7 +106,13 @@ fn each_awaited(builder: &mut Builder, args: &[Value], mut visit: impl FnMut(&mu
     builder.end_loop(&[next]);
 }
 
-fn validate(builder: &mut Builder, exit: Label, form: &Form, args: &[Value], local_sizes: &[Value]) {
+fn validate(
+    builder: &mut Builder,
+    exit: Label,
+    form: &Form,
+    args: &[Value],
+    local_sizes: &[Value],
+) {
     let sizes = &args[operand::SIZE..][..3];
     let group = &args[operand::GROUP..][..3];
     if builder.function.as_constant(group[0]) != Some(0) {

@@ -13,7 +13,9 @@ use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::family::{MAX_CHILDREN, Record, Slot, UNIT, operand};
-use crate::ir::{Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, ValueMap};
+use crate::ir::{
+    Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, ValueMap,
+};
 use crate::passes::extract::extract;
 
 const MAX_RECORD_BYTES: u32 = 1 << 16;
@@ -49,10 +51,9 @@ struct Form {
 }
 
 pub fn uses_queue(module: &Module) -> bool {
-    module
-        .functions
-        .iter()
-        .any(|function| function.body.any(&mut |inst| matches!(inst.op, Op::Enqueue(_) | Op::Queue(_))))
+    module.functions.iter().any(|function| {
+        function.body.any(&mut |inst| matches!(inst.op, Op::Enqueue(_) | Op::Queue(_)))
+    })
 }
 
 /// Moves the children to the end of the kernels.
@@ -61,7 +62,8 @@ pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
         return Ok(Vec::new());
     }
     // A child takes on its family's parameters, so each family gets functions of its own.
-    let parts: Vec<_> = (0..module.kernels.len()).map(|kernel| extract(module, &[kernel])).collect();
+    let parts: Vec<_> =
+        (0..module.kernels.len()).map(|kernel| extract(module, &[kernel])).collect();
     let mut families = Vec::new();
     let mut children = Vec::new();
     (module.functions, module.children) = Default::default();
@@ -69,7 +71,11 @@ pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
         if uses_queue(&part) {
             let records = lower(&mut part)?;
             let first = module.kernels.len() + children.len();
-            families.push(Family { kernel: index, children: first..first + records.len(), records });
+            families.push(Family {
+                kernel: index,
+                children: first..first + records.len(),
+                records,
+            });
         }
         let first = module.functions.len() as u32;
         for function in &mut part.functions {
@@ -79,7 +85,8 @@ pub fn run(module: &mut Module) -> Result<Vec<Family>, Diagnostic> {
                 }
             });
         }
-        let moved = |kernel: Kernel| Kernel { function: FuncId(kernel.function.0 + first), ..kernel };
+        let moved =
+            |kernel: Kernel| Kernel { function: FuncId(kernel.function.0 + first), ..kernel };
         let mut entries = part.kernels.into_iter().chain(part.children).map(moved);
         module.kernels[index] = entries.next().expect("a part has its one kernel");
         children.extend(entries);
@@ -102,11 +109,14 @@ pub fn lower_requests(module: &mut Module) {
 /// For a module with one kernel.
 fn lower(module: &mut Module) -> Result<Vec<Record>, Diagnostic> {
     if module.children.len() > MAX_CHILDREN {
-        return Err(Diagnostic::error(format!("a kernel may enqueue at most {MAX_CHILDREN} different blocks")));
+        return Err(Diagnostic::error(format!(
+            "a kernel may enqueue at most {MAX_CHILDREN} different blocks"
+        )));
     }
     make_captures_global(module)?;
     let agreed = agreement::of(module);
-    let has_events = agreed.iter().any(|agreed| agreed[operand::EVENT] != Some(Agreed::Constant(0)));
+    let has_events =
+        agreed.iter().any(|agreed| agreed[operand::EVENT] != Some(Agreed::Constant(0)));
     let form = |(child, agreed): (&Kernel, &Vec<_>)| Form::of(module, child, agreed, has_events);
     let forms = module.children.iter().zip(&agreed).map(form).collect::<Result<Vec<_>, _>>()?;
     for function in &mut module.functions {
@@ -130,7 +140,8 @@ fn make_captures_global(module: &mut Module) -> Result<(), Diagnostic> {
             for (&capture, param) in inst.args[operand::ARGUMENTS..].iter().zip(params) {
                 let is_typed = module[id].ty(capture) != Type::GENERIC;
                 let is_lost = |&&(root, space): &&(Root, Space)| {
-                    matches!(space, Space::Private | Space::Local) && (is_typed || root != Root::Escaped)
+                    matches!(space, Space::Private | Space::Local)
+                        && (is_typed || root != Root::Escaped)
                 };
                 if let Some((_, space)) = pointers.targets(id, capture).iter().find(is_lost) {
                     refusal.get_or_insert((param.name.clone(), *space, inst.pos));
@@ -138,16 +149,22 @@ fn make_captures_global(module: &mut Module) -> Result<(), Diagnostic> {
             }
         });
         if let Some((name, space, pos)) = refusal {
-            let message = format!("the enqueued block captures `{name}`, which points to {space} memory");
-            let help = "a child cannot reach its parent's memory; capture the values, or keep them in a buffer";
+            let message =
+                format!("the enqueued block captures `{name}`, which points to {space} memory");
+            let help = "a child cannot reach its parent's memory; capture the values, or keep them in a \
+                 buffer";
             return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
         }
         Builder::rewrite(&mut module[id], &mut |builder, inst| {
             let Op::Enqueue(_) = inst.op else { return None };
             for capture in &mut inst.args[operand::ARGUMENTS..] {
                 *capture = match builder.ty(*capture).space() {
-                    Some(Space::Generic) => builder.convert(Conversion::Space, *capture, Type::Ptr(Space::Global)),
-                    Some(Space::Private | Space::Local) => builder.constant(Type::Ptr(Space::Global), 0),
+                    Some(Space::Generic) => {
+                        builder.convert(Conversion::Space, *capture, Type::Ptr(Space::Global))
+                    }
+                    Some(Space::Private | Space::Local) => {
+                        builder.constant(Type::Ptr(Space::Global), 0)
+                    }
                     _ => *capture,
                 };
             }
@@ -163,7 +180,12 @@ fn held_type(ty: Type) -> Type {
 }
 
 impl Form {
-    fn of(module: &Module, child: &Kernel, agreed: &[Option<Agreed>], has_events: bool) -> Result<Self, Diagnostic> {
+    fn of(
+        module: &Module,
+        child: &Kernel,
+        agreed: &[Option<Agreed>],
+        has_events: bool,
+    ) -> Result<Self, Diagnostic> {
         let mut units = 1;
         let mut slot = |agreed: Option<Agreed>| match agreed {
             Some(Agreed::Constant(bits)) => Slot::Known(bits),
@@ -173,13 +195,17 @@ impl Form {
             }
         };
         let mut three = |first: usize| [0, 1, 2].map(|d| slot(agreed[first + d]));
-        let [offset, size, group] = [operand::OFFSET, operand::SIZE, operand::GROUP].map(&mut three);
+        let [offset, size, group] =
+            [operand::OFFSET, operand::SIZE, operand::GROUP].map(&mut three);
         let dimensions = slot(agreed[operand::DIMENSIONS]);
         let event = slot(agreed[operand::EVENT]);
         let scope = slot((!has_events).then_some(Agreed::Constant(0)));
         let params = || child.signature.params.iter().zip(&agreed[operand::ARGUMENTS..]);
         let is_local = |kind| matches!(kind, ParamKind::Local(_));
-        let local_bytes = params().filter(|(param, _)| is_local(param.kind)).map(|(_, &agreed)| slot(agreed)).collect();
+        let local_bytes = params()
+            .filter(|(param, _)| is_local(param.kind))
+            .map(|(_, &agreed)| slot(agreed))
+            .collect();
 
         // The first unit has a word to spare.
         let mut spare_word = Some(4);
@@ -202,22 +228,36 @@ impl Form {
         };
         let params = params().map(hold).collect();
         if end > MAX_RECORD_BYTES {
-            let message = format!("the enqueued block captures {end} bytes, and the limit is {MAX_RECORD_BYTES}");
+            let message = format!(
+                "the enqueued block captures {end} bytes, and the limit is {MAX_RECORD_BYTES}"
+            );
             return Err(Diagnostic::error(message).at(module.location(module[child.function].pos)));
         }
         let units = end / UNIT;
         let non_uniform_groups = child.signature.non_uniform_groups;
-        let record = Record { units, dimensions, offset, size, group, event, scope, local_bytes, non_uniform_groups };
+        let record = Record {
+            units,
+            dimensions,
+            offset,
+            size,
+            group,
+            event,
+            scope,
+            local_bytes,
+            non_uniform_groups,
+        };
         Ok(Self { record, params })
     }
 }
 
-/// Gives a child its family's parameters, and has it take its captures from those and from its record.
+/// Gives a child its family's parameters, and has it take its captures from those and from its
+/// record.
 fn receive(module: &mut Module, index: usize, form: &Form) {
     let Kernel { signature, function } = &mut module.children[index];
     let function = &mut module.functions[function.index()];
     let own = std::mem::replace(&mut signature.params, module.kernels[0].signature.params.clone());
-    let inherited = signature.params.iter().map(|param| function.new_value(param.kind.ty())).collect();
+    let inherited =
+        signature.params.iter().map(|param| function.new_value(param.kind.ty())).collect();
     let captures = std::mem::replace(&mut function.body.params, inherited);
     let mut pending = Vec::new();
     for ((param, &value), &held) in own.into_iter().zip(&captures).zip(&form.params) {
@@ -237,7 +277,8 @@ fn receive(module: &mut Module, index: usize, form: &Form) {
                 Held::Agreed(Agreed::Param(index)) => builder.param(index),
                 Held::LocalSize => capture,
                 Held::At(offset) => {
-                    let record = builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
+                    let record =
+                        builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
                     let place = builder.offset_imm(record, offset.into());
                     let loaded = builder.load(place, held_type(ty));
                     builder.resize(loaded, ty, false)

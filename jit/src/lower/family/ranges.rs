@@ -12,10 +12,17 @@ pub struct ChildRanges<'a> {
 }
 
 impl<'a> ChildRanges<'a> {
-    /// The bits of the hardware's first group id that `mask` has choose the table's entry, and the others count on from
-    /// it. So one large child needs one entry.
-    pub fn new(builder: &mut Builder, form: &'a Record, queue: Value, table: Value, mask: Value) -> Self {
-        let mut ids = [0, 1, 2].map(|d| builder.value(Op::Hardware(Hardware::GroupId, d), &[], Type::I32));
+    /// The bits of the hardware's first group id that `mask` has choose the table's entry, and the
+    /// others count on from it. So one large child needs one entry.
+    pub fn new(
+        builder: &mut Builder,
+        form: &'a Record,
+        queue: Value,
+        table: Value,
+        mask: Value,
+    ) -> Self {
+        let mut ids =
+            [0, 1, 2].map(|d| builder.value(Op::Hardware(Hardware::GroupId, d), &[], Type::I32));
         let mask = builder.resize(mask, Type::I32, false);
         let index = builder.binary(Binary::And, ids[0], mask);
         ids[0] = builder.binary(Binary::Xor, ids[0], index);
@@ -26,7 +33,8 @@ impl<'a> ChildRanges<'a> {
             builder.load(word, Type::I32)
         });
         let groups = [0, 1, 2].map(|d| {
-            let shifted = builder.binary_imm(Binary::UShr, packed, d as u64 * u64::from(GROUP_BITS));
+            let shifted =
+                builder.binary_imm(Binary::UShr, packed, d as u64 * u64::from(GROUP_BITS));
             let first = builder.binary_imm(Binary::And, shifted, (1 << GROUP_BITS) - 1);
             builder.binary(Binary::Add, first, ids[d])
         });

@@ -1,4 +1,5 @@
-//! Constructs that choose nothing, repeat nothing or do little become blocks, plain instructions or selects.
+//! Constructs that choose nothing, repeat nothing or do little become blocks, plain instructions or
+//! selects.
 
 use smallvec::SmallVec;
 
@@ -33,7 +34,10 @@ impl Exits {
         if self.breaks == 0 {
             self.common = values.iter().copied().map(Some).collect();
         }
-        self.common.iter_mut().zip(values).for_each(|(common, &value)| *common = common.filter(|&old| old == value));
+        self.common
+            .iter_mut()
+            .zip(values)
+            .for_each(|(common, &value)| *common = common.filter(|&old| old == value));
         self.breaks += 1;
     }
 }
@@ -42,8 +46,9 @@ impl Simplifier<'_> {
     pub(super) fn construct(&mut self, mut inst: Inst) {
         let label = inst.op.label().expect("constructs have labels");
         let condition = inst.args.first().copied();
-        let mut is_kept: SmallVec<[bool; 2]> =
-            (0..inst.regions.len()).map(|index| self.kept_exits.contains(&(label, index))).collect();
+        let mut is_kept: SmallVec<[bool; 2]> = (0..inst.regions.len())
+            .map(|index| self.kept_exits.contains(&(label, index)))
+            .collect();
         self.settle_choice(&mut inst, label);
         if inst.args.first().copied() != condition {
             // The condition was a negation, and the regions have been swapped.
@@ -81,13 +86,17 @@ impl Simplifier<'_> {
         let selector = inst.args.first().and_then(|&selector| self.function.as_constant(selector));
         let taken = match (&inst.op, selector) {
             (Op::If(_), Some(truth)) => usize::from(truth == 0),
-            (Op::Switch { cases, .. }, Some(value)) => {
-                cases.iter().find(|case| case.0 == value).map_or(inst.regions.len() - 1, |case| case.1 as usize)
-            }
+            (Op::Switch { cases, .. }, Some(value)) => cases
+                .iter()
+                .find(|case| case.0 == value)
+                .map_or(inst.regions.len() - 1, |case| case.1 as usize),
             (Op::Switch { .. }, _) if inst.regions.len() == 1 => 0,
             (Op::Loop(_), _) if !self.exits[label.index()].repeats => {
                 let params = std::mem::take(&mut inst.regions[0].params);
-                params.iter().zip(&inst.args).for_each(|(&param, &first)| self.map.insert(param, first));
+                params
+                    .iter()
+                    .zip(&inst.args)
+                    .for_each(|(&param, &first)| self.map.insert(param, first));
                 0
             }
             _ => return,
@@ -98,22 +107,35 @@ impl Simplifier<'_> {
     }
 
     #[inline(never)]
-    fn finish_construct(&mut self, mut inst: Inst, label: Label, began: u32, first_region_breaks: usize) {
+    fn finish_construct(
+        &mut self,
+        mut inst: Inst,
+        label: Label,
+        began: u32,
+        first_region_breaks: usize,
+    ) {
         self.pos = inst.pos;
         let exits = std::mem::take(&mut self.exits[label.index()]);
-        let ends_in_break = |region: &Region| region.insts.last().is_some_and(|last| last.op == Op::Break(label));
+        let ends_in_break =
+            |region: &Region| region.insts.last().is_some_and(|last| last.op == Op::Break(label));
         match inst.op {
             Op::Block(_) if exits.breaks == usize::from(ends_in_break(&inst.regions[0])) => {
                 self.out.append(&mut inst.regions[0].insts);
                 if let Some(exit) = self.out.pop_if(|last| last.op == Op::Break(label)) {
-                    inst.results.iter().zip(exit.args).for_each(|(&result, value)| self.map.insert(result, value));
+                    inst.results
+                        .iter()
+                        .zip(exit.args)
+                        .for_each(|(&result, value)| self.map.insert(result, value));
                 }
                 return;
             }
-            Op::If(_) if inst.regions.iter().all(ends_in_break) && is_cheap(&inst) => return self.speculate(inst),
+            Op::If(_) if inst.regions.iter().all(ends_in_break) && is_cheap(&inst) => {
+                return self.speculate(inst);
+            }
             // What follows is reached through one region alone.
             Op::If(_)
-                if !self.is_in_kept_block && (first_region_breaks == 0 || first_region_breaks == exits.breaks) =>
+                if !self.is_in_kept_block
+                    && (first_region_breaks == 0 || first_region_breaks == exits.breaks) =>
             {
                 self.learn(inst.args[0], first_region_breaks > 0);
             }
@@ -148,9 +170,13 @@ impl Simplifier<'_> {
 fn is_cheap(construct: &Inst) -> bool {
     use Binary::{FDiv, SDiv, SRem, UDiv, URem};
     let is_cheap = |inst: &Inst| match inst.op {
-        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) | Op::Quick(_) => false,
+        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. }
+        | Op::Unary(Unary::Sqrt)
+        | Op::Quick(_) => false,
         ref op => matches!(op.effect(), Effect::Pure | Effect::Terminator),
     };
     let insts = || construct.regions.iter().flat_map(|region| &region.insts);
-    construct.results.len() <= MAX_SPECULATED && insts().count() <= MAX_SPECULATED + 2 && insts().all(is_cheap)
+    construct.results.len() <= MAX_SPECULATED
+        && insts().count() <= MAX_SPECULATED + 2
+        && insts().all(is_cheap)
 }

@@ -1,4 +1,5 @@
-//! The algebraic rules. Each gives the same bits as the instruction that it replaces, for all operands.
+//! The algebraic rules. Each gives the same bits as the instruction that it replaces, for all
+//! operands.
 
 use super::Simplifier;
 use crate::ir::{Binary, Compare, Conversion, Inst, Op, Space, Type, Unary, Value, eval};
@@ -37,12 +38,14 @@ impl Simplifier<'_> {
 
     /// What a load from a constant variable gives.
     pub(super) fn constant_load(&mut self, load: &Inst) -> Option<Value> {
-        let (base, offset) = self.with_constant(load.args[0], |op| *op == Op::Offset).unwrap_or((load.args[0], 0));
+        let (base, offset) =
+            self.with_constant(load.args[0], |op| *op == Op::Offset).unwrap_or((load.args[0], 0));
         let (&Op::Address(id), _) = self.expression(base)? else { return None };
         let variable = &self.variables[id.index()];
         let ty = self.function.ty(load.result());
         let end = offset.checked_add(ty.bytes().into())?;
-        let is_plain = variable.space == Space::Constant && variable.pointers.is_empty() && !ty.is_ptr();
+        let is_plain =
+            variable.space == Space::Constant && variable.pointers.is_empty() && !ty.is_ptr();
         (is_plain && Some(end) <= variable.size).then(|| {
             let byte = |at: u64| u64::from(variable.bytes.get(at as usize).copied().unwrap_or(0));
             self.function.constant(ty, (offset..end).rev().fold(0, |bits, at| bits << 8 | byte(at)))
@@ -96,7 +99,13 @@ impl Simplifier<'_> {
         }
     }
 
-    fn fold_with_constant(&mut self, op: Binary, no_wrap: bool, a: Value, bits: u64) -> Option<Value> {
+    fn fold_with_constant(
+        &mut self,
+        op: Binary,
+        no_wrap: bool,
+        a: Value,
+        bits: u64,
+    ) -> Option<Value> {
         use Binary::*;
         let ty = self.function.ty(a);
         let lowest = 1 << (ty.bits() - 1);
@@ -107,8 +116,12 @@ impl Simplifier<'_> {
             (Or, _) if bits == ty.mask() => self.function.constant(ty, bits),
             (Xor, _) if bits == ty.mask() => self.not(a),
             (Sub, _) => self.emit_imm(Add, no_wrap && bits != lowest, a, bits.wrapping_neg()),
-            (Mul, _) if bits.is_power_of_two() => self.emit_imm(Shl, no_wrap && bits != lowest, a, bits.ilog2().into()),
-            (UDiv, _) if bits.is_power_of_two() => self.emit_imm(UShr, false, a, bits.ilog2().into()),
+            (Mul, _) if bits.is_power_of_two() => {
+                self.emit_imm(Shl, no_wrap && bits != lowest, a, bits.ilog2().into())
+            }
+            (UDiv, _) if bits.is_power_of_two() => {
+                self.emit_imm(UShr, false, a, bits.ilog2().into())
+            }
             (URem, _) if bits.is_power_of_two() => self.emit_imm(And, false, a, bits - 1),
             (Shl | UShr | SShr, _) if bits >= ty.bits().into() => {
                 self.emit_imm(op, false, a, bits % u64::from(ty.bits()))
@@ -116,11 +129,15 @@ impl Simplifier<'_> {
             (FMul | FDiv, _) if eval::float(ty, bits) == 1.0 => a,
             (FDiv, _) => self.emit_imm(FMul, false, a, exact_reciprocal(ty, bits)?),
             (Add | And | Or | Xor, _) => {
-                let (x, first) =
-                    self.with_constant(a, |inner| matches!(inner, Op::Binary { op: same, .. } if *same == op))?;
+                let (x, first) = self.with_constant(
+                    a,
+                    |inner| matches!(inner, Op::Binary { op: same, .. } if *same == op),
+                )?;
                 let both = eval::binary(op, ty, first, bits) & ty.mask();
-                let sum_fits = ty.signed(first).checked_add(ty.signed(bits)) == Some(ty.signed(both));
-                let no_wrap = no_wrap && sum_fits && *self.expression(a)?.0 == Op::Binary { op, no_wrap };
+                let sum_fits =
+                    ty.signed(first).checked_add(ty.signed(bits)) == Some(ty.signed(both));
+                let no_wrap =
+                    no_wrap && sum_fits && *self.expression(a)?.0 == Op::Binary { op, no_wrap };
                 self.emit_imm(op, no_wrap, x, both)
             }
             _ => return None,
@@ -130,19 +147,25 @@ impl Simplifier<'_> {
     fn fold_compare(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
         use Compare::*;
         if a == b && !op.is_float() {
-            return Some(self.function.constant(Type::Bool, u64::from(matches!(op, Eq | ULe | SLe))));
+            return Some(
+                self.function.constant(Type::Bool, u64::from(matches!(op, Eq | ULe | SLe))),
+            );
         }
         self.compare_with_constant(op, a, b).or_else(|| self.compare_narrow(op, a, b))
     }
 
-    /// Compares 64-bit values that both fit 32 bits in those. GPUs take two steps for the wide kind.
+    /// Compares 64-bit values that both fit 32 bits in those. GPUs take two steps for the wide
+    /// kind.
     fn compare_narrow(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
-        let is_within = |value: Value, extension: Conversion| match self.function.as_constant(value) {
+        let is_within = |value: Value, extension: Conversion| match self.function.as_constant(value)
+        {
             Some(bits) if extension == Conversion::SignExtend => i32::try_from(bits as i64).is_ok(),
             Some(bits) => u32::try_from(bits).is_ok(),
             None => self.converted(value, extension).is_some(),
         };
-        let both = |extension| self.function.ty(a) == Type::I64 && is_within(a, extension) && is_within(b, extension);
+        let both = |extension| {
+            self.function.ty(a) == Type::I64 && is_within(a, extension) && is_within(b, extension)
+        };
         let op = match op {
             // Extending the sign keeps the unsigned order too.
             _ if both(Conversion::SignExtend) => op,
@@ -151,7 +174,8 @@ impl Simplifier<'_> {
             Compare::SLe => Compare::ULe,
             _ => op,
         };
-        let args = [a, b].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], Type::I32));
+        let args =
+            [a, b].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], Type::I32));
         Some(self.emit(Op::Compare(op), &args, Type::Bool))
     }
 
@@ -162,26 +186,33 @@ impl Simplifier<'_> {
         let ty = self.function.ty(a);
         let (tested, bits) = if is_swapped { (b, a) } else { (a, b) };
         let bits = self.function.as_constant(bits)?;
-        if bits == 0 && matches!(op, Eq | Ne) && matches!(self.expression(tested), Some((Op::Address(_), _))) {
+        if bits == 0
+            && matches!(op, Eq | Ne)
+            && matches!(self.expression(tested), Some((Op::Address(_), _)))
+        {
             return Some(self.function.constant(Type::Bool, u64::from(op == Ne)));
         }
         let (condition, choices) = self.as_choice(tested)?;
         let [if_true, if_false] = choices.map(|choice| {
             let operands = if is_swapped { [bits, choice] } else { [choice, bits] };
-            let truth = eval::evaluate(&Op::Compare(op), ty, Type::Bool, &operands).expect("comparisons evaluate");
+            let truth = eval::evaluate(&Op::Compare(op), ty, Type::Bool, &operands)
+                .expect("comparisons evaluate");
             self.function.constant(Type::Bool, truth)
         });
         Some(self.emit(Op::Select, &[condition, if_true, if_false], Type::Bool))
     }
 
-    /// A value that is one of two constants: the bool that chooses, and the constants for true and false.
+    /// A value that is one of two constants: the bool that chooses, and the constants for true and
+    /// false.
     fn as_choice(&self, value: Value) -> Option<(Value, [u64; 2])> {
         if self.function.ty(value) == Type::Bool {
             return Some((value, [1, 0]));
         }
         let (op, [a, b, c]) = self.expression(value)?;
         match op {
-            Op::Convert(Conversion::ZeroExtend) if self.function.ty(a) == Type::Bool => Some((a, [1, 0])),
+            Op::Convert(Conversion::ZeroExtend) if self.function.ty(a) == Type::Bool => {
+                Some((a, [1, 0]))
+            }
             Op::Select => Some((a, [self.function.as_constant(b)?, self.function.as_constant(c)?])),
             _ => None,
         }
@@ -207,7 +238,9 @@ impl Simplifier<'_> {
                 let opposite = self.not(condition);
                 self.emit(Op::binary(Binary::Or), &[opposite, a], ty)
             }
-            (_, Some(1), Some(0)) if ty.is_int() => self.emit(Op::Convert(Conversion::ZeroExtend), &[condition], ty),
+            (_, Some(1), Some(0)) if ty.is_int() => {
+                self.emit(Op::Convert(Conversion::ZeroExtend), &[condition], ty)
+            }
             _ => return None,
         })
     }
@@ -222,7 +255,11 @@ impl Simplifier<'_> {
         };
         let from = self.function.ty(x);
         let direct = match (inner, conversion) {
-            (Bits, Bits) | (PtrToInt, IntToPtr) | (ZeroExtend | SignExtend, Truncate) if from == to => return Some(x),
+            (Bits, Bits) | (PtrToInt, IntToPtr) | (ZeroExtend | SignExtend, Truncate)
+                if from == to =>
+            {
+                return Some(x);
+            }
             (Space, Space) if to != Type::GENERIC => {
                 return Some(if from == to { x } else { self.function.constant(to, 0) });
             }
@@ -234,23 +271,27 @@ impl Simplifier<'_> {
         Some(self.emit(Op::Convert(direct), &[x], to))
     }
 
-    /// Does 64-bit arithmetic on a widened value in the 32 bits that are wanted: GPUs take two steps for the wide kind.
+    /// Does 64-bit arithmetic on a widened value in the 32 bits that are wanted: GPUs take two
+    /// steps for the wide kind.
     fn narrow(&mut self, op: Binary, x: Value, y: Value, to: Type) -> Option<Value> {
         use Binary::*;
         let is_widened = |value| {
-            let narrow =
-                self.converted(value, Conversion::ZeroExtend).or(self.converted(value, Conversion::SignExtend));
+            let narrow = self
+                .converted(value, Conversion::ZeroExtend)
+                .or(self.converted(value, Conversion::SignExtend));
             narrow.is_some() || self.function.as_constant(value).is_some()
         };
         let keeps_low_bits = matches!(op, Add | Sub | Mul | And | Or | Xor)
             || (op == Shl && self.function.as_constant(y).is_some_and(|count| count < 32));
         (to == Type::I32 && keeps_low_bits && (is_widened(x) || is_widened(y))).then(|| {
-            let args = [x, y].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], to));
+            let args =
+                [x, y].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], to));
             self.emit(Op::binary(op), &args, to)
         })
     }
 
-    /// Moves constants to the outside, where loads and stores can take them in, and casts to generic further out still.
+    /// Moves constants to the outside, where loads and stores can take them in, and casts to
+    /// generic further out still.
     fn fold_offset(&mut self, pointer: Value, bytes: Value) -> Option<Value> {
         let ty = self.function.ty(pointer);
         let constant = self.function.as_constant(bytes);
@@ -266,7 +307,8 @@ impl Simplifier<'_> {
             (Some((base, first)), Some(second)) => (base, first.wrapping_add(second)),
             (Some((base, first)), None) => (self.emit(Op::Offset, &[base, bytes], ty), first),
             (None, _) => {
-                let (rest, last) = self.with_constant(bytes, |op| matches!(op, Op::Binary { op: Binary::Add, .. }))?;
+                let (rest, last) = self
+                    .with_constant(bytes, |op| matches!(op, Op::Binary { op: Binary::Add, .. }))?;
                 (self.emit(Op::Offset, &[pointer, rest], ty), last)
             }
         };
@@ -279,6 +321,11 @@ impl Simplifier<'_> {
 fn exact_reciprocal(ty: Type, bits: u64) -> Option<u64> {
     let value = eval::float(ty, bits);
     let is_power_of_two = value.to_bits() << 12 == 0 && (1e-30..1e30).contains(&value.abs());
-    is_power_of_two
-        .then(|| if ty == Type::F32 { u64::from((value.recip() as f32).to_bits()) } else { value.recip().to_bits() })
+    is_power_of_two.then(|| {
+        if ty == Type::F32 {
+            u64::from((value.recip() as f32).to_bits())
+        } else {
+            value.recip().to_bits()
+        }
+    })
 }

@@ -17,7 +17,9 @@ pub fn branches(body: &Region) -> FxHashSet<Branch> {
 /// `open` has the constructs around the region, each with whether it is a loop.
 fn visit(region: &Region, open: &mut Vec<(Branch, bool)>, found: &mut FxHashSet<Branch>) {
     for inst in &region.insts {
-        let position = |to| open.iter().rposition(|&((label, _), _)| label == to).expect("a jump's target is open");
+        let position = |to| {
+            open.iter().rposition(|&((label, _), _)| label == to).expect("a jump's target is open")
+        };
         let first_left = match inst.op {
             Op::Break(to) => position(to),
             Op::Continue(to) => position(to) + 1,

@@ -1,4 +1,5 @@
-//! A load takes the value that an earlier access to the same address had, if nothing since may have changed its space.
+//! A load takes the value that an earlier access to the same address had, if nothing since may have
+//! changed its space.
 
 use rustc_hash::FxHashMap;
 
@@ -21,9 +22,12 @@ impl Contents {
 }
 
 impl Simplifier<'_> {
-    /// Takes note of an instruction that is neither pure nor a construct. Returns the value of a load that is not needed.
+    /// Takes note of an instruction that is neither pure nor a construct. Returns the value of a
+    /// load that is not needed.
     pub(super) fn note_memory(&mut self, inst: &Inst) -> Option<Value> {
-        let (Op::Load(Access { volatile: false, .. }) | Op::Store(Access { volatile: false, .. })) = inst.op else {
+        let (Op::Load(Access { volatile: false, .. }) | Op::Store(Access { volatile: false, .. })) =
+            inst.op
+        else {
             if inst.op.effect() == Effect::Acts && !matches!(inst.op, Op::Fault { .. }) {
                 self.contents.forget_all();
             }
@@ -34,12 +38,15 @@ impl Simplifier<'_> {
         let space = self.function.ty(key.0).space()?;
         let value = match inst.args.get(1) {
             Some(&stored) => {
-                let may_meet = |other: &&Space| space == **other || [space, **other].contains(&Space::Generic);
+                let may_meet =
+                    |other: &&Space| space == **other || [space, **other].contains(&Space::Generic);
                 Space::ALL.iter().filter(may_meet).for_each(|&other| epochs[other as usize] += 1);
                 stored
             }
             None => match known.get(&key) {
-                Some(&(scope, epoch, value)) if self.is_open[scope] && epoch == epochs[space as usize] => {
+                Some(&(scope, epoch, value))
+                    if self.is_open[scope] && epoch == epochs[space as usize] =>
+                {
                     return Some(value);
                 }
                 _ => inst.result(),

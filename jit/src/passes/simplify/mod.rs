@@ -1,4 +1,5 @@
-//! Constant folding and value numbering, in one walk, and the shrinking of constructs that they allow.
+//! Constant folding and value numbering, in one walk, and the shrinking of constructs that they
+//! allow.
 
 mod control;
 mod fold;
@@ -7,12 +8,15 @@ mod memory;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable};
+use crate::ir::{
+    Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable,
+};
 use control::Exits;
 use loop_exits::Branch;
 use memory::Contents;
 
-/// How far one rule may lead to the next, so that a long chain of instructions costs no deep recursion.
+/// How far one rule may lead to the next, so that a long chain of instructions costs no deep
+/// recursion.
 const MAX_FOLD_DEPTH: u32 = 8;
 
 pub fn run(function: &mut Function, variables: &[Variable]) {
@@ -75,7 +79,8 @@ struct Simplifier<'a> {
     exits: Vec<Exits>,
     /// The branches that may later be taken whatever their condition is.
     kept_exits: FxHashSet<Branch>,
-    /// Whether the current region is a block that holds such an exit, which may then follow an `if` there.
+    /// Whether the current region is a block that holds such an exit, which may then follow an `if`
+    /// there.
     is_in_kept_block: bool,
     is_open: Vec<bool>,
     scope: Scope,
@@ -115,10 +120,13 @@ impl Simplifier<'_> {
         match inst.op {
             _ if inst.op.effect() == Effect::Pure => {
                 let result = inst.result();
-                let value = self.number(inst.op, &inst.args, self.function.ty(result), Some(result));
+                let value =
+                    self.number(inst.op, &inst.args, self.function.ty(result), Some(result));
                 return self.map.insert(result, value);
             }
-            Op::Load(_) if let Some(value) = self.constant_load(&inst) => return self.map.insert(inst.result(), value),
+            Op::Load(_) if let Some(value) = self.constant_load(&inst) => {
+                return self.map.insert(inst.result(), value);
+            }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Zero { .. } => {
                 inst.args[0] = self.specific(inst.args[0])
             }
@@ -142,7 +150,9 @@ impl Simplifier<'_> {
     fn resolve(&mut self, value: Value) -> Value {
         let value = self.map.get(value);
         match self.facts.get(value.index()).and_then(|facts| facts.truth) {
-            Some((scope, truth)) if self.is_open[scope] => self.function.constant(Type::Bool, u64::from(truth)),
+            Some((scope, truth)) if self.is_open[scope] => {
+                self.function.constant(Type::Bool, u64::from(truth))
+            }
             _ => value,
         }
     }
@@ -165,11 +175,17 @@ impl Simplifier<'_> {
 
     /// The operation and operands that give a value, if it is pure.
     fn expression(&self, value: Value) -> Option<(&Op, [Value; 3])> {
-        self.facts.get(value.index())?.expression.as_ref().map(|expression| (&expression.op, expression.args))
+        self.facts
+            .get(value.index())?
+            .expression
+            .as_ref()
+            .map(|expression| (&expression.op, expression.args))
     }
 
     fn converted(&self, value: Value, conversion: Conversion) -> Option<Value> {
-        self.expression(value).filter(|(op, _)| **op == Op::Convert(conversion)).map(|(_, args)| args[0])
+        self.expression(value)
+            .filter(|(op, _)| **op == Op::Convert(conversion))
+            .map(|(_, args)| args[0])
     }
 
     /// The value of a pure instruction, which is written only if nothing simpler or older serves.
@@ -191,7 +207,9 @@ impl Simplifier<'_> {
                 return value;
             }
         }
-        if let Some(&(_, value)) = self.numbers.get(&expression).filter(|(scope, _)| self.is_open[*scope]) {
+        if let Some(&(_, value)) =
+            self.numbers.get(&expression).filter(|(scope, _)| self.is_open[*scope])
+        {
             return value;
         }
         let result = result.unwrap_or_else(|| self.function.new_value(ty));
@@ -210,7 +228,8 @@ impl Simplifier<'_> {
             Op::Compare(Eq | Ne | FEq | FNe) | Op::Fma | Op::MulAdd => true,
             _ => false,
         };
-        let rank = |value: Value| (self.function.as_constant(value).is_some(), self.born(value), value);
+        let rank =
+            |value: Value| (self.function.as_constant(value).is_some(), self.born(value), value);
         if commutes && rank(expression.args[0]) > rank(expression.args[1]) {
             expression.args.swap(0, 1);
         }

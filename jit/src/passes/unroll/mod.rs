@@ -18,9 +18,13 @@ fn size_if_plain(label: Label, body: &Region) -> Option<usize> {
         size += 1;
         continues += usize::from(inst.op == Op::Continue(label));
         // Each copy of a slot would take memory of its own, and a child has one record.
-        can_be_copied &= !matches!(inst.op, Op::Slot { .. } | Op::Enqueue(_) | Op::Queue(_) | Op::Print | Op::Call(_));
+        can_be_copied &= !matches!(
+            inst.op,
+            Op::Slot { .. } | Op::Enqueue(_) | Op::Queue(_) | Op::Print | Op::Call(_)
+        );
     });
-    (can_be_copied && continues == 1 && body.insts.last()?.op == Op::Continue(label)).then_some(size)
+    (can_be_copied && continues == 1 && body.insts.last()?.op == Op::Continue(label))
+        .then_some(size)
 }
 
 fn has_loop(body: &Region) -> bool {
@@ -35,7 +39,8 @@ struct Copier {
 }
 
 impl Copier {
-    /// Appends one round with these parameters, and returns those of the next. The construct `skipped` is left out.
+    /// Appends one round with these parameters, and returns those of the next. The construct
+    /// `skipped` is left out.
     fn round(
         &mut self,
         function: &mut Function,
@@ -44,7 +49,10 @@ impl Copier {
         skipped: Option<Label>,
         out: &mut Vec<Inst>,
     ) -> Values {
-        body.params.iter().zip(params).for_each(|(&param, &value)| self.values.insert(param, value));
+        body.params
+            .iter()
+            .zip(params)
+            .for_each(|(&param, &value)| self.values.insert(param, value));
         let (jump, insts) = body.insts.split_last().expect("a region has its terminator");
         let kept = insts.iter().filter(|inst| skipped.is_none() || inst.op.label() != skipped);
         out.extend(kept.map(|inst| self.inst(function, inst)));

@@ -1,10 +1,12 @@
-//! Puts before a short counted loop another, which does several of its rounds with one test, so that their loads wait
-//! together.
+//! Puts before a short counted loop another, which does several of its rounds with one test, so
+//! that their loads wait together.
 
 use super::{Copier, has_loop, size_if_plain};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
-use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Value, Values};
+use crate::ir::{
+    Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Value, Values,
+};
 
 const ROUNDS: u64 = 4;
 const MOST_INSTRUCTIONS: usize = 40;
@@ -15,7 +17,8 @@ struct Counted {
     limit: Value,
     is_signed: bool,
     is_rising: bool,
-    /// The counter must be more than this short of the limit, for all of [`ROUNDS`] to pass the test.
+    /// The counter must be more than this short of the limit, for all of [`ROUNDS`] to pass the
+    /// test.
     reach: u64,
     /// The `if` that leaves the loop.
     exit: Label,
@@ -31,7 +34,8 @@ pub fn partly(function: &mut Function, budget: &mut usize) -> bool {
     let mut copier = Copier::default();
     Builder::rewrite(function, &mut |b, inst| {
         let Op::Loop(label) = inst.op else { return None };
-        let body = Some(&inst.regions[0]).filter(|body| !has_loop(body) && gains(&b.function, body))?;
+        let body =
+            Some(&inst.regions[0]).filter(|body| !has_loop(body) && gains(&b.function, body))?;
         let size = size_if_plain(label, body).filter(|&size| size <= MOST_INSTRUCTIONS)?;
         let counted = counted(&b.function, &definitions, label, body)?;
         *budget = budget.checked_sub(size * ROUNDS as usize)?;
@@ -42,49 +46,87 @@ pub fn partly(function: &mut Function, budget: &mut usize) -> bool {
 }
 
 fn gains(function: &Function, body: &Region) -> bool {
-    body.any(&mut |inst| matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Private))
-        && !body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)))
+    body.any(&mut |inst| {
+        matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Private)
+    }) && !body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)))
 }
 
-fn counted(function: &Function, definitions: &Definitions, label: Label, body: &Region) -> Option<Counted> {
+fn counted(
+    function: &Function,
+    definitions: &Definitions,
+    label: Label,
+    body: &Region,
+) -> Option<Counted> {
     let mut exits = 0;
     body.walk(&mut |inst| exits += usize::from(inst.op == Op::Break(label)));
-    let (exit, goes_on) =
-        body.insts.iter().find_map(|inst| Some((inst, exit_test(inst, label)?))).filter(|_| exits == 1)?;
+    let (exit, goes_on) = body
+        .insts
+        .iter()
+        .find_map(|inst| Some((inst, exit_test(inst, label)?)))
+        .filter(|_| exits == 1)?;
     let test = definitions.get(exit.args[0])?;
-    let Op::Compare(op @ (Compare::SLt | Compare::SLe | Compare::ULt | Compare::ULe)) = test.op else { return None };
-    let [less, more] = if goes_on { [test.args[0], test.args[1]] } else { [test.args[1], test.args[0]] };
+    let Op::Compare(op @ (Compare::SLt | Compare::SLe | Compare::ULt | Compare::ULe)) = test.op
+    else {
+        return None;
+    };
+    let [less, more] =
+        if goes_on { [test.args[0], test.args[1]] } else { [test.args[1], test.args[0]] };
     let is_strict = matches!(op, Compare::SLt | Compare::ULt) == goes_on;
 
     let next = &body.insts.last()?.args;
     [(true, less, more), (false, more, less)].into_iter().find_map(|(is_rising, tested, limit)| {
-        let counter = (0..next.len()).find(|&index| [body.params[index], next[index]].contains(&tested))?;
+        let counter =
+            (0..next.len()).find(|&index| [body.params[index], next[index]].contains(&tested))?;
         let [param, step] = definitions.binary(next[counter], Binary::Add)?;
         let ty = function.ty(limit);
-        let step = ty.signed(function.as_constant(step)?).wrapping_mul(if is_rising { 1 } else { -1 });
+        let step =
+            ty.signed(function.as_constant(step)?).wrapping_mul(if is_rising { 1 } else { -1 });
         let is_fixed = definitions.rank(limit) < definitions.rank(body.params[counter]);
-        let is_plain =
-            param == body.params[counter] && matches!(ty, Type::I32 | Type::I64) && (1..1 << 24).contains(&step);
+        let is_plain = param == body.params[counter]
+            && matches!(ty, Type::I32 | Type::I64)
+            && (1..1 << 24).contains(&step);
         let reach = || (ROUNDS - u64::from(tested == param)) * step as u64 - u64::from(!is_strict);
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
         let exit = exit.op.label()?;
-        (is_fixed && is_plain).then(|| Counted { counter, limit, is_signed, is_rising, reach: reach(), exit })
+        (is_fixed && is_plain).then(|| Counted {
+            counter,
+            limit,
+            is_signed,
+            is_rising,
+            reach: reach(),
+            exit,
+        })
     })
 }
 
 /// Returns the parameters with which the loop itself takes over.
-fn write_quick_loop(b: &mut Builder, copier: &mut Copier, construct: &Inst, counted: &Counted) -> Values {
+fn write_quick_loop(
+    b: &mut Builder,
+    copier: &mut Copier,
+    construct: &Inst,
+    counted: &Counted,
+) -> Values {
     let &Counted { counter, limit, is_signed, is_rising, reach, exit } = counted;
-    let (less, larger, smaller) =
-        if is_signed { (Compare::SLt, Binary::SMax, Binary::SMin) } else { (Compare::ULt, Binary::UMax, Binary::UMin) };
+    let (less, larger, smaller) = if is_signed {
+        (Compare::SLt, Binary::SMax, Binary::SMin)
+    } else {
+        (Compare::ULt, Binary::UMax, Binary::UMin)
+    };
     // Moving the limit must not wrap it.
     let lowest = u64::from(is_signed) << (b.ty(limit).bits() - 1);
-    let (clamp, end, back) =
-        if is_rising { (larger, lowest + reach, Binary::Sub) } else { (smaller, !(lowest + reach), Binary::Add) };
+    let (clamp, end, back) = if is_rising {
+        (larger, lowest + reach, Binary::Sub)
+    } else {
+        (smaller, !(lowest + reach), Binary::Add)
+    };
     let limit = b.binary_imm(clamp, limit, end);
     let limit = b.binary_imm(back, limit, reach);
     let has_room = |b: &mut Builder, params: &[Value]| {
-        if is_rising { b.compare(less, params[counter], limit) } else { b.compare(less, limit, params[counter]) }
+        if is_rising {
+            b.compare(less, params[counter], limit)
+        } else {
+            b.compare(less, limit, params[counter])
+        }
     };
 
     // The test stands at the end, where it is the loop's only branch.
@@ -93,7 +135,8 @@ fn write_quick_loop(b: &mut Builder, copier: &mut Copier, construct: &Inst, coun
     let (_, mut params) = b.begin_loop(&construct.args);
     let mut insts = Vec::new();
     for _ in 0..ROUNDS {
-        params = copier.round(&mut b.function, &construct.regions[0], &params, Some(exit), &mut insts);
+        params =
+            copier.round(&mut b.function, &construct.regions[0], &params, Some(exit), &mut insts);
     }
     insts.into_iter().for_each(|inst| b.push(inst));
     let goes_on = has_room(b, &params);

@@ -15,15 +15,16 @@ pub struct Limits {
     pub usually: usize,
     /// If it indexes a private array, which may then need no memory.
     pub for_arrays: usize,
-    /// Whether a barrier may be copied. One in a branch never is: PoCL 3.1 gets long rows of those wrong.
+    /// Whether a barrier may be copied. One in a branch never is: PoCL 3.1 gets long rows of those
+    /// wrong.
     pub with_barriers: bool,
 }
 
 /// Takes one level of each nest, and what it adds from `budget`. Returns whether it took any.
 pub fn wholly(function: &mut Function, limits: Limits, budget: &mut usize) -> bool {
     let mut body = std::mem::take(&mut function.body);
-    let has_changed =
-        Unroller { function, limits, budget, copier: Copier::default() }.region(&mut body, limits.with_barriers);
+    let has_changed = Unroller { function, limits, budget, copier: Copier::default() }
+        .region(&mut body, limits.with_barriers);
     function.body = body;
     has_changed
 }
@@ -40,8 +41,10 @@ impl Unroller<'_> {
         let mut has_changed = false;
         for inst in &mut region.insts {
             let within = with_barriers && !matches!(inst.op, Op::If(_) | Op::Switch { .. });
-            let changed_within =
-                inst.regions.iter_mut().fold(false, |changed, inner| self.region(inner, within) | changed);
+            let changed_within = inst
+                .regions
+                .iter_mut()
+                .fold(false, |changed, inner| self.region(inner, within) | changed);
             has_changed |= changed_within || self.unroll(inst, with_barriers).is_some();
         }
         has_changed
@@ -60,9 +63,10 @@ impl Unroller<'_> {
             let is_private = || function.ty(inner.result()) == Type::Ptr(Space::Private);
             inner.op == Op::Offset && is_private() && function.as_constant(inner.args[1]).is_none()
         });
-        let limit = if indexes_array { self.limits.for_arrays } else { self.limits.usually }.min(*self.budget);
-        let rounds =
-            (indexes_array || !has_loop(body)).then(|| rounds(function, inst, MOST_ROUNDS.min(limit / size)))??;
+        let limit = if indexes_array { self.limits.for_arrays } else { self.limits.usually }
+            .min(*self.budget);
+        let rounds = (indexes_array || !has_loop(body))
+            .then(|| rounds(function, inst, MOST_ROUNDS.min(limit / size)))??;
         *self.budget -= (rounds - 1) * size;
 
         let mut insts = Vec::with_capacity(rounds * body.insts.len());
@@ -83,13 +87,22 @@ fn rounds(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
     let mut known = FxHashMap::<Value, u64>::default();
     let mut next = &construct.args;
     for round in 0..=most {
-        let bits = |known: &FxHashMap<_, _>, value| function.as_constant(value).or_else(|| known.get(&value).copied());
-        known = body.params.iter().zip(next).filter_map(|(&param, &arg)| Some((param, bits(&known, arg)?))).collect();
+        let bits = |known: &FxHashMap<_, _>, value| {
+            function.as_constant(value).or_else(|| known.get(&value).copied())
+        };
+        known = body
+            .params
+            .iter()
+            .zip(next)
+            .filter_map(|(&param, &arg)| Some((param, bits(&known, arg)?)))
+            .collect();
         for inst in &body.insts {
             let operand = |index: usize| bits(&known, inst.args[index]);
             match inst.op {
                 Op::If(label) if let Some(truth) = operand(0) => {
-                    if !inst.regions[usize::from(truth == 0)].any(&mut |inner| inner.op == Op::Break(label)) {
+                    if !inst.regions[usize::from(truth == 0)]
+                        .any(&mut |inner| inner.op == Op::Break(label))
+                    {
                         return Some(round + 1);
                     }
                 }
@@ -108,7 +121,11 @@ fn rounds(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
 }
 
 /// Of integers and bools alone, since a device may round floats in its own way.
-fn evaluate(function: &Function, inst: &Inst, operand: impl Fn(usize) -> Option<u64>) -> Option<u64> {
+fn evaluate(
+    function: &Function,
+    inst: &Inst,
+    operand: impl Fn(usize) -> Option<u64>,
+) -> Option<u64> {
     let from = function.ty(*inst.args.first()?);
     let to = function.ty(inst.result());
     if [from, to].iter().any(|ty| ty.is_float() || ty.is_ptr()) {
@@ -119,7 +136,8 @@ fn evaluate(function: &Function, inst: &Inst, operand: impl Fn(usize) -> Option<
         Op::Binary { op: Binary::And, .. } if has_operand(0) => Some(0),
         Op::Binary { op: Binary::Or, .. } if has_operand(to.mask()) => Some(to.mask()),
         _ => {
-            let operands: Option<smallvec::SmallVec<[_; 3]>> = (0..inst.args.len()).map(&operand).collect();
+            let operands: Option<smallvec::SmallVec<[_; 3]>> =
+                (0..inst.args.len()).map(&operand).collect();
             eval::evaluate(&inst.op, from, to, &operands?)
         }
     }

@@ -38,7 +38,8 @@ enum Kind {
 
 impl Item {
     pub fn of_number(number: NumberType) -> Self {
-        let (_, code, _) = NUMBERS.into_iter().find(|known| known.0 == number).unwrap_or(NUMBERS[1]);
+        let (_, code, _) =
+            NUMBERS.into_iter().find(|known| known.0 == number).unwrap_or(NUMBERS[1]);
         Self::plain('<', code).expect("the codes above are valid")
     }
 
@@ -50,7 +51,11 @@ impl Item {
             let order = literal.text.chars().next().ok_or_else(unknown)?;
             big_endian.extend((order == '>').then_some(literal.start));
             return match code {
-                "O" => Err("it holds Python objects; save an array of numbers, whose rows are of one length".into()),
+                "O" => {
+                    Err("it holds Python objects; save an array of numbers, whose rows are of one \
+                     length"
+                        .into())
+                }
                 _ => Self::plain(order, code).ok_or_else(unknown),
             };
         };
@@ -59,11 +64,17 @@ impl Item {
         for field in fields {
             let (item, count) = match field.items.as_deref() {
                 Some([_name, ty]) => (Self::read(ty, big_endian)?, Some(1)),
-                Some([_name, ty, shape]) => (Self::read(ty, big_endian)?, shape.sizes().and_then(|it| product(&it))),
+                Some([_name, ty, shape]) => {
+                    (Self::read(ty, big_endian)?, shape.sizes().and_then(|it| product(&it)))
+                }
                 _ => return Err(unknown()),
             };
             let count = count.ok_or_else(unknown)?;
-            bytes = item.bytes.checked_mul(count).and_then(|more| more.checked_add(bytes)).ok_or_else(unknown)?;
+            bytes = item
+                .bytes
+                .checked_mul(count)
+                .and_then(|more| more.checked_add(bytes))
+                .ok_or_else(unknown)?;
             read.extend((item.bytes * count > 0).then_some((item, count)));
         }
         Ok(Self { bytes, kind: Kind::Record(read) })
@@ -80,7 +91,10 @@ impl Item {
             "b" | "S" | "V" => (size, 1),
             _ => return None,
         };
-        Some(Self { bytes, kind: Kind::Plain(code.into(), if order == '>' { part.max(1) } else { 1 }) })
+        Some(Self {
+            bytes,
+            kind: Kind::Plain(code.into(), if order == '>' { part.max(1) } else { 1 }),
+        })
     }
 
     /// `None` for a record.
@@ -130,5 +144,9 @@ impl Item {
 }
 
 pub fn product(sizes: &[usize]) -> Option<usize> {
-    if sizes.contains(&0) { Some(0) } else { sizes.iter().try_fold(1usize, |product, &size| product.checked_mul(size)) }
+    if sizes.contains(&0) {
+        Some(0)
+    } else {
+        sizes.iter().try_fold(1usize, |product, &size| product.checked_mul(size))
+    }
 }

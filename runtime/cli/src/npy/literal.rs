@@ -1,5 +1,5 @@
-//! The Python literal that is a header. The crates for this refuse some that NumPy writes: names that are not ASCII,
-//! and fields with titles, which PyOpenCL's vectors have.
+//! The Python literal that is a header. The crates for this refuse some that NumPy writes: names
+//! that are not ASCII, and fields with titles, which PyOpenCL's vectors have.
 
 const MAX_DEPTH: usize = 64;
 
@@ -53,7 +53,10 @@ impl<'a> Reader<'a> {
                 return self.literal(depth + 1);
             }
             _ => {
-                self.at += self.rest().find(|c: char| !c.is_ascii_alphanumeric()).filter(|&length| length > 0)?;
+                self.at += self
+                    .rest()
+                    .find(|c: char| !c.is_ascii_alphanumeric())
+                    .filter(|&length| length > 0)?;
                 None
             }
         };

@@ -1,4 +1,5 @@
-//! NumPy's files, as the bytes that a kernel expects: little-endian, and with the last index running fastest.
+//! NumPy's files, as the bytes that a kernel expects: little-endian, and with the last index
+//! running fastest.
 
 mod item;
 mod literal;
@@ -37,11 +38,13 @@ impl Array {
     pub fn read(path: &Path) -> Result<Self, String> {
         let file = std::fs::read(path).map_err(|error| error.to_string());
         let parsed = file.and_then(|file| Self::parse(&file));
-        let (array, was_fortran) = parsed.map_err(|reason| format!("cannot read {}: {reason}", path.display()))?;
+        let (array, was_fortran) =
+            parsed.map_err(|reason| format!("cannot read {}: {reason}", path.display()))?;
         if was_fortran {
             let path = path.display();
             output::note(&format!(
-                "note: {path} is in Fortran order; the kernel gets it in C order, last index fastest"
+                "note: {path} is in Fortran order; the kernel gets it in C order, last index \
+                 fastest"
             ));
         }
         Ok(array)
@@ -52,7 +55,10 @@ impl Array {
         let (text, data) = split(file)?;
         let damaged = "its header is damaged";
         let header = literal::parse(&text).ok_or(damaged)?;
-        let (ty, shape) = header.get("descr").zip(header.get("shape").and_then(|it| it.sizes())).ok_or(damaged)?;
+        let (ty, shape) = header
+            .get("descr")
+            .zip(header.get("shape").and_then(|it| it.sizes()))
+            .ok_or(damaged)?;
         let is_fortran = match header.get("fortran_order").map(|it| it.text) {
             Some("True") => shape.iter().filter(|&&size| size > 1).count() > 1,
             Some("False") => false,
@@ -66,7 +72,8 @@ impl Array {
         match item::product(&shape).and_then(|count| count.checked_mul(item.bytes)) {
             Some(bytes) if bytes == data.len() => {}
             Some(bytes) => {
-                let fault = if data.len() < bytes { "is cut short" } else { "holds more than one array" };
+                let fault =
+                    if data.len() < bytes { "is cut short" } else { "holds more than one array" };
                 return Err(format!(
                     "it {fault}: it has {} bytes of data, and the shape {shape:?} takes {bytes}",
                     data.len()
@@ -74,11 +81,14 @@ impl Array {
             }
             None => return Err(format!("its shape {shape:?} is impossible")),
         }
-        let mut bytes = if is_fortran { transposed(data, item.bytes, &shape) } else { data.to_vec() };
+        let mut bytes =
+            if is_fortran { transposed(data, item.bytes, &shape) } else { data.to_vec() };
         let mut description = ty.text.to_owned();
         if !big_endian.is_empty() {
             item.make_little_endian(&mut bytes);
-            big_endian.into_iter().for_each(|at| description.replace_range(at - ty.start..=at - ty.start, "<"));
+            big_endian
+                .into_iter()
+                .for_each(|at| description.replace_range(at - ty.start..=at - ty.start, "<"));
         }
         let description = if ty.items.is_some() { description } else { format!("'{description}'") };
         Ok((Self { form: Form { item, shape, description }, bytes }, is_fortran))
@@ -86,8 +96,12 @@ impl Array {
 
     pub fn into_file(mut self) -> Result<Vec<u8>, TryReserveError> {
         let shape: String = self.form.shape.iter().map(|size| format!("{size}, ")).collect();
-        let header = format!("{{'descr': {}, 'fortran_order': False, 'shape': ({shape}), }}", self.form.description);
-        // Version 1 is read everywhere. Version 2 takes a long header, and version 3 any names for fields.
+        let header = format!(
+            "{{'descr': {}, 'fortran_order': False, 'shape': ({shape}), }}",
+            self.form.description
+        );
+        // Version 1 is read everywhere. Version 2 takes a long header, and version 3 any names for
+        // fields.
         let (version, length_bytes) = match header.is_ascii() {
             true if header.len() + 64 <= u16::MAX.into() => (1, 2),
             true => (2, 4),
@@ -97,7 +111,8 @@ impl Array {
         let length = (start + header.len() + 1).next_multiple_of(64) - start;
         let padding = " ".repeat(length - header.len() - 1);
         let length = &length.to_le_bytes()[..length_bytes];
-        let head = [MAGIC, &[version, 0][..], length, header.as_bytes(), padding.as_bytes(), b"\n"].concat();
+        let head = [MAGIC, &[version, 0][..], length, header.as_bytes(), padding.as_bytes(), b"\n"]
+            .concat();
         self.bytes.try_reserve_exact(head.len())?;
         self.bytes.splice(..0, head);
         Ok(self.bytes)
@@ -109,7 +124,9 @@ fn split(file: &[u8]) -> Result<(String, &[u8]), String> {
     let short = "it is cut short within its header";
     let (length, is_utf8, rest) = match file.strip_prefix(MAGIC) {
         Some([1, 0, a, b, rest @ ..]) => ([*a, *b, 0, 0], false, rest),
-        Some([version @ (2 | 3), 0, a, b, c, d, rest @ ..]) => ([*a, *b, *c, *d], *version == 3, rest),
+        Some([version @ (2 | 3), 0, a, b, c, d, rest @ ..]) => {
+            ([*a, *b, *c, *d], *version == 3, rest)
+        }
         Some([] | [_] | [1..=3, 0, ..]) => return Err(short.into()),
         Some([major, minor, ..]) => {
             return Err(format!("it has version {major}.{minor}, and the known ones are 1 to 3"));
@@ -132,7 +149,9 @@ fn split(file: &[u8]) -> Result<(String, &[u8]), String> {
 /// From the order in which the first index runs fastest.
 fn transposed(bytes: &[u8], item_bytes: usize, shape: &[usize]) -> Vec<u8> {
     let item = |position: usize| {
-        let step = |(rest, index): (usize, usize), &size: &usize| (rest / size, index * size + rest % size);
+        let step = |(rest, index): (usize, usize), &size: &usize| {
+            (rest / size, index * size + rest % size)
+        };
         let (_, index) = shape.iter().rev().fold((position, 0), step);
         &bytes[index * item_bytes..][..item_bytes]
     };

@@ -1,4 +1,5 @@
-//! What AMD's compiler makes of Petrary's SPIR-V. Mesa's RADV compiles for a GPU that is not there, and runs nothing.
+//! What AMD's compiler makes of Petrary's SPIR-V. Mesa's RADV compiles for a GPU that is not there,
+//! and runs nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -23,19 +24,32 @@ fn folder_for_amd() -> Option<Folder> {
 /// The command that compiles the files which follow it.
 fn warm(folder: &Folder, family: &str, options: &str) -> Command {
     let amd = format!("VK_DRIVER_FILES={DRIVER} RADV_FORCE_FAMILY={family} RADV_DEBUG=nocache");
-    let mut command = folder.command(&format!("{MOCKED} MOCK=idle {amd} petrary warm --device vulkan"));
+    let mut command =
+        folder.command(&format!("{MOCKED} MOCK=idle {amd} petrary warm --device vulkan"));
     command.arg(format!("--options={options}"));
     command
 }
 
 /// The names of the instructions for `x[0] = expression`, where `x` points to this type.
-fn instructions(folder: &Folder, family: &str, options: &str, ty: &str, expression: &str) -> Vec<String> {
-    let text = format!("kernel void k(global {ty} *x) {{ x += get_global_id(0); x[0] = {expression}; }}");
+fn instructions(
+    folder: &Folder,
+    family: &str,
+    options: &str,
+    ty: &str,
+    expression: &str,
+) -> Vec<String> {
+    let text =
+        format!("kernel void k(global {ty} *x) {{ x += get_global_id(0); x[0] = {expression}; }}");
     folder.write("k.cl", text);
-    let output = warm(folder, family, options).arg("k.cl").env("RADV_DEBUG", "shaders,nocache").output().unwrap();
+    let output = warm(folder, family, options)
+        .arg("k.cl")
+        .env("RADV_DEBUG", "shaders,nocache")
+        .output()
+        .unwrap();
     let outcome = Outcome::from(output);
     assert_eq!(outcome.status, Some(0), "{outcome:#?}");
-    let (_, listing) = outcome.stderr.split_once("\ndisasm:").unwrap_or_else(|| panic!("{outcome:#?}"));
+    let (_, listing) =
+        outcome.stderr.split_once("\ndisasm:").unwrap_or_else(|| panic!("{outcome:#?}"));
     // The variant for large launches follows the general code.
     listing
         .lines()
@@ -80,7 +94,8 @@ fn doubles_are_divided_without_its_approximations() {
 #[test]
 fn fma_is_one_instruction_where_that_is_fused_or_need_not_be() {
     let Some(folder) = folder_for_amd() else { return };
-    let fma = |family, options, ty| instructions(&folder, family, options, ty, "fma(x[1], x[2], x[3])");
+    let fma =
+        |family, options, ty| instructions(&folder, family, options, ty, "fma(x[1], x[2], x[3])");
     for (family, ty) in [(RDNA_2, "float"), (RDNA_2, "double"), (RDNA_1, "double")] {
         let code = fma(family, "", ty);
         assert!(count(&code, "v_fma") == 1 && code.len() < 50, "{ty} on {family}: {code:?}");

@@ -11,7 +11,10 @@ kernel void endless(global int *x, long at) {
 }";
 
 fn launch(variables: &str, kernel: &str, at: i64) -> String {
-    format!("{variables} petrary run k.cl --kernel {kernel} --global 2 --arg x=zeros:4 --arg at={at} --save x=x.npy")
+    format!(
+        "{variables} petrary run k.cl --kernel {kernel} --global 2 --arg x=zeros:4 --arg at={at} \
+         --save x=x.npy"
+    )
 }
 
 #[test]
@@ -21,15 +24,27 @@ fn the_flag_the_variable_and_the_option_each_check() {
     for (id, _) in folder.devices() {
         // The cache then holds the unchecked code.
         folder.expect(&format!("{} --device {id}", launch("PETRARY_CHECK=0", "stray", 3)), 0, &[]);
-        folder.expect(&format!("{} --device {id}", launch("PETRARY_CHECK=1", "stray", 4)), 1, &report);
+        folder.expect(
+            &format!("{} --device {id}", launch("PETRARY_CHECK=1", "stray", 4)),
+            1,
+            &report,
+        );
     }
     for flag in ["--check", "--options=-check"] {
         folder.expect(&format!("{} {flag}", launch("", "stray", 4)), 1, &report);
         folder.expect(&format!("{} {flag}", launch("", "race", 0)), 0, &[]);
     }
-    folder.expect(&format!("{} --check=races", launch("", "race", 0)), 1, &["data race", "k.cl:4:"]);
+    folder.expect(
+        &format!("{} --check=races", launch("", "race", 0)),
+        1,
+        &["data race", "k.cl:4:"],
+    );
     folder.expect(&launch("PETRARY_CHECK=races", "race", 0), 1, &["data race"]);
-    folder.expect(&launch("PETRARY_CHECK=yes", "race", 0), 1, &["PETRARY_CHECK is `yes`", "`races`"]);
+    folder.expect(
+        &launch("PETRARY_CHECK=yes", "race", 0),
+        1,
+        &["PETRARY_CHECK is `yes`", "`races`"],
+    );
     folder.expect(&format!("{} --check=all", launch("", "race", 0)), 2, &["races"]);
 }
 
@@ -37,7 +52,8 @@ fn the_flag_the_variable_and_the_option_each_check() {
 fn a_cached_kernel_reports_the_file_that_it_is_in_now() {
     let folder = Folder::with(&[("k.cl", KERNELS), ("moved.cl", KERNELS)]);
     folder.expect(&launch("PETRARY_CHECK=1", "stray", -1), 1, &["at k.cl:2:"]);
-    let moved = launch("PETRARY_CHECK=1 PETRARY_CACHE=required", "stray", -1).replace("k.cl", "moved.cl");
+    let moved =
+        launch("PETRARY_CHECK=1 PETRARY_CACHE=required", "stray", -1).replace("k.cl", "moved.cl");
     folder.expect(&moved, 1, &["at moved.cl:2:"]);
 }
 
@@ -45,7 +61,11 @@ fn a_cached_kernel_reports_the_file_that_it_is_in_now() {
 #[test]
 fn a_crash_is_explained() {
     let folder = Folder::with(&[("k.cl", KERNELS)]);
-    folder.expect(&launch("PETRARY_CHECK=0", "stray", 1 << 58), 1, &["the kernel crashed", "--check"]);
+    folder.expect(
+        &launch("PETRARY_CHECK=0", "stray", 1 << 58),
+        1,
+        &["the kernel crashed", "--check"],
+    );
     assert!(!folder.path("x.npy").exists());
 }
 
@@ -56,7 +76,11 @@ fn a_time_limit_ends_an_endless_kernel() {
     folder.expect(&format!("{} --time-limit 0.1", launch("", "endless", 0)), 1, &report);
     folder.expect(&launch("PETRARY_TIME_LIMIT=0.1", "endless", 0), 1, &report);
     folder.expect(&format!("{} --time-limit 0", launch("", "endless", 0)), 2, &["above zero"]);
-    folder.expect(&launch("PETRARY_TIME_LIMIT=soon", "endless", 0), 1, &["PETRARY_TIME_LIMIT is `soon`"]);
+    folder.expect(
+        &launch("PETRARY_TIME_LIMIT=soon", "endless", 0),
+        1,
+        &["PETRARY_TIME_LIMIT is `soon`"],
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -66,8 +90,12 @@ fn an_interrupt_ends_one_too() {
 
     let folder = Folder::with(&[("k.cl", KERNELS)]);
     let mut command = folder.command(&launch("", "endless", 0));
-    // SAFETY: `signal` may be called after a fork. A shell has its background jobs ignore interrupts.
-    let mut child = unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) }.spawn().unwrap();
+    // SAFETY: `signal` may be called after a fork. A shell has its background jobs ignore
+    // interrupts.
+    let mut child =
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) }
+            .spawn()
+            .unwrap();
     let ticks = || {
         let status = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap();
         assert!(!status.contains(") Z "), "it has ended by itself");

@@ -3,25 +3,36 @@
 use crate::Folder;
 
 /// Leaves each vendor's loader with nothing that works.
-const BROKEN: &str = "PETRARY_DEVICE= LD_LIBRARY_PATH=broken VK_DRIVER_FILES=none.json OCL_ICD_VENDORS=broken";
+const BROKEN: &str =
+    "PETRARY_DEVICE= LD_LIBRARY_PATH=broken VK_DRIVER_FILES=none.json OCL_ICD_VENDORS=broken";
 
 #[test]
 fn json_lists_ids_that_open() {
     let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
-    let devices: Vec<serde_json::Value> = serde_json::from_str(&folder.run("petrary devices --json").stdout).unwrap();
+    let devices: Vec<serde_json::Value> =
+        serde_json::from_str(&folder.run("petrary devices --json").stdout).unwrap();
     assert!(devices.iter().any(|device| device["id"] == "cpu"));
     for device in devices {
         assert!(device["name"].as_str().is_some_and(|name| !name.is_empty()));
-        folder.expect(&format!("petrary run k.cl --global 1 --device {}", device["id"].as_str().unwrap()), 0, &[]);
+        folder.expect(
+            &format!("petrary run k.cl --global 1 --device {}", device["id"].as_str().unwrap()),
+            0,
+            &[],
+        );
     }
 }
 
 #[test]
 fn broken_drivers_say_why_and_leave_the_cpu() {
-    let libraries = ["libcuda.so", "libcuda.so.1", "libvulkan.so.1", "libOpenCL.so", "libOpenCL.so.1"];
+    let libraries =
+        ["libcuda.so", "libcuda.so.1", "libvulkan.so.1", "libOpenCL.so", "libOpenCL.so.1"];
     let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
     libraries.iter().for_each(|name| folder.write(&format!("broken/{name}"), "no library"));
-    folder.expect(&format!("{BROKEN} petrary devices"), 0, &["(default)", "\ncuda: ", "\nvulkan: ", "\nopencl: "]);
+    folder.expect(
+        &format!("{BROKEN} petrary devices"),
+        0,
+        &["(default)", "\ncuda: ", "\nvulkan: ", "\nopencl: "],
+    );
     folder.expect(&format!("{BROKEN} petrary run k.cl --global 1"), 0, &[]);
     folder.expect(
         &format!("{BROKEN} petrary run k.cl --global 1 --device vulkan"),
@@ -35,7 +46,11 @@ fn a_device_that_is_not_there_is_never_replaced() {
     let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
     folder.expect("petrary run k.cl --global 1 --device cpu:1", 1, &["`cpu:1`"]);
     folder.expect("petrary run k.cl --global 1 --device cuda:x", 1, &["`cuda:0`"]);
-    folder.expect("PETRARY_DEVICE=metal petrary run k.cl --global 1", 1, &["PETRARY_DEVICE", "`metal`", "vulkan"]);
+    folder.expect(
+        "PETRARY_DEVICE=metal petrary run k.cl --global 1",
+        1,
+        &["PETRARY_DEVICE", "`metal`", "vulkan"],
+    );
 }
 
 #[test]
@@ -44,9 +59,13 @@ fn the_cpu_device_loads_no_vendors_library() {
     let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
     let looks_for_one = |line| {
         let log = folder.run(line).stderr;
-        ["libcuda", "libvulkan", "libOpenCL"].map(|library| log.contains(&format!("file={library}")))
+        ["libcuda", "libvulkan", "libOpenCL"]
+            .map(|library| log.contains(&format!("file={library}")))
     };
-    assert_eq!(looks_for_one("LD_DEBUG=files petrary run k.cl --global 1 --device cpu"), [false; 3]);
+    assert_eq!(
+        looks_for_one("LD_DEBUG=files petrary run k.cl --global 1 --device cpu"),
+        [false; 3]
+    );
     assert_eq!(looks_for_one("LD_DEBUG=files petrary devices"), [true; 3]);
 }
 

@@ -6,19 +6,29 @@ use crate::{Folder, Outcome, skip};
 
 #[test]
 fn what_numpy_saves_is_read_or_refused_by_name() {
-    if !Command::new("python3").args(["-c", "import numpy"]).output().is_ok_and(|output| output.status.success()) {
+    if !Command::new("python3")
+        .args(["-c", "import numpy"])
+        .output()
+        .is_ok_and(|output| output.status.success())
+    {
         return skip("python3 with NumPy is not on the PATH");
     }
     let folder = Folder::with(&[("files.py", include_str!("files.py"))]);
     let mut python = Command::new("python3");
-    python.args(["files.py", env!("CARGO_BIN_EXE_petrary")]).current_dir(&folder.0).env("PETRARY_CACHE", "off");
+    python
+        .args(["files.py", env!("CARGO_BIN_EXE_petrary")])
+        .current_dir(&folder.0)
+        .env("PETRARY_CACHE", "off");
     let Outcome { status, stderr, .. } = python.output().unwrap().into();
     assert_eq!(status, Some(0), "{stderr}");
 }
 
 #[test]
 fn sources_and_recordings_work_as_windows_saves_them() {
-    let folder = Folder::with(&[("k.cl", "#define N 2 * \\\n 21\nkernel void k() { printf(\"got %d\", N); }\n")]);
+    let folder = Folder::with(&[(
+        "k.cl",
+        "#define N 2 * \\\n 21\nkernel void k() { printf(\"got %d\", N); }\n",
+    )]);
     folder.expect("petrary compile k.cl --target ir -o k.ir", 0, &[]);
     folder.expect("PETRARY_RECORD=k.jsonl petrary run k.cl --global 1", 0, &[]);
     for name in ["k.cl", "k.ir", "k.jsonl"] {
@@ -41,15 +51,21 @@ mod saving {
     const RUN: &str = "petrary run k.cl --global 1 --arg x=zeros:100000 --save x";
 
     fn folder() -> Folder {
-        Folder::with(&[("k.cl", "kernel void k(global int *x) { *x = 7; }"), ("old.npy", "the only copy")])
+        Folder::with(&[
+            ("k.cl", "kernel void k(global int *x) { *x = 7; }"),
+            ("old.npy", "the only copy"),
+        ])
     }
 
     #[test]
     fn a_write_that_fails_or_is_killed_half_way_leaves_no_half() {
         let folder = folder();
-        for (name, is_killed) in [("new.npy", false), ("old.npy", false), ("new.npy", true), ("old.npy", true)] {
+        for (name, is_killed) in
+            [("new.npy", false), ("old.npy", false), ("new.npy", true), ("old.npy", true)]
+        {
             let mut command = folder.command(&format!("PETRARY_CACHE=off {RUN}={name}"));
-            let Outcome { status, stderr, .. } = limit_files(&mut command, 50_000, is_killed).output().unwrap().into();
+            let Outcome { status, stderr, .. } =
+                limit_files(&mut command, 50_000, is_killed).output().unwrap().into();
             assert_eq!(status, (!is_killed).then_some(1), "{stderr}");
             assert!(!folder.path("new.npy").exists());
             assert_eq!(fs::read(folder.path("old.npy")).unwrap(), b"the only copy");

@@ -24,16 +24,32 @@ fn folder() -> Folder {
 fn each_pass_shows_what_it_made() {
     let folder = folder();
     for target in ["ptx:sm_90", "spirv", "wgsl", "opencl-c"] {
-        let text = folder.run(&format!("petrary compile k.cl --kernel k --target {target} --emit passes")).stdout;
-        let passes = Vec::from_iter(text.split("// after ").skip(1).map(|part| part.split_once('\n').unwrap()));
-        let after = |name| passes.iter().rfind(|pass| pass.0 == name).unwrap_or_else(|| panic!("{name}: {text}")).1;
+        let text = folder
+            .run(&format!("petrary compile k.cl --kernel k --target {target} --emit passes"))
+            .stdout;
+        let passes = Vec::from_iter(
+            text.split("// after ").skip(1).map(|part| part.split_once('\n').unwrap()),
+        );
+        let after = |name| {
+            passes.iter().rfind(|pass| pass.0 == name).unwrap_or_else(|| panic!("{name}: {text}")).1
+        };
         assert!(passes[0].0 == "extract" && passes[0].1.contains("call["), "{text}");
         assert!(after("inline").contains("fadd") && !after("inline").contains("call["), "{text}");
-        assert!(after("inline").contains("block[") && !after("simplify").contains("block["), "{text}");
+        assert!(
+            after("inline").contains("block[") && !after("simplify").contains("block["),
+            "{text}"
+        );
         assert!(after("the back end's rewrites").contains("hardware."), "{text}");
     }
-    folder.write("big.cl", "kernel void k(global int *p) { int all[1 << 28]; all[p[0]] = 1; p[1] = all[p[2]]; }");
-    folder.expect("petrary compile big.cl --target spirv --emit passes", 1, &["slot[1073741824", "private memory"]);
+    folder.write(
+        "big.cl",
+        "kernel void k(global int *p) { int all[1 << 28]; all[p[0]] = 1; p[1] = all[p[2]]; }",
+    );
+    folder.expect(
+        "petrary compile big.cl --target spirv --emit passes",
+        1,
+        &["slot[1073741824", "private memory"],
+    );
 }
 
 #[test]
@@ -41,7 +57,8 @@ fn resources_are_those_of_the_code() {
     let folder = folder();
     let code = folder.run("petrary compile k.cl --target ptx:sm_90 --kernel k").stdout;
     let text = folder.run("petrary compile k.cl --target ptx:sm_90 --emit resources").stdout;
-    let lines = Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    let lines =
+        Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
     assert!(code.contains("$arguments[24]"), "{code}");
     for expected in [
         "kernel k",
@@ -64,22 +81,32 @@ fn resources_are_those_of_the_code() {
 
 /// The file's number and the line of the first instruction that starts so.
 fn place_of(ptx: &str, instruction: &str) -> String {
-    let (before, _) = ptx.split_once(&format!("\t{instruction}")).unwrap_or_else(|| panic!("{instruction}: {ptx}"));
+    let (before, _) = ptx
+        .split_once(&format!("\t{instruction}"))
+        .unwrap_or_else(|| panic!("{instruction}: {ptx}"));
     Vec::from_iter(before.rsplit_once(".loc ").unwrap().1.split(' ').take(2)).join(" ")
 }
 
 #[test]
 fn ptx_names_its_lines_when_asked_and_is_otherwise_the_same() {
     let folder = folder();
-    let compile = |rest: &str| folder.run(&format!("petrary compile {rest} --target ptx:sm_90")).stdout;
+    let compile =
+        |rest: &str| folder.run(&format!("petrary compile {rest} --target ptx:sm_90")).stdout;
     folder.expect("petrary compile k.cl --target ir -o k.ir", 0, &[]);
     for file in ["k.cl", "k.ir"] {
         let ptx = compile(&format!("{file} --options=-g"));
-        let number = |name| ptx.lines().find_map(|line| line.strip_prefix(".file ")?.strip_suffix(name)).unwrap();
+        let number = |name| {
+            ptx.lines().find_map(|line| line.strip_prefix(".file ")?.strip_suffix(name)).unwrap()
+        };
         let main = number(" \"k.cl\"");
         let header = number(" \"twice.h\"");
-        let places = ["ld.global", "add.rn.f32", "bar", "sqrt", "st.global"].map(|it| place_of(&ptx, it));
-        assert_eq!(places, [(main, 6), (header, 3), (main, 7), (main, 8), (main, 8)].map(|(a, b)| format!("{a} {b}")));
+        let places =
+            ["ld.global", "add.rn.f32", "bar", "sqrt", "st.global"].map(|it| place_of(&ptx, it));
+        assert_eq!(
+            places,
+            [(main, 6), (header, 3), (main, 7), (main, 8), (main, 8)]
+                .map(|(a, b)| format!("{a} {b}"))
+        );
         let is_code = |line: &&str| !line.starts_with(".file ") && !line.starts_with("\t.loc ");
         assert!(ptx.lines().filter(is_code).eq(compile(file).lines()));
     }
@@ -88,22 +115,37 @@ fn ptx_names_its_lines_when_asked_and_is_otherwise_the_same() {
 #[test]
 fn lines_suit_ptxas_and_the_driver_whatever_the_files_name() {
     let folder = folder();
-    folder.write("odd.cl", "#line 40 \"größe \\\"1\\\".cl\"\nkernel void k(global float *x) { *x = 1 + sin(*x); }");
+    folder.write(
+        "odd.cl",
+        "#line 40 \"größe \\\"1\\\".cl\"\nkernel void k(global float *x) { *x = 1 + sin(*x); }",
+    );
     if let Some(id) = folder.device("cuda") {
         folder.expect(
-            &format!("petrary run odd.cl --device {id} --options=-g --global 1 --arg x=zeros:1 --save x=x.npy"),
+            &format!(
+                "petrary run odd.cl --device {id} --options=-g --global 1 --arg x=zeros:1 --save \
+                 x=x.npy"
+            ),
             0,
             &[],
         );
         assert_eq!(folder.numbers::<f32>("x.npy").1, [1.0]);
     }
-    let Some(ptxas) = std::env::var_os("CUDA_STAND_IN_PTXAS") else { return skip("CUDA_STAND_IN_PTXAS is not set") };
+    let Some(ptxas) = std::env::var_os("CUDA_STAND_IN_PTXAS") else {
+        return skip("CUDA_STAND_IN_PTXAS is not set");
+    };
     for (file, name) in [("k.cl", "twice.h"), ("odd.cl", "gr??e ")] {
-        folder.expect(&format!("petrary compile {file} --target ptx:sm_90 --options=-g -o k.ptx"), 0, &[]);
+        folder.expect(
+            &format!("petrary compile {file} --target ptx:sm_90 --options=-g -o k.ptx"),
+            0,
+            &[],
+        );
         let arguments = ["-arch=sm_90", "k.ptx", "-o", "k.cubin"];
-        let outcome = Outcome::from(Command::new(&ptxas).args(arguments).current_dir(&folder.0).output().unwrap());
+        let outcome = Outcome::from(
+            Command::new(&ptxas).args(arguments).current_dir(&folder.0).output().unwrap(),
+        );
         assert!(outcome.status == Some(0) && outcome.stderr.is_empty(), "{outcome:#?}");
-        let cubin = String::from_utf8_lossy(&fs::read(folder.path("k.cubin")).unwrap()).into_owned();
+        let cubin =
+            String::from_utf8_lossy(&fs::read(folder.path("k.cubin")).unwrap()).into_owned();
         assert!(cubin.contains(".debug_line") && cubin.contains(name));
     }
 }
@@ -112,9 +154,15 @@ fn lines_suit_ptxas_and_the_driver_whatever_the_files_name() {
 fn the_log_has_the_detail_that_was_asked_for() {
     let folder = Folder::with(&[("k.cl", "kernel void k() { printf(\"result\"); }")]);
     let log = |flag: &str| {
-        let Outcome { stdout, stderr, .. } = folder.run(&format!("petrary run k.cl --global 1 {flag}"));
+        let Outcome { stdout, stderr, .. } =
+            folder.run(&format!("petrary run k.cl --global 1 {flag}"));
         assert_eq!(stdout, "result");
-        let words = ["open{id=\"cpu\"", "miss entry=\"code\" name=\"k\" reason=there is no entry", "hit", "launch"];
+        let words = [
+            "open{id=\"cpu\"",
+            "miss entry=\"code\" name=\"k\" reason=there is no entry",
+            "hit",
+            "launch",
+        ];
         (words.map(|word| stderr.contains(word)), stderr.is_empty())
     };
     assert_eq!(log("--log info"), ([true, true, false, false], false));
@@ -131,8 +179,8 @@ fn shells_complete_the_commands_words() {
         folder.expect(&format!("petrary completions {shell}"), 0, &["warm", "global", "prune"]);
     }
     folder.write("script", folder.run("petrary completions bash").stdout);
-    let typing =
-        ". ./script; COMP_WORDS=(petrary compile --em); COMP_CWORD=2; _petrary petrary --em compile; echo $COMPREPLY";
+    let typing = ". ./script; COMP_WORDS=(petrary compile --em); COMP_CWORD=2; _petrary petrary --em \
+         compile; echo $COMPREPLY";
     match Command::new("bash").args(["-c", typing]).current_dir(&folder.0).output() {
         Ok(output) => assert_eq!(Outcome::from(output).stdout, "--emit\n"),
         Err(_) => skip("there is no bash"),

@@ -1,4 +1,5 @@
-//! The command as its users run it, and with it what only a new process shows: discovery and the disk cache.
+//! The command as its users run it, and with it what only a new process shows: discovery and the
+//! disk cache.
 
 #[cfg(target_os = "linux")]
 mod amd;
@@ -34,7 +35,8 @@ struct Outcome {
 
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code(), stdout, stderr }
     }
 }
@@ -65,7 +67,11 @@ impl Folder {
         let (variables, arguments) = line.split_once("petrary").unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
         command.current_dir(&self.0).args(arguments.split_whitespace());
-        command.envs([("PETRARY_CACHE", "on"), ("PETRARY_CACHE_DIR", "cache"), ("PETRARY_DEVICE", "cpu")]);
+        command.envs([
+            ("PETRARY_CACHE", "on"),
+            ("PETRARY_CACHE_DIR", "cache"),
+            ("PETRARY_DEVICE", "cpu"),
+        ]);
         command.envs(
             ["CACHE_LAYERS", "CACHE_SIZE", "CACHE_TRUST", "RECORD", "TRACE"]
                 .map(|name| (format!("PETRARY_{name}"), "")),
@@ -81,13 +87,21 @@ impl Folder {
 
     /// The id and the name of each.
     fn devices(&self) -> Vec<(String, String)> {
-        let devices: Vec<serde_json::Value> = serde_json::from_str(&self.run("petrary devices --json").stdout).unwrap();
-        devices.iter().map(|device| ["id", "name"].map(|key| device[key].as_str().unwrap().into()).into()).collect()
+        let devices: Vec<serde_json::Value> =
+            serde_json::from_str(&self.run("petrary devices --json").stdout).unwrap();
+        devices
+            .iter()
+            .map(|device| ["id", "name"].map(|key| device[key].as_str().unwrap().into()).into())
+            .collect()
     }
 
-    /// The first device whose id or name has these words. Without one, the test says that it is skipped.
+    /// The first device whose id or name has these words. Without one, the test says that it is
+    /// skipped.
     fn device(&self, words: &str) -> Option<String> {
-        let found = self.devices().into_iter().find(|(id, name)| id.contains(words) || name.contains(words));
+        let found = self
+            .devices()
+            .into_iter()
+            .find(|(id, name)| id.contains(words) || name.contains(words));
         if found.is_none() {
             skip(&format!("there is no device for `{words}`"));
         }

@@ -11,14 +11,29 @@ fn an_installed_command_points_the_loader_at_its_library_and_becomes_the_program
     let folder = Folder::with(&[("built/libpetrary_opencl.so", "never loaded")]);
     fs::copy(env!("CARGO_BIN_EXE_petrary"), folder.path("built/petrary")).unwrap();
     let mut install = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../icd/install"));
-    assert!(install.current_dir(&folder.0).args(["my prefix", "built"]).output().unwrap().status.success());
+    assert!(
+        install
+            .current_dir(&folder.0)
+            .args(["my prefix", "built"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     let library = folder.path("my prefix/lib/libpetrary_opencl.so").canonicalize().unwrap();
-    let listed = fs::read_to_string(folder.path("my prefix/etc/OpenCL/vendors/petrary.icd")).unwrap();
+    let listed =
+        fs::read_to_string(folder.path("my prefix/etc/OpenCL/vendors/petrary.icd")).unwrap();
     assert_eq!(Path::new(listed.trim_end()).canonicalize().unwrap(), library);
 
     let run = |arguments: &[&str]| -> Outcome {
         let mut command = Command::new(folder.path("my prefix/bin/petrary"));
-        command.arg("opencl").args(arguments).env("OCL_ICD_VENDORS", "others").output().unwrap().into()
+        command
+            .arg("opencl")
+            .args(arguments)
+            .env("OCL_ICD_VENDORS", "others")
+            .output()
+            .unwrap()
+            .into()
     };
     let script = "echo $OCL_ICD_VENDORS $PETRARY_OPENCL_VENDORS $PETRARY_DEVICE; exit 7";
     let Outcome { status, stdout, .. } = run(&["--device", "vulkan", "--", "sh", "-c", script]);

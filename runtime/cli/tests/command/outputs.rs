@@ -9,7 +9,8 @@ use std::process::Command;
 
 use crate::{Folder, Outcome};
 
-const SOURCE: &str = "#include \"lib/n.h\"\nkernel void k(global int *x, global int *y) { *x = N; }";
+const SOURCE: &str =
+    "#include \"lib/n.h\"\nkernel void k(global int *x, global int *y) { *x = N; }";
 const HEADER: &str = "#define N 7";
 const RUN: &str = "petrary run k.cl --global 1 --arg x=zeros:1 --arg y=zeros:1";
 
@@ -44,8 +45,15 @@ fn no_spelling_of_an_output_replaces_the_source_or_a_header() {
         }
     }
     folder.write("forced.h", "");
-    folder.expect(&format!("{RUN} --options=-include --options=forced.h --save x=forced.h"), 1, &["would overwrite"]);
-    assert_eq!(["k.cl", "lib/n.h"].map(|name| fs::read_to_string(folder.path(name)).unwrap()), [SOURCE, HEADER]);
+    folder.expect(
+        &format!("{RUN} --options=-include --options=forced.h --save x=forced.h"),
+        1,
+        &["would overwrite"],
+    );
+    assert_eq!(
+        ["k.cl", "lib/n.h"].map(|name| fs::read_to_string(folder.path(name)).unwrap()),
+        [SOURCE, HEADER]
+    );
 }
 
 #[test]
@@ -59,11 +67,13 @@ fn no_output_replaces_another() {
 
 #[test]
 fn an_export_clears_what_a_killed_one_left_and_nothing_else() {
-    let folder = Folder::with(&[("k.cl", SOURCE), ("lib/n.h", HEADER), ("out/.petrary-notes.part", "")]);
+    let folder =
+        Folder::with(&[("k.cl", SOURCE), ("lib/n.h", HEADER), ("out/.petrary-notes.part", "")]);
     let count = || fs::read_dir(folder.path("out")).unwrap().count();
     folder.expect(RUN, 0, &[]);
     let mut export = folder.command("petrary cache export out/first");
-    let killed = limit(limit(&mut export, libc::RLIMIT_CORE, 0), libc::RLIMIT_FSIZE, 64).output().unwrap();
+    let killed =
+        limit(limit(&mut export, libc::RLIMIT_CORE, 0), libc::RLIMIT_FSIZE, 64).output().unwrap();
     assert_eq!((killed.status.code(), count()), (None, 2));
 
     let in_use = fs::File::create(folder.path("out/.petrary-AAAAAAAA.part")).unwrap();
@@ -92,11 +102,16 @@ fn a_header_that_cannot_be_read_is_not_called_missing() {
     // At one of these limits the cache's lock takes the last descriptor.
     let run = |most| {
         Outcome::from(
-            limit(&mut folder.command(&format!("{RUN} -DX={most}")), libc::RLIMIT_NOFILE, most).output().unwrap(),
+            limit(&mut folder.command(&format!("{RUN} -DX={most}")), libc::RLIMIT_NOFILE, most)
+                .output()
+                .unwrap(),
         )
     };
     let messages: String = (4..16).map(|most| run(most).stderr).collect();
-    assert!(messages.contains("`lib/n.h`: Too many open files") && !messages.contains("cannot find"), "{messages}");
+    assert!(
+        messages.contains("`lib/n.h`: Too many open files") && !messages.contains("cannot find"),
+        "{messages}"
+    );
 }
 
 #[test]
@@ -105,7 +120,8 @@ fn a_kernel_over_a_limit_keeps_no_other_from_running() {
         kernel void k(global int *x) { local int a[4]; a[*x] = 7; *x = a[0]; }";
     let folder = Folder::with(&[("k.cl", source)]);
     for (device, _) in folder.devices() {
-        let run = format!("petrary run k.cl --device {device} --global 1 --arg x=zeros:1 --save x=x.npy");
+        let run =
+            format!("petrary run k.cl --device {device} --global 1 --arg x=zeros:1 --save x=x.npy");
         folder.expect(&format!("{run} --kernel large"), 1, &["local memory"]);
         folder.expect(&format!("{run} --kernel k"), 0, &[]);
         assert_eq!(folder.numbers::<i32>("x.npy").1, [7]);

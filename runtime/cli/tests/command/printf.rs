@@ -5,7 +5,10 @@ use crate::Folder;
 #[test]
 fn conversions_are_those_of_c_with_vectors() {
     let lines = [
-        (r#""%d|%5u|%-5x|%+i|%#o|%05d|%.3d|%%", -n, n, 255, n, 8, -n, n"#, "-3|    3|ff   |+3|010|-0003|003|%"),
+        (
+            r#""%d|%5u|%-5x|%+i|%#o|%05d|%.3d|%%", -n, n, 255, n, 8, -n, n"#,
+            "-3|    3|ff   |+3|010|-0003|003|%",
+        ),
         (
             r#""%hhd %hu %lu %ld %x", 200 + n, -n, -1L, 1L << 40, -n"#,
             "-53 65533 18446744073709551615 1099511627776 fffffffd",
@@ -14,7 +17,10 @@ fn conversions_are_those_of_c_with_vectors() {
             r#""%f %.2e %g %G %a %8.3f", n / 2.0f, 1234.5f, 1e-5f, INFINITY, 0.75f, -(float)n"#,
             "1.500000 1.23e+03 1e-05 INF 0x1.8p-1   -3.000",
         ),
-        (r#""%c%3s|%-4s|%.2s|%*d|%s", 'a' + n, "b", n > 1 ? "yes" : "no", "héh" + 3, -n, 7, """#, "d  b|yes |h|7  |"),
+        (
+            r#""%c%3s|%-4s|%.2s|%*d|%s", 'a' + n, "b", n > 1 ? "yes" : "no", "héh" + 3, -n, 7, """#,
+            "d  b|yes |h|7  |",
+        ),
         (
             r#""%v4hhu %#v2hlx %.1v3hlf", (uchar4)(1, 2, 254, 255), (int2)(-n), (float3)(n)"#,
             "1,2,254,255 0xfffffffd,0xfffffffd 3.0,3.0,3.0",
@@ -25,13 +31,22 @@ fn conversions_are_those_of_c_with_vectors() {
         ),
         (r#""%y %f %99999d %d %", n"#, "%y %f %99999d %d %"),
     ];
-    let calls: String = lines.iter().map(|(arguments, _)| format!("printf({arguments}); line();\n")).collect();
-    let source =
-        format!("__attribute__((noinline)) void line() {{ printf(\"\\n\"); }}\nkernel void k(int n) {{ {calls} }}");
+    let calls: String =
+        lines.iter().map(|(arguments, _)| format!("printf({arguments}); line();\n")).collect();
+    let source = format!(
+        "__attribute__((noinline)) void line() {{ printf(\"\\n\"); }}\nkernel void k(int n) {{ \
+         {calls} }}"
+    );
     let folder = Folder::with(&[("k.cl", &source)]);
     for (device, _) in folder.devices() {
-        let outcome = folder.run(&format!("petrary run k.cl --global 1 --arg n=3 --device {device}"));
-        assert_eq!(Vec::from_iter(outcome.stdout.lines()), lines.map(|line| line.1), "on {device}: {}", outcome.stderr);
+        let outcome =
+            folder.run(&format!("petrary run k.cl --global 1 --arg n=3 --device {device}"));
+        assert_eq!(
+            Vec::from_iter(outcome.stdout.lines()),
+            lines.map(|line| line.1),
+            "on {device}: {}",
+            outcome.stderr
+        );
     }
 }
 
@@ -41,13 +56,22 @@ fn what_does_not_fit_is_dropped_whole_and_says_so() {
     let folder = Folder::with(&[("k.cl", source)]);
     for (device, _) in folder.devices() {
         let outcome = folder.run(&format!(
-            "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device {device}"
+            "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device \
+             {device}"
         ));
         let lines: std::collections::BTreeSet<_> =
             outcome.stdout.lines().filter(|line| line.matches(",0").count() == 15).collect();
         let dropped = folder.numbers::<i32>("d.npy").1[0] as usize;
-        assert!(dropped > 0 && outcome.stderr.contains("dropped"), "on {device}: {}", outcome.stderr);
-        assert_eq!([lines.len(), outcome.stdout.lines().count()], [30_000 - dropped; 2], "on {device}");
+        assert!(
+            dropped > 0 && outcome.stderr.contains("dropped"),
+            "on {device}: {}",
+            outcome.stderr
+        );
+        assert_eq!(
+            [lines.len(), outcome.stdout.lines().count()],
+            [30_000 - dropped; 2],
+            "on {device}"
+        );
     }
 }
 
@@ -67,7 +91,8 @@ fn a_string_may_be_in_any_memory() {
             n == 3 ? (global char *)0 : text);
     }"#;
     let folder = Folder::with(&[("k.cl", source)]);
-    let arguments = "--options=-cl-std=CL2.0 --global 2 --arg text=zeros:18 --arg empty=zeros:1 --arg n=2";
+    let arguments =
+        "--options=-cl-std=CL2.0 --global 2 --arg text=zeros:18 --arg empty=zeros:1 --arg n=2";
     let expected = [
         "0,0|longer than two pieces|  01234567|s |xyz|xy|s||(null)",
         "1,1|monger than two pieces|  01234567|s |xyz|xy|s||(null)",
@@ -77,6 +102,11 @@ fn a_string_may_be_in_any_memory() {
         let outcome = folder.run(&format!("petrary run k.cl {arguments} --device {device}"));
         let mut lines = Vec::from_iter(outcome.stdout.lines());
         lines.sort_unstable();
-        assert_eq!((lines, outcome.status), (expected.into(), Some(0)), "on {device}: {}", outcome.stderr);
+        assert_eq!(
+            (lines, outcome.status),
+            (expected.into(), Some(0)),
+            "on {device}: {}",
+            outcome.stderr
+        );
     }
 }

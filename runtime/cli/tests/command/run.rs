@@ -17,13 +17,19 @@ const KERNELS: &str = "
 const SCALE: &str = "petrary run k.cl --kernel scale --global 6 --arg by=2,0.5 --arg add=0x10";
 
 fn npy(ty: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!("{:<117}\n", format!("{{'descr': {ty}, 'fortran_order': {order}, 'shape': {shape}, }}"));
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': {ty}, 'fortran_order': {order}, 'shape': {shape}, }}")
+    );
     [&b"\x93NUMPY\x01\x00\x76\x00"[..], header.as_bytes(), data].concat()
 }
 
 fn folder() -> Folder {
     let folder = Folder::with(&[("k.cl", KERNELS)]);
-    folder.write("x.npy", npy("'<f4'", "False", "(2, 3)", &[1f32, 2., 3., 4., 5., 6.].map(f32::to_le_bytes).concat()));
+    folder.write(
+        "x.npy",
+        npy("'<f4'", "False", "(2, 3)", &[1f32, 2., 3., 4., 5., 6.].map(f32::to_le_bytes).concat()),
+    );
     folder
 }
 
@@ -31,7 +37,10 @@ fn folder() -> Folder {
 fn buffers_keep_their_shape_whatever_the_files_order() {
     let folder = folder();
     let expected = vec![18.5f32, 20.5, 22.5, 24.5, 26.5, 28.5];
-    folder.write("odd.npy", npy("'>f4'", "True", "(2, 3)", &[1f32, 4., 2., 5., 3., 6.].map(f32::to_be_bytes).concat()));
+    folder.write(
+        "odd.npy",
+        npy("'>f4'", "True", "(2, 3)", &[1f32, 4., 2., 5., 3., 6.].map(f32::to_be_bytes).concat()),
+    );
     folder.expect(&format!("{SCALE} --arg x=x.npy --arg y=zeros:6 --save y=y.npy"), 0, &[]);
     assert_eq!(folder.numbers("y.npy"), (vec![6], expected.clone()));
     folder.expect(&format!("{SCALE} --arg y=same:x --arg x=odd.npy --save y=odd.npy"), 0, &[]);
@@ -60,11 +69,20 @@ fn records_are_structs() {
     let pair = |count: i32, weight: f32| [count.to_le_bytes(), weight.to_le_bytes()].concat();
     folder.write("pairs.npy", npy(ty, "False", "(2,)", &[pair(1, 2.0), pair(3, 0.5)].concat()));
     folder.write("extra.npy", npy(ty, "False", "()", &pair(10, 1.0)));
-    let arguments = "--arg pairs=pairs.npy --arg extra=extra.npy --arg scratch=4 --save pairs=pairs.npy";
+    let arguments =
+        "--arg pairs=pairs.npy --arg extra=extra.npy --arg scratch=4 --save pairs=pairs.npy";
     for _ in 0..2 {
-        folder.expect(&format!("petrary run k.cl --kernel weigh --global 2 --local 1 {arguments}"), 0, &[]);
+        folder.expect(
+            &format!("petrary run k.cl --kernel weigh --global 2 --local 1 {arguments}"),
+            0,
+            &[],
+        );
     }
-    assert!(fs::read(folder.path("pairs.npy")).unwrap().ends_with(&[pair(1, 288.0), pair(3, 98.0)].concat()));
+    assert!(
+        fs::read(folder.path("pairs.npy"))
+            .unwrap()
+            .ends_with(&[pair(1, 288.0), pair(3, 98.0)].concat())
+    );
 }
 
 #[test]
@@ -73,7 +91,10 @@ fn a_bad_launch_is_refused_and_leaves_the_files() {
     let before = fs::read(folder.path("x.npy")).unwrap();
     folder.write("ints.npy", npy("'<i4'", "False", "(6,)", &[0; 24]));
     folder.write("short.npy", &before[..before.len() - 1]);
-    folder.write("huge.npy", npy("'<f4'", "False", "(4611686018427387904, 4611686018427387904)", &[]));
+    folder.write(
+        "huge.npy",
+        npy("'<f4'", "False", "(4611686018427387904, 4611686018427387904)", &[]),
+    );
     folder.write("text.npy", npy("'<U1'", "False", "(6,)", &[0; 24]));
     folder.write("deep.npy", npy(&"[".repeat(60), "False", "(6,)", &[0; 24]));
     for (arguments, words) in [
@@ -125,13 +146,25 @@ fn each_target_has_all_kernels_or_the_one_that_is_named() {
         ("wgsl", "@compute"),
         ("opencl-c", "kernel"),
     ] {
-        folder.expect(&format!("petrary compile k.cl --target {target} --options="), 0, &[mark, "scale", "weigh"]);
-        folder.expect(&format!("petrary compile k.cl --target {target} --kernel weigh -o out"), 0, &[]);
+        folder.expect(
+            &format!("petrary compile k.cl --target {target} --options="),
+            0,
+            &[mark, "scale", "weigh"],
+        );
+        folder.expect(
+            &format!("petrary compile k.cl --target {target} --kernel weigh -o out"),
+            0,
+            &[],
+        );
         let code = String::from_utf8_lossy(&fs::read(folder.path("out")).unwrap()).into_owned();
         assert!(code.contains("weigh") && !code.contains("scale"), "{code}");
     }
     folder.expect("petrary compile k.cl --target ir -o k.ir", 0, &[]);
-    folder.expect(&format!("{} --arg x=x.npy --arg y=same:x --save y=y.npy", SCALE.replace("k.cl", "k.ir")), 0, &[]);
+    folder.expect(
+        &format!("{} --arg x=x.npy --arg y=same:x --save y=y.npy", SCALE.replace("k.cl", "k.ir")),
+        0,
+        &[],
+    );
     assert_eq!(folder.numbers::<f32>("y.npy").1[5], 28.5);
 }
 
@@ -139,7 +172,12 @@ fn each_target_has_all_kernels_or_the_one_that_is_named() {
 fn limits_are_diagnostics_with_an_excerpt() {
     let folder = Folder::with(&[(
         "k.cl",
-        "kernel void k(global int *p) {\n  int all[1 << 28];\n  all[p[0]] = 1; p[1] = all[p[2]];\n}",
+        "kernel void k(global int *p) {\n  int all[1 << 28];\n  all[p[0]] = 1; p[1] = \
+         all[p[2]];\n}",
     )]);
-    folder.expect("petrary compile k.cl --target spirv", 1, &["private memory", "k.cl:2:", "int all[1 << 28];"]);
+    folder.expect(
+        "petrary compile k.cl --target spirv",
+        1,
+        &["private memory", "k.cl:2:", "int all[1 << 28];"],
+    );
 }

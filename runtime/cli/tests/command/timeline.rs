@@ -14,7 +14,8 @@ const KERNEL: &str = "#include \"n.h\"
             enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ atomic_inc(x); });
         });
     }";
-const RUN: &str = "PETRARY_TRACE=t.json petrary run k.cl --options=-cl-std=CL2.0 --global 3 --arg x=zeros:5";
+const RUN: &str =
+    "PETRARY_TRACE=t.json petrary run k.cl --options=-cl-std=CL2.0 --global 3 --arg x=zeros:5";
 
 fn folder() -> Folder {
     Folder::with(&[("k.cl", KERNEL), ("n.h", "#define N 2")])
@@ -23,19 +24,26 @@ fn folder() -> Folder {
 struct Timeline(Vec<Value>);
 
 impl Timeline {
-    /// Checks what a viewer needs: that it is JSON but for its end, and that slices on a track nest or follow.
+    /// Checks what a viewer needs: that it is JSON but for its end, and that slices on a track nest
+    /// or follow.
     fn of(folder: &Folder) -> Self {
         let text = fs::read_to_string(folder.path("t.json")).unwrap();
-        let events: Vec<Value> = serde_json::from_str(&format!("{}]", text.strip_suffix(",\n").unwrap())).unwrap();
+        let events: Vec<Value> =
+            serde_json::from_str(&format!("{}]", text.strip_suffix(",\n").unwrap())).unwrap();
         let mut tracks = HashMap::new();
         for event in &events {
             let track = ["pid", "tid"].map(|key| event[key].as_u64().unwrap());
             if event["ph"] == "M" {
-                assert!(event["name"] != "thread_name" || tracks.insert(track, (0u32, 0.0)).is_none(), "{event}");
+                assert!(
+                    event["name"] != "thread_name" || tracks.insert(track, (0u32, 0.0)).is_none(),
+                    "{event}"
+                );
                 continue;
             }
             let (depth, free_at) = tracks.get_mut(&track).expect("a track has a name");
-            *depth = (*depth + u32::from(event["ph"] == "B")).checked_sub((event["ph"] == "E").into()).unwrap();
+            *depth = (*depth + u32::from(event["ph"] == "B"))
+                .checked_sub((event["ph"] == "E").into())
+                .unwrap();
             let [start, end] = times(event);
             assert!(start >= std::mem::replace(free_at, end), "{event}");
         }
@@ -65,14 +73,21 @@ fn times(event: &Value) -> [f64; 2] {
 
 #[test]
 fn commands_and_children_follow_each_other_with_the_times_of_every_device() {
-    for id in ["cpu", "cuda", "vulkan", "opencl", "wgpu"].into_iter().filter_map(|driver| folder().device(driver)) {
+    for id in ["cpu", "cuda", "vulkan", "opencl", "wgpu"]
+        .into_iter()
+        .filter_map(|driver| folder().device(driver))
+    {
         let folder = folder();
         folder.expect(&format!("{RUN} --device {id} --save x=x.npy"), 0, &[]);
         assert_eq!(folder.numbers::<i32>("x.npy").1[0], 6);
         let timeline = Timeline::of(&folder);
-        let [fill, parent, family, read] = ["fill", "k", "k and its children", "read"].map(|name| timeline.one(name));
+        let [fill, parent, family, read] =
+            ["fill", "k", "k and its children", "read"].map(|name| timeline.one(name));
         let rounds = timeline.all("children of k");
-        assert_eq!(json!(Vec::from_iter(rounds.iter().map(|round| &round["args"]["children"]))), json!([3, 6]));
+        assert_eq!(
+            json!(Vec::from_iter(rounds.iter().map(|round| &round["args"]["children"]))),
+            json!([3, 6])
+        );
         assert_eq!(
             json!([fill["args"]["bytes"], read["args"]["bytes"], family["args"]["range"]]),
             json!([20, 20, [3, 1, 1]])
@@ -82,9 +97,19 @@ fn commands_and_children_follow_each_other_with_the_times_of_every_device() {
             assert!(timeline.track_of(event).starts_with(&format!("{id} stream")));
         }
         let [start, end] = times(family);
-        let moments =
-            [&times(fill)[..], &[start], &times(parent), &times(rounds[0]), &times(rounds[1]), &[end], &times(read)];
-        assert!(moments.concat().is_sorted() && times(parent)[1] > times(parent)[0], "{id}: {moments:?}");
+        let moments = [
+            &times(fill)[..],
+            &[start],
+            &times(parent),
+            &times(rounds[0]),
+            &times(rounds[1]),
+            &[end],
+            &times(read),
+        ];
+        assert!(
+            moments.concat().is_sorted() && times(parent)[1] > times(parent)[0],
+            "{id}: {moments:?}"
+        );
     }
 }
 
@@ -107,42 +132,65 @@ fn stages_hits_and_the_reasons_of_misses_are_there() {
         }
     }
     let front = ["preprocess", "check", "write IR"].map(|stage| format!("parse k.cl/{stage}"));
-    let back = ["optimise", "specialise", "lower", "tune", "generate"].map(|stage| format!("compile k/{stage}"));
-    assert!(open.is_empty() && front.iter().chain(&back).all(|path| paths.contains(path)), "{paths:?}");
+    let back = ["optimise", "specialise", "lower", "tune", "generate"]
+        .map(|stage| format!("compile k/{stage}"));
+    assert!(
+        open.is_empty() && front.iter().chain(&back).all(|path| paths.contains(path)),
+        "{paths:?}"
+    );
     assert_eq!(cold.one("miss: code of k")["args"]["reason"], "there is no entry");
 
     let warm = run();
-    assert!(warm.one("hit: code of k")["args"]["from"] == "Folder" && warm.all("optimise").is_empty());
+    assert!(
+        warm.one("hit: code of k")["args"]["from"] == "Folder" && warm.all("optimise").is_empty()
+    );
     folder.write("n.h", "#define N 3");
-    assert_eq!(run().one("miss: code of k")["args"]["reason"], "the included file `n.h` has changed");
+    assert_eq!(
+        run().one("miss: code of k")["args"]["reason"],
+        "the included file `n.h` has changed"
+    );
 }
 
 #[test]
 fn processes_share_a_file() {
     let folder = folder();
     let all: Vec<_> = (0..6).map(|_| folder.command(RUN).spawn().unwrap()).collect();
-    all.into_iter().for_each(|process| assert!(process.wait_with_output().unwrap().status.success()));
+    all.into_iter()
+        .for_each(|process| assert!(process.wait_with_output().unwrap().status.success()));
     let timeline = Timeline::of(&folder);
-    let processes =
-        std::collections::HashSet::<_>::from_iter(timeline.all("k").into_iter().map(|launch| &launch["pid"]));
+    let processes = std::collections::HashSet::<_>::from_iter(
+        timeline.all("k").into_iter().map(|launch| &launch["pid"]),
+    );
     assert_eq!(
-        [processes.len(), timeline.all("process_name").len(), timeline.all("petrary_timeline").len()],
+        [
+            processes.len(),
+            timeline.all("process_name").len(),
+            timeline.all("petrary_timeline").len()
+        ],
         [6, 6, 1]
     );
 }
 
 #[test]
 fn a_process_that_is_killed_leaves_what_it_was_doing() {
-    let folder = Folder::with(&[("k.cl", "kernel void k(volatile global int *x) { for (;;) *x += 1; }")]);
+    let folder =
+        Folder::with(&[("k.cl", "kernel void k(volatile global int *x) { for (;;) *x += 1; }")]);
     let mut process = folder.command(RUN).spawn().unwrap();
-    let has_started =
-        || fs::read_to_string(folder.path("t.json")).is_ok_and(|it| it.contains("start k") && it.contains("\"X\""));
-    let found =
-        (0..6000).find(|_| has_started() || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1);
+    let has_started = || {
+        fs::read_to_string(folder.path("t.json"))
+            .is_ok_and(|it| it.contains("start k") && it.contains("\"X\""))
+    };
+    let found = (0..6000).find(|_| {
+        has_started() || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1
+    });
     process.kill().unwrap();
     assert!(!process.wait().unwrap().success() && found.is_some());
     let timeline = Timeline::of(&folder);
-    assert!(timeline.one("start k")["ph"] == "i" && timeline.one("fill")["ph"] == "X" && timeline.all("k").is_empty());
+    assert!(
+        timeline.one("start k")["ph"] == "i"
+            && timeline.one("fill")["ph"] == "X"
+            && timeline.all("k").is_empty()
+    );
 }
 
 #[cfg(unix)]
@@ -150,7 +198,15 @@ fn a_process_that_is_killed_leaves_what_it_was_doing() {
 fn names_stay_text() {
     let name = "\"},\n{\\\u{1b}é].cl";
     let folder = Folder::with(&[(name, "kernel void k() {}")]);
-    assert!(folder.command("PETRARY_TRACE=t.json petrary run --global 1").arg(name).output().unwrap().status.success());
+    assert!(
+        folder
+            .command("PETRARY_TRACE=t.json petrary run --global 1")
+            .arg(name)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     assert_eq!(Timeline::of(&folder).one(&format!("parse {name}"))["ph"], "B");
 }
 
@@ -159,17 +215,25 @@ fn a_file_that_cannot_serve_costs_one_warning_and_is_left_alone() {
     let folder = folder();
     let warns_once = |outcome: Outcome, words: &str| {
         assert!(
-            outcome.status == Some(0) && outcome.stderr.lines().count() == 1 && outcome.stderr.contains(words),
+            outcome.status == Some(0)
+                && outcome.stderr.lines().count() == 1
+                && outcome.stderr.contains(words),
             "{outcome:#?}"
         );
     };
-    warns_once(folder.run(&RUN.replace("t.json", "no/t.json")), "warning: cannot write the timeline no/t.json");
+    warns_once(
+        folder.run(&RUN.replace("t.json", "no/t.json")),
+        "warning: cannot write the timeline no/t.json",
+    );
     warns_once(folder.run(&RUN.replace("t.json", "k.cl")), "holds something else");
     assert_eq!(fs::read_to_string(folder.path("k.cl")).unwrap(), KERNEL);
     #[cfg(unix)]
     {
         let mut command = folder.command(&format!("PETRARY_CACHE=off {RUN}"));
-        warns_once(crate::files::limit_files(&mut command, 1500, false).output().unwrap().into(), "t.json");
+        warns_once(
+            crate::files::limit_files(&mut command, 1500, false).output().unwrap().into(),
+            "t.json",
+        );
         assert_eq!(Timeline::of(&folder).one("open cpu")["ph"], "B");
     }
 }

@@ -1,4 +1,5 @@
-//! What `vulkan` and `wgpu` do with drivers that no test machine has. `vulkan-mock.c` stands in for them.
+//! What `vulkan` and `wgpu` do with drivers that no test machine has. `vulkan-mock.c` stands in for
+//! them.
 
 use std::process::Command;
 
@@ -18,14 +19,18 @@ pub fn folder_with_mock() -> Option<Folder> {
         compiler.current_dir(folder.path("mock"));
         compiler
     };
-    let has_headers = compiler().args(["-E", "mock.c"]).output().is_ok_and(|output| output.status.success());
+    let has_headers =
+        compiler().args(["-E", "mock.c"]).output().is_ok_and(|output| output.status.success());
     if !has_headers {
         skip("there is no C compiler with Vulkan's headers");
         return None;
     }
     let loader = compiler().arg("-print-file-name=libvulkan.so.1").output().unwrap().stdout;
     let loader = format!("-DLOADER={:?}", str::from_utf8(&loader).unwrap().trim());
-    let built = compiler().args(["-shared", "-fPIC", &loader, "mock.c", "-o", "libvulkan.so.1"]).output().unwrap();
+    let built = compiler()
+        .args(["-shared", "-fPIC", &loader, "mock.c", "-o", "libvulkan.so.1"])
+        .output()
+        .unwrap();
     assert!(built.status.success(), "{built:?}");
     Some(folder)
 }
@@ -36,8 +41,13 @@ fn a_lavapipe_that_cuts_loops_short_is_not_offered() {
     let listing = folder.run(&format!("{MOCKED} MOCK=old petrary devices")).stdout;
     for driver in ["vulkan", "wgpu"] {
         assert!(!listing.contains(&format!("{driver}:0")), "{listing}");
-        assert!(listing.lines().any(|line| line.starts_with(driver) && line.contains("65,535 rounds")), "{listing}");
-        let run = format!("{MOCKED} MOCK=old petrary run k.cl --global 1 --device {driver} --arg x=zeros:4");
+        assert!(
+            listing.lines().any(|line| line.starts_with(driver) && line.contains("65,535 rounds")),
+            "{listing}"
+        );
+        let run = format!(
+            "{MOCKED} MOCK=old petrary run k.cl --global 1 --device {driver} --arg x=zeros:4"
+        );
         folder.expect(&run, 1, &["no device", "65,535 rounds"]);
     }
 }
@@ -46,10 +56,15 @@ fn a_lavapipe_that_cuts_loops_short_is_not_offered() {
 fn a_lost_device_is_an_error() {
     let Some(folder) = folder_with_mock() else { return };
     for driver in ["vulkan", "wgpu"] {
-        let run = |mode| format!("{MOCKED} MOCK={mode} petrary run k.cl --global 1 --device {driver} --arg x=zeros:4");
+        let run = |mode| {
+            format!(
+                "{MOCKED} MOCK={mode} petrary run k.cl --global 1 --device {driver} --arg x=zeros:4"
+            )
+        };
         folder.expect(&run("none"), 0, &[]);
         let outcome = folder.run(&run("lost"));
-        let errors: Vec<_> = outcome.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
+        let errors: Vec<_> =
+            outcome.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
         let says_so = errors.last().is_some_and(|error| error.contains("the device is lost"));
         assert!(outcome.status == Some(1) && says_so, "{outcome:#?}");
     }
@@ -58,13 +73,22 @@ fn a_lost_device_is_an_error() {
 #[test]
 fn code_takes_the_arithmetic_that_a_driver_promises() {
     let Some(folder) = folder_with_mock() else { return };
-    let run = format!("{MOCKED} MOCK=fma petrary run k.cl --global 1 --device vulkan --arg x=zeros:4");
+    let run =
+        format!("{MOCKED} MOCK=fma petrary run k.cl --global 1 --device vulkan --arg x=zeros:4");
     folder.expect(&run, 1, &["vkCreateShaderModule"]);
     let tool = |name| Command::new(name).arg(folder.path("module.spv")).output();
     // Older tools do not know the extension.
-    let version = Command::new("spirv-val").arg("--version").output().map(|output| output.stdout).unwrap_or_default();
+    let version = Command::new("spirv-val")
+        .arg("--version")
+        .output()
+        .map(|output| output.stdout)
+        .unwrap_or_default();
     let version = String::from_utf8(version).unwrap();
-    if version.split([' ', 'v', '.']).find_map(|word| word.parse::<u32>().ok()).is_none_or(|year| year < 2026) {
+    if version
+        .split([' ', 'v', '.'])
+        .find_map(|word| word.parse::<u32>().ok())
+        .is_none_or(|year| year < 2026)
+    {
         return skip("there are no SPIR-V tools of 2026 or later");
     }
     let validation = tool("spirv-val").unwrap();
@@ -79,14 +103,20 @@ fn code_takes_the_arithmetic_that_a_driver_promises() {
 #[test]
 fn dispatches_that_may_be_long_reach_the_queue_one_by_one() {
     let Some(folder) = folder_with_mock() else { return };
-    for (body, expected) in
-        [("x[0] = get_local_size(1);", "[4]"), ("while (x[1] > get_local_size(1)) x[1]--;", "[1][1][1][1]")]
-    {
+    for (body, expected) in [
+        ("x[0] = get_local_size(1);", "[4]"),
+        ("while (x[1] > get_local_size(1)) x[1]--;", "[1][1][1][1]"),
+    ] {
         folder.write("k.cl", format!("kernel void k(volatile global uint *x) {{ {body} }}"));
         for driver in ["vulkan", "wgpu"] {
             let launch = "--options=-cl-std=CL2.0 --global 3,3 --local 2,2 --arg x=zeros:2";
-            let outcome = folder.run(&format!("{MOCKED} MOCK=count petrary run k.cl {launch} --device {driver}"));
-            assert_eq!((outcome.status, &*outcome.stdout), (Some(0), expected), "{driver}: {outcome:#?}");
+            let outcome = folder
+                .run(&format!("{MOCKED} MOCK=count petrary run k.cl {launch} --device {driver}"));
+            assert_eq!(
+                (outcome.status, &*outcome.stdout),
+                (Some(0), expected),
+                "{driver}: {outcome:#?}"
+            );
         }
     }
 }

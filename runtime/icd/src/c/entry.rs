@@ -1,4 +1,5 @@
-//! Makes C functions of Rust ones. OpenCL's calls have a few forms, which differ in their last parameters.
+//! Makes C functions of Rust ones. OpenCL's calls have a few forms, which differ in their last
+//! parameters.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,14 +1,17 @@
-//! A C program may flush denormals, round otherwise or trap, as with `-ffast-math` or `feenableexcept`. None of that may
-//! reach the compiler, whose results are cached, nor kernels, nor the threads that a call starts.
+//! A C program may flush denormals, round otherwise or trap, as with `-ffast-math` or
+//! `feenableexcept`. None of that may reach the compiler, whose results are cached, nor kernels,
+//! nor the threads that a call starts.
 
 /// The thread has the usual floating-point mode while this lives.
 pub struct UsualMode(Option<register::Bits>);
 
 impl UsualMode {
     pub fn enter() -> Self {
-        Self(Some(register::get()).filter(|&own| own & register::MODE != register::USUAL).inspect(|_| {
-            register::set(register::USUAL);
-        }))
+        Self(Some(register::get()).filter(|&own| own & register::MODE != register::USUAL).inspect(
+            |_| {
+                register::set(register::USUAL);
+            },
+        ))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Handles, and the references that the program counts.
 //!
-//! A handle's memory is never freed, and is used again only after many others. So a stale one gets an error, where the
-//! loader would otherwise jump through freed memory.
+//! A handle's memory is never freed, and is used again only after many others. So a stale one gets
+//! an error, where the loader would otherwise jump through freed memory.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -28,7 +28,8 @@ struct Slot {
     /// The loader calls through this.
     table: &'static cl_icd_dispatch,
     state: Mutex<State>,
-    /// The platform or a device. It is found without the lock, which a fork could leave locked for the child.
+    /// The platform or a device. It is found without the lock, which a fork could leave locked for
+    /// the child.
     lasting: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -76,7 +77,11 @@ pub fn create<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
     let rested = if free.len() > RESTING_SLOTS { free.pop_front() } else { None };
     drop(free);
     let slot = rested.unwrap_or_else(|| {
-        Box::leak(Box::new(Slot { table: &TABLE, state: Mutex::default(), lasting: OnceLock::new() }))
+        Box::leak(Box::new(Slot {
+            table: &TABLE,
+            state: Mutex::default(),
+            lasting: OnceLock::new(),
+        }))
     });
     let object = Arc::new(make(Handle(slot)));
     slot.state.lock().object = Some(Arc::downgrade(&object) as _);
@@ -126,13 +131,15 @@ impl<T> Id<T> {
 
 impl<T: Object> Id<T> {
     pub fn get(self) -> Result<Arc<T>> {
-        // SAFETY: the objects of every platform start with a pointer to their table, and ours are slots.
+        // SAFETY: the objects of every platform start with a pointer to their table, and ours are
+        // slots.
         let slot = unsafe {
             let table = self.0.cast::<*const cl_icd_dispatch>().as_ref();
             table.filter(|&&table| std::ptr::eq(table, &*TABLE)).map(|_| &*self.0)
         };
-        let object =
-            slot.and_then(|slot| slot.lasting.get().cloned().or_else(|| slot.state.lock().object.as_ref()?.upgrade()));
+        let object = slot.and_then(|slot| {
+            slot.lasting.get().cloned().or_else(|| slot.state.lock().object.as_ref()?.upgrade())
+        });
         object.and_then(|object| object.downcast().ok()).ok_or(T::INVALID)
     }
 }

@@ -1,7 +1,8 @@
 //! The boundary with C.
 //!
-//! The types here have the layout of C's parameters, and only a call from C makes one. Their methods rely on what OpenCL
-//! demands of that call, and on being given the count that came with the pointer.
+//! The types here have the layout of C's parameters, and only a call from C makes one. Their
+//! methods rely on what OpenCL demands of that call, and on being given the count that came with
+//! the pointer.
 
 mod answer;
 pub mod entry;
@@ -81,7 +82,9 @@ impl In<u64> {
 /// The names and values of a list of properties. `None` if a name comes twice.
 pub fn pairs(properties: &[u64]) -> Option<&[[u64; 2]]> {
     let pairs = properties.as_chunks().0;
-    (0..pairs.len()).all(|index| pairs[..index].iter().all(|[name, _]| *name != pairs[index][0])).then_some(pairs)
+    (0..pairs.len())
+        .all(|index| pairs[..index].iter().all(|[name, _]| *name != pairs[index][0]))
+        .then_some(pairs)
 }
 
 impl In<c_char> {

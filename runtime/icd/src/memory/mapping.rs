@@ -21,7 +21,8 @@ impl Memory {
     fn on_host(&self) -> Result<Host> {
         let (root, origin) = self.root();
         if root.lent.is_none() && root.shadow.get().is_none() {
-            let pages = memmap2::MmapOptions::new().len(root.size).map_anon().or(Err(CL_MAP_FAILURE))?;
+            let pages =
+                memmap2::MmapOptions::new().len(root.size).map_anon().or(Err(CL_MAP_FAILURE))?;
             _ = root.shadow.set(pages.into());
         }
         Ok(root.lent.unwrap_or_else(|| Host(root.shadow.wait().as_mut_ptr())).at(origin))
@@ -43,13 +44,17 @@ pub fn map(
     let memory = command.memory(memory)?;
     let range = memory.range(offset, size)?;
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-    require(size > 0 && (discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0), CL_INVALID_VALUE)?;
+    require(
+        size > 0 && (discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0),
+        CL_INVALID_VALUE,
+    )?;
     memory.allow_host(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
     let host = memory.on_host()?.at(offset);
     let bytes = command.bytes(&memory, range.clone())?;
     let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| match discards {
         true => queue.marker(),
-        // SAFETY: the memory is kept below, and the program leaves it alone until the command is done.
+        // SAFETY: the memory is kept below, and the program leaves it alone until the command is
+        // done.
         false => unsafe { queue.start_read(&bytes, host.bytes_mut(size)) },
     })?;
     command.wait_if(is_blocking, &event)?;
@@ -61,7 +66,8 @@ pub fn map(
 pub fn unmap(command: Command, memory: Id<Memory>, host: Host) -> Result {
     let memory = command.memory(memory)?;
     let mut mappings = memory.mappings.lock();
-    let index = mappings.iter().rposition(|mapping| mapping.host == host).ok_or(CL_INVALID_VALUE)?;
+    let index =
+        mappings.iter().rposition(|mapping| mapping.host == host).ok_or(CL_INVALID_VALUE)?;
     let Mapping { range, writes, .. } = mappings.remove(index);
     drop(mappings);
     let mut bytes = command.bytes(&memory, range.clone())?;

@@ -1,6 +1,7 @@
 //! Buffers and sub-buffers.
 //!
-//! The bytes are always Petrary's. Under `CL_MEM_USE_HOST_PTR` the program's memory is where they are mapped.
+//! The bytes are always Petrary's. Under `CL_MEM_USE_HOST_PTR` the program's memory is where they
+//! are mapped.
 
 pub mod mapping;
 pub mod rectangle;
@@ -58,7 +59,19 @@ impl Drop for Memory {
 impl Memory {
     fn new(handle: Handle, context: Arc<Context>, flags: cl_mem_flags, size: usize) -> Self {
         let (parent, lent, properties, bytes, shadow, mappings, destructors) = Default::default();
-        Self { handle, context, flags, size, parent, lent, properties, bytes, shadow, mappings, destructors }
+        Self {
+            handle,
+            context,
+            flags,
+            size,
+            parent,
+            lent,
+            properties,
+            bytes,
+            shadow,
+            mappings,
+            destructors,
+        }
     }
 
     /// The buffer that is no sub-buffer, and where this starts in it.
@@ -66,7 +79,11 @@ impl Memory {
         self.parent.as_ref().map_or((self, 0), |(parent, origin)| (parent, *origin))
     }
 
-    pub fn bytes(&self, device: &petrary::Device, range: Range<usize>) -> petrary::Result<Buffer<u8>> {
+    pub fn bytes(
+        &self,
+        device: &petrary::Device,
+        range: Range<usize>,
+    ) -> petrary::Result<Buffer<u8>> {
         let (root, origin) = self.root();
         if root.bytes.get().is_none() {
             _ = root.bytes.set(device.zeros(root.size)?);
@@ -74,7 +91,8 @@ impl Memory {
         root.bytes.wait().slice(origin + range.start..origin + range.end)
     }
 
-    /// For a command that uses the host's memory: that may be the buffer's own, or one that its destructors free.
+    /// For a command that uses the host's memory: that may be the buffer's own, or one that its
+    /// destructors free.
     fn keep_until(self: Arc<Self>, queue: &Queue, event: &petrary::Event) {
         if !event.is_done() {
             queue.callbacks.add(callbacks::call_when_done(event, || drop(self)));
@@ -82,23 +100,45 @@ impl Memory {
     }
 
     fn range(&self, offset: usize, size: usize) -> Result<Range<usize>> {
-        offset.checked_add(size).filter(|&end| end <= self.size).map(|end| offset..end).ok_or(CL_INVALID_VALUE)
+        offset
+            .checked_add(size)
+            .filter(|&end| end <= self.size)
+            .map(|end| offset..end)
+            .ok_or(CL_INVALID_VALUE)
     }
 
     fn allow_host(&self, reads: bool, writes: bool) -> Result {
-        let forbidden =
-            [(reads, CL_MEM_HOST_WRITE_ONLY), (writes, CL_MEM_HOST_READ_ONLY), (true, CL_MEM_HOST_NO_ACCESS)];
-        require(!forbidden.iter().any(|&(applies, flag)| applies && self.flags & flag != 0), CL_INVALID_OPERATION)
+        let forbidden = [
+            (reads, CL_MEM_HOST_WRITE_ONLY),
+            (writes, CL_MEM_HOST_READ_ONLY),
+            (true, CL_MEM_HOST_NO_ACCESS),
+        ];
+        require(
+            !forbidden.iter().any(|&(applies, flag)| applies && self.flags & flag != 0),
+            CL_INVALID_OPERATION,
+        )
     }
 }
 
 fn check_flags(flags: cl_mem_flags, known: cl_mem_flags) -> Result {
-    let exclusive =
-        [KERNEL_ACCESS, HOST_ACCESS, HOST_POINTER & !CL_MEM_ALLOC_HOST_PTR, HOST_POINTER & !CL_MEM_COPY_HOST_PTR];
-    require(flags & !known == 0 && exclusive.iter().all(|group| (flags & group).count_ones() <= 1), CL_INVALID_VALUE)
+    let exclusive = [
+        KERNEL_ACCESS,
+        HOST_ACCESS,
+        HOST_POINTER & !CL_MEM_ALLOC_HOST_PTR,
+        HOST_POINTER & !CL_MEM_COPY_HOST_PTR,
+    ];
+    require(
+        flags & !known == 0 && exclusive.iter().all(|group| (flags & group).count_ones() <= 1),
+        CL_INVALID_VALUE,
+    )
 }
 
-pub fn create_buffer(context: Id<Context>, flags: cl_mem_flags, size: usize, host: Host) -> Result<Id<Memory>> {
+pub fn create_buffer(
+    context: Id<Context>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: Host,
+) -> Result<Id<Memory>> {
     make(context, Vec::new(), flags, size, host)
 }
 
@@ -122,10 +162,15 @@ fn make(
     let context = context.get()?;
     require(properties.len() <= 1, CL_INVALID_PROPERTY)?;
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER)?;
-    let has_room =
-        context.devices.iter().find(|device| (1..=device.own.limits().buffer_bytes).contains(&(size as u64)));
+    let has_room = context
+        .devices
+        .iter()
+        .find(|device| (1..=device.own.limits().buffer_bytes).contains(&(size as u64)));
     let device = has_room.ok_or(CL_INVALID_BUFFER_SIZE)?;
-    require(host.is_null() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) == 0), CL_INVALID_HOST_PTR)?;
+    require(
+        host.is_null() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) == 0),
+        CL_INVALID_HOST_PTR,
+    )?;
     let mut bytes = OnceLock::new();
     if !host.is_null() {
         // SAFETY: the program gives that many bytes.
@@ -151,26 +196,38 @@ pub fn create_part(
     require(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
     let mut all = flags | parent.flags & HOST_POINTER;
-    // Each group of flags, with those that a parent may have for any of them, and those that may follow any.
-    for (group, widest, narrowest) in [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)] {
+    // Each group of flags, with those that a parent may have for any of them, and those that may
+    // follow any.
+    for (group, widest, narrowest) in
+        [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)]
+    {
         let own = flags & group;
         let inherited = parent.flags & group;
-        require([0, inherited, narrowest].contains(&own) || [0, widest].contains(&inherited), CL_INVALID_VALUE)?;
+        require(
+            [0, inherited, narrowest].contains(&own) || [0, widest].contains(&inherited),
+            CL_INVALID_VALUE,
+        )?;
         all |= if own == 0 { inherited } else { 0 };
     }
-    let [origin, size] = region.first().filter(|_| kind == CL_BUFFER_CREATE_TYPE_REGION).ok_or(CL_INVALID_VALUE)?;
+    let [origin, size] =
+        region.first().filter(|_| kind == CL_BUFFER_CREATE_TYPE_REGION).ok_or(CL_INVALID_VALUE)?;
     require(size > 0, CL_INVALID_BUFFER_SIZE)?;
     parent.range(origin, size)?;
     require(origin.is_multiple_of(BUFFER_ALIGN), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
     let part = create(|handle| {
         let mut part = Memory::new(handle, parent.context.clone(), all, size);
-        (part.lent, part.parent) = (parent.lent.map(|host| host.at(origin)), Some((parent, origin)));
+        (part.lent, part.parent) =
+            (parent.lent.map(|host| host.at(origin)), Some((parent, origin)));
         part
     });
     Ok(part.retained())
 }
 
-pub fn on_destruction(memory: Id<Memory>, callback: Option<Destructor<Memory>>, data: UserData) -> Result {
+pub fn on_destruction(
+    memory: Id<Memory>,
+    callback: Option<Destructor<Memory>>,
+    data: UserData,
+) -> Result {
     memory.get()?.destructors.add(callback, data)
 }
 
@@ -184,7 +241,9 @@ pub fn info(memory: Id<Memory>, name: cl_uint) -> Result<Answer> {
         CL_MEM_MAP_COUNT => (memory.mappings.lock().len() as cl_uint).into(),
         CL_MEM_REFERENCE_COUNT => memory.references().into(),
         CL_MEM_CONTEXT => memory.context.id().into(),
-        CL_MEM_ASSOCIATED_MEMOBJECT => memory.parent.as_ref().map_or(Id::NULL, |(parent, _)| parent.id()).into(),
+        CL_MEM_ASSOCIATED_MEMOBJECT => {
+            memory.parent.as_ref().map_or(Id::NULL, |(parent, _)| parent.id()).into()
+        }
         CL_MEM_OFFSET => memory.root().1.into(),
         CL_MEM_USES_SVM_POINTER => false.into(),
         CL_MEM_PROPERTIES => Answer::list(&memory.properties),

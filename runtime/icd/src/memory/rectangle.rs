@@ -1,4 +1,5 @@
-//! Reads, writes and copies of rectangles. A few rows go one by one; many are packed by a kernel and by the host.
+//! Reads, writes and copies of rectangles. A few rows go one by one; many are packed by a kernel
+//! and by the host.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,18 +29,26 @@ struct Rectangle {
 }
 
 impl Rectangle {
-    fn new(origin: In<Region>, region: In<Region>, row_pitch: usize, slice_pitch: usize) -> Result<Self> {
+    fn new(
+        origin: In<Region>,
+        region: In<Region>,
+        row_pitch: usize,
+        slice_pitch: usize,
+    ) -> Result<Self> {
         let checked = || {
             let origin = origin.first()?;
             let region = region.first().filter(|region| !region.contains(&0))?;
             let row_pitch = if row_pitch == 0 { region[0] } else { row_pitch };
             let least = row_pitch.checked_mul(region[1])?;
             let slice_pitch = if slice_pitch == 0 { least } else { slice_pitch };
-            let offset =
-                |[x, y, z]: Region| x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?);
+            let offset = |[x, y, z]: Region| {
+                x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
+            };
             let start = offset(origin)?;
             let end = start.checked_add(offset([region[0], region[1] - 1, region[2] - 1])?)?;
-            let is_valid = row_pitch >= region[0] && slice_pitch >= least && slice_pitch.is_multiple_of(row_pitch);
+            let is_valid = row_pitch >= region[0]
+                && slice_pitch >= least
+                && slice_pitch.is_multiple_of(row_pitch);
             is_valid.then_some(Self { start, row_pitch, slice_pitch, region, end })
         };
         checked().ok_or(CL_INVALID_VALUE)
@@ -48,12 +57,19 @@ impl Rectangle {
     /// The same region with no gaps, from byte 0.
     fn packed(self) -> Self {
         let [width, height, depth] = self.region;
-        Self { start: 0, row_pitch: width, slice_pitch: width * height, end: width * height * depth, ..self }
+        Self {
+            start: 0,
+            row_pitch: width,
+            slice_pitch: width * height,
+            end: width * height * depth,
+            ..self
+        }
     }
 
     fn rows(self) -> impl Iterator<Item = Range<usize>> {
         let [width, height, depth] = self.region;
-        let starts = (0..depth).flat_map(move |z| (0..height).map(move |y| z * self.slice_pitch + y * self.row_pitch));
+        let starts = (0..depth)
+            .flat_map(move |z| (0..height).map(move |y| z * self.slice_pitch + y * self.row_pitch));
         starts.map(move |offset| self.start + offset..self.start + offset + width)
     }
 
@@ -62,7 +78,8 @@ impl Rectangle {
         if [self, other].iter().all(|it| it.end - it.start == it.packed().end) {
             return Some(vec![[self.start..self.end, other.start..other.end]]);
         }
-        (self.region[1] * self.region[2] <= FEW_ROWS).then(|| self.rows().zip(other.rows()).map(Into::into).collect())
+        (self.region[1] * self.region[2] <= FEW_ROWS)
+            .then(|| self.rows().zip(other.rows()).map(Into::into).collect())
     }
 
     fn meets(self, other: Self) -> bool {
@@ -88,7 +105,8 @@ fn in_turn(
     let mut steps: Option<Steps> = None;
     for pair in ranges {
         let last = start(&queue.after(steps.as_ref().map(|steps| &steps.last)), pair)?;
-        steps = Some(Steps { first: steps.map_or_else(|| last.clone(), |steps| steps.first), last });
+        steps =
+            Some(Steps { first: steps.map_or_else(|| last.clone(), |steps| steps.first), last });
     }
     Ok(steps.expect("a rectangle has a row"))
 }
@@ -98,19 +116,26 @@ fn copy_by_kernel(
     from: (&Buffer<u8>, Rectangle),
     to: (&Buffer<u8>, Rectangle),
 ) -> petrary::Result<Event> {
-    fn in_units<T: Plain + Data>(queue: &Queue, both: [(&Buffer<u8>, Rectangle); 2]) -> petrary::Result<Event> {
+    fn in_units<T: Plain + Data>(
+        queue: &Queue,
+        both: [(&Buffer<u8>, Rectangle); 2],
+    ) -> petrary::Result<Event> {
         let [width, height, depth] = both[0].1.region;
-        let [from, to] = both.map(|(bytes, rectangle)| bytes.slice(rectangle.start..rectangle.end)?.cast::<T>());
+        let [from, to] =
+            both.map(|(bytes, rectangle)| bytes.slice(rectangle.start..rectangle.end)?.cast::<T>());
         let from = from?;
         let mut to = to?;
-        let [[from_row, from_slice], [to_row, to_slice]] =
-            both.map(|(_, rectangle)| [rectangle.row_pitch, rectangle.slice_pitch].map(|pitch| pitch / size_of::<T>()));
+        let [[from_row, from_slice], [to_row, to_slice]] = both.map(|(_, rectangle)| {
+            [rectangle.row_pitch, rectangle.slice_pitch].map(|pitch| pitch / size_of::<T>())
+        });
         queue.enqueue(
             [width / size_of::<T>(), height, depth],
-            block!(|x, y, z| to[z * to_slice + y * to_row + x] = from[z * from_slice + y * from_row + x]),
+            block!(|x, y, z| to[z * to_slice + y * to_row + x] =
+                from[z * from_slice + y * from_row + x]),
         )
     }
-    let is_words = [from.1, to.1].iter().all(|it| (it.start | it.row_pitch | it.region[0]).is_multiple_of(4));
+    let is_words =
+        [from.1, to.1].iter().all(|it| (it.start | it.row_pitch | it.region[0]).is_multiple_of(4));
     if is_words { in_units::<u32>(queue, [from, to]) } else { in_units::<u8>(queue, [from, to]) }
 }
 
@@ -156,7 +181,8 @@ impl Transfer {
         let address = Host(staging.lock().as_mut_ptr());
         let first = copy_by_kernel(queue, (bytes, on_device), (&middle, packed))?;
         // SAFETY: the next step holds the staging memory, and follows this one.
-        let read = unsafe { queue.after([&first]).start_read(&middle, address.bytes_mut(packed.end)) }?;
+        let read =
+            unsafe { queue.after([&first]).start_read(&middle, address.bytes_mut(packed.end)) }?;
         let spread = later::step_after(&read, move || {
             on_host
                 .rows()
@@ -174,8 +200,9 @@ impl Transfer {
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes(range.len()) };
         if let Some(ranges) = on_device.few_ranges(on_host) {
             // SAFETY: the caller's.
-            let write =
-                |queue: &Queue, [to, from]: [_; 2]| unsafe { queue.start_write(&mut bytes.slice(to)?, row(from)) };
+            let write = |queue: &Queue, [to, from]: [_; 2]| unsafe {
+                queue.start_write(&mut bytes.slice(to)?, row(from))
+            };
             return in_turn(queue, ranges, write);
         }
         let packed = on_device.packed();
@@ -190,9 +217,14 @@ impl Transfer {
                 .for_each(|(from, to)| to.copy_from_slice(row(from)))
         });
         // SAFETY: the staging memory is filled first, and is kept below.
-        let written = unsafe { queue.after([&gathered]).start_write(&mut middle, address.bytes(packed.end)) }?;
+        let written = unsafe {
+            queue.after([&gathered]).start_write(&mut middle, address.bytes(packed.end))
+        }?;
         later::when_done(&written, || drop(kept));
-        Ok(Steps { first, last: copy_by_kernel(&queue.after([&written]), (&middle, packed), (bytes, on_device))? })
+        Ok(Steps {
+            first,
+            last: copy_by_kernel(&queue.after([&written]), (&middle, packed), (bytes, on_device))?,
+        })
     }
 }
 
@@ -244,15 +276,21 @@ pub fn copy(
     let to = command.memory(to)?;
     let source = Rectangle::new(from_origin, region, from_row_pitch, from_slice_pitch)?;
     let target = Rectangle::new(to_origin, region, to_row_pitch, to_slice_pitch)?;
-    let shares_a_pitch = source.row_pitch == target.row_pitch || source.slice_pitch == target.slice_pitch;
+    let shares_a_pitch =
+        source.row_pitch == target.row_pitch || source.slice_pitch == target.slice_pitch;
     require(shares_a_pitch || !Arc::ptr_eq(&from, &to), CL_INVALID_VALUE)?;
     let (first, a) = from.root();
     let (second, b) = to.root();
     let from = whole(&command, &from, source)?;
     let to = whole(&command, &to, target)?;
-    require(!(std::ptr::eq(first, second) && source.shifted(a).meets(target.shifted(b))), CL_MEM_COPY_OVERLAP)?;
+    require(
+        !(std::ptr::eq(first, second) && source.shifted(a).meets(target.shifted(b))),
+        CL_MEM_COPY_OVERLAP,
+    )?;
     let start = |queue: Queue| match source.few_ranges(target) {
-        Some(ranges) => in_turn(&queue, ranges, |queue, [a, b]| queue.copy(&from.slice(a)?, &mut to.slice(b)?)),
+        Some(ranges) => {
+            in_turn(&queue, ranges, |queue, [a, b]| queue.copy(&from.slice(a)?, &mut to.slice(b)?))
+        }
         None => copy_by_kernel(&queue, (&from, source), (&to, target)).map(Steps::from),
     };
     command.run(CL_COMMAND_COPY_BUFFER_RECT, start).map(drop)

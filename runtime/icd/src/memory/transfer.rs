@@ -21,7 +21,9 @@ pub fn read(
 ) -> Result {
     let (memory, from) = for_host(&command, memory, offset, size, to, false)?;
     // SAFETY: the program leaves so many bytes alone until the command is done.
-    let event = command.run(CL_COMMAND_READ_BUFFER, |queue| unsafe { queue.start_read(&from, to.bytes_mut(size)) })?;
+    let event = command.run(CL_COMMAND_READ_BUFFER, |queue| unsafe {
+        queue.start_read(&from, to.bytes_mut(size))
+    })?;
     command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
 }
 
@@ -35,8 +37,9 @@ pub fn write(
 ) -> Result {
     let (memory, mut to) = for_host(&command, memory, offset, size, from, true)?;
     // SAFETY: the program keeps so many bytes as they are until the command is done.
-    let event =
-        command.run(CL_COMMAND_WRITE_BUFFER, |queue| unsafe { queue.start_write(&mut to, from.bytes(size)) })?;
+    let event = command.run(CL_COMMAND_WRITE_BUFFER, |queue| unsafe {
+        queue.start_write(&mut to, from.bytes(size))
+    })?;
     command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
 }
 
@@ -59,7 +62,14 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-pub fn copy(command: Command, from: Id<Memory>, to: Id<Memory>, source: usize, target: usize, size: usize) -> Result {
+pub fn copy(
+    command: Command,
+    from: Id<Memory>,
+    to: Id<Memory>,
+    source: usize,
+    target: usize,
+    size: usize,
+) -> Result {
     let from = command.memory(from)?;
     let to = command.memory(to)?;
     let source = from.range(source, size)?;
@@ -73,24 +83,57 @@ pub fn copy(command: Command, from: Id<Memory>, to: Id<Memory>, source: usize, t
     command.run(CL_COMMAND_COPY_BUFFER, |queue| queue.copy(&from, &mut to)).map(drop)
 }
 
-pub fn fill(command: Command, memory: Id<Memory>, pattern: In<u8>, width: usize, offset: usize, size: usize) -> Result {
-    fn with<const N: usize>(queue: &Queue, bytes: &Buffer<u8>, pattern: &[u8]) -> petrary::Result<Event> {
+pub fn fill(
+    command: Command,
+    memory: Id<Memory>,
+    pattern: In<u8>,
+    width: usize,
+    offset: usize,
+    size: usize,
+) -> Result {
+    fn with<const N: usize>(
+        queue: &Queue,
+        bytes: &Buffer<u8>,
+        pattern: &[u8],
+    ) -> petrary::Result<Event> {
         queue.fill(&mut bytes.cast()?, std::array::from_fn::<u8, N, _>(|index| pattern[index]))
     }
-    let by_width = [with::<1>, with::<2>, with::<4>, with::<8>, with::<16>, with::<32>, with::<64>, with::<128>];
+    let by_width = [
+        with::<1>,
+        with::<2>,
+        with::<4>,
+        with::<8>,
+        with::<16>,
+        with::<32>,
+        with::<64>,
+        with::<128>,
+    ];
 
     let memory = command.memory(memory)?;
-    let fill =
-        by_width.get(width.trailing_zeros() as usize).filter(|_| width.is_power_of_two()).ok_or(CL_INVALID_VALUE)?;
-    let pattern = pattern.slice(width).filter(|_| (offset | size).is_multiple_of(width)).ok_or(CL_INVALID_VALUE)?;
+    let fill = by_width
+        .get(width.trailing_zeros() as usize)
+        .filter(|_| width.is_power_of_two())
+        .ok_or(CL_INVALID_VALUE)?;
+    let pattern = pattern
+        .slice(width)
+        .filter(|_| (offset | size).is_multiple_of(width))
+        .ok_or(CL_INVALID_VALUE)?;
     let bytes = command.bytes(&memory, memory.range(offset, size)?)?;
     command.run(CL_COMMAND_FILL_BUFFER, |queue| fill(&queue, &bytes, pattern)).map(drop)
 }
 
 /// A buffer moves when a command needs it, so this only keeps its place in the queue.
-pub fn migrate(command: Command, count: cl_uint, all: In<Id<Memory>>, flags: cl_mem_migration_flags) -> Result {
+pub fn migrate(
+    command: Command,
+    count: cl_uint,
+    all: In<Id<Memory>>,
+    flags: cl_mem_migration_flags,
+) -> Result {
     let all = all.list(count).filter(|all| !all.is_empty()).ok_or(CL_INVALID_VALUE)?;
     all.iter().try_for_each(|&memory| command.memory(memory).map(drop))?;
-    require(flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) == 0, CL_INVALID_VALUE)?;
+    require(
+        flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) == 0,
+        CL_INVALID_VALUE,
+    )?;
     command.mark(CL_COMMAND_MIGRATE_MEM_OBJECTS)
 }

@@ -1,6 +1,8 @@
-//! A program's binary: a line that says what it is, the BLAKE3 hash of the rest, and Petrary's objects.
+//! A program's binary: a line that says what it is, the BLAKE3 hash of the rest, and Petrary's
+//! objects.
 //!
-//! Those hold source, so a binary suits every device and every later release, and the cache makes it quick.
+//! Those hold source, so a binary suits every device and every later release, and the cache makes
+//! it quick.
 
 use opencl_sys::*;
 
@@ -12,11 +14,14 @@ const KINDS: [(cl_program_binary_type, &[u8]); 3] = [
 
 pub fn encode(kind: cl_program_binary_type, objects: &[u8]) -> Vec<u8> {
     let line = KINDS.iter().find(|known| known.0 == kind);
-    line.map_or(Vec::new(), |(_, line)| [line, &blake3::hash(objects).as_bytes()[..], objects].concat())
+    line.map_or(Vec::new(), |(_, line)| {
+        [line, &blake3::hash(objects).as_bytes()[..], objects].concat()
+    })
 }
 
 pub fn decode(binary: &[u8]) -> Option<(cl_program_binary_type, &[u8])> {
-    let (kind, rest) = KINDS.iter().find_map(|(kind, line)| Some((*kind, binary.strip_prefix(*line)?)))?;
+    let (kind, rest) =
+        KINDS.iter().find_map(|(kind, line)| Some((*kind, binary.strip_prefix(*line)?)))?;
     let (hash, objects) = rest.split_first_chunk::<32>()?;
     (blake3::hash(objects) == *hash).then_some((kind, objects))
 }

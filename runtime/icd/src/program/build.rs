@@ -17,7 +17,8 @@ use crate::{Result, require};
 /// It stands in messages, and has quoted includes looked up in the current folder first.
 const NAME: &str = "program.cl";
 
-const PANICKED: &str = "error: the compiler failed, which is a fault of Petrary's; standard error has its message";
+const PANICKED: &str =
+    "error: the compiler failed, which is a fault of Petrary's; standard error has its message";
 
 /// All but the first only allow what need not be done.
 const LINK_OPTIONS: [&str; 9] = [
@@ -37,19 +38,22 @@ type Notify = extern "C" fn(Id<Program>, UserData);
 /// With the warnings.
 type Made = petrary::Result<(Product, String)>;
 
-/// Every kernel is compiled now, so that the log has every error. One that the device cannot run fails the build only
-/// if no other is left.
+/// Every kernel is compiled now, so that the log has every error. One that the device cannot run
+/// fails the build only if no other is left.
 fn executable(device: &Device, source: &Source) -> Made {
     device.open()?;
     let program = device.own.build(source)?;
-    let kernels = Vec::from_iter(program.kernel_names().map(|name| (name.to_owned(), program.kernel(name))));
+    let kernels =
+        Vec::from_iter(program.kernel_names().map(|name| (name.to_owned(), program.kernel(name))));
     let has_working_kernel = kernels.iter().any(|(_, kernel)| kernel.is_ok());
     let mut log = program.warnings().to_owned();
     for (name, kernel) in &kernels {
         match kernel {
             Ok(_) => {}
             Err(error @ (Error::Build { .. } | Error::Driver { .. })) if has_working_kernel => {
-                log += &format!("\n\nwarning: kernel `{name}` cannot be used on this device:\n{error}");
+                log += &format!(
+                    "\n\nwarning: kernel `{name}` cannot be used on this device:\n{error}"
+                );
             }
             Err(error) => return Err(error.clone()),
         }
@@ -57,17 +61,27 @@ fn executable(device: &Device, source: &Source) -> Made {
     Ok((Product::Executable(Arc::new(Executable { program, kernels })), log.trim_start().into()))
 }
 
-fn objects(kind: cl_program_binary_type, device: &Device, source: &Source, headers: &[(&str, &[u8])]) -> Made {
-    source.object(&device.own, headers).map(|made| (Product::Objects(kind, made.code.into()), made.warnings))
+fn objects(
+    kind: cl_program_binary_type,
+    device: &Device,
+    source: &Source,
+    headers: &[(&str, &[u8])],
+) -> Made {
+    source
+        .object(&device.own, headers)
+        .map(|made| (Product::Objects(kind, made.code.into()), made.warnings))
 }
 
 impl Program {
     /// OpenCL wants a binary to be built, but other platforms let programs leave that out.
     pub fn build_if_executable(&self) -> Result {
-        let is_unbuilt =
-            |build: &Build| matches!(build.product, Product::Objects(CL_PROGRAM_BINARY_TYPE_EXECUTABLE, _));
+        let is_unbuilt = |build: &Build| {
+            matches!(build.product, Product::Objects(CL_PROGRAM_BINARY_TYPE_EXECUTABLE, _))
+        };
         if self.builds.lock().iter().all(is_unbuilt) {
-            self.make(&self.devices, "", |device, binary| executable(device, &Source::new(NAME, binary.objects())))?;
+            self.make(&self.devices, "", |device, binary| {
+                executable(device, &Source::new(NAME, binary.objects()))
+            })?;
         }
         Ok(())
     }
@@ -91,10 +105,15 @@ impl Program {
         for index in indices {
             let earlier = &before[index].product;
             let made = catch_unwind(AssertUnwindSafe(|| make(&self.devices[index], earlier)));
-            let made = made.map_or_else(|_| Err(PANICKED.into()), |made| made.map_err(|error| error.to_string()));
+            let made = made.map_or_else(
+                |_| Err(PANICKED.into()),
+                |made| made.map_err(|error| error.to_string()),
+            );
             let (status, (product, log)) = match made {
                 Ok(made) => (CL_BUILD_SUCCESS, made),
-                Err(error) if matches!(self.origin, Origin::Binaries) => (CL_BUILD_ERROR, (earlier.clone(), error)),
+                Err(error) if matches!(self.origin, Origin::Binaries) => {
+                    (CL_BUILD_ERROR, (earlier.clone(), error))
+                }
                 Err(error) => (CL_BUILD_ERROR, (Product::Nothing, error)),
             };
             has_succeeded &= status == CL_BUILD_SUCCESS;
@@ -127,10 +146,11 @@ pub fn build(
     let devices = device::chosen(&program.devices, count, devices)?;
     data.check_for(&notify)?;
     require(!matches!(program.origin, Origin::Link), CL_INVALID_OPERATION)?;
-    let has_succeeded = program.make(&devices, &options, |device, earlier| match &program.origin {
-        Origin::Source(text) => executable(device, &Source::new(NAME, text).options(&options)),
-        _ => executable(device, &Source::new(NAME, earlier.objects())),
-    })?;
+    let has_succeeded =
+        program.make(&devices, &options, |device, earlier| match &program.origin {
+            Origin::Source(text) => executable(device, &Source::new(NAME, text).options(&options)),
+            _ => executable(device, &Source::new(NAME, earlier.objects())),
+        })?;
     notify.inspect(|notify| notify(id, data));
     if has_succeeded {
         Ok(())
@@ -153,18 +173,25 @@ pub fn compile(
     let program = id.get()?;
     let options = options.text().unwrap_or_default();
     let devices = device::chosen(&program.devices, count, devices)?;
-    let (headers, names) = headers.list(header_count).zip(names.list(header_count)).ok_or(CL_INVALID_VALUE)?;
+    let (headers, names) =
+        headers.list(header_count).zip(names.list(header_count)).ok_or(CL_INVALID_VALUE)?;
     data.check_for(&notify)?;
     let headers = headers.iter().map(|header| header.get()).collect::<Result<Vec<_>>>()?;
-    let names = names.iter().map(|name| name.text()).collect::<Option<Vec<_>>>().ok_or(CL_INVALID_VALUE)?;
+    let names =
+        names.iter().map(|name| name.text()).collect::<Option<Vec<_>>>().ok_or(CL_INVALID_VALUE)?;
     fn text(program: &Program) -> Result<&[u8]> {
-        if let Origin::Source(text) = &program.origin { Ok(text) } else { Err(CL_INVALID_OPERATION) }
+        if let Origin::Source(text) = &program.origin {
+            Ok(text)
+        } else {
+            Err(CL_INVALID_OPERATION)
+        }
     }
     let headers = names.iter().zip(&headers).map(|(name, header)| Ok((&**name, text(header)?)));
     let headers = headers.collect::<Result<Vec<_>>>()?;
     let source = Source::new(NAME, text(&program)?).options(&options);
-    let compile =
-        |device: &Arc<Device>, _: &Product| objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers);
+    let compile = |device: &Arc<Device>, _: &Product| {
+        objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers)
+    };
     let has_succeeded = program.make(&devices, &options, compile)?;
     notify.inspect(|notify| notify(id, data));
     let codes = [CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE];
@@ -187,9 +214,15 @@ pub fn link(
         let context = context.get()?;
         let options = options.text().unwrap_or_default();
         let devices = device::chosen(&context.devices, count, devices)?;
-        let inputs = inputs.list(input_count).filter(|inputs| !inputs.is_empty()).ok_or(CL_INVALID_VALUE)?;
+        let inputs =
+            inputs.list(input_count).filter(|inputs| !inputs.is_empty()).ok_or(CL_INVALID_VALUE)?;
         data.check_for(&notify)?;
-        link_for(context, devices, &options, &inputs.iter().map(|input| input.get()).collect::<Result<Vec<_>>>()?)
+        link_for(
+            context,
+            devices,
+            &options,
+            &inputs.iter().map(|input| input.get()).collect::<Result<Vec<_>>>()?,
+        )
     };
     code.set(CL_OUT_OF_RESOURCES);
     let (program, has_succeeded) = link().map_err(|failure| code.set(failure)).ok()?;
@@ -199,9 +232,11 @@ pub fn link(
     Some(std::ptr::with_exposed_provenance(id.address()))
 }
 
-/// Whether a build option is one that programs hand to the linker too, where it has nothing left to change.
+/// Whether a build option is one that programs hand to the linker too, where it has nothing left to
+/// change.
 fn is_hint(devices: &[Arc<Device>], option: &str) -> bool {
-    ["-cl-", "-W", "-w", "-O", "-g"].iter().any(|start| option.starts_with(start)) && are_valid(devices, option)
+    ["-cl-", "-W", "-w", "-O", "-g"].iter().any(|start| option.starts_with(start))
+        && are_valid(devices, option)
 }
 
 fn link_for(
@@ -211,15 +246,20 @@ fn link_for(
     inputs: &[Arc<Program>],
 ) -> Result<(Arc<Program>, bool)> {
     let has = |option| options.split_whitespace().any(|word| word == option);
-    let is_known = options.split_whitespace().all(|word| LINK_OPTIONS.contains(&word) || is_hint(&devices, word));
+    let is_known = options
+        .split_whitespace()
+        .all(|word| LINK_OPTIONS.contains(&word) || is_hint(&devices, word));
     let is_library = has(LINK_OPTIONS[0]);
     require(is_known && (is_library || !has(LINK_OPTIONS[1])), CL_INVALID_LINKER_OPTIONS)?;
     let mut products = Vec::new();
     for device in devices {
-        let part = |input: &Arc<Program>| match &input.builds.lock()[input.index_of(&device)?].product {
-            Product::Objects(kind, objects) if *kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE => Some(objects.clone()),
-            _ => None,
-        };
+        let part =
+            |input: &Arc<Program>| match &input.builds.lock()[input.index_of(&device)?].product {
+                Product::Objects(kind, objects) if *kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE => {
+                    Some(objects.clone())
+                }
+                _ => None,
+            };
         let parts: Vec<_> = inputs.iter().filter_map(part).collect();
         require(parts.is_empty() || parts.len() == inputs.len(), CL_INVALID_OPERATION)?;
         let joined = Product::Objects(CL_PROGRAM_BINARY_TYPE_LIBRARY, parts.concat().into());
@@ -242,7 +282,8 @@ fn link_for(
 
 pub fn info(program: Id<Program>, device: Id<Device>, name: cl_uint) -> Result<Answer> {
     let program = program.get()?;
-    let build = &program.builds.lock()[program.index_of(&device.get()?).ok_or(CL_INVALID_DEVICE)?];
+    let build =
+        &program.builds.lock()[program.index_of(&device.get()?).ok_or(CL_INVALID_DEVICE)?];
     Ok(match (name, &build.product) {
         (CL_PROGRAM_BUILD_STATUS, _) => build.status.into(),
         (CL_PROGRAM_BUILD_OPTIONS, _) => build.options.as_str().into(),

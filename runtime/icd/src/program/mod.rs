@@ -87,9 +87,19 @@ impl Product {
 }
 
 impl Program {
-    fn new(context: Arc<Context>, origin: Origin, products: Vec<(Arc<Device>, Product)>) -> Arc<Self> {
-        let unbuilt = |product| Build { status: CL_BUILD_NONE, options: String::new(), log: String::new(), product };
-        let (devices, builds) = products.into_iter().map(|(device, product)| (device, unbuilt(product))).unzip();
+    fn new(
+        context: Arc<Context>,
+        origin: Origin,
+        products: Vec<(Arc<Device>, Product)>,
+    ) -> Arc<Self> {
+        let unbuilt = |product| Build {
+            status: CL_BUILD_NONE,
+            options: String::new(),
+            log: String::new(),
+            product,
+        };
+        let (devices, builds) =
+            products.into_iter().map(|(device, product)| (device, unbuilt(product))).unzip();
         let builds = Mutex::new(builds);
         let kernel_count = AtomicUsize::new(0);
         create(|handle| Self { handle, context, devices, origin, builds, kernel_count })
@@ -110,7 +120,11 @@ impl Program {
     }
 
     fn binaries(&self) -> Vec<Vec<u8>> {
-        self.builds.lock().iter().map(|build| binary::encode(build.product.kind(), &build.product.objects())).collect()
+        self.builds
+            .lock()
+            .iter()
+            .map(|build| binary::encode(build.product.kind(), &build.product.objects()))
+            .collect()
     }
 }
 
@@ -122,7 +136,8 @@ pub fn create_from_source(
 ) -> Result<Id<Program>> {
     let context = context.get()?;
     let mut source = Vec::new();
-    let strings = strings.list(count).filter(|strings| !strings.is_empty()).ok_or(CL_INVALID_VALUE)?;
+    let strings =
+        strings.list(count).filter(|strings| !strings.is_empty()).ok_or(CL_INVALID_VALUE)?;
     for (index, string) in strings.iter().enumerate() {
         let length = lengths.slice(strings.len()).map_or(0, |lengths| lengths[index]);
         let bytes = if length == 0 { string.bytes() } else { string.cast().slice(length) };
@@ -130,7 +145,8 @@ pub fn create_from_source(
         // Many programs count the NUL, or give the size of a buffer.
         while source.pop_if(|last| *last == 0 && strings.len() > 1).is_some() {}
     }
-    let products = context.devices.iter().map(|device| (device.clone(), Product::Nothing)).collect();
+    let products =
+        context.devices.iter().map(|device| (device.clone(), Product::Nothing)).collect();
     Ok(Program::new(context, Origin::Source(source), products).retained())
 }
 
@@ -145,18 +161,30 @@ pub fn create_from_binaries(
     let context = context.get()?;
     require(count > 0, CL_INVALID_VALUE)?;
     let devices = device::chosen(&context.devices, count, devices)?;
-    let (lengths, binaries) = lengths.list(count).zip(binaries.list(count)).ok_or(CL_INVALID_VALUE)?;
+    let (lengths, binaries) =
+        lengths.list(count).zip(binaries.list(count)).ok_or(CL_INVALID_VALUE)?;
     let read = |(&length, bytes): (&usize, &In<u8>)| {
         let bytes = bytes.slice(length).filter(|_| length > 0).ok_or(CL_INVALID_VALUE)?;
-        binary::decode(bytes).map(|(kind, objects)| Product::Objects(kind, objects.into())).ok_or(CL_INVALID_BINARY)
+        binary::decode(bytes)
+            .map(|(kind, objects)| Product::Objects(kind, objects.into()))
+            .ok_or(CL_INVALID_BINARY)
     };
     let products: Vec<_> = lengths.iter().zip(binaries).map(read).collect();
-    statuses.set_all(products.iter().map(|product| product.as_ref().err().copied().unwrap_or(CL_SUCCESS)));
-    let products = devices.into_iter().zip(products).map(|(device, product)| Ok((device, product?)));
+    statuses.set_all(
+        products.iter().map(|product| product.as_ref().err().copied().unwrap_or(CL_SUCCESS)),
+    );
+    let products =
+        devices.into_iter().zip(products).map(|(device, product)| Ok((device, product?)));
     Ok(Program::new(context, Origin::Binaries, products.collect::<Result<_>>()?).retained())
 }
 
-pub fn info(program: Id<Program>, name: cl_uint, room: usize, value: Out<u8>, size: Out<usize>) -> Result {
+pub fn info(
+    program: Id<Program>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> Result {
     let program = program.get()?;
     let first = || program.executables().map(|mut all| all.swap_remove(0).1);
     let answer: Answer = match name {
@@ -169,19 +197,26 @@ pub fn info(program: Id<Program>, name: cl_uint, room: usize, value: Out<u8>, si
             _ => "".into(),
         },
         CL_PROGRAM_IL => Answer::list::<u8>(&[]),
-        CL_PROGRAM_BINARY_SIZES => Answer::list(&Vec::from_iter(program.binaries().iter().map(Vec::len))),
+        CL_PROGRAM_BINARY_SIZES => {
+            Answer::list(&Vec::from_iter(program.binaries().iter().map(Vec::len)))
+        }
         CL_PROGRAM_BINARIES => {
             let bytes = program.devices.len() * size_of::<usize>();
             require(value.is_null() || room >= bytes, CL_INVALID_VALUE)?;
             if let Some(places) = value.given().cast::<Out<u8>>().slice(program.devices.len()) {
-                places.iter().zip(program.binaries()).for_each(|(place, binary)| place.set_all(binary));
+                places
+                    .iter()
+                    .zip(program.binaries())
+                    .for_each(|(place, binary)| place.set_all(binary));
             }
             size.set(bytes);
             return Ok(());
         }
         CL_PROGRAM_NUM_KERNELS => first()?.kernels.len().into(),
         CL_PROGRAM_KERNEL_NAMES => Vec::from_iter(first()?.program.kernel_names()).join(";").into(),
-        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => first().map(|_| false)?.into(),
+        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
+            first().map(|_| false)?.into()
+        }
         _ => return Err(CL_INVALID_VALUE),
     };
     answer.deliver(room, value, size)

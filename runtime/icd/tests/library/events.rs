@@ -16,8 +16,8 @@ use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 
 use crate::{
-    Result, Setup, again, assert_passed, code, device_ids, is_inside, on_every_device, on_one_device, own_platform,
-    set, skip,
+    Result, Setup, again, assert_passed, code, device_ids, is_inside, on_every_device,
+    on_one_device, own_platform, set, skip,
 };
 
 pub fn user_event(cl: &Setup) -> Result<Event> {
@@ -27,7 +27,8 @@ pub fn user_event(cl: &Setup) -> Result<Event> {
 #[test]
 fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
     on_every_device(|cl| {
-        let queue = CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
+        let queue =
+            CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
         let gate = user_event(cl)?;
         let mut a = cl.buffer(&[0; 2])?;
         let mut b = cl.buffer(&[0; 2])?;
@@ -38,7 +39,11 @@ fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
             queue.enqueue_barrier_with_wait_list(&[])?;
             (held, queue.enqueue_copy_buffer(&a, &mut b, 0, 4, 4, &[])?)
         };
-        assert!([&held, &copied].iter().all(|event| event.command_execution_status().unwrap().0 > CL_COMPLETE));
+        assert!(
+            [&held, &copied]
+                .iter()
+                .all(|event| event.command_execution_status().unwrap().0 > CL_COMPLETE)
+        );
         set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
         queue.finish()?;
         assert_eq!(cl.read(&b, 2)?, [2, 1]);
@@ -77,8 +82,9 @@ fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order() {
         let (sender, receiver) = mpsc::channel::<[i32; 2]>();
         set(&kernel, 0, &buffer.get())?;
         // SAFETY: the kernel has one word.
-        let launch =
-            |waits| unsafe { queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &999, null_mut(), waits) };
+        let launch = |waits| unsafe {
+            queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &999, null_mut(), waits)
+        };
         let waits = [gate.get()];
         let first = launch(&waits)?;
         let second = launch(&[])?;
@@ -86,9 +92,16 @@ fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order() {
         assert_eq!(code(first.profiling_command_end()), CL_PROFILING_INFO_NOT_AVAILABLE);
         set_user_event_status(gate.get(), CL_COMPLETE).map_err(ClError)?;
         assert_eq!(receiver.recv_timeout(Duration::from_secs(120))?, [CL_COMPLETE; 2]);
-        let times =
-            [first.profiling_command_queued()?, first.profiling_command_start()?, first.profiling_command_end()?];
-        assert!(times.is_sorted() && times[1] < times[2] && times[2] <= second.profiling_command_start()?);
+        let times = [
+            first.profiling_command_queued()?,
+            first.profiling_command_start()?,
+            first.profiling_command_end()?,
+        ];
+        assert!(
+            times.is_sorted()
+                && times[1] < times[2]
+                && times[2] <= second.profiling_command_start()?
+        );
         assert_eq!(cl.read(&buffer, 1)?, [1998]);
         Ok(())
     });
@@ -107,7 +120,10 @@ fn the_size_of_a_queue_on_the_device_limits_the_children() {
         assert_eq!(code(set(&kernel, 1, &cl.queue.get())), CL_INVALID_DEVICE_QUEUE);
         set(&kernel, 1, &on_device.get())?;
         cl.launch(&kernel, 80)?;
-        assert_eq!((cl.read(&counts, 2)?, code(on_device.finish())), (vec![50, 30], CL_INVALID_COMMAND_QUEUE));
+        assert_eq!(
+            (cl.read(&counts, 2)?, code(on_device.finish())),
+            (vec![50, 30], CL_INVALID_COMMAND_QUEUE)
+        );
         Ok(())
     });
 }
@@ -126,7 +142,9 @@ fn threads_share_a_queue() {
             }
             Ok(())
         };
-        std::thread::scope(|scope| (1..=4).for_each(|step| _ = scope.spawn(move || work(step).unwrap())));
+        std::thread::scope(|scope| {
+            (1..=4).for_each(|step| _ = scope.spawn(move || work(step).unwrap()))
+        });
         assert_eq!(cl.read(&total, 1)?, [500]);
         Ok(())
     });
@@ -141,11 +159,17 @@ fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
         let kernel = cl.kernel("-cl-std=CL3.0", text)?;
         let times = cl.buffer(&[0u64; 2])?;
         set(&kernel, 0, &times.get())?;
-        for queue in [&cl.queue, &CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?] {
+        for queue in [
+            &cl.queue,
+            &CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?,
+        ] {
             // SAFETY: the kernel has its two words, and the marker waits for no list.
             unsafe {
                 assert!(
-                    queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[])?.wait().is_err()
+                    queue
+                        .enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[])?
+                        .wait()
+                        .is_err()
                 );
                 queue.enqueue_marker_with_wait_list(&[])?;
             }
@@ -164,7 +188,9 @@ fn a_blocking_read_behind_a_failure_does_not_claim_a_lack_of_resources() {
         set(&kernel, 0, &buffer.get())?;
         cl.launch(&kernel, 1)?;
         // SAFETY: the range is the buffer's, and the read blocks.
-        let read = unsafe { cl.queue.enqueue_read_buffer(&buffer, opencl3::types::CL_BLOCKING, 0, &mut [0], &[]) };
+        let read = unsafe {
+            cl.queue.enqueue_read_buffer(&buffer, opencl3::types::CL_BLOCKING, 0, &mut [0], &[])
+        };
         assert_eq!(code(read), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
         Ok(())
     });
@@ -183,8 +209,12 @@ fn a_destructor_waits_for_a_write_from_the_host() {
         // SAFETY: the values are a constant, and the callback takes the box.
         unsafe {
             cl.queue.enqueue_write_buffer(&mut buffer, CL_NON_BLOCKING, 0, &[1], &[gate.get()])?;
-            cl3::memory::set_mem_object_destructor_callback(buffer.get(), tell, Box::into_raw(Box::new(sender)).cast())
-                .map_err(ClError)?;
+            cl3::memory::set_mem_object_destructor_callback(
+                buffer.get(),
+                tell,
+                Box::into_raw(Box::new(sender)).cast(),
+            )
+            .map_err(ClError)?;
         }
         drop(buffer);
         assert!(receiver.try_recv().is_err());
@@ -233,16 +263,33 @@ fn a_command_behind_a_user_event_sees_a_later_write_through_another_device() -> 
     let context = Context::from_devices(&devices[..2], &[], None, null_mut())?;
     for (first, second) in [(devices[0], devices[1]), (devices[1], devices[0])] {
         // SAFETY: the devices are the context's.
-        let [held, other] = [first, second].map(|device| unsafe { CommandQueue::create(&context, device, 0) }.unwrap());
-        let program = Program::create_and_build_from_source(&context, "kernel void k(global int *x) { *x *= 3; }", "")?;
+        let [held, other] = [first, second]
+            .map(|device| unsafe { CommandQueue::create(&context, device, 0) }.unwrap());
+        let program = Program::create_and_build_from_source(
+            &context,
+            "kernel void k(global int *x) { *x *= 3; }",
+            "",
+        )?;
         let kernel = opencl3::kernel::Kernel::create(&program, "k")?;
         let gate = Event::new(create_user_event(context.get()).map_err(ClError)?);
         let mut values = [1, 1];
         // SAFETY: the kernel has one word, and the transfers block.
         unsafe {
-            let mut buffer = Buffer::<i32>::create(&context, CL_MEM_COPY_HOST_PTR, 2, values.as_mut_ptr().cast())?;
+            let mut buffer = Buffer::<i32>::create(
+                &context,
+                CL_MEM_COPY_HOST_PTR,
+                2,
+                values.as_mut_ptr().cast(),
+            )?;
             set(&kernel, 0, &buffer.get())?;
-            held.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[gate.get()])?;
+            held.enqueue_nd_range_kernel(
+                kernel.get(),
+                1,
+                null_mut(),
+                &1,
+                null_mut(),
+                &[gate.get()],
+            )?;
             held.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &1, null_mut(), &[])?;
             other.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut values, &[])?;
             assert_eq!(values, [1, 1]);

@@ -1,5 +1,5 @@
-//! The library as a program sees it, through the loader. The loader reads its variables once, so each test runs in
-//! processes of its own.
+//! The library as a program sees it, through the loader. The loader reads its variables once, so
+//! each test runs in processes of its own.
 
 mod events;
 mod memory;
@@ -44,8 +44,13 @@ fn device_ids() -> Vec<String> {
         return Vec::new();
     }
     let chosen = std::env::var("PETRARY_DEVICE").ok();
-    let ids = chosen.map_or(["cpu", "cuda", "vulkan", "opencl", "wgpu"].map(String::from).into(), |id| vec![id]);
-    let is_there = |id: &String| petrary::Device::open(id).inspect_err(|error| skip(&error.to_string())).is_ok();
+    let ids = chosen
+        .map_or(["cpu", "cuda", "vulkan", "opencl", "wgpu"].map(String::from).into(), |id| {
+            vec![id]
+        });
+    let is_there = |id: &String| {
+        petrary::Device::open(id).inspect_err(|error| skip(&error.to_string())).is_ok()
+    };
     ids.into_iter().filter(is_there).collect()
 }
 
@@ -53,7 +58,8 @@ fn device_ids() -> Vec<String> {
 fn again(device: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-    command.envs(std::env::var_os("OCL_ICD_VENDORS").map(|others| ("PETRARY_OPENCL_VENDORS", others)));
+    command
+        .envs(std::env::var_os("OCL_ICD_VENDORS").map(|others| ("PETRARY_OPENCL_VENDORS", others)));
     command.env(INSIDE, "1").env("OCL_ICD_VENDORS", library()).env("PETRARY_DEVICE", device);
     command
 }
@@ -61,7 +67,11 @@ fn again(device: &str) -> Command {
 #[track_caller]
 fn assert_passed(place: &str, output: &Output) {
     let [said, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(output.status.success() && said.contains("1 passed"), "on {place}: {}\n{said}{errors}", output.status);
+    assert!(
+        output.status.success() && said.contains("1 passed"),
+        "on {place}: {}\n{said}{errors}",
+        output.status
+    );
 }
 
 fn on(ids: impl FnOnce() -> Vec<String>, test: impl FnOnce(&Setup) -> Result) {
@@ -109,13 +119,21 @@ impl Setup {
     }
 
     fn kernel(&self, options: &str, text: &str) -> Result<Kernel> {
-        Ok(Kernel::create(&Program::create_and_build_from_source(&self.context, text, options)?, "k")?)
+        Ok(Kernel::create(
+            &Program::create_and_build_from_source(&self.context, text, options)?,
+            "k",
+        )?)
     }
 
     fn buffer<T>(&self, values: &[T]) -> Result<Buffer<T>> {
         // SAFETY: the values are copied.
         Ok(unsafe {
-            Buffer::create(&self.context, CL_MEM_COPY_HOST_PTR, values.len(), values.as_ptr().cast_mut().cast())
+            Buffer::create(
+                &self.context,
+                CL_MEM_COPY_HOST_PTR,
+                values.len(),
+                values.as_ptr().cast_mut().cast(),
+            )
         }?)
     }
 
@@ -129,7 +147,9 @@ impl Setup {
     /// Launches a kernel whose arguments are set, in groups of any size.
     fn launch(&self, kernel: &Kernel, items: usize) -> opencl3::Result<opencl3::event::Event> {
         // SAFETY: each test's kernel stays within its buffers.
-        unsafe { self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &items, null_mut(), &[]) }
+        unsafe {
+            self.queue.enqueue_nd_range_kernel(kernel.get(), 1, null_mut(), &items, null_mut(), &[])
+        }
     }
 }
 

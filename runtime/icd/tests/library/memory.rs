@@ -16,19 +16,35 @@ fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped() {
         let kernel = cl.kernel("", "kernel void k(global int *x) { x[get_global_id(0)] *= 2; }")?;
         // SAFETY: the vector outlives the buffers, and is used only while it is mapped.
         unsafe {
-            let all = Buffer::<i32>::create(&cl.context, CL_MEM_USE_HOST_PTR, 64, host.as_mut_ptr().cast())?;
+            let all = Buffer::<i32>::create(
+                &cl.context,
+                CL_MEM_USE_HOST_PTR,
+                64,
+                host.as_mut_ptr().cast(),
+            )?;
             assert_eq!(code(all.create_sub_buffer(0, 1, 8)), CL_MISALIGNED_SUB_BUFFER_OFFSET);
             let part = all.create_sub_buffer(0, 32, 8)?;
             set(&kernel, 0, &part.get())?;
             cl.launch(&kernel, 8)?;
-            cl.queue.enqueue_map_buffer(&part, CL_BLOCKING, CL_MAP_READ | CL_MAP_WRITE, 4, 8, &mut mapped, &[])?;
+            cl.queue.enqueue_map_buffer(
+                &part,
+                CL_BLOCKING,
+                CL_MAP_READ | CL_MAP_WRITE,
+                4,
+                8,
+                &mut mapped,
+                &[],
+            )?;
             assert_eq!(
                 (mapped.cast_const(), mapped.cast::<[i32; 2]>().read()),
                 (host.as_ptr().add(33).cast(), [66, 68])
             );
             mapped.cast::<i32>().write(-1);
             cl.queue.enqueue_unmap_mem_object(part.get(), mapped, &[])?;
-            assert_eq!(code(cl.queue.enqueue_unmap_mem_object(part.get(), mapped, &[])), CL_INVALID_VALUE);
+            assert_eq!(
+                code(cl.queue.enqueue_unmap_mem_object(part.get(), mapped, &[])),
+                CL_INVALID_VALUE
+            );
             assert_eq!(cl.read(&all, 42)?[31..], [31, 64, -1, 68, 70, 72, 74, 76, 78, 40, 41]);
         }
         Ok(())
@@ -36,8 +52,13 @@ fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped() {
 }
 
 /// The offset of each byte.
-fn rectangle(origin: [usize; 3], [width, height, depth]: [usize; 3], [row, slice]: [usize; 2]) -> Vec<usize> {
-    let rows = (0..depth).flat_map(|z| (0..height).map(move |y| (origin[2] + z) * slice + (origin[1] + y) * row));
+fn rectangle(
+    origin: [usize; 3],
+    [width, height, depth]: [usize; 3],
+    [row, slice]: [usize; 2],
+) -> Vec<usize> {
+    let rows = (0..depth)
+        .flat_map(|z| (0..height).map(move |y| (origin[2] + z) * slice + (origin[1] + y) * row));
     rows.flat_map(|start| start + origin[0]..start + origin[0] + width).collect()
 }
 
@@ -79,7 +100,18 @@ fn rectangles_of_few_and_of_many_rows_go_there_and_back() {
                     from_host,
                     &[],
                 )?;
-                queue.enqueue_copy_buffer_rect(&a, &mut b, q, r, size, a_row, a_slice, b_row, b_slice, &[])?;
+                queue.enqueue_copy_buffer_rect(
+                    &a,
+                    &mut b,
+                    q,
+                    r,
+                    size,
+                    a_row,
+                    a_slice,
+                    b_row,
+                    b_slice,
+                    &[],
+                )?;
                 queue.enqueue_read_buffer_rect(
                     &b,
                     CL_BLOCKING,
@@ -96,12 +128,15 @@ fn rectangles_of_few_and_of_many_rows_go_there_and_back() {
             }
             let spread = |(origin, pitches)| {
                 let mut bytes = vec![0; BYTES];
-                let pairs = rectangle(origin, region, pitches).into_iter().zip(rectangle(from.0, region, from.1));
+                let pairs = rectangle(origin, region, pitches)
+                    .into_iter()
+                    .zip(rectangle(from.0, region, from.1));
                 pairs.for_each(|(to, from)| bytes[to] = source[from]);
                 bytes
             };
             assert!(
-                [cl.read(&a, BYTES)?, cl.read(&b, BYTES)?, found] == [*first, *second, *to].map(spread),
+                [cl.read(&a, BYTES)?, cl.read(&b, BYTES)?, found]
+                    == [*first, *second, *to].map(spread),
                 "{region:?}"
             );
         }
@@ -117,8 +152,12 @@ fn a_null_argument_is_a_null_pointer() {
         let kernel = cl.kernel("", text)?;
         let out = cl.buffer(&[0; 2])?;
         let seven = cl.buffer(&[7])?;
-        for (a, b, expected) in [(null_mut(), seven.get(), [-1, 7]), (seven.get(), null_mut(), [7, -1])] {
-            (0..).zip([out.get(), a, b]).try_for_each(|(index, buffer)| set(&kernel, index, &buffer))?;
+        for (a, b, expected) in
+            [(null_mut(), seven.get(), [-1, 7]), (seven.get(), null_mut(), [7, -1])]
+        {
+            (0..)
+                .zip([out.get(), a, b])
+                .try_for_each(|(index, buffer)| set(&kernel, index, &buffer))?;
             cl.launch(&kernel, 1)?;
             assert_eq!(cl.read(&out, 2)?, expected);
         }
@@ -139,18 +178,33 @@ fn mistakes_get_their_codes() {
         // SAFETY: all of these are refused.
         unsafe {
             let part = buffer.create_sub_buffer(0, 128, 128)?;
-            assert_eq!(code(cl.queue.enqueue_copy_buffer(&part, &mut buffer, 0, 120, 16, &[])), CL_MEM_COPY_OVERLAP);
             assert_eq!(
-                code(cl.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, usize::MAX, &[1, 2], &[])),
+                code(cl.queue.enqueue_copy_buffer(&part, &mut buffer, 0, 120, 16, &[])),
+                CL_MEM_COPY_OVERLAP
+            );
+            assert_eq!(
+                code(cl.queue.enqueue_write_buffer(
+                    &mut buffer,
+                    CL_BLOCKING,
+                    usize::MAX,
+                    &[1, 2],
+                    &[]
+                )),
                 CL_INVALID_VALUE
             );
-            assert_eq!(code(cl.queue.enqueue_fill_buffer(&mut buffer, &[1, 2, 3], 0, 6, &[])), CL_INVALID_VALUE);
+            assert_eq!(
+                code(cl.queue.enqueue_fill_buffer(&mut buffer, &[1, 2, 3], 0, 6, &[])),
+                CL_INVALID_VALUE
+            );
             let hidden = Buffer::<u8>::create(&cl.context, CL_MEM_HOST_NO_ACCESS, 4, null_mut())?;
             assert_eq!(
                 code(cl.queue.enqueue_read_buffer(&hidden, CL_BLOCKING, 0, &mut [0], &[])),
                 CL_INVALID_OPERATION
             );
-            assert_eq!(code(Buffer::<u8>::create(&cl.context, 0, usize::MAX, null_mut())), CL_INVALID_BUFFER_SIZE);
+            assert_eq!(
+                code(Buffer::<u8>::create(&cl.context, 0, usize::MAX, null_mut())),
+                CL_INVALID_BUFFER_SIZE
+            );
             assert_eq!(code(Pipe::create(&cl.context, 0, 4, 4)), CL_INVALID_OPERATION);
         }
         assert_eq!(cl.read(&buffer, 256)?, [0; 256]);

@@ -6,7 +6,9 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::memory::ClMem;
 use opencl3::platform::get_platforms;
 
-use crate::{Result, Setup, again, assert_passed, device_ids, is_inside, library, own_platform, set, skip};
+use crate::{
+    Result, Setup, again, assert_passed, device_ids, is_inside, library, own_platform, set, skip,
+};
 
 #[test]
 fn the_processor_is_shown_once() -> Result {
@@ -16,7 +18,11 @@ fn the_processor_is_shown_once() -> Result {
     }
     let platform = own_platform()?;
     let names = |kind| -> Result<Vec<String>> {
-        Ok(platform.get_devices(kind)?.into_iter().map(|id| Device::new(id).name()).collect::<opencl3::Result<_>>()?)
+        Ok(platform
+            .get_devices(kind)?
+            .into_iter()
+            .map(|id| Device::new(id).name())
+            .collect::<opencl3::Result<_>>()?)
     };
     assert!(matches!(&names(CL_DEVICE_TYPE_CPU)?[..], [only] if only.starts_with("cpu (")));
     assert!(!names(CL_DEVICE_TYPE_ALL)?.iter().any(|name| name.contains("llvmpipe")));
@@ -33,7 +39,10 @@ fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
         let width = device.native_vector_width_float()?;
         let multiple = device.preferred_work_group_size_multiple()?;
         assert_eq!(format!("{width} {multiple}"), std::env::var(EXPECTED)?);
-        assert_eq!((device.native_vector_width_double()?, device.max_preferred_vector_width_float()?), (width / 2, 1));
+        assert_eq!(
+            (device.native_vector_width_double()?, device.max_preferred_vector_width_float()?),
+            (width / 2, 1)
+        );
         assert_eq!(kernel.get_work_group_size_multiple(device.id())?, multiple);
         return Ok(());
     }
@@ -47,7 +56,8 @@ fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
         settings.extend(is_x86_feature_detected!("avx512vl").then_some(("", "", "16 32")));
     }
     for (emitter, lanes, expected) in settings {
-        let variables = [("PETRARY_CPU_EMITTER", emitter), ("PETRARY_CPU_LANES", lanes), (EXPECTED, expected)];
+        let variables =
+            [("PETRARY_CPU_EMITTER", emitter), ("PETRARY_CPU_LANES", lanes), (EXPECTED, expected)];
         assert_passed(emitter, &again("cpu").envs(variables).output()?);
     }
     Ok(())
@@ -87,13 +97,20 @@ fn exit_with_work_in_flight_is_clean() -> Result {
     if !is_inside() {
         for id in device_ids() {
             let output = again(&id).output()?;
-            assert_eq!(output.status.code(), Some(42), "on {id}: {}", String::from_utf8_lossy(&output.stderr));
+            assert_eq!(
+                output.status.code(),
+                Some(42),
+                "on {id}: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
         return Ok(());
     }
     let cl = Setup::new()?;
     let rounds = if cl.device.name()?.starts_with("cpu") { "1" } else { "i < 500" };
-    let text = format!("kernel void k(volatile global int *x) {{ for (uint i = 0; {rounds}; i++) *x += i; }}");
+    let text = format!(
+        "kernel void k(volatile global int *x) {{ for (uint i = 0; {rounds}; i++) *x += i; }}"
+    );
     let kernel = cl.kernel("", &text)?;
     let out = cl.buffer(&[0])?;
     let never = crate::events::user_event(&cl)?;
@@ -122,8 +139,12 @@ fn a_program_that_releases_nothing_has_its_timeline() -> Result {
         let errors = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(7), "on {id}: {}\n{errors}", output.status);
         let text = fs::read_to_string(file)?;
-        let has_slice = |name| text.lines().any(|line| line.contains(name) && line.contains(r#""ph":"X""#));
-        assert!([r#""name":"k""#, r#""name":"read""#].into_iter().all(has_slice), "on {id}: {text}");
+        let has_slice =
+            |name| text.lines().any(|line| line.contains(name) && line.contains(r#""ph":"X""#));
+        assert!(
+            [r#""name":"k""#, r#""name":"read""#].into_iter().all(has_slice),
+            "on {id}: {text}"
+        );
     }
     Ok(())
 }
@@ -134,14 +155,18 @@ fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     /// Denormals are flushed, results are rounded up, and division by zero traps.
     const MODE: u32 = 0xddc0;
     if !is_inside() {
-        device_ids().iter().filter(|id| *id == "cpu").for_each(|id| assert_passed(id, &again(id).output().unwrap()));
+        device_ids()
+            .iter()
+            .filter(|id| *id == "cpu")
+            .for_each(|id| assert_passed(id, &again(id).output().unwrap()));
         return Ok(());
     }
     let mut mode = MODE;
     // SAFETY: the test computes with no floats.
     unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const mode) };
     let cl = Setup::new()?;
-    let text = "kernel void k(global float *x) { x[0] *= 0.5f; x[1] += 1e-10f; x[2] = 1 / x[2]; x[3] = FLT_MIN / 2; }";
+    let text = "kernel void k(global float *x) { x[0] *= 0.5f; x[1] += 1e-10f; x[2] = 1 / x[2]; x[3] = \
+         FLT_MIN / 2; }";
     let kernel = cl.kernel("", text)?;
     let x = cl.buffer(&[f32::MIN_POSITIVE, 1.0, 0.0, 0.0].map(f32::to_bits))?;
     set(&kernel, 0, &x.get())?;
@@ -161,7 +186,9 @@ fn an_unchanged_program_has_its_kernels_checked() -> Result {
             assert_passed(&id, &output);
             let said = String::from_utf8_lossy(&output.stderr);
             assert!(
-                said.contains("work-item [2, 0, 0] of kernel `k` writes 4 bytes at offset 8 of global `x`"),
+                said.contains(
+                    "work-item [2, 0, 0] of kernel `k` writes 4 bytes at offset 8 of global `x`"
+                ),
                 "{said}"
             );
         }
@@ -220,8 +247,12 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
     }
     if !crate::is_inside() {
         for id in crate::device_ids() {
-            // The exit handler of Vulkan's validation layer waits for threads that a child does not have.
-            crate::assert_passed(&id, &crate::again(&id).env("VK_INSTANCE_LAYERS", "").output().unwrap());
+            // The exit handler of Vulkan's validation layer waits for threads that a child does not
+            // have.
+            crate::assert_passed(
+                &id,
+                &crate::again(&id).env("VK_INSTANCE_LAYERS", "").output().unwrap(),
+            );
         }
         return;
     }
@@ -229,7 +260,8 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
         let expected = cl.device.name()?.starts_with("cpu").then_some(vec![1 << 12]);
         for _ in 0..5 {
             assert_eq!(count(cl)?, [1 << 12]);
-            // SAFETY: the child ends without returning into the test harness, by the alarm if it hangs.
+            // SAFETY: the child ends without returning into the test harness, by the alarm if it
+            // hangs.
             unsafe {
                 let child = libc::fork();
                 if child == 0 {
@@ -263,7 +295,8 @@ fn a_callback_that_ends_its_thread_does_not_abort_the_program() -> Result {
     }
     let cl = Setup::new()?;
     let event = cl.launch(&cl.kernel("", "kernel void k() {}")?, 1)?;
-    // SAFETY: the function ignores further arguments, and only the library calls it, as one that may unwind.
+    // SAFETY: the function ignores further arguments, and only the library calls it, as one that
+    // may unwind.
     let callback = unsafe { std::mem::transmute::<*const (), Callback>(pthread_exit as *const ()) };
     event.set_callback(opencl3::event::CL_COMPLETE, callback, std::ptr::null_mut())?;
     cl.queue.finish()?;

@@ -20,11 +20,13 @@ fn first_word(cl: &Setup, program: cl_program) -> Result<i32> {
 }
 
 fn compiled(cl: &Setup, options: &str, text: &str) -> Result<cl_program> {
-    let header = "typedef struct { int a; float b; } Pair; int sum(Pair); extern constant int base[];
+    let header =
+        "typedef struct { int a; float b; } Pair; int sum(Pair); extern constant int base[];
         inline int twice(int x) { return 2 * x; }";
     let header = Program::create_from_source(&cl.context, header)?;
     let name = CString::new("lib/pair.h")?;
-    let mut program = Program::create_from_source(&cl.context, &format!("#include <lib/pair.h>\n{text}"))?;
+    let mut program =
+        Program::create_from_source(&cl.context, &format!("#include <lib/pair.h>\n{text}"))?;
     program.compile(cl.context.devices(), options, &[header.get()], &[&name])?;
     Ok(std::mem::ManuallyDrop::new(program).get())
 }
@@ -57,16 +59,27 @@ fn files_link_by_name_and_keep_their_own_options_and_statics() {
         let main = compiled(
             cl,
             "-DN=1",
-            &format!("{own} kernel void k(global int *x) {{ *x = sum((Pair){{own(), 20}}) + base[1]; }}"),
+            &format!(
+                "{own} kernel void k(global int *x) {{ *x = sum((Pair){{own(), 20}}) + base[1]; }}"
+            ),
         )?;
-        let sum = compiled(cl, "-DN=300", &format!("{own} int sum(Pair p) {{ return p.a + p.b + twice(own()); }}"))?;
+        let sum = compiled(
+            cl,
+            "-DN=300",
+            &format!("{own} int sum(Pair p) {{ return p.a + p.b + twice(own()); }}"),
+        )?;
         let overloads = "struct x { int a; }; struct y { int a; };
             __attribute__((overloadable)) int f(struct x v) { return 1; } __attribute__((overloadable)) int f(struct y v) { return 2; }";
-        let base = compiled(cl, "-O3 -Wall", &format!("constant int base[] = {{0, 4000}}; {overloads}"))?;
+        let base =
+            compiled(cl, "-O3 -Wall", &format!("constant int base[] = {{0, 4000}}; {overloads}"))?;
         let (0, library) = link(cl, "-create-library", &[sum, base])? else { panic!("no library") };
         assert_eq!(first_word(cl, link(cl, "", &[main, library])?.1)?, 4621);
 
-        let other = compiled(cl, "", "constant int base[] = {1, 2}; float own(); int spare() { return own(); }")?;
+        let other = compiled(
+            cl,
+            "",
+            "constant int base[] = {1, 2}; float own(); int spare() { return own(); }",
+        )?;
         let wrong = compiled(cl, "", "int own() { return 1; }")?;
         let failures = [
             (vec![main, base], "never defined"),
@@ -75,8 +88,12 @@ fn files_link_by_name_and_keep_their_own_options_and_statics() {
         ];
         for (parts, words) in failures {
             let (code, program) = link(cl, "", &parts)?;
-            let log = get_program_build_info(program, cl.device.id(), CL_PROGRAM_BUILD_LOG).map_err(ClError)?;
-            assert!(code == CL_LINK_PROGRAM_FAILURE && String::from(log).contains(words), "{words}");
+            let log = get_program_build_info(program, cl.device.id(), CL_PROGRAM_BUILD_LOG)
+                .map_err(ClError)?;
+            assert!(
+                code == CL_LINK_PROGRAM_FAILURE && String::from(log).contains(words),
+                "{words}"
+            );
         }
         Ok(())
     });
@@ -93,13 +110,22 @@ fn a_binary_outlives_its_includes_and_is_refused_once_damaged() {
         drop(folder);
         let binary = program.get_binaries()?.remove(0);
         for stored in [&binary[..], include_bytes!("version-1.bin")] {
-            assert_eq!(first_word(cl, Program::create_and_build_from_binary(&cl.context, &[stored], "")?.get())?, 42);
+            assert_eq!(
+                first_word(
+                    cl,
+                    Program::create_and_build_from_binary(&cl.context, &[stored], "")?.get()
+                )?,
+                42
+            );
         }
         for at in 0..binary.len() {
             let mut flipped = binary.clone();
             flipped[at] ^= 1;
             for damaged in [&flipped[..], &binary[..at.max(1)]] {
-                assert_eq!(code(Program::create_and_build_from_binary(&cl.context, &[damaged], "")), CL_INVALID_BINARY);
+                assert_eq!(
+                    code(Program::create_and_build_from_binary(&cl.context, &[damaged], "")),
+                    CL_INVALID_BINARY
+                );
             }
         }
         Ok(())
@@ -109,7 +135,8 @@ fn a_binary_outlives_its_includes_and_is_refused_once_damaged() {
 #[test]
 fn a_log_has_the_errors_of_every_stage() {
     on_one_device(|cl| {
-        let too_large = "kernel void k(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }";
+        let too_large =
+            "kernel void k(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }";
         let cases = [
             ("kernel void k() {\n nothing; }", "", CL_BUILD_PROGRAM_FAILURE, "program.cl:2"),
             (too_large, "", CL_BUILD_PROGRAM_FAILURE, "local memory"),
@@ -134,14 +161,22 @@ fn a_kernel_describes_its_parameters_as_they_were_written() {
         let kernel = cl.kernel("", text)?;
         assert_eq!(kernel.attributes()?, "reqd_work_group_size(2,1,1) vec_type_hint(float4)");
         let expected = [
-            ("real*", CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT),
+            (
+                "real*",
+                CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT,
+            ),
             ("uint*", CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_TYPE_CONST),
             ("struct s*", CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_TYPE_VOLATILE),
             ("real", CL_KERNEL_ARG_ADDRESS_PRIVATE, CL_KERNEL_ARG_TYPE_NONE),
         ];
         for (index, (name, space, qualifiers)) in (0..).zip(expected) {
-            let found = (kernel.get_arg_address_qualifier(index)?, kernel.get_arg_type_qualifier(index)?);
-            assert_eq!((&*kernel.get_arg_type_name(index)?, found), (name, (space, qualifiers.into())));
+            let found =
+                (kernel.get_arg_address_qualifier(index)?, kernel.get_arg_type_qualifier(index)?);
+            assert_eq!(
+                (&*kernel.get_arg_type_name(index)?, found),
+                (name, (space, qualifiers.into()))
+            );
         }
         Ok(())
     });
@@ -150,7 +185,8 @@ fn a_kernel_describes_its_parameters_as_they_were_written() {
 #[test]
 fn a_kernel_over_a_limit_fails_alone() {
     crate::on_every_device(|cl| {
-        let text = "kernel void large(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }
+        let text =
+            "kernel void large(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }
             kernel void k(global int *x) { *x = 7; }";
         let program = Program::create_and_build_from_source(&cl.context, text, "-Werror")?;
         let log = program.get_build_log(cl.device.id())?;

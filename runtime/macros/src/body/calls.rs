@@ -3,27 +3,33 @@
 use proc_macro2::{Ident, TokenStream};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, PathSegment, Result, Token};
+use syn::{
+    Error, Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, PathSegment, Result, Token,
+};
 
 use super::names::{as_name, bare, bare_mut};
-use super::{Body, builder_name, context_at, method_builder_name, nested_pairs, resolution, typed, unreached};
+use super::{
+    Body, builder_name, context_at, method_builder_name, nested_pairs, resolution, typed, unreached,
+};
 
 const PRIMITIVES: [&str; 13] =
     ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "isize", "usize", "f32", "f64"];
 
-/// With those that end in `_mut`, the methods for which a block borrows a buffer as mutable. If one is missed, rustc
-/// refuses the host's copy.
+/// With those that end in `_mut`, the methods for which a block borrows a buffer as mutable. If one
+/// is missed, rustc refuses the host's copy.
 const CHANGING_METHODS: [&str; 4] = ["copy_from_slice", "fill", "reverse", "swap"];
 
 /// Nothing that a device has is spelled so, and a missing builder would not say why.
-const HEAP: [&str; 9] = ["Arc", "BTreeMap", "Box", "HashMap", "HashSet", "Rc", "String", "Vec", "VecDeque"];
+const HEAP: [&str; 9] =
+    ["Arc", "BTreeMap", "Box", "HashMap", "HashSet", "Rc", "String", "Vec", "VecDeque"];
 pub const NO_HEAP: &str = "a device has no heap; use an array, `group::shared` or a buffer";
 pub const NO_IO: &str = "a device has no files or streams; it can only `print!` and `println!`";
 
 /// Whether the path seems to name a function of a type or a trait.
 ///
-/// `a::f` has a builder beside it whether `a` is a type or the module that defines it, but only a module's leads on
-/// through imports. So this chooses between two names for one function, and a wrong choice fails to compile.
+/// `a::f` has a builder beside it whether `a` is a type or the module that defines it, but only a
+/// module's leads on through imports. So this chooses between two names for one function, and a
+/// wrong choice fails to compile.
 fn has_owner(function: &ExprPath, type_names: &[Ident]) -> bool {
     let may_be_type = |owner: &PathSegment| {
         let name = owner.ident.to_string();
@@ -67,25 +73,45 @@ fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
 
 impl Body {
     fn indexed_capture<'a>(&mut self, place: &'a mut Expr) -> Option<&'a Expr> {
-        innermost_indexed(place).map(|indexed| &*indexed).filter(|indexed| self.capture(indexed, false).is_some())
+        innermost_indexed(place)
+            .map(|indexed| &*indexed)
+            .filter(|indexed| self.capture(indexed, false).is_some())
     }
 
     pub(super) fn call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
         let Expr::Path(function) = bare(&call.func) else {
-            return Err(Error::new_spanned(&call.func, "device code calls functions by their names"));
+            return Err(Error::new_spanned(
+                &call.func,
+                "device code calls functions by their names",
+            ));
         };
         if as_name(&call.func).is_some_and(|name| self.binding(name).is_some()) {
-            return Err(Error::new_spanned(function, "this is a variable, and device code calls only functions"));
+            return Err(Error::new_spanned(
+                function,
+                "this is a variable, and device code calls only functions",
+            ));
         }
         let name = &function.path.segments.last().expect("a path has a segment").ident;
         let has_own_name = self.function_name.as_ref() == Some(name);
-        if has_own_name && self.is_plain_function && self.children.is_empty() && as_name(&call.func).is_some() {
-            return Err(Error::new_spanned(function, "a device has no recursion; use a loop, or `enqueue` the call"));
+        if has_own_name
+            && self.is_plain_function
+            && self.children.is_empty()
+            && as_name(&call.func).is_some()
+        {
+            return Err(Error::new_spanned(
+                function,
+                "a device has no recursion; use a loop, or `enqueue` the call",
+            ));
         }
-        let names = Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
+        let names =
+            Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
         match &names[..] {
-            [.., owner, _] if HEAP.contains(&&**owner) => return Err(Error::new_spanned(function, NO_HEAP)),
-            [root, module, ..] if root == "std" && ["fs", "io", "net", "env", "process"].contains(&&**module) => {
+            [.., owner, _] if HEAP.contains(&&**owner) => {
+                return Err(Error::new_spanned(function, NO_HEAP));
+            }
+            [root, module, ..]
+                if root == "std" && ["fs", "io", "net", "env", "process"].contains(&&**module) =>
+            {
                 return Err(Error::new_spanned(function, NO_IO));
             }
             _ => {}
@@ -123,8 +149,12 @@ impl Body {
         let span = call.method.span();
         let name = call.method.to_string();
         let indexed = self.indexed_capture(&mut call.receiver).cloned();
-        let place = self.place(&mut call.receiver, name.ends_with("_mut") || CHANGING_METHODS.contains(&&*name))?;
-        // It may take `&mut self`, which only rustc knows. So the host's copy names the buffer itself here.
+        let place = self.place(
+            &mut call.receiver,
+            name.ends_with("_mut") || CHANGING_METHODS.contains(&&*name),
+        )?;
+        // It may take `&mut self`, which only rustc knows. So the host's copy names the buffer
+        // itself here.
         if let (Some(indexed), Some(replaced)) = (indexed, innermost_indexed(&mut call.receiver)) {
             *replaced = Expr::Verbatim(emit!(span=> (#indexed)[__petrary::Elements]));
         }
@@ -133,7 +163,11 @@ impl Body {
         let receiver = self.own_name("receiver");
         let types = self.parameter_types(1 + call.args.len());
         let list = nested_pairs(&types);
-        let typing = typed(span, &emit!(span=> ty), &emit!(span=> #receiver.probe().#builder #turbofish(&())));
+        let typing = typed(
+            span,
+            &emit!(span=> ty),
+            &emit!(span=> #receiver.probe().#builder #turbofish(&())),
+        );
         let no_earlier_method = resolution::no_earlier_method(method, &receiver);
         let arguments = &types[1..];
         let on_host = emit! {span=>
@@ -151,7 +185,8 @@ impl Body {
             function
         });
         let function = resolution::expecting_mark(method, self.user_span, &function);
-        let call = self.finish_call(span, &function, &types, Some(&receiver), false, &mut call.args)?;
+        let call =
+            self.finish_call(span, &function, &types, Some(&receiver), false, &mut call.args)?;
         Ok(emit!(span=> { let #receiver = #place; #call }))
     }
 
@@ -180,6 +215,8 @@ impl Body {
             values.push(emit!(span=> #value.into_item()));
         }
         let types = nested_pairs(types);
-        Ok(emit!(span=> { let #callee = #function; let #types = #callee.params(); #callee.call([#(#values),*], #cx) }))
+        Ok(
+            emit!(span=> { let #callee = #function; let #types = #callee.params(); #callee.call([#(#values),*], #cx) }),
+        )
     }
 }

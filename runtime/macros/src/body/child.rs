@@ -36,7 +36,8 @@ impl Body {
         self.bindings.truncate(outer);
         self.targets = targets;
         if let Some(name) = lost {
-            let reason = "leads to memory of the work-item or its group, which is gone when the child runs";
+            let reason =
+                "leads to memory of the work-item or its group, which is gone when the child runs";
             return Err(Error::new(
                 name.span(),
                 format!("`{name}` {reason}; capture the values, or keep them in a buffer"),
@@ -46,13 +47,21 @@ impl Body {
         let given = nested_pairs(places.iter().map(|place| emit!(span=> #place.again())));
         let cx = context_at(span);
         let places = nested_pairs(&places);
-        Ok(emit!(span=> __petrary::child(#ty, &[#(#names),*], #given, #cx, |cx, #places, index| { #binding #code })))
+        Ok(
+            emit!(span=> __petrary::child(#ty, &[#(#names),*], #given, #cx, |cx, #places, index| { #binding #code })),
+        )
     }
 
-    /// Has each child capture the place, unless it was declared within that. What a block captures has no position.
+    /// Has each child capture the place, unless it was declared within that. What a block captures
+    /// has no position.
     pub(super) fn note_use(&mut self, place: &Ident, name: &str, position: Option<usize>) {
-        let is_lost = position.is_some_and(|position| self.bindings[position].1 == Binding::OwnReference);
-        for child in self.children.iter_mut().filter(|child| position.is_none_or(|position| position < child.outer)) {
+        let is_lost =
+            position.is_some_and(|position| self.bindings[position].1 == Binding::OwnReference);
+        for child in self
+            .children
+            .iter_mut()
+            .filter(|child| position.is_none_or(|position| position < child.outer))
+        {
             if child.captures.iter().all(|(known, _)| !is_same_name(known, place)) {
                 child.captures.push((place.clone(), name.into()));
             }
@@ -66,15 +75,19 @@ impl Body {
         self.children.last().zip(position).is_some_and(|(child, position)| position < child.outer)
     }
 
-    /// The kind of a variable that keeps this value. Whatever is not plain from the text is found at the first launch.
+    /// The kind of a variable that keeps this value. Whatever is not plain from the text is found
+    /// at the first launch.
     pub(super) fn kind_of(&self, value: &Expr) -> Binding {
         let variable = |expr: &Expr| as_name(expr).and_then(|name| self.binding(name));
         match bare(value) {
-            Expr::Reference(borrow) if variable(&borrow.expr).is_some_and(|kind| kind != Binding::Constant) => {
+            Expr::Reference(borrow)
+                if variable(&borrow.expr).is_some_and(|kind| kind != Binding::Constant) =>
+            {
                 Binding::OwnReference
             }
             Expr::Call(call) if let Expr::Path(function) = bare(&call.func) => {
-                let names = function.path.segments.iter().rev().take(2).map(|segment| &segment.ident);
+                let names =
+                    function.path.segments.iter().rev().take(2).map(|segment| &segment.ident);
                 if names.map(Ident::to_string).eq(["shared", "group"]) {
                     Binding::OwnReference
                 } else {

@@ -3,8 +3,8 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::spanned::Spanned;
 use syn::{
-    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Item, Label, Lifetime, Result,
-    Stmt,
+    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Item,
+    Label, Lifetime, Result, Stmt,
 };
 
 use super::names::{Binding, bare, bare_mut};
@@ -21,18 +21,31 @@ pub struct Exit {
 
 impl Exit {
     pub fn of_function() -> Self {
-        Self { name: Ident::new("function", Span::mixed_site()), ty: Ident::new("result", Span::mixed_site()) }
+        Self {
+            name: Ident::new("function", Span::mixed_site()),
+            ty: Ident::new("result", Span::mixed_site()),
+        }
     }
 
     /// Declares the type. What nothing gives a value to has none to infer.
     fn typed(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
         let name = &self.ty;
-        let ty = if is_unit { emit!(span=> __petrary::Ty::<()>::default()) } else { type_or_new(span, expected) };
+        let ty = if is_unit {
+            emit!(span=> __petrary::Ty::<()>::default())
+        } else {
+            type_or_new(span, expected)
+        };
         emit!(span=> let #name = #ty;)
     }
 
     /// An expression: a block of these statements.
-    fn around(&self, span: Span, expected: Option<&Ident>, is_unit: bool, statements: &TokenStream) -> TokenStream {
+    fn around(
+        &self,
+        span: Span,
+        expected: Option<&Ident>,
+        is_unit: bool,
+        statements: &TokenStream,
+    ) -> TokenStream {
         let typed = self.typed(span, expected, is_unit);
         let Self { name, ty } = self;
         emit!(span=> { #typed let #name = __petrary::Exit::of_block(#ty, cx); #statements #name.end(cx) })
@@ -40,7 +53,11 @@ impl Exit {
 
     fn leave(&self, Code { tokens, diverges }: Code, span: Span) -> Code {
         let name = &self.name;
-        let tokens = if diverges { emit!(span=> let _ = #tokens;) } else { emit!(span=> #name.leave(#tokens, cx);) };
+        let tokens = if diverges {
+            emit!(span=> let _ = #tokens;)
+        } else {
+            emit!(span=> #name.leave(#tokens, cx);)
+        };
         Code { tokens, diverges }
     }
 }
@@ -55,8 +72,13 @@ pub struct Target {
 }
 
 impl Body {
-    /// `None` for any other kind of expression. It has the type that is expected, unless it diverges.
-    pub(super) fn control(&mut self, expr: &mut Expr, expected: Option<&Ident>) -> Result<Option<Code>> {
+    /// `None` for any other kind of expression. It has the type that is expected, unless it
+    /// diverges.
+    pub(super) fn control(
+        &mut self,
+        expr: &mut Expr,
+        expected: Option<&Ident>,
+    ) -> Result<Option<Code>> {
         let span = expr.span();
         Ok(Some(match expr {
             Expr::Block(block) if let Some(label) = block.label.clone() => {
@@ -70,12 +92,12 @@ impl Body {
             Expr::Match(choice) => self.choice(&mut choice.expr, &mut choice.arms, expected)?,
             Expr::Loop(repeat) => {
                 let exit = self.exit();
-                let (round, is_left) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+                let (round, is_left) =
+                    self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
                 let typed = exit.typed(span, expected, !is_left);
                 let Exit { name, ty } = &exit;
                 let cx = context_at(repeat.loop_token.span);
-                let tokens =
-                    emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
+                let tokens = emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
                 Code { tokens, diverges: !is_left }
             }
             Expr::Break(jump) => {
@@ -87,7 +109,9 @@ impl Body {
                 let depth = self.target(jump.label.as_ref(), true, span)?;
                 self.jump(&self.targets[depth].next.clone().expect("it is a loop"), None, span)?
             }
-            Expr::Return(jump) => self.jump(&Exit::of_function(), jump.expr.as_deref_mut(), span)?,
+            Expr::Return(jump) => {
+                self.jump(&Exit::of_function(), jump.expr.as_deref_mut(), span)?
+            }
             _ => return Ok(None),
         }))
     }
@@ -111,11 +135,17 @@ impl Body {
 
     fn target(&self, label: Option<&Lifetime>, needs_loop: bool, span: Span) -> Result<usize> {
         let is_named = |target: &Target| {
-            label.is_none_or(|label| target.label.as_ref().is_some_and(|own| is_same_name(&own.ident, &label.ident)))
+            label.is_none_or(|label| {
+                target.label.as_ref().is_some_and(|own| is_same_name(&own.ident, &label.ident))
+            })
         };
         let found = self.targets.iter().rposition(is_named);
-        let found = found.filter(|&depth| self.targets[depth].next.is_some() || (label.is_some() && !needs_loop));
-        found.ok_or_else(|| Error::new(span, "there is no such loop to jump to, within the device code"))
+        let found = found.filter(|&depth| {
+            self.targets[depth].next.is_some() || (label.is_some() && !needs_loop)
+        });
+        found.ok_or_else(|| {
+            Error::new(span, "there is no such loop to jump to, within the device code")
+        })
     }
 
     pub(super) fn while_loop(&mut self, repeat: &mut ExprWhile) -> Result<TokenStream> {
@@ -159,7 +189,12 @@ impl Body {
     }
 
     /// The statements of one round of a loop, and whether a `break` leaves it.
-    fn round(&mut self, label: Option<&Label>, exit: &Exit, body: &mut Block) -> Result<(TokenStream, bool)> {
+    fn round(
+        &mut self,
+        label: Option<&Label>,
+        exit: &Exit,
+        body: &mut Block,
+    ) -> Result<(TokenStream, bool)> {
         let next = self.exit();
         let (code, is_left) = self.within(label, exit, Some(&next), body)?;
         let round = next.around(body.span(), None, true, &code.tokens);
@@ -175,7 +210,12 @@ impl Body {
         block: &mut Block,
     ) -> Result<(Code, bool)> {
         let label = label.map(|label| label.name.clone());
-        self.targets.push(Target { label, exit: exit.clone(), next: next.cloned(), is_left: false });
+        self.targets.push(Target {
+            label,
+            exit: exit.clone(),
+            next: next.cloned(),
+            is_left: false,
+        });
         let end = next.unwrap_or(exit);
         let code = end.leave(self.block(block, Some(&end.ty))?, block.span());
         Ok((code, self.targets.pop().is_some_and(|target| target.is_left)))
@@ -227,23 +267,37 @@ impl Body {
                 let attempt = attempt.around(span, None, true, &emit!(span=> #condition #if_true));
                 exit.around(span, expected, diverges, &emit!(span=> let _ = #attempt; #if_false))
             }
-            None => either(&exit, &exit.typed(span, expected, diverges), &condition, [if_true, if_false], span),
+            None => either(
+                &exit,
+                &exit.typed(span, expected, diverges),
+                &condition,
+                [if_true, if_false],
+                span,
+            ),
         };
         Ok(Code { tokens, diverges })
     }
 
     /// rustc has checked that some arm matches, so the last needs no test.
-    pub(super) fn choice(&mut self, tested: &mut Expr, arms: &mut [Arm], expected: Option<&Ident>) -> Result<Code> {
+    pub(super) fn choice(
+        &mut self,
+        tested: &mut Expr,
+        arms: &mut [Arm],
+        expected: Option<&Ident>,
+    ) -> Result<Code> {
         let span = tested.span();
         let exit = self.exit();
         let count = arms.len();
-        let patterns = arms.iter().map(|arm| Pattern::of(&arm.pat, true)).collect::<Result<Vec<_>>>()?;
-        let (scrutinee, place) = self.scrutinee(tested, patterns.iter().any(|pattern| pattern.borrows_mutably))?;
+        let patterns =
+            arms.iter().map(|arm| Pattern::of(&arm.pat, true)).collect::<Result<Vec<_>>>()?;
+        let (scrutinee, place) =
+            self.scrutinee(tested, patterns.iter().any(|pattern| pattern.borrows_mutably))?;
         let mut attempts = TokenStream::new();
         let mut diverges = true;
         for (index, (arm, pattern)) in arms.iter_mut().zip(patterns).enumerate() {
             if pattern.has_choice && arm.guard.is_some() {
-                let reason = "a device cannot try a guard with each of these alternatives; give each an arm of its own";
+                let reason = "a device cannot try a guard with each of these alternatives; give each an \
+                     arm of its own";
                 return Err(Error::new_spanned(&arm.pat, reason));
             }
             let attempt = self.exit();
@@ -251,14 +305,23 @@ impl Body {
             let Test { statements, holds, bindings } = self.test(&pattern, &place);
             let name = &attempt.name;
             let test = (index + 1 < count).then(|| emit!(span=> #name.leave_unless(#holds, cx);));
-            let guard = arm.guard.as_mut().map(|(_, guard)| self.condition(guard, name)).transpose()?;
+            let guard =
+                arm.guard.as_mut().map(|(_, guard)| self.condition(guard, name)).transpose()?;
             let Code { tokens: body, diverges: ends } = self.leaving(&exit, &mut arm.body)?;
             self.bindings.truncate(outer);
             diverges &= ends;
-            let attempt = attempt.around(span, None, true, &emit!(span=> #statements #test #bindings #guard #body));
+            let attempt = attempt.around(
+                span,
+                None,
+                true,
+                &emit!(span=> #statements #test #bindings #guard #body),
+            );
             attempts.extend(emit!(span=> let _ = #attempt;));
         }
-        Ok(Code { tokens: exit.around(span, expected, diverges, &emit!(span=> #scrutinee #attempts)), diverges })
+        Ok(Code {
+            tokens: exit.around(span, expected, diverges, &emit!(span=> #scrutinee #attempts)),
+            diverges,
+        })
     }
 
     pub(super) fn short_circuit(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
@@ -270,7 +333,13 @@ impl Body {
         let known = exit.leave(emit!(span=> __petrary::literal(cx, !#is_and)).into(), span).tokens;
         let ty = &exit.ty;
         let arms = if is_and { [right, known] } else { [known, right] };
-        Ok(either(&exit, &emit!(span=> let #ty = __petrary::Ty::<bool>::default();), &left, arms, span))
+        Ok(either(
+            &exit,
+            &emit!(span=> let #ty = __petrary::Ty::<bool>::default();),
+            &left,
+            arms,
+            span,
+        ))
     }
 
     /// `value?`. The zeros of an `Option` are `None`.
@@ -283,7 +352,9 @@ impl Body {
         let pattern = Pattern::of(&syn::parse_quote!(::core::option::Option::Some(#name)), true)?;
         let Test { statements, holds, bindings } = self.test(&pattern, &place);
         self.bindings.truncate(outer);
-        Ok(emit!(span=> { #scrutinee #statements #function.leave_unless(#holds, cx); #bindings #name.get(cx) }))
+        Ok(
+            emit!(span=> { #scrutinee #statements #function.leave_unless(#holds, cx); #bindings #name.get(cx) }),
+        )
     }
 
     fn block(&mut self, block: &mut Block, expected: Option<&Ident>) -> Result<Code> {
@@ -312,15 +383,24 @@ impl Body {
                     continue;
                 }
                 Stmt::Item(item) => {
-                    return Err(Error::new_spanned(item, "only `const` items can stand within device code"));
+                    return Err(Error::new_spanned(
+                        item,
+                        "only `const` items can stand within device code",
+                    ));
                 }
-                Stmt::Macro(call) => (self.call_macro(&mut call.mac)?, is_last && call.semi_token.is_none()),
+                Stmt::Macro(call) => {
+                    (self.call_macro(&mut call.mac)?, is_last && call.semi_token.is_none())
+                }
                 Stmt::Expr(expr, None) if is_last => (self.code(expr, expected)?, true),
                 Stmt::Expr(expr, _) => (self.code(expr, None)?, false),
             };
             diverges |= code.diverges;
             let tokens = code.tokens;
-            if is_value { last = Some(tokens) } else { statements.extend(emit!(span=> let _ = #tokens;)) }
+            if is_value {
+                last = Some(tokens)
+            } else {
+                statements.extend(emit!(span=> let _ = #tokens;))
+            }
         }
         self.bindings.truncate(outer);
         let last = last.unwrap_or_else(|| unit(span).tokens);
@@ -331,7 +411,8 @@ impl Body {
 /// Puts them on each `let`.
 fn with_attributes(attributes: &TokenStream, statements: TokenStream) -> TokenStream {
     let is_let = |token: &proc_macro2::TokenTree| matches!(token, proc_macro2::TokenTree::Ident(word) if word == "let");
-    let prefixed = |token| is_let(&token).then(|| attributes.clone()).into_iter().flatten().chain([token]);
+    let prefixed =
+        |token| is_let(&token).then(|| attributes.clone()).into_iter().flatten().chain([token]);
     statements.into_iter().flat_map(prefixed).collect()
 }
 
@@ -341,7 +422,9 @@ fn unit(span: Span) -> Code {
 
 fn has_let(condition: &Expr) -> bool {
     match bare(condition) {
-        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => has_let(&both.left) || has_let(&both.right),
+        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
+            has_let(&both.left) || has_let(&both.right)
+        }
         condition => matches!(condition, Expr::Let(_)),
     }
 }

@@ -21,7 +21,11 @@ impl Body {
     pub(super) fn coerced(&mut self, expr: &mut Expr, ty: &Ident) -> Result<TokenStream> {
         let span = expr.span();
         let Code { tokens, diverges } = self.code(expr, Some(ty))?;
-        Ok(if diverges { emit!(span=> { let _ = #tokens; #ty.zeros(cx) }) } else { emit!(span=> #ty.same(#tokens)) })
+        Ok(if diverges {
+            emit!(span=> { let _ = #tokens; #ty.zeros(cx) })
+        } else {
+            emit!(span=> #ty.same(#tokens))
+        })
     }
 
     /// If a type is expected, it is coerced to that.
@@ -58,8 +62,11 @@ impl Body {
         Ok(match expr {
             _ if is_literal(expr) => emit!(span=> __petrary::literal(cx, #expr)),
             Expr::Const(_) => emit!(span=> __petrary::constant(cx, &#expr).get(cx)),
-            Expr::Cast(cast) if matches!(*cast.ty, Type::Ptr(_)) => return Err(Error::new_spanned(cast, NO_POINTERS)),
-            // A literal takes the type that it is cast to, if it can; a `char` or a variant is a number only after its cast.
+            Expr::Cast(cast) if matches!(*cast.ty, Type::Ptr(_)) => {
+                return Err(Error::new_spanned(cast, NO_POINTERS));
+            }
+            // A literal takes the type that it is cast to, if it can; a `char` or a variant is a
+            // number only after its cast.
             Expr::Cast(cast) if is_literal(&cast.expr) || is_long_path(&cast.expr) => {
                 emit!(span=> __petrary::literal(cx, #cast))
             }
@@ -73,12 +80,20 @@ impl Body {
             Expr::Unary(unary) => {
                 let op = unary.op;
                 let value = self.value(&mut unary.expr)?;
-                let name = Ident::new(if matches!(op, UnOp::Neg(_)) { "Neg" } else { "Not" }, op.span());
-                operation(&name, &value, &emit!(span=> __petrary::unit()), &emit!(op.span()=> #op left.host()))
+                let name =
+                    Ident::new(if matches!(op, UnOp::Neg(_)) { "Neg" } else { "Not" }, op.span());
+                operation(
+                    &name,
+                    &value,
+                    &emit!(span=> __petrary::unit()),
+                    &emit!(op.span()=> #op left.host()),
+                )
             }
             Expr::Binary(binary) => self.binary(binary)?,
             Expr::Assign(assign) => self.assignment(&mut assign.left, &mut assign.right)?,
-            Expr::Reference(borrow) => self.borrow(&mut borrow.expr, borrow.mutability.is_some())?,
+            Expr::Reference(borrow) => {
+                self.borrow(&mut borrow.expr, borrow.mutability.is_some())?
+            }
             Expr::While(repeat) => self.while_loop(repeat)?,
             Expr::ForLoop(repeat) => self.for_loop(repeat)?,
             Expr::Try(attempt) => self.attempt(attempt)?,
@@ -95,22 +110,37 @@ impl Body {
             return self.short_circuit(binary);
         }
         let text = op.to_token_stream().to_string();
-        let mut names =
-            OPERATORS.iter().chain(&[("PartialEq", "!="), ("Lt", "<"), ("Le", "<="), ("Gt", ">"), ("Ge", ">=")]);
-        let (name, _) =
-            names.find(|known| known.1 == text).ok_or_else(|| Error::new(span, "device code has no such operator"))?;
+        let mut names = OPERATORS.iter().chain(&[
+            ("PartialEq", "!="),
+            ("Lt", "<"),
+            ("Le", "<="),
+            ("Gt", ">"),
+            ("Ge", ">="),
+        ]);
+        let (name, _) = names
+            .find(|known| known.1 == text)
+            .ok_or_else(|| Error::new(span, "device code has no such operator"))?;
         if name.ends_with("Assign") {
             return self.update(&mut binary.left, op, &Ident::new(name, span), &mut binary.right);
         }
         // A part of a slice is no value, but can be compared.
-        let is_part =
-            |operand: &Expr| matches!(bare(operand), Expr::Index(part) if matches!(bare(&part.index), Expr::Range(_)));
+        let is_part = |operand: &Expr| matches!(bare(operand), Expr::Index(part) if matches!(bare(&part.index), Expr::Range(_)));
         let borrows = *name == "PartialEq" && (is_part(&binary.left) || is_part(&binary.right));
-        let mut operand = |operand| if borrows { self.borrow(operand, false) } else { self.value(operand) };
+        let mut operand =
+            |operand| if borrows { self.borrow(operand, false) } else { self.value(operand) };
         let left = operand(&mut binary.left)?;
         let right = operand(&mut binary.right)?;
-        let result = operation(&Ident::new(name, span), &left, &right, &emit!(span=> left.host() #op right.host()));
-        Ok(if matches!(op, BinOp::Ne(_)) { emit!(span=> __petrary::invert(#result, cx)) } else { result })
+        let result = operation(
+            &Ident::new(name, span),
+            &left,
+            &right,
+            &emit!(span=> left.host() #op right.host()),
+        );
+        Ok(if matches!(op, BinOp::Ne(_)) {
+            emit!(span=> __petrary::invert(#result, cx))
+        } else {
+            result
+        })
     }
 
     /// `None` unless it puts values together. `ty` gives the type of the whole.
@@ -134,8 +164,11 @@ impl Body {
             }
             Expr::Array(array) => {
                 let part = self.own_name("ty");
-                let elements =
-                    array.elems.iter_mut().map(|element| self.coerced(element, &part)).collect::<Result<Vec<_>>>()?;
+                let elements = array
+                    .elems
+                    .iter_mut()
+                    .map(|element| self.coerced(element, &part))
+                    .collect::<Result<Vec<_>>>()?;
                 emit!(span=> let #part = __petrary::element_of(#whole); __petrary::array(#whole, [#(#elements),*], cx))
             }
             Expr::Repeat(repeat) => {
@@ -146,14 +179,20 @@ impl Body {
                 emit!(span=> let #part = __petrary::element_of(#whole); #typing __petrary::repeat(#whole, #value, cx))
             }
             Expr::Tuple(tuple) => {
-                let parts = tuple.elems.iter_mut().enumerate().map(|(index, part)| (index.to_string(), part));
+                let parts = tuple
+                    .elems
+                    .iter_mut()
+                    .enumerate()
+                    .map(|(index, part)| (index.to_string(), part));
                 self.record(span, &whole, parts.collect(), |hosts| emit!(span=> (#(#hosts,)*)))?
             }
             Expr::Range(range) => {
                 let limits = range.limits;
                 let has_start = range.start.is_some();
                 let ends = [("start", &mut range.start), ("end", &mut range.end)];
-                let parts = ends.into_iter().filter_map(|(name, end)| Some((name.into(), end.as_deref_mut()?)));
+                let parts = ends
+                    .into_iter()
+                    .filter_map(|(name, end)| Some((name.into(), end.as_deref_mut()?)));
                 self.record(span, &whole, parts.collect(), |hosts| {
                     let (start, end) = hosts.split_at(has_start.into());
                     emit!(span=> #(#start)* #limits #(#end)*)
@@ -173,15 +212,18 @@ impl Body {
         for field in record.fields.iter_mut().filter(|field| field.colon_token.is_none()) {
             field.colon_token = Some(syn::Token![:](Span::mixed_site().located_at(field.span())));
         }
-        let fields = record.fields.iter_mut().map(|field| (member_name(&field.member), &mut field.expr));
-        let parts = fields.chain(record.rest.as_deref_mut().map(|rest| ("..".into(), rest))).collect();
+        let fields =
+            record.fields.iter_mut().map(|field| (member_name(&field.member), &mut field.expr));
+        let parts =
+            fields.chain(record.rest.as_deref_mut().map(|rest| ("..".into(), rest))).collect();
         self.record(span, whole, parts, |hosts| {
             let (fields, rest) = hosts.split_at(members.len());
             emit!(span=> #path { #(#members: #fields,)* #(..#rest)* })
         })
     }
 
-    /// Statements, the last of which gives the whole. `host` writes it of the host's values of the parts.
+    /// Statements, the last of which gives the whole. `host` writes it of the host's values of the
+    /// parts.
     fn record(
         &mut self,
         span: Span,
@@ -190,19 +232,30 @@ impl Body {
         host: impl FnOnce(&[TokenStream]) -> TokenStream,
     ) -> Result<TokenStream> {
         let types: Vec<_> = parts.iter().map(|_| self.own_name("ty")).collect();
-        let typing = typed(span, whole, &host(&Vec::from_iter(types.iter().map(|ty| emit!(span=> #ty.host())))));
+        let typing = typed(
+            span,
+            whole,
+            &host(&Vec::from_iter(types.iter().map(|ty| emit!(span=> #ty.host())))),
+        );
         let part = |((name, expr), ty): ((String, &mut Expr), _)| {
             let span = expr.span();
             let value = self.coerced(expr, ty)?;
             Ok(emit!(span=> (#name, #value.into_item())))
         };
         let parts = parts.into_iter().zip(&types).map(part).collect::<Result<Vec<_>>>()?;
-        Ok(emit!(span=> #(let #types = __petrary::Ty::default();)* #typing #whole.record(&[#(#parts),*])))
+        Ok(
+            emit!(span=> #(let #types = __petrary::Ty::default();)* #typing #whole.record(&[#(#parts),*])),
+        )
     }
 }
 
 /// `host` applies the operator to `left` and `right`.
-fn operation(name: &Ident, left: &TokenStream, right: &TokenStream, host: &TokenStream) -> TokenStream {
+fn operation(
+    name: &Ident,
+    left: &TokenStream,
+    right: &TokenStream,
+    host: &TokenStream,
+) -> TokenStream {
     let span = name.span();
     let typing = typed(span, &emit!(span=> ty), host);
     let cx = context_at(span);
@@ -216,9 +269,14 @@ fn operation(name: &Ident, left: &TokenStream, right: &TokenStream, host: &Token
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(literal) => {
-            matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::Char(_))
+            matches!(
+                literal.lit,
+                Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::Char(_)
+            )
         }
-        Expr::Block(block) if let [syn::Stmt::Expr(only, None)] = &block.block.stmts[..] => is_literal(only),
+        Expr::Block(block) if let [syn::Stmt::Expr(only, None)] = &block.block.stmts[..] => {
+            is_literal(only)
+        }
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
         _ => false,
     }
@@ -232,7 +290,10 @@ fn is_long_path(expr: &Expr) -> bool {
 fn refusal(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => NO_TEXT,
-        Expr::Closure(_) => "device code has no closures, but for `enqueue`'s; use a loop, or a `#[device]` function",
+        Expr::Closure(_) => {
+            "device code has no closures, but for `enqueue`'s; use a loop, or a `#[device]` \
+             function"
+        }
         Expr::Unsafe(_) | Expr::RawAddr(_) => NO_POINTERS,
         _ => "a device cannot run this kind of expression",
     }

@@ -5,7 +5,10 @@ use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Arm, Error, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote, parse_quote_spanned};
+use syn::{
+    Arm, Error, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote,
+    parse_quote_spanned,
+};
 
 use super::calls::{NO_HEAP, NO_IO};
 use super::control::Exit;
@@ -17,7 +20,8 @@ impl Body {
     pub(super) fn call_macro(&mut self, call: &mut Macro) -> Result<Code> {
         let Code { tokens, diverges } = self.standard_macro(call)?;
         let name = &call.path.segments.last().expect("a path has a segment").ident;
-        // `core` and `std` each have a `panic!`. If it is neither, the launch still ends in a fault.
+        // `core` and `std` each have a `panic!`. If it is neither, the launch still ends in a
+        // fault.
         let check = (name != "panic").then(|| resolution::standard_macro(&call.path, name));
         Ok(Code { tokens: emit!(name.span()=> { #check #tokens }), diverges })
     }
@@ -27,10 +31,15 @@ impl Body {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         let cx = context_at(span);
         let unit = emit!(span=> __petrary::unit());
-        let refusal = match name.strip_prefix("debug_").filter(|rest| rest.starts_with("assert")).unwrap_or(&name) {
+        let refusal = match name
+            .strip_prefix("debug_")
+            .filter(|rest| rest.starts_with("assert"))
+            .unwrap_or(&name)
+        {
             "matches" => return self.matches(call),
             "print" | "println" => {
-                let (tokens, printing) = self.format(arguments(call)?, if name == "println" { "\n" } else { "" })?;
+                let (tokens, printing) =
+                    self.format(arguments(call)?, if name == "println" { "\n" } else { "" })?;
                 call.tokens = tokens;
                 return Ok(emit!(span=> { #printing #unit }).into());
             }
@@ -47,14 +56,18 @@ impl Body {
                 let holds = self.assertion(call, kind)?;
                 // As in a release build, the `debug_` ones do not run.
                 let runs = name == kind;
-                return Ok(emit!(span=> { if #runs { let holds = #holds; #cx.assert(holds); } #unit }).into());
+                return Ok(
+                    emit!(span=> { if #runs { let holds = #holds; #cx.assert(holds); } #unit })
+                        .into(),
+                );
             }
             "vec" => NO_HEAP,
             "format" | "concat" | "stringify" => NO_TEXT,
             "eprint" | "eprintln" | "write" | "writeln" | "dbg" => NO_IO,
             "block" => "within device code, `enqueue` takes a closure: `enqueue(n, |i| ...)`",
             _ => {
-                "device code cannot use this macro; it has `println!`, `print!`, `matches!`, `assert!`, `panic!` and their kin"
+                "device code cannot use this macro; it has `println!`, `print!`, `matches!`, \
+                 `assert!`, `panic!` and their kin"
             }
         };
         Err(Error::new_spanned(&call.path, refusal))
@@ -65,12 +78,14 @@ impl Body {
             call.parse_body_with(|input: ParseStream<'_>| {
                 let (tested, _) = (input.parse()?, input.parse::<Token![,]>()?);
                 let pattern = Pat::parse_multi_with_leading_vert(input)?;
-                let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+                let guard =
+                    input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
                 input.parse::<Option<Token![,]>>()?;
                 Ok((tested, pattern, guard))
             })?;
         let guard = guard.iter();
-        let mut arms: [Arm; 2] = [parse_quote!(#pattern #(if #guard)* => true), parse_quote!(_ => false)];
+        let mut arms: [Arm; 2] =
+            [parse_quote!(#pattern #(if #guard)* => true), parse_quote!(_ => false)];
         let code = self.choice(&mut tested, &mut arms, None)?;
         let guard = arms[0].guard.iter().map(|(_, guard)| guard);
         call.tokens = quote!(#tested, #pattern #(if #guard)*);
@@ -107,15 +122,24 @@ impl Body {
         let template = match arguments.next().as_ref().map(bare) {
             None => LitStr::new("", proc_macro2::Span::call_site()),
             Some(Expr::Lit(ExprLit { lit: Lit::Str(template), .. })) => template.clone(),
-            Some(other) => return Err(Error::new_spanned(other, "a format in device code is a string literal")),
+            Some(other) => {
+                return Err(Error::new_spanned(
+                    other,
+                    "a format in device code is a string literal",
+                ));
+            }
         };
         let span = template.span();
         let named = |argument: Expr| match &argument {
-            Expr::Assign(named) if let Some(name) = as_name(&named.left) => (Some(name.clone()), *named.right.clone()),
+            Expr::Assign(named) if let Some(name) = as_name(&named.left) => {
+                (Some(name.clone()), *named.right.clone())
+            }
             _ => (None, argument),
         };
         let mut arguments: Vec<_> = arguments.map(named).collect();
-        for name in implicit_names(&template.value()).into_iter().map(|name| Ident::new(&name, span)) {
+        for name in
+            implicit_names(&template.value()).into_iter().map(|name| Ident::new(&name, span))
+        {
             if arguments.iter().all(|(given, _)| given.as_ref() != Some(&name)) {
                 arguments.push((Some(name.clone()), parse_quote!(#name)));
             }
@@ -127,21 +151,27 @@ impl Body {
         for (name, argument) in &mut arguments {
             let span = argument.span();
             let prefix = name.as_ref().map(|name| quote!(#name =));
-            if matches!(bare(argument), Expr::Lit(ExprLit { lit: Lit::Str(_) | Lit::Char(_), .. })) {
+            if matches!(bare(argument), Expr::Lit(ExprLit { lit: Lit::Str(_) | Lit::Char(_), .. }))
+            {
                 shown.push(quote!(#prefix #argument));
             } else {
                 let place = self.place(argument, false)?;
                 let own = self.own_name("shown");
-                let typing = typed(span, &emit!(span=> ty), &emit!(span=> (*place.host()).devices_print_only_data()));
+                let typing = typed(
+                    span,
+                    &emit!(span=> ty),
+                    &emit!(span=> (*place.host()).devices_print_only_data()),
+                );
                 values.push(emit!(span=> { let (place, ty) = (#place, __petrary::Ty::default()); #typing ty.receive(place, cx) }));
                 shown.push(quote!(#prefix #own));
                 names.push(own);
             }
             on_host.push(quote!(#prefix #argument));
         }
-        let values = values
-            .iter()
-            .rfold(emit!(span=> __petrary::unit()), |rest, value| emit!(span=> __petrary::pair(#value, #rest)));
+        let values = values.iter().rfold(
+            emit!(span=> __petrary::unit()),
+            |rest, value| emit!(span=> __petrary::pair(#value, #rest)),
+        );
         let call = emit!(span=> ::std::format!(#template, #(#shown),*) + #end);
         let names = nested_pairs(&names);
         let text = call.to_token_stream().to_string();
@@ -167,9 +197,15 @@ fn implicit_names(template: &str) -> Vec<String> {
         (inside, rest) = after.split_once('}').unwrap_or_default();
         let (value, spec) = inside.split_once(':').unwrap_or((inside, ""));
         let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
-        let counts = spec.match_indices('$').filter_map(|(at, _)| spec[..at].rsplit(|c| !is_in_name(c)).next());
+        let counts = spec
+            .match_indices('$')
+            .filter_map(|(at, _)| spec[..at].rsplit(|c| !is_in_name(c)).next());
         let words = counts.map(|count| count.trim_start_matches('0')).chain([value.trim()]);
-        names.extend(words.filter(|&word| word == "self" || syn::parse_str::<Ident>(word).is_ok()).map(String::from));
+        names.extend(
+            words
+                .filter(|&word| word == "self" || syn::parse_str::<Ident>(word).is_ok())
+                .map(String::from),
+        );
     }
     names
 }

@@ -1,4 +1,5 @@
-//! Translates the body of a block or device function. In the code that comes out, `cx` is the context.
+//! Translates the body of a block or device function. In the code that comes out, `cx` is the
+//! context.
 //!
 //! The body itself is changed to name its captures as the host's copy of a block does.
 
@@ -103,7 +104,8 @@ impl Body {
     }
 }
 
-/// A statement that never runs, and makes `ty` the type of the host's expression, or coerces that to it.
+/// A statement that never runs, and makes `ty` the type of the host's expression, or coerces that
+/// to it.
 fn typed(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
     unreached(span, &emit!(span=> #ty.is(#host);))
 }
@@ -134,15 +136,19 @@ fn refuse_conditions(tokens: TokenStream) -> Result<()> {
             }
             refuse_conditions(group.stream())?;
         }
-        follows_hash = matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '#' | '!'));
+        follows_hash =
+            matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '#' | '!'));
     }
     Ok(())
 }
 
-/// The lints that the user allows or expects there, all as allowed: they need not fire in the code that comes out.
+/// The lints that the user allows or expects there, all as allowed: they need not fire in the code
+/// that comes out.
 pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
     let lists = attributes.iter().filter_map(|attribute| match &attribute.meta {
-        Meta::List(list) if list.path.is_ident("allow") || list.path.is_ident("expect") => Some(&list.tokens),
+        Meta::List(list) if list.path.is_ident("allow") || list.path.is_ident("expect") => {
+            Some(&list.tokens)
+        }
         _ => None,
     });
     quote::quote!(#(#[allow(#lists)])*)
@@ -156,7 +162,8 @@ pub fn no_lints() -> TokenStream {
     }
 }
 
-/// Allows the lint `deprecated` in the code that comes out, if the user's code deprecates or allows anything.
+/// Allows the lint `deprecated` in the code that comes out, if the user's code deprecates or allows
+/// anything.
 ///
 /// It cannot always be allowed, since a crate may forbid it.
 pub fn allow_deprecated(source: &TokenStream) -> Option<TokenStream> {
@@ -180,7 +187,9 @@ fn context_at(span: Span) -> TokenStream {
 }
 
 /// `(a, (b, ()))`: a list of any length that traits can take apart.
-pub fn nested_pairs(items: impl IntoIterator<Item: ToTokens, IntoIter: DoubleEndedIterator>) -> TokenStream {
+pub fn nested_pairs(
+    items: impl IntoIterator<Item: ToTokens, IntoIter: DoubleEndedIterator>,
+) -> TokenStream {
     items.into_iter().rfold(quote::quote!(()), |rest, item| quote::quote!((#item, #rest)))
 }
 

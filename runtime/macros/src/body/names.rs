@@ -48,7 +48,11 @@ pub fn bare_mut(expr: &mut Expr) -> &mut Expr {
 }
 
 pub fn as_name(expr: &Expr) -> Option<&Ident> {
-    if let Expr::Path(path) = bare(expr) { path.path.get_ident().filter(|_| path.qself.is_none()) } else { None }
+    if let Expr::Path(path) = bare(expr) {
+        path.path.get_ident().filter(|_| path.qself.is_none())
+    } else {
+        None
+    }
 }
 
 /// Whether it is spelled as this variant of `Option`. rustc checks that it is one.
@@ -69,7 +73,11 @@ pub fn root(expr: &Expr) -> &Expr {
 
 /// `self` cannot be bound anew.
 pub fn spelled(name: &Ident) -> Ident {
-    if name == "self" { Ident::new("this", Span::mixed_site().located_at(name.span())) } else { name.clone() }
+    if name == "self" {
+        Ident::new("this", Span::mixed_site().located_at(name.span()))
+    } else {
+        name.clone()
+    }
 }
 
 impl Body {
@@ -98,7 +106,8 @@ impl Body {
 
     /// What the block calls it, if it is a name from outside a block, with any fields after it.
     pub(super) fn capture(&mut self, expr: &Expr, is_written: bool) -> Option<Ident> {
-        let root = as_name(root(expr)).filter(|root| self.is_outside(expr) && self.binding(root).is_none())?;
+        let root = as_name(root(expr))
+            .filter(|root| self.is_outside(expr) && self.binding(root).is_none())?;
         let captures = self.captures.as_mut()?;
         // A method call looks through references by itself.
         let mut place = bare(expr);
@@ -110,7 +119,10 @@ impl Body {
         let index = captures.iter().position(is_this).unwrap_or(captures.len());
         if index == captures.len() {
             let words = name.to_lowercase();
-            let words: Vec<_> = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+            let words: Vec<_> = words
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .collect();
             captures.push(Capture {
                 name: name.clone(),
                 root: root.clone(),

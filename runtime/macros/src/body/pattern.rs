@@ -20,7 +20,8 @@ pub struct Pattern {
     described: TokenStream,
     /// Each with whether it is `mut`.
     names: Vec<(Ident, bool)>,
-    /// Where a pattern can fail, a name with a capital is taken for a constant. A wrong choice fails to compile.
+    /// Where a pattern can fail, a name with a capital is taken for a constant. A wrong choice
+    /// fails to compile.
     may_fail: bool,
     pub borrows_mutably: bool,
     /// Whether it binds names in alternatives.
@@ -69,7 +70,11 @@ impl Pattern {
             Pat::Slice(array) => self.sequence(&array.elems, span)?,
             Pat::Struct(record) => {
                 let names = record.fields.iter().map(|field| member_name(&field.member));
-                let fields = record.fields.iter().map(|field| self.describe(&field.pat)).collect::<Result<Vec<_>>>()?;
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|field| self.describe(&field.pat))
+                    .collect::<Result<Vec<_>>>()?;
                 emit!(span=> Fields(&[#((#names, #fields)),*]))
             }
             Pat::Lit(literal) => {
@@ -78,7 +83,9 @@ impl Pattern {
             }
             Pat::Range(range) => {
                 let end = |end: &Option<Box<Expr>>| match end {
-                    Some(end) => bound(end).map(|end| emit!(span=> ::core::option::Option::Some(#end))),
+                    Some(end) => {
+                        bound(end).map(|end| emit!(span=> ::core::option::Option::Some(#end)))
+                    }
                     None => Ok(emit!(span=> ::core::option::Option::None)),
                 };
                 let low = end(&range.start)?;
@@ -88,21 +95,35 @@ impl Pattern {
             }
             Pat::Or(choice) => {
                 let before = self.names.len();
-                let cases = choice.cases.iter().map(|case| self.describe(case)).collect::<Result<Vec<_>>>()?;
+                let cases = choice
+                    .cases
+                    .iter()
+                    .map(|case| self.describe(case))
+                    .collect::<Result<Vec<_>>>()?;
                 self.has_choice |= self.names.len() > before;
                 emit!(span=> Or(&[#(#cases),*]))
             }
-            _ => return Err(Error::new_spanned(pattern, "a device cannot match this kind of pattern")),
+            _ => {
+                return Err(Error::new_spanned(
+                    pattern,
+                    "a device cannot match this kind of pattern",
+                ));
+            }
         };
         Ok(emit!(span=> __petrary::Pattern::#described))
     }
 
     fn name(&mut self, name: &PatIdent) -> Result<TokenStream> {
         let span = name.span();
-        let index = self.names.iter().position(|known| is_same_name(&known.0, &name.ident)).unwrap_or_else(|| {
-            self.names.push((name.ident.clone(), name.by_ref.is_none() && name.mutability.is_some()));
-            self.names.len() - 1
-        });
+        let index = self
+            .names
+            .iter()
+            .position(|known| is_same_name(&known.0, &name.ident))
+            .unwrap_or_else(|| {
+                self.names
+                    .push((name.ident.clone(), name.by_ref.is_none() && name.mutability.is_some()));
+                self.names.len() - 1
+            });
         self.borrows_mutably |= name.by_ref.is_some() && name.mutability.is_some();
         let mode = match (name.by_ref, name.mutability) {
             (None, None) => emit!(span=> None),
@@ -110,24 +131,32 @@ impl Pattern {
             (Some(_), None) => emit!(span=> Some(__petrary::Mode::Ref)),
             (Some(_), Some(_)) => emit!(span=> Some(__petrary::Mode::RefMut)),
         };
-        let inner =
-            name.subpat.as_ref().map_or(Ok(emit!(span=> __petrary::Pattern::Any)), |inner| self.describe(&inner.1))?;
+        let inner = name
+            .subpat
+            .as_ref()
+            .map_or(Ok(emit!(span=> __petrary::Pattern::Any)), |inner| self.describe(&inner.1))?;
         Ok(emit!(span=> Bind(#index, ::core::option::Option::#mode, &#inner)))
     }
 
     fn sequence(&mut self, parts: &Punctuated<Pat, Token![,]>, span: Span) -> Result<TokenStream> {
         let is_rest = |part: &Pat| match part {
-            Pat::Ident(name) => name.subpat.as_ref().is_some_and(|inner| matches!(*inner.1, Pat::Rest(_))),
+            Pat::Ident(name) => {
+                name.subpat.as_ref().is_some_and(|inner| matches!(*inner.1, Pat::Rest(_)))
+            }
             _ => matches!(part, Pat::Rest(_)),
         };
         let described = parts.iter().map(|part| self.describe(part)).collect::<Result<Vec<_>>>()?;
         let Some(at) = parts.iter().position(is_rest) else {
-            return Ok(emit!(span=> Sequence(&[#(#described),*], ::core::option::Option::None, &[])));
+            return Ok(
+                emit!(span=> Sequence(&[#(#described),*], ::core::option::Option::None, &[])),
+            );
         };
         let front = &described[..at];
         let rest = &described[at];
         let back = &described[at + 1..];
-        Ok(emit!(span=> Sequence(&[#(#front),*], ::core::option::Option::Some(&#rest), &[#(#back),*])))
+        Ok(
+            emit!(span=> Sequence(&[#(#front),*], ::core::option::Option::Some(&#rest), &[#(#back),*])),
+        )
     }
 }
 
@@ -143,7 +172,9 @@ fn constant(span: Span, path: &dyn ToTokens) -> TokenStream {
 fn bound(end: &Expr) -> Result<TokenStream> {
     match bare(end) {
         Expr::Lit(literal) => number(&literal.lit, false),
-        Expr::Unary(minus) if let (UnOp::Neg(_), Expr::Lit(literal)) = (minus.op, bare(&minus.expr)) => {
+        Expr::Unary(minus)
+            if let (UnOp::Neg(_), Expr::Lit(literal)) = (minus.op, bare(&minus.expr)) =>
+        {
             number(&literal.lit, true)
         }
         path => Ok(constant(path.span(), path)),
@@ -191,8 +222,10 @@ impl Body {
         let types: Vec<_> = names.iter().map(|_| self.own_name("ty")).collect();
         let (names, are_mutable): (Vec<_>, Vec<_>) = names.iter().cloned().unzip();
         names.iter().for_each(|name| self.declare(name, Binding::Variable));
-        let typing =
-            unreached(span, &emit!(span=> match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }));
+        let typing = unreached(
+            span,
+            &emit!(span=> match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }),
+        );
         let indices = 0..count;
         Test {
             statements: emit! {span=>
@@ -206,7 +239,11 @@ impl Body {
     }
 
     /// A statement that names the place that patterns will test, and that name.
-    pub(super) fn scrutinee(&mut self, expr: &mut Expr, is_written: bool) -> Result<(TokenStream, Ident)> {
+    pub(super) fn scrutinee(
+        &mut self,
+        expr: &mut Expr,
+        is_written: bool,
+    ) -> Result<(TokenStream, Ident)> {
         let span = expr.span();
         let place = self.place(expr, is_written)?;
         let name = self.own_name("tested");
@@ -218,14 +255,17 @@ impl Body {
         let span = pattern.span();
         if let Pat::Type(typed) = pattern {
             let ty = &typed.ty;
-            return self.bind(&typed.pat, emit!(span=> __petrary::Ty::<#ty>::default().same(#value)));
+            return self
+                .bind(&typed.pat, emit!(span=> __petrary::Ty::<#ty>::default().same(#value)));
         }
         if let Some(name) = plain_name(pattern) {
             return Ok(self.bind_name(&name.ident, name.mutability.is_some(), &value));
         }
         let place = self.own_name("tested");
         let Test { statements, bindings, .. } = self.test(&Pattern::of(pattern, false)?, &place);
-        Ok(emit!(span=> let #place = #value; let #place = #place.temporary(cx); #statements #bindings))
+        Ok(
+            emit!(span=> let #place = #value; let #place = #place.temporary(cx); #statements #bindings),
+        )
     }
 
     pub fn bind_self(&mut self, receiver: &Receiver, value: &TokenStream) -> TokenStream {
@@ -253,11 +293,15 @@ impl Body {
             pattern.names.iter_mut().for_each(|(_, is_mutable)| *is_mutable = true);
             let place = self.own_name("tested");
             let Test { statements: test, bindings, .. } = self.test(&pattern, &place);
-            return Ok(emit!(span=> #statements let #place = #ty.zeros(cx).temporary(cx); #test #bindings));
+            return Ok(
+                emit!(span=> #statements let #place = #ty.zeros(cx).temporary(cx); #test #bindings),
+            );
         };
         if let Some(name) = plain_name(pattern).filter(|_| init.diverge.is_none()) {
-            // One that is `mut` may be given a reference into a buffer later, but `Shared` is `mut` to write through.
-            let may_change = name.mutability.is_some() && matches!(bare(&init.expr), Expr::Reference(_));
+            // One that is `mut` may be given a reference into a buffer later, but `Shared` is `mut`
+            // to write through.
+            let may_change =
+                name.mutability.is_some() && matches!(bare(&init.expr), Expr::Reference(_));
             let kind = if may_change { Binding::Variable } else { self.kind_of(&init.expr) };
             let value = self.coerced(&mut init.expr, &ty)?;
             statements.extend(self.bind(pattern, value)?);
@@ -268,11 +312,15 @@ impl Body {
         let (scrutinee, place) = if written_type.is_some() && !pattern.borrows_mutably {
             let value = self.coerced(&mut init.expr, &ty)?;
             let place = self.own_name("tested");
-            (emit!(span=> #statements let #place = #value; let #place = #place.temporary(cx);), place)
+            (
+                emit!(span=> #statements let #place = #value; let #place = #place.temporary(cx);),
+                place,
+            )
         } else {
             self.scrutinee(&mut init.expr, pattern.borrows_mutably)?
         };
-        let otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.value(otherwise)).transpose()?;
+        let otherwise =
+            init.diverge.as_mut().map(|(_, otherwise)| self.value(otherwise)).transpose()?;
         let Test { statements, holds, bindings } = self.test(&pattern, &place);
         let otherwise = otherwise.map(|otherwise| {
             emit! {span=> {

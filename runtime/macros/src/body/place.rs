@@ -85,8 +85,8 @@ impl Body {
 
     fn assigned(&mut self, place: &mut Expr) -> Result<TokenStream> {
         if self.is_outside(place) || self.is_parents(place) {
-            let reason = "a captured value or a constant cannot be assigned to, since each work-item has its own copy; \
-                write to a buffer, or declare a variable here with `let mut`";
+            let reason = "a captured value or a constant cannot be assigned to, since each work-item has \
+                 its own copy; write to a buffer, or declare a variable here with `let mut`";
             return Err(Error::new_spanned(place, reason));
         }
         self.place(place, true)
@@ -118,12 +118,18 @@ impl Body {
             }
         };
         // As in Rust, it is a `let` of names, and an assignment from each.
-        let names: Vec<_> =
-            parts.iter().map(|part| (!matches!(part, Expr::Range(_))).then(|| self.own_name("part"))).collect();
-        let written = names.iter().map(|name| name.as_ref().map_or(emit!(span=> ..), Ident::to_token_stream));
-        let pattern = if is_array { emit!(span=> [#(#written),*]) } else { emit!(span=> (#(#written,)*)) };
-        let mut statements =
-            self.bind(&syn::parse::Parser::parse2(syn::Pat::parse_single, pattern)?, emit!(span=> value))?;
+        let names: Vec<_> = parts
+            .iter()
+            .map(|part| (!matches!(part, Expr::Range(_))).then(|| self.own_name("part")))
+            .collect();
+        let written =
+            names.iter().map(|name| name.as_ref().map_or(emit!(span=> ..), Ident::to_token_stream));
+        let pattern =
+            if is_array { emit!(span=> [#(#written),*]) } else { emit!(span=> (#(#written,)*)) };
+        let mut statements = self.bind(
+            &syn::parse::Parser::parse2(syn::Pat::parse_single, pattern)?,
+            emit!(span=> value),
+        )?;
         for (part, name) in parts.iter_mut().zip(names).filter(|(_, name)| name.is_some()) {
             let store = self.store(part, from)?;
             statements.extend(emit!(span=> { let value = #name.get(cx); #store }));
@@ -143,7 +149,8 @@ impl Body {
         let value = self.value(right)?;
         let span = op.span();
         let cx = context_at(span);
-        let typing = unreached(span, &emit!(span=> let mut left = left.host(); left #op right.host();));
+        let typing =
+            unreached(span, &emit!(span=> let mut left = left.host(); left #op right.host();));
         Ok(emit! {span=> {
             let (left, right) = __petrary::assign(__petrary::op::#name, || #place, || #value, || #cx);
             #typing

@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{
-    Error, GenericArgument, Generics, ItemImpl, Path, PathArguments, Result, Type, TypeParamBound, WherePredicate,
-    parse_quote, parse_quote_spanned,
+    Error, GenericArgument, Generics, ItemImpl, Path, PathArguments, Result, Type, TypeParamBound,
+    WherePredicate, parse_quote, parse_quote_spanned,
 };
 
 use crate::body::OPERATORS;
@@ -47,7 +47,8 @@ impl Scope {
         let names = || generics.type_params().map(|param| param.ident.clone());
         self.type_names.extend(names());
         self.boundable.extend(names());
-        let inline = generics.type_params().map(|param| (param.ident.to_token_stream(), &param.bounds));
+        let inline =
+            generics.type_params().map(|param| (param.ident.to_token_stream(), &param.bounds));
         let clauses =
             generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(
                 |predicate| match predicate {
@@ -59,7 +60,8 @@ impl Scope {
             );
         for (ty, bounds) in inline.chain(clauses) {
             let implied = bounds.iter().filter_map(|bound| implied(bound, &ty));
-            self.bounds.extend(implied.map(|bound| -> WherePredicate { parse_quote!(#ty: #bound) }));
+            self.bounds
+                .extend(implied.map(|bound| -> WherePredicate { parse_quote!(#ty: #bound) }));
         }
         self
     }
@@ -73,7 +75,10 @@ impl Scope {
             Type::Paren(inner) => self.hold(&inner.elem),
             Type::Group(inner) => self.hold(&inner.elem),
             Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.hold(part)),
-            Type::Path(named) if let Some(own) = self.self_type.clone().filter(|_| named.path.is_ident("Self")) => {
+            Type::Path(named)
+                if let Some(own) =
+                    self.self_type.clone().filter(|_| named.path.is_ident("Self")) =>
+            {
                 self.hold(&own)
             }
             Type::Path(named) => {
@@ -81,7 +86,8 @@ impl Scope {
                     Type::Path(owner) => &owner.path,
                     _ => &named.path,
                 });
-                if owner.segments.first().is_some_and(|first| self.boundable.contains(&first.ident)) {
+                if owner.segments.first().is_some_and(|first| self.boundable.contains(&first.ident))
+                {
                     self.bounds.push(parse_quote_spanned!(ty.span()=> #ty: ::petrary::Data));
                     return Ok(());
                 }
@@ -92,13 +98,17 @@ impl Scope {
                     .flat_map(|segment| type_arguments(&segment.arguments))
                     .try_for_each(|ty| self.hold(ty))
             }
-            Type::ImplTrait(_) => {
-                Err(Error::new_spanned(ty, "a device function takes no `impl Trait`; name a type parameter"))
+            Type::ImplTrait(_) => Err(Error::new_spanned(
+                ty,
+                "a device function takes no `impl Trait`; name a type parameter",
+            )),
+            Type::TraitObject(_) => Err(Error::new_spanned(
+                ty,
+                "a device has no `dyn`; use a type parameter, or an enum",
+            )),
+            Type::Ptr(_) => {
+                Err(Error::new_spanned(ty, "device code is safe code, without raw pointers"))
             }
-            Type::TraitObject(_) => {
-                Err(Error::new_spanned(ty, "a device has no `dyn`; use a type parameter, or an enum"))
-            }
-            Type::Ptr(_) => Err(Error::new_spanned(ty, "device code is safe code, without raw pointers")),
             Type::BareFn(_) | Type::Never(_) => {
                 Err(Error::new_spanned(ty, "a device cannot hold a value of this type"))
             }
@@ -108,14 +118,15 @@ impl Scope {
 }
 
 fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
-    let arguments = if let PathArguments::AngleBracketed(list) = arguments { Some(&list.args) } else { None };
-    arguments
-        .into_iter()
-        .flatten()
-        .filter_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
+    let arguments =
+        if let PathArguments::AngleBracketed(list) = arguments { Some(&list.args) } else { None };
+    arguments.into_iter().flatten().filter_map(|argument| {
+        if let GenericArgument::Type(ty) = argument { Some(ty) } else { None }
+    })
 }
 
-/// What a device needs to do what the bound allows. It goes by the spelling, and a wrong choice fails to compile.
+/// What a device needs to do what the bound allows. It goes by the spelling, and a wrong choice
+/// fails to compile.
 pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBound> {
     let TypeParamBound::Trait(bound) = bound else { return None };
     let implied = match &*bound.path.segments.last()?.ident.to_string() {
@@ -133,5 +144,7 @@ pub fn operator_bound(path: &Path, ty: &TokenStream) -> Option<TokenStream> {
     let (_, symbol) = OPERATORS.iter().find(|known| last.ident == known.0)?;
     let unstated = if symbol.is_empty() { quote!(()) } else { ty.clone() };
     let right = type_arguments(&last.arguments).next().map_or(unstated, ToTokens::to_token_stream);
-    Some(quote_spanned!(name.span()=> ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>))
+    Some(
+        quote_spanned!(name.span()=> ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>),
+    )
 }

@@ -18,7 +18,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         Data::Union(_) => return Err(Error::new_spanned(&item.ident, "a device has no unions")),
     };
     if derives.iter().any(|name| name == "PartialEq") {
-        let header = header(item, &quote!(::petrary::__expansion::Structural), Bounded::FieldsIfTheyCan);
+        let header =
+            header(item, &quote!(::petrary::__expansion::Structural), Bounded::FieldsIfTheyCan);
         added.extend(quote!(#header {}));
     }
     Ok(added)
@@ -33,14 +34,21 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
             "only a struct can be `Plain`; for an enum in device code, use `#[device]`",
         ));
     };
-    if !layout.iter().any(|it| it == "C" || it == "transparent") || layout.iter().any(|it| it == "packed") {
-        return Err(Error::new_spanned(name, "a `Plain` struct needs `#[repr(C)]`, and cannot be packed"));
+    if !layout.iter().any(|it| it == "C" || it == "transparent")
+        || layout.iter().any(|it| it == "packed")
+    {
+        return Err(Error::new_spanned(
+            name,
+            "a `Plain` struct needs `#[repr(C)]`, and cannot be packed",
+        ));
     }
     let types: Vec<_> = record.fields.iter().map(|field| &field.ty).collect();
     let header = header(item, &quote!(::petrary::Plain), Bounded::Fields);
     let staged = structure(item, &record.fields);
-    let message =
-        format!("`{name}` has padding between or after its fields; reorder them, or fill it with fields of your own");
+    let message = format!(
+        "`{name}` has padding between or after its fields; reorder them, or fill it with fields \
+         of your own"
+    );
     let size = quote!(0 #(+ ::core::mem::size_of::<#types>())*);
     let check = quote_spanned!(name.span()=> ::core::assert!(::core::mem::size_of::<Self>() == #size, #message));
     let at_once = item
@@ -48,7 +56,8 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
         .params
         .is_empty()
         .then(|| quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };));
-    // The impl is sound, as all fields are plain, and the constant is evaluated wherever the bytes are taken.
+    // The impl is sound, as all fields are plain, and the constant is evaluated wherever the bytes
+    // are taken.
     Ok(quote! {
         #header {
             const NUMBER: ::core::option::Option<::petrary::__expansion::Number> = {
@@ -65,8 +74,9 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
 /// The last names of the entries of such attributes.
 fn listed(item: &DeriveInput, attribute: &str) -> Vec<String> {
     let lists = item.attrs.iter().filter(|it| it.path().is_ident(attribute));
-    let entries =
-        lists.filter_map(|it| it.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()).flatten();
+    let entries = lists
+        .filter_map(|it| it.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok())
+        .flatten();
     entries.filter_map(|entry| Some(entry.path().segments.last()?.ident.to_string())).collect()
 }
 
@@ -88,9 +98,9 @@ fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStre
     if let (Data::Struct(record), false) = (&item.data, bounded == Bounded::Params) {
         let binder = (bounded == Bounded::FieldsIfTheyCan).then(|| quote!(for<'any>));
         let types = record.fields.iter().map(|field| &field.ty);
-        predicates.extend(
-            types.map(|ty| -> syn::WherePredicate { syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name) }),
-        );
+        predicates.extend(types.map(|ty| -> syn::WherePredicate {
+            syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name)
+        }));
     }
     let ty = &item.ident;
     let (params, arguments, where_clause) = generics.split_for_impl();
@@ -102,7 +112,9 @@ fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
     let members: Vec<_> = fields.members().collect();
     let names = members.iter().map(member_name);
     let types = || fields.iter().map(|field| &field.ty);
-    let shapes = types().map(|ty| quote_spanned!(ty.span()=> <#ty as ::petrary::__expansion::Staged>::device_shape()));
+    let shapes = types().map(
+        |ty| quote_spanned!(ty.span()=> <#ty as ::petrary::__expansion::Staged>::device_shape()),
+    );
     let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
     let mut added = quote! {
         #staged {
@@ -145,12 +157,18 @@ fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
 }
 
 fn enumeration(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
-    if let Some(variant) = choice.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
-        return Err(Error::new_spanned(variant, "a device has enums without fields alone, and `Option`; use a struct"));
+    if let Some(variant) =
+        choice.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit))
+    {
+        return Err(Error::new_spanned(
+            variant,
+            "a device has enums without fields alone, and `Option`; use a struct",
+        ));
     }
     let variants: Vec<_> = choice.variants.iter().map(|variant| &variant.ident).collect();
-    let first =
-        variants.first().ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
+    let first = variants
+        .first()
+        .ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
     let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
     let data = header(item, &quote!(::petrary::Data), Bounded::Params);
     let no_lints = no_lints();

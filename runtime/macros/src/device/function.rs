@@ -4,13 +4,14 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Type, Visibility,
-    WherePredicate, parse_quote,
+    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Type,
+    Visibility, WherePredicate, parse_quote,
 };
 
 use super::bounds::Scope;
 use crate::body::{
-    Body, allow_deprecated, allowed_lints, builder_name, imports, mark, method_builder_name, nested_pairs, no_lints,
+    Body, allow_deprecated, allowed_lints, builder_name, imports, mark, method_builder_name,
+    nested_pairs, no_lints,
 };
 
 pub struct Staged<'a> {
@@ -35,7 +36,9 @@ impl<'a> Staged<'a> {
         host: &'a Signature,
         outer: &Scope,
     ) -> Result<Self> {
-        if let Some(span) = host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span)) {
+        if let Some(span) =
+            host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span))
+        {
             return Err(Error::new(span, "a device function is neither `async` nor `unsafe`"));
         }
         let mut scope = outer.clone().with(&host.generics);
@@ -61,7 +64,8 @@ impl<'a> Staged<'a> {
     /// `kind` is the start of its result's type, up to the parameters.
     fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
         let Self { visibility, generics, result, .. } = self;
-        let conditions = self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        let conditions =
+            self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         let where_clause = &generics.where_clause;
         let allowed = allowed_lints(self.attributes);
         let no_lints = no_lints();
@@ -95,7 +99,8 @@ impl<'a> Staged<'a> {
         let Some(receiver) = self.host.receiver() else { return TokenStream::new() };
         let ty = &receiver.ty;
         let kind = quote!(Method<impl ::petrary::__expansion::Finder,);
-        let header = self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
+        let header =
+            self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
         let name = builder_name(&self.host.ident);
         let arguments = self.turbofish();
         let mark = is_marked.then(mark);
@@ -103,7 +108,12 @@ impl<'a> Staged<'a> {
     }
 
     /// `owner` is the path of the host's function, up to its name.
-    pub fn builder(&self, owner: &TokenStream, is_marked: bool, block: Option<&Block>) -> Result<TokenStream> {
+    pub fn builder(
+        &self,
+        owner: &TokenStream,
+        is_marked: bool,
+        block: Option<&Block>,
+    ) -> Result<TokenStream> {
         let name = &self.host.ident;
         let mark = is_marked.then(mark);
         let header = self.header(&builder_name(name), &quote!(), &quote!(Function<));
@@ -113,7 +123,8 @@ impl<'a> Staged<'a> {
         let body = emit!(name.span()=> { let function = #function; function.of_host(&#owner #name #arguments) });
         let attributes = self.attributes;
         let allowed = allow_deprecated(&quote!(#(#attributes)* #block));
-        // rustc does not tell of a function's mark within that very function, so code that may call it stands apart.
+        // rustc does not tell of a function's mark within that very function, so code that may call
+        // it stands apart.
         let may_call_itself = block.to_token_stream().to_string().contains(&name.to_string());
         if is_marked && may_call_itself {
             let unmarked = format_ident!("{name}_unmarked_on_device");
@@ -138,10 +149,13 @@ impl<'a> Staged<'a> {
             }
         });
         let bindings = bindings.collect::<Result<Vec<_>>>()?;
-        let mut block = Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: block.clone() });
+        let mut block =
+            Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: block.clone() });
         let code = body.function(&mut block, &self.result)?;
         let names = self.host.inputs.iter().map(|input| match input {
-            FnArg::Typed(typed) if let syn::Pat::Ident(name) = &*typed.pat => name.ident.to_string(),
+            FnArg::Typed(typed) if let syn::Pat::Ident(name) = &*typed.pat => {
+                name.ident.to_string()
+            }
             _ => "_".into(),
         });
         let name = self.host.ident.to_string();

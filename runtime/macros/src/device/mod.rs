@@ -1,7 +1,8 @@
 //! `#[device]`: an item stays as it is for the host, and gains what a device needs of it.
 //!
-//! A function `f` gains `f_fn_on_device`, and an empty type named `f` that leads there, so that any import of `f` brings
-//! it. A method gains `f_on_device` too, which rustc looks up with a dot as it would `f`.
+//! A function `f` gains `f_fn_on_device`, and an empty type named `f` that leads there, so that any
+//! import of `f` brings it. A method gains `f_on_device` too, which rustc looks up with a dot as it
+//! would `f`.
 
 mod bounds;
 mod data;
@@ -13,7 +14,10 @@ use function::Staged;
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parser;
-use syn::{Attribute, Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility};
+use syn::{
+    Attribute, Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem,
+    Visibility,
+};
 
 use crate::body::{allow_deprecated, builder_name, mark, no_lints};
 
@@ -26,9 +30,10 @@ pub fn expand(item: Item) -> Result<TokenStream> {
             let added = data::expand(&syn::parse2(item.to_token_stream())?)?;
             Ok(quote!(#item #added))
         }
-        other => {
-            Err(Error::new_spanned(other, "`#[device]` goes on a function, a trait, an impl, a struct or an enum"))
-        }
+        other => Err(Error::new_spanned(
+            other,
+            "`#[device]` goes on a function, a trait, an impl, a struct or an enum",
+        )),
     }
 }
 
@@ -37,7 +42,8 @@ fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     let name = &function.sig.ident;
     let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::free())?;
     let builder = staged.builder(&quote!(), true, Some(&function.block))?;
-    let forwarder = staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
+    let forwarder =
+        staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
     Ok(quote! {
         #[allow(dead_code)]
         #function
@@ -49,7 +55,8 @@ fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     })
 }
 
-/// An impl without the attribute could override a method for the host alone, so each must provide this.
+/// An impl without the attribute could override a method for the host alone, so each must provide
+/// this.
 fn marker() -> TokenStream {
     quote!(#[doc(hidden)] fn this_impl_needs_the_device_attribute() where Self: Sized)
 }
@@ -64,7 +71,8 @@ fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
     for item in &mut definition.items {
         if let TraitItem::Fn(method) = item {
             // A method that is really deprecated cannot have the mark too.
-            let is_deprecated = method.attrs.iter().any(|attribute| attribute.path().is_ident("deprecated"));
+            let is_deprecated =
+                method.attrs.iter().any(|attribute| attribute.path().is_ident("deprecated"));
             let staged = Staged::of(&method.attrs, &Visibility::Inherited, &method.sig, &scope)?;
             added.extend(staged.builder(&owner, is_deprecated, method.default.as_ref())?);
             added.extend(staged.dotted(&owner, is_deprecated));
@@ -74,15 +82,20 @@ fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
         }
     }
     definition.items.push(TraitItem::Verbatim(added));
-    let implied: Vec<_> =
-        definition.supertraits.iter().filter_map(|bound| bounds::implied(bound, &quote!(Self))).collect();
+    let implied: Vec<_> = definition
+        .supertraits
+        .iter()
+        .filter_map(|bound| bounds::implied(bound, &quote!(Self)))
+        .collect();
     definition.supertraits.extend(implied);
     Ok(quote!(#[allow(dead_code)] #definition))
 }
 
 fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     let self_type = implementation.self_ty.to_token_stream();
-    if let Some(operator) = implementation.trait_.as_ref().and_then(|(_, path, _)| operator_bound(path, &self_type)) {
+    if let Some(operator) =
+        implementation.trait_.as_ref().and_then(|(_, path, _)| operator_bound(path, &self_type))
+    {
         let added = expand_operator(&implementation, &operator)?;
         return Ok(quote!(#implementation #added));
     }
@@ -90,12 +103,15 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     let is_inherent = implementation.trait_.is_none();
     let scope = Scope::of_impl(&implementation, is_inherent);
     let mut added = if is_inherent { quote!() } else { quote!(#marker {}) };
-    let owner = implementation.trait_.as_ref().map_or(quote!(Self::), |(_, path, _)| quote!(<Self as #path>::));
+    let owner = implementation
+        .trait_
+        .as_ref()
+        .map_or(quote!(Self::), |(_, path, _)| quote!(<Self as #path>::));
     for item in &implementation.items {
         // The macro could override a provided method for the host alone.
         if !is_inherent && matches!(item, ImplItem::Macro(_)) {
-            let message =
-                "`#[device]` cannot see what this macro writes; write it out, or have a macro write the whole impl";
+            let message = "`#[device]` cannot see what this macro writes; write it out, or have a macro \
+                 write the whole impl";
             return Err(Error::new_spanned(item, message));
         }
         if let ImplItem::Fn(method) = item {
@@ -116,11 +132,18 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
         match item {
             ImplItem::Type(assigned) => output = Some(assigned.ty.to_token_stream()),
             ImplItem::Fn(only) if method.is_none() => method = Some(only),
-            other => return Err(Error::new_spanned(other, "an operator's impl for a device has its one method alone")),
+            other => {
+                return Err(Error::new_spanned(
+                    other,
+                    "an operator's impl for a device has its one method alone",
+                ));
+            }
         }
     }
-    let method = method.ok_or_else(|| Error::new_spanned(implementation, "this impl lacks its method"))?;
-    let method: ImplItemFn = syn::parse2(with_output(method.to_token_stream(), &output.unwrap_or_default()))?;
+    let method =
+        method.ok_or_else(|| Error::new_spanned(implementation, "this impl lacks its method"))?;
+    let method: ImplItemFn =
+        syn::parse2(with_output(method.to_token_stream(), &output.unwrap_or_default()))?;
     let scope = Scope::of_impl(implementation, true);
     let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
     let function = staged.function(&method.block)?;
@@ -150,8 +173,8 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
 fn with_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
     let mut done = Vec::<TokenTree>::new();
     for token in tokens {
-        let follows_self =
-            done.len() >= 3 && done[done.len() - 3..].iter().map(ToString::to_string).eq(["Self", ":", ":"]);
+        let follows_self = done.len() >= 3
+            && done[done.len() - 3..].iter().map(ToString::to_string).eq(["Self", ":", ":"]);
         match token {
             TokenTree::Ident(name) if follows_self && name == "Output" => {
                 done.truncate(done.len() - 3);

@@ -1,6 +1,8 @@
-//! Operations that no other work-item can come between, on a number in a buffer or in [shared](crate::group::shared) memory.
+//! Operations that no other work-item can come between, on a number in a buffer or in
+//! [shared](crate::group::shared) memory.
 //!
-//! Each is like its namesake in [`std::sync::atomic`] with `Ordering::Relaxed`, and returns the value before. Integers wrap.
+//! Each is like its namesake in [`std::sync::atomic`] with `Ordering::Relaxed`, and returns the
+//! value before. Integers wrap.
 //!
 //! ```
 //! use petrary::{atomic, block};
@@ -78,7 +80,13 @@ type Combination = ([AtomicOp; 2], Binary);
 const ADD: Combination = ([AtomicOp::Add; 2], Binary::FAdd);
 
 /// On the bits of the operands, for a number of this type.
-fn instruction(cx: &Context, op: AtomicOp, pointer: Value, operands: &[Value], ty: petrary_jit::ir::Type) -> Values {
+fn instruction(
+    cx: &Context,
+    op: AtomicOp,
+    pointer: Value,
+    operands: &[Value],
+    ty: petrary_jit::ir::Type,
+) -> Values {
     let mut ir = cx.ir();
     let bits = operands.iter().map(|&operand| ir.reinterpret(operand, ty.as_int()));
     let args = Vec::from_iter([pointer].into_iter().chain(bits));
@@ -95,11 +103,19 @@ fn apply(cx: &Context, reference: Item, op: AtomicOp, operands: &[Value]) -> Val
     let ty = place.shape.leaves()[0].1.ty();
     let result = if op == AtomicOp::Store { <()>::device_shape() } else { place.shape.clone() };
     place.access(cx, &result, |pointer| {
-        instruction(cx, op, pointer, operands, ty).into_iter().map(|bits| cx.ir().reinterpret(bits, ty)).collect()
+        instruction(cx, op, pointer, operands, ty)
+            .into_iter()
+            .map(|bits| cx.ir().reinterpret(bits, ty))
+            .collect()
     })
 }
 
-fn combine<T: Word>(cx: &Context, reference: Item, (for_ints, for_floats): Combination, value: Value) -> Values {
+fn combine<T: Word>(
+    cx: &Context,
+    reference: Item,
+    (for_ints, for_floats): Combination,
+    value: Value,
+) -> Values {
     let ty = T::DEVICE_TYPE;
     if !ty.is_float() {
         return apply(cx, reference, for_ints[usize::from(T::DEVICE_SIGNED)], &[value]);

@@ -1,9 +1,12 @@
-//! Device-side enqueue. A closure becomes a child kernel, whose parameters are the numbers and pointers that it captured.
+//! Device-side enqueue. A closure becomes a child kernel, whose parameters are the numbers and
+//! pointers that it captured.
 
 use std::marker::PhantomData;
 
 use petrary_jit::family::{operand, status};
-use petrary_jit::ir::{Compare, Element, FaultKind, Number, Op, ParamKind, Range, Space, Type, Value, Values};
+use petrary_jit::ir::{
+    Compare, Element, FaultKind, Number, Op, ParamKind, Range, Space, Type, Value, Values,
+};
 
 use crate::block::context::Context;
 use crate::block::function::{Function, params};
@@ -14,11 +17,13 @@ use crate::block::spot::Spot;
 use crate::block::types::{Atoms, Index, Staged};
 use crate::block::value::{Place, Ty, Val, conjure};
 
-/// Within a block or a [`#[device]`](crate::device) function, has a closure run for each work-item of a range.
+/// Within a block or a [`#[device]`](crate::device) function, has a closure run for each work-item
+/// of a range.
 ///
-/// The child starts some time after the work-item that enqueued it has ended, and sees what that wrote. It may enqueue
-/// children too, to any depth, and a launch is done when all its descendants are. The closure's parameter has the range's
-/// type. It captures values by copy, and references if they lead into buffers.
+/// The child starts some time after the work-item that enqueued it has ended, and sees what that
+/// wrote. It may enqueue children too, to any depth, and a launch is done when all its descendants
+/// are. The closure's parameter has the range's type. It captures values by copy, and references if
+/// they lead into buffers.
 ///
 /// ```
 /// use petrary::{block, device, enqueue};
@@ -39,8 +44,9 @@ use crate::block::value::{Place, Ty, Val, conjure};
 /// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// If the [queue of children](crate::Queue::with_room_for_children) is full, the child is skipped, and the launch ends in
-/// an [`Error::Fault`](crate::Error::Fault). On the host this is a loop that runs at once.
+/// If the [queue of children](crate::Queue::with_room_for_children) is full, the child is skipped,
+/// and the launch ends in an [`Error::Fault`](crate::Error::Fault). On the host this is a loop that
+/// runs at once.
 pub fn enqueue<I: Index>(range: I, mut child: impl FnMut(I)) {
     let mut sizes = Atoms::new();
     range.device_write(&mut sizes);
@@ -86,7 +92,8 @@ impl enqueue_in_groups {
     }
 }
 
-/// The instance of `enqueue` that expanded code names. No turbofish can give the type of its closure.
+/// The instance of `enqueue` that expanded code names. No turbofish can give the type of its
+/// closure.
 fn taking_pointer<I, F: Fn(I, fn(I))>(function: F) -> F {
     function
 }
@@ -185,17 +192,17 @@ fn capture(
     body: fn(&Context, Vec<Spot>),
 ) -> Values {
     let shapes = Vec::from_iter(spots.iter().map(|spot| spot.shape.clone()));
-    let write =
-        move |cx: &Context| body(cx, names.iter().zip(shapes).map(|(name, shape)| receive(cx, name, shape)).collect());
+    let write = move |cx: &Context| {
+        body(cx, names.iter().zip(shapes).map(|(name, shape)| receive(cx, name, shape)).collect())
+    };
     let mut values = Values::from_slice(&[cx.size(cx.child(id, Box::new(write)) as u64)]);
     for spot in spots {
-        let atoms = if is_slice(&spot.shape) { spot.clone().borrow(cx, false) } else { spot.atoms(cx) };
+        let atoms =
+            if is_slice(&spot.shape) { spot.clone().borrow(cx, false) } else { spot.atoms(cx) };
         let mut ir = cx.ir();
-        values.extend(
-            atoms
-                .into_iter()
-                .map(|atom| if ir.ty(atom) == Type::Bool { ir.resize(atom, Type::I32, false) } else { atom }),
-        );
+        values.extend(atoms.into_iter().map(|atom| {
+            if ir.ty(atom) == Type::Bool { ir.resize(atom, Type::I32, false) } else { atom }
+        }));
     }
     values
 }
@@ -207,13 +214,21 @@ fn is_slice(shape: &Shape) -> bool {
 
 fn receive(cx: &Context, name: &str, shape: Shape) -> Spot {
     let param = |leaf: Leaf| {
-        let number = Number::ALL.iter().find(|number| number.ty() == leaf.ty()).copied().unwrap_or(Number::I32);
+        let number = Number::ALL
+            .iter()
+            .find(|number| number.ty() == leaf.ty())
+            .copied()
+            .unwrap_or(Number::I32);
         let kind = match leaf {
             Leaf::Number(_) => ParamKind::Value(Element::Numbers(number, 1)),
             _ => ParamKind::Buffer(Space::Global, Element::Opaque { size: 0, align: 1 }),
         };
         let (_, value) = cx.add_param(name, String::new(), kind);
-        if leaf == Leaf::Number(Type::Bool) { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value }
+        if leaf == Leaf::Number(Type::Bool) {
+            cx.ir().compare_imm(Compare::Ne, value, 0)
+        } else {
+            value
+        }
     };
     if is_slice(&shape) {
         return Spot::of_slice(shape, param(Leaf::Pointer), param(Leaf::Number(Type::I64)));

@@ -1,7 +1,8 @@
 //! The work-items of a group share memory, and can wait for each other.
 //!
-//! [`Range::in_groups_of`](crate::Range::in_groups_of) sets the size of groups. Where it does not divide the range, the last
-//! group is smaller. On the host, these functions act as for a launch of one work-item.
+//! [`Range::in_groups_of`](crate::Range::in_groups_of) sets the size of groups. Where it does not
+//! divide the range, the last group is smaller. On the host, these functions act as for a launch of
+//! one work-item.
 //!
 //! ```
 //! use petrary::{Range, block, group};
@@ -22,15 +23,16 @@
 //!
 //! # Calls that the whole group makes
 //!
-//! [`shared`], [`barrier`] and the functions that combine values wait for the group, so all its work-items must make the
-//! same call. A block in which that is not certain is refused at its first launch, with [`Error::Build`](crate::Error::Build).
-//! Conditions and loops around such a call, and any `return`, `break` or `continue` that could skip it, may depend on:
+//! [`shared`], [`barrier`] and the functions that combine values wait for the group, so all its
+//! work-items must make the same call. A block in which that is not certain is refused at its first
+//! launch, with [`Error::Build`](crate::Error::Build). Conditions and loops around such a call, and
+//! any `return`, `break` or `continue` that could skip it, may depend on:
 //!
 //! - constants, captured values and lengths; [`id`], [`count`], [`size`] and [`global_size`];
 //! - the results of [`any`], [`all`], [`broadcast`], [`sum`], [`min`] and [`max`].
 //!
-//! They may not depend on what a buffer holds, which could change between two work-items' reads. Let one of them speak
-//! for all: `for _ in 0..group::broadcast(counts[row], 0)`.
+//! They may not depend on what a buffer holds, which could change between two work-items' reads.
+//! Let one of them speak for all: `for _ in 0..group::broadcast(counts[row], 0)`.
 
 use std::ops::{Deref, DerefMut};
 
@@ -68,7 +70,8 @@ library! { cx;
     /// Waits for the whole group. After it, each work-item sees what the others wrote before it.
     fn barrier() -> () {} cx.barrier();
 
-    /// Fast memory that is one and the same for the whole group, and starts as zeros. It cannot be made within a loop.
+    /// Fast memory that is one and the same for the whole group, and starts as zeros. It cannot be
+    /// made within a loop.
     fn shared[T: Plain + Data]() -> Shared<T> { Shared(Box::new(T::device_read(&mut || 0))) }
         zeroed(cx, &T::device_shape());
 
@@ -78,7 +81,8 @@ library! { cx;
     /// Whether it holds for all of them.
     fn all(condition: bool) -> bool { condition } cx.not(any_of(cx, cx.not(condition.one())));
 
-    /// The value of the work-item with this number. They are numbered from zero, the first dimension fastest.
+    /// The value of the work-item with this number. They are numbered from zero, the first
+    /// dimension fastest.
     fn broadcast[T: Data](value: T, from: usize) -> T {
         assert_eq!(from, 0, "the host is a group of one");
         value
@@ -135,7 +139,8 @@ fn place_in_group(cx: &Context) -> (Value, Value) {
     let sizes = cx.range(Range::LocalSize);
     let mut ir = cx.ir();
     [1, 0].into_iter().fold((ids[2], sizes[2]), |(me, count), dimension| {
-        let [rows, count] = [me, count].map(|outer| ir.binary(Binary::Mul, outer, sizes[dimension]));
+        let [rows, count] =
+            [me, count].map(|outer| ir.binary(Binary::Mul, outer, sizes[dimension]));
         (ir.binary(Binary::Add, rows, ids[dimension]), count)
     })
 }
@@ -143,7 +148,8 @@ fn place_in_group(cx: &Context) -> (Value, Value) {
 fn zeroed(cx: &Context, shape: &Shape) -> Values {
     if cx.loops.get() > 0 {
         cx.refuse(
-            "`group::shared` cannot stand within a loop, where each round would get the same memory; call it before",
+            "`group::shared` cannot stand within a loop, where each round would get the same \
+             memory; call it before",
         );
     }
     let start = cx.variable("shared", Space::Local, shape.size, shape.align, Vec::new());
@@ -151,7 +157,8 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
         // Others may still be using it from the call before.
         cx.barrier();
     }
-    // In pieces of the numbers' own type, so that it can be an array of them where pointers have types.
+    // In pieces of the numbers' own type, so that it can be an array of them where pointers have
+    // types.
     let mut piece = shape;
     while let Some(element) = piece.element() {
         piece = element;
@@ -162,7 +169,9 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
     // All count alike, so that the loop unrolls once the group's size is known.
     cx.count(cx.size(0), pieces, count, |first| {
         let index = cx.ir().binary(Binary::Add, first, me);
-        cx.when(cx.less(index, pieces), || whole.element_within(cx, index).store(cx, &zeros(cx, piece)));
+        cx.when(cx.less(index, pieces), || {
+            whole.element_within(cx, index).store(cx, &zeros(cx, piece))
+        });
     });
     cx.barrier();
     [start, cx.ir().bool(true)].into_values()
@@ -170,7 +179,10 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
 
 /// Gives all of them the value of one for which the condition holds, or zeros.
 fn exchange(cx: &Context, condition: Value, Item { shape, values }: Item) -> Values {
-    let cell = Spot::in_memory(shape.clone(), cx.variable(EXCHANGE, Space::Local, shape.size, shape.align, Vec::new()));
+    let cell = Spot::in_memory(
+        shape.clone(),
+        cx.variable(EXCHANGE, Space::Local, shape.size, shape.align, Vec::new()),
+    );
     let me = place_in_group(cx).0;
     let is_first = cx.ir().compare_imm(Compare::Eq, me, 0);
     cx.barrier();

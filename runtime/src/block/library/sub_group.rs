@@ -1,4 +1,5 @@
-//! A sub-group is the part of a group that runs in step. Its size is the device's choice, so code must work for any.
+//! A sub-group is the part of a group that runs in step. Its size is the device's choice, so code
+//! must work for any.
 //!
 //! At present it is one work-item on every device, as on the host.
 

@@ -2,7 +2,9 @@
 
 use std::iter::{Cloned, Copied, Enumerate, Rev, Skip, StepBy, Sum, Take, Zip};
 use std::ops::RangeBounds;
-use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows};
+use std::slice::{
+    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows,
+};
 
 use petrary_jit::ir::{Binary, Compare, FaultKind, Value, Values};
 

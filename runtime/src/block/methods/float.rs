@@ -187,7 +187,8 @@ pub(super) fn euclidean_remainder<T: Scalar>(cx: &Context, x: Value, y: Value) -
     let is_negative = is_below_zero::<T>(cx, rest);
     let size = magnitude::<T>(cx, y);
     let mut ir = cx.ir();
-    let raised = ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, rest, size);
+    let raised =
+        ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, rest, size);
     ir.select(is_negative, raised, rest)
 }
 
@@ -199,7 +200,8 @@ pub(super) fn euclidean_quotient<T: Scalar>(cx: &Context, x: Value, y: Value) ->
     let mut ir = cx.ir();
     let whole = if T::DEVICE_TYPE.is_float() { ir.unary(Unary::RoundToZero, whole) } else { whole };
     let step = ir.select(is_by_negative, one, minus_one);
-    let moved = ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, whole, step);
+    let moved =
+        ir.binary(if T::DEVICE_TYPE.is_float() { Binary::FAdd } else { Binary::Add }, whole, step);
     ir.select(has_rest_below, moved, whole)
 }
 
@@ -235,8 +237,11 @@ pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value
     let bit = ir.binary_imm(Binary::And, exponent, 1);
     let is_odd = ir.compare_imm(Compare::Ne, bit, 0);
     let product = ir.binary(times, result, base);
-    let next =
-        [ir.select(is_odd, product, result), ir.binary(times, base, base), ir.binary_imm(Binary::UShr, exponent, 1)];
+    let next = [
+        ir.select(is_odd, product, result),
+        ir.binary(times, base, base),
+        ir.binary_imm(Binary::UShr, exponent, 1),
+    ];
     ir.end_loop(&next)[0]
 }
 
@@ -245,7 +250,8 @@ pub(super) fn clamped<T: Scalar>(cx: &Context, x: Value, low: Value, high: Value
     let is_ordered = at_most(cx, T::DEVICE_SIGNED, low, high);
     let is_crossed = cx.ir().unary(Unary::Not, is_ordered);
     cx.fault_if(is_crossed, FaultKind::CrossedBounds);
-    let [is_below, is_above] = [(x, low), (high, x)].map(|(a, b)| below(cx, T::DEVICE_SIGNED, a, b));
+    let [is_below, is_above] =
+        [(x, low), (high, x)].map(|(a, b)| below(cx, T::DEVICE_SIGNED, a, b));
     let mut ir = cx.ir();
     let raised = ir.select(is_below, low, x);
     ir.select(is_above, high, raised)

@@ -2,11 +2,15 @@
 
 use petrary_jit::ir::{Binary, Compare, FaultKind, Type, Unary, Value, Values};
 
-use super::float::{clamped, euclidean_quotient, euclidean_remainder, is_below_zero, magnitude, power};
+use super::float::{
+    clamped, euclidean_quotient, euclidean_remainder, is_below_zero, magnitude, power,
+};
 use super::{methods, number_methods};
 use crate::block::context::Context;
 use crate::block::item::{all, optional};
-use crate::block::operators::{at_most, below, convert, division_overflows, negated, quotient, shift, shift_right};
+use crate::block::operators::{
+    at_most, below, convert, division_overflows, negated, quotient, shift, shift_right,
+};
 use crate::block::types::Scalar;
 use crate::block::value::Probe;
 
@@ -44,7 +48,11 @@ const LEAST: [Binary; 3] = [Binary::And, Binary::UMin, Binary::SMin];
 const GREATEST: [Binary; 3] = [Binary::Or, Binary::UMax, Binary::SMax];
 
 fn extreme<T: Scalar>(cx: &Context, ops: [Binary; 3], x: Value, y: Value) -> Value {
-    cx.ir().binary(ops[usize::from(T::DEVICE_TYPE != Type::Bool) + usize::from(T::DEVICE_SIGNED)], x, y)
+    cx.ir().binary(
+        ops[usize::from(T::DEVICE_TYPE != Type::Bool) + usize::from(T::DEVICE_SIGNED)],
+        x,
+        y,
+    )
 }
 
 number_methods! { OrdMethods for [Scalar + Ord], number: u8; cx;
@@ -197,20 +205,27 @@ fn count(cx: &Context, op: Unary, x: Value) -> Value {
 }
 
 fn rotated(cx: &Context, x: Value, left: Value, right: Value) -> Value {
-    let [high, low] = [(Binary::Shl, left), (Binary::UShr, right)].map(|(op, count)| shift(cx, op, x, count));
+    let [high, low] =
+        [(Binary::Shl, left), (Binary::UShr, right)].map(|(op, count)| shift(cx, op, x, count));
     cx.ir().binary(Binary::Or, high, low)
 }
 
-/// The wrapped sum, difference or product; whether it has wrapped; and the limit that it would have passed.
+/// The wrapped sum, difference or product; whether it has wrapped; and the limit that it would have
+/// passed.
 fn overflowing<T: Scalar>(cx: &Context, op: Binary, x: Value, y: Value) -> [Value; 3] {
     let ty = T::DEVICE_TYPE;
     let zero = cx.ir().constant(T::DEVICE_TYPE, 0);
     let wrapped = cx.ir().binary(op, x, y);
     let less = |a, b| below(cx, T::DEVICE_SIGNED, a, b);
     let (has_wrapped, goes_down) = if op == Binary::Mul {
-        let high = cx.ir().binary(if T::DEVICE_SIGNED { Binary::SMulHigh } else { Binary::UMulHigh }, x, y);
+        let high = cx.ir().binary(
+            if T::DEVICE_SIGNED { Binary::SMulHigh } else { Binary::UMulHigh },
+            x,
+            y,
+        );
         let sign = cx.ir().binary_imm(Binary::SShr, wrapped, u64::from(ty.bits() - 1));
-        let has_wrapped = cx.ir().compare(Compare::Ne, high, if T::DEVICE_SIGNED { sign } else { zero });
+        let has_wrapped =
+            cx.ir().compare(Compare::Ne, high, if T::DEVICE_SIGNED { sign } else { zero });
         (has_wrapped, less(high, zero))
     } else {
         // It has wrapped if it went the other way from where `y` points.
@@ -274,8 +289,8 @@ fn checked_power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Values {
     let bit = ir.binary_imm(Binary::And, exponent, 1);
     let rest = ir.binary_imm(Binary::UShr, exponent, 1);
     let [is_odd, goes_on] = [bit, rest].map(|value| ir.compare_imm(Compare::Ne, value, 0));
-    let wraps =
-        [(is_odd, product[1]), (goes_on, square[1])].map(|(is_used, wraps)| ir.binary(Binary::And, is_used, wraps));
+    let wraps = [(is_odd, product[1]), (goes_on, square[1])]
+        .map(|(is_used, wraps)| ir.binary(Binary::And, is_used, wraps));
     let has_wrapped = wraps.into_iter().fold(has_wrapped, |a, b| ir.binary(Binary::Or, a, b));
     let result = ir.select(is_odd, product[0], result);
     let last = ir.end_loop(&[result, square[0], rest, has_wrapped]);
@@ -291,7 +306,8 @@ fn demand_positive<T: Scalar>(cx: &Context, x: Value) {
 
 fn logarithm<T: Scalar>(cx: &Context, x: Value, base: Value) -> Value {
     demand_positive::<T>(cx, x);
-    let [one, none] = [(T::DEVICE_TYPE, 1), (Type::I32, 0)].map(|(ty, bits)| cx.ir().constant(ty, bits));
+    let [one, none] =
+        [(T::DEVICE_TYPE, 1), (Type::I32, 0)].map(|(ty, bits)| cx.ir().constant(ty, bits));
     cx.fault_if(at_most(cx, T::DEVICE_SIGNED, base, one), FaultKind::OutOfDomain);
     let mut ir = cx.ir();
     let base = ir.binary_imm(Binary::UMax, base, 2);
@@ -348,7 +364,11 @@ pub(super) fn from_bytes<T: Scalar>(cx: &Context, bytes: impl IntoIterator<Item 
 /// Rounds towards zero, and never overflows.
 fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     let (common, different) = [Binary::And, Binary::Xor].map(|op| cx.ir().binary(op, x, y)).into();
-    let half = cx.ir().binary_imm(if T::DEVICE_SIGNED { Binary::SShr } else { Binary::UShr }, different, 1);
+    let half = cx.ir().binary_imm(
+        if T::DEVICE_SIGNED { Binary::SShr } else { Binary::UShr },
+        different,
+        1,
+    );
     let floor = cx.ir().binary(Binary::Add, common, half);
     let is_negative = is_below_zero::<T>(cx, floor);
     let mut ir = cx.ir();
@@ -367,7 +387,8 @@ fn rounded_up<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     ir.binary(Binary::Add, floor, one_more)
 }
 
-/// With its pieces of so many bits in the opposite order: neighbours change places, then pairs of them, and so on.
+/// With its pieces of so many bits in the opposite order: neighbours change places, then pairs of
+/// them, and so on.
 pub(super) fn reversed(cx: &Context, x: Value, piece: u32) -> Value {
     let mut ir = cx.ir();
     let ty = ir.ty(x);

@@ -2,25 +2,28 @@
 //!
 //! Expanded code calls `f` by its path as `f_fn_on_device`, and with a dot as `f_on_device`.
 //!
-//! A table's methods take `self` just as the standard library's do, so that rustc comes to them at the same step of its
-//! search. An inherent method must also win over a user's trait at that step. Therefore it is given to the type that
-//! rustc tries just before, too: `Probe<T>` before `T` itself, and `&mut &T` before the `T` behind a reference.
+//! A table's methods take `self` just as the standard library's do, so that rustc comes to them at
+//! the same step of its search. An inherent method must also win over a user's trait at that step.
+//! Therefore it is given to the type that rustc tries just before, too: `Probe<T>` before `T`
+//! itself, and `&mut &T` before the `T` behind a reference.
 
 mod collections;
 mod float;
 mod int;
 
 pub use collections::{
-    BoolMethods as _, CloneMethod as _, IntervalMethods as _, IntoIterMethod as _, IteratorMethods as _,
-    OptionMethods as _, OptionTests as _, ReferenceCloneMethod as _, SliceMethods as _, SliceMutMethods as _,
+    BoolMethods as _, CloneMethod as _, IntervalMethods as _, IntoIterMethod as _,
+    IteratorMethods as _, OptionMethods as _, OptionTests as _, ReferenceCloneMethod as _,
+    SliceMethods as _, SliceMutMethods as _,
 };
 pub use float::FloatMethods as _;
 pub use int::{
-    DefaultFunction as _, FromFunction as _, IntMethods as _, IntoMethod as _, OrdMethods as _, SignedMethods as _,
-    UnsignedMethods as _,
+    DefaultFunction as _, FromFunction as _, IntMethods as _, IntoMethod as _, OrdMethods as _,
+    SignedMethods as _, UnsignedMethods as _,
 };
 
-/// A [`Function`](super::function::Function) whose body has an [`Item`](super::item::Item) for each parameter.
+/// A [`Function`](super::function::Function) whose body has an [`Item`](super::item::Item) for each
+/// parameter.
 macro_rules! function {
     ($cx:ident, [$($param:ident)*] $body:expr) => {
         $crate::block::function::Function::new(&[], |$cx, mut _arguments| {
@@ -35,7 +38,8 @@ pub(super) use function;
 
 /// A trait of methods for these types. Those after a `;` have no `self`.
 ///
-/// `number` is that of [`Method`](super::function::Method). The deprecation is the mark that the macros look for.
+/// `number` is that of [`Method`](super::function::Method). The deprecation is the mark that the
+/// macros look for.
 macro_rules! methods {
     (
         $name:ident $own:tt for $owners:tt, self: $receiver:ty; $($rest:tt)*
@@ -91,7 +95,8 @@ macro_rules! methods {
 }
 use methods;
 
-/// As [`methods`] for each number `T` with these bounds, where the body of a method has a `Value` for each parameter.
+/// As [`methods`] for each number `T` with these bounds, where the body of a method has a `Value`
+/// for each parameter.
 macro_rules! number_methods {
     (
         $name:ident for [$bound:ident $(+ $more:ident)?], number: $number:ty; $cx:ident;

@@ -45,22 +45,32 @@ impl Wishes {
         if !self.goals.is_empty() {
             return Ok(&self.goals);
         }
-        Ok(self.best.get_or_init(|| Ok([Goal::Device(Device::best()?)])).as_ref().map_err(Clone::clone)?)
+        Ok(self
+            .best
+            .get_or_init(|| Ok([Goal::Device(Device::best()?)]))
+            .as_ref()
+            .map_err(Clone::clone)?)
     }
 
     pub fn read(&self, input: Input) -> Result<Vec<Task>> {
         let path = match input {
-            Input::Path(path) if path.is_dir() => return Ok(self.sources_at(&path, self.goals()?, &[""], None)),
+            Input::Path(path) if path.is_dir() => {
+                return Ok(self.sources_at(&path, self.goals()?, &[""], None));
+            }
             Input::Path(path) => path,
-            Input::Source(source) => return Ok(builds(&source.options(&self.options), self.goals()?, &Kernels::All)),
+            Input::Source(source) => {
+                return Ok(builds(&source.options(&self.options), self.goals()?, &Kernels::All));
+            }
         };
         let file = Source::from_file(&path)?;
         if recording::is_recording(&file.text) {
             let recording = recording::read(&path, &file.text)?;
             let goals = self.goals()?;
-            let faults = recording.faults.into_iter().map(|error| Task::failed(path.display(), error));
-            let of_source =
-                |(recipe, kernels)| builds(&Source::of_recipe(recipe), goals, &Kernels::Named(Arc::new(kernels)));
+            let faults =
+                recording.faults.into_iter().map(|error| Task::failed(path.display(), error));
+            let of_source = |(recipe, kernels)| {
+                builds(&Source::of_recipe(recipe), goals, &Kernels::Named(Arc::new(kernels)))
+            };
             Ok(recording.sources.into_iter().flat_map(of_source).chain(faults).collect())
         } else if bundle::is_bundle(&file.text) {
             let recipes = bundle::recipes(&path, &file.text)?;
@@ -70,7 +80,9 @@ impl Wishes {
                 .flat_map(|recipe| builds(&Source::of_recipe(recipe), goals, &Kernels::Any))
                 .collect())
         } else if has_extension(&path, "toml") {
-            let tables = manifest::read(&path, &file.text)?.into_iter().map(|build| self.of_manifest(&path, build));
+            let tables = manifest::read(&path, &file.text)?
+                .into_iter()
+                .map(|build| self.of_manifest(&path, build));
             Ok(tables.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
         } else {
             self.read(Input::Source(file))
@@ -91,10 +103,14 @@ impl Wishes {
             }
             goals.extend(build.targets.into_iter().map(Goal::Target));
         }
-        let named = |names: Vec<String>| names.into_iter().map(|name| (name, Forms::default())).collect();
+        let named =
+            |names: Vec<String>| names.into_iter().map(|name| (name, Forms::default())).collect();
         let kernels = build.kernels.map(|names| Kernels::Named(Arc::new(named(names))));
         tasks.extend(
-            build.sources.iter().flat_map(|path| self.sources_at(path, &goals, &build.options, kernels.as_ref())),
+            build
+                .sources
+                .iter()
+                .flat_map(|path| self.sources_at(path, &goals, &build.options, kernels.as_ref())),
         );
         Ok(tasks)
     }
@@ -107,8 +123,11 @@ impl Wishes {
         options: &[impl AsRef<str>],
         kernels: Option<&Kernels>,
     ) -> Vec<Task> {
-        let (files, usual) =
-            if path.is_dir() { (files_in(path), Kernels::Any) } else { (vec![Ok(path.into())], Kernels::All) };
+        let (files, usual) = if path.is_dir() {
+            (files_in(path), Kernels::Any)
+        } else {
+            (vec![Ok(path.into())], Kernels::All)
+        };
         let mut tasks = Vec::new();
         for file in files {
             match file.and_then(Source::from_file) {
@@ -133,8 +152,12 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 
 /// At any depth, but for what is hidden. Links to folders are not followed.
 fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
-    let is_shown = |item: &DirEntry| item.depth() == 0 || !item.file_name().as_encoded_bytes().starts_with(b".");
-    let is_source = |path: &Path| EXTENSIONS.iter().any(|extension| has_extension(path, extension)) && path.is_file();
+    let is_shown = |item: &DirEntry| {
+        item.depth() == 0 || !item.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let is_source = |path: &Path| {
+        EXTENSIONS.iter().any(|extension| has_extension(path, extension)) && path.is_file()
+    };
     let items = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown);
     let files = items.filter_map(|item| match item {
         Ok(item) => is_source(item.path()).then(|| Ok(item.into_path())),

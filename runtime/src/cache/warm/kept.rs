@@ -33,11 +33,16 @@ pub fn watch<T>(entries: &mut Vec<Id>, work: impl FnOnce() -> T) -> T {
 pub fn fail_if_evicted(outcome: &mut Outcome) {
     let Some(folder) = Cache::get().ok().and_then(Cache::writable) else { return };
     let is_warm = matches!(outcome.status, Status::Built | Status::Cached);
-    if is_warm && folder.has_evicted.load(Relaxed) && outcome.entries.iter().any(|&id| !folder.has(id)) {
+    if is_warm
+        && folder.has_evicted.load(Relaxed)
+        && outcome.entries.iter().any(|&id| !folder.has(id))
+    {
         let path = folder.path().display();
         let limit = bytesize::ByteSize(folder.limit);
-        let message =
-            format!("what was warmed has been evicted from {path}, which holds {limit}; raise PETRARY_CACHE_SIZE");
+        let message = format!(
+            "what was warmed has been evicted from {path}, which holds {limit}; raise \
+             PETRARY_CACHE_SIZE"
+        );
         outcome.status = Status::Failed(Error::File { message });
     }
 }

@@ -42,7 +42,8 @@ pub struct Warmup {
     threads: Option<usize>,
 }
 
-/// What came of one kernel on one device or target, or of an input that did not get as far as its kernels.
+/// What came of one kernel on one device or target, or of an input that did not get as far as its
+/// kernels.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -74,9 +75,11 @@ pub enum Status {
     Built,
     /// It was in the cache.
     Cached,
-    /// There is nothing to do for this goal, as for PTX in a recording that is warmed for `cpu`. The text says why.
+    /// There is nothing to do for this goal, as for PTX in a recording that is warmed for `cpu`.
+    /// The text says why.
     Skipped(String),
-    /// It cannot be read, compiled, loaded or stored, or it was evicted before the warm-up had ended.
+    /// It cannot be read, compiled, loaded or stored, or it was evicted before the warm-up had
+    /// ended.
     Failed(Error),
 }
 
@@ -104,13 +107,15 @@ impl Warmup {
         self
     }
 
-    /// Adds a device to warm for. With no device and no target, it is those of a manifest, or else [`Device::best`].
+    /// Adds a device to warm for. With no device and no target, it is those of a manifest, or else
+    /// [`Device::best`].
     pub fn device(mut self, device: &Device) -> Self {
         self.goals.push(Goal::Device(device.clone()));
         self
     }
 
-    /// Adds a target to warm for, whose device need not be there. Only the `ptx` targets are those of real devices.
+    /// Adds a target to warm for, whose device need not be there. Only the `ptx` targets are those
+    /// of real devices.
     pub fn target(mut self, target: Target) -> Self {
         self.goals.push(Goal::Target(target));
         self
@@ -123,8 +128,13 @@ impl Warmup {
 
     /// Starts the work on other threads, and returns at once.
     pub fn start(self) -> Warming {
-        let threads = self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into));
+        let threads = self
+            .threads
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into));
         let wishes = Arc::new(inputs::Wishes::new(self.goals, self.options));
-        Warming::start(self.inputs.into_iter().map(|input| task::Task::Read(input, wishes.clone())), threads.max(1))
+        Warming::start(
+            self.inputs.into_iter().map(|input| task::Task::Read(input, wishes.clone())),
+            threads.max(1),
+        )
     }
 }

@@ -16,7 +16,8 @@ use crate::exit::{self, Busy};
 /// That of a main thread. Vendors' compilers expect no less.
 const STACK_BYTES: usize = 8 << 20;
 
-/// A warm-up that is under way. Dropping it gives up the kernels that have not begun, and waits for those that have.
+/// A warm-up that is under way. Dropping it gives up the kernels that have not begun, and waits for
+/// those that have.
 #[must_use = "dropping a warm-up ends it"]
 pub struct Warming {
     shared: Arc<Shared>,
@@ -30,8 +31,8 @@ struct Shared {
     has_changed: Condvar,
 }
 
-/// The numbers of a task's ancestors among their siblings, and then its own. Tasks are taken in this order, so a source
-/// is done with before many more are in memory.
+/// The numbers of a task's ancestors among their siblings, and then its own. Tasks are taken in
+/// this order, so a source is done with before many more are in memory.
 type Place = Vec<usize>;
 
 #[derive(Default)]
@@ -64,13 +65,15 @@ impl Warming {
         if !self.started_in.is_ancestor() {
             return self.shared.clone();
         }
-        let error = Error::invalid("it was started before fork(), and goes on in the parent process alone");
+        let error =
+            Error::invalid("it was started before fork(), and goes on in the parent process alone");
         let failed = Shared::default();
         failed.state.lock().add(&[], std::iter::once(Task::failed("the warm-up", error)));
         Arc::new(failed)
     }
 
-    /// How many kernels are done, and how many are known of. The second number grows as inputs are read.
+    /// How many kernels are done, and how many are known of. The second number grows as inputs are
+    /// read.
     pub fn progress(&self) -> (usize, usize) {
         let shared = self.shared();
         let state = shared.state.lock();

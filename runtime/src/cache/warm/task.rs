@@ -1,4 +1,5 @@
-//! The steps of a warm-up: read an input, build a source, warm a kernel. Each gives the steps that follow from it.
+//! The steps of a warm-up: read an input, build a source, warm a kernel. Each gives the steps that
+//! follow from it.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -56,13 +57,18 @@ impl Task {
         let work = || match self {
             Self::Read(input, wishes) => wishes.read(input),
             Self::Build(source, goal, kernels) => build(&source, &goal, &kernels, &outcome),
-            Self::Warm(prepared, forms, outcome) => Ok(vec![Self::Done(warm(&prepared, &forms, outcome)?)]),
+            Self::Warm(prepared, forms, outcome) => {
+                Ok(vec![Self::Done(warm(&prepared, &forms, outcome)?)])
+            }
             Self::Done(_) => Ok(vec![self]),
         };
         // The other kernels go on, and whoever waits is not left waiting.
-        let panicked = |_| Err(Error::invalid(format!("warming {} panicked, which is a bug", outcome.source)));
+        let panicked =
+            |_| Err(Error::invalid(format!("warming {} panicked, which is a bug", outcome.source)));
         let next = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked);
-        next.unwrap_or_else(|error| vec![Self::Done(Outcome { status: Status::Failed(error), ..outcome })])
+        next.unwrap_or_else(|error| {
+            vec![Self::Done(Outcome { status: Status::Failed(error), ..outcome })]
+        })
     }
 }
 
@@ -83,7 +89,9 @@ impl Outcome {
 }
 
 fn build(source: &Source, goal: &Goal, kernels: &Kernels, outcome: &Outcome) -> Result<Vec<Task>> {
-    let skipped = |reason| Ok(vec![Task::Done(Outcome { status: Status::Skipped(reason), ..outcome.clone() })]);
+    let skipped = |reason| {
+        Ok(vec![Task::Done(Outcome { status: Status::Skipped(reason), ..outcome.clone() })])
+    };
     let (device, target) = match goal {
         Goal::Device(device) => (Some(device), device.target()),
         Goal::Target(target) if target.is_ir => {
@@ -92,19 +100,24 @@ fn build(source: &Source, goal: &Goal, kernels: &Kernels, outcome: &Outcome) -> 
         Goal::Target(target) => (None, &target.description),
     };
     if !matches!(kernels, Kernels::All)
-        && let Some(reason) = petrary_jit::front::foreign::misfit(&source.name, &source.text, target)
+        && let Some(reason) =
+            petrary_jit::front::foreign::misfit(&source.name, &source.text, target)
     {
         return skipped(reason);
     }
     let mut entries = Vec::new();
     let prepared = Arc::new(kept::watch(&mut entries, || Prepared::new(source, device, target))?);
     let kernels = match (kernels, prepared.kernel_names()) {
-        (Kernels::Named(kernels), _) => kernels.iter().map(|(name, forms)| (name.clone(), forms.clone())).collect(),
+        (Kernels::Named(kernels), _) => {
+            kernels.iter().map(|(name, forms)| (name.clone(), forms.clone())).collect()
+        }
         (Kernels::Any, Err(error)) => return skipped(error.to_string()),
         (_, names) => Vec::from_iter(names?.into_iter().map(|name| (name, Forms::default()))),
     };
     let outcome = Outcome { warnings: prepared.warnings().into(), entries, ..outcome.clone() };
-    let task = |(name, forms)| Task::Warm(prepared.clone(), forms, Outcome { kernel: Some(name), ..outcome.clone() });
+    let task = |(name, forms)| {
+        Task::Warm(prepared.clone(), forms, Outcome { kernel: Some(name), ..outcome.clone() })
+    };
     Ok(kernels.into_iter().map(task).collect())
 }
 
@@ -115,16 +128,20 @@ fn warm(prepared: &Prepared, forms: &Forms, mut outcome: Outcome) -> Result<Outc
     kept::watch(&mut outcome.entries, || prepared.warm(name, forms))?;
     let counts = statistics::take_own();
     if let Some(folder) = Cache::get()?.writable().filter(|_| counts.not_stored > 0) {
-        let message = format!("kernel `{name}` was compiled, and cannot be kept in {}", folder.path().display());
+        let message = format!(
+            "kernel `{name}` was compiled, and cannot be kept in {}",
+            folder.path().display()
+        );
         return Err(Error::File { message });
     }
     let driver_compiled = counts.driver_compiled > 0;
     let status = match prepared.is_foreign() {
         false if counts.compiled > 0 => Status::Built,
         true if driver_compiled => Status::Built,
-        true if !prepared.loads_at_once() && forms.launches.is_empty() => {
-            Status::Skipped(format!("{} is compiled already, and no driver has anything to do yet", outcome.source))
-        }
+        true if !prepared.loads_at_once() && forms.launches.is_empty() => Status::Skipped(format!(
+            "{} is compiled already, and no driver has anything to do yet",
+            outcome.source
+        )),
         _ => Status::Cached,
     };
     Ok(Outcome { status, driver_compiled, time: start.elapsed(), ..outcome })

@@ -12,8 +12,15 @@ fn converted(x: Number, to: Ty, saturates: bool, mode: &str) -> Due {
         (true, true) => Due::Float(to.round(mode, x.float())),
         (false, true) => {
             let compare = |low: f64, high: f64| {
-                let has_fraction = if low.fract() + high.fract() > 0.0 { Ordering::Greater } else { Ordering::Equal };
-                (low as i128).saturating_add(high as i128).cmp(&(2 * x.int().abs())).then(has_fraction)
+                let has_fraction = if low.fract() + high.fract() > 0.0 {
+                    Ordering::Greater
+                } else {
+                    Ordering::Equal
+                };
+                (low as i128)
+                    .saturating_add(high as i128)
+                    .cmp(&(2 * x.int().abs()))
+                    .then(has_fraction)
             };
             Due::Float(to.round_size(mode, x.int() < 0, compare))
         }
@@ -34,12 +41,20 @@ fn checks(from: Ty, lanes: usize) -> impl Iterator<Item = Check> {
     Ty::ALL.into_iter().flat_map(move |to| {
         let forms = match (from.is_float(), to.is_float()) {
             (false, false) => vec![(false, ""), (true, "")],
-            (true, false) => MODES.into_iter().map(|mode| (true, mode)).chain([(false, "")]).collect(),
+            (true, false) => {
+                MODES.into_iter().map(|mode| (true, mode)).chain([(false, "")]).collect()
+            }
             _ => MODES[1..].iter().map(|&mode| (false, mode)).collect(),
         };
         forms.into_iter().map(move |(saturates, mode)| {
-            let call = format!("convert_{}{}{mode}(a)", to.vector(lanes), if saturates { "_sat" } else { "" });
-            Check::by_lane(call, [from, to], lanes, move |[a, ..]| converted(a, to, saturates, mode))
+            let call = format!(
+                "convert_{}{}{mode}(a)",
+                to.vector(lanes),
+                if saturates { "_sat" } else { "" }
+            );
+            Check::by_lane(call, [from, to], lanes, move |[a, ..]| {
+                converted(a, to, saturates, mode)
+            })
         })
     })
 }
@@ -59,15 +74,20 @@ fn vectors_convert_and_reinterpret() {
     let widths = Ty::ALL.into_iter().zip([16, 3, 2, 8, 4, 3, 2, 4, 3, 8, 2]);
     check_all(widths.flat_map(|(from, lanes)| {
         let bits = from.bits() as usize * lanes;
-        let others = Ty::INTEGERS.into_iter().step_by(3).map(move |to| (to, bits / to.bits() as usize));
+        let others =
+            Ty::INTEGERS.into_iter().step_by(3).map(move |to| (to, bits / to.bits() as usize));
         let fitting = others.filter(move |&(_, count)| lanes != 3 && [1, 2, 4, 8].contains(&count));
         let reinterpreted = fitting.map(move |(to, count)| Check {
             expression: format!("as_{}(a)", to.vector(count)),
             from: (from, lanes),
             to: (to, count),
             reference: Box::new(move |[a, ..]| {
-                let bytes = a.iter().flat_map(|x| x.bits.to_le_bytes().into_iter().take(from.bits() as usize / 8));
-                let join = |bytes: &[u8]| Due::Int(bytes.iter().rfold(0, |sum, &byte| sum << 8 | i128::from(byte)));
+                let bytes = a
+                    .iter()
+                    .flat_map(|x| x.bits.to_le_bytes().into_iter().take(from.bits() as usize / 8));
+                let join = |bytes: &[u8]| {
+                    Due::Int(bytes.iter().rfold(0, |sum, &byte| sum << 8 | i128::from(byte)))
+                };
                 bytes.collect::<Vec<_>>().chunks(to.bits() as usize / 8).map(join).collect()
             }),
         });

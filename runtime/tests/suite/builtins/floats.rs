@@ -48,12 +48,19 @@ const FUNCTIONS: &[(&str, Reference)] = &[
     ("maxmag(a, b)", |[a, b, _], _| by_size(a, b, true)),
     ("minmag(a, b)", |[a, b, _], _| by_size(a, b, false)),
     ("mix(a, b, c)", |[a, b, c], ty| {
-        if_moderate(&[a, b, c], Near(a + (b - a) * c, ty.ulps(2.0, (a.abs() + b.abs()) * (1.0 + c.abs()))))
+        if_moderate(
+            &[a, b, c],
+            Near(a + (b - a) * c, ty.ulps(2.0, (a.abs() + b.abs()) * (1.0 + c.abs()))),
+        )
     }),
     ("step(a, b)", |[a, b, _], _| Float(if b < a { 0.0 } else { 1.0 })),
     ("smoothstep(a, b, c)", |[a, b, c], ty| {
         let t = ((c - a) / (b - a)).clamp(0.0, 1.0);
-        if a < b { if_moderate(&[a, b, c], Near(t * t * (3.0 - 2.0 * t), ty.ulps(8.0, 1.0))) } else { Any }
+        if a < b {
+            if_moderate(&[a, b, c], Near(t * t * (3.0 - 2.0 * t), ty.ulps(8.0, 1.0)))
+        } else {
+            Any
+        }
     }),
     ("sign(a)", |[a, ..], _| Float(if a.is_nan() { 0.0 } else { f64::from(a != 0.0).copysign(a) })),
     ("fabs(a)", |[a, ..], _| Float(a.abs())),
@@ -89,41 +96,56 @@ const RELATIONS: &[(&str, Relation)] = &[
     ("signbit(a)", |a, _, _| a.is_sign_negative()),
 ];
 
-fn functions(table: &'static [(&str, Reference)], ty: Ty, lanes: usize) -> impl Iterator<Item = Check> {
+fn functions(
+    table: &'static [(&str, Reference)],
+    ty: Ty,
+    lanes: usize,
+) -> impl Iterator<Item = Check> {
     table.iter().map(move |&(call, reference)| {
         let call = call.replace("N n", &format!("int{} n", suffix(lanes)));
-        Check::by_lane(call, [ty; 2], lanes, move |operands| reference(operands.map(Number::float), ty))
+        Check::by_lane(call, [ty; 2], lanes, move |operands| {
+            reference(operands.map(Number::float), ty)
+        })
     })
 }
 
 fn relations(ty: Ty, lanes: usize) -> impl Iterator<Item = Check> {
     let (to, truth) = if lanes == 1 { (Ty::INT, 1) } else { (ty.signed(), -1) };
     RELATIONS.iter().map(move |&(call, holds)| {
-        Check::by_lane(call, [ty, to], lanes, move |[a, b, _]| Int(truth * i128::from(holds(a.float(), b.float(), ty))))
+        Check::by_lane(call, [ty, to], lanes, move |[a, b, _]| {
+            Int(truth * i128::from(holds(a.float(), b.float(), ty)))
+        })
     })
 }
 
 #[test]
 fn common_and_relational_functions() {
     let shapes = Ty::FLOATS.into_iter().flat_map(|ty| [(ty, 1), (ty, 2)]);
-    check_all(shapes.flat_map(|(ty, lanes)| functions(FUNCTIONS, ty, lanes).chain(relations(ty, lanes))));
+    check_all(
+        shapes.flat_map(|(ty, lanes)| functions(FUNCTIONS, ty, lanes).chain(relations(ty, lanes))),
+    );
 }
 
 #[test]
 fn maths_on_vectors() {
-    let wide =
-        [(Ty::FLOAT, 16), (Ty::HALF, 8), (Ty::DOUBLE, 4)].into_iter().map(|(ty, lanes)| (&MATHS[2..5], ty, lanes));
+    let wide = [(Ty::FLOAT, 16), (Ty::HALF, 8), (Ty::DOUBLE, 4)]
+        .into_iter()
+        .map(|(ty, lanes)| (&MATHS[2..5], ty, lanes));
     let shapes = wide.chain([(MATHS, Ty::FLOAT, 3), (MATHS, Ty::HALF, 2), (MATHS, Ty::DOUBLE, 2)]);
     check_all(shapes.flat_map(|(table, ty, lanes)| functions(table, ty, lanes)));
 }
 
-/// A product that is halfway between two `half`s is tipped by an addend too small for a `float` sum to keep.
+/// A product that is halfway between two `half`s is tipped by an addend too small for a `float` sum
+/// to keep.
 #[test]
 fn fma_of_half_rounds_once() {
     let fused = |a: f64, b: f64, c: f64| Float(Ty::HALF.round("", a * b + c));
-    let tipped = move |[a, b, _]: [Number; 3]| fused(a.float(), 1.5, 2f64.powi(-24).copysign(b.float()));
+    let tipped =
+        move |[a, b, _]: [Number; 3]| fused(a.float(), 1.5, 2f64.powi(-24).copysign(b.float()));
     check_all([
-        Check::by_lane("fma(a, b, c)", [Ty::HALF; 2], 2, move |[a, b, c]| fused(a.float(), b.float(), c.float())),
+        Check::by_lane("fma(a, b, c)", [Ty::HALF; 2], 2, move |[a, b, c]| {
+            fused(a.float(), b.float(), c.float())
+        }),
         Check::by_lane("fma(a, 1.5h, copysign(0x1p-24h, b))", [Ty::HALF; 2], 2, tipped),
     ]);
 }
@@ -142,8 +164,9 @@ fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
         reference: Box::new(move |[a, b, _]| {
             let [a, b] = [a, b].map(|point| point.iter().map(|x| x.float()).collect::<Vec<_>>());
             let both = [&a[..], &b[..]].concat();
-            let counts =
-                both.iter().all(|x| x.is_finite() && (!is_moderate || *x == 0.0 || (1e-9..1e9).contains(&x.abs())));
+            let counts = both.iter().all(|x| {
+                x.is_finite() && (!is_moderate || *x == 0.0 || (1e-9..1e9).contains(&x.abs()))
+            });
             (0..results).map(|lane| if counts { due(&a, &b, lane) } else { Any }).collect()
         }),
     };
@@ -164,20 +187,40 @@ fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
         };
         checks.push(check("cross(a, b)", lanes, true, Box::new(lane)));
     }
-    for (prefix, ulps) in [("", 2.0 + count), ("fast_", 8192.0)].into_iter().take(1 + usize::from(ty == Ty::FLOAT)) {
+    for (prefix, ulps) in
+        [("", 2.0 + count), ("fast_", 8192.0)].into_iter().take(1 + usize::from(ty == Ty::FLOAT))
+    {
         let size = move |a: &[f64], _: &[f64], _| near(length(a.iter().copied()), ulps, ty);
-        let distance = move |a: &[f64], b: &[f64], _| near(length(a.iter().zip(b).map(|(a, b)| a - b)), ulps, ty);
+        let distance = move |a: &[f64], b: &[f64], _| {
+            near(length(a.iter().zip(b).map(|(a, b)| a - b)), ulps, ty)
+        };
         let unit = move |a: &[f64], _: &[f64], at: usize| {
-            if a[at] == 0.0 { Near(0.0, 0.0) } else { near(a[at] / length(a.iter().copied()), ulps, ty) }
+            if a[at] == 0.0 {
+                Near(0.0, 0.0)
+            } else {
+                near(a[at] / length(a.iter().copied()), ulps, ty)
+            }
         };
         checks.push(check(&format!("{prefix}length(a)"), 1, !prefix.is_empty(), Box::new(size)));
-        checks.push(check(&format!("{prefix}distance(a, b)"), 1, !prefix.is_empty(), Box::new(distance)));
-        checks.push(check(&format!("{prefix}normalize(a)"), lanes, !prefix.is_empty(), Box::new(unit)));
+        checks.push(check(
+            &format!("{prefix}distance(a, b)"),
+            1,
+            !prefix.is_empty(),
+            Box::new(distance),
+        ));
+        checks.push(check(
+            &format!("{prefix}normalize(a)"),
+            lanes,
+            !prefix.is_empty(),
+            Box::new(unit),
+        ));
     }
     checks
 }
 
 #[test]
 fn geometric_functions() {
-    check_all(Ty::FLOATS.into_iter().flat_map(|ty| (1..=4).flat_map(move |lanes| geometric(ty, lanes))));
+    check_all(
+        Ty::FLOATS.into_iter().flat_map(|ty| (1..=4).flat_map(move |lanes| geometric(ty, lanes))),
+    );
 }

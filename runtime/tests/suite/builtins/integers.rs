@@ -51,17 +51,29 @@ const OPERATORS: &[(&str, Reference)] = &[
 
 fn checks(ty: Ty, lanes: usize) -> Vec<Check> {
     let operators = if lanes == 1 { OPERATORS } else { &[] };
-    let rows = WRAPPING.iter().chain(operators).map(|row| (row, false)).chain(SATURATING.iter().map(|row| (row, true)));
+    let rows = WRAPPING
+        .iter()
+        .chain(operators)
+        .map(|row| (row, false))
+        .chain(SATURATING.iter().map(|row| (row, true)));
     let check = |(&(formula, reference), saturates): (&(&str, Reference), bool)| {
-        Check::by_lane(formula.replace("AS", &format!("as_{}", ty.vector(lanes))), [ty; 2], lanes, move |operands| {
-            let exact = reference(operands.map(Number::int), ty.bits());
-            exact.map_or(Due::Any, |exact| Due::Int(if saturates { ty.saturate(exact) } else { exact }))
-        })
+        Check::by_lane(
+            formula.replace("AS", &format!("as_{}", ty.vector(lanes))),
+            [ty; 2],
+            lanes,
+            move |operands| {
+                let exact = reference(operands.map(Number::int), ty.bits());
+                exact.map_or(Due::Any, |exact| {
+                    Due::Int(if saturates { ty.saturate(exact) } else { exact })
+                })
+            },
+        )
     };
     let mut checks: Vec<_> = rows.map(check).collect();
     if ty.bits() < 64 {
         let call = format!("upsample(a, as_{}(b))", ty.unsigned().vector(lanes));
-        let joined = move |[a, b, _]: [Number; 3]| Due::Int(a.int() << ty.bits() | i128::from(b.bits));
+        let joined =
+            move |[a, b, _]: [Number; 3]| Due::Int(a.int() << ty.bits() | i128::from(b.bits));
         checks.push(Check::by_lane(call, [ty, ty.doubled()], lanes, joined));
     }
     if ty.bits() == 32 {
@@ -83,5 +95,9 @@ fn scalars_are_exact() {
 #[test]
 fn vectors_are_exact() {
     let turns = Ty::INTEGERS.into_iter().zip([3, 16, 8, 2, 3, 4, 2, 3]).enumerate();
-    check_all(turns.flat_map(|(turn, (ty, lanes))| checks(ty, lanes).into_iter().skip(turn % 4).step_by(4)));
+    check_all(
+        turns.flat_map(|(turn, (ty, lanes))| {
+            checks(ty, lanes).into_iter().skip(turn % 4).step_by(4)
+        }),
+    );
 }

@@ -13,7 +13,8 @@ fn shapes() -> impl Iterator<Item = (Ty, usize)> {
 fn vectors_are_stored_between_their_neighbours() {
     check_all(shapes().map(|(ty, lanes)| Check {
         expression: format!(
-            "({{ global {ty} *p = (global {ty} *)own + 1; vstore{lanes}(b, 1, p); vstore{lanes}(a, 0, p); vload{lanes}(0, p + 1); }})"
+            "({{ global {ty} *p = (global {ty} *)own + 1; vstore{lanes}(b, 1, p); \
+             vstore{lanes}(a, 0, p); vload{lanes}(0, p + 1); }})"
         ),
         from: (ty, lanes),
         to: (ty, lanes),
@@ -31,7 +32,8 @@ fn halves_are_rounded_when_stored() {
         let aligned = if turn > 5 { "a" } else { "" };
         let start = if aligned.is_empty() { lanes } else { lanes.next_power_of_two() };
         let call = format!(
-            "({{ global half *p = own; vstore{aligned}_half{count}{mode}(a, 1, p); vload_half{count}(0, p + {start}); }})"
+            "({{ global half *p = own; vstore{aligned}_half{count}{mode}(a, 1, p); \
+             vload_half{count}(0, p + {start}); }})"
         );
         checks.push(Check::by_lane(call, [ty, Ty::FLOAT], lanes, move |[a, ..]| {
             Due::Float(Ty::HALF.round(mode, a.float()))
@@ -45,23 +47,34 @@ fn halves_are_rounded_when_stored() {
 fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
     let mask = format!("as_{}(c)", ty.unsigned().vector(lanes));
     let picks_b = move |c: Number| if lanes == 1 { c.bits != 0 } else { c.has_sign() };
-    let mixed = move |[a, b, c]: [Number; 3]| Number { ty, bits: a.bits & !c.bits | b.bits & c.bits }.due();
+    let mixed =
+        move |[a, b, c]: [Number; 3]| Number { ty, bits: a.bits & !c.bits | b.bits & c.bits }.due();
     let mut checks = vec![
         Check::by_lane(format!("select(a, b, {mask})"), [ty; 2], lanes, move |[a, b, c]| {
             if picks_b(c) { b } else { a }.due()
         }),
         Check::by_lane("bitselect(a, b, c)", [ty; 2], lanes, mixed),
     ];
-    let mut whole = |expression, to, reference| checks.push(Check { expression, from: (ty, lanes), to, reference });
+    let mut whole = |expression, to, reference| {
+        checks.push(Check { expression, from: (ty, lanes), to, reference })
+    };
     let signs = |[a, ..]: [&[Number]; 3]| {
-        vec![Due::Int(i128::from(a.iter().any(|x| x.has_sign())) + 2 * i128::from(a.iter().all(|x| x.has_sign())))]
+        vec![Due::Int(
+            i128::from(a.iter().any(|x| x.has_sign()))
+                + 2 * i128::from(a.iter().all(|x| x.has_sign())),
+        )]
     };
     if ty == ty.signed() {
         whole("any(a) + 2 * all(a)".into(), (Ty::INT, 1), Box::new(signs));
     }
-    for (call, sources) in [("shuffle(a", 1), ("shuffle2(a, b", 2)].into_iter().filter(|_| lanes.is_multiple_of(2)) {
+    for (call, sources) in
+        [("shuffle(a", 1), ("shuffle2(a, b", 2)].into_iter().filter(|_| lanes.is_multiple_of(2))
+    {
         let pick = move |[a, b, c]: [&[Number]; 3]| {
-            c[..2].iter().map(|index| [a, b].concat()[index.bits as usize % (sources * lanes)].due()).collect()
+            c[..2]
+                .iter()
+                .map(|index| [a, b].concat()[index.bits as usize % (sources * lanes)].due())
+                .collect()
         };
         whole(format!("{call}, {mask}.s01)"), (ty, 2), Box::new(pick));
     }
@@ -70,5 +83,7 @@ fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
 
 #[test]
 fn lanes_are_selected_and_shuffled() {
-    check_all(shapes().flat_map(|(ty, lanes)| [1, lanes].into_iter().flat_map(move |lanes| selections(ty, lanes))));
+    check_all(shapes().flat_map(|(ty, lanes)| {
+        [1, lanes].into_iter().flat_map(move |lanes| selections(ty, lanes))
+    }));
 }

@@ -1,6 +1,8 @@
-//! The built-in functions outside maths, on the interpreter and on every device, against arithmetic on the host.
+//! The built-in functions outside maths, on the interpreter and on every device, against arithmetic
+//! on the host.
 //!
-//! Vendors' compilers are slow, so all checks of a test make one kernel; those with `double` make a second.
+//! Vendors' compilers are slow, so all checks of a test make one kernel; those with `double` make a
+//! second.
 
 mod conversions;
 mod floats;
@@ -35,7 +37,8 @@ enum Due {
 /// From the lanes of `a`, `b` and `c`.
 type Reference = Box<dyn Fn([&[Number]; 3]) -> Vec<Due>>;
 
-/// An expression of `a`, `b` and `c`, which have one type, with the lanes of that and of the result.
+/// An expression of `a`, `b` and `c`, which have one type, with the lanes of that and of the
+/// result.
 struct Check {
     expression: String,
     from: (Ty, usize),
@@ -51,8 +54,15 @@ impl Check {
         lanes: usize,
         reference: impl Fn([Number; 3]) -> Due + 'static,
     ) -> Self {
-        let each = move |operands: [&[Number]; 3]| (0..lanes).map(|at| reference(operands.map(|x| x[at]))).collect();
-        Self { expression: expression.into(), from: (from, lanes), to: (to, lanes), reference: Box::new(each) }
+        let each = move |operands: [&[Number]; 3]| {
+            (0..lanes).map(|at| reference(operands.map(|x| x[at]))).collect()
+        };
+        Self {
+            expression: expression.into(),
+            from: (from, lanes),
+            to: (to, lanes),
+            reference: Box::new(each),
+        }
     }
 
     fn needs_double(&self) -> bool {
@@ -74,15 +84,16 @@ impl Due {
             Self::Float(value) | Self::Near(value, _) if result.ty.may_flush(value) => true,
             Self::Float(value) => result.float().to_bits() == value.to_bits(),
             Self::Near(value, distance) => {
-                let [result, value] = [result.float(), value].map(|x| x.clamp(-result.ty.beyond(), result.ty.beyond()));
+                let [result, value] = [result.float(), value]
+                    .map(|x| x.clamp(-result.ty.beyond(), result.ty.beyond()));
                 (result - value).abs() <= distance
             }
         }
     }
 }
 
-/// Each work-item leaves the bits of all its results in a row. They are stored eight at a time by a loop, as lavapipe's
-/// compiler is slow on many stores, and on large arrays.
+/// Each work-item leaves the bits of all its results in a row. They are stored eight at a time by a
+/// loop, as lavapipe's compiler is slow on many stores, and on large arrays.
 fn source(checks: &[Check], row: usize) -> Source {
     let mut text = format!(
         "#define FLUSH for (ulong n = 0; n < 8 * get_work_dim(); n++) *out++ = shuffle(results, (ulong2)n).x;
@@ -99,8 +110,13 @@ fn source(checks: &[Check], row: usize) -> Source {
         let (ty, lanes) = group[0].from;
         let start = |index| group[0].operand(0, index);
         let lane = |at| format!("as_{ty}(({})in[{at}])", ty.unsigned());
-        let [a, b, c] = [0, 1, 2].map(|index| (start(index)..).take(lanes).map(lane).collect::<Vec<_>>().join(", "));
-        _ = writeln!(text, "{{ typedef {} T; T a = (T)({a}), b = (T)({b}), c = (T)({c});", ty.vector(lanes));
+        let [a, b, c] = [0, 1, 2]
+            .map(|index| (start(index)..).take(lanes).map(lane).collect::<Vec<_>>().join(", "));
+        _ = writeln!(
+            text,
+            "{{ typedef {} T; T a = (T)({a}), b = (T)({b}), c = (T)({c});",
+            ty.vector(lanes)
+        );
         for &Check { ref expression, to: (ty, lanes), .. } in group {
             _ = write!(text, "{{ {} r = {expression};", ty.vector(lanes));
             for (lane, at) in (0..lanes).zip(&mut next) {
@@ -124,29 +140,42 @@ fn check_all(checks: impl IntoIterator<Item = Check>) {
         let row = checks.iter().map(|check| check.to.1).sum::<usize>() / 8 * 8 + 8;
         let source = source(&checks, row);
         let length = ITEMS * (row + OWN_WORDS);
-        let mut runs = vec![("the interpreter", interpret_rows(&optimised(&source), ITEMS, &words, length))];
-        for device in DEVICES.iter().filter(|device| device.limits().f64 || !checks[0].needs_double()) {
+        let mut runs =
+            vec![("the interpreter", interpret_rows(&optimised(&source), ITEMS, &words, length))];
+        for device in
+            DEVICES.iter().filter(|device| device.limits().f64 || !checks[0].needs_double())
+        {
             runs.push((device.id(), run_rows(device, &source, ITEMS, &words, length)));
         }
         let mut start = 0;
         for check in &checks {
-            let operands = |item| [0, 1, 2].map(|index| &inputs[check.operand(item, index)..][..check.from.1]);
+            let operands =
+                |item| [0, 1, 2].map(|index| &inputs[check.operand(item, index)..][..check.from.1]);
             let dues: Vec<_> = (0..ITEMS).map(|item| (check.reference)(operands(item))).collect();
             assert!(dues.iter().all(|lanes| lanes.len() == check.to.1), "{}", check.expression);
-            assert!(dues.iter().flatten().any(|due| !matches!(due, Due::Any)), "{}", check.expression);
+            assert!(
+                dues.iter().flatten().any(|due| !matches!(due, Due::Any)),
+                "{}",
+                check.expression
+            );
             for (place, results) in &runs {
                 let lanes = |item: usize| {
                     let bits = &results[item * (row + OWN_WORDS) + start..][..check.to.1];
                     bits.iter().map(|&bits| Number { ty: check.to.0, bits }).collect::<Vec<_>>()
                 };
-                let is_wrong = |&item: &usize| !dues[item].iter().zip(lanes(item)).all(|(due, lane)| due.admits(lane));
+                let is_wrong = |&item: &usize| {
+                    !dues[item].iter().zip(lanes(item)).all(|(due, lane)| due.admits(lane))
+                };
                 if let Some(item) = (0..ITEMS).find(is_wrong) {
                     let call = &check.expression;
                     let ty = check.from.0;
                     let due = &dues[item];
                     let operands = operands(item);
                     let result = lanes(item);
-                    _ = writeln!(failures, "on {place}: {call} of {ty} {operands:?} gives {result:?}, not {due:?}");
+                    _ = writeln!(
+                        failures,
+                        "on {place}: {call} of {ty} {operands:?} gives {result:?}, not {due:?}"
+                    );
                 }
             }
             start += check.to.1;

@@ -20,7 +20,8 @@ const NAMES: [&str; 11] =
 impl Ty {
     pub const INTEGERS: [Self; 8] = [Ty(0), Ty(1), Ty(2), Ty(3), Ty(4), Ty(5), Ty(6), Ty(7)];
     pub const FLOATS: [Self; 3] = [Self::HALF, Self::FLOAT, Self::DOUBLE];
-    pub const ALL: [Self; 11] = [Ty(0), Ty(1), Ty(2), Ty(3), Ty(4), Ty(5), Ty(6), Ty(7), Ty(8), Ty(9), Ty(10)];
+    pub const ALL: [Self; 11] =
+        [Ty(0), Ty(1), Ty(2), Ty(3), Ty(4), Ty(5), Ty(6), Ty(7), Ty(8), Ty(9), Ty(10)];
     pub const INT: Self = Ty(4);
     pub const HALF: Self = Ty(8);
     pub const FLOAT: Self = Ty(9);
@@ -94,48 +95,84 @@ impl Ty {
         self != Self::HALF && value != 0.0 && value.abs() < self.least_normal()
     }
 
-    /// Rounds by searching the numbers of this type. `compare` tells how the middle of two lies to the exact size.
-    pub fn round_size(self, mode: &str, is_negative: bool, compare: impl Fn(f64, f64) -> Ordering) -> f64 {
+    /// Rounds by searching the numbers of this type. `compare` tells how the middle of two lies to
+    /// the exact size.
+    pub fn round_size(
+        self,
+        mode: &str,
+        is_negative: bool,
+        compare: impl Fn(f64, f64) -> Ordering,
+    ) -> f64 {
         let infinity: u64 = self.of_floats([0x7c00, 0x7f80_0000, 0x7ff << 52]);
         let decode = |bits| Number { ty: self, bits }.float();
         let below = (0..self.bits() - 1).rev().fold(0, |bits: u64, bit| {
             let larger = bits | 1 << bit;
-            if larger <= infinity && compare(decode(larger), decode(larger)).is_le() { larger } else { bits }
+            if larger <= infinity && compare(decode(larger), decode(larger)).is_le() {
+                larger
+            } else {
+                bits
+            }
         });
         let low = decode(below);
         let grows = compare(low, low).is_ne()
             && match mode {
                 "_rtz" => false,
                 "_rtp" | "_rtn" => is_negative == (mode == "_rtn"),
-                _ => compare(low, decode(below + 1).min(self.beyond())).then(0.cmp(&(below & 1))).is_lt(),
+                _ => compare(low, decode(below + 1).min(self.beyond()))
+                    .then(0.cmp(&(below & 1)))
+                    .is_lt(),
             };
         decode(below + u64::from(grows)) * if is_negative { -1.0 } else { 1.0 }
     }
 
     pub fn round(self, mode: &str, x: f64) -> f64 {
-        let compare = |low: f64, high: f64| if low == high { low } else { low / 2.0 + high / 2.0 }.total_cmp(&x.abs());
+        let compare = |low: f64, high: f64| {
+            if low == high { low } else { low / 2.0 + high / 2.0 }.total_cmp(&x.abs())
+        };
         if x.is_nan() { x } else { self.round_size(mode, x.is_sign_negative(), compare) }
     }
 
-    /// Often at or near a power of two, or special. None is a subnormal number that a device may flush.
+    /// Often at or near a power of two, or special. None is a subnormal number that a device may
+    /// flush.
     pub fn samples(self, count: usize) -> Vec<Number> {
         let mut random = fastrand::Rng::with_seed(self.0 as u64);
         let width = if self.is_float() { 63 } else { self.bits() };
-        let edges =
-            [0.0, 0.5, 1.0, 1.5, 2.5, 127.5, 65504.0, 65519.9, 65520.0, 2f64.powi(-25), 1e300, f64::INFINITY, f64::NAN];
+        let edges = [
+            0.0,
+            0.5,
+            1.0,
+            1.5,
+            2.5,
+            127.5,
+            65504.0,
+            65519.9,
+            65520.0,
+            2f64.powi(-25),
+            1e300,
+            f64::INFINITY,
+            f64::NAN,
+        ];
         let mut sample = || {
             let size = match random.u8(..3) {
-                0 => (1u64 << [0, width - 1, random.u32(..width)][random.usize(..3)]) + random.u64(..3) - 1,
+                0 => {
+                    (1u64 << [0, width - 1, random.u32(..width)][random.usize(..3)])
+                        + random.u64(..3)
+                        - 1
+                }
                 1 => random.u64(..) >> (63 - random.u32(..width)),
                 _ => random.u64(..),
             };
             let float = match random.u8(..6) {
                 0 => edges[random.usize(..edges.len())],
                 1 => size as f64 * 2f64.powi(-random.i32(0..70)),
-                2 => 2f64.powi([7, 8, 15, 16, 31, 32, 63, 64][random.usize(..8)]) - f64::from(random.u8(..3)) / 2.0,
+                2 => {
+                    2f64.powi([7, 8, 15, 16, 31, 32, 63, 64][random.usize(..8)])
+                        - f64::from(random.u8(..3)) / 2.0
+                }
                 _ => random.f64() * 2f64.powi(random.i32(-3..5)),
             };
-            let (size, float) = if random.bool() { (size, float) } else { (size.wrapping_neg(), -float) };
+            let (size, float) =
+                if random.bool() { (size, float) } else { (size.wrapping_neg(), -float) };
             let bits = match self {
                 Self::HALF if random.u8(..4) > 0 => f16::from_f64(float).to_bits().into(),
                 Self::FLOAT => (float as f32).to_bits().into(),
@@ -172,7 +209,11 @@ impl Number {
 
     /// A result that is this very number.
     pub fn due(self) -> super::Due {
-        if self.ty.is_float() { super::Due::Float(self.float()) } else { super::Due::Int(self.int()) }
+        if self.ty.is_float() {
+            super::Due::Float(self.float())
+        } else {
+            super::Due::Int(self.int())
+        }
     }
 }
 

@@ -11,7 +11,12 @@ const RACES: &str = "-check=races -cl-std=CL2.0";
 fn assert_found(options: &str, [items, group]: [usize; 2], body: &str, words: &[&str]) {
     let device = &Device::open("cpu").unwrap();
     let text = source("", body);
-    assert_reports(device, run(device, options, Range::from(items).in_groups_of(group), &text).0, &text, words);
+    assert_reports(
+        device,
+        run(device, options, Range::from(items).in_groups_of(group), &text).0,
+        &text,
+        words,
+    );
 }
 
 #[track_caller]
@@ -40,30 +45,68 @@ fn barriers_that_only_some_reach_are_found() {
 #[test]
 fn races_are_found() {
     let lost_barrier = "tile[i] = i; //!\nout[i] = tile[7 - i]; //!";
-    assert_found(RACES, [8, 8], lost_barrier, &["data race", "local `tile`", "writes it", "reads it"]);
-    assert_found(RACES, [8, 8], "if (i < 2) out[3] = i; //!", &["byte 12 of global `out`", "[0, 0, 0]", "[1, 0, 0]"]);
-    assert_found(RACES, [128, 64], "if (i % 100 == 3) out[0] += 1; //!", &["[3, 0, 0]", "[103, 0, 0]"]);
+    assert_found(
+        RACES,
+        [8, 8],
+        lost_barrier,
+        &["data race", "local `tile`", "writes it", "reads it"],
+    );
+    assert_found(
+        RACES,
+        [8, 8],
+        "if (i < 2) out[3] = i; //!",
+        &["byte 12 of global `out`", "[0, 0, 0]", "[1, 0, 0]"],
+    );
+    assert_found(
+        RACES,
+        [128, 64],
+        "if (i % 100 == 3) out[0] += 1; //!",
+        &["[3, 0, 0]", "[103, 0, 0]"],
+    );
     let after_reads = "int sum = tile[0];\nif (i == 63) tile[0] = sum + 1; //!";
-    assert_found(RACES, [64, 64], after_reads, &["reads it at test.cl:4:", "[63, 0, 0] of kernel `k` writes it"]);
+    assert_found(
+        RACES,
+        [64, 64],
+        after_reads,
+        &["reads it at test.cl:4:", "[63, 0, 0] of kernel `k` writes it"],
+    );
     let across_groups = "out[i] = i; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nin[i] = out[7 - i]; //!";
     assert_found(RACES, [8, 4], across_groups, &["global `out`"]);
     assert_found(RACES, [8, 8], &across_groups.replace("GLOBAL", "LOCAL"), &["global `out`"]);
-    assert_found(RACES, [8, 8], "if (i == 0) out[0] = 0; //!\natomic_inc(out); //!", &["updates it"]);
-    assert_found(RACES, [8, 8], "if (i == 0) ((global char *)out)[6] = 1; //!\nin[i] = out[i]; //!", &["byte 6 of"]);
+    assert_found(
+        RACES,
+        [8, 8],
+        "if (i == 0) out[0] = 0; //!\natomic_inc(out); //!",
+        &["updates it"],
+    );
+    assert_found(
+        RACES,
+        [8, 8],
+        "if (i == 0) ((global char *)out)[6] = 1; //!\nin[i] = out[i]; //!",
+        &["byte 6 of"],
+    );
 }
 
 #[test]
 fn a_store_races_with_any_that_stored_the_same_as_its_last() {
     for item in [0, 3, 7] {
-        assert_found(RACES, [8, 8], &format!("*tile = 0; //!\nif (i == {item}) *tile = 1; //!"), &["local `tile`"]);
-        let groups = format!("*out = 0; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nif (i == {item}) *out = 1; //!");
+        assert_found(
+            RACES,
+            [8, 8],
+            &format!("*tile = 0; //!\nif (i == {item}) *tile = 1; //!"),
+            &["local `tile`"],
+        );
+        let groups = format!(
+            "*out = 0; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nif (i == {item}) *out = 1; //!"
+        );
         assert_found(RACES, [8, 4], &groups, &["global `out`"]);
     }
 }
 
 #[test]
 fn pointers_and_structs_race_only_if_they_differ() {
-    let pointer = "global int *local p;\np = out + WHICH; //!\nbarrier(CLK_LOCAL_MEM_FENCE); p[0] = 1;";
+    let pointer =
+        "global int *local p;\np = out + WHICH; //!\nbarrier(CLK_LOCAL_MEM_FENCE); p[0] = 1;";
     let pair = "typedef struct { int a, b; } Pair; local Pair p;
         p = ((global Pair *)in)[WHICH]; //!
         barrier(CLK_LOCAL_MEM_FENCE); out[i] = p.a + p.b;";
@@ -77,23 +120,29 @@ fn pointers_and_structs_race_only_if_they_differ() {
 #[test]
 fn what_is_ordered_or_harmless_is_no_race() {
     assert_clean([8, 8], "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); in[i] = out[7 - i];");
-    assert_clean([64, 8], "tile[i & 7] = i; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, tile[0] + in[1]);");
+    assert_clean(
+        [64, 8],
+        "tile[i & 7] = i; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, tile[0] + in[1]);",
+    );
     assert_clean([32, 8], "((global char *)out)[i] = i;");
     assert_clean([64, 8], "out[0] = in[1];");
     assert_clean(
         [64, 8],
-        "volatile global int *p = out; int old; do old = *p; while (atomic_cmpxchg(p, old, old + 1) != old);",
+        "volatile global int *p = out; int old; do old = *p; while (atomic_cmpxchg(p, old, old + \
+         1) != old);",
     );
 }
 
 #[test]
 fn arguments_that_overlap_race_with_each_other() -> petrary::Result<()> {
     let device = Device::open("cpu")?;
-    let text = "kernel void k(global int *to, global int *from) { to[get_global_id(0)] = from[get_global_id(0)] + 1; }";
+    let text = "kernel void k(global int *to, global int *from) { to[get_global_id(0)] = \
+         from[get_global_id(0)] + 1; }";
     let queue = device.queue()?;
     let x = device.zeros::<i32>(64)?;
     let kernel = kernel(&device, RACES, text)?;
-    let launch = |to, from| queue.launch_checked(16, &kernel, &[&x.slice(to)?, &x.slice(from)?])?.wait();
+    let launch =
+        |to, from| queue.launch_checked(16, &kernel, &[&x.slice(to)?, &x.slice(from)?])?.wait();
     launch(5..21, 5..21)?;
     launch(5..21, 21..37)?;
     assert_mentions(&refusal(launch(5..21, 20..36)), &["data race", "[15, 0, 0]", "[0, 0, 0]"]);
@@ -102,7 +151,8 @@ fn arguments_that_overlap_race_with_each_other() -> petrary::Result<()> {
 
 #[test]
 fn both_work_items_of_a_race_have_all_their_dimensions() {
-    let body = "if (i == 5 && get_global_id(1) == 1 || i == 2 && get_global_id(1) == 4) out[0] = i; //!";
+    let body =
+        "if (i == 5 && get_global_id(1) == 1 || i == 2 && get_global_id(1) == 4) out[0] = i; //!";
     let device = &Device::open("cpu").unwrap();
     let text = source("", body);
     let outcome = run(device, RACES, Range::from([7, 5]).in_groups_of([4, 3]), &text).0;

@@ -10,8 +10,10 @@ const LIMITED: &str = "-check -time-limit=0.05 -cl-std=CL2.0";
 #[test]
 fn endless_kernels_are_stopped() {
     let device = &Device::open("cpu").unwrap();
-    let called = "__attribute__((noinline)) global int *spin(global int *p) {\nwhile (p[0] < 1) {} //!\nreturn p; }";
-    let again = "void again(void) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ again(); }); } //!";
+    let called = "__attribute__((noinline)) global int *spin(global int *p) {\nwhile (p[0] < 1) {} \
+         //!\nreturn p; }";
+    let again = "void again(void) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ again(); }); \
+         } //!";
     for (before, body) in [
         ("", "for (;;) {} //!"),
         ("", "while (in[1]) barrier(CLK_LOCAL_MEM_FENCE); //!"),
@@ -23,7 +25,8 @@ fn endless_kernels_are_stopped() {
         let outcome = run(device, LIMITED, Range::from(256).in_groups_of(64), &text).0;
         assert_reports(device, outcome, &text, &["time limit of 0.05 s"]);
     }
-    let (outcome, out) = run(device, "-check -time-limit=1000", 8, &source("", "while (out[i] < i) out[i]++;"));
+    let (outcome, out) =
+        run(device, "-check -time-limit=1000", 8, &source("", "while (out[i] < i) out[i]++;"));
     assert_eq!((outcome.is_ok(), out), (true, vec![0, 1, 2, 3, 4, 5, 6, 7]));
 }
 

@@ -1,4 +1,5 @@
-//! Runs code of any emitter and width on the bare driver, in memory that is not the driver's and has no margin.
+//! Runs code of any emitter and width on the bare driver, in memory that is not the driver's and
+//! has no margin.
 
 use petrary_drivers::{Code, Command, DRIVERS, Device, Dispatch, GroupShape, Submission};
 use petrary_jit::Compiled;
@@ -20,8 +21,14 @@ pub struct Launch<'a> {
 }
 
 pub fn target(cpu: &CpuTarget, (emitter, lanes): (&str, u32)) -> Target {
-    let format = Format::Cpu(CpuTarget { emitter: Some(emitter.into()), lanes: Some(lanes), ..cpu.clone() });
-    Target { local_bytes: 1 << 20, private_bytes: 1 << 20, argument_bytes: 4096, ..Target::modest(format) }
+    let format =
+        Format::Cpu(CpuTarget { emitter: Some(emitter.into()), lanes: Some(lanes), ..cpu.clone() });
+    Target {
+        local_bytes: 1 << 20,
+        private_bytes: 1 << 20,
+        argument_bytes: 4096,
+        ..Target::modest(format)
+    }
 }
 
 pub fn open() -> Box<dyn Device> {
@@ -35,10 +42,14 @@ impl Launch<'_> {
         for field in &layout.fields {
             let (number, bytes) = match field.source {
                 Source::Bytes { .. } => (self.number.into(), 4),
-                Source::Address(layout::Memory::Param(index)) => (buffers[index as usize].address(), 8),
+                Source::Address(layout::Memory::Param(index)) => {
+                    (buffers[index as usize].address(), 8)
+                }
                 Source::Address(_) => (data, 8),
                 Source::GlobalSize(d) => (self.global[usize::from(d)], 8),
-                Source::GroupCount(d) => (self.global[usize::from(d)] / self.local[usize::from(d)], 8),
+                Source::GroupCount(d) => {
+                    (self.global[usize::from(d)] / self.local[usize::from(d)], 8)
+                }
                 Source::EnqueuedLocalSize(d) => (self.local[usize::from(d)], 8),
                 _ => continue,
             };
@@ -59,7 +70,8 @@ impl Launch<'_> {
     ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
         let layout = &code.layouts[0];
         let data = Data::of(self.module).unwrap();
-        let buffers: Vec<_> = self.buffers.iter().map(|bytes| Guarded::holding(bytes, edge)).collect();
+        let buffers: Vec<_> =
+            self.buffers.iter().map(|bytes| Guarded::holding(bytes, edge)).collect();
         let variables = device.allocate(data.size, petrary_drivers::Placement::Device)?;
         let entry = &layout.entry[..];
         let argument_bytes = layout.argument_bytes;
@@ -71,14 +83,18 @@ impl Launch<'_> {
             let commands = &[Command::Dispatch(Dispatch {
                 kernel: device.load(&code)?.kernel,
                 groups: [0, 1, 2].map(|d| (self.global[d] / self.local[d]) as u32),
-                shape: GroupShape { size: self.local.map(|size| size as u32), dynamic_local_bytes: 0 },
+                shape: GroupShape {
+                    size: self.local.map(|size| size as u32),
+                    dynamic_local_bytes: 0,
+                },
                 arguments: self.arguments(layout, &buffers, address).into(),
                 bindings: Vec::new(),
                 is_independent: false,
                 has_loop: true,
                 is_abandoned: None,
             })];
-            device.wait(0, device.submit(&Submission { commands, ..Submission::default() })?.fence)?;
+            device
+                .wait(0, device.submit(&Submission { commands, ..Submission::default() })?.fence)?;
         }
         Ok(buffers.iter().map(Guarded::to_vec).collect())
     }

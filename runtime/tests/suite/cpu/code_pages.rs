@@ -1,13 +1,17 @@
 //! Machine code is never in memory that can be written.
 
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, PROT_EXEC, PROT_WRITE, sock_filter};
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, PROT_EXEC, PROT_WRITE,
+    sock_filter,
+};
 use petrary::{Device, block};
 
 use crate::support::is_isolated;
 
 const BOTH: i32 = PROT_WRITE | PROT_EXEC;
 
-/// From now on, the system refuses this thread and its children pages that are writable and executable at once.
+/// From now on, the system refuses this thread and its children pages that are writable and
+/// executable at once.
 fn forbid_writable_code() {
     let step = |code: u32, k: u32, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = BPF_LD | BPF_W | BPF_ABS;
@@ -27,8 +31,16 @@ fn forbid_writable_code() {
     // SAFETY: the filter lives through the call, and the mapping would be new.
     unsafe {
         assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64), 0);
-        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const filter), 0);
-        let page = libc::mmap(std::ptr::null_mut(), 1, BOTH, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
+        assert_eq!(
+            libc::prctl(
+                libc::PR_SET_SECCOMP,
+                u64::from(libc::SECCOMP_MODE_FILTER),
+                &raw const filter
+            ),
+            0
+        );
+        let page =
+            libc::mmap(std::ptr::null_mut(), 1, BOTH, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
         assert_eq!(page, libc::MAP_FAILED);
     }
 }

@@ -41,20 +41,35 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
         [("1", &|_| 1), ("same", &|_| 7), ("(wishes[i]+1)", &|i| wish(i) + 1)];
     let places = ["-DSPACE=global -DPLACE=(totals+2)", "-DSPACE=local -DPLACE=shared"];
     for (place, ty) in places.into_iter().flat_map(|place| [(place, "uint"), (place, "ulong")]) {
-        for ((name, amount), all) in amounts.into_iter().flat_map(|amount| [(amount, false), (amount, true)]) {
+        for ((name, amount), all) in
+            amounts.into_iter().flat_map(|amount| [(amount, false), (amount, true)])
+        {
             // A counter of 32 bits wraps on the way.
-            let options = format!("{place} -DT={ty} -DSTART=0xfffffff0u -DAMOUNT={name} -DALL={}", u8::from(all));
+            let options = format!(
+                "{place} -DT={ty} -DSTART=0xfffffff0u -DAMOUNT={name} -DALL={}",
+                u8::from(all)
+            );
             let starts = device.buffer(&vec![UNTOUCHED; items as usize])?;
             let totals = device.zeros::<u64>(4)?;
             let range = Range::from(items as usize).in_groups_of(items as usize);
             // SAFETY: each item has its own element, and the counters have two of `totals`.
-            unsafe { queue.launch(range, &kernel(&device, &options, text)?, &[&wishes, &starts, &totals, &7u32]) }?;
+            unsafe {
+                queue.launch(
+                    range,
+                    &kernel(&device, &options, text)?,
+                    &[&wishes, &starts, &totals, &7u32],
+                )
+            }?;
             let mut turns = Vec::from_iter(queue.read(&starts)?.into_iter().zip(0..));
             let mut next = 0;
             turns.sort_unstable();
             for (start, item) in turns {
                 let takes_part = all || is_live(item);
-                assert_eq!(start, if takes_part { next } else { UNTOUCHED }, "item {item} with {options}");
+                assert_eq!(
+                    start,
+                    if takes_part { next } else { UNTOUCHED },
+                    "item {item} with {options}"
+                );
                 next += if takes_part { amount(item) } else { 0 };
             }
             assert_eq!(queue.read(&totals)?[..2], [next; 2], "{options}");
@@ -76,7 +91,9 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
         }
     }";
     let device = Device::open("cpu")?;
-    let place = |item: u64| if is_live(item) { item * 37 % ITEMS } else { 0x0123_4567_0fed_cba9 + item * 0x0100_0001 };
+    let place = |item: u64| {
+        if is_live(item) { item * 37 % ITEMS } else { 0x0123_4567_0fed_cba9 + item * 0x0100_0001 }
+    };
     let word = |at: u64| (at + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let is_visited = |at: u64| (0..ITEMS).any(|item| place(item) == at);
     let places = device.buffer(&(0..ITEMS).map(place).collect::<Vec<_>>())?;
@@ -89,11 +106,21 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
             let counts = device.zeros::<u32>(ITEMS as usize)?;
             let range = Range::from(ITEMS as usize).in_groups_of(64);
             // SAFETY: the live items have places of their own, all in range.
-            unsafe { queue.launch(range, &kernel(&device, &options, text)?, &[&places, &from, &to, &counts]) }?;
+            unsafe {
+                queue.launch(
+                    range,
+                    &kernel(&device, &options, text)?,
+                    &[&places, &from, &to, &counts],
+                )
+            }?;
             let copied = |at: u64| if is_visited(at) { u64::MAX >> (64 - 8 * bytes) } else { 0 };
-            let expected: Vec<_> = (0..ITEMS).map(|at| word(at) & copied(at) | UNTOUCHED & !copied(at)).collect();
+            let expected: Vec<_> =
+                (0..ITEMS).map(|at| word(at) & copied(at) | UNTOUCHED & !copied(at)).collect();
             assert_eq!(queue.read(&to)?, expected, "{options}");
-            assert_eq!(queue.read(&counts)?, (0..ITEMS).map(|at| u32::from(is_visited(at))).collect::<Vec<_>>());
+            assert_eq!(
+                queue.read(&counts)?,
+                (0..ITEMS).map(|at| u32::from(is_visited(at))).collect::<Vec<_>>()
+            );
         }
     }
     Ok(())
@@ -110,7 +137,8 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
     }";
     let device = Device::open("cpu")?;
     let items = ITEMS as usize;
-    let lives = device.buffer(&(0..ITEMS).map(|item| u32::from(is_live(item))).collect::<Vec<_>>())?;
+    let lives =
+        device.buffer(&(0..ITEMS).map(|item| u32::from(is_live(item))).collect::<Vec<_>>())?;
     let words = device.buffer(&vec![UNTOUCHED as u32; items])?;
     let longs = device.buffer(&vec![UNTOUCHED; items])?;
     let queue = device.queue()?;
@@ -122,8 +150,8 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
     Ok(())
 }
 
-/// Copies elements of one type with each emitter and width, between buffers that have not a byte to spare. Dead lanes
-/// lie before them, after them and among the live ones.
+/// Copies elements of one type with each emitter and width, between buffers that have not a byte to
+/// spare. Dead lanes lie before them, after them and among the live ones.
 fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
     const COUNT: usize = 83;
     let text = "kernel void k(global const T *from, global T *to, int n) {
@@ -149,19 +177,29 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
     let part = bytes / ty.trim_start_matches(char::is_alphabetic).parse().unwrap_or(1);
     for (index, place) in places {
         let len = bytes * ((0..COUNT).map(place).max().unwrap() + 1);
-        let buffers = &[(0..len).map(|at| (at % 251) as u8).collect::<Vec<_>>(), vec![UNTOUCHED as u8; len]];
+        let buffers =
+            &[(0..len).map(|at| (at % 251) as u8).collect::<Vec<_>>(), vec![UNTOUCHED as u8; len]];
         let mut expected = buffers[1].clone();
         for start in (0..COUNT).filter(|&i| i != 9 && i != COUNT - 3).map(|i| bytes * place(i)) {
-            (start..start + bytes).for_each(|at| expected[at] = buffers[0][at] + u8::from(at % part == 0));
+            (start..start + bytes)
+                .for_each(|at| expected[at] = buffers[0][at] + u8::from(at % part == 0));
         }
         let options = format!("-DT={ty} -DAT={index}");
         let any = bare::target(&host, ("portable", 1));
-        let module = &translate("k.cl", text.as_bytes(), &options, &any, &mut NoFiles).ok().unwrap().module;
-        let launch = Launch { module, global: [ITEMS, 1, 1], local: [64, 1, 1], buffers, number: COUNT as u32 };
+        let module =
+            &translate("k.cl", text.as_bytes(), &options, &any, &mut NoFiles).ok().unwrap().module;
+        let launch = Launch {
+            module,
+            global: [ITEMS, 1, 1],
+            local: [64, 1, 1],
+            buffers,
+            number: COUNT as u32,
+        };
         for form in host.forms() {
             let code = compile(verify(module).unwrap(), &[0], &bare::target(&host, form)).unwrap();
             for edge in [Edge::Start, Edge::End] {
-                // SAFETY: the code is for this machine, and each live work-item has an element of its own.
+                // SAFETY: the code is for this machine, and each live work-item has an element of
+                // its own.
                 let found = unsafe { launch.run(&*device, &code, edge) }.unwrap();
                 assert_eq!(found[1], expected, "{options} in {form:?} at the {edge:?} of a page");
             }
@@ -178,7 +216,8 @@ fn buffers_of_scalars_may_end_at_an_unmapped_page() {
 
 #[test]
 fn buffers_of_vectors_may_too() {
-    for (ty, bytes) in [("uchar4", 4), ("ushort4", 8), ("uint2", 8), ("uint4", 16), ("ulong2", 16)] {
+    for (ty, bytes) in [("uchar4", 4), ("ushort4", 8), ("uint2", 8), ("uint4", 16), ("ulong2", 16)]
+    {
         copy_up_to_unmapped_pages(ty, bytes);
     }
 }

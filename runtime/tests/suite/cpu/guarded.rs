@@ -61,7 +61,12 @@ fn the_next_byte_cannot_be_read() {
     for (edge, inside, outside) in [(Edge::Start, 0, -1), (Edge::End, 4, 5)] {
         let memory = Guarded::holding(&[7; 5], edge);
         // SAFETY: the system checks the address.
-        let send = |at| unsafe { libc::write(writer.as_raw_fd(), memory.start.wrapping_offset(at).cast(), 1) };
-        assert_eq!((send(inside), send(outside), Error::last_os_error().raw_os_error()), (1, -1, Some(libc::EFAULT)));
+        let send = |at| unsafe {
+            libc::write(writer.as_raw_fd(), memory.start.wrapping_offset(at).cast(), 1)
+        };
+        assert_eq!(
+            (send(inside), send(outside), Error::last_os_error().raw_os_error()),
+            (1, -1, Some(libc::EFAULT))
+        );
     }
 }

@@ -24,12 +24,26 @@ fn ptx_launches_between_blocks() {
         queue.enqueue(4, block!(|i| y[i] = 10.0))?;
         // SAFETY: the buffers have a value for each work-item.
         unsafe {
-            queue.launch(Range::from(4).in_groups_of(2), &saxpy, &[&y, &2.0f32, &Named("n", &-1), &Named("x", &x)])?;
+            queue.launch(
+                Range::from(4).in_groups_of(2),
+                &saxpy,
+                &[&y, &2.0f32, &Named("n", &-1), &Named("x", &x)],
+            )?;
             queue.launch(4, &reverse, &[&y, &Local::<u32>::new(4)])?;
-            assert_mentions(&refusal(queue.launch(4, &saxpy, &[&y, &2, &x, &1])), &["`a`", ".f32", "i32"]);
-            assert_mentions(&refusal(queue.launch(4, &saxpy, &[&y, &2.0f32, &x, &x])), &["`n`", "a buffer"]);
             assert_mentions(
-                &refusal(queue.launch(Range::from(2).starting_at(2), &saxpy, &[&y, &2.0f32, &x, &1])),
+                &refusal(queue.launch(4, &saxpy, &[&y, &2, &x, &1])),
+                &["`a`", ".f32", "i32"],
+            );
+            assert_mentions(
+                &refusal(queue.launch(4, &saxpy, &[&y, &2.0f32, &x, &x])),
+                &["`n`", "a buffer"],
+            );
+            assert_mentions(
+                &refusal(queue.launch(
+                    Range::from(2).starting_at(2),
+                    &saxpy,
+                    &[&y, &2.0f32, &x, &1],
+                )),
                 &["zero"],
             );
         }
@@ -49,7 +63,8 @@ fn the_kernels_of_a_ptx_program_share_its_variables_with_no_other_program() {
         let first = device.build(&source)?;
         let second = device.build(&source)?;
         let outs = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
-        // SAFETY: `get` writes one value. Nothing but the variable orders the launches, and no kernel is kept.
+        // SAFETY: `get` writes one value. Nothing but the variable orders the launches, and no
+        // kernel is kept.
         unsafe {
             queue.launch(1, &first.kernel("put")?, &[&42u32])?;
             queue.launch(1, &first.kernel("get")?, &[&outs[0]])?;
@@ -62,8 +77,9 @@ fn the_kernels_of_a_ptx_program_share_its_variables_with_no_other_program() {
 
 #[test]
 fn glslangs_spirv_launches_between_blocks() {
-    for code in
-        ["vulkan1.0", "vulkan1.2"].into_iter().filter_map(|version| glslang(include_str!("saxpy.comp"), version))
+    for code in ["vulkan1.0", "vulkan1.2"]
+        .into_iter()
+        .filter_map(|version| glslang(include_str!("saxpy.comp"), version))
     {
         on_every_device(|device, queue| {
             let built = device.build(&Source::new("saxpy.spv", code.clone()));
@@ -88,11 +104,18 @@ fn glslangs_spirv_launches_between_blocks() {
                     &[&y, &n, &a, &Named("extra", &extra), &Named("x", &x)],
                 )?;
                 sequence.replay()?;
-                let refused =
-                    |range, x: &dyn petrary::Argument| refusal(queue.launch(range, &kernel, &[&y, x, &extra, &a, &n]));
-                assert_mentions(&refused(Range::from(4), &device.zeros::<u8>(16)?), &["`x`", "f32"]);
+                let refused = |range, x: &dyn petrary::Argument| {
+                    refusal(queue.launch(range, &kernel, &[&y, x, &extra, &a, &n]))
+                };
+                assert_mentions(
+                    &refused(Range::from(4), &device.zeros::<u8>(16)?),
+                    &["`x`", "f32"],
+                );
                 assert_mentions(&refused(Range::from(4), &long.slice(1..)?), &["`x`", "256"]);
-                assert_mentions(&refused(Range::from([2, 2]).in_groups_of([2, 2]), &x), &["groups of 2x1x1"]);
+                assert_mentions(
+                    &refused(Range::from([2, 2]).in_groups_of([2, 2]), &x),
+                    &["groups of 2x1x1"],
+                );
                 assert_mentions(&refused(Range::from(3), &x), &["does not divide"]);
             }
             assert_eq!(queue.read(&y)?, [600.5, 604.5, 608.5, 612.5]);
@@ -111,15 +134,22 @@ fn glslangs_spirv_launches_between_blocks() {
 #[test]
 fn arguments_by_name_are_checked() {
     on_every_device(|device, queue| {
-        let kernel =
-            crate::support::kernel(device, "", "kernel void k(global int *out, int a, int b) { *out = a - b; }")?;
+        let kernel = crate::support::kernel(
+            device,
+            "",
+            "kernel void k(global int *out, int a, int b) { *out = a - b; }",
+        )?;
         let out = device.zeros::<i32>(1)?;
         let [a, b] = [Named("a", &5), Named("b", &3)];
         // SAFETY: it writes one value.
-        let launch = |arguments: &[&dyn petrary::Argument]| unsafe { queue.launch(1, &kernel, arguments) };
+        let launch =
+            |arguments: &[&dyn petrary::Argument]| unsafe { queue.launch(1, &kernel, arguments) };
         assert_mentions(&refusal(launch(&[&out, &a])), &["no argument for `b`"]);
         assert_mentions(&refusal(launch(&[&out, &1, &a, &b])), &["`a`", "two arguments"]);
-        assert_mentions(&refusal(launch(&[&out, &a, &Named("c", &1)])), &["`c`", "`out`, `a`, `b`"]);
+        assert_mentions(
+            &refusal(launch(&[&out, &a, &Named("c", &1)])),
+            &["`c`", "`out`, `a`, `b`"],
+        );
         assert_mentions(&refusal(launch(&[&a, &out, &b])), &["before"]);
         assert_mentions(&refusal(launch(&[&out, &a, &Named("b", &1.0f32)])), &["`b`", "f32"]);
         launch(&[&b, &Named("out", &out), &a])?;

@@ -7,16 +7,28 @@ use crate::support::{DEVICES, assert_mentions, refusal};
 
 #[test]
 fn launches_are_in_order_with_the_programs_own_work() -> Result<()> {
-    // Opening a device is left to a process of its own, for the sake of the Vulkan validation layer.
-    if !DEVICES.iter().any(|device| device.id().starts_with("wgpu")) || !crate::support::is_isolated() {
+    // Opening a device is left to a process of its own, for the sake of the Vulkan validation
+    // layer.
+    if !DEVICES.iter().any(|device| device.id().starts_with("wgpu"))
+        || !crate::support::is_isolated()
+    {
         return Ok(());
     }
     let descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..descriptor });
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        flags: wgpu::InstanceFlags::empty(),
+        ..descriptor
+    });
     let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    let (theirs, their_queue) = pollster::block_on(adapter.request_device(&Default::default())).unwrap();
+    let (theirs, their_queue) =
+        pollster::block_on(adapter.request_device(&Default::default())).unwrap();
     let create = |usage| {
-        theirs.create_buffer(&wgpu::BufferDescriptor { label: None, size: 8, usage, mapped_at_creation: false })
+        theirs.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: 8,
+            usage,
+            mapped_at_creation: false,
+        })
     };
     let storage = create(BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST);
     let readable = create(BufferUsages::MAP_READ | BufferUsages::COPY_DST);

@@ -1,4 +1,5 @@
-//! Division and square roots are correctly rounded, on every device and in the compiler's own routines.
+//! Division and square roots are correctly rounded, on every device and in the compiler's own
+//! routines.
 
 use petrary::{Source, block};
 use petrary_jit::builtins::{write_exact_quotient, write_exact_root};
@@ -6,7 +7,8 @@ use petrary_jit::ir::{self, Binary, Builder, Inst, Module, Op, Quick, Type, Unar
 
 use crate::support::{DEVICES, interpret_rows, on_every_device, optimised, run_rows};
 
-/// A kernel that leaves the quotient of each pair, and the root of its first, as the compiler's routines give them.
+/// A kernel that leaves the quotient of each pair, and the root of its first, as the compiler's
+/// routines give them.
 fn in_software(ty: &str, bits: &str) -> Module {
     let text = format!(
         "kernel void k(global ulong *in, global ulong *out) {{
@@ -26,7 +28,9 @@ fn in_software(ty: &str, bits: &str) -> Module {
 }
 
 fn rewrite(module: &mut Module, replace: impl Fn(&mut Builder, &Inst) -> Option<ir::Value>) {
-    Builder::rewrite(&mut module.functions[0], &mut |b, inst| Some([replace(b, inst)?].into_iter().collect()));
+    Builder::rewrite(&mut module.functions[0], &mut |b, inst| {
+        Some([replace(b, inst)?].into_iter().collect())
+    });
 }
 
 /// As on a device whose estimates are off by so many ulps, and which does not fuse.
@@ -54,35 +58,64 @@ macro_rules! check {
             let mut random = fastrand::Rng::with_seed(11);
             let next_to_one = [$ty::next_down(1.0), $ty::next_up(1.0), $ty::next_down(4.0)];
             let least = [$ty::MIN_POSITIVE, $ty::from_bits(1), $ty::from_bits(3)];
-            let sizes = [&[0.0, 1.0, 2.0, 49.0, $ty::MAX, $ty::INFINITY, $ty::NAN][..], &next_to_one, &least].concat();
+            let sizes = [
+                &[0.0, 1.0, 2.0, 49.0, $ty::MAX, $ty::INFINITY, $ty::NAN][..],
+                &next_to_one,
+                &least,
+            ]
+            .concat();
             let edges: Vec<$ty> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
-            let mut pairs: Vec<_> = edges.iter().flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
-            let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
+            let mut pairs: Vec<_> =
+                edges.iter().flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
+            let rounds =
+                std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
             for _ in 0..rounds {
                 let [x, y] = [(); 2].map(|()| $ty::from_bits(random.$bits(..)));
                 let [a, b] = [(); 2].map(|()| 1.0 + random.$ty());
                 // Few bits make exact results, and their neighbours are the hardest to round.
                 let short = $ty::from_bits(a.to_bits() & !0 << ($ty::MANTISSA_DIGITS / 2 + 1));
-                let subnormal = $ty::from_bits(random.$bits(..1 << $ty::MANTISSA_DIGITS) >> random.u32(..20));
-                pairs.extend([[x, y], [a, b], [a * b, b], [(a * a).next_up(), a], [short * short, short]]);
-                pairs.extend([[subnormal, b], [subnormal, 4.0], [a * $ty::MIN_POSITIVE, subnormal]]);
+                let subnormal =
+                    $ty::from_bits(random.$bits(..1 << $ty::MANTISSA_DIGITS) >> random.u32(..20));
+                pairs.extend([
+                    [x, y],
+                    [a, b],
+                    [a * b, b],
+                    [(a * a).next_up(), a],
+                    [short * short, short],
+                ]);
+                pairs.extend([
+                    [subnormal, b],
+                    [subnormal, 4.0],
+                    [a * $ty::MIN_POSITIVE, subnormal],
+                ]);
             }
             let assert_exact = |place: &str, results: &[$ty], counts: fn($ty) -> bool| {
                 assert_eq!(results.len(), 2 * pairs.len());
                 for (&[x, y], results) in pairs.iter().zip(results.chunks(2)) {
                     for (&result, exact) in results.iter().zip([x / y, x.sqrt()]) {
-                        let is_equal = result.to_bits() == exact.to_bits() || (result.is_nan() && exact.is_nan());
+                        let is_equal = result.to_bits() == exact.to_bits()
+                            || (result.is_nan() && exact.is_nan());
                         let matters = [x, y, exact].into_iter().all(counts);
-                        assert!(is_equal || !matters, "{place}: {x:e} and {y:e} give {result:e}, not {exact:e}");
+                        assert!(
+                            is_equal || !matters,
+                            "{place}: {x:e} and {y:e} give {result:e}, not {exact:e}"
+                        );
                     }
                 }
             };
 
             let words: Vec<u64> = pairs.as_flattened().iter().map(|x| x.to_bits() as _).collect();
-            let decode = |words: Vec<u64>| Vec::from_iter(words.into_iter().map(|word| $ty::from_bits(word as _)));
+            let decode = |words: Vec<u64>| {
+                Vec::from_iter(words.into_iter().map(|word| $ty::from_bits(word as _)))
+            };
             let module = in_software($c_type, $c_bits);
             for ulps in [-5, 5] {
-                let results = interpret_rows(&roughened(module.clone(), ulps), pairs.len(), &words, words.len());
+                let results = interpret_rows(
+                    &roughened(module.clone(), ulps),
+                    pairs.len(),
+                    &words,
+                    words.len(),
+                );
                 assert_exact(&format!("off by {ulps}"), &decode(results), |_| true);
             }
             let has_type = |device: &petrary::Device| size_of::<$ty>() == 4 || device.limits().f64;
@@ -96,10 +129,14 @@ macro_rules! check {
                 if has_type(device) {
                     let operands = device.buffer(&pairs)?;
                     let mut out = device.zeros::<[$ty; 2]>(pairs.len())?;
-                    let block = block!(|i| out[i] = [operands[i][0] / operands[i][1], operands[i][0].sqrt()]);
+                    let block = block!(
+                        |i| out[i] = [operands[i][0] / operands[i][1], operands[i][0].sqrt()]
+                    );
                     queue.enqueue(pairs.len(), block)?;
                     // A device may flush these.
-                    assert_exact("a block", queue.read(&out)?.as_flattened(), |number| !number.is_subnormal());
+                    assert_exact("a block", queue.read(&out)?.as_flattened(), |number| {
+                        !number.is_subnormal()
+                    });
                 }
                 Ok(())
             });
@@ -118,10 +155,15 @@ fn divide(i: usize, x: &mut [f32]) {
 #[test]
 fn targets_that_promise_too_little_get_the_routines() {
     let in_c = |ty: &str, options: &str| {
-        Source::new("k.cl", format!("kernel void k(global {ty} *x) {{ x[0] = sqrt(x[1]) / x[2]; }}")).options(options)
+        Source::new(
+            "k.cl",
+            format!("kernel void k(global {ty} *x) {{ x[0] = sqrt(x[1]) / x[2]; }}"),
+        )
+        .options(options)
     };
     let has_own_root = |source: &Source, target: &str| {
-        let code = String::from_utf8(source.compile(&target.parse().unwrap(), None).unwrap().code).unwrap();
+        let code = String::from_utf8(source.compile(&target.parse().unwrap(), None).unwrap().code)
+            .unwrap();
         code.contains("(sqrt(") || code.contains(" sqrt(")
     };
     for target in ["wgsl", "opencl-c"] {

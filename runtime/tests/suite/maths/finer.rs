@@ -8,7 +8,11 @@ use crate::support::skip;
 
 /// For each function and then each pair, the ulps by which the true value is above the reference.
 pub fn shortfalls(pairs: &[[f64; 2]]) -> Option<Vec<f64>> {
-    if !Command::new("python3").args(["-c", "import mpmath"]).output().is_ok_and(|output| output.status.success()) {
+    if !Command::new("python3")
+        .args(["-c", "import mpmath"])
+        .output()
+        .is_ok_and(|output| output.status.success())
+    {
         skip("python3 with mpmath is not on the PATH, so `double` is only held against `libm`");
         return None;
     }
@@ -17,7 +21,13 @@ pub fn shortfalls(pairs: &[[f64; 2]]) -> Option<Vec<f64>> {
     });
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(lines.collect::<String>().as_bytes()).and_then(|()| input.rewind()).unwrap();
-    let output = Command::new("python3").args(["-c", include_str!("finer.py")]).stdin(input).output().unwrap();
+    let output = Command::new("python3")
+        .args(["-c", include_str!("finer.py")])
+        .stdin(input)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Some(str::from_utf8(&output.stdout).unwrap().lines().map(|line| line.parse().unwrap()).collect())
+    Some(
+        str::from_utf8(&output.stdout).unwrap().lines().map(|line| line.parse().unwrap()).collect(),
+    )
 }

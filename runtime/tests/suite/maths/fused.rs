@@ -11,32 +11,58 @@ macro_rules! check {
         #[test]
         fn $name() {
             let mut random = fastrand::Rng::with_seed(7);
-            let edges =
-                [0.0, -0.0, 1.0, -1.5, $ty::MAX, $ty::MIN_POSITIVE, -$ty::from_bits(1), $ty::INFINITY, $ty::NAN];
-            let mut inputs: Vec<_> =
-                (0..729).map(|at| [at % 9, at / 9 % 9, at / 81].map(|index| edges[index])).collect();
+            let edges = [
+                0.0,
+                -0.0,
+                1.0,
+                -1.5,
+                $ty::MAX,
+                $ty::MIN_POSITIVE,
+                -$ty::from_bits(1),
+                $ty::INFINITY,
+                $ty::NAN,
+            ];
+            let mut inputs: Vec<_> = (0..729)
+                .map(|at| [at % 9, at / 9 % 9, at / 81].map(|index| edges[index]))
+                .collect();
             for round in 0..6000 {
                 // Few bits make ties, and a near opposite of the product cancels.
                 let mask = if round % 2 == 0 { !0 } else { !0 << ($ty::MANTISSA_DIGITS / 2) };
                 let [a, b, any] = [(); 3].map(|()| $ty::from_bits(random.$bits(..) & mask));
                 let near = $ty::from_bits((-a * b).to_bits() ^ random.$bits(..8));
-                inputs.push([a, b, [any, near, near * $ty::powi(2.0, random.i32(-70..70))][round % 3]]);
+                inputs.push([
+                    a,
+                    b,
+                    [any, near, near * $ty::powi(2.0, random.i32(-70..70))][round % 3],
+                ]);
             }
             let assert_exact = |results: Vec<$ty>, counts: fn($ty) -> bool| {
                 assert_eq!(results.len(), inputs.len());
                 for (&[a, b, c], result) in inputs.iter().zip(results) {
                     let exact = a.mul_add(b, c);
-                    let is_equal = result.to_bits() == exact.to_bits() || (result.is_nan() && exact.is_nan());
-                    assert!(is_equal || ![a, b, c, exact].into_iter().all(counts), "{a:e} {b:e} {c:e}: {result:e}");
+                    let is_equal =
+                        result.to_bits() == exact.to_bits() || (result.is_nan() && exact.is_nan());
+                    assert!(
+                        is_equal || ![a, b, c, exact].into_iter().all(counts),
+                        "{a:e} {b:e} {c:e}: {result:e}"
+                    );
                 }
             };
-            let bytes = inputs.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect();
+            let bytes =
+                inputs.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect();
             let results = in_software(stringify!($ty), bytes, inputs.len());
-            assert_exact(results.as_chunks().0.iter().copied().map($ty::from_le_bytes).step_by(3).collect(), |_| true);
+            assert_exact(
+                results.as_chunks().0.iter().copied().map($ty::from_le_bytes).step_by(3).collect(),
+                |_| true,
+            );
             on_every_device(|device, queue| {
                 if size_of::<$ty>() == 4 || device.limits().f64 {
-                    let (x, mut out) = (device.buffer(inputs.as_flattened())?, device.zeros::<$ty>(inputs.len())?);
-                    queue.enqueue(out.len(), block!(|i| out[i] = x[3 * i].mul_add(x[3 * i + 1], x[3 * i + 2])))?;
+                    let (x, mut out) =
+                        (device.buffer(inputs.as_flattened())?, device.zeros::<$ty>(inputs.len())?);
+                    queue.enqueue(
+                        out.len(),
+                        block!(|i| out[i] = x[3 * i].mul_add(x[3 * i + 1], x[3 * i + 2])),
+                    )?;
                     // A device may flush these.
                     assert_exact(queue.read(&out)?, |number| !number.is_subnormal());
                 }
@@ -48,14 +74,16 @@ macro_rules! check {
 check!(for_f32, f32, u32);
 check!(for_f64, f64, u64);
 
-/// Vulkan lets a driver reorder whatever lacks `NoContraction`, which would spoil the sine's range reduction.
+/// Vulkan lets a driver reorder whatever lacks `NoContraction`, which would spoil the sine's range
+/// reduction.
 #[test]
 fn spirv_forbids_reordering_any_fma() {
     const EXTENDED_INSTRUCTION: u32 = 12;
     const FMA: u32 = 50;
     const DECORATE: u32 = 71;
     const NO_CONTRACTION: u32 = 42;
-    let source = petrary::Source::new("sine.cl", "kernel void k(global float *x) { *x = sin(*x); }");
+    let source =
+        petrary::Source::new("sine.cl", "kernel void k(global float *x) { *x = sin(*x); }");
     let code = source.compile(&"spirv".parse().unwrap(), None).unwrap().code;
     let words: Vec<u32> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
     let mut fmas = Vec::new();
@@ -76,14 +104,24 @@ fn spirv_forbids_reordering_any_fma() {
 /// Each result replaces its first operand.
 fn in_software(ty: &str, operands: Vec<u8>, count: usize) -> Vec<u8> {
     let ty = if ty == "f32" { "float" } else { "double" };
-    let text = format!("kernel void k(global {ty} *x) {{ x += 3 * get_global_id(0); x[0] = fma(x[0], x[1], x[2]); }}");
+    let text = format!(
+        "kernel void k(global {ty} *x) {{ x += 3 * get_global_id(0); x[0] = fma(x[0], x[1], \
+         x[2]); }}"
+    );
     let mut module = crate::support::optimised(&petrary::Source::new("fma.cl", text));
     Builder::rewrite(&mut module.functions[0], &mut |builder, inst| {
-        (inst.op == Op::Fma).then(|| [petrary_jit::builtins::write_fma(builder, &inst.args)].into_iter().collect())
+        (inst.op == Op::Fma)
+            .then(|| [petrary_jit::builtins::write_fma(builder, &inst.args)].into_iter().collect())
     });
     assert!(!module.functions[0].body.any(&mut |inst| inst.op == Op::Fma));
     let mut arguments = [Argument::Buffer(operands)];
-    interp::run(ir::verify(&module).unwrap(), "k", Launch::new(&[count as u64], &[1]), &mut arguments).unwrap();
+    interp::run(
+        ir::verify(&module).unwrap(),
+        "k",
+        Launch::new(&[count as u64], &[1]),
+        &mut arguments,
+    )
+    .unwrap();
     let [Argument::Buffer(results)] = arguments else { unreachable!("it was a buffer") };
     results
 }

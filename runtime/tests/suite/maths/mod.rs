@@ -1,7 +1,8 @@
 //! The maths functions keep the specification's bounds, on the interpreter and on every device.
 //!
-//! The reference is `libm` in `double`; for that type, mpmath tells how far off the reference itself is. With
-//! `--nocapture` the worst errors are printed as tables; `PETRARY_TEST_SAMPLES` sets the count of random inputs.
+//! The reference is `libm` in `double`; for that type, mpmath tells how far off the reference
+//! itself is. With `--nocapture` the worst errors are printed as tables; `PETRARY_TEST_SAMPLES`
+//! sets the count of random inputs.
 
 mod division;
 mod finer;
@@ -27,11 +28,22 @@ struct Precision {
     round: fn(f64) -> f64,
 }
 
-const HALF: Precision =
-    Precision { name: "half", digits: 11, least: -24, largest: 65504.0, round: |x| f16::from_f64(x).into() };
-const FLOAT: Precision =
-    Precision { name: "float", digits: 24, least: -149, largest: f32::MAX as f64, round: |x| (x as f32).into() };
-const DOUBLE: Precision = Precision { name: "double", digits: 53, least: -1074, largest: f64::MAX, round: |x| x };
+const HALF: Precision = Precision {
+    name: "half",
+    digits: 11,
+    least: -24,
+    largest: 65504.0,
+    round: |x| f16::from_f64(x).into(),
+};
+const FLOAT: Precision = Precision {
+    name: "float",
+    digits: 24,
+    least: -149,
+    largest: f32::MAX as f64,
+    round: |x| (x as f32).into(),
+};
+const DOUBLE: Precision =
+    Precision { name: "double", digits: 53, least: -1074, largest: f64::MAX, round: |x| x };
 
 /// One result of a function, and what `libm` gives.
 #[derive(Clone, Copy)]
@@ -61,9 +73,11 @@ impl Precision {
     }
 
     fn inputs(&self) -> Vec<[f64; 2]> {
-        let sizes = [0.0, 0.5, 1.0, 2.0, 3.0, libm::ldexp(1.0, self.least), self.largest, f64::INFINITY];
+        let sizes =
+            [0.0, 0.5, 1.0, 2.0, 3.0, libm::ldexp(1.0, self.least), self.largest, f64::INFINITY];
         let edges = sizes.into_iter().flat_map(|x| [x, -x]).chain([f64::NAN]);
-        let mut pairs: Vec<_> = edges.clone().flat_map(|x| edges.clone().map(move |y| [x, y])).collect();
+        let mut pairs: Vec<_> =
+            edges.clone().flat_map(|x| edges.clone().map(move |y| [x, y])).collect();
         // Their remainders are subnormal, and their quotients are not.
         pairs.extend([
             [-61.125_995_635_986_33, -1.505_450_953_594_684e-38],
@@ -83,7 +97,8 @@ impl Precision {
                 _ => unit * 2f64.powi(random.i32(-2..6)),
             }
         };
-        let count = std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
+        let count =
+            std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
         pairs.extend((0..count).map(|_| [number(), number()]));
         pairs.into_iter().map(|pair| pair.map(self.round)).collect()
     }
@@ -98,10 +113,15 @@ impl Precision {
         let beyond = (self.largest + libm::ldexp(1.0, self.last_place(self.largest))).min(f64::MAX);
         match (result, exact) {
             _ if result.is_nan() && exact.is_nan() => 0.0,
-            _ if result.is_nan() || exact.is_nan() || result.is_sign_negative() != exact.is_sign_negative() => {
+            _ if result.is_nan()
+                || exact.is_nan()
+                || result.is_sign_negative() != exact.is_sign_negative() =>
+            {
                 f64::INFINITY
             }
-            _ if (exact == 0.0 || exact.is_infinite()) && result != exact && !self.is_double() => f64::INFINITY,
+            _ if (exact == 0.0 || exact.is_infinite()) && result != exact && !self.is_double() => {
+                f64::INFINITY
+            }
             _ => {
                 let [result, exact] = [result, exact].map(|x| x.clamp(-beyond, beyond));
                 libm::ldexp(result - exact, -self.last_place(exact))
@@ -109,8 +129,8 @@ impl Precision {
         }
     }
 
-    /// Leaves each function's results in a row, and after them whether the device keeps subnormal numbers. Each number
-    /// in memory has a word of its own, and a `half` is there as a `float`.
+    /// Leaves each function's results in a row, and after them whether the device keeps subnormal
+    /// numbers. Each number in memory has a word of its own, and a `half` is there as a `float`.
     fn source(&self, rows: &[Row<'_>]) -> Source {
         let ty = self.name;
         let [held, bits] = if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] };
@@ -125,15 +145,25 @@ impl Precision {
             text += &format!("n = b; out[{index} * count + i] = as_{bits}(({held})({call}));\n");
         }
         let least = if self.is_double() { "DBL_MIN" } else { "FLT_MIN" };
-        text += &format!("out[{} * count] = as_{bits}((IN(0) + {least}) * (IN(0) + 0.25f)); }}", rows.len());
+        text += &format!(
+            "out[{} * count] = as_{bits}((IN(0) + {least}) * (IN(0) + 0.25f)); }}",
+            rows.len()
+        );
         Source::new("maths.cl", text)
     }
 
     /// The results of each device, after those of one without `fma`.
-    fn run(&self, source: &Source, pairs: &[[f64; 2]], length: usize) -> Vec<(&'static str, Vec<f64>)> {
-        let encode = |&x: &f64| if self.is_double() { x.to_bits() } else { (x as f32).to_bits().into() };
-        let decode =
-            |bits: u64| if self.is_double() { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+    fn run(
+        &self,
+        source: &Source,
+        pairs: &[[f64; 2]],
+        length: usize,
+    ) -> Vec<(&'static str, Vec<f64>)> {
+        let encode =
+            |&x: &f64| if self.is_double() { x.to_bits() } else { (x as f32).to_bits().into() };
+        let decode = |bits: u64| {
+            if self.is_double() { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
+        };
         let words: Vec<_> = pairs.as_flattened().iter().map(encode).collect();
         let mut module = optimised(source);
         for function in &mut module.functions {
@@ -147,11 +177,14 @@ impl Precision {
         for device in DEVICES.iter().filter(|device| !self.is_double() || device.limits().f64) {
             runs.push((device.id(), run_rows(device, source, pairs.len(), &words, length)));
         }
-        runs.into_iter().map(|(place, words)| (place, words.into_iter().map(decode).collect())).collect()
+        runs.into_iter()
+            .map(|(place, words)| (place, words.into_iter().map(decode).collect()))
+            .collect()
     }
 
     fn check(&self, options: &str, pairs: &[[f64; 2]], rows: &[Row<'_>]) {
-        let runs = self.run(&self.source(rows).options(options), pairs, pairs.len() * rows.len() + 1);
+        let runs =
+            self.run(&self.source(rows).options(options), pairs, pairs.len() * rows.len() + 1);
         let names: Vec<_> = runs.iter().map(|run| run.0).collect();
         let mut failures = String::new();
         let mut table = format!("| `{}` | Bound | {} |", self.name, names.join(" | "));
@@ -159,20 +192,31 @@ impl Precision {
             table += &format!("\n| `{call}` | {bound} |");
             let exact: Vec<_> = pairs.iter().map(|&[x, y]| reference(x, y)).collect();
             for (place, results) in &runs {
-                // Where subnormal numbers are flushed, the specification allows many results near them.
+                // Where subnormal numbers are flushed, the specification allows many results near
+                // them.
                 let flushes = results.last() == Some(&0.0) && self.name != "half";
-                let is_kept = |x: f64| !flushes || x == 0.0 || x.is_nan() || x.abs() >= self.least_normal();
+                let is_kept =
+                    |x: f64| !flushes || x == 0.0 || x.is_nan() || x.abs() >= self.least_normal();
                 let samples = results[at * pairs.len()..].iter().zip(pairs).zip(&exact).enumerate();
                 let errors = samples
-                    .map(|(index, ((&result, &operands), &exact))| Sample { index, operands, exact, result })
-                    .filter(|sample| sample.operands.into_iter().all(is_kept) && is_kept(sample.exact))
+                    .map(|(index, ((&result, &operands), &exact))| Sample {
+                        index,
+                        operands,
+                        exact,
+                        result,
+                    })
+                    .filter(|sample| {
+                        sample.operands.into_iter().all(is_kept) && is_kept(sample.exact)
+                    })
                     .map(|sample| (error(sample), sample));
                 let (worst, Sample { operands, exact, result, .. }) =
                     errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
                 table += &format!(" {worst:.2} |");
                 if worst > *bound || worst.is_nan() {
-                    failures +=
-                        &format!("on {place}: {call} of {operands:?} gives {result:e}, {worst} from {exact:e}\n");
+                    failures += &format!(
+                        "on {place}: {call} of {operands:?} gives {result:e}, {worst} from \
+                         {exact:e}\n"
+                    );
                 }
             }
         }
@@ -185,8 +229,9 @@ impl Precision {
         let shortfalls = if self.is_double() { finer::shortfalls(&pairs) } else { None };
         let row = |(at, &(call, bound, reference)): (usize, &(&'static str, f64, _))| {
             let shortfalls = shortfalls.as_ref().map(|all| &all[at * pairs.len()..]);
-            let error =
-                move |sample: Sample| (self.excess(sample) - shortfalls.map_or(0.0, |all| all[sample.index])).abs();
+            let error = move |sample: Sample| {
+                (self.excess(sample) - shortfalls.map_or(0.0, |all| all[sample.index])).abs()
+            };
             Row { call, bound: bound_for(call, bound), reference, error: Box::new(error) }
         };
         self.check("", &pairs, &FUNCTIONS.iter().enumerate().map(row).collect::<Vec<_>>());
@@ -196,7 +241,9 @@ impl Precision {
 /// The specification allows some functions 2 to 4 ulps, which computing in `float` does not need.
 #[test]
 fn half_keeps_its_bounds() {
-    HALF.check_functions(|call, bound| bound.min(if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { 1.0 }));
+    HALF.check_functions(|call, bound| {
+        bound.min(if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { 1.0 })
+    });
 }
 
 #[test]
@@ -206,5 +253,7 @@ fn float_keeps_its_bounds() {
 
 #[test]
 fn double_keeps_its_bounds() {
-    DOUBLE.check_functions(|call, bound| if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { bound });
+    DOUBLE.check_functions(
+        |call, bound| if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { bound },
+    );
 }

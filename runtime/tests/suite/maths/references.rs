@@ -8,13 +8,17 @@ pub type Reference = fn(f64, f64) -> f64;
 fn turned(x: f64) -> (f64, f64) {
     let (rest, quarters) = libm::remquo(x.abs(), 0.5);
     let (sine, cosine) = (rest * PI).sin_cos();
-    let (sine, cosine) = [(sine, cosine), (cosine, -sine), (-sine, -cosine), (-cosine, sine)][quarters as usize & 3];
+    let (sine, cosine) =
+        [(sine, cosine), (cosine, -sine), (-sine, -cosine), (-cosine, sine)][quarters as usize & 3];
     ((sine + 0.0) * 1f64.copysign(x), cosine + 0.0)
 }
 
 pub fn powr(x: f64, y: f64) -> f64 {
-    let is_undefined =
-        x < 0.0 || x.is_nan() || y.is_nan() || (x == 0.0 || x.is_infinite()) && y == 0.0 || x == 1.0 && y.is_infinite();
+    let is_undefined = x < 0.0
+        || x.is_nan()
+        || y.is_nan()
+        || (x == 0.0 || x.is_infinite()) && y == 0.0
+        || x == 1.0 && y.is_infinite();
     if is_undefined { f64::NAN } else { libm::pow(x.abs(), y) }
 }
 
@@ -24,9 +28,14 @@ fn rootn(x: f64, y: f64) -> f64 {
         return f64::NAN;
     }
     // The second factor mends the rounding of `1 / n`.
-    let mending = if x == 0.0 || !x.is_finite() { 0.0 } else { x.abs().ln() * (-n).mul_add(1.0 / n, 1.0) / n };
+    let mending = if x == 0.0 || !x.is_finite() {
+        0.0
+    } else {
+        x.abs().ln() * (-n).mul_add(1.0 / n, 1.0) / n
+    };
     let root = libm::pow(x.abs(), 1.0 / n);
-    (if root.is_finite() { root.mul_add(mending, root) } else { root }).copysign(if n % 2.0 == 0.0 { 1.0 } else { x })
+    (if root.is_finite() { root.mul_add(mending, root) } else { root })
+        .copysign(if n % 2.0 == 0.0 { 1.0 } else { x })
 }
 
 /// What to evaluate, the bound in ulps, and the exact value.
@@ -58,7 +67,9 @@ pub const FUNCTIONS: &[(&str, f64, Reference)] = &[
     ("fdim(a, b)", 0.5, libm::fdim),
     ("floor(a)", 0.0, |x, _| x.floor()),
     ("fmod(a, b)", 0.0, libm::fmod),
-    ("fract(a, &c)", 1.0, |x, _| if x == 0.0 || x.is_infinite() { 0f64.copysign(x) } else { x - x.floor() }),
+    ("fract(a, &c)", 1.0, |x, _| {
+        if x == 0.0 || x.is_infinite() { 0f64.copysign(x) } else { x - x.floor() }
+    }),
     ("(fract(a, &c), c)", 0.0, |x, _| x.floor()),
     ("frexp(a, &n)", 0.0, |x, _| libm::frexp(x).0),
     ("(frexp(a, &n), n)", 0.0, |x, _| if x.is_finite() { libm::frexp(x).1.into() } else { 0.0 }),
@@ -67,13 +78,21 @@ pub const FUNCTIONS: &[(&str, f64, Reference)] = &[
     ("ldexp(a, n)", 0.5, |x, y| libm::ldexp(x, y as i32)),
     ("lgamma(fabs(a))", 16.0, |x, _| libm::lgamma(x.abs())),
     ("(lgamma_r(a, &n), n * isfinite(a))", 0.0, |x, _| {
-        if x <= 0.0 && x.fract() == 0.0 || !x.is_finite() { 0.0 } else { libm::lgamma_r(x).1.into() }
+        if x <= 0.0 && x.fract() == 0.0 || !x.is_finite() {
+            0.0
+        } else {
+            libm::lgamma_r(x).1.into()
+        }
     }),
     ("log(a)", 3.0, |x, _| libm::log(x)),
     ("log10(a)", 3.0, |x, _| libm::log10(x)),
     ("log1p(a)", 2.0, |x, _| libm::log1p(x)),
     ("log2(a)", 3.0, |x, _| libm::log2(x)),
-    ("logb(a)", 0.0, |x, _| if x == 0.0 || !x.is_finite() { x.abs().ln() } else { libm::ilogb(x).into() }),
+    (
+        "logb(a)",
+        0.0,
+        |x, _| if x == 0.0 || !x.is_finite() { x.abs().ln() } else { libm::ilogb(x).into() },
+    ),
     ("modf(a, &c)", 0.0, |x, _| libm::modf(x).0),
     ("pow(a, b)", 16.0, libm::pow),
     ("pown(a, n)", 16.0, |x, y| libm::pow(x, (y as i32).into())),

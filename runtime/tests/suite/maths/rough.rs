@@ -1,4 +1,5 @@
-//! `half_*`, `native_*` and relaxed maths keep their looser bounds, and take the quick instructions.
+//! `half_*`, `native_*` and relaxed maths keep their looser bounds, and take the quick
+//! instructions.
 
 use std::f64::consts::PI;
 
@@ -47,20 +48,25 @@ const FUNCTIONS: &[(&str, &str, Bound, Reference)] = &[
 
 fn prefixed(prefix: &str) -> Vec<(String, Bound, Reference)> {
     let named = FUNCTIONS.iter().filter(|row| !row.0.is_empty());
-    named.map(|&(name, _, bound, reference)| (format!("{prefix}{name}"), bound, reference)).collect()
+    named
+        .map(|&(name, _, bound, reference)| (format!("{prefix}{name}"), bound, reference))
+        .collect()
 }
 
 fn is_subnormal(x: f64) -> bool {
     x != 0.0 && x.abs() < FLOAT.least_normal()
 }
 
-/// Relaxed maths has no special values, and may flush. A power is derived from a logarithm, whose error grows with the
-/// exponent.
+/// Relaxed maths has no special values, and may flush. A power is derived from a logarithm, whose
+/// error grows with the exponent.
 fn relaxed_error(call: &str, bound: Bound, sample: Sample) -> f64 {
     let Sample { operands: [x, y], exact, result, .. } = sample;
     let is_ordinary = |x: f64| (2f64.powi(-125)..2f64.powi(126)).contains(&x.abs());
     let takes_two = call.contains(['b', ',']) && !call.contains('&');
-    if !is_ordinary(x) || !is_ordinary(exact) || takes_two && !is_ordinary(y) || call.contains("pow") && y.abs() > 256.0
+    if !is_ordinary(x)
+        || !is_ordinary(exact)
+        || takes_two && !is_ordinary(y)
+        || call.contains("pow") && y.abs() > 256.0
     {
         return 0.0;
     }
@@ -83,7 +89,8 @@ fn check_relaxed(options: &str, functions: &[(String, Bound, Reference)]) {
         bound: match bound {
             Ulps(ulps) => ulps,
             Tangent => 8192.0,
-            // Vulkan's bound is not rounded down, and lavapipe's `exp2` has been seen to err by 3.02 ulps.
+            // Vulkan's bound is not rounded down, and lavapipe's `exp2` has been seen to err by
+            // 3.02 ulps.
             Exponential => 1.05,
             _ => 1.0,
         },
@@ -95,7 +102,8 @@ fn check_relaxed(options: &str, functions: &[(String, Bound, Reference)]) {
 
 #[test]
 fn relaxed_maths_keeps_its_bounds() {
-    let calls = FUNCTIONS.iter().map(|&(_, call, bound, reference)| (call.into(), bound, reference));
+    let calls =
+        FUNCTIONS.iter().map(|&(_, call, bound, reference)| (call.into(), bound, reference));
     check_relaxed("-cl-fast-relaxed-math", &calls.collect::<Vec<_>>());
 }
 
@@ -123,17 +131,27 @@ fn the_half_family_keeps_its_bounds() {
 #[test]
 fn the_quick_instructions_are_taken() {
     let code = |target: &str, options: &str, expression: &str| {
-        let text = format!("kernel void k(global float *x) {{ float a = x[0], b = x[1]; x[0] = {expression}; }}");
-        let code = Source::new("quick.cl", text).options(options).compile(&target.parse().unwrap(), None).unwrap().code;
+        let text = format!(
+            "kernel void k(global float *x) {{ float a = x[0], b = x[1]; x[0] = {expression}; }}"
+        );
+        let code = Source::new("quick.cl", text)
+            .options(options)
+            .compile(&target.parse().unwrap(), None)
+            .unwrap()
+            .code;
         String::from_utf8(code).unwrap()
     };
     for (target, instructions) in [
         ("ptx:sm_90", ["ex2.approx", "lg2.approx", "sin.approx", "rsqrt.approx", "div.approx"]),
-        ("opencl-c", ["native_exp2(", "native_log2(", "native_sin(", "native_rsqrt(", "native_divide("]),
+        (
+            "opencl-c",
+            ["native_exp2(", "native_log2(", "native_sin(", "native_rsqrt(", "native_divide("],
+        ),
         ("wgsl", ["(exp2(", "(log2(", "(sin(", "(inverseSqrt(", " / "]),
     ] {
         let exact = "exp(a) + log(a) + sin(a) + rsqrt(a) + a / b";
-        let rough = "half_exp(a) + half_log(a) + native_sin(a) + half_rsqrt(a) + native_divide(a, b)";
+        let rough =
+            "half_exp(a) + half_log(a) + native_sin(a) + half_rsqrt(a) + native_divide(a, b)";
         for code in [code(target, "-cl-fast-relaxed-math", exact), code(target, "", rough)] {
             crate::support::assert_mentions(&code, &instructions);
         }

@@ -1,6 +1,8 @@
 //! Every operation on every type, with every pair of awkward operands.
 
-use petrary_jit::ir::{Binary, Builder, Compare, Conversion, Module, Op, Range, Space, Type, Unary, Value};
+use petrary_jit::ir::{
+    Binary, Builder, Compare, Conversion, Module, Op, Range, Space, Type, Unary, Value,
+};
 
 use super::{add_kernel, check};
 
@@ -56,8 +58,12 @@ fn check_table(ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)
     add_kernel(&mut module, table.b.finish());
     let pairs: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
     let noise = 0xa5c3_96e1_5a3c_691e & !ty.mask();
-    let words = pairs.iter().flat_map(|pair| pair.iter().map(|bits| bits & ty.mask() | noise).chain([0; ROW - 2]));
-    let describe = |at: usize| format!("{ty} {} of {:#x?}", table.names[at % ROW], pairs[at / ROW]).replace('\n', "");
+    let words = pairs
+        .iter()
+        .flat_map(|pair| pair.iter().map(|bits| bits & ty.mask() | noise).chain([0; ROW - 2]));
+    let describe = |at: usize| {
+        format!("{ty} {} of {:#x?}", table.names[at % ROW], pairs[at / ROW]).replace('\n', "")
+    };
     check(&module, [values.len() as u32; 2], &[words.collect()], describe);
 }
 
@@ -75,7 +81,8 @@ fn integers() {
     for ty in INTEGERS {
         let lowest = 1 << (ty.bits() - 1);
         let width = u64::from(ty.bits());
-        let values = [0, 1, 7, width, width + 3, lowest - 1, lowest, !6, !0, 1 << 31, 0x1000_0010_0000_0193];
+        let values =
+            [0, 1, 7, width, width + 3, lowest - 1, lowest, !6, !0, 1 << 31, 0x1000_0010_0000_0193];
         check_table(ty, &values, |table, x, y| {
             for &op in Unary::ALL.iter().filter(|op| !op.is_float()) {
                 let value = table.b.unary(op, x);
@@ -95,7 +102,9 @@ fn integers() {
                 table.record(op, value);
                 table.record(format!("{op} with -7"), with_constant);
             }
-            for (signed, conversion) in [(false, Conversion::UnsignedToFloat), (true, Conversion::SignedToFloat)] {
+            for (signed, conversion) in
+                [(false, Conversion::UnsignedToFloat), (true, Conversion::SignedToFloat)]
+            {
                 for to in INTEGERS {
                     let [x, y] = [x, y].map(|value| table.b.resize(value, to, signed));
                     let product = table.b.binary(Binary::Mul, x, y);
@@ -119,7 +128,9 @@ fn divisions_by_constants() {
         let values = [0, 6, 7, 640, !6, !8, lowest - 2, lowest - 1, lowest, lowest + 1, !3, !1, !0];
         check_table(ty, &values, |table, x, y| {
             let dividend = table.b.binary(Binary::Add, x, y);
-            for bits in [2, 3, 6, 7, 8, 10, 641, 1_000_000_007, lowest - 1, lowest + 1, !1, !2, !6, !7] {
+            for bits in
+                [2, 3, 6, 7, 8, 10, 641, 1_000_000_007, lowest - 1, lowest + 1, !1, !2, !6, !7]
+            {
                 for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem] {
                     let value = table.b.binary_imm(op, dividend, bits);
                     table.record(format!("{op} of the sum by {bits:#x}"), value);
@@ -143,25 +154,31 @@ fn divisions_of_small_longs() {
 #[test]
 fn longs_are_rounded_once_and_come_back() {
     let ties = [24, 53, 54, 62, 63].map(|power| 1 << power | 1 << (power - 24));
-    check_table(Type::I64, &[&ties[..], &[0, 1, !0, 1 << 9, 3 << 39, 1 << 32]].concat(), |table, x, y| {
-        for value in [table.b.binary(Binary::Add, x, y), table.b.binary(Binary::Sub, x, y)] {
-            for to in [Type::F32, Type::F64] {
-                for there in [Conversion::SignedToFloat, Conversion::UnsignedToFloat] {
-                    let float = table.b.convert(there, value, to);
-                    table.record(format!("{there} {to}"), float);
-                    for back in [Conversion::FloatToSigned, Conversion::FloatToUnsigned] {
-                        let long = table.b.convert(back, float, Type::I64);
-                        table.record(format!("{back} after {there} {to}"), long);
+    check_table(
+        Type::I64,
+        &[&ties[..], &[0, 1, !0, 1 << 9, 3 << 39, 1 << 32]].concat(),
+        |table, x, y| {
+            for value in [table.b.binary(Binary::Add, x, y), table.b.binary(Binary::Sub, x, y)] {
+                for to in [Type::F32, Type::F64] {
+                    for there in [Conversion::SignedToFloat, Conversion::UnsignedToFloat] {
+                        let float = table.b.convert(there, value, to);
+                        table.record(format!("{there} {to}"), float);
+                        for back in [Conversion::FloatToSigned, Conversion::FloatToUnsigned] {
+                            let long = table.b.convert(back, float, Type::I64);
+                            table.record(format!("{back} after {there} {to}"), long);
+                        }
                     }
                 }
             }
-        }
-    });
+        },
+    );
 }
 
 #[test]
 fn halves() {
-    let values = [0, 1, 0x3ff, 0x400, 0x3800, 0x3c01, 0x3e00, 0x4c00, 0x7bff, 0x7c00, 0x7e00, 0x8000, 0xc248];
+    let values = [
+        0, 1, 0x3ff, 0x400, 0x3800, 0x3c01, 0x3e00, 0x4c00, 0x7bff, 0x7c00, 0x7e00, 0x8000, 0xc248,
+    ];
     check_table(Type::I16, &values, |table, x, y| {
         let [x, y] = [x, y].map(|half| table.b.convert(Conversion::FromHalf, half, Type::F32));
         for op in [Binary::FAdd, Binary::FMul] {
@@ -177,8 +194,11 @@ fn halves() {
 fn bools() {
     check_table(Type::I32, &[0, 1, 2, 3], |table, x, y| {
         let b = &mut table.b;
-        let [p, q, r] =
-            [b.compare_imm(Compare::Eq, x, 0), b.compare_imm(Compare::ULt, y, 2), b.compare(Compare::ULt, x, y)];
+        let [p, q, r] = [
+            b.compare_imm(Compare::Eq, x, 0),
+            b.compare_imm(Compare::ULt, y, 2),
+            b.compare(Compare::ULt, x, y),
+        ];
         let mut values = vec![b.unary(Unary::Not, p), b.select(p, q, r)];
         for other in [q, b.bool(true), b.bool(false)] {
             values.extend([Binary::And, Binary::Or, Binary::Xor].map(|op| b.binary(op, p, other)));
@@ -190,9 +210,24 @@ fn bools() {
 
 #[test]
 fn floats() {
-    let numbers = [0.0, -0.0, 0.1, -0.5, 2.5, -129.0, 65536.0, 2147483648.0, -3e9, 1e19, f64::INFINITY, -f64::NAN];
+    let numbers = [
+        0.0,
+        -0.0,
+        0.1,
+        -0.5,
+        2.5,
+        -129.0,
+        65536.0,
+        2147483648.0,
+        -3e9,
+        1e19,
+        f64::INFINITY,
+        -f64::NAN,
+    ];
     for ty in [Type::F32, Type::F64] {
-        let bits = |number: f64| if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() };
+        let bits = |number: f64| {
+            if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
+        };
         check_table(ty, &numbers.map(bits), |table, x, y| {
             let zero = table.b.float(ty, 0.0);
             for &op in Unary::ALL.iter().filter(|op| op.is_float()) {
@@ -223,8 +258,11 @@ fn floats() {
                     table.record(format!("{conversion} {to}"), value);
                 }
             }
-            let resized =
-                table.b.convert(Conversion::FloatResize, x, if ty == Type::F32 { Type::F64 } else { Type::F32 });
+            let resized = table.b.convert(
+                Conversion::FloatResize,
+                x,
+                if ty == Type::F32 { Type::F64 } else { Type::F32 },
+            );
             table.record_number("float_resize", resized);
         });
     }

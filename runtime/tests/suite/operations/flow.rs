@@ -1,8 +1,8 @@
 //! Random nests of constructs, with jumps to any enclosing label.
 
 use petrary_jit::ir::{
-    Binary, Builder, Compare, Fence, FuncId, Inlining, Label, MemoryScope, Module, Op, Order, Pos, Range, Space, Type,
-    Value, VarId, Variable,
+    Binary, Builder, Compare, Fence, FuncId, Inlining, Label, MemoryScope, Module, Op, Order, Pos,
+    Range, Space, Type, Value, VarId, Variable,
 };
 
 use super::{add_kernel, check_on};
@@ -12,8 +12,8 @@ const GROUP: u64 = 4;
 /// One in this many work-items leaves a deep nest at each level.
 const RARELY: u64 = 300;
 
-/// What every construct takes and gives: a count of the rounds that are left, which is the same for a whole group, a
-/// word that chooses the path, and two sums.
+/// What every construct takes and gives: a count of the rounds that are left, which is the same for
+/// a whole group, a word that chooses the path, and two sums.
 type State = [Value; 4];
 
 fn state(values: &[Value]) -> State {
@@ -71,7 +71,12 @@ impl Generator {
     }
 
     fn exchange(&mut self, mut state: State, tile: VarId) -> State {
-        let fence = Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false };
+        let fence = Fence {
+            order: Order::AcquireRelease,
+            scope: MemoryScope::Group,
+            local: true,
+            global: false,
+        };
         let b = &mut self.b;
         let tile = b.value(Op::Address(tile), &[], Type::Ptr(Space::Local));
         let own = b.value(Op::Range(Range::LocalId, 0), &[], Type::I64);
@@ -92,7 +97,9 @@ impl Generator {
             now = match (self.below(8), self.tile, self.callee) {
                 (0, Some(tile), _) => self.exchange(now, tile),
                 (1, _, Some(callee)) => state(&self.b.call(callee, &now, &[Type::I32; 4])),
-                (2.., ..) if depth > 0 => self.construct(now, |this, now| this.statements(now, depth - 1), depth - 1),
+                (2.., ..) if depth > 0 => {
+                    self.construct(now, |this, now| this.statements(now, depth - 1), depth - 1)
+                }
                 _ => {
                     self.jump(now);
                     now
@@ -107,7 +114,12 @@ impl Generator {
     }
 
     /// `inner` writes one region, and any others are random to the given depth.
-    fn construct(&mut self, now: State, inner: impl FnOnce(&mut Self, State) -> State, depth: u32) -> State {
+    fn construct(
+        &mut self,
+        now: State,
+        inner: impl FnOnce(&mut Self, State) -> State,
+        depth: u32,
+    ) -> State {
         // A deep nest has loops only at its bottom, which keeps it quick to compile.
         let may_loop = self.levels_left < 2;
         let results = match self.below(3 + u64::from(may_loop)) {
@@ -123,7 +135,10 @@ impl Generator {
                 let stride = 1 + 40 * self.below(2);
                 let choice = self.choice(now, if depth > 0 { 9 } else { 6 * RARELY });
                 let selector = self.b.binary_imm(Binary::Mul, choice, stride);
-                self.open.push((self.b.begin_switch(selector, Some(&[0, 4 * stride, 7 * stride])), false));
+                self.open.push((
+                    self.b.begin_switch(selector, Some(&[0, 4 * stride, 7 * stride])),
+                    false,
+                ));
                 let first = self.step(now);
                 self.b.begin_case(&first, None);
                 let default = inner(self, now);
@@ -157,7 +172,8 @@ impl Generator {
     fn nest(&mut self, now: State, levels: u32) -> State {
         self.levels_left = levels;
         let inner = |this: &mut Self, now| {
-            let now = if levels == 0 { this.statements(now, 3) } else { this.nest(now, levels - 1) };
+            let now =
+                if levels == 0 { this.statements(now, 3) } else { this.nest(now, levels - 1) };
             if levels.is_multiple_of(8) {
                 this.jump(now);
             }
@@ -176,7 +192,8 @@ fn add_function(
     let b = Builder::new("random", &[Type::I32; 4], &[Type::I32; 4]);
     let callee = (!module.functions.is_empty()).then_some(FuncId(0));
     let params = [0, 1, 2, 3].map(|index| b.param(index));
-    let mut generator = Generator { b, random: seed, open: Vec::new(), tile, callee, levels_left: 0 };
+    let mut generator =
+        Generator { b, random: seed, open: Vec::new(), tile, callee, levels_left: 0 };
     let results = body(&mut generator, params);
     generator.b.ret(&results);
     let mut function = generator.b.finish();
@@ -184,20 +201,33 @@ fn add_function(
     module.add_function(function)
 }
 
-fn check_program(seed: u64, with_barriers: bool, body: impl FnOnce(&mut Generator, State) -> State) {
+fn check_program(
+    seed: u64,
+    with_barriers: bool,
+    body: impl FnOnce(&mut Generator, State) -> State,
+) {
     let mut module = Module::default();
     let name = "tile".into();
     let bytes = Vec::new();
     let pointers = Vec::new();
     let pos = Pos::default();
-    let tile = Variable { name, space: Space::Local, size: Some(4 * GROUP), align: 4, bytes, pointers, pos };
+    let tile = Variable {
+        name,
+        space: Space::Local,
+        size: Some(4 * GROUP),
+        align: 4,
+        bytes,
+        pointers,
+        pos,
+    };
     let tile = with_barriers.then(|| module.add_variable(tile));
     add_function(&mut module, !seed, tile, |generator, now| generator.statements(now, 1));
     let program = add_function(&mut module, seed, tile, body);
 
     let mut b = Builder::new("k", &[Type::Ptr(Space::Global)], &[]);
     let item = b.value(Op::Range(Range::GlobalId, 0), &[], Type::I64);
-    let path = if with_barriers { b.value(Op::Range(Range::GroupId, 0), &[], Type::I64) } else { item };
+    let path =
+        if with_barriers { b.value(Op::Range(Range::GroupId, 0), &[], Type::I64) } else { item };
     let [path, sum] = [path, item].map(|id| b.resize(id, Type::I32, false));
     let args = [b.int(Type::I32, 70), path, sum, path];
     let bytes = b.binary_imm(Binary::Mul, item, 16);
@@ -208,7 +238,9 @@ fn check_program(seed: u64, with_barriers: bool, body: impl FnOnce(&mut Generato
     }
     add_kernel(&mut module, b.finish());
     // WGSL allows 127 levels of braces, and has no `goto`.
-    let can_run = |device: &petrary::Device| module[program].body.depth() < 100 || !device.id().starts_with("wgpu");
+    let can_run = |device: &petrary::Device| {
+        module[program].body.depth() < 100 || !device.id().starts_with("wgpu")
+    };
     check_on(can_run, &module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| {
         format!("word {at} with seed {seed}")
     });
@@ -216,12 +248,14 @@ fn check_program(seed: u64, with_barriers: bool, body: impl FnOnce(&mut Generato
 
 #[test]
 fn work_items_take_their_own_paths() {
-    (0..4).for_each(|seed| check_program(seed, false, |generator, now| generator.statements(now, 4)));
+    (0..4)
+        .for_each(|seed| check_program(seed, false, |generator, now| generator.statements(now, 4)));
 }
 
 #[test]
 fn groups_meet_at_barriers_on_any_path() {
-    (0..4).for_each(|seed| check_program(seed, true, |generator, now| generator.statements(now, 3)));
+    (0..4)
+        .for_each(|seed| check_program(seed, true, |generator, now| generator.statements(now, 3)));
 }
 
 #[test]

@@ -5,8 +5,9 @@ use petrary_jit::ir::{AtomicOp, Order, text};
 
 use super::check_on;
 
-/// Runs two groups of four on the buffers `%a` and `%b` of 64 words each, with the local memory `%scratch`. `%i` and `%me`
-/// are the global and the local id, and `%out` leads to the work-item's eight words of `%a`.
+/// Runs two groups of four on the buffers `%a` and `%b` of 64 words each, with the local memory
+/// `%scratch`. `%i` and `%me` are the global and the local id, and `%out` leads to the work-item's
+/// eight words of `%a`.
 fn check_body(before: &str, body: &str) {
     check_body_on(|_| true, before, body);
 }
@@ -26,14 +27,19 @@ fn check_body_on(can_run: impl Fn(&Device) -> bool, before: &str, body: &str) {
         kernel "k" $k("a" "" global u64, "b" "" global u64, "scratch" "" local u64)"#
     );
     let module = text::parse("test.ir", &source).unwrap_or_else(|error| panic!("{error}"));
-    let words = |seed: u64| (1..=64u64).map(|index| (index + seed).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect();
+    let words = |seed: u64| {
+        (1..=64u64).map(|index| (index + seed).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect()
+    };
     check_on(can_run, &module, [2, 4], &[words(0), words(100)], |at| format!("word {at}"));
 }
 
 /// Stores values in the work-item's words.
 fn results(values: &[&str]) -> String {
     let store = |(index, value)| {
-        format!("%out{index}: ptr.global = offset(%out, {}:i64) store[8](%out{index}, {value})\n", 8 * index)
+        format!(
+            "%out{index}: ptr.global = offset(%out, {}:i64) store[8](%out{index}, {value})\n",
+            8 * index
+        )
     };
     values.iter().enumerate().map(store).collect()
 }
@@ -73,7 +79,8 @@ fn global_pointers_survive_memory_and_integers() {
         %top: i64 = ushr(%bits, 56:i64)";
     check_body(
         before,
-        &(body.to_owned() + &results(&["%followed", "%distance", "%misalignment", "%letter", "%zero", "%top"])),
+        &(body.to_owned()
+            + &results(&["%followed", "%distance", "%misalignment", "%letter", "%zero", "%top"])),
     );
 }
 
@@ -115,10 +122,12 @@ fn the_first_local_and_private_objects_are_not_null() {
 fn adjacent_accesses_keep_their_order() {
     for (ty, bytes) in [("i8", 1), ("i16", 2), ("f32", 4), ("i64", 8)] {
         // `%alias` is `%out`, but no compiler can tell.
-        let mut body = "%zero: i64 = ushr(%i, 20:i64) %alias: ptr.global = offset(%out, %zero)\n".to_owned();
-        let accesses = "load out 1, load out 0, load out 3, load out 2, store out 0 0, store out 1 1, store out 3 3, \
-            store out 2 2, load out 4, store alias 5 0, load out 5, store out 6 10, load alias 6, store out 7 12, \
-            store out 0 8, store alias 0 3, store out 1 2, store out 4 1, store out 5 2, store out 4 12";
+        let mut body =
+            "%zero: i64 = ushr(%i, 20:i64) %alias: ptr.global = offset(%out, %zero)\n".to_owned();
+        let accesses = "load out 1, load out 0, load out 3, load out 2, store out 0 0, store out 1 1, store \
+             out 3 3, store out 2 2, load out 4, store alias 5 0, load out 5, store out 6 10, \
+             load alias 6, store out 7 12, store out 0 8, store alias 0 3, store out 1 2, store \
+             out 4 1, store out 5 2, store out 4 12";
         for (index, access) in accesses.split(", ").enumerate() {
             let words: Vec<_> = access.split(' ').collect();
             let offset = bytes * words[2].parse::<u32>().unwrap();
@@ -135,12 +144,16 @@ fn adjacent_accesses_keep_their_order() {
 
 #[test]
 fn indices_in_loops() {
-    // Each leads to a word of `%b` from the counter `%k`, which goes 9, 7, ... 1, and from `%x`, the local id.
+    // Each leads to a word of `%b` from the counter `%k`, which goes 9, 7, ... 1, and from `%x`,
+    // the local id.
     let indices = [
         "%n: i32 = add[no_wrap](%k, 3:i32)",
-        "%m: i32 = mul[no_wrap](%x, %x) %s: i32 = add[no_wrap](%m, %k) %n: i32 = add[no_wrap](%s, -1:i32)",
-        "%m: i32 = mul[no_wrap](%k, -3:i32) %s: i32 = sub[no_wrap](%m, %x) %n: i32 = add[no_wrap](%s, 40:i32)",
-        "%m: i32 = add[no_wrap](%k, 2:i32) %s: i32 = shl[no_wrap](%m, 2:i32) %n: i32 = sub[no_wrap](%s, %k)",
+        "%m: i32 = mul[no_wrap](%x, %x) %s: i32 = add[no_wrap](%m, %k) %n: i32 = add[no_wrap](%s, \
+         -1:i32)",
+        "%m: i32 = mul[no_wrap](%k, -3:i32) %s: i32 = sub[no_wrap](%m, %x) %n: i32 = \
+         add[no_wrap](%s, 40:i32)",
+        "%m: i32 = add[no_wrap](%k, 2:i32) %s: i32 = shl[no_wrap](%m, 2:i32) %n: i32 = \
+         sub[no_wrap](%s, %k)",
         "%m: i32 = mul[no_wrap](%k, %x) %n: i32 = add[no_wrap](%m, %k)",
         "%n: i32 = add[no_wrap](%uneven, %k)",
         "%m: i32 = or(%x, 0x7ffffffc:i32) %s: i32 = add(%m, %k) %n: i32 = add(%s, 0x80000004:i32)",
@@ -173,9 +186,12 @@ fn indices_in_loops() {
 
 #[test]
 fn every_atomic_in_every_order() {
-    for (ty, space, base) in
-        [("i32", "global", "out"), ("i64", "global", "out"), ("i32", "local", "own"), ("i64", "local", "own")]
-    {
+    for (ty, space, base) in [
+        ("i32", "global", "out"),
+        ("i64", "global", "out"),
+        ("i32", "local", "own"),
+        ("i64", "local", "own"),
+    ] {
         let mut body = format!(
             "%bytes: i64 = mul(%me, 8:i64)
             %own: ptr.local = offset(%scratch, %bytes)
@@ -185,11 +201,16 @@ fn every_atomic_in_every_order() {
         );
         let mut sum = 0;
         for (&op, order) in [AtomicOp::ALL; 5].concat().iter().zip(Order::ALL.iter().cycle()) {
-            let atomic = format!("atomic[{op} {order} {}]", if sum % 2 == 0 { "device" } else { "group" });
+            let atomic =
+                format!("atomic[{op} {order} {}]", if sum % 2 == 0 { "device" } else { "group" });
             body += &match op {
                 AtomicOp::Load => format!("%old{sum}: {ty} = {atomic}(%{base})"),
-                AtomicOp::Store => format!("{atomic}(%{base}, %sum{sum}) %old{sum}: {ty} = load[4 volatile](%{base})"),
-                AtomicOp::CompareExchange => format!("%old{sum}: {ty} = {atomic}(%{base}, %sum{}, %sum{sum})", sum - 1),
+                AtomicOp::Store => format!(
+                    "{atomic}(%{base}, %sum{sum}) %old{sum}: {ty} = load[4 volatile](%{base})"
+                ),
+                AtomicOp::CompareExchange => {
+                    format!("%old{sum}: {ty} = {atomic}(%{base}, %sum{}, %sum{sum})", sum - 1)
+                }
                 _ => format!("%old{sum}: {ty} = {atomic}(%{base}, %sum{sum})"),
             };
             body += &format!(

@@ -6,7 +6,9 @@ mod memory;
 
 use petrary::{Device, Local, Range, Source};
 use petrary_jit::interp::{self, Argument, Launch};
-use petrary_jit::ir::{self, Element, Function, Kernel, Module, Number, Param, ParamKind, Signature, Space};
+use petrary_jit::ir::{
+    self, Element, Function, Kernel, Module, Number, Param, ParamKind, Signature, Space,
+};
 
 use crate::support::DEVICES;
 
@@ -16,14 +18,25 @@ const LOCAL_ARGUMENT_BYTES: usize = 256;
 /// Adds the kernel `k`, whose parameters are all global pointers.
 fn add_kernel(module: &mut Module, function: Function) {
     let kind = ParamKind::Buffer(Space::Global, Element::Numbers(Number::U64, 1));
-    let params = vec![Param { name: "data".into(), type_name: "global ulong *".into(), kind }; function.params().len()];
+    let params = vec![
+        Param { name: "data".into(), type_name: "global ulong *".into(), kind };
+        function.params().len()
+    ];
     let function = module.add_function(function);
-    module.kernels.push(Kernel { signature: Signature { name: "k".into(), params, ..Signature::default() }, function });
+    module.kernels.push(Kernel {
+        signature: Signature { name: "k".into(), params, ..Signature::default() },
+        function,
+    });
 }
 
-/// Runs the kernel `k` on every device. Its parameters are buffers, and then at most one `local` pointer. `describe`
-/// names a word of a buffer.
-fn check(module: &Module, sizes: [u32; 2], buffers: &[Vec<u64>], describe: impl Fn(usize) -> String) {
+/// Runs the kernel `k` on every device. Its parameters are buffers, and then at most one `local`
+/// pointer. `describe` names a word of a buffer.
+fn check(
+    module: &Module,
+    sizes: [u32; 2],
+    buffers: &[Vec<u64>],
+    describe: impl Fn(usize) -> String,
+) {
     check_on(|_| true, module, sizes, buffers, describe);
 }
 
@@ -35,34 +48,55 @@ fn check_on(
     buffers: &[Vec<u64>],
     describe: impl Fn(usize) -> String,
 ) {
-    let bytes = |words: &Vec<u64>| Argument::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect());
+    let bytes = |words: &Vec<u64>| {
+        Argument::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect())
+    };
     let mut arguments: Vec<_> = buffers.iter().map(bytes).collect();
-    arguments.resize_with(module.kernels[0].signature.params.len(), || Argument::Local(LOCAL_ARGUMENT_BYTES));
+    arguments.resize_with(module.kernels[0].signature.params.len(), || {
+        Argument::Local(LOCAL_ARGUMENT_BYTES)
+    });
     let launch = Launch::new(&[(groups * size).into()], &[size.into()]);
     let text = petrary_jit::with_stack_for(module, || {
         interp::run(ir::verify(module).unwrap(), "k", launch, &mut arguments).unwrap();
         ir::text::print(module)
     });
     let range = Range::from((groups * size) as usize).in_groups_of(size as usize);
-    for device in DEVICES.iter().filter(|device| can_run(device) && (device.limits().f64 || !text.contains("f64"))) {
-        let results = run(device, &text, range, buffers).unwrap_or_else(|error| panic!("on {device}: {error}"));
+    for device in DEVICES
+        .iter()
+        .filter(|device| can_run(device) && (device.limits().f64 || !text.contains("f64")))
+    {
+        let results = run(device, &text, range, buffers)
+            .unwrap_or_else(|error| panic!("on {device}: {error}"));
         let mut wrong = Vec::new();
         for (result, argument) in results.into_iter().zip(&arguments) {
             let Argument::Buffer(expected) = argument else { unreachable!("buffers come first") };
-            let pairs = result.into_iter().zip(expected.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-            let differences = pairs.enumerate().filter(|(_, (result, expected))| result != expected).take(20);
-            wrong.extend(differences.map(|(at, (is, due))| format!("{}: {is:#x}, not {due:#x}", describe(at))));
+            let pairs = result
+                .into_iter()
+                .zip(expected.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+            let differences =
+                pairs.enumerate().filter(|(_, (result, expected))| result != expected).take(20);
+            wrong.extend(
+                differences
+                    .map(|(at, (is, due))| format!("{}: {is:#x}, not {due:#x}", describe(at))),
+            );
         }
         assert!(wrong.is_empty(), "on {device}:\n{}", wrong.join("\n"));
     }
 }
 
-fn run(device: &Device, text: &str, range: Range, buffers: &[Vec<u64>]) -> petrary::Result<Vec<Vec<u64>>> {
+fn run(
+    device: &Device,
+    text: &str,
+    range: Range,
+    buffers: &[Vec<u64>],
+) -> petrary::Result<Vec<Vec<u64>>> {
     let queue = device.queue()?;
     let kernel = device.build(&Source::new("test.ir", text))?.kernel("k")?;
-    let buffers = buffers.iter().map(|words| device.buffer(words)).collect::<petrary::Result<Vec<_>>>()?;
+    let buffers =
+        buffers.iter().map(|words| device.buffer(words)).collect::<petrary::Result<Vec<_>>>()?;
     let local = Local::<u8>::new(LOCAL_ARGUMENT_BYTES);
-    let mut arguments: Vec<_> = buffers.iter().map(|buffer| buffer as &dyn petrary::Argument).collect();
+    let mut arguments: Vec<_> =
+        buffers.iter().map(|buffer| buffer as &dyn petrary::Argument).collect();
     arguments.resize(kernel.params().len(), &local);
     // SAFETY: the interpreter has run the same launch, and found every access in range.
     unsafe { queue.launch(range, &kernel, &arguments) }?;

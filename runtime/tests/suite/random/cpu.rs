@@ -22,10 +22,15 @@ fn unoptimised(case: &Case, target: &Target) -> Compiled {
     })
 }
 
-fn run(device: &dyn Device, case: &Case, compiled: &Compiled) -> petrary_drivers::Result<Vec<Vec<u8>>> {
+fn run(
+    device: &dyn Device,
+    case: &Case,
+    compiled: &Compiled,
+) -> petrary_drivers::Result<Vec<Vec<u8>>> {
     let Case { ref module, global, local, ref buffers, number, seed } = *case;
     let edge = if seed % 2 == 0 { Edge::Start } else { Edge::End };
-    // SAFETY: the code was made for this machine, and the interpreter has found the kernel to stay in range.
+    // SAFETY: the code was made for this machine, and the interpreter has found the kernel to stay
+    // in range.
     unsafe { Launch { module, global, local, buffers, number }.run(device, compiled, edge) }
 }
 
@@ -69,7 +74,8 @@ fn code_is_the_same_each_time_and_refused_when_cut_short() {
 #[test]
 fn other_widths_emitters_and_platforms_are_refused() {
     let case = generate(1, EVERYTHING);
-    let refusal = |target| compile(verify(&case.module).unwrap(), &[0], &target).err().unwrap().message;
+    let refusal =
+        |target| compile(verify(&case.module).unwrap(), &[0], &target).err().unwrap().message;
     assert!(refusal(target(&CpuTarget::host(), ("portable", 3))).contains("not 3"));
     assert!(refusal(target(&CpuTarget::host(), ("neon", 8))).contains("not `neon`"));
     assert!(refusal(target(&CpuTarget::baseline(), ("avx2", 8))).contains("`avx2` cannot be used"));

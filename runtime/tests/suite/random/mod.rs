@@ -1,4 +1,5 @@
-//! Random kernels give the interpreter's results after each stage of the compiler, and on every device.
+//! Random kernels give the interpreter's results after each stage of the compiler, and on every
+//! device.
 //!
 //! `PETRARY_TEST_SEEDS=FROM..TO` chooses other kernels.
 
@@ -26,7 +27,12 @@ const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats
 fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
     let mut arguments: Vec<_> = case.buffers.iter().cloned().map(Argument::Buffer).collect();
     arguments.push(Argument::Value(case.number.to_le_bytes().into()));
-    let outcome = interp::run(verify(module).unwrap(), KERNEL, Launch::new(&case.global, &case.local), &mut arguments);
+    let outcome = interp::run(
+        verify(module).unwrap(),
+        KERNEL,
+        Launch::new(&case.global, &case.local),
+        &mut arguments,
+    );
     outcome.unwrap_or_else(|error| panic!("seed {}: {error}\n{}", case.seed, text::print(module)));
     let buffer = |argument| if let Argument::Buffer(bytes) = argument { Some(bytes) } else { None };
     arguments.into_iter().filter_map(buffer).collect()
@@ -35,11 +41,14 @@ fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
 #[track_caller]
 fn assert_same(case: &Case, place: &str, found: &[Vec<u8>], expected: &[Vec<u8>]) {
     for (buffer, (found, expected)) in found.iter().zip(expected).enumerate() {
-        if let Some(byte) = found.iter().zip(expected).position(|(found, expected)| found != expected) {
+        if let Some(byte) =
+            found.iter().zip(expected).position(|(found, expected)| found != expected)
+        {
             let Case { seed, global, local, module, .. } = case;
             let module = text::print(module);
             panic!(
-                "{module}\nseed {seed} ({global:?} in groups of {local:?}) {place}: byte {byte} of buffer {buffer} differs"
+                "{module}\nseed {seed} ({global:?} in groups of {local:?}) {place}: byte {byte} \
+                 of buffer {buffer} differs"
             );
         }
     }
@@ -55,7 +64,10 @@ fn passes_keep_the_results() {
         assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
         let tuning = Tuning::of(&Format::Ptx { sm: 90 });
         tuning.unroll(&mut module);
-        module.functions.iter_mut().for_each(|function| passes::align::run(function, &module.variables, &[]));
+        module
+            .functions
+            .iter_mut()
+            .for_each(|function| passes::align::run(function, &module.variables, &[]));
         assert_same(&case, "after unrolling", &interpret(&case, &module), &expected);
         lower::memory(&mut module);
         assert_same(&case, "after lowering memory", &interpret(&case, &module), &expected);
@@ -71,22 +83,35 @@ fn apply_all_facts(case: &Case, module: &mut Module) {
         function.body.walk(&mut |inst| {
             if let Op::Range(range @ (ir::Range::GlobalId | ir::Range::LocalId), d) = inst.op {
                 let sizes = if range == ir::Range::GlobalId { case.global } else { case.local };
-                given.push((inst.result(), Interval::between(0, i128::from(sizes[usize::from(d)]) - 1)));
+                given.push((
+                    inst.result(),
+                    Interval::between(0, i128::from(sizes[usize::from(d)]) - 1),
+                ));
             }
         });
-        passes::proved::apply(function, &bounds::facts(function, &Definitions::of(function), &given));
+        passes::proved::apply(
+            function,
+            &bounds::facts(function, &Definitions::of(function), &given),
+        );
         passes::tidy(function, &module.variables);
     }
 }
 
 fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
-    let kernel = device.build(&Source::new("random.ir", text::print(&case.module)))?.kernel(KERNEL)?;
-    let buffers = case.buffers.iter().map(|bytes| device.buffer(bytes)).collect::<petrary::Result<Vec<_>>>()?;
+    let kernel =
+        device.build(&Source::new("random.ir", text::print(&case.module)))?.kernel(KERNEL)?;
+    let buffers = case
+        .buffers
+        .iter()
+        .map(|bytes| device.buffer(bytes))
+        .collect::<petrary::Result<Vec<_>>>()?;
     let [global, local] = [case.global, case.local].map(|sizes| sizes.map(|size| size as usize));
     let queue = device.queue()?;
     let range = petrary::Range::from(global).in_groups_of(local);
     // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
-    unsafe { queue.launch(range, &kernel, &[&buffers[0], &buffers[1], &buffers[2], &case.number]) }?;
+    unsafe {
+        queue.launch(range, &kernel, &[&buffers[0], &buffers[1], &buffers[2], &case.number])
+    }?;
     buffers.iter().map(|buffer| queue.read(buffer)).collect()
 }
 
@@ -94,12 +119,16 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
 fn devices_give_the_interpreters_results() {
     for device in DEVICES.iter() {
         let is_exact = device.id() == "cpu" || device.id().starts_with("cuda");
-        let features =
-            Features { f64: device.limits().f64, atomics64: device.limits().atomics64, exact_floats: is_exact };
+        let features = Features {
+            f64: device.limits().f64,
+            atomics64: device.limits().atomics64,
+            exact_floats: is_exact,
+        };
         for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
             let expected = interpret(&case, &case.module);
             let place = format!("on {}", device.id());
-            let found = launch(&case, device).unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
+            let found = launch(&case, device)
+                .unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
             assert_same(&case, &place, &found, &expected);
         }
     }

@@ -93,7 +93,12 @@ fn total<T: Copy + Add<Output = T>, const N: usize>(values: [T; N]) -> T {
 fn buffers_hold_structs_with_methods_and_operators() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut pair = || Pair { x: random.f32() * 4.0 - 2.0, y: random.f32() };
-    let start = Vec::from_iter((0..70).map(|k| Particle { place: pair(), speed: pair(), tags: [k, 255], bounces: -1 }));
+    let start = Vec::from_iter((0..70).map(|k| Particle {
+        place: pair(),
+        speed: pair(),
+        tags: [k, 255],
+        bounces: -1,
+    }));
     let winds = [pair(), pair(), pair()];
     let dt = 0.75;
     let mut expected = start.clone();
@@ -157,7 +162,12 @@ fn arrays(a: u64, b: u64) -> u64 {
     let old = table;
     table[i] += u16::from(ODD[j % ODD.len()]);
     mix(&mut hash, (spoiled(table, i) + table[i] + old[i] + PRIMES[j]).into());
-    mix(&mut hash, (table[..j] == old[..j]) as u64 + 2 * (old == PRIMES) as u64 + 4 * (small[0] != small[j]) as u64);
+    mix(
+        &mut hash,
+        (table[..j] == old[..j]) as u64
+            + 2 * (old == PRIMES) as u64
+            + 4 * (small[0] != small[j]) as u64,
+    );
     let (mut p, mut q);
     [p, .., q] = small[j];
     (p, q) = (q, p);
@@ -203,7 +213,10 @@ fn slices(a: u64, b: u64) -> u64 {
         *byte = !*byte;
     }
     for (k, chunk) in bytes.chunks(cut).enumerate().rev() {
-        mix(&mut hash, Window { values: chunk, weight: k as u64 }.score() ^ *chunk.last().unwrap() as u64);
+        mix(
+            &mut hash,
+            Window { values: chunk, weight: k as u64 }.score() ^ *chunk.last().unwrap() as u64,
+        );
     }
     for (byte, k) in bytes.into_iter().skip(cut).step_by(2).zip((0..3u64).rev()).take(b as usize) {
         mix(&mut hash, u64::from(byte) + k);
@@ -213,7 +226,9 @@ fn slices(a: u64, b: u64) -> u64 {
     }
     let some = bytes.get(cut..b as usize).unwrap_or(&bytes[7..]);
     mix(&mut hash, some.first().copied().unwrap_or(1) as u64 + 256 * bytes.contains(&0) as u64);
-    hash ^ (1..=cut).sum::<usize>() as u64 ^ [a >> 2, b >> 2].iter().sum::<u64>() ^ u64::from_le_bytes(bytes)
+    hash ^ (1..=cut).sum::<usize>() as u64
+        ^ [a >> 2, b >> 2].iter().sum::<u64>()
+        ^ u64::from_le_bytes(bytes)
 }
 
 #[test]
@@ -253,7 +268,10 @@ fn a_reference_or_slice_out_of_range_leads_nowhere() {
         let mut out = device.buffer(&[[1u8; 2]; 2])?;
         macro_rules! assert_fault {
             ($words:literal, |$i:ident| $body:expr) => {
-                assert_mentions(&refusal(queue.enqueue(3, block!(|$i| $body))?.wait()), &[$words, "aggregates.rs"]);
+                assert_mentions(
+                    &refusal(queue.enqueue(3, block!(|$i| $body))?.wait()),
+                    &[$words, "aggregates.rs"],
+                );
                 // A failure is returned once.
                 _ = queue.read(&out);
                 assert_eq!(queue.read(&out)?, [[1; 2]; 2]);
@@ -273,7 +291,11 @@ fn a_reference_or_slice_out_of_range_leads_nowhere() {
         assert_fault!("starts at", |i| out[wild[i]..1].fill([0; 2]));
         assert_fault!("is copied to", |i| out[i / 2].copy_from_slice(&[0]));
         assert_fault!("`None`", |i| *out.get_mut(wild[i]).unwrap() = [0; 2]);
-        assert_fault!("assertion", |i| assert!(wild[i] < out.get_mut(0).unwrap().len(), "{i} of {}", wild[0]));
+        assert_fault!("assertion", |i| assert!(
+            wild[i] < out.get_mut(0).unwrap().len(),
+            "{i} of {}",
+            wild[0]
+        ));
         assert_fault!("panicked", |i| out[0][0] = if wild[i] > 1 { unreachable!() } else { 5 });
         Ok(())
     });

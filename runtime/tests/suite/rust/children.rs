@@ -25,7 +25,8 @@ fn a_child_has_its_own_range_and_copies_of_what_it_captured() {
             enqueue((lens[i], 2), move |(x, y)| {
                 if own.is_wet && x + y > 0 {
                     let known = 1000 * (lens[i] == group::global_size()[0]) as i32;
-                    row[5 * y + x] += known + i32::from(own.ink) * i32::from(own.bristles[x + 30 * y]);
+                    row[5 * y + x] +=
+                        known + i32::from(own.ink) * i32::from(own.bristles[x + 30 * y]);
                 }
             });
             own.ink = 0;

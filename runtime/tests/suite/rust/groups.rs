@@ -39,7 +39,10 @@ fn shared_memory_starts_as_zeros_even_where_the_last_group_is_short() {
             }
         });
         queue.enqueue(Range::from(150).in_groups_of(64), block)?;
-        assert_eq!(queue.read(&out)?, Vec::from_iter(values.chunks(64).map(|chunk| [sum(chunk), chunk.len() as u32])));
+        assert_eq!(
+            queue.read(&out)?,
+            Vec::from_iter(values.chunks(64).map(|chunk| [sum(chunk), chunk.len() as u32]))
+        );
         Ok(())
     });
 }
@@ -59,8 +62,13 @@ fn a_work_item_knows_its_group() {
             ];
         });
         queue.enqueue(Range::from([5, 3]).in_groups_of([2, 3]), block)?;
-        let expected = |(x, y)| [[x, y, 0], [5, 3, 1], [x % 2, y, 0], [2 - x / 4, 3, 1], [x / 2, 0, 0], [3, 1, 1]];
-        assert_eq!(queue.read(&out)?, Vec::from_iter((0..15).map(|k| (k % 5, k / 5)).map(expected)));
+        let expected = |(x, y)| {
+            [[x, y, 0], [5, 3, 1], [x % 2, y, 0], [2 - x / 4, 3, 1], [x / 2, 0, 0], [3, 1, 1]]
+        };
+        assert_eq!(
+            queue.read(&out)?,
+            Vec::from_iter((0..15).map(|k| (k % 5, k / 5)).map(expected))
+        );
         Ok(())
     });
 }
@@ -79,19 +87,34 @@ fn a_group_combines_its_values_and_decides_together() {
             let (third, _) = group::broadcast((x[i], i), 2);
             let least = if group::max(x[i]) > third { group::min(x[i]) } else { 0 };
             let all = group::all(x[i] > 1 << 27) as u32;
-            out[i] =
-                [rounds, third, least, all, group::sum(x[i]), group::prefix_sum(x[i]), group::max(i as f32) as u32];
+            out[i] = [
+                rounds,
+                third,
+                least,
+                all,
+                group::sum(x[i]),
+                group::prefix_sum(x[i]),
+                group::max(i as f32) as u32,
+            ];
         });
         queue.enqueue(Range::from(50).in_groups_of(20), block)?;
         let expected = |i: usize| {
             let own = &values[i / 20 * 20..(i / 20 * 20 + 20).min(50)];
             let least = *own.iter().min().unwrap();
             let greatest = *own.iter().max().unwrap();
-            let [sum, before] =
-                [own.len(), i % 20].map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
+            let [sum, before] = [own.len(), i % 20]
+                .map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
             let rounds = 32 - (greatest >> 24).leading_zeros();
             let last = (i / 20 * 20 + own.len() - 1) as u32;
-            [rounds, own[2], if greatest > own[2] { least } else { 0 }, (least > 1 << 27).into(), sum, before, last]
+            [
+                rounds,
+                own[2],
+                if greatest > own[2] { least } else { 0 },
+                (least > 1 << 27).into(),
+                sum,
+                before,
+                last,
+            ]
         };
         assert_eq!(queue.read(&out)?, Vec::from_iter((0..50).map(expected)));
         Ok(())
@@ -111,7 +134,10 @@ fn a_barrier_that_only_some_may_reach_is_refused() {
         let n = 5;
         macro_rules! assert_refused {
             (|$i:ident| $body:expr) => {
-                assert_mentions(&refusal(queue.enqueue(8, block!(|$i| $body))), &["only some work-items", "groups.rs"]);
+                assert_mentions(
+                    &refusal(queue.enqueue(8, block!(|$i| $body))),
+                    &["only some work-items", "groups.rs"],
+                );
             };
         }
         assert_refused!(|i| if i < n {
@@ -247,8 +273,14 @@ fn atomics_lose_nothing() {
             }
         });
         queue.enqueue(Range::from(300).in_groups_of(32), block)?;
-        assert_eq!((queue.read(&words)?, queue.read(&ints)?), (expected.0.into(), expected.1.into()));
-        assert_eq!((queue.read(&floats)?, queue.read(&histogram)?), (expected.2.into(), counts.into()));
+        assert_eq!(
+            (queue.read(&words)?, queue.read(&ints)?),
+            (expected.0.into(), expected.1.into())
+        );
+        assert_eq!(
+            (queue.read(&floats)?, queue.read(&histogram)?),
+            (expected.2.into(), counts.into())
+        );
         Ok(())
     });
 }
@@ -262,7 +294,11 @@ fn sub_groups_cover_their_group() {
             let (least, greatest) = (sub_group::min(mine), sub_group::max(mine));
             assert_eq!(sub_group::broadcast(mine, size - 1), greatest);
             assert_eq!((sub_group::prefix_sum(1), least + me as u32), (me, mine));
-            assert!(sub_group::any(me == 0) && sub_group::all(me < size) && sub_group::id() < sub_group::count());
+            assert!(
+                sub_group::any(me == 0)
+                    && sub_group::all(me < size)
+                    && sub_group::id() < sub_group::count()
+            );
             let sum = sub_group::sum(i as u32);
             if me == 0 {
                 atomic::fetch_add(&mut sums[group::id()[0]], sum);

@@ -1,4 +1,5 @@
-//! Corners in which device code could differ from the host's: order, inference, copies and coercions.
+//! Corners in which device code could differ from the host's: order, inference, copies and
+//! coercions.
 
 use std::ops::{AddAssign, Mul, Not};
 
@@ -49,7 +50,15 @@ fn order(a: u64, b: u64) -> u64 {
     let (first, second) = (state, next(&mut state));
     let is_low = a < 9 && next(&mut state) > 0 || next(&mut state) == 0;
     let differ = (tallies[0] != tallies[1]) as u64;
-    plain[0] ^ plain[1] >> 1 ^ plain[2] >> 2 ^ !&tallies[0] ^ first ^ second ^ state ^ is_low as u64 ^ differ << 1
+    plain[0]
+        ^ plain[1] >> 1
+        ^ plain[2] >> 2
+        ^ !&tallies[0]
+        ^ first
+        ^ second
+        ^ state
+        ^ is_low as u64
+        ^ differ << 1
 }
 
 #[test]
@@ -67,7 +76,11 @@ fn inference(a: u64, b: u64) -> u64 {
     }
     #[allow(clippy::unnecessary_cast, reason = "the cast gives the literal its type")]
     let chosen = (if a > b { 7 } else { -7 }) as u64 ^ { 5_000_000_000 } as u64;
-    late.unwrap_or(wide) ^ u64::from(narrow) ^ u64::from(f32::to_bits(third)) ^ fallback as u64 ^ chosen
+    late.unwrap_or(wide)
+        ^ u64::from(narrow)
+        ^ u64::from(f32::to_bits(third))
+        ^ fallback as u64
+        ^ chosen
 }
 
 #[test]
@@ -184,7 +197,10 @@ fn a_generic_block_takes_any_type_with_a_trait() {
     }
     on_every_device(|device, queue| {
         assert_eq!(areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0] }])?)?, [7.0]);
-        assert_eq!(areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0, 10.0] }])?)?, [13.0]);
+        assert_eq!(
+            areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0, 10.0] }])?)?,
+            [13.0]
+        );
         Ok(())
     });
 }

@@ -50,7 +50,11 @@ tests!(of_i8: i8, of_u16: u16, of_i32: i32, of_u32: u32, of_i64: i64, of_usize: 
 fn rest(a: u64, b: u64) -> u64 {
     let (x, y) = (f32::from_bits(a as u32 | 1 << 29), b as u32 as f32);
     let mut hash = (a as u32).checked_add_signed(b as i32).unwrap_or(5).cast_signed() as u64;
-    let middle = if x.is_normal() { x.midpoint(y) } else { f32::from_le_bytes(y.to_be_bytes()).signum().max(0.0) };
+    let middle = if x.is_normal() {
+        x.midpoint(y)
+    } else {
+        f32::from_le_bytes(y.to_be_bytes()).signum().max(0.0)
+    };
     mix(&mut hash, middle.to_bits().into());
     let mut best = 0;
     for k in [3, 9, 4] {

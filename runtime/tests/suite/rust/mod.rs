@@ -1,4 +1,5 @@
-//! Whole kernels in Rust. Most tests run one `#[device]` function on random inputs, on a device and on the host.
+//! Whole kernels in Rust. Most tests run one `#[device]` function on random inputs, on a device and
+//! on the host.
 
 mod aggregates;
 mod children;
@@ -10,15 +11,24 @@ mod patterns;
 mod programs;
 mod resolution;
 
-/// Runs `fn(u64, u64) -> u64` for pairs of random and special inputs on every device, and compares with the host.
+/// Runs `fn(u64, u64) -> u64` for pairs of random and special inputs on every device, and compares
+/// with the host.
 macro_rules! assert_same {
     ($function:path) => {
         $crate::support::on_every_device(|device, queue| {
             let pairs = $crate::rust::inputs();
             let (inputs, mut out) = (device.buffer(&pairs)?, device.zeros::<u64>(pairs.len())?);
-            queue.enqueue(pairs.len(), petrary::block!(|i| out[i] = $function(inputs[i][0], inputs[i][1])))?;
+            queue.enqueue(
+                pairs.len(),
+                petrary::block!(|i| out[i] = $function(inputs[i][0], inputs[i][1])),
+            )?;
             for (found, [a, b]) in queue.read(&out)?.into_iter().zip(pairs) {
-                assert_eq!(found, $function(a, b), "{} of {a:#x} and {b:#x}", stringify!($function));
+                assert_eq!(
+                    found,
+                    $function(a, b),
+                    "{} of {a:#x} and {b:#x}",
+                    stringify!($function)
+                );
             }
             Ok(())
         })
@@ -27,7 +37,22 @@ macro_rules! assert_same {
 use assert_same;
 
 fn inputs() -> Vec<[u64; 2]> {
-    let special = [0, 1, 2, 3, 7, 10, 0x7f, 0x80, 0xff, 0x7fff_ffff, 1 << 31, u32::MAX.into(), 1 << 63, u64::MAX];
+    let special = [
+        0,
+        1,
+        2,
+        3,
+        7,
+        10,
+        0x7f,
+        0x80,
+        0xff,
+        0x7fff_ffff,
+        1 << 31,
+        u32::MAX.into(),
+        1 << 63,
+        u64::MAX,
+    ];
     let mut random = fastrand::Rng::with_seed(4);
     let mut any = || random.u64(..) >> random.u32(..64);
     let pairs = special.iter().flat_map(|&a| special.map(|b| [a, b]));

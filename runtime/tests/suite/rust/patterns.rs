@@ -31,7 +31,8 @@ fn numbers(a: u64, b: u64) -> u64 {
         -0.5..=0.5 => 2,
         _ => 3,
     };
-    let fourth = matches!((a as u8, b > 2), PAIR | (0, false)) as u64 + matches!(a, 1..=9 if a != b) as u64;
+    let fourth =
+        matches!((a as u8, b > 2), PAIR | (0, false)) as u64 + matches!(a, 1..=9 if a != b) as u64;
     first + 100_000 * second + 1_000_000 * third + 10_000_000 * fourth
 }
 
@@ -62,7 +63,8 @@ struct Steps(u64, bool);
 #[device]
 fn structures(a: u64, b: u64) -> u64 {
     let turn = [Turn::Left, Turn::Ahead, Turn::Right][(a % 3) as usize];
-    let mut walker = Walker { turn, place: (a as i16, b as i16), goal: (b & 1 == 1).then_some(a as u8) };
+    let mut walker =
+        Walker { turn, place: (a as i16, b as i16), goal: (b & 1 == 1).then_some(a as u8) };
     let before = Walker { goal: Some(1), ..walker };
     match &mut walker {
         Walker { turn: Turn::Left, place: (x, _), .. } | Walker { place: (0, x), .. } => *x ^= 5,

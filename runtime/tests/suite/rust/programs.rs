@@ -7,18 +7,33 @@ use petrary::{Constant, Plain, block, cache, device, kernel};
 
 use crate::support::{DEVICES, on_every_device, skip};
 
-/// Checks a file against the library that these tests were built with, and returns each line of errors.
+/// Checks a file against the library that these tests were built with, and returns each line of
+/// errors.
 ///
 /// Its metadata goes to `out`.
 fn errors_of(file: &Path, out: &Path, options: &[&str]) -> Vec<String> {
     let library = crate::support::library();
     let folder = library.parent().unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-    rustc.args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--error-format=short", "-Awarnings"]);
+    rustc.args([
+        "--edition=2024",
+        "--crate-type=lib",
+        "--emit=metadata",
+        "--error-format=short",
+        "-Awarnings",
+    ]);
     rustc.args(options);
-    rustc.arg("-L").arg(folder).arg(format!("--extern=petrary={}", library.display())).arg("--out-dir").arg(out);
+    rustc
+        .arg("-L")
+        .arg(folder)
+        .arg(format!("--extern=petrary={}", library.display()))
+        .arg("--out-dir")
+        .arg(out);
     let text = String::from_utf8(rustc.arg(file).output().unwrap().stderr).unwrap();
-    text.lines().filter(|line| !line.contains("aborting due to") && line.contains("error")).map(String::from).collect()
+    text.lines()
+        .filter(|line| !line.contains("aborting due to") && line.contains("error"))
+        .map(String::from)
+        .collect()
 }
 
 /// Each line that ends in `//~ WORDS` has an error with those words, and no other line has any.
@@ -29,8 +44,13 @@ fn what_a_device_cannot_do_is_refused_where_it_stands() {
     }
     let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
     let out = tempfile::tempdir().unwrap();
-    let mut wrong = errors_of(&tests.join("device-library/src/lib.rs"), out.path(), &["--crate-name=device_library"]);
-    let other_crate = format!("--extern=device_library={}", out.path().join("libdevice_library.rmeta").display());
+    let mut wrong = errors_of(
+        &tests.join("device-library/src/lib.rs"),
+        out.path(),
+        &["--crate-name=device_library"],
+    );
+    let other_crate =
+        format!("--extern=device_library={}", out.path().join("libdevice_library.rmeta").display());
     let files = tests.join("refused").read_dir().unwrap();
     for file in files.map(|entry| entry.unwrap().path()) {
         let text = std::fs::read_to_string(&file).unwrap();
@@ -48,7 +68,8 @@ fn what_a_device_cannot_do_is_refused_where_it_stands() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
-/// What the calling test prints in a process of its own. Within that process, `None`, once `work` has run.
+/// What the calling test prints in a process of its own. Within that process, `None`, once `work`
+/// has run.
 pub(super) fn output_alone(work: impl FnOnce()) -> Option<String> {
     const INSIDE: &str = "PETRARY_TEST_ALONE";
     if std::env::var_os(INSIDE).is_some() {
@@ -92,7 +113,9 @@ fn printing_gives_what_the_host_prints() {
     let printed = output_alone(|| {
         [1, u64::MAX].into_iter().for_each(|n| report(&cell, n));
         on_every_device(|_, queue| {
-            [1, u64::MAX].into_iter().try_for_each(|n| queue.enqueue(1, block!(|| report(&cell, n)))?.wait())
+            [1, u64::MAX]
+                .into_iter()
+                .try_for_each(|n| queue.enqueue(1, block!(|| report(&cell, n)))?.wait())
         });
     });
     let Some(printed) = printed else { return };
@@ -117,8 +140,12 @@ fn only_a_value_that_is_compiled_in_compiles_anew() {
             };
             // Devices may share code, so each has values of its own.
             let own = DEVICES.iter().position(|other| other == device).unwrap() as u32;
-            let runs =
-                [run(1, (10, [own, 1]))?, run(2, (10, [own, 1]))?, run(2, (10, [own, 5]))?, run(3, (10, [own, 1]))?];
+            let runs = [
+                run(1, (10, [own, 1]))?,
+                run(2, (10, [own, 1]))?,
+                run(2, (10, [own, 5]))?,
+                run(3, (10, [own, 1]))?,
+            ];
             assert_eq!(runs, [(11, 1), (21, 0), (25, 1), (31, 0)]);
             Ok(())
         });
@@ -143,7 +170,10 @@ fn a_named_kernel_compiles_for_any_target_and_launches() {
         let cells = device.buffer(&[cell; 4])?;
         // SAFETY: it is safe code, and nothing else uses the buffer.
         unsafe { queue.launch([2, 2], &kernel, &[&cell, &2usize, &cells]) }?;
-        assert_eq!(Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)), [1.0, 2.0, 1.0, 2.0]);
+        assert_eq!(
+            Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)),
+            [1.0, 2.0, 1.0, 2.0]
+        );
         Ok(())
     });
 }
@@ -152,7 +182,8 @@ fn a_named_kernel_compiles_for_any_target_and_launches() {
 fn kernels_print_while_the_program_holds_the_lock_of_stdout() {
     let Some(text) = output_alone(|| {
         on_every_device(|device, queue| {
-            let printer = crate::support::kernel(device, "", r#"kernel void k() { printf("from C\n"); }"#)?;
+            let printer =
+                crate::support::kernel(device, "", r#"kernel void k() { printf("from C\n"); }"#)?;
             let lock = std::io::stdout().lock();
             let event = queue.enqueue(1, block!(|i| println!("from block {i}")))?;
             std::thread::scope(|scope| scope.spawn(|| event.wait()).join().unwrap())?;
@@ -164,5 +195,9 @@ fn kernels_print_while_the_program_holds_the_lock_of_stdout() {
     }) else {
         return;
     };
-    assert_eq!(text.matches("from block 0\nfrom C\n").count(), crate::support::DEVICES.len(), "{text}");
+    assert_eq!(
+        text.matches("from block 0\nfrom C\n").count(),
+        crate::support::DEVICES.len(),
+        "{text}"
+    );
 }

@@ -1,7 +1,11 @@
-//! Where several methods have one name, device code calls the one that the host does. `tests/refused` has the cases in
-//! which that one lacks `#[device]`.
+//! Where several methods have one name, device code calls the one that the host does.
+//! `tests/refused` has the cases in which that one lacks `#[device]`.
 
-#![allow(clippy::needless_borrow, clippy::wrong_self_convention, reason = "the forms of receivers are what is tested")]
+#![allow(
+    clippy::needless_borrow,
+    clippy::wrong_self_convention,
+    reason = "the forms of receivers are what is tested"
+)]
 
 use device_library::Halve;
 use petrary::{Scalar, block, device};
@@ -155,7 +159,12 @@ fn fresh<T: Scalar + Default>(_: T) -> T {
 }
 
 #[device]
-#[allow(deprecated, suspicious_double_ref_op, clippy::clone_on_copy, reason = "these calls are what is tested")]
+#[allow(
+    deprecated,
+    suspicious_double_ref_op,
+    clippy::clone_on_copy,
+    reason = "these calls are what is tested"
+)]
 fn others(a: u64, b: u64) -> u64 {
     let copies = a.clone() ^ (&b).clone() >> 1 ^ *(&&a).clone() >> 2 ^ u64::clone(&b) >> 3;
     copies ^ a.leading_zeros() as u64 ^ a.old() ^ Old::old(&b) << 2 ^ fresh(a)
@@ -236,7 +245,10 @@ impl Halve for Wrapper {
 fn a_path_to_a_hiding_method_is_refused_where_rustc_reports_no_lints() {
     on_every_device(|_, queue| {
         let block = device_library::quarter_by_path_in_a_block!(Wrapper(8));
-        assert_mentions(&refusal(queue.enqueue(1, block)), &["Wrapper::quarter", "lacks `#[device]`"]);
+        assert_mentions(
+            &refusal(queue.enqueue(1, block)),
+            &["Wrapper::quarter", "lacks `#[device]`"],
+        );
         Ok(())
     });
 }
@@ -285,7 +297,11 @@ impl Combine for u64 {}
 #[device]
 fn signatures(a: u64, b: u64) -> u64 {
     let middle: u16 = (&&b).narrow();
-    middle as u64 ^ *a.choose(&a, &b) ^ b.add_all(&[a, b]) << 16 ^ a.shifted::<24>() ^ Combine::low(&b) << 32
+    middle as u64
+        ^ *a.choose(&a, &b)
+        ^ b.add_all(&[a, b]) << 16
+        ^ a.shifted::<24>()
+        ^ Combine::low(&b) << 32
 }
 
 #[test]

@@ -25,7 +25,9 @@ fn await_after(event: Event, meanwhile: impl FnOnce()) -> Result<()> {
     assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
     meanwhile();
     rung.recv_timeout(Duration::from_secs(120)).expect("the future is woken");
-    let Poll::Ready(outcome) = future.poll(&mut Context::from_waker(&waker)) else { panic!("it was woken too soon") };
+    let Poll::Ready(outcome) = future.poll(&mut Context::from_waker(&waker)) else {
+        panic!("it was woken too soon")
+    };
     outcome
 }
 
@@ -145,7 +147,11 @@ fn a_waker_that_panics_keeps_no_other_task_asleep() {
             let mut event = add(&queue.after([gate.event()]), &mut x, 1)?;
             for _ in 0..2 {
                 let waker = Arc::new(Panicking(tell.clone())).into();
-                assert!(std::pin::Pin::new(&mut event).poll(&mut Context::from_waker(&waker)).is_pending());
+                assert!(
+                    std::pin::Pin::new(&mut event)
+                        .poll(&mut Context::from_waker(&waker))
+                        .is_pending()
+                );
             }
             gate.complete();
             assert_eq!(woken.iter().take(2).count(), 2);

@@ -1,4 +1,5 @@
-//! A process that exits with devices open. Vendors' exit handlers must find all work ended and no thread of ours busy.
+//! A process that exits with devices open. Vendors' exit handlers must find all work ended and no
+//! thread of ours busy.
 
 use std::pin::Pin;
 use std::process::Command;
@@ -18,8 +19,8 @@ const DEVICE: &str = "EXIT_TEST_DEVICE";
 const AT_REST: i32 = 42;
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// Runs `start` in a process for each device that has a vendor's driver, and exits there. `is_at_rest` must then hold in
-/// a handler that was registered before any of Petrary's.
+/// Runs `start` in a process for each device that has a vendor's driver, and exits there.
+/// `is_at_rest` must then hold in a handler that was registered before any of Petrary's.
 fn exit_after(start: impl Fn(&Device) -> Result<()>, is_at_rest: fn() -> bool) {
     static IS_AT_REST: OnceLock<fn() -> bool> = OnceLock::new();
     extern "C" fn judge() {
@@ -89,9 +90,12 @@ fn the_exit_waits_for_work_in_flight_and_not_for_a_signal() {
         let queue = device.queue()?;
         let mut count = device.zeros::<u32>(1)?;
         let mut events = Vec::new();
-        // Children are launched in rounds, so the host has work to do after this thread has stopped.
+        // Children are launched in rounds, so the host has work to do after this thread has
+        // stopped.
         for _ in 0..4 {
-            events.push(queue.enqueue(1, petrary::block!(|_| petrary::enqueue(1, |_| count[0] += 1)))?);
+            events.push(
+                queue.enqueue(1, petrary::block!(|_| petrary::enqueue(1, |_| count[0] += 1)))?,
+            );
         }
         LAST.get_or_init(|| events.pop().unwrap());
         let never = Signal::new();
@@ -105,8 +109,11 @@ fn the_exit_waits_for_work_in_flight_and_not_for_a_signal() {
 #[test]
 fn the_exit_ends_a_warm_up() {
     let start = |device: &Device| {
-        let source = |value| Source::new("k.cl", "kernel void k(global int *x) { *x = N; }").define("N", value);
-        let warming = (0..10_000).map(source).fold(Warmup::new().device(device), Warmup::source).start();
+        let source = |value| {
+            Source::new("k.cl", "kernel void k(global int *x) { *x = N; }").define("N", value)
+        };
+        let warming =
+            (0..10_000).map(source).fold(Warmup::new().device(device), Warmup::source).start();
         while cache::statistics().driver_compiled == 0 {
             thread::yield_now();
         }

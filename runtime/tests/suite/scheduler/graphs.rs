@@ -1,4 +1,5 @@
-//! Random graphs of commands, over queues, threads and devices, against running them one by one on the host.
+//! Random graphs of commands, over queues, threads and devices, against running them one by one on
+//! the host.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -24,7 +25,8 @@ struct World {
     queues: Vec<(Queue, Kernel)>,
     buffers: Vec<Buffer<u16>>,
     model: Vec<Vec<u16>>,
-    /// Commands behind these run later than those that are started after them, unless they must not.
+    /// Commands behind these run later than those that are started after them, unless they must
+    /// not.
     gates: Vec<Signal>,
 }
 
@@ -32,8 +34,12 @@ impl World {
     fn new(seed: u64, kernels: &[(Device, Kernel)]) -> Result<Self> {
         let mut rng = Rng::with_seed(seed);
         let model: Vec<Vec<_>> = (0..4).map(|_| (0..LEN).map(|_| rng.u16(..)).collect()).collect();
-        let buffers = model.iter().map(|values| kernels[0].0.buffer(values)).collect::<Result<_>>()?;
-        let queues = kernels.iter().chain(kernels).map(|(device, kernel)| Ok((device.queue()?, kernel.clone())));
+        let buffers =
+            model.iter().map(|values| kernels[0].0.buffer(values)).collect::<Result<_>>()?;
+        let queues = kernels
+            .iter()
+            .chain(kernels)
+            .map(|(device, kernel)| Ok((device.queue()?, kernel.clone())));
         Ok(Self { rng, queues: queues.collect::<Result<_>>()?, buffers, model, gates: Vec::new() })
     }
 
@@ -59,15 +65,16 @@ impl World {
 
     fn mix(&mut self, to: &Part, from: &[u16], salt: u16) {
         let pairs = self.model[to.0][to.1.clone()].iter_mut().zip(from.iter().rev());
-        pairs.for_each(|(to, from)| *to = to.wrapping_mul(3).wrapping_add(*from).wrapping_add(salt));
+        pairs
+            .for_each(|(to, from)| *to = to.wrapping_mul(3).wrapping_add(*from).wrapping_add(salt));
     }
 
     fn step(&mut self) -> Result<()> {
         let [source, target] = self.two_parts();
         let salt = self.rng.u16(..);
         let choice = self.rng.u8(..20);
-        let [from, mut to] =
-            [&source, &target].map(|(index, range)| self.buffers[*index].slice(range.clone()).unwrap());
+        let [from, mut to] = [&source, &target]
+            .map(|(index, range)| self.buffers[*index].slice(range.clone()).unwrap());
         let (mut queue, children) = self.queues[self.rng.usize(..self.queues.len())].clone();
         let values = self.model[source.0][source.1].to_vec();
         if choice < 2 {
@@ -85,8 +92,8 @@ impl World {
             _ => {
                 let len = to.len();
                 let mut sequence = queue.sequence();
-                let block =
-                    block!(|i| to[i] = to[i].wrapping_mul(3).wrapping_add(from[len - 1 - i]).wrapping_add(salt));
+                let block = block!(|i| to[i] =
+                    to[i].wrapping_mul(3).wrapping_add(from[len - 1 - i]).wrapping_add(salt));
                 drop(if choice == 8 {
                     sequence.enqueue(len, block).and_then(|_| sequence.replay())
                 } else {
@@ -113,7 +120,9 @@ impl World {
 }
 
 fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
-    let kernels = devices.iter().map(|device| Ok((device.clone(), kernel(device, "-cl-std=CL2.0", WITH_CHILDREN)?)));
+    let kernels = devices
+        .iter()
+        .map(|device| Ok((device.clone(), kernel(device, "-cl-std=CL2.0", WITH_CHILDREN)?)));
     let kernels = kernels.collect::<Result<Vec<_>>>()?;
     crate::support::seeds(seeds).try_for_each(|seed| {
         println!("seed {seed}");
@@ -121,7 +130,10 @@ fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
         // The lock gives the commands an order, which the model follows.
         let work = || (0..COMMANDS / 3).try_for_each(|_| world.lock().unwrap().step());
         std::thread::scope(|scope| {
-            [(); 3].map(|()| scope.spawn(work)).into_iter().try_for_each(|thread| thread.join().unwrap())
+            [(); 3]
+                .map(|()| scope.spawn(work))
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap())
         })?;
         world.into_inner().unwrap().check()
     })
@@ -145,7 +157,9 @@ fn threads_that_share_buffers_lose_no_update() {
             let queue = device.queue()?;
             let mut a = pair[first].slice(..)?;
             let mut b = pair[1 - first].slice(..)?;
-            (0..300).try_for_each(|_| queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop))
+            (0..300).try_for_each(|_| {
+                queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop)
+            })
         };
         std::thread::scope(|scope| {
             [0, 1, 0]

@@ -13,7 +13,11 @@ fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
     }
     let peak_kib = || -> u64 {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap()
+        status
+            .split("VmHWM:")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next()?.parse().ok())
+            .unwrap()
     };
     let device = Device::open("cpu")?;
     let queue = device.queue()?;
@@ -102,11 +106,19 @@ fn a_read_that_the_host_has_no_memory_for_is_an_error() -> Result<()> {
     let mut large = device.zeros::<u8>(256 << 20)?;
     queue.enqueue(1, block!(|i| large[i] = 7))?.wait()?;
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let kib: u64 = status.split("VmSize:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    let kib: u64 =
+        status.split("VmSize:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
     let limit = (kib << 10) + (128 << 20);
     // SAFETY: it only lowers a limit of this process, which runs no other test.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) }, 0);
-    let Err(Error::OutOfMemory { message, .. }) = queue.read(&large) else { panic!("the read was not refused") };
+    assert_eq!(
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit })
+        },
+        0
+    );
+    let Err(Error::OutOfMemory { message, .. }) = queue.read(&large) else {
+        panic!("the read was not refused")
+    };
     assert!(message.contains("host") && message.contains("268435456"), "{message}");
     assert_eq!(queue.read(&large.slice(..2)?)?, [7, 0]);
     Ok(())

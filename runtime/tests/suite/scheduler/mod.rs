@@ -47,7 +47,10 @@ fn readers_do_not_wait_for_each_other_and_a_writer_waits_for_all() {
         let overwritten = queue.fill(&mut shared, 9)?;
         assert!(!overwritten.is_done());
         gate.complete();
-        assert_eq!([queue.read(&early)?, queue.read(&late)?, queue.read(&shared)?], [[7], [7], [9]]);
+        assert_eq!(
+            [queue.read(&early)?, queue.read(&late)?, queue.read(&shared)?],
+            [[7], [7], [9]]
+        );
         Ok(())
     });
 }
@@ -160,11 +163,15 @@ fn fills_take_any_value_at_any_place() {
 #[test]
 fn a_part_must_be_aligned_for_its_parameter() {
     on_every_device(|device, queue| {
-        let kernel = crate::support::kernel(device, "", "kernel void k(global float4 *x) { x[0] += 1; }")?;
+        let kernel =
+            crate::support::kernel(device, "", "kernel void k(global float4 *x) { x[0] += 1; }")?;
         let x = device.zeros::<f32>(9)?;
         // SAFETY: each part holds a `float4`.
         let launch = |first| unsafe { queue.launch(1, &kernel, &[&x.slice(first..first + 4)?]) };
-        crate::support::assert_mentions(&crate::support::refusal(launch(1)), &["`x`", "multiple of 16"]);
+        crate::support::assert_mentions(
+            &crate::support::refusal(launch(1)),
+            &["`x`", "multiple of 16"],
+        );
         launch(4)?;
         assert_eq!(queue.read(&x)?, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0]);
         Ok(())

@@ -15,7 +15,9 @@ fn replays_in_flight_keep_the_values_that_they_were_started_with() {
         let mut salts = [1u32; 40];
         let mut steps = Vec::new();
         for salt in salts {
-            steps.push(sequence.enqueue(5, block!(|i| x[i] = x[i].wrapping_mul(3).wrapping_add(salt)))?);
+            steps.push(
+                sequence.enqueue(5, block!(|i| x[i] = x[i].wrapping_mul(3).wrapping_add(salt)))?,
+            );
             sequence.enqueue(5, block!(|i| y[i] = y[i].wrapping_mul(5) ^ x[i]))?;
         }
         for round in 0..12 {

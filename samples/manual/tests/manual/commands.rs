@@ -8,7 +8,8 @@ use std::process::Command;
 use crate::assert_none;
 use crate::pages::{self, Example, Page};
 
-/// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which would hide it.
+/// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which
+/// would hide it.
 fn skip(reason: &str) {
     assert!(env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {reason}");
     _ = writeln!(std::io::stderr(), "skipped: {reason}");
@@ -47,14 +48,18 @@ fn scripts(example: &Example) -> Vec<(String, Vec<&str>)> {
 }
 
 fn shell(script: &str, folder: &Path, programs: &Path) -> (Option<i32>, String) {
-    let path =
-        [programs.to_owned()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()).collect::<Vec<_>>());
+    let path = [programs.to_owned()]
+        .into_iter()
+        .chain(env::split_paths(&env::var_os("PATH").unwrap()).collect::<Vec<_>>());
     let mut command = Command::new("sh");
     command
         .args(["-ec", &format!("exec 2>&1\n{script}")])
         .current_dir(folder)
         .env("PATH", env::join_paths(path).unwrap());
-    command.env("HOME", folder).env("PETRARY_CACHE", "on").env("PETRARY_CACHE_DIR", folder.join(".cache"));
+    command
+        .env("HOME", folder)
+        .env("PETRARY_CACHE", "on")
+        .env("PETRARY_CACHE_DIR", folder.join(".cache"));
     let output = command.env("PETRARY_DEVICE", "cpu").output().unwrap();
     (output.status.code(), String::from_utf8_lossy(&output.stdout).into())
 }
@@ -67,15 +72,19 @@ fn run(page: &Page, programs: &Path) -> Result<usize, String> {
     std::fs::write(folder.path().join("program"), "exec samples saxpy\n").unwrap();
     let run = |script: &str| shell(script, folder.path(), programs);
     run("chmod +x program");
-    for example in page.examples.iter().filter(|example| ["sh", "console"].contains(&&*example.language)) {
+    for example in
+        page.examples.iter().filter(|example| ["sh", "console"].contains(&&*example.language))
+    {
         let place = format!("{}:{}", page.name, example.line);
-        if !example.code.lines().any(uses_petrary) || example.flags.iter().any(|flag| flag == "no_run") {
+        if !example.code.lines().any(uses_petrary)
+            || example.flags.iter().any(|flag| flag == "no_run")
+        {
             continue;
         }
         let mut needs = example.flags.iter().filter_map(|flag| flag.strip_prefix("needs="));
-        if let Some(missing) =
-            needs.find(|name| run(&format!("command -v {name} || python3 -c 'import {name}'")).0 != Some(0))
-        {
+        if let Some(missing) = needs.find(|name| {
+            run(&format!("command -v {name} || python3 -c 'import {name}'")).0 != Some(0)
+        }) {
             skip(&format!("{place} needs {missing}"));
             break;
         }
@@ -83,9 +92,14 @@ fn run(page: &Page, programs: &Path) -> Result<usize, String> {
             let (status, text) = run(&script);
             let must_fail = lines.iter().any(|line| line.starts_with("error"));
             let mut rest = &*text;
-            let is_printed = |piece: &str| rest.split_once(piece).inspect(|(_, after)| rest = after).is_some();
-            if status != Some(must_fail.into()) || !lines.iter().flat_map(|line| line.split("...")).all(is_printed) {
-                return Err(format!("{place}:\n{script}\nended with status {status:?}, and printed:\n{text}"));
+            let is_printed =
+                |piece: &str| rest.split_once(piece).inspect(|(_, after)| rest = after).is_some();
+            if status != Some(must_fail.into())
+                || !lines.iter().flat_map(|line| line.split("...")).all(is_printed)
+            {
+                return Err(format!(
+                    "{place}:\n{script}\nended with status {status:?}, and printed:\n{text}"
+                ));
             }
             count += 1;
         }
@@ -104,9 +118,14 @@ fn each_command_line_does_what_its_page_says() {
 #[test]
 fn a_page_that_is_wrong_is_found_out() {
     let Some(programs) = programs() else { return };
-    let run = |language, code| run(&Page::parse("page.md", &format!("```{language}\n{code}\n```")), &programs).ok();
+    let run = |language, code| {
+        run(&Page::parse("page.md", &format!("```{language}\n{code}\n```")), &programs).ok()
+    };
     assert_eq!(
-        run("console", "$ petrary --version\npetrary ...\n$ petrary run none.cl --global 1\nerror: ...none.cl"),
+        run(
+            "console",
+            "$ petrary --version\npetrary ...\n$ petrary run none.cl --global 1\nerror: ...none.cl"
+        ),
         Some(2)
     );
     assert_eq!(run("console", "$ petrary --version\nonager"), None);

@@ -22,9 +22,11 @@ fn each_example_in_opencl_c_compiles() {
         for example in page.examples.iter().filter(|example| example.language == "c") {
             let source = Source::new(format!("{}:{}", page.name, example.line), &example.code);
             let options = example.flags.iter().filter(|flag| flag.starts_with('-'));
-            let source = options.fold(source.options("-cl-std=CL3.0"), |source, option| source.options(option));
+            let source = options
+                .fold(source.options("-cl-std=CL3.0"), |source, option| source.options(option));
             let program = device.build(&source.include_folder(&folder));
-            let compiled = program.and_then(|program| program.warm().map(|()| program.kernel_names().len()));
+            let compiled =
+                program.and_then(|program| program.warm().map(|()| program.kernel_names().len()));
             if example.flags.iter().any(|flag| flag == "compile_fail") {
                 assert!(compiled.is_err(), "{}:{} compiles", page.name, example.line);
             } else {
@@ -45,18 +47,27 @@ fn anchor(heading: &str) -> String {
 fn leads_somewhere(link: &str, from: &Page, all: &[Page]) -> bool {
     let (file, heading) = link.split_once('#').unwrap_or((link, ""));
     let own = pages::root().join(&from.name);
-    let Ok(path) = if file.is_empty() { own } else { own.with_file_name(file) }.canonicalize() else { return false };
-    let page = all.iter().find(|page| pages::root().join(&page.name).canonicalize().unwrap() == path);
-    heading.is_empty() || page.is_some_and(|page| page.headings.iter().any(|text| anchor(text) == heading))
+    let Ok(path) = if file.is_empty() { own } else { own.with_file_name(file) }.canonicalize()
+    else {
+        return false;
+    };
+    let page =
+        all.iter().find(|page| pages::root().join(&page.name).canonicalize().unwrap() == path);
+    heading.is_empty()
+        || page.is_some_and(|page| page.headings.iter().any(|text| anchor(text) == heading))
 }
 
 #[test]
 fn each_link_leads_to_a_file_and_its_heading() {
     let all = pages::all().unwrap();
     let links = all.iter().flat_map(|page| page.links.iter().map(move |link| (page, link)));
-    let broken = links.filter(|(page, link)| !link.contains("://") && !leads_somewhere(link, page, &all));
+    let broken =
+        links.filter(|(page, link)| !link.contains("://") && !leads_somewhere(link, page, &all));
     assert_none(broken.map(|(page, link)| format!("{}: {link} leads nowhere", page.name)));
-    assert_eq!(["#limits", "#none", "none.md"].map(|link| leads_somewhere(link, &all[0], &all)), [true, false, false]);
+    assert_eq!(
+        ["#limits", "#none", "none.md"].map(|link| leads_somewhere(link, &all[0], &all)),
+        [true, false, false]
+    );
 }
 
 #[test]

@@ -34,21 +34,34 @@ pub fn all() -> io::Result<Vec<Page>> {
     }
     names.retain(|name| name.ends_with(".md"));
     names.sort();
-    names.iter().map(|name| Ok(Page::parse(name, &fs::read_to_string(root().join(name))?))).collect()
+    names
+        .iter()
+        .map(|name| Ok(Page::parse(name, &fs::read_to_string(root().join(name))?)))
+        .collect()
 }
 
 impl Page {
     pub fn parse(name: &str, text: &str) -> Self {
         let mut page = Self { name: name.into(), ..Self::default() };
         let mut words = String::new();
-        let mut events = TextMergeWithOffset::new(Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter());
+        let mut events = TextMergeWithOffset::new(
+            Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter(),
+        );
         while let Some((event, place)) = events.next() {
             match event {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
-                    let mut info = info.split([' ', ',']).filter(|word| !word.is_empty()).map(String::from);
-                    if let (Some(language), Some((Event::Text(code), _))) = (info.next(), events.next()) {
+                    let mut info =
+                        info.split([' ', ',']).filter(|word| !word.is_empty()).map(String::from);
+                    if let (Some(language), Some((Event::Text(code), _))) =
+                        (info.next(), events.next())
+                    {
                         let line = text[..place.start].matches('\n').count() + 1;
-                        page.examples.push(Example { line, language, flags: info.collect(), code: code.into_string() });
+                        page.examples.push(Example {
+                            line,
+                            language,
+                            flags: info.collect(),
+                            code: code.into_string(),
+                        });
                     }
                 }
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
@@ -66,7 +79,9 @@ impl Page {
     /// Makes a folder of the examples that name a file.
     pub fn save_files(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        for (name, example) in self.examples.iter().filter_map(|example| Some((example.file_name()?, example))) {
+        for (name, example) in
+            self.examples.iter().filter_map(|example| Some((example.file_name()?, example)))
+        {
             let path = folder.join(name);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             fs::write(path, &example.code)?;
@@ -79,7 +94,9 @@ impl Example {
     /// From a first line such as `// scale.cl` or `# kernels.toml`.
     pub fn file_name(&self) -> Option<&str> {
         let (mark, name) = self.code.lines().next()?.split_once(' ')?;
-        let is_name = Path::new(name).extension().is_some_and(|end| !end.is_empty()) && !name.contains(' ');
-        (["//", "#"].contains(&mark) && is_name && !name.starts_with(['/', '.', '~'])).then_some(name)
+        let is_name =
+            Path::new(name).extension().is_some_and(|end| !end.is_empty()) && !name.contains(' ');
+        (["//", "#"].contains(&mark) && is_name && !name.starts_with(['/', '.', '~']))
+            .then_some(name)
     }
 }

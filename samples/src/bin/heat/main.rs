@@ -1,4 +1,5 @@
-//! The heat equation on a plate whose rows are shared among MPI ranks, each with a device of its own.
+//! The heat equation on a plate whose rows are shared among MPI ranks, each with a device of its
+//! own.
 
 mod strip;
 
@@ -17,7 +18,8 @@ use strip::{AMBIENT, Strip, relax};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Lets a hot disc on a square plate cool, and checks the outcome against the host. Start it with `mpirun`.
+/// Lets a hot disc on a square plate cool, and checks the outcome against the host. Start it with
+/// `mpirun`.
 #[derive(Parser)]
 struct Options {
     /// The cells along each side
@@ -34,7 +36,8 @@ struct Options {
 fn main() -> ExitCode {
     let options = Options::parse();
     // Petrary has threads of its own, which never call MPI.
-    let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).expect("MPI is started once");
+    let (universe, _) =
+        mpi::initialize_with_threading(Threading::Funneled).expect("MPI is started once");
     let world = universe.world();
     if let Err(error) = run(&world, &options) {
         eprintln!("error: rank {}: {error}", world.rank());
@@ -48,14 +51,24 @@ fn run(world: &SimpleCommunicator, options: &Options) -> Result<()> {
     let size = usize::from(options.size.get());
     let ranks = world.size() as usize;
     if ranks > size || Count::try_from(size * size).is_err() {
-        return Err(format!("--size must be from {ranks}, a row for each rank, to {}", Count::MAX.isqrt()).into());
+        return Err(format!(
+            "--size must be from {ranks}, a row for each rank, to {}",
+            Count::MAX.isqrt()
+        )
+        .into());
     }
     let cells_of = |rank: usize| size * rank / ranks * size..size * (rank + 1) / ranks * size;
     let own = cells_of(world.rank() as usize);
     let device = device_for(world.split_shared(world.rank()).rank() as usize, &options.device)?;
-    println!("rank {}: rows {} to {} on {device}", world.rank(), own.start / size, own.end / size - 1);
+    println!(
+        "rank {}: rows {} to {} on {device}",
+        world.rank(),
+        own.start / size,
+        own.end / size - 1
+    );
 
-    let mut strip = Strip::new(&device, size, &Vec::from_iter(own.map(|cell| at_first(cell, size))))?;
+    let mut strip =
+        Strip::new(&device, size, &Vec::from_iter(own.map(|cell| at_first(cell, size))))?;
     for _ in 0..options.steps {
         strip.step(world)?;
     }
@@ -73,7 +86,10 @@ fn run(world: &SimpleCommunicator, options: &Options) -> Result<()> {
     let (lengths, starts): (Vec<_>, Vec<_>) =
         (0..ranks).map(cells_of).map(|cells| (cells.len() as Count, cells.start as Count)).unzip();
     let mut plate = vec![0.0f32; size * size];
-    root.gather_varcount_into_root(&temperatures[..], &mut PartitionMut::new(&mut plate[..], lengths, starts));
+    root.gather_varcount_into_root(
+        &temperatures[..],
+        &mut PartitionMut::new(&mut plate[..], lengths, starts),
+    );
 
     println!("kernels: {} compiled, {} from the disk cache", totals[0], totals[1]);
     // Rust contracts nothing, so the results are equal to the last bit.
@@ -109,8 +125,16 @@ fn on_host(size: usize, steps: u32) -> Vec<f32> {
     let mut plate = Vec::from_iter((0..size * size).map(|cell| at_first(cell, size)));
     for _ in 0..steps {
         let at = |cell: usize| plate.get(cell).copied().unwrap_or(AMBIENT);
-        let next =
-            |cell: usize| relax(&plate, size, cell % size, cell / size, at(cell.wrapping_sub(size)), at(cell + size));
+        let next = |cell: usize| {
+            relax(
+                &plate,
+                size,
+                cell % size,
+                cell / size,
+                at(cell.wrapping_sub(size)),
+                at(cell + size),
+            )
+        };
         plate = (0..size * size).map(next).collect();
     }
     plate

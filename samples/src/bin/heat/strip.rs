@@ -1,7 +1,8 @@
 //! One rank's rows of the plate.
 //!
-//! The inner rows need nothing from other ranks, so the device works on them while the host trades the outer ones. What is
-//! traded has buffers of its own, and that is all that the scheduler needs to let the two overlap.
+//! The inner rows need nothing from other ranks, so the device works on them while the host trades
+//! the outer ones. What is traded has buffers of its own, and that is all that the scheduler needs
+//! to let the two overlap.
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
@@ -48,7 +49,8 @@ impl Strip {
         let Self { queue, now, next, edges, halos, .. } = self;
         let inner = block!(|x, row| {
             let y = row + 1;
-            next[y * width + x] = relax(&now, width, x, y, now[(y - 1) * width + x], now[(y + 1) * width + x]);
+            next[y * width + x] =
+                relax(&now, width, x, y, now[(y - 1) * width + x], now[(y + 1) * width + x]);
         });
         queue.enqueue([width, rows.saturating_sub(2)], inner)?;
 
@@ -83,10 +85,14 @@ fn trade(world: &SimpleCommunicator, edges: &[f32]) -> Vec<f32> {
     mpi::request::scope(|scope| {
         let neighbours = [world.rank() - 1, world.rank() + 1].into_iter();
         let mut requests = Vec::new();
-        for ((rank, edge), halo) in neighbours.zip(edges.chunks(width)).zip(halos.chunks_mut(width)) {
+        for ((rank, edge), halo) in neighbours.zip(edges.chunks(width)).zip(halos.chunks_mut(width))
+        {
             if (0..world.size()).contains(&rank) {
                 let neighbour = world.process_at_rank(rank);
-                requests.push((neighbour.immediate_receive_into(scope, halo), neighbour.immediate_send(scope, edge)));
+                requests.push((
+                    neighbour.immediate_receive_into(scope, halo),
+                    neighbour.immediate_send(scope, edge),
+                ));
             }
         }
         for (receiving, sending) in requests {

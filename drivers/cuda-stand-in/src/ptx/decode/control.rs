@@ -13,11 +13,15 @@ impl Decoder<'_, '_, '_> {
     pub(super) fn branch(&mut self) -> Result<()> {
         self.flag("uni");
         let (index, labels) = if self.name == "bra" {
-            let [Operand::Name(label, 0)] = self.operands()? else { return invalid("expected a label") };
+            let [Operand::Name(label, 0)] = self.operands()? else {
+                return invalid("expected a label");
+            };
             (self.body.constant(0), vec![self.body.label(label)])
         } else {
             self.required(&["idx"])?;
-            let [index, Operand::Name(list, 0)] = self.operands()? else { return invalid("expected branch targets") };
+            let [index, Operand::Name(list, 0)] = self.operands()? else {
+                return invalid("expected branch targets");
+            };
             let Some(labels) = self.body.branch_targets.get(list).cloned() else {
                 return invalid(format!("`{list}` is no list of branch targets"));
             };
@@ -31,7 +35,9 @@ impl Decoder<'_, '_, '_> {
         let passed = |operand: &Operand<'_>| match *operand {
             Operand::Name(name, 0) => match self.body.symbol(name)? {
                 Symbol::Parameter(passed) => Ok(passed),
-                Symbol::Register(register, ty) => Ok(Passed { register, bytes: ty.bytes(), in_memory: false }),
+                Symbol::Register(register, ty) => {
+                    Ok(Passed { register, bytes: ty.bytes(), in_memory: false })
+                }
                 _ => invalid(format!("`{name}` cannot be passed")),
             },
             _ => invalid("only registers and parameter variables can be passed"),
@@ -44,7 +50,9 @@ impl Decoder<'_, '_, '_> {
         let mut operands = std::mem::take(&mut self.operands).into_iter().peekable();
         let is_list = |operand: &Operand<'_>| matches!(operand, Operand::List(_));
         let results = self.passed(operands.next_if(is_list))?;
-        let Some(Operand::Name(name, 0)) = operands.next() else { return invalid("expected a function") };
+        let Some(Operand::Name(name, 0)) = operands.next() else {
+            return invalid("expected a function");
+        };
         let arguments = self.passed(operands.next_if(is_list))?;
         check!(operands.next().is_none(), "indirect calls are unknown");
         let Some(&callee) = self.body.globals.functions.get(name) else {
@@ -52,7 +60,8 @@ impl Decoder<'_, '_, '_> {
         };
         let function = &self.body.globals.module.functions[callee];
         check!(!function.is_entry, "`{name}` is an entry");
-        let matches = same_sizes(&arguments, &function.parameters) && same_sizes(&results, &function.results);
+        let matches =
+            same_sizes(&arguments, &function.parameters) && same_sizes(&results, &function.results);
         check!(matches, "the call does not match the parameters of `{name}`");
         self.body.function.callees.push(callee);
         self.emit(Op::Call { callee, arguments, results })
@@ -62,7 +71,10 @@ impl Decoder<'_, '_, '_> {
         self.flag("cta");
         self.required(&["sync"])?;
         let aligned = self.name == "bar" || self.flag("aligned");
-        check!(matches!(self.operands()?, [Operand::Integer(0)]), "only barrier 0, of the whole block, is known");
+        check!(
+            matches!(self.operands()?, [Operand::Integer(0)]),
+            "only barrier 0, of the whole block, is known"
+        );
         self.emit(Op::Barrier { aligned })
     }
 

@@ -25,12 +25,18 @@ impl Decoder<'_, '_, '_> {
         let is_single = |ty: Type| !ty.is_integer() && ty.bits == 32;
         let flush = (is_single(from) || is_single(to)) && self.flag("ftz");
         let source = Format { flush: flush && is_single(from), ..Format::plain(from.bits) };
-        let mut result = Format { flush: flush && is_single(to), saturate, ..Format::plain(to.bits) };
+        let mut result =
+            Format { flush: flush && is_single(to), saturate, ..Format::plain(to.bits) };
         let (least, greatest) = to.range();
         match (from.is_integer(), to.is_integer()) {
             (true, true) if saturate => {
-                check!(from.range().0 < least || from.range().1 > greatest, "nothing could saturate");
-                self.compute(to, &[from], move |[a, ..]| from.integer(a).clamp(least, greatest) as u64)
+                check!(
+                    from.range().0 < least || from.range().1 > greatest,
+                    "nothing could saturate"
+                );
+                self.compute(to, &[from], move |[a, ..]| {
+                    from.integer(a).clamp(least, greatest) as u64
+                })
             }
             (true, true) => self.compute(to, &[from], move |[a, ..]| from.integer(a) as u64),
             (true, false) => {

@@ -15,7 +15,8 @@ fn coarse(value: f64) -> f64 {
 impl Decoder<'_, '_, '_> {
     pub(super) fn float(&mut self) -> Result<()> {
         let ty = self.ty("f16 f32 f64")?;
-        let takes_half = matches!(self.name, "add" | "sub" | "mul" | "fma" | "neg" | "abs" | "min" | "max");
+        let takes_half =
+            matches!(self.name, "add" | "sub" | "mul" | "fma" | "neg" | "abs" | "min" | "max");
         check!(ty.bits > 16 || takes_half, "the type cannot be .f16");
         match self.name {
             "copysign" => {
@@ -27,7 +28,10 @@ impl Decoder<'_, '_, '_> {
         }
         let is_full = self.name == "div" && self.flag("full");
         let approximate = is_full || self.flag("approx");
-        let format = Format { flush: (ty.bits < 64 || approximate) && self.flag("ftz"), ..Format::plain(ty.bits) };
+        let format = Format {
+            flush: (ty.bits < 64 || approximate) && self.flag("ftz"),
+            ..Format::plain(ty.bits)
+        };
         if approximate {
             return self.approximate(ty, format, is_full);
         }
@@ -44,7 +48,9 @@ impl Decoder<'_, '_, '_> {
             "rcp" => {
                 let format = Format { round: rounding(self.required(&ROUNDINGS)?), ..format };
                 let one = format.write(1.0);
-                self.compute(ty, &[ty], move |[a, ..]| format.arithmetic(Arithmetic::Divide, [one, a, 0]))
+                self.compute(ty, &[ty], move |[a, ..]| {
+                    format.arithmetic(Arithmetic::Divide, [one, a, 0])
+                })
             }
             // Of a NaN these give an unspecified NaN.
             "neg" => self.compute(ty, &[ty], move |[a, ..]| format.write(-format.read(a))),
@@ -54,7 +60,13 @@ impl Decoder<'_, '_, '_> {
                 self.compute(ty, &[ty; 2], move |[a, b, ..]| {
                     let a = format.read(a);
                     let b = format.read(b);
-                    format.write(if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_lt() == least) { a } else { b })
+                    format.write(
+                        if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_lt() == least) {
+                            a
+                        } else {
+                            b
+                        },
+                    )
                 })
             }
             _ => invalid("unknown instruction"),
@@ -69,7 +81,9 @@ impl Decoder<'_, '_, '_> {
         });
         format.saturate = ty.bits < 64 && self.name != "div" && self.flag("sat");
         let sources = if matches!(operation, Arithmetic::MultiplyAdd) { 3 } else { 2 };
-        self.compute(ty, &[ty; 3][..sources], move |[a, b, c, _]| format.arithmetic(operation, [a, b, c]))
+        self.compute(ty, &[ty; 3][..sources], move |[a, b, c, _]| {
+            format.arithmetic(operation, [a, b, c])
+        })
     }
 
     fn approximate(&mut self, ty: Type, format: Format, is_full: bool) -> Result<()> {
@@ -89,7 +103,8 @@ impl Decoder<'_, '_, '_> {
             "cos" => |a, _| coarse(a.cos()),
             _ => return invalid("unknown instruction"),
         };
-        // The flushing approximations of a double leave its lower word zero. The others here err by up to one unit.
+        // The flushing approximations of a double leave its lower word zero. The others here err by
+        // up to one unit.
         let kept = if ty.bits == 64 && format.flush { u64::MAX << 32 } else { u64::MAX };
         let sources = if self.name == "div" { 2 } else { 1 };
         self.compute(ty, &[ty; 2][..sources], move |[a, b, ..]| {
@@ -101,12 +116,13 @@ impl Decoder<'_, '_, '_> {
 
     fn test(&mut self, ty: Type) -> Result<()> {
         let format = Format::plain(ty.bits);
-        let test: fn(f64) -> bool = match self.required(&["finite", "infinite", "number", "notanumber"])? {
-            "finite" => f64::is_finite,
-            "infinite" => f64::is_infinite,
-            "number" => |value| !value.is_nan(),
-            _ => f64::is_nan,
-        };
+        let test: fn(f64) -> bool =
+            match self.required(&["finite", "infinite", "number", "notanumber"])? {
+                "finite" => f64::is_finite,
+                "infinite" => f64::is_infinite,
+                "number" => |value| !value.is_nan(),
+                _ => f64::is_nan,
+            };
         self.compute(Type::PREDICATE, &[ty], move |[a, ..]| test(format.read(a)).into())
     }
 }

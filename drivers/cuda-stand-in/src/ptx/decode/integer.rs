@@ -27,7 +27,9 @@ impl Decoder<'_, '_, '_> {
             "neg" | "abs" => {
                 let ty = self.ty("s16 s32 s64")?;
                 let negate = self.name == "neg";
-                self.compute(ty, &[ty], move |[a, ..]| if negate || ty.integer(a) < 0 { a.wrapping_neg() } else { a })
+                self.compute(ty, &[ty], move |[a, ..]| {
+                    if negate || ty.integer(a) < 0 { a.wrapping_neg() } else { a }
+                })
             }
             "and" => self.logic(2, |a, b| a & b),
             "or" => self.logic(2, |a, b| a | b),
@@ -40,7 +42,9 @@ impl Decoder<'_, '_, '_> {
             }
             "shr" => {
                 let ty = self.ty("b16 b32 b64 u16 u32 u64 s16 s32 s64")?;
-                self.compute(ty, &[ty, Type::U32], move |[a, count, ..]| (ty.integer(a) >> count.min(64)) as u64)
+                self.compute(ty, &[ty, Type::U32], move |[a, count, ..]| {
+                    (ty.integer(a) >> count.min(64)) as u64
+                })
             }
             "shf" => self.funnel_shift(),
             "popc" => {
@@ -49,7 +53,9 @@ impl Decoder<'_, '_, '_> {
             }
             "clz" => {
                 let ty = self.ty("b32 b64")?;
-                self.compute(Type::U32, &[ty], move |[a, ..]| (a.leading_zeros() - (64 - ty.bits)).into())
+                self.compute(Type::U32, &[ty], move |[a, ..]| {
+                    (a.leading_zeros() - (64 - ty.bits)).into()
+                })
             }
             "brev" => {
                 let ty = self.ty("b32 b64")?;
@@ -80,12 +86,19 @@ impl Decoder<'_, '_, '_> {
         }
     }
 
-    fn binary(&mut self, function: impl Fn(i128, i128) -> i128 + Send + Sync + 'static) -> Result<()> {
+    fn binary(
+        &mut self,
+        function: impl Fn(i128, i128) -> i128 + Send + Sync + 'static,
+    ) -> Result<()> {
         let ty = self.ty(INTEGERS)?;
         self.compute(ty, &[ty; 2], move |[a, b, ..]| function(ty.integer(a), ty.integer(b)) as u64)
     }
 
-    fn logic(&mut self, sources: usize, function: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Result<()> {
+    fn logic(
+        &mut self,
+        sources: usize,
+        function: impl Fn(u64, u64) -> u64 + Send + Sync + 'static,
+    ) -> Result<()> {
         let ty = self.ty("pred b16 b32 b64")?;
         self.compute(ty, &[ty; 2][..sources], move |[a, b, ..]| function(a, b))
     }
@@ -100,7 +113,9 @@ impl Decoder<'_, '_, '_> {
         check!(result.bits <= 64, "there is no wider type");
         let product = move |a, b| (ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64;
         if self.name == "mad" {
-            self.compute(result, &[ty, ty, result], move |[a, b, c, _]| product(a, b).wrapping_add(c))
+            self.compute(result, &[ty, ty, result], move |[a, b, c, _]| {
+                product(a, b).wrapping_add(c)
+            })
         } else {
             self.compute(result, &[ty, ty], move |[a, b, ..]| product(a, b))
         }
@@ -132,7 +147,8 @@ impl Decoder<'_, '_, '_> {
         self.compute(ty, &[ty, Type::U32, Type::U32], move |[a, start, length, _]| {
             let shifted = (ty.integer(a) >> (start & 0xff).min(64)) as u64;
             let length = (length & 0xff).min(64);
-            let negative = ty.kind == Kind::Signed && length > 0 && shifted >> (length - 1) & 1 != 0;
+            let negative =
+                ty.kind == Kind::Signed && length > 0 && shifted >> (length - 1) & 1 != 0;
             if negative { shifted | !low_bits(length) } else { shifted & low_bits(length) }
         })
     }

@@ -16,7 +16,10 @@ const WILD_ADDRESS: u64 = 0x0bad_0000_fbad_0000;
 
 impl<'a> Decoder<'a, '_, '_> {
     fn space(&mut self) -> Space {
-        Space::NAMES.into_iter().find(|(name, _)| self.flag(name)).map_or(Space::Generic, |(_, space)| space)
+        Space::NAMES
+            .into_iter()
+            .find(|(name, _)| self.flag(name))
+            .map_or(Space::Generic, |(_, space)| space)
     }
 
     fn named_space(&mut self) -> Result<Space> {
@@ -26,8 +29,12 @@ impl<'a> Decoder<'a, '_, '_> {
     }
 
     fn address(&mut self, operand: &Operand<'_>, mut space: Space, bytes: u64) -> Result<Address> {
-        let Operand::Address(inner) = operand else { return invalid("expected an address in brackets") };
-        let Operand::Name(name, offset) = **inner else { return invalid("an address starts with a name") };
+        let Operand::Address(inner) = operand else {
+            return invalid("expected an address in brackets");
+        };
+        let Operand::Name(name, offset) = **inner else {
+            return invalid("an address starts with a name");
+        };
         check!(i32::try_from(offset as i64).is_ok(), "an offset has 32 bits");
         let is_wide = matches!(space, Space::Global | Space::Generic);
         let (base, mask) = match self.body.symbol(name)? {
@@ -48,7 +55,8 @@ impl<'a> Decoder<'a, '_, '_> {
         Ok(Address { space, base, offset, mask })
     }
 
-    /// Takes the modifiers that order an access. One thread runs at a time, so all accesses are in order anyway.
+    /// Takes the modifiers that order an access. One thread runs at a time, so all accesses are in
+    /// order anyway.
     fn ordering(&mut self, space: Space, strongest: &str) -> Result<bool> {
         let scoped = self.one_of(&["relaxed", strongest]).is_some();
         if scoped {
@@ -64,7 +72,8 @@ impl<'a> Decoder<'a, '_, '_> {
 
     fn elements(&mut self, operand: Operand<'a>, ty: Type) -> Result<Vec<Operand<'a>>> {
         let count = self.one_of(&["v2", "v4"]).map_or(1, |width| if width == "v2" { 2 } else { 4 });
-        let elements = if let Operand::Vector(elements) = operand { elements } else { vec![operand] };
+        let elements =
+            if let Operand::Vector(elements) = operand { elements } else { vec![operand] };
         check!(elements.len() == count, "expected {count} elements");
         check!(count as u32 * ty.bits <= 128, "a vector has at most 128 bits");
         Ok(elements)
@@ -77,7 +86,11 @@ impl<'a> Decoder<'a, '_, '_> {
             self.flag("nc");
         }
         let [to, address] = self.operands()?;
-        let to = self.elements(to, ty)?.iter().map(|to| self.destination(to, ty)).collect::<Result<Vec<_>>>()?;
+        let to = self
+            .elements(to, ty)?
+            .iter()
+            .map(|to| self.destination(to, ty))
+            .collect::<Result<Vec<_>>>()?;
         let address = self.address(&address, space, ty.bytes() * to.len() as u64)?;
         self.emit(Op::Load { address, size: ty.bytes() as usize, to })
     }
@@ -87,9 +100,16 @@ impl<'a> Decoder<'a, '_, '_> {
         let space = self.space();
         self.ordering(space, "release")?;
         let [address, from] = self.operands()?;
-        let from = self.elements(from, ty)?.iter().map(|from| self.source(from, ty)).collect::<Result<Vec<_>>>()?;
+        let from = self
+            .elements(from, ty)?
+            .iter()
+            .map(|from| self.source(from, ty))
+            .collect::<Result<Vec<_>>>()?;
         let address = self.address(&address, space, ty.bytes() * from.len() as u64)?;
-        check!(!matches!(address.space, Space::Const | Space::Param), "the {space:?} space is read-only");
+        check!(
+            !matches!(address.space, Space::Const | Space::Param),
+            "the {space:?} space is read-only"
+        );
         self.emit(Op::Store { address, size: ty.bytes() as usize, from })
     }
 
@@ -100,7 +120,8 @@ impl<'a> Decoder<'a, '_, '_> {
             "inc" | "dec" => "u32",
             _ => "b32 b64",
         })?;
-        let format = Format { flush: ty.bits == 32 && space != Space::Shared, ..Format::plain(ty.bits) };
+        let format =
+            Format { flush: ty.bits == 32 && space != Space::Shared, ..Format::plain(ty.bits) };
         let function: Compute = match name {
             "add" if ty.kind == Kind::Float => {
                 Box::new(move |[a, b, ..]| format.arithmetic(Arithmetic::Add, [a, b, 0]))
@@ -109,7 +130,9 @@ impl<'a> Decoder<'a, '_, '_> {
             "min" => Box::new(move |[old, b, ..]| ty.integer(old).min(ty.integer(b)) as u64),
             "max" => Box::new(move |[old, b, ..]| ty.integer(old).max(ty.integer(b)) as u64),
             "inc" => Box::new(|[old, limit, ..]| if old >= limit { 0 } else { old + 1 }),
-            "dec" => Box::new(|[old, limit, ..]| if old == 0 || old > limit { limit } else { old - 1 }),
+            "dec" => {
+                Box::new(|[old, limit, ..]| if old == 0 || old > limit { limit } else { old - 1 })
+            }
             "and" => Box::new(|[old, b, ..]| old & b),
             "or" => Box::new(|[old, b, ..]| old | b),
             "xor" => Box::new(|[old, b, ..]| old ^ b),
@@ -121,9 +144,13 @@ impl<'a> Decoder<'a, '_, '_> {
 
     pub(super) fn atomic(&mut self) -> Result<()> {
         const ORDERS: [&str; 4] = ["relaxed", "release", "acquire", "acq_rel"];
-        const NAMES: [&str; 10] = ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
+        const NAMES: [&str; 10] =
+            ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
         let space = self.space();
-        check!(matches!(space, Space::Global | Space::Shared | Space::Generic), "{space:?} has no atomics");
+        check!(
+            matches!(space, Space::Global | Space::Shared | Space::Generic),
+            "{space:?} has no atomics"
+        );
         // `red` is `atom` without a result, and so without the orders and operations that need one.
         let left_out = if self.name == "red" { 2 } else { 0 };
         if self.name == "red" {
@@ -154,17 +181,23 @@ impl<'a> Decoder<'a, '_, '_> {
         }
         let [to, from] = self.operands()?;
         let (from, offset) = match from {
-            Operand::Name(name, offset) if let Symbol::Variable(address, declared) = self.body.symbol(name)? => {
+            Operand::Name(name, offset)
+                if let Symbol::Variable(address, declared) = self.body.symbol(name)? =>
+            {
                 check!(declared == space, "`{name}` is not in the {space:?} space");
                 (address, offset)
             }
             _ => (self.source(&from, ty)?, 0),
         };
-        self.assign(&to, ty, &[from], move |[address, ..]| address.wrapping_add(offset).wrapping_add(space.window()))
+        self.assign(&to, ty, &[from], move |[address, ..]| {
+            address.wrapping_add(offset).wrapping_add(space.window())
+        })
     }
 
     pub(super) fn is_in_space(&mut self) -> Result<()> {
         let space = self.named_space()?;
-        self.compute(Type::PREDICATE, &[Type::U64], move |[generic, ..]| (Space::resolve(generic).0 == space).into())
+        self.compute(Type::PREDICATE, &[Type::U64], move |[generic, ..]| {
+            (Space::resolve(generic).0 == space).into()
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! Turns one instruction into operations. Each family takes the modifiers that it knows, and any left over is refused.
+//! Turns one instruction into operations. Each family takes the modifiers that it knows, and any
+//! left over is refused.
 
 mod control;
 mod convert;
@@ -34,8 +35,11 @@ pub fn instruction<'a>(
     let line = tokens.line;
     check!(!name.is_empty(), "unknown directive `{opcode}`");
     let operands = tokens.list(";", Tokens::operand)?;
-    let mut decoder = Decoder { body, name, modifiers: parts.collect(), operands, guard: None, line };
-    decoder.decode(guard).map_err(|error| error.code.because(format!("`{opcode}`: {}", error.reason)))
+    let mut decoder =
+        Decoder { body, name, modifiers: parts.collect(), operands, guard: None, line };
+    decoder
+        .decode(guard)
+        .map_err(|error| error.code.because(format!("`{opcode}`: {}", error.reason)))
 }
 
 impl<'a> Decoder<'a, '_, '_> {
@@ -43,8 +47,11 @@ impl<'a> Decoder<'a, '_, '_> {
         if let Some((name, wanted)) = guard {
             self.guard = Some((self.source(&Operand::Name(name, 0), Type::PREDICATE)?, wanted));
         }
-        let is_float =
-            self.modifiers.last().and_then(|last| Type::named(last)).is_some_and(|it| it.kind == Kind::Float);
+        let is_float = self
+            .modifiers
+            .last()
+            .and_then(|last| Type::named(last))
+            .is_some_and(|it| it.kind == Kind::Float);
         match self.name {
             "ld" => self.load(),
             "st" => self.store(),
@@ -63,7 +70,9 @@ impl<'a> Decoder<'a, '_, '_> {
             _ if is_float => self.float(),
             _ => self.integer(),
         }?;
-        self.modifiers.first().map_or(Ok(()), |modifier| invalid(format!("unknown modifier `.{modifier}`")))
+        self.modifiers
+            .first()
+            .map_or(Ok(()), |modifier| invalid(format!("unknown modifier `.{modifier}`")))
     }
 
     fn flag(&mut self, name: &str) -> bool {
@@ -76,24 +85,32 @@ impl<'a> Decoder<'a, '_, '_> {
     }
 
     fn required(&mut self, names: &[&str]) -> Result<&'a str> {
-        self.one_of(names).map_or_else(|| invalid(format!("one of the modifiers {names:?} is required")), Ok)
+        self.one_of(names)
+            .map_or_else(|| invalid(format!("one of the modifiers {names:?} is required")), Ok)
     }
 
     /// Takes the last modifier, which must be one of the types in the list.
     fn ty(&mut self, allowed: &str) -> Result<Type> {
-        let name = self.modifiers.pop().filter(|name| allowed.split(' ').any(|known| known == *name));
-        name.and_then(Type::named).map_or_else(|| invalid(format!("the type must be one of {allowed}")), Ok)
+        let name =
+            self.modifiers.pop().filter(|name| allowed.split(' ').any(|known| known == *name));
+        name.and_then(Type::named)
+            .map_or_else(|| invalid(format!("the type must be one of {allowed}")), Ok)
     }
 
     fn operands<const N: usize>(&mut self) -> Result<[Operand<'a>; N]> {
-        std::mem::take(&mut self.operands).try_into().or_else(|_| invalid(format!("expected {N} operands")))
+        std::mem::take(&mut self.operands)
+            .try_into()
+            .or_else(|_| invalid(format!("expected {N} operands")))
     }
 
     fn register(&mut self, name: &str, ty: Type, may_be_wider: bool) -> Result<(Register, Type)> {
         let Symbol::Register(register, declared) = self.body.symbol(name)? else {
             return invalid(format!("`{name}` is not an ordinary register"));
         };
-        check!(ty.fits(declared, may_be_wider), "`{name}` has type {declared}, which does not match {ty}");
+        check!(
+            ty.fits(declared, may_be_wider),
+            "`{name}` has type {declared}, which does not match {ty}"
+        );
         Ok((register, declared))
     }
 
@@ -103,9 +120,13 @@ impl<'a> Decoder<'a, '_, '_> {
     }
 
     fn source(&mut self, operand: &Operand<'_>, ty: Type) -> Result<Register> {
-        let Operand::Name(name, 0) = *operand else { return Ok(self.body.constant(operand.literal(ty)?)) };
+        let Operand::Name(name, 0) = *operand else {
+            return Ok(self.body.constant(operand.literal(ty)?));
+        };
         match self.body.symbol(name)? {
-            Symbol::Special(register) if matches!(self.name, "mov" | "cvt") && ty.fits(Type::U32, false) => {
+            Symbol::Special(register)
+                if matches!(self.name, "mov" | "cvt") && ty.fits(Type::U32, false) =>
+            {
                 Ok(register)
             }
             _ => Ok(self.register(name, ty, self.is_relaxed())?.0),
@@ -136,7 +157,13 @@ impl<'a> Decoder<'a, '_, '_> {
         self.assign(&operands[0], to, &sources, function)
     }
 
-    fn assign(&mut self, to: &Operand<'_>, ty: Type, sources: &[Register], function: impl Function) -> Result<()> {
+    fn assign(
+        &mut self,
+        to: &Operand<'_>,
+        ty: Type,
+        sources: &[Register],
+        function: impl Function,
+    ) -> Result<()> {
         let to = self.destination(to, ty)?;
         let from = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(to.register));
         self.emit(Op::Compute { to, from, mask: ty.mask(), function: Box::new(function) })

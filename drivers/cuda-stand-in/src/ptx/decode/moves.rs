@@ -14,7 +14,10 @@ const VALUES: &str = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64";
 
 /// The type of each part of a packed value.
 fn part_type(whole: Type, parts: usize) -> Result<Type> {
-    check!(whole.kind == Kind::Bits && matches!(parts, 2 | 4), "only bits can be packed, in two or four parts");
+    check!(
+        whole.kind == Kind::Bits && matches!(parts, 2 | 4),
+        "only bits can be packed, in two or four parts"
+    );
     check!(whole.bits / parts as u32 >= 8, "a part has at least 8 bits");
     Ok(Type { kind: Kind::Bits, bits: whole.bits / parts as u32 })
 }
@@ -33,7 +36,8 @@ impl Decoder<'_, '_, '_> {
             [to, Operand::Vector(parts)] => {
                 let part = part_type(ty, parts.len())?;
                 let count = parts.len();
-                let parts = parts.iter().map(|from| self.source(from, part)).collect::<Result<Vec<_>>>()?;
+                let parts =
+                    parts.iter().map(|from| self.source(from, part)).collect::<Result<Vec<_>>>()?;
                 self.assign(&to, ty, &parts, move |parts| {
                     parts[..count].iter().rev().fold(0, |whole, value| whole << part.bits | value)
                 })
@@ -42,13 +46,20 @@ impl Decoder<'_, '_, '_> {
                 if let Operand::Name(name, offset) = from {
                     let variable = match self.body.symbol(name)? {
                         Symbol::Variable(address, space) => Some((address, space)),
-                        Symbol::Parameter(Passed { register, .. }) => Some((register, Space::Local)),
+                        Symbol::Parameter(Passed { register, .. }) => {
+                            Some((register, Space::Local))
+                        }
                         _ => None,
                     };
                     if let Some((address, space)) = variable {
                         let bits = if space == Space::Global { 64 } else { 32 };
-                        check!(ty.kind != Kind::Float && ty.bits >= bits, "the address of `{name}` is no {ty}");
-                        return self.assign(&to, ty, &[address], move |[address, ..]| address.wrapping_add(offset));
+                        check!(
+                            ty.kind != Kind::Float && ty.bits >= bits,
+                            "the address of `{name}` is no {ty}"
+                        );
+                        return self.assign(&to, ty, &[address], move |[address, ..]| {
+                            address.wrapping_add(offset)
+                        });
                     }
                 }
                 let from = self.source(&from, ty)?;
@@ -59,15 +70,20 @@ impl Decoder<'_, '_, '_> {
 
     pub(super) fn select(&mut self) -> Result<()> {
         let ty = self.ty(VALUES)?;
-        self.compute(ty, &[ty, ty, Type::PREDICATE], |[a, b, condition, _]| if condition != 0 { a } else { b })
+        self.compute(
+            ty,
+            &[ty, ty, Type::PREDICATE],
+            |[a, b, condition, _]| if condition != 0 { a } else { b },
+        )
     }
 
     pub(super) fn compare(&mut self) -> Result<()> {
         let ty = self.ty(&format!("{VALUES} f16"))?;
         let name = self.required(match ty.kind {
-            Kind::Float => {
-                &["eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu", "num", "nan"]
-            }
+            Kind::Float => &[
+                "eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu",
+                "num", "nan",
+            ],
             Kind::Unsigned => &["eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"],
             Kind::Signed => &["eq", "ne", "lt", "le", "gt", "ge"],
             _ => &["eq", "ne"],
@@ -83,7 +99,8 @@ impl Decoder<'_, '_, '_> {
             _ => |_| false,
         };
         if ty.kind != Kind::Float {
-            let compare = move |[a, b, ..]: [u64; 4]| ordered(ty.integer(a).cmp(&ty.integer(b))).into();
+            let compare =
+                move |[a, b, ..]: [u64; 4]| ordered(ty.integer(a).cmp(&ty.integer(b))).into();
             return self.compute(Type::PREDICATE, &[ty; 2], compare);
         }
         let format = Format { flush: ty.bits < 64 && self.flag("ftz"), ..Format::plain(ty.bits) };

@@ -79,7 +79,9 @@ impl Format {
     pub fn read(self, bits: u64) -> f64 {
         let bits = self.flushed(bits);
         match self.bits {
-            16 => f64::from_bits(in_software!(@ Double, F, Half::from_bits((bits as u16).into()).convert(&mut false))),
+            16 => f64::from_bits(
+                in_software!(@ Double, F, Half::from_bits((bits as u16).into()).convert(&mut false)),
+            ),
             32 => f32::from_bits(bits as u32).into(),
             _ => f64::from_bits(bits),
         }
@@ -100,7 +102,11 @@ impl Format {
         let is_nan = bits & !self.sign() > self.exponent_mask();
         if self.saturate {
             let value = self.read(bits);
-            return Self { saturate: false, ..self }.write(if value > 0.0 { value.min(1.0) } else { 0.0 });
+            return Self { saturate: false, ..self }.write(if value > 0.0 {
+                value.min(1.0)
+            } else {
+                0.0
+            });
         }
         if is_nan { self.sign() - 1 } else { self.flushed(bits) }
     }
@@ -133,7 +139,9 @@ impl Format {
             Arithmetic::Subtract => a - b,
             Arithmetic::Multiply => a * b,
             Arithmetic::Divide => a / b,
-            Arithmetic::MultiplyAdd if self.bits == 32 => (a as f32).mul_add(b as f32, c as f32).into(),
+            Arithmetic::MultiplyAdd if self.bits == 32 => {
+                (a as f32).mul_add(b as f32, c as f32).into()
+            }
             Arithmetic::MultiplyAdd => a.mul_add(b, c),
         })
     }

@@ -1,13 +1,15 @@
 //! One function: its blocks, variables and calls, and how values are held.
 //!
-//! A scalar bool is a byte that holds 0 or 1. In a vector every lane takes at least 32 bits: a bool fills them, and a
-//! narrow integer is extended with zeros.
+//! A scalar bool is a byte that holds 0 or 1. In a vector every lane takes at least 32 bits: a bool
+//! fills them, and a narrow integer is extended with zeros.
 
 use cranelift_codegen::ir::{
     self as clif, InstBuilder, StackSlot, StackSlotData, StackSlotKind, TrapCode, Value, types,
 };
 use cranelift_codegen::isa::{CallConv, TargetIsa};
-use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Switch, Variable};
+use cranelift_frontend::{
+    FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Switch, Variable,
+};
 use smallvec::{SmallVec, smallvec};
 
 use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, far};
@@ -76,10 +78,13 @@ impl Machine<'_> {
     }
 
     fn signature(self, function: &Function) -> clif::Signature {
-        let convention = if function.is_kernel { self.isa.default_call_conv() } else { CallConv::Tail };
+        let convention =
+            if function.is_kernel { self.isa.default_call_conv() } else { CallConv::Tail };
         let parts = |kind| self.part_types(kind).map(clif::AbiParam::new);
         let mut signature = clif::Signature::new(convention);
-        signature.params.extend(function.params.iter().flat_map(|&param| parts(function.kind(param))));
+        signature
+            .params
+            .extend(function.params.iter().flat_map(|&param| parts(function.kind(param))));
         signature.returns.extend(function.results.iter().flat_map(|&kind| parts(kind)));
         signature
     }
@@ -106,10 +111,22 @@ pub fn translate(
     let vars = vec![SmallVec::new(); function.vars.len()];
     let home = |(index, is_far): (usize, bool)| {
         let bytes = || PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
-        is_far.then(|| out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes(), 4)))
+        is_far.then(|| {
+            out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes(), 4))
+        })
     };
     let homes = far::values(function).into_iter().enumerate().map(home).collect();
-    let mut this = Emitter { machine, function, out, buffers: Vec::new(), functions, regs, homes, vars, blocks };
+    let mut this = Emitter {
+        machine,
+        function,
+        out,
+        buffers: Vec::new(),
+        functions,
+        regs,
+        homes,
+        vars,
+        blocks,
+    };
     let entry = this.block(BlockId(0));
     this.out.append_block_params_for_function_params(entry);
     this.distribute(&function.params, Parts::from_slice(this.out.block_params(entry)));
@@ -143,8 +160,13 @@ impl<'a> Emitter<'a> {
     /// Constants are made where they are used, so that they take no register meanwhile.
     pub fn parts(&mut self, reg: Reg) -> Parts {
         if let Some(home) = self.homes[reg.0] {
-            let types = self.machine.part_types(self.function.kind(reg)).zip((0..).step_by(PART_BYTES as usize));
-            return types.map(|(ty, offset)| self.ins().stack_load(types::I64, ty, home, offset)).collect();
+            let types = self
+                .machine
+                .part_types(self.function.kind(reg))
+                .zip((0..).step_by(PART_BYTES as usize));
+            return types
+                .map(|(ty, offset)| self.ins().stack_load(types::I64, ty, home, offset))
+                .collect();
         }
         let (kind, Some(Constant { first, step })) = self.function.regs[reg.0] else {
             return self.regs[reg.0].clone();
@@ -152,13 +174,19 @@ impl<'a> Emitter<'a> {
         let ty = vector_type(kind.ty);
         let count = self.machine.part_types(kind).len();
         match (kind.wide, kind.ty) {
-            (false, Type::F32) => smallvec![self.ins().f32const(clif::immediates::Ieee32::with_bits(first as u32))],
-            (false, Type::F64) => smallvec![self.ins().f64const(clif::immediates::Ieee64::with_bits(first))],
+            (false, Type::F32) => {
+                smallvec![self.ins().f32const(clif::immediates::Ieee32::with_bits(first as u32))]
+            }
+            (false, Type::F64) => {
+                smallvec![self.ins().f64const(clif::immediates::Ieee64::with_bits(first))]
+            }
             (false, _) => smallvec![self.int(scalar_type(kind.ty), first as i64)],
             (true, Type::Bool) => smallvec![self.int(ty, -(first as i64)); count],
             (true, _) if step == 0 => smallvec![self.vector_of(ty, |_| first); count],
             (true, _) => {
-                let at = |lane: usize| first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask();
+                let at = |lane: usize| {
+                    first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask()
+                };
                 let each = lanes_per_vector(kind.ty);
                 (0..count).map(|part| self.vector_of(ty, |lane| at(part * each + lane))).collect()
             }
@@ -194,10 +222,14 @@ impl<'a> Emitter<'a> {
     fn distribute(&mut self, regs: &[Reg], values: Parts) {
         let mut values = values.into_iter();
         for &reg in regs {
-            self.regs[reg.0] = values.by_ref().take(self.machine.part_types(self.function.kind(reg)).len()).collect();
+            self.regs[reg.0] = values
+                .by_ref()
+                .take(self.machine.part_types(self.function.kind(reg)).len())
+                .collect();
             if let Some(home) = self.homes[reg.0] {
-                for (part, offset) in
-                    std::mem::take(&mut self.regs[reg.0]).into_iter().zip((0..).step_by(PART_BYTES as usize))
+                for (part, offset) in std::mem::take(&mut self.regs[reg.0])
+                    .into_iter()
+                    .zip((0..).step_by(PART_BYTES as usize))
                 {
                     self.ins().stack_store(types::I64, part, home, offset);
                 }
@@ -242,7 +274,9 @@ impl<'a> Emitter<'a> {
                 let b = self.parts(args[1]);
                 a.iter().zip(b).flat_map(|(&a, b)| self.take_turns(a, b, kind().ty)).collect()
             }
-            Op::Get(var) => self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect(),
+            Op::Get(var) => {
+                self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect()
+            }
             Op::Set(var) => {
                 for (part, value) in self.variables(var.0).into_iter().zip(self.parts(args[0])) {
                     self.out.def_var(part, value);
@@ -256,10 +290,17 @@ impl<'a> Emitter<'a> {
     }
 
     fn call(&mut self, callee: FuncId, args: &[Reg]) -> Parts {
-        let signature = self.out.import_signature(self.machine.signature(&self.functions[callee.index()]));
-        let name = self.out.func.declare_imported_user_function(clif::UserExternalName::new(0, callee.0));
+        let signature =
+            self.out.import_signature(self.machine.signature(&self.functions[callee.index()]));
+        let name =
+            self.out.func.declare_imported_user_function(clif::UserExternalName::new(0, callee.0));
         let name = clif::ExternalName::user(name);
-        let callee = self.out.import_function(clif::ExtFuncData { name, signature, colocated: true, patchable: false });
+        let callee = self.out.import_function(clif::ExtFuncData {
+            name,
+            signature,
+            colocated: true,
+            patchable: false,
+        });
         let args = self.flattened(args);
         let call = self.ins().call(callee, &args);
         Parts::from_slice(self.out.inst_results(call))
@@ -279,7 +320,9 @@ impl<'a> Emitter<'a> {
             }
             Exit::Switch(selector, ref cases, default) => {
                 let mut switch = Switch::new();
-                cases.iter().for_each(|&(value, to)| switch.set_entry(value.into(), self.block(to)));
+                cases
+                    .iter()
+                    .for_each(|&(value, to)| switch.set_entry(value.into(), self.block(to)));
                 let selector = self.one(selector);
                 let default = self.block(default);
                 switch.emit(&mut self.out, selector, default);

@@ -1,4 +1,5 @@
-//! Accesses to memory. 128-bit vectors have no masked loads or stores, so what is no whole row goes lane by lane.
+//! Accesses to memory. 128-bit vectors have no masked loads or stores, so what is no whole row goes
+//! lane by lane.
 
 use cranelift_codegen::ir::{
     AtomicRmwOp, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value, types,
@@ -42,16 +43,24 @@ impl<'a> Emitter<'a> {
             }
             (&Op::Scatter { addresses, stride, .. }, _) => self.scatter(args, addresses, stride),
             (&Op::Atomic { op: AtomicOp::Add, addresses, shared: true }, Some(kind))
-                if self.machine.lanes > 1 && addresses.step == 0 && !function.kind(args[2]).wide =>
+                if self.machine.lanes > 1
+                    && addresses.step == 0
+                    && !function.kind(args[2]).wide =>
             {
                 return self.add_for_all_lanes(args, addresses, kind);
             }
             (&Op::Atomic { op, addresses, shared }, _) => {
                 let ty = result.unwrap_or_else(|| function.kind(args[3])).ty;
-                return self.each_live_lane(args, addresses, &args[3..], result, &|this, address, operands| {
-                    let before = if shared { Self::atomic } else { Self::unshared_atomic };
-                    before(this, op, address, operands, ty)
-                });
+                return self.each_live_lane(
+                    args,
+                    addresses,
+                    &args[3..],
+                    result,
+                    &|this, address, operands| {
+                        let before = if shared { Self::atomic } else { Self::unshared_atomic };
+                        before(this, op, address, operands, ty)
+                    },
+                );
             }
             (Op::Prefetch(_), _) => {}
             _ => {
@@ -63,7 +72,10 @@ impl<'a> Emitter<'a> {
 
     fn load_image(&mut self, address: Value, offset: i32, kind: Kind) -> Parts {
         let types = self.machine.part_types(kind);
-        types.zip((offset..).step_by(16)).map(|(ty, offset)| self.ins().load(ty, FLAGS, address, offset)).collect()
+        types
+            .zip((offset..).step_by(16))
+            .map(|(ty, offset)| self.ins().load(ty, FLAGS, address, offset))
+            .collect()
     }
 
     fn store_image(&mut self, address: Value, offset: i32, parts: &[Value]) {
@@ -75,7 +87,9 @@ impl<'a> Emitter<'a> {
     fn load_row(&mut self, first: Value, offset: i32, stride: i32, ty: Type) -> Parts {
         if stride != ty.bytes() as i32 {
             let at = |lane: usize| offset + lane as i32 * stride;
-            return self.assemble(ty, |this, lane| this.ins().load(scalar_type(ty), FLAGS, first, at(lane)));
+            return self.assemble(ty, |this, lane| {
+                this.ins().load(scalar_type(ty), FLAGS, first, at(lane))
+            });
         }
         if ty.bytes() >= 4 {
             return self.load_image(first, offset, Kind::wide(ty));
@@ -98,7 +112,10 @@ impl<'a> Emitter<'a> {
         let ty = self.function.kind(value).ty;
         let mut parts = self.parts(value);
         for _ in ty.bytes().ilog2()..2 {
-            parts = parts.chunks(2).map(|pair| self.ins().unarrow(pair[0], pair[pair.len() - 1])).collect();
+            parts = parts
+                .chunks(2)
+                .map(|pair| self.ins().unarrow(pair[0], pair[pair.len() - 1]))
+                .collect();
         }
         let bytes = ty.bytes() as usize * self.machine.lanes;
         if bytes < 16 {
@@ -126,14 +143,15 @@ impl<'a> Emitter<'a> {
 
     fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: i32) {
         let ty = self.function.kind(args[5]).ty;
-        let store_lanes = |this: &mut Self, place: &mut dyn FnMut(&mut Self, usize) -> (Value, i32)| {
-            let parts = this.parts(args[5]);
-            for lane in 0..this.machine.lanes {
-                let (address, offset) = place(this, lane);
-                let value = this.lane(&parts, ty, lane);
-                this.ins().store(FLAGS, value, address, offset);
-            }
-        };
+        let store_lanes =
+            |this: &mut Self, place: &mut dyn FnMut(&mut Self, usize) -> (Value, i32)| {
+                let parts = this.parts(args[5]);
+                for lane in 0..this.machine.lanes {
+                    let (address, offset) = place(this, lane);
+                    let value = this.lane(&parts, ty, lane);
+                    this.ins().store(FLAGS, value, address, offset);
+                }
+            };
         let regular = |this: &mut Self, first| {
             if stride == ty.bytes() as i32 {
                 this.store_row(first, 0, args[5]);
@@ -168,7 +186,8 @@ impl<'a> Emitter<'a> {
         }
         let [quick, slow, after] = [(); 3].map(|()| self.out.create_block());
         let leave = |this: &mut Self, parts: &[Value]| {
-            this.ins().jump(after, &parts.iter().map(|&part| BlockArg::Value(part)).collect::<Vec<_>>());
+            this.ins()
+                .jump(after, &parts.iter().map(|&part| BlockArg::Value(part)).collect::<Vec<_>>());
         };
         let is_regular = self.one(args[3]);
         self.ins().brif(is_regular, quick, &[], slow, &[]);
@@ -188,13 +207,16 @@ impl<'a> Emitter<'a> {
         let index = self.resize(index, types::I64, addresses.signed);
         let scaled = match addresses.scale {
             1 => index,
-            scale if scale.count_ones() == 1 => self.binary_imm(Binary::Shl, index, scale.trailing_zeros().into()),
+            scale if scale.count_ones() == 1 => {
+                self.binary_imm(Binary::Shl, index, scale.trailing_zeros().into())
+            }
             scale => self.binary_imm(Binary::Mul, index, scale),
         };
         self.ins().iadd(base, scaled)
     }
 
-    /// Gives the address of each lane of a wide index. Those of dead lanes lead to the stack, which saves branches.
+    /// Gives the address of each lane of a wide index. Those of dead lanes lead to the stack, which
+    /// saves branches.
     fn harmless_addresses(
         &mut self,
         args: &[Reg],
@@ -216,7 +238,8 @@ impl<'a> Emitter<'a> {
     /// The address of room for one wide value.
     fn buffer(&mut self, number: usize) -> Value {
         while self.buffers.len() <= number {
-            let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 8 * self.machine.lanes as u32, 4);
+            let slot =
+                StackSlotData::new(StackSlotKind::ExplicitSlot, 8 * self.machine.lanes as u32, 4);
             self.buffers.push(self.out.create_sized_stack_slot(slot));
         }
         let slot = self.buffers[number];
@@ -224,7 +247,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn in_buffer(&mut self, number: usize, ty: Type, lane: Value) -> Value {
-        let addresses = Addresses { scale: 16 / lanes_per_vector(ty) as i64, step: 0, signed: false };
+        let addresses =
+            Addresses { scale: 16 / lanes_per_vector(ty) as i64, step: 0, signed: false };
         let buffer = self.buffer(number);
         self.lane_address(buffer, lane, addresses)
     }
@@ -299,7 +323,11 @@ impl<'a> Emitter<'a> {
     /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
     fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, kind: Kind) -> Parts {
         let ty = scalar_type(kind.ty);
-        let slot = self.out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
+        let slot = self.out.create_sized_stack_slot(StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            16,
+            3,
+        ));
         let sum = self.ins().stack_addr(types::I64, slot, 0);
         let zero = self.ins().iconst(ty, 0);
         self.ins().store(FLAGS, zero, sum, 0);
@@ -317,14 +345,22 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    fn atomic(&mut self, op: AtomicOp, address: Value, operands: &[Value], ty: Type) -> Option<Value> {
+    fn atomic(
+        &mut self,
+        op: AtomicOp,
+        address: Value,
+        operands: &[Value],
+        ty: Type,
+    ) -> Option<Value> {
         let update = match op {
             AtomicOp::Load => return Some(self.ins().atomic_load(scalar_type(ty), FLAGS, address)),
             AtomicOp::Store => {
                 self.ins().atomic_store(FLAGS, operands[0], address);
                 return None;
             }
-            AtomicOp::CompareExchange => return Some(self.ins().atomic_cas(FLAGS, address, operands[0], operands[1])),
+            AtomicOp::CompareExchange => {
+                return Some(self.ins().atomic_cas(FLAGS, address, operands[0], operands[1]));
+            }
             AtomicOp::Exchange => AtomicRmwOp::Xchg,
             AtomicOp::Add => AtomicRmwOp::Add,
             AtomicOp::And => AtomicRmwOp::And,
@@ -338,7 +374,13 @@ impl<'a> Emitter<'a> {
         Some(self.ins().atomic_rmw(scalar_type(ty), FLAGS, update, address, operands[0]))
     }
 
-    fn unshared_atomic(&mut self, op: AtomicOp, address: Value, operands: &[Value], ty: Type) -> Option<Value> {
+    fn unshared_atomic(
+        &mut self,
+        op: AtomicOp,
+        address: Value,
+        operands: &[Value],
+        ty: Type,
+    ) -> Option<Value> {
         let before = self.ins().load(scalar_type(ty), FLAGS, address, 0);
         let after = match (op.binary(), operands) {
             (Some(op), _) => self.binary(op, before, operands[0]),

@@ -1,6 +1,7 @@
 //! The portable emitter. A wide value is as many 128-bit vectors as it takes.
 //!
-//! Cranelift's own optimiser stays off: the lane IR is already folded and hoisted, and compile time counts.
+//! Cranelift's own optimiser stays off: the lane IR is already folded and hoisted, and compile time
+//! counts.
 
 mod function;
 mod memory;
@@ -44,7 +45,8 @@ pub fn host_extensions() -> Vec<String> {
 
 fn instruction_set(target: &CpuTarget) -> Result<OwnedTargetIsa, Diagnostic> {
     let mut isa = cranelift_native::builder_with_options(false).map_err(failure)?;
-    let mut known = target.extensions.iter().filter(|name| !x86::OWN_EXTENSIONS.contains(&&name[..]));
+    let mut known =
+        target.extensions.iter().filter(|name| !x86::OWN_EXTENSIONS.contains(&&name[..]));
     known.try_for_each(|name| isa.enable(name)).map_err(failure)?;
     let mut flags = settings::builder();
     for (name, value) in [
@@ -77,7 +79,9 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
     for function in functions {
         context.clear();
         function::translate(machine, functions, function, &mut context.func, &mut building);
-        context.compile(&*isa, &mut control).map_err(|error| failure(format_args!("{:?}", error.inner)))?;
+        context
+            .compile(&*isa, &mut control)
+            .map_err(|error| failure(format_args!("{:?}", error.inner)))?;
         let buffer = &context.compiled_code().expect("it has just been compiled").buffer;
         let start = section.append(true, buffer.data(), buffer.alignment.max(64), &mut control);
         for reloc in buffer.relocs() {
@@ -87,7 +91,9 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
                     let callee = context.func.params.user_named_funcs()[name].index;
                     section.resolve_reloc(at, reloc.kind, reloc.addend, callee as usize)
                 }
-                FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)) if reloc.kind == Reloc::Abs8 => {
+                FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call))
+                    if reloc.kind == Reloc::Abs8 =>
+                {
                     import_name(call).map(|name| text.imports.push((name, at as u32))).is_some()
                 }
                 _ => false,
@@ -96,11 +102,14 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
                 return Err(failure(format_args!("{:?} cannot be linked", reloc.target)));
             }
         }
-        let callees = function.blocks.iter().flat_map(|block| &block.insts).filter_map(|inst| match inst.op {
-            Op::Call(callee) => Some(text.stack_bytes[callee.index()]),
-            _ => None,
+        let callees = function.blocks.iter().flat_map(|block| &block.insts).filter_map(|inst| {
+            match inst.op {
+                Op::Call(callee) => Some(text.stack_bytes[callee.index()]),
+                _ => None,
+            }
         });
-        let own = buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset) + CALL_STACK_BYTES;
+        let own =
+            buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset) + CALL_STACK_BYTES;
         text.stack_bytes.push(callees.max().unwrap_or(0).saturating_add(own));
         text.offsets.push(start as u32);
     }

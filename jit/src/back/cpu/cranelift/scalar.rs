@@ -9,11 +9,19 @@ use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary, eval};
 
 impl Emitter<'_> {
     /// `values` holds one lane of each of the `args`.
-    pub fn scalar_arithmetic(&mut self, op: &Op, args: &[Reg], values: &[Value], ty: Type) -> Value {
+    pub fn scalar_arithmetic(
+        &mut self,
+        op: &Op,
+        args: &[Reg],
+        values: &[Value],
+        ty: Type,
+    ) -> Value {
         match (op, values) {
             (Op::Unary(Unary::Not), &[a]) if ty == Type::Bool => self.binary_imm(Binary::Xor, a, 1),
             (&Op::Unary(op), &[a]) => self.unary(op, a),
-            (&Op::Binary { op: op @ (Binary::FMin | Binary::FMax), .. }, &[a, b]) => self.extreme(op, args, a, b),
+            (&Op::Binary { op: op @ (Binary::FMin | Binary::FMax), .. }, &[a, b]) => {
+                self.extreme(op, args, a, b)
+            }
             (&Op::Binary { op, .. }, &[a, b]) => self.binary(op, a, b),
             (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
             (&Op::Convert(conversion), &[a]) => self.convert(conversion, a, ty),
@@ -94,7 +102,11 @@ impl Emitter<'_> {
         let ty = self.type_of(a);
         if let Binary::UDiv | Binary::URem = op {
             let divisor = self.binary_imm(Binary::UMax, b, 1);
-            return if op == Binary::UDiv { self.ins().udiv(a, divisor) } else { self.ins().urem(a, divisor) };
+            return if op == Binary::UDiv {
+                self.ins().udiv(a, divisor)
+            } else {
+                self.ins().urem(a, divisor)
+            };
         }
         let one = self.int(ty, 1);
         let next = self.ins().iadd(b, one);
@@ -111,7 +123,9 @@ impl Emitter<'_> {
     /// `fmin` or `fmax`, which is one instruction if one of the `args` is known to be no NaN.
     pub fn extreme(&mut self, op: Binary, args: &[Reg], a: Value, b: Value) -> Value {
         let is_number = |&arg: &Reg| {
-            self.function.as_constant(arg).is_some_and(|bits| !eval::float(self.function.kind(arg).ty, bits).is_nan())
+            self.function
+                .as_constant(arg)
+                .is_some_and(|bits| !eval::float(self.function.kind(arg).ty, bits).is_nan())
         };
         let number = args.iter().position(is_number);
         let (a, b) = if number == Some(1) { (b, a) } else { (a, b) };
@@ -163,8 +177,12 @@ impl Emitter<'_> {
         let to = scalar_type(ty);
         match conversion {
             FloatToSigned | FloatToUnsigned => {
-                let int =
-                    self.saturate(a, if ty == Type::I64 { to } else { types::I32 }, ty, conversion == FloatToSigned);
+                let int = self.saturate(
+                    a,
+                    if ty == Type::I64 { to } else { types::I32 },
+                    ty,
+                    conversion == FloatToSigned,
+                );
                 self.resize(int, to, false)
             }
             SignedToFloat => self.ins().fcvt_from_sint(to, a),
@@ -181,7 +199,11 @@ impl Emitter<'_> {
 
     /// From a float to the range of `ty`, in the type `held`.
     pub fn saturate(&mut self, a: Value, held: clif::Type, ty: Type, signed: bool) -> Value {
-        let int = if signed { self.ins().fcvt_to_sint_sat(held, a) } else { self.ins().fcvt_to_uint_sat(held, a) };
+        let int = if signed {
+            self.ins().fcvt_to_sint_sat(held, a)
+        } else {
+            self.ins().fcvt_to_uint_sat(held, a)
+        };
         match (ty.bytes() < 4, signed) {
             (false, _) => int,
             (true, false) => self.binary_imm(Binary::UMin, int, ty.mask() as i64),

@@ -26,15 +26,19 @@ impl Emitter<'_> {
             (&Op::Compare(op), [a, b]) => Some(self.wide_compare(op, a, b, from)),
             (&Op::Convert(conversion), [a]) => self.wide_convert(conversion, a, from, ty),
             (Op::Select, [condition, a, b]) => {
-                let masks = if ty.bytes() == 8 { self.doubled(condition) } else { condition.clone() };
+                let masks =
+                    if ty.bytes() == 8 { self.doubled(condition) } else { condition.clone() };
                 Some((0..a.len()).map(|part| self.blend(masks[part], a[part], b[part])).collect())
             }
-            (_, [a, b, c]) => Some((0..a.len()).map(|part| self.multiply_add(op, a[part], b[part], c[part])).collect()),
+            (_, [a, b, c]) => Some(
+                (0..a.len()).map(|part| self.multiply_add(op, a[part], b[part], c[part])).collect(),
+            ),
             _ => None,
         };
         in_vectors.unwrap_or_else(|| {
             self.assemble(ty, |this, lane| {
-                let values: Parts = operands.iter().map(|parts| this.lane(parts, from, lane)).collect();
+                let values: Parts =
+                    operands.iter().map(|parts| this.lane(parts, from, lane)).collect();
                 this.scalar_arithmetic(op, args, &values, ty)
             })
         })
@@ -44,7 +48,12 @@ impl Emitter<'_> {
         a.iter().map(|&a| each(self, a)).collect()
     }
 
-    fn zip(&mut self, a: &[Value], b: &[Value], each: impl Fn(&mut Self, Value, Value) -> Value) -> Parts {
+    fn zip(
+        &mut self,
+        a: &[Value],
+        b: &[Value],
+        each: impl Fn(&mut Self, Value, Value) -> Value,
+    ) -> Parts {
         a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
     }
 
@@ -84,7 +93,8 @@ impl Emitter<'_> {
         if let [only] = parts[..] {
             return self.ins().vhigh_bits(types::I32, only);
         }
-        let halves: Parts = parts.chunks(2).map(|pair| self.ins().snarrow(pair[0], pair[1])).collect();
+        let halves: Parts =
+            parts.chunks(2).map(|pair| self.ins().snarrow(pair[0], pair[1])).collect();
         let upper = halves.get(1).copied().unwrap_or_else(|| self.int(types::I16X8, 0));
         let bytes = self.ins().snarrow(halves[0], upper);
         self.ins().vhigh_bits(types::I32, bytes)
@@ -105,8 +115,11 @@ impl Emitter<'_> {
     fn blend(&mut self, mask: Value, a: Value, b: Value) -> Value {
         let ty = self.type_of(a);
         let [mask, a, b] = [mask, a, b].map(|value| self.cast(value, types::I32X4));
-        let blended =
-            if self.machine.has_blend { self.ins().blendv(mask, a, b) } else { self.ins().bitselect(mask, a, b) };
+        let blended = if self.machine.has_blend {
+            self.ins().blendv(mask, a, b)
+        } else {
+            self.ins().bitselect(mask, a, b)
+        };
         self.cast(blended, ty)
     }
 
@@ -136,7 +149,12 @@ impl Emitter<'_> {
 
     /// Masks of 32 bits a lane, as masks of 64.
     fn doubled(&mut self, masks: &[Value]) -> Parts {
-        masks.iter().flat_map(|&mask| [[0, 0, 1, 1], [2, 2, 3, 3]].map(|picks| self.words(mask, mask, picks))).collect()
+        masks
+            .iter()
+            .flat_map(|&mask| {
+                [[0, 0, 1, 1], [2, 2, 3, 3]].map(|picks| self.words(mask, mask, picks))
+            })
+            .collect()
     }
 
     /// The low words of 64-bit lanes.
@@ -154,7 +172,11 @@ impl Emitter<'_> {
 
     /// Clears what lies above a narrow integer.
     fn trim(&mut self, a: Value, ty: Type) -> Value {
-        if let Type::I8 | Type::I16 = ty { self.binary_imm(Binary::And, a, ty.mask() as i64) } else { a }
+        if let Type::I8 | Type::I16 = ty {
+            self.binary_imm(Binary::And, a, ty.mask() as i64)
+        } else {
+            a
+        }
     }
 
     /// Fills the 32 bits of a narrow integer, with its sign if it has one.
@@ -177,7 +199,14 @@ impl Emitter<'_> {
         })
     }
 
-    fn wide_binary(&mut self, op: Binary, args: &[Reg], a: &[Value], b: &[Value], ty: Type) -> Option<Parts> {
+    fn wide_binary(
+        &mut self,
+        op: Binary,
+        args: &[Reg],
+        a: &[Value],
+        b: &[Value],
+        ty: Type,
+    ) -> Option<Parts> {
         use Binary::*;
         if ty == Type::I64 && matches!(op, UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem) {
             return None;
@@ -252,13 +281,20 @@ impl Emitter<'_> {
 
     fn wide_compare(&mut self, op: Compare, a: &[Value], b: &[Value], ty: Type) -> Parts {
         let masks = self.zip(a, b, |this, a, b| {
-            let [a, b] = [a, b].map(|value| this.extend(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
+            let [a, b] = [a, b]
+                .map(|value| this.extend(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
             this.compare(op, a, b)
         });
         if ty.bytes() == 8 { self.halved(&masks) } else { masks }
     }
 
-    fn wide_convert(&mut self, conversion: Conversion, a: &[Value], from: Type, to: Type) -> Option<Parts> {
+    fn wide_convert(
+        &mut self,
+        conversion: Conversion,
+        a: &[Value],
+        from: Type,
+        to: Type,
+    ) -> Option<Parts> {
         use Conversion::*;
         let signed = matches!(conversion, SignExtend | SignedToFloat | FloatToSigned);
         let a = self.map(a, |this, a| match from {
@@ -271,15 +307,22 @@ impl Emitter<'_> {
             (SignedToFloat | UnsignedToFloat, _, Type::F64) => {
                 a.iter().flat_map(|&a| self.words_to_doubles(a, signed)).collect()
             }
-            (UnsignedToFloat, Type::I32, _) => self.map(&a, |this, a| this.ins().fcvt_from_uint(types::F32X4, a)),
-            (SignedToFloat | UnsignedToFloat, ..) => self.map(&a, |this, a| this.ins().fcvt_from_sint(types::F32X4, a)),
+            (UnsignedToFloat, Type::I32, _) => {
+                self.map(&a, |this, a| this.ins().fcvt_from_uint(types::F32X4, a))
+            }
+            (SignedToFloat | UnsignedToFloat, ..) => {
+                self.map(&a, |this, a| this.ins().fcvt_from_sint(types::F32X4, a))
+            }
             (FloatToSigned | FloatToUnsigned, Type::F64, Type::I32) => {
                 a.chunks(2).map(|pair| self.doubles_to_words(pair, signed)).collect()
             }
-            (FloatToSigned | FloatToUnsigned, Type::F64, _) | (FloatToSigned | FloatToUnsigned, _, Type::I64) => {
+            (FloatToSigned | FloatToUnsigned, Type::F64, _)
+            | (FloatToSigned | FloatToUnsigned, _, Type::I64) => {
                 return None;
             }
-            (FloatToSigned | FloatToUnsigned, ..) => self.map(&a, |this, a| this.saturate(a, types::I32X4, to, signed)),
+            (FloatToSigned | FloatToUnsigned, ..) => {
+                self.map(&a, |this, a| this.saturate(a, types::I32X4, to, signed))
+            }
             (FloatResize, _, Type::F64) => a.iter().flat_map(|&a| self.promote(a)).collect(),
             (FloatResize, ..) => a.chunks(2).map(|pair| self.demote(pair)).collect(),
             (_, Type::I64, _) => self.halved(&a),

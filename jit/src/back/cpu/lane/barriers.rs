@@ -1,7 +1,7 @@
 //! Moves what lives across a barrier into the lane group's frame.
 //!
-//! Such a value is stored once, where it is made, and loaded where it is used. So a barrier itself saves nothing, and a
-//! stretch between two barriers pays only for the values that it touches.
+//! Such a value is stored once, where it is made, and loaded where it is used. So a barrier itself
+//! saves nothing, and a stretch between two barriers pays only for the values that it touches.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,8 +14,9 @@ pub struct Pause {
     pub resume: BlockId,
 }
 
-/// Places the values from byte `start` of the frame on, and returns where they end. Whatever is given a value before
-/// the block `body` is left alone: it is made anew each time that a lane group resumes.
+/// Places the values from byte `start` of the frame on, and returns where they end. Whatever is
+/// given a value before the block `body` is left alone: it is made anew each time that a lane group
+/// resumes.
 pub fn save_across(
     function: &mut Function,
     pauses: &[Pause],
@@ -28,7 +29,11 @@ pub fn save_across(
     let mut offsets = vec![None; first_var + function.vars.len()];
     let mut end = start;
     for node in crossing(function, pauses, body) {
-        let kind = if node < first_var { function.kind(Reg(node)) } else { function.vars[node - first_var] };
+        let kind = if node < first_var {
+            function.kind(Reg(node))
+        } else {
+            function.vars[node - first_var]
+        };
         let bytes = kind.image_bytes(lanes);
         let offset = end.next_multiple_of(bytes);
         offsets[node] = Some(offset as i32);
@@ -40,16 +45,21 @@ pub fn save_across(
         let mut block = std::mem::take(&mut function.blocks[index]);
         let mut insts = Vec::with_capacity(block.insts.len());
         at_hand.clear();
-        let mut restore = |args: &mut [Reg], insts: &mut Vec<Inst>, at_hand: &mut FxHashMap<Reg, Reg>| {
-            for arg in args {
-                let Some(offset) = offsets[arg.0] else { continue };
-                *arg = *at_hand.entry(*arg).or_insert_with(|| {
-                    let copy = function.new_reg(function.kind(*arg));
-                    insts.push(Inst { op: Op::Load(offset), args: regs([frame]), results: regs([copy]) });
-                    copy
-                });
-            }
-        };
+        let mut restore =
+            |args: &mut [Reg], insts: &mut Vec<Inst>, at_hand: &mut FxHashMap<Reg, Reg>| {
+                for arg in args {
+                    let Some(offset) = offsets[arg.0] else { continue };
+                    *arg = *at_hand.entry(*arg).or_insert_with(|| {
+                        let copy = function.new_reg(function.kind(*arg));
+                        insts.push(Inst {
+                            op: Op::Load(offset),
+                            args: regs([frame]),
+                            results: regs([copy]),
+                        });
+                        copy
+                    });
+                }
+            };
         for mut inst in block.insts {
             restore(&mut inst.args, &mut insts, &mut at_hand);
             if let Op::Get(var) | Op::Set(var) = inst.op
@@ -62,7 +72,11 @@ pub fn save_across(
             insts.push(inst);
             for result in results {
                 if let Some(offset) = offsets[result.0] {
-                    insts.push(Inst { op: Op::Store(offset), args: regs([frame, result]), results: Regs::new() });
+                    insts.push(Inst {
+                        op: Op::Store(offset),
+                        args: regs([frame, result]),
+                        results: Regs::new(),
+                    });
                     at_hand.insert(result, result);
                 }
             }
@@ -82,7 +96,8 @@ fn regs<const N: usize>(regs: [Reg; N]) -> Regs {
 fn crossing(function: &mut Function, pauses: &[Pause], body: BlockId) -> Vec<usize> {
     let first_var = function.regs.len();
     let mut predecessors = vec![Vec::new(); function.blocks.len()];
-    let mut is_exempt: Vec<bool> = function.regs.iter().map(|(_, constant)| constant.is_some()).collect();
+    let mut is_exempt: Vec<bool> =
+        function.regs.iter().map(|(_, constant)| constant.is_some()).collect();
     is_exempt.resize(first_var + function.vars.len(), false);
     function.params.iter().for_each(|param| is_exempt[param.0] = true);
     let mut written = FxHashSet::default();
@@ -105,7 +120,14 @@ fn crossing(function: &mut Function, pauses: &[Pause], body: BlockId) -> Vec<usi
                 is_exempt[node] |= !in_body;
             }
         }
-        reads.extend(block.exit.args_mut().iter().map(|reg| (reg.0, id)).filter(|read| !written.contains(read)));
+        reads.extend(
+            block
+                .exit
+                .args_mut()
+                .iter()
+                .map(|reg| (reg.0, id))
+                .filter(|read| !written.contains(read)),
+        );
     }
     reads.retain(|&(node, _)| !is_exempt[node]);
     reads.sort_unstable_by_key(|&(node, block)| (node, block.0));
@@ -123,7 +145,9 @@ fn crossing(function: &mut Function, pauses: &[Pause], body: BlockId) -> Vec<usi
                 break;
             }
             if std::mem::replace(&mut visitor[block.0], node) != node {
-                live_into.extend(predecessors[block.0].iter().filter(|&&from| !written.contains(&(node, from))));
+                live_into.extend(
+                    predecessors[block.0].iter().filter(|&&from| !written.contains(&(node, from))),
+                );
             }
         }
     }

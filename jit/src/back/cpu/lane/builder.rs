@@ -1,4 +1,5 @@
-//! Writes lane IR. Pure instructions are folded, moved out of the loops that do not change them, and merged.
+//! Writes lane IR. Pure instructions are folded, moved out of the loops that do not change them,
+//! and merged.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -6,8 +7,8 @@ use smallvec::SmallVec;
 use super::{Block, BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, Regs, Var};
 use crate::ir::{self, Binary, Compare, Conversion, Type, eval};
 
-/// The most instructions that move in front of one loop. Their results would not stay in registers anyway, and the time
-/// that allocating registers takes grows with the square of their number.
+/// The most instructions that move in front of one loop. Their results would not stay in registers
+/// anyway, and the time that allocating registers takes grows with the square of their number.
 const HOISTED_LIMIT: usize = 96;
 
 pub struct Builder {
@@ -24,9 +25,21 @@ pub struct Builder {
 
 impl Builder {
     pub fn new() -> Self {
-        let function = Function { blocks: vec![Block::default()], order: vec![BlockId(0)], ..Function::default() };
+        let function = Function {
+            blocks: vec![Block::default()],
+            order: vec![BlockId(0)],
+            ..Function::default()
+        };
         let (constants, computed, sums) = Default::default();
-        Self { function, current: BlockId(0), preheaders: Vec::new(), depths: Vec::new(), constants, computed, sums }
+        Self {
+            function,
+            current: BlockId(0),
+            preheaders: Vec::new(),
+            depths: Vec::new(),
+            constants,
+            computed,
+            sums,
+        }
     }
 
     pub fn kind(&self, reg: Reg) -> Kind {
@@ -77,7 +90,8 @@ impl Builder {
         next
     }
 
-    /// Goes on in the header of a new loop, which is returned. No register from within may be used after the loop.
+    /// Goes on in the header of a new loop, which is returned. No register from within may be used
+    /// after the loop.
     pub fn begin_loop(&mut self) -> BlockId {
         self.preheaders.push((self.current, 0));
         self.follow()
@@ -103,8 +117,13 @@ impl Builder {
 
     /// Appends an instruction that stays where it is.
     pub fn push(&mut self, op: Op, args: &[Reg], results: impl IntoIterator<Item = Kind>) -> Regs {
-        let results: Regs = results.into_iter().map(|kind| self.reg(kind, self.preheaders.len())).collect();
-        self.function.blocks[self.current.0].insts.push(Inst { op, args: args.into(), results: results.clone() });
+        let results: Regs =
+            results.into_iter().map(|kind| self.reg(kind, self.preheaders.len())).collect();
+        self.function.blocks[self.current.0].insts.push(Inst {
+            op,
+            args: args.into(),
+            results: results.clone(),
+        });
         results
     }
 
@@ -131,7 +150,8 @@ impl Builder {
             }
         }
         let result = self.reg(kind, depth);
-        let inst = Inst { op: key.1.clone(), args: key.2.clone(), results: Regs::from_slice(&[result]) };
+        let inst =
+            Inst { op: key.1.clone(), args: key.2.clone(), results: Regs::from_slice(&[result]) };
         self.function.blocks[key.0.0].insts.push(inst);
         self.computed.insert(key, result);
         result
@@ -173,8 +193,11 @@ impl Builder {
     /// The result is wide if any operand is.
     pub fn arithmetic(&mut self, op: ir::Op, args: &[Reg], ty: Type) -> Reg {
         let kind = Kind { ty, wide: args.iter().any(|&arg| self.kind(arg).wide) };
-        let constants: Option<SmallVec<[u64; 3]>> = args.iter().map(|&arg| self.function.as_constant(arg)).collect();
-        if let Some(bits) = constants.and_then(|bits| eval::evaluate(&op, self.kind(args[0]).ty, ty, &bits)) {
+        let constants: Option<SmallVec<[u64; 3]>> =
+            args.iter().map(|&arg| self.function.as_constant(arg)).collect();
+        if let Some(bits) =
+            constants.and_then(|bits| eval::evaluate(&op, self.kind(args[0]).ty, ty, &bits))
+        {
             return self.constant(kind, bits);
         }
         let is_shift = matches!(op, ir::Op::Binary { op, .. } if super::is_shift(op));
@@ -208,7 +231,9 @@ impl Builder {
 
     pub fn select(&mut self, condition: Reg, a: Reg, b: Reg) -> Reg {
         match self.function.as_constant(condition) {
-            Some(bit) if self.kind(a) == self.kind(b) && !self.kind(condition).wide => [b, a][bit as usize],
+            Some(bit) if self.kind(a) == self.kind(b) && !self.kind(condition).wide => {
+                [b, a][bit as usize]
+            }
             _ => self.arithmetic(ir::Op::Select, &[condition, a, b], self.kind(a).ty),
         }
     }
@@ -232,7 +257,11 @@ impl Builder {
 
     /// Between an integer and a float of its width, unless the value has that type already.
     pub fn bitcast(&mut self, value: Reg, to: Type) -> Reg {
-        if self.kind(value).ty == to { value } else { self.arithmetic(ir::Op::Convert(Conversion::Bits), &[value], to) }
+        if self.kind(value).ty == to {
+            value
+        } else {
+            self.arithmetic(ir::Op::Convert(Conversion::Bits), &[value], to)
+        }
     }
 
     pub fn bits_of(&mut self, condition: Reg) -> Reg {

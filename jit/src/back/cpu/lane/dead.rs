@@ -1,9 +1,11 @@
-//! Removes instructions whose results nothing needs. The lowering writes many, such as masks that no access takes.
+//! Removes instructions whose results nothing needs. The lowering writes many, such as masks that
+//! no access takes.
 
 use super::{Function, Op, Reg};
 
 pub fn remove_dead(function: &mut Function) {
-    // Registers and then variables are the nodes of one graph, whose edges lead to what each is made from.
+    // Registers and then variables are the nodes of one graph, whose edges lead to what each is
+    // made from.
     let first_var = function.regs.len();
     let mut pending: Vec<usize> = Vec::new();
     for block in &mut function.blocks {
@@ -11,7 +13,12 @@ pub fn remove_dead(function: &mut Function) {
     }
     let made = |op: &Op, results: &[Reg]| match op {
         Op::Set(var) => Some(first_var + var.0),
-        Op::Store(_) | Op::StoreRow(_) | Op::Scatter { .. } | Op::Atomic { .. } | Op::Fence | Op::Call(_) => None,
+        Op::Store(_)
+        | Op::StoreRow(_)
+        | Op::Scatter { .. }
+        | Op::Atomic { .. }
+        | Op::Fence
+        | Op::Call(_) => None,
         Op::Prefetch(_) => None,
         // Its results are always on their way to memory.
         Op::Zip => None,

@@ -1,5 +1,6 @@
-//! The emitters' register allocator takes time for each value in each block that it lives through. Where that would be
-//! much, values that live far are kept on the stack from the start, as most of them would be in the end.
+//! The emitters' register allocator takes time for each value in each block that it lives through.
+//! Where that would be much, values that live far are kept on the stack from the start, as most of
+//! them would be in the end.
 
 use super::Function;
 
@@ -18,14 +19,18 @@ pub fn values(function: &Function) -> Vec<bool> {
     lives.into_iter().map(|life| is_slow && life > MOST_FOR_ONE).collect()
 }
 
-/// How many blocks lie between each register's definition and its last use, or the end of a loop around that.
+/// How many blocks lie between each register's definition and its last use, or the end of a loop
+/// around that.
 fn lives(function: &Function) -> Vec<usize> {
     let mut positions = vec![0; function.blocks.len()];
     function.order.iter().enumerate().for_each(|(position, id)| positions[id.0] = position);
     // For each position, the last one that jumps to it.
     let mut last_jumps = vec![0; function.order.len()];
     for (position, id) in function.order.iter().enumerate() {
-        function.blocks[id.0].exit.successors().for_each(|to| last_jumps[positions[to.0]] = position);
+        function.blocks[id.0]
+            .exit
+            .successors()
+            .for_each(|to| last_jumps[positions[to.0]] = position);
     }
     let mut births = vec![0; function.regs.len()];
     let mut lives = vec![0; function.regs.len()];
@@ -33,14 +38,20 @@ fn lives(function: &Function) -> Vec<usize> {
     let mut loops: Vec<(usize, usize)> = Vec::new();
     for (position, id) in function.order.iter().enumerate() {
         while loops.pop_if(|&mut (_, end)| end < position).is_some() {}
-        loops.extend((last_jumps[position] >= position).then_some((position, last_jumps[position])));
+        loops
+            .extend((last_jumps[position] >= position).then_some((position, last_jumps[position])));
         let block = &function.blocks[id.0];
-        block.insts.iter().flat_map(|inst| &inst.results).for_each(|result| births[result.0] = position);
+        block
+            .insts
+            .iter()
+            .flat_map(|inst| &inst.results)
+            .for_each(|result| births[result.0] = position);
         for reg in block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.args()) {
             let birth = births[reg.0];
             let is_constant = function.regs[reg.0].1.is_some();
             let around = loops.get(loops.partition_point(|&(start, _)| start <= birth));
-            lives[reg.0] = if is_constant { 0 } else { around.map_or(position, |&(_, end)| end) - birth };
+            lives[reg.0] =
+                if is_constant { 0 } else { around.map_or(position, |&(_, end)| end) - birth };
         }
     }
     lives

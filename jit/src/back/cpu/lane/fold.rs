@@ -7,17 +7,22 @@ use crate::ir::{Op, Type};
 impl Builder {
     pub fn binary(&mut self, op: Binary, a: Reg, b: Reg) -> Reg {
         let ty = self.kind(a).ty;
-        let is_reversed = op.is_commutative() && !op.is_float() && self.function.as_constant(a).is_some();
+        let is_reversed =
+            op.is_commutative() && !op.is_float() && self.function.as_constant(a).is_some();
         let (a, b) = if is_reversed { (b, a) } else { (a, b) };
         let a = if self.kind(b).wide { self.splat(a) } else { a };
-        if let Some(folded) = self.function.as_constant(b).and_then(|bits| self.with_constant(op, a, bits, ty)) {
+        if let Some(folded) =
+            self.function.as_constant(b).and_then(|bits| self.with_constant(op, a, bits, ty))
+        {
             return folded;
         }
         // Constant terms move to the outside of a sum, where an access can take them as its offset.
         let (a_rest, a_term) = self.split(a);
         let (b_rest, b_term) = self.split(b);
         let term = match (op, self.function.as_constant(b)) {
-            (Add, Some(bits)) if a_term != 0 => return self.binary_imm(Add, a_rest, a_term.wrapping_add(bits as i64)),
+            (Add, Some(bits)) if a_term != 0 => {
+                return self.binary_imm(Add, a_rest, a_term.wrapping_add(bits as i64));
+            }
             (Add, None) => a_term.wrapping_add(b_term),
             (Sub, None) => a_term.wrapping_sub(b_term),
             (Mul, Some(bits)) => a_term.wrapping_mul(bits as i64),
@@ -51,7 +56,8 @@ impl Builder {
             UDiv if bits != 0 => self.unsigned_quotient(a, bits, ty.bits()),
             SDiv if bits != 0 => self.signed_quotient(a, ty.signed(bits), ty.bits()),
             URem | SRem if bits != 0 => {
-                let quotient = self.binary_imm(if op == URem { UDiv } else { SDiv }, a, bits as i64);
+                let quotient =
+                    self.binary_imm(if op == URem { UDiv } else { SDiv }, a, bits as i64);
                 let multiple = self.binary_imm(Mul, quotient, bits as i64);
                 self.binary(Sub, a, multiple)
             }
@@ -59,7 +65,8 @@ impl Builder {
         })
     }
 
-    /// As in Granlund and Montgomery, "Division by invariant integers using multiplication", as is the signed one.
+    /// As in Granlund and Montgomery, "Division by invariant integers using multiplication", as is
+    /// the signed one.
     fn unsigned_quotient(&mut self, a: Reg, divisor: u64, width: u32) -> Reg {
         let log = divisor.ilog2();
         if divisor.is_power_of_two() {

@@ -1,8 +1,12 @@
-//! The lane IR: what one thread does for a group, as a CFG over scalars and vectors of any one width.
+//! The lane IR: what one thread does for a group, as a CFG over scalars and vectors of any one
+//! width.
 //!
-//! - A [`Reg`] is defined once, and its definition dominates its uses. What changes lives in a [`Var`].
-//! - There are no pointers, only integers. A *mask* is a scalar i32 with a bit for each live lane, and is never empty.
-//! - Arithmetic runs on all lanes, live or not, and never traps. Only what takes a mask can tell the difference.
+//! - A [`Reg`] is defined once, and its definition dominates its uses. What changes lives in a
+//!   [`Var`].
+//! - There are no pointers, only integers. A *mask* is a scalar i32 with a bit for each live lane,
+//!   and is never empty.
+//! - Arithmetic runs on all lanes, live or not, and never traps. Only what takes a mask can tell
+//!   the difference.
 
 mod barriers;
 mod builder;
@@ -26,7 +30,8 @@ pub struct Var(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BlockId(pub usize);
 
-/// An emitter that has masks takes the values of a row as whole vectors, if they lie up to so many places apart.
+/// An emitter that has masks takes the values of a row as whole vectors, if they lie up to so many
+/// places apart.
 pub const MOST_SPACING: u32 = 4;
 
 pub type Regs = SmallVec<[Reg; 3]>;
@@ -62,7 +67,8 @@ pub struct Constant {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// With the IR's meaning. The operands are as wide as the result, but a shift's count may be scalar.
+    /// With the IR's meaning. The operands are as wide as the result, but a shift's count may be
+    /// scalar.
     Arithmetic(ir::Op),
     /// `(scalar) -> wide`
     Splat,
@@ -72,7 +78,8 @@ pub enum Op {
     ToBits,
     /// `(i32) -> wide bool`
     FromBits,
-    /// `(a, b) -> wide`: the even lanes of `a` and then of `b`, or the odd ones. They are words or longs, as in the next.
+    /// `(a, b) -> wide`: the even lanes of `a` and then of `b`, or the odd ones. They are words or
+    /// longs, as in the next.
     Unzip {
         odd: bool,
     },
@@ -80,7 +87,8 @@ pub enum Op {
     Zip,
     Get(Var),
     Set(Var),
-    /// `(address) -> value`, at this offset. A wide value has the form that the emitter's `Store` gave it.
+    /// `(address) -> value`, at this offset. A wide value has the form that the emitter's `Store`
+    /// gave it.
     Load(i32),
     /// `(address, value)`
     Store(i32),
@@ -91,12 +99,13 @@ pub enum Op {
     },
     /// `(address, wide)`, side by side.
     StoreRow(i32),
-    /// `(mask, base, index, regular, first) -> wide`. If the bool `regular` is true, the values of all lanes may be
-    /// accessed, and lie `stride` bytes apart from the address `first` on.
+    /// `(mask, base, index, regular, first) -> wide`. If the bool `regular` is true, the values of
+    /// all lanes may be accessed, and lie `stride` bytes apart from the address `first` on.
     Gather {
         addresses: Addresses,
         stride: i32,
-        /// Whether the live lanes lie `stride` bytes apart from `first` on even if `regular` is false.
+        /// Whether the live lanes lie `stride` bytes apart from `first` on even if `regular` is
+        /// false.
         is_row: bool,
     },
     /// `(mask, base, index, regular, first, wide)`
@@ -105,7 +114,8 @@ pub enum Op {
         stride: i32,
         is_row: bool,
     },
-    /// `(mask, base, index, operands) -> result`, lane after lane. `shared` is whether other threads see the memory.
+    /// `(mask, base, index, operands) -> result`, lane after lane. `shared` is whether other
+    /// threads see the memory.
     Atomic {
         op: AtomicOp,
         addresses: Addresses,
@@ -121,8 +131,8 @@ pub fn is_shift(op: Binary) -> bool {
     matches!(op, Binary::Shl | Binary::UShr | Binary::SShr)
 }
 
-/// A lane's address is `base + scale * index`, with the index extended to 64 bits. A scalar index is lane 0's, and grows
-/// by `step` from lane to lane, wrapping in its own type.
+/// A lane's address is `base + scale * index`, with the index extended to 64 bits. A scalar index
+/// is lane 0's, and grows by `step` from lane to lane, wrapping in its own type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Addresses {
     pub scale: i64,

@@ -15,9 +15,13 @@ impl Lowering<'_> {
         args.extend(inst.args[1..].iter().map(|&operand| self.whole(operand)));
         let shared = self.space(inst.args[0]) != Space::Local;
         let kind = inst.results.first().map(|&result| self.kind(result));
-        if op == AtomicOp::Add && self.plan.lanes > 1 && self.shapes.of(inst.args[0]) == Shape::Uniform {
+        if op == AtomicOp::Add
+            && self.plan.lanes > 1
+            && self.shapes.of(inst.args[0]) == Shape::Uniform
+        {
             if self.out.kind(args[3]) == Kind::scalar(Type::I32) {
-                let before = self.count(Op::Atomic { op, addresses, shared }, [base, index], args[3]);
+                let before =
+                    self.count(Op::Atomic { op, addresses, shared }, [base, index], args[3]);
                 return self.define(inst.result(), before);
             }
             // This tells the emitter to sum the amounts first.

@@ -1,5 +1,6 @@
-//! Control flow. A jump that all lanes take together is a plain jump. Otherwise the lanes add themselves to the mask of
-//! the place where they will wait, and the thread goes on with the next lanes that have something to do.
+//! Control flow. A jump that all lanes take together is a plain jump. Otherwise the lanes add
+//! themselves to the mask of the place where they will wait, and the thread goes on with the next
+//! lanes that have something to do.
 
 use smallvec::SmallVec;
 
@@ -33,7 +34,8 @@ pub struct Open<'a> {
 impl<'a> Lowering<'a> {
     /// Lowers the function's body, and returns its results.
     pub(super) fn body(&mut self) -> Regs {
-        let kinds: Vec<Kind> = self.function.results.iter().map(|&ty| self.each(held(ty))).collect();
+        let kinds: Vec<Kind> =
+            self.function.results.iter().map(|&ty| self.each(held(ty))).collect();
         let values = kinds.into_iter().map(|kind| self.var(kind)).collect();
         self.begin(Place::Return, &[], values);
         self.region(&self.function.body);
@@ -111,7 +113,17 @@ impl<'a> Lowering<'a> {
         let next = self.out.block();
         let is_reached = false;
         let is_passed = false;
-        self.open.push(Open { place, traffic, receivers, values, arrived, entered, next, is_reached, is_passed });
+        self.open.push(Open {
+            place,
+            traffic,
+            receivers,
+            values,
+            arrived,
+            entered,
+            next,
+            is_reached,
+            is_passed,
+        });
     }
 
     /// Goes on at the innermost place, with the lanes that have arrived there.
@@ -128,7 +140,9 @@ impl<'a> Lowering<'a> {
 
     /// Whether this is within a loop that all lanes leave together.
     pub(super) fn is_in_shared_loop(&self) -> bool {
-        self.open.iter().any(|open| matches!(open.place, Place::NextRound(_)) && !open.traffic.leaks)
+        self.open
+            .iter()
+            .any(|open| matches!(open.place, Place::NextRound(_)) && !open.traffic.leaks)
     }
 
     fn next_with_lanes(&self) -> BlockId {
@@ -136,14 +150,18 @@ impl<'a> Lowering<'a> {
     }
 
     fn jump(&mut self, to: Place, args: &[Value]) {
-        let depth = self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
+        let depth =
+            self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
         let Open { traffic, arrived, next, receivers, is_reached, .. } = self.open[depth];
-        let in_loop = self.open[depth + 1..].iter().any(|open| matches!(open.place, Place::NextRound(_)));
+        let in_loop =
+            self.open[depth + 1..].iter().any(|open| matches!(open.place, Place::NextRound(_)));
         let follows_others = traffic.gathers && (is_reached || in_loop);
         for (index, &arg) in args.iter().enumerate() {
             let var = self.open[depth].values[index];
             let mut value = self.passed(arg, self.out.function.vars[var.0]);
-            if follows_others && receivers.get(index).is_none_or(|&receiver| self.shapes.is_mixed(receiver)) {
+            if follows_others
+                && receivers.get(index).is_none_or(|&receiver| self.shapes.is_mixed(receiver))
+            {
                 let others = self.out.get(var);
                 value = self.for_live_lanes(value, others);
             }
@@ -217,7 +235,8 @@ impl<'a> Lowering<'a> {
             let is_last = index + 1 == inst.regions.len();
             self.live.mask = remaining;
             if !is_last {
-                let mut chosen = if let Op::If(_) = inst.op { selector } else { self.out.int(Type::Bool, 0) };
+                let mut chosen =
+                    if let Op::If(_) = inst.op { selector } else { self.out.int(Type::Bool, 0) };
                 for &value in &cases[index] {
                     let matches = self.out.compare_imm(Compare::Eq, selector, value as i64);
                     chosen = self.out.binary(Binary::Or, chosen, matches);
@@ -227,7 +246,8 @@ impl<'a> Lowering<'a> {
                 remaining = self.out.binary(Binary::Xor, remaining, self.live.mask);
             }
             // A bare jump does no harm without lanes.
-            if !matches!(&region.insts[..], [jump] if jump.args.is_empty() && jump.op != Op::Unreachable) {
+            if !matches!(&region.insts[..], [jump] if jump.args.is_empty() && jump.op != Op::Unreachable)
+            {
                 self.out.unless_zero(self.live.mask, self.open[depth].next);
             }
             self.region(region);
@@ -240,7 +260,9 @@ impl<'a> Lowering<'a> {
 
     fn is_worth_flattening(&self, label: Label, inst: &Inst) -> bool {
         let is_cheap = |inst: &Inst| match inst.op {
-            Op::Binary { op: Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, .. } => false,
+            Op::Binary {
+                op: Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, ..
+            } => false,
             _ => inst.op.effect() == Effect::Pure || inst.op == Op::Break(label),
         };
         self.shapes.of(inst.args[0]) != Shape::Uniform
@@ -251,7 +273,8 @@ impl<'a> Lowering<'a> {
     /// Runs both arms of an `if` that only compute, and selects.
     fn flatten(&mut self, inst: &'a Inst) {
         let [yes, no] = [0, 1].map(|arm| {
-            let (jump, work) = inst.regions[arm].insts.split_last().expect("verified to have a terminator");
+            let (jump, work) =
+                inst.regions[arm].insts.split_last().expect("verified to have a terminator");
             work.iter().for_each(|inst| self.simple(inst));
             &jump.args
         });

@@ -1,11 +1,13 @@
-//! A kernel's entry, which runs one group: a loop over its lane groups, in one round for each barrier that they meet.
+//! A kernel's entry, which runs one group: a loop over its lane groups, in one round for each
+//! barrier that they meet.
 
 use super::{Lanes, Lowering, Plan};
 use crate::back::cpu::image::{Entry, MARGIN, call};
 use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
 use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
 
-/// Where a lane group resumes before it has started, and after it has returned. Barriers count on from there.
+/// Where a lane group resumes before it has started, and after it has returned. Barriers count on
+/// from there.
 const AT_START: i64 = 0;
 const AT_END: i64 = 1;
 
@@ -14,7 +16,8 @@ pub struct Group<'a> {
     locals: &'a [u64],
     /// Of lane 0.
     local_id: [Reg; 3],
-    /// Whether a lane group has stopped at a barrier in this round; `None` if there are no barriers.
+    /// Whether a lane group has stopped at a barrier in this round; `None` if there are no
+    /// barriers.
     has_paused: Option<Var>,
 }
 
@@ -22,25 +25,34 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let id = plan.module.kernels[index].function;
     let mut out = Builder::new();
     let record = out.param(Kind::scalar(Type::I64));
-    let load = |out: &mut Builder, base, offset, ty| out.value(lane::Op::Load(offset), &[base], Kind::scalar(ty));
-    let [arguments, local, frames, frame_bytes] = [call::ARGUMENTS, call::LOCAL, call::FRAMES, call::FRAME_BYTES]
-        .map(|offset| load(&mut out, record, offset, Type::I64));
+    let load = |out: &mut Builder, base, offset, ty| {
+        out.value(lane::Op::Load(offset), &[base], Kind::scalar(ty))
+    };
+    let [arguments, local, frames, frame_bytes] =
+        [call::ARGUMENTS, call::LOCAL, call::FRAMES, call::FRAME_BYTES]
+            .map(|offset| load(&mut out, record, offset, Type::I64));
     let signature = &plan.module.kernels[index].signature;
     let known_size = signature.required_group_size.filter(|_| !signature.non_uniform_groups);
     let size = match known_size {
         Some(known) => known.map(|items| out.int(Type::I32, items.into())),
-        None => [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32)),
+        None => {
+            [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32))
+        }
     };
     let steps = [plan.lanes, 1, 1];
-    let repeats = [0, 1, 2].map(|dimension| known_size.is_none_or(|known| known[dimension] > steps[dimension]));
+    let repeats = [0, 1, 2]
+        .map(|dimension| known_size.is_none_or(|known| known[dimension] > steps[dimension]));
     // What the driver passes is loaded ahead of the loops.
     let mut launch_values = Vec::new();
     let mut has_barriers = false;
     plan.module[id].body.walk(&mut |inst| {
         let reg = match inst.op {
-            Op::Argument(offset) => {
-                load(&mut out, arguments, offset as i32, super::held(plan.module[id].ty(inst.result())))
-            }
+            Op::Argument(offset) => load(
+                &mut out,
+                arguments,
+                offset as i32,
+                super::held(plan.module[id].ty(inst.result())),
+            ),
             Op::Hardware(Hardware::GroupSize, dimension) => size[usize::from(dimension)],
             Op::Hardware(Hardware::GroupId, dimension) => {
                 load(&mut out, record, call::GROUP_ID + 4 * i32::from(dimension), Type::I32)
@@ -114,7 +126,8 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     if let Some(resume_at) = resume_at {
         function.blocks[header.0].exit = Exit::Switch(resume_at, Vec::new(), body);
         lane::remove_dead(&mut function);
-        frame_bytes = lane::save_across(&mut function, &pauses, body, frame, frame_bytes, plan.lanes);
+        frame_bytes =
+            lane::save_across(&mut function, &pauses, body, frame, frame_bytes, plan.lanes);
         let resumes = (AT_END as u64 + 1..).zip(pauses.iter().map(|pause| pause.resume));
         let cases = [(AT_START as u64, body)].into_iter().chain(resumes).collect();
         function.blocks[header.0].exit = Exit::Switch(resume_at, cases, latch);
@@ -134,7 +147,8 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
 /// The mask of the lanes from `first` on that lie within a row of `size`.
 fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
     let all = out.int(Type::I32, (1 << lanes) - 1);
-    if lanes == 1 || out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0) {
+    if lanes == 1 || out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0)
+    {
         return all;
     }
     let last_whole = out.binary_imm(Binary::Sub, size, lanes.into());
@@ -167,7 +181,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn pause(&mut self) {
-        let has_paused = self.group.as_ref().and_then(|group| group.has_paused).expect("only kernels hold barriers");
+        let has_paused = self
+            .group
+            .as_ref()
+            .and_then(|group| group.has_paused)
+            .expect("only kernels hold barriers");
         let one = self.out.int(Type::I32, 1);
         self.out.set(has_paused, one);
         self.resume_at(AT_END + 1 + self.pauses.len() as i64);

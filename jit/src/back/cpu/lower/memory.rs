@@ -1,7 +1,7 @@
 //! Loads and stores.
 //!
-//! The private memory of a lane group is interleaved by words of four bytes, so that one pointer serves all lanes, and
-//! an access through a uniform one is a row of adjacent words.
+//! The private memory of a lane group is interleaved by words of four bytes, so that one pointer
+//! serves all lanes, and an access through a uniform one is a row of adjacent words.
 
 use super::{Form, Lowering};
 use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES, PAGE};
@@ -20,8 +20,8 @@ pub(super) struct Located {
     pub base: Reg,
     pub index: Reg,
     pub addresses: Addresses,
-    /// Whether it is a worker's scratch memory. That has margins, and no other thread sees it, so that dead lanes may
-    /// store what they have loaded.
+    /// Whether it is a worker's scratch memory. That has margins, and no other thread sees it, so
+    /// that dead lanes may store what they have loaded.
     pub is_own: bool,
 }
 
@@ -83,11 +83,21 @@ impl Lowering<'_> {
                     Form { shape: Shape::Strided(step), reg } => (reg, step),
                     other => (self.expand(other), 0),
                 };
-                Located { base: form.reg, index, addresses: Addresses { scale, step, signed }, is_own: false }
+                Located {
+                    base: form.reg,
+                    index,
+                    addresses: Addresses { scale, step, signed },
+                    is_own: false,
+                }
             }
             (_, Shape::Varying) => {
                 let addresses = Addresses { scale: 1, step: 0, signed: false };
-                Located { base: self.out.int(Type::I64, 0), index: form.reg, addresses, is_own: false }
+                Located {
+                    base: self.out.int(Type::I64, 0),
+                    index: form.reg,
+                    addresses,
+                    is_own: false,
+                }
             }
         }
     }
@@ -107,9 +117,11 @@ impl Lowering<'_> {
                 return Located { base, index: self.expand(offset), addresses, is_own: true };
             }
         };
-        // Scratch memory is small, so that taking a small term from a valid offset does not make it wrap.
-        let (rest, term) =
-            Some(self.out.split(offset.reg)).filter(|&(_, term)| is_small(term)).unwrap_or((offset.reg, 0));
+        // Scratch memory is small, so that taking a small term from a valid offset does not make it
+        // wrap.
+        let (rest, term) = Some(self.out.split(offset.reg))
+            .filter(|&(_, term)| is_small(term))
+            .unwrap_or((offset.reg, 0));
         let first = self.scaled_sum(base, rest, true, 1);
         let first = self.out.binary_imm(Binary::Add, first, term);
         Located { is_own: true, ..self.row(first, stride) }
@@ -129,10 +141,16 @@ impl Lowering<'_> {
         if ty == Type::I64 {
             return Some((self.scaled_sum(base, index, signed, scale), stride as i32));
         }
-        // The index may wrap between a dead lane and a live one, but two live ones would be too far apart.
-        let wrapped_steps = ty.mask().saturating_sub(step.unsigned_abs() * u64::from(self.plan.lanes));
+        // The index may wrap between a dead lane and a live one, but two live ones would be too far
+        // apart.
+        let wrapped_steps =
+            ty.mask().saturating_sub(step.unsigned_abs() * u64::from(self.plan.lanes));
         (scale.unsigned_abs() * wrapped_steps > MAX_BUFFER_BYTES).then(|| {
-            let lane = self.out.arithmetic(ir::Op::Unary(Unary::TrailingZeros), &[self.live.mask], Type::I32);
+            let lane = self.out.arithmetic(
+                ir::Op::Unary(Unary::TrailingZeros),
+                &[self.live.mask],
+                Type::I32,
+            );
             let before = self.scaled_sum(base, lane, false, -stride);
             let live_index = self.scaled_sum(index, lane, false, step);
             (self.scaled_sum(before, live_index, signed, scale), stride as i32)
@@ -151,12 +169,16 @@ impl Lowering<'_> {
         let all = self.out.int(Type::I32, self.all_lanes());
         let kind = self.out.kind(index);
         // An index that was clamped or taken modulo something mostly still counts up.
-        let may_count_up = kind == Kind::wide(Type::I32) && scale > 0 && i64::from(bytes) % scale == 0;
+        let may_count_up =
+            kind == Kind::wide(Type::I32) && scale > 0 && i64::from(bytes) % scale == 0;
         let step = if may_count_up { i64::from(bytes) / scale } else { step };
         let row = self.certain_row(located);
-        let stride =
-            step.checked_mul(scale).filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
-        let Some(stride) = stride else { return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]) };
+        let stride = step
+            .checked_mul(scale)
+            .filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
+        let Some(stride) = stride else {
+            return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]);
+        };
         let is_dense = (1..=i64::from(MOST_SPACING * bytes)).contains(&stride);
         if row.is_some() && self.plan.has_masks && (bytes >= 4 || is_dense) {
             return (stride as i32, self.irregular(located).1);
@@ -178,12 +200,15 @@ impl Lowering<'_> {
             self.out.compare(Compare::Eq, in_line, needed)
         };
         if row.is_none() && kind.ty != Type::I64 {
-            // One comparison also tells that the index does not wrap between the first lane and the last.
+            // One comparison also tells that the index does not wrap between the first lane and the
+            // last.
             let lowest = if signed { kind.ty.signed(1 << (kind.ty.bits() - 1)) } else { 0 };
             let limit = lowest + kind.ty.mask() as i64 - step * i64::from(self.plan.lanes - 1);
-            let [limit, lowest] = [limit.max(lowest), lowest].map(|bound| self.out.int(kind.ty, bound));
+            let [limit, lowest] =
+                [limit.max(lowest), lowest].map(|bound| self.out.int(kind.ty, bound));
             let limit = self.out.select(regular, limit, lowest);
-            regular = self.out.compare(if signed { Compare::SLt } else { Compare::ULt }, first, limit);
+            regular =
+                self.out.compare(if signed { Compare::SLt } else { Compare::ULt }, first, limit);
         }
         let first = row.map_or_else(|| self.scaled_sum(base, first, signed, scale), |row| row.0);
         if takes_dead_lanes && !is_own {
@@ -192,7 +217,8 @@ impl Lowering<'_> {
         (stride as i32, [mask, base, index, regular, first])
     }
 
-    /// The condition, if all of a short row can be read: either each lane is live, or they all lie in one page.
+    /// The condition, if all of a short row can be read: either each lane is live, or they all lie
+    /// in one page.
     pub(super) fn if_mapped(&mut self, condition: Reg, first: Reg, stride: i64, bytes: u32) -> Reg {
         if self.are_all_live() {
             return condition;
@@ -200,8 +226,8 @@ impl Lowering<'_> {
         let to_last = stride * i64::from(self.plan.lanes - 1);
         let lowest = self.out.binary_imm(Binary::Add, first, to_last.min(0));
         let in_page = self.out.binary_imm(Binary::And, lowest, PAGE - 1);
-        let [anywhere, early, nowhere] =
-            [PAGE, PAGE + 1 - to_last.abs() - i64::from(bytes), 0].map(|limit| self.out.int(Type::I64, limit));
+        let [anywhere, early, nowhere] = [PAGE, PAGE + 1 - to_last.abs() - i64::from(bytes), 0]
+            .map(|limit| self.out.int(Type::I64, limit));
         let is_whole = self.is_whole();
         let limit = self.out.select(is_whole, anywhere, early);
         let limit = self.out.select(condition, limit, nowhere);
@@ -242,10 +268,14 @@ impl Lowering<'_> {
         self.out.effect(op, &[mask, base, index, regular, first, value]);
     }
 
-    /// The operands of a gather or scatter of a certain row, for when it is known not to be regular.
+    /// The operands of a gather or scatter of a certain row, for when it is known not to be
+    /// regular.
     pub(super) fn irregular(&mut self, located: Located) -> (Addresses, [Reg; 5]) {
         let (first, _) = self.certain_row(located).expect("it is a row");
-        (located.addresses, [self.live.mask, located.base, located.index, self.out.int(Type::Bool, 0), first])
+        (
+            located.addresses,
+            [self.live.mask, located.base, located.index, self.out.int(Type::Bool, 0), first],
+        )
     }
 
     /// The word that holds the byte at a private pointer, or the one after it.
@@ -295,7 +325,8 @@ impl Lowering<'_> {
             let before = self.gather(located, Type::I32);
             let shift = self.private_shift(pointer);
             let field = self.out.int(Type::I32, ty.mask() as i64);
-            let [field, placed] = [field, word].map(|bits| self.out.binary(Binary::Shl, bits, shift));
+            let [field, placed] =
+                [field, word].map(|bits| self.out.binary(Binary::Shl, bits, shift));
             let replaced = self.out.binary(Binary::And, before, field);
             let cleared = self.out.binary(Binary::Xor, before, replaced);
             word = self.out.binary(Binary::Or, cleared, placed);

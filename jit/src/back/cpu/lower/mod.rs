@@ -70,7 +70,8 @@ struct Lowering<'a> {
 /// Lowers a function that is no kernel's. It takes [`Lanes`] before its own parameters.
 pub fn lower_function(plan: Plan<'_>, id: FuncId) -> lane::Function {
     let mut out = Builder::new();
-    let [mask, local, frame] = [Type::I32, Type::I64, Type::I64].map(|ty| out.param(Kind::scalar(ty)));
+    let [mask, local, frame] =
+        [Type::I32, Type::I64, Type::I64].map(|ty| out.param(Kind::scalar(ty)));
     let mut this = Lowering::new(plan, id, out, Lanes { mask, local, frame });
     for &param in this.function.params() {
         this.regs[param.index()] = Some(this.out.param(this.kind(param)));
@@ -165,7 +166,8 @@ impl<'a> Lowering<'a> {
         self.out.binary(Binary::Add, base, scaled)
     }
 
-    /// The value for a parameter or result of this kind, whose shape is either varying or the value's own.
+    /// The value for a parameter or result of this kind, whose shape is either varying or the
+    /// value's own.
     fn passed(&mut self, value: Value, kind: Kind) -> Reg {
         if kind.wide {
             let whole = self.whole(value);
@@ -181,7 +183,8 @@ impl<'a> Lowering<'a> {
         let shape = self.shapes.cut(self.function, value, to);
         let mut reg = self.out.resize(form.reg, to, false);
         if let Shape::Indexed { index, signed, scale } = form.shape {
-            let index = if shape == Shape::Varying { self.whole(index) } else { self.form(index).reg };
+            let index =
+                if shape == Shape::Varying { self.whole(index) } else { self.form(index).reg };
             reg = self.scaled_sum(reg, index, signed, scale);
         }
         Form { shape, reg }
@@ -226,7 +229,8 @@ impl<'a> Lowering<'a> {
         };
         let mut args = Regs::new();
         for &arg in &inst.args {
-            let is_cut = (resize.is_some() || inst.op == Op::Offset) && self.ty(arg).bits() > ty.bits();
+            let is_cut =
+                (resize.is_some() || inst.op == Op::Offset) && self.ty(arg).bits() > ty.bits();
             let form = if is_cut { self.cut(arg, ty) } else { self.form(arg) };
             args.push(match (shape, form.shape) {
                 (Shape::Varying, _) => self.expand(form),
@@ -255,7 +259,9 @@ impl<'a> Lowering<'a> {
             args.push(self.passed(arg, Kind { ty: self.ty(arg), wide }));
         }
         let kinds: Vec<Kind> = inst.results.iter().map(|&result| self.kind(result)).collect();
-        for (&result, reg) in inst.results.iter().zip(self.out.push(lane::Op::Call(callee), &args, kinds)) {
+        for (&result, reg) in
+            inst.results.iter().zip(self.out.push(lane::Op::Call(callee), &args, kinds))
+        {
             self.define(result, reg);
         }
     }

@@ -1,7 +1,7 @@
 //! Accesses to the adjacent fields of a record, such as a `float4` or a `uchar4`.
 //!
-//! Narrow fields are packed into words. If the lanes' records lie side by side, they are accessed as whole rows, whose
-//! words are dealt out among the fields by shuffles.
+//! Narrow fields are packed into words. If the lanes' records lie side by side, they are accessed
+//! as whole rows, whose words are dealt out among the fields by shuffles.
 
 use super::Lowering;
 use super::memory::Located;
@@ -13,7 +13,8 @@ use crate::ir::{self, Binary, Compare, Inst, Region, Space, Type};
 /// More would not stay in registers.
 const MOST_UNITS: u32 = 8;
 
-/// What a record is accessed in: words, or its fields if they are longer, or all of it if it is shorter.
+/// What a record is accessed in: words, or its fields if they are longer, or all of it if it is
+/// shorter.
 #[derive(Clone, Copy)]
 struct Units {
     ty: Type,
@@ -25,8 +26,11 @@ impl<'a> Lowering<'a> {
         let fits = |first: &Candidate, count: u32| {
             let pointer = region.insts[first.index].args[0];
             let bytes = count * first.bytes;
-            let is_row = self.shapes.stride(pointer) == Some(bytes.into()) && bytes <= MOST_UNITS * first.bytes.max(4);
-            first.space != Space::Private && self.shapes.of(pointer) != Shape::Uniform && (bytes <= 4 || is_row)
+            let is_row = self.shapes.stride(pointer) == Some(bytes.into())
+                && bytes <= MOST_UNITS * first.bytes.max(4);
+            first.space != Space::Private
+                && self.shapes.of(pointer) != Shape::Uniform
+                && (bytes <= 4 || is_row)
         };
         steps_where(self.function, &self.definitions, region, &fits)
     }
@@ -34,7 +38,8 @@ impl<'a> Lowering<'a> {
     /// Makes all the accesses in the place of one of them.
     pub(super) fn record(&mut self, inst: &Inst, fields: &[&Inst]) {
         let field_bytes = self.function.accessed_type(inst).bytes();
-        let position = fields.iter().position(|&field| std::ptr::eq(field, inst)).expect("it is one of them");
+        let position =
+            fields.iter().position(|&field| std::ptr::eq(field, inst)).expect("it is one of them");
         let located = self.locate(inst.args[0]);
         let located = self.moved(located, -(position as i64) * i64::from(field_bytes));
         self.prefetch(located);
@@ -77,18 +82,25 @@ impl<'a> Lowering<'a> {
     }
 
     fn each_unit(&mut self, located: Located, units: Units) -> Vec<Located> {
-        (0..units.count as i64).map(|unit| self.moved(located, unit * i64::from(units.ty.bytes()))).collect()
+        (0..units.count as i64)
+            .map(|unit| self.moved(located, unit * i64::from(units.ty.bytes())))
+            .collect()
     }
 
-    /// The address of lane 0 and the stride, if there are several units and the records lie side by side.
+    /// The address of lane 0 and the stride, if there are several units and the records lie side by
+    /// side.
     fn row_of_records(&mut self, located: Located, units: Units) -> Option<(Reg, i32)> {
-        self.certain_row(located).filter(|row| units.count > 1 && row.1 == units.count as i32 * units.ty.bytes() as i32)
+        self.certain_row(located)
+            .filter(|row| units.count > 1 && row.1 == units.count as i32 * units.ty.bytes() as i32)
     }
 
     /// The register and the offset of each of the rows that the records fill.
     fn rows(&self, first: Reg, units: Units) -> impl Iterator<Item = (Reg, i32)> + use<> {
         let (base, offset) = self.displaced(first);
-        (offset..).step_by((self.plan.lanes * units.ty.bytes()) as usize).map(move |at| (base, at)).take(units.count)
+        (offset..)
+            .step_by((self.plan.lanes * units.ty.bytes()) as usize)
+            .map(move |at| (base, at))
+            .take(units.count)
     }
 
     fn load_units(&mut self, located: Located, units: Units) -> Vec<Reg> {
@@ -106,11 +118,15 @@ impl<'a> Lowering<'a> {
         let in_rows = |this: &mut Self| {
             let stride = units.ty.bytes() as i32;
             let rows = this.rows(first, units);
-            let load = |(base, offset)| this.out.value(Op::LoadRow { offset, stride }, &[base], kind);
+            let load =
+                |(base, offset)| this.out.value(Op::LoadRow { offset, stride }, &[base], kind);
             let mut rows: Vec<Reg> = rows.map(load).collect();
             for _ in 0..units.count.ilog2() {
-                let pairs = [false, true].into_iter().flat_map(|odd| rows.chunks(2).map(move |pair| (odd, pair)));
-                rows = pairs.map(|(odd, pair)| this.out.pure(Op::Unzip { odd }, pair, kind)).collect();
+                let pairs = [false, true]
+                    .into_iter()
+                    .flat_map(|odd| rows.chunks(2).map(move |pair| (odd, pair)));
+                rows =
+                    pairs.map(|(odd, pair)| this.out.pure(Op::Unzip { odd }, pair, kind)).collect();
             }
             rows
         };
@@ -132,7 +148,9 @@ impl<'a> Lowering<'a> {
             let mut rows = values.to_vec();
             for _ in 0..units.count.ilog2() {
                 let (lower, upper) = rows.split_at(units.count / 2);
-                let zip = |(&a, &b): (&Reg, &Reg)| this.out.push(Op::Zip, &[a, b], [Kind::wide(units.ty); 2]);
+                let zip = |(&a, &b): (&Reg, &Reg)| {
+                    this.out.push(Op::Zip, &[a, b], [Kind::wide(units.ty); 2])
+                };
                 rows = lower.iter().zip(upper).flat_map(zip).collect();
             }
             for ((base, offset), row) in this.rows(first, units).zip(rows) {
@@ -144,7 +162,10 @@ impl<'a> Lowering<'a> {
         self.usually(is_whole, in_rows, |this| {
             for (place, value) in places {
                 let (addresses, args) = this.irregular(place);
-                this.out.effect(Op::Scatter { addresses, stride, is_row: true }, &[&args[..], &[value]].concat());
+                this.out.effect(
+                    Op::Scatter { addresses, stride, is_row: true },
+                    &[&args[..], &[value]].concat(),
+                );
             }
             Vec::new()
         });

@@ -1,8 +1,9 @@
-//! Describes the code and the registers to `regalloc2`. Vectors are its class `Float`, and mask registers its `Vector`.
+//! Describes the code and the registers to `regalloc2`. Vectors are its class `Float`, and mask
+//! registers its `Vector`.
 
 use regalloc2::{
-    Algorithm, Block, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegAllocError, RegClass,
-    RegallocOptions, VReg,
+    Algorithm, Block, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegAllocError,
+    RegClass, RegallocOptions, VReg,
 };
 
 use super::Level;
@@ -33,8 +34,11 @@ pub fn run(code: &Code) -> Result<Output, RegAllocError> {
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
     };
-    let options =
-        RegallocOptions { verbose_log: false, validate_ssa: cfg!(debug_assertions), algorithm: Algorithm::Ion };
+    let options = RegallocOptions {
+        verbose_log: false,
+        validate_ssa: cfg!(debug_assertions),
+        algorithm: Algorithm::Ion,
+    };
     regalloc2::run(code, &machine, &options)
 }
 
@@ -86,7 +90,9 @@ impl regalloc2::Function for Code {
 
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
         match self.insts[inst.index()].action {
-            Action::Call(_) => registers(self.level).into_iter().fold(PRegSet::empty(), |all, class| all | class),
+            Action::Call(_) => {
+                registers(self.level).into_iter().fold(PRegSet::empty(), |all, class| all | class)
+            }
             _ => PRegSet::empty(),
         }
     }

@@ -24,30 +24,55 @@ fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> 
 }
 
 impl Emitter<'_> {
-    pub fn atomic(&mut self, op: AtomicOp, inst: &Inst, addresses: Addresses, shared: bool) -> Parts {
+    pub fn atomic(
+        &mut self,
+        op: AtomicOp,
+        inst: &Inst,
+        addresses: Addresses,
+        shared: bool,
+    ) -> Parts {
         let args = &inst.args[..];
         let result = inst.results.first().copied();
         let ty = self.function.kind(result.unwrap_or_else(|| args[3])).ty;
         let is_read = result.is_some_and(|result| self.use_counts[result.0] > 0);
-        if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide {
+        if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide
+        {
             return self.add_for_all_lanes(args, addresses, ty, is_read);
         }
-        let is_known = |&reg: &Reg| !self.function.kind(reg).wide && self.function.as_constant(reg).is_some();
-        if let (Some(form), false) = (in_place(op, ty, args.get(3).is_some_and(is_known)), is_read) {
+        let is_known =
+            |&reg: &Reg| !self.function.kind(reg).wide && self.function.as_constant(reg).is_some();
+        if let (Some(form), false) = (in_place(op, ty, args.get(3).is_some_and(is_known)), is_read)
+        {
             let prefix = if shared { Prefix::Lock } else { Prefix::None };
-            return self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
-                this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);
-                None
-            });
+            return self.each_live_lane(
+                args,
+                addresses,
+                &args[3..],
+                None,
+                &|this, address, operands| {
+                    this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);
+                    None
+                },
+            );
         }
         let update = if shared { Self::shared_update } else { Self::unshared_update };
-        self.each_live_lane(args, addresses, &args[3..], is_read.then_some(ty), &|this, address, operands| {
-            Some(update(this, op, address, operands, ty))
-        })
+        self.each_live_lane(
+            args,
+            addresses,
+            &args[3..],
+            is_read.then_some(ty),
+            &|this, address, operands| Some(update(this, op, address, operands, ty)),
+        )
     }
 
     /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
-    fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, ty: Type, is_read: bool) -> Parts {
+    fn add_for_all_lanes(
+        &mut self,
+        args: &[Reg],
+        addresses: Addresses,
+        ty: Type,
+        is_read: bool,
+    ) -> Parts {
         let sum = self.buffer(BUFFERS);
         self.store(sum, Kind::scalar(ty), &[Value::Int(0)]);
         self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
@@ -69,10 +94,18 @@ impl Emitter<'_> {
     }
 
     /// Returns what was there before, as does [`Self::unshared_update`].
-    fn shared_update(&mut self, op: AtomicOp, address: Address, operands: &[Value], ty: Type) -> Value {
+    fn shared_update(
+        &mut self,
+        op: AtomicOp,
+        address: Address,
+        operands: &[Value],
+        ty: Type,
+    ) -> Value {
         let long = is_long(ty);
         match (op, op.binary(), operands) {
-            (AtomicOp::Add, ..) => self.exchange(form!(long => Xadd_rm64_r64, Xadd_rm32_r32), address, operands[0]),
+            (AtomicOp::Add, ..) => {
+                self.exchange(form!(long => Xadd_rm64_r64, Xadd_rm32_r32), address, operands[0])
+            }
             (_, Some(op), _) => {
                 let again = self.out.label();
                 let first = self.load_scalar(address, ty);
@@ -83,7 +116,9 @@ impl Emitter<'_> {
                 self.out.jump_if(Condition::NotEqual, again, &[found]);
                 found
             }
-            (_, None, &[new]) => self.exchange(form!(long => Xchg_rm64_r64, Xchg_rm32_r32), address, new),
+            (_, None, &[new]) => {
+                self.exchange(form!(long => Xchg_rm64_r64, Xchg_rm32_r32), address, new)
+            }
             (_, None, &[expected, new]) => self.compare_exchange(address, expected, new, ty),
             _ => self.load_scalar(address, ty),
         }
@@ -92,13 +127,25 @@ impl Emitter<'_> {
     /// An instruction that replaces its register with what was in memory.
     fn exchange(&mut self, form: &'static Form, address: Address, operand: Value) -> Value {
         let before = self.out.fresh(RegClass::Int);
-        self.out.push(form, None, &[Value::At(address), operand], &[Operand::reg_fixed_def(before, RAX)], Prefix::Lock);
+        self.out.push(
+            form,
+            None,
+            &[Value::At(address), operand],
+            &[Operand::reg_fixed_def(before, RAX)],
+            Prefix::Lock,
+        );
         self.out.fix_last_arg(RAX);
         Value::Reg(before)
     }
 
     /// The flags tell whether what was found is what was expected.
-    fn compare_exchange(&mut self, address: Address, expected: Value, new: Value, ty: Type) -> Value {
+    fn compare_exchange(
+        &mut self,
+        address: Address,
+        expected: Value,
+        new: Value,
+        ty: Type,
+    ) -> Value {
         let expected = self.out.in_register(expected);
         let found = self.out.fresh(RegClass::Int);
         let unnamed = [Operand::reg_fixed_use(expected, RAX), Operand::reg_fixed_def(found, RAX)];
@@ -107,7 +154,13 @@ impl Emitter<'_> {
         Value::Reg(found)
     }
 
-    fn unshared_update(&mut self, op: AtomicOp, address: Address, operands: &[Value], ty: Type) -> Value {
+    fn unshared_update(
+        &mut self,
+        op: AtomicOp,
+        address: Address,
+        operands: &[Value],
+        ty: Type,
+    ) -> Value {
         let before = self.load_scalar(address, ty);
         let after = match (op.binary(), operands) {
             (Some(op), _) => self.binary(op, ty, before, operands[0]),

@@ -1,7 +1,7 @@
 //! Machine instructions over virtual registers, in SSA form.
 //!
-//! The flags are no operand. What sets them is written just before what reads them, and all that can come between is
-//! a move, which keeps them.
+//! The flags are no operand. What sets them is written just before what reads them, and all that
+//! can come between is a move, which keeps them.
 
 use regalloc2::{Block, Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
@@ -37,7 +37,8 @@ pub struct Address {
 #[derive(Clone, Copy, Debug)]
 pub enum Base {
     Reg(VReg),
-    /// Room on the stack, for one instruction of the lane IR: to take values apart in, or to exchange them with a callee.
+    /// Room on the stack, for one instruction of the lane IR: to take values apart in, or to
+    /// exchange them with a callee.
     Room,
     CallersRoom,
     /// Places on the stack that each hold one value for good.
@@ -208,7 +209,13 @@ impl Code {
     pub fn update(&mut self, form: &'static Form, first: Value, args: &[Value]) -> Value {
         let first = self.in_register(first);
         let result = self.result_of(form);
-        self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(first)], Prefix::None);
+        self.push(
+            form,
+            Some(Operand::reg_def(result)),
+            args,
+            &[Operand::reg_use(first)],
+            Prefix::None,
+        );
         let operands = &mut self.insts.last_mut().expect("it has just been pushed").operands;
         operands[0] = Operand::reg_reuse_def(result, operands.len() - 1);
         Value::Reg(result)
@@ -220,14 +227,21 @@ impl Code {
     }
 
     /// As [`Self::op`], under a mask register.
-    pub fn masked_op(&mut self, form: &'static Form, prefix: Prefix, mask: Value, args: &[Value]) -> Value {
+    pub fn masked_op(
+        &mut self,
+        form: &'static Form,
+        prefix: Prefix,
+        mask: Value,
+        args: &[Value],
+    ) -> Value {
         let mask = self.in_register(mask);
         let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(mask)], prefix);
         Value::Reg(result)
     }
 
-    /// `result` is written before the `args`. The `unnamed` operands come last, and have no part in the encoding.
+    /// `result` is written before the `args`. The `unnamed` operands come last, and have no part in
+    /// the encoding.
     pub fn push(
         &mut self,
         form: &'static Form,
@@ -238,12 +252,16 @@ impl Code {
     ) {
         let form = self.at_level(form);
         let mut operands: SmallVec<_> = result.into_iter().collect();
-        let mut all: SmallVec<[Value; 4]> = result.iter().map(|result| Value::Reg(result.vreg())).collect();
+        let mut all: SmallVec<[Value; 4]> =
+            result.iter().map(|result| Value::Reg(result.vreg())).collect();
         debug_assert_eq!(form.slots.iter().flatten().count(), all.len() + args.len(), "{form:?}");
         for (&arg, &slot) in args.iter().zip(form.slots[all.len()..].iter().flatten()) {
             all.push(match (arg, slot) {
                 (Value::Int(_), Slot::Immediate(_)) => arg,
-                (Value::At(address), Slot::Memory { .. } | Slot::Register { or_memory: true, .. }) => {
+                (
+                    Value::At(address),
+                    Slot::Memory { .. } | Slot::Register { or_memory: true, .. },
+                ) => {
                     if let Base::Reg(base) = address.base {
                         operands.push(Operand::reg_use(base));
                     }
@@ -257,8 +275,17 @@ impl Code {
                     let may_be_spilled = result.is_some()
                         && reg.class() == RegClass::Float
                         && matches!(slot, Slot::Register { or_memory: true, .. });
-                    let constraint = if may_be_spilled { OperandConstraint::Any } else { OperandConstraint::Reg };
-                    operands.push(Operand::new(reg, constraint, OperandKind::Use, OperandPos::Early));
+                    let constraint = if may_be_spilled {
+                        OperandConstraint::Any
+                    } else {
+                        OperandConstraint::Reg
+                    };
+                    operands.push(Operand::new(
+                        reg,
+                        constraint,
+                        OperandKind::Use,
+                        OperandPos::Early,
+                    ));
                     Value::Reg(reg)
                 }
             });
@@ -270,7 +297,10 @@ impl Code {
     /// Ties the last register that the newest instruction reads to one of the machine's.
     pub fn fix_last_arg(&mut self, place: PReg) {
         let operands = self.insts.last_mut().into_iter().flat_map(|inst| &mut inst.operands);
-        let last = operands.rev().find(|operand| operand.kind() == OperandKind::Use).expect("it reads a register");
+        let last = operands
+            .rev()
+            .find(|operand| operand.kind() == OperandKind::Use)
+            .expect("it reads a register");
         *last = Operand::reg_fixed_use(last.vreg(), place);
     }
 
@@ -283,16 +313,26 @@ impl Code {
         Label(self.labels.len() - 1)
     }
 
-    pub fn start(&mut self, label: Label, params: impl IntoIterator<Item = RegClass>) -> Vec<Value> {
+    pub fn start(
+        &mut self,
+        label: Label,
+        params: impl IntoIterator<Item = RegClass>,
+    ) -> Vec<Value> {
         self.labels[label.0] = Some(Block::new(self.blocks.len()));
         let params: Vec<VReg> = params.into_iter().map(|class| self.fresh(class)).collect();
         let values = params.iter().copied().map(Value::Reg).collect();
         let insts = self.insts.len()..self.insts.len();
-        self.blocks.push(BlockData { insts, params, is_cold: self.is_cold, ..BlockData::default() });
+        self.blocks.push(BlockData {
+            insts,
+            params,
+            is_cold: self.is_cold,
+            ..BlockData::default()
+        });
         values
     }
 
-    /// Ends the block. Nothing else may lead to where a branch does, since moves need a place on each edge.
+    /// Ends the block. Nothing else may lead to where a branch does, since moves need a place on
+    /// each edge.
     pub fn end(&mut self, action: Action, successors: &[Label]) {
         self.act(action, &[]);
         let block = Block::new(self.blocks.len() - 1);

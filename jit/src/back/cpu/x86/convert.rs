@@ -1,4 +1,5 @@
-//! Conversions. From floats to integers they saturate, and NaN becomes zero, where x86 gives the lowest value.
+//! Conversions. From floats to integers they saturate, and NaN becomes zero, where x86 gives the
+//! lowest value.
 
 use super::code::Value;
 use super::form::form;
@@ -36,24 +37,36 @@ impl Emitter<'_> {
                 let clamped: Parts = a.iter().map(|&a| self.clamp(a, from, to, signed)).collect();
                 clamped.chunks(2).map(|pair| self.doubles_to_words(pair, signed)).collect()
             }
-            (FloatToSigned | FloatToUnsigned, ..) => a.iter().map(|&a| self.floats_to_words(a, to, signed)).collect(),
+            (FloatToSigned | FloatToUnsigned, ..) => {
+                a.iter().map(|&a| self.floats_to_words(a, to, signed)).collect()
+            }
             (FromHalf, ..) => {
                 let packed: Parts = a.iter().map(|&a| self.words_to_shorts(a)).collect();
-                packed.iter().map(|&packed| self.out.op(form!(VEX_Vcvtph2ps_ymm_xmmm128), &[packed])).collect()
+                packed
+                    .iter()
+                    .map(|&packed| self.out.op(form!(VEX_Vcvtph2ps_ymm_xmmm128), &[packed]))
+                    .collect()
             }
             (ToHalf, ..) => {
                 let part = |&a: &Value| {
-                    let packed = self.out.op(form!(VEX_Vcvtps2ph_xmmm128_ymm_imm8), &[a, Value::Int(0)]);
+                    let packed =
+                        self.out.op(form!(VEX_Vcvtps2ph_xmmm128_ymm_imm8), &[a, Value::Int(0)]);
                     self.out.op(form!(VEX_Vpmovzxwd_ymm_xmmm128), &[packed])
                 };
                 return a.iter().map(part).collect();
             }
             (FloatResize, false, true) => {
                 let halves: Parts = a.iter().flat_map(|&a| self.halves(a)).collect();
-                halves.iter().map(|&half| self.out.op(form!(VEX_Vcvtps2pd_ymm_xmmm128), &[half])).collect()
+                halves
+                    .iter()
+                    .map(|&half| self.out.op(form!(VEX_Vcvtps2pd_ymm_xmmm128), &[half]))
+                    .collect()
             }
             (FloatResize, true, false) => {
-                let halves: Parts = a.iter().map(|&a| self.out.op(form!(VEX_Vcvtpd2ps_xmm_ymmm256), &[a])).collect();
+                let halves: Parts = a
+                    .iter()
+                    .map(|&a| self.out.op(form!(VEX_Vcvtpd2ps_xmm_ymmm256), &[a]))
+                    .collect();
                 halves.chunks(2).map(|pair| self.join(pair)).collect()
             }
             (_, true, false) => self.low_words(&a),
@@ -72,7 +85,10 @@ impl Emitter<'_> {
     }
 
     pub fn number(&mut self, ty: Type, number: f64) -> Value {
-        self.filled(ty, if is_long(ty) { number.to_bits() } else { (number as f32).to_bits().into() })
+        self.filled(
+            ty,
+            if is_long(ty) { number.to_bits() } else { (number as f32).to_bits().into() },
+        )
     }
 
     pub fn with_number(&mut self, op: Binary, ty: Type, a: Value, number: f64) -> Value {
@@ -102,7 +118,11 @@ impl Emitter<'_> {
         let a = if signed { a } else { self.flip_sign(a) };
         self.halves(a).map(|half| {
             let doubles = self.out.op(form!(VEX_Vcvtdq2pd_ymm_xmmm128), &[half]);
-            if signed { doubles } else { self.with_number(Binary::FAdd, Type::F64, doubles, TWO_TO_31) }
+            if signed {
+                doubles
+            } else {
+                self.with_number(Binary::FAdd, Type::F64, doubles, TWO_TO_31)
+            }
         })
     }
 
@@ -130,7 +150,8 @@ impl Emitter<'_> {
     pub fn clamp(&mut self, a: Value, from: Type, to: Type, signed: bool) -> Value {
         let highest = (to.mask() >> u32::from(signed)) as f64;
         let a = if signed { self.zero_if_nan(a, from) } else { a };
-        let raised = self.with_number(Binary::FMax, from, a, if signed { -highest - 1.0 } else { 0.0 });
+        let raised =
+            self.with_number(Binary::FMax, from, a, if signed { -highest - 1.0 } else { 0.0 });
         self.with_number(Binary::FMin, from, raised, highest)
     }
 
@@ -147,7 +168,11 @@ impl Emitter<'_> {
             let clamped = self.clamp(a, Type::F32, to, signed);
             return truncate(self, clamped);
         }
-        let a = if signed { self.zero_if_nan(a, Type::F32) } else { self.with_number(Binary::FMax, Type::F32, a, 0.0) };
+        let a = if signed {
+            self.zero_if_nan(a, Type::F32)
+        } else {
+            self.with_number(Binary::FMax, Type::F32, a, 0.0)
+        };
         let low = truncate(self, a);
         let is_high = self.reaches(a, TWO_TO_31);
         if signed {

@@ -1,6 +1,8 @@
-//! Lays out a function and writes its bytes: first its constants, then its usual blocks, then the cold ones.
+//! Lays out a function and writes its bytes: first its constants, then its usual blocks, then the
+//! cold ones.
 //!
-//! From `rsp` up, a frame holds the room, the homes, the spill slots, padding, `rbp`, the return address and the caller's room.
+//! From `rsp` up, a frame holds the room, the homes, the spill slots, padding, `rbp`, the return
+//! address and the caller's room.
 
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
@@ -12,7 +14,8 @@ use super::form::{Form, Slot};
 use crate::back::cpu::image::Text;
 
 /// What a kernel must keep for the driver, besides `rbp`.
-const KEPT: [Register; 5] = [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15];
+const KEPT: [Register; 5] =
+    [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15];
 
 /// For the return address, `rbp`, [`KEPT`] and padding.
 const FRAME_OVERHEAD: u32 = 128;
@@ -46,12 +49,20 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     let homes = aligned(code.room_bytes, align);
     let spills = aligned(homes + code.home_bytes, align);
     let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, align);
-    let mut this =
-        Writer { encoder: Encoder::new(64), level, position: entry, constants, homes, spills, jumps: Vec::new() };
+    let mut this = Writer {
+        encoder: Encoder::new(64),
+        level,
+        position: entry,
+        constants,
+        homes,
+        spills,
+        jumps: Vec::new(),
+    };
     this.enter(frame_bytes, align, is_kernel)?;
 
     let targets = jump_targets(code, places);
-    let mut order: Vec<usize> = (0..code.blocks.len()).filter(|&block| targets[block] == block).collect();
+    let mut order: Vec<usize> =
+        (0..code.blocks.len()).filter(|&block| targets[block] == block).collect();
     order.sort_by_key(|&block| code.blocks[block].is_cold);
     let mut starts = vec![0; code.blocks.len()];
     let mut callee_bytes = 0;
@@ -71,16 +82,24 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
                 }
             };
             match code.insts[inst.index()].action {
-                Action::Plain { form, ref args, prefix } => this.plain(form, args, prefix, places.inst_allocs(inst))?,
+                Action::Plain { form, ref args, prefix } => {
+                    this.plain(form, args, prefix, places.inst_allocs(inst))?
+                }
                 Action::Enter => {}
                 Action::Call(callee) => {
                     callee_bytes = callee_bytes.max(text.stack_bytes[callee.index()]);
-                    this.put(Instruction::with_branch(Opcode::Call_rel32_64, text.offsets[callee.index()].into())?)?;
+                    this.put(Instruction::with_branch(
+                        Opcode::Call_rel32_64,
+                        text.offsets[callee.index()].into(),
+                    )?)?;
                 }
                 Action::Jump(_) => this.go_on(successor(0), next)?,
                 Action::Branch(condition) => {
                     let is_negated = Some(successor(0)) == next;
-                    this.jump(conditional_jumps(condition)[usize::from(is_negated)], successor(is_negated.into()))?;
+                    this.jump(
+                        conditional_jumps(condition)[usize::from(is_negated)],
+                        successor(is_negated.into()),
+                    )?;
                     this.go_on(successor((!is_negated).into()), next)?;
                 }
                 Action::Return => this.leave(is_kernel)?,
@@ -90,7 +109,8 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     }
     text.code.extend(this.encoder.take_buffer());
     for (end, block) in this.jumps {
-        text.code[end - 4..end].copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
+        text.code[end - 4..end]
+            .copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
     }
     text.offsets.push(entry as u32);
     text.stack_bytes.push(callee_bytes.saturating_add(frame_bytes as u32 + FRAME_OVERHEAD));
@@ -161,7 +181,8 @@ impl Writer {
         self.put(Instruction::with2(Opcode::Mov_r64_rm64, Register::RBP, Register::RSP)?)?;
         self.put(Instruction::with2(Opcode::And_rm64_imm8, Register::RSP, -align)?)?;
         self.put(Instruction::with2(Opcode::Sub_rm64_imm32, Register::RSP, frame_bytes)?)?;
-        // Touching each page from the top down keeps a large frame from reaching past the stack's guard page.
+        // Touching each page from the top down keeps a large frame from reaching past the stack's
+        // guard page.
         for offset in (0..frame_bytes).step_by(PAGE).rev() {
             self.put(Instruction::with2(Opcode::Mov_rm32_r32, on_stack(offset), Register::EAX)?)?;
         }
@@ -171,7 +192,9 @@ impl Writer {
     fn leave(&mut self, is_kernel: bool) -> Encoded {
         self.put(Instruction::with(Opcode::Leaveq))?;
         if is_kernel {
-            KEPT.into_iter().rev().try_for_each(|kept| self.put(Instruction::with1(Opcode::Pop_r64, kept)?))?;
+            KEPT.into_iter()
+                .rev()
+                .try_for_each(|kept| self.put(Instruction::with1(Opcode::Pop_r64, kept)?))?;
             self.put(Instruction::with(Opcode::VEX_Vzeroupper))?;
         }
         self.put(Instruction::with(Opcode::Retnq))
@@ -192,13 +215,22 @@ impl Writer {
     }
 
     fn copy(&mut self, from: Allocation, to: Allocation) -> Encoded {
-        let (first, load, store) = match from.as_reg().or(to.as_reg()).expect("no move is within the stack").class() {
+        let (first, load, store) = match from
+            .as_reg()
+            .or(to.as_reg())
+            .expect("no move is within the stack")
+            .class()
+        {
             RegClass::Int => (Register::RAX, Opcode::Mov_r64_rm64, Opcode::Mov_rm64_r64),
             RegClass::Vector => (Register::K0, Opcode::VEX_Kmovw_kr_km16, Opcode::VEX_Kmovw_m16_kr),
-            RegClass::Float if self.level == Level::Avx512 => {
-                (Register::ZMM0, Opcode::EVEX_Vmovaps_zmm_k1z_zmmm512, Opcode::EVEX_Vmovaps_zmmm512_k1z_zmm)
+            RegClass::Float if self.level == Level::Avx512 => (
+                Register::ZMM0,
+                Opcode::EVEX_Vmovaps_zmm_k1z_zmmm512,
+                Opcode::EVEX_Vmovaps_zmmm512_k1z_zmm,
+            ),
+            RegClass::Float => {
+                (Register::YMM0, Opcode::VEX_Vmovaps_ymm_ymmm256, Opcode::VEX_Vmovaps_ymmm256_ymm)
             }
-            RegClass::Float => (Register::YMM0, Opcode::VEX_Vmovaps_ymm_ymmm256, Opcode::VEX_Vmovaps_ymmm256_ymm),
         };
         self.put(match (self.spilled(from), self.spilled(to)) {
             (Some(from), _) => Instruction::with2(load, sized(first, to), from),
@@ -207,7 +239,12 @@ impl Writer {
         }?)
     }
 
-    fn memory(&self, address: Address, slot: Slot, next: &mut impl FnMut() -> Allocation) -> MemoryOperand {
+    fn memory(
+        &self,
+        address: Address,
+        slot: Slot,
+        next: &mut impl FnMut() -> Allocation,
+    ) -> MemoryOperand {
         let (base, start) = match address.base {
             Base::Reg(_) => (sized(Register::RAX, next()), 0),
             Base::Room => (Register::RSP, 0),
@@ -215,19 +252,36 @@ impl Writer {
             Base::CallersRoom => (Register::RBP, 16),
             Base::Constants => (Register::RIP, self.constants as i64),
         };
-        let first_index = if let Slot::Memory { first_index } = slot { first_index } else { Register::RAX };
-        let (index, scale) =
-            address.index.map_or((Register::None, 1), |(_, scale)| (sized(first_index, next()), scale));
+        let first_index =
+            if let Slot::Memory { first_index } = slot { first_index } else { Register::RAX };
+        let (index, scale) = address
+            .index
+            .map_or((Register::None, 1), |(_, scale)| (sized(first_index, next()), scale));
         let offset = start + i64::from(address.offset);
-        MemoryOperand::with_base_index_scale_displ_size(base, index, scale.into(), offset, (offset != 0).into())
+        MemoryOperand::with_base_index_scale_displ_size(
+            base,
+            index,
+            scale.into(),
+            offset,
+            (offset != 0).into(),
+        )
     }
 
-    fn plain(&mut self, form: &Form, args: &[Value], prefix: Prefix, places: &[Allocation]) -> Encoded {
+    fn plain(
+        &mut self,
+        form: &Form,
+        args: &[Value],
+        prefix: Prefix,
+        places: &[Allocation],
+    ) -> Encoded {
         let is_avx512 = self.level == Level::Avx512;
         if prefix == Prefix::Gather {
             let result = sized(Register::XMM0, places[0]);
-            let xor =
-                if is_avx512 { Opcode::EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32 } else { Opcode::VEX_Vpxor_xmm_xmm_xmmm128 };
+            let xor = if is_avx512 {
+                Opcode::EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32
+            } else {
+                Opcode::VEX_Vpxor_xmm_xmm_xmmm128
+            };
             self.put(Instruction::with3(xor, result, result, result)?)?;
         }
         let mut instruction = Instruction::default();
@@ -258,7 +312,11 @@ impl Writer {
             instruction.set_memory_index(memory.index);
             instruction.set_memory_index_scale(memory.scale);
             instruction.set_memory_displacement64(memory.displacement as u64);
-            instruction.set_memory_displ_size(if memory.base == Register::RIP { 8 } else { memory.displ_size });
+            instruction.set_memory_displ_size(if memory.base == Register::RIP {
+                8
+            } else {
+                memory.displ_size
+            });
         }
         if is_avx512 && matches!(prefix, Prefix::Masked | Prefix::Zeroing | Prefix::Gather) {
             instruction.set_op_mask(sized(Register::K0, next()));

@@ -1,7 +1,8 @@
 //! An instruction and what its operands may be.
 //!
-//! The encoder's name for an instruction spells out its operands. Reading them there, while Petrary itself is compiled,
-//! spares each process the milliseconds that the encoder takes to build its table of them.
+//! The encoder's name for an instruction spells out its operands. Reading them there, while Petrary
+//! itself is compiled, spares each process the milliseconds that the encoder takes to build its
+//! table of them.
 
 use iced_x86::{Code, OpKind, Register};
 use regalloc2::RegClass;
@@ -47,7 +48,8 @@ impl Form {
         let mut has_vectors = false;
         while let [letter, after @ ..] = rest {
             rest = after;
-            // The mnemonic starts with a capital. What may be masked, rounded or kept from exceptions is no operand.
+            // The mnemonic starts with a capital. What may be masked, rounded or kept from
+            // exceptions is no operand.
             let is_remark = matches!(after, [b'k', b'1', ..] | [b'e' | b's', ..]);
             if *letter == b'_' && after[0].is_ascii_lowercase() && !is_remark {
                 let slot = Slot::new(after, slots[0]);
@@ -65,7 +67,9 @@ impl Slot {
         let first = match name {
             [b'i', b'm', b'm', b'8', ..] => return Self::Immediate(OpKind::Immediate8),
             [b'i', b'm', b'm', b'6', ..] => return Self::Immediate(OpKind::Immediate64),
-            [b'i', ..] if matches!(destination, Some(Self::Register { first: Register::RAX, .. })) => {
+            [b'i', ..]
+                if matches!(destination, Some(Self::Register { first: Register::RAX, .. })) =>
+            {
                 return Self::Immediate(OpKind::Immediate32to64);
             }
             [b'i', ..] => return Self::Immediate(OpKind::Immediate32),
@@ -85,13 +89,18 @@ impl Slot {
             },
             _ => panic!("an operand of an unknown kind"),
         };
-        Self::Register { first, or_memory: matches!(name, [b'r' | b'k', b'm', ..] | [_, b'm', b'm', b'm', ..]) }
+        Self::Register {
+            first,
+            or_memory: matches!(name, [b'r' | b'k', b'm', ..] | [_, b'm', b'm', b'm', ..]),
+        }
     }
 
     /// Of the register that can stand there.
     pub const fn class(self) -> RegClass {
         match self {
-            Self::Register { first: Register::XMM0 | Register::YMM0 | Register::ZMM0, .. } => RegClass::Float,
+            Self::Register { first: Register::XMM0 | Register::YMM0 | Register::ZMM0, .. } => {
+                RegClass::Float
+            }
             Self::Register { first: Register::K0, .. } => RegClass::Vector,
             _ => RegClass::Int,
         }

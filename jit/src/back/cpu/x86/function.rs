@@ -1,8 +1,8 @@
 //! One function: its blocks, variables and calls, and how values are held.
 //!
-//! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector, so that it shares the code
-//! for wide ones. In a vector every lane takes at least 32 bits: a narrow integer is extended with zeros. For bools, see
-//! [`super::mask`].
+//! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector, so
+//! that it shares the code for wide ones. In a vector every lane takes at least 32 bits: a narrow
+//! integer is extended with zeros. For bools, see [`super::mask`].
 
 use regalloc2::{Operand, RegClass};
 use rustc_hash::FxHashMap;
@@ -24,7 +24,8 @@ enum Held {
     Parts(Parts),
     /// On the stack, where [`far`] wants it.
     AtHome(Address),
-    /// A comparison of scalar integers is made anew for each use, which mostly wants only the flags.
+    /// A comparison of scalar integers is made anew for each use, which mostly wants only the
+    /// flags.
     Comparison(Compare, Type, [Value; 2]),
 }
 
@@ -41,7 +42,8 @@ pub struct Emitter<'a> {
     vars: Vec<Parts>,
     entrances: Vec<Entrance>,
     labels: Vec<Label>,
-    /// For a block whose only predecessor has been written, the values of its variables. Others have parameters.
+    /// For a block whose only predecessor has been written, the values of its variables. Others
+    /// have parameters.
     inherited: Vec<Option<Parts>>,
     is_started: Vec<bool>,
 }
@@ -119,10 +121,14 @@ impl Emitter<'_> {
         if step == 0 {
             return smallvec![self.filled(kind.ty, first); self.part_count(kind)];
         }
-        let at = |lane: usize| first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask();
+        let at = |lane: usize| {
+            first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask()
+        };
         let bytes = lane_bytes(kind.ty);
         let each = self.each(kind.ty);
-        (0..self.part_count(kind)).map(|part| self.out.constant(bytes, |lane| at(part * each + lane))).collect()
+        (0..self.part_count(kind))
+            .map(|part| self.out.constant(bytes, |lane| at(part * each + lane)))
+            .collect()
     }
 
     pub fn parts(&mut self, reg: Reg) -> Parts {
@@ -216,7 +222,8 @@ impl Emitter<'_> {
         let kind = || function.kind(inst.results[0]);
         let parts = match inst.op {
             Op::Arithmetic(ir::Op::Compare(op)) if !kind().wide && !from().is_float() => {
-                self.regs[inst.results[0].0] = Held::Comparison(op, from(), [self.one(args[0]), self.one(args[1])]);
+                self.regs[inst.results[0].0] =
+                    Held::Comparison(op, from(), [self.one(args[0]), self.one(args[1])]);
                 if !self.is_far[inst.results[0].0] {
                     return;
                 }
@@ -256,7 +263,8 @@ impl Emitter<'_> {
             Op::Zip => {
                 let a = self.parts(args[0]);
                 let b = self.parts(args[1]);
-                let both: Vec<Value> = a.iter().zip(b).flat_map(|(&a, b)| self.zip(from(), a, b)).collect();
+                let both: Vec<Value> =
+                    a.iter().zip(b).flat_map(|(&a, b)| self.zip(from(), a, b)).collect();
                 return inst
                     .results
                     .iter()
@@ -284,9 +292,16 @@ impl Emitter<'_> {
         let vars = &self.entrances[id.0].vars;
         let kinds = &self.function.vars;
         let inherited = self.inherited[id.0].take();
-        let params: Vec<_> =
-            vars.iter().filter(|_| inherited.is_none()).flat_map(|var| self.classes(kinds[var.0])).collect();
-        let mut values = self.out.start(self.labels[id.0], params).into_iter().chain(inherited.into_iter().flatten());
+        let params: Vec<_> = vars
+            .iter()
+            .filter(|_| inherited.is_none())
+            .flat_map(|var| self.classes(kinds[var.0]))
+            .collect();
+        let mut values = self
+            .out
+            .start(self.labels[id.0], params)
+            .into_iter()
+            .chain(inherited.into_iter().flatten());
         for var in vars {
             self.vars[var.0] = values.by_ref().take(self.part_count(kinds[var.0])).collect();
         }

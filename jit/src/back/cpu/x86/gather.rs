@@ -1,5 +1,5 @@
-//! Accesses at a vector of addresses. They take words and longs. Only AVX-512 stores so, or loads bytes;
-//! the rest goes lane by lane.
+//! Accesses at a vector of addresses. They take words and longs. Only AVX-512 stores so, or loads
+//! bytes; the rest goes lane by lane.
 
 use regalloc2::{Operand, RegClass};
 
@@ -26,7 +26,11 @@ pub fn small_scale(addresses: Addresses) -> Option<u8> {
 
 /// The cheapest operation that multiplies by the scale, and its operand.
 pub fn scaling(scale: i64) -> (Binary, i64) {
-    if scale.count_ones() == 1 { (Binary::Shl, scale.trailing_zeros().into()) } else { (Binary::Mul, scale) }
+    if scale.count_ones() == 1 {
+        (Binary::Shl, scale.trailing_zeros().into())
+    } else {
+        (Binary::Mul, scale)
+    }
 }
 
 impl Emitter<'_> {
@@ -35,7 +39,13 @@ impl Emitter<'_> {
     }
 
     /// `stride` is that of the live lanes, if they lie evenly apart.
-    pub fn gather(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>, ty: Type) -> Parts {
+    pub fn gather(
+        &mut self,
+        args: &[Reg],
+        addresses: Addresses,
+        stride: Option<i32>,
+        ty: Type,
+    ) -> Parts {
         let mask = self.one(args[0]);
         if let Some(row) = self.as_spaced(args, stride, ty) {
             return self.load_spaced(row, mask);
@@ -47,11 +57,14 @@ impl Emitter<'_> {
         }
         if self.is_avx512()
             && ty == Type::I8
-            && let Some(places) = self.places(args, addresses, stride).filter(|places| !places.are_long)
+            && let Some(places) =
+                self.places(args, addresses, stride).filter(|places| !places.are_long)
         {
             return self.gather_bytes(mask, places);
         }
-        self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| Some(this.load_scalar(address, ty)))
+        self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| {
+            Some(this.load_scalar(address, ty))
+        })
     }
 
     pub fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) {
@@ -79,60 +92,91 @@ impl Emitter<'_> {
     }
 
     pub fn evenly(&mut self, first: Address, stride: i32) -> Places {
-        let indices = self.constant(Kind::wide(Type::I32), Constant { first: 0, step: stride.into() });
+        let indices =
+            self.constant(Kind::wide(Type::I32), Constant { first: 0, step: stride.into() });
         Places { base: first, indices, are_long: false, scale: 1 }
     }
 
-    fn places(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) -> Option<Places> {
+    fn places(
+        &mut self,
+        args: &[Reg],
+        addresses: Addresses,
+        stride: Option<i32>,
+    ) -> Option<Places> {
         if let Some(stride) = stride {
             let first = self.address(args[4], 0);
             return Some(self.evenly(first, stride));
         }
         let index = Some(self.function.kind(args[2])).filter(|index| index.wide)?.ty;
         let mut base = self.one(args[1]);
-        let mut indices: Parts =
-            self.parts(args[2]).iter().map(|&part| self.extend(part, index, addresses.signed)).collect();
+        let mut indices: Parts = self
+            .parts(args[2])
+            .iter()
+            .map(|&part| self.extend(part, index, addresses.signed))
+            .collect();
         let are_long = is_long(index) || small_scale(addresses).is_none();
         if are_long && !is_long(index) {
             indices = self.words_to_longs(&indices, addresses.signed);
         } else if index == Type::I32 && !addresses.signed {
-            indices =
-                indices.iter().map(|&part| self.lanewise_imm(Binary::Xor, index, part, i32::MIN.into())).collect();
+            indices = indices
+                .iter()
+                .map(|&part| self.lanewise_imm(Binary::Xor, index, part, i32::MIN.into()))
+                .collect();
             base = self.binary_imm(Binary::Add, Type::I64, base, addresses.scale << 31);
         }
         let scale = small_scale(addresses).unwrap_or_else(|| {
             let (op, by) = scaling(addresses.scale);
-            indices = indices.iter().map(|&part| self.lanewise_imm(op, Type::I64, part, by)).collect();
+            indices =
+                indices.iter().map(|&part| self.lanewise_imm(op, Type::I64, part, by)).collect();
             1
         });
-        Some(Places { base: Address::of(Base::Reg(self.out.in_register(base)), 0), indices, are_long, scale })
+        Some(Places {
+            base: Address::of(Base::Reg(self.out.in_register(base)), 0),
+            indices,
+            are_long,
+            scale,
+        })
     }
 
-    /// The address and the mask of each instruction. One takes as many lanes as the larger of index and value allows.
+    /// The address and the mask of each instruction. One takes as many lanes as the larger of index
+    /// and value allows.
     fn shares(&mut self, bits: Value, places: Places, ty: Type) -> Vec<(Value, Value)> {
         let Places { base, mut indices, are_long, scale } = places;
         let masks = self.spread_mask(bits);
-        let masks = if are_long && !is_long(ty) { self.half_masks(&masks) } else { self.masks_for(ty, &masks) };
+        let masks = if are_long && !is_long(ty) {
+            self.half_masks(&masks)
+        } else {
+            self.masks_for(ty, &masks)
+        };
         if is_long(ty) && !are_long {
             indices = indices.iter().flat_map(|&part| self.halves(part)).collect();
         }
-        let address = |&index: &Value| Value::At(Address { index: Some((self.out.in_register(index), scale)), ..base });
+        let address = |&index: &Value| {
+            Value::At(Address { index: Some((self.out.in_register(index), scale)), ..base })
+        };
         indices.iter().map(address).zip(masks).collect()
     }
 
     pub fn gather_vectors(&mut self, bits: Value, places: Places, ty: Type) -> Parts {
         let form = match places.are_long {
-            false => form!(is_long(ty) => VEX_Vpgatherdq_ymm_vm32x_ymm, VEX_Vpgatherdd_ymm_vm32y_ymm),
-            true => form!(is_long(ty) => VEX_Vpgatherqq_ymm_vm64y_ymm, VEX_Vpgatherqd_xmm_vm64y_xmm),
+            false => {
+                form!(is_long(ty) => VEX_Vpgatherdq_ymm_vm32x_ymm, VEX_Vpgatherdd_ymm_vm32y_ymm)
+            }
+            true => {
+                form!(is_long(ty) => VEX_Vpgatherqq_ymm_vm64y_ymm, VEX_Vpgatherqd_xmm_vm64y_xmm)
+            }
         };
         let in_halves = places.are_long && !is_long(ty);
         let shares = self.shares(bits, places, ty);
-        let parts: Parts = shares.into_iter().map(|(address, mask)| self.gather_vector(form, address, mask)).collect();
+        let parts: Parts = shares
+            .into_iter()
+            .map(|(address, mask)| self.gather_vector(form, address, mask))
+            .collect();
         if in_halves { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
     }
 
-    /// Takes them out of the aligned words that hold them, which never reach into another page. That would not do for
-    /// shorts: one that stands for two bytes may lie in two words.
+    /// Takes them out of the aligned words that hold them, which never reach into another page.
+    /// That would not do for shorts: one that stands for two bytes may lie in two words.
     fn gather_bytes(&mut self, bits: Value, places: Places) -> Parts {
         use Binary::{Add, And, SShr, Shl, UShr};
         let word = Type::I32;
@@ -154,8 +198,11 @@ impl Emitter<'_> {
         };
         let (indices, bytes): (Parts, Parts) = places.indices.iter().map(split).unzip();
         let base = Address::of(Base::Reg(self.out.in_register(aligned)), 0);
-        let words =
-            self.gather_vectors(bits, Places { base, indices, are_long: false, scale: places.scale.max(4) }, word);
+        let words = self.gather_vectors(
+            bits,
+            Places { base, indices, are_long: false, scale: places.scale.max(4) },
+            word,
+        );
         let field = |(words, byte)| {
             let count = self.lanewise_imm(Shl, word, byte, 3);
             let lowered = self.lanewise(UShr, word, words, count);
@@ -185,8 +232,12 @@ impl Emitter<'_> {
         let ty = self.function.kind(value).ty;
         let mut parts = self.parts(value);
         let form = match places.are_long {
-            false => form!(is_long(ty) => EVEX_Vpscatterdq_vm32y_k1_zmm, EVEX_Vpscatterdd_vm32z_k1_zmm),
-            true => form!(is_long(ty) => EVEX_Vpscatterqq_vm64z_k1_zmm, EVEX_Vpscatterqd_vm64z_k1_ymm),
+            false => {
+                form!(is_long(ty) => EVEX_Vpscatterdq_vm32y_k1_zmm, EVEX_Vpscatterdd_vm32z_k1_zmm)
+            }
+            true => {
+                form!(is_long(ty) => EVEX_Vpscatterqq_vm64z_k1_zmm, EVEX_Vpscatterqd_vm64z_k1_ymm)
+            }
         };
         if places.are_long && !is_long(ty) {
             parts = parts.iter().flat_map(|&part| self.halves(part)).collect();

@@ -38,7 +38,9 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
         let Entrance { predecessors, vars } = &mut entrances[id.0];
         if vars.last() != Some(&var) {
             vars.push(var);
-            reads.extend(predecessors.iter().map(|&from| (var, from)).filter(|read| !written.contains(read)));
+            reads.extend(
+                predecessors.iter().map(|&from| (var, from)).filter(|read| !written.contains(read)),
+            );
         }
     }
     entrances
@@ -47,7 +49,12 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
 pub fn use_counts(function: &Function) -> Vec<u32> {
     let mut counts = vec![0; function.regs.len()];
     for block in &function.blocks {
-        block.insts.iter().flat_map(|inst| &inst.args[..]).chain(block.exit.args()).for_each(|arg| counts[arg.0] += 1);
+        block
+            .insts
+            .iter()
+            .flat_map(|inst| &inst.args[..])
+            .chain(block.exit.args())
+            .for_each(|arg| counts[arg.0] += 1);
     }
     counts
 }

@@ -95,22 +95,30 @@ impl Emitter<'_> {
     pub fn divide_longs(&mut self, op: Binary, args: &[Reg]) -> Parts {
         let a = self.parts(args[0]);
         let b = self.parts(args[1]);
-        let any = a.iter().chain(&b).copied().reduce(|any, part| self.lanewise(Binary::Or, I64, any, part));
+        let any = a
+            .iter()
+            .chain(&b)
+            .copied()
+            .reduce(|any, part| self.lanewise(Binary::Or, I64, any, part));
         let upper = self.upper(any.expect("a wide value has parts"));
         let zero = self.filled(I32, 0);
         let misfits = self.lanewise_compare(Compare::Ne, I32, upper, zero);
         let misfits = self.mask_bits(misfits);
         let all_fit = self.compare(Compare::Eq, I32, misfits, Value::Int(0));
         let in_words = |this: &mut Self| {
-            let unsigned = if matches!(op, Binary::UDiv | Binary::SDiv) { Binary::UDiv } else { Binary::URem };
+            let unsigned =
+                if matches!(op, Binary::UDiv | Binary::SDiv) { Binary::UDiv } else { Binary::URem };
             let a = this.low_words(&a);
             let b = this.low_words(&b);
-            let words: Parts = a.iter().zip(&b).map(|(&a, &b)| this.lanewise(unsigned, I32, a, b)).collect();
+            let words: Parts =
+                a.iter().zip(&b).map(|(&a, &b)| this.lanewise(unsigned, I32, a, b)).collect();
             this.words_to_longs(&words, false)
         };
         self.usually(all_fit, Some(Kind::wide(I64)), in_words, |this| {
             let all = Value::Int((1 << this.lanes) - 1);
-            this.each_lane(all, args, Some(I64), &|this, _, values| Some(this.binary(op, I64, values[0], values[1])))
+            this.each_lane(all, args, Some(I64), &|this, _, values| {
+                Some(this.binary(op, I64, values[0], values[1]))
+            })
         })
     }
 
@@ -122,7 +130,11 @@ impl Emitter<'_> {
                 form!(signed => EVEX_Vcvtqq2ps_ymm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2ps_ymm_k1z_zmmm512b64_er)
             };
             let parts: Parts = a.iter().map(|&a| self.out.op(form, &[a])).collect();
-            return if to == F64 { parts } else { parts.chunks(2).map(|pair| self.join(pair)).collect() };
+            return if to == F64 {
+                parts
+            } else {
+                parts.chunks(2).map(|pair| self.join(pair)).collect()
+            };
         }
         let part = |&a: &Value| {
             let a = if to == F64 { a } else { self.fit_to_double(a, signed) };
@@ -132,7 +144,8 @@ impl Emitter<'_> {
         if to == F64 { doubles } else { self.convert(Conversion::FloatResize, &doubles, F64, to) }
     }
 
-    /// Each word becomes the fraction of a double with a fixed exponent. Only the last sum is rounded.
+    /// Each word becomes the fraction of a double with a fixed exponent. Only the last sum is
+    /// rounded.
     fn longs_to_doubles(&mut self, a: Value, signed: bool) -> Value {
         let low_base = 2f64.powi(52).to_bits();
         let high_base = 2f64.powi(84).to_bits() | u64::from(signed) << 31;
@@ -140,25 +153,33 @@ impl Emitter<'_> {
         let upper = self.upper(a);
         let low = self.alternate(a, exponent);
         let high = self.lanewise_imm(Binary::Xor, I64, upper, high_base as i64);
-        let high = self.with_number(Binary::FSub, F64, high, f64::from_bits(high_base) + f64::from_bits(low_base));
+        let high = self.with_number(
+            Binary::FSub,
+            F64,
+            high,
+            f64::from_bits(high_base) + f64::from_bits(low_base),
+        );
         self.lanewise(Binary::FAdd, F64, high, low)
     }
 
-    /// Gathers the bits that a double would lose into one, so that the value is rounded only once on its way to f32.
+    /// Gathers the bits that a double would lose into one, so that the value is rounded only once
+    /// on its way to f32.
     fn fit_to_double(&mut self, a: Value, signed: bool) -> Value {
         const LOST: i64 = 0x7ff;
         let lost = self.lanewise_imm(Binary::And, I64, a, LOST);
         let carry = self.lanewise_imm(Binary::Add, I64, lost, LOST);
         let marked = self.lanewise(Binary::Or, I64, a, carry);
         let fitted = self.lanewise_imm(Binary::And, I64, marked, !LOST);
-        let (size, bound) = if signed { (self.lanewise_imm(Binary::Add, I64, a, 1 << 53), 54) } else { (a, 53) };
+        let (size, bound) =
+            if signed { (self.lanewise_imm(Binary::Add, I64, a, 1 << 53), 54) } else { (a, 53) };
         let excess = self.lanewise_imm(Binary::UShr, I64, size, bound);
         let zero = self.filled(I64, 0);
         let fits = self.lanewise_compare(Compare::Eq, I64, excess, zero);
         self.blend(I64, fits, a, fitted)
     }
 
-    /// Word by word. Where the high word saturates, what is left for the low one makes that saturate too.
+    /// Word by word. Where the high word saturates, what is left for the low one makes that
+    /// saturate too.
     pub fn doubles_to_longs(&mut self, a: &[Value], signed: bool) -> Parts {
         let words = |pair: &[Value]| {
             let mut highs = Parts::new();

@@ -1,6 +1,8 @@
-//! Wide bools. With AVX2 each fills its lane of a vector; with AVX-512 it is a bit of a mask register.
+//! Wide bools. With AVX2 each fills its lane of a vector; with AVX-512 it is a bit of a mask
+//! register.
 //!
-//! A part has as many bools as a vector has words. Only between two instructions on longs is it half as many.
+//! A part has as many bools as a vector has words. Only between two instructions on longs is it
+//! half as many.
 
 use super::code::{Prefix, Value};
 use super::form::form;
@@ -32,7 +34,8 @@ impl Emitter<'_> {
         bits.into_iter()
             .rev()
             .reduce(|upper, lower| {
-                let upper = self.binary_imm(Binary::Shl, Type::I32, upper, self.each(Type::Bool) as i64);
+                let upper =
+                    self.binary_imm(Binary::Shl, Type::I32, upper, self.each(Type::Bool) as i64);
                 self.binary(Binary::Or, Type::I32, upper, lower)
             })
             .expect("a wide value has parts")
@@ -41,14 +44,19 @@ impl Emitter<'_> {
     pub fn spread_mask(&mut self, bits: Value) -> Parts {
         let firsts = (0..self.lanes).step_by(self.each(Type::Bool));
         match (bits, self.is_avx512()) {
-            (Value::Int(bits), true) => firsts.map(|first| Value::Mask((bits >> first) as u16)).collect(),
-            (Value::Int(bits), false) => {
-                firsts.map(|first| self.out.constant(4, |lane| -(bits >> (first + lane) & 1) as u64)).collect()
+            (Value::Int(bits), true) => {
+                firsts.map(|first| Value::Mask((bits >> first) as u16)).collect()
             }
+            (Value::Int(bits), false) => firsts
+                .map(|first| self.out.constant(4, |lane| -(bits >> (first + lane) & 1) as u64))
+                .collect(),
             (_, true) => {
                 let part = |first| {
-                    let own =
-                        if first == 0 { bits } else { self.binary_imm(Binary::UShr, Type::I32, bits, first as i64) };
+                    let own = if first == 0 {
+                        bits
+                    } else {
+                        self.binary_imm(Binary::UShr, Type::I32, bits, first as i64)
+                    };
                     self.out.op(form!(VEX_Kmovw_kr_r32), &[own])
                 };
                 firsts.map(part).collect()
@@ -69,7 +77,9 @@ impl Emitter<'_> {
     pub fn half_masks(&mut self, masks: &[Value]) -> Parts {
         let halves = |&mask: &Value| match mask {
             Value::Mask(bits) => [mask, Value::Mask(bits >> 8)],
-            _ if self.is_avx512() => [mask, self.out.op(form!(VEX_Kshiftrw_kr_kr_imm8), &[mask, Value::Int(8)])],
+            _ if self.is_avx512() => {
+                [mask, self.out.op(form!(VEX_Kshiftrw_kr_kr_imm8), &[mask, Value::Int(8)])]
+            }
             _ => self.halves(mask),
         };
         masks.iter().flat_map(halves).collect()
@@ -91,7 +101,9 @@ impl Emitter<'_> {
             (true, false) => self.low_words(masks),
             (true, true) => masks
                 .chunks(2)
-                .map(|pair| self.out.op(form!(VEX_Kunpckbw_kr_kr_kr), &[pair[pair.len() - 1], pair[0]]))
+                .map(|pair| {
+                    self.out.op(form!(VEX_Kunpckbw_kr_kr_kr), &[pair[pair.len() - 1], pair[0]])
+                })
                 .collect(),
         }
     }
@@ -112,8 +124,7 @@ impl Emitter<'_> {
             let kept = self.out.op(form!(VEX_Kandnw_kr_kr_kr), &[mask, b]);
             self.logic(Binary::Or, taken, kept)
         } else if self.is_avx512() {
-            let form =
-                form!(is_long(ty) => EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32);
+            let form = form!(is_long(ty) => EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32);
             self.out.masked_op(form, Prefix::Masked, mask, &[b, a])
         } else {
             self.out.op(form!(VEX_Vblendvps_ymm_ymm_ymmm256_ymm), &[b, a, mask])
@@ -140,7 +151,8 @@ impl Emitter<'_> {
     }
 
     pub fn compare_floats(&mut self, predicate: i64, ty: Type, a: Value, b: Value) -> Value {
-        let form = form!(is_long(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
+        let form =
+            form!(is_long(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
         self.out.op(form, &[a, b, Value::Int(predicate)])
     }
 
@@ -169,16 +181,22 @@ impl Emitter<'_> {
                 return self.out.op(form, &[a, b, Value::Int(predicate)]);
             }
             Eq => {
-                return self.out.op(form!(long => VEX_Vpcmpeqq_ymm_ymm_ymmm256, VEX_Vpcmpeqd_ymm_ymm_ymmm256), &[a, b]);
+                return self.out.op(
+                    form!(long => VEX_Vpcmpeqq_ymm_ymm_ymmm256, VEX_Vpcmpeqd_ymm_ymm_ymmm256),
+                    &[a, b],
+                );
             }
             SLt | ULt => {
                 let ordered = [b, a].map(|value| match ty {
-                    Type::I32 | Type::I64 if !signed => self.lanewise_imm(Binary::Xor, ty, value, 1 << (ty.bits() - 1)),
+                    Type::I32 | Type::I64 if !signed => {
+                        self.lanewise_imm(Binary::Xor, ty, value, 1 << (ty.bits() - 1))
+                    }
                     _ => self.extend(value, ty, signed),
                 });
-                return self
-                    .out
-                    .op(form!(long => VEX_Vpcmpgtq_ymm_ymm_ymmm256, VEX_Vpcmpgtd_ymm_ymm_ymmm256), &ordered);
+                return self.out.op(
+                    form!(long => VEX_Vpcmpgtq_ymm_ymm_ymmm256, VEX_Vpcmpgtd_ymm_ymm_ymmm256),
+                    &ordered,
+                );
             }
             Ne => Eq,
             _ if signed => SLt,

@@ -16,7 +16,8 @@ pub type LaneWork<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Value, &[Value]) -> Opt
 /// Makes one lane's access, from its address and its operands, and returns any result.
 pub type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Address, &[Value]) -> Option<Value>;
 
-/// The wide values that [`Emitter::each_lane`] may hold in the room: a result, an index and two operands.
+/// The wide values that [`Emitter::each_lane`] may hold in the room: a result, an index and two
+/// operands.
 pub const BUFFERS: usize = 4;
 
 /// Loads one vector's share of a row whose values lie side by side.
@@ -62,9 +63,11 @@ impl<'a> Emitter<'a> {
             }
             (&Op::Gather { addresses, stride, is_row }, Some(Kind { ty, .. })) => {
                 let regular = |this: &mut Self, first| this.load_row(first, stride, ty);
-                return self.either(args, result, regular, |this| match stride == ty.bytes() as i32 {
-                    true if is_row && this.can_mask(ty) => this.load_masked(args, ty),
-                    _ => this.gather(args, addresses, is_row.then_some(stride), ty),
+                return self.either(args, result, regular, |this| {
+                    match stride == ty.bytes() as i32 {
+                        true if is_row && this.can_mask(ty) => this.load_masked(args, ty),
+                        _ => this.gather(args, addresses, is_row.then_some(stride), ty),
+                    }
                 });
             }
             (&Op::Scatter { addresses, stride, is_row }, _) => {
@@ -81,7 +84,9 @@ impl<'a> Emitter<'a> {
                     Parts::new()
                 });
             }
-            (&Op::Atomic { op, addresses, shared }, _) => return self.atomic(op, inst, addresses, shared),
+            (&Op::Atomic { op, addresses, shared }, _) => {
+                return self.atomic(op, inst, addresses, shared);
+            }
             (&Op::Prefetch(offset), _) => {
                 let address = self.address(args[0], offset);
                 self.out.effect(form!(Prefetcht0_m8), &[Value::At(address)]);
@@ -107,25 +112,37 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn load_scalar(&mut self, address: Address, ty: Type) -> Value {
-        if ty.is_float() { self.broadcast(Value::At(address), ty) } else { self.load_integer(Value::At(address), ty) }
+        if ty.is_float() {
+            self.broadcast(Value::At(address), ty)
+        } else {
+            self.load_integer(Value::At(address), ty)
+        }
     }
 
     pub fn store(&mut self, address: Address, kind: Kind, parts: &[Value]) {
         let form = match kind.ty.bytes() {
-            _ if kind.wide => form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_m16_kr, VEX_Vmovups_ymmm256_ymm),
-            _ if kind.ty.is_float() => form!(is_long(kind.ty) => VEX_Vmovsd_m64_xmm, VEX_Vmovss_m32_xmm),
+            _ if kind.wide => {
+                form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_m16_kr, VEX_Vmovups_ymmm256_ymm)
+            }
+            _ if kind.ty.is_float() => {
+                form!(is_long(kind.ty) => VEX_Vmovsd_m64_xmm, VEX_Vmovss_m32_xmm)
+            }
             1 => form!(Mov_rm8_r8),
             2 => form!(Mov_rm16_r16),
             _ => form!(is_long(kind.ty) => Mov_rm64_r64, Mov_rm32_r32),
         };
         for (index, &part) in (0..).zip(parts) {
-            self.out.effect(form, &[Value::At(address.plus(index * self.out.vector_bytes())), part]);
+            self.out
+                .effect(form, &[Value::At(address.plus(index * self.out.vector_bytes())), part]);
         }
     }
 
     /// Where each part of a row starts.
     fn part_places(&self, first: Address, stride: i32, ty: Type) -> Parts {
-        (0..self.lanes as i32).step_by(self.each(ty)).map(|lane| Value::At(first.plus(lane * stride))).collect()
+        (0..self.lanes as i32)
+            .step_by(self.each(ty))
+            .map(|lane| Value::At(first.plus(lane * stride)))
+            .collect()
     }
 
     fn load_row(&mut self, first: Address, stride: i32, ty: Type) -> Parts {
@@ -164,7 +181,8 @@ impl<'a> Emitter<'a> {
             for lane in 1..each as i32 {
                 let words = Value::Int(if is_long(ty) { 0b11 << (2 * lane) } else { 1 << lane });
                 let loaded = self.out.op(everywhere, &[at(lane)]);
-                vector = self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[vector, loaded, words]);
+                vector =
+                    self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[vector, loaded, words]);
             }
             self.trim(vector, ty)
         };
@@ -219,11 +237,17 @@ impl<'a> Emitter<'a> {
         let first = self.address(args[4], 0);
         let bits = self.one(args[0]);
         let masks = self.spread_mask(bits);
-        self.part_places(first, ty.bytes() as i32, ty).into_iter().zip(self.masks_for(ty, &masks)).collect()
+        self.part_places(first, ty.bytes() as i32, ty)
+            .into_iter()
+            .zip(self.masks_for(ty, &masks))
+            .collect()
     }
 
     fn load_masked(&mut self, args: &[Reg], ty: Type) -> Parts {
-        self.masked_row(args, ty).into_iter().map(|(place, mask)| self.load_part_masked(place, mask, ty)).collect()
+        self.masked_row(args, ty)
+            .into_iter()
+            .map(|(place, mask)| self.load_part_masked(place, mask, ty))
+            .collect()
     }
 
     pub fn load_part_masked(&mut self, place: Value, mask: Value, ty: Type) -> Value {
@@ -236,7 +260,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn store_masked(&mut self, args: &[Reg], ty: Type) {
-        for ((place, mask), part) in self.masked_row(args, ty).into_iter().zip(self.parts(args[5])) {
+        for ((place, mask), part) in self.masked_row(args, ty).into_iter().zip(self.parts(args[5]))
+        {
             self.store_part_masked(place, mask, part, ty);
         }
     }
@@ -297,7 +322,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// A loop over the bits of the mask, from the lowest on.
-    pub fn each_lane(&mut self, mask: Value, inputs: &[Reg], result: Option<Type>, work: LaneWork<'_, 'a>) -> Parts {
+    pub fn each_lane(
+        &mut self,
+        mask: Value,
+        inputs: &[Reg],
+        result: Option<Type>,
+        work: LaneWork<'_, 'a>,
+    ) -> Parts {
         let function = self.function;
         let mut values = Parts::new();
         for (number, &reg) in (1..).zip(inputs) {
@@ -313,16 +344,24 @@ impl<'a> Emitter<'a> {
         let remaining = self.out.start(round, [RegClass::Int])[0];
         let lane = self.unary(Unary::TrailingZeros, Type::I32, remaining);
         let index = self.out.in_register(lane);
-        let cell =
-            |this: &mut Self, number, ty| Address { index: Some((index, lane_bytes(ty) as u8)), ..this.buffer(number) };
-        for (position, &reg) in inputs.iter().enumerate().filter(|&(_, &reg)| function.kind(reg).wide) {
+        let cell = |this: &mut Self, number, ty| Address {
+            index: Some((index, lane_bytes(ty) as u8)),
+            ..this.buffer(number)
+        };
+        for (position, &reg) in
+            inputs.iter().enumerate().filter(|&(_, &reg)| function.kind(reg).wide)
+        {
             let address = cell(self, position + 1, function.kind(reg).ty);
             values[position] = self.load_scalar(address, function.kind(reg).ty);
         }
         if let Some(ty) = result {
             let value = work(self, lane, &values).expect("the work has a result");
             let address = cell(self, 0, ty);
-            self.store(address, Kind::scalar(if ty.bytes() < 4 { Type::I32 } else { ty }), &[value]);
+            self.store(
+                address,
+                Kind::scalar(if ty.bytes() < 4 { Type::I32 } else { ty }),
+                &[value],
+            );
         } else {
             work(self, lane, &values);
         }
@@ -349,8 +388,11 @@ impl<'a> Emitter<'a> {
         self.each_lane(mask, &[&args[2..3], operands].concat(), result, &|this, lane, values| {
             let mut index = values[0];
             if !wide {
-                let steps =
-                    if addresses.step == 1 { lane } else { this.binary_imm(Binary::Mul, ty, lane, addresses.step) };
+                let steps = if addresses.step == 1 {
+                    lane
+                } else {
+                    this.binary_imm(Binary::Mul, ty, lane, addresses.step)
+                };
                 index = this.binary(Binary::Add, ty, steps, index);
             }
             index = this.resize(index, ty, Type::I64, addresses.signed);

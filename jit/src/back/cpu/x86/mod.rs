@@ -1,10 +1,12 @@
 //! The emitters for x86-64 with AVX2 and with AVX-512. A wide value is as many vectors as it takes.
 //!
-//! [`function`] picks instructions, with [`scalar`], [`vector`], [`longs`], [`bits`], [`mask`], [`shuffle`], [`convert`],
-//! [`memory`], [`spaced`], [`gather`] and [`atomic`], and writes them as [`code`] over virtual registers. [`allocate`]
-//! gives those their places, and [`encode`] makes the bytes.
+//! [`function`] picks instructions, with [`scalar`], [`vector`], [`longs`], [`bits`], [`mask`],
+//! [`shuffle`], [`convert`], [`memory`], [`spaced`], [`gather`] and [`atomic`], and writes them as
+//! [`code`] over virtual registers. [`allocate`] gives those their places, and [`encode`] makes the
+//! bytes.
 //!
-//! Instructions are named as in AVX2. With AVX-512 each becomes its twin in [`twins`], unless there is a better way.
+//! Instructions are named as in AVX2. With AVX-512 each becomes its twin in [`twins`], unless there
+//! is a better way.
 
 mod allocate;
 mod atomic;
@@ -31,7 +33,8 @@ use super::lane::Function;
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
-const AVX2: [&str; 7] = ["has_avx2", "has_fma", "f16c", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
+const AVX2: [&str; 7] =
+    ["has_avx2", "has_fma", "f16c", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
 const AVX512: [&str; 5] = ["has_avx512f", "has_avx512dq", "has_avx512vl", "avx512bw", "avx512cd"];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -47,11 +50,18 @@ pub const OWN_EXTENSIONS: [&str; 3] = ["f16c", "avx512bw", "avx512cd"];
 /// Those of them that this machine has.
 pub fn host_extensions() -> impl Iterator<Item = String> {
     #[cfg(target_arch = "x86_64")]
-    let found =
-        [is_x86_feature_detected!("f16c"), is_x86_feature_detected!("avx512bw"), is_x86_feature_detected!("avx512cd")];
+    let found = [
+        is_x86_feature_detected!("f16c"),
+        is_x86_feature_detected!("avx512bw"),
+        is_x86_feature_detected!("avx512cd"),
+    ];
     #[cfg(not(target_arch = "x86_64"))]
     let found = [false; OWN_EXTENSIONS.len()];
-    OWN_EXTENSIONS.into_iter().zip(found).filter(|&(_, is_found)| is_found).map(|(name, _)| name.into())
+    OWN_EXTENSIONS
+        .into_iter()
+        .zip(found)
+        .filter(|&(_, is_found)| is_found)
+        .map(|(name, _)| name.into())
 }
 
 /// Why the target cannot run code of this level, if it cannot.
@@ -61,7 +71,8 @@ pub fn obstacle(level: Level, target: &CpuTarget) -> Option<String> {
         return Some(format!("it makes no code for `{}`", target.platform));
     }
     let mut needed = AVX2.iter().chain(AVX512.iter().filter(|_| level == Level::Avx512));
-    let missing = needed.find(|&name| !target.extensions.iter().any(|extension| extension == name))?;
+    let missing =
+        needed.find(|&name| !target.extensions.iter().any(|extension| extension == name))?;
     Some(format!("the processor lacks `{}`", missing.trim_start_matches("has_")))
 }
 

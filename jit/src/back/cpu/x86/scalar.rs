@@ -20,12 +20,17 @@ impl Emitter<'_> {
             (Op::Convert(Conversion::Bits), &[a]) if to.is_float() => self.splat(a, from),
             _ if from.is_float() || to.is_float() => {
                 let first = self.splat(values[0], from);
-                let operands: Vec<_> =
-                    [&first].into_iter().chain(&values[1..]).map(|&value| Parts::from_elem(value, 1)).collect();
+                let operands: Vec<_> = [&first]
+                    .into_iter()
+                    .chain(&values[1..])
+                    .map(|&value| Parts::from_elem(value, 1))
+                    .collect();
                 let result = self.in_vectors(op, &operands, from, to)[0];
                 self.first_lane(result, to)
             }
-            (&Op::Convert(conversion), &[a]) => self.resize(a, from, to, conversion == Conversion::SignExtend),
+            (&Op::Convert(conversion), &[a]) => {
+                self.resize(a, from, to, conversion == Conversion::SignExtend)
+            }
             (&Op::Unary(op), &[a]) => self.unary(op, to, a),
             (&Op::Binary { op, .. }, &[a, b]) => self.binary(op, to, a, b),
             _ => unreachable!("{op:?} is no arithmetic on integers"),
@@ -35,7 +40,9 @@ impl Emitter<'_> {
     /// Cuts or extends an integer.
     pub fn resize(&mut self, a: Value, from: Type, to: Type, signed: bool) -> Value {
         if let Value::Int(int) = a {
-            return Value::Int(if signed { from.signed(int as u64) } else { int } & to.mask() as i64);
+            return Value::Int(
+                if signed { from.signed(int as u64) } else { int } & to.mask() as i64,
+            );
         }
         if to.bits() < from.bits() {
             return self.load_integer(a, to);
@@ -44,7 +51,9 @@ impl Emitter<'_> {
             return a;
         }
         let extended = match from {
-            Type::Bool => self.binary(Binary::Sub, if is_long(to) { to } else { Type::I32 }, Value::Int(0), a),
+            Type::Bool => {
+                self.binary(Binary::Sub, if is_long(to) { to } else { Type::I32 }, Value::Int(0), a)
+            }
             Type::I8 => self.out.op(form!(is_long(to) => Movsx_r64_rm8, Movsx_r32_rm8), &[a]),
             Type::I16 => self.out.op(form!(is_long(to) => Movsx_r64_rm16, Movsx_r32_rm16), &[a]),
             _ => self.out.op(form!(Movsxd_r64_rm32), &[a]),
@@ -81,10 +90,18 @@ impl Emitter<'_> {
             Unary::CountOnes => self.out.op(form!(long => Popcnt_r64_rm64, Popcnt_r32_rm32), &[a]),
             Unary::LeadingZeros => {
                 let count = self.out.op(form!(long => Lzcnt_r64_rm64, Lzcnt_r32_rm32), &[a]);
-                if spare_bits == 0 { count } else { self.binary_imm(Binary::Sub, Type::I32, count, spare_bits) }
+                if spare_bits == 0 {
+                    count
+                } else {
+                    self.binary_imm(Binary::Sub, Type::I32, count, spare_bits)
+                }
             }
             Unary::TrailingZeros => {
-                let a = if spare_bits == 0 { a } else { self.binary_imm(Binary::Or, Type::I32, a, 1 << ty.bits()) };
+                let a = if spare_bits == 0 {
+                    a
+                } else {
+                    self.binary_imm(Binary::Or, Type::I32, a, 1 << ty.bits())
+                };
                 self.out.op(form!(long => Tzcnt_r64_rm64, Tzcnt_r32_rm32), &[a])
             }
             _ => unreachable!("{op:?} takes no integer"),
@@ -110,7 +127,8 @@ impl Emitter<'_> {
             (Xor, true) => form!(long => Xor_rm64_imm32, Xor_rm32_imm32),
             (Xor, false) => form!(long => Xor_r64_rm64, Xor_r32_rm32),
             (Mul, true) => {
-                let product = self.out.op(form!(long => Imul_r64_rm64_imm32, Imul_r32_rm32_imm32), &[a, b]);
+                let product =
+                    self.out.op(form!(long => Imul_r64_rm64_imm32, Imul_r32_rm32_imm32), &[a, b]);
                 return self.cut(product, ty);
             }
             (Mul, false) => form!(long => Imul_r64_rm64, Imul_r32_rm32),
@@ -118,9 +136,17 @@ impl Emitter<'_> {
             (UMulHigh | SMulHigh, _) => return self.multiply_high(ty, a, b, op == SMulHigh),
             (UDiv | SDiv | URem | SRem, _) => return self.divide(op, ty, a, b),
             (UMin | UMax | SMin | SMax, _) => {
-                let is_less =
-                    self.compare(if matches!(op, SMin | SMax) { Compare::SLt } else { Compare::ULt }, ty, a, b);
-                return if matches!(op, UMin | SMin) { self.select(is_less, a, b) } else { self.select(is_less, b, a) };
+                let is_less = self.compare(
+                    if matches!(op, SMin | SMax) { Compare::SLt } else { Compare::ULt },
+                    ty,
+                    a,
+                    b,
+                );
+                return if matches!(op, UMin | SMin) {
+                    self.select(is_less, a, b)
+                } else {
+                    self.select(is_less, b, a)
+                };
             }
             _ => unreachable!("{op:?} takes no integers"),
         };
@@ -160,16 +186,28 @@ impl Emitter<'_> {
         let shifted = if let Value::Int(count) = count {
             self.out.update(by_constant, a, &[Value::Int(count & last_bit)])
         } else {
-            let count = if ty.bytes() < 4 { self.binary_imm(Binary::And, Type::I32, count, last_bit) } else { count };
+            let count = if ty.bytes() < 4 {
+                self.binary_imm(Binary::And, Type::I32, count, last_bit)
+            } else {
+                count
+            };
             self.out.op(by_register, &[a, count])
         };
         self.cut(shifted, ty)
     }
 
-    /// An instruction that reads `rax` and perhaps `rdx`, and writes both. Returns them in that order.
-    fn on_pair(&mut self, form: &'static Form, low: Value, high: Option<Value>, operand: Value) -> [Value; 2] {
+    /// An instruction that reads `rax` and perhaps `rdx`, and writes both. Returns them in that
+    /// order.
+    fn on_pair(
+        &mut self,
+        form: &'static Form,
+        low: Value,
+        high: Option<Value>,
+        operand: Value,
+    ) -> [Value; 2] {
         let results = [(); 2].map(|()| self.out.fresh(RegClass::Int));
-        let mut unnamed = vec![Operand::reg_fixed_def(results[0], RAX), Operand::reg_fixed_def(results[1], RDX)];
+        let mut unnamed =
+            vec![Operand::reg_fixed_def(results[0], RAX), Operand::reg_fixed_def(results[1], RDX)];
         unnamed.push(Operand::reg_fixed_use(self.out.in_register(low), RAX));
         unnamed.extend(high.map(|high| Operand::reg_fixed_use(self.out.in_register(high), RDX)));
         self.out.push(form, None, &[operand], &unnamed, Prefix::None);
@@ -192,7 +230,12 @@ impl Emitter<'_> {
         let wanted = usize::from(matches!(op, Binary::URem | Binary::SRem));
         if let Binary::UDiv | Binary::URem = op {
             let divisor = self.binary_imm(Binary::UMax, ty, b, 1);
-            return self.on_pair(form!(long => Div_rm64, Div_rm32), a, Some(Value::Int(0)), divisor)[wanted];
+            return self.on_pair(
+                form!(long => Div_rm64, Div_rm32),
+                a,
+                Some(Value::Int(0)),
+                divisor,
+            )[wanted];
         }
         let held = if long { ty } else { Type::I32 };
         let [a, b] = [a, b].map(|value| self.widened(value, ty, true));
@@ -202,13 +245,16 @@ impl Emitter<'_> {
         let dividend = self.select(is_risky, product, a);
         let divisor = self.select(is_risky, Value::Int(1), b);
         let sign = self.binary_imm(Binary::SShr, held, dividend, (held.bits() - 1).into());
-        let result = self.on_pair(form!(long => Idiv_rm64, Idiv_rm32), dividend, Some(sign), divisor)[wanted];
+        let result =
+            self.on_pair(form!(long => Idiv_rm64, Idiv_rm32), dividend, Some(sign), divisor)
+                [wanted];
         self.cut(result, ty)
     }
 
     /// Sets the flags, and returns what they say if the comparison holds.
     pub fn compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Condition {
-        let [a, b] = [a, b].map(|value| self.widened(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
+        let [a, b] =
+            [a, b].map(|value| self.widened(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
         let form = if is_immediate(b, ty) {
             form!(is_long(ty) => Cmp_rm64_imm32, Cmp_rm32_imm32)
         } else {

@@ -14,7 +14,10 @@ impl Emitter<'_> {
     }
 
     pub fn join(&mut self, halves: &[Value]) -> Value {
-        self.out.op(form!(VEX_Vinserti128_ymm_ymm_xmmm128_imm8), &[halves[0], halves[halves.len() - 1], Value::Int(1)])
+        self.out.op(
+            form!(VEX_Vinserti128_ymm_ymm_xmmm128_imm8),
+            &[halves[0], halves[halves.len() - 1], Value::Int(1)],
+        )
     }
 
     /// With AVX-512: each lane takes the one that `source` names, counting on from `a` into `b`.
@@ -32,9 +35,15 @@ impl Emitter<'_> {
             if self.is_avx512() {
                 return self.pick(ty, a, b, |lane| 2 * lane + usize::from(odd));
             }
-            let words = if is_long(ty) { [0b01_00_01_00, 0b11_10_11_10] } else { [0b10_00_10_00, 0b11_01_11_01] };
-            let mixed =
-                self.out.op(form!(VEX_Vshufps_ymm_ymm_ymmm256_imm8), &[a, b, Value::Int(words[usize::from(odd)])]);
+            let words = if is_long(ty) {
+                [0b01_00_01_00, 0b11_10_11_10]
+            } else {
+                [0b10_00_10_00, 0b11_01_11_01]
+            };
+            let mixed = self.out.op(
+                form!(VEX_Vshufps_ymm_ymm_ymmm256_imm8),
+                &[a, b, Value::Int(words[usize::from(odd)])],
+            );
             self.out.op(form!(VEX_Vpermq_ymm_ymmm256_imm8), &[mixed, Value::Int(0b11_01_10_00)])
         };
         parts.chunks(2).map(part).collect()
@@ -44,14 +53,16 @@ impl Emitter<'_> {
     pub fn zip(&mut self, ty: Type, a: Value, b: Value) -> [Value; 2] {
         let each = self.each(ty);
         if self.is_avx512() {
-            return [0, each / 2].map(|first| self.pick(ty, a, b, |lane| first + lane / 2 + lane % 2 * each));
+            return [0, each / 2]
+                .map(|first| self.pick(ty, a, b, |lane| first + lane / 2 + lane % 2 * each));
         }
         let [low, high] = [
             form!(is_long(ty) => VEX_Vpunpcklqdq_ymm_ymm_ymmm256, VEX_Vpunpckldq_ymm_ymm_ymmm256),
             form!(is_long(ty) => VEX_Vpunpckhqdq_ymm_ymm_ymmm256, VEX_Vpunpckhdq_ymm_ymm_ymmm256),
         ]
         .map(|form| self.out.op(form, &[a, b]));
-        let upper = self.out.op(form!(VEX_Vperm2i128_ymm_ymm_ymmm256_imm8), &[low, high, Value::Int(0x31)]);
+        let upper =
+            self.out.op(form!(VEX_Vperm2i128_ymm_ymm_ymmm256_imm8), &[low, high, Value::Int(0x31)]);
         [self.join(&[low, high]), upper]
     }
 

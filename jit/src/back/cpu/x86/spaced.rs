@@ -1,5 +1,6 @@
-//! Rows whose values lie a few places apart, such as one channel of some pixels. With AVX-512, masked accesses to the
-//! vectors that they span and a shuffle for each are quicker than a gather or scatter, and serve narrow types too.
+//! Rows whose values lie a few places apart, such as one channel of some pixels. With AVX-512,
+//! masked accesses to the vectors that they span and a shuffle for each are quicker than a gather
+//! or scatter, and serve narrow types too.
 
 use super::code::{Address, Value};
 use super::form::form;
@@ -16,24 +17,35 @@ pub struct Spaced {
 }
 
 impl Emitter<'_> {
-    /// `None` if the row is better accessed in another way. In code that seldom runs, that is the shortest.
+    /// `None` if the row is better accessed in another way. In code that seldom runs, that is the
+    /// shortest.
     pub fn spaced(&self, first: Address, stride: i32, ty: Type) -> Option<Spaced> {
-        let spacing = (2..=MOST_SPACING).find(|spacing| (spacing * ty.bytes()) as i32 == stride)? as usize;
+        let spacing =
+            (2..=MOST_SPACING).find(|spacing| (spacing * ty.bytes()) as i32 == stride)? as usize;
         (self.is_avx512() && !self.out.is_cold).then_some(Spaced { first, spacing, ty })
     }
 
-    /// The place of one of the vectors that a part spans, and the mask of the live lanes' values within it.
-    fn piece(&mut self, Spaced { first, spacing, ty }: Spaced, live: Value, part: usize, piece: usize) -> [Value; 2] {
+    /// The place of one of the vectors that a part spans, and the mask of the live lanes' values
+    /// within it.
+    fn piece(
+        &mut self,
+        Spaced { first, spacing, ty }: Spaced,
+        live: Value,
+        part: usize,
+        piece: usize,
+    ) -> [Value; 2] {
         let each = self.each(ty);
         let start = (part * spacing + piece) * each;
         let lanes = start.div_ceil(spacing)..(start + each).div_ceil(spacing);
-        let places_of =
-            |bits: i64| -> i64 { lanes.clone().map(|lane| (bits >> lane & 1) << (lane * spacing - start)).sum() };
+        let places_of = |bits: i64| -> i64 {
+            lanes.clone().map(|lane| (bits >> lane & 1) << (lane * spacing - start)).sum()
+        };
         let mask = if let Value::Int(bits) = live {
             Value::Mask(places_of(bits) as u16)
         } else {
             let own = self.binary_imm(Binary::UShr, Type::I32, live, lanes.start as i64);
-            let spread = self.out.op(form!(VEX_Pdep_r32_r32_rm32), &[own, Value::Int(places_of(-1))]);
+            let spread =
+                self.out.op(form!(VEX_Pdep_r32_r32_rm32), &[own, Value::Int(places_of(-1))]);
             self.out.op(form!(VEX_Kmovw_kr_r32), &[spread])
         };
         [Value::At(first.plus(start as i32 * ty.bytes() as i32)), mask]

@@ -1,5 +1,5 @@
-//! For instructions of AVX2, those of AVX-512 that do the same with twice the lanes. Comparisons give a mask register,
-//! and gathers take one.
+//! For instructions of AVX2, those of AVX-512 that do the same with twice the lanes. Comparisons
+//! give a mask register, and gathers take one.
 
 use iced_x86::Code;
 

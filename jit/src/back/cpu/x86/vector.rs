@@ -15,8 +15,13 @@ fn constant_last(a: Value, b: Value) -> [Value; 2] {
 impl Emitter<'_> {
     pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], to: Type) -> Parts {
         let from = self.function.kind(args[0]).ty;
-        if let (&Op::Binary { op: op @ (Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem), .. }, Type::I64) =
-            (op, to)
+        if let (
+            &Op::Binary {
+                op: op @ (Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem),
+                ..
+            },
+            Type::I64,
+        ) = (op, to)
         {
             return self.divide_longs(op, args);
         }
@@ -25,20 +30,32 @@ impl Emitter<'_> {
             operands[1] = self.shift_counts(&operands[1], self.function.kind(args[1]), to);
         }
         if let Op::Fma | Op::MulAdd = op {
-            args.iter().zip(&mut operands).take(2).for_each(|(&factor, parts)| self.load_if_much_used(factor, parts));
+            args.iter()
+                .zip(&mut operands)
+                .take(2)
+                .for_each(|(&factor, parts)| self.load_if_much_used(factor, parts));
         }
         if let (Op::Fma | Op::MulAdd, [a, b, c]) = (op, &operands[..])
             && (self.use_counts[args[2].0] > 1 || matches!(c[0], Value::At(_)))
         {
-            return (0..a.len()).map(|part| self.multiply_add_keeping_addend(to, a[part], b[part], c[part])).collect();
+            return (0..a.len())
+                .map(|part| self.multiply_add_keeping_addend(to, a[part], b[part], c[part]))
+                .collect();
         }
         self.in_vectors(op, &operands, from, to)
     }
 
-    /// Reading a constant from memory each time would hold back a run of products. AVX-512 has registers to spare.
+    /// Reading a constant from memory each time would hold back a run of products. AVX-512 has
+    /// registers to spare.
     fn load_if_much_used(&mut self, reg: Reg, parts: &mut [Value]) {
-        if self.is_avx512() && self.function.as_constant(reg).is_some() && self.use_counts[reg.0] >= 4 {
-            let loaded = *self.loaded.entry(reg).or_insert_with(|| Value::Reg(self.out.in_register(parts[0])));
+        if self.is_avx512()
+            && self.function.as_constant(reg).is_some()
+            && self.use_counts[reg.0] >= 4
+        {
+            let loaded = *self
+                .loaded
+                .entry(reg)
+                .or_insert_with(|| Value::Reg(self.out.in_register(parts[0])));
             parts.fill(loaded);
         }
     }
@@ -50,7 +67,10 @@ impl Emitter<'_> {
             Value::Int(count) => Value::Int(count & last_bit),
             _ if kind.wide => {
                 let counts = self.convert(Conversion::ZeroExtend, count, kind.ty, ty);
-                return counts.into_iter().map(|count| self.lanewise_imm(Binary::And, ty, count, last_bit)).collect();
+                return counts
+                    .into_iter()
+                    .map(|count| self.lanewise_imm(Binary::And, ty, count, last_bit))
+                    .collect();
             }
             count => {
                 let count = self.binary_imm(Binary::And, Type::I32, count, last_bit);
@@ -64,12 +84,15 @@ impl Emitter<'_> {
         let parts = 0..operands[operands.len() - 1].len();
         match (op, operands) {
             (&Op::Unary(op), [a]) => a.iter().map(|&a| self.lanewise_unary(op, to, a)).collect(),
-            (&Op::Binary { op, .. }, [a, b]) => parts.map(|part| self.lanewise(op, to, a[part], b[part])).collect(),
+            (&Op::Binary { op, .. }, [a, b]) => {
+                parts.map(|part| self.lanewise(op, to, a[part], b[part])).collect()
+            }
             (Op::Quick(Quick::InverseSqrt | Quick::FullInverseSqrt), [a]) => {
                 a.iter().map(|&a| self.inverse_sqrt(a)).collect()
             }
             (&Op::Compare(op), [a, b]) => {
-                let masks: Parts = parts.map(|part| self.lanewise_compare(op, from, a[part], b[part])).collect();
+                let masks: Parts =
+                    parts.map(|part| self.lanewise_compare(op, from, a[part], b[part])).collect();
                 self.masks_from(from, &masks)
             }
             (&Op::Convert(conversion), [a]) => self.convert(conversion, a, from, to),
@@ -92,9 +115,10 @@ impl Emitter<'_> {
             Value::Int(bits) if self.is_in_mask_registers(ty) => Value::Mask(bits as u16),
             Value::Int(bits) => self.filled(ty, bits as u64),
             _ if self.is_in_mask_registers(ty) => self.out.op(form!(VEX_Kmovw_kr_r32), &[value]),
-            _ if self.is_avx512() => self
-                .out
-                .op(form!(is_long(ty) => EVEX_Vpbroadcastq_zmm_k1z_r64, EVEX_Vpbroadcastd_zmm_k1z_r32), &[value]),
+            _ if self.is_avx512() => self.out.op(
+                form!(is_long(ty) => EVEX_Vpbroadcastq_zmm_k1z_r64, EVEX_Vpbroadcastd_zmm_k1z_r32),
+                &[value],
+            ),
             _ => {
                 let low = self.out.op(form!(VEX_Vmovq_xmm_rm64), &[value]);
                 self.broadcast(low, ty)
@@ -104,7 +128,10 @@ impl Emitter<'_> {
 
     /// From memory, or from the first lane of a vector.
     pub fn broadcast(&mut self, source: Value, ty: Type) -> Value {
-        self.out.op(form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32), &[source])
+        self.out.op(
+            form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
+            &[source],
+        )
     }
 
     /// As a scalar. A float must fill the vector already.
@@ -115,13 +142,19 @@ impl Emitter<'_> {
                 let bits = self.mask_bits(vector);
                 self.binary_imm(Binary::And, Type::I32, bits, 1)
             }
-            _ => self.out.op(form!(is_long(ty) => VEX_Vmovq_rm64_xmm, VEX_Vmovd_rm32_xmm), &[vector]),
+            _ => {
+                self.out.op(form!(is_long(ty) => VEX_Vmovq_rm64_xmm, VEX_Vmovd_rm32_xmm), &[vector])
+            }
         }
     }
 
     /// Clears what lies above a narrow integer.
     pub fn trim(&mut self, a: Value, ty: Type) -> Value {
-        if let Type::I8 | Type::I16 = ty { self.lanewise_imm(Binary::And, Type::I32, a, ty.mask() as i64) } else { a }
+        if let Type::I8 | Type::I16 = ty {
+            self.lanewise_imm(Binary::And, Type::I32, a, ty.mask() as i64)
+        } else {
+            a
+        }
     }
 
     /// Fills the 32 bits of a narrow integer, with its sign if it has one.
@@ -144,14 +177,18 @@ impl Emitter<'_> {
             Unary::FNeg => return self.lanewise_imm(Binary::Xor, ty, a, sign),
             Unary::FAbs => return self.lanewise_imm(Binary::And, ty, a, !sign),
             Unary::Sqrt => {
-                return self.out.op(form!(is_long(ty) => VEX_Vsqrtpd_ymm_ymmm256, VEX_Vsqrtps_ymm_ymmm256), &[a]);
+                return self.out.op(
+                    form!(is_long(ty) => VEX_Vsqrtpd_ymm_ymmm256, VEX_Vsqrtps_ymm_ymmm256),
+                    &[a],
+                );
             }
             Unary::RoundToEven => 0,
             Unary::Floor => 1,
             Unary::Ceil => 2,
             Unary::RoundToZero => 3,
         };
-        let form = form!(is_long(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
+        let form =
+            form!(is_long(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
         self.out.op(form, &[a, Value::Int(rounding)])
     }
 
@@ -163,7 +200,8 @@ impl Emitter<'_> {
         let half = self.number(ty, 0.5);
         let slope = self.with_number(Binary::FMul, ty, estimate, -0.5);
         let error = self.multiply_add_keeping_addend(ty, root, slope, half);
-        // For zero and infinity that is NaN, and any positive number in its place keeps the estimate.
+        // For zero and infinity that is NaN, and any positive number in its place keeps the
+        // estimate.
         let error = self.with_number(Binary::FMin, ty, error, 0.5);
         self.multiply_add_keeping_addend(ty, error, estimate, estimate)
     }
@@ -201,8 +239,12 @@ impl Emitter<'_> {
             Add => form!(long => VEX_Vpaddq_ymm_ymm_ymmm256, VEX_Vpaddd_ymm_ymm_ymmm256),
             Sub => form!(long => VEX_Vpsubq_ymm_ymm_ymmm256, VEX_Vpsubd_ymm_ymm_ymmm256),
             Mul => form!(VEX_Vpmulld_ymm_ymm_ymmm256),
-            UMulHigh => return self.high_words_of_products(form!(VEX_Vpmuludq_ymm_ymm_ymmm256), a, b),
-            SMulHigh => return self.high_words_of_products(form!(VEX_Vpmuldq_ymm_ymm_ymmm256), a, b),
+            UMulHigh => {
+                return self.high_words_of_products(form!(VEX_Vpmuludq_ymm_ymm_ymmm256), a, b);
+            }
+            SMulHigh => {
+                return self.high_words_of_products(form!(VEX_Vpmuldq_ymm_ymm_ymmm256), a, b);
+            }
             UDiv | SDiv => return self.quotient(a, b, op == SDiv),
             URem | SRem => {
                 let quotient = self.quotient(a, b, op == SRem);
@@ -226,10 +268,20 @@ impl Emitter<'_> {
             FMul => form!(long => VEX_Vmulpd_ymm_ymm_ymmm256, VEX_Vmulps_ymm_ymm_ymmm256),
             FDiv => form!(long => VEX_Vdivpd_ymm_ymm_ymmm256, VEX_Vdivps_ymm_ymm_ymmm256),
             FMin => {
-                return self.extreme(form!(long => VEX_Vminpd_ymm_ymm_ymmm256, VEX_Vminps_ymm_ymm_ymmm256), ty, a, b);
+                return self.extreme(
+                    form!(long => VEX_Vminpd_ymm_ymm_ymmm256, VEX_Vminps_ymm_ymm_ymmm256),
+                    ty,
+                    a,
+                    b,
+                );
             }
             FMax => {
-                return self.extreme(form!(long => VEX_Vmaxpd_ymm_ymm_ymmm256, VEX_Vmaxps_ymm_ymm_ymmm256), ty, a, b);
+                return self.extreme(
+                    form!(long => VEX_Vmaxpd_ymm_ymm_ymmm256, VEX_Vmaxps_ymm_ymm_ymmm256),
+                    ty,
+                    a,
+                    b,
+                );
             }
         };
         self.out.op(form, &[a, b])
@@ -243,17 +295,21 @@ impl Emitter<'_> {
         self.alternate(even, odd)
     }
 
-    /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it. The lowest value divided
-    /// by -1 is out of range, and so becomes the lowest value, as it must.
+    /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it. The
+    /// lowest value divided by -1 is out of range, and so becomes the lowest value, as it must.
     fn quotient(&mut self, a: Value, b: Value, signed: bool) -> Value {
         let [dividend, divisor] = [a, b].map(|value| self.words_to_doubles(value, signed));
-        let exact = [0, 1].map(|half| self.lanewise(Binary::FDiv, Type::F64, dividend[half], divisor[half]));
+        let exact = [0, 1]
+            .map(|half| self.lanewise(Binary::FDiv, Type::F64, dividend[half], divisor[half]));
         self.doubles_to_words(&exact, signed)
     }
 
-    /// The instruction gives its second operand if either is NaN, which is enough if that one is known to be none.
+    /// The instruction gives its second operand if either is NaN, which is enough if that one is
+    /// known to be none.
     fn extreme(&mut self, form: &'static Form, ty: Type, a: Value, b: Value) -> Value {
-        let is_number = |value| self.out.constant_bits(value).is_some_and(|bits| !eval::float(ty, bits).is_nan());
+        let is_number = |value| {
+            self.out.constant_bits(value).is_some_and(|bits| !eval::float(ty, bits).is_nan())
+        };
         if let Some(args) = [[b, a], [a, b]].into_iter().find(|args| is_number(args[1])) {
             return self.out.op(form, &args);
         }
@@ -264,7 +320,8 @@ impl Emitter<'_> {
 
     /// The result takes the place of the addend, as suits a running sum.
     pub fn multiply_add(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
-        let form = form!(is_long(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
+        let form =
+            form!(is_long(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
         self.out.update(form, c, &constant_last(a, b))
     }
 

@@ -9,8 +9,8 @@ use crate::front::opencl::source::Span;
 use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::types::{Ty, Types};
 use crate::ir::{
-    Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind, Request, Signature,
-    Space, Type, Value, Values,
+    Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind,
+    Request, Signature, Space, Type, Value, Values,
 };
 
 const MAX_CAPTURED_BYTES: u64 = 1 << 14;
@@ -24,7 +24,11 @@ struct Leaf {
 
 fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf>) {
     let mut row = |ty: Type, count: u64| {
-        found.extend((0..count).map(|index| Leaf { name, offset: offset + index * u64::from(ty.bytes()), ty }));
+        found.extend((0..count).map(|index| Leaf {
+            name,
+            offset: offset + index * u64::from(ty.bytes()),
+            ty,
+        }));
     };
     match ty {
         Ty::Record(id) if types[id].is_union => {
@@ -38,7 +42,8 @@ fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf
         _ if let Some((element, length)) = types.array(ty) => {
             let size = types.size(element.ty).unwrap_or(0);
             let length = length.filter(|_| size > 0).unwrap_or(0);
-            (0..length).for_each(|index| leaves(types, element.ty, name, offset + index * size, found));
+            (0..length)
+                .for_each(|index| leaves(types, element.ty, name, offset + index * size, found));
         }
         _ if ty == Ty::BOOL => row(Type::I8, 1),
         _ => row(types.lane_type(ty), ty.lanes() as u64),
@@ -55,7 +60,9 @@ impl Leaf {
         let number = |ty| Number::ALL.iter().find(|number| number.ty() == ty);
         match number(self.ty) {
             Some(&number) => ParamKind::Value(Element::Numbers(number, 1)),
-            None if self.ty == Type::Ptr(Space::Constant) => ParamKind::Buffer(Space::Constant, BYTES),
+            None if self.ty == Type::Ptr(Space::Constant) => {
+                ParamKind::Buffer(Space::Constant, BYTES)
+            }
             None => ParamKind::Buffer(Space::Global, BYTES),
         }
     }
@@ -77,9 +84,14 @@ impl Unit<'_> {
         if let Some((function, captures)) = block {
             let types = &self.program.types;
             let align = types.align(captures);
-            let mut args: Values = smallvec![builder.slot(types.size(captures).unwrap_or(1), align)];
+            let mut args: Values =
+                smallvec![builder.slot(types.size(captures).unwrap_or(1), align)];
             let mut add = |builder: &mut Builder, name: Symbol, kind: ParamKind| {
-                params.push(Param { name: self.cx.name(name).into_owned(), type_name: kind.ty().to_string(), kind });
+                params.push(Param {
+                    name: self.cx.name(name).into_owned(),
+                    type_name: kind.ty().to_string(),
+                    kind,
+                });
                 builder.add_param(kind.ty())
             };
             for leaf in leaves {
@@ -91,10 +103,13 @@ impl Unit<'_> {
                 builder.effect(Op::Store(access), &[place, value]);
             }
             let locals = &types[self.program[function].signature].params;
-            args.extend(locals.iter().map(|local| add(&mut builder, local.name, ParamKind::Local(BYTES))));
+            args.extend(
+                locals.iter().map(|local| add(&mut builder, local.name, ParamKind::Local(BYTES))),
+            );
             builder.call(self.function(function, span), &args, &[]);
         }
-        let options = self.cx.options_of(function.map_or(0, |function| self.program[function].unit));
+        let options =
+            self.cx.options_of(function.map_or(0, |function| self.program[function].unit));
         let name = format!("child {}", self.children.len());
         let non_uniform_groups = !options.uniform_groups;
         let signature = Signature { name, params, non_uniform_groups, ..Signature::default() };
@@ -122,9 +137,12 @@ impl Writer<'_, '_> {
                 0..=MAX_CAPTURED_BYTES => leaves(types, ty, Symbol::NONE, 0, &mut captures),
                 size => {
                     let limit = MAX_CAPTURED_BYTES;
-                    self.unit
-                        .cx
-                        .error(span, format!("the enqueued block captures {size} bytes, and the limit is {limit}"));
+                    self.unit.cx.error(
+                        span,
+                        format!(
+                            "the enqueued block captures {size} bytes, and the limit is {limit}"
+                        ),
+                    );
                 }
             }
             for leaf in &captures {
@@ -139,7 +157,8 @@ impl Writer<'_, '_> {
 
         let b = &mut self.builder;
         let wants_event = b.function.as_constant(returned) != Some(0);
-        let event = if wants_event { b.value(Op::Queue(Request::NewEvent), &[], Type::I64) } else { none };
+        let event =
+            if wants_event { b.value(Op::Queue(Request::NewEvent), &[], Type::I64) } else { none };
         operands[operand::EVENT..operand::ARGUMENTS].copy_from_slice(&[event, count, list]);
         let has_queue = b.compare(Compare::Ne, queue, none);
         let no_queue = b.int(Type::I32, status::INVALID_QUEUE);

@@ -18,7 +18,11 @@ impl Writer<'_, '_> {
     }
 
     fn destination(&mut self) -> Destination<'_> {
-        Destination { module: &mut self.unit.module, library: &mut self.unit.library, builder: &mut self.builder }
+        Destination {
+            module: &mut self.unit.module,
+            library: &mut self.unit.library,
+            builder: &mut self.builder,
+        }
     }
 
     /// Of a scalar or a pointer.
@@ -55,7 +59,9 @@ impl Writer<'_, '_> {
             ExprKind::Address(place) => smallvec![self.place(place).pointer],
             ExprKind::Swizzle(vector, picks) => pick(&self.values(vector), &picks[..ty.lanes()]),
             ExprKind::Splat(lane) => smallvec![self.value(lane); ty.lanes()],
-            ExprKind::Vector(ref parts) => parts.iter().flat_map(|&part| self.values(part)).collect(),
+            ExprKind::Vector(ref parts) => {
+                parts.iter().flat_map(|&part| self.values(part)).collect()
+            }
             ExprKind::Convert(operand) => self.convert(operand, ty),
             ExprKind::Apply(operation, ref operands) => {
                 self.apply(operation, &operands[..operation.arity()], ty, expr.span)
@@ -84,11 +90,14 @@ impl Writer<'_, '_> {
             }
             ExprKind::Call(callee, ref args) => self.call(callee, None, args, expr.span),
             ExprKind::Builtin(ref overload, ref args) => {
-                let args: SmallVec<[Values; 4]> = args.iter().map(|&arg| self.values(arg)).collect();
+                let args: SmallVec<[Values; 4]> =
+                    args.iter().map(|&arg| self.values(arg)).collect();
                 self.locate(expr.span);
                 overload.write(self.destination(), &args)
             }
-            ExprKind::Statements { body, result } => self.statements(body, result, Self::values).unwrap_or_default(),
+            ExprKind::Statements { body, result } => {
+                self.statements(body, result, Self::values).unwrap_or_default()
+            }
             ExprKind::Print(ref args) => {
                 let args: Values = args.iter().flat_map(|&arg| self.values(arg)).collect();
                 self.locate(expr.span);
@@ -123,14 +132,16 @@ impl Writer<'_, '_> {
     }
 
     fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> Values {
-        let mut operands: SmallVec<[Values; 3]> = operands.iter().map(|&operand| self.values(operand)).collect();
+        let mut operands: SmallVec<[Values; 3]> =
+            operands.iter().map(|&operand| self.values(operand)).collect();
         if let Operation::CompareSwapped(_) | Operation::AddMul = operation {
             operands.rotate_left(1);
         }
         self.locate(span);
         let op = operation.op();
         let lane_type = self.program.types.lane_type(ty);
-        let is_quick = self.options().unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
+        let is_quick =
+            self.options().unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
         let op = if is_quick { Op::Quick(Quick::Divide) } else { op };
         let lane = |lane: usize| {
             let args: Values = operands.iter().map(|operand| operand[lane]).collect();
@@ -149,9 +160,16 @@ impl Writer<'_, '_> {
             None => this.values(value),
         };
         let program = self.program;
-        let operands =
-            |id: ExprId| if let ExprKind::Conditional(operands) = program[id].kind { Some(operands) } else { None };
-        if let Some([test, then, otherwise]) = operands(id).filter(|&[.., otherwise]| operands(otherwise).is_none()) {
+        let operands = |id: ExprId| {
+            if let ExprKind::Conditional(operands) = program[id].kind {
+                Some(operands)
+            } else {
+                None
+            }
+        };
+        if let Some([test, then, otherwise]) =
+            operands(id).filter(|&[.., otherwise]| operands(otherwise).is_none())
+        {
             let test = self.value(test);
             self.builder.begin_if(test);
             let values = arm(self, then);
@@ -172,7 +190,13 @@ impl Writer<'_, '_> {
         self.builder.end(&values)
     }
 
-    pub(super) fn call(&mut self, callee: FunctionId, result: Option<Place>, args: &[ExprId], span: Span) -> Values {
+    pub(super) fn call(
+        &mut self,
+        callee: FunctionId,
+        result: Option<Place>,
+        args: &[ExprId],
+        span: Span,
+    ) -> Values {
         let mut values: Values = result.iter().map(|place| place.pointer).collect();
         for &arg in args {
             if self.program.ty(arg).is_aggregate() {

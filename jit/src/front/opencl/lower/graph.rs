@@ -1,5 +1,6 @@
-//! Statements that jumps lead into. They are opened up into a control-flow graph, which [`super::structure`] nests
-//! again. Whatever no jump leads into stays whole, as one step of a node.
+//! Statements that jumps lead into. They are opened up into a control-flow graph, which
+//! [`super::structure`] nests again. Whatever no jump leads into stays whole, as one step of a
+//! node.
 
 use rustc_hash::FxHashMap;
 
@@ -61,7 +62,9 @@ impl<'a> Writer<'a, '_> {
         let exit = self.new_label();
         let mut graph = Graph::default();
         graph.start(entry);
-        statements.iter().for_each(|&statement| self.open(&mut graph, statement, statements.len() == 1));
+        statements
+            .iter()
+            .for_each(|&statement| self.open(&mut graph, statement, statements.len() == 1));
         graph.nodes.last_mut().expect("a node is open").next = Some(exit);
 
         let indices: FxHashMap<LabelId, usize> =
@@ -71,10 +74,14 @@ impl<'a> Writer<'a, '_> {
             jumps: node.jumps.iter().filter_map(inside).collect(),
             next: node.next.as_ref().and_then(inside),
         };
-        let (sequence, selected) = structure::nest(&graph.nodes.iter().map(edges).collect::<Vec<_>>());
+        let (sequence, selected) =
+            structure::nest(&graph.nodes.iter().map(edges).collect::<Vec<_>>());
         graph.selector = (!selected.is_empty()).then(|| self.builder.slot_in(self.scope, 4, 4));
         for node in selected {
-            self.targets.insert(graph.nodes[node].label, Target { way: Way::Onwards, selector: graph.selector });
+            self.targets.insert(
+                graph.nodes[node].label,
+                Target { way: Way::Onwards, selector: graph.selector },
+            );
         }
         let whole = self.builder.begin_block();
         self.aim(exit, Way::Break(whole));
@@ -86,7 +93,13 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// Adds a step, which may jump to `jumps` and to wherever the statements in `within` do.
-    fn step(&mut self, graph: &mut Graph<'a>, step: Step<'a>, mut jumps: Vec<LabelId>, within: &[u32]) {
+    fn step(
+        &mut self,
+        graph: &mut Graph<'a>,
+        step: Step<'a>,
+        mut jumps: Vec<LabelId>,
+        within: &[u32],
+    ) {
         jumps.extend(within.iter().filter_map(|&index| match self.program[StmtId(index)].kind {
             StmtKind::Goto(label) => Some(label),
             _ => None,
@@ -110,7 +123,12 @@ impl<'a> Writer<'a, '_> {
                 if let &StmtKind::Declare(variable) = kind {
                     self.allocate(variable);
                 }
-                self.step(graph, Step::Statement(id), Vec::new(), &(statement.first..id.0).collect::<Vec<_>>());
+                self.step(
+                    graph,
+                    Step::Statement(id),
+                    Vec::new(),
+                    &(statement.first..id.0).collect::<Vec<_>>(),
+                );
                 if let StmtKind::Return(_) = kind {
                     graph.leave(None, self.new_label());
                 }
@@ -118,15 +136,19 @@ impl<'a> Writer<'a, '_> {
             kind => with_stack(|| {
                 // The statements in its own expressions lie between its parts.
                 let parts = kind.children();
-                let starts = [statement.first].into_iter().chain(parts.iter().map(|part| part.0 + 1));
+                let starts =
+                    [statement.first].into_iter().chain(parts.iter().map(|part| part.0 + 1));
                 let ends = parts.iter().map(|&part| program[part].first).chain([id.0]);
                 let own: Vec<u32> = starts.zip(ends).flat_map(|(start, end)| start..end).collect();
                 match kind {
                     StmtKind::If { arms, otherwise } => self.open_if(graph, arms, *otherwise, &own),
                     StmtKind::Loop(repeated) => self.open_loop(graph, repeated, &own),
                     StmtKind::Switch(switch) => {
-                        let cases =
-                            switch.cases.iter().map(|case| case.1).chain([switch.default.unwrap_or(switch.exit)]);
+                        let cases = switch
+                            .cases
+                            .iter()
+                            .map(|case| case.1)
+                            .chain([switch.default.unwrap_or(switch.exit)]);
                         self.step(graph, Step::Dispatch(switch), cases.collect(), &own);
                         self.open(graph, switch.body, false);
                         graph.fall_into(switch.exit);
@@ -141,7 +163,13 @@ impl<'a> Writer<'a, '_> {
         self.step(graph, Step::JumpUnless(test, otherwise), vec![otherwise], own);
     }
 
-    fn open_if(&mut self, graph: &mut Graph<'a>, arms: &[(ExprId, StmtId)], otherwise: Option<StmtId>, own: &[u32]) {
+    fn open_if(
+        &mut self,
+        graph: &mut Graph<'a>,
+        arms: &[(ExprId, StmtId)],
+        otherwise: Option<StmtId>,
+        own: &[u32],
+    ) {
         let end = self.new_label();
         for &(test, arm) in arms {
             let next = self.new_label();
@@ -173,7 +201,11 @@ impl<'a> Writer<'a, '_> {
                 let selected = self.builder.load(selector, Type::I32);
                 let mut test = self.builder.bool(false);
                 for &entry in &unit.entries {
-                    let is_named = self.builder.compare_imm(Compare::Eq, selected, graph.nodes[entry].label.0.into());
+                    let is_named = self.builder.compare_imm(
+                        Compare::Eq,
+                        selected,
+                        graph.nodes[entry].label.0.into(),
+                    );
                     test = self.builder.binary(Binary::Or, test, is_named);
                 }
                 let guard = self.builder.begin_if(test);

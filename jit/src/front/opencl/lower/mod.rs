@@ -1,7 +1,7 @@
 //! The typed tree to IR, for the kernels and what they reach.
 //!
-//! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to a private copy of
-//! each, and returns one through a pointer that comes first.
+//! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to
+//! a private copy of each, and returns one through a pointer that comes first.
 
 mod enqueue;
 mod expression;
@@ -23,7 +23,10 @@ use super::options::Options;
 use super::source::Span;
 use super::types::{Parameter, Ty};
 use crate::builtins::Library;
-use crate::ir::{self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values, VarId};
+use crate::ir::{
+    self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values,
+    VarId,
+};
 
 /// What the functions of a program share.
 struct Unit<'a> {
@@ -76,7 +79,8 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
         file: None,
     };
     let all = (0..program.functions.len() as u32).map(FunctionId);
-    let kernels: Vec<_> = all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
+    let kernels: Vec<_> =
+        all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
     kernels.iter().for_each(|&id| unit.kernel(id));
     while let Some(id) = unit.unwritten_functions.pop() {
         let function = unit.write(id, None);
@@ -87,7 +91,8 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
         let data = program[id].data.clone().unwrap_or_default();
         unit.fill(unit.variables[&id], data);
     }
-    let entries: Vec<_> = kernels.into_iter().chain(unit.children.iter().flatten().copied()).collect();
+    let entries: Vec<_> =
+        kernels.into_iter().chain(unit.children.iter().flatten().copied()).collect();
     unit.refuse_recursion(&entries);
     unit.module
 }
@@ -113,7 +118,11 @@ impl Unit<'_> {
         let options = self.cx.options_of(source.unit);
         let signature = ir::Signature {
             name: self.cx.name(source.name).into_owned(),
-            params: self.program.types[source.signature].params.iter().map(|param| self.kernel_param(param)).collect(),
+            params: self.program.types[source.signature]
+                .params
+                .iter()
+                .map(|param| self.kernel_param(param))
+                .collect(),
             required_group_size: source.group_size,
             non_uniform_groups: options.is_version_2() && !options.uniform_groups,
             hints: source.hints.clone(),
@@ -132,9 +141,13 @@ impl Unit<'_> {
         let kind = match types.pointee(param.ty.ty) {
             None => ParamKind::Value(element(param.ty.ty)),
             Some(pointee) => {
-                let innermost = std::iter::successors(Some(pointee.ty), |&ty| Some(types.array(ty)?.0.ty)).last();
+                let innermost =
+                    std::iter::successors(Some(pointee.ty), |&ty| Some(types.array(ty)?.0.ty))
+                        .last();
                 match (pointee.space, element(innermost.unwrap_or(pointee.ty))) {
-                    (Some(space @ (Space::Global | Space::Constant)), element) => ParamKind::Buffer(space, element),
+                    (Some(space @ (Space::Global | Space::Constant)), element) => {
+                        ParamKind::Buffer(space, element)
+                    }
                     (_, element) => ParamKind::Local(element),
                 }
             }
@@ -156,14 +169,16 @@ impl Unit<'_> {
     fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
         let program = self.program;
         let source = &self.program[id];
-        let name = Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("block".into());
+        let name = Some(self.cx.name(source.name))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("block".into());
         let mut builder = Builder::new(name, &[], &self.results(id));
         builder.pos = self.pos(source.span);
         (builder.function.pos, builder.function.inlining) = (builder.pos, source.inlining);
         let result = program.types[source.signature].result;
-        let result = result
-            .is_aggregate()
-            .then(|| Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result)));
+        let result = result.is_aggregate().then(|| {
+            Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result))
+        });
         let mut writer = Writer {
             unit: self,
             program,
@@ -196,7 +211,10 @@ impl Unit<'_> {
                 None => {
                     _ = self.cx.error(
                         span,
-                        format!("`{}` is declared, but never defined", self.cx.name(self.program[id].name)),
+                        format!(
+                            "`{}` is declared, but never defined",
+                            self.cx.name(self.program[id].name)
+                        ),
                     )
                 }
             }
@@ -211,7 +229,10 @@ impl Unit<'_> {
         }
         let source = &self.program[id];
         if source.data.is_none() {
-            self.cx.error(source.span, format!("`{}` is declared, but never defined", self.cx.name(source.name)));
+            self.cx.error(
+                source.span,
+                format!("`{}` is declared, but never defined", self.cx.name(source.name)),
+            );
         }
         let variable = self.new_variable(id, source.ty.space.unwrap_or(Space::Constant));
         self.variables.insert(id, variable);
@@ -222,10 +243,13 @@ impl Unit<'_> {
     fn new_variable(&mut self, like: VariableId, space: Space) -> VarId {
         let source = &self.program[like];
         let types = &self.program.types;
-        let name =
-            Some(self.cx.name(source.name)).filter(|name| !name.is_empty()).unwrap_or("literal".into()).into_owned();
+        let name = Some(self.cx.name(source.name))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("literal".into())
+            .into_owned();
         let size = types.size(source.ty.ty).unwrap_or(0).max(1);
-        let align = place::object_align(space, size, types.align(source.ty).max(types.align(source.ty.ty)));
+        let align =
+            place::object_align(space, size, types.align(source.ty).max(types.align(source.ty.ty)));
         let pos = self.pos(source.span);
         self.module.add_variable(ir::Variable {
             name,
@@ -240,8 +264,9 @@ impl Unit<'_> {
 
     fn fill(&mut self, variable: VarId, Data { mut bytes, bases }: Data) {
         let stored = |(offset, base): (u64, VariableId)| {
-            let addend =
-                bytes[offset as usize..].first_chunk_mut().map_or(0, |word| i64::from_le_bytes(std::mem::take(word)));
+            let addend = bytes[offset as usize..]
+                .first_chunk_mut()
+                .map_or(0, |word| i64::from_le_bytes(std::mem::take(word)));
             ir::StoredPointer { offset, target: self.variable(base), addend }
         };
         let pointers = bases.into_iter().map(stored).collect();
@@ -263,12 +288,15 @@ impl Unit<'_> {
                     None => path.push((callee, 0)),
                     Some(false) => {}
                     Some(true) => {
-                        let message =
-                            format!("this call makes `{}` recursive", self.cx.name(self.program[callee].name));
+                        let message = format!(
+                            "this call makes `{}` recursive",
+                            self.cx.name(self.program[callee].name)
+                        );
                         self.cx.error_with_help(
                             span,
                             message,
-                            "OpenCL C has no recursion; use a loop, with a stack of your own if need be",
+                            "OpenCL C has no recursion; use a loop, with a stack of your own if \
+                             need be",
                         );
                         return;
                     }

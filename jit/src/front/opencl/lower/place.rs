@@ -45,7 +45,8 @@ impl Lanes {
     }
 }
 
-/// Kernels read arrays of bytes as words and vectors, since other compilers happen to align them for that.
+/// Kernels read arrays of bytes as words and vectors, since other compilers happen to align them
+/// for that.
 pub(super) fn object_align(space: Space, size: u64, needed: u32) -> u32 {
     // Local memory is too scarce to pad beyond a word.
     let most = if space == Space::Local { size.trailing_zeros().max(2) } else { u32::MAX };
@@ -58,7 +59,10 @@ impl Writer<'_, '_> {
         let types = &self.program.types;
         let align = types.align(ty).max(types.align(ty.ty));
         let size = types.size(ty.ty).unwrap_or(0).max(1);
-        Place::new(self.builder.slot_in(self.scope, size, object_align(Space::Private, size, align)), align)
+        Place::new(
+            self.builder.slot_in(self.scope, size, object_align(Space::Private, size, align)),
+            align,
+        )
     }
 
     /// Gives a variable memory, unless it has some.
@@ -70,7 +74,10 @@ impl Writer<'_, '_> {
         let pos = self.builder.pos;
         if variable.ty.ty.is_aggregate() {
             self.locate(variable.span);
-            self.unit.module.slot_names.push((self.builder.pos, self.unit.cx.name(variable.name).into_owned()));
+            self.unit
+                .module
+                .slot_names
+                .push((self.builder.pos, self.unit.cx.name(variable.name).into_owned()));
         }
         let place = self.slot(variable.ty);
         self.builder.pos = pos;
@@ -84,7 +91,8 @@ impl Writer<'_, '_> {
         let types = &self.program.types;
         let values = match entry {
             _ if ty.is_aggregate() => {
-                let pointer = self.builder.add_param(entry.map_or(Type::Ptr(Space::Private), ParamKind::ty));
+                let pointer =
+                    self.builder.add_param(entry.map_or(Type::Ptr(Space::Private), ParamKind::ty));
                 let given = Place::new(pointer, types.align(ty));
                 return self.bind_memory(id, given, entry.is_some());
             }
@@ -119,11 +127,15 @@ impl Writer<'_, '_> {
     pub(super) fn declare(&mut self, id: VariableId) {
         let variable = &self.program[id];
         match &variable.initializer {
-            Some(Initializer { parts, .. }) if !variable.ty.ty.is_aggregate() && !variable.is_mutable => {
+            Some(Initializer { parts, .. })
+                if !variable.ty.ty.is_aggregate() && !variable.is_mutable =>
+            {
                 let values = self.values(parts[0].1);
                 self.bind_values(id, values);
             }
-            Some(initializer) if let Some(table) = self.table(id, initializer) => self.bind_memory(id, table, true),
+            Some(initializer) if let Some(table) = self.table(id, initializer) => {
+                self.bind_memory(id, table, true)
+            }
             Some(initializer) => {
                 let place = self.allocate(id);
                 if initializer.has_gaps {
@@ -139,8 +151,10 @@ impl Writer<'_, '_> {
     }
 
     fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<Place> {
-        let is_worthwhile = initializer.parts.len() > LONG_TABLE * if self.program[id].is_mutable { 4 } else { 1 };
-        let data = is_worthwhile.then(|| self.program.data(initializer, MAX_TABLE_BYTES).ok())??;
+        let is_worthwhile =
+            initializer.parts.len() > LONG_TABLE * if self.program[id].is_mutable { 4 } else { 1 };
+        let data =
+            is_worthwhile.then(|| self.program.data(initializer, MAX_TABLE_BYTES).ok())??;
         let variable = self.unit.new_variable(id, Space::Constant);
         self.unit.fill(variable, data);
         Some(self.module_variable(variable))
@@ -148,7 +162,10 @@ impl Writer<'_, '_> {
 
     fn module_variable(&mut self, id: crate::ir::VarId) -> Place {
         let variable = &self.unit.module[id];
-        Place::new(self.builder.value(Op::Address(id), &[], Type::Ptr(variable.space)), variable.align)
+        Place::new(
+            self.builder.value(Op::Address(id), &[], Type::Ptr(variable.space)),
+            variable.align,
+        )
     }
 
     /// Evaluates a value of any type into memory.
@@ -173,7 +190,10 @@ impl Writer<'_, '_> {
 
     fn copy(&mut self, to: Place, from: Place, ty: Ty) {
         if let Some(size @ 1..) = self.program.types.size(ty) {
-            self.builder.effect(Op::Copy { size, align: to.align.min(from.align) }, &[to.pointer, from.pointer]);
+            self.builder.effect(
+                Op::Copy { size, align: to.align.min(from.align) },
+                &[to.pointer, from.pointer],
+            );
         }
     }
 
@@ -200,7 +220,9 @@ impl Writer<'_, '_> {
                 self.declare(variable);
                 self.allocate(variable)
             }
-            ExprKind::Deref(pointer) => Place::new(self.value(pointer), self.program.types.align(expr.ty)),
+            ExprKind::Deref(pointer) => {
+                Place::new(self.value(pointer), self.program.types.align(expr.ty))
+            }
             ExprKind::Part { whole, bytes, align } => {
                 let whole = self.place(whole);
                 if let Some(bytes) = self.program.known(bytes) {
@@ -227,7 +249,9 @@ impl Writer<'_, '_> {
             _ => {
                 let place = self.slot(expr.ty.ty);
                 match expr.kind {
-                    ExprKind::Call(callee, ref args) => _ = self.call(callee, Some(place), args, expr.span),
+                    ExprKind::Call(callee, ref args) => {
+                        _ = self.call(callee, Some(place), args, expr.span)
+                    }
                     _ => _ = self.choose(id, Some(place)),
                 }
                 place
@@ -238,7 +262,9 @@ impl Writer<'_, '_> {
     pub(super) fn lanes(&mut self, id: ExprId) -> Lanes {
         let ty = self.program.ty(id);
         match self.program[id].kind {
-            ExprKind::Swizzle(vector, picks) => Lanes { picks: picks[..ty.lanes()].into(), ..self.lanes(vector) },
+            ExprKind::Swizzle(vector, picks) => {
+                Lanes { picks: picks[..ty.lanes()].into(), ..self.lanes(vector) }
+            }
             _ => Lanes::all(self.place(id), ty),
         }
     }
@@ -246,7 +272,9 @@ impl Writer<'_, '_> {
     /// The value in a place that is no aggregate.
     pub(super) fn read(&mut self, id: ExprId) -> Values {
         let (whole, picks) = match &self.program[id].kind {
-            ExprKind::Swizzle(vector, picks) => (*vector, Some(&picks[..self.program.ty(id).lanes()])),
+            ExprKind::Swizzle(vector, picks) => {
+                (*vector, Some(&picks[..self.program.ty(id).lanes()]))
+            }
             _ => (id, None),
         };
         let lanes = match self.program[whole].kind {
@@ -268,12 +296,16 @@ impl Writer<'_, '_> {
         self.load(&lanes)
     }
 
-    /// The address of a lane and how to access it, unless it is the one that a vector of three lacks.
+    /// The address of a lane and how to access it, unless it is the one that a vector of three
+    /// lacks.
     fn lane(&mut self, lanes: &Lanes, pick: u8) -> Option<(Value, Access)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
         let place = (usize::from(pick) < lanes.ty.lanes())
             .then(|| self.moved(lanes.place, u64::from(u32::from(pick) * size)))?;
-        Some((place.pointer, Access { volatile: place.is_volatile, ..Access::aligned(place.align) }))
+        Some((
+            place.pointer,
+            Access { volatile: place.is_volatile, ..Access::aligned(place.align) },
+        ))
     }
 
     pub(super) fn load(&mut self, lanes: &Lanes) -> Values {
@@ -295,7 +327,11 @@ impl Writer<'_, '_> {
     pub(super) fn store(&mut self, lanes: &Lanes, values: &[Value]) {
         for (&pick, &value) in lanes.picks.iter().zip(values) {
             if let Some((pointer, access)) = self.lane(lanes, pick) {
-                let value = if lanes.ty == Ty::BOOL { self.builder.resize(value, Type::I8, false) } else { value };
+                let value = if lanes.ty == Ty::BOOL {
+                    self.builder.resize(value, Type::I8, false)
+                } else {
+                    value
+                };
                 self.builder.effect(Op::Store(access), &[pointer, value]);
             }
         }

@@ -26,7 +26,10 @@ pub enum Way {
 
 impl Writer<'_, '_> {
     pub(super) fn aim(&mut self, label: LabelId, way: Way) {
-        self.targets.entry(label).and_modify(|target| target.way = way).or_insert(Target { way, selector: None });
+        self.targets
+            .entry(label)
+            .and_modify(|target| target.way = way)
+            .or_insert(Target { way, selector: None });
     }
 
     pub(super) fn jump(&mut self, label: LabelId) {
@@ -85,7 +88,9 @@ impl Writer<'_, '_> {
     fn compound(&mut self, id: StmtId) {
         match &self.program[id].kind {
             _ if self.has_inner_jumps(id) => self.graph(&[id]),
-            StmtKind::Block(statements) => statements.iter().for_each(|&statement| self.statement(statement)),
+            StmtKind::Block(statements) => {
+                statements.iter().for_each(|&statement| self.statement(statement))
+            }
             StmtKind::If { arms, otherwise } => self.if_chain(arms, *otherwise),
             StmtKind::Loop(repeated) => self.repeat(repeated),
             StmtKind::Switch(switch) => self.switch(switch),
@@ -93,7 +98,8 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Whether a jump leads into one of a statement's parts, other than from a switch to a case directly in it.
+    /// Whether a jump leads into one of a statement's parts, other than from a switch to a case
+    /// directly in it.
     pub(super) fn has_inner_jumps(&self, id: StmtId) -> bool {
         let program = self.program;
         let is_entered = |&part: &StmtId| program[part].is_entered;
@@ -101,7 +107,10 @@ impl Writer<'_, '_> {
             StmtKind::Block(statements) => statements.iter().any(is_entered),
             StmtKind::Switch(switch) => {
                 let parts = program[switch.body].kind.children();
-                parts.iter().filter(|&&part| !matches!(program[part].kind, StmtKind::Case(_))).any(is_entered)
+                parts
+                    .iter()
+                    .filter(|&&part| !matches!(program[part].kind, StmtKind::Case(_)))
+                    .any(is_entered)
             }
             kind => kind.children().iter().any(is_entered),
         }
@@ -115,7 +124,9 @@ impl Writer<'_, '_> {
         finish: fn(&mut Self, ExprId) -> T,
     ) -> Option<T> {
         if self.program[body].is_entered {
-            self.unit.cx.error(self.program[body].span, "a jump cannot lead into a statement expression");
+            self.unit
+                .cx
+                .error(self.program[body].span, "a jump cannot lead into a statement expression");
         }
         let statements = self.program[body].kind.children();
         let before = &statements[..statements.len() - usize::from(result.is_some())];
@@ -141,7 +152,9 @@ impl Writer<'_, '_> {
     fn if_chain(&mut self, arms: &[(ExprId, StmtId)], mut otherwise: Option<StmtId>) {
         let mut live: smallvec::SmallVec<[_; 4]> =
             arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
-        if let Some(certain) = live.iter().position(|&&(test, _)| self.program.known(test).is_some()) {
+        if let Some(certain) =
+            live.iter().position(|&&(test, _)| self.program.known(test).is_some())
+        {
             otherwise = Some(live[certain].1);
             live.truncate(certain);
         }
@@ -175,7 +188,8 @@ impl Writer<'_, '_> {
         let (label, _) = self.builder.begin_loop(&[]);
         self.aim(exit, Way::Break(label));
         test_before.inspect(|&test| self.jump_unless(test, exit));
-        let round = next.filter(|_| step.or(test_after).is_some()).map(|_| self.builder.begin_block());
+        let round =
+            next.filter(|_| step.or(test_after).is_some()).map(|_| self.builder.begin_block());
         next.inspect(|&next| self.aim(next, round.map_or(Way::Continue(label), Way::Break)));
         self.statement(body);
         round.inspect(|_| _ = self.builder.end(&[]));

@@ -1,9 +1,10 @@
 //! Nests any control-flow graph as loops and blocks, without copying a node.
 //!
-//! Each cycle becomes a loop that holds that cycle alone, so that work-items meet at a barrier after it whichever round
-//! they left in. Within a loop, and outside all, the nodes and inner loops stand in an order in which jumps lead
-//! forwards, each out of a block that ends before its target. Where a loop has several entries, or blocks would nest too
-//! deeply, a jump sets a selector instead, and each unit tests whether it is meant.
+//! Each cycle becomes a loop that holds that cycle alone, so that work-items meet at a barrier
+//! after it whichever round they left in. Within a loop, and outside all, the nodes and inner loops
+//! stand in an order in which jumps lead forwards, each out of a block that ends before its target.
+//! Where a loop has several entries, or blocks would nest too deeply, a jump sets a selector
+//! instead, and each unit tests whether it is meant.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -53,7 +54,8 @@ pub enum Shape {
     Loop { headers: Vec<usize>, body: Sequence },
 }
 
-/// Nests what node 0 reaches, which nothing leads back to. Also returns the nodes that the selector must name.
+/// Nests what node 0 reaches, which nothing leads back to. Also returns the nodes that the selector
+/// must name.
 pub fn nest(graph: &[Edges]) -> (Sequence, Vec<usize>) {
     let mut nesting = Nesting {
         graph,
@@ -94,27 +96,36 @@ impl Nesting<'_> {
         let unit_of = index_of(&components);
         let exits_of = |index: usize| {
             let targets = components[index].iter().flat_map(|&node| self.onwards(node));
-            targets.filter(|target| unit_of.get(target).is_some_and(|&unit| unit != index)).collect()
+            targets
+                .filter(|target| unit_of.get(target).is_some_and(|&unit| unit != index))
+                .collect()
         };
         let exits: Vec<Vec<usize>> = (0..components.len()).map(exits_of).collect();
         let mut units = Vec::with_capacity(components.len());
         for (index, (component, exits)) in components.iter().zip(exits).enumerate() {
-            let is_entry = |&node: &usize| self.sources[node].iter().any(|source| unit_of.get(source) != Some(&index));
-            let first = component[0];
-            let (entries, shape) = if component.len() == 1 && !self.onwards(first).any(|target| target == first) {
-                let next = self.graph[first].next.filter(|next| exits.contains(next));
-                (
-                    vec![first],
-                    Shape::Node { node: first, falls_through: next.is_some_and(|next| unit_of[&next] == index + 1) },
-                )
-            } else {
-                let entries: Vec<usize> = component.iter().copied().filter(is_entry).collect();
-                let shape = self.cycle(component, &entries, depth);
-                (entries, shape)
+            let is_entry = |&node: &usize| {
+                self.sources[node].iter().any(|source| unit_of.get(source) != Some(&index))
             };
+            let first = component[0];
+            let (entries, shape) =
+                if component.len() == 1 && !self.onwards(first).any(|target| target == first) {
+                    let next = self.graph[first].next.filter(|next| exits.contains(next));
+                    (
+                        vec![first],
+                        Shape::Node {
+                            node: first,
+                            falls_through: next.is_some_and(|next| unit_of[&next] == index + 1),
+                        },
+                    )
+                } else {
+                    let entries: Vec<usize> = component.iter().copied().filter(is_entry).collect();
+                    let shape = self.cycle(component, &entries, depth);
+                    (entries, shape)
+                };
             units.push(Unit { shape, entries, exits, ends_block: false, opens_blocks: Vec::new() });
         }
-        let is_guarded = has_many_entries || self.place_blocks(&mut units, &unit_of) > MAX_BLOCK_DEPTH;
+        let is_guarded =
+            has_many_entries || self.place_blocks(&mut units, &unit_of) > MAX_BLOCK_DEPTH;
         if is_guarded {
             self.selected.extend(units.iter().flat_map(|unit| &unit.entries));
         }
@@ -124,7 +135,8 @@ impl Nesting<'_> {
     fn cycle(&mut self, nodes: &[usize], entries: &[usize], depth: usize) -> Shape {
         let mut headers = vec![entries[0]];
         if depth >= MAX_LOOP_DEPTH {
-            let is_jumped_back_to = |&node: &usize| self.sources[node].iter().any(|&source| source >= node);
+            let is_jumped_back_to =
+                |&node: &usize| self.sources[node].iter().any(|&source| source >= node);
             headers = nodes.iter().copied().filter(is_jumped_back_to).collect();
         }
         headers.iter().for_each(|&header| self.is_header[header] = true);
@@ -138,7 +150,10 @@ impl Nesting<'_> {
         let component_of = index_of(&components);
         let targets_of = |(index, component): (usize, &Vec<usize>)| {
             let targets = component.iter().flat_map(|&node| self.onwards(node));
-            targets.filter_map(|target| component_of.get(&target).copied()).filter(|&target| target != index).collect()
+            targets
+                .filter_map(|target| component_of.get(&target).copied())
+                .filter(|&target| target != index)
+                .collect()
         };
         let targets: Vec<Vec<usize>> = components.iter().enumerate().map(targets_of).collect();
         let mut waiting = vec![0usize; components.len()];
@@ -168,8 +183,10 @@ impl Nesting<'_> {
                 Shape::Node { node, falls_through: true } => &self.graph[node].jumps,
                 _ => &unit.exits,
             };
-            for target in
-                jumps.iter().filter(|&&target| !self.is_header[target]).filter_map(|target| unit_of.get(target))
+            for target in jumps
+                .iter()
+                .filter(|&&target| !self.is_header[target])
+                .filter_map(|target| unit_of.get(target))
             {
                 first_jump[*target].get_or_insert(index);
             }
@@ -179,7 +196,8 @@ impl Nesting<'_> {
         for (end, first_jump) in first_jump.into_iter().enumerate() {
             let Some(mut start) = first_jump else { continue };
             let mut depth = 1;
-            while let Some((inner_start, _, inner_depth)) = outermost.pop_if(|&mut (_, inner_end, _)| inner_end > start)
+            while let Some((inner_start, _, inner_depth)) =
+                outermost.pop_if(|&mut (_, inner_end, _)| inner_end > start)
             {
                 (start, depth) = (start.min(inner_start), depth.max(inner_depth + 1));
             }
@@ -193,7 +211,11 @@ impl Nesting<'_> {
 }
 
 fn index_of(components: &[Vec<usize>]) -> FxHashMap<usize, usize> {
-    components.iter().enumerate().flat_map(|(index, nodes)| nodes.iter().map(move |&node| (node, index))).collect()
+    components
+        .iter()
+        .enumerate()
+        .flat_map(|(index, nodes)| nodes.iter().map(move |&node| (node, index)))
+        .collect()
 }
 
 /// Tarjan's search for strongly connected components, each of which it sorts.
@@ -221,8 +243,11 @@ impl Components {
         let height = self.stack.len();
         self.stack.push(node);
         self.heights.insert(node, height);
-        let lowest =
-            with_stack(|| nesting.onwards(node).fold(height, |lowest, target| lowest.min(self.visit(nesting, target))));
+        let lowest = with_stack(|| {
+            nesting
+                .onwards(node)
+                .fold(height, |lowest, target| lowest.min(self.visit(nesting, target)))
+        });
         if lowest == height {
             let mut component = self.stack.split_off(height);
             component.iter().for_each(|node| _ = self.heights.remove(node));

@@ -1,6 +1,7 @@
 //! A `switch` whose cases all stand directly in its body.
 //!
-//! Cases that fall into one another share a region of the IR's switch, in which each tests whether it has been reached.
+//! Cases that fall into one another share a region of the IR's switch, in which each tests whether
+//! it has been reached.
 
 use rustc_hash::FxHashMap;
 
@@ -22,10 +23,13 @@ impl Writer<'_, '_> {
         let selector = self.value(switch.selector);
         let sections = self.sections(switch);
         let chains: Vec<_> = sections
-            .split_inclusive(|section| section.statements.last().is_some_and(|&last| self.never_ends(last)))
+            .split_inclusive(|section| {
+                section.statements.last().is_some_and(|&last| self.never_ends(last))
+            })
             .collect();
         for (index, &chain) in chains.iter().enumerate() {
-            let values: Vec<u64> = chain.iter().flat_map(|section| &section.values).copied().collect();
+            let values: Vec<u64> =
+                chain.iter().flat_map(|section| &section.values).copied().collect();
             self.open_case(
                 index,
                 selector,
@@ -60,7 +64,8 @@ impl Writer<'_, '_> {
                 sections.last_mut().into_iter().for_each(|section| section.statements.push(id));
                 continue;
             };
-            let mut section = sections.pop_if(|last| last.statements.is_empty()).unwrap_or_default();
+            let mut section =
+                sections.pop_if(|last| last.statements.is_empty()).unwrap_or_default();
             section.values.extend(values.remove(&label).unwrap_or_default());
             section.is_default |= switch.default == Some(label);
             sections.push(section);
@@ -72,24 +77,38 @@ impl Writer<'_, '_> {
     fn never_ends(&self, id: StmtId) -> bool {
         match &self.program[id].kind {
             StmtKind::Goto(_) | StmtKind::Return(_) => true,
-            StmtKind::Block(statements) => statements.last().is_some_and(|&last| self.never_ends(last)),
+            StmtKind::Block(statements) => {
+                statements.last().is_some_and(|&last| self.never_ends(last))
+            }
             _ => false,
         }
     }
 
     fn chain(&mut self, selector: Value, chain: &[Section]) {
-        // A section runs if the selector names it or an earlier one; after a default, unless it names a later one.
+        // A section runs if the selector names it or an earlier one; after a default, unless it
+        // names a later one.
         let guarded = chain.len() - 1;
         let default = chain.iter().position(|section| section.is_default).unwrap_or(guarded);
         let mut tests = vec![selector; guarded];
         let mut named = None;
         for index in 0..default {
-            tests[index] = *named.insert(self.extend_test(named, selector, &chain[index], Compare::Eq, Binary::Or));
+            tests[index] = *named.insert(self.extend_test(
+                named,
+                selector,
+                &chain[index],
+                Compare::Eq,
+                Binary::Or,
+            ));
         }
         let mut unnamed = None;
         for index in (default..guarded).rev() {
-            tests[index] =
-                *unnamed.insert(self.extend_test(unnamed, selector, &chain[index + 1], Compare::Ne, Binary::And));
+            tests[index] = *unnamed.insert(self.extend_test(
+                unnamed,
+                selector,
+                &chain[index + 1],
+                Compare::Ne,
+                Binary::And,
+            ));
         }
         for (index, section) in chain.iter().enumerate() {
             let guard = tests.get(index).map(|&test| self.builder.begin_if(test));
@@ -119,7 +138,8 @@ impl Writer<'_, '_> {
         self.builder.begin_switch(selector, None);
         self.jump(switch.default.unwrap_or(switch.exit));
         for cases in switch.cases.chunk_by(|a, b| a.1 == b.1) {
-            self.builder.begin_case(&[], Some(&cases.iter().map(|case| case.0).collect::<Vec<_>>()));
+            self.builder
+                .begin_case(&[], Some(&cases.iter().map(|case| case.0).collect::<Vec<_>>()));
             self.jump(cases[0].1);
         }
         self.builder.end(&[]);

@@ -10,8 +10,15 @@ const MAX_ALIGN: u64 = 1 << 16;
 /// That of the largest vector.
 const DEFAULT_ALIGN: u32 = 128;
 
-const ACTED_ON: &[&str] =
-    &["aligned", "always_inline", "ext_vector_type", "noinline", "overloadable", "packed", "reqd_work_group_size"];
+const ACTED_ON: &[&str] = &[
+    "aligned",
+    "always_inline",
+    "ext_vector_type",
+    "noinline",
+    "overloadable",
+    "packed",
+    "reqd_work_group_size",
+];
 
 /// Hints and promises that no result depends on.
 const IGNORED: &[&str] = &[
@@ -71,7 +78,8 @@ const IGNORED: &[&str] = &[
 const HINTS: [&str; 2] = ["work_group_size_hint", "vec_type_hint"];
 
 /// Those that would change a result, and so cannot be passed over.
-const REFUSED: &[&str] = &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
+const REFUSED: &[&str] =
+    &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
 
 #[derive(Clone, Copy, Default)]
 pub struct Attributes {
@@ -118,14 +126,20 @@ impl Parser<'_> {
         let name = self.cx.name(token.symbol).into_owned();
         match bare(&name) {
             "aligned" => {
-                let align = if self.is(Kind::OpenParen) { self.parenthesized(Self::alignment)? } else { DEFAULT_ALIGN };
+                let align = if self.is(Kind::OpenParen) {
+                    self.parenthesized(Self::alignment)?
+                } else {
+                    DEFAULT_ALIGN
+                };
                 into.align = into.align.max(Some(align));
             }
             "packed" => into.is_packed = true,
             "overloadable" => into.is_overloadable = true,
             "always_inline" => into.inlining = Some(Inlining::Always),
             "noinline" => into.inlining = Some(Inlining::Never),
-            "reqd_work_group_size" => into.group_size = Some(self.parenthesized(|this| this.group_size(token))?),
+            "reqd_work_group_size" => {
+                into.group_size = Some(self.parenthesized(|this| this.group_size(token))?)
+            }
             "ext_vector_type" => match self.parenthesized(Self::integer_constant)? {
                 lanes @ (2 | 3 | 4 | 8 | 16) => into.vector_lanes = Some(lanes as u8),
                 _ => return self.fail(token.span(), "a vector has 2, 3, 4, 8 or 16 lanes"),
@@ -133,7 +147,9 @@ impl Parser<'_> {
             "endian" if self.cx.symbols.text(self.ahead(1).symbol) == b"big" => {
                 return self.fail(token.span(), "memory is little-endian");
             }
-            name if REFUSED.contains(&name) => return self.fail_at(token, "the attribute {} is not supported"),
+            name if REFUSED.contains(&name) => {
+                return self.fail_at(token, "the attribute {} is not supported");
+            }
             name => {
                 if !IGNORED.contains(&name) && name != "endian" {
                     self.cx.warn(
@@ -156,7 +172,10 @@ impl Parser<'_> {
         let start = self.peek().span();
         match u64::try_from(self.integer_constant()?) {
             Ok(align @ ..=MAX_ALIGN) if align.is_power_of_two() => Ok(align as u32),
-            _ => self.fail(self.span_from(start), format!("an alignment must be a power of two, up to {MAX_ALIGN}")),
+            _ => self.fail(
+                self.span_from(start),
+                format!("an alignment must be a power of two, up to {MAX_ALIGN}"),
+            ),
         }
     }
 

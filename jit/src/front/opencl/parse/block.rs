@@ -25,7 +25,11 @@ pub struct Captures {
 
 impl Parser<'_> {
     pub(super) fn require_blocks(&mut self, span: Span) -> Result<()> {
-        if self.cx.options.is_version_2() { Ok(()) } else { self.fail(span, "blocks need -cl-std=CL2.0") }
+        if self.cx.options.is_version_2() {
+            Ok(())
+        } else {
+            self.fail(span, "blocks need -cl-std=CL2.0")
+        }
     }
 
     pub(super) fn block_literal(&mut self) -> Result<ExprId> {
@@ -35,7 +39,9 @@ impl Parser<'_> {
             Kind::OpenBrace => (None, Vec::new()),
             Kind::OpenParen => (None, self.parameters()?),
             _ => match self.abstract_type()?.ty {
-                Ty::Function(id) => (Some(self.program.types[id].result), self.program.types[id].params.clone()),
+                Ty::Function(id) => {
+                    (Some(self.program.types[id].result), self.program.types[id].params.clone())
+                }
                 result => (Some(result), Vec::new()),
             },
         };
@@ -52,38 +58,69 @@ impl Parser<'_> {
         self.program[pointer].owner = Some(function);
         self.program[function].params.push(pointer);
 
-        let captures =
-            Captures { record, pointer, offsets: FxHashMap::default(), size: 0, initializer: Initializer::default() };
+        let captures = Captures {
+            record,
+            pointer,
+            offsets: FxHashMap::default(),
+            size: 0,
+            initializer: Initializer::default(),
+        };
         let body = Body { captures: Some(captures), ..Body::new(function, result) };
         let body = self.nested(Nest::Statements, |this| this.body(body))?;
-        self.program.types.signatures[signature.0 as usize].result = body.result.unwrap_or(Ty::Void);
+        self.program.types.signatures[signature.0 as usize].result =
+            body.result.unwrap_or(Ty::Void);
         let captures = body.captures.expect("a block has captures");
         let record = &mut self.program.types[record];
         record.size = Some(captures.size.max(1).next_multiple_of(record.align.into()));
         self.check_limits(ty.ty, span)?;
-        let (_, place) = self.temporary(Qualified { is_const: true, ..ty }, captures.initializer, span);
+        let (_, place) =
+            self.temporary(Qualified { is_const: true, ..ty }, captures.initializer, span);
         Ok(self.add(ExprKind::Read(place), ty.ty, span))
     }
 
-    /// A variable that is declared as a block takes the type of the one block that it is initialized with.
-    pub(super) fn block_variable(&mut self, name: Token, ty: Qualified, declared: SignatureId) -> Result<VariableId> {
+    /// A variable that is declared as a block takes the type of the one block that it is
+    /// initialized with.
+    pub(super) fn block_variable(
+        &mut self,
+        name: Token,
+        ty: Qualified,
+        declared: SignatureId,
+    ) -> Result<VariableId> {
         if !self.eat(Kind::Assign) {
-            return self.fail_at(name, "the block {} needs an initializer, as it cannot be assigned later");
+            return self.fail_at(
+                name,
+                "the block {} needs an initializer, as it cannot be assigned later",
+            );
         }
         let value = self.value(Self::assignment)?;
         let types = &self.program.types;
-        let signature = types.block(self.ty(value)).map(|function| self.program[function].signature);
-        if !signature.is_some_and(|id| types.takes_the_same(id, declared) && types[id].result == types[declared].result)
-        {
-            return self.fail(self.span(value), "expected a block with the declared parameters and result");
+        let signature =
+            types.block(self.ty(value)).map(|function| self.program[function].signature);
+        if !signature.is_some_and(|id| {
+            types.takes_the_same(id, declared) && types[id].result == types[declared].result
+        }) {
+            return self.fail(
+                self.span(value),
+                "expected a block with the declared parameters and result",
+            );
         }
-        let id = self.new_variable(name.symbol, name.span(), Qualified { ty: self.ty(value), is_const: true, ..ty });
+        let id = self.new_variable(
+            name.symbol,
+            name.span(),
+            Qualified { ty: self.ty(value), is_const: true, ..ty },
+        );
         self.declare(name, Meaning::Variable(id))?;
-        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() }).map(|()| id)
+        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })
+            .map(|()| id)
     }
 
     /// The place of a variable, as seen from the innermost of the first `level` bodies.
-    pub(super) fn variable_place(&mut self, id: VariableId, level: usize, span: Span) -> Result<ExprId> {
+    pub(super) fn variable_place(
+        &mut self,
+        id: VariableId,
+        level: usize,
+        span: Span,
+    ) -> Result<ExprId> {
         let name = self.program[id].name;
         let ty = self.program[id].ty;
         let owner = self.program[id].owner;
@@ -92,7 +129,9 @@ impl Parser<'_> {
                 self.program.types[captures.record].local_variable = Some(name);
             }
         }
-        let body = self.bodies[..level].last().filter(|body| owner.is_some_and(|owner| owner != body.function));
+        let body = self.bodies[..level]
+            .last()
+            .filter(|body| owner.is_some_and(|owner| owner != body.function));
         let Some(captures) = body.and_then(|body| body.captures.as_ref()) else {
             return Ok(self.add(ExprKind::Variable(id), ty, span));
         };
@@ -112,7 +151,10 @@ impl Parser<'_> {
     fn capture(&mut self, id: VariableId, level: usize, span: Span) -> Result<u64> {
         let ty = self.program[id].ty;
         if matches!(ty.ty, Ty::Array(_)) {
-            return self.fail(span, "a block cannot capture an array; put it in a struct, or capture a pointer");
+            return self.fail(
+                span,
+                "a block cannot capture an array; put it in a struct, or capture a pointer",
+            );
         }
         let outer = self.variable_place(id, level - 1, span)?;
         let value = self.read(outer)?;

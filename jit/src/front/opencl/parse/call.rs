@@ -28,7 +28,9 @@ impl Parser<'_> {
     pub(super) fn call(&mut self, name: Token, last: Option<FunctionId>) -> Result<ExprId> {
         if last.is_none() {
             let text = self.cx.name(name.symbol);
-            if let Some(intrinsic) = text.strip_prefix("__builtin_").filter(|_| is_compiler_builtin(&text)) {
+            if let Some(intrinsic) =
+                text.strip_prefix("__builtin_").filter(|_| is_compiler_builtin(&text))
+            {
                 let intrinsic = intrinsic.to_owned();
                 return self.compiler_builtin(name, &intrinsic);
             }
@@ -36,7 +38,10 @@ impl Parser<'_> {
                 return self.call_for_blocks(name);
             }
             if let Some(feature) = missing_feature(&text) {
-                return self.fail_at(name, &format!("{{}} is for {feature}, which Petrary does not support"));
+                return self.fail_at(
+                    name,
+                    &format!("{{}} is for {feature}, which Petrary does not support"),
+                );
             }
         }
         let args = self.arguments()?;
@@ -44,15 +49,21 @@ impl Parser<'_> {
         let costs: SmallVec<[_; 4]> =
             self.overloads(last).filter_map(|id| Some((self.call_cost(id, &args)?, id))).collect();
         let best = costs.iter().copied().min_by_key(|&(cost, _)| cost);
-        // The program's function hides a built-in one, unless it is an overload that fits less well.
+        // The program's function hides a built-in one, unless it is an overload that fits less
+        // well.
         let yields = best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
         let builtin = yields.then(|| self.resolve(&self.cx.name(name.symbol), &args)).flatten();
         match (builtin, best, last) {
-            (Some(overload), ..) if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) => {
+            (Some(overload), ..)
+                if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) =>
+            {
                 self.builtin(overload, &args, span)
             }
             (_, Some((cost, _)), _) if costs.iter().filter(|other| other.0 == cost).count() > 1 => {
-                self.fail_at(name, &format!("more than one overload of {{}} fits ({})", self.list_types(&args)))
+                self.fail_at(
+                    name,
+                    &format!("more than one overload of {{}} fits ({})", self.list_types(&args)),
+                )
             }
             (_, Some((_, id)), _) => self.call_function(id, None, &args, span),
             (.., Some(only)) if self.program[only].earlier_overload.is_none() => {
@@ -62,18 +73,27 @@ impl Parser<'_> {
             (.., None) if !builtins::exists(&self.cx.name(name.symbol)) => {
                 self.fail_at(name, "the function {} is not declared")
             }
-            _ if let Some((overload, warning)) = self.resolve_loosely(&self.cx.name(name.symbol), &args) => {
-                let problem =
-                    if warning == Warning::PointerSign { "changes the sign of" } else { "drops `const` from" };
+            _ if let Some((overload, warning)) =
+                self.resolve_loosely(&self.cx.name(name.symbol), &args) =>
+            {
+                let problem = if warning == Warning::PointerSign {
+                    "changes the sign of"
+                } else {
+                    "drops `const` from"
+                };
                 self.cx.warn(warning, span, format!("this call {problem} what a pointer leads to"));
                 self.builtin(overload, &args, span)
             }
-            _ => self.fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
+            _ => self
+                .fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
         }
     }
 
     pub(super) fn list_types(&self, args: &[ExprId]) -> String {
-        args.iter().map(|&arg| format!("`{}`", self.type_name(self.ty(arg)))).collect::<Vec<_>>().join(", ")
+        args.iter()
+            .map(|&arg| format!("`{}`", self.type_name(self.ty(arg))))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// How badly a value fits a parameter, if it does.
@@ -89,7 +109,10 @@ impl Parser<'_> {
                     + u32::from(a.ty != b.ty) * other_type
             }
             (Ty::Numbers(narrow, 1), Ty::INT) if narrow < Scalar::Int => 4,
-            (Ty::Numbers(Scalar::Half | Scalar::Float, 1), Ty::Numbers(Scalar::Float | Scalar::Double, 1)) => 4,
+            (
+                Ty::Numbers(Scalar::Half | Scalar::Float, 1),
+                Ty::Numbers(Scalar::Float | Scalar::Double, 1),
+            ) => 4,
             _ if to.is_vector() => 256,
             _ => 32,
         })
@@ -97,8 +120,12 @@ impl Parser<'_> {
 
     fn call_cost(&self, id: FunctionId, args: &[ExprId]) -> Option<u32> {
         let params = &self.program.types[self.program[id].signature].params;
-        (params.len() == args.len())
-            .then(|| args.iter().zip(params).map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty)).sum())?
+        (params.len() == args.len()).then(|| {
+            args.iter()
+                .zip(params)
+                .map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty))
+                .sum()
+        })?
     }
 
     fn builtin_cost(&self, overload: &Overload, args: &[ExprId]) -> u32 {
@@ -126,14 +153,24 @@ impl Parser<'_> {
         if result != Ty::Void {
             self.size_of(result, span)?;
         }
-        let fit = |(index, &arg): (usize, &ExprId)| self.coerce(arg, self.program.types[signature].params[index].ty.ty);
-        let args = captures.into_iter().map(Ok).chain(args.iter().enumerate().map(fit)).collect::<Result<_>>()?;
+        let fit = |(index, &arg): (usize, &ExprId)| {
+            self.coerce(arg, self.program.types[signature].params[index].ty.ty)
+        };
+        let args = captures
+            .into_iter()
+            .map(Ok)
+            .chain(args.iter().enumerate().map(fit))
+            .collect::<Result<_>>()?;
         Ok(self.add(ExprKind::Call(id, args), result, span))
     }
 
     pub(super) fn call_block(&mut self, callee: ExprId) -> Result<ExprId> {
         let Some(id) = self.program.types.block(self.ty(callee)) else {
-            return self.fail_about(self.span(callee), "a value of type {} cannot be called", self.ty(callee));
+            return self.fail_about(
+                self.span(callee),
+                "a value of type {} cannot be called",
+                self.ty(callee),
+            );
         };
         let args = self.arguments()?;
         let span = self.span(callee);
@@ -156,18 +193,27 @@ impl Parser<'_> {
     fn resolve_forms(&self, name: &str, forms: &[Form]) -> Option<Overload> {
         // As in C, `sqrt(2)` is a `double`; the rough functions exist only for `float`.
         let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
-        let float = if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
+        let float =
+            if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
         let overload = builtins::resolve(name, forms, float)?;
         Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
     }
 
-    pub(super) fn builtin(&mut self, overload: Overload, args: &[ExprId], span: Span) -> Result<ExprId> {
+    pub(super) fn builtin(
+        &mut self,
+        overload: Overload,
+        args: &[ExprId],
+        span: Span,
+    ) -> Result<ExprId> {
         let fit = |(&arg, form): (&ExprId, &Form)| match *form {
             Form::Numbers(element, lanes) => self.convert(arg, Ty::Numbers(element, lanes)),
             _ => arg,
         };
         let args: Box<[ExprId]> = args.iter().zip(&overload.params).map(fit).collect();
-        let ty = match (overload.result, args.first().and_then(|&first| self.program.types.pointee(self.ty(first)))) {
+        let ty = match (
+            overload.result,
+            args.first().and_then(|&first| self.program.types.pointee(self.ty(first))),
+        ) {
             (Form::Numbers(element, lanes), _) => Ty::Numbers(element, lanes),
             (Form::Pointer { space, .. }, Some(pointee)) => self.pointer_to(pointee.within(space)),
             _ => Ty::Void,
@@ -176,7 +222,8 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Builtin(Box::new(overload), args), ty, span))
     }
 
-    /// A built-in function whose pointer arguments fit but for `const` or the sign of what they point to.
+    /// A built-in function whose pointer arguments fit but for `const` or the sign of what they
+    /// point to.
     fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
         let mut forms = self.forms(args);
         for form in &mut forms {
@@ -190,7 +237,9 @@ impl Parser<'_> {
         (0..forms.len()).find_map(|index| {
             let mut forms = forms.clone();
             match &mut forms[index] {
-                Form::Pointer { to: Some((element, _)), .. } if !element.is_float() && *element != Scalar::Bool => {
+                Form::Pointer { to: Some((element, _)), .. }
+                    if !element.is_float() && *element != Scalar::Bool =>
+                {
                     *element = Scalar::integer(element.bytes(), !element.is_signed());
                 }
                 _ => return None,

@@ -66,17 +66,19 @@ impl Parser<'_> {
     pub(super) fn truth(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             Ty::Numbers(_, 1) | Ty::Pointer(_) => Ok(self.convert(value, Ty::BOOL)),
-            ty if ty.is_vector() => {
-                self.fail_about(self.span(value), "{} is no condition; reduce it with `any` or `all`", ty)
-            }
+            ty if ty.is_vector() => self.fail_about(
+                self.span(value),
+                "{} is no condition; reduce it with `any` or `all`",
+                ty,
+            ),
             ty => self.fail_about(self.span(value), "{} is no condition", ty),
         }
     }
 
     pub(super) fn is_null(&self, value: ExprId) -> bool {
         let ty = self.ty(value);
-        let is_untyped =
-            ty.is_integer() || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == Ty::Void);
+        let is_untyped = ty.is_integer()
+            || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == Ty::Void);
         is_untyped && self.program.known(value) == Some(0)
     }
 
@@ -89,9 +91,10 @@ impl Parser<'_> {
             (Ty::Numbers(_, 1), Ty::Numbers(..)) | (Ty::Pointer(_), Ty::BOOL) => None,
             (_, Ty::Pointer(_)) if self.is_null(value) => None,
             _ if let Some((from, to)) = types.pointee(from).zip(types.pointee(to)) => {
-                let mut inner =
-                    std::iter::successors(Some((from, to)), |(a, b)| types.pointee(a.ty).zip(types.pointee(b.ty)))
-                        .skip(1);
+                let mut inner = std::iter::successors(Some((from, to)), |(a, b)| {
+                    types.pointee(a.ty).zip(types.pointee(b.ty))
+                })
+                .skip(1);
                 (!widens(from.space, to.space) || inner.any(|(a, b)| a.space != b.space))
                     .then_some(": that changes the address space")
             }
@@ -108,7 +111,11 @@ impl Parser<'_> {
     fn refuse(&mut self, value: ExprId, to: Ty, span: Span, reason: &str) -> Result<ExprId> {
         self.fail(
             span,
-            format!("cannot convert `{}` to `{}`{reason}", self.type_name(self.ty(value)), self.type_name(to)),
+            format!(
+                "cannot convert `{}` to `{}`{reason}",
+                self.type_name(self.ty(value)),
+                self.type_name(to)
+            ),
         )
     }
 
@@ -131,9 +138,13 @@ impl Parser<'_> {
                 || signless(a).is_some_and(|a| Some(a) == signless(b));
             if !agrees || a.is_const && !b.is_read_only() {
                 let problem = if agrees { "drops `const`" } else { "changes what it points to" };
-                let message =
-                    format!("converting `{}` to `{}` {problem}", self.type_name(self.ty(value)), self.type_name(to));
-                let warning = if agrees { Warning::DiscardedQualifier } else { Warning::IncompatiblePointer };
+                let message = format!(
+                    "converting `{}` to `{}` {problem}",
+                    self.type_name(self.ty(value)),
+                    self.type_name(to)
+                );
+                let warning =
+                    if agrees { Warning::DiscardedQualifier } else { Warning::IncompatiblePointer };
                 self.cx.warn(warning, self.span(value), message);
             }
         }
@@ -146,13 +157,18 @@ impl Parser<'_> {
         if matches!(to, Ty::Record(id) if types[id].is_union && types[id].fields.iter().any(|field| field.ty.ty == from))
         {
             // GNU's cast to a union from the type of a member.
-            let initializer = Initializer { parts: vec![(0, value)], has_gaps: true, ..Initializer::default() };
+            let initializer =
+                Initializer { parts: vec![(0, value)], has_gaps: true, ..Initializer::default() };
             let (_, place) = self.temporary(to.into(), initializer, span);
             return self.read(place);
         }
         let is_allowed = match types.pointee(from).zip(types.pointee(to)) {
             Some((a, b)) => widens(a.space, b.space) || widens(b.space, a.space),
-            None => to == Ty::Void || from.is_pointer() && to.is_integer() || from.is_integer() && to.is_pointer(),
+            None => {
+                to == Ty::Void
+                    || from.is_pointer() && to.is_integer()
+                    || from.is_integer() && to.is_pointer()
+            }
         };
         match self.obstacle(value, to) {
             Some(reason) if !is_allowed => self.refuse(value, to, span, reason),
@@ -174,11 +190,17 @@ impl Parser<'_> {
     /// A vector from scalars and shorter vectors.
     pub(super) fn vector(&mut self, ty: Ty, parts: &[ExprId], span: Span) -> Result<ExprId> {
         let (element, lanes) = ty.numbers().unwrap_or((Scalar::Int, 0));
-        let fit = |&part: &ExprId| self.coerce(part, Ty::Numbers(element, self.ty(part).lanes().max(1) as u8));
+        let fit = |&part: &ExprId| {
+            self.coerce(part, Ty::Numbers(element, self.ty(part).lanes().max(1) as u8))
+        };
         let parts = parts.iter().map(fit).collect::<Result<Box<[_]>>>()?;
         match parts.iter().map(|&part| self.ty(part).lanes()).sum::<usize>() {
             given if given == lanes.into() => Ok(self.add(ExprKind::Vector(parts), ty, span)),
-            given => self.fail_about(span, &format!("{{}} has {lanes} lanes, but this gives {given}"), ty),
+            given => self.fail_about(
+                span,
+                &format!("{{}} has {lanes} lanes, but this gives {given}"),
+                ty,
+            ),
         }
     }
 }

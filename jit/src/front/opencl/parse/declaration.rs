@@ -4,7 +4,9 @@ use super::Parser;
 use super::declarator::Declarator;
 use super::scope::{Meaning, Namespace};
 use super::specifier::Specifiers;
-use crate::front::opencl::ast::{Data, ExprId, ExprKind, Initializer, Linkage, StmtId, StmtKind, Variable, VariableId};
+use crate::front::opencl::ast::{
+    Data, ExprId, ExprKind, Initializer, Linkage, StmtId, StmtKind, Variable, VariableId,
+};
 use crate::front::opencl::constant::{Failure, MAX_DATA_BYTES};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::{Span, readable};
@@ -39,7 +41,8 @@ impl Parser<'_> {
                     }
                 }
                 _ if specifiers.is_kernel => {
-                    return self.fail_at(declarator.name, "{} is no function, so it cannot be a kernel");
+                    return self
+                        .fail_at(declarator.name, "{} is no function, so it cannot be a kernel");
                 }
                 _ => {
                     let variable = if specifiers.is_deduced {
@@ -66,10 +69,16 @@ impl Parser<'_> {
             return Ok(false);
         }
         let (holds, message) = self.parenthesized(|this| {
-            Ok((this.integer_constant()? != 0, if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() }))
+            Ok((
+                this.integer_constant()? != 0,
+                if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() },
+            ))
         })?;
         if !holds {
-            self.cx.error(self.span_from(keyword.span()), format!("static assertion failed: {}", readable(&message)));
+            self.cx.error(
+                self.span_from(keyword.span()),
+                format!("static assertion failed: {}", readable(&message)),
+            );
         }
         self.expect(Kind::Semicolon).map(|_| true)
     }
@@ -87,28 +96,38 @@ impl Parser<'_> {
         }
     }
 
-    fn space_of(&mut self, specifiers: &Specifiers, &Declarator { name, ty, .. }: &Declarator) -> Result<Space> {
+    fn space_of(
+        &mut self,
+        specifiers: &Specifiers,
+        &Declarator { name, ty, .. }: &Declarator,
+    ) -> Result<Space> {
         let is_lasting = self.bodies.is_empty() || specifiers.storage.is_some();
         let has_globals = self.cx.options.is_version_2();
-        let in_kernel = self.bodies.first().is_some_and(|body| self.program[body.function].is_kernel);
+        let in_kernel =
+            self.bodies.first().is_some_and(|body| self.program[body.function].is_kernel);
         match ty.space {
             None | Some(Space::Private) if !is_lasting => Ok(Space::Private),
             None | Some(Space::Global) if is_lasting && has_globals => Ok(Space::Global),
             None if ty.is_const => Ok(Space::Constant),
             Some(Space::Constant) => Ok(Space::Constant),
             Some(Space::Local) if in_kernel => Ok(Space::Local),
-            Some(Space::Local) => {
-                self.fail_at(name, "{} is in the local address space, so it must be declared in a kernel")
-            }
-            _ if !is_lasting => {
-                self.fail_at(name, "{} is a function's variable: its address space can be private, local or constant")
-            }
-            _ if has_globals => {
-                self.fail_at(name, "{} outlives calls, so it must be in the global or constant address space")
-            }
+            Some(Space::Local) => self.fail_at(
+                name,
+                "{} is in the local address space, so it must be declared in a kernel",
+            ),
+            _ if !is_lasting => self.fail_at(
+                name,
+                "{} is a function's variable: its address space can be private, local or \
+                     constant",
+            ),
+            _ if has_globals => self.fail_at(
+                name,
+                "{} outlives calls, so it must be in the global or constant address space",
+            ),
             _ => self.fail_at(
                 name,
-                "{} outlives calls, so it must be in the constant address space (or global, with -cl-std=CL2.0)",
+                "{} outlives calls, so it must be in the constant address space (or global, with \
+                 -cl-std=CL2.0)",
             ),
         }
     }
@@ -126,16 +145,21 @@ impl Parser<'_> {
         let is_extern = specifiers.storage == Some(Keyword::Extern);
         let has_initializer = self.eat(Kind::Assign);
         let is_linked = is_extern || self.bodies.is_empty();
-        let earlier = if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
+        let earlier =
+            if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
         let id = match earlier {
             Some(id) if self.redeclares(id, ty, has_initializer) => {
-                if !matches!(self.meaning(name.symbol), Meaning::Variable(visible) if visible == id) {
+                if !matches!(self.meaning(name.symbol), Meaning::Variable(visible) if visible == id)
+                {
                     self.declare(name, Meaning::Variable(id))?;
                 }
                 id
             }
             Some(id)
-                if !matches!(self.scopes.innermost(name.symbol, Namespace::Ordinary), Some(Meaning::Variable(_))) =>
+                if !matches!(
+                    self.scopes.innermost(name.symbol, Namespace::Ordinary),
+                    Some(Meaning::Variable(_))
+                ) =>
             {
                 _ = self.fail_at::<()>(name, "{} was declared with another type before");
                 return Err(self.cx.note(self.program[id].span, "it was declared here"));
@@ -157,7 +181,8 @@ impl Parser<'_> {
         }
         match space {
             Space::Local if has_initializer => {
-                return self.fail_at(name, "{} is in local memory, so it cannot have an initializer");
+                return self
+                    .fail_at(name, "{} is in local memory, so it cannot have an initializer");
             }
             _ if has_initializer => {
                 let (initializer, ty) = self.initializer(self.program[id].ty, name.span())?;
@@ -177,10 +202,15 @@ impl Parser<'_> {
     }
 
     /// A variable of `__auto_type`, which is that of its initializer.
-    fn deduced_variable(&mut self, specifiers: &Specifiers, mut declarator: Declarator) -> Result<VariableId> {
+    fn deduced_variable(
+        &mut self,
+        specifiers: &Specifiers,
+        mut declarator: Declarator,
+    ) -> Result<VariableId> {
         let name = declarator.name;
         if declarator.ty.ty != Ty::Void || !self.eat(Kind::Assign) {
-            return self.fail_at(name, "`__auto_type` takes a plain name and a value, as in {} = 1");
+            return self
+                .fail_at(name, "`__auto_type` takes a plain name and a value, as in {} = 1");
         }
         let value = self.value(Self::assignment)?;
         declarator.ty.ty = self.ty(value);
@@ -208,10 +238,24 @@ impl Parser<'_> {
     }
 
     pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
-        let owner = self.bodies.last().filter(|_| ty.space == Some(Space::Private)).map(|body| body.function);
+        let owner = self
+            .bodies
+            .last()
+            .filter(|_| ty.space == Some(Space::Private))
+            .map(|body| body.function);
         let linkage = Linkage::Internal;
-        Variable { name, span, ty, linkage, owner, is_mutable: false, initializer: None, data: None, constant: None }
-            .add_to(&mut self.program)
+        Variable {
+            name,
+            span,
+            ty,
+            linkage,
+            owner,
+            is_mutable: false,
+            initializer: None,
+            data: None,
+            constant: None,
+        }
+        .add_to(&mut self.program)
     }
 
     pub(super) fn initialize(&mut self, id: VariableId, initializer: Initializer) -> Result<()> {
@@ -230,11 +274,16 @@ impl Parser<'_> {
         let data = match self.program.data(&initializer, self.data_room) {
             Ok(data) => data,
             Err(Failure::NotConstant(part)) => {
-                return self.fail(self.span(part), "this initializer must be constant, as its variable outlives calls");
+                return self.fail(
+                    self.span(part),
+                    "this initializer must be constant, as its variable outlives calls",
+                );
             }
             Err(Failure::TooLarge) => {
-                return self
-                    .fail(self.program[id].span, format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"));
+                return self.fail(
+                    self.program[id].span,
+                    format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"),
+                );
             }
         };
         self.data_room -= data.bytes.len() as u64;
@@ -243,7 +292,12 @@ impl Parser<'_> {
     }
 
     /// The place of a new private variable.
-    pub(super) fn temporary(&mut self, ty: Qualified, initializer: Initializer, span: Span) -> (VariableId, ExprId) {
+    pub(super) fn temporary(
+        &mut self,
+        ty: Qualified,
+        initializer: Initializer,
+        span: Span,
+    ) -> (VariableId, ExprId) {
         let ty = ty.within(Space::Private);
         let id = self.new_variable(Symbol::NONE, span, ty);
         let depth = initializer.parts.iter().map(|&(_, part)| self.program[part].depth + 1).max();
@@ -256,7 +310,11 @@ impl Parser<'_> {
     /// A read-only temporary that holds a value.
     pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
         let ty = Qualified { is_const: true, ..self.ty(value).into() };
-        self.temporary(ty, Initializer { parts: vec![(0, value)], ..Initializer::default() }, self.span(value))
+        self.temporary(
+            ty,
+            Initializer { parts: vec![(0, value)], ..Initializer::default() },
+            self.span(value),
+        )
     }
 
     /// Two reads of a value: the first evaluates it, and the second may follow any number of times.
@@ -269,7 +327,8 @@ impl Parser<'_> {
     /// The place of a string in constant memory.
     pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: Span) -> ExprId {
         bytes.push(0);
-        let character = Qualified::from(Ty::scalar(crate::builtins::Scalar::Char)).within(Space::Constant);
+        let character =
+            Qualified::from(Ty::scalar(crate::builtins::Scalar::Char)).within(Space::Constant);
         let ty = self.program.types.array_of(character, Some(bytes.len() as u64));
         let id = self.new_variable(Symbol::NONE, span, ty);
         self.program[id].data = Some(Data { bytes, ..Data::default() });

@@ -54,7 +54,8 @@ impl Parser<'_> {
 
     pub(super) fn declarator(&mut self, specifiers: &Specifiers) -> Result<Declarator> {
         let name = Token { symbol: Symbol::NONE, ..self.peek() };
-        let mut declarator = Declarator { name, ty: specifiers.ty, attributes: specifiers.attributes };
+        let mut declarator =
+            Declarator { name, ty: specifiers.ty, attributes: specifiers.attributes };
         let derivations = self.derivations(&mut declarator)?;
         let span = declarator.name.span();
         if let Some(lanes) = declarator.attributes.vector_lanes {
@@ -80,21 +81,31 @@ impl Parser<'_> {
             let mark = self.advance();
             let mut own = Ty::Void.into();
             self.qualifiers(&mut own, &mut declarator.attributes)?;
-            derivations.push(if mark.kind == Kind::Star { Derivation::Pointer(own) } else { Derivation::Block });
+            derivations.push(if mark.kind == Kind::Star {
+                Derivation::Pointer(own)
+            } else {
+                Derivation::Block
+            });
         }
         let mut inner = Derivations::new();
         if self.is(Kind::Identifier) {
             declarator.name = self.advance();
-        } else if self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::CloseParen && !self.starts_type(self.ahead(1))
+        } else if self.is(Kind::OpenParen)
+            && self.ahead(1).kind != Kind::CloseParen
+            && !self.starts_type(self.ahead(1))
         {
-            inner = self.enclosed(Kind::OpenParen, Nest::Declarations, |this| this.derivations(declarator))?;
+            inner = self.enclosed(Kind::OpenParen, Nest::Declarations, |this| {
+                this.derivations(declarator)
+            })?;
         }
         let pointers = derivations.len();
         loop {
             derivations.push(match self.peek().kind {
-                Kind::OpenBracket => {
-                    Derivation::Array(self.enclosed(Kind::OpenBracket, Nest::Declarations, Self::array_length)?)
-                }
+                Kind::OpenBracket => Derivation::Array(self.enclosed(
+                    Kind::OpenBracket,
+                    Nest::Declarations,
+                    Self::array_length,
+                )?),
                 Kind::OpenParen if self.starts_old_style_definition() => {
                     Derivation::Function(self.old_style_parameters()?)
                 }
@@ -121,9 +132,12 @@ impl Parser<'_> {
         let length = self.value(Self::assignment)?;
         match self.integer_value(length).map(u64::try_from) {
             Some(Ok(length)) => Ok(Some(length)),
-            Some(Err(_)) => self.fail(self.span(length), "the length of an array cannot be negative"),
+            Some(Err(_)) => {
+                self.fail(self.span(length), "the length of an array cannot be negative")
+            }
             None => {
-                let help = "OpenCL C has no variable-length arrays; define the length with a macro or -D";
+                let help =
+                    "OpenCL C has no variable-length arrays; define the length with a macro or -D";
                 Err(self.cx.error_with_help(
                     self.span(length),
                     "the length of an array must be a constant integer",
@@ -157,23 +171,36 @@ impl Parser<'_> {
     }
 
     /// `start` is the index of the specifiers' first token.
-    pub(super) fn parameter_declarator(&mut self, specifiers: &Specifiers, start: usize) -> Result<Parameter> {
+    pub(super) fn parameter_declarator(
+        &mut self,
+        specifiers: &Specifiers,
+        start: usize,
+    ) -> Result<Parameter> {
         let Declarator { name, mut ty, .. } = self.declarator(specifiers)?;
         let span = if name.symbol == Symbol::NONE { specifiers.span } else { name.span() };
         if let Some((element, _)) = self.program.types.array(ty.ty) {
             ty = self.pointer_to(ty.part(element)).into();
         }
-        let is_restrict =
-            self.tokens[start..self.at].iter().any(|token| token.kind == Kind::Keyword(Keyword::Restrict));
+        let is_restrict = self.tokens[start..self.at]
+            .iter()
+            .any(|token| token.kind == Kind::Keyword(Keyword::Restrict));
         let base = self.program.types.pointee(ty.ty).map_or(ty.ty, |pointee| pointee.ty);
         let spelling = specifiers.spelling.filter(|_| base == specifiers.ty.ty);
         match ty.ty {
             Ty::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
             Ty::Block(_) => self.fail(span, "a block cannot be a parameter"),
-            _ if ty.space.is_some_and(|space| space != Space::Private) => {
-                self.fail(span, "a parameter is private; only what a pointer leads to can have another address space")
-            }
-            _ => Ok(Parameter { name: name.symbol, span, ty: ty.within(Space::Private), spelling, is_restrict }),
+            _ if ty.space.is_some_and(|space| space != Space::Private) => self.fail(
+                span,
+                "a parameter is private; only what a pointer leads to can have another \
+                     address space",
+            ),
+            _ => Ok(Parameter {
+                name: name.symbol,
+                span,
+                ty: ty.within(Space::Private),
+                spelling,
+                is_restrict,
+            }),
         }
     }
 
@@ -197,10 +224,16 @@ impl Parser<'_> {
                 return self.fail(span, "a block type needs parameters, as in `int (^name)(void)`");
             }
             (_, Ty::Function(_)) => return self.fail(span, "OpenCL C has no function pointers"),
-            (_, Ty::Block(_)) => return self.fail(span, "a block cannot be pointed to, returned or put in an array"),
+            (_, Ty::Block(_)) => {
+                return self
+                    .fail(span, "a block cannot be pointed to, returned or put in an array");
+            }
             (Derivation::Pointer(own), _) => Qualified { ty: self.pointer_to(base), ..own },
             (Derivation::Array(length), _) => {
-                if !self.size_of(base.ty, span)?.is_multiple_of(self.program.types.align(base).into()) {
+                if !self
+                    .size_of(base.ty, span)?
+                    .is_multiple_of(self.program.types.align(base).into())
+                {
                     return self.fail_about(
                         span,
                         "the size of {} is no multiple of its alignment, so it forms no arrays",
@@ -209,8 +242,12 @@ impl Parser<'_> {
                 }
                 self.program.types.array_of(base, length)
             }
-            (Derivation::Function(_), Ty::Array(_)) => return self.fail(span, "a function cannot return an array"),
-            (Derivation::Function(params), result) => Ty::Function(self.signature(result, params)).into(),
+            (Derivation::Function(_), Ty::Array(_)) => {
+                return self.fail(span, "a function cannot return an array");
+            }
+            (Derivation::Function(params), result) => {
+                Ty::Function(self.signature(result, params)).into()
+            }
         };
         self.check_limits(derived.ty, span).map(|()| derived)
     }
@@ -220,7 +257,10 @@ impl Parser<'_> {
             return Err(self.cx.too_deep(span, "types"));
         }
         if self.program.types.size(ty).is_some_and(|size| size > MAX_OBJECT_BYTES) {
-            return Err(self.cx.fatal(span, format!("this type exceeds the size limit of {MAX_OBJECT_BYTES} bytes")));
+            return Err(self.cx.fatal(
+                span,
+                format!("this type exceeds the size limit of {MAX_OBJECT_BYTES} bytes"),
+            ));
         }
         Ok(())
     }

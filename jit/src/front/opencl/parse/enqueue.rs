@@ -1,4 +1,5 @@
-//! `enqueue_kernel`, `enqueue_marker` and the queries about a block, whose arguments no table can describe.
+//! `enqueue_kernel`, `enqueue_marker` and the queries about a block, whose arguments no table can
+//! describe.
 
 use super::Parser;
 use crate::builtins::Scalar;
@@ -34,7 +35,9 @@ impl Parser<'_> {
         let span = self.span_from(token.span());
         let is_block = |&arg: &ExprId| self.program.types.block(self.ty(arg)).is_some();
         match (name.trim_start_matches("get_kernel_"), &args[..]) {
-            ("enqueue_marker", &[queue, count, list, event]) => self.enqueue(queue, [count, list, event], None, span),
+            ("enqueue_marker", &[queue, count, list, event]) => {
+                self.enqueue(queue, [count, list, event], None, span)
+            }
             ("enqueue_kernel", &[queue, flags, range, ref rest @ ..])
                 if let Some(at @ (0 | 3)) = rest.iter().position(is_block) =>
             {
@@ -63,7 +66,8 @@ impl Parser<'_> {
             }
             ("enqueue_kernel", _) => self.fail_at(
                 token,
-                "{} takes a queue, flags, a range, perhaps a count, a list and a place for events, and then a block",
+                "{} takes a queue, flags, a range, perhaps a count, a list and a place for \
+                 events, and then a block",
             ),
             _ => self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(&args))),
         }
@@ -81,19 +85,27 @@ impl Parser<'_> {
         let list_type = self.pointer_to(Qualified { is_const: true, ..handle });
         let event_type = self.pointer_to(handle);
         let typed = [(queue, HANDLE), (count, UINT), (list, list_type), (event, event_type)];
-        let mut args = typed.into_iter().map(|(arg, ty)| self.coerce(arg, ty)).collect::<Result<Vec<_>>>()?;
+        let mut args =
+            typed.into_iter().map(|(arg, ty)| self.coerce(arg, ty)).collect::<Result<Vec<_>>>()?;
         if let Some((range, &[block, ref sizes @ ..])) = child {
             let function = self.enqueued_block(block)?;
             let wanted = self.program.types[self.program[function].signature].params.len();
             if wanted != sizes.len() {
                 let given = sizes.len();
-                return self.fail(span, format!("the block has {wanted} local pointer(s), and gets {given} size(s)"));
+                return self.fail(
+                    span,
+                    format!("the block has {wanted} local pointer(s), and gets {given} size(s)"),
+                );
             }
             self.check_captures(self.ty(block), span)?;
             args.extend([self.range(range)?, block]);
             for &size in sizes {
                 if !self.ty(size).is_integer() {
-                    return self.fail_about(self.span(size), "a size of local memory cannot be {}", self.ty(size));
+                    return self.fail_about(
+                        self.span(size),
+                        "a size of local memory cannot be {}",
+                        self.ty(size),
+                    );
                 }
                 args.push(self.convert(size, HANDLE));
             }
@@ -105,7 +117,11 @@ impl Parser<'_> {
         if self.ty(range) == RANGE {
             return Ok(range);
         }
-        self.fail_about(self.span(range), "expected an `ndrange_t`, such as `ndrange_1D(n)`, found {}", self.ty(range))
+        self.fail_about(
+            self.span(range),
+            "expected an `ndrange_t`, such as `ndrange_1D(n)`, found {}",
+            self.ty(range),
+        )
     }
 
     fn enqueued_block(&mut self, block: ExprId) -> Result<FunctionId> {
@@ -116,8 +132,13 @@ impl Parser<'_> {
         };
         let signature = &types[self.program[function].signature];
         let is_local = |ty| types.pointee(ty).is_some_and(|to| to.space == Some(Space::Local));
-        if signature.result != Ty::Void || !signature.params.iter().all(|param| is_local(param.ty.ty)) {
-            return self.fail(span, "an enqueued block returns nothing, and takes only `local void *` parameters");
+        if signature.result != Ty::Void
+            || !signature.params.iter().all(|param| is_local(param.ty.ty))
+        {
+            return self.fail(
+                span,
+                "an enqueued block returns nothing, and takes only `local void *` parameters",
+            );
         }
         Ok(function)
     }
@@ -126,20 +147,28 @@ impl Parser<'_> {
     fn check_captures(&mut self, block: Ty, span: Span) -> Result<()> {
         let Ty::Record(id) = block else { return Ok(()) };
         let types = &self.program.types;
-        let lost = types[id].fields.iter().find_map(|field| match types.pointee(field.ty.ty)?.space {
-            Some(space @ (Space::Local | Space::Private)) => {
-                Some(format!("captures `{}`, which points to {space} memory", self.cx.name(field.name)))
-            }
-            _ => None,
-        });
-        let named =
-            types[id].local_variable.map(|name| format!("uses `{}`, which is in local memory", self.cx.name(name)));
+        let lost =
+            types[id].fields.iter().find_map(|field| match types.pointee(field.ty.ty)?.space {
+                Some(space @ (Space::Local | Space::Private)) => Some(format!(
+                    "captures `{}`, which points to {space} memory",
+                    self.cx.name(field.name)
+                )),
+                _ => None,
+            });
+        let named = types[id]
+            .local_variable
+            .map(|name| format!("uses `{}`, which is in local memory", self.cx.name(name)));
         let Some(problem) = lost.or(named) else {
-            let blocks: Vec<_> =
-                types[id].fields.iter().map(|field| field.ty.ty).filter(|&ty| types.block(ty).is_some()).collect();
+            let blocks: Vec<_> = types[id]
+                .fields
+                .iter()
+                .map(|field| field.ty.ty)
+                .filter(|&ty| types.block(ty).is_some())
+                .collect();
             return blocks.into_iter().try_for_each(|inner| self.check_captures(inner, span));
         };
-        let help = "a child cannot reach its parent's memory; capture the values, or keep them in a buffer";
+        let help = "a child cannot reach its parent's memory; capture the values, or keep them in a \
+             buffer";
         Err(self.cx.error_with_help(span, format!("the enqueued block {problem}"), help))
     }
 }

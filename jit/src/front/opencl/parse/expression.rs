@@ -14,18 +14,25 @@ use crate::ir::Space;
 
 impl Parser<'_> {
     /// Reads an expression for its value, and not as a place.
-    pub(super) fn value(&mut self, read: impl FnOnce(&mut Self) -> Result<ExprId>) -> Result<ExprId> {
+    pub(super) fn value(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<ExprId>,
+    ) -> Result<ExprId> {
         let expr = read(self)?;
         self.read(expr)
     }
 
     pub(super) fn integer_constant(&mut self) -> Result<i128> {
         let expr = self.value(Self::conditional)?;
-        self.integer_value(expr).map_or_else(|| self.fail(self.span(expr), "expected a constant integer"), Ok)
+        self.integer_value(expr)
+            .map_or_else(|| self.fail(self.span(expr), "expected a constant integer"), Ok)
     }
 
     pub(super) fn integer_value(&self, expr: ExprId) -> Option<i128> {
-        let (scalar, _) = self.ty(expr).numbers().filter(|_| self.ty(expr).is_integer() && !self.cx.is_stopped())?;
+        let (scalar, _) = self
+            .ty(expr)
+            .numbers()
+            .filter(|_| self.ty(expr).is_integer() && !self.cx.is_stopped())?;
         let bits = self.program.evaluate(expr)?[0].plain()?;
         Some(if scalar.is_signed() { scalar.ty().signed(bits).into() } else { bits.into() })
     }
@@ -84,7 +91,9 @@ impl Parser<'_> {
 
     fn binary_expression(&mut self, least: u8) -> Result<ExprId> {
         let mut left = self.unary()?;
-        while let Some(precedence) = self.peek().kind.precedence().filter(|&precedence| precedence >= least) {
+        while let Some(precedence) =
+            self.peek().kind.precedence().filter(|&precedence| precedence >= least)
+        {
             let operator = self.advance();
             let value = self.read(left)?;
             let right = self.value(|this| this.binary_expression(precedence + 1))?;
@@ -100,7 +109,9 @@ impl Parser<'_> {
                 let ty = self.parenthesized(Self::abstract_type)?;
                 self.after_type(ty, self.span_from(token.span()))
             }
-            Kind::Keyword(keyword @ (Keyword::Sizeof | Keyword::Alignof | Keyword::VecStep)) => self.measure(keyword),
+            Kind::Keyword(keyword @ (Keyword::Sizeof | Keyword::Alignof | Keyword::VecStep)) => {
+                self.measure(keyword)
+            }
             Kind::Keyword(Keyword::Extension)
             | Kind::Plus
             | Kind::Minus
@@ -116,7 +127,9 @@ impl Parser<'_> {
                     Kind::Keyword(_) => Ok(operand),
                     Kind::Amp => self.address_of(operand, token.span()),
                     Kind::PlusPlus | Kind::MinusMinus => self.step(operand, token, false),
-                    Kind::Star => self.read(operand).and_then(|pointer| self.deref(pointer, token.span())),
+                    Kind::Star => {
+                        self.read(operand).and_then(|pointer| self.deref(pointer, token.span()))
+                    }
                     _ => self.read(operand).and_then(|operand| self.prefix(token, operand)),
                 }
             }
@@ -124,13 +137,15 @@ impl Parser<'_> {
         }
     }
 
-    /// What follows a type in parentheses: a compound literal, a vector literal, or the operand of a cast.
+    /// What follows a type in parentheses: a compound literal, a vector literal, or the operand of
+    /// a cast.
     fn after_type(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
         if self.is(Kind::OpenBrace) {
             return self.compound_literal(ty, span).and_then(|literal| self.postfix(literal));
         }
-        let is_list =
-            self.is(Kind::OpenParen) && self.ahead(1).kind != Kind::OpenBrace && !self.starts_type(self.ahead(1));
+        let is_list = self.is(Kind::OpenParen)
+            && self.ahead(1).kind != Kind::OpenBrace
+            && !self.starts_type(self.ahead(1));
         if !(ty.ty.is_vector() && is_list) {
             let operand = self.chained(|this| this.value(Self::unary))?;
             return self.cast(operand, ty.ty, span);
@@ -140,7 +155,11 @@ impl Parser<'_> {
             [only] if self.ty(only) == ty.ty || matches!(self.ty(only), Ty::Numbers(_, 1)) => {
                 self.cast(only, ty.ty, span)?
             }
-            [only] => return self.value(|this| this.postfix(only)).and_then(|operand| self.cast(operand, ty.ty, span)),
+            [only] => {
+                return self
+                    .value(|this| this.postfix(only))
+                    .and_then(|operand| self.cast(operand, ty.ty, span));
+            }
             _ => self.vector(ty.ty, &parts, self.span_from(span))?,
         };
         self.postfix(vector)
@@ -148,11 +167,13 @@ impl Parser<'_> {
 
     fn compound_literal(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
         let is_temporary = !self.bodies.is_empty() && ty.space != Some(Space::Constant);
-        let (initializer, ty) = self.initializer(if is_temporary { ty.within(Space::Private) } else { ty }, span)?;
+        let (initializer, ty) =
+            self.initializer(if is_temporary { ty.within(Space::Private) } else { ty }, span)?;
         if is_temporary {
             return Ok(self.temporary(ty, initializer, span).1);
         }
-        let ty = ty.within(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));
+        let ty =
+            ty.within(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));
         let id = self.new_variable(Symbol::NONE, span, ty);
         self.initialize(id, initializer)?;
         Ok(self.add(ExprKind::Variable(id), ty, span))
@@ -174,7 +195,9 @@ impl Parser<'_> {
         let size = if ty.ty == Ty::Void { 1 } else { self.size_of(ty.ty, span)? };
         Ok(match keyword {
             Keyword::Sizeof => self.constant(size, Ty::scalar(Scalar::Ulong), span),
-            Keyword::Alignof => self.constant(self.program.types.align(ty).into(), Ty::scalar(Scalar::Ulong), span),
+            Keyword::Alignof => {
+                self.constant(self.program.types.align(ty).into(), Ty::scalar(Scalar::Ulong), span)
+            }
             _ => self.constant(ty.ty.lanes().next_power_of_two() as u64, Ty::INT, span),
         })
     }
@@ -184,14 +207,17 @@ impl Parser<'_> {
             let token = self.peek();
             expr = match token.kind {
                 Kind::OpenBracket => {
-                    let index = self.enclosed(token.kind, Nest::Expressions, |this| this.value(Self::expression))?;
+                    let index = self.enclosed(token.kind, Nest::Expressions, |this| {
+                        this.value(Self::expression)
+                    })?;
                     self.index(expr, index, self.span_from(self.span(expr)))?
                 }
                 Kind::OpenParen => self.call_block(expr)?,
                 Kind::Dot => self.expect(token.kind).and_then(|_| self.member(expr))?,
                 Kind::Arrow => {
                     self.advance();
-                    let whole = self.read(expr).and_then(|pointer| self.deref(pointer, token.span()))?;
+                    let whole =
+                        self.read(expr).and_then(|pointer| self.deref(pointer, token.span()))?;
                     self.member(whole)?
                 }
                 Kind::PlusPlus | Kind::MinusMinus => {
@@ -244,8 +270,10 @@ impl Parser<'_> {
                 (value.map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int)
             }
             Kind::Number => {
-                let is_double = self.cx.options.has_double && !self.cx.options.single_precision_constants;
-                match literal::number(text, if is_double { Scalar::Double } else { Scalar::Float }) {
+                let is_double =
+                    self.cx.options.has_double && !self.cx.options.single_precision_constants;
+                match literal::number(text, if is_double { Scalar::Double } else { Scalar::Float })
+                {
                     Ok(Number::Integer(bits, scalar)) => (bits, scalar),
                     Ok(Number::Float(value, scalar)) => (scalar.encode(value), scalar),
                     Err(message) => return self.fail(span, message),
@@ -278,20 +306,25 @@ impl Parser<'_> {
         let is_call = self.is(Kind::OpenParen);
         match self.meaning(name.symbol) {
             Meaning::Variable(id) => self.variable_place(id, self.bodies.len(), name.span()),
-            Meaning::Enumerator(bits, scalar) => Ok(self.constant(bits, Ty::scalar(scalar), name.span())),
-            Meaning::Function(last) if is_call => self.call(name, Some(last)),
-            Meaning::Function(_) => {
-                self.fail_at(name, "the function {} can only be called: OpenCL C has no function pointers")
+            Meaning::Enumerator(bits, scalar) => {
+                Ok(self.constant(bits, Ty::scalar(scalar), name.span()))
             }
+            Meaning::Function(last) if is_call => self.call(name, Some(last)),
+            Meaning::Function(_) => self.fail_at(
+                name,
+                "the function {} can only be called: OpenCL C has no function pointers",
+            ),
             Meaning::Type(_) | Meaning::MissingType(_) => {
                 self.fail_at(name, "expected an expression, found the type {}")
             }
             Meaning::Excused => Err(Reported),
             _ if is_call => self.call(name, None),
             _ => match (self.cx.symbols.text(name.symbol), self.bodies.first()) {
-                (b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__", Some(body)) => {
-                    Ok(self.string(self.cx.symbols.text(self.program[body.function].name).to_vec(), name.span()))
-                }
+                (b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__", Some(body)) => Ok(self
+                    .string(
+                        self.cx.symbols.text(self.program[body.function].name).to_vec(),
+                        name.span(),
+                    )),
                 _ => self.fail_at(name, "{} is not declared"),
             },
         }
@@ -303,7 +336,8 @@ impl Parser<'_> {
         let mut matching = None;
         let mut default = None;
         while self.eat(Kind::Comma) {
-            let ty = if self.eat_keyword(Keyword::Default) { None } else { Some(self.abstract_type()?) };
+            let ty =
+                if self.eat_keyword(Keyword::Default) { None } else { Some(self.abstract_type()?) };
             self.expect(Kind::Colon)?;
             let expr = Some(self.assignment()?);
             match ty {
@@ -312,8 +346,15 @@ impl Parser<'_> {
                 Some(_) => {}
             }
         }
-        matching
-            .or(default)
-            .map_or_else(|| self.fail_about(self.span(control), "`_Generic` has no case for {}", self.ty(control)), Ok)
+        matching.or(default).map_or_else(
+            || {
+                self.fail_about(
+                    self.span(control),
+                    "`_Generic` has no case for {}",
+                    self.ty(control),
+                )
+            },
+            Ok,
+        )
     }
 }

@@ -45,7 +45,12 @@ impl Body {
 }
 
 impl Parser<'_> {
-    pub(super) fn new_function(&mut self, name: Symbol, span: Span, signature: SignatureId) -> FunctionId {
+    pub(super) fn new_function(
+        &mut self,
+        name: Symbol,
+        span: Span,
+        signature: SignatureId,
+    ) -> FunctionId {
         let function = Function {
             name,
             span,
@@ -81,10 +86,18 @@ impl Parser<'_> {
             _ => None,
         };
         let types = &self.program.types;
-        let same = self.overloads(last).find(|&id| types.takes_the_same(self.program[id].signature, signature));
+        let same = self
+            .overloads(last)
+            .find(|&id| types.takes_the_same(self.program[id].signature, signature));
         let id = match (same, last) {
-            (Some(id), _) if types[self.program[id].signature].result == types[signature].result => id,
-            (None, Some(last)) if attributes.is_overloadable || self.program[last].is_overloadable => {
+            (Some(id), _)
+                if types[self.program[id].signature].result == types[signature].result =>
+            {
+                id
+            }
+            (None, Some(last))
+                if attributes.is_overloadable || self.program[last].is_overloadable =>
+            {
                 let id = self.new_function(name.symbol, name.span(), signature);
                 self.program[id].earlier_overload = Some(last);
                 self.scopes.bind(name.symbol, Namespace::Ordinary, Meaning::Function(id));
@@ -105,12 +118,18 @@ impl Parser<'_> {
                 id
             }
         };
-        let hints =
-            attributes.hints.into_iter().flatten().map(|[start, end]| self.spell(start..end)).collect::<Vec<_>>();
+        let hints = attributes
+            .hints
+            .into_iter()
+            .flatten()
+            .map(|[start, end]| self.spell(start..end))
+            .collect::<Vec<_>>();
         let function = &mut self.program[id];
         function.is_kernel |= specifiers.is_kernel;
         function.linkage = match function.linkage {
-            _ if specifiers.storage == Some(Keyword::Static) && !function.is_kernel => Linkage::Internal,
+            _ if specifiers.storage == Some(Keyword::Static) && !function.is_kernel => {
+                Linkage::Internal
+            }
             Linkage::External if specifiers.is_inline && !function.is_kernel => Linkage::Inline,
             earlier => earlier,
         };
@@ -128,9 +147,17 @@ impl Parser<'_> {
         tokens.iter().map(|token| readable(token.spelling(&self.cx.symbols))).collect()
     }
 
-    pub(super) fn define_function(&mut self, id: FunctionId, name: Token, signature: SignatureId) -> Result<()> {
+    pub(super) fn define_function(
+        &mut self,
+        id: FunctionId,
+        name: Token,
+        signature: SignatureId,
+    ) -> Result<()> {
         if !self.bodies.is_empty() {
-            return self.fail_at(name, "{} is defined inside another function; is a `}` missing before it?");
+            return self.fail_at(
+                name,
+                "{} is defined inside another function; is a `}` missing before it?",
+            );
         }
         if self.program[id].body.is_some() {
             _ = self.fail_at::<()>(name, "{} is already defined");
@@ -160,14 +187,20 @@ impl Parser<'_> {
         }
         for param in &types[function.signature].params {
             if param.ty.ty == Ty::BOOL {
-                self.cx.error_with_help(param.span, "a kernel cannot take a `bool`", "pass an `int` or a `char`");
+                self.cx.error_with_help(
+                    param.span,
+                    "a kernel cannot take a `bool`",
+                    "pass an `int` or a `char`",
+                );
             }
             if matches!(
                 types.pointee(param.ty.ty).and_then(|pointee| pointee.space),
                 Some(Space::Private | Space::Generic)
             ) {
-                self.cx
-                    .error(param.span, "a kernel's pointer must lead to the global, constant or local address space");
+                self.cx.error(
+                    param.span,
+                    "a kernel's pointer must lead to the global, constant or local address space",
+                );
             }
         }
     }
@@ -197,11 +230,14 @@ impl Parser<'_> {
         let body = self.bodies.pop().expect("it was pushed above");
         let statement = outcome?;
         self.program[id].body = Some(statement);
-        let mut missing: Vec<Token> = body.labels.values().filter(|label| !label.2).map(|label| label.1).collect();
+        let mut missing: Vec<Token> =
+            body.labels.values().filter(|label| !label.2).map(|label| label.1).collect();
         missing.sort_by_key(|name| name.position);
         // A label may have been skipped with an error.
         if !self.cx.has_errors() {
-            missing.into_iter().for_each(|name| _ = self.fail_at::<()>(name, "there is no label {} in this function"));
+            missing.into_iter().for_each(|name| {
+                _ = self.fail_at::<()>(name, "there is no label {} in this function")
+            });
             if body.is_unstructured {
                 self.mark_entered(statement);
             }
@@ -218,7 +254,10 @@ impl Parser<'_> {
         let mut sources = FxHashMap::default();
         for index in all.clone() {
             let mut mention = |label: LabelId| {
-                _ = sources.entry(label).and_modify(|(_, last)| *last = index).or_insert((index, index))
+                _ = sources
+                    .entry(label)
+                    .and_modify(|(_, last)| *last = index)
+                    .or_insert((index, index))
             };
             match &self.program[StmtId(index)].kind {
                 &StmtKind::Goto(label) => mention(label),
@@ -232,8 +271,14 @@ impl Parser<'_> {
         for index in all.clone() {
             let statement = &mut self.program[StmtId(index)];
             let (first, last) = match &statement.kind {
-                StmtKind::Label(label) | StmtKind::Case(label) => sources.get(label).copied().unwrap_or(NOWHERE),
-                kind => kind.children().iter().map(|child| into[(child.0 - all.start()) as usize]).fold(NOWHERE, join),
+                StmtKind::Label(label) | StmtKind::Case(label) => {
+                    sources.get(label).copied().unwrap_or(NOWHERE)
+                }
+                kind => kind
+                    .children()
+                    .iter()
+                    .map(|child| into[(child.0 - all.start()) as usize])
+                    .fold(NOWHERE, join),
             };
             statement.is_entered = first < statement.first || last > index;
             into.push((first, last));

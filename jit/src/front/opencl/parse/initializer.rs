@@ -44,19 +44,26 @@ struct Progress {
     has_runs: bool,
     /// Whether there has been a warning of too many elements.
     has_excess: bool,
-    /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps another.
+    /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps
+    /// another.
     end: u64,
     covered: u64,
 }
 
 impl Parser<'_> {
     /// Also returns the type, in which an array has its length.
-    pub(super) fn initializer(&mut self, ty: Qualified, span: Span) -> Result<(Initializer, Qualified)> {
-        let unsized_element = self.program.types.array(ty.ty).filter(|(_, length)| length.is_none());
+    pub(super) fn initializer(
+        &mut self,
+        ty: Qualified,
+        span: Span,
+    ) -> Result<(Initializer, Qualified)> {
+        let unsized_element =
+            self.program.types.array(ty.ty).filter(|(_, length)| length.is_none());
         if unsized_element.is_none() {
             self.size_of(ty.ty, span)?;
         }
-        let is_static = self.bodies.is_empty() || matches!(ty.space, Some(Space::Constant | Space::Global));
+        let is_static =
+            self.bodies.is_empty() || matches!(ty.space, Some(Space::Constant | Space::Global));
         let object = Object { ty: ty.ty, offset: 0 };
         let mut progress = Progress { is_static, ..Progress::default() };
         let length = if self.is(Kind::OpenBrace) {
@@ -70,7 +77,9 @@ impl Parser<'_> {
             self.put(object, value, &mut progress).map(|()| 1)?
         };
         let ty = match unsized_element {
-            Some((element, _)) => Qualified { ty: self.program.types.array_of(element, Some(length)).ty, ..ty },
+            Some((element, _)) => {
+                Qualified { ty: self.program.types.array_of(element, Some(length)).ty, ..ty }
+            }
             None => ty,
         };
         self.check_limits(ty.ty, span)?;
@@ -86,7 +95,8 @@ impl Parser<'_> {
         let size = self.program.types.size(self.ty(value)).unwrap_or(0);
         progress.initializer.parts.push((offset, value));
         progress.initializer.has_gaps |= offset < progress.end;
-        (progress.end, progress.covered) = (progress.end.max(offset + size), progress.covered.wrapping_add(size));
+        (progress.end, progress.covered) =
+            (progress.end.max(offset + size), progress.covered.wrapping_add(size));
     }
 
     /// Makes an object zero again if an earlier designator may have set a part of it.
@@ -104,18 +114,27 @@ impl Parser<'_> {
             return false;
         }
         // A macro may have put the string in parentheses.
-        let is_wrapped = [0, 1, 2].map(|at| self.ahead(at).kind) == [Kind::OpenParen, Kind::String, Kind::CloseParen];
-        (is_wrapped || self.is(Kind::String)) && self.ahead(if is_wrapped { 3 } else { 1 }).kind != Kind::OpenBracket
+        let is_wrapped = [0, 1, 2].map(|at| self.ahead(at).kind)
+            == [Kind::OpenParen, Kind::String, Kind::CloseParen];
+        (is_wrapped || self.is(Kind::String))
+            && self.ahead(if is_wrapped { 3 } else { 1 }).kind != Kind::OpenBracket
     }
 
     /// Fills an array from a string, and returns the string's size.
     fn characters(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
         let span = self.peek().span();
-        let mut bytes =
-            if self.is(Kind::String) { self.string_bytes()? } else { self.parenthesized(Self::string_bytes)? };
+        let mut bytes = if self.is(Kind::String) {
+            self.string_bytes()?
+        } else {
+            self.parenthesized(Self::string_bytes)?
+        };
         bytes.push(0);
         if self.part(object, bytes.len().saturating_sub(2) as u64).is_none() {
-            self.cx.warn(Warning::ExcessInitializers, span, "this string is longer than the array that it initializes");
+            self.cx.warn(
+                Warning::ExcessInitializers,
+                span,
+                "this string is longer than the array that it initializes",
+            );
         }
         self.reset(object, progress);
         for (index, &byte) in bytes.iter().enumerate() {
@@ -129,7 +148,9 @@ impl Parser<'_> {
     fn part(&self, Object { ty, offset }: Object, index: u64) -> Option<Object> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
-            (Ty::Record(id), _) => types[id].fields.get(index as usize).map(|field| (field.ty.ty, field.offset))?,
+            (Ty::Record(id), _) => {
+                types[id].fields.get(index as usize).map(|field| (field.ty.ty, field.offset))?
+            }
             (_, Some((element, length))) if index < length.unwrap_or(u64::MAX) => {
                 (element.ty, types.size(element.ty)?.checked_mul(index)?)
             }
@@ -167,7 +188,9 @@ impl Parser<'_> {
                 let before = this.tree_size();
                 this.element(&mut levels, progress)?;
                 this.keep_bytes_only(before, progress);
-                runs.iter().rev().try_for_each(|run| this.repeat_parts(run, first, &mut levels, progress))?;
+                runs.iter()
+                    .rev()
+                    .try_for_each(|run| this.repeat_parts(run, first, &mut levels, progress))?;
                 length = length.max(levels[0].next);
                 if !this.eat(Kind::Comma) {
                     break;
@@ -224,7 +247,8 @@ impl Parser<'_> {
         }
         let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
         values.extend((given..object.ty.lanes()).map(|_| self.constant(0, Ty::INT, span)));
-        let value = if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
+        let value =
+            if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
         self.put(object, value, progress)
     }
 
@@ -236,7 +260,8 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Passes an element that has no part of the object to go to. As in clang, it is never evaluated.
+    /// Passes an element that has no part of the object to go to. As in clang, it is never
+    /// evaluated.
     fn skip_excess(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
         let span = self.peek().span();
         let types = &self.program.types;
@@ -246,7 +271,8 @@ impl Parser<'_> {
             return self.fail_about(span, "too many initializers for {}", ty);
         }
         if !std::mem::replace(&mut progress.has_excess, true) {
-            let message = format!("too many initializers for `{}`; the rest are ignored", self.type_name(ty));
+            let message =
+                format!("too many initializers for `{}`; the rest are ignored", self.type_name(ty));
             self.cx.warn(Warning::ExcessInitializers, span, message);
         }
         if self.is(Kind::OpenBrace) {
@@ -274,7 +300,9 @@ impl Parser<'_> {
             let path = if has_colon || self.eat(Kind::Dot) {
                 self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
             } else if matches!(ty, Ty::Array(_)) {
-                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| this.indices(levels, &mut runs))?]
+                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| {
+                    this.indices(levels, &mut runs)
+                })?]
             } else {
                 return self.fail_about(token.span(), "{} is no array", ty);
             };
@@ -285,7 +313,11 @@ impl Parser<'_> {
                 let level = levels.last_mut().expect("the braces' own level stays");
                 level.next = index;
                 if self.part(level.object, index).is_none() {
-                    return self.fail_about(self.span_from(token.span()), "this designator lies outside {}", ty);
+                    return self.fail_about(
+                        self.span_from(token.span()),
+                        "this designator lies outside {}",
+                        ty,
+                    );
                 }
             }
         }
@@ -295,7 +327,8 @@ impl Parser<'_> {
         if !(may_lack_assign || has_colon && self.eat(Kind::Colon)) {
             return Err(self.expected("`=`"));
         }
-        let message = "this designator is in an obsolete form; write `.member = value` or `[index] = value`";
+        let message =
+            "this designator is in an obsolete form; write `.member = value` or `[index] = value`";
         self.cx.warn(Warning::GnuDesignator, self.peek().span(), message);
         Ok(runs)
     }
@@ -313,21 +346,41 @@ impl Parser<'_> {
             let Some(element) = self.part(array, first).and(self.part(array, last)) else {
                 return self.fail_about(span, "this designator lies outside {}", array.ty);
             };
-            let Some(others) = last.checked_sub(first) else { return self.fail(span, "this range is empty") };
-            runs.push(Run { level, others, stride: self.program.types.size(element.ty).unwrap_or(0), span });
+            let Some(others) = last.checked_sub(first) else {
+                return self.fail(span, "this range is empty");
+            };
+            runs.push(Run {
+                level,
+                others,
+                stride: self.program.types.size(element.ty).unwrap_or(0),
+                span,
+            });
         }
         Ok(first)
     }
 
     /// Gives the rest of a run the parts from `first` on, and moves to its last element.
-    fn repeat_parts(&mut self, run: &Run, first: usize, levels: &mut [Level], progress: &mut Progress) -> Result<()> {
+    fn repeat_parts(
+        &mut self,
+        run: &Run,
+        first: usize,
+        levels: &mut [Level],
+        progress: &mut Progress,
+    ) -> Result<()> {
         let mut parts = progress.initializer.parts[first..].to_vec();
-        let Some(room) = self.repeat_room.checked_sub(run.others.saturating_mul(parts.len().max(1) as u64)) else {
-            return self.fail(run.span, format!("range designators exceed the limit of {MAX_REPEATS} values"));
+        let Some(room) =
+            self.repeat_room.checked_sub(run.others.saturating_mul(parts.len().max(1) as u64))
+        else {
+            return self.fail(
+                run.span,
+                format!("range designators exceed the limit of {MAX_REPEATS} values"),
+            );
         };
         self.repeat_room = room;
         // A value's effects happen once.
-        for ((_, original), (_, copy)) in progress.initializer.parts[first..].iter_mut().zip(&mut parts) {
+        for ((_, original), (_, copy)) in
+            progress.initializer.parts[first..].iter_mut().zip(&mut parts)
+        {
             if self.program[*original].cost == Expr::ACTS && !progress.is_static {
                 let (variable, held) = self.hold(*original);
                 let again = self.variable_place(variable, self.bodies.len(), run.span)?;
@@ -340,7 +393,9 @@ impl Parser<'_> {
             }
         }
         levels[run.level].next += run.others;
-        levels[run.level + 1..].iter_mut().for_each(|level| level.object.offset += run.others * run.stride);
+        levels[run.level + 1..]
+            .iter_mut()
+            .for_each(|level| level.object.offset += run.others * run.stride);
         Ok(())
     }
 
@@ -365,11 +420,14 @@ impl Parser<'_> {
 
     fn element(&mut self, levels: &mut Vec<Level>, progress: &mut Progress) -> Result<()> {
         let span = self.peek().span();
-        let Some(mut object) = self.next_part(levels) else { return self.skip_excess(levels[0].object.ty, progress) };
+        let Some(mut object) = self.next_part(levels) else {
+            return self.skip_excess(levels[0].object.ty, progress);
+        };
         if self.is(Kind::OpenBrace) {
             return self.list(object, progress).map(drop);
         }
-        // A value goes to the first thing within that can take it; a string waits to see whether that is an array.
+        // A value goes to the first thing within that can take it; a string waits to see whether
+        // that is an array.
         let mut value = None;
         loop {
             if value.is_none() && self.takes_string(object.ty) {
@@ -378,13 +436,16 @@ impl Parser<'_> {
             if value.is_none() && !(self.is(Kind::String) && object.ty.is_aggregate()) {
                 value = Some(self.value(Self::assignment)?);
             }
-            if let Some(value) = value.filter(|&value| !object.ty.is_aggregate() || self.ty(value) == object.ty) {
+            if let Some(value) =
+                value.filter(|&value| !object.ty.is_aggregate() || self.ty(value) == object.ty)
+            {
                 return self.put(object, value, progress);
             }
             let mut level = Level { object, next: 0 };
-            object = self
-                .take_part(&mut level)
-                .map_or_else(|| self.fail_about(span, "{} has nothing to initialize", level.object.ty), Ok)?;
+            object = self.take_part(&mut level).map_or_else(
+                || self.fail_about(span, "{} has nothing to initialize", level.object.ty),
+                Ok,
+            )?;
             levels.push(level);
         }
     }

@@ -59,7 +59,9 @@ impl<'a> Intrinsic<'a> {
             "offsetof" | "types_compatible_p" | "astype" | "convertvector" => Some(Self::WithType),
             _ if SPECIAL.contains(&name) => Some(Self::Special),
             _ if let Some(stem) = name.strip_suffix("_overflow") => Self::overflow(stem),
-            _ if let Some(stem) = name.strip_prefix("elementwise_") => library_name(stem).map(Self::Elementwise),
+            _ if let Some(stem) = name.strip_prefix("elementwise_") => {
+                library_name(stem).map(Self::Elementwise)
+            }
             _ => Self::integer(name).or_else(|| Self::float(name)),
         }
     }
@@ -89,7 +91,11 @@ impl<'a> Intrinsic<'a> {
 
     /// `stem` is like `add`, or like `uaddl`.
     fn overflow(stem: &str) -> Option<Self> {
-        let rows = [("add", "clang.add_overflow"), ("sub", "clang.sub_overflow"), ("mul", "clang.mul_overflow")];
+        let rows = [
+            ("add", "clang.add_overflow"),
+            ("sub", "clang.sub_overflow"),
+            ("mul", "clang.mul_overflow"),
+        ];
         rows.into_iter().find_map(|(operation, row)| {
             let operand = match stem.split_once(operation)? {
                 ("", "") => None,
@@ -134,10 +140,13 @@ impl Parser<'_> {
     pub(super) fn compiler_builtin(&mut self, token: Token, name: &str) -> Result<ExprId> {
         match Intrinsic::named(name).expect("the caller has asked") {
             Intrinsic::WithType => self.parenthesized(|this| this.builtin_with_type(token, name)),
-            Intrinsic::Special => self.arguments().and_then(|args| self.special_builtin(token, name, &args)),
+            Intrinsic::Special => {
+                self.arguments().and_then(|args| self.special_builtin(token, name, &args))
+            }
             Intrinsic::Integer { row, operand, result } => {
                 let args = self.arguments_as(Some(operand))?;
-                self.builtin_named(token, row, &args).map(|value| self.convert(value, Ty::scalar(result)))
+                self.builtin_named(token, row, &args)
+                    .map(|value| self.convert(value, Ty::scalar(result)))
             }
             Intrinsic::Overflow { row, operand } => {
                 self.arguments_as(operand).and_then(|args| self.overflow(token, row, &args))
@@ -146,7 +155,9 @@ impl Parser<'_> {
                 let args = self.arguments()?;
                 self.float_builtin(token, row, operand, args)
             }
-            Intrinsic::Elementwise(row) => self.arguments().and_then(|args| self.elementwise(token, row, &args)),
+            Intrinsic::Elementwise(row) => {
+                self.arguments().and_then(|args| self.elementwise(token, row, &args))
+            }
         }
     }
 
@@ -155,7 +166,15 @@ impl Parser<'_> {
         let args = self.arguments()?;
         let Some(ty) = ty else { return Ok(args) };
         args.into_iter()
-            .map(|arg| if self.ty(arg).is_pointer() { Ok(arg) } else { self.coerce(arg, Ty::scalar(ty)) })
+            .map(
+                |arg| {
+                    if self.ty(arg).is_pointer() {
+                        Ok(arg)
+                    } else {
+                        self.coerce(arg, Ty::scalar(ty))
+                    }
+                },
+            )
             .collect()
     }
 
@@ -174,12 +193,19 @@ impl Parser<'_> {
         self.ty(value).numbers().is_some_and(|(element, _)| element.is_float())
     }
 
-    fn float_builtin(&mut self, token: Token, row: &str, operand: Scalar, mut args: Vec<ExprId>) -> Result<ExprId> {
+    fn float_builtin(
+        &mut self,
+        token: Token,
+        row: &str,
+        operand: Scalar,
+        mut args: Vec<ExprId>,
+    ) -> Result<ExprId> {
         // Tests such as `isnormal` are about the type that they are given.
         let is_test = row.starts_with("is") || row == "signbit";
         let ty = Ty::scalar(if self.cx.options.has_double { operand } else { Scalar::Float });
         for (index, arg) in args.iter_mut().enumerate() {
-            let keeps_type = self.ty(*arg).is_vector() || if self.has_floats(*arg) { is_test } else { index > 0 };
+            let keeps_type = self.ty(*arg).is_vector()
+                || if self.has_floats(*arg) { is_test } else { index > 0 };
             if !keeps_type {
                 *arg = self.coerce(*arg, ty)?;
             }
@@ -200,12 +226,18 @@ impl Parser<'_> {
         Ok(if row == "abs" { self.convert(result, self.ty(first)) } else { result })
     }
 
-    /// The row takes each operand as its bits and whether it is signed, so that their types may differ.
+    /// The row takes each operand as its bits and whether it is signed, so that their types may
+    /// differ.
     fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
         let &[left, right, result] = args else { return self.refuse_arguments(token, args) };
         let integer = |ty: Ty| ty.numbers().filter(|_| ty.is_integer()).map(|(scalar, _)| scalar);
-        let stored = self.program.types.pointee(self.ty(result)).filter(|to| !to.is_read_only() && to.ty != Ty::BOOL);
-        let types = [integer(self.ty(left)), integer(self.ty(right)), stored.and_then(|to| integer(to.ty))];
+        let stored = self
+            .program
+            .types
+            .pointee(self.ty(result))
+            .filter(|to| !to.is_read_only() && to.ty != Ty::BOOL);
+        let types =
+            [integer(self.ty(left)), integer(self.ty(right)), stored.and_then(|to| integer(to.ty))];
         let [Some(left_type), Some(right_type), Some(stored_type)] = types else {
             return self.refuse_arguments(token, args);
         };
@@ -222,12 +254,15 @@ impl Parser<'_> {
 
     fn special_builtin(&mut self, token: Token, name: &str, args: &[ExprId]) -> Result<ExprId> {
         let span = token.span();
-        let is_single = matches!(name, "inff" | "huge_valf" | "nanf") || !self.cx.options.has_double;
+        let is_single =
+            matches!(name, "inff" | "huge_valf" | "nanf") || !self.cx.options.has_double;
         let float = if is_single { Scalar::Float } else { Scalar::Double };
         Ok(match (name, args) {
-            ("LINE", []) => {
-                self.constant(self.cx.sources.place(span.start).line.into(), Ty::scalar(Scalar::Uint), span)
-            }
+            ("LINE", []) => self.constant(
+                self.cx.sources.place(span.start).line.into(),
+                Ty::scalar(Scalar::Uint),
+                span,
+            ),
             ("inf" | "inff" | "huge_val" | "huge_valf", []) => {
                 self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span)
             }
@@ -237,8 +272,12 @@ impl Parser<'_> {
                 self.after_hint(hint, value)
             }
             ("unpredictable", &[value]) => self.coerce(value, Ty::LONG)?,
-            ("constant_p", &[value]) => self.constant(self.program.known(value).is_some().into(), Ty::INT, span),
-            ("choose_expr", &[test, then, otherwise]) if let Some(test) = self.integer_value(test) => {
+            ("constant_p", &[value]) => {
+                self.constant(self.program.known(value).is_some().into(), Ty::INT, span)
+            }
+            ("choose_expr", &[test, then, otherwise])
+                if let Some(test) = self.integer_value(test) =>
+            {
                 [then, otherwise][usize::from(test == 0)]
             }
             ("assume", [_]) | ("unreachable", []) => {
@@ -246,22 +285,32 @@ impl Parser<'_> {
                 self.convert(nothing, Ty::Void)
             }
             ("prefetch", &[address, ..]) => self.convert(address, Ty::Void),
-            ("assume_aligned", &[pointer, hint] | &[pointer, _, hint]) if self.ty(pointer).is_pointer() => {
+            ("assume_aligned", &[pointer, hint] | &[pointer, _, hint])
+                if self.ty(pointer).is_pointer() =>
+            {
                 let pointer = self.as_void_pointer(pointer);
                 self.after_hint(hint, pointer)
             }
-            ("nontemporal_load", &[pointer]) => self.deref(pointer, span).and_then(|place| self.read(place))?,
+            ("nontemporal_load", &[pointer]) => {
+                self.deref(pointer, span).and_then(|place| self.read(place))?
+            }
             ("nontemporal_store", &[value, pointer]) => {
-                let stored = self.deref(pointer, span).and_then(|place| self.assign(place, value, span))?;
+                let stored =
+                    self.deref(pointer, span).and_then(|place| self.assign(place, value, span))?;
                 self.convert(stored, Ty::Void)
             }
             ("memcpy" | "memset", &[to, from, bytes]) if self.is_writable_pointer(to) => {
                 let [to, again] = self.evaluated_once(to)?;
                 let row = if name == "memcpy" { "clang.memcpy" } else { "clang.memset" };
-                let steps = [self.builtin_named(token, row, &[to, from, bytes])?, self.as_void_pointer(again)];
+                let steps = [
+                    self.builtin_named(token, row, &[to, from, bytes])?,
+                    self.as_void_pointer(again),
+                ];
                 self.add(ExprKind::Comma(steps), self.ty(steps[1]), span)
             }
-            ("memmove", &[to, from, bytes]) if self.is_writable_pointer(to) && self.ty(from).is_pointer() => {
+            ("memmove", &[to, from, bytes])
+                if self.is_writable_pointer(to) && self.ty(from).is_pointer() =>
+            {
                 self.move_bytes(token, to, from, bytes)?
             }
             ("shufflevector", &[first, second, ref picks @ ..])
@@ -283,13 +332,21 @@ impl Parser<'_> {
         self.add(ExprKind::Comma([hint, value]), self.ty(value), self.span(value))
     }
 
-    fn move_bytes(&mut self, token: Token, to: ExprId, from: ExprId, bytes: ExprId) -> Result<ExprId> {
-        let [to_space, from_space] = [to, from].map(|pointer| self.program.types.pointee(self.ty(pointer))?.space);
+    fn move_bytes(
+        &mut self,
+        token: Token,
+        to: ExprId,
+        from: ExprId,
+        bytes: ExprId,
+    ) -> Result<ExprId> {
+        let [to_space, from_space] =
+            [to, from].map(|pointer| self.program.types.pointee(self.ty(pointer))?.space);
         let [to, to_again] = self.evaluated_once(to)?;
         let [from, from_again] = self.evaluated_once(from)?;
         // Bytes of different spaces cannot overlap.
         let is_backwards = if widens(to_space, from_space) || widens(from_space, to_space) {
-            let is_above = self.binary(Token { kind: Kind::Greater, ..token }, to_again, from_again)?;
+            let is_above =
+                self.binary(Token { kind: Kind::Greater, ..token }, to_again, from_again)?;
             self.convert(is_above, Ty::BOOL)
         } else {
             self.constant(0, Ty::BOOL, token.span())
@@ -300,7 +357,10 @@ impl Parser<'_> {
     }
 
     fn is_writable_pointer(&self, value: ExprId) -> bool {
-        self.program.types.pointee(self.ty(value)).is_some_and(|to| to.space != Some(Space::Constant))
+        self.program
+            .types
+            .pointee(self.ty(value))
+            .is_some_and(|to| to.space != Some(Space::Constant))
     }
 
     fn as_void_pointer(&mut self, pointer: ExprId) -> ExprId {
@@ -309,14 +369,21 @@ impl Parser<'_> {
         self.convert(pointer, ty)
     }
 
-    fn shuffle_vectors(&mut self, token: Token, [first, second]: [ExprId; 2], picks: &[ExprId]) -> Result<ExprId> {
+    fn shuffle_vectors(
+        &mut self,
+        token: Token,
+        [first, second]: [ExprId; 2],
+        picks: &[ExprId],
+    ) -> Result<ExprId> {
         let span = token.span();
         let (element, count) = self.ty(first).numbers().expect("it is a vector");
         let sources = [self.evaluated_once(first)?, self.evaluated_once(second)?];
         let mut lanes = Vec::new();
         for &pick in picks {
             // -1 leaves a lane undefined.
-            let index = self.integer_value(pick).filter(|index| (-1..2 * i128::from(count)).contains(index));
+            let index = self
+                .integer_value(pick)
+                .filter(|index| (-1..2 * i128::from(count)).contains(index));
             let Some(index) = index.map(|index| index.max(0) as u8) else {
                 return self.fail(self.span(pick), "expected the number of a lane, as a constant");
             };
@@ -325,23 +392,29 @@ impl Parser<'_> {
         }
         let ty = Ty::Numbers(element, picks.len() as u8);
         let picked = self.vector(ty, &lanes, span)?;
-        Ok(sources
-            .iter()
-            .rfold(picked, |rest, &[evaluation, _]| self.add(ExprKind::Comma([evaluation, rest]), ty, span)))
+        Ok(sources.iter().rfold(picked, |rest, &[evaluation, _]| {
+            self.add(ExprKind::Comma([evaluation, rest]), ty, span)
+        }))
     }
 
     fn builtin_with_type(&mut self, token: Token, name: &str) -> Result<ExprId> {
         if matches!(name, "astype" | "convertvector") {
             let value = self.value(Self::assignment)?;
             let ty = self.expect(Kind::Comma).and_then(|_| self.abstract_type())?.ty;
-            let function = format!("{}_{}", if name == "astype" { "as" } else { "convert" }, self.type_name(ty));
+            let function = format!(
+                "{}_{}",
+                if name == "astype" { "as" } else { "convert" },
+                self.type_name(ty)
+            );
             return self.builtin_named(token, &function, &[value]);
         }
         let ty = self.abstract_type()?.ty;
         let span = token.span();
         self.expect(Kind::Comma)?;
         if name == "types_compatible_p" {
-            return self.abstract_type().map(|other| self.constant((other.ty == ty).into(), Ty::INT, span));
+            return self
+                .abstract_type()
+                .map(|other| self.constant((other.ty == ty).into(), Ty::INT, span));
         }
         let pointer = self.pointer_to(Qualified::from(ty));
         let null = self.constant(0, pointer, span);
@@ -350,7 +423,9 @@ impl Parser<'_> {
             place = if self.eat(Kind::Dot) {
                 self.member(place)?
             } else {
-                let index = self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| this.value(Self::expression))?;
+                let index = self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| {
+                    this.value(Self::expression)
+                })?;
                 self.index(place, index, span)?
             };
         }

@@ -1,4 +1,5 @@
-//! Tokens to the typed tree, in one pass. After an error it skips to the next statement or declaration.
+//! Tokens to the typed tree, in one pass. After an error it skips to the next statement or
+//! declaration.
 
 mod attribute;
 mod block;
@@ -67,7 +68,11 @@ struct Parser<'a> {
 }
 
 /// Adds a file to the program, which is whole only if the context has no errors.
-pub fn run(cx: &mut Context, Preprocessed { tokens, pragmas }: Preprocessed, mut program: Program) -> Program {
+pub fn run(
+    cx: &mut Context,
+    Preprocessed { tokens, pragmas }: Preprocessed,
+    mut program: Program,
+) -> Program {
     let first_function = program.functions.len() as u32;
     program.exprs.reserve(tokens.len().min(4096));
     cx.warning_levels = cx.options.warnings;
@@ -139,7 +144,9 @@ impl Parser<'_> {
         let token = self.peek();
         let found = readable(token.spelling(&self.cx.symbols));
         let message = match (token.kind, found.chars().next()) {
-            (Kind::Stray, Some(quote @ ('"' | '\''))) => format!("this quote ({quote}) is not closed on its line"),
+            (Kind::Stray, Some(quote @ ('"' | '\''))) => {
+                format!("this quote ({quote}) is not closed on its line")
+            }
             (Kind::Stray, Some(stray)) => format!("{} cannot stand in code", describe(stray)),
             (Kind::End, _) => format!("expected {what}, found the end of the file"),
             _ => format!("expected {what}, found `{found}`"),
@@ -154,7 +161,12 @@ impl Parser<'_> {
     }
 
     /// Reads what `open` starts, and its end.
-    fn enclosed<T>(&mut self, open: Kind, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn enclosed<T>(
+        &mut self,
+        open: Kind,
+        nest: Nest,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.expect(open)?;
         let inside = self.nested(nest, read)?;
         self.expect(match open {
@@ -171,9 +183,10 @@ impl Parser<'_> {
 
     fn nested<T>(&mut self, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting[nest as usize] > MAX_NESTING {
-            return Err(self
-                .cx
-                .too_deep(self.peek().span(), ["statements", "expressions", "declarations"][nest as usize]));
+            return Err(self.cx.too_deep(
+                self.peek().span(),
+                ["statements", "expressions", "declarations"][nest as usize],
+            ));
         }
         self.nesting[nest as usize] += 1;
         let result = with_stack(|| read(self));
@@ -192,12 +205,15 @@ impl Parser<'_> {
 
     fn check_chain(&mut self, length: u32, span: Span) -> Result<()> {
         if length > MAX_CHAIN {
-            return Err(self.cx.fatal(span, "this expression exceeds the limit on chained operators; split it"));
+            return Err(self
+                .cx
+                .fatal(span, "this expression exceeds the limit on chained operators; split it"));
         }
         Ok(())
     }
 
-    /// Reads a statement or a declaration, or skips it if it has an error. Fails only if that was fatal.
+    /// Reads a statement or a declaration, or skips it if it has an error. Fails only if that was
+    /// fatal.
     fn recovering(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let start = self.at;
         self.apply_pragmas();
@@ -235,7 +251,8 @@ impl Parser<'_> {
                 }
                 _ => false,
             };
-            if ends && braces == 0 && self.at >= failed_at && !self.is(Kind::Keyword(Keyword::Else)) {
+            if ends && braces == 0 && self.at >= failed_at && !self.is(Kind::Keyword(Keyword::Else))
+            {
                 return;
             }
         }
@@ -255,9 +272,13 @@ impl Parser<'_> {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
-            Temporary(_) | Assign { .. } | Update { .. } | Call(..) | Builtin(..) | Statements { .. } | Print(_) => {
-                Expr::ACTS
-            }
+            Temporary(_)
+            | Assign { .. }
+            | Update { .. }
+            | Call(..)
+            | Builtin(..)
+            | Statements { .. }
+            | Print(_) => Expr::ACTS,
             Enqueue(_) | GroupItems(_) => Expr::ACTS,
             _ if ty.is_volatile => Expr::ACTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
@@ -268,7 +289,8 @@ impl Parser<'_> {
         let mut depth = 0;
         kind.for_each_operand(|operand| {
             let operand = &self.program[operand];
-            cost = cost.saturating_add(operand.cost).min(Expr::MAY_FAULT).max(cost).max(operand.cost);
+            cost =
+                cost.saturating_add(operand.cost).min(Expr::MAY_FAULT).max(cost).max(operand.cost);
             depth = depth.max(operand.depth + 1);
         });
         // The parser stops at the end of the statement.
@@ -302,7 +324,10 @@ impl Parser<'_> {
     /// An error whose message has the spelling of a token in place of `{}`.
     #[cold]
     fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
-        self.fail(token.span(), message.replacen("{}", &format!("`{}`", readable(token.spelling(&self.cx.symbols))), 1))
+        self.fail(
+            token.span(),
+            message.replacen("{}", &format!("`{}`", readable(token.spelling(&self.cx.symbols))), 1),
+        )
     }
 }
 

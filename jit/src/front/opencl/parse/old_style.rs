@@ -16,7 +16,8 @@ impl Parser<'_> {
             match self.ahead(at + 1).kind {
                 Kind::Comma => at += 2,
                 Kind::CloseParen if next.kind != Kind::Keyword(Keyword::Attribute) => {
-                    return self.bodies.is_empty() && (next.kind == Kind::OpenBrace || self.starts_type(next));
+                    return self.bodies.is_empty()
+                        && (next.kind == Kind::OpenBrace || self.starts_type(next));
                 }
                 _ => return false,
             }
@@ -31,9 +32,19 @@ impl Parser<'_> {
         while self.advance().kind != Kind::CloseParen {
             let name = self.advance();
             let ty = Qualified::from(Ty::INT).within(Space::Private);
-            params.push(Parameter { name: name.symbol, span: name.span(), ty, spelling: None, is_restrict: false });
+            params.push(Parameter {
+                name: name.symbol,
+                span: name.span(),
+                ty,
+                spelling: None,
+                is_restrict: false,
+            });
         }
-        self.cx.warn(Warning::OldStyleDefinition, self.span_from(span), "these parameters lack their types");
+        self.cx.warn(
+            Warning::OldStyleDefinition,
+            self.span_from(span),
+            "these parameters lack their types",
+        );
         while !self.is(Kind::OpenBrace) {
             let start = self.at;
             let specifiers = self.specifiers()?;
@@ -41,7 +52,10 @@ impl Parser<'_> {
                 let declared = self.parameter_declarator(&specifiers, start)?;
                 match params.iter_mut().find(|param| param.name == declared.name) {
                     Some(param) => *param = declared,
-                    None => return self.fail(declared.span, "this is none of the function's parameters"),
+                    None => {
+                        return self
+                            .fail(declared.span, "this is none of the function's parameters");
+                    }
                 }
                 if !self.eat(Kind::Comma) {
                     break;

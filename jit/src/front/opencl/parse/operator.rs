@@ -21,7 +21,8 @@ fn exact(op: Binary) -> Operation {
     Operation::Binary { op, no_wrap: false }
 }
 
-/// The comparison of signed integers that a token stands for, and whether it takes the operands the other way round.
+/// The comparison of signed integers that a token stands for, and whether it takes the operands the
+/// other way round.
 fn comparison(kind: Kind) -> Option<(Compare, bool)> {
     Some(match kind {
         Kind::EqEq => (Compare::Eq, false),
@@ -38,13 +39,25 @@ fn working(element: Scalar) -> Scalar {
 }
 
 impl Parser<'_> {
-    pub(super) fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> ExprId {
-        let known: Option<SmallVec<[u64; 3]>> = operands.iter().map(|&operand| self.program.known(operand)).collect();
+    pub(super) fn apply(
+        &mut self,
+        operation: Operation,
+        operands: &[ExprId],
+        ty: Ty,
+        span: Span,
+    ) -> ExprId {
+        let known: Option<SmallVec<[u64; 3]>> =
+            operands.iter().map(|&operand| self.program.known(operand)).collect();
         let lane_type = |ty| self.program.types.lane_type(ty);
-        match known.and_then(|args| constant::apply(operation, lane_type(self.ty(operands[0])), lane_type(ty), &args)) {
+        match known.and_then(|args| {
+            constant::apply(operation, lane_type(self.ty(operands[0])), lane_type(ty), &args)
+        }) {
             Some(bits) => self.constant(bits, ty, span),
             None => self.add(
-                ExprKind::Apply(operation, [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)])),
+                ExprKind::Apply(
+                    operation,
+                    [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)]),
+                ),
                 ty,
                 span,
             ),
@@ -66,7 +79,9 @@ impl Parser<'_> {
     /// What a relation between values of this type gives.
     fn relation(&mut self, truths: ExprId, compared: Ty) -> ExprId {
         match compared {
-            Ty::Numbers(element, lanes @ 2..) => self.mask(truths, Ty::Numbers(element.signed(), lanes)),
+            Ty::Numbers(element, lanes @ 2..) => {
+                self.mask(truths, Ty::Numbers(element.signed(), lanes))
+            }
             _ => self.convert(truths, Ty::INT),
         }
     }
@@ -74,7 +89,9 @@ impl Parser<'_> {
     /// For each lane, whether it is not zero.
     fn truths(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
-            Ty::Numbers(_, lanes @ 2..) => Ok(self.convert(value, Ty::Numbers(Scalar::Bool, lanes))),
+            Ty::Numbers(_, lanes @ 2..) => {
+                Ok(self.convert(value, Ty::Numbers(Scalar::Bool, lanes)))
+            }
             _ => self.truth(value),
         }
     }
@@ -83,7 +100,8 @@ impl Parser<'_> {
         let span = operator.span();
         if operator.kind == Kind::Bang {
             let truths = self.truths(operand)?;
-            let negated = self.apply(Operation::Unary(Unary::Not), &[truths], self.ty(truths), span);
+            let negated =
+                self.apply(Operation::Unary(Unary::Not), &[truths], self.ty(truths), span);
             return Ok(self.relation(negated, self.ty(operand)));
         }
         let operand = self.promote(operand);
@@ -126,7 +144,12 @@ impl Parser<'_> {
         self.fail_at(operator, &format!("{{}} cannot take `{left}` and `{right}`"))
     }
 
-    pub(super) fn binary(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+    pub(super) fn binary(
+        &mut self,
+        operator: Token,
+        left: ExprId,
+        right: ExprId,
+    ) -> Result<ExprId> {
         let kind = operator.kind;
         let span = operator.span();
         match kind {
@@ -137,7 +160,9 @@ impl Parser<'_> {
             }
             _ => {}
         }
-        let Some((element, lanes)) = self.common_type(left, right) else { return self.mismatch(operator, left, right) };
+        let Some((element, lanes)) = self.common_type(left, right) else {
+            return self.mismatch(operator, left, right);
+        };
         let ty = Ty::Numbers(element, lanes);
         let inner = working(element);
         let operands = [left, right].map(|operand| {
@@ -165,24 +190,41 @@ impl Parser<'_> {
         {
             self.cx.warn(Warning::DivisionByZero, span, "this divides by zero");
         }
-        let no_wrap = lanes == 1 && element.is_signed() && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
+        let no_wrap = lanes == 1
+            && element.is_signed()
+            && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
         let op = inner.binary(op);
         let result = self.contracted(op, operands, span);
-        let result = result
-            .unwrap_or_else(|| self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span));
+        let result = result.unwrap_or_else(|| {
+            self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span)
+        });
         Ok(self.convert(result, ty))
     }
 
-    fn compare(&mut self, compare: Compare, is_swapped: bool, [left, right]: [ExprId; 2], span: Span) -> ExprId {
+    fn compare(
+        &mut self,
+        compare: Compare,
+        is_swapped: bool,
+        [left, right]: [ExprId; 2],
+        span: Span,
+    ) -> ExprId {
         let ty = Ty::Numbers(Scalar::Bool, self.ty(left).lanes() as u8);
-        let operation = if is_swapped { Operation::CompareSwapped(compare) } else { Operation::Compare(compare) };
+        let operation = if is_swapped {
+            Operation::CompareSwapped(compare)
+        } else {
+            Operation::Compare(compare)
+        };
         self.apply(operation, &[left, right], ty, span)
     }
 
     /// A sum or difference with a product, as one operation.
     fn contracted(&mut self, op: Binary, [left, right]: [ExprId; 2], span: Span) -> Option<ExprId> {
         let factors = |operand: ExprId| match self.program[operand].kind {
-            ExprKind::Apply(Operation::Binary { op: Binary::FMul, .. }, [a, b, _]) if self.contracts => Some((a, b)),
+            ExprKind::Apply(Operation::Binary { op: Binary::FMul, .. }, [a, b, _])
+                if self.contracts =>
+            {
+                Some((a, b))
+            }
             _ => None,
         };
         let (operation, operands) = match (op, factors(left), factors(right)) {
@@ -201,7 +243,8 @@ impl Parser<'_> {
             (ty @ Ty::Numbers(a, lanes), Ty::Numbers(b, counts))
                 if !a.is_float() && !b.is_float() && (counts == 1 || counts == lanes) =>
             {
-                let op = if operator.kind == Kind::Shl { Binary::Shl } else { a.binary(Binary::SShr) };
+                let op =
+                    if operator.kind == Kind::Shl { Binary::Shl } else { a.binary(Binary::SShr) };
                 let operands = [value, self.convert(count, ty)];
                 Ok(self.apply(exact(op), &operands, ty, operator.span()))
             }
@@ -217,7 +260,8 @@ impl Parser<'_> {
             let Some((element, lanes)) = self.common_type(left, right) else {
                 return self.mismatch(operator, left, right);
             };
-            let operands = [left, right].map(|operand| self.convert(operand, Ty::Numbers(Scalar::Bool, lanes)));
+            let operands = [left, right]
+                .map(|operand| self.convert(operand, Ty::Numbers(Scalar::Bool, lanes)));
             let truths = self.apply(both, &operands, self.ty(operands[0]), span);
             return Ok(self.relation(truths, Ty::Numbers(element, lanes)));
         }
@@ -237,7 +281,9 @@ impl Parser<'_> {
         match self.program.known(test) {
             Some(0) => otherwise,
             Some(_) => then,
-            None if ty.lanes() > 0 && self.program[then].cost.max(self.program[otherwise].cost) <= CHEAP => {
+            None if ty.lanes() > 0
+                && self.program[then].cost.max(self.program[otherwise].cost) <= CHEAP =>
+            {
                 let test = self.convert(test, Ty::Numbers(Scalar::Bool, ty.lanes() as u8));
                 self.apply(Operation::Select, &[test, then, otherwise], ty, span)
             }
@@ -246,22 +292,37 @@ impl Parser<'_> {
     }
 
     /// `?:`.
-    pub(super) fn choice(&mut self, test: ExprId, then: ExprId, otherwise: ExprId, span: Span) -> Result<ExprId> {
+    pub(super) fn choice(
+        &mut self,
+        test: ExprId,
+        then: ExprId,
+        otherwise: ExprId,
+        span: Span,
+    ) -> Result<ExprId> {
         let a = self.ty(then);
         let b = self.ty(otherwise);
         if [a, b].iter().any(|&ty| self.program.types.block(ty).is_some()) {
-            return self.fail(span, "which block this is must be known when compiling; call one or the other instead");
+            return self.fail(
+                span,
+                "which block this is must be known when compiling; call one or the other instead",
+            );
         }
         let ty = match self.common_type(then, otherwise) {
             Some((element, lanes)) => Some(Ty::Numbers(element, lanes)),
             None if a == b => Some(a),
             None if a == Ty::Void || b == Ty::Void => Some(Ty::Void),
-            None => self.common_pointer(then, otherwise, Some(Warning::ConditionalTypeMismatch), span)?,
+            None => {
+                self.common_pointer(then, otherwise, Some(Warning::ConditionalTypeMismatch), span)?
+            }
         };
         let Some(ty) = ty else {
             return self.fail(
                 span,
-                format!("the results of `?:` do not match: `{}` and `{}`", self.type_name(a), self.type_name(b)),
+                format!(
+                    "the results of `?:` do not match: `{}` and `{}`",
+                    self.type_name(a),
+                    self.type_name(b)
+                ),
             );
         };
         let Ty::Numbers(selector, lanes @ 2..) = self.ty(test) else {
@@ -269,26 +330,41 @@ impl Parser<'_> {
             return Ok(self.branch(operands, span));
         };
         let ty = match ty {
-            Ty::Numbers(element, count) if !selector.is_float() && (count == 1 || count == lanes) => Ty::Numbers(
-                if a == b && count == 1 { a.numbers().map_or(element, |own| own.0.max(Scalar::Char)) } else { element },
-                lanes,
-            ),
+            Ty::Numbers(element, count)
+                if !selector.is_float() && (count == 1 || count == lanes) =>
+            {
+                Ty::Numbers(
+                    if a == b && count == 1 {
+                        a.numbers().map_or(element, |own| own.0.max(Scalar::Char))
+                    } else {
+                        element
+                    },
+                    lanes,
+                )
+            }
             _ => {
                 return self.fail(
                     span,
-                    format!("`{}` cannot choose lanes of `{}`", self.type_name(self.ty(test)), self.type_name(ty)),
+                    format!(
+                        "`{}` cannot choose lanes of `{}`",
+                        self.type_name(self.ty(test)),
+                        self.type_name(ty)
+                    ),
                 );
             }
         };
         let signed = Ty::Numbers(selector.signed(), lanes);
         let sign = [self.convert(test, signed), self.zero(signed, span)];
-        let operands =
-            [self.compare(Compare::SLt, false, sign, span), self.convert(then, ty), self.convert(otherwise, ty)];
+        let operands = [
+            self.compare(Compare::SLt, false, sign, span),
+            self.convert(then, ty),
+            self.convert(otherwise, ty),
+        ];
         Ok(self.apply(Operation::Select, &operands, ty, span))
     }
 
-    /// The type that two pointers, or a pointer and a null, both convert to. With a warning to give, any integer
-    /// may stand beside a pointer.
+    /// The type that two pointers, or a pointer and a null, both convert to. With a warning to
+    /// give, any integer may stand beside a pointer.
     fn common_pointer(
         &mut self,
         left: ExprId,
@@ -303,12 +379,20 @@ impl Parser<'_> {
             (_, Some(_)) if self.is_null(left) => b,
             (Some(p), Some(q)) if widens(p.space, q.space) || widens(q.space, p.space) => {
                 let space = if widens(p.space, q.space) { q.space } else { p.space };
-                self.pointer_to(Qualified { ty: if p.ty == q.ty { p.ty } else { Ty::Void }, space, ..p.part(q) })
+                self.pointer_to(Qualified {
+                    ty: if p.ty == q.ty { p.ty } else { Ty::Void },
+                    space,
+                    ..p.part(q)
+                })
             }
             (Some(_), Some(_)) => {
                 return self.fail(
                     span,
-                    format!("`{}` and `{}` lead to different address spaces", self.type_name(a), self.type_name(b)),
+                    format!(
+                        "`{}` and `{}` lead to different address spaces",
+                        self.type_name(a),
+                        self.type_name(b)
+                    ),
                 );
             }
             (Some(_), None) | (None, Some(_))
@@ -345,8 +429,15 @@ impl Parser<'_> {
         }
         let addresses = operands.map(|operand| self.convert(operand, Ty::LONG));
         let size = self.stride(left, span)?;
-        let (op, by) = if size.is_power_of_two() { (Binary::SShr, size.ilog2().into()) } else { (Binary::SDiv, size) };
-        let operands = [self.apply(exact(Binary::Sub), &addresses, Ty::LONG, span), self.constant(by, Ty::LONG, span)];
+        let (op, by) = if size.is_power_of_two() {
+            (Binary::SShr, size.ilog2().into())
+        } else {
+            (Binary::SDiv, size)
+        };
+        let operands = [
+            self.apply(exact(Binary::Sub), &addresses, Ty::LONG, span),
+            self.constant(by, Ty::LONG, span),
+        ];
         Ok(self.apply(exact(op), &operands, Ty::LONG, span))
     }
 

@@ -27,14 +27,18 @@ impl Parser<'_> {
             ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => {
                 Ok(self.constant(bits, ty.ty, span))
             }
-            ExprKind::Deref(pointer) if ty.ty == Ty::Void => Ok(self.add(ExprKind::Convert(pointer), Ty::Void, span)),
+            ExprKind::Deref(pointer) if ty.ty == Ty::Void => {
+                Ok(self.add(ExprKind::Convert(pointer), Ty::Void, span))
+            }
             _ => self.size_of(ty.ty, span).map(|_| self.add(ExprKind::Read(expr), ty.ty, span)),
         }
     }
 
     /// What a place is a part of.
     fn root(&self, mut place: ExprId) -> &ExprKind {
-        while let ExprKind::Part { whole, .. } | ExprKind::Swizzle(whole, _) = self.program[place].kind {
+        while let ExprKind::Part { whole, .. } | ExprKind::Swizzle(whole, _) =
+            self.program[place].kind
+        {
             place = whole;
         }
         &self.program[place].kind
@@ -50,7 +54,10 @@ impl Parser<'_> {
         self.keep_in_memory(place);
         // A variable's own alignment is no part of the pointer's type, but a type's lack of one is.
         let natural = self.program.types.align(pointee.ty);
-        let ty = self.pointer_to(Qualified { align: pointee.align.filter(|power| 1 << power < natural), ..pointee });
+        let ty = self.pointer_to(Qualified {
+            align: pointee.align.filter(|power| 1 << power < natural),
+            ..pointee
+        });
         self.add(ExprKind::Address(place), ty, span)
     }
 
@@ -61,14 +68,19 @@ impl Parser<'_> {
             }
             ExprKind::Swizzle(..) => self.fail(span, "the lanes of a vector have no address"),
             ExprKind::Captured(_, name) => {
-                let message = format!("the block captures a copy of `{}`, which has no address", self.cx.name(name));
+                let message = format!(
+                    "the block captures a copy of `{}`, which has no address",
+                    self.cx.name(name)
+                );
                 Err(self.cx.error_with_help(
                     span,
                     message,
                     "copy the capture to a variable of the block, and take that one's address",
                 ))
             }
-            _ if self.program.types.block(self.ty(place)).is_some() => self.fail(span, "a block has no address"),
+            _ if self.program.types.block(self.ty(place)).is_some() => {
+                self.fail(span, "a block has no address")
+            }
             _ => Ok(self.address(place, self.program[place].ty, span)),
         }
     }
@@ -95,14 +107,17 @@ impl Parser<'_> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
             (Ty::Numbers(element, lanes @ 2..), _) => {
                 match self.program.known(index).filter(|_| self.ty(index).is_integer()) {
-                    Some(lane) if lane < lanes.into() => return Ok(self.swizzle(base, &[lane as u8], span)),
+                    Some(lane) if lane < lanes.into() => {
+                        return Ok(self.swizzle(base, &[lane as u8], span));
+                    }
                     _ => Ty::scalar(element).into(),
                 }
             }
             (_, Some((element, _))) => element,
             _ => {
                 let base = self.read(base)?;
-                let (pointer, index) = if self.ty(index).is_pointer() { (index, base) } else { (base, index) };
+                let (pointer, index) =
+                    if self.ty(index).is_pointer() { (index, base) } else { (base, index) };
                 if !self.ty(pointer).is_pointer() {
                     return self.fail_about(span, "{} cannot be indexed", self.ty(pointer));
                 }
@@ -127,8 +142,12 @@ impl Parser<'_> {
     pub(super) fn member_path(&mut self, ty: Ty) -> Result<Vec<usize>> {
         let name = self.expect(Kind::Identifier)?;
         let message = match ty {
-            Ty::Record(id) if let Some(path) = self.program.types.member_path(id, name.symbol) => return Ok(path),
-            Ty::Record(id) if self.program.types[id].size.is_none() => "is not defined, so it has no member {}",
+            Ty::Record(id) if let Some(path) = self.program.types.member_path(id, name.symbol) => {
+                return Ok(path);
+            }
+            Ty::Record(id) if self.program.types[id].size.is_none() => {
+                "is not defined, so it has no member {}"
+            }
             Ty::Pointer(_) => "is a pointer; reach {} with `->`",
             _ => "has no member {}",
         };
@@ -139,9 +158,15 @@ impl Parser<'_> {
     pub(super) fn member(&mut self, whole: ExprId) -> Result<ExprId> {
         if self.ty(whole).is_vector() {
             let name = self.expect(Kind::Identifier)?;
-            return match lanes_named(self.cx.symbols.text(name.symbol), self.ty(whole).lanes() as u8) {
+            return match lanes_named(
+                self.cx.symbols.text(name.symbol),
+                self.ty(whole).lanes() as u8,
+            ) {
                 Some(lanes) => Ok(self.swizzle(whole, &lanes, self.span_from(self.span(whole)))),
-                None => self.fail_at(name, &format!("`{}` has no lanes {{}}", self.type_name(self.ty(whole)))),
+                None => self.fail_at(
+                    name,
+                    &format!("`{}` has no lanes {{}}", self.type_name(self.ty(whole))),
+                ),
             };
         }
         let path = self.member_path(self.ty(whole))?;
@@ -163,7 +188,9 @@ impl Parser<'_> {
             ExprKind::Swizzle(whole, inner) => (whole, inner),
             _ => (vector, std::array::from_fn(|lane| lane as u8)),
         };
-        let picks = std::array::from_fn(|index| lanes.get(index).map_or(u8::MAX, |&lane| inner[usize::from(lane)]));
+        let picks = std::array::from_fn(|index| {
+            lanes.get(index).map_or(u8::MAX, |&lane| inner[usize::from(lane)])
+        });
         let ty = self.program[vector].ty;
         let (element, _) = ty.ty.numbers().expect("it is a vector");
         self.add(
@@ -175,14 +202,26 @@ impl Parser<'_> {
 
     fn check_writable(&mut self, place: ExprId) -> Result<()> {
         let Expr { ty, span, .. } = self.program[place];
-        let repeats = |picks: &[u8]| (1..picks.len()).any(|index| picks[..index].contains(&picks[index]));
+        let repeats =
+            |picks: &[u8]| (1..picks.len()).any(|index| picks[..index].contains(&picks[index]));
         match (&self.program[place].kind, self.root(place)) {
-            _ if ty.space.is_none() => self.fail(span, "this is a value, not a place that can be assigned to"),
-            (_, &ExprKind::Captured(_, name)) => {
-                let message = format!("the block captures a copy of `{}`, which cannot be written", self.cx.name(name));
-                Err(self.cx.error_with_help(span, message, "return the value, or capture a pointer to the variable"))
+            _ if ty.space.is_none() => {
+                self.fail(span, "this is a value, not a place that can be assigned to")
             }
-            _ if ty.is_read_only() => self.fail_about(span, "this is read-only: its type is {}", ty),
+            (_, &ExprKind::Captured(_, name)) => {
+                let message = format!(
+                    "the block captures a copy of `{}`, which cannot be written",
+                    self.cx.name(name)
+                );
+                Err(self.cx.error_with_help(
+                    span,
+                    message,
+                    "return the value, or capture a pointer to the variable",
+                ))
+            }
+            _ if ty.is_read_only() => {
+                self.fail_about(span, "this is read-only: its type is {}", ty)
+            }
             _ if matches!(ty.ty, Ty::Array(_)) => {
                 self.fail(span, "an array cannot be assigned to; assign its elements")
             }
@@ -199,7 +238,8 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Assign { place, value }, self.ty(place), span))
     }
 
-    /// A compound assignment. As in clang, whatever the operand does happens before the place is read.
+    /// A compound assignment. As in clang, whatever the operand does happens before the place is
+    /// read.
     pub(super) fn update(
         &mut self,
         place: ExprId,
@@ -217,7 +257,9 @@ impl Parser<'_> {
             Ok(again)
         };
         let operand = match self.program[operand].kind {
-            _ if self.program[operand].cost != Expr::ACTS || self.ty(operand).lanes() == 0 => operand,
+            _ if self.program[operand].cost != Expr::ACTS || self.ty(operand).lanes() == 0 => {
+                operand
+            }
             // A product stays one, so that it can be contracted.
             ExprKind::Apply(product @ Operation::Binary { op: Binary::FMul, .. }, [a, b, _]) => {
                 let factors = [early(self, a)?, early(self, b)?];
@@ -226,13 +268,21 @@ impl Parser<'_> {
             _ => early(self, operand)?,
         };
         let previous = self.add(ExprKind::Previous, ty, span);
-        let value = self.binary(operator, previous, operand).and_then(|value| self.coerce(value, ty))?;
+        let value =
+            self.binary(operator, previous, operand).and_then(|value| self.coerce(value, ty))?;
         let update = self.add(ExprKind::Update { place, value, gives_previous }, ty, span);
-        Ok(first.into_iter().rfold(update, |rest, first| self.add(ExprKind::Comma([first, rest]), ty, span)))
+        Ok(first
+            .into_iter()
+            .rfold(update, |rest, first| self.add(ExprKind::Comma([first, rest]), ty, span)))
     }
 
     /// `++` or `--`.
-    pub(super) fn step(&mut self, place: ExprId, operator: Token, gives_previous: bool) -> Result<ExprId> {
+    pub(super) fn step(
+        &mut self,
+        place: ExprId,
+        operator: Token,
+        gives_previous: bool,
+    ) -> Result<ExprId> {
         let kind = if operator.kind == Kind::PlusPlus { Kind::Plus } else { Kind::Minus };
         let one = self.constant(1, Ty::INT, operator.span());
         self.update(place, Token { kind, ..operator }, one, gives_previous)
@@ -243,7 +293,9 @@ impl Parser<'_> {
 fn lanes_named(name: &[u8], count: u8) -> Option<Vec<u8>> {
     let half = count.div_ceil(2);
     let letters = |alphabet: &[u8], name: &[u8]| -> Option<Vec<u8>> {
-        name.iter().map(|letter| alphabet.iter().position(|known| known == letter).map(|lane| lane as u8)).collect()
+        name.iter()
+            .map(|letter| alphabet.iter().position(|known| known == letter).map(|lane| lane as u8))
+            .collect()
     };
     let lanes = match name {
         b"lo" => return Some((0..half).collect()),
@@ -253,5 +305,6 @@ fn lanes_named(name: &[u8], count: u8) -> Option<Vec<u8>> {
         [b's' | b'S', digits @ ..] => letters(b"0123456789abcdef", &digits.to_ascii_lowercase())?,
         _ => letters(b"xyzw", name).or_else(|| letters(b"rgba", name))?,
     };
-    (matches!(lanes.len(), 1..=4 | 8 | 16) && lanes.iter().all(|&lane| lane < count)).then_some(lanes)
+    (matches!(lanes.len(), 1..=4 | 8 | 16) && lanes.iter().all(|&lane| lane < count))
+        .then_some(lanes)
 }

@@ -12,7 +12,8 @@ use crate::print::{Precision, StringConversion, string_conversions};
 
 impl Parser<'_> {
     pub(super) fn print(&mut self, args: &[ExprId], span: Span) -> Result<ExprId> {
-        let Some((&format, values)) = args.split_first().filter(|(format, _)| self.is_in_constant_memory(**format))
+        let Some((&format, values)) =
+            args.split_first().filter(|(format, _)| self.is_in_constant_memory(**format))
         else {
             return self.fail(span, "the format of `printf` must be a string in `constant` memory");
         };
@@ -29,8 +30,12 @@ impl Parser<'_> {
                 }
                 _ => value,
             };
-            if strings.is_none() && self.points_to_characters(value) && !self.is_in_constant_memory(value) {
-                let message = "`%s` cannot print this string, since the format is not known when compiling";
+            if strings.is_none()
+                && self.points_to_characters(value)
+                && !self.is_in_constant_memory(value)
+            {
+                let message =
+                    "`%s` cannot print this string, since the format is not known when compiling";
                 self.cx.warn(Warning::Format, self.span(value), message);
             }
             printed.push(self.printable(value)?);
@@ -39,11 +44,17 @@ impl Parser<'_> {
     }
 
     fn is_in_constant_memory(&self, pointer: ExprId) -> bool {
-        self.program.types.pointee(self.ty(pointer)).is_some_and(|to| to.space == Some(Space::Constant))
+        self.program
+            .types
+            .pointee(self.ty(pointer))
+            .is_some_and(|to| to.space == Some(Space::Constant))
     }
 
     fn points_to_characters(&self, value: ExprId) -> bool {
-        self.program.types.pointee(self.ty(value)).is_some_and(|to| to.ty == Ty::scalar(Scalar::Char))
+        self.program
+            .types
+            .pointee(self.ty(value))
+            .is_some_and(|to| to.ty == Ty::scalar(Scalar::Char))
     }
 
     /// The string that a pointer leads to, if that is one of the program's constants.
@@ -56,8 +67,14 @@ impl Parser<'_> {
         variable.data.as_ref()?.bytes.get(address.bits as usize..)?.split(|&byte| byte == 0).next()
     }
 
-    /// Has the kernel send a string that the host cannot look up. `earlier` are the values before it.
-    fn copy_string(&mut self, pointer: ExprId, string: &StringConversion, earlier: &mut [ExprId]) -> Result<ExprId> {
+    /// Has the kernel send a string that the host cannot look up. `earlier` are the values before
+    /// it.
+    fn copy_string(
+        &mut self,
+        pointer: ExprId,
+        string: &StringConversion,
+        earlier: &mut [ExprId],
+    ) -> Result<ExprId> {
         let span = self.span(pointer);
         let limit = match (string.precision, earlier.last_mut()) {
             (Precision::Fixed(bytes), _) => self.constant(bytes as u64, Ty::LONG, span),
@@ -78,7 +95,9 @@ impl Parser<'_> {
         match self.ty(value) {
             _ if self.is_in_constant_memory(value) => Ok(value),
             Ty::Numbers(Scalar::Float | Scalar::Double, _) => Ok(value),
-            Ty::Numbers(Scalar::Half, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Float, lanes))),
+            Ty::Numbers(Scalar::Half, lanes) => {
+                Ok(self.convert(value, Ty::Numbers(Scalar::Float, lanes)))
+            }
             Ty::Numbers(_, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Long, lanes))),
             Ty::Pointer(_) => Ok(self.convert(value, Ty::LONG)),
             other => self.fail_about(self.span(value), "`printf` cannot print {}", other),

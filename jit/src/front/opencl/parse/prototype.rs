@@ -13,7 +13,9 @@ use crate::ir::Inlining;
 impl Parser<'_> {
     /// Passes the declarator of `printf`, the one variadic function, if it stands here.
     pub(super) fn skip_printf_prototype(&mut self) -> Result<bool> {
-        if self.cx.symbols.text(self.peek().symbol) != b"printf" || self.ahead(1).kind != Kind::OpenParen {
+        if self.cx.symbols.text(self.peek().symbol) != b"printf"
+            || self.ahead(1).kind != Kind::OpenParen
+        {
             return Ok(false);
         }
         let start = self.at;
@@ -27,10 +29,14 @@ impl Parser<'_> {
         self.expect(Kind::Semicolon).map(|_| true)
     }
 
-    /// Lets a function that was never defined stand for the built-in function of its name, if one takes its parameters.
+    /// Lets a function that was never defined stand for the built-in function of its name, if one
+    /// takes its parameters.
     pub(super) fn add_builtin_body(&mut self, id: FunctionId) {
         let function = &self.program[id];
-        if function.body.is_some() || self.cx.has_errors() || !builtins::exists(&self.cx.name(function.name)) {
+        if function.body.is_some()
+            || self.cx.has_errors()
+            || !builtins::exists(&self.cx.name(function.name))
+        {
             return;
         }
         self.bodies.push(Body::new(id, None));
@@ -48,7 +54,9 @@ impl Parser<'_> {
             self.program.types.size(param.ty.ty)?;
             let variable = self.new_variable(param.name, param.span, param.ty);
             self.program[id].params.push(variable);
-            args.push(self.variable_place(variable, 1, span).and_then(|place| self.read(place)).ok()?);
+            args.push(
+                self.variable_place(variable, 1, span).and_then(|place| self.read(place)).ok()?,
+            );
         }
         let overload = self.resolve(&self.cx.name(self.program[id].name), &args)?;
         let call = self.builtin(overload, &args, span).ok()?;

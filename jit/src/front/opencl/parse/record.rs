@@ -30,7 +30,8 @@ impl Parser<'_> {
         let name = self.expect(Kind::Identifier)?;
         let meaning = match self.is(Kind::OpenBrace) || self.is(Kind::Semicolon) {
             true => self.scopes.innermost(name.symbol, Namespace::Tags),
-            false => Some(self.scopes.tag(name.symbol)).filter(|meaning| matches!(meaning, Meaning::Tag(_))),
+            false => Some(self.scopes.tag(name.symbol))
+                .filter(|meaning| matches!(meaning, Meaning::Tag(_))),
         };
         Ok((name, meaning))
     }
@@ -74,7 +75,11 @@ impl Parser<'_> {
                 if matches!(specifiers.ty.ty, Ty::Record(id) if id.0 as usize >= records && self.program.types[id].name == Symbol::NONE)
                 {
                     let name = Token { symbol: Symbol::NONE, ..first };
-                    members.push(Member { name, ty: specifiers.ty, attributes: specifiers.attributes });
+                    members.push(Member {
+                        name,
+                        ty: specifiers.ty,
+                        attributes: specifiers.attributes,
+                    });
                 }
                 continue;
             }
@@ -84,9 +89,16 @@ impl Parser<'_> {
                     return self.fail(self.peek().span(), "OpenCL C has no bit-fields");
                 }
                 if declarator.ty.space.is_some_and(|space| space != Space::Private) {
-                    return self.fail_at(declarator.name, "the member {} cannot have an address space of its own");
+                    return self.fail_at(
+                        declarator.name,
+                        "the member {} cannot have an address space of its own",
+                    );
                 }
-                members.push(Member { name: declarator.name, ty: declarator.ty, attributes: declarator.attributes });
+                members.push(Member {
+                    name: declarator.name,
+                    ty: declarator.ty,
+                    attributes: declarator.attributes,
+                });
                 if !self.eat(Kind::Comma) {
                     break;
                 }
@@ -98,7 +110,13 @@ impl Parser<'_> {
         Ok(members)
     }
 
-    fn lay_out(&mut self, id: RecordId, members: &[Member], whole: Attributes, pack: Option<u32>) -> Result<()> {
+    fn lay_out(
+        &mut self,
+        id: RecordId,
+        members: &[Member],
+        whole: Attributes,
+        pack: Option<u32>,
+    ) -> Result<()> {
         let mut end = 0u64;
         let mut fields = Vec::new();
         let mut names = FxHashMap::default();
@@ -109,10 +127,16 @@ impl Parser<'_> {
                 }
                 _ => vec![name.symbol],
             };
-            if let Some(symbol) = own.into_iter().find(|&symbol| names.insert(symbol, index).is_some()) {
-                return self.fail(name.span(), format!("there is already a member named `{}`", self.cx.name(symbol)));
+            if let Some(symbol) =
+                own.into_iter().find(|&symbol| names.insert(symbol, index).is_some())
+            {
+                return self.fail(
+                    name.span(),
+                    format!("there is already a member named `{}`", self.cx.name(symbol)),
+                );
             }
-            let is_flexible = index + 1 == members.len() && matches!(self.program.types.array(ty.ty), Some((_, None)));
+            let is_flexible = index + 1 == members.len()
+                && matches!(self.program.types.array(ty.ty), Some((_, None)));
             let size = if is_flexible { 0 } else { self.size_of(ty.ty, name.span())? };
             let types = &mut self.program.types;
             let natural = if whole.is_packed || attributes.is_packed { 1 } else { types.align(ty) };
@@ -142,17 +166,23 @@ impl Parser<'_> {
         let mut attributes = Attributes::default();
         let (name, meaning) = self.tag(&mut attributes)?;
         match meaning {
-            Some(Meaning::Tag(Ty::Record(_))) => return self.fail_at(name, "{} is the tag of another kind of type"),
+            Some(Meaning::Tag(Ty::Record(_))) => {
+                return self.fail_at(name, "{} is the tag of another kind of type");
+            }
             Some(Meaning::Tag(ty)) if !self.is(Kind::OpenBrace) => return Ok(ty),
-            Some(_) if name.symbol != Symbol::NONE => return self.fail_at(name, "{} is already defined"),
+            Some(_) if name.symbol != Symbol::NONE => {
+                return self.fail_at(name, "{} is already defined");
+            }
             _ if !self.is(Kind::OpenBrace) => return Ok(Ty::scalar(Scalar::Uint)),
             _ => {}
         }
-        let (least, greatest) = self.enclosed(Kind::OpenBrace, Nest::Declarations, Self::enumerators)?;
+        let (least, greatest) =
+            self.enclosed(Kind::OpenBrace, Nest::Declarations, Self::enumerators)?;
         self.attributes(&mut attributes)?;
         let sizes = [1, 2, 4, 8].into_iter().filter(|&bytes| bytes >= 4 || attributes.is_packed);
-        let holding =
-            sizes.map(|bytes| Scalar::integer(bytes, least < 0)).find(|&ty| holds(ty, least) && holds(ty, greatest));
+        let holding = sizes
+            .map(|bytes| Scalar::integer(bytes, least < 0))
+            .find(|&ty| holds(ty, least) && holds(ty, greatest));
         let ty = Ty::scalar(holding.unwrap_or(Scalar::Long));
         self.scopes.bind(name.symbol, Namespace::Tags, Meaning::Tag(ty));
         Ok(ty)
@@ -167,7 +197,8 @@ impl Parser<'_> {
             let name = self.expect(Kind::Identifier)?;
             self.attributes(&mut Attributes::default())?;
             let value = if self.eat(Kind::Assign) { self.integer_constant()? } else { next };
-            let ty = [Scalar::Int, Scalar::Uint, Scalar::Long].into_iter().find(|&ty| holds(ty, value));
+            let ty =
+                [Scalar::Int, Scalar::Uint, Scalar::Long].into_iter().find(|&ty| holds(ty, value));
             self.declare(name, Meaning::Enumerator(value as u64, ty.unwrap_or(Scalar::Ulong)))?;
             (least, greatest, next) = (least.min(value), greatest.max(value), value + 1);
             if !self.eat(Kind::Comma) || self.is(Kind::CloseBrace) {

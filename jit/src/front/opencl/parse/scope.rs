@@ -78,7 +78,8 @@ impl Scopes {
     /// What the innermost scope itself says about a name.
     pub fn innermost(&mut self, name: Symbol, namespace: Namespace) -> Option<Meaning> {
         let binding = *self.binding(name, namespace);
-        (binding.depth == self.depth && !matches!(binding.meaning, Meaning::Excused)).then_some(binding.meaning)
+        (binding.depth == self.depth && !matches!(binding.meaning, Meaning::Excused))
+            .then_some(binding.meaning)
     }
 
     pub fn tag(&mut self, name: Symbol) -> Meaning {
@@ -116,15 +117,21 @@ impl Parser<'_> {
         };
         let outcome = self.fail_at(name, "{} is already declared in this scope");
         match earlier {
-            Meaning::Variable(id) => Err(self.cx.note(self.program[id].span, "it was declared here")),
-            Meaning::Function(id) => Err(self.cx.note(self.program[id].span, "it was declared here")),
+            Meaning::Variable(id) => {
+                Err(self.cx.note(self.program[id].span, "it was declared here"))
+            }
+            Meaning::Function(id) => {
+                Err(self.cx.note(self.program[id].span, "it was declared here"))
+            }
             _ => outcome,
         }
     }
 
     /// Silences later errors about a name that is not declared.
     pub(super) fn excuse(&mut self, name: Symbol) {
-        if matches!(self.meaning(name), Meaning::Undeclared) && !builtins::exists(&self.cx.name(name)) {
+        if matches!(self.meaning(name), Meaning::Undeclared)
+            && !builtins::exists(&self.cx.name(name))
+        {
             self.scopes.bind(name, Namespace::Ordinary, Meaning::Excused);
         }
     }
@@ -140,7 +147,9 @@ fn predeclared(name: &str, is_version_2: bool) -> Meaning {
         "event_t" => scalar(Scalar::Ulong),
         "cl_mem_fence_flags" => scalar(Scalar::Uint),
         "sampler_t" => Meaning::MissingType("images"),
-        _ if ["image1d_", "image2d_", "image3d_"].iter().any(|stem| name.starts_with(stem)) && name.ends_with("_t") => {
+        _ if ["image1d_", "image2d_", "image3d_"].iter().any(|stem| name.starts_with(stem))
+            && name.ends_with("_t") =>
+        {
             Meaning::MissingType("images")
         }
         _ if !is_version_2 => Meaning::Undeclared,
@@ -152,7 +161,9 @@ fn predeclared(name: &str, is_version_2: bool) -> Meaning {
         "memory_order_relaxed" | "memory_scope_work_item" => enumerator(0),
         "memory_scope_work_group" => enumerator(1),
         "memory_order_acquire" | "memory_scope_device" => enumerator(2),
-        "memory_order_release" | "memory_scope_all_svm_devices" | "memory_scope_all_devices" => enumerator(3),
+        "memory_order_release" | "memory_scope_all_svm_devices" | "memory_scope_all_devices" => {
+            enumerator(3)
+        }
         "memory_order_acq_rel" | "memory_scope_sub_group" => enumerator(4),
         "memory_order_seq_cst" => enumerator(5),
         _ => match name.strip_prefix("atomic_").and_then(builtins::numbers_named) {

@@ -23,7 +23,8 @@ pub struct Specifiers {
     pub is_deduced: bool,
     /// The name that the base type was given by, after any `struct`, `union` or `enum`.
     pub spelling: Option<[Symbol; 2]>,
-    /// Whether the address space is only that of what `typeof` looked at, which a variable does not take over.
+    /// Whether the address space is only that of what `typeof` looked at, which a variable does not
+    /// take over.
     pub borrows_space: bool,
     pub attributes: Attributes,
     pub span: Span,
@@ -43,7 +44,9 @@ impl Parser<'_> {
     pub(super) fn starts_type(&mut self, token: Token) -> bool {
         use Keyword::*;
         match token.kind {
-            Kind::Identifier => matches!(self.meaning(token.symbol), Meaning::Type(_) | Meaning::MissingType(_)),
+            Kind::Identifier => {
+                matches!(self.meaning(token.symbol), Meaning::Type(_) | Meaning::MissingType(_))
+            }
             Kind::Keyword(keyword) => !matches!(
                 keyword,
                 Alignof
@@ -75,7 +78,8 @@ impl Parser<'_> {
 
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
         let span = self.peek().span();
-        let (storage, is_kernel, is_inline, spelling, borrows_space, attributes) = Default::default();
+        let (storage, is_kernel, is_inline, spelling, borrows_space, attributes) =
+            Default::default();
         let ty = Ty::Void.into();
         let mut found = Specifiers {
             ty,
@@ -102,11 +106,17 @@ impl Parser<'_> {
                 Kind::Keyword(Keyword::Auto | Keyword::Extension | Keyword::Access) => {}
                 Kind::Keyword(Keyword::Inline) => found.is_inline = true,
                 Kind::Keyword(Keyword::Kernel) => found.is_kernel = true,
-                Kind::Keyword(Keyword::Pipe) => return self.fail(token.span(), "pipes are not supported"),
+                Kind::Keyword(Keyword::Pipe) => {
+                    return self.fail(token.span(), "pipes are not supported");
+                }
                 Kind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
                 Kind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
-                Kind::Keyword(Keyword::Short) if words.size != Some(Scalar::Long) => words.size = Some(Scalar::Short),
-                Kind::Keyword(Keyword::Long) if words.size != Some(Scalar::Short) => words.size = Some(Scalar::Long),
+                Kind::Keyword(Keyword::Short) if words.size != Some(Scalar::Long) => {
+                    words.size = Some(Scalar::Short)
+                }
+                Kind::Keyword(Keyword::Long) if words.size != Some(Scalar::Short) => {
+                    words.size = Some(Scalar::Long)
+                }
                 Kind::Identifier if words.is_signed.is_some() || words.size.is_some() => break,
                 _ if words.base.is_some() => break,
                 Kind::Keyword(Keyword::AutoType) => {
@@ -114,7 +124,11 @@ impl Parser<'_> {
                     words.base = Some(Ty::Void.into());
                 }
                 Kind::Identifier if self.is_name_without_type(self.at > start) => {
-                    self.cx.warn(Warning::ImplicitInt, token.span(), "this declaration names no type, so it is `int`");
+                    self.cx.warn(
+                        Warning::ImplicitInt,
+                        token.span(),
+                        "this declaration names no type, so it is `int`",
+                    );
                     words.base = Some(Ty::INT.into());
                     break;
                 }
@@ -146,12 +160,16 @@ impl Parser<'_> {
         Ok(found)
     }
 
-    /// Whether the identifier here is what is being declared, as C89 allows, and not a misspelt type.
+    /// Whether the identifier here is what is being declared, as C89 allows, and not a misspelt
+    /// type.
     fn is_name_without_type(&mut self, follows_specifier: bool) -> bool {
         use Kind::*;
         let next = self.ahead(1).kind;
         if !matches!(next, Assign | Semicolon | Comma | OpenParen | CloseParen | OpenBracket)
-            || matches!(self.meaning(self.peek().symbol), Meaning::Type(_) | Meaning::MissingType(_) | Meaning::Excused)
+            || matches!(
+                self.meaning(self.peek().symbol),
+                Meaning::Type(_) | Meaning::MissingType(_) | Meaning::Excused
+            )
         {
             return false;
         }
@@ -167,7 +185,11 @@ impl Parser<'_> {
     }
 
     /// Reads any qualifiers and attributes that stand here.
-    pub(super) fn qualifiers(&mut self, ty: &mut Qualified, attributes: &mut Attributes) -> Result<()> {
+    pub(super) fn qualifiers(
+        &mut self,
+        ty: &mut Qualified,
+        attributes: &mut Attributes,
+    ) -> Result<()> {
         while let token @ Token { kind: Kind::Keyword(keyword), .. } = self.peek() {
             let space = match keyword {
                 Keyword::Private => Some(Space::Private),
@@ -175,7 +197,9 @@ impl Parser<'_> {
                 Keyword::Global => Some(Space::Global),
                 Keyword::Constant => Some(Space::Constant),
                 Keyword::Generic => Some(Space::Generic),
-                Keyword::Const | Keyword::Volatile | Keyword::Restrict | Keyword::Nullability => None,
+                Keyword::Const | Keyword::Volatile | Keyword::Restrict | Keyword::Nullability => {
+                    None
+                }
                 Keyword::Attribute => {
                     self.attributes(attributes)?;
                     continue;
@@ -205,11 +229,15 @@ impl Parser<'_> {
     fn base_type(&mut self) -> Result<Option<Qualified>> {
         let token = self.peek();
         let ty = match token.kind {
-            Kind::Keyword(Keyword::Struct | Keyword::Union) => return Ok(Some(self.record()?.into())),
+            Kind::Keyword(Keyword::Struct | Keyword::Union) => {
+                return Ok(Some(self.record()?.into()));
+            }
             Kind::Keyword(Keyword::Enum) => return Ok(Some(self.enumeration()?.into())),
             Kind::Keyword(Keyword::Typeof) => {
                 self.advance();
-                return self.enclosed(Kind::OpenParen, Nest::Declarations, Self::type_or_expression).map(Some);
+                return self
+                    .enclosed(Kind::OpenParen, Nest::Declarations, Self::type_or_expression)
+                    .map(Some);
             }
             Kind::Keyword(Keyword::Void) => Ty::Void.into(),
             Kind::Keyword(Keyword::Bool) => Ty::BOOL.into(),
@@ -221,11 +249,17 @@ impl Parser<'_> {
             Kind::Identifier => match self.meaning(token.symbol) {
                 Meaning::Type(ty) => ty,
                 Meaning::MissingType(feature) => {
-                    return self.fail_at(token, &format!("{{}} is for {feature}, which Petrary does not support"));
+                    return self.fail_at(
+                        token,
+                        &format!("{{}} is for {feature}, which Petrary does not support"),
+                    );
                 }
                 Meaning::Excused => return Err(Reported),
                 _ if self.cx.symbols.text(token.symbol) == b"__block" => {
-                    return self.fail(token.span(), "OpenCL C has no `__block` variables: blocks capture copies");
+                    return self.fail(
+                        token.span(),
+                        "OpenCL C has no `__block` variables: blocks capture copies",
+                    );
                 }
                 _ => return self.fail_at(token, "unknown type name {}"),
             },
@@ -246,12 +280,15 @@ impl Parser<'_> {
 
     fn combine(&mut self, words: &Words, span: Span) -> Result<Qualified> {
         let scalar = match (words.base.map(|base| base.ty), words.size) {
-            (_, None) if words.is_signed.is_none() => return words.base.ok_or_else(|| self.expected("a type")),
+            (_, None) if words.is_signed.is_none() => {
+                return words.base.ok_or_else(|| self.expected("a type"));
+            }
             (None | Some(Ty::INT), size) => size.unwrap_or(Scalar::Int),
             (Some(Ty::Numbers(Scalar::Char, 1)), None) => Scalar::Char,
             _ => return self.fail(span, "these words do not make a type"),
         };
-        Ok(Ty::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar }).into())
+        Ok(Ty::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar })
+            .into())
     }
 
     pub(super) fn type_or_expression(&mut self) -> Result<Qualified> {

@@ -58,7 +58,8 @@ impl Parser<'_> {
         self.advance();
         for (name, hidden) in local_labels.into_iter().rev() {
             let labels = &mut self.current().labels;
-            let is_defined = labels.remove(&name.symbol).is_some_and(|(_, _, is_defined)| is_defined);
+            let is_defined =
+                labels.remove(&name.symbol).is_some_and(|(_, _, is_defined)| is_defined);
             labels.extend(hidden.map(|label| (name.symbol, label)));
             if !is_defined {
                 _ = self.fail_at::<()>(name, "there is no label {} in this block");
@@ -67,7 +68,8 @@ impl Parser<'_> {
         Ok(self.add_statement(StmtKind::Block(statements), start))
     }
 
-    /// Reads GNU's `__label__` declarations at the start of a block. Each name comes with the label that it hides.
+    /// Reads GNU's `__label__` declarations at the start of a block. Each name comes with the label
+    /// that it hides.
     fn local_labels(&mut self) -> Result<Vec<(Token, Option<Label>)>> {
         let mut declared = Vec::new();
         while self.eat_keyword(Keyword::Label) {
@@ -118,7 +120,9 @@ impl Parser<'_> {
             Kind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
             Kind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
             Kind::Keyword(Keyword::Switch) => self.switch()?,
-            Kind::Keyword(Keyword::Asm) => return self.fail(start.0, "inline assembly is not supported"),
+            Kind::Keyword(Keyword::Asm) => {
+                return self.fail(start.0, "inline assembly is not supported");
+            }
             _ => {
                 let kind = self.simple_statement()?;
                 self.expect(Kind::Semicolon)?;
@@ -141,12 +145,15 @@ impl Parser<'_> {
         let is_misspelt_type = token.kind == Kind::Identifier
             && (next.kind == Kind::Identifier || self.starts_type(next))
             && matches!(self.meaning(token.symbol), Meaning::Undeclared);
-        self.starts_type(token) || token.kind == Kind::Keyword(Keyword::StaticAssert) || is_misspelt_type
+        self.starts_type(token)
+            || token.kind == Kind::Keyword(Keyword::StaticAssert)
+            || is_misspelt_type
     }
 
     fn simple_statement(&mut self) -> Result<StmtKind> {
-        let Kind::Keyword(keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return)) =
-            self.peek().kind
+        let Kind::Keyword(
+            keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return),
+        ) = self.peek().kind
         else {
             return self.value(Self::expression).map(StmtKind::Expr);
         };
@@ -159,31 +166,41 @@ impl Parser<'_> {
                 self.current().is_unstructured = true;
                 Some(self.current().labels.entry(name.symbol).or_insert((fresh, name, false)).0)
             }
-            _ => self.current().breakables.iter_mut().rev().find_map(|breakable| match (keyword, breakable) {
-                (
-                    Keyword::Break,
-                    &mut (Breakable::Loop { exit, .. } | Breakable::Switch { switch: Switch { exit, .. }, .. }),
-                ) => Some(exit),
-                (_, Breakable::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
-                _ => None,
+            _ => self.current().breakables.iter_mut().rev().find_map(|breakable| {
+                match (keyword, breakable) {
+                    (
+                        Keyword::Break,
+                        &mut (Breakable::Loop { exit, .. }
+                        | Breakable::Switch { switch: Switch { exit, .. }, .. }),
+                    ) => Some(exit),
+                    (_, Breakable::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
+                    _ => None,
+                }
             }),
         };
-        target.map_or_else(|| self.fail_at(token, "{} stands outside any loop"), |target| Ok(StmtKind::Goto(target)))
+        target.map_or_else(
+            || self.fail_at(token, "{} stands outside any loop"),
+            |target| Ok(StmtKind::Goto(target)),
+        )
     }
 
     fn returned(&mut self, keyword: Token) -> Result<Option<ExprId>> {
-        let value = if self.is(Kind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
+        let value =
+            if self.is(Kind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
         let given = value.map_or(Ty::Void, |value| self.ty(value));
         if self.program.types.block(given).is_some() {
             return self.fail(keyword.span(), "a block cannot be returned");
         }
         match (*self.current().result.get_or_insert(given), value) {
-            (Ty::Void, _) if given != Ty::Void => {
-                self.fail(keyword.span(), "this function returns `void`, so it cannot return a value")
-            }
+            (Ty::Void, _) if given != Ty::Void => self
+                .fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
             (Ty::Void, _) => Ok(value),
             (result, Some(value)) => self.coerce(value, result).map(Some),
-            (result, None) => self.fail_about(keyword.span(), "this function must return a value of type {}", result),
+            (result, None) => self.fail_about(
+                keyword.span(),
+                "this function must return a value of type {}",
+                result,
+            ),
         }
     }
 
@@ -195,7 +212,8 @@ impl Parser<'_> {
             Kind::Identifier if self.ahead(1).kind == Kind::Colon => {
                 let name = self.advance();
                 let fresh = self.new_label();
-                let (label, _, is_defined) = self.current().labels.entry(name.symbol).or_insert((fresh, name, false));
+                let (label, _, is_defined) =
+                    self.current().labels.entry(name.symbol).or_insert((fresh, name, false));
                 if std::mem::replace(is_defined, true) {
                     return self.fail_at(name, "the label {} is already defined");
                 }
@@ -213,11 +231,14 @@ impl Parser<'_> {
         let mut range = None;
         if keyword.kind == Kind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;
-            range = Some(first..=if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first });
+            range = Some(
+                first..=if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first },
+            );
         }
         let span = self.span_from(keyword.span());
         if range.as_ref().is_some_and(|range| range.end() - range.start() >= MAX_CASE_RANGE) {
-            return self.fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
+            return self
+                .fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
         }
         let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
         let Some(Breakable::Switch { switch, values, label_count }) =
@@ -241,7 +262,11 @@ impl Parser<'_> {
         self.advance();
         let selector = self.parenthesized(|this| this.value(Self::expression))?;
         if !self.ty(selector).is_integer() {
-            return self.fail_about(self.span(selector), "a `switch` takes an integer, not {}", self.ty(selector));
+            return self.fail_about(
+                self.span(selector),
+                "a `switch` takes an integer, not {}",
+                self.ty(selector),
+            );
         }
         let switch = Switch {
             selector: self.promote(selector),
@@ -250,11 +275,19 @@ impl Parser<'_> {
             default: None,
             exit: self.new_label(),
         };
-        let (body, breakable) =
-            self.governed(Breakable::Switch { switch, values: FxHashSet::default(), label_count: 0 })?;
-        let Breakable::Switch { switch, label_count, .. } = breakable else { unreachable!("it was given as a switch") };
+        let (body, breakable) = self.governed(Breakable::Switch {
+            switch,
+            values: FxHashSet::default(),
+            label_count: 0,
+        })?;
+        let Breakable::Switch { switch, label_count, .. } = breakable else {
+            unreachable!("it was given as a switch")
+        };
         let children = self.program[body].kind.children();
-        let direct = children.iter().filter(|&&child| matches!(self.program[child].kind, StmtKind::Case(_))).count();
+        let direct = children
+            .iter()
+            .filter(|&&child| matches!(self.program[child].kind, StmtKind::Case(_)))
+            .count();
         self.current().is_unstructured |= direct < label_count;
         Ok(StmtKind::Switch(Box::new(Switch { body, ..switch })))
     }
@@ -285,7 +318,9 @@ impl Parser<'_> {
     fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<Loop> {
         let exit = self.new_label();
         let (body, breakable) = self.governed(Breakable::Loop { exit, next: None })?;
-        let Breakable::Loop { next, .. } = breakable else { unreachable!("it was given as a loop") };
+        let Breakable::Loop { next, .. } = breakable else {
+            unreachable!("it was given as a loop")
+        };
         Ok(Loop { test_before, body, next, step, test_after: None, exit })
     }
 
@@ -319,7 +354,8 @@ impl Parser<'_> {
         let start = self.statement_start();
         let test = if self.is(Kind::Semicolon) { None } else { Some(self.condition()?) };
         self.expect(Kind::Semicolon)?;
-        let step = if self.is(Kind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
+        let step =
+            if self.is(Kind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
         self.expect(Kind::CloseParen)?;
         let repeated = self.loop_body(test, step)?;
         statements.push(self.add_statement(StmtKind::Loop(repeated), start));
@@ -336,6 +372,10 @@ impl Parser<'_> {
         // The last statement stays in place, so that jumps within it are seen.
         let last = self.program[body].kind.children().last().map(|&last| &self.program[last].kind);
         let result = if let Some(&StmtKind::Expr(result)) = last { Some(result) } else { None };
-        Ok(self.add(ExprKind::Statements { body, result }, result.map_or(Ty::Void, |result| self.ty(result)), span))
+        Ok(self.add(
+            ExprKind::Statements { body, result },
+            result.map_or(Ty::Void, |result| self.ty(result)),
+            span,
+        ))
     }
 }

@@ -46,9 +46,10 @@ impl Preprocessor<'_> {
         let text = self.spelling(token);
         let value = match token.kind {
             Kind::Number => match literal::number(text, Scalar::Double) {
-                Ok(Number::Integer(bits, _)) => {
-                    Ok(Value { bits, is_unsigned: bits >> 63 != 0 || text.iter().any(|byte| b"uU".contains(byte)) })
-                }
+                Ok(Number::Integer(bits, _)) => Ok(Value {
+                    bits,
+                    is_unsigned: bits >> 63 != 0 || text.iter().any(|byte| b"uU".contains(byte)),
+                }),
                 Ok(Number::Float(..)) => Err("`#if` takes no floating-point numbers".into()),
                 Err(message) => Err(message),
             },
@@ -130,9 +131,12 @@ impl Evaluator<'_> {
 
     fn binary(&mut self, least: u8, is_live: bool) -> Result<Value> {
         let mut left = self.unary(is_live)?;
-        while let Some(precedence) = self.peek().kind.precedence().filter(|&precedence| precedence >= least) {
+        while let Some(precedence) =
+            self.peek().kind.precedence().filter(|&precedence| precedence >= least)
+        {
             let (operator, _) = self.advance();
-            let is_decided = operator.kind == if left.bits == 0 { Kind::AmpAmp } else { Kind::PipePipe };
+            let is_decided =
+                operator.kind == if left.bits == 0 { Kind::AmpAmp } else { Kind::PipePipe };
             let right = self.nested(|this| this.binary(precedence + 1, is_live && !is_decided))?;
             if is_live && right.bits == 0 && matches!(operator.kind, Kind::Slash | Kind::Percent) {
                 return Err(self.cx.error(operator.span(), "division by zero in this condition"));
@@ -153,7 +157,12 @@ impl Evaluator<'_> {
                 }
                 self.expect(Kind::CloseParen).map(|()| value)
             }
-            (Token { kind: kind @ (Kind::Plus | Kind::Minus | Kind::Tilde | Kind::Bang), .. }, _) => {
+            (
+                Token {
+                    kind: kind @ (Kind::Plus | Kind::Minus | Kind::Tilde | Kind::Bang), ..
+                },
+                _,
+            ) => {
                 let value = self.nested(|this| this.unary(is_live))?;
                 Ok(match kind {
                     Kind::Minus => Value { bits: value.bits.wrapping_neg(), ..value },
@@ -168,8 +177,11 @@ impl Evaluator<'_> {
 }
 
 fn apply(operator: Kind, left: Value, right: Value) -> Value {
-    let is_unsigned = left.is_unsigned || right.is_unsigned && !matches!(operator, Kind::Shl | Kind::Shr);
-    let widen = |value: Value| if is_unsigned { i128::from(value.bits) } else { i128::from(value.bits as i64) };
+    let is_unsigned =
+        left.is_unsigned || right.is_unsigned && !matches!(operator, Kind::Shl | Kind::Shr);
+    let widen = |value: Value| {
+        if is_unsigned { i128::from(value.bits) } else { i128::from(value.bits as i64) }
+    };
     let a = widen(left);
     let b = widen(right);
     let result = match operator {

@@ -18,7 +18,8 @@ pub struct Macro {
     pub parameters: Option<usize>,
     pub is_variadic: bool,
     pub body: Vec<Token>,
-    /// What each `__VA_OPT__` encloses. In the body each is a further parameter, after the real ones.
+    /// What each `__VA_OPT__` encloses. In the body each is a further parameter, after the real
+    /// ones.
     pub optionals: Vec<Vec<Token>>,
 }
 
@@ -34,7 +35,8 @@ impl Preprocessor<'_> {
         let new = self.parse_macro(name, rest)?;
         let essence = |token: &Token| (token.kind, token.symbol);
         if let Meaning::Defined(old) = &*self.macros.meaning_mut(name.symbol)
-            && (old.parameters != new.parameters || !old.tokens().map(essence).eq(new.tokens().map(essence)))
+            && (old.parameters != new.parameters
+                || !old.tokens().map(essence).eq(new.tokens().map(essence)))
         {
             self.cx.warn(
                 Warning::MacroRedefined,
@@ -49,21 +51,31 @@ impl Preprocessor<'_> {
     pub(super) fn parse_macro(&mut self, name: Token, mut rest: &[Token]) -> Result<Macro> {
         let mut names = SmallVec::<[Symbol; 8]>::new();
         let mut is_variadic = false;
-        let has_parameters = rest.first().is_some_and(|t| t.kind == Kind::OpenParen && !t.has(Token::AFTER_SPACE));
+        let has_parameters =
+            rest.first().is_some_and(|t| t.kind == Kind::OpenParen && !t.has(Token::AFTER_SPACE));
         if has_parameters {
             let Some(close) = rest.iter().position(|token| token.kind == Kind::CloseParen) else {
-                return Err(self.cx.error(name.span(), "the parameters of this macro have no closing `)`"));
-            };
-            if close > 2 * MAX_PARAMETERS + 1 {
                 return Err(self
                     .cx
-                    .error(name.span(), format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters")));
+                    .error(name.span(), "the parameters of this macro have no closing `)`"));
+            };
+            if close > 2 * MAX_PARAMETERS + 1 {
+                return Err(self.cx.error(
+                    name.span(),
+                    format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters"),
+                ));
             }
-            for parameter in rest[1..close].split(|token| token.kind == Kind::Comma).filter(|_| close > 1) {
+            for parameter in
+                rest[1..close].split(|token| token.kind == Kind::Comma).filter(|_| close > 1)
+            {
                 let symbol = match parameter {
                     _ if is_variadic => None,
-                    [only] if only.kind == Kind::Ellipsis => Some(self.cx.symbols.intern(b"__VA_ARGS__")),
-                    [first] | [first, Token { kind: Kind::Ellipsis, .. }] if first.kind == Kind::Identifier => {
+                    [only] if only.kind == Kind::Ellipsis => {
+                        Some(self.cx.symbols.intern(b"__VA_ARGS__"))
+                    }
+                    [first] | [first, Token { kind: Kind::Ellipsis, .. }]
+                        if first.kind == Kind::Identifier =>
+                    {
                         Some(first.symbol)
                     }
                     _ => None,
@@ -83,14 +95,21 @@ impl Preprocessor<'_> {
                 (token.kind, token.symbol) = (Kind::Parameter, Symbol(index as u32));
             }
         }
-        let optionals = if is_variadic { self.take_optionals(&mut body, names.len())? } else { Vec::new() };
+        let optionals =
+            if is_variadic { self.take_optionals(&mut body, names.len())? } else { Vec::new() };
         for part in std::iter::once(&body).chain(&optionals) {
             self.check_operators(part, has_parameters)?;
         }
-        Ok(Macro { parameters: has_parameters.then_some(names.len()), is_variadic, body, optionals })
+        Ok(Macro {
+            parameters: has_parameters.then_some(names.len()),
+            is_variadic,
+            body,
+            optionals,
+        })
     }
 
-    /// Replaces each `__VA_OPT__(...)` by a parameter, numbered from `first`, and returns what they enclosed.
+    /// Replaces each `__VA_OPT__(...)` by a parameter, numbered from `first`, and returns what they
+    /// enclosed.
     fn take_optionals(&mut self, body: &mut Vec<Token>, first: usize) -> Result<Vec<Vec<Token>>> {
         let mut optionals = Vec::new();
         let mut rest = std::mem::take(body).into_iter();
@@ -102,16 +121,25 @@ impl Preprocessor<'_> {
             let mut inside = Vec::new();
             let mut depth = 0;
             loop {
-                let Some(next) = rest.next().filter(|next| depth > 0 || next.kind == Kind::OpenParen) else {
-                    return Err(self.cx.error(token.span(), "`__VA_OPT__` takes tokens in parentheses"));
+                let Some(next) =
+                    rest.next().filter(|next| depth > 0 || next.kind == Kind::OpenParen)
+                else {
+                    return Err(self
+                        .cx
+                        .error(token.span(), "`__VA_OPT__` takes tokens in parentheses"));
                 };
-                depth += i32::from(next.kind == Kind::OpenParen) - i32::from(next.kind == Kind::CloseParen);
+                depth += i32::from(next.kind == Kind::OpenParen)
+                    - i32::from(next.kind == Kind::CloseParen);
                 if depth == 0 {
                     break;
                 }
                 inside.push(next);
             }
-            body.push(Token { kind: Kind::Parameter, symbol: Symbol((first + optionals.len()) as u32), ..token });
+            body.push(Token {
+                kind: Kind::Parameter,
+                symbol: Symbol((first + optionals.len()) as u32),
+                ..token
+            });
             optionals.push(inside.split_off(1));
         }
         Ok(optionals)
@@ -124,7 +152,9 @@ impl Preprocessor<'_> {
                 return Err(self.cx.error(token.span(), "`##` cannot start or end a macro"));
             }
             if token.kind == Kind::Hash && has_parameters && next != Some(Kind::Parameter) {
-                return Err(self.cx.error(token.span(), "`#` must be followed by a macro parameter"));
+                return Err(self
+                    .cx
+                    .error(token.span(), "`#` must be followed by a macro parameter"));
             }
         }
         Ok(())

@@ -17,7 +17,8 @@ pub struct Conditional {
 }
 
 impl Preprocessor<'_> {
-    /// Carries out the directive after `hash`, and leaves the lexer at the end of a line or in another file.
+    /// Carries out the directive after `hash`, and leaves the lexer at the end of a line or in
+    /// another file.
     pub(super) fn directive(&mut self, hash: Token) -> Result<()> {
         let name = self.file.lexer.next(self.cx, true);
         match self.spelling(name) {
@@ -33,7 +34,11 @@ impl Preprocessor<'_> {
             }),
             b"if" | b"ifdef" | b"ifndef" => {
                 let was_taken = self.test(name);
-                self.file.conditionals.push(Conditional { span: name.span(), was_taken, has_else: false });
+                self.file.conditionals.push(Conditional {
+                    span: name.span(),
+                    was_taken,
+                    has_else: false,
+                });
                 if was_taken { Ok(()) } else { self.skip_groups() }
             }
             b"elif" | b"elifdef" | b"elifndef" | b"else" | b"endif" => {
@@ -52,7 +57,10 @@ impl Preprocessor<'_> {
             word => {
                 let word = readable(word).into_owned();
                 let text = readable(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
-                let span = Span { start: hash.position, len: name.position - hash.position + u32::from(name.len) };
+                let span = Span {
+                    start: hash.position,
+                    len: name.position - hash.position + u32::from(name.len),
+                };
                 match word.as_str() {
                     "error" => return Err(self.cx.error(span, format!("#error {text}"))),
                     "warning" => self.cx.warn(Warning::Directive, span, format!("#warning {text}")),
@@ -64,9 +72,15 @@ impl Preprocessor<'_> {
         }
     }
 
-    fn with_line<T>(&mut self, use_line: impl FnOnce(&mut Self, &[Token]) -> Result<T>) -> Result<T> {
+    fn with_line<T>(
+        &mut self,
+        use_line: impl FnOnce(&mut Self, &[Token]) -> Result<T>,
+    ) -> Result<T> {
         let mut line = self.buffer();
-        line.extend(std::iter::repeat_with(|| self.file.lexer.next(self.cx, true)).take_while(|t| t.kind != Kind::End));
+        line.extend(
+            std::iter::repeat_with(|| self.file.lexer.next(self.cx, true))
+                .take_while(|t| t.kind != Kind::End),
+        );
         let result = use_line(self, &line);
         self.recycle(line);
         result
@@ -74,8 +88,12 @@ impl Preprocessor<'_> {
 
     fn macro_name(&mut self, directive: Token, line: &[Token]) -> Result<Token> {
         match line.first() {
-            Some(&name) if name.kind == Kind::Identifier && self.spelling(name) != b"defined" => Ok(name),
-            other => Err(self.cx.error(other.unwrap_or(&directive).span(), "expected the name of a macro")),
+            Some(&name) if name.kind == Kind::Identifier && self.spelling(name) != b"defined" => {
+                Ok(name)
+            }
+            other => Err(self
+                .cx
+                .error(other.unwrap_or(&directive).span(), "expected the name of a macro")),
         }
     }
 
@@ -103,7 +121,8 @@ impl Preprocessor<'_> {
         let word = self.spelling(directive);
         let is_else = word == b"else";
         let is_end = word == b"endif";
-        let Some(mut open) = self.file.conditionals.pop().filter(|open| is_end || !open.has_else) else {
+        let Some(mut open) = self.file.conditionals.pop().filter(|open| is_end || !open.has_else)
+        else {
             let message = format!("`#{}` has no `#if` to continue", self.cx.name(directive.symbol));
             return Err(self.cx.fatal(directive.span(), message));
         };
@@ -137,12 +156,15 @@ impl Preprocessor<'_> {
     fn renumber(&mut self, directive: Token, line: &[Token]) -> Result<()> {
         let mut tokens = Vec::new();
         self.expand_into(line, &mut tokens)?;
-        let Some(number) = tokens.first().and_then(|&first| readable(self.spelling(first)).parse().ok()) else {
+        let Some(number) =
+            tokens.first().and_then(|&first| readable(self.spelling(first)).parse().ok())
+        else {
             return Err(self.cx.error(directive.span(), "expected a line number"));
         };
         let name = tokens.get(1).filter(|name| name.kind == Kind::String).map(|&name| {
             let text = self.spelling(name);
-            readable(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec())).into_owned()
+            readable(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec()))
+                .into_owned()
         });
         self.cx.sources.renumber(self.file.lexer.position(), number, name.as_deref());
         Ok(())
@@ -158,7 +180,10 @@ impl Preprocessor<'_> {
         };
         self.file.lexer.rest_of_line(self.cx);
         let Some(id) = self.find_header(&name, is_quoted, span)? else {
-            let message = format!("cannot find the included file `{}`; name its folder with -I", readable(&name));
+            let message = format!(
+                "cannot find the included file `{}`; name its folder with -I",
+                readable(&name)
+            );
             return Err(self.cx.fatal(span, message));
         };
         if self.included_once.contains(&self.identity(id)) {
@@ -176,13 +201,18 @@ impl Preprocessor<'_> {
     }
 
     /// The file that `tokens` name after expansion, and whether they name it in quotes.
-    pub(super) fn computed_header_name(&mut self, at: Token, tokens: &[Token]) -> Result<(Vec<u8>, bool)> {
+    pub(super) fn computed_header_name(
+        &mut self,
+        at: Token,
+        tokens: &[Token],
+    ) -> Result<(Vec<u8>, bool)> {
         let mut expanded = tokens.to_vec();
         if tokens.first().is_some_and(|first| first.kind == Kind::Identifier) {
             expanded.clear();
             self.expand_into(tokens, &mut expanded)?;
         }
-        let text: Vec<u8> = expanded.iter().flat_map(|&token| self.spelling(token)).copied().collect();
+        let text: Vec<u8> =
+            expanded.iter().flat_map(|&token| self.spelling(token)).copied().collect();
         match &text[..] {
             [b'"', name @ .., b'"'] => Ok((name.to_vec(), true)),
             [b'<', name @ .., b'>'] => Ok((name.to_vec(), false)),
@@ -190,7 +220,12 @@ impl Preprocessor<'_> {
         }
     }
 
-    pub(super) fn find_header(&mut self, name: &[u8], is_quoted: bool, span: Span) -> Result<Option<FileId>> {
+    pub(super) fn find_header(
+        &mut self,
+        name: &[u8],
+        is_quoted: bool,
+        span: Span,
+    ) -> Result<Option<FileId>> {
         let name = readable(name).replace('\\', "/");
         let including = if Some(self.file.id) == self.prelude { self.main } else { self.file.id };
         let including = Path::new(&*self.cx.sources.file(including).name);

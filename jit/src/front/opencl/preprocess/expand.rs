@@ -91,9 +91,12 @@ impl Preprocessor<'_> {
         if let Some(dynamic) = Dynamic::named(&text) {
             return Meaning::Dynamic(dynamic);
         }
-        let Some(definition) = predefined::definition(&text, &self.cx.options) else { return Meaning::Undefined };
+        let Some(definition) = predefined::definition(&text, &self.cx.options) else {
+            return Meaning::Undefined;
+        };
         let tokens = self.tokens_of(definition.as_bytes(), name);
-        self.parse_macro(name, &tokens).map_or(Meaning::Undefined, |parsed| Meaning::Predefined(Rc::new(parsed)))
+        self.parse_macro(name, &tokens)
+            .map_or(Meaning::Undefined, |parsed| Meaning::Predefined(Rc::new(parsed)))
     }
 
     pub(super) fn next_unexpanded(&mut self) -> Result<Token> {
@@ -109,8 +112,17 @@ impl Preprocessor<'_> {
                 return Ok(token);
             }
             if expansion.of_macro.is_none() {
-                let position = expansion.tokens.last().map_or(self.file.lexer.position(), |last| last.position);
-                return Ok(Token { kind: Kind::End, flags: 0, len: 1, symbol: Symbol::NONE, position });
+                let position = expansion
+                    .tokens
+                    .last()
+                    .map_or(self.file.lexer.position(), |last| last.position);
+                return Ok(Token {
+                    kind: Kind::End,
+                    flags: 0,
+                    len: 1,
+                    symbol: Symbol::NONE,
+                    position,
+                });
             }
             self.pop_expansion();
         }
@@ -127,10 +139,16 @@ impl Preprocessor<'_> {
             let definition = match self.meaning(token) {
                 Meaning::Unasked | Meaning::Undefined => return Ok(token),
                 &Meaning::Dynamic(Dynamic::Query(query)) => {
-                    return if self.eat_open_paren()? { self.answer(query, token) } else { Ok(token) };
+                    return if self.eat_open_paren()? {
+                        self.answer(query, token)
+                    } else {
+                        Ok(token)
+                    };
                 }
                 &Meaning::Dynamic(dynamic) => return Ok(self.dynamic_value(dynamic, token)),
-                Meaning::Defined(definition) | Meaning::Predefined(definition) => definition.clone(),
+                Meaning::Defined(definition) | Meaning::Predefined(definition) => {
+                    definition.clone()
+                }
             };
             if definition.parameters.is_some() && !self.eat_open_paren()? {
                 return Ok(token);
@@ -149,7 +167,11 @@ impl Preprocessor<'_> {
     }
 
     /// Runs `read` with `tokens` as the whole of the input.
-    pub(super) fn reading<T>(&mut self, tokens: &[Token], read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn reading<T>(
+        &mut self,
+        tokens: &[Token],
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let depth = self.expansions.len();
         let mut buffer = self.buffer();
         buffer.extend_from_slice(tokens);
@@ -165,7 +187,10 @@ impl Preprocessor<'_> {
     /// Appends the full expansion of `tokens` to `output`.
     pub(super) fn expand_into(&mut self, tokens: &[Token], output: &mut Vec<Token>) -> Result<()> {
         let Some(&first) = tokens.first() else { return Ok(()) };
-        if tokens.iter().all(|&t| t.kind != Kind::Identifier || matches!(self.meaning(t), Meaning::Undefined)) {
+        if tokens
+            .iter()
+            .all(|&t| t.kind != Kind::Identifier || matches!(self.meaning(t), Meaning::Undefined))
+        {
             output.extend_from_slice(tokens);
             return Ok(());
         }
@@ -228,13 +253,22 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    fn collect_arguments(&mut self, name: Token, count: usize, is_variadic: bool, into: &mut Arguments) -> Result<()> {
+    fn collect_arguments(
+        &mut self,
+        name: Token,
+        count: usize,
+        is_variadic: bool,
+        into: &mut Arguments,
+    ) -> Result<()> {
         let mut depth = 0usize;
         loop {
             let token = self.next_unexpanded()?;
             match token.kind {
                 Kind::End => {
-                    let message = format!("the arguments of macro `{}` have no closing `)`", self.cx.name(name.symbol));
+                    let message = format!(
+                        "the arguments of macro `{}` have no closing `)`",
+                        self.cx.name(name.symbol)
+                    );
                     return Err(self.cx.fatal(name.span(), message));
                 }
                 Kind::CloseParen if depth == 0 => break,
@@ -257,18 +291,26 @@ impl Preprocessor<'_> {
         if into.ends.len() != count {
             let name_text = self.cx.name(name.symbol);
             let given = into.ends.len();
-            let message = format!("macro `{name_text}` takes {count} argument(s), but is given {given}");
+            let message =
+                format!("macro `{name_text}` takes {count} argument(s), but is given {given}");
             return Err(self.cx.fatal(name.span(), message));
         }
         Ok(())
     }
 
-    /// Adds an argument for each `__VA_OPT__`: what it encloses, or nothing if the variable arguments expand to nothing.
-    fn add_optionals(&mut self, name: Token, definition: &Macro, arguments: &mut Arguments) -> Result<()> {
+    /// Adds an argument for each `__VA_OPT__`: what it encloses, or nothing if the variable
+    /// arguments expand to nothing.
+    fn add_optionals(
+        &mut self,
+        name: Token,
+        definition: &Macro,
+        arguments: &mut Arguments,
+    ) -> Result<()> {
         if definition.optionals.is_empty() {
             return Ok(());
         }
-        let has_variable_arguments = !self.expanded_argument(arguments, arguments.ends.len() - 1)?.is_empty();
+        let has_variable_arguments =
+            !self.expanded_argument(arguments, arguments.ends.len() - 1)?.is_empty();
         for optional in &definition.optionals {
             let body = if has_variable_arguments { &optional[..] } else { &[] };
             let tokens = self.substitute(name, definition, body, arguments)?;
@@ -282,7 +324,11 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    fn expanded_argument<'a>(&mut self, arguments: &'a mut Arguments, index: usize) -> Result<&'a [Token]> {
+    fn expanded_argument<'a>(
+        &mut self,
+        arguments: &'a mut Arguments,
+        index: usize,
+    ) -> Result<&'a [Token]> {
         let (start, end) = match arguments.expanded_ranges[index] {
             Some(range) => range,
             None => {
@@ -305,7 +351,8 @@ impl Preprocessor<'_> {
     ) -> Result<Vec<Token>> {
         let mut output = self.buffer();
         let mut body = body.iter().peekable();
-        // Whether a `##` comes before this operand, and where the operand before that starts in the output.
+        // Whether a `##` comes before this operand, and where the operand before that starts in the
+        // output.
         let mut is_pasted = false;
         let mut left_start = 0;
         while let Some(&token) = body.next() {
@@ -322,12 +369,20 @@ impl Preprocessor<'_> {
                         && let Some(parameter) = body.next() =>
                 {
                     let text = self.stringify(arguments.get(parameter.symbol.index()));
-                    output.push(Token { kind: Kind::String, symbol: self.intern_made(&text, name)?, ..placed });
+                    output.push(Token {
+                        kind: Kind::String,
+                        symbol: self.intern_made(&text, name)?,
+                        ..placed
+                    });
                 }
-                Kind::Parameter if is_pasted || body.peek().is_some_and(|next| next.kind == Kind::HashHash) => {
+                Kind::Parameter
+                    if is_pasted || body.peek().is_some_and(|next| next.kind == Kind::HashHash) =>
+                {
                     output.extend_from_slice(arguments.get(index));
                 }
-                Kind::Parameter => output.extend_from_slice(self.expanded_argument(arguments, index)?),
+                Kind::Parameter => {
+                    output.extend_from_slice(self.expanded_argument(arguments, index)?)
+                }
                 _ => output.push(placed),
             }
             self.spend(output.len() - start + 1, name)?;
@@ -337,8 +392,9 @@ impl Preprocessor<'_> {
             if !std::mem::take(&mut is_pasted) {
                 left_start = start;
             } else if left_start < start {
-                let is_rest =
-                    definition.is_variadic && token.kind == Kind::Parameter && Some(index + 1) == definition.parameters;
+                let is_rest = definition.is_variadic
+                    && token.kind == Kind::Parameter
+                    && Some(index + 1) == definition.parameters;
                 match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
                     // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma before nothing.
                     (true, false) => _ = output.pop(),
@@ -358,17 +414,24 @@ impl Preprocessor<'_> {
         text.extend_from_slice(self.spelling(right));
         let (kind, len) = scan(&text);
         if len != text.len() {
-            let message = format!("`##` makes `{}`, which is not one token", String::from_utf8_lossy(&text));
+            let message =
+                format!("`##` makes `{}`, which is not one token", String::from_utf8_lossy(&text));
             return Err(self.cx.fatal(name.span(), message));
         }
-        let symbol = if kind.punctuation().is_some() { Symbol::NONE } else { self.intern_made(&text, name)? };
+        let symbol = if kind.punctuation().is_some() {
+            Symbol::NONE
+        } else {
+            self.intern_made(&text, name)?
+        };
         Ok(Token { kind, symbol, flags: left.flags & Token::AFTER_SPACE, ..name })
     }
 
     /// Interns what `#` or `##` made. Both can double the length of a token at each step.
     fn intern_made(&mut self, text: &[u8], name: Token) -> Result<Symbol> {
         if text.len() > MAX_TOKEN_BYTES {
-            let message = format!("macro expansion makes a token longer than the limit of {MAX_TOKEN_BYTES} bytes");
+            let message = format!(
+                "macro expansion makes a token longer than the limit of {MAX_TOKEN_BYTES} bytes"
+            );
             return Err(self.cx.fatal(name.span(), message));
         }
         self.spend(text.len() / 8, name)?;

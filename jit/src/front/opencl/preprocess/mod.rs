@@ -1,7 +1,8 @@
 //! The C99 preprocessor: files in, one vector of tokens out.
 //!
-//! Tokens come from a stack of macro expansions on top of a stack of files. A macro is disabled while its expansion
-//! is on the stack. Tokens from a macro's body take the position of its use; those from its arguments keep their own.
+//! Tokens come from a stack of macro expansions on top of a stack of files. A macro is disabled
+//! while its expansion is on the stack. Tokens from a macro's body take the position of its use;
+//! those from its arguments keep their own.
 
 mod condition;
 mod define;
@@ -24,7 +25,8 @@ use super::source::FileId;
 use super::token::{Keyword, Kind, Token};
 use super::warning::WarningLevels;
 
-/// How many tokens macros and repeated includes may produce, besides an allowance for each byte of source.
+/// How many tokens macros and repeated includes may produce, besides an allowance for each byte of
+/// source.
 const TOKEN_BUDGET: usize = 1 << 24;
 const TOKENS_PER_SOURCE_BYTE: usize = 8;
 
@@ -137,7 +139,11 @@ impl Preprocessor<'_> {
                 Kind::Stray => self.cx.require_decoded(token)?,
                 Kind::End => {
                     self.output.tokens.push(token);
-                    return if self.cx.is_stopped() { Err(super::context::Reported) } else { Ok(self.output) };
+                    return if self.cx.is_stopped() {
+                        Err(super::context::Reported)
+                    } else {
+                        Ok(self.output)
+                    };
                 }
                 _ => {}
             }
@@ -180,7 +186,10 @@ impl Preprocessor<'_> {
 
     fn spend(&mut self, tokens: usize, at: Token) -> Result<()> {
         self.budget = self.budget.checked_sub(tokens).ok_or_else(|| {
-            self.cx.fatal(at.span(), format!("macro expansion and includes exceed the limit of {TOKEN_BUDGET} tokens"))
+            self.cx.fatal(
+                at.span(),
+                format!("macro expansion and includes exceed the limit of {TOKEN_BUDGET} tokens"),
+            )
         })?;
         Ok(())
     }
@@ -190,7 +199,12 @@ impl Preprocessor<'_> {
         let mut lexer = Lexer::new(text.into(), at.position);
         std::iter::repeat_with(|| lexer.next(self.cx, true))
             .take_while(|token| token.kind != Kind::End)
-            .map(|token| Token { position: at.position, len: at.len, flags: token.flags & Token::AFTER_SPACE, ..token })
+            .map(|token| Token {
+                position: at.position,
+                len: at.len,
+                flags: token.flags & Token::AFTER_SPACE,
+                ..token
+            })
             .collect()
     }
 

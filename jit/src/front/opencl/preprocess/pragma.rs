@@ -26,10 +26,14 @@ impl Preprocessor<'_> {
     pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {
         let tokens = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
         if tokens.map(|token| token.kind) != [Kind::OpenParen, Kind::String, Kind::CloseParen] {
-            return Err(self.cx.error(operator.span(), "`_Pragma` takes one string in parentheses"));
+            return Err(self
+                .cx
+                .error(operator.span(), "`_Pragma` takes one string in parentheses"));
         }
-        let mut text = literal::string(self.spelling(tokens[1])).map_err(|m| self.cx.error(operator.span(), m))?;
-        // No pragma that we act on holds a slash, and an open comment would have no place in the source.
+        let mut text = literal::string(self.spelling(tokens[1]))
+            .map_err(|m| self.cx.error(operator.span(), m))?;
+        // No pragma that we act on holds a slash, and an open comment would have no place in the
+        // source.
         text.retain(|&byte| byte != b'/');
         let line = self.tokens_of(&text, operator);
         self.pragma(&line)
@@ -44,11 +48,18 @@ impl Preprocessor<'_> {
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         match words[..] {
             ["once"] => _ = self.included_once.insert(self.identity(self.file.id)),
-            ["OPENCL" | "STDC", "FP_CONTRACT", "DEFAULT"] => self.record(Pragma::Contract(self.cx.options.contracts)),
-            ["OPENCL" | "STDC", "FP_CONTRACT", state @ ("ON" | "OFF")] => self.record(Pragma::Contract(state == "ON")),
-            ["clang", "fp", "contract", "(", state, ")"] => self.record(Pragma::Contract(state != "off")),
+            ["OPENCL" | "STDC", "FP_CONTRACT", "DEFAULT"] => {
+                self.record(Pragma::Contract(self.cx.options.contracts))
+            }
+            ["OPENCL" | "STDC", "FP_CONTRACT", state @ ("ON" | "OFF")] => {
+                self.record(Pragma::Contract(state == "ON"))
+            }
+            ["clang", "fp", "contract", "(", state, ")"] => {
+                self.record(Pragma::Contract(state != "off"))
+            }
             ["OPENCL", "EXTENSION", name, ":", state, ..] => {
-                // The functions of sub-groups are there, though not that extension's promise of progress.
+                // The functions of sub-groups are there, though not that extension's promise of
+                // progress.
                 if state != "disable"
                     && !matches!(name, "all" | "cl_khr_subgroups")
                     && !predefined::has_extension(name, &self.cx.options)
@@ -67,15 +78,32 @@ impl Preprocessor<'_> {
                 let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
                 match self.pragma_state.pushed_macros.get_mut(&name).and_then(Vec::pop) {
                     Some(meaning) => *self.macros.meaning_mut(name) = meaning,
-                    None => self.cx.warn(Warning::IgnoredPragma, line[2].span(), "this macro has not been pushed"),
+                    None => self.cx.warn(
+                        Warning::IgnoredPragma,
+                        line[2].span(),
+                        "this macro has not been pushed",
+                    ),
                 }
             }
             ["clang" | "GCC", "diagnostic", ref rest @ ..] => self.set_warnings(rest),
-            ["GCC", "error", ref text @ ..] => return Err(self.cx.error(line[1].span(), text.join(" "))),
-            ["GCC", "warning", ref text @ ..] => self.cx.warn(Warning::PragmaMessage, line[1].span(), text.join(" ")),
-            [] | ["unroll" | "nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion" | "message", ..] => {}
+            ["GCC", "error", ref text @ ..] => {
+                return Err(self.cx.error(line[1].span(), text.join(" ")));
+            }
+            ["GCC", "warning", ref text @ ..] => {
+                self.cx.warn(Warning::PragmaMessage, line[1].span(), text.join(" "))
+            }
+            []
+            | [
+                "unroll" | "nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion"
+                | "message",
+                ..,
+            ] => {}
             [first, ..] => {
-                self.cx.warn(Warning::UnknownPragma, line[0].span(), format!("unknown pragma `{first}` is ignored"));
+                self.cx.warn(
+                    Warning::UnknownPragma,
+                    line[0].span(),
+                    format!("unknown pragma `{first}` is ignored"),
+                );
             }
         }
         Ok(())
@@ -87,7 +115,9 @@ impl Preprocessor<'_> {
         let name = words.get(1).and_then(|option| option.trim_matches('"').strip_prefix("-W"));
         match (words.first().copied(), name) {
             (Some("push"), _) => self.pragma_state.pushed_warnings.push(*levels),
-            (Some("pop"), _) => *levels = self.pragma_state.pushed_warnings.pop().unwrap_or(*levels),
+            (Some("pop"), _) => {
+                *levels = self.pragma_state.pushed_warnings.pop().unwrap_or(*levels)
+            }
             (Some("ignored"), Some(name)) => levels.hide(name),
             (Some("warning"), Some(name)) => levels.show_as(name, Severity::Warning),
             (Some("error" | "fatal"), Some(name)) => levels.show_as(name, Severity::Error),
@@ -104,7 +134,8 @@ impl Preprocessor<'_> {
         match arguments.and_then(|arguments| self.pragma_state.apply_pack(arguments)) {
             Some(()) => self.record(Pragma::Pack(self.pragma_state.pack)),
             None => {
-                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16, in parentheses";
+                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16, in \
+                     parentheses";
                 self.cx.warn(Warning::IgnoredPragma, line[0].span(), message);
             }
         }
@@ -117,10 +148,12 @@ impl Preprocessor<'_> {
 }
 
 impl State {
-    /// The arguments are an action, a label and a size, each of which may be left out. `None` if they are not.
+    /// The arguments are an action, a label and a size, each of which may be left out. `None` if
+    /// they are not.
     fn apply_pack(&mut self, arguments: &str) -> Option<()> {
         let mut words: Vec<&str> = arguments.split(',').collect();
-        let size = match words.pop_if(|last| last.starts_with(|first: char| first.is_ascii_digit())) {
+        let size = match words.pop_if(|last| last.starts_with(|first: char| first.is_ascii_digit()))
+        {
             None => None,
             Some("0") => Some(None),
             Some(bytes @ ("1" | "2" | "4" | "8" | "16")) => Some(bytes.parse().ok()),
@@ -132,7 +165,8 @@ impl State {
             [""] => self.pack = None,
             ["push"] | ["push", _] => self.pushed_packs.push((label.into(), self.pack)),
             ["pop"] | ["pop", _] => {
-                let index = self.pushed_packs.iter().rposition(|(own, _)| label.is_empty() || own == label);
+                let index =
+                    self.pushed_packs.iter().rposition(|(own, _)| label.is_empty() || own == label);
                 if let Some(index) = index {
                     self.pack = self.pushed_packs[index].1;
                     self.pushed_packs.truncate(index);

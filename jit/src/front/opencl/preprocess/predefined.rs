@@ -69,7 +69,10 @@ fn has_feature(name: &str, options: &Options) -> bool {
 
 /// What would follow the name in a `#define`.
 pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
-    if name.starts_with(|first: char| first.is_ascii_lowercase()) && !name.starts_with("cl_") && name != "kernel_exec" {
+    if name.starts_with(|first: char| first.is_ascii_lowercase())
+        && !name.starts_with("cl_")
+        && name != "kernel_exec"
+    {
         return None;
     }
     let text = match name {
@@ -102,8 +105,15 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "CLK_IMAGE_MEM_FENCE" => "4",
         _ if let Some(text) = for_enqueue(name).filter(|_| options.is_version_2()) => text,
         _ if has_extension(name, options) => "1",
-        _ if name.strip_prefix("__opencl_c_").is_some_and(|feature| has_feature(feature, options)) => "1",
-        _ if let Some(constant) = name.strip_prefix("M_") => return mathematical(constant, options).map(Cow::Owned),
+        _ if name
+            .strip_prefix("__opencl_c_")
+            .is_some_and(|feature| has_feature(feature, options)) =>
+        {
+            "1"
+        }
+        _ if let Some(constant) = name.strip_prefix("M_") => {
+            return mathematical(constant, options).map(Cow::Owned);
+        }
         _ if let Some(bare) = name.strip_prefix("__").and_then(|name| name.strip_suffix("__")) => {
             return target_macros::definition(bare, options);
         }
@@ -195,8 +205,9 @@ fn double_limit(name: &str) -> Option<&'static str> {
 }
 
 fn mathematical(name: &str, options: &Options) -> Option<String> {
-    let suffixed =
-        [("_F", "f"), ("_H", "h")].into_iter().find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));
+    let suffixed = [("_F", "f"), ("_H", "h")]
+        .into_iter()
+        .find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));
     let (name, suffix) = suffixed.unwrap_or((name, if options.has_double { "" } else { "f" }));
     let value = match name {
         "E" => consts::E,

@@ -26,7 +26,9 @@ impl Query {
             "__has_feature" | "__has_extension" => Self::Feature,
             "__is_identifier" => Self::Identifier,
             "__has_include" => Self::Include,
-            "__has_c_attribute" | "__has_cpp_attribute" | "__has_declspec_attribute" => Self::OtherAttribute,
+            "__has_c_attribute" | "__has_cpp_attribute" | "__has_declspec_attribute" => {
+                Self::OtherAttribute
+            }
             "__has_warning" => Self::Warning,
             _ => return None,
         })
@@ -34,7 +36,8 @@ impl Query {
 }
 
 impl Preprocessor<'_> {
-    /// Reads the argument after the opening parenthesis, and gives the number that takes the place of all.
+    /// Reads the argument after the opening parenthesis, and gives the number that takes the place
+    /// of all.
     pub(super) fn answer(&mut self, query: Query, at: Token) -> Result<Token> {
         let mut tokens = Vec::new();
         let mut depth = 0usize;
@@ -44,7 +47,9 @@ impl Preprocessor<'_> {
                 Kind::CloseParen if depth > 0 => depth -= 1,
                 Kind::CloseParen if !tokens.is_empty() => break,
                 Kind::CloseParen | Kind::End => {
-                    return Err(self.cx.fatal(at.span(), "expected an argument in parentheses after this"));
+                    return Err(self
+                        .cx
+                        .fatal(at.span(), "expected an argument in parentheses after this"));
                 }
                 Kind::OpenParen => depth += 1,
                 _ => {}
@@ -66,7 +71,8 @@ impl Preprocessor<'_> {
                     | "c_static_assert"
             ),
             Query::Identifier => {
-                tokens[0].kind == Kind::Identifier && self.cx.symbols.keyword(tokens[0].symbol).is_none()
+                tokens[0].kind == Kind::Identifier
+                    && self.cx.symbols.keyword(tokens[0].symbol).is_none()
             }
             Query::Include => {
                 let (name, is_quoted) = self.computed_header_name(at, &tokens)?;
@@ -75,6 +81,10 @@ impl Preprocessor<'_> {
             Query::OtherAttribute => false,
             Query::Warning => warning::is_known(name.trim_matches('"')),
         };
-        Ok(Token { kind: Kind::Number, symbol: self.cx.symbols.intern(if holds { b"1" } else { b"0" }), ..at })
+        Ok(Token {
+            kind: Kind::Number,
+            symbol: self.cx.symbols.intern(if holds { b"1" } else { b"0" }),
+            ..at
+        })
     }
 }

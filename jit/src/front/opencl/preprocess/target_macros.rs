@@ -1,5 +1,5 @@
-//! The macros with which GCC and clang describe their target. Portable headers test them, and `#if` takes one that is
-//! missing for zero.
+//! The macros with which GCC and clang describe their target. Portable headers test them, and `#if`
+//! takes one that is missing for zero.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,9 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "ORDER_LITTLE_ENDIAN" | "BYTE_ORDER" | "FLOAT_WORD_ORDER" => "1234",
         "ORDER_BIG_ENDIAN" => "4321",
         "ORDER_PDP_ENDIAN" => "3412",
-        "LITTLE_ENDIAN" | "LP64" | "OPTIMIZE" | "NO_MATH_ERRNO" | "STDC_UTF_16" | "STDC_UTF_32" => "1",
+        "LITTLE_ENDIAN" | "LP64" | "OPTIMIZE" | "NO_MATH_ERRNO" | "STDC_UTF_16" | "STDC_UTF_32" => {
+            "1"
+        }
         "STDC_HOSTED" | "FLT_EVAL_METHOD" => "0",
         "CHAR_BIT" | "BOOL_WIDTH" => "8",
         "POINTER_WIDTH" => "64",
@@ -22,7 +24,11 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "SIZEOF_INT" | "SIZEOF_FLOAT" | "SIZEOF_WCHAR_T" | "SIZEOF_WINT_T" => "4",
         "SIZEOF_LONG" | "SIZEOF_LONG_LONG" | "SIZEOF_DOUBLE" => "8",
         "SIZEOF_POINTER" | "SIZEOF_SIZE_T" | "SIZEOF_PTRDIFF_T" => "8",
-        _ => return of_float(name, options).map(Cow::Borrowed).or_else(|| of_integer(name).map(Cow::Owned)),
+        _ => {
+            return of_float(name, options)
+                .map(Cow::Borrowed)
+                .or_else(|| of_integer(name).map(Cow::Owned));
+        }
     };
     Some(text.into())
 }
@@ -45,7 +51,8 @@ fn of_float(name: &str, options: &Options) -> Option<&'static str> {
 
 fn of_integer(name: &str) -> Option<String> {
     let properties = ["_MAX", "_TYPE", "_WIDTH", "_C_SUFFIX"];
-    let (stem, property) = properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
+    let (stem, property) =
+        properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
     let ty = integer_type(stem)?;
     let suffix = match ty {
         Scalar::Uint => "U",
@@ -58,7 +65,9 @@ fn of_integer(name: &str) -> Option<String> {
         "_WIDTH" => ty.bits().to_string(),
         "_C_SUFFIX" => suffix.into(),
         // Keywords, since a program may use these to define `uint` and its like.
-        _ => format!("{} {}", if ty.is_signed() { "signed" } else { "unsigned" }, ty.signed().name()),
+        _ => {
+            format!("{} {}", if ty.is_signed() { "signed" } else { "unsigned" }, ty.signed().name())
+        }
     })
 }
 
@@ -73,13 +82,14 @@ fn integer_type(name: &str) -> Option<Scalar> {
         "SIZE" => Scalar::Ulong,
         _ => {
             let size = name.strip_prefix('U').unwrap_or(name).strip_prefix("INT")?;
-            let bytes = match size.strip_prefix("_LEAST").or(size.strip_prefix("_FAST")).unwrap_or(size) {
-                "8" => 1,
-                "16" => 2,
-                "32" => 4,
-                "64" | "MAX" | "PTR" => 8,
-                _ => return None,
-            };
+            let bytes =
+                match size.strip_prefix("_LEAST").or(size.strip_prefix("_FAST")).unwrap_or(size) {
+                    "8" => 1,
+                    "16" => 2,
+                    "32" => 4,
+                    "64" | "MAX" | "PTR" => 8,
+                    _ => return None,
+                };
             Scalar::integer(bytes, !name.starts_with('U'))
         }
     })

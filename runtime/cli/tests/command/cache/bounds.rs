@@ -19,10 +19,12 @@ fn bytes(folder: &Folder) -> u64 {
 
 /// As if an hour had passed.
 fn age(folder: &Folder) {
-    for file in
-        files_under(&folder.path("cache")).iter().map(|path| fs::File::options().write(true).open(path).unwrap())
+    for file in files_under(&folder.path("cache"))
+        .iter()
+        .map(|path| fs::File::options().write(true).open(path).unwrap())
     {
-        file.set_modified(file.metadata().unwrap().modified().unwrap() - Duration::from_secs(3600)).unwrap();
+        file.set_modified(file.metadata().unwrap().modified().unwrap() - Duration::from_secs(3600))
+            .unwrap();
     }
 }
 
@@ -39,7 +41,10 @@ fn the_folder_keeps_to_its_size_and_drops_what_was_used_longest_ago() {
         assert!(bytes(&folder) <= limit);
         age(&folder);
     }
-    assert_eq!([1, 2, 3, 4, 6, 7].map(|value| is_cached(&folder, value)), [true, false, false, false, true, true]);
+    assert_eq!(
+        [1, 2, 3, 4, 6, 7].map(|value| is_cached(&folder, value)),
+        [true, false, false, false, true, true]
+    );
 
     // What was there before its ledger counts too.
     fs::remove_file(folder.path("cache/petrary-entries/ledger")).unwrap();
@@ -50,11 +55,21 @@ fn the_folder_keeps_to_its_size_and_drops_what_was_used_longest_ago() {
 #[test]
 fn a_warm_up_that_does_not_fit_fails() {
     let folder = project();
-    folder.write("all.toml", "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4]");
-    folder.expect("PETRARY_CACHE_SIZE=20KiB petrary warm all.toml", 1, &["evicted", "raise PETRARY_CACHE_SIZE"]);
+    folder.write(
+        "all.toml",
+        "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4]",
+    );
+    folder.expect(
+        "PETRARY_CACHE_SIZE=20KiB petrary warm all.toml",
+        1,
+        &["evicted", "raise PETRARY_CACHE_SIZE"],
+    );
     folder.expect("petrary warm all.toml", 0, &[" 0 failed"]);
     // What was found there counts as much as what was built.
-    folder.write("more.toml", "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4, 5]");
+    folder.write(
+        "more.toml",
+        "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4, 5]",
+    );
     let line = format!("PETRARY_CACHE_SIZE={} petrary warm more.toml -j 1", 4 * KERNEL_BYTES);
     folder.expect(&line, 1, &["evicted"]);
 }
@@ -80,10 +95,20 @@ fn stats_verify_prune_and_clear() {
     assert_eq!([1, 2, 3].map(|value| is_cached(&folder, value)), [false, true, true]);
 
     let [damaged, other] = folder.entries("code").try_into().unwrap();
-    let [dead, living] = ["AAAAAAAA.part", "BBBBBBBB.part"].map(|ending| other.with_extension(ending));
+    let [dead, living] =
+        ["AAAAAAAA.part", "BBBBBBBB.part"].map(|ending| other.with_extension(ending));
     [&damaged, &dead, &living].into_iter().for_each(|file| fs::write(file, "half").unwrap());
-    fs::File::options().write(true).open(&dead).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-    folder.expect("petrary cache verify", 1, &["5 whole", "1 bad", damaged.file_name().unwrap().to_str().unwrap()]);
+    fs::File::options()
+        .write(true)
+        .open(&dead)
+        .unwrap()
+        .set_modified(SystemTime::UNIX_EPOCH)
+        .unwrap();
+    folder.expect(
+        "petrary cache verify",
+        1,
+        &["5 whole", "1 bad", damaged.file_name().unwrap().to_str().unwrap()],
+    );
     folder.expect("petrary cache prune", 0, &["deleted: 2"]);
     assert_eq!([damaged, dead, living].map(|file| file.exists()), [false, false, true]);
     folder.expect("PETRARY_CACHE=off petrary cache clear", 0, &["deleted: 6"]);
@@ -93,9 +118,9 @@ fn stats_verify_prune_and_clear() {
 #[test]
 fn layers_are_read_in_turn_and_never_written() {
     let folder = project();
-    [1, 2]
-        .into_iter()
-        .for_each(|value| _ = folder.warm(&format!("PETRARY_CACHE_DIR=layers/{value} {WARM} -DVALUE={value}")));
+    [1, 2].into_iter().for_each(|value| {
+        _ = folder.warm(&format!("PETRARY_CACHE_DIR=layers/{value} {WARM} -DVALUE={value}"))
+    });
     let state = || {
         let files = files_under(&folder.path("layers")).into_iter();
         Vec::from_iter(files.map(|file| (file.metadata().unwrap().modified().unwrap(), file)))

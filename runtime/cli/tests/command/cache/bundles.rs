@@ -60,8 +60,11 @@ fn a_damaged_bundle_is_refused_whole() {
     let length = bundle.len();
     let head = "petrary bundle 1\n".len();
     let flipped = |at: usize| [&bundle[..at], &[bundle[at] ^ 4], &bundle[at + 1..]].concat();
-    let mut damaged = Vec::from([head, head + 70, length / 2, length - 33, length - 1].map(flipped));
-    damaged.extend([head - 1, head, length / 2, length - 32, length - 1].map(|end| bundle[..end].to_vec()));
+    let mut damaged =
+        Vec::from([head, head + 70, length / 2, length - 33, length - 1].map(flipped));
+    damaged.extend(
+        [head - 1, head, length / 2, length - 32, length - 1].map(|end| bundle[..end].to_vec()),
+    );
     // The last two have a right hash, around an entry that is cut short or of no kind.
     let contents = &bundle[..length - 32];
     damaged.extend([
@@ -92,8 +95,19 @@ fn no_name_in_a_bundle_becomes_a_path() {
     );
     let before = files_under(&folder.path(""));
     for line in ["petrary cache import all.bin", "petrary warm all.bin"] {
-        assert!(folder.command(line).current_dir(folder.path("work")).output().unwrap().status.success());
+        assert!(
+            folder
+                .command(line)
+                .current_dir(folder.path("work"))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
     }
     folder.expect("PETRARY_CACHE_DIR=work/cache petrary cache clear", 0, &["deleted: 4"]);
-    assert_eq!((files_under(&folder.path("")), fs::read(folder.path("work/empty")).unwrap()), (before, vec![]));
+    assert_eq!(
+        (files_under(&folder.path("")), fs::read(folder.path("work/empty")).unwrap()),
+        (before, vec![])
+    );
 }

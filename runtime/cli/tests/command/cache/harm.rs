@@ -31,7 +31,9 @@ fn damaged_entries_and_those_of_other_versions_are_replaced() {
         |bytes| bytes[.."petrary cache 9".len()].copy_from_slice(b"petrary cache 9"),
     ];
     folder.warm(WARM);
-    for (damage, reason) in damages.into_iter().zip(["damaged"; 5].into_iter().chain(["another version"])) {
+    for (damage, reason) in
+        damages.into_iter().zip(["damaged"; 5].into_iter().chain(["another version"]))
+    {
         for path in [folder.entries("code"), folder.entries("outline")].concat() {
             let mut bytes = fs::read(&path).unwrap();
             damage(&mut bytes);
@@ -49,8 +51,13 @@ fn no_entry_stands_in_for_another() {
     [1, 2].into_iter().for_each(|value| _ = folder.warm(&format!("{WARM} -DVALUE={value}")));
     let [a, b] = folder.entries("code").try_into().unwrap();
     let aside = folder.path("aside");
-    [(&a, &aside), (&b, &a), (&aside, &b)].into_iter().for_each(|(from, to)| fs::rename(from, to).unwrap());
-    assert_eq!([1, 2].map(|value| folder.run(&format!("{RUN} -DVALUE={value}")).result().to_owned()), ["1", "2"]);
+    [(&a, &aside), (&b, &a), (&aside, &b)]
+        .into_iter()
+        .for_each(|(from, to)| fs::rename(from, to).unwrap());
+    assert_eq!(
+        [1, 2].map(|value| folder.run(&format!("{RUN} -DVALUE={value}")).result().to_owned()),
+        ["1", "2"]
+    );
 }
 
 #[test]
@@ -61,7 +68,11 @@ fn code_that_the_driver_refuses_is_replaced() {
     let whole = fs::read(entry).unwrap();
     // The key and the length come first, and then the table of kernels.
     forge(entry, |contents| [0, 35, 36, 37].into_iter().for_each(|at| contents[at] ^= 0x7f));
-    folder.expect(&format!("PETRARY_CACHE=required {RUN}"), 1, &["the driver refused", "holds no kernel"]);
+    folder.expect(
+        &format!("PETRARY_CACHE=required {RUN}"),
+        1,
+        &["the driver refused", "holds no kernel"],
+    );
     assert_costs(&folder.run(RUN), 0);
     assert_eq!(fs::read(entry).unwrap(), whole);
 }
@@ -92,7 +103,9 @@ fn modes_that_forbid_writing_write_nothing() {
         ["off", "read-only"].map(|mode| folder.warm(&format!("PETRARY_CACHE={mode} {WARM}"))),
         [[1, 1, 0], [0, 0, 1]]
     );
-    for (name, value) in [("PETRARY_CACHE", "yes"), ("PETRARY_CACHE_SIZE", "big"), ("PETRARY_CACHE_TRUST", "no")] {
+    for (name, value) in
+        [("PETRARY_CACHE", "yes"), ("PETRARY_CACHE_SIZE", "big"), ("PETRARY_CACHE_TRUST", "no")]
+    {
         folder.expect(&format!("{name}={value} {RUN}"), 1, &[&format!("{name} is `{value}`")]);
     }
 }
@@ -101,7 +114,10 @@ fn modes_that_forbid_writing_write_nothing() {
 fn a_missing_folder_is_made_and_an_impossible_one_costs_one_warning() {
     let folder = project();
     assert_costs(&folder.run(&format!("PETRARY_CACHE_DIR=a/b/c {RUN}")), 0);
-    assert_costs(&folder.run(&format!("PETRARY_CACHE_DIR=src/k.cl PETRARY_CACHE_LAYERS=gone {RUN}")), 1);
+    assert_costs(
+        &folder.run(&format!("PETRARY_CACHE_DIR=src/k.cl PETRARY_CACHE_LAYERS=gone {RUN}")),
+        1,
+    );
     // A warm-up that keeps nothing has failed.
     folder.expect(&format!("PETRARY_CACHE_DIR=src/k.cl {WARM}"), 1, &["cannot be kept"]);
 }
@@ -119,7 +135,10 @@ fn a_full_disk_costs_one_warning_and_leaves_no_part_of_an_entry() {
         })
     };
     assert_costs(&command.output().unwrap().into(), 1);
-    assert_eq!(["code", "outline", "part", "lock"].map(|ending| folder.entries(ending).len()), [0; 4]);
+    assert_eq!(
+        ["code", "outline", "part", "lock"].map(|ending| folder.entries(ending).len()),
+        [0; 4]
+    );
 }
 
 #[test]
@@ -128,12 +147,18 @@ fn a_read_only_folder_serves_and_costs_one_warning_for_a_miss() {
     const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
     let folder = project();
     folder.warm(WARM);
-    let chmod =
-        |mode| std::process::Command::new("chmod").args(["-R", mode]).arg(folder.path("cache")).status().unwrap();
+    let chmod = |mode| {
+        std::process::Command::new("chmod")
+            .args(["-R", mode])
+            .arg(folder.path("cache"))
+            .status()
+            .unwrap()
+    };
     chmod("a-w");
     let run = |line: &str| {
         let mut command = folder.command(line);
-        // SAFETY: the call takes no lock and allocates nothing. It makes root keep to permissions too.
+        // SAFETY: the call takes no lock and allocates nothing. It makes root keep to permissions
+        // too.
         unsafe {
             command.pre_exec(|| {
                 libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
@@ -142,7 +167,8 @@ fn a_read_only_folder_serves_and_costs_one_warning_for_a_miss() {
         };
         command.output().unwrap().into()
     };
-    let outcomes = [run(&format!("PETRARY_CACHE=required {RUN}")), run(&format!("{RUN} -Dk=other"))];
+    let outcomes =
+        [run(&format!("PETRARY_CACHE=required {RUN}")), run(&format!("{RUN} -Dk=other"))];
     chmod("u+w");
     assert_costs(&outcomes[0], 0);
     assert_costs(&outcomes[1], 1);
@@ -154,7 +180,10 @@ fn a_folder_that_is_deleted_meanwhile_is_made_again() {
     let warming = folder.warm_held_at("later.cl", &format!("{WARM} later.cl -j 1"));
     fs::remove_dir_all(folder.path("cache")).unwrap();
     let outcome = warming.finish(&KERNEL.replace("VALUE", "2"));
-    assert!(outcome.result().contains("2 built") && !outcome.stderr.contains("cache"), "{outcome:#?}");
+    assert!(
+        outcome.result().contains("2 built") && !outcome.stderr.contains("cache"),
+        "{outcome:#?}"
+    );
     assert_eq!(folder.entries("code").len(), 1);
 }
 
@@ -167,10 +196,19 @@ fn the_folder_is_private_and_one_that_is_not_is_loaded_only_if_trusted() {
     }
     let code = folder.entries("code").remove(0);
     let before = files_under(&folder.path("cache"));
-    for (name, mode) in [("cache", 0o700), ("cache/petrary-entries", 0o700), (code.to_str().unwrap(), 0o600)] {
+    for (name, mode) in
+        [("cache", 0o700), ("cache/petrary-entries", 0o700), (code.to_str().unwrap(), 0o600)]
+    {
         set_mode(&folder, name, mode | 0o002);
-        folder.expect(&format!("PETRARY_CACHE=required {RUN}"), 1, &["other users can write", "PETRARY_CACHE_TRUST"]);
-        assert_costs(&folder.run(&format!("PETRARY_CACHE_TRUST=1 PETRARY_CACHE=required {RUN}")), 0);
+        folder.expect(
+            &format!("PETRARY_CACHE=required {RUN}"),
+            1,
+            &["other users can write", "PETRARY_CACHE_TRUST"],
+        );
+        assert_costs(
+            &folder.run(&format!("PETRARY_CACHE_TRUST=1 PETRARY_CACHE=required {RUN}")),
+            0,
+        );
         assert_costs(&folder.run(RUN), 1);
         set_mode(&folder, name, mode);
     }
@@ -190,20 +228,34 @@ fn clear_and_prune_delete_only_the_caches_own_files() {
     let like_an_entry = format!("{}.code", "0".repeat(62));
     for command in ["clear", "prune --size 0"] {
         let folder = project();
-        for name in ["notes.txt", "ledger", "petrary-entries/notes.txt", "petrary-entries/ab/mine.code"] {
+        for name in
+            ["notes.txt", "ledger", "petrary-entries/notes.txt", "petrary-entries/ab/mine.code"]
+        {
             folder.write(name, "mine");
         }
-        for place in ["ab", "elsewhere", "petrary-entries/abc", &format!("petrary-entries/cd/{like_an_entry}")] {
+        for place in [
+            "ab",
+            "elsewhere",
+            "petrary-entries/abc",
+            &format!("petrary-entries/cd/{like_an_entry}"),
+        ] {
             folder.write(&format!("{place}/{like_an_entry}"), "mine");
         }
         symlink("../elsewhere", folder.path("petrary-entries/ef")).unwrap();
         ["", "petrary-entries"].into_iter().for_each(|name| set_mode(&folder, name, 0o755));
         // The cache keeps two files beside its entries, and may write entries through the link.
         let is_spared = |file: &PathBuf| {
-            let is_behind_link = file.starts_with(folder.path("elsewhere")) && !file.ends_with(&like_an_entry);
-            is_behind_link || file.ends_with("petrary-entries/ledger") || file.ends_with("pruning.lock")
+            let is_behind_link =
+                file.starts_with(folder.path("elsewhere")) && !file.ends_with(&like_an_entry);
+            is_behind_link
+                || file.ends_with("petrary-entries/ledger")
+                || file.ends_with("pruning.lock")
         };
-        let own = || Vec::from_iter(files_under(&folder.path("")).into_iter().filter(|file| !is_spared(file)));
+        let own = || {
+            Vec::from_iter(
+                files_under(&folder.path("")).into_iter().filter(|file| !is_spared(file)),
+            )
+        };
         let before = own();
         folder.warm(&format!("PETRARY_CACHE_DIR=. {WARM}"));
         assert!(own().len() > before.len());

@@ -10,18 +10,25 @@ fn the_manifest_of_version_1_opens_from_anywhere_and_as_windows_saves_it() {
     let text = fs::read_to_string(folder.path("manifest-1.toml")).unwrap();
     folder.write("windows.TOML", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     let kernels = folder.run("petrary warm manifest-1.toml --json").json()["kernels"].take();
-    let describe =
-        |kernel: &serde_json::Value| ["kernel", "goal", "status"].map(|key| kernel[key].as_str().unwrap()).join(" ");
+    let describe = |kernel: &serde_json::Value| {
+        ["kernel", "goal", "status"].map(|key| kernel[key].as_str().unwrap()).join(" ")
+    };
     let mut expected = ["scale cpu built", "scale ptx:sm_90 built"].repeat(4);
     expected.push("fill ptx:sm_80 built");
     assert_eq!(Vec::from_iter(kernels.as_array().unwrap().iter().map(describe)), expected);
 
-    let mut elsewhere =
-        folder.command("PETRARY_CACHE_DIR=../cache PETRARY_CACHE=required petrary warm ../windows.TOML");
-    let outcome = crate::Outcome::from(elsewhere.current_dir(folder.path("kernels")).output().unwrap());
+    let mut elsewhere = folder
+        .command("PETRARY_CACHE_DIR=../cache PETRARY_CACHE=required petrary warm ../windows.TOML");
+    let outcome =
+        crate::Outcome::from(elsewhere.current_dir(folder.path("kernels")).output().unwrap());
     assert!(outcome.result().contains("0 built, 9 cached"), "{outcome:#?}");
-    let run = "PETRARY_CACHE=required petrary run kernels/scale.cl -I kernels/lib --global 1 --arg x=zeros:1";
-    folder.expect(&format!("{run} --options=-cl-std=CL2.0 -DTYPE=int -DFACTOR=3 -DOFFSET=0.5"), 0, &[]);
+    let run = "PETRARY_CACHE=required petrary run kernels/scale.cl -I kernels/lib --global 1 --arg \
+         x=zeros:1";
+    folder.expect(
+        &format!("{run} --options=-cl-std=CL2.0 -DTYPE=int -DFACTOR=3 -DOFFSET=0.5"),
+        0,
+        &[],
+    );
     folder.expect(
         &format!("{run} --options=-cl-std=CL2.0 -DTYPE=int -DFACTOR=4 -DOFFSET=0.5"),
         1,
@@ -34,7 +41,8 @@ fn defines_take_text_numbers_and_truth() {
     let folder = project();
     folder.write(
         "k.cl",
-        "#ifdef ON\n#define SIGN -\n#else\n#define SIGN\n#endif\nkernel void k() { printf(WORDS, SIGN N); }",
+        "#ifdef ON\n#define SIGN -\n#else\n#define SIGN\n#endif\nkernel void k() { printf(WORDS, \
+         SIGN N); }",
     );
     let defines = r#"defines = { ON = [true, false], N = 2, WORDS = "\"it's %d\"" }"#;
     folder.write("all.toml", format!("version = 1\n[[build]]\nsources = ['k.cl']\n{defines}"));
@@ -49,7 +57,10 @@ fn mistakes_are_shown_where_they_stand() {
     let table = |rest: &str| format!("version = 1\n[[build]]\nsources = ['src/k.cl']\n{rest}");
     let many = ('A'..='R').map(|name| format!("defines.{name} = [0, 1]\n")).collect::<String>();
     for (text, words) in [
-        (table("option = '-w'"), &["bad.toml:4:1", "unknown key `option`", "did you mean `options`?"][..]),
+        (
+            table("option = '-w'"),
+            &["bad.toml:4:1", "unknown key `option`", "did you mean `options`?"][..],
+        ),
         (table("colour = 1"), &["the keys here are `sources`, `kernels`"]),
         ("version = 1\n[[builds]]".into(), &["did you mean `build`?"]),
         (table("targets = ['ptx:sm_9']"), &["bad.toml:4:12", "no target `ptx:sm_9`"]),

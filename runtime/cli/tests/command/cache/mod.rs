@@ -18,7 +18,8 @@ use serde_json::Value;
 
 use crate::{Folder, Outcome};
 
-const KERNEL: &str = "#include \"value.h\"\n#warning mind this\nkernel void k() { printf(\"%d\", VALUE); }";
+const KERNEL: &str =
+    "#include \"value.h\"\n#warning mind this\nkernel void k() { printf(\"%d\", VALUE); }";
 const RUN: &str = "petrary run src/k.cl -I lib --global 1";
 const WARM: &str = "petrary warm src/k.cl -I lib";
 
@@ -34,7 +35,10 @@ fn with_samples() -> Folder {
     let folder = Folder::with(&[]);
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
     for file in files_under(&samples) {
-        folder.write(file.strip_prefix(&samples).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
+        folder.write(
+            file.strip_prefix(&samples).unwrap().to_str().unwrap(),
+            fs::read(&file).unwrap(),
+        );
     }
     folder
 }
@@ -49,7 +53,8 @@ fn forge(entry: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(entry).unwrap();
     let mut contents = bytes.split_off(HEADER_BYTES);
     change(&mut contents);
-    let hex = [entry.parent().unwrap().file_name(), entry.file_stem()].map(|part| part.unwrap().to_str().unwrap());
+    let hex = [entry.parent().unwrap().file_name(), entry.file_stem()]
+        .map(|part| part.unwrap().to_str().unwrap());
     let kinds = ["outline", "code", "binary", "source"];
     let kind = kinds.iter().position(|kind| entry.extension().unwrap() == *kind).unwrap() as u8 + 1;
     let key = blake3::Hash::from_hex(hex.concat()).unwrap();

@@ -18,7 +18,9 @@ pub struct Held(Child, fs::File);
 impl Folder {
     /// Makes that file a pipe.
     pub(super) fn make_pipe(&self, name: &str) {
-        assert!(std::process::Command::new("mkfifo").arg(self.path(name)).status().unwrap().success());
+        assert!(
+            std::process::Command::new("mkfifo").arg(self.path(name)).status().unwrap().success()
+        );
     }
 
     /// Returns once the command has come to that file.
@@ -61,7 +63,9 @@ fn slow_project() -> Folder {
 #[test]
 fn processes_that_want_one_kernel_compile_it_once() {
     let outcomes = slow_project().run_at_once(&format!("{WARM} --json"));
-    let sum = |count: &str| outcomes.iter().map(|outcome| outcome.json()[count].as_u64().unwrap()).sum::<u64>();
+    let sum = |count: &str| {
+        outcomes.iter().map(|outcome| outcome.json()[count].as_u64().unwrap()).sum::<u64>()
+    };
     assert_eq!([sum("built"), sum("cached")], [1, PROCESSES as u64 - 1]);
 }
 
@@ -84,7 +88,9 @@ fn a_killed_compiler_blocks_nobody() {
 
 /// The locks on code.
 fn claims(folder: &Folder) -> usize {
-    let is_claim = |lock: &&PathBuf| !lock.ends_with("pruning.lock") && !lock.with_extension("outline").exists();
+    let is_claim = |lock: &&PathBuf| {
+        !lock.ends_with("pruning.lock") && !lock.with_extension("outline").exists()
+    };
     folder.entries("lock").iter().filter(is_claim).count()
 }
 
@@ -95,7 +101,12 @@ fn results_are_right_where_no_lock_can_be_had() {
     for entry in [folder.entries("code"), folder.entries("outline")].concat() {
         fs::create_dir(entry.with_extension("lock")).and_then(|()| fs::remove_file(entry)).unwrap();
     }
-    assert!(folder.run_at_once(RUN).iter().all(|outcome| outcome.result() == "1" && !outcome.stderr.contains("cache")));
+    assert!(
+        folder
+            .run_at_once(RUN)
+            .iter()
+            .all(|outcome| outcome.result() == "1" && !outcome.stderr.contains("cache"))
+    );
     assert_eq!(folder.warm(WARM), [0, 0, 1]);
 }
 
@@ -109,8 +120,10 @@ fn results_are_right_while_processes_are_killed_and_the_folder_is_pruned() {
         for round in 0..8 {
             let value = fastrand::u32(0..12);
             let start = Instant::now();
-            let mut child =
-                folder.command(&format!("PETRARY_CACHE_SIZE=100KiB {RUN} -DVALUE={value}")).spawn().unwrap();
+            let mut child = folder
+                .command(&format!("PETRARY_CACHE_SIZE=100KiB {RUN} -DVALUE={value}"))
+                .spawn()
+                .unwrap();
             if round % 2 == 1 {
                 std::thread::sleep(usual.mul_f32(fastrand::f32()));
                 child.kill().unwrap();
@@ -119,7 +132,10 @@ fn results_are_right_while_processes_are_killed_and_the_folder_is_pruned() {
             if round % 2 == 1 && outcome.status.is_none() {
                 kills += 1;
             } else {
-                assert!(outcome.result() == value.to_string() && !outcome.stderr.contains("cache"), "{outcome:#?}");
+                assert!(
+                    outcome.result() == value.to_string() && !outcome.stderr.contains("cache"),
+                    "{outcome:#?}"
+                );
                 usual = start.elapsed();
             }
         }
@@ -127,7 +143,8 @@ fn results_are_right_while_processes_are_killed_and_the_folder_is_pruned() {
     };
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            let commands = ["prune --size 40KiB", "verify", "prune --size 0", "clear"].into_iter().cycle();
+            let commands =
+                ["prune --size 40KiB", "verify", "prune --size 0", "clear"].into_iter().cycle();
             for command in commands.take_while(|_| !is_over.load(Relaxed)) {
                 folder.expect(&format!("petrary cache {command}"), 0, &[]);
             }

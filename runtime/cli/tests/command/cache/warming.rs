@@ -5,9 +5,10 @@ use crate::Folder;
 
 #[test]
 fn warming_goes_on_past_what_is_bad_and_ends_with_a_table() {
-    let mixed =
-        "kernel void a() {} kernel void huge(global int *x) { local int all[1 << 28]; all[*x] = 1; x[1] = all[x[2]]; }";
-    let folder = Folder::with(&[("bad.cl", "kernel void k() { x; }"), ("mixed.cl", mixed), ("none.cl", "")]);
+    let mixed = "kernel void a() {} kernel void huge(global int *x) { local int all[1 << 28]; all[*x] = \
+         1; x[1] = all[x[2]]; }";
+    let folder =
+        Folder::with(&[("bad.cl", "kernel void k() { x; }"), ("mixed.cl", mixed), ("none.cl", "")]);
     folder.write("good.cl", "kernel void b() {} kernel void c() {}");
     folder.warm("petrary warm good.cl");
     let line = "petrary warm bad.cl gone.cl mixed.cl none.cl good.cl";
@@ -23,12 +24,19 @@ good.cl   cpu      0       2       0
 kernels: 1 built, 2 cached, 4 failed
 ";
     assert_eq!((outcome.status, &*outcome.stdout), (Some(1), table));
-    folder.expect(line, 1, &["bad.cl:1:19", "cannot read gone.cl", "local memory", "has no kernel", "4 of 7 failed"]);
+    folder.expect(
+        line,
+        1,
+        &["bad.cl:1:19", "cannot read gone.cl", "local memory", "has no kernel", "4 of 7 failed"],
+    );
 
     let json = folder.run(&format!("{line} --json")).json();
     let huge = &json["kernels"][3];
     assert_eq!(["built", "cached", "failed"].map(|count| &json[count]), [0, 3, 4]);
-    assert_eq!(["source", "kernel", "goal", "status"].map(|key| &huge[key]), ["mixed.cl", "huge", "cpu", "failed"]);
+    assert_eq!(
+        ["source", "kernel", "goal", "status"].map(|key| &huge[key]),
+        ["mixed.cl", "huge", "cpu", "failed"]
+    );
     assert!(huge["message"].as_str().unwrap().contains("local memory"));
 }
 
@@ -42,11 +50,19 @@ fn a_folder_is_searched_at_any_depth() {
         ("all/notes.txt", "wrong"),
         ("empty/notes.txt", ""),
     ]);
-    folder.expect("petrary warm all -DN=1", 0, &["all/deep/er/b.CL", "2 built, 0 cached, 0 failed, 1 skipped"]);
+    folder.expect(
+        "petrary warm all -DN=1",
+        0,
+        &["all/deep/er/b.CL", "2 built, 0 cached, 0 failed, 1 skipped"],
+    );
     folder.expect("petrary warm empty", 1, &["empty has no .cl"]);
     folder.expect("petrary warm all --device cpu --target ptx:sm_90", 2, &[]);
     folder.expect("petrary warm all/deep --target ir", 1, &["nothing to warm"]);
-    folder.expect("petrary warm all/deep --target spirv --target ptx:sm_90", 0, &["2 built", "use --device"]);
+    folder.expect(
+        "petrary warm all/deep --target spirv --target ptx:sm_90",
+        0,
+        &["2 built", "use --device"],
+    );
 }
 
 #[test]
@@ -82,14 +98,20 @@ fn a_terminal_shows_a_progress_bar() {
         shown += &String::from_utf8_lossy(&piece[..length]);
     }
     folder.write("last.cl", "kernel void last() {}");
-    assert!(child.wait_with_output().unwrap().status.success() && shown.contains("warming █"), "{shown}");
+    assert!(
+        child.wait_with_output().unwrap().status.success() && shown.contains("warming █"),
+        "{shown}"
+    );
 }
 
 #[test]
 fn a_gpu_that_is_not_there_has_only_its_drivers_step_left() {
     for first_use in [RUN, WARM] {
         let folder = project();
-        assert_eq!(folder.warm(&format!("CUDA_VISIBLE_DEVICES= {WARM} --target ptx:sm_90")), [1, 1, 0]);
+        assert_eq!(
+            folder.warm(&format!("CUDA_VISIBLE_DEVICES= {WARM} --target ptx:sm_90")),
+            [1, 1, 0]
+        );
         let Some(cuda) = folder.device("stand-in") else { return };
         let on_target = format!("CUDA_STAND_IN_SM=90 PETRARY_CACHE=required PETRARY_DEVICE={cuda}");
         folder.expect(&format!("{on_target} {first_use}"), 0, &[]);
@@ -100,15 +122,20 @@ fn a_gpu_that_is_not_there_has_only_its_drivers_step_left() {
 
 #[test]
 fn a_source_is_warmed_with_the_variant_of_a_large_launch_in_its_usual_groups() {
-    let kernel = "__attribute__((reqd_work_group_size(4, 2, 1))) kernel void k() { barrier(CLK_LOCAL_MEM_FENCE); }";
+    let kernel = "__attribute__((reqd_work_group_size(4, 2, 1))) kernel void k() { \
+         barrier(CLK_LOCAL_MEM_FENCE); }";
     let folder = Folder::with(&[("k.cl", kernel)]);
     for (device, _) in folder.devices() {
         folder.warm(&format!("petrary warm k.cl --device {device}"));
         let run = format!(
-            "PETRARY_CACHE=required PETRARY_TRACE=run.json petrary run k.cl --global 128,128 --device {device}"
+            "PETRARY_CACHE=required PETRARY_TRACE=run.json petrary run k.cl --global 128,128 \
+             --device {device}"
         );
         folder.write("run.json", "");
         folder.expect(&run, 0, &[]);
-        assert!(std::fs::read_to_string(folder.path("run.json")).unwrap().contains("\"variant\":true"), "on {device}");
+        assert!(
+            std::fs::read_to_string(folder.path("run.json")).unwrap().contains("\"variant\":true"),
+            "on {device}"
+        );
     }
 }

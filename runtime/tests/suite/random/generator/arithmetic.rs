@@ -1,4 +1,5 @@
-//! Operands and arithmetic. Floats in scope are never NaN, tiny or a negative zero, on which devices may differ.
+//! Operands and arithmetic. Floats in scope are never NaN, tiny or a negative zero, on which
+//! devices may differ.
 
 use petrary_jit::ir::{Binary, Compare, Conversion, Op, Type, Unary, Value};
 
@@ -15,9 +16,14 @@ impl Generator<'_> {
             return Known { value: self.constant(ty), is_uniform: true };
         }
         let is_typed = !self.one_in(4);
-        let usable: Vec<Known> =
-            self.known.iter().copied().filter(|known| known.is_uniform || !must_be_uniform).collect();
-        let fitting: Vec<Known> = usable.iter().copied().filter(|known| self.out.ty(known.value) == ty).collect();
+        let usable: Vec<Known> = self
+            .known
+            .iter()
+            .copied()
+            .filter(|known| known.is_uniform || !must_be_uniform)
+            .collect();
+        let fitting: Vec<Known> =
+            usable.iter().copied().filter(|known| self.out.ty(known.value) == ty).collect();
         let choices = if is_typed && !fitting.is_empty() { fitting } else { usable };
         if choices.is_empty() {
             return Known { value: self.constant(ty), is_uniform: true };
@@ -30,13 +36,32 @@ impl Generator<'_> {
     fn constant(&mut self, ty: Type) -> Value {
         if ty.is_float() {
             let small = f64::from(self.rng.i32(-400..400)) / 8.0;
-            let value = self.pick(&[small, small, small, 0.0, 2147483648.0, -3e9, 4294967296.0, 1e19, f64::INFINITY]);
+            let value = self.pick(&[
+                small,
+                small,
+                small,
+                0.0,
+                2147483648.0,
+                -3e9,
+                4294967296.0,
+                1e19,
+                f64::INFINITY,
+            ]);
             return self.out.float(ty, value);
         }
         let small = self.rng.i64(-4..20) as u64;
         let any = self.rng.u64(..);
         let power = 1 << self.rng.u32(..ty.bits());
-        let bits = self.pick(&[small, small, small, any, power, ty.mask() >> 1, 1 << (ty.bits() - 1), u64::MAX]);
+        let bits = self.pick(&[
+            small,
+            small,
+            small,
+            any,
+            power,
+            ty.mask() >> 1,
+            1 << (ty.bits() - 1),
+            u64::MAX,
+        ]);
         self.out.constant(ty, bits)
     }
 
@@ -96,7 +121,9 @@ impl Generator<'_> {
         }
         let ty = self.some_type();
         let [a, b] = [(); 2].map(|()| self.operand(ty, must_be_uniform));
-        let fits = |op: &Compare| op.is_float() == ty.is_float() && (ty != Type::Bool || *op <= Compare::Ne);
+        let fits = |op: &Compare| {
+            op.is_float() == ty.is_float() && (ty != Type::Bool || *op <= Compare::Ne)
+        };
         let op = self.pick(&Compare::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
         let left = self.spoil(a.value);
         let right = self.spoil(b.value);
@@ -144,7 +171,9 @@ impl Generator<'_> {
         let is_exact = self.features.exact_floats;
         let fits = |&op: &Binary| match op {
             FDiv if !is_exact => false,
-            _ => op.is_float() == ty.is_float() && (ty != Type::Bool || matches!(op, And | Or | Xor)),
+            _ => {
+                op.is_float() == ty.is_float() && (ty != Type::Bool || matches!(op, And | Or | Xor))
+            }
         };
         let op = self.pick(&Binary::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
         let [a, spoiled] = [a, b].map(|value| self.spoil(value));
@@ -165,7 +194,11 @@ impl Generator<'_> {
         let ty = self.out.ty(a);
         let through = self.pick(&INTS);
         let item = self.convert(self.context.item, ty);
-        let start = if self.known.iter().any(|known| known.value == a && !known.is_uniform) { item } else { a };
+        let start = if self.known.iter().any(|known| known.value == a && !known.is_uniform) {
+            item
+        } else {
+            a
+        };
         let scaling = self.pick(&[Binary::Mul, Binary::Shl, Binary::Add]);
         let factor = self.constant(ty);
         let scaled = self.out.binary(scaling, start, factor);

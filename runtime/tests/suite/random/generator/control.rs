@@ -25,7 +25,8 @@ impl Generator<'_> {
         let is_together = self.may_meet() && self.rng.bool();
         let is_uniform = is_together || self.one_in(3);
         let results = self.some_types(3);
-        let target = |label| Target { label, results: results.clone(), next_round: None, is_together };
+        let target =
+            |label| Target { label, results: results.clone(), next_round: None, is_together };
         let last = match self.rng.u32(..8) {
             0 => {
                 let label = self.out.begin_block();
@@ -112,7 +113,8 @@ impl Generator<'_> {
             let results = self.operands(&self.out.function.results.clone());
             return self.out.ret(&results);
         }
-        let allowed: Vec<&Target> = self.targets.iter().filter(|target| is_free || !target.is_together).collect();
+        let allowed: Vec<&Target> =
+            self.targets.iter().filter(|target| is_free || !target.is_together).collect();
         let target = allowed[self.rng.usize(..allowed.len())].clone();
         let goes_round = self.rng.bool();
         self.jump_to(target, goes_round);

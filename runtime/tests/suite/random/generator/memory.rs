@@ -1,7 +1,8 @@
 //! Accesses. A work-item writes only its own places, and counters whose updates commute.
 
 use petrary_jit::ir::{
-    AtomicOp, Binary, Builder, Compare, Conversion, Fence, MemoryScope, Op, Order, Space, Type, Value,
+    AtomicOp, Binary, Builder, Compare, Conversion, Fence, MemoryScope, Op, Order, Space, Type,
+    Value,
 };
 
 use super::{Generator, INTS, Known, SHARED, TABLE};
@@ -15,7 +16,8 @@ const COUNTED: [AtomicOp; 8] = {
     [Add, And, Or, Xor, UMin, UMax, SMin, SMax]
 };
 
-/// The bytes that a work-item has in each row. The first row holds the digests, and the last runs backwards.
+/// The bytes that a work-item has in each row. The first row holds the digests, and the last runs
+/// backwards.
 const ROWS: [u64; 7] = [8, 1, 2, 4, 8, 16, 24];
 
 pub fn input_bytes(items: u64) -> u64 {
@@ -93,13 +95,18 @@ impl Generator<'_> {
             7 => self.guarded(ty),
             6 => {
                 let [to, from] = [(); 2].map(|()| self.own_place(ty));
-                self.out.effect(Op::Copy { size: ty.bytes().into(), align: ty.bytes() }, &[to, from]);
+                self.out
+                    .effect(Op::Copy { size: ty.bytes().into(), align: ty.bytes() }, &[to, from]);
             }
             _ => {
                 let pointer = self.own_place(ty);
                 let value = self.operand(ty, false).value;
                 let pointer = if self.rng.bool() { pointer } else { self.own_place(ty) };
-                if self.rng.bool() { self.out.store(pointer, value) } else { self.load(pointer, ty) }
+                if self.rng.bool() {
+                    self.out.store(pointer, value)
+                } else {
+                    self.load(pointer, ty)
+                }
             }
         }
     }
@@ -169,7 +176,8 @@ impl Generator<'_> {
         match (self.rng.u32(..9), self.group) {
             (0..3, _) => self.within(self.context.private, PRIVATE_BYTES, ty),
             (3, _) => {
-                let [a, b] = [(); 2].map(|()| self.own_place(ty)).map(|pointer| self.generic(pointer));
+                let [a, b] =
+                    [(); 2].map(|()| self.own_place(ty)).map(|pointer| self.generic(pointer));
                 let condition = self.condition(false).value;
                 self.out.select(condition, a, b)
             }
@@ -188,9 +196,10 @@ impl Generator<'_> {
 
     fn in_rows(&mut self, ty: Type) -> Value {
         let size = u64::from(ty.bytes());
-        let row = if self.rng.bool() { size.ilog2() as usize + 1 } else { self.rng.usize(4..ROWS.len()) };
-        let start =
-            ROWS[..row].iter().sum::<u64>() * self.items.next_multiple_of(8) + size * self.rng.u64(..ROWS[row] / size);
+        let row =
+            if self.rng.bool() { size.ilog2() as usize + 1 } else { self.rng.usize(4..ROWS.len()) };
+        let start = ROWS[..row].iter().sum::<u64>() * self.items.next_multiple_of(8)
+            + size * self.rng.u64(..ROWS[row] / size);
         let base = self.out.offset_imm(self.context.rows, start as i64);
         let mut index = self.context.item;
         if row == ROWS.len() - 1 {
@@ -207,11 +216,15 @@ impl Generator<'_> {
     fn count(&mut self) {
         let which = self.rng.usize(..COUNTED.len());
         let ty = self.atomic_type();
-        let counters = self.out.offset_imm(self.context.counters, 32 * (2 * which as i64 + i64::from(ty == Type::I64)));
+        let counters = self.out.offset_imm(
+            self.context.counters,
+            32 * (2 * which as i64 + i64::from(ty == Type::I64)),
+        );
         let pointer = self.within(counters, 32, ty);
         let is_uniform = self.one_in(3);
         let operand = self.operand(ty, is_uniform).value;
-        let op = Op::Atomic { op: COUNTED[which], order: Order::Relaxed, scope: MemoryScope::Device };
+        let op =
+            Op::Atomic { op: COUNTED[which], order: Order::Relaxed, scope: MemoryScope::Device };
         self.out.value(op, &[pointer, operand], ty);
     }
 
@@ -245,15 +258,20 @@ impl Generator<'_> {
     /// Between two barriers, each work-item reads what another has written.
     pub fn exchange(&mut self) {
         let Some(Group { shared, item, items, own }) = self.group else { return };
-        let barrier =
-            Op::Barrier(Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false });
+        let barrier = Op::Barrier(Fence {
+            order: Order::AcquireRelease,
+            scope: MemoryScope::Group,
+            local: true,
+            global: false,
+        });
         let ty = self.stored_type();
         let value = self.operand(ty, false).value;
         self.out.store(own, value);
         self.out.effect(barrier.clone(), &[]);
         // As an array of this type, the memory has at least one element for each work-item.
         let other = if self.rng.bool() { item } else { self.operand(Type::I32, false).value };
-        let other = if other == item { item } else { self.out.binary_imm(Binary::URem, other, items) };
+        let other =
+            if other == item { item } else { self.out.binary_imm(Binary::URem, other, items) };
         let pointer = element(&mut self.out, shared, other, ty.bytes().into(), self.rng.bool());
         self.load(pointer, ty);
         self.out.effect(barrier, &[]);

@@ -7,8 +7,8 @@ mod memory;
 use control::Target;
 use fastrand::Rng;
 use petrary_jit::ir::{
-    Binary, Builder, Element, FuncId, Function, Inlining, Kernel, Module, Number, Op, Param, ParamKind, Pos, Range,
-    Signature, Space, Type, Value, VarId, Variable,
+    Binary, Builder, Element, FuncId, Function, Inlining, Kernel, Module, Number, Op, Param,
+    ParamKind, Pos, Range, Signature, Space, Type, Value, VarId, Variable,
 };
 
 pub const KERNEL: &str = "random";
@@ -75,7 +75,8 @@ pub fn generate(seed: u64, features: Features) -> Case {
     let rng = &mut Rng::with_seed(seed);
     let width = if rng.bool() { 4 << rng.u32(..4) } else { rng.u64(1..=21) };
     let local = [width, rng.u64(1..=2), 1 + u64::from(rng.u32(..8) == 0)];
-    let global = [local[0] * rng.u64(1..=2), local[1] * (1 + u64::from(rng.u32(..4) == 0)), local[2]];
+    let global =
+        [local[0] * rng.u64(1..=2), local[1] * (1 + u64::from(rng.u32(..4) == 0)), local[2]];
     let items = global.iter().product();
 
     let mut module = Module::default();
@@ -83,7 +84,15 @@ pub fn generate(seed: u64, features: Features) -> Case {
         let name = name.to_owned();
         let pointers = Vec::new();
         let pos = Pos::default();
-        module.add_variable(Variable { name, space, size: Some(size), align: 8, bytes, pointers, pos })
+        module.add_variable(Variable {
+            name,
+            space,
+            size: Some(size),
+            align: 8,
+            bytes,
+            pointers,
+            pos,
+        })
     };
     variable("table", Space::Constant, memory::TABLE_BYTES, noise(rng, memory::TABLE_BYTES));
     variable("shared", Space::Local, 8 * local.iter().product::<u64>(), Vec::new());
@@ -94,17 +103,30 @@ pub fn generate(seed: u64, features: Features) -> Case {
     let function = kernel(rng, &module, features, global, local);
     let function = module.add_function(function);
 
-    let param = |name: &str, kind| Param { name: name.to_owned(), type_name: name.to_owned(), kind };
+    let param =
+        |name: &str, kind| Param { name: name.to_owned(), type_name: name.to_owned(), kind };
     let buffer = ParamKind::Buffer(Space::Global, Element::Numbers(Number::U8, 1));
     let mut params = ["input", "rows", "counters"].map(|name| param(name, buffer)).to_vec();
     params.push(param("number", ParamKind::Value(Element::Numbers(Number::U32, 1))));
     let required_group_size = (rng.u32(..3) == 0).then(|| local.map(|size| size as u32));
     module.kernels.push(Kernel {
-        signature: Signature { name: KERNEL.to_owned(), params, required_group_size, ..Signature::default() },
+        signature: Signature {
+            name: KERNEL.to_owned(),
+            params,
+            required_group_size,
+            ..Signature::default()
+        },
         function,
     });
     let sizes = [memory::input_bytes(items), memory::rows_bytes(items), memory::COUNTER_BYTES];
-    Case { seed, module, global, local, buffers: sizes.map(|bytes| noise(rng, bytes)), number: rng.u32(..40) }
+    Case {
+        seed,
+        module,
+        global,
+        local,
+        buffers: sizes.map(|bytes| noise(rng, bytes)),
+        number: rng.u32(..40),
+    }
 }
 
 const TABLE: VarId = VarId(0);
@@ -131,15 +153,36 @@ fn callee(rng: &mut Rng, module: &Module, features: Features, items: u64) -> Fun
     let results: Vec<Type> = (0..rng.u32(..4)).map(|_| some_type(rng, features)).collect();
     let mut out = Builder::new("callee", &params, &results);
     out.function.inlining = if rng.bool() { Inlining::Never } else { Inlining::Auto };
-    let [item, digest, private, input, rows, counters] = std::array::from_fn(|index| out.param(index));
+    let [item, digest, private, input, rows, counters] =
+        std::array::from_fn(|index| out.param(index));
     let context = Context { item, digest, private, input, rows, counters };
-    let known =
-        (given..params.len()).chain([0]).map(|index| Known { value: out.param(index), is_uniform: false }).collect();
+    let known = (given..params.len())
+        .chain([0])
+        .map(|index| Known { value: out.param(index), is_uniform: false })
+        .collect();
     let budget = rng.u32(2..12);
-    Generator { rng, module, features, items, out, context, known, targets: Vec::new(), group: None, budget }.body()
+    Generator {
+        rng,
+        module,
+        features,
+        items,
+        out,
+        context,
+        known,
+        targets: Vec::new(),
+        group: None,
+        budget,
+    }
+    .body()
 }
 
-fn kernel(rng: &mut Rng, module: &Module, features: Features, global: [u64; 3], local: [u64; 3]) -> Function {
+fn kernel(
+    rng: &mut Rng,
+    module: &Module,
+    features: Features,
+    global: [u64; 3],
+    local: [u64; 3],
+) -> Function {
     let pointer = Type::Ptr(Space::Global);
     let mut out = Builder::new(KERNEL, &[pointer, pointer, pointer, Type::I32], &[]);
     let [input, rows, counters, number] = std::array::from_fn(|index| out.param(index));
@@ -152,14 +195,31 @@ fn kernel(rng: &mut Rng, module: &Module, features: Features, global: [u64; 3], 
 
     let mut known = vec![Known { value: number, is_uniform: true }];
     known.extend([item, local_item].map(|value| Known { value, is_uniform: false }));
-    for &range in Range::ALL.iter().filter(|&&range| range != Range::Dimensions && rng.bool()).collect::<Vec<_>>() {
+    for &range in Range::ALL
+        .iter()
+        .filter(|&&range| range != Range::Dimensions && rng.bool())
+        .collect::<Vec<_>>()
+    {
         let value = out.value(Op::Range(range, rng.u8(..3) / 2 * rng.u8(1..3)), &[], Type::I64);
         known.push(Known { value, is_uniform: !matches!(range, Range::GlobalId | Range::LocalId) });
     }
-    let group = rng.bool().then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
+    let group =
+        rng.bool().then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
     let items = global.iter().product();
     let budget = rng.u32(5..50);
-    Generator { rng, module, features, items, out, context, known, targets: Vec::new(), group, budget }.body()
+    Generator {
+        rng,
+        module,
+        features,
+        items,
+        out,
+        context,
+        known,
+        targets: Vec::new(),
+        group,
+        budget,
+    }
+    .body()
 }
 
 /// An id in three dimensions as one i32.
@@ -202,7 +262,8 @@ impl Generator<'_> {
         let callee = &self.module[id];
         let Context { item, digest, private, input, rows, counters } = self.context;
         let mut args = vec![item, self.generic(digest), private, input, rows, counters];
-        let types: Vec<Type> = callee.params()[args.len()..].iter().map(|&param| callee.ty(param)).collect();
+        let types: Vec<Type> =
+            callee.params()[args.len()..].iter().map(|&param| callee.ty(param)).collect();
         args.extend(self.operands(&types));
         for value in self.out.call(id, &args, &callee.results) {
             self.keep(Known { value, is_uniform: false });
@@ -232,7 +293,11 @@ impl Generator<'_> {
             return;
         }
         let ty = self.out.ty(known.value);
-        let bits = if ty.is_float() { self.out.reinterpret(known.value, ty.as_int()) } else { known.value };
+        let bits = if ty.is_float() {
+            self.out.reinterpret(known.value, ty.as_int())
+        } else {
+            known.value
+        };
         let bits = self.out.resize(bits, Type::I64, false);
         let before = self.out.load(self.context.digest, Type::I64);
         let scaled = self.out.binary_imm(Binary::Mul, before, 33);

@@ -9,7 +9,8 @@ use super::generator::{INPUT_WORDS, RECORDS_AT, SLAB_BYTES, Setting, generate};
 /// Seeds with the same quotient by this share a range and a language version.
 pub const SIZE: u64 = 8;
 
-/// The kernel `k` takes `slabs`, `input` and `number`. A work-item's third index chooses what it runs.
+/// The kernel `k` takes `slabs`, `input` and `number`. A work-item's third index chooses what it
+/// runs.
 pub struct Batch {
     pub seeds: Range<u64>,
     pub text: String,
@@ -24,11 +25,17 @@ pub struct Batch {
 impl Batch {
     pub fn new(seeds: Range<u64>, f64: bool, statements: u32) -> Self {
         let rng = &mut Rng::with_seed(seeds.start / SIZE);
-        let [x, y] = [[16, 1], [8, 2], [4, 1], [rng.usize(1..=20), 1], [rng.usize(1..=6), 3]][rng.usize(..5)];
+        let [x, y] = [[16, 1], [8, 2], [4, 1], [rng.usize(1..=20), 1], [rng.usize(1..=6), 3]]
+            [rng.usize(..5)];
         let groups = rng.usize(1..=2);
         let is_version_2 = !(seeds.start / SIZE).is_multiple_of(4);
-        let setting =
-            Setting { is_version_2, f64, statements, group_items: (x * y) as u32, items: (x * y * groups) as u32 };
+        let setting = Setting {
+            is_version_2,
+            f64,
+            statements,
+            group_items: (x * y) as u32,
+            items: (x * y * groups) as u32,
+        };
         let mut text = format!(
             "#pragma OPENCL FP_CONTRACT OFF
 #define LOCAL_ID ((int)(get_local_id(1) * {x} + get_local_id(0)))
@@ -70,7 +77,9 @@ impl Batch {
     /// The seeds whose results differ, each with the first byte that does.
     pub fn differences(&self, found: &[u8], expected: &[u8]) -> Vec<(u64, usize)> {
         let slabs = found.chunks(SLAB_BYTES).zip(expected.chunks(SLAB_BYTES));
-        let first = |found: &[u8], expected: &[u8]| (0..RECORDS_AT).find(|&byte| found[byte] != expected[byte]);
+        let first = |found: &[u8], expected: &[u8]| {
+            (0..RECORDS_AT).find(|&byte| found[byte] != expected[byte])
+        };
         self.seeds
             .clone()
             .zip(slabs)

@@ -1,4 +1,5 @@
-//! Another OpenCL, which is given the source itself. It finds what the front end gets wrong for every device alike.
+//! Another OpenCL, which is given the source itself. It finds what the front end gets wrong for
+//! every device alike.
 
 use std::ptr::null_mut;
 
@@ -24,13 +25,22 @@ impl Judge {
     /// The first device that has `double`.
     pub fn find() -> Option<Self> {
         let platforms = opencl3::platform::get_platforms().ok()?;
-        let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
-        let device = ids.map(Device::new).find(|device| device.double_fp_config().is_ok_and(|flags| flags != 0))?;
+        let ids = platforms
+            .iter()
+            .flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
+        let device = ids
+            .map(Device::new)
+            .find(|device| device.double_fp_config().is_ok_and(|flags| flags != 0))?;
         let context = Context::from_device(&device).ok()?;
         // Blocks come with the device's queues.
         let has_version_2 = device.max_on_device_queues().is_ok_and(|queues| queues > 0);
         let queue = CommandQueue::create_default(&context, 0).ok()?;
-        Some(Self { name: format!("the judge, {}", device.name().ok()?), has_version_2, queue, context })
+        Some(Self {
+            name: format!("the judge, {}", device.name().ok()?),
+            has_version_2,
+            queue,
+            context,
+        })
     }
 
     pub fn run(&self, batch: &Batch) -> Outcome {
@@ -38,11 +48,12 @@ impl Judge {
         let program = Program::create_and_build_from_source(&self.context, &batch.text, &options)?;
         let kernel = Kernel::create(&program, "k")?;
         let mut results = batch.slabs.clone();
-        // SAFETY: no host memory is lent, the copies block, the arguments have the parameters' types, and the
-        // interpreter has found the kernel to stay in range.
+        // SAFETY: no host memory is lent, the copies block, the arguments have the parameters'
+        // types, and the interpreter has found the kernel to stay in range.
         unsafe {
             let holding = |bytes: &[u8]| -> opencl3::Result<Buffer<u8>> {
-                let mut buffer = Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes.len(), null_mut())?;
+                let mut buffer =
+                    Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes.len(), null_mut())?;
                 self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, bytes, &[])?;
                 Ok(buffer)
             };
@@ -50,7 +61,11 @@ impl Judge {
             let input = holding(&batch.input_bytes())?;
             let mut launch = ExecuteKernel::new(&kernel);
             launch.set_global_work_sizes(&batch.global).set_local_work_sizes(&batch.local);
-            launch.set_arg(&slabs).set_arg(&input).set_arg(&batch.number).enqueue_nd_range(&self.queue)?;
+            launch
+                .set_arg(&slabs)
+                .set_arg(&input)
+                .set_arg(&batch.number)
+                .enqueue_nd_range(&self.queue)?;
             self.queue.enqueue_read_buffer(&slabs, CL_BLOCKING, 0, &mut results, &[])?;
         }
         Ok(results)

@@ -1,4 +1,5 @@
-//! Random OpenCL C gives the same on the interpreter, before and after optimising, on every device, and on another OpenCL.
+//! Random OpenCL C gives the same on the interpreter, before and after optimising, on every device,
+//! and on another OpenCL.
 
 mod batch;
 mod generator;
@@ -27,7 +28,8 @@ type Outcome = Result<Vec<u8>, Box<dyn Error>>;
 
 fn translated(batch: &Batch) -> Result<Module, Box<dyn Error>> {
     let target = Target::modest(Format::OpenClC);
-    let translation = translate("random.cl", batch.text.as_bytes(), batch.options(), &target, &mut NoFiles);
+    let translation =
+        translate("random.cl", batch.text.as_bytes(), batch.options(), &target, &mut NoFiles);
     Ok(translation.map_err(|errors| errors[0].to_string())?.module)
 }
 
@@ -38,13 +40,16 @@ fn interpret(batch: &Batch, module: &Module) -> Outcome {
     let launch = Launch { fuel: 1 << 26, ..Launch::new(&global, &local) };
     let module = verify(module).map_err(|invalid| invalid.to_string())?;
     interp::run(module, "k", launch, &mut arguments).map_err(|error| error.to_string())?;
-    let [Argument::Buffer(slabs), ..] = arguments else { unreachable!("the arguments keep their kinds") };
+    let [Argument::Buffer(slabs), ..] = arguments else {
+        unreachable!("the arguments keep their kinds")
+    };
     Ok(slabs)
 }
 
 fn launch(batch: &Batch, device: &Device, options: &str) -> Outcome {
-    let kernel =
-        device.build(&Source::new("random.cl", &batch.text).options(batch.options()).options(options))?.kernel("k")?;
+    let kernel = device
+        .build(&Source::new("random.cl", &batch.text).options(batch.options()).options(options))?
+        .kernel("k")?;
     let slabs = device.buffer(&batch.slabs)?;
     let input = device.buffer(&batch.input)?;
     let queue = device.queue()?;
@@ -63,11 +68,20 @@ struct Tally {
 }
 
 impl Tally {
-    fn run(&mut self, batch: &Batch, place: &str, run: impl FnOnce() -> Outcome) -> Option<Vec<u8>> {
+    fn run(
+        &mut self,
+        batch: &Batch,
+        place: &str,
+        run: impl FnOnce() -> Outcome,
+    ) -> Option<Vec<u8>> {
         let start = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err("it panicked".into()));
-        let results =
-            outcome.map_err(|error| self.fail(batch, &format!("seeds {:?} on {place}: {error}", batch.seeds))).ok()?;
+        let outcome =
+            catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err("it panicked".into()));
+        let results = outcome
+            .map_err(|error| {
+                self.fail(batch, &format!("seeds {:?} on {place}: {error}", batch.seeds))
+            })
+            .ok()?;
         let index = self.places.iter().position(|(name, ..)| name == place).unwrap_or_else(|| {
             self.places.push((place.into(), 0, Duration::ZERO));
             self.places.len() - 1
@@ -77,15 +91,24 @@ impl Tally {
         Some(results)
     }
 
-    fn compare(&mut self, batch: &Batch, expected: &[u8], place: &str, run: impl FnOnce() -> Outcome) {
-        for (seed, byte) in self.run(batch, place, run).iter().flat_map(|found| batch.differences(found, expected)) {
+    fn compare(
+        &mut self,
+        batch: &Batch,
+        expected: &[u8],
+        place: &str,
+        run: impl FnOnce() -> Outcome,
+    ) {
+        for (seed, byte) in
+            self.run(batch, place, run).iter().flat_map(|found| batch.differences(found, expected))
+        {
             self.fail(batch, &format!("seed {seed} on {place}: byte {byte} differs"));
         }
     }
 
     fn fail(&mut self, batch: &Batch, message: &str) {
         let Batch { seeds, global, local, .. } = batch;
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random-{}-{}.cl", seeds.start, seeds.end));
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join(format!("random-{}-{}.cl", seeds.start, seeds.end));
         std::fs::write(&path, &batch.text).unwrap();
         println!("failed: {message} ({}, {global:?} in groups of {local:?})", path.display());
         self.failures += 1;
@@ -97,13 +120,18 @@ fn source_gives_the_same_everywhere() {
     let all = seeds(0..24);
     let mut tally = Tally::default();
     let f64 = DEVICES.iter().all(|device| device.limits().f64);
-    let statements = std::env::var("PETRARY_TEST_STATEMENTS").map_or(12, |count| count.parse().unwrap());
+    let statements =
+        std::env::var("PETRARY_TEST_STATEMENTS").map_or(12, |count| count.parse().unwrap());
     let judge = Judge::find();
     if judge.is_none() {
         skip("there is no OpenCL to judge random kernels");
     }
     for start in all.clone().filter(|&seed| seed == all.start || seed % batch::SIZE == 0) {
-        let batch = &Batch::new(start..all.end.min((start + 1).next_multiple_of(batch::SIZE)), f64, statements);
+        let batch = &Batch::new(
+            start..all.end.min((start + 1).next_multiple_of(batch::SIZE)),
+            f64,
+            statements,
+        );
         let mut module = Module::default();
         let reference = || {
             module = translated(batch)?;
@@ -111,7 +139,11 @@ fn source_gives_the_same_everywhere() {
         };
         let Some(expected) = &tally.run(batch, "the interpreter", reference) else { continue };
         tally.compare(batch, expected, "the interpreter, optimised", || {
-            interpret(batch, &optimise(&module, &[0], Barriers::MayBeCalled).map_err(|error| error.to_string())?)
+            interpret(
+                batch,
+                &optimise(&module, &[0], Barriers::MayBeCalled)
+                    .map_err(|error| error.to_string())?,
+            )
         });
         for device in DEVICES.iter() {
             tally.compare(batch, expected, device.id(), || launch(batch, device, ""));
@@ -119,7 +151,9 @@ fn source_gives_the_same_everywhere() {
                 tally.compare(batch, expected, "cpu, checked", || launch(batch, device, "-check"));
             }
         }
-        if let Some(judge) = judge.as_ref().filter(|judge| judge.has_version_2 || !batch.is_version_2) {
+        if let Some(judge) =
+            judge.as_ref().filter(|judge| judge.has_version_2 || !batch.is_version_2)
+        {
             tally.compare(batch, expected, &judge.name, || judge.run(batch));
         }
     }

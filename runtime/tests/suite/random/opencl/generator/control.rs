@@ -1,4 +1,5 @@
-//! Branches, loops and jumps. A barrier stands only in constructs that all of a group enter and leave together.
+//! Branches, loops and jumps. A barrier stands only in constructs that all of a group enter and
+//! leave together.
 
 use super::{Generator, INT, Place, Shape, UINT};
 
@@ -32,11 +33,16 @@ impl Generator {
             }
         }
         let function = &mut self.function;
-        (function.is_together, function.fuel, function.jumps) = (before.is_together, before.fuel, before.jumps);
+        (function.is_together, function.fuel, function.jumps) =
+            (before.is_together, before.fuel, before.jumps);
     }
 
     fn allow(&mut self, keyword: &str, fuel: Option<&str>) {
-        let jump = Jump { keyword: keyword.into(), is_uniform: self.function.is_together, fuel: fuel.map(Into::into) };
+        let jump = Jump {
+            keyword: keyword.into(),
+            is_uniform: self.function.is_together,
+            fuel: fuel.map(Into::into),
+        };
         self.function.jumps.retain(|outer| outer.keyword != keyword);
         self.function.jumps.push(jump);
     }
@@ -46,7 +52,10 @@ impl Generator {
     }
 
     fn selector(&mut self, count: u32) -> String {
-        format!("{} % {count}", self.uniform_if(self.function.is_together, |this| this.expression(UINT, 1)))
+        format!(
+            "{} % {count}",
+            self.uniform_if(self.function.is_together, |this| this.expression(UINT, 1))
+        )
     }
 
     /// The inside of a pair of braces.
@@ -87,25 +96,47 @@ impl Generator {
         let count = self.selector(4);
         let scope = self.variables.len();
         let (open, close) = match (self.function.fuel.clone(), self.rng.u32(..6)) {
-            (Some(fuel), 0..3) => (format!("while ({fuel}-- > 0 && {}) {{", self.test()), "}".into()),
-            (Some(fuel), _) => ("do {".into(), format!("}} while ({fuel}-- > 0 && {});", self.test())),
+            (Some(fuel), 0..3) => {
+                (format!("while ({fuel}-- > 0 && {}) {{", self.test()), "}".into())
+            }
+            (Some(fuel), _) => {
+                ("do {".into(), format!("}} while ({fuel}-- > 0 && {});", self.test()))
+            }
             (None, form) => {
                 let ty = self.integer_type(1);
                 let counted = Place::new(&counter, Shape::Number(ty)).read_only();
                 self.variables.push(Place { is_uniform: self.function.is_together, ..counted });
                 let (open, close) = match form {
-                    0 => (format!("for ({ty} {counter} = 0; {counter} < 3; {counter}++) {{"), "}".into()),
+                    0 => (
+                        format!("for ({ty} {counter} = 0; {counter} < 3; {counter}++) {{"),
+                        "}".into(),
+                    ),
                     1 => (
-                        format!("for ({ty} {counter} = 0; {counter} < 4 && {counter} <= {count}; ++{counter}) {{"),
+                        format!(
+                            "for ({ty} {counter} = 0; {counter} < 4 && {counter} <= {count}; \
+                             ++{counter}) {{"
+                        ),
                         "}".into(),
                     ),
                     2 => (
-                        format!("for ({ty} {counter} = {count} * 2 + 1; {counter} > 1; {counter} -= 2) {{"),
+                        format!(
+                            "for ({ty} {counter} = {count} * 2 + 1; {counter} > 1; {counter} -= \
+                             2) {{"
+                        ),
                         "}".into(),
                     ),
-                    3 => (format!("{{ {ty} {counter} = {count}; do {{"), format!("}} while ({counter}-- > 0); }}")),
-                    4 => (format!("{{ {ty} {counter} = {count}; while ({counter}--) {{"), "} }".into()),
-                    _ => (format!("for ({ty} {counter} = {count};;) {{ if (++{counter} > 3) break;"), "}".into()),
+                    3 => (
+                        format!("{{ {ty} {counter} = {count}; do {{"),
+                        format!("}} while ({counter}-- > 0); }}"),
+                    ),
+                    4 => (
+                        format!("{{ {ty} {counter} = {count}; while ({counter}--) {{"),
+                        "} }".into(),
+                    ),
+                    _ => (
+                        format!("for ({ty} {counter} = {count};;) {{ if (++{counter} > 3) break;"),
+                        "}".into(),
+                    ),
                 };
                 (open, close)
             }
@@ -119,7 +150,8 @@ impl Generator {
     }
 
     fn cases(&mut self) -> Vec<String> {
-        let mut cases: Vec<String> = (0..5).map(|case| format!("case {case}")).chain(["default".into()]).collect();
+        let mut cases: Vec<String> =
+            (0..5).map(|case| format!("case {case}")).chain(["default".into()]).collect();
         self.rng.shuffle(&mut cases);
         cases.truncate(self.rng.usize(2..5));
         cases
@@ -129,7 +161,8 @@ impl Generator {
         let selector = self.selector(5);
         self.line(format!("switch ({selector}) {{"));
         self.allow("break", None);
-        let (outer, others): (Vec<_>, _) = self.function.labels.drain(..).partition(|label| !label.starts_with("to"));
+        let (outer, others): (Vec<_>, _) =
+            self.function.labels.drain(..).partition(|label| !label.starts_with("to"));
         self.function.labels = others;
         for case in self.cases() {
             self.line(format!("{case}: {{"));
@@ -185,7 +218,8 @@ impl Generator {
 
     pub fn jump(&mut self) -> Option<()> {
         let is_together = self.function.is_together;
-        let allowed: Vec<&Jump> = self.function.jumps.iter().filter(|jump| is_together || !jump.is_uniform).collect();
+        let allowed: Vec<&Jump> =
+            self.function.jumps.iter().filter(|jump| is_together || !jump.is_uniform).collect();
         let index = self.rng.choice(0..allowed.len())?.max(self.rng.usize(..allowed.len()));
         let Jump { keyword, fuel, .. } = allowed[index].clone();
         if keyword == "return" && !self.one_in(3) {

@@ -1,4 +1,5 @@
-//! Expressions. Each has exactly the type that was asked for, and binds at least as tightly as a cast.
+//! Expressions. Each has exactly the type that was asked for, and binds at least as tightly as a
+//! cast.
 
 use super::{Generator, INT, Kind, Number, Shape, UINT};
 
@@ -14,7 +15,11 @@ impl Generator {
             return self.leaf(ty);
         }
         match self.rng.u32(..16) {
-            0 => format!("(({ty})({} ? {}))", self.condition(depth - 1), self.two(ty, depth - 1).join(" : ")),
+            0 => format!(
+                "(({ty})({} ? {}))",
+                self.condition(depth - 1),
+                self.two(ty, depth - 1).join(" : ")
+            ),
             1 | 2 if ty.width > 1 => self.vector(ty, depth - 1),
             3 if self.one_in(4) => {
                 let name = self.name("e");
@@ -40,7 +45,8 @@ impl Generator {
             return format!("(({ty})({}))", self.list(count, |this| this.literal(ty.of_width(1))));
         }
         if ty.is_float() {
-            let digits = self.pick(&["0.0", "1.0", "-1.0", "2.0", "0.5", "0.1", "-3.3", "1000.7", "0x1.8p3"]);
+            let digits = self
+                .pick(&["0.0", "1.0", "-1.0", "2.0", "0.5", "0.1", "-3.3", "1000.7", "0x1.8p3"]);
             return format!("({digits}{})", if ty.bits == 32 { "f" } else { "" });
         }
         let size = match self.rng.u32(..5) {
@@ -60,7 +66,9 @@ impl Generator {
         let found = match self.rng.u32(..24) {
             0..5 => None,
             5 => Some((UINT, format!("in[{}]", self.input_index()))),
-            6 => self.vector_in_array(false).map(|(from, at)| (from, format!("vload{}({at})", from.width))),
+            6 => self
+                .vector_in_array(false)
+                .map(|(from, at)| (from, format!("vload{}({at})", from.width))),
             _ => self.find(limit, |place| !is_plain || !place.is_behind_pointer).map(|variable| {
                 let place = self.some_number_in(variable);
                 (place.number(), place.text)
@@ -84,7 +92,9 @@ impl Generator {
             3 => format!("ID * {} + {}", self.rng.u32(..5), self.index(40)),
             4 => format!("(char)(LOCAL_ID + {}) + 128", far - 128),
             5 => format!("get_local_id(0) + get_local_id(1) * {near}"),
-            _ => format!("(ID + {near}) {}", self.pick(&["& 7", "/ 2", "% 5", "<< 1", "^ 1", "| 2"])),
+            _ => {
+                format!("(ID + {near}) {}", self.pick(&["& 7", "/ 2", "% 5", "<< 1", "^ 1", "| 2"]))
+            }
         }
     }
 
@@ -146,9 +156,16 @@ impl Generator {
     /// Neither 0 nor -1.
     pub fn divisor(&mut self, ty: Number, depth: u32) -> String {
         match self.rng.u32(..4) {
-            0 => format!("(({ty})({}))", self.pick(&[1, 2, 3, 4, 7, 10, 16, 64, 100, -2, -5, -8, -128])),
+            0 => format!(
+                "(({ty})({}))",
+                self.pick(&[1, 2, 3, 4, 7, 10, 16, 64, 100, -2, -5, -8, -128])
+            ),
             1 => format!("(({} & ({ty})(-4)) | ({ty})(1))", self.literal(ty)),
-            _ => format!("(({} & ({ty})({})) | ({ty})(1))", self.expression(ty, depth), self.pick(&[-4, 60])),
+            _ => format!(
+                "(({} & ({ty})({})) | ({ty})(1))",
+                self.expression(ty, depth),
+                self.pick(&[-4, 60])
+            ),
         }
     }
 
@@ -162,17 +179,26 @@ impl Generator {
             4 => format!("({a} >> {})", self.rng.u32(..ty.bits + 3)),
             5 if ty.width == 1 => {
                 let other = self.integer_type(1);
-                format!("({a} {} {})", self.pick(&["&", "|", "^", "<", ">="]), self.expression(other, depth))
+                format!(
+                    "({a} {} {})",
+                    self.pick(&["&", "|", "^", "<", ">="]),
+                    self.expression(other, depth)
+                )
             }
             6 | 7 if ty.kind == Kind::Signed && ty.is_promoted() => {
                 format!("({a} {} {b})", self.pick(&["+", "-", "*"]))
             }
             6 if ty.kind == Kind::Signed => {
-                format!("(({a} >> {0}) {1} ({b} >> {0}))", ty.bits / 2 + 1, self.pick(&["+", "-", "*"]))
+                format!(
+                    "(({a} >> {0}) {1} ({b} >> {0}))",
+                    ty.bits / 2 + 1,
+                    self.pick(&["+", "-", "*"])
+                )
             }
             _ => {
                 let unsigned = if ty.is_promoted() { UINT } else { ty.of_kind(Kind::Unsigned) };
-                let [a, b] = [a, b].map(|value| if unsigned == ty { value } else { cast(unsigned, &value) });
+                let [a, b] =
+                    [a, b].map(|value| if unsigned == ty { value } else { cast(unsigned, &value) });
                 match self.pick(&["+", "+", "-", "-", "*", "*", "<<", "negate"]) {
                     "negate" => format!("(-{a})"),
                     operator => format!("({a} {operator} {b})"),
@@ -185,20 +211,31 @@ impl Generator {
         let [a, b] = self.two(ty, depth);
         match self.rng.u32(..8) {
             0 => cast(ty, &format!("{}({a})", self.pick(&["clz", "popcount", "abs"]))),
-            1 => format!("{}({a}, {b}, {})", self.pick(&["select", "bitselect"]), self.expression(ty, 0)),
+            1 => format!(
+                "{}({a}, {b}, {})",
+                self.pick(&["select", "bitselect"]),
+                self.expression(ty, 0)
+            ),
             2 if ty.bits > 8 => {
                 let half = ty.of_bits(ty.bits / 2);
                 format!("upsample({}, {})", cast(half, &a), cast(half.of_kind(Kind::Unsigned), &b))
             }
             _ => {
-                let names = ["min", "max", "add_sat", "sub_sat", "hadd", "rhadd", "mul_hi", "rotate", "abs_diff"];
+                let names = [
+                    "min", "max", "add_sat", "sub_sat", "hadd", "rhadd", "mul_hi", "rotate",
+                    "abs_diff",
+                ];
                 cast(ty, &format!("{}({a}, {b})", self.pick(&names)))
             }
         }
     }
 
     fn comparison(&mut self, ty: Number, depth: u32) -> String {
-        let [a, b] = if ty.is_float() { [self.wild(ty, depth), self.expression(ty, 0)] } else { self.two(ty, depth) };
+        let [a, b] = if ty.is_float() {
+            [self.wild(ty, depth), self.expression(ty, 0)]
+        } else {
+            self.two(ty, depth)
+        };
         format!("({a} {} {b})", self.pick(&["<", "<=", ">", ">=", "<", ">", "==", "!="]))
     }
 
@@ -207,12 +244,23 @@ impl Generator {
         let ty = self.number_type();
         match self.rng.u32(..12) {
             0..3 if depth > 0 => {
-                format!("({} {} {})", self.condition(depth - 1), self.pick(&["&&", "||"]), self.condition(depth - 1))
+                format!(
+                    "({} {} {})",
+                    self.condition(depth - 1),
+                    self.pick(&["&&", "||"]),
+                    self.condition(depth - 1)
+                )
             }
             3 if depth > 0 => format!("(!{})", self.condition(depth - 1)),
-            4 if !self.is_uniform && self.one_in(2) => self.same_pointers().unwrap_or_else(|| "(ID < 7)".into()),
-            4..8 => format!("(({} & {}) != 0)", self.expression(INT, depth), self.pick(&[1, 2, 3, 16])),
-            _ if ty.width > 1 => format!("{}{}", self.pick(&["any", "all"]), self.comparison(ty, 0)),
+            4 if !self.is_uniform && self.one_in(2) => {
+                self.same_pointers().unwrap_or_else(|| "(ID < 7)".into())
+            }
+            4..8 => {
+                format!("(({} & {}) != 0)", self.expression(INT, depth), self.pick(&[1, 2, 3, 16]))
+            }
+            _ if ty.width > 1 => {
+                format!("{}{}", self.pick(&["any", "all"]), self.comparison(ty, 0))
+            }
             _ => self.comparison(ty, depth),
         }
     }
@@ -221,6 +269,10 @@ impl Generator {
         let limit = self.variables.len();
         let first = self.find(limit, |place| matches!(place.shape, Shape::Pointer(_)))?;
         let Shape::Pointer(space) = first.shape else { return None };
-        Some(format!("({} == {})", first.text, self.pointer(space, Shape::Number(self.favourite), limit)?))
+        Some(format!(
+            "({} == {})",
+            first.text,
+            self.pointer(space, Shape::Number(self.favourite), limit)?
+        ))
     }
 }

@@ -19,14 +19,22 @@ pub struct Callee {
 impl Generator {
     fn context_params(&self) -> String {
         format!(
-            "global {0} *own, local {0} *shared, global uint *counters, global const uint *in, uint n",
+            "global {0} *own, local {0} *shared, global uint *counters, global const uint *in, \
+             uint n",
             self.favourite
         )
     }
 
-    fn enter(&mut self, digest: &'static str, result: Option<Shape>, is_together: bool, budget: u32) -> Function {
+    fn enter(
+        &mut self,
+        digest: &'static str,
+        result: Option<Shape>,
+        is_together: bool,
+        budget: u32,
+    ) -> Function {
         let jumps = vec![Jump { keyword: "return".into(), is_uniform: is_together, fuel: None }];
-        let function = Function { digest, result, budget, is_together, jumps, ..Function::default() };
+        let function =
+            Function { digest, result, budget, is_together, jumps, ..Function::default() };
         self.depth += 1;
         self.variables.push(Place::new(digest, Shape::Number(UINT)).read_only());
         std::mem::replace(&mut self.function, function)
@@ -34,9 +42,12 @@ impl Generator {
 
     fn see_context(&mut self) {
         let known = |text: &str, ty| Place::new(text, Shape::Number(ty)).read_only();
-        let uniform = ["n", "((uint)get_group_id(0))"].map(|text| Place { is_uniform: true, ..known(text, UINT) });
-        self.variables.extend(uniform.into_iter().chain([known("LOCAL_ID", INT), known("ID", INT)]));
-        self.variables.extend(self.own_memory().into_iter().take(1 + usize::from(self.has_local_memory)));
+        let uniform = ["n", "((uint)get_group_id(0))"]
+            .map(|text| Place { is_uniform: true, ..known(text, UINT) });
+        self.variables
+            .extend(uniform.into_iter().chain([known("LOCAL_ID", INT), known("ID", INT)]));
+        self.variables
+            .extend(self.own_memory().into_iter().take(1 + usize::from(self.has_local_memory)));
     }
 
     fn statements(&mut self, close: &str) {
@@ -64,7 +75,8 @@ impl Generator {
 
     /// It has a record of its own in the space `home`.
     pub fn kernel(&mut self, home: Option<Space>) {
-        let record = home.map_or(String::new(), |space| format!(", {space}{} *record", self.records[0].name));
+        let record = home
+            .map_or(String::new(), |space| format!(", {space}{} *record", self.records[0].name));
         self.line(format!("uint kernel{}({}{record}) {{", self.seed, self.context_params()));
         let is_together = self.one_in(3);
         let budget = self.rng.u32(2..=self.setting.statements);
@@ -116,7 +128,10 @@ impl Generator {
             let space = (matches!(shape, Shape::Record(_)) && self.rng.bool())
                 .then_some(if self.setting.is_version_2 { Space::Generic } else { Space::Private });
             let (declarator, place) = match space {
-                Some(space) => (format!("*{param}"), Place::new(format!("(*{param})"), shape).behind_pointer(space)),
+                Some(space) => (
+                    format!("*{param}"),
+                    Place::new(format!("(*{param})"), shape).behind_pointer(space),
+                ),
                 None => (param.clone(), Place::new(param, shape)),
             };
             text += &format!(", {}", self.declarator(shape, &declarator));
@@ -148,7 +163,8 @@ impl Generator {
         let callees = self.callees.clone();
         self.callees.retain(|callee| !callee.is_block);
         self.variables.retain(|place| {
-            let is_array = matches!(place.shape, Shape::Array(..) | Shape::Records(..) | Shape::Pointers(_));
+            let is_array =
+                matches!(place.shape, Shape::Array(..) | Shape::Records(..) | Shape::Pointers(_));
             place.text != digest && (place.is_behind_pointer || !is_array)
         });
         self.variables
@@ -158,7 +174,10 @@ impl Generator {
         let (callee, params) = self.signature("block", false);
         let result = self.declarator(callee.result, "");
         let budget = self.rng.u32(1..4);
-        self.line(format!("{result}(^{})(uint *digest{params}) = ^{result}(uint *digest{params}) {{", callee.name));
+        self.line(format!(
+            "{result}(^{})(uint *digest{params}) = ^{result}(uint *digest{params}) {{",
+            callee.name
+        ));
         let function = self.enter("(*digest)", Some(callee.result), false, budget);
         self.statements("};");
         (self.function, self.variables, self.callees) = (function, outer, callees);
@@ -169,7 +188,8 @@ impl Generator {
 
     pub fn call(&mut self) -> Option<()> {
         let is_fit = |callee: &&Callee| self.function.is_together || !callee.may_meet;
-        let callee = self.rng.choice(self.callees.iter().filter(is_fit).collect::<Vec<_>>())?.clone();
+        let callee =
+            self.rng.choice(self.callees.iter().filter(is_fit).collect::<Vec<_>>())?.clone();
         self.call_to(&callee)
     }
 
@@ -184,7 +204,11 @@ impl Generator {
             arguments += &format!(", {}", argument?);
         }
         let name = self.name("r");
-        self.line(format!("{{ {} = {}({arguments});", self.declarator(callee.result, &name), callee.name));
+        self.line(format!(
+            "{{ {} = {}({arguments});",
+            self.declarator(callee.result, &name),
+            callee.name
+        ));
         self.observe(Place::new(name, callee.result));
         self.line("}");
         Some(())

@@ -1,7 +1,8 @@
 //! Random OpenCL C that ends, has no races, and has one meaning.
 //!
-//! Expressions have no effects, and what might overflow is unsigned. Floats stay far from subnormal numbers and from
-//! infinity, and nothing sees the sign of a zero. A pointer only ever holds the address of what was declared before it.
+//! Expressions have no effects, and what might overflow is unsigned. Floats stay far from subnormal
+//! numbers and from infinity, and nothing sees the sign of a zero. A pointer only ever holds the
+//! address of what was declared before it.
 
 mod control;
 mod expression;
@@ -20,7 +21,8 @@ use types::{INT, Kind, Number, Record, Shape, Space, UINT};
 /// The elements of global and of local memory that each work-item has to itself.
 const OWN: u32 = 4;
 pub const INPUT_WORDS: usize = 512;
-/// A kernel's global memory starts with a digest for each work-item. The other parts start here, in bytes.
+/// A kernel's global memory starts with a digest for each work-item. The other parts start here, in
+/// bytes.
 const COUNTERS_AT: usize = 256;
 const ELEMENTS_AT: usize = 512;
 /// Records have padding, so only what lies before them can be compared.
@@ -40,7 +42,8 @@ pub struct Setting {
     pub items: u32,
 }
 
-/// A kernel, as a function for an entry point to call. That defines `ID` and `LOCAL_ID`, and has `slab`, `in` and `n`.
+/// A kernel, as a function for an entry point to call. That defines `ID` and `LOCAL_ID`, and has
+/// `slab`, `in` and `n`.
 pub struct Kernel {
     pub functions: String,
     /// For the entry point's outermost scope.
@@ -122,7 +125,8 @@ impl Generator {
         let elements = self.list(5, |this| this.literal(favourite));
         self.line(format!("constant {favourite} table{seed}[5] = {{{elements}}};"));
         let in_constant = Place::new(format!("table{seed}"), table);
-        self.variables.push(Place { is_uniform: true, ..in_constant.behind_pointer(Space::Constant) });
+        self.variables
+            .push(Place { is_uniform: true, ..in_constant.behind_pointer(Space::Constant) });
         for _ in 0..self.rng.u32(..3) {
             self.record();
         }
@@ -132,14 +136,19 @@ impl Generator {
 
         let mut local_memory = format!("local {favourite} shared{seed}[{}];", OWN * group_items);
         let elements = format!("(global {favourite} *)(slab + {ELEMENTS_AT})");
-        let mut call = format!("kernel{seed}({elements}, shared{seed}, (global uint *)(slab + {COUNTERS_AT}), in, n");
-        let home = (!self.records.is_empty() && self.one_in(4)).then(|| self.pick(&[Space::Local, Space::Global]));
+        let mut call = format!(
+            "kernel{seed}({elements}, shared{seed}, (global uint *)(slab + {COUNTERS_AT}), in, n"
+        );
+        let home = (!self.records.is_empty() && self.one_in(4))
+            .then(|| self.pick(&[Space::Local, Space::Global]));
         match (home, self.records.first().map(|record| &record.name)) {
             (Some(Space::Local), Some(record)) => {
                 local_memory += &format!(" local {record} records{seed}[{group_items}];");
                 call += &format!(", records{seed} + LOCAL_ID");
             }
-            (Some(_), Some(record)) => call += &format!(", (global {record} *)(slab + {RECORDS_AT}) + ID"),
+            (Some(_), Some(record)) => {
+                call += &format!(", (global {record} *)(slab + {RECORDS_AT}) + ID")
+            }
             _ => {}
         }
         self.kernel(home);
@@ -181,7 +190,9 @@ impl Generator {
             Shape::Number(number) => format!("{number} {name}"),
             Shape::Array(number, length) => format!("{number} {name}[{length}]"),
             Shape::Record(index) => format!("{} {name}", self.records[index].name),
-            Shape::Records(index, length) => format!("{} {name}[{length}]", self.records[index].name),
+            Shape::Records(index, length) => {
+                format!("{} {name}[{length}]", self.records[index].name)
+            }
             Shape::Pointer(space) => format!("{space}{} *{name}", self.favourite),
             Shape::Pointers(space) => format!("{space}{} *{name}[2]", self.favourite),
             Shape::Spread(_) => unreachable!("these are reached through the kernel's parameters"),
@@ -199,11 +210,19 @@ impl Generator {
     }
 
     fn integer_type(&mut self, width: u32) -> Number {
-        Number { kind: self.pick(&[Kind::Signed, Kind::Unsigned]), bits: self.pick(&[8, 16, 32, 32, 32, 64]), width }
+        Number {
+            kind: self.pick(&[Kind::Signed, Kind::Unsigned]),
+            bits: self.pick(&[8, 16, 32, 32, 32, 64]),
+            width,
+        }
     }
 
     fn float_type(&mut self, width: u32) -> Number {
-        Number { kind: Kind::Float, bits: if self.one_in(4) && self.setting.f64 { 64 } else { 32 }, width }
+        Number {
+            kind: Kind::Float,
+            bits: if self.one_in(4) && self.setting.f64 { 64 } else { 32 },
+            width,
+        }
     }
 
     fn number_type(&mut self) -> Number {
@@ -221,7 +240,11 @@ impl Generator {
     /// Names differ from kernel to kernel, so that one program can hold many.
     fn name(&mut self, stem: &str) -> String {
         self.names += 1;
-        if self.depth == 0 { format!("{stem}{}_{}", self.seed, self.names) } else { format!("{stem}{}", self.names) }
+        if self.depth == 0 {
+            format!("{stem}{}_{}", self.seed, self.names)
+        } else {
+            format!("{stem}{}", self.names)
+        }
     }
 
     fn line(&mut self, line: impl AsRef<str>) {

@@ -27,7 +27,12 @@ impl Place {
     }
 
     pub fn behind_pointer(self, space: Space) -> Self {
-        Self { space: Some(space), is_writable: space != Space::Constant, is_behind_pointer: true, ..self }
+        Self {
+            space: Some(space),
+            is_writable: space != Space::Constant,
+            is_behind_pointer: true,
+            ..self
+        }
     }
 
     fn part(&self, suffix: &str, shape: Shape) -> Self {
@@ -45,7 +50,8 @@ impl Generator {
     pub fn find(&mut self, limit: usize, accepts: impl Fn(&Place) -> bool) -> Option<Place> {
         for _ in 0..40 {
             let index = self.rng.usize(..limit).max(self.rng.usize(..limit));
-            let mut place = Some(self.variables[index].clone()).filter(|place| place.is_uniform || !self.is_uniform);
+            let mut place = Some(self.variables[index].clone())
+                .filter(|place| place.is_uniform || !self.is_uniform);
             while let Some(whole) = place {
                 if accepts(&whole) {
                     return Some(whole);
@@ -71,7 +77,10 @@ impl Generator {
             _ if number.width > 1 && self.one_in(2) => {
                 let width = self.pick(&[1, 1, 2, 3, 4]).min(number.width);
                 let components = self.distinct_components(number.width, width);
-                Place { space: None, ..place.part(&components, Shape::Number(number.of_width(width))) }
+                Place {
+                    space: None,
+                    ..place.part(&components, Shape::Number(number.of_width(width)))
+                }
             }
             _ => place,
         }
@@ -88,8 +97,12 @@ impl Generator {
 
     pub fn components(&mut self, of: u32, chosen: &[u32]) -> String {
         let has_letters = of <= 4 && chosen.len() <= 4 && self.rng.bool();
-        let (prefix, names) = if has_letters { (".", &b"xyzw"[..]) } else { (".s", &b"0123456789abcdef"[..]) };
-        prefix.chars().chain(chosen.iter().map(|&index| char::from(names[index as usize]))).collect()
+        let (prefix, names) =
+            if has_letters { (".", &b"xyzw"[..]) } else { (".s", &b"0123456789abcdef"[..]) };
+        prefix
+            .chars()
+            .chain(chosen.iter().map(|&index| char::from(names[index as usize])))
+            .collect()
     }
 
     fn step_into(&mut self, whole: &Place) -> Option<Place> {
@@ -101,13 +114,18 @@ impl Generator {
             Shape::Records(record, length) => (self.index(length), Shape::Record(record)),
             Shape::Pointers(space) => (self.index(2), Shape::Pointer(space)),
             Shape::Pointer(space) => {
-                return Some(Place::new(format!("(*{})", whole.text), favourite).behind_pointer(space));
+                return Some(
+                    Place::new(format!("(*{})", whole.text), favourite).behind_pointer(space),
+                );
             }
             Shape::Record(record) => {
                 let record = &self.records[record];
                 let field = self.rng.usize(..record.fields.len());
                 let space = whole.space.filter(|_| !record.is_union && !record.is_packed);
-                return Some(Place { space, ..whole.part(&format!(".f{field}"), record.fields[field]) });
+                return Some(Place {
+                    space,
+                    ..whole.part(&format!(".f{field}"), record.fields[field])
+                });
             }
         };
         Some(whole.part(&format!("[{index}]"), shape))
@@ -136,7 +154,8 @@ impl Generator {
 
     fn address(&mut self, space: Space, shape: Shape, limit: usize) -> Option<String> {
         let converts = |from| from == space || (space == Space::Generic && from != Space::Constant);
-        let place = self.find(limit, |place| place.shape == shape && place.space.is_some_and(converts))?;
+        let place =
+            self.find(limit, |place| place.shape == shape && place.space.is_some_and(converts))?;
         let generic = format!("({})", self.declarator(shape, "*"));
         Some(match space {
             Space::Generic => format!("{generic}&{}", place.text),
@@ -155,6 +174,9 @@ impl Generator {
         })?;
         let Shape::Array(number, length) = place.shape else { return None };
         let width = self.rng.u32(2..=length.min(4));
-        Some((number.of_width(width), format!("0, {} + {}", place.text, self.index(length - width + 1))))
+        Some((
+            number.of_width(width),
+            format!("0, {} + {}", place.text, self.index(length - width + 1)),
+        ))
     }
 }

@@ -1,4 +1,5 @@
-//! Statements that do not branch. Those that return `None` have found nothing to work on, and have written nothing.
+//! Statements that do not branch. Those that return `None` have found nothing to work on, and have
+//! written nothing.
 
 use super::float::size_bits;
 use super::{Generator, Kind, Number, OWN, Place, Shape, Space, UINT};
@@ -16,7 +17,9 @@ impl Generator {
                 13..17 => self.call(),
                 17..21 if self.function.is_together => return self.exchange(),
                 21..25 if may_declare => self.declaration(),
-                25 if may_declare && self.setting.is_version_2 && self.depth < 3 => return self.block(),
+                25 if may_declare && self.setting.is_version_2 && self.depth < 3 => {
+                    return self.block();
+                }
                 26 | 27 => self.copy(),
                 28 => self.memory_function(),
                 29..37 => self.assignment(),
@@ -45,9 +48,13 @@ impl Generator {
         }
         let words = (0..ty.width).map(|index| {
             let part = if ty.width == 1 { "seen".into() } else { format!("seen.s{index:x}") };
-            let bits =
-                if ty.is_float() { format!("({} + ({part} < 0))", size_bits(ty.of_width(1), &part)) } else { part };
-            let high = if ty.bits == 64 { format!(" + (uint)({bits} >> 32) * 5") } else { String::new() };
+            let bits = if ty.is_float() {
+                format!("({} + ({part} < 0))", size_bits(ty.of_width(1), &part))
+            } else {
+                part
+            };
+            let high =
+                if ty.bits == 64 { format!(" + (uint)({bits} >> 32) * 5") } else { String::new() };
             format!("{digest} = {digest} * 33 + (uint){bits}{high}; ")
         });
         self.line(format!("{{ {ty} seen = {}; {}}}", place.text, words.collect::<String>()));
@@ -72,12 +79,19 @@ impl Generator {
         let value = self.uniform_if(is_uniform, |this| this.initialiser(shape, 2))?;
         let mut place = Place::new(&name, shape);
         if matches!(shape, Shape::Pointer(_)) && self.one_in(3) {
-            self.line(format!("struct {{ char tag; {}; }} {name} = {{1, {value}}};", self.declarator(shape, "held")));
+            self.line(format!(
+                "struct {{ char tag; {}; }} {name} = {{1, {value}}};",
+                self.declarator(shape, "held")
+            ));
             place.text += ".held";
         } else {
             self.line(format!("{} = {value};", self.declarator(shape, &name)));
         }
-        self.variables.push(Place { is_uniform, space: place.space.filter(|_| !is_uniform), ..place });
+        self.variables.push(Place {
+            is_uniform,
+            space: place.space.filter(|_| !is_uniform),
+            ..place
+        });
         Some(())
     }
 
@@ -86,31 +100,50 @@ impl Generator {
         let limit = self.variables.len();
         let (parts, may_be_short) = match shape {
             Shape::Number(ty) => return Some(self.expression(ty, depth)),
-            Shape::Pointer(space) => return self.pointer(space, Shape::Number(self.favourite), limit),
+            Shape::Pointer(space) => {
+                return self.pointer(space, Shape::Number(self.favourite), limit);
+            }
             Shape::Pointers(space) => (vec![Shape::Pointer(space); 2], false),
             Shape::Array(ty, length) => (vec![Shape::Number(ty); length as usize], true),
             Shape::Records(record, length) => (vec![Shape::Record(record); length as usize], true),
-            Shape::Record(record) if self.records[record].is_union => (self.records[record].fields[..1].into(), true),
+            Shape::Record(record) if self.records[record].is_union => {
+                (self.records[record].fields[..1].into(), true)
+            }
             Shape::Record(record) => (self.records[record].fields.clone(), true),
             Shape::Spread(_) => return None,
         };
         if may_be_short && self.one_in(4) {
             let index = self.rng.usize(..parts.len());
-            let designator =
-                if matches!(shape, Shape::Record(_)) { format!(".f{index}") } else { format!("[{index}]") };
+            let designator = if matches!(shape, Shape::Record(_)) {
+                format!(".f{index}")
+            } else {
+                format!("[{index}]")
+            };
             return Some(format!("{{{designator} = {}}}", self.initialiser(parts[index], 0)?));
         }
-        let count = if may_be_short && self.one_in(3) { self.rng.usize(1..=parts.len()) } else { parts.len() };
-        let values: Option<Vec<_>> = parts[..count].iter().map(|&part| self.initialiser(part, 0)).collect();
+        let count = if may_be_short && self.one_in(3) {
+            self.rng.usize(1..=parts.len())
+        } else {
+            parts.len()
+        };
+        let values: Option<Vec<_>> =
+            parts[..count].iter().map(|&part| self.initialiser(part, 0)).collect();
         Some(format!("{{{}}}", values?.join(", ")))
     }
 
     /// A number, a record or a pointer.
     pub fn value(&mut self, shape: Shape) -> Option<String> {
         let Shape::Record(record) = shape else { return self.initialiser(shape, 1) };
-        match self.find(self.variables.len(), |place| place.shape == shape).filter(|_| !self.one_in(4)) {
+        match self
+            .find(self.variables.len(), |place| place.shape == shape)
+            .filter(|_| !self.one_in(4))
+        {
             Some(place) => Some(place.text),
-            None => Some(format!("(({}){})", self.records[record].name.clone(), self.initialiser(shape, 0)?)),
+            None => Some(format!(
+                "(({}){})",
+                self.records[record].name.clone(),
+                self.initialiser(shape, 0)?
+            )),
         }
     }
 
@@ -120,11 +153,19 @@ impl Generator {
         let variable = self.variables[index].clone();
         let (target, value) = match variable.shape {
             Shape::Pointer(space) | Shape::Pointers(space) if variable.is_writable => {
-                let element = if variable.shape == Shape::Pointer(space) { "" } else { self.pick(&["[0]", "[1]"]) };
-                (variable.text + element, self.pointer(space, Shape::Number(self.favourite), index)?)
+                let element = if variable.shape == Shape::Pointer(space) {
+                    ""
+                } else {
+                    self.pick(&["[0]", "[1]"])
+                };
+                (
+                    variable.text + element,
+                    self.pointer(space, Shape::Number(self.favourite), index)?,
+                )
             }
             _ => {
-                let is_record = |place: &Place| matches!(place.shape, Shape::Record(_)) && place.is_writable;
+                let is_record =
+                    |place: &Place| matches!(place.shape, Shape::Record(_)) && place.is_writable;
                 let place = self.find(self.variables.len(), is_record)?;
                 (place.text, self.value(place.shape)?)
             }
@@ -135,16 +176,22 @@ impl Generator {
 
     pub fn assignment(&mut self) -> Option<()> {
         let is_together = self.function.is_together;
-        let variable =
-            self.find(self.variables.len(), |place| place.is_writable && (is_together || !place.is_uniform))?;
-        let place = Some(self.uniform_if(variable.is_uniform, |this| this.some_number_in(variable)))
-            .filter(|place| place.is_writable)?;
-        let change = self.uniform_if(place.is_uniform, |this| this.change(&place.text, place.number()));
+        let variable = self.find(self.variables.len(), |place| {
+            place.is_writable && (is_together || !place.is_uniform)
+        })?;
+        let place =
+            Some(self.uniform_if(variable.is_uniform, |this| this.some_number_in(variable)))
+                .filter(|place| place.is_writable)?;
+        let change =
+            self.uniform_if(place.is_uniform, |this| this.change(&place.text, place.number()));
         if !place.is_uniform && self.one_in(10) {
             let first = self.condition(0);
             let operator = self.pick(&["&&", "||"]);
             let second = self.condition(0);
-            self.line(format!("if ({first} {operator} ({change}, {second})) {} += 5;", self.function.digest));
+            self.line(format!(
+                "if ({first} {operator} ({change}, {second})) {} += 5;",
+                self.function.digest
+            ));
         } else {
             self.line(change + ";");
         }
@@ -159,11 +206,19 @@ impl Generator {
         match self.rng.u32(..10) {
             0 if ty.is_float() => format!("{target} += 0.75f"),
             0 if may_wrap => format!("{target}{}", self.pick(&["++", "--"])),
-            1 | 2 if may_wrap => format!("{target} {}= {}", self.pick(&["+", "-"]), self.expression(ty, 2)),
-            3 | 4 if !ty.is_float() => {
-                format!("{target} {}= {}", self.pick(&["^", "^", "|", ">>"]), self.expression(ty, 2))
+            1 | 2 if may_wrap => {
+                format!("{target} {}= {}", self.pick(&["+", "-"]), self.expression(ty, 2))
             }
-            5 if !ty.is_float() => format!("{target} {}= {}", self.pick(&["/", "%"]), self.divisor(ty, 1)),
+            3 | 4 if !ty.is_float() => {
+                format!(
+                    "{target} {}= {}",
+                    self.pick(&["^", "^", "|", ">>"]),
+                    self.expression(ty, 2)
+                )
+            }
+            5 if !ty.is_float() => {
+                format!("{target} {}= {}", self.pick(&["/", "%"]), self.divisor(ty, 1))
+            }
             _ => format!("{target} = {}", self.expression(ty, 2)),
         }
     }
@@ -188,20 +243,30 @@ impl Generator {
         let items = self.setting.group_items;
         let digest = self.function.digest;
         if self.setting.is_version_2 && self.one_in(16) {
-            let function = self.pick(&["reduce_add", "reduce_max", "scan_inclusive_add", "scan_exclusive_min"]);
+            let function = self.pick(&[
+                "reduce_add",
+                "reduce_max",
+                "scan_inclusive_add",
+                "scan_exclusive_min",
+            ]);
             let value = self.expression(UINT, 1);
             return self.line(format!("{digest} ^= work_group_{function}({value});"));
         }
         let which = usize::from(self.has_local_memory && !self.one_in(8));
         let element = self.rng.u32(..OWN);
-        let (array, fence) = [("own", "CLK_GLOBAL_MEM_FENCE"), ("shared", "CLK_LOCAL_MEM_FENCE")][which];
+        let (array, fence) =
+            [("own", "CLK_GLOBAL_MEM_FENCE"), ("shared", "CLK_LOCAL_MEM_FENCE")][which];
         let stride = self.strides[which];
         let neighbour = format!("(LOCAL_ID + {}) % {items}", self.rng.u32(1..8));
         let step = if stride == 1 { OWN } else { 1 };
         let other = format!("{array}[({neighbour} - LOCAL_ID) * {step} + {}]", element * stride);
         self.line(format!("barrier({fence});"));
         if self.one_in(3) {
-            self.line(format!("{other} ^= ({})(({}){digest});", self.favourite, self.favourite.of_width(1)));
+            self.line(format!(
+                "{other} ^= ({})(({}){digest});",
+                self.favourite,
+                self.favourite.of_width(1)
+            ));
         } else {
             self.observe(Place::new(other, Shape::Number(self.favourite)).read_only());
         }
@@ -212,7 +277,11 @@ impl Generator {
     pub fn own_memory(&self) -> [Place; 2] {
         [("own", Space::Global, self.strides[0]), ("shared", Space::Local, self.strides[1])].map(
             |(name, space, stride)| {
-                let shape = if stride == 1 { Shape::Array(self.favourite, OWN) } else { Shape::Spread(stride) };
+                let shape = if stride == 1 {
+                    Shape::Array(self.favourite, OWN)
+                } else {
+                    Shape::Spread(stride)
+                };
                 Place::new(name, shape).behind_pointer(space)
             },
         )

@@ -45,7 +45,11 @@ impl Number {
 
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = if self.is_float() { ["", "", "float", "double"] } else { ["char", "short", "int", "long"] };
+        let names = if self.is_float() {
+            ["", "", "float", "double"]
+        } else {
+            ["char", "short", "int", "long"]
+        };
         let sign = if self.kind == Kind::Unsigned { "u" } else { "" };
         write!(f, "{sign}{}", names[self.bits.ilog2() as usize - 3])?;
         if self.width > 1 { write!(f, "{}", self.width) } else { Ok(()) }
