@@ -69,8 +69,8 @@ fn register_handlers() {
     }
 
     static REGISTERED: std::sync::Once = std::sync::Once::new();
-    // SAFETY: the handlers take no arguments, do not unwind, and last as long as this library.
     REGISTERED.call_once(|| {
+        // SAFETY: the handlers take no arguments, do not unwind, and last as long as this library.
         _ = unsafe { libc::pthread_atfork(Some(lock), Some(unlock), Some(start_child)) }
     });
 }

@@ -274,6 +274,8 @@ impl<'a> Pipeline<'a> {
             vk::DescriptorBufferInfo::default().buffer(buffer.handle).range(vk::WHOLE_SIZE)
         };
         let ranges = Vec::from_iter(buffers.iter().map(whole));
+        // A type with `Drop` cannot be filled in from `..Self::default()`.
+        #[expect(clippy::field_reassign_with_default)]
         let mut made = Self::default();
         made.device = Some(device);
         // SAFETY: the code is glslang's, for this layout, and all that an info points to outlives

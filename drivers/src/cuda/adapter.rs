@@ -57,8 +57,8 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
         (device, memory_bytes as u64, output(|version| api.cuDriverGetVersion(version))?)
     };
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-    // SAFETY: the call writes its output.
     let get = |attribute| {
+        // SAFETY: the call writes its output.
         unsafe { output(|to| api.cuDeviceGetAttribute(to, attribute, device)) }.map(|it| it as u32)
     };
     let each = |[x, y, z]: [_; 3]| Ok([get(x)?, get(y)?, get(z)?]);

@@ -62,8 +62,8 @@ impl Context {
         if reserved <= self.first_stack_bytes || !is_ours {
             return Ok(false);
         }
-        // SAFETY: the call takes no pointer.
         self.enter(|api| {
+            // SAFETY: the call takes no pointer.
             unsafe { api.cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, self.first_stack_bytes) }
                 .check()
         })?;

@@ -48,8 +48,8 @@ impl Device for WgpuDevice {
     }
 
     unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
-        // SAFETY: the caller vouches for the code.
         Ok(Loaded {
+            // SAFETY: the caller vouches for the code.
             kernel: Arc::new(unsafe { Pipeline::new(&self.context, code) }?),
             binary: None,
         })

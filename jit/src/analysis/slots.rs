@@ -103,7 +103,7 @@ impl Slots {
         let Some(Place { slot, offset }) = self.access(pointer, bytes) else { return };
         let start = offset as usize;
         let end = offset as usize + bytes as usize;
-        let ty = if ty.is_ptr() && start % 8 == 0 { ty } else { Type::I64 };
+        let ty = if ty.is_ptr() && start.is_multiple_of(8) { ty } else { Type::I64 };
         for word in &mut self.words[self.first_words[slot]..][start / 8..end.div_ceil(8)] {
             let only = &mut word[direction as usize];
             *only = Some(if only.is_none_or(|other| other == ty) { ty } else { Type::I64 });

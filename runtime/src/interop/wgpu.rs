@@ -28,7 +28,7 @@ impl Device {
         })?;
         if !buffer.usage().contains(wgpu::BufferUsages::STORAGE) {
             return Err(Error::invalid("a shared `wgpu::Buffer` needs the usage `STORAGE`"));
-        } else if bytes == 0 || bytes % 4 != 0 || bytes > limit {
+        } else if bytes == 0 || !bytes.is_multiple_of(4) || bytes > limit {
             return Err(Error::invalid(format!(
                 "a shared `wgpu::Buffer` is whole words, up to {limit} bytes, and this has {bytes}"
             )));

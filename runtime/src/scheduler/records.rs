@@ -168,8 +168,8 @@ fn first_fault(engine: &Engine, piece: Piece, reporters: &[Arc<Reporter>]) -> Op
         .find_map(|(record, reporter)| reporter.decode(record.first_chunk()?));
     let is_clear = bytes.iter().fold(0, |all, byte| all | byte) == 0;
     bytes.fill(0);
-    // SAFETY: as above.
     if is_clear
+        // SAFETY: as above.
         || unsafe { piece.memory.write(piece.offset, &bytes) }.is_ok()
             && clear_twin(engine, &piece).is_ok()
     {

@@ -31,8 +31,8 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
         2 => assert!(matches!(device.zeros::<u32>(usize::MAX / 8), Err(Error::OutOfMemory { .. }))),
         3 => {
             let kernel = device.build(&kernels::source(KNOWN))?.kernel("k")?;
-            // SAFETY: it is refused, for an argument too many.
             assert!(matches!(
+                // SAFETY: it is refused, for an argument too many.
                 unsafe { queue.launch(GROUP, &kernel, &[&values, &number]) },
                 Err(Error::Invalid { .. })
             ));

@@ -109,8 +109,8 @@ fn a_read_that_the_host_has_no_memory_for_is_an_error() -> Result<()> {
     let kib: u64 =
         status.split("VmSize:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
     let limit = (kib << 10) + (128 << 20);
-    // SAFETY: it only lowers a limit of this process, which runs no other test.
     assert_eq!(
+        // SAFETY: it only lowers a limit of this process, which runs no other test.
         unsafe {
             libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit })
         },
