@@ -23,7 +23,6 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 pub mod fork;
-mod info;
 #[cfg(any(feature = "vulkan", feature = "wgpu"))]
 mod lavapipe;
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
@@ -43,7 +42,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-pub use info::{DeviceInfo, DeviceKind, FloatFeatures, Format, Limits, VulkanFeatures};
+use petrary_target::DeviceInfo;
 #[cfg(feature = "wgpu")]
 pub use wgpu::around_wgpu;
 pub use work::{
@@ -94,7 +93,10 @@ pub struct Discovery {
 /// A device that has been found and not yet opened.
 pub trait Adapter: Send + Sync {
     fn info(&self) -> &DeviceInfo;
-    fn open(&self) -> Result<Box<dyn Device>>;
+
+    /// Opens the device. `info` is [`Adapter::info`], or a copy of it that promises less. Where the
+    /// vendor's API can enforce limits and features, the driver asks for no more than `info` has.
+    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn Device>>;
 
     /// Whether a forked child gets a working device by running [`Driver::discover`] again, provided
     /// that no thread was inside the vendor's driver at the fork.
@@ -173,16 +175,16 @@ pub trait Memory: Any + Send + Sync {
 
 #[derive(Clone, Copy, Default)]
 pub struct Code<'a> {
-    /// In the device's [`Format`]. Text has no trailing NUL.
+    /// In the device's [`petrary_target::Format`]. Text has no trailing NUL.
     pub bytes: &'a [u8],
     pub entry: &'a str,
     /// The size of [`Dispatch::arguments`].
     pub argument_bytes: u32,
     /// The length of [`Dispatch::bindings`].
     pub bindings: u32,
-    /// The shape of every dispatch of this kernel, if [`DeviceInfo::loads_per_shape`]. OpenCL C is
-    /// given a shape only to be built for groups of any size, in place of the size that it
-    /// requires.
+    /// The shape of every dispatch of this kernel, if
+    /// [`petrary_target::Capabilities::loads_per_shape`]. OpenCL C is given a shape only to be
+    /// built for groups of any size, in place of the size that it requires.
     pub shape: Option<GroupShape>,
     /// What an earlier load made of the same code. If the driver refuses it, `load` starts from
     /// `bytes` instead.

@@ -47,7 +47,7 @@ fn on_every_device(test: impl Fn(&dyn Adapter, Box<dyn Device>)) {
     let _turn = TURN.lock();
     for adapter in ADAPTERS.iter() {
         println!("on {}", adapter.info().name);
-        test(&**adapter, adapter.open().unwrap());
+        test(&**adapter, adapter.open(adapter.info()).unwrap());
     }
 }
 
@@ -110,7 +110,11 @@ fn descriptions_are_usable() {
         assert!(
             limits.allocation_bytes >= 1 << 20 && limits.allocation_bytes <= limits.memory_bytes
         );
-        assert!(limits.local_bytes > 0 && limits.private_bytes > 0 && limits.argument_bytes >= 64);
+        assert!(
+            info.target.local_bytes > 0
+                && limits.private_bytes > 0
+                && info.target.argument_bytes >= 64
+        );
         assert!(limits.group_items > 0 && limits.compute_units > 0);
         assert!(!limits.group_size.contains(&0) && !limits.groups.contains(&0));
     });
@@ -321,7 +325,7 @@ fn memory_outlives_its_device_on_any_thread() {
 #[test]
 fn a_device_opened_twice_counts_twice() {
     on_every_device(|adapter, first| {
-        let second = adapter.open().unwrap();
+        let second = adapter.open(adapter.info()).unwrap();
         run(&*first, &[]);
         drop(first);
         let memory = holding(&*second, Placement::Device, &[0; 4]);

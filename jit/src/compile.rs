@@ -1,6 +1,6 @@
 //! The way from a verified module to device code.
 
-use crate::checks::{self, Level, runaway};
+use crate::checks::{self, Legend, Level, runaway};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
 use crate::layout::Layout;
@@ -15,6 +15,8 @@ pub struct Compiled {
     pub code: Vec<u8>,
     /// One for each kernel that was asked for.
     pub layouts: Vec<Layout>,
+    /// What the numbers in a fault record stand for, if the kernels were built with checks.
+    pub legend: Option<Box<Legend>>,
 }
 
 /// Compiles the kernels with these indices. Their code expects the module's [`crate::data::Data`].
@@ -35,9 +37,10 @@ pub fn compile_variant(
 ) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
         let (lowered, mut layouts) = lower_variant(module, kernels, target, variant)?;
+        let legend = lowered.checks.are_on().then(|| Box::new(lowered.legend.clone()));
         let code = stage("generate", || back::generate(lowered, &layouts, target))?;
         layouts.truncate(kernels.len());
-        Ok(Compiled { code, layouts })
+        Ok(Compiled { code, layouts, legend })
     })
 }
 
@@ -61,7 +64,7 @@ pub(crate) fn optimise_for(
     // After a fault, a group can only return together from the kernel's own function.
     let inlines_barriers = may_fault || matches!(target.format, Format::Cpu(_));
     let barriers = if inlines_barriers { Barriers::Inlined } else { Barriers::MayBeCalled };
-    module.checks.suit(target)?;
+    checks::validate(module.checks, target)?;
     let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
     if may_fault {
         module_pass("inline_loops", &mut module, runaway::inline_deciding_calls);

@@ -13,17 +13,17 @@ pub mod data;
 pub mod diagnostic;
 pub mod family;
 pub mod front;
+pub mod host;
 pub mod interp;
 pub mod ir;
-pub mod layout;
 pub mod lower;
 pub mod observe;
 pub mod passes;
 pub mod print;
-pub mod target;
 pub mod variant;
 
 pub use compile::{Compiled, compile, compile_variant, lower_for, with_stack_for};
+pub use petrary_target::{layout, target};
 
 /// Changes with any of this crate's source, and with nothing else.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");

@@ -1,28 +1,17 @@
-//! Loads the compiler's image, whose form `petrary-jit` defines in `back/cpu/image.rs`.
+//! Loads a kernel from the compiler's image into executable memory.
+
+use petrary_target::cpu::{CodeImage, KernelFunction, ScratchNeeds};
 
 use super::code::MachineCode;
 use super::pool::STACK_BYTES;
 use crate::{Error, Kernel, Result};
 
-/// What a kernel is called with, to run one group.
-#[repr(C)]
-pub struct Call {
-    pub arguments: *const u8,
-    pub local: *mut u8,
-    pub frames: *mut u8,
-    pub frame_bytes: u64,
-    pub group_size: [u32; 3],
-    pub group_id: [u32; 3],
-}
-
+/// A loaded kernel's function, and the memory that it needs.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    pub run: unsafe extern "C" fn(*const Call),
+    pub run: KernelFunction,
     pub stack_bytes: usize,
-    pub local_bytes: usize,
-    pub frame_bytes: usize,
-    /// Zero if one frame serves a whole group.
-    pub items_per_frame: u32,
+    pub scratch: ScratchNeeds,
 }
 
 pub struct CpuKernel {
@@ -36,67 +25,42 @@ impl Kernel for CpuKernel {
     }
 }
 
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn number(&mut self) -> Option<usize> {
-        Some(u32::from_le_bytes(self.0.split_off(..4)?.try_into().ok()?) as usize)
-    }
-
-    /// A count, and so many names with their numbers.
-    fn table<const N: usize>(&mut self) -> Option<Vec<(&'a [u8], [usize; N])>> {
-        let rows = (0..self.number()?).map(|_| {
-            let length = self.number()?;
-            let name = self.0.split_off(..length)?;
-            Some((
-                name,
-                (0..N).map(|_| self.number()).collect::<Option<Vec<_>>>()?.try_into().ok()?,
-            ))
-        });
-        rows.collect()
-    }
-}
-
 impl CpuKernel {
     pub fn load(image: &[u8], name: &str) -> Result<Self> {
         let malformed = || Error::Failed(format!("the code holds no kernel `{name}` for the CPU"));
         let refused =
             |error| Error::Failed(format!("the system refuses memory for machine code: {error}"));
-        let mut reader = Reader(image);
-        let (kernels, imports) =
-            reader.table::<5>().zip(reader.table::<1>()).ok_or_else(malformed)?;
-        let found = kernels
-            .iter()
-            .find(|(found, [offset, ..])| *found == name.as_bytes() && *offset < reader.0.len());
-        let [offset, stack_bytes, local_bytes, frame_bytes, items_per_frame] =
-            found.ok_or_else(malformed)?.1;
+        let image = CodeImage::parse(image).ok_or_else(malformed)?;
+        let symbol =
+            image.kernels.iter().find(|kernel| kernel.name == name).ok_or_else(malformed)?;
+        let offset = symbol.offset as usize;
+        if offset >= image.code.len() {
+            return Err(malformed());
+        }
+        let stack_bytes = symbol.stack_bytes as usize;
         if stack_bytes > STACK_BYTES / 2 {
             let limit = STACK_BYTES / 2;
             return Err(Error::Failed(format!(
                 "`{name}` needs {stack_bytes} bytes of stack, and the limit is {limit}"
             )));
         }
-        let mut code = reader.0.to_vec();
-        for (name, [at]) in imports {
-            let (place, function) =
-                code.get_mut(at..at + 8).zip(import(name)).ok_or_else(malformed)?;
-            place.copy_from_slice(&(function as u64).to_le_bytes());
+        let mut code = image.code.to_vec();
+        for symbol in &image.imports {
+            let function = import(symbol.name).ok_or_else(malformed)?;
+            let at = symbol.offset as usize;
+            let address = code.get_mut(at..at + 8).ok_or_else(malformed)?;
+            address.copy_from_slice(&(function as u64).to_le_bytes());
         }
         let code = MachineCode::new(&code).map_err(refused)?;
-        let entry = code.start().wrapping_add(offset);
-        // SAFETY: the pointer is not null. Whoever calls it vouches for the code.
-        let run =
-            unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(*const Call)>(entry) };
-        let items_per_frame = items_per_frame as u32;
-        Ok(Self {
-            entry: Entry { run, stack_bytes, local_bytes, frame_bytes, items_per_frame },
-            _code: code,
-        })
+        let start = code.start().wrapping_add(offset);
+        // SAFETY: the pointer is not null. Whoever calls the function vouches for the code.
+        let run = unsafe { std::mem::transmute::<*const u8, KernelFunction>(start) };
+        Ok(Self { entry: Entry { run, stack_bytes, scratch: symbol.scratch }, _code: code })
     }
 }
 
 /// The functions that stand in for instructions which a processor lacks.
-fn import(name: &[u8]) -> Option<*const ()> {
+fn import(name: &str) -> Option<*const ()> {
     macro_rules! method {
         ($ty:ident::$method:ident($($param:ident),*)) => {{
             extern "C" fn function($($param: $ty),*) -> $ty {
@@ -106,16 +70,16 @@ fn import(name: &[u8]) -> Option<*const ()> {
         }};
     }
     Some(match name {
-        b"ceilf" => method!(f32::ceil(x)),
-        b"ceil" => method!(f64::ceil(x)),
-        b"floorf" => method!(f32::floor(x)),
-        b"floor" => method!(f64::floor(x)),
-        b"fmaf" => method!(f32::mul_add(a, b, c)),
-        b"fma" => method!(f64::mul_add(a, b, c)),
-        b"roundevenf" => method!(f32::round_ties_even(x)),
-        b"roundeven" => method!(f64::round_ties_even(x)),
-        b"truncf" => method!(f32::trunc(x)),
-        b"trunc" => method!(f64::trunc(x)),
+        "ceilf" => method!(f32::ceil(x)),
+        "ceil" => method!(f64::ceil(x)),
+        "floorf" => method!(f32::floor(x)),
+        "floor" => method!(f64::floor(x)),
+        "fmaf" => method!(f32::mul_add(a, b, c)),
+        "fma" => method!(f64::mul_add(a, b, c)),
+        "roundevenf" => method!(f32::round_ties_even(x)),
+        "roundeven" => method!(f64::round_ties_even(x)),
+        "truncf" => method!(f32::trunc(x)),
+        "trunc" => method!(f64::trunc(x)),
         _ => return None,
     })
 }

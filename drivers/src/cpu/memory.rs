@@ -7,14 +7,13 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use petrary_target::cpu::MAX_BUFFER_BYTES;
+
 use crate::{Error, Memory, Result};
 
 /// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the
 /// heap.
 const MARGIN: usize = 512;
-
-/// Compiled code relies on no buffer being larger.
-pub const MAX_BUFFER_BYTES: u64 = 15 << 30;
 
 const ALIGN: usize = 128;
 const PAGE: usize = 4096;

@@ -15,11 +15,16 @@ use sysinfo::{CpuRefreshKind, System};
 
 use crate::sync::Mutex;
 use crate::{
-    Adapter, Code, Device, DeviceInfo, DeviceKind, Discovery, Fence, Format, Limits, Loaded,
-    MAX_STREAMS, Memory, Placement, Result, Submission, Submitted,
+    Adapter, Code, Device, Discovery, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result,
+    Submission, Submitted,
+};
+use petrary_target::{
+    Batching, Capabilities, CpuTarget, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
+    cpu::MAX_BUFFER_BYTES,
 };
 
 const GROUP_ITEMS: u32 = 4096;
+const PRIVATE_BYTES: u64 = 16 << 20;
 
 pub fn discover() -> Result<Discovery> {
     let container_bytes =
@@ -35,7 +40,7 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
         system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
     // A system that does not tell its memory gets the benefit of the doubt.
     let host_bytes =
-        Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(memory::MAX_BUFFER_BYTES);
+        Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(MAX_BUFFER_BYTES);
     let container_bytes = container_bytes.filter(|&bytes| bytes < host_bytes);
     let memory_bytes = container_bytes.unwrap_or(host_bytes);
     let info = DeviceInfo {
@@ -43,24 +48,30 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
         kind: DeviceKind::Cpu,
         vendor_id: 0,
         driver_version: env!("CARGO_PKG_VERSION").to_owned(),
-        format: Format::Cpu,
-        limits: Limits {
-            memory_bytes,
-            allocation_bytes: memory_bytes.min(memory::MAX_BUFFER_BYTES),
+        api: "cpu".into(),
+        // The compiler adds the processor's extensions, since only it knows which it can use.
+        target: Target {
             local_bytes: 16 << 20,
-            private_bytes: 16 << 20,
+            private_bytes: PRIVATE_BYTES,
             argument_bytes: 1 << 16,
+            ..Target::modest(Format::Cpu(CpuTarget::baseline()))
+        },
+        limits: DeviceLimits {
+            memory_bytes,
+            allocation_bytes: memory_bytes.min(MAX_BUFFER_BYTES),
+            private_bytes: PRIVATE_BYTES,
             group_items: GROUP_ITEMS,
             group_size: [GROUP_ITEMS; 3],
             groups: [i32::MAX as u32, 1 << 16, 1 << 16],
             compute_units: std::thread::available_parallelism()
                 .map_or(1, |cores| cores.get() as u32),
+            bindings: None,
         },
-        f64: true,
-        global_atomics64: true,
-        local_atomics64: true,
-        loads_per_shape: false,
-        exact_division: true,
+        capabilities: Capabilities {
+            is_in_process: true,
+            batching: Batching::Never,
+            ..Capabilities::default()
+        },
     };
     CpuAdapter { info, budget: Arc::new(memory::Budget::new(container_bytes)) }
 }
@@ -75,7 +86,7 @@ impl Adapter for CpuAdapter {
         &self.info
     }
 
-    fn open(&self) -> Result<Box<dyn Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn Device>> {
         let cores = self.info.limits.compute_units as usize;
         let pool = pool::Pool::new(cores)?;
         Ok(Box::new(CpuDevice {
@@ -154,7 +165,7 @@ mod tests {
         let adapter = describe(Some(1000));
         let limits = adapter.info().limits;
         assert_eq!([limits.memory_bytes, limits.allocation_bytes], [1000, 1000]);
-        let device = adapter.open().unwrap();
+        let device = adapter.open(adapter.info()).unwrap();
         let first = device.allocate(600, Placement::Device).unwrap();
         assert!(matches!(
             device.allocate(600, Placement::Device),

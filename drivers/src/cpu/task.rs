@@ -6,9 +6,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use petrary_target::cpu::GroupCall;
 use smallvec::SmallVec;
 
-use super::kernel::{Call, CpuKernel, Entry};
+use super::kernel::{CpuKernel, Entry};
 use super::memory::Scratch;
 use crate::{Command, Dispatch, Memory, Result};
 
@@ -130,14 +131,15 @@ impl Groups {
             (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
         let entry = kernel.entry;
         let size = dispatch.shape.size;
-        let frames = if entry.items_per_frame == 0 {
+        let frames = if entry.scratch.items_per_frame == 0 {
             1
         } else {
-            size[0].div_ceil(entry.items_per_frame) * size[1] * size[2]
+            size[0].div_ceil(entry.scratch.items_per_frame) * size[1] * size[2]
         };
-        let local_bytes =
-            (entry.local_bytes + dispatch.shape.dynamic_local_bytes as usize).next_multiple_of(128);
-        let scratch = scratch(local_bytes + frames as usize * entry.frame_bytes)?;
+        let local_bytes = (entry.scratch.local_bytes as usize
+            + dispatch.shape.dynamic_local_bytes as usize)
+            .next_multiple_of(128);
+        let scratch = scratch(local_bytes + frames as usize * entry.scratch.frame_bytes as usize)?;
         let arguments =
             dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
         let is_abandoned = dispatch.is_abandoned.clone();
@@ -157,11 +159,11 @@ impl Groups {
     unsafe fn run(&self, groups: Range<u64>, seat: usize) {
         let local = self.scratch.of_seat(seat);
         let [width, height, _] = self.counts.map(u64::from);
-        let mut call = Call {
+        let mut call = GroupCall {
             arguments: self.arguments.as_ptr().cast(),
             local,
             frames: local.wrapping_add(self.local_bytes),
-            frame_bytes: self.entry.frame_bytes as u64,
+            frame_bytes: self.entry.scratch.frame_bytes.into(),
             group_size: self.size,
             group_id: [
                 groups.start % width,

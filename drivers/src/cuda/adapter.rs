@@ -8,10 +8,13 @@ use cudarc::driver::sys::CUdevice_attribute_enum::*;
 use super::CudaDevice;
 use super::api::{Api, api, output, version_name};
 use super::context::Context;
-use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result};
+use crate::{Adapter, Device, Discovery, Error, Result};
+use petrary_target::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Target};
 
 /// The oldest compute capability that PTX is written for.
 const OLDEST_SM: u32 = 50;
+/// The handle of CUDA's default stream.
+const DEFAULT_STREAM: usize = 0;
 
 struct CudaAdapter {
     api: &'static Api,
@@ -24,7 +27,7 @@ impl Adapter for CudaAdapter {
         &self.info
     }
 
-    fn open(&self) -> Result<Box<dyn Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn Device>> {
         Ok(Box::new(CudaDevice::new(Context::retain(self.api, self.device)?)?))
     }
 }
@@ -81,12 +84,13 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
     let opt_in = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
     let compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let resident_threads = compute_units * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-    let limits = Limits {
+    let local_bytes = opt_in.max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?);
+    let target = Target::ptx(sm, local_bytes.into());
+    let limits = DeviceLimits {
         memory_bytes,
         allocation_bytes: memory_bytes,
-        local_bytes: opt_in.max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?).into(),
-        private_bytes: private_bytes(memory_bytes, resident_threads),
-        argument_bytes: 4096,
+        private_bytes: private_bytes(memory_bytes, resident_threads).min(target.private_bytes),
+        bindings: None,
         group_items: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         group_size: each([
             CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
@@ -106,22 +110,21 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
         vendor_id: 0x10de,
         kind: if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::DiscreteGpu },
         driver_version: version_name(version),
-        format: Format::Ptx { sm },
+        api: "cuda".into(),
+        target,
         limits,
-        f64: true,
-        global_atomics64: true,
-        local_atomics64: true,
-        loads_per_shape: false,
-        exact_division: true,
+        capabilities: Capabilities {
+            batching: Batching::Always,
+            default_peer_stream: Some(DEFAULT_STREAM),
+            ..Capabilities::default()
+        },
     };
     Ok(CudaAdapter { api, device, info })
 }
 
 /// A launch of any size has private memory reserved for every thread that the GPU can hold at once.
 fn private_bytes(memory_bytes: u64, resident_threads: u32) -> u64 {
-    /// 512 KiB, less what the driver keeps for itself.
-    const MOST: u64 = 510 << 10;
     // An eighth is left for the context and for buffers.
     let each = memory_bytes / 8 * 7 / u64::from(resident_threads.max(1));
-    (each / 1024 * 1024).min(MOST)
+    each / 1024 * 1024
 }

@@ -7,7 +7,10 @@ use opencl3::error_codes::{
 use opencl3::platform::{Platform, get_platforms};
 
 use super::{OpenClDevice, failed};
-use crate::{Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result};
+use crate::{Adapter, Device, Discovery, Error, Result};
+use petrary_target::{
+    Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
+};
 
 pub struct OpenClAdapter {
     pub device: ClDevice,
@@ -20,7 +23,7 @@ impl Adapter for OpenClAdapter {
         &self.info
     }
 
-    fn open(&self) -> Result<Box<dyn Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn Device>> {
         Ok(Box::new(OpenClDevice::new(self)?))
     }
 }
@@ -105,18 +108,16 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         _ if device.host_unified_memory().unwrap_or(false) => DeviceKind::IntegratedGpu,
         _ => DeviceKind::DiscreteGpu,
     };
-    let limits = Limits {
+    let limits = DeviceLimits {
         memory_bytes: device.global_mem_size()?,
         allocation_bytes: device.max_mem_alloc_size()?,
-        local_bytes: device.local_mem_size()?,
-        // OpenCL has no query for this.
+        // OpenCL has no query for private memory.
         private_bytes: 128 << 10,
-        // Less the pointer to dynamic local memory.
-        argument_bytes: narrow(device.max_parameter_size()?).min(4096).saturating_sub(8),
+        bindings: None,
         group_items: narrow(device.max_work_group_size()?),
         group_size,
-        // Nor for this. Many drivers count work-items in 32 bits, and GPUs count groups in y and z
-        // in 16.
+        // OpenCL has no query for the number of groups. Many drivers count work-items in 32 bits,
+        // and GPUs count groups in y and z in 16.
         groups: [i32::MAX as u32 / group_size[0].max(1), 65535, 65535],
         compute_units: device.max_compute_units()?,
     };
@@ -124,18 +125,33 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     let has = |extension| extensions.split(' ').any(|name| name == extension);
     let atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     let exact_division = device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+    let target = Target {
+        f64: has("cl_khr_fp64"),
+        atomics64: if atomics64 { Atomics64::ALL } else { Atomics64::NONE },
+        // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds;
+        // Intel's processors keep only 12 bits.
+        quick_maths: matches!(kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu),
+        exact_division,
+        local_bytes: device.local_mem_size()?,
+        private_bytes: limits.private_bytes,
+        // The pointer to dynamic local memory takes 8 bytes.
+        argument_bytes: narrow(device.max_parameter_size()?).min(4096).saturating_sub(8),
+        ..Target::modest(Format::OpenClC)
+    };
     let info = DeviceInfo {
         name: device.name()?.trim().to_owned(),
         kind,
         vendor_id: device.vendor_id()?,
         driver_version: format!("{} ({})", device.driver_version()?, platform_version.trim()),
-        format: Format::OpenClC,
+        api: "opencl".into(),
+        target,
         limits,
-        f64: has("cl_khr_fp64"),
-        global_atomics64: atomics64,
-        local_atomics64: atomics64,
-        loads_per_shape: false,
-        exact_division,
+        capabilities: Capabilities {
+            batching: Batching::WithoutLoops,
+            has_binaries: true,
+            enforces_group_size: true,
+            ..Capabilities::default()
+        },
     };
     // Warnings about generated code help nobody, and some drivers print them.
     let build_options = if exact_division {

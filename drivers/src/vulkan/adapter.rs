@@ -8,9 +8,10 @@ use super::context::Context;
 use super::floats::{FloatReport, FmaFeatures, SHADER_FMA};
 use super::{VulkanDevice, failed};
 use crate::fork::PerProcess;
-use crate::{
-    Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result,
-    VulkanFeatures, lavapipe,
+use crate::{Adapter, Device, Discovery, Error, Result, lavapipe};
+use petrary_target::{
+    Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, SpirVTarget,
+    Target,
 };
 
 /// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its
@@ -117,8 +118,6 @@ pub(super) struct VulkanAdapter {
     /// Whether the device is layered on another API, which whoever opens it must acknowledge.
     pub portability_subset: bool,
     pub enabled: Enabled,
-    /// Whether `VK_KHR_shader_fma` serves f32, and f64.
-    pub khr_fma: [bool; 2],
     pub info: DeviceInfo,
 }
 
@@ -127,8 +126,8 @@ impl Adapter for VulkanAdapter {
         &self.info
     }
 
-    fn open(&self) -> Result<Box<dyn Device>> {
-        Ok(Box::new(VulkanDevice::new(Context::new(self)?)?))
+    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn Device>> {
+        Ok(Box::new(VulkanDevice::new(Context::new(self, info)?)?))
     }
 
     /// Each instance of lavapipe has threads of its own, and no kernel driver holds anything for
@@ -168,7 +167,6 @@ impl VulkanAdapter {
         let (queue_family, family) =
             fullest.ok_or_else(|| Error::Failed("it has no compute queue".into()))?;
 
-        let features = report.optional_features();
         let driver = &report.properties12;
         let cache_uuid = u128::from_be_bytes(properties.pipeline_cache_uuid);
         let info = DeviceInfo {
@@ -186,18 +184,18 @@ impl VulkanAdapter {
                 text(driver.driver_info_as_c_str()),
                 properties.driver_version,
             ),
-            format: Format::SpirV(features.clone()),
+            api: "vulkan".into(),
+            target: report.target(&properties),
             limits: report.limits(&properties),
-            f64: report.features.shader_float64 == vk::TRUE,
-            global_atomics64: report.features12.shader_buffer_int64_atomics == vk::TRUE,
-            local_atomics64: report.features12.shader_shared_int64_atomics == vk::TRUE,
-            loads_per_shape: true,
-            // lavapipe uses the processor's instructions.
-            exact_division: features.lavapipe && !tests_the_weakest(),
+            capabilities: Capabilities {
+                batching: Batching::WithoutLoops,
+                loads_per_shape: true,
+                has_binaries: true,
+                ..Capabilities::default()
+            },
         };
         let portability_subset = offers(&report.extensions, ash::khr::portability_subset::NAME);
-        let enabled = report.enabled(&features);
-        let khr_fma = [features.f32.khr_fma, features.f64.khr_fma];
+        let enabled = report.enabled();
         Ok(Self {
             instance,
             physical,
@@ -206,15 +204,9 @@ impl VulkanAdapter {
             family,
             portability_subset,
             enabled,
-            khr_fma,
             info,
         })
     }
-}
-
-/// For testing what the weakest devices give; no part of the interface.
-fn tests_the_weakest() -> bool {
-    std::env::var_os("PETRARY_TEST_VULKAN_WORDS").is_some()
 }
 
 /// What a device of Vulkan 1.2 or later says of itself.
@@ -273,7 +265,7 @@ impl Report {
     }
 
     /// What our code may use, and what other compilers' usually does.
-    fn enabled(&self, ours: &VulkanFeatures) -> Enabled {
+    fn enabled(&self) -> Enabled {
         macro_rules! offered {
             ($from:expr, $ty:ident: $($field:ident)*) => {
                 vk::$ty { $($field: $from.$field,)* ..Default::default() }
@@ -289,8 +281,8 @@ impl Report {
             shader_subgroup_extended_types);
         (
             offered!(self.features, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64),
-            features11.storage_buffer16_bit_access(ours.storage16),
-            features12.storage_buffer8_bit_access(ours.storage8),
+            features11,
+            features12,
         )
     }
 
@@ -308,7 +300,7 @@ impl Report {
             .collect()
     }
 
-    fn optional_features(&self) -> VulkanFeatures {
+    fn optional_features(&self) -> SpirVTarget {
         let floats = FloatReport {
             properties: &self.properties12,
             fma: &self.fma,
@@ -316,17 +308,33 @@ impl Report {
             has_shading_rate: offers(&self.extensions, ash::khr::fragment_shading_rate::NAME),
         };
         let [f32, f64] = floats.features();
-        let is_narrow = !tests_the_weakest();
-        VulkanFeatures {
-            storage8: is_narrow && self.features12.storage_buffer8_bit_access == vk::TRUE,
-            storage16: is_narrow && self.features11.storage_buffer16_bit_access == vk::TRUE,
+        SpirVTarget {
+            storage8: self.features12.storage_buffer8_bit_access == vk::TRUE,
+            storage16: self.features11.storage_buffer16_bit_access == vk::TRUE,
             f32,
             f64,
             lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,
         }
     }
 
-    fn limits(&self, properties: &vk::PhysicalDeviceProperties) -> Limits {
+    fn target(&self, properties: &vk::PhysicalDeviceProperties) -> Target {
+        let features = self.optional_features();
+        Target {
+            f64: self.features.shader_float64 == vk::TRUE,
+            atomics64: Atomics64 {
+                global: self.features12.shader_buffer_int64_atomics == vk::TRUE,
+                local: self.features12.shader_shared_int64_atomics == vk::TRUE,
+            },
+            // lavapipe divides with the processor's instructions.
+            exact_division: features.lavapipe,
+            local_bytes: properties.limits.max_compute_shared_memory_size.into(),
+            private_bytes: PRIVATE_BYTES,
+            argument_bytes: properties.limits.max_push_constants_size.min(MOST_ARGUMENT_BYTES),
+            ..Target::modest(Format::SpirV(features))
+        }
+    }
+
+    fn limits(&self, properties: &vk::PhysicalDeviceProperties) -> DeviceLimits {
         let limits = &properties.limits;
         let heaps = self.memory.memory_heaps_as_slice().iter();
         let local_heaps =
@@ -338,14 +346,13 @@ impl Report {
             self.maintenance4.max_buffer_size,
         ];
         let stated_units = self.nvidia.shader_sm_count.max(self.amd.active_compute_unit_count);
-        Limits {
+        DeviceLimits {
             memory_bytes,
             // Rounded down, so that a buffer's padding cannot take it past the bound.
             allocation_bytes: bounds.into_iter().filter(|&bytes| bytes != 0).min().unwrap_or(0)
                 & !0xffff,
-            local_bytes: limits.max_compute_shared_memory_size.into(),
             private_bytes: PRIVATE_BYTES,
-            argument_bytes: limits.max_push_constants_size.min(MOST_ARGUMENT_BYTES),
+            bindings: None,
             group_items: limits.max_compute_work_group_invocations,
             group_size: limits.max_compute_work_group_size,
             groups: limits.max_compute_work_group_count,

@@ -6,13 +6,14 @@ use super::adapter::VulkanAdapter;
 use super::failed;
 use super::floats::{FmaFeatures, SHADER_FMA};
 use crate::sync::Mutex;
-use crate::{Limits, MAX_STREAMS, Result};
+use crate::{Error, MAX_STREAMS, Result};
+use petrary_target::{DeviceInfo, DeviceLimits, Format};
 
 pub(super) struct Context {
     pub instance: &'static ash::Instance,
     pub physical: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
-    pub limits: Limits,
+    pub limits: DeviceLimits,
     pub device: ash::Device,
     pub queue_family: u32,
     pub queues: Vec<Mutex<vk::Queue>>,
@@ -21,7 +22,7 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(adapter: &VulkanAdapter) -> Result<Self> {
+    pub fn new(adapter: &VulkanAdapter, info: &DeviceInfo) -> Result<Self> {
         let &VulkanAdapter {
             instance,
             physical,
@@ -29,10 +30,14 @@ impl Context {
             queue_family,
             family,
             ref enabled,
-            ref info,
             ..
         } = adapter;
         let (features10, mut features11, mut features12) = *enabled;
+        let Format::SpirV(optional) = &info.target.format else {
+            return Err(Error::Failed("a Vulkan device runs only SPIR-V".into()));
+        };
+        features11.storage_buffer16_bit_access = optional.storage16.into();
+        features12.storage_buffer8_bit_access = optional.storage8.into();
         let priorities =
             &[1.0; MAX_STREAMS + 1][..(family.queue_count as usize).min(MAX_STREAMS + 1)];
         let queues = [vk::DeviceQueueCreateInfo::default()
@@ -47,7 +52,8 @@ impl Context {
         if adapter.portability_subset {
             extensions.push(ash::khr::portability_subset::NAME.as_ptr());
         }
-        let [fma32, fma64] = adapter.khr_fma;
+        let fma32 = optional.f32.khr_fma;
+        let fma64 = optional.f64.khr_fma;
         let mut fma = FmaFeatures::new(fma32, fma64);
         if fma32 || fma64 {
             extensions.push(SHADER_FMA.as_ptr());

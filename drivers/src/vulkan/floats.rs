@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 
 use ash::vk;
 
-use crate::FloatFeatures;
+use petrary_target::FloatFeatures;
 
 pub const SHADER_FMA: &CStr = c"VK_KHR_shader_fma";
 

@@ -249,7 +249,9 @@ mod tests {
     fn staging_moves_ranges_of_several_pieces() {
         let _turn = TURN.lock();
         for adapter in adapters() {
-            let heap = Arc::new(Heap::new(&Arc::new(Context::new(&adapter).unwrap())).unwrap());
+            let heap = Arc::new(
+                Heap::new(&Arc::new(Context::new(&adapter, &adapter.info).unwrap())).unwrap(),
+            );
             let mut expected: Vec<u8> =
                 (0..251).collect::<Vec<_>>().repeat(2 * STAGING_BYTES / 251 + 9);
             let buffer = Buffer::new(&heap, expected.len() as u64, Placement::Device).unwrap();

@@ -192,7 +192,7 @@ mod tests {
     fn only_the_drivers_own_cache_data_is_taken_back() {
         let _turn = TURN.lock();
         for adapter in adapters() {
-            let context = Context::new(&adapter).unwrap();
+            let context = Context::new(&adapter, &adapter.info).unwrap();
             let cache = Cache::new(&context, None).unwrap();
             // SAFETY: the cache is this device's.
             let mut data = unsafe { context.device.get_pipeline_cache_data(cache.handle) }.unwrap();

@@ -5,8 +5,10 @@ use wgpu::{Backend, Backends, DeviceType, Features};
 use super::WgpuDevice;
 use super::context::Context;
 use crate::markers::Markers;
-use crate::{
-    Adapter, Device, DeviceInfo, DeviceKind, Discovery, Error, Format, Limits, Result, lavapipe,
+use crate::{Adapter, Device, Discovery, Error, Result, lavapipe};
+use petrary_target::{
+    Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
+    WgslTarget,
 };
 
 /// WGSL promises a function 8 KiB. Native drivers give more, and refuse what they cannot.
@@ -70,17 +72,37 @@ fn check_driver(about: &wgpu::AdapterInfo) -> Result<()> {
     Ok(())
 }
 
-/// For testing what the weakest adapters give; no part of the interface.
-fn tests_the_weakest() -> bool {
-    std::env::var_os("PETRARY_TEST_WEBGPU_LIMITS").is_some()
-}
-
 /// Every kernel also binds the uniform with its arguments, which on Metal counts towards the same
 /// limit.
 fn storage_bindings(limits: &wgpu::Limits) -> u32 {
     let beside_the_uniform =
         limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
     limits.max_storage_buffers_per_shader_stage.min(beside_the_uniform)
+}
+
+/// Lowers the adapter's limits to those of the description, so that wgpu enforces them.
+fn required_limits(offered: &wgpu::Limits, info: &DeviceInfo) -> wgpu::Limits {
+    let limits = &info.limits;
+    let [size_x, size_y, size_z] = limits.group_size;
+    let bindings = limits.bindings.unwrap_or(offered.max_storage_buffers_per_shader_stage);
+    wgpu::Limits {
+        max_buffer_size: limits.memory_bytes,
+        max_storage_buffer_binding_size: limits.allocation_bytes,
+        max_storage_buffers_per_shader_stage: bindings,
+        max_storage_buffers_in_vertex_stage: offered
+            .max_storage_buffers_in_vertex_stage
+            .min(bindings),
+        max_storage_buffers_in_fragment_stage: offered
+            .max_storage_buffers_in_fragment_stage
+            .min(bindings),
+        max_compute_workgroup_storage_size: info.target.local_bytes as u32,
+        max_compute_invocations_per_workgroup: limits.group_items,
+        max_compute_workgroup_size_x: size_x,
+        max_compute_workgroup_size_y: size_y,
+        max_compute_workgroup_size_z: size_z,
+        max_compute_workgroups_per_dimension: limits.groups[0],
+        ..offered.clone()
+    }
 }
 
 /// A device that the program has opened itself.
@@ -96,12 +118,12 @@ pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapte
 
 impl WgpuAdapter {
     fn new(handle: wgpu::Adapter) -> Self {
-        let (limits, features) = if tests_the_weakest() {
-            Default::default()
-        } else {
-            (handle.limits(), handle.features())
-        };
-        Self::described(Origin::Adapter(handle.clone()), handle.get_info(), limits, features)
+        Self::described(
+            Origin::Adapter(handle.clone()),
+            handle.get_info(),
+            handle.limits(),
+            handle.features(),
+        )
     }
 
     fn described(
@@ -115,14 +137,21 @@ impl WgpuAdapter {
             .min(limits.max_storage_buffer_binding_size)
             .min(MOST_BUFFER_BYTES);
         let lavapipe = is_lavapipe(&about);
-        // lavapipe uses the processor's instructions.
-        let is_exact = lavapipe && !tests_the_weakest();
-        let format = Format::Wgsl {
-            bindings: storage_bindings(&limits),
-            api: about.backend.to_str(),
-            // Metal's specification promises it, under fast maths too.
-            fused_fma: is_exact || about.backend == Backend::Metal,
+        let format = Format::Wgsl(WgslTarget {
+            slots: Vec::new(),
+            // lavapipe uses the processor's instruction. Metal's specification promises one
+            // rounding, under fast maths too.
+            fused_fma: lavapipe || about.backend == Backend::Metal,
             lavapipe,
+        });
+        let target = Target {
+            f64: features.contains(F64),
+            atomics64: Atomics64::NONE,
+            exact_division: lavapipe,
+            local_bytes: limits.max_compute_workgroup_storage_size.into(),
+            private_bytes: PRIVATE_BYTES,
+            argument_bytes: ARGUMENT_BYTES,
+            ..Target::modest(format)
         };
         let info = DeviceInfo {
             name: about.name,
@@ -134,13 +163,13 @@ impl WgpuAdapter {
                 DeviceType::VirtualGpu | DeviceType::Other => DeviceKind::Other,
             },
             driver_version: format!("{} {} {}", about.backend, about.driver, about.driver_info),
-            format,
-            limits: Limits {
+            api: format!("wgpu on {}", about.backend),
+            target,
+            limits: DeviceLimits {
                 memory_bytes: limits.max_buffer_size,
                 allocation_bytes: buffer_bytes / 4 * 4,
-                local_bytes: limits.max_compute_workgroup_storage_size.into(),
                 private_bytes: PRIVATE_BYTES,
-                argument_bytes: ARGUMENT_BYTES,
+                bindings: Some(storage_bindings(&limits)),
                 group_items: limits.max_compute_invocations_per_workgroup,
                 group_size: [
                     limits.max_compute_workgroup_size_x,
@@ -150,11 +179,11 @@ impl WgpuAdapter {
                 groups: [limits.max_compute_workgroups_per_dimension; 3],
                 compute_units: USUAL_COMPUTE_UNITS,
             },
-            f64: features.contains(F64),
-            global_atomics64: false,
-            local_atomics64: false,
-            loads_per_shape: true,
-            exact_division: is_exact,
+            capabilities: Capabilities {
+                batching: Batching::WithoutLoops,
+                loads_per_shape: true,
+                ..Capabilities::default()
+            },
         };
         Self { origin, limits, info }
     }
@@ -165,7 +194,7 @@ impl Adapter for WgpuAdapter {
         &self.info
     }
 
-    fn open(&self) -> Result<Box<dyn Device>> {
+    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn Device>> {
         let handle = match &self.origin {
             Origin::Adapter(handle) => handle,
             Origin::Borrowed(device, queue) => {
@@ -174,11 +203,11 @@ impl Adapter for WgpuAdapter {
                 return Ok(Box::new(WgpuDevice { context, markers: Markers::new() }));
             }
         };
-        let f64 = if self.info.f64 { F64 } else { Features::empty() };
+        let f64 = if info.target.f64 { F64 } else { Features::empty() };
         let required_features = f64 | handle.features() & Features::TIMESTAMP_QUERY;
         let wish = wgpu::DeviceDescriptor {
             required_features,
-            required_limits: self.limits.clone(),
+            required_limits: required_limits(&self.limits, info),
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(handle.request_device(&wish))
@@ -226,9 +255,7 @@ pub(super) mod tests {
             return;
         };
         let adapter = around_wgpu(&device, &queue);
-        let Format::Wgsl { bindings, .. } = adapter.info().format else {
-            unreachable!("it is wgpu's")
-        };
+        let bindings = adapter.info().limits.bindings.unwrap();
         let code = crate::Code {
             bytes: b"@compute @workgroup_size(1) fn k() {}\n",
             entry: "k",
@@ -237,6 +264,6 @@ pub(super) mod tests {
             ..Default::default()
         };
         // SAFETY: the kernel does nothing.
-        assert_eq!(unsafe { adapter.open().unwrap().load(&code) }.err(), None);
+        assert_eq!(unsafe { adapter.open(adapter.info()).unwrap().load(&code) }.err(), None);
     }
 }

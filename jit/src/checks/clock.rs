@@ -4,16 +4,8 @@ use super::legend::Site;
 use super::{fault_record, return_zeros, when, zeros};
 use crate::analysis::calls::reaches;
 use crate::ir::{Access, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
-use crate::layout::CLOCK_OFFSET;
 use crate::lower::atomic;
-
-/// The word at [`CLOCK_OFFSET`] of the fault record. The kernel starts it, and the host stops it.
-#[derive(Clone, Copy)]
-pub enum Clock {
-    Idle,
-    Running,
-    Stopped,
-}
+use petrary_target::fault::{CLOCK_OFFSET, Clock};
 
 /// A work-item returns at the next round of a loop. It also does wherever it might use what one
 /// that has returned left undone: after a call, and after a barrier.

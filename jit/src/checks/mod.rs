@@ -12,62 +12,26 @@ pub mod races;
 pub(crate) mod runaway;
 mod search;
 
-pub use clock::Clock;
 pub use legend::{Home, Legend, Object, Report};
-use serde::{Deserialize, Serialize};
+pub use petrary_target::fault::{Checks, Level};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Record, Space, Type, Value, Values};
 use crate::passes::{self, extract::drop_unreachable};
 use crate::target::{Format, Target};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Checks {
-    pub level: Level,
-    pub time_limit_ms: Option<u32>,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub enum Level {
-    #[default]
-    Off,
-    /// On the CPU, barriers too.
-    Accesses,
-    Races,
-}
-
-impl Checks {
-    pub fn are_on(self) -> bool {
-        self != Self::default()
+/// Refuses checks that the target cannot make.
+pub(crate) fn validate(checks: Checks, target: &Target) -> Result<(), Diagnostic> {
+    if target.can_watch_kernels() {
+        return Ok(());
     }
-
-    /// All that either asks for.
-    #[must_use]
-    pub fn and(self, other: Self) -> Self {
-        let time_limit_ms = self.time_limit_ms.into_iter().chain(other.time_limit_ms).min();
-        Self { level: self.level.max(other.level), time_limit_ms }
+    if checks.level == Level::Races {
+        return Err(Diagnostic::error("only the device `cpu` can look for races"));
     }
-
-    /// From a positive number of seconds. The longest is 49 days.
-    pub fn parse_time_limit(text: &str) -> Option<u32> {
-        let milliseconds = (text.parse::<f64>().ok()? * 1000.0).ceil();
-        (milliseconds >= 1.0).then_some(milliseconds as u32)
+    if checks.time_limit_ms.is_some() {
+        return Err(Diagnostic::error("only the device `cpu` has a time limit"));
     }
-
-    pub(crate) fn suit(self, target: &Target) -> Result<(), Diagnostic> {
-        match self {
-            _ if matches!(target.format, Format::Cpu(_)) => Ok(()),
-            Self { level: Level::Races, .. } => {
-                Err(Diagnostic::error("only the device `cpu` can look for races"))
-            }
-            Self { time_limit_ms: Some(_), .. } => {
-                Err(Diagnostic::error("only the device `cpu` has a time limit"))
-            }
-            _ => Ok(()),
-        }
-    }
+    Ok(())
 }
 
 /// Adds what the module's level asks for, unless that has been done. Its kernels from `first_child`

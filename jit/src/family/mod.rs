@@ -1,20 +1,9 @@
-//! Device-side enqueue: a kernel appends records to [`crate::layout::Memory::Queue`], and the host
-//! drains them.
-//!
-//! A kernel that the host launches, with all the children that it may lead to, is a *family*. All
-//! of it has that kernel's arguments and bindings. A child starts after the dispatch that enqueued
-//! it has ended.
-//!
-//! The queue's memory holds a [`Header`], [`MAX_NOTES`] notes, a table of times and the records.
-//! Beyond those the host puts the records of the children that it dispatches, and for each dispatch
-//! a table that has a [`table_entry`] for each group.
+//! Device-side enqueue: the operands and results of the operation, and the order of children.
 
 mod order;
 
 pub use order::{Order, Stuck};
-use serde::{Deserialize, Serialize};
-
-use crate::layout::Layout;
+pub use petrary_target::device_enqueue::*;
 
 /// What `enqueue` gives, with OpenCL's numbers.
 pub mod status {
@@ -45,97 +34,4 @@ pub mod operand {
     /// Then one for each of the child's parameters: its value, or for a local one its size in
     /// bytes.
     pub const ARGUMENTS: usize = 13;
-}
-
-/// The 32-bit words at the start of the queue's memory.
-#[derive(Clone, Copy)]
-pub enum Header {
-    /// The [`UNIT`]s that records have claimed. It passes the limit when one does not fit.
-    Claimed,
-    /// Where the first record that did not fit would have started.
-    End,
-    /// The units that records may take.
-    Limit,
-    /// How many events have been made. They count from 1.
-    Events,
-    /// It passes [`MAX_NOTES`] when one does not fit.
-    Notes,
-    /// The most work-items in a group of any child.
-    GroupItems,
-    /// How many entries the table of times has.
-    Times,
-}
-
-pub const HEADER_WORDS: usize = 7;
-/// The bytes that records are counted in.
-pub const UNIT: u32 = 8;
-/// A note is an event and a status of 32 bits each, and a pointer. With the status [`PROFILE`], it
-/// asks for the event's times at that pointer; any other completes the event.
-pub const NOTE_BYTES: u32 = 16;
-pub const PROFILE: i32 = 1;
-pub const MAX_NOTES: u32 = 1 << 16;
-pub const NOTES_START: u32 = 128;
-/// The table has what [`PROFILE`] asks for, for each of the first events, or zeros until that has
-/// completed.
-pub const TIMES_START: u32 = NOTES_START + MAX_NOTES * NOTE_BYTES;
-pub const TIMES_BYTES: u32 = 16;
-pub const MAX_TIMES: u32 = 1 << 16;
-pub const RECORDS_START: u32 = TIMES_START + MAX_TIMES * TIMES_BYTES;
-/// A record starts with two 16-bit numbers: its child's, and that of the 64-bit events which follow
-/// its fixed part.
-pub const MAX_WAITS: u64 = u16::MAX as u64;
-pub const MAX_CHILDREN: usize = u16::MAX as usize;
-/// The bits of each of a group's three ids in a table's entry.
-pub const GROUP_BITS: u32 = 10;
-
-/// For the record at this unit of the queue's memory, and a group of its range.
-pub fn table_entry(record: u32, [x, y, z]: [u32; 3]) -> u64 {
-    u64::from(record) | u64::from(x | y << GROUP_BITS | z << (2 * GROUP_BITS)) << 32
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Child {
-    /// Its parameters are those of the family's kernel, and then its own local ones.
-    pub layout: Layout,
-    pub record: Record,
-}
-
-/// What the host needs of a child's records.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
-    /// Of the fixed part.
-    pub units: u32,
-    pub dimensions: Slot,
-    pub offset: [Slot; 3],
-    pub size: [Slot; 3],
-    pub group: [Slot; 3],
-    pub event: Slot,
-    /// The event of the nearest ancestor that has one, or 0.
-    pub scope: Slot,
-    pub local_bytes: Vec<Slot>,
-    pub non_uniform_groups: bool,
-}
-
-/// A 64-bit number of a record. What every `enqueue` of a child agrees on takes no room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Slot {
-    Known(u64),
-    /// At this unit.
-    Stored(u32),
-}
-
-impl Default for Slot {
-    fn default() -> Self {
-        Self::Known(0)
-    }
-}
-
-impl Slot {
-    #[inline]
-    pub fn read(self, record: &[u64]) -> u64 {
-        match self {
-            Self::Known(number) => number,
-            Self::Stored(unit) => record[unit as usize],
-        }
-    }
 }

@@ -56,8 +56,8 @@ pub fn run(
     })?;
     module.kernels.iter_mut().for_each(|kernel| kernel.signature.params.clear());
     launch::keep_used_variables(module, &mut layouts);
-    if module.checks.are_on() {
-        layouts.iter_mut().for_each(|layout| layout.legend = Some(Box::new(module.legend.clone())));
+    for layout in &mut layouts {
+        layout.checks = module.legend.checks;
     }
     for family in families {
         let child = |(index, record): (usize, _)| Child { layout: layouts[index].clone(), record };

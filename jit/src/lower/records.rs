@@ -3,9 +3,9 @@
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values,
 };
-use crate::layout::FAULT_RELAY_OFFSET;
 use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
 use crate::target::Target;
+use petrary_target::fault;
 
 pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
     builder.value(
@@ -15,7 +15,7 @@ pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
     )
 }
 
-/// The first work-item to claim the record fills it; see [`crate::layout::FAULT_RECORD_BYTES`].
+/// The first work-item to claim the record fills it; see [`crate::layout::fault::RECORD_BYTES`].
 pub fn fault(
     builder: &mut Builder,
     mut record: Value,
@@ -30,7 +30,7 @@ pub fn fault(
     let is_first = builder.compare(Compare::Eq, before, free);
     builder.begin_if(is_first);
     if target.relays_faults() {
-        let relay = builder.offset_imm(record, FAULT_RELAY_OFFSET as i64);
+        let relay = builder.offset_imm(record, fault::RELAY_OFFSET as i64);
         let distance = builder.load(relay, Type::I64);
         record = builder.offset(record, distance);
         // The store is atomic because the distance may be zero, and other work-items still compete

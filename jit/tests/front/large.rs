@@ -22,7 +22,7 @@ pub const INPUTS: [Input; 6] = [
 pub fn targets() -> Vec<(&'static str, Target)> {
     let formats = [
         #[cfg(feature = "cpu")]
-        ("cpu", Format::Cpu(petrary_jit::target::CpuTarget::host())),
+        ("cpu", Format::Cpu(petrary_jit::host::cpu_target())),
         ("PTX", Format::Ptx { sm: 90 }),
         ("SPIR-V", Format::SpirV(SpirVTarget::default())),
         ("OpenCL C", Format::OpenClC),

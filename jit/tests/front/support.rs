@@ -23,6 +23,7 @@ impl Includes for Files<'_> {
 
 pub fn target() -> Target {
     Target {
+        variant_min_items: Target::VARIANT_MIN_ITEMS,
         format: Format::Ptx { sm: 90 },
         f64: true,
         atomics64: Atomics64::ALL,

@@ -134,6 +134,7 @@ fn a_barrier_is_inlined_where_the_target_asks() {
 #[test]
 fn a_layout_tells_what_is_read_and_written_even_through_memory() {
     let target = Target {
+        variant_min_items: Target::VARIANT_MIN_ITEMS,
         format: Format::Ptx { sm: 90 },
         f64: false,
         atomics64: Atomics64::ALL,
@@ -170,6 +171,7 @@ fn local_memory_is_counted_as_each_target_pads_it() {
     );
     let bytes = |format| {
         let target = Target {
+            variant_min_items: Target::VARIANT_MIN_ITEMS,
             format,
             f64: false,
             atomics64: Atomics64::ALL,

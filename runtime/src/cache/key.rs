@@ -5,12 +5,18 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 /// Goes up whenever a type that entries hold changes, or the way in which a driver loads code.
-const CONTENTS_VERSION: u32 = 4;
+const CONTENTS_VERSION: u32 = 5;
 
 /// Stands for all that an entry depends on in Petrary itself, and for nothing of the program around
 /// it.
-pub static BUILD: LazyLock<Key> =
-    LazyLock::new(|| Key::of(&(env!("CARGO_PKG_VERSION"), CONTENTS_VERSION, petrary_jit::BUILD)));
+pub static BUILD: LazyLock<Key> = LazyLock::new(|| {
+    Key::of(&(
+        env!("CARGO_PKG_VERSION"),
+        CONTENTS_VERSION,
+        petrary_jit::BUILD,
+        petrary_target::SOURCES,
+    ))
+});
 
 /// A hash of content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,14 +1,14 @@
 //! Finds devices. Each driver is asked once in a process, and only when one of its devices may be
 //! wanted.
 
-use std::mem::discriminant;
 use std::sync::{Arc, OnceLock, Weak};
 
 use petrary_drivers::fork::{PerProcess, Process, hold_off};
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{Adapter, DRIVERS, DeviceInfo, Discovery, Format};
+use petrary_drivers::{Adapter, DRIVERS, Discovery};
+use petrary_target::DeviceInfo;
 
-use super::{Device, DeviceKind, Shared, fork, target};
+use super::{Device, DeviceKind, Shared, fork, processor};
 use crate::error::{Error, Result};
 use crate::scheduler::Engine;
 
@@ -24,8 +24,10 @@ pub struct DriverNote {
 
 pub(super) struct Found {
     pub id: String,
-    pub adapter: Box<dyn Adapter>,
-    pub target: petrary_jit::target::Target,
+    adapter: Arc<dyn Adapter>,
+    pub info: DeviceInfo,
+    /// The error that keeps the device from opening, if a variable asks for what it cannot do.
+    bad_setting: Option<Error>,
     pub is_borrowed: bool,
     found_in: Process,
     shared: Mutex<Weak<Shared>>,
@@ -89,20 +91,40 @@ fn search(driver: usize) -> Findings {
 
 impl Found {
     pub fn new(id: String, adapter: Box<dyn Adapter>, is_borrowed: bool) -> Arc<Self> {
-        let target = target::of_device(adapter.info());
+        let mut info = adapter.info().clone();
+        let bad_setting = processor::complete(&mut info.target).err();
         Arc::new(Self {
             id,
-            target,
-            adapter,
+            adapter: adapter.into(),
+            info,
+            bad_setting,
             is_borrowed,
             found_in: Process::current(),
             shared: Mutex::default(),
         })
     }
 
+    /// Returns a separate device on the same adapter, with a changed description.
+    pub fn restricted(&self, restrict: impl FnOnce(&mut DeviceInfo)) -> Arc<Self> {
+        let mut info = self.info.clone();
+        restrict(&mut info);
+        Arc::new(Self {
+            id: self.id.clone(),
+            adapter: self.adapter.clone(),
+            info,
+            bad_setting: self.bad_setting.clone(),
+            shared: Mutex::default(),
+            ..*self
+        })
+    }
+
     pub fn open(&self) -> Result<Arc<Engine>> {
-        let open = |adapter: &dyn Adapter| Engine::open(&self.id, adapter, self.is_borrowed);
-        if self.adapter.info().format == Format::Cpu {
+        if let Some(error) = &self.bad_setting {
+            return Err(error.clone());
+        }
+        let open =
+            |adapter: &dyn Adapter| Engine::open(&self.id, adapter, &self.info, self.is_borrowed);
+        if self.info.capabilities.is_in_process {
             return open(&*self.adapter);
         }
         if !self.found_in.is_ancestor() {
@@ -143,17 +165,6 @@ impl Found {
             shared
         }))
     }
-
-    pub fn kind(&self) -> DeviceKind {
-        use petrary_drivers::DeviceKind as Kind;
-        match self.adapter.info().kind {
-            Kind::DiscreteGpu => DeviceKind::DiscreteGpu,
-            Kind::IntegratedGpu => DeviceKind::IntegratedGpu,
-            Kind::Cpu => DeviceKind::Cpu,
-            Kind::SoftwareGpu => DeviceKind::SoftwareGpu,
-            Kind::Other => DeviceKind::Other,
-        }
-    }
 }
 
 fn candidates() -> impl Iterator<Item = &'static Arc<Found>> {
@@ -175,7 +186,7 @@ pub fn all() -> Vec<Device> {
 
 pub fn distinct() -> Vec<Device> {
     let all: Vec<_> = candidates().collect();
-    let described: Vec<_> = all.iter().map(|found| found.adapter.info()).collect();
+    let described: Vec<_> = all.iter().map(|found| &found.info).collect();
     (0..all.len())
         .filter(|&index| is_distinct(&described, index))
         .map(|index| all[index].device())
@@ -185,18 +196,14 @@ pub fn distinct() -> Vec<Device> {
 /// Drivers name one card differently, so its maker is all that they can be compared by. Better
 /// drivers come first.
 fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
-    use petrary_drivers::{DeviceKind::*, Format};
     let is_hardware =
-        |info: &DeviceInfo| info.format == Format::Cpu || !matches!(info.kind, Cpu | SoftwareGpu);
-    // On Windows, wgpu shows each card through two APIs.
-    let driver = |info: &DeviceInfo| match info.format {
-        Format::Wgsl { api, .. } => (discriminant(&info.format), api),
-        _ => (discriminant(&info.format), ""),
-    };
+        |info: &DeviceInfo| !matches!(info.kind, DeviceKind::Cpu | DeviceKind::SoftwareGpu);
     let own = all[index];
+    if !is_hardware(own) {
+        return own.capabilities.is_in_process;
+    }
     let first = all.iter().find(|other| is_hardware(other) && other.vendor_id == own.vendor_id);
-    own.format == Format::Cpu
-        || is_hardware(own) && first.is_some_and(|first| driver(first) == driver(own))
+    first.is_some_and(|first| first.api == own.api)
 }
 
 pub fn notes() -> Vec<DriverNote> {
@@ -235,9 +242,8 @@ pub fn best() -> Result<Device> {
             other => other,
         });
     }
-    let ranked = (0..RANKS).flat_map(|wanted| {
-        candidates().filter(move |found| rank(found.adapter.info()) == Some(wanted))
-    });
+    let ranked = (0..RANKS)
+        .flat_map(|wanted| candidates().filter(move |found| rank(&found.info) == Some(wanted)));
     for found in ranked {
         let device = found.device();
         match device.engine() {
@@ -256,25 +262,26 @@ const RANKS: u8 = 3;
 
 /// Lower is better; `None` is never chosen.
 fn rank(info: &DeviceInfo) -> Option<u8> {
-    use petrary_drivers::{DeviceKind::*, Format};
-    match (info.kind, &info.format) {
-        (DiscreteGpu, _) => Some(0),
-        (IntegratedGpu, _) => Some(1),
-        (_, Format::Cpu) => Some(2),
+    match info.kind {
+        DeviceKind::DiscreteGpu => Some(0),
+        DeviceKind::IntegratedGpu => Some(1),
+        _ if info.capabilities.is_in_process => Some(2),
         _ => None,
     }
 }
 
 #[cfg(all(test, feature = "cpu"))]
 mod tests {
-    use petrary_drivers::{DeviceKind::*, Format};
+    use petrary_target::Capabilities;
+    use petrary_target::DeviceKind::*;
 
     use super::*;
 
     #[test]
     fn gpus_rank_before_the_cpu_and_emulations_not_at_all() {
         let cpu = by_id("cpu").unwrap().info().clone();
-        let other = |kind| DeviceInfo { kind, format: Format::OpenClC, ..cpu.clone() };
+        let other =
+            |kind| DeviceInfo { kind, capabilities: Capabilities::default(), ..cpu.clone() };
         let ranks =
             [DiscreteGpu, IntegratedGpu, Cpu, SoftwareGpu, Other].map(|kind| rank(&other(kind)));
         assert_eq!((ranks, rank(&cpu)), ([Some(0), Some(1), None, None, None], Some(2)));
@@ -296,24 +303,22 @@ mod tests {
     #[test]
     fn a_card_is_distinct_under_its_best_driver_alone() {
         let cpu = by_id("cpu").unwrap().info().clone();
-        let cuda = Format::Ptx { sm: 90 };
-        let vulkan = Format::SpirV(Default::default());
-        let wgpu = |api| Format::Wgsl { bindings: 8, api, fused_fma: false, lavapipe: false };
         let all = [
-            (&cuda, DiscreteGpu, 1, true),
-            (&cuda, DiscreteGpu, 1, true),
-            (&vulkan, DiscreteGpu, 1, false),
-            (&vulkan, IntegratedGpu, 2, true),
-            (&vulkan, SoftwareGpu, 4, false),
-            (&Format::OpenClC, Cpu, 3, false),
-            (&Format::OpenClC, IntegratedGpu, 2, false),
-            (&Format::OpenClC, DiscreteGpu, 3, true),
-            (&wgpu("vulkan"), IntegratedGpu, 5, true),
-            (&wgpu("dx12"), IntegratedGpu, 5, false),
-            (&Format::Cpu, Cpu, 0, true),
+            ("cuda", DiscreteGpu, 1, true),
+            ("cuda", DiscreteGpu, 1, true),
+            ("vulkan", DiscreteGpu, 1, false),
+            ("vulkan", IntegratedGpu, 2, true),
+            ("vulkan", SoftwareGpu, 4, false),
+            ("opencl", Cpu, 3, false),
+            ("opencl", IntegratedGpu, 2, false),
+            ("opencl", DiscreteGpu, 3, true),
+            ("wgpu on vulkan", IntegratedGpu, 5, true),
+            ("wgpu on dx12", IntegratedGpu, 5, false),
+            ("cpu", Cpu, 0, true),
         ];
-        let infos = all.map(|(format, kind, vendor_id, _)| DeviceInfo {
-            format: format.clone(),
+        let infos = all.map(|(api, kind, vendor_id, _)| DeviceInfo {
+            api: api.into(),
+            capabilities: Capabilities { is_in_process: api == "cpu", ..cpu.capabilities },
             kind,
             vendor_id,
             ..cpu.clone()

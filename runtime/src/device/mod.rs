@@ -2,6 +2,7 @@
 
 mod discovery;
 pub(crate) mod fork;
+mod processor;
 mod target;
 #[cfg(all(test, feature = "cpu"))]
 mod tests;
@@ -12,7 +13,9 @@ use std::sync::Arc;
 pub use discovery::DriverNote;
 use discovery::Found;
 use petrary_drivers::fork::PerProcess;
-use petrary_drivers::{DeviceInfo, Format};
+use petrary_target::DeviceInfo;
+#[doc(inline)]
+pub use petrary_target::DeviceKind;
 pub use target::Target;
 
 use crate::buffer::Buffer;
@@ -42,22 +45,6 @@ impl exit::Drain for Shared {
             scheduler.drain();
         }
     }
-}
-
-/// What sort of hardware a device is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DeviceKind {
-    /// A GPU with memory of its own.
-    DiscreteGpu,
-    /// A GPU that shares the host's memory.
-    IntegratedGpu,
-    /// A processor, through Petrary's own driver or through OpenCL.
-    Cpu,
-    /// A GPU's interface, emulated on the processor.
-    SoftwareGpu,
-    /// Anything else.
-    Other,
 }
 
 /// What a device can hold.
@@ -141,7 +128,7 @@ impl Device {
 
     /// What sort of hardware it is.
     pub fn kind(&self) -> DeviceKind {
-        self.0.found.kind()
+        self.info().kind
     }
 
     /// The version of the vendor's driver, in the vendor's words.
@@ -157,27 +144,30 @@ impl Device {
 
     /// What it can hold.
     pub fn limits(&self) -> Limits {
-        let DeviceInfo { limits, f64, global_atomics64, local_atomics64, .. } = *self.info();
-        let is_native = matches!(self.info().format, Format::Cpu | Format::Ptx { .. });
-        let widest = match &self.target().format {
-            petrary_jit::target::Format::Cpu(cpu) => cpu.widest(),
-            _ => None,
-        };
-        let (vector_bytes, group_multiple) = widest.unwrap_or((4, 32));
+        let DeviceInfo { limits, target, .. } = self.info();
+        let vectors = processor::vector_width(target);
         Limits {
-            vector_bytes,
-            group_multiple,
+            vector_bytes: vectors.register_bytes,
+            group_multiple: vectors.lanes,
             group_size: limits.group_size,
-            sequential_order: is_native,
-            exact_f32: is_native,
+            sequential_order: target.has_sequential_order(),
+            exact_f32: target.has_exact_f32(),
             memory_bytes: limits.memory_bytes,
             buffer_bytes: limits.allocation_bytes / 4 * 4,
-            local_bytes: limits.local_bytes,
+            local_bytes: target.local_bytes,
             group_items: limits.group_items,
             compute_units: limits.compute_units,
-            f64,
-            atomics64: global_atomics64 && local_atomics64,
+            f64: target.f64,
+            atomics64: target.atomics64.global && target.atomics64.local,
         }
+    }
+
+    /// Returns a separate device on the same hardware, with a description that promises less. Tests
+    /// use it to stand in for weaker hardware. It is no part of the interface.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn restricted(&self, restrict: impl FnOnce(&mut DeviceInfo)) -> Self {
+        self.0.found.restricted(restrict).device()
     }
 
     /// A new queue.
@@ -202,16 +192,15 @@ impl Device {
     }
 
     pub(crate) fn info(&self) -> &DeviceInfo {
-        self.0.found.adapter.info()
+        &self.0.found.info
     }
 
     pub(crate) fn target(&self) -> &petrary_jit::target::Target {
-        &self.0.found.target
+        &self.info().target
     }
 
     pub(crate) fn scheduler(&self) -> Result<&Scheduler> {
         let open = || {
-            target::check_settings(self.info())?;
             let engine = self.0.found.open()?;
             if engine.has_vendor_driver() {
                 exit::add_device(Arc::<Shared>::downgrade(&self.0));
@@ -254,17 +243,5 @@ impl fmt::Debug for Device {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{} ({})", self.id(), self.name()))
-    }
-}
-
-impl fmt::Display for DeviceKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::DiscreteGpu => "discrete GPU",
-            Self::IntegratedGpu => "integrated GPU",
-            Self::Cpu => "CPU",
-            Self::SoftwareGpu => "software GPU",
-            Self::Other => "other",
-        })
     }
 }

@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use petrary_drivers::sync::Mutex;
 use petrary_drivers::{
-    Adapter, Code, DeviceInfo, Fence, Format, Kernel, Loaded, Memory, Placement, Result,
-    Submission, Submitted,
+    Adapter, Code, Fence, Kernel, Loaded, Memory, Placement, Result, Submission, Submitted,
 };
+use petrary_target::{Batching, Capabilities, DeviceInfo, Format, Target};
 
 use super::{Device, Found};
 use crate::Source;
@@ -30,7 +30,7 @@ impl Adapter for Mock {
         &self.info
     }
 
-    fn open(&self) -> Result<Box<dyn petrary_drivers::Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn petrary_drivers::Device>> {
         Ok(Box::new(self.clone()))
     }
 }
@@ -75,7 +75,8 @@ impl petrary_drivers::Device for Mock {
 /// work-item.
 fn largest_submission(body: &str) -> crate::Result<usize> {
     let info = DeviceInfo {
-        format: Format::SpirV(Default::default()),
+        target: Target::modest(Format::SpirV(Default::default())),
+        capabilities: Capabilities { batching: Batching::WithoutLoops, ..Capabilities::default() },
         ..Device::open("cpu")?.info().clone()
     };
     let log = Arc::new(Log::default());

@@ -59,7 +59,7 @@ impl Queue {
     /// A handle whose launches, copies and fills follow the stream's work so far, and precede what
     /// it is given later.
     pub fn in_order_with(&self, stream: Arc<Stream>) -> Result<Self> {
-        if !matches!(self.engine().info.format, petrary_drivers::Format::Ptx { .. }) {
+        if self.engine().info.capabilities.default_peer_stream.is_none() {
             return Err(Error::invalid(format!(
                 "a CUDA stream cannot be in order with {}",
                 self.device().id()

@@ -40,7 +40,7 @@ pub fn general_slots(engine: &Engine, layout: &Layout) -> Vec<u32> {
 }
 
 fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> bool) -> Vec<u32> {
-    let petrary_drivers::Format::Wgsl { bindings: limit, .. } = engine.info.format else {
+    let Some(limit) = engine.info.limits.bindings else {
         return Vec::new();
     };
     let is_param = |memory: &Memory| matches!(memory, Memory::Param(_));

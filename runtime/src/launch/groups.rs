@@ -1,8 +1,8 @@
 //! Checks a range, and chooses the size of its groups if it has none.
 
-use petrary_drivers::{Format, Limits};
 use petrary_jit::ir::Signature;
 use petrary_jit::layout::Layout;
+use petrary_target::DeviceLimits;
 
 use crate::error::{Error, Result};
 use crate::program::Built;
@@ -49,11 +49,11 @@ pub struct GroupLimits {
 
 impl GroupLimits {
     pub fn of(engine: &Engine) -> Self {
-        let Limits { group_size, groups, compute_units, .. } = engine.info.limits;
+        let DeviceLimits { group_size, groups, compute_units, .. } = engine.info.limits;
         Self {
             size: group_size,
             count: groups,
-            cores: (engine.info.format == Format::Cpu).then_some(compute_units),
+            cores: engine.info.target.runs_groups_on_threads().then_some(compute_units),
         }
     }
 }

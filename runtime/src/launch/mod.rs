@@ -25,6 +25,7 @@ use groups::Grid;
 pub(crate) use groups::Grouping;
 use petrary_drivers::{Command, Dispatch};
 use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory};
+use petrary_target::Batching;
 use smallvec::SmallVec;
 pub(crate) use variant::choose as choose_variant;
 
@@ -37,9 +38,6 @@ use crate::trace::Label;
 
 /// A launch of more work-items has a submission of its own.
 const SMALL_ITEMS: u64 = 1 << 16;
-
-/// CUDA's.
-const DEFAULT_STREAM: usize = 0;
 
 /// A launch that has been checked.
 pub(crate) struct Plan {
@@ -69,7 +67,7 @@ pub(crate) unsafe fn start(
     if arguments.iter().any(Pass::is_cuda_memory) {
         let mut queue = queue.clone();
         let imported = arguments.iter().map(|argument| argument.imported(engine));
-        queue.ordering.peer.get_or_insert(DEFAULT_STREAM);
+        queue.ordering.peer = queue.ordering.peer.or(engine.info.capabilities.default_peer_stream);
         // SAFETY: the caller's.
         return unsafe { start(&queue, kernel, range, &imported.collect::<Result<Vec<_>>>()?) };
     }
@@ -116,11 +114,10 @@ pub(crate) unsafe fn start(
     unsafe { queue.start(accesses, work, label) }
 }
 
-/// A GPU's watchdog times a whole submission, and may allow it two seconds. A kernel with a loop
-/// can take any time, so only CUDA, which times each kernel, may join it with others.
+/// Whether the launch is small enough to be batched with others.
 fn may_share_submission(engine: &Engine, layout: &Layout, grid: &Grid) -> bool {
-    let times_each_kernel = matches!(engine.info.format, petrary_drivers::Format::Ptx { .. });
-    grid.items() <= SMALL_ITEMS && (layout.is_loop_free || times_each_kernel)
+    let allows_loops = engine.info.capabilities.batching == Batching::Always;
+    grid.items() <= SMALL_ITEMS && (layout.is_loop_free || allows_loops)
 }
 
 impl Plan {
@@ -188,10 +185,7 @@ impl LocalMemory {
         if !layout.dynamic_local {
             // A check may outlive the accesses that it was for.
             return Ok(Self {
-                parts: sizes
-                    .take_while(|_| layout.legend.is_some())
-                    .map(|bytes| 0..bytes)
-                    .collect(),
+                parts: sizes.take_while(|_| layout.checks.are_on()).map(|bytes| 0..bytes).collect(),
                 bytes: 0,
             });
         }
@@ -206,7 +200,7 @@ impl LocalMemory {
             }
         }
         let need = u128::from(layout.local_bytes).next_multiple_of(align) + end;
-        let limit = engine.info.limits.local_bytes;
+        let limit = engine.info.target.local_bytes;
         if need > limit.into() {
             let id = &engine.id;
             return Err(Error::invalid(format!(

@@ -24,9 +24,7 @@ pub(super) fn provide(
     accesses: &mut Accesses,
     job: &mut Job,
 ) -> Result<()> {
-    let Some((legend, shadow)) =
-        kernel.layout().legend.as_ref().and_then(|it| Some((it, it.shadow?)))
-    else {
+    let Some((legend, shadow)) = kernel.legend().and_then(|it| Some((it, it.shadow?))) else {
         return Ok(());
     };
     let mut positions = Positions::default();

@@ -1,10 +1,10 @@
 //! What a large launch can promise the compiler.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use petrary_jit::checks::Level;
 use petrary_jit::layout::{Layout, Memory};
-use petrary_jit::target::Format;
+use petrary_jit::target::Target;
 use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
 use serde::{Deserialize, Serialize};
 
@@ -14,10 +14,6 @@ use crate::error::Result;
 use crate::program::Built;
 use crate::queue::Queue;
 use crate::range::Range;
-
-/// The variable has all launches take variants, to test those. It is no part of the interface.
-static LEAST_ITEMS: LazyLock<u64> =
-    LazyLock::new(|| if std::env::var_os("PETRARY_TEST_VARIANTS").is_some() { 1 } else { 1 << 14 });
 
 /// Shorter rows of a group leave most lanes of `cpu`'s general code idle.
 const SHORT_ROW: u32 = 16;
@@ -62,7 +58,7 @@ pub fn choose(
     let engine = queue.engine();
     let grid = &plan.grid;
     let layout = kernel.layout();
-    let pays_anywhere = is_large(layout, grid) || has_groups_of_one(grid);
+    let pays_anywhere = is_large(kernel.target(), layout, grid) || has_groups_of_one(grid);
     if !pays_anywhere || kernel.foreign().is_some() || !layout.children.is_empty() {
         kernel.record_launch(|| Ok(Form::of(range, arguments)))?;
         return Ok(None);
@@ -79,7 +75,7 @@ pub fn choose(
     if !plan.slots.is_empty() {
         return Ok(None);
     }
-    let Some(kind) = kind(kernel.format(), layout, grid, &plan.dispatches, obstacles) else {
+    let Some(kind) = kind(kernel.target(), layout, grid, &plan.dispatches, obstacles) else {
         return Ok(None);
     };
     let found = kernel.variant(engine, kind, &integers)?;
@@ -90,14 +86,14 @@ pub fn choose(
 /// The variant for a launch, less its proofs. It counts only on what the target gains by. `None` if
 /// none would pay.
 pub(super) fn kind(
-    format: &Format,
+    target: &Target,
     layout: &Layout,
     grid: &Grid,
     dispatches: &Dispatches,
     obstacles: Obstacles,
 ) -> Option<Variant> {
-    let is_cpu = matches!(format, Format::Cpu(_));
-    let pays = is_large(layout, grid) || is_cpu && has_groups_of_one(grid);
+    let is_cpu = target.runs_groups_on_threads();
+    let pays = is_large(target, layout, grid) || is_cpu && has_groups_of_one(grid);
     if !pays || !layout.children.is_empty() {
         return None;
     }
@@ -117,16 +113,16 @@ pub(super) fn kind(
     };
     Some(Variant {
         dispatch,
-        is_apart: !obstacles.overlap && matches!(format, Format::Ptx { .. }),
-        is_aligned: !obstacles.misalignment
-            && matches!(format, Format::Ptx { .. } | Format::SpirV(_)),
+        is_apart: !obstacles.overlap && target.variant_gains().no_aliasing,
+        is_aligned: !obstacles.misalignment && target.variant_gains().alignment,
         proofs: Vec::new(),
     })
 }
 
-fn is_large(layout: &Layout, grid: &Grid) -> bool {
-    let is_checked = layout.legend.as_ref().is_some_and(|legend| legend.checks.level != Level::Off);
-    magnitude(grid.items()) >= if is_checked { Magnitude::Medium } else { Magnitude::Large }
+fn is_large(target: &Target, layout: &Layout, grid: &Grid) -> bool {
+    let is_checked = layout.checks.level != Level::Off;
+    magnitude(grid.items(), target.variant_min_items)
+        >= if is_checked { Magnitude::Medium } else { Magnitude::Large }
 }
 
 /// Whether a launch has enough work-items to pay for a variant.
@@ -138,10 +134,10 @@ pub(super) enum Magnitude {
     Large,
 }
 
-pub(super) fn magnitude(items: u64) -> Magnitude {
-    if items >= *LEAST_ITEMS {
+pub(super) fn magnitude(items: u64, min_items: u64) -> Magnitude {
+    if items >= min_items {
         Magnitude::Large
-    } else if items >= LEAST_ITEMS.div_ceil(64) {
+    } else if items >= min_items.div_ceil(64) {
         Magnitude::Medium
     } else {
         Magnitude::Small

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use petrary_jit::checks::{Checks, Level};
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::Target;
 
 use crate::error::Result;
 use crate::variables::parsed;
@@ -28,7 +28,7 @@ static WANTED: LazyLock<Result<Checks>> = LazyLock::new(|| {
 pub fn for_sources(target: &Target) -> Result<Checks> {
     let wanted = WANTED.clone()?;
     Ok(Checks {
-        time_limit_ms: wanted.time_limit_ms.filter(|_| matches!(target.format, Format::Cpu(_))),
+        time_limit_ms: wanted.time_limit_ms.filter(|_| target.can_watch_kernels()),
         ..wanted
     })
 }

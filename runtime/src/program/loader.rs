@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use petrary_drivers::{Descriptor, Foreign, Format, GroupShape, Kernel, Loaded};
+use petrary_drivers::{Descriptor, Foreign, GroupShape, Kernel, Loaded};
 use petrary_jit::front::foreign::Interface;
 
 use super::Built;
@@ -99,8 +99,7 @@ impl Loader {
             Kind::Binary,
             &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part),
         );
-        let has_binaries =
-            !matches!(info.format, Format::Cpu | Format::Ptx { .. } | Format::Wgsl { .. });
+        let has_binaries = info.capabilities.has_binaries;
         let read = || if has_binaries { cache.read(id) } else { Err(Miss::Absent) };
         let mut binary = read();
         let _claim = if has_binaries && binary.is_err() {
@@ -122,7 +121,7 @@ impl Loader {
             loaded => (loaded?, true),
         };
         match &binary {
-            _ if info.format == Format::Cpu => {}
+            _ if info.capabilities.is_in_process => {}
             Ok((_, origin)) if is_first_try && loaded.binary.is_none() => {
                 id.report_hit(&layout.entry, *origin);
                 cache::count(Count::DriverFromDisk);

@@ -28,7 +28,6 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
 use petrary_jit::layout::Layout;
-use petrary_jit::target::Format;
 pub(crate) use proofs::RecordedProofs;
 pub use source::{Compilation, Source};
 use unit::{Code, Unit};
@@ -214,7 +213,7 @@ impl Built {
         code: Arc<Code>,
     ) -> Result<Arc<Self>> {
         let outline = instance.unit.outline.clone();
-        let legend = code.layout.legend.clone();
+        let legend = code.legend.clone();
         let reporter = Arc::new(Reporter { outline, kernel: index, legend });
         let mut built = Self {
             instance: instance.clone(),
@@ -225,7 +224,7 @@ impl Built {
             reporter,
         };
         built.check_private_memory(engine)?;
-        if engine.info.loads_per_shape {
+        if engine.info.capabilities.loads_per_shape {
             return Ok(Arc::new(built));
         }
         if built.foreign().is_some() {
@@ -276,8 +275,8 @@ impl Built {
         if unit.source.is_some() { &self.signature().name } else { &unit.name }
     }
 
-    pub fn format(&self) -> &Format {
-        &self.instance.unit.target.format
+    pub fn target(&self) -> &petrary_target::Target {
+        &self.instance.unit.target
     }
 
     pub fn layout(&self) -> &Layout {
@@ -289,7 +288,11 @@ impl Built {
     }
 
     pub fn checks(&self) -> Checks {
-        self.layout().legend.as_ref().map(|legend| legend.checks).unwrap_or_default()
+        self.layout().checks
+    }
+
+    pub fn legend(&self) -> Option<&petrary_jit::checks::Legend> {
+        self.code.legend.as_deref()
     }
 
     pub fn foreign(&self) -> Option<&Interface> {
@@ -312,7 +315,7 @@ impl Built {
             self.layout().dynamic_local
                 || self.layout().children.iter().any(|child| child.layout.dynamic_local)
         };
-        let least = if engine.info.loads_per_shape && has_array() { 4 } else { 0 };
+        let least = if engine.info.capabilities.loads_per_shape && has_array() { 4 } else { 0 };
         GroupShape { size, dynamic_local_bytes: dynamic_local_bytes.max(least) }
     }
 
@@ -335,7 +338,7 @@ impl Built {
         // build of their own.
         let is_smaller =
             self.layout_of(child).required_group_size.is_some_and(|size| size != shape.size);
-        if is_smaller && engine.info.format == petrary_drivers::Format::OpenClC {
+        if is_smaller && engine.info.capabilities.enforces_group_size {
             let any = GroupShape { size: [1; 3], dynamic_local_bytes: 0 };
             return self.load(engine, &self.code, child, self.layout().bindings.len(), Some(any));
         }

@@ -109,7 +109,7 @@ impl Source {
         }
         let unit = Unit::uncached(self, &target.description)?;
         let describe = |index: usize| {
-            let Compiled { code, layouts } = unit.compile(&[index], &Variant::default())?;
+            let Compiled { code, layouts, .. } = unit.compile(&[index], &Variant::default())?;
             let signature = &unit.outline.signatures[index];
             let variable_bytes = unit.outline.data.size;
             Ok(resources::describe(

@@ -12,7 +12,7 @@ use petrary_jit::front::opencl::Options;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::Target;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ pub struct Code {
     pub key: Key,
     pub bytes: Vec<u8>,
     pub layout: Layout,
+    pub legend: Option<Box<petrary_jit::checks::Legend>>,
     /// What it was compiled for, which may be a variant of its unit's target.
     target: Target,
     variant: Variant,
@@ -39,12 +40,19 @@ pub struct Code {
 }
 
 impl Code {
-    fn new(bytes: Vec<u8>, layout: Layout, target: &Target, variant: &Variant) -> Self {
-        let key = Key::of(&(Key::of_bytes(&bytes), &layout, target));
+    fn new(
+        bytes: Vec<u8>,
+        layout: Layout,
+        legend: Option<Box<petrary_jit::checks::Legend>>,
+        target: &Target,
+        variant: &Variant,
+    ) -> Self {
+        let key = Key::of(&(Key::of_bytes(&bytes), &layout, &legend, target));
         Self {
             key,
             bytes,
             layout,
+            legend,
             target: target.clone(),
             variant: variant.clone(),
             is_fresh: true,
@@ -192,10 +200,7 @@ impl Unit {
 
     /// The variant in which memories share WGSL's bindings like this.
     pub fn code_sharing(&self, kernel: usize, slots: &[u32]) -> Result<Arc<Code>> {
-        let mut target = self.target.clone();
-        if let Format::Wgsl(wgsl) = &mut target.format {
-            wgsl.slots = slots.into();
-        }
+        let target = self.target.with_shared_bindings(slots);
         self.code_for(kernel, &target, &Variant::default())
     }
 
@@ -223,12 +228,12 @@ impl Unit {
     fn code_for(&self, kernel: usize, target: &Target, variant: &Variant) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
         if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
-            let is_text = matches!(target.format, Format::Ptx { .. });
+            let is_text = target.has_text_code();
             let mut bytes =
                 source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
             while bytes.pop_if(|last| is_text && *last == 0).is_some() {}
             self.keep_recipe(cache);
-            return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), target, variant)));
+            return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), None, target, variant)));
         }
         let id = self.code_id(kernel, target, variant);
         let find = || cache.find(id, |code: &Arc<Code>| Ok(code.clone()));
@@ -279,11 +284,11 @@ impl Unit {
             return Err(Error::NotCached { message });
         }
         let _span = trace::step!("compile", name);
-        let Compiled { code, mut layouts } = self.with_module(|module| {
+        let Compiled { code, mut layouts, legend } = self.with_module(|module| {
             petrary_jit::compile_variant(module, &[kernel], target, variant)
         })?;
         cache::count(Count::Compiled);
-        Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), target, variant)))
+        Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), legend, target, variant)))
     }
 
     /// Other code in place of what a driver has refused, if that came from the disk. Otherwise the
@@ -354,7 +359,7 @@ impl Unit {
 
 #[cfg(test)]
 mod tests {
-    use petrary_jit::target::CpuTarget;
+    use petrary_target::{CpuTarget, Format};
 
     use super::*;
 

@@ -39,7 +39,7 @@ impl Prepared {
 
     /// Whether a driver takes its step before any launch is known.
     pub fn loads_at_once(&self) -> bool {
-        self.device.as_ref().is_some_and(|device| !device.info().loads_per_shape)
+        self.device.as_ref().is_some_and(|device| !device.info().capabilities.loads_per_shape)
     }
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
@@ -91,7 +91,7 @@ impl Prepared {
         prover: &OnceCell<Result<Prover>>,
     ) -> Result<Option<Arc<Code>>> {
         let unit = &self.instance.unit;
-        let Some(mut variant) = form.variant_kind(&unit.target.format, grouping) else {
+        let Some(mut variant) = form.variant_kind(&unit.target, grouping) else {
             return Ok(None);
         };
         if grouping.layout.can_fault() {

@@ -4,9 +4,10 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use petrary_drivers::Adapter;
 use petrary_drivers::fork::Process;
 use petrary_drivers::sync::{Condvar, Mutex, MutexGuard};
-use petrary_drivers::{Adapter, DeviceInfo, Format};
+use petrary_target::{Batching, DeviceInfo};
 
 use super::pool::Pool;
 use super::records::Spares;
@@ -47,12 +48,15 @@ struct State {
 }
 
 impl Engine {
-    pub fn open(id: &str, adapter: &dyn Adapter, is_borrowed: bool) -> Result<Arc<Self>> {
-        let span =
-            tracing::info_span!(target: "petrary::device", "open", id, name = adapter.info().name);
+    pub fn open(
+        id: &str,
+        adapter: &dyn Adapter,
+        info: &DeviceInfo,
+        is_borrowed: bool,
+    ) -> Result<Arc<Self>> {
+        let span = tracing::info_span!(target: "petrary::device", "open", id, name = info.name);
         let _span = Span::begin("device", format_args!("open {id}"), span);
-        let driver = adapter.open().map_err(|error| Error::of_driver(id, error))?;
-        let info = adapter.info().clone();
+        let driver = adapter.open(info).map_err(|error| Error::of_driver(id, error))?;
         let state = State {
             streams: Streams::new(driver.streams()),
             watchers: Vec::new(),
@@ -60,13 +64,13 @@ impl Engine {
         };
         Ok(Arc::new(Self {
             id: id.into(),
-            binds_memory: matches!(info.format, Format::OpenClC | Format::Wgsl { .. }),
+            binds_memory: info.target.binds_memory(),
             is_borrowed,
             opened_in: Process::current(),
             loader: Loader::default(),
             pool: Pool::default(),
             spares: Spares::default(),
-            info,
+            info: info.clone(),
             driver,
             lost: OnceLock::new(),
             state: Mutex::new(state),
@@ -89,7 +93,7 @@ impl Engine {
 
     /// Whether its driver is a vendor's library, which needs care at `fork()` and at the exit.
     pub fn has_vendor_driver(&self) -> bool {
-        self.info.format != Format::Cpu
+        !self.info.capabilities.is_in_process
     }
 
     /// To be called before the driver loads a kernel or closes.
@@ -108,8 +112,7 @@ impl Engine {
     }
 
     pub(super) fn place(self: Arc<Self>, mut task: Box<Task>, mut job: Job, released: &mut Tasks) {
-        // There a submission costs no more than a place in a batch.
-        job.is_small &= self.info.format != Format::Cpu;
+        job.is_small &= self.info.capabilities.batching != Batching::Never;
         let node = task.node.clone();
         let prints = job.records.output.is_some();
         let mut state = self.state.lock();

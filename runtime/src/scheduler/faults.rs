@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use petrary_jit::checks::{Legend, Report};
 use petrary_jit::ir::FaultKind;
-use petrary_jit::layout::FAULT_RECORD_BYTES;
+use petrary_target::fault;
 
 use crate::error::Error;
 use crate::program::Outline;
@@ -17,8 +17,8 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn decode(&self, record: &[u8; FAULT_RECORD_BYTES]) -> Option<Error> {
-        let words: [u64; FAULT_RECORD_BYTES / 8] =
+    pub(super) fn decode(&self, record: &[u8; fault::RECORD_BYTES]) -> Option<Error> {
+        let words: [u64; fault::RECORD_BYTES / 8] =
             std::array::from_fn(|word| u64::from_le_bytes(record.as_chunks().0[word]));
         let site = (words[0] as u32).checked_sub(1)?;
         let kind = FaultKind::ALL.get((words[0] >> 32) as usize);

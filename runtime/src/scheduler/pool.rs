@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use petrary_drivers::fork::Process;
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{Format, Memory, Placement};
+use petrary_drivers::{Memory, Placement};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
@@ -67,7 +67,7 @@ impl Engine {
             memory,
             engine: Arc::downgrade(self),
             made_in: self.opened_in,
-            is_on_cpu: self.info.format == Format::Cpu,
+            is_on_cpu: self.info.capabilities.is_in_process,
             bytes,
             dropped_bytes: AtomicU64::new(0),
         })
@@ -106,7 +106,7 @@ impl Allocation {
 
     pub fn is_on(&self, engine: &Arc<Engine>) -> bool {
         std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine))
-            || self.is_on_cpu && engine.info.format == Format::Cpu
+            || self.is_on_cpu && engine.info.capabilities.is_in_process
     }
 
     /// Fails in a forked child, unless the memory has come along.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use petrary_drivers::Command;
 use petrary_jit::ir::FaultKind;
-use petrary_jit::layout::{FAULT_RECORD_BYTES, FAULT_RELAY_OFFSET};
+use petrary_target::fault;
 use smallvec::SmallVec;
 
 use super::scratch::{Piece, Scratch};
@@ -17,9 +17,9 @@ use crate::plain::as_bytes_mut;
 use crate::program::Outline;
 
 /// The distance between the fault records of several launches.
-pub(crate) const FAULT_STRIDE: usize = FAULT_RECORD_BYTES.next_power_of_two();
+pub(crate) const FAULT_STRIDE: usize = fault::RECORD_BYTES.next_power_of_two();
 const _: () =
-    assert!(FAULT_RECORD_BYTES <= FAULT_RELAY_OFFSET && FAULT_RELAY_OFFSET + 8 <= FAULT_STRIDE);
+    assert!(fault::RECORD_BYTES <= fault::RELAY_OFFSET && fault::RELAY_OFFSET + 8 <= FAULT_STRIDE);
 
 /// The children that found room in a full queue still run, but what they enqueue may fill it again
 /// for ever.
@@ -185,7 +185,7 @@ fn clear_twin(engine: &Engine, piece: &Piece) -> Result<()> {
     let [host, device] =
         [&piece.memory, twin].map(|memory| memory.address().expect("bound memory has no twin"));
     let mut record = [0; FAULT_STRIDE];
-    record[FAULT_RELAY_OFFSET..][..8].copy_from_slice(&host.wrapping_sub(device).to_le_bytes());
+    record[fault::RELAY_OFFSET..][..8].copy_from_slice(&host.wrapping_sub(device).to_le_bytes());
     // SAFETY: the twin is as large as the piece, and nothing else uses it.
     unsafe { twin.write(piece.offset, &record.repeat(piece.bytes / FAULT_STRIDE)) }
         .map_err(|error| engine.error(error))

@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{DeviceKind, Memory, Placement};
+use petrary_drivers::{Memory, Placement};
+use petrary_target::DeviceKind;
 use rustc_hash::FxHashMap;
 
 use super::Engine;

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use petrary_drivers::fork::PerProcess;
 use petrary_drivers::sync::Mutex;
-use petrary_jit::checks::Clock;
-use petrary_jit::layout::CLOCK_OFFSET;
+use petrary_target::fault::{CLOCK_OFFSET, Clock};
 
 use super::scratch::Piece;
 use crate::error::{Error, Result};

@@ -15,7 +15,7 @@ mod width;
 mod x86;
 
 use emitter::Emitter;
-pub(crate) use emitter::{allowed, forms, widest};
+pub(crate) use emitter::{forms, widest};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module};
@@ -78,5 +78,5 @@ fn write(
             None => lower::lower_function(plan, id),
         });
     }
-    Ok(image::write(&entries, &(emitter.emit)(&functions, lanes, target)?))
+    Ok(image::write(&entries, (emitter.emit)(&functions, lanes, target)?))
 }

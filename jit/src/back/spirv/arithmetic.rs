@@ -17,7 +17,7 @@ impl Writer<'_> {
             Op::Binary { op, .. } => self.binary(op, ty, &args)?,
             Op::Compare(op) => self.op(comparison(op, from), ty, &args),
             Op::Convert(conversion) => self.convert(conversion, from, ty, args[0])?,
-            Op::Fma if self.shared.target.floats(ty).khr_fma => {
+            Op::Fma if super::float_features(self.shared.target, ty).khr_fma => {
                 self.out.require(Capability::FMAKHR);
                 let id = self.op(S::FmaKHR, ty, &args);
                 self.exactly(id)

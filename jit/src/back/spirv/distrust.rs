@@ -8,7 +8,9 @@ use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Type, 
 use crate::target::SpirVTarget;
 
 pub fn rewrite(function: &mut Function, target: &SpirVTarget) {
-    fuse_in_software(function, |ty| target.floats(ty).khr_fma || target.floats(ty).fused_fma);
+    fuse_in_software(function, |ty| {
+        super::float_features(target, ty).khr_fma || super::float_features(target, ty).fused_fma
+    });
     if target.lavapipe {
         hide_zeros_from_division(function);
     }

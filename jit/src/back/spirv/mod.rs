@@ -151,7 +151,7 @@ fn write(
 
 /// Asks for all of IEEE 754's behaviour that the device offers for this type.
 fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, ty: Type, target: &SpirVTarget) {
-    let offered = target.floats(ty);
+    let offered = float_features(target, ty);
     let modes = [
         (
             offered.preserve_specials,
@@ -167,4 +167,9 @@ fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, ty: Type, target: &SpirVTa
             out.emit(Section::Modes, S::ExecutionMode, &[entry, mode as u32, ty.bits()]);
         }
     }
+}
+
+/// Returns what the device offers for floats of this type.
+fn float_features(target: &SpirVTarget, ty: Type) -> petrary_target::FloatFeatures {
+    if ty == Type::F64 { target.f64 } else { target.f32 }
 }

@@ -173,7 +173,7 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
         ("i*5%n", |i| i * 5 % COUNT),
     ];
     let device = bare::open();
-    let host = CpuTarget::host();
+    let host = petrary_jit::host::cpu_target();
     let part = bytes / ty.trim_start_matches(char::is_alphabetic).parse().unwrap_or(1);
     for (index, place) in places {
         let len = bytes * ((0..COUNT).map(place).max().unwrap() + 1);
@@ -195,7 +195,7 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
             buffers,
             number: COUNT as u32,
         };
-        for form in host.forms() {
+        for form in petrary_jit::host::emitters(&host) {
             let code = compile(verify(module).unwrap(), &[0], &bare::target(&host, form)).unwrap();
             for edge in [Edge::Start, Edge::End] {
                 // SAFETY: the code is for this machine, and each live work-item has an element of

@@ -11,9 +11,14 @@ mod guarded;
 fn the_processor_gets_every_emitter_that_it_can_run() {
     use petrary_jit::target::CpuTarget;
 
-    let has = |target: CpuTarget, name| target.forms().iter().any(|form| form.0 == name);
-    assert_eq!(has(CpuTarget::host(), "avx2"), is_x86_feature_detected!("avx2"));
-    assert_eq!(has(CpuTarget::host(), "avx512"), is_x86_feature_detected!("avx512vl"));
+    let has = |target: CpuTarget, name| {
+        petrary_jit::host::emitters(&target).iter().any(|form| form.0 == name)
+    };
+    assert_eq!(has(petrary_jit::host::cpu_target(), "avx2"), is_x86_feature_detected!("avx2"));
+    assert_eq!(
+        has(petrary_jit::host::cpu_target(), "avx512"),
+        is_x86_feature_detected!("avx512vl")
+    );
     assert_eq!(
         ["portable", "avx2", "avx512"].map(|name| has(CpuTarget::baseline(), name)),
         [true, false, false]

@@ -38,7 +38,7 @@ fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &Target) -> Compiled
     let device = open();
     for case in seeds(first_seed..first_seed + 30).map(|seed| generate(seed, EVERYTHING)) {
         let expected = interpret(&case, &case.module);
-        for form @ (emitter, lanes) in cpu.forms() {
+        for form @ (emitter, lanes) in petrary_jit::host::emitters(cpu) {
             let found = run(&*device, &case, &build(&case, &target(cpu, form))).unwrap();
             assert_same(&case, &format!("from `{emitter}` with {lanes} lanes"), &found, &expected);
         }
@@ -47,12 +47,12 @@ fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &Target) -> Compiled
 
 #[test]
 fn every_width_gives_the_interpreters_results() {
-    check(2000, &CpuTarget::host(), optimised);
+    check(2000, &petrary_jit::host::cpu_target(), optimised);
 }
 
 #[test]
 fn unoptimised_kernels_do_too() {
-    check(3000, &CpuTarget::host(), unoptimised);
+    check(3000, &petrary_jit::host::cpu_target(), unoptimised);
 }
 
 #[test]
@@ -76,10 +76,13 @@ fn other_widths_emitters_and_platforms_are_refused() {
     let case = generate(1, EVERYTHING);
     let refusal =
         |target| compile(verify(&case.module).unwrap(), &[0], &target).err().unwrap().message;
-    assert!(refusal(target(&CpuTarget::host(), ("portable", 3))).contains("not 3"));
-    assert!(refusal(target(&CpuTarget::host(), ("neon", 8))).contains("not `neon`"));
+    assert!(refusal(target(&petrary_jit::host::cpu_target(), ("portable", 3))).contains("not 3"));
+    assert!(refusal(target(&petrary_jit::host::cpu_target(), ("neon", 8))).contains("not `neon`"));
     assert!(refusal(target(&CpuTarget::baseline(), ("avx2", 8))).contains("`avx2` cannot be used"));
-    assert!(refusal(target(&CpuTarget::host(), ("avx2", 4))).contains("the emitter `avx2`"));
-    let elsewhere = CpuTarget { platform: "vax-vms".into(), ..CpuTarget::host() };
+    assert!(
+        refusal(target(&petrary_jit::host::cpu_target(), ("avx2", 4)))
+            .contains("the emitter `avx2`")
+    );
+    let elsewhere = CpuTarget { platform: "vax-vms".into(), ..petrary_jit::host::cpu_target() };
     assert!(refusal(target(&elsewhere, ("portable", 4))).contains("vax-vms"));
 }

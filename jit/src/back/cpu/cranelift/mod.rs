@@ -94,7 +94,12 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
                 FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call))
                     if reloc.kind == Reloc::Abs8 =>
                 {
-                    import_name(call).map(|name| text.imports.push((name, at as u32))).is_some()
+                    import_name(call)
+                        .map(|name| {
+                            text.imports
+                                .push(petrary_target::cpu::ImportSymbol { name, offset: at as u32 })
+                        })
+                        .is_some()
                 }
                 _ => false,
             };

@@ -1,8 +1,12 @@
 //! A kernel's entry, which runs one group: a loop over its lane groups, in one round for each
 //! barrier that they meet.
 
+use std::mem::offset_of;
+
+use petrary_target::cpu::{GroupCall, ScratchNeeds};
+
 use super::{Lanes, Lowering, Plan};
-use crate::back::cpu::image::{Entry, MARGIN, call};
+use crate::back::cpu::image::{Entry, MARGIN};
 use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
 use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
 
@@ -25,19 +29,23 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let id = plan.module.kernels[index].function;
     let mut out = Builder::new();
     let record = out.param(Kind::scalar(Type::I64));
-    let load = |out: &mut Builder, base, offset, ty| {
-        out.value(lane::Op::Load(offset), &[base], Kind::scalar(ty))
+    let load = |out: &mut Builder, base, offset: usize, ty| {
+        out.value(lane::Op::Load(offset as i32), &[base], Kind::scalar(ty))
     };
-    let [arguments, local, frames, frame_bytes] =
-        [call::ARGUMENTS, call::LOCAL, call::FRAMES, call::FRAME_BYTES]
-            .map(|offset| load(&mut out, record, offset, Type::I64));
+    let [arguments, local, frames, frame_bytes] = [
+        offset_of!(GroupCall, arguments),
+        offset_of!(GroupCall, local),
+        offset_of!(GroupCall, frames),
+        offset_of!(GroupCall, frame_bytes),
+    ]
+    .map(|offset| load(&mut out, record, offset, Type::I64));
     let signature = &plan.module.kernels[index].signature;
     let known_size = signature.required_group_size.filter(|_| !signature.non_uniform_groups);
     let size = match known_size {
         Some(known) => known.map(|items| out.int(Type::I32, items.into())),
-        None => {
-            [0, 4, 8].map(|offset| load(&mut out, record, call::GROUP_SIZE + offset, Type::I32))
-        }
+        None => [0, 4, 8].map(|offset| {
+            load(&mut out, record, offset_of!(GroupCall, group_size) + offset, Type::I32)
+        }),
     };
     let steps = [plan.lanes, 1, 1];
     let repeats = [0, 1, 2]
@@ -50,13 +58,16 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
             Op::Argument(offset) => load(
                 &mut out,
                 arguments,
-                offset as i32,
+                offset as usize,
                 super::held(plan.module[id].ty(inst.result())),
             ),
             Op::Hardware(Hardware::GroupSize, dimension) => size[usize::from(dimension)],
-            Op::Hardware(Hardware::GroupId, dimension) => {
-                load(&mut out, record, call::GROUP_ID + 4 * i32::from(dimension), Type::I32)
-            }
+            Op::Hardware(Hardware::GroupId, dimension) => load(
+                &mut out,
+                record,
+                offset_of!(GroupCall, group_id) + 4 * usize::from(dimension),
+                Type::I32,
+            ),
             _ => return has_barriers |= matches!(inst.op, Op::Barrier(_)),
         };
         launch_values.push((inst.result(), reg));
@@ -135,13 +146,12 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     } else {
         lane::remove_dead(&mut function);
     }
-    let entry = Entry {
-        function: id,
+    let scratch = ScratchNeeds {
         local_bytes: (plan.scratch.local_bytes[index] + MARGIN) as u32,
         frame_bytes: frame_bytes.next_multiple_of(64),
         items_per_frame: if has_barriers { plan.lanes } else { 0 },
     };
-    (function, entry)
+    (function, Entry { function: id, scratch })
 }
 
 /// The mask of the lanes from `first` on that lie within a row of `size`.

@@ -3,8 +3,10 @@
 //! The private memory of a lane group is interleaved by words of four bytes, so that one pointer
 //! serves all lanes, and an access through a uniform one is a row of adjacent words.
 
+use petrary_target::cpu::{MAX_BUFFER_BYTES, PAGE_BYTES};
+
 use super::{Form, Lowering};
-use crate::back::cpu::image::{MARGIN, MAX_BUFFER_BYTES, PAGE};
+use crate::back::cpu::image::MARGIN;
 use crate::back::cpu::lane::{Addresses, Kind, MOST_SPACING, Op, Reg};
 use crate::back::cpu::shapes::Shape;
 use crate::ir::{self, Binary, Compare, Space, Type, Unary, Value};
@@ -225,9 +227,10 @@ impl Lowering<'_> {
         }
         let to_last = stride * i64::from(self.plan.lanes - 1);
         let lowest = self.out.binary_imm(Binary::Add, first, to_last.min(0));
-        let in_page = self.out.binary_imm(Binary::And, lowest, PAGE - 1);
-        let [anywhere, early, nowhere] = [PAGE, PAGE + 1 - to_last.abs() - i64::from(bytes), 0]
-            .map(|limit| self.out.int(Type::I64, limit));
+        let in_page = self.out.binary_imm(Binary::And, lowest, PAGE_BYTES as i64 - 1);
+        let [anywhere, early, nowhere] =
+            [PAGE_BYTES as i64, PAGE_BYTES as i64 + 1 - to_last.abs() - i64::from(bytes), 0]
+                .map(|limit| self.out.int(Type::I64, limit));
         let is_whole = self.is_whole();
         let limit = self.out.select(is_whole, anywhere, early);
         let limit = self.out.select(condition, limit, nowhere);
