@@ -261,6 +261,7 @@ struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
+    #[expect(clippy::field_reassign_with_default, reason = "a type with `Drop` cannot use `..`")]
     fn new(device: &'a ash::Device, code: &[u32], buffers: &[Buffer<'_>]) -> Result<Self> {
         let ty = vk::DescriptorType::STORAGE_BUFFER;
         let stage = vk::ShaderStageFlags::COMPUTE;
@@ -274,8 +275,6 @@ impl<'a> Pipeline<'a> {
             vk::DescriptorBufferInfo::default().buffer(buffer.handle).range(vk::WHOLE_SIZE)
         };
         let ranges = Vec::from_iter(buffers.iter().map(whole));
-        // A type with `Drop` cannot be filled in from `..Self::default()`.
-        #[expect(clippy::field_reassign_with_default)]
         let mut made = Self::default();
         made.device = Some(device);
         // SAFETY: the code is glslang's, for this layout, and all that an info points to outlives

@@ -33,7 +33,8 @@ pub fn target(cpu: &CpuTarget, (emitter, lanes): (&str, u32)) -> Target {
 
 pub fn open() -> Box<dyn Device> {
     let driver = DRIVERS.iter().find(|driver| driver.name == "cpu").unwrap();
-    (driver.discover)().unwrap().adapters[0].open().unwrap()
+    let adapter = (driver.discover)().unwrap().adapters.remove(0);
+    adapter.open(adapter.info()).unwrap()
 }
 
 impl Launch<'_> {

@@ -4,7 +4,6 @@ use petrary::{Device, Range};
 use petrary_jit::compile;
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::ir::verify;
-use petrary_jit::target::CpuTarget;
 
 use super::bare::{self, Edge, Launch};
 use crate::support::kernel;

@@ -18,7 +18,7 @@ fn unoptimised(case: &Case, target: &Target) -> Compiled {
     with_stack_for(&case.module, || {
         let mut module = extract(&case.module, &[0]);
         let layouts = lower::run(&mut module, target, None).unwrap();
-        Compiled { code: back::generate(module, &layouts, target).unwrap(), layouts }
+        Compiled { code: back::generate(module, &layouts, target).unwrap(), layouts, legend: None }
     })
 }
 
