@@ -1,6 +1,5 @@
-//! What `fork()` does to shared state. A child has its parent's memory, but only the thread that
-//! forked: a lock that another thread held stays locked, and work that another thread had in hand
-//! never ends.
+//! Keeps shared state usable across `fork()`. A child has its parent's memory, but only the thread
+//! that forked: a lock that another thread held stays locked, and another thread's work never ends.
 //!
 //! So state that threads share is either a [`PerProcess`], which a child makes anew, or is used
 //! only under [`hold_off`], so that no fork finds it in use.
@@ -16,7 +15,7 @@ use crate::sync::{Mutex, MutexGuard};
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 static FORK_LOCK: Mutex<()> = Mutex::new(());
 
-/// The process in which something was made. By default, the current one.
+/// Identifies the process in which something was made. The default is the current process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(u32);
 
@@ -40,8 +39,8 @@ impl Default for Process {
     }
 }
 
-/// Makes `fork()` wait, and every other caller too. It is for short work that runs no user's or
-/// vendor's code.
+/// Makes `fork()` and every other caller wait until the guard is dropped. Hold it only for short
+/// work that runs no user's or vendor's code.
 pub fn hold_off() -> MutexGuard<'static, ()> {
     register_handlers();
     FORK_LOCK.lock()
@@ -53,9 +52,11 @@ fn register_handlers() {
     use std::cell::Cell;
     use std::mem::ManuallyDrop;
 
+    type HeldLock = ManuallyDrop<MutexGuard<'static, ()>>;
     thread_local! {
-        /// It has no destructor, so that a thread can still fork while it ends.
-        static HELD: Cell<Option<ManuallyDrop<MutexGuard<'static, ()>>>> = const { Cell::new(None) };
+        /// The guard of the thread that is forking. It has no destructor, so that a thread can
+        /// still fork while it ends.
+        static HELD: Cell<Option<HeldLock>> = const { Cell::new(None) };
     }
     extern "C" fn lock() {
         HELD.set(Some(ManuallyDrop::new(FORK_LOCK.lock())));
@@ -71,7 +72,7 @@ fn register_handlers() {
     static REGISTERED: std::sync::Once = std::sync::Once::new();
     REGISTERED.call_once(|| {
         // SAFETY: the handlers take no arguments, do not unwind, and last as long as this library.
-        _ = unsafe { libc::pthread_atfork(Some(lock), Some(unlock), Some(start_child)) }
+        unsafe { libc::pthread_atfork(Some(lock), Some(unlock), Some(start_child)) };
     });
 }
 
@@ -81,7 +82,7 @@ fn register_handlers() {}
 /// A `OnceLock` that is empty again in a forked child. The parent's value is neither used nor
 /// dropped there.
 pub struct PerProcess<T> {
-    /// Null, or a leaked box. Only that of the current process is ever freed.
+    /// Null, or a leaked box. Only a box that the current process made is ever freed.
     newest: AtomicPtr<Slot<T>>,
     owns: PhantomData<OnceLock<T>>,
 }
@@ -110,7 +111,7 @@ impl<T> PerProcess<T> {
         self.cell().set(value)
     }
 
-    /// The cell of the current process, or else the pointer that a new one must replace.
+    /// Returns the current process's cell, or else the pointer that a new cell must replace.
     #[inline]
     fn own_cell(&self) -> Result<&OnceLock<T>, *mut Slot<T>> {
         let newest = self.newest.load(Acquire);
@@ -135,7 +136,8 @@ impl<T> PerProcess<T> {
     fn replace(&self, outdated: *mut Slot<T>) {
         let fresh =
             Box::into_raw(Box::new(Slot { process: Process::current(), value: OnceLock::new() }));
-        if self.newest.compare_exchange(outdated, fresh, AcqRel, Acquire).is_err() {
+        let exchange = self.newest.compare_exchange(outdated, fresh, AcqRel, Acquire);
+        if exchange.is_err() {
             // SAFETY: another thread came first, so this box was never published.
             drop(unsafe { Box::from_raw(fresh) });
         }

@@ -1,4 +1,4 @@
-//! Mesa's software device for Vulkan, which two drivers meet.
+//! Checks the version of lavapipe, Mesa's software device, for the `vulkan` and `wgpu` drivers.
 
 use crate::{Error, Result};
 

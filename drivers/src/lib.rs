@@ -6,17 +6,17 @@
 //!
 //! # The contract of a [`Device`]
 //!
-//! - It has up to [`MAX_STREAMS`] streams. A stream's commands run in the order of their
-//!   submission, and each sees all that those before it wrote. Streams overlap, but for what a
-//!   submission says that it follows.
+//! - A device has up to [`MAX_STREAMS`] streams. A stream's commands run in the order of their
+//!   submission, and each sees all that the earlier ones wrote. Streams run side by side, except
+//!   where [`Submission::after`] orders them.
 //! - Every submission gets its stream's next [`Fence`], counting up from 1. When a fence has
 //!   completed, so have all lower ones, and what their commands wrote is visible to
 //!   [`Memory::read`] and to later submissions.
 //! - On devices that bind memory, using any part of a memory counts as using all of it.
 //! - Submitted work makes progress without any further call.
 //! - Every method may be called from any thread, also while another thread waits.
-//! - Memory and kernels keep what they need of their device alive, so anything may be dropped
-//!   first.
+//! - Memory and kernels keep alive the parts of their device that they need, so objects may be
+//!   dropped in any order.
 
 #[cfg(feature = "cpu")]
 mod cpu;
@@ -50,14 +50,14 @@ pub use work::{
     Submitted, Timer,
 };
 
-/// A family of devices, such as `cuda`.
+/// One way of reaching devices, such as `cuda`.
 pub struct Driver {
     pub name: &'static str,
     /// Loads the vendor's library and lists its devices, without opening one. The error says why
-    /// there are none. Never panics, whatever is missing or broken.
+    /// there are none. This never panics, whatever is missing or broken.
     pub discover: fn() -> Result<Discovery>,
-    /// Given an operating system as `std::env::consts::OS` names it: a better driver that reaches
-    /// all its hardware there.
+    /// Returns the name of a better driver that reaches all of this one's hardware on an operating
+    /// system, if there is one. The system is named as by `std::env::consts::OS`.
     pub covered_by: fn(&str) -> Option<&'static str>,
 }
 
@@ -81,12 +81,14 @@ fn metal_on_a_mac(os: &str) -> Option<&'static str> {
     (os == "macos").then_some("wgpu")
 }
 
+/// The devices that a driver has found.
 #[derive(Default)]
 pub struct Discovery {
     pub adapters: Vec<Box<dyn Adapter>>,
     /// For each device that was seen but cannot be used, its name and the reason.
     pub refused: Vec<String>,
-    /// The same for devices that give wrong results, which no other driver could use either.
+    /// The name and the reason for each device that gives wrong results. No other driver could use
+    /// these either.
     pub faulty: Vec<String>,
 }
 
@@ -105,13 +107,16 @@ pub trait Adapter: Send + Sync {
     }
 }
 
+/// An open device. The crate's documentation has its contract.
 pub trait Device: Send + Sync {
+    /// Returns the number of streams.
     fn streams(&self) -> usize;
 
-    /// At least one byte of memory with unspecified contents, aligned to 128 bytes.
+    /// Allocates at least one byte of memory with unspecified contents, aligned to 128 bytes.
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>>;
 
-    /// Another library's memory, which is not freed. `None` if it is not of this device.
+    /// Wraps another library's memory, which is not freed here. Returns `None` if the memory is not
+    /// on this device.
     fn import(&self, _memory: &Import) -> Option<Arc<dyn Memory>> {
         None
     }
@@ -131,32 +136,35 @@ pub trait Device: Send + Sync {
     /// memory that their dispatches name.
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted>;
 
-    /// The highest fence of a stream that has completed. Does not block.
+    /// Returns the stream's highest completed fence, without blocking.
     fn completed(&self, stream: usize) -> Result<Fence>;
 
     /// Blocks until a fence that [`Device::submit`] returned has completed.
     fn wait(&self, stream: usize, fence: Fence) -> Result<()>;
 }
 
+/// Memory that belongs to another library.
 pub enum Import {
-    /// In the primary context.
+    /// An address in the device's primary context.
     CudaAddress(u64),
     #[cfg(feature = "wgpu")]
     Wgpu(::wgpu::Buffer),
 }
 
+/// Where memory is allocated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// Where kernels reach it fastest.
+    /// Memory that kernels reach fastest.
     Device,
-    /// Where the host reaches it fastest: staging, and small records. Kernels can use it too,
-    /// atomics included.
+    /// Memory that the host reaches fastest, for staging and for small records. Kernels can use it
+    /// too, atomics included.
     Host,
 }
 
-/// Freed when dropped.
+/// An allocation on a device. It is freed when dropped.
 pub trait Memory: Any + Send + Sync {
-    /// What a kernel's pointer to the first byte holds; `None` on drivers that bind memory instead.
+    /// Returns the address by which kernels reach the first byte, or `None` on drivers that bind
+    /// memory instead.
     fn address(&self) -> Option<u64>;
 
     /// Copies to the host, and blocks until that is done. Not ordered with submitted commands.
@@ -173,10 +181,12 @@ pub trait Memory: Any + Send + Sync {
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()>;
 }
 
+/// One kernel's code, and what a driver needs in order to load it.
 #[derive(Clone, Copy, Default)]
 pub struct Code<'a> {
-    /// In the device's [`petrary_target::Format`]. Text has no trailing NUL.
+    /// The code, in the device's [`petrary_target::Format`]. Text has no trailing NUL.
     pub bytes: &'a [u8],
+    /// The kernel's name in the code.
     pub entry: &'a str,
     /// The size of [`Dispatch::arguments`].
     pub argument_bytes: u32,
@@ -186,29 +196,30 @@ pub struct Code<'a> {
     /// [`petrary_target::Capabilities::loads_per_shape`]. OpenCL C is given a shape only to be
     /// built for groups of any size, in place of the size that it requires.
     pub shape: Option<GroupShape>,
-    /// What an earlier load made of the same code. If the driver refuses it, `load` starts from
-    /// `bytes` instead.
+    /// The binary from an earlier load of the same code. If the driver refuses it, `load` starts
+    /// from `bytes` instead.
     pub binary: Option<&'a [u8]>,
     /// Whether the caller has a use for [`Loaded::binary`], which can be costly to get.
     pub wants_binary: bool,
     /// A kernel that this device loaded from the same bytes. On `cuda` the two share a module, with
     /// its variables.
     pub sibling: Option<&'a dyn Kernel>,
-    /// For code from another compiler.
+    /// The interface, if the code comes from another compiler.
     pub foreign: Option<&'a Foreign>,
 }
 
-/// How code that keeps to none of our conventions takes its arguments.
+/// How another compiler's code takes its arguments.
 #[derive(Clone, Debug, Default)]
 pub struct Foreign {
-    /// PTX: where each parameter stands in the argument block.
+    /// For PTX: the offset of each parameter in the argument block.
     pub parameter_offsets: Vec<u32>,
-    /// SPIR-V: one for each binding. The argument block is the push constants.
+    /// For SPIR-V: the descriptor of each binding. The argument block is the push constants.
     pub descriptors: Vec<Descriptor>,
-    /// SPIR-V: the specialisation constants that give the size of a group.
+    /// For SPIR-V: the specialisation constants that give the size of a group.
     pub group_size_ids: [Option<u32>; 3],
 }
 
+/// The place of one buffer in a Vulkan descriptor set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Descriptor {
     pub set: u32,
@@ -216,19 +227,22 @@ pub struct Descriptor {
     pub is_uniform: bool,
 }
 
+/// The result of [`Device::load`].
 pub struct Loaded {
     pub kernel: Arc<dyn Kernel>,
-    /// The driver's own compilation, where it takes one back. `None` when [`Code::binary`] served.
+    /// The driver's compiled binary, if it can load one again. `None` when [`Code::binary`] was
+    /// used.
     pub binary: Option<Vec<u8>>,
 }
 
-/// Unloaded when dropped.
+/// A loaded kernel. It is unloaded when dropped.
 pub trait Kernel: Any + Send + Sync {
-    /// The most work-items in a group of this kernel, which its registers can push below the
-    /// device's limit.
+    /// Returns the most work-items in a group of this kernel. A kernel that needs many registers
+    /// allows fewer than the device does.
     fn max_group_items(&self) -> u32;
 }
 
+/// Why a driver's call failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
     OutOfMemory(String),
@@ -252,7 +266,7 @@ impl std::error::Error for Error {}
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A driver's own type behind memory or a kernel.
+/// Downcasts memory or a kernel to the driver's own type.
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "vulkan", feature = "wgpu"))]
 fn own<T: Any>(object: &dyn Any) -> &T {
     object.downcast_ref().expect("commands name only objects of their own device")

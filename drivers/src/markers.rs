@@ -12,17 +12,18 @@ pub(crate) trait Marker {
     fn wait(&self) -> Result<()>;
 }
 
-/// Markers are looked at during a submission only beyond this many, since each look is a call into
-/// the driver.
+/// A submission polls the markers only if this many are pending, since each poll is a call into the
+/// driver.
 const UNWATCHED: usize = 64;
 
+/// The markers of one stream, which count as its fences.
 pub(crate) struct Markers<M>(Mutex<State<M>>);
 
 struct State<M> {
     completed: Fence,
-    /// One for each fence after `completed`. Waiting threads hold clones.
+    /// One marker for each fence after `completed`. Waiting threads hold clones.
     pending: VecDeque<Arc<M>>,
-    /// Reached, and held by nobody else.
+    /// Markers that have been reached, and can be used again because nobody else holds them.
     spare: Vec<Arc<M>>,
 }
 
@@ -31,8 +32,8 @@ impl<M: Marker> Markers<M> {
         Self(Mutex::new(State { completed: 0, pending: VecDeque::new(), spare: Vec::new() }))
     }
 
-    /// `enqueue` starts the work and returns the marker behind it. It is offered an old marker to
-    /// use again, and runs on one thread at a time.
+    /// Makes a submission, and returns its fence. `enqueue` starts the work and returns the marker
+    /// that follows it. It is offered an old marker to use again, and runs on one thread at a time.
     pub fn submit(&self, enqueue: impl FnOnce(Option<Arc<M>>) -> Result<Arc<M>>) -> Result<Fence> {
         let mut state = self.0.lock();
         if state.spare.is_empty() && state.pending.len() >= UNWATCHED {
@@ -49,7 +50,7 @@ impl<M: Marker> Markers<M> {
         Ok(state.completed)
     }
 
-    /// `None` if the fence is known to have completed.
+    /// Returns the fence's marker, or `None` if the fence is known to have completed.
     pub fn pending(&self, fence: Fence) -> Option<Arc<M>> {
         let state = self.0.lock();
         Some(state.pending[fence.checked_sub(state.completed + 1)? as usize].clone())
@@ -65,13 +66,18 @@ impl<M: Marker> Markers<M> {
 }
 
 impl<M: Marker> State<M> {
+    /// Retires the markers that have been reached.
     fn poll(&mut self) -> Result<()> {
-        while self.pending.front().map_or(Ok(false), |marker| marker.is_reached())? {
+        while let Some(marker) = self.pending.front() {
+            if !marker.is_reached()? {
+                break;
+            }
             self.retire(self.completed + 1);
         }
         Ok(())
     }
 
+    /// Notes that all fences up to this one have completed.
     fn retire(&mut self, fence: Fence) {
         let count = fence.saturating_sub(self.completed);
         self.completed += count;
@@ -81,7 +87,7 @@ impl<M: Marker> State<M> {
     }
 }
 
-/// The markers of other streams that a submission has to wait for.
+/// Returns the markers of other streams that a submission has to wait for.
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub(crate) fn awaited<'a, M: Marker + 'a>(
     streams: impl Iterator<Item = &'a Markers<M>>,

@@ -101,7 +101,7 @@ pub struct Condvar {
     /// Most notifications find no waiter, and this count spares them a system call. It changes
     /// under the mutex.
     waiters: AtomicUsize,
-    /// How many of those are on their way back already, at the least.
+    /// A lower bound on the number of waiters that have been notified already.
     woken: AtomicUsize,
 }
 

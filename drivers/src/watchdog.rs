@@ -1,6 +1,6 @@
-//! A GPU's watchdog times all that a driver is handed at once, and may allow it two seconds. So the
-//! dispatches of one submission, such as a sequence's, are handed over in batches that are short,
-//! or hold a single dispatch.
+//! Keeps batches of work short enough for a GPU's watchdog, which times all that a driver is handed
+//! at once and may allow it two seconds. The dispatches of one submission, such as a sequence's,
+//! are handed over in batches that are short or hold a single dispatch.
 
 use crate::Dispatch;
 
@@ -14,8 +14,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Adds some dispatches. Returns `true` if they start a new batch, so that the last must be
-    /// handed over first.
+    /// Adds some dispatches. Returns `true` if they start a new batch, so that the previous batch
+    /// must be handed over first.
     pub fn add(&mut self, dispatches: &[Dispatch]) -> bool {
         let items = dispatches.iter().map(items).fold(0, u64::saturating_add);
         let sum = self.items.saturating_add(items);
@@ -25,6 +25,7 @@ impl Batch {
     }
 }
 
+/// Returns the cost of a dispatch in work-items. A kernel with a loop counts as endless.
 fn items(dispatch: &Dispatch) -> u64 {
     if dispatch.has_loop {
         return u64::MAX;

@@ -1,4 +1,4 @@
-//! What is submitted to a device.
+//! The commands that are submitted to a device.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -10,38 +10,44 @@ use smallvec::SmallVec;
 use crate::sync::Mutex;
 use crate::{Kernel, Memory, Result};
 
+/// The most streams that a device has.
 pub const MAX_STREAMS: usize = 4;
 
-/// Counts a stream's submissions.
+/// The number of a submission within its stream, counting from 1.
 pub type Fence = u64;
 
-/// One for each stream.
+/// One fence for each stream.
 pub type Fences = [Fence; MAX_STREAMS];
 
+/// Some commands for one stream.
 #[derive(Clone, Copy, Default)]
 pub struct Submission<'a> {
     pub stream: usize,
-    /// It starts once these have completed. All have been submitted; its own stream's is ignored.
+    /// The fences that must complete before the commands start. All have been submitted. The entry
+    /// of the submission's own stream is ignored.
     pub after: Fences,
     pub commands: &'a [Command],
+    /// Whether the caller wants a [`Timer`].
     pub is_timed: bool,
-    /// The handle of another library's CUDA stream. The commands follow its work so far, and
-    /// precede the rest.
+    /// The handle of another library's CUDA stream. The commands follow that stream's work so far,
+    /// and precede its later work.
     pub peer: Option<usize>,
 }
 
+/// The result of [`crate::Device::submit`].
 pub struct Submitted {
     pub fence: Fence,
-    /// If it was asked for, and the device has a clock.
+    /// The timer, if the submission asked for one and the device has a clock.
     pub timer: Option<Box<dyn Timer>>,
 }
 
-/// It must live until its fence completes.
+/// Measures a submission. A timer must live until its fence completes.
 pub trait Timer: Send {
-    /// What the commands took on the device, once their fence has completed.
+    /// Returns the time that the commands took on the device. Their fence must have completed.
     fn elapsed(&self) -> Result<Duration>;
 }
 
+/// The size of a dispatch's groups, in work-items and in local memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GroupShape {
     pub size: [u32; 3],
@@ -50,10 +56,10 @@ pub struct GroupShape {
     pub dynamic_local_bytes: u32,
 }
 
-/// No range or count in a command is empty.
+/// One step of a submission. No range or count in a command is empty.
 pub enum Command {
     Dispatch(Dispatch),
-    /// The two ranges do not overlap.
+    /// Copies between two ranges that do not overlap.
     Copy {
         from: Arc<dyn Memory>,
         from_offset: u64,
@@ -61,21 +67,22 @@ pub enum Command {
         to_offset: u64,
         bytes: u64,
     },
-    /// `offset` and `bytes` are multiples of 4.
+    /// Fills a range with a word. `offset` and `bytes` are multiples of 4.
     Fill {
         memory: Arc<dyn Memory>,
         offset: u64,
         bytes: u64,
         word: u32,
     },
-    /// The dispatches differ from those of every earlier use of the recording in nothing but their
-    /// arguments.
+    /// Replays dispatches. They differ from those of every earlier use of the recording in nothing
+    /// but their arguments.
     Recorded {
         recording: Arc<Recording>,
         dispatches: Arc<[Dispatch]>,
     },
 }
 
+/// One run of a kernel over a grid of groups.
 #[derive(Clone)]
 pub struct Dispatch {
     pub kernel: Arc<dyn Kernel>,
@@ -85,27 +92,30 @@ pub struct Dispatch {
     pub arguments: SmallVec<[u8; 128]>,
     /// The memory behind the kernel's bindings, in their order.
     pub bindings: Vec<Binding>,
-    /// Whether it may overlap the commands before it, back to and with the last one for which this
-    /// is not so.
+    /// Whether the dispatch may overlap the commands before it, back to and including the last one
+    /// that is not independent.
     pub is_independent: bool,
     /// Whether the kernel can take any time, however few its work-items.
     pub has_loop: bool,
-    /// Once it is set, the driver may leave groups out, as long as it starts one after that.
+    /// A flag that the host sets when it has no more use for the results. The driver may then leave
+    /// groups out, as long as it starts one group after seeing the flag.
     pub is_abandoned: Option<Arc<AtomicBool>>,
 }
 
+/// The memory that is bound to one of a kernel's bindings.
 #[derive(Clone)]
 pub struct Binding {
     pub memory: Arc<dyn Memory>,
-    /// For a [`crate::Descriptor`]; other bindings are the whole memory.
+    /// The part that a [`crate::Descriptor`] binds. Other bindings are the whole memory.
     pub range: std::ops::Range<u64>,
 }
 
-/// Where a driver keeps what it has made of some dispatches, for the next time.
+/// Holds the driver's native form of some dispatches, such as a CUDA graph, for their next replay.
 #[derive(Default)]
 pub struct Recording(Mutex<Option<Box<dyn Any + Send>>>);
 
 impl Recording {
+    /// Calls `work` with the native form, which `make` creates on the first call.
     #[cfg(any(feature = "cuda", feature = "vulkan"))]
     pub(crate) fn with<T: Any + Send, R>(
         &self,
@@ -120,14 +130,14 @@ impl Recording {
         work(kept.downcast_mut().expect("a recording stays with one device"))
     }
 
-    /// Whether the driver has kept anything.
+    /// Whether the driver has made a native form of the dispatches.
     pub fn is_native(&self) -> bool {
         self.0.lock().is_some()
     }
 }
 
 impl Command {
-    /// None, for a copy or a fill.
+    /// Returns the command's dispatches. A copy or a fill has none.
     pub fn dispatches(&self) -> &[Dispatch] {
         match self {
             Self::Dispatch(dispatch) => std::slice::from_ref(dispatch),

@@ -4,6 +4,7 @@ use std::io;
 
 use memmap2::{Mmap, MmapMut};
 
+/// Executable pages, which are unmapped when this is dropped.
 pub struct MachineCode(Mmap);
 
 impl MachineCode {

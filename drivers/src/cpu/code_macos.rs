@@ -6,14 +6,15 @@ use std::{io, ptr};
 
 use libc::{MAP_ANON, MAP_FAILED, MAP_JIT, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
 
+/// Executable pages, which are unmapped when this is dropped.
 pub struct MachineCode {
     start: *mut c_void,
     bytes: usize,
 }
 
-// SAFETY: it owns its pages, which never change once it has been made.
+// SAFETY: the value owns its pages, which never change after `new`.
 unsafe impl Send for MachineCode {}
-// SAFETY: as above.
+// SAFETY: shared references only read the pages.
 unsafe impl Sync for MachineCode {}
 
 impl MachineCode {
@@ -33,8 +34,8 @@ impl MachineCode {
         Ok(code)
     }
 
-    /// On Apple's processors each thread can either write all such pages or execute them, and
-    /// `mprotect` is refused.
+    /// On Apple's processors `mprotect` is refused. Instead, each thread switches between writing
+    /// all `MAP_JIT` pages and executing them.
     #[cfg(target_arch = "aarch64")]
     fn fill(&mut self, bytes: &[u8]) {
         unsafe extern "C" {
@@ -52,7 +53,7 @@ impl MachineCode {
 
     #[cfg(not(target_arch = "aarch64"))]
     fn fill(&mut self, bytes: &[u8]) -> io::Result<()> {
-        // SAFETY: the pages are its own, and have room for the bytes.
+        // SAFETY: `self` owns the pages, which have room for the bytes.
         let status = unsafe {
             ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.cast(), self.bytes);
             libc::mprotect(self.start, self.bytes, PROT_READ | PROT_EXEC)

@@ -7,14 +7,15 @@
 use std::fs;
 use std::path::Path;
 
-/// The least limit of the process's group and of those above it. `root` is that of the file system.
+/// Returns the lowest memory limit of the process's control group and of its ancestors. `root` is
+/// the root of the file system.
 pub fn memory_limit(root: &Path) -> Option<u64> {
     let memberships = fs::read_to_string(root.join("proc/self/cgroup")).ok()?;
     memberships.lines().filter_map(|line| limit_in(root, line)).min()
 }
 
-/// A membership reads `NUMBER:CONTROLLERS:GROUP`, and in version 2 of control groups it names no
-/// controller.
+/// Returns the lowest limit for one line of `/proc/self/cgroup`. A line reads
+/// `NUMBER:CONTROLLERS:GROUP`, and in version 2 of control groups it names no controller.
 fn limit_in(root: &Path, membership: &str) -> Option<u64> {
     let (_, rest) = membership.split_once(':')?;
     let (controllers, group) = rest.split_once(':')?;
@@ -24,8 +25,8 @@ fn limit_in(root: &Path, membership: &str) -> Option<u64> {
         _ => return None,
     };
     let mount = root.join(mount);
-    // No limit reads `max`. A container may see its own group as the topmost, and the folders below
-    // that as missing.
+    // The file of a group without a limit reads `max`. A container may see its own group as the
+    // topmost, and the folders below that as missing.
     let limit_of =
         |group: &Path| fs::read_to_string(mount.join(group).join(file)).ok()?.trim().parse().ok();
     Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit_of).min()

@@ -14,6 +14,7 @@ pub struct Entry {
     pub scratch: ScratchNeeds,
 }
 
+/// A loaded kernel, with the pages that hold its code.
 pub struct CpuKernel {
     pub entry: Entry,
     _code: MachineCode,
@@ -26,6 +27,7 @@ impl Kernel for CpuKernel {
 }
 
 impl CpuKernel {
+    /// Copies the image's code into executable memory, links its imports, and finds the kernel.
     pub fn load(image: &[u8], name: &str) -> Result<Self> {
         let malformed = || Error::Failed(format!("the code holds no kernel `{name}` for the CPU"));
         let refused =
@@ -59,7 +61,8 @@ impl CpuKernel {
     }
 }
 
-/// The functions that stand in for instructions which a processor lacks.
+/// Returns the maths function with this C name. Compiled code calls these in place of instructions
+/// that the processor lacks.
 fn import(name: &str) -> Option<*const ()> {
     macro_rules! method {
         ($ty:ident::$method:ident($($param:ident),*)) => {{

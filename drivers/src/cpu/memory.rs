@@ -1,4 +1,4 @@
-//! Buffers, and the scratch memory that holds what is local and private.
+//! Buffers, and the scratch memory that holds kernels' local and private variables.
 
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
-
 use petrary_target::cpu::MAX_BUFFER_BYTES;
 
 use crate::{Error, Memory, Result};
@@ -21,14 +20,14 @@ const PAGE: usize = 4096;
 /// From this size on, a buffer is worth huge pages.
 const MAPPED_BYTES: usize = 4 << 20;
 
-/// What all buffers may take together. Beyond a container's limit, allocating succeeds and the
-/// process is killed later.
+/// The memory that all buffers may take together. The driver must count it, because beyond a
+/// container's limit an allocation succeeds and the process is killed later.
 pub struct Budget {
     limit: u64,
     used: AtomicU64,
 }
 
-/// Bytes of a budget, which return to it when this is dropped.
+/// Some bytes of a budget, which return to the budget when this is dropped.
 struct Reservation {
     budget: Arc<Budget>,
     bytes: u64,
@@ -58,6 +57,7 @@ impl Drop for Reservation {
     }
 }
 
+/// A buffer in the process's own memory.
 pub struct Buffer {
     start: NonNull<u8>,
     backing: Backing,
@@ -71,7 +71,7 @@ enum Backing {
 
 // SAFETY: a buffer owns its bytes, and the callers of its unsafe methods order all accesses.
 unsafe impl Send for Buffer {}
-// SAFETY: as above.
+// SAFETY: the callers of the unsafe methods order all accesses.
 unsafe impl Sync for Buffer {}
 
 fn map(bytes: usize) -> Option<MmapRaw> {
@@ -81,10 +81,11 @@ fn map(bytes: usize) -> Option<MmapRaw> {
 impl Buffer {
     pub fn new(bytes: u64, budget: &Arc<Budget>) -> Result<Self> {
         let reservation = budget.reserve(bytes)?;
-        let size = usize::try_from(bytes).ok().filter(|_| bytes <= MAX_BUFFER_BYTES);
-        let memory = size.and_then(|size| {
-            if size < MAPPED_BYTES { Self::on_heap(size) } else { Self::mapped(size) }
-        });
+        let memory = match usize::try_from(bytes) {
+            Ok(size) if size < MAPPED_BYTES => Self::on_heap(size),
+            Ok(size) if bytes <= MAX_BUFFER_BYTES => Self::mapped(size),
+            _ => None,
+        };
         let (start, backing) = memory.ok_or_else(|| {
             Error::OutOfMemory(format!("the host cannot spare a buffer of {bytes} bytes"))
         })?;
@@ -99,12 +100,13 @@ impl Buffer {
     }
 
     fn mapped(size: usize) -> Option<(NonNull<u8>, Backing)> {
-        // Buffers that start at the same place in a page would compete for the same lines of the
-        // cache.
-        static MADE: AtomicUsize = AtomicUsize::new(0);
-        let skipped = MARGIN + MADE.fetch_add(1, Ordering::Relaxed).wrapping_mul(5 * ALIGN) % PAGE;
+        // Each buffer starts at another offset in its page. Otherwise all would compete for the
+        // same cache lines.
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let index = COUNT.fetch_add(1, Ordering::Relaxed);
+        let skipped = MARGIN + index.wrapping_mul(5 * ALIGN) % PAGE;
         let pages = map(size.checked_add(skipped + MARGIN)?)?;
-        // Only a hint: small pages serve as well.
+        // Huge pages are only a hint, so a refusal does not matter.
         #[cfg(target_os = "linux")]
         pages.advise(memmap2::Advice::HugePage).ok();
         let start = NonNull::new(pages.as_mut_ptr().wrapping_add(skipped))?;
@@ -143,26 +145,26 @@ impl Memory for Buffer {
     }
 }
 
-/// Pages of its own for each seat in the pool.
+/// The local and private memory of running groups: separate pages for each slot of the thread pool.
 pub struct Scratch(Vec<MmapRaw>);
 
 impl Scratch {
-    pub fn new(bytes_per_seat: usize, seats: usize) -> Result<Self> {
+    pub fn new(bytes_per_slot: usize, slots: usize) -> Result<Self> {
         let all: Option<_> =
-            (0..seats).map(|_| map(bytes_per_seat.next_multiple_of(16 * PAGE))).collect();
+            (0..slots).map(|_| map(bytes_per_slot.next_multiple_of(16 * PAGE))).collect();
         all.map(Self).ok_or_else(|| {
             Error::OutOfMemory(format!(
-                "the local and private memory of a group take {bytes_per_seat} bytes on each of \
-                 {seats} cores"
+                "the local and private memory of a group take {bytes_per_slot} bytes on each of \
+                 {slots} cores"
             ))
         })
     }
 
-    pub fn bytes_per_seat(&self) -> usize {
+    pub fn bytes_per_slot(&self) -> usize {
         self.0[0].len()
     }
 
-    pub fn of_seat(&self, seat: usize) -> *mut u8 {
-        self.0[seat].as_mut_ptr()
+    pub fn of_slot(&self, slot: usize) -> *mut u8 {
+        self.0[slot].as_mut_ptr()
     }
 }

@@ -1,4 +1,4 @@
-//! The processor itself: machine code from Petrary's own compiler, run by a pool of threads.
+//! The `cpu` driver: machine code from Petrary's own compiler, run by a pool of threads.
 
 #[cfg_attr(target_os = "macos", path = "code_macos.rs")]
 mod code;
@@ -32,15 +32,18 @@ pub fn discover() -> Result<Discovery> {
     Ok(Discovery { adapters: vec![Box::new(describe(container_bytes))], ..Discovery::default() })
 }
 
+/// Describes the processor. `container_bytes` is the process's memory limit, if it has one.
 fn describe(container_bytes: Option<u64>) -> CpuAdapter {
     let mut system = System::new();
     system.refresh_cpu_list(CpuRefreshKind::nothing());
     system.refresh_memory();
     let brand =
         system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
-    // A system that does not tell its memory gets the benefit of the doubt.
-    let host_bytes =
-        Some(system.total_memory()).filter(|&bytes| bytes != 0).unwrap_or(MAX_BUFFER_BYTES);
+    // If the system does not report its memory, only the limit on one buffer applies.
+    let host_bytes = match system.total_memory() {
+        0 => MAX_BUFFER_BYTES,
+        bytes => bytes,
+    };
     let container_bytes = container_bytes.filter(|&bytes| bytes < host_bytes);
     let memory_bytes = container_bytes.unwrap_or(host_bytes);
     let info = DeviceInfo {
@@ -100,21 +103,25 @@ impl Adapter for CpuAdapter {
 
 struct CpuDevice {
     pool: pool::Pool,
-    /// The largest so far. Dispatches share it, since a seat runs one at a time.
+    /// The largest scratch memory so far. Dispatches can share it, since a slot of the pool runs
+    /// one at a time.
     scratch: Mutex<Option<Arc<memory::Scratch>>>,
     cores: usize,
     budget: Arc<memory::Budget>,
 }
 
 impl CpuDevice {
+    /// Returns scratch memory with at least this many bytes for each core.
     fn scratch(&self, bytes_per_core: usize) -> Result<Arc<memory::Scratch>> {
         let mut current = self.scratch.lock();
-        match &*current {
-            Some(scratch) if scratch.bytes_per_seat() >= bytes_per_core => Ok(scratch.clone()),
-            _ => Ok(current
-                .insert(Arc::new(memory::Scratch::new(bytes_per_core, self.cores)?))
-                .clone()),
+        if let Some(scratch) = &*current
+            && scratch.bytes_per_slot() >= bytes_per_core
+        {
+            return Ok(scratch.clone());
         }
+        let larger = Arc::new(memory::Scratch::new(bytes_per_core, self.cores)?);
+        *current = Some(larger.clone());
+        Ok(larger)
     }
 }
 

@@ -1,7 +1,9 @@
-//! Runs each stream's tasks one after another, on all the cores that other streams leave free.
+//! The thread pool. It runs each stream's tasks one after another, on all the cores that other
+//! streams leave free.
 //!
-//! There is a seat for each core, and a thread takes one to work. A thread that waits for a fence
-//! works too, so that a small launch is done before a sleeping worker would have woken.
+//! There is one *slot* for each core, which stands for that core's scratch memory. A thread takes a
+//! slot in order to run a task. A thread that waits for a fence runs tasks too, so that a small
+//! launch is done before a sleeping worker would have woken.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,28 +17,32 @@ use super::task::Task;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, Fence, Fences, MAX_STREAMS, Result, Submission, Timer};
 
-/// Of each worker.
+/// The stack size of each worker thread.
 pub const STACK_BYTES: usize = 32 << 20;
 
-/// What a thread that is not ours is trusted to have left.
+/// The stack that a waiting thread of the program is assumed to have left.
 const GUEST_STACK_BYTES: usize = 16 << 10;
 
-/// How long an idle thread looks out for news before it sleeps.
+/// How long an idle thread spins before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(100);
 
+/// The most finished tasks whose allocations are kept for reuse.
 const MOST_SPARE: usize = 2048;
 
+/// The worker threads, which end when this is dropped.
 pub struct Pool {
     shared: Arc<Shared>,
     workers: Vec<JoinHandle<()>>,
 }
 
+/// The part of the pool that all its threads share.
 #[derive(Default)]
 struct Shared {
-    seats: usize,
+    slots: usize,
     state: Mutex<State>,
+    /// The highest completed fence of each stream.
     completed: [AtomicU64; MAX_STREAMS],
-    /// Counts the times that there was new work.
+    /// Increases whenever there is new work. Spinning threads watch it.
     news: AtomicU64,
     has_work: Condvar,
     has_completed: Condvar,
@@ -45,8 +51,8 @@ struct Shared {
 #[derive(Default)]
 struct State {
     streams: [Stream; MAX_STREAMS],
-    free_seats: Vec<usize>,
-    /// Workers that will see news without being woken.
+    free_slots: Vec<usize>,
+    /// The number of workers that are spinning, and so will see new work without being woken.
     watchers: usize,
     is_closing: bool,
     /// Tasks that have ended, so that new ones need no allocation.
@@ -54,8 +60,10 @@ struct State {
 }
 
 impl State {
+    /// Moves a task into an `Arc`, and reuses a spare one if it can.
     fn share(&mut self, task: Task) -> Arc<Task> {
-        if let Some(mut spare) = self.spare.pop()
+        let spare = self.spare.pop();
+        if let Some(mut spare) = spare
             && let Some(room) = Arc::get_mut(&mut spare)
         {
             *room = task;
@@ -67,21 +75,24 @@ impl State {
 
 #[derive(Default)]
 struct Stream {
-    /// Only the first may run.
+    /// The submissions that have not completed. Only the first may run.
     queue: VecDeque<Entry>,
     submitted: Fence,
 }
 
+/// A submission that has not completed.
 struct Entry {
+    /// The fences of other streams that must complete first.
     after: Fences,
     tasks: SmallVec<[Arc<Task>; 1]>,
-    /// The tasks that have ended.
+    /// The number of tasks that have ended.
     done: usize,
-    /// The threads within the next.
+    /// The number of threads that are running the next task.
     workers: usize,
     clock: Option<Arc<Clock>>,
 }
 
+/// Times one submission.
 #[derive(Default)]
 pub struct Clock {
     start: OnceLock<Instant>,
@@ -96,9 +107,9 @@ impl Timer for Arc<Clock> {
 
 impl Pool {
     pub fn new(cores: usize) -> Result<Self> {
-        let state = Mutex::new(State { free_seats: (0..cores).collect(), ..State::default() });
+        let state = Mutex::new(State { free_slots: (0..cores).collect(), ..State::default() });
         let mut pool = Self {
-            shared: Arc::new(Shared { seats: cores, state, ..Shared::default() }),
+            shared: Arc::new(Shared { slots: cores, state, ..Shared::default() }),
             workers: Vec::new(),
         };
         for index in 0..cores {
@@ -113,6 +124,7 @@ impl Pool {
         Ok(pool)
     }
 
+    /// Queues the tasks of a submission, and returns its fence.
     pub fn submit(
         &self,
         submission: &Submission<'_>,
@@ -135,10 +147,12 @@ impl Pool {
         fence
     }
 
+    /// Returns the stream's highest completed fence.
     pub fn completed(&self, stream: usize) -> Fence {
         self.shared.completed[stream].load(Ordering::Acquire)
     }
 
+    /// Blocks until the fence has completed, and runs the stream's tasks meanwhile.
     pub fn wait(&self, stream: usize, fence: Fence) {
         let shared = &*self.shared;
         let is_over = || self.completed(stream) >= fence;
@@ -147,12 +161,14 @@ impl Pool {
         }
         let mut state = shared.state.lock();
         while !is_over() {
-            // Another stream's task might keep it for long.
-            if shared.work(&mut state, stream, GUEST_STACK_BYTES) {
+            // Only this stream's tasks are run, since another's might delay the return for long.
+            let has_worked = shared.work(&mut state, stream, GUEST_STACK_BYTES);
+            if has_worked {
                 continue;
             }
             shared.call(&state, 1);
-            if !shared.watch(&mut state, is_over) {
+            let has_news = shared.watch(&mut state, is_over);
+            if !has_news {
                 shared.has_completed.wait(&mut state);
             }
         }
@@ -168,27 +184,31 @@ impl Drop for Pool {
         self.shared.has_work.notify_all();
         drop(state);
         for worker in self.workers.drain(..) {
-            // A worker that panicked has said so already.
+            // A worker that panicked has printed its message already.
             worker.join().ok();
         }
     }
 }
 
 impl Shared {
+    /// The main loop of a worker thread.
     fn serve(&self) {
         let mut state = self.state.lock();
         loop {
             let open = (0..MAX_STREAMS).filter(|&stream| self.open_task(&state, stream).is_some());
             let neglected = open.min_by_key(|&stream| state.streams[stream].queue[0].workers);
-            if neglected.is_some_and(|stream| self.work(&mut state, stream, STACK_BYTES)) {
-                continue;
+            if let Some(stream) = neglected {
+                let has_worked = self.work(&mut state, stream, STACK_BYTES);
+                if has_worked {
+                    continue;
+                }
             }
-            // Whoever ends a task goes on with the next, so the queue is never left behind.
+            // The thread that ends a task goes on with the next, so closing leaves no task behind.
             if state.is_closing {
                 return;
             }
             // One core is left to the thread that submits.
-            let may_watch = state.watchers + 1 < state.free_seats.len().max(self.seats.min(2));
+            let may_watch = state.watchers + 1 < state.free_slots.len().max(self.slots.min(2));
             let mut has_news = false;
             if may_watch {
                 state.watchers += 1;
@@ -201,6 +221,7 @@ impl Shared {
         }
     }
 
+    /// Whether all the fences that the submission follows have completed.
     fn may_start(&self, entry: &Entry) -> bool {
         entry
             .after
@@ -209,24 +230,28 @@ impl Shared {
             .all(|(&fence, completed)| fence <= completed.load(Ordering::Relaxed))
     }
 
-    /// A stream's first task, if it may run and has parts left.
+    /// Returns the stream's first task, if that may run and has unclaimed parts.
     fn open_task<'a>(&self, state: &'a State, stream: usize) -> Option<&'a Arc<Task>> {
         let entry = state.streams[stream].queue.front().filter(|entry| self.may_start(entry))?;
         entry.tasks.get(entry.done).filter(|task| task.unclaimed() > 0)
     }
 
-    /// Joins in a stream's open task, and returns whether it did.
+    /// Runs parts of the stream's runnable task, with the lock released. Returns `false` if there
+    /// is no such task, if it needs more stack than `stack_bytes`, or if no slot is free.
     fn work(&self, state: &mut MutexGuard<'_, State>, stream: usize, stack_bytes: usize) -> bool {
         let task = self.open_task(state, stream).filter(|task| task.stack_bytes() <= stack_bytes);
         let Some(task) = task.cloned() else { return false };
-        let Some(seat) = state.free_seats.pop() else { return false };
+        let Some(slot) = state.free_slots.pop() else { return false };
         let entry = &mut state.streams[stream].queue[0];
         entry.workers += 1;
-        entry.clock.iter().for_each(|clock| _ = clock.start.get_or_init(Instant::now));
+        if let Some(clock) = &entry.clock {
+            clock.start.get_or_init(Instant::now);
+        }
         self.call(state, self.open_parts(state).saturating_sub(1));
-        // SAFETY: the seat is taken, and the task stays first until its workers have left it.
-        MutexGuard::unlocked(state, || unsafe { task.run(seat, self.seats) });
-        state.free_seats.push(seat);
+        // SAFETY: this thread has taken the slot, and the task stays first in its stream until its
+        // workers have left it.
+        MutexGuard::unlocked(state, || unsafe { task.run(slot, self.slots) });
+        state.free_slots.push(slot);
         let entry = &mut state.streams[stream].queue[0];
         entry.workers -= 1;
         if entry.workers == 0 {
@@ -236,7 +261,7 @@ impl Shared {
         true
     }
 
-    /// Completes the fences that no task is left of.
+    /// Completes the fence of each submission whose tasks have all ended.
     fn advance(&self, state: &mut State) {
         let is_over = |entry: &mut Entry| entry.done == entry.tasks.len() && self.may_start(entry);
         let pop = |state: &mut State| {
@@ -253,6 +278,7 @@ impl Shared {
         }
     }
 
+    /// Returns the number of parts that threads could claim now.
     fn open_parts(&self, state: &State) -> u64 {
         (0..MAX_STREAMS)
             .filter_map(|stream| self.open_task(state, stream))
@@ -260,18 +286,23 @@ impl Shared {
             .sum()
     }
 
-    /// Calls up to so many workers to the open tasks, as far as there are parts and seats for them.
+    /// Wakes up to this many workers, as far as there are unclaimed parts and free slots for them.
     fn call(&self, state: &State, workers: u64) {
         let parts = self.open_parts(state);
-        let wanted = workers.min(parts).min(state.free_seats.len() as u64) as usize;
+        let wanted = workers.min(parts).min(state.free_slots.len() as u64) as usize;
         if wanted > 0 {
             self.news.fetch_add(1, Ordering::Relaxed);
-            (state.watchers..wanted).all(|_| self.has_work.notify_one_locked());
+            for _ in state.watchers..wanted {
+                let has_woken = self.has_work.notify_one_locked();
+                if !has_woken {
+                    break;
+                }
+            }
         }
     }
 
-    /// Lets go of the lock for a short while, and returns whether there is news or the condition
-    /// holds.
+    /// Spins for a short while with the lock released. Returns whether there is new work or the
+    /// condition holds.
     fn watch(&self, state: &mut MutexGuard<'_, State>, condition: impl Fn() -> bool) -> bool {
         let seen = self.news.load(Ordering::Relaxed);
         let start = Instant::now();

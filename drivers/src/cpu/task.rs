@@ -13,9 +13,10 @@ use super::kernel::{CpuKernel, Entry};
 use super::memory::Scratch;
 use crate::{Command, Dispatch, Memory, Result};
 
-/// The part of a copy or fill.
+/// The size of one part of a copy or a fill.
 const PIECE_BYTES: u64 = 1 << 18;
 
+/// One dispatch, copy or fill. The parts of a dispatch are its groups.
 pub struct Task {
     work: Work,
     parts: u64,
@@ -28,22 +29,23 @@ enum Work {
     Fill { to: u64, bytes: u64, word: u32 },
 }
 
+/// All that is needed to run the groups of one dispatch.
 struct Groups {
     entry: Entry,
     counts: [u32; 3],
     size: [u32; 3],
     arguments: SmallVec<[u64; 16]>,
     scratch: Arc<Scratch>,
-    /// Where the frames start in a seat's scratch memory.
+    /// The offset of the private frames in a slot's scratch memory.
     local_bytes: usize,
     is_abandoned: Option<Arc<AtomicBool>>,
 }
 
 impl Task {
-    /// Appends a command's tasks. `scratch` gives memory of at least so many bytes for each seat.
+    /// Appends the tasks of a command. `scratch` returns memory with at least the given number of
+    /// bytes for each slot.
     ///
-    /// # Safety
-    /// What [`crate::Device::submit`] demands holds for as long as they run.
+    /// The requirements of [`crate::Device::submit`] hold for as long as the tasks run.
     pub unsafe fn add(
         tasks: &mut SmallVec<[Self; 1]>,
         command: &Command,
@@ -78,6 +80,7 @@ impl Task {
         Ok(())
     }
 
+    /// Returns the number of parts that no thread has claimed yet.
     pub fn unclaimed(&self) -> u64 {
         self.parts - self.claimed.load(Ordering::Relaxed)
     }
@@ -89,10 +92,9 @@ impl Task {
     /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads
     /// finish together.
     ///
-    /// # Safety
-    /// No other thread has this seat, and all that the task follows has ended.
-    pub unsafe fn run(&self, seat: usize, seats: usize) {
-        let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * seats as u64);
+    /// No other thread has this slot, and all the commands that the task follows have ended.
+    pub unsafe fn run(&self, slot: usize, slots: usize) {
+        let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * slots as u64);
         let claim = |start| (start < self.parts).then(|| end_of(start));
         let pointer = |address: u64| ptr::with_exposed_provenance_mut::<u8>(address as usize);
         while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim)
@@ -100,11 +102,11 @@ impl Task {
             let parts = start..end_of(start);
             let skipped = start.wrapping_mul(PIECE_BYTES);
             let length = |bytes: u64| (bytes.min(parts.end * PIECE_BYTES) - skipped) as usize;
-            // SAFETY: the maker of the task vouches for its code and ranges, and this thread alone
-            // has claimed the parts.
+            // SAFETY: the caller of `add` vouches for the code and the ranges, and this thread
+            // alone has claimed the parts.
             unsafe {
                 match self.work {
-                    Work::Groups(ref groups) => groups.run(parts, seat),
+                    Work::Groups(ref groups) => groups.run(parts, slot),
                     Work::Copy { from, to, bytes } => {
                         ptr::copy_nonoverlapping(
                             pointer(from + skipped),
@@ -114,7 +116,9 @@ impl Task {
                     }
                     Work::Fill { to, bytes, word } => {
                         let words = pointer(to + skipped).cast::<u32>();
-                        (0..length(bytes) / 4).for_each(|index| words.add(index).write(word));
+                        for index in 0..length(bytes) / 4 {
+                            words.add(index).write(word);
+                        }
                     }
                 }
             }
@@ -154,10 +158,12 @@ impl Groups {
         })
     }
 
+    /// Runs the groups with these linear ids, in order.
+    ///
     /// # Safety
     /// As for [`Task::run`].
-    unsafe fn run(&self, groups: Range<u64>, seat: usize) {
-        let local = self.scratch.of_seat(seat);
+    unsafe fn run(&self, groups: Range<u64>, slot: usize) {
+        let local = self.scratch.of_slot(slot);
         let [width, height, _] = self.counts.map(u64::from);
         let mut call = GroupCall {
             arguments: self.arguments.as_ptr().cast(),

@@ -80,7 +80,7 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
         return Err(Error::Failed(format!("{name} {fault}")));
     }
 
-    // Devices without the opt-in report zero for it.
+    // Devices that cannot opt in to more shared memory report zero here.
     let opt_in = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
     let compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let resident_threads = compute_units * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
@@ -122,7 +122,8 @@ fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
     Ok(CudaAdapter { api, device, info })
 }
 
-/// A launch of any size has private memory reserved for every thread that the GPU can hold at once.
+/// Returns the most private memory of one work-item. A launch of any size reserves that for every
+/// thread that the GPU can hold at once.
 fn private_bytes(memory_bytes: u64, resident_threads: u32) -> u64 {
     // An eighth is left for the context and for buffers.
     let each = memory_bytes / 8 * 7 / u64::from(resident_threads.max(1));

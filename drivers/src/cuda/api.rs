@@ -1,4 +1,4 @@
-//! The functions of the driver library that are used, all found before any is called.
+//! The table of the driver library's functions. All are looked up before any is called.
 //!
 //! `cudarc` supplies the types. Its own wrappers panic on a missing symbol, and return a Rust enum
 //! that a newer driver's result codes do not fit, so the calls go through this table instead.
@@ -34,7 +34,7 @@ const FATAL: [u32; 14] = [
     911, // CUDA_ERROR_EXTERNAL_DEVICE
 ];
 
-/// The first of those that this process has met.
+/// The first fatal error that this process has met.
 pub static FATAL_ERROR: OnceLock<Error> = OnceLock::new();
 
 macro_rules! functions {
@@ -58,12 +58,12 @@ macro_rules! functions {
             }
 
             $(
-                /// # Safety
-                /// As in the driver's manual.
+                /// The arguments are as NVIDIA's manual demands for this function.
                 pub unsafe fn $name(&self, $($argument: $ty),*) -> Outcome<'_> {
                     const _: unsafe fn($($ty),*) -> CUresult = sys::$name;
                     // SAFETY: passed on to the caller.
-                    Outcome { api: self, call: stringify!($name), code: unsafe { (self.$name)($($argument),*) } }
+                    let code = unsafe { (self.$name)($($argument),*) };
+                    Outcome { api: self, call: stringify!($name), code }
                 }
             )*
         }
@@ -97,10 +97,11 @@ functions! {
     cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32);
     cuGraphCreate(graph: *mut CUgraph, flags: u32);
     cuGraphDestroy(graph: CUgraph);
-    cuGraphAddKernelNode_v2(node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize,
-        launch: *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphAddKernelNode_v2(node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode,
+        count: usize, launch: *const CUDA_KERNEL_NODE_PARAMS);
     cuGraphInstantiateWithFlags(instance: *mut CUgraphExec, graph: CUgraph, flags: u64);
-    cuGraphExecKernelNodeSetParams_v2(instance: CUgraphExec, node: CUgraphNode, launch: *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphExecKernelNodeSetParams_v2(instance: CUgraphExec, node: CUgraphNode,
+        launch: *const CUDA_KERNEL_NODE_PARAMS);
     cuGraphExecDestroy(instance: CUgraphExec);
     cuGraphLaunch(instance: CUgraphExec, stream: CUstream);
     cuPointerGetAttribute(value: *mut c_void, attribute: CUpointer_attribute, address: CUdeviceptr);
@@ -113,17 +114,18 @@ functions! {
     cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuMemsetD32Async(to: CUdeviceptr, word: u32, count: usize, stream: CUstream);
-    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: u32, options: *mut CUjit_option,
-        values: *mut *mut c_void);
+    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: u32,
+        options: *mut CUjit_option, values: *mut *mut c_void);
     cuModuleUnload(module: CUmodule);
     cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
     cuFuncGetAttribute(value: *mut i32, attribute: CUfunction_attribute, function: CUfunction);
     cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: i32);
-    cuLaunchKernel(function: CUfunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
-        block_z: u32, shared_bytes: u32, stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
+    cuLaunchKernel(function: CUfunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32,
+        block_y: u32, block_z: u32, shared_bytes: u32, stream: CUstream,
+        parameters: *mut *mut c_void, extra: *mut *mut c_void);
 }
 
-/// The library, initialised.
+/// Returns the driver's functions. The first call loads and initialises the library.
 pub fn api() -> Result<&'static Api> {
     static API: LazyLock<Result<Api>> = LazyLock::new(|| {
         let library = library::open()?;
@@ -149,7 +151,7 @@ pub fn version_name(version: i32) -> String {
     format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
 }
 
-/// What a call returned.
+/// The result code of a call, with the function's name for the error message.
 #[must_use]
 pub struct Outcome<'a> {
     api: &'a Api,
@@ -167,7 +169,7 @@ impl Outcome<'_> {
         if self.is(CUresult::CUDA_SUCCESS) { Ok(()) } else { Err(self.error()) }
     }
 
-    /// For calls whose failure leaves nothing to be done.
+    /// Discards the result of a call whose failure leaves nothing to be done.
     pub fn ignore(self) {}
 
     #[cold]
@@ -199,10 +201,9 @@ impl Outcome<'_> {
     }
 }
 
-/// The value that a call writes through a pointer.
+/// Makes a call that has an output parameter, and returns the value that it writes there.
 ///
-/// # Safety
-/// The call writes it whenever it succeeds.
+/// The call writes the value whenever it succeeds.
 #[inline]
 pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> Outcome<'a>) -> Result<T> {
     let mut value = MaybeUninit::uninit();
@@ -211,11 +212,11 @@ pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> Outcome<'a>) -> Result<
     Ok(unsafe { value.assume_init() })
 }
 
-/// One of the driver's objects.
+/// A pointer to one of the driver's objects, which threads may share.
 pub struct Handle<T>(pub *mut T);
 
 // SAFETY: the driver API is thread-safe, and any thread may use an object while its context is
 // current there.
 unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
+// SAFETY: the driver API is thread-safe.
 unsafe impl<T> Sync for Handle<T> {}

@@ -15,6 +15,7 @@ use crate::{Result, Timer};
 /// A wait polls for this long before it sleeps, since waking takes longer than many kernels do.
 const POLLING_TIME: Duration = Duration::from_micros(200);
 
+/// The device's primary context, which is retained until this is dropped.
 pub struct Context {
     api: &'static Api,
     pub device: CUdevice,
@@ -51,13 +52,13 @@ impl Context {
         })
     }
 
-    /// Frees the private memory that the driver has reserved for our launches, and says whether
-    /// there was any. It waits for all work on the device. A later launch reserves again what it
+    /// Frees the private memory that the driver has reserved for our launches, and returns whether
+    /// there was any. This waits for all work on the device. A later launch reserves again what it
     /// needs.
     pub fn release_private_memory(&self) -> Result<bool> {
         let reserved = self.stack_bytes()?;
-        // The driver rounds a reservation up. One far beyond our needs is another library's, which
-        // may count on it.
+        // The driver rounds a reservation up. A reservation far beyond our needs is another
+        // library's, which may count on it.
         let is_ours = reserved <= 2 * self.most_private_bytes.load(Relaxed);
         if reserved <= self.first_stack_bytes || !is_ours {
             return Ok(false);
@@ -70,8 +71,8 @@ impl Context {
         Ok(true)
     }
 
-    /// Runs `work` with this context current. The thread gets its own back, as the program may use
-    /// CUDA itself.
+    /// Runs `work` with this context current. The thread's previous context is restored afterwards,
+    /// because the program may use CUDA itself.
     #[inline]
     pub fn enter<T>(&self, work: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
         // SAFETY: the context is retained, and what is pushed is popped.
@@ -86,8 +87,8 @@ impl Context {
         }
     }
 
-    /// Makes the call that destroys an object. It fails only when the device is lost or the process
-    /// is ending.
+    /// Makes a call that destroys an object, and ignores its result. Such a call fails only when
+    /// the device is lost or the process is ending.
     pub fn clean_up(&self, call: impl FnOnce(&Api) -> Outcome<'_>) {
         let _ = self.enter(|api| call(api).check());
     }
@@ -95,12 +96,12 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: it was retained once, and every object in it holds `self`.
+        // SAFETY: the context was retained once, and every object in it holds `self`.
         unsafe { self.api.cuDevicePrimaryCtxRelease_v2(self.device) }.ignore();
     }
 }
 
-/// It neither waits for the program's default stream nor holds it up.
+/// A non-blocking stream: it neither waits for the program's default stream nor holds that up.
 pub struct Stream {
     pub context: Arc<Context>,
     pub handle: Handle<CUstream_st>,
@@ -123,6 +124,7 @@ impl Drop for Stream {
     }
 }
 
+/// An event, which either keeps time or can be waited for.
 pub struct Event {
     context: Arc<Context>,
     pub handle: Handle<CUevent_st>,
@@ -130,8 +132,8 @@ pub struct Event {
 
 impl Event {
     pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
-        // Only the events that keep no time are waited for. Without the flag, the driver spins a
-        // core meanwhile.
+        // Only events that keep no time are waited for. Without `BLOCKING_SYNC`, the driver spins a
+        // core during a wait.
         let for_waiting = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
             | CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
         let flags = if is_timed { 0 } else { for_waiting };
@@ -174,6 +176,7 @@ impl Drop for Event {
     }
 }
 
+/// The two events that time a submission.
 pub struct Stopwatch {
     pub start: Event,
     pub end: Event,

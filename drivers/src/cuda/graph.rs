@@ -9,13 +9,14 @@ use super::context::Context;
 use super::kernel::Function;
 use crate::{Dispatch, Result, own};
 
+/// An instantiated CUDA graph, whose kernel arguments can be updated between launches.
 pub struct Graph {
     context: Arc<Context>,
-    /// Its nodes name those of the instance.
+    /// The graph that `instance` was made from. Its nodes identify those of the instance.
     template: Handle<CUgraph_st>,
     instance: Option<Handle<CUgraphExec_st>>,
     nodes: Vec<Handle<CUgraphNode_st>>,
-    /// What the instance holds.
+    /// The dispatches whose arguments the instance holds now.
     dispatches: Arc<[Dispatch]>,
 }
 
@@ -39,6 +40,7 @@ impl Graph {
                 nodes: Vec::new(),
                 dispatches,
             };
+            // A node depends on the whole previous run of independent dispatches.
             let mut earlier = Vec::<CUgraphNode>::new();
             let mut beside = Vec::new();
             for dispatch in graph.dispatches.iter() {
@@ -62,6 +64,8 @@ impl Graph {
         }
     }
 
+    /// Updates the arguments that differ from the last launch's, and launches the graph.
+    ///
     /// # Safety
     /// As for [`Graph::new`].
     pub unsafe fn launch(
@@ -71,8 +75,8 @@ impl Graph {
         dispatches: &Arc<[Dispatch]>,
     ) -> Result<()> {
         let instance = self.instance.as_ref().expect("a graph that was made has one").0;
-        // SAFETY: the nodes are the instance's. A change does not reach launches that have been
-        // made.
+        // SAFETY: the nodes are the instance's. An update does not affect launches that have
+        // already been made.
         unsafe {
             if !Arc::ptr_eq(&self.dispatches, dispatches) {
                 let pairs = self.dispatches.iter().zip(dispatches.iter()).zip(&self.nodes);
@@ -92,11 +96,11 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        // SAFETY: both are ours.
+        // SAFETY: `self` owns both the instance and the template.
         unsafe {
-            self.instance.iter().for_each(|instance| {
-                self.context.clean_up(|api| api.cuGraphExecDestroy(instance.0))
-            });
+            if let Some(instance) = &self.instance {
+                self.context.clean_up(|api| api.cuGraphExecDestroy(instance.0));
+            }
             self.context.clean_up(|api| api.cuGraphDestroy(self.template.0));
         }
     }

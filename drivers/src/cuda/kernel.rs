@@ -18,6 +18,7 @@ use super::context::Context;
 use crate::sync::Mutex;
 use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
 
+/// A loaded PTX module, which the kernels in it share.
 struct Module {
     context: Arc<Context>,
     handle: Handle<CUmod_st>,
@@ -30,6 +31,7 @@ impl Drop for Module {
     }
 }
 
+/// A loaded kernel.
 pub struct Function {
     module: Arc<Module>,
     handle: Handle<CUfunc_st>,
@@ -38,7 +40,7 @@ pub struct Function {
     dynamic_bytes: Mutex<u32>,
     /// The dynamic shared memory that holds variables which PTX cannot declare.
     variable_bytes: u32,
-    /// Where each parameter stands in the argument block.
+    /// The offset of each parameter in the argument block.
     offsets: Vec<u32>,
 }
 
@@ -48,6 +50,8 @@ impl Kernel for Function {
     }
 }
 
+/// Loads a kernel. Its PTX is compiled, unless a sibling has the module already.
+///
 /// # Safety
 /// As for [`crate::Device::load`].
 pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
@@ -68,13 +72,15 @@ pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
     })
 }
 
-/// PTX declares at most 48 KiB of shared memory. Code that has more asks for it in a comment.
+/// Returns the dynamic shared memory that the kernel's variables need, if they need any.
 fn variable_bytes(code: &Code<'_>) -> Option<u32> {
-    let request = format!("// Dynamic shared bytes for the variables of {}: ", code.entry);
+    let request = petrary_target::layout::ptx_shared_bytes_comment(code.entry);
     let (_, after) = str::from_utf8(code.bytes).ok()?.split_once(&request)?;
     after.lines().next()?.parse().ok()
 }
 
+/// Has the driver compile PTX into a module. An error includes the compiler's log.
+///
 /// # Safety
 /// A context is current.
 unsafe fn compile(api: &Api, ptx: &CStr) -> Result<*mut CUmod_st> {
@@ -139,7 +145,7 @@ impl Function {
         }
     }
 
-    /// Lends a description of the dispatch, as graphs take it.
+    /// Calls `take` with the parameters of the dispatch, in the form that a graph's node takes.
     ///
     /// # Safety
     /// As for [`crate::Device::submit`], and the context is current.
@@ -153,16 +159,16 @@ impl Function {
         let [x, y, z] = dispatch.shape.size;
         let function = self.handle.0;
         let shared = self.variable_bytes + dispatch.shape.dynamic_local_bytes;
-        if shared > 0
-            && let allowed = &mut *self.dynamic_bytes.lock()
-            && shared > *allowed
-        {
-            let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            // SAFETY: the function is loaded.
-            unsafe { api.cuFuncSetAttribute(function, attribute, shared as i32) }.check()?;
-            *allowed = shared;
+        if shared > 0 {
+            let mut allowed = self.dynamic_bytes.lock();
+            if shared > *allowed {
+                let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                // SAFETY: the function is loaded.
+                unsafe { api.cuFuncSetAttribute(function, attribute, shared as i32) }.check()?;
+                *allowed = shared;
+            }
         }
-        // The driver only copies what these point to.
+        // The pointers are mutable only in type: the driver copies the parameters.
         let parameter = |&offset: &u32| {
             dispatch.arguments[offset as usize..].as_ptr().cast_mut().cast::<c_void>()
         };
@@ -188,7 +194,7 @@ impl Function {
     pub unsafe fn launch(&self, api: &Api, stream: CUstream, dispatch: &Dispatch) -> Result<()> {
         let [gx, gy, gz] = dispatch.groups;
         let [x, y, z] = dispatch.shape.size;
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the dispatch, and the context is current.
         unsafe {
             self.describe(api, dispatch, |launch| {
                 let shared = launch.sharedMemBytes;

@@ -1,7 +1,7 @@
 //! Finds NVIDIA's driver library.
 //!
-//! A CUDA toolkit has a stub of it, for linking, which often lies on the library path and must not
-//! hide the driver.
+//! A CUDA toolkit has a stub of that library, for linking. The stub often lies on the library path,
+//! and must not hide the driver.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
 
-/// Where distributions, WSL and containers put the driver.
+/// The folders where distributions, WSL and containers put the driver.
 const USUAL_FOLDERS: [&str; 6] = [
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/aarch64-linux-gnu",
@@ -24,15 +24,15 @@ const USUAL_FOLDERS: [&str; 6] = [
     "/usr/local/nvidia/lib64",
 ];
 
-/// The first library that is no stub. It is never unloaded.
+/// Opens the first CUDA library that is not a stub. The library is never unloaded.
 pub fn open() -> Result<&'static Library> {
     let Some(first) = NAMES.iter().find_map(|name| load(name.into())) else {
         return Err(Error::Failed(
             "NVIDIA's driver library (libcuda, nvcuda) is not installed".into(),
         ));
     };
-    // The system's loader stops at the first file of a name, so those behind a stub are tried by
-    // their paths.
+    // The system's loader stops at the first file of a name, so libraries that a stub hides are
+    // tried by their full paths.
     let library_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let folders = std::env::split_paths(&library_path).chain(USUAL_FOLDERS.map(PathBuf::from));
     let hidden = folders.filter_map(|folder| load(folder.join(NAMES[0])));
@@ -57,8 +57,8 @@ fn is_stub(library: &Library) -> bool {
     code == Ok(CUresult::CUDA_ERROR_STUB_LIBRARY as u32)
 }
 
-/// The latest version of CUDA that the driver supports, as 1000 times the major number plus 10
-/// times the minor.
+/// Returns the latest version of CUDA that the driver supports, as 1000 times the major number plus
+/// 10 times the minor.
 pub fn version(library: &Library) -> Result<i32> {
     let mut version = 0;
     // SAFETY: that is the function's type, and it writes one integer.
@@ -70,6 +70,8 @@ pub fn version(library: &Library) -> Result<i32> {
     Ok(version)
 }
 
+/// Looks up a function of the library.
+///
 /// # Safety
 /// `F` is the type of that function, which is not called once the library has been dropped.
 pub unsafe fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F> {

@@ -9,16 +9,20 @@ use super::api::{Handle, output};
 use super::transfers::Transfers;
 use crate::{Error, Memory, Placement, Result};
 
+/// One allocation of device memory or of pinned host memory.
 pub struct Allocation {
     transfers: Arc<Transfers>,
     pub address: u64,
+    /// The host's pointer, if this is pinned memory.
     pinned: Option<Handle<c_void>>,
+    /// Whether another library owns the memory, so that it is not freed here.
     is_borrowed: bool,
 }
 
 impl Allocation {
     pub fn new(transfers: &Arc<Transfers>, bytes: u64, placement: Placement) -> Result<Self> {
-        // The driver calls a size beyond the address space invalid.
+        // For a size beyond the address space, the driver would report an invalid value in place of
+        // a lack of memory.
         if bytes >= 1 << 47 {
             return Err(Error::OutOfMemory(format!("no device has {bytes} bytes")));
         }
@@ -46,7 +50,7 @@ impl Allocation {
         })
     }
 
-    /// `None` unless the address lies in this device's memory.
+    /// Wraps another library's memory. Returns `None` unless the address lies on this device.
     pub fn borrowed(transfers: &Arc<Transfers>, address: u64) -> Option<Self> {
         let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
         // SAFETY: the call writes an integer for this attribute.
@@ -82,7 +86,7 @@ impl Memory for Allocation {
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
-        // SAFETY: as in `read`.
+        // SAFETY: the caller vouches for the range.
         unsafe {
             let Some(pinned) = &self.pinned else {
                 return self.transfers.write(self.address + offset, from);

@@ -1,11 +1,12 @@
 //! The `cuda` driver, which needs NVIDIA's driver library and no toolkit. The library is opened at
 //! run time.
 //!
-//! - It works in the device's primary context, as the CUDA runtime and most libraries do, so
-//!   addresses can be shared.
-//! - The argument block is the entry's one parameter, or it has none.
-//! - There is an event behind each submission. The copies behind [`Memory::read`] and
-//!   [`Memory::write`] have streams of their own.
+//! - The driver works in the device's primary context, as the CUDA runtime and most libraries do,
+//!   so addresses can be shared.
+//! - A kernel's only parameter is the argument block. If that is empty, the kernel has no
+//!   parameter.
+//! - An event follows each submission. The copies for [`Memory::read`] and [`Memory::write`] have
+//!   streams of their own.
 
 mod adapter;
 mod api;
@@ -47,6 +48,8 @@ impl CudaDevice {
         Ok(Self { streams, transfers: Arc::new(Transfers::new(&context)?), context })
     }
 
+    /// Puts one command on a stream.
+    ///
     /// # Safety
     /// As for [`Device::submit`], and the context is current.
     unsafe fn enqueue(&self, api: &Api, stream: CUstream, command: &Command) -> Result<()> {
@@ -77,6 +80,8 @@ impl CudaDevice {
         }
     }
 
+    /// Puts a submission's commands on its stream, and records `marker` after them.
+    ///
     /// # Safety
     /// As for [`Self::enqueue`], and no other thread submits to the stream meanwhile.
     unsafe fn enqueue_all(
@@ -89,25 +94,32 @@ impl CudaDevice {
         let stream = self.streams[submission.stream].0.handle.0;
         let peer = submission.peer.map(std::ptr::with_exposed_provenance_mut);
         let marker = marker.handle.0;
-        // SAFETY: the caller's. A wait keeps to what its event stood for when it was enqueued.
+        // SAFETY: the caller vouches for the commands. `marker` can be recorded twice, because a
+        // wait refers to the recording that was current when the wait was enqueued.
         unsafe {
             if let Some(peer) = peer {
                 api.cuEventRecord(marker, peer).check()?;
                 api.cuStreamWaitEvent(stream, marker, 0).check()?;
             }
-            watch
-                .map_or(Ok(()), |watch| api.cuEventRecord(watch.start.handle.0, stream).check())?;
-            submission
-                .commands
-                .iter()
-                .try_for_each(|command| self.enqueue(api, stream, command))?;
-            watch.map_or(Ok(()), |watch| api.cuEventRecord(watch.end.handle.0, stream).check())?;
+            if let Some(watch) = watch {
+                api.cuEventRecord(watch.start.handle.0, stream).check()?;
+            }
+            for command in submission.commands {
+                self.enqueue(api, stream, command)?;
+            }
+            if let Some(watch) = watch {
+                api.cuEventRecord(watch.end.handle.0, stream).check()?;
+            }
             api.cuEventRecord(marker, stream).check()?;
             if cfg!(windows) {
-                // There the driver holds launches back in batches until something asks about them.
+                // On Windows the driver holds launches back in batches until something asks about
+                // them.
                 api.cuEventQuery(marker).ignore();
             }
-            peer.map_or(Ok(()), |peer| api.cuStreamWaitEvent(peer, marker, 0).check())
+            if let Some(peer) = peer {
+                api.cuStreamWaitEvent(peer, marker, 0).check()?;
+            }
+            Ok(())
         }
     }
 }
@@ -119,10 +131,13 @@ impl Device for CudaDevice {
 
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
         let allocate = || Allocation::new(&self.transfers, bytes, placement);
-        let allocation = match allocate() {
-            Err(Error::OutOfMemory(_)) if self.context.release_private_memory()? => allocate(),
-            outcome => outcome,
-        };
+        let mut allocation = allocate();
+        if let Err(Error::OutOfMemory(_)) = allocation {
+            let has_freed = self.context.release_private_memory()?;
+            if has_freed {
+                allocation = allocate();
+            }
+        }
         Ok(Arc::new(allocation?))
     }
 
@@ -146,13 +161,16 @@ impl Device for CudaDevice {
                 api.cuStreamWaitEvent(stream.0, event.handle.0, 0).check()?;
             }
             markers.submit(|spare| {
-                let marker =
-                    spare.map_or_else(|| Event::new(&self.context, false).map(Arc::new), Ok)?;
-                // After a failure no fence guards the commands that did start.
-                let finish = |_: &_| api.cuStreamSynchronize(stream.0).ignore();
-                self.enqueue_all(api, submission, &marker, watch.as_ref())
-                    .inspect_err(finish)
-                    .map(|()| marker)
+                let marker = match spare {
+                    Some(marker) => marker,
+                    None => Arc::new(Event::new(&self.context, false)?),
+                };
+                if let Err(error) = self.enqueue_all(api, submission, &marker, watch.as_ref()) {
+                    // No fence guards the commands that did start, so they must end here.
+                    api.cuStreamSynchronize(stream.0).ignore();
+                    return Err(error);
+                }
+                Ok(marker)
             })
         })?;
         Ok(Submitted { fence, timer: watch.map(|watch| Box::new(watch) as _) })

@@ -1,7 +1,8 @@
 //! Copies between the device and the host's ordinary memory.
 //!
-//! Only pinned memory crosses the bus. The driver goes through its own on one thread, which is
-//! slower than the bus, so a large copy is shared among threads that each have some.
+//! Only pinned memory crosses the bus. NVIDIA's driver stages a copy in its own pinned memory on
+//! one thread, which is slower than the bus. So a large copy is shared among threads that each have
+//! a staging buffer.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -13,39 +14,41 @@ use crate::Result;
 use crate::sync::Mutex;
 
 const PIECE_BYTES: usize = 2 << 20;
-/// A copy has a thread for each so many bytes.
+/// A copy gets one thread for every this many bytes.
 const BYTES_PER_THREAD: usize = 8 << 20;
 const MOST_THREADS: usize = 8;
 
+/// The streams and staging buffers for copies to and from the host.
 pub struct Transfers {
     pub stream: Stream,
     cores: usize,
     spare: Mutex<Vec<Stage>>,
 }
 
-/// Pinned memory for one piece.
+/// Pinned memory for one piece of a copy, with a stream of its own.
 struct Stage {
     stream: Stream,
     memory: Handle<c_void>,
 }
 
-/// The plain copy functions would do, but that they wait for the program's default stream, and may
-/// return before the bytes have reached the device.
+/// Copies to the device, and waits. CUDA's synchronous copies would also wait for the program's
+/// default stream, and may return before the bytes have reached the device.
 ///
-/// # Safety
-/// The device has so many bytes there, and nothing else uses them.
+/// The range of device memory is valid, and nothing else uses it.
 unsafe fn upload(stream: &Stream, to: u64, from: *const c_void, bytes: usize) -> Result<()> {
-    // SAFETY: the caller's, and the copy ends here.
+    // SAFETY: the caller vouches for the range, and the copy ends before this returns.
     stream.context.enter(|api| unsafe {
         api.cuMemcpyHtoDAsync_v2(to, from, bytes, stream.handle.0).check()?;
         api.cuStreamSynchronize(stream.handle.0).check()
     })
 }
 
+/// Copies from the device, and waits.
+///
 /// # Safety
 /// As for [`upload`].
 unsafe fn download(stream: &Stream, to: *mut c_void, from: u64, bytes: usize) -> Result<()> {
-    // SAFETY: the caller's, and the copy ends here.
+    // SAFETY: the caller vouches for the range, and the copy ends before this returns.
     stream.context.enter(|api| unsafe {
         api.cuMemcpyDtoHAsync_v2(to, from, bytes, stream.handle.0).check()?;
         api.cuStreamSynchronize(stream.handle.0).check()
@@ -61,7 +64,7 @@ impl Transfers {
     /// # Safety
     /// As for [`upload`].
     pub unsafe fn write(&self, address: u64, from: &[u8]) -> Result<()> {
-        // SAFETY: the caller's. A stage has room for a piece.
+        // SAFETY: the caller vouches for the range. A staging buffer has room for a piece.
         unsafe {
             let Some(stages) = self.stages_for(from.len()) else {
                 return upload(&self.stream, address, from.as_ptr().cast(), from.len());
@@ -81,7 +84,7 @@ impl Transfers {
     /// # Safety
     /// As for [`upload`].
     pub unsafe fn read(&self, address: u64, to: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller's. A stage has room for a piece.
+        // SAFETY: the caller vouches for the range. A staging buffer has room for a piece.
         unsafe {
             let Some(stages) = self.stages_for(to.len()) else {
                 return download(&self.stream, to.as_mut_ptr().cast(), address, to.len());
@@ -99,16 +102,19 @@ impl Transfers {
         }
     }
 
-    /// One for each thread. `None` if the driver's own way is as good, or is all that there is
-    /// memory for.
+    /// Returns a staging buffer for each thread of a copy. Returns `None` if the copy is too small
+    /// for several threads, or if there is no memory for the buffers.
     fn stages_for(&self, bytes: usize) -> Option<Vec<Stage>> {
-        let threads = Some((bytes / BYTES_PER_THREAD).min(self.cores).min(MOST_THREADS))
-            .filter(|&threads| threads > 1)?;
+        let threads = (bytes / BYTES_PER_THREAD).min(self.cores).min(MOST_THREADS);
+        if threads <= 1 {
+            return None;
+        }
         (0..threads)
             .map(|_| self.spare.lock().pop().or_else(|| Stage::new(&self.stream.context).ok()))
             .collect()
     }
 
+    /// Copies the pieces on one thread for each staging buffer.
     fn share<P>(
         &self,
         stages: Vec<Stage>,
@@ -122,7 +128,7 @@ impl Transfers {
                 .try_for_each(|(address, piece)| copy(stage, address, piece))
         };
         let outcome = thread::scope(|scope| {
-            // The others take on the pieces of a thread that cannot be started.
+            // If a thread cannot be started, the others copy its pieces.
             let start =
                 |stage| thread::Builder::new().spawn_scoped(scope, move || work(stage)).ok();
             let helpers: Vec<_> = stages[1..].iter().filter_map(start).collect();

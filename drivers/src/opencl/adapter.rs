@@ -39,7 +39,7 @@ pub fn discover() -> Result<Discovery> {
         other => other.map_err(failed("clGetPlatformIDs"))?,
     };
     let mut found = Discovery::default();
-    // Our own platform would lead back here.
+    // Petrary's own platform is left out, since it would lead back to this driver.
     let (own, mut platforms): (Vec<_>, Vec<_>) = platforms
         .into_iter()
         .partition(|platform| platform.name().is_ok_and(|name| name.contains("Petrary")));
@@ -80,7 +80,7 @@ fn search(platform: &Platform, found: &mut Discovery) -> Result<()> {
     Ok(())
 }
 
-/// Why the device cannot run our code.
+/// Returns why the device cannot run our code, if it cannot.
 fn fault(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
     let version = device.version()?;
     if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {

@@ -13,8 +13,10 @@ use super::{Shared, failed};
 use crate::sync::Mutex;
 use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
 
+/// A built kernel.
 pub struct Entry {
-    /// Setting arguments is the one thing in OpenCL that is not thread-safe.
+    /// The lock is needed because setting arguments is the one thing in OpenCL that is not
+    /// thread-safe.
     kernel: Mutex<cl::Kernel>,
     max_group_items: u32,
     _shared: Arc<Shared>,
@@ -26,6 +28,8 @@ impl Kernel for Entry {
     }
 }
 
+/// Builds a kernel from its binary if the driver accepts that, and otherwise from its source.
+///
 /// # Safety
 /// As for [`crate::Device::load`].
 pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
@@ -34,20 +38,24 @@ pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
     if code.shape.is_some() {
         options += " -D_any_group_size";
     }
-    if let Some(binary) = code.binary
+    if let Some(binary) = code.binary {
         // SAFETY: the caller vouches for the binary.
-        && let Ok(mut program) = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) }
-        && let Ok(kernel) = build(shared, &mut program, &options, code.entry)
-    {
-        return Ok(Loaded { kernel, binary: None });
+        let program = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) };
+        if let Ok(mut program) = program {
+            let built = build(shared, &mut program, &options, code.entry);
+            if let Ok(kernel) = built {
+                return Ok(Loaded { kernel, binary: None });
+            }
+        }
     }
     let source =
         str::from_utf8(code.bytes).map_err(|_| Error::Failed("OpenCL C must be UTF-8".into()))?;
     let mut program = Program::create_from_source(context, source)
         .map_err(failed("clCreateProgramWithSource"))?;
     let kernel = build(shared, &mut program, &options, code.entry)?;
-    // A driver that keeps its binary to itself costs a compilation next time, and no more.
-    let binary = code.wants_binary.then(|| program.get_binaries().ok()?.pop()).flatten();
+    // If the driver gives no binary, the next load compiles again, which is no error.
+    let binary =
+        if code.wants_binary { program.get_binaries().unwrap_or_default().pop() } else { None };
     Ok(Loaded { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
 }
 
@@ -69,6 +77,8 @@ fn build(
 }
 
 impl Entry {
+    /// Sets the kernel's arguments, and enqueues it.
+    ///
     /// # Safety
     /// As for [`crate::Device::submit`].
     pub unsafe fn launch(&self, queue: &CommandQueue, dispatch: &Dispatch) -> Result<Event> {

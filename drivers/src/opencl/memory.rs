@@ -1,4 +1,4 @@
-//! Buffers.
+//! OpenCL buffers, and blocking copies to and from them.
 
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -18,12 +18,13 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(shared: &Arc<Shared>, bytes: u64, placement: Placement) -> Result<Self> {
-        let limit = shared.allocation_bytes;
-        let Some(bytes) = usize::try_from(bytes).ok().filter(|_| bytes <= limit) else {
+        let limit = shared.allocation_bytes.min(usize::MAX as u64);
+        if bytes > limit {
             return Err(Error::OutOfMemory(format!(
                 "{bytes} bytes exceed the device's largest buffer, of {limit}"
             )));
-        };
+        }
+        let bytes = bytes as usize;
         let flags = cl::CL_MEM_READ_WRITE
             | if placement == Placement::Host { cl::CL_MEM_ALLOC_HOST_PTR } else { 0 };
         // SAFETY: the flags ask for no host pointer.
@@ -73,7 +74,7 @@ impl Memory for Buffer {
                 null(),
             )
         };
-        // Only then do other queues see the bytes.
+        // Other queues see the bytes only once the event has completed.
         Event::new(event.map_err(failed("clEnqueueWriteBuffer"))?)
             .wait()
             .map_err(failed("clWaitForEvents"))

@@ -2,9 +2,9 @@
 //!
 //! - A kernel's parameters are its bindings, then the argument block as a struct unless it is
 //!   empty, then a `local` pointer if the shape has dynamic local memory.
-//! - The macro `_any_group_size` takes away the size that a kernel requires of its groups.
+//! - Defining the macro `_any_group_size` removes a kernel's required group size.
 //! - A stream is an in-order queue, and a fence is the event of a submission's last command. The
-//!   copies behind [`Memory::read`] and [`Memory::write`] have a queue of their own.
+//!   copies for [`Memory::read`] and [`Memory::write`] have a queue of their own.
 
 mod adapter;
 mod kernel;
@@ -34,7 +34,7 @@ use crate::{
     Submission, Submitted, Timer, own,
 };
 
-/// What memory and kernels need of their device.
+/// The parts of a device that its buffers and kernels keep alive.
 struct Shared {
     transfers: CommandQueue,
     context: Context,
@@ -66,6 +66,8 @@ impl OpenClDevice {
     }
 }
 
+/// Puts one command on a queue, and adds its events to `events`.
+///
 /// # Safety
 /// As for [`Device::submit`].
 unsafe fn enqueue(
@@ -112,7 +114,8 @@ unsafe fn enqueue(
             }
             _ => {
                 for dispatch in command.dispatches() {
-                    if batch.add(std::slice::from_ref(dispatch)) {
+                    let starts_batch = batch.add(std::slice::from_ref(dispatch));
+                    if starts_batch {
                         queue.flush().map_err(failed("clFlush"))?;
                     }
                     events.push(Arc::new(own::<Entry>(&*dispatch.kernel).launch(queue, dispatch)?));
@@ -123,7 +126,7 @@ unsafe fn enqueue(
     Ok(())
 }
 
-/// Those of a submission's commands.
+/// The events of a submission's commands.
 type Events = Vec<Arc<Event>>;
 
 impl Timer for Events {
@@ -164,19 +167,27 @@ impl Device for OpenClDevice {
                     .map_err(failed("clEnqueueBarrierWithWaitList"))?;
             }
             let mut batch = Batch::default();
-            submission
-                .commands
-                .iter()
-                .try_for_each(|command| enqueue(queue, command, &mut batch, &mut events))?;
-            let last = events
-                .last()
-                .cloned()
-                .map_or_else(|| queue.enqueue_marker_with_wait_list(&[]).map(Arc::new), Ok);
-            let last = last.map_err(failed("clEnqueueMarkerWithWaitList"))?;
-            queue.flush().map_err(failed("clFlush")).map(|()| last)
+            for command in submission.commands {
+                enqueue(queue, command, &mut batch, &mut events)?;
+            }
+            let last = match events.last() {
+                Some(event) => event.clone(),
+                None => {
+                    let marker = queue.enqueue_marker_with_wait_list(&[]);
+                    Arc::new(marker.map_err(failed("clEnqueueMarkerWithWaitList"))?)
+                }
+            };
+            queue.flush().map_err(failed("clFlush"))?;
+            Ok(last)
         };
-        // After a failure no fence guards the commands that did start.
-        let fence = markers.submit(|_| start().inspect_err(|_| _ = queue.finish()))?;
+        let fence = markers.submit(|_| {
+            let last = start();
+            if last.is_err() {
+                // No fence guards the commands that did start, so they must end here.
+                _ = queue.finish();
+            }
+            last
+        })?;
         Ok(Submitted { fence, timer: submission.is_timed.then(|| Box::new(events) as _) })
     }
 
@@ -198,13 +209,13 @@ impl Marker for Event {
     }
 
     fn wait(&self) -> Result<()> {
-        // The event's status says more than the wait's.
+        // If the wait fails, the event's status gives the better message.
         Event::wait(self)
             .or_else(|error| self.is_reached().and(Err(failed("clWaitForEvents")(error))))
     }
 }
 
-/// For `map_err`: says which call failed, and why.
+/// Returns a function for `map_err` that says which call failed, and why.
 fn failed<E: Into<ClError>>(call: &'static str) -> impl Fn(E) -> Error {
     move |error| {
         let error = error.into();

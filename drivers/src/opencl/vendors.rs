@@ -1,4 +1,5 @@
-//! Finds other platforms without the loader's list, which under `petrary opencl` holds ours alone.
+//! Finds other vendors' platforms without the loader, whose list under `petrary opencl` holds
+//! Petrary's alone.
 
 use std::ffi::{c_char, c_void};
 use std::fs;
@@ -13,8 +14,8 @@ type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
 /// The first entry in the table of a platform that a loader must set up before it can be called.
 const ICD2_TAG: u64 = u64::from_be_bytes(*b"OPENCL31");
 
-/// `PETRARY_OPENCL_VENDORS` is what the loader would have been told: a folder of `.icd` files, or
-/// one of them.
+/// Loads the platforms that `PETRARY_OPENCL_VENDORS` names: a folder of `.icd` files, or one such
+/// file. Adds the reason for each that fails to `refused`.
 pub fn platforms(refused: &mut Vec<String>) -> Vec<Platform> {
     let place = PathBuf::from(
         std::env::var_os("PETRARY_OPENCL_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()),
@@ -24,12 +25,17 @@ pub fn platforms(refused: &mut Vec<String>) -> Vec<Platform> {
     let mut files: Vec<_> = listed.unwrap_or_else(|_| vec![place]);
     files.retain(|file| file.extension().is_some_and(|extension| extension == "icd"));
     files.sort();
-    let load = |file: &PathBuf| {
-        load(file).map_err(|reason| refused.push(format!("{}: {reason}", file.display()))).ok()
-    };
-    files.iter().filter_map(load).flatten().collect()
+    let mut platforms = Vec::new();
+    for file in &files {
+        match load(file) {
+            Ok(found) => platforms.extend(found),
+            Err(reason) => refused.push(format!("{}: {reason}", file.display())),
+        }
+    }
+    platforms
 }
 
+/// Loads the library that an `.icd` file names, and returns its platforms.
 fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
     let text = fs::read_to_string(file)?;
     if text.contains("petrary_opencl") {
@@ -44,7 +50,8 @@ fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
         let lookup = library.get::<Lookup>(b"clGetExtensionFunctionAddress\0")?;
         let list = lookup(c"clIcdGetPlatformIDsKHR".as_ptr())
             .ok_or("it is no installable client driver")?;
-        if list(ids.len() as u32, ids.as_mut_ptr(), &raw mut count) != 0 {
+        let status = list(ids.len() as u32, ids.as_mut_ptr(), &raw mut count);
+        if status != 0 {
             return Ok(Vec::new());
         }
         let ids = ids.into_iter().take(count as usize);

@@ -19,14 +19,14 @@ use petrary_target::{
 const PRIVATE_BYTES: u64 = 64 << 10;
 /// Some drivers offer kilobytes of push constants, which are then no quicker than a buffer.
 const MOST_ARGUMENT_BYTES: u32 = 256;
-/// For GPUs that do not say.
+/// The compute units that are assumed for a GPU that does not report them.
 const USUAL_COMPUTE_UNITS: u32 = 16;
 
 pub(crate) fn discover() -> Result<Discovery> {
     let instance = instance()?;
     // SAFETY: the instance is never destroyed.
     let devices = match unsafe { instance.enumerate_physical_devices() } {
-        // The loader's answer when none of the installed drivers finds its hardware.
+        // The loader gives this error when none of the installed drivers finds its hardware.
         Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
         other => other.map_err(failed("vkEnumeratePhysicalDevices"))?,
     };
@@ -61,7 +61,7 @@ fn check_driver(properties: &vk::PhysicalDeviceProperties) -> Result<()> {
     Ok(())
 }
 
-/// The process's one instance. It is kept for good, since drivers do not all survive being
+/// Returns the process's one instance. It is never destroyed, since not all drivers survive being
 /// unloaded.
 fn instance() -> Result<&'static ash::Instance> {
     static LOADED: PerProcess<Result<(ash::Entry, ash::Instance)>> = PerProcess::new();
@@ -115,7 +115,8 @@ pub(super) struct VulkanAdapter {
     pub properties: vk::PhysicalDeviceProperties,
     pub queue_family: u32,
     pub family: vk::QueueFamilyProperties,
-    /// Whether the device is layered on another API, which whoever opens it must acknowledge.
+    /// Whether the device is layered on another API. Opening it must then enable
+    /// `VK_KHR_portability_subset`.
     pub portability_subset: bool,
     pub enabled: Enabled,
     pub info: DeviceInfo,
@@ -130,8 +131,8 @@ impl Adapter for VulkanAdapter {
         Ok(Box::new(VulkanDevice::new(Context::new(self, info)?)?))
     }
 
-    /// Each instance of lavapipe has threads of its own, and no kernel driver holds anything for
-    /// it.
+    /// Only lavapipe restarts: each instance of it has threads of its own, and no state in the
+    /// operating system.
     fn restarts_after_fork(&self) -> bool {
         self.properties.vendor_id == vk::VendorId::MESA.as_raw() as u32
             && self.info.kind == DeviceKind::SoftwareGpu
@@ -139,7 +140,7 @@ impl Adapter for VulkanAdapter {
 }
 
 impl VulkanAdapter {
-    /// The error says why the device cannot be used.
+    /// Describes a device. The error says why the device cannot be used.
     pub fn new(
         instance: &'static ash::Instance,
         physical: vk::PhysicalDevice,
@@ -209,7 +210,7 @@ impl VulkanAdapter {
     }
 }
 
-/// What a device of Vulkan 1.2 or later says of itself.
+/// The features and properties that a device of Vulkan 1.2 or later reports.
 #[derive(Default)]
 struct Report {
     extensions: Vec<vk::ExtensionProperties>,
@@ -232,7 +233,7 @@ impl Report {
             // SAFETY: the device belongs to the instance.
             extensions: unsafe { instance.enumerate_device_extension_properties(physical) }
                 .map_err(failed("vkEnumerateDeviceExtensionProperties"))?,
-            // SAFETY: the same.
+            // SAFETY: the device belongs to the instance.
             memory: unsafe { instance.get_physical_device_memory_properties(physical) },
             ..Self::default()
         };
@@ -264,7 +265,8 @@ impl Report {
         Ok(report)
     }
 
-    /// What our code may use, and what other compilers' usually does.
+    /// Returns the features to enable: those that our code may use, and those that other compilers'
+    /// code usually does.
     fn enabled(&self) -> Enabled {
         macro_rules! offered {
             ($from:expr, $ty:ident: $($field:ident)*) => {
@@ -275,15 +277,14 @@ impl Report {
             uniform_and_storage_buffer16_bit_access storage_push_constant16 variable_pointers
             variable_pointers_storage_buffer);
         let features12 = offered!(self.features12, PhysicalDeviceVulkan12Features:
-            buffer_device_address timeline_semaphore vulkan_memory_model vulkan_memory_model_device_scope
-            shader_buffer_int64_atomics shader_shared_int64_atomics shader_int8 shader_float16 scalar_block_layout
-            uniform_buffer_standard_layout uniform_and_storage_buffer8_bit_access storage_push_constant8
+            buffer_device_address timeline_semaphore vulkan_memory_model
+            vulkan_memory_model_device_scope shader_buffer_int64_atomics shader_shared_int64_atomics
+            shader_int8 shader_float16 scalar_block_layout uniform_buffer_standard_layout
+            uniform_and_storage_buffer8_bit_access storage_push_constant8
             shader_subgroup_extended_types);
-        (
-            offered!(self.features, PhysicalDeviceFeatures: shader_int16 shader_int64 shader_float64),
-            features11,
-            features12,
-        )
+        let features10 = offered!(self.features, PhysicalDeviceFeatures:
+            shader_int16 shader_int64 shader_float64);
+        (features10, features11, features12)
     }
 
     fn missing_features(&self) -> Vec<&'static str> {
@@ -348,7 +349,7 @@ impl Report {
         let stated_units = self.nvidia.shader_sm_count.max(self.amd.active_compute_unit_count);
         DeviceLimits {
             memory_bytes,
-            // Rounded down, so that a buffer's padding cannot take it past the bound.
+            // The limit is rounded down, so that a buffer's padding cannot take it past the bound.
             allocation_bytes: bounds.into_iter().filter(|&bytes| bytes != 0).min().unwrap_or(0)
                 & !0xffff,
             private_bytes: PRIVATE_BYTES,
@@ -385,7 +386,7 @@ pub(super) mod tests {
     /// use.
     pub static TURN: crate::sync::Mutex<()> = crate::sync::Mutex::new(());
 
-    /// The devices that can be used, for tests that look inside the driver.
+    /// Returns the usable devices, for tests that look inside the driver.
     pub fn adapters() -> Vec<VulkanAdapter> {
         let mut adapters = Vec::new();
         if let Ok(instance) = instance() {
@@ -403,7 +404,7 @@ pub(super) mod tests {
                 std::env::var_os("PETRARY_TEST_REQUIRE").is_none(),
                 "there is no Vulkan device"
             );
-            // Past the test harness, which would hide it.
+            // `eprintln!` would be captured by the test harness.
             _ = writeln!(std::io::stderr(), "skipped: there is no Vulkan device");
         }
         adapters

@@ -16,7 +16,7 @@ const STAGES: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TR
 const WRITES: Access =
     Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
 
-/// What must live for as long as a command buffer may run.
+/// The objects that must live for as long as a command buffer may run.
 pub(super) type Kept = Vec<Arc<dyn Any + Send + Sync>>;
 
 /// A command buffer that is recording, and whose pool is locked.
@@ -24,9 +24,9 @@ pub(super) struct Writer<'a> {
     pub context: &'a Arc<Context>,
     pub buffer: vk::CommandBuffer,
     pub kept: &'a mut Kept,
-    /// Null if that is not known.
+    /// The pipeline that is bound, or null if that is not known.
     pub bound: vk::Pipeline,
-    /// `None` for a secondary buffer.
+    /// The submission's primary buffers; `None` while a secondary buffer is recorded.
     pub primaries: Option<&'a mut Primaries>,
 }
 
@@ -50,16 +50,18 @@ impl Writer<'_> {
     /// Goes on in a new primary buffer, if these dispatches would make this one too long for a
     /// GPU's watchdog.
     pub fn make_room_for(&mut self, dispatches: &[Dispatch]) -> Result<()> {
-        if let Some(primaries) = &mut self.primaries
-            && primaries.batch.add(dispatches)
-        {
-            self.buffer = primaries.begin_next(self.context)?;
-            self.bound = vk::Pipeline::null();
+        if let Some(primaries) = &mut self.primaries {
+            let starts_batch = primaries.batch.add(dispatches);
+            if starts_batch {
+                self.buffer = primaries.begin_next(self.context)?;
+                self.bound = vk::Pipeline::null();
+            }
         }
         Ok(())
     }
 
-    /// It reaches back into earlier submissions to the same queue.
+    /// Makes later commands wait for all earlier ones, including those of earlier submissions to
+    /// the same queue.
     pub fn wait_for_earlier(&self) {
         self.barrier(
             STAGES,
@@ -67,11 +69,14 @@ impl Writer<'_> {
         );
     }
 
-    /// Waiting for a semaphore does not by itself do this.
+    /// Makes the commands' writes visible to the host. Waiting for a semaphore does not do that by
+    /// itself.
     pub fn show_to_host(&self) {
         self.barrier(Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
     }
 
+    /// Records one command, with the barrier before it.
+    ///
     /// # Safety
     /// As for [`crate::Device::submit`].
     pub unsafe fn command(&mut self, command: &Command) -> Result<()> {
@@ -107,6 +112,8 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Records one dispatch, with a barrier before it unless it is independent.
+    ///
     /// # Safety
     /// As for [`crate::Device::submit`].
     pub unsafe fn dispatch(&mut self, dispatch: &Dispatch) -> Result<()> {
@@ -114,7 +121,7 @@ impl Writer<'_> {
         if !dispatch.is_independent {
             self.wait_for_earlier();
         }
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the dispatch.
         unsafe { own::<Pipeline>(&*dispatch.kernel).record(self, dispatch) }
     }
 }

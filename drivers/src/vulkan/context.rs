@@ -9,6 +9,7 @@ use crate::sync::Mutex;
 use crate::{Error, MAX_STREAMS, Result};
 use petrary_target::{DeviceInfo, DeviceLimits, Format};
 
+/// The logical device and its queues.
 pub(super) struct Context {
     pub instance: &'static ash::Instance,
     pub physical: vk::PhysicalDevice,
@@ -17,7 +18,7 @@ pub(super) struct Context {
     pub device: ash::Device,
     pub queue_family: u32,
     pub queues: Vec<Mutex<vk::Queue>>,
-    /// Zero if the queues have no timestamps.
+    /// The valid bits of a timestamp; zero if the queues have no timestamps.
     pub timestamp_bits: u32,
 }
 

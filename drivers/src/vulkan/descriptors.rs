@@ -10,14 +10,15 @@ use super::failed;
 use super::memory::Buffer;
 use crate::{Binding, Descriptor, Error, Result, own};
 
+/// The layouts of one pipeline's descriptor sets.
 pub(super) struct SetLayouts {
     context: Arc<Context>,
     descriptors: Vec<Descriptor>,
-    /// For every set up to the highest.
+    /// One layout for every set number up to the highest.
     pub handles: Vec<vk::DescriptorSetLayout>,
 }
 
-/// The sets of one dispatch.
+/// The pool that holds the descriptor sets of one dispatch.
 struct Pool(Arc<Context>, vk::DescriptorPool);
 
 fn kind(descriptor: &Descriptor) -> vk::DescriptorType {
@@ -64,8 +65,10 @@ impl SetLayouts {
         Ok(layouts)
     }
 
-    /// # Safety
-    /// There is a binding in bounds for each descriptor, and `layout` was made from these.
+    /// Allocates the descriptor sets of one dispatch, fills them and binds them.
+    ///
+    /// There is a binding in bounds for each descriptor, and `layout` was made from these set
+    /// layouts.
     pub unsafe fn bind(
         &self,
         to: &mut Writer<'_>,
@@ -134,16 +137,16 @@ impl SetLayouts {
 
 impl Drop for SetLayouts {
     fn drop(&mut self) {
-        // SAFETY: their kernel outlives the work that uses it.
-        self.handles.iter().for_each(|&handle| unsafe {
-            self.context.device.destroy_descriptor_set_layout(handle, None)
-        });
+        for &handle in &self.handles {
+            // SAFETY: the kernel that owns the layouts outlives the work that uses it.
+            unsafe { self.context.device.destroy_descriptor_set_layout(handle, None) };
+        }
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        // SAFETY: the command buffer that kept it has ended.
+        // SAFETY: the command buffer that kept the pool alive has ended.
         unsafe { self.0.device.destroy_descriptor_pool(self.1, None) }
     }
 }

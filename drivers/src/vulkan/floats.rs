@@ -1,5 +1,5 @@
-//! What a device promises of its arithmetic on floats, and what its driver is known to do beyond
-//! that.
+//! Finds the guarantees for floating-point arithmetic: those that a device reports, and those that
+//! its driver is known to keep.
 
 use std::ffi::{CStr, c_void};
 
@@ -20,9 +20,9 @@ pub struct FmaFeatures {
     float64: vk::Bool32,
 }
 
-// SAFETY: it has the layout of the registry's structure, which extends this one.
+// SAFETY: the type has the layout of Vulkan's structure, which may extend this one.
 unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for FmaFeatures {}
-// SAFETY: the same.
+// SAFETY: Vulkan's structure may extend this one too.
 unsafe impl vk::ExtendsDeviceCreateInfo for FmaFeatures {}
 
 impl Default for FmaFeatures {
@@ -43,18 +43,18 @@ impl FmaFeatures {
     }
 }
 
-/// What a device says about floats.
+/// The parts of a device's properties that concern floats.
 pub struct FloatReport<'a> {
     pub properties: &'a vk::PhysicalDeviceVulkan12Properties<'static>,
     pub fma: &'a FmaFeatures,
     pub has_f64: bool,
-    /// Whether it has `VK_KHR_fragment_shading_rate`, which tells AMD's GPUs from RDNA 2 on from
-    /// the older ones.
+    /// Whether the device has `VK_KHR_fragment_shading_rate`. Among AMD's GPUs, that marks RDNA 2
+    /// and later.
     pub has_shading_rate: bool,
 }
 
 impl FloatReport<'_> {
-    /// For f32 and for f64.
+    /// Returns the features of f32 and of f64.
     pub fn features(&self) -> [FloatFeatures; 2] {
         let offered = self.properties;
         let subnormals = self.usable(
@@ -85,7 +85,8 @@ impl FloatReport<'_> {
         })
     }
 
-    /// Some devices can set a mode only for all widths at once.
+    /// Returns whether a mode can be set for f32 and for f64. Some devices can set a mode only for
+    /// all widths at once.
     fn usable(
         &self,
         offered: [vk::Bool32; 2],

@@ -1,4 +1,4 @@
-//! Buffers, cut from larger allocations, and the way to their bytes from the host.
+//! Buffers, which are cut from larger allocations, and the host's copies to and from them.
 
 use std::ptr;
 use std::sync::Arc;
@@ -23,9 +23,9 @@ const LARGEST_BLOCK_BYTES: u64 = 256 << 20;
 /// The most that a read or write stages at once.
 const STAGING_BYTES: usize = 8 << 20;
 
-/// A device's memory.
+/// A device's allocator, and the timeline for its staged copies.
 pub(super) struct Heap {
-    // Dropped before the context, whose device it frees its blocks with.
+    // The allocator is dropped before the context, since it frees its blocks through the device.
     allocator: Mutex<Allocator>,
     transfers: Timeline,
     context: Arc<Context>,
@@ -138,15 +138,17 @@ impl Buffer {
         self.handle
     }
 
-    /// Where the host finds the byte at `offset`, unless staging is the quicker or the only way.
-    /// Device memory qualifies where it is the host's own, as on integrated GPUs.
+    /// Returns the host's pointer to the byte at `offset`, or `None` if staging is the quicker or
+    /// the only way. Device memory is mapped where it is the host's own, as on integrated GPUs.
     fn mapped(&self, offset: u64) -> Option<*mut u8> {
-        let quick = self
+        let is_quick = self
             .allocation
             .memory_properties()
             .contains(Property::HOST_COHERENT | Property::HOST_CACHED);
-        let start =
-            self.allocation.mapped_ptr().filter(|_| quick || self.placement == Placement::Host)?;
+        if !is_quick && self.placement != Placement::Host {
+            return None;
+        }
+        let start = self.allocation.mapped_ptr()?;
         Some(start.as_ptr().cast::<u8>().wrapping_add(offset as usize))
     }
 
@@ -243,8 +245,8 @@ mod tests {
     use super::*;
     use crate::vulkan::adapter::tests::{TURN, adapters};
 
-    /// Software devices map all their memory, so only this test takes the way of a discrete GPU on
-    /// them.
+    /// Software devices map all their memory, so on them only this test stages copies as a discrete
+    /// GPU does.
     #[test]
     fn staging_moves_ranges_of_several_pieces() {
         let _turn = TURN.lock();

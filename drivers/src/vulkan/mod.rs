@@ -4,9 +4,9 @@
 //!   descriptors. The argument block is the push constants.
 //! - A pipeline is made for each group shape. Specialisation constants 0 to 2 are the group size,
 //!   and 3 is the dynamic local memory in bytes.
-//! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies behind
-//!   [`Memory::read`] and [`Memory::write`] count on one of their own, and have a queue of their
-//!   own if the device has several.
+//! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies for
+//!   [`Memory::read`] and [`Memory::write`] have a semaphore of their own, and a queue of their own
+//!   if the device has several.
 
 mod adapter;
 mod commands;
@@ -75,9 +75,15 @@ impl Device for VulkanDevice {
         // SAFETY: the caller vouches for the commands.
         let fence = unsafe {
             self.streams[submission.stream].submit(waits, |to| {
-                timer.iter().for_each(|timer| timer.write(to, 0));
-                submission.commands.iter().try_for_each(|command| to.command(command))?;
-                timer.iter().for_each(|timer| timer.write(to, 1));
+                if let Some(timer) = &timer {
+                    timer.write(to, 0);
+                }
+                for command in submission.commands {
+                    to.command(command)?;
+                }
+                if let Some(timer) = &timer {
+                    timer.write(to, 1);
+                }
                 Ok(())
             })
         }?;
@@ -94,13 +100,15 @@ impl Device for VulkanDevice {
 }
 
 impl Drop for VulkanDevice {
-    /// One stream may be waiting on another's semaphore.
+    /// All streams finish before any is destroyed, since one may be waiting on another's semaphore.
     fn drop(&mut self) {
-        self.streams.iter().for_each(Timeline::finish);
+        for stream in &self.streams {
+            stream.finish();
+        }
     }
 }
 
-/// For `map_err`: says which call failed, and why.
+/// Returns a function for `map_err` that says which call failed, and why.
 fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
     move |result| {
         let reason = format!("{call} failed with VK_{result:?}");

@@ -1,4 +1,4 @@
-//! Compute pipelines, and the driver's own compilations of them.
+//! Compute pipelines, and the pipeline caches that hold the driver's binaries.
 
 use std::ffi::CString;
 use std::io::Cursor;
@@ -14,6 +14,7 @@ use crate::{Code, Dispatch, Error, GroupShape, Kernel, Loaded, Result};
 
 const CACHE_HEADER_BYTES: usize = 32;
 
+/// A loaded kernel: a compute pipeline for one group shape.
 pub(super) struct Pipeline {
     context: Arc<Context>,
     sets: SetLayouts,
@@ -21,6 +22,8 @@ pub(super) struct Pipeline {
     handle: vk::Pipeline,
 }
 
+/// Creates the pipeline of a kernel, with the help of its cached binary if there is one.
+///
 /// # Safety
 /// As for [`Device::load`](crate::Device::load).
 pub(super) unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
@@ -30,7 +33,10 @@ pub(super) unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loa
     // SAFETY: the caller vouches for the code.
     let pipeline =
         unsafe { Pipeline::new(context, code, cache.as_ref().map(|cache| cache.handle)) }?;
-    let binary = cache.filter(|_| binary.is_none()).and_then(|cache| cache.data());
+    let binary = match cache {
+        Some(cache) if binary.is_none() => cache.data(),
+        _ => None,
+    };
     Ok(Loaded { kernel: Arc::new(pipeline), binary })
 }
 
@@ -94,16 +100,19 @@ impl Pipeline {
         Ok(pipeline)
     }
 
+    /// Binds the pipeline and its arguments, and records the dispatch.
+    ///
     /// # Safety
     /// The dispatch is valid for this pipeline.
     pub unsafe fn record(&self, to: &mut Writer<'_>, dispatch: &Dispatch) -> Result<()> {
         let device = &self.context.device;
         let buffer = to.buffer;
         let [x, y, z] = dispatch.groups;
-        // SAFETY: the caller vouches for all of it.
+        // SAFETY: the caller vouches for the dispatch.
         unsafe {
-            if std::mem::replace(&mut to.bound, self.handle) != self.handle {
+            if to.bound != self.handle {
                 device.cmd_bind_pipeline(buffer, vk::PipelineBindPoint::COMPUTE, self.handle);
+                to.bound = self.handle;
             }
             self.sets.bind(to, self.layout, &dispatch.bindings)?;
             if !dispatch.arguments.is_empty() {
@@ -158,7 +167,7 @@ impl<'a> Cache<'a> {
         }
     }
 
-    /// `None` from drivers that keep nothing but the header.
+    /// Returns the cache's contents, or `None` if the driver keeps nothing but the header.
     fn data(&self) -> Option<Vec<u8>> {
         // SAFETY: the cache is this device's.
         let data = unsafe { self.context.device.get_pipeline_cache_data(self.handle) };
@@ -173,8 +182,8 @@ impl Drop for Cache<'_> {
     }
 }
 
-/// Whether cache data has this driver's header. Drivers ignore other data without a word, and it
-/// would never be renewed.
+/// Whether cache data has this driver's header. Drivers silently ignore other data, which would
+/// then never be replaced.
 fn is_from(device: &vk::PhysicalDeviceProperties, data: &[u8]) -> bool {
     let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
     let fields = [CACHE_HEADER_BYTES as u32, version, device.vendor_id, device.device_id]

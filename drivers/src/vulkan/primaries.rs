@@ -7,13 +7,14 @@ use super::failed;
 use crate::Result;
 use crate::watchdog::Batch;
 
-/// They are recorded again for later submissions. Whoever uses them has their pool locked.
+/// The command buffers, which later submissions record again. Their pool must be locked during each
+/// call.
 pub(super) struct Primaries {
     pool: vk::CommandPool,
     all: Vec<vk::CommandBuffer>,
-    /// How many of those this submission has begun.
+    /// The number of buffers that this submission has begun.
     begun: usize,
-    /// What the last of those holds.
+    /// The work in the last buffer that was begun.
     pub batch: Batch,
 }
 
@@ -22,12 +23,13 @@ impl Primaries {
         Self { pool, all: Vec::new(), begun: 0, batch: Batch::default() }
     }
 
-    /// For a new submission, once the last has completed.
+    /// Prepares for a new submission. The previous one must have completed.
     pub fn reset(&mut self) {
         self.begun = 0;
         self.batch = Batch::default();
     }
 
+    /// Begins recording the next buffer, and returns it.
     pub fn begin_next(&mut self, context: &Context) -> Result<vk::CommandBuffer> {
         if self.begun == self.all.len() {
             let info = vk::CommandBufferAllocateInfo::default()
@@ -47,7 +49,7 @@ impl Primaries {
         Ok(buffer)
     }
 
-    /// Ends the recording of all that have been begun, and returns them in order.
+    /// Ends the recording of every buffer that has been begun, and returns them in order.
     pub fn end(&self, context: &Context) -> Result<&[vk::CommandBuffer]> {
         let buffers = &self.all[..self.begun];
         for &buffer in buffers {

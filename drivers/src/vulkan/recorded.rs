@@ -1,5 +1,5 @@
-//! Recorded dispatches, as secondary command buffers. Arguments are part of those, so one that
-//! changes costs its part.
+//! Recorded dispatches, as secondary command buffers. A buffer holds its dispatches' arguments, so
+//! a changed argument has that one buffer recorded again.
 
 use std::sync::Arc;
 
@@ -11,12 +11,13 @@ use super::failed;
 use crate::sync::Mutex;
 use crate::{Dispatch, Result, watchdog};
 
+/// The most dispatches in one secondary buffer.
 const PART_DISPATCHES: usize = 32;
 
 pub(super) struct Recorded {
     pool: Arc<Pool>,
     parts: Vec<Arc<Part>>,
-    /// What the parts hold.
+    /// The dispatches whose arguments the buffers hold now.
     dispatches: Arc<[Dispatch]>,
 }
 
@@ -25,6 +26,7 @@ struct Pool {
     handle: Mutex<vk::CommandPool>,
 }
 
+/// A secondary command buffer with some of the dispatches.
 struct Part {
     pool: Arc<Pool>,
     buffer: vk::CommandBuffer,
@@ -41,6 +43,8 @@ impl Recorded {
         Ok(Self { pool, parts: Vec::new(), dispatches: Arc::new([]) })
     }
 
+    /// Records again the buffers whose arguments have changed, and executes them all.
+    ///
     /// # Safety
     /// As for [`crate::Device::submit`].
     pub unsafe fn execute(
@@ -56,7 +60,7 @@ impl Recorded {
                 {
                     Ok(part.clone())
                 }
-                // SAFETY: the caller's.
+                // SAFETY: the caller vouches for the dispatches.
                 _ => unsafe { Part::new(&self.pool, new) }.map(Arc::new),
             };
             let parts = parts_of(dispatches).map(part).collect::<Result<_>>()?;
@@ -128,7 +132,7 @@ impl Drop for Part {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        // SAFETY: its buffers hold it, so all are gone.
+        // SAFETY: each of the pool's buffers holds the pool, so all are gone.
         unsafe { self.context.device.destroy_command_pool(*self.handle.get_mut(), None) }
     }
 }

@@ -13,6 +13,7 @@ use super::primaries::Primaries;
 use crate::sync::Mutex;
 use crate::{Fence, MAX_STREAMS, Result};
 
+/// One stream: a queue, and a semaphore whose value is the highest completed fence.
 pub(super) struct Timeline {
     context: Arc<Context>,
     queue: usize,
@@ -20,12 +21,13 @@ pub(super) struct Timeline {
     recorder: Mutex<Recorder>,
 }
 
-/// What only one thread at a time may use.
+/// The state of a timeline that only one thread at a time may use.
 #[derive(Default)]
 struct Recorder {
     pool: vk::CommandPool,
     submitted: Fence,
-    /// Each with the fence after which it can be used again, oldest first.
+    /// The command buffers of past submissions, oldest first. Each set comes with the fence after
+    /// which it can be used again.
     buffers: VecDeque<(Fence, Primaries, Kept)>,
 }
 
@@ -51,7 +53,7 @@ impl Timeline {
         Ok(timeline)
     }
 
-    /// Submits what `write` writes, to run after some fences of other timelines.
+    /// Submits the commands that `write` records, to run after some fences of other timelines.
     ///
     /// # Safety
     /// `write` adds valid commands, whose objects live until the fence completes.
@@ -87,7 +89,8 @@ impl Timeline {
         let values = [fence];
         let queue = self.context.queues[self.queue].lock();
         for (index, buffer) in buffers.iter().enumerate() {
-            // Only the last signals, which covers all that came before it on the queue.
+            // Only the last buffer signals the semaphore, which covers all that came before it on
+            // the queue.
             let signals = usize::from(index == buffers.len() - 1);
             let mut counts = vk::TimelineSemaphoreSubmitInfo::default()
                 .signal_semaphore_values(&values[..signals])
@@ -101,8 +104,9 @@ impl Timeline {
             // SAFETY: the queue is locked, the value is above all earlier ones, and the caller
             // vouches for the commands.
             unsafe {
-                if let Err(error) = device.queue_submit(*queue, &[submit], vk::Fence::null()) {
-                    // No fence guards the buffers that did start.
+                let submitted = device.queue_submit(*queue, &[submit], vk::Fence::null());
+                if let Err(error) = submitted {
+                    // No fence guards the buffers that did start, so they must end here.
                     _ = device.queue_wait_idle(*queue);
                     return Err(failed("vkQueueSubmit")(error));
                 }
@@ -114,6 +118,7 @@ impl Timeline {
         Ok(fence)
     }
 
+    /// Makes sure that the first set of buffers is not in use, by adding a new set if need be.
     fn put_idle_buffers_first(&self, recorder: &mut Recorder) -> Result<()> {
         let is_idle = match recorder.buffers.front() {
             Some(&(fence, ..)) => fence <= self.completed()?,
@@ -125,7 +130,8 @@ impl Timeline {
         Ok(())
     }
 
-    /// A wait fails when the device is lost, and then nothing is pending either.
+    /// Waits for all submissions. The wait fails only when the device is lost, and then nothing is
+    /// pending either.
     pub fn finish(&self) {
         _ = self.wait(self.recorder.lock().submitted);
     }
@@ -154,7 +160,7 @@ impl Drop for Timeline {
     fn drop(&mut self) {
         self.finish();
         let pool = self.recorder.get_mut().pool;
-        // SAFETY: no submission uses these any more. A null pool is allowed.
+        // SAFETY: no submission uses the pool or the semaphore any more. A null pool is allowed.
         unsafe {
             self.context.device.destroy_command_pool(pool, None);
             self.context.device.destroy_semaphore(self.semaphore, None);

@@ -1,4 +1,4 @@
-//! A pair of timestamps.
+//! Times a submission with a pair of timestamp queries.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,8 +25,8 @@ impl Timestamps {
         Ok(Self { context: context.clone(), pool })
     }
 
-    /// Notes the time at which all earlier commands have ended: first with index 0, and then with
-    /// 1.
+    /// Records the time at which all earlier commands have ended. Index 0 is the start, and 1 the
+    /// end.
     pub fn write(&self, to: &Writer<'_>, index: u32) {
         // SAFETY: the buffer records, the queue has timestamps, and each query is reset before its
         // one use.

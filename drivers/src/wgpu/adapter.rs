@@ -14,11 +14,11 @@ use petrary_target::{
 /// WGSL promises a function 8 KiB. Native drivers give more, and refuse what they cannot.
 const PRIVATE_BYTES: u64 = 64 << 10;
 const ARGUMENT_BYTES: u32 = 4096;
-/// An offset within a binding is one word.
+/// The largest buffer. An offset within a binding must fit one word.
 const MOST_BUFFER_BYTES: u64 = 1 << 31;
-/// wgpu does not say.
+/// The compute units that are assumed, since wgpu does not report them.
 const USUAL_COMPUTE_UNITS: u32 = 16;
-/// A `double` reaches memory through its bits.
+/// The features that `double` needs. It reaches memory as a 64-bit integer.
 const F64: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
 
 enum Origin {
@@ -72,8 +72,8 @@ fn check_driver(about: &wgpu::AdapterInfo) -> Result<()> {
     Ok(())
 }
 
-/// Every kernel also binds the uniform with its arguments, which on Metal counts towards the same
-/// limit.
+/// Returns the number of buffers that a kernel may bind. Every kernel also binds the uniform with
+/// its arguments, which on Metal counts towards the same limit.
 fn storage_bindings(limits: &wgpu::Limits) -> u32 {
     let beside_the_uniform =
         limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
@@ -105,7 +105,7 @@ fn required_limits(offered: &wgpu::Limits, info: &DeviceInfo) -> wgpu::Limits {
     }
 }
 
-/// A device that the program has opened itself.
+/// Returns an adapter for a device that the program has opened itself.
 pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapter> {
     let origin = Origin::Borrowed(device.clone(), queue.clone());
     Box::new(WgpuAdapter::described(
@@ -222,7 +222,7 @@ pub(super) mod tests {
 
     use super::*;
 
-    /// A device of the first adapter, with limits that the test may lower.
+    /// Opens the first adapter, with limits that the test may lower.
     pub fn open(lower: impl FnOnce(&mut wgpu::Limits)) -> Option<(wgpu::Device, wgpu::Queue)> {
         let flags = wgpu::InstanceFlags::empty();
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
@@ -233,7 +233,7 @@ pub(super) mod tests {
         let Some(handle) = handles.iter().find(|handle| check_driver(&handle.get_info()).is_ok())
         else {
             assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "there is no wgpu device");
-            // Past the test harness, which would hide it.
+            // `eprintln!` would be captured by the test harness.
             _ = writeln!(std::io::stderr(), "skipped: there is no wgpu device");
             return None;
         };

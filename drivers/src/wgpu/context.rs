@@ -1,4 +1,4 @@
-//! An open device, with its errors as values.
+//! An open wgpu device, whose errors are returned as values.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use wgpu::{ErrorFilter, PollType};
 
-use super::witness::Witness;
+use super::abort_detector::Witness;
 use crate::markers::Marker;
 use crate::watchdog::Batch;
 use crate::{Error, Result};
@@ -14,44 +14,49 @@ use crate::{Error, Result};
 const ABORTED: &str =
     "the system aborted its commands, as it does when a kernel faults or runs for too long";
 
+/// The device and its queue.
 pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// Where wgpu does not report aborted commands.
+    /// Detects aborted commands, on back ends where wgpu does not report them.
     pub witness: Option<Witness>,
-    /// Why the device can do no more.
+    /// Why the device was lost, if it was.
     lost: Arc<OnceLock<String>>,
 }
 
 /// The commands of one submission.
 pub(super) struct Encoder {
     pub commands: wgpu::CommandEncoder,
-    /// How many of its passes the witness is to sign.
+    /// The number of passes in `commands` that count themselves for the [`Witness`].
     pub signed_passes: u32,
     pub batch: Batch,
 }
 
+/// Commands that have been submitted.
 pub(super) struct Submission {
     context: Arc<Context>,
     index: wgpu::SubmissionIndex,
-    /// Once the commands have ended: whether they ran to their end.
+    /// Whether the commands ran to their end. It is set once they have stopped.
     outcome: Arc<OnceLock<bool>>,
 }
 
 impl Context {
+    /// Wraps a device that this driver has opened, and takes over its error handlers.
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Result<Arc<Self>> {
         let context = Self::borrowed(device, queue)?;
         let by_error = context.lost.clone();
         let by_loss = context.lost.clone();
-        // Left alone, wgpu would panic.
+        // Without a handler, wgpu would panic on an error.
         context.device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
-            _ = by_error.set(error.to_string())
+            by_error.get_or_init(|| error.to_string());
         }));
-        context.device.set_device_lost_callback(move |_, reason| _ = by_loss.set(reason));
+        context.device.set_device_lost_callback(move |_, reason| {
+            by_loss.get_or_init(|| reason);
+        });
         Ok(context)
     }
 
-    /// For a device whose handlers are its owner's.
+    /// Wraps a device, and leaves its error handlers to its owner.
     pub fn borrowed(device: wgpu::Device, queue: wgpu::Queue) -> Result<Arc<Self>> {
         let is_metal = device.adapter_info().backend == wgpu::Backend::Metal;
         let context = Self { device, queue, witness: None, lost: Arc::default() };
@@ -63,8 +68,9 @@ impl Context {
         Ok(Self { witness: Some(witness), ..self })
     }
 
-    /// wgpu's calls return no errors; this collects those that `work` causes. Some calls panic
-    /// instead: `poll` if the device is lost, and `create_buffer_init` after any error.
+    /// Runs `work`, and returns the error that it causes, since wgpu's calls return none. Some
+    /// calls panic instead, which is caught too: `poll` if the device is lost, and
+    /// `create_buffer_init` after any error.
     pub fn checked<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         self.check_alive()?;
         let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Validation, ErrorFilter::Internal];
@@ -86,6 +92,7 @@ impl Context {
         self.lost.get().map_or(Ok(()), |reason| Err(Error::Lost(reason.clone())))
     }
 
+    /// Marks the device as lost, and returns the error with the first reason for that.
     fn lose(&self, reason: &str) -> Error {
         Error::Lost(self.lost.get_or_init(|| reason.into()).clone())
     }
@@ -110,16 +117,18 @@ impl Context {
         })?
     }
 
-    /// Submits the commands. It is called within [`Context::checked`], whose error says more than
-    /// this one's.
+    /// Submits the commands. Call it within [`Context::checked`], whose error has more detail than
+    /// this function's.
     pub fn finish(self: &Arc<Self>, mut encoder: Encoder) -> Result<Submission> {
         let outcome = Arc::new(OnceLock::new());
         let reported = outcome.clone();
         match &self.witness {
             Some(witness) => witness.testify(&self.device, &mut encoder, reported),
-            None => encoder.commands.on_submitted_work_done(move || _ = reported.set(true)),
+            None => encoder.commands.on_submitted_work_done(move || {
+                reported.get_or_init(|| true);
+            }),
         }
-        // A lost device refuses with no error, and only its owner hears of the loss.
+        // A lost device refuses commands without an error, and only its owner hears of the loss.
         let index = self.queue.submit([encoder.commands.finish()]);
         let index = index.ok_or_else(|| Error::Lost("it takes no more commands".into()))?;
         if let Some(witness) = &self.witness {
@@ -152,7 +161,7 @@ impl Marker for Submission {
     fn wait(&self) -> Result<()> {
         self.context
             .poll(PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })?;
-        // Another thread's poll may be the one that reports it.
+        // The outcome may still be on its way from another thread's poll.
         if self.context.witness.is_some() && !self.outcome.wait() {
             return Err(self.context.lose(ABORTED));
         }

@@ -8,7 +8,7 @@ use super::context::{Context, Encoder};
 use crate::markers::Marker;
 use crate::{Error, Memory, Result};
 
-/// Bounds the memory that staging takes.
+/// The most bytes that a copy stages at once.
 const STAGING_BYTES: usize = 64 << 20;
 
 pub(super) struct Buffer {
@@ -43,7 +43,7 @@ impl Buffer {
         Self { handle, context: context.clone() }
     }
 
-    /// Waits for all that has been submitted.
+    /// Copies to the host, after waiting for all that has been submitted.
     pub fn download(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         let context = &self.context;
         for (offset, to) in (offset..).step_by(STAGING_BYTES).zip(to.chunks_mut(STAGING_BYTES)) {
@@ -55,7 +55,7 @@ impl Buffer {
             let submission = context.submit(|Encoder { commands, .. }| {
                 commands.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
                 commands.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| {
-                    _ = sender.send(outcome)
+                    _ = sender.send(outcome);
                 });
                 Ok(())
             })?;
@@ -63,7 +63,7 @@ impl Buffer {
             let failed = |reason: &dyn std::fmt::Display| {
                 Error::Failed(format!("a buffer cannot be mapped: {reason}"))
             };
-            // Another thread's poll may be the one that reports it.
+            // The outcome may still be on its way from another thread's poll.
             mapped.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
             to.copy_from_slice(
                 &staging.get_mapped_range(..).map_err(|error| failed(&error))?[skipped..]
@@ -73,7 +73,8 @@ impl Buffer {
         Ok(())
     }
 
-    /// Takes effect after all that has been submitted.
+    /// Copies from the host, after all that has been submitted. A partial word at either end is
+    /// read, changed and written back.
     pub fn upload(&self, offset: u64, from: &[u8]) -> Result<()> {
         let (head, rest) = from.split_at((offset.wrapping_neg() as usize % 4).min(from.len()));
         let (words, tail) = rest.split_at(rest.len() / 4 * 4);

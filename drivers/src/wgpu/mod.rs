@@ -1,11 +1,11 @@
-//! wgpu, which is the way to Metal and DX12.
+//! The `wgpu` driver, which is the way to Metal and DX12.
 
+mod abort_detector;
 mod adapter;
 mod context;
 mod memory;
 mod pipeline;
 mod timer;
-mod witness;
 
 use std::sync::Arc;
 
@@ -22,7 +22,8 @@ use crate::{
     Code, Command, Device, Fence, Import, Loaded, Memory, Placement, Result, Submitted, own,
 };
 
-/// Without Metal and DX12, wgpu has only Vulkan.
+/// On systems without Metal and DX12, wgpu has only Vulkan, which the `vulkan` driver reaches
+/// better.
 pub(crate) fn covered_by(os: &str) -> Option<&'static str> {
     (!matches!(os, "macos" | "windows")).then_some("vulkan")
 }
@@ -63,16 +64,19 @@ impl Device for WgpuDevice {
                 if submission.is_timed
                     && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
                 {
-                    timer.insert(Timestamps::new(context)).write(&mut encoder.commands, 0);
+                    let timestamps = Timestamps::new(context);
+                    timestamps.write(&mut encoder.commands, 0);
+                    timer = Some(timestamps);
                 }
-                let dispatch = |a: &Command, b: &Command| {
+                let both_dispatch = |a: &Command, b: &Command| {
                     !a.dispatches().is_empty() && !b.dispatches().is_empty()
                 };
-                submission
-                    .commands
-                    .chunk_by(dispatch)
-                    .try_for_each(|commands| self.record(encoder, commands))?;
-                timer.iter().for_each(|timer| timer.write(&mut encoder.commands, 1));
+                for commands in submission.commands.chunk_by(both_dispatch) {
+                    self.record(encoder, commands)?;
+                }
+                if let Some(timer) = &timer {
+                    timer.write(&mut encoder.commands, 1);
+                }
                 Ok(())
             });
             submitted.map(Arc::new)
@@ -90,14 +94,15 @@ impl Device for WgpuDevice {
 }
 
 impl WgpuDevice {
-    /// Takes commands that all dispatch, or one that does not.
+    /// Records a run of commands that all dispatch, or a single copy or fill.
     fn record(&self, encoder: &mut Encoder, commands: &[Command]) -> Result<()> {
         let context = &self.context;
         match commands[0] {
             Command::Dispatch(_) | Command::Recorded { .. } => {
                 let mut pass = Vec::new();
                 for dispatch in commands.iter().flat_map(Command::dispatches) {
-                    if encoder.batch.add(std::slice::from_ref(dispatch)) {
+                    let starts_batch = encoder.batch.add(std::slice::from_ref(dispatch));
+                    if starts_batch {
                         if !pass.is_empty() {
                             pipeline::record(
                                 context,
@@ -150,8 +155,8 @@ impl WgpuDevice {
                     );
                     return Ok(());
                 }
-                // wgpu copies only whole words between two buffers, so the rest goes through the
-                // host.
+                // wgpu copies only whole words between two buffers, so any other copy goes through
+                // the host.
                 context.finish(std::mem::replace(encoder, context.encoder()))?;
                 const PIECE_BYTES: u64 = 16 << 20;
                 for done in (0..bytes).step_by(PIECE_BYTES as usize) {

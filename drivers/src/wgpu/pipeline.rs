@@ -9,9 +9,10 @@ use super::context::{Context, Encoder};
 use super::memory::Buffer;
 use crate::{Code, Dispatch, Error, GroupShape, Kernel, Result, own};
 
-/// The uniform is rows of this many bytes, of which the first is zero.
+/// The uniform with the arguments is made of rows of this many bytes. Its first row is zeros.
 const ROW_BYTES: usize = 16;
 
+/// A loaded kernel: a compute pipeline for one group shape.
 pub(super) struct Pipeline {
     handle: wgpu::ComputePipeline,
     bindings: wgpu::BindGroupLayout,
@@ -19,8 +20,7 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    /// # Safety
-    /// The code keeps to its arrays and buffers.
+    /// The code never accesses memory outside its arrays and buffers.
     pub unsafe fn new(context: &Context, code: &Code<'_>) -> Result<Self> {
         let invalid =
             |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
@@ -60,7 +60,8 @@ impl Pipeline {
                 label: None,
                 source: wgpu::ShaderSource::Wgsl(text.into()),
             };
-            // SAFETY: the caller's. The checks that are left out would also end a long loop early.
+            // SAFETY: the caller vouches for the code. wgpu's checks are left out because they
+            // would also end a long loop early.
             let module = unsafe {
                 device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked())
             };
@@ -113,8 +114,8 @@ fn uniform_bytes(dispatch: &Dispatch) -> usize {
     ROW_BYTES + dispatch.arguments.len().next_multiple_of(ROW_BYTES)
 }
 
-/// Records dispatches in a row. They share a pass and a buffer of arguments, since each of those
-/// costs more than a launch.
+/// Records consecutive dispatches. They share one pass and one buffer of arguments, since creating
+/// either costs more than a launch.
 pub(super) fn record<'a>(
     context: &Context,
     encoder: &mut Encoder,
@@ -165,8 +166,8 @@ pub(super) fn record<'a>(
     }
 }
 
-/// Makes constants of the overrides. When naga does that itself, it folds the whole module anew,
-/// and breaks valid code.
+/// Replaces the code's overrides with constants. When naga does that itself, it folds the whole
+/// module anew, and breaks valid code.
 fn specialised(
     text: &str,
     GroupShape { size: [x, y, z], dynamic_local_bytes }: GroupShape,

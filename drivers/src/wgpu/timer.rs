@@ -1,4 +1,4 @@
-//! A pair of timestamps.
+//! Times a submission with a pair of timestamp queries.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,7 +32,7 @@ impl Timestamps {
         Self { queries, resolved: Buffer::around(context, resolved), nanoseconds_per_tick }
     }
 
-    /// Notes the time, first with index 0 and then with 1.
+    /// Records the time. Index 0 is the start, and 1 the end.
     pub fn write(&self, encoder: &mut wgpu::CommandEncoder, index: u32) {
         let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
             query_set: &self.queries,

@@ -132,3 +132,9 @@ pub struct Use {
     pub reads: bool,
     pub writes: bool,
 }
+
+/// PTX can declare at most 48 KiB of shared memory, so further variables move to dynamic shared
+/// memory. The code tells the driver their size in a comment: this text, and then the number.
+pub fn ptx_shared_bytes_comment(entry: &str) -> String {
+    format!("// Dynamic shared bytes for the variables of {entry}: ")
+}

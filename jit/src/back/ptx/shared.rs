@@ -64,7 +64,9 @@ impl SharedMemory {
     pub fn request(&self, entry: &str) -> String {
         match self.added_bytes {
             0 => String::new(),
-            bytes => format!("// Dynamic shared bytes for the variables of {entry}: {bytes}\n"),
+            bytes => {
+                format!("{}{bytes}\n", petrary_target::layout::ptx_shared_bytes_comment(entry))
+            }
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Finds out whether commands ran to their end.
+//! Detects commands that were aborted before their end.
 //!
 //! On Metal, wgpu reports a command buffer as done even if the watchdog aborted it. Each pass is a
-//! command buffer there. So a pass ends with a dispatch that counts it, and a submission ends by
-//! showing the host that count.
+//! command buffer there. So a pass ends with a dispatch that increments a counter, and a submission
+//! ends by copying that counter to the host.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -17,14 +17,15 @@ const SIGN: &str = "
 @compute @workgroup_size(1) fn sign() { count += 1u; }
 ";
 
-/// Not zero, which is what the host sees if the copy of the count was aborted too.
+/// The counter does not start at zero, because the host sees zero if the copy was aborted too.
 const FIRST_COUNT: u32 = 1;
 
+/// A counter on the device of the passes that ran to their end.
 pub(super) struct Witness {
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
     count: wgpu::Buffer,
-    /// The count once all that has been submitted has run.
+    /// The value that the counter has once all submitted passes have run.
     expected: AtomicU32,
 }
 
@@ -53,15 +54,15 @@ impl Witness {
         Self { pipeline, bindings, count, expected: AtomicU32::new(FIRST_COUNT) }
     }
 
-    /// Records the last dispatch of a pass.
+    /// Records the dispatch that increments the counter, which must be the last of its pass.
     pub fn sign(&self, pass: &mut wgpu::ComputePass<'_>) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.bindings, &[]);
         pass.dispatch_workgroups(1, 1, 1);
     }
 
-    /// Records the last command of a submission. `outcome` learns whether all passes so far ran to
-    /// their end.
+    /// Records the copy of the counter, which must be the last command of its submission. `outcome`
+    /// is set to whether all passes so far ran to their end.
     pub fn testify(
         &self,
         device: &wgpu::Device,
@@ -87,7 +88,7 @@ impl Witness {
         });
     }
 
-    /// Notes passes that have been submitted.
+    /// Notes that this many more passes have been submitted.
     pub fn expect(&self, passes: u32) {
         self.expected.fetch_add(passes, Ordering::Release);
     }
