@@ -2,7 +2,7 @@
 //! that forked: a lock that another thread held stays locked, and another thread's work never ends.
 //!
 //! So state that threads share is either a [`PerProcess`], which a child makes anew, or is used
-//! only under [`hold_off`], so that no fork finds it in use.
+//! only under [`block_forks`], so that no fork finds it in use.
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -41,7 +41,7 @@ impl Default for Process {
 
 /// Makes `fork()` and every other caller wait until the guard is dropped. Hold it only for short
 /// work that runs no user's or vendor's code.
-pub fn hold_off() -> MutexGuard<'static, ()> {
+pub fn block_forks() -> MutexGuard<'static, ()> {
     register_handlers();
     FORK_LOCK.lock()
 }
@@ -83,11 +83,11 @@ fn register_handlers() {}
 /// dropped there.
 pub struct PerProcess<T> {
     /// Null, or a leaked box. Only a box that the current process made is ever freed.
-    newest: AtomicPtr<Slot<T>>,
+    newest: AtomicPtr<ProcessCell<T>>,
     owns: PhantomData<OnceLock<T>>,
 }
 
-struct Slot<T> {
+struct ProcessCell<T> {
     process: Process,
     value: OnceLock<T>,
 }
@@ -113,7 +113,7 @@ impl<T> PerProcess<T> {
 
     /// Returns the current process's cell, or else the pointer that a new cell must replace.
     #[inline]
-    fn own_cell(&self) -> Result<&OnceLock<T>, *mut Slot<T>> {
+    fn own_cell(&self) -> Result<&OnceLock<T>, *mut ProcessCell<T>> {
         let newest = self.newest.load(Acquire);
         // SAFETY: a slot that has been published lives at least as long as `self`.
         match unsafe { newest.as_ref() } {
@@ -133,9 +133,11 @@ impl<T> PerProcess<T> {
     }
 
     #[cold]
-    fn replace(&self, outdated: *mut Slot<T>) {
-        let fresh =
-            Box::into_raw(Box::new(Slot { process: Process::current(), value: OnceLock::new() }));
+    fn replace(&self, outdated: *mut ProcessCell<T>) {
+        let fresh = Box::into_raw(Box::new(ProcessCell {
+            process: Process::current(),
+            value: OnceLock::new(),
+        }));
         let exchange = self.newest.compare_exchange(outdated, fresh, AcqRel, Acquire);
         if exchange.is_err() {
             // SAFETY: another thread came first, so this box was never published.

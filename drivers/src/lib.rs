@@ -4,14 +4,14 @@
 //! track: the runtime checks every size and range, and keeps memory and kernels alive while
 //! submitted work uses them.
 //!
-//! # The contract of a [`Device`]
+//! # The contract of a [`DriverDevice`]
 //!
 //! - A device has up to [`MAX_STREAMS`] streams. A stream's commands run in the order of their
 //!   submission, and each sees all that the earlier ones wrote. Streams run side by side, except
 //!   where [`Submission::after`] orders them.
-//! - Every submission gets its stream's next [`Fence`], counting up from 1. When a fence has
+//! - Every submission gets its stream's next [`StreamFence`], counting up from 1. When a fence has
 //!   completed, so have all lower ones, and what their commands wrote is visible to
-//!   [`Memory::read`] and to later submissions.
+//!   [`DeviceMemory::read`] and to later submissions.
 //! - On devices that bind memory, using any part of a memory counts as using all of it.
 //! - Submitted work makes progress without any further call.
 //! - Every method may be called from any thread, also while another thread waits.
@@ -44,10 +44,10 @@ use std::sync::Arc;
 
 use petrary_target::DeviceInfo;
 #[cfg(feature = "wgpu")]
-pub use wgpu::around_wgpu;
+pub use wgpu::borrow_wgpu_device;
 pub use work::{
-    Binding, Command, Dispatch, Fence, Fences, GroupShape, MAX_STREAMS, Recording, Submission,
-    Submitted, Timer,
+    Command, Dispatch, GroupShape, MAX_STREAMS, MemoryBinding, NativeRecording, StreamFence,
+    StreamFences, Submission, Submitted, Timer,
 };
 
 /// One way of reaching devices, such as `cuda`.
@@ -98,7 +98,7 @@ pub trait Adapter: Send + Sync {
 
     /// Opens the device. `info` is [`Adapter::info`], or a copy of it that promises less. Where the
     /// vendor's API can enforce limits and features, the driver asks for no more than `info` has.
-    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn Device>>;
+    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn DriverDevice>>;
 
     /// Whether a forked child gets a working device by running [`Driver::discover`] again, provided
     /// that no thread was inside the vendor's driver at the fork.
@@ -108,25 +108,25 @@ pub trait Adapter: Send + Sync {
 }
 
 /// An open device. The crate's documentation has its contract.
-pub trait Device: Send + Sync {
+pub trait DriverDevice: Send + Sync {
     /// Returns the number of streams.
     fn streams(&self) -> usize;
 
     /// Allocates at least one byte of memory with unspecified contents, aligned to 128 bytes.
-    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>>;
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn DeviceMemory>>;
 
     /// Wraps another library's memory, which is not freed here. Returns `None` if the memory is not
     /// on this device.
-    fn import(&self, _memory: &Import) -> Option<Arc<dyn Memory>> {
+    fn import(&self, _memory: &ForeignMemory) -> Option<Arc<dyn DeviceMemory>> {
         None
     }
 
     /// Makes a kernel ready to launch, so that no dispatch compiles anything.
     ///
     /// # Safety
-    /// The code is valid for this device, and `binary` came from [`Loaded::binary`] for the same
+    /// The code is valid for this device, and `binary` came from [`LoadOutput::binary`] for the same
     /// code and device.
-    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded>;
+    unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput>;
 
     /// Starts the commands, and returns without waiting for them.
     ///
@@ -137,14 +137,14 @@ pub trait Device: Send + Sync {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted>;
 
     /// Returns the stream's highest completed fence, without blocking.
-    fn completed(&self, stream: usize) -> Result<Fence>;
+    fn completed(&self, stream: usize) -> Result<StreamFence>;
 
-    /// Blocks until a fence that [`Device::submit`] returned has completed.
-    fn wait(&self, stream: usize, fence: Fence) -> Result<()>;
+    /// Blocks until a fence that [`DriverDevice::submit`] returned has completed.
+    fn wait(&self, stream: usize, fence: StreamFence) -> Result<()>;
 }
 
 /// Memory that belongs to another library.
-pub enum Import {
+pub enum ForeignMemory {
     /// An address in the device's primary context.
     CudaAddress(u64),
     #[cfg(feature = "wgpu")]
@@ -162,7 +162,7 @@ pub enum Placement {
 }
 
 /// An allocation on a device. It is freed when dropped.
-pub trait Memory: Any + Send + Sync {
+pub trait DeviceMemory: Any + Send + Sync {
     /// Returns the address by which kernels reach the first byte, or `None` on drivers that bind
     /// memory instead.
     fn address(&self) -> Option<u64>;
@@ -183,7 +183,7 @@ pub trait Memory: Any + Send + Sync {
 
 /// One kernel's code, and what a driver needs in order to load it.
 #[derive(Clone, Copy, Default)]
-pub struct Code<'a> {
+pub struct KernelCode<'a> {
     /// The code, in the device's [`petrary_target::Format`]. Text has no trailing NUL.
     pub bytes: &'a [u8],
     /// The kernel's name in the code.
@@ -199,18 +199,18 @@ pub struct Code<'a> {
     /// The binary from an earlier load of the same code. If the driver refuses it, `load` starts
     /// from `bytes` instead.
     pub binary: Option<&'a [u8]>,
-    /// Whether the caller has a use for [`Loaded::binary`], which can be costly to get.
+    /// Whether the caller has a use for [`LoadOutput::binary`], which can be costly to get.
     pub wants_binary: bool,
     /// A kernel that this device loaded from the same bytes. On `cuda` the two share a module, with
     /// its variables.
-    pub sibling: Option<&'a dyn Kernel>,
+    pub sibling: Option<&'a dyn DriverKernel>,
     /// The interface, if the code comes from another compiler.
-    pub foreign: Option<&'a Foreign>,
+    pub foreign: Option<&'a ForeignInterface>,
 }
 
 /// How another compiler's code takes its arguments.
 #[derive(Clone, Debug, Default)]
-pub struct Foreign {
+pub struct ForeignInterface {
     /// For PTX: the offset of each parameter in the argument block.
     pub parameter_offsets: Vec<u32>,
     /// For SPIR-V: the descriptor of each binding. The argument block is the push constants.
@@ -227,16 +227,16 @@ pub struct Descriptor {
     pub is_uniform: bool,
 }
 
-/// The result of [`Device::load`].
-pub struct Loaded {
-    pub kernel: Arc<dyn Kernel>,
-    /// The driver's compiled binary, if it can load one again. `None` when [`Code::binary`] was
+/// The result of [`DriverDevice::load`].
+pub struct LoadOutput {
+    pub kernel: Arc<dyn DriverKernel>,
+    /// The driver's compiled binary, if it can load one again. `None` when [`KernelCode::binary`] was
     /// used.
     pub binary: Option<Vec<u8>>,
 }
 
 /// A loaded kernel. It is unloaded when dropped.
-pub trait Kernel: Any + Send + Sync {
+pub trait DriverKernel: Any + Send + Sync {
     /// Returns the most work-items in a group of this kernel. A kernel that needs many registers
     /// allows fewer than the device does.
     fn max_group_items(&self) -> u32;
@@ -268,6 +268,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// Downcasts memory or a kernel to the driver's own type.
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "vulkan", feature = "wgpu"))]
-fn own<T: Any>(object: &dyn Any) -> &T {
+fn downcast<T: Any>(object: &dyn Any) -> &T {
     object.downcast_ref().expect("commands name only objects of their own device")
 }

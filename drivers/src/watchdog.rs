@@ -5,21 +5,21 @@
 use crate::Dispatch;
 
 /// A slow GPU gets through this many work-items without loops in a fraction of a second.
-const MOST_ITEMS: u64 = 1 << 26;
+const MAX_BATCH_ITEMS: u64 = 1 << 26;
 
 /// The work in the batch that is being filled.
 #[derive(Default)]
-pub struct Batch {
+pub struct WatchdogBatch {
     items: u64,
 }
 
-impl Batch {
+impl WatchdogBatch {
     /// Adds some dispatches. Returns `true` if they start a new batch, so that the previous batch
     /// must be handed over first.
     pub fn add(&mut self, dispatches: &[Dispatch]) -> bool {
         let items = dispatches.iter().map(items).fold(0, u64::saturating_add);
         let sum = self.items.saturating_add(items);
-        let is_full = self.items > 0 && sum > MOST_ITEMS;
+        let is_full = self.items > 0 && sum > MAX_BATCH_ITEMS;
         self.items = if is_full { items } else { sum };
         is_full
     }
@@ -39,8 +39,8 @@ fn items(dispatch: &Dispatch) -> u64 {
 
 /// Cuts dispatches into runs, each of which fits a batch.
 #[cfg(feature = "vulkan")]
-pub fn runs(dispatches: &[Dispatch]) -> impl Iterator<Item = &[Dispatch]> {
-    let mut batch = Batch::default();
+pub fn split_into_batches(dispatches: &[Dispatch]) -> impl Iterator<Item = &[Dispatch]> {
+    let mut batch = WatchdogBatch::default();
     batch.add(dispatches.get(..1).unwrap_or_default());
     dispatches.chunk_by(move |_, next| !batch.add(std::slice::from_ref(next)))
 }

@@ -8,16 +8,16 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use crate::sync::Mutex;
-use crate::{Kernel, Memory, Result};
+use crate::{DeviceMemory, DriverKernel, Result};
 
 /// The most streams that a device has.
 pub const MAX_STREAMS: usize = 4;
 
 /// The number of a submission within its stream, counting from 1.
-pub type Fence = u64;
+pub type StreamFence = u64;
 
 /// One fence for each stream.
-pub type Fences = [Fence; MAX_STREAMS];
+pub type StreamFences = [StreamFence; MAX_STREAMS];
 
 /// Some commands for one stream.
 #[derive(Clone, Copy, Default)]
@@ -25,7 +25,7 @@ pub struct Submission<'a> {
     pub stream: usize,
     /// The fences that must complete before the commands start. All have been submitted. The entry
     /// of the submission's own stream is ignored.
-    pub after: Fences,
+    pub after: StreamFences,
     pub commands: &'a [Command],
     /// Whether the caller wants a [`Timer`].
     pub is_timed: bool,
@@ -34,9 +34,9 @@ pub struct Submission<'a> {
     pub peer: Option<usize>,
 }
 
-/// The result of [`crate::Device::submit`].
+/// The result of [`crate::DriverDevice::submit`].
 pub struct Submitted {
-    pub fence: Fence,
+    pub fence: StreamFence,
     /// The timer, if the submission asked for one and the device has a clock.
     pub timer: Option<Box<dyn Timer>>,
 }
@@ -61,15 +61,15 @@ pub enum Command {
     Dispatch(Dispatch),
     /// Copies between two ranges that do not overlap.
     Copy {
-        from: Arc<dyn Memory>,
+        from: Arc<dyn DeviceMemory>,
         from_offset: u64,
-        to: Arc<dyn Memory>,
+        to: Arc<dyn DeviceMemory>,
         to_offset: u64,
         bytes: u64,
     },
     /// Fills a range with a word. `offset` and `bytes` are multiples of 4.
     Fill {
-        memory: Arc<dyn Memory>,
+        memory: Arc<dyn DeviceMemory>,
         offset: u64,
         bytes: u64,
         word: u32,
@@ -77,7 +77,7 @@ pub enum Command {
     /// Replays dispatches. They differ from those of every earlier use of the recording in nothing
     /// but their arguments.
     Recorded {
-        recording: Arc<Recording>,
+        recording: Arc<NativeRecording>,
         dispatches: Arc<[Dispatch]>,
     },
 }
@@ -85,13 +85,13 @@ pub enum Command {
 /// One run of a kernel over a grid of groups.
 #[derive(Clone)]
 pub struct Dispatch {
-    pub kernel: Arc<dyn Kernel>,
+    pub kernel: Arc<dyn DriverKernel>,
     pub groups: [u32; 3],
     pub shape: GroupShape,
     /// The argument block, maybe empty.
     pub arguments: SmallVec<[u8; 128]>,
     /// The memory behind the kernel's bindings, in their order.
-    pub bindings: Vec<Binding>,
+    pub bindings: Vec<MemoryBinding>,
     /// Whether the dispatch may overlap the commands before it, back to and including the last one
     /// that is not independent.
     pub is_independent: bool,
@@ -104,17 +104,17 @@ pub struct Dispatch {
 
 /// The memory that is bound to one of a kernel's bindings.
 #[derive(Clone)]
-pub struct Binding {
-    pub memory: Arc<dyn Memory>,
+pub struct MemoryBinding {
+    pub memory: Arc<dyn DeviceMemory>,
     /// The part that a [`crate::Descriptor`] binds. Other bindings are the whole memory.
     pub range: std::ops::Range<u64>,
 }
 
 /// Holds the driver's native form of some dispatches, such as a CUDA graph, for their next replay.
 #[derive(Default)]
-pub struct Recording(Mutex<Option<Box<dyn Any + Send>>>);
+pub struct NativeRecording(Mutex<Option<Box<dyn Any + Send>>>);
 
-impl Recording {
+impl NativeRecording {
     /// Calls `work` with the native form, which `make` creates on the first call.
     #[cfg(any(feature = "cuda", feature = "vulkan"))]
     pub(crate) fn with<T: Any + Send, R>(

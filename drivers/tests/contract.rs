@@ -7,7 +7,8 @@ use std::thread;
 use std::time::Duration;
 
 use petrary_drivers::{
-    Adapter, Command, DRIVERS, Device, Discovery, Error, Fence, Memory, Placement, Submission,
+    Adapter, Command, DRIVERS, DeviceMemory, Discovery, DriverDevice, Error, Placement,
+    StreamFence, Submission,
 };
 
 const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
@@ -48,7 +49,7 @@ for_each_driver! {
 }
 
 /// Runs a test on each device of the driver, or says that it was skipped.
-fn on_devices_of(name: &str, test: fn(&dyn Adapter, Box<dyn Device>)) {
+fn on_devices_of(name: &str, test: fn(&dyn Adapter, Box<dyn DriverDevice>)) {
     static FOUND: [OnceLock<Result<Discovery, Error>>; DRIVERS.len()] =
         [const { OnceLock::new() }; DRIVERS.len()];
     // The Vulkan validation layer loses track of objects if a device opens or closes while another
@@ -90,52 +91,52 @@ fn pattern(bytes: usize, seed: usize) -> Vec<u8> {
     (0..bytes).map(|i| ((i + 37 * seed) % 251) as u8).collect()
 }
 
-fn holding(device: &dyn Device, placement: Placement, data: &[u8]) -> Arc<dyn Memory> {
+fn holding(device: &dyn DriverDevice, placement: Placement, data: &[u8]) -> Arc<dyn DeviceMemory> {
     let memory = device.allocate(data.len() as u64, placement).unwrap();
     write(&*memory, 0, data);
     memory
 }
 
-fn write(memory: &dyn Memory, offset: u64, data: &[u8]) {
+fn write(memory: &dyn DeviceMemory, offset: u64, data: &[u8]) {
     // SAFETY: the tests stay in bounds, and wait for the commands that use the range.
     unsafe { memory.write(offset, data) }.unwrap();
 }
 
-fn read(memory: &dyn Memory, offset: u64, bytes: usize) -> Vec<u8> {
+fn read(memory: &dyn DeviceMemory, offset: u64, bytes: usize) -> Vec<u8> {
     let mut data = vec![0xa5; bytes];
     // SAFETY: the tests stay in bounds, and wait for the commands that write the range.
     unsafe { memory.read(offset, &mut data) }.unwrap();
     data
 }
 
-fn submit_all(device: &dyn Device, submission: Submission<'_>) -> petrary_drivers::Submitted {
+fn submit_all(device: &dyn DriverDevice, submission: Submission<'_>) -> petrary_drivers::Submitted {
     // SAFETY: the tests stay in bounds, and keep their memory until they have waited.
     unsafe { device.submit(&submission) }.unwrap()
 }
 
-fn submit(device: &dyn Device, commands: &[Command]) -> Fence {
+fn submit(device: &dyn DriverDevice, commands: &[Command]) -> StreamFence {
     submit_all(device, Submission { commands, ..Submission::default() }).fence
 }
 
-fn run(device: &dyn Device, commands: &[Command]) {
+fn run(device: &dyn DriverDevice, commands: &[Command]) {
     device.wait(0, submit(device, commands)).unwrap();
 }
 
 fn copy(
-    from: &Arc<dyn Memory>,
+    from: &Arc<dyn DeviceMemory>,
     from_offset: u64,
-    to: &Arc<dyn Memory>,
+    to: &Arc<dyn DeviceMemory>,
     to_offset: u64,
     bytes: u64,
 ) -> Command {
     Command::Copy { from: from.clone(), from_offset, to: to.clone(), to_offset, bytes }
 }
 
-fn fill(memory: &Arc<dyn Memory>, offset: u64, bytes: u64, word: u32) -> Command {
+fn fill(memory: &Arc<dyn DeviceMemory>, offset: u64, bytes: u64, word: u32) -> Command {
     Command::Fill { memory: memory.clone(), offset, bytes, word }
 }
 
-fn descriptions_are_usable(adapter: &dyn Adapter, _: Box<dyn Device>) {
+fn descriptions_are_usable(adapter: &dyn Adapter, _: Box<dyn DriverDevice>) {
     let info = adapter.info();
     let limits = info.limits;
     assert!(!info.name.is_empty() && !info.driver_version.is_empty());
@@ -147,7 +148,7 @@ fn descriptions_are_usable(adapter: &dyn Adapter, _: Box<dyn Device>) {
     assert!(!limits.group_size.contains(&0) && !limits.groups.contains(&0));
 }
 
-fn memory_keeps_what_is_written_at_any_offset(_: &dyn Adapter, device: Box<dyn Device>) {
+fn memory_keeps_what_is_written_at_any_offset(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     for placement in PLACEMENTS {
         for bytes in [1, 3, 130, (17 << 20) + 1] {
             let mut expected = pattern(bytes, 1);
@@ -162,7 +163,7 @@ fn memory_keeps_what_is_written_at_any_offset(_: &dyn Adapter, device: Box<dyn D
     }
 }
 
-fn allocations_are_aligned_and_apart(_: &dyn Adapter, device: Box<dyn Device>) {
+fn allocations_are_aligned_and_apart(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     // More than the 4,096 allocations that some Vulkan drivers allow.
     let data = |i: usize| pattern(1 + i % 200, i);
     let all: Vec<_> = (0..5000).map(|i| holding(&*device, PLACEMENTS[i % 2], &data(i))).collect();
@@ -172,7 +173,10 @@ fn allocations_are_aligned_and_apart(_: &dyn Adapter, device: Box<dyn Device>) {
     }
 }
 
-fn too_much_memory_is_an_error_that_the_device_survives(_: &dyn Adapter, device: Box<dyn Device>) {
+fn too_much_memory_is_an_error_that_the_device_survives(
+    _: &dyn Adapter,
+    device: Box<dyn DriverDevice>,
+) {
     for placement in PLACEMENTS {
         let refused = device.allocate(1 << 60, placement).err();
         assert!(matches!(refused, Some(Error::OutOfMemory(_))), "{refused:?}");
@@ -180,7 +184,7 @@ fn too_much_memory_is_an_error_that_the_device_survives(_: &dyn Adapter, device:
     }
 }
 
-fn copies_touch_their_range_alone(_: &dyn Adapter, device: Box<dyn Device>) {
+fn copies_touch_their_range_alone(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     for (from, to) in PLACEMENTS.into_iter().flat_map(|from| PLACEMENTS.map(|to| (from, to))) {
         let source = pattern(1000, 1);
         let mut expected = pattern(1000, 2);
@@ -194,7 +198,7 @@ fn copies_touch_their_range_alone(_: &dyn Adapter, device: Box<dyn Device>) {
     }
 }
 
-fn fills_touch_their_range_alone(_: &dyn Adapter, device: Box<dyn Device>) {
+fn fills_touch_their_range_alone(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     for placement in PLACEMENTS {
         let mut expected = pattern(1001, 1);
         let memory = holding(&*device, placement, &expected);
@@ -207,7 +211,7 @@ fn fills_touch_their_range_alone(_: &dyn Adapter, device: Box<dyn Device>) {
 
 fn large_commands_from_several_threads_touch_their_range_alone(
     _: &dyn Adapter,
-    device: Box<dyn Device>,
+    device: Box<dyn DriverDevice>,
 ) {
     const BYTES: usize = (5 << 20) + 3;
     let device = &*device;
@@ -232,7 +236,7 @@ fn large_commands_from_several_threads_touch_their_range_alone(
     thread::scope(|scope| (0..3).for_each(|seed| drop(scope.spawn(move || rounds(seed)))));
 }
 
-fn commands_see_what_earlier_ones_wrote(_: &dyn Adapter, device: Box<dyn Device>) {
+fn commands_see_what_earlier_ones_wrote(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     const BYTES: u64 = 1 << 16;
     let chain: Vec<_> =
         (0..24).map(|i| device.allocate(BYTES, PLACEMENTS[i % 3 / 2]).unwrap()).collect();
@@ -251,7 +255,7 @@ fn commands_see_what_earlier_ones_wrote(_: &dyn Adapter, device: Box<dyn Device>
     }
 }
 
-fn fences_count_submissions_and_nothing_else(_: &dyn Adapter, device: Box<dyn Device>) {
+fn fences_count_submissions_and_nothing_else(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     let busy = holding(&*device, Placement::Device, &[0; 4]);
     let other = holding(&*device, Placement::Device, &[0]);
     assert_eq!(device.completed(0), Ok(0));
@@ -269,7 +273,7 @@ fn fences_count_submissions_and_nothing_else(_: &dyn Adapter, device: Box<dyn De
     assert_eq!(read(&*busy, 0, 4), [100, 0, 0, 0]);
 }
 
-fn work_completes_without_a_wait(_: &dyn Adapter, device: Box<dyn Device>) {
+fn work_completes_without_a_wait(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     let memory = holding(&*device, Placement::Host, &[0; 4]);
     let fence = submit(&*device, &[fill(&memory, 0, 4, 9)]);
     while device.completed(0).unwrap() < fence {
@@ -278,7 +282,7 @@ fn work_completes_without_a_wait(_: &dyn Adapter, device: Box<dyn Device>) {
     assert_eq!(read(&*memory, 0, 4), [9, 0, 0, 0]);
 }
 
-fn threads_share_a_device(_: &dyn Adapter, device: Box<dyn Device>) {
+fn threads_share_a_device(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     const THREADS: usize = 4;
     const ROUNDS: usize = 50;
     let device = &*device;
@@ -292,7 +296,7 @@ fn threads_share_a_device(_: &dyn Adapter, device: Box<dyn Device>) {
         assert!(read(&*to, 0, 4096) == data);
         fence
     };
-    let mut fences: Vec<Fence> = thread::scope(|scope| {
+    let mut fences: Vec<StreamFence> = thread::scope(|scope| {
         let rounds =
             |thread: usize| (0..ROUNDS).map(|i| round(thread * ROUNDS + i)).collect::<Vec<_>>();
         let threads: Vec<_> =
@@ -300,10 +304,10 @@ fn threads_share_a_device(_: &dyn Adapter, device: Box<dyn Device>) {
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     fences.sort_unstable();
-    assert!(fences.into_iter().eq(1..=(THREADS * ROUNDS) as Fence));
+    assert!(fences.into_iter().eq(1..=(THREADS * ROUNDS) as StreamFence));
 }
 
-fn memory_outlives_its_device_on_any_thread(_: &dyn Adapter, device: Box<dyn Device>) {
+fn memory_outlives_its_device_on_any_thread(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     let all = PLACEMENTS.map(|placement| holding(&*device, placement, &[1; 8]));
     run(&*device, &[fill(&all[0], 0, 4, 0), fill(&all[1], 0, 4, 0)]);
     drop(device);
@@ -316,7 +320,7 @@ fn memory_outlives_its_device_on_any_thread(_: &dyn Adapter, device: Box<dyn Dev
     }
 }
 
-fn a_device_opened_twice_counts_twice(adapter: &dyn Adapter, first: Box<dyn Device>) {
+fn a_device_opened_twice_counts_twice(adapter: &dyn Adapter, first: Box<dyn DriverDevice>) {
     let second = adapter.open(adapter.info()).unwrap();
     run(&*first, &[]);
     drop(first);
@@ -326,7 +330,10 @@ fn a_device_opened_twice_counts_twice(adapter: &dyn Adapter, first: Box<dyn Devi
     assert_eq!(read(&*memory, 0, 4), [5, 0, 0, 0]);
 }
 
-fn a_submission_follows_the_fences_of_other_streams(_: &dyn Adapter, device: Box<dyn Device>) {
+fn a_submission_follows_the_fences_of_other_streams(
+    _: &dyn Adapter,
+    device: Box<dyn DriverDevice>,
+) {
     const BYTES: u64 = 1 << 20;
     let chain: Vec<_> =
         (0..13).map(|_| holding(&*device, Placement::Device, &[0; BYTES as usize])).collect();
@@ -345,7 +352,7 @@ fn a_submission_follows_the_fences_of_other_streams(_: &dyn Adapter, device: Box
     assert!(read(&*chain[12], 0, BYTES as usize).iter().all(|&byte| byte == 7));
 }
 
-fn a_timer_lies_within_what_the_host_saw(_: &dyn Adapter, device: Box<dyn Device>) {
+fn a_timer_lies_within_what_the_host_saw(_: &dyn Adapter, device: Box<dyn DriverDevice>) {
     let memory = device.allocate(4 << 20, Placement::Device).unwrap();
     let start = std::time::Instant::now();
     let commands = &[fill(&memory, 0, 4 << 20, 1)];

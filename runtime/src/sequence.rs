@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use petrary_drivers::{Command, Dispatch, Recording};
+use petrary_drivers::{Command, Dispatch, NativeRecording};
 use petrary_jit::layout::Memory;
 
 use crate::block::Block;
@@ -68,7 +68,7 @@ enum Run {
 }
 
 struct Encoded {
-    recording: Arc<Recording>,
+    recording: Arc<NativeRecording>,
     dispatches: Arc<[Dispatch]>,
     /// For each step, its first dispatch and the memories behind its arguments.
     steps: Vec<(usize, launch::Memories)>,

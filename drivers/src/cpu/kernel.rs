@@ -4,11 +4,11 @@ use petrary_target::cpu::{CodeImage, KernelFunction, ScratchNeeds};
 
 use super::code::MachineCode;
 use super::pool::STACK_BYTES;
-use crate::{Error, Kernel, Result};
+use crate::{DriverKernel, Error, Result};
 
 /// A loaded kernel's function, and the memory that it needs.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct KernelEntry {
     pub run: KernelFunction,
     pub stack_bytes: usize,
     pub scratch: ScratchNeeds,
@@ -16,11 +16,11 @@ pub struct Entry {
 
 /// A loaded kernel, with the pages that hold its code.
 pub struct CpuKernel {
-    pub entry: Entry,
+    pub entry: KernelEntry,
     _code: MachineCode,
 }
 
-impl Kernel for CpuKernel {
+impl DriverKernel for CpuKernel {
     fn max_group_items(&self) -> u32 {
         super::GROUP_ITEMS
     }
@@ -57,7 +57,7 @@ impl CpuKernel {
         let start = code.start().wrapping_add(offset);
         // SAFETY: the pointer is not null. Whoever calls the function vouches for the code.
         let run = unsafe { std::mem::transmute::<*const u8, KernelFunction>(start) };
-        Ok(Self { entry: Entry { run, stack_bytes, scratch: symbol.scratch }, _code: code })
+        Ok(Self { entry: KernelEntry { run, stack_bytes, scratch: symbol.scratch }, _code: code })
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use memmap2::{MmapOptions, MmapRaw};
 use petrary_target::cpu::MAX_BUFFER_BYTES;
 
-use crate::{Error, Memory, Result};
+use crate::{DeviceMemory, Error, Result};
 
 /// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the
 /// heap.
@@ -22,18 +22,18 @@ const MAPPED_BYTES: usize = 4 << 20;
 
 /// The memory that all buffers may take together. The driver must count it, because beyond a
 /// container's limit an allocation succeeds and the process is killed later.
-pub struct Budget {
+pub struct MemoryBudget {
     limit: u64,
     used: AtomicU64,
 }
 
 /// Some bytes of a budget, which return to the budget when this is dropped.
 struct Reservation {
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
     bytes: u64,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub fn new(limit: Option<u64>) -> Self {
         Self { limit: limit.unwrap_or(u64::MAX), used: AtomicU64::new(0) }
     }
@@ -58,7 +58,7 @@ impl Drop for Reservation {
 }
 
 /// A buffer in the process's own memory.
-pub struct Buffer {
+pub struct CpuBuffer {
     start: NonNull<u8>,
     backing: Backing,
     _reservation: Reservation,
@@ -70,16 +70,16 @@ enum Backing {
 }
 
 // SAFETY: a buffer owns its bytes, and the callers of its unsafe methods order all accesses.
-unsafe impl Send for Buffer {}
+unsafe impl Send for CpuBuffer {}
 // SAFETY: the callers of the unsafe methods order all accesses.
-unsafe impl Sync for Buffer {}
+unsafe impl Sync for CpuBuffer {}
 
 fn map(bytes: usize) -> Option<MmapRaw> {
     MmapOptions::new().len(bytes).map_anon().ok().map(MmapRaw::from)
 }
 
-impl Buffer {
-    pub fn new(bytes: u64, budget: &Arc<Budget>) -> Result<Self> {
+impl CpuBuffer {
+    pub fn new(bytes: u64, budget: &Arc<MemoryBudget>) -> Result<Self> {
         let reservation = budget.reserve(bytes)?;
         let memory = match usize::try_from(bytes) {
             Ok(size) if size < MAPPED_BYTES => Self::on_heap(size),
@@ -118,7 +118,7 @@ impl Buffer {
     }
 }
 
-impl Drop for Buffer {
+impl Drop for CpuBuffer {
     fn drop(&mut self) {
         if let Backing::Heap(layout) = self.backing {
             // SAFETY: this is what `on_heap` allocated.
@@ -127,7 +127,7 @@ impl Drop for Buffer {
     }
 }
 
-impl Memory for Buffer {
+impl DeviceMemory for CpuBuffer {
     fn address(&self) -> Option<u64> {
         Some(self.at(0).expose_provenance() as u64)
     }
@@ -146,9 +146,9 @@ impl Memory for Buffer {
 }
 
 /// The local and private memory of running groups: separate pages for each slot of the thread pool.
-pub struct Scratch(Vec<MmapRaw>);
+pub struct SlotScratch(Vec<MmapRaw>);
 
-impl Scratch {
+impl SlotScratch {
     pub fn new(bytes_per_slot: usize, slots: usize) -> Result<Self> {
         let all: Option<_> =
             (0..slots).map(|_| map(bytes_per_slot.next_multiple_of(16 * PAGE))).collect();

@@ -15,8 +15,8 @@ use sysinfo::{CpuRefreshKind, System};
 
 use crate::sync::Mutex;
 use crate::{
-    Adapter, Code, Device, Discovery, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result,
-    Submission, Submitted,
+    Adapter, DeviceMemory, Discovery, DriverDevice, KernelCode, LoadOutput, MAX_STREAMS, Placement,
+    Result, StreamFence, Submission, Submitted,
 };
 use petrary_target::{
     Batching, Capabilities, CpuTarget, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
@@ -76,12 +76,12 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
             ..Capabilities::default()
         },
     };
-    CpuAdapter { info, budget: Arc::new(memory::Budget::new(container_bytes)) }
+    CpuAdapter { info, budget: Arc::new(memory::MemoryBudget::new(container_bytes)) }
 }
 
 struct CpuAdapter {
     info: DeviceInfo,
-    budget: Arc<memory::Budget>,
+    budget: Arc<memory::MemoryBudget>,
 }
 
 impl Adapter for CpuAdapter {
@@ -89,9 +89,9 @@ impl Adapter for CpuAdapter {
         &self.info
     }
 
-    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
         let cores = self.info.limits.compute_units as usize;
-        let pool = pool::Pool::new(cores)?;
+        let pool = pool::ThreadPool::new(cores)?;
         Ok(Box::new(CpuDevice {
             pool,
             scratch: Mutex::new(None),
@@ -102,36 +102,36 @@ impl Adapter for CpuAdapter {
 }
 
 struct CpuDevice {
-    pool: pool::Pool,
+    pool: pool::ThreadPool,
     /// The largest scratch memory so far. Dispatches can share it, since a slot of the pool runs
     /// one at a time.
-    scratch: Mutex<Option<Arc<memory::Scratch>>>,
+    scratch: Mutex<Option<Arc<memory::SlotScratch>>>,
     cores: usize,
-    budget: Arc<memory::Budget>,
+    budget: Arc<memory::MemoryBudget>,
 }
 
 impl CpuDevice {
     /// Returns scratch memory with at least this many bytes for each core.
-    fn scratch(&self, bytes_per_core: usize) -> Result<Arc<memory::Scratch>> {
+    fn scratch(&self, bytes_per_core: usize) -> Result<Arc<memory::SlotScratch>> {
         let mut current = self.scratch.lock();
         if let Some(scratch) = &*current
             && scratch.bytes_per_slot() >= bytes_per_core
         {
             return Ok(scratch.clone());
         }
-        let larger = Arc::new(memory::Scratch::new(bytes_per_core, self.cores)?);
+        let larger = Arc::new(memory::SlotScratch::new(bytes_per_core, self.cores)?);
         *current = Some(larger.clone());
         Ok(larger)
     }
 }
 
-impl Device for CpuDevice {
-    fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(memory::Buffer::new(bytes, &self.budget)?))
+impl DriverDevice for CpuDevice {
+    fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn DeviceMemory>> {
+        Ok(Arc::new(memory::CpuBuffer::new(bytes, &self.budget)?))
     }
 
-    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
-        Ok(Loaded {
+    unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
+        Ok(LoadOutput {
             kernel: Arc::new(kernel::CpuKernel::load(code.bytes, code.entry)?),
             binary: None,
         })
@@ -146,18 +146,18 @@ impl Device for CpuDevice {
         for command in submission.commands {
             // SAFETY: the caller's promises last until the fence completes, which is after the
             // tasks have run.
-            unsafe { task::Task::add(&mut tasks, command, |bytes| self.scratch(bytes)) }?;
+            unsafe { task::CpuTask::add(&mut tasks, command, |bytes| self.scratch(bytes)) }?;
         }
-        let clock = submission.is_timed.then(Arc::<pool::Clock>::default);
+        let clock = submission.is_timed.then(Arc::<pool::CpuTimer>::default);
         let fence = self.pool.submit(submission, tasks, clock.clone());
         Ok(Submitted { fence, timer: clock.map(|clock| Box::new(clock) as _) })
     }
 
-    fn completed(&self, stream: usize) -> Result<Fence> {
+    fn completed(&self, stream: usize) -> Result<StreamFence> {
         Ok(self.pool.completed(stream))
     }
 
-    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+    fn wait(&self, stream: usize, fence: StreamFence) -> Result<()> {
         self.pool.wait(stream, fence);
         Ok(())
     }

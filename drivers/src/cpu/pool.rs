@@ -13,55 +13,55 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-use super::task::Task;
+use super::task::CpuTask;
 use crate::sync::{Condvar, Mutex, MutexGuard};
-use crate::{Error, Fence, Fences, MAX_STREAMS, Result, Submission, Timer};
+use crate::{Error, MAX_STREAMS, Result, StreamFence, StreamFences, Submission, Timer};
 
 /// The stack size of each worker thread.
 pub const STACK_BYTES: usize = 32 << 20;
 
 /// The stack that a waiting thread of the program is assumed to have left.
-const GUEST_STACK_BYTES: usize = 16 << 10;
+const WAITER_STACK_BYTES: usize = 16 << 10;
 
 /// How long an idle thread spins before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(100);
+const SPIN_TIME: Duration = Duration::from_micros(100);
 
 /// The most finished tasks whose allocations are kept for reuse.
-const MOST_SPARE: usize = 2048;
+const MAX_SPARE_TASKS: usize = 2048;
 
 /// The worker threads, which end when this is dropped.
-pub struct Pool {
-    shared: Arc<Shared>,
+pub struct ThreadPool {
+    shared: Arc<PoolShared>,
     workers: Vec<JoinHandle<()>>,
 }
 
 /// The part of the pool that all its threads share.
 #[derive(Default)]
-struct Shared {
+struct PoolShared {
     slots: usize,
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     /// The highest completed fence of each stream.
     completed: [AtomicU64; MAX_STREAMS],
     /// Increases whenever there is new work. Spinning threads watch it.
-    news: AtomicU64,
+    work_epoch: AtomicU64,
     has_work: Condvar,
     has_completed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    streams: [Stream; MAX_STREAMS],
+struct PoolState {
+    streams: [CpuStream; MAX_STREAMS],
     free_slots: Vec<usize>,
     /// The number of workers that are spinning, and so will see new work without being woken.
-    watchers: usize,
+    spinning_workers: usize,
     is_closing: bool,
     /// Tasks that have ended, so that new ones need no allocation.
-    spare: Vec<Arc<Task>>,
+    spare: Vec<Arc<CpuTask>>,
 }
 
-impl State {
+impl PoolState {
     /// Moves a task into an `Arc`, and reuses a spare one if it can.
-    fn share(&mut self, task: Task) -> Arc<Task> {
+    fn share(&mut self, task: CpuTask) -> Arc<CpuTask> {
         let spare = self.spare.pop();
         if let Some(mut spare) = spare
             && let Some(room) = Arc::get_mut(&mut spare)
@@ -74,49 +74,50 @@ impl State {
 }
 
 #[derive(Default)]
-struct Stream {
+struct CpuStream {
     /// The submissions that have not completed. Only the first may run.
-    queue: VecDeque<Entry>,
-    submitted: Fence,
+    queue: VecDeque<QueuedSubmission>,
+    submitted: StreamFence,
 }
 
 /// A submission that has not completed.
-struct Entry {
+struct QueuedSubmission {
     /// The fences of other streams that must complete first.
-    after: Fences,
-    tasks: SmallVec<[Arc<Task>; 1]>,
+    after: StreamFences,
+    tasks: SmallVec<[Arc<CpuTask>; 1]>,
     /// The number of tasks that have ended.
     done: usize,
     /// The number of threads that are running the next task.
     workers: usize,
-    clock: Option<Arc<Clock>>,
+    clock: Option<Arc<CpuTimer>>,
 }
 
 /// Times one submission.
 #[derive(Default)]
-pub struct Clock {
+pub struct CpuTimer {
     start: OnceLock<Instant>,
     elapsed: OnceLock<Duration>,
 }
 
-impl Timer for Arc<Clock> {
+impl Timer for Arc<CpuTimer> {
     fn elapsed(&self) -> Result<Duration> {
         Ok(self.elapsed.get().copied().unwrap_or_default())
     }
 }
 
-impl Pool {
+impl ThreadPool {
     pub fn new(cores: usize) -> Result<Self> {
-        let state = Mutex::new(State { free_slots: (0..cores).collect(), ..State::default() });
+        let state =
+            Mutex::new(PoolState { free_slots: (0..cores).collect(), ..PoolState::default() });
         let mut pool = Self {
-            shared: Arc::new(Shared { slots: cores, state, ..Shared::default() }),
+            shared: Arc::new(PoolShared { slots: cores, state, ..PoolShared::default() }),
             workers: Vec::new(),
         };
         for index in 0..cores {
             let shared = pool.shared.clone();
             let builder =
                 thread::Builder::new().name(format!("petrary-cpu-{index}")).stack_size(STACK_BYTES);
-            let worker = builder.spawn(move || shared.serve());
+            let worker = builder.spawn(move || shared.run_worker());
             pool.workers.push(
                 worker.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?,
             );
@@ -128,32 +129,32 @@ impl Pool {
     pub fn submit(
         &self,
         submission: &Submission<'_>,
-        tasks: SmallVec<[Task; 1]>,
-        clock: Option<Arc<Clock>>,
-    ) -> Fence {
+        tasks: SmallVec<[CpuTask; 1]>,
+        clock: Option<Arc<CpuTimer>>,
+    ) -> StreamFence {
         let mut state = self.shared.state.lock();
         let mut after = submission.after;
         after[submission.stream] = 0;
         let tasks = tasks.into_iter().map(|task| state.share(task)).collect();
         let stream = &mut state.streams[submission.stream];
         stream.submitted += 1;
-        stream.queue.push_back(Entry { after, tasks, done: 0, workers: 0, clock });
+        stream.queue.push_back(QueuedSubmission { after, tasks, done: 0, workers: 0, clock });
         let fence = stream.submitted;
         let was_idle = stream.queue.len() == 1;
         if was_idle {
-            self.shared.advance(&mut state);
-            self.shared.call(&state, 1);
+            self.shared.complete_fences(&mut state);
+            self.shared.wake_workers(&state, 1);
         }
         fence
     }
 
     /// Returns the stream's highest completed fence.
-    pub fn completed(&self, stream: usize) -> Fence {
+    pub fn completed(&self, stream: usize) -> StreamFence {
         self.shared.completed[stream].load(Ordering::Acquire)
     }
 
     /// Blocks until the fence has completed, and runs the stream's tasks meanwhile.
-    pub fn wait(&self, stream: usize, fence: Fence) {
+    pub fn wait(&self, stream: usize, fence: StreamFence) {
         let shared = &*self.shared;
         let is_over = || self.completed(stream) >= fence;
         if is_over() {
@@ -162,25 +163,25 @@ impl Pool {
         let mut state = shared.state.lock();
         while !is_over() {
             // Only this stream's tasks are run, since another's might delay the return for long.
-            let has_worked = shared.work(&mut state, stream, GUEST_STACK_BYTES);
+            let has_worked = shared.run_task(&mut state, stream, WAITER_STACK_BYTES);
             if has_worked {
                 continue;
             }
-            shared.call(&state, 1);
-            let has_news = shared.watch(&mut state, is_over);
+            shared.wake_workers(&state, 1);
+            let has_news = shared.spin(&mut state, is_over);
             if !has_news {
                 shared.has_completed.wait(&mut state);
             }
         }
-        shared.call(&state, 1);
+        shared.wake_workers(&state, 1);
     }
 }
 
-impl Drop for Pool {
+impl Drop for ThreadPool {
     fn drop(&mut self) {
         let mut state = self.shared.state.lock();
         state.is_closing = true;
-        self.shared.news.fetch_add(1, Ordering::Relaxed);
+        self.shared.work_epoch.fetch_add(1, Ordering::Relaxed);
         self.shared.has_work.notify_all();
         drop(state);
         for worker in self.workers.drain(..) {
@@ -190,15 +191,16 @@ impl Drop for Pool {
     }
 }
 
-impl Shared {
+impl PoolShared {
     /// The main loop of a worker thread.
-    fn serve(&self) {
+    fn run_worker(&self) {
         let mut state = self.state.lock();
         loop {
-            let open = (0..MAX_STREAMS).filter(|&stream| self.open_task(&state, stream).is_some());
+            let open =
+                (0..MAX_STREAMS).filter(|&stream| self.runnable_task(&state, stream).is_some());
             let neglected = open.min_by_key(|&stream| state.streams[stream].queue[0].workers);
             if let Some(stream) = neglected {
-                let has_worked = self.work(&mut state, stream, STACK_BYTES);
+                let has_worked = self.run_task(&mut state, stream, STACK_BYTES);
                 if has_worked {
                     continue;
                 }
@@ -208,12 +210,13 @@ impl Shared {
                 return;
             }
             // One core is left to the thread that submits.
-            let may_watch = state.watchers + 1 < state.free_slots.len().max(self.slots.min(2));
+            let may_watch =
+                state.spinning_workers + 1 < state.free_slots.len().max(self.slots.min(2));
             let mut has_news = false;
             if may_watch {
-                state.watchers += 1;
-                has_news = self.watch(&mut state, || false);
-                state.watchers -= 1;
+                state.spinning_workers += 1;
+                has_news = self.spin(&mut state, || false);
+                state.spinning_workers -= 1;
             }
             if !has_news {
                 self.has_work.wait(&mut state);
@@ -222,7 +225,7 @@ impl Shared {
     }
 
     /// Whether all the fences that the submission follows have completed.
-    fn may_start(&self, entry: &Entry) -> bool {
+    fn may_start(&self, entry: &QueuedSubmission) -> bool {
         entry
             .after
             .iter()
@@ -231,15 +234,21 @@ impl Shared {
     }
 
     /// Returns the stream's first task, if that may run and has unclaimed parts.
-    fn open_task<'a>(&self, state: &'a State, stream: usize) -> Option<&'a Arc<Task>> {
+    fn runnable_task<'a>(&self, state: &'a PoolState, stream: usize) -> Option<&'a Arc<CpuTask>> {
         let entry = state.streams[stream].queue.front().filter(|entry| self.may_start(entry))?;
         entry.tasks.get(entry.done).filter(|task| task.unclaimed() > 0)
     }
 
     /// Runs parts of the stream's runnable task, with the lock released. Returns `false` if there
     /// is no such task, if it needs more stack than `stack_bytes`, or if no slot is free.
-    fn work(&self, state: &mut MutexGuard<'_, State>, stream: usize, stack_bytes: usize) -> bool {
-        let task = self.open_task(state, stream).filter(|task| task.stack_bytes() <= stack_bytes);
+    fn run_task(
+        &self,
+        state: &mut MutexGuard<'_, PoolState>,
+        stream: usize,
+        stack_bytes: usize,
+    ) -> bool {
+        let task =
+            self.runnable_task(state, stream).filter(|task| task.stack_bytes() <= stack_bytes);
         let Some(task) = task.cloned() else { return false };
         let Some(slot) = state.free_slots.pop() else { return false };
         let entry = &mut state.streams[stream].queue[0];
@@ -247,7 +256,7 @@ impl Shared {
         if let Some(clock) = &entry.clock {
             clock.start.get_or_init(Instant::now);
         }
-        self.call(state, self.open_parts(state).saturating_sub(1));
+        self.wake_workers(state, self.unclaimed_parts(state).saturating_sub(1));
         // SAFETY: this thread has taken the slot, and the task stays first in its stream until its
         // workers have left it.
         MutexGuard::unlocked(state, || unsafe { task.run(slot, self.slots) });
@@ -256,20 +265,21 @@ impl Shared {
         entry.workers -= 1;
         if entry.workers == 0 {
             entry.done += 1;
-            self.advance(state);
+            self.complete_fences(state);
         }
         true
     }
 
     /// Completes the fence of each submission whose tasks have all ended.
-    fn advance(&self, state: &mut State) {
-        let is_over = |entry: &mut Entry| entry.done == entry.tasks.len() && self.may_start(entry);
-        let pop = |state: &mut State| {
+    fn complete_fences(&self, state: &mut PoolState) {
+        let is_over =
+            |entry: &mut QueuedSubmission| entry.done == entry.tasks.len() && self.may_start(entry);
+        let pop = |state: &mut PoolState| {
             (0..MAX_STREAMS)
                 .find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)))
         };
         while let Some((stream, entry)) = pop(state) {
-            state.spare.extend(entry.tasks.into_iter().take(MOST_SPARE - state.spare.len()));
+            state.spare.extend(entry.tasks.into_iter().take(MAX_SPARE_TASKS - state.spare.len()));
             if let Some(clock) = entry.clock {
                 _ = clock.elapsed.set(clock.start.get().map_or(Duration::ZERO, Instant::elapsed));
             }
@@ -279,20 +289,20 @@ impl Shared {
     }
 
     /// Returns the number of parts that threads could claim now.
-    fn open_parts(&self, state: &State) -> u64 {
+    fn unclaimed_parts(&self, state: &PoolState) -> u64 {
         (0..MAX_STREAMS)
-            .filter_map(|stream| self.open_task(state, stream))
+            .filter_map(|stream| self.runnable_task(state, stream))
             .map(|task| task.unclaimed())
             .sum()
     }
 
     /// Wakes up to this many workers, as far as there are unclaimed parts and free slots for them.
-    fn call(&self, state: &State, workers: u64) {
-        let parts = self.open_parts(state);
+    fn wake_workers(&self, state: &PoolState, workers: u64) {
+        let parts = self.unclaimed_parts(state);
         let wanted = workers.min(parts).min(state.free_slots.len() as u64) as usize;
         if wanted > 0 {
-            self.news.fetch_add(1, Ordering::Relaxed);
-            for _ in state.watchers..wanted {
+            self.work_epoch.fetch_add(1, Ordering::Relaxed);
+            for _ in state.spinning_workers..wanted {
                 let has_woken = self.has_work.notify_one_locked();
                 if !has_woken {
                     break;
@@ -303,12 +313,12 @@ impl Shared {
 
     /// Spins for a short while with the lock released. Returns whether there is new work or the
     /// condition holds.
-    fn watch(&self, state: &mut MutexGuard<'_, State>, condition: impl Fn() -> bool) -> bool {
-        let seen = self.news.load(Ordering::Relaxed);
+    fn spin(&self, state: &mut MutexGuard<'_, PoolState>, condition: impl Fn() -> bool) -> bool {
+        let seen = self.work_epoch.load(Ordering::Relaxed);
         let start = Instant::now();
-        let is_over = || condition() || self.news.load(Ordering::Relaxed) != seen;
+        let is_over = || condition() || self.work_epoch.load(Ordering::Relaxed) != seen;
         MutexGuard::unlocked(state, || {
-            while !is_over() && start.elapsed() < PATIENCE {
+            while !is_over() && start.elapsed() < SPIN_TIME {
                 thread::yield_now();
             }
             // One more yield gives the thread that submitted a task a head start. If that thread

@@ -9,69 +9,69 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use petrary_target::cpu::GroupCall;
 use smallvec::SmallVec;
 
-use super::kernel::{CpuKernel, Entry};
-use super::memory::Scratch;
-use crate::{Command, Dispatch, Memory, Result};
+use super::kernel::{CpuKernel, KernelEntry};
+use super::memory::SlotScratch;
+use crate::{Command, DeviceMemory, Dispatch, Result};
 
 /// The size of one part of a copy or a fill.
 const PIECE_BYTES: u64 = 1 << 18;
 
 /// One dispatch, copy or fill. The parts of a dispatch are its groups.
-pub struct Task {
-    work: Work,
+pub struct CpuTask {
+    work: CpuWork,
     parts: u64,
     claimed: AtomicU64,
 }
 
-enum Work {
-    Groups(Groups),
+enum CpuWork {
+    Groups(GroupRunner),
     Copy { from: u64, to: u64, bytes: u64 },
     Fill { to: u64, bytes: u64, word: u32 },
 }
 
 /// All that is needed to run the groups of one dispatch.
-struct Groups {
-    entry: Entry,
+struct GroupRunner {
+    entry: KernelEntry,
     counts: [u32; 3],
     size: [u32; 3],
     arguments: SmallVec<[u64; 16]>,
-    scratch: Arc<Scratch>,
+    scratch: Arc<SlotScratch>,
     /// The offset of the private frames in a slot's scratch memory.
     local_bytes: usize,
     is_abandoned: Option<Arc<AtomicBool>>,
 }
 
-impl Task {
+impl CpuTask {
     /// Appends the tasks of a command. `scratch` returns memory with at least the given number of
     /// bytes for each slot.
     ///
-    /// The requirements of [`crate::Device::submit`] hold for as long as the tasks run.
+    /// The requirements of [`crate::DriverDevice::submit`] hold for as long as the tasks run.
     pub unsafe fn add(
         tasks: &mut SmallVec<[Self; 1]>,
         command: &Command,
-        scratch: impl Fn(usize) -> Result<Arc<Scratch>>,
+        scratch: impl Fn(usize) -> Result<Arc<SlotScratch>>,
     ) -> Result<()> {
-        let at = |memory: &Arc<dyn Memory>, offset| {
+        let at = |memory: &Arc<dyn DeviceMemory>, offset| {
             memory.address().expect("the memory is this driver's") + offset
         };
         let mut add = |work, parts| tasks.push(Self { work, parts, claimed: AtomicU64::new(0) });
         match *command {
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
                 add(
-                    Work::Copy { from: at(from, from_offset), to: at(to, to_offset), bytes },
+                    CpuWork::Copy { from: at(from, from_offset), to: at(to, to_offset), bytes },
                     bytes.div_ceil(PIECE_BYTES),
                 );
             }
             Command::Fill { ref memory, offset, bytes, word } => {
                 add(
-                    Work::Fill { to: at(memory, offset), bytes, word },
+                    CpuWork::Fill { to: at(memory, offset), bytes, word },
                     bytes.div_ceil(PIECE_BYTES),
                 );
             }
             _ => {
                 for dispatch in command.dispatches() {
                     add(
-                        Work::Groups(Groups::new(dispatch, &scratch)?),
+                        CpuWork::Groups(GroupRunner::new(dispatch, &scratch)?),
                         dispatch.groups.map(u64::from).iter().product(),
                     );
                 }
@@ -86,7 +86,7 @@ impl Task {
     }
 
     pub fn stack_bytes(&self) -> usize {
-        if let Work::Groups(groups) = &self.work { groups.entry.stack_bytes } else { 0 }
+        if let CpuWork::Groups(groups) = &self.work { groups.entry.stack_bytes } else { 0 }
     }
 
     /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads
@@ -106,15 +106,15 @@ impl Task {
             // alone has claimed the parts.
             unsafe {
                 match self.work {
-                    Work::Groups(ref groups) => groups.run(parts, slot),
-                    Work::Copy { from, to, bytes } => {
+                    CpuWork::Groups(ref groups) => groups.run(parts, slot),
+                    CpuWork::Copy { from, to, bytes } => {
                         ptr::copy_nonoverlapping(
                             pointer(from + skipped),
                             pointer(to + skipped),
                             length(bytes),
                         );
                     }
-                    Work::Fill { to, bytes, word } => {
+                    CpuWork::Fill { to, bytes, word } => {
                         let words = pointer(to + skipped).cast::<u32>();
                         for index in 0..length(bytes) / 4 {
                             words.add(index).write(word);
@@ -126,10 +126,10 @@ impl Task {
     }
 }
 
-impl Groups {
+impl GroupRunner {
     fn new(
         dispatch: &Dispatch,
-        scratch: impl FnOnce(usize) -> Result<Arc<Scratch>>,
+        scratch: impl FnOnce(usize) -> Result<Arc<SlotScratch>>,
     ) -> Result<Self> {
         let kernel: &CpuKernel =
             (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
@@ -161,7 +161,7 @@ impl Groups {
     /// Runs the groups with these linear ids, in order.
     ///
     /// # Safety
-    /// As for [`Task::run`].
+    /// As for [`CpuTask::run`].
     unsafe fn run(&self, groups: Range<u64>, slot: usize) {
         let local = self.scratch.of_slot(slot);
         let [width, height, _] = self.counts.map(u64::from);

@@ -6,9 +6,9 @@ use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute_enum::*;
 
 use super::CudaDevice;
-use super::api::{Api, api, output, version_name};
-use super::context::Context;
-use crate::{Adapter, Device, Discovery, Error, Result};
+use super::api::{CudaApi, api, output, version_name};
+use super::context::CudaContext;
+use crate::{Adapter, Discovery, DriverDevice, Error, Result};
 use petrary_target::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Target};
 
 /// The oldest compute capability that PTX is written for.
@@ -17,7 +17,7 @@ const OLDEST_SM: u32 = 50;
 const DEFAULT_STREAM: usize = 0;
 
 struct CudaAdapter {
-    api: &'static Api,
+    api: &'static CudaApi,
     device: CUdevice,
     info: DeviceInfo,
 }
@@ -27,8 +27,8 @@ impl Adapter for CudaAdapter {
         &self.info
     }
 
-    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn Device>> {
-        Ok(Box::new(CudaDevice::new(Context::retain(self.api, self.device)?)?))
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
+        Ok(Box::new(CudaDevice::new(CudaContext::retain(self.api, self.device)?)?))
     }
 }
 
@@ -49,7 +49,7 @@ pub fn discover() -> Result<Discovery> {
     Ok(found)
 }
 
-fn describe(api: &'static Api, ordinal: i32) -> Result<CudaAdapter> {
+fn describe(api: &'static CudaApi, ordinal: i32) -> Result<CudaAdapter> {
     const PROHIBITED: u32 = 2;
     let mut name = [0u8; 256];
     // SAFETY: each call writes its output, and the name's last byte is left alone.

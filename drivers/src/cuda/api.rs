@@ -40,13 +40,13 @@ pub static FATAL_ERROR: OnceLock<Error> = OnceLock::new();
 macro_rules! functions {
     ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
         #[allow(non_snake_case)]
-        pub struct Api {
+        pub struct CudaApi {
             $($name: unsafe extern "C" fn($($ty),*) -> u32,)*
             cuGetErrorName: unsafe extern "C" fn(u32, *mut *const c_char) -> u32,
         }
 
         #[allow(non_snake_case, clippy::too_many_arguments)]
-        impl Api {
+        impl CudaApi {
             /// # Safety
             /// The library is NVIDIA's.
             unsafe fn find(library: &'static Library) -> Result<Self> {
@@ -59,11 +59,11 @@ macro_rules! functions {
 
             $(
                 /// The arguments are as NVIDIA's manual demands for this function.
-                pub unsafe fn $name(&self, $($argument: $ty),*) -> Outcome<'_> {
+                pub unsafe fn $name(&self, $($argument: $ty),*) -> CallStatus<'_> {
                     const _: unsafe fn($($ty),*) -> CUresult = sys::$name;
                     // SAFETY: passed on to the caller.
                     let code = unsafe { (self.$name)($($argument),*) };
-                    Outcome { api: self, call: stringify!($name), code }
+                    CallStatus { api: self, call: stringify!($name), code }
                 }
             )*
         }
@@ -126,8 +126,8 @@ functions! {
 }
 
 /// Returns the driver's functions. The first call loads and initialises the library.
-pub fn api() -> Result<&'static Api> {
-    static API: LazyLock<Result<Api>> = LazyLock::new(|| {
+pub fn api() -> Result<&'static CudaApi> {
+    static API: LazyLock<Result<CudaApi>> = LazyLock::new(|| {
         let library = library::open()?;
         let version = library::version(library)?;
         if version < OLDEST_VERSION {
@@ -139,7 +139,7 @@ pub fn api() -> Result<&'static Api> {
         }
         // SAFETY: the library is NVIDIA's, and `cuInit` takes no pointer.
         unsafe {
-            let api = Api::find(library)?;
+            let api = CudaApi::find(library)?;
             api.cuInit(0).check()?;
             Ok(api)
         }
@@ -153,13 +153,13 @@ pub fn version_name(version: i32) -> String {
 
 /// The result code of a call, with the function's name for the error message.
 #[must_use]
-pub struct Outcome<'a> {
-    api: &'a Api,
+pub struct CallStatus<'a> {
+    api: &'a CudaApi,
     call: &'static str,
     code: u32,
 }
 
-impl Outcome<'_> {
+impl CallStatus<'_> {
     pub fn is(&self, result: CUresult) -> bool {
         self.code == result as u32
     }
@@ -205,7 +205,7 @@ impl Outcome<'_> {
 ///
 /// The call writes the value whenever it succeeds.
 #[inline]
-pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> Outcome<'a>) -> Result<T> {
+pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> CallStatus<'a>) -> Result<T> {
     let mut value = MaybeUninit::uninit();
     call(value.as_mut_ptr()).check()?;
     // SAFETY: the call succeeded.
@@ -213,10 +213,10 @@ pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> Outcome<'a>) -> Result<
 }
 
 /// A pointer to one of the driver's objects, which threads may share.
-pub struct Handle<T>(pub *mut T);
+pub struct CudaHandle<T>(pub *mut T);
 
 // SAFETY: the driver API is thread-safe, and any thread may use an object while its context is
 // current there.
-unsafe impl<T> Send for Handle<T> {}
+unsafe impl<T> Send for CudaHandle<T> {}
 // SAFETY: the driver API is thread-safe.
-unsafe impl<T> Sync for Handle<T> {}
+unsafe impl<T> Sync for CudaHandle<T> {}

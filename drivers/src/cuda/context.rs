@@ -8,32 +8,32 @@ use cudarc::driver::sys::{
     CUctx_st, CUdevice, CUevent_flags, CUevent_st, CUlimit, CUresult, CUstream_flags, CUstream_st,
 };
 
-use super::api::{Api, FATAL_ERROR, Handle, Outcome, output};
-use crate::markers::Marker;
+use super::api::{CallStatus, CudaApi, CudaHandle, FATAL_ERROR, output};
+use crate::markers::FenceMarker;
 use crate::{Result, Timer};
 
 /// A wait polls for this long before it sleeps, since waking takes longer than many kernels do.
 const POLLING_TIME: Duration = Duration::from_micros(200);
 
 /// The device's primary context, which is retained until this is dropped.
-pub struct Context {
-    api: &'static Api,
+pub struct CudaContext {
+    api: &'static CudaApi,
     pub device: CUdevice,
-    handle: Handle<CUctx_st>,
+    handle: CudaHandle<CUctx_st>,
     /// The private memory that each thread had reserved when the device was opened.
     first_stack_bytes: usize,
     /// The most private memory that any of our kernels needs.
     pub most_private_bytes: AtomicUsize,
 }
 
-impl Context {
-    pub fn retain(api: &'static Api, device: CUdevice) -> Result<Arc<Self>> {
+impl CudaContext {
+    pub fn retain(api: &'static CudaApi, device: CUdevice) -> Result<Arc<Self>> {
         if let Some(error) = FATAL_ERROR.get() {
             return Err(error.clone());
         }
         // SAFETY: the call writes its output.
         let handle =
-            Handle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
+            CudaHandle(unsafe { output(|context| api.cuDevicePrimaryCtxRetain(context, device)) }?);
         let mut context = Self {
             api,
             device,
@@ -74,7 +74,7 @@ impl Context {
     /// Runs `work` with this context current. The thread's previous context is restored afterwards,
     /// because the program may use CUDA itself.
     #[inline]
-    pub fn enter<T>(&self, work: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
+    pub fn enter<T>(&self, work: impl FnOnce(&CudaApi) -> Result<T>) -> Result<T> {
         // SAFETY: the context is retained, and what is pushed is popped.
         unsafe {
             if output(|current| self.api.cuCtxGetCurrent(current))? == self.handle.0 {
@@ -89,12 +89,12 @@ impl Context {
 
     /// Makes a call that destroys an object, and ignores its result. Such a call fails only when
     /// the device is lost or the process is ending.
-    pub fn clean_up(&self, call: impl FnOnce(&Api) -> Outcome<'_>) {
+    pub fn clean_up(&self, call: impl FnOnce(&CudaApi) -> CallStatus<'_>) {
         let _ = self.enter(|api| call(api).check());
     }
 }
 
-impl Drop for Context {
+impl Drop for CudaContext {
     fn drop(&mut self) {
         // SAFETY: the context was retained once, and every object in it holds `self`.
         unsafe { self.api.cuDevicePrimaryCtxRelease_v2(self.device) }.ignore();
@@ -102,22 +102,22 @@ impl Drop for Context {
 }
 
 /// A non-blocking stream: it neither waits for the program's default stream nor holds that up.
-pub struct Stream {
-    pub context: Arc<Context>,
-    pub handle: Handle<CUstream_st>,
+pub struct CudaStream {
+    pub context: Arc<CudaContext>,
+    pub handle: CudaHandle<CUstream_st>,
 }
 
-impl Stream {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+impl CudaStream {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the call writes its output.
         let handle =
             context.enter(|api| unsafe { output(|stream| api.cuStreamCreate(stream, flags)) })?;
-        Ok(Self { context: context.clone(), handle: Handle(handle) })
+        Ok(Self { context: context.clone(), handle: CudaHandle(handle) })
     }
 }
 
-impl Drop for Stream {
+impl Drop for CudaStream {
     fn drop(&mut self) {
         // SAFETY: the stream is ours. Its work still completes.
         self.context.clean_up(|api| unsafe { api.cuStreamDestroy_v2(self.handle.0) });
@@ -125,13 +125,13 @@ impl Drop for Stream {
 }
 
 /// An event, which either keeps time or can be waited for.
-pub struct Event {
-    context: Arc<Context>,
-    pub handle: Handle<CUevent_st>,
+pub struct CudaEvent {
+    context: Arc<CudaContext>,
+    pub handle: CudaHandle<CUevent_st>,
 }
 
-impl Event {
-    pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
+impl CudaEvent {
+    pub fn new(context: &Arc<CudaContext>, is_timed: bool) -> Result<Self> {
         // Only events that keep no time are waited for. Without `BLOCKING_SYNC`, the driver spins a
         // core during a wait.
         let for_waiting = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
@@ -140,11 +140,11 @@ impl Event {
         // SAFETY: the call writes its output.
         let handle =
             context.enter(|api| unsafe { output(|event| api.cuEventCreate(event, flags)) })?;
-        Ok(Self { context: context.clone(), handle: Handle(handle) })
+        Ok(Self { context: context.clone(), handle: CudaHandle(handle) })
     }
 }
 
-impl Marker for Event {
+impl FenceMarker for CudaEvent {
     fn is_reached(&self) -> Result<bool> {
         self.context.enter(|api| {
             // SAFETY: the event is alive.
@@ -169,7 +169,7 @@ impl Marker for Event {
     }
 }
 
-impl Drop for Event {
+impl Drop for CudaEvent {
     fn drop(&mut self) {
         // SAFETY: the event is ours, and need not have completed.
         self.context.clean_up(|api| unsafe { api.cuEventDestroy_v2(self.handle.0) });
@@ -177,18 +177,18 @@ impl Drop for Event {
 }
 
 /// The two events that time a submission.
-pub struct Stopwatch {
-    pub start: Event,
-    pub end: Event,
+pub struct CudaTimer {
+    pub start: CudaEvent,
+    pub end: CudaEvent,
 }
 
-impl Stopwatch {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
-        Ok(Self { start: Event::new(context, true)?, end: Event::new(context, true)? })
+impl CudaTimer {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        Ok(Self { start: CudaEvent::new(context, true)?, end: CudaEvent::new(context, true)? })
     }
 }
 
-impl Timer for Stopwatch {
+impl Timer for CudaTimer {
     fn elapsed(&self) -> Result<Duration> {
         let start = self.start.handle.0;
         let end = self.end.handle.0;

@@ -4,28 +4,28 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{CUgraph_st, CUgraphExec_st, CUgraphNode, CUgraphNode_st, CUstream};
 
-use super::api::{Api, Handle, output};
-use super::context::Context;
-use super::kernel::Function;
-use crate::{Dispatch, Result, own};
+use super::api::{CudaApi, CudaHandle, output};
+use super::context::CudaContext;
+use super::kernel::CudaKernel;
+use crate::{Dispatch, Result, downcast};
 
 /// An instantiated CUDA graph, whose kernel arguments can be updated between launches.
-pub struct Graph {
-    context: Arc<Context>,
+pub struct CudaGraph {
+    context: Arc<CudaContext>,
     /// The graph that `instance` was made from. Its nodes identify those of the instance.
-    template: Handle<CUgraph_st>,
-    instance: Option<Handle<CUgraphExec_st>>,
-    nodes: Vec<Handle<CUgraphNode_st>>,
+    template: CudaHandle<CUgraph_st>,
+    instance: Option<CudaHandle<CUgraphExec_st>>,
+    nodes: Vec<CudaHandle<CUgraphNode_st>>,
     /// The dispatches whose arguments the instance holds now.
     dispatches: Arc<[Dispatch]>,
 }
 
-impl Graph {
+impl CudaGraph {
     /// # Safety
-    /// As for [`crate::Device::submit`], and the context is current.
+    /// As for [`crate::DriverDevice::submit`], and the context is current.
     pub unsafe fn new(
-        api: &Api,
-        context: &Arc<Context>,
+        api: &CudaApi,
+        context: &Arc<CudaContext>,
         dispatches: &Arc<[Dispatch]>,
     ) -> Result<Self> {
         // SAFETY: each call writes its output, and copies the parameters of a node.
@@ -35,7 +35,7 @@ impl Graph {
             let dispatches = dispatches.clone();
             let mut graph = Self {
                 context,
-                template: Handle(template),
+                template: CudaHandle(template),
                 instance: None,
                 nodes: Vec::new(),
                 dispatches,
@@ -48,16 +48,19 @@ impl Graph {
                     earlier = std::mem::take(&mut beside);
                 }
                 let list = if earlier.is_empty() { std::ptr::null() } else { earlier.as_ptr() };
-                let node =
-                    own::<Function>(&*dispatch.kernel).describe(api, dispatch, |launch| {
+                let node = downcast::<CudaKernel>(&*dispatch.kernel).with_launch_params(
+                    api,
+                    dispatch,
+                    |launch| {
                         output(|node| {
                             api.cuGraphAddKernelNode_v2(node, template, list, earlier.len(), launch)
                         })
-                    })?;
+                    },
+                )?;
                 beside.push(node);
-                graph.nodes.push(Handle(node));
+                graph.nodes.push(CudaHandle(node));
             }
-            graph.instance = Some(Handle(output(|instance| {
+            graph.instance = Some(CudaHandle(output(|instance| {
                 api.cuGraphInstantiateWithFlags(instance, template, 0)
             })?));
             Ok(graph)
@@ -67,10 +70,10 @@ impl Graph {
     /// Updates the arguments that differ from the last launch's, and launches the graph.
     ///
     /// # Safety
-    /// As for [`Graph::new`].
+    /// As for [`CudaGraph::new`].
     pub unsafe fn launch(
         &mut self,
-        api: &Api,
+        api: &CudaApi,
         stream: CUstream,
         dispatches: &Arc<[Dispatch]>,
     ) -> Result<()> {
@@ -83,9 +86,13 @@ impl Graph {
                 for ((_, new), node) in
                     pairs.filter(|((old, new), _)| old.arguments != new.arguments)
                 {
-                    own::<Function>(&*new.kernel).describe(api, new, |launch| {
-                        api.cuGraphExecKernelNodeSetParams_v2(instance, node.0, launch).check()
-                    })?;
+                    downcast::<CudaKernel>(&*new.kernel).with_launch_params(
+                        api,
+                        new,
+                        |launch| {
+                            api.cuGraphExecKernelNodeSetParams_v2(instance, node.0, launch).check()
+                        },
+                    )?;
                 }
                 self.dispatches = dispatches.clone();
             }
@@ -94,7 +101,7 @@ impl Graph {
     }
 }
 
-impl Drop for Graph {
+impl Drop for CudaGraph {
     fn drop(&mut self) {
         // SAFETY: `self` owns both the instance and the template.
         unsafe {

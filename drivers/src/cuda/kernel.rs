@@ -13,18 +13,18 @@ use cudarc::driver::sys::CUfunction_attribute_enum::*;
 use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunc_st, CUjit_option, CUmod_st, CUstream};
 use smallvec::SmallVec;
 
-use super::api::{Api, Handle, output};
-use super::context::Context;
+use super::api::{CudaApi, CudaHandle, output};
+use super::context::CudaContext;
 use crate::sync::Mutex;
-use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
+use crate::{Dispatch, DriverKernel, Error, KernelCode, LoadOutput, Result, downcast};
 
 /// A loaded PTX module, which the kernels in it share.
-struct Module {
-    context: Arc<Context>,
-    handle: Handle<CUmod_st>,
+struct CudaModule {
+    context: Arc<CudaContext>,
+    handle: CudaHandle<CUmod_st>,
 }
 
-impl Drop for Module {
+impl Drop for CudaModule {
     fn drop(&mut self) {
         // SAFETY: the module is ours, and no submitted work uses it any more.
         self.context.clean_up(|api| unsafe { api.cuModuleUnload(self.handle.0) });
@@ -32,9 +32,9 @@ impl Drop for Module {
 }
 
 /// A loaded kernel.
-pub struct Function {
-    module: Arc<Module>,
-    handle: Handle<CUfunc_st>,
+pub struct CudaKernel {
+    module: Arc<CudaModule>,
+    handle: CudaHandle<CUfunc_st>,
     max_group_items: u32,
     /// The dynamic shared memory that a launch may have without opting in to more.
     dynamic_bytes: Mutex<u32>,
@@ -44,7 +44,7 @@ pub struct Function {
     offsets: Vec<u32>,
 }
 
-impl Kernel for Function {
+impl DriverKernel for CudaKernel {
     fn max_group_items(&self) -> u32 {
         self.max_group_items
     }
@@ -53,8 +53,8 @@ impl Kernel for Function {
 /// Loads a kernel. Its PTX is compiled, unless a sibling has the module already.
 ///
 /// # Safety
-/// As for [`crate::Device::load`].
-pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
+/// As for [`crate::DriverDevice::load`].
+pub unsafe fn load(context: &Arc<CudaContext>, code: &KernelCode<'_>) -> Result<LoadOutput> {
     let text = |bytes: &[u8]| {
         CString::new(bytes).map_err(|_| Error::Failed("PTX cannot hold a NUL".into()))
     };
@@ -62,18 +62,18 @@ pub unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
     // SAFETY: the caller vouches for the code, and the context is current.
     context.enter(|api| unsafe {
         let module = match code.sibling {
-            Some(sibling) => own::<Function>(sibling).module.clone(),
-            None => Arc::new(Module {
+            Some(sibling) => downcast::<CudaKernel>(sibling).module.clone(),
+            None => Arc::new(CudaModule {
                 context: context.clone(),
-                handle: Handle(compile(api, &text(code.bytes)?)?),
+                handle: CudaHandle(compile(api, &text(code.bytes)?)?),
             }),
         };
-        Ok(Loaded { kernel: Function::new(api, module, &entry, code)?, binary: None })
+        Ok(LoadOutput { kernel: CudaKernel::new(api, module, &entry, code)?, binary: None })
     })
 }
 
 /// Returns the dynamic shared memory that the kernel's variables need, if they need any.
-fn variable_bytes(code: &Code<'_>) -> Option<u32> {
+fn variable_bytes(code: &KernelCode<'_>) -> Option<u32> {
     let request = petrary_target::layout::ptx_shared_bytes_comment(code.entry);
     let (_, after) = str::from_utf8(code.bytes).ok()?.split_once(&request)?;
     after.lines().next()?.parse().ok()
@@ -83,7 +83,7 @@ fn variable_bytes(code: &Code<'_>) -> Option<u32> {
 ///
 /// # Safety
 /// A context is current.
-unsafe fn compile(api: &Api, ptx: &CStr) -> Result<*mut CUmod_st> {
+unsafe fn compile(api: &CudaApi, ptx: &CStr) -> Result<*mut CUmod_st> {
     let mut log = [0u8; 4096];
     let mut options =
         [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -110,14 +110,14 @@ unsafe fn compile(api: &Api, ptx: &CStr) -> Result<*mut CUmod_st> {
     }
 }
 
-impl Function {
+impl CudaKernel {
     /// # Safety
     /// The module's context is current.
     unsafe fn new(
-        api: &Api,
-        module: Arc<Module>,
+        api: &CudaApi,
+        module: Arc<CudaModule>,
         entry: &CStr,
-        code: &Code<'_>,
+        code: &KernelCode<'_>,
     ) -> Result<Arc<Self>> {
         // SAFETY: each call writes its output.
         unsafe {
@@ -133,7 +133,7 @@ impl Function {
                 .fetch_max(get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize, Relaxed);
             Ok(Arc::new(Self {
                 module,
-                handle: Handle(function),
+                handle: CudaHandle(function),
                 max_group_items: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
                 dynamic_bytes: get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
                 variable_bytes: variable_bytes(code).unwrap_or(0),
@@ -148,10 +148,10 @@ impl Function {
     /// Calls `take` with the parameters of the dispatch, in the form that a graph's node takes.
     ///
     /// # Safety
-    /// As for [`crate::Device::submit`], and the context is current.
-    pub unsafe fn describe<T>(
+    /// As for [`crate::DriverDevice::submit`], and the context is current.
+    pub unsafe fn with_launch_params<T>(
         &self,
-        api: &Api,
+        api: &CudaApi,
         dispatch: &Dispatch,
         take: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> Result<T>,
     ) -> Result<T> {
@@ -190,13 +190,18 @@ impl Function {
     }
 
     /// # Safety
-    /// As for [`Self::describe`].
-    pub unsafe fn launch(&self, api: &Api, stream: CUstream, dispatch: &Dispatch) -> Result<()> {
+    /// As for [`Self::with_launch_params`].
+    pub unsafe fn launch(
+        &self,
+        api: &CudaApi,
+        stream: CUstream,
+        dispatch: &Dispatch,
+    ) -> Result<()> {
         let [gx, gy, gz] = dispatch.groups;
         let [x, y, z] = dispatch.shape.size;
         // SAFETY: the caller vouches for the dispatch, and the context is current.
         unsafe {
-            self.describe(api, dispatch, |launch| {
+            self.with_launch_params(api, dispatch, |launch| {
                 let shared = launch.sharedMemBytes;
                 let parameters = launch.kernelParams;
                 api.cuLaunchKernel(

@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute};
 
-use super::api::{Handle, output};
+use super::api::{CudaHandle, output};
 use super::transfers::Transfers;
-use crate::{Error, Memory, Placement, Result};
+use crate::{DeviceMemory, Error, Placement, Result};
 
 /// One allocation of device memory or of pinned host memory.
-pub struct Allocation {
+pub struct CudaAllocation {
     transfers: Arc<Transfers>,
     pub address: u64,
     /// The host's pointer, if this is pinned memory.
-    pinned: Option<Handle<c_void>>,
+    pinned: Option<CudaHandle<c_void>>,
     /// Whether another library owns the memory, so that it is not freed here.
     is_borrowed: bool,
 }
 
-impl Allocation {
+impl CudaAllocation {
     pub fn new(transfers: &Arc<Transfers>, bytes: u64, placement: Placement) -> Result<Self> {
         // For a size beyond the address space, the driver would report an invalid value in place of
         // a lack of memory.
@@ -43,7 +43,7 @@ impl Allocation {
             let pointer = output(|pointer| {
                 api.cuMemHostAlloc(pointer, bytes as usize, CU_MEMHOSTALLOC_DEVICEMAP)
             })?;
-            let mut allocation = holding(0, Some(Handle(pointer)));
+            let mut allocation = holding(0, Some(CudaHandle(pointer)));
             allocation.address =
                 output(|address| api.cuMemHostGetDevicePointer_v2(address, pointer, 0))?;
             Ok(allocation)
@@ -66,7 +66,7 @@ impl Allocation {
     }
 }
 
-impl Memory for Allocation {
+impl DeviceMemory for CudaAllocation {
     fn address(&self) -> Option<u64> {
         Some(self.address)
     }
@@ -100,7 +100,7 @@ impl Memory for Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for CudaAllocation {
     fn drop(&mut self) {
         if self.is_borrowed {
             return;

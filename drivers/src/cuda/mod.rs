@@ -5,7 +5,7 @@
 //!   so addresses can be shared.
 //! - A kernel's only parameter is the argument block. If that is empty, the kernel has no
 //!   parameter.
-//! - An event follows each submission. The copies for [`Memory::read`] and [`Memory::write`] have
+//! - An event follows each submission. The copies for [`DeviceMemory::read`] and [`DeviceMemory::write`] have
 //!   streams of their own.
 
 mod adapter;
@@ -20,30 +20,30 @@ mod transfers;
 use std::sync::Arc;
 
 pub(crate) use adapter::discover;
-use api::Api;
-use context::{Context, Event, Stopwatch, Stream};
+use api::CudaApi;
+use context::{CudaContext, CudaEvent, CudaStream, CudaTimer};
 use cudarc::driver::sys::CUstream;
-use graph::Graph;
-use kernel::Function;
-use memory::Allocation;
+use graph::CudaGraph;
+use kernel::CudaKernel;
+use memory::CudaAllocation;
 use transfers::Transfers;
 
-use crate::markers::{Markers, awaited};
+use crate::markers::{FenceMarkers, markers_to_wait_for};
 use crate::{
-    Code, Command, Device, Error, Fence, Import, Loaded, MAX_STREAMS, Memory, Placement, Result,
-    Submission, Submitted, own,
+    Command, DeviceMemory, DriverDevice, Error, ForeignMemory, KernelCode, LoadOutput, MAX_STREAMS,
+    Placement, Result, StreamFence, Submission, Submitted, downcast,
 };
 
 struct CudaDevice {
-    context: Arc<Context>,
-    streams: Vec<(Stream, Markers<Event>)>,
+    context: Arc<CudaContext>,
+    streams: Vec<(CudaStream, FenceMarkers<CudaEvent>)>,
     transfers: Arc<Transfers>,
 }
 
 impl CudaDevice {
-    fn new(context: Arc<Context>) -> Result<Self> {
+    fn new(context: Arc<CudaContext>) -> Result<Self> {
         let streams = (0..MAX_STREAMS)
-            .map(|_| Ok((Stream::new(&context)?, Markers::new())))
+            .map(|_| Ok((CudaStream::new(&context)?, FenceMarkers::new())))
             .collect::<Result<_>>()?;
         Ok(Self { streams, transfers: Arc::new(Transfers::new(&context)?), context })
     }
@@ -51,15 +51,16 @@ impl CudaDevice {
     /// Puts one command on a stream.
     ///
     /// # Safety
-    /// As for [`Device::submit`], and the context is current.
-    unsafe fn enqueue(&self, api: &Api, stream: CUstream, command: &Command) -> Result<()> {
-        let address =
-            |memory: &Arc<dyn Memory>, offset: u64| own::<Allocation>(&**memory).address + offset;
+    /// As for [`DriverDevice::submit`], and the context is current.
+    unsafe fn enqueue(&self, api: &CudaApi, stream: CUstream, command: &Command) -> Result<()> {
+        let address = |memory: &Arc<dyn DeviceMemory>, offset: u64| {
+            downcast::<CudaAllocation>(&**memory).address + offset
+        };
         // SAFETY: the caller vouches for the objects and the ranges.
         unsafe {
             match *command {
                 Command::Dispatch(ref dispatch) => {
-                    own::<Function>(&*dispatch.kernel).launch(api, stream, dispatch)
+                    downcast::<CudaKernel>(&*dispatch.kernel).launch(api, stream, dispatch)
                 }
                 Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => api
                     .cuMemcpyAsync(
@@ -73,7 +74,7 @@ impl CudaDevice {
                     .cuMemsetD32Async(address(memory, offset), word, bytes as usize / 4, stream)
                     .check(),
                 Command::Recorded { ref recording, ref dispatches } => recording.with(
-                    || Graph::new(api, &self.context, dispatches),
+                    || CudaGraph::new(api, &self.context, dispatches),
                     |graph| graph.launch(api, stream, dispatches),
                 ),
             }
@@ -86,10 +87,10 @@ impl CudaDevice {
     /// As for [`Self::enqueue`], and no other thread submits to the stream meanwhile.
     unsafe fn enqueue_all(
         &self,
-        api: &Api,
+        api: &CudaApi,
         submission: &Submission<'_>,
-        marker: &Event,
-        watch: Option<&Stopwatch>,
+        marker: &CudaEvent,
+        watch: Option<&CudaTimer>,
     ) -> Result<()> {
         let stream = self.streams[submission.stream].0.handle.0;
         let peer = submission.peer.map(std::ptr::with_exposed_provenance_mut);
@@ -124,13 +125,13 @@ impl CudaDevice {
     }
 }
 
-impl Device for CudaDevice {
+impl DriverDevice for CudaDevice {
     fn streams(&self) -> usize {
         self.streams.len()
     }
 
-    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
-        let allocate = || Allocation::new(&self.transfers, bytes, placement);
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn DeviceMemory>> {
+        let allocate = || CudaAllocation::new(&self.transfers, bytes, placement);
         let mut allocation = allocate();
         if let Err(Error::OutOfMemory(_)) = allocation {
             let has_freed = self.context.release_private_memory()?;
@@ -141,29 +142,31 @@ impl Device for CudaDevice {
         Ok(Arc::new(allocation?))
     }
 
-    fn import(&self, memory: &Import) -> Option<Arc<dyn Memory>> {
+    fn import(&self, memory: &ForeignMemory) -> Option<Arc<dyn DeviceMemory>> {
         #[allow(irrefutable_let_patterns, reason = "other kinds come with other features")]
-        let &Import::CudaAddress(address) = memory else { return None };
-        Some(Arc::new(Allocation::borrowed(&self.transfers, address)?))
+        let &ForeignMemory::CudaAddress(address) = memory else { return None };
+        Some(Arc::new(CudaAllocation::borrowed(&self.transfers, address)?))
     }
 
-    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
+    unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
         // SAFETY: the caller vouches for the code.
         unsafe { kernel::load(&self.context, code) }
     }
 
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
-        let (Stream { handle: stream, .. }, markers) = &self.streams[submission.stream];
-        let watch = submission.is_timed.then(|| Stopwatch::new(&self.context)).transpose()?;
+        let (CudaStream { handle: stream, .. }, markers) = &self.streams[submission.stream];
+        let watch = submission.is_timed.then(|| CudaTimer::new(&self.context)).transpose()?;
         // SAFETY: the caller vouches for the commands, and the markers let in one thread at a time.
         let fence = self.context.enter(|api| unsafe {
-            for event in awaited(self.streams.iter().map(|(_, markers)| markers), submission) {
+            for event in
+                markers_to_wait_for(self.streams.iter().map(|(_, markers)| markers), submission)
+            {
                 api.cuStreamWaitEvent(stream.0, event.handle.0, 0).check()?;
             }
             markers.submit(|spare| {
                 let marker = match spare {
                     Some(marker) => marker,
-                    None => Arc::new(Event::new(&self.context, false)?),
+                    None => Arc::new(CudaEvent::new(&self.context, false)?),
                 };
                 if let Err(error) = self.enqueue_all(api, submission, &marker, watch.as_ref()) {
                     // No fence guards the commands that did start, so they must end here.
@@ -176,11 +179,11 @@ impl Device for CudaDevice {
         Ok(Submitted { fence, timer: watch.map(|watch| Box::new(watch) as _) })
     }
 
-    fn completed(&self, stream: usize) -> Result<Fence> {
+    fn completed(&self, stream: usize) -> Result<StreamFence> {
         self.streams[stream].1.completed()
     }
 
-    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+    fn wait(&self, stream: usize, fence: StreamFence) -> Result<()> {
         self.streams[stream].1.wait(fence)
     }
 }

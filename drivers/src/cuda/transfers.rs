@@ -8,34 +8,34 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::thread;
 
-use super::api::{Handle, output};
-use super::context::{Context, Stream};
+use super::api::{CudaHandle, output};
+use super::context::{CudaContext, CudaStream};
 use crate::Result;
 use crate::sync::Mutex;
 
 const PIECE_BYTES: usize = 2 << 20;
 /// A copy gets one thread for every this many bytes.
 const BYTES_PER_THREAD: usize = 8 << 20;
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
 /// The streams and staging buffers for copies to and from the host.
 pub struct Transfers {
-    pub stream: Stream,
+    pub stream: CudaStream,
     cores: usize,
-    spare: Mutex<Vec<Stage>>,
+    spare: Mutex<Vec<StagingBuffer>>,
 }
 
 /// Pinned memory for one piece of a copy, with a stream of its own.
-struct Stage {
-    stream: Stream,
-    memory: Handle<c_void>,
+struct StagingBuffer {
+    stream: CudaStream,
+    memory: CudaHandle<c_void>,
 }
 
 /// Copies to the device, and waits. CUDA's synchronous copies would also wait for the program's
 /// default stream, and may return before the bytes have reached the device.
 ///
 /// The range of device memory is valid, and nothing else uses it.
-unsafe fn upload(stream: &Stream, to: u64, from: *const c_void, bytes: usize) -> Result<()> {
+unsafe fn upload(stream: &CudaStream, to: u64, from: *const c_void, bytes: usize) -> Result<()> {
     // SAFETY: the caller vouches for the range, and the copy ends before this returns.
     stream.context.enter(|api| unsafe {
         api.cuMemcpyHtoDAsync_v2(to, from, bytes, stream.handle.0).check()?;
@@ -47,7 +47,7 @@ unsafe fn upload(stream: &Stream, to: u64, from: *const c_void, bytes: usize) ->
 ///
 /// # Safety
 /// As for [`upload`].
-unsafe fn download(stream: &Stream, to: *mut c_void, from: u64, bytes: usize) -> Result<()> {
+unsafe fn download(stream: &CudaStream, to: *mut c_void, from: u64, bytes: usize) -> Result<()> {
     // SAFETY: the caller vouches for the range, and the copy ends before this returns.
     stream.context.enter(|api| unsafe {
         api.cuMemcpyDtoHAsync_v2(to, from, bytes, stream.handle.0).check()?;
@@ -56,9 +56,9 @@ unsafe fn download(stream: &Stream, to: *mut c_void, from: u64, bytes: usize) ->
 }
 
 impl Transfers {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self { stream: Stream::new(context)?, cores, spare: Mutex::default() })
+        Ok(Self { stream: CudaStream::new(context)?, cores, spare: Mutex::default() })
     }
 
     /// # Safety
@@ -69,11 +69,11 @@ impl Transfers {
             let Some(stages) = self.stages_for(from.len()) else {
                 return upload(&self.stream, address, from.as_ptr().cast(), from.len());
             };
-            self.share(
+            self.copy_in_parallel(
                 stages,
                 address,
                 from.chunks(PIECE_BYTES),
-                |Stage { stream, memory }, address, piece| {
+                |StagingBuffer { stream, memory }, address, piece| {
                     memory.0.copy_from_nonoverlapping(piece.as_ptr().cast(), piece.len());
                     upload(stream, address, memory.0, piece.len())
                 },
@@ -89,11 +89,11 @@ impl Transfers {
             let Some(stages) = self.stages_for(to.len()) else {
                 return download(&self.stream, to.as_mut_ptr().cast(), address, to.len());
             };
-            self.share(
+            self.copy_in_parallel(
                 stages,
                 address,
                 to.chunks_mut(PIECE_BYTES),
-                |Stage { stream, memory }, address, piece| {
+                |StagingBuffer { stream, memory }, address, piece| {
                     download(stream, memory.0, address, piece.len())?;
                     memory.0.copy_to_nonoverlapping(piece.as_mut_ptr().cast(), piece.len());
                     Ok(())
@@ -104,23 +104,25 @@ impl Transfers {
 
     /// Returns a staging buffer for each thread of a copy. Returns `None` if the copy is too small
     /// for several threads, or if there is no memory for the buffers.
-    fn stages_for(&self, bytes: usize) -> Option<Vec<Stage>> {
-        let threads = (bytes / BYTES_PER_THREAD).min(self.cores).min(MOST_THREADS);
+    fn stages_for(&self, bytes: usize) -> Option<Vec<StagingBuffer>> {
+        let threads = (bytes / BYTES_PER_THREAD).min(self.cores).min(MAX_THREADS);
         if threads <= 1 {
             return None;
         }
         (0..threads)
-            .map(|_| self.spare.lock().pop().or_else(|| Stage::new(&self.stream.context).ok()))
+            .map(|_| {
+                self.spare.lock().pop().or_else(|| StagingBuffer::new(&self.stream.context).ok())
+            })
             .collect()
     }
 
     /// Copies the pieces on one thread for each staging buffer.
-    fn share<P>(
+    fn copy_in_parallel<P>(
         &self,
-        stages: Vec<Stage>,
+        stages: Vec<StagingBuffer>,
         address: u64,
         pieces: impl Iterator<Item = P> + Send,
-        copy: impl Fn(&Stage, u64, P) -> Result<()> + Sync,
+        copy: impl Fn(&StagingBuffer, u64, P) -> Result<()> + Sync,
     ) -> Result<()> {
         let pieces = Mutex::new((address..).step_by(PIECE_BYTES).zip(pieces));
         let work = |stage| {
@@ -143,18 +145,18 @@ impl Transfers {
     }
 }
 
-impl Stage {
-    fn new(context: &Arc<Context>) -> Result<Self> {
-        let stream = Stream::new(context)?;
+impl StagingBuffer {
+    fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        let stream = CudaStream::new(context)?;
         // SAFETY: the call writes its output.
         let memory = context.enter(|api| unsafe {
             output(|pointer| api.cuMemHostAlloc(pointer, PIECE_BYTES, 0))
         })?;
-        Ok(Self { stream, memory: Handle(memory) })
+        Ok(Self { stream, memory: CudaHandle(memory) })
     }
 }
 
-impl Drop for Stage {
+impl Drop for StagingBuffer {
     fn drop(&mut self) {
         // SAFETY: the memory is ours, and each copy has been waited for.
         self.stream.context.clean_up(|api| unsafe { api.cuMemFreeHost(self.memory.0) });

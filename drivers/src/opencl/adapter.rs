@@ -7,7 +7,7 @@ use opencl3::error_codes::{
 use opencl3::platform::{Platform, get_platforms};
 
 use super::{OpenClDevice, failed};
-use crate::{Adapter, Device, Discovery, Error, Result};
+use crate::{Adapter, Discovery, DriverDevice, Error, Result};
 use petrary_target::{
     Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
 };
@@ -23,7 +23,7 @@ impl Adapter for OpenClAdapter {
         &self.info
     }
 
-    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
         Ok(Box::new(OpenClDevice::new(self)?))
     }
 }
@@ -64,7 +64,7 @@ fn search(platform: &Platform, found: &mut Discovery) -> Result<()> {
         other => other.map_err(failed("clGetDeviceIDs"))?,
     };
     for device in devices.into_iter().map(ClDevice::new) {
-        let adapter = match fault(device) {
+        let adapter = match unusable_reason(device) {
             Ok(Some(fault)) => Err(fault.to_owned()),
             other => other
                 .and_then(|_| describe(device, &version))
@@ -81,7 +81,7 @@ fn search(platform: &Platform, found: &mut Discovery) -> Result<()> {
 }
 
 /// Returns why the device cannot run our code, if it cannot.
-fn fault(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
+fn unusable_reason(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
     let version = device.version()?;
     if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
         return Ok(Some("it is older than OpenCL 1.2"));

@@ -8,21 +8,21 @@ use opencl3::event::Event;
 use opencl3::kernel::{self as cl, set_kernel_arg};
 use opencl3::program::Program;
 
-use super::memory::Buffer;
-use super::{Shared, failed};
+use super::memory::OpenClBuffer;
+use super::{OpenClContext, failed};
 use crate::sync::Mutex;
-use crate::{Code, Dispatch, Error, Kernel, Loaded, Result, own};
+use crate::{Dispatch, DriverKernel, Error, KernelCode, LoadOutput, Result, downcast};
 
 /// A built kernel.
-pub struct Entry {
+pub struct OpenClKernel {
     /// The lock is needed because setting arguments is the one thing in OpenCL that is not
     /// thread-safe.
     kernel: Mutex<cl::Kernel>,
     max_group_items: u32,
-    _shared: Arc<Shared>,
+    _shared: Arc<OpenClContext>,
 }
 
-impl Kernel for Entry {
+impl DriverKernel for OpenClKernel {
     fn max_group_items(&self) -> u32 {
         self.max_group_items
     }
@@ -31,8 +31,8 @@ impl Kernel for Entry {
 /// Builds a kernel from its binary if the driver accepts that, and otherwise from its source.
 ///
 /// # Safety
-/// As for [`crate::Device::load`].
-pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
+/// As for [`crate::DriverDevice::load`].
+pub unsafe fn load(shared: &Arc<OpenClContext>, code: &KernelCode<'_>) -> Result<LoadOutput> {
     let context = &shared.context;
     let mut options = shared.build_options.to_owned();
     if code.shape.is_some() {
@@ -44,7 +44,7 @@ pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
         if let Ok(mut program) = program {
             let built = build(shared, &mut program, &options, code.entry);
             if let Ok(kernel) = built {
-                return Ok(Loaded { kernel, binary: None });
+                return Ok(LoadOutput { kernel, binary: None });
             }
         }
     }
@@ -56,15 +56,15 @@ pub unsafe fn load(shared: &Arc<Shared>, code: &Code<'_>) -> Result<Loaded> {
     // If the driver gives no binary, the next load compiles again, which is no error.
     let binary =
         if code.wants_binary { program.get_binaries().unwrap_or_default().pop() } else { None };
-    Ok(Loaded { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
+    Ok(LoadOutput { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
 }
 
 fn build(
-    shared: &Arc<Shared>,
+    shared: &Arc<OpenClContext>,
     program: &mut Program,
     options: &str,
     entry: &str,
-) -> Result<Arc<Entry>> {
+) -> Result<Arc<OpenClKernel>> {
     let device = shared.context.default_device();
     program.build(&[device], options).map_err(|error| {
         let log = program.get_build_log(device).unwrap_or_default();
@@ -73,14 +73,18 @@ fn build(
     let kernel = cl::Kernel::create(program, entry).map_err(failed("clCreateKernel"))?;
     let items = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
     let max_group_items = u32::try_from(items).unwrap_or(u32::MAX);
-    Ok(Arc::new(Entry { kernel: Mutex::new(kernel), max_group_items, _shared: shared.clone() }))
+    Ok(Arc::new(OpenClKernel {
+        kernel: Mutex::new(kernel),
+        max_group_items,
+        _shared: shared.clone(),
+    }))
 }
 
-impl Entry {
+impl OpenClKernel {
     /// Sets the kernel's arguments, and enqueues it.
     ///
     /// # Safety
-    /// As for [`crate::Device::submit`].
+    /// As for [`crate::DriverDevice::submit`].
     pub unsafe fn launch(&self, queue: &CommandQueue, dispatch: &Dispatch) -> Result<Event> {
         let kernel = self.kernel.lock();
         let mut index = 0;
@@ -92,7 +96,7 @@ impl Entry {
                 .map_err(failed("clSetKernelArg"))
         };
         for binding in &dispatch.bindings {
-            let handle = own::<Buffer>(&*binding.memory).handle();
+            let handle = downcast::<OpenClBuffer>(&*binding.memory).handle();
             pass(size_of_val(&handle), (&raw const handle).cast())?;
         }
         if !dispatch.arguments.is_empty() {

@@ -8,16 +8,16 @@ use opencl3::event::Event;
 use opencl3::memory::{self as cl, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
-use super::{Shared, failed};
-use crate::{Error, Memory, Placement, Result};
+use super::{OpenClContext, failed};
+use crate::{DeviceMemory, Error, Placement, Result};
 
-pub struct Buffer {
+pub struct OpenClBuffer {
     buffer: cl::Buffer<u8>,
-    shared: Arc<Shared>,
+    shared: Arc<OpenClContext>,
 }
 
-impl Buffer {
-    pub fn new(shared: &Arc<Shared>, bytes: u64, placement: Placement) -> Result<Self> {
+impl OpenClBuffer {
+    pub fn new(shared: &Arc<OpenClContext>, bytes: u64, placement: Placement) -> Result<Self> {
         let limit = shared.allocation_bytes.min(usize::MAX as u64);
         if bytes > limit {
             return Err(Error::OutOfMemory(format!(
@@ -37,7 +37,7 @@ impl Buffer {
     }
 }
 
-impl Memory for Buffer {
+impl DeviceMemory for OpenClBuffer {
     fn address(&self) -> Option<u64> {
         None
     }

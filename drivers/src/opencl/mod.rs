@@ -4,7 +4,7 @@
 //!   empty, then a `local` pointer if the shape has dynamic local memory.
 //! - Defining the macro `_any_group_size` removes a kernel's required group size.
 //! - A stream is an in-order queue, and a fence is the event of a submission's last command. The
-//!   copies for [`Memory::read`] and [`Memory::write`] have a queue of their own.
+//!   copies for [`DeviceMemory::read`] and [`DeviceMemory::write`] have a queue of their own.
 
 mod adapter;
 mod kernel;
@@ -24,18 +24,18 @@ use opencl3::event::{CL_COMPLETE, Event};
 
 use adapter::OpenClAdapter;
 pub(crate) use adapter::discover;
-use kernel::Entry;
-use memory::Buffer;
+use kernel::OpenClKernel;
+use memory::OpenClBuffer;
 
-use crate::markers::{Marker, Markers, awaited};
-use crate::watchdog::Batch;
+use crate::markers::{FenceMarker, FenceMarkers, markers_to_wait_for};
+use crate::watchdog::WatchdogBatch;
 use crate::{
-    Code, Command, Device, Error, Fence, Loaded, MAX_STREAMS, Memory, Placement, Result,
-    Submission, Submitted, Timer, own,
+    Command, DeviceMemory, DriverDevice, Error, KernelCode, LoadOutput, MAX_STREAMS, Placement,
+    Result, StreamFence, Submission, Submitted, Timer, downcast,
 };
 
 /// The parts of a device that its buffers and kernels keep alive.
-struct Shared {
+struct OpenClContext {
     transfers: CommandQueue,
     context: Context,
     build_options: &'static str,
@@ -43,8 +43,8 @@ struct Shared {
 }
 
 struct OpenClDevice {
-    streams: Vec<(CommandQueue, Markers<Event>)>,
-    shared: Arc<Shared>,
+    streams: Vec<(CommandQueue, FenceMarkers<Event>)>,
+    shared: Arc<OpenClContext>,
 }
 
 impl OpenClDevice {
@@ -53,10 +53,10 @@ impl OpenClDevice {
         let queue = |flags| {
             CommandQueue::create_default(&context, flags).map_err(failed("clCreateCommandQueue"))
         };
-        let stream = |_| Ok((queue(CL_QUEUE_PROFILING_ENABLE)?, Markers::new()));
+        let stream = |_| Ok((queue(CL_QUEUE_PROFILING_ENABLE)?, FenceMarkers::new()));
         let streams = (0..MAX_STREAMS).map(stream).collect::<Result<_>>()?;
         let transfers = queue(0)?;
-        let shared = Shared {
+        let shared = OpenClContext {
             transfers,
             context,
             build_options,
@@ -69,14 +69,14 @@ impl OpenClDevice {
 /// Puts one command on a queue, and adds its events to `events`.
 ///
 /// # Safety
-/// As for [`Device::submit`].
+/// As for [`DriverDevice::submit`].
 unsafe fn enqueue(
     queue: &CommandQueue,
     command: &Command,
-    batch: &mut Batch,
+    batch: &mut WatchdogBatch,
     events: &mut Events,
 ) -> Result<()> {
-    let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
+    let buffer = |memory: &Arc<dyn DeviceMemory>| downcast::<OpenClBuffer>(&**memory).handle();
     // SAFETY: the caller vouches for the objects and the ranges. The pattern of a fill is copied at
     // once.
     unsafe {
@@ -118,7 +118,9 @@ unsafe fn enqueue(
                     if starts_batch {
                         queue.flush().map_err(failed("clFlush"))?;
                     }
-                    events.push(Arc::new(own::<Entry>(&*dispatch.kernel).launch(queue, dispatch)?));
+                    events.push(Arc::new(
+                        downcast::<OpenClKernel>(&*dispatch.kernel).launch(queue, dispatch)?,
+                    ));
                 }
             }
         }
@@ -140,16 +142,16 @@ impl Timer for Events {
     }
 }
 
-impl Device for OpenClDevice {
+impl DriverDevice for OpenClDevice {
     fn streams(&self) -> usize {
         self.streams.len()
     }
 
-    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(Buffer::new(&self.shared, bytes, placement)?))
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn DeviceMemory>> {
+        Ok(Arc::new(OpenClBuffer::new(&self.shared, bytes, placement)?))
     }
 
-    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
+    unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
         // SAFETY: the caller vouches for the code.
         unsafe { kernel::load(&self.shared, code) }
     }
@@ -157,7 +159,8 @@ impl Device for OpenClDevice {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
         let (queue, markers) = &self.streams[submission.stream];
         let mut events = Events::new();
-        let awaited = awaited(self.streams.iter().map(|(_, markers)| markers), submission);
+        let awaited =
+            markers_to_wait_for(self.streams.iter().map(|(_, markers)| markers), submission);
         // SAFETY: the caller vouches for the commands, and the events that are named are held.
         let mut start = || unsafe {
             if !awaited.is_empty() {
@@ -166,7 +169,7 @@ impl Device for OpenClDevice {
                     .enqueue_barrier_with_wait_list(&handles)
                     .map_err(failed("clEnqueueBarrierWithWaitList"))?;
             }
-            let mut batch = Batch::default();
+            let mut batch = WatchdogBatch::default();
             for command in submission.commands {
                 enqueue(queue, command, &mut batch, &mut events)?;
             }
@@ -191,16 +194,16 @@ impl Device for OpenClDevice {
         Ok(Submitted { fence, timer: submission.is_timed.then(|| Box::new(events) as _) })
     }
 
-    fn completed(&self, stream: usize) -> Result<Fence> {
+    fn completed(&self, stream: usize) -> Result<StreamFence> {
         self.streams[stream].1.completed()
     }
 
-    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+    fn wait(&self, stream: usize, fence: StreamFence) -> Result<()> {
         self.streams[stream].1.wait(fence)
     }
 }
 
-impl Marker for Event {
+impl FenceMarker for Event {
     fn is_reached(&self) -> Result<bool> {
         match self.command_execution_status().map_err(failed("clGetEventInfo"))?.0 {
             error @ ..0 => Err(Error::Lost(format!("a command ended with {}", ClError(error)))),

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use libloading::Library;
 use opencl3::platform::Platform;
 
-type Lookup = unsafe extern "C" fn(*const c_char) -> Option<List>;
-type List = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
+type GetFunctionAddress = unsafe extern "C" fn(*const c_char) -> Option<GetPlatformIds>;
+type GetPlatformIds = unsafe extern "C" fn(u32, *mut *mut c_void, *mut u32) -> i32;
 
 /// The first entry in the table of a platform that a loader must set up before it can be called.
 const ICD2_TAG: u64 = u64::from_be_bytes(*b"OPENCL31");
@@ -47,7 +47,7 @@ fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
     // objects start with a pointer to their table. It stays loaded for good.
     unsafe {
         let library = Box::leak(Box::new(Library::new(text.trim())?));
-        let lookup = library.get::<Lookup>(b"clGetExtensionFunctionAddress\0")?;
+        let lookup = library.get::<GetFunctionAddress>(b"clGetExtensionFunctionAddress\0")?;
         let list = lookup(c"clIcdGetPlatformIDsKHR".as_ptr())
             .ok_or("it is no installable client driver")?;
         let status = list(ids.len() as u32, ids.as_mut_ptr(), &raw mut count);

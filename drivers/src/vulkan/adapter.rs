@@ -4,11 +4,11 @@ use std::ffi::{CStr, FromBytesUntilNulError};
 
 use ash::vk;
 
-use super::context::Context;
+use super::context::VulkanContext;
 use super::floats::{FloatReport, FmaFeatures, SHADER_FMA};
 use super::{VulkanDevice, failed};
 use crate::fork::PerProcess;
-use crate::{Adapter, Device, Discovery, Error, Result, lavapipe};
+use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
     Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, SpirVTarget,
     Target,
@@ -18,7 +18,7 @@ use petrary_target::{
 /// widest subgroup.
 const PRIVATE_BYTES: u64 = 64 << 10;
 /// Some drivers offer kilobytes of push constants, which are then no quicker than a buffer.
-const MOST_ARGUMENT_BYTES: u32 = 256;
+const MAX_ARGUMENT_BYTES: u32 = 256;
 /// The compute units that are assumed for a GPU that does not report them.
 const USUAL_COMPUTE_UNITS: u32 = 16;
 
@@ -103,7 +103,7 @@ fn create_instance() -> Result<(ash::Entry, ash::Instance)> {
     }
 }
 
-type Enabled = (
+type EnabledFeatures = (
     vk::PhysicalDeviceFeatures,
     vk::PhysicalDeviceVulkan11Features<'static>,
     vk::PhysicalDeviceVulkan12Features<'static>,
@@ -118,7 +118,7 @@ pub(super) struct VulkanAdapter {
     /// Whether the device is layered on another API. Opening it must then enable
     /// `VK_KHR_portability_subset`.
     pub portability_subset: bool,
-    pub enabled: Enabled,
+    pub enabled: EnabledFeatures,
     pub info: DeviceInfo,
 }
 
@@ -127,8 +127,8 @@ impl Adapter for VulkanAdapter {
         &self.info
     }
 
-    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn Device>> {
-        Ok(Box::new(VulkanDevice::new(Context::new(self, info)?)?))
+    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
+        Ok(Box::new(VulkanDevice::new(VulkanContext::new(self, info)?)?))
     }
 
     /// Only lavapipe restarts: each instance of it has threads of its own, and no state in the
@@ -154,7 +154,7 @@ impl VulkanAdapter {
                 "its driver has Vulkan {major}.{minor}, and 1.2 is needed"
             )));
         }
-        let report = Report::new(instance, physical)?;
+        let report = PhysicalDeviceReport::new(instance, physical)?;
         let missing = report.missing_features();
         if !missing.is_empty() {
             return Err(Error::Failed(format!("it lacks {}", missing.join(", "))));
@@ -212,7 +212,7 @@ impl VulkanAdapter {
 
 /// The features and properties that a device of Vulkan 1.2 or later reports.
 #[derive(Default)]
-struct Report {
+struct PhysicalDeviceReport {
     extensions: Vec<vk::ExtensionProperties>,
     memory: vk::PhysicalDeviceMemoryProperties,
     features: vk::PhysicalDeviceFeatures,
@@ -227,7 +227,7 @@ struct Report {
     amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
 }
 
-impl Report {
+impl PhysicalDeviceReport {
     fn new(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<Self> {
         let mut report = Self {
             // SAFETY: the device belongs to the instance.
@@ -267,7 +267,7 @@ impl Report {
 
     /// Returns the features to enable: those that our code may use, and those that other compilers'
     /// code usually does.
-    fn enabled(&self) -> Enabled {
+    fn enabled(&self) -> EnabledFeatures {
         macro_rules! offered {
             ($from:expr, $ty:ident: $($field:ident)*) => {
                 vk::$ty { $($field: $from.$field,)* ..Default::default() }
@@ -330,7 +330,7 @@ impl Report {
             exact_division: features.lavapipe,
             local_bytes: properties.limits.max_compute_shared_memory_size.into(),
             private_bytes: PRIVATE_BYTES,
-            argument_bytes: properties.limits.max_push_constants_size.min(MOST_ARGUMENT_BYTES),
+            argument_bytes: properties.limits.max_push_constants_size.min(MAX_ARGUMENT_BYTES),
             ..Target::modest(Format::SpirV(features))
         }
     }
@@ -412,7 +412,7 @@ pub(super) mod tests {
 
     #[test]
     fn missing_features_are_named() {
-        let mut report = Report::default();
+        let mut report = PhysicalDeviceReport::default();
         report.features12 = report.features12.timeline_semaphore(true).vulkan_memory_model(true);
         assert_eq!(report.missing_features(), ["bufferDeviceAddress", "shaderInt64"]);
     }

@@ -5,32 +5,32 @@ use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 
-use super::context::Context;
-use super::memory::Buffer;
-use super::pipeline::Pipeline;
-use super::primaries::Primaries;
-use super::recorded::Recorded;
-use crate::{Command, Dispatch, Memory, Result, own};
+use super::context::VulkanContext;
+use super::memory::VulkanBuffer;
+use super::pipeline::VulkanPipeline;
+use super::primaries::PrimaryBuffers;
+use super::recorded::VulkanRecording;
+use crate::{Command, DeviceMemory, Dispatch, Result, downcast};
 
 const STAGES: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
 const WRITES: Access =
     Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
 
 /// The objects that must live for as long as a command buffer may run.
-pub(super) type Kept = Vec<Arc<dyn Any + Send + Sync>>;
+pub(super) type KeepAlive = Vec<Arc<dyn Any + Send + Sync>>;
 
 /// A command buffer that is recording, and whose pool is locked.
-pub(super) struct Writer<'a> {
-    pub context: &'a Arc<Context>,
+pub(super) struct CommandWriter<'a> {
+    pub context: &'a Arc<VulkanContext>,
     pub buffer: vk::CommandBuffer,
-    pub kept: &'a mut Kept,
+    pub kept: &'a mut KeepAlive,
     /// The pipeline that is bound, or null if that is not known.
     pub bound: vk::Pipeline,
     /// The submission's primary buffers; `None` while a secondary buffer is recorded.
-    pub primaries: Option<&'a mut Primaries>,
+    pub primaries: Option<&'a mut PrimaryBuffers>,
 }
 
-impl Writer<'_> {
+impl CommandWriter<'_> {
     fn barrier(&self, before: Stage, access: Access) {
         let memory = [vk::MemoryBarrier::default().src_access_mask(WRITES).dst_access_mask(access)];
         // SAFETY: the buffer records.
@@ -78,11 +78,11 @@ impl Writer<'_> {
     /// Records one command, with the barrier before it.
     ///
     /// # Safety
-    /// As for [`crate::Device::submit`].
+    /// As for [`crate::DriverDevice::submit`].
     pub unsafe fn command(&mut self, command: &Command) -> Result<()> {
         let device = &self.context.device;
         let to = self.buffer;
-        let buffer = |memory: &Arc<dyn Memory>| own::<Buffer>(&**memory).handle();
+        let buffer = |memory: &Arc<dyn DeviceMemory>| downcast::<VulkanBuffer>(&**memory).handle();
         // SAFETY: the caller vouches for the objects and the ranges.
         unsafe {
             match command {
@@ -103,7 +103,7 @@ impl Writer<'_> {
                 Command::Recorded { recording, dispatches } => {
                     let context = self.context;
                     recording.with(
-                        || Recorded::new(context),
+                        || VulkanRecording::new(context),
                         |recorded| recorded.execute(self, dispatches),
                     )?;
                 }
@@ -115,13 +115,13 @@ impl Writer<'_> {
     /// Records one dispatch, with a barrier before it unless it is independent.
     ///
     /// # Safety
-    /// As for [`crate::Device::submit`].
+    /// As for [`crate::DriverDevice::submit`].
     pub unsafe fn dispatch(&mut self, dispatch: &Dispatch) -> Result<()> {
         self.make_room_for(std::slice::from_ref(dispatch))?;
         if !dispatch.is_independent {
             self.wait_for_earlier();
         }
         // SAFETY: the caller vouches for the dispatch.
-        unsafe { own::<Pipeline>(&*dispatch.kernel).record(self, dispatch) }
+        unsafe { downcast::<VulkanPipeline>(&*dispatch.kernel).record(self, dispatch) }
     }
 }

@@ -10,7 +10,7 @@ use crate::{Error, MAX_STREAMS, Result};
 use petrary_target::{DeviceInfo, DeviceLimits, Format};
 
 /// The logical device and its queues.
-pub(super) struct Context {
+pub(super) struct VulkanContext {
     pub instance: &'static ash::Instance,
     pub physical: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
@@ -22,7 +22,7 @@ pub(super) struct Context {
     pub timestamp_bits: u32,
 }
 
-impl Context {
+impl VulkanContext {
     pub fn new(adapter: &VulkanAdapter, info: &DeviceInfo) -> Result<Self> {
         let &VulkanAdapter {
             instance,
@@ -82,7 +82,7 @@ impl Context {
     }
 }
 
-impl Drop for Context {
+impl Drop for VulkanContext {
     fn drop(&mut self) {
         // SAFETY: every object of the device holds the context, so all are gone, and their
         // timelines have finished.

@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::commands::Writer;
-use super::context::Context;
+use super::commands::CommandWriter;
+use super::context::VulkanContext;
 use super::failed;
-use super::memory::Buffer;
-use crate::{Binding, Descriptor, Error, Result, own};
+use super::memory::VulkanBuffer;
+use crate::{Descriptor, Error, MemoryBinding, Result, downcast};
 
 /// The layouts of one pipeline's descriptor sets.
 pub(super) struct SetLayouts {
-    context: Arc<Context>,
+    context: Arc<VulkanContext>,
     descriptors: Vec<Descriptor>,
     /// One layout for every set number up to the highest.
     pub handles: Vec<vk::DescriptorSetLayout>,
 }
 
 /// The pool that holds the descriptor sets of one dispatch.
-struct Pool(Arc<Context>, vk::DescriptorPool);
+struct DispatchDescriptorPool(Arc<VulkanContext>, vk::DescriptorPool);
 
 fn kind(descriptor: &Descriptor) -> vk::DescriptorType {
     if descriptor.is_uniform {
@@ -30,7 +30,7 @@ fn kind(descriptor: &Descriptor) -> vk::DescriptorType {
 }
 
 impl SetLayouts {
-    pub fn new(context: &Arc<Context>, descriptors: &[Descriptor]) -> Result<Self> {
+    pub fn new(context: &Arc<VulkanContext>, descriptors: &[Descriptor]) -> Result<Self> {
         let mut layouts =
             Self { context: context.clone(), descriptors: descriptors.into(), handles: Vec::new() };
         let sets = descriptors
@@ -71,9 +71,9 @@ impl SetLayouts {
     /// layouts.
     pub unsafe fn bind(
         &self,
-        to: &mut Writer<'_>,
+        to: &mut CommandWriter<'_>,
         layout: vk::PipelineLayout,
-        bindings: &[Binding],
+        bindings: &[MemoryBinding],
     ) -> Result<()> {
         if self.handles.is_empty() {
             return Ok(());
@@ -91,14 +91,16 @@ impl SetLayouts {
             let pool = device
                 .create_descriptor_pool(&info, None)
                 .map_err(failed("vkCreateDescriptorPool"))?;
-            to.kept.push(Arc::new(Pool(self.context.clone(), pool)));
+            to.kept.push(Arc::new(DispatchDescriptorPool(self.context.clone(), pool)));
             let info = vk::DescriptorSetAllocateInfo::default()
                 .descriptor_pool(pool)
                 .set_layouts(&self.handles);
             let sets = device
                 .allocate_descriptor_sets(&info)
                 .map_err(failed("vkAllocateDescriptorSets"))?;
-            for (descriptor, Binding { memory, range }) in self.descriptors.iter().zip(bindings) {
+            for (descriptor, MemoryBinding { memory, range }) in
+                self.descriptors.iter().zip(bindings)
+            {
                 let limit = if descriptor.is_uniform {
                     limits.max_uniform_buffer_range
                 } else {
@@ -111,7 +113,7 @@ impl SetLayouts {
                     )));
                 }
                 let buffer = [vk::DescriptorBufferInfo {
-                    buffer: own::<Buffer>(&**memory).handle(),
+                    buffer: downcast::<VulkanBuffer>(&**memory).handle(),
                     offset: range.start,
                     range: bytes,
                 }];
@@ -144,7 +146,7 @@ impl Drop for SetLayouts {
     }
 }
 
-impl Drop for Pool {
+impl Drop for DispatchDescriptorPool {
     fn drop(&mut self) {
         // SAFETY: the command buffer that kept the pool alive has ended.
         unsafe { self.0.device.destroy_descriptor_pool(self.1, None) }

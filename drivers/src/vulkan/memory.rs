@@ -9,11 +9,11 @@ use gpu_allocator::vulkan::{
 };
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
 
-use super::context::Context;
+use super::context::VulkanContext;
 use super::failed;
-use super::timeline::Timeline;
+use super::timeline::VulkanTimeline;
 use crate::sync::Mutex;
-use crate::{Error, Memory, Placement, Result};
+use crate::{DeviceMemory, Error, Placement, Result};
 
 const ALIGNMENT: u64 = 128;
 /// Blocks start small, so that a short program does not wait for much memory, and double from
@@ -24,15 +24,15 @@ const LARGEST_BLOCK_BYTES: u64 = 256 << 20;
 const STAGING_BYTES: usize = 8 << 20;
 
 /// A device's allocator, and the timeline for its staged copies.
-pub(super) struct Heap {
+pub(super) struct VulkanHeap {
     // The allocator is dropped before the context, since it frees its blocks through the device.
     allocator: Mutex<Allocator>,
-    transfers: Timeline,
-    context: Arc<Context>,
+    transfers: VulkanTimeline,
+    context: Arc<VulkanContext>,
 }
 
-impl Heap {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+impl VulkanHeap {
+    pub fn new(context: &Arc<VulkanContext>) -> Result<Self> {
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: context.instance.clone(),
             device: context.device.clone(),
@@ -47,7 +47,7 @@ impl Heap {
             .map_err(|error| Error::Failed(format!("the Vulkan allocator failed: {error}")))?;
         Ok(Self {
             allocator: Mutex::new(allocator),
-            transfers: Timeline::new(context, context.queues.len() - 1)?,
+            transfers: VulkanTimeline::new(context, context.queues.len() - 1)?,
             context: context.clone(),
         })
     }
@@ -80,17 +80,17 @@ impl Heap {
     }
 }
 
-pub(super) struct Buffer {
-    heap: Arc<Heap>,
+pub(super) struct VulkanBuffer {
+    heap: Arc<VulkanHeap>,
     handle: vk::Buffer,
     allocation: Allocation,
     placement: Placement,
     address: u64,
 }
 
-impl Buffer {
-    pub fn new(heap: &Arc<Heap>, bytes: u64, placement: Placement) -> Result<Self> {
-        let Context { device, limits, .. } = &*heap.context;
+impl VulkanBuffer {
+    pub fn new(heap: &Arc<VulkanHeap>, bytes: u64, placement: Placement) -> Result<Self> {
+        let VulkanContext { device, limits, .. } = &*heap.context;
         if bytes > limits.allocation_bytes {
             let most = limits.allocation_bytes;
             return Err(Error::OutOfMemory(format!(
@@ -157,7 +157,7 @@ impl Buffer {
     }
 
     /// # Safety
-    /// As for [`Memory::read`].
+    /// As for [`DeviceMemory::read`].
     unsafe fn read_staged(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         let staging = self.staging(to.len())?;
         for (piece, at) in to.chunks_mut(STAGING_BYTES).zip((offset..).step_by(STAGING_BYTES)) {
@@ -174,7 +174,7 @@ impl Buffer {
     }
 
     /// # Safety
-    /// As for [`Memory::write`].
+    /// As for [`DeviceMemory::write`].
     unsafe fn write_staged(&self, offset: u64, from: &[u8]) -> Result<()> {
         let staging = self.staging(from.len())?;
         for (piece, at) in from.chunks(STAGING_BYTES).zip((offset..).step_by(STAGING_BYTES)) {
@@ -193,7 +193,7 @@ impl Buffer {
     /// # Safety
     /// The region is within both buffers.
     unsafe fn copy_to(&self, to: &Self, region: vk::BufferCopy) -> Result<()> {
-        let Heap { transfers, context, .. } = &*self.heap;
+        let VulkanHeap { transfers, context, .. } = &*self.heap;
         // SAFETY: both buffers are borrowed until the copy is done.
         let fence = unsafe {
             transfers.submit(std::iter::empty(), |commands| {
@@ -206,7 +206,7 @@ impl Buffer {
     }
 }
 
-impl Memory for Buffer {
+impl DeviceMemory for VulkanBuffer {
     fn address(&self) -> Option<u64> {
         Some(self.address)
     }
@@ -231,7 +231,7 @@ impl Memory for Buffer {
     }
 }
 
-impl Drop for Buffer {
+impl Drop for VulkanBuffer {
     fn drop(&mut self) {
         // SAFETY: memory outlives the work that uses it.
         unsafe { self.heap.context.device.destroy_buffer(self.handle, None) };
@@ -252,11 +252,13 @@ mod tests {
         let _turn = TURN.lock();
         for adapter in adapters() {
             let heap = Arc::new(
-                Heap::new(&Arc::new(Context::new(&adapter, &adapter.info).unwrap())).unwrap(),
+                VulkanHeap::new(&Arc::new(VulkanContext::new(&adapter, &adapter.info).unwrap()))
+                    .unwrap(),
             );
             let mut expected: Vec<u8> =
                 (0..251).collect::<Vec<_>>().repeat(2 * STAGING_BYTES / 251 + 9);
-            let buffer = Buffer::new(&heap, expected.len() as u64, Placement::Device).unwrap();
+            let buffer =
+                VulkanBuffer::new(&heap, expected.len() as u64, Placement::Device).unwrap();
             let mut whole = vec![0; expected.len()];
             let mut part = vec![0; STAGING_BYTES + 5];
             // SAFETY: the ranges are in bounds, and nothing else uses the buffer.

@@ -5,7 +5,7 @@
 //! - A pipeline is made for each group shape. Specialisation constants 0 to 2 are the group size,
 //!   and 3 is the dynamic local memory in bytes.
 //! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies for
-//!   [`Memory::read`] and [`Memory::write`] have a semaphore of their own, and a queue of their own
+//!   [`DeviceMemory::read`] and [`DeviceMemory::write`] have a semaphore of their own, and a queue of their own
 //!   if the device has several.
 
 mod adapter;
@@ -25,49 +25,52 @@ use std::sync::Arc;
 use ash::vk;
 
 pub(crate) use adapter::discover;
-use context::Context;
-use memory::{Buffer, Heap};
-use timeline::Timeline;
-use timer::Timestamps;
+use context::VulkanContext;
+use memory::{VulkanBuffer, VulkanHeap};
+use timeline::VulkanTimeline;
+use timer::VulkanTimer;
 
-use crate::{Code, Device, Error, Fence, Loaded, Memory, Placement, Result, Submission, Submitted};
+use crate::{
+    DeviceMemory, DriverDevice, Error, KernelCode, LoadOutput, Placement, Result, StreamFence,
+    Submission, Submitted,
+};
 
 struct VulkanDevice {
-    context: Arc<Context>,
-    heap: Arc<Heap>,
-    streams: Vec<Timeline>,
+    context: Arc<VulkanContext>,
+    heap: Arc<VulkanHeap>,
+    streams: Vec<VulkanTimeline>,
 }
 
 impl VulkanDevice {
-    fn new(context: Context) -> Result<Self> {
+    fn new(context: VulkanContext) -> Result<Self> {
         let context = Arc::new(context);
-        let streams =
-            (0..(context.queues.len() - 1).max(1)).map(|queue| Timeline::new(&context, queue));
+        let streams = (0..(context.queues.len() - 1).max(1))
+            .map(|queue| VulkanTimeline::new(&context, queue));
         Ok(Self {
-            heap: Arc::new(Heap::new(&context)?),
+            heap: Arc::new(VulkanHeap::new(&context)?),
             streams: streams.collect::<Result<_>>()?,
             context,
         })
     }
 }
 
-impl Device for VulkanDevice {
+impl DriverDevice for VulkanDevice {
     fn streams(&self) -> usize {
         self.streams.len()
     }
 
-    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(Buffer::new(&self.heap, bytes, placement)?))
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn DeviceMemory>> {
+        Ok(Arc::new(VulkanBuffer::new(&self.heap, bytes, placement)?))
     }
 
-    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
+    unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
         // SAFETY: the caller vouches for the code.
         unsafe { pipeline::load(&self.context, code) }
     }
 
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
         let is_timed = submission.is_timed && self.context.timestamp_bits > 0;
-        let timer = is_timed.then(|| Timestamps::new(&self.context)).transpose()?;
+        let timer = is_timed.then(|| VulkanTimer::new(&self.context)).transpose()?;
         let waits = self.streams.iter().zip(submission.after).enumerate();
         let waits = waits
             .filter(|&(index, (_, fence))| index != submission.stream && fence > 0)
@@ -90,11 +93,11 @@ impl Device for VulkanDevice {
         Ok(Submitted { fence, timer: timer.map(|timer| Box::new(timer) as _) })
     }
 
-    fn completed(&self, stream: usize) -> Result<Fence> {
+    fn completed(&self, stream: usize) -> Result<StreamFence> {
         self.streams[stream].completed()
     }
 
-    fn wait(&self, stream: usize, fence: Fence) -> Result<()> {
+    fn wait(&self, stream: usize, fence: StreamFence) -> Result<()> {
         self.streams[stream].wait(fence)
     }
 }

@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::commands::Writer;
-use super::context::Context;
+use super::commands::CommandWriter;
+use super::context::VulkanContext;
 use super::descriptors::SetLayouts;
 use super::failed;
-use crate::{Code, Dispatch, Error, GroupShape, Kernel, Loaded, Result};
+use crate::{Dispatch, DriverKernel, Error, GroupShape, KernelCode, LoadOutput, Result};
 
 const CACHE_HEADER_BYTES: usize = 32;
 
 /// A loaded kernel: a compute pipeline for one group shape.
-pub(super) struct Pipeline {
-    context: Arc<Context>,
+pub(super) struct VulkanPipeline {
+    context: Arc<VulkanContext>,
     sets: SetLayouts,
     layout: vk::PipelineLayout,
     handle: vk::Pipeline,
@@ -25,27 +25,31 @@ pub(super) struct Pipeline {
 /// Creates the pipeline of a kernel, with the help of its cached binary if there is one.
 ///
 /// # Safety
-/// As for [`Device::load`](crate::Device::load).
-pub(super) unsafe fn load(context: &Arc<Context>, code: &Code<'_>) -> Result<Loaded> {
-    let binary = code.binary.filter(|binary| is_from(&context.properties, binary));
-    let cache =
-        (binary.is_some() || code.wants_binary).then(|| Cache::new(context, binary)).transpose()?;
+/// As for [`DriverDevice::load`](crate::DriverDevice::load).
+pub(super) unsafe fn load(
+    context: &Arc<VulkanContext>,
+    code: &KernelCode<'_>,
+) -> Result<LoadOutput> {
+    let binary = code.binary.filter(|binary| has_own_header(&context.properties, binary));
+    let cache = (binary.is_some() || code.wants_binary)
+        .then(|| PipelineCache::new(context, binary))
+        .transpose()?;
     // SAFETY: the caller vouches for the code.
     let pipeline =
-        unsafe { Pipeline::new(context, code, cache.as_ref().map(|cache| cache.handle)) }?;
+        unsafe { VulkanPipeline::new(context, code, cache.as_ref().map(|cache| cache.handle)) }?;
     let binary = match cache {
         Some(cache) if binary.is_none() => cache.data(),
         _ => None,
     };
-    Ok(Loaded { kernel: Arc::new(pipeline), binary })
+    Ok(LoadOutput { kernel: Arc::new(pipeline), binary })
 }
 
-impl Pipeline {
+impl VulkanPipeline {
     /// # Safety
     /// The code is valid for the device, in its shape.
     unsafe fn new(
-        context: &Arc<Context>,
-        code: &Code<'_>,
+        context: &Arc<VulkanContext>,
+        code: &KernelCode<'_>,
         cache: Option<vk::PipelineCache>,
     ) -> Result<Self> {
         let device = &context.device;
@@ -104,7 +108,7 @@ impl Pipeline {
     ///
     /// # Safety
     /// The dispatch is valid for this pipeline.
-    pub unsafe fn record(&self, to: &mut Writer<'_>, dispatch: &Dispatch) -> Result<()> {
+    pub unsafe fn record(&self, to: &mut CommandWriter<'_>, dispatch: &Dispatch) -> Result<()> {
         let device = &self.context.device;
         let buffer = to.buffer;
         let [x, y, z] = dispatch.groups;
@@ -130,14 +134,14 @@ impl Pipeline {
     }
 }
 
-impl Kernel for Pipeline {
+impl DriverKernel for VulkanPipeline {
     /// Vulkan's drivers spill registers rather than lower the limit.
     fn max_group_items(&self) -> u32 {
         self.context.limits.group_items
     }
 }
 
-impl Drop for Pipeline {
+impl Drop for VulkanPipeline {
     fn drop(&mut self) {
         // SAFETY: a kernel outlives the work that uses it. A null pipeline is allowed.
         unsafe {
@@ -148,13 +152,13 @@ impl Drop for Pipeline {
 }
 
 /// A pipeline cache for one pipeline.
-struct Cache<'a> {
-    context: &'a Context,
+struct PipelineCache<'a> {
+    context: &'a VulkanContext,
     handle: vk::PipelineCache,
 }
 
-impl<'a> Cache<'a> {
-    fn new(context: &'a Context, binary: Option<&[u8]>) -> Result<Self> {
+impl<'a> PipelineCache<'a> {
+    fn new(context: &'a VulkanContext, binary: Option<&[u8]>) -> Result<Self> {
         let info = binary.map_or_else(Default::default, |data| {
             vk::PipelineCacheCreateInfo::default().initial_data(data)
         });
@@ -175,7 +179,7 @@ impl<'a> Cache<'a> {
     }
 }
 
-impl Drop for Cache<'_> {
+impl Drop for PipelineCache<'_> {
     fn drop(&mut self) {
         // SAFETY: pipelines do not need the cache that they were made with.
         unsafe { self.context.device.destroy_pipeline_cache(self.handle, None) }
@@ -184,7 +188,7 @@ impl Drop for Cache<'_> {
 
 /// Whether cache data has this driver's header. Drivers silently ignore other data, which would
 /// then never be replaced.
-fn is_from(device: &vk::PhysicalDeviceProperties, data: &[u8]) -> bool {
+fn has_own_header(device: &vk::PhysicalDeviceProperties, data: &[u8]) -> bool {
     let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
     let fields = [CACHE_HEADER_BYTES as u32, version, device.vendor_id, device.device_id]
         .map(u32::to_le_bytes);
@@ -201,14 +205,14 @@ mod tests {
     fn only_the_drivers_own_cache_data_is_taken_back() {
         let _turn = TURN.lock();
         for adapter in adapters() {
-            let context = Context::new(&adapter, &adapter.info).unwrap();
-            let cache = Cache::new(&context, None).unwrap();
+            let context = VulkanContext::new(&adapter, &adapter.info).unwrap();
+            let cache = PipelineCache::new(&context, None).unwrap();
             // SAFETY: the cache is this device's.
             let mut data = unsafe { context.device.get_pipeline_cache_data(cache.handle) }.unwrap();
-            assert!(is_from(&adapter.properties, &data));
-            assert!(!is_from(&adapter.properties, &data[..CACHE_HEADER_BYTES - 1]));
+            assert!(has_own_header(&adapter.properties, &data));
+            assert!(!has_own_header(&adapter.properties, &data[..CACHE_HEADER_BYTES - 1]));
             data[CACHE_HEADER_BYTES - 1] ^= 1;
-            assert!(!is_from(&adapter.properties, &data));
+            assert!(!has_own_header(&adapter.properties, &data));
         }
     }
 }

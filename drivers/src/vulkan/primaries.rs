@@ -2,35 +2,35 @@
 
 use ash::vk;
 
-use super::context::Context;
+use super::context::VulkanContext;
 use super::failed;
 use crate::Result;
-use crate::watchdog::Batch;
+use crate::watchdog::WatchdogBatch;
 
 /// The command buffers, which later submissions record again. Their pool must be locked during each
 /// call.
-pub(super) struct Primaries {
+pub(super) struct PrimaryBuffers {
     pool: vk::CommandPool,
     all: Vec<vk::CommandBuffer>,
     /// The number of buffers that this submission has begun.
     begun: usize,
     /// The work in the last buffer that was begun.
-    pub batch: Batch,
+    pub batch: WatchdogBatch,
 }
 
-impl Primaries {
+impl PrimaryBuffers {
     pub fn new(pool: vk::CommandPool) -> Self {
-        Self { pool, all: Vec::new(), begun: 0, batch: Batch::default() }
+        Self { pool, all: Vec::new(), begun: 0, batch: WatchdogBatch::default() }
     }
 
     /// Prepares for a new submission. The previous one must have completed.
     pub fn reset(&mut self) {
         self.begun = 0;
-        self.batch = Batch::default();
+        self.batch = WatchdogBatch::default();
     }
 
     /// Begins recording the next buffer, and returns it.
-    pub fn begin_next(&mut self, context: &Context) -> Result<vk::CommandBuffer> {
+    pub fn begin_next(&mut self, context: &VulkanContext) -> Result<vk::CommandBuffer> {
         if self.begun == self.all.len() {
             let info = vk::CommandBufferAllocateInfo::default()
                 .command_pool(self.pool)
@@ -50,7 +50,7 @@ impl Primaries {
     }
 
     /// Ends the recording of every buffer that has been begun, and returns them in order.
-    pub fn end(&self, context: &Context) -> Result<&[vk::CommandBuffer]> {
+    pub fn end(&self, context: &VulkanContext) -> Result<&[vk::CommandBuffer]> {
         let buffers = &self.all[..self.begun];
         for &buffer in buffers {
             // SAFETY: the buffer records, and its pool is locked.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::commands::{Kept, Writer};
-use super::context::Context;
+use super::commands::{CommandWriter, KeepAlive};
+use super::context::VulkanContext;
 use super::failed;
 use crate::sync::Mutex;
 use crate::{Dispatch, Result, watchdog};
@@ -14,42 +14,42 @@ use crate::{Dispatch, Result, watchdog};
 /// The most dispatches in one secondary buffer.
 const PART_DISPATCHES: usize = 32;
 
-pub(super) struct Recorded {
-    pool: Arc<Pool>,
-    parts: Vec<Arc<Part>>,
+pub(super) struct VulkanRecording {
+    pool: Arc<SecondaryPool>,
+    parts: Vec<Arc<SecondaryBuffer>>,
     /// The dispatches whose arguments the buffers hold now.
     dispatches: Arc<[Dispatch]>,
 }
 
-struct Pool {
-    context: Arc<Context>,
+struct SecondaryPool {
+    context: Arc<VulkanContext>,
     handle: Mutex<vk::CommandPool>,
 }
 
 /// A secondary command buffer with some of the dispatches.
-struct Part {
-    pool: Arc<Pool>,
+struct SecondaryBuffer {
+    pool: Arc<SecondaryPool>,
     buffer: vk::CommandBuffer,
-    kept: Kept,
+    kept: KeepAlive,
 }
 
-impl Recorded {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+impl VulkanRecording {
+    pub fn new(context: &Arc<VulkanContext>) -> Result<Self> {
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(context.queue_family);
         // SAFETY: the family is that of the device's queues.
         let handle = unsafe { context.device.create_command_pool(&info, None) }
             .map_err(failed("vkCreateCommandPool"))?;
-        let pool = Arc::new(Pool { context: context.clone(), handle: Mutex::new(handle) });
+        let pool = Arc::new(SecondaryPool { context: context.clone(), handle: Mutex::new(handle) });
         Ok(Self { pool, parts: Vec::new(), dispatches: Arc::new([]) })
     }
 
     /// Records again the buffers whose arguments have changed, and executes them all.
     ///
     /// # Safety
-    /// As for [`crate::Device::submit`].
+    /// As for [`crate::DriverDevice::submit`].
     pub unsafe fn execute(
         &mut self,
-        to: &mut Writer<'_>,
+        to: &mut CommandWriter<'_>,
         dispatches: &Arc<[Dispatch]>,
     ) -> Result<()> {
         if !Arc::ptr_eq(&self.dispatches, dispatches) {
@@ -61,7 +61,7 @@ impl Recorded {
                     Ok(part.clone())
                 }
                 // SAFETY: the caller vouches for the dispatches.
-                _ => unsafe { Part::new(&self.pool, new) }.map(Arc::new),
+                _ => unsafe { SecondaryBuffer::new(&self.pool, new) }.map(Arc::new),
             };
             let parts = parts_of(dispatches).map(part).collect::<Result<_>>()?;
             drop(old);
@@ -80,13 +80,13 @@ impl Recorded {
 }
 
 fn parts_of(dispatches: &[Dispatch]) -> impl Iterator<Item = &[Dispatch]> {
-    watchdog::runs(dispatches).flat_map(|run| run.chunks(PART_DISPATCHES))
+    watchdog::split_into_batches(dispatches).flat_map(|run| run.chunks(PART_DISPATCHES))
 }
 
-impl Part {
+impl SecondaryBuffer {
     /// # Safety
-    /// As for [`crate::Device::submit`].
-    unsafe fn new(pool: &Arc<Pool>, dispatches: &[Dispatch]) -> Result<Self> {
+    /// As for [`crate::DriverDevice::submit`].
+    unsafe fn new(pool: &Arc<SecondaryPool>, dispatches: &[Dispatch]) -> Result<Self> {
         let context = &pool.context;
         let device = &pool.context.device;
         let inheritance = vk::CommandBufferInheritanceInfo::default();
@@ -94,7 +94,7 @@ impl Part {
             .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
             .inheritance_info(&inheritance);
         let mut part =
-            Self { pool: pool.clone(), buffer: vk::CommandBuffer::null(), kept: Kept::new() };
+            Self { pool: pool.clone(), buffer: vk::CommandBuffer::null(), kept: KeepAlive::new() };
         let handle = pool.handle.lock();
         let info =
             vk::CommandBufferAllocateInfo::default().command_pool(*handle).command_buffer_count(1);
@@ -106,7 +106,7 @@ impl Part {
             device
                 .begin_command_buffer(part.buffer, &begin)
                 .map_err(failed("vkBeginCommandBuffer"))?;
-            let mut writer = Writer {
+            let mut writer = CommandWriter {
                 context,
                 buffer: part.buffer,
                 kept: &mut part.kept,
@@ -121,7 +121,7 @@ impl Part {
     }
 }
 
-impl Drop for Part {
+impl Drop for SecondaryBuffer {
     fn drop(&mut self) {
         let pool = self.pool.handle.lock();
         // SAFETY: the pool is locked, and each submission of the buffer has kept it until its end.
@@ -130,7 +130,7 @@ impl Drop for Part {
     }
 }
 
-impl Drop for Pool {
+impl Drop for SecondaryPool {
     fn drop(&mut self) {
         // SAFETY: each of the pool's buffers holds the pool, so all are gone.
         unsafe { self.context.device.destroy_command_pool(*self.handle.get_mut(), None) }

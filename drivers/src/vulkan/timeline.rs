@@ -6,33 +6,33 @@ use std::sync::Arc;
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::commands::{Kept, Writer};
-use super::context::Context;
+use super::commands::{CommandWriter, KeepAlive};
+use super::context::VulkanContext;
 use super::failed;
-use super::primaries::Primaries;
+use super::primaries::PrimaryBuffers;
 use crate::sync::Mutex;
-use crate::{Fence, MAX_STREAMS, Result};
+use crate::{MAX_STREAMS, Result, StreamFence};
 
 /// One stream: a queue, and a semaphore whose value is the highest completed fence.
-pub(super) struct Timeline {
-    context: Arc<Context>,
+pub(super) struct VulkanTimeline {
+    context: Arc<VulkanContext>,
     queue: usize,
     semaphore: vk::Semaphore,
-    recorder: Mutex<Recorder>,
+    recorder: Mutex<SubmitState>,
 }
 
 /// The state of a timeline that only one thread at a time may use.
 #[derive(Default)]
-struct Recorder {
+struct SubmitState {
     pool: vk::CommandPool,
-    submitted: Fence,
+    submitted: StreamFence,
     /// The command buffers of past submissions, oldest first. Each set comes with the fence after
     /// which it can be used again.
-    buffers: VecDeque<(Fence, Primaries, Kept)>,
+    buffers: VecDeque<(StreamFence, PrimaryBuffers, KeepAlive)>,
 }
 
-impl Timeline {
-    pub fn new(context: &Arc<Context>, queue: usize) -> Result<Self> {
+impl VulkanTimeline {
+    pub fn new(context: &Arc<VulkanContext>, queue: usize) -> Result<Self> {
         let mut counting =
             vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut counting);
@@ -59,9 +59,9 @@ impl Timeline {
     /// `write` adds valid commands, whose objects live until the fence completes.
     pub unsafe fn submit<'a>(
         &self,
-        after: impl Iterator<Item = (&'a Self, Fence)>,
-        write: impl FnOnce(&mut Writer<'_>) -> Result<()>,
-    ) -> Result<Fence> {
+        after: impl Iterator<Item = (&'a Self, StreamFence)>,
+        write: impl FnOnce(&mut CommandWriter<'_>) -> Result<()>,
+    ) -> Result<StreamFence> {
         let device = &self.context.device;
         let mut recorder = self.recorder.lock();
         self.put_idle_buffers_first(&mut recorder)?;
@@ -71,7 +71,7 @@ impl Timeline {
         primaries.reset();
         kept.clear();
         let buffer = primaries.begin_next(&self.context)?;
-        let mut writer = Writer {
+        let mut writer = CommandWriter {
             context: &self.context,
             buffer,
             kept,
@@ -119,13 +119,13 @@ impl Timeline {
     }
 
     /// Makes sure that the first set of buffers is not in use, by adding a new set if need be.
-    fn put_idle_buffers_first(&self, recorder: &mut Recorder) -> Result<()> {
+    fn put_idle_buffers_first(&self, recorder: &mut SubmitState) -> Result<()> {
         let is_idle = match recorder.buffers.front() {
             Some(&(fence, ..)) => fence <= self.completed()?,
             None => false,
         };
         if !is_idle {
-            recorder.buffers.push_front((0, Primaries::new(recorder.pool), Kept::new()));
+            recorder.buffers.push_front((0, PrimaryBuffers::new(recorder.pool), KeepAlive::new()));
         }
         Ok(())
     }
@@ -136,13 +136,13 @@ impl Timeline {
         _ = self.wait(self.recorder.lock().submitted);
     }
 
-    pub fn completed(&self) -> Result<Fence> {
+    pub fn completed(&self) -> Result<StreamFence> {
         // SAFETY: the semaphore is a timeline of this device.
         unsafe { self.context.device.get_semaphore_counter_value(self.semaphore) }
             .map_err(failed("vkGetSemaphoreCounterValue"))
     }
 
-    pub fn wait(&self, fence: Fence) -> Result<()> {
+    pub fn wait(&self, fence: StreamFence) -> Result<()> {
         let semaphores = [self.semaphore];
         let values = [fence];
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
@@ -156,7 +156,7 @@ impl Timeline {
     }
 }
 
-impl Drop for Timeline {
+impl Drop for VulkanTimeline {
     fn drop(&mut self) {
         self.finish();
         let pool = self.recorder.get_mut().pool;

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use ash::vk::{self, PipelineStageFlags as Stage};
 
-use super::commands::Writer;
-use super::context::Context;
+use super::commands::CommandWriter;
+use super::context::VulkanContext;
 use super::failed;
 use crate::{Result, Timer};
 
-pub(super) struct Timestamps {
-    context: Arc<Context>,
+pub(super) struct VulkanTimer {
+    context: Arc<VulkanContext>,
     pool: vk::QueryPool,
 }
 
-impl Timestamps {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+impl VulkanTimer {
+    pub fn new(context: &Arc<VulkanContext>) -> Result<Self> {
         let info =
             vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
         // SAFETY: every device has such pools.
@@ -27,7 +27,7 @@ impl Timestamps {
 
     /// Records the time at which all earlier commands have ended. Index 0 is the start, and 1 the
     /// end.
-    pub fn write(&self, to: &Writer<'_>, index: u32) {
+    pub fn write(&self, to: &CommandWriter<'_>, index: u32) {
         // SAFETY: the buffer records, the queue has timestamps, and each query is reset before its
         // one use.
         unsafe {
@@ -42,7 +42,7 @@ impl Timestamps {
     }
 }
 
-impl Timer for Timestamps {
+impl Timer for VulkanTimer {
     fn elapsed(&self) -> Result<Duration> {
         let mut ticks = [0u64; 2];
         let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
@@ -57,7 +57,7 @@ impl Timer for Timestamps {
     }
 }
 
-impl Drop for Timestamps {
+impl Drop for VulkanTimer {
     fn drop(&mut self) {
         // SAFETY: a timer outlives its submission.
         unsafe { self.context.device.destroy_query_pool(self.pool, None) }

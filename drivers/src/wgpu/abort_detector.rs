@@ -10,18 +10,18 @@ use std::sync::{Arc, OnceLock};
 use wgpu::BufferUsages;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
-use super::context::Encoder;
+use super::context::WgpuEncoder;
 
-const SIGN: &str = "
+const COUNT_KERNEL: &str = "
 @group(0) @binding(0) var<storage, read_write> count: u32;
-@compute @workgroup_size(1) fn sign() { count += 1u; }
+@compute @workgroup_size(1) fn count_pass() { count += 1u; }
 ";
 
 /// The counter does not start at zero, because the host sees zero if the copy was aborted too.
 const FIRST_COUNT: u32 = 1;
 
 /// A counter on the device of the passes that ran to their end.
-pub(super) struct Witness {
+pub(super) struct AbortDetector {
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
     count: wgpu::Buffer,
@@ -29,9 +29,9 @@ pub(super) struct Witness {
     expected: AtomicU32,
 }
 
-impl Witness {
+impl AbortDetector {
     pub fn new(device: &wgpu::Device) -> Self {
-        let source = wgpu::ShaderSource::Wgsl(SIGN.into());
+        let source = wgpu::ShaderSource::Wgsl(COUNT_KERNEL.into());
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,
@@ -55,7 +55,7 @@ impl Witness {
     }
 
     /// Records the dispatch that increments the counter, which must be the last of its pass.
-    pub fn sign(&self, pass: &mut wgpu::ComputePass<'_>) {
+    pub fn count_pass(&self, pass: &mut wgpu::ComputePass<'_>) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.bindings, &[]);
         pass.dispatch_workgroups(1, 1, 1);
@@ -63,13 +63,13 @@ impl Witness {
 
     /// Records the copy of the counter, which must be the last command of its submission. `outcome`
     /// is set to whether all passes so far ran to their end.
-    pub fn testify(
+    pub fn read_back(
         &self,
         device: &wgpu::Device,
-        encoder: &mut Encoder,
+        encoder: &mut WgpuEncoder,
         outcome: Arc<OnceLock<bool>>,
     ) {
-        let expected = self.expected.load(Ordering::Acquire).wrapping_add(encoder.signed_passes);
+        let expected = self.expected.load(Ordering::Acquire).wrapping_add(encoder.counted_passes);
         let size = self.count.size();
         let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
         let copy = device.create_buffer(&wgpu::BufferDescriptor {

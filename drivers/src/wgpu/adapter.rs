@@ -3,9 +3,9 @@
 use wgpu::{Backend, Backends, DeviceType, Features};
 
 use super::WgpuDevice;
-use super::context::Context;
-use crate::markers::Markers;
-use crate::{Adapter, Device, Discovery, Error, Result, lavapipe};
+use super::context::WgpuContext;
+use crate::markers::FenceMarkers;
+use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
     Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
     WgslTarget,
@@ -15,19 +15,19 @@ use petrary_target::{
 const PRIVATE_BYTES: u64 = 64 << 10;
 const ARGUMENT_BYTES: u32 = 4096;
 /// The largest buffer. An offset within a binding must fit one word.
-const MOST_BUFFER_BYTES: u64 = 1 << 31;
+const MAX_BUFFER_BYTES: u64 = 1 << 31;
 /// The compute units that are assumed, since wgpu does not report them.
 const USUAL_COMPUTE_UNITS: u32 = 16;
 /// The features that `double` needs. It reaches memory as a 64-bit integer.
 const F64: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
 
-enum Origin {
+enum WgpuOrigin {
     Adapter(wgpu::Adapter),
     Borrowed(wgpu::Device, wgpu::Queue),
 }
 
 struct WgpuAdapter {
-    origin: Origin,
+    origin: WgpuOrigin,
     limits: wgpu::Limits,
     info: DeviceInfo,
 }
@@ -106,8 +106,8 @@ fn required_limits(offered: &wgpu::Limits, info: &DeviceInfo) -> wgpu::Limits {
 }
 
 /// Returns an adapter for a device that the program has opened itself.
-pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapter> {
-    let origin = Origin::Borrowed(device.clone(), queue.clone());
+pub fn borrow_wgpu_device(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapter> {
+    let origin = WgpuOrigin::Borrowed(device.clone(), queue.clone());
     Box::new(WgpuAdapter::described(
         origin,
         device.adapter_info(),
@@ -119,7 +119,7 @@ pub fn around_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Box<dyn Adapte
 impl WgpuAdapter {
     fn new(handle: wgpu::Adapter) -> Self {
         Self::described(
-            Origin::Adapter(handle.clone()),
+            WgpuOrigin::Adapter(handle.clone()),
             handle.get_info(),
             handle.limits(),
             handle.features(),
@@ -127,7 +127,7 @@ impl WgpuAdapter {
     }
 
     fn described(
-        origin: Origin,
+        origin: WgpuOrigin,
         about: wgpu::AdapterInfo,
         limits: wgpu::Limits,
         features: Features,
@@ -135,7 +135,7 @@ impl WgpuAdapter {
         let buffer_bytes = limits
             .max_buffer_size
             .min(limits.max_storage_buffer_binding_size)
-            .min(MOST_BUFFER_BYTES);
+            .min(MAX_BUFFER_BYTES);
         let lavapipe = is_lavapipe(&about);
         let format = Format::Wgsl(WgslTarget {
             slots: Vec::new(),
@@ -194,13 +194,13 @@ impl Adapter for WgpuAdapter {
         &self.info
     }
 
-    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn Device>> {
+    fn open(&self, info: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
         let handle = match &self.origin {
-            Origin::Adapter(handle) => handle,
-            Origin::Borrowed(device, queue) => {
+            WgpuOrigin::Adapter(handle) => handle,
+            WgpuOrigin::Borrowed(device, queue) => {
                 check_driver(&device.adapter_info())?;
-                let context = Context::borrowed(device.clone(), queue.clone())?;
-                return Ok(Box::new(WgpuDevice { context, markers: Markers::new() }));
+                let context = WgpuContext::borrowed(device.clone(), queue.clone())?;
+                return Ok(Box::new(WgpuDevice { context, markers: FenceMarkers::new() }));
             }
         };
         let f64 = if info.target.f64 { F64 } else { Features::empty() };
@@ -212,7 +212,10 @@ impl Adapter for WgpuAdapter {
         };
         let (device, queue) = pollster::block_on(handle.request_device(&wish))
             .map_err(|error| Error::Failed(error.to_string()))?;
-        Ok(Box::new(WgpuDevice { context: Context::new(device, queue)?, markers: Markers::new() }))
+        Ok(Box::new(WgpuDevice {
+            context: WgpuContext::new(device, queue)?,
+            markers: FenceMarkers::new(),
+        }))
     }
 }
 
@@ -254,9 +257,9 @@ pub(super) mod tests {
         }) else {
             return;
         };
-        let adapter = around_wgpu(&device, &queue);
+        let adapter = borrow_wgpu_device(&device, &queue);
         let bindings = adapter.info().limits.bindings.unwrap();
-        let code = crate::Code {
+        let code = crate::KernelCode {
             bytes: b"@compute @workgroup_size(1) fn k() {}\n",
             entry: "k",
             bindings,

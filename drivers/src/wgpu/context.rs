@@ -6,41 +6,41 @@ use std::sync::{Arc, OnceLock};
 
 use wgpu::{ErrorFilter, PollType};
 
-use super::abort_detector::Witness;
-use crate::markers::Marker;
-use crate::watchdog::Batch;
+use super::abort_detector::AbortDetector;
+use crate::markers::FenceMarker;
+use crate::watchdog::WatchdogBatch;
 use crate::{Error, Result};
 
 const ABORTED: &str =
     "the system aborted its commands, as it does when a kernel faults or runs for too long";
 
 /// The device and its queue.
-pub(super) struct Context {
+pub(super) struct WgpuContext {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     /// Detects aborted commands, on back ends where wgpu does not report them.
-    pub witness: Option<Witness>,
+    pub abort_detector: Option<AbortDetector>,
     /// Why the device was lost, if it was.
     lost: Arc<OnceLock<String>>,
 }
 
 /// The commands of one submission.
-pub(super) struct Encoder {
+pub(super) struct WgpuEncoder {
     pub commands: wgpu::CommandEncoder,
-    /// The number of passes in `commands` that count themselves for the [`Witness`].
-    pub signed_passes: u32,
-    pub batch: Batch,
+    /// The number of passes in `commands` that count themselves for the [`AbortDetector`].
+    pub counted_passes: u32,
+    pub batch: WatchdogBatch,
 }
 
 /// Commands that have been submitted.
-pub(super) struct Submission {
-    context: Arc<Context>,
+pub(super) struct WgpuSubmission {
+    context: Arc<WgpuContext>,
     index: wgpu::SubmissionIndex,
     /// Whether the commands ran to their end. It is set once they have stopped.
     outcome: Arc<OnceLock<bool>>,
 }
 
-impl Context {
+impl WgpuContext {
     /// Wraps a device that this driver has opened, and takes over its error handlers.
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Result<Arc<Self>> {
         let context = Self::borrowed(device, queue)?;
@@ -59,13 +59,13 @@ impl Context {
     /// Wraps a device, and leaves its error handlers to its owner.
     pub fn borrowed(device: wgpu::Device, queue: wgpu::Queue) -> Result<Arc<Self>> {
         let is_metal = device.adapter_info().backend == wgpu::Backend::Metal;
-        let context = Self { device, queue, witness: None, lost: Arc::default() };
-        Ok(Arc::new(if is_metal { context.with_witness()? } else { context }))
+        let context = Self { device, queue, abort_detector: None, lost: Arc::default() };
+        Ok(Arc::new(if is_metal { context.with_abort_detector()? } else { context }))
     }
 
-    fn with_witness(self) -> Result<Self> {
-        let witness = self.checked(|| Witness::new(&self.device))?;
-        Ok(Self { witness: Some(witness), ..self })
+    fn with_abort_detector(self) -> Result<Self> {
+        let abort_detector = self.checked(|| AbortDetector::new(&self.device))?;
+        Ok(Self { abort_detector: Some(abort_detector), ..self })
     }
 
     /// Runs `work`, and returns the error that it causes, since wgpu's calls return none. Some
@@ -97,19 +97,19 @@ impl Context {
         Error::Lost(self.lost.get_or_init(|| reason.into()).clone())
     }
 
-    pub fn encoder(&self) -> Encoder {
-        Encoder {
+    pub fn encoder(&self) -> WgpuEncoder {
+        WgpuEncoder {
             commands: self.device.create_command_encoder(&Default::default()),
-            signed_passes: 0,
-            batch: Batch::default(),
+            counted_passes: 0,
+            batch: WatchdogBatch::default(),
         }
     }
 
     /// Records commands, and submits them.
     pub fn submit(
         self: &Arc<Self>,
-        record: impl FnOnce(&mut Encoder) -> Result<()>,
-    ) -> Result<Submission> {
+        record: impl FnOnce(&mut WgpuEncoder) -> Result<()>,
+    ) -> Result<WgpuSubmission> {
         self.checked(|| {
             let mut encoder = self.encoder();
             record(&mut encoder)?;
@@ -117,13 +117,13 @@ impl Context {
         })?
     }
 
-    /// Submits the commands. Call it within [`Context::checked`], whose error has more detail than
+    /// Submits the commands. Call it within [`WgpuContext::checked`], whose error has more detail than
     /// this function's.
-    pub fn finish(self: &Arc<Self>, mut encoder: Encoder) -> Result<Submission> {
+    pub fn finish(self: &Arc<Self>, mut encoder: WgpuEncoder) -> Result<WgpuSubmission> {
         let outcome = Arc::new(OnceLock::new());
         let reported = outcome.clone();
-        match &self.witness {
-            Some(witness) => witness.testify(&self.device, &mut encoder, reported),
+        match &self.abort_detector {
+            Some(abort_detector) => abort_detector.read_back(&self.device, &mut encoder, reported),
             None => encoder.commands.on_submitted_work_done(move || {
                 reported.get_or_init(|| true);
             }),
@@ -131,10 +131,10 @@ impl Context {
         // A lost device refuses commands without an error, and only its owner hears of the loss.
         let index = self.queue.submit([encoder.commands.finish()]);
         let index = index.ok_or_else(|| Error::Lost("it takes no more commands".into()))?;
-        if let Some(witness) = &self.witness {
-            witness.expect(encoder.signed_passes);
+        if let Some(abort_detector) = &self.abort_detector {
+            abort_detector.expect(encoder.counted_passes);
         }
-        Ok(Submission { context: self.clone(), index, outcome })
+        Ok(WgpuSubmission { context: self.clone(), index, outcome })
     }
 
     fn poll(&self, how: PollType) -> Result<()> {
@@ -149,7 +149,7 @@ fn panic_message(panic: &(dyn Any + Send)) -> &str {
     formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("wgpu panicked").trim()
 }
 
-impl Marker for Submission {
+impl FenceMarker for WgpuSubmission {
     fn is_reached(&self) -> Result<bool> {
         self.context.poll(PollType::Poll)?;
         match self.outcome.get() {
@@ -162,7 +162,7 @@ impl Marker for Submission {
         self.context
             .poll(PollType::Wait { submission_index: Some(self.index.clone()), timeout: None })?;
         // The outcome may still be on its way from another thread's poll.
-        if self.context.witness.is_some() && !self.outcome.wait() {
+        if self.context.abort_detector.is_some() && !self.outcome.wait() {
             return Err(self.context.lose(ABORTED));
         }
         Ok(())
@@ -175,12 +175,12 @@ mod tests {
     use crate::wgpu::adapter::tests::open;
 
     /// A pass that is aborted never reaches its last dispatch.
-    fn submit_pass(context: &Arc<Context>, is_aborted: bool) -> Result<Submission> {
+    fn submit_pass(context: &Arc<WgpuContext>, is_aborted: bool) -> Result<WgpuSubmission> {
         context.submit(|encoder| {
-            encoder.signed_passes += 1;
+            encoder.counted_passes += 1;
             let mut pass = encoder.commands.begin_compute_pass(&Default::default());
             if !is_aborted {
-                context.witness.as_ref().unwrap().sign(&mut pass);
+                context.abort_detector.as_ref().unwrap().count_pass(&mut pass);
             }
             Ok(())
         })
@@ -189,8 +189,8 @@ mod tests {
     #[test]
     fn an_aborted_pass_fails_the_submissions_after_it_too() {
         let Some((device, queue)) = open(|_| {}) else { return };
-        let context = Context { device, queue, witness: None, lost: Arc::default() };
-        let context = Arc::new(context.with_witness().unwrap());
+        let context = WgpuContext { device, queue, abort_detector: None, lost: Arc::default() };
+        let context = Arc::new(context.with_abort_detector().unwrap());
         for _ in 0..2 {
             assert_eq!(submit_pass(&context, false).unwrap().wait(), Ok(()));
         }
@@ -202,7 +202,7 @@ mod tests {
     #[test]
     fn a_borrowed_device_that_is_lost_refuses_commands() {
         let Some((device, queue)) = open(|_| {}) else { return };
-        let context = Context::borrowed(device.clone(), queue).unwrap();
+        let context = WgpuContext::borrowed(device.clone(), queue).unwrap();
         assert_eq!(context.submit(|_| Ok(())).unwrap().wait(), Ok(()));
         device.destroy();
         assert!(matches!(context.submit(|_| Ok(())), Err(Error::Lost(_))));

@@ -4,19 +4,19 @@ use std::sync::{Arc, mpsc};
 
 use wgpu::{BufferDescriptor, BufferUsages};
 
-use super::context::{Context, Encoder};
-use crate::markers::Marker;
-use crate::{Error, Memory, Result};
+use super::context::{WgpuContext, WgpuEncoder};
+use crate::markers::FenceMarker;
+use crate::{DeviceMemory, Error, Result};
 
 /// The most bytes that a copy stages at once.
 const STAGING_BYTES: usize = 64 << 20;
 
-pub(super) struct Buffer {
+pub(super) struct WgpuBuffer {
     pub handle: wgpu::Buffer,
-    context: Arc<Context>,
+    context: Arc<WgpuContext>,
 }
 
-fn create(context: &Context, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
+fn create(context: &WgpuContext, size: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
     context.checked(|| {
         context.device.create_buffer(&BufferDescriptor {
             label: None,
@@ -27,8 +27,8 @@ fn create(context: &Context, size: u64, usage: BufferUsages) -> Result<wgpu::Buf
     })
 }
 
-impl Buffer {
-    pub fn new(context: &Arc<Context>, bytes: u64) -> Result<Self> {
+impl WgpuBuffer {
+    pub fn new(context: &Arc<WgpuContext>, bytes: u64) -> Result<Self> {
         let limit = context.device.limits().max_buffer_size;
         if bytes > limit {
             return Err(Error::OutOfMemory(format!(
@@ -36,10 +36,10 @@ impl Buffer {
             )));
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        Ok(Self::around(context, create(context, bytes.max(1).next_multiple_of(4), usage)?))
+        Ok(Self::wrap(context, create(context, bytes.max(1).next_multiple_of(4), usage)?))
     }
 
-    pub fn around(context: &Arc<Context>, handle: wgpu::Buffer) -> Self {
+    pub fn wrap(context: &Arc<WgpuContext>, handle: wgpu::Buffer) -> Self {
         Self { handle, context: context.clone() }
     }
 
@@ -52,7 +52,7 @@ impl Buffer {
             let size = (skipped + to.len()).next_multiple_of(4) as u64;
             let staging = create(context, size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
             let (sender, mapped) = mpsc::channel();
-            let submission = context.submit(|Encoder { commands, .. }| {
+            let submission = context.submit(|WgpuEncoder { commands, .. }| {
                 commands.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
                 commands.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| {
                     _ = sender.send(outcome);
@@ -104,7 +104,7 @@ impl Buffer {
     }
 }
 
-impl Memory for Buffer {
+impl DeviceMemory for WgpuBuffer {
     fn address(&self) -> Option<u64> {
         None
     }

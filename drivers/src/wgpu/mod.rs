@@ -9,17 +9,18 @@ mod timer;
 
 use std::sync::Arc;
 
-pub use adapter::around_wgpu;
+pub use adapter::borrow_wgpu_device;
 pub(crate) use adapter::discover;
-use context::{Context, Encoder, Submission};
-use memory::Buffer;
-use pipeline::Pipeline;
-use timer::Timestamps;
+use context::{WgpuContext, WgpuEncoder, WgpuSubmission};
+use memory::WgpuBuffer;
+use pipeline::WgpuPipeline;
+use timer::WgpuTimer;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
-use crate::markers::Markers;
+use crate::markers::FenceMarkers;
 use crate::{
-    Code, Command, Device, Fence, Import, Loaded, Memory, Placement, Result, Submitted, own,
+    Command, DeviceMemory, DriverDevice, ForeignMemory, KernelCode, LoadOutput, Placement, Result,
+    StreamFence, Submitted, downcast,
 };
 
 /// On systems without Metal and DX12, wgpu has only Vulkan, which the `vulkan` driver reaches
@@ -29,29 +30,29 @@ pub(crate) fn covered_by(os: &str) -> Option<&'static str> {
 }
 
 struct WgpuDevice {
-    context: Arc<Context>,
-    markers: Markers<Submission>,
+    context: Arc<WgpuContext>,
+    markers: FenceMarkers<WgpuSubmission>,
 }
 
-impl Device for WgpuDevice {
+impl DriverDevice for WgpuDevice {
     fn streams(&self) -> usize {
         1
     }
 
-    fn import(&self, memory: &Import) -> Option<Arc<dyn Memory>> {
-        let Import::Wgpu(handle) = memory else { return None };
-        Some(Arc::new(Buffer::around(&self.context, handle.clone())))
+    fn import(&self, memory: &ForeignMemory) -> Option<Arc<dyn DeviceMemory>> {
+        let ForeignMemory::Wgpu(handle) = memory else { return None };
+        Some(Arc::new(WgpuBuffer::wrap(&self.context, handle.clone())))
     }
 
     /// Kernels cannot use memory that the host maps, so both placements are the device's.
-    fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(Buffer::new(&self.context, bytes)?))
+    fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn DeviceMemory>> {
+        Ok(Arc::new(WgpuBuffer::new(&self.context, bytes)?))
     }
 
-    unsafe fn load(&self, code: &Code<'_>) -> Result<Loaded> {
-        Ok(Loaded {
+    unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
+        Ok(LoadOutput {
             // SAFETY: the caller vouches for the code.
-            kernel: Arc::new(unsafe { Pipeline::new(&self.context, code) }?),
+            kernel: Arc::new(unsafe { WgpuPipeline::new(&self.context, code) }?),
             binary: None,
         })
     }
@@ -64,7 +65,7 @@ impl Device for WgpuDevice {
                 if submission.is_timed
                     && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
                 {
-                    let timestamps = Timestamps::new(context);
+                    let timestamps = WgpuTimer::new(context);
                     timestamps.write(&mut encoder.commands, 0);
                     timer = Some(timestamps);
                 }
@@ -84,18 +85,18 @@ impl Device for WgpuDevice {
         Ok(Submitted { fence, timer: timer.map(|timer| Box::new(timer) as _) })
     }
 
-    fn completed(&self, _: usize) -> Result<Fence> {
+    fn completed(&self, _: usize) -> Result<StreamFence> {
         self.markers.completed()
     }
 
-    fn wait(&self, _: usize, fence: Fence) -> Result<()> {
+    fn wait(&self, _: usize, fence: StreamFence) -> Result<()> {
         self.markers.wait(fence)
     }
 }
 
 impl WgpuDevice {
     /// Records a run of commands that all dispatch, or a single copy or fill.
-    fn record(&self, encoder: &mut Encoder, commands: &[Command]) -> Result<()> {
+    fn record(&self, encoder: &mut WgpuEncoder, commands: &[Command]) -> Result<()> {
         let context = &self.context;
         match commands[0] {
             Command::Dispatch(_) | Command::Recorded { .. } => {
@@ -110,7 +111,7 @@ impl WgpuDevice {
                                 std::mem::take(&mut pass).into_iter(),
                             );
                         }
-                        let next = Encoder {
+                        let next = WgpuEncoder {
                             batch: std::mem::take(&mut encoder.batch),
                             ..context.encoder()
                         };
@@ -120,9 +121,11 @@ impl WgpuDevice {
                 }
                 pipeline::record(context, encoder, pass.into_iter());
             }
-            Command::Fill { ref memory, offset, bytes, word: 0 } => {
-                encoder.commands.clear_buffer(&own::<Buffer>(&**memory).handle, offset, Some(bytes))
-            }
+            Command::Fill { ref memory, offset, bytes, word: 0 } => encoder.commands.clear_buffer(
+                &downcast::<WgpuBuffer>(&**memory).handle,
+                offset,
+                Some(bytes),
+            ),
             Command::Fill { ref memory, offset, bytes, word } => {
                 const MOST_BYTES: u64 = 1 << 20;
                 let contents = &word.to_le_bytes().repeat(bytes.min(MOST_BYTES) as usize / 4);
@@ -136,15 +139,15 @@ impl WgpuDevice {
                     encoder.commands.copy_buffer_to_buffer(
                         &pattern,
                         0,
-                        &own::<Buffer>(&**memory).handle,
+                        &downcast::<WgpuBuffer>(&**memory).handle,
                         offset + done,
                         (bytes - done).min(MOST_BYTES),
                     );
                 }
             }
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
-                let from = own::<Buffer>(&**from);
-                let to = own::<Buffer>(&**to);
+                let from = downcast::<WgpuBuffer>(&**from);
+                let to = downcast::<WgpuBuffer>(&**to);
                 if (from_offset | to_offset | bytes) % 4 == 0 && from.handle != to.handle {
                     encoder.commands.copy_buffer_to_buffer(
                         &from.handle,

@@ -5,23 +5,23 @@ use std::sync::Arc;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 use wgpu::{BindGroupEntry, BindGroupLayoutEntry, BufferBindingType};
 
-use super::context::{Context, Encoder};
-use super::memory::Buffer;
-use crate::{Code, Dispatch, Error, GroupShape, Kernel, Result, own};
+use super::context::{WgpuContext, WgpuEncoder};
+use super::memory::WgpuBuffer;
+use crate::{Dispatch, DriverKernel, Error, GroupShape, KernelCode, Result, downcast};
 
 /// The uniform with the arguments is made of rows of this many bytes. Its first row is zeros.
 const ROW_BYTES: usize = 16;
 
 /// A loaded kernel: a compute pipeline for one group shape.
-pub(super) struct Pipeline {
+pub(super) struct WgpuPipeline {
     handle: wgpu::ComputePipeline,
     bindings: wgpu::BindGroupLayout,
     max_group_items: u32,
 }
 
-impl Pipeline {
+impl WgpuPipeline {
     /// The code never accesses memory outside its arrays and buffers.
-    pub unsafe fn new(context: &Context, code: &Code<'_>) -> Result<Self> {
+    pub unsafe fn new(context: &WgpuContext, code: &KernelCode<'_>) -> Result<Self> {
         let invalid =
             |what: &str| Error::Failed(format!("kernel `{}` cannot be loaded: {what}", code.entry));
         let text = str::from_utf8(code.bytes).map_err(|_| invalid("its code is not text"))?;
@@ -86,7 +86,7 @@ impl Pipeline {
 
     fn bind(
         &self,
-        context: &Context,
+        context: &WgpuContext,
         arguments: &wgpu::Buffer,
         dispatch: &Dispatch,
     ) -> wgpu::BindGroup {
@@ -99,7 +99,7 @@ impl Pipeline {
         let memories = dispatch
             .bindings
             .iter()
-            .map(|binding| own::<Buffer>(&*binding.memory).handle.as_entire_binding());
+            .map(|binding| downcast::<WgpuBuffer>(&*binding.memory).handle.as_entire_binding());
         let entry = |(binding, resource)| BindGroupEntry { binding, resource };
         let entries = &Vec::from_iter((0..).zip([uniform].into_iter().chain(memories)).map(entry));
         context.device.create_bind_group(&wgpu::BindGroupDescriptor {
@@ -117,8 +117,8 @@ fn uniform_bytes(dispatch: &Dispatch) -> usize {
 /// Records consecutive dispatches. They share one pass and one buffer of arguments, since creating
 /// either costs more than a launch.
 pub(super) fn record<'a>(
-    context: &Context,
-    encoder: &mut Encoder,
+    context: &WgpuContext,
+    encoder: &mut WgpuEncoder,
     dispatches: impl Iterator<Item = &'a Dispatch> + Clone,
 ) {
     let align = context.device.limits().min_uniform_buffer_offset_alignment as usize;
@@ -140,7 +140,7 @@ pub(super) fn record<'a>(
     let mut pass = encoder.commands.begin_compute_pass(&Default::default());
     let mut last = None::<(&Dispatch, wgpu::BindGroup)>;
     for (dispatch, offset) in dispatches.zip(offsets) {
-        let pipeline = own::<Pipeline>(&*dispatch.kernel);
+        let pipeline = downcast::<WgpuPipeline>(&*dispatch.kernel);
         let [x, y, z] = dispatch.groups;
         let binds_alike = |other: &Dispatch| {
             Arc::ptr_eq(&other.kernel, &dispatch.kernel)
@@ -160,9 +160,9 @@ pub(super) fn record<'a>(
         pass.set_bind_group(0, group, &[offset]);
         pass.dispatch_workgroups(x, y, z);
     }
-    if let Some(witness) = &context.witness {
-        witness.sign(&mut pass);
-        encoder.signed_passes += 1;
+    if let Some(abort_detector) = &context.abort_detector {
+        abort_detector.count_pass(&mut pass);
+        encoder.counted_passes += 1;
     }
 }
 
@@ -179,7 +179,7 @@ fn specialised(
         + &shape.map(|(name, value)| format!("const {name} = {value}u;\n")).concat()
 }
 
-impl Kernel for Pipeline {
+impl DriverKernel for WgpuPipeline {
     fn max_group_items(&self) -> u32 {
         self.max_group_items
     }

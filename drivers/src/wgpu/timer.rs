@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::Context;
-use super::memory::Buffer;
+use super::context::WgpuContext;
+use super::memory::WgpuBuffer;
 use crate::{Result, Timer};
 
-pub(super) struct Timestamps {
+pub(super) struct WgpuTimer {
     queries: wgpu::QuerySet,
-    resolved: Buffer,
+    resolved: WgpuBuffer,
     nanoseconds_per_tick: f64,
 }
 
-impl Timestamps {
-    pub fn new(context: &Arc<Context>) -> Self {
+impl WgpuTimer {
+    pub fn new(context: &Arc<WgpuContext>) -> Self {
         let device = &context.device;
         let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
         let queries = device.create_query_set(&wgpu::QuerySetDescriptor {
@@ -29,7 +29,7 @@ impl Timestamps {
             mapped_at_creation: false,
         });
         let nanoseconds_per_tick = context.queue.get_timestamp_period().into();
-        Self { queries, resolved: Buffer::around(context, resolved), nanoseconds_per_tick }
+        Self { queries, resolved: WgpuBuffer::wrap(context, resolved), nanoseconds_per_tick }
     }
 
     /// Records the time. Index 0 is the start, and 1 the end.
@@ -49,7 +49,7 @@ impl Timestamps {
     }
 }
 
-impl Timer for Timestamps {
+impl Timer for WgpuTimer {
     fn elapsed(&self) -> Result<Duration> {
         let mut ticks = [[0; 8]; 2];
         self.resolved.download(0, ticks.as_flattened_mut())?;

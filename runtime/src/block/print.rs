@@ -18,7 +18,7 @@ type Show = fn(&mut dyn FnMut() -> u64) -> String;
 static FORMATS: Mutex<BTreeMap<Vec<u8>, Show>> = Mutex::new(BTreeMap::new());
 
 fn with_formats<T>(work: impl FnOnce(&mut BTreeMap<Vec<u8>, Show>) -> T) -> T {
-    let _no_fork = petrary_drivers::fork::hold_off();
+    let _no_fork = petrary_drivers::fork::block_forks();
     work(&mut FORMATS.lock())
 }
 

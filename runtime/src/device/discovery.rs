@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use petrary_drivers::fork::{PerProcess, Process, hold_off};
+use petrary_drivers::fork::{PerProcess, Process, block_forks};
 use petrary_drivers::sync::Mutex;
 use petrary_drivers::{Adapter, DRIVERS, Discovery};
 use petrary_target::DeviceInfo;
@@ -153,7 +153,7 @@ impl Found {
     }
 
     pub fn device(self: &Arc<Self>) -> Device {
-        let _no_fork = hold_off();
+        let _no_fork = block_forks();
         let mut weak = self.shared.lock();
         Device(weak.upgrade().unwrap_or_else(|| {
             let shared = Arc::new(Shared {

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use petrary_drivers::sync::Mutex;
 use petrary_drivers::{
-    Adapter, Code, Fence, Kernel, Loaded, Memory, Placement, Result, Submission, Submitted,
+    Adapter, DeviceMemory, DriverKernel, KernelCode, LoadOutput, Placement, Result, StreamFence,
+    Submission, Submitted,
 };
 use petrary_target::{Batching, Capabilities, DeviceInfo, Format, Target};
 
@@ -30,42 +31,42 @@ impl Adapter for Mock {
         &self.info
     }
 
-    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn petrary_drivers::Device>> {
+    fn open(&self, _: &DeviceInfo) -> Result<Box<dyn petrary_drivers::DriverDevice>> {
         Ok(Box::new(self.clone()))
     }
 }
 
-impl Kernel for Mock {
+impl DriverKernel for Mock {
     fn max_group_items(&self) -> u32 {
         self.info.limits.group_items
     }
 }
 
-impl petrary_drivers::Device for Mock {
+impl petrary_drivers::DriverDevice for Mock {
     fn streams(&self) -> usize {
         1
     }
 
-    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn Memory>> {
+    fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn DeviceMemory>> {
         Device::open("cpu").unwrap().engine().unwrap().driver.allocate(bytes, placement)
     }
 
-    unsafe fn load(&self, _: &Code<'_>) -> Result<Loaded> {
-        Ok(Loaded { kernel: Arc::new(self.clone()), binary: None })
+    unsafe fn load(&self, _: &KernelCode<'_>) -> Result<LoadOutput> {
+        Ok(LoadOutput { kernel: Arc::new(self.clone()), binary: None })
     }
 
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
         let mut submissions = self.log.submissions.lock();
         submissions
             .push(submission.commands.iter().map(|command| command.dispatches().len()).sum());
-        Ok(Submitted { fence: submissions.len() as Fence, timer: None })
+        Ok(Submitted { fence: submissions.len() as StreamFence, timer: None })
     }
 
-    fn completed(&self, _: usize) -> Result<Fence> {
+    fn completed(&self, _: usize) -> Result<StreamFence> {
         Ok(0)
     }
 
-    fn wait(&self, _: usize, _: Fence) -> Result<()> {
+    fn wait(&self, _: usize, _: StreamFence) -> Result<()> {
         self.log.is_released.wait();
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! A program's own `wgpu` device, and its buffers.
 
-use petrary_drivers::Import;
+use petrary_drivers::ForeignMemory;
 
 use crate::buffer::{Buffer, RawBuffer};
 use crate::device::Device;
@@ -11,7 +11,7 @@ impl Device {
     /// A device that works through the program's own. Its commands are on that queue by the time
     /// that starting them returns, and so are in order with the program's.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        Self::borrowed("wgpu", petrary_drivers::around_wgpu(device, queue))
+        Self::borrowed("wgpu", petrary_drivers::borrow_wgpu_device(device, queue))
     }
 
     /// A buffer that is the same memory as one of the device given to [`Device::from_wgpu`]. It
@@ -21,8 +21,10 @@ impl Device {
         let engine = self.engine()?;
         let bytes = buffer.size();
         let limit = self.limits().buffer_bytes;
-        let memory =
-            engine.driver.import(&Import::Wgpu(buffer.clone())).filter(|_| engine.is_borrowed);
+        let memory = engine
+            .driver
+            .import(&ForeignMemory::Wgpu(buffer.clone()))
+            .filter(|_| engine.is_borrowed);
         let memory = memory.ok_or_else(|| {
             Error::invalid(format!("{} was not made by `Device::from_wgpu`", self.id()))
         })?;

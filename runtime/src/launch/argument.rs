@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use petrary_drivers::Import;
+use petrary_drivers::ForeignMemory;
 use petrary_jit::front::foreign::takes_buffers;
 use petrary_jit::ir::{Element, Number, Param, ParamKind, Signature};
 use smallvec::SmallVec;
@@ -145,7 +145,7 @@ impl<'a> Pass<'a> {
         let What::CudaMemory { address, bytes } = self.what else { return Ok(self.clone()) };
         let allocation = match bytes {
             0 => engine.allocate(0)?,
-            _ if let Some(memory) = engine.driver.import(&Import::CudaAddress(address)) => {
+            _ if let Some(memory) = engine.driver.import(&ForeignMemory::CudaAddress(address)) => {
                 engine.holding(memory, 0)
             }
             _ => {

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use petrary_drivers::{Binding, Command};
+use petrary_drivers::{Command, MemoryBinding};
 use petrary_jit::layout::{Layout, Memory};
 
 use super::Memories;
@@ -16,7 +16,7 @@ use crate::scheduler::{Accesses, Engine, Mode, Storage};
 /// As buffers are aligned.
 const ALIGN: u64 = 128;
 
-type DeviceMemory = Arc<dyn petrary_drivers::Memory>;
+type DeviceMemory = Arc<dyn petrary_drivers::DeviceMemory>;
 
 /// Whether two arguments are parts of one buffer.
 pub fn are_one(arguments: &[Pass<'_>], a: usize, b: usize) -> bool {
@@ -98,7 +98,7 @@ impl Shared {
         let Some(last) = params().map(|(_, slot)| slot).max() else { return Ok(None) };
         let is_in_last = |name: &Memory| params().any(|bound| bound == (name, last));
         let mut parts = Vec::<Part>::new();
-        for (name, Binding { memory, range }) in
+        for (name, MemoryBinding { memory, range }) in
             memories.0.iter().filter(|(name, _)| is_in_last(name))
         {
             let is_written = layout.uses.iter().any(|(used, usage)| used == name && usage.writes);
@@ -135,7 +135,7 @@ impl Shared {
                 continue;
             };
             let moved = |at: u64| at - part.range.start + part.offset;
-            *binding = Binding {
+            *binding = MemoryBinding {
                 memory: memory.clone(),
                 range: moved(binding.range.start)..moved(binding.range.end),
             };

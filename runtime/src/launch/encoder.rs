@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use petrary_drivers::{Binding, Dispatch};
+use petrary_drivers::{Dispatch, MemoryBinding};
 use petrary_jit::layout::{BINDING_SHIFT, Field, Memory, Source};
 use smallvec::{SmallVec, smallvec};
 
@@ -16,7 +16,7 @@ use crate::scheduler::{Accesses, Engine, FAULT_STRIDE, Mode, Records};
 
 /// Where each memory that a kernel names lies.
 #[derive(Clone, Default)]
-pub(crate) struct Memories(pub(super) SmallVec<[(Memory, Binding); 6]>);
+pub(crate) struct Memories(pub(super) SmallVec<[(Memory, MemoryBinding); 6]>);
 
 impl Memories {
     /// The buffers and the program's variables.
@@ -79,14 +79,14 @@ impl Memories {
     pub fn set(
         &mut self,
         name: Memory,
-        memory: &Arc<dyn petrary_drivers::Memory>,
+        memory: &Arc<dyn petrary_drivers::DeviceMemory>,
         range: Range<u64>,
     ) {
         self.0.retain(|known| known.0 != name);
-        self.0.push((name, Binding { memory: memory.clone(), range }));
+        self.0.push((name, MemoryBinding { memory: memory.clone(), range }));
     }
 
-    fn get(&self, name: Memory) -> &Binding {
+    fn get(&self, name: Memory) -> &MemoryBinding {
         &self
             .0
             .iter()
@@ -172,13 +172,13 @@ impl<'a> Encoder<'a> {
         &self,
         pointer: u64,
         bytes: u64,
-    ) -> Option<(Arc<dyn petrary_drivers::Memory>, u64)> {
+    ) -> Option<(Arc<dyn petrary_drivers::DeviceMemory>, u64)> {
         let mut users = self
             .memories
             .0
             .iter()
             .filter(|(name, _)| matches!(name, Memory::Param(_) | Memory::Data));
-        users.find_map(|(name, Binding { memory, range })| {
+        users.find_map(|(name, MemoryBinding { memory, range })| {
             let start = memory.address().or_else(|| self.binding_integer(*name))?;
             let offset = pointer.checked_sub(start)?;
             (offset >= range.start && offset.checked_add(bytes)? <= range.end)
@@ -199,7 +199,7 @@ impl<'a> Encoder<'a> {
         if matches!(name, Memory::Param(index) if self.arguments[index as usize].is_null()) {
             return self.binding_integer(name).map_or(0, u64::wrapping_neg);
         }
-        let Binding { memory, range } = self.memories.get(name);
+        let MemoryBinding { memory, range } = self.memories.get(name);
         memory.address().unwrap_or(0) + range.start
     }
 

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use petrary_drivers::{Descriptor, Foreign, GroupShape, Kernel, Loaded};
+use petrary_drivers::{Descriptor, DriverKernel, ForeignInterface, GroupShape, LoadOutput};
 use petrary_jit::front::foreign::Interface;
 
 use super::Built;
@@ -19,7 +19,7 @@ const DRIVERS_BYTES: u64 = 32 << 10;
 
 #[derive(Default)]
 pub struct Loader {
-    kernels: Recent<(Key, Option<usize>, Option<GroupShape>), dyn Kernel>,
+    kernels: Recent<(Key, Option<usize>, Option<GroupShape>), dyn DriverKernel>,
 }
 
 #[derive(Default)]
@@ -37,23 +37,30 @@ pub struct Request<'a> {
     /// For another compiler's code.
     pub interface: Option<&'a Interface>,
     /// A kernel that was loaded from the same bytes.
-    pub sibling: Option<&'a dyn Kernel>,
+    pub sibling: Option<&'a dyn DriverKernel>,
 }
 
 impl Request<'_> {
     /// `binary` is what the driver made of the same request before.
-    fn send(&self, engine: &Engine, binary: Option<&[u8]>, wants_binary: bool) -> Result<Loaded> {
+    fn send(
+        &self,
+        engine: &Engine,
+        binary: Option<&[u8]>,
+        wants_binary: bool,
+    ) -> Result<LoadOutput> {
         let layout = self.code.layout_of(self.child);
         let foreign =
-            self.interface.map(|Interface { layout, descriptors, group_size, .. }| Foreign {
-                parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
-                descriptors: descriptors
-                    .iter()
-                    .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
-                    .collect(),
-                group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
+            self.interface.map(|Interface { layout, descriptors, group_size, .. }| {
+                ForeignInterface {
+                    parameter_offsets: layout.fields.iter().map(|field| field.offset).collect(),
+                    descriptors: descriptors
+                        .iter()
+                        .map(|&(set, binding, is_uniform)| Descriptor { set, binding, is_uniform })
+                        .collect(),
+                    group_size_ids: group_size.unwrap_or_default().map(|(_, id)| id),
+                }
             });
-        let code = petrary_drivers::Code {
+        let code = petrary_drivers::KernelCode {
             bytes: &self.code.bytes,
             entry: &layout.entry,
             argument_bytes: layout.argument_bytes,
@@ -73,7 +80,7 @@ impl Request<'_> {
 
 impl Loader {
     /// A kernel that no other program gets, for code that has its variables within itself.
-    pub fn load_unshared(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
+    pub fn load_unshared(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn DriverKernel>> {
         engine.check_process()?;
         engine.note_use();
         let _span = trace::step!("load", &request.code.layout.entry);
@@ -82,7 +89,7 @@ impl Loader {
         Ok(loaded.kernel)
     }
 
-    pub fn load(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn Kernel>> {
+    pub fn load(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn DriverKernel>> {
         let &Request { code, child, shape, .. } = request;
         engine.check_process()?;
         let kernels = &engine.loader.kernels;

@@ -62,7 +62,7 @@ struct Instance {
     data: Mutex<Option<(RawBuffer, u64)>>,
     /// The kernels of another compiler's PTX, by index. They share one module, which holds the
     /// program's variables.
-    module_kernels: Mutex<BTreeMap<usize, Arc<dyn petrary_drivers::Kernel>>>,
+    module_kernels: Mutex<BTreeMap<usize, Arc<dyn petrary_drivers::DriverKernel>>>,
 }
 
 /// A kernel with its code.
@@ -71,7 +71,7 @@ pub(crate) struct Built {
     index: usize,
     code: Arc<Code>,
     /// On devices that load once for all shapes: the kernel, and then its children.
-    loaded: Vec<Arc<dyn petrary_drivers::Kernel>>,
+    loaded: Vec<Arc<dyn petrary_drivers::DriverKernel>>,
     variants: Variants,
     pub reporter: Arc<Reporter>,
 }
@@ -181,7 +181,7 @@ impl Instance {
         engine: &Engine,
         index: usize,
         code: &Code,
-    ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+    ) -> Result<Arc<dyn petrary_drivers::DriverKernel>> {
         let mut kernels = self.module_kernels.lock();
         if let Some(kernel) = kernels.get(&index) {
             return Ok(kernel.clone());
@@ -299,7 +299,7 @@ impl Built {
         self.instance.unit.interfaces.get(self.index)
     }
 
-    fn loaded_once(&self, child: Option<usize>) -> Option<&Arc<dyn petrary_drivers::Kernel>> {
+    fn loaded_once(&self, child: Option<usize>) -> Option<&Arc<dyn petrary_drivers::DriverKernel>> {
         self.loaded.get(child.map_or(0, |child| child + 1))
     }
 
@@ -326,7 +326,7 @@ impl Built {
         child: Option<usize>,
         shape: GroupShape,
         slots: &[u32],
-    ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+    ) -> Result<Arc<dyn petrary_drivers::DriverKernel>> {
         if let Some(index) = child {
             self.record_child(ChildForm {
                 index,
@@ -364,7 +364,7 @@ impl Built {
         child: Option<usize>,
         bindings: usize,
         shape: Option<GroupShape>,
-    ) -> Result<Arc<dyn petrary_drivers::Kernel>> {
+    ) -> Result<Arc<dyn petrary_drivers::DriverKernel>> {
         let load = |code: &Code| {
             if !std::ptr::eq(code, &*self.code) && code.layout != self.code.layout {
                 let name = &self.signature().name;

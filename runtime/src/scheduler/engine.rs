@@ -35,7 +35,7 @@ pub(crate) struct Engine {
     pub loader: Loader,
     pub(super) pool: Pool,
     pub(super) spares: Spares,
-    pub driver: Box<dyn petrary_drivers::Device>,
+    pub driver: Box<dyn petrary_drivers::DriverDevice>,
     lost: OnceLock<Error>,
     state: Mutex<State>,
     has_news: Condvar,

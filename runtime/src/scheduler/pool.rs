@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use petrary_drivers::fork::Process;
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{Memory, Placement};
+use petrary_drivers::{DeviceMemory, Placement};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
@@ -26,13 +26,13 @@ pub(super) struct Pool {
 
 #[derive(Default)]
 struct Spare {
-    by_size: FxHashMap<u64, Vec<Arc<dyn Memory>>>,
+    by_size: FxHashMap<u64, Vec<Arc<dyn DeviceMemory>>>,
     bytes: u64,
 }
 
 /// It returns to the pool when neither a buffer nor a command holds it.
 pub(crate) struct Allocation {
-    pub memory: Arc<dyn Memory>,
+    pub memory: Arc<dyn DeviceMemory>,
     engine: Weak<Engine>,
     made_in: Process,
     /// Such memory is the process's own, so a forked child has a copy.
@@ -62,7 +62,7 @@ impl Engine {
         Ok(self.holding(memory, rounded))
     }
 
-    pub fn holding(self: &Arc<Self>, memory: Arc<dyn Memory>, bytes: u64) -> Arc<Allocation> {
+    pub fn holding(self: &Arc<Self>, memory: Arc<dyn DeviceMemory>, bytes: u64) -> Arc<Allocation> {
         Arc::new(Allocation {
             memory,
             engine: Arc::downgrade(self),
@@ -77,7 +77,7 @@ impl Engine {
         &self,
         bytes: u64,
         placement: Placement,
-    ) -> Result<Arc<dyn Memory>> {
+    ) -> Result<Arc<dyn DeviceMemory>> {
         let mut outcome = self.driver.allocate(bytes, placement);
         if let Err(petrary_drivers::Error::OutOfMemory(_)) = outcome {
             // Commands in flight may be all that holds some buffers.
@@ -90,7 +90,7 @@ impl Engine {
 }
 
 impl Pool {
-    fn take(&self, bytes: u64) -> Option<Arc<dyn Memory>> {
+    fn take(&self, bytes: u64) -> Option<Arc<dyn DeviceMemory>> {
         let mut spare = self.spare.lock();
         let memory = spare.by_size.get_mut(&bytes)?.pop()?;
         spare.bytes -= bytes;

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{Memory, Placement};
+use petrary_drivers::{DeviceMemory, Placement};
 use petrary_target::DeviceKind;
 use rustc_hash::FxHashMap;
 
@@ -17,17 +17,17 @@ const CHUNK: usize = 16 << 10;
 
 #[derive(Clone)]
 pub struct Piece {
-    pub memory: Arc<dyn Memory>,
+    pub memory: Arc<dyn DeviceMemory>,
     /// Device memory with a place at the same offset. Kernels use that instead, since each access
     /// to the host's memory would cross the bus.
-    pub twin: Option<Arc<dyn Memory>>,
+    pub twin: Option<Arc<dyn DeviceMemory>>,
     pub offset: u64,
     pub bytes: usize,
 }
 
 impl Piece {
     /// The memory that a kernel is given.
-    pub fn for_kernels(&self) -> &Arc<dyn Memory> {
+    pub fn for_kernels(&self) -> &Arc<dyn DeviceMemory> {
         self.twin.as_ref().unwrap_or(&self.memory)
     }
 }

@@ -272,7 +272,7 @@ pub(super) fn order(
 ) -> Tasks {
     // Two commands must come in the same order on all the buffers that they share, and no fork may
     // come between.
-    let _turn = fork::hold_off();
+    let _turn = fork::block_forks();
     let mut moves = Tasks::new();
     accesses.retain(|access| !access.range.is_empty());
     // A command that is cancelled leaves the old bytes, so those must have come.

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use petrary_drivers::{Command, Device, Fence, Fences, MAX_STREAMS, Submission};
+use petrary_drivers::{Command, DriverDevice, MAX_STREAMS, StreamFence, StreamFences, Submission};
 use smallvec::SmallVec;
 
 use super::task::{Job, Task, Tasks, Work};
 use crate::error::Error;
 
 /// While a stream has this many submissions to get on with, small jobs wait for each other.
-const BUSY_SUBMISSIONS: Fence = 2;
+const BUSY_SUBMISSIONS: StreamFence = 2;
 const MAX_BATCHED: usize = 64;
 
 /// A job's stream, and its number there, counting from 1.
@@ -33,8 +33,8 @@ pub(super) struct Stream {
     pub retired: u64,
     batched: usize,
     batch: Vec<Command>,
-    submitted: Fence,
-    pub completed: Fence,
+    submitted: StreamFence,
+    pub completed: StreamFence,
     /// The serial of the last job that waits for all before it.
     barrier: u64,
     /// Something needs to hear of the jobs up to this serial, though no thread may be waiting.
@@ -45,9 +45,9 @@ pub(super) struct Stream {
 
 struct Entry {
     task: Box<Task>,
-    /// `Fence::MAX` within the batch.
-    fence: Fence,
-    after: Fences,
+    /// `StreamFence::MAX` within the batch.
+    fence: StreamFence,
+    after: StreamFences,
     /// How many of the batch's commands are its own.
     commands: usize,
 }
@@ -86,7 +86,7 @@ impl Stream {
 
 /// How to reach the driver, and to word its errors.
 pub(super) struct Driver<'a> {
-    pub device: &'a dyn Device,
+    pub device: &'a dyn DriverDevice,
     pub error: &'a dyn Fn(petrary_drivers::Error) -> Error,
 }
 
@@ -125,13 +125,13 @@ impl Streams {
         mut job: Job,
     ) -> Place {
         let followed = self.followed(&task);
-        let mut after = Fences::default();
+        let mut after = StreamFences::default();
         for other in (0..self.all.len()).filter(|&other| other != index) {
             after[other] =
                 self.fence(driver, Place { stream: other, serial: followed[other] }).unwrap_or(0);
         }
         let may_share = job.is_small && task.clock.is_none() && task.peer.is_none();
-        if !may_share || after != Fences::default() {
+        if !may_share || after != StreamFences::default() {
             self.flush(driver, index);
         }
         self.placed += 1;
@@ -150,7 +150,7 @@ impl Streams {
         (task.work, task.passed, task.order) = (Work::Ended(job.records), 0, self.placed);
         stream.entries.push_back(Entry {
             task,
-            fence: Fence::MAX,
+            fence: StreamFence::MAX,
             after,
             commands: job.commands.len(),
         });
@@ -163,8 +163,8 @@ impl Streams {
     }
 
     /// Submits the job if need be. `None` if it has been retired.
-    pub fn fence(&mut self, driver: &Driver<'_>, place: Place) -> Option<Fence> {
-        if self.all[place.stream].entry(place.serial)?.fence == Fence::MAX {
+    pub fn fence(&mut self, driver: &Driver<'_>, place: Place) -> Option<StreamFence> {
+        if self.all[place.stream].entry(place.serial)?.fence == StreamFence::MAX {
             self.flush(driver, place.stream);
         }
         Some(self.all[place.stream].entry(place.serial)?.fence)
@@ -195,7 +195,7 @@ impl Streams {
             entry.task.commands.extend(commands.by_ref().take(entry.commands));
             (entry.fence, entry.task.error) = (stream.submitted, error.clone());
             if error.is_some() {
-                entry.after = Fences::default();
+                entry.after = StreamFences::default();
             }
         }
         if let Some(last) = stream.entries.back_mut() {

@@ -1,7 +1,9 @@
 //! Runs code of any emitter and width on the bare driver, in memory that is not the driver's and
 //! has no margin.
 
-use petrary_drivers::{Code, Command, DRIVERS, Device, Dispatch, GroupShape, Submission};
+use petrary_drivers::{
+    Command, DRIVERS, Dispatch, DriverDevice, GroupShape, KernelCode, Submission,
+};
 use petrary_jit::Compiled;
 use petrary_jit::data::Data;
 use petrary_jit::ir::Module;
@@ -31,7 +33,7 @@ pub fn target(cpu: &CpuTarget, (emitter, lanes): (&str, u32)) -> Target {
     }
 }
 
-pub fn open() -> Box<dyn Device> {
+pub fn open() -> Box<dyn DriverDevice> {
     let driver = DRIVERS.iter().find(|driver| driver.name == "cpu").unwrap();
     let adapter = (driver.discover)().unwrap().adapters.remove(0);
     adapter.open(adapter.info()).unwrap()
@@ -65,7 +67,7 @@ impl Launch<'_> {
     /// The code is for this machine, and its work-items stay in range and meet at their barriers.
     pub unsafe fn run(
         &self,
-        device: &dyn Device,
+        device: &dyn DriverDevice,
         code: &Compiled,
         edge: Edge,
     ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
@@ -77,7 +79,7 @@ impl Launch<'_> {
         let entry = &layout.entry[..];
         let argument_bytes = layout.argument_bytes;
         let address = variables.address().unwrap();
-        let code = Code { bytes: &code.code, entry, argument_bytes, ..Code::default() };
+        let code = KernelCode { bytes: &code.code, entry, argument_bytes, ..KernelCode::default() };
         // SAFETY: the caller vouches for the code, and all memory lives until the wait has ended.
         unsafe {
             variables.write(0, &data.image(address))?;

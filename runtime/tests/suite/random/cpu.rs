@@ -1,6 +1,6 @@
 //! The CPU's back end in forms that the runtime would not choose, on the bare driver.
 
-use petrary_drivers::Device;
+use petrary_drivers::DriverDevice;
 use petrary_jit::ir::verify;
 use petrary_jit::passes::extract::extract;
 use petrary_jit::target::{CpuTarget, Target};
@@ -23,7 +23,7 @@ fn unoptimised(case: &Case, target: &Target) -> Compiled {
 }
 
 fn run(
-    device: &dyn Device,
+    device: &dyn DriverDevice,
     case: &Case,
     compiled: &Compiled,
 ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
