@@ -170,6 +170,16 @@ impl Device {
         self.0.found.restricted(restrict).device()
     }
 
+    /// Waits for the device's commands, frees the memory that its pools keep for reuse, and returns
+    /// that memory's size in bytes. Tests use it to measure live memory alone. It is no part of the
+    /// interface.
+    #[doc(hidden)]
+    pub fn release_pools(&self) -> Result<u64> {
+        let scheduler = self.scheduler()?;
+        scheduler.drain();
+        Ok(scheduler.engine.release_pools())
+    }
+
     /// A new queue.
     pub fn queue(&self) -> Result<Queue> {
         Queue::new(self)

@@ -73,6 +73,12 @@ impl Engine {
         })
     }
 
+    /// Frees all memory that is kept for reuse, and returns its size in bytes.
+    pub fn release_pools(&self) -> u64 {
+        let buffers = std::mem::take(&mut *self.pool.spare.lock());
+        buffers.bytes + self.spares.release()
+    }
+
     pub(super) fn allocate_anew(
         &self,
         bytes: u64,

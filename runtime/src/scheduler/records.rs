@@ -52,6 +52,14 @@ pub(super) struct Spares {
     arguments: Scratch,
 }
 
+impl Spares {
+    /// Frees the unused pieces of every kind, and returns their size in bytes.
+    pub fn release(&self) -> u64 {
+        let Self { faults, outputs, spills, arguments } = self;
+        faults.release() + outputs.release() + spills.release() + arguments.release()
+    }
+}
+
 impl Records {
     /// Records of zeros. A kernel with a time limit has its record alone.
     pub fn for_faults(&mut self, engine: &Engine, reporters: Reporters) -> Result<&Piece> {

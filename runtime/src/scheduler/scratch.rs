@@ -87,6 +87,12 @@ impl Scratch {
         Ok(piece(0))
     }
 
+    /// Frees the unused pieces, and returns their size in bytes.
+    pub fn release(&self) -> u64 {
+        let unused = std::mem::take(&mut *self.0.lock());
+        unused.values().flatten().map(|piece| piece.bytes as u64).sum()
+    }
+
     pub fn give_back(&self, piece: Piece) {
         self.0.lock().entry(piece.bytes).or_default().push(piece);
     }
