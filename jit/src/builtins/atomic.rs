@@ -1,4 +1,4 @@
-//! Atomics: those of OpenCL C 1.x, which order nothing, and those of C11.
+//! Atomic functions: those of OpenCL C 1.x, which are relaxed, and those of C11.
 
 use smallvec::smallvec;
 
@@ -16,8 +16,10 @@ const ANY: Types = WORDS.and(Types::between(Scalar::Float, Scalar::Double));
 const INT: Shape = One(Scalar::Int);
 const BOOL: Shape = One(Scalar::Bool);
 
-/// Rows for functions that have a second name; with `explicit`, that one takes orders and a scope
-/// too.
+/// Builds the table. Each line under `twice` gives the rows `atomic_NAME` and `atom_NAME`. Each
+/// line under `explicit` gives `atomic_NAME` and `atomic_NAME_explicit`, which also takes memory
+/// orders and a scope. A line has the name, the types of `T`, the parameters, the result (under
+/// `explicit` only; otherwise it is `T`) and the body.
 macro_rules! rows {
     (
         twice { $($old:literal $types:ident [$($param:expr),*] $body:expr;)* }
@@ -76,11 +78,12 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("atomic_work_item_fence", Types::NONE, &[INT, INT, INT], Void, Whole(|c| fence(c, order(c.arg(1)), scope(c.arg(2))))),
 };
 
+/// Returns a constant of the call's type `T`.
 fn number<'a>(call: &Call<'a>, value: i64) -> Num<'a> {
     call.writer.constant(call.overload.element, value as u64)
 }
 
-/// What a `memory_order` argument asks for. One that is not known yet gets the strongest.
+/// Decodes a `memory_order` argument. An argument that is not constant gets the strongest order.
 fn order(argument: Num<'_>) -> Order {
     match argument.known() {
         Some(0) => Order::Relaxed,
@@ -91,11 +94,12 @@ fn order(argument: Num<'_>) -> Order {
     }
 }
 
+/// Writes an atomic operation of OpenCL C 1.x.
 fn relaxed<'a>(call: &Call<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
     atomic(call, op, Order::Relaxed, MemoryScope::Device, operands)
 }
 
-/// The order, if there is one, is the argument at `order_index`.
+/// Writes a C11 atomic operation. Its memory order, if given, is the argument at `order_index`.
 fn ordered<'a>(
     call: &Call<'a>,
     order_index: usize,
@@ -109,6 +113,7 @@ fn ordered<'a>(
     atomic(call, op, order, scope, operands)
 }
 
+/// Writes an atomic operation on the call's first argument. `op` is the form for signed integers.
 fn atomic<'a>(
     call: &Call<'a>,
     op: AtomicOp,

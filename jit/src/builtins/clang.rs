@@ -1,5 +1,5 @@
-//! What clang's `__builtin_*` functions need beyond those of OpenCL C. No source can spell these
-//! names: the parser chooses a row, and converts its arguments.
+//! Helpers for those of clang's `__builtin_*` functions that OpenCL C has no function for. Source
+//! code cannot spell these names: the parser chooses a row and converts the arguments.
 
 use smallvec::smallvec;
 
@@ -14,7 +14,8 @@ const WORD: Types =
     Types::between(Scalar::Uint, Scalar::Uint).and(Types::between(Scalar::Ulong, Scalar::Ulong));
 const BOOL: Shape = One(Scalar::Bool);
 const SIZE: Shape = One(Scalar::Ulong);
-/// Each operand's bits and whether it is signed, and where the result goes.
+/// The parameters of an overflow check: each operand's bits and signedness, then a pointer to the
+/// result.
 const OVERFLOW: &[Shape] = &[T, BOOL, T, BOOL, AnyPointer];
 
 pub const BUILTINS: &[Builtin] = &[
@@ -87,7 +88,7 @@ fn reverse(mut value: Num<'_>, group_bits: u32) -> Num<'_> {
     value
 }
 
-/// All ones if the highest bit is set, and else zero.
+/// Returns all ones if the highest bit is set, and zero otherwise.
 fn sign_bits(value: Num<'_>) -> Num<'_> {
     (value.reinterpret(value.ty.signed()) >> (value.ty.bits() - 1)).reinterpret(value.ty)
 }
@@ -133,7 +134,7 @@ impl<'a> Wide<'a> {
     }
 }
 
-/// Stores as much of the exact result as fits, and tells whether that is not all.
+/// Stores the exact result, truncated to the destination's type, and returns whether it overflowed.
 fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) -> Nums<'a> {
     let Form::Pointer { to: Some((stored_type, _)), .. } = call.overload.params[4] else {
         unreachable!("the parser has checked that it points to an integer")
@@ -149,7 +150,7 @@ fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) 
 
 fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
     match call.arg(2).known() {
-        // One instruction lets the optimiser keep small objects in registers.
+        // A single `Copy` lets the optimiser keep small objects in registers.
         Some(size @ 1..=256) => {
             call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)])
         }
@@ -169,6 +170,7 @@ fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
     Nums::new()
 }
 
+/// Writes a loop that stores `byte_at(index)` to each byte of the call's destination.
 fn fill_bytes<'a>(call: &Call<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
     let count = call.arg(2);
     let fill_one = |[index]: [Num<'a>; 1]| {

@@ -1,4 +1,4 @@
-//! The common functions.
+//! The "common functions" of OpenCL C: `clamp`, `mix`, `step` and their kin.
 
 use std::f64::consts::PI;
 

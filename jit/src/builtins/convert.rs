@@ -29,7 +29,7 @@ fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_
     }
 }
 
-/// From one integer type to another.
+/// Converts between integer types, clamping to the range of `ty`.
 pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
     let (least, greatest) = ty.range();
     let (from_least, from_greatest) = x.ty.range();
@@ -37,10 +37,10 @@ pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
     if from_greatest > greatest { x.min(greatest) } else { x }.to(ty)
 }
 
-/// To a floating type, from anything but `half`.
+/// Converts any type but `half` to a floating-point type, in the given rounding mode.
 pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
     if ty == Scalar::Half {
-        // An integer that `float` rounds is far beyond the range of `half`.
+        // Going through `float` is safe: any integer that it rounds overflows `half` anyway.
         let x = if x.ty.is_float() { x } else { x.to(Scalar::Float) };
         if (x.ty, rounding) == (Scalar::Float, Rounding::ToEven) {
             return x.writer.apply(Op::Convert(Conversion::ToHalf), &[x], ty);
@@ -54,7 +54,7 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
         return nearest;
     }
     let back = nearest.to(x.ty);
-    // The way back saturates, which would hide that the greatest integers were rounded up.
+    // Converting back saturates, which would hide that the greatest integers were rounded up.
     let is_above = if x.ty.is_float() {
         back.gt(x)
     } else {
@@ -72,6 +72,7 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
     .reinterpret(ty)
 }
 
+/// Converts a float to the bits of a `half`, with integer operations only.
 pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let word = x.ty.signed();
     let digits = x.fraction_bits();
@@ -95,10 +96,12 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     size.unless(x.has_sign(), size | 0x8000).to(Scalar::Ushort)
 }
 
+/// Converts a `half` to `float`, with the IR's instruction.
 pub fn widen_half(half: Num<'_>) -> Num<'_> {
     half.writer.apply(Op::Convert(Conversion::FromHalf), &[half], Scalar::Float)
 }
 
+/// Converts the bits of a `half` to `float`, without the IR's instruction.
 pub fn half_to_float(half: Num<'_>) -> Num<'_> {
     let bits = half.bits().to(Scalar::Uint);
     let size = bits & 0x7fff;
@@ -107,6 +110,7 @@ pub fn half_to_float(half: Num<'_>) -> Num<'_> {
     (normal.unless(size.lt(0x400), subnormal) | ((bits & 0x8000) << 16)).reinterpret(Scalar::Float)
 }
 
+/// Implements `as_TYPE`: joins or splits the argument's lanes into lanes of the new type.
 fn reinterpret<'a>(call: &Call<'a>) -> Nums<'a> {
     let Suffix { ty, lanes, .. } = call.overload.suffix;
     let mut parts: Nums<'a> = call.args[0].iter().map(|lane| lane.bits()).collect();

@@ -1,4 +1,4 @@
-//! Ranges, queues and events for `enqueue_kernel`, which the front end writes itself.
+//! Ranges, queues and events for device-side enqueue. The front end lowers `enqueue_kernel` itself.
 //!
 //! A queue or an event is a `ulong`, of which 0 is null. A range is a `ulong16` whose first lanes
 //! are the first operands of [`Op::Enqueue`]. Events last as long as the host's launch, so nothing
@@ -43,6 +43,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("capture_event_profiling_info", NONE, &[LONG, INT, AnyPointer], Void, Whole(profile)),
 ];
 
+/// Implements `ndrange_ND`, whose arguments are `([offset,] size [, group size])`.
 fn range<'a, const N: usize>(call: &Call<'a>) -> Nums<'a> {
     let number = |bits| call.writer.constant(Scalar::Ulong, bits);
     let mut lanes: Nums<'a> = smallvec![number(0); 16];

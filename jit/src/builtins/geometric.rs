@@ -1,4 +1,4 @@
-//! The geometric functions.
+//! The geometric functions: `dot`, `cross`, `length` and their kin.
 
 use smallvec::smallvec;
 
@@ -40,6 +40,7 @@ fn difference<'a>(call: &Call<'a>) -> Nums<'a> {
     call.args[0].iter().zip(&call.args[1]).map(|(&a, &b)| a - b).collect()
 }
 
+/// Computes the length in a function that all calls share.
 fn shared_length<'a>(point: &[Num<'a>]) -> Nums<'a> {
     Nums::from_slice(&point[0].writer.call("length", point, |point| [length(point)]))
 }
@@ -52,7 +53,7 @@ fn fast_length<'a>(point: &[Num<'a>]) -> Num<'a> {
 fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
     let (largest, unit, _) = unit_for(point);
     let is_infinite = largest.infinite();
-    // Beside an infinite lane, the finite ones count for nothing.
+    // If any lane is infinite, the finite lanes count as zero.
     let scaled = |&x: &Num<'a>| {
         (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x))
     };
@@ -67,7 +68,7 @@ fn fast_normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
     }
 }
 
-/// By its length, unless that is zero.
+/// Divides a vector by its length, unless the length is zero.
 fn divided<'a>(point: &[Num<'a>], inverse_root: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
     let square = dot(point, point);
     let factor = inverse_root(square).unless(square.eq(0.0), 1.0);

@@ -1,4 +1,4 @@
-//! The functions that all work-items of a group call together.
+//! Work-group collective functions, which all work-items of a group call together.
 
 use smallvec::smallvec;
 
@@ -14,8 +14,10 @@ pub const NUMBERS: Types = Types::between(Scalar::Int, Scalar::Double).up_to_lan
 const INT: Shape = One(Scalar::Int);
 const SIZE: Shape = One(Scalar::Ulong);
 
-/// Larger groups take turns, so that the local memory does not depend on the group's size.
+/// The number of values in the scratch array. A larger group uses the array in several rounds, so
+/// that the amount of local memory does not depend on the group's size.
 const SCRATCH_ITEMS: u32 = 256;
+/// The number of values that one work-item combines in the first phase of a reduction or scan.
 const RUN_ITEMS: u32 = 16;
 
 pub const BUILTINS: &[Builtin] = &[
@@ -80,7 +82,8 @@ fn truth<'a>(call: &Call<'a>) -> Num<'a> {
     call.arg(0).ne(0).to(Scalar::Int)
 }
 
-/// The local memory through which values of one type are exchanged. It is free between calls.
+/// Returns a pointer to the local array through which work-items exchange values of type `ty`. The
+/// array holds nothing between calls.
 fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
     let name = format!("{EXCHANGE}.{}", ty.ty());
     let mut module = writer.module();
@@ -121,6 +124,7 @@ fn broadcast<'a>(call: &Call<'a>) -> Nums<'a> {
     smallvec![result]
 }
 
+/// Returns the identity element of `op` (`Add`, `SMin` or `SMax`) in the type of `x`.
 pub fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
     match op {
         Add => x.like(0),
@@ -143,7 +147,7 @@ fn reduce(x: Num<'_>, op: Binary) -> Nums<'_> {
     smallvec![x.writer.call(&format!("reduce.{op}"), &[x], |args| [total(args[0], op)])[0]]
 }
 
-/// What all work-items give together.
+/// Reduces `x` over all work-items of the group.
 fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
     let me = local_linear_id(writer).to(Scalar::Uint);
@@ -159,8 +163,8 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         let count = (size - first).min(SCRATCH_ITEMS);
         index.lt(count).then(|| cell(index).store(x));
         meet(writer, false);
-        // The first work-items each take a column, so that neighbours read side by side; then all
-        // pass over those.
+        // The first work-items each reduce a column, so that neighbours read adjacent cells. Then
+        // every work-item reduces the columns' results.
         let columns = count.min(RUN_ITEMS);
         me.lt(columns).then(|| cell(me).store(fold(identity(x, op), me, count, RUN_ITEMS)));
         meet(writer, false);
@@ -171,7 +175,7 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     writer.repeat([me.like(0), identity(x, op)], |[first, _]| first.lt(size), turn)[1]
 }
 
-/// What the work-items before this one give together.
+/// Reduces `x` over the work-items that come before this one.
 fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
     let me = local_linear_id(writer).to(Scalar::Uint);
@@ -187,7 +191,8 @@ fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         let load = |index: Num<'a>| cell(index).load(x.ty);
         let end_of = |start: Num<'a>| (start + RUN_ITEMS).min(count);
 
-        // The first work-items each scan one run in place; then all pass over the runs' totals.
+        // The first work-items each scan one run in place. Then every work-item scans the runs'
+        // totals.
         let scan_one = |[at]: [Num<'a>; 1]| {
             cell(at).store(load(at - 1).binary(op, load(at)));
             [at + 1]

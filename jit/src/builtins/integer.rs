@@ -43,6 +43,7 @@ pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::Operand<'a>) -> Num<'a> {
     a.binary(Binary::SMulHigh, b)
 }
 
+/// Writes an operation of `mul24` or `mad24`, which promises not to wrap for signed types.
 fn for_index<'a>(op: Binary, a: Num<'a>, b: Num<'a>) -> Num<'a> {
     a.writer.apply(Op::Binary { op, no_wrap: a.ty.is_signed() }, &[a, b], a.ty)
 }
@@ -53,7 +54,7 @@ pub fn rotate<'a>(bits: Num<'a>, count: Num<'a>) -> Num<'a> {
     (bits << (known % width)) | (bits >> (known.wrapping_neg() % width))
 }
 
-/// The least value of a signed type for a negative number, and else the greatest.
+/// Returns the least value of the signed type if `sign` is negative, and the greatest otherwise.
 fn limit_towards(sign: Num<'_>) -> Num<'_> {
     (sign >> (sign.ty.bits() - 1)) ^ sign.ty.range().1
 }

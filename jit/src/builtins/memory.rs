@@ -1,4 +1,4 @@
-//! Vector loads and stores, shuffles, copies by a whole group, and questions about pointers.
+//! Vector loads and stores, shuffles, asynchronous work-group copies, and address space queries.
 
 use smallvec::smallvec;
 
@@ -94,8 +94,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("get_fence", Types::NONE, &[AnyPointer], One(Scalar::Uint), Whole(fence_flags)),
 ];
 
-/// The address of each lane, from the last two arguments. A padded vector of three takes the room
-/// of four.
+/// Returns the address of each lane, from the last two arguments (an index and a pointer). If
+/// `is_padded`, a vector of three takes the room of four.
 fn addresses<'a>(call: &Call<'a>, ty: Scalar, is_padded: bool) -> impl Iterator<Item = Num<'a>> {
     let lanes = u32::from(call.overload.suffix.lanes);
     let stride = ty.bytes() * if is_padded { lanes.next_power_of_two() } else { lanes };
@@ -130,13 +130,14 @@ fn shuffle<'a>(call: &Call<'a>) -> Nums<'a> {
     indices[0].iter().map(pick).collect()
 }
 
-/// Each work-item copies its share at once; waiting for the event is then a barrier.
+/// Implements the asynchronous copies. Each work-item copies its share at once, so waiting for the
+/// event is a barrier.
 fn copy<'a>(call: &Call<'a>) -> Nums<'a> {
     let Form::Pointer { space, to: Some((element, lanes)), .. } = call.overload.params[0] else {
         unreachable!("the destination points to numbers")
     };
     let size = element.bytes() * u32::from(lanes).next_power_of_two();
-    // It is never zero. If PoCL cannot see that, it crashes on the endless loop that would follow.
+    // The step is never zero, but PoCL crashes on the possibly endless loop unless it can see that.
     let step = group_size(call.writer).max(1);
     let copy_one = |[index]: [Num<'a>; 1]| {
         let strided = if call.args.len() == 5 { index * call.arg(3) } else { index };
@@ -154,7 +155,7 @@ fn wait<'a>(call: &Call<'a>) -> Nums<'a> {
     Nums::new()
 }
 
-/// The argument as a pointer into `space`, or null.
+/// Casts the first argument to a pointer into `space`, which is null if it points elsewhere.
 fn narrow<'a>(call: &Call<'a>, space: Space) -> Num<'a> {
     let pointer = call.arg(0);
     let mut builder = call.writer.builder();

@@ -35,6 +35,7 @@ pub(crate) use self::signature::Form;
 use self::signature::{Shape, Types};
 use crate::ir::{Builder, FuncId, Module, Quick, Type, Value, Values};
 
+/// The tables of all built-in functions. Within one name, the first row that fits a call wins.
 const FAMILIES: &[&[Builtin]] = &[
     work_item::BUILTINS,
     integer::BUILTINS,
@@ -58,6 +59,7 @@ const FAMILIES: &[&[Builtin]] = &[
     print::BUILTINS,
 ];
 
+/// A row of a table: one generic signature of a built-in function, and its implementation.
 struct Builtin {
     name: &'static str,
     types: Types,
@@ -66,18 +68,21 @@ struct Builtin {
     body: Body,
 }
 
+/// How a row's IR is written. In the tables, the closure's parameter is `a` for one lane of each
+/// argument, and `c` for the whole call.
 #[derive(Clone, Copy)]
 enum Body {
-    /// Written in place, for each lane. A bool becomes what a relation gives: 1, or -1 in a vector.
+    /// Inline code, written once for each lane. A `bool` result becomes 1, or -1 in a vector.
     Inline(for<'a> fn(&[Num<'a>]) -> Num<'a>),
-    /// A function of the module, called for each lane.
+    /// A function of the module, written on first use and called for each lane.
     Function(for<'a> fn(&[Num<'a>]) -> Num<'a>),
-    /// The same, with a second result that is stored through the last argument.
+    /// Like `OutOfLine`, with a second result that is stored through the last argument.
     TwoResults(for<'a> fn(&[Num<'a>]) -> [Num<'a>; 2]),
-    /// Written in place, for all lanes at once.
+    /// Inline code, written once for the whole call.
     Whole(for<'a> fn(&Call<'a>) -> Nums<'a>),
 }
 
+/// Makes a row of a table. The module's documentation explains the columns.
 const fn row(
     name: &'static str,
     types: Types,
@@ -92,9 +97,9 @@ const fn row(
 pub(crate) struct Overload {
     builtin: &'static Builtin,
     suffix: Suffix,
-    /// `T`, or the type of its lanes.
+    /// The element type of `T`.
     element: Scalar,
-    /// What the arguments must be converted to. Pointers stay as they are.
+    /// The types that the arguments must be converted to. Pointers are not converted.
     pub params: SmallVec<[Form; 4]>,
     pub result: Form,
 }
@@ -107,12 +112,13 @@ struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// An argument that is no vector.
+    /// Returns a scalar or pointer argument.
     fn arg(&self, index: usize) -> Num<'a> {
         self.args[index][0]
     }
 }
 
+/// Returns the rows that match a function name, each with the name's decoded suffix.
 fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
     let (stem, suffix) = name::split(name);
     FAMILIES
@@ -123,12 +129,13 @@ fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
         .map(move |builtin| (builtin, suffix))
 }
 
+/// Returns whether any built-in function has this name.
 pub(crate) fn exists(name: &str) -> bool {
     rows(name).next().is_some()
 }
 
-/// The overload of `name` that takes these arguments. Integers alone, where floats are wanted,
-/// become the type `float` names.
+/// Returns the overload of `name` that takes these arguments. If a function of floats is given only
+/// integers, `T` becomes `float`, the last parameter here.
 pub(crate) fn resolve(name: &str, args: &[Form], float: Scalar) -> Option<Overload> {
     rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
 }
@@ -160,7 +167,7 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     Some(module.add_function(builder.finish()))
 }
 
-/// Writes arithmetic on floats for a back end. It may call no function.
+/// Writes `body` on operands of one type, for a back end. `body` must not call a function.
 fn write_in_place(
     builder: &mut Builder,
     operands: &[Value],
@@ -186,12 +193,12 @@ pub fn write_exact_quotient(builder: &mut Builder, operands: &[Value]) -> Value 
     write_in_place(builder, operands, |a| math::division::quotient(a[0], a[1]))
 }
 
-/// The same for the square root of one operand.
+/// Writes a correctly rounded square root of one operand, for devices whose own is not.
 pub fn write_exact_root(builder: &mut Builder, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::division::square_root(a[0]))
 }
 
-/// Writes a division of any two f32s, for devices whose own is only the quick one.
+/// Writes a full-range division of two f32s, for devices that have only the quick one.
 pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::quick::divide_any(a[0], a[1]))
 }
@@ -223,18 +230,17 @@ pub(crate) fn cast(destination: Destination<'_>, value: Value, from: Scalar, to:
 }
 
 impl Overload {
-    /// The form for relaxed maths, if the function has one.
+    /// Returns the overload to use under relaxed maths: the row `relaxed.NAME`, if there is one.
     pub fn relaxed(self) -> Self {
         let is_twin = |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
-        // Of the functions of `double`, only `fma` has such a form.
         let is_relaxed = self.element == Scalar::Float
             || (self.element == Scalar::Double && self.builtin.name == "fma");
         let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| is_relaxed);
         Self { builtin: twin.unwrap_or(self.builtin), ..self }
     }
 
-    /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is
-    /// the result.
+    /// Writes a call and returns the result's lanes. Each argument is a pointer, or has the lanes
+    /// of its parameter's type.
     pub fn write(&self, destination: Destination<'_>, args: &[Values]) -> Values {
         Writer::lend(destination, |writer| {
             let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
@@ -280,6 +286,7 @@ impl Overload {
         }
     }
 
+    /// Converts one lane of a body's result to the declared result type.
     fn fit<'a>(&self, result: Num<'a>) -> Num<'a> {
         match self.result {
             Form::Numbers(ty, 2..) if result.ty == Scalar::Bool => -result.to(ty),

@@ -11,6 +11,7 @@ pub enum Rounding {
     Down,
 }
 
+/// The parts of a function's name that choose a type, a lane count and modes.
 #[derive(Clone, Copy)]
 pub struct Suffix {
     pub ty: Scalar,
@@ -21,7 +22,8 @@ pub struct Suffix {
 
 const PLAIN: Suffix = Suffix { ty: Scalar::Int, lanes: 1, saturates: false, rounding: None };
 
-/// The name of the row, in which `*` stands for what the suffix holds.
+/// Splits a function's name into the name of its row, in which `*` stands for the suffix, and the
+/// decoded suffix.
 pub fn split(name: &str) -> (&str, Suffix) {
     pattern(name).unwrap_or((name, PLAIN))
 }
@@ -55,7 +57,8 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
     })
 }
 
-/// The scalar or vector type that one word names, `bool` aside.
+/// Parses the name of a scalar or vector type other than `bool`, such as `uint4`, into its element
+/// type and lane count.
 pub fn numbers_named(name: &str) -> Option<(Scalar, u8)> {
     match name {
         "size_t" | "uintptr_t" => Some((Scalar::Ulong, 1)),

@@ -1,5 +1,5 @@
-//! The notation of built-in functions: values that know their C type, and write IR when Rust's
-//! operators meet them.
+//! The notation in which built-in functions are written. A [`Num`] is an IR value with a C type,
+//! and Rust's operators on it append instructions.
 
 use std::cell::{RefCell, RefMut};
 use std::mem::{replace, take};
@@ -13,11 +13,12 @@ use crate::ir::{
     Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values,
 };
 
-/// Which of a module's functions are the library's.
+/// The built-in functions that a module already holds, by name.
 #[derive(Default)]
 pub struct Library(FxHashMap<String, FuncId>);
 
 impl Library {
+    /// Finds the built-in functions in a module.
     pub fn of(module: &Module) -> Self {
         let functions = module
             .functions
@@ -36,21 +37,21 @@ impl Library {
     }
 }
 
-/// Where a built-in function is written.
+/// The module and the function into which a built-in function is written.
 pub struct Destination<'a> {
     pub module: &'a mut Module,
     pub library: &'a mut Library,
     pub builder: &'a mut Builder,
 }
 
-/// Holds a [`Destination`]'s parts for a while, so that every [`Num`] can reach them.
+/// Owns the parts of a [`Destination`] during a call, so that every [`Num`] can share them.
 pub struct Writer {
     module: RefCell<Module>,
     library: RefCell<Library>,
     builder: RefCell<Builder>,
 }
 
-/// A scalar, or a pointer, whose `ty` means nothing.
+/// An IR value with its C type. For a pointer, `ty` only gives the type of offsets.
 #[derive(Clone, Copy)]
 pub struct Num<'a> {
     pub writer: &'a Writer,
@@ -58,18 +59,20 @@ pub struct Num<'a> {
     pub ty: Scalar,
 }
 
+/// The lanes of a vector, or a list of arguments.
 pub type Nums<'a> = SmallVec<[Num<'a>; 4]>;
 
 fn values(nums: &[Num<'_>]) -> Values {
     nums.iter().map(|num| num.value).collect()
 }
 
-/// New values with the types of others.
+/// Returns `values` with the C types of `like`.
 fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>; N] {
     std::array::from_fn(|index| Num { value: values[index], ..like[index] })
 }
 
 impl Writer {
+    /// Runs `write` with a writer for the destination.
     pub fn lend<T>(
         Destination { module, library, builder }: Destination<'_>,
         write: impl FnOnce(&Self) -> T,
@@ -101,16 +104,18 @@ impl Writer {
         self.num(self.builder().constant(ty.ty(), bits), ty)
     }
 
+    /// Appends an instruction with a result of type `ty`.
     pub fn apply(&self, op: Op, args: &[Num<'_>], ty: Scalar) -> Num<'_> {
         self.num(self.builder().value(op, &values(args), ty.ty()), ty)
     }
 
+    /// Appends an instruction without a result.
     pub fn effect(&self, op: Op, args: &[Num<'_>]) {
         self.builder().effect(op, &values(args));
     }
 
-    /// Calls the module's function of this name and these types, which `body` writes the first
-    /// time. Its integer results count as signed.
+    /// Calls the module's function of this name and these argument types. `body` writes the
+    /// function on first use. Integer results are taken as signed.
     pub fn call<'a, const N: usize>(
         &'a self,
         name: &str,
@@ -141,7 +146,8 @@ impl Writer {
         })
     }
 
-    /// Applies `step` to `state` for as long as `test` holds.
+    /// Writes a loop that applies `step` to `state` while `test` holds, and returns the final
+    /// state.
     pub fn repeat<'a, const N: usize>(
         &'a self,
         state: [Num<'a>; N],
@@ -156,7 +162,8 @@ impl Writer {
     }
 }
 
-/// A value, or a Rust number that takes the type of the value that it meets.
+/// An operand of an operation on a [`Num`]: another `Num`, or a Rust number, which becomes a
+/// constant of the `Num`'s type.
 pub trait Operand<'a>: Copy {
     fn beside(self, other: Num<'a>) -> Num<'a>;
 }
@@ -233,12 +240,12 @@ impl ops::Not for Num<'_> {
 }
 
 impl<'a> Num<'a> {
-    /// A number of this one's type.
+    /// Returns `value` as a `Num`. A Rust number takes the type of `self`.
     pub fn like(self, value: impl Operand<'a>) -> Self {
         value.beside(self)
     }
 
-    /// Its bits, if they are known already.
+    /// Returns the bits of the value, if it is a constant.
     pub fn known(self) -> Option<u64> {
         self.writer.builder().function.as_constant(self.value)
     }
@@ -247,7 +254,8 @@ impl<'a> Num<'a> {
         self.writer.apply(Op::Unary(op), &[self], self.ty)
     }
 
-    /// `op` is the operation for signed integers.
+    /// Applies the form of `op` that suits the type of `self`. `op` is the form for signed
+    /// integers.
     pub fn binary(self, op: Binary, other: impl Operand<'a>) -> Self {
         self.writer.apply(Op::binary(self.ty.binary(op)), &[self, self.like(other)], self.ty)
     }
@@ -288,7 +296,7 @@ impl<'a> Num<'a> {
         self.binary(Binary::SMax, other)
     }
 
-    /// `self * factor + addend`, fused or not.
+    /// Returns `self * factor + addend`, which may or may not be fused.
     pub fn mad(self, factor: impl Operand<'a>, addend: impl Operand<'a>) -> Self {
         self.writer.apply(Op::MulAdd, &[self, self.like(factor), self.like(addend)], self.ty)
     }
@@ -297,7 +305,7 @@ impl<'a> Num<'a> {
         self.writer.apply(Op::Fma, &[self, factor, addend], self.ty)
     }
 
-    /// `self`, or `other` where the condition holds.
+    /// Selects `other` where `condition` holds, and `self` elsewhere.
     pub fn unless(self, condition: Self, other: impl Operand<'a>) -> Self {
         let other = self.like(other);
         Self {
@@ -306,7 +314,7 @@ impl<'a> Num<'a> {
         }
     }
 
-    /// Runs `body` only where this condition holds.
+    /// Writes an `if` on the condition `self`, around `body`.
     pub fn then(self, body: impl FnOnce()) {
         self.replacing([], || {
             body();
@@ -314,7 +322,8 @@ impl<'a> Num<'a> {
         });
     }
 
-    /// What `body` gives where this condition holds, and `usual` elsewhere.
+    /// Writes an `if` on the condition `self`. Returns the results of `body` where the condition
+    /// holds, and `usual` elsewhere.
     pub fn replacing<const N: usize>(
         self,
         usual: [Self; N],
@@ -340,22 +349,22 @@ impl<'a> Num<'a> {
         }
     }
 
-    /// The same bits, as another type of this size.
+    /// Reinterprets the bits as another type of the same size.
     pub fn reinterpret(self, ty: Scalar) -> Self {
         self.writer.num(self.writer.builder().convert(Conversion::Bits, self.value, ty.ty()), ty)
     }
 
-    /// The bits, as an unsigned integer.
+    /// Returns the bits as an unsigned integer.
     pub fn bits(self) -> Self {
         self.reinterpret(self.ty.unsigned())
     }
 
-    /// Whether the highest bit is set.
+    /// Returns whether the highest bit is set.
     pub fn has_sign(self) -> Self {
         self.reinterpret(self.ty.signed()).lt(0)
     }
 
-    /// This pointer, moved by `count` things of `size` bytes.
+    /// Advances this pointer by `count` elements of `size` bytes.
     pub fn advance(self, count: impl Operand<'a>, size: u32) -> Self {
         let count = self.like(count);
         let mut builder = self.writer.builder();

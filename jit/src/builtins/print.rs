@@ -1,4 +1,5 @@
-//! How `printf` sends a string that is none of the program's constants. See [`crate::print`].
+//! The helper with which `printf` sends a string that is not one of the program's constants. See
+//! [`crate::print`].
 
 use smallvec::smallvec;
 
@@ -15,8 +16,8 @@ pub const BUILTINS: &[Builtin] = &[row(
     Whole(send_string),
 )];
 
-/// Sends a string, or as many bytes of it as the second argument allows, and gives the number of
-/// its last piece.
+/// Sends a string in pieces of 8 bytes, up to the byte limit in the second argument, and returns
+/// the index of the last piece.
 fn send_string<'a>(call: &Call<'a>) -> Nums<'a> {
     let writer = call.writer;
     let string = call.arg(0);

@@ -1,4 +1,4 @@
-//! The relational functions.
+//! The relational functions: comparisons, classification of floats, and selection.
 
 use smallvec::smallvec;
 
@@ -48,6 +48,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("select", Types::BITS, &[T, T, Selector], T, Whole(select)),
 ];
 
+/// Implements `any` and `all`: combines the lanes with `op`, and returns the sign bit.
 fn signs<'a>(call: &Call<'a>, op: Binary) -> Nums<'a> {
     smallvec![
         call.args[0][1..].iter().fold(call.arg(0), |all, &lane| all.binary(op, lane)).has_sign()

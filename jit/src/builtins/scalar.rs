@@ -1,8 +1,9 @@
-//! The scalar types of OpenCL C, and the operations that suit each.
+//! The scalar types of OpenCL C, and the choice of IR operations for each.
 
 use crate::ir::{Binary, Compare, Conversion, Number, Type};
 
-/// In order of rank: the usual arithmetic conversions give the greater of two promoted types.
+/// A scalar type of OpenCL C. The variants are in order of rank: the usual arithmetic conversions
+/// give the greater of two promoted types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scalar {
     Bool,
@@ -14,7 +15,7 @@ pub enum Scalar {
     Uint,
     Long,
     Ulong,
-    /// Held as its 16 bits, and computed with as `float`.
+    /// A `half` is held as a 16-bit integer, and arithmetic on it is done in `float`.
     Half,
     Float,
     Double,
@@ -33,7 +34,7 @@ impl Scalar {
         ][self as usize]
     }
 
-    /// Signed, for an integer.
+    /// Returns the C type for an IR type, taking integers as signed.
     pub fn of(ty: Type) -> Option<Self> {
         Self::ALL.into_iter().find(|scalar| scalar.ty() == ty)
     }
@@ -42,7 +43,7 @@ impl Scalar {
         if self == Bool { Type::Bool } else { self.number().ty() }
     }
 
-    /// The type in memory.
+    /// Returns the type that the scalar has in memory.
     pub fn number(self) -> Number {
         use Number::*;
         [U8, I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64][self as usize]
@@ -64,7 +65,7 @@ impl Scalar {
         matches!(self, Char | Short | Int | Long)
     }
 
-    /// The integer type of 1, 2, 4 or 8 bytes.
+    /// Returns the integer type of 1, 2, 4 or 8 bytes.
     pub fn integer(bytes: u32, is_signed: bool) -> Self {
         Self::ALL[bytes.ilog2() as usize * 2 + if is_signed { 1 } else { 2 }]
     }
@@ -77,17 +78,18 @@ impl Scalar {
         Self::integer(self.bytes(), false)
     }
 
+    /// Applies C's integer promotions.
     pub fn promoted(self) -> Self {
         self.max(Int)
     }
 
-    /// The least and the greatest value of an integer type.
+    /// Returns the least and the greatest value of an integer type.
     pub fn range(self) -> (i128, i128) {
         let count = 1 << self.ty().bits();
         if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
     }
 
-    /// The bits of the `half`, `float` or `double` nearest to a number.
+    /// Returns the bits of the nearest value of this floating-point type.
     pub fn encode(self, value: f64) -> u64 {
         match self {
             Half => crate::ir::eval::half_bits(value).into(),
@@ -96,7 +98,7 @@ impl Scalar {
         }
     }
 
-    /// What does for this type that which `op` does for signed integers.
+    /// Returns the form of `op` for this type. `op` is the form for signed integers.
     pub fn binary(self, op: Binary) -> Binary {
         use Binary::*;
         let (unsigned, float) = match op {
@@ -114,7 +116,7 @@ impl Scalar {
         self.choose(op, unsigned, float)
     }
 
-    /// As [`Scalar::binary`].
+    /// Returns the form of the comparison `op` for this type. `op` is the form for signed integers.
     pub fn compare(self, op: Compare) -> Compare {
         use Compare::*;
         match op {
@@ -126,8 +128,8 @@ impl Scalar {
         }
     }
 
-    /// The one instruction that makes a cast, unless it takes more. It is needless between types
-    /// that share an IR type.
+    /// Returns the instruction that casts to `to`, or `None` if the cast takes several. Between
+    /// types that share an IR type, the builder omits the instruction.
     pub fn conversion(self, to: Self) -> Option<Conversion> {
         use Conversion::*;
         Some(match (self.is_float(), to.is_float()) {

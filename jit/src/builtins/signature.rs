@@ -1,16 +1,16 @@
-//! Which overload of a built-in function a call means.
+//! The type patterns in the tables, and overload resolution against them.
 
 use super::name::Suffix;
 use super::{Builtin, Overload, Scalar};
 use crate::ir::Space;
 
-/// As much of a C type as built-in functions care about.
+/// The type of an argument or result, in as much detail as built-in functions need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Void,
     /// A scalar, or a vector with that many lanes.
     Numbers(Scalar, u8),
-    /// `to` is `None` unless it points to numbers.
+    /// A pointer. `to` has the element type and lane count, if it points to a scalar or vector.
     Pointer {
         space: Space,
         to: Option<(Scalar, u8)>,
@@ -36,58 +36,65 @@ impl Form {
     }
 }
 
-/// The type of a parameter or result, in terms of the function's `T`.
+/// The type of a parameter or result, in terms of the row's generic type `T`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Void,
-    /// A scalar argument is spread over all lanes.
+    /// The generic type itself, which the specification calls `gentype`. A scalar argument is
+    /// splatted.
     T,
-    /// One lane of `T`.
+    /// The element type of `T`.
     Element,
+    /// A scalar of the given type.
     One(Scalar),
+    /// A vector of 16 lanes of the given type.
     Sixteen(Scalar),
-    /// As many of these as `T` has lanes.
+    /// The given element type, with as many lanes as `T`.
     Many(Scalar),
-    /// Unsigned integers as large as `T`'s lanes.
+    /// `T` with unsigned integer elements of the same width.
     Unsigned,
-    /// Integers twice as large as `T`'s lanes.
+    /// `T` with integer elements of twice the width.
     Doubled,
-    /// Floats as large as `T`'s lanes.
+    /// `T` with floating-point elements of the same width.
     Floating,
-    /// What a relation between `T`s gives.
+    /// The result of comparing two `T`s: `int`, or a vector of signed integers of the same width.
     Truth,
-    /// Integers as many and as large as `T`'s lanes, or any integer if `T` is a scalar.
+    /// The condition of `select`: integers of the same width and count as `T`'s lanes, or any
+    /// integer if `T` is a scalar.
     Selector,
-    /// A vector of integers.
+    /// The mask of `shuffle`: any vector of integers.
     Indices,
-    /// As many of `T`'s lanes as the last argument has.
+    /// The element type of `T`, with as many lanes as the last argument.
     Picked,
-    /// As many of `T`'s lanes as the name says.
+    /// The element type of `T`, with the lane count in the function's name, as in `vload4`.
     Counted,
-    /// As many floats as the name says.
+    /// `float`, with the lane count in the function's name, as in `vload_half4`.
     CountedFloats,
-    /// The type in the name, with as many lanes as `T`.
+    /// The type in the function's name, which must have as many lanes as `T`.
     Converted,
-    /// The type in the name, as large as `T`.
+    /// The type in the function's name, which must be as large as `T`.
     Reinterpreted,
+    /// A pointer through which the function reads the given type.
     Reads(&'static Shape),
+    /// A pointer through which the function writes the given type.
     Writes(&'static Shape),
-    /// Points to a `T` in memory that work-items share.
+    /// A pointer to a `T` in global, local or generic memory.
     Shared,
     AnyPointer,
-    /// The first argument, as a pointer into this space.
+    /// The pointer type of the first argument, moved to the given address space.
     PointerIn(Space),
     /// An `int` that may be left out.
     Optional,
 }
 
-/// What `T` may be.
+/// The set of types that a row's `T` may be.
 #[derive(Clone, Copy)]
 pub struct Types {
+    /// One bit for each allowed [`Scalar`].
     elements: u16,
     fewest_lanes: u8,
     most_lanes: u8,
-    /// Whether the body sees `half` as `float`.
+    /// Whether `half` arguments are converted to `float` before the body sees them.
     pub widens_half: bool,
 }
 
@@ -95,11 +102,12 @@ impl Types {
     pub const FLOATS: Self = Self::between(Scalar::Half, Scalar::Double);
     pub const INTEGERS: Self = Self::between(Scalar::Char, Scalar::Ulong);
     pub const NUMBERS: Self = Self::between(Scalar::Char, Scalar::Double);
-    /// Any numbers, as they lie in memory.
+    /// All numeric types, with `half` left as its bits.
     pub const BITS: Self = Self::NUMBERS.keeping_half();
-    /// For functions with no `T`.
+    /// The placeholder for functions that have no `T`.
     pub const NONE: Self = Self::between(Scalar::Int, Scalar::Int);
 
+    /// Returns the types from `first` to `last` in order of rank, with any lane count.
     pub const fn between(first: Scalar, last: Scalar) -> Self {
         Self {
             elements: (2 << last as u16) - (1 << first as u16),
@@ -129,8 +137,8 @@ impl Types {
         self.elements >> element as u16 & 1 != 0
     }
 
-    /// `T` for scalar arguments. Where other compilers find a call ambiguous, this follows the
-    /// rules of arithmetic.
+    /// Chooses `T` for scalar arguments. Where other compilers find a call ambiguous, this follows
+    /// the usual arithmetic conversions.
     fn common(self, args: impl Iterator<Item = Scalar> + Clone, float: Scalar) -> Option<Scalar> {
         let Some(greatest) = args.clone().max() else { return Some(Scalar::Int) };
         if self.has(greatest) && args.clone().all(|arg| arg == greatest) {
@@ -140,11 +148,12 @@ impl Types {
         let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
         let fitting =
             fitting.or(Some(Scalar::Float).filter(|&float| greatest.is_float() && self.has(float)));
-        // An integer function silently applied to a float is nearly always a slip.
+        // A float never converts to an integer here, since such a call is nearly always a mistake.
         fitting.or([float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
     }
 }
 
+/// Returns the overload of a row for these arguments, if they fit.
 pub fn resolve(
     builtin: &'static Builtin,
     suffix: Suffix,
@@ -164,7 +173,8 @@ pub fn resolve(
     is_allowed.then_some(Overload { builtin, suffix, element, params, result })
 }
 
-/// Finds `T`: from a pointer if there is one, else from a vector, else from all the scalars.
+/// Infers the element type and lane count of `T`: from a pointer if there is one, else from a
+/// vector, else from all the scalars.
 fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Option<(Scalar, u8)> {
     use Shape::*;
     let pairs = builtin.params.iter().copied().zip(args.iter().copied());
@@ -181,6 +191,7 @@ fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Opt
     Some((element, if builtin.params.contains(&Counted) { suffix.lanes } else { lanes }))
 }
 
+/// A row's `T` as chosen for one call.
 struct Choice<'a> {
     element: Scalar,
     lanes: u8,
@@ -189,7 +200,7 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    /// What `arg` must become, if it fits the shape.
+    /// Returns the type that `arg` must be converted to, or `None` if it does not fit the pattern.
     fn param(&self, shape: Shape, arg: Form) -> Option<Form> {
         let fits = match (shape, arg) {
             (Shape::AnyPointer, Form::Pointer { .. }) => true,
@@ -216,6 +227,7 @@ impl Choice<'_> {
         fits.then_some(arg)
     }
 
+    /// Returns the concrete type of a pattern that does not depend on an argument of its own.
     fn form(&self, shape: Shape) -> Option<Form> {
         let Self { element, lanes, suffix, .. } = *self;
         let size =

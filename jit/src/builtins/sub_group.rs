@@ -1,5 +1,5 @@
-//! Sub-groups. Each is one work-item, which the specification allows, and which gives one answer on
-//! every device.
+//! Sub-group functions. Each sub-group is a single work-item, which the specification allows and
+//! which gives the same results on every device.
 
 use smallvec::smallvec;
 
@@ -61,7 +61,7 @@ fn enqueued_count<'a>(call: &Call<'a>) -> Nums<'a> {
     smallvec![x * y * z]
 }
 
-/// There is nobody to wait for, but a wider scope still orders memory.
+/// A sub-group of one work-item need not wait, but a wider scope still orders memory.
 fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
     fence(
         call,

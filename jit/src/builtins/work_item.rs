@@ -1,4 +1,4 @@
-//! What a work-item can ask about its launch, barriers and fences.
+//! Work-item functions such as `get_global_id`, barriers and fences.
 
 use smallvec::smallvec;
 
@@ -64,7 +64,8 @@ pub fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
     writer.apply(Op::Range(range, dimension), &[], Scalar::Ulong)
 }
 
-/// `beyond` is the answer for a dimension that does not exist.
+/// Queries the launch's range in the dimension that the first argument names. `beyond` is the
+/// result for a dimension above 2.
 fn ask<'a>(call: &Call<'a>, question: Range, beyond: u64) -> Nums<'a> {
     let dimension = call.arg(0);
     let beyond = call.writer.constant(Scalar::Ulong, beyond);
@@ -76,7 +77,7 @@ fn ask<'a>(call: &Call<'a>, question: Range, beyond: u64) -> Nums<'a> {
     }]
 }
 
-/// Counts through the dimensions, the first fastest.
+/// Returns the linear index of `id` within `sizes`, in which dimension 0 varies fastest.
 pub fn linear<'a>(writer: &'a Writer, sizes: Range, id: impl Fn(u8) -> Num<'a>) -> Num<'a> {
     (id(2) * range(writer, sizes, 1) + id(1)) * range(writer, sizes, 0) + id(0)
 }
@@ -97,7 +98,7 @@ pub fn group_size(writer: &Writer) -> Num<'_> {
         * range(writer, Range::LocalSize, 2)
 }
 
-/// What a `memory_scope` argument asks for. One that is not known yet gets the widest.
+/// Decodes a `memory_scope` argument. An argument that is not constant gets the widest scope.
 pub fn scope(argument: Num<'_>) -> MemoryScope {
     if matches!(argument.known(), Some(0 | 1 | 4)) {
         MemoryScope::Group
@@ -106,7 +107,7 @@ pub fn scope(argument: Num<'_>) -> MemoryScope {
     }
 }
 
-/// The fence for the flags in the first argument.
+/// Returns the fence for the `cl_mem_fence_flags` in the first argument.
 fn flagged(call: &Call<'_>, order: Order, scope: MemoryScope) -> Fence {
     let flags = call.arg(0).known().unwrap_or(3);
     let global = flags & 2 != 0;
@@ -132,7 +133,7 @@ pub fn fence<'a>(call: &Call<'a>, order: Order, scope: MemoryScope) -> Nums<'a> 
     Nums::new()
 }
 
-/// Waits for the group, and orders local memory and perhaps global memory.
+/// Writes a work-group barrier that orders local memory, and global memory too if `global`.
 pub fn meet(writer: &Writer, global: bool) {
     let fence =
         Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };

@@ -1,8 +1,8 @@
-//! What is refused, where, and in what words.
+//! The errors and warnings that invalid source gets, with their positions and wording.
 
 use crate::support::*;
 
-/// Statements, and words that the first error must have.
+/// Statements, each with a phrase that its first error must contain.
 const IN_A_KERNEL: &[(&str, &str)] = &[
     ("out[0] = missing;", "`missing` is not declared"),
     ("flaot x = 1;", "unknown type name `flaot`"),

@@ -1,4 +1,4 @@
-//! Random functions full of jumps, against a flat machine that runs the same steps.
+//! Random functions full of jumps, compared with a flat reference machine that runs the same steps.
 
 use std::fmt::Write;
 

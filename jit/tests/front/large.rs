@@ -1,5 +1,4 @@
-//! Ordinary large input, and a target of each kind. The example `scale` measures what the tests
-//! check.
+//! Large but ordinary inputs, and a target of each kind. The example `scale` times the same inputs.
 
 use petrary_jit::target::{Format, SpirVTarget, Target, WgslTarget};
 

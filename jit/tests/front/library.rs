@@ -15,8 +15,8 @@ const ALL: &[u8] = &[1, 2, 3, 4, 8, 16];
 const VECTORS: &[u8] = &[2, 3, 4, 8, 16];
 const ONE: &[u8] = &[1];
 
-/// The types and widths of `T`, the result, the parameters, and the names, in which `#` is the
-/// width and `$` the type.
+/// A row of the specification's lists: the element types and widths of `T`, the result, the
+/// parameters, and the functions' names, in which `#` is the width and `$` the type.
 ///
 /// `S` is a lane of `T`, and `N` as many `int`s. `I` and `U` are `T`'s signed and unsigned
 /// integers, `W` is twice as wide, and `R` is the result of a relation. Other marks are for
@@ -250,7 +250,7 @@ const VERSION_2: &[Row] = &[
     (ATOMIC, ONE, "void", "volatile %atomic_$ *, T", "atomic_init"),
 ];
 
-/// Each has two more forms, with `_explicit`: with its orders, and with a scope too.
+/// The C11 atomics. Each also has two `_explicit` forms: with memory orders, and with a scope too.
 const ORDERED: &[(&str, &str, &str, &str)] = &[
     (ATOMIC, "void", "atomic_$ *, T", "store"),
     (ATOMIC, "T", "atomic_$ *", "load"),
@@ -267,7 +267,7 @@ const ORDERED: &[(&str, &str, &str, &str)] = &[
     ("int", "void", "atomic_flag *", "flag_clear"),
 ];
 
-/// The text with each of the choices for each mark that it has.
+/// Returns every text that results from replacing each mark with one of its choices.
 fn expand(text: &str) -> Vec<String> {
     let marks: [(char, &[&str]); 4] = [
         ('@', &["global ", "local ", "private "]),
@@ -281,7 +281,7 @@ fn expand(text: &str) -> Vec<String> {
     choices.iter().flat_map(|choice| expand(&text.replace(mark, choice))).collect()
 }
 
-/// Functions that make the calls and assert the types of the results.
+/// Source code that makes the calls and asserts the types of their results.
 #[derive(Default)]
 struct Calls {
     text: String,

@@ -118,7 +118,7 @@ fn runaway_input_names_the_limit() {
     assert!(cycle.err().unwrap().contains("cycle"));
 }
 
-/// Swaps, drops and copies words of the cases. Whatever still translates is verified.
+/// Swaps, drops and copies words of the cases. Any source that still translates must give valid IR.
 #[test]
 fn damaged_source_never_panics() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/cases");

@@ -1,4 +1,5 @@
-//! The OpenCL C front end, run on the interpreter, and the forms of the built-in functions.
+//! Tests of the OpenCL C front end, run on the interpreter, and of the built-in functions'
+//! signatures.
 
 mod cases;
 mod diagnostics;

@@ -1,4 +1,4 @@
-//! Files as people save them, includes and build options.
+//! Source encodings, includes and build options.
 
 use petrary_jit::front::opencl;
 use petrary_jit::target::Target;

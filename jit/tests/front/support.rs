@@ -1,4 +1,4 @@
-//! Translating and running.
+//! Helpers that translate source and run it on the interpreter.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Module};
 use petrary_jit::target::{Atomics64, Format, Target};
 
-/// Paths and their contents.
+/// A file system of paths and their contents.
 pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
 
 impl Includes for Files<'_> {
@@ -39,7 +39,7 @@ pub fn render(diagnostics: &[Diagnostic]) -> String {
     diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect()
 }
 
-/// Whatever translates must also verify.
+/// Translates source, and panics if the resulting IR is invalid.
 pub fn translate(
     source: impl AsRef<[u8]>,
     options: &str,
@@ -71,7 +71,7 @@ pub fn launch(module: &Module, launch: Launch, arguments: &mut [Argument]) {
         .unwrap_or_else(|error| panic!("{error}"));
 }
 
-/// Numbers of `size` bytes each.
+/// Makes a buffer of numbers of `size` bytes each.
 pub fn buffer(numbers: impl IntoIterator<Item = u64>, size: usize) -> Argument {
     Argument::Buffer(
         numbers
@@ -96,13 +96,13 @@ pub fn run(module: &Module, range: Launch, words: u64) -> Vec<i32> {
     numbers(&arguments[0], 4).into_iter().map(|word| word as i32).collect()
 }
 
-/// What one work-item leaves in the first word.
+/// Runs one work-item, and returns the first word of its buffer.
 pub fn first_word(module: &Module) -> i32 {
     run(module, Launch::new(&[1], &[1]), 8)[0]
 }
 
-/// Evaluates a statement on the bits of `a`, `b` and `c` of one type, and returns the bits that it
-/// leaves in `r`.
+/// A kernel that runs a statement on the inputs `a`, `b` and `c`, and gives the bits that it leaves
+/// in `r`.
 pub struct Formula {
     pub module: Module,
     sizes: [usize; 2],
@@ -139,7 +139,7 @@ pub fn size_of_type(name: &str) -> usize {
     }
 }
 
-/// SplitMix64.
+/// The SplitMix64 random number generator.
 pub struct Random(pub u64);
 
 impl Random {

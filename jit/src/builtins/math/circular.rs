@@ -20,8 +20,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("tanpi", FLOATS, &[T], T, Function(|a| tanpi(a[0]))),
 ];
 
-/// The size of an angle as quarter turns and a rest of up to an eighth of a turn, with the rest's
-/// sine and cosine.
+/// An angle whose magnitude is reduced to a count of quarter turns and a remainder of at most an
+/// eighth of a turn. `sine` and `cosine` are those of the remainder.
 pub struct Angle<'a> {
     is_negative: Num<'a>,
     quarters: Num<'a>,
@@ -53,7 +53,7 @@ impl<'a> Angle<'a> {
     }
 
     fn of_half_turns(x: Num<'a>) -> Self {
-        // Numbers this large are even.
+        // Every float this large is an even integer, and so a whole number of turns.
         let a = x.abs().unless(x.abs().ge(two_to(x.fraction_bits() + 1)), 0.0);
         let quarters = (a * 2.0).rint();
         let rest = (quarters.mad(-0.5, a) * PI).unless(!x.finite(), NAN);
@@ -83,13 +83,14 @@ impl<'a> Angle<'a> {
     }
 }
 
+/// Cody and Waite's range reduction. Returns the remainder and the count of quarter turns.
 fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
     let quarters = (a * FRAC_2_PI).rint();
     [HALF_PI_PARTS.subtract(quarters, a), quarters.to(Scalar::Int)]
 }
 
-/// Payne and Hanek's reduction: of the bits of 2/pi, only those near the number's own exponent
-/// matter.
+/// Payne and Hanek's range reduction, for large angles. Only the bits of 2/pi near the angle's own
+/// exponent matter. Returns the remainder and the count of quarter turns.
 fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let digits = a.fraction_bits();
     let significand = (a.bits().to(Scalar::Ulong) & ((1u64 << digits) - 1)) | (1u64 << digits);
@@ -115,8 +116,8 @@ fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     [size.negated_if(is_negative).unless(a.infinite(), NAN), quarters]
 }
 
-/// `count` words from a bit in one of the first `starts` words. Choosing among constants spares a
-/// table in memory.
+/// Returns `count` words of 2/pi from `first_bit`, which lies in the first `starts` words.
+/// Selecting among constants avoids a table in memory.
 fn bits_of_two_over_pi(first_bit: Num<'_>, starts: usize, count: usize) -> Vec<Num<'_>> {
     let mut words: Vec<_> =
         TWO_OVER_PI_BITS[..starts + count].iter().map(|&word| first_bit.like(word)).collect();

@@ -9,17 +9,17 @@ use super::{INFINITY, NAN};
 use crate::builtins::{Num, Scalar};
 use crate::ir::{Quick, Unary};
 
-/// A result is first computed with two more bits: one that is worth half its last place, and one
-/// that notes any below.
+/// The extra bits with which a result is first computed: the guard bit and the sticky bit.
 const ROUNDING_BITS: i32 = 2;
 
+/// Returns `x / y`, correctly rounded.
 pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let digits = x.fraction_bits();
-    // Other operands, and their quotient, are normal numbers.
+    // If both operands are moderate, they and their quotient are normal numbers.
     let is_extreme = !(is_moderate(x) & is_moderate(y));
     let [dividend, high, divisor, low] =
         is_extreme.replacing(both(normal_parts, x, y), || both(any_parts, x, y));
-    // The quotient of the significands is to be from 1 to 2.
+    // Scale the dividend so that the quotient of the significands is from 1 to 2.
     let is_smaller = dividend.lt(divisor);
     let field = high - low + x.bias() - is_smaller.to(Scalar::Int);
     let a = as_float(dividend, is_smaller, x.ty);
@@ -30,7 +30,7 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let inverse =
         refined(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
     let estimate = as_integer(a * inverse) << 1;
-    // Both terms overflow, and their small difference is right all the same.
+    // Both terms wrap, but their small difference is still exact.
     let remainder = (dividend << (digits + 1)) - estimate * divisor;
     let step = correction(remainder, rough_inverse, digits);
     let significand = with_sticky_bit(estimate + step, remainder - step * divisor);
@@ -40,8 +40,8 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     (size | ((x.bits() ^ y.bits()) & x.sign_mask())).reinterpret(x.ty)
 }
 
-/// The bits of its size, where it may be subnormal, overflow, or have an operand that is zero,
-/// infinite or NaN.
+/// Returns the bits of the quotient's magnitude in the rare cases: the result may be subnormal or
+/// overflow, or an operand may be zero, infinite or NaN.
 fn extreme_quotient<'a>(x: Num<'a>, y: Num<'a>, significand: Num<'a>, field: Num<'a>) -> Num<'a> {
     let digits = x.fraction_bits();
     let infinity = x.ty.encode(INFINITY);
@@ -54,10 +54,11 @@ fn extreme_quotient<'a>(x: Num<'a>, y: Num<'a>, significand: Num<'a>, field: Num
     size.unless(is_zero, 0).unless(is_infinite, infinity).unless(is_nan, x.ty.encode(NAN))
 }
 
+/// Returns the square root of `x`, correctly rounded.
 pub fn square_root(x: Num<'_>) -> Num<'_> {
     let digits = x.fraction_bits();
     let least_normal = 1u64 << digits;
-    // Whether it is anything but a positive normal number.
+    // This is true for everything but positive normal numbers.
     let is_extreme = (x.bits() - least_normal).ge(x.ty.encode(INFINITY) - least_normal);
     let [radicand, field] = is_extreme.replacing(normal_parts(x), || any_parts(x));
     // An odd exponent gives one bit to the significand, whose root is then from 1 to 2.
@@ -71,7 +72,7 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
         inverse.mad((a * inverse).mad(inverse * -0.5, 0.5), inverse)
     });
     let estimate = as_integer(a * inverse) << 1;
-    // Both terms overflow, and their small difference is right all the same.
+    // Both terms wrap, but their small difference is still exact.
     let remainder = (radicand << (digits + 2)) - estimate * estimate;
     let step = correction(remainder, rough_inverse, digits + 2);
     let root = estimate + step;
@@ -89,7 +90,7 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
     bits.reinterpret(x.ty)
 }
 
-/// Whether its exponent is in the middle half of the range.
+/// Returns whether the exponent of `x` is in the middle half of its range.
 fn is_moderate(x: Num<'_>) -> Num<'_> {
     let reach = x.bias() / 2 - 1;
     (x.exponent_field() - (x.bias() - reach)).to(Scalar::Uint).le(2 * reach)
@@ -101,13 +102,14 @@ fn both<'a>(parts: fn(Num<'a>) -> [Num<'a>; 2], x: Num<'a>, y: Num<'a>) -> [Num<
     [x_significand, x_field, y_significand, y_field]
 }
 
-/// The significand of a normal number as an integer, and its exponent's field.
+/// Returns the significand, as an integer, and the biased exponent of a normal number.
 fn normal_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let one = 1u64 << x.fraction_bits();
     [(x.bits() & (one - 1)) | one, x.exponent_field()]
 }
 
-/// The same for a number that may be subnormal, and whose field is then below 1.
+/// Like [`normal_parts`], but also normalises a subnormal number, whose biased exponent is then
+/// below 1.
 fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let exponent_bits = x.ty.bits() as i32 - 1 - x.fraction_bits();
     let shift = (x.size_bits().unary(Unary::LeadingZeros).to(Scalar::Int) - exponent_bits).max(0);
@@ -116,48 +118,49 @@ fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
     [significand, field - shift]
 }
 
-/// A significand as a float from 1 to 2, or twice that.
+/// Turns an integer significand into a float from 1 to 2, or twice that if `is_doubled`.
 fn as_float<'a>(significand: Num<'a>, is_doubled: Num<'a>, ty: Scalar) -> Num<'a> {
-    // Its leading one adds to the exponent.
+    // The significand's leading one adds 1 to the exponent.
     let exponent = significand.like(ty.encode(0.5)).unless(is_doubled, ty.encode(1.0));
     (significand + exponent).reinterpret(ty)
 }
 
-/// The significand of a float from 1 to 2. One that is a few ulps outside gives an integer as far
-/// outside.
+/// Returns the integer significand of a float from 1 to 2. A float a few ulps outside that range
+/// gives an integer equally far outside.
 fn as_integer(x: Num<'_>) -> Num<'_> {
     x.bits() - x.ty.encode(0.5)
 }
 
-/// Brings a `float` to the precision of the type. Each of Newton's steps doubles the bits that are
-/// right.
+/// Refines a `float` estimate to the precision of `ty`. Each Newton step doubles the number of
+/// correct bits.
 fn refined<'a>(rough: Num<'a>, ty: Scalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
     if ty == Scalar::Double { step(step(rough.to(ty))) } else { rough }
 }
 
-/// Within 0.6 of a signed remainder times a `float` from 0.5 to 1, over two to the power of
-/// `scale`.
+/// Returns `remainder * inverse / 2^scale` to within 0.6. `remainder` is signed, and `inverse` is a
+/// `float` from 0.5 to 1.
 fn correction<'a>(remainder: Num<'a>, inverse: Num<'a>, scale: i32) -> Num<'a> {
-    // With 8 and 12 bits after the point.
+    // These are fixed-point numbers, with 8 and 12 bits after the point.
     let short_remainder =
         (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).to(Scalar::Int);
     let short_inverse = (inverse.reinterpret(Scalar::Int) - inverse.ty.encode(0.25)) >> 12;
     ((short_remainder * short_inverse + (1 << 19)) >> 20).to(remainder.ty)
 }
 
-/// Appends a bit to an integer that is less than 1 from the exact result. It is odd if the result
-/// is no integer, and lies on the side that the sign of the remainder tells.
+/// Appends a sticky bit to `near`, which is less than 1 from the exact result. If the remainder is
+/// not zero, the result is odd and lies on the side given by the remainder's sign.
 fn with_sticky_bit<'a>(near: Num<'a>, remainder: Num<'a>) -> Num<'a> {
     (near << 1) + remainder.ne(0).to(near.ty).unless(remainder.has_sign(), -1)
 }
 
-/// Drops so many bits, rounding to the nearest and ties to even.
+/// Drops the lowest `dropped` bits, rounding to nearest with ties to even.
 fn rounded<'a>(bits: Num<'a>, dropped: Num<'a>) -> Num<'a> {
     let below_half = (bits.like(1) << (dropped - 1)) - 1;
     (bits + below_half + ((bits >> dropped) & 1)) >> dropped
 }
 
-/// The significand's leading one, and any carry from rounding, add to the exponent.
+/// Packs a biased exponent and a significand into a float's bits. The significand's leading one,
+/// and any carry from rounding, add to the exponent.
 fn assemble<'a>(field: Num<'a>, significand: Num<'a>, digits: i32) -> Num<'a> {
     ((field - 1).to(significand.ty) << digits) + significand
 }

@@ -63,7 +63,8 @@ fn fma<'a>(args: &[Num<'a>]) -> Num<'a> {
     if args[0].ty != Scalar::Half {
         return args[0].fma(args[1], args[2]);
     }
-    // The product is exact. The sum is rounded to odd, which a second rounding cannot spoil.
+    // The product is exact in `float`. The sum is rounded to odd, so that rounding it again to
+    // `half` gives the correct result.
     let [a, b, c] = [0, 1, 2].map(|index| args[index].to(Scalar::Float));
     let Pair { high, low } = Pair::sum(a * b, c);
     let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).to(Scalar::Uint);
@@ -75,13 +76,14 @@ fn round(x: Num<'_>) -> Num<'_> {
     whole.unless((x - whole).abs().ge(0.5), whole + x.like(1.0).with_sign_of(x))
 }
 
+/// Returns the operand of larger or smaller magnitude, or `tied` if neither is.
 fn by_size<'a>(x: Num<'a>, y: Num<'a>, tied: Num<'a>, wants_larger: bool) -> Num<'a> {
     let (if_larger, if_smaller) = if wants_larger { (x, y) } else { (y, x) };
     tied.unless(x.abs().gt(y.abs()), if_larger).unless(x.abs().lt(y.abs()), if_smaller)
 }
 
-/// The largest size among the lanes, a power of two that keeps their squares in range, and its
-/// inverse.
+/// Returns the largest magnitude among the lanes, a power of two that scales the lanes so that
+/// their squares stay in range, and the inverse of that scale.
 pub fn unit_for<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
     let largest = lanes[1..].iter().fold(lanes[0].abs(), |largest, lane| largest.max(lane.abs()));
     let (limit, step) = largest.by_precision((50, 90), (480, 600));
@@ -131,7 +133,7 @@ fn logb(x: Num<'_>) -> Num<'_> {
 }
 
 fn nextafter<'a>(x: Num<'a>, towards: Num<'a>) -> Num<'a> {
-    // Numbers in their order, as integers that count from zero.
+    // Maps floats to signed integers of the same order, with zero at zero.
     let rank = |x: Num<'a>| x.size_bits().to(x.ty.signed()).negated_if(x.has_sign());
     let from = rank(x);
     let to = rank(towards);
@@ -145,8 +147,8 @@ fn nan(code: Num<'_>) -> Num<'_> {
     (code | (ty.encode(NAN) & (ty.ty().mask() >> 1))).reinterpret(ty)
 }
 
-/// The remainder of the sizes and the low bits of their quotient, by long division. A quotient that
-/// is rounded to the nearest may leave a negative remainder.
+/// Returns the remainder of `|x| / |y|` and the low bits of the quotient, by long division. With
+/// `to_nearest`, the remainder may be negative.
 fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
     let word = x.ty.unsigned();
     let digits = x.fraction_bits();
@@ -174,7 +176,7 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
             [(rest << count) - more * divisor, (quotient << count) + more, left - count]
         };
         let [rest, quotient, _] = x.writer.repeat(first, |[.., left]| left.ne(0), step);
-        // In integers, as the remainder may be a subnormal number that the device flushes.
+        // Round in integers, since the remainder may be a subnormal number that the device flushes.
         let rounds_up = may_round & (rest << 1 | quotient & 1).gt(divisor);
         let size = (rest.unless(rounds_up, divisor - rest).to(x.ty) * two_to(-digits)).scaled(low);
         [size.negated_if(rounds_up), quotient + rounds_up.to(word)]

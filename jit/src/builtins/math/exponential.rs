@@ -25,17 +25,17 @@ pub const BUILTINS: &[Builtin] = &[
     row("atanh", FLOATS, &[T], T, Function(|a| atanh(a[0]))),
 ];
 
-/// A power of two that overflows, and whose inverse underflows to zero.
+/// Returns an exponent `e` such that `2^e` overflows the type of `x` and `2^-e` underflows to zero.
 pub fn exponent_limit(x: Num<'_>) -> f64 {
     f64::from(x.bias() + x.fraction_bits() + 8)
 }
 
-/// `exp(r) - 1`, for `r` up to half of `log(2)`.
+/// Returns `exp(r) - 1`, for `|r|` up to `log(2) / 2`.
 fn small_expm1(r: Num<'_>) -> Num<'_> {
     (r * r).mad(EXP.at(r), r)
 }
 
-/// `exp(x)` times a small power of two, which may save it from overflowing.
+/// Returns `exp(x) * 2^power`, without overflowing in between. `power` must be small.
 fn exp_times(x: Num<'_>, power: i32) -> Num<'_> {
     let limit = exponent_limit(x) * LN_2;
     let x = x.limited(-limit, limit);
@@ -64,7 +64,8 @@ fn expm1(x: Num<'_>) -> Num<'_> {
     (half.mad(small, half - 0.5) * 2.0).unless(count.eq(0.0), small.with_sign_of(x))
 }
 
-/// `[e, f, c]` such that `log(x) = e * log(2) + f + c`, of which `f` is exact and `c` is small.
+/// Returns `[e, f, c]` such that `log(x) = e * log(2) + f + c`, where `f` is exact and `c` is
+/// small.
 fn log_parts(x: Num<'_>) -> [Num<'_>; 3] {
     let [significand, exponent] = x.split(FRAC_1_SQRT_2);
     let f = significand - 1.0;
@@ -74,12 +75,12 @@ fn log_parts(x: Num<'_>) -> [Num<'_>; 3] {
     [exponent.to(x.ty), f, s.mad(square.mad(LOG.at(square), half_f_squared), -half_f_squared)]
 }
 
-/// Mends a logarithm where `x` is not positive and finite.
+/// Replaces `logarithm` with the right special value where `x` is not positive and finite.
 pub fn at_edges<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
     logarithm.unless(!x.finite(), x).unless(x.lt(0.0), NAN).unless(x.eq(0.0), -INFINITY)
 }
 
-/// `log(x)` plus a little.
+/// Returns `log(x) + little`, for a small correction `little`.
 fn log_plus<'a>(x: Num<'a>, little: Option<Num<'a>>) -> Num<'a> {
     let [exponent, f, small] = log_parts(x);
     let ln_2 = LN_2_PARTS.beside(x);
@@ -126,8 +127,8 @@ fn tanh(x: Num<'_>) -> Num<'_> {
     large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
 }
 
-/// `log1p(usual)`; or `log(2 * x)` where `x` is so large that the two agree, and `usual` may have
-/// overflowed.
+/// Returns `log1p(usual)`, or `log(2 * x)` where `x` is so large that the two agree and `usual` may
+/// have overflowed.
 fn log_of_sum<'a>(x: Num<'a>, usual: Num<'a>) -> Num<'a> {
     let is_huge = x.gt(two_to(x.fraction_bits() + 2));
     log1p(usual.unless(is_huge, x)) + x.like(0.0).unless(is_huge, LN_2)

@@ -3,7 +3,7 @@
 use crate::builtins::{Num, Scalar};
 use crate::ir::{Binary, Unary};
 
-/// 128 bits.
+/// A 128-bit integer.
 #[derive(Clone, Copy)]
 struct Wide<'a> {
     high: Num<'a>,
@@ -30,7 +30,8 @@ impl<'a> Wide<'a> {
         )
     }
 
-    /// By an `int` that is not negative. The lowest bit notes whether any were lost.
+    /// Shifts right by a non-negative `int`. The lowest bit is sticky: it is set if any bits were
+    /// lost.
     fn shifted_right(self, count: Num<'a>) -> Self {
         let count = count.min(127).to(Scalar::Ulong);
         let words = self.unless(
@@ -44,8 +45,8 @@ impl<'a> Wide<'a> {
         }
     }
 
-    /// The 64 bits from the highest that is set, of which the last notes any below, and the zeros
-    /// above them.
+    /// Returns the 64 bits from the highest set bit down, of which the last is sticky, and the
+    /// number of leading zeros.
     fn leading(self) -> (Num<'a>, Num<'a>) {
         let is_short = self.high.eq(0);
         let words = self.unless(is_short, Self { high: self.low, low: self.low.like(0) });
@@ -57,8 +58,8 @@ impl<'a> Wide<'a> {
     }
 }
 
-/// The size of a finite number that is not zero, as an integer whose highest bit is bit 62, and its
-/// power of two.
+/// Splits the magnitude of a finite, non-zero number into an integer whose highest set bit is bit
+/// 62, and an exponent of two.
 fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let field = x.exponent_field();
     let one = 1u64 << x.fraction_bits();
@@ -68,13 +69,13 @@ fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     (whole << shift, field.max(1) - (x.bias() + x.fraction_bits()) - shift.to(Scalar::Int))
 }
 
-/// `a * b + c`, rounded once.
+/// Returns `a * b + c`, rounded once.
 pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
     let (a_whole, a_power) = parts(a);
     let (b_whole, b_power) = parts(b);
     let (c_whole, c_power) = parts(c);
-    // Both have their highest bit at 124 or 125, and end in so many zeros that a sum which cancels
-    // has lost nothing.
+    // The product and the addend have their highest bit at 124 or 125, and enough trailing zeros
+    // that a sum which cancels loses nothing.
     let product = Wide { high: a_whole.binary(Binary::UMulHigh, b_whole), low: a_whole * b_whole };
     let addend = Wide { high: c_whole >> 1, low: c_whole.like(0) };
     let product_power = a_power + b_power;

@@ -20,16 +20,18 @@ pub const BUILTINS: &[Builtin] = &[
     row("atan2pi", FLOATS, &[T, T], T, Function(|a| atan2pi(a[0], a[1]))),
 ];
 
+/// Returns `pi / 2 - angle`.
 fn complement(angle: Num<'_>) -> Num<'_> {
     let quarter_turn = Pair::constant(&HALF_PI_PAIR, angle);
     quarter_turn.high - (angle - quarter_turn.low)
 }
 
+/// Returns `pi - angle`.
 fn supplement(angle: Num<'_>) -> Num<'_> {
     complement(angle * 0.5) * 2.0
 }
 
-/// Whether `|x|` is above one half; and then `acos(|x|)`, or else `asin(|x|)`.
+/// Returns whether `|x|` is above one half, with `acos(|x|)` if so and `asin(|x|)` if not.
 fn arc(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let a = x.abs();
     let is_large = a.gt(0.5);
@@ -49,13 +51,13 @@ fn acos(x: Num<'_>) -> Num<'_> {
         .unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
 }
 
-/// The arc tangent of a slope up to 1.
+/// Returns the arc tangent of a slope from 0 to 1.
 fn first_octant(slope: Num<'_>) -> Num<'_> {
     let square = slope * slope;
     (slope * square).mad(ATAN.at(square), slope)
 }
 
-/// The same, or that of the slope's inverse.
+/// Returns the arc tangent of `slope`, or of its inverse if `is_steep`.
 fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
     let angle = first_octant(slope);
     angle.unless(is_steep, complement(angle))
@@ -66,7 +68,7 @@ fn atan(x: Num<'_>) -> Num<'_> {
     first_quadrant(a.unless(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
 }
 
-/// The smaller over the larger.
+/// Returns the smaller operand divided by the larger.
 fn slope<'a>(rise: Num<'a>, run: Num<'a>) -> Num<'a> {
     (rise.min(run) / rise.max(run)).unless(rise.eq(run), 1.0).unless(rise.eq(0.0), 0.0)
 }
@@ -81,7 +83,7 @@ fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
         .unless(x.not_a_number() | y.not_a_number(), NAN)
 }
 
-/// It is reflected in half turns, so that the axes and the diagonals come out exact.
+/// Returns `atan2(y, x) / pi`. Reflecting after the division makes the axes and diagonals exact.
 fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let rise = y.abs();
     let run = x.abs();

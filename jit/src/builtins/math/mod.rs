@@ -1,7 +1,7 @@
 //! The maths functions, written once for `float` and `double`, and nearly free of branches.
 //!
-//! They trust a device for the basic operations alone. `coefficients.py` makes their polynomials
-//! and constants.
+//! The functions rely on a device for the basic operations only. `coefficients.py` generates their
+//! polynomials and constants.
 
 pub mod circular;
 mod coefficients;
@@ -23,14 +23,15 @@ const FLOATS: Types = Types::FLOATS;
 const INFINITY: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
 
-/// Numbers for each precision: a polynomial's coefficients from the lowest power up, or a constant
-/// in parts.
+/// A list of numbers for each float format: a polynomial's coefficients from the lowest power up,
+/// or a constant split into parts.
 struct Table {
     single: &'static [f32],
     double: &'static [f64],
 }
 
 impl Table {
+    /// Returns the list for the format of `x`, as IR constants.
     fn beside<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
         match x.ty {
             Scalar::Double => self.double.iter().map(|&number| x.like(number)).collect(),
@@ -38,6 +39,7 @@ impl Table {
         }
     }
 
+    /// Evaluates the polynomial at `x` by Horner's rule.
     fn at<'a>(&self, x: Num<'a>) -> Num<'a> {
         self.beside(x)
             .into_iter()
@@ -46,8 +48,8 @@ impl Table {
             .unwrap_or(x)
     }
 
-    /// `x` less `count` times this constant, whose parts but the last are short enough to multiply
-    /// exactly.
+    /// Returns `x - count * constant`. All parts of the constant but the last are short enough for
+    /// their products to be exact.
     fn subtract<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
         let count = -count;
         self.beside(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
@@ -58,8 +60,8 @@ fn two_to(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// The parts of a floating-point number. Its class is told from its bits, as some devices assume
-/// that there is no NaN.
+/// Operations on the parts of a float. They classify a number by its bits, since some devices
+/// assume that there is no NaN.
 impl<'a> Num<'a> {
     pub fn fraction_bits(self) -> i32 {
         if self.ty == Scalar::Half { 10 } else { self.by_precision(23, 52) }
@@ -69,6 +71,7 @@ impl<'a> Num<'a> {
         if self.ty == Scalar::Half { 15 } else { self.by_precision(127, 1023) }
     }
 
+    /// Picks the value for this number's float format.
     fn by_precision<T>(self, single: T, double: T) -> T {
         if self.ty == Scalar::Double { double } else { single }
     }
@@ -121,24 +124,25 @@ impl<'a> Num<'a> {
         self.unless(condition, -self)
     }
 
-    /// Within the bounds, or NaN still.
+    /// Clamps to the bounds. NaN stays NaN.
     fn limited(self, least: f64, greatest: f64) -> Self {
         self.unless(self.lt(least), least).unless(self.gt(greatest), greatest)
     }
 
-    /// Two to the power of an `int`, in this one's type. The result must be normal.
+    /// Returns `2^exponent` in the type of `self`. `exponent` is an `int`, and the result must be
+    /// normal.
     fn power_of_two(self, exponent: Self) -> Self {
         ((exponent + self.bias()).to(self.ty.signed()) << self.fraction_bits()).reinterpret(self.ty)
     }
 
-    /// A number near 1 times two to the power of an `int` of up to nearly twice the bias, rounded
-    /// once.
+    /// Returns `self * 2^exponent`, rounded once. `self` must be near 1; `exponent` is an `int` of
+    /// up to nearly twice the bias.
     fn scaled(self, exponent: Self) -> Self {
         let half = exponent >> 1;
         self * self.power_of_two(half) * self.power_of_two(exponent - half)
     }
 
-    /// A positive finite number as `m` times two to the power of an `int`, with
+    /// Splits a positive finite number into `m` and an `int` `e`, such that it equals `m * 2^e` and
     /// `least <= m < 2 * least`.
     fn split(self, least: f64) -> [Self; 2] {
         let digits = self.fraction_bits();
@@ -152,7 +156,7 @@ impl<'a> Num<'a> {
         ]
     }
 
-    /// Whether it is zero, infinite or NaN.
+    /// Returns whether the number is zero, infinite or NaN.
     fn special(self) -> Self {
         self.eq(0.0) | !self.finite()
     }

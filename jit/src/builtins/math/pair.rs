@@ -23,19 +23,20 @@ impl<'a> Pair<'a> {
         Self { high: parts[0], low: parts[1] }
     }
 
+    /// Returns the exact sum (Knuth's two-sum).
     pub fn sum(a: Num<'a>, b: Num<'a>) -> Self {
         let high = a + b;
         let from_b = high - a;
         Self { high, low: (a - (high - from_b)) + (b - from_b) }
     }
 
-    /// Quicker, where `a` is zero or no smaller than `b`.
+    /// Returns the exact sum in fewer steps, where `a` is zero or no smaller in magnitude than `b`.
     pub fn ordered_sum(a: Num<'a>, b: Num<'a>) -> Self {
         let high = a + b;
         Self { high, low: b - (high - a) }
     }
 
-    /// From halves whose products are exact, because a device's `fma` may not be fused.
+    /// Returns the product by Dekker's splitting, since a device's `fma` may not be fused.
     pub fn product(a: Num<'a>, b: Num<'a>) -> Self {
         let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
             let high = (x.bits() & (u64::MAX << x.by_precision(12, 27))).reinterpret(x.ty);

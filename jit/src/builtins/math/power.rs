@@ -1,5 +1,5 @@
-//! Powers and roots. They go through a logarithm of doubled precision, so that results which can be
-//! exact are.
+//! Powers and roots. They go through a logarithm of doubled precision, so that a result is exact
+//! whenever the format can hold it.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -19,6 +19,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("cbrt", FLOATS, &[T], T, Function(|a| cbrt(a[0]))),
 ];
 
+/// Writes a multiplication if the exponent is the constant whose bits are `two`, and otherwise a
+/// call of `general`.
 pub fn unless_square<'a>(
     args: &[Num<'a>],
     two: u64,
@@ -31,7 +33,7 @@ pub fn unless_square<'a>(
     args[0].writer.call(name, args, |args| [general(args[0], args[1])])[0]
 }
 
-/// The logarithm of a positive finite number.
+/// Returns the logarithm of a positive finite number, in doubled precision.
 pub fn log_pair(x: Num<'_>) -> Pair<'_> {
     let [high, low] = x.writer.call("log_pair", &[x], |args| {
         let [significand, exponent] = args[0].split(FRAC_1_SQRT_2);
@@ -62,12 +64,12 @@ pub fn exp_pair(x: Pair<'_>) -> Num<'_> {
     (start.high + rest).scaled(count.to(Scalar::Int))
 }
 
-/// `|x|` to the power that `scale` multiplies a logarithm by, and that has the sign of `y`.
+/// Returns `exp(scale(log(|x|)))`. `scale` multiplies by an exponent that has the sign of `y`.
 fn power_of_size<'a>(x: Num<'a>, y: Num<'a>, scale: impl FnOnce(Pair<'a>) -> Pair<'a>) -> Num<'a> {
     size_at_edges(x, y, exp_pair(scale(log_pair(x.abs()))))
 }
 
-/// Mends a power of `|x|` where that is zero, one or not finite.
+/// Replaces `power` with the right special value where `|x|` is zero, one or not finite.
 pub fn size_at_edges<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
     let edge = x.like(0.0).unless(x.eq(0.0) ^ y.gt(0), INFINITY).unless(x.not_a_number(), NAN);
     power.unless(x.special(), edge).unless(x.abs().eq(1.0), 1.0)
@@ -91,7 +93,7 @@ fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     power_of_size(x, y, |logarithm| logarithm * y.into()).unless(powr_is_undefined(x, y), NAN)
 }
 
-/// An `int`, which one `float` may not hold.
+/// Converts an `int` exactly to a pair, since a single `float` may not hold it.
 fn exactly(n: Num<'_>, ty: Scalar) -> Pair<'_> {
     Pair::sum((n & !0xff).to(ty), (n & 0xff).to(ty))
 }

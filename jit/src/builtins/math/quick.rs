@@ -1,4 +1,4 @@
-//! The IR's quick operations: how the library asks for them, and what a device without them does.
+//! The IR's quick (approximate) operations, and their software versions for devices that lack them.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
 
@@ -8,7 +8,7 @@ use super::{INFINITY, two_to};
 use crate::builtins::{Num, Scalar};
 use crate::ir::{Op, Quick, Unary};
 
-/// Adding this to a `float` rounds it, and leaves the integer in the low bits.
+/// Adding this constant to a `float` rounds it to an integer, which is left in the low bits.
 const ROUNDER: f64 = (3 << 22) as f64;
 
 impl Num<'_> {
@@ -20,7 +20,7 @@ impl Num<'_> {
         self.writer.apply(Op::Quick(Quick::Divide), &[self, divisor], self.ty)
     }
 
-    /// Whether it is a constant whose reciprocal is a normal number.
+    /// Returns whether this `float` is a constant whose reciprocal is a normal number.
     fn is_plain_divisor(self) -> bool {
         self.known()
             .map(|bits| f32::from_bits(bits as u32))
@@ -28,7 +28,8 @@ impl Num<'_> {
     }
 }
 
-/// Scales both operands where the divisor's reciprocal would be out of range.
+/// Divides with the quick instruction, scaling both operands where the divisor's reciprocal would
+/// be out of range.
 pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     if y.is_plain_divisor() || x.known() == Some(x.ty.encode(1.0)) {
         return x.quickly_over(y);
@@ -40,6 +41,7 @@ pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     (x * scale).quickly_over(y * scale)
 }
 
+/// Computes a quick operation on `float`s with ordinary instructions.
 pub fn in_software<'a>(op: Quick, args: &[Num<'a>]) -> Num<'a> {
     let x = args[0];
     match op {
@@ -55,7 +57,7 @@ pub fn in_software<'a>(op: Quick, args: &[Num<'a>]) -> Num<'a> {
 }
 
 fn exp2(x: Num<'_>) -> Num<'_> {
-    // At these ends, the exponent's field is that of zero and that of infinity.
+    // At these bounds, the exponent field becomes that of zero and that of infinity.
     let x = x.limited(-127.0, 128.0);
     let whole = x.unary(Unary::Floor);
     let rest = x - whole;
@@ -73,7 +75,7 @@ fn log2(x: Num<'_>) -> Num<'_> {
     at_edges(x, logarithm.unless(x.lt(two_to(-126)), -INFINITY))
 }
 
-/// The sine of `x`, or of a quarter turn more.
+/// Returns the sine of `x`, or its cosine if `adds_quarter`.
 fn sin_after(x: Num<'_>, adds_quarter: bool) -> Num<'_> {
     let rounded =
         if adds_quarter { x.mad(FRAC_1_PI, 0.5) + ROUNDER } else { x.mad(FRAC_1_PI, ROUNDER) };

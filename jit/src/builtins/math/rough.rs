@@ -1,8 +1,8 @@
-//! The functions that give up accuracy for the quick instructions.
+//! Approximate maths functions, which trade accuracy for the quick instructions.
 //!
-//! `native_*` promise nothing. `half_*` keep 8,192 ulps and all special values. A row named
-//! `relaxed.*` stands in for the `float` function under relaxed maths, within the specification's
-//! bounds for that.
+//! `native_*` promise no accuracy. `half_*` stay within 8,192 ulps and keep all special values. A
+//! row named `relaxed.*` replaces the `float` function under relaxed maths, within the
+//! specification's bounds for that mode.
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
@@ -19,7 +19,8 @@ use crate::ir::Quick::{Cos, Exp2, InverseSqrt, Log2, Sin, Sqrt};
 
 const SHORT: Types = Types::between(Scalar::Half, Scalar::Float);
 
-/// Rows in which the native function serves for relaxed maths too.
+/// Builds the table. Each line under `native` has a name, the parameters and the body, and gives
+/// the rows `native_NAME` and `relaxed.NAME`.
 macro_rules! rows {
     (native { $($name:literal [$($param:expr),*] $body:expr;)* } $($other:expr,)*) => {&[
         $(
@@ -48,7 +49,7 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("native_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
     row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quickly_over(a[1]))),
     row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| [a[0].quick(Sin), a[0].quick(Cos)])),
-    // The device's own instruction, even where that is not known to round once.
+    // This uses the device's own instruction, even where that is not known to round once.
     row("relaxed.fma", Types::FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("relaxed.tanh", SHORT, &[T], T, Inline(|a| tanh(a[0]))),
     row("relaxed.pow", SHORT, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "relaxed.pow", pow))),
@@ -64,13 +65,14 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("half_log2", SHORT, &[T], T, Inline(|a| half_log2(a[0]))),
     row("half_log10", SHORT, &[T], T, Inline(|a| half_log2(a[0]) * LOG10_2)),
     row("half_powr", SHORT, &[T, T], T, Function(|a| half_powr(a[0], a[1]))),
-    // The instructions' error is absolute, and so too large near each zero.
+    // The quick instructions have an absolute error, which is too large near each zero.
     row("half_sin", SHORT, &[T], T, Function(|a| Angle::of(a[0]).sin())),
     row("half_cos", SHORT, &[T], T, Function(|a| Angle::of(a[0]).cos())),
     row("half_tan", SHORT, &[T], T, Function(|a| Angle::of(a[0]).tan())),
 };
 
-/// Of a number that is not negative. Vulkan and WGSL leave the logarithm of zero undefined.
+/// Returns `x^y` for `x >= 0`. Zero is a special case, since Vulkan and WGSL leave its logarithm
+/// undefined.
 fn power<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     (x.quick(Log2) * y).quick(Exp2).unless(x.eq(0.0), x.like(0.0).unless(y.has_sign(), INFINITY))
 }
@@ -101,7 +103,8 @@ fn half_exp2(x: Num<'_>) -> Num<'_> {
         .unless(x.not_a_number(), x)
 }
 
-/// Near 1, where the instruction's error is absolute, it takes Taylor's series.
+/// Returns `log2(x)`. Within `reach` of 1, where the quick instruction's absolute error is too
+/// large, it uses a Taylor series.
 fn fine_log2(x: Num<'_>, terms: i32, reach: f64) -> Num<'_> {
     let f = x - 1.0;
     let coefficient =
@@ -115,7 +118,8 @@ fn half_log2(x: Num<'_>) -> Num<'_> {
     at_edges(x, fine_log2(x, 2, 1.0 / 128.0))
 }
 
-/// The exponent multiplies the logarithm's error by up to 128.
+/// Needs a longer series than `half_log2`, since the exponent multiplies the logarithm's error by
+/// up to 128.
 fn half_powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     size_at_edges(x, y, half_exp2(fine_log2(x, 6, 0.125) * y)).unless(powr_is_undefined(x, y), NAN)
 }

@@ -18,10 +18,10 @@ pub const BUILTINS: &[Builtin] = &[
     row("lgamma_r", FLOATS, &[T, Writes(&Many(Scalar::Int))], T, TwoResults(|a| lgamma(a[0]))),
 ];
 
-/// Where Stirling's series starts to serve.
+/// The least argument for which Stirling's series is accurate enough.
 const STIRLING_FROM: f64 = 8.0;
 
-/// `erfc(|x|)`.
+/// Returns `erfc(|x|)`.
 fn tail(x: Num<'_>) -> Num<'_> {
     let a = x.abs().limited(0.0, 30.0);
     exp_pair(Pair::product(a, -a)) * (ERFC.at((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
@@ -40,8 +40,8 @@ fn log_of_pair(x: Pair<'_>) -> Pair<'_> {
     log_pair(x.high) + (x.low / x.high).into()
 }
 
-/// The logarithm of gamma's size, and whether gamma is negative, for an `x` that is neither tiny,
-/// huge nor a pole.
+/// Returns `log(|gamma(x)|)` and whether `gamma(x)` is negative. `x` must not be tiny, huge or a
+/// pole.
 fn log_gamma<'a>(x: Num<'a>) -> (Pair<'a>, Num<'a>) {
     let a = x.abs();
     let step_up = |[steps, high, low]: [Num<'a>; 3]| {
@@ -64,7 +64,7 @@ fn log_gamma<'a>(x: Num<'a>) -> (Pair<'a>, Num<'a>) {
     (of_size.unless(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
 }
 
-/// Whether gamma is `1 / x` to the last bit.
+/// Returns whether `gamma(x)` equals `1 / x` to the last bit.
 fn is_tiny(x: Num<'_>) -> Num<'_> {
     x.abs().lt(two_to(-x.fraction_bits() - 2))
 }

@@ -1,5 +1,5 @@
-//! Ready-made code from other compilers. It goes to its driver as it is, and only its interface is
-//! read.
+//! PTX and SPIR-V from other compilers. Such code goes to the driver unchanged, and only its
+//! kernels' interfaces are read.
 
 mod ptx;
 mod spirv;
@@ -9,20 +9,20 @@ use crate::ir::{Element, Number, Param, ParamKind, Signature};
 use crate::layout::{Field, Layout, Memory, Source, Use};
 use crate::target::{Format, Target};
 
-/// How one of its kernels is launched.
+/// The parameters and launch layout of a foreign kernel.
 #[derive(Clone, Debug, Default)]
 pub struct Interface {
     pub signature: Signature,
     pub layout: Layout,
-    /// SPIR-V: for each of the layout's bindings its set, its number, and whether it is a uniform.
+    /// For SPIR-V, the descriptor of each of the layout's bindings: its set, its binding number,
+    /// and whether it is a uniform buffer.
     pub descriptors: Vec<(u32, u32, bool)>,
-    /// SPIR-V: the size of a group in each dimension, and the specialisation constant that may
-    /// change it.
+    /// For SPIR-V, the group size in each dimension, with the specialisation constant that may
+    /// override it.
     pub group_size: Option<[(u32, Option<u32>); 3]>,
 }
 
-/// The language of the code, what was read of it, and why the target cannot run that language, if
-/// it cannot.
+/// The result of reading foreign code.
 type Examined = (&'static str, Result<Vec<Interface>, String>, Option<String>);
 
 fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
@@ -37,12 +37,12 @@ fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
     ))
 }
 
-/// Why the target cannot run it, if it is PTX or SPIR-V and the target takes other code.
+/// Returns an error message if the code is PTX or SPIR-V and the target does not run that language.
 pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
     examine(name, code, target)?.2
 }
 
-/// `None` if it is neither PTX nor SPIR-V.
+/// Reads the interface of each kernel. Returns `None` if the code is neither PTX nor SPIR-V.
 pub fn read(
     name: &str,
     code: &[u8],
@@ -77,7 +77,8 @@ impl Interface {
         }
     }
 
-    /// Returns its index. A 64-bit integer may be a pointer, and so may take a buffer.
+    /// Adds a parameter and returns its index. A 64-bit integer may be a pointer, and so may take a
+    /// buffer.
     fn add(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
         let index = self.signature.params.len() as u32;
         if takes_buffers(kind) {
@@ -87,6 +88,7 @@ impl Interface {
         index
     }
 
+    /// Adds a parameter that is passed by value, at `offset` among the argument bytes.
     fn add_field(
         &mut self,
         name: &str,
@@ -104,7 +106,7 @@ impl Interface {
     }
 }
 
-/// For a parameter of another compiler's kernel.
+/// Returns whether a foreign kernel's parameter of this kind accepts a buffer.
 pub fn takes_buffers(kind: ParamKind) -> bool {
     matches!(
         kind,
@@ -113,4 +115,5 @@ pub fn takes_buffers(kind: ParamKind) -> bool {
     )
 }
 
+/// The element type of memory whose contents are unknown.
 const ANYTHING: Element = Element::Opaque { size: 0, align: 1 };

@@ -1,10 +1,10 @@
-//! The entries of a PTX module.
+//! Reads the kernel entries of a PTX module.
 
 use super::{ANYTHING, Interface};
 use crate::ir::{Element, Number, ParamKind, Space};
 use crate::layout::{Memory, Use};
 
-/// Words, and other characters one by one, without comments and strings.
+/// Splits PTX into words and single punctuation characters, skipping comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_$%".contains(c);
     std::iter::from_fn(move || {
@@ -24,6 +24,7 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Returns the interface of each entry, or `None` if the code is not PTX.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     let start = String::from_utf8_lossy(&code[..code.len().min(1 << 16)]);
     (tokens(start.trim_start_matches('\u{feff}')).next() == Some(".version"))
@@ -54,8 +55,8 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     let entry = |rest: &[&str]| {
         let mut interface = signature(rest)?;
         if has_variables {
-            // The variables lie in the driver's module. The program's data stands for them, and
-            // keeps launches in order.
+            // The variables live in the driver's module. Marking the program's data as used keeps
+            // launches in order.
             interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
         }
         if let Some(name) = shared_in(rest).or(in_functions) {
@@ -67,7 +68,8 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     after(".entry").into_iter().filter(|rest| !body(rest).is_empty()).map(entry).collect()
 }
 
-/// A state space also follows an instruction's name, its other modifiers, and a parameter's `.ptr`.
+/// Returns whether a state space after `token` starts a declaration. State spaces also follow an
+/// instruction's name, its other modifiers, and a parameter's `.ptr`.
 fn may_precede_declaration(token: &str) -> bool {
     let is_name = token.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.');
     !is_name || [".visible", ".weak", ".common", ".extern"].contains(&token)
@@ -80,7 +82,7 @@ fn name_in<'a>(declaration: &[&'a str]) -> Option<&'a str> {
         .find(|token| token.starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c)))
 }
 
-/// Empty for a declaration.
+/// Returns the tokens of the function body that `rest` leads to, which are none for a declaration.
 fn body<'a, 'b>(rest: &'a [&'b str]) -> &'a [&'b str] {
     let start =
         rest.iter().position(|&token| token == "{" || token == ";").filter(|&at| rest[at] == "{");
@@ -128,7 +130,7 @@ fn signature(rest: &[&str]) -> Result<Interface, String> {
     Ok(interface)
 }
 
-/// Its name, kind, size and alignment.
+/// Parses a parameter's declaration into its name, kind, size and alignment.
 fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> {
     let number_after = |word| {
         declaration.windows(2).find(|pair| pair[0] == word).map(|pair| pair[1].parse::<u32>().ok())

@@ -1,5 +1,5 @@
-//! The compute shaders of a SPIR-V module. Their buffers come first, by set and binding, and then
-//! their push constants.
+//! Reads the compute shaders of a SPIR-V module. A shader's parameters are its buffers, ordered by
+//! set and binding, and then its push constants.
 
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::FxHashMap;
@@ -8,18 +8,18 @@ use super::{ANYTHING, Interface};
 use crate::ir::{Element, Number, ParamKind, Space};
 use crate::layout::Memory;
 
-/// From this version on, an entry lists all the variables that it uses.
+/// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;
 const MAX_TYPE_DEPTH: u32 = 32;
 const DAMAGED: &str = "it is damaged";
 
-/// An id, or one of its members.
+/// The target of a name or decoration: an id, and perhaps the index of one of its members.
 type Subject = (u32, Option<u32>);
 
 #[derive(Default)]
 struct Module<'a> {
-    /// Types, constants and variables, each with the operands after its id; for the last two, the
-    /// type comes first.
+    /// The instruction that defines each type, constant and variable, with its operands less the
+    /// id. For constants and variables, the first operand is the type.
     definitions: FxHashMap<u32, (Op, Vec<u32>)>,
     names: FxHashMap<Subject, String>,
     decorations: FxHashMap<(Subject, u32), u32>,
@@ -28,6 +28,7 @@ struct Module<'a> {
     modes: Vec<&'a [u32]>,
 }
 
+/// Returns the interface of each compute shader, or `None` if the code is not SPIR-V.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     let (words, rest) = code.as_chunks();
     let words: Vec<_> = words
@@ -47,7 +48,7 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     Some(interfaces())
 }
 
-/// Also returns the words after it.
+/// Decodes a literal string, and returns it with the words that follow.
 fn text(words: &[u32]) -> (String, &[u32]) {
     let bytes: Vec<_> =
         words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
@@ -233,7 +234,7 @@ impl<'a> Module<'a> {
         ))
     }
 
-    /// Of the type that a member has, or is made of.
+    /// Returns the size in bytes of `ty`, which is the type of `member` or of a part of it.
     fn size(&self, member: Subject, ty: u32, depth: u32) -> Option<u32> {
         if let Some(Element::Numbers(number, lanes)) = self.numbers(ty) {
             return Some(number.ty().bytes() * u32::from(lanes));
@@ -263,7 +264,7 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// Its value, and the specialisation that may change it.
+    /// Returns a constant's value and its specialisation id, if it has one.
     fn constant(&self, id: u32) -> Option<(u32, Option<u32>)> {
         let (Op::Constant | Op::SpecConstant, &[_, value, ..]) = self.definition(id)? else {
             return None;

@@ -1,5 +1,5 @@
-//! The typed tree. Its nodes lie in tables, children before parents, so that no depth is too deep
-//! to drop.
+//! The typed syntax tree. Nodes are stored in flat tables, children before parents, so that
+//! dropping a deep tree needs no recursion.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -9,6 +9,7 @@ use super::types::{Qualified, SignatureId, Ty, Types};
 use crate::builtins::Overload;
 use crate::ir::{Binary, Compare, Inlining, Op, Unary};
 
+/// The tree of all the files that are linked together.
 #[derive(Default)]
 pub struct Program {
     pub types: Types,
@@ -52,11 +53,11 @@ tables! { ExprId exprs Expr, StmtId stmts Stmt, VariableId variables Variable, F
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelId(pub u32);
 
-/// Whether other files can name something.
+/// Whether other files can refer to a function or variable.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
     Internal,
-    /// They can, and may have definitions of their own.
+    /// Visible to other files, which may have definitions of their own.
     Inline,
     External,
 }
@@ -64,23 +65,23 @@ pub enum Linkage {
 pub struct Function {
     pub name: Symbol,
     pub span: Span,
-    /// Its file, among those that are linked.
+    /// The index of the function's file among the linked files.
     pub unit: usize,
     pub linkage: Linkage,
-    /// Those that a host can ask about, besides the group size.
+    /// The attributes that the host can query, other than the required group size.
     pub hints: Vec<String>,
     pub signature: SignatureId,
-    /// A block's first is the pointer to its captures.
+    /// The parameters. A block's first parameter points to its captures.
     pub params: Vec<VariableId>,
     pub body: Option<StmtId>,
-    /// For the prototype of a built-in function: a call of that, which is the body unless some file
-    /// has another.
+    /// For the prototype of a built-in function, a call of that function. It becomes the body
+    /// unless some file defines another.
     pub builtin_body: Option<StmtId>,
     pub is_kernel: bool,
     pub inlining: Inlining,
     pub group_size: Option<[u32; 3]>,
     pub is_overloadable: bool,
-    /// The function of the same name that was declared before.
+    /// The previously declared function of the same name.
     pub earlier_overload: Option<FunctionId>,
 }
 
@@ -89,48 +90,54 @@ pub struct Variable {
     pub span: Span,
     pub ty: Qualified,
     pub linkage: Linkage,
-    /// The function in whose calls it lives; `None` for constant, global and local variables.
+    /// The function that the variable is private to; `None` for constant, global and local
+    /// variables.
     pub owner: Option<FunctionId>,
-    /// Whether anything writes to it or takes its address.
+    /// Whether anything writes to the variable or takes its address.
     pub is_mutable: bool,
     pub initializer: Option<Initializer>,
-    /// The contents of a variable with no owner, once it is defined.
+    /// The initial contents of a variable with no owner, once it is defined.
     pub data: Option<Data>,
-    /// The bits of a read-only scalar, if they are known.
+    /// The value of a read-only scalar, if it is a known constant.
     pub constant: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct Initializer {
-    /// What comes before the parts. Only a variable with no owner has any, so that a long table
-    /// takes no tree.
+    /// Constant bytes that `parts` are written over. Only a variable with no owner has any; they
+    /// spare a long table from needing tree nodes.
     pub bytes: Vec<u8>,
-    /// Byte offsets and values. A later one overrides an earlier one.
+    /// The values, each with its byte offset. A later value overrides an earlier one.
     pub parts: Vec<(u64, ExprId)>,
-    /// Whether the parts leave something out, which is then zero.
+    /// Whether `parts` leave some bytes out, which are then zero.
     pub has_gaps: bool,
 }
 
+/// The initial contents of a variable in constant or global memory.
 #[derive(Clone, Default)]
 pub struct Data {
-    /// The rest is zero.
+    /// The leading bytes of the variable. The remaining bytes are zero.
     pub bytes: Vec<u8>,
-    /// By offset, the variables that the addresses there count from.
+    /// The relocations: for each offset that holds an address, the variable that the address is
+    /// relative to.
     pub bases: std::collections::BTreeMap<u64, VariableId>,
 }
 
 pub struct Expr {
     pub kind: ExprKind,
-    /// A value has no qualifiers; a place has an address space.
+    /// The type. An rvalue has no qualifiers, and an lvalue has an address space.
     pub ty: Qualified,
     pub span: Span,
-    /// Roughly how many instructions it takes; or [`Expr::MAY_FAULT`] or [`Expr::ACTS`].
+    /// A rough count of the instructions needed, or [`Expr::MAY_FAULT`] or [`Expr::HAS_EFFECTS`].
     pub cost: u8,
+    /// The height of the expression's tree.
     pub depth: u32,
 }
 
 impl Expr {
+    /// The cost of an expression that must not be evaluated speculatively.
     pub const MAY_FAULT: u8 = 254;
+    /// The cost of an expression with side effects.
     pub const ACTS: u8 = 255;
 
     pub fn is_place(&self) -> bool {
@@ -140,10 +147,10 @@ impl Expr {
 
 pub enum ExprKind {
     Variable(VariableId),
-    /// Initialises a variable that has no declaration, and is its place.
+    /// An lvalue that initialises a variable without a declaration, and then refers to it.
     Temporary(VariableId),
     Deref(ExprId),
-    /// The place `bytes` into another. `align` divides `bytes`.
+    /// A member or element: the lvalue at offset `bytes` within `whole`. `align` divides `bytes`.
     Part {
         whole: ExprId,
         bytes: ExprId,
@@ -151,49 +158,55 @@ pub enum ExprKind {
     },
     /// A block's copy of a variable.
     Captured(ExprId, Symbol),
-    /// Lanes of a place or of a value. The fourth lane of a vector of three is nothing.
+    /// Selected lanes of a vector lvalue or rvalue. The fourth lane of a vector of three has no
+    /// storage.
     Swizzle(ExprId, [u8; 16]),
 
-    /// The bits of a scalar or a pointer.
+    /// A scalar or pointer constant, as its bits.
     Constant(u64),
     /// An aggregate of zeros, in an initializer.
     Zeros,
+    /// The value that an lvalue holds.
     Read(ExprId),
     Address(ExprId),
-    /// Lane by lane between numbers; between pointers; between a pointer and a `long`; or to
-    /// `void`.
+    /// A conversion: lane by lane between numbers, between pointers, between a pointer and a
+    /// `long`, or to `void`.
     Convert(ExprId),
     Splat(ExprId),
-    /// The lanes of several values.
+    /// A vector that concatenates the lanes of several values.
     Vector(Box<[ExprId]>),
-    /// Lane by lane, on as many operands as the operation takes.
+    /// An operation on each lane. Only the first [`Operation::arity`] operands count.
     Apply(Operation, [ExprId; 3]),
-    /// Every `?:`, and `&&` and `||` too.
+    /// A branch on the first operand, for `?:`, `&&` and `||`.
     Conditional([ExprId; 3]),
     Assign {
         place: ExprId,
         value: ExprId,
     },
-    /// Assigns a value that is made from [`ExprKind::Previous`].
+    /// A compound assignment or increment, whose `value` is computed from [`ExprKind::Previous`].
     Update {
         place: ExprId,
         value: ExprId,
         gives_previous: bool,
     },
+    /// The old value of the lvalue of the enclosing [`ExprKind::Update`].
     Previous,
     Comma([ExprId; 2]),
     Call(FunctionId, Box<[ExprId]>),
     Builtin(Box<Overload>, Box<[ExprId]>),
+    /// GNU C's statement expression.
     Statements {
         body: StmtId,
         result: Option<ExprId>,
     },
     /// A call of `printf`, whose arguments have the types that the IR prints.
     Print(Box<[ExprId]>),
-    /// The queue, the count and list of events to wait for, and the place for an event. Unless it
-    /// is a marker, then the range, the block and the sizes of its local memory.
+    /// A device-side enqueue. The operands are the queue, the count and list of events to wait for,
+    /// and a pointer for the new event. Unless it is a marker, the range, the block and the sizes
+    /// of the block's local memory follow.
     Enqueue(Box<[ExprId]>),
-    /// The work-items in a group of a child's range; without one, the most that there may be.
+    /// The number of work-items in a group of the given child range, or the maximum without a
+    /// range.
     GroupItems(Option<ExprId>),
 }
 
@@ -263,9 +276,10 @@ impl ExprKind {
 pub struct Stmt {
     pub kind: StmtKind,
     pub span: Span,
-    /// The statements within it, those in its expressions too, are the ones from here up to itself.
+    /// The index of the first nested statement. All statements from there up to this one are nested
+    /// in it or in its expressions.
     pub first: u32,
-    /// Whether a jump from outside leads to it or into it.
+    /// Whether a jump from outside leads to or into the statement.
     pub is_entered: bool,
 }
 
@@ -273,17 +287,17 @@ pub enum StmtKind {
     Expr(ExprId),
     Declare(VariableId),
     Block(Vec<StmtId>),
-    /// A whole chain of `else if`s.
+    /// An `if` with all its `else if` arms.
     If {
         arms: SmallVec<[(ExprId, StmtId); 1]>,
         otherwise: Option<StmtId>,
     },
     Loop(Loop),
     Switch(Box<Switch>),
-    /// Labels stand on their own among the statements of a block.
+    /// A label, which is a statement of its own within a block.
     Label(LabelId),
     Case(LabelId),
-    /// Also `break` and `continue`.
+    /// A `goto`, `break` or `continue`.
     Goto(LabelId),
     Return(Option<ExprId>),
 }
@@ -291,7 +305,7 @@ pub enum StmtKind {
 pub struct Loop {
     pub test_before: Option<ExprId>,
     pub body: StmtId,
-    /// Where `continue` leads, if there is one.
+    /// The target of `continue`, if the loop has any.
     pub next: Option<LabelId>,
     pub step: Option<ExprId>,
     pub test_after: Option<ExprId>,
@@ -300,7 +314,7 @@ pub struct Loop {
 
 pub struct Switch {
     pub selector: ExprId,
-    /// A block.
+    /// The body, which is always a [`StmtKind::Block`].
     pub body: StmtId,
     pub cases: Vec<(u64, LabelId)>,
     pub default: Option<LabelId>,
@@ -326,6 +340,7 @@ impl Program {
         self[expr].ty.ty
     }
 
+    /// Returns the bits of an expression that is a folded constant.
     pub fn known(&self, expr: ExprId) -> Option<u64> {
         match self[expr].kind {
             ExprKind::Constant(bits) => Some(bits),

@@ -1,5 +1,5 @@
-//! What can be worked out while compiling: constant expressions, and the contents of variables
-//! outside functions.
+//! Compile-time evaluation of constant expressions, and of the initial data of variables outside
+//! functions.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -12,7 +12,7 @@ use crate::ir::{self, Builder, Op, Values, eval};
 /// The most bytes of initial data that a program may have.
 pub const MAX_DATA_BYTES: u64 = 1 << 29;
 
-/// A scalar; or an address, as a number of bytes from the start of a variable.
+/// A constant scalar, or an address as a byte offset from the variable `base`.
 #[derive(Clone, Copy, Default)]
 pub struct Constant {
     pub bits: u64,
@@ -26,12 +26,13 @@ impl Constant {
         Self { bits, base: None }
     }
 
+    /// Returns the bits, unless the constant is an address.
     pub fn plain(self) -> Option<u64> {
         self.base.is_none().then_some(self.bits)
     }
 }
 
-/// What a cast makes of a scalar.
+/// Casts the bits of a scalar as C does.
 pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
     let through =
         |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
@@ -52,6 +53,7 @@ pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
     })
 }
 
+/// Folds an operation on one lane of constants, of type `from`, into a result of type `to`.
 pub fn apply(operation: Operation, from: ir::Type, to: ir::Type, args: &[u64]) -> Option<u64> {
     match operation {
         Operation::Offset => Some(args[0].wrapping_add(args[1])),
@@ -71,7 +73,7 @@ pub enum Failure {
 }
 
 impl Program {
-    /// The lanes of a value, if it is constant.
+    /// Evaluates each lane of an rvalue, or returns `None` if it is not constant.
     pub fn evaluate(&self, id: ExprId) -> Option<Lanes> {
         match self.known(id) {
             Some(bits) => Some(smallvec![Constant::number(bits)]),
@@ -131,7 +133,8 @@ impl Program {
         })
     }
 
-    /// Runs the IR of a built-in function, if that is nothing but arithmetic.
+    /// Evaluates a call of a built-in function by running its IR, if that is straight-line
+    /// arithmetic.
     fn evaluate_builtin(&self, overload: &Overload, args: &[ExprId]) -> Option<Lanes> {
         let mut builder = Builder::new("", &[], &[]);
         let mut constants = |&arg: &ExprId| {
@@ -177,7 +180,8 @@ impl Program {
         }
     }
 
-    /// The data of the read-only variable that holds all of a place, and the place's offset.
+    /// Returns the data of the read-only variable that holds the whole lvalue, and the lvalue's
+    /// offset in it.
     fn data_at(&self, place: ExprId) -> Option<(&Data, u64)> {
         let address = self.address(place)?;
         let variable = &self[address.base?];
@@ -188,6 +192,7 @@ impl Program {
         Some((variable.data.as_ref().filter(|_| is_fixed)?, address.bits))
     }
 
+    /// Reads the lanes of an lvalue in a read-only variable.
     fn contents(&self, place: ExprId) -> Option<Lanes> {
         let ty = self.ty(place);
         if let ExprKind::Swizzle(vector, picks) = self[place].kind {
@@ -206,7 +211,7 @@ impl Program {
         (0..ty.lanes() as u64).map(|index| lane(start + index * size)).collect()
     }
 
-    /// What an initializer leaves in memory, which must take at most `room` bytes.
+    /// Evaluates an initializer into bytes, of which there may be at most `room`.
     pub fn data(&self, initializer: &Initializer, room: u64) -> Result<Data, Failure> {
         let mut data = Data { bytes: initializer.bytes.clone(), ..Data::default() };
         self.write(initializer, 0, room, &mut data).map(|()| data)

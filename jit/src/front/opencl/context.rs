@@ -1,5 +1,5 @@
-//! What every stage of one translation shares: the sources, the names, the options and the
-//! diagnostics.
+//! The state that all stages of one translation share: the sources, the symbols, the options and
+//! the diagnostics.
 
 use std::borrow::Cow;
 
@@ -15,7 +15,7 @@ pub const MAX_NESTING: u32 = 256;
 const MAX_ERRORS: usize = 50;
 const MAX_WARNINGS: usize = 100;
 
-/// An error that is already among the diagnostics.
+/// A marker for an error that is already among the diagnostics.
 #[derive(Clone, Copy, Debug)]
 pub struct Reported;
 
@@ -28,13 +28,14 @@ pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
 }
 
 pub struct Context {
-    /// Those of the file that is being read, and those of the files that were read before it.
+    /// The options of the file that is being read.
     pub options: Options,
+    /// The options of the linked files that were read before it.
     pub earlier_options: Vec<Options>,
     pub sources: Sources,
     pub symbols: Symbols,
     pub diagnostics: Vec<Diagnostic>,
-    /// Those of the options, as pragmas have changed them up to what is being read.
+    /// The warning levels of the options, as changed by the pragmas read so far.
     pub warning_levels: WarningLevels,
     errors: usize,
     warnings: usize,
@@ -72,7 +73,7 @@ impl Context {
         self.errors > 0
     }
 
-    /// Whether an error has made it pointless to read on.
+    /// Returns whether a fatal error has stopped the translation.
     pub fn is_stopped(&self) -> bool {
         self.stopped
     }
@@ -92,7 +93,7 @@ impl Context {
         Reported
     }
 
-    /// An error that has no place in the source.
+    /// Reports an error that has no position in the source.
     pub fn refuse(&mut self, diagnostic: Diagnostic) -> Reported {
         self.diagnostics.push(diagnostic);
         Reported
@@ -111,7 +112,7 @@ impl Context {
         self.report(span, Diagnostic::error(message).with_help(help))
     }
 
-    /// An error after which nothing more is read.
+    /// Reports an error and stops the translation.
     pub fn fatal(&mut self, span: Span, message: impl Into<String>) -> Reported {
         self.error(span, message);
         self.stopped = true;
@@ -122,7 +123,7 @@ impl Context {
         self.fatal(span, format!("{what} exceed the nesting limit of {MAX_NESTING} levels"))
     }
 
-    /// Adds to the error just reported.
+    /// Adds a note to the error just reported.
     pub fn note(&mut self, span: Span, message: impl Into<String>) -> Reported {
         self.report(span, Diagnostic { severity: Severity::Note, ..Diagnostic::error(message) })
     }
@@ -135,7 +136,7 @@ impl Context {
         }
     }
 
-    /// Refuses a literal, or a stray character, that stands for bytes which could not be decoded.
+    /// Reports an error if a literal or stray character contains bytes that could not be decoded.
     pub fn require_decoded(&mut self, token: Token) -> Result<()> {
         if self.sources.has_undecodable_bytes
             && self.name(token.symbol).contains(char::REPLACEMENT_CHARACTER)

@@ -1,23 +1,24 @@
-//! Where included files come from. The rules are public, so that a cache can look for the same
-//! files without parsing.
+//! The search for included files. The rules are public, so that a cache can look for the same files
+//! without parsing.
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+/// The file system, as the preprocessor sees it.
 pub trait Includes {
-    /// The contents of a file, or `None` if there is no such file. An error ends the search, since
-    /// going on could find another file than the one that is meant.
+    /// Returns the contents of a file, or `None` if there is no such file. An error ends the
+    /// search, since going on could find the wrong file.
     fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>>;
 
-    /// Hears that the [`candidates`] for this name are about to be tried.
+    /// Called before the [`candidates`] for a name are tried.
     fn note_search(&mut self, _name: &str, _beside: Option<&Path>) {}
 
-    /// Hears that a file's name has become part of the program, through `__FILE__` or line
+    /// Called when a file's name becomes part of the program, through `__FILE__` or line
     /// information.
     fn note_name_use(&mut self) {}
 }
 
-/// For source that includes nothing.
+/// A file system with no files, for source that includes nothing.
 pub struct NoFiles;
 
 impl Includes for NoFiles {
@@ -26,8 +27,8 @@ impl Includes for NoFiles {
     }
 }
 
-/// The paths to try, in order: `beside` the including file if the name was quoted, then in each
-/// `-I` folder.
+/// Returns the paths to try, in order: next to the including file `beside` if the name was quoted,
+/// then in each `-I` folder.
 pub fn candidates(name: &str, beside: Option<&Path>, folders: &[PathBuf]) -> Vec<PathBuf> {
     if Path::new(name).is_absolute() {
         return vec![name.into()];
@@ -40,7 +41,7 @@ pub fn candidates(name: &str, beside: Option<&Path>, folders: &[PathBuf]) -> Vec
         .collect()
 }
 
-/// A file's path without detours, by which `#pragma once` knows it.
+/// Returns the path without `.` and `..` components, which identifies the file for `#pragma once`.
 pub fn identity(file: &Path) -> PathBuf {
     let mut path = PathBuf::new();
     for component in file.components() {

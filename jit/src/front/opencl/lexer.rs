@@ -1,4 +1,4 @@
-//! Text to preprocessing tokens.
+//! The lexer, which splits text into preprocessing tokens.
 
 use std::rc::Rc;
 
@@ -23,12 +23,12 @@ pub struct Lexer {
     base: u32,
     at: usize,
     starts_line: bool,
-    /// A space other than ASCII's that has been passed, to warn of before the next token.
+    /// A non-ASCII space that was skipped, and needs a warning before the next token.
     typographic_space: Option<Span>,
 }
 
 impl Lexer {
-    /// `base` is the position of the first byte.
+    /// Makes a lexer for `text`, whose first byte has the source position `base`.
     pub fn new(text: Rc<[u8]>, base: u32) -> Self {
         Self { text, base, at: 0, starts_line: true, typographic_space: None }
     }
@@ -37,7 +37,8 @@ impl Lexer {
         self.base + self.at.min(self.text.len().saturating_sub(1)) as u32
     }
 
-    /// The next token. With `within_line` a line's end gives [`Kind::End`], and is not passed.
+    /// Reads the next token. With `within_line`, the end of a line gives [`Kind::End`] and is not
+    /// consumed.
     pub fn next(&mut self, cx: &mut Context, within_line: bool) -> Token {
         let mut flags = self.skip_space(cx, within_line);
         if let Some(span) = self.typographic_space.take() {
@@ -63,8 +64,8 @@ impl Lexer {
         Token { kind, flags, len: len.min(255) as u8, symbol, position }
     }
 
-    /// Reads `<name>` or `"name"`, in which neither comments nor escapes exist, and tells whether
-    /// it was quoted.
+    /// Reads `<name>` or `"name"`, in which there are no comments or escapes. Returns the name,
+    /// whether it was quoted, and its span.
     pub fn header_name(&mut self, cx: &mut Context) -> Option<(Vec<u8>, bool, Span)> {
         self.skip_space(cx, true);
         let (&open, rest) = self.text[self.at..].split_first()?;
@@ -79,7 +80,7 @@ impl Lexer {
         Some((rest[..len].to_vec(), open == b'"', span))
     }
 
-    /// Passes what is left of the line without making tokens, and returns it.
+    /// Skips the rest of the line without making tokens, and returns its text.
     pub fn rest_of_line(&mut self, cx: &mut Context) -> &[u8] {
         let start = self.at;
         loop {
@@ -92,7 +93,8 @@ impl Lexer {
         }
     }
 
-    /// Passes lines up to the `#` of the next directive. Returns false at the end of the file.
+    /// Skips lines up to and including the `#` of the next directive. Returns false at the end of
+    /// the file.
     pub fn skip_to_directive(&mut self, cx: &mut Context) -> bool {
         loop {
             self.rest_of_line(cx);
@@ -110,6 +112,7 @@ impl Lexer {
         }
     }
 
+    /// Skips white space and comments, and returns the flags for the next token.
     fn skip_space(&mut self, cx: &mut Context, within_line: bool) -> u8 {
         let start = self.at;
         loop {
@@ -133,7 +136,7 @@ impl Lexer {
                     }
                     self.at += 2 + end.map_or(rest.len(), |slash| slash + 1);
                 }
-                // Joining files leaves byte-order marks in the middle.
+                // Concatenating files leaves byte-order marks in the middle.
                 [0xef, 0xbb, 0xbf, ..] => self.at += 3,
                 rest @ [0x80..=0xff, ..]
                     if let Some(space) = first_character(rest).filter(|c| c.is_whitespace()) =>
@@ -148,7 +151,7 @@ impl Lexer {
     }
 }
 
-/// The kind and length of the token that starts `text`.
+/// Returns the kind and length of the token that starts `text`.
 pub fn scan(text: &[u8]) -> (Kind, usize) {
     match text {
         [] | [b'\n', ..] => (Kind::End, 0),
@@ -243,7 +246,7 @@ fn number_len(text: &[u8]) -> usize {
     1 + text.windows(2).take_while(|pair| continues(pair)).count()
 }
 
-/// The length of a character or string literal, if it is closed on its line.
+/// Returns the length of a character or string literal, if it is closed on its line.
 fn quoted_len(text: &[u8]) -> Option<usize> {
     let mut len = 1;
     loop {

@@ -1,4 +1,5 @@
-//! Makes each name that one file only declares lead to its definition in another.
+//! The linker, which points each use of a name that a file only declares at its definition in
+//! another file.
 
 use rustc_hash::FxHashMap;
 
@@ -62,7 +63,8 @@ pub fn run(cx: &mut Context, program: &mut Program) {
     bases.for_each(|(_, VariableId(index))| follow(&variables, index));
 }
 
-/// The index of the definition, for each declaration that has one elsewhere.
+/// Maps the index of each declaration to the index of its definition in another file, and reports
+/// conflicts.
 fn definitions(
     cx: &mut Context,
     types: &Types,
@@ -108,8 +110,8 @@ fn definitions(
     declared.into_iter().filter_map(resolve).collect()
 }
 
-/// Each file has records of its own, so those agree by their layout, and among overloads by their
-/// names too.
+/// Returns whether types from two files are compatible. Each file has its own structs and unions,
+/// so these are compared by layout, and by name too if `by_name`.
 fn agree(types: &Types, by_name: bool, a: Ty, b: Ty) -> bool {
     let parts = |id: SignatureId| {
         std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty))

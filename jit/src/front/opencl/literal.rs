@@ -8,7 +8,7 @@ pub enum Number {
     Float(f64, Scalar),
 }
 
-/// Reads a number. `unsuffixed` is the type of a floating literal that names none.
+/// Parses a number. `unsuffixed` is the type of a floating-point literal without a suffix.
 pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
     let text = readable(text);
     let (radix, digits) = match text.as_bytes() {
@@ -60,13 +60,14 @@ fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
         (true, Scalar::Double) => hex_float(digits, 53, -1074)?,
         (true, _) => (hex_float(digits, 24, -149)? as f32).into(),
         (false, Scalar::Double) => digits.parse().ok()?,
-        // Straight to the narrow type, or it would be rounded twice.
+        // Parse straight to `f32`, since going through `f64` would round twice.
         (false, _) => digits.parse::<f32>().ok()?.into(),
     };
     Some(Number::Float(value, ty))
 }
 
-/// Rounds to `precision` bits, none of which is worth less than two to the power `least`.
+/// Parses a hexadecimal float, rounded to `precision` bits, none of which is worth less than
+/// `2^least`.
 fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
     let (digits, exponent) = text.split_once(['p', 'P'])?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
@@ -98,7 +99,7 @@ fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
     Some(mantissa as f64 * power(exponent / 2) * power(exponent - exponent / 2))
 }
 
-/// The `int` that a character literal stands for.
+/// Parses a character literal into its `int` value.
 pub fn character(text: &[u8]) -> Result<i32, String> {
     let wide = text.strip_prefix(b"L");
     match string(wide.unwrap_or(text))?[..] {
@@ -112,7 +113,7 @@ pub fn character(text: &[u8]) -> Result<i32, String> {
     }
 }
 
-/// The bytes between the quotes, with escapes replaced.
+/// Returns the bytes between the quotes, with escapes replaced.
 pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
     let mut rest = &text[1..text.len() - 1];
     let mut bytes = Vec::with_capacity(rest.len());

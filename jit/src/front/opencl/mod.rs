@@ -1,8 +1,8 @@
 //! The OpenCL C front end.
 //!
-//! `preprocess` turns files into tokens. `parse` checks them as it reads, and builds a typed tree
-//! in which every conversion is spelled out. `link` joins several files in that tree. `lower`
-//! writes IR for the kernels and for what they reach, and for nothing else.
+//! `preprocess` turns files into tokens. `parse` type-checks as it reads, and builds a typed tree
+//! in which every conversion is explicit. `link` joins several files in that tree. `lower` writes
+//! IR for the kernels and what they reach, and for nothing else.
 
 mod ast;
 mod constant;
@@ -32,6 +32,7 @@ use crate::ir;
 use crate::observe::stage;
 use crate::target::{Format, Target};
 
+/// The result of a successful translation.
 pub struct Translation {
     pub module: ir::Module,
     pub warnings: Vec<Diagnostic>,
@@ -45,7 +46,7 @@ pub struct Input<'a> {
     pub includes: &'a mut dyn Includes,
 }
 
-/// An error comes with the other errors, the warnings and the notes of the run.
+/// A result whose error holds all diagnostics of the run: errors, warnings and notes.
 type Outcome<T> = Result<T, Vec<Diagnostic>>;
 
 /// Translates a program of one file.
@@ -59,7 +60,8 @@ pub fn translate(
     translate_linked(&mut [Input { name, source, options, includes }], target)
 }
 
-/// Translates files that may use each other's functions and variables. There is at least one.
+/// Translates and links files that may use each other's functions and variables. `inputs` must not
+/// be empty.
 pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Translation> {
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
         let program = read(cx, inputs, target)?;
@@ -81,12 +83,12 @@ pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Tr
     Ok(Translation { module, warnings })
 }
 
-/// Whether the code is to name its lines of source. Only PTX can.
+/// Returns whether the generated code should carry source line information, which only PTX can.
 pub fn keeps_lines(options: &Options, target: &Target) -> bool {
     options.debug && matches!(target.format, Format::Ptx { .. })
 }
 
-/// As [`translate_linked`], for files that others will complete. Returns the warnings.
+/// Checks files that will be linked with others later, and returns the warnings.
 pub fn check(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Vec<Diagnostic>> {
     with_context(inputs, target, |cx, inputs| read(cx, inputs, target))
         .map(|(_, warnings)| warnings)
@@ -105,7 +107,7 @@ pub fn preprocess(
         .map(|(input, _)| input.tokens.len())
 }
 
-/// Returns what the work made, and the warnings.
+/// Runs `work` in a new context, and returns its result with the warnings.
 fn with_context<T>(
     inputs: &mut [Input<'_>],
     target: &Target,
@@ -119,6 +121,7 @@ fn with_context<T>(
     }
 }
 
+/// Preprocesses, parses and links the files.
 fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context::Result<Program> {
     let mut program = Program::default();
     for (index, input) in inputs.iter_mut().enumerate() {

@@ -1,8 +1,8 @@
 //! Splits build options into words.
 //!
-//! Quotes of either kind group, as in a shell. Other platforms pass single quotes on to the
-//! compiler, so in the value of a `-D` a character constant keeps its own. A backslash escapes only
-//! a quote or a space, so that Windows paths survive.
+//! Single and double quotes group words, as in a shell. Other OpenCL platforms pass single quotes
+//! on to the compiler, so a character constant in the value of a `-D` keeps its quotes. A backslash
+//! escapes only a quote or a space, so that Windows paths survive.
 
 use crate::diagnostic::Diagnostic;
 
@@ -17,15 +17,15 @@ pub fn split(text: &str) -> Result<Vec<String>, Diagnostic> {
     Ok(words)
 }
 
-/// Takes the word that starts `rest`.
+/// Removes the first word from `rest`, and returns it unquoted.
 fn word(rest: &mut &str, follows_define: bool) -> Result<String, Diagnostic> {
     let is_define = follows_define || rest.starts_with("-D");
     let mut word = String::new();
     let mut quote = None;
-    // Whether this is past a define's `=`. One within quotes does not count: that is how
-    // `Source::define` writes.
+    // Whether the position is past a define's `=`. An `=` within quotes does not count, because
+    // `Source::define` quotes the whole definition.
     let mut in_value = false;
-    // Whether this is within `\"...\"`, which is a string of C.
+    // Whether the position is within `\"...\"`, which is a C string.
     let mut in_string = false;
     while let Some(character) = rest.chars().next() {
         let mut after = &rest[character.len_utf8()..];
@@ -65,7 +65,8 @@ fn word(rest: &mut &str, follows_define: bool) -> Result<String, Diagnostic> {
     }
 }
 
-/// The length of the constant that starts `text`, if it holds one character or one escape.
+/// Returns the length of the character constant that starts `text`, if it holds one character or
+/// one escape.
 fn character_constant(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     let inside = match bytes[1..] {

@@ -10,17 +10,18 @@ use crate::checks::{Checks, Level};
 use crate::diagnostic::Diagnostic;
 use crate::target::{Format, Target};
 
-/// Serialised, they are part of a cache key.
+/// The parsed build options. Their serialised form is part of a cache key.
 #[derive(Serialize)]
 pub struct Options {
-    /// As `__OPENCL_C_VERSION__` has it: 120 for 1.2.
+    /// The language version, as in `__OPENCL_C_VERSION__`: 120 for 1.2.
     pub version: u32,
     pub has_double: bool,
     pub has_long_atomics: bool,
     pub has_sequential_order: bool,
-    /// `-D`, `-U` and `-include`, as lines of source.
+    /// The `-D`, `-U` and `-include` options, as preprocessor directives.
     pub directives: String,
-    /// What is found in them matters to a key, and not where they are.
+    /// The folders to search for includes. A cache key depends on the files found, and not on these
+    /// paths.
     #[serde(skip)]
     pub include_folders: Vec<PathBuf>,
     pub warnings: WarningLevels,
@@ -31,14 +32,15 @@ pub struct Options {
     pub debug: bool,
     pub finite_math: bool,
     pub fast_relaxed_math: bool,
-    /// Whether `float` division and functions have only the relaxed bounds.
+    /// Whether `float` division and maths functions need only meet the relaxed accuracy bounds.
     pub unsafe_math: bool,
     /// Whether `float` division and `sqrt` must be correctly rounded.
     pub exact_division: bool,
     pub checks: Checks,
 }
 
-/// Options that allow what we need not do, ask for what we always do, or tune another compiler.
+/// Options that are accepted and ignored: they permit something that Petrary need not do, ask for
+/// what it always does, or tune another compiler.
 const WITHOUT_EFFECT: &[&str] = &[
     "-O",
     "-Ofast",
@@ -80,8 +82,8 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-xcl",
 ];
 
-/// How vendors' own options start. They steer registers, caches and listings, and no result depends
-/// on them.
+/// The prefixes of vendors' own options, which are ignored. They control registers, caches and
+/// listings, and change no result.
 const VENDORS_PREFIXES: &[&str] = &[
     "-cl-amd-",
     "-cl-arm-",
@@ -121,9 +123,9 @@ impl Options {
 
     pub fn parse(text: &str, target: &Target) -> Result<Self, Diagnostic> {
         let mut options = Self::new(target);
-        // As in clang, these follow all defines.
+        // As in clang, the `-include` files follow all defines.
         let mut includes = String::new();
-        // These are searched after those of `-I`.
+        // The `-isystem` folders are searched after those of `-I`.
         let mut system_folders = Vec::new();
         let mut words = split(text)?.into_iter().peekable();
         while let Some(word) = words.next() {
@@ -160,7 +162,8 @@ impl Options {
                 // The next word is an option of clang's own, and is read like any other.
                 "-Xclang" if words.peek().is_some() => {}
                 _ if VENDORS_PREFIXES.iter().any(|prefix| word.starts_with(prefix)) => {
-                    // As in `-cl-nv-maxrregcount 64` and `-cl-nv-arch sm_50`.
+                    // Skip the option's value, as in `-cl-nv-maxrregcount 64` and
+                    // `-cl-nv-arch sm_50`.
                     words.next_if(|next| !next.starts_with('-'));
                 }
                 "-mllvm" if words.next().is_some() => {}
@@ -195,12 +198,13 @@ impl Options {
         Ok(options)
     }
 
-    /// Whether the language has the generic address space, blocks and the other additions of OpenCL
-    /// C 2.0.
+    /// Returns whether the language has the generic address space, blocks and the other additions
+    /// of OpenCL C 2.0.
     pub fn is_version_2(&self) -> bool {
         self.version >= 200
     }
 
+    /// Applies a `-D`, `-U` or `-I` option.
     fn add(&mut self, flag: &str, value: &str) {
         if flag == "-I" {
             return self.include_folders.push(value.into());

@@ -1,12 +1,11 @@
-//! Source files as people save them, and the way from a position back to a file, a line and a
-//! column.
+//! Decodes source files, and maps a position back to a file, a line and a column.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use crate::diagnostic::Location;
 
-/// Bytes of source. All the files of a program share one range of positions.
+/// A range of source bytes. All the files of a program share one range of positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     pub start: u32,
@@ -23,7 +22,7 @@ pub struct File {
     pub text: Rc<[u8]>,
     /// The position of the first byte.
     pub base: u32,
-    /// Where each line of the file as saved starts in `text`.
+    /// The offset in `text` of each physical line.
     line_starts: Vec<u32>,
     /// The `#line` directives, in order.
     renumberings: Vec<Renumbering>,
@@ -35,19 +34,19 @@ struct Renumbering {
     name: Rc<str>,
 }
 
-/// A position as people count it.
+/// A position as a file name, a line and a column, after any `#line`.
 pub struct Place<'a> {
     pub file: &'a Rc<str>,
     pub line: u32,
-    /// In bytes, from 1.
+    /// The column in bytes, counted from 1.
     pub column: u32,
 }
 
 #[derive(Default)]
 pub struct Sources {
     files: Vec<File>,
-    /// Whether some file had bytes that U+FFFD now stands for. Comments may hold them, and code may
-    /// not.
+    /// Whether some file had undecodable bytes, which became U+FFFD. They are allowed only in
+    /// comments.
     pub has_undecodable_bytes: bool,
 }
 
@@ -127,7 +126,7 @@ impl Sources {
         }
     }
 
-    /// The indices of the file and of the line.
+    /// Returns the indices of the file and the line that hold a position.
     fn find(&self, position: u32) -> (usize, usize) {
         let index = self.files.partition_point(|file| file.base <= position) - 1;
         let file = &self.files[index];
@@ -135,12 +134,13 @@ impl Sources {
     }
 }
 
-/// A piece of source, or the value of a literal, as text for a message.
+/// Converts source bytes, or the value of a literal, to text for a message.
 pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
 
-/// The first two phases of translation. Also returns where each saved line starts.
+/// Runs C's first two translation phases: replaces trigraphs and joins continued lines. Also
+/// returns where each physical line starts.
 fn join_lines(mut rest: &[u8]) -> (Vec<u8>, Vec<u32>) {
     let mut text = Vec::with_capacity(rest.len() + 1);
     let mut line_starts = vec![0];

@@ -8,7 +8,7 @@ use rustc_hash::FxHasher;
 
 use super::token::Keyword;
 
-/// Symbols count up from zero, so that tables about them are vectors.
+/// An interned spelling. Symbols count up from zero, so that vectors can be indexed by them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Symbol(pub u32);
 
@@ -50,7 +50,7 @@ impl Symbols {
         let mut hasher = FxHasher::default();
         hasher.write(text);
         let hash = hasher.finish() as u32;
-        // The table reads both ends of a hash.
+        // The hash table uses both the high and the low bits of a hash.
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         if let Some(&symbol) = self.table.find(widen(hash), |&symbol| self.text(symbol) == text) {
             return symbol;

@@ -7,9 +7,9 @@ use super::symbol::{Symbol, Symbols};
 pub struct Token {
     pub kind: Kind,
     pub flags: u8,
-    /// The length in the source, or as much of it as fits.
+    /// The length in the source, capped at 255.
     pub len: u8,
-    /// The spelling, unless the kind tells it.
+    /// The spelling, unless the kind implies it.
     pub symbol: Symbol,
     pub position: u32,
 }
@@ -17,7 +17,7 @@ pub struct Token {
 impl Token {
     pub const AFTER_SPACE: u8 = 1;
     pub const STARTS_LINE: u8 = 2;
-    /// The name of a macro that was met inside its own expansion, and so stays a name for good.
+    /// Marks a macro's name that appeared inside its own expansion, and so is never expanded.
     pub const NEVER_EXPANDS: u8 = 4;
 
     pub fn has(self, flag: u8) -> bool {
@@ -38,14 +38,14 @@ macro_rules! kinds {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kind {
             Identifier,
-            /// Only after preprocessing, which treats keywords as identifiers.
+            /// A keyword. These appear only after preprocessing, which treats them as identifiers.
             Keyword(Keyword),
             Number,
             Character,
             String,
             /// A character that starts no token, which is an error unless preprocessing drops it.
             Stray,
-            /// In the body of a macro; the symbol is the parameter's number.
+            /// A parameter in the body of a macro. The symbol holds the parameter's index.
             Parameter,
             /// The end of the input, or of a directive's line.
             End,
@@ -73,7 +73,7 @@ kinds! {
 }
 
 impl Kind {
-    /// How tightly a binary operator binds, from 1 for `||` upwards.
+    /// Returns the precedence of a binary operator, from 1 for `||` upwards.
     pub fn precedence(self) -> Option<u8> {
         Some(match self {
             Self::PipePipe => 1,

@@ -9,7 +9,7 @@ use super::symbol::Symbol;
 use crate::builtins::{Form, Scalar};
 use crate::ir::{self, Space};
 
-/// Equal types compare equal, except those of functions and blocks.
+/// An unqualified C type. Equal types compare equal, except those of functions and blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
     Void,
@@ -20,7 +20,7 @@ pub enum Ty {
     Array(DerivedId),
     Record(RecordId),
     Function(SignatureId),
-    /// A block as it is declared. Its value has the type of the record of its captures.
+    /// The declared type of a block. A block's value has the type of the record of its captures.
     Block(SignatureId),
 }
 
@@ -49,7 +49,7 @@ impl Ty {
         }
     }
 
-    /// A scalar of an integer type, `bool` too.
+    /// Returns whether this is a scalar integer type, including `bool`.
     pub fn is_integer(self) -> bool {
         matches!(self, Self::Numbers(scalar, 1) if !scalar.is_float())
     }
@@ -62,12 +62,12 @@ impl Ty {
         matches!(self, Self::Pointer(_))
     }
 
-    /// Whether its values live in memory.
+    /// Returns whether this is an array, struct or union, whose values live in memory.
     pub fn is_aggregate(self) -> bool {
         matches!(self, Self::Array(_) | Self::Record(_))
     }
 
-    /// How many IR values hold one of this type.
+    /// Returns the number of IR values that hold a value of this type.
     pub fn lanes(self) -> usize {
         match self {
             Self::Numbers(_, lanes) => lanes.into(),
@@ -77,15 +77,15 @@ impl Ty {
     }
 }
 
-/// The qualifiers of an array's elements stand on the array.
+/// A type with its qualifiers. The qualifiers of an array's elements are kept on the array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Qualified {
     pub ty: Ty,
-    /// Always known for objects and for what pointers lead to.
+    /// The address space, which is always known for objects and pointees.
     pub space: Option<Space>,
     pub is_const: bool,
     pub is_volatile: bool,
-    /// The logarithm of an alignment that replaces the type's own.
+    /// The base-2 logarithm of an alignment that overrides the type's own.
     pub align: Option<u8>,
 }
 
@@ -100,7 +100,7 @@ impl Qualified {
         Self { space: Some(space), ..self }
     }
 
-    /// The type of a part of an object of this type.
+    /// Returns the type of a member or element, which inherits this type's qualifiers.
     pub fn part(self, part: Self) -> Self {
         Self {
             space: self.space,
@@ -110,7 +110,7 @@ impl Qualified {
         }
     }
 
-    /// Each with a space after it.
+    /// Spells the qualifiers, each followed by a space.
     fn qualifiers(self) -> String {
         let space = self.space.filter(|&space| space != Space::Private).map(Space::name);
         let words =
@@ -123,25 +123,28 @@ impl Qualified {
     }
 }
 
+/// A pointer or array type.
 struct Derived {
     of: Qualified,
     length: Option<u64>,
     depth: u32,
 }
 
+/// A struct or union, or the captures of a block.
 pub struct Record {
     pub name: Symbol,
     pub is_union: bool,
     pub fields: Vec<Field>,
-    /// By name, the field that is a member or holds it.
+    /// For each member's name, the index of the field that is the member or anonymously contains
+    /// it.
     pub members: FxHashMap<Symbol, usize>,
-    /// `None` until it is defined.
+    /// The size in bytes, or `None` until the record is defined.
     pub size: Option<u64>,
     pub align: u32,
     pub depth: u32,
-    /// The block whose captures it holds.
+    /// The block whose captures the record holds.
     pub block: Option<FunctionId>,
-    /// A variable in local memory that the block names.
+    /// A variable in local memory that the block uses, if there is one.
     pub local_variable: Option<Symbol>,
 }
 
@@ -162,7 +165,8 @@ pub struct Parameter {
     pub name: Symbol,
     pub span: Span,
     pub ty: Qualified,
-    /// The words that the source has for its type, or for what it points to, if they are a name.
+    /// The name of the parameter's type or pointee as spelled in the source, if it was given by
+    /// name.
     pub spelling: Option<[Symbol; 2]>,
     pub is_restrict: bool,
 }
@@ -200,7 +204,7 @@ impl Types {
         }
     }
 
-    /// The element and the length, if that is known.
+    /// Returns an array type's element type, and its length if that is known.
     pub fn array(&self, ty: Ty) -> Option<(Qualified, Option<u64>)> {
         match ty {
             Ty::Array(id) => {
@@ -225,7 +229,7 @@ impl Types {
         RecordId(self.records.len() as u32 - 1)
     }
 
-    /// The block that a value of this type is.
+    /// Returns the block's function, if `ty` is the type of a block's value.
     pub fn block(&self, ty: Ty) -> Option<FunctionId> {
         match ty {
             Ty::Record(id) => self[id].block,
@@ -233,7 +237,7 @@ impl Types {
         }
     }
 
-    /// The indices of the fields that lead to a member, through any anonymous ones.
+    /// Returns the indices of the fields that lead to a member, through any anonymous ones.
     pub fn member_path(&self, record: RecordId, name: Symbol) -> Option<Vec<usize>> {
         let index = *self[record].members.get(&name)?;
         match self[record].fields[index] {
@@ -244,7 +248,7 @@ impl Types {
         }
     }
 
-    /// How deeply other types nest in this one.
+    /// Returns how deeply other types nest in this one.
     pub fn depth(&self, ty: Ty) -> u32 {
         match ty {
             Ty::Pointer(id) | Ty::Array(id) => self.derived[id.0 as usize].depth,
@@ -253,7 +257,7 @@ impl Types {
         }
     }
 
-    /// `None` for an incomplete type.
+    /// Returns the size in bytes, or `None` for an incomplete type.
     pub fn size(&self, ty: Ty) -> Option<u64> {
         match ty {
             Ty::Numbers(element, lanes) => {
@@ -276,7 +280,8 @@ impl Types {
         }
     }
 
-    /// The IR type of each of a value's lanes; for an aggregate, that of a pointer to a copy.
+    /// Returns the IR type of each lane of a value. For an aggregate, it is the type of a pointer
+    /// to a copy.
     pub fn lane_type(&self, ty: Ty) -> ir::Type {
         match ty {
             Ty::Numbers(element, _) => element.ty(),
@@ -301,12 +306,12 @@ impl Types {
         types(a).eq(types(b))
     }
 
-    /// The type as C writes it.
+    /// Spells the type as C does.
     pub fn name(&self, cx: &Context, ty: impl Into<Qualified>) -> String {
         self.name_around(cx, ty.into(), String::new())
     }
 
-    /// The type of a parameter, by the name that its declaration has for it.
+    /// Spells a parameter's type with the name that its declaration used.
     pub fn name_as_declared(&self, cx: &Context, param: &Parameter) -> String {
         let spelled = param
             .spelling

@@ -1,4 +1,4 @@
-//! The kinds of warning, and what build options and pragmas have made of each.
+//! The kinds of warning, and the level that build options and pragmas give each.
 
 use serde::Serialize;
 
@@ -11,8 +11,8 @@ macro_rules! warnings {
             $($kind,)*
         }
 
-        /// What may follow `-W` for each kind: clang's names for it and for the groups that it is
-        /// in.
+        /// For each kind, the names that may follow `-W`: clang's names for the warning and for its
+        /// groups.
         const NAMES: &[&[&str]] = &[$(&[$($name),+],)*];
     };
 }
@@ -41,7 +41,7 @@ warnings! {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 struct Level {
     is_hidden: bool,
-    /// `None` leaves it to `-Werror`.
+    /// Whether the warning is an error. `None` follows `-Werror`.
     is_error: Option<bool>,
 }
 
@@ -64,7 +64,7 @@ impl Default for WarningLevels {
 }
 
 impl WarningLevels {
-    /// `None` if the warning is not reported.
+    /// Returns the severity of a warning, or `None` if it is hidden.
     pub fn severity(&self, warning: Warning) -> Option<Severity> {
         let level = self.levels[warning as usize];
         if self.all_are_hidden || level.is_hidden {
@@ -81,8 +81,7 @@ impl WarningLevels {
         self.all_are_hidden = true;
     }
 
-    /// Applies what follows `-W` in an option. The name of a warning that we never give changes
-    /// nothing.
+    /// Applies the text that follows `-W` in an option. Unknown warning names are ignored.
     pub fn apply_option(&mut self, text: &str) {
         match text {
             "error" => self.all_are_errors = true,
@@ -114,7 +113,7 @@ impl WarningLevels {
     }
 }
 
-/// Whether an option such as `-Wformat` names a warning that we give.
+/// Returns whether an option such as `-Wformat` names a warning that Petrary gives.
 pub fn is_known(option: &str) -> bool {
     option.strip_prefix("-W").is_some_and(|name| NAMES.iter().any(|names| names.contains(&name)))
 }

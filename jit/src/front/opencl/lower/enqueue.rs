@@ -1,4 +1,5 @@
-//! Enqueued blocks: each gets a child kernel, whose parameters are the scalars of its captures.
+//! Lowers device-side enqueue. Each enqueued block gets a child kernel, whose parameters are the
+//! scalars of the block's captures.
 
 use smallvec::smallvec;
 
@@ -22,6 +23,7 @@ struct Leaf {
     ty: Type,
 }
 
+/// Appends the scalars of a value of type `ty` at `offset` to `found`.
 fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf>) {
     let mut row = |ty: Type, count: u64| {
         found.extend((0..count).map(|index| Leaf {
@@ -51,6 +53,7 @@ fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf
 }
 
 impl Leaf {
+    /// Returns the scalar's address within `record`, and how to access it.
     fn locate(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
         let align = align.min(1 << self.offset.trailing_zeros().min(30));
         (builder.offset_imm(record, self.offset as i64), Access::aligned(align))
@@ -71,7 +74,8 @@ impl Leaf {
 const BYTES: Element = Element::Opaque { size: 0, align: 1 };
 
 impl Unit<'_> {
-    /// A marker is a child with no block.
+    /// Returns the index of the child kernel for a block, and writes the kernel on first use. A
+    /// marker is a child with no block.
     fn child(&mut self, block: Option<(FunctionId, Ty)>, leaves: &[Leaf], span: Span) -> u32 {
         let function = block.map(|(function, _)| function);
         if let Some(known) = self.children.iter().position(|&known| known == function) {
@@ -121,6 +125,7 @@ impl Unit<'_> {
 }
 
 impl Writer<'_, '_> {
+    /// Lowers an [`Enqueue`](crate::front::opencl::ast::ExprKind::Enqueue), and returns its status.
     pub(super) fn enqueue(&mut self, args: &[ExprId], span: Span) -> Value {
         let is_debug = self.options().debug;
         let [queue, count, list, returned] = [0, 1, 2, 3].map(|index| self.value(args[index]));
@@ -179,7 +184,8 @@ impl Writer<'_, '_> {
         b.select(has_succeeded, outcome, failure)
     }
 
-    /// The work-items of a group of this range, or the most that any may have.
+    /// Returns the number of work-items in a group of `range`, or the maximum if there is no range
+    /// or it leaves the group size open.
     pub(super) fn group_items(&mut self, range: Option<ExprId>) -> Value {
         let range = range.map(|range| self.values(range));
         let b = &mut self.builder;

@@ -1,4 +1,4 @@
-//! The values of expressions.
+//! Lowers expressions to IR values.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -12,7 +12,7 @@ use crate::front::opencl::types::Ty;
 use crate::ir::{Binary, Conversion, Op, Quick, Type, Value, Values};
 
 impl Writer<'_, '_> {
-    /// Gives the instructions that follow a place in the source.
+    /// Sets the source position of the instructions that follow.
     pub(super) fn locate(&mut self, span: Span) {
         self.builder.pos = self.unit.pos(span);
     }
@@ -25,12 +25,12 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Of a scalar or a pointer.
+    /// Lowers a scalar or pointer expression.
     pub(super) fn value(&mut self, id: ExprId) -> Value {
         self.values(id)[0]
     }
 
-    /// Evaluates an expression of any type for what it does.
+    /// Lowers an expression of any type for its side effects.
     pub(super) fn discard(&mut self, id: ExprId) {
         if self.program.ty(id).is_aggregate() {
             self.place(id);
@@ -39,7 +39,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// The lanes of a value that is no aggregate; `void` has none.
+    /// Lowers an expression that is not an aggregate, and returns its lanes. `void` has none.
     pub(super) fn values(&mut self, id: ExprId) -> Values {
         let Some(bits) = self.program.known(id) else { return with_stack(|| self.compute(id)) };
         smallvec![match self.program.types.lane_type(self.program.ty(id)) {
@@ -77,7 +77,7 @@ impl Writer<'_, '_> {
             ExprKind::Update { place, value, gives_previous } => {
                 let lanes = self.lanes(place);
                 self.locate(self.program[place].span);
-                // The value has no effects, so no other update comes between.
+                // `value` has no side effects, so no other update overwrites `previous`.
                 self.previous = self.load(&lanes);
                 let values = self.values(value);
                 self.store(&lanes, &values);
@@ -150,7 +150,7 @@ impl Writer<'_, '_> {
         (0..ty.lanes()).map(lane).collect()
     }
 
-    /// A chain of conditionals, as one flat block. An aggregate is written to `into`.
+    /// Lowers a chain of conditionals as one flat block. An aggregate result is written to `into`.
     pub(super) fn choose(&mut self, mut id: ExprId, into: Option<Place>) -> Values {
         let arm = |this: &mut Self, value: ExprId| match into {
             Some(place) => {
@@ -190,6 +190,7 @@ impl Writer<'_, '_> {
         self.builder.end(&values)
     }
 
+    /// Lowers a call. An aggregate result is written to `result`.
     pub(super) fn call(
         &mut self,
         callee: FunctionId,

@@ -1,4 +1,4 @@
-//! The typed tree to IR, for the kernels and what they reach.
+//! Lowers the typed tree to IR, for the kernels and everything that they reach.
 //!
 //! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to
 //! a private copy of each, and returns one through a pointer that comes first.
@@ -28,7 +28,7 @@ use crate::ir::{
     VarId,
 };
 
-/// What the functions of a program share.
+/// The state for lowering a whole program.
 struct Unit<'a> {
     cx: &'a mut Context,
     program: &'a Program,
@@ -36,17 +36,17 @@ struct Unit<'a> {
     library: Library,
     functions: FxHashMap<FunctionId, FuncId>,
     variables: FxHashMap<VariableId, VarId>,
-    /// For each function of the source that was reached, its calls.
+    /// The calls in each source function that was reached, to detect recursion.
     calls: FxHashMap<FunctionId, Vec<(FunctionId, Span)>>,
-    /// The block of each of the module's children.
+    /// The block that each of the module's children runs; `None` for a marker.
     children: Vec<Option<FunctionId>>,
     unwritten_functions: Vec<FunctionId>,
     unwritten_variables: Vec<VariableId>,
-    /// The file of the last position, with its number in the module.
+    /// The file name of the last position, with its index in the module.
     file: Option<(Rc<str>, u32)>,
 }
 
-/// Writes one function.
+/// The state for lowering one function.
 struct Writer<'a, 'b> {
     unit: &'b mut Unit<'a>,
     program: &'a Program,
@@ -55,15 +55,15 @@ struct Writer<'a, 'b> {
     storage: FxHashMap<VariableId, Storage>,
     targets: FxHashMap<LabelId, Target>,
     label_count: u32,
-    /// The region that lasts as long as the current block of C.
+    /// The IR region that holds the slots of the current C block.
     scope: Scope,
-    /// Where an aggregate is returned.
+    /// The memory in which the function returns an aggregate.
     result: Option<Place>,
-    /// What the place of the innermost compound assignment held.
+    /// The old value of the lvalue of the innermost compound assignment.
     previous: Values,
 }
 
-/// The module is whole only if the context has no errors.
+/// Lowers a program. The module is complete only if the context has no errors afterwards.
 pub fn run(cx: &mut Context, program: &Program) -> Module {
     let mut unit = Unit {
         cx,
@@ -159,13 +159,13 @@ impl Unit<'_> {
         }
     }
 
-    /// The types of a function's results.
+    /// Returns the IR types of a function's results.
     fn results(&self, id: FunctionId) -> smallvec::SmallVec<[Type; 4]> {
         let result = self.program.types[self.program[id].signature].result;
         smallvec::smallvec![self.program.types.lane_type(result); result.lanes()]
     }
 
-    /// Writes a function for calls, or with a signature as a kernel's entry.
+    /// Lowers a function for calls, or as a kernel's entry point if `entry` has its signature.
     fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
         let program = self.program;
         let source = &self.program[id];
@@ -198,12 +198,13 @@ impl Unit<'_> {
         writer.builder.finish()
     }
 
+    /// Records a call, and returns the IR function to call.
     fn callee(&mut self, caller: FunctionId, id: FunctionId, span: Span) -> FuncId {
         self.calls.entry(caller).or_default().push((id, span));
         self.function(id, span)
     }
 
-    /// The function of the module, which is written later.
+    /// Returns the IR function for a source function, which is queued for lowering on first use.
     fn function(&mut self, id: FunctionId, span: Span) -> FuncId {
         *self.functions.entry(id).or_insert_with(|| {
             match self.program[id].body {
@@ -222,7 +223,7 @@ impl Unit<'_> {
         })
     }
 
-    /// The variable of the module for one that lives outside calls.
+    /// Returns the IR variable for a constant, global or local variable, and adds it on first use.
     fn variable(&mut self, id: VariableId) -> VarId {
         if let Some(&known) = self.variables.get(&id) {
             return known;
@@ -262,6 +263,7 @@ impl Unit<'_> {
         })
     }
 
+    /// Sets the initial data of an IR variable.
     fn fill(&mut self, variable: VarId, Data { mut bytes, bases }: Data) {
         let stored = |(offset, base): (u64, VariableId)| {
             let addend = bytes[offset as usize..]
@@ -275,7 +277,7 @@ impl Unit<'_> {
     }
 
     fn refuse_recursion(&mut self, kernels: &[FunctionId]) {
-        // Whether each function that was met is still on the path.
+        // For each function seen so far, whether it is still on the call path.
         let mut is_open = FxHashMap::default();
         for &kernel in kernels {
             let mut path = vec![(kernel, 0)];

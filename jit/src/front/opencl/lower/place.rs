@@ -1,4 +1,4 @@
-//! Variables and other places, and the loads and stores that reach them.
+//! Lowers variables and other lvalues, with their loads and stores.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -8,10 +8,11 @@ use crate::front::opencl::context::with_stack;
 use crate::front::opencl::types::{Qualified, Ty};
 use crate::ir::{Access, Compare, Op, ParamKind, Space, Type, Value, Values};
 
-/// A private table with more constant entries than this comes from constant memory.
+/// A private array with more constant entries than this is initialised from constant memory.
 const LONG_TABLE: usize = 16;
 const MAX_TABLE_BYTES: u64 = 1 << 24;
 
+/// The address of an lvalue or of an aggregate value.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub pointer: Value,
@@ -25,14 +26,15 @@ impl Place {
     }
 }
 
+/// How a private variable is represented in the IR.
 #[derive(Clone)]
 pub enum Storage {
-    /// A scalar or vector that never changes.
+    /// The lanes of a scalar or vector that never changes.
     Values(Values),
     Memory(Place),
 }
 
-/// The place of a scalar, a pointer or a vector, and which of the lanes there are meant.
+/// A scalar, pointer or vector in memory, and the lanes of it to access.
 pub struct Lanes {
     place: Place,
     ty: Ty,
@@ -45,8 +47,8 @@ impl Lanes {
     }
 }
 
-/// Kernels read arrays of bytes as words and vectors, since other compilers happen to align them
-/// for that.
+/// Returns the alignment to give an object, which may be more than `needed`. Kernels read byte
+/// arrays as words and vectors, since other compilers happen to align them for that.
 pub(super) fn object_align(space: Space, size: u64, needed: u32) -> u32 {
     // Local memory is too scarce to pad beyond a word.
     let most = if space == Space::Local { size.trailing_zeros().max(2) } else { u32::MAX };
@@ -65,7 +67,7 @@ impl Writer<'_, '_> {
         )
     }
 
-    /// Gives a variable memory, unless it has some.
+    /// Returns the memory of a private variable, and allocates it on first use.
     pub(super) fn allocate(&mut self, id: VariableId) -> Place {
         if let Some(&Storage::Memory(place)) = self.storage.get(&id) {
             return place;
@@ -85,7 +87,8 @@ impl Writer<'_, '_> {
         place
     }
 
-    /// Adds the parameters that carry a variable; `entry` is how a kernel gets it.
+    /// Adds the IR parameters for a C parameter. `entry` is the parameter's kind if the function is
+    /// a kernel's entry point.
     pub(super) fn receive(&mut self, id: VariableId, entry: Option<ParamKind>) {
         let ty = self.program[id].ty.ty;
         let types = &self.program.types;
@@ -114,7 +117,8 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Lets a variable be the memory that holds its first value, if that can serve.
+    /// Binds a variable to the memory that holds its initial value, or to a copy if that memory
+    /// cannot serve.
     fn bind_memory(&mut self, id: VariableId, given: Place, is_constant: bool) {
         if is_constant && self.program[id].is_mutable || self.storage.contains_key(&id) {
             let place = self.allocate(id);
@@ -124,6 +128,7 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// Lowers a variable's declaration, with its initializer.
     pub(super) fn declare(&mut self, id: VariableId) {
         let variable = &self.program[id];
         match &variable.initializer {
@@ -150,6 +155,7 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// Puts a long, constant initializer in constant memory, and returns its address.
     fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<Place> {
         let is_worthwhile =
             initializer.parts.len() > LONG_TABLE * if self.program[id].is_mutable { 4 } else { 1 };
@@ -168,7 +174,7 @@ impl Writer<'_, '_> {
         )
     }
 
-    /// Evaluates a value of any type into memory.
+    /// Evaluates an expression of any type into memory.
     pub(super) fn write(&mut self, to: Place, value: ExprId) {
         let ty = self.program.ty(value);
         if let ExprKind::Zeros = self.program[value].kind {
@@ -202,7 +208,7 @@ impl Writer<'_, '_> {
         Place { pointer, align: place.align.min(1 << bytes.trailing_zeros().min(30)), ..place }
     }
 
-    /// Where a place is, or where an aggregate value lies.
+    /// Returns the address of an lvalue or of an aggregate value.
     pub(super) fn place(&mut self, id: ExprId) -> Place {
         let place = with_stack(|| self.find_place(id));
         Place { is_volatile: self.program[id].ty.is_volatile, ..place }
@@ -269,7 +275,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// The value in a place that is no aggregate.
+    /// Loads the value of an lvalue that is not an aggregate.
     pub(super) fn read(&mut self, id: ExprId) -> Values {
         let (whole, picks) = match &self.program[id].kind {
             ExprKind::Swizzle(vector, picks) => {
@@ -296,8 +302,8 @@ impl Writer<'_, '_> {
         self.load(&lanes)
     }
 
-    /// The address of a lane and how to access it, unless it is the one that a vector of three
-    /// lacks.
+    /// Returns the address of a lane and how to access it, or `None` for the fourth lane of a
+    /// vector of three.
     fn lane(&mut self, lanes: &Lanes, pick: u8) -> Option<(Value, Access)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
         let place = (usize::from(pick) < lanes.ty.lanes())
@@ -338,7 +344,7 @@ impl Writer<'_, '_> {
     }
 }
 
-/// The lane that a vector of three lacks reads as the first.
+/// Selects lanes. The fourth lane of a vector of three reads as the first.
 pub fn pick(values: &[Value], picks: &[u8]) -> Values {
     picks.iter().map(|&pick| values.get(usize::from(pick)).copied().unwrap_or(values[0])).collect()
 }

@@ -1,11 +1,11 @@
-//! Statements whose jumps all lead outwards, which the IR can say as they stand.
+//! Lowers statements whose jumps all lead outwards, which map directly to the IR's constructs.
 
 use super::Writer;
 use crate::front::opencl::ast::{ExprId, LabelId, Loop, StmtId, StmtKind};
 use crate::front::opencl::context::with_stack;
 use crate::ir::{Label, Type, Value};
 
-/// What nested statements, expressions and jumps may add up to.
+/// The limit on the combined nesting of statements, expressions and jumps.
 const MAX_DEPTH: usize = 900;
 
 /// How to reach a label from the code that is being written.
@@ -60,7 +60,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Lets the slots of what `write` declares last only as long as the current region.
+    /// Runs `write` so that the slots it allocates last only as long as the current region.
     pub(super) fn in_region<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.scope, self.builder.scope());
         let result = write(self);
@@ -98,8 +98,8 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Whether a jump leads into one of a statement's parts, other than from a switch to a case
-    /// directly in it.
+    /// Returns whether a jump leads into one of the statement's children, other than from a
+    /// `switch` to a case directly in its body.
     pub(super) fn has_inner_jumps(&self, id: StmtId) -> bool {
         let program = self.program;
         let is_entered = |&part: &StmtId| program[part].is_entered;
@@ -116,7 +116,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// A statement expression, whose result `finish` evaluates.
+    /// Lowers a statement expression. `finish` lowers the expression that gives its result.
     pub(super) fn statements<T>(
         &mut self,
         body: StmtId,
@@ -148,7 +148,8 @@ impl Writer<'_, '_> {
         self.builder.ret(&values);
     }
 
-    /// A long chain stays flat: each arm leaves a block around them all.
+    /// Lowers an `if` with its `else if` arms. A long chain stays flat: each arm breaks out of one
+    /// block around them all.
     fn if_chain(&mut self, arms: &[(ExprId, StmtId)], mut otherwise: Option<StmtId>) {
         let mut live: smallvec::SmallVec<[_; 4]> =
             arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
@@ -177,7 +178,7 @@ impl Writer<'_, '_> {
     }
 
     fn repeat(&mut self, &Loop { test_before, body, next, step, test_after, exit }: &Loop) {
-        // Macros wrap their statements in `do ... while (0)`.
+        // Macros wrap their statements in `do ... while (0)`, which needs no loop.
         if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
             let label = self.builder.begin_block();
             next.into_iter().chain([exit]).for_each(|target| self.aim(target, Way::Break(label)));

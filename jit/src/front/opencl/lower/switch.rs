@@ -1,7 +1,7 @@
-//! A `switch` whose cases all stand directly in its body.
+//! Lowers a `switch` whose cases all stand directly in its body.
 //!
-//! Cases that fall into one another share a region of the IR's switch, in which each tests whether
-//! it has been reached.
+//! Cases that fall through into one another form a chain, which shares one region of the IR's
+//! switch. Within the region, each case tests whether it has been reached.
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use super::statement::Way;
 use crate::front::opencl::ast::{LabelId, StmtId, StmtKind, Switch};
 use crate::ir::{Binary, Compare, Value};
 
-/// The statements from some labels up to the next.
+/// A run of case labels, and the statements up to the next label.
 #[derive(Default)]
 struct Section {
     values: Vec<u64>,
@@ -52,7 +52,8 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Also gives the body's variables their memory, since every case sees them.
+    /// Splits the body into sections. Also allocates the body's variables, since every case can see
+    /// them.
     fn sections(&mut self, switch: &Switch) -> Vec<Section> {
         let mut values = values_by_label(switch);
         let mut sections: Vec<Section> = Vec::new();
@@ -73,7 +74,7 @@ impl Writer<'_, '_> {
         sections
     }
 
-    /// Whether control surely does not leave a statement at its end.
+    /// Returns whether control certainly does not reach the end of a statement.
     fn never_ends(&self, id: StmtId) -> bool {
         match &self.program[id].kind {
             StmtKind::Goto(_) | StmtKind::Return(_) => true,
@@ -117,6 +118,7 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// Joins a comparison of the selector with each of the section's values onto `test`.
     fn extend_test(
         &mut self,
         mut test: Option<Value>,
@@ -132,7 +134,7 @@ impl Writer<'_, '_> {
         test.unwrap_or_else(|| self.builder.bool(join == Binary::And))
     }
 
-    /// Jumps to the case that the selector names.
+    /// Writes a jump to the case that the selector names.
     pub(super) fn dispatch(&mut self, switch: &Switch) {
         let selector = self.value(switch.selector);
         self.builder.begin_switch(selector, None);

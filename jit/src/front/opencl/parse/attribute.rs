@@ -1,4 +1,4 @@
-//! `__attribute__((...))`.
+//! Parses `__attribute__((...))`.
 
 use super::Parser;
 use crate::front::opencl::context::Result;
@@ -7,7 +7,7 @@ use crate::front::opencl::warning::Warning;
 use crate::ir::Inlining;
 
 const MAX_ALIGN: u64 = 1 << 16;
-/// That of the largest vector.
+/// The alignment of a bare `aligned`, which is that of the largest vector.
 const DEFAULT_ALIGN: u32 = 128;
 
 const ACTED_ON: &[&str] = &[
@@ -20,7 +20,7 @@ const ACTED_ON: &[&str] = &[
     "reqd_work_group_size",
 ];
 
-/// Hints and promises that no result depends on.
+/// Attributes that are ignored, since no result depends on them.
 const IGNORED: &[&str] = &[
     "align_value",
     "alloc_align",
@@ -74,10 +74,10 @@ const IGNORED: &[&str] = &[
     "work_group_size_hint",
 ];
 
-/// Those among them that a host can ask about.
+/// The ignored attributes that the host can still query.
 const HINTS: [&str; 2] = ["work_group_size_hint", "vec_type_hint"];
 
-/// Those that would change a result, and so cannot be passed over.
+/// Attributes that are errors, since ignoring them would change results.
 const REFUSED: &[&str] =
     &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
 
@@ -89,7 +89,7 @@ pub struct Attributes {
     pub inlining: Option<Inlining>,
     pub group_size: Option<[u32; 3]>,
     pub vector_lanes: Option<u8>,
-    /// The tokens of each of [`HINTS`].
+    /// The range of token indices of each of [`HINTS`], if it is present.
     pub hints: [Option<[u32; 2]>; 2],
 }
 
@@ -102,7 +102,7 @@ pub fn is_known_attribute(name: &str) -> bool {
 }
 
 impl Parser<'_> {
-    /// Reads any attributes that stand here.
+    /// Parses any attributes at the current position.
     pub(super) fn attributes(&mut self, into: &mut Attributes) -> Result<()> {
         while self.eat_keyword(Keyword::Attribute) {
             self.expect(Kind::OpenParen)?;
@@ -193,7 +193,7 @@ impl Parser<'_> {
         Ok(sizes)
     }
 
-    /// Passes the parentheses that start here, if any do.
+    /// Skips a parenthesised group, if one starts at the current position.
     pub(super) fn skip_arguments(&mut self) {
         self.skip_group(Kind::OpenParen, Kind::CloseParen);
     }

@@ -1,4 +1,5 @@
-//! Blocks. Each becomes a function, and a record of copies of the variables that it names.
+//! Parses OpenCL C 2.0 blocks. Each becomes a function, and a record with copies of the variables
+//! that the block uses.
 
 use rustc_hash::FxHashMap;
 
@@ -13,13 +14,14 @@ use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::types::{Field, Qualified, RecordId, SignatureId, Ty};
 use crate::ir::Space;
 
+/// The variables that a block has captured so far.
 pub struct Captures {
     record: RecordId,
     /// The block's parameter that points to the record.
     pointer: VariableId,
     offsets: FxHashMap<VariableId, u64>,
     size: u64,
-    /// What the code around the block copies into the record.
+    /// The values that the enclosing code copies into the record.
     initializer: Initializer,
 }
 
@@ -78,8 +80,8 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Read(place), ty.ty, span))
     }
 
-    /// A variable that is declared as a block takes the type of the one block that it is
-    /// initialized with.
+    /// Parses the initializer of a variable that is declared as a block. The variable takes the
+    /// type of that particular block.
     pub(super) fn block_variable(
         &mut self,
         name: Token,
@@ -114,7 +116,8 @@ impl Parser<'_> {
             .map(|()| id)
     }
 
-    /// The place of a variable, as seen from the innermost of the first `level` bodies.
+    /// Returns an lvalue for a variable, as seen from the innermost of the first `level` bodies. A
+    /// block captures the variable if it belongs to an outer body.
     pub(super) fn variable_place(
         &mut self,
         id: VariableId,
@@ -140,7 +143,7 @@ impl Parser<'_> {
         let offset = offset.map_or_else(|| self.capture(id, level, span), Ok)?;
         let pointer = self.variable_place(pointer, level, span)?;
         let pointer = self.read(pointer)?;
-        // The record is not complete yet, but no part of it is less aligned than its type.
+        // The record is still incomplete, but each field in it is naturally aligned.
         let bytes = self.constant(offset, Ty::LONG, span);
         let pointer_type = self.pointer_to(ty);
         let address = self.offset(pointer, bytes, pointer_type, span);
@@ -148,6 +151,7 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Captured(place, name), ty, span))
     }
 
+    /// Adds a variable to the captures of the block at `level`, and returns its offset.
     fn capture(&mut self, id: VariableId, level: usize, span: Span) -> Result<u64> {
         let ty = self.program[id].ty;
         if matches!(ty.ty, Ty::Array(_)) {

@@ -1,4 +1,4 @@
-//! Calls: of the program's functions, of blocks and of built-in functions.
+//! Parses and resolves calls of the program's functions, of blocks and of built-in functions.
 
 use smallvec::SmallVec;
 
@@ -12,7 +12,7 @@ use crate::front::opencl::types::Ty;
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
-/// The part of OpenCL C that a function belongs to, if we lack that.
+/// Returns the unsupported feature of OpenCL C that a function belongs to, if any.
 fn missing_feature(name: &str) -> Option<&'static str> {
     let has = |parts: &[&str]| parts.iter().any(|part| name.starts_with(part));
     Some(match name {
@@ -24,7 +24,8 @@ fn missing_feature(name: &str) -> Option<&'static str> {
 }
 
 impl Parser<'_> {
-    /// Reads the arguments after a name. `last` is the program's own function of that name.
+    /// Parses the arguments after a name, and resolves the call. `last` is the program's latest
+    /// function of that name.
     pub(super) fn call(&mut self, name: Token, last: Option<FunctionId>) -> Result<ExprId> {
         if last.is_none() {
             let text = self.cx.name(name.symbol);
@@ -96,7 +97,7 @@ impl Parser<'_> {
             .join(", ")
     }
 
-    /// How badly a value fits a parameter, if it does.
+    /// Ranks the implicit conversion of an argument: 0 is an exact match, and `None` is no match.
     fn conversion_cost(&self, arg: ExprId, to: Ty) -> Option<u32> {
         let from = self.ty(arg);
         let types = &self.program.types;
@@ -191,7 +192,7 @@ impl Parser<'_> {
     }
 
     fn resolve_forms(&self, name: &str, forms: &[Form]) -> Option<Overload> {
-        // As in C, `sqrt(2)` is a `double`; the rough functions exist only for `float`.
+        // As in C, `sqrt(2)` is a `double`. The approximate functions exist only for `float`.
         let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
         let float =
             if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
@@ -199,6 +200,7 @@ impl Parser<'_> {
         Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
     }
 
+    /// Converts the arguments, and builds a call of a built-in function.
     pub(super) fn builtin(
         &mut self,
         overload: Overload,
@@ -222,8 +224,8 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Builtin(Box::new(overload), args), ty, span))
     }
 
-    /// A built-in function whose pointer arguments fit but for `const` or the sign of what they
-    /// point to.
+    /// Resolves a built-in function whose pointer arguments fit except for `const` or the
+    /// signedness of the pointee. Also returns the warning to give.
     fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
         let mut forms = self.forms(args);
         for form in &mut forms {

@@ -1,4 +1,4 @@
-//! Conversions, implicit and cast.
+//! Implicit conversions and casts.
 
 use super::Parser;
 use crate::builtins::Scalar;
@@ -10,7 +10,7 @@ use crate::front::opencl::types::{Qualified, Ty};
 use crate::front::opencl::warning::Warning;
 use crate::ir::{Compare, Space};
 
-/// Whether a pointer into one space may stand for a pointer into another.
+/// Returns whether a pointer into `from` converts implicitly to a pointer into `to`.
 pub fn widens(from: Option<Space>, to: Option<Space>) -> bool {
     from == to || to == Some(Space::Generic) && from != Some(Space::Constant)
 }
@@ -20,7 +20,7 @@ impl Parser<'_> {
         self.add(ExprKind::Constant(bits & self.program.types.lane_type(ty).mask()), ty, span)
     }
 
-    /// A conversion that is known to be allowed.
+    /// Builds a conversion that the caller knows to be allowed.
     pub(super) fn convert(&mut self, value: ExprId, to: Ty) -> ExprId {
         let from = self.ty(value);
         let span = self.span(value);
@@ -54,7 +54,7 @@ impl Parser<'_> {
         }
     }
 
-    /// The integer promotions.
+    /// Applies the integer promotions.
     pub(super) fn promote(&mut self, value: ExprId) -> ExprId {
         match self.ty(value) {
             Ty::Numbers(scalar, 1) => self.convert(value, Ty::scalar(scalar.promoted())),
@@ -62,7 +62,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Whether a scalar or pointer is not zero, as a `bool`.
+    /// Converts a scalar or pointer to a `bool` that says whether it is not zero.
     pub(super) fn truth(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             Ty::Numbers(_, 1) | Ty::Pointer(_) => Ok(self.convert(value, Ty::BOOL)),
@@ -82,7 +82,7 @@ impl Parser<'_> {
         is_untyped && self.program.known(value) == Some(0)
     }
 
-    /// Why a value does not convert by itself, if it does not.
+    /// Returns `None` if the value converts implicitly, and otherwise the end of the error message.
     pub(super) fn obstacle(&self, value: ExprId, to: Ty) -> Option<&'static str> {
         let from = self.ty(value);
         let types = &self.program.types;
@@ -156,7 +156,7 @@ impl Parser<'_> {
         let types = &self.program.types;
         if matches!(to, Ty::Record(id) if types[id].is_union && types[id].fields.iter().any(|field| field.ty.ty == from))
         {
-            // GNU's cast to a union from the type of a member.
+            // This is GNU C's cast to a union from the type of a member.
             let initializer =
                 Initializer { parts: vec![(0, value)], has_gaps: true, ..Initializer::default() };
             let (_, place) = self.temporary(to.into(), initializer, span);
@@ -176,7 +176,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Outside arithmetic, `true` fills a vector of integers with -1.
+    /// Converts for an assignment or cast, where `true` fills a vector of integers with -1.
     fn convert_whole(&mut self, value: ExprId, to: Ty) -> ExprId {
         let value = match to {
             Ty::Numbers(element, 2..) if self.ty(value) == Ty::BOOL && !element.is_float() => {
@@ -187,7 +187,7 @@ impl Parser<'_> {
         self.convert(value, to)
     }
 
-    /// A vector from scalars and shorter vectors.
+    /// Builds a vector from scalars and shorter vectors.
     pub(super) fn vector(&mut self, ty: Ty, parts: &[ExprId], span: Span) -> Result<ExprId> {
         let (element, lanes) = ty.numbers().unwrap_or((Scalar::Int, 0));
         let fit = |&part: &ExprId| {

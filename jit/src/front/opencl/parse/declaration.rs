@@ -1,4 +1,4 @@
-//! Declarations of types and variables.
+//! Parses declarations of types and variables.
 
 use super::Parser;
 use super::declarator::Declarator;
@@ -20,7 +20,7 @@ impl Parser<'_> {
         if self.eat(Kind::Semicolon) { Ok(()) } else { self.declaration(&mut Vec::new()) }
     }
 
-    /// Adds a statement for each variable that lives in a call.
+    /// Parses a declaration, and appends a statement for each private variable.
     pub(super) fn declaration(&mut self, statements: &mut Vec<StmtId>) -> Result<()> {
         if self.static_assertion()? {
             return Ok(());
@@ -62,7 +62,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Reads a `_Static_assert`, if one stands here.
+    /// Parses a `_Static_assert`, and returns whether there was one.
     pub(super) fn static_assertion(&mut self) -> Result<bool> {
         let keyword = self.peek();
         if !self.eat_keyword(Keyword::StaticAssert) {
@@ -96,6 +96,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Returns the address space of a declared variable, or reports that it is not allowed here.
     fn space_of(
         &mut self,
         specifiers: &Specifiers,
@@ -201,7 +202,7 @@ impl Parser<'_> {
         Ok(id)
     }
 
-    /// A variable of `__auto_type`, which is that of its initializer.
+    /// Parses the rest of an `__auto_type` variable, which takes the type of its initializer.
     fn deduced_variable(
         &mut self,
         specifiers: &Specifiers,
@@ -225,7 +226,8 @@ impl Parser<'_> {
         Ok(id)
     }
 
-    /// Whether a declaration with this type speaks of an earlier variable outside functions.
+    /// Returns whether a declaration of type `ty` validly redeclares the program-scope variable
+    /// `id`.
     fn redeclares(&self, id: VariableId, ty: Qualified, has_initializer: bool) -> bool {
         let earlier = &self.program[id];
         let types = &self.program.types;
@@ -258,6 +260,7 @@ impl Parser<'_> {
         .add_to(&mut self.program)
     }
 
+    /// Gives a variable its initializer, which is evaluated now unless the variable is private.
     pub(super) fn initialize(&mut self, id: VariableId, initializer: Initializer) -> Result<()> {
         let ty = self.program[id].ty;
         if let [(_, value)] = initializer.parts[..]
@@ -291,7 +294,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// The place of a new private variable.
+    /// Makes an unnamed private variable, and returns it with the lvalue that initialises it.
     pub(super) fn temporary(
         &mut self,
         ty: Qualified,
@@ -307,7 +310,7 @@ impl Parser<'_> {
         (id, place)
     }
 
-    /// A read-only temporary that holds a value.
+    /// Makes a read-only temporary that holds a value.
     pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
         let ty = Qualified { is_const: true, ..self.ty(value).into() };
         self.temporary(
@@ -317,14 +320,15 @@ impl Parser<'_> {
         )
     }
 
-    /// Two reads of a value: the first evaluates it, and the second may follow any number of times.
+    /// Returns two expressions for a value. The first evaluates it, and the second reads it again
+    /// any number of times.
     pub(super) fn evaluated_once(&mut self, value: ExprId) -> Result<[ExprId; 2]> {
         let (variable, held) = self.hold(value);
         let again = self.variable_place(variable, self.bodies.len(), self.span(value))?;
         Ok([self.read(held)?, self.read(again)?])
     }
 
-    /// The place of a string in constant memory.
+    /// Puts a string in constant memory, and returns its lvalue.
     pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: Span) -> ExprId {
         bytes.push(0);
         let character =

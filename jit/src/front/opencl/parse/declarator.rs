@@ -1,4 +1,4 @@
-//! Declarators: the pointers, arrays, parameters and name that follow the specifiers.
+//! Parses declarators: the pointers, arrays, parameters and name that follow the specifiers.
 
 use smallvec::SmallVec;
 
@@ -16,14 +16,15 @@ use crate::ir::Space;
 const MAX_OBJECT_BYTES: u64 = 1 << 40;
 
 pub struct Declarator {
-    /// Without a name, its symbol is [`Symbol::NONE`].
+    /// The declared name. In an abstract declarator, its symbol is [`Symbol::NONE`].
     pub name: Token,
     pub ty: Qualified,
-    /// With those of the specifiers.
+    /// The attributes, including those of the specifiers.
     pub attributes: Attributes,
 }
 
-/// A step from one type to the next. The pointer's own qualifiers stand on a `void`.
+/// One step that derives a type from another. `Pointer` holds the pointer's own qualifiers, on a
+/// `void`.
 enum Derivation {
     Pointer(Qualified),
     Block,
@@ -42,7 +43,7 @@ impl Parser<'_> {
         Ok(declarator)
     }
 
-    /// A type as a cast names it.
+    /// Parses a type name, as in a cast.
     pub(super) fn abstract_type(&mut self) -> Result<Qualified> {
         let specifiers = self.specifiers()?;
         let declarator = self.declarator(&specifiers)?;
@@ -73,7 +74,7 @@ impl Parser<'_> {
         Ok(declarator)
     }
 
-    /// In the order in which they apply to the base type.
+    /// Parses the derivations, and returns them in the order in which they apply to the base type.
     fn derivations(&mut self, declarator: &mut Declarator) -> Result<Derivations> {
         let mut derivations = Derivations::new();
         self.attributes(&mut declarator.attributes)?;
@@ -170,7 +171,7 @@ impl Parser<'_> {
         self.parameter_declarator(&specifiers, start)
     }
 
-    /// `start` is the index of the specifiers' first token.
+    /// Parses a parameter after its specifiers, whose first token has the index `start`.
     pub(super) fn parameter_declarator(
         &mut self,
         specifiers: &Specifiers,

@@ -1,5 +1,5 @@
-//! `enqueue_kernel`, `enqueue_marker` and the queries about a block, whose arguments no table can
-//! describe.
+//! Parses `enqueue_kernel`, `enqueue_marker` and the `get_kernel_*` queries, whose arguments the
+//! tables of built-in functions cannot describe.
 
 use super::Parser;
 use crate::builtins::Scalar;
@@ -45,7 +45,7 @@ impl Parser<'_> {
                 let none = self.constant(0, Ty::INT, span);
                 let events = rest[..at].try_into().unwrap_or([none; 3]);
                 let call = self.enqueue(queue, events, Some((range, &rest[at..])), span)?;
-                // Children start after their parent has ended, which suits every flag.
+                // Children start after their parent has ended, which satisfies every flag.
                 Ok(self.add(ExprKind::Comma([flags, call]), Ty::INT, span))
             }
             ("work_group_size", &[block]) => {
@@ -73,7 +73,8 @@ impl Parser<'_> {
         }
     }
 
-    /// `child` has the range, and the block with the sizes of its local memory.
+    /// Builds an enqueue. `child` has the range, and then the block followed by the sizes of its
+    /// local memory; a marker has none.
     fn enqueue(
         &mut self,
         queue: ExprId,
@@ -143,7 +144,8 @@ impl Parser<'_> {
         Ok(function)
     }
 
-    /// Generic pointers are looked at later, once it is known where they lead.
+    /// Rejects a block that uses local or private memory of its parent. Generic pointers are
+    /// checked later, once their address space is known.
     fn check_captures(&mut self, block: Ty, span: Span) -> Result<()> {
         let Ty::Record(id) = block else { return Ok(()) };
         let types = &self.program.types;

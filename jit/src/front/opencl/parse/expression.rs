@@ -13,7 +13,7 @@ use crate::front::opencl::types::{Qualified, Ty};
 use crate::ir::Space;
 
 impl Parser<'_> {
-    /// Reads an expression for its value, and not as a place.
+    /// Parses an expression with `read`, and converts it to an rvalue.
     pub(super) fn value(
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<ExprId>,
@@ -79,7 +79,7 @@ impl Parser<'_> {
         let span = self.advance().span();
         let test = self.read(test)?;
         let (test, then) = if self.is(Kind::Colon) {
-            // GNU's `a ?: b`.
+            // This is GNU C's `a ?: b`.
             self.evaluated_once(test)?.into()
         } else {
             (test, self.nested(Nest::Expressions, |this| this.value(Self::expression))?)
@@ -137,8 +137,8 @@ impl Parser<'_> {
         }
     }
 
-    /// What follows a type in parentheses: a compound literal, a vector literal, or the operand of
-    /// a cast.
+    /// Parses what follows a type in parentheses: a compound literal, a vector literal, or the
+    /// operand of a cast.
     fn after_type(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
         if self.is(Kind::OpenBrace) {
             return self.compound_literal(ty, span).and_then(|literal| self.postfix(literal));
@@ -179,7 +179,7 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Variable(id), ty, span))
     }
 
-    /// `sizeof` and its like.
+    /// Parses `sizeof`, `_Alignof` or `vec_step`.
     fn measure(&mut self, keyword: Keyword) -> Result<ExprId> {
         let start = self.advance().span();
         let mut ty = None;
@@ -228,7 +228,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Values in parentheses.
+    /// Parses a list of rvalues in parentheses.
     pub(super) fn arguments(&mut self) -> Result<Vec<ExprId>> {
         self.parenthesized(|this| {
             let mut values = Vec::new();
@@ -245,7 +245,7 @@ impl Parser<'_> {
         let text = self.cx.symbols.text(token.symbol);
         let (bits, scalar) = match token.kind {
             Kind::Identifier => return self.expect(token.kind).and_then(|name| self.name(name)),
-            // A function's name in parentheses escapes a macro.
+            // Parentheses around a function's name keep a macro of that name from expanding.
             Kind::OpenParen
                 if [1, 2, 3].map(|count| self.ahead(count).kind)
                     == [Kind::Identifier, Kind::CloseParen, token.kind] =>
@@ -285,7 +285,7 @@ impl Parser<'_> {
         Ok(self.constant(bits, Ty::scalar(scalar), span))
     }
 
-    /// One string, or several that join.
+    /// Parses one string literal, or several adjacent ones, which are concatenated.
     pub(super) fn string_bytes(&mut self) -> Result<Vec<u8>> {
         if !self.is(Kind::String) {
             return Err(self.expected("a string"));
@@ -330,7 +330,7 @@ impl Parser<'_> {
         }
     }
 
-    /// The inside of `_Generic(...)`.
+    /// Parses the inside of `_Generic(...)`.
     fn selection(&mut self) -> Result<ExprId> {
         let control = self.value(Self::assignment)?;
         let mut matching = None;

@@ -1,4 +1,4 @@
-//! Declarations and definitions of functions.
+//! Parses declarations and definitions of functions.
 
 use rustc_hash::FxHashMap;
 
@@ -16,17 +16,17 @@ use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::{SignatureId, Ty};
 use crate::ir::{Inlining, Space};
 
-/// With its first mention, and whether it is defined.
+/// A label that the source names.
 pub type Label = (LabelId, Token, bool);
 
-/// What is known about a function or block while its body is read.
+/// The state of a function or block while its body is parsed.
 pub struct Body {
     pub function: FunctionId,
-    /// `None` in a block, until its first `return` tells.
+    /// The result type. In a block, it is `None` until the first `return`.
     pub result: Option<Ty>,
     pub breakables: Vec<Breakable>,
     pub labels: FxHashMap<Symbol, Label>,
-    /// Whether it has a `goto`, or a case within another statement.
+    /// Whether the body has a `goto`, or a case label nested in another statement.
     pub is_unstructured: bool,
     pub captures: Option<Captures>,
 }
@@ -70,6 +70,7 @@ impl Parser<'_> {
         function.add_to(&mut self.program)
     }
 
+    /// Returns a function and its earlier overloads, latest first.
     pub(super) fn overloads(&self, last: Option<FunctionId>) -> impl Iterator<Item = FunctionId> {
         std::iter::successors(last, |&id| self.program[id].earlier_overload)
     }
@@ -109,7 +110,8 @@ impl Parser<'_> {
             }
             (_, None) => {
                 let id = self.new_function(name.symbol, name.span(), signature);
-                // A prototype in a body speaks of a function that is defined after it.
+                // A prototype inside a body refers to a function that is defined later at program
+                // scope.
                 if self.bodies.is_empty() {
                     self.declare(name, Meaning::Function(id))?
                 } else {
@@ -172,7 +174,8 @@ impl Parser<'_> {
         self.body(Body::new(id, Some(result))).map(drop)
     }
 
-    /// Any declaration may make a function a kernel, even one after its definition.
+    /// Checks the rules for kernels, if the function is one. This runs last, since even a
+    /// declaration after the definition can make a function a kernel.
     pub(super) fn check_if_kernel(&mut self, id: FunctionId) {
         let function = &self.program[id];
         let types = &self.program.types;
@@ -205,7 +208,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Declares the parameters and reads the braces.
+    /// Declares the parameters and parses the body.
     pub(super) fn body(&mut self, body: Body) -> Result<Body> {
         let id = body.function;
         self.bodies.push(body);
@@ -233,7 +236,7 @@ impl Parser<'_> {
         let mut missing: Vec<Token> =
             body.labels.values().filter(|label| !label.2).map(|label| label.1).collect();
         missing.sort_by_key(|name| name.position);
-        // A label may have been skipped with an error.
+        // After an error, a label may only be missing because its statement was skipped.
         if !self.cx.has_errors() {
             missing.into_iter().for_each(|name| {
                 _ = self.fail_at::<()>(name, "there is no label {} in this function")
@@ -245,12 +248,13 @@ impl Parser<'_> {
         Ok(body)
     }
 
-    /// Finds the statements that jumps lead into.
+    /// Sets `is_entered` on the statements that jumps lead into.
     fn mark_entered(&mut self, body: StmtId) {
         const NOWHERE: (u32, u32) = (u32::MAX, 0);
         let join = |a: (u32, u32), b: (u32, u32)| (a.0.min(b.0), a.1.max(b.1));
         let all = self.program[body].first..=body.0;
-        // The first and the last statement that jumps to each label, and then into each statement.
+        // Find the first and the last statement that jump to each label, and then into each
+        // statement.
         let mut sources = FxHashMap::default();
         for index in all.clone() {
             let mut mention = |label: LabelId| {

@@ -1,4 +1,4 @@
-//! Initializers, with designators and with the braces that C lets one leave out.
+//! Parses initializers, with designators and brace elision.
 
 use super::{Nest, Parser};
 use crate::builtins::Scalar;
@@ -13,22 +13,23 @@ use crate::ir::Space;
 /// How many values the range designators of a program may add.
 pub(super) const MAX_REPEATS: u64 = 1 << 24;
 
-/// An object, or a part of one.
+/// The object that is being initialised, or a member or element of it.
 #[derive(Clone, Copy)]
 struct Object {
     ty: Ty,
     offset: u64,
 }
 
-/// An aggregate that is being filled, and which of its parts comes next.
+/// An aggregate that is being filled, and the index of its next member or element.
 struct Level {
     object: Object,
     next: u64,
 }
 
-/// GNU's `[first ... last]`. The first element is filled as usual, and the others like it.
+/// GNU C's `[first ... last]`. The first element is initialised as usual, and then copied to the
+/// others.
 struct Run {
-    /// Which level is the array's.
+    /// The index of the array among the open aggregates.
     level: usize,
     others: u64,
     stride: u64,
@@ -38,20 +39,20 @@ struct Run {
 #[derive(Default)]
 struct Progress {
     initializer: Initializer,
-    /// Whether the values are worked out while compiling.
+    /// Whether the values are evaluated at compile time.
     is_static: bool,
-    /// Whether a range designator has been met, which needs the parts.
+    /// Whether there was a range designator, which needs the earlier values to stay in `parts`.
     has_runs: bool,
-    /// Whether there has been a warning of too many elements.
+    /// Whether excess elements have been warned about.
     has_excess: bool,
-    /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps
-    /// another.
+    /// The end offset of the furthest value so far.
     end: u64,
+    /// The number of bytes that the values cover, if none overlaps another.
     covered: u64,
 }
 
 impl Parser<'_> {
-    /// Also returns the type, in which an array has its length.
+    /// Parses an initializer. Also returns the type, in which an unsized array now has its length.
     pub(super) fn initializer(
         &mut self,
         ty: Qualified,
@@ -99,7 +100,7 @@ impl Parser<'_> {
             (progress.end.max(offset + size), progress.covered.wrapping_add(size));
     }
 
-    /// Makes an object zero again if an earlier designator may have set a part of it.
+    /// Zeroes an object again, if an earlier designator may have set a part of it.
     fn reset(&mut self, object: Object, progress: &mut Progress) {
         if object.offset < progress.end {
             let zeros = self.add(ExprKind::Zeros, object.ty, self.peek().span());
@@ -145,6 +146,7 @@ impl Parser<'_> {
         Ok(bytes.len() as u64)
     }
 
+    /// Returns the member or element of an aggregate at `index`.
     fn part(&self, Object { ty, offset }: Object, index: u64) -> Option<Object> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
@@ -160,7 +162,7 @@ impl Parser<'_> {
         types.size(ty).filter(|_| within < 1 << 60).map(|_| Object { ty, offset: offset + within })
     }
 
-    /// Takes the next part of an aggregate.
+    /// Returns the next member or element of an aggregate, and advances past it.
     fn take_part(&self, level: &mut Level) -> Option<Object> {
         let part = self.part(level.object, level.next)?;
         let is_union = matches!(level.object.ty, Ty::Record(id) if self.program.types[id].is_union);
@@ -168,7 +170,8 @@ impl Parser<'_> {
         Some(part)
     }
 
-    /// Reads braces, and returns how many of the object's parts they reach.
+    /// Parses a list in braces, and returns how many of the object's members or elements it
+    /// reaches.
     fn list(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
         self.enclosed(Kind::OpenBrace, Nest::Declarations, |this| {
             if !object.ty.is_aggregate() {
@@ -200,19 +203,19 @@ impl Parser<'_> {
         })
     }
 
-    /// The expressions so far, and all that may refer to one.
+    /// Returns the number of expressions so far, and the number of nodes that may refer to one.
     fn tree_size(&self) -> (usize, usize) {
         (self.program.exprs.len(), self.program.stmts.len() + self.program.variables.len())
     }
 
-    /// Forgets the tree of an element that has come to be a number.
+    /// Replaces an element that folded to a constant with its bytes, and drops its tree nodes.
     fn keep_bytes_only(&mut self, (exprs, others): (usize, usize), progress: &mut Progress) {
         let Initializer { bytes, parts, .. } = &mut progress.initializer;
         if let [(offset, value)] = parts[..]
             && progress.is_static
             && !progress.has_runs
             && self.tree_size().1 == others
-            // A block's captures may refer to it too.
+            // A block's captures may refer to the expression too.
             && self.bodies.len() < 2
             && let Some((bits, size)) = self.program.known(value).zip(self.program.types.size(self.ty(value)))
             && offset + size <= self.data_room
@@ -226,7 +229,7 @@ impl Parser<'_> {
         }
     }
 
-    /// The inside of braces around a scalar, a pointer or a vector.
+    /// Parses the inside of braces around a scalar, a pointer or a vector.
     fn scalar_list(&mut self, object: Object, progress: &mut Progress) -> Result<()> {
         let span = self.peek().span();
         let mut values = Vec::new();
@@ -252,7 +255,7 @@ impl Parser<'_> {
         self.put(object, value, progress)
     }
 
-    /// Passes any elements after the last that an object has room for.
+    /// Skips any elements after the last that the object has room for.
     fn skip_rest_of_list(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
         while self.eat(Kind::Comma) && !self.is(Kind::CloseBrace) {
             self.skip_excess(ty, progress)?;
@@ -260,12 +263,12 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Passes an element that has no part of the object to go to. As in clang, it is never
-    /// evaluated.
+    /// Skips an excess element. As in clang, the element is never evaluated.
     fn skip_excess(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
         let span = self.peek().span();
         let types = &self.program.types;
-        // These would be short of values that other compilers give them.
+        // Other compilers keep the extra values of flexible arrays and vectors, so dropping them
+        // would be wrong.
         let is_flexible = matches!(ty, Ty::Record(id) if types[id].fields.last().is_some_and(|last| types.size(last.ty.ty).is_none()));
         if is_flexible || ty.is_vector() {
             return self.fail_about(span, "too many initializers for {}", ty);
@@ -282,7 +285,7 @@ impl Parser<'_> {
         self.assignment().map(drop)
     }
 
-    /// Moves to the part that any designators name.
+    /// Parses any designators, moves to the subobject that they name, and returns their ranges.
     fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
         let mut is_first = true;
         let mut runs = Vec::new();
@@ -333,7 +336,7 @@ impl Parser<'_> {
         Ok(runs)
     }
 
-    /// Reads an index, or a range, into the innermost level. Returns the first.
+    /// Parses an index or a range of the innermost array, and returns the first index.
     fn indices(&mut self, levels: &[Level], runs: &mut Vec<Run>) -> Result<u64> {
         let start = self.peek().span();
         let level = levels.len() - 1;
@@ -359,7 +362,8 @@ impl Parser<'_> {
         Ok(first)
     }
 
-    /// Gives the rest of a run the parts from `first` on, and moves to its last element.
+    /// Copies the values from index `first` on to the other elements of a range, and moves to its
+    /// last element.
     fn repeat_parts(
         &mut self,
         run: &Run,
@@ -377,7 +381,7 @@ impl Parser<'_> {
             );
         };
         self.repeat_room = room;
-        // A value's effects happen once.
+        // A value's side effects must happen only once.
         for ((_, original), (_, copy)) in
             progress.initializer.parts[first..].iter_mut().zip(&mut parts)
         {
@@ -426,8 +430,8 @@ impl Parser<'_> {
         if self.is(Kind::OpenBrace) {
             return self.list(object, progress).map(drop);
         }
-        // A value goes to the first thing within that can take it; a string waits to see whether
-        // that is an array.
+        // A value goes to the first subobject that can take it. A string is not parsed until it is
+        // known whether that subobject is an array.
         let mut value = None;
         loop {
             if value.is_none() && self.takes_string(object.ty) {

@@ -1,4 +1,4 @@
-//! The `__builtin_*` functions of GCC and clang. Names here lack that prefix.
+//! Parses the `__builtin_*` functions of GCC and clang. Names in this file lack that prefix.
 
 use super::convert::widens;
 use super::{Nest, Parser};
@@ -10,13 +10,14 @@ use crate::front::opencl::types::{Qualified, Ty};
 use crate::ir::Space;
 
 enum Intrinsic<'a> {
-    /// The parser itself gives it its meaning.
+    /// A function that the parser implements itself.
     Special,
-    /// A type is among its arguments.
+    /// A function with a type among its arguments.
     WithType,
-    /// A row of the built-in functions, whose numbers are all converted to `operand`.
+    /// A row of the built-in functions, with all numeric arguments converted to `operand`.
     Integer { row: &'a str, operand: Scalar, result: Scalar },
-    /// Arithmetic that tells whether it overflowed, on one type or else on any.
+    /// Arithmetic that reports overflow, on the type `operand`, or on any integers if that is
+    /// `None`.
     Overflow { row: &'static str, operand: Option<Scalar> },
     /// A function of OpenCL C, for `float` or `double`.
     Float { row: &'a str, operand: Scalar },
@@ -89,7 +90,7 @@ impl<'a> Intrinsic<'a> {
         }
     }
 
-    /// `stem` is like `add`, or like `uaddl`.
+    /// Recognises an overflow check. `stem` is generic, like `add`, or typed, like `uaddl`.
     fn overflow(stem: &str) -> Option<Self> {
         let rows = [
             ("add", "clang.add_overflow"),
@@ -115,7 +116,7 @@ impl<'a> Intrinsic<'a> {
     }
 }
 
-/// The type that the end of a name stands for.
+/// Returns the unsigned type that a name's suffix stands for.
 fn unsigned_type(suffix: &str) -> Option<Scalar> {
     match suffix {
         "8" | "b" => Some(Scalar::Uchar),
@@ -126,7 +127,7 @@ fn unsigned_type(suffix: &str) -> Option<Scalar> {
     }
 }
 
-/// OpenCL C's name for a function of C's library.
+/// Returns OpenCL C's name for a function of the C library.
 fn library_name(name: &str) -> Option<&str> {
     match name {
         "nearbyint" | "roundeven" => Some("rint"),
@@ -161,7 +162,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Reads arguments, and converts those that are no pointers.
+    /// Parses arguments, and converts those that are not pointers to `ty`.
     fn arguments_as(&mut self, ty: Option<Scalar>) -> Result<Vec<ExprId>> {
         let args = self.arguments()?;
         let Some(ty) = ty else { return Ok(args) };
@@ -200,7 +201,7 @@ impl Parser<'_> {
         operand: Scalar,
         mut args: Vec<ExprId>,
     ) -> Result<ExprId> {
-        // Tests such as `isnormal` are about the type that they are given.
+        // Classification functions such as `isnormal` depend on their argument's own type.
         let is_test = row.starts_with("is") || row == "signbit";
         let ty = Ty::scalar(if self.cx.options.has_double { operand } else { Scalar::Float });
         for (index, arg) in args.iter_mut().enumerate() {
@@ -226,8 +227,8 @@ impl Parser<'_> {
         Ok(if row == "abs" { self.convert(result, self.ty(first)) } else { result })
     }
 
-    /// The row takes each operand as its bits and whether it is signed, so that their types may
-    /// differ.
+    /// Builds an overflow check. The row takes each operand as its bits and its signedness, so that
+    /// the operands' types may differ.
     fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
         let &[left, right, result] = args else { return self.refuse_arguments(token, args) };
         let integer = |ty: Ty| ty.numbers().filter(|_| ty.is_integer()).map(|(scalar, _)| scalar);
@@ -324,7 +325,7 @@ impl Parser<'_> {
         })
     }
 
-    /// A hint's value is not needed, but its side effects are.
+    /// Returns `value`, after evaluating `hint` for its side effects.
     fn after_hint(&mut self, hint: ExprId, value: ExprId) -> ExprId {
         if self.program.known(hint).is_some() {
             return value;
@@ -343,7 +344,7 @@ impl Parser<'_> {
             [to, from].map(|pointer| self.program.types.pointee(self.ty(pointer))?.space);
         let [to, to_again] = self.evaluated_once(to)?;
         let [from, from_again] = self.evaluated_once(from)?;
-        // Bytes of different spaces cannot overlap.
+        // Objects in different address spaces cannot overlap.
         let is_backwards = if widens(to_space, from_space) || widens(from_space, to_space) {
             let is_above =
                 self.binary(Token { kind: Kind::Greater, ..token }, to_again, from_again)?;

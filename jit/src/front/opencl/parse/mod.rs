@@ -1,5 +1,5 @@
-//! Tokens to the typed tree, in one pass. After an error it skips to the next statement or
-//! declaration.
+//! The parser, which type-checks tokens and builds the typed tree in one pass. After an error it
+//! skips to the next statement or declaration.
 
 mod attribute;
 mod block;
@@ -37,10 +37,10 @@ use super::symbol::Symbol;
 use super::token::{Keyword, Kind, Token};
 use super::types::{Qualified, Ty};
 
-/// How long a chain of operators may be, such as a sum.
+/// The maximum length of a chain of operators, such as a long sum.
 const MAX_CHAIN: u32 = 250_000;
 
-/// What is counted against [`MAX_NESTING`], each on its own.
+/// The kinds of nesting, each of which is counted separately against [`MAX_NESTING`].
 #[derive(Clone, Copy)]
 enum Nest {
     Statements,
@@ -51,23 +51,29 @@ enum Nest {
 struct Parser<'a> {
     cx: &'a mut Context,
     tokens: Vec<Token>,
+    /// The index of the current token.
     at: usize,
     pragmas: std::iter::Peekable<std::vec::IntoIter<(usize, Pragma)>>,
+    /// Whether `a * b + c` may be fused here.
     contracts: bool,
+    /// The alignment limit of `#pragma pack`.
     pack: Option<u32>,
     nesting: [u32; 3],
     chain: u32,
+    /// The bytes of initial data that the program may still add.
     data_room: u64,
+    /// The values that range designators may still add.
     repeat_room: u64,
     scopes: Scopes,
     /// The variables that `extern` can name, whether or not they are in scope.
     linked_variables: FxHashMap<Symbol, VariableId>,
-    /// The function that is being read, and then the blocks within it.
+    /// The function that is being parsed, and then the open blocks within it.
     bodies: Vec<Body>,
     program: Program,
 }
 
-/// Adds a file to the program, which is whole only if the context has no errors.
+/// Parses a file and adds it to the program. The result is complete only if the context has no
+/// errors afterwards.
 pub fn run(
     cx: &mut Context,
     Preprocessed { tokens, pragmas }: Preprocessed,
@@ -119,6 +125,7 @@ impl Parser<'_> {
         self.peek().kind == kind
     }
 
+    /// Consumes the current token if it is of this kind, and returns whether it was.
     fn eat(&mut self, kind: Kind) -> bool {
         let is_there = self.is(kind);
         self.at += usize::from(is_there);
@@ -154,13 +161,14 @@ impl Parser<'_> {
         self.cx.error(token.span(), message)
     }
 
-    /// From the start of `first` to the end of the last token read, if they are in order.
+    /// Returns the span from the start of `first` to the end of the last token read, or `first` if
+    /// they are out of order.
     fn span_from(&self, first: Span) -> Span {
         let last = self.tokens[self.at.saturating_sub(1)].span();
         Span { len: (last.start + last.len).saturating_sub(first.start).max(first.len), ..first }
     }
 
-    /// Reads what `open` starts, and its end.
+    /// Parses the bracket `open`, its contents and the matching closing bracket.
     fn enclosed<T>(
         &mut self,
         open: Kind,
@@ -194,7 +202,7 @@ impl Parser<'_> {
         result
     }
 
-    /// Reads the rest of a chain of operators that bind to the right.
+    /// Parses the rest of a chain of right-associative operators.
     fn chained<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.check_chain(self.chain * 10, self.peek().span())?;
         self.chain += 1;
@@ -212,8 +220,8 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Reads a statement or a declaration, or skips it if it has an error. Fails only if that was
-    /// fatal.
+    /// Parses a statement or a declaration, and skips it if it has an error. Fails only after a
+    /// fatal error.
     fn recovering(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let start = self.at;
         self.apply_pragmas();
@@ -227,6 +235,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Skips the statement or declaration that starts at the token index `start`.
     fn skip_from(&mut self, start: usize) {
         let failed_at = std::mem::replace(&mut self.at, start);
         // Parentheses hide the semicolons of a `for`, but may be what was left open.
@@ -268,6 +277,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Adds an expression to the tree, and computes its cost and depth.
     fn add(&mut self, kind: ExprKind, ty: impl Into<Qualified>, span: Span) -> ExprId {
         use ExprKind::*;
         let ty = ty.into();
@@ -293,7 +303,7 @@ impl Parser<'_> {
                 cost.saturating_add(operand.cost).min(Expr::MAY_FAULT).max(cost).max(operand.cost);
             depth = depth.max(operand.depth + 1);
         });
-        // The parser stops at the end of the statement.
+        // If this fails, the parser stops at the end of the statement.
         _ = self.check_chain(depth, span);
         Expr { kind, ty, span, cost, depth }.add_to(&mut self.program)
     }
@@ -315,13 +325,13 @@ impl Parser<'_> {
         Err(self.cx.error(span, message))
     }
 
-    /// An error whose message has the name of a type in place of `{}`.
+    /// Reports an error, with the name of `ty` in place of `{}` in the message.
     #[cold]
     fn fail_about<T>(&mut self, span: Span, message: &str, ty: impl Into<Qualified>) -> Result<T> {
         self.fail(span, message.replacen("{}", &format!("`{}`", self.type_name(ty)), 1))
     }
 
-    /// An error whose message has the spelling of a token in place of `{}`.
+    /// Reports an error at `token`, with its spelling in place of `{}` in the message.
     #[cold]
     fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
         self.fail(
@@ -331,7 +341,7 @@ impl Parser<'_> {
     }
 }
 
-/// Names the characters that editors and web pages put in place of plain ones.
+/// Describes a stray character, naming those that editors and web pages put in place of plain ones.
 fn describe(character: char) -> String {
     let name = match character {
         '\u{200b}'..='\u{200d}' | '\u{2060}' => "a zero-width space",

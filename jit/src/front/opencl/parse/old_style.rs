@@ -1,4 +1,4 @@
-//! Definitions from before prototypes: `int add(a, b) int a, b; { ... }`.
+//! Parses K&R-style definitions: `int add(a, b) int a, b; { ... }`.
 
 use super::Parser;
 use crate::front::opencl::context::Result;
@@ -8,7 +8,8 @@ use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
 impl Parser<'_> {
-    /// Whether the parenthesis here holds plain names, and a body or their declarations follow.
+    /// Returns whether the current parenthesis holds plain names, followed by a body or by their
+    /// declarations.
     pub(super) fn starts_old_style_definition(&mut self) -> bool {
         let mut at = 1;
         while self.ahead(at).kind == Kind::Identifier && !self.starts_type(self.ahead(at)) {
@@ -25,7 +26,8 @@ impl Parser<'_> {
         false
     }
 
-    /// Reads the names, and their declarations up to the body. One that has none is an `int`.
+    /// Parses the names, and their declarations up to the body. An undeclared parameter is an
+    /// `int`.
     pub(super) fn old_style_parameters(&mut self) -> Result<Vec<Parameter>> {
         let span = self.peek().span();
         let mut params = Vec::new();

@@ -1,4 +1,5 @@
-//! What operators mean for each type. Those on constant scalars are worked out at once.
+//! Type-checks operators and builds their expressions. Operations on constant scalars are folded at
+//! once.
 
 use smallvec::SmallVec;
 
@@ -14,15 +15,14 @@ use crate::front::opencl::types::{Qualified, Ty};
 use crate::front::opencl::warning::Warning;
 use crate::ir::{Binary, Compare, Unary};
 
-/// The most work that is done needlessly rather than branched around.
+/// The greatest cost of an operand that is evaluated speculatively, to avoid a branch.
 const CHEAP: u8 = 8;
 
 fn exact(op: Binary) -> Operation {
     Operation::Binary { op, no_wrap: false }
 }
 
-/// The comparison of signed integers that a token stands for, and whether it takes the operands the
-/// other way round.
+/// Returns the signed comparison that a token stands for, and whether it swaps the operands.
 fn comparison(kind: Kind) -> Option<(Compare, bool)> {
     Some(match kind {
         Kind::EqEq => (Compare::Eq, false),
@@ -33,12 +33,13 @@ fn comparison(kind: Kind) -> Option<(Compare, bool)> {
     })
 }
 
-/// The type in which arithmetic on this one is done.
+/// Returns the type in which arithmetic on `element` is done.
 fn working(element: Scalar) -> Scalar {
     if element == Scalar::Half { Scalar::Float } else { element }
 }
 
 impl Parser<'_> {
+    /// Builds an operation on each lane, or folds it if all operands are constants.
     pub(super) fn apply(
         &mut self,
         operation: Operation,
@@ -69,14 +70,14 @@ impl Parser<'_> {
         self.convert(zero, ty)
     }
 
-    /// All bits set where a bool is true.
+    /// Converts `bool`s to integers that have all bits set for true.
     pub(super) fn mask(&mut self, truths: ExprId, ty: Ty) -> ExprId {
         let span = self.span(truths);
         let operands = [self.zero(ty, span), self.convert(truths, ty)];
         self.apply(exact(Binary::Sub), &operands, ty, span)
     }
 
-    /// What a relation between values of this type gives.
+    /// Converts `bool`s to the result type of a comparison between values of type `compared`.
     fn relation(&mut self, truths: ExprId, compared: Ty) -> ExprId {
         match compared {
             Ty::Numbers(element, lanes @ 2..) => {
@@ -86,7 +87,7 @@ impl Parser<'_> {
         }
     }
 
-    /// For each lane, whether it is not zero.
+    /// Converts each lane to a `bool` that says whether it is not zero.
     fn truths(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             Ty::Numbers(_, lanes @ 2..) => {
@@ -128,7 +129,8 @@ impl Parser<'_> {
         self.apply(Operation::Unary(Unary::FNeg), &[float], self.ty(float), self.span(float))
     }
 
-    /// The usual arithmetic conversions, and the spreading of a scalar over a vector.
+    /// Returns the element type and lane count that the usual arithmetic conversions give. A scalar
+    /// takes the type of a vector.
     fn common_type(&self, left: ExprId, right: ExprId) -> Option<(Scalar, u8)> {
         match (self.ty(left).numbers()?, self.ty(right).numbers()?) {
             ((a, 1), (b, 1)) => Some((a.max(b).promoted(), 1)),
@@ -217,7 +219,7 @@ impl Parser<'_> {
         self.apply(operation, &[left, right], ty, span)
     }
 
-    /// A sum or difference with a product, as one operation.
+    /// Contracts a sum or difference with a product into one multiply-add, if that is allowed.
     fn contracted(&mut self, op: Binary, [left, right]: [ExprId; 2], span: Span) -> Option<ExprId> {
         let factors = |operand: ExprId| match self.program[operand].kind {
             ExprKind::Apply(Operation::Binary { op: Binary::FMul, .. }, [a, b, _])
@@ -276,6 +278,7 @@ impl Parser<'_> {
         Ok(self.convert(truth, Ty::INT))
     }
 
+    /// Builds a conditional, or a select if both results are cheap.
     fn branch(&mut self, operands @ [test, then, otherwise]: [ExprId; 3], span: Span) -> ExprId {
         let ty = self.ty(then);
         match self.program.known(test) {
@@ -291,7 +294,7 @@ impl Parser<'_> {
         }
     }
 
-    /// `?:`.
+    /// Type-checks and builds `?:`.
     pub(super) fn choice(
         &mut self,
         test: ExprId,
@@ -363,8 +366,8 @@ impl Parser<'_> {
         Ok(self.apply(Operation::Select, &operands, ty, span))
     }
 
-    /// The type that two pointers, or a pointer and a null, both convert to. With a warning to
-    /// give, any integer may stand beside a pointer.
+    /// Returns the type that two pointers, or a pointer and a null, both convert to. If
+    /// `of_integer` names a warning, any integer is accepted beside a pointer, with that warning.
     fn common_pointer(
         &mut self,
         left: ExprId,
@@ -464,7 +467,7 @@ impl Parser<'_> {
         self.apply(Operation::Offset, &[pointer, bytes], ty, span)
     }
 
-    /// How far `count` things of `size` bytes reach.
+    /// Builds the byte offset of `count` elements of `size` bytes.
     pub(super) fn bytes_of(&mut self, count: ExprId, size: i64) -> Result<ExprId> {
         let span = self.span(count);
         if !self.ty(count).is_integer() {

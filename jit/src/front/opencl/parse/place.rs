@@ -1,4 +1,5 @@
-//! Places: reading and writing them, taking their addresses, and finding their parts.
+//! Lvalues: reading and assigning them, taking their addresses, and selecting their members,
+//! elements and lanes.
 
 use super::Parser;
 use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Operation};
@@ -8,13 +9,13 @@ use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::types::{Qualified, Ty};
 use crate::ir::Binary;
 
-/// The greatest power of two, up to any alignment, that divides a number.
+/// Returns the greatest power of two that divides `bytes`, up to 2^30.
 fn alignment_of(bytes: u64) -> u32 {
     1 << bytes.trailing_zeros().min(30)
 }
 
 impl Parser<'_> {
-    /// The value of an expression. That of an array is a pointer to its first element.
+    /// Converts an expression to an rvalue. An array decays to a pointer to its first element.
     pub(super) fn read(&mut self, expr: ExprId) -> Result<ExprId> {
         let Expr { ty, span, .. } = self.program[expr];
         if !self.program[expr].is_place() {
@@ -34,7 +35,7 @@ impl Parser<'_> {
         }
     }
 
-    /// What a place is a part of.
+    /// Returns the outermost object that an lvalue is a part of.
     fn root(&self, mut place: ExprId) -> &ExprKind {
         while let ExprKind::Part { whole, .. } | ExprKind::Swizzle(whole, _) =
             self.program[place].kind
@@ -52,7 +53,7 @@ impl Parser<'_> {
 
     pub(super) fn address(&mut self, place: ExprId, pointee: Qualified, span: Span) -> ExprId {
         self.keep_in_memory(place);
-        // A variable's own alignment is no part of the pointer's type, but a type's lack of one is.
+        // The pointer's type keeps a reduced alignment, but not a variable's increased one.
         let natural = self.program.types.align(pointee.ty);
         let ty = self.pointer_to(Qualified {
             align: pointee.align.filter(|power| 1 << power < natural),
@@ -92,6 +93,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Returns the expression as an addressable lvalue, using a temporary if needed.
     fn as_place(&mut self, expr: ExprId) -> ExprId {
         match self.program[expr].kind {
             _ if !self.program[expr].is_place() => self.hold(expr).1,
@@ -138,7 +140,7 @@ impl Parser<'_> {
         ))
     }
 
-    /// Reads the name of a member, and finds it.
+    /// Parses the name of a member of `ty`, and returns the field indices that lead to it.
     pub(super) fn member_path(&mut self, ty: Ty) -> Result<Vec<usize>> {
         let name = self.expect(Kind::Identifier)?;
         let message = match ty {
@@ -154,7 +156,7 @@ impl Parser<'_> {
         self.fail_at(name, &format!("`{}` {message}", self.type_name(ty)))
     }
 
-    /// Reads the name after a `.`.
+    /// Parses the member or swizzle after a `.`.
     pub(super) fn member(&mut self, whole: ExprId) -> Result<ExprId> {
         if self.ty(whole).is_vector() {
             let name = self.expect(Kind::Identifier)?;
@@ -238,8 +240,8 @@ impl Parser<'_> {
         Ok(self.add(ExprKind::Assign { place, value }, self.ty(place), span))
     }
 
-    /// A compound assignment. As in clang, whatever the operand does happens before the place is
-    /// read.
+    /// Builds a compound assignment. As in clang, the operand's side effects happen before the
+    /// lvalue is read.
     pub(super) fn update(
         &mut self,
         place: ExprId,
@@ -260,7 +262,7 @@ impl Parser<'_> {
             _ if self.program[operand].cost != Expr::ACTS || self.ty(operand).lanes() == 0 => {
                 operand
             }
-            // A product stays one, so that it can be contracted.
+            // Keep a product as a product, so that it can be contracted.
             ExprKind::Apply(product @ Operation::Binary { op: Binary::FMul, .. }, [a, b, _]) => {
                 let factors = [early(self, a)?, early(self, b)?];
                 self.apply(product, &factors, self.ty(operand), span)
@@ -276,7 +278,7 @@ impl Parser<'_> {
             .rfold(update, |rest, first| self.add(ExprKind::Comma([first, rest]), ty, span)))
     }
 
-    /// `++` or `--`.
+    /// Builds `++` or `--`.
     pub(super) fn step(
         &mut self,
         place: ExprId,
@@ -289,7 +291,8 @@ impl Parser<'_> {
     }
 }
 
-/// The lanes that a name such as `xy`, `s07` or `odd` picks from `count` of them.
+/// Returns the lanes that a swizzle such as `xy`, `s07` or `odd` selects from a vector of `count`
+/// lanes.
 fn lanes_named(name: &[u8], count: u8) -> Option<Vec<u8>> {
     let half = count.div_ceil(2);
     let letters = |alphabet: &[u8], name: &[u8]| -> Option<Vec<u8>> {

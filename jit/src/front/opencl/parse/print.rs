@@ -1,4 +1,4 @@
-//! Calls of `printf`.
+//! Type-checks calls of `printf`.
 
 use super::Parser;
 use crate::builtins::Scalar;
@@ -57,7 +57,7 @@ impl Parser<'_> {
             .is_some_and(|to| to.ty == Ty::scalar(Scalar::Char))
     }
 
-    /// The string that a pointer leads to, if that is one of the program's constants.
+    /// Returns the string that a pointer leads to, if it is one of the program's constants.
     fn known_text(&self, pointer: ExprId) -> Option<&[u8]> {
         let address = *self.program.evaluate(pointer)?.first()?;
         let variable = &self.program[address.base?];
@@ -67,8 +67,8 @@ impl Parser<'_> {
         variable.data.as_ref()?.bytes.get(address.bits as usize..)?.split(|&byte| byte == 0).next()
     }
 
-    /// Has the kernel send a string that the host cannot look up. `earlier` are the values before
-    /// it.
+    /// Builds code that sends a string which the host cannot look up. `earlier` holds the preceding
+    /// arguments.
     fn copy_string(
         &mut self,
         pointer: ExprId,

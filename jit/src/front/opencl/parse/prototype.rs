@@ -11,7 +11,8 @@ use crate::front::opencl::types::Ty;
 use crate::ir::Inlining;
 
 impl Parser<'_> {
-    /// Passes the declarator of `printf`, the one variadic function, if it stands here.
+    /// Skips the declarator of `printf`, the only variadic function, and returns whether there was
+    /// one.
     pub(super) fn skip_printf_prototype(&mut self) -> Result<bool> {
         if self.cx.symbols.text(self.peek().symbol) != b"printf"
             || self.ahead(1).kind != Kind::OpenParen
@@ -29,8 +30,8 @@ impl Parser<'_> {
         self.expect(Kind::Semicolon).map(|_| true)
     }
 
-    /// Lets a function that was never defined stand for the built-in function of its name, if one
-    /// takes its parameters.
+    /// Gives an undefined function a body that calls the built-in function of the same name, if an
+    /// overload takes its parameters.
     pub(super) fn add_builtin_body(&mut self, id: FunctionId) {
         let function = &self.program[id];
         if function.body.is_some()

@@ -1,4 +1,4 @@
-//! Structs, unions and enums.
+//! Parses structs, unions and enums.
 
 use rustc_hash::FxHashMap;
 
@@ -20,7 +20,8 @@ struct Member {
 }
 
 impl Parser<'_> {
-    /// Reads the keyword, any attributes and any name, and finds what that name means here.
+    /// Parses the keyword, any attributes and any tag. Returns the tag with its existing
+    /// declaration, if it has one.
     fn tag(&mut self, attributes: &mut Attributes) -> Result<(Token, Option<Meaning>)> {
         let keyword = self.advance();
         self.attributes(attributes)?;
@@ -110,6 +111,7 @@ impl Parser<'_> {
         Ok(members)
     }
 
+    /// Assigns the members' offsets, and completes the record's type.
     fn lay_out(
         &mut self,
         id: RecordId,
@@ -188,7 +190,8 @@ impl Parser<'_> {
         Ok(ty)
     }
 
-    /// Returns the least and the greatest value, with zero among them.
+    /// Parses and declares the enumerators. Returns the least and the greatest of their values and
+    /// zero.
     fn enumerators(&mut self) -> Result<(i128, i128)> {
         let mut least = 0;
         let mut greatest = 0;

@@ -1,4 +1,4 @@
-//! What names mean.
+//! Scopes and name lookup.
 
 use super::Parser;
 use crate::builtins::{self, Scalar};
@@ -8,18 +8,20 @@ use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::Token;
 use crate::front::opencl::types::{Qualified, Ty};
 
+/// The entity that an identifier refers to.
 #[derive(Clone, Copy)]
 pub enum Meaning {
-    /// Not yet looked up among the names that the language declares.
+    /// The name has not been looked up among the predeclared names yet.
     Unasked,
     Undeclared,
-    /// Perhaps declared by something that had an error, so that its uses fail without a word.
+    /// A declaration with an error may have declared the name, so its uses fail without further
+    /// errors.
     Excused,
     Variable(VariableId),
-    /// The last of its overloads.
+    /// A function, by its latest overload.
     Function(FunctionId),
     Type(Qualified),
-    /// A type that we lack, and what it belongs to.
+    /// An unsupported type, with the name of the feature that it belongs to.
     MissingType(&'static str),
     Enumerator(u64, Scalar),
     Tag(Ty),
@@ -34,14 +36,14 @@ pub enum Namespace {
 #[derive(Clone, Copy)]
 struct Binding {
     meaning: Meaning,
-    /// 0 for the language's own names, and 1 for the program's scope.
+    /// The depth of the scope: 0 for predeclared names, and 1 for program scope.
     depth: u32,
 }
 
 pub struct Scopes {
-    /// By symbol and namespace.
+    /// The current bindings, indexed by symbol and namespace.
     bindings: Vec<[Binding; 2]>,
-    /// What the open scopes hide.
+    /// The outer bindings that the open scopes shadow, to restore when each closes.
     hidden: Vec<(Symbol, Namespace, Binding)>,
     depth: u32,
 }
@@ -67,7 +69,7 @@ impl Scopes {
         }
     }
 
-    /// Binds a name in the program's scope, from within another.
+    /// Binds a name at program scope, from within an inner scope.
     pub fn bind_for_good(&mut self, name: Symbol, meaning: Meaning) {
         match self.binding(name, Namespace::Ordinary) {
             binding @ Binding { depth: 0, .. } => *binding = Binding { meaning, depth: 1 },
@@ -75,7 +77,7 @@ impl Scopes {
         }
     }
 
-    /// What the innermost scope itself says about a name.
+    /// Looks up a name in the innermost scope only.
     pub fn innermost(&mut self, name: Symbol, namespace: Namespace) -> Option<Meaning> {
         let binding = *self.binding(name, namespace);
         (binding.depth == self.depth && !matches!(binding.meaning, Meaning::Excused))
@@ -109,7 +111,7 @@ impl Parser<'_> {
         binding.meaning
     }
 
-    /// Binds a name that is new to the innermost scope.
+    /// Binds a name in the innermost scope, or reports that it is already declared there.
     pub(super) fn declare(&mut self, name: Token, meaning: Meaning) -> Result<()> {
         let Some(earlier) = self.scopes.innermost(name.symbol, Namespace::Ordinary) else {
             self.scopes.bind(name.symbol, Namespace::Ordinary, meaning);
@@ -127,7 +129,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Silences later errors about a name that is not declared.
+    /// Suppresses later errors about a name that is not declared.
     pub(super) fn excuse(&mut self, name: Symbol) {
         if matches!(self.meaning(name), Meaning::Undeclared)
             && !builtins::exists(&self.cx.name(name))

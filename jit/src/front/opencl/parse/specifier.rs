@@ -1,4 +1,4 @@
-//! The words that start a declaration: its base type, qualifiers and storage.
+//! Parses declaration specifiers: the base type, the qualifiers and the storage class.
 
 use super::attribute::Attributes;
 use super::scope::Meaning;
@@ -15,32 +15,32 @@ use crate::ir::Space;
 #[derive(Clone, Copy)]
 pub struct Specifiers {
     pub ty: Qualified,
-    /// `typedef`, `static` or `extern`.
+    /// The storage class: `typedef`, `static` or `extern`.
     pub storage: Option<Keyword>,
     pub is_kernel: bool,
     pub is_inline: bool,
     /// Whether the type is `__auto_type`, for which `void` stands in.
     pub is_deduced: bool,
-    /// The name that the base type was given by, after any `struct`, `union` or `enum`.
+    /// The base type as spelled in the source: any `struct`, `union` or `enum`, and then the name.
     pub spelling: Option<[Symbol; 2]>,
-    /// Whether the address space is only that of what `typeof` looked at, which a variable does not
-    /// take over.
+    /// Whether the address space comes only from the operand of `typeof`, in which case a variable
+    /// does not inherit it.
     pub borrows_space: bool,
     pub attributes: Attributes,
     pub span: Span,
 }
 
-/// The words that make up a type.
+/// The type specifiers seen so far.
 #[derive(Default)]
 struct Words {
     base: Option<Qualified>,
     is_signed: Option<bool>,
-    /// What `short` or `long` asks for.
+    /// The type that `short` or `long` asks for.
     size: Option<Scalar>,
 }
 
 impl Parser<'_> {
-    /// Whether this token starts a declaration or the name of a type.
+    /// Returns whether a token starts a declaration or a type name.
     pub(super) fn starts_type(&mut self, token: Token) -> bool {
         use Keyword::*;
         match token.kind {
@@ -160,8 +160,8 @@ impl Parser<'_> {
         Ok(found)
     }
 
-    /// Whether the identifier here is what is being declared, as C89 allows, and not a misspelt
-    /// type.
+    /// Returns whether the current identifier is being declared with C89's implicit `int`, rather
+    /// than being a misspelt type.
     fn is_name_without_type(&mut self, follows_specifier: bool) -> bool {
         use Kind::*;
         let next = self.ahead(1).kind;
@@ -184,7 +184,7 @@ impl Parser<'_> {
         is_function_definition
     }
 
-    /// Reads any qualifiers and attributes that stand here.
+    /// Parses any qualifiers and attributes at the current position.
     pub(super) fn qualifiers(
         &mut self,
         ty: &mut Qualified,
@@ -270,7 +270,7 @@ impl Parser<'_> {
         Ok(Some(ty))
     }
 
-    /// Refuses what the target lacks.
+    /// Reports an error if the target does not support the type.
     pub(super) fn require_type(&mut self, ty: Ty, span: Span) -> Result<()> {
         if matches!(ty, Ty::Numbers(Scalar::Double, _)) && !self.cx.options.has_double {
             return self.fail(span, "this device has no `double` (cl_khr_fp64)");

@@ -1,4 +1,4 @@
-//! Statements.
+//! Parses statements.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -15,12 +15,14 @@ use crate::front::opencl::types::Ty;
 
 const MAX_CASE_RANGE: i128 = 4096;
 
+/// An enclosing statement that `break` can leave.
 pub enum Breakable {
     Loop { exit: LabelId, next: Option<LabelId> },
     Switch { switch: Switch, values: FxHashSet<u64>, label_count: usize },
 }
 
-/// The place in the source, and in the table of statements.
+/// The start of a statement: its position in the source, and the index that its first nested
+/// statement will get.
 #[derive(Clone, Copy)]
 pub struct Start(Span, u32);
 
@@ -42,7 +44,7 @@ impl Parser<'_> {
         LabelId(self.program.label_count - 1)
     }
 
-    /// A block, in the current scope.
+    /// Parses a compound statement, without opening a new scope.
     pub(super) fn braces(&mut self) -> Result<StmtId> {
         let start = self.statement_start();
         let open = self.expect(Kind::OpenBrace)?;
@@ -68,8 +70,8 @@ impl Parser<'_> {
         Ok(self.add_statement(StmtKind::Block(statements), start))
     }
 
-    /// Reads GNU's `__label__` declarations at the start of a block. Each name comes with the label
-    /// that it hides.
+    /// Parses GNU C's `__label__` declarations at the start of a block. Returns each name with the
+    /// label that it shadows.
     fn local_labels(&mut self) -> Result<Vec<(Token, Option<Label>)>> {
         let mut declared = Vec::new();
         while self.eat_keyword(Keyword::Label) {
@@ -86,7 +88,7 @@ impl Parser<'_> {
         Ok(declared)
     }
 
-    /// The statement that another one governs.
+    /// Parses the body of an `if`, a loop or a `switch`, as a block with its own scope.
     fn substatement(&mut self) -> Result<StmtId> {
         let read = |this: &mut Self| {
             if this.is(Kind::OpenBrace) {
@@ -100,7 +102,7 @@ impl Parser<'_> {
         self.nested(Nest::Statements, |this| this.scoped(read))
     }
 
-    /// A statement or declaration, with its labels.
+    /// Parses a statement or declaration, with its labels.
     fn statement(&mut self, into: &mut Vec<StmtId>) -> Result<()> {
         while let Some(label) = self.label()? {
             into.push(label);
@@ -338,7 +340,7 @@ impl Parser<'_> {
         Ok(StmtKind::Loop(Loop { test_after, ..repeated }))
     }
 
-    /// A block of the first clause and the loop.
+    /// Parses a `for` into a block that holds the first clause and the loop.
     fn for_loop(&mut self) -> Result<StmtKind> {
         self.advance();
         self.expect(Kind::OpenParen)?;
@@ -362,7 +364,7 @@ impl Parser<'_> {
         Ok(StmtKind::Block(statements))
     }
 
-    /// The braces of `({ ... })`, whose value is that of a last expression.
+    /// Parses the braces of `({ ... })`, whose value is that of a final expression statement.
     pub(super) fn statement_expression(&mut self) -> Result<ExprId> {
         let span = self.peek().span();
         if self.bodies.is_empty() {

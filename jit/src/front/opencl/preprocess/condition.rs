@@ -1,4 +1,4 @@
-//! The expressions of `#if`.
+//! Evaluates the expressions of `#if`.
 
 use super::Preprocessor;
 use crate::builtins::Scalar;
@@ -18,7 +18,7 @@ impl Value {
     }
 }
 
-/// An operand that is already evaluated, or else an operator.
+/// A token, with its value if it is an operand.
 type Item = (Token, Option<Value>);
 
 impl Preprocessor<'_> {
@@ -78,7 +78,7 @@ impl Preprocessor<'_> {
 
 struct Evaluator<'a> {
     cx: &'a mut Context,
-    /// Ends with [`Kind::End`], which is never passed.
+    /// The remaining tokens. The last is [`Kind::End`], which is never consumed.
     items: &'a [Item],
     depth: u32,
 }
@@ -115,7 +115,8 @@ impl Evaluator<'_> {
         value
     }
 
-    /// `is_live` is false in an operand that is not evaluated, where dividing by zero is allowed.
+    /// Evaluates a conditional expression. `is_live` is false in an unevaluated operand, where
+    /// dividing by zero is allowed.
     fn conditional(&mut self, is_live: bool) -> Result<Value> {
         let test = self.binary(1, is_live)?;
         if self.peek().kind != Kind::Question {

@@ -1,4 +1,4 @@
-//! Defining macros.
+//! Parses macro definitions.
 
 use std::rc::Rc;
 
@@ -14,12 +14,12 @@ use crate::front::opencl::warning::Warning;
 const MAX_PARAMETERS: usize = 4096;
 
 pub struct Macro {
-    /// `None` for a macro that is used without parentheses.
+    /// The number of parameters, or `None` for an object-like macro.
     pub parameters: Option<usize>,
     pub is_variadic: bool,
     pub body: Vec<Token>,
-    /// What each `__VA_OPT__` encloses. In the body each is a further parameter, after the real
-    /// ones.
+    /// The contents of each `__VA_OPT__`. In the body, each appears as an extra parameter after the
+    /// real ones.
     pub optionals: Vec<Vec<Token>>,
 }
 
@@ -108,8 +108,8 @@ impl Preprocessor<'_> {
         })
     }
 
-    /// Replaces each `__VA_OPT__(...)` by a parameter, numbered from `first`, and returns what they
-    /// enclosed.
+    /// Replaces each `__VA_OPT__(...)` by a parameter, numbered from `first`, and returns their
+    /// contents.
     fn take_optionals(&mut self, body: &mut Vec<Token>, first: usize) -> Result<Vec<Vec<Token>>> {
         let mut optionals = Vec::new();
         let mut rest = std::mem::take(body).into_iter();

@@ -1,4 +1,4 @@
-//! Directives: conditionals, includes, pragmas and the rest.
+//! Executes directives: conditionals, includes, `#line` and the rest.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::warning::Warning;
 use crate::front::opencl::{includes, literal};
 
+/// An `#if` whose `#endif` has not been reached.
 pub struct Conditional {
     pub span: Span,
     was_taken: bool,
@@ -17,8 +18,8 @@ pub struct Conditional {
 }
 
 impl Preprocessor<'_> {
-    /// Carries out the directive after `hash`, and leaves the lexer at the end of a line or in
-    /// another file.
+    /// Executes the directive after `hash`, and leaves the lexer at the end of a line or in another
+    /// file.
     pub(super) fn directive(&mut self, hash: Token) -> Result<()> {
         let name = self.file.lexer.next(self.cx, true);
         match self.spelling(name) {
@@ -101,7 +102,7 @@ impl Preprocessor<'_> {
         !matches!(self.meaning(name), Meaning::Undefined)
     }
 
-    /// The condition of any kind of `#if` or `#elif`. One that has an error counts as false.
+    /// Evaluates the condition of any kind of `#if` or `#elif`. A condition with an error is false.
     fn test(&mut self, directive: Token) -> bool {
         let word = self.spelling(directive);
         let asks_defined = word.ends_with(b"def");
@@ -116,7 +117,7 @@ impl Preprocessor<'_> {
         outcome.unwrap_or(false)
     }
 
-    /// Handles `#elif`, `#else` or `#endif`, and tells whether the text after it counts.
+    /// Handles `#elif`, `#else` or `#endif`, and returns whether the text after it is included.
     fn next_group(&mut self, directive: Token) -> Result<bool> {
         let word = self.spelling(directive);
         let is_else = word == b"else";
@@ -200,7 +201,7 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// The file that `tokens` name after expansion, and whether they name it in quotes.
+    /// Returns the file name that `tokens` expand to, and whether it is in quotes.
     pub(super) fn computed_header_name(
         &mut self,
         at: Token,

@@ -1,4 +1,4 @@
-//! Expanding macros.
+//! Expands macros.
 
 use std::rc::Rc;
 
@@ -16,7 +16,7 @@ const MAX_TOKEN_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
 pub enum Meaning {
-    /// Not yet looked up among the predefined macros.
+    /// The name has not been looked up among the predefined macros yet.
     #[default]
     Unasked,
     Undefined,
@@ -31,7 +31,7 @@ struct Entry {
     is_expanding: bool,
 }
 
-/// What each symbol means to the preprocessor.
+/// The macro table, indexed by symbol.
 #[derive(Default)]
 pub struct Macros(Vec<Entry>);
 
@@ -59,15 +59,16 @@ impl Macros {
 pub struct Expansion {
     tokens: Vec<Token>,
     next: usize,
-    /// `None` for tokens that are expanded on their own, past whose end nothing may read.
+    /// The macro that is being expanded. It is `None` for tokens that are expanded in isolation,
+    /// past whose end nothing may read.
     of_macro: Option<Symbol>,
 }
 
-/// The arguments of one use of a macro, end to end.
+/// The arguments of one macro invocation, concatenated.
 struct Arguments {
     tokens: Vec<Token>,
     ends: SmallVec<[usize; 8]>,
-    /// An argument is expanded once, however often it is used.
+    /// The expanded arguments. Each is expanded once, however often it is used.
     expanded: Vec<Token>,
     expanded_ranges: SmallVec<[Option<(usize, usize)>; 8]>,
 }
@@ -298,8 +299,8 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// Adds an argument for each `__VA_OPT__`: what it encloses, or nothing if the variable
-    /// arguments expand to nothing.
+    /// Adds an argument for each `__VA_OPT__`: its contents, or nothing if the variadic arguments
+    /// expand to nothing.
     fn add_optionals(
         &mut self,
         name: Token,
@@ -342,6 +343,7 @@ impl Preprocessor<'_> {
         Ok(&arguments.expanded[start..end])
     }
 
+    /// Returns `body` with the arguments substituted, and with `#` and `##` applied.
     fn substitute(
         &mut self,
         name: Token,
@@ -351,7 +353,7 @@ impl Preprocessor<'_> {
     ) -> Result<Vec<Token>> {
         let mut output = self.buffer();
         let mut body = body.iter().peekable();
-        // Whether a `##` comes before this operand, and where the operand before that starts in the
+        // Track whether a `##` precedes this operand, and where the previous operand starts in the
         // output.
         let mut is_pasted = false;
         let mut left_start = 0;
@@ -396,7 +398,8 @@ impl Preprocessor<'_> {
                     && token.kind == Kind::Parameter
                     && Some(index + 1) == definition.parameters;
                 match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
-                    // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma before nothing.
+                    // GNU C's `, ## __VA_ARGS__` pastes nothing, and drops the comma if there are
+                    // no arguments.
                     (true, false) => _ = output.pop(),
                     (false, true) => {
                         let right = output.remove(start);
@@ -426,7 +429,8 @@ impl Preprocessor<'_> {
         Ok(Token { kind, symbol, flags: left.flags & Token::AFTER_SPACE, ..name })
     }
 
-    /// Interns what `#` or `##` made. Both can double the length of a token at each step.
+    /// Interns the result of `#` or `##`. Its length is limited, since both can double a token's
+    /// length at each step.
     fn intern_made(&mut self, text: &[u8], name: Token) -> Result<Symbol> {
         if text.len() > MAX_TOKEN_BYTES {
             let message = format!(

@@ -34,15 +34,15 @@ const TOKENS_PER_SOURCE_BYTE: usize = 8;
 #[derive(Clone, Copy, Debug)]
 pub enum Pragma {
     Contract(bool),
-    /// The most that members of structs are aligned to from here on.
+    /// The maximum alignment of struct members from here on.
     Pack(Option<u32>),
     Warnings(WarningLevels),
 }
 
 pub struct Preprocessed {
-    /// Ends with [`Kind::End`].
+    /// The tokens, of which the last is [`Kind::End`].
     pub tokens: Vec<Token>,
-    /// Each with the index of the token that follows it.
+    /// The pragmas, each with the index of the token that follows it.
     pub pragmas: Vec<(usize, Pragma)>,
 }
 
@@ -57,11 +57,11 @@ struct Preprocessor<'a> {
     cx: &'a mut Context,
     includes: &'a mut dyn Includes,
     main: FileId,
-    /// The directives that build options stand for.
+    /// The file of directives that the build options stand for.
     prelude: Option<FileId>,
     file: OpenFile,
     including_files: Vec<OpenFile>,
-    /// The answer for every path that was asked for.
+    /// The result of every attempt to read an included file.
     known_paths: FxHashMap<PathBuf, Option<FileId>>,
     included_once: FxHashSet<PathBuf>,
     macros: Macros,
@@ -72,6 +72,7 @@ struct Preprocessor<'a> {
     inherited_space: u8,
     spare_buffers: Vec<Vec<Token>>,
     nesting: u32,
+    /// The number of tokens that may still be produced.
     budget: usize,
     counter: u32,
     pragma_state: pragma::State,
@@ -151,7 +152,7 @@ impl Preprocessor<'_> {
         }
     }
 
-    /// Goes on after an error, unless it was fatal.
+    /// Ignores an error, which has been reported already, unless it was fatal.
     fn recover(&self, outcome: Result<()>) -> Result<()> {
         if self.cx.is_stopped() { outcome } else { Ok(()) }
     }
@@ -161,7 +162,7 @@ impl Preprocessor<'_> {
         self.including_files.push(outer);
     }
 
-    /// The next token of the files that is no part of a directive.
+    /// Returns the next token from the files, executing any directives on the way.
     fn next_from_file(&mut self) -> Result<Token> {
         loop {
             let token = self.file.lexer.next(self.cx, false);
@@ -194,7 +195,8 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// The tokens of text that the preprocessor itself supplies, all placed at `at`.
+    /// Splits text that the preprocessor itself supplies into tokens, all with the position of
+    /// `at`.
     fn tokens_of(&mut self, text: &[u8], at: Token) -> Vec<Token> {
         let mut lexer = Lexer::new(text.into(), at.position);
         std::iter::repeat_with(|| lexer.next(self.cx, true))

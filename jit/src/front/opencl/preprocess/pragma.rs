@@ -1,4 +1,4 @@
-//! `#pragma` and `_Pragma`.
+//! Handles `#pragma` and `_Pragma`.
 
 use rustc_hash::FxHashMap;
 
@@ -12,11 +12,11 @@ use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Kind, Token};
 use crate::front::opencl::warning::{Warning, WarningLevels};
 
-/// What pragmas have set, and pushed.
+/// The settings that pragmas have changed or pushed.
 #[derive(Default)]
 pub struct State {
     pack: Option<u32>,
-    /// Each with its label, which may be empty.
+    /// The pushed `pack` values, each with its label, which may be empty.
     pushed_packs: Vec<(String, Option<u32>)>,
     pushed_macros: FxHashMap<Symbol, Vec<Meaning>>,
     pushed_warnings: Vec<WarningLevels>,
@@ -32,8 +32,8 @@ impl Preprocessor<'_> {
         }
         let mut text = literal::string(self.spelling(tokens[1]))
             .map_err(|m| self.cx.error(operator.span(), m))?;
-        // No pragma that we act on holds a slash, and an open comment would have no place in the
-        // source.
+        // No supported pragma contains a slash, and an unclosed comment would have no position in
+        // the source.
         text.retain(|&byte| byte != b'/');
         let line = self.tokens_of(&text, operator);
         self.pragma(&line)
@@ -58,8 +58,8 @@ impl Preprocessor<'_> {
                 self.record(Pragma::Contract(state != "off"))
             }
             ["OPENCL", "EXTENSION", name, ":", state, ..] => {
-                // The functions of sub-groups are there, though not that extension's promise of
-                // progress.
+                // The sub-group functions exist, though without the forward progress that
+                // `cl_khr_subgroups` promises.
                 if state != "disable"
                     && !matches!(name, "all" | "cl_khr_subgroups")
                     && !predefined::has_extension(name, &self.cx.options)
@@ -109,7 +109,7 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// `#pragma clang diagnostic`, from its third word on.
+    /// Handles `#pragma clang diagnostic`, from its third word on.
     fn set_warnings(&mut self, words: &[&str]) {
         let levels = &mut self.cx.warning_levels;
         let name = words.get(1).and_then(|option| option.trim_matches('"').strip_prefix("-W"));
@@ -148,8 +148,8 @@ impl Preprocessor<'_> {
 }
 
 impl State {
-    /// The arguments are an action, a label and a size, each of which may be left out. `None` if
-    /// they are not.
+    /// Applies the arguments of `#pragma pack`: an action, a label and a size, each optional.
+    /// Returns `None` if they are malformed.
     fn apply_pack(&mut self, arguments: &str) -> Option<()> {
         let mut words: Vec<&str> = arguments.split(',').collect();
         let size = match words.pop_if(|last| last.starts_with(|first: char| first.is_ascii_digit()))

@@ -1,4 +1,4 @@
-//! The macros that the language defines. Each is looked up when its name is first met.
+//! The predefined macros. Each is looked up when its name is first seen.
 
 use std::borrow::Cow;
 use std::f64::consts;
@@ -7,7 +7,7 @@ use super::query::Query;
 use super::target_macros;
 use crate::front::opencl::options::Options;
 
-/// A name whose meaning depends on where it stands.
+/// A predefined macro whose value depends on where it is used.
 #[derive(Clone, Copy)]
 pub enum Dynamic {
     Line,
@@ -67,7 +67,7 @@ fn has_feature(name: &str, options: &Options) -> bool {
     }
 }
 
-/// What would follow the name in a `#define`.
+/// Returns the text that would follow the name of a predefined macro in a `#define`.
 pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     if name.starts_with(|first: char| first.is_ascii_lowercase())
         && !name.starts_with("cl_")
@@ -122,7 +122,7 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     Some(text.into())
 }
 
-/// A macro of C's `limits.h` or `float.h`.
+/// Returns the definition of a macro of C's `limits.h` or `float.h`.
 pub fn any_limit(name: &str, options: &Options) -> Option<&'static str> {
     limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))
 }

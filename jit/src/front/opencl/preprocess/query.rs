@@ -1,4 +1,4 @@
-//! `__has_include(...)` and its like, which stand for 0 or 1.
+//! Feature-test operators such as `__has_include(...)`, which expand to 0 or 1.
 
 use super::Preprocessor;
 use crate::front::opencl::context::Result;
@@ -13,7 +13,7 @@ pub enum Query {
     Feature,
     Identifier,
     Include,
-    /// About a syntax of attributes that OpenCL C lacks.
+    /// A test for an attribute syntax that OpenCL C lacks.
     OtherAttribute,
     Warning,
 }
@@ -36,8 +36,8 @@ impl Query {
 }
 
 impl Preprocessor<'_> {
-    /// Reads the argument after the opening parenthesis, and gives the number that takes the place
-    /// of all.
+    /// Reads the argument after the opening parenthesis, and returns the number that replaces the
+    /// whole test.
     pub(super) fn answer(&mut self, query: Query, at: Token) -> Result<Token> {
         let mut tokens = Vec::new();
         let mut depth = 0usize;

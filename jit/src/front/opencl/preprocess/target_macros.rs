@@ -1,5 +1,5 @@
 //! The macros with which GCC and clang describe their target. Portable headers test them, and `#if`
-//! takes one that is missing for zero.
+//! would take a missing one as zero.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,7 @@ use super::predefined::any_limit;
 use crate::builtins::Scalar;
 use crate::front::opencl::options::Options;
 
-/// The definition of `__NAME__`.
+/// Returns the definition of `__NAME__`.
 pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     let text = match name {
         "ORDER_LITTLE_ENDIAN" | "BYTE_ORDER" | "FLOAT_WORD_ORDER" => "1234",
@@ -64,7 +64,8 @@ fn of_integer(name: &str) -> Option<String> {
         "_MAX" => format!("{}{suffix}", ty.range().1),
         "_WIDTH" => ty.bits().to_string(),
         "_C_SUFFIX" => suffix.into(),
-        // Keywords, since a program may use these to define `uint` and its like.
+        // Spell the type with keywords, since a program may use this macro to define `uint` and its
+        // kin.
         _ => {
             format!("{} {}", if ty.is_signed() { "signed" } else { "unsigned" }, ty.signed().name())
         }
