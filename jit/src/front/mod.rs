@@ -1,4 +1,6 @@
-//! Front ends: source text in, IR out.
+//! Front ends, which translate source code to IR, and the parts that they share.
 
 pub mod foreign;
 pub mod opencl;
+mod stack;
+pub mod structurize;

@@ -7,6 +7,7 @@ use super::source::Span;
 use super::symbol::Symbol;
 use super::types::{Qualified, SignatureId, Ty, Types};
 use crate::builtins::Overload;
+use crate::front::structurize::LabelId;
 use crate::ir::{Binary, Compare, Inlining, Op, Unary};
 
 /// The tree of all the files that are linked together.
@@ -48,10 +49,6 @@ macro_rules! tables {
     )*};
 }
 tables! { ExprId exprs Expr, StmtId stmts Stmt, VariableId variables Variable, FunctionId functions Function, }
-
-/// A place to jump to: a label, a case, or where a `break` or `continue` leads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct LabelId(pub u32);
 
 /// Whether other files can refer to a function or variable.
 #[derive(Clone, Copy, PartialEq, Eq)]

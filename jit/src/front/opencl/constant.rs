@@ -4,9 +4,9 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::ast::{Data, ExprId, ExprKind, Initializer, Operation, Program, VariableId};
-use super::context::with_stack;
 use super::types::Ty;
 use crate::builtins::{Destination, Overload, Scalar};
+use crate::front::stack::with_stack;
 use crate::ir::{self, Builder, Op, Values, eval};
 
 /// The most bytes of initial data that a program may have.

@@ -21,12 +21,6 @@ pub struct Reported;
 
 pub type Result<T> = std::result::Result<T, Reported>;
 
-/// Runs one step of a recursion, on a new piece of stack if little is left.
-#[inline]
-pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 4 << 20, step)
-}
-
 pub struct Context {
     /// The options of the file that is being read.
     pub options: Options,

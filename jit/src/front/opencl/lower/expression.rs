@@ -6,9 +6,9 @@ use super::Writer;
 use super::place::{Place, pick};
 use crate::builtins::{self, Destination};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
-use crate::front::opencl::context::with_stack;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::types::Ty;
+use crate::front::stack::with_stack;
 use crate::ir::{Binary, Conversion, Op, Quick, Type, Value, Values};
 
 impl Writer<'_, '_> {

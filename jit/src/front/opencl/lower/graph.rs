@@ -1,53 +1,75 @@
-//! Statements that jumps lead into. They are opened up into a control-flow graph, which
-//! [`super::structure`] nests again. Whatever no jump leads into stays whole, as one step of a
-//! node.
+//! Lowers statements that jumps lead into. They are flattened into a control-flow graph, which
+//! [`structurize`] nests again. A statement that no jump leads into stays whole, as one step of a
+//! basic block.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::Writer;
-use super::statement::{Target, Way};
-use super::structure::{self, Edges, Sequence, Shape};
-use crate::front::opencl::ast::{ExprId, LabelId, Loop, StmtId, StmtKind, Switch};
-use crate::front::opencl::context::with_stack;
-use crate::ir::{Binary, Compare, Type, Value};
+use crate::front::opencl::ast::{ExprId, Loop, StmtId, StmtKind, Switch};
+use crate::front::stack::with_stack;
+use crate::front::structurize::{BlockWriter, JumpTargets, LabelId, LabelledBlock, structurize};
+use crate::ir::Builder;
 
+/// A piece of a basic block.
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum BlockStep<'a> {
     Statement(StmtId),
+    /// An expression that is evaluated for its side effects.
     Discard(ExprId),
     JumpUnless(ExprId, LabelId),
+    /// The jump from a `switch` to one of its cases.
     Dispatch(&'a Switch),
 }
 
-struct Node<'a> {
-    label: LabelId,
-    steps: Vec<Step<'a>>,
-    /// Where the steps may jump, which may be outside the graph.
-    jumps: Vec<LabelId>,
-    /// Where the last step leads, if it ends.
-    next: Option<LabelId>,
-}
-
-/// Its nodes are in the order of the source, and only the last step of each jumps.
+/// A control-flow graph under construction. Its blocks are in source order, and the last is open.
 #[derive(Default)]
-struct Graph<'a> {
-    nodes: Vec<Node<'a>>,
-    selector: Option<Value>,
+struct StatementGraph<'a> {
+    blocks: Vec<LabelledBlock>,
+    /// The steps of each block. Only a block's last step may jump.
+    steps: Vec<Vec<BlockStep<'a>>>,
 }
 
-impl<'a> Graph<'a> {
-    fn start(&mut self, label: LabelId) {
-        self.nodes.push(Node { label, steps: Vec::new(), jumps: Vec::new(), next: None });
+impl StatementGraph<'_> {
+    fn start_block(&mut self, label: LabelId) {
+        self.blocks.push(LabelledBlock { label, jumps: Vec::new(), next: None });
+        self.steps.push(Vec::new());
     }
 
-    /// Ends the current node with a jump, and starts another.
-    fn leave(&mut self, next: Option<LabelId>, label: LabelId) {
-        self.nodes.last_mut().expect("a node is open").next = next;
-        self.start(label);
+    fn open_block(&mut self) -> &mut LabelledBlock {
+        self.blocks.last_mut().expect("a block is open")
+    }
+
+    /// Ends the open block with a jump to `next`, and starts the block `label`.
+    fn end_block(&mut self, next: Option<LabelId>, label: LabelId) {
+        self.open_block().next = next;
+        self.start_block(label);
     }
 
     fn fall_into(&mut self, label: LabelId) {
-        self.leave(Some(label), label);
+        self.end_block(Some(label), label);
+    }
+}
+
+/// Lowers the steps of a finished graph as the structuriser asks for them.
+struct StepLowering<'s, 'a, 'b> {
+    lowering: &'s mut Writer<'a, 'b>,
+    steps: &'s [Vec<BlockStep<'a>>],
+}
+
+impl BlockWriter for StepLowering<'_, '_, '_> {
+    fn output(&mut self) -> (&mut Builder, &mut JumpTargets) {
+        (&mut self.lowering.builder, &mut self.lowering.targets)
+    }
+
+    fn write_block(&mut self, index: usize) {
+        for &step in &self.steps[index] {
+            match step {
+                BlockStep::Statement(statement) => self.lowering.statement(statement),
+                BlockStep::Discard(expr) => self.lowering.discard(expr),
+                BlockStep::JumpUnless(test, label) => self.lowering.jump_unless(test, label),
+                BlockStep::Dispatch(switch) => self.lowering.dispatch(switch),
+            }
+        }
     }
 }
 
@@ -57,199 +79,150 @@ impl<'a> Writer<'a, '_> {
         LabelId(self.label_count - 1)
     }
 
-    pub(super) fn graph(&mut self, statements: &[StmtId]) {
+    /// Lowers consecutive statements by way of a control-flow graph.
+    pub(super) fn lower_as_graph(&mut self, statements: &[StmtId]) {
         let entry = self.new_label();
         let exit = self.new_label();
-        let mut graph = Graph::default();
-        graph.start(entry);
-        statements
-            .iter()
-            .for_each(|&statement| self.open(&mut graph, statement, statements.len() == 1));
-        graph.nodes.last_mut().expect("a node is open").next = Some(exit);
-
-        let indices: FxHashMap<LabelId, usize> =
-            graph.nodes.iter().enumerate().map(|(index, node)| (node.label, index)).collect();
-        let inside = |label: &LabelId| indices.get(label).copied();
-        let edges = |node: &Node<'_>| Edges {
-            jumps: node.jumps.iter().filter_map(inside).collect(),
-            next: node.next.as_ref().and_then(inside),
-        };
-        let (sequence, selected) =
-            structure::nest(&graph.nodes.iter().map(edges).collect::<Vec<_>>());
-        graph.selector = (!selected.is_empty()).then(|| self.builder.slot_in(self.scope, 4, 4));
-        for node in selected {
-            self.targets.insert(
-                graph.nodes[node].label,
-                Target { way: Way::Onwards, selector: graph.selector },
-            );
+        let mut graph = StatementGraph::default();
+        graph.start_block(entry);
+        for &statement in statements {
+            self.flatten(&mut graph, statement, statements.len() == 1);
         }
-        let whole = self.builder.begin_block();
-        self.aim(exit, Way::Break(whole));
-        self.aim(entry, Way::Onwards);
-        self.jump(entry);
-        self.sequence(&graph, &sequence);
-        self.builder.end(&[]);
-        graph.nodes.iter().for_each(|node| _ = self.targets.remove(&node.label));
+        graph.open_block().next = Some(exit);
+
+        // A `goto` into a statement expression has no target. It gets an error elsewhere.
+        let labels: FxHashSet<LabelId> =
+            graph.blocks.iter().map(|block| block.label).chain([exit]).collect();
+        for block in &mut graph.blocks {
+            let has_target =
+                |label: &LabelId| labels.contains(label) || self.targets.contains(*label);
+            block.next = block.next.filter(has_target);
+        }
+
+        let slot_scope = self.scope;
+        let mut steps = StepLowering { lowering: self, steps: &graph.steps };
+        structurize(&mut steps, &graph.blocks, exit, slot_scope);
     }
 
-    /// Adds a step, which may jump to `jumps` and to wherever the statements in `within` do.
-    fn step(
+    /// Adds a step, which may jump to `jumps` and to the target of any `goto` among the statements
+    /// whose indices are `nested`.
+    fn add_step(
         &mut self,
-        graph: &mut Graph<'a>,
-        step: Step<'a>,
+        graph: &mut StatementGraph<'a>,
+        step: BlockStep<'a>,
         mut jumps: Vec<LabelId>,
-        within: &[u32],
+        nested: &[u32],
     ) {
-        jumps.extend(within.iter().filter_map(|&index| match self.program[StmtId(index)].kind {
-            StmtKind::Goto(label) => Some(label),
-            _ => None,
-        }));
-        let node = graph.nodes.last_mut().expect("a node is open");
-        node.steps.push(step);
-        if !jumps.is_empty() {
-            node.jumps = jumps;
-            let next = self.new_label();
-            graph.leave(Some(next).filter(|_| !matches!(step, Step::Dispatch(_))), next);
+        for &index in nested {
+            if let StmtKind::Goto(label) = self.program[StmtId(index)].kind {
+                jumps.push(label);
+            }
+        }
+        graph.steps.last_mut().expect("a block is open").push(step);
+        if jumps.is_empty() {
+            return;
+        }
+        graph.open_block().jumps = jumps;
+        let following = self.new_label();
+        match step {
+            BlockStep::Dispatch(_) => graph.end_block(None, following),
+            _ => graph.fall_into(following),
         }
     }
 
-    fn open(&mut self, graph: &mut Graph<'a>, id: StmtId, is_root: bool) {
-        let program = self.program;
-        let statement = &program[id];
-        match &statement.kind {
-            &(StmtKind::Label(label) | StmtKind::Case(label)) => graph.fall_into(label),
-            &StmtKind::Goto(label) => graph.leave(Some(label), self.new_label()),
-            kind if !(statement.is_entered || is_root && self.has_inner_jumps(id)) => {
-                if let &StmtKind::Declare(variable) = kind {
+    /// Adds a statement to the graph. `is_root` says that the graph is for this statement alone.
+    fn flatten(&mut self, graph: &mut StatementGraph<'a>, id: StmtId, is_root: bool) {
+        let statement = &self.program[id];
+        let must_split = statement.is_entered || (is_root && self.has_inner_jumps(id));
+        match statement.kind {
+            StmtKind::Label(label) | StmtKind::Case(label) => graph.fall_into(label),
+            StmtKind::Goto(label) => graph.end_block(Some(label), self.new_label()),
+            _ if must_split => with_stack(|| self.flatten_compound(graph, id)),
+            _ => {
+                if let StmtKind::Declare(variable) = statement.kind {
                     self.allocate(variable);
                 }
-                self.step(
-                    graph,
-                    Step::Statement(id),
-                    Vec::new(),
-                    &(statement.first..id.0).collect::<Vec<_>>(),
-                );
-                if let StmtKind::Return(_) = kind {
-                    graph.leave(None, self.new_label());
+                let nested: Vec<u32> = (statement.first..id.0).collect();
+                self.add_step(graph, BlockStep::Statement(id), Vec::new(), &nested);
+                if let StmtKind::Return(_) = statement.kind {
+                    graph.end_block(None, self.new_label());
                 }
             }
-            kind => with_stack(|| {
-                // The statements in its own expressions lie between its parts.
-                let parts = kind.children();
-                let starts =
-                    [statement.first].into_iter().chain(parts.iter().map(|part| part.0 + 1));
-                let ends = parts.iter().map(|&part| program[part].first).chain([id.0]);
-                let own: Vec<u32> = starts.zip(ends).flat_map(|(start, end)| start..end).collect();
-                match kind {
-                    StmtKind::If { arms, otherwise } => self.open_if(graph, arms, *otherwise, &own),
-                    StmtKind::Loop(repeated) => self.open_loop(graph, repeated, &own),
-                    StmtKind::Switch(switch) => {
-                        let cases = switch
-                            .cases
-                            .iter()
-                            .map(|case| case.1)
-                            .chain([switch.default.unwrap_or(switch.exit)]);
-                        self.step(graph, Step::Dispatch(switch), cases.collect(), &own);
-                        self.open(graph, switch.body, false);
-                        graph.fall_into(switch.exit);
-                    }
-                    _ => parts.iter().for_each(|&part| self.open(graph, part, false)),
-                }
-            }),
         }
     }
 
-    fn test(&mut self, graph: &mut Graph<'a>, test: ExprId, otherwise: LabelId, own: &[u32]) {
-        self.step(graph, Step::JumpUnless(test, otherwise), vec![otherwise], own);
+    fn flatten_compound(&mut self, graph: &mut StatementGraph<'a>, id: StmtId) {
+        let program = self.program;
+        let statement = &program[id];
+        // In the table, the statements within this one's own expressions lie between its children.
+        let children = statement.kind.children();
+        let starts = [statement.first].into_iter().chain(children.iter().map(|child| child.0 + 1));
+        let ends = children.iter().map(|&child| program[child].first).chain([id.0]);
+        let nested: Vec<u32> = starts.zip(ends).flat_map(|(start, end)| start..end).collect();
+        match &statement.kind {
+            StmtKind::If { arms, otherwise } => self.flatten_if(graph, arms, *otherwise, &nested),
+            StmtKind::Loop(repeated) => self.flatten_loop(graph, repeated, &nested),
+            StmtKind::Switch(switch) => {
+                let mut cases: Vec<LabelId> = switch.cases.iter().map(|&(_, case)| case).collect();
+                cases.push(switch.default.unwrap_or(switch.exit));
+                self.add_step(graph, BlockStep::Dispatch(switch), cases, &nested);
+                self.flatten(graph, switch.body, false);
+                graph.fall_into(switch.exit);
+            }
+            _ => {
+                for child in children {
+                    self.flatten(graph, child, false);
+                }
+            }
+        }
     }
 
-    fn open_if(
+    fn add_test(
         &mut self,
-        graph: &mut Graph<'a>,
+        graph: &mut StatementGraph<'a>,
+        test: ExprId,
+        otherwise: LabelId,
+        nested: &[u32],
+    ) {
+        self.add_step(graph, BlockStep::JumpUnless(test, otherwise), vec![otherwise], nested);
+    }
+
+    fn flatten_if(
+        &mut self,
+        graph: &mut StatementGraph<'a>,
         arms: &[(ExprId, StmtId)],
         otherwise: Option<StmtId>,
-        own: &[u32],
+        nested: &[u32],
     ) {
         let end = self.new_label();
         for &(test, arm) in arms {
             let next = self.new_label();
-            self.test(graph, test, next, own);
-            self.open(graph, arm, false);
-            graph.leave(Some(end), next);
+            self.add_test(graph, test, next, nested);
+            self.flatten(graph, arm, false);
+            graph.end_block(Some(end), next);
         }
-        otherwise.inspect(|&otherwise| self.open(graph, otherwise, false));
+        if let Some(otherwise) = otherwise {
+            self.flatten(graph, otherwise, false);
+        }
         graph.fall_into(end);
     }
 
-    fn open_loop(&mut self, graph: &mut Graph<'a>, repeated: &Loop, own: &[u32]) {
+    fn flatten_loop(&mut self, graph: &mut StatementGraph<'a>, repeated: &Loop, nested: &[u32]) {
         let top = self.new_label();
         graph.fall_into(top);
-        repeated.test_before.inspect(|&test| self.test(graph, test, repeated.exit, own));
-        self.open(graph, repeated.body, false);
-        repeated.next.inspect(|&next| graph.fall_into(next));
-        repeated.step.inspect(|&step| self.step(graph, Step::Discard(step), Vec::new(), own));
-        repeated.test_after.inspect(|&test| self.test(graph, test, repeated.exit, own));
-        graph.leave(Some(top), repeated.exit);
-    }
-
-    fn sequence(&mut self, graph: &Graph<'a>, sequence: &Sequence) {
-        let aim_all = |this: &mut Self, nodes: &[usize], way| {
-            nodes.iter().for_each(|&node| this.aim(graph.nodes[node].label, way))
-        };
-        for unit in &sequence.units {
-            if let Some(selector) = graph.selector.filter(|_| sequence.is_guarded) {
-                let selected = self.builder.load(selector, Type::I32);
-                let mut test = self.builder.bool(false);
-                for &entry in &unit.entries {
-                    let is_named = self.builder.compare_imm(
-                        Compare::Eq,
-                        selected,
-                        graph.nodes[entry].label.0.into(),
-                    );
-                    test = self.builder.binary(Binary::Or, test, is_named);
-                }
-                let guard = self.builder.begin_if(test);
-                aim_all(self, &unit.exits, Way::Break(guard));
-            } else {
-                if unit.ends_block {
-                    self.builder.end(&[]);
-                }
-                for &target in &unit.opens_blocks {
-                    let block = self.builder.begin_block();
-                    aim_all(self, &sequence.units[target].entries, Way::Break(block));
-                }
-            }
-            match &unit.shape {
-                &Shape::Node { node, falls_through } => {
-                    self.node(&graph.nodes[node], falls_through && !sequence.is_guarded)
-                }
-                Shape::Loop { headers, body } => {
-                    let (label, _) = self.builder.begin_loop(&[]);
-                    aim_all(self, headers, Way::Continue(label));
-                    self.sequence(graph, body);
-                    self.builder.end_loop(&[]);
-                }
-            }
-            if sequence.is_guarded {
-                self.builder.end(&[]);
-            }
+        if let Some(test) = repeated.test_before {
+            self.add_test(graph, test, repeated.exit, nested);
         }
-    }
-
-    fn node(&mut self, node: &Node<'a>, falls_through: bool) {
-        for &step in &node.steps {
-            match step {
-                Step::Statement(statement) => self.statement(statement),
-                Step::Discard(expr) => self.discard(expr),
-                Step::JumpUnless(test, label) => self.jump_unless(test, label),
-                Step::Dispatch(switch) => self.dispatch(switch),
-            }
+        self.flatten(graph, repeated.body, false);
+        if let Some(next) = repeated.next {
+            graph.fall_into(next);
         }
-        if let Some(next) = node.next {
-            if falls_through {
-                self.aim(next, Way::Onwards);
-            }
-            self.jump(next);
+        if let Some(step) = repeated.step {
+            self.add_step(graph, BlockStep::Discard(step), Vec::new(), nested);
         }
+        if let Some(test) = repeated.test_after {
+            self.add_test(graph, test, repeated.exit, nested);
+        }
+        graph.end_block(Some(top), repeated.exit);
     }
 }

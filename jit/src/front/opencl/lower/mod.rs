@@ -8,7 +8,7 @@ mod expression;
 mod graph;
 mod place;
 mod statement;
-mod structure;
+
 mod switch;
 
 use std::rc::Rc;
@@ -16,13 +16,15 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::place::{Place, Storage};
-use self::statement::Target;
-use super::ast::{Data, FunctionId, LabelId, Program, VariableId};
+
+use super::ast::{Data, FunctionId, Program, VariableId};
+
 use super::context::Context;
 use super::options::Options;
 use super::source::Span;
 use super::types::{Parameter, Ty};
 use crate::builtins::Library;
+use crate::front::structurize::JumpTargets;
 use crate::ir::{
     self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values,
     VarId,
@@ -53,7 +55,7 @@ struct Writer<'a, 'b> {
     function: FunctionId,
     builder: Builder,
     storage: FxHashMap<VariableId, Storage>,
-    targets: FxHashMap<LabelId, Target>,
+    targets: JumpTargets,
     label_count: u32,
     /// The IR region that holds the slots of the current C block.
     scope: Scope,
@@ -186,7 +188,7 @@ impl Unit<'_> {
             scope: builder.scope(),
             builder,
             storage: FxHashMap::default(),
-            targets: FxHashMap::default(),
+            targets: JumpTargets::default(),
             label_count: program.label_count,
             result,
             previous: Values::new(),

@@ -4,8 +4,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Writer;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
-use crate::front::opencl::context::with_stack;
 use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::stack::with_stack;
 use crate::ir::{Access, Compare, Op, ParamKind, Space, Type, Value, Values};
 
 /// A private array with more constant entries than this is initialised from constant memory.

@@ -1,48 +1,18 @@
 //! Lowers statements whose jumps all lead outwards, which map directly to the IR's constructs.
 
 use super::Writer;
-use crate::front::opencl::ast::{ExprId, LabelId, Loop, StmtId, StmtKind};
-use crate::front::opencl::context::with_stack;
-use crate::ir::{Label, Type, Value};
+use crate::front::opencl::ast::{ExprId, Loop, StmtId, StmtKind};
+use crate::front::stack::with_stack;
+use crate::front::structurize::{JumpRoute, LabelId};
 
 /// The limit on the combined nesting of statements, expressions and jumps.
 const MAX_DEPTH: usize = 900;
 
-/// How to reach a label from the code that is being written.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub way: Way,
-    /// A slot that must be set to the label's number first.
-    pub selector: Option<Value>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Way {
-    Break(Label),
-    Continue(Label),
-    /// It comes next.
-    Onwards,
-}
-
 impl Writer<'_, '_> {
-    pub(super) fn aim(&mut self, label: LabelId, way: Way) {
-        self.targets
-            .entry(label)
-            .and_modify(|target| target.way = way)
-            .or_insert(Target { way, selector: None });
-    }
-
     pub(super) fn jump(&mut self, label: LabelId) {
-        // A label without a target is in a statement expression, which has its own error.
-        let Some(&Target { way, selector }) = self.targets.get(&label) else { return };
-        if let Some(selector) = selector {
-            let number = self.builder.constant(Type::I32, label.0.into());
-            self.builder.store(selector, number);
-        }
-        match way {
-            Way::Break(label) => self.builder.break_to(label, &[]),
-            Way::Continue(label) => self.builder.continue_to(label, &[]),
-            Way::Onwards => {}
+        // A label without a target is inside a statement expression, which gets an error.
+        if self.targets.contains(label) {
+            self.targets.jump(&mut self.builder, label);
         }
     }
 
@@ -87,7 +57,7 @@ impl Writer<'_, '_> {
 
     fn compound(&mut self, id: StmtId) {
         match &self.program[id].kind {
-            _ if self.has_inner_jumps(id) => self.graph(&[id]),
+            _ if self.has_inner_jumps(id) => self.lower_as_graph(&[id]),
             StmtKind::Block(statements) => {
                 statements.iter().for_each(|&statement| self.statement(statement))
             }
@@ -131,7 +101,7 @@ impl Writer<'_, '_> {
         let statements = self.program[body].kind.children();
         let before = &statements[..statements.len() - usize::from(result.is_some())];
         if self.has_inner_jumps(body) {
-            self.graph(before);
+            self.lower_as_graph(before);
         } else {
             before.iter().for_each(|&statement| self.statement(statement));
         }
@@ -181,17 +151,21 @@ impl Writer<'_, '_> {
         // Macros wrap their statements in `do ... while (0)`, which needs no loop.
         if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
             let label = self.builder.begin_block();
-            next.into_iter().chain([exit]).for_each(|target| self.aim(target, Way::Break(label)));
+            next.into_iter()
+                .chain([exit])
+                .for_each(|target| self.targets.set(target, JumpRoute::Break(label)));
             self.statement(body);
             self.builder.end(&[]);
             return;
         }
         let (label, _) = self.builder.begin_loop(&[]);
-        self.aim(exit, Way::Break(label));
+        self.targets.set(exit, JumpRoute::Break(label));
         test_before.inspect(|&test| self.jump_unless(test, exit));
         let round =
             next.filter(|_| step.or(test_after).is_some()).map(|_| self.builder.begin_block());
-        next.inspect(|&next| self.aim(next, round.map_or(Way::Continue(label), Way::Break)));
+        next.inspect(|&next| {
+            self.targets.set(next, round.map_or(JumpRoute::Continue(label), JumpRoute::Break))
+        });
         self.statement(body);
         round.inspect(|_| _ = self.builder.end(&[]));
         step.inspect(|&step| self.discard(step));

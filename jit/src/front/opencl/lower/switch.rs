@@ -6,8 +6,9 @@
 use rustc_hash::FxHashMap;
 
 use super::Writer;
-use super::statement::Way;
-use crate::front::opencl::ast::{LabelId, StmtId, StmtKind, Switch};
+
+use crate::front::opencl::ast::{StmtId, StmtKind, Switch};
+use crate::front::structurize::{JumpRoute, LabelId};
 use crate::ir::{Binary, Compare, Value};
 
 /// A run of case labels, and the statements up to the next label.
@@ -46,7 +47,7 @@ impl Writer<'_, '_> {
     fn open_case(&mut self, index: usize, selector: Value, values: Option<&[u64]>, exit: LabelId) {
         if index == 0 {
             let label = self.builder.begin_switch(selector, values);
-            self.aim(exit, Way::Break(label));
+            self.targets.set(exit, JumpRoute::Break(label));
         } else {
             self.builder.begin_case(&[], values);
         }

@@ -8,12 +8,13 @@ use super::declarator::Declarator;
 use super::scope::{Meaning, Namespace};
 use super::specifier::Specifiers;
 use super::statement::Breakable;
-use crate::front::opencl::ast::{Function, FunctionId, LabelId, Linkage, StmtId, StmtKind};
+use crate::front::opencl::ast::{Function, FunctionId, Linkage, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::{Span, readable};
 use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::{SignatureId, Ty};
+use crate::front::structurize::LabelId;
 use crate::ir::{Inlining, Space};
 
 /// A label that the source names.

@@ -30,12 +30,13 @@ pub use self::intrinsic::is_compiler_builtin;
 use self::scope::Scopes;
 use super::ast::{Expr, ExprId, ExprKind, FunctionId, Program, VariableId};
 use super::constant::MAX_DATA_BYTES;
-use super::context::{Context, MAX_NESTING, Reported, Result, with_stack};
+use super::context::{Context, MAX_NESTING, Reported, Result};
 use super::preprocess::{Pragma, Preprocessed};
 use super::source::{Span, readable};
 use super::symbol::Symbol;
 use super::token::{Keyword, Kind, Token};
 use super::types::{Qualified, Ty};
+use crate::front::stack::with_stack;
 
 /// The maximum length of a chain of operators, such as a long sum.
 const MAX_CHAIN: u32 = 250_000;

@@ -7,11 +7,12 @@ use super::attribute::Attributes;
 use super::function::{Body, Label};
 use super::scope::Meaning;
 use super::{Nest, Parser};
-use crate::front::opencl::ast::{ExprId, ExprKind, LabelId, Loop, Stmt, StmtId, StmtKind, Switch};
+use crate::front::opencl::ast::{ExprId, ExprKind, Loop, Stmt, StmtId, StmtKind, Switch};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::Span;
 use crate::front::opencl::token::{Keyword, Kind, Token};
 use crate::front::opencl::types::Ty;
+use crate::front::structurize::LabelId;
 
 const MAX_CASE_RANGE: i128 = 4096;
 

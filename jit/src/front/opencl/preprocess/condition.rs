@@ -2,9 +2,10 @@
 
 use super::Preprocessor;
 use crate::builtins::Scalar;
-use crate::front::opencl::context::{Context, MAX_NESTING, Result, with_stack};
+use crate::front::opencl::context::{Context, MAX_NESTING, Result};
 use crate::front::opencl::literal::{self, Number};
 use crate::front::opencl::token::{Kind, Token};
+use crate::front::stack::with_stack;
 
 #[derive(Clone, Copy)]
 struct Value {

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 use super::Preprocessor;
 use super::define::Macro;
 use super::predefined::{self, Dynamic};
-use crate::front::opencl::context::{MAX_NESTING, Result, with_stack};
+use crate::front::opencl::context::{MAX_NESTING, Result};
 use crate::front::opencl::lexer::scan;
 use crate::front::opencl::symbol::Symbol;
 use crate::front::opencl::token::{Kind, Token};
+use crate::front::stack::with_stack;
 
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 
