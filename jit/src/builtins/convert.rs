@@ -50,7 +50,12 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
             .reinterpret(ty);
     }
     let nearest = x.to(ty);
-    if rounding == Rounding::ToEven || x.ty == ty || x.ty.bytes() < ty.bytes() {
+    let format = ty.ty().expect_float();
+    let is_exact = match x.ty.ty().float_format() {
+        Some(source) => format.contains(source),
+        None => x.ty.bits() <= format.mantissa_bits() + 1,
+    };
+    if rounding == Rounding::ToEven || is_exact {
         return nearest;
     }
     let back = nearest.to(x.ty);

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::Body::Whole;
 use super::Shape::{Element, T};
 use super::math::exact::{length, unit_for};
-use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use super::{Builtin, Call, Num, Nums, Types, row};
 use crate::ir::Quick;
 
 const POINTS: Types = Types::FLOATS.up_to_lanes(4);
@@ -47,7 +47,7 @@ fn shared_length<'a>(point: &[Num<'a>]) -> Nums<'a> {
 
 fn fast_length<'a>(point: &[Num<'a>]) -> Num<'a> {
     let square = dot(point, point);
-    if square.ty == Scalar::Float { square.quick(Quick::Sqrt) } else { square.sqrt() }
+    if square.ty.has_quick_operations() { square.quick(Quick::Sqrt) } else { square.sqrt() }
 }
 
 fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
@@ -61,7 +61,7 @@ fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
 }
 
 fn fast_normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
-    if point[0].ty == Scalar::Float {
+    if point[0].ty.has_quick_operations() {
         divided(point, |square| square.quick(Quick::InverseSqrt))
     } else {
         normalize(point)

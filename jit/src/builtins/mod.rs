@@ -33,7 +33,7 @@ use self::num::{Num, Nums, Writer};
 pub(crate) use self::scalar::Scalar;
 pub(crate) use self::signature::Form;
 use self::signature::{Shape, Types};
-use crate::ir::{Builder, FuncId, Module, Quick, Type, Value, Values};
+use crate::ir::{Builder, FloatFormat, FuncId, Module, Quick, Type, Value, Values};
 
 /// The tables of all built-in functions. Within one name, the first row that fits a call wins.
 const FAMILIES: &[&[Builtin]] = &[
@@ -232,11 +232,18 @@ pub(crate) fn cast(destination: Destination<'_>, value: Value, from: Scalar, to:
 impl Overload {
     /// Returns the overload to use under relaxed maths: the row `relaxed.NAME`, if there is one.
     pub fn relaxed(self) -> Self {
-        let is_twin = |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
-        let is_relaxed = self.element == Scalar::Float
-            || (self.element == Scalar::Double && self.builtin.name == "fma");
-        let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| is_relaxed);
-        Self { builtin: twin.unwrap_or(self.builtin), ..self }
+        let may_relax = match self.element.ty().float_format() {
+            Some(FloatFormat::F32) => true,
+            Some(FloatFormat::F64) => self.builtin.name == "fma",
+            None => false,
+        };
+        if !may_relax {
+            return self;
+        }
+        let is_relaxed_row =
+            |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
+        let relaxed_row = math::rough::BUILTINS.iter().find(is_relaxed_row);
+        Self { builtin: relaxed_row.unwrap_or(self.builtin), ..self }
     }
 
     /// Writes a call and returns the result's lanes. Each argument is a pointer, or has the lanes

@@ -1,6 +1,6 @@
 //! The scalar types of OpenCL C, and the choice of IR operations for each.
 
-use crate::ir::{Binary, Compare, Conversion, Number, Type};
+use crate::ir::{Binary, Compare, Conversion, FloatFormat, Number, Type};
 
 /// A scalar type of OpenCL C. The variants are in order of rank: the usual arithmetic conversions
 /// give the greater of two promoted types.
@@ -61,6 +61,29 @@ impl Scalar {
         self >= Half
     }
 
+    /// Returns whether the IR's quick operations exist for this type.
+    pub fn has_quick_operations(self) -> bool {
+        match self.ty().float_format() {
+            Some(FloatFormat::F32) => true,
+            Some(FloatFormat::F64) | None => false,
+        }
+    }
+
+    /// Returns the floating-point type whose bits this integer type holds, if there is one.
+    pub fn same_width_float(self) -> Option<Self> {
+        match self {
+            Short | Ushort => Some(Half),
+            Int | Uint => Some(Float),
+            Long | Ulong => Some(Double),
+            Bool | Char | Uchar | Half | Float | Double => None,
+        }
+    }
+
+    /// Returns the type in which arithmetic on this type is done.
+    pub fn arithmetic_type(self) -> Self {
+        if self == Half { Float } else { self }
+    }
+
     pub fn is_signed(self) -> bool {
         matches!(self, Char | Short | Int | Long)
     }
@@ -93,8 +116,7 @@ impl Scalar {
     pub fn encode(self, value: f64) -> u64 {
         match self {
             Half => crate::ir::eval::half_bits(value).into(),
-            Float => (value as f32).to_bits().into(),
-            _ => value.to_bits(),
+            _ => self.ty().expect_float().encode(value),
         }
     }
 

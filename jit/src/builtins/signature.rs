@@ -244,9 +244,7 @@ impl Choice<'_> {
             Shape::Doubled if element < Scalar::Long => {
                 (Scalar::integer(element.bytes() * 2, element.is_signed()), lanes)
             }
-            Shape::Floating => {
-                (*Scalar::ALL.iter().rfind(|ty| ty.bytes() == element.bytes())?, lanes)
-            }
+            Shape::Floating => (element.same_width_float()?, lanes),
             Shape::Truth => (if lanes == 1 { Scalar::Int } else { element.signed() }, lanes),
             Shape::Picked => (element, self.args.last()?.numbers()?.1),
             Shape::Counted => (element, suffix.lanes),

@@ -26,6 +26,7 @@
 mod builder;
 pub mod eval;
 mod fingerprint;
+mod float_format;
 mod function;
 mod kernel;
 mod op;
@@ -36,6 +37,7 @@ mod verify;
 
 pub use builder::{Builder, Scope};
 pub use fingerprint::fingerprint;
+pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{

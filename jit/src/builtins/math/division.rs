@@ -7,7 +7,7 @@
 
 use super::{INFINITY, NAN};
 use crate::builtins::{Num, Scalar};
-use crate::ir::{Quick, Unary};
+use crate::ir::{FloatFormat, Quick, Unary};
 
 /// The extra bits with which a result is first computed: the guard bit and the sticky bit.
 const ROUNDING_BITS: i32 = 2;
@@ -111,7 +111,7 @@ fn normal_parts(x: Num<'_>) -> [Num<'_>; 2] {
 /// Like [`normal_parts`], but also normalises a subnormal number, whose biased exponent is then
 /// below 1.
 fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
-    let exponent_bits = x.ty.bits() as i32 - 1 - x.fraction_bits();
+    let exponent_bits = x.format().exponent_bits() as i32;
     let shift = (x.size_bits().unary(Unary::LeadingZeros).to(Scalar::Int) - exponent_bits).max(0);
     let [significand, field] =
         normal_parts((x.size_bits() << shift.to(x.ty.unsigned())).reinterpret(x.ty));
@@ -134,7 +134,10 @@ fn as_integer(x: Num<'_>) -> Num<'_> {
 /// Refines a `float` estimate to the precision of `ty`. Each Newton step doubles the number of
 /// correct bits.
 fn refined<'a>(rough: Num<'a>, ty: Scalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
-    if ty == Scalar::Double { step(step(rough.to(ty))) } else { rough }
+    match ty.ty().expect_float() {
+        FloatFormat::F32 => rough,
+        FloatFormat::F64 => step(step(rough.to(ty))),
+    }
 }
 
 /// Returns `remainder * inverse / 2^scale` to within 0.6. `remainder` is signed, and `inverse` is a

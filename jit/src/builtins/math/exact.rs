@@ -12,19 +12,7 @@ const INTS: Shape = Many(Scalar::Int);
 
 pub const BUILTINS: &[Builtin] = &[
     row("sqrt", FLOATS, &[T], T, Inline(|a| a[0].sqrt())),
-    row(
-        "rsqrt",
-        FLOATS,
-        &[T],
-        T,
-        Inline(|a| {
-            if a[0].ty == Scalar::Float {
-                a[0].quick(Quick::FullInverseSqrt)
-            } else {
-                1.0 / a[0].sqrt()
-            }
-        }),
-    ),
+    row("rsqrt", FLOATS, &[T], T, Inline(|a| rsqrt(a[0]))),
     row("fabs", FLOATS, &[T], T, Inline(|a| a[0].abs())),
     row("fmin", FLOATS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
     row("fmax", FLOATS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
@@ -58,6 +46,10 @@ pub const BUILTINS: &[Builtin] = &[
     row("remainder", FLOATS, &[T, T], T, Function(|a| remquo(a[0], a[1])[0])),
     row("remquo", FLOATS, &[T, T, Writes(&INTS)], T, TwoResults(|a| remquo(a[0], a[1]))),
 ];
+
+fn rsqrt(x: Num<'_>) -> Num<'_> {
+    if x.ty.has_quick_operations() { x.quick(Quick::FullInverseSqrt) } else { 1.0 / x.sqrt() }
+}
 
 fn fma<'a>(args: &[Num<'a>]) -> Num<'a> {
     if args[0].ty != Scalar::Half {
@@ -103,7 +95,7 @@ pub fn length<'a>(lanes: &[Num<'a>]) -> Num<'a> {
 
 fn fract(x: Num<'_>) -> [Num<'_>; 2] {
     let below_one = 1.0 - two_to(-x.fraction_bits() - 1);
-    let x = x.to(x.ty.max(Scalar::Float));
+    let x = x.to(x.ty.arithmetic_type());
     let whole = x.unary(Unary::Floor);
     let special = x.like(0.0).with_sign_of(x).unless(x.not_a_number(), x);
     [(x - whole).min(below_one).unless(x.special(), special), whole]
@@ -143,7 +135,7 @@ fn nextafter<'a>(x: Num<'a>, towards: Num<'a>) -> Num<'a> {
 }
 
 fn nan(code: Num<'_>) -> Num<'_> {
-    let ty = [Scalar::Half, Scalar::Float, Scalar::Double][code.ty.bytes().ilog2() as usize - 1];
+    let ty = code.ty.same_width_float().expect("the row takes no bytes");
     (code | (ty.encode(NAN) & (ty.ty().mask() >> 1))).reinterpret(ty)
 }
 

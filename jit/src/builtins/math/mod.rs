@@ -17,7 +17,7 @@ pub mod rough;
 pub mod special;
 
 use super::{Num, Scalar, Types};
-use crate::ir::Unary;
+use crate::ir::{FloatFormat, Unary};
 
 const FLOATS: Types = Types::FLOATS;
 const INFINITY: f64 = f64::INFINITY;
@@ -33,9 +33,11 @@ struct Table {
 impl Table {
     /// Returns the list for the format of `x`, as IR constants.
     fn beside<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
-        match x.ty {
-            Scalar::Double => self.double.iter().map(|&number| x.like(number)).collect(),
-            _ => self.single.iter().map(|&number| x.like(f64::from(number))).collect(),
+        match x.format() {
+            FloatFormat::F32 => {
+                self.single.iter().map(|&number| x.like(f64::from(number))).collect()
+            }
+            FloatFormat::F64 => self.double.iter().map(|&number| x.like(number)).collect(),
         }
     }
 
@@ -63,17 +65,25 @@ fn two_to(exponent: i32) -> f64 {
 /// Operations on the parts of a float. They classify a number by its bits, since some devices
 /// assume that there is no NaN.
 impl<'a> Num<'a> {
+    /// Returns the number's format. A `half` has none, since the IR holds it as an integer.
+    fn format(self) -> FloatFormat {
+        self.ty.ty().expect_float()
+    }
+
     pub fn fraction_bits(self) -> i32 {
-        if self.ty == Scalar::Half { 10 } else { self.by_precision(23, 52) }
+        if self.ty == Scalar::Half { 10 } else { self.format().mantissa_bits() as i32 }
     }
 
     pub fn bias(self) -> i32 {
-        if self.ty == Scalar::Half { 15 } else { self.by_precision(127, 1023) }
+        if self.ty == Scalar::Half { 15 } else { self.format().exponent_bias() }
     }
 
     /// Picks the value for this number's float format.
     fn by_precision<T>(self, single: T, double: T) -> T {
-        if self.ty == Scalar::Double { double } else { single }
+        match self.format() {
+            FloatFormat::F32 => single,
+            FloatFormat::F64 => double,
+        }
     }
 
     fn sign_mask(self) -> u64 {

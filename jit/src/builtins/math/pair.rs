@@ -39,7 +39,8 @@ impl<'a> Pair<'a> {
     /// Returns the product by Dekker's splitting, since a device's `fma` may not be fused.
     pub fn product(a: Num<'a>, b: Num<'a>) -> Self {
         let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
-            let high = (x.bits() & (u64::MAX << x.by_precision(12, 27))).reinterpret(x.ty);
+            let low_bits = x.format().mantissa_bits() / 2 + 1;
+            let high = (x.bits() & (u64::MAX << low_bits)).reinterpret(x.ty);
             (high, x - high)
         });
         let high = a * b;

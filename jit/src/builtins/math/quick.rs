@@ -6,7 +6,7 @@ use super::coefficients::{EXP2, HALF_PI_PARTS, LOG, WIDE_SIN};
 use super::exponential::at_edges;
 use super::{INFINITY, two_to};
 use crate::builtins::{Num, Scalar};
-use crate::ir::{Op, Quick, Unary};
+use crate::ir::{FloatFormat, Op, Quick, Unary};
 
 /// Adding this constant to a `float` rounds it to an integer, which is left in the low bits.
 const ROUNDER: f64 = (3 << 22) as f64;
@@ -22,9 +22,9 @@ impl Num<'_> {
 
     /// Returns whether this `float` is a constant whose reciprocal is a normal number.
     fn is_plain_divisor(self) -> bool {
-        self.known()
-            .map(|bits| f32::from_bits(bits as u32))
-            .is_some_and(|x| x.is_normal() && x.recip().is_normal())
+        let Some(bits) = self.known() else { return false };
+        let divisor = f32::from_bits(bits as u32);
+        divisor.is_normal() && divisor.recip().is_normal()
     }
 }
 
@@ -44,6 +44,7 @@ pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 /// Computes a quick operation on `float`s with ordinary instructions.
 pub fn in_software<'a>(op: Quick, args: &[Num<'a>]) -> Num<'a> {
     let x = args[0];
+    assert_eq!(x.format(), FloatFormat::F32, "these approximations are for f32 only");
     match op {
         Quick::Divide if args[1].is_plain_divisor() => x * (1.0 / args[1]),
         Quick::Divide => x / args[1],

@@ -2,6 +2,7 @@
 
 use super::source::readable;
 use crate::builtins::Scalar;
+use crate::ir::FloatFormat;
 
 pub enum Number {
     Integer(u64, Scalar),
@@ -56,19 +57,20 @@ fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
         b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
         _ => (text, unsuffixed),
     };
-    let value = match (is_hex, ty) {
-        (true, Scalar::Double) => hex_float(digits, 53, -1074)?,
-        (true, _) => (hex_float(digits, 24, -149)? as f32).into(),
-        (false, Scalar::Double) => digits.parse().ok()?,
+    let format = ty.arithmetic_type().ty().expect_float();
+    let value = match format {
+        _ if is_hex => format.decode(format.encode(hex_float(digits, format)?)),
         // Parse straight to `f32`, since going through `f64` would round twice.
-        (false, _) => digits.parse::<f32>().ok()?.into(),
+        FloatFormat::F32 => digits.parse::<f32>().ok()?.into(),
+        FloatFormat::F64 => digits.parse().ok()?,
     };
     Some(Number::Float(value, ty))
 }
 
-/// Parses a hexadecimal float, rounded to `precision` bits, none of which is worth less than
-/// `2^least`.
-fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
+/// Parses a hexadecimal float, and rounds it to the precision of `format`.
+fn hex_float(text: &str, format: FloatFormat) -> Option<f64> {
+    let precision = i64::from(format.mantissa_bits()) + 1;
+    let least_exponent = 2 - i64::from(format.exponent_bias()) - precision;
     let (digits, exponent) = text.split_once(['p', 'P'])?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     if whole.is_empty() && fraction.is_empty() {
@@ -85,7 +87,8 @@ fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
             exponent += 4;
         }
     }
-    let dropped = (i64::from(128 - mantissa.leading_zeros()) - precision).max(least - exponent);
+    let dropped =
+        (i64::from(128 - mantissa.leading_zeros()) - precision).max(least_exponent - exponent);
     if dropped > 120 || mantissa == 0 {
         return Some(0.0);
     }

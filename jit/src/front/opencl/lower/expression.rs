@@ -140,8 +140,10 @@ impl Writer<'_, '_> {
         self.locate(span);
         let op = operation.op();
         let lane_type = self.program.types.lane_type(ty);
+        let has_quick_form =
+            ty.numbers().is_some_and(|(element, _)| element.has_quick_operations());
         let is_quick =
-            self.options().unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
+            self.options().unsafe_math && has_quick_form && op == Op::binary(Binary::FDiv);
         let op = if is_quick { Op::Quick(Quick::Divide) } else { op };
         let lane = |lane: usize| {
             let args: Values = operands.iter().map(|operand| operand[lane]).collect();

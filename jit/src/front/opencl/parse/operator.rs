@@ -33,11 +33,6 @@ fn comparison(kind: Kind) -> Option<(Compare, bool)> {
     })
 }
 
-/// Returns the type in which arithmetic on `element` is done.
-fn working(element: Scalar) -> Scalar {
-    if element == Scalar::Half { Scalar::Float } else { element }
-}
-
 impl Parser<'_> {
     /// Builds an operation on each lane, or folds it if all operands are constants.
     pub(super) fn apply(
@@ -113,7 +108,7 @@ impl Parser<'_> {
                 Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span))
             }
             (Kind::Minus, Some((element, lanes))) if element.is_float() => {
-                let operand = self.convert(operand, Ty::Numbers(working(element), lanes));
+                let operand = self.convert(operand, Ty::Numbers(element.arithmetic_type(), lanes));
                 let negated = self.negated(operand);
                 Ok(self.convert(negated, ty))
             }
@@ -166,7 +161,7 @@ impl Parser<'_> {
             return self.mismatch(operator, left, right);
         };
         let ty = Ty::Numbers(element, lanes);
-        let inner = working(element);
+        let inner = element.arithmetic_type();
         let operands = [left, right].map(|operand| {
             let operand = self.convert(operand, ty);
             self.convert(operand, Ty::Numbers(inner, lanes))

@@ -94,9 +94,8 @@ impl Parser<'_> {
     fn printable(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             _ if self.is_in_constant_memory(value) => Ok(value),
-            Ty::Numbers(Scalar::Float | Scalar::Double, _) => Ok(value),
-            Ty::Numbers(Scalar::Half, lanes) => {
-                Ok(self.convert(value, Ty::Numbers(Scalar::Float, lanes)))
+            Ty::Numbers(element, lanes) if element.is_float() => {
+                Ok(self.convert(value, Ty::Numbers(element.arithmetic_type(), lanes)))
             }
             Ty::Numbers(_, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Long, lanes))),
             Ty::Pointer(_) => Ok(self.convert(value, Ty::LONG)),

@@ -1,0 +1,144 @@
+//! The floating-point formats, and the facts about each.
+//!
+//! Code that depends on a format either computes from these facts or matches on [`FloatFormat`]
+//! without a wildcard. A new format then fails to compile wherever it needs a decision.
+
+use super::Type;
+
+/// A binary floating-point format: a sign bit, a biased exponent and a mantissa, as in IEEE 754.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatFormat {
+    F32,
+    F64,
+}
+
+/// The facts that define a format. All others follow from them.
+struct FloatFacts {
+    ty: Type,
+    int_type: Type,
+    exponent_bits: u32,
+    mantissa_bits: u32,
+}
+
+impl FloatFormat {
+    #[inline]
+    const fn facts(self) -> FloatFacts {
+        match self {
+            Self::F32 => FloatFacts {
+                ty: Type::F32,
+                int_type: Type::I32,
+                exponent_bits: 8,
+                mantissa_bits: 23,
+            },
+            Self::F64 => FloatFacts {
+                ty: Type::F64,
+                int_type: Type::I64,
+                exponent_bits: 11,
+                mantissa_bits: 52,
+            },
+        }
+    }
+
+    /// Returns the type of values in this format.
+    pub const fn ty(self) -> Type {
+        self.facts().ty
+    }
+
+    /// Returns the integer type of the same width.
+    pub const fn int_type(self) -> Type {
+        self.facts().int_type
+    }
+
+    /// Returns the total width.
+    pub const fn bits(self) -> u32 {
+        1 + self.exponent_bits() + self.mantissa_bits()
+    }
+
+    /// Returns the width of the exponent field.
+    pub const fn exponent_bits(self) -> u32 {
+        self.facts().exponent_bits
+    }
+
+    /// Returns the width of the mantissa field, which leaves out the implicit leading one.
+    pub const fn mantissa_bits(self) -> u32 {
+        self.facts().mantissa_bits
+    }
+
+    /// Returns the exponent field of 1.0, which is also the greatest exponent of a finite number.
+    pub const fn exponent_bias(self) -> i32 {
+        (1 << (self.exponent_bits() - 1)) - 1
+    }
+
+    /// Returns the mask of the sign bit.
+    pub const fn sign_mask(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    /// Returns the bits of positive infinity, which are also the mask of the exponent field.
+    pub const fn infinity_bits(self) -> u64 {
+        ((1 << self.exponent_bits()) - 1) << self.mantissa_bits()
+    }
+
+    /// Returns whether this format holds every value of `other` exactly.
+    pub const fn contains(self, other: Self) -> bool {
+        self.exponent_bits() >= other.exponent_bits()
+            && self.mantissa_bits() >= other.mantissa_bits()
+    }
+
+    /// Returns the bits of the number in this format that is nearest to `value`.
+    pub fn encode(self, value: f64) -> u64 {
+        match self {
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+        }
+    }
+
+    /// Returns the number that `bits` stand for in this format.
+    pub fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
+        }
+    }
+}
+
+impl Type {
+    /// Returns the format of a floating-point type, or `None` for any other type.
+    #[inline]
+    pub const fn float_format(self) -> Option<FloatFormat> {
+        match self {
+            Self::F32 => Some(FloatFormat::F32),
+            Self::F64 => Some(FloatFormat::F64),
+            Self::Bool | Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Ptr(_) => None,
+        }
+    }
+
+    /// Returns the format of a floating-point type. Panics for any other type.
+    #[inline]
+    #[track_caller]
+    pub fn expect_float(self) -> FloatFormat {
+        match self.float_format() {
+            Some(format) => format,
+            None => panic!("expected a floating-point type, found {self}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_facts_agree_with_the_encodings() {
+        for format in [FloatFormat::F32, FloatFormat::F64] {
+            assert_eq!(format.ty().expect_float(), format);
+            assert_eq!([format.ty().bits(), format.int_type().bits()], [format.bits(); 2]);
+            let one = (format.exponent_bias() as u64) << format.mantissa_bits();
+            assert_eq!(format.encode(1.0), one);
+            assert_eq!(format.decode(one | format.sign_mask()), -1.0);
+            assert_eq!(format.encode(f64::INFINITY), format.infinity_bits());
+        }
+        assert!(FloatFormat::F64.contains(FloatFormat::F32));
+        assert!(!FloatFormat::F32.contains(FloatFormat::F64));
+    }
+}
