@@ -31,7 +31,13 @@ macro_rules! rows {
             row(concat!("atom_", $old), $types, &[$($param),*], T, Whole($body)),
         )*
         $(
-            row(concat!("atomic_", $new), $new_types, &[$($new_param),*], $result, Whole($new_body)),
+            row(
+                concat!("atomic_", $new),
+                $new_types,
+                &[$($new_param),*],
+                $result,
+                Whole($new_body),
+            ),
             row(
                 concat!("atomic_", $new, "_explicit"),
                 $new_types,
@@ -75,7 +81,7 @@ pub const BUILTINS: &[Builtin] = rows! {
         "flag_clear" WORDS [Shared] Void, |c| ordered(c, 1, Store, &[number(c, 0)]);
     }
     row("atomic_init", ANY, &[Writes(&T), T], Void, Whole(init)),
-    row("atomic_work_item_fence", Types::NONE, &[INT, INT, INT], Void, Whole(|c| fence(c, order(c.arg(1)), scope(c.arg(2))))),
+    row("atomic_work_item_fence", Types::NONE, &[INT, INT, INT], Void, Whole(work_item_fence)),
 };
 
 /// Returns a constant of the call's type `T`.
@@ -140,14 +146,20 @@ fn atomic<'a>(
 }
 
 fn compare_exchange<'a>(call: &Call<'a>) -> Nums<'a> {
-    let expected = call.arg(1).load(call.overload.element);
-    let found = ordered(call, 3, CompareExchange, &[expected, call.arg(2)])[0];
+    let [_object, expected_pointer, desired] = call.leading_args();
+    let expected = expected_pointer.load(call.overload.element);
+    let found = ordered(call, 3, CompareExchange, &[expected, desired])[0];
     let succeeded = found.bits().eq(expected.bits());
-    (!succeeded).then(|| call.arg(1).store(found));
+    (!succeeded).then(|| expected_pointer.store(found));
     smallvec![succeeded]
 }
 
+fn work_item_fence<'a>(call: &Call<'a>) -> Nums<'a> {
+    fence(call, order(call.arg(1)), scope(call.arg(2)))
+}
+
 fn init<'a>(call: &Call<'a>) -> Nums<'a> {
-    call.arg(0).store(call.arg(1));
+    let [object, value] = call.leading_args();
+    object.store(value);
     Nums::new()
 }

@@ -94,16 +94,18 @@ fn sign_bits(value: Num<'_>) -> Num<'_> {
 }
 
 fn add_with_carry<'a>(call: &Call<'a>) -> Nums<'a> {
-    let partial = call.arg(0) + call.arg(1);
-    let sum = partial + call.arg(2);
-    call.arg(3).store((partial.lt(call.arg(0)) | sum.lt(partial)).to(sum.ty));
+    let [a, b, carry_in, carry_out] = call.leading_args();
+    let partial = a + b;
+    let sum = partial + carry_in;
+    carry_out.store((partial.lt(a) | sum.lt(partial)).to(sum.ty));
     smallvec![sum]
 }
 
 fn subtract_with_borrow<'a>(call: &Call<'a>) -> Nums<'a> {
-    let partial = call.arg(0) - call.arg(1);
-    call.arg(3).store((call.arg(0).lt(call.arg(1)) | partial.lt(call.arg(2))).to(partial.ty));
-    smallvec![partial - call.arg(2)]
+    let [a, b, borrow_in, borrow_out] = call.leading_args();
+    let partial = a - b;
+    borrow_out.store((a.lt(b) | partial.lt(borrow_in)).to(partial.ty));
+    smallvec![partial - borrow_in]
 }
 
 /// An integer of two unsigned words, in two's complement.
@@ -136,31 +138,33 @@ impl<'a> Wide<'a> {
 
 /// Stores the exact result, truncated to the destination's type, and returns whether it overflowed.
 fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) -> Nums<'a> {
-    let Form::Pointer { to: Some((stored_type, _)), .. } = call.overload.params[4] else {
+    let [a, a_is_signed, b, b_is_signed, result_pointer] = call.leading_args();
+    let Some(&Form::Pointer { to: Some((stored_type, _)), .. }) = call.overload.params.last()
+    else {
         unreachable!("the parser has checked that it points to an integer")
     };
-    let exact =
-        operation(Wide::extend(call.arg(0), call.arg(1)), Wide::extend(call.arg(2), call.arg(3)));
+    let exact = operation(Wide::extend(a, a_is_signed), Wide::extend(b, b_is_signed));
     let stored = exact.low.to(stored_type);
-    call.arg(4).store(stored);
+    result_pointer.store(stored);
     let is_signed = call.writer.constant(Scalar::Bool, stored_type.is_signed().into());
     let kept = Wide::extend(stored.to(exact.low.ty), is_signed);
     smallvec![kept.low.ne(exact.low) | kept.high.ne(exact.high)]
 }
 
 fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
-    match call.arg(2).known() {
+    let [to, from, count] = call.leading_args();
+    match count.known() {
         // A single `Copy` lets the optimiser keep small objects in registers.
-        Some(size @ 1..=256) => {
-            call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)])
+        Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[to, from]),
+        _ => {
+            fill_bytes(call, |index| from.advance(index, 1).load(Scalar::Uchar));
         }
-        _ => _ = fill_bytes(call, |index| call.arg(1).advance(index, 1).load(Scalar::Uchar)),
     }
     Nums::new()
 }
 
 fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
-    let [to, from, count, is_backwards] = [0, 1, 2, 3].map(|index| call.arg(index));
+    let [to, from, count, is_backwards] = call.leading_args();
     let move_one = |[step]: [Num<'a>; 1]| {
         let index = step.unless(is_backwards, count - step - 1);
         to.advance(index, 1).store(from.advance(index, 1).load(Scalar::Uchar));
@@ -172,9 +176,9 @@ fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
 
 /// Writes a loop that stores `byte_at(index)` to each byte of the call's destination.
 fn fill_bytes<'a>(call: &Call<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
-    let count = call.arg(2);
+    let [to, _, count] = call.leading_args();
     let fill_one = |[index]: [Num<'a>; 1]| {
-        call.arg(0).advance(index, 1).store(byte_at(index));
+        to.advance(index, 1).store(byte_at(index));
         [index + 1]
     };
     call.writer.repeat([count.like(0)], |[index]| index.lt(count), fill_one);

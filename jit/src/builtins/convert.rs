@@ -34,7 +34,8 @@ pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
     let (least, greatest) = ty.range();
     let (from_least, from_greatest) = x.ty.range();
     let x = if from_least < least { x.max(least) } else { x };
-    if from_greatest > greatest { x.min(greatest) } else { x }.to(ty)
+    let x = if from_greatest > greatest { x.min(greatest) } else { x };
+    x.to(ty)
 }
 
 /// Converts any type but `half` to a floating-point type, in the given rounding mode.
@@ -80,25 +81,29 @@ pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
 /// Converts a float to the bits of a `half`, with integer operations only.
 pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let word = x.ty.signed();
-    let digits = x.fraction_bits();
+    let mantissa_bits = x.fraction_bits();
     let field = x.exponent_field().to(word);
-    let significand = (x.bits().to(word) & ((1i64 << digits) - 1)) | (field.min(1) << digits);
+    let significand =
+        (x.bits().to(word) & ((1i64 << mantissa_bits) - 1)) | (field.min(1) << mantissa_bits);
     let exponent = field - (x.bias() - 15);
-    let dropped = (exponent.like(digits - 9) - exponent).max(digits - 10).min(digits + 2);
+    let dropped = (exponent.like(mantissa_bits - 9) - exponent)
+        .max(mantissa_bits - 10)
+        .min(mantissa_bits + 2);
     let unit = dropped.like(1) << dropped;
     let overflows = exponent.gt(30);
     let truncated =
         (((exponent.max(1) - 1) << 10) + (significand >> dropped)).unless(overflows, 0x7bff);
     let rest = significand.unless(overflows, -1) & (unit - 1);
-    let grows = match rounding {
+    let rounds_up = match rounding {
         Rounding::ToEven => (rest + (truncated & 1)).gt(unit >> 1),
         Rounding::ToZero => x.writer.constant(Scalar::Bool, 0),
         Rounding::Up => rest.ne(0) & !x.has_sign(),
         Rounding::Down => rest.ne(0) & x.has_sign(),
     };
-    let size =
-        (truncated + grows.to(word)).unless(x.infinite(), 0x7c00).unless(x.not_a_number(), 0x7e00);
-    size.unless(x.has_sign(), size | 0x8000).to(Scalar::Ushort)
+    let magnitude = (truncated + rounds_up.to(word))
+        .unless(x.infinite(), 0x7c00)
+        .unless(x.not_a_number(), 0x7e00);
+    magnitude.unless(x.has_sign(), magnitude | 0x8000).to(Scalar::Ushort)
 }
 
 /// Converts a `half` to `float`, with the IR's instruction.
@@ -109,10 +114,12 @@ pub fn widen_half(half: Num<'_>) -> Num<'_> {
 /// Converts the bits of a `half` to `float`, without the IR's instruction.
 pub fn half_to_float(half: Num<'_>) -> Num<'_> {
     let bits = half.bits().to(Scalar::Uint);
-    let size = bits & 0x7fff;
-    let normal = (size << 13) + size.like(112 << 23).unless(size.ge(0x7c00), 224 << 23);
-    let subnormal = (size.to(Scalar::Float) * 2f64.powi(-24)).bits();
-    (normal.unless(size.lt(0x400), subnormal) | ((bits & 0x8000) << 16)).reinterpret(Scalar::Float)
+    let magnitude = bits & 0x7fff;
+    let normal =
+        (magnitude << 13) + magnitude.like(112 << 23).unless(magnitude.ge(0x7c00), 224 << 23);
+    let subnormal = (magnitude.to(Scalar::Float) * 2f64.powi(-24)).bits();
+    (normal.unless(magnitude.lt(0x400), subnormal) | ((bits & 0x8000) << 16))
+        .reinterpret(Scalar::Float)
 }
 
 /// Implements `as_TYPE`: joins or splits the argument's lanes into lanes of the new type.

@@ -87,26 +87,19 @@ fn truth<'a>(call: &Call<'a>) -> Num<'a> {
 fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
     let name = format!("{EXCHANGE}.{}", ty.ty());
     let mut module = writer.module();
-    let id = module
-        .variables
-        .iter()
-        .position(|variable| variable.name == name)
-        .map(VarId::new)
-        .unwrap_or_else(|| {
-            let size = Some(u64::from(SCRATCH_ITEMS * ty.bytes()));
-            let align = ty.bytes();
-            let bytes = Vec::new();
-            let pointers = Vec::new();
-            module.add_variable(Variable {
-                name,
-                space: Space::Local,
-                size,
-                align,
-                bytes,
-                pointers,
-                pos: Pos::default(),
-            })
-        });
+    let existing = module.variables.iter().position(|variable| variable.name == name);
+    let id = match existing {
+        Some(index) => VarId::new(index),
+        None => module.add_variable(Variable {
+            name,
+            space: Space::Local,
+            size: Some(u64::from(SCRATCH_ITEMS * ty.bytes())),
+            align: ty.bytes(),
+            bytes: Vec::new(),
+            pointers: Vec::new(),
+            pos: Pos::default(),
+        }),
+    };
     writer.num(writer.builder().value(Op::Address(id), &[], Type::Ptr(Space::Local)), Scalar::Ulong)
 }
 
@@ -150,7 +143,7 @@ fn reduce(x: Num<'_>, op: Binary) -> Nums<'_> {
 /// Reduces `x` over all work-items of the group.
 fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let me = local_linear_id(writer).to(Scalar::Uint);
+    let local_id = local_linear_id(writer).to(Scalar::Uint);
     let size = group_size(writer).to(Scalar::Uint);
     let cells = scratch(writer, x.ty);
     let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
@@ -158,32 +151,34 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         let take = |[at, so_far]: [Num<'a>; 2]| [at + step, so_far.binary(op, cell(at).load(x.ty))];
         writer.repeat([first, so_far], |[at, _]| at.lt(end), take)[1]
     };
-    let turn = |[first, total]: [Num<'a>; 2]| {
-        let index = me - first;
+    let round = |[first, total]: [Num<'a>; 2]| {
+        let index = local_id - first;
         let count = (size - first).min(SCRATCH_ITEMS);
         index.lt(count).then(|| cell(index).store(x));
         meet(writer, false);
         // The first work-items each reduce a column, so that neighbours read adjacent cells. Then
         // every work-item reduces the columns' results.
         let columns = count.min(RUN_ITEMS);
-        me.lt(columns).then(|| cell(me).store(fold(identity(x, op), me, count, RUN_ITEMS)));
+        local_id
+            .lt(columns)
+            .then(|| cell(local_id).store(fold(identity(x, op), local_id, count, RUN_ITEMS)));
         meet(writer, false);
-        let total = fold(total, me.like(0), columns, 1);
+        let total = fold(total, local_id.like(0), columns, 1);
         meet(writer, false);
         [first + SCRATCH_ITEMS, total]
     };
-    writer.repeat([me.like(0), identity(x, op)], |[first, _]| first.lt(size), turn)[1]
+    writer.repeat([local_id.like(0), identity(x, op)], |[first, _]| first.lt(size), round)[1]
 }
 
 /// Reduces `x` over the work-items that come before this one.
 fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let me = local_linear_id(writer).to(Scalar::Uint);
+    let local_id = local_linear_id(writer).to(Scalar::Uint);
     let size = group_size(writer).to(Scalar::Uint);
     let cells = scratch(writer, x.ty);
     let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
-    let turn = |[first, total, before]: [Num<'a>; 3]| {
-        let index = me - first;
+    let round = |[first, total, before]: [Num<'a>; 3]| {
+        let index = local_id - first;
         let count = (size - first).min(SCRATCH_ITEMS);
         let takes_part = index.lt(count);
         takes_part.then(|| cell(index).store(x));
@@ -197,7 +192,11 @@ fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
             cell(at).store(load(at - 1).binary(op, load(at)));
             [at + 1]
         };
-        writer.repeat([me * RUN_ITEMS + 1], |[at]| at.lt(end_of(me * RUN_ITEMS)), scan_one);
+        writer.repeat(
+            [local_id * RUN_ITEMS + 1],
+            |[at]| at.lt(end_of(local_id * RUN_ITEMS)),
+            scan_one,
+        );
         meet(writer, false);
         let add_run = |[start, total, before]: [Num<'a>; 3]| {
             let is_mine = takes_part & (index - start).lt(RUN_ITEMS);
@@ -207,13 +206,16 @@ fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
                 before.unless(is_mine, total),
             ]
         };
-        let [_, total, before] =
-            writer.repeat([me.like(0), total, before], |[start, ..]| start.lt(count), add_run);
+        let [_, total, before] = writer.repeat(
+            [local_id.like(0), total, before],
+            |[start, ..]| start.lt(count),
+            add_run,
+        );
         let follows = takes_part & (index % RUN_ITEMS).ne(0);
         let [before] = follows.replacing([before], || [before.binary(op, load(index - 1))]);
         meet(writer, false);
         [first + SCRATCH_ITEMS, total, before]
     };
-    let nothing = identity(x, op);
-    writer.repeat([me.like(0), nothing, nothing], |[first, ..]| first.lt(size), turn)[2]
+    let neutral = identity(x, op);
+    writer.repeat([local_id.like(0), neutral, neutral], |[first, ..]| first.lt(size), round)[2]
 }

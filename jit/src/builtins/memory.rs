@@ -139,14 +139,17 @@ fn copy<'a>(call: &Call<'a>) -> Nums<'a> {
     let size = element.bytes() * u32::from(lanes).next_power_of_two();
     // The step is never zero, but PoCL crashes on the possibly endless loop unless it can see that.
     let step = group_size(call.writer).max(1);
+    let [destination, source, count] = call.leading_args();
+    let stride =
+        if let [_, _, _, stride, _event] = &call.args[..] { Some(stride[0]) } else { None };
     let copy_one = |[index]: [Num<'a>; 1]| {
-        let strided = if call.args.len() == 5 { index * call.arg(3) } else { index };
+        let strided = stride.map_or(index, |stride| index * stride);
         let (to, from) = if space == Space::Local { (index, strided) } else { (strided, index) };
-        let pointers = [call.arg(0).advance(to, size), call.arg(1).advance(from, size)];
+        let pointers = [destination.advance(to, size), source.advance(from, size)];
         call.writer.effect(Op::Copy { size: size.into(), align: size }, &pointers);
         [index + step]
     };
-    call.writer.repeat([local_linear_id(call.writer)], |[index]| index.lt(call.arg(2)), copy_one);
+    call.writer.repeat([local_linear_id(call.writer)], |[index]| index.lt(count), copy_one);
     smallvec![call.arg(call.args.len() - 1)]
 }
 

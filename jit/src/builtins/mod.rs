@@ -1,9 +1,30 @@
-//! The built-in functions of OpenCL C, written once as IR builders and only when a program calls
-//! them.
+//! The built-in functions of OpenCL C. Each is Rust code that writes IR, and runs only when a
+//! program calls the function.
 //!
-//! Each family is a file with a table: to add a function, add a row there. A row gives the name,
-//! the types that `T` may be, the `Shape`s of the parameters and the result, and a body in the
-//! notation of `Num`.
+//! # Adding a function
+//!
+//! Each group of functions is one file with a table named `BUILTINS`. Add a row to the table of
+//! the file that fits; the parser, overload resolution, vectors and `half` follow from the row.
+//! For example, this adds `gentype square_plus(gentype x, gentype y)` to `common.rs`:
+//!
+//! ```text
+//! //   name           T may be       parameters  result  implementation
+//! row("square_plus", Types::FLOATS, &[T, T],    T,      Inline(|a| square_plus(a[0], a[1]))),
+//!
+//! fn square_plus<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+//!     x * x + y
+//! }
+//! ```
+//!
+//! - The second column is a `Types`: the scalar types and lane counts of the generic type `T`.
+//! - The parameters and the result are `Shape`s, which describe types in terms of `T`.
+//! - The last column is a `Body`. Most take `a`, which has one lane of each argument,
+//!   and are repeated for each lane. `Whole` takes `c`, the whole `Call`.
+//! - The code is written with `Num`, an IR value that knows its C type. Rust's operators on it
+//!   append the signed, unsigned or floating-point instruction, as that type requires.
+//!
+//! A unit test in `signature.rs` verifies the IR of every row for every type. To check results,
+//! add a line to a kernel in `jit/tests/front/cases/`. A new file also needs a line in `FAMILIES`.
 
 mod atomic;
 mod clang;
@@ -116,6 +137,11 @@ impl<'a> Call<'a> {
     fn arg(&self, index: usize) -> Num<'a> {
         self.args[index][0]
     }
+
+    /// Returns the first `N` arguments, which must be scalars or pointers.
+    fn leading_args<const N: usize>(&self) -> [Num<'a>; N] {
+        std::array::from_fn(|index| self.arg(index))
+    }
 }
 
 /// Returns the rows that match a function name, each with the name's decoded suffix.
@@ -148,17 +174,20 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     if let Some(id) = library.find(&full_name) {
         return Some(id);
     }
-    let forms = types
+    let arg_types = types
         .iter()
         .map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1)))
         .collect::<Option<Vec<_>>>()?;
-    let overload = resolve(name, &forms, Scalar::Float)?;
+    let overload = resolve(name, &arg_types, Scalar::Float)?;
     let is_exact = overload
         .params
         .iter()
-        .map(|form| form.scalar().map(Scalar::ty))
+        .map(|param_type| param_type.scalar().map(Scalar::ty))
         .eq(types.iter().copied().map(Some));
-    let result = overload.result.scalar().filter(|_| is_exact)?;
+    if !is_exact {
+        return None;
+    }
+    let result = overload.result.scalar()?;
     let mut builder = Builder::new(full_name, types, &[result.ty()]);
     let args: Vec<Values> =
         (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
@@ -252,10 +281,10 @@ impl Overload {
         Writer::lend(destination, |writer| {
             let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
             let nums =
-                |(lanes, form): (&Values, &Form)| {
-                    let nums = lanes
-                        .iter()
-                        .map(|&value| writer.num(value, form.element().unwrap_or(Scalar::Ulong)));
+                |(lanes, param_type): (&Values, &Form)| {
+                    let nums = lanes.iter().map(|&value| {
+                        writer.num(value, param_type.element().unwrap_or(Scalar::Ulong))
+                    });
                     nums.map(|num| {
                         if widens && num.ty == Scalar::Half { num.to(Scalar::Float) } else { num }
                     })

@@ -42,7 +42,10 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
         let saturated = rest.strip_suffix("_sat");
         let (ty, lanes) = numbers_named(saturated.unwrap_or(rest))?;
         let suffix = Suffix { ty, lanes, saturates: saturated.is_some(), rounding };
-        return Some(("convert_*", suffix)).filter(|_| !(suffix.saturates && ty.is_float()));
+        if suffix.saturates && ty.is_float() {
+            return None;
+        }
+        return Some(("convert_*", suffix));
     }
     if let Some(rest) = name.strip_prefix("as_") {
         let (ty, lanes) = numbers_named(rest)?;

@@ -83,8 +83,9 @@ impl Writer {
             builder: replace(builder, Builder::new("", &[], &[])).into(),
         };
         let result = write(&writer);
-        (*module, *library, *builder) =
-            (writer.module.into_inner(), writer.library.into_inner(), writer.builder.into_inner());
+        *module = writer.module.into_inner();
+        *library = writer.library.into_inner();
+        *builder = writer.builder.into_inner();
         result
     }
 

@@ -20,10 +20,10 @@ pub const BUILTINS: &[Builtin] = &[row(
 /// the index of the last piece.
 fn send_string<'a>(call: &Call<'a>) -> Nums<'a> {
     let writer = call.writer;
-    let string = call.arg(0);
+    let [string, limit] = call.leading_args();
     let is_null = writer.builder().compare_imm(Compare::Eq, string.value, 0);
     let is_null = writer.num(is_null, Scalar::Bool);
-    let limit = call.arg(1).unless(is_null, 0);
+    let limit = limit.unless(is_null, 0);
     let zero = limit.like(0);
 
     let take_byte = |[index, word, piece, _]: [Num<'a>; 4]| {

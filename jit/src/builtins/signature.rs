@@ -144,12 +144,15 @@ impl Types {
         if self.has(greatest) && args.clone().all(|arg| arg == greatest) {
             return Some(greatest);
         }
-        let fitting = args.map(Scalar::promoted).filter(|&arg| self.has(arg)).max();
-        let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
-        let fitting =
-            fitting.or(Some(Scalar::Float).filter(|&float| greatest.is_float() && self.has(float)));
+        if let Some(promoted) = args.map(Scalar::promoted).filter(|&arg| self.has(arg)).max() {
+            return Some(promoted);
+        }
         // A float never converts to an integer here, since such a call is nearly always a mistake.
-        fitting.or([float, narrowed].into_iter().find(|&ty| self.has(ty) && !greatest.is_float()))
+        if greatest.is_float() {
+            return self.has(Scalar::Float).then_some(Scalar::Float);
+        }
+        let narrowed = if greatest == Scalar::Ulong { Scalar::Uint } else { Scalar::Int };
+        [float, narrowed].into_iter().find(|&ty| self.has(ty))
     }
 }
 
@@ -160,12 +163,12 @@ pub fn resolve(
     args: &[Form],
     float: Scalar,
 ) -> Option<Overload> {
-    if builtin.params.get(args.len()..)?.iter().any(|&shape| shape != Shape::Optional) {
+    if builtin.params.get(args.len()..)?.iter().any(|&pattern| pattern != Shape::Optional) {
         return None;
     }
     let (element, lanes) = infer(builtin, suffix, args, float)?;
     let choice = Choice { element, lanes, suffix, args };
-    let params = builtin.params.iter().zip(args).map(|(&shape, &arg)| choice.param(shape, arg));
+    let params = builtin.params.iter().zip(args).map(|(&pattern, &arg)| choice.param(pattern, arg));
     let params = params.collect::<Option<_>>()?;
     let result = choice.form(builtin.result)?;
     let is_allowed = builtin.types.has(element)
@@ -183,7 +186,7 @@ fn infer(builtin: &Builtin, suffix: Suffix, args: &[Form], float: Scalar) -> Opt
         _ => None,
     });
     let generic = pairs
-        .filter(|(shape, _)| matches!(shape, T | Counted))
+        .filter(|(pattern, _)| matches!(pattern, T | Counted))
         .filter_map(|(_, arg)| arg.numbers());
     let decided = pointee.or(generic.clone().find(|&(_, lanes)| lanes > 1));
     let (element, lanes) = decided
@@ -201,8 +204,8 @@ struct Choice<'a> {
 
 impl Choice<'_> {
     /// Returns the type that `arg` must be converted to, or `None` if it does not fit the pattern.
-    fn param(&self, shape: Shape, arg: Form) -> Option<Form> {
-        let fits = match (shape, arg) {
+    fn param(&self, pattern: Shape, arg: Form) -> Option<Form> {
+        let fits = match (pattern, arg) {
             (Shape::AnyPointer, Form::Pointer { .. }) => true,
             (Shape::Reads(&inner), Form::Pointer { to, .. }) => to == self.form(inner)?.numbers(),
             (Shape::Writes(&inner), Form::Pointer { to, space, is_const }) => {
@@ -219,8 +222,8 @@ impl Choice<'_> {
             }
             (_, Form::Numbers(_, lanes)) => {
                 return self
-                    .form(shape)
-                    .filter(|&form| form.element().is_some() && (lanes == 1 || form == arg));
+                    .form(pattern)
+                    .filter(|&ty| ty.element().is_some() && (lanes == 1 || ty == arg));
             }
             _ => false,
         };
@@ -228,11 +231,11 @@ impl Choice<'_> {
     }
 
     /// Returns the concrete type of a pattern that does not depend on an argument of its own.
-    fn form(&self, shape: Shape) -> Option<Form> {
+    fn form(&self, pattern: Shape) -> Option<Form> {
         let Self { element, lanes, suffix, .. } = *self;
         let size =
             |element: Scalar, lanes: u8| element.bytes() * u32::from(lanes).next_power_of_two();
-        let (element, lanes) = match shape {
+        let (element, lanes) = match pattern {
             Shape::Void => return Some(Form::Void),
             Shape::T => (element, lanes),
             Shape::Element => (element, 1),
@@ -270,19 +273,19 @@ mod tests {
     use crate::builtins::{Destination, Library};
     use crate::ir::{Builder, Module, Type, Values, verify};
 
-    fn example(choice: &Choice<'_>, shape: Shape) -> Option<Form> {
+    fn example(choice: &Choice<'_>, pattern: Shape) -> Option<Form> {
         let pointer =
             |to: Form| Form::Pointer { space: Space::Generic, to: to.numbers(), is_const: false };
-        match shape {
+        match pattern {
             Shape::Reads(&inner) | Shape::Writes(&inner) => choice.form(inner).map(pointer),
             Shape::Shared | Shape::AnyPointer => choice.form(Shape::T).map(pointer),
             Shape::Selector | Shape::Indices => choice.form(Shape::Unsigned),
-            _ => choice.form(shape),
+            _ => choice.form(pattern),
         }
     }
 
-    fn lane_types(form: Form) -> Vec<Type> {
-        match form {
+    fn lane_types(ty: Form) -> Vec<Type> {
+        match ty {
             Form::Numbers(element, lanes) => vec![element.ty(); lanes.into()],
             Form::Pointer { space, .. } => vec![Type::Ptr(space)],
             _ => Vec::new(),
@@ -301,15 +304,15 @@ mod tests {
                     Suffix { ty: element.signed(), lanes, saturates: false, rounding: None };
                 let choice = Choice { element, lanes, suffix, args: &[] };
                 let args: Option<Vec<_>> =
-                    builtin.params.iter().map(|&shape| example(&choice, shape)).collect();
+                    builtin.params.iter().map(|&pattern| example(&choice, pattern)).collect();
                 let Some(overload) =
                     args.and_then(|args| resolve(builtin, suffix, &args, Scalar::Float))
                 else {
                     continue;
                 };
                 let mut builder = Builder::new(builtin.name, &[], &lane_types(overload.result));
-                let params = |&form: &Form| {
-                    lane_types(form).into_iter().map(|ty| builder.add_param(ty)).collect()
+                let params = |&ty: &Form| {
+                    lane_types(ty).into_iter().map(|ty| builder.add_param(ty)).collect()
                 };
                 let args: Vec<Values> = overload.params.iter().map(params).collect();
                 let library = &mut Library::of(&module);

@@ -66,15 +66,18 @@ pub fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
 
 /// Queries the launch's range in the dimension that the first argument names. `beyond` is the
 /// result for a dimension above 2.
-fn ask<'a>(call: &Call<'a>, question: Range, beyond: u64) -> Nums<'a> {
+fn ask<'a>(call: &Call<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
     let dimension = call.arg(0);
     let beyond = call.writer.constant(Scalar::Ulong, beyond);
-    smallvec![match dimension.known() {
-        Some(known @ 0..3) => range(call.writer, question, known as u8),
+    let select_dimension = |rest: Num<'a>, d: u8| {
+        rest.unless(dimension.eq(u32::from(d)), range(call.writer, quantity, d))
+    };
+    let result = match dimension.known() {
+        Some(known @ 0..3) => range(call.writer, quantity, known as u8),
         Some(_) => beyond,
-        None => (0..3).fold(beyond, |rest, d| rest
-            .unless(dimension.eq(u32::from(d)), range(call.writer, question, d))),
-    }]
+        None => (0..3).fold(beyond, select_dimension),
+    };
+    smallvec![result]
 }
 
 /// Returns the linear index of `id` within `sizes`, in which dimension 0 varies fastest.

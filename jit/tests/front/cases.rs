@@ -84,10 +84,9 @@ fn parameters_of_every_kind_arrive() {
 
 fn count(module: &Module, test: impl Fn(&Op) -> bool) -> usize {
     let mut count = 0;
-    module
-        .functions
-        .iter()
-        .for_each(|function| function.body.walk(&mut |inst| count += usize::from(test(&inst.op))));
+    for function in &module.functions {
+        function.body.walk(&mut |inst| count += usize::from(test(&inst.op)));
+    }
     count
 }
 

@@ -66,8 +66,9 @@ impl Generator {
             write!(self.text, "l{named}: ").unwrap();
             self.place(named);
         }
-        if let Some(switch) =
-            enclosing.switch.filter(|&switch| case < 7 && self.switches[switch][case].is_none())
+        if let Some(switch) = enclosing.switch
+            && case < 7
+            && self.switches[switch][case].is_none()
         {
             self.text += &if case == 6 { "default: ".into() } else { format!("case {case}: ") };
             self.switches[switch][case] = Some(self.label());
@@ -82,7 +83,10 @@ impl Generator {
             let keeps_cases = self.random.below(4) == 0;
             self.statement(
                 depth,
-                Enclosing { switch: enclosing.switch.filter(|_| keeps_cases), ..enclosing },
+                Enclosing {
+                    switch: if keeps_cases { enclosing.switch } else { None },
+                    ..enclosing
+                },
             );
         }
         self.text += "}\n";

@@ -339,18 +339,18 @@ impl Calls {
 
 fn calls(rows: &[Row]) -> Calls {
     let mut calls = Calls::default();
-    rows.iter().for_each(|&(types, widths, result, params, names)| {
-        calls.add(types, widths, result, params, names)
-    });
+    for &(types, widths, result, params, names) in rows {
+        calls.add(types, widths, result, params, names);
+    }
     calls
 }
 
 #[test]
 fn the_functions_of_version_1() {
     let calls = calls(VERSION_1);
-    ["", "-cl-std=CL3.0 -cl-fast-relaxed-math"]
-        .into_iter()
-        .for_each(|options| calls.check(options));
+    for options in ["", "-cl-std=CL3.0 -cl-fast-relaxed-math"] {
+        calls.check(options);
+    }
 }
 
 #[test]
@@ -366,12 +366,14 @@ fn the_functions_of_versions_2_and_3() {
                 .map(|stem| format!("atomic_{stem}{suffix}"))
                 .collect::<Vec<_>>()
                 .join(" ");
-            ["%", ""].iter().for_each(|space| {
-                calls.add(types, ONE, result, &format!("volatile {space}{params}{more}"), &names)
-            });
+            for space in ["%", ""] {
+                calls.add(types, ONE, result, &format!("volatile {space}{params}{more}"), &names);
+            }
         }
     }
-    ["-cl-std=CL2.0", "-cl-std=CL3.0"].into_iter().for_each(|options| calls.check(options));
+    for options in ["-cl-std=CL2.0", "-cl-std=CL3.0"] {
+        calls.check(options);
+    }
 }
 
 #[test]

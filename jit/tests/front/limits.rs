@@ -143,7 +143,9 @@ fn damaged_source_never_panics() {
                 from = random.below(words.len());
             }
             match random.below(6) {
-                0 => _ = words.remove(to),
+                0 => {
+                    words.remove(to);
+                }
                 1 => words.insert(to, words[from]),
                 _ => words[to] = words[from],
             }

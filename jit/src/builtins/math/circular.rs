@@ -92,9 +92,10 @@ fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
 /// Payne and Hanek's range reduction, for large angles. Only the bits of 2/pi near the angle's own
 /// exponent matter. Returns the remainder and the count of quarter turns.
 fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
-    let digits = a.fraction_bits();
-    let significand = (a.bits().to(Scalar::Ulong) & ((1u64 << digits) - 1)) | (1u64 << digits);
-    let first_bit = (a.exponent_field() - (a.bias() + digits - 62)).to(Scalar::Ulong);
+    let mantissa_bits = a.fraction_bits();
+    let significand =
+        (a.bits().to(Scalar::Ulong) & ((1u64 << mantissa_bits) - 1)) | (1u64 << mantissa_bits);
+    let first_bit = (a.exponent_field() - (a.bias() + mantissa_bits - 62)).to(Scalar::Ulong);
     let window = bits_of_two_over_pi(first_bit, a.by_precision(3, 17), a.by_precision(2, 3));
 
     // The product's first two bits count quarter turns.
@@ -111,9 +112,9 @@ fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let low = low.unless(is_negative, !low);
     let zeros = high.unary(Unary::LeadingZeros);
     let leading = (high << zeros) | (low >> -zeros);
-    let size =
+    let magnitude =
         mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(Scalar::Int) - 63);
-    [size.negated_if(is_negative).unless(a.infinite(), NAN), quarters]
+    [magnitude.negated_if(is_negative).unless(a.infinite(), NAN), quarters]
 }
 
 /// Returns `count` words of 2/pi from `first_bit`, which lies in the first `starts` words.

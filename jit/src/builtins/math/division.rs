@@ -14,14 +14,14 @@ const ROUNDING_BITS: i32 = 2;
 
 /// Returns `x / y`, correctly rounded.
 pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    let digits = x.fraction_bits();
+    let mantissa_bits = x.fraction_bits();
     // If both operands are moderate, they and their quotient are normal numbers.
     let is_extreme = !(is_moderate(x) & is_moderate(y));
     let [dividend, high, divisor, low] =
         is_extreme.replacing(both(normal_parts, x, y), || both(any_parts, x, y));
     // Scale the dividend so that the quotient of the significands is from 1 to 2.
     let is_smaller = dividend.lt(divisor);
-    let field = high - low + x.bias() - is_smaller.to(Scalar::Int);
+    let biased_exponent = high - low + x.bias() - is_smaller.to(Scalar::Int);
     let a = as_float(dividend, is_smaller, x.ty);
     let b = as_float(divisor, is_smaller.like(0), x.ty);
     let dividend = dividend << is_smaller.to(dividend.ty);
@@ -31,38 +31,49 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
         refined(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
     let estimate = as_integer(a * inverse) << 1;
     // Both terms wrap, but their small difference is still exact.
-    let remainder = (dividend << (digits + 1)) - estimate * divisor;
-    let step = correction(remainder, rough_inverse, digits);
+    let remainder = (dividend << (mantissa_bits + 1)) - estimate * divisor;
+    let step = correction(remainder, rough_inverse, mantissa_bits);
     let significand = with_sticky_bit(estimate + step, remainder - step * divisor);
 
-    let usual = assemble(field, rounded(significand, significand.like(ROUNDING_BITS)), digits);
-    let [size] = is_extreme.replacing([usual], || [extreme_quotient(x, y, significand, field)]);
-    (size | ((x.bits() ^ y.bits()) & x.sign_mask())).reinterpret(x.ty)
+    let usual = assemble(
+        biased_exponent,
+        rounded(significand, significand.like(ROUNDING_BITS)),
+        mantissa_bits,
+    );
+    let [magnitude] =
+        is_extreme.replacing([usual], || [extreme_quotient(x, y, significand, biased_exponent)]);
+    (magnitude | ((x.bits() ^ y.bits()) & x.sign_mask())).reinterpret(x.ty)
 }
 
 /// Returns the bits of the quotient's magnitude in the rare cases: the result may be subnormal or
 /// overflow, or an operand may be zero, infinite or NaN.
-fn extreme_quotient<'a>(x: Num<'a>, y: Num<'a>, significand: Num<'a>, field: Num<'a>) -> Num<'a> {
-    let digits = x.fraction_bits();
+fn extreme_quotient<'a>(
+    x: Num<'a>,
+    y: Num<'a>,
+    significand: Num<'a>,
+    biased_exponent: Num<'a>,
+) -> Num<'a> {
+    let mantissa_bits = x.fraction_bits();
     let infinity = x.ty.encode(INFINITY);
-    let subnormal_bits = (field.like(1) - field).max(0).min(digits + 2);
+    let subnormal_bits = (biased_exponent.like(1) - biased_exponent).max(0).min(mantissa_bits + 2);
     let kept = rounded(significand, (subnormal_bits + ROUNDING_BITS).to(significand.ty));
-    let size = assemble(field.max(1).min(2 * x.bias() + 1), kept, digits).min(infinity);
+    let magnitude =
+        assemble(biased_exponent.max(1).min(2 * x.bias() + 1), kept, mantissa_bits).min(infinity);
     let is_zero = x.size_bits().eq(0) | y.infinite();
     let is_infinite = x.infinite() | y.size_bits().eq(0);
     let is_nan = x.not_a_number() | y.not_a_number() | (is_zero & is_infinite);
-    size.unless(is_zero, 0).unless(is_infinite, infinity).unless(is_nan, x.ty.encode(NAN))
+    magnitude.unless(is_zero, 0).unless(is_infinite, infinity).unless(is_nan, x.ty.encode(NAN))
 }
 
 /// Returns the square root of `x`, correctly rounded.
 pub fn square_root(x: Num<'_>) -> Num<'_> {
-    let digits = x.fraction_bits();
-    let least_normal = 1u64 << digits;
+    let mantissa_bits = x.fraction_bits();
+    let least_normal = 1u64 << mantissa_bits;
     // This is true for everything but positive normal numbers.
     let is_extreme = (x.bits() - least_normal).ge(x.ty.encode(INFINITY) - least_normal);
-    let [radicand, field] = is_extreme.replacing(normal_parts(x), || any_parts(x));
+    let [radicand, biased_exponent] = is_extreme.replacing(normal_parts(x), || any_parts(x));
     // An odd exponent gives one bit to the significand, whose root is then from 1 to 2.
-    let exponent = field - x.bias();
+    let exponent = biased_exponent - x.bias();
     let is_odd = (exponent & 1).ne(0);
     let a = as_float(radicand, is_odd, x.ty);
     let radicand = radicand << is_odd.to(radicand.ty);
@@ -73,15 +84,15 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
     });
     let estimate = as_integer(a * inverse) << 1;
     // Both terms wrap, but their small difference is still exact.
-    let remainder = (radicand << (digits + 2)) - estimate * estimate;
-    let step = correction(remainder, rough_inverse, digits + 2);
+    let remainder = (radicand << (mantissa_bits + 2)) - estimate * estimate;
+    let step = correction(remainder, rough_inverse, mantissa_bits + 2);
     let root = estimate + step;
     let significand = with_sticky_bit(root, remainder - step * (estimate + root));
 
     let usual = assemble(
         (exponent >> 1) + x.bias(),
         rounded(significand, significand.like(ROUNDING_BITS)),
-        digits,
+        mantissa_bits,
     );
     let [bits] = is_extreme.replacing([usual], || {
         let of_number = usual.unless(!x.finite(), x.bits()).unless(x.has_sign(), x.ty.encode(NAN));
@@ -97,9 +108,9 @@ fn is_moderate(x: Num<'_>) -> Num<'_> {
 }
 
 fn both<'a>(parts: fn(Num<'a>) -> [Num<'a>; 2], x: Num<'a>, y: Num<'a>) -> [Num<'a>; 4] {
-    let [x_significand, x_field] = parts(x);
-    let [y_significand, y_field] = parts(y);
-    [x_significand, x_field, y_significand, y_field]
+    let [x_significand, x_exponent] = parts(x);
+    let [y_significand, y_exponent] = parts(y);
+    [x_significand, x_exponent, y_significand, y_exponent]
 }
 
 /// Returns the significand, as an integer, and the biased exponent of a normal number.
@@ -113,9 +124,9 @@ fn normal_parts(x: Num<'_>) -> [Num<'_>; 2] {
 fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let exponent_bits = x.format().exponent_bits() as i32;
     let shift = (x.size_bits().unary(Unary::LeadingZeros).to(Scalar::Int) - exponent_bits).max(0);
-    let [significand, field] =
+    let [significand, biased_exponent] =
         normal_parts((x.size_bits() << shift.to(x.ty.unsigned())).reinterpret(x.ty));
-    [significand, field - shift]
+    [significand, biased_exponent - shift]
 }
 
 /// Turns an integer significand into a float from 1 to 2, or twice that if `is_doubled`.
@@ -164,6 +175,6 @@ fn rounded<'a>(bits: Num<'a>, dropped: Num<'a>) -> Num<'a> {
 
 /// Packs a biased exponent and a significand into a float's bits. The significand's leading one,
 /// and any carry from rounding, add to the exponent.
-fn assemble<'a>(field: Num<'a>, significand: Num<'a>, digits: i32) -> Num<'a> {
-    ((field - 1).to(significand.ty) << digits) + significand
+fn assemble<'a>(biased_exponent: Num<'a>, significand: Num<'a>, mantissa_bits: i32) -> Num<'a> {
+    ((biased_exponent - 1).to(significand.ty) << mantissa_bits) + significand
 }

@@ -88,8 +88,8 @@ pub fn unit_for<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
 }
 
 pub fn length<'a>(lanes: &[Num<'a>]) -> Num<'a> {
-    let (_, unit, inverse) = unit_for(lanes);
-    let scaled: Nums<'a> = lanes.iter().map(|&lane| lane * unit).collect();
+    let (_, scale, inverse) = unit_for(lanes);
+    let scaled: Nums<'a> = lanes.iter().map(|&lane| lane * scale).collect();
     dot(&scaled, &scaled).sqrt() * inverse
 }
 
@@ -143,12 +143,12 @@ fn nan(code: Num<'_>) -> Num<'_> {
 /// `to_nearest`, the remainder may be negative.
 fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
     let word = x.ty.unsigned();
-    let digits = x.fraction_bits();
+    let mantissa_bits = x.fraction_bits();
     let a = x.abs();
     let b = y.abs();
     let integer = |x: Num<'a>| {
         let [significand, exponent] = x.split(1.0);
-        ((significand.bits() & ((1u64 << digits) - 1)) | (1u64 << digits), exponent)
+        ((significand.bits() & ((1u64 << mantissa_bits) - 1)) | (1u64 << mantissa_bits), exponent)
     };
     let may_round = x.writer.constant(Scalar::Bool, to_nearest.into());
     let rounds_to_one = may_round & a.lt(b) & a.gt(b - a);
@@ -163,15 +163,16 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
             (high - low).to(word),
         ];
         let step = |[rest, quotient, left]: [Num<'a>; 3]| {
-            let count = left.min(word.bits() as i32 - digits - 1);
+            let count = left.min(word.bits() as i32 - mantissa_bits - 1);
             let more = (rest << count) / divisor;
             [(rest << count) - more * divisor, (quotient << count) + more, left - count]
         };
         let [rest, quotient, _] = x.writer.repeat(first, |[.., left]| left.ne(0), step);
         // Round in integers, since the remainder may be a subnormal number that the device flushes.
         let rounds_up = may_round & (rest << 1 | quotient & 1).gt(divisor);
-        let size = (rest.unless(rounds_up, divisor - rest).to(x.ty) * two_to(-digits)).scaled(low);
-        [size.negated_if(rounds_up), quotient + rounds_up.to(word)]
+        let magnitude =
+            (rest.unless(rounds_up, divisor - rest).to(x.ty) * two_to(-mantissa_bits)).scaled(low);
+        [magnitude.negated_if(rounds_up), quotient + rounds_up.to(word)]
     });
     [rest.unless(!a.finite() | !b.gt(0.0), NAN), quotient]
 }

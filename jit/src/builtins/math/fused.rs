@@ -61,12 +61,15 @@ impl<'a> Wide<'a> {
 /// Splits the magnitude of a finite, non-zero number into an integer whose highest set bit is bit
 /// 62, and an exponent of two.
 fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
-    let field = x.exponent_field();
+    let biased_exponent = x.exponent_field();
     let one = 1u64 << x.fraction_bits();
     let fraction = x.bits().to(Scalar::Ulong) & (one - 1);
-    let whole = fraction.unless(field.ne(0), fraction | one);
+    let whole = fraction.unless(biased_exponent.ne(0), fraction | one);
     let shift = whole.unary(Unary::LeadingZeros) - 1;
-    (whole << shift, field.max(1) - (x.bias() + x.fraction_bits()) - shift.to(Scalar::Int))
+    (
+        whole << shift,
+        biased_exponent.max(1) - (x.bias() + x.fraction_bits()) - shift.to(Scalar::Int),
+    )
 }
 
 /// Returns `a * b + c`, rounded once.
@@ -87,16 +90,17 @@ pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
     let is_negative = sum.high.has_sign();
     let (bits, zeros) = sum.negated_if(is_negative).leading();
 
-    let field = (power + (127 + a.bias()) - zeros).min(2 * a.bias() + 1);
-    let bits =
-        Wide { high: bits.like(0), low: bits }.shifted_right((field.like(1) - field).max(0)).low;
+    let biased_exponent = (power + (127 + a.bias()) - zeros).min(2 * a.bias() + 1);
+    let bits = Wide { high: bits.like(0), low: bits }
+        .shifted_right((biased_exponent.like(1) - biased_exponent).max(0))
+        .low;
     let kept = bits >> (63 - a.fraction_bits());
     let dropped = bits << (a.fraction_bits() + 1);
     let rounded = kept + (dropped | kept & 1).gt(1u64 << 63).to(Scalar::Ulong);
     // The leading one, and any carry from rounding, add to the exponent.
-    let size = ((field.max(1) - 1).to(Scalar::Ulong) << a.fraction_bits()) + rounded;
-    let signed =
-        size.min(a.ty.encode(f64::INFINITY)) | is_negative.to(Scalar::Ulong) << (a.ty.bits() - 1);
+    let magnitude = ((biased_exponent.max(1) - 1).to(Scalar::Ulong) << a.fraction_bits()) + rounded;
+    let signed = magnitude.min(a.ty.encode(f64::INFINITY))
+        | is_negative.to(Scalar::Ulong) << (a.ty.bits() - 1);
     let exact = signed.unless(zeros.eq(128), 0).to(a.ty.unsigned()).reinterpret(a.ty);
 
     let is_plain = |x: Num<'a>| x.finite() & x.size_bits().ne(0);

@@ -155,14 +155,15 @@ impl<'a> Num<'a> {
     /// Splits a positive finite number into `m` and an `int` `e`, such that it equals `m * 2^e` and
     /// `least <= m < 2 * least`.
     fn split(self, least: f64) -> [Self; 2] {
-        let digits = self.fraction_bits();
+        let mantissa_bits = self.fraction_bits();
         let is_subnormal = self.lt(two_to(1 - self.bias()));
-        let bits = self.unless(is_subnormal, self * two_to(digits)).reinterpret(self.ty.signed());
-        let steps = (bits - self.ty.encode(least)) >> digits;
+        let bits =
+            self.unless(is_subnormal, self * two_to(mantissa_bits)).reinterpret(self.ty.signed());
+        let steps = (bits - self.ty.encode(least)) >> mantissa_bits;
         let exponent = steps.to(Scalar::Int);
         [
-            (bits - (steps << digits)).reinterpret(self.ty),
-            exponent.unless(is_subnormal, exponent - digits),
+            (bits - (steps << mantissa_bits)).reinterpret(self.ty),
+            exponent.unless(is_subnormal, exponent - mantissa_bits),
         ]
     }
 

@@ -78,9 +78,10 @@ pub fn size_at_edges<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
 fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let is_whole = y.trunc().eq(y);
     let is_odd = is_whole & (y * 0.5).trunc().ne(y * 0.5);
-    let size = power_of_size(x, y, |logarithm| logarithm * y.into());
+    let magnitude = power_of_size(x, y, |logarithm| logarithm * y.into());
     let is_undefined = y.not_a_number() | (x.lt(0.0) & x.finite() & !is_whole);
-    size.negated_if(is_odd & x.has_sign())
+    magnitude
+        .negated_if(is_odd & x.has_sign())
         .unless(is_undefined, NAN)
         .unless(y.eq(0.0) | x.eq(1.0), 1.0)
 }
@@ -99,14 +100,14 @@ fn exactly(n: Num<'_>, ty: Scalar) -> Pair<'_> {
 }
 
 fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
-    let size = power_of_size(x, n, |logarithm| logarithm * exactly(n, x.ty));
-    size.negated_if((n & 1).ne(0) & x.has_sign()).unless(n.eq(0), 1.0)
+    let magnitude = power_of_size(x, n, |logarithm| logarithm * exactly(n, x.ty));
+    magnitude.negated_if((n & 1).ne(0) & x.has_sign()).unless(n.eq(0), 1.0)
 }
 
 fn rootn<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
     let is_odd = (n & 1).ne(0);
-    let size = power_of_size(x, n, |logarithm| logarithm / exactly(n, x.ty));
-    size.negated_if(is_odd & x.has_sign()).unless(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
+    let magnitude = power_of_size(x, n, |logarithm| logarithm / exactly(n, x.ty));
+    magnitude.negated_if(is_odd & x.has_sign()).unless(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
 }
 
 fn cbrt(x: Num<'_>) -> Num<'_> {

@@ -34,10 +34,12 @@ pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     if y.is_plain_divisor() || x.known() == Some(x.ty.encode(1.0)) {
         return x.quickly_over(y);
     }
-    let size = y.size_bits();
+    let magnitude = y.size_bits();
     let bits_of = |power| y.ty.encode(two_to(power));
-    let scale =
-        y.like(1.0).unless(size.gt(bits_of(126)), 0.25).unless(size.lt(bits_of(-126)), two_to(24));
+    let scale = y
+        .like(1.0)
+        .unless(magnitude.gt(bits_of(126)), 0.25)
+        .unless(magnitude.lt(bits_of(-126)), two_to(24));
     (x * scale).quickly_over(y * scale)
 }
 

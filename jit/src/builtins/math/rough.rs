@@ -48,12 +48,12 @@ pub const BUILTINS: &[Builtin] = rows! {
     }
     row("native_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
     row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quickly_over(a[1]))),
-    row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| [a[0].quick(Sin), a[0].quick(Cos)])),
+    row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| sincos(a[0]))),
     // This uses the device's own instruction, even where that is not known to round once.
     row("relaxed.fma", Types::FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("relaxed.tanh", SHORT, &[T], T, Inline(|a| tanh(a[0]))),
-    row("relaxed.pow", SHORT, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "relaxed.pow", pow))),
-    row("relaxed.pown", SHORT, &[T, Many(Scalar::Int)], T, Inline(|a| unless_square(a, 2, "relaxed.pown", pown))),
+    row("relaxed.pow", SHORT, &[T, T], T, Inline(relaxed_pow)),
+    row("relaxed.pown", SHORT, &[T, Many(Scalar::Int)], T, Inline(relaxed_pown)),
     row("half_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
     row("half_divide", SHORT, &[T, T], T, Inline(|a| divide_any(a[0], a[1]))),
     row("half_sqrt", SHORT, &[T], T, Inline(|a| a[0].quick(Sqrt))),
@@ -75,6 +75,18 @@ pub const BUILTINS: &[Builtin] = rows! {
 /// undefined.
 fn power<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     (x.quick(Log2) * y).quick(Exp2).unless(x.eq(0.0), x.like(0.0).unless(y.has_sign(), INFINITY))
+}
+
+fn sincos(x: Num<'_>) -> [Num<'_>; 2] {
+    [x.quick(Sin), x.quick(Cos)]
+}
+
+fn relaxed_pow<'a>(args: &[Num<'a>]) -> Num<'a> {
+    unless_square(args, args[0].ty.encode(2.0), "relaxed.pow", pow)
+}
+
+fn relaxed_pown<'a>(args: &[Num<'a>]) -> Num<'a> {
+    unless_square(args, 2, "relaxed.pown", pown)
 }
 
 fn signed_power<'a>(x: Num<'a>, y: Num<'a>, is_odd: Num<'a>) -> Num<'a> {

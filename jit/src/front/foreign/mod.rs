@@ -23,23 +23,30 @@ pub struct Interface {
 }
 
 /// The result of reading foreign code.
-type Examined = (&'static str, Result<Vec<Interface>, String>, Option<String>);
+struct ForeignCode {
+    language: &'static str,
+    interfaces: Result<Vec<Interface>, String>,
+    /// The error to give if the target does not run the language.
+    wrong_target: Option<String>,
+}
 
-fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
-    let (language, driver, fits, outcome) = match ptx::read(code) {
-        Some(outcome) => ("PTX", "cuda", matches!(target.format, Format::Ptx { .. }), outcome),
-        None => ("SPIR-V", "vulkan", matches!(target.format, Format::SpirV(_)), spirv::read(code)?),
+fn examine(name: &str, code: &[u8], target: &Target) -> Option<ForeignCode> {
+    let describe = |language, driver: &str, fits: bool, interfaces| {
+        let message = format!("{name} is {language}, which only `{driver}` devices run");
+        ForeignCode { language, interfaces, wrong_target: (!fits).then_some(message) }
     };
-    Some((
-        language,
-        outcome,
-        (!fits).then(|| format!("{name} is {language}, which only `{driver}` devices run")),
-    ))
+    if let Some(interfaces) = ptx::read(code) {
+        let fits = matches!(target.format, Format::Ptx { .. });
+        return Some(describe("PTX", "cuda", fits, interfaces));
+    }
+    let interfaces = spirv::read(code)?;
+    let fits = matches!(target.format, Format::SpirV(_));
+    Some(describe("SPIR-V", "vulkan", fits, interfaces))
 }
 
 /// Returns an error message if the code is PTX or SPIR-V and the target does not run that language.
 pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
-    examine(name, code, target)?.2
+    examine(name, code, target)?.wrong_target
 }
 
 /// Reads the interface of each kernel. Returns `None` if the code is neither PTX nor SPIR-V.
@@ -48,12 +55,12 @@ pub fn read(
     code: &[u8],
     target: &Target,
 ) -> Option<Result<Vec<Interface>, Diagnostic>> {
-    let (language, outcome, misfit) = examine(name, code, target)?;
-    if let Some(misfit) = misfit {
-        return Some(Err(Diagnostic::error(misfit)));
+    let ForeignCode { language, interfaces, wrong_target } = examine(name, code, target)?;
+    if let Some(message) = wrong_target {
+        return Some(Err(Diagnostic::error(message)));
     }
     let limit = target.argument_bytes;
-    let checked = outcome.and_then(|all| {
+    let checked = interfaces.and_then(|all| {
         match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {
             Some(Interface { signature, layout, .. }) => Err(format!(
                 "`{}` takes {} bytes of arguments, and the device {limit}",

@@ -27,8 +27,11 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
 /// Returns the interface of each entry, or `None` if the code is not PTX.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     let start = String::from_utf8_lossy(&code[..code.len().min(1 << 16)]);
-    (tokens(start.trim_start_matches('\u{feff}')).next() == Some(".version"))
-        .then(|| entries(&String::from_utf8_lossy(code)))
+    let first_token = tokens(start.trim_start_matches('\u{feff}')).next();
+    if first_token != Some(".version") {
+        return None;
+    }
+    Some(entries(&String::from_utf8_lossy(code)))
 }
 
 fn entries(text: &str) -> Result<Vec<Interface>, String> {
@@ -88,21 +91,22 @@ fn body<'a, 'b>(rest: &'a [&'b str]) -> &'a [&'b str] {
         rest.iter().position(|&token| token == "{" || token == ";").filter(|&at| rest[at] == "{");
     let rest = &rest[start.unwrap_or(rest.len())..];
     let mut depth = 0;
-    let is_last = |&token: &&str| {
+    for (index, &token) in rest.iter().enumerate() {
         depth += i32::from(token == "{") - i32::from(token == "}");
-        depth == 0
-    };
-    &rest[..rest.iter().position(is_last).unwrap_or(rest.len())]
+        if depth == 0 {
+            return &rest[..index];
+        }
+    }
+    rest
 }
 
 fn signature(rest: &[&str]) -> Result<Interface, String> {
     let head = rest.split(|&token| token == "{").next().unwrap_or_default();
     let mut interface = Interface::new(head.first().ok_or("an entry has no name")?);
-    let params = head
-        .split(|&token| token == ")")
-        .next()
-        .filter(|_| head.get(1) == Some(&"("))
-        .unwrap_or_default();
+    let params = match head.get(1) {
+        Some(&"(") => head.split(|&token| token == ")").next().unwrap_or_default(),
+        _ => &[],
+    };
     let mut end = 0u32;
     for declaration in params.split(|&token| token == ".param").skip(1) {
         let unknown = || {
@@ -152,9 +156,9 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
         (bits / 8).checked_mul(number_after("[").unwrap_or(Some(1))?).filter(|&size| size > 0)?;
     let align =
         number_after(".align").unwrap_or(Some(bits / 8)).filter(|align| align.is_power_of_two())?;
-    let number = Number::from_name(&format!("{}{bits}", class.replace('s', "i")))
-        .filter(|_| size == bits / 8);
-    let element = number
-        .map_or(Element::Opaque { size: size.into(), align }, |number| Element::Numbers(number, 1));
+    let element = match Number::from_name(&format!("{}{bits}", class.replace('s', "i"))) {
+        Some(number) if size == bits / 8 => Element::Numbers(number, 1),
+        _ => Element::Opaque { size: size.into(), align },
+    };
     Some((name, ParamKind::Value(element), size, align))
 }

@@ -31,13 +31,15 @@ struct Module<'a> {
 /// Returns the interface of each compute shader, or `None` if the code is not SPIR-V.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     let (words, rest) = code.as_chunks();
-    let words: Vec<_> = words
-        .first()
-        .filter(|&&first| u32::from_le_bytes(first) == MAGIC_NUMBER)
-        .map(|_| words.iter().copied().map(u32::from_le_bytes).collect())?;
+    if u32::from_le_bytes(*words.first()?) != MAGIC_NUMBER {
+        return None;
+    }
+    let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
     let interfaces = || {
-        let module =
-            words.get(5..).filter(|_| rest.is_empty()).and_then(Module::of).ok_or(DAMAGED)?;
+        if !rest.is_empty() {
+            return Err(DAMAGED.into());
+        }
+        let module = words.get(5..).and_then(Module::of).ok_or(DAMAGED)?;
         if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
             return Err("it is for OpenCL, and not for Vulkan".into());
         }
@@ -66,16 +68,16 @@ impl<'a> Module<'a> {
                 (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
                 (Some(Op::ExecutionMode | Op::ExecutionModeId), _) => module.modes.push(operands),
                 (Some(Op::Name), [id, name @ ..]) => {
-                    _ = module.names.insert((*id, None), text(name).0)
+                    module.names.insert((*id, None), text(name).0);
                 }
                 (Some(Op::MemberName), [id, member, name @ ..]) => {
-                    _ = module.names.insert((*id, Some(*member)), text(name).0)
+                    module.names.insert((*id, Some(*member)), text(name).0);
                 }
-                (Some(Op::Decorate), [id, what, rest @ ..]) => {
-                    module.decorate((*id, None), *what, rest)
+                (Some(Op::Decorate), [id, decoration, rest @ ..]) => {
+                    module.decorate((*id, None), *decoration, rest)
                 }
-                (Some(Op::MemberDecorate), [id, member, what, rest @ ..]) => {
-                    module.decorate((*id, Some(*member)), *what, rest)
+                (Some(Op::MemberDecorate), [id, member, decoration, rest @ ..]) => {
+                    module.decorate((*id, Some(*member)), *decoration, rest)
                 }
                 (
                     Some(
@@ -87,7 +89,9 @@ impl<'a> Module<'a> {
                     ),
                     [ty, id, rest @ ..],
                 ) => {
-                    module.variables.extend((op == Op::Variable).then_some(id));
+                    if op == Op::Variable {
+                        module.variables.push(*id);
+                    }
                     module.definitions.insert(*id, (op, [&[*ty], rest].concat()));
                 }
                 (Some(op), [id, rest @ ..])
@@ -101,12 +105,12 @@ impl<'a> Module<'a> {
         (last == Some(Op::FunctionEnd)).then_some(module)
     }
 
-    fn decorate(&mut self, subject: Subject, what: u32, operands: &[u32]) {
-        self.decorations.insert((subject, what), operands.first().copied().unwrap_or(0));
+    fn decorate(&mut self, subject: Subject, decoration: u32, operands: &[u32]) {
+        self.decorations.insert((subject, decoration), operands.first().copied().unwrap_or(0));
     }
 
-    fn decoration(&self, subject: Subject, what: Decoration) -> Option<u32> {
-        self.decorations.get(&(subject, what as u32)).copied()
+    fn decoration(&self, subject: Subject, decoration: Decoration) -> Option<u32> {
+        self.decorations.get(&(subject, decoration as u32)).copied()
     }
 
     fn definition(&self, id: u32) -> Option<(Op, &[u32])> {
@@ -130,7 +134,7 @@ impl<'a> Module<'a> {
                 return Err(DAMAGED.into());
             };
             let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
-                .map(|what| self.decoration((id, None), what));
+                .map(|decoration| self.decoration((id, None), decoration));
             match (StorageClass::from_u32(class), self.definition(ty), binding) {
                 (Some(StorageClass::PushConstant), Some((Op::TypeStruct, members)), _) => {
                     constants = Some((ty, members))
@@ -170,7 +174,7 @@ impl<'a> Module<'a> {
                 }
                 _ => None,
             };
-            let only_member = self.name((ty, Some(0))).filter(|_| members.len() == 1);
+            let only_member = if members.len() == 1 { self.name((ty, Some(0))) } else { None };
             let name = self
                 .name((id, None))
                 .or(only_member)
@@ -184,12 +188,9 @@ impl<'a> Module<'a> {
             interface.descriptors.push(descriptor);
         }
         if let Some((ty, members)) = constants {
-            (0..)
-                .zip(members)
-                .try_for_each(|(index, &member)| {
-                    self.push_constant(&mut interface, (ty, Some(index)), member)
-                })
-                .ok_or(DAMAGED)?;
+            for (index, &member) in (0..).zip(members) {
+                self.push_constant(&mut interface, (ty, Some(index)), member).ok_or(DAMAGED)?;
+            }
         }
         interface.group_size = Some(
             self.group_size(entry[1])
@@ -239,7 +240,10 @@ impl<'a> Module<'a> {
         if let Some(Element::Numbers(number, lanes)) = self.numbers(ty) {
             return Some(number.ty().bytes() * u32::from(lanes));
         }
-        match self.definition(ty).filter(|_| depth < MAX_TYPE_DEPTH)? {
+        if depth >= MAX_TYPE_DEPTH {
+            return None;
+        }
+        match self.definition(ty)? {
             (Op::TypePointer, _) => Some(8),
             (Op::TypeArray, &[_, length]) => self
                 .decoration((ty, None), Decoration::ArrayStride)?

@@ -266,7 +266,9 @@ impl ExprKind {
             Comma(all) => all,
             Statements { result: one, .. } | GroupItems(one) => one.as_slice(),
         };
-        operands.iter().for_each(|&operand| visit(operand));
+        for &operand in operands {
+            visit(operand);
+        }
     }
 }
 

@@ -145,7 +145,8 @@ impl Program {
                 .collect::<Option<Values>>()
         };
         let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
-        let (module, library) = &mut Default::default();
+        let module = &mut Default::default();
+        let library = &mut Default::default();
         let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
         let function = builder.finish();
         let mut bits: Vec<_> = (0..function.value_count())
@@ -189,7 +190,10 @@ impl Program {
         let is_fixed = variable.ty.is_read_only()
             && !variable.ty.is_volatile
             && end <= self.types.size(variable.ty.ty)?;
-        Some((variable.data.as_ref().filter(|_| is_fixed)?, address.bits))
+        if !is_fixed {
+            return None;
+        }
+        Some((variable.data.as_ref()?, address.bits))
     }
 
     /// Reads the lanes of an lvalue in a read-only variable.
@@ -214,7 +218,8 @@ impl Program {
     /// Evaluates an initializer into bytes, of which there may be at most `room`.
     pub fn data(&self, initializer: &Initializer, room: u64) -> Result<Data, Failure> {
         let mut data = Data { bytes: initializer.bytes.clone(), ..Data::default() };
-        self.write(initializer, 0, room, &mut data).map(|()| data)
+        self.write(initializer, 0, room, &mut data)?;
+        Ok(data)
     }
 
     fn write(
@@ -247,10 +252,10 @@ impl Program {
                         && let Some((source, from)) = self.data_at(place) =>
                 {
                     let bytes = source.bytes.iter().skip(from as usize);
-                    data.bytes[start as usize..end as usize]
-                        .iter_mut()
-                        .zip(bytes)
-                        .for_each(|(to, from)| *to = *from);
+                    for (to, from) in data.bytes[start as usize..end as usize].iter_mut().zip(bytes)
+                    {
+                        *to = *from;
+                    }
                     data.bases.extend(
                         source
                             .bases
@@ -259,10 +264,10 @@ impl Program {
                     );
                 }
                 _ => {
-                    let lanes = self
-                        .evaluate(part)
-                        .filter(|_| !ty.is_aggregate())
-                        .ok_or(Failure::NotConstant(part))?;
+                    if ty.is_aggregate() {
+                        return Err(Failure::NotConstant(part));
+                    }
+                    let lanes = self.evaluate(part).ok_or(Failure::NotConstant(part))?;
                     let size = self.types.lane_type(ty).bytes() as usize;
                     for (lane, at) in lanes.iter().zip((start as usize..).step_by(size)) {
                         data.bytes[at..at + size].copy_from_slice(&lane.bits.to_le_bytes()[..size]);

@@ -40,14 +40,14 @@ impl Context {
     pub fn new(options: Options) -> Self {
         let sources = Sources::default();
         let symbols = Symbols::new();
-        let (earlier_options, diagnostics) = Default::default();
+
         let warning_levels = options.warnings;
         Self {
             options,
-            earlier_options,
+            earlier_options: Vec::new(),
             sources,
             symbols,
-            diagnostics,
+            diagnostics: Vec::new(),
             warning_levels,
             errors: 0,
             warnings: 0,

@@ -47,7 +47,9 @@ pub fn identity(file: &Path) -> PathBuf {
     for component in file.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir if path.file_name().is_some() => _ = path.pop(),
+            Component::ParentDir if path.file_name().is_some() => {
+                path.pop();
+            }
             _ => path.push(component),
         }
     }

@@ -51,7 +51,8 @@ impl Lexer {
         let position = self.position();
         let rest = &self.text[self.at..];
         let (kind, len) = scan(rest);
-        if kind != Kind::End && std::mem::take(&mut self.starts_line) {
+        if kind != Kind::End && self.starts_line {
+            self.starts_line = false;
             flags |= Token::STARTS_LINE;
         }
         let symbol = match kind {
@@ -86,7 +87,9 @@ impl Lexer {
         loop {
             match self.text[self.at..] {
                 [] | [b'\n', ..] => return &self.text[start..self.at],
-                [b'/', b'/' | b'*', ..] => _ = self.skip_space(cx, true),
+                [b'/', b'/' | b'*', ..] => {
+                    self.skip_space(cx, true);
+                }
                 [b'"' | b'\'', ..] => self.at += quoted_len(&self.text[self.at..]).unwrap_or(1),
                 _ => self.at += 1,
             }

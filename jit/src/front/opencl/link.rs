@@ -60,7 +60,9 @@ pub fn run(cx: &mut Context, program: &mut Program) {
         .iter_mut()
         .flat_map(|variable| &mut variable.data)
         .flat_map(|data| &mut data.bases);
-    bases.for_each(|(_, VariableId(index))| follow(&variables, index));
+    for (_, VariableId(index)) in bases {
+        follow(&variables, index);
+    }
 }
 
 /// Maps the index of each declaration to the index of its definition in another file, and reports
@@ -74,13 +76,13 @@ fn definitions(
     let (defined, declared): (Vec<_>, Vec<_>) = all
         .filter(|entity| entity.linkage != Linkage::Internal)
         .partition(|entity| entity.is_defined);
-    let are_one = |a: &Entity, b: &Entity| {
+    let are_same_entity = |a: &Entity, b: &Entity| {
         !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty)
     };
     let mut by_name = FxHashMap::<Symbol, Vec<Entity>>::default();
     for entity in defined {
         let known = by_name.entry(entity.name).or_default();
-        match known.iter_mut().find(|earlier| are_one(earlier, &entity)) {
+        match known.iter_mut().find(|earlier| are_same_entity(earlier, &entity)) {
             None => known.push(entity),
             Some(_) if entity.linkage == Linkage::Inline => {}
             Some(earlier) if earlier.linkage == Linkage::Inline => *earlier = entity,
@@ -93,9 +95,13 @@ fn definitions(
             }
         }
     }
-    let resolve = |entity: Entity| {
-        let definition =
-            by_name.get(&entity.name)?.iter().find(|definition| are_one(definition, &entity))?;
+    let mut definition_of = FxHashMap::default();
+    for entity in declared {
+        let mut candidates = by_name.get(&entity.name).into_iter().flatten();
+        let Some(definition) = candidates.find(|definition| are_same_entity(definition, &entity))
+        else {
+            continue;
+        };
         if !agree(types, false, entity.ty, definition.ty)
             || !same_space(entity.index, definition.index)
         {
@@ -105,9 +111,9 @@ fn definitions(
             );
             cx.note(definition.span, "it is defined here");
         }
-        Some((entity.index, definition.index))
-    };
-    declared.into_iter().filter_map(resolve).collect()
+        definition_of.insert(entity.index, definition.index);
+    }
+    definition_of
 }
 
 /// Returns whether types from two files are compatible. Each file has its own structs and unions,

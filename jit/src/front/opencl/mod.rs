@@ -66,18 +66,22 @@ pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Tr
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
         let program = read(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
-        module.keeps_lines =
-            cx.earlier_options.iter().chain([&cx.options]).any(|it| keeps_lines(it, target));
+        module.keeps_lines = cx
+            .earlier_options
+            .iter()
+            .chain([&cx.options])
+            .any(|options| keeps_lines(options, target));
         module.loose_division =
-            cx.earlier_options.iter().chain([&cx.options]).all(|it| !it.exact_division);
+            cx.earlier_options.iter().chain([&cx.options]).all(|options| !options.exact_division);
         module.checks = cx
             .earlier_options
             .iter()
             .fold(cx.options.checks, |all, options| all.and(options.checks));
-        inputs
-            .iter_mut()
-            .filter(|_| module.keeps_lines)
-            .for_each(|input| input.includes.note_name_use());
+        if module.keeps_lines {
+            for input in inputs {
+                input.includes.note_name_use();
+            }
+        }
         Ok(module)
     })?;
     Ok(Translation { module, warnings })
@@ -116,7 +120,7 @@ fn with_context<T>(
     let mut cx =
         Context::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
     match work(&mut cx, inputs) {
-        Ok(made) if !cx.has_errors() => Ok((made, cx.diagnostics)),
+        Ok(result) if !cx.has_errors() => Ok((result, cx.diagnostics)),
         _ => Err(cx.diagnostics),
     }
 }

@@ -145,8 +145,9 @@ impl Options {
                 "-cl-finite-math-only" => options.finite_math = true,
                 "-cl-unsafe-math-optimizations" => options.unsafe_math = true,
                 "-cl-fast-relaxed-math" | "-ffast-math" => {
-                    (options.fast_relaxed_math, options.finite_math, options.unsafe_math) =
-                        (true, true, true);
+                    options.fast_relaxed_math = true;
+                    options.finite_math = true;
+                    options.unsafe_math = true;
                 }
                 "-check" => options.checks.level = options.checks.level.max(Level::Accesses),
                 "-check=races" => options.checks.level = Level::Races,
@@ -166,11 +167,19 @@ impl Options {
                     // `-cl-nv-arch sm_50`.
                     words.next_if(|next| !next.starts_with('-'));
                 }
-                "-mllvm" if words.next().is_some() => {}
-                "-x" if words.next_if(|language| language == "cl").is_some() => {}
-                "-isystem" if let Some(folder) = words.next() => system_folders.push(folder.into()),
-                "-include" if let Some(file) = words.next() => {
-                    includes += &format!("#include \"{file}\"\n")
+                "-mllvm" if words.peek().is_some() => {
+                    words.next();
+                }
+                "-x" if words.peek().is_some_and(|language| language == "cl") => {
+                    words.next();
+                }
+                "-isystem" if let Some(folder) = words.peek() => {
+                    system_folders.push(folder.into());
+                    words.next();
+                }
+                "-include" if let Some(file) = words.peek() => {
+                    includes += &format!("#include \"{file}\"\n");
+                    words.next();
                 }
                 _ if let Some(version) =
                     word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) =>

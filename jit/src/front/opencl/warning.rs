@@ -20,7 +20,8 @@ macro_rules! warnings {
 warnings! {
     ConditionalTypeMismatch: "conditional-type-mismatch",
     Directive: "#warnings" "cpp",
-    DiscardedQualifier: "incompatible-pointer-types-discards-qualifiers" "incompatible-pointer-types" "discarded-qualifiers",
+    DiscardedQualifier: "incompatible-pointer-types-discards-qualifiers"
+        "incompatible-pointer-types" "discarded-qualifiers",
     DivisionByZero: "division-by-zero" "div-by-zero",
     ExcessInitializers: "excess-initializers",
     Format: "format",
@@ -90,20 +91,30 @@ impl WarningLevels {
                 self.show_as(name, Severity::Error)
             }
             _ if let Some(name) = text.strip_prefix("no-error=") => {
-                self.named(name).for_each(|level| level.is_error = Some(false));
+                for level in self.named(name) {
+                    level.is_error = Some(false);
+                }
             }
             _ if let Some(name) = text.strip_prefix("no-") => self.hide(name),
-            name => self.named(name).for_each(|level| level.is_hidden = false),
+            name => {
+                for level in self.named(name) {
+                    level.is_hidden = false;
+                }
+            }
         }
     }
 
     pub fn hide(&mut self, name: &str) {
-        self.named(name).for_each(|level| level.is_hidden = true);
+        for level in self.named(name) {
+            level.is_hidden = true;
+        }
     }
 
     pub fn show_as(&mut self, name: &str, severity: Severity) {
         let shown = Level { is_hidden: false, is_error: Some(severity == Severity::Error) };
-        self.named(name).for_each(|level| *level = shown);
+        for level in self.named(name) {
+            *level = shown;
+        }
     }
 
     fn named(&mut self, name: &str) -> impl Iterator<Item = &mut Level> {

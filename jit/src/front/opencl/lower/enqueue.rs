@@ -25,7 +25,7 @@ struct Leaf {
 
 /// Appends the scalars of a value of type `ty` at `offset` to `found`.
 fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf>) {
-    let mut row = |ty: Type, count: u64| {
+    let mut add_scalars = |ty: Type, count: u64| {
         found.extend((0..count).map(|index| Leaf {
             name,
             offset: offset + index * u64::from(ty.bytes()),
@@ -35,20 +35,23 @@ fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf
     match ty {
         Ty::Record(id) if types[id].is_union => {
             let word = Type::int_of_bytes(types[id].align).unwrap_or(Type::I64);
-            row(word, types[id].size.unwrap_or(0) / u64::from(word.bytes()));
+            add_scalars(word, types[id].size.unwrap_or(0) / u64::from(word.bytes()));
         }
-        Ty::Record(id) => types[id].fields.iter().for_each(|field| {
-            let name = if types[id].block.is_some() { field.name } else { name };
-            leaves(types, field.ty.ty, name, offset + field.offset, found);
-        }),
+        Ty::Record(id) => {
+            for field in &types[id].fields {
+                let name = if types[id].block.is_some() { field.name } else { name };
+                leaves(types, field.ty.ty, name, offset + field.offset, found);
+            }
+        }
         _ if let Some((element, length)) = types.array(ty) => {
             let size = types.size(element.ty).unwrap_or(0);
-            let length = length.filter(|_| size > 0).unwrap_or(0);
-            (0..length)
-                .for_each(|index| leaves(types, element.ty, name, offset + index * size, found));
+            let length = if size > 0 { length.unwrap_or(0) } else { 0 };
+            for index in 0..length {
+                leaves(types, element.ty, name, offset + index * size, found);
+            }
         }
-        _ if ty == Ty::BOOL => row(Type::I8, 1),
-        _ => row(types.lane_type(ty), ty.lanes() as u64),
+        _ if ty == Ty::BOOL => add_scalars(Type::I8, 1),
+        _ => add_scalars(types.lane_type(ty), ty.lanes() as u64),
     }
 }
 
@@ -98,12 +101,12 @@ impl Unit<'_> {
                 });
                 builder.add_param(kind.ty())
             };
-            for leaf in leaves {
-                let mut value = add(&mut builder, leaf.name, leaf.kind());
-                if leaf.ty == Type::GENERIC {
-                    value = builder.convert(Conversion::Space, value, leaf.ty);
+            for scalar in leaves {
+                let mut value = add(&mut builder, scalar.name, scalar.kind());
+                if scalar.ty == Type::GENERIC {
+                    value = builder.convert(Conversion::Space, value, scalar.ty);
                 }
-                let (place, access) = leaf.locate(&mut builder, args[0], align);
+                let (place, access) = scalar.locate(&mut builder, args[0], align);
                 builder.effect(Op::Store(access), &[place, value]);
             }
             let locals = &types[self.program[function].signature].params;
@@ -128,12 +131,13 @@ impl Writer<'_, '_> {
     /// Lowers an [`Enqueue`](crate::front::opencl::ast::ExprKind::Enqueue), and returns its status.
     pub(super) fn enqueue(&mut self, args: &[ExprId], span: Span) -> Value {
         let is_debug = self.options().debug;
-        let [queue, count, list, returned] = [0, 1, 2, 3].map(|index| self.value(args[index]));
+        let (&event_args, child_args) = args.split_first_chunk().expect("the parser gives four");
+        let [queue, count, list, returned] = event_args.map(|arg| self.value(arg));
         let none = self.builder.int(Type::I64, 0);
         let mut operands: Values = smallvec![none; operand::ARGUMENTS];
         let mut captures = Vec::new();
         let mut block = None;
-        if let [range, value, ref sizes @ ..] = args[4..] {
+        if let [range, value, ref sizes @ ..] = *child_args {
             operands[..operand::EVENT].copy_from_slice(&self.values(range)[..operand::EVENT]);
             let ty = self.program.ty(value);
             let types = &self.program.types;
@@ -150,9 +154,9 @@ impl Writer<'_, '_> {
                     );
                 }
             }
-            for leaf in &captures {
-                let (place, access) = leaf.locate(&mut self.builder, place.pointer, place.align);
-                operands.push(self.builder.value(Op::Load(access), &[place], leaf.ty));
+            for scalar in &captures {
+                let (place, access) = scalar.locate(&mut self.builder, place.pointer, place.align);
+                operands.push(self.builder.value(Op::Load(access), &[place], scalar.ty));
             }
             operands.extend(sizes.iter().map(|&size| self.value(size)));
             block = types.block(ty).map(|function| (function, ty));

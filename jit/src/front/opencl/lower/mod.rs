@@ -22,6 +22,7 @@ use super::ast::{Data, FunctionId, Program, VariableId};
 use super::context::Context;
 use super::options::Options;
 use super::source::Span;
+use super::symbol::Symbol;
 use super::types::{Parameter, Ty};
 use crate::builtins::Library;
 use crate::front::structurize::JumpTargets;
@@ -83,7 +84,9 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
     let all = (0..program.functions.len() as u32).map(FunctionId);
     let kernels: Vec<_> =
         all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
-    kernels.iter().for_each(|&id| unit.kernel(id));
+    for &id in &kernels {
+        unit.kernel(id);
+    }
     while let Some(id) = unit.unwritten_functions.pop() {
         let function = unit.write(id, None);
         let index = unit.functions[&id];
@@ -106,11 +109,20 @@ impl Writer<'_, '_> {
 }
 
 impl Unit<'_> {
+    /// Returns the spelling of a name, or `anonymous` if the name is empty.
+    fn name_or(&self, name: Symbol, anonymous: &str) -> String {
+        if name == Symbol::NONE { anonymous.into() } else { self.cx.name(name).into_owned() }
+    }
+
     fn pos(&mut self, span: Span) -> Pos {
         let place = self.cx.sources.place(span.start);
         let file = match &self.file {
             Some((name, number)) if Rc::ptr_eq(name, place.file) => *number,
-            _ => self.file.insert((place.file.clone(), self.module.file(place.file))).1,
+            _ => {
+                let number = self.module.file(place.file);
+                self.file = Some((place.file.clone(), number));
+                number
+            }
         };
         Pos { file, line: place.line, column: place.column }
     }
@@ -171,16 +183,17 @@ impl Unit<'_> {
     fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
         let program = self.program;
         let source = &self.program[id];
-        let name = Some(self.cx.name(source.name))
-            .filter(|name| !name.is_empty())
-            .unwrap_or("block".into());
+        let name = self.name_or(source.name, "block");
         let mut builder = Builder::new(name, &[], &self.results(id));
         builder.pos = self.pos(source.span);
-        (builder.function.pos, builder.function.inlining) = (builder.pos, source.inlining);
-        let result = program.types[source.signature].result;
-        let result = result.is_aggregate().then(|| {
-            Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result))
-        });
+        builder.function.pos = builder.pos;
+        builder.function.inlining = source.inlining;
+        let result_type = program.types[source.signature].result;
+        let mut result = None;
+        if result_type.is_aggregate() {
+            let pointer = builder.add_param(Type::Ptr(Space::Private));
+            result = Some(Place::new(pointer, program.types.align(result_type)));
+        }
         let mut writer = Writer {
             unit: self,
             program,
@@ -196,7 +209,9 @@ impl Unit<'_> {
         for (index, &param) in source.params.iter().enumerate() {
             writer.receive(param, entry.map(|signature| signature.params[index].kind));
         }
-        source.body.inspect(|&body| writer.statement(body));
+        if let Some(body) = source.body {
+            writer.statement(body);
+        }
         writer.builder.finish()
     }
 
@@ -212,13 +227,9 @@ impl Unit<'_> {
             match self.program[id].body {
                 Some(_) => self.unwritten_functions.push(id),
                 None => {
-                    _ = self.cx.error(
-                        span,
-                        format!(
-                            "`{}` is declared, but never defined",
-                            self.cx.name(self.program[id].name)
-                        ),
-                    )
+                    let name = self.cx.name(self.program[id].name);
+                    let message = format!("`{name}` is declared, but never defined");
+                    self.cx.error(span, message);
                 }
             }
             self.module.add_function(ir::Function::new(""))
@@ -246,10 +257,7 @@ impl Unit<'_> {
     fn new_variable(&mut self, like: VariableId, space: Space) -> VarId {
         let source = &self.program[like];
         let types = &self.program.types;
-        let name = Some(self.cx.name(source.name))
-            .filter(|name| !name.is_empty())
-            .unwrap_or("literal".into())
-            .into_owned();
+        let name = self.name_or(source.name, "literal");
         let size = types.size(source.ty.ty).unwrap_or(0).max(1);
         let align =
             place::object_align(space, size, types.align(source.ty).max(types.align(source.ty.ty)));
@@ -275,7 +283,8 @@ impl Unit<'_> {
         };
         let pointers = bases.into_iter().map(stored).collect();
         let variable = &mut self.module.variables[variable.index()];
-        (variable.bytes, variable.pointers) = (bytes, pointers);
+        variable.bytes = bytes;
+        variable.pointers = pointers;
     }
 
     fn refuse_recursion(&mut self, kernels: &[FunctionId]) {

@@ -138,10 +138,11 @@ impl Writer<'_, '_> {
                 let values = self.values(parts[0].1);
                 self.bind_values(id, values);
             }
-            Some(initializer) if let Some(table) = self.table(id, initializer) => {
-                self.bind_memory(id, table, true)
-            }
             Some(initializer) => {
+                let table = self.table(id, initializer);
+                if let Some(table) = table {
+                    return self.bind_memory(id, table, true);
+                }
                 let place = self.allocate(id);
                 if initializer.has_gaps {
                     self.zero(place, variable.ty.ty);
@@ -151,16 +152,19 @@ impl Writer<'_, '_> {
                     self.write(place, part);
                 }
             }
-            None => _ = self.allocate(id),
+            None => {
+                self.allocate(id);
+            }
         }
     }
 
     /// Puts a long, constant initializer in constant memory, and returns its address.
     fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<Place> {
-        let is_worthwhile =
-            initializer.parts.len() > LONG_TABLE * if self.program[id].is_mutable { 4 } else { 1 };
-        let data =
-            is_worthwhile.then(|| self.program.data(initializer, MAX_TABLE_BYTES).ok())??;
+        let threshold = if self.program[id].is_mutable { 4 * LONG_TABLE } else { LONG_TABLE };
+        if initializer.parts.len() <= threshold {
+            return None;
+        }
+        let data = self.program.data(initializer, MAX_TABLE_BYTES).ok()?;
         let variable = self.unit.new_variable(id, Space::Constant);
         self.unit.fill(variable, data);
         Some(self.module_variable(variable))
@@ -256,10 +260,10 @@ impl Writer<'_, '_> {
                 let place = self.slot(expr.ty.ty);
                 match expr.kind {
                     ExprKind::Call(callee, ref args) => {
-                        _ = self.call(callee, Some(place), args, expr.span)
+                        self.call(callee, Some(place), args, expr.span)
                     }
-                    _ => _ = self.choose(id, Some(place)),
-                }
+                    _ => self.choose(id, Some(place)),
+                };
                 place
             }
         }
@@ -306,8 +310,10 @@ impl Writer<'_, '_> {
     /// vector of three.
     fn lane(&mut self, lanes: &Lanes, pick: u8) -> Option<(Value, Access)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
-        let place = (usize::from(pick) < lanes.ty.lanes())
-            .then(|| self.moved(lanes.place, u64::from(u32::from(pick) * size)))?;
+        if usize::from(pick) >= lanes.ty.lanes() {
+            return None;
+        }
+        let place = self.moved(lanes.place, u64::from(u32::from(pick) * size));
         Some((
             place.pointer,
             Access { volatile: place.is_volatile, ..Access::aligned(place.align) },

@@ -59,7 +59,9 @@ impl Writer<'_, '_> {
         match &self.program[id].kind {
             _ if self.has_inner_jumps(id) => self.lower_as_graph(&[id]),
             StmtKind::Block(statements) => {
-                statements.iter().for_each(|&statement| self.statement(statement))
+                for &statement in statements {
+                    self.statement(statement);
+                }
             }
             StmtKind::If { arms, otherwise } => self.if_chain(arms, *otherwise),
             StmtKind::Loop(repeated) => self.repeat(repeated),
@@ -103,7 +105,9 @@ impl Writer<'_, '_> {
         if self.has_inner_jumps(body) {
             self.lower_as_graph(before);
         } else {
-            before.iter().for_each(|&statement| self.statement(statement));
+            for &statement in before {
+                self.statement(statement);
+            }
         }
         result.map(|result| finish(self, result))
     }
@@ -129,47 +133,67 @@ impl Writer<'_, '_> {
             otherwise = Some(live[certain].1);
             live.truncate(certain);
         }
-        let chain = (live.len() > 1).then(|| self.builder.begin_block());
+        let chain = if live.len() > 1 { Some(self.builder.begin_block()) } else { None };
         for (index, &&(test, arm)) in live.iter().enumerate() {
             let test = self.value(test);
             self.builder.begin_if(test);
             self.statement(arm);
-            match chain.filter(|_| index + 1 < live.len()) {
-                Some(chain) => self.builder.break_to(chain, &[]),
-                None => {
+            match chain {
+                Some(chain) if index + 1 < live.len() => self.builder.break_to(chain, &[]),
+                _ => {
                     self.builder.begin_else(&[]);
-                    otherwise.take().inspect(|&otherwise| self.statement(otherwise));
+                    if let Some(otherwise) = otherwise.take() {
+                        self.statement(otherwise);
+                    }
                 }
             }
             self.builder.end(&[]);
         }
-        otherwise.inspect(|&otherwise| self.statement(otherwise));
-        chain.inspect(|_| _ = self.builder.end(&[]));
+        if let Some(otherwise) = otherwise {
+            self.statement(otherwise);
+        }
+        if chain.is_some() {
+            self.builder.end(&[]);
+        }
     }
 
     fn repeat(&mut self, &Loop { test_before, body, next, step, test_after, exit }: &Loop) {
         // Macros wrap their statements in `do ... while (0)`, which needs no loop.
         if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
             let label = self.builder.begin_block();
-            next.into_iter()
-                .chain([exit])
-                .for_each(|target| self.targets.set(target, JumpRoute::Break(label)));
+            for target in next.into_iter().chain([exit]) {
+                self.targets.set(target, JumpRoute::Break(label));
+            }
             self.statement(body);
             self.builder.end(&[]);
             return;
         }
         let (label, _) = self.builder.begin_loop(&[]);
         self.targets.set(exit, JumpRoute::Break(label));
-        test_before.inspect(|&test| self.jump_unless(test, exit));
-        let round =
-            next.filter(|_| step.or(test_after).is_some()).map(|_| self.builder.begin_block());
-        next.inspect(|&next| {
-            self.targets.set(next, round.map_or(JumpRoute::Continue(label), JumpRoute::Break))
-        });
-        self.statement(body);
-        round.inspect(|_| _ = self.builder.end(&[]));
-        step.inspect(|&step| self.discard(step));
-        test_after.inspect(|&test| self.jump_unless(test, exit));
+        if let Some(test) = test_before {
+            self.jump_unless(test, exit);
+        }
+        // If code follows the body, `continue` must reach it, and so breaks out of a block.
+        let has_tail = step.is_some() || test_after.is_some();
+        match next {
+            Some(next) if has_tail => {
+                let block = self.builder.begin_block();
+                self.targets.set(next, JumpRoute::Break(block));
+                self.statement(body);
+                self.builder.end(&[]);
+            }
+            Some(next) => {
+                self.targets.set(next, JumpRoute::Continue(label));
+                self.statement(body);
+            }
+            None => self.statement(body),
+        }
+        if let Some(step) = step {
+            self.discard(step);
+        }
+        if let Some(test) = test_after {
+            self.jump_unless(test, exit);
+        }
         self.builder.end_loop(&[]);
     }
 }

@@ -31,12 +31,9 @@ impl Writer<'_, '_> {
         for (index, &chain) in chains.iter().enumerate() {
             let values: Vec<u64> =
                 chain.iter().flat_map(|section| &section.values).copied().collect();
-            self.open_case(
-                index,
-                selector,
-                Some(&values[..]).filter(|_| !chain.iter().any(|section| section.is_default)),
-                switch.exit,
-            );
+            let has_default = chain.iter().any(|section| section.is_default);
+            let cases = if has_default { None } else { Some(&values[..]) };
+            self.open_case(index, selector, cases, switch.exit);
             self.chain(selector, chain);
         }
         if !chains.is_empty() {
@@ -63,7 +60,9 @@ impl Writer<'_, '_> {
                 self.allocate(variable);
             }
             let StmtKind::Case(label) = self.program[id].kind else {
-                sections.last_mut().into_iter().for_each(|section| section.statements.push(id));
+                if let Some(section) = sections.last_mut() {
+                    section.statements.push(id);
+                }
                 continue;
             };
             let mut section =
@@ -94,28 +93,27 @@ impl Writer<'_, '_> {
         let mut tests = vec![selector; guarded];
         let mut named = None;
         for index in 0..default {
-            tests[index] = *named.insert(self.extend_test(
-                named,
-                selector,
-                &chain[index],
-                Compare::Eq,
-                Binary::Or,
-            ));
+            tests[index] =
+                self.extend_test(named, selector, &chain[index], Compare::Eq, Binary::Or);
+            named = Some(tests[index]);
         }
         let mut unnamed = None;
         for index in (default..guarded).rev() {
-            tests[index] = *unnamed.insert(self.extend_test(
-                unnamed,
-                selector,
-                &chain[index + 1],
-                Compare::Ne,
-                Binary::And,
-            ));
+            let later = &chain[index + 1];
+            tests[index] = self.extend_test(unnamed, selector, later, Compare::Ne, Binary::And);
+            unnamed = Some(tests[index]);
         }
         for (index, section) in chain.iter().enumerate() {
-            let guard = tests.get(index).map(|&test| self.builder.begin_if(test));
-            section.statements.iter().for_each(|&statement| self.statement(statement));
-            guard.inspect(|_| _ = self.builder.end(&[]));
+            let guard = tests.get(index);
+            if let Some(&test) = guard {
+                self.builder.begin_if(test);
+            }
+            for &statement in &section.statements {
+                self.statement(statement);
+            }
+            if guard.is_some() {
+                self.builder.end(&[]);
+            }
         }
     }
 

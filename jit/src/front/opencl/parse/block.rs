@@ -47,7 +47,9 @@ impl Parser<'_> {
                 result => (Some(result), Vec::new()),
             },
         };
-        if let Some(result) = result.filter(|&result| result != Ty::Void) {
+        if let Some(result) = result
+            && result != Ty::Void
+        {
             self.size_of(result, span)?;
         }
         let signature = self.signature(Ty::Void, params);
@@ -112,8 +114,8 @@ impl Parser<'_> {
             Qualified { ty: self.ty(value), is_const: true, ..ty },
         );
         self.declare(name, Meaning::Variable(id))?;
-        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })
-            .map(|()| id)
+        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
+        Ok(id)
     }
 
     /// Returns an lvalue for a variable, as seen from the innermost of the first `level` bodies. A
@@ -139,8 +141,10 @@ impl Parser<'_> {
             return Ok(self.add(ExprKind::Variable(id), ty, span));
         };
         let pointer = captures.pointer;
-        let offset = captures.offsets.get(&id).copied();
-        let offset = offset.map_or_else(|| self.capture(id, level, span), Ok)?;
+        let offset = match captures.offsets.get(&id) {
+            Some(&offset) => offset,
+            None => self.capture(id, level, span)?,
+        };
         let pointer = self.variable_place(pointer, level, span)?;
         let pointer = self.read(pointer)?;
         // The record is still incomplete, but each field in it is naturally aligned.

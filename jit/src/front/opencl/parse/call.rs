@@ -29,8 +29,8 @@ impl Parser<'_> {
     pub(super) fn call(&mut self, name: Token, last: Option<FunctionId>) -> Result<ExprId> {
         if last.is_none() {
             let text = self.cx.name(name.symbol);
-            if let Some(intrinsic) =
-                text.strip_prefix("__builtin_").filter(|_| is_compiler_builtin(&text))
+            if let Some(intrinsic) = text.strip_prefix("__builtin_")
+                && is_compiler_builtin(&text)
             {
                 let intrinsic = intrinsic.to_owned();
                 return self.compiler_builtin(name, &intrinsic);
@@ -52,8 +52,10 @@ impl Parser<'_> {
         let best = costs.iter().copied().min_by_key(|&(cost, _)| cost);
         // The program's function hides a built-in one, unless it is an overload that fits less
         // well.
-        let yields = best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
-        let builtin = yields.then(|| self.resolve(&self.cx.name(name.symbol), &args)).flatten();
+        let may_be_builtin =
+            best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
+        let builtin =
+            if may_be_builtin { self.resolve(&self.cx.name(name.symbol), &args) } else { None };
         match (builtin, best, last) {
             (Some(overload), ..)
                 if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) =>
@@ -101,7 +103,10 @@ impl Parser<'_> {
     fn conversion_cost(&self, arg: ExprId, to: Ty) -> Option<u32> {
         let from = self.ty(arg);
         let types = &self.program.types;
-        self.obstacle(arg, to).is_none().then(|| match (from, to) {
+        if self.obstacle(arg, to).is_some() {
+            return None;
+        }
+        Some(match (from, to) {
             _ if from == to => 0,
             _ if let Some((a, b)) = types.pointee(from).zip(types.pointee(to)) => {
                 let other_type = if b.ty == Ty::Void { 16 } else { 1024 };
@@ -121,16 +126,14 @@ impl Parser<'_> {
 
     fn call_cost(&self, id: FunctionId, args: &[ExprId]) -> Option<u32> {
         let params = &self.program.types[self.program[id].signature].params;
-        (params.len() == args.len()).then(|| {
-            args.iter()
-                .zip(params)
-                .map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty))
-                .sum()
-        })?
+        if params.len() != args.len() {
+            return None;
+        }
+        args.iter().zip(params).map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty)).sum()
     }
 
     fn builtin_cost(&self, overload: &Overload, args: &[ExprId]) -> u32 {
-        let cost = |(&arg, form): (&ExprId, &Form)| match *form {
+        let cost = |(&arg, param_type): (&ExprId, &Form)| match *param_type {
             Form::Numbers(element, lanes) => self.conversion_cost(arg, Ty::Numbers(element, lanes)),
             _ => None,
         };
@@ -177,7 +180,10 @@ impl Parser<'_> {
         let span = self.span(callee);
         let place = match self.program[callee].ty.space {
             Some(Space::Private) => callee,
-            _ => self.read(callee).map(|value| self.hold(value).1)?,
+            _ => {
+                let value = self.read(callee)?;
+                self.hold(value).1
+            }
         };
         let captures = self.address(place, self.program[place].ty, span);
         self.call_function(id, Some(captures), &args, self.span_from(span))
@@ -193,9 +199,13 @@ impl Parser<'_> {
 
     fn resolve_forms(&self, name: &str, forms: &[Form]) -> Option<Overload> {
         // As in C, `sqrt(2)` is a `double`. The approximate functions exist only for `float`.
-        let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
-        let float =
-            if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
+        let is_approximate =
+            ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
+        let float = if self.cx.options.has_double && !is_approximate {
+            Scalar::Double
+        } else {
+            Scalar::Float
+        };
         let overload = builtins::resolve(name, forms, float)?;
         Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
     }
@@ -207,7 +217,7 @@ impl Parser<'_> {
         args: &[ExprId],
         span: Span,
     ) -> Result<ExprId> {
-        let fit = |(&arg, form): (&ExprId, &Form)| match *form {
+        let fit = |(&arg, param_type): (&ExprId, &Form)| match *param_type {
             Form::Numbers(element, lanes) => self.convert(arg, Ty::Numbers(element, lanes)),
             _ => arg,
         };
@@ -228,8 +238,8 @@ impl Parser<'_> {
     /// signedness of the pointee. Also returns the warning to give.
     fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
         let mut forms = self.forms(args);
-        for form in &mut forms {
-            if let Form::Pointer { is_const, .. } = form {
+        for param_type in &mut forms {
+            if let Form::Pointer { is_const, .. } = param_type {
                 *is_const = false;
             }
         }

@@ -154,7 +154,9 @@ impl Parser<'_> {
     pub(super) fn cast(&mut self, value: ExprId, to: Ty, span: Span) -> Result<ExprId> {
         let from = self.ty(value);
         let types = &self.program.types;
-        if matches!(to, Ty::Record(id) if types[id].is_union && types[id].fields.iter().any(|field| field.ty.ty == from))
+        if let Ty::Record(id) = to
+            && types[id].is_union
+            && types[id].fields.iter().any(|field| field.ty.ty == from)
         {
             // This is GNU C's cast to a union from the type of a member.
             let initializer =

@@ -69,10 +69,9 @@ impl Parser<'_> {
             return Ok(false);
         }
         let (holds, message) = self.parenthesized(|this| {
-            Ok((
-                this.integer_constant()? != 0,
-                if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() },
-            ))
+            let holds = this.integer_constant()? != 0;
+            let message = if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() };
+            Ok((holds, message))
         })?;
         if !holds {
             self.cx.error(
@@ -80,7 +79,8 @@ impl Parser<'_> {
                 format!("static assertion failed: {}", readable(&message)),
             );
         }
-        self.expect(Kind::Semicolon).map(|_| true)
+        self.expect(Kind::Semicolon)?;
+        Ok(true)
     }
 
     fn typedef(&mut self, &Declarator { name, mut ty, attributes }: &Declarator) -> Result<()> {
@@ -102,13 +102,13 @@ impl Parser<'_> {
         specifiers: &Specifiers,
         &Declarator { name, ty, .. }: &Declarator,
     ) -> Result<Space> {
-        let is_lasting = self.bodies.is_empty() || specifiers.storage.is_some();
+        let is_static = self.bodies.is_empty() || specifiers.storage.is_some();
         let has_globals = self.cx.options.is_version_2();
         let in_kernel =
             self.bodies.first().is_some_and(|body| self.program[body.function].is_kernel);
         match ty.space {
-            None | Some(Space::Private) if !is_lasting => Ok(Space::Private),
-            None | Some(Space::Global) if is_lasting && has_globals => Ok(Space::Global),
+            None | Some(Space::Private) if !is_static => Ok(Space::Private),
+            None | Some(Space::Global) if is_static && has_globals => Ok(Space::Global),
             None if ty.is_const => Ok(Space::Constant),
             Some(Space::Constant) => Ok(Space::Constant),
             Some(Space::Local) if in_kernel => Ok(Space::Local),
@@ -116,7 +116,7 @@ impl Parser<'_> {
                 name,
                 "{} is in the local address space, so it must be declared in a kernel",
             ),
-            _ if !is_lasting => self.fail_at(
+            _ if !is_static => self.fail_at(
                 name,
                 "{} is a function's variable: its address space can be private, local or \
                      constant",
@@ -162,7 +162,7 @@ impl Parser<'_> {
                     Some(Meaning::Variable(_))
                 ) =>
             {
-                _ = self.fail_at::<()>(name, "{} was declared with another type before");
+                self.error_at(name, "{} was declared with another type before");
                 return Err(self.cx.note(self.program[id].span, "it was declared here"));
             }
             _ => {
@@ -240,11 +240,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
-        let owner = self
-            .bodies
-            .last()
-            .filter(|_| ty.space == Some(Space::Private))
-            .map(|body| body.function);
+        let is_private = ty.space == Some(Space::Private);
+        let owner = if is_private { self.bodies.last().map(|body| body.function) } else { None };
         let linkage = Linkage::Internal;
         Variable {
             name,

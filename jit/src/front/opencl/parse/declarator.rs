@@ -151,7 +151,13 @@ impl Parser<'_> {
     pub(super) fn parameters(&mut self) -> Result<Vec<Parameter>> {
         self.enclosed(Kind::OpenParen, Nest::Declarations, |this| {
             let mut params = Vec::new();
-            while !this.is(Kind::CloseParen) && (params.is_empty() || this.eat(Kind::Comma)) {
+            while !this.is(Kind::CloseParen) {
+                if !params.is_empty() {
+                    if !this.is(Kind::Comma) {
+                        break;
+                    }
+                    this.advance();
+                }
                 let param = this.parameter()?;
                 if param.ty.ty == Ty::Void && param.name == Symbol::NONE && params.is_empty() {
                     break;
@@ -186,7 +192,7 @@ impl Parser<'_> {
             .iter()
             .any(|token| token.kind == Kind::Keyword(Keyword::Restrict));
         let base = self.program.types.pointee(ty.ty).map_or(ty.ty, |pointee| pointee.ty);
-        let spelling = specifiers.spelling.filter(|_| base == specifiers.ty.ty);
+        let spelling = if base == specifiers.ty.ty { specifiers.spelling } else { None };
         match ty.ty {
             Ty::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
             Ty::Block(_) => self.fail(span, "a block cannot be a parameter"),
@@ -231,10 +237,8 @@ impl Parser<'_> {
             }
             (Derivation::Pointer(own), _) => Qualified { ty: self.pointer_to(base), ..own },
             (Derivation::Array(length), _) => {
-                if !self
-                    .size_of(base.ty, span)?
-                    .is_multiple_of(self.program.types.align(base).into())
-                {
+                let size = self.size_of(base.ty, span)?;
+                if !size.is_multiple_of(self.program.types.align(base).into()) {
                     return self.fail_about(
                         span,
                         "the size of {} is no multiple of its alignment, so it forms no arrays",
@@ -250,7 +254,8 @@ impl Parser<'_> {
                 Ty::Function(self.signature(result, params)).into()
             }
         };
-        self.check_limits(derived.ty, span).map(|()| derived)
+        self.check_limits(derived.ty, span)?;
+        Ok(derived)
     }
 
     pub(super) fn check_limits(&mut self, ty: Ty, span: Span) -> Result<()> {

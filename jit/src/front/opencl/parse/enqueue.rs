@@ -53,15 +53,18 @@ impl Parser<'_> {
                 Ok(self.add(ExprKind::GroupItems(None), UINT, span))
             }
             ("preferred_work_group_size_multiple", &[block]) => {
-                self.enqueued_block(block).map(|_| self.constant(32, UINT, span))
+                self.enqueued_block(block)?;
+                Ok(self.constant(32, UINT, span))
             }
             // A sub-group is one work-item.
             ("max_sub_group_size_for_ndrange", &[range, block]) => {
                 self.range(range)?;
-                self.enqueued_block(block).map(|_| self.constant(1, UINT, span))
+                self.enqueued_block(block)?;
+                Ok(self.constant(1, UINT, span))
             }
             ("sub_group_count_for_ndrange", &[range, block]) => {
-                let (range, _) = (self.range(range)?, self.enqueued_block(block)?);
+                let range = self.range(range)?;
+                self.enqueued_block(block)?;
                 Ok(self.add(ExprKind::GroupItems(Some(range)), UINT, span))
             }
             ("enqueue_kernel", _) => self.fail_at(
@@ -149,7 +152,7 @@ impl Parser<'_> {
     fn check_captures(&mut self, block: Ty, span: Span) -> Result<()> {
         let Ty::Record(id) = block else { return Ok(()) };
         let types = &self.program.types;
-        let lost =
+        let bad_pointer =
             types[id].fields.iter().find_map(|field| match types.pointee(field.ty.ty)?.space {
                 Some(space @ (Space::Local | Space::Private)) => Some(format!(
                     "captures `{}`, which points to {space} memory",
@@ -157,17 +160,20 @@ impl Parser<'_> {
                 )),
                 _ => None,
             });
-        let named = types[id]
+        let bad_variable = types[id]
             .local_variable
             .map(|name| format!("uses `{}`, which is in local memory", self.cx.name(name)));
-        let Some(problem) = lost.or(named) else {
+        let Some(problem) = bad_pointer.or(bad_variable) else {
             let blocks: Vec<_> = types[id]
                 .fields
                 .iter()
                 .map(|field| field.ty.ty)
                 .filter(|&ty| types.block(ty).is_some())
                 .collect();
-            return blocks.into_iter().try_for_each(|inner| self.check_captures(inner, span));
+            for inner in blocks {
+                self.check_captures(inner, span)?;
+            }
+            return Ok(());
         };
         let help = "a child cannot reach its parent's memory; capture the values, or keep them in a \
              buffer";

@@ -24,15 +24,17 @@ impl Parser<'_> {
 
     pub(super) fn integer_constant(&mut self) -> Result<i128> {
         let expr = self.value(Self::conditional)?;
-        self.integer_value(expr)
-            .map_or_else(|| self.fail(self.span(expr), "expected a constant integer"), Ok)
+        match self.integer_value(expr) {
+            Some(value) => Ok(value),
+            None => self.fail(self.span(expr), "expected a constant integer"),
+        }
     }
 
     pub(super) fn integer_value(&self, expr: ExprId) -> Option<i128> {
-        let (scalar, _) = self
-            .ty(expr)
-            .numbers()
-            .filter(|_| self.ty(expr).is_integer() && !self.cx.is_stopped())?;
+        if !self.ty(expr).is_integer() || self.cx.is_stopped() {
+            return None;
+        }
+        let (scalar, _) = self.ty(expr).numbers()?;
         let bits = self.program.evaluate(expr)?[0].plain()?;
         Some(if scalar.is_signed() { scalar.ty().signed(bits).into() } else { bits.into() })
     }
@@ -213,7 +215,10 @@ impl Parser<'_> {
                     self.index(expr, index, self.span_from(self.span(expr)))?
                 }
                 Kind::OpenParen => self.call_block(expr)?,
-                Kind::Dot => self.expect(token.kind).and_then(|_| self.member(expr))?,
+                Kind::Dot => {
+                    self.advance();
+                    self.member(expr)?
+                }
                 Kind::Arrow => {
                     self.advance();
                     let whole =
@@ -221,7 +226,8 @@ impl Parser<'_> {
                     self.member(whole)?
                 }
                 Kind::PlusPlus | Kind::MinusMinus => {
-                    self.expect(token.kind).and_then(|_| self.step(expr, token, true))?
+                    self.advance();
+                    self.step(expr, token, true)?
                 }
                 _ => return Ok(expr),
             };
@@ -232,7 +238,13 @@ impl Parser<'_> {
     pub(super) fn arguments(&mut self) -> Result<Vec<ExprId>> {
         self.parenthesized(|this| {
             let mut values = Vec::new();
-            while !this.is(Kind::CloseParen) && (values.is_empty() || this.eat(Kind::Comma)) {
+            while !this.is(Kind::CloseParen) {
+                if !values.is_empty() {
+                    if !this.is(Kind::Comma) {
+                        break;
+                    }
+                    this.advance();
+                }
                 values.push(this.value(Self::assignment)?);
             }
             Ok(values)
@@ -244,7 +256,10 @@ impl Parser<'_> {
         let span = token.span();
         let text = self.cx.symbols.text(token.symbol);
         let (bits, scalar) = match token.kind {
-            Kind::Identifier => return self.expect(token.kind).and_then(|name| self.name(name)),
+            Kind::Identifier => {
+                self.advance();
+                return self.name(token);
+            }
             // Parentheses around a function's name keep a macro of that name from expanding.
             Kind::OpenParen
                 if [1, 2, 3].map(|count| self.ahead(count).kind)
@@ -257,10 +272,14 @@ impl Parser<'_> {
                 return self.parenthesized(Self::statement_expression);
             }
             Kind::OpenParen => return self.parenthesized(Self::expression),
-            Kind::String => return self.string_bytes().map(|bytes| self.string(bytes, span)),
+            Kind::String => {
+                let bytes = self.string_bytes()?;
+                return Ok(self.string(bytes, span));
+            }
             Kind::Caret => return self.block_literal(),
             Kind::Keyword(Keyword::GenericSelection) => {
-                return self.expect(token.kind).and_then(|_| self.parenthesized(Self::selection));
+                self.advance();
+                return self.parenthesized(Self::selection);
             }
             Kind::Keyword(Keyword::True) => (1, Scalar::Bool),
             Kind::Keyword(Keyword::False) => (0, Scalar::Bool),
@@ -346,15 +365,13 @@ impl Parser<'_> {
                 Some(_) => {}
             }
         }
-        matching.or(default).map_or_else(
-            || {
-                self.fail_about(
-                    self.span(control),
-                    "`_Generic` has no case for {}",
-                    self.ty(control),
-                )
-            },
-            Ok,
-        )
+        match matching.or(default) {
+            Some(expr) => Ok(expr),
+            None => self.fail_about(
+                self.span(control),
+                "`_Generic` has no case for {}",
+                self.ty(control),
+            ),
+        }
     }
 }

@@ -18,7 +18,17 @@ use crate::front::structurize::LabelId;
 use crate::ir::{Inlining, Space};
 
 /// A label that the source names.
-pub type Label = (LabelId, Token, bool);
+pub struct Label {
+    pub id: LabelId,
+    pub first_mention: Token,
+    pub is_defined: bool,
+}
+
+impl Label {
+    pub fn undefined(id: LabelId, first_mention: Token) -> Self {
+        Self { id, first_mention, is_defined: false }
+    }
+}
 
 /// The state of a function or block while its body is parsed.
 pub struct Body {
@@ -106,7 +116,7 @@ impl Parser<'_> {
                 id
             }
             (_, Some(last)) => {
-                _ = self.fail_at::<()>(name, "{} was declared with other types before");
+                self.error_at(name, "{} was declared with other types before");
                 return Err(self.cx.note(self.program[last].span, "it was declared here"));
             }
             (_, None) => {
@@ -163,10 +173,11 @@ impl Parser<'_> {
             );
         }
         if self.program[id].body.is_some() {
-            _ = self.fail_at::<()>(name, "{} is already defined");
+            self.error_at(name, "{} is already defined");
             return Err(self.cx.note(self.program[id].span, "it was defined here"));
         }
-        (self.program[id].span, self.program[id].signature) = (name.span(), signature);
+        self.program[id].span = name.span();
+        self.program[id].signature = signature;
         let result = self.program.types[signature].result;
         if result != Ty::Void {
             self.size_of(result, name.span())?;
@@ -234,14 +245,18 @@ impl Parser<'_> {
         let body = self.bodies.pop().expect("it was pushed above");
         let statement = outcome?;
         self.program[id].body = Some(statement);
-        let mut missing: Vec<Token> =
-            body.labels.values().filter(|label| !label.2).map(|label| label.1).collect();
+        let mut missing: Vec<Token> = body
+            .labels
+            .values()
+            .filter(|label| !label.is_defined)
+            .map(|label| label.first_mention)
+            .collect();
         missing.sort_by_key(|name| name.position);
         // After an error, a label may only be missing because its statement was skipped.
         if !self.cx.has_errors() {
-            missing.into_iter().for_each(|name| {
-                _ = self.fail_at::<()>(name, "there is no label {} in this function")
-            });
+            for name in missing {
+                self.error_at(name, "there is no label {} in this function");
+            }
             if body.is_unstructured {
                 self.mark_entered(statement);
             }
@@ -259,15 +274,15 @@ impl Parser<'_> {
         let mut sources = FxHashMap::default();
         for index in all.clone() {
             let mut mention = |label: LabelId| {
-                _ = sources
-                    .entry(label)
-                    .and_modify(|(_, last)| *last = index)
-                    .or_insert((index, index))
+                let (_, last) = sources.entry(label).or_insert((index, index));
+                *last = index;
             };
             match &self.program[StmtId(index)].kind {
                 &StmtKind::Goto(label) => mention(label),
                 StmtKind::Switch(switch) => {
-                    switch.cases.iter().map(|case| case.1).chain(switch.default).for_each(mention)
+                    for label in switch.cases.iter().map(|&(_, case)| case).chain(switch.default) {
+                        mention(label);
+                    }
                 }
                 _ => {}
             }

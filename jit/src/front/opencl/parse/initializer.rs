@@ -75,7 +75,8 @@ impl Parser<'_> {
             return Err(self.expected("`{`, to initialize an array"));
         } else {
             let value = self.value(Self::assignment)?;
-            self.put(object, value, &mut progress).map(|()| 1)?
+            self.put(object, value, &mut progress)?;
+            1
         };
         let ty = match unsized_element {
             Some((element, _)) => {
@@ -89,15 +90,17 @@ impl Parser<'_> {
     }
 
     fn put(&mut self, object: Object, value: ExprId, progress: &mut Progress) -> Result<()> {
-        self.coerce(value, object.ty).map(|value| self.add_part(object.offset, value, progress))
+        let value = self.coerce(value, object.ty)?;
+        self.add_part(object.offset, value, progress);
+        Ok(())
     }
 
     fn add_part(&self, offset: u64, value: ExprId, progress: &mut Progress) {
         let size = self.program.types.size(self.ty(value)).unwrap_or(0);
         progress.initializer.parts.push((offset, value));
         progress.initializer.has_gaps |= offset < progress.end;
-        (progress.end, progress.covered) =
-            (progress.end.max(offset + size), progress.covered.wrapping_add(size));
+        progress.end = progress.end.max(offset + size);
+        progress.covered = progress.covered.wrapping_add(size);
     }
 
     /// Zeroes an object again, if an earlier designator may have set a part of it.
@@ -159,7 +162,10 @@ impl Parser<'_> {
             _ => return None,
         };
         // A flexible array member has no room.
-        types.size(ty).filter(|_| within < 1 << 60).map(|_| Object { ty, offset: offset + within })
+        if types.size(ty).is_none() || within >= 1 << 60 {
+            return None;
+        }
+        Some(Object { ty, offset: offset + within })
     }
 
     /// Returns the next member or element of an aggregate, and advances past it.
@@ -175,25 +181,27 @@ impl Parser<'_> {
     fn list(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
         self.enclosed(Kind::OpenBrace, Nest::Declarations, |this| {
             if !object.ty.is_aggregate() {
-                return this.scalar_list(object, progress).map(|()| 1);
+                this.scalar_list(object, progress)?;
+                return Ok(1);
             }
             if this.takes_string(object.ty) {
                 let length = this.characters(object, progress)?;
-                return this.skip_rest_of_list(object.ty, progress).map(|()| length);
+                this.skip_rest_of_list(object.ty, progress)?;
+                return Ok(length);
             }
             this.reset(object, progress);
             let mut levels = vec![Level { object, next: 0 }];
             let mut length = 0;
             while !this.is(Kind::CloseBrace) {
-                let runs = this.designation(&mut levels)?;
+                let ranges = this.designation(&mut levels)?;
                 let first = progress.initializer.parts.len();
-                progress.has_runs |= !runs.is_empty();
+                progress.has_runs |= !ranges.is_empty();
                 let before = this.tree_size();
                 this.element(&mut levels, progress)?;
                 this.keep_bytes_only(before, progress);
-                runs.iter()
-                    .rev()
-                    .try_for_each(|run| this.repeat_parts(run, first, &mut levels, progress))?;
+                for range in ranges.iter().rev() {
+                    this.repeat_parts(range, first, &mut levels, progress)?;
+                }
                 length = length.max(levels[0].next);
                 if !this.eat(Kind::Comma) {
                     break;
@@ -249,7 +257,9 @@ impl Parser<'_> {
             }
         }
         let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
-        values.extend((given..object.ty.lanes()).map(|_| self.constant(0, Ty::INT, span)));
+        for _ in given..object.ty.lanes() {
+            values.push(self.constant(0, Ty::INT, span));
+        }
         let value =
             if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
         self.put(object, value, progress)
@@ -257,7 +267,10 @@ impl Parser<'_> {
 
     /// Skips any elements after the last that the object has room for.
     fn skip_rest_of_list(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
-        while self.eat(Kind::Comma) && !self.is(Kind::CloseBrace) {
+        while self.eat(Kind::Comma) {
+            if self.is(Kind::CloseBrace) {
+                break;
+            }
             self.skip_excess(ty, progress)?;
         }
         Ok(())
@@ -269,11 +282,13 @@ impl Parser<'_> {
         let types = &self.program.types;
         // Other compilers keep the extra values of flexible arrays and vectors, so dropping them
         // would be wrong.
-        let is_flexible = matches!(ty, Ty::Record(id) if types[id].fields.last().is_some_and(|last| types.size(last.ty.ty).is_none()));
+        let last_field = if let Ty::Record(id) = ty { types[id].fields.last() } else { None };
+        let is_flexible = last_field.is_some_and(|last| types.size(last.ty.ty).is_none());
         if is_flexible || ty.is_vector() {
             return self.fail_about(span, "too many initializers for {}", ty);
         }
-        if !std::mem::replace(&mut progress.has_excess, true) {
+        if !progress.has_excess {
+            progress.has_excess = true;
             let message =
                 format!("too many initializers for `{}`; the rest are ignored", self.type_name(ty));
             self.cx.warn(Warning::ExcessInitializers, span, message);
@@ -288,13 +303,14 @@ impl Parser<'_> {
     /// Parses any designators, moves to the subobject that they name, and returns their ranges.
     fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
         let mut is_first = true;
-        let mut runs = Vec::new();
+        let mut ranges = Vec::new();
         // GNU C once wrote `member: value` and `[index] value`.
         let has_colon = self.is(Kind::Identifier) && self.ahead(1).kind == Kind::Colon;
         let may_lack_assign = self.is(Kind::OpenBracket);
         while matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) || has_colon && is_first {
             let token = self.peek();
-            if std::mem::take(&mut is_first) {
+            if is_first {
+                is_first = false;
                 levels.truncate(1);
             } else {
                 self.descend(levels, token.span())?;
@@ -304,7 +320,7 @@ impl Parser<'_> {
                 self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
             } else if matches!(ty, Ty::Array(_)) {
                 vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| {
-                    this.indices(levels, &mut runs)
+                    this.indices(levels, &mut ranges)
                 })?]
             } else {
                 return self.fail_about(token.span(), "{} is no array", ty);
@@ -324,20 +340,25 @@ impl Parser<'_> {
                 }
             }
         }
-        if is_first || self.eat(Kind::Assign) {
-            return Ok(runs);
+        if is_first {
+            return Ok(ranges);
         }
-        if !(may_lack_assign || has_colon && self.eat(Kind::Colon)) {
+        if self.eat(Kind::Assign) {
+            return Ok(ranges);
+        }
+        if has_colon && self.is(Kind::Colon) {
+            self.advance();
+        } else if !may_lack_assign {
             return Err(self.expected("`=`"));
         }
         let message =
             "this designator is in an obsolete form; write `.member = value` or `[index] = value`";
         self.cx.warn(Warning::GnuDesignator, self.peek().span(), message);
-        Ok(runs)
+        Ok(ranges)
     }
 
     /// Parses an index or a range of the innermost array, and returns the first index.
-    fn indices(&mut self, levels: &[Level], runs: &mut Vec<Run>) -> Result<u64> {
+    fn indices(&mut self, levels: &[Level], ranges: &mut Vec<Run>) -> Result<u64> {
         let start = self.peek().span();
         let level = levels.len() - 1;
         let index = |this: &mut Self| Ok(this.integer_constant()?.try_into().unwrap_or(u64::MAX));
@@ -352,7 +373,7 @@ impl Parser<'_> {
             let Some(others) = last.checked_sub(first) else {
                 return self.fail(span, "this range is empty");
             };
-            runs.push(Run {
+            ranges.push(Run {
                 level,
                 others,
                 stride: self.program.types.size(element.ty).unwrap_or(0),
@@ -366,17 +387,17 @@ impl Parser<'_> {
     /// last element.
     fn repeat_parts(
         &mut self,
-        run: &Run,
+        range: &Run,
         first: usize,
         levels: &mut [Level],
         progress: &mut Progress,
     ) -> Result<()> {
         let mut parts = progress.initializer.parts[first..].to_vec();
         let Some(room) =
-            self.repeat_room.checked_sub(run.others.saturating_mul(parts.len().max(1) as u64))
+            self.repeat_room.checked_sub(range.others.saturating_mul(parts.len().max(1) as u64))
         else {
             return self.fail(
-                run.span,
+                range.span,
                 format!("range designators exceed the limit of {MAX_REPEATS} values"),
             );
         };
@@ -387,19 +408,20 @@ impl Parser<'_> {
         {
             if self.program[*original].cost == Expr::ACTS && !progress.is_static {
                 let (variable, held) = self.hold(*original);
-                let again = self.variable_place(variable, self.bodies.len(), run.span)?;
-                (*original, *copy) = (self.read(held)?, self.read(again)?);
+                let again = self.variable_place(variable, self.bodies.len(), range.span)?;
+                *original = self.read(held)?;
+                *copy = self.read(again)?;
             }
         }
-        for step in 1..=run.others {
+        for step in 1..=range.others {
             for &(offset, value) in &parts {
-                self.add_part(offset + step * run.stride, value, progress);
+                self.add_part(offset + step * range.stride, value, progress);
             }
         }
-        levels[run.level].next += run.others;
-        levels[run.level + 1..]
-            .iter_mut()
-            .for_each(|level| level.object.offset += run.others * run.stride);
+        levels[range.level].next += range.others;
+        for level in &mut levels[range.level + 1..] {
+            level.object.offset += range.others * range.stride;
+        }
         Ok(())
     }
 
@@ -416,7 +438,9 @@ impl Parser<'_> {
             let level = levels.last_mut().expect("the braces' own level stays");
             match self.take_part(level) {
                 Some(part) => return Some(part),
-                None if levels.len() > 1 => _ = levels.pop(),
+                None if levels.len() > 1 => {
+                    levels.pop();
+                }
                 None => return None,
             }
         }
@@ -446,10 +470,10 @@ impl Parser<'_> {
                 return self.put(object, value, progress);
             }
             let mut level = Level { object, next: 0 };
-            object = self.take_part(&mut level).map_or_else(
-                || self.fail_about(span, "{} has nothing to initialize", level.object.ty),
-                Ok,
-            )?;
+            let Some(first) = self.take_part(&mut level) else {
+                return self.fail_about(span, "{} has nothing to initialize", level.object.ty);
+            };
+            object = first;
             levels.push(level);
         }
     }

@@ -146,8 +146,8 @@ impl Parser<'_> {
             }
             Intrinsic::Integer { row, operand, result } => {
                 let args = self.arguments_as(Some(operand))?;
-                self.builtin_named(token, row, &args)
-                    .map(|value| self.convert(value, Ty::scalar(result)))
+                let value = self.builtin_named(token, row, &args)?;
+                Ok(self.convert(value, Ty::scalar(result)))
             }
             Intrinsic::Overflow { row, operand } => {
                 self.arguments_as(operand).and_then(|args| self.overflow(token, row, &args))
@@ -231,7 +231,10 @@ impl Parser<'_> {
     /// the operands' types may differ.
     fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
         let &[left, right, result] = args else { return self.refuse_arguments(token, args) };
-        let integer = |ty: Ty| ty.numbers().filter(|_| ty.is_integer()).map(|(scalar, _)| scalar);
+        let integer = |ty: Ty| match ty {
+            Ty::Numbers(scalar, _) if ty.is_integer() => Some(scalar),
+            _ => None,
+        };
         let stored = self
             .program
             .types
@@ -401,7 +404,8 @@ impl Parser<'_> {
     fn builtin_with_type(&mut self, token: Token, name: &str) -> Result<ExprId> {
         if matches!(name, "astype" | "convertvector") {
             let value = self.value(Self::assignment)?;
-            let ty = self.expect(Kind::Comma).and_then(|_| self.abstract_type())?.ty;
+            self.expect(Kind::Comma)?;
+            let ty = self.abstract_type()?.ty;
             let function = format!(
                 "{}_{}",
                 if name == "astype" { "as" } else { "convert" },
@@ -413,9 +417,8 @@ impl Parser<'_> {
         let span = token.span();
         self.expect(Kind::Comma)?;
         if name == "types_compatible_p" {
-            return self
-                .abstract_type()
-                .map(|other| self.constant((other.ty == ty).into(), Ty::INT, span));
+            let other = self.abstract_type()?;
+            return Ok(self.constant((other.ty == ty).into(), Ty::INT, span));
         }
         let pointer = self.pointer_to(Qualified::from(ty));
         let null = self.constant(0, pointer, span);
@@ -430,6 +433,7 @@ impl Parser<'_> {
                 self.index(place, index, span)?
             };
         }
-        self.address_of(place, span).map(|address| self.convert(address, Ty::scalar(Scalar::Ulong)))
+        let address = self.address_of(place, span)?;
+        Ok(self.convert(address, Ty::scalar(Scalar::Ulong)))
     }
 }

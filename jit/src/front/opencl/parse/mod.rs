@@ -99,7 +99,12 @@ pub fn run(
         program,
         tokens,
     };
-    while !parser.is(Kind::End) && parser.recovering(Parser::external_declaration).is_ok() {}
+    while !parser.is(Kind::End) {
+        let outcome = parser.recovering(Parser::external_declaration);
+        if outcome.is_err() {
+            break;
+        }
+    }
     for function in (first_function..parser.program.functions.len() as u32).map(FunctionId) {
         parser.check_if_kernel(function);
         parser.add_builtin_body(function);
@@ -246,7 +251,10 @@ impl Parser<'_> {
         while !(self.is(Kind::End) || self.is(Kind::CloseBrace) && braces == 0 && self.at > start) {
             let token = self.advance();
             match token.kind {
-                Kind::OpenBrace => (braces, parentheses) = (braces + 1, 0),
+                Kind::OpenBrace => {
+                    braces += 1;
+                    parentheses = 0;
+                }
                 Kind::CloseBrace => braces = braces.saturating_sub(1),
                 Kind::OpenParen if braces == 0 => parentheses += 1,
                 Kind::CloseParen => parentheses = parentheses.saturating_sub(1),
@@ -305,7 +313,7 @@ impl Parser<'_> {
             depth = depth.max(operand.depth + 1);
         });
         // If this fails, the parser stops at the end of the statement.
-        _ = self.check_chain(depth, span);
+        let _ = self.check_chain(depth, span);
         Expr { kind, ty, span, cost, depth }.add_to(&mut self.program)
     }
 
@@ -335,10 +343,14 @@ impl Parser<'_> {
     /// Reports an error at `token`, with its spelling in place of `{}` in the message.
     #[cold]
     fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
-        self.fail(
-            token.span(),
-            message.replacen("{}", &format!("`{}`", readable(token.spelling(&self.cx.symbols))), 1),
-        )
+        Err(self.error_at(token, message))
+    }
+
+    /// Like [`Self::fail_at`], for callers that go on after the error.
+    #[cold]
+    fn error_at(&mut self, token: Token, message: &str) -> Reported {
+        let spelling = format!("`{}`", readable(token.spelling(&self.cx.symbols)));
+        self.cx.error(token.span(), message.replacen("{}", &spelling, 1))
     }
 }
 

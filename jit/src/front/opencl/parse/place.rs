@@ -31,7 +31,10 @@ impl Parser<'_> {
             ExprKind::Deref(pointer) if ty.ty == Ty::Void => {
                 Ok(self.add(ExprKind::Convert(pointer), Ty::Void, span))
             }
-            _ => self.size_of(ty.ty, span).map(|_| self.add(ExprKind::Read(expr), ty.ty, span)),
+            _ => {
+                self.size_of(ty.ty, span)?;
+                Ok(self.add(ExprKind::Read(expr), ty.ty, span))
+            }
         }
     }
 
@@ -107,14 +110,12 @@ impl Parser<'_> {
 
     pub(super) fn index(&mut self, base: ExprId, index: ExprId, span: Span) -> Result<ExprId> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
-            (Ty::Numbers(element, lanes @ 2..), _) => {
-                match self.program.known(index).filter(|_| self.ty(index).is_integer()) {
-                    Some(lane) if lane < lanes.into() => {
-                        return Ok(self.swizzle(base, &[lane as u8], span));
-                    }
-                    _ => Ty::scalar(element).into(),
+            (Ty::Numbers(element, lanes @ 2..), _) => match self.program.known(index) {
+                Some(lane) if self.ty(index).is_integer() && lane < lanes.into() => {
+                    return Ok(self.swizzle(base, &[lane as u8], span));
                 }
-            }
+                _ => Ty::scalar(element).into(),
+            },
             (_, Some((element, _))) => element,
             _ => {
                 let base = self.read(base)?;
@@ -179,7 +180,8 @@ impl Parser<'_> {
         for index in path {
             let Ty::Record(id) = ty.ty else { unreachable!("a path leads through records") };
             let field = self.program.types[id].fields[index];
-            (ty, offset) = (ty.part(field.ty), offset + field.offset);
+            ty = ty.part(field.ty);
+            offset += field.offset;
         }
         let bytes = self.constant(offset, Ty::LONG, span);
         Ok(self.add(ExprKind::Part { whole, bytes, align: alignment_of(offset) }, ty, span))
@@ -230,7 +232,11 @@ impl Parser<'_> {
             (ExprKind::Swizzle(_, picks), _) if repeats(&picks[..ty.ty.lanes()]) => {
                 self.fail(span, "this assigns to one lane twice")
             }
-            _ => self.size_of(ty.ty, span).map(|_| self.keep_in_memory(place)),
+            _ => {
+                self.size_of(ty.ty, span)?;
+                self.keep_in_memory(place);
+                Ok(())
+            }
         }
     }
 

@@ -27,7 +27,8 @@ impl Parser<'_> {
             return Ok(false);
         }
         self.attributes(&mut Attributes::default())?;
-        self.expect(Kind::Semicolon).map(|_| true)
+        self.expect(Kind::Semicolon)?;
+        Ok(true)
     }
 
     /// Gives an undefined function a body that calls the built-in function of the same name, if an

@@ -29,10 +29,11 @@ impl Parser<'_> {
             return Ok((Token { symbol: Symbol::NONE, ..keyword }, None));
         }
         let name = self.expect(Kind::Identifier)?;
-        let meaning = match self.is(Kind::OpenBrace) || self.is(Kind::Semicolon) {
-            true => self.scopes.innermost(name.symbol, Namespace::Tags),
-            false => Some(self.scopes.tag(name.symbol))
-                .filter(|meaning| matches!(meaning, Meaning::Tag(_))),
+        let meaning = if self.is(Kind::OpenBrace) || self.is(Kind::Semicolon) {
+            self.scopes.innermost(name.symbol, Namespace::Tags)
+        } else {
+            let visible = self.scopes.tag(name.symbol);
+            matches!(visible, Meaning::Tag(_)).then_some(visible)
         };
         Ok((name, meaning))
     }
@@ -66,14 +67,20 @@ impl Parser<'_> {
     fn members(&mut self) -> Result<Vec<Member>> {
         let mut members = Vec::new();
         while !self.is(Kind::CloseBrace) {
-            if self.eat(Kind::Semicolon) || self.static_assertion()? {
+            if self.eat(Kind::Semicolon) {
+                continue;
+            }
+            if self.static_assertion()? {
                 continue;
             }
             let first = self.peek();
             let records = self.program.types.records.len();
             let specifiers = self.specifiers()?;
             if self.eat(Kind::Semicolon) {
-                if matches!(specifiers.ty.ty, Ty::Record(id) if id.0 as usize >= records && self.program.types[id].name == Symbol::NONE)
+                // An anonymous struct or union is a member, though it has no declarator.
+                if let Ty::Record(id) = specifiers.ty.ty
+                    && id.0 as usize >= records
+                    && self.program.types[id].name == Symbol::NONE
                 {
                     let name = Token { symbol: Symbol::NONE, ..first };
                     members.push(Member {
@@ -129,13 +136,14 @@ impl Parser<'_> {
                 }
                 _ => vec![name.symbol],
             };
-            if let Some(symbol) =
-                own.into_iter().find(|&symbol| names.insert(symbol, index).is_some())
-            {
-                return self.fail(
-                    name.span(),
-                    format!("there is already a member named `{}`", self.cx.name(symbol)),
-                );
+            for symbol in own {
+                let earlier = names.insert(symbol, index);
+                if earlier.is_some() {
+                    return self.fail(
+                        name.span(),
+                        format!("there is already a member named `{}`", self.cx.name(symbol)),
+                    );
+                }
             }
             let is_flexible = index + 1 == members.len()
                 && matches!(self.program.types.array(ty.ty), Some((_, None)));
@@ -148,10 +156,12 @@ impl Parser<'_> {
             let offset = if record.is_union { 0 } else { end.next_multiple_of(align.into()) };
             end = end.max(offset + size).min(1 << 62);
             fields.push(Field { name: name.symbol, ty, offset });
-            (record.align, record.depth) = (record.align.max(align), record.depth.max(depth));
+            record.align = record.align.max(align);
+            record.depth = record.depth.max(depth);
         }
         let record = &mut self.program.types[id];
-        (record.fields, record.members) = (fields, names);
+        record.fields = fields;
+        record.members = names;
         record.align = record.align.max(whole.align.unwrap_or(1));
         record.size = Some(end.next_multiple_of(record.align.into()));
         Ok(())
@@ -203,8 +213,11 @@ impl Parser<'_> {
             let ty =
                 [Scalar::Int, Scalar::Uint, Scalar::Long].into_iter().find(|&ty| holds(ty, value));
             self.declare(name, Meaning::Enumerator(value as u64, ty.unwrap_or(Scalar::Ulong)))?;
-            (least, greatest, next) = (least.min(value), greatest.max(value), value + 1);
-            if !self.eat(Kind::Comma) || self.is(Kind::CloseBrace) {
+            least = least.min(value);
+            greatest = greatest.max(value);
+            next = value + 1;
+            let has_comma = self.eat(Kind::Comma);
+            if !has_comma || self.is(Kind::CloseBrace) {
                 return Ok((least, greatest));
             }
         }

@@ -78,18 +78,15 @@ impl Parser<'_> {
 
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
         let span = self.peek().span();
-        let (storage, is_kernel, is_inline, spelling, borrows_space, attributes) =
-            Default::default();
-        let ty = Ty::Void.into();
         let mut found = Specifiers {
-            ty,
-            storage,
-            is_kernel,
-            is_inline,
+            ty: Ty::Void.into(),
+            storage: None,
+            is_kernel: false,
+            is_inline: false,
             is_deduced: false,
-            spelling,
-            borrows_space,
-            attributes,
+            spelling: None,
+            borrows_space: false,
+            attributes: Attributes::default(),
             span,
         };
         let mut words = Words::default();
@@ -99,7 +96,8 @@ impl Parser<'_> {
             let token = self.peek();
             match token.kind {
                 Kind::Keyword(keyword @ (Keyword::Typedef | Keyword::Static | Keyword::Extern)) => {
-                    if found.storage.replace(keyword).is_some_and(|earlier| earlier != keyword) {
+                    let earlier = found.storage.replace(keyword);
+                    if earlier.is_some_and(|earlier| earlier != keyword) {
                         return self.fail_at(token, "{} conflicts with an earlier storage class");
                     }
                 }

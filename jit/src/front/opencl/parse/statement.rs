@@ -61,11 +61,12 @@ impl Parser<'_> {
         self.advance();
         for (name, hidden) in local_labels.into_iter().rev() {
             let labels = &mut self.current().labels;
-            let is_defined =
-                labels.remove(&name.symbol).is_some_and(|(_, _, is_defined)| is_defined);
-            labels.extend(hidden.map(|label| (name.symbol, label)));
+            let is_defined = labels.remove(&name.symbol).is_some_and(|label| label.is_defined);
+            if let Some(label) = hidden {
+                labels.insert(name.symbol, label);
+            }
             if !is_defined {
-                _ = self.fail_at::<()>(name, "there is no label {} in this block");
+                self.error_at(name, "there is no label {} in this block");
             }
         }
         Ok(self.add_statement(StmtKind::Block(statements), start))
@@ -78,8 +79,9 @@ impl Parser<'_> {
         while self.eat_keyword(Keyword::Label) {
             loop {
                 let name = self.expect(Kind::Identifier)?;
-                let label = (self.new_label(), name, false);
-                declared.push((name, self.current().labels.insert(name.symbol, label)));
+                let label = Label::undefined(self.new_label(), name);
+                let hidden = self.current().labels.insert(name.symbol, label);
+                declared.push((name, hidden));
                 if !self.eat(Kind::Comma) {
                     break;
                 }
@@ -117,7 +119,10 @@ impl Parser<'_> {
         self.attributes(&mut Attributes::default())?;
         let start = self.statement_start();
         let kind = match self.peek().kind {
-            Kind::OpenBrace => return self.substatement().map(|block| into.push(block)),
+            Kind::OpenBrace => {
+                into.push(self.substatement()?);
+                return Ok(());
+            }
             Kind::Semicolon => return self.expect(Kind::Semicolon).map(drop),
             Kind::Keyword(Keyword::If) => self.if_chain()?,
             Kind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
@@ -167,7 +172,13 @@ impl Parser<'_> {
             Keyword::Goto => {
                 let name = self.expect(Kind::Identifier)?;
                 self.current().is_unstructured = true;
-                Some(self.current().labels.entry(name.symbol).or_insert((fresh, name, false)).0)
+                Some(
+                    self.current()
+                        .labels
+                        .entry(name.symbol)
+                        .or_insert(Label::undefined(fresh, name))
+                        .id,
+                )
             }
             _ => self.current().breakables.iter_mut().rev().find_map(|breakable| {
                 match (keyword, breakable) {
@@ -181,10 +192,10 @@ impl Parser<'_> {
                 }
             }),
         };
-        target.map_or_else(
-            || self.fail_at(token, "{} stands outside any loop"),
-            |target| Ok(StmtKind::Goto(target)),
-        )
+        match target {
+            Some(target) => Ok(StmtKind::Goto(target)),
+            None => self.fail_at(token, "{} stands outside any loop"),
+        }
     }
 
     fn returned(&mut self, keyword: Token) -> Result<Option<ExprId>> {
@@ -194,7 +205,8 @@ impl Parser<'_> {
         if self.program.types.block(given).is_some() {
             return self.fail(keyword.span(), "a block cannot be returned");
         }
-        match (*self.current().result.get_or_insert(given), value) {
+        let result = *self.current().result.get_or_insert(given);
+        match (result, value) {
             (Ty::Void, _) if given != Ty::Void => self
                 .fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
             (Ty::Void, _) => Ok(value),
@@ -215,12 +227,13 @@ impl Parser<'_> {
             Kind::Identifier if self.ahead(1).kind == Kind::Colon => {
                 let name = self.advance();
                 let fresh = self.new_label();
-                let (label, _, is_defined) =
-                    self.current().labels.entry(name.symbol).or_insert((fresh, name, false));
-                if std::mem::replace(is_defined, true) {
+                let labels = &mut self.current().labels;
+                let label = labels.entry(name.symbol).or_insert(Label::undefined(fresh, name));
+                if label.is_defined {
                     return self.fail_at(name, "the label {} is already defined");
                 }
-                StmtKind::Label(*label)
+                label.is_defined = true;
+                StmtKind::Label(label.id)
             }
             _ => return Ok(None),
         };
@@ -234,9 +247,8 @@ impl Parser<'_> {
         let mut range = None;
         if keyword.kind == Kind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;
-            range = Some(
-                first..=if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first },
-            );
+            let last = if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first };
+            range = Some(first..=last);
         }
         let span = self.span_from(keyword.span());
         if range.as_ref().is_some_and(|range| range.end() - range.start() >= MAX_CASE_RANGE) {
@@ -251,14 +263,26 @@ impl Parser<'_> {
         };
         *label_count += 1;
         let mask = self.program.types.lane_type(self.program.ty(switch.selector)).mask();
-        let is_new = match range {
-            None => switch.default.replace(label).is_none(),
-            Some(range) => range.map(|value| value as u64 & mask).all(|value| {
-                switch.cases.push((value, label));
-                values.insert(value)
-            }),
-        };
-        if is_new { Ok(label) } else { self.fail(span, "this `switch` already has that case") }
+        let mut is_duplicate = false;
+        match range {
+            None => {
+                is_duplicate = switch.default.is_some();
+                switch.default = Some(label);
+            }
+            Some(range) => {
+                for value in range.map(|value| value as u64 & mask) {
+                    switch.cases.push((value, label));
+                    is_duplicate = !values.insert(value);
+                    if is_duplicate {
+                        break;
+                    }
+                }
+            }
+        }
+        if is_duplicate {
+            return self.fail(span, "this `switch` already has that case");
+        }
+        Ok(label)
     }
 
     fn switch(&mut self) -> Result<StmtKind> {

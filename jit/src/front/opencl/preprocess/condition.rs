@@ -68,9 +68,12 @@ impl Preprocessor<'_> {
     fn defined(&mut self, operator: Token) -> Result<bool> {
         let first = self.next_unexpanded()?;
         let name = if first.kind == Kind::OpenParen { self.next_unexpanded()? } else { first };
-        if name.kind != Kind::Identifier
-            || first.kind == Kind::OpenParen && self.next_unexpanded()?.kind != Kind::CloseParen
-        {
+        let mut is_valid = name.kind == Kind::Identifier;
+        if is_valid && first.kind == Kind::OpenParen {
+            let close = self.next_unexpanded()?;
+            is_valid = close.kind == Kind::CloseParen;
+        }
+        if !is_valid {
             return Err(self.cx.error(operator.span(), "`defined` takes the name of a macro"));
         }
         Ok(self.is_defined(name))
@@ -157,7 +160,8 @@ impl Evaluator<'_> {
                     self.advance();
                     value = self.nested(|this| this.conditional(is_live))?;
                 }
-                self.expect(Kind::CloseParen).map(|()| value)
+                self.expect(Kind::CloseParen)?;
+                Ok(value)
             }
             (
                 Token {

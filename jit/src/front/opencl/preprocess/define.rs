@@ -33,10 +33,10 @@ impl Preprocessor<'_> {
     /// Defines `name` by the tokens that follow it.
     pub(super) fn define(&mut self, name: Token, rest: &[Token]) -> Result<()> {
         let new = self.parse_macro(name, rest)?;
-        let essence = |token: &Token| (token.kind, token.symbol);
+        let spelling = |token: &Token| (token.kind, token.symbol);
         if let Meaning::Defined(old) = &*self.macros.meaning_mut(name.symbol)
             && (old.parameters != new.parameters
-                || !old.tokens().map(essence).eq(new.tokens().map(essence)))
+                || !old.tokens().map(spelling).eq(new.tokens().map(spelling)))
         {
             self.cx.warn(
                 Warning::MacroRedefined,
@@ -65,9 +65,12 @@ impl Preprocessor<'_> {
                     format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters"),
                 ));
             }
-            for parameter in
-                rest[1..close].split(|token| token.kind == Kind::Comma).filter(|_| close > 1)
-            {
+            let mut parameters = rest[1..close].split(|token| token.kind == Kind::Comma);
+            if close == 1 {
+                // An empty list splits into one empty piece, which is not a parameter.
+                parameters.next();
+            }
+            for parameter in parameters {
                 let symbol = match parameter {
                     _ if is_variadic => None,
                     [only] if only.kind == Kind::Ellipsis => {
@@ -92,7 +95,8 @@ impl Preprocessor<'_> {
         let mut body = rest.to_vec();
         for token in body.iter_mut().filter(|token| token.kind == Kind::Identifier) {
             if let Some(index) = names.iter().position(|&name| name == token.symbol) {
-                (token.kind, token.symbol) = (Kind::Parameter, Symbol(index as u32));
+                token.kind = Kind::Parameter;
+                token.symbol = Symbol(index as u32);
             }
         }
         let optionals =

@@ -127,7 +127,15 @@ impl Preprocessor<'_> {
             let message = format!("`#{}` has no `#if` to continue", self.cx.name(directive.symbol));
             return Err(self.cx.fatal(directive.span(), message));
         };
-        let is_taken = is_end || !open.was_taken && (is_else || self.test(directive));
+        let is_taken = if is_end {
+            true
+        } else if open.was_taken {
+            false
+        } else if is_else {
+            true
+        } else {
+            self.test(directive)
+        };
         self.file.lexer.rest_of_line(self.cx);
         if !is_end {
             open.was_taken |= is_taken;
@@ -140,7 +148,11 @@ impl Preprocessor<'_> {
     fn skip_groups(&mut self) -> Result<()> {
         let mut depth = 0usize;
         let mut is_taken = false;
-        while !is_taken && self.file.lexer.skip_to_directive(self.cx) {
+        while !is_taken {
+            let has_directive = self.file.lexer.skip_to_directive(self.cx);
+            if !has_directive {
+                break;
+            }
             let name = self.file.lexer.next(self.cx, true);
             match self.spelling(name) {
                 b"if" | b"ifdef" | b"ifndef" => depth += 1,

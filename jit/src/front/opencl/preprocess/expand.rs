@@ -152,8 +152,11 @@ impl Preprocessor<'_> {
                     definition.clone()
                 }
             };
-            if definition.parameters.is_some() && !self.eat_open_paren()? {
-                return Ok(token);
+            if definition.parameters.is_some() {
+                let is_invocation = self.eat_open_paren()?;
+                if !is_invocation {
+                    return Ok(token);
+                }
             }
             let outcome = self.expand(token, &definition);
             self.recover(outcome)?;
@@ -369,8 +372,9 @@ impl Preprocessor<'_> {
             match token.kind {
                 Kind::Hash
                     if definition.parameters.is_some()
-                        && let Some(parameter) = body.next() =>
+                        && let Some(&parameter) = body.peek() =>
                 {
+                    body.next();
                     let text = self.stringify(arguments.get(parameter.symbol.index()));
                     output.push(Token {
                         kind: Kind::String,
@@ -392,7 +396,8 @@ impl Preprocessor<'_> {
             if let Some(first) = output.get_mut(start) {
                 first.flags = first.flags & !Token::AFTER_SPACE | token.flags & Token::AFTER_SPACE;
             }
-            if !std::mem::take(&mut is_pasted) {
+            let follows_paste = std::mem::take(&mut is_pasted);
+            if !follows_paste {
                 left_start = start;
             } else if left_start < start {
                 let is_rest = definition.is_variadic
@@ -401,7 +406,9 @@ impl Preprocessor<'_> {
                 match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
                     // GNU C's `, ## __VA_ARGS__` pastes nothing, and drops the comma if there are
                     // no arguments.
-                    (true, false) => _ = output.pop(),
+                    (true, false) => {
+                        output.pop();
+                    }
                     (false, true) => {
                         let right = output.remove(start);
                         output[start - 1] = self.paste(output[start - 1], right, name)?;

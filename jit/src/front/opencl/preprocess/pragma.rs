@@ -47,7 +47,9 @@ impl Preprocessor<'_> {
         let words = self.words(line);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         match words[..] {
-            ["once"] => _ = self.included_once.insert(self.identity(self.file.id)),
+            ["once"] => {
+                self.included_once.insert(self.identity(self.file.id));
+            }
             ["OPENCL" | "STDC", "FP_CONTRACT", "DEFAULT"] => {
                 self.record(Pragma::Contract(self.cx.options.contracts))
             }

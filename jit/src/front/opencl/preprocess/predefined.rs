@@ -103,7 +103,11 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "CLK_LOCAL_MEM_FENCE" => "1",
         "CLK_GLOBAL_MEM_FENCE" => "2",
         "CLK_IMAGE_MEM_FENCE" => "4",
-        _ if let Some(text) = for_enqueue(name).filter(|_| options.is_version_2()) => text,
+        _ if options.is_version_2()
+            && let Some(text) = for_enqueue(name) =>
+        {
+            text
+        }
         _ if has_extension(name, options) => "1",
         _ if name
             .strip_prefix("__opencl_c_")
@@ -124,7 +128,10 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
 
 /// Returns the definition of a macro of C's `limits.h` or `float.h`.
 pub fn any_limit(name: &str, options: &Options) -> Option<&'static str> {
-    limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))
+    match limit(name) {
+        None if options.has_double => double_limit(name),
+        definition => definition,
+    }
 }
 
 fn for_enqueue(name: &str) -> Option<&'static str> {
