@@ -2,19 +2,19 @@
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{One, Optional, Shared, T, Void, Writes};
+use super::Implementation::Whole;
+use super::TypePattern::{AtomicPointer, OptionalInt, ScalarOf, T, Void, Writes};
 use super::work_item::{fence, scope};
-use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
+use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::AtomicOp::{
     self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor,
 };
 use crate::ir::{MemoryScope, Op, Order, Space};
 
-const WORDS: Types = Types::between(Scalar::Int, Scalar::Ulong).up_to_lanes(1);
-const ANY: Types = WORDS.and(Types::between(Scalar::Float, Scalar::Double));
-const INT: Shape = One(Scalar::Int);
-const BOOL: Shape = One(Scalar::Bool);
+const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Ulong).up_to_lanes(1);
+const ANY: TypeSet = WORDS.and(TypeSet::between(CScalar::Float, CScalar::Double));
+const INT: TypePattern = ScalarOf(CScalar::Int);
+const BOOL: TypePattern = ScalarOf(CScalar::Bool);
 
 /// Builds the table. Each line under `twice` gives the rows `atomic_NAME` and `atom_NAME`. Each
 /// line under `explicit` gives `atomic_NAME` and `atomic_NAME_explicit`, which also takes memory
@@ -41,7 +41,7 @@ macro_rules! rows {
             row(
                 concat!("atomic_", $new, "_explicit"),
                 $new_types,
-                &[$($new_param,)* INT, Optional, Optional],
+                &[$($new_param,)* INT, OptionalInt, OptionalInt],
                 $result,
                 Whole($new_body),
             ),
@@ -52,40 +52,40 @@ macro_rules! rows {
 
 pub const BUILTINS: &[Builtin] = rows! {
     twice {
-        "add" WORDS [Shared, T] |c| relaxed(c, Add, &[c.arg(1)]);
-        "sub" WORDS [Shared, T] |c| relaxed(c, Add, &[-c.arg(1)]);
-        "inc" WORDS [Shared] |c| relaxed(c, Add, &[number(c, 1)]);
-        "dec" WORDS [Shared] |c| relaxed(c, Add, &[number(c, -1)]);
-        "xchg" ANY [Shared, T] |c| relaxed(c, Exchange, &[c.arg(1)]);
-        "cmpxchg" WORDS [Shared, T, T] |c| relaxed(c, CompareExchange, &[c.arg(1), c.arg(2)]);
-        "min" WORDS [Shared, T] |c| relaxed(c, SMin, &[c.arg(1)]);
-        "max" WORDS [Shared, T] |c| relaxed(c, SMax, &[c.arg(1)]);
-        "and" WORDS [Shared, T] |c| relaxed(c, And, &[c.arg(1)]);
-        "or" WORDS [Shared, T] |c| relaxed(c, Or, &[c.arg(1)]);
-        "xor" WORDS [Shared, T] |c| relaxed(c, Xor, &[c.arg(1)]);
+        "add" WORDS [AtomicPointer, T] |c| relaxed(c, Add, &[c.arg(1)]);
+        "sub" WORDS [AtomicPointer, T] |c| relaxed(c, Add, &[-c.arg(1)]);
+        "inc" WORDS [AtomicPointer] |c| relaxed(c, Add, &[number(c, 1)]);
+        "dec" WORDS [AtomicPointer] |c| relaxed(c, Add, &[number(c, -1)]);
+        "xchg" ANY [AtomicPointer, T] |c| relaxed(c, Exchange, &[c.arg(1)]);
+        "cmpxchg" WORDS [AtomicPointer, T, T] |c| relaxed(c, CompareExchange, &[c.arg(1), c.arg(2)]);
+        "min" WORDS [AtomicPointer, T] |c| relaxed(c, SMin, &[c.arg(1)]);
+        "max" WORDS [AtomicPointer, T] |c| relaxed(c, SMax, &[c.arg(1)]);
+        "and" WORDS [AtomicPointer, T] |c| relaxed(c, And, &[c.arg(1)]);
+        "or" WORDS [AtomicPointer, T] |c| relaxed(c, Or, &[c.arg(1)]);
+        "xor" WORDS [AtomicPointer, T] |c| relaxed(c, Xor, &[c.arg(1)]);
     }
     explicit {
-        "load" ANY [Shared] T, |c| ordered(c, 1, Load, &[]);
-        "store" ANY [Shared, T] Void, |c| ordered(c, 2, Store, &[c.arg(1)]);
-        "exchange" ANY [Shared, T] T, |c| ordered(c, 2, Exchange, &[c.arg(1)]);
-        "fetch_add" WORDS [Shared, T] T, |c| ordered(c, 2, Add, &[c.arg(1)]);
-        "fetch_sub" WORDS [Shared, T] T, |c| ordered(c, 2, Add, &[-c.arg(1)]);
-        "fetch_min" WORDS [Shared, T] T, |c| ordered(c, 2, SMin, &[c.arg(1)]);
-        "fetch_max" WORDS [Shared, T] T, |c| ordered(c, 2, SMax, &[c.arg(1)]);
-        "fetch_and" WORDS [Shared, T] T, |c| ordered(c, 2, And, &[c.arg(1)]);
-        "fetch_or" WORDS [Shared, T] T, |c| ordered(c, 2, Or, &[c.arg(1)]);
-        "fetch_xor" WORDS [Shared, T] T, |c| ordered(c, 2, Xor, &[c.arg(1)]);
-        "compare_exchange_strong" ANY [Shared, Writes(&T), T] BOOL, compare_exchange;
-        "compare_exchange_weak" ANY [Shared, Writes(&T), T] BOOL, compare_exchange;
-        "flag_test_and_set" WORDS [Shared] BOOL, |c| ordered(c, 1, Exchange, &[number(c, 1)]);
-        "flag_clear" WORDS [Shared] Void, |c| ordered(c, 1, Store, &[number(c, 0)]);
+        "load" ANY [AtomicPointer] T, |c| ordered(c, 1, Load, &[]);
+        "store" ANY [AtomicPointer, T] Void, |c| ordered(c, 2, Store, &[c.arg(1)]);
+        "exchange" ANY [AtomicPointer, T] T, |c| ordered(c, 2, Exchange, &[c.arg(1)]);
+        "fetch_add" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Add, &[c.arg(1)]);
+        "fetch_sub" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Add, &[-c.arg(1)]);
+        "fetch_min" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, SMin, &[c.arg(1)]);
+        "fetch_max" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, SMax, &[c.arg(1)]);
+        "fetch_and" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, And, &[c.arg(1)]);
+        "fetch_or" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Or, &[c.arg(1)]);
+        "fetch_xor" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Xor, &[c.arg(1)]);
+        "compare_exchange_strong" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
+        "compare_exchange_weak" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
+        "flag_test_and_set" WORDS [AtomicPointer] BOOL, |c| ordered(c, 1, Exchange, &[number(c, 1)]);
+        "flag_clear" WORDS [AtomicPointer] Void, |c| ordered(c, 1, Store, &[number(c, 0)]);
     }
     row("atomic_init", ANY, &[Writes(&T), T], Void, Whole(init)),
-    row("atomic_work_item_fence", Types::NONE, &[INT, INT, INT], Void, Whole(work_item_fence)),
+    row("atomic_work_item_fence", TypeSet::NONE, &[INT, INT, INT], Void, Whole(work_item_fence)),
 };
 
 /// Returns a constant of the call's type `T`.
-fn number<'a>(call: &Call<'a>, value: i64) -> Num<'a> {
+fn number<'a>(call: &BuiltinCall<'a>, value: i64) -> Num<'a> {
     call.writer.constant(call.overload.element, value as u64)
 }
 
@@ -101,13 +101,13 @@ fn order(argument: Num<'_>) -> Order {
 }
 
 /// Writes an atomic operation of OpenCL C 1.x.
-fn relaxed<'a>(call: &Call<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
+fn relaxed<'a>(call: &BuiltinCall<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
     atomic(call, op, Order::Relaxed, MemoryScope::Device, operands)
 }
 
 /// Writes a C11 atomic operation. Its memory order, if given, is the argument at `order_index`.
 fn ordered<'a>(
-    call: &Call<'a>,
+    call: &BuiltinCall<'a>,
     order_index: usize,
     op: AtomicOp,
     operands: &[Num<'a>],
@@ -121,7 +121,7 @@ fn ordered<'a>(
 
 /// Writes an atomic operation on the call's first argument. `op` is the form for signed integers.
 fn atomic<'a>(
-    call: &Call<'a>,
+    call: &BuiltinCall<'a>,
     op: AtomicOp,
     order: Order,
     scope: MemoryScope,
@@ -133,7 +133,8 @@ fn atomic<'a>(
         SMax if !ty.is_signed() => UMax,
         _ => op,
     };
-    let is_local = matches!(call.overload.params[0], Form::Pointer { space: Space::Local, .. });
+    let is_local =
+        matches!(call.overload.params[0], BuiltinType::Pointer { space: Space::Local, .. });
     let instruction =
         Op::Atomic { op, order, scope: if is_local { MemoryScope::Group } else { scope } };
     let args: Nums<'a> =
@@ -145,7 +146,7 @@ fn atomic<'a>(
     smallvec![call.writer.apply(instruction, &args, ty.unsigned()).reinterpret(ty)]
 }
 
-fn compare_exchange<'a>(call: &Call<'a>) -> Nums<'a> {
+fn compare_exchange<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [_object, expected_pointer, desired] = call.leading_args();
     let expected = expected_pointer.load(call.overload.element);
     let found = ordered(call, 3, CompareExchange, &[expected, desired])[0];
@@ -154,11 +155,11 @@ fn compare_exchange<'a>(call: &Call<'a>) -> Nums<'a> {
     smallvec![succeeded]
 }
 
-fn work_item_fence<'a>(call: &Call<'a>) -> Nums<'a> {
+fn work_item_fence<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     fence(call, order(call.arg(1)), scope(call.arg(2)))
 }
 
-fn init<'a>(call: &Call<'a>) -> Nums<'a> {
+fn init<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [object, value] = call.leading_args();
     object.store(value);
     Nums::new()

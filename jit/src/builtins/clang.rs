@@ -3,20 +3,20 @@
 
 use smallvec::smallvec;
 
-use super::Body::{Inline, Whole};
-use super::Shape::{AnyPointer, One, T, Void, Writes};
+use super::Implementation::{Inline, Whole};
+use super::TypePattern::{AnyPointer, ScalarOf, T, Void, Writes};
 use super::integer::{mul_hi, rotate};
-use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
+use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::{Op, Unary};
 
-const INTEGER: Types = Types::INTEGERS.up_to_lanes(1);
-const WORD: Types =
-    Types::between(Scalar::Uint, Scalar::Uint).and(Types::between(Scalar::Ulong, Scalar::Ulong));
-const BOOL: Shape = One(Scalar::Bool);
-const SIZE: Shape = One(Scalar::Ulong);
+const INTEGER: TypeSet = TypeSet::INTEGERS.up_to_lanes(1);
+const WORD: TypeSet = TypeSet::between(CScalar::Uint, CScalar::Uint)
+    .and(TypeSet::between(CScalar::Ulong, CScalar::Ulong));
+const BOOL: TypePattern = ScalarOf(CScalar::Bool);
+const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
 /// The parameters of an overflow check: each operand's bits and signedness, then a pointer to the
 /// result.
-const OVERFLOW: &[Shape] = &[T, BOOL, T, BOOL, AnyPointer];
+const OVERFLOW: &[TypePattern] = &[T, BOOL, T, BOOL, AnyPointer];
 
 pub const BUILTINS: &[Builtin] = &[
     row("clang.bswap", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 8))),
@@ -44,34 +44,34 @@ pub const BUILTINS: &[Builtin] = &[
         WORD.up_to_lanes(1),
         OVERFLOW,
         BOOL,
-        Whole(|c| overflow(c, Wide::add)),
+        Whole(|c| overflow(c, DoubleWord::add)),
     ),
     row(
         "clang.sub_overflow",
         WORD.up_to_lanes(1),
         OVERFLOW,
         BOOL,
-        Whole(|c| overflow(c, Wide::subtract)),
+        Whole(|c| overflow(c, DoubleWord::subtract)),
     ),
     row(
         "clang.mul_overflow",
         WORD.up_to_lanes(1),
         OVERFLOW,
         BOOL,
-        Whole(|c| overflow(c, Wide::multiply)),
+        Whole(|c| overflow(c, DoubleWord::multiply)),
     ),
-    row("clang.memcpy", Types::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
+    row("clang.memcpy", TypeSet::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
     row(
         "clang.memmove",
-        Types::NONE,
+        TypeSet::NONE,
         &[AnyPointer, AnyPointer, SIZE, BOOL],
         Void,
         Whole(move_bytes),
     ),
     row(
         "clang.memset",
-        Types::NONE,
-        &[AnyPointer, One(Scalar::Uchar), SIZE],
+        TypeSet::NONE,
+        &[AnyPointer, ScalarOf(CScalar::Uchar), SIZE],
         Void,
         Whole(|c| fill_bytes(c, |_| c.arg(1))),
     ),
@@ -93,7 +93,7 @@ fn sign_bits(value: Num<'_>) -> Num<'_> {
     (value.reinterpret(value.ty.signed()) >> (value.ty.bits() - 1)).reinterpret(value.ty)
 }
 
-fn add_with_carry<'a>(call: &Call<'a>) -> Nums<'a> {
+fn add_with_carry<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [a, b, carry_in, carry_out] = call.leading_args();
     let partial = a + b;
     let sum = partial + carry_in;
@@ -101,7 +101,7 @@ fn add_with_carry<'a>(call: &Call<'a>) -> Nums<'a> {
     smallvec![sum]
 }
 
-fn subtract_with_borrow<'a>(call: &Call<'a>) -> Nums<'a> {
+fn subtract_with_borrow<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [a, b, borrow_in, borrow_out] = call.leading_args();
     let partial = a - b;
     borrow_out.store((a.lt(b) | partial.lt(borrow_in)).to(partial.ty));
@@ -110,12 +110,12 @@ fn subtract_with_borrow<'a>(call: &Call<'a>) -> Nums<'a> {
 
 /// An integer of two unsigned words, in two's complement.
 #[derive(Clone, Copy)]
-struct Wide<'a> {
+struct DoubleWord<'a> {
     low: Num<'a>,
     high: Num<'a>,
 }
 
-impl<'a> Wide<'a> {
+impl<'a> DoubleWord<'a> {
     fn extend(low: Num<'a>, is_signed: Num<'a>) -> Self {
         Self { low, high: low.like(0).unless(is_signed, sign_bits(low)) }
     }
@@ -137,37 +137,41 @@ impl<'a> Wide<'a> {
 }
 
 /// Stores the exact result, truncated to the destination's type, and returns whether it overflowed.
-fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) -> Nums<'a> {
+fn overflow<'a>(
+    call: &BuiltinCall<'a>,
+    operation: fn(DoubleWord<'a>, DoubleWord<'a>) -> DoubleWord<'a>,
+) -> Nums<'a> {
     let [a, a_is_signed, b, b_is_signed, result_pointer] = call.leading_args();
-    let Some(&Form::Pointer { to: Some((stored_type, _)), .. }) = call.overload.params.last()
+    let Some(&BuiltinType::Pointer { to: Some((stored_type, _)), .. }) =
+        call.overload.params.last()
     else {
         unreachable!("the parser has checked that it points to an integer")
     };
-    let exact = operation(Wide::extend(a, a_is_signed), Wide::extend(b, b_is_signed));
+    let exact = operation(DoubleWord::extend(a, a_is_signed), DoubleWord::extend(b, b_is_signed));
     let stored = exact.low.to(stored_type);
     result_pointer.store(stored);
-    let is_signed = call.writer.constant(Scalar::Bool, stored_type.is_signed().into());
-    let kept = Wide::extend(stored.to(exact.low.ty), is_signed);
+    let is_signed = call.writer.constant(CScalar::Bool, stored_type.is_signed().into());
+    let kept = DoubleWord::extend(stored.to(exact.low.ty), is_signed);
     smallvec![kept.low.ne(exact.low) | kept.high.ne(exact.high)]
 }
 
-fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
+fn copy_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [to, from, count] = call.leading_args();
     match count.known() {
         // A single `Copy` lets the optimiser keep small objects in registers.
         Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[to, from]),
         _ => {
-            fill_bytes(call, |index| from.advance(index, 1).load(Scalar::Uchar));
+            fill_bytes(call, |index| from.advance(index, 1).load(CScalar::Uchar));
         }
     }
     Nums::new()
 }
 
-fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
+fn move_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [to, from, count, is_backwards] = call.leading_args();
     let move_one = |[step]: [Num<'a>; 1]| {
         let index = step.unless(is_backwards, count - step - 1);
-        to.advance(index, 1).store(from.advance(index, 1).load(Scalar::Uchar));
+        to.advance(index, 1).store(from.advance(index, 1).load(CScalar::Uchar));
         [step + 1]
     };
     call.writer.repeat([count.like(0)], |[step]| step.lt(count), move_one);
@@ -175,7 +179,7 @@ fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
 }
 
 /// Writes a loop that stores `byte_at(index)` to each byte of the call's destination.
-fn fill_bytes<'a>(call: &Call<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
+fn fill_bytes<'a>(call: &BuiltinCall<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
     let [to, _, count] = call.leading_args();
     let fill_one = |[index]: [Num<'a>; 1]| {
         to.advance(index, 1).store(byte_at(index));

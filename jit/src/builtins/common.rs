@@ -2,16 +2,16 @@
 
 use std::f64::consts::PI;
 
-use super::Body::Inline;
-use super::Shape::T;
-use super::{Builtin, Num, Types, row};
+use super::Implementation::Inline;
+use super::TypePattern::T;
+use super::{Builtin, Num, TypeSet, row};
 
-const FLOATS: Types = Types::FLOATS;
+const FLOATS: TypeSet = TypeSet::FLOATS;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("min", Types::NUMBERS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
-    row("max", Types::NUMBERS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
-    row("clamp", Types::NUMBERS, &[T, T, T], T, Inline(|a| a[0].max(a[1]).min(a[2]))),
+    row("min", TypeSet::NUMBERS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
+    row("max", TypeSet::NUMBERS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
+    row("clamp", TypeSet::NUMBERS, &[T, T, T], T, Inline(|a| a[0].max(a[1]).min(a[2]))),
     row("degrees", FLOATS, &[T], T, Inline(|a| a[0] * (180.0 / PI))),
     row("radians", FLOATS, &[T], T, Inline(|a| a[0] * (PI / 180.0))),
     row("mix", FLOATS, &[T, T, T], T, Inline(|a| (a[1] - a[0]).mad(a[2], a[0]))),

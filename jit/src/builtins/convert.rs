@@ -1,24 +1,24 @@
 //! Conversions with saturation and rounding, reinterpretation, and `half`.
 
-use super::Body::Whole;
-use super::Shape::{Converted, Reinterpreted, T};
+use super::Implementation::Whole;
+use super::TypePattern::{Converted, Reinterpreted, T};
 use super::integer::upsample;
 use super::name::{Rounding, Suffix};
-use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypeSet, row};
 use crate::ir::{Conversion, Op, Unary};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("convert_*", Types::BITS, &[T], Converted, Whole(convert_all)),
-    row("as_*", Types::BITS, &[T], Reinterpreted, Whole(reinterpret)),
+    row("convert_*", TypeSet::BITS, &[T], Converted, Whole(convert_all)),
+    row("as_*", TypeSet::BITS, &[T], Reinterpreted, Whole(reinterpret)),
 ];
 
-fn convert_all<'a>(call: &Call<'a>) -> Nums<'a> {
+fn convert_all<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let suffix = call.overload.suffix;
     call.args[0].iter().cycle().take(suffix.lanes.into()).map(|&x| convert(x, suffix)).collect()
 }
 
 fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_> {
-    let x = if x.ty == Scalar::Half { widen_half(x) } else { x };
+    let x = if x.ty == CScalar::Half { widen_half(x) } else { x };
     match (x.ty.is_float(), rounding) {
         _ if ty.is_float() => rounded(x, ty, rounding.unwrap_or(Rounding::ToEven)),
         (false, _) if saturates => saturated(x, ty),
@@ -30,7 +30,7 @@ fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_
 }
 
 /// Converts between integer types, clamping to the range of `ty`.
-pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
+pub fn saturated(x: Num<'_>, ty: CScalar) -> Num<'_> {
     let (least, greatest) = ty.range();
     let (from_least, from_greatest) = x.ty.range();
     let x = if from_least < least { x.max(least) } else { x };
@@ -39,11 +39,11 @@ pub fn saturated(x: Num<'_>, ty: Scalar) -> Num<'_> {
 }
 
 /// Converts any type but `half` to a floating-point type, in the given rounding mode.
-pub fn rounded(x: Num<'_>, ty: Scalar, rounding: Rounding) -> Num<'_> {
-    if ty == Scalar::Half {
+pub fn rounded(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
+    if ty == CScalar::Half {
         // Going through `float` is safe: any integer that it rounds overflows `half` anyway.
-        let x = if x.ty.is_float() { x } else { x.to(Scalar::Float) };
-        if (x.ty, rounding) == (Scalar::Float, Rounding::ToEven) {
+        let x = if x.ty.is_float() { x } else { x.to(CScalar::Float) };
+        if (x.ty, rounding) == (CScalar::Float, Rounding::ToEven) {
             return x.writer.apply(Op::Convert(Conversion::ToHalf), &[x], ty);
         }
         let name = ["half_rte", "half_rtz", "half_rtp", "half_rtn"][rounding as usize];
@@ -96,34 +96,34 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let rest = significand.unless(overflows, -1) & (unit - 1);
     let rounds_up = match rounding {
         Rounding::ToEven => (rest + (truncated & 1)).gt(unit >> 1),
-        Rounding::ToZero => x.writer.constant(Scalar::Bool, 0),
+        Rounding::ToZero => x.writer.constant(CScalar::Bool, 0),
         Rounding::Up => rest.ne(0) & !x.has_sign(),
         Rounding::Down => rest.ne(0) & x.has_sign(),
     };
     let magnitude = (truncated + rounds_up.to(word))
         .unless(x.infinite(), 0x7c00)
         .unless(x.not_a_number(), 0x7e00);
-    magnitude.unless(x.has_sign(), magnitude | 0x8000).to(Scalar::Ushort)
+    magnitude.unless(x.has_sign(), magnitude | 0x8000).to(CScalar::Ushort)
 }
 
 /// Converts a `half` to `float`, with the IR's instruction.
 pub fn widen_half(half: Num<'_>) -> Num<'_> {
-    half.writer.apply(Op::Convert(Conversion::FromHalf), &[half], Scalar::Float)
+    half.writer.apply(Op::Convert(Conversion::FromHalf), &[half], CScalar::Float)
 }
 
 /// Converts the bits of a `half` to `float`, without the IR's instruction.
 pub fn half_to_float(half: Num<'_>) -> Num<'_> {
-    let bits = half.bits().to(Scalar::Uint);
+    let bits = half.bits().to(CScalar::Uint);
     let magnitude = bits & 0x7fff;
     let normal =
         (magnitude << 13) + magnitude.like(112 << 23).unless(magnitude.ge(0x7c00), 224 << 23);
-    let subnormal = (magnitude.to(Scalar::Float) * 2f64.powi(-24)).bits();
+    let subnormal = (magnitude.to(CScalar::Float) * 2f64.powi(-24)).bits();
     (normal.unless(magnitude.lt(0x400), subnormal) | ((bits & 0x8000) << 16))
-        .reinterpret(Scalar::Float)
+        .reinterpret(CScalar::Float)
 }
 
 /// Implements `as_TYPE`: joins or splits the argument's lanes into lanes of the new type.
-fn reinterpret<'a>(call: &Call<'a>) -> Nums<'a> {
+fn reinterpret<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let Suffix { ty, lanes, .. } = call.overload.suffix;
     let mut parts: Nums<'a> = call.args[0].iter().map(|lane| lane.bits()).collect();
     if parts.len() == 3 {

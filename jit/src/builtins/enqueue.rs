@@ -6,17 +6,17 @@
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{AnyPointer, One, Reads, Sixteen, Void};
-use super::{Builtin, Call, Nums, Scalar, Shape, Types, row};
+use super::Implementation::Whole;
+use super::TypePattern::{AnyPointer, Reads, ScalarOf, Vector16Of, Void};
+use super::{Builtin, BuiltinCall, CScalar, Nums, TypePattern, TypeSet, row};
 use crate::family::operand::{DIMENSIONS, GROUP, OFFSET, SIZE};
 use crate::ir::{Conversion, Op, Request, Space, Type};
 
-const NONE: Types = Types::NONE;
-const LONG: Shape = One(Scalar::Ulong);
-const LONGS: Shape = Reads(&LONG);
-const INT: Shape = One(Scalar::Int);
-const RANGE: Shape = Sixteen(Scalar::Ulong);
+const NONE: TypeSet = TypeSet::NONE;
+const LONG: TypePattern = ScalarOf(CScalar::Ulong);
+const LONGS: TypePattern = Reads(&LONG);
+const INT: TypePattern = ScalarOf(CScalar::Int);
+const RANGE: TypePattern = Vector16Of(CScalar::Ulong);
 
 pub const BUILTINS: &[Builtin] = &[
     row("ndrange_1D", NONE, &[LONG], RANGE, Whole(range::<1>)),
@@ -33,10 +33,16 @@ pub const BUILTINS: &[Builtin] = &[
         NONE,
         &[],
         LONG,
-        Whole(|c| smallvec![c.writer.constant(Scalar::Ulong, 1)]),
+        Whole(|c| smallvec![c.writer.constant(CScalar::Ulong, 1)]),
     ),
     row("create_user_event", NONE, &[], LONG, Whole(new_event)),
-    row("is_valid_event", NONE, &[LONG], One(Scalar::Bool), Whole(|c| smallvec![c.arg(0).ne(0)])),
+    row(
+        "is_valid_event",
+        NONE,
+        &[LONG],
+        ScalarOf(CScalar::Bool),
+        Whole(|c| smallvec![c.arg(0).ne(0)]),
+    ),
     row("retain_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
     row("release_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
     row("set_user_event_status", NONE, &[LONG, INT], Void, Whole(set_status)),
@@ -44,8 +50,8 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 /// Implements `ndrange_ND`, whose arguments are `([offset,] size [, group size])`.
-fn range<'a, const N: usize>(call: &Call<'a>) -> Nums<'a> {
-    let number = |bits| call.writer.constant(Scalar::Ulong, bits);
+fn range<'a, const N: usize>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let number = |bits| call.writer.constant(CScalar::Ulong, bits);
     let mut lanes: Nums<'a> = smallvec![number(0); 16];
     lanes[DIMENSIONS] = number(N as u64);
     lanes[SIZE..][..3].fill(number(1));
@@ -55,22 +61,22 @@ fn range<'a, const N: usize>(call: &Call<'a>) -> Nums<'a> {
     for (&first, arg) in parts.iter().zip(&call.args) {
         for d in 0..N {
             lanes[first + d] =
-                if N == 1 { arg[0] } else { arg[0].advance(d as u64, 8).load(Scalar::Ulong) };
+                if N == 1 { arg[0] } else { arg[0].advance(d as u64, 8).load(CScalar::Ulong) };
         }
     }
     lanes
 }
 
-fn new_event<'a>(call: &Call<'a>) -> Nums<'a> {
-    smallvec![call.writer.apply(Op::Queue(Request::NewEvent), &[], Scalar::Ulong)]
+fn new_event<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    smallvec![call.writer.apply(Op::Queue(Request::NewEvent), &[], CScalar::Ulong)]
 }
 
-fn set_status<'a>(call: &Call<'a>) -> Nums<'a> {
+fn set_status<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     call.writer.effect(Op::Queue(Request::SetStatus), &[call.arg(0), call.arg(1)]);
     Nums::new()
 }
 
-fn profile<'a>(call: &Call<'a>) -> Nums<'a> {
+fn profile<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let mut builder = call.writer.builder();
     let mut pointer = call.arg(2).value;
     if builder.ty(pointer) == Type::GENERIC {

@@ -2,13 +2,13 @@
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{Element, T};
+use super::Implementation::Whole;
+use super::TypePattern::{Element, T};
 use super::math::exact::{length, unit_for};
-use super::{Builtin, Call, Num, Nums, Types, row};
+use super::{Builtin, BuiltinCall, Num, Nums, TypeSet, row};
 use crate::ir::Quick;
 
-const POINTS: Types = Types::FLOATS.up_to_lanes(4);
+const POINTS: TypeSet = TypeSet::FLOATS.up_to_lanes(4);
 
 pub const BUILTINS: &[Builtin] = &[
     row("dot", POINTS, &[T, T], Element, Whole(|c| smallvec![dot(&c.args[0], &c.args[1])])),
@@ -36,7 +36,7 @@ fn cross<'a>(a: &[Num<'a>], b: &[Num<'a>]) -> Nums<'a> {
     [lane(1, 2), lane(2, 0), lane(0, 1), a[0].like(0.0)].into_iter().take(a.len()).collect()
 }
 
-fn difference<'a>(call: &Call<'a>) -> Nums<'a> {
+fn difference<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     call.args[0].iter().zip(&call.args[1]).map(|(&a, &b)| a - b).collect()
 }
 

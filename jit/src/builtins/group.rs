@@ -2,17 +2,17 @@
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{One, T};
+use super::Implementation::Whole;
+use super::TypePattern::{ScalarOf, T};
 use super::work_item::{group_size, linear, local_linear_id, meet};
-use super::{Builtin, Call, Num, Nums, Scalar, Shape, Types, Writer, row};
+use super::{Builtin, BuiltinCall, BuiltinWriter, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::analysis::uniformity::EXCHANGE;
 use crate::ir::Binary::{self, Add, SMax, SMin};
 use crate::ir::{Op, Pos, Range, Space, Type, VarId, Variable};
 
-pub const NUMBERS: Types = Types::between(Scalar::Int, Scalar::Double).up_to_lanes(1);
-const INT: Shape = One(Scalar::Int);
-const SIZE: Shape = One(Scalar::Ulong);
+pub const NUMBERS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Double).up_to_lanes(1);
+const INT: TypePattern = ScalarOf(CScalar::Int);
+const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
 
 /// The number of values in the scratch array. A larger group uses the array in several rounds, so
 /// that the amount of local memory does not depend on the group's size.
@@ -21,8 +21,8 @@ const SCRATCH_ITEMS: u32 = 256;
 const RUN_ITEMS: u32 = 16;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("work_group_all", Types::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMin))),
-    row("work_group_any", Types::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMax))),
+    row("work_group_all", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMin))),
+    row("work_group_any", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMax))),
     row("work_group_broadcast", NUMBERS, &[T, SIZE], T, Whole(broadcast)),
     row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE], T, Whole(broadcast)),
     row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE, SIZE], T, Whole(broadcast)),
@@ -34,57 +34,57 @@ pub const BUILTINS: &[Builtin] = &[
         NUMBERS,
         &[T],
         T,
-        Whole(|c| scan(c.arg(0), Add, Part::Inclusive)),
+        Whole(|c| scan(c.arg(0), Add, ScanKind::Inclusive)),
     ),
     row(
         "work_group_scan_inclusive_min",
         NUMBERS,
         &[T],
         T,
-        Whole(|c| scan(c.arg(0), SMin, Part::Inclusive)),
+        Whole(|c| scan(c.arg(0), SMin, ScanKind::Inclusive)),
     ),
     row(
         "work_group_scan_inclusive_max",
         NUMBERS,
         &[T],
         T,
-        Whole(|c| scan(c.arg(0), SMax, Part::Inclusive)),
+        Whole(|c| scan(c.arg(0), SMax, ScanKind::Inclusive)),
     ),
     row(
         "work_group_scan_exclusive_add",
         NUMBERS,
         &[T],
         T,
-        Whole(|c| scan(c.arg(0), Add, Part::Exclusive)),
+        Whole(|c| scan(c.arg(0), Add, ScanKind::Exclusive)),
     ),
     row(
         "work_group_scan_exclusive_min",
         NUMBERS,
         &[T],
         T,
-        Whole(|c| scan(c.arg(0), SMin, Part::Exclusive)),
+        Whole(|c| scan(c.arg(0), SMin, ScanKind::Exclusive)),
     ),
     row(
         "work_group_scan_exclusive_max",
         NUMBERS,
         &[T],
         T,
-        Whole(|c| scan(c.arg(0), SMax, Part::Exclusive)),
+        Whole(|c| scan(c.arg(0), SMax, ScanKind::Exclusive)),
     ),
 ];
 
-enum Part {
+enum ScanKind {
     Inclusive,
     Exclusive,
 }
 
-fn truth<'a>(call: &Call<'a>) -> Num<'a> {
-    call.arg(0).ne(0).to(Scalar::Int)
+fn truth<'a>(call: &BuiltinCall<'a>) -> Num<'a> {
+    call.arg(0).ne(0).to(CScalar::Int)
 }
 
 /// Returns a pointer to the local array through which work-items exchange values of type `ty`. The
 /// array holds nothing between calls.
-fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
+fn scratch(writer: &BuiltinWriter, ty: CScalar) -> Num<'_> {
     let name = format!("{EXCHANGE}.{}", ty.ty());
     let mut module = writer.module();
     let existing = module.variables.iter().position(|variable| variable.name == name);
@@ -100,14 +100,15 @@ fn scratch(writer: &Writer, ty: Scalar) -> Num<'_> {
             pos: Pos::default(),
         }),
     };
-    writer.num(writer.builder().value(Op::Address(id), &[], Type::Ptr(Space::Local)), Scalar::Ulong)
+    writer
+        .num(writer.builder().value(Op::Address(id), &[], Type::Ptr(Space::Local)), CScalar::Ulong)
 }
 
-fn broadcast<'a>(call: &Call<'a>) -> Nums<'a> {
+fn broadcast<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let writer = call.writer;
     let x = call.arg(0);
     let id = |d: u8| {
-        call.args.get(usize::from(d) + 1).map_or(writer.constant(Scalar::Ulong, 0), |id| id[0])
+        call.args.get(usize::from(d) + 1).map_or(writer.constant(CScalar::Ulong, 0), |id| id[0])
     };
     let cell = scratch(writer, x.ty);
     local_linear_id(writer).eq(linear(writer, Range::LocalSize, id)).then(|| cell.store(x));
@@ -128,11 +129,11 @@ pub fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
     }
 }
 
-fn scan(x: Num<'_>, op: Binary, part: Part) -> Nums<'_> {
+fn scan(x: Num<'_>, op: Binary, part: ScanKind) -> Nums<'_> {
     let [before] = x.writer.call(&format!("scan.{op}"), &[x], |args| [prefix(args[0], op)]);
     smallvec![match part {
-        Part::Exclusive => before,
-        Part::Inclusive => x.binary(op, before),
+        ScanKind::Exclusive => before,
+        ScanKind::Inclusive => x.binary(op, before),
     }]
 }
 
@@ -143,10 +144,10 @@ fn reduce(x: Num<'_>, op: Binary) -> Nums<'_> {
 /// Reduces `x` over all work-items of the group.
 fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let local_id = local_linear_id(writer).to(Scalar::Uint);
-    let size = group_size(writer).to(Scalar::Uint);
+    let local_id = local_linear_id(writer).to(CScalar::Uint);
+    let size = group_size(writer).to(CScalar::Uint);
     let cells = scratch(writer, x.ty);
-    let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
+    let cell = |index: Num<'a>| cells.advance(index.to(CScalar::Ulong), x.ty.bytes());
     let fold = |so_far: Num<'a>, first: Num<'a>, end: Num<'a>, step: u32| {
         let take = |[at, so_far]: [Num<'a>; 2]| [at + step, so_far.binary(op, cell(at).load(x.ty))];
         writer.repeat([first, so_far], |[at, _]| at.lt(end), take)[1]
@@ -173,10 +174,10 @@ fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
 /// Reduces `x` over the work-items that come before this one.
 fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let local_id = local_linear_id(writer).to(Scalar::Uint);
-    let size = group_size(writer).to(Scalar::Uint);
+    let local_id = local_linear_id(writer).to(CScalar::Uint);
+    let size = group_size(writer).to(CScalar::Uint);
     let cells = scratch(writer, x.ty);
-    let cell = |index: Num<'a>| cells.advance(index.to(Scalar::Ulong), x.ty.bytes());
+    let cell = |index: Num<'a>| cells.advance(index.to(CScalar::Ulong), x.ty.bytes());
     let round = |[first, total, before]: [Num<'a>; 3]| {
         let index = local_id - first;
         let count = (size - first).min(SCRATCH_ITEMS);

@@ -1,12 +1,12 @@
 //! The integer functions.
 
-use super::Body::Inline;
-use super::Shape::{Doubled, T, Unsigned};
-use super::{Builtin, Num, Scalar, Types, convert, row};
+use super::Implementation::Inline;
+use super::TypePattern::{DoubleWidth, T, Unsigned};
+use super::{Builtin, CScalar, Num, TypeSet, convert, row};
 use crate::ir::{Binary, Op, Unary};
 
-const INTEGERS: Types = Types::INTEGERS;
-const WORDS: Types = Types::between(Scalar::Int, Scalar::Uint);
+const INTEGERS: TypeSet = TypeSet::INTEGERS;
+const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Uint);
 
 pub const BUILTINS: &[Builtin] = &[
     row(
@@ -28,7 +28,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("mul_hi", INTEGERS, &[T, T], T, Inline(|a| mul_hi(a[0], a[1]))),
     row("mad_hi", INTEGERS, &[T, T, T], T, Inline(|a| mul_hi(a[0], a[1]) + a[2])),
     row("rotate", INTEGERS, &[T, T], T, Inline(|a| rotate(a[0].bits(), a[1]))),
-    row("upsample", INTEGERS, &[T, Unsigned], Doubled, Inline(|a| upsample(a[0], a[1]))),
+    row("upsample", INTEGERS, &[T, Unsigned], DoubleWidth, Inline(|a| upsample(a[0], a[1]))),
     row("mul24", WORDS, &[T, T], T, Inline(|a| for_index(Binary::Mul, a[0], a[1]))),
     row(
         "mad24",
@@ -39,7 +39,7 @@ pub const BUILTINS: &[Builtin] = &[
     ),
 ];
 
-pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::Operand<'a>) -> Num<'a> {
+pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::NumOperand<'a>) -> Num<'a> {
     a.binary(Binary::SMulHigh, b)
 }
 
@@ -76,8 +76,8 @@ fn sub_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
 }
 
 fn mad_sat<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
-    if a.ty < Scalar::Long {
-        let wide = Scalar::integer(a.ty.bytes() * 2, a.ty.is_signed());
+    if a.ty < CScalar::Long {
+        let wide = CScalar::integer(a.ty.bytes() * 2, a.ty.is_signed());
         return convert::saturated(a.to(wide) * b.to(wide) + c.to(wide), a.ty);
     }
     let low = a * b + c;
@@ -90,6 +90,6 @@ fn mad_sat<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
 }
 
 pub fn upsample<'a>(high: Num<'a>, low: Num<'a>) -> Num<'a> {
-    let wide = Scalar::integer(high.ty.bytes() * 2, false);
+    let wide = CScalar::integer(high.ty.bytes() * 2, false);
     (high.to(wide) << high.ty.bits()) | low.to(wide)
 }

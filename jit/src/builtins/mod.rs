@@ -16,15 +16,15 @@
 //! }
 //! ```
 //!
-//! - The second column is a `Types`: the scalar types and lane counts of the generic type `T`.
-//! - The parameters and the result are `Shape`s, which describe types in terms of `T`.
-//! - The last column is a `Body`. Most take `a`, which has one lane of each argument,
-//!   and are repeated for each lane. `Whole` takes `c`, the whole `Call`.
+//! - The second column is a `TypeSet`: the scalar types and lane counts of the generic type `T`.
+//! - The parameters and the result are `TypePattern`s, which describe types in terms of `T`.
+//! - The last column is a `Implementation`. Most take `a`, which has one lane of each argument,
+//!   and are repeated for each lane. `Whole` takes `c`, the whole `BuiltinCall`.
 //! - The code is written with `Num`, an IR value that knows its C type. Rust's operators on it
 //!   append the signed, unsigned or floating-point instruction, as that type requires.
 //!
 //! A unit test in `signature.rs` verifies the IR of every row for every type. To check results,
-//! add a line to a kernel in `jit/tests/front/cases/`. A new file also needs a line in `FAMILIES`.
+//! add a line to a kernel in `jit/tests/front/cases/`. A new file also needs a line in `TABLES`.
 
 mod atomic;
 mod clang;
@@ -49,15 +49,15 @@ use smallvec::SmallVec;
 
 use self::name::Suffix;
 pub(crate) use self::name::numbers_named;
-pub(crate) use self::num::{Destination, Library};
-use self::num::{Num, Nums, Writer};
-pub(crate) use self::scalar::Scalar;
-pub(crate) use self::signature::Form;
-use self::signature::{Shape, Types};
+pub(crate) use self::num::{BuiltinDestination, Library};
+use self::num::{BuiltinWriter, Num, Nums};
+pub(crate) use self::scalar::CScalar;
+pub(crate) use self::signature::BuiltinType;
+use self::signature::{TypePattern, TypeSet};
 use crate::ir::{Builder, FloatFormat, FuncId, Module, Quick, Type, Value, Values};
 
 /// The tables of all built-in functions. Within one name, the first row that fits a call wins.
-const FAMILIES: &[&[Builtin]] = &[
+const TABLES: &[&[Builtin]] = &[
     work_item::BUILTINS,
     integer::BUILTINS,
     common::BUILTINS,
@@ -66,10 +66,10 @@ const FAMILIES: &[&[Builtin]] = &[
     math::exact::BUILTINS,
     math::exponential::BUILTINS,
     math::power::BUILTINS,
-    math::circular::BUILTINS,
+    math::trigonometric::BUILTINS,
     math::inverse::BUILTINS,
     math::special::BUILTINS,
-    math::rough::BUILTINS,
+    math::approximate::BUILTINS,
     geometric::BUILTINS,
     relational::BUILTINS,
     atomic::BUILTINS,
@@ -83,33 +83,33 @@ const FAMILIES: &[&[Builtin]] = &[
 /// A row of a table: one generic signature of a built-in function, and its implementation.
 struct Builtin {
     name: &'static str,
-    types: Types,
-    params: &'static [Shape],
-    result: Shape,
-    body: Body,
+    types: TypeSet,
+    params: &'static [TypePattern],
+    result: TypePattern,
+    body: Implementation,
 }
 
 /// How a row's IR is written. In the tables, the closure's parameter is `a` for one lane of each
 /// argument, and `c` for the whole call.
 #[derive(Clone, Copy)]
-enum Body {
+enum Implementation {
     /// Inline code, written once for each lane. A `bool` result becomes 1, or -1 in a vector.
     Inline(for<'a> fn(&[Num<'a>]) -> Num<'a>),
     /// A function of the module, written on first use and called for each lane.
-    Function(for<'a> fn(&[Num<'a>]) -> Num<'a>),
+    OutOfLine(for<'a> fn(&[Num<'a>]) -> Num<'a>),
     /// Like `OutOfLine`, with a second result that is stored through the last argument.
     TwoResults(for<'a> fn(&[Num<'a>]) -> [Num<'a>; 2]),
     /// Inline code, written once for the whole call.
-    Whole(for<'a> fn(&Call<'a>) -> Nums<'a>),
+    Whole(for<'a> fn(&BuiltinCall<'a>) -> Nums<'a>),
 }
 
 /// Makes a row of a table. The module's documentation explains the columns.
 const fn row(
     name: &'static str,
-    types: Types,
-    params: &'static [Shape],
-    result: Shape,
-    body: Body,
+    types: TypeSet,
+    params: &'static [TypePattern],
+    result: TypePattern,
+    body: Implementation,
 ) -> Builtin {
     Builtin { name, types, params, result, body }
 }
@@ -119,20 +119,20 @@ pub(crate) struct Overload {
     builtin: &'static Builtin,
     suffix: Suffix,
     /// The element type of `T`.
-    element: Scalar,
+    element: CScalar,
     /// The types that the arguments must be converted to. Pointers are not converted.
-    pub params: SmallVec<[Form; 4]>,
-    pub result: Form,
+    pub params: SmallVec<[BuiltinType; 4]>,
+    pub result: BuiltinType,
 }
 
 /// One use of an [`Overload`].
-struct Call<'a> {
-    writer: &'a Writer,
+struct BuiltinCall<'a> {
+    writer: &'a BuiltinWriter,
     overload: &'a Overload,
     args: SmallVec<[Nums<'a>; 4]>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> BuiltinCall<'a> {
     /// Returns a scalar or pointer argument.
     fn arg(&self, index: usize) -> Num<'a> {
         self.args[index][0]
@@ -147,7 +147,7 @@ impl<'a> Call<'a> {
 /// Returns the rows that match a function name, each with the name's decoded suffix.
 fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
     let (stem, suffix) = name::split(name);
-    FAMILIES
+    TABLES
         .iter()
         .copied()
         .flatten()
@@ -162,7 +162,7 @@ pub(crate) fn exists(name: &str) -> bool {
 
 /// Returns the overload of `name` that takes these arguments. If a function of floats is given only
 /// integers, `T` becomes `float`, the last parameter here.
-pub(crate) fn resolve(name: &str, args: &[Form], float: Scalar) -> Option<Overload> {
+pub(crate) fn resolve(name: &str, args: &[BuiltinType], float: CScalar) -> Option<Overload> {
     rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
 }
 
@@ -176,13 +176,13 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     }
     let arg_types = types
         .iter()
-        .map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1)))
+        .map(|&ty| Some(BuiltinType::Numbers(CScalar::of(ty)?, 1)))
         .collect::<Option<Vec<_>>>()?;
-    let overload = resolve(name, &arg_types, Scalar::Float)?;
+    let overload = resolve(name, &arg_types, CScalar::Float)?;
     let is_exact = overload
         .params
         .iter()
-        .map(|param_type| param_type.scalar().map(Scalar::ty))
+        .map(|param_type| param_type.scalar().map(CScalar::ty))
         .eq(types.iter().copied().map(Some));
     if !is_exact {
         return None;
@@ -191,7 +191,8 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     let mut builder = Builder::new(full_name, types, &[result.ty()]);
     let args: Vec<Values> =
         (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
-    let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
+    let results =
+        overload.write(BuiltinDestination { module, library, builder: &mut builder }, &args);
     builder.ret(&results);
     Some(module.add_function(builder.finish()))
 }
@@ -202,9 +203,13 @@ fn write_in_place(
     operands: &[Value],
     body: impl for<'a> FnOnce(&[Num<'a>]) -> Num<'a>,
 ) -> Value {
-    let ty = Scalar::of(builder.ty(operands[0])).expect("operands are numbers");
-    Writer::lend(
-        Destination { module: &mut Module::default(), library: &mut Library::default(), builder },
+    let ty = CScalar::of(builder.ty(operands[0])).expect("operands are numbers");
+    BuiltinWriter::lend(
+        BuiltinDestination {
+            module: &mut Module::default(),
+            library: &mut Library::default(),
+            builder,
+        },
         |writer| {
             body(&operands.iter().map(|&operand| writer.num(operand, ty)).collect::<Nums<'_>>())
                 .value
@@ -251,10 +256,15 @@ pub(crate) fn write_half_conversion(builder: &mut Builder, operand: Value) -> Va
 }
 
 /// Converts as a C cast does, to or from `half` too.
-pub(crate) fn cast(destination: Destination<'_>, value: Value, from: Scalar, to: Scalar) -> Value {
+pub(crate) fn cast(
+    destination: BuiltinDestination<'_>,
+    value: Value,
+    from: CScalar,
+    to: CScalar,
+) -> Value {
     match from.conversion(to) {
         Some(conversion) => destination.builder.convert(conversion, value, to.ty()),
-        None => Writer::lend(destination, |writer| writer.num(value, from).to(to).value),
+        None => BuiltinWriter::lend(destination, |writer| writer.num(value, from).to(to).value),
     }
 }
 
@@ -271,47 +281,49 @@ impl Overload {
         }
         let is_relaxed_row =
             |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
-        let relaxed_row = math::rough::BUILTINS.iter().find(is_relaxed_row);
+        let relaxed_row = math::approximate::BUILTINS.iter().find(is_relaxed_row);
         Self { builtin: relaxed_row.unwrap_or(self.builtin), ..self }
     }
 
     /// Writes a call and returns the result's lanes. Each argument is a pointer, or has the lanes
     /// of its parameter's type.
-    pub fn write(&self, destination: Destination<'_>, args: &[Values]) -> Values {
-        Writer::lend(destination, |writer| {
-            let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
-            let nums =
-                |(lanes, param_type): (&Values, &Form)| {
-                    let nums = lanes.iter().map(|&value| {
-                        writer.num(value, param_type.element().unwrap_or(Scalar::Ulong))
-                    });
-                    nums.map(|num| {
-                        if widens && num.ty == Scalar::Half { num.to(Scalar::Float) } else { num }
-                    })
-                    .collect()
-                };
-            let call = Call {
+    pub fn write(&self, destination: BuiltinDestination<'_>, args: &[Values]) -> Values {
+        BuiltinWriter::lend(destination, |writer| {
+            let widens = self.element == CScalar::Half && self.builtin.types.widens_half;
+            let nums = |(lanes, param_type): (&Values, &BuiltinType)| {
+                let nums = lanes.iter().map(|&value| {
+                    writer.num(value, param_type.element().unwrap_or(CScalar::Ulong))
+                });
+                nums.map(|num| {
+                    if widens && num.ty == CScalar::Half { num.to(CScalar::Float) } else { num }
+                })
+                .collect()
+            };
+            let call = BuiltinCall {
                 writer,
                 overload: self,
                 args: args.iter().zip(&self.params).map(nums).collect(),
             };
             let results = match self.builtin.body {
-                Body::Whole(body) => body(&call),
+                Implementation::Whole(body) => body(&call),
                 _ => (0..call.args[0].len()).map(|lane| self.write_lane(&call, lane)).collect(),
             };
             results.into_iter().map(|result| self.fit(result).value).collect()
         })
     }
 
-    fn write_lane<'a>(&self, call: &Call<'a>, lane: usize) -> Num<'a> {
+    fn write_lane<'a>(&self, call: &BuiltinCall<'a>, lane: usize) -> Num<'a> {
         let args: Nums<'a> =
             call.args.iter().map(|lanes| lanes[lane.min(lanes.len() - 1)]).collect();
         match (self.builtin.body, self.params.last()) {
-            (Body::Inline(body), _) => body(&args),
-            (Body::Function(body), _) => {
+            (Implementation::Inline(body), _) => body(&args),
+            (Implementation::OutOfLine(body), _) => {
                 call.writer.call(self.builtin.name, &args, |args| [body(args)])[0]
             }
-            (Body::TwoResults(body), Some(&Form::Pointer { to: Some((stored, _)), .. })) => {
+            (
+                Implementation::TwoResults(body),
+                Some(&BuiltinType::Pointer { to: Some((stored, _)), .. }),
+            ) => {
                 let inputs = &args[..args.len() - 1];
                 let pointer = args[args.len() - 1];
                 let [result, second] = call.writer.call(self.builtin.name, inputs, body);
@@ -325,8 +337,8 @@ impl Overload {
     /// Converts one lane of a body's result to the declared result type.
     fn fit<'a>(&self, result: Num<'a>) -> Num<'a> {
         match self.result {
-            Form::Numbers(ty, 2..) if result.ty == Scalar::Bool => -result.to(ty),
-            Form::Numbers(ty, _) => result.to(ty),
+            BuiltinType::Numbers(ty, 2..) if result.ty == CScalar::Bool => -result.to(ty),
+            BuiltinType::Numbers(ty, _) => result.to(ty),
             _ => result,
         }
     }

@@ -1,7 +1,7 @@
 //! Names that carry types, lane counts and modes, such as `convert_int4_sat_rte` and
 //! `vstore_half8_rtz`.
 
-use super::Scalar;
+use super::CScalar;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rounding {
@@ -14,13 +14,13 @@ pub enum Rounding {
 /// The parts of a function's name that choose a type, a lane count and modes.
 #[derive(Clone, Copy)]
 pub struct Suffix {
-    pub ty: Scalar,
+    pub ty: CScalar,
     pub lanes: u8,
     pub saturates: bool,
     pub rounding: Option<Rounding>,
 }
 
-const PLAIN: Suffix = Suffix { ty: Scalar::Int, lanes: 1, saturates: false, rounding: None };
+const PLAIN: Suffix = Suffix { ty: CScalar::Int, lanes: 1, saturates: false, rounding: None };
 
 /// Splits a function's name into the name of its row, in which `*` stands for the suffix, and the
 /// decoded suffix.
@@ -62,11 +62,11 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
 
 /// Parses the name of a scalar or vector type other than `bool`, such as `uint4`, into its element
 /// type and lane count.
-pub fn numbers_named(name: &str) -> Option<(Scalar, u8)> {
+pub fn numbers_named(name: &str) -> Option<(CScalar, u8)> {
     match name {
-        "size_t" | "uintptr_t" => Some((Scalar::Ulong, 1)),
-        "ptrdiff_t" | "intptr_t" => Some((Scalar::Long, 1)),
-        _ => Scalar::ALL[1..]
+        "size_t" | "uintptr_t" => Some((CScalar::Ulong, 1)),
+        "ptrdiff_t" | "intptr_t" => Some((CScalar::Long, 1)),
+        _ => CScalar::ALL[1..]
             .iter()
             .find_map(|&ty| Some((ty, lane_count(name.strip_prefix(ty.name())?)?))),
     }

@@ -8,7 +8,7 @@ use std::ops;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Scalar, convert};
+use super::{CScalar, convert};
 use crate::ir::{
     Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values,
 };
@@ -38,14 +38,14 @@ impl Library {
 }
 
 /// The module and the function into which a built-in function is written.
-pub struct Destination<'a> {
+pub struct BuiltinDestination<'a> {
     pub module: &'a mut Module,
     pub library: &'a mut Library,
     pub builder: &'a mut Builder,
 }
 
-/// Owns the parts of a [`Destination`] during a call, so that every [`Num`] can share them.
-pub struct Writer {
+/// Owns the parts of a [`BuiltinDestination`] during a call, so that every [`Num`] can share them.
+pub struct BuiltinWriter {
     module: RefCell<Module>,
     library: RefCell<Library>,
     builder: RefCell<Builder>,
@@ -54,9 +54,9 @@ pub struct Writer {
 /// An IR value with its C type. For a pointer, `ty` only gives the type of offsets.
 #[derive(Clone, Copy)]
 pub struct Num<'a> {
-    pub writer: &'a Writer,
+    pub writer: &'a BuiltinWriter,
     pub value: Value,
-    pub ty: Scalar,
+    pub ty: CScalar,
 }
 
 /// The lanes of a vector, or a list of arguments.
@@ -71,10 +71,10 @@ fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>;
     std::array::from_fn(|index| Num { value: values[index], ..like[index] })
 }
 
-impl Writer {
+impl BuiltinWriter {
     /// Runs `write` with a writer for the destination.
     pub fn lend<T>(
-        Destination { module, library, builder }: Destination<'_>,
+        BuiltinDestination { module, library, builder }: BuiltinDestination<'_>,
         write: impl FnOnce(&Self) -> T,
     ) -> T {
         let writer = Self {
@@ -97,16 +97,16 @@ impl Writer {
         self.module.borrow_mut()
     }
 
-    pub fn num(&self, value: Value, ty: Scalar) -> Num<'_> {
+    pub fn num(&self, value: Value, ty: CScalar) -> Num<'_> {
         Num { writer: self, value, ty }
     }
 
-    pub fn constant(&self, ty: Scalar, bits: u64) -> Num<'_> {
+    pub fn constant(&self, ty: CScalar, bits: u64) -> Num<'_> {
         self.num(self.builder().constant(ty.ty(), bits), ty)
     }
 
     /// Appends an instruction with a result of type `ty`.
-    pub fn apply(&self, op: Op, args: &[Num<'_>], ty: Scalar) -> Num<'_> {
+    pub fn apply(&self, op: Op, args: &[Num<'_>], ty: CScalar) -> Num<'_> {
         self.num(self.builder().value(op, &values(args), ty.ty()), ty)
     }
 
@@ -143,7 +143,7 @@ impl Writer {
         let types = &self.module()[id].results;
         let results = self.builder().call(id, &values(args), types);
         std::array::from_fn(|index| {
-            self.num(results[index], Scalar::of(types[index]).expect("results are scalars"))
+            self.num(results[index], CScalar::of(types[index]).expect("results are scalars"))
         })
     }
 
@@ -165,17 +165,17 @@ impl Writer {
 
 /// An operand of an operation on a [`Num`]: another `Num`, or a Rust number, which becomes a
 /// constant of the `Num`'s type.
-pub trait Operand<'a>: Copy {
+pub trait NumOperand<'a>: Copy {
     fn beside(self, other: Num<'a>) -> Num<'a>;
 }
 
-impl<'a> Operand<'a> for Num<'a> {
+impl<'a> NumOperand<'a> for Num<'a> {
     fn beside(self, _: Num<'a>) -> Num<'a> {
         self
     }
 }
 
-impl<'a> Operand<'a> for f64 {
+impl<'a> NumOperand<'a> for f64 {
     fn beside(self, other: Num<'a>) -> Num<'a> {
         other.writer.constant(other.ty, other.ty.encode(self))
     }
@@ -183,7 +183,7 @@ impl<'a> Operand<'a> for f64 {
 
 macro_rules! integer_operands {
     ($($ty:ty)*) => {$(
-        impl<'a> Operand<'a> for $ty {
+        impl<'a> NumOperand<'a> for $ty {
             fn beside(self, other: Num<'a>) -> Num<'a> {
                 other.writer.constant(other.ty, self as u64)
             }
@@ -194,7 +194,7 @@ integer_operands!(i32 u32 i64 u64 i128);
 
 macro_rules! operators {
     ($($trait:ident $method:ident $op:ident,)*) => {$(
-        impl<'a, O: Operand<'a>> ops::$trait<O> for Num<'a> {
+        impl<'a, O: NumOperand<'a>> ops::$trait<O> for Num<'a> {
             type Output = Self;
 
             fn $method(self, other: O) -> Self {
@@ -242,7 +242,7 @@ impl ops::Not for Num<'_> {
 
 impl<'a> Num<'a> {
     /// Returns `value` as a `Num`. A Rust number takes the type of `self`.
-    pub fn like(self, value: impl Operand<'a>) -> Self {
+    pub fn like(self, value: impl NumOperand<'a>) -> Self {
         value.beside(self)
     }
 
@@ -257,48 +257,52 @@ impl<'a> Num<'a> {
 
     /// Applies the form of `op` that suits the type of `self`. `op` is the form for signed
     /// integers.
-    pub fn binary(self, op: Binary, other: impl Operand<'a>) -> Self {
+    pub fn binary(self, op: Binary, other: impl NumOperand<'a>) -> Self {
         self.writer.apply(Op::binary(self.ty.binary(op)), &[self, self.like(other)], self.ty)
     }
 
-    fn compare(self, op: Compare, other: impl Operand<'a>) -> Self {
-        self.writer.apply(Op::Compare(self.ty.compare(op)), &[self, self.like(other)], Scalar::Bool)
+    fn compare(self, op: Compare, other: impl NumOperand<'a>) -> Self {
+        self.writer.apply(
+            Op::Compare(self.ty.compare(op)),
+            &[self, self.like(other)],
+            CScalar::Bool,
+        )
     }
 
-    pub fn eq(self, other: impl Operand<'a>) -> Self {
+    pub fn eq(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::Eq, other)
     }
 
-    pub fn ne(self, other: impl Operand<'a>) -> Self {
+    pub fn ne(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::Ne, other)
     }
 
-    pub fn lt(self, other: impl Operand<'a>) -> Self {
+    pub fn lt(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::SLt, other)
     }
 
-    pub fn le(self, other: impl Operand<'a>) -> Self {
+    pub fn le(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::SLe, other)
     }
 
-    pub fn gt(self, other: impl Operand<'a>) -> Self {
+    pub fn gt(self, other: impl NumOperand<'a>) -> Self {
         self.like(other).lt(self)
     }
 
-    pub fn ge(self, other: impl Operand<'a>) -> Self {
+    pub fn ge(self, other: impl NumOperand<'a>) -> Self {
         self.like(other).le(self)
     }
 
-    pub fn min(self, other: impl Operand<'a>) -> Self {
+    pub fn min(self, other: impl NumOperand<'a>) -> Self {
         self.binary(Binary::SMin, other)
     }
 
-    pub fn max(self, other: impl Operand<'a>) -> Self {
+    pub fn max(self, other: impl NumOperand<'a>) -> Self {
         self.binary(Binary::SMax, other)
     }
 
     /// Returns `self * factor + addend`, which may or may not be fused.
-    pub fn mad(self, factor: impl Operand<'a>, addend: impl Operand<'a>) -> Self {
+    pub fn mad(self, factor: impl NumOperand<'a>, addend: impl NumOperand<'a>) -> Self {
         self.writer.apply(Op::MulAdd, &[self, self.like(factor), self.like(addend)], self.ty)
     }
 
@@ -307,7 +311,7 @@ impl<'a> Num<'a> {
     }
 
     /// Selects `other` where `condition` holds, and `self` elsewhere.
-    pub fn unless(self, condition: Self, other: impl Operand<'a>) -> Self {
+    pub fn unless(self, condition: Self, other: impl NumOperand<'a>) -> Self {
         let other = self.like(other);
         Self {
             value: self.writer.builder().select(condition.value, other.value, self.value),
@@ -338,20 +342,20 @@ impl<'a> Num<'a> {
     }
 
     /// Converts as a C cast does.
-    pub fn to(self, ty: Scalar) -> Self {
+    pub fn to(self, ty: CScalar) -> Self {
         match self.ty.conversion(ty) {
             Some(conversion) => {
                 self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty)
             }
-            None if self.ty == Scalar::Half => convert::widen_half(self).to(ty),
-            None if ty == Scalar::Bool => self.ne(0),
-            None if self.ty == Scalar::Bool => self.writer.constant(ty, 0).unless(self, 1.0),
+            None if self.ty == CScalar::Half => convert::widen_half(self).to(ty),
+            None if ty == CScalar::Bool => self.ne(0),
+            None if self.ty == CScalar::Bool => self.writer.constant(ty, 0).unless(self, 1.0),
             None => convert::rounded(self, ty, super::name::Rounding::ToEven),
         }
     }
 
     /// Reinterprets the bits as another type of the same size.
-    pub fn reinterpret(self, ty: Scalar) -> Self {
+    pub fn reinterpret(self, ty: CScalar) -> Self {
         self.writer.num(self.writer.builder().convert(Conversion::Bits, self.value, ty.ty()), ty)
     }
 
@@ -366,7 +370,7 @@ impl<'a> Num<'a> {
     }
 
     /// Advances this pointer by `count` elements of `size` bytes.
-    pub fn advance(self, count: impl Operand<'a>, size: u32) -> Self {
+    pub fn advance(self, count: impl NumOperand<'a>, size: u32) -> Self {
         let count = self.like(count);
         let mut builder = self.writer.builder();
         let value = match builder.function.as_constant(count.value) {
@@ -384,7 +388,7 @@ impl<'a> Num<'a> {
         Self { value, ..self }
     }
 
-    pub fn load(self, ty: Scalar) -> Self {
+    pub fn load(self, ty: CScalar) -> Self {
         self.writer.apply(Op::Load(Access::aligned(ty.bytes())), &[self], ty)
     }
 

@@ -3,39 +3,40 @@
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{AnyPointer, One};
-use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use super::Implementation::Whole;
+use super::TypePattern::{AnyPointer, ScalarOf};
+use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypeSet, row};
 use crate::ir::{Compare, Op};
 
 pub const BUILTINS: &[Builtin] = &[row(
     "printf.string",
-    Types::NONE,
-    &[AnyPointer, One(Scalar::Ulong)],
-    One(Scalar::Long),
+    TypeSet::NONE,
+    &[AnyPointer, ScalarOf(CScalar::Ulong)],
+    ScalarOf(CScalar::Long),
     Whole(send_string),
 )];
 
 /// Sends a string in pieces of 8 bytes, up to the byte limit in the second argument, and returns
 /// the index of the last piece.
-fn send_string<'a>(call: &Call<'a>) -> Nums<'a> {
+fn send_string<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let writer = call.writer;
     let [string, limit] = call.leading_args();
     let is_null = writer.builder().compare_imm(Compare::Eq, string.value, 0);
-    let is_null = writer.num(is_null, Scalar::Bool);
+    let is_null = writer.num(is_null, CScalar::Bool);
     let limit = limit.unless(is_null, 0);
     let zero = limit.like(0);
 
     let take_byte = |[index, word, piece, _]: [Num<'a>; 4]| {
-        let load = || [string.advance(index, 1).load(Scalar::Uchar).to(Scalar::Ulong)];
+        let load = || [string.advance(index, 1).load(CScalar::Uchar).to(CScalar::Ulong)];
         let [byte] = index.lt(limit).replacing([zero], load);
         let word = word | (byte << ((index & 7) * 8));
-        let send = || [zero, writer.apply(Op::Print, &[piece, word], Scalar::Int).to(Scalar::Long)];
+        let send =
+            || [zero, writer.apply(Op::Print, &[piece, word], CScalar::Int).to(CScalar::Long)];
         let [word, piece] = (byte.eq(0) | (index & 7).eq(7)).replacing([word, piece], send);
         [index + 1, word, piece, byte]
     };
     let first_word = zero.unless(is_null, u64::from_le_bytes(*b"(null)\0\0"));
-    let start = [zero, first_word, zero.to(Scalar::Long), zero.like(1)];
+    let start = [zero, first_word, zero.to(CScalar::Long), zero.like(1)];
     let [_, _, piece, _] =
         writer.repeat(start, |[_, _, piece, byte]| byte.ne(0) & piece.ge(0), take_byte);
     smallvec![piece]

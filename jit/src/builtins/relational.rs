@@ -2,54 +2,54 @@
 
 use smallvec::smallvec;
 
-use super::Body::{Inline, Whole};
-use super::Shape::{One, Selector, T, Truth};
-use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use super::Implementation::{Inline, Whole};
+use super::TypePattern::{Comparison, ScalarOf, SelectMask, T};
+use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypeSet, row};
 use crate::ir::Binary;
 
-const FLOATS: Types = Types::FLOATS;
+const FLOATS: TypeSet = TypeSet::FLOATS;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("isequal", FLOATS, &[T, T], Truth, Inline(|a| a[0].eq(a[1]))),
-    row("isnotequal", FLOATS, &[T, T], Truth, Inline(|a| a[0].ne(a[1]))),
-    row("isgreater", FLOATS, &[T, T], Truth, Inline(|a| a[0].gt(a[1]))),
-    row("isgreaterequal", FLOATS, &[T, T], Truth, Inline(|a| a[0].ge(a[1]))),
-    row("isless", FLOATS, &[T, T], Truth, Inline(|a| a[0].lt(a[1]))),
-    row("islessequal", FLOATS, &[T, T], Truth, Inline(|a| a[0].le(a[1]))),
-    row("islessgreater", FLOATS, &[T, T], Truth, Inline(|a| a[0].lt(a[1]) | a[0].gt(a[1]))),
-    row("isfinite", FLOATS, &[T], Truth, Inline(|a| a[0].finite())),
-    row("isinf", FLOATS, &[T], Truth, Inline(|a| a[0].infinite())),
-    row("isnan", FLOATS, &[T], Truth, Inline(|a| a[0].not_a_number())),
+    row("isequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].eq(a[1]))),
+    row("isnotequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].ne(a[1]))),
+    row("isgreater", FLOATS, &[T, T], Comparison, Inline(|a| a[0].gt(a[1]))),
+    row("isgreaterequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].ge(a[1]))),
+    row("isless", FLOATS, &[T, T], Comparison, Inline(|a| a[0].lt(a[1]))),
+    row("islessequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].le(a[1]))),
+    row("islessgreater", FLOATS, &[T, T], Comparison, Inline(|a| a[0].lt(a[1]) | a[0].gt(a[1]))),
+    row("isfinite", FLOATS, &[T], Comparison, Inline(|a| a[0].finite())),
+    row("isinf", FLOATS, &[T], Comparison, Inline(|a| a[0].infinite())),
+    row("isnan", FLOATS, &[T], Comparison, Inline(|a| a[0].not_a_number())),
     row(
         "isnormal",
         FLOATS.keeping_half(),
         &[T],
-        Truth,
+        Comparison,
         Inline(|a| a[0].finite() & a[0].exponent_field().ne(0)),
     ),
     row(
         "isordered",
         FLOATS,
         &[T, T],
-        Truth,
+        Comparison,
         Inline(|a| !(a[0].not_a_number() | a[1].not_a_number())),
     ),
     row(
         "isunordered",
         FLOATS,
         &[T, T],
-        Truth,
+        Comparison,
         Inline(|a| a[0].not_a_number() | a[1].not_a_number()),
     ),
-    row("signbit", FLOATS, &[T], Truth, Inline(|a| a[0].has_sign())),
-    row("any", Types::INTEGERS, &[T], One(Scalar::Int), Whole(|c| signs(c, Binary::Or))),
-    row("all", Types::INTEGERS, &[T], One(Scalar::Int), Whole(|c| signs(c, Binary::And))),
-    row("bitselect", Types::BITS, &[T, T, T], T, Inline(|a| bitselect(a[0], a[1], a[2]))),
-    row("select", Types::BITS, &[T, T, Selector], T, Whole(select)),
+    row("signbit", FLOATS, &[T], Comparison, Inline(|a| a[0].has_sign())),
+    row("any", TypeSet::INTEGERS, &[T], ScalarOf(CScalar::Int), Whole(|c| signs(c, Binary::Or))),
+    row("all", TypeSet::INTEGERS, &[T], ScalarOf(CScalar::Int), Whole(|c| signs(c, Binary::And))),
+    row("bitselect", TypeSet::BITS, &[T, T, T], T, Inline(|a| bitselect(a[0], a[1], a[2]))),
+    row("select", TypeSet::BITS, &[T, T, SelectMask], T, Whole(select)),
 ];
 
 /// Implements `any` and `all`: combines the lanes with `op`, and returns the sign bit.
-fn signs<'a>(call: &Call<'a>, op: Binary) -> Nums<'a> {
+fn signs<'a>(call: &BuiltinCall<'a>, op: Binary) -> Nums<'a> {
     smallvec![
         call.args[0][1..].iter().fold(call.arg(0), |all, &lane| all.binary(op, lane)).has_sign()
     ]
@@ -59,10 +59,10 @@ fn bitselect<'a>(a: Num<'a>, b: Num<'a>, mask: Num<'a>) -> Num<'a> {
     (a.bits() ^ ((a.bits() ^ b.bits()) & mask.bits())).reinterpret(a.ty)
 }
 
-fn select<'a>(call: &Call<'a>) -> Nums<'a> {
+fn select<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [a, b, selectors] = [0, 1, 2].map(|index| &call.args[index]);
     let picks_b = |selector: Num<'a>| {
-        if a.len() == 1 { selector.to(Scalar::Bool) } else { selector.has_sign() }
+        if a.len() == 1 { selector.to(CScalar::Bool) } else { selector.has_sign() }
     };
     (0..a.len()).map(|lane| a[lane].unless(picks_b(selectors[lane]), b[lane])).collect()
 }

@@ -5,7 +5,7 @@ use crate::ir::{Binary, Compare, Conversion, FloatFormat, Number, Type};
 /// A scalar type of OpenCL C. The variants are in order of rank: the usual arithmetic conversions
 /// give the greater of two promoted types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Scalar {
+pub enum CScalar {
     Bool,
     Char,
     Uchar,
@@ -21,9 +21,9 @@ pub enum Scalar {
     Double,
 }
 
-use Scalar::*;
+use CScalar::*;
 
-impl Scalar {
+impl CScalar {
     pub const ALL: [Self; 12] =
         [Bool, Char, Uchar, Short, Ushort, Int, Uint, Long, Ulong, Half, Float, Double];
 

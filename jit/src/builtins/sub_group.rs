@@ -3,17 +3,17 @@
 
 use smallvec::smallvec;
 
-use super::Body::{Inline, Whole};
-use super::Shape::{One, Optional, T, Void};
+use super::Implementation::{Inline, Whole};
+use super::TypePattern::{OptionalInt, ScalarOf, T, Void};
 use super::group::{NUMBERS, identity};
 use super::work_item::{fence, group_size, local_linear_id, range, scope};
-use super::{Builtin, Call, Nums, Scalar, Shape, Types, row};
+use super::{Builtin, BuiltinCall, CScalar, Nums, TypePattern, TypeSet, row};
 use crate::ir::Binary::{Add, SMax, SMin};
 use crate::ir::{MemoryScope, Order, Range};
 
-const INT: Shape = One(Scalar::Int);
-const UINT: Shape = One(Scalar::Uint);
-const NONE: Types = Types::NONE;
+const INT: TypePattern = ScalarOf(CScalar::Int);
+const UINT: TypePattern = ScalarOf(CScalar::Uint);
+const NONE: TypeSet = TypeSet::NONE;
 
 pub const BUILTINS: &[Builtin] = &[
     row(
@@ -21,26 +21,26 @@ pub const BUILTINS: &[Builtin] = &[
         NONE,
         &[],
         UINT,
-        Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)]),
+        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 1)]),
     ),
     row(
         "get_max_sub_group_size",
         NONE,
         &[],
         UINT,
-        Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 1)]),
+        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 1)]),
     ),
     row(
         "get_sub_group_local_id",
         NONE,
         &[],
         UINT,
-        Whole(|c| smallvec![c.writer.constant(Scalar::Uint, 0)]),
+        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 0)]),
     ),
     row("get_sub_group_id", NONE, &[], UINT, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_num_sub_groups", NONE, &[], UINT, Whole(|c| smallvec![group_size(c.writer)])),
     row("get_enqueued_num_sub_groups", NONE, &[], UINT, Whole(enqueued_count)),
-    row("sub_group_barrier", NONE, &[UINT, Optional], Void, Whole(barrier)),
+    row("sub_group_barrier", NONE, &[UINT, OptionalInt], Void, Whole(barrier)),
     row("sub_group_all", NONE, &[INT], INT, Inline(|a| a[0].ne(0))),
     row("sub_group_any", NONE, &[INT], INT, Inline(|a| a[0].ne(0))),
     row("sub_group_broadcast", NUMBERS, &[T, UINT], T, Inline(|a| a[0])),
@@ -55,14 +55,14 @@ pub const BUILTINS: &[Builtin] = &[
     row("sub_group_scan_exclusive_max", NUMBERS, &[T], T, Inline(|a| identity(a[0], SMax))),
 ];
 
-fn enqueued_count<'a>(call: &Call<'a>) -> Nums<'a> {
+fn enqueued_count<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [x, y, z] =
         [0, 1, 2].map(|dimension| range(call.writer, Range::EnqueuedLocalSize, dimension));
     smallvec![x * y * z]
 }
 
 /// A sub-group of one work-item need not wait, but a wider scope still orders memory.
-fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
+fn barrier<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     fence(
         call,
         Order::AcquireRelease,

@@ -2,14 +2,14 @@
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{One, Optional, Void};
-use super::{Builtin, Call, Num, Nums, Scalar, Shape, Types, Writer, row};
+use super::Implementation::Whole;
+use super::TypePattern::{OptionalInt, ScalarOf, Void};
+use super::{Builtin, BuiltinCall, BuiltinWriter, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::{Fence, MemoryScope, Op, Order, Range};
 
-const SIZE: Shape = One(Scalar::Ulong);
-const UINT: Shape = One(Scalar::Uint);
-const NONE: Types = Types::NONE;
+const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
+const UINT: TypePattern = ScalarOf(CScalar::Uint);
+const NONE: TypeSet = TypeSet::NONE;
 
 pub const BUILTINS: &[Builtin] = &[
     row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalId, 0))),
@@ -36,7 +36,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("get_local_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_global_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![global_linear_id(c.writer)])),
     row("barrier", NONE, &[UINT], Void, Whole(barrier)),
-    row("work_group_barrier", NONE, &[UINT, Optional], Void, Whole(barrier)),
+    row("work_group_barrier", NONE, &[UINT, OptionalInt], Void, Whole(barrier)),
     row(
         "mem_fence",
         NONE,
@@ -60,15 +60,15 @@ pub const BUILTINS: &[Builtin] = &[
     ),
 ];
 
-pub fn range(writer: &Writer, range: Range, dimension: u8) -> Num<'_> {
-    writer.apply(Op::Range(range, dimension), &[], Scalar::Ulong)
+pub fn range(writer: &BuiltinWriter, range: Range, dimension: u8) -> Num<'_> {
+    writer.apply(Op::Range(range, dimension), &[], CScalar::Ulong)
 }
 
 /// Queries the launch's range in the dimension that the first argument names. `beyond` is the
 /// result for a dimension above 2.
-fn ask<'a>(call: &Call<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
+fn ask<'a>(call: &BuiltinCall<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
     let dimension = call.arg(0);
-    let beyond = call.writer.constant(Scalar::Ulong, beyond);
+    let beyond = call.writer.constant(CScalar::Ulong, beyond);
     let select_dimension = |rest: Num<'a>, d: u8| {
         rest.unless(dimension.eq(u32::from(d)), range(call.writer, quantity, d))
     };
@@ -81,21 +81,21 @@ fn ask<'a>(call: &Call<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
 }
 
 /// Returns the linear index of `id` within `sizes`, in which dimension 0 varies fastest.
-pub fn linear<'a>(writer: &'a Writer, sizes: Range, id: impl Fn(u8) -> Num<'a>) -> Num<'a> {
+pub fn linear<'a>(writer: &'a BuiltinWriter, sizes: Range, id: impl Fn(u8) -> Num<'a>) -> Num<'a> {
     (id(2) * range(writer, sizes, 1) + id(1)) * range(writer, sizes, 0) + id(0)
 }
 
-pub fn local_linear_id(writer: &Writer) -> Num<'_> {
+pub fn local_linear_id(writer: &BuiltinWriter) -> Num<'_> {
     linear(writer, Range::LocalSize, |d| range(writer, Range::LocalId, d))
 }
 
-fn global_linear_id(writer: &Writer) -> Num<'_> {
+fn global_linear_id(writer: &BuiltinWriter) -> Num<'_> {
     linear(writer, Range::GlobalSize, |d| {
         range(writer, Range::GlobalId, d) - range(writer, Range::GlobalOffset, d)
     })
 }
 
-pub fn group_size(writer: &Writer) -> Num<'_> {
+pub fn group_size(writer: &BuiltinWriter) -> Num<'_> {
     range(writer, Range::LocalSize, 0)
         * range(writer, Range::LocalSize, 1)
         * range(writer, Range::LocalSize, 2)
@@ -111,7 +111,7 @@ pub fn scope(argument: Num<'_>) -> MemoryScope {
 }
 
 /// Returns the fence for the `cl_mem_fence_flags` in the first argument.
-fn flagged(call: &Call<'_>, order: Order, scope: MemoryScope) -> Fence {
+fn flagged(call: &BuiltinCall<'_>, order: Order, scope: MemoryScope) -> Fence {
     let flags = call.arg(0).known().unwrap_or(3);
     let global = flags & 2 != 0;
     Fence {
@@ -122,13 +122,13 @@ fn flagged(call: &Call<'_>, order: Order, scope: MemoryScope) -> Fence {
     }
 }
 
-fn barrier<'a>(call: &Call<'a>) -> Nums<'a> {
+fn barrier<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let scope = call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0]));
     call.writer.effect(Op::Barrier(flagged(call, Order::AcquireRelease, scope)), &[]);
     Nums::new()
 }
 
-pub fn fence<'a>(call: &Call<'a>, order: Order, scope: MemoryScope) -> Nums<'a> {
+pub fn fence<'a>(call: &BuiltinCall<'a>, order: Order, scope: MemoryScope) -> Nums<'a> {
     let fence = flagged(call, order, scope);
     if order != Order::Relaxed && (fence.local || fence.global) {
         call.writer.effect(Op::Fence(fence), &[]);
@@ -137,7 +137,7 @@ pub fn fence<'a>(call: &Call<'a>, order: Order, scope: MemoryScope) -> Nums<'a> 
 }
 
 /// Writes a work-group barrier that orders local memory, and global memory too if `global`.
-pub fn meet(writer: &Writer, global: bool) {
+pub fn meet(writer: &BuiltinWriter, global: bool) {
     let fence =
         Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };
     writer.effect(Op::Barrier(fence), &[]);

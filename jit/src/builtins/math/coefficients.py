@@ -30,7 +30,8 @@ def literal(value: Real, bits: int) -> str:
 
 def table(name: str, meaning: str, numbers: Callable[[int], list[Real]]) -> str:
     single, double = (", ".join(literal(x, bits) for x in numbers(bits)) for bits in (SINGLE, DOUBLE))
-    return f"/// {meaning}\npub const {name}: Table = Table {{ single: &[{single}], double: &[{double}] }};\n"
+    value = f"Coefficients {{ single: &[{single}], double: &[{double}] }}"
+    return f"/// {meaning}\npub const {name}: Coefficients = {value};\n"
 
 
 def polynomial(name: str, meaning: str, function: Function, start: float, end: float, weight: float) -> str:
@@ -90,7 +91,7 @@ def main() -> None:
     items = [
         "//! Written by `coefficients.py`.\n",
         "#![allow(clippy::approx_constant)]\n",
-        "use super::Table;\n",
+        "use super::Coefficients;\n",
         polynomial("EXP", "`(exp(x) - 1 - x) / x^2`.", lambda x: (m.expm1(x) - x) / x**2, -0.348, 0.348, 0.4),
         polynomial("LOG", "`2 (atanh(x) - x) / x^3` in `x^2`.", log_series, 0, 0.0295, 0.015),
         polynomial(

@@ -2,10 +2,10 @@
 
 #![allow(clippy::approx_constant)]
 
-use super::Table;
+use super::Coefficients;
 
 /// `(exp(x) - 1 - x) / x^2`.
-pub const EXP: Table = Table {
+pub const EXP: Coefficients = Coefficients {
     single: &[5e-01, 1.6666667e-01, 4.1666463e-02, 8.3333105e-03, 1.3934011e-03, 1.9891391e-04],
     double: &[
         5e-01,
@@ -23,7 +23,7 @@ pub const EXP: Table = Table {
 };
 
 /// `2 (atanh(x) - x) / x^3` in `x^2`.
-pub const LOG: Table = Table {
+pub const LOG: Coefficients = Coefficients {
     single: &[6.6666687e-01, 3.9988732e-01, 2.9582158e-01],
     double: &[
         6.66666666666667e-01,
@@ -37,7 +37,7 @@ pub const LOG: Table = Table {
 };
 
 /// `(LOG - 2/3) / x^2` in `x^2`.
-pub const LOG_TAIL: Table = Table {
+pub const LOG_TAIL: Coefficients = Coefficients {
     single: &[4e-01, 2.857153e-01, 2.220469e-01, 1.912243e-01],
     double: &[
         4e-01,
@@ -52,7 +52,7 @@ pub const LOG_TAIL: Table = Table {
 };
 
 /// `(sin(x) - x) / x^3` in `x^2`, up to 0.79.
-pub const SIN: Table = Table {
+pub const SIN: Coefficients = Coefficients {
     single: &[-1.6666664e-01, 8.332735e-03, -1.9584932e-04],
     double: &[
         -1.6666666666666666e-01,
@@ -65,7 +65,7 @@ pub const SIN: Table = Table {
 };
 
 /// `(cos(x) - 1 + x^2/2) / x^4` in `x^2`.
-pub const COS: Table = Table {
+pub const COS: Coefficients = Coefficients {
     single: &[4.1666664e-02, -1.3888287e-03, 2.4544608e-05],
     double: &[
         4.1666666666666664e-02,
@@ -78,7 +78,7 @@ pub const COS: Table = Table {
 };
 
 /// `(2^x - 1) / x`, from 0 to 1.
-pub const EXP2: Table = Table {
+pub const EXP2: Coefficients = Coefficients {
     single: &[
         6.931472e-01,
         2.4022721e-01,
@@ -103,7 +103,7 @@ pub const EXP2: Table = Table {
 };
 
 /// As `SIN`, up to `pi / 2`.
-pub const WIDE_SIN: Table = Table {
+pub const WIDE_SIN: Coefficients = Coefficients {
     single: &[-1.6666666e-01, 8.333242e-03, -1.98227e-04, 2.6346318e-06],
     double: &[
         -1.6666666666666666e-01,
@@ -118,7 +118,7 @@ pub const WIDE_SIN: Table = Table {
 };
 
 /// `(asin(x) - x) / x^3` in `x^2`, up to 0.5.
-pub const ASIN: Table = Table {
+pub const ASIN: Coefficients = Coefficients {
     single: &[
         1.6666666e-01,
         7.500094e-02,
@@ -145,7 +145,7 @@ pub const ASIN: Table = Table {
 };
 
 /// `(atan(x) - x) / x^3` in `x^2`, up to 1.
-pub const ATAN: Table = Table {
+pub const ATAN: Coefficients = Coefficients {
     single: &[
         -3.3333334e-01,
         1.999995e-01,
@@ -184,7 +184,7 @@ pub const ATAN: Table = Table {
 };
 
 /// `(sinh(x) - x) / x^3` in `x^2`, up to 1.
-pub const SINH: Table = Table {
+pub const SINH: Coefficients = Coefficients {
     single: &[1.6666667e-01, 8.333339e-03, 1.9838102e-04, 2.8062802e-06],
     double: &[
         1.6666666666666666e-01,
@@ -198,7 +198,7 @@ pub const SINH: Table = Table {
 };
 
 /// `(tanh(x) - x) / x^3` in `x^2`, up to 0.625.
-pub const TANH: Table = Table {
+pub const TANH: Coefficients = Coefficients {
     single: &[
         -3.3333334e-01,
         1.3333304e-01,
@@ -224,7 +224,7 @@ pub const TANH: Table = Table {
 };
 
 /// `erf(x) / x` in `x^2`, up to 1.
-pub const ERF: Table = Table {
+pub const ERF: Coefficients = Coefficients {
     single: &[
         1.1283791e00,
         -3.7612626e-01,
@@ -251,7 +251,7 @@ pub const ERF: Table = Table {
 };
 
 /// `erfc(x) exp(x^2) (1 + 2x)` in `(x - 3) / (x + 3)`.
-pub const ERFC: Table = Table {
+pub const ERFC: Coefficients = Coefficients {
     single: &[
         1.2530081e00,
         -1.3562095e-01,
@@ -293,7 +293,7 @@ pub const ERFC: Table = Table {
 };
 
 /// `x` times the rest of Stirling's series, in `1 / x^2`.
-pub const STIRLING: Table = Table {
+pub const STIRLING: Coefficients = Coefficients {
     single: &[8.3333336e-02, -2.7776961e-03, 7.798238e-04],
     double: &[
         8.333333333333333e-02,
@@ -307,7 +307,7 @@ pub const STIRLING: Table = Table {
 };
 
 /// `lgamma(x) / ((x - 1) (x - 2))` in `x - 1.5`.
-pub const LOG_GAMMA: Table = Table {
+pub const LOG_GAMMA: Coefficients = Coefficients {
     single: &[
         4.8312896e-01,
         -1.4596012e-01,
@@ -351,19 +351,19 @@ pub const LOG_GAMMA: Table = Table {
 };
 
 /// `log(2)`.
-pub const LN_2_PARTS: Table = Table {
+pub const LN_2_PARTS: Coefficients = Coefficients {
     single: &[6.9314575e-01, 1.4286068e-06],
     double: &[6.931471805598903e-01, 5.497923018708371e-14],
 };
 
 /// `log10(2)`.
-pub const LOG10_2_PARTS: Table = Table {
+pub const LOG10_2_PARTS: Coefficients = Coefficients {
     single: &[3.0103302e-01, -3.0243555e-06],
     double: &[3.0102999566395283e-01, 2.8363394551044964e-14],
 };
 
 /// `pi / 2`.
-pub const HALF_PI_PARTS: Table = Table {
+pub const HALF_PI_PARTS: Coefficients = Coefficients {
     single: &[1.5708008e00, -4.4535846e-06, -8.706138e-10, 6.223372e-14],
     double: &[
         1.5707963267341256e00,
@@ -374,31 +374,31 @@ pub const HALF_PI_PARTS: Table = Table {
 };
 
 /// `pi / 2`.
-pub const HALF_PI_PAIR: Table = Table {
+pub const HALF_PI_PAIR: Coefficients = Coefficients {
     single: &[1.5707964e00, -4.371139e-08],
     double: &[1.5707963267948966e00, 6.123233995736766e-17],
 };
 
 /// `log(2)`.
-pub const LN_2_PAIR: Table = Table {
+pub const LN_2_PAIR: Coefficients = Coefficients {
     single: &[6.931472e-01, -1.9046542e-09],
     double: &[6.931471805599453e-01, 2.3190468138462996e-17],
 };
 
 /// `2 / 3`.
-pub const TWO_THIRDS_PAIR: Table = Table {
+pub const TWO_THIRDS_PAIR: Coefficients = Coefficients {
     single: &[6.666667e-01, -1.9868216e-08],
     double: &[6.666666666666666e-01, 3.700743415417188e-17],
 };
 
 /// `log(pi)`.
-pub const LOG_PI_PAIR: Table = Table {
+pub const LOG_PI_PAIR: Coefficients = Coefficients {
     single: &[1.1447299e00, 3.317301e-08],
     double: &[1.1447298858494002e00, 1.0265951162707826e-17],
 };
 
 /// `log(2 pi) / 2`.
-pub const HALF_LOG_TWO_PI_PAIR: Table = Table {
+pub const HALF_LOG_TWO_PI_PAIR: Coefficients = Coefficients {
     single: &[9.189385e-01, 1.5634177e-08],
     double: &[9.189385332046728e-01, -3.8782941580672414e-17],
 };

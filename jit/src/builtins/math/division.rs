@@ -6,7 +6,7 @@
 //! numbers.
 
 use super::{INFINITY, NAN};
-use crate::builtins::{Num, Scalar};
+use crate::builtins::{CScalar, Num};
 use crate::ir::{FloatFormat, Quick, Unary};
 
 /// The extra bits with which a result is first computed: the guard bit and the sticky bit.
@@ -21,12 +21,12 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
         is_extreme.replacing(both(normal_parts, x, y), || both(any_parts, x, y));
     // Scale the dividend so that the quotient of the significands is from 1 to 2.
     let is_smaller = dividend.lt(divisor);
-    let biased_exponent = high - low + x.bias() - is_smaller.to(Scalar::Int);
+    let biased_exponent = high - low + x.bias() - is_smaller.to(CScalar::Int);
     let a = as_float(dividend, is_smaller, x.ty);
     let b = as_float(divisor, is_smaller.like(0), x.ty);
     let dividend = dividend << is_smaller.to(dividend.ty);
 
-    let rough_inverse = 1.0 / b.to(Scalar::Float);
+    let rough_inverse = 1.0 / b.to(CScalar::Float);
     let inverse =
         refined(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
     let estimate = as_integer(a * inverse) << 1;
@@ -78,7 +78,7 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
     let a = as_float(radicand, is_odd, x.ty);
     let radicand = radicand << is_odd.to(radicand.ty);
 
-    let rough_inverse = a.to(Scalar::Float).quick(Quick::FullInverseSqrt);
+    let rough_inverse = a.to(CScalar::Float).quick(Quick::FullInverseSqrt);
     let inverse = refined(rough_inverse, x.ty, |inverse| {
         inverse.mad((a * inverse).mad(inverse * -0.5, 0.5), inverse)
     });
@@ -104,7 +104,7 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
 /// Returns whether the exponent of `x` is in the middle half of its range.
 fn is_moderate(x: Num<'_>) -> Num<'_> {
     let reach = x.bias() / 2 - 1;
-    (x.exponent_field() - (x.bias() - reach)).to(Scalar::Uint).le(2 * reach)
+    (x.exponent_field() - (x.bias() - reach)).to(CScalar::Uint).le(2 * reach)
 }
 
 fn both<'a>(parts: fn(Num<'a>) -> [Num<'a>; 2], x: Num<'a>, y: Num<'a>) -> [Num<'a>; 4] {
@@ -123,14 +123,14 @@ fn normal_parts(x: Num<'_>) -> [Num<'_>; 2] {
 /// below 1.
 fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let exponent_bits = x.format().exponent_bits() as i32;
-    let shift = (x.size_bits().unary(Unary::LeadingZeros).to(Scalar::Int) - exponent_bits).max(0);
+    let shift = (x.size_bits().unary(Unary::LeadingZeros).to(CScalar::Int) - exponent_bits).max(0);
     let [significand, biased_exponent] =
         normal_parts((x.size_bits() << shift.to(x.ty.unsigned())).reinterpret(x.ty));
     [significand, biased_exponent - shift]
 }
 
 /// Turns an integer significand into a float from 1 to 2, or twice that if `is_doubled`.
-fn as_float<'a>(significand: Num<'a>, is_doubled: Num<'a>, ty: Scalar) -> Num<'a> {
+fn as_float<'a>(significand: Num<'a>, is_doubled: Num<'a>, ty: CScalar) -> Num<'a> {
     // The significand's leading one adds 1 to the exponent.
     let exponent = significand.like(ty.encode(0.5)).unless(is_doubled, ty.encode(1.0));
     (significand + exponent).reinterpret(ty)
@@ -144,7 +144,7 @@ fn as_integer(x: Num<'_>) -> Num<'_> {
 
 /// Refines a `float` estimate to the precision of `ty`. Each Newton step doubles the number of
 /// correct bits.
-fn refined<'a>(rough: Num<'a>, ty: Scalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
+fn refined<'a>(rough: Num<'a>, ty: CScalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
     match ty.ty().expect_float() {
         FloatFormat::F32 => rough,
         FloatFormat::F64 => step(step(rough.to(ty))),
@@ -156,8 +156,8 @@ fn refined<'a>(rough: Num<'a>, ty: Scalar, step: impl Fn(Num<'a>) -> Num<'a>) ->
 fn correction<'a>(remainder: Num<'a>, inverse: Num<'a>, scale: i32) -> Num<'a> {
     // These are fixed-point numbers, with 8 and 12 bits after the point.
     let short_remainder =
-        (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).to(Scalar::Int);
-    let short_inverse = (inverse.reinterpret(Scalar::Int) - inverse.ty.encode(0.25)) >> 12;
+        (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).to(CScalar::Int);
+    let short_inverse = (inverse.reinterpret(CScalar::Int) - inverse.ty.encode(0.25)) >> 12;
     ((short_remainder * short_inverse + (1 << 19)) >> 20).to(remainder.ty)
 }
 

@@ -1,14 +1,14 @@
 //! Rounding, remainders, the parts of a number, and the functions that are one or two operations.
 
-use super::pair::Pair;
+use super::pair::FloatPair;
 use super::{FLOATS, INFINITY, NAN, two_to};
-use crate::builtins::Body::{Function, Inline, TwoResults};
-use crate::builtins::Shape::{Floating, Many, T, Writes};
+use crate::builtins::Implementation::{Inline, OutOfLine, TwoResults};
+use crate::builtins::TypePattern::{SameWidthFloat, T, VectorOf, Writes};
 use crate::builtins::geometric::dot;
-use crate::builtins::{Builtin, Num, Nums, Scalar, Shape, Types, row};
+use crate::builtins::{Builtin, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::{Quick, Unary};
 
-const INTS: Shape = Many(Scalar::Int);
+const INTS: TypePattern = VectorOf(CScalar::Int);
 
 pub const BUILTINS: &[Builtin] = &[
     row("sqrt", FLOATS, &[T], T, Inline(|a| a[0].sqrt())),
@@ -32,18 +32,24 @@ pub const BUILTINS: &[Builtin] = &[
         FLOATS,
         &[T, T],
         T,
-        Function(|a| length(a).unless(a[0].infinite() | a[1].infinite(), INFINITY)),
+        OutOfLine(|a| length(a).unless(a[0].infinite() | a[1].infinite(), INFINITY)),
     ),
     row("fract", FLOATS.keeping_half(), &[T, Writes(&T)], T, TwoResults(|a| fract(a[0]))),
     row("modf", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| modf(a[0]))),
     row("frexp", FLOATS, &[T, Writes(&INTS)], T, TwoResults(|a| frexp(a[0]))),
-    row("ldexp", FLOATS, &[T, INTS], T, Function(|a| ldexp(a[0], a[1]))),
-    row("ilogb", FLOATS, &[T], INTS, Function(|a| ilogb(a[0]))),
-    row("logb", FLOATS, &[T], T, Function(|a| logb(a[0]))),
+    row("ldexp", FLOATS, &[T, INTS], T, OutOfLine(|a| ldexp(a[0], a[1]))),
+    row("ilogb", FLOATS, &[T], INTS, OutOfLine(|a| ilogb(a[0]))),
+    row("logb", FLOATS, &[T], T, OutOfLine(|a| logb(a[0]))),
     row("nextafter", FLOATS.keeping_half(), &[T, T], T, Inline(|a| nextafter(a[0], a[1]))),
-    row("nan", Types::between(Scalar::Short, Scalar::Ulong), &[T], Floating, Inline(|a| nan(a[0]))),
-    row("fmod", FLOATS, &[T, T], T, Function(|a| fmod(a[0], a[1]))),
-    row("remainder", FLOATS, &[T, T], T, Function(|a| remquo(a[0], a[1])[0])),
+    row(
+        "nan",
+        TypeSet::between(CScalar::Short, CScalar::Ulong),
+        &[T],
+        SameWidthFloat,
+        Inline(|a| nan(a[0])),
+    ),
+    row("fmod", FLOATS, &[T, T], T, OutOfLine(|a| fmod(a[0], a[1]))),
+    row("remainder", FLOATS, &[T, T], T, OutOfLine(|a| remquo(a[0], a[1])[0])),
     row("remquo", FLOATS, &[T, T, Writes(&INTS)], T, TwoResults(|a| remquo(a[0], a[1]))),
 ];
 
@@ -52,15 +58,15 @@ fn rsqrt(x: Num<'_>) -> Num<'_> {
 }
 
 fn fma<'a>(args: &[Num<'a>]) -> Num<'a> {
-    if args[0].ty != Scalar::Half {
+    if args[0].ty != CScalar::Half {
         return args[0].fma(args[1], args[2]);
     }
     // The product is exact in `float`. The sum is rounded to odd, so that rounding it again to
     // `half` gives the correct result.
-    let [a, b, c] = [0, 1, 2].map(|index| args[index].to(Scalar::Float));
-    let Pair { high, low } = Pair::sum(a * b, c);
-    let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).to(Scalar::Uint);
-    high.unless(!low.special(), (truncated | 1).reinterpret(Scalar::Float))
+    let [a, b, c] = [0, 1, 2].map(|index| args[index].to(CScalar::Float));
+    let FloatPair { high, low } = FloatPair::sum(a * b, c);
+    let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).to(CScalar::Uint);
+    high.unless(!low.special(), (truncated | 1).reinterpret(CScalar::Float))
 }
 
 fn round(x: Num<'_>) -> Num<'_> {
@@ -150,7 +156,7 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
         let [significand, exponent] = x.split(1.0);
         ((significand.bits() & ((1u64 << mantissa_bits) - 1)) | (1u64 << mantissa_bits), exponent)
     };
-    let may_round = x.writer.constant(Scalar::Bool, to_nearest.into());
+    let may_round = x.writer.constant(CScalar::Bool, to_nearest.into());
     let rounds_to_one = may_round & a.lt(b) & a.gt(b - a);
     let below_one = [a.unless(rounds_to_one, a - b), rounds_to_one.to(word)];
     let [rest, quotient] = (a.ge(b) & a.finite() & b.gt(0.0)).replacing(below_one, || {
@@ -185,6 +191,6 @@ fn remquo<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
     let [rest, quotient] = divide(x, y, true);
     [
         rest.negated_if(x.has_sign()),
-        (quotient.to(Scalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign()),
+        (quotient.to(CScalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign()),
     ]
 }

@@ -4,25 +4,25 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LN_10, LOG2_10, LOG2_E, LOG10_2, LOG
 
 use super::coefficients::{EXP, LN_2_PARTS, LOG, LOG10_2_PARTS, SINH, TANH};
 use super::{FLOATS, INFINITY, NAN, two_to};
-use crate::builtins::Body::Function;
-use crate::builtins::Shape::T;
-use crate::builtins::{Builtin, Num, Scalar, row};
+use crate::builtins::Implementation::OutOfLine;
+use crate::builtins::TypePattern::T;
+use crate::builtins::{Builtin, CScalar, Num, row};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("exp", FLOATS, &[T], T, Function(|a| exp_times(a[0], 0))),
-    row("exp2", FLOATS, &[T], T, Function(|a| exp2(a[0]))),
-    row("exp10", FLOATS, &[T], T, Function(|a| exp10(a[0]))),
-    row("expm1", FLOATS, &[T], T, Function(|a| expm1(a[0]))),
-    row("log", FLOATS, &[T], T, Function(|a| log(a[0]))),
-    row("log2", FLOATS, &[T], T, Function(|a| log2(a[0]))),
-    row("log10", FLOATS, &[T], T, Function(|a| log10(a[0]))),
-    row("log1p", FLOATS, &[T], T, Function(|a| log1p(a[0]))),
-    row("sinh", FLOATS, &[T], T, Function(|a| sinh(a[0]))),
-    row("cosh", FLOATS, &[T], T, Function(|a| cosh(a[0]))),
-    row("tanh", FLOATS, &[T], T, Function(|a| tanh(a[0]))),
-    row("asinh", FLOATS, &[T], T, Function(|a| asinh(a[0]))),
-    row("acosh", FLOATS, &[T], T, Function(|a| acosh(a[0]))),
-    row("atanh", FLOATS, &[T], T, Function(|a| atanh(a[0]))),
+    row("exp", FLOATS, &[T], T, OutOfLine(|a| exp_times(a[0], 0))),
+    row("exp2", FLOATS, &[T], T, OutOfLine(|a| exp2(a[0]))),
+    row("exp10", FLOATS, &[T], T, OutOfLine(|a| exp10(a[0]))),
+    row("expm1", FLOATS, &[T], T, OutOfLine(|a| expm1(a[0]))),
+    row("log", FLOATS, &[T], T, OutOfLine(|a| log(a[0]))),
+    row("log2", FLOATS, &[T], T, OutOfLine(|a| log2(a[0]))),
+    row("log10", FLOATS, &[T], T, OutOfLine(|a| log10(a[0]))),
+    row("log1p", FLOATS, &[T], T, OutOfLine(|a| log1p(a[0]))),
+    row("sinh", FLOATS, &[T], T, OutOfLine(|a| sinh(a[0]))),
+    row("cosh", FLOATS, &[T], T, OutOfLine(|a| cosh(a[0]))),
+    row("tanh", FLOATS, &[T], T, OutOfLine(|a| tanh(a[0]))),
+    row("asinh", FLOATS, &[T], T, OutOfLine(|a| asinh(a[0]))),
+    row("acosh", FLOATS, &[T], T, OutOfLine(|a| acosh(a[0]))),
+    row("atanh", FLOATS, &[T], T, OutOfLine(|a| atanh(a[0]))),
 ];
 
 /// Returns an exponent `e` such that `2^e` overflows the type of `x` and `2^-e` underflows to zero.
@@ -40,27 +40,27 @@ fn exp_times(x: Num<'_>, power: i32) -> Num<'_> {
     let limit = exponent_limit(x) * LN_2;
     let x = x.limited(-limit, limit);
     let count = (x * LOG2_E).rint();
-    (small_expm1(LN_2_PARTS.subtract(count, x)) + 1.0).scaled(count.to(Scalar::Int) + power)
+    (small_expm1(LN_2_PARTS.subtract(count, x)) + 1.0).scaled(count.to(CScalar::Int) + power)
 }
 
 pub fn exp2(x: Num<'_>) -> Num<'_> {
     let x = x.limited(-exponent_limit(x), exponent_limit(x));
     let count = x.rint();
-    (small_expm1((x - count) * LN_2) + 1.0).scaled(count.to(Scalar::Int))
+    (small_expm1((x - count) * LN_2) + 1.0).scaled(count.to(CScalar::Int))
 }
 
 fn exp10(x: Num<'_>) -> Num<'_> {
     let limit = exponent_limit(x) * LOG10_2;
     let x = x.limited(-limit, limit);
     let count = (x * LOG2_10).rint();
-    (small_expm1(LOG10_2_PARTS.subtract(count, x) * LN_10) + 1.0).scaled(count.to(Scalar::Int))
+    (small_expm1(LOG10_2_PARTS.subtract(count, x) * LN_10) + 1.0).scaled(count.to(CScalar::Int))
 }
 
 fn expm1(x: Num<'_>) -> Num<'_> {
     let limited = x.limited(-50.0, (f64::from(x.bias()) + 1.4) * LN_2);
     let count = (limited * LOG2_E).rint();
     let small = small_expm1(LN_2_PARTS.subtract(count, limited));
-    let half = x.power_of_two(count.to(Scalar::Int) - 1);
+    let half = x.power_of_two(count.to(CScalar::Int) - 1);
     (half.mad(small, half - 0.5) * 2.0).unless(count.eq(0.0), small.with_sign_of(x))
 }
 

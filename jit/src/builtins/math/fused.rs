@@ -1,16 +1,16 @@
 //! `fma` in integers, for devices that may round twice.
 
-use crate::builtins::{Num, Scalar};
+use crate::builtins::{CScalar, Num};
 use crate::ir::{Binary, Unary};
 
 /// A 128-bit integer.
 #[derive(Clone, Copy)]
-struct Wide<'a> {
+struct Int128<'a> {
     high: Num<'a>,
     low: Num<'a>,
 }
 
-impl<'a> Wide<'a> {
+impl<'a> Int128<'a> {
     fn unless(self, condition: Num<'a>, other: Self) -> Self {
         Self {
             high: self.high.unless(condition, other.high),
@@ -20,28 +20,28 @@ impl<'a> Wide<'a> {
 
     fn plus(self, other: Self) -> Self {
         let low = self.low + other.low;
-        Self { high: self.high + other.high + low.lt(self.low).to(Scalar::Ulong), low }
+        Self { high: self.high + other.high + low.lt(self.low).to(CScalar::Ulong), low }
     }
 
     fn negated_if(self, condition: Num<'a>) -> Self {
         self.unless(
             condition,
-            Self { high: -self.high - self.low.ne(0).to(Scalar::Ulong), low: -self.low },
+            Self { high: -self.high - self.low.ne(0).to(CScalar::Ulong), low: -self.low },
         )
     }
 
     /// Shifts right by a non-negative `int`. The lowest bit is sticky: it is set if any bits were
     /// lost.
     fn shifted_right(self, count: Num<'a>) -> Self {
-        let count = count.min(127).to(Scalar::Ulong);
+        let count = count.min(127).to(CScalar::Ulong);
         let words = self.unless(
             count.ge(64),
-            Self { high: count.like(0), low: self.high | self.low.ne(0).to(Scalar::Ulong) },
+            Self { high: count.like(0), low: self.high | self.low.ne(0).to(CScalar::Ulong) },
         );
         let spill = |word: Num<'a>| word << 1 << !count;
         Self {
             high: words.high >> count,
-            low: words.low >> count | spill(words.high) | spill(words.low).ne(0).to(Scalar::Ulong),
+            low: words.low >> count | spill(words.high) | spill(words.low).ne(0).to(CScalar::Ulong),
         }
     }
 
@@ -53,8 +53,8 @@ impl<'a> Wide<'a> {
         let zeros = words.high.unary(Unary::LeadingZeros);
         let bits = words.high << zeros
             | words.low >> 1 >> !zeros
-            | (words.low << zeros).ne(0).to(Scalar::Ulong);
-        (bits, zeros.unless(is_short, zeros + 64).to(Scalar::Int))
+            | (words.low << zeros).ne(0).to(CScalar::Ulong);
+        (bits, zeros.unless(is_short, zeros + 64).to(CScalar::Int))
     }
 }
 
@@ -63,12 +63,12 @@ impl<'a> Wide<'a> {
 fn parts(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let biased_exponent = x.exponent_field();
     let one = 1u64 << x.fraction_bits();
-    let fraction = x.bits().to(Scalar::Ulong) & (one - 1);
+    let fraction = x.bits().to(CScalar::Ulong) & (one - 1);
     let whole = fraction.unless(biased_exponent.ne(0), fraction | one);
     let shift = whole.unary(Unary::LeadingZeros) - 1;
     (
         whole << shift,
-        biased_exponent.max(1) - (x.bias() + x.fraction_bits()) - shift.to(Scalar::Int),
+        biased_exponent.max(1) - (x.bias() + x.fraction_bits()) - shift.to(CScalar::Int),
     )
 }
 
@@ -79,8 +79,9 @@ pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
     let (c_whole, c_power) = parts(c);
     // The product and the addend have their highest bit at 124 or 125, and enough trailing zeros
     // that a sum which cancels loses nothing.
-    let product = Wide { high: a_whole.binary(Binary::UMulHigh, b_whole), low: a_whole * b_whole };
-    let addend = Wide { high: c_whole >> 1, low: c_whole.like(0) };
+    let product =
+        Int128 { high: a_whole.binary(Binary::UMulHigh, b_whole), low: a_whole * b_whole };
+    let addend = Int128 { high: c_whole >> 1, low: c_whole.like(0) };
     let product_power = a_power + b_power;
     let addend_power = c_power - 63;
     let power = product_power.max(addend_power);
@@ -91,16 +92,17 @@ pub fn fma<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
     let (bits, zeros) = sum.negated_if(is_negative).leading();
 
     let biased_exponent = (power + (127 + a.bias()) - zeros).min(2 * a.bias() + 1);
-    let bits = Wide { high: bits.like(0), low: bits }
+    let bits = Int128 { high: bits.like(0), low: bits }
         .shifted_right((biased_exponent.like(1) - biased_exponent).max(0))
         .low;
     let kept = bits >> (63 - a.fraction_bits());
     let dropped = bits << (a.fraction_bits() + 1);
-    let rounded = kept + (dropped | kept & 1).gt(1u64 << 63).to(Scalar::Ulong);
+    let rounded = kept + (dropped | kept & 1).gt(1u64 << 63).to(CScalar::Ulong);
     // The leading one, and any carry from rounding, add to the exponent.
-    let magnitude = ((biased_exponent.max(1) - 1).to(Scalar::Ulong) << a.fraction_bits()) + rounded;
+    let magnitude =
+        ((biased_exponent.max(1) - 1).to(CScalar::Ulong) << a.fraction_bits()) + rounded;
     let signed = magnitude.min(a.ty.encode(f64::INFINITY))
-        | is_negative.to(Scalar::Ulong) << (a.ty.bits() - 1);
+        | is_negative.to(CScalar::Ulong) << (a.ty.bits() - 1);
     let exact = signed.unless(zeros.eq(128), 0).to(a.ty.unsigned()).reinterpret(a.ty);
 
     let is_plain = |x: Num<'a>| x.finite() & x.size_bits().ne(0);

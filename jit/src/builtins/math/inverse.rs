@@ -3,26 +3,26 @@
 use std::f64::consts::PI;
 
 use super::coefficients::{ASIN, ATAN, HALF_PI_PAIR};
-use super::pair::Pair;
+use super::pair::FloatPair;
 use super::{FLOATS, NAN};
-use crate::builtins::Body::Function;
-use crate::builtins::Shape::T;
+use crate::builtins::Implementation::OutOfLine;
+use crate::builtins::TypePattern::T;
 use crate::builtins::{Builtin, Num, row};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("asin", FLOATS, &[T], T, Function(|a| asin(a[0]))),
-    row("acos", FLOATS, &[T], T, Function(|a| acos(a[0]))),
-    row("atan", FLOATS, &[T], T, Function(|a| atan(a[0]))),
-    row("atan2", FLOATS, &[T, T], T, Function(|a| atan2(a[0], a[1]))),
-    row("asinpi", FLOATS, &[T], T, Function(|a| asin(a[0]) / PI)),
-    row("acospi", FLOATS, &[T], T, Function(|a| acos(a[0]) / PI)),
-    row("atanpi", FLOATS, &[T], T, Function(|a| atan2pi(a[0], a[0].like(1.0)))),
-    row("atan2pi", FLOATS, &[T, T], T, Function(|a| atan2pi(a[0], a[1]))),
+    row("asin", FLOATS, &[T], T, OutOfLine(|a| asin(a[0]))),
+    row("acos", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]))),
+    row("atan", FLOATS, &[T], T, OutOfLine(|a| atan(a[0]))),
+    row("atan2", FLOATS, &[T, T], T, OutOfLine(|a| atan2(a[0], a[1]))),
+    row("asinpi", FLOATS, &[T], T, OutOfLine(|a| asin(a[0]) / PI)),
+    row("acospi", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]) / PI)),
+    row("atanpi", FLOATS, &[T], T, OutOfLine(|a| atan2pi(a[0], a[0].like(1.0)))),
+    row("atan2pi", FLOATS, &[T, T], T, OutOfLine(|a| atan2pi(a[0], a[1]))),
 ];
 
 /// Returns `pi / 2 - angle`.
 fn complement(angle: Num<'_>) -> Num<'_> {
-    let quarter_turn = Pair::constant(&HALF_PI_PAIR, angle);
+    let quarter_turn = FloatPair::constant(&HALF_PI_PAIR, angle);
     quarter_turn.high - (angle - quarter_turn.low)
 }
 

@@ -3,7 +3,7 @@
 //! The functions rely on a device for the basic operations only. `coefficients.py` generates their
 //! polynomials and constants.
 
-pub mod circular;
+pub mod approximate;
 mod coefficients;
 pub mod division;
 pub mod exact;
@@ -13,24 +13,24 @@ pub mod inverse;
 mod pair;
 pub mod power;
 pub mod quick;
-pub mod rough;
 pub mod special;
+pub mod trigonometric;
 
-use super::{Num, Scalar, Types};
+use super::{CScalar, Num, TypeSet};
 use crate::ir::{FloatFormat, Unary};
 
-const FLOATS: Types = Types::FLOATS;
+const FLOATS: TypeSet = TypeSet::FLOATS;
 const INFINITY: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
 
 /// A list of numbers for each float format: a polynomial's coefficients from the lowest power up,
 /// or a constant split into parts.
-struct Table {
+struct Coefficients {
     single: &'static [f32],
     double: &'static [f64],
 }
 
-impl Table {
+impl Coefficients {
     /// Returns the list for the format of `x`, as IR constants.
     fn beside<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
         match x.format() {
@@ -71,11 +71,11 @@ impl<'a> Num<'a> {
     }
 
     pub fn fraction_bits(self) -> i32 {
-        if self.ty == Scalar::Half { 10 } else { self.format().mantissa_bits() as i32 }
+        if self.ty == CScalar::Half { 10 } else { self.format().mantissa_bits() as i32 }
     }
 
     pub fn bias(self) -> i32 {
-        if self.ty == Scalar::Half { 15 } else { self.format().exponent_bias() }
+        if self.ty == CScalar::Half { 15 } else { self.format().exponent_bias() }
     }
 
     /// Picks the value for this number's float format.
@@ -95,7 +95,7 @@ impl<'a> Num<'a> {
     }
 
     pub fn exponent_field(self) -> Self {
-        (self.size_bits() >> self.fraction_bits()).to(Scalar::Int)
+        (self.size_bits() >> self.fraction_bits()).to(CScalar::Int)
     }
 
     pub fn finite(self) -> Self {
@@ -160,7 +160,7 @@ impl<'a> Num<'a> {
         let bits =
             self.unless(is_subnormal, self * two_to(mantissa_bits)).reinterpret(self.ty.signed());
         let steps = (bits - self.ty.encode(least)) >> mantissa_bits;
-        let exponent = steps.to(Scalar::Int);
+        let exponent = steps.to(CScalar::Int);
         [
             (bits - (steps << mantissa_bits)).reinterpret(self.ty),
             exponent.unless(is_subnormal, exponent - mantissa_bits),

@@ -2,23 +2,23 @@
 
 use std::ops::{Add, Div, Mul, Neg};
 
-use super::Table;
+use super::Coefficients;
 use crate::builtins::Num;
 
 #[derive(Clone, Copy)]
-pub struct Pair<'a> {
+pub struct FloatPair<'a> {
     pub high: Num<'a>,
     pub low: Num<'a>,
 }
 
-impl<'a> From<Num<'a>> for Pair<'a> {
+impl<'a> From<Num<'a>> for FloatPair<'a> {
     fn from(high: Num<'a>) -> Self {
         Self { high, low: high.like(0.0) }
     }
 }
 
-impl<'a> Pair<'a> {
-    pub(super) fn constant(table: &Table, like: Num<'a>) -> Self {
+impl<'a> FloatPair<'a> {
+    pub(super) fn constant(table: &Coefficients, like: Num<'a>) -> Self {
         let parts = table.beside(like);
         Self { high: parts[0], low: parts[1] }
     }
@@ -58,7 +58,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-impl Neg for Pair<'_> {
+impl Neg for FloatPair<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -66,7 +66,7 @@ impl Neg for Pair<'_> {
     }
 }
 
-impl Add for Pair<'_> {
+impl Add for FloatPair<'_> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -75,7 +75,7 @@ impl Add for Pair<'_> {
     }
 }
 
-impl Mul for Pair<'_> {
+impl Mul for FloatPair<'_> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -84,7 +84,7 @@ impl Mul for Pair<'_> {
     }
 }
 
-impl Div for Pair<'_> {
+impl Div for FloatPair<'_> {
     type Output = Self;
 
     fn div(self, divisor: Self) -> Self {

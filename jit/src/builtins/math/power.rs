@@ -5,18 +5,24 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::coefficients::{EXP, LN_2_PAIR, LN_2_PARTS, LOG_TAIL, TWO_THIRDS_PAIR};
 use super::exponential::{exp2, exponent_limit, log2};
-use super::pair::Pair;
+use super::pair::FloatPair;
 use super::{FLOATS, INFINITY, NAN};
-use crate::builtins::Body::{Function, Inline};
-use crate::builtins::Shape::{Many, T};
-use crate::builtins::{Builtin, Num, Scalar, row};
+use crate::builtins::Implementation::{Inline, OutOfLine};
+use crate::builtins::TypePattern::{T, VectorOf};
+use crate::builtins::{Builtin, CScalar, Num, row};
 
 pub const BUILTINS: &[Builtin] = &[
     row("pow", FLOATS, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "pow", pow))),
-    row("pown", FLOATS, &[T, Many(Scalar::Int)], T, Inline(|a| unless_square(a, 2, "pown", pown))),
-    row("powr", FLOATS, &[T, T], T, Function(|a| powr(a[0], a[1]))),
-    row("rootn", FLOATS, &[T, Many(Scalar::Int)], T, Function(|a| rootn(a[0], a[1]))),
-    row("cbrt", FLOATS, &[T], T, Function(|a| cbrt(a[0]))),
+    row(
+        "pown",
+        FLOATS,
+        &[T, VectorOf(CScalar::Int)],
+        T,
+        Inline(|a| unless_square(a, 2, "pown", pown)),
+    ),
+    row("powr", FLOATS, &[T, T], T, OutOfLine(|a| powr(a[0], a[1]))),
+    row("rootn", FLOATS, &[T, VectorOf(CScalar::Int)], T, OutOfLine(|a| rootn(a[0], a[1]))),
+    row("cbrt", FLOATS, &[T], T, OutOfLine(|a| cbrt(a[0]))),
 ];
 
 /// Writes a multiplication if the exponent is the constant whose bits are `two`, and otherwise a
@@ -34,38 +40,42 @@ pub fn unless_square<'a>(
 }
 
 /// Returns the logarithm of a positive finite number, in doubled precision.
-pub fn log_pair(x: Num<'_>) -> Pair<'_> {
+pub fn log_pair(x: Num<'_>) -> FloatPair<'_> {
     let [high, low] = x.writer.call("log_pair", &[x], |args| {
         let [significand, exponent] = args[0].split(FRAC_1_SQRT_2);
         let f = significand - 1.0;
-        let s = Pair::from(f) / Pair::ordered_sum(f.like(2.0), f);
+        let s = FloatPair::from(f) / FloatPair::ordered_sum(f.like(2.0), f);
         let square = s * s;
-        let two_thirds = Pair::constant(&TWO_THIRDS_PAIR, f);
-        let series = Pair::ordered_sum(
+        let two_thirds = FloatPair::constant(&TWO_THIRDS_PAIR, f);
+        let series = FloatPair::ordered_sum(
             two_thirds.high,
             square.high.mad(LOG_TAIL.at(square.high), two_thirds.low),
         );
-        let small = Pair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
-        let whole = Pair::from(exponent.to(f.ty)) * Pair::constant(&LN_2_PAIR, f) + small;
+        let small = FloatPair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
+        let whole = FloatPair::from(exponent.to(f.ty)) * FloatPair::constant(&LN_2_PAIR, f) + small;
         [whole.high, whole.low]
     });
-    Pair { high, low }
+    FloatPair { high, low }
 }
 
-pub fn exp_pair(x: Pair<'_>) -> Num<'_> {
+pub fn exp_pair(x: FloatPair<'_>) -> Num<'_> {
     let limit = exponent_limit(x.high) * LN_2;
     let high = x.high.limited(-limit, limit);
     let low = x.low.unless(x.high.abs().gt(limit), 0.0);
     let count = (high * LOG2_E).rint();
     let ln_2 = LN_2_PARTS.beside(high);
-    let r = Pair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
-    let start = Pair::ordered_sum(high.like(1.0), r.high);
+    let r = FloatPair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
+    let start = FloatPair::ordered_sum(high.like(1.0), r.high);
     let rest = (r.high * r.high).mad(EXP.at(r.high), r.low.mad(start.high, start.low));
-    (start.high + rest).scaled(count.to(Scalar::Int))
+    (start.high + rest).scaled(count.to(CScalar::Int))
 }
 
 /// Returns `exp(scale(log(|x|)))`. `scale` multiplies by an exponent that has the sign of `y`.
-fn power_of_size<'a>(x: Num<'a>, y: Num<'a>, scale: impl FnOnce(Pair<'a>) -> Pair<'a>) -> Num<'a> {
+fn power_of_size<'a>(
+    x: Num<'a>,
+    y: Num<'a>,
+    scale: impl FnOnce(FloatPair<'a>) -> FloatPair<'a>,
+) -> Num<'a> {
     size_at_edges(x, y, exp_pair(scale(log_pair(x.abs()))))
 }
 
@@ -95,8 +105,8 @@ fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 }
 
 /// Converts an `int` exactly to a pair, since a single `float` may not hold it.
-fn exactly(n: Num<'_>, ty: Scalar) -> Pair<'_> {
-    Pair::sum((n & !0xff).to(ty), (n & 0xff).to(ty))
+fn exactly(n: Num<'_>, ty: CScalar) -> FloatPair<'_> {
+    FloatPair::sum((n & !0xff).to(ty), (n & 0xff).to(ty))
 }
 
 fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
 use super::coefficients::{EXP2, HALF_PI_PARTS, LOG, WIDE_SIN};
 use super::exponential::at_edges;
 use super::{INFINITY, two_to};
-use crate::builtins::{Num, Scalar};
+use crate::builtins::{CScalar, Num};
 use crate::ir::{FloatFormat, Op, Quick, Unary};
 
 /// Adding this constant to a `float` rounds it to an integer, which is left in the low bits.
@@ -69,7 +69,7 @@ fn exp2(x: Num<'_>) -> Num<'_> {
 }
 
 fn log2(x: Num<'_>) -> Num<'_> {
-    let bits = x.reinterpret(Scalar::Int);
+    let bits = x.reinterpret(CScalar::Int);
     let exponent = (bits - x.ty.encode(FRAC_1_SQRT_2)) >> 23;
     let significand = (bits - (exponent << 23)).reinterpret(x.ty);
     let s = (significand - 1.0) / (significand + 1.0);

@@ -1,21 +1,21 @@
 //! The error and gamma functions.
 
-use super::circular::sinpi;
 use super::coefficients::{ERF, ERFC, HALF_LOG_TWO_PI_PAIR, LOG_GAMMA, LOG_PI_PAIR, STIRLING};
 use super::exponential::log;
-use super::pair::Pair;
+use super::pair::FloatPair;
 use super::power::{exp_pair, log_pair};
+use super::trigonometric::sinpi;
 use super::{FLOATS, INFINITY, NAN, two_to};
-use crate::builtins::Body::{Function, TwoResults};
-use crate::builtins::Shape::{Many, T, Writes};
-use crate::builtins::{Builtin, Num, Scalar, row};
+use crate::builtins::Implementation::{OutOfLine, TwoResults};
+use crate::builtins::TypePattern::{T, VectorOf, Writes};
+use crate::builtins::{Builtin, CScalar, Num, row};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("erf", FLOATS, &[T], T, Function(|a| erf(a[0]))),
-    row("erfc", FLOATS, &[T], T, Function(|a| erfc(a[0]))),
-    row("tgamma", FLOATS, &[T], T, Function(|a| tgamma(a[0]))),
-    row("lgamma", FLOATS, &[T], T, Function(|a| lgamma(a[0])[0])),
-    row("lgamma_r", FLOATS, &[T, Writes(&Many(Scalar::Int))], T, TwoResults(|a| lgamma(a[0]))),
+    row("erf", FLOATS, &[T], T, OutOfLine(|a| erf(a[0]))),
+    row("erfc", FLOATS, &[T], T, OutOfLine(|a| erfc(a[0]))),
+    row("tgamma", FLOATS, &[T], T, OutOfLine(|a| tgamma(a[0]))),
+    row("lgamma", FLOATS, &[T], T, OutOfLine(|a| lgamma(a[0])[0])),
+    row("lgamma_r", FLOATS, &[T, Writes(&VectorOf(CScalar::Int))], T, TwoResults(|a| lgamma(a[0]))),
 ];
 
 /// The least argument for which Stirling's series is accurate enough.
@@ -24,7 +24,7 @@ const STIRLING_FROM: f64 = 8.0;
 /// Returns `erfc(|x|)`.
 fn tail(x: Num<'_>) -> Num<'_> {
     let a = x.abs().limited(0.0, 30.0);
-    exp_pair(Pair::product(a, -a)) * (ERFC.at((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
+    exp_pair(FloatPair::product(a, -a)) * (ERFC.at((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
 }
 
 fn erf(x: Num<'_>) -> Num<'_> {
@@ -36,31 +36,33 @@ fn erfc(x: Num<'_>) -> Num<'_> {
     tail.unless(x.has_sign(), 2.0 - tail).unless(x.eq(0.0), 1.0)
 }
 
-fn log_of_pair(x: Pair<'_>) -> Pair<'_> {
+fn log_of_pair(x: FloatPair<'_>) -> FloatPair<'_> {
     log_pair(x.high) + (x.low / x.high).into()
 }
 
 /// Returns `log(|gamma(x)|)` and whether `gamma(x)` is negative. `x` must not be tiny, huge or a
 /// pole.
-fn log_gamma<'a>(x: Num<'a>) -> (Pair<'a>, Num<'a>) {
+fn log_gamma<'a>(x: Num<'a>) -> (FloatPair<'a>, Num<'a>) {
     let a = x.abs();
     let step_up = |[steps, high, low]: [Num<'a>; 3]| {
-        let product = Pair { high, low } * Pair::sum(a, steps);
+        let product = FloatPair { high, low } * FloatPair::sum(a, steps);
         [steps + 1.0, product.high, product.low]
     };
     let start = [0.0, 1.0, 0.0].map(|number| x.like(number));
     let [steps, high, low] =
         x.writer.repeat(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
-    let z = Pair::sum(a, steps);
+    let z = FloatPair::sum(a, steps);
     let inverse = 1.0 / z.high;
-    let series = Pair::constant(&HALF_LOG_TWO_PI_PAIR, x)
+    let series = FloatPair::constant(&HALF_LOG_TWO_PI_PAIR, x)
         + (inverse * STIRLING.at(inverse * inverse)).into();
-    let of_size =
-        (z + x.like(-0.5).into()) * log_of_pair(z) + -z + series + -log_of_pair(Pair { high, low });
+    let of_size = (z + x.like(-0.5).into()) * log_of_pair(z)
+        + -z
+        + series
+        + -log_of_pair(FloatPair { high, low });
 
     let sine = sinpi(x);
-    let reflected =
-        Pair::constant(&LOG_PI_PAIR, x) + -(log_of_pair(Pair::product(sine.abs(), a)) + of_size);
+    let reflected = FloatPair::constant(&LOG_PI_PAIR, x)
+        + -(log_of_pair(FloatPair::product(sine.abs(), a)) + of_size);
     (of_size.unless(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
 }
 
@@ -88,5 +90,5 @@ fn lgamma(x: Num<'_>) -> [Num<'_>; 2] {
         .unless(is_tiny(x), -log_of_size)
         .unless(x.gt(two_to(x.fraction_bits() + 8)), x * (log_of_size - 1.0))
         .unless(is_pole(x), INFINITY);
-    [result, x.writer.constant(Scalar::Int, 1).unless(is_negative, -1).unless(is_pole(x), 0)]
+    [result, x.writer.constant(CScalar::Int, 1).unless(is_negative, -1).unless(is_pole(x), 0)]
 }

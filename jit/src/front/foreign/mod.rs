@@ -123,4 +123,4 @@ pub fn takes_buffers(kind: ParamKind) -> bool {
 }
 
 /// The element type of memory whose contents are unknown.
-const ANYTHING: Element = Element::Opaque { size: 0, align: 1 };
+const UNKNOWN_ELEMENT: Element = Element::Opaque { size: 0, align: 1 };

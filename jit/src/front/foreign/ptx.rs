@@ -1,6 +1,6 @@
 //! Reads the kernel entries of a PTX module.
 
-use super::{ANYTHING, Interface};
+use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
 use crate::layout::{Memory, Use};
 
@@ -63,7 +63,7 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
             interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
         }
         if let Some(name) = shared_in(rest).or(in_functions) {
-            interface.add(name, ".extern .shared".into(), ParamKind::Local(ANYTHING), false);
+            interface.add(name, ".extern .shared".into(), ParamKind::Local(UNKNOWN_ELEMENT), false);
             interface.layout.dynamic_local = true;
         }
         Ok(interface)
@@ -150,7 +150,12 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
     if declaration.contains(&".ptr") {
         let is_global =
             bits == 64 && !declaration.contains(&".shared") && !declaration.contains(&".local");
-        return is_global.then_some((name, ParamKind::Buffer(Space::Global, ANYTHING), 8, 8));
+        return is_global.then_some((
+            name,
+            ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT),
+            8,
+            8,
+        ));
     }
     let size =
         (bits / 8).checked_mul(number_after("[").unwrap_or(Some(1))?).filter(|&size| size > 0)?;

@@ -4,7 +4,7 @@
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
-use super::{ANYTHING, Interface};
+use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
 use crate::layout::Memory;
 
@@ -14,15 +14,15 @@ const MAX_TYPE_DEPTH: u32 = 32;
 const DAMAGED: &str = "it is damaged";
 
 /// The target of a name or decoration: an id, and perhaps the index of one of its members.
-type Subject = (u32, Option<u32>);
+type DecorationTarget = (u32, Option<u32>);
 
 #[derive(Default)]
-struct Module<'a> {
+struct ParsedSpirv<'a> {
     /// The instruction that defines each type, constant and variable, with its operands less the
     /// id. For constants and variables, the first operand is the type.
     definitions: FxHashMap<u32, (Op, Vec<u32>)>,
-    names: FxHashMap<Subject, String>,
-    decorations: FxHashMap<(Subject, u32), u32>,
+    names: FxHashMap<DecorationTarget, String>,
+    decorations: FxHashMap<(DecorationTarget, u32), u32>,
     variables: Vec<u32>,
     entries: Vec<&'a [u32]>,
     modes: Vec<&'a [u32]>,
@@ -39,7 +39,7 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
         if !rest.is_empty() {
             return Err(DAMAGED.into());
         }
-        let module = words.get(5..).and_then(Module::of).ok_or(DAMAGED)?;
+        let module = words.get(5..).and_then(ParsedSpirv::of).ok_or(DAMAGED)?;
         if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
             return Err("it is for OpenCL, and not for Vulkan".into());
         }
@@ -57,7 +57,7 @@ fn text(words: &[u32]) -> (String, &[u32]) {
     (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
 }
 
-impl<'a> Module<'a> {
+impl<'a> ParsedSpirv<'a> {
     fn of(mut words: &'a [u32]) -> Option<Self> {
         let mut module = Self::default();
         let mut last = None;
@@ -105,11 +105,11 @@ impl<'a> Module<'a> {
         (last == Some(Op::FunctionEnd)).then_some(module)
     }
 
-    fn decorate(&mut self, subject: Subject, decoration: u32, operands: &[u32]) {
+    fn decorate(&mut self, subject: DecorationTarget, decoration: u32, operands: &[u32]) {
         self.decorations.insert((subject, decoration), operands.first().copied().unwrap_or(0));
     }
 
-    fn decoration(&self, subject: Subject, decoration: Decoration) -> Option<u32> {
+    fn decoration(&self, subject: DecorationTarget, decoration: Decoration) -> Option<u32> {
         self.decorations.get(&(subject, decoration as u32)).copied()
     }
 
@@ -117,7 +117,7 @@ impl<'a> Module<'a> {
         self.definitions.get(&id).map(|(op, operands)| (*op, &operands[..]))
     }
 
-    fn name(&self, subject: Subject) -> Option<&str> {
+    fn name(&self, subject: DecorationTarget) -> Option<&str> {
         self.names.get(&subject).map(String::as_str).filter(|name| !name.is_empty())
     }
 
@@ -180,7 +180,7 @@ impl<'a> Module<'a> {
                 .or(only_member)
                 .or(self.name((ty, None)))
                 .map_or(format!("binding_{set}_{binding}"), Into::into);
-            let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(ANYTHING));
+            let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(UNKNOWN_ELEMENT));
             let writes = !is_uniform && !views.iter().all(is_read_only);
             let index =
                 interface.add(&name, format!("a buffer of {}", describe(element)), kind, writes);
@@ -199,12 +199,17 @@ impl<'a> Module<'a> {
         Ok(interface)
     }
 
-    fn push_constant(&self, interface: &mut Interface, member: Subject, ty: u32) -> Option<()> {
+    fn push_constant(
+        &self,
+        interface: &mut Interface,
+        member: DecorationTarget,
+        ty: u32,
+    ) -> Option<()> {
         let offset = self.decoration(member, Decoration::Offset)?;
         let size = self.size(member, ty, 0)?;
         let (kind, type_name) = match (self.definition(ty)?.0, self.numbers(ty)) {
             (Op::TypePointer, _) => {
-                (ParamKind::Buffer(Space::Global, ANYTHING), "a buffer's address".into())
+                (ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT), "a buffer's address".into())
             }
             (_, Some(element)) => (ParamKind::Value(element), describe(Some(element))),
             _ => (
@@ -236,7 +241,7 @@ impl<'a> Module<'a> {
     }
 
     /// Returns the size in bytes of `ty`, which is the type of `member` or of a part of it.
-    fn size(&self, member: Subject, ty: u32, depth: u32) -> Option<u32> {
+    fn size(&self, member: DecorationTarget, ty: u32, depth: u32) -> Option<u32> {
         if let Some(Element::Numbers(number, lanes)) = self.numbers(ty) {
             return Some(number.ty().bytes() * u32::from(lanes));
         }

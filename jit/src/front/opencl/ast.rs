@@ -3,21 +3,21 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::source::Span;
-use super::symbol::Symbol;
-use super::types::{Qualified, SignatureId, Ty, Types};
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use super::types::{CType, QualifiedType, SignatureId, TypeTable};
 use crate::builtins::Overload;
 use crate::front::structurize::LabelId;
 use crate::ir::{Binary, Compare, Inlining, Op, Unary};
 
 /// The tree of all the files that are linked together.
 #[derive(Default)]
-pub struct Program {
-    pub types: Types,
+pub struct TypedAst {
+    pub types: TypeTable,
     pub exprs: Vec<Expr>,
     pub stmts: Vec<Stmt>,
-    pub variables: Vec<Variable>,
-    pub functions: Vec<Function>,
+    pub variables: Vec<VariableDecl>,
+    pub functions: Vec<FunctionDecl>,
     pub label_count: u32,
 }
 
@@ -26,7 +26,7 @@ macro_rules! tables {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct $id(pub u32);
 
-        impl std::ops::Index<$id> for Program {
+        impl std::ops::Index<$id> for TypedAst {
             type Output = $node;
 
             fn index(&self, id: $id) -> &$node {
@@ -34,21 +34,21 @@ macro_rules! tables {
             }
         }
 
-        impl std::ops::IndexMut<$id> for Program {
+        impl std::ops::IndexMut<$id> for TypedAst {
             fn index_mut(&mut self, id: $id) -> &mut $node {
                 &mut self.$table[id.0 as usize]
             }
         }
 
         impl $node {
-            pub fn add_to(self, program: &mut Program) -> $id {
+            pub fn add_to(self, program: &mut TypedAst) -> $id {
                 program.$table.push(self);
                 $id(program.$table.len() as u32 - 1)
             }
         }
     )*};
 }
-tables! { ExprId exprs Expr, StmtId stmts Stmt, VariableId variables Variable, FunctionId functions Function, }
+tables! { ExprId exprs Expr, StmtId stmts Stmt, VariableId variables VariableDecl, FunctionId functions FunctionDecl, }
 
 /// Whether other files can refer to a function or variable.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,9 +59,9 @@ pub enum Linkage {
     External,
 }
 
-pub struct Function {
-    pub name: Symbol,
-    pub span: Span,
+pub struct FunctionDecl {
+    pub name: SymbolId,
+    pub span: SourceSpan,
     /// The index of the function's file among the linked files.
     pub unit: usize,
     pub linkage: Linkage,
@@ -82,10 +82,10 @@ pub struct Function {
     pub earlier_overload: Option<FunctionId>,
 }
 
-pub struct Variable {
-    pub name: Symbol,
-    pub span: Span,
-    pub ty: Qualified,
+pub struct VariableDecl {
+    pub name: SymbolId,
+    pub span: SourceSpan,
+    pub ty: QualifiedType,
     pub linkage: Linkage,
     /// The function that the variable is private to; `None` for constant, global and local
     /// variables.
@@ -94,7 +94,7 @@ pub struct Variable {
     pub is_mutable: bool,
     pub initializer: Option<Initializer>,
     /// The initial contents of a variable with no owner, once it is defined.
-    pub data: Option<Data>,
+    pub data: Option<StaticData>,
     /// The value of a read-only scalar, if it is a known constant.
     pub constant: Option<u64>,
 }
@@ -112,7 +112,7 @@ pub struct Initializer {
 
 /// The initial contents of a variable in constant or global memory.
 #[derive(Clone, Default)]
-pub struct Data {
+pub struct StaticData {
     /// The leading bytes of the variable. The remaining bytes are zero.
     pub bytes: Vec<u8>,
     /// The relocations: for each offset that holds an address, the variable that the address is
@@ -123,8 +123,8 @@ pub struct Data {
 pub struct Expr {
     pub kind: ExprKind,
     /// The type. An rvalue has no qualifiers, and an lvalue has an address space.
-    pub ty: Qualified,
-    pub span: Span,
+    pub ty: QualifiedType,
+    pub span: SourceSpan,
     /// A rough count of the instructions needed, or [`Expr::MAY_FAULT`] or [`Expr::HAS_EFFECTS`].
     pub cost: u8,
     /// The height of the expression's tree.
@@ -154,7 +154,7 @@ pub enum ExprKind {
         align: u32,
     },
     /// A block's copy of a variable.
-    Captured(ExprId, Symbol),
+    Captured(ExprId, SymbolId),
     /// Selected lanes of a vector lvalue or rvalue. The fourth lane of a vector of three has no
     /// storage.
     Swizzle(ExprId, [u8; 16]),
@@ -177,12 +177,12 @@ pub enum ExprKind {
     /// A branch on the first operand, for `?:`, `&&` and `||`.
     Conditional([ExprId; 3]),
     Assign {
-        place: ExprId,
+        lvalue: ExprId,
         value: ExprId,
     },
     /// A compound assignment or increment, whose `value` is computed from [`ExprKind::Previous`].
     Update {
-        place: ExprId,
+        lvalue: ExprId,
         value: ExprId,
         gives_previous: bool,
     },
@@ -258,8 +258,8 @@ impl ExprKind {
             | Convert(a)
             | Splat(a) => &[*a],
             Part { whole: a, bytes: b, .. }
-            | Assign { place: a, value: b }
-            | Update { place: a, value: b, .. } => &[*a, *b],
+            | Assign { lvalue: a, value: b }
+            | Update { lvalue: a, value: b, .. } => &[*a, *b],
             Vector(all) | Call(_, all) | Builtin(_, all) | Print(all) | Enqueue(all) => all,
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
@@ -274,7 +274,7 @@ impl ExprKind {
 
 pub struct Stmt {
     pub kind: StmtKind,
-    pub span: Span,
+    pub span: SourceSpan,
     /// The index of the first nested statement. All statements from there up to this one are nested
     /// in it or in its expressions.
     pub first: u32,
@@ -291,7 +291,7 @@ pub enum StmtKind {
         arms: SmallVec<[(ExprId, StmtId); 1]>,
         otherwise: Option<StmtId>,
     },
-    Loop(Loop),
+    Loop(LoopStmt),
     Switch(Box<Switch>),
     /// A label, which is a statement of its own within a block.
     Label(LabelId),
@@ -301,7 +301,7 @@ pub enum StmtKind {
     Return(Option<ExprId>),
 }
 
-pub struct Loop {
+pub struct LoopStmt {
     pub test_before: Option<ExprId>,
     pub body: StmtId,
     /// The target of `continue`, if the loop has any.
@@ -327,15 +327,15 @@ impl StmtKind {
             Self::If { arms, otherwise } => {
                 arms.iter().map(|&(_, arm)| arm).chain(*otherwise).collect()
             }
-            Self::Loop(Loop { body, .. }) => smallvec![*body],
+            Self::Loop(LoopStmt { body, .. }) => smallvec![*body],
             Self::Switch(switch) => smallvec![switch.body],
             _ => SmallVec::new(),
         }
     }
 }
 
-impl Program {
-    pub fn ty(&self, expr: ExprId) -> Ty {
+impl TypedAst {
+    pub fn ty(&self, expr: ExprId) -> CType {
         self[expr].ty.ty
     }
 

@@ -3,9 +3,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::ast::{Data, ExprId, ExprKind, Initializer, Operation, Program, VariableId};
-use super::types::Ty;
-use crate::builtins::{Destination, Overload, Scalar};
+use super::ast::{ExprId, ExprKind, Initializer, Operation, StaticData, TypedAst, VariableId};
+use super::types::CType;
+use crate::builtins::{BuiltinDestination, CScalar, Overload};
 use crate::front::stack::with_stack;
 use crate::ir::{self, Builder, Op, Values, eval};
 
@@ -14,14 +14,14 @@ pub const MAX_DATA_BYTES: u64 = 1 << 29;
 
 /// A constant scalar, or an address as a byte offset from the variable `base`.
 #[derive(Clone, Copy, Default)]
-pub struct Constant {
+pub struct ConstantValue {
     pub bits: u64,
     pub base: Option<VariableId>,
 }
 
-type Lanes = SmallVec<[Constant; 4]>;
+type ConstantLanes = SmallVec<[ConstantValue; 4]>;
 
-impl Constant {
+impl ConstantValue {
     fn number(bits: u64) -> Self {
         Self { bits, base: None }
     }
@@ -33,22 +33,22 @@ impl Constant {
 }
 
 /// Casts the bits of a scalar as C does.
-pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
+pub fn convert(bits: u64, from: CScalar, to: CScalar) -> u64 {
     let through =
         |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
     from.conversion(to).and_then(through).unwrap_or_else(|| {
         let value = match from {
-            Scalar::Half => eval::half_value(bits as u16),
-            _ => f64::from_bits(if from == Scalar::Bool {
+            CScalar::Half => eval::half_value(bits as u16),
+            _ => f64::from_bits(if from == CScalar::Bool {
                 (bits as f64).to_bits()
             } else {
-                convert(bits, from, Scalar::Double)
+                convert(bits, from, CScalar::Double)
             }),
         };
         match to {
-            Scalar::Bool => u64::from(value != 0.0),
+            CScalar::Bool => u64::from(value != 0.0),
             _ if to.is_float() => to.encode(value),
-            _ => convert(value.to_bits(), Scalar::Double, to),
+            _ => convert(value.to_bits(), CScalar::Double, to),
         }
     })
 }
@@ -67,25 +67,25 @@ pub fn apply(operation: Operation, from: ir::Type, to: ir::Type, args: &[u64]) -
     }
 }
 
-pub enum Failure {
+pub enum InitializerError {
     NotConstant(ExprId),
     TooLarge,
 }
 
-impl Program {
+impl TypedAst {
     /// Evaluates each lane of an rvalue, or returns `None` if it is not constant.
-    pub fn evaluate(&self, id: ExprId) -> Option<Lanes> {
+    pub fn evaluate(&self, id: ExprId) -> Option<ConstantLanes> {
         match self.known(id) {
-            Some(bits) => Some(smallvec![Constant::number(bits)]),
+            Some(bits) => Some(smallvec![ConstantValue::number(bits)]),
             None => with_stack(|| self.evaluate_operation(id)),
         }
     }
 
-    fn evaluate_operation(&self, id: ExprId) -> Option<Lanes> {
+    fn evaluate_operation(&self, id: ExprId) -> Option<ConstantLanes> {
         let ty = self.ty(id);
         Some(match self[id].kind {
-            ExprKind::Address(place) => smallvec![self.address(place)?],
-            ExprKind::Read(place) => self.contents(place)?,
+            ExprKind::Address(lvalue) => smallvec![self.address(lvalue)?],
+            ExprKind::Read(lvalue) => self.contents(lvalue)?,
             ExprKind::Splat(scalar) => smallvec![self.evaluate(scalar)?[0]; ty.lanes()],
             ExprKind::Vector(ref parts) => parts
                 .iter()
@@ -95,11 +95,11 @@ impl Program {
                 .flatten()
                 .collect(),
             ExprKind::Swizzle(vector, picks) => pick(&self.evaluate(vector)?, &picks[..ty.lanes()]),
-            ExprKind::Convert(operand) if ty != Ty::Void => {
+            ExprKind::Convert(operand) if ty != CType::Void => {
                 match (self.ty(operand), ty, self.evaluate(operand)?) {
-                    (Ty::Numbers(from, _), Ty::Numbers(to, _), lanes) => lanes
+                    (CType::Numbers(from, _), CType::Numbers(to, _), lanes) => lanes
                         .iter()
-                        .map(|lane| Some(Constant::number(convert(lane.plain()?, from, to))))
+                        .map(|lane| Some(ConstantValue::number(convert(lane.plain()?, from, to))))
                         .collect::<Option<_>>()?,
                     (.., lanes) => lanes,
                 }
@@ -120,7 +120,7 @@ impl Program {
                         .iter()
                         .map(|value| value[lane].plain())
                         .collect::<Option<Vec<_>>>()?;
-                    apply(operation, from, to, &args).map(Constant::number)
+                    apply(operation, from, to, &args).map(ConstantValue::number)
                 };
                 (0..ty.lanes()).map(lane).collect::<Option<_>>()?
             }
@@ -135,7 +135,7 @@ impl Program {
 
     /// Evaluates a call of a built-in function by running its IR, if that is straight-line
     /// arithmetic.
-    fn evaluate_builtin(&self, overload: &Overload, args: &[ExprId]) -> Option<Lanes> {
+    fn evaluate_builtin(&self, overload: &Overload, args: &[ExprId]) -> Option<ConstantLanes> {
         let mut builder = Builder::new("", &[], &[]);
         let mut constants = |&arg: &ExprId| {
             let ty = self.ty(arg).numbers()?.0.ty();
@@ -147,7 +147,8 @@ impl Program {
         let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
         let module = &mut Default::default();
         let library = &mut Default::default();
-        let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
+        let results =
+            overload.write(BuiltinDestination { module, library, builder: &mut builder }, &args);
         let function = builder.finish();
         let mut bits: Vec<_> = (0..function.value_count())
             .map(|index| function.as_constant(ir::Value::new(index)))
@@ -158,22 +159,22 @@ impl Program {
             bits[result.index()] =
                 eval::evaluate(&inst.op, function.ty(first), function.ty(result), &args);
         }
-        results.iter().map(|result| bits[result.index()].map(Constant::number)).collect()
+        results.iter().map(|result| bits[result.index()].map(ConstantValue::number)).collect()
     }
 
-    fn moved(&self, address: Constant, bytes: ExprId) -> Option<Constant> {
-        Some(Constant {
+    fn moved(&self, address: ConstantValue, bytes: ExprId) -> Option<ConstantValue> {
+        Some(ConstantValue {
             bits: address.bits.wrapping_add(self.evaluate(bytes)?[0].plain()?),
             ..address
         })
     }
 
-    fn address(&self, place: ExprId) -> Option<Constant> {
-        match self[place].kind {
+    fn address(&self, lvalue: ExprId) -> Option<ConstantValue> {
+        match self[lvalue].kind {
             ExprKind::Variable(id)
                 if matches!(self[id].ty.space, Some(ir::Space::Constant | ir::Space::Global)) =>
             {
-                Some(Constant { bits: 0, base: Some(id) })
+                Some(ConstantValue { bits: 0, base: Some(id) })
             }
             ExprKind::Deref(pointer) => Some(self.evaluate(pointer)?[0]),
             ExprKind::Part { whole, bytes, .. } => self.moved(self.address(whole)?, bytes),
@@ -183,10 +184,10 @@ impl Program {
 
     /// Returns the data of the read-only variable that holds the whole lvalue, and the lvalue's
     /// offset in it.
-    fn data_at(&self, place: ExprId) -> Option<(&Data, u64)> {
-        let address = self.address(place)?;
+    fn data_at(&self, lvalue: ExprId) -> Option<(&StaticData, u64)> {
+        let address = self.address(lvalue)?;
         let variable = &self[address.base?];
-        let end = address.bits.checked_add(self.types.size(self.ty(place))?)?;
+        let end = address.bits.checked_add(self.types.size(self.ty(lvalue))?)?;
         let is_fixed = variable.ty.is_read_only()
             && !variable.ty.is_volatile
             && end <= self.types.size(variable.ty.ty)?;
@@ -197,27 +198,31 @@ impl Program {
     }
 
     /// Reads the lanes of an lvalue in a read-only variable.
-    fn contents(&self, place: ExprId) -> Option<Lanes> {
-        let ty = self.ty(place);
-        if let ExprKind::Swizzle(vector, picks) = self[place].kind {
+    fn contents(&self, lvalue: ExprId) -> Option<ConstantLanes> {
+        let ty = self.ty(lvalue);
+        if let ExprKind::Swizzle(vector, picks) = self[lvalue].kind {
             return Some(pick(&self.contents(vector)?, &picks[..ty.lanes()]));
         }
-        let (data, start) = self.data_at(place)?;
+        let (data, start) = self.data_at(lvalue)?;
         let size = u64::from(self.types.lane_type(ty).bytes());
         let lane = |offset: u64| {
             let byte = |index: u64| u64::from(data.bytes.get(index as usize).copied().unwrap_or(0));
             let bits = (offset..offset + size).rev().fold(0, |bits, index| bits << 8 | byte(index));
             let base = data.bases.range(offset.saturating_sub(7)..offset + size).next();
             let is_whole = base.is_none_or(|(&at, _)| at == offset && size == 8);
-            let bits = if ty == Ty::BOOL { bits.min(1) } else { bits };
-            is_whole.then_some(Constant { bits, base: base.map(|(_, &base)| base) })
+            let bits = if ty == CType::BOOL { bits.min(1) } else { bits };
+            is_whole.then_some(ConstantValue { bits, base: base.map(|(_, &base)| base) })
         };
         (0..ty.lanes() as u64).map(|index| lane(start + index * size)).collect()
     }
 
     /// Evaluates an initializer into bytes, of which there may be at most `room`.
-    pub fn data(&self, initializer: &Initializer, room: u64) -> Result<Data, Failure> {
-        let mut data = Data { bytes: initializer.bytes.clone(), ..Data::default() };
+    pub fn data(
+        &self,
+        initializer: &Initializer,
+        room: u64,
+    ) -> Result<StaticData, InitializerError> {
+        let mut data = StaticData { bytes: initializer.bytes.clone(), ..StaticData::default() };
         self.write(initializer, 0, room, &mut data)?;
         Ok(data)
     }
@@ -227,29 +232,29 @@ impl Program {
         initializer: &Initializer,
         start: u64,
         room: u64,
-        data: &mut Data,
-    ) -> Result<(), Failure> {
+        data: &mut StaticData,
+    ) -> Result<(), InitializerError> {
         for &(offset, part) in &initializer.parts {
             let ty = self.ty(part);
             let start = start + offset;
             let end = start + self.types.size(ty).unwrap_or(0);
             if end > room {
-                return Err(Failure::TooLarge);
+                return Err(InitializerError::TooLarge);
             }
             data.bytes.resize(data.bytes.len().max(end as usize), 0);
             data.bytes[start as usize..end as usize].fill(0);
             data.bases.extract_if(start.saturating_sub(7)..end, |_, _| true).for_each(drop);
             match self[part].kind {
                 ExprKind::Zeros => {}
-                ExprKind::Read(place)
-                    if let ExprKind::Temporary(id) = self[place].kind
+                ExprKind::Read(lvalue)
+                    if let ExprKind::Temporary(id) = self[lvalue].kind
                         && let Some(inner) = &self[id].initializer =>
                 {
                     with_stack(|| self.write(inner, start, room, data))?;
                 }
-                ExprKind::Read(place)
+                ExprKind::Read(lvalue)
                     if ty.is_aggregate()
-                        && let Some((source, from)) = self.data_at(place) =>
+                        && let Some((source, from)) = self.data_at(lvalue) =>
                 {
                     let bytes = source.bytes.iter().skip(from as usize);
                     for (to, from) in data.bytes[start as usize..end as usize].iter_mut().zip(bytes)
@@ -265,9 +270,9 @@ impl Program {
                 }
                 _ => {
                     if ty.is_aggregate() {
-                        return Err(Failure::NotConstant(part));
+                        return Err(InitializerError::NotConstant(part));
                     }
-                    let lanes = self.evaluate(part).ok_or(Failure::NotConstant(part))?;
+                    let lanes = self.evaluate(part).ok_or(InitializerError::NotConstant(part))?;
                     let size = self.types.lane_type(ty).bytes() as usize;
                     for (lane, at) in lanes.iter().zip((start as usize..).step_by(size)) {
                         data.bytes[at..at + size].copy_from_slice(&lane.bits.to_le_bytes()[..size]);
@@ -280,6 +285,6 @@ impl Program {
     }
 }
 
-fn pick(lanes: &[Constant], picks: &[u8]) -> Lanes {
+fn pick(lanes: &[ConstantValue], picks: &[u8]) -> ConstantLanes {
     picks.iter().map(|&pick| lanes.get(usize::from(pick)).copied().unwrap_or_default()).collect()
 }

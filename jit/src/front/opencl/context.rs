@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 
 use super::options::Options;
-use super::source::{Sources, Span, readable};
-use super::symbol::{Symbol, Symbols};
+use super::source::{SourceSpan, Sources, readable};
+use super::symbol::{SymbolId, SymbolTable};
 use super::token::Token;
 use super::warning::{Warning, WarningLevels};
 use crate::diagnostic::{Diagnostic, Severity};
@@ -21,13 +21,13 @@ pub struct Reported;
 
 pub type Result<T> = std::result::Result<T, Reported>;
 
-pub struct Context {
+pub struct FrontContext {
     /// The options of the file that is being read.
     pub options: Options,
     /// The options of the linked files that were read before it.
     pub earlier_options: Vec<Options>,
     pub sources: Sources,
-    pub symbols: Symbols,
+    pub symbols: SymbolTable,
     pub diagnostics: Vec<Diagnostic>,
     /// The warning levels of the options, as changed by the pragmas read so far.
     pub warning_levels: WarningLevels,
@@ -36,10 +36,10 @@ pub struct Context {
     stopped: bool,
 }
 
-impl Context {
+impl FrontContext {
     pub fn new(options: Options) -> Self {
         let sources = Sources::default();
-        let symbols = Symbols::new();
+        let symbols = SymbolTable::new();
 
         let warning_levels = options.warnings;
         Self {
@@ -59,7 +59,7 @@ impl Context {
         self.earlier_options.get(unit).unwrap_or(&self.options)
     }
 
-    pub fn name(&self, symbol: Symbol) -> Cow<'_, str> {
+    pub fn name(&self, symbol: SymbolId) -> Cow<'_, str> {
         readable(self.symbols.text(symbol))
     }
 
@@ -73,7 +73,7 @@ impl Context {
     }
 
     #[cold]
-    pub fn report(&mut self, span: Span, diagnostic: Diagnostic) -> Reported {
+    pub fn report(&mut self, span: SourceSpan, diagnostic: Diagnostic) -> Reported {
         if self.stopped {
             return Reported;
         }
@@ -93,13 +93,13 @@ impl Context {
         Reported
     }
 
-    pub fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {
+    pub fn error(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.report(span, Diagnostic::error(message))
     }
 
     pub fn error_with_help(
         &mut self,
-        span: Span,
+        span: SourceSpan,
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Reported {
@@ -107,22 +107,22 @@ impl Context {
     }
 
     /// Reports an error and stops the translation.
-    pub fn fatal(&mut self, span: Span, message: impl Into<String>) -> Reported {
+    pub fn fatal(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.error(span, message);
         self.stopped = true;
         Reported
     }
 
-    pub fn too_deep(&mut self, span: Span, what: &str) -> Reported {
+    pub fn too_deep(&mut self, span: SourceSpan, what: &str) -> Reported {
         self.fatal(span, format!("{what} exceed the nesting limit of {MAX_NESTING} levels"))
     }
 
     /// Adds a note to the error just reported.
-    pub fn note(&mut self, span: Span, message: impl Into<String>) -> Reported {
+    pub fn note(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.report(span, Diagnostic { severity: Severity::Note, ..Diagnostic::error(message) })
     }
 
-    pub fn warn(&mut self, warning: Warning, span: Span, message: impl Into<String>) {
+    pub fn warn(&mut self, warning: Warning, span: SourceSpan, message: impl Into<String>) {
         let Some(severity) = self.warning_levels.severity(warning) else { return };
         self.warnings += 1;
         if severity == Severity::Error || self.warnings <= MAX_WARNINGS {

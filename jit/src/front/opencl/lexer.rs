@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::context::Context;
-use super::source::Span;
-use super::symbol::Symbol;
-use super::token::{Kind, Token};
+use super::context::FrontContext;
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use super::token::{Token, TokenKind};
 use super::warning::Warning;
 
 const IS_WORD: [bool; 256] = {
@@ -18,16 +18,16 @@ const IS_WORD: [bool; 256] = {
     table
 };
 
-pub struct Lexer {
+pub struct CLexer {
     text: Rc<[u8]>,
     base: u32,
     at: usize,
     starts_line: bool,
     /// A non-ASCII space that was skipped, and needs a warning before the next token.
-    typographic_space: Option<Span>,
+    typographic_space: Option<SourceSpan>,
 }
 
-impl Lexer {
+impl CLexer {
     /// Makes a lexer for `text`, whose first byte has the source position `base`.
     pub fn new(text: Rc<[u8]>, base: u32) -> Self {
         Self { text, base, at: 0, starts_line: true, typographic_space: None }
@@ -37,9 +37,9 @@ impl Lexer {
         self.base + self.at.min(self.text.len().saturating_sub(1)) as u32
     }
 
-    /// Reads the next token. With `within_line`, the end of a line gives [`Kind::End`] and is not
+    /// Reads the next token. With `within_line`, the end of a line gives [`TokenKind::End`] and is not
     /// consumed.
-    pub fn next(&mut self, cx: &mut Context, within_line: bool) -> Token {
+    pub fn next(&mut self, cx: &mut FrontContext, within_line: bool) -> Token {
         let mut flags = self.skip_space(cx, within_line);
         if let Some(span) = self.typographic_space.take() {
             cx.warn(
@@ -51,15 +51,17 @@ impl Lexer {
         let position = self.position();
         let rest = &self.text[self.at..];
         let (kind, len) = scan(rest);
-        if kind != Kind::End && self.starts_line {
+        if kind != TokenKind::End && self.starts_line {
             self.starts_line = false;
             flags |= Token::STARTS_LINE;
         }
         let symbol = match kind {
-            Kind::Identifier | Kind::Number | Kind::Character | Kind::String | Kind::Stray => {
-                cx.symbols.intern(&rest[..len])
-            }
-            _ => Symbol::NONE,
+            TokenKind::Identifier
+            | TokenKind::Number
+            | TokenKind::Character
+            | TokenKind::String
+            | TokenKind::Stray => cx.symbols.intern(&rest[..len]),
+            _ => SymbolId::NONE,
         };
         self.at += len;
         Token { kind, flags, len: len.min(255) as u8, symbol, position }
@@ -67,7 +69,7 @@ impl Lexer {
 
     /// Reads `<name>` or `"name"`, in which there are no comments or escapes. Returns the name,
     /// whether it was quoted, and its span.
-    pub fn header_name(&mut self, cx: &mut Context) -> Option<(Vec<u8>, bool, Span)> {
+    pub fn header_name(&mut self, cx: &mut FrontContext) -> Option<(Vec<u8>, bool, SourceSpan)> {
         self.skip_space(cx, true);
         let (&open, rest) = self.text[self.at..].split_first()?;
         let close = match open {
@@ -76,13 +78,13 @@ impl Lexer {
             _ => return None,
         };
         let len = memchr::memchr2(close, b'\n', rest).filter(|&len| rest[len] == close)?;
-        let span = Span { start: self.position(), len: len as u32 + 2 };
+        let span = SourceSpan { start: self.position(), len: len as u32 + 2 };
         self.at += len + 2;
         Some((rest[..len].to_vec(), open == b'"', span))
     }
 
     /// Skips the rest of the line without making tokens, and returns its text.
-    pub fn rest_of_line(&mut self, cx: &mut Context) -> &[u8] {
+    pub fn rest_of_line(&mut self, cx: &mut FrontContext) -> &[u8] {
         let start = self.at;
         loop {
             match self.text[self.at..] {
@@ -98,14 +100,14 @@ impl Lexer {
 
     /// Skips lines up to and including the `#` of the next directive. Returns false at the end of
     /// the file.
-    pub fn skip_to_directive(&mut self, cx: &mut Context) -> bool {
+    pub fn skip_to_directive(&mut self, cx: &mut FrontContext) -> bool {
         loop {
             self.rest_of_line(cx);
             self.skip_space(cx, false);
             self.typographic_space = None;
             match scan(&self.text[self.at..]) {
-                (Kind::End, _) => return false,
-                (Kind::Hash, len) => {
+                (TokenKind::End, _) => return false,
+                (TokenKind::Hash, len) => {
                     self.at += len;
                     self.starts_line = false;
                     return true;
@@ -116,7 +118,7 @@ impl Lexer {
     }
 
     /// Skips white space and comments, and returns the flags for the next token.
-    fn skip_space(&mut self, cx: &mut Context, within_line: bool) -> u8 {
+    fn skip_space(&mut self, cx: &mut FrontContext, within_line: bool) -> u8 {
         let start = self.at;
         loop {
             match &self.text[self.at..] {
@@ -133,7 +135,7 @@ impl Lexer {
                         .find(|&slash| slash > 0 && rest[slash - 1] == b'*');
                     if end.is_none() {
                         cx.fatal(
-                            Span { start: self.position(), len: 2 },
+                            SourceSpan { start: self.position(), len: 2 },
                             "this comment is never closed",
                         );
                     }
@@ -145,7 +147,7 @@ impl Lexer {
                     if let Some(space) = first_character(rest).filter(|c| c.is_whitespace()) =>
                 {
                     self.typographic_space =
-                        Some(Span { start: self.position(), len: space.len_utf8() as u32 });
+                        Some(SourceSpan { start: self.position(), len: space.len_utf8() as u32 });
                     self.at += space.len_utf8();
                 }
                 _ => return if self.at > start { Token::AFTER_SPACE } else { 0 },
@@ -155,69 +157,75 @@ impl Lexer {
 }
 
 /// Returns the kind and length of the token that starts `text`.
-pub fn scan(text: &[u8]) -> (Kind, usize) {
+pub fn scan(text: &[u8]) -> (TokenKind, usize) {
     match text {
-        [] | [b'\n', ..] => (Kind::End, 0),
-        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_len(text)),
-        [b'L', b'\'', ..] if let Some(len) = quoted_len(&text[1..]) => (Kind::Character, len + 1),
-        [first, ..] if IS_WORD[*first as usize] => (Kind::Identifier, word_len(text)),
-        [b'"', ..] => quoted_len(text).map_or((Kind::Stray, 1), |len| (Kind::String, len)),
-        [b'\'', ..] => quoted_len(text).map_or((Kind::Stray, 1), |len| (Kind::Character, len)),
+        [] | [b'\n', ..] => (TokenKind::End, 0),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (TokenKind::Number, number_len(text)),
+        [b'L', b'\'', ..] if let Some(len) = quoted_len(&text[1..]) => {
+            (TokenKind::Character, len + 1)
+        }
+        [first, ..] if IS_WORD[*first as usize] => (TokenKind::Identifier, word_len(text)),
+        [b'"', ..] => {
+            quoted_len(text).map_or((TokenKind::Stray, 1), |len| (TokenKind::String, len))
+        }
+        [b'\'', ..] => {
+            quoted_len(text).map_or((TokenKind::Stray, 1), |len| (TokenKind::Character, len))
+        }
         [0x80..=0xff, ..] => match first_character(text) {
-            Some(letter) if letter.is_alphabetic() => (Kind::Identifier, word_len(text)),
-            other => (Kind::Stray, other.map_or(1, char::len_utf8)),
+            Some(letter) if letter.is_alphabetic() => (TokenKind::Identifier, word_len(text)),
+            other => (TokenKind::Stray, other.map_or(1, char::len_utf8)),
         },
         _ => punctuation(text),
     }
 }
 
-fn punctuation(text: &[u8]) -> (Kind, usize) {
+fn punctuation(text: &[u8]) -> (TokenKind, usize) {
     let or_assignment = |plain, assignment, len| match text.get(len) {
         Some(b'=') => (assignment, len + 1),
         _ => (plain, len),
     };
     match text {
-        [b'(', ..] => (Kind::OpenParen, 1),
-        [b')', ..] => (Kind::CloseParen, 1),
-        [b'[', ..] => (Kind::OpenBracket, 1),
-        [b']', ..] => (Kind::CloseBracket, 1),
-        [b'{', ..] => (Kind::OpenBrace, 1),
-        [b'}', ..] => (Kind::CloseBrace, 1),
-        [b',', ..] => (Kind::Comma, 1),
-        [b';', ..] => (Kind::Semicolon, 1),
-        [b'?', ..] => (Kind::Question, 1),
-        [b'~', ..] => (Kind::Tilde, 1),
-        [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
-        [b'.', ..] => (Kind::Dot, 1),
-        [b'#', b'#', ..] => (Kind::HashHash, 2),
-        [b'#', ..] => (Kind::Hash, 1),
-        [b'<', b':', ..] => (Kind::OpenBracket, 2),
-        [b':', b'>', ..] => (Kind::CloseBracket, 2),
-        [b'<', b'%', ..] => (Kind::OpenBrace, 2),
-        [b'%', b'>', ..] => (Kind::CloseBrace, 2),
-        [b'%', b':', b'%', b':', ..] => (Kind::HashHash, 4),
-        [b'%', b':', ..] => (Kind::Hash, 2),
-        [b':', ..] => (Kind::Colon, 1),
-        [b'-', b'>', ..] => (Kind::Arrow, 2),
-        [b'+', b'+', ..] => (Kind::PlusPlus, 2),
-        [b'-', b'-', ..] => (Kind::MinusMinus, 2),
-        [b'&', b'&', ..] => (Kind::AmpAmp, 2),
-        [b'|', b'|', ..] => (Kind::PipePipe, 2),
-        [b'<', b'<', ..] => or_assignment(Kind::Shl, Kind::ShlEq, 2),
-        [b'>', b'>', ..] => or_assignment(Kind::Shr, Kind::ShrEq, 2),
-        [b'+', ..] => or_assignment(Kind::Plus, Kind::PlusEq, 1),
-        [b'-', ..] => or_assignment(Kind::Minus, Kind::MinusEq, 1),
-        [b'*', ..] => or_assignment(Kind::Star, Kind::StarEq, 1),
-        [b'/', ..] => or_assignment(Kind::Slash, Kind::SlashEq, 1),
-        [b'%', ..] => or_assignment(Kind::Percent, Kind::PercentEq, 1),
-        [b'&', ..] => or_assignment(Kind::Amp, Kind::AmpEq, 1),
-        [b'|', ..] => or_assignment(Kind::Pipe, Kind::PipeEq, 1),
-        [b'^', ..] => or_assignment(Kind::Caret, Kind::CaretEq, 1),
-        [b'<', ..] => or_assignment(Kind::Less, Kind::LessEq, 1),
-        [b'>', ..] => or_assignment(Kind::Greater, Kind::GreaterEq, 1),
-        [b'=', ..] => or_assignment(Kind::Assign, Kind::EqEq, 1),
-        [b'!', ..] => or_assignment(Kind::Bang, Kind::BangEq, 1),
-        _ => (Kind::Stray, 1),
+        [b'(', ..] => (TokenKind::OpenParen, 1),
+        [b')', ..] => (TokenKind::CloseParen, 1),
+        [b'[', ..] => (TokenKind::OpenBracket, 1),
+        [b']', ..] => (TokenKind::CloseBracket, 1),
+        [b'{', ..] => (TokenKind::OpenBrace, 1),
+        [b'}', ..] => (TokenKind::CloseBrace, 1),
+        [b',', ..] => (TokenKind::Comma, 1),
+        [b';', ..] => (TokenKind::Semicolon, 1),
+        [b'?', ..] => (TokenKind::Question, 1),
+        [b'~', ..] => (TokenKind::Tilde, 1),
+        [b'.', b'.', b'.', ..] => (TokenKind::Ellipsis, 3),
+        [b'.', ..] => (TokenKind::Dot, 1),
+        [b'#', b'#', ..] => (TokenKind::HashHash, 2),
+        [b'#', ..] => (TokenKind::Hash, 1),
+        [b'<', b':', ..] => (TokenKind::OpenBracket, 2),
+        [b':', b'>', ..] => (TokenKind::CloseBracket, 2),
+        [b'<', b'%', ..] => (TokenKind::OpenBrace, 2),
+        [b'%', b'>', ..] => (TokenKind::CloseBrace, 2),
+        [b'%', b':', b'%', b':', ..] => (TokenKind::HashHash, 4),
+        [b'%', b':', ..] => (TokenKind::Hash, 2),
+        [b':', ..] => (TokenKind::Colon, 1),
+        [b'-', b'>', ..] => (TokenKind::Arrow, 2),
+        [b'+', b'+', ..] => (TokenKind::PlusPlus, 2),
+        [b'-', b'-', ..] => (TokenKind::MinusMinus, 2),
+        [b'&', b'&', ..] => (TokenKind::AmpAmp, 2),
+        [b'|', b'|', ..] => (TokenKind::PipePipe, 2),
+        [b'<', b'<', ..] => or_assignment(TokenKind::Shl, TokenKind::ShlEq, 2),
+        [b'>', b'>', ..] => or_assignment(TokenKind::Shr, TokenKind::ShrEq, 2),
+        [b'+', ..] => or_assignment(TokenKind::Plus, TokenKind::PlusEq, 1),
+        [b'-', ..] => or_assignment(TokenKind::Minus, TokenKind::MinusEq, 1),
+        [b'*', ..] => or_assignment(TokenKind::Star, TokenKind::StarEq, 1),
+        [b'/', ..] => or_assignment(TokenKind::Slash, TokenKind::SlashEq, 1),
+        [b'%', ..] => or_assignment(TokenKind::Percent, TokenKind::PercentEq, 1),
+        [b'&', ..] => or_assignment(TokenKind::Amp, TokenKind::AmpEq, 1),
+        [b'|', ..] => or_assignment(TokenKind::Pipe, TokenKind::PipeEq, 1),
+        [b'^', ..] => or_assignment(TokenKind::Caret, TokenKind::CaretEq, 1),
+        [b'<', ..] => or_assignment(TokenKind::Less, TokenKind::LessEq, 1),
+        [b'>', ..] => or_assignment(TokenKind::Greater, TokenKind::GreaterEq, 1),
+        [b'=', ..] => or_assignment(TokenKind::Assign, TokenKind::EqEq, 1),
+        [b'!', ..] => or_assignment(TokenKind::Bang, TokenKind::BangEq, 1),
+        _ => (TokenKind::Stray, 1),
     }
 }
 

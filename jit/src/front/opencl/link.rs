@@ -3,30 +3,30 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ast::{ExprKind, FunctionId, Linkage, Program, VariableId};
-use super::context::Context;
-use super::source::Span;
-use super::symbol::Symbol;
-use super::types::{RecordId, SignatureId, Ty, Types};
+use super::ast::{ExprKind, FunctionId, Linkage, TypedAst, VariableId};
+use super::context::FrontContext;
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use super::types::{CType, RecordId, SignatureId, TypeTable};
 
 /// A function or a variable that other files can name.
 #[derive(Clone, Copy)]
 struct Entity {
     index: u32,
-    name: Symbol,
-    span: Span,
-    ty: Ty,
+    name: SymbolId,
+    span: SourceSpan,
+    ty: CType,
     linkage: Linkage,
     is_defined: bool,
     is_overloadable: bool,
 }
 
-pub fn run(cx: &mut Context, program: &mut Program) {
+pub fn run(cx: &mut FrontContext, program: &mut TypedAst) {
     let functions = (0..).zip(&program.functions).map(|(index, function)| Entity {
         index,
         name: function.name,
         span: function.span,
-        ty: Ty::Function(function.signature),
+        ty: CType::Function(function.signature),
         linkage: function.linkage,
         is_defined: function.body.is_some(),
         is_overloadable: function.is_overloadable,
@@ -68,8 +68,8 @@ pub fn run(cx: &mut Context, program: &mut Program) {
 /// Maps the index of each declaration to the index of its definition in another file, and reports
 /// conflicts.
 fn definitions(
-    cx: &mut Context,
-    types: &Types,
+    cx: &mut FrontContext,
+    types: &TypeTable,
     all: impl Iterator<Item = Entity>,
     same_space: impl Fn(u32, u32) -> bool,
 ) -> FxHashMap<u32, u32> {
@@ -79,7 +79,7 @@ fn definitions(
     let are_same_entity = |a: &Entity, b: &Entity| {
         !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty)
     };
-    let mut by_name = FxHashMap::<Symbol, Vec<Entity>>::default();
+    let mut by_name = FxHashMap::<SymbolId, Vec<Entity>>::default();
     for entity in defined {
         let known = by_name.entry(entity.name).or_default();
         match known.iter_mut().find(|earlier| are_same_entity(earlier, &entity)) {
@@ -118,16 +118,16 @@ fn definitions(
 
 /// Returns whether types from two files are compatible. Each file has its own structs and unions,
 /// so these are compared by layout, and by name too if `by_name`.
-fn agree(types: &Types, by_name: bool, a: Ty, b: Ty) -> bool {
+fn agree(types: &TypeTable, by_name: bool, a: CType, b: CType) -> bool {
     let parts = |id: SignatureId| {
         std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty))
     };
     match (a, b) {
-        (Ty::Function(a), Ty::Function(b)) => {
+        (CType::Function(a), CType::Function(b)) => {
             parts(a).count() == parts(b).count()
                 && parts(a).zip(parts(b)).all(|(a, b)| agree(types, by_name, a, b))
         }
-        (Ty::Record(a), Ty::Record(b)) => {
+        (CType::Record(a), CType::Record(b)) => {
             let layout = |id: RecordId| Some((types[id].size?, types[id].align));
             layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b)
                 && (!by_name || types[a].name == types[b].name)

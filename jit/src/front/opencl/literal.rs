@@ -1,16 +1,16 @@
 //! The values of number, character and string literals.
 
 use super::source::readable;
-use crate::builtins::Scalar;
+use crate::builtins::CScalar;
 use crate::ir::FloatFormat;
 
-pub enum Number {
-    Integer(u64, Scalar),
-    Float(f64, Scalar),
+pub enum NumberLiteral {
+    Integer(u64, CScalar),
+    Float(f64, CScalar),
 }
 
 /// Parses a number. `unsuffixed` is the type of a floating-point literal without a suffix.
-pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
+pub fn number(text: &[u8], unsuffixed: CScalar) -> Result<NumberLiteral, String> {
     let text = readable(text);
     let (radix, digits) = match text.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &text[2..]),
@@ -36,24 +36,24 @@ pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
     let value = u64::from_str_radix(digits, radix)
         .map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
     let ty = if long.is_empty() && !unsigned && i32::try_from(value).is_ok() {
-        Scalar::Int
+        CScalar::Int
     } else if long.is_empty() && (unsigned || radix != 10) && u32::try_from(value).is_ok() {
-        Scalar::Uint
+        CScalar::Uint
     } else if !unsigned && i64::try_from(value).is_ok() {
-        Scalar::Long
+        CScalar::Long
     } else {
-        Scalar::Ulong
+        CScalar::Ulong
     };
-    Ok(Number::Integer(value, ty))
+    Ok(NumberLiteral::Integer(value, ty))
 }
 
-fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
+fn float(text: &str, is_hex: bool, unsuffixed: CScalar) -> Option<NumberLiteral> {
     let (digits, ty) = match text.as_bytes().last()? {
         _ if let Some(digits) = text.strip_suffix("f16").or(text.strip_suffix("F16")) => {
-            (digits, Scalar::Half)
+            (digits, CScalar::Half)
         }
-        b'f' | b'F' => (&text[..text.len() - 1], Scalar::Float),
-        b'h' | b'H' => (&text[..text.len() - 1], Scalar::Half),
+        b'f' | b'F' => (&text[..text.len() - 1], CScalar::Float),
+        b'h' | b'H' => (&text[..text.len() - 1], CScalar::Half),
         b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
         _ => (text, unsuffixed),
     };
@@ -64,7 +64,7 @@ fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
         FloatFormat::F32 => digits.parse::<f32>().ok()?.into(),
         FloatFormat::F64 => digits.parse().ok()?,
     };
-    Some(Number::Float(value, ty))
+    Some(NumberLiteral::Float(value, ty))
 }
 
 /// Parses a hexadecimal float, and rounds it to the precision of `format`.

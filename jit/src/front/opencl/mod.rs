@@ -22,8 +22,8 @@ mod token;
 mod types;
 mod warning;
 
-use self::ast::Program;
-use self::context::{Context, Reported};
+use self::ast::TypedAst;
+use self::context::{FrontContext, Reported};
 pub use self::includes::{Includes, NoFiles};
 pub use self::options::Options;
 use self::preprocess::Preprocessed;
@@ -47,7 +47,7 @@ pub struct Input<'a> {
 }
 
 /// A result whose error holds all diagnostics of the run: errors, warnings and notes.
-type Outcome<T> = Result<T, Vec<Diagnostic>>;
+type FrontResult<T> = Result<T, Vec<Diagnostic>>;
 
 /// Translates a program of one file.
 pub fn translate(
@@ -56,13 +56,13 @@ pub fn translate(
     options: &str,
     target: &Target,
     includes: &mut dyn Includes,
-) -> Outcome<Translation> {
+) -> FrontResult<Translation> {
     translate_linked(&mut [Input { name, source, options, includes }], target)
 }
 
 /// Translates and links files that may use each other's functions and variables. `inputs` must not
 /// be empty.
-pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Translation> {
+pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Translation> {
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
         let program = read(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
@@ -93,7 +93,7 @@ pub fn keeps_lines(options: &Options, target: &Target) -> bool {
 }
 
 /// Checks files that will be linked with others later, and returns the warnings.
-pub fn check(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Vec<Diagnostic>> {
+pub fn check(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Vec<Diagnostic>> {
     with_context(inputs, target, |cx, inputs| read(cx, inputs, target))
         .map(|(_, warnings)| warnings)
 }
@@ -105,7 +105,7 @@ pub fn preprocess(
     options: &str,
     target: &Target,
     includes: &mut dyn Includes,
-) -> Outcome<usize> {
+) -> FrontResult<usize> {
     let inputs = &mut [Input { name, source, options, includes }];
     with_context(inputs, target, |cx, inputs| tokens(cx, &mut inputs[0]))
         .map(|(input, _)| input.tokens.len())
@@ -115,10 +115,10 @@ pub fn preprocess(
 fn with_context<T>(
     inputs: &mut [Input<'_>],
     target: &Target,
-    work: impl FnOnce(&mut Context, &mut [Input<'_>]) -> context::Result<T>,
-) -> Outcome<(T, Vec<Diagnostic>)> {
+    work: impl FnOnce(&mut FrontContext, &mut [Input<'_>]) -> context::Result<T>,
+) -> FrontResult<(T, Vec<Diagnostic>)> {
     let mut cx =
-        Context::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
+        FrontContext::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
     match work(&mut cx, inputs) {
         Ok(result) if !cx.has_errors() => Ok((result, cx.diagnostics)),
         _ => Err(cx.diagnostics),
@@ -126,8 +126,12 @@ fn with_context<T>(
 }
 
 /// Preprocesses, parses and links the files.
-fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context::Result<Program> {
-    let mut program = Program::default();
+fn read(
+    cx: &mut FrontContext,
+    inputs: &mut [Input<'_>],
+    target: &Target,
+) -> context::Result<TypedAst> {
+    let mut program = TypedAst::default();
     for (index, input) in inputs.iter_mut().enumerate() {
         if index > 0 {
             let options =
@@ -146,7 +150,7 @@ fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context:
     if cx.has_errors() { Err(Reported) } else { Ok(program) }
 }
 
-fn tokens(cx: &mut Context, input: &mut Input<'_>) -> context::Result<Preprocessed> {
+fn tokens(cx: &mut FrontContext, input: &mut Input<'_>) -> context::Result<Preprocessed> {
     let main = cx
         .sources
         .add(input.name, input.source)

@@ -7,7 +7,7 @@ use crate::diagnostic::Location;
 
 /// A range of source bytes. All the files of a program share one range of positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
+pub struct SourceSpan {
     pub start: u32,
     pub len: u32,
 }
@@ -15,7 +15,7 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileId(usize);
 
-pub struct File {
+pub struct SourceFile {
     pub name: Rc<str>,
     /// The text with `\n` for every line end, trigraphs replaced and continued lines joined. It
     /// ends in `\n`.
@@ -35,7 +35,7 @@ struct Renumbering {
 }
 
 /// A position as a file name, a line and a column, after any `#line`.
-pub struct Place<'a> {
+pub struct SourcePosition<'a> {
     pub file: &'a Rc<str>,
     pub line: u32,
     /// The column in bytes, counted from 1.
@@ -44,7 +44,7 @@ pub struct Place<'a> {
 
 #[derive(Default)]
 pub struct Sources {
-    files: Vec<File>,
+    files: Vec<SourceFile>,
     /// Whether some file had undecodable bytes, which became U+FFFD. They are allowed only in
     /// comments.
     pub has_undecodable_bytes: bool,
@@ -68,7 +68,7 @@ impl Sources {
             return Err(format!("`{name}` exceeds the limit of 2 GiB of source"));
         }
         let (text, line_starts) = join_lines(bytes);
-        self.files.push(File {
+        self.files.push(SourceFile {
             name: name.into(),
             text: text.into(),
             base,
@@ -78,7 +78,7 @@ impl Sources {
         Ok(FileId(self.files.len() - 1))
     }
 
-    pub fn file(&self, id: FileId) -> &File {
+    pub fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0]
     }
 
@@ -93,33 +93,33 @@ impl Sources {
         }
     }
 
-    pub fn place(&self, position: u32) -> Place<'_> {
+    pub fn place(&self, position: u32) -> SourcePosition<'_> {
         let (file, line) = self.find(position);
         let file = &self.files[file];
         let column = position - file.base - file.line_starts[line] + 1;
         match file.renumberings[..file.renumberings.partition_point(|r| r.first_line <= line)]
             .last()
         {
-            Some(r) => Place {
+            Some(r) => SourcePosition {
                 file: &r.name,
                 line: r.number.saturating_add((line - r.first_line) as u32),
                 column,
             },
-            None => Place { file: &file.name, line: line as u32 + 1, column },
+            None => SourcePosition { file: &file.name, line: line as u32 + 1, column },
         }
     }
 
-    pub fn locate(&self, span: Span) -> Location {
-        let place = self.place(span.start);
+    pub fn locate(&self, span: SourceSpan) -> Location {
+        let resolved = self.place(span.start);
         let (file, line) = self.find(span.start);
         let file = &self.files[file];
         let end = file.line_starts.get(line + 1).map_or(file.text.len(), |&next| next as usize);
         let text = &file.text[file.line_starts[line] as usize..end];
-        let (before, after) = text.split_at(text.len().min(place.column as usize - 1));
+        let (before, after) = text.split_at(text.len().min(resolved.column as usize - 1));
         let marked = &after[..after.len().min(span.len as usize)];
         Location {
-            file: place.file.to_string(),
-            line: place.line,
+            file: resolved.file.to_string(),
+            line: resolved.line,
             column: readable(before).chars().count() as u32 + 1,
             excerpt: Some(readable(text).trim_end().to_owned()),
             width: readable(marked).chars().count().max(1) as u32,

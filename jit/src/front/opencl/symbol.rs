@@ -10,9 +10,9 @@ use super::token::Keyword;
 
 /// An interned spelling. Symbols count up from zero, so that vectors can be indexed by them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Symbol(pub u32);
+pub struct SymbolId(pub u32);
 
-impl Symbol {
+impl SymbolId {
     /// The empty name, which anonymous things have.
     pub const NONE: Self = Self(0);
 
@@ -21,19 +21,19 @@ impl Symbol {
     }
 }
 
-struct Entry {
+struct SymbolEntry {
     text: Range<u32>,
     hash: u32,
     keyword: Option<Keyword>,
 }
 
-pub struct Symbols {
+pub struct SymbolTable {
     text: Vec<u8>,
-    entries: Vec<Entry>,
-    table: HashTable<Symbol>,
+    entries: Vec<SymbolEntry>,
+    table: HashTable<SymbolId>,
 }
 
-impl Symbols {
+impl SymbolTable {
     pub fn new() -> Self {
         let text = Vec::with_capacity(1024);
         let entries = Vec::with_capacity(112);
@@ -46,7 +46,7 @@ impl Symbols {
         self.entries.len()
     }
 
-    pub fn intern(&mut self, text: &[u8]) -> Symbol {
+    pub fn intern(&mut self, text: &[u8]) -> SymbolId {
         let mut hasher = FxHasher::default();
         hasher.write(text);
         let hash = hasher.finish() as u32;
@@ -55,10 +55,10 @@ impl Symbols {
         if let Some(&symbol) = self.table.find(widen(hash), |&symbol| self.text(symbol) == text) {
             return symbol;
         }
-        let symbol = Symbol(self.entries.len() as u32);
+        let symbol = SymbolId(self.entries.len() as u32);
         let start = self.text.len() as u32;
         self.text.extend_from_slice(text);
-        self.entries.push(Entry {
+        self.entries.push(SymbolEntry {
             text: start..self.text.len() as u32,
             hash,
             keyword: Keyword::spelled(text),
@@ -68,12 +68,12 @@ impl Symbols {
         symbol
     }
 
-    pub fn text(&self, symbol: Symbol) -> &[u8] {
+    pub fn text(&self, symbol: SymbolId) -> &[u8] {
         let range = &self.entries[symbol.index()].text;
         &self.text[range.start as usize..range.end as usize]
     }
 
-    pub fn keyword(&self, symbol: Symbol) -> Option<Keyword> {
+    pub fn keyword(&self, symbol: SymbolId) -> Option<Keyword> {
         self.entries[symbol.index()].keyword
     }
 }

@@ -1,16 +1,16 @@
 //! Tokens: twelve bytes each, with their text interned.
 
-use super::source::Span;
-use super::symbol::{Symbol, Symbols};
+use super::source::SourceSpan;
+use super::symbol::{SymbolId, SymbolTable};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub flags: u8,
     /// The length in the source, capped at 255.
     pub len: u8,
     /// The spelling, unless the kind implies it.
-    pub symbol: Symbol,
+    pub symbol: SymbolId,
     pub position: u32,
 }
 
@@ -24,11 +24,11 @@ impl Token {
         self.flags & flag != 0
     }
 
-    pub fn span(self) -> Span {
-        Span { start: self.position, len: self.len.into() }
+    pub fn span(self) -> SourceSpan {
+        SourceSpan { start: self.position, len: self.len.into() }
     }
 
-    pub fn spelling(self, symbols: &Symbols) -> &[u8] {
+    pub fn spelling(self, symbols: &SymbolTable) -> &[u8] {
         self.kind.punctuation().map_or_else(|| symbols.text(self.symbol), str::as_bytes)
     }
 }
@@ -36,7 +36,7 @@ impl Token {
 macro_rules! kinds {
     ($($name:ident $text:literal)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Kind {
+        pub enum TokenKind {
             Identifier,
             /// A keyword. These appear only after preprocessing, which treats them as identifiers.
             Keyword(Keyword),
@@ -52,7 +52,7 @@ macro_rules! kinds {
             $($name,)*
         }
 
-        impl Kind {
+        impl TokenKind {
             pub fn punctuation(self) -> Option<&'static str> {
                 match self {
                     $(Self::$name => Some($text),)*
@@ -72,7 +72,7 @@ kinds! {
     Less "<" Greater ">" LessEq "<=" GreaterEq ">=" EqEq "==" BangEq "!="
 }
 
-impl Kind {
+impl TokenKind {
     /// Returns the precedence of a binary operator, from 1 for `||` upwards.
     pub fn precedence(self) -> Option<u8> {
         Some(match self {

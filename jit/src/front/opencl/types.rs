@@ -3,19 +3,19 @@
 use rustc_hash::FxHashMap;
 
 use super::ast::FunctionId;
-use super::context::Context;
-use super::source::Span;
-use super::symbol::Symbol;
-use crate::builtins::{Form, Scalar};
+use super::context::FrontContext;
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use crate::builtins::{BuiltinType, CScalar};
 use crate::ir::{self, Space};
 
 /// An unqualified C type. Equal types compare equal, except those of functions and blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Ty {
+pub enum CType {
     Void,
     /// A scalar, or a vector with that many lanes. Only the results of comparisons are vectors of
     /// bools.
-    Numbers(Scalar, u8),
+    Numbers(CScalar, u8),
     Pointer(DerivedId),
     Array(DerivedId),
     Record(RecordId),
@@ -33,16 +33,16 @@ pub struct RecordId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SignatureId(pub u32);
 
-impl Ty {
-    pub const BOOL: Self = Self::scalar(Scalar::Bool);
-    pub const INT: Self = Self::scalar(Scalar::Int);
-    pub const LONG: Self = Self::scalar(Scalar::Long);
+impl CType {
+    pub const BOOL: Self = Self::scalar(CScalar::Bool);
+    pub const INT: Self = Self::scalar(CScalar::Int);
+    pub const LONG: Self = Self::scalar(CScalar::Long);
 
-    pub const fn scalar(scalar: Scalar) -> Self {
+    pub const fn scalar(scalar: CScalar) -> Self {
         Self::Numbers(scalar, 1)
     }
 
-    pub fn numbers(self) -> Option<(Scalar, u8)> {
+    pub fn numbers(self) -> Option<(CScalar, u8)> {
         match self {
             Self::Numbers(element, lanes) => Some((element, lanes)),
             _ => None,
@@ -79,8 +79,8 @@ impl Ty {
 
 /// A type with its qualifiers. The qualifiers of an array's elements are kept on the array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Qualified {
-    pub ty: Ty,
+pub struct QualifiedType {
+    pub ty: CType,
     /// The address space, which is always known for objects and pointees.
     pub space: Option<Space>,
     pub is_const: bool,
@@ -89,13 +89,13 @@ pub struct Qualified {
     pub align: Option<u8>,
 }
 
-impl From<Ty> for Qualified {
-    fn from(ty: Ty) -> Self {
+impl From<CType> for QualifiedType {
+    fn from(ty: CType) -> Self {
         Self { ty, space: None, is_const: false, is_volatile: false, align: None }
     }
 }
 
-impl Qualified {
+impl QualifiedType {
     pub fn within(self, space: Space) -> Self {
         Self { space: Some(space), ..self }
     }
@@ -125,19 +125,19 @@ impl Qualified {
 
 /// A pointer or array type.
 struct Derived {
-    of: Qualified,
+    of: QualifiedType,
     length: Option<u64>,
     depth: u32,
 }
 
 /// A struct or union, or the captures of a block.
-pub struct Record {
-    pub name: Symbol,
+pub struct RecordType {
+    pub name: SymbolId,
     pub is_union: bool,
-    pub fields: Vec<Field>,
+    pub fields: Vec<RecordField>,
     /// For each member's name, the index of the field that is the member or anonymously contains
     /// it.
-    pub members: FxHashMap<Symbol, usize>,
+    pub members: FxHashMap<SymbolId, usize>,
     /// The size in bytes, or `None` until the record is defined.
     pub size: Option<u64>,
     pub align: u32,
@@ -145,42 +145,42 @@ pub struct Record {
     /// The block whose captures the record holds.
     pub block: Option<FunctionId>,
     /// A variable in local memory that the block uses, if there is one.
-    pub local_variable: Option<Symbol>,
+    pub local_variable: Option<SymbolId>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Field {
-    pub name: Symbol,
-    pub ty: Qualified,
+pub struct RecordField {
+    pub name: SymbolId,
+    pub ty: QualifiedType,
     pub offset: u64,
 }
 
-pub struct Signature {
-    pub result: Ty,
-    pub params: Vec<Parameter>,
+pub struct CSignature {
+    pub result: CType,
+    pub params: Vec<ParameterDecl>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Parameter {
-    pub name: Symbol,
-    pub span: Span,
-    pub ty: Qualified,
+pub struct ParameterDecl {
+    pub name: SymbolId,
+    pub span: SourceSpan,
+    pub ty: QualifiedType,
     /// The name of the parameter's type or pointee as spelled in the source, if it was given by
     /// name.
-    pub spelling: Option<[Symbol; 2]>,
+    pub spelling: Option<[SymbolId; 2]>,
     pub is_restrict: bool,
 }
 
 #[derive(Default)]
-pub struct Types {
+pub struct TypeTable {
     derived: Vec<Derived>,
-    derived_ids: FxHashMap<(Qualified, Option<u64>), DerivedId>,
-    pub records: Vec<Record>,
-    pub signatures: Vec<Signature>,
+    derived_ids: FxHashMap<(QualifiedType, Option<u64>), DerivedId>,
+    pub records: Vec<RecordType>,
+    pub signatures: Vec<CSignature>,
 }
 
-impl Types {
-    fn derive(&mut self, of: Qualified, length: Option<u64>) -> DerivedId {
+impl TypeTable {
+    fn derive(&mut self, of: QualifiedType, length: Option<u64>) -> DerivedId {
         let depth = self.depth(of.ty) + 1;
         *self.derived_ids.entry((of, length)).or_insert_with(|| {
             self.derived.push(Derived { of, length, depth });
@@ -188,34 +188,34 @@ impl Types {
         })
     }
 
-    pub fn pointer_to(&mut self, pointee: Qualified) -> Ty {
-        Ty::Pointer(self.derive(pointee, None))
+    pub fn pointer_to(&mut self, pointee: QualifiedType) -> CType {
+        CType::Pointer(self.derive(pointee, None))
     }
 
-    pub fn array_of(&mut self, element: Qualified, length: Option<u64>) -> Qualified {
-        let bare = Qualified { align: element.align, ..element.ty.into() };
-        Qualified { ty: Ty::Array(self.derive(bare, length)), align: None, ..element }
+    pub fn array_of(&mut self, element: QualifiedType, length: Option<u64>) -> QualifiedType {
+        let bare = QualifiedType { align: element.align, ..element.ty.into() };
+        QualifiedType { ty: CType::Array(self.derive(bare, length)), align: None, ..element }
     }
 
-    pub fn pointee(&self, ty: Ty) -> Option<Qualified> {
+    pub fn pointee(&self, ty: CType) -> Option<QualifiedType> {
         match ty {
-            Ty::Pointer(id) => Some(self.derived[id.0 as usize].of),
+            CType::Pointer(id) => Some(self.derived[id.0 as usize].of),
             _ => None,
         }
     }
 
     /// Returns an array type's element type, and its length if that is known.
-    pub fn array(&self, ty: Ty) -> Option<(Qualified, Option<u64>)> {
+    pub fn array(&self, ty: CType) -> Option<(QualifiedType, Option<u64>)> {
         match ty {
-            Ty::Array(id) => {
+            CType::Array(id) => {
                 Some((self.derived[id.0 as usize].of, self.derived[id.0 as usize].length))
             }
             _ => None,
         }
     }
 
-    pub fn new_record(&mut self, name: Symbol, is_union: bool) -> RecordId {
-        self.records.push(Record {
+    pub fn new_record(&mut self, name: SymbolId, is_union: bool) -> RecordId {
+        self.records.push(RecordType {
             name,
             is_union,
             fields: Vec::new(),
@@ -230,74 +230,78 @@ impl Types {
     }
 
     /// Returns the block's function, if `ty` is the type of a block's value.
-    pub fn block(&self, ty: Ty) -> Option<FunctionId> {
+    pub fn block(&self, ty: CType) -> Option<FunctionId> {
         match ty {
-            Ty::Record(id) => self[id].block,
+            CType::Record(id) => self[id].block,
             _ => None,
         }
     }
 
     /// Returns the indices of the fields that lead to a member, through any anonymous ones.
-    pub fn member_path(&self, record: RecordId, name: Symbol) -> Option<Vec<usize>> {
+    pub fn member_path(&self, record: RecordId, name: SymbolId) -> Option<Vec<usize>> {
         let index = *self[record].members.get(&name)?;
         match self[record].fields[index] {
-            Field { name: Symbol::NONE, ty: Qualified { ty: Ty::Record(inner), .. }, .. } => {
-                Some([vec![index], self.member_path(inner, name)?].concat())
-            }
+            RecordField {
+                name: SymbolId::NONE,
+                ty: QualifiedType { ty: CType::Record(inner), .. },
+                ..
+            } => Some([vec![index], self.member_path(inner, name)?].concat()),
             _ => Some(vec![index]),
         }
     }
 
     /// Returns how deeply other types nest in this one.
-    pub fn depth(&self, ty: Ty) -> u32 {
+    pub fn depth(&self, ty: CType) -> u32 {
         match ty {
-            Ty::Pointer(id) | Ty::Array(id) => self.derived[id.0 as usize].depth,
-            Ty::Record(id) => self[id].depth,
+            CType::Pointer(id) | CType::Array(id) => self.derived[id.0 as usize].depth,
+            CType::Record(id) => self[id].depth,
             _ => 0,
         }
     }
 
     /// Returns the size in bytes, or `None` for an incomplete type.
-    pub fn size(&self, ty: Ty) -> Option<u64> {
+    pub fn size(&self, ty: CType) -> Option<u64> {
         match ty {
-            Ty::Numbers(element, lanes) => {
+            CType::Numbers(element, lanes) => {
                 Some(u64::from(element.bytes() * u32::from(lanes).next_power_of_two()))
             }
-            Ty::Pointer(_) => Some(8),
-            Ty::Record(id) => self[id].size,
+            CType::Pointer(_) => Some(8),
+            CType::Record(id) => self[id].size,
             _ => self
                 .array(ty)
                 .and_then(|(element, length)| Some(self.size(element.ty)?.saturating_mul(length?))),
         }
     }
 
-    pub fn align(&self, ty: impl Into<Qualified>) -> u32 {
+    pub fn align(&self, ty: impl Into<QualifiedType>) -> u32 {
         match ty.into() {
-            Qualified { align: Some(power), .. } => 1 << power,
-            Qualified { ty: Ty::Record(id), .. } => self[id].align,
-            Qualified { ty, .. } if let Some((element, _)) = self.array(ty) => self.align(element),
-            Qualified { ty, .. } => self.size(ty).unwrap_or(1) as u32,
+            QualifiedType { align: Some(power), .. } => 1 << power,
+            QualifiedType { ty: CType::Record(id), .. } => self[id].align,
+            QualifiedType { ty, .. } if let Some((element, _)) = self.array(ty) => {
+                self.align(element)
+            }
+            QualifiedType { ty, .. } => self.size(ty).unwrap_or(1) as u32,
         }
     }
 
     /// Returns the IR type of each lane of a value. For an aggregate, it is the type of a pointer
     /// to a copy.
-    pub fn lane_type(&self, ty: Ty) -> ir::Type {
+    pub fn lane_type(&self, ty: CType) -> ir::Type {
         match ty {
-            Ty::Numbers(element, _) => element.ty(),
+            CType::Numbers(element, _) => element.ty(),
             _ => ir::Type::Ptr(
                 self.pointee(ty).and_then(|pointee| pointee.space).unwrap_or(Space::Private),
             ),
         }
     }
 
-    pub fn form(&self, ty: Ty) -> Form {
+    pub fn form(&self, ty: CType) -> BuiltinType {
         match (ty, self.pointee(ty)) {
-            (Ty::Numbers(element, lanes), _) => Form::Numbers(element, lanes),
-            (_, Some(Qualified { ty, space: Some(space), is_const, .. })) => {
-                Form::Pointer { space, to: ty.numbers(), is_const }
+            (CType::Numbers(element, lanes), _) => BuiltinType::Numbers(element, lanes),
+            (_, Some(QualifiedType { ty, space: Some(space), is_const, .. })) => {
+                BuiltinType::Pointer { space, to: ty.numbers(), is_const }
             }
-            _ => Form::Other,
+            _ => BuiltinType::Other,
         }
     }
 
@@ -307,12 +311,12 @@ impl Types {
     }
 
     /// Spells the type as C does.
-    pub fn name(&self, cx: &Context, ty: impl Into<Qualified>) -> String {
+    pub fn name(&self, cx: &FrontContext, ty: impl Into<QualifiedType>) -> String {
         self.name_around(cx, ty.into(), String::new())
     }
 
     /// Spells a parameter's type with the name that its declaration used.
-    pub fn name_as_declared(&self, cx: &Context, param: &Parameter) -> String {
+    pub fn name_as_declared(&self, cx: &FrontContext, param: &ParameterDecl) -> String {
         let spelled = param
             .spelling
             .map(|[tag, name]| format!("{} {}", cx.name(tag), cx.name(name)).trim().to_owned());
@@ -324,57 +328,57 @@ impl Types {
         if param.is_restrict && name.ends_with('*') { name + "restrict" } else { name }
     }
 
-    fn name_around(&self, cx: &Context, qualified: Qualified, inner: String) -> String {
+    fn name_around(&self, cx: &FrontContext, qualified: QualifiedType, inner: String) -> String {
         let qualifiers = qualified.qualifiers();
         let base = match qualified.ty {
-            Ty::Pointer(id) => {
+            CType::Pointer(id) => {
                 return self.name_around(
                     cx,
                     self.derived[id.0 as usize].of,
                     format!("*{qualifiers}{inner}"),
                 );
             }
-            Ty::Array(id) => {
+            CType::Array(id) => {
                 let Derived { of, length, .. } = self.derived[id.0 as usize];
                 let inner = if inner.starts_with('*') { format!("({inner})") } else { inner };
                 let length = length.map_or(String::new(), |length| length.to_string());
                 return self.name_around(cx, qualified.part(of), format!("{inner}[{length}]"));
             }
-            Ty::Void => "void".into(),
-            Ty::Numbers(element, 1) => element.name().into(),
-            Ty::Numbers(element, lanes) => format!("{}{lanes}", element.name()),
-            Ty::Function(_) => "function".into(),
-            Ty::Record(id) if self[id].block.is_none() => {
+            CType::Void => "void".into(),
+            CType::Numbers(element, 1) => element.name().into(),
+            CType::Numbers(element, lanes) => format!("{}{lanes}", element.name()),
+            CType::Function(_) => "function".into(),
+            CType::Record(id) if self[id].block.is_none() => {
                 format!(
                     "{} {}",
                     if self[id].is_union { "union" } else { "struct" },
                     cx.name(self[id].name)
                 )
             }
-            Ty::Record(_) | Ty::Block(_) => "block".into(),
+            CType::Record(_) | CType::Block(_) => "block".into(),
         };
         format!("{qualifiers}{} {inner}", base.trim_end()).trim_end().to_owned()
     }
 }
 
-impl std::ops::Index<RecordId> for Types {
-    type Output = Record;
+impl std::ops::Index<RecordId> for TypeTable {
+    type Output = RecordType;
 
-    fn index(&self, id: RecordId) -> &Record {
+    fn index(&self, id: RecordId) -> &RecordType {
         &self.records[id.0 as usize]
     }
 }
 
-impl std::ops::IndexMut<RecordId> for Types {
-    fn index_mut(&mut self, id: RecordId) -> &mut Record {
+impl std::ops::IndexMut<RecordId> for TypeTable {
+    fn index_mut(&mut self, id: RecordId) -> &mut RecordType {
         &mut self.records[id.0 as usize]
     }
 }
 
-impl std::ops::Index<SignatureId> for Types {
-    type Output = Signature;
+impl std::ops::Index<SignatureId> for TypeTable {
+    type Output = CSignature;
 
-    fn index(&self, id: SignatureId) -> &Signature {
+    fn index(&self, id: SignatureId) -> &CSignature {
         &self.signatures[id.0 as usize]
     }
 }

@@ -40,7 +40,7 @@ warnings! {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-struct Level {
+struct WarningLevel {
     is_hidden: bool,
     /// Whether the warning is an error. `None` follows `-Werror`.
     is_error: Option<bool>,
@@ -48,14 +48,14 @@ struct Level {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct WarningLevels {
-    levels: [Level; NAMES.len()],
+    levels: [WarningLevel; NAMES.len()],
     all_are_hidden: bool,
     all_are_errors: bool,
 }
 
 impl Default for WarningLevels {
     fn default() -> Self {
-        let mut levels = [Level::default(); NAMES.len()];
+        let mut levels = [WarningLevel::default(); NAMES.len()];
         // Portable source has pragmas for other compilers, so `-Werror` alone does not refuse them.
         for warning in [Warning::UnknownPragma, Warning::PragmaMessage] {
             levels[warning as usize].is_error = Some(false);
@@ -111,13 +111,13 @@ impl WarningLevels {
     }
 
     pub fn show_as(&mut self, name: &str, severity: Severity) {
-        let shown = Level { is_hidden: false, is_error: Some(severity == Severity::Error) };
+        let shown = WarningLevel { is_hidden: false, is_error: Some(severity == Severity::Error) };
         for level in self.named(name) {
             *level = shown;
         }
     }
 
-    fn named(&mut self, name: &str) -> impl Iterator<Item = &mut Level> {
+    fn named(&mut self, name: &str) -> impl Iterator<Item = &mut WarningLevel> {
         let all = self.levels.iter_mut().zip(NAMES);
         all.filter(move |(_, names)| name == "everything" || names.contains(&name))
             .map(|(level, _)| level)

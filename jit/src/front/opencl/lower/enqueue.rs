@@ -3,12 +3,12 @@
 
 use smallvec::smallvec;
 
-use super::{Unit, Writer};
+use super::{CFunctionLowering, CModuleLowering};
 use crate::family::{operand, status};
 use crate::front::opencl::ast::{ExprId, FunctionId};
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::types::{Ty, Types};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::types::{CType, TypeTable};
 use crate::ir::{
     Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind,
     Request, Signature, Space, Type, Value, Values,
@@ -17,27 +17,33 @@ use crate::ir::{
 const MAX_CAPTURED_BYTES: u64 = 1 << 14;
 
 /// A scalar within a record of captures, with the name of the variable that it belongs to.
-struct Leaf {
-    name: Symbol,
+struct CapturedScalar {
+    name: SymbolId,
     offset: u64,
     ty: Type,
 }
 
 /// Appends the scalars of a value of type `ty` at `offset` to `found`.
-fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf>) {
+fn leaves(
+    types: &TypeTable,
+    ty: CType,
+    name: SymbolId,
+    offset: u64,
+    found: &mut Vec<CapturedScalar>,
+) {
     let mut add_scalars = |ty: Type, count: u64| {
-        found.extend((0..count).map(|index| Leaf {
+        found.extend((0..count).map(|index| CapturedScalar {
             name,
             offset: offset + index * u64::from(ty.bytes()),
             ty,
         }));
     };
     match ty {
-        Ty::Record(id) if types[id].is_union => {
+        CType::Record(id) if types[id].is_union => {
             let word = Type::int_of_bytes(types[id].align).unwrap_or(Type::I64);
             add_scalars(word, types[id].size.unwrap_or(0) / u64::from(word.bytes()));
         }
-        Ty::Record(id) => {
+        CType::Record(id) => {
             for field in &types[id].fields {
                 let name = if types[id].block.is_some() { field.name } else { name };
                 leaves(types, field.ty.ty, name, offset + field.offset, found);
@@ -50,12 +56,12 @@ fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf
                 leaves(types, element.ty, name, offset + index * size, found);
             }
         }
-        _ if ty == Ty::BOOL => add_scalars(Type::I8, 1),
+        _ if ty == CType::BOOL => add_scalars(Type::I8, 1),
         _ => add_scalars(types.lane_type(ty), ty.lanes() as u64),
     }
 }
 
-impl Leaf {
+impl CapturedScalar {
     /// Returns the scalar's address within `record`, and how to access it.
     fn locate(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
         let align = align.min(1 << self.offset.trailing_zeros().min(30));
@@ -76,10 +82,15 @@ impl Leaf {
 
 const BYTES: Element = Element::Opaque { size: 0, align: 1 };
 
-impl Unit<'_> {
+impl CModuleLowering<'_> {
     /// Returns the index of the child kernel for a block, and writes the kernel on first use. A
     /// marker is a child with no block.
-    fn child(&mut self, block: Option<(FunctionId, Ty)>, leaves: &[Leaf], span: Span) -> u32 {
+    fn child(
+        &mut self,
+        block: Option<(FunctionId, CType)>,
+        leaves: &[CapturedScalar],
+        span: SourceSpan,
+    ) -> u32 {
         let function = block.map(|(function, _)| function);
         if let Some(known) = self.children.iter().position(|&known| known == function) {
             return known as u32;
@@ -93,7 +104,7 @@ impl Unit<'_> {
             let align = types.align(captures);
             let mut args: Values =
                 smallvec![builder.slot(types.size(captures).unwrap_or(1), align)];
-            let mut add = |builder: &mut Builder, name: Symbol, kind: ParamKind| {
+            let mut add = |builder: &mut Builder, name: SymbolId, kind: ParamKind| {
                 params.push(Param {
                     name: self.cx.name(name).into_owned(),
                     type_name: kind.ty().to_string(),
@@ -106,8 +117,8 @@ impl Unit<'_> {
                 if scalar.ty == Type::GENERIC {
                     value = builder.convert(Conversion::Space, value, scalar.ty);
                 }
-                let (place, access) = scalar.locate(&mut builder, args[0], align);
-                builder.effect(Op::Store(access), &[place, value]);
+                let (lvalue, access) = scalar.locate(&mut builder, args[0], align);
+                builder.effect(Op::Store(access), &[lvalue, value]);
             }
             let locals = &types[self.program[function].signature].params;
             args.extend(
@@ -127,9 +138,9 @@ impl Unit<'_> {
     }
 }
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     /// Lowers an [`Enqueue`](crate::front::opencl::ast::ExprKind::Enqueue), and returns its status.
-    pub(super) fn enqueue(&mut self, args: &[ExprId], span: Span) -> Value {
+    pub(super) fn enqueue(&mut self, args: &[ExprId], span: SourceSpan) -> Value {
         let is_debug = self.options().debug;
         let (&event_args, child_args) = args.split_first_chunk().expect("the parser gives four");
         let [queue, count, list, returned] = event_args.map(|arg| self.value(arg));
@@ -141,12 +152,12 @@ impl Writer<'_, '_> {
             operands[..operand::EVENT].copy_from_slice(&self.values(range)[..operand::EVENT]);
             let ty = self.program.ty(value);
             let types = &self.program.types;
-            let place = self.place(value);
+            let lvalue = self.place(value);
             match types.size(ty).unwrap_or(0) {
-                0..=MAX_CAPTURED_BYTES => leaves(types, ty, Symbol::NONE, 0, &mut captures),
+                0..=MAX_CAPTURED_BYTES => leaves(types, ty, SymbolId::NONE, 0, &mut captures),
                 size => {
                     let limit = MAX_CAPTURED_BYTES;
-                    self.unit.cx.error(
+                    self.shared.cx.error(
                         span,
                         format!(
                             "the enqueued block captures {size} bytes, and the limit is {limit}"
@@ -155,13 +166,14 @@ impl Writer<'_, '_> {
                 }
             }
             for scalar in &captures {
-                let (place, access) = scalar.locate(&mut self.builder, place.pointer, place.align);
-                operands.push(self.builder.value(Op::Load(access), &[place], scalar.ty));
+                let (lvalue, access) =
+                    scalar.locate(&mut self.builder, lvalue.pointer, lvalue.align);
+                operands.push(self.builder.value(Op::Load(access), &[lvalue], scalar.ty));
             }
             operands.extend(sizes.iter().map(|&size| self.value(size)));
             block = types.block(ty).map(|function| (function, ty));
         }
-        let child = self.unit.child(block, &captures, span);
+        let child = self.shared.child(block, &captures, span);
         self.locate(span);
 
         let b = &mut self.builder;

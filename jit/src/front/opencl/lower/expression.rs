@@ -2,25 +2,25 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Writer;
-use super::place::{Place, pick};
-use crate::builtins::{self, Destination};
+use super::CFunctionLowering;
+use super::lvalue::{LvalueAddress, pick};
+use crate::builtins::{self, BuiltinDestination};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
-use crate::front::opencl::source::Span;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::types::CType;
 use crate::front::stack::with_stack;
 use crate::ir::{Binary, Conversion, Op, Quick, Type, Value, Values};
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     /// Sets the source position of the instructions that follow.
-    pub(super) fn locate(&mut self, span: Span) {
-        self.builder.pos = self.unit.pos(span);
+    pub(super) fn locate(&mut self, span: SourceSpan) {
+        self.builder.pos = self.shared.pos(span);
     }
 
-    fn destination(&mut self) -> Destination<'_> {
-        Destination {
-            module: &mut self.unit.module,
-            library: &mut self.unit.library,
+    fn destination(&mut self) -> BuiltinDestination<'_> {
+        BuiltinDestination {
+            module: &mut self.shared.module,
+            library: &mut self.shared.library,
             builder: &mut self.builder,
         }
     }
@@ -55,8 +55,8 @@ impl Writer<'_, '_> {
         let expr = &self.program[id];
         let ty = expr.ty.ty;
         match expr.kind {
-            ExprKind::Read(place) => self.read(place),
-            ExprKind::Address(place) => smallvec![self.place(place).pointer],
+            ExprKind::Read(lvalue) => self.read(lvalue),
+            ExprKind::Address(lvalue) => smallvec![self.place(lvalue).pointer],
             ExprKind::Swizzle(vector, picks) => pick(&self.values(vector), &picks[..ty.lanes()]),
             ExprKind::Splat(lane) => smallvec![self.value(lane); ty.lanes()],
             ExprKind::Vector(ref parts) => {
@@ -67,16 +67,16 @@ impl Writer<'_, '_> {
                 self.apply(operation, &operands[..operation.arity()], ty, expr.span)
             }
             ExprKind::Conditional(_) => self.choose(id, None),
-            ExprKind::Assign { place, value } => {
+            ExprKind::Assign { lvalue, value } => {
                 let values = self.values(value);
-                let lanes = self.lanes(place);
-                self.locate(self.program[place].span);
+                let lanes = self.lanes(lvalue);
+                self.locate(self.program[lvalue].span);
                 self.store(&lanes, &values);
                 values
             }
-            ExprKind::Update { place, value, gives_previous } => {
-                let lanes = self.lanes(place);
-                self.locate(self.program[place].span);
+            ExprKind::Update { lvalue, value, gives_previous } => {
+                let lanes = self.lanes(lvalue);
+                self.locate(self.program[lvalue].span);
                 // `value` has no side effects, so no other update overwrites `previous`.
                 self.previous = self.load(&lanes);
                 let values = self.values(value);
@@ -109,8 +109,8 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn convert(&mut self, operand: ExprId, to: Ty) -> Values {
-        if to == Ty::Void {
+    fn convert(&mut self, operand: ExprId, to: CType) -> Values {
+        if to == CType::Void {
             self.discard(operand);
             return Values::new();
         }
@@ -118,12 +118,12 @@ impl Writer<'_, '_> {
         let mut values = self.values(operand);
         for value in &mut values {
             let conversion = match (from, to) {
-                (Ty::Numbers(from, _), Ty::Numbers(to, _)) => {
+                (CType::Numbers(from, _), CType::Numbers(to, _)) => {
                     *value = builtins::cast(self.destination(), *value, from, to);
                     continue;
                 }
-                (Ty::Numbers(..), _) => Conversion::IntToPtr,
-                (_, Ty::Numbers(..)) => Conversion::PtrToInt,
+                (CType::Numbers(..), _) => Conversion::IntToPtr,
+                (_, CType::Numbers(..)) => Conversion::PtrToInt,
                 _ => Conversion::Space,
             };
             *value = self.builder.convert(conversion, *value, self.program.types.lane_type(to));
@@ -131,7 +131,13 @@ impl Writer<'_, '_> {
         values
     }
 
-    fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> Values {
+    fn apply(
+        &mut self,
+        operation: Operation,
+        operands: &[ExprId],
+        ty: CType,
+        span: SourceSpan,
+    ) -> Values {
         let mut operands: SmallVec<[Values; 3]> =
             operands.iter().map(|&operand| self.values(operand)).collect();
         if let Operation::CompareSwapped(_) | Operation::AddMul = operation {
@@ -153,10 +159,10 @@ impl Writer<'_, '_> {
     }
 
     /// Lowers a chain of conditionals as one flat block. An aggregate result is written to `into`.
-    pub(super) fn choose(&mut self, mut id: ExprId, into: Option<Place>) -> Values {
+    pub(super) fn choose(&mut self, mut id: ExprId, into: Option<LvalueAddress>) -> Values {
         let arm = |this: &mut Self, value: ExprId| match into {
-            Some(place) => {
-                this.write(place, value);
+            Some(lvalue) => {
+                this.write(lvalue, value);
                 Values::new()
             }
             None => this.values(value),
@@ -196,11 +202,11 @@ impl Writer<'_, '_> {
     pub(super) fn call(
         &mut self,
         callee: FunctionId,
-        result: Option<Place>,
+        result: Option<LvalueAddress>,
         args: &[ExprId],
-        span: Span,
+        span: SourceSpan,
     ) -> Values {
-        let mut values: Values = result.iter().map(|place| place.pointer).collect();
+        let mut values: Values = result.iter().map(|lvalue| lvalue.pointer).collect();
         for &arg in args {
             if self.program.ty(arg).is_aggregate() {
                 let copy = self.slot(self.program.ty(arg));
@@ -211,7 +217,7 @@ impl Writer<'_, '_> {
             }
         }
         self.locate(span);
-        let id = self.unit.callee(self.function, callee, span);
-        self.builder.call(id, &values, &self.unit.results(callee))
+        let id = self.shared.callee(self.function, callee, span);
+        self.builder.call(id, &values, &self.shared.results(callee))
     }
 }

@@ -4,8 +4,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Writer;
-use crate::front::opencl::ast::{ExprId, Loop, StmtId, StmtKind, Switch};
+use super::CFunctionLowering;
+use crate::front::opencl::ast::{ExprId, LoopStmt, StmtId, StmtKind, Switch};
 use crate::front::stack::with_stack;
 use crate::front::structurize::{BlockWriter, JumpTargets, LabelId, LabelledBlock, structurize};
 use crate::ir::Builder;
@@ -52,7 +52,7 @@ impl StatementGraph<'_> {
 
 /// Lowers the steps of a finished graph as the structuriser asks for them.
 struct StepLowering<'s, 'a, 'b> {
-    lowering: &'s mut Writer<'a, 'b>,
+    lowering: &'s mut CFunctionLowering<'a, 'b>,
     steps: &'s [Vec<BlockStep<'a>>],
 }
 
@@ -73,7 +73,7 @@ impl BlockWriter for StepLowering<'_, '_, '_> {
     }
 }
 
-impl<'a> Writer<'a, '_> {
+impl<'a> CFunctionLowering<'a, '_> {
     fn new_label(&mut self) -> LabelId {
         self.label_count += 1;
         LabelId(self.label_count - 1)
@@ -207,7 +207,12 @@ impl<'a> Writer<'a, '_> {
         graph.fall_into(end);
     }
 
-    fn flatten_loop(&mut self, graph: &mut StatementGraph<'a>, repeated: &Loop, nested: &[u32]) {
+    fn flatten_loop(
+        &mut self,
+        graph: &mut StatementGraph<'a>,
+        repeated: &LoopStmt,
+        nested: &[u32],
+    ) {
         let top = self.new_label();
         graph.fall_into(top);
         if let Some(test) = repeated.test_before {

@@ -6,7 +6,7 @@
 mod enqueue;
 mod expression;
 mod graph;
-mod place;
+mod lvalue;
 mod statement;
 
 mod switch;
@@ -15,15 +15,15 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use self::place::{Place, Storage};
+use self::lvalue::{LvalueAddress, VariableStorage};
 
-use super::ast::{Data, FunctionId, Program, VariableId};
+use super::ast::{FunctionId, StaticData, TypedAst, VariableId};
 
-use super::context::Context;
+use super::context::FrontContext;
 use super::options::Options;
-use super::source::Span;
-use super::symbol::Symbol;
-use super::types::{Parameter, Ty};
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use super::types::{CType, ParameterDecl};
 use crate::builtins::Library;
 use crate::front::structurize::JumpTargets;
 use crate::ir::{
@@ -32,15 +32,15 @@ use crate::ir::{
 };
 
 /// The state for lowering a whole program.
-struct Unit<'a> {
-    cx: &'a mut Context,
-    program: &'a Program,
+struct CModuleLowering<'a> {
+    cx: &'a mut FrontContext,
+    program: &'a TypedAst,
     module: Module,
     library: Library,
     functions: FxHashMap<FunctionId, FuncId>,
     variables: FxHashMap<VariableId, VarId>,
     /// The calls in each source function that was reached, to detect recursion.
-    calls: FxHashMap<FunctionId, Vec<(FunctionId, Span)>>,
+    calls: FxHashMap<FunctionId, Vec<(FunctionId, SourceSpan)>>,
     /// The block that each of the module's children runs; `None` for a marker.
     children: Vec<Option<FunctionId>>,
     unwritten_functions: Vec<FunctionId>,
@@ -50,25 +50,25 @@ struct Unit<'a> {
 }
 
 /// The state for lowering one function.
-struct Writer<'a, 'b> {
-    unit: &'b mut Unit<'a>,
-    program: &'a Program,
+struct CFunctionLowering<'a, 'b> {
+    shared: &'b mut CModuleLowering<'a>,
+    program: &'a TypedAst,
     function: FunctionId,
     builder: Builder,
-    storage: FxHashMap<VariableId, Storage>,
+    storage: FxHashMap<VariableId, VariableStorage>,
     targets: JumpTargets,
     label_count: u32,
     /// The IR region that holds the slots of the current C block.
     scope: Scope,
     /// The memory in which the function returns an aggregate.
-    result: Option<Place>,
+    result: Option<LvalueAddress>,
     /// The old value of the lvalue of the innermost compound assignment.
     previous: Values,
 }
 
 /// Lowers a program. The module is complete only if the context has no errors afterwards.
-pub fn run(cx: &mut Context, program: &Program) -> Module {
-    let mut unit = Unit {
+pub fn run(cx: &mut FrontContext, program: &TypedAst) -> Module {
+    let mut lowering = CModuleLowering {
         cx,
         program,
         module: Module::default(),
@@ -85,46 +85,46 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
     let kernels: Vec<_> =
         all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
     for &id in &kernels {
-        unit.kernel(id);
+        lowering.kernel(id);
     }
-    while let Some(id) = unit.unwritten_functions.pop() {
-        let function = unit.write(id, None);
-        let index = unit.functions[&id];
-        unit.module[index] = function;
+    while let Some(id) = lowering.unwritten_functions.pop() {
+        let function = lowering.write(id, None);
+        let index = lowering.functions[&id];
+        lowering.module[index] = function;
     }
-    while let Some(id) = unit.unwritten_variables.pop() {
+    while let Some(id) = lowering.unwritten_variables.pop() {
         let data = program[id].data.clone().unwrap_or_default();
-        unit.fill(unit.variables[&id], data);
+        lowering.fill(lowering.variables[&id], data);
     }
     let entries: Vec<_> =
-        kernels.into_iter().chain(unit.children.iter().flatten().copied()).collect();
-    unit.refuse_recursion(&entries);
-    unit.module
+        kernels.into_iter().chain(lowering.children.iter().flatten().copied()).collect();
+    lowering.refuse_recursion(&entries);
+    lowering.module
 }
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     fn options(&self) -> &Options {
-        self.unit.cx.options_of(self.program[self.function].unit)
+        self.shared.cx.options_of(self.program[self.function].unit)
     }
 }
 
-impl Unit<'_> {
+impl CModuleLowering<'_> {
     /// Returns the spelling of a name, or `anonymous` if the name is empty.
-    fn name_or(&self, name: Symbol, anonymous: &str) -> String {
-        if name == Symbol::NONE { anonymous.into() } else { self.cx.name(name).into_owned() }
+    fn name_or(&self, name: SymbolId, anonymous: &str) -> String {
+        if name == SymbolId::NONE { anonymous.into() } else { self.cx.name(name).into_owned() }
     }
 
-    fn pos(&mut self, span: Span) -> Pos {
-        let place = self.cx.sources.place(span.start);
+    fn pos(&mut self, span: SourceSpan) -> Pos {
+        let position = self.cx.sources.place(span.start);
         let file = match &self.file {
-            Some((name, number)) if Rc::ptr_eq(name, place.file) => *number,
+            Some((name, number)) if Rc::ptr_eq(name, position.file) => *number,
             _ => {
-                let number = self.module.file(place.file);
-                self.file = Some((place.file.clone(), number));
+                let number = self.module.file(position.file);
+                self.file = Some((position.file.clone(), number));
                 number
             }
         };
-        Pos { file, line: place.line, column: place.column }
+        Pos { file, line: position.line, column: position.column }
     }
 
     fn kernel(&mut self, id: FunctionId) {
@@ -146,10 +146,10 @@ impl Unit<'_> {
         self.module.kernels.push(Kernel { signature, function });
     }
 
-    fn kernel_param(&self, param: &Parameter) -> ir::Param {
+    fn kernel_param(&self, param: &ParameterDecl) -> ir::Param {
         let types = &self.program.types;
-        let element = |ty: Ty| match ty {
-            Ty::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
+        let element = |ty: CType| match ty {
+            CType::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
             _ => Element::Opaque { size: types.size(ty).unwrap_or(0), align: types.align(ty) },
         };
         let kind = match types.pointee(param.ty.ty) {
@@ -192,10 +192,10 @@ impl Unit<'_> {
         let mut result = None;
         if result_type.is_aggregate() {
             let pointer = builder.add_param(Type::Ptr(Space::Private));
-            result = Some(Place::new(pointer, program.types.align(result_type)));
+            result = Some(LvalueAddress::new(pointer, program.types.align(result_type)));
         }
-        let mut writer = Writer {
-            unit: self,
+        let mut writer = CFunctionLowering {
+            shared: self,
             program,
             function: id,
             scope: builder.scope(),
@@ -216,13 +216,13 @@ impl Unit<'_> {
     }
 
     /// Records a call, and returns the IR function to call.
-    fn callee(&mut self, caller: FunctionId, id: FunctionId, span: Span) -> FuncId {
+    fn callee(&mut self, caller: FunctionId, id: FunctionId, span: SourceSpan) -> FuncId {
         self.calls.entry(caller).or_default().push((id, span));
         self.function(id, span)
     }
 
     /// Returns the IR function for a source function, which is queued for lowering on first use.
-    fn function(&mut self, id: FunctionId, span: Span) -> FuncId {
+    fn function(&mut self, id: FunctionId, span: SourceSpan) -> FuncId {
         *self.functions.entry(id).or_insert_with(|| {
             match self.program[id].body {
                 Some(_) => self.unwritten_functions.push(id),
@@ -259,8 +259,11 @@ impl Unit<'_> {
         let types = &self.program.types;
         let name = self.name_or(source.name, "literal");
         let size = types.size(source.ty.ty).unwrap_or(0).max(1);
-        let align =
-            place::object_align(space, size, types.align(source.ty).max(types.align(source.ty.ty)));
+        let align = lvalue::object_align(
+            space,
+            size,
+            types.align(source.ty).max(types.align(source.ty.ty)),
+        );
         let pos = self.pos(source.span);
         self.module.add_variable(ir::Variable {
             name,
@@ -274,7 +277,7 @@ impl Unit<'_> {
     }
 
     /// Sets the initial data of an IR variable.
-    fn fill(&mut self, variable: VarId, Data { mut bytes, bases }: Data) {
+    fn fill(&mut self, variable: VarId, StaticData { mut bytes, bases }: StaticData) {
         let stored = |(offset, base): (u64, VariableId)| {
             let addend = bytes[offset as usize..]
                 .first_chunk_mut()

@@ -1,14 +1,14 @@
 //! Lowers statements whose jumps all lead outwards, which map directly to the IR's constructs.
 
-use super::Writer;
-use crate::front::opencl::ast::{ExprId, Loop, StmtId, StmtKind};
+use super::CFunctionLowering;
+use crate::front::opencl::ast::{ExprId, LoopStmt, StmtId, StmtKind};
 use crate::front::stack::with_stack;
 use crate::front::structurize::{JumpRoute, LabelId};
 
 /// The limit on the combined nesting of statements, expressions and jumps.
 const MAX_DEPTH: usize = 900;
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     pub(super) fn jump(&mut self, label: LabelId) {
         // A label without a target is inside a statement expression, which gets an error.
         if self.targets.contains(label) {
@@ -42,7 +42,7 @@ impl Writer<'_, '_> {
         let statement = &self.program[id];
         self.locate(statement.span);
         if self.builder.depth() > MAX_DEPTH {
-            self.unit.cx.too_deep(statement.span, "statements and jumps");
+            self.shared.cx.too_deep(statement.span, "statements and jumps");
             return;
         }
         match &statement.kind {
@@ -96,7 +96,7 @@ impl Writer<'_, '_> {
         finish: fn(&mut Self, ExprId) -> T,
     ) -> Option<T> {
         if self.program[body].is_entered {
-            self.unit
+            self.shared
                 .cx
                 .error(self.program[body].span, "a jump cannot lead into a statement expression");
         }
@@ -115,7 +115,7 @@ impl Writer<'_, '_> {
     fn leave(&mut self, value: Option<ExprId>) {
         let mut values = Default::default();
         match (value, self.result) {
-            (Some(value), Some(place)) => self.write(place, value),
+            (Some(value), Some(lvalue)) => self.write(lvalue, value),
             (Some(value), None) => values = self.values(value),
             (None, _) => {}
         }
@@ -157,7 +157,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn repeat(&mut self, &Loop { test_before, body, next, step, test_after, exit }: &Loop) {
+    fn repeat(&mut self, &LoopStmt { test_before, body, next, step, test_after, exit }: &LoopStmt) {
         // Macros wrap their statements in `do ... while (0)`, which needs no loop.
         if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
             let label = self.builder.begin_block();

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Writer;
+use super::CFunctionLowering;
 
 use crate::front::opencl::ast::{StmtId, StmtKind, Switch};
 use crate::front::structurize::{JumpRoute, LabelId};
@@ -13,13 +13,13 @@ use crate::ir::{Binary, Compare, Value};
 
 /// A run of case labels, and the statements up to the next label.
 #[derive(Default)]
-struct Section {
+struct CaseSection {
     values: Vec<u64>,
     is_default: bool,
     statements: Vec<StmtId>,
 }
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     pub(super) fn switch(&mut self, switch: &Switch) {
         let selector = self.value(switch.selector);
         let sections = self.sections(switch);
@@ -52,9 +52,9 @@ impl Writer<'_, '_> {
 
     /// Splits the body into sections. Also allocates the body's variables, since every case can see
     /// them.
-    fn sections(&mut self, switch: &Switch) -> Vec<Section> {
+    fn sections(&mut self, switch: &Switch) -> Vec<CaseSection> {
         let mut values = values_by_label(switch);
-        let mut sections: Vec<Section> = Vec::new();
+        let mut sections: Vec<CaseSection> = Vec::new();
         for id in self.program[switch.body].kind.children() {
             if let StmtKind::Declare(variable) = self.program[id].kind {
                 self.allocate(variable);
@@ -85,7 +85,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn chain(&mut self, selector: Value, chain: &[Section]) {
+    fn chain(&mut self, selector: Value, chain: &[CaseSection]) {
         // A section runs if the selector names it or an earlier one; after a default, unless it
         // names a later one.
         let guarded = chain.len() - 1;
@@ -122,7 +122,7 @@ impl Writer<'_, '_> {
         &mut self,
         mut test: Option<Value>,
         selector: Value,
-        section: &Section,
+        section: &CaseSection,
         compare: Compare,
         join: Binary,
     ) -> Value {

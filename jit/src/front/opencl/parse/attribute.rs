@@ -1,8 +1,8 @@
 //! Parses `__attribute__((...))`.
 
-use super::Parser;
+use super::CParser;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Inlining;
 
@@ -101,22 +101,22 @@ pub fn is_known_attribute(name: &str) -> bool {
     ACTED_ON.contains(&bare(name)) || IGNORED.contains(&bare(name))
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Parses any attributes at the current position.
     pub(super) fn attributes(&mut self, into: &mut Attributes) -> Result<()> {
         while self.eat_keyword(Keyword::Attribute) {
-            self.expect(Kind::OpenParen)?;
+            self.expect(TokenKind::OpenParen)?;
             self.parenthesized(|this| {
                 loop {
-                    if matches!(this.peek().kind, Kind::Identifier | Kind::Keyword(_)) {
+                    if matches!(this.peek().kind, TokenKind::Identifier | TokenKind::Keyword(_)) {
                         this.attribute(into)?;
                     }
-                    if !this.eat(Kind::Comma) {
+                    if !this.eat(TokenKind::Comma) {
                         return Ok(());
                     }
                 }
             })?;
-            self.expect(Kind::CloseParen)?;
+            self.expect(TokenKind::CloseParen)?;
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl Parser<'_> {
         let name = self.cx.name(token.symbol).into_owned();
         match bare(&name) {
             "aligned" => {
-                let align = if self.is(Kind::OpenParen) {
+                let align = if self.is(TokenKind::OpenParen) {
                     self.parenthesized(Self::alignment)?
                 } else {
                     DEFAULT_ALIGN
@@ -183,7 +183,7 @@ impl Parser<'_> {
         let mut sizes = [0; 3];
         for (index, size) in sizes.iter_mut().enumerate() {
             if index > 0 {
-                self.expect(Kind::Comma)?;
+                self.expect(TokenKind::Comma)?;
             }
             *size = u32::try_from(self.integer_constant()?).unwrap_or(0);
         }
@@ -195,15 +195,15 @@ impl Parser<'_> {
 
     /// Skips a parenthesised group, if one starts at the current position.
     pub(super) fn skip_arguments(&mut self) {
-        self.skip_group(Kind::OpenParen, Kind::CloseParen);
+        self.skip_group(TokenKind::OpenParen, TokenKind::CloseParen);
     }
 
-    pub(super) fn skip_group(&mut self, open: Kind, close: Kind) {
+    pub(super) fn skip_group(&mut self, open: TokenKind, close: TokenKind) {
         let mut depth = usize::from(self.eat(open));
         while depth > 0 {
             match self.advance().kind {
                 kind if kind == open => depth += 1,
-                kind if kind == close || kind == Kind::End => depth -= 1,
+                kind if kind == close || kind == TokenKind::End => depth -= 1,
                 _ => {}
             }
         }

@@ -3,19 +3,19 @@
 
 use rustc_hash::FxHashMap;
 
-use super::function::Body;
-use super::scope::Meaning;
-use super::{Nest, Parser};
+use super::function::FunctionBody;
+use super::scope::NameKind;
+use super::{CParser, NestingKind};
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Field, Qualified, RecordId, SignatureId, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType, RecordField, RecordId, SignatureId};
 use crate::ir::Space;
 
 /// The variables that a block has captured so far.
-pub struct Captures {
+pub struct BlockCaptures {
     record: RecordId,
     /// The block's parameter that points to the record.
     pointer: VariableId,
@@ -25,8 +25,8 @@ pub struct Captures {
     initializer: Initializer,
 }
 
-impl Parser<'_> {
-    pub(super) fn require_blocks(&mut self, span: Span) -> Result<()> {
+impl CParser<'_> {
+    pub(super) fn require_blocks(&mut self, span: SourceSpan) -> Result<()> {
         if self.cx.options.is_version_2() {
             Ok(())
         } else {
@@ -38,48 +38,48 @@ impl Parser<'_> {
         let span = self.advance().span();
         self.require_blocks(span)?;
         let (result, params) = match self.peek().kind {
-            Kind::OpenBrace => (None, Vec::new()),
-            Kind::OpenParen => (None, self.parameters()?),
+            TokenKind::OpenBrace => (None, Vec::new()),
+            TokenKind::OpenParen => (None, self.parameters()?),
             _ => match self.abstract_type()?.ty {
-                Ty::Function(id) => {
+                CType::Function(id) => {
                     (Some(self.program.types[id].result), self.program.types[id].params.clone())
                 }
                 result => (Some(result), Vec::new()),
             },
         };
         if let Some(result) = result
-            && result != Ty::Void
+            && result != CType::Void
         {
             self.size_of(result, span)?;
         }
-        let signature = self.signature(Ty::Void, params);
-        let function = self.new_function(Symbol::NONE, span, signature);
-        let record = self.program.types.new_record(Symbol::NONE, false);
+        let signature = self.signature(CType::Void, params);
+        let function = self.new_function(SymbolId::NONE, span, signature);
+        let record = self.program.types.new_record(SymbolId::NONE, false);
         self.program.types[record].block = Some(function);
-        let ty = Qualified::from(Ty::Record(record)).within(Space::Private);
-        let pointer_type = Qualified::from(self.pointer_to(ty)).within(Space::Private);
-        let pointer = self.new_variable(Symbol::NONE, span, pointer_type);
+        let ty = QualifiedType::from(CType::Record(record)).within(Space::Private);
+        let pointer_type = QualifiedType::from(self.pointer_to(ty)).within(Space::Private);
+        let pointer = self.new_variable(SymbolId::NONE, span, pointer_type);
         self.program[pointer].owner = Some(function);
         self.program[function].params.push(pointer);
 
-        let captures = Captures {
+        let captures = BlockCaptures {
             record,
             pointer,
             offsets: FxHashMap::default(),
             size: 0,
             initializer: Initializer::default(),
         };
-        let body = Body { captures: Some(captures), ..Body::new(function, result) };
-        let body = self.nested(Nest::Statements, |this| this.body(body))?;
+        let body = FunctionBody { captures: Some(captures), ..FunctionBody::new(function, result) };
+        let body = self.nested(NestingKind::Statements, |this| this.body(body))?;
         self.program.types.signatures[signature.0 as usize].result =
-            body.result.unwrap_or(Ty::Void);
+            body.result.unwrap_or(CType::Void);
         let captures = body.captures.expect("a block has captures");
         let record = &mut self.program.types[record];
         record.size = Some(captures.size.max(1).next_multiple_of(record.align.into()));
         self.check_limits(ty.ty, span)?;
-        let (_, place) =
-            self.temporary(Qualified { is_const: true, ..ty }, captures.initializer, span);
-        Ok(self.add(ExprKind::Read(place), ty.ty, span))
+        let (_, lvalue) =
+            self.temporary(QualifiedType { is_const: true, ..ty }, captures.initializer, span);
+        Ok(self.add(ExprKind::Read(lvalue), ty.ty, span))
     }
 
     /// Parses the initializer of a variable that is declared as a block. The variable takes the
@@ -87,10 +87,10 @@ impl Parser<'_> {
     pub(super) fn block_variable(
         &mut self,
         name: Token,
-        ty: Qualified,
+        ty: QualifiedType,
         declared: SignatureId,
     ) -> Result<VariableId> {
-        if !self.eat(Kind::Assign) {
+        if !self.eat(TokenKind::Assign) {
             return self.fail_at(
                 name,
                 "the block {} needs an initializer, as it cannot be assigned later",
@@ -111,9 +111,9 @@ impl Parser<'_> {
         let id = self.new_variable(
             name.symbol,
             name.span(),
-            Qualified { ty: self.ty(value), is_const: true, ..ty },
+            QualifiedType { ty: self.ty(value), is_const: true, ..ty },
         );
-        self.declare(name, Meaning::Variable(id))?;
+        self.declare(name, NameKind::Variable(id))?;
         self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
         Ok(id)
     }
@@ -124,7 +124,7 @@ impl Parser<'_> {
         &mut self,
         id: VariableId,
         level: usize,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
         let name = self.program[id].name;
         let ty = self.program[id].ty;
@@ -148,17 +148,17 @@ impl Parser<'_> {
         let pointer = self.variable_place(pointer, level, span)?;
         let pointer = self.read(pointer)?;
         // The record is still incomplete, but each field in it is naturally aligned.
-        let bytes = self.constant(offset, Ty::LONG, span);
+        let bytes = self.constant(offset, CType::LONG, span);
         let pointer_type = self.pointer_to(ty);
         let address = self.offset(pointer, bytes, pointer_type, span);
-        let place = self.add(ExprKind::Deref(address), ty, span);
-        Ok(self.add(ExprKind::Captured(place, name), ty, span))
+        let lvalue = self.add(ExprKind::Deref(address), ty, span);
+        Ok(self.add(ExprKind::Captured(lvalue, name), ty, span))
     }
 
     /// Adds a variable to the captures of the block at `level`, and returns its offset.
-    fn capture(&mut self, id: VariableId, level: usize, span: Span) -> Result<u64> {
+    fn capture(&mut self, id: VariableId, level: usize, span: SourceSpan) -> Result<u64> {
         let ty = self.program[id].ty;
-        if matches!(ty.ty, Ty::Array(_)) {
+        if matches!(ty.ty, CType::Array(_)) {
             return self.fail(
                 span,
                 "a block cannot capture an array; put it in a struct, or capture a pointer",
@@ -173,7 +173,7 @@ impl Parser<'_> {
         captures.size = offset + size;
         captures.offsets.insert(id, offset);
         captures.initializer.parts.push((offset, value));
-        let field = Field { name: self.program[id].name, ty, offset };
+        let field = RecordField { name: self.program[id].name, ty, offset };
         let record = &mut self.program.types[captures.record];
         record.align = record.align.max(align);
         record.fields.push(field);

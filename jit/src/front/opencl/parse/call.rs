@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::{Parser, is_compiler_builtin};
-use crate::builtins::{self, Form, Overload, Scalar};
+use super::{CParser, is_compiler_builtin};
+use crate::builtins::{self, BuiltinType, CScalar, Overload};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
+use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::Token;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::types::CType;
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
@@ -23,7 +23,7 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     })
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Parses the arguments after a name, and resolves the call. `last` is the program's latest
     /// function of that name.
     pub(super) fn call(&mut self, name: Token, last: Option<FunctionId>) -> Result<ExprId> {
@@ -100,7 +100,7 @@ impl Parser<'_> {
     }
 
     /// Ranks the implicit conversion of an argument: 0 is an exact match, and `None` is no match.
-    fn conversion_cost(&self, arg: ExprId, to: Ty) -> Option<u32> {
+    fn conversion_cost(&self, arg: ExprId, to: CType) -> Option<u32> {
         let from = self.ty(arg);
         let types = &self.program.types;
         if self.obstacle(arg, to).is_some() {
@@ -109,15 +109,15 @@ impl Parser<'_> {
         Some(match (from, to) {
             _ if from == to => 0,
             _ if let Some((a, b)) = types.pointee(from).zip(types.pointee(to)) => {
-                let other_type = if b.ty == Ty::Void { 16 } else { 1024 };
+                let other_type = if b.ty == CType::Void { 16 } else { 1024 };
                 1 + u32::from(a.space != b.space) * 2
                     + u32::from(a.is_const && !b.is_const) * 512
                     + u32::from(a.ty != b.ty) * other_type
             }
-            (Ty::Numbers(narrow, 1), Ty::INT) if narrow < Scalar::Int => 4,
+            (CType::Numbers(narrow, 1), CType::INT) if narrow < CScalar::Int => 4,
             (
-                Ty::Numbers(Scalar::Half | Scalar::Float, 1),
-                Ty::Numbers(Scalar::Float | Scalar::Double, 1),
+                CType::Numbers(CScalar::Half | CScalar::Float, 1),
+                CType::Numbers(CScalar::Float | CScalar::Double, 1),
             ) => 4,
             _ if to.is_vector() => 256,
             _ => 32,
@@ -133,8 +133,10 @@ impl Parser<'_> {
     }
 
     fn builtin_cost(&self, overload: &Overload, args: &[ExprId]) -> u32 {
-        let cost = |(&arg, param_type): (&ExprId, &Form)| match *param_type {
-            Form::Numbers(element, lanes) => self.conversion_cost(arg, Ty::Numbers(element, lanes)),
+        let cost = |(&arg, param_type): (&ExprId, &BuiltinType)| match *param_type {
+            BuiltinType::Numbers(element, lanes) => {
+                self.conversion_cost(arg, CType::Numbers(element, lanes))
+            }
             _ => None,
         };
         args.iter().zip(&overload.params).filter_map(cost).sum()
@@ -145,7 +147,7 @@ impl Parser<'_> {
         id: FunctionId,
         captures: Option<ExprId>,
         args: &[ExprId],
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
         let signature = self.program[id].signature;
         let count = self.program.types[signature].params.len();
@@ -154,7 +156,7 @@ impl Parser<'_> {
             self.cx.error(span, format!("expected {count} argument(s), found {}", args.len()));
             return Err(self.cx.note(self.program[id].span, "the parameters are declared here"));
         }
-        if result != Ty::Void {
+        if result != CType::Void {
             self.size_of(result, span)?;
         }
         let fit = |(index, &arg): (usize, &ExprId)| {
@@ -178,18 +180,18 @@ impl Parser<'_> {
         };
         let args = self.arguments()?;
         let span = self.span(callee);
-        let place = match self.program[callee].ty.space {
+        let lvalue = match self.program[callee].ty.space {
             Some(Space::Private) => callee,
             _ => {
                 let value = self.read(callee)?;
                 self.hold(value).1
             }
         };
-        let captures = self.address(place, self.program[place].ty, span);
+        let captures = self.address(lvalue, self.program[lvalue].ty, span);
         self.call_function(id, Some(captures), &args, self.span_from(span))
     }
 
-    fn forms(&self, args: &[ExprId]) -> SmallVec<[Form; 4]> {
+    fn forms(&self, args: &[ExprId]) -> SmallVec<[BuiltinType; 4]> {
         args.iter().map(|&arg| self.program.types.form(self.ty(arg))).collect()
     }
 
@@ -197,14 +199,14 @@ impl Parser<'_> {
         self.resolve_forms(name, &self.forms(args))
     }
 
-    fn resolve_forms(&self, name: &str, forms: &[Form]) -> Option<Overload> {
+    fn resolve_forms(&self, name: &str, forms: &[BuiltinType]) -> Option<Overload> {
         // As in C, `sqrt(2)` is a `double`. The approximate functions exist only for `float`.
         let is_approximate =
             ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
         let float = if self.cx.options.has_double && !is_approximate {
-            Scalar::Double
+            CScalar::Double
         } else {
-            Scalar::Float
+            CScalar::Float
         };
         let overload = builtins::resolve(name, forms, float)?;
         Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
@@ -215,10 +217,12 @@ impl Parser<'_> {
         &mut self,
         overload: Overload,
         args: &[ExprId],
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
-        let fit = |(&arg, param_type): (&ExprId, &Form)| match *param_type {
-            Form::Numbers(element, lanes) => self.convert(arg, Ty::Numbers(element, lanes)),
+        let fit = |(&arg, param_type): (&ExprId, &BuiltinType)| match *param_type {
+            BuiltinType::Numbers(element, lanes) => {
+                self.convert(arg, CType::Numbers(element, lanes))
+            }
             _ => arg,
         };
         let args: Box<[ExprId]> = args.iter().zip(&overload.params).map(fit).collect();
@@ -226,9 +230,11 @@ impl Parser<'_> {
             overload.result,
             args.first().and_then(|&first| self.program.types.pointee(self.ty(first))),
         ) {
-            (Form::Numbers(element, lanes), _) => Ty::Numbers(element, lanes),
-            (Form::Pointer { space, .. }, Some(pointee)) => self.pointer_to(pointee.within(space)),
-            _ => Ty::Void,
+            (BuiltinType::Numbers(element, lanes), _) => CType::Numbers(element, lanes),
+            (BuiltinType::Pointer { space, .. }, Some(pointee)) => {
+                self.pointer_to(pointee.within(space))
+            }
+            _ => CType::Void,
         };
         self.require_type(ty, span)?;
         Ok(self.add(ExprKind::Builtin(Box::new(overload), args), ty, span))
@@ -239,7 +245,7 @@ impl Parser<'_> {
     fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
         let mut forms = self.forms(args);
         for param_type in &mut forms {
-            if let Form::Pointer { is_const, .. } = param_type {
+            if let BuiltinType::Pointer { is_const, .. } = param_type {
                 *is_const = false;
             }
         }
@@ -249,10 +255,10 @@ impl Parser<'_> {
         (0..forms.len()).find_map(|index| {
             let mut forms = forms.clone();
             match &mut forms[index] {
-                Form::Pointer { to: Some((element, _)), .. }
-                    if !element.is_float() && *element != Scalar::Bool =>
+                BuiltinType::Pointer { to: Some((element, _)), .. }
+                    if !element.is_float() && *element != CScalar::Bool =>
                 {
-                    *element = Scalar::integer(element.bytes(), !element.is_signed());
+                    *element = CScalar::integer(element.bytes(), !element.is_signed());
                 }
                 _ => return None,
             }

@@ -1,12 +1,12 @@
 //! Implicit conversions and casts.
 
-use super::Parser;
-use crate::builtins::Scalar;
+use super::CParser;
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, Operation};
 use crate::front::opencl::constant;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::{Compare, Space};
 
@@ -15,36 +15,37 @@ pub fn widens(from: Option<Space>, to: Option<Space>) -> bool {
     from == to || to == Some(Space::Generic) && from != Some(Space::Constant)
 }
 
-impl Parser<'_> {
-    pub(super) fn constant(&mut self, bits: u64, ty: Ty, span: Span) -> ExprId {
+impl CParser<'_> {
+    pub(super) fn constant(&mut self, bits: u64, ty: CType, span: SourceSpan) -> ExprId {
         self.add(ExprKind::Constant(bits & self.program.types.lane_type(ty).mask()), ty, span)
     }
 
     /// Builds a conversion that the caller knows to be allowed.
-    pub(super) fn convert(&mut self, value: ExprId, to: Ty) -> ExprId {
+    pub(super) fn convert(&mut self, value: ExprId, to: CType) -> ExprId {
         let from = self.ty(value);
         let span = self.span(value);
         match (from, to, self.program.known(value)) {
             _ if from == to => value,
-            (Ty::Numbers(_, 1), Ty::Numbers(element, 2..), _) => {
-                let lane = self.convert(value, Ty::scalar(element));
+            (CType::Numbers(_, 1), CType::Numbers(element, 2..), _) => {
+                let lane = self.convert(value, CType::scalar(element));
                 self.add(ExprKind::Splat(lane), to, span)
             }
-            (Ty::Numbers(from, _), Ty::Numbers(scalar, _), Some(bits)) => {
+            (CType::Numbers(from, _), CType::Numbers(scalar, _), Some(bits)) => {
                 self.constant(constant::convert(bits, from, scalar), to, span)
             }
-            (Ty::Pointer(_), Ty::BOOL, _) => {
+            (CType::Pointer(_), CType::BOOL, _) => {
                 let null = self.constant(0, from, span);
                 self.apply(Operation::Compare(Compare::Ne), &[value, null], to, span)
             }
-            (Ty::Pointer(_), Ty::Numbers(..), _) | (Ty::Numbers(..), Ty::Pointer(_), _)
-                if from != Ty::LONG && to != Ty::LONG =>
+            (CType::Pointer(_), CType::Numbers(..), _)
+            | (CType::Numbers(..), CType::Pointer(_), _)
+                if from != CType::LONG && to != CType::LONG =>
             {
-                let number = self.convert(value, Ty::LONG);
+                let number = self.convert(value, CType::LONG);
                 self.convert(number, to)
             }
-            (_, _, Some(bits)) if to != Ty::Void => self.constant(bits, to, span),
-            (_, Ty::BOOL, _)
+            (_, _, Some(bits)) if to != CType::Void => self.constant(bits, to, span),
+            (_, CType::BOOL, _)
                 if let ExprKind::Convert(inner) = self.program[value].kind
                     && self.ty(inner) == to =>
             {
@@ -57,7 +58,7 @@ impl Parser<'_> {
     /// Applies the integer promotions.
     pub(super) fn promote(&mut self, value: ExprId) -> ExprId {
         match self.ty(value) {
-            Ty::Numbers(scalar, 1) => self.convert(value, Ty::scalar(scalar.promoted())),
+            CType::Numbers(scalar, 1) => self.convert(value, CType::scalar(scalar.promoted())),
             _ => value,
         }
     }
@@ -65,7 +66,7 @@ impl Parser<'_> {
     /// Converts a scalar or pointer to a `bool` that says whether it is not zero.
     pub(super) fn truth(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
-            Ty::Numbers(_, 1) | Ty::Pointer(_) => Ok(self.convert(value, Ty::BOOL)),
+            CType::Numbers(_, 1) | CType::Pointer(_) => Ok(self.convert(value, CType::BOOL)),
             ty if ty.is_vector() => self.fail_about(
                 self.span(value),
                 "{} is no condition; reduce it with `any` or `all`",
@@ -78,18 +79,18 @@ impl Parser<'_> {
     pub(super) fn is_null(&self, value: ExprId) -> bool {
         let ty = self.ty(value);
         let is_untyped = ty.is_integer()
-            || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == Ty::Void);
+            || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == CType::Void);
         is_untyped && self.program.known(value) == Some(0)
     }
 
     /// Returns `None` if the value converts implicitly, and otherwise the end of the error message.
-    pub(super) fn obstacle(&self, value: ExprId, to: Ty) -> Option<&'static str> {
+    pub(super) fn obstacle(&self, value: ExprId, to: CType) -> Option<&'static str> {
         let from = self.ty(value);
         let types = &self.program.types;
         match (from, to) {
             _ if from == to => None,
-            (Ty::Numbers(_, 1), Ty::Numbers(..)) | (Ty::Pointer(_), Ty::BOOL) => None,
-            (_, Ty::Pointer(_)) if self.is_null(value) => None,
+            (CType::Numbers(_, 1), CType::Numbers(..)) | (CType::Pointer(_), CType::BOOL) => None,
+            (_, CType::Pointer(_)) if self.is_null(value) => None,
             _ if let Some((from, to)) = types.pointee(from).zip(types.pointee(to)) => {
                 let mut inner = std::iter::successors(Some((from, to)), |(a, b)| {
                     types.pointee(a.ty).zip(types.pointee(b.ty))
@@ -98,17 +99,25 @@ impl Parser<'_> {
                 (!widens(from.space, to.space) || inner.any(|(a, b)| a.space != b.space))
                     .then_some(": that changes the address space")
             }
-            (Ty::Numbers(_, a), Ty::Numbers(_, b)) if a == b => {
+            (CType::Numbers(_, a), CType::Numbers(_, b)) if a == b => {
                 Some(": vectors need `convert_` or `as_` with the name of the type")
             }
-            (Ty::Pointer(_), _) | (_, Ty::Pointer(_)) if from.is_integer() || to.is_integer() => {
+            (CType::Pointer(_), _) | (_, CType::Pointer(_))
+                if from.is_integer() || to.is_integer() =>
+            {
                 Some(" without a cast")
             }
             _ => Some(""),
         }
     }
 
-    fn refuse(&mut self, value: ExprId, to: Ty, span: Span, reason: &str) -> Result<ExprId> {
+    fn refuse(
+        &mut self,
+        value: ExprId,
+        to: CType,
+        span: SourceSpan,
+        reason: &str,
+    ) -> Result<ExprId> {
         self.fail(
             span,
             format!(
@@ -120,21 +129,21 @@ impl Parser<'_> {
     }
 
     /// Converts as an assignment does.
-    pub(super) fn coerce(&mut self, value: ExprId, to: Ty) -> Result<ExprId> {
+    pub(super) fn coerce(&mut self, value: ExprId, to: CType) -> Result<ExprId> {
         if let Some(reason) = self.obstacle(value, to) {
             return self.refuse(value, to, self.span(value), reason);
         }
         let types = &self.program.types;
         if let Some((a, b)) = types.pointee(self.ty(value)).zip(types.pointee(to)) {
-            let signless = |ty: Qualified| {
+            let signless = |ty: QualifiedType| {
                 ty.ty
                     .numbers()
                     .filter(|(element, _)| !element.is_float())
                     .map(|(element, lanes)| (element.bytes(), lanes))
             };
             let agrees = a.ty == b.ty
-                || a.ty == Ty::Void
-                || b.ty == Ty::Void
+                || a.ty == CType::Void
+                || b.ty == CType::Void
                 || signless(a).is_some_and(|a| Some(a) == signless(b));
             if !agrees || a.is_const && !b.is_read_only() {
                 let problem = if agrees { "drops `const`" } else { "changes what it points to" };
@@ -151,23 +160,23 @@ impl Parser<'_> {
         Ok(self.convert_whole(value, to))
     }
 
-    pub(super) fn cast(&mut self, value: ExprId, to: Ty, span: Span) -> Result<ExprId> {
+    pub(super) fn cast(&mut self, value: ExprId, to: CType, span: SourceSpan) -> Result<ExprId> {
         let from = self.ty(value);
         let types = &self.program.types;
-        if let Ty::Record(id) = to
+        if let CType::Record(id) = to
             && types[id].is_union
             && types[id].fields.iter().any(|field| field.ty.ty == from)
         {
             // This is GNU C's cast to a union from the type of a member.
             let initializer =
                 Initializer { parts: vec![(0, value)], has_gaps: true, ..Initializer::default() };
-            let (_, place) = self.temporary(to.into(), initializer, span);
-            return self.read(place);
+            let (_, lvalue) = self.temporary(to.into(), initializer, span);
+            return self.read(lvalue);
         }
         let is_allowed = match types.pointee(from).zip(types.pointee(to)) {
             Some((a, b)) => widens(a.space, b.space) || widens(b.space, a.space),
             None => {
-                to == Ty::Void
+                to == CType::Void
                     || from.is_pointer() && to.is_integer()
                     || from.is_integer() && to.is_pointer()
             }
@@ -179,10 +188,12 @@ impl Parser<'_> {
     }
 
     /// Converts for an assignment or cast, where `true` fills a vector of integers with -1.
-    fn convert_whole(&mut self, value: ExprId, to: Ty) -> ExprId {
+    fn convert_whole(&mut self, value: ExprId, to: CType) -> ExprId {
         let value = match to {
-            Ty::Numbers(element, 2..) if self.ty(value) == Ty::BOOL && !element.is_float() => {
-                self.mask(value, Ty::scalar(element))
+            CType::Numbers(element, 2..)
+                if self.ty(value) == CType::BOOL && !element.is_float() =>
+            {
+                self.mask(value, CType::scalar(element))
             }
             _ => value,
         };
@@ -190,10 +201,15 @@ impl Parser<'_> {
     }
 
     /// Builds a vector from scalars and shorter vectors.
-    pub(super) fn vector(&mut self, ty: Ty, parts: &[ExprId], span: Span) -> Result<ExprId> {
-        let (element, lanes) = ty.numbers().unwrap_or((Scalar::Int, 0));
+    pub(super) fn vector(
+        &mut self,
+        ty: CType,
+        parts: &[ExprId],
+        span: SourceSpan,
+    ) -> Result<ExprId> {
+        let (element, lanes) = ty.numbers().unwrap_or((CScalar::Int, 0));
         let fit = |&part: &ExprId| {
-            self.coerce(part, Ty::Numbers(element, self.ty(part).lanes().max(1) as u8))
+            self.coerce(part, CType::Numbers(element, self.ty(part).lanes().max(1) as u8))
         };
         let parts = parts.iter().map(fit).collect::<Result<Box<[_]>>>()?;
         match parts.iter().map(|&part| self.ty(part).lanes()).sum::<usize>() {

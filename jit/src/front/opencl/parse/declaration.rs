@@ -1,23 +1,23 @@
 //! Parses declarations of types and variables.
 
-use super::Parser;
+use super::CParser;
 use super::declarator::Declarator;
-use super::scope::{Meaning, Namespace};
+use super::scope::{NameKind, Namespace};
 use super::specifier::Specifiers;
 use crate::front::opencl::ast::{
-    Data, ExprId, ExprKind, Initializer, Linkage, StmtId, StmtKind, Variable, VariableId,
+    ExprId, ExprKind, Initializer, Linkage, StaticData, StmtId, StmtKind, VariableDecl, VariableId,
 };
-use crate::front::opencl::constant::{Failure, MAX_DATA_BYTES};
+use crate::front::opencl::constant::{InitializerError, MAX_DATA_BYTES};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::{Span, readable};
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::{SourceSpan, readable};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Space;
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn external_declaration(&mut self) -> Result<()> {
-        if self.eat(Kind::Semicolon) { Ok(()) } else { self.declaration(&mut Vec::new()) }
+        if self.eat(TokenKind::Semicolon) { Ok(()) } else { self.declaration(&mut Vec::new()) }
     }
 
     /// Parses a declaration, and appends a statement for each private variable.
@@ -29,14 +29,14 @@ impl Parser<'_> {
         if self.skip_printf_prototype()? {
             return Ok(());
         }
-        while !self.eat(Kind::Semicolon) {
+        while !self.eat(TokenKind::Semicolon) {
             let start = self.statement_start();
             let declarator = self.named_declarator(&specifiers)?;
             match declarator.ty.ty {
                 _ if specifiers.storage == Some(Keyword::Typedef) => self.typedef(&declarator)?,
-                Ty::Function(signature) => {
+                CType::Function(signature) => {
                     let function = self.declare_function(&specifiers, &declarator, signature)?;
-                    if self.is(Kind::OpenBrace) {
+                    if self.is(TokenKind::OpenBrace) {
                         return self.define_function(function, declarator.name, signature);
                     }
                 }
@@ -55,8 +55,8 @@ impl Parser<'_> {
                     }
                 }
             }
-            if !self.eat(Kind::Comma) {
-                return self.expect(Kind::Semicolon).map(drop);
+            if !self.eat(TokenKind::Comma) {
+                return self.expect(TokenKind::Semicolon).map(drop);
             }
         }
         Ok(())
@@ -70,7 +70,8 @@ impl Parser<'_> {
         }
         let (holds, message) = self.parenthesized(|this| {
             let holds = this.integer_constant()? != 0;
-            let message = if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() };
+            let message =
+                if this.eat(TokenKind::Comma) { this.string_bytes()? } else { Vec::new() };
             Ok((holds, message))
         })?;
         if !holds {
@@ -79,20 +80,20 @@ impl Parser<'_> {
                 format!("static assertion failed: {}", readable(&message)),
             );
         }
-        self.expect(Kind::Semicolon)?;
+        self.expect(TokenKind::Semicolon)?;
         Ok(true)
     }
 
     fn typedef(&mut self, &Declarator { name, mut ty, attributes }: &Declarator) -> Result<()> {
         ty.align = attributes.align.map(|align| align.ilog2() as u8).or(ty.align);
-        if let Ty::Record(id) = ty.ty
-            && self.program.types[id].name == Symbol::NONE
+        if let CType::Record(id) = ty.ty
+            && self.program.types[id].name == SymbolId::NONE
         {
             self.program.types[id].name = name.symbol;
         }
         match self.scopes.innermost(name.symbol, Namespace::Ordinary) {
-            Some(Meaning::Type(earlier)) if earlier == ty => Ok(()),
-            _ => self.declare(name, Meaning::Type(ty)),
+            Some(NameKind::Type(earlier)) if earlier == ty => Ok(()),
+            _ => self.declare(name, NameKind::Type(ty)),
         }
     }
 
@@ -140,26 +141,26 @@ impl Parser<'_> {
         if let Some(align) = declarator.attributes.align {
             ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
         }
-        if let Ty::Block(signature) = ty.ty {
+        if let CType::Block(signature) = ty.ty {
             return self.block_variable(name, ty, signature);
         }
         let is_extern = specifiers.storage == Some(Keyword::Extern);
-        let has_initializer = self.eat(Kind::Assign);
+        let has_initializer = self.eat(TokenKind::Assign);
         let is_linked = is_extern || self.bodies.is_empty();
         let earlier =
             if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
         let id = match earlier {
             Some(id) if self.redeclares(id, ty, has_initializer) => {
-                if !matches!(self.meaning(name.symbol), Meaning::Variable(visible) if visible == id)
+                if !matches!(self.meaning(name.symbol), NameKind::Variable(visible) if visible == id)
                 {
-                    self.declare(name, Meaning::Variable(id))?;
+                    self.declare(name, NameKind::Variable(id))?;
                 }
                 id
             }
             Some(id)
                 if !matches!(
                     self.scopes.innermost(name.symbol, Namespace::Ordinary),
-                    Some(Meaning::Variable(_))
+                    Some(NameKind::Variable(_))
                 ) =>
             {
                 self.error_at(name, "{} was declared with another type before");
@@ -173,7 +174,7 @@ impl Parser<'_> {
                 if is_extern || self.bodies.is_empty() && specifiers.storage.is_none() {
                     self.program[id].linkage = Linkage::External;
                 }
-                self.declare(name, Meaning::Variable(id))?;
+                self.declare(name, NameKind::Variable(id))?;
                 id
             }
         };
@@ -209,7 +210,7 @@ impl Parser<'_> {
         mut declarator: Declarator,
     ) -> Result<VariableId> {
         let name = declarator.name;
-        if declarator.ty.ty != Ty::Void || !self.eat(Kind::Assign) {
+        if declarator.ty.ty != CType::Void || !self.eat(TokenKind::Assign) {
             return self
                 .fail_at(name, "`__auto_type` takes a plain name and a value, as in {} = 1");
         }
@@ -221,14 +222,14 @@ impl Parser<'_> {
             return self.fail_at(name, "{} needs its type spelled out");
         }
         let id = self.new_variable(name.symbol, name.span(), declarator.ty.within(space));
-        self.declare(name, Meaning::Variable(id))?;
+        self.declare(name, NameKind::Variable(id))?;
         self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
         Ok(id)
     }
 
     /// Returns whether a declaration of type `ty` validly redeclares the program-scope variable
     /// `id`.
-    fn redeclares(&self, id: VariableId, ty: Qualified, has_initializer: bool) -> bool {
+    fn redeclares(&self, id: VariableId, ty: QualifiedType, has_initializer: bool) -> bool {
         let earlier = &self.program[id];
         let types = &self.program.types;
         let agrees = match (types.array(earlier.ty.ty), types.array(ty.ty)) {
@@ -239,11 +240,16 @@ impl Parser<'_> {
         agrees && earlier.ty.space == ty.space && !(has_initializer && is_initialized)
     }
 
-    pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
+    pub(super) fn new_variable(
+        &mut self,
+        name: SymbolId,
+        span: SourceSpan,
+        ty: QualifiedType,
+    ) -> VariableId {
         let is_private = ty.space == Some(Space::Private);
         let owner = if is_private { self.bodies.last().map(|body| body.function) } else { None };
         let linkage = Linkage::Internal;
-        Variable {
+        VariableDecl {
             name,
             span,
             ty,
@@ -263,7 +269,7 @@ impl Parser<'_> {
         if let [(_, value)] = initializer.parts[..]
             && ty.is_read_only()
             && !ty.is_volatile
-            && matches!(ty.ty, Ty::Numbers(_, 1))
+            && matches!(ty.ty, CType::Numbers(_, 1))
         {
             self.program[id].constant = self.program.known(value);
         }
@@ -273,13 +279,13 @@ impl Parser<'_> {
         }
         let data = match self.program.data(&initializer, self.data_room) {
             Ok(data) => data,
-            Err(Failure::NotConstant(part)) => {
+            Err(InitializerError::NotConstant(part)) => {
                 return self.fail(
                     self.span(part),
                     "this initializer must be constant, as its variable outlives calls",
                 );
             }
-            Err(Failure::TooLarge) => {
+            Err(InitializerError::TooLarge) => {
                 return self.fail(
                     self.program[id].span,
                     format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"),
@@ -294,22 +300,22 @@ impl Parser<'_> {
     /// Makes an unnamed private variable, and returns it with the lvalue that initialises it.
     pub(super) fn temporary(
         &mut self,
-        ty: Qualified,
+        ty: QualifiedType,
         initializer: Initializer,
-        span: Span,
+        span: SourceSpan,
     ) -> (VariableId, ExprId) {
         let ty = ty.within(Space::Private);
-        let id = self.new_variable(Symbol::NONE, span, ty);
+        let id = self.new_variable(SymbolId::NONE, span, ty);
         let depth = initializer.parts.iter().map(|&(_, part)| self.program[part].depth + 1).max();
         self.program[id].initializer = Some(initializer);
-        let place = self.add(ExprKind::Temporary(id), ty, span);
-        self.program[place].depth = depth.unwrap_or(0);
-        (id, place)
+        let lvalue = self.add(ExprKind::Temporary(id), ty, span);
+        self.program[lvalue].depth = depth.unwrap_or(0);
+        (id, lvalue)
     }
 
     /// Makes a read-only temporary that holds a value.
     pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
-        let ty = Qualified { is_const: true, ..self.ty(value).into() };
+        let ty = QualifiedType { is_const: true, ..self.ty(value).into() };
         self.temporary(
             ty,
             Initializer { parts: vec![(0, value)], ..Initializer::default() },
@@ -326,13 +332,13 @@ impl Parser<'_> {
     }
 
     /// Puts a string in constant memory, and returns its lvalue.
-    pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: Span) -> ExprId {
+    pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: SourceSpan) -> ExprId {
         bytes.push(0);
-        let character =
-            Qualified::from(Ty::scalar(crate::builtins::Scalar::Char)).within(Space::Constant);
+        let character = QualifiedType::from(CType::scalar(crate::builtins::CScalar::Char))
+            .within(Space::Constant);
         let ty = self.program.types.array_of(character, Some(bytes.len() as u64));
-        let id = self.new_variable(Symbol::NONE, span, ty);
-        self.program[id].data = Some(Data { bytes, ..Data::default() });
+        let id = self.new_variable(SymbolId::NONE, span, ty);
+        self.program[id].data = Some(StaticData { bytes, ..StaticData::default() });
         self.add(ExprKind::Variable(id), ty, span)
     }
 }

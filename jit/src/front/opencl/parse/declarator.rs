@@ -4,21 +4,21 @@ use smallvec::SmallVec;
 
 use super::attribute::Attributes;
 use super::specifier::Specifiers;
-use super::{Nest, Parser};
-use crate::builtins::Scalar;
+use super::{CParser, NestingKind};
+use crate::builtins::CScalar;
 use crate::front::opencl::context::{MAX_NESTING, Result};
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::{Parameter, Qualified, Signature, SignatureId, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::{CSignature, CType, ParameterDecl, QualifiedType, SignatureId};
 use crate::ir::Space;
 
 const MAX_OBJECT_BYTES: u64 = 1 << 40;
 
 pub struct Declarator {
-    /// The declared name. In an abstract declarator, its symbol is [`Symbol::NONE`].
+    /// The declared name. In an abstract declarator, its symbol is [`SymbolId::NONE`].
     pub name: Token,
-    pub ty: Qualified,
+    pub ty: QualifiedType,
     /// The attributes, including those of the specifiers.
     pub attributes: Attributes,
 }
@@ -26,42 +26,44 @@ pub struct Declarator {
 /// One step that derives a type from another. `Pointer` holds the pointer's own qualifiers, on a
 /// `void`.
 enum Derivation {
-    Pointer(Qualified),
+    Pointer(QualifiedType),
     Block,
     Array(Option<u64>),
-    Function(Vec<Parameter>),
+    Function(Vec<ParameterDecl>),
 }
 
 type Derivations = SmallVec<[Derivation; 2]>;
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn named_declarator(&mut self, specifiers: &Specifiers) -> Result<Declarator> {
         let declarator = self.declarator(specifiers)?;
-        if declarator.name.symbol == Symbol::NONE {
+        if declarator.name.symbol == SymbolId::NONE {
             return Err(self.expected("a name"));
         }
         Ok(declarator)
     }
 
     /// Parses a type name, as in a cast.
-    pub(super) fn abstract_type(&mut self) -> Result<Qualified> {
+    pub(super) fn abstract_type(&mut self) -> Result<QualifiedType> {
         let specifiers = self.specifiers()?;
         let declarator = self.declarator(&specifiers)?;
-        if declarator.name.symbol != Symbol::NONE {
+        if declarator.name.symbol != SymbolId::NONE {
             return self.fail_at(declarator.name, "expected the end of the type, found {}");
         }
         Ok(declarator.ty)
     }
 
     pub(super) fn declarator(&mut self, specifiers: &Specifiers) -> Result<Declarator> {
-        let name = Token { symbol: Symbol::NONE, ..self.peek() };
+        let name = Token { symbol: SymbolId::NONE, ..self.peek() };
         let mut declarator =
             Declarator { name, ty: specifiers.ty, attributes: specifiers.attributes };
         let derivations = self.derivations(&mut declarator)?;
         let span = declarator.name.span();
         if let Some(lanes) = declarator.attributes.vector_lanes {
             declarator.ty.ty = match declarator.ty.ty {
-                Ty::Numbers(element, 1) if element != Scalar::Bool => Ty::Numbers(element, lanes),
+                CType::Numbers(element, 1) if element != CScalar::Bool => {
+                    CType::Numbers(element, lanes)
+                }
                 ty => return self.fail_about(span, "there are no vectors of {}", ty),
             };
         }
@@ -78,39 +80,39 @@ impl Parser<'_> {
     fn derivations(&mut self, declarator: &mut Declarator) -> Result<Derivations> {
         let mut derivations = Derivations::new();
         self.attributes(&mut declarator.attributes)?;
-        while matches!(self.peek().kind, Kind::Star | Kind::Caret) {
+        while matches!(self.peek().kind, TokenKind::Star | TokenKind::Caret) {
             let mark = self.advance();
-            let mut own = Ty::Void.into();
+            let mut own = CType::Void.into();
             self.qualifiers(&mut own, &mut declarator.attributes)?;
-            derivations.push(if mark.kind == Kind::Star {
+            derivations.push(if mark.kind == TokenKind::Star {
                 Derivation::Pointer(own)
             } else {
                 Derivation::Block
             });
         }
         let mut inner = Derivations::new();
-        if self.is(Kind::Identifier) {
+        if self.is(TokenKind::Identifier) {
             declarator.name = self.advance();
-        } else if self.is(Kind::OpenParen)
-            && self.ahead(1).kind != Kind::CloseParen
+        } else if self.is(TokenKind::OpenParen)
+            && self.ahead(1).kind != TokenKind::CloseParen
             && !self.starts_type(self.ahead(1))
         {
-            inner = self.enclosed(Kind::OpenParen, Nest::Declarations, |this| {
+            inner = self.enclosed(TokenKind::OpenParen, NestingKind::Declarations, |this| {
                 this.derivations(declarator)
             })?;
         }
         let pointers = derivations.len();
         loop {
             derivations.push(match self.peek().kind {
-                Kind::OpenBracket => Derivation::Array(self.enclosed(
-                    Kind::OpenBracket,
-                    Nest::Declarations,
+                TokenKind::OpenBracket => Derivation::Array(self.enclosed(
+                    TokenKind::OpenBracket,
+                    NestingKind::Declarations,
                     Self::array_length,
                 )?),
-                Kind::OpenParen if self.starts_old_style_definition() => {
+                TokenKind::OpenParen if self.starts_old_style_definition() => {
                     Derivation::Function(self.old_style_parameters()?)
                 }
-                Kind::OpenParen => Derivation::Function(self.parameters()?),
+                TokenKind::OpenParen => Derivation::Function(self.parameters()?),
                 _ => break,
             });
         }
@@ -123,11 +125,13 @@ impl Parser<'_> {
     fn array_length(&mut self) -> Result<Option<u64>> {
         while matches!(
             self.peek().kind,
-            Kind::Keyword(Keyword::Static | Keyword::Const | Keyword::Restrict | Keyword::Volatile)
+            TokenKind::Keyword(
+                Keyword::Static | Keyword::Const | Keyword::Restrict | Keyword::Volatile
+            )
         ) {
             self.advance();
         }
-        if self.is(Kind::CloseBracket) {
+        if self.is(TokenKind::CloseBracket) {
             return Ok(None);
         }
         let length = self.value(Self::assignment)?;
@@ -148,18 +152,18 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn parameters(&mut self) -> Result<Vec<Parameter>> {
-        self.enclosed(Kind::OpenParen, Nest::Declarations, |this| {
+    pub(super) fn parameters(&mut self) -> Result<Vec<ParameterDecl>> {
+        self.enclosed(TokenKind::OpenParen, NestingKind::Declarations, |this| {
             let mut params = Vec::new();
-            while !this.is(Kind::CloseParen) {
+            while !this.is(TokenKind::CloseParen) {
                 if !params.is_empty() {
-                    if !this.is(Kind::Comma) {
+                    if !this.is(TokenKind::Comma) {
                         break;
                     }
                     this.advance();
                 }
                 let param = this.parameter()?;
-                if param.ty.ty == Ty::Void && param.name == Symbol::NONE && params.is_empty() {
+                if param.ty.ty == CType::Void && param.name == SymbolId::NONE && params.is_empty() {
                     break;
                 }
                 params.push(param);
@@ -168,8 +172,8 @@ impl Parser<'_> {
         })
     }
 
-    fn parameter(&mut self) -> Result<Parameter> {
-        if self.is(Kind::Ellipsis) {
+    fn parameter(&mut self) -> Result<ParameterDecl> {
+        if self.is(TokenKind::Ellipsis) {
             return self.fail(self.peek().span(), "OpenCL C has no variadic functions");
         }
         let start = self.at;
@@ -182,26 +186,26 @@ impl Parser<'_> {
         &mut self,
         specifiers: &Specifiers,
         start: usize,
-    ) -> Result<Parameter> {
+    ) -> Result<ParameterDecl> {
         let Declarator { name, mut ty, .. } = self.declarator(specifiers)?;
-        let span = if name.symbol == Symbol::NONE { specifiers.span } else { name.span() };
+        let span = if name.symbol == SymbolId::NONE { specifiers.span } else { name.span() };
         if let Some((element, _)) = self.program.types.array(ty.ty) {
             ty = self.pointer_to(ty.part(element)).into();
         }
         let is_restrict = self.tokens[start..self.at]
             .iter()
-            .any(|token| token.kind == Kind::Keyword(Keyword::Restrict));
+            .any(|token| token.kind == TokenKind::Keyword(Keyword::Restrict));
         let base = self.program.types.pointee(ty.ty).map_or(ty.ty, |pointee| pointee.ty);
         let spelling = if base == specifiers.ty.ty { specifiers.spelling } else { None };
         match ty.ty {
-            Ty::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
-            Ty::Block(_) => self.fail(span, "a block cannot be a parameter"),
+            CType::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
+            CType::Block(_) => self.fail(span, "a block cannot be a parameter"),
             _ if ty.space.is_some_and(|space| space != Space::Private) => self.fail(
                 span,
                 "a parameter is private; only what a pointer leads to can have another \
                      address space",
             ),
-            _ => Ok(Parameter {
+            _ => Ok(ParameterDecl {
                 name: name.symbol,
                 span,
                 ty: ty.within(Space::Private),
@@ -211,31 +215,36 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn pointer_to(&mut self, pointee: Qualified) -> Ty {
+    pub(super) fn pointer_to(&mut self, pointee: QualifiedType) -> CType {
         let unnamed = if self.cx.options.is_version_2() { Space::Generic } else { Space::Private };
         self.program.types.pointer_to(pointee.within(pointee.space.unwrap_or(unnamed)))
     }
 
-    pub(super) fn signature(&mut self, result: Ty, params: Vec<Parameter>) -> SignatureId {
-        self.program.types.signatures.push(Signature { result, params });
+    pub(super) fn signature(&mut self, result: CType, params: Vec<ParameterDecl>) -> SignatureId {
+        self.program.types.signatures.push(CSignature { result, params });
         SignatureId(self.program.types.signatures.len() as u32 - 1)
     }
 
-    fn derive(&mut self, base: Qualified, derivation: Derivation, span: Span) -> Result<Qualified> {
+    fn derive(
+        &mut self,
+        base: QualifiedType,
+        derivation: Derivation,
+        span: SourceSpan,
+    ) -> Result<QualifiedType> {
         let derived = match (derivation, base.ty) {
-            (Derivation::Block, Ty::Function(signature)) => {
+            (Derivation::Block, CType::Function(signature)) => {
                 self.require_blocks(span)?;
-                Ty::Block(signature).into()
+                CType::Block(signature).into()
             }
             (Derivation::Block, _) => {
                 return self.fail(span, "a block type needs parameters, as in `int (^name)(void)`");
             }
-            (_, Ty::Function(_)) => return self.fail(span, "OpenCL C has no function pointers"),
-            (_, Ty::Block(_)) => {
+            (_, CType::Function(_)) => return self.fail(span, "OpenCL C has no function pointers"),
+            (_, CType::Block(_)) => {
                 return self
                     .fail(span, "a block cannot be pointed to, returned or put in an array");
             }
-            (Derivation::Pointer(own), _) => Qualified { ty: self.pointer_to(base), ..own },
+            (Derivation::Pointer(own), _) => QualifiedType { ty: self.pointer_to(base), ..own },
             (Derivation::Array(length), _) => {
                 let size = self.size_of(base.ty, span)?;
                 if !size.is_multiple_of(self.program.types.align(base).into()) {
@@ -247,18 +256,18 @@ impl Parser<'_> {
                 }
                 self.program.types.array_of(base, length)
             }
-            (Derivation::Function(_), Ty::Array(_)) => {
+            (Derivation::Function(_), CType::Array(_)) => {
                 return self.fail(span, "a function cannot return an array");
             }
             (Derivation::Function(params), result) => {
-                Ty::Function(self.signature(result, params)).into()
+                CType::Function(self.signature(result, params)).into()
             }
         };
         self.check_limits(derived.ty, span)?;
         Ok(derived)
     }
 
-    pub(super) fn check_limits(&mut self, ty: Ty, span: Span) -> Result<()> {
+    pub(super) fn check_limits(&mut self, ty: CType, span: SourceSpan) -> Result<()> {
         if self.program.types.depth(ty) > MAX_NESTING {
             return Err(self.cx.too_deep(span, "types"));
         }

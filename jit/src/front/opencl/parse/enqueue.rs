@@ -1,18 +1,18 @@
 //! Parses `enqueue_kernel`, `enqueue_marker` and the `get_kernel_*` queries, whose arguments the
 //! tables of built-in functions cannot describe.
 
-use super::Parser;
-use crate::builtins::Scalar;
+use super::CParser;
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
+use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::Token;
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Space;
 
-const HANDLE: Ty = Ty::scalar(Scalar::Ulong);
-const UINT: Ty = Ty::scalar(Scalar::Uint);
-pub const RANGE: Ty = Ty::Numbers(Scalar::Ulong, 16);
+const HANDLE: CType = CType::scalar(CScalar::Ulong);
+const UINT: CType = CType::scalar(CScalar::Uint);
+pub const RANGE: CType = CType::Numbers(CScalar::Ulong, 16);
 
 pub fn is_for_blocks(name: &str) -> bool {
     let queries = [
@@ -25,7 +25,7 @@ pub fn is_for_blocks(name: &str) -> bool {
         || name.strip_prefix("get_kernel_").is_some_and(|query| queries.contains(&query))
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn call_for_blocks(&mut self, token: Token) -> Result<ExprId> {
         if !self.cx.options.is_version_2() {
             return self.fail_at(token, "{} needs -cl-std=CL2.0");
@@ -41,12 +41,12 @@ impl Parser<'_> {
             ("enqueue_kernel", &[queue, flags, range, ref rest @ ..])
                 if let Some(at @ (0 | 3)) = rest.iter().position(is_block) =>
             {
-                let flags = self.coerce(flags, Ty::INT)?;
-                let none = self.constant(0, Ty::INT, span);
+                let flags = self.coerce(flags, CType::INT)?;
+                let none = self.constant(0, CType::INT, span);
                 let events = rest[..at].try_into().unwrap_or([none; 3]);
                 let call = self.enqueue(queue, events, Some((range, &rest[at..])), span)?;
                 // Children start after their parent has ended, which satisfies every flag.
-                Ok(self.add(ExprKind::Comma([flags, call]), Ty::INT, span))
+                Ok(self.add(ExprKind::Comma([flags, call]), CType::INT, span))
             }
             ("work_group_size", &[block]) => {
                 self.enqueued_block(block)?;
@@ -83,10 +83,10 @@ impl Parser<'_> {
         queue: ExprId,
         [count, list, event]: [ExprId; 3],
         child: Option<(ExprId, &[ExprId])>,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
-        let handle = Qualified::from(HANDLE).within(Space::Generic);
-        let list_type = self.pointer_to(Qualified { is_const: true, ..handle });
+        let handle = QualifiedType::from(HANDLE).within(Space::Generic);
+        let list_type = self.pointer_to(QualifiedType { is_const: true, ..handle });
         let event_type = self.pointer_to(handle);
         let typed = [(queue, HANDLE), (count, UINT), (list, list_type), (event, event_type)];
         let mut args =
@@ -114,7 +114,7 @@ impl Parser<'_> {
                 args.push(self.convert(size, HANDLE));
             }
         }
-        Ok(self.add(ExprKind::Enqueue(args.into()), Ty::INT, span))
+        Ok(self.add(ExprKind::Enqueue(args.into()), CType::INT, span))
     }
 
     fn range(&mut self, range: ExprId) -> Result<ExprId> {
@@ -136,7 +136,7 @@ impl Parser<'_> {
         };
         let signature = &types[self.program[function].signature];
         let is_local = |ty| types.pointee(ty).is_some_and(|to| to.space == Some(Space::Local));
-        if signature.result != Ty::Void
+        if signature.result != CType::Void
             || !signature.params.iter().all(|param| is_local(param.ty.ty))
         {
             return self.fail(
@@ -149,8 +149,8 @@ impl Parser<'_> {
 
     /// Rejects a block that uses local or private memory of its parent. Generic pointers are
     /// checked later, once their address space is known.
-    fn check_captures(&mut self, block: Ty, span: Span) -> Result<()> {
-        let Ty::Record(id) = block else { return Ok(()) };
+    fn check_captures(&mut self, block: CType, span: SourceSpan) -> Result<()> {
+        let CType::Record(id) = block else { return Ok(()) };
         let types = &self.program.types;
         let bad_pointer =
             types[id].fields.iter().find_map(|field| match types.pointee(field.ty.ty)?.space {

@@ -1,18 +1,18 @@
 //! The grammar of expressions.
 
-use super::scope::Meaning;
-use super::{Nest, Parser};
-use crate::builtins::Scalar;
+use super::scope::NameKind;
+use super::{CParser, NestingKind};
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind};
 use crate::front::opencl::context::{Reported, Result};
-use crate::front::opencl::literal::{self, Number};
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::literal::{self, NumberLiteral};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Space;
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Parses an expression with `read`, and converts it to an rvalue.
     pub(super) fn value(
         &mut self,
@@ -41,7 +41,7 @@ impl Parser<'_> {
 
     pub(super) fn expression(&mut self) -> Result<ExprId> {
         let mut expr = self.assignment()?;
-        while self.eat(Kind::Comma) {
+        while self.eat(TokenKind::Comma) {
             let pair = [self.read(expr)?, self.value(Self::assignment)?];
             expr = self.add(ExprKind::Comma(pair), self.ty(pair[1]), self.span(pair[1]));
         }
@@ -49,44 +49,44 @@ impl Parser<'_> {
     }
 
     pub(super) fn assignment(&mut self) -> Result<ExprId> {
-        let place = self.conditional()?;
+        let lvalue = self.conditional()?;
         let kind = match self.peek().kind {
-            Kind::Assign => Kind::Assign,
-            Kind::PlusEq => Kind::Plus,
-            Kind::MinusEq => Kind::Minus,
-            Kind::StarEq => Kind::Star,
-            Kind::SlashEq => Kind::Slash,
-            Kind::PercentEq => Kind::Percent,
-            Kind::AmpEq => Kind::Amp,
-            Kind::PipeEq => Kind::Pipe,
-            Kind::CaretEq => Kind::Caret,
-            Kind::ShlEq => Kind::Shl,
-            Kind::ShrEq => Kind::Shr,
-            _ => return Ok(place),
+            TokenKind::Assign => TokenKind::Assign,
+            TokenKind::PlusEq => TokenKind::Plus,
+            TokenKind::MinusEq => TokenKind::Minus,
+            TokenKind::StarEq => TokenKind::Star,
+            TokenKind::SlashEq => TokenKind::Slash,
+            TokenKind::PercentEq => TokenKind::Percent,
+            TokenKind::AmpEq => TokenKind::Amp,
+            TokenKind::PipeEq => TokenKind::Pipe,
+            TokenKind::CaretEq => TokenKind::Caret,
+            TokenKind::ShlEq => TokenKind::Shl,
+            TokenKind::ShrEq => TokenKind::Shr,
+            _ => return Ok(lvalue),
         };
         let operator = Token { kind, ..self.advance() };
         let value = self.chained(|this| this.value(Self::assignment))?;
-        if kind == Kind::Assign {
-            self.assign(place, value, operator.span())
+        if kind == TokenKind::Assign {
+            self.assign(lvalue, value, operator.span())
         } else {
-            self.update(place, operator, value, false)
+            self.update(lvalue, operator, value, false)
         }
     }
 
     fn conditional(&mut self) -> Result<ExprId> {
         let test = self.binary_expression(1)?;
-        if !self.is(Kind::Question) {
+        if !self.is(TokenKind::Question) {
             return Ok(test);
         }
         let span = self.advance().span();
         let test = self.read(test)?;
-        let (test, then) = if self.is(Kind::Colon) {
+        let (test, then) = if self.is(TokenKind::Colon) {
             // This is GNU C's `a ?: b`.
             self.evaluated_once(test)?.into()
         } else {
-            (test, self.nested(Nest::Expressions, |this| this.value(Self::expression))?)
+            (test, self.nested(NestingKind::Expressions, |this| this.value(Self::expression))?)
         };
-        self.expect(Kind::Colon)?;
+        self.expect(TokenKind::Colon)?;
         let otherwise = self.chained(|this| this.value(Self::conditional))?;
         self.choice(test, then, otherwise, span)
     }
@@ -107,29 +107,29 @@ impl Parser<'_> {
     fn unary(&mut self) -> Result<ExprId> {
         let token = self.peek();
         match token.kind {
-            Kind::OpenParen if self.starts_type(self.ahead(1)) => {
+            TokenKind::OpenParen if self.starts_type(self.ahead(1)) => {
                 let ty = self.parenthesized(Self::abstract_type)?;
                 self.after_type(ty, self.span_from(token.span()))
             }
-            Kind::Keyword(keyword @ (Keyword::Sizeof | Keyword::Alignof | Keyword::VecStep)) => {
-                self.measure(keyword)
-            }
-            Kind::Keyword(Keyword::Extension)
-            | Kind::Plus
-            | Kind::Minus
-            | Kind::Tilde
-            | Kind::Bang
-            | Kind::Star
-            | Kind::Amp
-            | Kind::PlusPlus
-            | Kind::MinusMinus => {
+            TokenKind::Keyword(
+                keyword @ (Keyword::Sizeof | Keyword::Alignof | Keyword::VecStep),
+            ) => self.measure(keyword),
+            TokenKind::Keyword(Keyword::Extension)
+            | TokenKind::Plus
+            | TokenKind::Minus
+            | TokenKind::Tilde
+            | TokenKind::Bang
+            | TokenKind::Star
+            | TokenKind::Amp
+            | TokenKind::PlusPlus
+            | TokenKind::MinusMinus => {
                 self.advance();
                 let operand = self.chained(Self::unary)?;
                 match token.kind {
-                    Kind::Keyword(_) => Ok(operand),
-                    Kind::Amp => self.address_of(operand, token.span()),
-                    Kind::PlusPlus | Kind::MinusMinus => self.step(operand, token, false),
-                    Kind::Star => {
+                    TokenKind::Keyword(_) => Ok(operand),
+                    TokenKind::Amp => self.address_of(operand, token.span()),
+                    TokenKind::PlusPlus | TokenKind::MinusMinus => self.step(operand, token, false),
+                    TokenKind::Star => {
                         self.read(operand).and_then(|pointer| self.deref(pointer, token.span()))
                     }
                     _ => self.read(operand).and_then(|operand| self.prefix(token, operand)),
@@ -141,12 +141,12 @@ impl Parser<'_> {
 
     /// Parses what follows a type in parentheses: a compound literal, a vector literal, or the
     /// operand of a cast.
-    fn after_type(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
-        if self.is(Kind::OpenBrace) {
+    fn after_type(&mut self, ty: QualifiedType, span: SourceSpan) -> Result<ExprId> {
+        if self.is(TokenKind::OpenBrace) {
             return self.compound_literal(ty, span).and_then(|literal| self.postfix(literal));
         }
-        let is_list = self.is(Kind::OpenParen)
-            && self.ahead(1).kind != Kind::OpenBrace
+        let is_list = self.is(TokenKind::OpenParen)
+            && self.ahead(1).kind != TokenKind::OpenBrace
             && !self.starts_type(self.ahead(1));
         if !(ty.ty.is_vector() && is_list) {
             let operand = self.chained(|this| this.value(Self::unary))?;
@@ -154,7 +154,7 @@ impl Parser<'_> {
         }
         let parts = self.arguments()?;
         let vector = match parts[..] {
-            [only] if self.ty(only) == ty.ty || matches!(self.ty(only), Ty::Numbers(_, 1)) => {
+            [only] if self.ty(only) == ty.ty || matches!(self.ty(only), CType::Numbers(_, 1)) => {
                 self.cast(only, ty.ty, span)?
             }
             [only] => {
@@ -167,7 +167,7 @@ impl Parser<'_> {
         self.postfix(vector)
     }
 
-    fn compound_literal(&mut self, ty: Qualified, span: Span) -> Result<ExprId> {
+    fn compound_literal(&mut self, ty: QualifiedType, span: SourceSpan) -> Result<ExprId> {
         let is_temporary = !self.bodies.is_empty() && ty.space != Some(Space::Constant);
         let (initializer, ty) =
             self.initializer(if is_temporary { ty.within(Space::Private) } else { ty }, span)?;
@@ -176,7 +176,7 @@ impl Parser<'_> {
         }
         let ty =
             ty.within(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));
-        let id = self.new_variable(Symbol::NONE, span, ty);
+        let id = self.new_variable(SymbolId::NONE, span, ty);
         self.initialize(id, initializer)?;
         Ok(self.add(ExprKind::Variable(id), ty, span))
     }
@@ -185,22 +185,24 @@ impl Parser<'_> {
     fn measure(&mut self, keyword: Keyword) -> Result<ExprId> {
         let start = self.advance().span();
         let mut ty = None;
-        if self.is(Kind::OpenParen) && self.starts_type(self.ahead(1)) {
+        if self.is(TokenKind::OpenParen) && self.starts_type(self.ahead(1)) {
             ty = Some(self.parenthesized(Self::abstract_type)?);
         }
         let ty = match ty {
-            Some(ty) if !self.is(Kind::OpenBrace) && !self.is(Kind::OpenParen) => ty,
+            Some(ty) if !self.is(TokenKind::OpenBrace) && !self.is(TokenKind::OpenParen) => ty,
             Some(ty) => self.after_type(ty, start).map(|operand| self.program[operand].ty)?,
             None => self.chained(Self::unary).map(|operand| self.program[operand].ty)?,
         };
         let span = self.span_from(start);
-        let size = if ty.ty == Ty::Void { 1 } else { self.size_of(ty.ty, span)? };
+        let size = if ty.ty == CType::Void { 1 } else { self.size_of(ty.ty, span)? };
         Ok(match keyword {
-            Keyword::Sizeof => self.constant(size, Ty::scalar(Scalar::Ulong), span),
-            Keyword::Alignof => {
-                self.constant(self.program.types.align(ty).into(), Ty::scalar(Scalar::Ulong), span)
-            }
-            _ => self.constant(ty.ty.lanes().next_power_of_two() as u64, Ty::INT, span),
+            Keyword::Sizeof => self.constant(size, CType::scalar(CScalar::Ulong), span),
+            Keyword::Alignof => self.constant(
+                self.program.types.align(ty).into(),
+                CType::scalar(CScalar::Ulong),
+                span,
+            ),
+            _ => self.constant(ty.ty.lanes().next_power_of_two() as u64, CType::INT, span),
         })
     }
 
@@ -208,24 +210,24 @@ impl Parser<'_> {
         loop {
             let token = self.peek();
             expr = match token.kind {
-                Kind::OpenBracket => {
-                    let index = self.enclosed(token.kind, Nest::Expressions, |this| {
+                TokenKind::OpenBracket => {
+                    let index = self.enclosed(token.kind, NestingKind::Expressions, |this| {
                         this.value(Self::expression)
                     })?;
                     self.index(expr, index, self.span_from(self.span(expr)))?
                 }
-                Kind::OpenParen => self.call_block(expr)?,
-                Kind::Dot => {
+                TokenKind::OpenParen => self.call_block(expr)?,
+                TokenKind::Dot => {
                     self.advance();
                     self.member(expr)?
                 }
-                Kind::Arrow => {
+                TokenKind::Arrow => {
                     self.advance();
                     let whole =
                         self.read(expr).and_then(|pointer| self.deref(pointer, token.span()))?;
                     self.member(whole)?
                 }
-                Kind::PlusPlus | Kind::MinusMinus => {
+                TokenKind::PlusPlus | TokenKind::MinusMinus => {
                     self.advance();
                     self.step(expr, token, true)?
                 }
@@ -238,9 +240,9 @@ impl Parser<'_> {
     pub(super) fn arguments(&mut self) -> Result<Vec<ExprId>> {
         self.parenthesized(|this| {
             let mut values = Vec::new();
-            while !this.is(Kind::CloseParen) {
+            while !this.is(TokenKind::CloseParen) {
                 if !values.is_empty() {
-                    if !this.is(Kind::Comma) {
+                    if !this.is(TokenKind::Comma) {
                         break;
                     }
                     this.advance();
@@ -256,61 +258,63 @@ impl Parser<'_> {
         let span = token.span();
         let text = self.cx.symbols.text(token.symbol);
         let (bits, scalar) = match token.kind {
-            Kind::Identifier => {
+            TokenKind::Identifier => {
                 self.advance();
                 return self.name(token);
             }
             // Parentheses around a function's name keep a macro of that name from expanding.
-            Kind::OpenParen
+            TokenKind::OpenParen
                 if [1, 2, 3].map(|count| self.ahead(count).kind)
-                    == [Kind::Identifier, Kind::CloseParen, token.kind] =>
+                    == [TokenKind::Identifier, TokenKind::CloseParen, token.kind] =>
             {
                 let name = self.parenthesized(|this| Ok(this.advance()))?;
                 return self.name(name);
             }
-            Kind::OpenParen if self.ahead(1).kind == Kind::OpenBrace => {
+            TokenKind::OpenParen if self.ahead(1).kind == TokenKind::OpenBrace => {
                 return self.parenthesized(Self::statement_expression);
             }
-            Kind::OpenParen => return self.parenthesized(Self::expression),
-            Kind::String => {
+            TokenKind::OpenParen => return self.parenthesized(Self::expression),
+            TokenKind::String => {
                 let bytes = self.string_bytes()?;
                 return Ok(self.string(bytes, span));
             }
-            Kind::Caret => return self.block_literal(),
-            Kind::Keyword(Keyword::GenericSelection) => {
+            TokenKind::Caret => return self.block_literal(),
+            TokenKind::Keyword(Keyword::GenericSelection) => {
                 self.advance();
                 return self.parenthesized(Self::selection);
             }
-            Kind::Keyword(Keyword::True) => (1, Scalar::Bool),
-            Kind::Keyword(Keyword::False) => (0, Scalar::Bool),
-            Kind::Character => {
+            TokenKind::Keyword(Keyword::True) => (1, CScalar::Bool),
+            TokenKind::Keyword(Keyword::False) => (0, CScalar::Bool),
+            TokenKind::Character => {
                 let value = literal::character(text);
                 self.cx.require_decoded(token)?;
-                (value.map_err(|message| self.cx.error(span, message))? as u64, Scalar::Int)
+                (value.map_err(|message| self.cx.error(span, message))? as u64, CScalar::Int)
             }
-            Kind::Number => {
+            TokenKind::Number => {
                 let is_double =
                     self.cx.options.has_double && !self.cx.options.single_precision_constants;
-                match literal::number(text, if is_double { Scalar::Double } else { Scalar::Float })
-                {
-                    Ok(Number::Integer(bits, scalar)) => (bits, scalar),
-                    Ok(Number::Float(value, scalar)) => (scalar.encode(value), scalar),
+                match literal::number(
+                    text,
+                    if is_double { CScalar::Double } else { CScalar::Float },
+                ) {
+                    Ok(NumberLiteral::Integer(bits, scalar)) => (bits, scalar),
+                    Ok(NumberLiteral::Float(value, scalar)) => (scalar.encode(value), scalar),
                     Err(message) => return self.fail(span, message),
                 }
             }
             _ => return Err(self.expected("an expression")),
         };
         self.advance();
-        Ok(self.constant(bits, Ty::scalar(scalar), span))
+        Ok(self.constant(bits, CType::scalar(scalar), span))
     }
 
     /// Parses one string literal, or several adjacent ones, which are concatenated.
     pub(super) fn string_bytes(&mut self) -> Result<Vec<u8>> {
-        if !self.is(Kind::String) {
+        if !self.is(TokenKind::String) {
             return Err(self.expected("a string"));
         }
         let mut bytes = Vec::new();
-        while self.is(Kind::String) {
+        while self.is(TokenKind::String) {
             let token = self.advance();
             self.cx.require_decoded(token)?;
             bytes.extend(
@@ -322,21 +326,21 @@ impl Parser<'_> {
     }
 
     fn name(&mut self, name: Token) -> Result<ExprId> {
-        let is_call = self.is(Kind::OpenParen);
+        let is_call = self.is(TokenKind::OpenParen);
         match self.meaning(name.symbol) {
-            Meaning::Variable(id) => self.variable_place(id, self.bodies.len(), name.span()),
-            Meaning::Enumerator(bits, scalar) => {
-                Ok(self.constant(bits, Ty::scalar(scalar), name.span()))
+            NameKind::Variable(id) => self.variable_place(id, self.bodies.len(), name.span()),
+            NameKind::Enumerator(bits, scalar) => {
+                Ok(self.constant(bits, CType::scalar(scalar), name.span()))
             }
-            Meaning::Function(last) if is_call => self.call(name, Some(last)),
-            Meaning::Function(_) => self.fail_at(
+            NameKind::Function(last) if is_call => self.call(name, Some(last)),
+            NameKind::Function(_) => self.fail_at(
                 name,
                 "the function {} can only be called: OpenCL C has no function pointers",
             ),
-            Meaning::Type(_) | Meaning::MissingType(_) => {
+            NameKind::Type(_) | NameKind::MissingType(_) => {
                 self.fail_at(name, "expected an expression, found the type {}")
             }
-            Meaning::Excused => Err(Reported),
+            NameKind::Poisoned => Err(Reported),
             _ if is_call => self.call(name, None),
             _ => match (self.cx.symbols.text(name.symbol), self.bodies.first()) {
                 (b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__", Some(body)) => Ok(self
@@ -354,10 +358,10 @@ impl Parser<'_> {
         let control = self.value(Self::assignment)?;
         let mut matching = None;
         let mut default = None;
-        while self.eat(Kind::Comma) {
+        while self.eat(TokenKind::Comma) {
             let ty =
                 if self.eat_keyword(Keyword::Default) { None } else { Some(self.abstract_type()?) };
-            self.expect(Kind::Colon)?;
+            self.expect(TokenKind::Colon)?;
             let expr = Some(self.assignment()?);
             match ty {
                 None => default = expr,

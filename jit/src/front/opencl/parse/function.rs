@@ -2,48 +2,48 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Parser;
-use super::block::Captures;
+use super::CParser;
+use super::block::BlockCaptures;
 use super::declarator::Declarator;
-use super::scope::{Meaning, Namespace};
+use super::scope::{NameKind, Namespace};
 use super::specifier::Specifiers;
-use super::statement::Breakable;
-use crate::front::opencl::ast::{Function, FunctionId, Linkage, StmtId, StmtKind};
+use super::statement::BreakTarget;
+use crate::front::opencl::ast::{FunctionDecl, FunctionId, Linkage, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::{Span, readable};
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::{SignatureId, Ty};
+use crate::front::opencl::source::{SourceSpan, readable};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::{CType, SignatureId};
 use crate::front::structurize::LabelId;
 use crate::ir::{Inlining, Space};
 
 /// A label that the source names.
-pub struct Label {
+pub struct NamedLabel {
     pub id: LabelId,
     pub first_mention: Token,
     pub is_defined: bool,
 }
 
-impl Label {
+impl NamedLabel {
     pub fn undefined(id: LabelId, first_mention: Token) -> Self {
         Self { id, first_mention, is_defined: false }
     }
 }
 
 /// The state of a function or block while its body is parsed.
-pub struct Body {
+pub struct FunctionBody {
     pub function: FunctionId,
     /// The result type. In a block, it is `None` until the first `return`.
-    pub result: Option<Ty>,
-    pub breakables: Vec<Breakable>,
-    pub labels: FxHashMap<Symbol, Label>,
+    pub result: Option<CType>,
+    pub breakables: Vec<BreakTarget>,
+    pub labels: FxHashMap<SymbolId, NamedLabel>,
     /// Whether the body has a `goto`, or a case label nested in another statement.
     pub is_unstructured: bool,
-    pub captures: Option<Captures>,
+    pub captures: Option<BlockCaptures>,
 }
 
-impl Body {
-    pub fn new(function: FunctionId, result: Option<Ty>) -> Self {
+impl FunctionBody {
+    pub fn new(function: FunctionId, result: Option<CType>) -> Self {
         Self {
             function,
             result,
@@ -55,18 +55,18 @@ impl Body {
     }
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn new_function(
         &mut self,
-        name: Symbol,
-        span: Span,
+        name: SymbolId,
+        span: SourceSpan,
         signature: SignatureId,
     ) -> FunctionId {
-        let function = Function {
+        let function = FunctionDecl {
             name,
             span,
             unit: self.cx.earlier_options.len(),
-            linkage: if name == Symbol::NONE { Linkage::Internal } else { Linkage::External },
+            linkage: if name == SymbolId::NONE { Linkage::Internal } else { Linkage::External },
             hints: Vec::new(),
             signature,
             params: Vec::new(),
@@ -94,7 +94,7 @@ impl Parser<'_> {
     ) -> Result<FunctionId> {
         let &Declarator { name, attributes, .. } = declarator;
         let last = match self.meaning(name.symbol) {
-            Meaning::Function(id) => Some(id),
+            NameKind::Function(id) => Some(id),
             _ => None,
         };
         let types = &self.program.types;
@@ -112,7 +112,7 @@ impl Parser<'_> {
             {
                 let id = self.new_function(name.symbol, name.span(), signature);
                 self.program[id].earlier_overload = Some(last);
-                self.scopes.bind(name.symbol, Namespace::Ordinary, Meaning::Function(id));
+                self.scopes.bind(name.symbol, Namespace::Ordinary, NameKind::Function(id));
                 id
             }
             (_, Some(last)) => {
@@ -124,9 +124,9 @@ impl Parser<'_> {
                 // A prototype inside a body refers to a function that is defined later at program
                 // scope.
                 if self.bodies.is_empty() {
-                    self.declare(name, Meaning::Function(id))?
+                    self.declare(name, NameKind::Function(id))?
                 } else {
-                    self.scopes.bind_for_good(name.symbol, Meaning::Function(id))
+                    self.scopes.bind_for_good(name.symbol, NameKind::Function(id))
                 }
                 id
             }
@@ -179,11 +179,11 @@ impl Parser<'_> {
         self.program[id].span = name.span();
         self.program[id].signature = signature;
         let result = self.program.types[signature].result;
-        if result != Ty::Void {
+        if result != CType::Void {
             self.size_of(result, name.span())?;
         }
 
-        self.body(Body::new(id, Some(result))).map(drop)
+        self.body(FunctionBody::new(id, Some(result))).map(drop)
     }
 
     /// Checks the rules for kernels, if the function is one. This runs last, since even a
@@ -194,14 +194,14 @@ impl Parser<'_> {
         if !function.is_kernel {
             return;
         }
-        if types[function.signature].result != Ty::Void {
+        if types[function.signature].result != CType::Void {
             self.cx.error(function.span, "a kernel must return `void`");
         }
         if self.overloads(function.earlier_overload).any(|other| self.program[other].is_kernel) {
             self.cx.error(function.span, "two kernels cannot share a name");
         }
         for param in &types[function.signature].params {
-            if param.ty.ty == Ty::BOOL {
+            if param.ty.ty == CType::BOOL {
                 self.cx.error_with_help(
                     param.span,
                     "a kernel cannot take a `bool`",
@@ -221,7 +221,7 @@ impl Parser<'_> {
     }
 
     /// Declares the parameters and parses the body.
-    pub(super) fn body(&mut self, body: Body) -> Result<Body> {
+    pub(super) fn body(&mut self, body: FunctionBody) -> Result<FunctionBody> {
         let id = body.function;
         self.bodies.push(body);
         let outcome = self.scoped(|this| {
@@ -229,15 +229,15 @@ impl Parser<'_> {
                 this.size_of(param.ty.ty, param.span)?;
                 let variable = this.new_variable(param.name, param.span, param.ty);
                 this.program[id].params.push(variable);
-                if param.name != Symbol::NONE {
+                if param.name != SymbolId::NONE {
                     let name = Token {
-                        kind: Kind::Identifier,
+                        kind: TokenKind::Identifier,
                         flags: 0,
                         len: param.span.len as u8,
                         symbol: param.name,
                         position: param.span.start,
                     };
-                    this.declare(name, Meaning::Variable(variable))?;
+                    this.declare(name, NameKind::Variable(variable))?;
                 }
             }
             this.braces()

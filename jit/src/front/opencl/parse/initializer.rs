@@ -1,12 +1,12 @@
 //! Parses initializers, with designators and brace elision.
 
-use super::{Nest, Parser};
-use crate::builtins::Scalar;
+use super::{CParser, NestingKind};
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Initializer};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::token::Kind;
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::token::TokenKind;
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
@@ -15,29 +15,29 @@ pub(super) const MAX_REPEATS: u64 = 1 << 24;
 
 /// The object that is being initialised, or a member or element of it.
 #[derive(Clone, Copy)]
-struct Object {
-    ty: Ty,
+struct Subobject {
+    ty: CType,
     offset: u64,
 }
 
 /// An aggregate that is being filled, and the index of its next member or element.
-struct Level {
-    object: Object,
+struct OpenAggregate {
+    object: Subobject,
     next: u64,
 }
 
 /// GNU C's `[first ... last]`. The first element is initialised as usual, and then copied to the
 /// others.
-struct Run {
+struct RangeDesignator {
     /// The index of the array among the open aggregates.
     level: usize,
     others: u64,
     stride: u64,
-    span: Span,
+    span: SourceSpan,
 }
 
 #[derive(Default)]
-struct Progress {
+struct InitializerState {
     initializer: Initializer,
     /// Whether the values are evaluated at compile time.
     is_static: bool,
@@ -51,13 +51,13 @@ struct Progress {
     covered: u64,
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Parses an initializer. Also returns the type, in which an unsized array now has its length.
     pub(super) fn initializer(
         &mut self,
-        ty: Qualified,
-        span: Span,
-    ) -> Result<(Initializer, Qualified)> {
+        ty: QualifiedType,
+        span: SourceSpan,
+    ) -> Result<(Initializer, QualifiedType)> {
         let unsized_element =
             self.program.types.array(ty.ty).filter(|(_, length)| length.is_none());
         if unsized_element.is_none() {
@@ -65,13 +65,13 @@ impl Parser<'_> {
         }
         let is_static =
             self.bodies.is_empty() || matches!(ty.space, Some(Space::Constant | Space::Global));
-        let object = Object { ty: ty.ty, offset: 0 };
-        let mut progress = Progress { is_static, ..Progress::default() };
-        let length = if self.is(Kind::OpenBrace) {
+        let object = Subobject { ty: ty.ty, offset: 0 };
+        let mut progress = InitializerState { is_static, ..InitializerState::default() };
+        let length = if self.is(TokenKind::OpenBrace) {
             self.list(object, &mut progress)?
         } else if self.takes_string(ty.ty) {
             self.characters(object, &mut progress)?
-        } else if matches!(ty.ty, Ty::Array(_)) {
+        } else if matches!(ty.ty, CType::Array(_)) {
             return Err(self.expected("`{`, to initialize an array"));
         } else {
             let value = self.value(Self::assignment)?;
@@ -80,7 +80,7 @@ impl Parser<'_> {
         };
         let ty = match unsized_element {
             Some((element, _)) => {
-                Qualified { ty: self.program.types.array_of(element, Some(length)).ty, ..ty }
+                QualifiedType { ty: self.program.types.array_of(element, Some(length)).ty, ..ty }
             }
             None => ty,
         };
@@ -89,13 +89,18 @@ impl Parser<'_> {
         Ok((progress.initializer, ty))
     }
 
-    fn put(&mut self, object: Object, value: ExprId, progress: &mut Progress) -> Result<()> {
+    fn put(
+        &mut self,
+        object: Subobject,
+        value: ExprId,
+        progress: &mut InitializerState,
+    ) -> Result<()> {
         let value = self.coerce(value, object.ty)?;
         self.add_part(object.offset, value, progress);
         Ok(())
     }
 
-    fn add_part(&self, offset: u64, value: ExprId, progress: &mut Progress) {
+    fn add_part(&self, offset: u64, value: ExprId, progress: &mut InitializerState) {
         let size = self.program.types.size(self.ty(value)).unwrap_or(0);
         progress.initializer.parts.push((offset, value));
         progress.initializer.has_gaps |= offset < progress.end;
@@ -104,7 +109,7 @@ impl Parser<'_> {
     }
 
     /// Zeroes an object again, if an earlier designator may have set a part of it.
-    fn reset(&mut self, object: Object, progress: &mut Progress) {
+    fn reset(&mut self, object: Subobject, progress: &mut InitializerState) {
         if object.offset < progress.end {
             let zeros = self.add(ExprKind::Zeros, object.ty, self.peek().span());
             progress.initializer.parts.push((object.offset, zeros));
@@ -112,22 +117,22 @@ impl Parser<'_> {
         }
     }
 
-    fn takes_string(&self, ty: Ty) -> bool {
+    fn takes_string(&self, ty: CType) -> bool {
         let element = self.program.types.array(ty).map(|(element, _)| element.ty);
-        if !matches!(element, Some(Ty::Numbers(Scalar::Char | Scalar::Uchar, 1))) {
+        if !matches!(element, Some(CType::Numbers(CScalar::Char | CScalar::Uchar, 1))) {
             return false;
         }
         // A macro may have put the string in parentheses.
         let is_wrapped = [0, 1, 2].map(|at| self.ahead(at).kind)
-            == [Kind::OpenParen, Kind::String, Kind::CloseParen];
-        (is_wrapped || self.is(Kind::String))
-            && self.ahead(if is_wrapped { 3 } else { 1 }).kind != Kind::OpenBracket
+            == [TokenKind::OpenParen, TokenKind::String, TokenKind::CloseParen];
+        (is_wrapped || self.is(TokenKind::String))
+            && self.ahead(if is_wrapped { 3 } else { 1 }).kind != TokenKind::OpenBracket
     }
 
     /// Fills an array from a string, and returns the string's size.
-    fn characters(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
+    fn characters(&mut self, object: Subobject, progress: &mut InitializerState) -> Result<u64> {
         let span = self.peek().span();
-        let mut bytes = if self.is(Kind::String) {
+        let mut bytes = if self.is(TokenKind::String) {
             self.string_bytes()?
         } else {
             self.parenthesized(Self::string_bytes)?
@@ -150,10 +155,10 @@ impl Parser<'_> {
     }
 
     /// Returns the member or element of an aggregate at `index`.
-    fn part(&self, Object { ty, offset }: Object, index: u64) -> Option<Object> {
+    fn part(&self, Subobject { ty, offset }: Subobject, index: u64) -> Option<Subobject> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
-            (Ty::Record(id), _) => {
+            (CType::Record(id), _) => {
                 types[id].fields.get(index as usize).map(|field| (field.ty.ty, field.offset))?
             }
             (_, Some((element, length))) if index < length.unwrap_or(u64::MAX) => {
@@ -165,21 +170,22 @@ impl Parser<'_> {
         if types.size(ty).is_none() || within >= 1 << 60 {
             return None;
         }
-        Some(Object { ty, offset: offset + within })
+        Some(Subobject { ty, offset: offset + within })
     }
 
     /// Returns the next member or element of an aggregate, and advances past it.
-    fn take_part(&self, level: &mut Level) -> Option<Object> {
+    fn take_part(&self, level: &mut OpenAggregate) -> Option<Subobject> {
         let part = self.part(level.object, level.next)?;
-        let is_union = matches!(level.object.ty, Ty::Record(id) if self.program.types[id].is_union);
+        let is_union =
+            matches!(level.object.ty, CType::Record(id) if self.program.types[id].is_union);
         level.next = if is_union { u64::MAX } else { level.next + 1 };
         Some(part)
     }
 
     /// Parses a list in braces, and returns how many of the object's members or elements it
     /// reaches.
-    fn list(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
-        self.enclosed(Kind::OpenBrace, Nest::Declarations, |this| {
+    fn list(&mut self, object: Subobject, progress: &mut InitializerState) -> Result<u64> {
+        self.enclosed(TokenKind::OpenBrace, NestingKind::Declarations, |this| {
             if !object.ty.is_aggregate() {
                 this.scalar_list(object, progress)?;
                 return Ok(1);
@@ -190,9 +196,9 @@ impl Parser<'_> {
                 return Ok(length);
             }
             this.reset(object, progress);
-            let mut levels = vec![Level { object, next: 0 }];
+            let mut levels = vec![OpenAggregate { object, next: 0 }];
             let mut length = 0;
-            while !this.is(Kind::CloseBrace) {
+            while !this.is(TokenKind::CloseBrace) {
                 let ranges = this.designation(&mut levels)?;
                 let first = progress.initializer.parts.len();
                 progress.has_runs |= !ranges.is_empty();
@@ -203,7 +209,7 @@ impl Parser<'_> {
                     this.repeat_parts(range, first, &mut levels, progress)?;
                 }
                 length = length.max(levels[0].next);
-                if !this.eat(Kind::Comma) {
+                if !this.eat(TokenKind::Comma) {
                     break;
                 }
             }
@@ -217,7 +223,11 @@ impl Parser<'_> {
     }
 
     /// Replaces an element that folded to a constant with its bytes, and drops its tree nodes.
-    fn keep_bytes_only(&mut self, (exprs, others): (usize, usize), progress: &mut Progress) {
+    fn keep_bytes_only(
+        &mut self,
+        (exprs, others): (usize, usize),
+        progress: &mut InitializerState,
+    ) {
         let Initializer { bytes, parts, .. } = &mut progress.initializer;
         if let [(offset, value)] = parts[..]
             && progress.is_static
@@ -238,27 +248,27 @@ impl Parser<'_> {
     }
 
     /// Parses the inside of braces around a scalar, a pointer or a vector.
-    fn scalar_list(&mut self, object: Object, progress: &mut Progress) -> Result<()> {
+    fn scalar_list(&mut self, object: Subobject, progress: &mut InitializerState) -> Result<()> {
         let span = self.peek().span();
         let mut values = Vec::new();
-        if self.is(Kind::OpenBrace) {
+        if self.is(TokenKind::OpenBrace) {
             self.list(object, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
         }
-        if !object.ty.is_vector() && !self.is(Kind::CloseBrace) {
+        if !object.ty.is_vector() && !self.is(TokenKind::CloseBrace) {
             let value = self.value(Self::assignment)?;
             self.put(object, value, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
         }
-        while !self.is(Kind::CloseBrace) {
+        while !self.is(TokenKind::CloseBrace) {
             values.push(self.value(Self::assignment)?);
-            if !self.eat(Kind::Comma) {
+            if !self.eat(TokenKind::Comma) {
                 break;
             }
         }
         let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
         for _ in given..object.ty.lanes() {
-            values.push(self.constant(0, Ty::INT, span));
+            values.push(self.constant(0, CType::INT, span));
         }
         let value =
             if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
@@ -266,9 +276,9 @@ impl Parser<'_> {
     }
 
     /// Skips any elements after the last that the object has room for.
-    fn skip_rest_of_list(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
-        while self.eat(Kind::Comma) {
-            if self.is(Kind::CloseBrace) {
+    fn skip_rest_of_list(&mut self, ty: CType, progress: &mut InitializerState) -> Result<()> {
+        while self.eat(TokenKind::Comma) {
+            if self.is(TokenKind::CloseBrace) {
                 break;
             }
             self.skip_excess(ty, progress)?;
@@ -277,12 +287,12 @@ impl Parser<'_> {
     }
 
     /// Skips an excess element. As in clang, the element is never evaluated.
-    fn skip_excess(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
+    fn skip_excess(&mut self, ty: CType, progress: &mut InitializerState) -> Result<()> {
         let span = self.peek().span();
         let types = &self.program.types;
         // Other compilers keep the extra values of flexible arrays and vectors, so dropping them
         // would be wrong.
-        let last_field = if let Ty::Record(id) = ty { types[id].fields.last() } else { None };
+        let last_field = if let CType::Record(id) = ty { types[id].fields.last() } else { None };
         let is_flexible = last_field.is_some_and(|last| types.size(last.ty.ty).is_none());
         if is_flexible || ty.is_vector() {
             return self.fail_about(span, "too many initializers for {}", ty);
@@ -293,21 +303,23 @@ impl Parser<'_> {
                 format!("too many initializers for `{}`; the rest are ignored", self.type_name(ty));
             self.cx.warn(Warning::ExcessInitializers, span, message);
         }
-        if self.is(Kind::OpenBrace) {
-            self.skip_group(Kind::OpenBrace, Kind::CloseBrace);
+        if self.is(TokenKind::OpenBrace) {
+            self.skip_group(TokenKind::OpenBrace, TokenKind::CloseBrace);
             return Ok(());
         }
         self.assignment().map(drop)
     }
 
     /// Parses any designators, moves to the subobject that they name, and returns their ranges.
-    fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
+    fn designation(&mut self, levels: &mut Vec<OpenAggregate>) -> Result<Vec<RangeDesignator>> {
         let mut is_first = true;
         let mut ranges = Vec::new();
         // GNU C once wrote `member: value` and `[index] value`.
-        let has_colon = self.is(Kind::Identifier) && self.ahead(1).kind == Kind::Colon;
-        let may_lack_assign = self.is(Kind::OpenBracket);
-        while matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) || has_colon && is_first {
+        let has_colon = self.is(TokenKind::Identifier) && self.ahead(1).kind == TokenKind::Colon;
+        let may_lack_assign = self.is(TokenKind::OpenBracket);
+        while matches!(self.peek().kind, TokenKind::Dot | TokenKind::OpenBracket)
+            || has_colon && is_first
+        {
             let token = self.peek();
             if is_first {
                 is_first = false;
@@ -316,10 +328,10 @@ impl Parser<'_> {
                 self.descend(levels, token.span())?;
             }
             let ty = levels[levels.len() - 1].object.ty;
-            let path = if has_colon || self.eat(Kind::Dot) {
+            let path = if has_colon || self.eat(TokenKind::Dot) {
                 self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
-            } else if matches!(ty, Ty::Array(_)) {
-                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| {
+            } else if matches!(ty, CType::Array(_)) {
+                vec![self.enclosed(TokenKind::OpenBracket, NestingKind::Expressions, |this| {
                     this.indices(levels, &mut ranges)
                 })?]
             } else {
@@ -343,10 +355,10 @@ impl Parser<'_> {
         if is_first {
             return Ok(ranges);
         }
-        if self.eat(Kind::Assign) {
+        if self.eat(TokenKind::Assign) {
             return Ok(ranges);
         }
-        if has_colon && self.is(Kind::Colon) {
+        if has_colon && self.is(TokenKind::Colon) {
             self.advance();
         } else if !may_lack_assign {
             return Err(self.expected("`=`"));
@@ -358,12 +370,16 @@ impl Parser<'_> {
     }
 
     /// Parses an index or a range of the innermost array, and returns the first index.
-    fn indices(&mut self, levels: &[Level], ranges: &mut Vec<Run>) -> Result<u64> {
+    fn indices(
+        &mut self,
+        levels: &[OpenAggregate],
+        ranges: &mut Vec<RangeDesignator>,
+    ) -> Result<u64> {
         let start = self.peek().span();
         let level = levels.len() - 1;
         let index = |this: &mut Self| Ok(this.integer_constant()?.try_into().unwrap_or(u64::MAX));
         let first = index(self)?;
-        if self.eat(Kind::Ellipsis) {
+        if self.eat(TokenKind::Ellipsis) {
             let last = index(self)?;
             let span = self.span_from(start);
             let array = levels[level].object;
@@ -373,7 +389,7 @@ impl Parser<'_> {
             let Some(others) = last.checked_sub(first) else {
                 return self.fail(span, "this range is empty");
             };
-            ranges.push(Run {
+            ranges.push(RangeDesignator {
                 level,
                 others,
                 stride: self.program.types.size(element.ty).unwrap_or(0),
@@ -387,10 +403,10 @@ impl Parser<'_> {
     /// last element.
     fn repeat_parts(
         &mut self,
-        range: &Run,
+        range: &RangeDesignator,
         first: usize,
-        levels: &mut [Level],
-        progress: &mut Progress,
+        levels: &mut [OpenAggregate],
+        progress: &mut InitializerState,
     ) -> Result<()> {
         let mut parts = progress.initializer.parts[first..].to_vec();
         let Some(room) =
@@ -425,15 +441,15 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn descend(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<()> {
+    fn descend(&mut self, levels: &mut Vec<OpenAggregate>, span: SourceSpan) -> Result<()> {
         let Some(object) = self.next_part(levels) else {
             return self.fail_about(span, "this designator lies outside {}", levels[0].object.ty);
         };
-        levels.push(Level { object, next: 0 });
+        levels.push(OpenAggregate { object, next: 0 });
         Ok(())
     }
 
-    fn next_part(&self, levels: &mut Vec<Level>) -> Option<Object> {
+    fn next_part(&self, levels: &mut Vec<OpenAggregate>) -> Option<Subobject> {
         loop {
             let level = levels.last_mut().expect("the braces' own level stays");
             match self.take_part(level) {
@@ -446,12 +462,16 @@ impl Parser<'_> {
         }
     }
 
-    fn element(&mut self, levels: &mut Vec<Level>, progress: &mut Progress) -> Result<()> {
+    fn element(
+        &mut self,
+        levels: &mut Vec<OpenAggregate>,
+        progress: &mut InitializerState,
+    ) -> Result<()> {
         let span = self.peek().span();
         let Some(mut object) = self.next_part(levels) else {
             return self.skip_excess(levels[0].object.ty, progress);
         };
-        if self.is(Kind::OpenBrace) {
+        if self.is(TokenKind::OpenBrace) {
             return self.list(object, progress).map(drop);
         }
         // A value goes to the first subobject that can take it. A string is not parsed until it is
@@ -461,7 +481,7 @@ impl Parser<'_> {
             if value.is_none() && self.takes_string(object.ty) {
                 return self.characters(object, progress).map(drop);
             }
-            if value.is_none() && !(self.is(Kind::String) && object.ty.is_aggregate()) {
+            if value.is_none() && !(self.is(TokenKind::String) && object.ty.is_aggregate()) {
                 value = Some(self.value(Self::assignment)?);
             }
             if let Some(value) =
@@ -469,7 +489,7 @@ impl Parser<'_> {
             {
                 return self.put(object, value, progress);
             }
-            let mut level = Level { object, next: 0 };
+            let mut level = OpenAggregate { object, next: 0 };
             let Some(first) = self.take_part(&mut level) else {
                 return self.fail_about(span, "{} has nothing to initialize", level.object.ty);
             };

@@ -1,12 +1,12 @@
 //! Parses the `__builtin_*` functions of GCC and clang. Names in this file lack that prefix.
 
 use super::convert::widens;
-use super::{Nest, Parser};
-use crate::builtins::{self, Scalar};
+use super::{CParser, NestingKind};
+use crate::builtins::{self, CScalar};
 use crate::front::opencl::ast::{ExprId, ExprKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::token::{Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Space;
 
 enum Intrinsic<'a> {
@@ -15,12 +15,12 @@ enum Intrinsic<'a> {
     /// A function with a type among its arguments.
     WithType,
     /// A row of the built-in functions, with all numeric arguments converted to `operand`.
-    Integer { row: &'a str, operand: Scalar, result: Scalar },
+    Integer { row: &'a str, operand: CScalar, result: CScalar },
     /// Arithmetic that reports overflow, on the type `operand`, or on any integers if that is
     /// `None`.
-    Overflow { row: &'static str, operand: Option<Scalar> },
+    Overflow { row: &'static str, operand: Option<CScalar> },
     /// A function of OpenCL C, for `float` or `double`.
-    Float { row: &'a str, operand: Scalar },
+    Float { row: &'a str, operand: CScalar },
     /// A function of OpenCL C, for whatever types its arguments have.
     Elementwise(&'a str),
 }
@@ -69,11 +69,11 @@ impl<'a> Intrinsic<'a> {
 
     fn integer(name: &str) -> Option<Self> {
         let same = |row, operand| Some(Self::Integer { row, operand, result: operand });
-        let counting = |row, operand| Some(Self::Integer { row, operand, result: Scalar::Int });
+        let counting = |row, operand| Some(Self::Integer { row, operand, result: CScalar::Int });
         let with_suffix = |stem: &str| name.strip_prefix(stem).and_then(unsigned_type);
         match name {
-            "abs" => same("abs", Scalar::Int),
-            "labs" | "llabs" => same("abs", Scalar::Long),
+            "abs" => same("abs", CScalar::Int),
+            "labs" | "llabs" => same("abs", CScalar::Long),
             _ if let Some(ty) = with_suffix("bswap") => same("clang.bswap", ty),
             _ if let Some(ty) = with_suffix("bitreverse") => same("clang.bitreverse", ty),
             _ if let Some(ty) = with_suffix("rotateleft") => same("rotate", ty),
@@ -110,19 +110,19 @@ impl<'a> Intrinsic<'a> {
 
     fn float(name: &'a str) -> Option<Self> {
         if let Some(row) = library_name(name) {
-            return Some(Self::Float { row, operand: Scalar::Double });
+            return Some(Self::Float { row, operand: CScalar::Double });
         }
-        Some(Self::Float { row: library_name(name.strip_suffix('f')?)?, operand: Scalar::Float })
+        Some(Self::Float { row: library_name(name.strip_suffix('f')?)?, operand: CScalar::Float })
     }
 }
 
 /// Returns the unsigned type that a name's suffix stands for.
-fn unsigned_type(suffix: &str) -> Option<Scalar> {
+fn unsigned_type(suffix: &str) -> Option<CScalar> {
     match suffix {
-        "8" | "b" => Some(Scalar::Uchar),
-        "16" | "s" => Some(Scalar::Ushort),
-        "32" | "" => Some(Scalar::Uint),
-        "64" | "l" | "ll" => Some(Scalar::Ulong),
+        "8" | "b" => Some(CScalar::Uchar),
+        "16" | "s" => Some(CScalar::Ushort),
+        "32" | "" => Some(CScalar::Uint),
+        "64" | "l" | "ll" => Some(CScalar::Ulong),
         _ => None,
     }
 }
@@ -137,7 +137,7 @@ fn library_name(name: &str) -> Option<&str> {
     }
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn compiler_builtin(&mut self, token: Token, name: &str) -> Result<ExprId> {
         match Intrinsic::named(name).expect("the caller has asked") {
             Intrinsic::WithType => self.parenthesized(|this| this.builtin_with_type(token, name)),
@@ -147,7 +147,7 @@ impl Parser<'_> {
             Intrinsic::Integer { row, operand, result } => {
                 let args = self.arguments_as(Some(operand))?;
                 let value = self.builtin_named(token, row, &args)?;
-                Ok(self.convert(value, Ty::scalar(result)))
+                Ok(self.convert(value, CType::scalar(result)))
             }
             Intrinsic::Overflow { row, operand } => {
                 self.arguments_as(operand).and_then(|args| self.overflow(token, row, &args))
@@ -163,19 +163,17 @@ impl Parser<'_> {
     }
 
     /// Parses arguments, and converts those that are not pointers to `ty`.
-    fn arguments_as(&mut self, ty: Option<Scalar>) -> Result<Vec<ExprId>> {
+    fn arguments_as(&mut self, ty: Option<CScalar>) -> Result<Vec<ExprId>> {
         let args = self.arguments()?;
         let Some(ty) = ty else { return Ok(args) };
         args.into_iter()
-            .map(
-                |arg| {
-                    if self.ty(arg).is_pointer() {
-                        Ok(arg)
-                    } else {
-                        self.coerce(arg, Ty::scalar(ty))
-                    }
-                },
-            )
+            .map(|arg| {
+                if self.ty(arg).is_pointer() {
+                    Ok(arg)
+                } else {
+                    self.coerce(arg, CType::scalar(ty))
+                }
+            })
             .collect()
     }
 
@@ -198,12 +196,12 @@ impl Parser<'_> {
         &mut self,
         token: Token,
         row: &str,
-        operand: Scalar,
+        operand: CScalar,
         mut args: Vec<ExprId>,
     ) -> Result<ExprId> {
         // Classification functions such as `isnormal` depend on their argument's own type.
         let is_test = row.starts_with("is") || row == "signbit";
-        let ty = Ty::scalar(if self.cx.options.has_double { operand } else { Scalar::Float });
+        let ty = CType::scalar(if self.cx.options.has_double { operand } else { CScalar::Float });
         for (index, arg) in args.iter_mut().enumerate() {
             let keeps_type = self.ty(*arg).is_vector()
                 || if self.has_floats(*arg) { is_test } else { index > 0 };
@@ -231,26 +229,26 @@ impl Parser<'_> {
     /// the operands' types may differ.
     fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
         let &[left, right, result] = args else { return self.refuse_arguments(token, args) };
-        let integer = |ty: Ty| match ty {
-            Ty::Numbers(scalar, _) if ty.is_integer() => Some(scalar),
+        let integer = |ty: CType| match ty {
+            CType::Numbers(scalar, _) if ty.is_integer() => Some(scalar),
             _ => None,
         };
         let stored = self
             .program
             .types
             .pointee(self.ty(result))
-            .filter(|to| !to.is_read_only() && to.ty != Ty::BOOL);
+            .filter(|to| !to.is_read_only() && to.ty != CType::BOOL);
         let types =
             [integer(self.ty(left)), integer(self.ty(right)), stored.and_then(|to| integer(to.ty))];
         let [Some(left_type), Some(right_type), Some(stored_type)] = types else {
             return self.refuse_arguments(token, args);
         };
-        let word = Ty::scalar(left_type.max(right_type).max(stored_type).promoted().unsigned());
+        let word = CType::scalar(left_type.max(right_type).max(stored_type).promoted().unsigned());
         let args = [
             self.convert(left, word),
-            self.constant(left_type.is_signed().into(), Ty::BOOL, token.span()),
+            self.constant(left_type.is_signed().into(), CType::BOOL, token.span()),
             self.convert(right, word),
-            self.constant(right_type.is_signed().into(), Ty::BOOL, token.span()),
+            self.constant(right_type.is_signed().into(), CType::BOOL, token.span()),
             result,
         ];
         self.builtin_named(token, row, &args)
@@ -260,24 +258,26 @@ impl Parser<'_> {
         let span = token.span();
         let is_single =
             matches!(name, "inff" | "huge_valf" | "nanf") || !self.cx.options.has_double;
-        let float = if is_single { Scalar::Float } else { Scalar::Double };
+        let float = if is_single { CScalar::Float } else { CScalar::Double };
         Ok(match (name, args) {
             ("LINE", []) => self.constant(
                 self.cx.sources.place(span.start).line.into(),
-                Ty::scalar(Scalar::Uint),
+                CType::scalar(CScalar::Uint),
                 span,
             ),
             ("inf" | "inff" | "huge_val" | "huge_valf", []) => {
-                self.constant(float.encode(f64::INFINITY), Ty::scalar(float), span)
+                self.constant(float.encode(f64::INFINITY), CType::scalar(float), span)
             }
-            ("nan" | "nanf", [_]) => self.constant(float.encode(f64::NAN), Ty::scalar(float), span),
+            ("nan" | "nanf", [_]) => {
+                self.constant(float.encode(f64::NAN), CType::scalar(float), span)
+            }
             ("expect", &[value, hint]) | ("expect_with_probability", &[value, hint, _]) => {
-                let value = self.coerce(value, Ty::LONG)?;
+                let value = self.coerce(value, CType::LONG)?;
                 self.after_hint(hint, value)
             }
-            ("unpredictable", &[value]) => self.coerce(value, Ty::LONG)?,
+            ("unpredictable", &[value]) => self.coerce(value, CType::LONG)?,
             ("constant_p", &[value]) => {
-                self.constant(self.program.known(value).is_some().into(), Ty::INT, span)
+                self.constant(self.program.known(value).is_some().into(), CType::INT, span)
             }
             ("choose_expr", &[test, then, otherwise])
                 if let Some(test) = self.integer_value(test) =>
@@ -285,10 +285,10 @@ impl Parser<'_> {
                 [then, otherwise][usize::from(test == 0)]
             }
             ("assume", [_]) | ("unreachable", []) => {
-                let nothing = self.constant(0, Ty::INT, span);
-                self.convert(nothing, Ty::Void)
+                let nothing = self.constant(0, CType::INT, span);
+                self.convert(nothing, CType::Void)
             }
-            ("prefetch", &[address, ..]) => self.convert(address, Ty::Void),
+            ("prefetch", &[address, ..]) => self.convert(address, CType::Void),
             ("assume_aligned", &[pointer, hint] | &[pointer, _, hint])
                 if self.ty(pointer).is_pointer() =>
             {
@@ -296,12 +296,13 @@ impl Parser<'_> {
                 self.after_hint(hint, pointer)
             }
             ("nontemporal_load", &[pointer]) => {
-                self.deref(pointer, span).and_then(|place| self.read(place))?
+                self.deref(pointer, span).and_then(|lvalue| self.read(lvalue))?
             }
             ("nontemporal_store", &[value, pointer]) => {
-                let stored =
-                    self.deref(pointer, span).and_then(|place| self.assign(place, value, span))?;
-                self.convert(stored, Ty::Void)
+                let stored = self
+                    .deref(pointer, span)
+                    .and_then(|lvalue| self.assign(lvalue, value, span))?;
+                self.convert(stored, CType::Void)
             }
             ("memcpy" | "memset", &[to, from, bytes]) if self.is_writable_pointer(to) => {
                 let [to, again] = self.evaluated_once(to)?;
@@ -350,10 +351,10 @@ impl Parser<'_> {
         // Objects in different address spaces cannot overlap.
         let is_backwards = if widens(to_space, from_space) || widens(from_space, to_space) {
             let is_above =
-                self.binary(Token { kind: Kind::Greater, ..token }, to_again, from_again)?;
-            self.convert(is_above, Ty::BOOL)
+                self.binary(Token { kind: TokenKind::Greater, ..token }, to_again, from_again)?;
+            self.convert(is_above, CType::BOOL)
         } else {
-            self.constant(0, Ty::BOOL, token.span())
+            self.constant(0, CType::BOOL, token.span())
         };
         let moved = self.builtin_named(token, "clang.memmove", &[to, from, bytes, is_backwards])?;
         let result = self.as_void_pointer(to_again);
@@ -369,7 +370,7 @@ impl Parser<'_> {
 
     fn as_void_pointer(&mut self, pointer: ExprId) -> ExprId {
         let space = self.program.types.pointee(self.ty(pointer)).and_then(|to| to.space);
-        let ty = self.pointer_to(Qualified { space, ..Ty::Void.into() });
+        let ty = self.pointer_to(QualifiedType { space, ..CType::Void.into() });
         self.convert(pointer, ty)
     }
 
@@ -391,10 +392,10 @@ impl Parser<'_> {
             let Some(index) = index.map(|index| index.max(0) as u8) else {
                 return self.fail(self.span(pick), "expected the number of a lane, as a constant");
             };
-            let lane = self.constant((index % count).into(), Ty::INT, span);
+            let lane = self.constant((index % count).into(), CType::INT, span);
             lanes.push(self.index(sources[usize::from(index / count)][1], lane, span)?);
         }
-        let ty = Ty::Numbers(element, picks.len() as u8);
+        let ty = CType::Numbers(element, picks.len() as u8);
         let picked = self.vector(ty, &lanes, span)?;
         Ok(sources.iter().rfold(picked, |rest, &[evaluation, _]| {
             self.add(ExprKind::Comma([evaluation, rest]), ty, span)
@@ -404,7 +405,7 @@ impl Parser<'_> {
     fn builtin_with_type(&mut self, token: Token, name: &str) -> Result<ExprId> {
         if matches!(name, "astype" | "convertvector") {
             let value = self.value(Self::assignment)?;
-            self.expect(Kind::Comma)?;
+            self.expect(TokenKind::Comma)?;
             let ty = self.abstract_type()?.ty;
             let function = format!(
                 "{}_{}",
@@ -415,25 +416,26 @@ impl Parser<'_> {
         }
         let ty = self.abstract_type()?.ty;
         let span = token.span();
-        self.expect(Kind::Comma)?;
+        self.expect(TokenKind::Comma)?;
         if name == "types_compatible_p" {
             let other = self.abstract_type()?;
-            return Ok(self.constant((other.ty == ty).into(), Ty::INT, span));
+            return Ok(self.constant((other.ty == ty).into(), CType::INT, span));
         }
-        let pointer = self.pointer_to(Qualified::from(ty));
+        let pointer = self.pointer_to(QualifiedType::from(ty));
         let null = self.constant(0, pointer, span);
-        let mut place = self.deref(null, span).and_then(|whole| self.member(whole))?;
-        while !self.is(Kind::CloseParen) {
-            place = if self.eat(Kind::Dot) {
-                self.member(place)?
+        let mut lvalue = self.deref(null, span).and_then(|whole| self.member(whole))?;
+        while !self.is(TokenKind::CloseParen) {
+            lvalue = if self.eat(TokenKind::Dot) {
+                self.member(lvalue)?
             } else {
-                let index = self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| {
-                    this.value(Self::expression)
-                })?;
-                self.index(place, index, span)?
+                let index =
+                    self.enclosed(TokenKind::OpenBracket, NestingKind::Expressions, |this| {
+                        this.value(Self::expression)
+                    })?;
+                self.index(lvalue, index, span)?
             };
         }
-        let address = self.address_of(place, span)?;
-        Ok(self.convert(address, Ty::scalar(Scalar::Ulong)))
+        let address = self.address_of(lvalue, span)?;
+        Ok(self.convert(address, CType::scalar(CScalar::Ulong)))
     }
 }

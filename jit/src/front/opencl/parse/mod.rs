@@ -12,9 +12,9 @@ mod expression;
 mod function;
 mod initializer;
 mod intrinsic;
+mod lvalue;
 mod old_style;
 mod operator;
-mod place;
 mod print;
 mod prototype;
 mod record;
@@ -25,17 +25,17 @@ mod statement;
 use rustc_hash::FxHashMap;
 
 pub use self::attribute::is_known_attribute;
-use self::function::Body;
+use self::function::FunctionBody;
 pub use self::intrinsic::is_compiler_builtin;
 use self::scope::Scopes;
-use super::ast::{Expr, ExprId, ExprKind, FunctionId, Program, VariableId};
+use super::ast::{Expr, ExprId, ExprKind, FunctionId, TypedAst, VariableId};
 use super::constant::MAX_DATA_BYTES;
-use super::context::{Context, MAX_NESTING, Reported, Result};
+use super::context::{FrontContext, MAX_NESTING, Reported, Result};
 use super::preprocess::{Pragma, Preprocessed};
-use super::source::{Span, readable};
-use super::symbol::Symbol;
-use super::token::{Keyword, Kind, Token};
-use super::types::{Qualified, Ty};
+use super::source::{SourceSpan, readable};
+use super::symbol::SymbolId;
+use super::token::{Keyword, Token, TokenKind};
+use super::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
 
 /// The maximum length of a chain of operators, such as a long sum.
@@ -43,14 +43,14 @@ const MAX_CHAIN: u32 = 250_000;
 
 /// The kinds of nesting, each of which is counted separately against [`MAX_NESTING`].
 #[derive(Clone, Copy)]
-enum Nest {
+enum NestingKind {
     Statements,
     Expressions,
     Declarations,
 }
 
-struct Parser<'a> {
-    cx: &'a mut Context,
+struct CParser<'a> {
+    cx: &'a mut FrontContext,
     tokens: Vec<Token>,
     /// The index of the current token.
     at: usize,
@@ -67,23 +67,23 @@ struct Parser<'a> {
     repeat_room: u64,
     scopes: Scopes,
     /// The variables that `extern` can name, whether or not they are in scope.
-    linked_variables: FxHashMap<Symbol, VariableId>,
+    linked_variables: FxHashMap<SymbolId, VariableId>,
     /// The function that is being parsed, and then the open blocks within it.
-    bodies: Vec<Body>,
-    program: Program,
+    bodies: Vec<FunctionBody>,
+    program: TypedAst,
 }
 
 /// Parses a file and adds it to the program. The result is complete only if the context has no
 /// errors afterwards.
 pub fn run(
-    cx: &mut Context,
+    cx: &mut FrontContext,
     Preprocessed { tokens, pragmas }: Preprocessed,
-    mut program: Program,
-) -> Program {
+    mut program: TypedAst,
+) -> TypedAst {
     let first_function = program.functions.len() as u32;
     program.exprs.reserve(tokens.len().min(4096));
     cx.warning_levels = cx.options.warnings;
-    let mut parser = Parser {
+    let mut parser = CParser {
         contracts: cx.options.contracts,
         linked_variables: FxHashMap::default(),
         scopes: Scopes::new(cx.symbols.len()),
@@ -99,8 +99,8 @@ pub fn run(
         program,
         tokens,
     };
-    while !parser.is(Kind::End) {
-        let outcome = parser.recovering(Parser::external_declaration);
+    while !parser.is(TokenKind::End) {
+        let outcome = parser.recovering(CParser::external_declaration);
         if outcome.is_err() {
             break;
         }
@@ -112,7 +112,7 @@ pub fn run(
     parser.program
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     fn peek(&self) -> Token {
         self.tokens[self.at]
     }
@@ -123,30 +123,33 @@ impl Parser<'_> {
 
     fn advance(&mut self) -> Token {
         let token = self.peek();
-        self.at += usize::from(token.kind != Kind::End);
+        self.at += usize::from(token.kind != TokenKind::End);
         token
     }
 
-    fn is(&self, kind: Kind) -> bool {
+    fn is(&self, kind: TokenKind) -> bool {
         self.peek().kind == kind
     }
 
     /// Consumes the current token if it is of this kind, and returns whether it was.
-    fn eat(&mut self, kind: Kind) -> bool {
+    fn eat(&mut self, kind: TokenKind) -> bool {
         let is_there = self.is(kind);
         self.at += usize::from(is_there);
         is_there
     }
 
     fn eat_keyword(&mut self, keyword: Keyword) -> bool {
-        self.eat(Kind::Keyword(keyword))
+        self.eat(TokenKind::Keyword(keyword))
     }
 
-    fn expect(&mut self, kind: Kind) -> Result<Token> {
+    fn expect(&mut self, kind: TokenKind) -> Result<Token> {
         if self.is(kind) {
             return Ok(self.advance());
         }
-        if kind == Kind::Semicolon && !self.is(Kind::Stray) && self.peek().has(Token::STARTS_LINE) {
+        if kind == TokenKind::Semicolon
+            && !self.is(TokenKind::Stray)
+            && self.peek().has(Token::STARTS_LINE)
+        {
             return Err(self.cx.error(self.tokens[self.at - 1].span(), "expected `;` after this"));
         }
         Err(self.expected(&kind.punctuation().map_or("a name".into(), |text| format!("`{text}`"))))
@@ -157,11 +160,11 @@ impl Parser<'_> {
         let token = self.peek();
         let found = readable(token.spelling(&self.cx.symbols));
         let message = match (token.kind, found.chars().next()) {
-            (Kind::Stray, Some(quote @ ('"' | '\''))) => {
+            (TokenKind::Stray, Some(quote @ ('"' | '\''))) => {
                 format!("this quote ({quote}) is not closed on its line")
             }
-            (Kind::Stray, Some(stray)) => format!("{} cannot stand in code", describe(stray)),
-            (Kind::End, _) => format!("expected {what}, found the end of the file"),
+            (TokenKind::Stray, Some(stray)) => format!("{} cannot stand in code", describe(stray)),
+            (TokenKind::End, _) => format!("expected {what}, found the end of the file"),
             _ => format!("expected {what}, found `{found}`"),
         };
         self.cx.error(token.span(), message)
@@ -169,33 +172,40 @@ impl Parser<'_> {
 
     /// Returns the span from the start of `first` to the end of the last token read, or `first` if
     /// they are out of order.
-    fn span_from(&self, first: Span) -> Span {
+    fn span_from(&self, first: SourceSpan) -> SourceSpan {
         let last = self.tokens[self.at.saturating_sub(1)].span();
-        Span { len: (last.start + last.len).saturating_sub(first.start).max(first.len), ..first }
+        SourceSpan {
+            len: (last.start + last.len).saturating_sub(first.start).max(first.len),
+            ..first
+        }
     }
 
     /// Parses the bracket `open`, its contents and the matching closing bracket.
     fn enclosed<T>(
         &mut self,
-        open: Kind,
-        nest: Nest,
+        open: TokenKind,
+        nest: NestingKind,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         self.expect(open)?;
         let inside = self.nested(nest, read)?;
         self.expect(match open {
-            Kind::OpenParen => Kind::CloseParen,
-            Kind::OpenBracket => Kind::CloseBracket,
-            _ => Kind::CloseBrace,
+            TokenKind::OpenParen => TokenKind::CloseParen,
+            TokenKind::OpenBracket => TokenKind::CloseBracket,
+            _ => TokenKind::CloseBrace,
         })?;
         Ok(inside)
     }
 
     fn parenthesized<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.enclosed(Kind::OpenParen, Nest::Expressions, read)
+        self.enclosed(TokenKind::OpenParen, NestingKind::Expressions, read)
     }
 
-    fn nested<T>(&mut self, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nested<T>(
+        &mut self,
+        nest: NestingKind,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         if self.nesting[nest as usize] > MAX_NESTING {
             return Err(self.cx.too_deep(
                 self.peek().span(),
@@ -217,7 +227,7 @@ impl Parser<'_> {
         result
     }
 
-    fn check_chain(&mut self, length: u32, span: Span) -> Result<()> {
+    fn check_chain(&mut self, length: u32, span: SourceSpan) -> Result<()> {
         if length > MAX_CHAIN {
             return Err(self
                 .cx
@@ -247,29 +257,35 @@ impl Parser<'_> {
         // Parentheses hide the semicolons of a `for`, but may be what was left open.
         let mut braces = 0usize;
         let mut parentheses = 0usize;
-        let is_for = self.is(Kind::Keyword(Keyword::For));
-        while !(self.is(Kind::End) || self.is(Kind::CloseBrace) && braces == 0 && self.at > start) {
+        let is_for = self.is(TokenKind::Keyword(Keyword::For));
+        while !(self.is(TokenKind::End)
+            || self.is(TokenKind::CloseBrace) && braces == 0 && self.at > start)
+        {
             let token = self.advance();
             match token.kind {
-                Kind::OpenBrace => {
+                TokenKind::OpenBrace => {
                     braces += 1;
                     parentheses = 0;
                 }
-                Kind::CloseBrace => braces = braces.saturating_sub(1),
-                Kind::OpenParen if braces == 0 => parentheses += 1,
-                Kind::CloseParen => parentheses = parentheses.saturating_sub(1),
-                Kind::Identifier if braces == 0 => self.excuse(token.symbol),
+                TokenKind::CloseBrace => braces = braces.saturating_sub(1),
+                TokenKind::OpenParen if braces == 0 => parentheses += 1,
+                TokenKind::CloseParen => parentheses = parentheses.saturating_sub(1),
+                TokenKind::Identifier if braces == 0 => self.excuse(token.symbol),
                 _ => {}
             }
             let ends = match token.kind {
-                Kind::Semicolon => !is_for || parentheses == 0,
-                Kind::CloseBrace => {
+                TokenKind::Semicolon => !is_for || parentheses == 0,
+                TokenKind::CloseBrace => {
                     self.peek().has(Token::STARTS_LINE)
-                        || self.peek().kind.punctuation().is_none() && !self.is(Kind::Identifier)
+                        || self.peek().kind.punctuation().is_none()
+                            && !self.is(TokenKind::Identifier)
                 }
                 _ => false,
             };
-            if ends && braces == 0 && self.at >= failed_at && !self.is(Kind::Keyword(Keyword::Else))
+            if ends
+                && braces == 0
+                && self.at >= failed_at
+                && !self.is(TokenKind::Keyword(Keyword::Else))
             {
                 return;
             }
@@ -287,7 +303,7 @@ impl Parser<'_> {
     }
 
     /// Adds an expression to the tree, and computes its cost and depth.
-    fn add(&mut self, kind: ExprKind, ty: impl Into<Qualified>, span: Span) -> ExprId {
+    fn add(&mut self, kind: ExprKind, ty: impl Into<QualifiedType>, span: SourceSpan) -> ExprId {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
@@ -317,26 +333,31 @@ impl Parser<'_> {
         Expr { kind, ty, span, cost, depth }.add_to(&mut self.program)
     }
 
-    fn ty(&self, expr: ExprId) -> Ty {
+    fn ty(&self, expr: ExprId) -> CType {
         self.program.ty(expr)
     }
 
-    fn span(&self, expr: ExprId) -> Span {
+    fn span(&self, expr: ExprId) -> SourceSpan {
         self.program[expr].span
     }
 
-    fn type_name(&self, ty: impl Into<Qualified>) -> String {
+    fn type_name(&self, ty: impl Into<QualifiedType>) -> String {
         self.program.types.name(self.cx, ty)
     }
 
     #[cold]
-    fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Result<T> {
+    fn fail<T>(&mut self, span: SourceSpan, message: impl Into<String>) -> Result<T> {
         Err(self.cx.error(span, message))
     }
 
     /// Reports an error, with the name of `ty` in place of `{}` in the message.
     #[cold]
-    fn fail_about<T>(&mut self, span: Span, message: &str, ty: impl Into<Qualified>) -> Result<T> {
+    fn fail_about<T>(
+        &mut self,
+        span: SourceSpan,
+        message: &str,
+        ty: impl Into<QualifiedType>,
+    ) -> Result<T> {
         self.fail(span, message.replacen("{}", &format!("`{}`", self.type_name(ty)), 1))
     }
 

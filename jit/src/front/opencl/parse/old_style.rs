@@ -1,24 +1,24 @@
 //! Parses K&R-style definitions: `int add(a, b) int a, b; { ... }`.
 
-use super::Parser;
+use super::CParser;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::token::{Keyword, Kind};
-use crate::front::opencl::types::{Parameter, Qualified, Ty};
+use crate::front::opencl::token::{Keyword, TokenKind};
+use crate::front::opencl::types::{CType, ParameterDecl, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Returns whether the current parenthesis holds plain names, followed by a body or by their
     /// declarations.
     pub(super) fn starts_old_style_definition(&mut self) -> bool {
         let mut at = 1;
-        while self.ahead(at).kind == Kind::Identifier && !self.starts_type(self.ahead(at)) {
+        while self.ahead(at).kind == TokenKind::Identifier && !self.starts_type(self.ahead(at)) {
             let next = self.ahead(at + 2);
             match self.ahead(at + 1).kind {
-                Kind::Comma => at += 2,
-                Kind::CloseParen if next.kind != Kind::Keyword(Keyword::Attribute) => {
+                TokenKind::Comma => at += 2,
+                TokenKind::CloseParen if next.kind != TokenKind::Keyword(Keyword::Attribute) => {
                     return self.bodies.is_empty()
-                        && (next.kind == Kind::OpenBrace || self.starts_type(next));
+                        && (next.kind == TokenKind::OpenBrace || self.starts_type(next));
                 }
                 _ => return false,
             }
@@ -28,13 +28,13 @@ impl Parser<'_> {
 
     /// Parses the names, and their declarations up to the body. An undeclared parameter is an
     /// `int`.
-    pub(super) fn old_style_parameters(&mut self) -> Result<Vec<Parameter>> {
+    pub(super) fn old_style_parameters(&mut self) -> Result<Vec<ParameterDecl>> {
         let span = self.peek().span();
         let mut params = Vec::new();
-        while self.advance().kind != Kind::CloseParen {
+        while self.advance().kind != TokenKind::CloseParen {
             let name = self.advance();
-            let ty = Qualified::from(Ty::INT).within(Space::Private);
-            params.push(Parameter {
+            let ty = QualifiedType::from(CType::INT).within(Space::Private);
+            params.push(ParameterDecl {
                 name: name.symbol,
                 span: name.span(),
                 ty,
@@ -47,7 +47,7 @@ impl Parser<'_> {
             self.span_from(span),
             "these parameters lack their types",
         );
-        while !self.is(Kind::OpenBrace) {
+        while !self.is(TokenKind::OpenBrace) {
             let start = self.at;
             let specifiers = self.specifiers()?;
             loop {
@@ -59,11 +59,11 @@ impl Parser<'_> {
                             .fail(declared.span, "this is none of the function's parameters");
                     }
                 }
-                if !self.eat(Kind::Comma) {
+                if !self.eat(TokenKind::Comma) {
                     break;
                 }
             }
-            self.expect(Kind::Semicolon)?;
+            self.expect(TokenKind::Semicolon)?;
         }
         Ok(params)
     }

@@ -3,15 +3,15 @@
 
 use smallvec::SmallVec;
 
-use super::Parser;
+use super::CParser;
 use super::convert::widens;
-use crate::builtins::Scalar;
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, Operation};
 use crate::front::opencl::constant;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::token::{Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::{Binary, Compare, Unary};
 
@@ -23,24 +23,24 @@ fn exact(op: Binary) -> Operation {
 }
 
 /// Returns the signed comparison that a token stands for, and whether it swaps the operands.
-fn comparison(kind: Kind) -> Option<(Compare, bool)> {
+fn comparison(kind: TokenKind) -> Option<(Compare, bool)> {
     Some(match kind {
-        Kind::EqEq => (Compare::Eq, false),
-        Kind::BangEq => (Compare::Ne, false),
-        Kind::Less | Kind::Greater => (Compare::SLt, kind == Kind::Greater),
-        Kind::LessEq | Kind::GreaterEq => (Compare::SLe, kind == Kind::GreaterEq),
+        TokenKind::EqEq => (Compare::Eq, false),
+        TokenKind::BangEq => (Compare::Ne, false),
+        TokenKind::Less | TokenKind::Greater => (Compare::SLt, kind == TokenKind::Greater),
+        TokenKind::LessEq | TokenKind::GreaterEq => (Compare::SLe, kind == TokenKind::GreaterEq),
         _ => return None,
     })
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Builds an operation on each lane, or folds it if all operands are constants.
     pub(super) fn apply(
         &mut self,
         operation: Operation,
         operands: &[ExprId],
-        ty: Ty,
-        span: Span,
+        ty: CType,
+        span: SourceSpan,
     ) -> ExprId {
         let known: Option<SmallVec<[u64; 3]>> =
             operands.iter().map(|&operand| self.program.known(operand)).collect();
@@ -60,33 +60,33 @@ impl Parser<'_> {
         }
     }
 
-    fn zero(&mut self, ty: Ty, span: Span) -> ExprId {
-        let zero = self.constant(0, Ty::INT, span);
+    fn zero(&mut self, ty: CType, span: SourceSpan) -> ExprId {
+        let zero = self.constant(0, CType::INT, span);
         self.convert(zero, ty)
     }
 
     /// Converts `bool`s to integers that have all bits set for true.
-    pub(super) fn mask(&mut self, truths: ExprId, ty: Ty) -> ExprId {
+    pub(super) fn mask(&mut self, truths: ExprId, ty: CType) -> ExprId {
         let span = self.span(truths);
         let operands = [self.zero(ty, span), self.convert(truths, ty)];
         self.apply(exact(Binary::Sub), &operands, ty, span)
     }
 
     /// Converts `bool`s to the result type of a comparison between values of type `compared`.
-    fn relation(&mut self, truths: ExprId, compared: Ty) -> ExprId {
+    fn relation(&mut self, truths: ExprId, compared: CType) -> ExprId {
         match compared {
-            Ty::Numbers(element, lanes @ 2..) => {
-                self.mask(truths, Ty::Numbers(element.signed(), lanes))
+            CType::Numbers(element, lanes @ 2..) => {
+                self.mask(truths, CType::Numbers(element.signed(), lanes))
             }
-            _ => self.convert(truths, Ty::INT),
+            _ => self.convert(truths, CType::INT),
         }
     }
 
     /// Converts each lane to a `bool` that says whether it is not zero.
     fn truths(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
-            Ty::Numbers(_, lanes @ 2..) => {
-                Ok(self.convert(value, Ty::Numbers(Scalar::Bool, lanes)))
+            CType::Numbers(_, lanes @ 2..) => {
+                Ok(self.convert(value, CType::Numbers(CScalar::Bool, lanes)))
             }
             _ => self.truth(value),
         }
@@ -94,7 +94,7 @@ impl Parser<'_> {
 
     pub(super) fn prefix(&mut self, operator: Token, operand: ExprId) -> Result<ExprId> {
         let span = operator.span();
-        if operator.kind == Kind::Bang {
+        if operator.kind == TokenKind::Bang {
             let truths = self.truths(operand)?;
             let negated =
                 self.apply(Operation::Unary(Unary::Not), &[truths], self.ty(truths), span);
@@ -103,16 +103,17 @@ impl Parser<'_> {
         let operand = self.promote(operand);
         let ty = self.ty(operand);
         match (operator.kind, ty.numbers()) {
-            (Kind::Plus, Some(_)) => Ok(operand),
-            (Kind::Tilde, Some((element, _))) if !element.is_float() => {
+            (TokenKind::Plus, Some(_)) => Ok(operand),
+            (TokenKind::Tilde, Some((element, _))) if !element.is_float() => {
                 Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span))
             }
-            (Kind::Minus, Some((element, lanes))) if element.is_float() => {
-                let operand = self.convert(operand, Ty::Numbers(element.arithmetic_type(), lanes));
+            (TokenKind::Minus, Some((element, lanes))) if element.is_float() => {
+                let operand =
+                    self.convert(operand, CType::Numbers(element.arithmetic_type(), lanes));
                 let negated = self.negated(operand);
                 Ok(self.convert(negated, ty))
             }
-            (Kind::Minus, Some(_)) => {
+            (TokenKind::Minus, Some(_)) => {
                 let zero = self.zero(ty, span);
                 self.binary(operator, zero, operand)
             }
@@ -126,7 +127,7 @@ impl Parser<'_> {
 
     /// Returns the element type and lane count that the usual arithmetic conversions give. A scalar
     /// takes the type of a vector.
-    fn common_type(&self, left: ExprId, right: ExprId) -> Option<(Scalar, u8)> {
+    fn common_type(&self, left: ExprId, right: ExprId) -> Option<(CScalar, u8)> {
         match (self.ty(left).numbers()?, self.ty(right).numbers()?) {
             ((a, 1), (b, 1)) => Some((a.max(b).promoted(), 1)),
             ((scalar, 1), vector) | (vector, (scalar, 1)) => {
@@ -150,8 +151,8 @@ impl Parser<'_> {
         let kind = operator.kind;
         let span = operator.span();
         match kind {
-            Kind::AmpAmp | Kind::PipePipe => return self.logical(operator, left, right),
-            Kind::Shl | Kind::Shr => return self.shift(operator, left, right),
+            TokenKind::AmpAmp | TokenKind::PipePipe => return self.logical(operator, left, right),
+            TokenKind::Shl | TokenKind::Shr => return self.shift(operator, left, right),
             _ if self.ty(left).is_pointer() || self.ty(right).is_pointer() => {
                 return self.with_pointer(operator, left, right);
             }
@@ -160,25 +161,25 @@ impl Parser<'_> {
         let Some((element, lanes)) = self.common_type(left, right) else {
             return self.mismatch(operator, left, right);
         };
-        let ty = Ty::Numbers(element, lanes);
+        let ty = CType::Numbers(element, lanes);
         let inner = element.arithmetic_type();
         let operands = [left, right].map(|operand| {
             let operand = self.convert(operand, ty);
-            self.convert(operand, Ty::Numbers(inner, lanes))
+            self.convert(operand, CType::Numbers(inner, lanes))
         });
         let op = match kind {
             _ if let Some((compare, is_swapped)) = comparison(kind) => {
                 let truths = self.compare(inner.compare(compare), is_swapped, operands, span);
                 return Ok(self.relation(truths, ty));
             }
-            Kind::Plus => Binary::Add,
-            Kind::Minus => Binary::Sub,
-            Kind::Star => Binary::Mul,
-            Kind::Slash => Binary::SDiv,
+            TokenKind::Plus => Binary::Add,
+            TokenKind::Minus => Binary::Sub,
+            TokenKind::Star => Binary::Mul,
+            TokenKind::Slash => Binary::SDiv,
             _ if element.is_float() => return self.mismatch(operator, left, right),
-            Kind::Percent => Binary::SRem,
-            Kind::Amp => Binary::And,
-            Kind::Pipe => Binary::Or,
+            TokenKind::Percent => Binary::SRem,
+            TokenKind::Amp => Binary::And,
+            TokenKind::Pipe => Binary::Or,
             _ => Binary::Xor,
         };
         if matches!(op, Binary::SDiv | Binary::SRem)
@@ -203,9 +204,9 @@ impl Parser<'_> {
         compare: Compare,
         is_swapped: bool,
         [left, right]: [ExprId; 2],
-        span: Span,
+        span: SourceSpan,
     ) -> ExprId {
-        let ty = Ty::Numbers(Scalar::Bool, self.ty(left).lanes() as u8);
+        let ty = CType::Numbers(CScalar::Bool, self.ty(left).lanes() as u8);
         let operation = if is_swapped {
             Operation::CompareSwapped(compare)
         } else {
@@ -215,7 +216,12 @@ impl Parser<'_> {
     }
 
     /// Contracts a sum or difference with a product into one multiply-add, if that is allowed.
-    fn contracted(&mut self, op: Binary, [left, right]: [ExprId; 2], span: Span) -> Option<ExprId> {
+    fn contracted(
+        &mut self,
+        op: Binary,
+        [left, right]: [ExprId; 2],
+        span: SourceSpan,
+    ) -> Option<ExprId> {
         let factors = |operand: ExprId| match self.program[operand].kind {
             ExprKind::Apply(Operation::Binary { op: Binary::FMul, .. }, [a, b, _])
                 if self.contracts =>
@@ -237,11 +243,14 @@ impl Parser<'_> {
     fn shift(&mut self, operator: Token, left: ExprId, count: ExprId) -> Result<ExprId> {
         let value = self.promote(left);
         match (self.ty(value), self.ty(count)) {
-            (ty @ Ty::Numbers(a, lanes), Ty::Numbers(b, counts))
+            (ty @ CType::Numbers(a, lanes), CType::Numbers(b, counts))
                 if !a.is_float() && !b.is_float() && (counts == 1 || counts == lanes) =>
             {
-                let op =
-                    if operator.kind == Kind::Shl { Binary::Shl } else { a.binary(Binary::SShr) };
+                let op = if operator.kind == TokenKind::Shl {
+                    Binary::Shl
+                } else {
+                    a.binary(Binary::SShr)
+                };
                 let operands = [value, self.convert(count, ty)];
                 Ok(self.apply(exact(op), &operands, ty, operator.span()))
             }
@@ -250,7 +259,7 @@ impl Parser<'_> {
     }
 
     fn logical(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
-        let is_and = operator.kind == Kind::AmpAmp;
+        let is_and = operator.kind == TokenKind::AmpAmp;
         let span = operator.span();
         let both = exact(if is_and { Binary::And } else { Binary::Or });
         if self.ty(left).is_vector() || self.ty(right).is_vector() {
@@ -258,23 +267,27 @@ impl Parser<'_> {
                 return self.mismatch(operator, left, right);
             };
             let operands = [left, right]
-                .map(|operand| self.convert(operand, Ty::Numbers(Scalar::Bool, lanes)));
+                .map(|operand| self.convert(operand, CType::Numbers(CScalar::Bool, lanes)));
             let truths = self.apply(both, &operands, self.ty(operands[0]), span);
-            return Ok(self.relation(truths, Ty::Numbers(element, lanes)));
+            return Ok(self.relation(truths, CType::Numbers(element, lanes)));
         }
         let left = self.truth(left)?;
         let right = self.truth(right)?;
         let truth = if self.program[right].cost <= CHEAP && self.program.known(left).is_none() {
-            self.apply(both, &[left, right], Ty::BOOL, span)
+            self.apply(both, &[left, right], CType::BOOL, span)
         } else {
-            let decided = self.constant(u64::from(!is_and), Ty::BOOL, span);
+            let decided = self.constant(u64::from(!is_and), CType::BOOL, span);
             self.branch(if is_and { [left, right, decided] } else { [left, decided, right] }, span)
         };
-        Ok(self.convert(truth, Ty::INT))
+        Ok(self.convert(truth, CType::INT))
     }
 
     /// Builds a conditional, or a select if both results are cheap.
-    fn branch(&mut self, operands @ [test, then, otherwise]: [ExprId; 3], span: Span) -> ExprId {
+    fn branch(
+        &mut self,
+        operands @ [test, then, otherwise]: [ExprId; 3],
+        span: SourceSpan,
+    ) -> ExprId {
         let ty = self.ty(then);
         match self.program.known(test) {
             Some(0) => otherwise,
@@ -282,7 +295,7 @@ impl Parser<'_> {
             None if ty.lanes() > 0
                 && self.program[then].cost.max(self.program[otherwise].cost) <= CHEAP =>
             {
-                let test = self.convert(test, Ty::Numbers(Scalar::Bool, ty.lanes() as u8));
+                let test = self.convert(test, CType::Numbers(CScalar::Bool, ty.lanes() as u8));
                 self.apply(Operation::Select, &[test, then, otherwise], ty, span)
             }
             None => self.add(ExprKind::Conditional(operands), ty, span),
@@ -295,7 +308,7 @@ impl Parser<'_> {
         test: ExprId,
         then: ExprId,
         otherwise: ExprId,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
         let a = self.ty(then);
         let b = self.ty(otherwise);
@@ -306,9 +319,9 @@ impl Parser<'_> {
             );
         }
         let ty = match self.common_type(then, otherwise) {
-            Some((element, lanes)) => Some(Ty::Numbers(element, lanes)),
+            Some((element, lanes)) => Some(CType::Numbers(element, lanes)),
             None if a == b => Some(a),
-            None if a == Ty::Void || b == Ty::Void => Some(Ty::Void),
+            None if a == CType::Void || b == CType::Void => Some(CType::Void),
             None => {
                 self.common_pointer(then, otherwise, Some(Warning::ConditionalTypeMismatch), span)?
             }
@@ -323,17 +336,17 @@ impl Parser<'_> {
                 ),
             );
         };
-        let Ty::Numbers(selector, lanes @ 2..) = self.ty(test) else {
+        let CType::Numbers(selector, lanes @ 2..) = self.ty(test) else {
             let operands = [self.truth(test)?, self.convert(then, ty), self.convert(otherwise, ty)];
             return Ok(self.branch(operands, span));
         };
         let ty = match ty {
-            Ty::Numbers(element, count)
+            CType::Numbers(element, count)
                 if !selector.is_float() && (count == 1 || count == lanes) =>
             {
-                Ty::Numbers(
+                CType::Numbers(
                     if a == b && count == 1 {
-                        a.numbers().map_or(element, |own| own.0.max(Scalar::Char))
+                        a.numbers().map_or(element, |own| own.0.max(CScalar::Char))
                     } else {
                         element
                     },
@@ -351,7 +364,7 @@ impl Parser<'_> {
                 );
             }
         };
-        let signed = Ty::Numbers(selector.signed(), lanes);
+        let signed = CType::Numbers(selector.signed(), lanes);
         let sign = [self.convert(test, signed), self.zero(signed, span)];
         let operands = [
             self.compare(Compare::SLt, false, sign, span),
@@ -368,8 +381,8 @@ impl Parser<'_> {
         left: ExprId,
         right: ExprId,
         of_integer: Option<Warning>,
-        span: Span,
-    ) -> Result<Option<Ty>> {
+        span: SourceSpan,
+    ) -> Result<Option<CType>> {
         let a = self.ty(left);
         let b = self.ty(right);
         Ok(Some(match (self.program.types.pointee(a), self.program.types.pointee(b)) {
@@ -377,8 +390,8 @@ impl Parser<'_> {
             (_, Some(_)) if self.is_null(left) => b,
             (Some(p), Some(q)) if widens(p.space, q.space) || widens(q.space, p.space) => {
                 let space = if widens(p.space, q.space) { q.space } else { p.space };
-                self.pointer_to(Qualified {
-                    ty: if p.ty == q.ty { p.ty } else { Ty::Void },
+                self.pointer_to(QualifiedType {
+                    ty: if p.ty == q.ty { p.ty } else { CType::Void },
                     space,
                     ..p.part(q)
                 })
@@ -407,10 +420,12 @@ impl Parser<'_> {
     fn with_pointer(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
         let span = operator.span();
         match (operator.kind, self.ty(left).is_pointer(), self.ty(right).is_pointer()) {
-            (Kind::Plus | Kind::Minus, true, false) => {
-                return self.advance_pointer(left, right, operator.kind == Kind::Minus, span);
+            (TokenKind::Plus | TokenKind::Minus, true, false) => {
+                return self.advance_pointer(left, right, operator.kind == TokenKind::Minus, span);
             }
-            (Kind::Plus, false, true) => return self.advance_pointer(right, left, false, span),
+            (TokenKind::Plus, false, true) => {
+                return self.advance_pointer(right, left, false, span);
+            }
             _ => {}
         }
         let of_integer = comparison(operator.kind).map(|_| Warning::PointerIntegerCompare);
@@ -419,13 +434,13 @@ impl Parser<'_> {
         };
         let operands = [left, right].map(|operand| self.convert(operand, ty));
         if let Some((compare, is_swapped)) = comparison(operator.kind) {
-            let truth = self.compare(Scalar::Ulong.compare(compare), is_swapped, operands, span);
-            return Ok(self.convert(truth, Ty::INT));
+            let truth = self.compare(CScalar::Ulong.compare(compare), is_swapped, operands, span);
+            return Ok(self.convert(truth, CType::INT));
         }
-        if operator.kind != Kind::Minus || !self.ty(left).is_pointer() {
+        if operator.kind != TokenKind::Minus || !self.ty(left).is_pointer() {
             return self.mismatch(operator, left, right);
         }
-        let addresses = operands.map(|operand| self.convert(operand, Ty::LONG));
+        let addresses = operands.map(|operand| self.convert(operand, CType::LONG));
         let size = self.stride(left, span)?;
         let (op, by) = if size.is_power_of_two() {
             (Binary::SShr, size.ilog2().into())
@@ -433,15 +448,15 @@ impl Parser<'_> {
             (Binary::SDiv, size)
         };
         let operands = [
-            self.apply(exact(Binary::Sub), &addresses, Ty::LONG, span),
-            self.constant(by, Ty::LONG, span),
+            self.apply(exact(Binary::Sub), &addresses, CType::LONG, span),
+            self.constant(by, CType::LONG, span),
         ];
-        Ok(self.apply(exact(op), &operands, Ty::LONG, span))
+        Ok(self.apply(exact(op), &operands, CType::LONG, span))
     }
 
-    fn stride(&mut self, pointer: ExprId, span: Span) -> Result<u64> {
+    fn stride(&mut self, pointer: ExprId, span: SourceSpan) -> Result<u64> {
         match self.program.types.pointee(self.ty(pointer)) {
-            Some(pointee) if pointee.ty != Ty::Void => self.size_of(pointee.ty, span),
+            Some(pointee) if pointee.ty != CType::Void => self.size_of(pointee.ty, span),
             _ => Ok(1),
         }
     }
@@ -451,14 +466,20 @@ impl Parser<'_> {
         pointer: ExprId,
         count: ExprId,
         is_backwards: bool,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
         let size = self.stride(pointer, span)? as i64;
         let bytes = self.bytes_of(count, if is_backwards { -size } else { size })?;
         Ok(self.offset(pointer, bytes, self.ty(pointer), span))
     }
 
-    pub(super) fn offset(&mut self, pointer: ExprId, bytes: ExprId, ty: Ty, span: Span) -> ExprId {
+    pub(super) fn offset(
+        &mut self,
+        pointer: ExprId,
+        bytes: ExprId,
+        ty: CType,
+        span: SourceSpan,
+    ) -> ExprId {
         self.apply(Operation::Offset, &[pointer, bytes], ty, span)
     }
 
@@ -468,8 +489,9 @@ impl Parser<'_> {
         if !self.ty(count).is_integer() {
             return self.fail_about(span, "an index must be an integer, not {}", self.ty(count));
         }
-        let operands = [self.convert(count, Ty::LONG), self.constant(size as u64, Ty::LONG, span)];
+        let operands =
+            [self.convert(count, CType::LONG), self.constant(size as u64, CType::LONG, span)];
         let scale = Operation::Binary { op: Binary::Mul, no_wrap: true };
-        Ok(if size == 1 { operands[0] } else { self.apply(scale, &operands, Ty::LONG, span) })
+        Ok(if size == 1 { operands[0] } else { self.apply(scale, &operands, CType::LONG, span) })
     }
 }

@@ -1,17 +1,17 @@
 //! Type-checks calls of `printf`.
 
-use super::Parser;
-use crate::builtins::Scalar;
+use super::CParser;
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::types::CType;
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 use crate::print::{Precision, StringConversion, string_conversions};
 
-impl Parser<'_> {
-    pub(super) fn print(&mut self, args: &[ExprId], span: Span) -> Result<ExprId> {
+impl CParser<'_> {
+    pub(super) fn print(&mut self, args: &[ExprId], span: SourceSpan) -> Result<ExprId> {
         let Some((&format, values)) =
             args.split_first().filter(|(format, _)| self.is_in_constant_memory(**format))
         else {
@@ -40,7 +40,7 @@ impl Parser<'_> {
             }
             printed.push(self.printable(value)?);
         }
-        Ok(self.add(ExprKind::Print(printed.into()), Ty::INT, span))
+        Ok(self.add(ExprKind::Print(printed.into()), CType::INT, span))
     }
 
     fn is_in_constant_memory(&self, pointer: ExprId) -> bool {
@@ -54,7 +54,7 @@ impl Parser<'_> {
         self.program
             .types
             .pointee(self.ty(value))
-            .is_some_and(|to| to.ty == Ty::scalar(Scalar::Char))
+            .is_some_and(|to| to.ty == CType::scalar(CScalar::Char))
     }
 
     /// Returns the string that a pointer leads to, if it is one of the program's constants.
@@ -77,13 +77,13 @@ impl Parser<'_> {
     ) -> Result<ExprId> {
         let span = self.span(pointer);
         let limit = match (string.precision, earlier.last_mut()) {
-            (Precision::Fixed(bytes), _) => self.constant(bytes as u64, Ty::LONG, span),
-            (Precision::PreviousValue, Some(previous)) if self.ty(*previous) == Ty::LONG => {
+            (Precision::Fixed(bytes), _) => self.constant(bytes as u64, CType::LONG, span),
+            (Precision::PreviousValue, Some(previous)) if self.ty(*previous) == CType::LONG => {
                 let again;
                 [*previous, again] = self.evaluated_once(*previous)?;
-                self.convert(again, Ty::INT)
+                self.convert(again, CType::INT)
             }
-            _ => self.constant(u64::MAX, Ty::LONG, span),
+            _ => self.constant(u64::MAX, CType::LONG, span),
         };
         let args = [pointer, limit];
         let overload = self.resolve("printf.string", &args).expect("it takes any pointer");
@@ -94,11 +94,13 @@ impl Parser<'_> {
     fn printable(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             _ if self.is_in_constant_memory(value) => Ok(value),
-            Ty::Numbers(element, lanes) if element.is_float() => {
-                Ok(self.convert(value, Ty::Numbers(element.arithmetic_type(), lanes)))
+            CType::Numbers(element, lanes) if element.is_float() => {
+                Ok(self.convert(value, CType::Numbers(element.arithmetic_type(), lanes)))
             }
-            Ty::Numbers(_, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Long, lanes))),
-            Ty::Pointer(_) => Ok(self.convert(value, Ty::LONG)),
+            CType::Numbers(_, lanes) => {
+                Ok(self.convert(value, CType::Numbers(CScalar::Long, lanes)))
+            }
+            CType::Pointer(_) => Ok(self.convert(value, CType::LONG)),
             other => self.fail_about(self.span(value), "`printf` cannot print {}", other),
         }
     }

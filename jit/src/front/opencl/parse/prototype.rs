@@ -1,33 +1,33 @@
 //! Prototypes of built-in functions, which headers for other compilers bring along.
 
-use super::Parser;
+use super::CParser;
 use super::attribute::Attributes;
-use super::function::Body;
+use super::function::FunctionBody;
 use crate::builtins;
 use crate::front::opencl::ast::{FunctionId, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::token::Kind;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::token::TokenKind;
+use crate::front::opencl::types::CType;
 use crate::ir::Inlining;
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Skips the declarator of `printf`, the only variadic function, and returns whether there was
     /// one.
     pub(super) fn skip_printf_prototype(&mut self) -> Result<bool> {
         if self.cx.symbols.text(self.peek().symbol) != b"printf"
-            || self.ahead(1).kind != Kind::OpenParen
+            || self.ahead(1).kind != TokenKind::OpenParen
         {
             return Ok(false);
         }
         let start = self.at;
         self.advance();
         self.skip_arguments();
-        if self.tokens[self.at - 2].kind != Kind::Ellipsis {
+        if self.tokens[self.at - 2].kind != TokenKind::Ellipsis {
             self.at = start;
             return Ok(false);
         }
         self.attributes(&mut Attributes::default())?;
-        self.expect(Kind::Semicolon)?;
+        self.expect(TokenKind::Semicolon)?;
         Ok(true)
     }
 
@@ -41,7 +41,7 @@ impl Parser<'_> {
         {
             return;
         }
-        self.bodies.push(Body::new(id, None));
+        self.bodies.push(FunctionBody::new(id, None));
         self.program[id].builtin_body = self.forward_to_builtin(id);
         self.program[id].inlining = Inlining::Always;
         self.bodies.pop();
@@ -57,12 +57,12 @@ impl Parser<'_> {
             let variable = self.new_variable(param.name, param.span, param.ty);
             self.program[id].params.push(variable);
             args.push(
-                self.variable_place(variable, 1, span).and_then(|place| self.read(place)).ok()?,
+                self.variable_place(variable, 1, span).and_then(|lvalue| self.read(lvalue)).ok()?,
             );
         }
         let overload = self.resolve(&self.cx.name(self.program[id].name), &args)?;
         let call = self.builtin(overload, &args, span).ok()?;
-        if result != Ty::Void && self.obstacle(call, result).is_some() {
+        if result != CType::Void && self.obstacle(call, result).is_some() {
             return None;
         }
         let start = self.statement_start();

@@ -3,71 +3,76 @@
 use rustc_hash::FxHashMap;
 
 use super::attribute::Attributes;
-use super::scope::{Meaning, Namespace};
-use super::{Nest, Parser};
-use crate::builtins::Scalar;
+use super::scope::{NameKind, Namespace};
+use super::{CParser, NestingKind};
+use crate::builtins::CScalar;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::{Field, Qualified, RecordId, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType, RecordField, RecordId};
 use crate::ir::Space;
 
 struct Member {
     name: Token,
-    ty: Qualified,
+    ty: QualifiedType,
     attributes: Attributes,
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Parses the keyword, any attributes and any tag. Returns the tag with its existing
     /// declaration, if it has one.
-    fn tag(&mut self, attributes: &mut Attributes) -> Result<(Token, Option<Meaning>)> {
+    fn tag(&mut self, attributes: &mut Attributes) -> Result<(Token, Option<NameKind>)> {
         let keyword = self.advance();
         self.attributes(attributes)?;
-        if self.is(Kind::OpenBrace) {
-            return Ok((Token { symbol: Symbol::NONE, ..keyword }, None));
+        if self.is(TokenKind::OpenBrace) {
+            return Ok((Token { symbol: SymbolId::NONE, ..keyword }, None));
         }
-        let name = self.expect(Kind::Identifier)?;
-        let meaning = if self.is(Kind::OpenBrace) || self.is(Kind::Semicolon) {
+        let name = self.expect(TokenKind::Identifier)?;
+        let meaning = if self.is(TokenKind::OpenBrace) || self.is(TokenKind::Semicolon) {
             self.scopes.innermost(name.symbol, Namespace::Tags)
         } else {
             let visible = self.scopes.tag(name.symbol);
-            matches!(visible, Meaning::Tag(_)).then_some(visible)
+            matches!(visible, NameKind::Tag(_)).then_some(visible)
         };
         Ok((name, meaning))
     }
 
-    pub(super) fn record(&mut self) -> Result<Ty> {
-        let is_union = self.is(Kind::Keyword(Keyword::Union));
+    pub(super) fn record(&mut self) -> Result<CType> {
+        let is_union = self.is(TokenKind::Keyword(Keyword::Union));
         let mut attributes = Attributes::default();
         let (name, meaning) = self.tag(&mut attributes)?;
         let id = match meaning {
-            Some(Meaning::Tag(Ty::Record(id))) if self.program.types[id].is_union == is_union => id,
+            Some(NameKind::Tag(CType::Record(id)))
+                if self.program.types[id].is_union == is_union =>
+            {
+                id
+            }
             Some(_) => return self.fail_at(name, "{} is the tag of another kind of type"),
             None => self.program.types.new_record(name.symbol, is_union),
         };
         if meaning.is_none() {
-            self.scopes.bind(name.symbol, Namespace::Tags, Meaning::Tag(Ty::Record(id)));
+            self.scopes.bind(name.symbol, Namespace::Tags, NameKind::Tag(CType::Record(id)));
         }
-        if self.is(Kind::OpenBrace) {
+        if self.is(TokenKind::OpenBrace) {
             self.apply_pragmas();
             let pack = self.pack;
-            let members = self.enclosed(Kind::OpenBrace, Nest::Declarations, Self::members)?;
+            let members =
+                self.enclosed(TokenKind::OpenBrace, NestingKind::Declarations, Self::members)?;
             self.attributes(&mut attributes)?;
             if self.program.types[id].size.is_some() {
                 return self.fail_at(name, "{} is already defined");
             }
             self.lay_out(id, &members, attributes, pack)?;
-            self.check_limits(Ty::Record(id), name.span())?;
+            self.check_limits(CType::Record(id), name.span())?;
         }
-        Ok(Ty::Record(id))
+        Ok(CType::Record(id))
     }
 
     fn members(&mut self) -> Result<Vec<Member>> {
         let mut members = Vec::new();
-        while !self.is(Kind::CloseBrace) {
-            if self.eat(Kind::Semicolon) {
+        while !self.is(TokenKind::CloseBrace) {
+            if self.eat(TokenKind::Semicolon) {
                 continue;
             }
             if self.static_assertion()? {
@@ -76,13 +81,13 @@ impl Parser<'_> {
             let first = self.peek();
             let records = self.program.types.records.len();
             let specifiers = self.specifiers()?;
-            if self.eat(Kind::Semicolon) {
+            if self.eat(TokenKind::Semicolon) {
                 // An anonymous struct or union is a member, though it has no declarator.
-                if let Ty::Record(id) = specifiers.ty.ty
+                if let CType::Record(id) = specifiers.ty.ty
                     && id.0 as usize >= records
-                    && self.program.types[id].name == Symbol::NONE
+                    && self.program.types[id].name == SymbolId::NONE
                 {
-                    let name = Token { symbol: Symbol::NONE, ..first };
+                    let name = Token { symbol: SymbolId::NONE, ..first };
                     members.push(Member {
                         name,
                         ty: specifiers.ty,
@@ -93,7 +98,7 @@ impl Parser<'_> {
             }
             loop {
                 let declarator = self.named_declarator(&specifiers)?;
-                if self.is(Kind::Colon) {
+                if self.is(TokenKind::Colon) {
                     return self.fail(self.peek().span(), "OpenCL C has no bit-fields");
                 }
                 if declarator.ty.space.is_some_and(|space| space != Space::Private) {
@@ -107,12 +112,12 @@ impl Parser<'_> {
                     ty: declarator.ty,
                     attributes: declarator.attributes,
                 });
-                if !self.eat(Kind::Comma) {
+                if !self.eat(TokenKind::Comma) {
                     break;
                 }
             }
-            if !self.is(Kind::CloseBrace) {
-                self.expect(Kind::Semicolon)?;
+            if !self.is(TokenKind::CloseBrace) {
+                self.expect(TokenKind::Semicolon)?;
             }
         }
         Ok(members)
@@ -130,8 +135,8 @@ impl Parser<'_> {
         let mut fields = Vec::new();
         let mut names = FxHashMap::default();
         for (index, &Member { name, ty, attributes }) in members.iter().enumerate() {
-            let own: Vec<Symbol> = match ty.ty {
-                Ty::Record(inner) if name.symbol == Symbol::NONE => {
+            let own: Vec<SymbolId> = match ty.ty {
+                CType::Record(inner) if name.symbol == SymbolId::NONE => {
                     self.program.types[inner].members.keys().copied().collect()
                 }
                 _ => vec![name.symbol],
@@ -155,7 +160,7 @@ impl Parser<'_> {
             let record = &mut types[id];
             let offset = if record.is_union { 0 } else { end.next_multiple_of(align.into()) };
             end = end.max(offset + size).min(1 << 62);
-            fields.push(Field { name: name.symbol, ty, offset });
+            fields.push(RecordField { name: name.symbol, ty, offset });
             record.align = record.align.max(align);
             record.depth = record.depth.max(depth);
         }
@@ -167,36 +172,36 @@ impl Parser<'_> {
         Ok(())
     }
 
-    pub(super) fn size_of(&mut self, ty: Ty, span: Span) -> Result<u64> {
+    pub(super) fn size_of(&mut self, ty: CType, span: SourceSpan) -> Result<u64> {
         match self.program.types.size(ty) {
             Some(size) => Ok(size),
             None => self.fail_about(span, "the size of {} is not known", ty),
         }
     }
 
-    pub(super) fn enumeration(&mut self) -> Result<Ty> {
+    pub(super) fn enumeration(&mut self) -> Result<CType> {
         let mut attributes = Attributes::default();
         let (name, meaning) = self.tag(&mut attributes)?;
         match meaning {
-            Some(Meaning::Tag(Ty::Record(_))) => {
+            Some(NameKind::Tag(CType::Record(_))) => {
                 return self.fail_at(name, "{} is the tag of another kind of type");
             }
-            Some(Meaning::Tag(ty)) if !self.is(Kind::OpenBrace) => return Ok(ty),
-            Some(_) if name.symbol != Symbol::NONE => {
+            Some(NameKind::Tag(ty)) if !self.is(TokenKind::OpenBrace) => return Ok(ty),
+            Some(_) if name.symbol != SymbolId::NONE => {
                 return self.fail_at(name, "{} is already defined");
             }
-            _ if !self.is(Kind::OpenBrace) => return Ok(Ty::scalar(Scalar::Uint)),
+            _ if !self.is(TokenKind::OpenBrace) => return Ok(CType::scalar(CScalar::Uint)),
             _ => {}
         }
         let (least, greatest) =
-            self.enclosed(Kind::OpenBrace, Nest::Declarations, Self::enumerators)?;
+            self.enclosed(TokenKind::OpenBrace, NestingKind::Declarations, Self::enumerators)?;
         self.attributes(&mut attributes)?;
         let sizes = [1, 2, 4, 8].into_iter().filter(|&bytes| bytes >= 4 || attributes.is_packed);
         let holding = sizes
-            .map(|bytes| Scalar::integer(bytes, least < 0))
+            .map(|bytes| CScalar::integer(bytes, least < 0))
             .find(|&ty| holds(ty, least) && holds(ty, greatest));
-        let ty = Ty::scalar(holding.unwrap_or(Scalar::Long));
-        self.scopes.bind(name.symbol, Namespace::Tags, Meaning::Tag(ty));
+        let ty = CType::scalar(holding.unwrap_or(CScalar::Long));
+        self.scopes.bind(name.symbol, Namespace::Tags, NameKind::Tag(ty));
         Ok(ty)
     }
 
@@ -207,23 +212,24 @@ impl Parser<'_> {
         let mut greatest = 0;
         let mut next = 0;
         loop {
-            let name = self.expect(Kind::Identifier)?;
+            let name = self.expect(TokenKind::Identifier)?;
             self.attributes(&mut Attributes::default())?;
-            let value = if self.eat(Kind::Assign) { self.integer_constant()? } else { next };
-            let ty =
-                [Scalar::Int, Scalar::Uint, Scalar::Long].into_iter().find(|&ty| holds(ty, value));
-            self.declare(name, Meaning::Enumerator(value as u64, ty.unwrap_or(Scalar::Ulong)))?;
+            let value = if self.eat(TokenKind::Assign) { self.integer_constant()? } else { next };
+            let ty = [CScalar::Int, CScalar::Uint, CScalar::Long]
+                .into_iter()
+                .find(|&ty| holds(ty, value));
+            self.declare(name, NameKind::Enumerator(value as u64, ty.unwrap_or(CScalar::Ulong)))?;
             least = least.min(value);
             greatest = greatest.max(value);
             next = value + 1;
-            let has_comma = self.eat(Kind::Comma);
-            if !has_comma || self.is(Kind::CloseBrace) {
+            let has_comma = self.eat(TokenKind::Comma);
+            if !has_comma || self.is(TokenKind::CloseBrace) {
                 return Ok((least, greatest));
             }
         }
     }
 }
 
-fn holds(ty: Scalar, value: i128) -> bool {
+fn holds(ty: CScalar, value: i128) -> bool {
     (ty.range().0..=ty.range().1).contains(&value)
 }

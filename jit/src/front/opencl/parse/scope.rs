@@ -1,30 +1,30 @@
 //! Scopes and name lookup.
 
-use super::Parser;
-use crate::builtins::{self, Scalar};
+use super::CParser;
+use crate::builtins::{self, CScalar};
 use crate::front::opencl::ast::{FunctionId, VariableId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::symbol::Symbol;
+use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::Token;
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::types::{CType, QualifiedType};
 
 /// The entity that an identifier refers to.
 #[derive(Clone, Copy)]
-pub enum Meaning {
+pub enum NameKind {
     /// The name has not been looked up among the predeclared names yet.
-    Unasked,
+    Unresolved,
     Undeclared,
     /// A declaration with an error may have declared the name, so its uses fail without further
     /// errors.
-    Excused,
+    Poisoned,
     Variable(VariableId),
     /// A function, by its latest overload.
     Function(FunctionId),
-    Type(Qualified),
+    Type(QualifiedType),
     /// An unsupported type, with the name of the feature that it belongs to.
     MissingType(&'static str),
-    Enumerator(u64, Scalar),
-    Tag(Ty),
+    Enumerator(u64, CScalar),
+    Tag(CType),
 }
 
 #[derive(Clone, Copy)]
@@ -34,35 +34,35 @@ pub enum Namespace {
 }
 
 #[derive(Clone, Copy)]
-struct Binding {
-    meaning: Meaning,
+struct NameBinding {
+    meaning: NameKind,
     /// The depth of the scope: 0 for predeclared names, and 1 for program scope.
     depth: u32,
 }
 
 pub struct Scopes {
     /// The current bindings, indexed by symbol and namespace.
-    bindings: Vec<[Binding; 2]>,
+    bindings: Vec<[NameBinding; 2]>,
     /// The outer bindings that the open scopes shadow, to restore when each closes.
-    hidden: Vec<(Symbol, Namespace, Binding)>,
+    hidden: Vec<(SymbolId, Namespace, NameBinding)>,
     depth: u32,
 }
 
 impl Scopes {
     pub fn new(symbols: usize) -> Self {
         Self {
-            bindings: vec![[Binding { meaning: Meaning::Unasked, depth: 0 }; 2]; symbols],
+            bindings: vec![[NameBinding { meaning: NameKind::Unresolved, depth: 0 }; 2]; symbols],
             hidden: Vec::new(),
             depth: 1,
         }
     }
 
-    fn binding(&mut self, name: Symbol, namespace: Namespace) -> &mut Binding {
+    fn binding(&mut self, name: SymbolId, namespace: Namespace) -> &mut NameBinding {
         &mut self.bindings[name.index()][namespace as usize]
     }
 
-    pub fn bind(&mut self, name: Symbol, namespace: Namespace, meaning: Meaning) {
-        let binding = Binding { meaning, depth: self.depth };
+    pub fn bind(&mut self, name: SymbolId, namespace: Namespace, meaning: NameKind) {
+        let binding = NameBinding { meaning, depth: self.depth };
         let hidden = std::mem::replace(self.binding(name, namespace), binding);
         if self.depth > 1 {
             self.hidden.push((name, namespace, hidden));
@@ -70,26 +70,26 @@ impl Scopes {
     }
 
     /// Binds a name at program scope, from within an inner scope.
-    pub fn bind_for_good(&mut self, name: Symbol, meaning: Meaning) {
+    pub fn bind_for_good(&mut self, name: SymbolId, meaning: NameKind) {
         match self.binding(name, Namespace::Ordinary) {
-            binding @ Binding { depth: 0, .. } => *binding = Binding { meaning, depth: 1 },
+            binding @ NameBinding { depth: 0, .. } => *binding = NameBinding { meaning, depth: 1 },
             _ => self.bind(name, Namespace::Ordinary, meaning),
         }
     }
 
     /// Looks up a name in the innermost scope only.
-    pub fn innermost(&mut self, name: Symbol, namespace: Namespace) -> Option<Meaning> {
+    pub fn innermost(&mut self, name: SymbolId, namespace: Namespace) -> Option<NameKind> {
         let binding = *self.binding(name, namespace);
-        (binding.depth == self.depth && !matches!(binding.meaning, Meaning::Excused))
+        (binding.depth == self.depth && !matches!(binding.meaning, NameKind::Poisoned))
             .then_some(binding.meaning)
     }
 
-    pub fn tag(&mut self, name: Symbol) -> Meaning {
+    pub fn tag(&mut self, name: SymbolId) -> NameKind {
         self.binding(name, Namespace::Tags).meaning
     }
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn scoped<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let count = self.scopes.hidden.len();
         let contracts = self.contracts;
@@ -103,26 +103,26 @@ impl Parser<'_> {
         result
     }
 
-    pub(super) fn meaning(&mut self, name: Symbol) -> Meaning {
+    pub(super) fn meaning(&mut self, name: SymbolId) -> NameKind {
         let binding = self.scopes.binding(name, Namespace::Ordinary);
-        if let Meaning::Unasked = binding.meaning {
+        if let NameKind::Unresolved = binding.meaning {
             binding.meaning = predeclared(&self.cx.name(name), self.cx.options.is_version_2());
         }
         binding.meaning
     }
 
     /// Binds a name in the innermost scope, or reports that it is already declared there.
-    pub(super) fn declare(&mut self, name: Token, meaning: Meaning) -> Result<()> {
+    pub(super) fn declare(&mut self, name: Token, meaning: NameKind) -> Result<()> {
         let Some(earlier) = self.scopes.innermost(name.symbol, Namespace::Ordinary) else {
             self.scopes.bind(name.symbol, Namespace::Ordinary, meaning);
             return Ok(());
         };
         let outcome = self.fail_at(name, "{} is already declared in this scope");
         match earlier {
-            Meaning::Variable(id) => {
+            NameKind::Variable(id) => {
                 Err(self.cx.note(self.program[id].span, "it was declared here"))
             }
-            Meaning::Function(id) => {
+            NameKind::Function(id) => {
                 Err(self.cx.note(self.program[id].span, "it was declared here"))
             }
             _ => outcome,
@@ -130,36 +130,36 @@ impl Parser<'_> {
     }
 
     /// Suppresses later errors about a name that is not declared.
-    pub(super) fn excuse(&mut self, name: Symbol) {
-        if matches!(self.meaning(name), Meaning::Undeclared)
+    pub(super) fn excuse(&mut self, name: SymbolId) {
+        if matches!(self.meaning(name), NameKind::Undeclared)
             && !builtins::exists(&self.cx.name(name))
         {
-            self.scopes.bind(name, Namespace::Ordinary, Meaning::Excused);
+            self.scopes.bind(name, Namespace::Ordinary, NameKind::Poisoned);
         }
     }
 }
 
-fn predeclared(name: &str, is_version_2: bool) -> Meaning {
-    let scalar = |scalar| Meaning::Type(Ty::scalar(scalar).into());
+fn predeclared(name: &str, is_version_2: bool) -> NameKind {
+    let scalar = |scalar| NameKind::Type(CType::scalar(scalar).into());
     if let Some((element, lanes)) = builtins::numbers_named(name) {
-        return Meaning::Type(Ty::Numbers(element, lanes).into());
+        return NameKind::Type(CType::Numbers(element, lanes).into());
     }
-    let enumerator = |value| Meaning::Enumerator(value, Scalar::Int);
+    let enumerator = |value| NameKind::Enumerator(value, CScalar::Int);
     match name {
-        "event_t" => scalar(Scalar::Ulong),
-        "cl_mem_fence_flags" => scalar(Scalar::Uint),
-        "sampler_t" => Meaning::MissingType("images"),
+        "event_t" => scalar(CScalar::Ulong),
+        "cl_mem_fence_flags" => scalar(CScalar::Uint),
+        "sampler_t" => NameKind::MissingType("images"),
         _ if ["image1d_", "image2d_", "image3d_"].iter().any(|stem| name.starts_with(stem))
             && name.ends_with("_t") =>
         {
-            Meaning::MissingType("images")
+            NameKind::MissingType("images")
         }
-        _ if !is_version_2 => Meaning::Undeclared,
-        "reserve_id_t" => Meaning::MissingType("pipes"),
-        "queue_t" | "clk_event_t" => scalar(Scalar::Ulong),
-        "ndrange_t" => Meaning::Type(super::enqueue::RANGE.into()),
-        "kernel_enqueue_flags_t" | "clk_profiling_info" => scalar(Scalar::Int),
-        "atomic_flag" | "memory_order" | "memory_scope" => scalar(Scalar::Int),
+        _ if !is_version_2 => NameKind::Undeclared,
+        "reserve_id_t" => NameKind::MissingType("pipes"),
+        "queue_t" | "clk_event_t" => scalar(CScalar::Ulong),
+        "ndrange_t" => NameKind::Type(super::enqueue::RANGE.into()),
+        "kernel_enqueue_flags_t" | "clk_profiling_info" => scalar(CScalar::Int),
+        "atomic_flag" | "memory_order" | "memory_scope" => scalar(CScalar::Int),
         "memory_order_relaxed" | "memory_scope_work_item" => enumerator(0),
         "memory_scope_work_group" => enumerator(1),
         "memory_order_acquire" | "memory_scope_device" => enumerator(2),
@@ -170,7 +170,7 @@ fn predeclared(name: &str, is_version_2: bool) -> Meaning {
         "memory_order_seq_cst" => enumerator(5),
         _ => match name.strip_prefix("atomic_").and_then(builtins::numbers_named) {
             Some((element, 1)) if element.bytes() >= 4 => scalar(element),
-            _ => Meaning::Undeclared,
+            _ => NameKind::Undeclared,
         },
     }
 }

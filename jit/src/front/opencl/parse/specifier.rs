@@ -1,20 +1,20 @@
 //! Parses declaration specifiers: the base type, the qualifiers and the storage class.
 
 use super::attribute::Attributes;
-use super::scope::Meaning;
-use super::{Nest, Parser};
-use crate::builtins::Scalar;
+use super::scope::NameKind;
+use super::{CParser, NestingKind};
+use crate::builtins::CScalar;
 use crate::front::opencl::context::{Reported, Result};
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
 #[derive(Clone, Copy)]
 pub struct Specifiers {
-    pub ty: Qualified,
+    pub ty: QualifiedType,
     /// The storage class: `typedef`, `static` or `extern`.
     pub storage: Option<Keyword>,
     pub is_kernel: bool,
@@ -22,32 +22,32 @@ pub struct Specifiers {
     /// Whether the type is `__auto_type`, for which `void` stands in.
     pub is_deduced: bool,
     /// The base type as spelled in the source: any `struct`, `union` or `enum`, and then the name.
-    pub spelling: Option<[Symbol; 2]>,
+    pub spelling: Option<[SymbolId; 2]>,
     /// Whether the address space comes only from the operand of `typeof`, in which case a variable
     /// does not inherit it.
     pub borrows_space: bool,
     pub attributes: Attributes,
-    pub span: Span,
+    pub span: SourceSpan,
 }
 
 /// The type specifiers seen so far.
 #[derive(Default)]
-struct Words {
-    base: Option<Qualified>,
+struct TypeWords {
+    base: Option<QualifiedType>,
     is_signed: Option<bool>,
     /// The type that `short` or `long` asks for.
-    size: Option<Scalar>,
+    size: Option<CScalar>,
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Returns whether a token starts a declaration or a type name.
     pub(super) fn starts_type(&mut self, token: Token) -> bool {
         use Keyword::*;
         match token.kind {
-            Kind::Identifier => {
-                matches!(self.meaning(token.symbol), Meaning::Type(_) | Meaning::MissingType(_))
+            TokenKind::Identifier => {
+                matches!(self.meaning(token.symbol), NameKind::Type(_) | NameKind::MissingType(_))
             }
-            Kind::Keyword(keyword) => !matches!(
+            TokenKind::Keyword(keyword) => !matches!(
                 keyword,
                 Alignof
                     | Asm
@@ -79,7 +79,7 @@ impl Parser<'_> {
     pub(super) fn specifiers(&mut self) -> Result<Specifiers> {
         let span = self.peek().span();
         let mut found = Specifiers {
-            ty: Ty::Void.into(),
+            ty: CType::Void.into(),
             storage: None,
             is_kernel: false,
             is_inline: false,
@@ -89,54 +89,58 @@ impl Parser<'_> {
             attributes: Attributes::default(),
             span,
         };
-        let mut words = Words::default();
+        let mut words = TypeWords::default();
         let start = self.at;
         loop {
             self.qualifiers(&mut found.ty, &mut found.attributes)?;
             let token = self.peek();
             match token.kind {
-                Kind::Keyword(keyword @ (Keyword::Typedef | Keyword::Static | Keyword::Extern)) => {
+                TokenKind::Keyword(
+                    keyword @ (Keyword::Typedef | Keyword::Static | Keyword::Extern),
+                ) => {
                     let earlier = found.storage.replace(keyword);
                     if earlier.is_some_and(|earlier| earlier != keyword) {
                         return self.fail_at(token, "{} conflicts with an earlier storage class");
                     }
                 }
-                Kind::Keyword(Keyword::Auto | Keyword::Extension | Keyword::Access) => {}
-                Kind::Keyword(Keyword::Inline) => found.is_inline = true,
-                Kind::Keyword(Keyword::Kernel) => found.is_kernel = true,
-                Kind::Keyword(Keyword::Pipe) => {
+                TokenKind::Keyword(Keyword::Auto | Keyword::Extension | Keyword::Access) => {}
+                TokenKind::Keyword(Keyword::Inline) => found.is_inline = true,
+                TokenKind::Keyword(Keyword::Kernel) => found.is_kernel = true,
+                TokenKind::Keyword(Keyword::Pipe) => {
                     return self.fail(token.span(), "pipes are not supported");
                 }
-                Kind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
-                Kind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
-                Kind::Keyword(Keyword::Short) if words.size != Some(Scalar::Long) => {
-                    words.size = Some(Scalar::Short)
+                TokenKind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
+                TokenKind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
+                TokenKind::Keyword(Keyword::Short) if words.size != Some(CScalar::Long) => {
+                    words.size = Some(CScalar::Short)
                 }
-                Kind::Keyword(Keyword::Long) if words.size != Some(Scalar::Short) => {
-                    words.size = Some(Scalar::Long)
+                TokenKind::Keyword(Keyword::Long) if words.size != Some(CScalar::Short) => {
+                    words.size = Some(CScalar::Long)
                 }
-                Kind::Identifier if words.is_signed.is_some() || words.size.is_some() => break,
+                TokenKind::Identifier if words.is_signed.is_some() || words.size.is_some() => break,
                 _ if words.base.is_some() => break,
-                Kind::Keyword(Keyword::AutoType) => {
+                TokenKind::Keyword(Keyword::AutoType) => {
                     found.is_deduced = true;
-                    words.base = Some(Ty::Void.into());
+                    words.base = Some(CType::Void.into());
                 }
-                Kind::Identifier if self.is_name_without_type(self.at > start) => {
+                TokenKind::Identifier if self.is_name_without_type(self.at > start) => {
                     self.cx.warn(
                         Warning::ImplicitInt,
                         token.span(),
                         "this declaration names no type, so it is `int`",
                     );
-                    words.base = Some(Ty::INT.into());
+                    words.base = Some(CType::INT.into());
                     break;
                 }
                 _ => {
-                    found.borrows_space = token.kind == Kind::Keyword(Keyword::Typeof);
+                    found.borrows_space = token.kind == TokenKind::Keyword(Keyword::Typeof);
                     found.spelling = match (token.kind, self.ahead(1)) {
-                        (Kind::Identifier, _) => Some([Symbol::NONE, token.symbol]),
-                        (Kind::Keyword(Keyword::Struct | Keyword::Union | Keyword::Enum), tag) => {
-                            (tag.kind == Kind::Identifier).then_some([token.symbol, tag.symbol])
-                        }
+                        (TokenKind::Identifier, _) => Some([SymbolId::NONE, token.symbol]),
+                        (
+                            TokenKind::Keyword(Keyword::Struct | Keyword::Union | Keyword::Enum),
+                            tag,
+                        ) => (tag.kind == TokenKind::Identifier)
+                            .then_some([token.symbol, tag.symbol]),
                         _ => None,
                     };
                     words.base = self.base_type()?;
@@ -154,19 +158,19 @@ impl Parser<'_> {
             return self.fail(found.span, "a type can have only one address space");
         }
         found.borrows_space &= found.ty.space.is_none();
-        found.ty = Qualified { space: found.ty.space.or(base.space), ..found.ty.part(base) };
+        found.ty = QualifiedType { space: found.ty.space.or(base.space), ..found.ty.part(base) };
         Ok(found)
     }
 
     /// Returns whether the current identifier is being declared with C89's implicit `int`, rather
     /// than being a misspelt type.
     fn is_name_without_type(&mut self, follows_specifier: bool) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         let next = self.ahead(1).kind;
         if !matches!(next, Assign | Semicolon | Comma | OpenParen | CloseParen | OpenBracket)
             || matches!(
                 self.meaning(self.peek().symbol),
-                Meaning::Type(_) | Meaning::MissingType(_) | Meaning::Excused
+                NameKind::Type(_) | NameKind::MissingType(_) | NameKind::Poisoned
             )
         {
             return false;
@@ -185,10 +189,10 @@ impl Parser<'_> {
     /// Parses any qualifiers and attributes at the current position.
     pub(super) fn qualifiers(
         &mut self,
-        ty: &mut Qualified,
+        ty: &mut QualifiedType,
         attributes: &mut Attributes,
     ) -> Result<()> {
-        while let token @ Token { kind: Kind::Keyword(keyword), .. } = self.peek() {
+        while let token @ Token { kind: TokenKind::Keyword(keyword), .. } = self.peek() {
             let space = match keyword {
                 Keyword::Private => Some(Space::Private),
                 Keyword::Local => Some(Space::Local),
@@ -224,35 +228,39 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn base_type(&mut self) -> Result<Option<Qualified>> {
+    fn base_type(&mut self) -> Result<Option<QualifiedType>> {
         let token = self.peek();
         let ty = match token.kind {
-            Kind::Keyword(Keyword::Struct | Keyword::Union) => {
+            TokenKind::Keyword(Keyword::Struct | Keyword::Union) => {
                 return Ok(Some(self.record()?.into()));
             }
-            Kind::Keyword(Keyword::Enum) => return Ok(Some(self.enumeration()?.into())),
-            Kind::Keyword(Keyword::Typeof) => {
+            TokenKind::Keyword(Keyword::Enum) => return Ok(Some(self.enumeration()?.into())),
+            TokenKind::Keyword(Keyword::Typeof) => {
                 self.advance();
                 return self
-                    .enclosed(Kind::OpenParen, Nest::Declarations, Self::type_or_expression)
+                    .enclosed(
+                        TokenKind::OpenParen,
+                        NestingKind::Declarations,
+                        Self::type_or_expression,
+                    )
                     .map(Some);
             }
-            Kind::Keyword(Keyword::Void) => Ty::Void.into(),
-            Kind::Keyword(Keyword::Bool) => Ty::BOOL.into(),
-            Kind::Keyword(Keyword::Char) => Ty::scalar(Scalar::Char).into(),
-            Kind::Keyword(Keyword::Int) => Ty::INT.into(),
-            Kind::Keyword(Keyword::Half) => Ty::scalar(Scalar::Half).into(),
-            Kind::Keyword(Keyword::Float) => Ty::scalar(Scalar::Float).into(),
-            Kind::Keyword(Keyword::Double) => Ty::scalar(Scalar::Double).into(),
-            Kind::Identifier => match self.meaning(token.symbol) {
-                Meaning::Type(ty) => ty,
-                Meaning::MissingType(feature) => {
+            TokenKind::Keyword(Keyword::Void) => CType::Void.into(),
+            TokenKind::Keyword(Keyword::Bool) => CType::BOOL.into(),
+            TokenKind::Keyword(Keyword::Char) => CType::scalar(CScalar::Char).into(),
+            TokenKind::Keyword(Keyword::Int) => CType::INT.into(),
+            TokenKind::Keyword(Keyword::Half) => CType::scalar(CScalar::Half).into(),
+            TokenKind::Keyword(Keyword::Float) => CType::scalar(CScalar::Float).into(),
+            TokenKind::Keyword(Keyword::Double) => CType::scalar(CScalar::Double).into(),
+            TokenKind::Identifier => match self.meaning(token.symbol) {
+                NameKind::Type(ty) => ty,
+                NameKind::MissingType(feature) => {
                     return self.fail_at(
                         token,
                         &format!("{{}} is for {feature}, which Petrary does not support"),
                     );
                 }
-                Meaning::Excused => return Err(Reported),
+                NameKind::Poisoned => return Err(Reported),
                 _ if self.cx.symbols.text(token.symbol) == b"__block" => {
                     return self.fail(
                         token.span(),
@@ -269,32 +277,32 @@ impl Parser<'_> {
     }
 
     /// Reports an error if the target does not support the type.
-    pub(super) fn require_type(&mut self, ty: Ty, span: Span) -> Result<()> {
-        if matches!(ty, Ty::Numbers(Scalar::Double, _)) && !self.cx.options.has_double {
+    pub(super) fn require_type(&mut self, ty: CType, span: SourceSpan) -> Result<()> {
+        if matches!(ty, CType::Numbers(CScalar::Double, _)) && !self.cx.options.has_double {
             return self.fail(span, "this device has no `double` (cl_khr_fp64)");
         }
         Ok(())
     }
 
-    fn combine(&mut self, words: &Words, span: Span) -> Result<Qualified> {
+    fn combine(&mut self, words: &TypeWords, span: SourceSpan) -> Result<QualifiedType> {
         let scalar = match (words.base.map(|base| base.ty), words.size) {
             (_, None) if words.is_signed.is_none() => {
                 return words.base.ok_or_else(|| self.expected("a type"));
             }
-            (None | Some(Ty::INT), size) => size.unwrap_or(Scalar::Int),
-            (Some(Ty::Numbers(Scalar::Char, 1)), None) => Scalar::Char,
+            (None | Some(CType::INT), size) => size.unwrap_or(CScalar::Int),
+            (Some(CType::Numbers(CScalar::Char, 1)), None) => CScalar::Char,
             _ => return self.fail(span, "these words do not make a type"),
         };
-        Ok(Ty::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar })
+        Ok(CType::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar })
             .into())
     }
 
-    pub(super) fn type_or_expression(&mut self) -> Result<Qualified> {
+    pub(super) fn type_or_expression(&mut self) -> Result<QualifiedType> {
         if self.starts_type(self.peek()) {
             return self.abstract_type();
         }
         let expr = self.expression()?;
         let ty = self.program[expr].ty;
-        Ok(Qualified { space: ty.space.filter(|&space| space != Space::Private), ..ty })
+        Ok(QualifiedType { space: ty.space.filter(|&space| space != Space::Private), ..ty })
     }
 }

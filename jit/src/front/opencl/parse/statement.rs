@@ -4,20 +4,20 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::attribute::Attributes;
-use super::function::{Body, Label};
-use super::scope::Meaning;
-use super::{Nest, Parser};
-use crate::front::opencl::ast::{ExprId, ExprKind, Loop, Stmt, StmtId, StmtKind, Switch};
+use super::function::{FunctionBody, NamedLabel};
+use super::scope::NameKind;
+use super::{CParser, NestingKind};
+use crate::front::opencl::ast::{ExprId, ExprKind, LoopStmt, Stmt, StmtId, StmtKind, Switch};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::CType;
 use crate::front::structurize::LabelId;
 
 const MAX_CASE_RANGE: i128 = 4096;
 
 /// An enclosing statement that `break` can leave.
-pub enum Breakable {
+pub enum BreakTarget {
     Loop { exit: LabelId, next: Option<LabelId> },
     Switch { switch: Switch, values: FxHashSet<u64>, label_count: usize },
 }
@@ -25,18 +25,22 @@ pub enum Breakable {
 /// The start of a statement: its position in the source, and the index that its first nested
 /// statement will get.
 #[derive(Clone, Copy)]
-pub struct Start(Span, u32);
+pub struct StatementStart(SourceSpan, u32);
 
-impl Parser<'_> {
-    pub(super) fn statement_start(&self) -> Start {
-        Start(self.peek().span(), self.program.stmts.len() as u32)
+impl CParser<'_> {
+    pub(super) fn statement_start(&self) -> StatementStart {
+        StatementStart(self.peek().span(), self.program.stmts.len() as u32)
     }
 
-    pub(super) fn add_statement(&mut self, kind: StmtKind, Start(span, first): Start) -> StmtId {
+    pub(super) fn add_statement(
+        &mut self,
+        kind: StmtKind,
+        StatementStart(span, first): StatementStart,
+    ) -> StmtId {
         Stmt { kind, span, first, is_entered: false }.add_to(&mut self.program)
     }
 
-    fn current(&mut self) -> &mut Body {
+    fn current(&mut self) -> &mut FunctionBody {
         self.bodies.last_mut().expect("statements stand in bodies")
     }
 
@@ -48,11 +52,11 @@ impl Parser<'_> {
     /// Parses a compound statement, without opening a new scope.
     pub(super) fn braces(&mut self) -> Result<StmtId> {
         let start = self.statement_start();
-        let open = self.expect(Kind::OpenBrace)?;
+        let open = self.expect(TokenKind::OpenBrace)?;
         let mut statements = Vec::new();
         let local_labels = self.local_labels()?;
-        while !self.is(Kind::CloseBrace) {
-            if self.is(Kind::End) {
+        while !self.is(TokenKind::CloseBrace) {
+            if self.is(TokenKind::End) {
                 return Err(self.cx.fatal(open.span(), "this `{` is never closed"));
             }
             self.recovering(|this| this.statement(&mut statements))?;
@@ -74,19 +78,19 @@ impl Parser<'_> {
 
     /// Parses GNU C's `__label__` declarations at the start of a block. Returns each name with the
     /// label that it shadows.
-    fn local_labels(&mut self) -> Result<Vec<(Token, Option<Label>)>> {
+    fn local_labels(&mut self) -> Result<Vec<(Token, Option<NamedLabel>)>> {
         let mut declared = Vec::new();
         while self.eat_keyword(Keyword::Label) {
             loop {
-                let name = self.expect(Kind::Identifier)?;
-                let label = Label::undefined(self.new_label(), name);
+                let name = self.expect(TokenKind::Identifier)?;
+                let label = NamedLabel::undefined(self.new_label(), name);
                 let hidden = self.current().labels.insert(name.symbol, label);
                 declared.push((name, hidden));
-                if !self.eat(Kind::Comma) {
+                if !self.eat(TokenKind::Comma) {
                     break;
                 }
             }
-            self.expect(Kind::Semicolon)?;
+            self.expect(TokenKind::Semicolon)?;
         }
         Ok(declared)
     }
@@ -94,7 +98,7 @@ impl Parser<'_> {
     /// Parses the body of an `if`, a loop or a `switch`, as a block with its own scope.
     fn substatement(&mut self) -> Result<StmtId> {
         let read = |this: &mut Self| {
-            if this.is(Kind::OpenBrace) {
+            if this.is(TokenKind::OpenBrace) {
                 return this.braces();
             }
             let start = this.statement_start();
@@ -102,14 +106,14 @@ impl Parser<'_> {
             this.statement(&mut statements)?;
             Ok(this.add_statement(StmtKind::Block(statements), start))
         };
-        self.nested(Nest::Statements, |this| this.scoped(read))
+        self.nested(NestingKind::Statements, |this| this.scoped(read))
     }
 
     /// Parses a statement or declaration, with its labels.
     fn statement(&mut self, into: &mut Vec<StmtId>) -> Result<()> {
         while let Some(label) = self.label()? {
             into.push(label);
-            if self.is(Kind::CloseBrace) {
+            if self.is(TokenKind::CloseBrace) {
                 return Ok(());
             }
         }
@@ -119,21 +123,21 @@ impl Parser<'_> {
         self.attributes(&mut Attributes::default())?;
         let start = self.statement_start();
         let kind = match self.peek().kind {
-            Kind::OpenBrace => {
+            TokenKind::OpenBrace => {
                 into.push(self.substatement()?);
                 return Ok(());
             }
-            Kind::Semicolon => return self.expect(Kind::Semicolon).map(drop),
-            Kind::Keyword(Keyword::If) => self.if_chain()?,
-            Kind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
-            Kind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
-            Kind::Keyword(Keyword::Switch) => self.switch()?,
-            Kind::Keyword(Keyword::Asm) => {
+            TokenKind::Semicolon => return self.expect(TokenKind::Semicolon).map(drop),
+            TokenKind::Keyword(Keyword::If) => self.if_chain()?,
+            TokenKind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
+            TokenKind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
+            TokenKind::Keyword(Keyword::Switch) => self.switch()?,
+            TokenKind::Keyword(Keyword::Asm) => {
                 return self.fail(start.0, "inline assembly is not supported");
             }
             _ => {
                 let kind = self.simple_statement()?;
-                self.expect(Kind::Semicolon)?;
+                self.expect(TokenKind::Semicolon)?;
                 kind
             }
         };
@@ -150,16 +154,16 @@ impl Parser<'_> {
         let token = self.peek();
         let next = self.ahead(1);
         self.at = start;
-        let is_misspelt_type = token.kind == Kind::Identifier
-            && (next.kind == Kind::Identifier || self.starts_type(next))
-            && matches!(self.meaning(token.symbol), Meaning::Undeclared);
+        let is_misspelt_type = token.kind == TokenKind::Identifier
+            && (next.kind == TokenKind::Identifier || self.starts_type(next))
+            && matches!(self.meaning(token.symbol), NameKind::Undeclared);
         self.starts_type(token)
-            || token.kind == Kind::Keyword(Keyword::StaticAssert)
+            || token.kind == TokenKind::Keyword(Keyword::StaticAssert)
             || is_misspelt_type
     }
 
     fn simple_statement(&mut self) -> Result<StmtKind> {
-        let Kind::Keyword(
+        let TokenKind::Keyword(
             keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return),
         ) = self.peek().kind
         else {
@@ -170,13 +174,13 @@ impl Parser<'_> {
         let target = match keyword {
             Keyword::Return => return self.returned(token).map(StmtKind::Return),
             Keyword::Goto => {
-                let name = self.expect(Kind::Identifier)?;
+                let name = self.expect(TokenKind::Identifier)?;
                 self.current().is_unstructured = true;
                 Some(
                     self.current()
                         .labels
                         .entry(name.symbol)
-                        .or_insert(Label::undefined(fresh, name))
+                        .or_insert(NamedLabel::undefined(fresh, name))
                         .id,
                 )
             }
@@ -184,10 +188,10 @@ impl Parser<'_> {
                 match (keyword, breakable) {
                     (
                         Keyword::Break,
-                        &mut (Breakable::Loop { exit, .. }
-                        | Breakable::Switch { switch: Switch { exit, .. }, .. }),
+                        &mut (BreakTarget::Loop { exit, .. }
+                        | BreakTarget::Switch { switch: Switch { exit, .. }, .. }),
                     ) => Some(exit),
-                    (_, Breakable::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
+                    (_, BreakTarget::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
                     _ => None,
                 }
             }),
@@ -200,16 +204,16 @@ impl Parser<'_> {
 
     fn returned(&mut self, keyword: Token) -> Result<Option<ExprId>> {
         let value =
-            if self.is(Kind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
-        let given = value.map_or(Ty::Void, |value| self.ty(value));
+            if self.is(TokenKind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
+        let given = value.map_or(CType::Void, |value| self.ty(value));
         if self.program.types.block(given).is_some() {
             return self.fail(keyword.span(), "a block cannot be returned");
         }
         let result = *self.current().result.get_or_insert(given);
         match (result, value) {
-            (Ty::Void, _) if given != Ty::Void => self
+            (CType::Void, _) if given != CType::Void => self
                 .fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
-            (Ty::Void, _) => Ok(value),
+            (CType::Void, _) => Ok(value),
             (result, Some(value)) => self.coerce(value, result).map(Some),
             (result, None) => self.fail_about(
                 keyword.span(),
@@ -223,12 +227,12 @@ impl Parser<'_> {
         let token = self.peek();
         let start = self.statement_start();
         let kind = match token.kind {
-            Kind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
-            Kind::Identifier if self.ahead(1).kind == Kind::Colon => {
+            TokenKind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
+            TokenKind::Identifier if self.ahead(1).kind == TokenKind::Colon => {
                 let name = self.advance();
                 let fresh = self.new_label();
                 let labels = &mut self.current().labels;
-                let label = labels.entry(name.symbol).or_insert(Label::undefined(fresh, name));
+                let label = labels.entry(name.symbol).or_insert(NamedLabel::undefined(fresh, name));
                 if label.is_defined {
                     return self.fail_at(name, "the label {} is already defined");
                 }
@@ -237,7 +241,7 @@ impl Parser<'_> {
             }
             _ => return Ok(None),
         };
-        self.expect(Kind::Colon)?;
+        self.expect(TokenKind::Colon)?;
         Ok(Some(self.add_statement(kind, start)))
     }
 
@@ -245,9 +249,9 @@ impl Parser<'_> {
         let keyword = self.advance();
         let label = self.new_label();
         let mut range = None;
-        if keyword.kind == Kind::Keyword(Keyword::Case) {
+        if keyword.kind == TokenKind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;
-            let last = if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first };
+            let last = if self.eat(TokenKind::Ellipsis) { self.integer_constant()? } else { first };
             range = Some(first..=last);
         }
         let span = self.span_from(keyword.span());
@@ -256,8 +260,8 @@ impl Parser<'_> {
                 .fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
         }
         let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
-        let Some(Breakable::Switch { switch, values, label_count }) =
-            breakables.rev().find(|open| matches!(open, Breakable::Switch { .. }))
+        let Some(BreakTarget::Switch { switch, values, label_count }) =
+            breakables.rev().find(|open| matches!(open, BreakTarget::Switch { .. }))
         else {
             return self.fail_at(keyword, "{} stands outside any `switch`");
         };
@@ -302,12 +306,12 @@ impl Parser<'_> {
             default: None,
             exit: self.new_label(),
         };
-        let (body, breakable) = self.governed(Breakable::Switch {
+        let (body, breakable) = self.governed(BreakTarget::Switch {
             switch,
             values: FxHashSet::default(),
             label_count: 0,
         })?;
-        let Breakable::Switch { switch, label_count, .. } = breakable else {
+        let BreakTarget::Switch { switch, label_count, .. } = breakable else {
             unreachable!("it was given as a switch")
         };
         let children = self.program[body].kind.children();
@@ -319,7 +323,7 @@ impl Parser<'_> {
         Ok(StmtKind::Switch(Box::new(Switch { body, ..switch })))
     }
 
-    fn governed(&mut self, breakable: Breakable) -> Result<(StmtId, Breakable)> {
+    fn governed(&mut self, breakable: BreakTarget) -> Result<(StmtId, BreakTarget)> {
         self.current().breakables.push(breakable);
         let body = self.substatement();
         let breakable = self.current().breakables.pop().expect("it was pushed above");
@@ -342,17 +346,17 @@ impl Parser<'_> {
         Ok(StmtKind::If { arms, otherwise: Some(self.substatement()?) })
     }
 
-    fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<Loop> {
+    fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<LoopStmt> {
         let exit = self.new_label();
-        let (body, breakable) = self.governed(Breakable::Loop { exit, next: None })?;
-        let Breakable::Loop { next, .. } = breakable else {
+        let (body, breakable) = self.governed(BreakTarget::Loop { exit, next: None })?;
+        let BreakTarget::Loop { next, .. } = breakable else {
             unreachable!("it was given as a loop")
         };
-        Ok(Loop { test_before, body, next, step, test_after: None, exit })
+        Ok(LoopStmt { test_before, body, next, step, test_after: None, exit })
     }
 
     fn while_loop(&mut self) -> Result<StmtKind> {
-        if self.advance().kind == Kind::Keyword(Keyword::While) {
+        if self.advance().kind == TokenKind::Keyword(Keyword::While) {
             let test = self.parenthesized(Self::condition)?;
             return self.loop_body(Some(test), None).map(StmtKind::Loop);
         }
@@ -361,29 +365,29 @@ impl Parser<'_> {
             return Err(self.expected("`while`"));
         }
         let test_after = Some(self.parenthesized(Self::condition)?);
-        self.expect(Kind::Semicolon)?;
-        Ok(StmtKind::Loop(Loop { test_after, ..repeated }))
+        self.expect(TokenKind::Semicolon)?;
+        Ok(StmtKind::Loop(LoopStmt { test_after, ..repeated }))
     }
 
     /// Parses a `for` into a block that holds the first clause and the loop.
     fn for_loop(&mut self) -> Result<StmtKind> {
         self.advance();
-        self.expect(Kind::OpenParen)?;
+        self.expect(TokenKind::OpenParen)?;
         let mut statements = Vec::new();
         if self.starts_declaration() {
             self.declaration(&mut statements)?;
-        } else if !self.eat(Kind::Semicolon) {
+        } else if !self.eat(TokenKind::Semicolon) {
             let start = self.statement_start();
             let first = self.value(Self::expression)?;
             statements.push(self.add_statement(StmtKind::Expr(first), start));
-            self.expect(Kind::Semicolon)?;
+            self.expect(TokenKind::Semicolon)?;
         }
         let start = self.statement_start();
-        let test = if self.is(Kind::Semicolon) { None } else { Some(self.condition()?) };
-        self.expect(Kind::Semicolon)?;
+        let test = if self.is(TokenKind::Semicolon) { None } else { Some(self.condition()?) };
+        self.expect(TokenKind::Semicolon)?;
         let step =
-            if self.is(Kind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
-        self.expect(Kind::CloseParen)?;
+            if self.is(TokenKind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
+        self.expect(TokenKind::CloseParen)?;
         let repeated = self.loop_body(test, step)?;
         statements.push(self.add_statement(StmtKind::Loop(repeated), start));
         Ok(StmtKind::Block(statements))
@@ -401,7 +405,7 @@ impl Parser<'_> {
         let result = if let Some(&StmtKind::Expr(result)) = last { Some(result) } else { None };
         Ok(self.add(
             ExprKind::Statements { body, result },
-            result.map_or(Ty::Void, |result| self.ty(result)),
+            result.map_or(CType::Void, |result| self.ty(result)),
             span,
         ))
     }

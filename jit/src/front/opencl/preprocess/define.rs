@@ -5,10 +5,10 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::Preprocessor;
-use super::expand::Meaning;
+use super::expand::MacroState;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::Warning;
 
 const MAX_PARAMETERS: usize = 4096;
@@ -34,7 +34,7 @@ impl Preprocessor<'_> {
     pub(super) fn define(&mut self, name: Token, rest: &[Token]) -> Result<()> {
         let new = self.parse_macro(name, rest)?;
         let spelling = |token: &Token| (token.kind, token.symbol);
-        if let Meaning::Defined(old) = &*self.macros.meaning_mut(name.symbol)
+        if let MacroState::Defined(old) = &*self.macros.meaning_mut(name.symbol)
             && (old.parameters != new.parameters
                 || !old.tokens().map(spelling).eq(new.tokens().map(spelling)))
         {
@@ -44,17 +44,19 @@ impl Preprocessor<'_> {
                 format!("macro `{}` is redefined", self.cx.name(name.symbol)),
             );
         }
-        *self.macros.meaning_mut(name.symbol) = Meaning::Defined(Rc::new(new));
+        *self.macros.meaning_mut(name.symbol) = MacroState::Defined(Rc::new(new));
         Ok(())
     }
 
     pub(super) fn parse_macro(&mut self, name: Token, mut rest: &[Token]) -> Result<Macro> {
-        let mut names = SmallVec::<[Symbol; 8]>::new();
+        let mut names = SmallVec::<[SymbolId; 8]>::new();
         let mut is_variadic = false;
-        let has_parameters =
-            rest.first().is_some_and(|t| t.kind == Kind::OpenParen && !t.has(Token::AFTER_SPACE));
+        let has_parameters = rest
+            .first()
+            .is_some_and(|t| t.kind == TokenKind::OpenParen && !t.has(Token::AFTER_SPACE));
         if has_parameters {
-            let Some(close) = rest.iter().position(|token| token.kind == Kind::CloseParen) else {
+            let Some(close) = rest.iter().position(|token| token.kind == TokenKind::CloseParen)
+            else {
                 return Err(self
                     .cx
                     .error(name.span(), "the parameters of this macro have no closing `)`"));
@@ -65,7 +67,7 @@ impl Preprocessor<'_> {
                     format!("this macro exceeds the limit of {MAX_PARAMETERS} parameters"),
                 ));
             }
-            let mut parameters = rest[1..close].split(|token| token.kind == Kind::Comma);
+            let mut parameters = rest[1..close].split(|token| token.kind == TokenKind::Comma);
             if close == 1 {
                 // An empty list splits into one empty piece, which is not a parameter.
                 parameters.next();
@@ -73,11 +75,11 @@ impl Preprocessor<'_> {
             for parameter in parameters {
                 let symbol = match parameter {
                     _ if is_variadic => None,
-                    [only] if only.kind == Kind::Ellipsis => {
+                    [only] if only.kind == TokenKind::Ellipsis => {
                         Some(self.cx.symbols.intern(b"__VA_ARGS__"))
                     }
-                    [first] | [first, Token { kind: Kind::Ellipsis, .. }]
-                        if first.kind == Kind::Identifier =>
+                    [first] | [first, Token { kind: TokenKind::Ellipsis, .. }]
+                        if first.kind == TokenKind::Identifier =>
                     {
                         Some(first.symbol)
                     }
@@ -88,15 +90,15 @@ impl Preprocessor<'_> {
                     return Err(self.cx.error(span, "expected a new name for a macro parameter"));
                 };
                 names.push(symbol);
-                is_variadic = parameter.last().is_some_and(|last| last.kind == Kind::Ellipsis);
+                is_variadic = parameter.last().is_some_and(|last| last.kind == TokenKind::Ellipsis);
             }
             rest = &rest[close + 1..];
         }
         let mut body = rest.to_vec();
-        for token in body.iter_mut().filter(|token| token.kind == Kind::Identifier) {
+        for token in body.iter_mut().filter(|token| token.kind == TokenKind::Identifier) {
             if let Some(index) = names.iter().position(|&name| name == token.symbol) {
-                token.kind = Kind::Parameter;
-                token.symbol = Symbol(index as u32);
+                token.kind = TokenKind::Parameter;
+                token.symbol = SymbolId(index as u32);
             }
         }
         let optionals =
@@ -118,7 +120,7 @@ impl Preprocessor<'_> {
         let mut optionals = Vec::new();
         let mut rest = std::mem::take(body).into_iter();
         while let Some(token) = rest.next() {
-            if token.kind != Kind::Identifier || self.spelling(token) != b"__VA_OPT__" {
+            if token.kind != TokenKind::Identifier || self.spelling(token) != b"__VA_OPT__" {
                 body.push(token);
                 continue;
             }
@@ -126,22 +128,22 @@ impl Preprocessor<'_> {
             let mut depth = 0;
             loop {
                 let Some(next) =
-                    rest.next().filter(|next| depth > 0 || next.kind == Kind::OpenParen)
+                    rest.next().filter(|next| depth > 0 || next.kind == TokenKind::OpenParen)
                 else {
                     return Err(self
                         .cx
                         .error(token.span(), "`__VA_OPT__` takes tokens in parentheses"));
                 };
-                depth += i32::from(next.kind == Kind::OpenParen)
-                    - i32::from(next.kind == Kind::CloseParen);
+                depth += i32::from(next.kind == TokenKind::OpenParen)
+                    - i32::from(next.kind == TokenKind::CloseParen);
                 if depth == 0 {
                     break;
                 }
                 inside.push(next);
             }
             body.push(Token {
-                kind: Kind::Parameter,
-                symbol: Symbol((first + optionals.len()) as u32),
+                kind: TokenKind::Parameter,
+                symbol: SymbolId((first + optionals.len()) as u32),
                 ..token
             });
             optionals.push(inside.split_off(1));
@@ -152,10 +154,11 @@ impl Preprocessor<'_> {
     fn check_operators(&mut self, body: &[Token], has_parameters: bool) -> Result<()> {
         for (index, token) in body.iter().enumerate() {
             let next = body.get(index + 1).map(|next| next.kind);
-            if token.kind == Kind::HashHash && (index == 0 || next.is_none()) {
+            if token.kind == TokenKind::HashHash && (index == 0 || next.is_none()) {
                 return Err(self.cx.error(token.span(), "`##` cannot start or end a macro"));
             }
-            if token.kind == Kind::Hash && has_parameters && next != Some(Kind::Parameter) {
+            if token.kind == TokenKind::Hash && has_parameters && next != Some(TokenKind::Parameter)
+            {
                 return Err(self
                     .cx
                     .error(token.span(), "`#` must be followed by a macro parameter"));

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::expand::Meaning;
+use super::expand::MacroState;
 use super::{Preprocessor, TOKENS_PER_SOURCE_BYTE};
 use crate::front::opencl::context::{MAX_NESTING, Result};
-use crate::front::opencl::source::{FileId, Span, readable};
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::source::{FileId, SourceSpan, readable};
+use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::Warning;
 use crate::front::opencl::{includes, literal};
 
 /// An `#if` whose `#endif` has not been reached.
 pub struct Conditional {
-    pub span: Span,
+    pub span: SourceSpan,
     was_taken: bool,
     has_else: bool,
 }
@@ -52,13 +52,13 @@ impl Preprocessor<'_> {
             b"include" | b"import" => self.include(name),
             b"pragma" => self.with_line(|this, line| this.pragma(line)),
             b"line" => self.with_line(|this, line| this.renumber(name, line)),
-            _ if name.kind == Kind::Number => {
+            _ if name.kind == TokenKind::Number => {
                 self.with_line(|this, line| this.renumber(name, &[&[name], line].concat()))
             }
             word => {
                 let word = readable(word).into_owned();
                 let text = readable(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
-                let span = Span {
+                let span = SourceSpan {
                     start: hash.position,
                     len: name.position - hash.position + u32::from(name.len),
                 };
@@ -80,7 +80,7 @@ impl Preprocessor<'_> {
         let mut line = self.buffer();
         line.extend(
             std::iter::repeat_with(|| self.file.lexer.next(self.cx, true))
-                .take_while(|t| t.kind != Kind::End),
+                .take_while(|t| t.kind != TokenKind::End),
         );
         let result = use_line(self, &line);
         self.recycle(line);
@@ -89,7 +89,9 @@ impl Preprocessor<'_> {
 
     fn macro_name(&mut self, directive: Token, line: &[Token]) -> Result<Token> {
         match line.first() {
-            Some(&name) if name.kind == Kind::Identifier && self.spelling(name) != b"defined" => {
+            Some(&name)
+                if name.kind == TokenKind::Identifier && self.spelling(name) != b"defined" =>
+            {
                 Ok(name)
             }
             other => Err(self
@@ -99,7 +101,7 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn is_defined(&mut self, name: Token) -> bool {
-        !matches!(self.meaning(name), Meaning::Undefined)
+        !matches!(self.meaning(name), MacroState::Undefined)
     }
 
     /// Evaluates the condition of any kind of `#if` or `#elif`. A condition with an error is false.
@@ -174,7 +176,7 @@ impl Preprocessor<'_> {
         else {
             return Err(self.cx.error(directive.span(), "expected a line number"));
         };
-        let name = tokens.get(1).filter(|name| name.kind == Kind::String).map(|&name| {
+        let name = tokens.get(1).filter(|name| name.kind == TokenKind::String).map(|&name| {
             let text = self.spelling(name);
             readable(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec()))
                 .into_owned()
@@ -220,7 +222,7 @@ impl Preprocessor<'_> {
         tokens: &[Token],
     ) -> Result<(Vec<u8>, bool)> {
         let mut expanded = tokens.to_vec();
-        if tokens.first().is_some_and(|first| first.kind == Kind::Identifier) {
+        if tokens.first().is_some_and(|first| first.kind == TokenKind::Identifier) {
             expanded.clear();
             self.expand_into(tokens, &mut expanded)?;
         }
@@ -237,7 +239,7 @@ impl Preprocessor<'_> {
         &mut self,
         name: &[u8],
         is_quoted: bool,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<Option<FileId>> {
         let name = readable(name).replace('\\', "/");
         let including = if Some(self.file.id) == self.prelude { self.main } else { self.file.id };

@@ -6,54 +6,54 @@ use smallvec::SmallVec;
 
 use super::Preprocessor;
 use super::define::Macro;
-use super::predefined::{self, Dynamic};
+use super::predefined::{self, DynamicMacro};
 use crate::front::opencl::context::{MAX_NESTING, Result};
 use crate::front::opencl::lexer::scan;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::stack::with_stack;
 
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
-pub enum Meaning {
+pub enum MacroState {
     /// The name has not been looked up among the predefined macros yet.
     #[default]
-    Unasked,
+    Unresolved,
     Undefined,
     Predefined(Rc<Macro>),
     Defined(Rc<Macro>),
-    Dynamic(Dynamic),
+    Dynamic(DynamicMacro),
 }
 
 #[derive(Clone, Default)]
-struct Entry {
-    meaning: Meaning,
+struct MacroEntry {
+    meaning: MacroState,
     is_expanding: bool,
 }
 
 /// The macro table, indexed by symbol.
 #[derive(Default)]
-pub struct Macros(Vec<Entry>);
+pub struct Macros(Vec<MacroEntry>);
 
 impl Macros {
-    fn entry(&mut self, name: Symbol) -> &mut Entry {
+    fn entry(&mut self, name: SymbolId) -> &mut MacroEntry {
         if name.index() >= self.0.len() {
-            self.0.resize(name.index() + 64, Entry::default());
+            self.0.resize(name.index() + 64, MacroEntry::default());
         }
         &mut self.0[name.index()]
     }
 
-    pub fn meaning_mut(&mut self, name: Symbol) -> &mut Meaning {
+    pub fn meaning_mut(&mut self, name: SymbolId) -> &mut MacroState {
         &mut self.entry(name).meaning
     }
 
-    pub fn undefine(&mut self, name: Symbol) {
-        self.entry(name).meaning = Meaning::Undefined;
+    pub fn undefine(&mut self, name: SymbolId) {
+        self.entry(name).meaning = MacroState::Undefined;
     }
 
-    pub fn is_pragma_operator(&mut self, name: Symbol) -> bool {
-        matches!(self.entry(name).meaning, Meaning::Dynamic(Dynamic::Pragma))
+    pub fn is_pragma_operator(&mut self, name: SymbolId) -> bool {
+        matches!(self.entry(name).meaning, MacroState::Dynamic(DynamicMacro::Pragma))
     }
 }
 
@@ -62,11 +62,11 @@ pub struct Expansion {
     next: usize,
     /// The macro that is being expanded. It is `None` for tokens that are expanded in isolation,
     /// past whose end nothing may read.
-    of_macro: Option<Symbol>,
+    of_macro: Option<SymbolId>,
 }
 
 /// The arguments of one macro invocation, concatenated.
-struct Arguments {
+struct MacroArguments {
     tokens: Vec<Token>,
     ends: SmallVec<[usize; 8]>,
     /// The expanded arguments. Each is expanded once, however often it is used.
@@ -74,31 +74,31 @@ struct Arguments {
     expanded_ranges: SmallVec<[Option<(usize, usize)>; 8]>,
 }
 
-impl Arguments {
+impl MacroArguments {
     fn get(&self, index: usize) -> &[Token] {
         &self.tokens[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
     }
 }
 
 impl Preprocessor<'_> {
-    pub(super) fn meaning(&mut self, name: Token) -> &Meaning {
-        if let Meaning::Unasked = self.macros.entry(name.symbol).meaning {
+    pub(super) fn meaning(&mut self, name: Token) -> &MacroState {
+        if let MacroState::Unresolved = self.macros.entry(name.symbol).meaning {
             self.macros.entry(name.symbol).meaning = self.predefined_meaning(name);
         }
         &self.macros.entry(name.symbol).meaning
     }
 
-    fn predefined_meaning(&mut self, name: Token) -> Meaning {
+    fn predefined_meaning(&mut self, name: Token) -> MacroState {
         let text = self.cx.name(name.symbol);
-        if let Some(dynamic) = Dynamic::named(&text) {
-            return Meaning::Dynamic(dynamic);
+        if let Some(dynamic) = DynamicMacro::named(&text) {
+            return MacroState::Dynamic(dynamic);
         }
         let Some(definition) = predefined::definition(&text, &self.cx.options) else {
-            return Meaning::Undefined;
+            return MacroState::Undefined;
         };
         let tokens = self.tokens_of(definition.as_bytes(), name);
         self.parse_macro(name, &tokens)
-            .map_or(Meaning::Undefined, |parsed| Meaning::Predefined(Rc::new(parsed)))
+            .map_or(MacroState::Undefined, |parsed| MacroState::Predefined(Rc::new(parsed)))
     }
 
     pub(super) fn next_unexpanded(&mut self) -> Result<Token> {
@@ -108,7 +108,9 @@ impl Preprocessor<'_> {
         while let Some(expansion) = self.expansions.last_mut() {
             if let Some(&(mut token)) = expansion.tokens.get(expansion.next) {
                 expansion.next += 1;
-                if token.kind == Kind::Identifier && self.macros.entry(token.symbol).is_expanding {
+                if token.kind == TokenKind::Identifier
+                    && self.macros.entry(token.symbol).is_expanding
+                {
                     token.flags |= Token::NEVER_EXPANDS;
                 }
                 return Ok(token);
@@ -119,10 +121,10 @@ impl Preprocessor<'_> {
                     .last()
                     .map_or(self.file.lexer.position(), |last| last.position);
                 return Ok(Token {
-                    kind: Kind::End,
+                    kind: TokenKind::End,
                     flags: 0,
                     len: 1,
-                    symbol: Symbol::NONE,
+                    symbol: SymbolId::NONE,
                     position,
                 });
             }
@@ -135,20 +137,20 @@ impl Preprocessor<'_> {
         loop {
             let mut token = self.next_unexpanded()?;
             token.flags |= std::mem::take(&mut self.inherited_space);
-            if token.kind != Kind::Identifier || token.has(Token::NEVER_EXPANDS) {
+            if token.kind != TokenKind::Identifier || token.has(Token::NEVER_EXPANDS) {
                 return Ok(token);
             }
             let definition = match self.meaning(token) {
-                Meaning::Unasked | Meaning::Undefined => return Ok(token),
-                &Meaning::Dynamic(Dynamic::Query(query)) => {
+                MacroState::Unresolved | MacroState::Undefined => return Ok(token),
+                &MacroState::Dynamic(DynamicMacro::Query(query)) => {
                     return if self.eat_open_paren()? {
                         self.answer(query, token)
                     } else {
                         Ok(token)
                     };
                 }
-                &Meaning::Dynamic(dynamic) => return Ok(self.dynamic_value(dynamic, token)),
-                Meaning::Defined(definition) | Meaning::Predefined(definition) => {
+                &MacroState::Dynamic(dynamic) => return Ok(self.dynamic_value(dynamic, token)),
+                MacroState::Defined(definition) | MacroState::Predefined(definition) => {
                     definition.clone()
                 }
             };
@@ -165,10 +167,10 @@ impl Preprocessor<'_> {
 
     fn eat_open_paren(&mut self) -> Result<bool> {
         let next = self.next_unexpanded()?;
-        if !matches!(next.kind, Kind::OpenParen | Kind::End) {
+        if !matches!(next.kind, TokenKind::OpenParen | TokenKind::End) {
             self.lookahead = Some(next);
         }
-        Ok(next.kind == Kind::OpenParen)
+        Ok(next.kind == TokenKind::OpenParen)
     }
 
     /// Runs `read` with `tokens` as the whole of the input.
@@ -192,10 +194,9 @@ impl Preprocessor<'_> {
     /// Appends the full expansion of `tokens` to `output`.
     pub(super) fn expand_into(&mut self, tokens: &[Token], output: &mut Vec<Token>) -> Result<()> {
         let Some(&first) = tokens.first() else { return Ok(()) };
-        if tokens
-            .iter()
-            .all(|&t| t.kind != Kind::Identifier || matches!(self.meaning(t), Meaning::Undefined))
-        {
+        if tokens.iter().all(|&t| {
+            t.kind != TokenKind::Identifier || matches!(self.meaning(t), MacroState::Undefined)
+        }) {
             output.extend_from_slice(tokens);
             return Ok(());
         }
@@ -207,7 +208,7 @@ impl Preprocessor<'_> {
         let outcome = self.reading(tokens, |this| {
             loop {
                 match with_stack(|| this.next_expanded())? {
-                    Token { kind: Kind::End, .. } => return Ok(()),
+                    Token { kind: TokenKind::End, .. } => return Ok(()),
                     token => output.push(token),
                 }
             }
@@ -235,7 +236,7 @@ impl Preprocessor<'_> {
     }
 
     fn expand(&mut self, name: Token, definition: &Macro) -> Result<()> {
-        let mut arguments = Arguments {
+        let mut arguments = MacroArguments {
             tokens: self.buffer(),
             ends: SmallVec::new(),
             expanded: self.buffer(),
@@ -263,26 +264,28 @@ impl Preprocessor<'_> {
         name: Token,
         count: usize,
         is_variadic: bool,
-        into: &mut Arguments,
+        into: &mut MacroArguments,
     ) -> Result<()> {
         let mut depth = 0usize;
         loop {
             let token = self.next_unexpanded()?;
             match token.kind {
-                Kind::End => {
+                TokenKind::End => {
                     let message = format!(
                         "the arguments of macro `{}` have no closing `)`",
                         self.cx.name(name.symbol)
                     );
                     return Err(self.cx.fatal(name.span(), message));
                 }
-                Kind::CloseParen if depth == 0 => break,
-                Kind::Comma if depth == 0 && !(is_variadic && into.ends.len() + 1 == count) => {
+                TokenKind::CloseParen if depth == 0 => break,
+                TokenKind::Comma
+                    if depth == 0 && !(is_variadic && into.ends.len() + 1 == count) =>
+                {
                     into.ends.push(into.tokens.len());
                     continue;
                 }
-                Kind::OpenParen => depth += 1,
-                Kind::CloseParen => depth -= 1,
+                TokenKind::OpenParen => depth += 1,
+                TokenKind::CloseParen => depth -= 1,
                 _ => {}
             }
             into.tokens.push(token);
@@ -309,7 +312,7 @@ impl Preprocessor<'_> {
         &mut self,
         name: Token,
         definition: &Macro,
-        arguments: &mut Arguments,
+        arguments: &mut MacroArguments,
     ) -> Result<()> {
         if definition.optionals.is_empty() {
             return Ok(());
@@ -331,7 +334,7 @@ impl Preprocessor<'_> {
 
     fn expanded_argument<'a>(
         &mut self,
-        arguments: &'a mut Arguments,
+        arguments: &'a mut MacroArguments,
         index: usize,
     ) -> Result<&'a [Token]> {
         let (start, end) = match arguments.expanded_ranges[index] {
@@ -353,7 +356,7 @@ impl Preprocessor<'_> {
         name: Token,
         definition: &Macro,
         body: &[Token],
-        arguments: &mut Arguments,
+        arguments: &mut MacroArguments,
     ) -> Result<Vec<Token>> {
         let mut output = self.buffer();
         let mut body = body.iter().peekable();
@@ -362,7 +365,7 @@ impl Preprocessor<'_> {
         let mut is_pasted = false;
         let mut left_start = 0;
         while let Some(&token) = body.next() {
-            if token.kind == Kind::HashHash {
+            if token.kind == TokenKind::HashHash {
                 is_pasted = true;
                 continue;
             }
@@ -370,24 +373,25 @@ impl Preprocessor<'_> {
             let placed = Token { position: name.position, len: name.len, ..token };
             let index = token.symbol.index();
             match token.kind {
-                Kind::Hash
+                TokenKind::Hash
                     if definition.parameters.is_some()
                         && let Some(&parameter) = body.peek() =>
                 {
                     body.next();
                     let text = self.stringify(arguments.get(parameter.symbol.index()));
                     output.push(Token {
-                        kind: Kind::String,
+                        kind: TokenKind::String,
                         symbol: self.intern_made(&text, name)?,
                         ..placed
                     });
                 }
-                Kind::Parameter
-                    if is_pasted || body.peek().is_some_and(|next| next.kind == Kind::HashHash) =>
+                TokenKind::Parameter
+                    if is_pasted
+                        || body.peek().is_some_and(|next| next.kind == TokenKind::HashHash) =>
                 {
                     output.extend_from_slice(arguments.get(index));
                 }
-                Kind::Parameter => {
+                TokenKind::Parameter => {
                     output.extend_from_slice(self.expanded_argument(arguments, index)?)
                 }
                 _ => output.push(placed),
@@ -401,9 +405,10 @@ impl Preprocessor<'_> {
                 left_start = start;
             } else if left_start < start {
                 let is_rest = definition.is_variadic
-                    && token.kind == Kind::Parameter
+                    && token.kind == TokenKind::Parameter
                     && Some(index + 1) == definition.parameters;
-                match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
+                match (is_rest && output[start - 1].kind == TokenKind::Comma, output.len() > start)
+                {
                     // GNU C's `, ## __VA_ARGS__` pastes nothing, and drops the comma if there are
                     // no arguments.
                     (true, false) => {
@@ -430,7 +435,7 @@ impl Preprocessor<'_> {
             return Err(self.cx.fatal(name.span(), message));
         }
         let symbol = if kind.punctuation().is_some() {
-            Symbol::NONE
+            SymbolId::NONE
         } else {
             self.intern_made(&text, name)?
         };
@@ -439,7 +444,7 @@ impl Preprocessor<'_> {
 
     /// Interns the result of `#` or `##`. Its length is limited, since both can double a token's
     /// length at each step.
-    fn intern_made(&mut self, text: &[u8], name: Token) -> Result<Symbol> {
+    fn intern_made(&mut self, text: &[u8], name: Token) -> Result<SymbolId> {
         if text.len() > MAX_TOKEN_BYTES {
             let message = format!(
                 "macro expansion makes a token longer than the limit of {MAX_TOKEN_BYTES} bytes"
@@ -460,7 +465,7 @@ impl Preprocessor<'_> {
                 text.push(b' ');
             }
             for &byte in self.spelling(token) {
-                if byte == b'"' || byte == b'\\' && token.kind != Kind::Stray {
+                if byte == b'"' || byte == b'\\' && token.kind != TokenKind::Stray {
                     text.push(b'\\');
                 }
                 text.push(byte);
@@ -470,25 +475,32 @@ impl Preprocessor<'_> {
         text
     }
 
-    fn dynamic_value(&mut self, dynamic: Dynamic, token: Token) -> Token {
-        let place = self.cx.sources.place(token.position);
+    fn dynamic_value(&mut self, dynamic: DynamicMacro, token: Token) -> Token {
+        let resolved = self.cx.sources.place(token.position);
         let (kind, text) = match dynamic {
-            Dynamic::Line => (Kind::Number, place.line.to_string()),
-            Dynamic::File | Dynamic::FileName | Dynamic::BaseFile => {
+            DynamicMacro::Line => (TokenKind::Number, resolved.line.to_string()),
+            DynamicMacro::File | DynamicMacro::FileName | DynamicMacro::BaseFile => {
                 self.includes.note_name_use();
                 let name = match dynamic {
-                    Dynamic::FileName => place.file.rsplit(['/', '\\']).next().unwrap_or_default(),
-                    Dynamic::BaseFile => &self.cx.sources.file(self.main).name,
-                    _ => place.file,
+                    DynamicMacro::FileName => {
+                        resolved.file.rsplit(['/', '\\']).next().unwrap_or_default()
+                    }
+                    DynamicMacro::BaseFile => &self.cx.sources.file(self.main).name,
+                    _ => resolved.file,
                 };
-                (Kind::String, format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")))
+                (
+                    TokenKind::String,
+                    format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
+                )
             }
-            Dynamic::IncludeLevel => (Kind::Number, self.including_files.len().to_string()),
-            Dynamic::Counter => {
+            DynamicMacro::IncludeLevel => {
+                (TokenKind::Number, self.including_files.len().to_string())
+            }
+            DynamicMacro::Counter => {
                 self.counter += 1;
-                (Kind::Number, (self.counter - 1).to_string())
+                (TokenKind::Number, (self.counter - 1).to_string())
             }
-            Dynamic::Pragma | Dynamic::Query(_) => return token,
+            DynamicMacro::Pragma | DynamicMacro::Query(_) => return token,
         };
         Token { kind, symbol: self.cx.symbols.intern(text.as_bytes()), ..token }
     }

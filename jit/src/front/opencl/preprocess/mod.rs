@@ -19,10 +19,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::expand::{Expansion, Macros};
 use super::Includes;
-use super::context::{Context, Result};
-use super::lexer::Lexer;
+use super::context::{FrontContext, Result};
+use super::lexer::CLexer;
 use super::source::FileId;
-use super::token::{Keyword, Kind, Token};
+use super::token::{Keyword, Token, TokenKind};
 use super::warning::WarningLevels;
 
 /// How many tokens macros and repeated includes may produce, besides an allowance for each byte of
@@ -40,7 +40,7 @@ pub enum Pragma {
 }
 
 pub struct Preprocessed {
-    /// The tokens, of which the last is [`Kind::End`].
+    /// The tokens, of which the last is [`TokenKind::End`].
     pub tokens: Vec<Token>,
     /// The pragmas, each with the index of the token that follows it.
     pub pragmas: Vec<(usize, Pragma)>,
@@ -48,13 +48,13 @@ pub struct Preprocessed {
 
 struct OpenFile {
     id: FileId,
-    lexer: Lexer,
+    lexer: CLexer,
     /// The `#if`s that are open in this file.
     conditionals: Vec<directive::Conditional>,
 }
 
 struct Preprocessor<'a> {
-    cx: &'a mut Context,
+    cx: &'a mut FrontContext,
     includes: &'a mut dyn Includes,
     main: FileId,
     /// The file of directives that the build options stand for.
@@ -75,13 +75,13 @@ struct Preprocessor<'a> {
     /// The number of tokens that may still be produced.
     budget: usize,
     counter: u32,
-    pragma_state: pragma::State,
+    pragma_state: pragma::PragmaState,
     output: Preprocessed,
 }
 
 /// Preprocesses `main`, after `prelude`. Fails only if an error leaves nothing worth parsing.
 pub fn run(
-    cx: &mut Context,
+    cx: &mut FrontContext,
     main: FileId,
     prelude: Option<FileId>,
     includes: &mut dyn Includes,
@@ -105,7 +105,7 @@ pub fn run(
         nesting: 0,
         budget: TOKEN_BUDGET + size * TOKENS_PER_SOURCE_BYTE,
         counter: 0,
-        pragma_state: pragma::State::default(),
+        pragma_state: pragma::PragmaState::default(),
         output: Preprocessed { tokens: Vec::with_capacity(size / 3), pragmas: Vec::new() },
     };
     if let Some(prelude) = prelude {
@@ -115,9 +115,9 @@ pub fn run(
 }
 
 impl OpenFile {
-    fn new(cx: &Context, id: FileId) -> Self {
+    fn new(cx: &FrontContext, id: FileId) -> Self {
         let file = cx.sources.file(id);
-        Self { id, lexer: Lexer::new(file.text.clone(), file.base), conditionals: Vec::new() }
+        Self { id, lexer: CLexer::new(file.text.clone(), file.base), conditionals: Vec::new() }
     }
 }
 
@@ -126,19 +126,19 @@ impl Preprocessor<'_> {
         loop {
             let mut token = self.next_expanded()?;
             match token.kind {
-                Kind::Identifier if self.macros.is_pragma_operator(token.symbol) => {
+                TokenKind::Identifier if self.macros.is_pragma_operator(token.symbol) => {
                     let outcome = self.pragma_operator(token);
                     self.recover(outcome)?;
                     continue;
                 }
-                Kind::Identifier
+                TokenKind::Identifier
                     if let Some(keyword) = self.cx.symbols.keyword(token.symbol)
                         && (keyword != Keyword::Pipe || self.cx.options.is_version_2()) =>
                 {
-                    token.kind = Kind::Keyword(keyword);
+                    token.kind = TokenKind::Keyword(keyword);
                 }
-                Kind::Stray => self.cx.require_decoded(token)?,
-                Kind::End => {
+                TokenKind::Stray => self.cx.require_decoded(token)?,
+                TokenKind::End => {
                     self.output.tokens.push(token);
                     return if self.cx.is_stopped() {
                         Err(super::context::Reported)
@@ -167,11 +167,11 @@ impl Preprocessor<'_> {
         loop {
             let token = self.file.lexer.next(self.cx, false);
             match token.kind {
-                Kind::Hash if token.has(Token::STARTS_LINE) => {
+                TokenKind::Hash if token.has(Token::STARTS_LINE) => {
                     let outcome = self.directive(token);
                     self.recover(outcome)?;
                 }
-                Kind::End => {
+                TokenKind::End => {
                     if let Some(open) = self.file.conditionals.pop() {
                         return Err(self.cx.fatal(open.span, "this conditional has no `#endif`"));
                     }
@@ -198,9 +198,9 @@ impl Preprocessor<'_> {
     /// Splits text that the preprocessor itself supplies into tokens, all with the position of
     /// `at`.
     fn tokens_of(&mut self, text: &[u8], at: Token) -> Vec<Token> {
-        let mut lexer = Lexer::new(text.into(), at.position);
+        let mut lexer = CLexer::new(text.into(), at.position);
         std::iter::repeat_with(|| lexer.next(self.cx, true))
-            .take_while(|token| token.kind != Kind::End)
+            .take_while(|token| token.kind != TokenKind::End)
             .map(|token| Token {
                 position: at.position,
                 len: at.len,

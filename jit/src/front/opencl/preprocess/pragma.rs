@@ -2,30 +2,32 @@
 
 use rustc_hash::FxHashMap;
 
-use super::expand::Meaning;
+use super::expand::MacroState;
 use super::{Pragma, Preprocessor, predefined};
 use crate::diagnostic::Severity;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::literal;
 use crate::front::opencl::source::readable;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::{Warning, WarningLevels};
 
 /// The settings that pragmas have changed or pushed.
 #[derive(Default)]
-pub struct State {
+pub struct PragmaState {
     pack: Option<u32>,
     /// The pushed `pack` values, each with its label, which may be empty.
     pushed_packs: Vec<(String, Option<u32>)>,
-    pushed_macros: FxHashMap<Symbol, Vec<Meaning>>,
+    pushed_macros: FxHashMap<SymbolId, Vec<MacroState>>,
     pushed_warnings: Vec<WarningLevels>,
 }
 
 impl Preprocessor<'_> {
     pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {
         let tokens = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
-        if tokens.map(|token| token.kind) != [Kind::OpenParen, Kind::String, Kind::CloseParen] {
+        if tokens.map(|token| token.kind)
+            != [TokenKind::OpenParen, TokenKind::String, TokenKind::CloseParen]
+        {
             return Err(self
                 .cx
                 .error(operator.span(), "`_Pragma` takes one string in parentheses"));
@@ -149,7 +151,7 @@ impl Preprocessor<'_> {
     }
 }
 
-impl State {
+impl PragmaState {
     /// Applies the arguments of `#pragma pack`: an action, a label and a size, each optional.
     /// Returns `None` if they are malformed.
     fn apply_pack(&mut self, arguments: &str) -> Option<()> {

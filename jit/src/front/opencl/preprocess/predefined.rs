@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::f64::consts;
 
-use super::query::Query;
+use super::query::FeatureTest;
 use super::target_macros;
 use crate::front::opencl::options::Options;
 
 /// A predefined macro whose value depends on where it is used.
 #[derive(Clone, Copy)]
-pub enum Dynamic {
+pub enum DynamicMacro {
     Line,
     File,
     /// The last part of the file's path.
@@ -19,10 +19,10 @@ pub enum Dynamic {
     IncludeLevel,
     Counter,
     Pragma,
-    Query(Query),
+    Query(FeatureTest),
 }
 
-impl Dynamic {
+impl DynamicMacro {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "__LINE__" => Self::Line,
@@ -32,7 +32,7 @@ impl Dynamic {
             "__INCLUDE_LEVEL__" => Self::IncludeLevel,
             "__COUNTER__" => Self::Counter,
             "_Pragma" => Self::Pragma,
-            _ => Self::Query(Query::named(name)?),
+            _ => Self::Query(FeatureTest::named(name)?),
         })
     }
 }

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::predefined::any_limit;
-use crate::builtins::Scalar;
+use crate::builtins::CScalar;
 use crate::front::opencl::options::Options;
 
 /// Returns the definition of `__NAME__`.
@@ -55,9 +55,9 @@ fn of_integer(name: &str) -> Option<String> {
         properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
     let ty = integer_type(stem)?;
     let suffix = match ty {
-        Scalar::Uint => "U",
-        Scalar::Long => "L",
-        Scalar::Ulong => "UL",
+        CScalar::Uint => "U",
+        CScalar::Long => "L",
+        CScalar::Ulong => "UL",
         _ => "",
     };
     Some(match property {
@@ -72,15 +72,15 @@ fn of_integer(name: &str) -> Option<String> {
     })
 }
 
-fn integer_type(name: &str) -> Option<Scalar> {
+fn integer_type(name: &str) -> Option<CScalar> {
     Some(match name {
-        "SCHAR" => Scalar::Char,
-        "SHRT" => Scalar::Short,
-        "CHAR16" => Scalar::Ushort,
-        "INT" | "WCHAR" | "WINT" | "SIG_ATOMIC" => Scalar::Int,
-        "CHAR32" => Scalar::Uint,
-        "LONG" | "LONG_LONG" | "LLONG" | "PTRDIFF" => Scalar::Long,
-        "SIZE" => Scalar::Ulong,
+        "SCHAR" => CScalar::Char,
+        "SHRT" => CScalar::Short,
+        "CHAR16" => CScalar::Ushort,
+        "INT" | "WCHAR" | "WINT" | "SIG_ATOMIC" => CScalar::Int,
+        "CHAR32" => CScalar::Uint,
+        "LONG" | "LONG_LONG" | "LLONG" | "PTRDIFF" => CScalar::Long,
+        "SIZE" => CScalar::Ulong,
         _ => {
             let size = name.strip_prefix('U').unwrap_or(name).strip_prefix("INT")?;
             let bytes =
@@ -91,7 +91,7 @@ fn integer_type(name: &str) -> Option<Scalar> {
                     "64" | "MAX" | "PTR" => 8,
                     _ => return None,
                 };
-            Scalar::integer(bytes, !name.starts_with('U'))
+            CScalar::integer(bytes, !name.starts_with('U'))
         }
     })
 }

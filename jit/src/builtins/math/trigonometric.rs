@@ -4,20 +4,20 @@ use std::f64::consts::{FRAC_2_PI, PI};
 
 use super::coefficients::{COS, HALF_PI_PARTS, QUARTER_PI_BITS, SIN, TWO_OVER_PI_BITS};
 use super::{FLOATS, INFINITY, NAN, two_to};
-use crate::builtins::Body::{Function, TwoResults};
-use crate::builtins::Shape::{T, Writes};
+use crate::builtins::Implementation::{OutOfLine, TwoResults};
+use crate::builtins::TypePattern::{T, Writes};
 use crate::builtins::integer::mul_hi;
-use crate::builtins::{Builtin, Num, Scalar, row};
+use crate::builtins::{Builtin, CScalar, Num, row};
 use crate::ir::Unary;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("sin", FLOATS, &[T], T, Function(|a| Angle::of(a[0]).sin())),
-    row("cos", FLOATS, &[T], T, Function(|a| Angle::of(a[0]).cos())),
-    row("tan", FLOATS, &[T], T, Function(|a| Angle::of(a[0]).tan())),
+    row("sin", FLOATS, &[T], T, OutOfLine(|a| Angle::of(a[0]).sin())),
+    row("cos", FLOATS, &[T], T, OutOfLine(|a| Angle::of(a[0]).cos())),
+    row("tan", FLOATS, &[T], T, OutOfLine(|a| Angle::of(a[0]).tan())),
     row("sincos", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| Angle::of(a[0]).both())),
-    row("sinpi", FLOATS, &[T], T, Function(|a| sinpi(a[0]))),
-    row("cospi", FLOATS, &[T], T, Function(|a| cospi(a[0]))),
-    row("tanpi", FLOATS, &[T], T, Function(|a| tanpi(a[0]))),
+    row("sinpi", FLOATS, &[T], T, OutOfLine(|a| sinpi(a[0]))),
+    row("cospi", FLOATS, &[T], T, OutOfLine(|a| cospi(a[0]))),
+    row("tanpi", FLOATS, &[T], T, OutOfLine(|a| tanpi(a[0]))),
 ];
 
 /// An angle whose magnitude is reduced to a count of quarter turns and a remainder of at most an
@@ -57,7 +57,7 @@ impl<'a> Angle<'a> {
         let a = x.abs().unless(x.abs().ge(two_to(x.fraction_bits() + 1)), 0.0);
         let quarters = (a * 2.0).rint();
         let rest = (quarters.mad(-0.5, a) * PI).unless(!x.finite(), NAN);
-        Self::new(x, [rest, quarters.to(x.ty.signed()).to(Scalar::Int)])
+        Self::new(x, [rest, quarters.to(x.ty.signed()).to(CScalar::Int)])
     }
 
     fn is_odd(&self) -> Num<'a> {
@@ -86,7 +86,7 @@ impl<'a> Angle<'a> {
 /// Cody and Waite's range reduction. Returns the remainder and the count of quarter turns.
 fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
     let quarters = (a * FRAC_2_PI).rint();
-    [HALF_PI_PARTS.subtract(quarters, a), quarters.to(Scalar::Int)]
+    [HALF_PI_PARTS.subtract(quarters, a), quarters.to(CScalar::Int)]
 }
 
 /// Payne and Hanek's range reduction, for large angles. Only the bits of 2/pi near the angle's own
@@ -94,16 +94,16 @@ fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
 fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let mantissa_bits = a.fraction_bits();
     let significand =
-        (a.bits().to(Scalar::Ulong) & ((1u64 << mantissa_bits) - 1)) | (1u64 << mantissa_bits);
-    let first_bit = (a.exponent_field() - (a.bias() + mantissa_bits - 62)).to(Scalar::Ulong);
+        (a.bits().to(CScalar::Ulong) & ((1u64 << mantissa_bits) - 1)) | (1u64 << mantissa_bits);
+    let first_bit = (a.exponent_field() - (a.bias() + mantissa_bits - 62)).to(CScalar::Ulong);
     let window = bits_of_two_over_pi(first_bit, a.by_precision(3, 17), a.by_precision(2, 3));
 
     // The product's first two bits count quarter turns.
     let carried = mul_hi(significand, window[1]);
     let middle = significand * window[1];
     let low = window.get(2).map_or(middle, |&last| middle + mul_hi(significand, last));
-    let high = significand * window[0] + carried + low.lt(middle).to(Scalar::Ulong);
-    let quarters = ((high + (1u64 << 61)) >> 62).to(Scalar::Int);
+    let high = significand * window[0] + carried + low.lt(middle).to(CScalar::Ulong);
+    let quarters = ((high + (1u64 << 61)) >> 62).to(CScalar::Int);
 
     let high = (high << 2) | (low >> 62);
     let low = low << 2;
@@ -113,7 +113,7 @@ fn reduce_large(a: Num<'_>) -> [Num<'_>; 2] {
     let zeros = high.unary(Unary::LeadingZeros);
     let leading = (high << zeros) | (low >> -zeros);
     let magnitude =
-        mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(Scalar::Int) - 63);
+        mul_hi(leading, QUARTER_PI_BITS).to(a.ty) * a.power_of_two(-zeros.to(CScalar::Int) - 63);
     [magnitude.negated_if(is_negative).unless(a.infinite(), NAN), quarters]
 }
 

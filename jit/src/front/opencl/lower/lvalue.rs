@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Writer;
+use super::CFunctionLowering;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
 use crate::ir::{Access, Compare, Op, ParamKind, Space, Type, Value, Values};
 
@@ -14,13 +14,13 @@ const MAX_TABLE_BYTES: u64 = 1 << 24;
 
 /// The address of an lvalue or of an aggregate value.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct LvalueAddress {
     pub pointer: Value,
     pub align: u32,
     is_volatile: bool,
 }
 
-impl Place {
+impl LvalueAddress {
     pub fn new(pointer: Value, align: u32) -> Self {
         Self { pointer, align, is_volatile: false }
     }
@@ -28,22 +28,22 @@ impl Place {
 
 /// How a private variable is represented in the IR.
 #[derive(Clone)]
-pub enum Storage {
+pub enum VariableStorage {
     /// The lanes of a scalar or vector that never changes.
     Values(Values),
-    Memory(Place),
+    Memory(LvalueAddress),
 }
 
 /// A scalar, pointer or vector in memory, and the lanes of it to access.
-pub struct Lanes {
-    place: Place,
-    ty: Ty,
+pub struct LaneSelection {
+    lvalue: LvalueAddress,
+    ty: CType,
     picks: SmallVec<[u8; 16]>,
 }
 
-impl Lanes {
-    fn all(place: Place, ty: Ty) -> Self {
-        Self { place, ty, picks: (0..ty.lanes() as u8).collect() }
+impl LaneSelection {
+    fn all(lvalue: LvalueAddress, ty: CType) -> Self {
+        Self { lvalue, ty, picks: (0..ty.lanes() as u8).collect() }
     }
 }
 
@@ -55,36 +55,36 @@ pub(super) fn object_align(space: Space, size: u64, needed: u32) -> u32 {
     needed.max(1 << size.ilog2().min(most).min(4))
 }
 
-impl Writer<'_, '_> {
-    pub(super) fn slot(&mut self, ty: impl Into<Qualified>) -> Place {
+impl CFunctionLowering<'_, '_> {
+    pub(super) fn slot(&mut self, ty: impl Into<QualifiedType>) -> LvalueAddress {
         let ty = ty.into();
         let types = &self.program.types;
         let align = types.align(ty).max(types.align(ty.ty));
         let size = types.size(ty.ty).unwrap_or(0).max(1);
-        Place::new(
+        LvalueAddress::new(
             self.builder.slot_in(self.scope, size, object_align(Space::Private, size, align)),
             align,
         )
     }
 
     /// Returns the memory of a private variable, and allocates it on first use.
-    pub(super) fn allocate(&mut self, id: VariableId) -> Place {
-        if let Some(&Storage::Memory(place)) = self.storage.get(&id) {
-            return place;
+    pub(super) fn allocate(&mut self, id: VariableId) -> LvalueAddress {
+        if let Some(&VariableStorage::Memory(lvalue)) = self.storage.get(&id) {
+            return lvalue;
         }
         let variable = &self.program[id];
         let pos = self.builder.pos;
         if variable.ty.ty.is_aggregate() {
             self.locate(variable.span);
-            self.unit
+            self.shared
                 .module
                 .slot_names
-                .push((self.builder.pos, self.unit.cx.name(variable.name).into_owned()));
+                .push((self.builder.pos, self.shared.cx.name(variable.name).into_owned()));
         }
-        let place = self.slot(variable.ty);
+        let lvalue = self.slot(variable.ty);
         self.builder.pos = pos;
-        self.storage.insert(id, Storage::Memory(place));
-        place
+        self.storage.insert(id, VariableStorage::Memory(lvalue));
+        lvalue
     }
 
     /// Adds the IR parameters for a C parameter. `entry` is the parameter's kind if the function is
@@ -96,12 +96,12 @@ impl Writer<'_, '_> {
             _ if ty.is_aggregate() => {
                 let pointer =
                     self.builder.add_param(entry.map_or(Type::Ptr(Space::Private), ParamKind::ty));
-                let given = Place::new(pointer, types.align(ty));
+                let given = LvalueAddress::new(pointer, types.align(ty));
                 return self.bind_memory(id, given, entry.is_some());
             }
             Some(kind) if ty.is_vector() => {
                 let pointer = self.builder.add_param(kind.ty());
-                self.load(&Lanes::all(Place::new(pointer, types.align(ty)), ty))
+                self.load(&LaneSelection::all(LvalueAddress::new(pointer, types.align(ty)), ty))
             }
             _ => (0..ty.lanes()).map(|_| self.builder.add_param(types.lane_type(ty))).collect(),
         };
@@ -110,21 +110,21 @@ impl Writer<'_, '_> {
 
     fn bind_values(&mut self, id: VariableId, values: Values) {
         if self.program[id].is_mutable || self.storage.contains_key(&id) {
-            let place = self.allocate(id);
-            self.store(&Lanes::all(place, self.program[id].ty.ty), &values);
+            let lvalue = self.allocate(id);
+            self.store(&LaneSelection::all(lvalue, self.program[id].ty.ty), &values);
         } else {
-            self.storage.insert(id, Storage::Values(values));
+            self.storage.insert(id, VariableStorage::Values(values));
         }
     }
 
     /// Binds a variable to the memory that holds its initial value, or to a copy if that memory
     /// cannot serve.
-    fn bind_memory(&mut self, id: VariableId, given: Place, is_constant: bool) {
+    fn bind_memory(&mut self, id: VariableId, given: LvalueAddress, is_constant: bool) {
         if is_constant && self.program[id].is_mutable || self.storage.contains_key(&id) {
-            let place = self.allocate(id);
-            self.copy(place, given, self.program[id].ty.ty);
+            let lvalue = self.allocate(id);
+            self.copy(lvalue, given, self.program[id].ty.ty);
         } else {
-            self.storage.insert(id, Storage::Memory(given));
+            self.storage.insert(id, VariableStorage::Memory(given));
         }
     }
 
@@ -143,13 +143,13 @@ impl Writer<'_, '_> {
                 if let Some(table) = table {
                     return self.bind_memory(id, table, true);
                 }
-                let place = self.allocate(id);
+                let lvalue = self.allocate(id);
                 if initializer.has_gaps {
-                    self.zero(place, variable.ty.ty);
+                    self.zero(lvalue, variable.ty.ty);
                 }
                 for &(offset, part) in &initializer.parts {
-                    let place = self.moved(place, offset);
-                    self.write(place, part);
+                    let lvalue = self.moved(lvalue, offset);
+                    self.write(lvalue, part);
                 }
             }
             None => {
@@ -159,27 +159,27 @@ impl Writer<'_, '_> {
     }
 
     /// Puts a long, constant initializer in constant memory, and returns its address.
-    fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<Place> {
+    fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<LvalueAddress> {
         let threshold = if self.program[id].is_mutable { 4 * LONG_TABLE } else { LONG_TABLE };
         if initializer.parts.len() <= threshold {
             return None;
         }
         let data = self.program.data(initializer, MAX_TABLE_BYTES).ok()?;
-        let variable = self.unit.new_variable(id, Space::Constant);
-        self.unit.fill(variable, data);
+        let variable = self.shared.new_variable(id, Space::Constant);
+        self.shared.fill(variable, data);
         Some(self.module_variable(variable))
     }
 
-    fn module_variable(&mut self, id: crate::ir::VarId) -> Place {
-        let variable = &self.unit.module[id];
-        Place::new(
+    fn module_variable(&mut self, id: crate::ir::VarId) -> LvalueAddress {
+        let variable = &self.shared.module[id];
+        LvalueAddress::new(
             self.builder.value(Op::Address(id), &[], Type::Ptr(variable.space)),
             variable.align,
         )
     }
 
     /// Evaluates an expression of any type into memory.
-    pub(super) fn write(&mut self, to: Place, value: ExprId) {
+    pub(super) fn write(&mut self, to: LvalueAddress, value: ExprId) {
         let ty = self.program.ty(value);
         if let ExprKind::Zeros = self.program[value].kind {
             self.zero(to, ty);
@@ -188,17 +188,17 @@ impl Writer<'_, '_> {
             self.copy(to, from, ty);
         } else {
             let values = self.values(value);
-            self.store(&Lanes::all(to, ty), &values);
+            self.store(&LaneSelection::all(to, ty), &values);
         }
     }
 
-    fn zero(&mut self, place: Place, ty: Ty) {
+    fn zero(&mut self, lvalue: LvalueAddress, ty: CType) {
         if let Some(size @ 1..) = self.program.types.size(ty) {
-            self.builder.effect(Op::Zero { size, align: place.align }, &[place.pointer]);
+            self.builder.effect(Op::Zero { size, align: lvalue.align }, &[lvalue.pointer]);
         }
     }
 
-    fn copy(&mut self, to: Place, from: Place, ty: Ty) {
+    fn copy(&mut self, to: LvalueAddress, from: LvalueAddress, ty: CType) {
         if let Some(size @ 1..) = self.program.types.size(ty) {
             self.builder.effect(
                 Op::Copy { size, align: to.align.min(from.align) },
@@ -207,22 +207,26 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn moved(&mut self, place: Place, bytes: u64) -> Place {
-        let pointer = self.builder.offset_imm(place.pointer, bytes as i64);
-        Place { pointer, align: place.align.min(1 << bytes.trailing_zeros().min(30)), ..place }
+    fn moved(&mut self, lvalue: LvalueAddress, bytes: u64) -> LvalueAddress {
+        let pointer = self.builder.offset_imm(lvalue.pointer, bytes as i64);
+        LvalueAddress {
+            pointer,
+            align: lvalue.align.min(1 << bytes.trailing_zeros().min(30)),
+            ..lvalue
+        }
     }
 
     /// Returns the address of an lvalue or of an aggregate value.
-    pub(super) fn place(&mut self, id: ExprId) -> Place {
-        let place = with_stack(|| self.find_place(id));
-        Place { is_volatile: self.program[id].ty.is_volatile, ..place }
+    pub(super) fn place(&mut self, id: ExprId) -> LvalueAddress {
+        let lvalue = with_stack(|| self.find_place(id));
+        LvalueAddress { is_volatile: self.program[id].ty.is_volatile, ..lvalue }
     }
 
-    fn find_place(&mut self, id: ExprId) -> Place {
+    fn find_place(&mut self, id: ExprId) -> LvalueAddress {
         let expr = &self.program[id];
         match expr.kind {
             ExprKind::Variable(variable) if expr.ty.space != Some(Space::Private) => {
-                let variable = self.unit.variable(variable);
+                let variable = self.shared.variable(variable);
                 self.module_variable(variable)
             }
             ExprKind::Variable(variable) => self.allocate(variable),
@@ -231,7 +235,7 @@ impl Writer<'_, '_> {
                 self.allocate(variable)
             }
             ExprKind::Deref(pointer) => {
-                Place::new(self.value(pointer), self.program.types.align(expr.ty))
+                LvalueAddress::new(self.value(pointer), self.program.types.align(expr.ty))
             }
             ExprKind::Part { whole, bytes, align } => {
                 let whole = self.place(whole);
@@ -239,12 +243,15 @@ impl Writer<'_, '_> {
                     return self.moved(whole, bytes);
                 }
                 let bytes = self.value(bytes);
-                Place::new(self.builder.offset(whole.pointer, bytes), whole.align.min(align))
+                LvalueAddress::new(
+                    self.builder.offset(whole.pointer, bytes),
+                    whole.align.min(align),
+                )
             }
             ExprKind::Captured(inner, _) | ExprKind::Read(inner) => self.place(inner),
-            ExprKind::Assign { place, value } => {
+            ExprKind::Assign { lvalue, value } => {
                 let from = self.place(value);
-                let to = self.place(place);
+                let to = self.place(lvalue);
                 self.locate(expr.span);
                 self.copy(to, from, expr.ty.ty);
                 to
@@ -257,25 +264,25 @@ impl Writer<'_, '_> {
                 self.statements(body, result, Self::place).expect("it has a result")
             }
             _ => {
-                let place = self.slot(expr.ty.ty);
+                let lvalue = self.slot(expr.ty.ty);
                 match expr.kind {
                     ExprKind::Call(callee, ref args) => {
-                        self.call(callee, Some(place), args, expr.span)
+                        self.call(callee, Some(lvalue), args, expr.span)
                     }
-                    _ => self.choose(id, Some(place)),
+                    _ => self.choose(id, Some(lvalue)),
                 };
-                place
+                lvalue
             }
         }
     }
 
-    pub(super) fn lanes(&mut self, id: ExprId) -> Lanes {
+    pub(super) fn lanes(&mut self, id: ExprId) -> LaneSelection {
         let ty = self.program.ty(id);
         match self.program[id].kind {
             ExprKind::Swizzle(vector, picks) => {
-                Lanes { picks: picks[..ty.lanes()].into(), ..self.lanes(vector) }
+                LaneSelection { picks: picks[..ty.lanes()].into(), ..self.lanes(vector) }
             }
-            _ => Lanes::all(self.place(id), ty),
+            _ => LaneSelection::all(self.place(id), ty),
         }
     }
 
@@ -294,11 +301,12 @@ impl Writer<'_, '_> {
                 if let ExprKind::Temporary(_) = self.program[whole].kind {
                     self.declare(variable);
                 }
-                if let Some(Storage::Values(values)) = self.storage.get(&variable).cloned() {
+                if let Some(VariableStorage::Values(values)) = self.storage.get(&variable).cloned()
+                {
                     return picks.map_or_else(|| values.clone(), |picks| pick(&values, picks));
                 }
-                let all = Lanes::all(self.allocate(variable), self.program.ty(whole));
-                Lanes { picks: picks.map_or(all.picks, Into::into), ..all }
+                let all = LaneSelection::all(self.allocate(variable), self.program.ty(whole));
+                LaneSelection { picks: picks.map_or(all.picks, Into::into), ..all }
             }
             _ => self.lanes(id),
         };
@@ -308,19 +316,19 @@ impl Writer<'_, '_> {
 
     /// Returns the address of a lane and how to access it, or `None` for the fourth lane of a
     /// vector of three.
-    fn lane(&mut self, lanes: &Lanes, pick: u8) -> Option<(Value, Access)> {
+    fn lane(&mut self, lanes: &LaneSelection, pick: u8) -> Option<(Value, Access)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
         if usize::from(pick) >= lanes.ty.lanes() {
             return None;
         }
-        let place = self.moved(lanes.place, u64::from(u32::from(pick) * size));
+        let lvalue = self.moved(lanes.lvalue, u64::from(u32::from(pick) * size));
         Some((
-            place.pointer,
-            Access { volatile: place.is_volatile, ..Access::aligned(place.align) },
+            lvalue.pointer,
+            Access { volatile: lvalue.is_volatile, ..Access::aligned(lvalue.align) },
         ))
     }
 
-    pub(super) fn load(&mut self, lanes: &Lanes) -> Values {
+    pub(super) fn load(&mut self, lanes: &LaneSelection) -> Values {
         let ty = self.program.types.lane_type(lanes.ty);
         let mut values = smallvec![];
         for &pick in &lanes.picks {
@@ -336,10 +344,10 @@ impl Writer<'_, '_> {
         values
     }
 
-    pub(super) fn store(&mut self, lanes: &Lanes, values: &[Value]) {
+    pub(super) fn store(&mut self, lanes: &LaneSelection, values: &[Value]) {
         for (&pick, &value) in lanes.picks.iter().zip(values) {
             if let Some((pointer, access)) = self.lane(lanes, pick) {
-                let value = if lanes.ty == Ty::BOOL {
+                let value = if lanes.ty == CType::BOOL {
                     self.builder.resize(value, Type::I8, false)
                 } else {
                     value

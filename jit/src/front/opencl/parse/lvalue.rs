@@ -1,12 +1,12 @@
 //! Lvalues: reading and assigning them, taking their addresses, and selecting their members,
 //! elements and lanes.
 
-use super::Parser;
+use super::CParser;
 use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Operation};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::token::{Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Binary;
 
 /// Returns the greatest power of two that divides `bytes`, up to 2^30.
@@ -14,7 +14,7 @@ fn alignment_of(bytes: u64) -> u32 {
     1 << bytes.trailing_zeros().min(30)
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     /// Converts an expression to an rvalue. An array decays to a pointer to its first element.
     pub(super) fn read(&mut self, expr: ExprId) -> Result<ExprId> {
         let Expr { ty, span, .. } = self.program[expr];
@@ -28,8 +28,8 @@ impl Parser<'_> {
             ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => {
                 Ok(self.constant(bits, ty.ty, span))
             }
-            ExprKind::Deref(pointer) if ty.ty == Ty::Void => {
-                Ok(self.add(ExprKind::Convert(pointer), Ty::Void, span))
+            ExprKind::Deref(pointer) if ty.ty == CType::Void => {
+                Ok(self.add(ExprKind::Convert(pointer), CType::Void, span))
             }
             _ => {
                 self.size_of(ty.ty, span)?;
@@ -39,35 +39,40 @@ impl Parser<'_> {
     }
 
     /// Returns the outermost object that an lvalue is a part of.
-    fn root(&self, mut place: ExprId) -> &ExprKind {
+    fn root(&self, mut lvalue: ExprId) -> &ExprKind {
         while let ExprKind::Part { whole, .. } | ExprKind::Swizzle(whole, _) =
-            self.program[place].kind
+            self.program[lvalue].kind
         {
-            place = whole;
+            lvalue = whole;
         }
-        &self.program[place].kind
+        &self.program[lvalue].kind
     }
 
-    fn keep_in_memory(&mut self, place: ExprId) {
-        if let ExprKind::Variable(id) | ExprKind::Temporary(id) = *self.root(place) {
+    fn keep_in_memory(&mut self, lvalue: ExprId) {
+        if let ExprKind::Variable(id) | ExprKind::Temporary(id) = *self.root(lvalue) {
             self.program[id].is_mutable = true;
         }
     }
 
-    pub(super) fn address(&mut self, place: ExprId, pointee: Qualified, span: Span) -> ExprId {
-        self.keep_in_memory(place);
+    pub(super) fn address(
+        &mut self,
+        lvalue: ExprId,
+        pointee: QualifiedType,
+        span: SourceSpan,
+    ) -> ExprId {
+        self.keep_in_memory(lvalue);
         // The pointer's type keeps a reduced alignment, but not a variable's increased one.
         let natural = self.program.types.align(pointee.ty);
-        let ty = self.pointer_to(Qualified {
+        let ty = self.pointer_to(QualifiedType {
             align: pointee.align.filter(|power| 1 << power < natural),
             ..pointee
         });
-        self.add(ExprKind::Address(place), ty, span)
+        self.add(ExprKind::Address(lvalue), ty, span)
     }
 
-    pub(super) fn address_of(&mut self, place: ExprId, span: Span) -> Result<ExprId> {
-        match self.program[place].kind {
-            _ if !self.program[place].is_place() => {
+    pub(super) fn address_of(&mut self, lvalue: ExprId, span: SourceSpan) -> Result<ExprId> {
+        match self.program[lvalue].kind {
+            _ if !self.program[lvalue].is_place() => {
                 self.fail(span, "this value has no address; store it in a variable first")
             }
             ExprKind::Swizzle(..) => self.fail(span, "the lanes of a vector have no address"),
@@ -82,14 +87,14 @@ impl Parser<'_> {
                     "copy the capture to a variable of the block, and take that one's address",
                 ))
             }
-            _ if self.program.types.block(self.ty(place)).is_some() => {
+            _ if self.program.types.block(self.ty(lvalue)).is_some() => {
                 self.fail(span, "a block has no address")
             }
-            _ => Ok(self.address(place, self.program[place].ty, span)),
+            _ => Ok(self.address(lvalue, self.program[lvalue].ty, span)),
         }
     }
 
-    pub(super) fn deref(&mut self, pointer: ExprId, span: Span) -> Result<ExprId> {
+    pub(super) fn deref(&mut self, pointer: ExprId, span: SourceSpan) -> Result<ExprId> {
         match self.program.types.pointee(self.ty(pointer)) {
             Some(pointee) => Ok(self.add(ExprKind::Deref(pointer), pointee, span)),
             None => self.fail_about(span, "expected a pointer, found {}", self.ty(pointer)),
@@ -108,13 +113,18 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn index(&mut self, base: ExprId, index: ExprId, span: Span) -> Result<ExprId> {
+    pub(super) fn index(
+        &mut self,
+        base: ExprId,
+        index: ExprId,
+        span: SourceSpan,
+    ) -> Result<ExprId> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
-            (Ty::Numbers(element, lanes @ 2..), _) => match self.program.known(index) {
+            (CType::Numbers(element, lanes @ 2..), _) => match self.program.known(index) {
                 Some(lane) if self.ty(index).is_integer() && lane < lanes.into() => {
                     return Ok(self.swizzle(base, &[lane as u8], span));
                 }
-                _ => Ty::scalar(element).into(),
+                _ => CType::scalar(element).into(),
             },
             (_, Some((element, _))) => element,
             _ => {
@@ -142,16 +152,18 @@ impl Parser<'_> {
     }
 
     /// Parses the name of a member of `ty`, and returns the field indices that lead to it.
-    pub(super) fn member_path(&mut self, ty: Ty) -> Result<Vec<usize>> {
-        let name = self.expect(Kind::Identifier)?;
+    pub(super) fn member_path(&mut self, ty: CType) -> Result<Vec<usize>> {
+        let name = self.expect(TokenKind::Identifier)?;
         let message = match ty {
-            Ty::Record(id) if let Some(path) = self.program.types.member_path(id, name.symbol) => {
+            CType::Record(id)
+                if let Some(path) = self.program.types.member_path(id, name.symbol) =>
+            {
                 return Ok(path);
             }
-            Ty::Record(id) if self.program.types[id].size.is_none() => {
+            CType::Record(id) if self.program.types[id].size.is_none() => {
                 "is not defined, so it has no member {}"
             }
-            Ty::Pointer(_) => "is a pointer; reach {} with `->`",
+            CType::Pointer(_) => "is a pointer; reach {} with `->`",
             _ => "has no member {}",
         };
         self.fail_at(name, &format!("`{}` {message}", self.type_name(ty)))
@@ -160,7 +172,7 @@ impl Parser<'_> {
     /// Parses the member or swizzle after a `.`.
     pub(super) fn member(&mut self, whole: ExprId) -> Result<ExprId> {
         if self.ty(whole).is_vector() {
-            let name = self.expect(Kind::Identifier)?;
+            let name = self.expect(TokenKind::Identifier)?;
             return match lanes_named(
                 self.cx.symbols.text(name.symbol),
                 self.ty(whole).lanes() as u8,
@@ -178,16 +190,16 @@ impl Parser<'_> {
         let mut ty = self.program[whole].ty;
         let mut offset = 0;
         for index in path {
-            let Ty::Record(id) = ty.ty else { unreachable!("a path leads through records") };
+            let CType::Record(id) = ty.ty else { unreachable!("a path leads through records") };
             let field = self.program.types[id].fields[index];
             ty = ty.part(field.ty);
             offset += field.offset;
         }
-        let bytes = self.constant(offset, Ty::LONG, span);
+        let bytes = self.constant(offset, CType::LONG, span);
         Ok(self.add(ExprKind::Part { whole, bytes, align: alignment_of(offset) }, ty, span))
     }
 
-    fn swizzle(&mut self, vector: ExprId, lanes: &[u8], span: Span) -> ExprId {
+    fn swizzle(&mut self, vector: ExprId, lanes: &[u8], span: SourceSpan) -> ExprId {
         let (whole, inner) = match self.program[vector].kind {
             ExprKind::Swizzle(whole, inner) => (whole, inner),
             _ => (vector, std::array::from_fn(|lane| lane as u8)),
@@ -199,16 +211,16 @@ impl Parser<'_> {
         let (element, _) = ty.ty.numbers().expect("it is a vector");
         self.add(
             ExprKind::Swizzle(whole, picks),
-            Qualified { ty: Ty::Numbers(element, lanes.len() as u8), align: None, ..ty },
+            QualifiedType { ty: CType::Numbers(element, lanes.len() as u8), align: None, ..ty },
             span,
         )
     }
 
-    fn check_writable(&mut self, place: ExprId) -> Result<()> {
-        let Expr { ty, span, .. } = self.program[place];
+    fn check_writable(&mut self, lvalue: ExprId) -> Result<()> {
+        let Expr { ty, span, .. } = self.program[lvalue];
         let repeats =
             |picks: &[u8]| (1..picks.len()).any(|index| picks[..index].contains(&picks[index]));
-        match (&self.program[place].kind, self.root(place)) {
+        match (&self.program[lvalue].kind, self.root(lvalue)) {
             _ if ty.space.is_none() => {
                 self.fail(span, "this is a value, not a place that can be assigned to")
             }
@@ -226,7 +238,7 @@ impl Parser<'_> {
             _ if ty.is_read_only() => {
                 self.fail_about(span, "this is read-only: its type is {}", ty)
             }
-            _ if matches!(ty.ty, Ty::Array(_)) => {
+            _ if matches!(ty.ty, CType::Array(_)) => {
                 self.fail(span, "an array cannot be assigned to; assign its elements")
             }
             (ExprKind::Swizzle(_, picks), _) if repeats(&picks[..ty.ty.lanes()]) => {
@@ -234,29 +246,34 @@ impl Parser<'_> {
             }
             _ => {
                 self.size_of(ty.ty, span)?;
-                self.keep_in_memory(place);
+                self.keep_in_memory(lvalue);
                 Ok(())
             }
         }
     }
 
-    pub(super) fn assign(&mut self, place: ExprId, value: ExprId, span: Span) -> Result<ExprId> {
-        self.check_writable(place)?;
-        let value = self.coerce(value, self.ty(place))?;
-        Ok(self.add(ExprKind::Assign { place, value }, self.ty(place), span))
+    pub(super) fn assign(
+        &mut self,
+        lvalue: ExprId,
+        value: ExprId,
+        span: SourceSpan,
+    ) -> Result<ExprId> {
+        self.check_writable(lvalue)?;
+        let value = self.coerce(value, self.ty(lvalue))?;
+        Ok(self.add(ExprKind::Assign { lvalue, value }, self.ty(lvalue), span))
     }
 
     /// Builds a compound assignment. As in clang, the operand's side effects happen before the
     /// lvalue is read.
     pub(super) fn update(
         &mut self,
-        place: ExprId,
+        lvalue: ExprId,
         operator: Token,
         operand: ExprId,
         gives_previous: bool,
     ) -> Result<ExprId> {
-        self.check_writable(place)?;
-        let ty = self.ty(place);
+        self.check_writable(lvalue)?;
+        let ty = self.ty(lvalue);
         let span = operator.span();
         let mut first = Vec::new();
         let mut early = |this: &mut Self, value| {
@@ -278,7 +295,7 @@ impl Parser<'_> {
         let previous = self.add(ExprKind::Previous, ty, span);
         let value =
             self.binary(operator, previous, operand).and_then(|value| self.coerce(value, ty))?;
-        let update = self.add(ExprKind::Update { place, value, gives_previous }, ty, span);
+        let update = self.add(ExprKind::Update { lvalue, value, gives_previous }, ty, span);
         Ok(first
             .into_iter()
             .rfold(update, |rest, first| self.add(ExprKind::Comma([first, rest]), ty, span)))
@@ -287,13 +304,14 @@ impl Parser<'_> {
     /// Builds `++` or `--`.
     pub(super) fn step(
         &mut self,
-        place: ExprId,
+        lvalue: ExprId,
         operator: Token,
         gives_previous: bool,
     ) -> Result<ExprId> {
-        let kind = if operator.kind == Kind::PlusPlus { Kind::Plus } else { Kind::Minus };
-        let one = self.constant(1, Ty::INT, operator.span());
-        self.update(place, Token { kind, ..operator }, one, gives_previous)
+        let kind =
+            if operator.kind == TokenKind::PlusPlus { TokenKind::Plus } else { TokenKind::Minus };
+        let one = self.constant(1, CType::INT, operator.span());
+        self.update(lvalue, Token { kind, ..operator }, one, gives_previous)
     }
 }
 

@@ -6,18 +6,18 @@
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
-use super::circular::Angle;
 use super::coefficients::TANH;
 use super::exponential::at_edges;
 use super::power::{powr_is_undefined, size_at_edges, unless_square};
 use super::quick::divide_any;
+use super::trigonometric::Angle;
 use super::{INFINITY, NAN};
-use crate::builtins::Body::{Function, Inline, TwoResults};
-use crate::builtins::Shape::{Many, T, Writes};
-use crate::builtins::{Builtin, Num, Scalar, Types, row};
+use crate::builtins::Implementation::{Inline, OutOfLine, TwoResults};
+use crate::builtins::TypePattern::{T, VectorOf, Writes};
+use crate::builtins::{Builtin, CScalar, Num, TypeSet, row};
 use crate::ir::Quick::{Cos, Exp2, InverseSqrt, Log2, Sin, Sqrt};
 
-const SHORT: Types = Types::between(Scalar::Half, Scalar::Float);
+const SHORT: TypeSet = TypeSet::between(CScalar::Half, CScalar::Float);
 
 /// Builds the table. Each line under `native` has a name, the parameters and the body, and gives
 /// the rows `native_NAME` and `relaxed.NAME`.
@@ -50,10 +50,10 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quickly_over(a[1]))),
     row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| sincos(a[0]))),
     // This uses the device's own instruction, even where that is not known to round once.
-    row("relaxed.fma", Types::FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
+    row("relaxed.fma", TypeSet::FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("relaxed.tanh", SHORT, &[T], T, Inline(|a| tanh(a[0]))),
     row("relaxed.pow", SHORT, &[T, T], T, Inline(relaxed_pow)),
-    row("relaxed.pown", SHORT, &[T, Many(Scalar::Int)], T, Inline(relaxed_pown)),
+    row("relaxed.pown", SHORT, &[T, VectorOf(CScalar::Int)], T, Inline(relaxed_pown)),
     row("half_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
     row("half_divide", SHORT, &[T, T], T, Inline(|a| divide_any(a[0], a[1]))),
     row("half_sqrt", SHORT, &[T], T, Inline(|a| a[0].quick(Sqrt))),
@@ -64,11 +64,11 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("half_log", SHORT, &[T], T, Inline(|a| half_log2(a[0]) * LN_2)),
     row("half_log2", SHORT, &[T], T, Inline(|a| half_log2(a[0]))),
     row("half_log10", SHORT, &[T], T, Inline(|a| half_log2(a[0]) * LOG10_2)),
-    row("half_powr", SHORT, &[T, T], T, Function(|a| half_powr(a[0], a[1]))),
+    row("half_powr", SHORT, &[T, T], T, OutOfLine(|a| half_powr(a[0], a[1]))),
     // The quick instructions have an absolute error, which is too large near each zero.
-    row("half_sin", SHORT, &[T], T, Function(|a| Angle::of(a[0]).sin())),
-    row("half_cos", SHORT, &[T], T, Function(|a| Angle::of(a[0]).cos())),
-    row("half_tan", SHORT, &[T], T, Function(|a| Angle::of(a[0]).tan())),
+    row("half_sin", SHORT, &[T], T, OutOfLine(|a| Angle::of(a[0]).sin())),
+    row("half_cos", SHORT, &[T], T, OutOfLine(|a| Angle::of(a[0]).cos())),
+    row("half_tan", SHORT, &[T], T, OutOfLine(|a| Angle::of(a[0]).tan())),
 };
 
 /// Returns `x^y` for `x >= 0`. Zero is a special case, since Vulkan and WGSL leave its logarithm
