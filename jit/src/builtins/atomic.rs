@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::Implementation::Whole;
 use super::TypePattern::{AtomicPointer, OptionalInt, ScalarOf, T, Void, Writes};
-use super::work_item::{fence, scope};
+use super::work_item::{fence, memory_scope};
 use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::AtomicOp::{
     self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor,
@@ -12,7 +12,7 @@ use crate::ir::AtomicOp::{
 use crate::ir::{MemoryScope, Op, Order, Space};
 
 const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Ulong).up_to_lanes(1);
-const ANY: TypeSet = WORDS.and(TypeSet::between(CScalar::Float, CScalar::Double));
+const ANY: TypeSet = WORDS.union(TypeSet::between(CScalar::Float, CScalar::Double));
 const INT: TypePattern = ScalarOf(CScalar::Int);
 const BOOL: TypePattern = ScalarOf(CScalar::Bool);
 
@@ -52,46 +52,46 @@ macro_rules! rows {
 
 pub const BUILTINS: &[Builtin] = rows! {
     twice {
-        "add" WORDS [AtomicPointer, T] |c| relaxed(c, Add, &[c.arg(1)]);
-        "sub" WORDS [AtomicPointer, T] |c| relaxed(c, Add, &[-c.arg(1)]);
-        "inc" WORDS [AtomicPointer] |c| relaxed(c, Add, &[number(c, 1)]);
-        "dec" WORDS [AtomicPointer] |c| relaxed(c, Add, &[number(c, -1)]);
-        "xchg" ANY [AtomicPointer, T] |c| relaxed(c, Exchange, &[c.arg(1)]);
-        "cmpxchg" WORDS [AtomicPointer, T, T] |c| relaxed(c, CompareExchange, &[c.arg(1), c.arg(2)]);
-        "min" WORDS [AtomicPointer, T] |c| relaxed(c, SMin, &[c.arg(1)]);
-        "max" WORDS [AtomicPointer, T] |c| relaxed(c, SMax, &[c.arg(1)]);
-        "and" WORDS [AtomicPointer, T] |c| relaxed(c, And, &[c.arg(1)]);
-        "or" WORDS [AtomicPointer, T] |c| relaxed(c, Or, &[c.arg(1)]);
-        "xor" WORDS [AtomicPointer, T] |c| relaxed(c, Xor, &[c.arg(1)]);
+        "add" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Add, &[c.arg(1)]);
+        "sub" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Add, &[-c.arg(1)]);
+        "inc" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, 1)]);
+        "dec" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, -1)]);
+        "xchg" ANY [AtomicPointer, T] |c| relaxed_atomic(c, Exchange, &[c.arg(1)]);
+        "cmpxchg" WORDS [AtomicPointer, T, T] |c| relaxed_atomic(c, CompareExchange, &[c.arg(1), c.arg(2)]);
+        "min" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMin, &[c.arg(1)]);
+        "max" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMax, &[c.arg(1)]);
+        "and" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, And, &[c.arg(1)]);
+        "or" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Or, &[c.arg(1)]);
+        "xor" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Xor, &[c.arg(1)]);
     }
     explicit {
-        "load" ANY [AtomicPointer] T, |c| ordered(c, 1, Load, &[]);
-        "store" ANY [AtomicPointer, T] Void, |c| ordered(c, 2, Store, &[c.arg(1)]);
-        "exchange" ANY [AtomicPointer, T] T, |c| ordered(c, 2, Exchange, &[c.arg(1)]);
-        "fetch_add" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Add, &[c.arg(1)]);
-        "fetch_sub" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Add, &[-c.arg(1)]);
-        "fetch_min" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, SMin, &[c.arg(1)]);
-        "fetch_max" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, SMax, &[c.arg(1)]);
-        "fetch_and" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, And, &[c.arg(1)]);
-        "fetch_or" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Or, &[c.arg(1)]);
-        "fetch_xor" WORDS [AtomicPointer, T] T, |c| ordered(c, 2, Xor, &[c.arg(1)]);
+        "load" ANY [AtomicPointer] T, |c| ordered_atomic(c, 1, Load, &[]);
+        "store" ANY [AtomicPointer, T] Void, |c| ordered_atomic(c, 2, Store, &[c.arg(1)]);
+        "exchange" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Exchange, &[c.arg(1)]);
+        "fetch_add" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[c.arg(1)]);
+        "fetch_sub" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[-c.arg(1)]);
+        "fetch_min" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMin, &[c.arg(1)]);
+        "fetch_max" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMax, &[c.arg(1)]);
+        "fetch_and" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, And, &[c.arg(1)]);
+        "fetch_or" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Or, &[c.arg(1)]);
+        "fetch_xor" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Xor, &[c.arg(1)]);
         "compare_exchange_strong" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
         "compare_exchange_weak" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
-        "flag_test_and_set" WORDS [AtomicPointer] BOOL, |c| ordered(c, 1, Exchange, &[number(c, 1)]);
-        "flag_clear" WORDS [AtomicPointer] Void, |c| ordered(c, 1, Store, &[number(c, 0)]);
+        "flag_test_and_set" WORDS [AtomicPointer] BOOL, |c| ordered_atomic(c, 1, Exchange, &[element_constant(c, 1)]);
+        "flag_clear" WORDS [AtomicPointer] Void, |c| ordered_atomic(c, 1, Store, &[element_constant(c, 0)]);
     }
     row("atomic_init", ANY, &[Writes(&T), T], Void, Whole(init)),
     row("atomic_work_item_fence", TypeSet::NONE, &[INT, INT, INT], Void, Whole(work_item_fence)),
 };
 
 /// Returns a constant of the call's type `T`.
-fn number<'a>(call: &BuiltinCall<'a>, value: i64) -> Num<'a> {
+fn element_constant<'a>(call: &BuiltinCall<'a>, value: i64) -> Num<'a> {
     call.writer.constant(call.overload.element, value as u64)
 }
 
 /// Decodes a `memory_order` argument. An argument that is not constant gets the strongest order.
-fn order(argument: Num<'_>) -> Order {
-    match argument.known() {
+fn memory_order(argument: Num<'_>) -> Order {
+    match argument.as_constant() {
         Some(0) => Order::Relaxed,
         Some(2) => Order::Acquire,
         Some(3) => Order::Release,
@@ -101,21 +101,24 @@ fn order(argument: Num<'_>) -> Order {
 }
 
 /// Writes an atomic operation of OpenCL C 1.x.
-fn relaxed<'a>(call: &BuiltinCall<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
+fn relaxed_atomic<'a>(call: &BuiltinCall<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
     atomic(call, op, Order::Relaxed, MemoryScope::Device, operands)
 }
 
 /// Writes a C11 atomic operation. Its memory order, if given, is the argument at `order_index`.
-fn ordered<'a>(
+fn ordered_atomic<'a>(
     call: &BuiltinCall<'a>,
     order_index: usize,
     op: AtomicOp,
     operands: &[Num<'a>],
 ) -> Nums<'a> {
-    let order = call.args.get(order_index).map_or(Order::Sequential, |argument| order(argument[0]));
+    let order =
+        call.args.get(order_index).map_or(Order::Sequential, |argument| memory_order(argument[0]));
     let scope_index = order_index + if op == CompareExchange { 2 } else { 1 };
-    let scope =
-        call.args.get(scope_index).map_or(MemoryScope::Device, |argument| scope(argument[0]));
+    let scope = call
+        .args
+        .get(scope_index)
+        .map_or(MemoryScope::Device, |argument| memory_scope(argument[0]));
     atomic(call, op, order, scope, operands)
 }
 
@@ -149,14 +152,14 @@ fn atomic<'a>(
 fn compare_exchange<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [_object, expected_pointer, desired] = call.leading_args();
     let expected = expected_pointer.load(call.overload.element);
-    let found = ordered(call, 3, CompareExchange, &[expected, desired])[0];
+    let found = ordered_atomic(call, 3, CompareExchange, &[expected, desired])[0];
     let succeeded = found.bits().eq(expected.bits());
-    (!succeeded).then(|| expected_pointer.store(found));
+    (!succeeded).if_true(|| expected_pointer.store(found));
     smallvec![succeeded]
 }
 
 fn work_item_fence<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
-    fence(call, order(call.arg(1)), scope(call.arg(2)))
+    fence(call, memory_order(call.arg(1)), memory_scope(call.arg(2)))
 }
 
 fn init<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {

@@ -11,7 +11,7 @@ use crate::ir::{Op, Unary};
 
 const INTEGER: TypeSet = TypeSet::INTEGERS.up_to_lanes(1);
 const WORD: TypeSet = TypeSet::between(CScalar::Uint, CScalar::Uint)
-    .and(TypeSet::between(CScalar::Ulong, CScalar::Ulong));
+    .union(TypeSet::between(CScalar::Ulong, CScalar::Ulong));
 const BOOL: TypePattern = ScalarOf(CScalar::Bool);
 const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
 /// The parameters of an overflow check: each operand's bits and signedness, then a pointer to the
@@ -28,7 +28,7 @@ pub const BUILTINS: &[Builtin] = &[
         INTEGER,
         &[T],
         T,
-        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).unless(a[0].eq(0), 0)),
+        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).replace_if(a[0].eq(0), 0)),
     ),
     row(
         "clang.clrsb",
@@ -97,14 +97,14 @@ fn add_with_carry<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [a, b, carry_in, carry_out] = call.leading_args();
     let partial = a + b;
     let sum = partial + carry_in;
-    carry_out.store((partial.lt(a) | sum.lt(partial)).to(sum.ty));
+    carry_out.store((partial.lt(a) | sum.lt(partial)).cast(sum.ty));
     smallvec![sum]
 }
 
 fn subtract_with_borrow<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [a, b, borrow_in, borrow_out] = call.leading_args();
     let partial = a - b;
-    borrow_out.store((a.lt(b) | partial.lt(borrow_in)).to(partial.ty));
+    borrow_out.store((a.lt(b) | partial.lt(borrow_in)).cast(partial.ty));
     smallvec![partial - borrow_in]
 }
 
@@ -117,16 +117,16 @@ struct DoubleWord<'a> {
 
 impl<'a> DoubleWord<'a> {
     fn extend(low: Num<'a>, is_signed: Num<'a>) -> Self {
-        Self { low, high: low.like(0).unless(is_signed, sign_bits(low)) }
+        Self { low, high: low.like(0).replace_if(is_signed, sign_bits(low)) }
     }
 
     fn add(self, other: Self) -> Self {
         let low = self.low + other.low;
-        Self { low, high: self.high + other.high + low.lt(self.low).to(low.ty) }
+        Self { low, high: self.high + other.high + low.lt(self.low).cast(low.ty) }
     }
 
     fn subtract(self, other: Self) -> Self {
-        let borrow = self.low.lt(other.low).to(self.low.ty);
+        let borrow = self.low.lt(other.low).cast(self.low.ty);
         Self { low: self.low - other.low, high: self.high - other.high - borrow }
     }
 
@@ -148,16 +148,16 @@ fn overflow<'a>(
         unreachable!("the parser has checked that it points to an integer")
     };
     let exact = operation(DoubleWord::extend(a, a_is_signed), DoubleWord::extend(b, b_is_signed));
-    let stored = exact.low.to(stored_type);
+    let stored = exact.low.cast(stored_type);
     result_pointer.store(stored);
     let is_signed = call.writer.constant(CScalar::Bool, stored_type.is_signed().into());
-    let kept = DoubleWord::extend(stored.to(exact.low.ty), is_signed);
+    let kept = DoubleWord::extend(stored.cast(exact.low.ty), is_signed);
     smallvec![kept.low.ne(exact.low) | kept.high.ne(exact.high)]
 }
 
 fn copy_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [to, from, count] = call.leading_args();
-    match count.known() {
+    match count.as_constant() {
         // A single `Copy` lets the optimiser keep small objects in registers.
         Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[to, from]),
         _ => {
@@ -170,11 +170,11 @@ fn copy_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
 fn move_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [to, from, count, is_backwards] = call.leading_args();
     let move_one = |[step]: [Num<'a>; 1]| {
-        let index = step.unless(is_backwards, count - step - 1);
+        let index = step.replace_if(is_backwards, count - step - 1);
         to.advance(index, 1).store(from.advance(index, 1).load(CScalar::Uchar));
         [step + 1]
     };
-    call.writer.repeat([count.like(0)], |[step]| step.lt(count), move_one);
+    call.writer.while_loop([count.like(0)], |[step]| step.lt(count), move_one);
     Nums::new()
 }
 
@@ -185,6 +185,6 @@ fn fill_bytes<'a>(call: &BuiltinCall<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'
         to.advance(index, 1).store(byte_at(index));
         [index + 1]
     };
-    call.writer.repeat([count.like(0)], |[index]| index.lt(count), fill_one);
+    call.writer.while_loop([count.like(0)], |[index]| index.lt(count), fill_one);
     Nums::new()
 }

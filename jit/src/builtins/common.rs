@@ -15,7 +15,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("degrees", FLOATS, &[T], T, Inline(|a| a[0] * (180.0 / PI))),
     row("radians", FLOATS, &[T], T, Inline(|a| a[0] * (PI / 180.0))),
     row("mix", FLOATS, &[T, T, T], T, Inline(|a| (a[1] - a[0]).mad(a[2], a[0]))),
-    row("step", FLOATS, &[T, T], T, Inline(|a| a[0].like(1.0).unless(a[1].lt(a[0]), 0.0))),
+    row("step", FLOATS, &[T, T], T, Inline(|a| a[0].like(1.0).replace_if(a[1].lt(a[0]), 0.0))),
     row("smoothstep", FLOATS, &[T, T, T], T, Inline(|a| smoothstep(a[0], a[1], a[2]))),
     row("sign", FLOATS, &[T], T, Inline(|a| sign(a[0]))),
 ];
@@ -26,5 +26,5 @@ fn smoothstep<'a>(from: Num<'a>, to: Num<'a>, x: Num<'a>) -> Num<'a> {
 }
 
 fn sign(x: Num<'_>) -> Num<'_> {
-    x.unless(x.gt(0.0), 1.0).unless(x.lt(0.0), -1.0).unless(x.not_a_number(), 0.0)
+    x.replace_if(x.gt(0.0), 1.0).replace_if(x.lt(0.0), -1.0).replace_if(x.is_nan(), 0.0)
 }

@@ -8,11 +8,11 @@ use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypeSet, row};
 use crate::ir::{Conversion, Op, Unary};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("convert_*", TypeSet::BITS, &[T], Converted, Whole(convert_all)),
+    row("convert_*", TypeSet::BITS, &[T], Converted, Whole(convert_lanes)),
     row("as_*", TypeSet::BITS, &[T], Reinterpreted, Whole(reinterpret)),
 ];
 
-fn convert_all<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+fn convert_lanes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let suffix = call.overload.suffix;
     call.args[0].iter().cycle().take(suffix.lanes.into()).map(|&x| convert(x, suffix)).collect()
 }
@@ -20,29 +20,29 @@ fn convert_all<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
 fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_> {
     let x = if x.ty == CScalar::Half { widen_half(x) } else { x };
     match (x.ty.is_float(), rounding) {
-        _ if ty.is_float() => rounded(x, ty, rounding.unwrap_or(Rounding::ToEven)),
-        (false, _) if saturates => saturated(x, ty),
-        (true, Some(Rounding::ToEven)) => x.unary(Unary::RoundToEven).to(ty),
-        (true, Some(Rounding::Up)) => x.unary(Unary::Ceil).to(ty),
-        (true, Some(Rounding::Down)) => x.unary(Unary::Floor).to(ty),
-        _ => x.to(ty),
+        _ if ty.is_float() => convert_rounding(x, ty, rounding.unwrap_or(Rounding::ToEven)),
+        (false, _) if saturates => convert_saturating(x, ty),
+        (true, Some(Rounding::ToEven)) => x.unary(Unary::RoundToEven).cast(ty),
+        (true, Some(Rounding::Up)) => x.unary(Unary::Ceil).cast(ty),
+        (true, Some(Rounding::Down)) => x.unary(Unary::Floor).cast(ty),
+        _ => x.cast(ty),
     }
 }
 
 /// Converts between integer types, clamping to the range of `ty`.
-pub fn saturated(x: Num<'_>, ty: CScalar) -> Num<'_> {
+pub fn convert_saturating(x: Num<'_>, ty: CScalar) -> Num<'_> {
     let (least, greatest) = ty.range();
     let (from_least, from_greatest) = x.ty.range();
     let x = if from_least < least { x.max(least) } else { x };
     let x = if from_greatest > greatest { x.min(greatest) } else { x };
-    x.to(ty)
+    x.cast(ty)
 }
 
 /// Converts any type but `half` to a floating-point type, in the given rounding mode.
-pub fn rounded(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
+pub fn convert_rounding(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
     if ty == CScalar::Half {
         // Going through `float` is safe: any integer that it rounds overflows `half` anyway.
-        let x = if x.ty.is_float() { x } else { x.to(CScalar::Float) };
+        let x = if x.ty.is_float() { x } else { x.cast(CScalar::Float) };
         if (x.ty, rounding) == (CScalar::Float, Rounding::ToEven) {
             return x.writer.apply(Op::Convert(Conversion::ToHalf), &[x], ty);
         }
@@ -50,7 +50,7 @@ pub fn rounded(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
         return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0]
             .reinterpret(ty);
     }
-    let nearest = x.to(ty);
+    let nearest = x.cast(ty);
     let format = ty.ty().expect_float();
     let is_exact = match x.ty.ty().float_format() {
         Some(source) => format.contains(source),
@@ -59,7 +59,7 @@ pub fn rounded(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
     if rounding == Rounding::ToEven || is_exact {
         return nearest;
     }
-    let back = nearest.to(x.ty);
+    let back = nearest.cast(x.ty);
     // Converting back saturates, which would hide that the greatest integers were rounded up.
     let is_above = if x.ty.is_float() {
         back.gt(x)
@@ -69,11 +69,11 @@ pub fn rounded(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
     let is_below = back.lt(x);
     let is_negative = nearest.has_sign();
     let bits = nearest.bits();
-    let upwards = bits.like(1).unless(is_negative, -1);
+    let upwards = bits.like(1).replace_if(is_negative, -1);
     match rounding {
-        Rounding::Up => bits.unless(is_below, bits + upwards),
-        Rounding::Down => bits.unless(is_above, bits - upwards),
-        _ => bits.unless(is_above.unless(is_negative, is_below), bits - 1),
+        Rounding::Up => bits.replace_if(is_below, bits + upwards),
+        Rounding::Down => bits.replace_if(is_above, bits - upwards),
+        _ => bits.replace_if(is_above.replace_if(is_negative, is_below), bits - 1),
     }
     .reinterpret(ty)
 }
@@ -82,9 +82,9 @@ pub fn rounded(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
 pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let word = x.ty.signed();
     let mantissa_bits = x.fraction_bits();
-    let field = x.exponent_field().to(word);
+    let field = x.exponent_field().cast(word);
     let significand =
-        (x.bits().to(word) & ((1i64 << mantissa_bits) - 1)) | (field.min(1) << mantissa_bits);
+        (x.bits().cast(word) & ((1i64 << mantissa_bits) - 1)) | (field.min(1) << mantissa_bits);
     let exponent = field - (x.bias() - 15);
     let dropped = (exponent.like(mantissa_bits - 9) - exponent)
         .max(mantissa_bits - 10)
@@ -92,18 +92,18 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let unit = dropped.like(1) << dropped;
     let overflows = exponent.gt(30);
     let truncated =
-        (((exponent.max(1) - 1) << 10) + (significand >> dropped)).unless(overflows, 0x7bff);
-    let rest = significand.unless(overflows, -1) & (unit - 1);
+        (((exponent.max(1) - 1) << 10) + (significand >> dropped)).replace_if(overflows, 0x7bff);
+    let rest = significand.replace_if(overflows, -1) & (unit - 1);
     let rounds_up = match rounding {
         Rounding::ToEven => (rest + (truncated & 1)).gt(unit >> 1),
         Rounding::ToZero => x.writer.constant(CScalar::Bool, 0),
         Rounding::Up => rest.ne(0) & !x.has_sign(),
         Rounding::Down => rest.ne(0) & x.has_sign(),
     };
-    let magnitude = (truncated + rounds_up.to(word))
-        .unless(x.infinite(), 0x7c00)
-        .unless(x.not_a_number(), 0x7e00);
-    magnitude.unless(x.has_sign(), magnitude | 0x8000).to(CScalar::Ushort)
+    let magnitude = (truncated + rounds_up.cast(word))
+        .replace_if(x.is_infinite(), 0x7c00)
+        .replace_if(x.is_nan(), 0x7e00);
+    magnitude.replace_if(x.has_sign(), magnitude | 0x8000).cast(CScalar::Ushort)
 }
 
 /// Converts a `half` to `float`, with the IR's instruction.
@@ -113,12 +113,12 @@ pub fn widen_half(half: Num<'_>) -> Num<'_> {
 
 /// Converts the bits of a `half` to `float`, without the IR's instruction.
 pub fn half_to_float(half: Num<'_>) -> Num<'_> {
-    let bits = half.bits().to(CScalar::Uint);
+    let bits = half.bits().cast(CScalar::Uint);
     let magnitude = bits & 0x7fff;
     let normal =
-        (magnitude << 13) + magnitude.like(112 << 23).unless(magnitude.ge(0x7c00), 224 << 23);
-    let subnormal = (magnitude.to(CScalar::Float) * 2f64.powi(-24)).bits();
-    (normal.unless(magnitude.lt(0x400), subnormal) | ((bits & 0x8000) << 16))
+        (magnitude << 13) + magnitude.like(112 << 23).replace_if(magnitude.ge(0x7c00), 224 << 23);
+    let subnormal = (magnitude.cast(CScalar::Float) * 2f64.powi(-24)).bits();
+    (normal.replace_if(magnitude.lt(0x400), subnormal) | ((bits & 0x8000) << 16))
         .reinterpret(CScalar::Float)
 }
 
@@ -135,7 +135,7 @@ fn reinterpret<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let narrow = ty.unsigned();
     let count = parts[0].ty.bytes() / ty.bytes();
     let piece = |part: Num<'a>, index: u32| {
-        if index == 0 { part } else { part >> (index * ty.bits()) }.to(narrow)
+        if index == 0 { part } else { part >> (index * ty.bits()) }.cast(narrow)
     };
     let pieces = parts.into_iter().flat_map(|part| (0..count).map(move |index| piece(part, index)));
     pieces.take(lanes.into()).map(|piece| piece.reinterpret(ty)).collect()

@@ -19,15 +19,15 @@ const INT: TypePattern = ScalarOf(CScalar::Int);
 const RANGE: TypePattern = Vector16Of(CScalar::Ulong);
 
 pub const BUILTINS: &[Builtin] = &[
-    row("ndrange_1D", NONE, &[LONG], RANGE, Whole(range::<1>)),
-    row("ndrange_1D", NONE, &[LONG, LONG], RANGE, Whole(range::<1>)),
-    row("ndrange_1D", NONE, &[LONG, LONG, LONG], RANGE, Whole(range::<1>)),
-    row("ndrange_2D", NONE, &[LONGS], RANGE, Whole(range::<2>)),
-    row("ndrange_2D", NONE, &[LONGS, LONGS], RANGE, Whole(range::<2>)),
-    row("ndrange_2D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(range::<2>)),
-    row("ndrange_3D", NONE, &[LONGS], RANGE, Whole(range::<3>)),
-    row("ndrange_3D", NONE, &[LONGS, LONGS], RANGE, Whole(range::<3>)),
-    row("ndrange_3D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(range::<3>)),
+    row("ndrange_1D", NONE, &[LONG], RANGE, Whole(ndrange::<1>)),
+    row("ndrange_1D", NONE, &[LONG, LONG], RANGE, Whole(ndrange::<1>)),
+    row("ndrange_1D", NONE, &[LONG, LONG, LONG], RANGE, Whole(ndrange::<1>)),
+    row("ndrange_2D", NONE, &[LONGS], RANGE, Whole(ndrange::<2>)),
+    row("ndrange_2D", NONE, &[LONGS, LONGS], RANGE, Whole(ndrange::<2>)),
+    row("ndrange_2D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(ndrange::<2>)),
+    row("ndrange_3D", NONE, &[LONGS], RANGE, Whole(ndrange::<3>)),
+    row("ndrange_3D", NONE, &[LONGS, LONGS], RANGE, Whole(ndrange::<3>)),
+    row("ndrange_3D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(ndrange::<3>)),
     row(
         "get_default_queue",
         NONE,
@@ -46,11 +46,17 @@ pub const BUILTINS: &[Builtin] = &[
     row("retain_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
     row("release_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
     row("set_user_event_status", NONE, &[LONG, INT], Void, Whole(set_status)),
-    row("capture_event_profiling_info", NONE, &[LONG, INT, AnyPointer], Void, Whole(profile)),
+    row(
+        "capture_event_profiling_info",
+        NONE,
+        &[LONG, INT, AnyPointer],
+        Void,
+        Whole(capture_profiling_info),
+    ),
 ];
 
 /// Implements `ndrange_ND`, whose arguments are `([offset,] size [, group size])`.
-fn range<'a, const N: usize>(call: &BuiltinCall<'a>) -> Nums<'a> {
+fn ndrange<'a, const N: usize>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let number = |bits| call.writer.constant(CScalar::Ulong, bits);
     let mut lanes: Nums<'a> = smallvec![number(0); 16];
     lanes[DIMENSIONS] = number(N as u64);
@@ -76,7 +82,7 @@ fn set_status<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     Nums::new()
 }
 
-fn profile<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+fn capture_profiling_info<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let mut builder = call.writer.builder();
     let mut pointer = call.arg(2).value;
     if builder.ty(pointer) == Type::GENERIC {

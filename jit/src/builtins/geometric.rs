@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::Implementation::Whole;
 use super::TypePattern::{Element, T};
-use super::math::exact::{length, unit_for};
+use super::math::exact::{length, scale_for_squaring};
 use super::{Builtin, BuiltinCall, Num, Nums, TypeSet, row};
 use crate::ir::Quick;
 
@@ -51,26 +51,30 @@ fn fast_length<'a>(point: &[Num<'a>]) -> Num<'a> {
 }
 
 fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
-    let (largest, unit, _) = unit_for(point);
-    let is_infinite = largest.infinite();
+    let (largest, unit, _) = scale_for_squaring(point);
+    let is_infinite = largest.is_infinite();
     // If any lane is infinite, the finite lanes count as zero.
     let scaled = |&x: &Num<'a>| {
-        (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x))
+        (x * unit.replace_if(is_infinite, 0.0))
+            .replace_if(x.is_infinite(), x.like(1.0).with_sign_of(x))
     };
-    divided(&point.iter().map(scaled).collect::<Nums<'a>>(), |square| 1.0 / square.sqrt())
+    divide_by_length(&point.iter().map(scaled).collect::<Nums<'a>>(), |square| 1.0 / square.sqrt())
 }
 
 fn fast_normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
     if point[0].ty.has_quick_operations() {
-        divided(point, |square| square.quick(Quick::InverseSqrt))
+        divide_by_length(point, |square| square.quick(Quick::InverseSqrt))
     } else {
         normalize(point)
     }
 }
 
 /// Divides a vector by its length, unless the length is zero.
-fn divided<'a>(point: &[Num<'a>], inverse_root: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
+fn divide_by_length<'a>(
+    point: &[Num<'a>],
+    inverse_root: impl FnOnce(Num<'a>) -> Num<'a>,
+) -> Nums<'a> {
     let square = dot(point, point);
-    let factor = inverse_root(square).unless(square.eq(0.0), 1.0);
+    let factor = inverse_root(square).replace_if(square.eq(0.0), 1.0);
     point.iter().map(|&x| x * factor).collect()
 }

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::Implementation::Whole;
 use super::TypePattern::{ScalarOf, T};
-use super::work_item::{group_size, linear, local_linear_id, meet};
+use super::work_item::{group_barrier, group_size, linear_index, local_linear_id};
 use super::{Builtin, BuiltinCall, BuiltinWriter, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::analysis::uniformity::EXCHANGE;
 use crate::ir::Binary::{self, Add, SMax, SMin};
@@ -21,8 +21,8 @@ const SCRATCH_ITEMS: u32 = 256;
 const RUN_ITEMS: u32 = 16;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("work_group_all", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMin))),
-    row("work_group_any", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(truth(c), SMax))),
+    row("work_group_all", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(predicate_as_int(c), SMin))),
+    row("work_group_any", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(predicate_as_int(c), SMax))),
     row("work_group_broadcast", NUMBERS, &[T, SIZE], T, Whole(broadcast)),
     row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE], T, Whole(broadcast)),
     row("work_group_broadcast", NUMBERS, &[T, SIZE, SIZE, SIZE], T, Whole(broadcast)),
@@ -78,8 +78,8 @@ enum ScanKind {
     Exclusive,
 }
 
-fn truth<'a>(call: &BuiltinCall<'a>) -> Num<'a> {
-    call.arg(0).ne(0).to(CScalar::Int)
+fn predicate_as_int<'a>(call: &BuiltinCall<'a>) -> Num<'a> {
+    call.arg(0).ne(0).cast(CScalar::Int)
 }
 
 /// Returns a pointer to the local array through which work-items exchange values of type `ty`. The
@@ -111,10 +111,12 @@ fn broadcast<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
         call.args.get(usize::from(d) + 1).map_or(writer.constant(CScalar::Ulong, 0), |id| id[0])
     };
     let cell = scratch(writer, x.ty);
-    local_linear_id(writer).eq(linear(writer, Range::LocalSize, id)).then(|| cell.store(x));
-    meet(writer, false);
+    local_linear_id(writer)
+        .eq(linear_index(writer, Range::LocalSize, id))
+        .if_true(|| cell.store(x));
+    group_barrier(writer, false);
     let result = cell.load(x.ty);
-    meet(writer, false);
+    group_barrier(writer, false);
     smallvec![result]
 }
 
@@ -130,7 +132,8 @@ pub fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
 }
 
 fn scan(x: Num<'_>, op: Binary, part: ScanKind) -> Nums<'_> {
-    let [before] = x.writer.call(&format!("scan.{op}"), &[x], |args| [prefix(args[0], op)]);
+    let [before] =
+        x.writer.call(&format!("scan.{op}"), &[x], |args| [exclusive_prefix(args[0], op)]);
     smallvec![match part {
         ScanKind::Exclusive => before,
         ScanKind::Inclusive => x.binary(op, before),
@@ -138,52 +141,52 @@ fn scan(x: Num<'_>, op: Binary, part: ScanKind) -> Nums<'_> {
 }
 
 fn reduce(x: Num<'_>, op: Binary) -> Nums<'_> {
-    smallvec![x.writer.call(&format!("reduce.{op}"), &[x], |args| [total(args[0], op)])[0]]
+    smallvec![x.writer.call(&format!("reduce.{op}"), &[x], |args| [group_total(args[0], op)])[0]]
 }
 
 /// Reduces `x` over all work-items of the group.
-fn total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
+fn group_total<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let local_id = local_linear_id(writer).to(CScalar::Uint);
-    let size = group_size(writer).to(CScalar::Uint);
+    let local_id = local_linear_id(writer).cast(CScalar::Uint);
+    let size = group_size(writer).cast(CScalar::Uint);
     let cells = scratch(writer, x.ty);
-    let cell = |index: Num<'a>| cells.advance(index.to(CScalar::Ulong), x.ty.bytes());
+    let cell = |index: Num<'a>| cells.advance(index.cast(CScalar::Ulong), x.ty.bytes());
     let fold = |so_far: Num<'a>, first: Num<'a>, end: Num<'a>, step: u32| {
         let take = |[at, so_far]: [Num<'a>; 2]| [at + step, so_far.binary(op, cell(at).load(x.ty))];
-        writer.repeat([first, so_far], |[at, _]| at.lt(end), take)[1]
+        writer.while_loop([first, so_far], |[at, _]| at.lt(end), take)[1]
     };
     let round = |[first, total]: [Num<'a>; 2]| {
         let index = local_id - first;
         let count = (size - first).min(SCRATCH_ITEMS);
-        index.lt(count).then(|| cell(index).store(x));
-        meet(writer, false);
+        index.lt(count).if_true(|| cell(index).store(x));
+        group_barrier(writer, false);
         // The first work-items each reduce a column, so that neighbours read adjacent cells. Then
         // every work-item reduces the columns' results.
         let columns = count.min(RUN_ITEMS);
         local_id
             .lt(columns)
-            .then(|| cell(local_id).store(fold(identity(x, op), local_id, count, RUN_ITEMS)));
-        meet(writer, false);
+            .if_true(|| cell(local_id).store(fold(identity(x, op), local_id, count, RUN_ITEMS)));
+        group_barrier(writer, false);
         let total = fold(total, local_id.like(0), columns, 1);
-        meet(writer, false);
+        group_barrier(writer, false);
         [first + SCRATCH_ITEMS, total]
     };
-    writer.repeat([local_id.like(0), identity(x, op)], |[first, _]| first.lt(size), round)[1]
+    writer.while_loop([local_id.like(0), identity(x, op)], |[first, _]| first.lt(size), round)[1]
 }
 
 /// Reduces `x` over the work-items that come before this one.
-fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
+fn exclusive_prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let writer = x.writer;
-    let local_id = local_linear_id(writer).to(CScalar::Uint);
-    let size = group_size(writer).to(CScalar::Uint);
+    let local_id = local_linear_id(writer).cast(CScalar::Uint);
+    let size = group_size(writer).cast(CScalar::Uint);
     let cells = scratch(writer, x.ty);
-    let cell = |index: Num<'a>| cells.advance(index.to(CScalar::Ulong), x.ty.bytes());
+    let cell = |index: Num<'a>| cells.advance(index.cast(CScalar::Ulong), x.ty.bytes());
     let round = |[first, total, before]: [Num<'a>; 3]| {
         let index = local_id - first;
         let count = (size - first).min(SCRATCH_ITEMS);
         let takes_part = index.lt(count);
-        takes_part.then(|| cell(index).store(x));
-        meet(writer, false);
+        takes_part.if_true(|| cell(index).store(x));
+        group_barrier(writer, false);
         let load = |index: Num<'a>| cell(index).load(x.ty);
         let end_of = |start: Num<'a>| (start + RUN_ITEMS).min(count);
 
@@ -193,30 +196,30 @@ fn prefix<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
             cell(at).store(load(at - 1).binary(op, load(at)));
             [at + 1]
         };
-        writer.repeat(
+        writer.while_loop(
             [local_id * RUN_ITEMS + 1],
             |[at]| at.lt(end_of(local_id * RUN_ITEMS)),
             scan_one,
         );
-        meet(writer, false);
+        group_barrier(writer, false);
         let add_run = |[start, total, before]: [Num<'a>; 3]| {
             let is_mine = takes_part & (index - start).lt(RUN_ITEMS);
             [
                 start + RUN_ITEMS,
                 total.binary(op, load(end_of(start) - 1)),
-                before.unless(is_mine, total),
+                before.replace_if(is_mine, total),
             ]
         };
-        let [_, total, before] = writer.repeat(
+        let [_, total, before] = writer.while_loop(
             [local_id.like(0), total, before],
             |[start, ..]| start.lt(count),
             add_run,
         );
         let follows = takes_part & (index % RUN_ITEMS).ne(0);
-        let [before] = follows.replacing([before], || [before.binary(op, load(index - 1))]);
-        meet(writer, false);
+        let [before] = follows.compute_if_true([before], || [before.binary(op, load(index - 1))]);
+        group_barrier(writer, false);
         [first + SCRATCH_ITEMS, total, before]
     };
     let neutral = identity(x, op);
-    writer.repeat([local_id.like(0), neutral, neutral], |[first, ..]| first.lt(size), round)[2]
+    writer.while_loop([local_id.like(0), neutral, neutral], |[first, ..]| first.lt(size), round)[2]
 }

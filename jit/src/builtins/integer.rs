@@ -29,13 +29,15 @@ pub const BUILTINS: &[Builtin] = &[
     row("mad_hi", INTEGERS, &[T, T, T], T, Inline(|a| mul_hi(a[0], a[1]) + a[2])),
     row("rotate", INTEGERS, &[T, T], T, Inline(|a| rotate(a[0].bits(), a[1]))),
     row("upsample", INTEGERS, &[T, Unsigned], DoubleWidth, Inline(|a| upsample(a[0], a[1]))),
-    row("mul24", WORDS, &[T, T], T, Inline(|a| for_index(Binary::Mul, a[0], a[1]))),
+    row("mul24", WORDS, &[T, T], T, Inline(|a| no_wrap_if_signed(Binary::Mul, a[0], a[1]))),
     row(
         "mad24",
         WORDS,
         &[T, T, T],
         T,
-        Inline(|a| for_index(Binary::Add, for_index(Binary::Mul, a[0], a[1]), a[2])),
+        Inline(|a| {
+            no_wrap_if_signed(Binary::Add, no_wrap_if_signed(Binary::Mul, a[0], a[1]), a[2])
+        }),
     ),
 ];
 
@@ -44,12 +46,12 @@ pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::NumOperand<'a>) -> Num<'a> {
 }
 
 /// Writes an operation of `mul24` or `mad24`, which promises not to wrap for signed types.
-fn for_index<'a>(op: Binary, a: Num<'a>, b: Num<'a>) -> Num<'a> {
+fn no_wrap_if_signed<'a>(op: Binary, a: Num<'a>, b: Num<'a>) -> Num<'a> {
     a.writer.apply(Op::Binary { op, no_wrap: a.ty.is_signed() }, &[a, b], a.ty)
 }
 
 pub fn rotate<'a>(bits: Num<'a>, count: Num<'a>) -> Num<'a> {
-    let Some(known) = count.known() else { return (bits << count) | (bits >> -count) };
+    let Some(known) = count.as_constant() else { return (bits << count) | (bits >> -count) };
     let width = u64::from(bits.ty.bits());
     (bits << (known % width)) | (bits >> (known.wrapping_neg() % width))
 }
@@ -64,7 +66,7 @@ fn add_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
         return a.min(!b) + b;
     }
     let sum = a + b;
-    sum.unless(((sum ^ a) & (sum ^ b)).has_sign(), limit_towards(a))
+    sum.replace_if(((sum ^ a) & (sum ^ b)).has_sign(), limit_towards(a))
 }
 
 fn sub_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
@@ -72,24 +74,24 @@ fn sub_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
         return a.max(b) - b;
     }
     let difference = a - b;
-    difference.unless(((a ^ b) & (a ^ difference)).has_sign(), limit_towards(a))
+    difference.replace_if(((a ^ b) & (a ^ difference)).has_sign(), limit_towards(a))
 }
 
 fn mad_sat<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
     if a.ty < CScalar::Long {
         let wide = CScalar::integer(a.ty.bytes() * 2, a.ty.is_signed());
-        return convert::saturated(a.to(wide) * b.to(wide) + c.to(wide), a.ty);
+        return convert::convert_saturating(a.cast(wide) * b.cast(wide) + c.cast(wide), a.ty);
     }
     let low = a * b + c;
-    let high = mul_hi(a, b) + low.bits().lt(c).to(a.ty);
+    let high = mul_hi(a, b) + low.bits().lt(c).cast(a.ty);
     if !a.ty.is_signed() {
-        return low.unless(high.ne(0), u64::MAX);
+        return low.replace_if(high.ne(0), u64::MAX);
     }
     let high = high + (c >> 63);
-    low.unless(high.ne(low >> 63), limit_towards(high))
+    low.replace_if(high.ne(low >> 63), limit_towards(high))
 }
 
 pub fn upsample<'a>(high: Num<'a>, low: Num<'a>) -> Num<'a> {
     let wide = CScalar::integer(high.ty.bytes() * 2, false);
-    (high.to(wide) << high.ty.bits()) | low.to(wide)
+    (high.cast(wide) << high.ty.bits()) | low.cast(wide)
 }

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::Implementation::Whole;
 use super::TypePattern::*;
 use super::name::Rounding;
-use super::work_item::{group_size, local_linear_id, meet};
+use super::work_item::{group_barrier, group_size, local_linear_id};
 use super::{
     Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, convert, row,
 };
@@ -62,13 +62,19 @@ pub const BUILTINS: &[Builtin] = &[
     ),
     row("shuffle", BITS.at_least_lanes(2), &[T, ShuffleMask], ShuffleResult, Whole(shuffle)),
     row("shuffle2", BITS.at_least_lanes(2), &[T, T, ShuffleMask], ShuffleResult, Whole(shuffle)),
-    row("async_work_group_copy", BITS, &[Writes(&T), Reads(&T), SIZE, EVENT], EVENT, Whole(copy)),
+    row(
+        "async_work_group_copy",
+        BITS,
+        &[Writes(&T), Reads(&T), SIZE, EVENT],
+        EVENT,
+        Whole(async_copy),
+    ),
     row(
         "async_work_group_strided_copy",
         BITS,
         &[Writes(&T), Reads(&T), SIZE, SIZE, EVENT],
         EVENT,
-        Whole(copy),
+        Whole(async_copy),
     ),
     row(
         "wait_group_events",
@@ -83,21 +89,21 @@ pub const BUILTINS: &[Builtin] = &[
         TypeSet::NONE,
         &[AnyPointer],
         PointerIn(Space::Global),
-        Whole(|c| smallvec![narrow(c, Space::Global)]),
+        Whole(|c| smallvec![pointer_in_space(c, Space::Global)]),
     ),
     row(
         "to_local",
         TypeSet::NONE,
         &[AnyPointer],
         PointerIn(Space::Local),
-        Whole(|c| smallvec![narrow(c, Space::Local)]),
+        Whole(|c| smallvec![pointer_in_space(c, Space::Local)]),
     ),
     row(
         "to_private",
         TypeSet::NONE,
         &[AnyPointer],
         PointerIn(Space::Private),
-        Whole(|c| smallvec![narrow(c, Space::Private)]),
+        Whole(|c| smallvec![pointer_in_space(c, Space::Private)]),
     ),
     row("get_fence", TypeSet::NONE, &[AnyPointer], ScalarOf(CScalar::Uint), Whole(fence_flags)),
 ];
@@ -122,7 +128,11 @@ fn load<'a>(call: &BuiltinCall<'a>, ty: CScalar, is_padded: bool) -> Nums<'a> {
 fn store<'a>(call: &BuiltinCall<'a>, ty: CScalar, is_padded: bool) -> Nums<'a> {
     let rounding = call.overload.suffix.rounding.unwrap_or(Rounding::ToEven);
     for (address, &lane) in addresses(call, ty, is_padded).zip(&call.args[0]) {
-        address.store(if lane.ty == ty { lane } else { convert::rounded(lane, ty, rounding) });
+        address.store(if lane.ty == ty {
+            lane
+        } else {
+            convert::convert_rounding(lane, ty, rounding)
+        });
     }
     Nums::new()
 }
@@ -131,12 +141,13 @@ fn shuffle<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let (sources, indices) = call.args.split_at(call.args.len() - 1);
     let lanes: Nums<'a> = sources.iter().flatten().copied().collect();
     let mask = lanes.len().next_power_of_two() as u64 - 1;
-    let pick = |index: &Num<'a>| match index.known() {
+    let pick = |index: &Num<'a>| match index.as_constant() {
         Some(known) => lanes.get((known & mask) as usize).copied().unwrap_or(lanes[0]),
         None => {
             let index = *index & mask;
-            (1..lanes.len())
-                .fold(lanes[0], |picked, lane| picked.unless(index.eq(lane as u64), lanes[lane]))
+            (1..lanes.len()).fold(lanes[0], |picked, lane| {
+                picked.replace_if(index.eq(lane as u64), lanes[lane])
+            })
         }
     };
     indices[0].iter().map(pick).collect()
@@ -144,7 +155,7 @@ fn shuffle<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
 
 /// Implements the asynchronous copies. Each work-item copies its share at once, so waiting for the
 /// event is a barrier.
-fn copy<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+fn async_copy<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let BuiltinType::Pointer { space, to: Some((element, lanes)), .. } = call.overload.params[0]
     else {
         unreachable!("the destination points to numbers")
@@ -162,17 +173,17 @@ fn copy<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
         call.writer.effect(Op::Copy { size: size.into(), align: size }, &pointers);
         [index + step]
     };
-    call.writer.repeat([local_linear_id(call.writer)], |[index]| index.lt(count), copy_one);
+    call.writer.while_loop([local_linear_id(call.writer)], |[index]| index.lt(count), copy_one);
     smallvec![call.arg(call.args.len() - 1)]
 }
 
 fn wait<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
-    meet(call.writer, true);
+    group_barrier(call.writer, true);
     Nums::new()
 }
 
 /// Casts the first argument to a pointer into `space`, which is null if it points elsewhere.
-fn narrow<'a>(call: &BuiltinCall<'a>, space: Space) -> Num<'a> {
+fn pointer_in_space<'a>(call: &BuiltinCall<'a>, space: Space) -> Num<'a> {
     let pointer = call.arg(0);
     let mut builder = call.writer.builder();
     let value = match builder.ty(pointer.value) {
@@ -185,8 +196,8 @@ fn narrow<'a>(call: &BuiltinCall<'a>, space: Space) -> Num<'a> {
 }
 
 fn fence_flags<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
-    let local = narrow(call, Space::Local).value;
+    let local = pointer_in_space(call, Space::Local).value;
     let is_local =
         call.writer.num(call.writer.builder().compare_imm(Compare::Ne, local, 0), CScalar::Bool);
-    smallvec![call.writer.constant(CScalar::Uint, 2).unless(is_local, 1)]
+    smallvec![call.writer.constant(CScalar::Uint, 2).replace_if(is_local, 1)]
 }

@@ -48,7 +48,7 @@ mod work_item;
 use smallvec::SmallVec;
 
 use self::name::Suffix;
-pub(crate) use self::name::numbers_named;
+pub(crate) use self::name::parse_numeric_type;
 pub(crate) use self::num::{BuiltinDestination, Library};
 use self::num::{BuiltinWriter, Num, Nums};
 pub(crate) use self::scalar::CScalar;
@@ -145,7 +145,7 @@ impl<'a> BuiltinCall<'a> {
 }
 
 /// Returns the rows that match a function name, each with the name's decoded suffix.
-fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
+fn matching_rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
     let (stem, suffix) = name::split(name);
     TABLES
         .iter()
@@ -157,13 +157,14 @@ fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
 
 /// Returns whether any built-in function has this name.
 pub(crate) fn exists(name: &str) -> bool {
-    rows(name).next().is_some()
+    matching_rows(name).next().is_some()
 }
 
 /// Returns the overload of `name` that takes these arguments. If a function of floats is given only
 /// integers, `T` becomes `float`, the last parameter here.
 pub(crate) fn resolve(name: &str, args: &[BuiltinType], float: CScalar) -> Option<Overload> {
-    rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
+    matching_rows(name)
+        .find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
 }
 
 /// Adds the scalar function of this OpenCL C name and these parameter types to a module, unless it
@@ -176,7 +177,7 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     }
     let arg_types = types
         .iter()
-        .map(|&ty| Some(BuiltinType::Numbers(CScalar::of(ty)?, 1)))
+        .map(|&ty| Some(BuiltinType::Numbers(CScalar::from_ir(ty)?, 1)))
         .collect::<Option<Vec<_>>>()?;
     let overload = resolve(name, &arg_types, CScalar::Float)?;
     let is_exact = overload
@@ -203,8 +204,8 @@ fn write_in_place(
     operands: &[Value],
     body: impl for<'a> FnOnce(&[Num<'a>]) -> Num<'a>,
 ) -> Value {
-    let ty = CScalar::of(builder.ty(operands[0])).expect("operands are numbers");
-    BuiltinWriter::lend(
+    let ty = CScalar::from_ir(builder.ty(operands[0])).expect("operands are numbers");
+    BuiltinWriter::with(
         BuiltinDestination {
             module: &mut Module::default(),
             library: &mut Library::default(),
@@ -234,7 +235,7 @@ pub fn write_exact_root(builder: &mut Builder, operands: &[Value]) -> Value {
 
 /// Writes a full-range division of two f32s, for devices that have only the quick one.
 pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value {
-    write_in_place(builder, operands, |a| math::quick::divide_any(a[0], a[1]))
+    write_in_place(builder, operands, |a| math::quick::divide_full_range(a[0], a[1]))
 }
 
 /// Writes a quick operation for devices that lack the instruction.
@@ -264,7 +265,7 @@ pub(crate) fn cast(
 ) -> Value {
     match from.conversion(to) {
         Some(conversion) => destination.builder.convert(conversion, value, to.ty()),
-        None => BuiltinWriter::lend(destination, |writer| writer.num(value, from).to(to).value),
+        None => BuiltinWriter::with(destination, |writer| writer.num(value, from).cast(to).value),
     }
 }
 
@@ -288,14 +289,14 @@ impl Overload {
     /// Writes a call and returns the result's lanes. Each argument is a pointer, or has the lanes
     /// of its parameter's type.
     pub fn write(&self, destination: BuiltinDestination<'_>, args: &[Values]) -> Values {
-        BuiltinWriter::lend(destination, |writer| {
+        BuiltinWriter::with(destination, |writer| {
             let widens = self.element == CScalar::Half && self.builtin.types.widens_half;
             let nums = |(lanes, param_type): (&Values, &BuiltinType)| {
                 let nums = lanes.iter().map(|&value| {
                     writer.num(value, param_type.element().unwrap_or(CScalar::Ulong))
                 });
                 nums.map(|num| {
-                    if widens && num.ty == CScalar::Half { num.to(CScalar::Float) } else { num }
+                    if widens && num.ty == CScalar::Half { num.cast(CScalar::Float) } else { num }
                 })
                 .collect()
             };
@@ -308,7 +309,7 @@ impl Overload {
                 Implementation::Whole(body) => body(&call),
                 _ => (0..call.args[0].len()).map(|lane| self.write_lane(&call, lane)).collect(),
             };
-            results.into_iter().map(|result| self.fit(result).value).collect()
+            results.into_iter().map(|result| self.convert_result(result).value).collect()
         })
     }
 
@@ -327,7 +328,7 @@ impl Overload {
                 let inputs = &args[..args.len() - 1];
                 let pointer = args[args.len() - 1];
                 let [result, second] = call.writer.call(self.builtin.name, inputs, body);
-                pointer.advance(lane as i64, stored.bytes()).store(second.to(stored));
+                pointer.advance(lane as i64, stored.bytes()).store(second.cast(stored));
                 result
             }
             _ => unreachable!("`{}` has no body for one lane", self.builtin.name),
@@ -335,10 +336,10 @@ impl Overload {
     }
 
     /// Converts one lane of a body's result to the declared result type.
-    fn fit<'a>(&self, result: Num<'a>) -> Num<'a> {
+    fn convert_result<'a>(&self, result: Num<'a>) -> Num<'a> {
         match self.result {
-            BuiltinType::Numbers(ty, 2..) if result.ty == CScalar::Bool => -result.to(ty),
-            BuiltinType::Numbers(ty, _) => result.to(ty),
+            BuiltinType::Numbers(ty, 2..) if result.ty == CScalar::Bool => -result.cast(ty),
+            BuiltinType::Numbers(ty, _) => result.cast(ty),
             _ => result,
         }
     }

@@ -25,10 +25,10 @@ const PLAIN: Suffix = Suffix { ty: CScalar::Int, lanes: 1, saturates: false, rou
 /// Splits a function's name into the name of its row, in which `*` stands for the suffix, and the
 /// decoded suffix.
 pub fn split(name: &str) -> (&str, Suffix) {
-    pattern(name).unwrap_or((name, PLAIN))
+    split_suffixed(name).unwrap_or((name, PLAIN))
 }
 
-fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
+fn split_suffixed(name: &str) -> Option<(&'static str, Suffix)> {
     let modes = [
         ("_rte", Rounding::ToEven),
         ("_rtz", Rounding::ToZero),
@@ -40,7 +40,7 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
     let (stem, rounding) = rounded.unwrap_or((name, None));
     if let Some(rest) = stem.strip_prefix("convert_") {
         let saturated = rest.strip_suffix("_sat");
-        let (ty, lanes) = numbers_named(saturated.unwrap_or(rest))?;
+        let (ty, lanes) = parse_numeric_type(saturated.unwrap_or(rest))?;
         let suffix = Suffix { ty, lanes, saturates: saturated.is_some(), rounding };
         if suffix.saturates && ty.is_float() {
             return None;
@@ -48,7 +48,7 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
         return Some(("convert_*", suffix));
     }
     if let Some(rest) = name.strip_prefix("as_") {
-        let (ty, lanes) = numbers_named(rest)?;
+        let (ty, lanes) = parse_numeric_type(rest)?;
         return Some(("as_*", Suffix { ty, lanes, ..PLAIN }));
     }
     let rows =
@@ -62,7 +62,7 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
 
 /// Parses the name of a scalar or vector type other than `bool`, such as `uint4`, into its element
 /// type and lane count.
-pub fn numbers_named(name: &str) -> Option<(CScalar, u8)> {
+pub fn parse_numeric_type(name: &str) -> Option<(CScalar, u8)> {
     match name {
         "size_t" | "uintptr_t" => Some((CScalar::Ulong, 1)),
         "ptrdiff_t" | "intptr_t" => Some((CScalar::Long, 1)),

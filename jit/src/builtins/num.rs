@@ -67,13 +67,13 @@ fn values(nums: &[Num<'_>]) -> Values {
 }
 
 /// Returns `values` with the C types of `like`.
-fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>; N] {
+fn with_types_of<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>; N] {
     std::array::from_fn(|index| Num { value: values[index], ..like[index] })
 }
 
 impl BuiltinWriter {
     /// Runs `write` with a writer for the destination.
-    pub fn lend<T>(
+    pub fn with<T>(
         BuiltinDestination { module, library, builder }: BuiltinDestination<'_>,
         write: impl FnOnce(&Self) -> T,
     ) -> T {
@@ -143,23 +143,23 @@ impl BuiltinWriter {
         let types = &self.module()[id].results;
         let results = self.builder().call(id, &values(args), types);
         std::array::from_fn(|index| {
-            self.num(results[index], CScalar::of(types[index]).expect("results are scalars"))
+            self.num(results[index], CScalar::from_ir(types[index]).expect("results are scalars"))
         })
     }
 
     /// Writes a loop that applies `step` to `state` while `test` holds, and returns the final
     /// state.
-    pub fn repeat<'a, const N: usize>(
+    pub fn while_loop<'a, const N: usize>(
         &'a self,
         state: [Num<'a>; N],
         test: impl FnOnce([Num<'a>; N]) -> Num<'a>,
         step: impl FnOnce([Num<'a>; N]) -> [Num<'a>; N],
     ) -> [Num<'a>; N] {
         let (label, params) = self.builder().begin_loop(&values(&state));
-        let state = retake(state, &params);
-        (!test(state)).then(|| self.builder().break_to(label, &params));
+        let state = with_types_of(state, &params);
+        (!test(state)).if_true(|| self.builder().break_to(label, &params));
         let next = step(state);
-        retake(state, &self.builder().end_loop(&values(&next)))
+        with_types_of(state, &self.builder().end_loop(&values(&next)))
     }
 }
 
@@ -247,7 +247,7 @@ impl<'a> Num<'a> {
     }
 
     /// Returns the bits of the value, if it is a constant.
-    pub fn known(self) -> Option<u64> {
+    pub fn as_constant(self) -> Option<u64> {
         self.writer.builder().function.as_constant(self.value)
     }
 
@@ -311,7 +311,7 @@ impl<'a> Num<'a> {
     }
 
     /// Selects `other` where `condition` holds, and `self` elsewhere.
-    pub fn unless(self, condition: Self, other: impl NumOperand<'a>) -> Self {
+    pub fn replace_if(self, condition: Self, other: impl NumOperand<'a>) -> Self {
         let other = self.like(other);
         Self {
             value: self.writer.builder().select(condition.value, other.value, self.value),
@@ -320,8 +320,8 @@ impl<'a> Num<'a> {
     }
 
     /// Writes an `if` on the condition `self`, around `body`.
-    pub fn then(self, body: impl FnOnce()) {
-        self.replacing([], || {
+    pub fn if_true(self, body: impl FnOnce()) {
+        self.compute_if_true([], || {
             body();
             []
         });
@@ -329,7 +329,7 @@ impl<'a> Num<'a> {
 
     /// Writes an `if` on the condition `self`. Returns the results of `body` where the condition
     /// holds, and `usual` elsewhere.
-    pub fn replacing<const N: usize>(
+    pub fn compute_if_true<const N: usize>(
         self,
         usual: [Self; N],
         body: impl FnOnce() -> [Self; N],
@@ -338,19 +338,19 @@ impl<'a> Num<'a> {
         let replaced = body();
         let mut builder = self.writer.builder();
         builder.begin_else(&values(&replaced));
-        retake(usual, &builder.end(&values(&usual)))
+        with_types_of(usual, &builder.end(&values(&usual)))
     }
 
     /// Converts as a C cast does.
-    pub fn to(self, ty: CScalar) -> Self {
+    pub fn cast(self, ty: CScalar) -> Self {
         match self.ty.conversion(ty) {
             Some(conversion) => {
                 self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty)
             }
-            None if self.ty == CScalar::Half => convert::widen_half(self).to(ty),
+            None if self.ty == CScalar::Half => convert::widen_half(self).cast(ty),
             None if ty == CScalar::Bool => self.ne(0),
-            None if self.ty == CScalar::Bool => self.writer.constant(ty, 0).unless(self, 1.0),
-            None => convert::rounded(self, ty, super::name::Rounding::ToEven),
+            None if self.ty == CScalar::Bool => self.writer.constant(ty, 0).replace_if(self, 1.0),
+            None => convert::convert_rounding(self, ty, super::name::Rounding::ToEven),
         }
     }
 

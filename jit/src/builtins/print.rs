@@ -23,21 +23,21 @@ fn send_string<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [string, limit] = call.leading_args();
     let is_null = writer.builder().compare_imm(Compare::Eq, string.value, 0);
     let is_null = writer.num(is_null, CScalar::Bool);
-    let limit = limit.unless(is_null, 0);
+    let limit = limit.replace_if(is_null, 0);
     let zero = limit.like(0);
 
     let take_byte = |[index, word, piece, _]: [Num<'a>; 4]| {
-        let load = || [string.advance(index, 1).load(CScalar::Uchar).to(CScalar::Ulong)];
-        let [byte] = index.lt(limit).replacing([zero], load);
+        let load = || [string.advance(index, 1).load(CScalar::Uchar).cast(CScalar::Ulong)];
+        let [byte] = index.lt(limit).compute_if_true([zero], load);
         let word = word | (byte << ((index & 7) * 8));
         let send =
-            || [zero, writer.apply(Op::Print, &[piece, word], CScalar::Int).to(CScalar::Long)];
-        let [word, piece] = (byte.eq(0) | (index & 7).eq(7)).replacing([word, piece], send);
+            || [zero, writer.apply(Op::Print, &[piece, word], CScalar::Int).cast(CScalar::Long)];
+        let [word, piece] = (byte.eq(0) | (index & 7).eq(7)).compute_if_true([word, piece], send);
         [index + 1, word, piece, byte]
     };
-    let first_word = zero.unless(is_null, u64::from_le_bytes(*b"(null)\0\0"));
-    let start = [zero, first_word, zero.to(CScalar::Long), zero.like(1)];
+    let first_word = zero.replace_if(is_null, u64::from_le_bytes(*b"(null)\0\0"));
+    let start = [zero, first_word, zero.cast(CScalar::Long), zero.like(1)];
     let [_, _, piece, _] =
-        writer.repeat(start, |[_, _, piece, byte]| byte.ne(0) & piece.ge(0), take_byte);
+        writer.while_loop(start, |[_, _, piece, byte]| byte.ne(0) & piece.ge(0), take_byte);
     smallvec![piece]
 }

@@ -17,39 +17,39 @@ pub const BUILTINS: &[Builtin] = &[
     row("isless", FLOATS, &[T, T], Comparison, Inline(|a| a[0].lt(a[1]))),
     row("islessequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].le(a[1]))),
     row("islessgreater", FLOATS, &[T, T], Comparison, Inline(|a| a[0].lt(a[1]) | a[0].gt(a[1]))),
-    row("isfinite", FLOATS, &[T], Comparison, Inline(|a| a[0].finite())),
-    row("isinf", FLOATS, &[T], Comparison, Inline(|a| a[0].infinite())),
-    row("isnan", FLOATS, &[T], Comparison, Inline(|a| a[0].not_a_number())),
+    row("isfinite", FLOATS, &[T], Comparison, Inline(|a| a[0].is_finite())),
+    row("isinf", FLOATS, &[T], Comparison, Inline(|a| a[0].is_infinite())),
+    row("isnan", FLOATS, &[T], Comparison, Inline(|a| a[0].is_nan())),
     row(
         "isnormal",
         FLOATS.keeping_half(),
         &[T],
         Comparison,
-        Inline(|a| a[0].finite() & a[0].exponent_field().ne(0)),
+        Inline(|a| a[0].is_finite() & a[0].exponent_field().ne(0)),
     ),
-    row(
-        "isordered",
-        FLOATS,
-        &[T, T],
-        Comparison,
-        Inline(|a| !(a[0].not_a_number() | a[1].not_a_number())),
-    ),
-    row(
-        "isunordered",
-        FLOATS,
-        &[T, T],
-        Comparison,
-        Inline(|a| a[0].not_a_number() | a[1].not_a_number()),
-    ),
+    row("isordered", FLOATS, &[T, T], Comparison, Inline(|a| !(a[0].is_nan() | a[1].is_nan()))),
+    row("isunordered", FLOATS, &[T, T], Comparison, Inline(|a| a[0].is_nan() | a[1].is_nan())),
     row("signbit", FLOATS, &[T], Comparison, Inline(|a| a[0].has_sign())),
-    row("any", TypeSet::INTEGERS, &[T], ScalarOf(CScalar::Int), Whole(|c| signs(c, Binary::Or))),
-    row("all", TypeSet::INTEGERS, &[T], ScalarOf(CScalar::Int), Whole(|c| signs(c, Binary::And))),
+    row(
+        "any",
+        TypeSet::INTEGERS,
+        &[T],
+        ScalarOf(CScalar::Int),
+        Whole(|c| combine_signs(c, Binary::Or)),
+    ),
+    row(
+        "all",
+        TypeSet::INTEGERS,
+        &[T],
+        ScalarOf(CScalar::Int),
+        Whole(|c| combine_signs(c, Binary::And)),
+    ),
     row("bitselect", TypeSet::BITS, &[T, T, T], T, Inline(|a| bitselect(a[0], a[1], a[2]))),
     row("select", TypeSet::BITS, &[T, T, SelectMask], T, Whole(select)),
 ];
 
 /// Implements `any` and `all`: combines the lanes with `op`, and returns the sign bit.
-fn signs<'a>(call: &BuiltinCall<'a>, op: Binary) -> Nums<'a> {
+fn combine_signs<'a>(call: &BuiltinCall<'a>, op: Binary) -> Nums<'a> {
     smallvec![
         call.args[0][1..].iter().fold(call.arg(0), |all, &lane| all.binary(op, lane)).has_sign()
     ]
@@ -62,7 +62,7 @@ fn bitselect<'a>(a: Num<'a>, b: Num<'a>, mask: Num<'a>) -> Num<'a> {
 fn select<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [a, b, selectors] = [0, 1, 2].map(|index| &call.args[index]);
     let picks_b = |selector: Num<'a>| {
-        if a.len() == 1 { selector.to(CScalar::Bool) } else { selector.has_sign() }
+        if a.len() == 1 { selector.cast(CScalar::Bool) } else { selector.has_sign() }
     };
-    (0..a.len()).map(|lane| a[lane].unless(picks_b(selectors[lane]), b[lane])).collect()
+    (0..a.len()).map(|lane| a[lane].replace_if(picks_b(selectors[lane]), b[lane])).collect()
 }

@@ -35,7 +35,7 @@ impl CScalar {
     }
 
     /// Returns the C type for an IR type, taking integers as signed.
-    pub fn of(ty: Type) -> Option<Self> {
+    pub fn from_ir(ty: Type) -> Option<Self> {
         Self::ALL.into_iter().find(|scalar| scalar.ty() == ty)
     }
 
@@ -135,17 +135,17 @@ impl CScalar {
             SMulHigh => (UMulHigh, op),
             _ => (op, op),
         };
-        self.choose(op, unsigned, float)
+        self.by_class(op, unsigned, float)
     }
 
     /// Returns the form of the comparison `op` for this type. `op` is the form for signed integers.
     pub fn compare(self, op: Compare) -> Compare {
         use Compare::*;
         match op {
-            Eq => self.choose(Eq, Eq, FEq),
-            Ne => self.choose(Ne, Ne, FNe),
-            SLt => self.choose(SLt, ULt, FLt),
-            SLe => self.choose(SLe, ULe, FLe),
+            Eq => self.by_class(Eq, Eq, FEq),
+            Ne => self.by_class(Ne, Ne, FNe),
+            SLt => self.by_class(SLt, ULt, FLt),
+            SLe => self.by_class(SLe, ULe, FLe),
             _ => op,
         }
     }
@@ -160,14 +160,14 @@ impl CScalar {
                 return None;
             }
             (true, true) => FloatResize,
-            (true, false) => to.choose(FloatToSigned, FloatToUnsigned, FloatResize),
-            (false, true) => self.choose(SignedToFloat, UnsignedToFloat, FloatResize),
+            (true, false) => to.by_class(FloatToSigned, FloatToUnsigned, FloatResize),
+            (false, true) => self.by_class(SignedToFloat, UnsignedToFloat, FloatResize),
             (false, false) if to.bytes() < self.bytes() => Truncate,
-            (false, false) => self.choose(SignExtend, ZeroExtend, FloatResize),
+            (false, false) => self.by_class(SignExtend, ZeroExtend, FloatResize),
         })
     }
 
-    fn choose<T>(self, signed: T, unsigned: T, float: T) -> T {
+    fn by_class<T>(self, signed: T, unsigned: T, float: T) -> T {
         match self {
             _ if self.is_float() => float,
             _ if self.is_signed() => signed,

@@ -125,7 +125,7 @@ impl TypeSet {
         Self { fewest_lanes, ..self }
     }
 
-    pub const fn and(self, more: Self) -> Self {
+    pub const fn union(self, more: Self) -> Self {
         Self { elements: self.elements | more.elements, ..self }
     }
 
@@ -133,30 +133,31 @@ impl TypeSet {
         Self { widens_half: false, ..self }
     }
 
-    fn has(self, element: CScalar) -> bool {
+    fn contains(self, element: CScalar) -> bool {
         self.elements >> element as u16 & 1 != 0
     }
 
     /// Chooses `T` for scalar arguments. Where other compilers find a call ambiguous, this follows
     /// the usual arithmetic conversions.
-    fn common(
+    fn common_element(
         self,
         args: impl Iterator<Item = CScalar> + Clone,
         float: CScalar,
     ) -> Option<CScalar> {
         let Some(greatest) = args.clone().max() else { return Some(CScalar::Int) };
-        if self.has(greatest) && args.clone().all(|arg| arg == greatest) {
+        if self.contains(greatest) && args.clone().all(|arg| arg == greatest) {
             return Some(greatest);
         }
-        if let Some(promoted) = args.map(CScalar::promoted).filter(|&arg| self.has(arg)).max() {
+        if let Some(promoted) = args.map(CScalar::promoted).filter(|&arg| self.contains(arg)).max()
+        {
             return Some(promoted);
         }
         // A float never converts to an integer here, since such a call is nearly always a mistake.
         if greatest.is_float() {
-            return self.has(CScalar::Float).then_some(CScalar::Float);
+            return self.contains(CScalar::Float).then_some(CScalar::Float);
         }
         let narrowed = if greatest == CScalar::Ulong { CScalar::Uint } else { CScalar::Int };
-        [float, narrowed].into_iter().find(|&ty| self.has(ty))
+        [float, narrowed].into_iter().find(|&ty| self.contains(ty))
     }
 }
 
@@ -175,8 +176,8 @@ pub fn resolve(
     let choice = Instantiation { element, lanes, suffix, args };
     let params = builtin.params.iter().zip(args).map(|(&pattern, &arg)| choice.param(pattern, arg));
     let params = params.collect::<Option<_>>()?;
-    let result = choice.form(builtin.result)?;
-    let is_allowed = builtin.types.has(element)
+    let result = choice.instantiate(builtin.result)?;
+    let is_allowed = builtin.types.contains(element)
         && (builtin.types.fewest_lanes..=builtin.types.most_lanes).contains(&lanes);
     is_allowed.then_some(Overload { builtin, suffix, element, params, result })
 }
@@ -202,8 +203,9 @@ fn infer(
         .filter(|(pattern, _)| matches!(pattern, T | NamedLanes))
         .filter_map(|(_, arg)| arg.numbers());
     let decided = pointee.or(generic.clone().find(|&(_, lanes)| lanes > 1));
-    let (element, lanes) = decided
-        .or_else(|| Some((builtin.types.common(generic.map(|(element, _)| element), float)?, 1)))?;
+    let (element, lanes) = decided.or_else(|| {
+        Some((builtin.types.common_element(generic.map(|(element, _)| element), float)?, 1))
+    })?;
     Some((element, if builtin.params.contains(&NamedLanes) { suffix.lanes } else { lanes }))
 }
 
@@ -221,10 +223,10 @@ impl Instantiation<'_> {
         let fits = match (pattern, arg) {
             (TypePattern::AnyPointer, BuiltinType::Pointer { .. }) => true,
             (TypePattern::Reads(&inner), BuiltinType::Pointer { to, .. }) => {
-                to == self.form(inner)?.numbers()
+                to == self.instantiate(inner)?.numbers()
             }
             (TypePattern::Writes(&inner), BuiltinType::Pointer { to, space, is_const }) => {
-                to == self.form(inner)?.numbers() && !is_const && space != Space::Constant
+                to == self.instantiate(inner)?.numbers() && !is_const && space != Space::Constant
             }
             (TypePattern::AtomicPointer, BuiltinType::Pointer { to, space, .. }) => {
                 to.is_some() && !matches!(space, Space::Constant | Space::Private)
@@ -239,7 +241,7 @@ impl Instantiation<'_> {
             }
             (_, BuiltinType::Numbers(_, lanes)) => {
                 return self
-                    .form(pattern)
+                    .instantiate(pattern)
                     .filter(|&ty| ty.element().is_some() && (lanes == 1 || ty == arg));
             }
             _ => false,
@@ -248,7 +250,7 @@ impl Instantiation<'_> {
     }
 
     /// Returns the concrete type of a pattern that does not depend on an argument of its own.
-    fn form(&self, pattern: TypePattern) -> Option<BuiltinType> {
+    fn instantiate(&self, pattern: TypePattern) -> Option<BuiltinType> {
         let Self { element, lanes, suffix, .. } = *self;
         let size =
             |element: CScalar, lanes: u8| element.bytes() * u32::from(lanes).next_power_of_two();
@@ -302,15 +304,15 @@ mod tests {
         };
         match pattern {
             TypePattern::Reads(&inner) | TypePattern::Writes(&inner) => {
-                choice.form(inner).map(pointer)
+                choice.instantiate(inner).map(pointer)
             }
             TypePattern::AtomicPointer | TypePattern::AnyPointer => {
-                choice.form(TypePattern::T).map(pointer)
+                choice.instantiate(TypePattern::T).map(pointer)
             }
             TypePattern::SelectMask | TypePattern::ShuffleMask => {
-                choice.form(TypePattern::Unsigned)
+                choice.instantiate(TypePattern::Unsigned)
             }
-            _ => choice.form(pattern),
+            _ => choice.instantiate(pattern),
         }
     }
 
@@ -329,7 +331,8 @@ mod tests {
         };
         for builtin in super::super::TABLES.iter().copied().flatten() {
             let mut module = Module::default();
-            for (element, lanes) in types().filter(|&(element, _)| builtin.types.has(element)) {
+            for (element, lanes) in types().filter(|&(element, _)| builtin.types.contains(element))
+            {
                 let suffix =
                     Suffix { ty: element.signed(), lanes, saturates: false, rounding: None };
                 let choice = Instantiation { element, lanes, suffix, args: &[] };

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use super::Implementation::{Inline, Whole};
 use super::TypePattern::{OptionalInt, ScalarOf, T, Void};
 use super::group::{NUMBERS, identity};
-use super::work_item::{fence, group_size, local_linear_id, range, scope};
+use super::work_item::{fence, group_size, local_linear_id, memory_scope, range};
 use super::{Builtin, BuiltinCall, CScalar, Nums, TypePattern, TypeSet, row};
 use crate::ir::Binary::{Add, SMax, SMin};
 use crate::ir::{MemoryScope, Order, Range};
@@ -66,6 +66,6 @@ fn barrier<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     fence(
         call,
         Order::AcquireRelease,
-        call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0])),
+        call.args.get(1).map_or(MemoryScope::Group, |argument| memory_scope(argument[0])),
     )
 }

@@ -12,20 +12,32 @@ const UINT: TypePattern = ScalarOf(CScalar::Uint);
 const NONE: TypeSet = TypeSet::NONE;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalId, 0))),
-    row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::LocalId, 0))),
-    row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GroupId, 0))),
-    row("get_global_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalSize, 1))),
-    row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::LocalSize, 1))),
+    row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GlobalId, 0))),
+    row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::LocalId, 0))),
+    row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GroupId, 0))),
+    row(
+        "get_global_size",
+        NONE,
+        &[UINT],
+        SIZE,
+        Whole(|c| query_dimension(c, Range::GlobalSize, 1)),
+    ),
+    row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::LocalSize, 1))),
     row(
         "get_enqueued_local_size",
         NONE,
         &[UINT],
         SIZE,
-        Whole(|c| ask(c, Range::EnqueuedLocalSize, 1)),
+        Whole(|c| query_dimension(c, Range::EnqueuedLocalSize, 1)),
     ),
-    row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GroupCount, 1))),
-    row("get_global_offset", NONE, &[UINT], SIZE, Whole(|c| ask(c, Range::GlobalOffset, 0))),
+    row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GroupCount, 1))),
+    row(
+        "get_global_offset",
+        NONE,
+        &[UINT],
+        SIZE,
+        Whole(|c| query_dimension(c, Range::GlobalOffset, 0)),
+    ),
     row(
         "get_work_dim",
         NONE,
@@ -66,13 +78,13 @@ pub fn range(writer: &BuiltinWriter, range: Range, dimension: u8) -> Num<'_> {
 
 /// Queries the launch's range in the dimension that the first argument names. `beyond` is the
 /// result for a dimension above 2.
-fn ask<'a>(call: &BuiltinCall<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
+fn query_dimension<'a>(call: &BuiltinCall<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
     let dimension = call.arg(0);
     let beyond = call.writer.constant(CScalar::Ulong, beyond);
     let select_dimension = |rest: Num<'a>, d: u8| {
-        rest.unless(dimension.eq(u32::from(d)), range(call.writer, quantity, d))
+        rest.replace_if(dimension.eq(u32::from(d)), range(call.writer, quantity, d))
     };
-    let result = match dimension.known() {
+    let result = match dimension.as_constant() {
         Some(known @ 0..3) => range(call.writer, quantity, known as u8),
         Some(_) => beyond,
         None => (0..3).fold(beyond, select_dimension),
@@ -81,16 +93,20 @@ fn ask<'a>(call: &BuiltinCall<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
 }
 
 /// Returns the linear index of `id` within `sizes`, in which dimension 0 varies fastest.
-pub fn linear<'a>(writer: &'a BuiltinWriter, sizes: Range, id: impl Fn(u8) -> Num<'a>) -> Num<'a> {
+pub fn linear_index<'a>(
+    writer: &'a BuiltinWriter,
+    sizes: Range,
+    id: impl Fn(u8) -> Num<'a>,
+) -> Num<'a> {
     (id(2) * range(writer, sizes, 1) + id(1)) * range(writer, sizes, 0) + id(0)
 }
 
 pub fn local_linear_id(writer: &BuiltinWriter) -> Num<'_> {
-    linear(writer, Range::LocalSize, |d| range(writer, Range::LocalId, d))
+    linear_index(writer, Range::LocalSize, |d| range(writer, Range::LocalId, d))
 }
 
 fn global_linear_id(writer: &BuiltinWriter) -> Num<'_> {
-    linear(writer, Range::GlobalSize, |d| {
+    linear_index(writer, Range::GlobalSize, |d| {
         range(writer, Range::GlobalId, d) - range(writer, Range::GlobalOffset, d)
     })
 }
@@ -102,8 +118,8 @@ pub fn group_size(writer: &BuiltinWriter) -> Num<'_> {
 }
 
 /// Decodes a `memory_scope` argument. An argument that is not constant gets the widest scope.
-pub fn scope(argument: Num<'_>) -> MemoryScope {
-    if matches!(argument.known(), Some(0 | 1 | 4)) {
+pub fn memory_scope(argument: Num<'_>) -> MemoryScope {
+    if matches!(argument.as_constant(), Some(0 | 1 | 4)) {
         MemoryScope::Group
     } else {
         MemoryScope::Device
@@ -111,8 +127,8 @@ pub fn scope(argument: Num<'_>) -> MemoryScope {
 }
 
 /// Returns the fence for the `cl_mem_fence_flags` in the first argument.
-fn flagged(call: &BuiltinCall<'_>, order: Order, scope: MemoryScope) -> Fence {
-    let flags = call.arg(0).known().unwrap_or(3);
+fn fence_from_flags(call: &BuiltinCall<'_>, order: Order, scope: MemoryScope) -> Fence {
+    let flags = call.arg(0).as_constant().unwrap_or(3);
     let global = flags & 2 != 0;
     Fence {
         order,
@@ -123,13 +139,13 @@ fn flagged(call: &BuiltinCall<'_>, order: Order, scope: MemoryScope) -> Fence {
 }
 
 fn barrier<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
-    let scope = call.args.get(1).map_or(MemoryScope::Group, |argument| scope(argument[0]));
-    call.writer.effect(Op::Barrier(flagged(call, Order::AcquireRelease, scope)), &[]);
+    let scope = call.args.get(1).map_or(MemoryScope::Group, |argument| memory_scope(argument[0]));
+    call.writer.effect(Op::Barrier(fence_from_flags(call, Order::AcquireRelease, scope)), &[]);
     Nums::new()
 }
 
 pub fn fence<'a>(call: &BuiltinCall<'a>, order: Order, scope: MemoryScope) -> Nums<'a> {
-    let fence = flagged(call, order, scope);
+    let fence = fence_from_flags(call, order, scope);
     if order != Order::Relaxed && (fence.local || fence.global) {
         call.writer.effect(Op::Fence(fence), &[]);
     }
@@ -137,7 +153,7 @@ pub fn fence<'a>(call: &BuiltinCall<'a>, order: Order, scope: MemoryScope) -> Nu
 }
 
 /// Writes a work-group barrier that orders local memory, and global memory too if `global`.
-pub fn meet(writer: &BuiltinWriter, global: bool) {
+pub fn group_barrier(writer: &BuiltinWriter, global: bool) {
     let fence =
         Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };
     writer.effect(Op::Barrier(fence), &[]);

@@ -7,9 +7,9 @@
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use super::coefficients::TANH;
-use super::exponential::at_edges;
-use super::power::{powr_is_undefined, size_at_edges, unless_square};
-use super::quick::divide_any;
+use super::exponential::log_special_cases;
+use super::power::{power_special_cases, powr_is_undefined, square_or_call};
+use super::quick::divide_full_range;
 use super::trigonometric::Angle;
 use super::{INFINITY, NAN};
 use crate::builtins::Implementation::{Inline, OutOfLine, TwoResults};
@@ -43,19 +43,19 @@ pub const BUILTINS: &[Builtin] = rows! {
         "log10" [T] |a| a[0].quick(Log2) * LOG10_2;
         "sin" [T] |a| a[0].quick(Sin);
         "cos" [T] |a| a[0].quick(Cos);
-        "tan" [T] |a| a[0].quick(Sin).quickly_over(a[0].quick(Cos));
+        "tan" [T] |a| a[0].quick(Sin).quick_divide(a[0].quick(Cos));
         "powr" [T, T] |a| power(a[0], a[1]);
     }
-    row("native_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
-    row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quickly_over(a[1]))),
+    row("native_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quick_divide(a[0]))),
+    row("native_divide", SHORT, &[T, T], T, Inline(|a| a[0].quick_divide(a[1]))),
     row("relaxed.sincos", SHORT, &[T, Writes(&T)], T, TwoResults(|a| sincos(a[0]))),
     // This uses the device's own instruction, even where that is not known to round once.
     row("relaxed.fma", TypeSet::FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("relaxed.tanh", SHORT, &[T], T, Inline(|a| tanh(a[0]))),
     row("relaxed.pow", SHORT, &[T, T], T, Inline(relaxed_pow)),
     row("relaxed.pown", SHORT, &[T, VectorOf(CScalar::Int)], T, Inline(relaxed_pown)),
-    row("half_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quickly_over(a[0]))),
-    row("half_divide", SHORT, &[T, T], T, Inline(|a| divide_any(a[0], a[1]))),
+    row("half_recip", SHORT, &[T], T, Inline(|a| a[0].like(1.0).quick_divide(a[0]))),
+    row("half_divide", SHORT, &[T, T], T, Inline(|a| divide_full_range(a[0], a[1]))),
     row("half_sqrt", SHORT, &[T], T, Inline(|a| a[0].quick(Sqrt))),
     row("half_rsqrt", SHORT, &[T], T, Inline(|a| a[0].quick(InverseSqrt))),
     row("half_exp", SHORT, &[T], T, Inline(|a| half_exp2(a[0] * LOG2_E))),
@@ -66,15 +66,17 @@ pub const BUILTINS: &[Builtin] = rows! {
     row("half_log10", SHORT, &[T], T, Inline(|a| half_log2(a[0]) * LOG10_2)),
     row("half_powr", SHORT, &[T, T], T, OutOfLine(|a| half_powr(a[0], a[1]))),
     // The quick instructions have an absolute error, which is too large near each zero.
-    row("half_sin", SHORT, &[T], T, OutOfLine(|a| Angle::of(a[0]).sin())),
-    row("half_cos", SHORT, &[T], T, OutOfLine(|a| Angle::of(a[0]).cos())),
-    row("half_tan", SHORT, &[T], T, OutOfLine(|a| Angle::of(a[0]).tan())),
+    row("half_sin", SHORT, &[T], T, OutOfLine(|a| Angle::from_radians(a[0]).sin())),
+    row("half_cos", SHORT, &[T], T, OutOfLine(|a| Angle::from_radians(a[0]).cos())),
+    row("half_tan", SHORT, &[T], T, OutOfLine(|a| Angle::from_radians(a[0]).tan())),
 };
 
 /// Returns `x^y` for `x >= 0`. Zero is a special case, since Vulkan and WGSL leave its logarithm
 /// undefined.
 fn power<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    (x.quick(Log2) * y).quick(Exp2).unless(x.eq(0.0), x.like(0.0).unless(y.has_sign(), INFINITY))
+    (x.quick(Log2) * y)
+        .quick(Exp2)
+        .replace_if(x.eq(0.0), x.like(0.0).replace_if(y.has_sign(), INFINITY))
 }
 
 fn sincos(x: Num<'_>) -> [Num<'_>; 2] {
@@ -82,15 +84,15 @@ fn sincos(x: Num<'_>) -> [Num<'_>; 2] {
 }
 
 fn relaxed_pow<'a>(args: &[Num<'a>]) -> Num<'a> {
-    unless_square(args, args[0].ty.encode(2.0), "relaxed.pow", pow)
+    square_or_call(args, args[0].ty.encode(2.0), "relaxed.pow", pow)
 }
 
 fn relaxed_pown<'a>(args: &[Num<'a>]) -> Num<'a> {
-    unless_square(args, 2, "relaxed.pown", pown)
+    square_or_call(args, 2, "relaxed.pown", pown)
 }
 
 fn signed_power<'a>(x: Num<'a>, y: Num<'a>, is_odd: Num<'a>) -> Num<'a> {
-    power(x.abs(), y).negated_if(is_odd & x.has_sign()).unless(y.eq(0.0), 1.0)
+    power(x.abs(), y).negated_if(is_odd & x.has_sign()).replace_if(y.eq(0.0), 1.0)
 }
 
 fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
@@ -98,21 +100,21 @@ fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 }
 
 fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
-    signed_power(x, n.to(x.ty), (n & 1).ne(0))
+    signed_power(x, n.cast(x.ty), (n & 1).ne(0))
 }
 
 fn tanh(x: Num<'_>) -> Num<'_> {
-    let a = x.abs().limited(0.0, 20.0);
+    let a = x.abs().clamp(0.0, 20.0);
     let square = x * x;
-    let large = 1.0 - x.like(2.0).quickly_over((a * (2.0 * LOG2_E)).quick(Exp2) + 1.0);
-    large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
+    let large = 1.0 - x.like(2.0).quick_divide((a * (2.0 * LOG2_E)).quick(Exp2) + 1.0);
+    large.replace_if(a.lt(0.625), (a * square).mad(TANH.evaluate(square), a)).with_sign_of(x)
 }
 
 fn half_exp2(x: Num<'_>) -> Num<'_> {
     x.quick(Exp2)
-        .unless(x.ge(128.0), INFINITY)
-        .unless(x.lt(-126.0), 0.0)
-        .unless(x.not_a_number(), x)
+        .replace_if(x.ge(128.0), INFINITY)
+        .replace_if(x.lt(-126.0), 0.0)
+        .replace_if(x.is_nan(), x)
 }
 
 /// Returns `log2(x)`. Within `reach` of 1, where the quick instruction's absolute error is too
@@ -123,15 +125,16 @@ fn fine_log2(x: Num<'_>, terms: i32, reach: f64) -> Num<'_> {
         |power: i32| x.like(LOG2_E / f64::from(if power % 2 == 0 { -power } else { power }));
     let series =
         (1..terms).rev().fold(coefficient(terms), |sum, power| sum.mad(f, coefficient(power)));
-    x.quick(Log2).unless(f.abs().lt(reach), f * series)
+    x.quick(Log2).replace_if(f.abs().lt(reach), f * series)
 }
 
 fn half_log2(x: Num<'_>) -> Num<'_> {
-    at_edges(x, fine_log2(x, 2, 1.0 / 128.0))
+    log_special_cases(x, fine_log2(x, 2, 1.0 / 128.0))
 }
 
 /// Needs a longer series than `half_log2`, since the exponent multiplies the logarithm's error by
 /// up to 128.
 fn half_powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    size_at_edges(x, y, half_exp2(fine_log2(x, 6, 0.125) * y)).unless(powr_is_undefined(x, y), NAN)
+    power_special_cases(x, y, half_exp2(fine_log2(x, 6, 0.125) * y))
+        .replace_if(powr_is_undefined(x, y), NAN)
 }

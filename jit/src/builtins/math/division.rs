@@ -17,18 +17,18 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let mantissa_bits = x.fraction_bits();
     // If both operands are moderate, they and their quotient are normal numbers.
     let is_extreme = !(is_moderate(x) & is_moderate(y));
-    let [dividend, high, divisor, low] =
-        is_extreme.replacing(both(normal_parts, x, y), || both(any_parts, x, y));
+    let [dividend, high, divisor, low] = is_extreme
+        .compute_if_true(parts_of_both(normal_parts, x, y), || parts_of_both(any_parts, x, y));
     // Scale the dividend so that the quotient of the significands is from 1 to 2.
     let is_smaller = dividend.lt(divisor);
-    let biased_exponent = high - low + x.bias() - is_smaller.to(CScalar::Int);
+    let biased_exponent = high - low + x.bias() - is_smaller.cast(CScalar::Int);
     let a = as_float(dividend, is_smaller, x.ty);
     let b = as_float(divisor, is_smaller.like(0), x.ty);
-    let dividend = dividend << is_smaller.to(dividend.ty);
+    let dividend = dividend << is_smaller.cast(dividend.ty);
 
-    let rough_inverse = 1.0 / b.to(CScalar::Float);
+    let rough_inverse = 1.0 / b.cast(CScalar::Float);
     let inverse =
-        refined(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
+        refine(rough_inverse, x.ty, |inverse| inverse.mad((-b).mad(inverse, 1.0), inverse));
     let estimate = as_integer(a * inverse) << 1;
     // Both terms wrap, but their small difference is still exact.
     let remainder = (dividend << (mantissa_bits + 1)) - estimate * divisor;
@@ -37,11 +37,11 @@ pub fn quotient<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 
     let usual = assemble(
         biased_exponent,
-        rounded(significand, significand.like(ROUNDING_BITS)),
+        round_off(significand, significand.like(ROUNDING_BITS)),
         mantissa_bits,
     );
-    let [magnitude] =
-        is_extreme.replacing([usual], || [extreme_quotient(x, y, significand, biased_exponent)]);
+    let [magnitude] = is_extreme
+        .compute_if_true([usual], || [extreme_quotient(x, y, significand, biased_exponent)]);
     (magnitude | ((x.bits() ^ y.bits()) & x.sign_mask())).reinterpret(x.ty)
 }
 
@@ -56,13 +56,16 @@ fn extreme_quotient<'a>(
     let mantissa_bits = x.fraction_bits();
     let infinity = x.ty.encode(INFINITY);
     let subnormal_bits = (biased_exponent.like(1) - biased_exponent).max(0).min(mantissa_bits + 2);
-    let kept = rounded(significand, (subnormal_bits + ROUNDING_BITS).to(significand.ty));
+    let kept = round_off(significand, (subnormal_bits + ROUNDING_BITS).cast(significand.ty));
     let magnitude =
         assemble(biased_exponent.max(1).min(2 * x.bias() + 1), kept, mantissa_bits).min(infinity);
-    let is_zero = x.size_bits().eq(0) | y.infinite();
-    let is_infinite = x.infinite() | y.size_bits().eq(0);
-    let is_nan = x.not_a_number() | y.not_a_number() | (is_zero & is_infinite);
-    magnitude.unless(is_zero, 0).unless(is_infinite, infinity).unless(is_nan, x.ty.encode(NAN))
+    let is_zero = x.magnitude_bits().eq(0) | y.is_infinite();
+    let is_infinite = x.is_infinite() | y.magnitude_bits().eq(0);
+    let is_nan = x.is_nan() | y.is_nan() | (is_zero & is_infinite);
+    magnitude
+        .replace_if(is_zero, 0)
+        .replace_if(is_infinite, infinity)
+        .replace_if(is_nan, x.ty.encode(NAN))
 }
 
 /// Returns the square root of `x`, correctly rounded.
@@ -71,15 +74,15 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
     let least_normal = 1u64 << mantissa_bits;
     // This is true for everything but positive normal numbers.
     let is_extreme = (x.bits() - least_normal).ge(x.ty.encode(INFINITY) - least_normal);
-    let [radicand, biased_exponent] = is_extreme.replacing(normal_parts(x), || any_parts(x));
+    let [radicand, biased_exponent] = is_extreme.compute_if_true(normal_parts(x), || any_parts(x));
     // An odd exponent gives one bit to the significand, whose root is then from 1 to 2.
     let exponent = biased_exponent - x.bias();
     let is_odd = (exponent & 1).ne(0);
     let a = as_float(radicand, is_odd, x.ty);
-    let radicand = radicand << is_odd.to(radicand.ty);
+    let radicand = radicand << is_odd.cast(radicand.ty);
 
-    let rough_inverse = a.to(CScalar::Float).quick(Quick::FullInverseSqrt);
-    let inverse = refined(rough_inverse, x.ty, |inverse| {
+    let rough_inverse = a.cast(CScalar::Float).quick(Quick::FullInverseSqrt);
+    let inverse = refine(rough_inverse, x.ty, |inverse| {
         inverse.mad((a * inverse).mad(inverse * -0.5, 0.5), inverse)
     });
     let estimate = as_integer(a * inverse) << 1;
@@ -91,12 +94,13 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
 
     let usual = assemble(
         (exponent >> 1) + x.bias(),
-        rounded(significand, significand.like(ROUNDING_BITS)),
+        round_off(significand, significand.like(ROUNDING_BITS)),
         mantissa_bits,
     );
-    let [bits] = is_extreme.replacing([usual], || {
-        let of_number = usual.unless(!x.finite(), x.bits()).unless(x.has_sign(), x.ty.encode(NAN));
-        [of_number.unless(x.size_bits().eq(0), x.bits())]
+    let [bits] = is_extreme.compute_if_true([usual], || {
+        let of_number =
+            usual.replace_if(!x.is_finite(), x.bits()).replace_if(x.has_sign(), x.ty.encode(NAN));
+        [of_number.replace_if(x.magnitude_bits().eq(0), x.bits())]
     });
     bits.reinterpret(x.ty)
 }
@@ -104,10 +108,10 @@ pub fn square_root(x: Num<'_>) -> Num<'_> {
 /// Returns whether the exponent of `x` is in the middle half of its range.
 fn is_moderate(x: Num<'_>) -> Num<'_> {
     let reach = x.bias() / 2 - 1;
-    (x.exponent_field() - (x.bias() - reach)).to(CScalar::Uint).le(2 * reach)
+    (x.exponent_field() - (x.bias() - reach)).cast(CScalar::Uint).le(2 * reach)
 }
 
-fn both<'a>(parts: fn(Num<'a>) -> [Num<'a>; 2], x: Num<'a>, y: Num<'a>) -> [Num<'a>; 4] {
+fn parts_of_both<'a>(parts: fn(Num<'a>) -> [Num<'a>; 2], x: Num<'a>, y: Num<'a>) -> [Num<'a>; 4] {
     let [x_significand, x_exponent] = parts(x);
     let [y_significand, y_exponent] = parts(y);
     [x_significand, x_exponent, y_significand, y_exponent]
@@ -123,16 +127,17 @@ fn normal_parts(x: Num<'_>) -> [Num<'_>; 2] {
 /// below 1.
 fn any_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let exponent_bits = x.format().exponent_bits() as i32;
-    let shift = (x.size_bits().unary(Unary::LeadingZeros).to(CScalar::Int) - exponent_bits).max(0);
+    let shift =
+        (x.magnitude_bits().unary(Unary::LeadingZeros).cast(CScalar::Int) - exponent_bits).max(0);
     let [significand, biased_exponent] =
-        normal_parts((x.size_bits() << shift.to(x.ty.unsigned())).reinterpret(x.ty));
+        normal_parts((x.magnitude_bits() << shift.cast(x.ty.unsigned())).reinterpret(x.ty));
     [significand, biased_exponent - shift]
 }
 
 /// Turns an integer significand into a float from 1 to 2, or twice that if `is_doubled`.
 fn as_float<'a>(significand: Num<'a>, is_doubled: Num<'a>, ty: CScalar) -> Num<'a> {
     // The significand's leading one adds 1 to the exponent.
-    let exponent = significand.like(ty.encode(0.5)).unless(is_doubled, ty.encode(1.0));
+    let exponent = significand.like(ty.encode(0.5)).replace_if(is_doubled, ty.encode(1.0));
     (significand + exponent).reinterpret(ty)
 }
 
@@ -144,10 +149,10 @@ fn as_integer(x: Num<'_>) -> Num<'_> {
 
 /// Refines a `float` estimate to the precision of `ty`. Each Newton step doubles the number of
 /// correct bits.
-fn refined<'a>(rough: Num<'a>, ty: CScalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
+fn refine<'a>(rough: Num<'a>, ty: CScalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
     match ty.ty().expect_float() {
         FloatFormat::F32 => rough,
-        FloatFormat::F64 => step(step(rough.to(ty))),
+        FloatFormat::F64 => step(step(rough.cast(ty))),
     }
 }
 
@@ -156,19 +161,19 @@ fn refined<'a>(rough: Num<'a>, ty: CScalar, step: impl Fn(Num<'a>) -> Num<'a>) -
 fn correction<'a>(remainder: Num<'a>, inverse: Num<'a>, scale: i32) -> Num<'a> {
     // These are fixed-point numbers, with 8 and 12 bits after the point.
     let short_remainder =
-        (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).to(CScalar::Int);
+        (remainder.reinterpret(remainder.ty.signed()) >> (scale - 8)).cast(CScalar::Int);
     let short_inverse = (inverse.reinterpret(CScalar::Int) - inverse.ty.encode(0.25)) >> 12;
-    ((short_remainder * short_inverse + (1 << 19)) >> 20).to(remainder.ty)
+    ((short_remainder * short_inverse + (1 << 19)) >> 20).cast(remainder.ty)
 }
 
 /// Appends a sticky bit to `near`, which is less than 1 from the exact result. If the remainder is
 /// not zero, the result is odd and lies on the side given by the remainder's sign.
 fn with_sticky_bit<'a>(near: Num<'a>, remainder: Num<'a>) -> Num<'a> {
-    (near << 1) + remainder.ne(0).to(near.ty).unless(remainder.has_sign(), -1)
+    (near << 1) + remainder.ne(0).cast(near.ty).replace_if(remainder.has_sign(), -1)
 }
 
 /// Drops the lowest `dropped` bits, rounding to nearest with ties to even.
-fn rounded<'a>(bits: Num<'a>, dropped: Num<'a>) -> Num<'a> {
+fn round_off<'a>(bits: Num<'a>, dropped: Num<'a>) -> Num<'a> {
     let below_half = (bits.like(1) << (dropped - 1)) - 1;
     (bits + below_half + ((bits >> dropped) & 1)) >> dropped
 }
@@ -176,5 +181,5 @@ fn rounded<'a>(bits: Num<'a>, dropped: Num<'a>) -> Num<'a> {
 /// Packs a biased exponent and a significand into a float's bits. The significand's leading one,
 /// and any carry from rounding, add to the exponent.
 fn assemble<'a>(biased_exponent: Num<'a>, significand: Num<'a>, mantissa_bits: i32) -> Num<'a> {
-    ((biased_exponent - 1).to(significand.ty) << mantissa_bits) + significand
+    ((biased_exponent - 1).cast(significand.ty) << mantissa_bits) + significand
 }

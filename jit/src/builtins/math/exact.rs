@@ -24,15 +24,27 @@ pub const BUILTINS: &[Builtin] = &[
     row("rint", FLOATS, &[T], T, Inline(|a| a[0].rint())),
     row("round", FLOATS, &[T], T, Inline(|a| round(a[0]))),
     row("copysign", FLOATS, &[T, T], T, Inline(|a| a[0].with_sign_of(a[1]))),
-    row("fdim", FLOATS, &[T, T], T, Inline(|a| (a[0] - a[1]).unless(a[0].le(a[1]), 0.0))),
-    row("maxmag", FLOATS, &[T, T], T, Inline(|a| by_size(a[0], a[1], a[0].max(a[1]), true))),
-    row("minmag", FLOATS, &[T, T], T, Inline(|a| by_size(a[0], a[1], a[0].min(a[1]), false))),
+    row("fdim", FLOATS, &[T, T], T, Inline(|a| (a[0] - a[1]).replace_if(a[0].le(a[1]), 0.0))),
+    row(
+        "maxmag",
+        FLOATS,
+        &[T, T],
+        T,
+        Inline(|a| select_by_magnitude(a[0], a[1], a[0].max(a[1]), true)),
+    ),
+    row(
+        "minmag",
+        FLOATS,
+        &[T, T],
+        T,
+        Inline(|a| select_by_magnitude(a[0], a[1], a[0].min(a[1]), false)),
+    ),
     row(
         "hypot",
         FLOATS,
         &[T, T],
         T,
-        OutOfLine(|a| length(a).unless(a[0].infinite() | a[1].infinite(), INFINITY)),
+        OutOfLine(|a| length(a).replace_if(a[0].is_infinite() | a[1].is_infinite(), INFINITY)),
     ),
     row("fract", FLOATS.keeping_half(), &[T, Writes(&T)], T, TwoResults(|a| fract(a[0]))),
     row("modf", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| modf(a[0]))),
@@ -63,57 +75,57 @@ fn fma<'a>(args: &[Num<'a>]) -> Num<'a> {
     }
     // The product is exact in `float`. The sum is rounded to odd, so that rounding it again to
     // `half` gives the correct result.
-    let [a, b, c] = [0, 1, 2].map(|index| args[index].to(CScalar::Float));
+    let [a, b, c] = [0, 1, 2].map(|index| args[index].cast(CScalar::Float));
     let FloatPair { high, low } = FloatPair::sum(a * b, c);
-    let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).to(CScalar::Uint);
-    high.unless(!low.special(), (truncated | 1).reinterpret(CScalar::Float))
+    let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).cast(CScalar::Uint);
+    high.replace_if(!low.is_special(), (truncated | 1).reinterpret(CScalar::Float))
 }
 
 fn round(x: Num<'_>) -> Num<'_> {
     let whole = x.trunc();
-    whole.unless((x - whole).abs().ge(0.5), whole + x.like(1.0).with_sign_of(x))
+    whole.replace_if((x - whole).abs().ge(0.5), whole + x.like(1.0).with_sign_of(x))
 }
 
 /// Returns the operand of larger or smaller magnitude, or `tied` if neither is.
-fn by_size<'a>(x: Num<'a>, y: Num<'a>, tied: Num<'a>, wants_larger: bool) -> Num<'a> {
+fn select_by_magnitude<'a>(x: Num<'a>, y: Num<'a>, tied: Num<'a>, wants_larger: bool) -> Num<'a> {
     let (if_larger, if_smaller) = if wants_larger { (x, y) } else { (y, x) };
-    tied.unless(x.abs().gt(y.abs()), if_larger).unless(x.abs().lt(y.abs()), if_smaller)
+    tied.replace_if(x.abs().gt(y.abs()), if_larger).replace_if(x.abs().lt(y.abs()), if_smaller)
 }
 
 /// Returns the largest magnitude among the lanes, a power of two that scales the lanes so that
 /// their squares stay in range, and the inverse of that scale.
-pub fn unit_for<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
+pub fn scale_for_squaring<'a>(lanes: &[Num<'a>]) -> (Num<'a>, Num<'a>, Num<'a>) {
     let largest = lanes[1..].iter().fold(lanes[0].abs(), |largest, lane| largest.max(lane.abs()));
-    let (limit, step) = largest.by_precision((50, 90), (480, 600));
+    let (limit, step) = largest.by_format((50, 90), (480, 600));
     let is_large = largest.gt(two_to(limit));
     let is_small = largest.lt(two_to(-limit));
     let factor = |step: i32| {
-        largest.like(1.0).unless(is_large, two_to(-step)).unless(is_small, two_to(step))
+        largest.like(1.0).replace_if(is_large, two_to(-step)).replace_if(is_small, two_to(step))
     };
     (largest, factor(step), factor(-step))
 }
 
 pub fn length<'a>(lanes: &[Num<'a>]) -> Num<'a> {
-    let (_, scale, inverse) = unit_for(lanes);
+    let (_, scale, inverse) = scale_for_squaring(lanes);
     let scaled: Nums<'a> = lanes.iter().map(|&lane| lane * scale).collect();
     dot(&scaled, &scaled).sqrt() * inverse
 }
 
 fn fract(x: Num<'_>) -> [Num<'_>; 2] {
     let below_one = 1.0 - two_to(-x.fraction_bits() - 1);
-    let x = x.to(x.ty.arithmetic_type());
+    let x = x.cast(x.ty.arithmetic_type());
     let whole = x.unary(Unary::Floor);
-    let special = x.like(0.0).with_sign_of(x).unless(x.not_a_number(), x);
-    [(x - whole).min(below_one).unless(x.special(), special), whole]
+    let special = x.like(0.0).with_sign_of(x).replace_if(x.is_nan(), x);
+    [(x - whole).min(below_one).replace_if(x.is_special(), special), whole]
 }
 
 fn modf(x: Num<'_>) -> [Num<'_>; 2] {
-    [(x - x.trunc()).unless(x.infinite(), 0.0).with_sign_of(x), x.trunc()]
+    [(x - x.trunc()).replace_if(x.is_infinite(), 0.0).with_sign_of(x), x.trunc()]
 }
 
 fn frexp(x: Num<'_>) -> [Num<'_>; 2] {
     let [fraction, exponent] = x.abs().split(0.5);
-    [fraction.with_sign_of(x).unless(x.special(), x), exponent.unless(x.special(), 0)]
+    [fraction.with_sign_of(x).replace_if(x.is_special(), x), exponent.replace_if(x.is_special(), 0)]
 }
 
 fn ldexp<'a>(x: Num<'a>, more: Num<'a>) -> Num<'a> {
@@ -123,21 +135,24 @@ fn ldexp<'a>(x: Num<'a>, more: Num<'a>) -> Num<'a> {
 }
 
 fn ilogb(x: Num<'_>) -> Num<'_> {
-    x.abs().split(1.0)[1].unless(x.eq(0.0), i32::MIN).unless(!x.finite(), i32::MAX)
+    x.abs().split(1.0)[1].replace_if(x.eq(0.0), i32::MIN).replace_if(!x.is_finite(), i32::MAX)
 }
 
 fn logb(x: Num<'_>) -> Num<'_> {
-    x.abs().split(1.0)[1].to(x.ty).unless(x.eq(0.0), -INFINITY).unless(!x.finite(), x.abs())
+    x.abs().split(1.0)[1]
+        .cast(x.ty)
+        .replace_if(x.eq(0.0), -INFINITY)
+        .replace_if(!x.is_finite(), x.abs())
 }
 
 fn nextafter<'a>(x: Num<'a>, towards: Num<'a>) -> Num<'a> {
     // Maps floats to signed integers of the same order, with zero at zero.
-    let rank = |x: Num<'a>| x.size_bits().to(x.ty.signed()).negated_if(x.has_sign());
+    let rank = |x: Num<'a>| x.magnitude_bits().cast(x.ty.signed()).negated_if(x.has_sign());
     let from = rank(x);
     let to = rank(towards);
-    let next = (from + 1).unless(to.lt(from), from - 1);
-    let stepped = next.max(-next).reinterpret(x.ty).with_sign_of(x.unless(from.eq(0), towards));
-    stepped.unless(from.eq(to), towards).unless(x.not_a_number() | towards.not_a_number(), NAN)
+    let next = (from + 1).replace_if(to.lt(from), from - 1);
+    let stepped = next.max(-next).reinterpret(x.ty).with_sign_of(x.replace_if(from.eq(0), towards));
+    stepped.replace_if(from.eq(to), towards).replace_if(x.is_nan() | towards.is_nan(), NAN)
 }
 
 fn nan(code: Num<'_>) -> Num<'_> {
@@ -158,29 +173,30 @@ fn divide<'a>(x: Num<'a>, y: Num<'a>, to_nearest: bool) -> [Num<'a>; 2] {
     };
     let may_round = x.writer.constant(CScalar::Bool, to_nearest.into());
     let rounds_to_one = may_round & a.lt(b) & a.gt(b - a);
-    let below_one = [a.unless(rounds_to_one, a - b), rounds_to_one.to(word)];
-    let [rest, quotient] = (a.ge(b) & a.finite() & b.gt(0.0)).replacing(below_one, || {
+    let below_one = [a.replace_if(rounds_to_one, a - b), rounds_to_one.cast(word)];
+    let [rest, quotient] = (a.ge(b) & a.is_finite() & b.gt(0.0)).compute_if_true(below_one, || {
         let (dividend, high) = integer(a);
         let (divisor, low) = integer(b);
         let fits_once = dividend.ge(divisor);
         let first = [
-            dividend.unless(fits_once, dividend - divisor),
-            fits_once.to(word),
-            (high - low).to(word),
+            dividend.replace_if(fits_once, dividend - divisor),
+            fits_once.cast(word),
+            (high - low).cast(word),
         ];
         let step = |[rest, quotient, left]: [Num<'a>; 3]| {
             let count = left.min(word.bits() as i32 - mantissa_bits - 1);
             let more = (rest << count) / divisor;
             [(rest << count) - more * divisor, (quotient << count) + more, left - count]
         };
-        let [rest, quotient, _] = x.writer.repeat(first, |[.., left]| left.ne(0), step);
+        let [rest, quotient, _] = x.writer.while_loop(first, |[.., left]| left.ne(0), step);
         // Round in integers, since the remainder may be a subnormal number that the device flushes.
         let rounds_up = may_round & (rest << 1 | quotient & 1).gt(divisor);
-        let magnitude =
-            (rest.unless(rounds_up, divisor - rest).to(x.ty) * two_to(-mantissa_bits)).scaled(low);
-        [magnitude.negated_if(rounds_up), quotient + rounds_up.to(word)]
+        let magnitude = (rest.replace_if(rounds_up, divisor - rest).cast(x.ty)
+            * two_to(-mantissa_bits))
+        .scaled(low);
+        [magnitude.negated_if(rounds_up), quotient + rounds_up.cast(word)]
     });
-    [rest.unless(!a.finite() | !b.gt(0.0), NAN), quotient]
+    [rest.replace_if(!a.is_finite() | !b.gt(0.0), NAN), quotient]
 }
 
 fn fmod<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
@@ -191,6 +207,6 @@ fn remquo<'a>(x: Num<'a>, y: Num<'a>) -> [Num<'a>; 2] {
     let [rest, quotient] = divide(x, y, true);
     [
         rest.negated_if(x.has_sign()),
-        (quotient.to(CScalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign()),
+        (quotient.cast(CScalar::Int) & 127).negated_if(x.has_sign() ^ y.has_sign()),
     ]
 }

@@ -32,36 +32,38 @@ pub fn exponent_limit(x: Num<'_>) -> f64 {
 
 /// Returns `exp(r) - 1`, for `|r|` up to `log(2) / 2`.
 fn small_expm1(r: Num<'_>) -> Num<'_> {
-    (r * r).mad(EXP.at(r), r)
+    (r * r).mad(EXP.evaluate(r), r)
 }
 
 /// Returns `exp(x) * 2^power`, without overflowing in between. `power` must be small.
 fn exp_times(x: Num<'_>, power: i32) -> Num<'_> {
     let limit = exponent_limit(x) * LN_2;
-    let x = x.limited(-limit, limit);
+    let x = x.clamp(-limit, limit);
     let count = (x * LOG2_E).rint();
-    (small_expm1(LN_2_PARTS.subtract(count, x)) + 1.0).scaled(count.to(CScalar::Int) + power)
+    (small_expm1(LN_2_PARTS.subtract_multiple(count, x)) + 1.0)
+        .scaled(count.cast(CScalar::Int) + power)
 }
 
 pub fn exp2(x: Num<'_>) -> Num<'_> {
-    let x = x.limited(-exponent_limit(x), exponent_limit(x));
+    let x = x.clamp(-exponent_limit(x), exponent_limit(x));
     let count = x.rint();
-    (small_expm1((x - count) * LN_2) + 1.0).scaled(count.to(CScalar::Int))
+    (small_expm1((x - count) * LN_2) + 1.0).scaled(count.cast(CScalar::Int))
 }
 
 fn exp10(x: Num<'_>) -> Num<'_> {
     let limit = exponent_limit(x) * LOG10_2;
-    let x = x.limited(-limit, limit);
+    let x = x.clamp(-limit, limit);
     let count = (x * LOG2_10).rint();
-    (small_expm1(LOG10_2_PARTS.subtract(count, x) * LN_10) + 1.0).scaled(count.to(CScalar::Int))
+    (small_expm1(LOG10_2_PARTS.subtract_multiple(count, x) * LN_10) + 1.0)
+        .scaled(count.cast(CScalar::Int))
 }
 
 fn expm1(x: Num<'_>) -> Num<'_> {
-    let limited = x.limited(-50.0, (f64::from(x.bias()) + 1.4) * LN_2);
+    let limited = x.clamp(-50.0, (f64::from(x.bias()) + 1.4) * LN_2);
     let count = (limited * LOG2_E).rint();
-    let small = small_expm1(LN_2_PARTS.subtract(count, limited));
-    let half = x.power_of_two(count.to(CScalar::Int) - 1);
-    (half.mad(small, half - 0.5) * 2.0).unless(count.eq(0.0), small.with_sign_of(x))
+    let small = small_expm1(LN_2_PARTS.subtract_multiple(count, limited));
+    let half = x.power_of_two(count.cast(CScalar::Int) - 1);
+    (half.mad(small, half - 0.5) * 2.0).replace_if(count.eq(0.0), small.with_sign_of(x))
 }
 
 /// Returns `[e, f, c]` such that `log(x) = e * log(2) + f + c`, where `f` is exact and `c` is
@@ -72,20 +74,27 @@ fn log_parts(x: Num<'_>) -> [Num<'_>; 3] {
     let s = f / (f + 2.0);
     let square = s * s;
     let half_f_squared = f * f * 0.5;
-    [exponent.to(x.ty), f, s.mad(square.mad(LOG.at(square), half_f_squared), -half_f_squared)]
+    [
+        exponent.cast(x.ty),
+        f,
+        s.mad(square.mad(LOG.evaluate(square), half_f_squared), -half_f_squared),
+    ]
 }
 
 /// Replaces `logarithm` with the right special value where `x` is not positive and finite.
-pub fn at_edges<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
-    logarithm.unless(!x.finite(), x).unless(x.lt(0.0), NAN).unless(x.eq(0.0), -INFINITY)
+pub fn log_special_cases<'a>(x: Num<'a>, logarithm: Num<'a>) -> Num<'a> {
+    logarithm
+        .replace_if(!x.is_finite(), x)
+        .replace_if(x.lt(0.0), NAN)
+        .replace_if(x.eq(0.0), -INFINITY)
 }
 
 /// Returns `log(x) + little`, for a small correction `little`.
 fn log_plus<'a>(x: Num<'a>, little: Option<Num<'a>>) -> Num<'a> {
     let [exponent, f, small] = log_parts(x);
-    let ln_2 = LN_2_PARTS.beside(x);
+    let ln_2 = LN_2_PARTS.constants_for(x);
     let small = little.map_or(small, |little| small + little);
-    at_edges(x, exponent.mad(ln_2[0], exponent.mad(ln_2[1], small) + f))
+    log_special_cases(x, exponent.mad(ln_2[0], exponent.mad(ln_2[1], small) + f))
 }
 
 pub fn log(x: Num<'_>) -> Num<'_> {
@@ -94,25 +103,30 @@ pub fn log(x: Num<'_>) -> Num<'_> {
 
 pub fn log2(x: Num<'_>) -> Num<'_> {
     let [exponent, f, small] = log_parts(x);
-    at_edges(x, f.mad(LOG2_E, small * LOG2_E) + exponent)
+    log_special_cases(x, f.mad(LOG2_E, small * LOG2_E) + exponent)
 }
 
 fn log10(x: Num<'_>) -> Num<'_> {
     let [exponent, f, small] = log_parts(x);
-    let log10_2 = LOG10_2_PARTS.beside(x);
-    at_edges(x, exponent.mad(log10_2[0], f.mad(LOG10_E, small.mad(LOG10_E, exponent * log10_2[1]))))
+    let log10_2 = LOG10_2_PARTS.constants_for(x);
+    log_special_cases(
+        x,
+        exponent.mad(log10_2[0], f.mad(LOG10_E, small.mad(LOG10_E, exponent * log10_2[1]))),
+    )
 }
 
 fn log1p(x: Num<'_>) -> Num<'_> {
     let sum = x + 1.0;
-    log_plus(sum, Some((x - (sum - 1.0)) / sum)).unless(sum.eq(1.0), x)
+    log_plus(sum, Some((x - (sum - 1.0)) / sum)).replace_if(sum.eq(1.0), x)
 }
 
 fn sinh(x: Num<'_>) -> Num<'_> {
     let a = x.abs();
     let square = x * x;
     let half = exp_times(a, -1);
-    (half - 0.25 / half).unless(a.lt(1.0), (a * square).mad(SINH.at(square), a)).with_sign_of(x)
+    (half - 0.25 / half)
+        .replace_if(a.lt(1.0), (a * square).mad(SINH.evaluate(square), a))
+        .with_sign_of(x)
 }
 
 fn cosh(x: Num<'_>) -> Num<'_> {
@@ -121,17 +135,17 @@ fn cosh(x: Num<'_>) -> Num<'_> {
 }
 
 fn tanh(x: Num<'_>) -> Num<'_> {
-    let a = x.abs().limited(0.0, 20.0);
+    let a = x.abs().clamp(0.0, 20.0);
     let square = x * x;
     let large = 1.0 - 2.0 / (exp_times(a * 2.0, 0) + 1.0);
-    large.unless(a.lt(0.625), (a * square).mad(TANH.at(square), a)).with_sign_of(x)
+    large.replace_if(a.lt(0.625), (a * square).mad(TANH.evaluate(square), a)).with_sign_of(x)
 }
 
 /// Returns `log1p(usual)`, or `log(2 * x)` where `x` is so large that the two agree and `usual` may
 /// have overflowed.
 fn log_of_sum<'a>(x: Num<'a>, usual: Num<'a>) -> Num<'a> {
     let is_huge = x.gt(two_to(x.fraction_bits() + 2));
-    log1p(usual.unless(is_huge, x)) + x.like(0.0).unless(is_huge, LN_2)
+    log1p(usual.replace_if(is_huge, x)) + x.like(0.0).replace_if(is_huge, LN_2)
 }
 
 fn asinh(x: Num<'_>) -> Num<'_> {
@@ -142,11 +156,11 @@ fn asinh(x: Num<'_>) -> Num<'_> {
 
 fn acosh(x: Num<'_>) -> Num<'_> {
     let t = x - 1.0;
-    log_of_sum(x, t + t.mad(t, t * 2.0).sqrt()).unless(x.lt(1.0), NAN)
+    log_of_sum(x, t + t.mad(t, t * 2.0).sqrt()).replace_if(x.lt(1.0), NAN)
 }
 
 fn atanh(x: Num<'_>) -> Num<'_> {
     let a = x.abs();
     let ratio = (a + a) / (1.0 - a);
-    (log1p(ratio.unless(a.lt(0.5), ratio.mad(a, a + a))) * 0.5).with_sign_of(x)
+    (log1p(ratio.replace_if(a.lt(0.5), ratio.mad(a, a + a))) * 0.5).with_sign_of(x)
 }

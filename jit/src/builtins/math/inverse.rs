@@ -35,42 +35,42 @@ fn supplement(angle: Num<'_>) -> Num<'_> {
 fn arc(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let a = x.abs();
     let is_large = a.gt(0.5);
-    let square = (a * a).unless(is_large, a.mad(-0.5, 0.5));
-    let sine = a.unless(is_large, square.sqrt() * 2.0);
-    (is_large, (sine * square).mad(ASIN.at(square), sine))
+    let square = (a * a).replace_if(is_large, a.mad(-0.5, 0.5));
+    let sine = a.replace_if(is_large, square.sqrt() * 2.0);
+    (is_large, (sine * square).mad(ASIN.evaluate(square), sine))
 }
 
 fn asin(x: Num<'_>) -> Num<'_> {
     let (is_large, angle) = arc(x);
-    angle.unless(is_large, complement(angle)).with_sign_of(x)
+    angle.replace_if(is_large, complement(angle)).with_sign_of(x)
 }
 
 fn acos(x: Num<'_>) -> Num<'_> {
     let (is_large, angle) = arc(x);
     complement(angle.with_sign_of(x))
-        .unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
+        .replace_if(is_large, angle.replace_if(x.has_sign(), supplement(angle)))
 }
 
 /// Returns the arc tangent of a slope from 0 to 1.
 fn first_octant(slope: Num<'_>) -> Num<'_> {
     let square = slope * slope;
-    (slope * square).mad(ATAN.at(square), slope)
+    (slope * square).mad(ATAN.evaluate(square), slope)
 }
 
 /// Returns the arc tangent of `slope`, or of its inverse if `is_steep`.
 fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
     let angle = first_octant(slope);
-    angle.unless(is_steep, complement(angle))
+    angle.replace_if(is_steep, complement(angle))
 }
 
 fn atan(x: Num<'_>) -> Num<'_> {
     let a = x.abs();
-    first_quadrant(a.unless(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
+    first_quadrant(a.replace_if(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
 }
 
 /// Returns the smaller operand divided by the larger.
 fn slope<'a>(rise: Num<'a>, run: Num<'a>) -> Num<'a> {
-    (rise.min(run) / rise.max(run)).unless(rise.eq(run), 1.0).unless(rise.eq(0.0), 0.0)
+    (rise.min(run) / rise.max(run)).replace_if(rise.eq(run), 1.0).replace_if(rise.eq(0.0), 0.0)
 }
 
 fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
@@ -78,9 +78,9 @@ fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let run = x.abs();
     let angle = first_quadrant(slope(rise, run), rise.gt(run));
     angle
-        .unless(x.has_sign(), supplement(angle))
+        .replace_if(x.has_sign(), supplement(angle))
         .with_sign_of(y)
-        .unless(x.not_a_number() | y.not_a_number(), NAN)
+        .replace_if(x.is_nan() | y.is_nan(), NAN)
 }
 
 /// Returns `atan2(y, x) / pi`. Reflecting after the division makes the axes and diagonals exact.
@@ -88,10 +88,10 @@ fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let rise = y.abs();
     let run = x.abs();
     let slope = slope(rise, run);
-    let angle = (first_octant(slope) / PI).unless(slope.eq(1.0), 0.25);
-    let angle = angle.unless(rise.gt(run), 0.5 - angle);
+    let angle = (first_octant(slope) / PI).replace_if(slope.eq(1.0), 0.25);
+    let angle = angle.replace_if(rise.gt(run), 0.5 - angle);
     angle
-        .unless(x.has_sign(), 1.0 - angle)
+        .replace_if(x.has_sign(), 1.0 - angle)
         .with_sign_of(y)
-        .unless(x.not_a_number() | y.not_a_number(), NAN)
+        .replace_if(x.is_nan() | y.is_nan(), NAN)
 }

@@ -32,7 +32,7 @@ struct Coefficients {
 
 impl Coefficients {
     /// Returns the list for the format of `x`, as IR constants.
-    fn beside<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
+    fn constants_for<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
         match x.format() {
             FloatFormat::F32 => {
                 self.single.iter().map(|&number| x.like(f64::from(number))).collect()
@@ -42,8 +42,8 @@ impl Coefficients {
     }
 
     /// Evaluates the polynomial at `x` by Horner's rule.
-    fn at<'a>(&self, x: Num<'a>) -> Num<'a> {
-        self.beside(x)
+    fn evaluate<'a>(&self, x: Num<'a>) -> Num<'a> {
+        self.constants_for(x)
             .into_iter()
             .rev()
             .reduce(|sum, coefficient| sum.mad(x, coefficient))
@@ -52,9 +52,9 @@ impl Coefficients {
 
     /// Returns `x - count * constant`. All parts of the constant but the last are short enough for
     /// their products to be exact.
-    fn subtract<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
+    fn subtract_multiple<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
         let count = -count;
-        self.beside(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
+        self.constants_for(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
     }
 }
 
@@ -79,7 +79,7 @@ impl<'a> Num<'a> {
     }
 
     /// Picks the value for this number's float format.
-    fn by_precision<T>(self, single: T, double: T) -> T {
+    fn by_format<T>(self, single: T, double: T) -> T {
         match self.format() {
             FloatFormat::F32 => single,
             FloatFormat::F64 => double,
@@ -90,28 +90,28 @@ impl<'a> Num<'a> {
         1 << (self.ty.bits() - 1)
     }
 
-    fn size_bits(self) -> Self {
+    fn magnitude_bits(self) -> Self {
         self.bits() & (self.sign_mask() - 1)
     }
 
     pub fn exponent_field(self) -> Self {
-        (self.size_bits() >> self.fraction_bits()).to(CScalar::Int)
+        (self.magnitude_bits() >> self.fraction_bits()).cast(CScalar::Int)
     }
 
-    pub fn finite(self) -> Self {
-        self.size_bits().lt(self.ty.encode(INFINITY))
+    pub fn is_finite(self) -> Self {
+        self.magnitude_bits().lt(self.ty.encode(INFINITY))
     }
 
-    pub fn infinite(self) -> Self {
-        self.size_bits().eq(self.ty.encode(INFINITY))
+    pub fn is_infinite(self) -> Self {
+        self.magnitude_bits().eq(self.ty.encode(INFINITY))
     }
 
-    pub fn not_a_number(self) -> Self {
-        self.size_bits().gt(self.ty.encode(INFINITY))
+    pub fn is_nan(self) -> Self {
+        self.magnitude_bits().gt(self.ty.encode(INFINITY))
     }
 
     pub fn with_sign_of(self, other: Self) -> Self {
-        (self.size_bits() | (other.bits() & self.sign_mask())).reinterpret(self.ty)
+        (self.magnitude_bits() | (other.bits() & self.sign_mask())).reinterpret(self.ty)
     }
 
     pub fn sqrt(self) -> Self {
@@ -131,18 +131,19 @@ impl<'a> Num<'a> {
     }
 
     fn negated_if(self, condition: Self) -> Self {
-        self.unless(condition, -self)
+        self.replace_if(condition, -self)
     }
 
     /// Clamps to the bounds. NaN stays NaN.
-    fn limited(self, least: f64, greatest: f64) -> Self {
-        self.unless(self.lt(least), least).unless(self.gt(greatest), greatest)
+    fn clamp(self, least: f64, greatest: f64) -> Self {
+        self.replace_if(self.lt(least), least).replace_if(self.gt(greatest), greatest)
     }
 
     /// Returns `2^exponent` in the type of `self`. `exponent` is an `int`, and the result must be
     /// normal.
     fn power_of_two(self, exponent: Self) -> Self {
-        ((exponent + self.bias()).to(self.ty.signed()) << self.fraction_bits()).reinterpret(self.ty)
+        ((exponent + self.bias()).cast(self.ty.signed()) << self.fraction_bits())
+            .reinterpret(self.ty)
     }
 
     /// Returns `self * 2^exponent`, rounded once. `self` must be near 1; `exponent` is an `int` of
@@ -157,18 +158,19 @@ impl<'a> Num<'a> {
     fn split(self, least: f64) -> [Self; 2] {
         let mantissa_bits = self.fraction_bits();
         let is_subnormal = self.lt(two_to(1 - self.bias()));
-        let bits =
-            self.unless(is_subnormal, self * two_to(mantissa_bits)).reinterpret(self.ty.signed());
+        let bits = self
+            .replace_if(is_subnormal, self * two_to(mantissa_bits))
+            .reinterpret(self.ty.signed());
         let steps = (bits - self.ty.encode(least)) >> mantissa_bits;
-        let exponent = steps.to(CScalar::Int);
+        let exponent = steps.cast(CScalar::Int);
         [
             (bits - (steps << mantissa_bits)).reinterpret(self.ty),
-            exponent.unless(is_subnormal, exponent - mantissa_bits),
+            exponent.replace_if(is_subnormal, exponent - mantissa_bits),
         ]
     }
 
     /// Returns whether the number is zero, infinite or NaN.
-    fn special(self) -> Self {
-        self.eq(0.0) | !self.finite()
+    fn is_special(self) -> Self {
+        self.eq(0.0) | !self.is_finite()
     }
 }

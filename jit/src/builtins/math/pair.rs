@@ -19,7 +19,7 @@ impl<'a> From<Num<'a>> for FloatPair<'a> {
 
 impl<'a> FloatPair<'a> {
     pub(super) fn constant(table: &Coefficients, like: Num<'a>) -> Self {
-        let parts = table.beside(like);
+        let parts = table.constants_for(like);
         Self { high: parts[0], low: parts[1] }
     }
 
@@ -50,10 +50,10 @@ impl<'a> FloatPair<'a> {
         }
     }
 
-    pub fn unless(self, condition: Num<'a>, other: Self) -> Self {
+    pub fn replace_if(self, condition: Num<'a>, other: Self) -> Self {
         Self {
-            high: self.high.unless(condition, other.high),
-            low: self.low.unless(condition, other.low),
+            high: self.high.replace_if(condition, other.high),
+            low: self.low.replace_if(condition, other.low),
         }
     }
 }

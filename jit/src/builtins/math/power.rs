@@ -12,13 +12,13 @@ use crate::builtins::TypePattern::{T, VectorOf};
 use crate::builtins::{Builtin, CScalar, Num, row};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("pow", FLOATS, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "pow", pow))),
+    row("pow", FLOATS, &[T, T], T, Inline(|a| square_or_call(a, a[0].ty.encode(2.0), "pow", pow))),
     row(
         "pown",
         FLOATS,
         &[T, VectorOf(CScalar::Int)],
         T,
-        Inline(|a| unless_square(a, 2, "pown", pown)),
+        Inline(|a| square_or_call(a, 2, "pown", pown)),
     ),
     row("powr", FLOATS, &[T, T], T, OutOfLine(|a| powr(a[0], a[1]))),
     row("rootn", FLOATS, &[T, VectorOf(CScalar::Int)], T, OutOfLine(|a| rootn(a[0], a[1]))),
@@ -27,13 +27,13 @@ pub const BUILTINS: &[Builtin] = &[
 
 /// Writes a multiplication if the exponent is the constant whose bits are `two`, and otherwise a
 /// call of `general`.
-pub fn unless_square<'a>(
+pub fn square_or_call<'a>(
     args: &[Num<'a>],
     two: u64,
     name: &str,
     general: fn(Num<'a>, Num<'a>) -> Num<'a>,
 ) -> Num<'a> {
-    if args[1].known() == Some(two) {
+    if args[1].as_constant() == Some(two) {
         return args[0] * args[0];
     }
     args[0].writer.call(name, args, |args| [general(args[0], args[1])])[0]
@@ -49,10 +49,11 @@ pub fn log_pair(x: Num<'_>) -> FloatPair<'_> {
         let two_thirds = FloatPair::constant(&TWO_THIRDS_PAIR, f);
         let series = FloatPair::ordered_sum(
             two_thirds.high,
-            square.high.mad(LOG_TAIL.at(square.high), two_thirds.low),
+            square.high.mad(LOG_TAIL.evaluate(square.high), two_thirds.low),
         );
         let small = FloatPair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
-        let whole = FloatPair::from(exponent.to(f.ty)) * FloatPair::constant(&LN_2_PAIR, f) + small;
+        let whole =
+            FloatPair::from(exponent.cast(f.ty)) * FloatPair::constant(&LN_2_PAIR, f) + small;
         [whole.high, whole.low]
     });
     FloatPair { high, low }
@@ -60,67 +61,71 @@ pub fn log_pair(x: Num<'_>) -> FloatPair<'_> {
 
 pub fn exp_pair(x: FloatPair<'_>) -> Num<'_> {
     let limit = exponent_limit(x.high) * LN_2;
-    let high = x.high.limited(-limit, limit);
-    let low = x.low.unless(x.high.abs().gt(limit), 0.0);
+    let high = x.high.clamp(-limit, limit);
+    let low = x.low.replace_if(x.high.abs().gt(limit), 0.0);
     let count = (high * LOG2_E).rint();
-    let ln_2 = LN_2_PARTS.beside(high);
+    let ln_2 = LN_2_PARTS.constants_for(high);
     let r = FloatPair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
     let start = FloatPair::ordered_sum(high.like(1.0), r.high);
-    let rest = (r.high * r.high).mad(EXP.at(r.high), r.low.mad(start.high, start.low));
-    (start.high + rest).scaled(count.to(CScalar::Int))
+    let rest = (r.high * r.high).mad(EXP.evaluate(r.high), r.low.mad(start.high, start.low));
+    (start.high + rest).scaled(count.cast(CScalar::Int))
 }
 
 /// Returns `exp(scale(log(|x|)))`. `scale` multiplies by an exponent that has the sign of `y`.
-fn power_of_size<'a>(
+fn power_of_magnitude<'a>(
     x: Num<'a>,
     y: Num<'a>,
     scale: impl FnOnce(FloatPair<'a>) -> FloatPair<'a>,
 ) -> Num<'a> {
-    size_at_edges(x, y, exp_pair(scale(log_pair(x.abs()))))
+    power_special_cases(x, y, exp_pair(scale(log_pair(x.abs()))))
 }
 
 /// Replaces `power` with the right special value where `|x|` is zero, one or not finite.
-pub fn size_at_edges<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
-    let edge = x.like(0.0).unless(x.eq(0.0) ^ y.gt(0), INFINITY).unless(x.not_a_number(), NAN);
-    power.unless(x.special(), edge).unless(x.abs().eq(1.0), 1.0)
+pub fn power_special_cases<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
+    let edge = x.like(0.0).replace_if(x.eq(0.0) ^ y.gt(0), INFINITY).replace_if(x.is_nan(), NAN);
+    power.replace_if(x.is_special(), edge).replace_if(x.abs().eq(1.0), 1.0)
 }
 
 fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let is_whole = y.trunc().eq(y);
     let is_odd = is_whole & (y * 0.5).trunc().ne(y * 0.5);
-    let magnitude = power_of_size(x, y, |logarithm| logarithm * y.into());
-    let is_undefined = y.not_a_number() | (x.lt(0.0) & x.finite() & !is_whole);
+    let magnitude = power_of_magnitude(x, y, |logarithm| logarithm * y.into());
+    let is_undefined = y.is_nan() | (x.lt(0.0) & x.is_finite() & !is_whole);
     magnitude
         .negated_if(is_odd & x.has_sign())
-        .unless(is_undefined, NAN)
-        .unless(y.eq(0.0) | x.eq(1.0), 1.0)
+        .replace_if(is_undefined, NAN)
+        .replace_if(y.eq(0.0) | x.eq(1.0), 1.0)
 }
 
 pub fn powr_is_undefined<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    x.lt(0.0) | y.not_a_number() | (x.special() & y.eq(0.0)) | (x.eq(1.0) & y.infinite())
+    x.lt(0.0) | y.is_nan() | (x.is_special() & y.eq(0.0)) | (x.eq(1.0) & y.is_infinite())
 }
 
 fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    power_of_size(x, y, |logarithm| logarithm * y.into()).unless(powr_is_undefined(x, y), NAN)
+    power_of_magnitude(x, y, |logarithm| logarithm * y.into())
+        .replace_if(powr_is_undefined(x, y), NAN)
 }
 
 /// Converts an `int` exactly to a pair, since a single `float` may not hold it.
-fn exactly(n: Num<'_>, ty: CScalar) -> FloatPair<'_> {
-    FloatPair::sum((n & !0xff).to(ty), (n & 0xff).to(ty))
+fn int_to_pair(n: Num<'_>, ty: CScalar) -> FloatPair<'_> {
+    FloatPair::sum((n & !0xff).cast(ty), (n & 0xff).cast(ty))
 }
 
 fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
-    let magnitude = power_of_size(x, n, |logarithm| logarithm * exactly(n, x.ty));
-    magnitude.negated_if((n & 1).ne(0) & x.has_sign()).unless(n.eq(0), 1.0)
+    let magnitude = power_of_magnitude(x, n, |logarithm| logarithm * int_to_pair(n, x.ty));
+    magnitude.negated_if((n & 1).ne(0) & x.has_sign()).replace_if(n.eq(0), 1.0)
 }
 
 fn rootn<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
     let is_odd = (n & 1).ne(0);
-    let magnitude = power_of_size(x, n, |logarithm| logarithm / exactly(n, x.ty));
-    magnitude.negated_if(is_odd & x.has_sign()).unless(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
+    let magnitude = power_of_magnitude(x, n, |logarithm| logarithm / int_to_pair(n, x.ty));
+    magnitude.negated_if(is_odd & x.has_sign()).replace_if(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
 }
 
 fn cbrt(x: Num<'_>) -> Num<'_> {
     let guess = exp2(log2(x.abs()) * (1.0 / 3.0));
-    (x.abs() / (guess * guess) - guess).mad(1.0 / 3.0, guess).with_sign_of(x).unless(x.special(), x)
+    (x.abs() / (guess * guess) - guess)
+        .mad(1.0 / 3.0, guess)
+        .with_sign_of(x)
+        .replace_if(x.is_special(), x)
 }

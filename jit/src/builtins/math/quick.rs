@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
 
 use super::coefficients::{EXP2, HALF_PI_PARTS, LOG, WIDE_SIN};
-use super::exponential::at_edges;
+use super::exponential::log_special_cases;
 use super::{INFINITY, two_to};
 use crate::builtins::{CScalar, Num};
 use crate::ir::{FloatFormat, Op, Quick, Unary};
@@ -16,13 +16,13 @@ impl Num<'_> {
         self.writer.apply(Op::Quick(op), &[self], self.ty)
     }
 
-    pub fn quickly_over(self, divisor: Self) -> Self {
+    pub fn quick_divide(self, divisor: Self) -> Self {
         self.writer.apply(Op::Quick(Quick::Divide), &[self, divisor], self.ty)
     }
 
     /// Returns whether this `float` is a constant whose reciprocal is a normal number.
     fn is_plain_divisor(self) -> bool {
-        let Some(bits) = self.known() else { return false };
+        let Some(bits) = self.as_constant() else { return false };
         let divisor = f32::from_bits(bits as u32);
         divisor.is_normal() && divisor.recip().is_normal()
     }
@@ -30,17 +30,17 @@ impl Num<'_> {
 
 /// Divides with the quick instruction, scaling both operands where the divisor's reciprocal would
 /// be out of range.
-pub fn divide_any<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    if y.is_plain_divisor() || x.known() == Some(x.ty.encode(1.0)) {
-        return x.quickly_over(y);
+pub fn divide_full_range<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+    if y.is_plain_divisor() || x.as_constant() == Some(x.ty.encode(1.0)) {
+        return x.quick_divide(y);
     }
-    let magnitude = y.size_bits();
+    let magnitude = y.magnitude_bits();
     let bits_of = |power| y.ty.encode(two_to(power));
     let scale = y
         .like(1.0)
-        .unless(magnitude.gt(bits_of(126)), 0.25)
-        .unless(magnitude.lt(bits_of(-126)), two_to(24));
-    (x * scale).quickly_over(y * scale)
+        .replace_if(magnitude.gt(bits_of(126)), 0.25)
+        .replace_if(magnitude.lt(bits_of(-126)), two_to(24));
+    (x * scale).quick_divide(y * scale)
 }
 
 /// Computes a quick operation on `float`s with ordinary instructions.
@@ -54,18 +54,18 @@ pub fn in_software<'a>(op: Quick, args: &[Num<'a>]) -> Num<'a> {
         Quick::InverseSqrt | Quick::FullInverseSqrt => 1.0 / x.sqrt(),
         Quick::Exp2 => exp2(x),
         Quick::Log2 => log2(x),
-        Quick::Sin => sin_after(x, false),
-        Quick::Cos => sin_after(x, true),
+        Quick::Sin => sin_or_cos(x, false),
+        Quick::Cos => sin_or_cos(x, true),
     }
 }
 
 fn exp2(x: Num<'_>) -> Num<'_> {
     // At these bounds, the exponent field becomes that of zero and that of infinity.
-    let x = x.limited(-127.0, 128.0);
+    let x = x.clamp(-127.0, 128.0);
     let whole = x.unary(Unary::Floor);
     let rest = x - whole;
     let power = (whole + (ROUNDER + 127.0)).bits() << 23;
-    rest.mad(EXP2.at(rest), 1.0) * power.reinterpret(x.ty)
+    rest.mad(EXP2.evaluate(rest), 1.0) * power.reinterpret(x.ty)
 }
 
 fn log2(x: Num<'_>) -> Num<'_> {
@@ -74,17 +74,17 @@ fn log2(x: Num<'_>) -> Num<'_> {
     let significand = (bits - (exponent << 23)).reinterpret(x.ty);
     let s = (significand - 1.0) / (significand + 1.0);
     let square = s * s;
-    let logarithm = (s * LOG2_E).mad(square.mad(LOG.at(square), 2.0), exponent.to(x.ty));
-    at_edges(x, logarithm.unless(x.lt(two_to(-126)), -INFINITY))
+    let logarithm = (s * LOG2_E).mad(square.mad(LOG.evaluate(square), 2.0), exponent.cast(x.ty));
+    log_special_cases(x, logarithm.replace_if(x.lt(two_to(-126)), -INFINITY))
 }
 
 /// Returns the sine of `x`, or its cosine if `adds_quarter`.
-fn sin_after(x: Num<'_>, adds_quarter: bool) -> Num<'_> {
+fn sin_or_cos(x: Num<'_>, adds_quarter: bool) -> Num<'_> {
     let rounded =
         if adds_quarter { x.mad(FRAC_1_PI, 0.5) + ROUNDER } else { x.mad(FRAC_1_PI, ROUNDER) };
     let quarters = (rounded - ROUNDER).mad(2.0, -f64::from(u8::from(adds_quarter)));
-    let rest = HALF_PI_PARTS.subtract(quarters, x).limited(-FRAC_PI_2, FRAC_PI_2);
+    let rest = HALF_PI_PARTS.subtract_multiple(quarters, x).clamp(-FRAC_PI_2, FRAC_PI_2);
     let square = rest * rest;
-    let sine = (rest * square).mad(WIDE_SIN.at(square), rest);
+    let sine = (rest * square).mad(WIDE_SIN.evaluate(square), rest);
     (sine.bits() ^ (rounded.bits() << 31)).reinterpret(x.ty)
 }

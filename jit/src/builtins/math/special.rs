@@ -23,17 +23,17 @@ const STIRLING_FROM: f64 = 8.0;
 
 /// Returns `erfc(|x|)`.
 fn tail(x: Num<'_>) -> Num<'_> {
-    let a = x.abs().limited(0.0, 30.0);
-    exp_pair(FloatPair::product(a, -a)) * (ERFC.at((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
+    let a = x.abs().clamp(0.0, 30.0);
+    exp_pair(FloatPair::product(a, -a)) * (ERFC.evaluate((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
 }
 
 fn erf(x: Num<'_>) -> Num<'_> {
-    (1.0 - tail(x)).with_sign_of(x).unless(x.abs().lt(1.0), x * ERF.at(x * x))
+    (1.0 - tail(x)).with_sign_of(x).replace_if(x.abs().lt(1.0), x * ERF.evaluate(x * x))
 }
 
 fn erfc(x: Num<'_>) -> Num<'_> {
     let tail = tail(x);
-    tail.unless(x.has_sign(), 2.0 - tail).unless(x.eq(0.0), 1.0)
+    tail.replace_if(x.has_sign(), 2.0 - tail).replace_if(x.eq(0.0), 1.0)
 }
 
 fn log_of_pair(x: FloatPair<'_>) -> FloatPair<'_> {
@@ -50,11 +50,11 @@ fn log_gamma<'a>(x: Num<'a>) -> (FloatPair<'a>, Num<'a>) {
     };
     let start = [0.0, 1.0, 0.0].map(|number| x.like(number));
     let [steps, high, low] =
-        x.writer.repeat(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
+        x.writer.while_loop(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
     let z = FloatPair::sum(a, steps);
     let inverse = 1.0 / z.high;
     let series = FloatPair::constant(&HALF_LOG_TWO_PI_PAIR, x)
-        + (inverse * STIRLING.at(inverse * inverse)).into();
+        + (inverse * STIRLING.evaluate(inverse * inverse)).into();
     let of_size = (z + x.like(-0.5).into()) * log_of_pair(z)
         + -z
         + series
@@ -63,7 +63,7 @@ fn log_gamma<'a>(x: Num<'a>) -> (FloatPair<'a>, Num<'a>) {
     let sine = sinpi(x);
     let reflected = FloatPair::constant(&LOG_PI_PAIR, x)
         + -(log_of_pair(FloatPair::product(sine.abs(), a)) + of_size);
-    (of_size.unless(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
+    (of_size.replace_if(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
 }
 
 /// Returns whether `gamma(x)` equals `1 / x` to the last bit.
@@ -78,17 +78,23 @@ fn is_pole(x: Num<'_>) -> Num<'_> {
 fn tgamma(x: Num<'_>) -> Num<'_> {
     let (logarithm, is_negative) = log_gamma(x);
     let usual = exp_pair(logarithm).negated_if(is_negative);
-    usual.unless(x.gt(200.0), INFINITY).unless(is_pole(x), NAN).unless(is_tiny(x), 1.0 / x)
+    usual
+        .replace_if(x.gt(200.0), INFINITY)
+        .replace_if(is_pole(x), NAN)
+        .replace_if(is_tiny(x), 1.0 / x)
 }
 
 fn lgamma(x: Num<'_>) -> [Num<'_>; 2] {
     let (logarithm, is_negative) = log_gamma(x);
     let log_of_size = log(x.abs());
     // The zeros at 1 and 2 need a form that does not cancel.
-    let near_zeros = (x - 1.0) * (x - 2.0) * LOG_GAMMA.at(x - 1.5) + 0.0;
-    let result = (logarithm.high.unless((x - 1.5).abs().lt(0.7), near_zeros))
-        .unless(is_tiny(x), -log_of_size)
-        .unless(x.gt(two_to(x.fraction_bits() + 8)), x * (log_of_size - 1.0))
-        .unless(is_pole(x), INFINITY);
-    [result, x.writer.constant(CScalar::Int, 1).unless(is_negative, -1).unless(is_pole(x), 0)]
+    let near_zeros = (x - 1.0) * (x - 2.0) * LOG_GAMMA.evaluate(x - 1.5) + 0.0;
+    let result = (logarithm.high.replace_if((x - 1.5).abs().lt(0.7), near_zeros))
+        .replace_if(is_tiny(x), -log_of_size)
+        .replace_if(x.gt(two_to(x.fraction_bits() + 8)), x * (log_of_size - 1.0))
+        .replace_if(is_pole(x), INFINITY);
+    [
+        result,
+        x.writer.constant(CScalar::Int, 1).replace_if(is_negative, -1).replace_if(is_pole(x), 0),
+    ]
 }

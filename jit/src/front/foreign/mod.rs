@@ -86,7 +86,7 @@ impl Interface {
 
     /// Adds a parameter and returns its index. A 64-bit integer may be a pointer, and so may take a
     /// buffer.
-    fn add(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
+    fn add_param(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
         let index = self.signature.params.len() as u32;
         if takes_buffers(kind) {
             self.layout.uses.push((Memory::Param(index), Use { reads: true, writes }));
@@ -104,7 +104,7 @@ impl Interface {
         offset: u32,
         size: u32,
     ) {
-        let param = self.add(name, type_name, kind, true);
+        let param = self.add_param(name, type_name, kind, true);
         self.layout.fields.push(Field { offset, source: Source::Bytes { param, offset: 0, size } });
         self.layout.argument_bytes = self
             .layout

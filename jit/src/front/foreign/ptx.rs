@@ -45,7 +45,7 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     let sized_by_launch: Vec<_> = after(".extern")
         .into_iter()
         .filter(|rest| rest.first() == Some(&".shared"))
-        .filter_map(name_in)
+        .filter_map(declared_name)
         .collect();
     let shared_in = |rest: &[&str]| {
         body(rest)
@@ -63,7 +63,12 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
             interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
         }
         if let Some(name) = shared_in(rest).or(in_functions) {
-            interface.add(name, ".extern .shared".into(), ParamKind::Local(UNKNOWN_ELEMENT), false);
+            interface.add_param(
+                name,
+                ".extern .shared".into(),
+                ParamKind::Local(UNKNOWN_ELEMENT),
+                false,
+            );
             interface.layout.dynamic_local = true;
         }
         Ok(interface)
@@ -78,7 +83,7 @@ fn may_precede_declaration(token: &str) -> bool {
     !is_name || [".visible", ".weak", ".common", ".extern"].contains(&token)
 }
 
-fn name_in<'a>(declaration: &[&'a str]) -> Option<&'a str> {
+fn declared_name<'a>(declaration: &[&'a str]) -> Option<&'a str> {
     declaration
         .iter()
         .copied()
@@ -145,7 +150,7 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
             .split_at_checked(1)
             .and_then(|(class, bits)| Some((class, bits.parse::<u32>().ok()?)))
     };
-    let name = name_in(declaration)?;
+    let name = declared_name(declaration)?;
     let (class, bits) = declaration.iter().find_map(typed)?;
     if declaration.contains(&".ptr") {
         let is_global =

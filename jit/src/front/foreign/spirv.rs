@@ -39,7 +39,7 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
         if !rest.is_empty() {
             return Err(DAMAGED.into());
         }
-        let module = words.get(5..).and_then(ParsedSpirv::of).ok_or(DAMAGED)?;
+        let module = words.get(5..).and_then(ParsedSpirv::parse).ok_or(DAMAGED)?;
         if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
             return Err("it is for OpenCL, and not for Vulkan".into());
         }
@@ -51,14 +51,14 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
 }
 
 /// Decodes a literal string, and returns it with the words that follow.
-fn text(words: &[u32]) -> (String, &[u32]) {
+fn literal_string(words: &[u32]) -> (String, &[u32]) {
     let bytes: Vec<_> =
         words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
 }
 
 impl<'a> ParsedSpirv<'a> {
-    fn of(mut words: &'a [u32]) -> Option<Self> {
+    fn parse(mut words: &'a [u32]) -> Option<Self> {
         let mut module = Self::default();
         let mut last = None;
         while let Some(&head) = words.first() {
@@ -68,10 +68,10 @@ impl<'a> ParsedSpirv<'a> {
                 (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
                 (Some(Op::ExecutionMode | Op::ExecutionModeId), _) => module.modes.push(operands),
                 (Some(Op::Name), [id, name @ ..]) => {
-                    module.names.insert((*id, None), text(name).0);
+                    module.names.insert((*id, None), literal_string(name).0);
                 }
                 (Some(Op::MemberName), [id, member, name @ ..]) => {
-                    module.names.insert((*id, Some(*member)), text(name).0);
+                    module.names.insert((*id, Some(*member)), literal_string(name).0);
                 }
                 (Some(Op::Decorate), [id, decoration, rest @ ..]) => {
                     module.decorate((*id, None), *decoration, rest)
@@ -122,7 +122,7 @@ impl<'a> ParsedSpirv<'a> {
     }
 
     fn interface(&self, entry: &[u32], lists_variables: bool) -> Result<Interface, String> {
-        let (name, listed) = text(&entry[2..]);
+        let (name, listed) = literal_string(&entry[2..]);
         let mut interface = Interface::new(&name);
         let mut buffers = Vec::new();
         let mut constants = None;
@@ -170,7 +170,7 @@ impl<'a> ParsedSpirv<'a> {
                 (&[only], 1)
                     if let Some((Op::TypeRuntimeArray, &[element])) = self.definition(only) =>
                 {
-                    self.numbers(element)
+                    self.numeric_element(element)
                 }
                 _ => None,
             };
@@ -182,8 +182,12 @@ impl<'a> ParsedSpirv<'a> {
                 .map_or(format!("binding_{set}_{binding}"), Into::into);
             let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(UNKNOWN_ELEMENT));
             let writes = !is_uniform && !views.iter().all(is_read_only);
-            let index =
-                interface.add(&name, format!("a buffer of {}", describe(element)), kind, writes);
+            let index = interface.add_param(
+                &name,
+                format!("a buffer of {}", describe(element)),
+                kind,
+                writes,
+            );
             interface.layout.bindings.push(Memory::Param(index));
             interface.descriptors.push(descriptor);
         }
@@ -207,7 +211,7 @@ impl<'a> ParsedSpirv<'a> {
     ) -> Option<()> {
         let offset = self.decoration(member, Decoration::Offset)?;
         let size = self.size(member, ty, 0)?;
-        let (kind, type_name) = match (self.definition(ty)?.0, self.numbers(ty)) {
+        let (kind, type_name) = match (self.definition(ty)?.0, self.numeric_element(ty)) {
             (Op::TypePointer, _) => {
                 (ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT), "a buffer's address".into())
             }
@@ -222,7 +226,7 @@ impl<'a> ParsedSpirv<'a> {
         Some(())
     }
 
-    fn numbers(&self, ty: u32) -> Option<Element> {
+    fn numeric_element(&self, ty: u32) -> Option<Element> {
         let (scalar, lanes) = if let (Op::TypeVector, &[scalar, lanes]) = self.definition(ty)? {
             (scalar, lanes)
         } else {
@@ -242,7 +246,7 @@ impl<'a> ParsedSpirv<'a> {
 
     /// Returns the size in bytes of `ty`, which is the type of `member` or of a part of it.
     fn size(&self, member: DecorationTarget, ty: u32, depth: u32) -> Option<u32> {
-        if let Some(Element::Numbers(number, lanes)) = self.numbers(ty) {
+        if let Some(Element::Numbers(number, lanes)) = self.numeric_element(ty) {
             return Some(number.ty().bytes() * u32::from(lanes));
         }
         if depth >= MAX_TYPE_DEPTH {
@@ -254,7 +258,7 @@ impl<'a> ParsedSpirv<'a> {
                 .decoration((ty, None), Decoration::ArrayStride)?
                 .checked_mul(self.constant(length)?.0),
             (Op::TypeMatrix, &[column, columns]) => {
-                let Element::Numbers(_, rows) = self.numbers(column)? else { return None };
+                let Element::Numbers(_, rows) = self.numeric_element(column)? else { return None };
                 let lines = if self.decoration(member, Decoration::RowMajor).is_some() {
                     rows.into()
                 } else {

@@ -135,9 +135,9 @@ impl Expr {
     /// The cost of an expression that must not be evaluated speculatively.
     pub const MAY_FAULT: u8 = 254;
     /// The cost of an expression with side effects.
-    pub const ACTS: u8 = 255;
+    pub const HAS_EFFECTS: u8 = 255;
 
-    pub fn is_place(&self) -> bool {
+    pub fn is_lvalue(&self) -> bool {
         self.ty.space.is_some()
     }
 }
@@ -340,7 +340,7 @@ impl TypedAst {
     }
 
     /// Returns the bits of an expression that is a folded constant.
-    pub fn known(&self, expr: ExprId) -> Option<u64> {
+    pub fn as_constant(&self, expr: ExprId) -> Option<u64> {
         match self[expr].kind {
             ExprKind::Constant(bits) => Some(bits),
             _ => None,

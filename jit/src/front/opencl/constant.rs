@@ -27,7 +27,7 @@ impl ConstantValue {
     }
 
     /// Returns the bits, unless the constant is an address.
-    pub fn plain(self) -> Option<u64> {
+    pub fn as_number(self) -> Option<u64> {
         self.base.is_none().then_some(self.bits)
     }
 }
@@ -75,7 +75,7 @@ pub enum InitializerError {
 impl TypedAst {
     /// Evaluates each lane of an rvalue, or returns `None` if it is not constant.
     pub fn evaluate(&self, id: ExprId) -> Option<ConstantLanes> {
-        match self.known(id) {
+        match self.as_constant(id) {
             Some(bits) => Some(smallvec![ConstantValue::number(bits)]),
             None => with_stack(|| self.evaluate_operation(id)),
         }
@@ -85,7 +85,7 @@ impl TypedAst {
         let ty = self.ty(id);
         Some(match self[id].kind {
             ExprKind::Address(lvalue) => smallvec![self.address(lvalue)?],
-            ExprKind::Read(lvalue) => self.contents(lvalue)?,
+            ExprKind::Read(lvalue) => self.read_constant(lvalue)?,
             ExprKind::Splat(scalar) => smallvec![self.evaluate(scalar)?[0]; ty.lanes()],
             ExprKind::Vector(ref parts) => parts
                 .iter()
@@ -94,18 +94,22 @@ impl TypedAst {
                 .into_iter()
                 .flatten()
                 .collect(),
-            ExprKind::Swizzle(vector, picks) => pick(&self.evaluate(vector)?, &picks[..ty.lanes()]),
+            ExprKind::Swizzle(vector, picks) => {
+                swizzle(&self.evaluate(vector)?, &picks[..ty.lanes()])
+            }
             ExprKind::Convert(operand) if ty != CType::Void => {
                 match (self.ty(operand), ty, self.evaluate(operand)?) {
                     (CType::Numbers(from, _), CType::Numbers(to, _), lanes) => lanes
                         .iter()
-                        .map(|lane| Some(ConstantValue::number(convert(lane.plain()?, from, to))))
+                        .map(|lane| {
+                            Some(ConstantValue::number(convert(lane.as_number()?, from, to)))
+                        })
                         .collect::<Option<_>>()?,
                     (.., lanes) => lanes,
                 }
             }
             ExprKind::Apply(Operation::Offset, [pointer, bytes, _]) => {
-                smallvec![self.moved(self.evaluate(pointer)?[0], bytes)?]
+                smallvec![self.offset_address(self.evaluate(pointer)?[0], bytes)?]
             }
             ExprKind::Apply(operation, ref operands) => {
                 let operands = &operands[..operation.arity()];
@@ -118,14 +122,18 @@ impl TypedAst {
                 let lane = |lane: usize| {
                     let args = values
                         .iter()
-                        .map(|value| value[lane].plain())
+                        .map(|value| value[lane].as_number())
                         .collect::<Option<Vec<_>>>()?;
                     apply(operation, from, to, &args).map(ConstantValue::number)
                 };
                 (0..ty.lanes()).map(lane).collect::<Option<_>>()?
             }
             ExprKind::Conditional([test, then, otherwise]) => {
-                self.evaluate(if self.evaluate(test)?[0].plain()? != 0 { then } else { otherwise })?
+                self.evaluate(if self.evaluate(test)?[0].as_number()? != 0 {
+                    then
+                } else {
+                    otherwise
+                })?
             }
             ExprKind::Comma([first, second]) => self.evaluate(first).and(self.evaluate(second))?,
             ExprKind::Builtin(ref overload, ref args) => self.evaluate_builtin(overload, args)?,
@@ -141,7 +149,7 @@ impl TypedAst {
             let ty = self.ty(arg).numbers()?.0.ty();
             self.evaluate(arg)?
                 .iter()
-                .map(|lane| Some(builder.constant(ty, lane.plain()?)))
+                .map(|lane| Some(builder.constant(ty, lane.as_number()?)))
                 .collect::<Option<Values>>()
         };
         let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
@@ -162,9 +170,9 @@ impl TypedAst {
         results.iter().map(|result| bits[result.index()].map(ConstantValue::number)).collect()
     }
 
-    fn moved(&self, address: ConstantValue, bytes: ExprId) -> Option<ConstantValue> {
+    fn offset_address(&self, address: ConstantValue, bytes: ExprId) -> Option<ConstantValue> {
         Some(ConstantValue {
-            bits: address.bits.wrapping_add(self.evaluate(bytes)?[0].plain()?),
+            bits: address.bits.wrapping_add(self.evaluate(bytes)?[0].as_number()?),
             ..address
         })
     }
@@ -177,7 +185,7 @@ impl TypedAst {
                 Some(ConstantValue { bits: 0, base: Some(id) })
             }
             ExprKind::Deref(pointer) => Some(self.evaluate(pointer)?[0]),
-            ExprKind::Part { whole, bytes, .. } => self.moved(self.address(whole)?, bytes),
+            ExprKind::Part { whole, bytes, .. } => self.offset_address(self.address(whole)?, bytes),
             _ => None,
         }
     }
@@ -198,10 +206,10 @@ impl TypedAst {
     }
 
     /// Reads the lanes of an lvalue in a read-only variable.
-    fn contents(&self, lvalue: ExprId) -> Option<ConstantLanes> {
+    fn read_constant(&self, lvalue: ExprId) -> Option<ConstantLanes> {
         let ty = self.ty(lvalue);
         if let ExprKind::Swizzle(vector, picks) = self[lvalue].kind {
-            return Some(pick(&self.contents(vector)?, &picks[..ty.lanes()]));
+            return Some(swizzle(&self.read_constant(vector)?, &picks[..ty.lanes()]));
         }
         let (data, start) = self.data_at(lvalue)?;
         let size = u64::from(self.types.lane_type(ty).bytes());
@@ -217,17 +225,17 @@ impl TypedAst {
     }
 
     /// Evaluates an initializer into bytes, of which there may be at most `room`.
-    pub fn data(
+    pub fn evaluate_initializer(
         &self,
         initializer: &Initializer,
         room: u64,
     ) -> Result<StaticData, InitializerError> {
         let mut data = StaticData { bytes: initializer.bytes.clone(), ..StaticData::default() };
-        self.write(initializer, 0, room, &mut data)?;
+        self.write_initializer(initializer, 0, room, &mut data)?;
         Ok(data)
     }
 
-    fn write(
+    fn write_initializer(
         &self,
         initializer: &Initializer,
         start: u64,
@@ -250,7 +258,7 @@ impl TypedAst {
                     if let ExprKind::Temporary(id) = self[lvalue].kind
                         && let Some(inner) = &self[id].initializer =>
                 {
-                    with_stack(|| self.write(inner, start, room, data))?;
+                    with_stack(|| self.write_initializer(inner, start, room, data))?;
                 }
                 ExprKind::Read(lvalue)
                     if ty.is_aggregate()
@@ -285,6 +293,6 @@ impl TypedAst {
     }
 }
 
-fn pick(lanes: &[ConstantValue], picks: &[u8]) -> ConstantLanes {
+fn swizzle(lanes: &[ConstantValue], picks: &[u8]) -> ConstantLanes {
     picks.iter().map(|&pick| lanes.get(usize::from(pick)).copied().unwrap_or_default()).collect()
 }

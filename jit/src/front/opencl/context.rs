@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::options::Options;
-use super::source::{SourceSpan, Sources, readable};
+use super::source::{SourceSpan, Sources, lossy_text};
 use super::symbol::{SymbolId, SymbolTable};
 use super::token::Token;
 use super::warning::{Warning, WarningLevels};
@@ -60,7 +60,7 @@ impl FrontContext {
     }
 
     pub fn name(&self, symbol: SymbolId) -> Cow<'_, str> {
-        readable(self.symbols.text(symbol))
+        lossy_text(self.symbols.text(symbol))
     }
 
     pub fn has_errors(&self) -> bool {
@@ -88,7 +88,7 @@ impl FrontContext {
     }
 
     /// Reports an error that has no position in the source.
-    pub fn refuse(&mut self, diagnostic: Diagnostic) -> Reported {
+    pub fn report_unlocated(&mut self, diagnostic: Diagnostic) -> Reported {
         self.diagnostics.push(diagnostic);
         Reported
     }

@@ -42,8 +42,8 @@ pub fn run(cx: &mut FrontContext, program: &mut TypedAst) {
     });
     let same_space =
         |a: u32, b: u32| program[VariableId(a)].ty.space == program[VariableId(b)].ty.space;
-    let functions = definitions(cx, &program.types, functions, |_, _| true);
-    let variables = definitions(cx, &program.types, variables, same_space);
+    let functions = resolve_declarations(cx, &program.types, functions, |_, _| true);
+    let variables = resolve_declarations(cx, &program.types, variables, same_space);
 
     let follow = |map: &FxHashMap<u32, u32>, index: &mut u32| {
         *index = map.get(index).copied().unwrap_or(*index)
@@ -67,7 +67,7 @@ pub fn run(cx: &mut FrontContext, program: &mut TypedAst) {
 
 /// Maps the index of each declaration to the index of its definition in another file, and reports
 /// conflicts.
-fn definitions(
+fn resolve_declarations(
     cx: &mut FrontContext,
     types: &TypeTable,
     all: impl Iterator<Item = Entity>,
@@ -77,7 +77,7 @@ fn definitions(
         .filter(|entity| entity.linkage != Linkage::Internal)
         .partition(|entity| entity.is_defined);
     let are_same_entity = |a: &Entity, b: &Entity| {
-        !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty)
+        !(a.is_overloadable || b.is_overloadable) || are_compatible(types, true, a.ty, b.ty)
     };
     let mut by_name = FxHashMap::<SymbolId, Vec<Entity>>::default();
     for entity in defined {
@@ -102,7 +102,7 @@ fn definitions(
         else {
             continue;
         };
-        if !agree(types, false, entity.ty, definition.ty)
+        if !are_compatible(types, false, entity.ty, definition.ty)
             || !same_space(entity.index, definition.index)
         {
             cx.error(
@@ -118,14 +118,14 @@ fn definitions(
 
 /// Returns whether types from two files are compatible. Each file has its own structs and unions,
 /// so these are compared by layout, and by name too if `by_name`.
-fn agree(types: &TypeTable, by_name: bool, a: CType, b: CType) -> bool {
+fn are_compatible(types: &TypeTable, by_name: bool, a: CType, b: CType) -> bool {
     let parts = |id: SignatureId| {
         std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty))
     };
     match (a, b) {
         (CType::Function(a), CType::Function(b)) => {
             parts(a).count() == parts(b).count()
-                && parts(a).zip(parts(b)).all(|(a, b)| agree(types, by_name, a, b))
+                && parts(a).zip(parts(b)).all(|(a, b)| are_compatible(types, by_name, a, b))
         }
         (CType::Record(a), CType::Record(b)) => {
             let layout = |id: RecordId| Some((types[id].size?, types[id].align));
@@ -133,10 +133,10 @@ fn agree(types: &TypeTable, by_name: bool, a: CType, b: CType) -> bool {
                 && (!by_name || types[a].name == types[b].name)
         }
         _ if let Some((a, b)) = types.pointee(a).zip(types.pointee(b)) => {
-            a.space == b.space && agree(types, by_name, a.ty, b.ty)
+            a.space == b.space && are_compatible(types, by_name, a.ty, b.ty)
         }
         _ if let Some(((a, first), (b, second))) = types.array(a).zip(types.array(b)) => {
-            agree(types, by_name, a.ty, b.ty)
+            are_compatible(types, by_name, a.ty, b.ty)
                 && first.zip(second).is_none_or(|(first, second)| first == second)
         }
         _ => a == b,

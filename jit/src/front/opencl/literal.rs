@@ -1,6 +1,6 @@
 //! The values of number, character and string literals.
 
-use super::source::readable;
+use super::source::lossy_text;
 use crate::builtins::CScalar;
 use crate::ir::FloatFormat;
 
@@ -11,7 +11,7 @@ pub enum NumberLiteral {
 
 /// Parses a number. `unsuffixed` is the type of a floating-point literal without a suffix.
 pub fn number(text: &[u8], unsuffixed: CScalar) -> Result<NumberLiteral, String> {
-    let text = readable(text);
+    let text = lossy_text(text);
     let (radix, digits) = match text.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &text[2..]),
         [b'0', b'b' | b'B', ..] => (2, &text[2..]),
@@ -109,7 +109,7 @@ pub fn character(text: &[u8]) -> Result<i32, String> {
         [] => Err("this character literal is empty".into()),
         [byte] if wide.is_some() => Ok(byte.into()),
         ref bytes if wide.is_some() => {
-            Ok(readable(bytes).chars().next().map_or(0, |first| first as i32))
+            Ok(lossy_text(bytes).chars().next().map_or(0, |first| first as i32))
         }
         [byte] => Ok((byte as i8).into()),
         ref bytes => Ok(bytes.iter().fold(0, |value, &byte| value << 8 | i32::from(byte))),
@@ -135,7 +135,7 @@ pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
                 .take(most)
                 .take_while(|&&byte| char::from(byte).is_digit(radix))
                 .count();
-            let value = u32::from_str_radix(&readable(&rest[..len]), radix).ok();
+            let value = u32::from_str_radix(&lossy_text(&rest[..len]), radix).ok();
             rest = &rest[len..];
             value
         };

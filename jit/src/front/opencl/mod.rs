@@ -64,7 +64,7 @@ pub fn translate(
 /// be empty.
 pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Translation> {
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
-        let program = read(cx, inputs, target)?;
+        let program = parse_and_link(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
         module.keeps_lines = cx
             .earlier_options
@@ -94,7 +94,7 @@ pub fn keeps_lines(options: &Options, target: &Target) -> bool {
 
 /// Checks files that will be linked with others later, and returns the warnings.
 pub fn check(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Vec<Diagnostic>> {
-    with_context(inputs, target, |cx, inputs| read(cx, inputs, target))
+    with_context(inputs, target, |cx, inputs| parse_and_link(cx, inputs, target))
         .map(|(_, warnings)| warnings)
 }
 
@@ -107,7 +107,7 @@ pub fn preprocess(
     includes: &mut dyn Includes,
 ) -> FrontResult<usize> {
     let inputs = &mut [Input { name, source, options, includes }];
-    with_context(inputs, target, |cx, inputs| tokens(cx, &mut inputs[0]))
+    with_context(inputs, target, |cx, inputs| preprocess_file(cx, &mut inputs[0]))
         .map(|(input, _)| input.tokens.len())
 }
 
@@ -126,7 +126,7 @@ fn with_context<T>(
 }
 
 /// Preprocesses, parses and links the files.
-fn read(
+fn parse_and_link(
     cx: &mut FrontContext,
     inputs: &mut [Input<'_>],
     target: &Target,
@@ -134,11 +134,11 @@ fn read(
     let mut program = TypedAst::default();
     for (index, input) in inputs.iter_mut().enumerate() {
         if index > 0 {
-            let options =
-                Options::parse(input.options, target).map_err(|error| cx.refuse(error))?;
+            let options = Options::parse(input.options, target)
+                .map_err(|error| cx.report_unlocated(error))?;
             cx.earlier_options.push(std::mem::replace(&mut cx.options, options));
         }
-        let tokens = stage("preprocess", || tokens(cx, input))?;
+        let tokens = stage("preprocess", || preprocess_file(cx, input))?;
         program = stage("check", || parse::run(cx, tokens, program));
     }
     if inputs.len() > 1 && !cx.has_errors() {
@@ -150,16 +150,16 @@ fn read(
     if cx.has_errors() { Err(Reported) } else { Ok(program) }
 }
 
-fn tokens(cx: &mut FrontContext, input: &mut Input<'_>) -> context::Result<Preprocessed> {
+fn preprocess_file(cx: &mut FrontContext, input: &mut Input<'_>) -> context::Result<Preprocessed> {
     let main = cx
         .sources
         .add(input.name, input.source)
-        .map_err(|reason| cx.refuse(Diagnostic::error(reason)))?;
+        .map_err(|reason| cx.report_unlocated(Diagnostic::error(reason)))?;
     let prelude = match cx.options.directives.as_bytes() {
         [] => None,
         directives => {
             let added = cx.sources.add("<build options>", directives);
-            Some(added.map_err(|reason| cx.refuse(Diagnostic::error(reason)))?)
+            Some(added.map_err(|reason| cx.report_unlocated(Diagnostic::error(reason)))?)
         }
     };
     preprocess::run(cx, main, prelude, input.includes)

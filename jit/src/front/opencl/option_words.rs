@@ -11,14 +11,14 @@ pub fn split(text: &str) -> Result<Vec<String>, Diagnostic> {
     let mut rest = text.trim_end_matches('\0').trim_start();
     while !rest.is_empty() {
         let follows_define = words.last().is_some_and(|last| last == "-D");
-        words.push(word(&mut rest, follows_define)?);
+        words.push(take_word(&mut rest, follows_define)?);
         rest = rest.trim_start();
     }
     Ok(words)
 }
 
 /// Removes the first word from `rest`, and returns it unquoted.
-fn word(rest: &mut &str, follows_define: bool) -> Result<String, Diagnostic> {
+fn take_word(rest: &mut &str, follows_define: bool) -> Result<String, Diagnostic> {
     let is_define = follows_define || rest.starts_with("-D");
     let mut word = String::new();
     let mut quote = None;

@@ -184,7 +184,7 @@ impl Options {
                 _ if let Some(version) =
                     word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) =>
                 {
-                    options.version = language(version)?;
+                    options.version = parse_language_version(version)?;
                 }
                 _ if let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) => {
                     let value =
@@ -229,7 +229,7 @@ impl Options {
     }
 }
 
-fn language(name: &str) -> Result<u32, Diagnostic> {
+fn parse_language_version(name: &str) -> Result<u32, Diagnostic> {
     match name.to_ascii_uppercase().as_str() {
         "CL" | "CL1.0" => Ok(100),
         "CL1.1" => Ok(110),

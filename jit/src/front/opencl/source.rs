@@ -84,7 +84,7 @@ impl Sources {
 
     /// Gives the line after the one that holds `position` a number, and perhaps a file name.
     pub fn renumber(&mut self, position: u32, number: u32, name: Option<&str>) {
-        let name = name.map_or_else(|| self.place(position).file.clone(), Rc::from);
+        let name = name.map_or_else(|| self.resolve_position(position).file.clone(), Rc::from);
         let (file, line) = self.find(position);
         let renumberings = &mut self.files[file].renumberings;
         // A file that is included again repeats its directives.
@@ -93,7 +93,7 @@ impl Sources {
         }
     }
 
-    pub fn place(&self, position: u32) -> SourcePosition<'_> {
+    pub fn resolve_position(&self, position: u32) -> SourcePosition<'_> {
         let (file, line) = self.find(position);
         let file = &self.files[file];
         let column = position - file.base - file.line_starts[line] + 1;
@@ -110,7 +110,7 @@ impl Sources {
     }
 
     pub fn locate(&self, span: SourceSpan) -> Location {
-        let resolved = self.place(span.start);
+        let resolved = self.resolve_position(span.start);
         let (file, line) = self.find(span.start);
         let file = &self.files[file];
         let end = file.line_starts.get(line + 1).map_or(file.text.len(), |&next| next as usize);
@@ -120,9 +120,9 @@ impl Sources {
         Location {
             file: resolved.file.to_string(),
             line: resolved.line,
-            column: readable(before).chars().count() as u32 + 1,
-            excerpt: Some(readable(text).trim_end().to_owned()),
-            width: readable(marked).chars().count().max(1) as u32,
+            column: lossy_text(before).chars().count() as u32 + 1,
+            excerpt: Some(lossy_text(text).trim_end().to_owned()),
+            width: lossy_text(marked).chars().count().max(1) as u32,
         }
     }
 
@@ -135,7 +135,7 @@ impl Sources {
 }
 
 /// Converts source bytes, or the value of a literal, to text for a message.
-pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
+pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
 

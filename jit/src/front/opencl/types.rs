@@ -96,12 +96,12 @@ impl From<CType> for QualifiedType {
 }
 
 impl QualifiedType {
-    pub fn within(self, space: Space) -> Self {
+    pub fn in_space(self, space: Space) -> Self {
         Self { space: Some(space), ..self }
     }
 
     /// Returns the type of a member or element, which inherits this type's qualifiers.
-    pub fn part(self, part: Self) -> Self {
+    pub fn qualify_part(self, part: Self) -> Self {
         Self {
             space: self.space,
             is_const: self.is_const | part.is_const,
@@ -295,7 +295,7 @@ impl TypeTable {
         }
     }
 
-    pub fn form(&self, ty: CType) -> BuiltinType {
+    pub fn builtin_type(&self, ty: CType) -> BuiltinType {
         match (ty, self.pointee(ty)) {
             (CType::Numbers(element, lanes), _) => BuiltinType::Numbers(element, lanes),
             (_, Some(QualifiedType { ty, space: Some(space), is_const, .. })) => {
@@ -305,7 +305,7 @@ impl TypeTable {
         }
     }
 
-    pub fn takes_the_same(&self, a: SignatureId, b: SignatureId) -> bool {
+    pub fn have_same_parameters(&self, a: SignatureId, b: SignatureId) -> bool {
         let types = |id: SignatureId| self[id].params.iter().map(|param| param.ty.ty);
         types(a).eq(types(b))
     }
@@ -342,7 +342,11 @@ impl TypeTable {
                 let Derived { of, length, .. } = self.derived[id.0 as usize];
                 let inner = if inner.starts_with('*') { format!("({inner})") } else { inner };
                 let length = length.map_or(String::new(), |length| length.to_string());
-                return self.name_around(cx, qualified.part(of), format!("{inner}[{length}]"));
+                return self.name_around(
+                    cx,
+                    qualified.qualify_part(of),
+                    format!("{inner}[{length}]"),
+                );
             }
             CType::Void => "void".into(),
             CType::Numbers(element, 1) => element.name().into(),

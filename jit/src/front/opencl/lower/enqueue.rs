@@ -24,7 +24,7 @@ struct CapturedScalar {
 }
 
 /// Appends the scalars of a value of type `ty` at `offset` to `found`.
-fn leaves(
+fn collect_scalars(
     types: &TypeTable,
     ty: CType,
     name: SymbolId,
@@ -46,14 +46,14 @@ fn leaves(
         CType::Record(id) => {
             for field in &types[id].fields {
                 let name = if types[id].block.is_some() { field.name } else { name };
-                leaves(types, field.ty.ty, name, offset + field.offset, found);
+                collect_scalars(types, field.ty.ty, name, offset + field.offset, found);
             }
         }
         _ if let Some((element, length)) = types.array(ty) => {
             let size = types.size(element.ty).unwrap_or(0);
             let length = if size > 0 { length.unwrap_or(0) } else { 0 };
             for index in 0..length {
-                leaves(types, element.ty, name, offset + index * size, found);
+                collect_scalars(types, element.ty, name, offset + index * size, found);
             }
         }
         _ if ty == CType::BOOL => add_scalars(Type::I8, 1),
@@ -63,7 +63,7 @@ fn leaves(
 
 impl CapturedScalar {
     /// Returns the scalar's address within `record`, and how to access it.
-    fn locate(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
+    fn address_in(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
         let align = align.min(1 << self.offset.trailing_zeros().min(30));
         (builder.offset_imm(record, self.offset as i64), Access::aligned(align))
     }
@@ -85,10 +85,10 @@ const BYTES: Element = Element::Opaque { size: 0, align: 1 };
 impl CModuleLowering<'_> {
     /// Returns the index of the child kernel for a block, and writes the kernel on first use. A
     /// marker is a child with no block.
-    fn child(
+    fn child_kernel(
         &mut self,
         block: Option<(FunctionId, CType)>,
-        leaves: &[CapturedScalar],
+        scalars: &[CapturedScalar],
         span: SourceSpan,
     ) -> u32 {
         let function = block.map(|(function, _)| function);
@@ -112,12 +112,12 @@ impl CModuleLowering<'_> {
                 });
                 builder.add_param(kind.ty())
             };
-            for scalar in leaves {
+            for scalar in scalars {
                 let mut value = add(&mut builder, scalar.name, scalar.kind());
                 if scalar.ty == Type::GENERIC {
                     value = builder.convert(Conversion::Space, value, scalar.ty);
                 }
-                let (lvalue, access) = scalar.locate(&mut builder, args[0], align);
+                let (lvalue, access) = scalar.address_in(&mut builder, args[0], align);
                 builder.effect(Op::Store(access), &[lvalue, value]);
             }
             let locals = &types[self.program[function].signature].params;
@@ -152,9 +152,11 @@ impl CFunctionLowering<'_, '_> {
             operands[..operand::EVENT].copy_from_slice(&self.values(range)[..operand::EVENT]);
             let ty = self.program.ty(value);
             let types = &self.program.types;
-            let lvalue = self.place(value);
+            let lvalue = self.address(value);
             match types.size(ty).unwrap_or(0) {
-                0..=MAX_CAPTURED_BYTES => leaves(types, ty, SymbolId::NONE, 0, &mut captures),
+                0..=MAX_CAPTURED_BYTES => {
+                    collect_scalars(types, ty, SymbolId::NONE, 0, &mut captures)
+                }
                 size => {
                     let limit = MAX_CAPTURED_BYTES;
                     self.shared.cx.error(
@@ -167,14 +169,14 @@ impl CFunctionLowering<'_, '_> {
             }
             for scalar in &captures {
                 let (lvalue, access) =
-                    scalar.locate(&mut self.builder, lvalue.pointer, lvalue.align);
+                    scalar.address_in(&mut self.builder, lvalue.pointer, lvalue.align);
                 operands.push(self.builder.value(Op::Load(access), &[lvalue], scalar.ty));
             }
             operands.extend(sizes.iter().map(|&size| self.value(size)));
             block = types.block(ty).map(|function| (function, ty));
         }
-        let child = self.shared.child(block, &captures, span);
-        self.locate(span);
+        let child = self.shared.child_kernel(block, &captures, span);
+        self.set_position(span);
 
         let b = &mut self.builder;
         let wants_event = b.function.as_constant(returned) != Some(0);

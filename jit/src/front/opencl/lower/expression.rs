@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::CFunctionLowering;
-use super::lvalue::{LvalueAddress, pick};
+use super::lvalue::{LvalueAddress, swizzle};
 use crate::builtins::{self, BuiltinDestination};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
 use crate::front::opencl::source::SourceSpan;
@@ -13,7 +13,7 @@ use crate::ir::{Binary, Conversion, Op, Quick, Type, Value, Values};
 
 impl CFunctionLowering<'_, '_> {
     /// Sets the source position of the instructions that follow.
-    pub(super) fn locate(&mut self, span: SourceSpan) {
+    pub(super) fn set_position(&mut self, span: SourceSpan) {
         self.builder.pos = self.shared.pos(span);
     }
 
@@ -33,7 +33,7 @@ impl CFunctionLowering<'_, '_> {
     /// Lowers an expression of any type for its side effects.
     pub(super) fn discard(&mut self, id: ExprId) {
         if self.program.ty(id).is_aggregate() {
-            self.place(id);
+            self.address(id);
         } else {
             self.values(id);
         }
@@ -41,7 +41,9 @@ impl CFunctionLowering<'_, '_> {
 
     /// Lowers an expression that is not an aggregate, and returns its lanes. `void` has none.
     pub(super) fn values(&mut self, id: ExprId) -> Values {
-        let Some(bits) = self.program.known(id) else { return with_stack(|| self.compute(id)) };
+        let Some(bits) = self.program.as_constant(id) else {
+            return with_stack(|| self.lower_operation(id));
+        };
         smallvec![match self.program.types.lane_type(self.program.ty(id)) {
             pointer @ Type::Ptr(_) if bits != 0 => {
                 let address = self.builder.constant(Type::I64, bits);
@@ -51,13 +53,13 @@ impl CFunctionLowering<'_, '_> {
         }]
     }
 
-    fn compute(&mut self, id: ExprId) -> Values {
+    fn lower_operation(&mut self, id: ExprId) -> Values {
         let expr = &self.program[id];
         let ty = expr.ty.ty;
         match expr.kind {
             ExprKind::Read(lvalue) => self.read(lvalue),
-            ExprKind::Address(lvalue) => smallvec![self.place(lvalue).pointer],
-            ExprKind::Swizzle(vector, picks) => pick(&self.values(vector), &picks[..ty.lanes()]),
+            ExprKind::Address(lvalue) => smallvec![self.address(lvalue).pointer],
+            ExprKind::Swizzle(vector, picks) => swizzle(&self.values(vector), &picks[..ty.lanes()]),
             ExprKind::Splat(lane) => smallvec![self.value(lane); ty.lanes()],
             ExprKind::Vector(ref parts) => {
                 parts.iter().flat_map(|&part| self.values(part)).collect()
@@ -66,17 +68,17 @@ impl CFunctionLowering<'_, '_> {
             ExprKind::Apply(operation, ref operands) => {
                 self.apply(operation, &operands[..operation.arity()], ty, expr.span)
             }
-            ExprKind::Conditional(_) => self.choose(id, None),
+            ExprKind::Conditional(_) => self.conditional_chain(id, None),
             ExprKind::Assign { lvalue, value } => {
                 let values = self.values(value);
-                let lanes = self.lanes(lvalue);
-                self.locate(self.program[lvalue].span);
+                let lanes = self.select_lanes(lvalue);
+                self.set_position(self.program[lvalue].span);
                 self.store(&lanes, &values);
                 values
             }
             ExprKind::Update { lvalue, value, gives_previous } => {
-                let lanes = self.lanes(lvalue);
-                self.locate(self.program[lvalue].span);
+                let lanes = self.select_lanes(lvalue);
+                self.set_position(self.program[lvalue].span);
                 // `value` has no side effects, so no other update overwrites `previous`.
                 self.previous = self.load(&lanes);
                 let values = self.values(value);
@@ -92,15 +94,15 @@ impl CFunctionLowering<'_, '_> {
             ExprKind::Builtin(ref overload, ref args) => {
                 let args: SmallVec<[Values; 4]> =
                     args.iter().map(|&arg| self.values(arg)).collect();
-                self.locate(expr.span);
+                self.set_position(expr.span);
                 overload.write(self.destination(), &args)
             }
             ExprKind::Statements { body, result } => {
-                self.statements(body, result, Self::values).unwrap_or_default()
+                self.statement_expression(body, result, Self::values).unwrap_or_default()
             }
             ExprKind::Print(ref args) => {
                 let args: Values = args.iter().flat_map(|&arg| self.values(arg)).collect();
-                self.locate(expr.span);
+                self.set_position(expr.span);
                 smallvec![self.builder.value(Op::Print, &args, Type::I32)]
             }
             ExprKind::Enqueue(ref args) => smallvec![self.enqueue(args, expr.span)],
@@ -143,7 +145,7 @@ impl CFunctionLowering<'_, '_> {
         if let Operation::CompareSwapped(_) | Operation::AddMul = operation {
             operands.rotate_left(1);
         }
-        self.locate(span);
+        self.set_position(span);
         let op = operation.op();
         let lane_type = self.program.types.lane_type(ty);
         let has_quick_form =
@@ -159,10 +161,14 @@ impl CFunctionLowering<'_, '_> {
     }
 
     /// Lowers a chain of conditionals as one flat block. An aggregate result is written to `into`.
-    pub(super) fn choose(&mut self, mut id: ExprId, into: Option<LvalueAddress>) -> Values {
+    pub(super) fn conditional_chain(
+        &mut self,
+        mut id: ExprId,
+        into: Option<LvalueAddress>,
+    ) -> Values {
         let arm = |this: &mut Self, value: ExprId| match into {
             Some(lvalue) => {
-                this.write(lvalue, value);
+                this.evaluate_into(lvalue, value);
                 Values::new()
             }
             None => this.values(value),
@@ -210,14 +216,14 @@ impl CFunctionLowering<'_, '_> {
         for &arg in args {
             if self.program.ty(arg).is_aggregate() {
                 let copy = self.slot(self.program.ty(arg));
-                self.write(copy, arg);
+                self.evaluate_into(copy, arg);
                 values.push(copy.pointer);
             } else {
                 values.extend(self.values(arg));
             }
         }
-        self.locate(span);
+        self.set_position(span);
         let id = self.shared.callee(self.function, callee, span);
-        self.builder.call(id, &values, &self.shared.results(callee))
+        self.builder.call(id, &values, &self.shared.result_types(callee))
     }
 }

@@ -75,7 +75,7 @@ impl CFunctionLowering<'_, '_> {
         let variable = &self.program[id];
         let pos = self.builder.pos;
         if variable.ty.ty.is_aggregate() {
-            self.locate(variable.span);
+            self.set_position(variable.span);
             self.shared
                 .module
                 .slot_names
@@ -89,7 +89,7 @@ impl CFunctionLowering<'_, '_> {
 
     /// Adds the IR parameters for a C parameter. `entry` is the parameter's kind if the function is
     /// a kernel's entry point.
-    pub(super) fn receive(&mut self, id: VariableId, entry: Option<ParamKind>) {
+    pub(super) fn add_parameter(&mut self, id: VariableId, entry: Option<ParamKind>) {
         let ty = self.program[id].ty.ty;
         let types = &self.program.types;
         let values = match entry {
@@ -139,7 +139,7 @@ impl CFunctionLowering<'_, '_> {
                 self.bind_values(id, values);
             }
             Some(initializer) => {
-                let table = self.table(id, initializer);
+                let table = self.constant_table(id, initializer);
                 if let Some(table) = table {
                     return self.bind_memory(id, table, true);
                 }
@@ -148,8 +148,8 @@ impl CFunctionLowering<'_, '_> {
                     self.zero(lvalue, variable.ty.ty);
                 }
                 for &(offset, part) in &initializer.parts {
-                    let lvalue = self.moved(lvalue, offset);
-                    self.write(lvalue, part);
+                    let lvalue = self.offset_address(lvalue, offset);
+                    self.evaluate_into(lvalue, part);
                 }
             }
             None => {
@@ -159,14 +159,18 @@ impl CFunctionLowering<'_, '_> {
     }
 
     /// Puts a long, constant initializer in constant memory, and returns its address.
-    fn table(&mut self, id: VariableId, initializer: &Initializer) -> Option<LvalueAddress> {
+    fn constant_table(
+        &mut self,
+        id: VariableId,
+        initializer: &Initializer,
+    ) -> Option<LvalueAddress> {
         let threshold = if self.program[id].is_mutable { 4 * LONG_TABLE } else { LONG_TABLE };
         if initializer.parts.len() <= threshold {
             return None;
         }
-        let data = self.program.data(initializer, MAX_TABLE_BYTES).ok()?;
+        let data = self.program.evaluate_initializer(initializer, MAX_TABLE_BYTES).ok()?;
         let variable = self.shared.new_variable(id, Space::Constant);
-        self.shared.fill(variable, data);
+        self.shared.set_data(variable, data);
         Some(self.module_variable(variable))
     }
 
@@ -179,12 +183,12 @@ impl CFunctionLowering<'_, '_> {
     }
 
     /// Evaluates an expression of any type into memory.
-    pub(super) fn write(&mut self, to: LvalueAddress, value: ExprId) {
+    pub(super) fn evaluate_into(&mut self, to: LvalueAddress, value: ExprId) {
         let ty = self.program.ty(value);
         if let ExprKind::Zeros = self.program[value].kind {
             self.zero(to, ty);
         } else if ty.is_aggregate() {
-            let from = self.place(value);
+            let from = self.address(value);
             self.copy(to, from, ty);
         } else {
             let values = self.values(value);
@@ -207,7 +211,7 @@ impl CFunctionLowering<'_, '_> {
         }
     }
 
-    fn moved(&mut self, lvalue: LvalueAddress, bytes: u64) -> LvalueAddress {
+    fn offset_address(&mut self, lvalue: LvalueAddress, bytes: u64) -> LvalueAddress {
         let pointer = self.builder.offset_imm(lvalue.pointer, bytes as i64);
         LvalueAddress {
             pointer,
@@ -217,12 +221,12 @@ impl CFunctionLowering<'_, '_> {
     }
 
     /// Returns the address of an lvalue or of an aggregate value.
-    pub(super) fn place(&mut self, id: ExprId) -> LvalueAddress {
-        let lvalue = with_stack(|| self.find_place(id));
+    pub(super) fn address(&mut self, id: ExprId) -> LvalueAddress {
+        let lvalue = with_stack(|| self.compute_address(id));
         LvalueAddress { is_volatile: self.program[id].ty.is_volatile, ..lvalue }
     }
 
-    fn find_place(&mut self, id: ExprId) -> LvalueAddress {
+    fn compute_address(&mut self, id: ExprId) -> LvalueAddress {
         let expr = &self.program[id];
         match expr.kind {
             ExprKind::Variable(variable) if expr.ty.space != Some(Space::Private) => {
@@ -238,9 +242,9 @@ impl CFunctionLowering<'_, '_> {
                 LvalueAddress::new(self.value(pointer), self.program.types.align(expr.ty))
             }
             ExprKind::Part { whole, bytes, align } => {
-                let whole = self.place(whole);
-                if let Some(bytes) = self.program.known(bytes) {
-                    return self.moved(whole, bytes);
+                let whole = self.address(whole);
+                if let Some(bytes) = self.program.as_constant(bytes) {
+                    return self.offset_address(whole, bytes);
                 }
                 let bytes = self.value(bytes);
                 LvalueAddress::new(
@@ -248,20 +252,20 @@ impl CFunctionLowering<'_, '_> {
                     whole.align.min(align),
                 )
             }
-            ExprKind::Captured(inner, _) | ExprKind::Read(inner) => self.place(inner),
+            ExprKind::Captured(inner, _) | ExprKind::Read(inner) => self.address(inner),
             ExprKind::Assign { lvalue, value } => {
-                let from = self.place(value);
-                let to = self.place(lvalue);
-                self.locate(expr.span);
+                let from = self.address(value);
+                let to = self.address(lvalue);
+                self.set_position(expr.span);
                 self.copy(to, from, expr.ty.ty);
                 to
             }
             ExprKind::Comma([first, second]) => {
                 self.discard(first);
-                self.place(second)
+                self.address(second)
             }
             ExprKind::Statements { body, result } => {
-                self.statements(body, result, Self::place).expect("it has a result")
+                self.statement_expression(body, result, Self::address).expect("it has a result")
             }
             _ => {
                 let lvalue = self.slot(expr.ty.ty);
@@ -269,20 +273,20 @@ impl CFunctionLowering<'_, '_> {
                     ExprKind::Call(callee, ref args) => {
                         self.call(callee, Some(lvalue), args, expr.span)
                     }
-                    _ => self.choose(id, Some(lvalue)),
+                    _ => self.conditional_chain(id, Some(lvalue)),
                 };
                 lvalue
             }
         }
     }
 
-    pub(super) fn lanes(&mut self, id: ExprId) -> LaneSelection {
+    pub(super) fn select_lanes(&mut self, id: ExprId) -> LaneSelection {
         let ty = self.program.ty(id);
         match self.program[id].kind {
             ExprKind::Swizzle(vector, picks) => {
-                LaneSelection { picks: picks[..ty.lanes()].into(), ..self.lanes(vector) }
+                LaneSelection { picks: picks[..ty.lanes()].into(), ..self.select_lanes(vector) }
             }
-            _ => LaneSelection::all(self.place(id), ty),
+            _ => LaneSelection::all(self.address(id), ty),
         }
     }
 
@@ -303,25 +307,25 @@ impl CFunctionLowering<'_, '_> {
                 }
                 if let Some(VariableStorage::Values(values)) = self.storage.get(&variable).cloned()
                 {
-                    return picks.map_or_else(|| values.clone(), |picks| pick(&values, picks));
+                    return picks.map_or_else(|| values.clone(), |picks| swizzle(&values, picks));
                 }
                 let all = LaneSelection::all(self.allocate(variable), self.program.ty(whole));
                 LaneSelection { picks: picks.map_or(all.picks, Into::into), ..all }
             }
-            _ => self.lanes(id),
+            _ => self.select_lanes(id),
         };
-        self.locate(self.program[id].span);
+        self.set_position(self.program[id].span);
         self.load(&lanes)
     }
 
     /// Returns the address of a lane and how to access it, or `None` for the fourth lane of a
     /// vector of three.
-    fn lane(&mut self, lanes: &LaneSelection, pick: u8) -> Option<(Value, Access)> {
+    fn lane_address(&mut self, lanes: &LaneSelection, pick: u8) -> Option<(Value, Access)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
         if usize::from(pick) >= lanes.ty.lanes() {
             return None;
         }
-        let lvalue = self.moved(lanes.lvalue, u64::from(u32::from(pick) * size));
+        let lvalue = self.offset_address(lanes.lvalue, u64::from(u32::from(pick) * size));
         Some((
             lvalue.pointer,
             Access { volatile: lvalue.is_volatile, ..Access::aligned(lvalue.align) },
@@ -332,7 +336,7 @@ impl CFunctionLowering<'_, '_> {
         let ty = self.program.types.lane_type(lanes.ty);
         let mut values = smallvec![];
         for &pick in &lanes.picks {
-            values.push(match self.lane(lanes, pick) {
+            values.push(match self.lane_address(lanes, pick) {
                 None => self.builder.constant(ty, 0),
                 Some((pointer, access)) if ty == Type::Bool => {
                     let byte = self.builder.value(Op::Load(access), &[pointer], Type::I8);
@@ -346,7 +350,7 @@ impl CFunctionLowering<'_, '_> {
 
     pub(super) fn store(&mut self, lanes: &LaneSelection, values: &[Value]) {
         for (&pick, &value) in lanes.picks.iter().zip(values) {
-            if let Some((pointer, access)) = self.lane(lanes, pick) {
+            if let Some((pointer, access)) = self.lane_address(lanes, pick) {
                 let value = if lanes.ty == CType::BOOL {
                     self.builder.resize(value, Type::I8, false)
                 } else {
@@ -359,6 +363,6 @@ impl CFunctionLowering<'_, '_> {
 }
 
 /// Selects lanes. The fourth lane of a vector of three reads as the first.
-pub fn pick(values: &[Value], picks: &[u8]) -> Values {
+pub fn swizzle(values: &[Value], picks: &[u8]) -> Values {
     picks.iter().map(|&pick| values.get(usize::from(pick)).copied().unwrap_or(values[0])).collect()
 }

@@ -85,20 +85,20 @@ pub fn run(cx: &mut FrontContext, program: &TypedAst) -> Module {
     let kernels: Vec<_> =
         all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
     for &id in &kernels {
-        lowering.kernel(id);
+        lowering.add_kernel(id);
     }
     while let Some(id) = lowering.unwritten_functions.pop() {
-        let function = lowering.write(id, None);
+        let function = lowering.lower_function(id, None);
         let index = lowering.functions[&id];
         lowering.module[index] = function;
     }
     while let Some(id) = lowering.unwritten_variables.pop() {
         let data = program[id].data.clone().unwrap_or_default();
-        lowering.fill(lowering.variables[&id], data);
+        lowering.set_data(lowering.variables[&id], data);
     }
     let entries: Vec<_> =
         kernels.into_iter().chain(lowering.children.iter().flatten().copied()).collect();
-    lowering.refuse_recursion(&entries);
+    lowering.check_recursion(&entries);
     lowering.module
 }
 
@@ -115,7 +115,7 @@ impl CModuleLowering<'_> {
     }
 
     fn pos(&mut self, span: SourceSpan) -> Pos {
-        let position = self.cx.sources.place(span.start);
+        let position = self.cx.sources.resolve_position(span.start);
         let file = match &self.file {
             Some((name, number)) if Rc::ptr_eq(name, position.file) => *number,
             _ => {
@@ -127,7 +127,7 @@ impl CModuleLowering<'_> {
         Pos { file, line: position.line, column: position.column }
     }
 
-    fn kernel(&mut self, id: FunctionId) {
+    fn add_kernel(&mut self, id: FunctionId) {
         let source = &self.program[id];
         let options = self.cx.options_of(source.unit);
         let signature = ir::Signature {
@@ -141,7 +141,7 @@ impl CModuleLowering<'_> {
             non_uniform_groups: options.is_version_2() && !options.uniform_groups,
             hints: source.hints.clone(),
         };
-        let function = self.write(id, Some(&signature));
+        let function = self.lower_function(id, Some(&signature));
         let function = self.module.add_function(function);
         self.module.kernels.push(Kernel { signature, function });
     }
@@ -174,17 +174,17 @@ impl CModuleLowering<'_> {
     }
 
     /// Returns the IR types of a function's results.
-    fn results(&self, id: FunctionId) -> smallvec::SmallVec<[Type; 4]> {
+    fn result_types(&self, id: FunctionId) -> smallvec::SmallVec<[Type; 4]> {
         let result = self.program.types[self.program[id].signature].result;
         smallvec::smallvec![self.program.types.lane_type(result); result.lanes()]
     }
 
     /// Lowers a function for calls, or as a kernel's entry point if `entry` has its signature.
-    fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
+    fn lower_function(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
         let program = self.program;
         let source = &self.program[id];
         let name = self.name_or(source.name, "block");
-        let mut builder = Builder::new(name, &[], &self.results(id));
+        let mut builder = Builder::new(name, &[], &self.result_types(id));
         builder.pos = self.pos(source.span);
         builder.function.pos = builder.pos;
         builder.function.inlining = source.inlining;
@@ -207,7 +207,7 @@ impl CModuleLowering<'_> {
             previous: Values::new(),
         };
         for (index, &param) in source.params.iter().enumerate() {
-            writer.receive(param, entry.map(|signature| signature.params[index].kind));
+            writer.add_parameter(param, entry.map(|signature| signature.params[index].kind));
         }
         if let Some(body) = source.body {
             writer.statement(body);
@@ -277,7 +277,7 @@ impl CModuleLowering<'_> {
     }
 
     /// Sets the initial data of an IR variable.
-    fn fill(&mut self, variable: VarId, StaticData { mut bytes, bases }: StaticData) {
+    fn set_data(&mut self, variable: VarId, StaticData { mut bytes, bases }: StaticData) {
         let stored = |(offset, base): (u64, VariableId)| {
             let addend = bytes[offset as usize..]
                 .first_chunk_mut()
@@ -290,7 +290,7 @@ impl CModuleLowering<'_> {
         variable.pointers = pointers;
     }
 
-    fn refuse_recursion(&mut self, kernels: &[FunctionId]) {
+    fn check_recursion(&mut self, kernels: &[FunctionId]) {
         // For each function seen so far, whether it is still on the call path.
         let mut is_open = FxHashMap::default();
         for &kernel in kernels {

@@ -17,7 +17,7 @@ impl CFunctionLowering<'_, '_> {
     }
 
     pub(super) fn jump_unless(&mut self, test: ExprId, label: LabelId) {
-        match self.program.known(test) {
+        match self.program.as_constant(test) {
             Some(0) => self.jump(label),
             Some(_) => {}
             None => {
@@ -40,7 +40,7 @@ impl CFunctionLowering<'_, '_> {
 
     pub(super) fn statement(&mut self, id: StmtId) {
         let statement = &self.program[id];
-        self.locate(statement.span);
+        self.set_position(statement.span);
         if self.builder.depth() > MAX_DEPTH {
             self.shared.cx.too_deep(statement.span, "statements and jumps");
             return;
@@ -49,7 +49,7 @@ impl CFunctionLowering<'_, '_> {
             &StmtKind::Expr(expr) => self.discard(expr),
             &StmtKind::Declare(variable) => self.declare(variable),
             &StmtKind::Goto(label) => self.jump(label),
-            &StmtKind::Return(value) => self.leave(value),
+            &StmtKind::Return(value) => self.return_statement(value),
             StmtKind::Label(_) | StmtKind::Case(_) => {}
             _ => with_stack(|| self.in_region(|this| this.compound(id))),
         }
@@ -64,7 +64,7 @@ impl CFunctionLowering<'_, '_> {
                 }
             }
             StmtKind::If { arms, otherwise } => self.if_chain(arms, *otherwise),
-            StmtKind::Loop(repeated) => self.repeat(repeated),
+            StmtKind::Loop(repeated) => self.loop_statement(repeated),
             StmtKind::Switch(switch) => self.switch(switch),
             _ => unreachable!("the others hold no statements"),
         }
@@ -89,7 +89,7 @@ impl CFunctionLowering<'_, '_> {
     }
 
     /// Lowers a statement expression. `finish` lowers the expression that gives its result.
-    pub(super) fn statements<T>(
+    pub(super) fn statement_expression<T>(
         &mut self,
         body: StmtId,
         result: Option<ExprId>,
@@ -112,10 +112,10 @@ impl CFunctionLowering<'_, '_> {
         result.map(|result| finish(self, result))
     }
 
-    fn leave(&mut self, value: Option<ExprId>) {
+    fn return_statement(&mut self, value: Option<ExprId>) {
         let mut values = Default::default();
         match (value, self.result) {
-            (Some(value), Some(lvalue)) => self.write(lvalue, value),
+            (Some(value), Some(lvalue)) => self.evaluate_into(lvalue, value),
             (Some(value), None) => values = self.values(value),
             (None, _) => {}
         }
@@ -126,9 +126,9 @@ impl CFunctionLowering<'_, '_> {
     /// block around them all.
     fn if_chain(&mut self, arms: &[(ExprId, StmtId)], mut otherwise: Option<StmtId>) {
         let mut live: smallvec::SmallVec<[_; 4]> =
-            arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
+            arms.iter().filter(|&&(test, _)| self.program.as_constant(test) != Some(0)).collect();
         if let Some(certain) =
-            live.iter().position(|&&(test, _)| self.program.known(test).is_some())
+            live.iter().position(|&&(test, _)| self.program.as_constant(test).is_some())
         {
             otherwise = Some(live[certain].1);
             live.truncate(certain);
@@ -157,9 +157,12 @@ impl CFunctionLowering<'_, '_> {
         }
     }
 
-    fn repeat(&mut self, &LoopStmt { test_before, body, next, step, test_after, exit }: &LoopStmt) {
+    fn loop_statement(
+        &mut self,
+        &LoopStmt { test_before, body, next, step, test_after, exit }: &LoopStmt,
+    ) {
         // Macros wrap their statements in `do ... while (0)`, which needs no loop.
-        if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
+        if test_after.is_some_and(|test| self.program.as_constant(test) == Some(0)) {
             let label = self.builder.begin_block();
             for target in next.into_iter().chain([exit]) {
                 self.targets.set(target, JumpRoute::Break(label));

@@ -25,7 +25,7 @@ impl CFunctionLowering<'_, '_> {
         let sections = self.sections(switch);
         let chains: Vec<_> = sections
             .split_inclusive(|section| {
-                section.statements.last().is_some_and(|&last| self.never_ends(last))
+                section.statements.last().is_some_and(|&last| self.never_falls_through(last))
             })
             .collect();
         for (index, &chain) in chains.iter().enumerate() {
@@ -34,7 +34,7 @@ impl CFunctionLowering<'_, '_> {
             let has_default = chain.iter().any(|section| section.is_default);
             let cases = if has_default { None } else { Some(&values[..]) };
             self.open_case(index, selector, cases, switch.exit);
-            self.chain(selector, chain);
+            self.fallthrough_chain(selector, chain);
         }
         if !chains.is_empty() {
             self.builder.end(&[]);
@@ -75,17 +75,17 @@ impl CFunctionLowering<'_, '_> {
     }
 
     /// Returns whether control certainly does not reach the end of a statement.
-    fn never_ends(&self, id: StmtId) -> bool {
+    fn never_falls_through(&self, id: StmtId) -> bool {
         match &self.program[id].kind {
             StmtKind::Goto(_) | StmtKind::Return(_) => true,
             StmtKind::Block(statements) => {
-                statements.last().is_some_and(|&last| self.never_ends(last))
+                statements.last().is_some_and(|&last| self.never_falls_through(last))
             }
             _ => false,
         }
     }
 
-    fn chain(&mut self, selector: Value, chain: &[CaseSection]) {
+    fn fallthrough_chain(&mut self, selector: Value, chain: &[CaseSection]) {
         // A section runs if the selector names it or an earlier one; after a default, unless it
         // names a later one.
         let guarded = chain.len() - 1;

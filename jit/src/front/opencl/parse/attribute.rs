@@ -93,12 +93,12 @@ pub struct Attributes {
     pub hints: [Option<[u32; 2]>; 2],
 }
 
-fn bare(name: &str) -> &str {
+fn strip_underscores(name: &str) -> &str {
     name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).unwrap_or(name)
 }
 
 pub fn is_known_attribute(name: &str) -> bool {
-    ACTED_ON.contains(&bare(name)) || IGNORED.contains(&bare(name))
+    ACTED_ON.contains(&strip_underscores(name)) || IGNORED.contains(&strip_underscores(name))
 }
 
 impl CParser<'_> {
@@ -124,7 +124,7 @@ impl CParser<'_> {
     fn attribute(&mut self, into: &mut Attributes) -> Result<()> {
         let token = self.advance();
         let name = self.cx.name(token.symbol).into_owned();
-        match bare(&name) {
+        match strip_underscores(&name) {
             "aligned" => {
                 let align = if self.is(TokenKind::OpenParen) {
                     self.parenthesized(Self::alignment)?

@@ -56,8 +56,8 @@ impl CParser<'_> {
         let function = self.new_function(SymbolId::NONE, span, signature);
         let record = self.program.types.new_record(SymbolId::NONE, false);
         self.program.types[record].block = Some(function);
-        let ty = QualifiedType::from(CType::Record(record)).within(Space::Private);
-        let pointer_type = QualifiedType::from(self.pointer_to(ty)).within(Space::Private);
+        let ty = QualifiedType::from(CType::Record(record)).in_space(Space::Private);
+        let pointer_type = QualifiedType::from(self.pointer_to(ty)).in_space(Space::Private);
         let pointer = self.new_variable(SymbolId::NONE, span, pointer_type);
         self.program[pointer].owner = Some(function);
         self.program[function].params.push(pointer);
@@ -70,7 +70,7 @@ impl CParser<'_> {
             initializer: Initializer::default(),
         };
         let body = FunctionBody { captures: Some(captures), ..FunctionBody::new(function, result) };
-        let body = self.nested(NestingKind::Statements, |this| this.body(body))?;
+        let body = self.nested(NestingKind::Statements, |this| this.function_body(body))?;
         self.program.types.signatures[signature.0 as usize].result =
             body.result.unwrap_or(CType::Void);
         let captures = body.captures.expect("a block has captures");
@@ -79,7 +79,7 @@ impl CParser<'_> {
         self.check_limits(ty.ty, span)?;
         let (_, lvalue) =
             self.temporary(QualifiedType { is_const: true, ..ty }, captures.initializer, span);
-        Ok(self.add(ExprKind::Read(lvalue), ty.ty, span))
+        Ok(self.add_expr(ExprKind::Read(lvalue), ty.ty, span))
     }
 
     /// Parses the initializer of a variable that is declared as a block. The variable takes the
@@ -96,12 +96,12 @@ impl CParser<'_> {
                 "the block {} needs an initializer, as it cannot be assigned later",
             );
         }
-        let value = self.value(Self::assignment)?;
+        let value = self.rvalue(Self::assignment)?;
         let types = &self.program.types;
         let signature =
             types.block(self.ty(value)).map(|function| self.program[function].signature);
         if !signature.is_some_and(|id| {
-            types.takes_the_same(id, declared) && types[id].result == types[declared].result
+            types.have_same_parameters(id, declared) && types[id].result == types[declared].result
         }) {
             return self.fail(
                 self.span(value),
@@ -120,7 +120,7 @@ impl CParser<'_> {
 
     /// Returns an lvalue for a variable, as seen from the innermost of the first `level` bodies. A
     /// block captures the variable if it belongs to an outer body.
-    pub(super) fn variable_place(
+    pub(super) fn variable_lvalue(
         &mut self,
         id: VariableId,
         level: usize,
@@ -138,21 +138,21 @@ impl CParser<'_> {
             .last()
             .filter(|body| owner.is_some_and(|owner| owner != body.function));
         let Some(captures) = body.and_then(|body| body.captures.as_ref()) else {
-            return Ok(self.add(ExprKind::Variable(id), ty, span));
+            return Ok(self.add_expr(ExprKind::Variable(id), ty, span));
         };
         let pointer = captures.pointer;
         let offset = match captures.offsets.get(&id) {
             Some(&offset) => offset,
             None => self.capture(id, level, span)?,
         };
-        let pointer = self.variable_place(pointer, level, span)?;
+        let pointer = self.variable_lvalue(pointer, level, span)?;
         let pointer = self.read(pointer)?;
         // The record is still incomplete, but each field in it is naturally aligned.
         let bytes = self.constant(offset, CType::LONG, span);
         let pointer_type = self.pointer_to(ty);
         let address = self.offset(pointer, bytes, pointer_type, span);
-        let lvalue = self.add(ExprKind::Deref(address), ty, span);
-        Ok(self.add(ExprKind::Captured(lvalue, name), ty, span))
+        let lvalue = self.add_expr(ExprKind::Deref(address), ty, span);
+        Ok(self.add_expr(ExprKind::Captured(lvalue, name), ty, span))
     }
 
     /// Adds a variable to the captures of the block at `level`, and returns its offset.
@@ -164,7 +164,7 @@ impl CParser<'_> {
                 "a block cannot capture an array; put it in a struct, or capture a pointer",
             );
         }
-        let outer = self.variable_place(id, level - 1, span)?;
+        let outer = self.variable_lvalue(id, level - 1, span)?;
         let value = self.read(outer)?;
         let size = self.size_of(ty.ty, span)?;
         let align = self.program.types.align(ty);

@@ -35,8 +35,8 @@ impl CParser<'_> {
                 let intrinsic = intrinsic.to_owned();
                 return self.compiler_builtin(name, &intrinsic);
             }
-            if super::enqueue::is_for_blocks(&text) {
-                return self.call_for_blocks(name);
+            if super::enqueue::is_enqueue_function(&text) {
+                return self.call_enqueue_function(name);
             }
             if let Some(feature) = missing_feature(&text) {
                 return self.fail_at(
@@ -54,13 +54,16 @@ impl CParser<'_> {
         // well.
         let may_be_builtin =
             best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
-        let builtin =
-            if may_be_builtin { self.resolve(&self.cx.name(name.symbol), &args) } else { None };
+        let builtin = if may_be_builtin {
+            self.resolve_builtin(&self.cx.name(name.symbol), &args)
+        } else {
+            None
+        };
         match (builtin, best, last) {
             (Some(overload), ..)
                 if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) =>
             {
-                self.builtin(overload, &args, span)
+                self.call_builtin(overload, &args, span)
             }
             (_, Some((cost, _)), _) if costs.iter().filter(|other| other.0 == cost).count() > 1 => {
                 self.fail_at(
@@ -85,7 +88,7 @@ impl CParser<'_> {
                     "drops `const` from"
                 };
                 self.cx.warn(warning, span, format!("this call {problem} what a pointer leads to"));
-                self.builtin(overload, &args, span)
+                self.call_builtin(overload, &args, span)
             }
             _ => self
                 .fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
@@ -103,7 +106,7 @@ impl CParser<'_> {
     fn conversion_cost(&self, arg: ExprId, to: CType) -> Option<u32> {
         let from = self.ty(arg);
         let types = &self.program.types;
-        if self.obstacle(arg, to).is_some() {
+        if self.conversion_error(arg, to).is_some() {
             return None;
         }
         Some(match (from, to) {
@@ -167,12 +170,12 @@ impl CParser<'_> {
             .map(Ok)
             .chain(args.iter().enumerate().map(fit))
             .collect::<Result<_>>()?;
-        Ok(self.add(ExprKind::Call(id, args), result, span))
+        Ok(self.add_expr(ExprKind::Call(id, args), result, span))
     }
 
     pub(super) fn call_block(&mut self, callee: ExprId) -> Result<ExprId> {
         let Some(id) = self.program.types.block(self.ty(callee)) else {
-            return self.fail_about(
+            return self.fail_with_type(
                 self.span(callee),
                 "a value of type {} cannot be called",
                 self.ty(callee),
@@ -184,22 +187,22 @@ impl CParser<'_> {
             Some(Space::Private) => callee,
             _ => {
                 let value = self.read(callee)?;
-                self.hold(value).1
+                self.hold_in_temporary(value).1
             }
         };
         let captures = self.address(lvalue, self.program[lvalue].ty, span);
         self.call_function(id, Some(captures), &args, self.span_from(span))
     }
 
-    fn forms(&self, args: &[ExprId]) -> SmallVec<[BuiltinType; 4]> {
-        args.iter().map(|&arg| self.program.types.form(self.ty(arg))).collect()
+    fn builtin_types(&self, args: &[ExprId]) -> SmallVec<[BuiltinType; 4]> {
+        args.iter().map(|&arg| self.program.types.builtin_type(self.ty(arg))).collect()
     }
 
-    pub(super) fn resolve(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
-        self.resolve_forms(name, &self.forms(args))
+    pub(super) fn resolve_builtin(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
+        self.resolve_types(name, &self.builtin_types(args))
     }
 
-    fn resolve_forms(&self, name: &str, forms: &[BuiltinType]) -> Option<Overload> {
+    fn resolve_types(&self, name: &str, forms: &[BuiltinType]) -> Option<Overload> {
         // As in C, `sqrt(2)` is a `double`. The approximate functions exist only for `float`.
         let is_approximate =
             ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
@@ -213,7 +216,7 @@ impl CParser<'_> {
     }
 
     /// Converts the arguments, and builds a call of a built-in function.
-    pub(super) fn builtin(
+    pub(super) fn call_builtin(
         &mut self,
         overload: Overload,
         args: &[ExprId],
@@ -232,24 +235,24 @@ impl CParser<'_> {
         ) {
             (BuiltinType::Numbers(element, lanes), _) => CType::Numbers(element, lanes),
             (BuiltinType::Pointer { space, .. }, Some(pointee)) => {
-                self.pointer_to(pointee.within(space))
+                self.pointer_to(pointee.in_space(space))
             }
             _ => CType::Void,
         };
         self.require_type(ty, span)?;
-        Ok(self.add(ExprKind::Builtin(Box::new(overload), args), ty, span))
+        Ok(self.add_expr(ExprKind::Builtin(Box::new(overload), args), ty, span))
     }
 
     /// Resolves a built-in function whose pointer arguments fit except for `const` or the
     /// signedness of the pointee. Also returns the warning to give.
     fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
-        let mut forms = self.forms(args);
+        let mut forms = self.builtin_types(args);
         for param_type in &mut forms {
             if let BuiltinType::Pointer { is_const, .. } = param_type {
                 *is_const = false;
             }
         }
-        if let Some(overload) = self.resolve_forms(name, &forms) {
+        if let Some(overload) = self.resolve_types(name, &forms) {
             return Some((overload, Warning::DiscardedQualifier));
         }
         (0..forms.len()).find_map(|index| {
@@ -262,7 +265,7 @@ impl CParser<'_> {
                 }
                 _ => return None,
             }
-            Some((self.resolve_forms(name, &forms)?, Warning::PointerSign))
+            Some((self.resolve_types(name, &forms)?, Warning::PointerSign))
         })
     }
 }

@@ -11,24 +11,24 @@ use crate::front::opencl::warning::Warning;
 use crate::ir::{Compare, Space};
 
 /// Returns whether a pointer into `from` converts implicitly to a pointer into `to`.
-pub fn widens(from: Option<Space>, to: Option<Space>) -> bool {
+pub fn space_converts(from: Option<Space>, to: Option<Space>) -> bool {
     from == to || to == Some(Space::Generic) && from != Some(Space::Constant)
 }
 
 impl CParser<'_> {
     pub(super) fn constant(&mut self, bits: u64, ty: CType, span: SourceSpan) -> ExprId {
-        self.add(ExprKind::Constant(bits & self.program.types.lane_type(ty).mask()), ty, span)
+        self.add_expr(ExprKind::Constant(bits & self.program.types.lane_type(ty).mask()), ty, span)
     }
 
     /// Builds a conversion that the caller knows to be allowed.
     pub(super) fn convert(&mut self, value: ExprId, to: CType) -> ExprId {
         let from = self.ty(value);
         let span = self.span(value);
-        match (from, to, self.program.known(value)) {
+        match (from, to, self.program.as_constant(value)) {
             _ if from == to => value,
             (CType::Numbers(_, 1), CType::Numbers(element, 2..), _) => {
                 let lane = self.convert(value, CType::scalar(element));
-                self.add(ExprKind::Splat(lane), to, span)
+                self.add_expr(ExprKind::Splat(lane), to, span)
             }
             (CType::Numbers(from, _), CType::Numbers(scalar, _), Some(bits)) => {
                 self.constant(constant::convert(bits, from, scalar), to, span)
@@ -51,7 +51,7 @@ impl CParser<'_> {
             {
                 inner
             }
-            _ => self.add(ExprKind::Convert(value), to, span),
+            _ => self.add_expr(ExprKind::Convert(value), to, span),
         }
     }
 
@@ -64,15 +64,15 @@ impl CParser<'_> {
     }
 
     /// Converts a scalar or pointer to a `bool` that says whether it is not zero.
-    pub(super) fn truth(&mut self, value: ExprId) -> Result<ExprId> {
+    pub(super) fn condition_value(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             CType::Numbers(_, 1) | CType::Pointer(_) => Ok(self.convert(value, CType::BOOL)),
-            ty if ty.is_vector() => self.fail_about(
+            ty if ty.is_vector() => self.fail_with_type(
                 self.span(value),
                 "{} is no condition; reduce it with `any` or `all`",
                 ty,
             ),
-            ty => self.fail_about(self.span(value), "{} is no condition", ty),
+            ty => self.fail_with_type(self.span(value), "{} is no condition", ty),
         }
     }
 
@@ -80,11 +80,11 @@ impl CParser<'_> {
         let ty = self.ty(value);
         let is_untyped = ty.is_integer()
             || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == CType::Void);
-        is_untyped && self.program.known(value) == Some(0)
+        is_untyped && self.program.as_constant(value) == Some(0)
     }
 
     /// Returns `None` if the value converts implicitly, and otherwise the end of the error message.
-    pub(super) fn obstacle(&self, value: ExprId, to: CType) -> Option<&'static str> {
+    pub(super) fn conversion_error(&self, value: ExprId, to: CType) -> Option<&'static str> {
         let from = self.ty(value);
         let types = &self.program.types;
         match (from, to) {
@@ -96,7 +96,7 @@ impl CParser<'_> {
                     types.pointee(a.ty).zip(types.pointee(b.ty))
                 })
                 .skip(1);
-                (!widens(from.space, to.space) || inner.any(|(a, b)| a.space != b.space))
+                (!space_converts(from.space, to.space) || inner.any(|(a, b)| a.space != b.space))
                     .then_some(": that changes the address space")
             }
             (CType::Numbers(_, a), CType::Numbers(_, b)) if a == b => {
@@ -111,7 +111,7 @@ impl CParser<'_> {
         }
     }
 
-    fn refuse(
+    fn fail_conversion(
         &mut self,
         value: ExprId,
         to: CType,
@@ -130,8 +130,8 @@ impl CParser<'_> {
 
     /// Converts as an assignment does.
     pub(super) fn coerce(&mut self, value: ExprId, to: CType) -> Result<ExprId> {
-        if let Some(reason) = self.obstacle(value, to) {
-            return self.refuse(value, to, self.span(value), reason);
+        if let Some(reason) = self.conversion_error(value, to) {
+            return self.fail_conversion(value, to, self.span(value), reason);
         }
         let types = &self.program.types;
         if let Some((a, b)) = types.pointee(self.ty(value)).zip(types.pointee(to)) {
@@ -157,7 +157,7 @@ impl CParser<'_> {
                 self.cx.warn(warning, self.span(value), message);
             }
         }
-        Ok(self.convert_whole(value, to))
+        Ok(self.convert_for_assignment(value, to))
     }
 
     pub(super) fn cast(&mut self, value: ExprId, to: CType, span: SourceSpan) -> Result<ExprId> {
@@ -174,21 +174,21 @@ impl CParser<'_> {
             return self.read(lvalue);
         }
         let is_allowed = match types.pointee(from).zip(types.pointee(to)) {
-            Some((a, b)) => widens(a.space, b.space) || widens(b.space, a.space),
+            Some((a, b)) => space_converts(a.space, b.space) || space_converts(b.space, a.space),
             None => {
                 to == CType::Void
                     || from.is_pointer() && to.is_integer()
                     || from.is_integer() && to.is_pointer()
             }
         };
-        match self.obstacle(value, to) {
-            Some(reason) if !is_allowed => self.refuse(value, to, span, reason),
-            _ => Ok(self.convert_whole(value, to)),
+        match self.conversion_error(value, to) {
+            Some(reason) if !is_allowed => self.fail_conversion(value, to, span, reason),
+            _ => Ok(self.convert_for_assignment(value, to)),
         }
     }
 
     /// Converts for an assignment or cast, where `true` fills a vector of integers with -1.
-    fn convert_whole(&mut self, value: ExprId, to: CType) -> ExprId {
+    fn convert_for_assignment(&mut self, value: ExprId, to: CType) -> ExprId {
         let value = match to {
             CType::Numbers(element, 2..)
                 if self.ty(value) == CType::BOOL && !element.is_float() =>
@@ -201,7 +201,7 @@ impl CParser<'_> {
     }
 
     /// Builds a vector from scalars and shorter vectors.
-    pub(super) fn vector(
+    pub(super) fn vector_literal(
         &mut self,
         ty: CType,
         parts: &[ExprId],
@@ -213,8 +213,8 @@ impl CParser<'_> {
         };
         let parts = parts.iter().map(fit).collect::<Result<Box<[_]>>>()?;
         match parts.iter().map(|&part| self.ty(part).lanes()).sum::<usize>() {
-            given if given == lanes.into() => Ok(self.add(ExprKind::Vector(parts), ty, span)),
-            given => self.fail_about(
+            given if given == lanes.into() => Ok(self.add_expr(ExprKind::Vector(parts), ty, span)),
+            given => self.fail_with_type(
                 span,
                 &format!("{{}} has {lanes} lanes, but this gives {given}"),
                 ty,

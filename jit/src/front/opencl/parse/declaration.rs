@@ -9,7 +9,7 @@ use crate::front::opencl::ast::{
 };
 use crate::front::opencl::constant::{InitializerError, MAX_DATA_BYTES};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::{SourceSpan, readable};
+use crate::front::opencl::source::{SourceSpan, lossy_text};
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::{Keyword, TokenKind};
 use crate::front::opencl::types::{CType, QualifiedType};
@@ -77,7 +77,7 @@ impl CParser<'_> {
         if !holds {
             self.cx.error(
                 self.span_from(keyword.span()),
-                format!("static assertion failed: {}", readable(&message)),
+                format!("static assertion failed: {}", lossy_text(&message)),
             );
         }
         self.expect(TokenKind::Semicolon)?;
@@ -137,7 +137,7 @@ impl CParser<'_> {
     fn variable(&mut self, specifiers: &Specifiers, declarator: &Declarator) -> Result<VariableId> {
         let name = declarator.name;
         let space = self.space_of(specifiers, declarator)?;
-        let mut ty = declarator.ty.within(space);
+        let mut ty = declarator.ty.in_space(space);
         if let Some(align) = declarator.attributes.align {
             ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
         }
@@ -151,7 +151,7 @@ impl CParser<'_> {
             if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
         let id = match earlier {
             Some(id) if self.redeclares(id, ty, has_initializer) => {
-                if !matches!(self.meaning(name.symbol), NameKind::Variable(visible) if visible == id)
+                if !matches!(self.look_up(name.symbol), NameKind::Variable(visible) if visible == id)
                 {
                     self.declare(name, NameKind::Variable(id))?;
                 }
@@ -214,14 +214,14 @@ impl CParser<'_> {
             return self
                 .fail_at(name, "`__auto_type` takes a plain name and a value, as in {} = 1");
         }
-        let value = self.value(Self::assignment)?;
+        let value = self.rvalue(Self::assignment)?;
         declarator.ty.ty = self.ty(value);
         self.size_of(declarator.ty.ty, name.span())?;
         let space = self.space_of(specifiers, &declarator)?;
         if space == Space::Local || self.program.types.block(declarator.ty.ty).is_some() {
             return self.fail_at(name, "{} needs its type spelled out");
         }
-        let id = self.new_variable(name.symbol, name.span(), declarator.ty.within(space));
+        let id = self.new_variable(name.symbol, name.span(), declarator.ty.in_space(space));
         self.declare(name, NameKind::Variable(id))?;
         self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
         Ok(id)
@@ -271,13 +271,13 @@ impl CParser<'_> {
             && !ty.is_volatile
             && matches!(ty.ty, CType::Numbers(_, 1))
         {
-            self.program[id].constant = self.program.known(value);
+            self.program[id].constant = self.program.as_constant(value);
         }
         if ty.space == Some(Space::Private) {
             self.program[id].initializer = Some(initializer);
             return Ok(());
         }
-        let data = match self.program.data(&initializer, self.data_room) {
+        let data = match self.program.evaluate_initializer(&initializer, self.data_room) {
             Ok(data) => data,
             Err(InitializerError::NotConstant(part)) => {
                 return self.fail(
@@ -304,17 +304,17 @@ impl CParser<'_> {
         initializer: Initializer,
         span: SourceSpan,
     ) -> (VariableId, ExprId) {
-        let ty = ty.within(Space::Private);
+        let ty = ty.in_space(Space::Private);
         let id = self.new_variable(SymbolId::NONE, span, ty);
         let depth = initializer.parts.iter().map(|&(_, part)| self.program[part].depth + 1).max();
         self.program[id].initializer = Some(initializer);
-        let lvalue = self.add(ExprKind::Temporary(id), ty, span);
+        let lvalue = self.add_expr(ExprKind::Temporary(id), ty, span);
         self.program[lvalue].depth = depth.unwrap_or(0);
         (id, lvalue)
     }
 
     /// Makes a read-only temporary that holds a value.
-    pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
+    pub(super) fn hold_in_temporary(&mut self, value: ExprId) -> (VariableId, ExprId) {
         let ty = QualifiedType { is_const: true, ..self.ty(value).into() };
         self.temporary(
             ty,
@@ -326,19 +326,19 @@ impl CParser<'_> {
     /// Returns two expressions for a value. The first evaluates it, and the second reads it again
     /// any number of times.
     pub(super) fn evaluated_once(&mut self, value: ExprId) -> Result<[ExprId; 2]> {
-        let (variable, held) = self.hold(value);
-        let again = self.variable_place(variable, self.bodies.len(), self.span(value))?;
+        let (variable, held) = self.hold_in_temporary(value);
+        let again = self.variable_lvalue(variable, self.bodies.len(), self.span(value))?;
         Ok([self.read(held)?, self.read(again)?])
     }
 
     /// Puts a string in constant memory, and returns its lvalue.
-    pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: SourceSpan) -> ExprId {
+    pub(super) fn string_literal(&mut self, mut bytes: Vec<u8>, span: SourceSpan) -> ExprId {
         bytes.push(0);
         let character = QualifiedType::from(CType::scalar(crate::builtins::CScalar::Char))
-            .within(Space::Constant);
+            .in_space(Space::Constant);
         let ty = self.program.types.array_of(character, Some(bytes.len() as u64));
         let id = self.new_variable(SymbolId::NONE, span, ty);
         self.program[id].data = Some(StaticData { bytes, ..StaticData::default() });
-        self.add(ExprKind::Variable(id), ty, span)
+        self.add_expr(ExprKind::Variable(id), ty, span)
     }
 }

@@ -64,7 +64,7 @@ impl CParser<'_> {
                 CType::Numbers(element, 1) if element != CScalar::Bool => {
                     CType::Numbers(element, lanes)
                 }
-                ty => return self.fail_about(span, "there are no vectors of {}", ty),
+                ty => return self.fail_with_type(span, "there are no vectors of {}", ty),
             };
         }
         for derivation in derivations {
@@ -134,7 +134,7 @@ impl CParser<'_> {
         if self.is(TokenKind::CloseBracket) {
             return Ok(None);
         }
-        let length = self.value(Self::assignment)?;
+        let length = self.rvalue(Self::assignment)?;
         match self.integer_value(length).map(u64::try_from) {
             Some(Ok(length)) => Ok(Some(length)),
             Some(Err(_)) => {
@@ -190,7 +190,7 @@ impl CParser<'_> {
         let Declarator { name, mut ty, .. } = self.declarator(specifiers)?;
         let span = if name.symbol == SymbolId::NONE { specifiers.span } else { name.span() };
         if let Some((element, _)) = self.program.types.array(ty.ty) {
-            ty = self.pointer_to(ty.part(element)).into();
+            ty = self.pointer_to(ty.qualify_part(element)).into();
         }
         let is_restrict = self.tokens[start..self.at]
             .iter()
@@ -208,7 +208,7 @@ impl CParser<'_> {
             _ => Ok(ParameterDecl {
                 name: name.symbol,
                 span,
-                ty: ty.within(Space::Private),
+                ty: ty.in_space(Space::Private),
                 spelling,
                 is_restrict,
             }),
@@ -217,7 +217,7 @@ impl CParser<'_> {
 
     pub(super) fn pointer_to(&mut self, pointee: QualifiedType) -> CType {
         let unnamed = if self.cx.options.is_version_2() { Space::Generic } else { Space::Private };
-        self.program.types.pointer_to(pointee.within(pointee.space.unwrap_or(unnamed)))
+        self.program.types.pointer_to(pointee.in_space(pointee.space.unwrap_or(unnamed)))
     }
 
     pub(super) fn signature(&mut self, result: CType, params: Vec<ParameterDecl>) -> SignatureId {
@@ -248,7 +248,7 @@ impl CParser<'_> {
             (Derivation::Array(length), _) => {
                 let size = self.size_of(base.ty, span)?;
                 if !size.is_multiple_of(self.program.types.align(base).into()) {
-                    return self.fail_about(
+                    return self.fail_with_type(
                         span,
                         "the size of {} is no multiple of its alignment, so it forms no arrays",
                         base,

@@ -14,7 +14,7 @@ const HANDLE: CType = CType::scalar(CScalar::Ulong);
 const UINT: CType = CType::scalar(CScalar::Uint);
 pub const RANGE: CType = CType::Numbers(CScalar::Ulong, 16);
 
-pub fn is_for_blocks(name: &str) -> bool {
+pub fn is_enqueue_function(name: &str) -> bool {
     let queries = [
         "work_group_size",
         "preferred_work_group_size_multiple",
@@ -26,7 +26,7 @@ pub fn is_for_blocks(name: &str) -> bool {
 }
 
 impl CParser<'_> {
-    pub(super) fn call_for_blocks(&mut self, token: Token) -> Result<ExprId> {
+    pub(super) fn call_enqueue_function(&mut self, token: Token) -> Result<ExprId> {
         if !self.cx.options.is_version_2() {
             return self.fail_at(token, "{} needs -cl-std=CL2.0");
         }
@@ -46,11 +46,11 @@ impl CParser<'_> {
                 let events = rest[..at].try_into().unwrap_or([none; 3]);
                 let call = self.enqueue(queue, events, Some((range, &rest[at..])), span)?;
                 // Children start after their parent has ended, which satisfies every flag.
-                Ok(self.add(ExprKind::Comma([flags, call]), CType::INT, span))
+                Ok(self.add_expr(ExprKind::Comma([flags, call]), CType::INT, span))
             }
             ("work_group_size", &[block]) => {
                 self.enqueued_block(block)?;
-                Ok(self.add(ExprKind::GroupItems(None), UINT, span))
+                Ok(self.add_expr(ExprKind::GroupItems(None), UINT, span))
             }
             ("preferred_work_group_size_multiple", &[block]) => {
                 self.enqueued_block(block)?;
@@ -58,14 +58,14 @@ impl CParser<'_> {
             }
             // A sub-group is one work-item.
             ("max_sub_group_size_for_ndrange", &[range, block]) => {
-                self.range(range)?;
+                self.expect_ndrange(range)?;
                 self.enqueued_block(block)?;
                 Ok(self.constant(1, UINT, span))
             }
             ("sub_group_count_for_ndrange", &[range, block]) => {
-                let range = self.range(range)?;
+                let range = self.expect_ndrange(range)?;
                 self.enqueued_block(block)?;
-                Ok(self.add(ExprKind::GroupItems(Some(range)), UINT, span))
+                Ok(self.add_expr(ExprKind::GroupItems(Some(range)), UINT, span))
             }
             ("enqueue_kernel", _) => self.fail_at(
                 token,
@@ -85,7 +85,7 @@ impl CParser<'_> {
         child: Option<(ExprId, &[ExprId])>,
         span: SourceSpan,
     ) -> Result<ExprId> {
-        let handle = QualifiedType::from(HANDLE).within(Space::Generic);
+        let handle = QualifiedType::from(HANDLE).in_space(Space::Generic);
         let list_type = self.pointer_to(QualifiedType { is_const: true, ..handle });
         let event_type = self.pointer_to(handle);
         let typed = [(queue, HANDLE), (count, UINT), (list, list_type), (event, event_type)];
@@ -102,10 +102,10 @@ impl CParser<'_> {
                 );
             }
             self.check_captures(self.ty(block), span)?;
-            args.extend([self.range(range)?, block]);
+            args.extend([self.expect_ndrange(range)?, block]);
             for &size in sizes {
                 if !self.ty(size).is_integer() {
-                    return self.fail_about(
+                    return self.fail_with_type(
                         self.span(size),
                         "a size of local memory cannot be {}",
                         self.ty(size),
@@ -114,14 +114,14 @@ impl CParser<'_> {
                 args.push(self.convert(size, HANDLE));
             }
         }
-        Ok(self.add(ExprKind::Enqueue(args.into()), CType::INT, span))
+        Ok(self.add_expr(ExprKind::Enqueue(args.into()), CType::INT, span))
     }
 
-    fn range(&mut self, range: ExprId) -> Result<ExprId> {
+    fn expect_ndrange(&mut self, range: ExprId) -> Result<ExprId> {
         if self.ty(range) == RANGE {
             return Ok(range);
         }
-        self.fail_about(
+        self.fail_with_type(
             self.span(range),
             "expected an `ndrange_t`, such as `ndrange_1D(n)`, found {}",
             self.ty(range),
@@ -132,7 +132,7 @@ impl CParser<'_> {
         let types = &self.program.types;
         let span = self.span(block);
         let Some(function) = types.block(self.ty(block)) else {
-            return self.fail_about(span, "expected a block, found {}", self.ty(block));
+            return self.fail_with_type(span, "expected a block, found {}", self.ty(block));
         };
         let signature = &types[self.program[function].signature];
         let is_local = |ty| types.pointee(ty).is_some_and(|to| to.space == Some(Space::Local));

@@ -14,7 +14,7 @@ use crate::ir::Space;
 
 impl CParser<'_> {
     /// Parses an expression with `read`, and converts it to an rvalue.
-    pub(super) fn value(
+    pub(super) fn rvalue(
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<ExprId>,
     ) -> Result<ExprId> {
@@ -23,7 +23,7 @@ impl CParser<'_> {
     }
 
     pub(super) fn integer_constant(&mut self) -> Result<i128> {
-        let expr = self.value(Self::conditional)?;
+        let expr = self.rvalue(Self::conditional)?;
         match self.integer_value(expr) {
             Some(value) => Ok(value),
             None => self.fail(self.span(expr), "expected a constant integer"),
@@ -35,15 +35,15 @@ impl CParser<'_> {
             return None;
         }
         let (scalar, _) = self.ty(expr).numbers()?;
-        let bits = self.program.evaluate(expr)?[0].plain()?;
+        let bits = self.program.evaluate(expr)?[0].as_number()?;
         Some(if scalar.is_signed() { scalar.ty().signed(bits).into() } else { bits.into() })
     }
 
     pub(super) fn expression(&mut self) -> Result<ExprId> {
         let mut expr = self.assignment()?;
         while self.eat(TokenKind::Comma) {
-            let pair = [self.read(expr)?, self.value(Self::assignment)?];
-            expr = self.add(ExprKind::Comma(pair), self.ty(pair[1]), self.span(pair[1]));
+            let pair = [self.read(expr)?, self.rvalue(Self::assignment)?];
+            expr = self.add_expr(ExprKind::Comma(pair), self.ty(pair[1]), self.span(pair[1]));
         }
         Ok(expr)
     }
@@ -65,11 +65,11 @@ impl CParser<'_> {
             _ => return Ok(lvalue),
         };
         let operator = Token { kind, ..self.advance() };
-        let value = self.chained(|this| this.value(Self::assignment))?;
+        let value = self.chained(|this| this.rvalue(Self::assignment))?;
         if kind == TokenKind::Assign {
             self.assign(lvalue, value, operator.span())
         } else {
-            self.update(lvalue, operator, value, false)
+            self.compound_assign(lvalue, operator, value, false)
         }
     }
 
@@ -84,11 +84,11 @@ impl CParser<'_> {
             // This is GNU C's `a ?: b`.
             self.evaluated_once(test)?.into()
         } else {
-            (test, self.nested(NestingKind::Expressions, |this| this.value(Self::expression))?)
+            (test, self.nested(NestingKind::Expressions, |this| this.rvalue(Self::expression))?)
         };
         self.expect(TokenKind::Colon)?;
-        let otherwise = self.chained(|this| this.value(Self::conditional))?;
-        self.choice(test, then, otherwise, span)
+        let otherwise = self.chained(|this| this.rvalue(Self::conditional))?;
+        self.conditional_operator(test, then, otherwise, span)
     }
 
     fn binary_expression(&mut self, least: u8) -> Result<ExprId> {
@@ -98,7 +98,7 @@ impl CParser<'_> {
         {
             let operator = self.advance();
             let value = self.read(left)?;
-            let right = self.value(|this| this.binary_expression(precedence + 1))?;
+            let right = self.rvalue(|this| this.binary_expression(precedence + 1))?;
             left = self.binary(operator, value, right)?;
         }
         Ok(left)
@@ -109,11 +109,11 @@ impl CParser<'_> {
         match token.kind {
             TokenKind::OpenParen if self.starts_type(self.ahead(1)) => {
                 let ty = self.parenthesized(Self::abstract_type)?;
-                self.after_type(ty, self.span_from(token.span()))
+                self.cast_or_literal(ty, self.span_from(token.span()))
             }
             TokenKind::Keyword(
                 keyword @ (Keyword::Sizeof | Keyword::Alignof | Keyword::VecStep),
-            ) => self.measure(keyword),
+            ) => self.size_query(keyword),
             TokenKind::Keyword(Keyword::Extension)
             | TokenKind::Plus
             | TokenKind::Minus
@@ -128,7 +128,9 @@ impl CParser<'_> {
                 match token.kind {
                     TokenKind::Keyword(_) => Ok(operand),
                     TokenKind::Amp => self.address_of(operand, token.span()),
-                    TokenKind::PlusPlus | TokenKind::MinusMinus => self.step(operand, token, false),
+                    TokenKind::PlusPlus | TokenKind::MinusMinus => {
+                        self.increment(operand, token, false)
+                    }
                     TokenKind::Star => {
                         self.read(operand).and_then(|pointer| self.deref(pointer, token.span()))
                     }
@@ -141,7 +143,7 @@ impl CParser<'_> {
 
     /// Parses what follows a type in parentheses: a compound literal, a vector literal, or the
     /// operand of a cast.
-    fn after_type(&mut self, ty: QualifiedType, span: SourceSpan) -> Result<ExprId> {
+    fn cast_or_literal(&mut self, ty: QualifiedType, span: SourceSpan) -> Result<ExprId> {
         if self.is(TokenKind::OpenBrace) {
             return self.compound_literal(ty, span).and_then(|literal| self.postfix(literal));
         }
@@ -149,7 +151,7 @@ impl CParser<'_> {
             && self.ahead(1).kind != TokenKind::OpenBrace
             && !self.starts_type(self.ahead(1));
         if !(ty.ty.is_vector() && is_list) {
-            let operand = self.chained(|this| this.value(Self::unary))?;
+            let operand = self.chained(|this| this.rvalue(Self::unary))?;
             return self.cast(operand, ty.ty, span);
         }
         let parts = self.arguments()?;
@@ -159,10 +161,10 @@ impl CParser<'_> {
             }
             [only] => {
                 return self
-                    .value(|this| this.postfix(only))
+                    .rvalue(|this| this.postfix(only))
                     .and_then(|operand| self.cast(operand, ty.ty, span));
             }
-            _ => self.vector(ty.ty, &parts, self.span_from(span))?,
+            _ => self.vector_literal(ty.ty, &parts, self.span_from(span))?,
         };
         self.postfix(vector)
     }
@@ -170,19 +172,19 @@ impl CParser<'_> {
     fn compound_literal(&mut self, ty: QualifiedType, span: SourceSpan) -> Result<ExprId> {
         let is_temporary = !self.bodies.is_empty() && ty.space != Some(Space::Constant);
         let (initializer, ty) =
-            self.initializer(if is_temporary { ty.within(Space::Private) } else { ty }, span)?;
+            self.initializer(if is_temporary { ty.in_space(Space::Private) } else { ty }, span)?;
         if is_temporary {
             return Ok(self.temporary(ty, initializer, span).1);
         }
-        let ty =
-            ty.within(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));
+        let ty = ty
+            .in_space(ty.space.filter(|&space| space == Space::Global).unwrap_or(Space::Constant));
         let id = self.new_variable(SymbolId::NONE, span, ty);
         self.initialize(id, initializer)?;
-        Ok(self.add(ExprKind::Variable(id), ty, span))
+        Ok(self.add_expr(ExprKind::Variable(id), ty, span))
     }
 
     /// Parses `sizeof`, `_Alignof` or `vec_step`.
-    fn measure(&mut self, keyword: Keyword) -> Result<ExprId> {
+    fn size_query(&mut self, keyword: Keyword) -> Result<ExprId> {
         let start = self.advance().span();
         let mut ty = None;
         if self.is(TokenKind::OpenParen) && self.starts_type(self.ahead(1)) {
@@ -190,7 +192,7 @@ impl CParser<'_> {
         }
         let ty = match ty {
             Some(ty) if !self.is(TokenKind::OpenBrace) && !self.is(TokenKind::OpenParen) => ty,
-            Some(ty) => self.after_type(ty, start).map(|operand| self.program[operand].ty)?,
+            Some(ty) => self.cast_or_literal(ty, start).map(|operand| self.program[operand].ty)?,
             None => self.chained(Self::unary).map(|operand| self.program[operand].ty)?,
         };
         let span = self.span_from(start);
@@ -212,7 +214,7 @@ impl CParser<'_> {
             expr = match token.kind {
                 TokenKind::OpenBracket => {
                     let index = self.enclosed(token.kind, NestingKind::Expressions, |this| {
-                        this.value(Self::expression)
+                        this.rvalue(Self::expression)
                     })?;
                     self.index(expr, index, self.span_from(self.span(expr)))?
                 }
@@ -229,7 +231,7 @@ impl CParser<'_> {
                 }
                 TokenKind::PlusPlus | TokenKind::MinusMinus => {
                     self.advance();
-                    self.step(expr, token, true)?
+                    self.increment(expr, token, true)?
                 }
                 _ => return Ok(expr),
             };
@@ -247,7 +249,7 @@ impl CParser<'_> {
                     }
                     this.advance();
                 }
-                values.push(this.value(Self::assignment)?);
+                values.push(this.rvalue(Self::assignment)?);
             }
             Ok(values)
         })
@@ -260,7 +262,7 @@ impl CParser<'_> {
         let (bits, scalar) = match token.kind {
             TokenKind::Identifier => {
                 self.advance();
-                return self.name(token);
+                return self.identifier(token);
             }
             // Parentheses around a function's name keep a macro of that name from expanding.
             TokenKind::OpenParen
@@ -268,7 +270,7 @@ impl CParser<'_> {
                     == [TokenKind::Identifier, TokenKind::CloseParen, token.kind] =>
             {
                 let name = self.parenthesized(|this| Ok(this.advance()))?;
-                return self.name(name);
+                return self.identifier(name);
             }
             TokenKind::OpenParen if self.ahead(1).kind == TokenKind::OpenBrace => {
                 return self.parenthesized(Self::statement_expression);
@@ -276,12 +278,12 @@ impl CParser<'_> {
             TokenKind::OpenParen => return self.parenthesized(Self::expression),
             TokenKind::String => {
                 let bytes = self.string_bytes()?;
-                return Ok(self.string(bytes, span));
+                return Ok(self.string_literal(bytes, span));
             }
             TokenKind::Caret => return self.block_literal(),
             TokenKind::Keyword(Keyword::GenericSelection) => {
                 self.advance();
-                return self.parenthesized(Self::selection);
+                return self.parenthesized(Self::generic_selection);
             }
             TokenKind::Keyword(Keyword::True) => (1, CScalar::Bool),
             TokenKind::Keyword(Keyword::False) => (0, CScalar::Bool),
@@ -325,10 +327,10 @@ impl CParser<'_> {
         Ok(bytes)
     }
 
-    fn name(&mut self, name: Token) -> Result<ExprId> {
+    fn identifier(&mut self, name: Token) -> Result<ExprId> {
         let is_call = self.is(TokenKind::OpenParen);
-        match self.meaning(name.symbol) {
-            NameKind::Variable(id) => self.variable_place(id, self.bodies.len(), name.span()),
+        match self.look_up(name.symbol) {
+            NameKind::Variable(id) => self.variable_lvalue(id, self.bodies.len(), name.span()),
             NameKind::Enumerator(bits, scalar) => {
                 Ok(self.constant(bits, CType::scalar(scalar), name.span()))
             }
@@ -344,7 +346,7 @@ impl CParser<'_> {
             _ if is_call => self.call(name, None),
             _ => match (self.cx.symbols.text(name.symbol), self.bodies.first()) {
                 (b"__func__" | b"__FUNCTION__" | b"__PRETTY_FUNCTION__", Some(body)) => Ok(self
-                    .string(
+                    .string_literal(
                         self.cx.symbols.text(self.program[body.function].name).to_vec(),
                         name.span(),
                     )),
@@ -354,8 +356,8 @@ impl CParser<'_> {
     }
 
     /// Parses the inside of `_Generic(...)`.
-    fn selection(&mut self) -> Result<ExprId> {
-        let control = self.value(Self::assignment)?;
+    fn generic_selection(&mut self) -> Result<ExprId> {
+        let control = self.rvalue(Self::assignment)?;
         let mut matching = None;
         let mut default = None;
         while self.eat(TokenKind::Comma) {
@@ -371,7 +373,7 @@ impl CParser<'_> {
         }
         match matching.or(default) {
             Some(expr) => Ok(expr),
-            None => self.fail_about(
+            None => self.fail_with_type(
                 self.span(control),
                 "`_Generic` has no case for {}",
                 self.ty(control),

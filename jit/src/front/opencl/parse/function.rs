@@ -10,7 +10,7 @@ use super::specifier::Specifiers;
 use super::statement::BreakTarget;
 use crate::front::opencl::ast::{FunctionDecl, FunctionId, Linkage, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::{SourceSpan, readable};
+use crate::front::opencl::source::{SourceSpan, lossy_text};
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::{Keyword, Token, TokenKind};
 use crate::front::opencl::types::{CType, SignatureId};
@@ -93,14 +93,14 @@ impl CParser<'_> {
         signature: SignatureId,
     ) -> Result<FunctionId> {
         let &Declarator { name, attributes, .. } = declarator;
-        let last = match self.meaning(name.symbol) {
+        let last = match self.look_up(name.symbol) {
             NameKind::Function(id) => Some(id),
             _ => None,
         };
         let types = &self.program.types;
         let same = self
             .overloads(last)
-            .find(|&id| types.takes_the_same(self.program[id].signature, signature));
+            .find(|&id| types.have_same_parameters(self.program[id].signature, signature));
         let id = match (same, last) {
             (Some(id), _)
                 if types[self.program[id].signature].result == types[signature].result =>
@@ -126,7 +126,7 @@ impl CParser<'_> {
                 if self.bodies.is_empty() {
                     self.declare(name, NameKind::Function(id))?
                 } else {
-                    self.scopes.bind_for_good(name.symbol, NameKind::Function(id))
+                    self.scopes.bind_at_program_scope(name.symbol, NameKind::Function(id))
                 }
                 id
             }
@@ -157,7 +157,7 @@ impl CParser<'_> {
 
     fn spell(&self, tokens: std::ops::Range<u32>) -> String {
         let tokens = &self.tokens[tokens.start as usize..tokens.end as usize];
-        tokens.iter().map(|token| readable(token.spelling(&self.cx.symbols))).collect()
+        tokens.iter().map(|token| lossy_text(token.spelling(&self.cx.symbols))).collect()
     }
 
     pub(super) fn define_function(
@@ -183,7 +183,7 @@ impl CParser<'_> {
             self.size_of(result, name.span())?;
         }
 
-        self.body(FunctionBody::new(id, Some(result))).map(drop)
+        self.function_body(FunctionBody::new(id, Some(result))).map(drop)
     }
 
     /// Checks the rules for kernels, if the function is one. This runs last, since even a
@@ -221,7 +221,7 @@ impl CParser<'_> {
     }
 
     /// Declares the parameters and parses the body.
-    pub(super) fn body(&mut self, body: FunctionBody) -> Result<FunctionBody> {
+    pub(super) fn function_body(&mut self, body: FunctionBody) -> Result<FunctionBody> {
         let id = body.function;
         self.bodies.push(body);
         let outcome = self.scoped(|this| {
@@ -240,7 +240,7 @@ impl CParser<'_> {
                     this.declare(name, NameKind::Variable(variable))?;
                 }
             }
-            this.braces()
+            this.compound_statement()
         });
         let body = self.bodies.pop().expect("it was pushed above");
         let statement = outcome?;

@@ -68,14 +68,14 @@ impl CParser<'_> {
         let object = Subobject { ty: ty.ty, offset: 0 };
         let mut progress = InitializerState { is_static, ..InitializerState::default() };
         let length = if self.is(TokenKind::OpenBrace) {
-            self.list(object, &mut progress)?
+            self.initializer_list(object, &mut progress)?
         } else if self.takes_string(ty.ty) {
-            self.characters(object, &mut progress)?
+            self.string_initializer(object, &mut progress)?
         } else if matches!(ty.ty, CType::Array(_)) {
             return Err(self.expected("`{`, to initialize an array"));
         } else {
-            let value = self.value(Self::assignment)?;
-            self.put(object, value, &mut progress)?;
+            let value = self.rvalue(Self::assignment)?;
+            self.add_value(object, value, &mut progress)?;
             1
         };
         let ty = match unsized_element {
@@ -89,7 +89,7 @@ impl CParser<'_> {
         Ok((progress.initializer, ty))
     }
 
-    fn put(
+    fn add_value(
         &mut self,
         object: Subobject,
         value: ExprId,
@@ -109,9 +109,9 @@ impl CParser<'_> {
     }
 
     /// Zeroes an object again, if an earlier designator may have set a part of it.
-    fn reset(&mut self, object: Subobject, progress: &mut InitializerState) {
+    fn zero_again(&mut self, object: Subobject, progress: &mut InitializerState) {
         if object.offset < progress.end {
-            let zeros = self.add(ExprKind::Zeros, object.ty, self.peek().span());
+            let zeros = self.add_expr(ExprKind::Zeros, object.ty, self.peek().span());
             progress.initializer.parts.push((object.offset, zeros));
             progress.initializer.has_gaps = true;
         }
@@ -130,7 +130,11 @@ impl CParser<'_> {
     }
 
     /// Fills an array from a string, and returns the string's size.
-    fn characters(&mut self, object: Subobject, progress: &mut InitializerState) -> Result<u64> {
+    fn string_initializer(
+        &mut self,
+        object: Subobject,
+        progress: &mut InitializerState,
+    ) -> Result<u64> {
         let span = self.peek().span();
         let mut bytes = if self.is(TokenKind::String) {
             self.string_bytes()?
@@ -138,24 +142,24 @@ impl CParser<'_> {
             self.parenthesized(Self::string_bytes)?
         };
         bytes.push(0);
-        if self.part(object, bytes.len().saturating_sub(2) as u64).is_none() {
+        if self.subobject(object, bytes.len().saturating_sub(2) as u64).is_none() {
             self.cx.warn(
                 Warning::ExcessInitializers,
                 span,
                 "this string is longer than the array that it initializes",
             );
         }
-        self.reset(object, progress);
+        self.zero_again(object, progress);
         for (index, &byte) in bytes.iter().enumerate() {
-            let Some(element) = self.part(object, index as u64) else { break };
+            let Some(element) = self.subobject(object, index as u64) else { break };
             let value = self.constant(byte.into(), element.ty, span);
-            self.put(element, value, progress)?;
+            self.add_value(element, value, progress)?;
         }
         Ok(bytes.len() as u64)
     }
 
     /// Returns the member or element of an aggregate at `index`.
-    fn part(&self, Subobject { ty, offset }: Subobject, index: u64) -> Option<Subobject> {
+    fn subobject(&self, Subobject { ty, offset }: Subobject, index: u64) -> Option<Subobject> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
             (CType::Record(id), _) => {
@@ -174,8 +178,8 @@ impl CParser<'_> {
     }
 
     /// Returns the next member or element of an aggregate, and advances past it.
-    fn take_part(&self, level: &mut OpenAggregate) -> Option<Subobject> {
-        let part = self.part(level.object, level.next)?;
+    fn take_subobject(&self, level: &mut OpenAggregate) -> Option<Subobject> {
+        let part = self.subobject(level.object, level.next)?;
         let is_union =
             matches!(level.object.ty, CType::Record(id) if self.program.types[id].is_union);
         level.next = if is_union { u64::MAX } else { level.next + 1 };
@@ -184,18 +188,22 @@ impl CParser<'_> {
 
     /// Parses a list in braces, and returns how many of the object's members or elements it
     /// reaches.
-    fn list(&mut self, object: Subobject, progress: &mut InitializerState) -> Result<u64> {
+    fn initializer_list(
+        &mut self,
+        object: Subobject,
+        progress: &mut InitializerState,
+    ) -> Result<u64> {
         self.enclosed(TokenKind::OpenBrace, NestingKind::Declarations, |this| {
             if !object.ty.is_aggregate() {
                 this.scalar_list(object, progress)?;
                 return Ok(1);
             }
             if this.takes_string(object.ty) {
-                let length = this.characters(object, progress)?;
+                let length = this.string_initializer(object, progress)?;
                 this.skip_rest_of_list(object.ty, progress)?;
                 return Ok(length);
             }
-            this.reset(object, progress);
+            this.zero_again(object, progress);
             let mut levels = vec![OpenAggregate { object, next: 0 }];
             let mut length = 0;
             while !this.is(TokenKind::CloseBrace) {
@@ -204,7 +212,7 @@ impl CParser<'_> {
                 progress.has_runs |= !ranges.is_empty();
                 let before = this.tree_size();
                 this.element(&mut levels, progress)?;
-                this.keep_bytes_only(before, progress);
+                this.fold_to_bytes(before, progress);
                 for range in ranges.iter().rev() {
                     this.repeat_parts(range, first, &mut levels, progress)?;
                 }
@@ -223,11 +231,7 @@ impl CParser<'_> {
     }
 
     /// Replaces an element that folded to a constant with its bytes, and drops its tree nodes.
-    fn keep_bytes_only(
-        &mut self,
-        (exprs, others): (usize, usize),
-        progress: &mut InitializerState,
-    ) {
+    fn fold_to_bytes(&mut self, (exprs, others): (usize, usize), progress: &mut InitializerState) {
         let Initializer { bytes, parts, .. } = &mut progress.initializer;
         if let [(offset, value)] = parts[..]
             && progress.is_static
@@ -235,7 +239,7 @@ impl CParser<'_> {
             && self.tree_size().1 == others
             // A block's captures may refer to the expression too.
             && self.bodies.len() < 2
-            && let Some((bits, size)) = self.program.known(value).zip(self.program.types.size(self.ty(value)))
+            && let Some((bits, size)) = self.program.as_constant(value).zip(self.program.types.size(self.ty(value)))
             && offset + size <= self.data_room
         {
             let start = offset as usize;
@@ -252,16 +256,16 @@ impl CParser<'_> {
         let span = self.peek().span();
         let mut values = Vec::new();
         if self.is(TokenKind::OpenBrace) {
-            self.list(object, progress)?;
+            self.initializer_list(object, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
         }
         if !object.ty.is_vector() && !self.is(TokenKind::CloseBrace) {
-            let value = self.value(Self::assignment)?;
-            self.put(object, value, progress)?;
+            let value = self.rvalue(Self::assignment)?;
+            self.add_value(object, value, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
         }
         while !self.is(TokenKind::CloseBrace) {
-            values.push(self.value(Self::assignment)?);
+            values.push(self.rvalue(Self::assignment)?);
             if !self.eat(TokenKind::Comma) {
                 break;
             }
@@ -270,9 +274,12 @@ impl CParser<'_> {
         for _ in given..object.ty.lanes() {
             values.push(self.constant(0, CType::INT, span));
         }
-        let value =
-            if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
-        self.put(object, value, progress)
+        let value = if object.ty.is_vector() {
+            self.vector_literal(object.ty, &values, span)?
+        } else {
+            values[0]
+        };
+        self.add_value(object, value, progress)
     }
 
     /// Skips any elements after the last that the object has room for.
@@ -295,7 +302,7 @@ impl CParser<'_> {
         let last_field = if let CType::Record(id) = ty { types[id].fields.last() } else { None };
         let is_flexible = last_field.is_some_and(|last| types.size(last.ty.ty).is_none());
         if is_flexible || ty.is_vector() {
-            return self.fail_about(span, "too many initializers for {}", ty);
+            return self.fail_with_type(span, "too many initializers for {}", ty);
         }
         if !progress.has_excess {
             progress.has_excess = true;
@@ -335,7 +342,7 @@ impl CParser<'_> {
                     this.indices(levels, &mut ranges)
                 })?]
             } else {
-                return self.fail_about(token.span(), "{} is no array", ty);
+                return self.fail_with_type(token.span(), "{} is no array", ty);
             };
             for (step, index) in path.into_iter().enumerate() {
                 if step > 0 {
@@ -343,8 +350,8 @@ impl CParser<'_> {
                 }
                 let level = levels.last_mut().expect("the braces' own level stays");
                 level.next = index;
-                if self.part(level.object, index).is_none() {
-                    return self.fail_about(
+                if self.subobject(level.object, index).is_none() {
+                    return self.fail_with_type(
                         self.span_from(token.span()),
                         "this designator lies outside {}",
                         ty,
@@ -383,8 +390,9 @@ impl CParser<'_> {
             let last = index(self)?;
             let span = self.span_from(start);
             let array = levels[level].object;
-            let Some(element) = self.part(array, first).and(self.part(array, last)) else {
-                return self.fail_about(span, "this designator lies outside {}", array.ty);
+            let Some(element) = self.subobject(array, first).and(self.subobject(array, last))
+            else {
+                return self.fail_with_type(span, "this designator lies outside {}", array.ty);
             };
             let Some(others) = last.checked_sub(first) else {
                 return self.fail(span, "this range is empty");
@@ -422,9 +430,9 @@ impl CParser<'_> {
         for ((_, original), (_, copy)) in
             progress.initializer.parts[first..].iter_mut().zip(&mut parts)
         {
-            if self.program[*original].cost == Expr::ACTS && !progress.is_static {
-                let (variable, held) = self.hold(*original);
-                let again = self.variable_place(variable, self.bodies.len(), range.span)?;
+            if self.program[*original].cost == Expr::HAS_EFFECTS && !progress.is_static {
+                let (variable, held) = self.hold_in_temporary(*original);
+                let again = self.variable_lvalue(variable, self.bodies.len(), range.span)?;
                 *original = self.read(held)?;
                 *copy = self.read(again)?;
             }
@@ -442,17 +450,21 @@ impl CParser<'_> {
     }
 
     fn descend(&mut self, levels: &mut Vec<OpenAggregate>, span: SourceSpan) -> Result<()> {
-        let Some(object) = self.next_part(levels) else {
-            return self.fail_about(span, "this designator lies outside {}", levels[0].object.ty);
+        let Some(object) = self.next_subobject(levels) else {
+            return self.fail_with_type(
+                span,
+                "this designator lies outside {}",
+                levels[0].object.ty,
+            );
         };
         levels.push(OpenAggregate { object, next: 0 });
         Ok(())
     }
 
-    fn next_part(&self, levels: &mut Vec<OpenAggregate>) -> Option<Subobject> {
+    fn next_subobject(&self, levels: &mut Vec<OpenAggregate>) -> Option<Subobject> {
         loop {
             let level = levels.last_mut().expect("the braces' own level stays");
-            match self.take_part(level) {
+            match self.take_subobject(level) {
                 Some(part) => return Some(part),
                 None if levels.len() > 1 => {
                     levels.pop();
@@ -468,30 +480,30 @@ impl CParser<'_> {
         progress: &mut InitializerState,
     ) -> Result<()> {
         let span = self.peek().span();
-        let Some(mut object) = self.next_part(levels) else {
+        let Some(mut object) = self.next_subobject(levels) else {
             return self.skip_excess(levels[0].object.ty, progress);
         };
         if self.is(TokenKind::OpenBrace) {
-            return self.list(object, progress).map(drop);
+            return self.initializer_list(object, progress).map(drop);
         }
         // A value goes to the first subobject that can take it. A string is not parsed until it is
         // known whether that subobject is an array.
         let mut value = None;
         loop {
             if value.is_none() && self.takes_string(object.ty) {
-                return self.characters(object, progress).map(drop);
+                return self.string_initializer(object, progress).map(drop);
             }
             if value.is_none() && !(self.is(TokenKind::String) && object.ty.is_aggregate()) {
-                value = Some(self.value(Self::assignment)?);
+                value = Some(self.rvalue(Self::assignment)?);
             }
             if let Some(value) =
                 value.filter(|&value| !object.ty.is_aggregate() || self.ty(value) == object.ty)
             {
-                return self.put(object, value, progress);
+                return self.add_value(object, value, progress);
             }
             let mut level = OpenAggregate { object, next: 0 };
-            let Some(first) = self.take_part(&mut level) else {
-                return self.fail_about(span, "{} has nothing to initialize", level.object.ty);
+            let Some(first) = self.take_subobject(&mut level) else {
+                return self.fail_with_type(span, "{} has nothing to initialize", level.object.ty);
             };
             object = first;
             levels.push(level);

@@ -1,6 +1,6 @@
 //! Parses the `__builtin_*` functions of GCC and clang. Names in this file lack that prefix.
 
-use super::convert::widens;
+use super::convert::space_converts;
 use super::{CParser, NestingKind};
 use crate::builtins::{self, CScalar};
 use crate::front::opencl::ast::{ExprId, ExprKind};
@@ -178,13 +178,13 @@ impl CParser<'_> {
     }
 
     fn builtin_named(&mut self, token: Token, name: &str, args: &[ExprId]) -> Result<ExprId> {
-        match self.resolve(name, args) {
-            Some(overload) => self.builtin(overload, args, self.span_from(token.span())),
-            None => self.refuse_arguments(token, args),
+        match self.resolve_builtin(name, args) {
+            Some(overload) => self.call_builtin(overload, args, self.span_from(token.span())),
+            None => self.fail_arguments(token, args),
         }
     }
 
-    fn refuse_arguments(&mut self, token: Token, args: &[ExprId]) -> Result<ExprId> {
+    fn fail_arguments(&mut self, token: Token, args: &[ExprId]) -> Result<ExprId> {
         self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(args)))
     }
 
@@ -213,7 +213,7 @@ impl CParser<'_> {
     }
 
     fn elementwise(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
-        let Some(&first) = args.first() else { return self.refuse_arguments(token, args) };
+        let Some(&first) = args.first() else { return self.fail_arguments(token, args) };
         let row = match (row, self.has_floats(first)) {
             ("abs", true) => "fabs",
             ("max", true) => "fmax",
@@ -228,7 +228,7 @@ impl CParser<'_> {
     /// Builds an overflow check. The row takes each operand as its bits and its signedness, so that
     /// the operands' types may differ.
     fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
-        let &[left, right, result] = args else { return self.refuse_arguments(token, args) };
+        let &[left, right, result] = args else { return self.fail_arguments(token, args) };
         let integer = |ty: CType| match ty {
             CType::Numbers(scalar, _) if ty.is_integer() => Some(scalar),
             _ => None,
@@ -241,7 +241,7 @@ impl CParser<'_> {
         let types =
             [integer(self.ty(left)), integer(self.ty(right)), stored.and_then(|to| integer(to.ty))];
         let [Some(left_type), Some(right_type), Some(stored_type)] = types else {
-            return self.refuse_arguments(token, args);
+            return self.fail_arguments(token, args);
         };
         let word = CType::scalar(left_type.max(right_type).max(stored_type).promoted().unsigned());
         let args = [
@@ -261,7 +261,7 @@ impl CParser<'_> {
         let float = if is_single { CScalar::Float } else { CScalar::Double };
         Ok(match (name, args) {
             ("LINE", []) => self.constant(
-                self.cx.sources.place(span.start).line.into(),
+                self.cx.sources.resolve_position(span.start).line.into(),
                 CType::scalar(CScalar::Uint),
                 span,
             ),
@@ -277,7 +277,7 @@ impl CParser<'_> {
             }
             ("unpredictable", &[value]) => self.coerce(value, CType::LONG)?,
             ("constant_p", &[value]) => {
-                self.constant(self.program.known(value).is_some().into(), CType::INT, span)
+                self.constant(self.program.as_constant(value).is_some().into(), CType::INT, span)
             }
             ("choose_expr", &[test, then, otherwise])
                 if let Some(test) = self.integer_value(test) =>
@@ -311,7 +311,7 @@ impl CParser<'_> {
                     self.builtin_named(token, row, &[to, from, bytes])?,
                     self.as_void_pointer(again),
                 ];
-                self.add(ExprKind::Comma(steps), self.ty(steps[1]), span)
+                self.add_expr(ExprKind::Comma(steps), self.ty(steps[1]), span)
             }
             ("memmove", &[to, from, bytes])
                 if self.is_writable_pointer(to) && self.ty(from).is_pointer() =>
@@ -325,16 +325,16 @@ impl CParser<'_> {
             {
                 self.shuffle_vectors(token, [first, second], picks)?
             }
-            _ => return self.refuse_arguments(token, args),
+            _ => return self.fail_arguments(token, args),
         })
     }
 
     /// Returns `value`, after evaluating `hint` for its side effects.
     fn after_hint(&mut self, hint: ExprId, value: ExprId) -> ExprId {
-        if self.program.known(hint).is_some() {
+        if self.program.as_constant(hint).is_some() {
             return value;
         }
-        self.add(ExprKind::Comma([hint, value]), self.ty(value), self.span(value))
+        self.add_expr(ExprKind::Comma([hint, value]), self.ty(value), self.span(value))
     }
 
     fn move_bytes(
@@ -349,16 +349,17 @@ impl CParser<'_> {
         let [to, to_again] = self.evaluated_once(to)?;
         let [from, from_again] = self.evaluated_once(from)?;
         // Objects in different address spaces cannot overlap.
-        let is_backwards = if widens(to_space, from_space) || widens(from_space, to_space) {
-            let is_above =
-                self.binary(Token { kind: TokenKind::Greater, ..token }, to_again, from_again)?;
-            self.convert(is_above, CType::BOOL)
-        } else {
-            self.constant(0, CType::BOOL, token.span())
-        };
+        let is_backwards =
+            if space_converts(to_space, from_space) || space_converts(from_space, to_space) {
+                let is_above =
+                    self.binary(Token { kind: TokenKind::Greater, ..token }, to_again, from_again)?;
+                self.convert(is_above, CType::BOOL)
+            } else {
+                self.constant(0, CType::BOOL, token.span())
+            };
         let moved = self.builtin_named(token, "clang.memmove", &[to, from, bytes, is_backwards])?;
         let result = self.as_void_pointer(to_again);
-        Ok(self.add(ExprKind::Comma([moved, result]), self.ty(result), token.span()))
+        Ok(self.add_expr(ExprKind::Comma([moved, result]), self.ty(result), token.span()))
     }
 
     fn is_writable_pointer(&self, value: ExprId) -> bool {
@@ -396,15 +397,15 @@ impl CParser<'_> {
             lanes.push(self.index(sources[usize::from(index / count)][1], lane, span)?);
         }
         let ty = CType::Numbers(element, picks.len() as u8);
-        let picked = self.vector(ty, &lanes, span)?;
+        let picked = self.vector_literal(ty, &lanes, span)?;
         Ok(sources.iter().rfold(picked, |rest, &[evaluation, _]| {
-            self.add(ExprKind::Comma([evaluation, rest]), ty, span)
+            self.add_expr(ExprKind::Comma([evaluation, rest]), ty, span)
         }))
     }
 
     fn builtin_with_type(&mut self, token: Token, name: &str) -> Result<ExprId> {
         if matches!(name, "astype" | "convertvector") {
-            let value = self.value(Self::assignment)?;
+            let value = self.rvalue(Self::assignment)?;
             self.expect(TokenKind::Comma)?;
             let ty = self.abstract_type()?.ty;
             let function = format!(
@@ -430,7 +431,7 @@ impl CParser<'_> {
             } else {
                 let index =
                     self.enclosed(TokenKind::OpenBracket, NestingKind::Expressions, |this| {
-                        this.value(Self::expression)
+                        this.rvalue(Self::expression)
                     })?;
                 self.index(lvalue, index, span)?
             };

@@ -18,22 +18,22 @@ impl CParser<'_> {
     /// Converts an expression to an rvalue. An array decays to a pointer to its first element.
     pub(super) fn read(&mut self, expr: ExprId) -> Result<ExprId> {
         let Expr { ty, span, .. } = self.program[expr];
-        if !self.program[expr].is_place() {
+        if !self.program[expr].is_lvalue() {
             return Ok(expr);
         }
         if let Some((element, _)) = self.program.types.array(ty.ty) {
-            return Ok(self.address(expr, ty.part(element), span));
+            return Ok(self.address(expr, ty.qualify_part(element), span));
         }
         match self.program[expr].kind {
             ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => {
                 Ok(self.constant(bits, ty.ty, span))
             }
             ExprKind::Deref(pointer) if ty.ty == CType::Void => {
-                Ok(self.add(ExprKind::Convert(pointer), CType::Void, span))
+                Ok(self.add_expr(ExprKind::Convert(pointer), CType::Void, span))
             }
             _ => {
                 self.size_of(ty.ty, span)?;
-                Ok(self.add(ExprKind::Read(expr), ty.ty, span))
+                Ok(self.add_expr(ExprKind::Read(expr), ty.ty, span))
             }
         }
     }
@@ -67,12 +67,12 @@ impl CParser<'_> {
             align: pointee.align.filter(|power| 1 << power < natural),
             ..pointee
         });
-        self.add(ExprKind::Address(lvalue), ty, span)
+        self.add_expr(ExprKind::Address(lvalue), ty, span)
     }
 
     pub(super) fn address_of(&mut self, lvalue: ExprId, span: SourceSpan) -> Result<ExprId> {
         match self.program[lvalue].kind {
-            _ if !self.program[lvalue].is_place() => {
+            _ if !self.program[lvalue].is_lvalue() => {
                 self.fail(span, "this value has no address; store it in a variable first")
             }
             ExprKind::Swizzle(..) => self.fail(span, "the lanes of a vector have no address"),
@@ -96,18 +96,18 @@ impl CParser<'_> {
 
     pub(super) fn deref(&mut self, pointer: ExprId, span: SourceSpan) -> Result<ExprId> {
         match self.program.types.pointee(self.ty(pointer)) {
-            Some(pointee) => Ok(self.add(ExprKind::Deref(pointer), pointee, span)),
-            None => self.fail_about(span, "expected a pointer, found {}", self.ty(pointer)),
+            Some(pointee) => Ok(self.add_expr(ExprKind::Deref(pointer), pointee, span)),
+            None => self.fail_with_type(span, "expected a pointer, found {}", self.ty(pointer)),
         }
     }
 
     /// Returns the expression as an addressable lvalue, using a temporary if needed.
-    fn as_place(&mut self, expr: ExprId) -> ExprId {
+    fn materialize(&mut self, expr: ExprId) -> ExprId {
         match self.program[expr].kind {
-            _ if !self.program[expr].is_place() => self.hold(expr).1,
+            _ if !self.program[expr].is_lvalue() => self.hold_in_temporary(expr).1,
             ExprKind::Swizzle(..) => {
-                let value = self.add(ExprKind::Read(expr), self.ty(expr), self.span(expr));
-                self.hold(value).1
+                let value = self.add_expr(ExprKind::Read(expr), self.ty(expr), self.span(expr));
+                self.hold_in_temporary(value).1
             }
             _ => expr,
         }
@@ -120,7 +120,7 @@ impl CParser<'_> {
         span: SourceSpan,
     ) -> Result<ExprId> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
-            (CType::Numbers(element, lanes @ 2..), _) => match self.program.known(index) {
+            (CType::Numbers(element, lanes @ 2..), _) => match self.program.as_constant(index) {
                 Some(lane) if self.ty(index).is_integer() && lane < lanes.into() => {
                     return Ok(self.swizzle(base, &[lane as u8], span));
                 }
@@ -132,21 +132,21 @@ impl CParser<'_> {
                 let (pointer, index) =
                     if self.ty(index).is_pointer() { (index, base) } else { (base, index) };
                 if !self.ty(pointer).is_pointer() {
-                    return self.fail_about(span, "{} cannot be indexed", self.ty(pointer));
+                    return self.fail_with_type(span, "{} cannot be indexed", self.ty(pointer));
                 }
                 let pointer = self.advance_pointer(pointer, index, false, span)?;
                 return self.deref(pointer, span);
             }
         };
-        let whole = self.as_place(base);
+        let whole = self.materialize(base);
         let size = self.size_of(element.ty, span)?;
         if self.ty(whole).is_vector() {
             self.keep_in_memory(whole);
         }
-        let bytes = self.bytes_of(index, size as i64)?;
-        Ok(self.add(
+        let bytes = self.byte_offset(index, size as i64)?;
+        Ok(self.add_expr(
             ExprKind::Part { whole, bytes, align: alignment_of(size) },
-            self.program[whole].ty.part(element),
+            self.program[whole].ty.qualify_part(element),
             span,
         ))
     }
@@ -173,7 +173,7 @@ impl CParser<'_> {
     pub(super) fn member(&mut self, whole: ExprId) -> Result<ExprId> {
         if self.ty(whole).is_vector() {
             let name = self.expect(TokenKind::Identifier)?;
-            return match lanes_named(
+            return match parse_swizzle(
                 self.cx.symbols.text(name.symbol),
                 self.ty(whole).lanes() as u8,
             ) {
@@ -186,17 +186,17 @@ impl CParser<'_> {
         }
         let path = self.member_path(self.ty(whole))?;
         let span = self.span_from(self.span(whole));
-        let whole = self.as_place(whole);
+        let whole = self.materialize(whole);
         let mut ty = self.program[whole].ty;
         let mut offset = 0;
         for index in path {
             let CType::Record(id) = ty.ty else { unreachable!("a path leads through records") };
             let field = self.program.types[id].fields[index];
-            ty = ty.part(field.ty);
+            ty = ty.qualify_part(field.ty);
             offset += field.offset;
         }
         let bytes = self.constant(offset, CType::LONG, span);
-        Ok(self.add(ExprKind::Part { whole, bytes, align: alignment_of(offset) }, ty, span))
+        Ok(self.add_expr(ExprKind::Part { whole, bytes, align: alignment_of(offset) }, ty, span))
     }
 
     fn swizzle(&mut self, vector: ExprId, lanes: &[u8], span: SourceSpan) -> ExprId {
@@ -209,7 +209,7 @@ impl CParser<'_> {
         });
         let ty = self.program[vector].ty;
         let (element, _) = ty.ty.numbers().expect("it is a vector");
-        self.add(
+        self.add_expr(
             ExprKind::Swizzle(whole, picks),
             QualifiedType { ty: CType::Numbers(element, lanes.len() as u8), align: None, ..ty },
             span,
@@ -236,7 +236,7 @@ impl CParser<'_> {
                 ))
             }
             _ if ty.is_read_only() => {
-                self.fail_about(span, "this is read-only: its type is {}", ty)
+                self.fail_with_type(span, "this is read-only: its type is {}", ty)
             }
             _ if matches!(ty.ty, CType::Array(_)) => {
                 self.fail(span, "an array cannot be assigned to; assign its elements")
@@ -260,12 +260,12 @@ impl CParser<'_> {
     ) -> Result<ExprId> {
         self.check_writable(lvalue)?;
         let value = self.coerce(value, self.ty(lvalue))?;
-        Ok(self.add(ExprKind::Assign { lvalue, value }, self.ty(lvalue), span))
+        Ok(self.add_expr(ExprKind::Assign { lvalue, value }, self.ty(lvalue), span))
     }
 
     /// Builds a compound assignment. As in clang, the operand's side effects happen before the
     /// lvalue is read.
-    pub(super) fn update(
+    pub(super) fn compound_assign(
         &mut self,
         lvalue: ExprId,
         operator: Token,
@@ -282,7 +282,9 @@ impl CParser<'_> {
             Ok(again)
         };
         let operand = match self.program[operand].kind {
-            _ if self.program[operand].cost != Expr::ACTS || self.ty(operand).lanes() == 0 => {
+            _ if self.program[operand].cost != Expr::HAS_EFFECTS
+                || self.ty(operand).lanes() == 0 =>
+            {
                 operand
             }
             // Keep a product as a product, so that it can be contracted.
@@ -292,17 +294,17 @@ impl CParser<'_> {
             }
             _ => early(self, operand)?,
         };
-        let previous = self.add(ExprKind::Previous, ty, span);
+        let previous = self.add_expr(ExprKind::Previous, ty, span);
         let value =
             self.binary(operator, previous, operand).and_then(|value| self.coerce(value, ty))?;
-        let update = self.add(ExprKind::Update { lvalue, value, gives_previous }, ty, span);
+        let update = self.add_expr(ExprKind::Update { lvalue, value, gives_previous }, ty, span);
         Ok(first
             .into_iter()
-            .rfold(update, |rest, first| self.add(ExprKind::Comma([first, rest]), ty, span)))
+            .rfold(update, |rest, first| self.add_expr(ExprKind::Comma([first, rest]), ty, span)))
     }
 
     /// Builds `++` or `--`.
-    pub(super) fn step(
+    pub(super) fn increment(
         &mut self,
         lvalue: ExprId,
         operator: Token,
@@ -311,13 +313,13 @@ impl CParser<'_> {
         let kind =
             if operator.kind == TokenKind::PlusPlus { TokenKind::Plus } else { TokenKind::Minus };
         let one = self.constant(1, CType::INT, operator.span());
-        self.update(lvalue, Token { kind, ..operator }, one, gives_previous)
+        self.compound_assign(lvalue, Token { kind, ..operator }, one, gives_previous)
     }
 }
 
 /// Returns the lanes that a swizzle such as `xy`, `s07` or `odd` selects from a vector of `count`
 /// lanes.
-fn lanes_named(name: &[u8], count: u8) -> Option<Vec<u8>> {
+fn parse_swizzle(name: &[u8], count: u8) -> Option<Vec<u8>> {
     let half = count.div_ceil(2);
     let letters = |alphabet: &[u8], name: &[u8]| -> Option<Vec<u8>> {
         name.iter()

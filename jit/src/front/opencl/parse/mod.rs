@@ -32,7 +32,7 @@ use super::ast::{Expr, ExprId, ExprKind, FunctionId, TypedAst, VariableId};
 use super::constant::MAX_DATA_BYTES;
 use super::context::{FrontContext, MAX_NESTING, Reported, Result};
 use super::preprocess::{Pragma, Preprocessed};
-use super::source::{SourceSpan, readable};
+use super::source::{SourceSpan, lossy_text};
 use super::symbol::SymbolId;
 use super::token::{Keyword, Token, TokenKind};
 use super::types::{CType, QualifiedType};
@@ -100,7 +100,7 @@ pub fn run(
         tokens,
     };
     while !parser.is(TokenKind::End) {
-        let outcome = parser.recovering(CParser::external_declaration);
+        let outcome = parser.with_recovery(CParser::external_declaration);
         if outcome.is_err() {
             break;
         }
@@ -158,7 +158,7 @@ impl CParser<'_> {
     #[cold]
     fn expected(&mut self, what: &str) -> Reported {
         let token = self.peek();
-        let found = readable(token.spelling(&self.cx.symbols));
+        let found = lossy_text(token.spelling(&self.cx.symbols));
         let message = match (token.kind, found.chars().next()) {
             (TokenKind::Stray, Some(quote @ ('"' | '\''))) => {
                 format!("this quote ({quote}) is not closed on its line")
@@ -238,7 +238,7 @@ impl CParser<'_> {
 
     /// Parses a statement or a declaration, and skips it if it has an error. Fails only after a
     /// fatal error.
-    fn recovering(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn with_recovery(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let start = self.at;
         self.apply_pragmas();
         let outcome = read(self);
@@ -270,7 +270,7 @@ impl CParser<'_> {
                 TokenKind::CloseBrace => braces = braces.saturating_sub(1),
                 TokenKind::OpenParen if braces == 0 => parentheses += 1,
                 TokenKind::CloseParen => parentheses = parentheses.saturating_sub(1),
-                TokenKind::Identifier if braces == 0 => self.excuse(token.symbol),
+                TokenKind::Identifier if braces == 0 => self.poison(token.symbol),
                 _ => {}
             }
             let ends = match token.kind {
@@ -303,7 +303,12 @@ impl CParser<'_> {
     }
 
     /// Adds an expression to the tree, and computes its cost and depth.
-    fn add(&mut self, kind: ExprKind, ty: impl Into<QualifiedType>, span: SourceSpan) -> ExprId {
+    fn add_expr(
+        &mut self,
+        kind: ExprKind,
+        ty: impl Into<QualifiedType>,
+        span: SourceSpan,
+    ) -> ExprId {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
@@ -313,9 +318,9 @@ impl CParser<'_> {
             | Call(..)
             | Builtin(..)
             | Statements { .. }
-            | Print(_) => Expr::ACTS,
-            Enqueue(_) | GroupItems(_) => Expr::ACTS,
-            _ if ty.is_volatile => Expr::ACTS,
+            | Print(_) => Expr::HAS_EFFECTS,
+            Enqueue(_) | GroupItems(_) => Expr::HAS_EFFECTS,
+            _ if ty.is_volatile => Expr::HAS_EFFECTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
             Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,
             Apply(..) | Conditional(_) => ty.ty.lanes() as u8,
@@ -352,7 +357,7 @@ impl CParser<'_> {
 
     /// Reports an error, with the name of `ty` in place of `{}` in the message.
     #[cold]
-    fn fail_about<T>(
+    fn fail_with_type<T>(
         &mut self,
         span: SourceSpan,
         message: &str,
@@ -370,7 +375,7 @@ impl CParser<'_> {
     /// Like [`Self::fail_at`], for callers that go on after the error.
     #[cold]
     fn error_at(&mut self, token: Token, message: &str) -> Reported {
-        let spelling = format!("`{}`", readable(token.spelling(&self.cx.symbols)));
+        let spelling = format!("`{}`", lossy_text(token.spelling(&self.cx.symbols)));
         self.cx.error(token.span(), message.replacen("{}", &spelling, 1))
     }
 }

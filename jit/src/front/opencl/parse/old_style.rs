@@ -33,7 +33,7 @@ impl CParser<'_> {
         let mut params = Vec::new();
         while self.advance().kind != TokenKind::CloseParen {
             let name = self.advance();
-            let ty = QualifiedType::from(CType::INT).within(Space::Private);
+            let ty = QualifiedType::from(CType::INT).in_space(Space::Private);
             params.push(ParameterDecl {
                 name: name.symbol,
                 span: name.span(),

@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use super::CParser;
-use super::convert::widens;
+use super::convert::space_converts;
 use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, Operation};
 use crate::front::opencl::constant;
@@ -18,7 +18,7 @@ use crate::ir::{Binary, Compare, Unary};
 /// The greatest cost of an operand that is evaluated speculatively, to avoid a branch.
 const CHEAP: u8 = 8;
 
-fn exact(op: Binary) -> Operation {
+fn wrapping(op: Binary) -> Operation {
     Operation::Binary { op, no_wrap: false }
 }
 
@@ -43,13 +43,13 @@ impl CParser<'_> {
         span: SourceSpan,
     ) -> ExprId {
         let known: Option<SmallVec<[u64; 3]>> =
-            operands.iter().map(|&operand| self.program.known(operand)).collect();
+            operands.iter().map(|&operand| self.program.as_constant(operand)).collect();
         let lane_type = |ty| self.program.types.lane_type(ty);
         match known.and_then(|args| {
             constant::apply(operation, lane_type(self.ty(operands[0])), lane_type(ty), &args)
         }) {
             Some(bits) => self.constant(bits, ty, span),
-            None => self.add(
+            None => self.add_expr(
                 ExprKind::Apply(
                     operation,
                     [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)]),
@@ -69,11 +69,11 @@ impl CParser<'_> {
     pub(super) fn mask(&mut self, truths: ExprId, ty: CType) -> ExprId {
         let span = self.span(truths);
         let operands = [self.zero(ty, span), self.convert(truths, ty)];
-        self.apply(exact(Binary::Sub), &operands, ty, span)
+        self.apply(wrapping(Binary::Sub), &operands, ty, span)
     }
 
     /// Converts `bool`s to the result type of a comparison between values of type `compared`.
-    fn relation(&mut self, truths: ExprId, compared: CType) -> ExprId {
+    fn comparison_result(&mut self, truths: ExprId, compared: CType) -> ExprId {
         match compared {
             CType::Numbers(element, lanes @ 2..) => {
                 self.mask(truths, CType::Numbers(element.signed(), lanes))
@@ -83,22 +83,22 @@ impl CParser<'_> {
     }
 
     /// Converts each lane to a `bool` that says whether it is not zero.
-    fn truths(&mut self, value: ExprId) -> Result<ExprId> {
+    fn lane_conditions(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             CType::Numbers(_, lanes @ 2..) => {
                 Ok(self.convert(value, CType::Numbers(CScalar::Bool, lanes)))
             }
-            _ => self.truth(value),
+            _ => self.condition_value(value),
         }
     }
 
     pub(super) fn prefix(&mut self, operator: Token, operand: ExprId) -> Result<ExprId> {
         let span = operator.span();
         if operator.kind == TokenKind::Bang {
-            let truths = self.truths(operand)?;
+            let truths = self.lane_conditions(operand)?;
             let negated =
                 self.apply(Operation::Unary(Unary::Not), &[truths], self.ty(truths), span);
-            return Ok(self.relation(negated, self.ty(operand)));
+            return Ok(self.comparison_result(negated, self.ty(operand)));
         }
         let operand = self.promote(operand);
         let ty = self.ty(operand);
@@ -137,7 +137,7 @@ impl CParser<'_> {
         }
     }
 
-    fn mismatch(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+    fn fail_operands(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
         let [left, right] = [left, right].map(|operand| self.type_name(self.ty(operand)));
         self.fail_at(operator, &format!("{{}} cannot take `{left}` and `{right}`"))
     }
@@ -154,12 +154,12 @@ impl CParser<'_> {
             TokenKind::AmpAmp | TokenKind::PipePipe => return self.logical(operator, left, right),
             TokenKind::Shl | TokenKind::Shr => return self.shift(operator, left, right),
             _ if self.ty(left).is_pointer() || self.ty(right).is_pointer() => {
-                return self.with_pointer(operator, left, right);
+                return self.pointer_operator(operator, left, right);
             }
             _ => {}
         }
         let Some((element, lanes)) = self.common_type(left, right) else {
-            return self.mismatch(operator, left, right);
+            return self.fail_operands(operator, left, right);
         };
         let ty = CType::Numbers(element, lanes);
         let inner = element.arithmetic_type();
@@ -170,13 +170,13 @@ impl CParser<'_> {
         let op = match kind {
             _ if let Some((compare, is_swapped)) = comparison(kind) => {
                 let truths = self.compare(inner.compare(compare), is_swapped, operands, span);
-                return Ok(self.relation(truths, ty));
+                return Ok(self.comparison_result(truths, ty));
             }
             TokenKind::Plus => Binary::Add,
             TokenKind::Minus => Binary::Sub,
             TokenKind::Star => Binary::Mul,
             TokenKind::Slash => Binary::SDiv,
-            _ if element.is_float() => return self.mismatch(operator, left, right),
+            _ if element.is_float() => return self.fail_operands(operator, left, right),
             TokenKind::Percent => Binary::SRem,
             TokenKind::Amp => Binary::And,
             TokenKind::Pipe => Binary::Or,
@@ -184,7 +184,7 @@ impl CParser<'_> {
         };
         if matches!(op, Binary::SDiv | Binary::SRem)
             && !element.is_float()
-            && self.program.known(operands[1]) == Some(0)
+            && self.program.as_constant(operands[1]) == Some(0)
         {
             self.cx.warn(Warning::DivisionByZero, span, "this divides by zero");
         }
@@ -192,7 +192,7 @@ impl CParser<'_> {
             && element.is_signed()
             && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
         let op = inner.binary(op);
-        let result = self.contracted(op, operands, span);
+        let result = self.contract(op, operands, span);
         let result = result.unwrap_or_else(|| {
             self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span)
         });
@@ -216,7 +216,7 @@ impl CParser<'_> {
     }
 
     /// Contracts a sum or difference with a product into one multiply-add, if that is allowed.
-    fn contracted(
+    fn contract(
         &mut self,
         op: Binary,
         [left, right]: [ExprId; 2],
@@ -252,28 +252,29 @@ impl CParser<'_> {
                     a.binary(Binary::SShr)
                 };
                 let operands = [value, self.convert(count, ty)];
-                Ok(self.apply(exact(op), &operands, ty, operator.span()))
+                Ok(self.apply(wrapping(op), &operands, ty, operator.span()))
             }
-            _ => self.mismatch(operator, left, count),
+            _ => self.fail_operands(operator, left, count),
         }
     }
 
     fn logical(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
         let is_and = operator.kind == TokenKind::AmpAmp;
         let span = operator.span();
-        let both = exact(if is_and { Binary::And } else { Binary::Or });
+        let both = wrapping(if is_and { Binary::And } else { Binary::Or });
         if self.ty(left).is_vector() || self.ty(right).is_vector() {
             let Some((element, lanes)) = self.common_type(left, right) else {
-                return self.mismatch(operator, left, right);
+                return self.fail_operands(operator, left, right);
             };
             let operands = [left, right]
                 .map(|operand| self.convert(operand, CType::Numbers(CScalar::Bool, lanes)));
             let truths = self.apply(both, &operands, self.ty(operands[0]), span);
-            return Ok(self.relation(truths, CType::Numbers(element, lanes)));
+            return Ok(self.comparison_result(truths, CType::Numbers(element, lanes)));
         }
-        let left = self.truth(left)?;
-        let right = self.truth(right)?;
-        let truth = if self.program[right].cost <= CHEAP && self.program.known(left).is_none() {
+        let left = self.condition_value(left)?;
+        let right = self.condition_value(right)?;
+        let truth = if self.program[right].cost <= CHEAP && self.program.as_constant(left).is_none()
+        {
             self.apply(both, &[left, right], CType::BOOL, span)
         } else {
             let decided = self.constant(u64::from(!is_and), CType::BOOL, span);
@@ -289,7 +290,7 @@ impl CParser<'_> {
         span: SourceSpan,
     ) -> ExprId {
         let ty = self.ty(then);
-        match self.program.known(test) {
+        match self.program.as_constant(test) {
             Some(0) => otherwise,
             Some(_) => then,
             None if ty.lanes() > 0
@@ -298,12 +299,12 @@ impl CParser<'_> {
                 let test = self.convert(test, CType::Numbers(CScalar::Bool, ty.lanes() as u8));
                 self.apply(Operation::Select, &[test, then, otherwise], ty, span)
             }
-            None => self.add(ExprKind::Conditional(operands), ty, span),
+            None => self.add_expr(ExprKind::Conditional(operands), ty, span),
         }
     }
 
     /// Type-checks and builds `?:`.
-    pub(super) fn choice(
+    pub(super) fn conditional_operator(
         &mut self,
         test: ExprId,
         then: ExprId,
@@ -337,7 +338,8 @@ impl CParser<'_> {
             );
         };
         let CType::Numbers(selector, lanes @ 2..) = self.ty(test) else {
-            let operands = [self.truth(test)?, self.convert(then, ty), self.convert(otherwise, ty)];
+            let operands =
+                [self.condition_value(test)?, self.convert(then, ty), self.convert(otherwise, ty)];
             return Ok(self.branch(operands, span));
         };
         let ty = match ty {
@@ -388,12 +390,14 @@ impl CParser<'_> {
         Ok(Some(match (self.program.types.pointee(a), self.program.types.pointee(b)) {
             (Some(_), _) if self.is_null(right) => a,
             (_, Some(_)) if self.is_null(left) => b,
-            (Some(p), Some(q)) if widens(p.space, q.space) || widens(q.space, p.space) => {
-                let space = if widens(p.space, q.space) { q.space } else { p.space };
+            (Some(p), Some(q))
+                if space_converts(p.space, q.space) || space_converts(q.space, p.space) =>
+            {
+                let space = if space_converts(p.space, q.space) { q.space } else { p.space };
                 self.pointer_to(QualifiedType {
                     ty: if p.ty == q.ty { p.ty } else { CType::Void },
                     space,
-                    ..p.part(q)
+                    ..p.qualify_part(q)
                 })
             }
             (Some(_), Some(_)) => {
@@ -417,7 +421,7 @@ impl CParser<'_> {
         }))
     }
 
-    fn with_pointer(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
+    fn pointer_operator(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
         let span = operator.span();
         match (operator.kind, self.ty(left).is_pointer(), self.ty(right).is_pointer()) {
             (TokenKind::Plus | TokenKind::Minus, true, false) => {
@@ -430,7 +434,7 @@ impl CParser<'_> {
         }
         let of_integer = comparison(operator.kind).map(|_| Warning::PointerIntegerCompare);
         let Some(ty) = self.common_pointer(left, right, of_integer, span)? else {
-            return self.mismatch(operator, left, right);
+            return self.fail_operands(operator, left, right);
         };
         let operands = [left, right].map(|operand| self.convert(operand, ty));
         if let Some((compare, is_swapped)) = comparison(operator.kind) {
@@ -438,7 +442,7 @@ impl CParser<'_> {
             return Ok(self.convert(truth, CType::INT));
         }
         if operator.kind != TokenKind::Minus || !self.ty(left).is_pointer() {
-            return self.mismatch(operator, left, right);
+            return self.fail_operands(operator, left, right);
         }
         let addresses = operands.map(|operand| self.convert(operand, CType::LONG));
         let size = self.stride(left, span)?;
@@ -448,10 +452,10 @@ impl CParser<'_> {
             (Binary::SDiv, size)
         };
         let operands = [
-            self.apply(exact(Binary::Sub), &addresses, CType::LONG, span),
+            self.apply(wrapping(Binary::Sub), &addresses, CType::LONG, span),
             self.constant(by, CType::LONG, span),
         ];
-        Ok(self.apply(exact(op), &operands, CType::LONG, span))
+        Ok(self.apply(wrapping(op), &operands, CType::LONG, span))
     }
 
     fn stride(&mut self, pointer: ExprId, span: SourceSpan) -> Result<u64> {
@@ -469,7 +473,7 @@ impl CParser<'_> {
         span: SourceSpan,
     ) -> Result<ExprId> {
         let size = self.stride(pointer, span)? as i64;
-        let bytes = self.bytes_of(count, if is_backwards { -size } else { size })?;
+        let bytes = self.byte_offset(count, if is_backwards { -size } else { size })?;
         Ok(self.offset(pointer, bytes, self.ty(pointer), span))
     }
 
@@ -484,10 +488,14 @@ impl CParser<'_> {
     }
 
     /// Builds the byte offset of `count` elements of `size` bytes.
-    pub(super) fn bytes_of(&mut self, count: ExprId, size: i64) -> Result<ExprId> {
+    pub(super) fn byte_offset(&mut self, count: ExprId, size: i64) -> Result<ExprId> {
         let span = self.span(count);
         if !self.ty(count).is_integer() {
-            return self.fail_about(span, "an index must be an integer, not {}", self.ty(count));
+            return self.fail_with_type(
+                span,
+                "an index must be an integer, not {}",
+                self.ty(count),
+            );
         }
         let operands =
             [self.convert(count, CType::LONG), self.constant(size as u64, CType::LONG, span)];

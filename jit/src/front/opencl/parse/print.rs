@@ -18,14 +18,16 @@ impl CParser<'_> {
             return self.fail(span, "the format of `printf` must be a string in `constant` memory");
         };
         let lanes = values.iter().map(|&value| self.ty(value).lanes()).sum();
-        let strings = self.known_text(format).map(|text| string_conversions(text, lanes));
+        let strings = self.constant_string(format).map(|text| string_conversions(text, lanes));
         let mut printed = vec![format];
         let mut first_lane = 0;
         for &value in values {
             let string = strings.iter().flatten().find(|string| string.value == first_lane);
             first_lane += self.ty(value).lanes();
             let value = match string {
-                Some(string) if self.ty(value).is_pointer() && self.known_text(value).is_none() => {
+                Some(string)
+                    if self.ty(value).is_pointer() && self.constant_string(value).is_none() =>
+                {
                     self.copy_string(value, string, &mut printed)?
                 }
                 _ => value,
@@ -40,7 +42,7 @@ impl CParser<'_> {
             }
             printed.push(self.printable(value)?);
         }
-        Ok(self.add(ExprKind::Print(printed.into()), CType::INT, span))
+        Ok(self.add_expr(ExprKind::Print(printed.into()), CType::INT, span))
     }
 
     fn is_in_constant_memory(&self, pointer: ExprId) -> bool {
@@ -58,7 +60,7 @@ impl CParser<'_> {
     }
 
     /// Returns the string that a pointer leads to, if it is one of the program's constants.
-    fn known_text(&self, pointer: ExprId) -> Option<&[u8]> {
+    fn constant_string(&self, pointer: ExprId) -> Option<&[u8]> {
         let address = *self.program.evaluate(pointer)?.first()?;
         let variable = &self.program[address.base?];
         if variable.ty.space != Some(Space::Constant) {
@@ -86,8 +88,8 @@ impl CParser<'_> {
             _ => self.constant(u64::MAX, CType::LONG, span),
         };
         let args = [pointer, limit];
-        let overload = self.resolve("printf.string", &args).expect("it takes any pointer");
-        self.builtin(overload, &args, span)
+        let overload = self.resolve_builtin("printf.string", &args).expect("it takes any pointer");
+        self.call_builtin(overload, &args, span)
     }
 
     /// Converts a value to a type that the IR prints.
@@ -101,7 +103,7 @@ impl CParser<'_> {
                 Ok(self.convert(value, CType::Numbers(CScalar::Long, lanes)))
             }
             CType::Pointer(_) => Ok(self.convert(value, CType::LONG)),
-            other => self.fail_about(self.span(value), "`printf` cannot print {}", other),
+            other => self.fail_with_type(self.span(value), "`printf` cannot print {}", other),
         }
     }
 }

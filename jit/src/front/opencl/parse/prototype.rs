@@ -57,12 +57,14 @@ impl CParser<'_> {
             let variable = self.new_variable(param.name, param.span, param.ty);
             self.program[id].params.push(variable);
             args.push(
-                self.variable_place(variable, 1, span).and_then(|lvalue| self.read(lvalue)).ok()?,
+                self.variable_lvalue(variable, 1, span)
+                    .and_then(|lvalue| self.read(lvalue))
+                    .ok()?,
             );
         }
-        let overload = self.resolve(&self.cx.name(self.program[id].name), &args)?;
-        let call = self.builtin(overload, &args, span).ok()?;
-        if result != CType::Void && self.obstacle(call, result).is_some() {
+        let overload = self.resolve_builtin(&self.cx.name(self.program[id].name), &args)?;
+        let call = self.call_builtin(overload, &args, span).ok()?;
+        if result != CType::Void && self.conversion_error(call, result).is_some() {
             return None;
         }
         let start = self.statement_start();

@@ -175,7 +175,7 @@ impl CParser<'_> {
     pub(super) fn size_of(&mut self, ty: CType, span: SourceSpan) -> Result<u64> {
         match self.program.types.size(ty) {
             Some(size) => Ok(size),
-            None => self.fail_about(span, "the size of {} is not known", ty),
+            None => self.fail_with_type(span, "the size of {} is not known", ty),
         }
     }
 
@@ -199,7 +199,7 @@ impl CParser<'_> {
         let sizes = [1, 2, 4, 8].into_iter().filter(|&bytes| bytes >= 4 || attributes.is_packed);
         let holding = sizes
             .map(|bytes| CScalar::integer(bytes, least < 0))
-            .find(|&ty| holds(ty, least) && holds(ty, greatest));
+            .find(|&ty| can_hold(ty, least) && can_hold(ty, greatest));
         let ty = CType::scalar(holding.unwrap_or(CScalar::Long));
         self.scopes.bind(name.symbol, Namespace::Tags, NameKind::Tag(ty));
         Ok(ty)
@@ -217,7 +217,7 @@ impl CParser<'_> {
             let value = if self.eat(TokenKind::Assign) { self.integer_constant()? } else { next };
             let ty = [CScalar::Int, CScalar::Uint, CScalar::Long]
                 .into_iter()
-                .find(|&ty| holds(ty, value));
+                .find(|&ty| can_hold(ty, value));
             self.declare(name, NameKind::Enumerator(value as u64, ty.unwrap_or(CScalar::Ulong)))?;
             least = least.min(value);
             greatest = greatest.max(value);
@@ -230,6 +230,6 @@ impl CParser<'_> {
     }
 }
 
-fn holds(ty: CScalar, value: i128) -> bool {
+fn can_hold(ty: CScalar, value: i128) -> bool {
     (ty.range().0..=ty.range().1).contains(&value)
 }

@@ -70,7 +70,7 @@ impl Scopes {
     }
 
     /// Binds a name at program scope, from within an inner scope.
-    pub fn bind_for_good(&mut self, name: SymbolId, meaning: NameKind) {
+    pub fn bind_at_program_scope(&mut self, name: SymbolId, meaning: NameKind) {
         match self.binding(name, Namespace::Ordinary) {
             binding @ NameBinding { depth: 0, .. } => *binding = NameBinding { meaning, depth: 1 },
             _ => self.bind(name, Namespace::Ordinary, meaning),
@@ -103,7 +103,7 @@ impl CParser<'_> {
         result
     }
 
-    pub(super) fn meaning(&mut self, name: SymbolId) -> NameKind {
+    pub(super) fn look_up(&mut self, name: SymbolId) -> NameKind {
         let binding = self.scopes.binding(name, Namespace::Ordinary);
         if let NameKind::Unresolved = binding.meaning {
             binding.meaning = predeclared(&self.cx.name(name), self.cx.options.is_version_2());
@@ -130,8 +130,8 @@ impl CParser<'_> {
     }
 
     /// Suppresses later errors about a name that is not declared.
-    pub(super) fn excuse(&mut self, name: SymbolId) {
-        if matches!(self.meaning(name), NameKind::Undeclared)
+    pub(super) fn poison(&mut self, name: SymbolId) {
+        if matches!(self.look_up(name), NameKind::Undeclared)
             && !builtins::exists(&self.cx.name(name))
         {
             self.scopes.bind(name, Namespace::Ordinary, NameKind::Poisoned);
@@ -141,7 +141,7 @@ impl CParser<'_> {
 
 fn predeclared(name: &str, is_version_2: bool) -> NameKind {
     let scalar = |scalar| NameKind::Type(CType::scalar(scalar).into());
-    if let Some((element, lanes)) = builtins::numbers_named(name) {
+    if let Some((element, lanes)) = builtins::parse_numeric_type(name) {
         return NameKind::Type(CType::Numbers(element, lanes).into());
     }
     let enumerator = |value| NameKind::Enumerator(value, CScalar::Int);
@@ -168,7 +168,7 @@ fn predeclared(name: &str, is_version_2: bool) -> NameKind {
         }
         "memory_order_acq_rel" | "memory_scope_sub_group" => enumerator(4),
         "memory_order_seq_cst" => enumerator(5),
-        _ => match name.strip_prefix("atomic_").and_then(builtins::numbers_named) {
+        _ => match name.strip_prefix("atomic_").and_then(builtins::parse_numeric_type) {
             Some((element, 1)) if element.bytes() >= 4 => scalar(element),
             _ => NameKind::Undeclared,
         },

@@ -45,7 +45,7 @@ impl CParser<'_> {
         use Keyword::*;
         match token.kind {
             TokenKind::Identifier => {
-                matches!(self.meaning(token.symbol), NameKind::Type(_) | NameKind::MissingType(_))
+                matches!(self.look_up(token.symbol), NameKind::Type(_) | NameKind::MissingType(_))
             }
             TokenKind::Keyword(keyword) => !matches!(
                 keyword,
@@ -153,12 +153,13 @@ impl CParser<'_> {
             self.advance();
         }
         found.span = self.span_from(span);
-        let base = self.combine(&words, found.span)?;
+        let base = self.combine_type_words(&words, found.span)?;
         if found.ty.space.zip(base.space).is_some_and(|(a, b)| a != b) && !found.borrows_space {
             return self.fail(found.span, "a type can have only one address space");
         }
         found.borrows_space &= found.ty.space.is_none();
-        found.ty = QualifiedType { space: found.ty.space.or(base.space), ..found.ty.part(base) };
+        found.ty =
+            QualifiedType { space: found.ty.space.or(base.space), ..found.ty.qualify_part(base) };
         Ok(found)
     }
 
@@ -169,7 +170,7 @@ impl CParser<'_> {
         let next = self.ahead(1).kind;
         if !matches!(next, Assign | Semicolon | Comma | OpenParen | CloseParen | OpenBracket)
             || matches!(
-                self.meaning(self.peek().symbol),
+                self.look_up(self.peek().symbol),
                 NameKind::Type(_) | NameKind::MissingType(_) | NameKind::Poisoned
             )
         {
@@ -252,7 +253,7 @@ impl CParser<'_> {
             TokenKind::Keyword(Keyword::Half) => CType::scalar(CScalar::Half).into(),
             TokenKind::Keyword(Keyword::Float) => CType::scalar(CScalar::Float).into(),
             TokenKind::Keyword(Keyword::Double) => CType::scalar(CScalar::Double).into(),
-            TokenKind::Identifier => match self.meaning(token.symbol) {
+            TokenKind::Identifier => match self.look_up(token.symbol) {
                 NameKind::Type(ty) => ty,
                 NameKind::MissingType(feature) => {
                     return self.fail_at(
@@ -284,7 +285,7 @@ impl CParser<'_> {
         Ok(())
     }
 
-    fn combine(&mut self, words: &TypeWords, span: SourceSpan) -> Result<QualifiedType> {
+    fn combine_type_words(&mut self, words: &TypeWords, span: SourceSpan) -> Result<QualifiedType> {
         let scalar = match (words.base.map(|base| base.ty), words.size) {
             (_, None) if words.is_signed.is_none() => {
                 return words.base.ok_or_else(|| self.expected("a type"));

@@ -40,7 +40,7 @@ impl CParser<'_> {
         Stmt { kind, span, first, is_entered: false }.add_to(&mut self.program)
     }
 
-    fn current(&mut self) -> &mut FunctionBody {
+    fn current_body(&mut self) -> &mut FunctionBody {
         self.bodies.last_mut().expect("statements stand in bodies")
     }
 
@@ -50,7 +50,7 @@ impl CParser<'_> {
     }
 
     /// Parses a compound statement, without opening a new scope.
-    pub(super) fn braces(&mut self) -> Result<StmtId> {
+    pub(super) fn compound_statement(&mut self) -> Result<StmtId> {
         let start = self.statement_start();
         let open = self.expect(TokenKind::OpenBrace)?;
         let mut statements = Vec::new();
@@ -59,12 +59,12 @@ impl CParser<'_> {
             if self.is(TokenKind::End) {
                 return Err(self.cx.fatal(open.span(), "this `{` is never closed"));
             }
-            self.recovering(|this| this.statement(&mut statements))?;
+            self.with_recovery(|this| this.statement(&mut statements))?;
         }
         self.apply_pragmas();
         self.advance();
         for (name, hidden) in local_labels.into_iter().rev() {
-            let labels = &mut self.current().labels;
+            let labels = &mut self.current_body().labels;
             let is_defined = labels.remove(&name.symbol).is_some_and(|label| label.is_defined);
             if let Some(label) = hidden {
                 labels.insert(name.symbol, label);
@@ -84,7 +84,7 @@ impl CParser<'_> {
             loop {
                 let name = self.expect(TokenKind::Identifier)?;
                 let label = NamedLabel::undefined(self.new_label(), name);
-                let hidden = self.current().labels.insert(name.symbol, label);
+                let hidden = self.current_body().labels.insert(name.symbol, label);
                 declared.push((name, hidden));
                 if !self.eat(TokenKind::Comma) {
                     break;
@@ -99,7 +99,7 @@ impl CParser<'_> {
     fn substatement(&mut self) -> Result<StmtId> {
         let read = |this: &mut Self| {
             if this.is(TokenKind::OpenBrace) {
-                return this.braces();
+                return this.compound_statement();
             }
             let start = this.statement_start();
             let mut statements = Vec::new();
@@ -156,7 +156,7 @@ impl CParser<'_> {
         self.at = start;
         let is_misspelt_type = token.kind == TokenKind::Identifier
             && (next.kind == TokenKind::Identifier || self.starts_type(next))
-            && matches!(self.meaning(token.symbol), NameKind::Undeclared);
+            && matches!(self.look_up(token.symbol), NameKind::Undeclared);
         self.starts_type(token)
             || token.kind == TokenKind::Keyword(Keyword::StaticAssert)
             || is_misspelt_type
@@ -167,24 +167,24 @@ impl CParser<'_> {
             keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return),
         ) = self.peek().kind
         else {
-            return self.value(Self::expression).map(StmtKind::Expr);
+            return self.rvalue(Self::expression).map(StmtKind::Expr);
         };
         let token = self.advance();
         let fresh = self.new_label();
         let target = match keyword {
-            Keyword::Return => return self.returned(token).map(StmtKind::Return),
+            Keyword::Return => return self.return_value(token).map(StmtKind::Return),
             Keyword::Goto => {
                 let name = self.expect(TokenKind::Identifier)?;
-                self.current().is_unstructured = true;
+                self.current_body().is_unstructured = true;
                 Some(
-                    self.current()
+                    self.current_body()
                         .labels
                         .entry(name.symbol)
                         .or_insert(NamedLabel::undefined(fresh, name))
                         .id,
                 )
             }
-            _ => self.current().breakables.iter_mut().rev().find_map(|breakable| {
+            _ => self.current_body().breakables.iter_mut().rev().find_map(|breakable| {
                 match (keyword, breakable) {
                     (
                         Keyword::Break,
@@ -202,20 +202,20 @@ impl CParser<'_> {
         }
     }
 
-    fn returned(&mut self, keyword: Token) -> Result<Option<ExprId>> {
+    fn return_value(&mut self, keyword: Token) -> Result<Option<ExprId>> {
         let value =
-            if self.is(TokenKind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
+            if self.is(TokenKind::Semicolon) { None } else { Some(self.rvalue(Self::expression)?) };
         let given = value.map_or(CType::Void, |value| self.ty(value));
         if self.program.types.block(given).is_some() {
             return self.fail(keyword.span(), "a block cannot be returned");
         }
-        let result = *self.current().result.get_or_insert(given);
+        let result = *self.current_body().result.get_or_insert(given);
         match (result, value) {
             (CType::Void, _) if given != CType::Void => self
                 .fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
             (CType::Void, _) => Ok(value),
             (result, Some(value)) => self.coerce(value, result).map(Some),
-            (result, None) => self.fail_about(
+            (result, None) => self.fail_with_type(
                 keyword.span(),
                 "this function must return a value of type {}",
                 result,
@@ -231,7 +231,7 @@ impl CParser<'_> {
             TokenKind::Identifier if self.ahead(1).kind == TokenKind::Colon => {
                 let name = self.advance();
                 let fresh = self.new_label();
-                let labels = &mut self.current().labels;
+                let labels = &mut self.current_body().labels;
                 let label = labels.entry(name.symbol).or_insert(NamedLabel::undefined(fresh, name));
                 if label.is_defined {
                     return self.fail_at(name, "the label {} is already defined");
@@ -291,9 +291,9 @@ impl CParser<'_> {
 
     fn switch(&mut self) -> Result<StmtKind> {
         self.advance();
-        let selector = self.parenthesized(|this| this.value(Self::expression))?;
+        let selector = self.parenthesized(|this| this.rvalue(Self::expression))?;
         if !self.ty(selector).is_integer() {
-            return self.fail_about(
+            return self.fail_with_type(
                 self.span(selector),
                 "a `switch` takes an integer, not {}",
                 self.ty(selector),
@@ -306,7 +306,7 @@ impl CParser<'_> {
             default: None,
             exit: self.new_label(),
         };
-        let (body, breakable) = self.governed(BreakTarget::Switch {
+        let (body, breakable) = self.breakable_body(BreakTarget::Switch {
             switch,
             values: FxHashSet::default(),
             label_count: 0,
@@ -319,20 +319,20 @@ impl CParser<'_> {
             .iter()
             .filter(|&&child| matches!(self.program[child].kind, StmtKind::Case(_)))
             .count();
-        self.current().is_unstructured |= direct < label_count;
+        self.current_body().is_unstructured |= direct < label_count;
         Ok(StmtKind::Switch(Box::new(Switch { body, ..switch })))
     }
 
-    fn governed(&mut self, breakable: BreakTarget) -> Result<(StmtId, BreakTarget)> {
-        self.current().breakables.push(breakable);
+    fn breakable_body(&mut self, breakable: BreakTarget) -> Result<(StmtId, BreakTarget)> {
+        self.current_body().breakables.push(breakable);
         let body = self.substatement();
-        let breakable = self.current().breakables.pop().expect("it was pushed above");
+        let breakable = self.current_body().breakables.pop().expect("it was pushed above");
         Ok((body?, breakable))
     }
 
     fn condition(&mut self) -> Result<ExprId> {
-        let value = self.value(Self::expression)?;
-        self.truth(value)
+        let value = self.rvalue(Self::expression)?;
+        self.condition_value(value)
     }
 
     fn if_chain(&mut self) -> Result<StmtKind> {
@@ -348,7 +348,7 @@ impl CParser<'_> {
 
     fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<LoopStmt> {
         let exit = self.new_label();
-        let (body, breakable) = self.governed(BreakTarget::Loop { exit, next: None })?;
+        let (body, breakable) = self.breakable_body(BreakTarget::Loop { exit, next: None })?;
         let BreakTarget::Loop { next, .. } = breakable else {
             unreachable!("it was given as a loop")
         };
@@ -378,15 +378,18 @@ impl CParser<'_> {
             self.declaration(&mut statements)?;
         } else if !self.eat(TokenKind::Semicolon) {
             let start = self.statement_start();
-            let first = self.value(Self::expression)?;
+            let first = self.rvalue(Self::expression)?;
             statements.push(self.add_statement(StmtKind::Expr(first), start));
             self.expect(TokenKind::Semicolon)?;
         }
         let start = self.statement_start();
         let test = if self.is(TokenKind::Semicolon) { None } else { Some(self.condition()?) };
         self.expect(TokenKind::Semicolon)?;
-        let step =
-            if self.is(TokenKind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
+        let step = if self.is(TokenKind::CloseParen) {
+            None
+        } else {
+            Some(self.rvalue(Self::expression)?)
+        };
         self.expect(TokenKind::CloseParen)?;
         let repeated = self.loop_body(test, step)?;
         statements.push(self.add_statement(StmtKind::Loop(repeated), start));
@@ -403,7 +406,7 @@ impl CParser<'_> {
         // The last statement stays in place, so that jumps within it are seen.
         let last = self.program[body].kind.children().last().map(|&last| &self.program[last].kind);
         let result = if let Some(&StmtKind::Expr(result)) = last { Some(result) } else { None };
-        Ok(self.add(
+        Ok(self.add_expr(
             ExprKind::Statements { body, result },
             result.map_or(CType::Void, |result| self.ty(result)),
             span,

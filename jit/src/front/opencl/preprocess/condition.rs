@@ -25,7 +25,7 @@ type ConditionToken = (Token, Option<ConditionValue>);
 impl Preprocessor<'_> {
     pub(super) fn condition(&mut self, line: &[Token]) -> Result<bool> {
         let mut items = Vec::with_capacity(line.len() + 1);
-        self.reading(line, |this| {
+        self.with_input(line, |this| {
             loop {
                 let token = this.next_expanded()?;
                 items.push((token, this.operand(token)?));

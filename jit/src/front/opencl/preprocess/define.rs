@@ -34,7 +34,7 @@ impl Preprocessor<'_> {
     pub(super) fn define(&mut self, name: Token, rest: &[Token]) -> Result<()> {
         let new = self.parse_macro(name, rest)?;
         let spelling = |token: &Token| (token.kind, token.symbol);
-        if let MacroState::Defined(old) = &*self.macros.meaning_mut(name.symbol)
+        if let MacroState::Defined(old) = &*self.macros.state_mut(name.symbol)
             && (old.parameters != new.parameters
                 || !old.tokens().map(spelling).eq(new.tokens().map(spelling)))
         {
@@ -44,7 +44,7 @@ impl Preprocessor<'_> {
                 format!("macro `{}` is redefined", self.cx.name(name.symbol)),
             );
         }
-        *self.macros.meaning_mut(name.symbol) = MacroState::Defined(Rc::new(new));
+        *self.macros.state_mut(name.symbol) = MacroState::Defined(Rc::new(new));
         Ok(())
     }
 

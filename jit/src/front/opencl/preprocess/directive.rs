@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::expand::MacroState;
 use super::{Preprocessor, TOKENS_PER_SOURCE_BYTE};
 use crate::front::opencl::context::{MAX_NESTING, Result};
-use crate::front::opencl::source::{FileId, SourceSpan, readable};
+use crate::front::opencl::source::{FileId, SourceSpan, lossy_text};
 use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::Warning;
 use crate::front::opencl::{includes, literal};
@@ -34,7 +34,7 @@ impl Preprocessor<'_> {
                 Ok(())
             }),
             b"if" | b"ifdef" | b"ifndef" => {
-                let was_taken = self.test(name);
+                let was_taken = self.evaluate_condition(name);
                 self.file.conditionals.push(Conditional {
                     span: name.span(),
                     was_taken,
@@ -56,8 +56,8 @@ impl Preprocessor<'_> {
                 self.with_line(|this, line| this.renumber(name, &[&[name], line].concat()))
             }
             word => {
-                let word = readable(word).into_owned();
-                let text = readable(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
+                let word = lossy_text(word).into_owned();
+                let text = lossy_text(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
                 let span = SourceSpan {
                     start: hash.position,
                     len: name.position - hash.position + u32::from(name.len),
@@ -77,7 +77,7 @@ impl Preprocessor<'_> {
         &mut self,
         use_line: impl FnOnce(&mut Self, &[Token]) -> Result<T>,
     ) -> Result<T> {
-        let mut line = self.buffer();
+        let mut line = self.take_buffer();
         line.extend(
             std::iter::repeat_with(|| self.file.lexer.next(self.cx, true))
                 .take_while(|t| t.kind != TokenKind::End),
@@ -101,11 +101,11 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn is_defined(&mut self, name: Token) -> bool {
-        !matches!(self.meaning(name), MacroState::Undefined)
+        !matches!(self.macro_state(name), MacroState::Undefined)
     }
 
     /// Evaluates the condition of any kind of `#if` or `#elif`. A condition with an error is false.
-    fn test(&mut self, directive: Token) -> bool {
+    fn evaluate_condition(&mut self, directive: Token) -> bool {
         let word = self.spelling(directive);
         let asks_defined = word.ends_with(b"def");
         let is_negated = word.ends_with(b"ndef");
@@ -136,7 +136,7 @@ impl Preprocessor<'_> {
         } else if is_else {
             true
         } else {
-            self.test(directive)
+            self.evaluate_condition(directive)
         };
         self.file.lexer.rest_of_line(self.cx);
         if !is_end {
@@ -172,13 +172,13 @@ impl Preprocessor<'_> {
         let mut tokens = Vec::new();
         self.expand_into(line, &mut tokens)?;
         let Some(number) =
-            tokens.first().and_then(|&first| readable(self.spelling(first)).parse().ok())
+            tokens.first().and_then(|&first| lossy_text(self.spelling(first)).parse().ok())
         else {
             return Err(self.cx.error(directive.span(), "expected a line number"));
         };
         let name = tokens.get(1).filter(|name| name.kind == TokenKind::String).map(|&name| {
             let text = self.spelling(name);
-            readable(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec()))
+            lossy_text(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec()))
                 .into_owned()
         });
         self.cx.sources.renumber(self.file.lexer.position(), number, name.as_deref());
@@ -197,7 +197,7 @@ impl Preprocessor<'_> {
         let Some(id) = self.find_header(&name, is_quoted, span)? else {
             let message = format!(
                 "cannot find the included file `{}`; name its folder with -I",
-                readable(&name)
+                lossy_text(&name)
             );
             return Err(self.cx.fatal(span, message));
         };
@@ -210,7 +210,7 @@ impl Preprocessor<'_> {
         if self.including_files.len() >= MAX_NESTING as usize {
             return Err(self.cx.too_deep(span, "includes, which may form a cycle,"));
         }
-        self.spend(self.cx.sources.file(id).text.len() / 16 + 64, directive)?;
+        self.spend_budget(self.cx.sources.file(id).text.len() / 16 + 64, directive)?;
         self.enter(id);
         Ok(())
     }
@@ -241,7 +241,7 @@ impl Preprocessor<'_> {
         is_quoted: bool,
         span: SourceSpan,
     ) -> Result<Option<FileId>> {
-        let name = readable(name).replace('\\', "/");
+        let name = lossy_text(name).replace('\\', "/");
         let including = if Some(self.file.id) == self.prelude { self.main } else { self.file.id };
         let including = Path::new(&*self.cx.sources.file(including).name);
         let beside = is_quoted.then_some(including);

@@ -44,7 +44,7 @@ impl Macros {
         &mut self.0[name.index()]
     }
 
-    pub fn meaning_mut(&mut self, name: SymbolId) -> &mut MacroState {
+    pub fn state_mut(&mut self, name: SymbolId) -> &mut MacroState {
         &mut self.entry(name).meaning
     }
 
@@ -81,14 +81,14 @@ impl MacroArguments {
 }
 
 impl Preprocessor<'_> {
-    pub(super) fn meaning(&mut self, name: Token) -> &MacroState {
+    pub(super) fn macro_state(&mut self, name: Token) -> &MacroState {
         if let MacroState::Unresolved = self.macros.entry(name.symbol).meaning {
-            self.macros.entry(name.symbol).meaning = self.predefined_meaning(name);
+            self.macros.entry(name.symbol).meaning = self.predefined_state(name);
         }
         &self.macros.entry(name.symbol).meaning
     }
 
-    fn predefined_meaning(&mut self, name: Token) -> MacroState {
+    fn predefined_state(&mut self, name: Token) -> MacroState {
         let text = self.cx.name(name.symbol);
         if let Some(dynamic) = DynamicMacro::named(&text) {
             return MacroState::Dynamic(dynamic);
@@ -96,7 +96,7 @@ impl Preprocessor<'_> {
         let Some(definition) = predefined::definition(&text, &self.cx.options) else {
             return MacroState::Undefined;
         };
-        let tokens = self.tokens_of(definition.as_bytes(), name);
+        let tokens = self.tokenize(definition.as_bytes(), name);
         self.parse_macro(name, &tokens)
             .map_or(MacroState::Undefined, |parsed| MacroState::Predefined(Rc::new(parsed)))
     }
@@ -140,11 +140,11 @@ impl Preprocessor<'_> {
             if token.kind != TokenKind::Identifier || token.has(Token::NEVER_EXPANDS) {
                 return Ok(token);
             }
-            let definition = match self.meaning(token) {
+            let definition = match self.macro_state(token) {
                 MacroState::Unresolved | MacroState::Undefined => return Ok(token),
                 &MacroState::Dynamic(DynamicMacro::Query(query)) => {
                     return if self.eat_open_paren()? {
-                        self.answer(query, token)
+                        self.evaluate_feature_test(query, token)
                     } else {
                         Ok(token)
                     };
@@ -174,13 +174,13 @@ impl Preprocessor<'_> {
     }
 
     /// Runs `read` with `tokens` as the whole of the input.
-    pub(super) fn reading<T>(
+    pub(super) fn with_input<T>(
         &mut self,
         tokens: &[Token],
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let depth = self.expansions.len();
-        let mut buffer = self.buffer();
+        let mut buffer = self.take_buffer();
         buffer.extend_from_slice(tokens);
         self.expansions.push(Expansion { tokens: buffer, next: 0, of_macro: None });
         let result = read(self);
@@ -195,7 +195,7 @@ impl Preprocessor<'_> {
     pub(super) fn expand_into(&mut self, tokens: &[Token], output: &mut Vec<Token>) -> Result<()> {
         let Some(&first) = tokens.first() else { return Ok(()) };
         if tokens.iter().all(|&t| {
-            t.kind != TokenKind::Identifier || matches!(self.meaning(t), MacroState::Undefined)
+            t.kind != TokenKind::Identifier || matches!(self.macro_state(t), MacroState::Undefined)
         }) {
             output.extend_from_slice(tokens);
             return Ok(());
@@ -203,9 +203,9 @@ impl Preprocessor<'_> {
         if self.nesting >= MAX_NESTING {
             return Err(self.cx.too_deep(first.span(), "macro arguments"));
         }
-        self.spend(tokens.len(), first)?;
+        self.spend_budget(tokens.len(), first)?;
         self.nesting += 1;
-        let outcome = self.reading(tokens, |this| {
+        let outcome = self.with_input(tokens, |this| {
             loop {
                 match with_stack(|| this.next_expanded())? {
                     Token { kind: TokenKind::End, .. } => return Ok(()),
@@ -217,7 +217,7 @@ impl Preprocessor<'_> {
         outcome
     }
 
-    pub(super) fn buffer(&mut self) -> Vec<Token> {
+    pub(super) fn take_buffer(&mut self) -> Vec<Token> {
         self.spare_buffers.pop().unwrap_or_default()
     }
 
@@ -237,9 +237,9 @@ impl Preprocessor<'_> {
 
     fn expand(&mut self, name: Token, definition: &Macro) -> Result<()> {
         let mut arguments = MacroArguments {
-            tokens: self.buffer(),
+            tokens: self.take_buffer(),
             ends: SmallVec::new(),
-            expanded: self.buffer(),
+            expanded: self.take_buffer(),
             expanded_ranges: SmallVec::new(),
         };
         if let Some(count) = definition.parameters {
@@ -358,7 +358,7 @@ impl Preprocessor<'_> {
         body: &[Token],
         arguments: &mut MacroArguments,
     ) -> Result<Vec<Token>> {
-        let mut output = self.buffer();
+        let mut output = self.take_buffer();
         let mut body = body.iter().peekable();
         // Track whether a `##` precedes this operand, and where the previous operand starts in the
         // output.
@@ -381,7 +381,7 @@ impl Preprocessor<'_> {
                     let text = self.stringify(arguments.get(parameter.symbol.index()));
                     output.push(Token {
                         kind: TokenKind::String,
-                        symbol: self.intern_made(&text, name)?,
+                        symbol: self.intern_limited(&text, name)?,
                         ..placed
                     });
                 }
@@ -396,7 +396,7 @@ impl Preprocessor<'_> {
                 }
                 _ => output.push(placed),
             }
-            self.spend(output.len() - start + 1, name)?;
+            self.spend_budget(output.len() - start + 1, name)?;
             if let Some(first) = output.get_mut(start) {
                 first.flags = first.flags & !Token::AFTER_SPACE | token.flags & Token::AFTER_SPACE;
             }
@@ -437,21 +437,21 @@ impl Preprocessor<'_> {
         let symbol = if kind.punctuation().is_some() {
             SymbolId::NONE
         } else {
-            self.intern_made(&text, name)?
+            self.intern_limited(&text, name)?
         };
         Ok(Token { kind, symbol, flags: left.flags & Token::AFTER_SPACE, ..name })
     }
 
     /// Interns the result of `#` or `##`. Its length is limited, since both can double a token's
     /// length at each step.
-    fn intern_made(&mut self, text: &[u8], name: Token) -> Result<SymbolId> {
+    fn intern_limited(&mut self, text: &[u8], name: Token) -> Result<SymbolId> {
         if text.len() > MAX_TOKEN_BYTES {
             let message = format!(
                 "macro expansion makes a token longer than the limit of {MAX_TOKEN_BYTES} bytes"
             );
             return Err(self.cx.fatal(name.span(), message));
         }
-        self.spend(text.len() / 8, name)?;
+        self.spend_budget(text.len() / 8, name)?;
         Ok(self.cx.symbols.intern(text))
     }
 
@@ -476,7 +476,7 @@ impl Preprocessor<'_> {
     }
 
     fn dynamic_value(&mut self, dynamic: DynamicMacro, token: Token) -> Token {
-        let resolved = self.cx.sources.place(token.position);
+        let resolved = self.cx.sources.resolve_position(token.position);
         let (kind, text) = match dynamic {
             DynamicMacro::Line => (TokenKind::Number, resolved.line.to_string()),
             DynamicMacro::File | DynamicMacro::FileName | DynamicMacro::BaseFile => {

@@ -185,7 +185,7 @@ impl Preprocessor<'_> {
         }
     }
 
-    fn spend(&mut self, tokens: usize, at: Token) -> Result<()> {
+    fn spend_budget(&mut self, tokens: usize, at: Token) -> Result<()> {
         self.budget = self.budget.checked_sub(tokens).ok_or_else(|| {
             self.cx.fatal(
                 at.span(),
@@ -197,7 +197,7 @@ impl Preprocessor<'_> {
 
     /// Splits text that the preprocessor itself supplies into tokens, all with the position of
     /// `at`.
-    fn tokens_of(&mut self, text: &[u8], at: Token) -> Vec<Token> {
+    fn tokenize(&mut self, text: &[u8], at: Token) -> Vec<Token> {
         let mut lexer = CLexer::new(text.into(), at.position);
         std::iter::repeat_with(|| lexer.next(self.cx, true))
             .take_while(|token| token.kind != TokenKind::End)

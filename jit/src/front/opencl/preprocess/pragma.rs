@@ -7,7 +7,7 @@ use super::{Pragma, Preprocessor, predefined};
 use crate::diagnostic::Severity;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::literal;
-use crate::front::opencl::source::readable;
+use crate::front::opencl::source::lossy_text;
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::{Warning, WarningLevels};
@@ -37,12 +37,12 @@ impl Preprocessor<'_> {
         // No supported pragma contains a slash, and an unclosed comment would have no position in
         // the source.
         text.retain(|&byte| byte != b'/');
-        let line = self.tokens_of(&text, operator);
+        let line = self.tokenize(&text, operator);
         self.pragma(&line)
     }
 
     fn words(&self, tokens: &[Token]) -> Vec<String> {
-        tokens.iter().map(|&token| readable(self.spelling(token)).into_owned()).collect()
+        tokens.iter().map(|&token| lossy_text(self.spelling(token)).into_owned()).collect()
     }
 
     pub(super) fn pragma(&mut self, line: &[Token]) -> Result<()> {
@@ -75,13 +75,13 @@ impl Preprocessor<'_> {
             ["pack", ..] => self.pack(line)?,
             ["push_macro", "(", name, ")"] => {
                 let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
-                let meaning = self.macros.meaning_mut(name).clone();
+                let meaning = self.macros.state_mut(name).clone();
                 self.pragma_state.pushed_macros.entry(name).or_default().push(meaning);
             }
             ["pop_macro", "(", name, ")"] => {
                 let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
                 match self.pragma_state.pushed_macros.get_mut(&name).and_then(Vec::pop) {
-                    Some(meaning) => *self.macros.meaning_mut(name) = meaning,
+                    Some(meaning) => *self.macros.state_mut(name) = meaning,
                     None => self.cx.warn(
                         Warning::IgnoredPragma,
                         line[2].span(),

@@ -104,7 +104,7 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "CLK_GLOBAL_MEM_FENCE" => "2",
         "CLK_IMAGE_MEM_FENCE" => "4",
         _ if options.is_version_2()
-            && let Some(text) = for_enqueue(name) =>
+            && let Some(text) = enqueue_constant(name) =>
         {
             text
         }
@@ -116,7 +116,7 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
             "1"
         }
         _ if let Some(constant) = name.strip_prefix("M_") => {
-            return mathematical(constant, options).map(Cow::Owned);
+            return math_constant(constant, options).map(Cow::Owned);
         }
         _ if let Some(bare) = name.strip_prefix("__").and_then(|name| name.strip_suffix("__")) => {
             return target_macros::definition(bare, options);
@@ -134,7 +134,7 @@ pub fn any_limit(name: &str, options: &Options) -> Option<&'static str> {
     }
 }
 
-fn for_enqueue(name: &str) -> Option<&'static str> {
+fn enqueue_constant(name: &str) -> Option<&'static str> {
     Some(match name {
         "CLK_SUCCESS" | "CL_COMPLETE" | "CLK_ENQUEUE_FLAGS_NO_WAIT" => "0",
         "CL_RUNNING" | "CLK_ENQUEUE_FLAGS_WAIT_KERNEL" | "CLK_PROFILING_COMMAND_EXEC_TIME" => "1",
@@ -211,7 +211,7 @@ fn double_limit(name: &str) -> Option<&'static str> {
     })
 }
 
-fn mathematical(name: &str, options: &Options) -> Option<String> {
+fn math_constant(name: &str, options: &Options) -> Option<String> {
     let suffixed = [("_F", "f"), ("_H", "h")]
         .into_iter()
         .find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));

@@ -2,7 +2,7 @@
 
 use super::Preprocessor;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::readable;
+use crate::front::opencl::source::lossy_text;
 use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::{parse, warning};
 
@@ -38,7 +38,7 @@ impl FeatureTest {
 impl Preprocessor<'_> {
     /// Reads the argument after the opening parenthesis, and returns the number that replaces the
     /// whole test.
-    pub(super) fn answer(&mut self, query: FeatureTest, at: Token) -> Result<Token> {
+    pub(super) fn evaluate_feature_test(&mut self, query: FeatureTest, at: Token) -> Result<Token> {
         let mut tokens = Vec::new();
         let mut depth = 0usize;
         loop {
@@ -56,7 +56,7 @@ impl Preprocessor<'_> {
             }
             tokens.push(token);
         }
-        let name = readable(self.spelling(tokens[0]));
+        let name = lossy_text(self.spelling(tokens[0]));
         let holds = match query {
             FeatureTest::Attribute => parse::is_known_attribute(&name),
             FeatureTest::Builtin => parse::is_compiler_builtin(&name),

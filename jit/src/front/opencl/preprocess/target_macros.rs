@@ -25,15 +25,15 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "SIZEOF_LONG" | "SIZEOF_LONG_LONG" | "SIZEOF_DOUBLE" => "8",
         "SIZEOF_POINTER" | "SIZEOF_SIZE_T" | "SIZEOF_PTRDIFF_T" => "8",
         _ => {
-            return of_float(name, options)
+            return float_property(name, options)
                 .map(Cow::Borrowed)
-                .or_else(|| of_integer(name).map(Cow::Owned));
+                .or_else(|| integer_property(name).map(Cow::Owned));
         }
     };
     Some(text.into())
 }
 
-fn of_float(name: &str, options: &Options) -> Option<&'static str> {
+fn float_property(name: &str, options: &Options) -> Option<&'static str> {
     let (ty, property) = name.split_once('_')?;
     let (prefix, least_subnormal, decimal_digits) = match ty {
         "FLT16" => ("HALF", "0x1p-24h", "5"),
@@ -49,7 +49,7 @@ fn of_float(name: &str, options: &Options) -> Option<&'static str> {
     }
 }
 
-fn of_integer(name: &str) -> Option<String> {
+fn integer_property(name: &str) -> Option<String> {
     let properties = ["_MAX", "_TYPE", "_WIDTH", "_C_SUFFIX"];
     let (stem, property) =
         properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
