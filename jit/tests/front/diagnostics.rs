@@ -12,7 +12,7 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("int x; atomic_add(&x, 1);", "no overload of `atomic_add`"),
     ("int x, x;", "already declared"),
     ("const int x = 1; x++;", "read-only"),
-    ("1 = 2;", "not a place"),
+    ("1 = 2;", "not an lvalue"),
     ("int a[out[0]];", "must be a constant integer"),
     ("int2 v = {1, 2, 3};", "has 2 lanes"),
     ("__auto_type x;", "a plain name and a value"),

@@ -87,7 +87,7 @@ impl CParser<'_> {
                 } else {
                     "drops `const` from"
                 };
-                self.cx.warn(warning, span, format!("this call {problem} what a pointer leads to"));
+                self.cx.warn(warning, span, format!("this call {problem} a pointer's target type"));
                 self.call_builtin(overload, &args, span)
             }
             _ => self

@@ -69,10 +69,10 @@ impl CParser<'_> {
             CType::Numbers(_, 1) | CType::Pointer(_) => Ok(self.convert(value, CType::BOOL)),
             ty if ty.is_vector() => self.fail_with_type(
                 self.span(value),
-                "{} is no condition; reduce it with `any` or `all`",
+                "{} cannot be a condition; reduce it with `any` or `all`",
                 ty,
             ),
-            ty => self.fail_with_type(self.span(value), "{} is no condition", ty),
+            ty => self.fail_with_type(self.span(value), "{} cannot be a condition", ty),
         }
     }
 

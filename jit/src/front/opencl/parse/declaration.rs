@@ -41,8 +41,10 @@ impl CParser<'_> {
                     }
                 }
                 _ if specifiers.is_kernel => {
-                    return self
-                        .fail_at(declarator.name, "{} is no function, so it cannot be a kernel");
+                    return self.fail_at(
+                        declarator.name,
+                        "{} is not a function, so it cannot be a kernel",
+                    );
                 }
                 _ => {
                     let variable = if specifiers.is_deduced {
@@ -124,11 +126,11 @@ impl CParser<'_> {
             ),
             _ if has_globals => self.fail_at(
                 name,
-                "{} outlives calls, so it must be in the global or constant address space",
+                "{} has static storage, so it must be in the global or constant address space",
             ),
             _ => self.fail_at(
                 name,
-                "{} outlives calls, so it must be in the constant address space (or global, with \
+                "{} has static storage, so it must be in the constant address space (or global, with \
                  -cl-std=CL2.0)",
             ),
         }
@@ -282,7 +284,7 @@ impl CParser<'_> {
             Err(InitializerError::NotConstant(part)) => {
                 return self.fail(
                     self.span(part),
-                    "this initializer must be constant, as its variable outlives calls",
+                    "this initializer must be constant, as its variable has static storage",
                 );
             }
             Err(InitializerError::TooLarge) => {

@@ -202,7 +202,7 @@ impl CParser<'_> {
             CType::Block(_) => self.fail(span, "a block cannot be a parameter"),
             _ if ty.space.is_some_and(|space| space != Space::Private) => self.fail(
                 span,
-                "a parameter is private; only what a pointer leads to can have another \
+                "a parameter is private; only a pointer's target can have another \
                      address space",
             ),
             _ => Ok(ParameterDecl {
@@ -250,7 +250,7 @@ impl CParser<'_> {
                 if !size.is_multiple_of(self.program.types.align(base).into()) {
                     return self.fail_with_type(
                         span,
-                        "the size of {} is no multiple of its alignment, so it forms no arrays",
+                        "the size of {} is not a multiple of its alignment, so it cannot be an array element",
                         base,
                     );
                 }

@@ -69,7 +69,7 @@ impl CParser<'_> {
             }
             ("enqueue_kernel", _) => self.fail_at(
                 token,
-                "{} takes a queue, flags, a range, perhaps a count, a list and a place for \
+                "{} takes a queue, flags, a range, perhaps a count, a list and a pointer for \
                  events, and then a block",
             ),
             _ => self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(&args))),

@@ -214,7 +214,7 @@ impl CParser<'_> {
             ) {
                 self.cx.error(
                     param.span,
-                    "a kernel's pointer must lead to the global, constant or local address space",
+                    "a kernel's pointer must point to the global, constant or local address space",
                 );
             }
         }

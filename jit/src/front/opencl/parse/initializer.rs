@@ -342,7 +342,7 @@ impl CParser<'_> {
                     this.indices(levels, &mut ranges)
                 })?]
             } else {
-                return self.fail_with_type(token.span(), "{} is no array", ty);
+                return self.fail_with_type(token.span(), "{} is not an array", ty);
             };
             for (step, index) in path.into_iter().enumerate() {
                 if step > 0 {

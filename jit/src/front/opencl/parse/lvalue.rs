@@ -222,7 +222,7 @@ impl CParser<'_> {
             |picks: &[u8]| (1..picks.len()).any(|index| picks[..index].contains(&picks[index]));
         match (&self.program[lvalue].kind, self.root(lvalue)) {
             _ if ty.space.is_none() => {
-                self.fail(span, "this is a value, not a place that can be assigned to")
+                self.fail(span, "this is not an lvalue, so it cannot be assigned to")
             }
             (_, &ExprKind::Captured(_, name)) => {
                 let message = format!(

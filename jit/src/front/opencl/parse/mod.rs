@@ -163,7 +163,9 @@ impl CParser<'_> {
             (TokenKind::Stray, Some(quote @ ('"' | '\''))) => {
                 format!("this quote ({quote}) is not closed on its line")
             }
-            (TokenKind::Stray, Some(stray)) => format!("{} cannot stand in code", describe(stray)),
+            (TokenKind::Stray, Some(stray)) => {
+                format!("{} is not allowed in code", describe(stray))
+            }
             (TokenKind::End, _) => format!("expected {what}, found the end of the file"),
             _ => format!("expected {what}, found `{found}`"),
         };

@@ -56,7 +56,7 @@ impl CParser<'_> {
                     Some(param) => *param = declared,
                     None => {
                         return self
-                            .fail(declared.span, "this is none of the function's parameters");
+                            .fail(declared.span, "this is not one of the function's parameters");
                     }
                 }
                 if !self.eat(TokenKind::Comma) {

@@ -404,7 +404,7 @@ impl CParser<'_> {
                 return self.fail(
                     span,
                     format!(
-                        "`{}` and `{}` lead to different address spaces",
+                        "`{}` and `{}` point to different address spaces",
                         self.type_name(a),
                         self.type_name(b)
                     ),

@@ -292,7 +292,7 @@ impl CParser<'_> {
             }
             (None | Some(CType::INT), size) => size.unwrap_or(CScalar::Int),
             (Some(CType::Numbers(CScalar::Char, 1)), None) => CScalar::Char,
-            _ => return self.fail(span, "these words do not make a type"),
+            _ => return self.fail(span, "invalid combination of type specifiers"),
         };
         Ok(CType::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar })
             .into())

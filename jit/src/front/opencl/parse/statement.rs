@@ -198,7 +198,7 @@ impl CParser<'_> {
         };
         match target {
             Some(target) => Ok(StmtKind::Goto(target)),
-            None => self.fail_at(token, "{} stands outside any loop"),
+            None => self.fail_at(token, "{} is outside any loop"),
         }
     }
 
@@ -263,7 +263,7 @@ impl CParser<'_> {
         let Some(BreakTarget::Switch { switch, values, label_count }) =
             breakables.rev().find(|open| matches!(open, BreakTarget::Switch { .. }))
         else {
-            return self.fail_at(keyword, "{} stands outside any `switch`");
+            return self.fail_at(keyword, "{} is outside any `switch`");
         };
         *label_count += 1;
         let mask = self.program.types.lane_type(self.program.ty(switch.selector)).mask();
@@ -400,7 +400,7 @@ impl CParser<'_> {
     pub(super) fn statement_expression(&mut self) -> Result<ExprId> {
         let span = self.peek().span();
         if self.bodies.is_empty() {
-            return self.fail(span, "statements can stand only in a function");
+            return self.fail(span, "a statement expression is allowed only in a function");
         }
         let body = self.substatement()?;
         // The last statement stays in place, so that jumps within it are seen.
